@@ -1,0 +1,43 @@
+/* A function that can fail returns NULL, or an error that the caller owns. Libraries never print.
+ */
+#pragma once
+
+#include "libbase/util.h"
+
+enum error_kind {
+	ERROR_FAILED,
+	ERROR_USAGE,   /* the command line is wrong */
+	ERROR_CORRUPT, /* stored or received bytes make no sense */
+	ERROR_BUSY,    /* another process holds what is needed */
+};
+
+struct error {
+	enum error_kind kind;
+	int errnum;   /* 0 unless a system call failed */
+	char *text;   /* the cause */
+	char *remedy; /* what to do about it, or NULL */
+};
+
+NOT_NULL MUST_USE PRINTF(2) struct error *error_new(enum error_kind kind, const char *format, ...);
+/* Appends the description of `errnum` to the text. */
+NOT_NULL MUST_USE PRINTF(2) struct error *error_os(int errnum, const char *format, ...);
+/* Sets or replaces the remedy. */
+NOT_NULL MUST_USE PRINTF(2) struct error *error_remedy(struct error *err, const char *format, ...);
+/* Puts "context: " before the text. Passes NULL through. */
+MUST_USE PRINTF(2) struct error *error_wrap(struct error *err, const char *format, ...);
+void error_free(struct error *err); /* accepts NULL */
+/* Frees `err` and tells whether there was one: for steps whose failure needs no explanation. */
+bool failed(struct error *err);
+/* Turns an error, if any, into an entry of `notes`, and tells whether there was one. */
+bool error_to_note(struct error *err, struct texts *notes);
+
+#define error_failed(...) error_new(ERROR_FAILED, __VA_ARGS__)
+#define error_usage(...) error_new(ERROR_USAGE, __VA_ARGS__)
+#define error_corrupt(...) error_new(ERROR_CORRUPT, __VA_ARGS__)
+
+#define TRY(call)                            \
+	do {                                 \
+		struct error *try_ = (call); \
+		if (try_)                    \
+			return try_;         \
+	} while (0)

@@ -1,0 +1,58 @@
+/* File operations that finish or say why not. Names are relative to a directory descriptor. */
+#pragma once
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "libbase/buf.h"
+#include "libbase/error.h"
+
+/* What Everprof creates is for its owner and one group. */
+#define FILE_MODE 0640
+#define DIRECTORY_MODE 0750
+
+/* For scoped(). Leaves -1 behind, and errno as it was. */
+void fd_close(int *fd);
+
+/* Moves a descriptor out of a scoped variable. */
+static inline int fd_take(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
+/* Opens a path that someone else chose. It must lead to a regular file: a device or a FIFO is never
+ * opened. Gives -1 with errno set on failure. */
+int file_open_regular(int dir, const char *path);
+/* Opens for reading what an O_PATH descriptor refers to. */
+int file_reopen(int path_fd);
+/* Appends the rest of the file, refusing more than `limit` bytes. */
+MUST_USE struct error *fd_read_all(int fd, size_t limit, struct buf *out);
+MUST_USE struct error *fd_read_at(int fd, uint64_t offset, size_t len, struct buf *out);
+MUST_USE struct error *fd_write_all(int fd, const void *data, size_t len);
+MUST_USE struct error *fd_sync(int fd);
+/* Replaces the contents of `out` with the file's. */
+MUST_USE struct error *file_read(int dir, const char *name, size_t limit, struct buf *out);
+/* Creates a file that must not exist, and syncs its contents but not its directory. */
+MUST_USE struct error *file_create(int dir, const char *name, const struct buf *bytes);
+/* Replaces a file atomically, by way of `name`.new. That is durable once `dir` is synced. */
+MUST_USE struct error *file_replace(int dir, const char *name, const struct buf *bytes);
+
+/* Neither follows a symbolic link. */
+MUST_USE struct error *dir_open(int dir, const char *name, int *out);
+MUST_USE struct error *dir_ensure(int dir, const char *name, int *out);
+/* Makes a directory and its missing parents. Gives 0 or an errno. */
+int dir_make_path(const char *path);
+/* Appends the names in a directory, without "." and "..". */
+MUST_USE struct error *dir_list(int dir, struct texts *out);
+/* Removes a file or a whole tree, following no link. A missing one is no error. */
+MUST_USE struct error *tree_remove(int dir, const char *name);
+/* The bytes that a file or a tree takes on disk. */
+uint64_t tree_size(int dir, const char *name);
+
+/* Raises this process's limit on open files as far as it may. */
+void allow_many_descriptors(void);

@@ -1,0 +1,38 @@
+#include "libbase/hash.h"
+
+#include <sys/random.h>
+
+uint64_t hash_seed;
+
+__attribute__((constructor)) static void choose_seed(void)
+{
+	/* Early in boot there may be no randomness yet; the load address serves then. */
+	if (getrandom(&hash_seed, sizeof(hash_seed), GRND_NONBLOCK) != sizeof(hash_seed))
+		hash_seed = (uintptr_t)&hash_seed;
+}
+
+void hash_index_grow(struct hash_index *index)
+{
+	size_t old_size = index->slots ? index->mask + 1 : 0;
+	size_t size = old_size ? old_size * 2 : 64;
+	struct hash_slot *slots = ecalloc(size, sizeof(*slots));
+
+	for (size_t i = 0; i < old_size; i++) {
+		size_t at = index->slots[i].hash & (size - 1);
+
+		if (!index->slots[i].entry)
+			continue;
+		while (slots[at].entry)
+			at = (at + 1) & (size - 1);
+		slots[at] = index->slots[i];
+	}
+	free(index->slots);
+	index->slots = slots;
+	index->mask = size - 1;
+}
+
+void hash_index_release(struct hash_index *index)
+{
+	free(index->slots);
+	*index = (struct hash_index){ 0 };
+}

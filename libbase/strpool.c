@@ -1,0 +1,48 @@
+#include "libbase/strpool.h"
+
+uint32_t strpool_add(struct strpool *pool, const char *text)
+{
+	if (!text || !*text)
+		return 0;
+	struct hash_index *index = &pool->index;
+	uint32_t hash = (uint32_t)hash_bytes(text, strlen(text));
+
+	if (index->used * 2 >= index->mask)
+		hash_index_grow(index);
+	for (size_t at = hash & index->mask;; at = (at + 1) & index->mask) {
+		struct hash_slot *slot = &index->slots[at];
+
+		if (!slot->entry) {
+			vec_add(&pool->texts, estrdup(text));
+			*slot = (struct hash_slot){ hash, (uint32_t)++index->used };
+			return slot->entry;
+		}
+		if (slot->hash == hash && streq(strpool_get(pool, slot->entry), text))
+			return slot->entry;
+	}
+}
+
+void strpool_release(struct strpool *pool)
+{
+	vec_each(text, &pool->texts)
+		free(*text);
+	vec_release(&pool->texts);
+	hash_index_release(&pool->index);
+}
+
+void strpool_encode(const struct strpool *pool, struct buf *out)
+{
+	buf_varint(out, pool->texts.len);
+	vec_each(text, &pool->texts)
+		buf_string(out, *text);
+}
+
+void strpool_decode(struct strpool *pool, struct cursor *c)
+{
+	uint32_t count = cursor_count(c);
+
+	for (uint32_t number = 1; number <= count && !c->overrun; number++) {
+		if (strpool_add(pool, cursor_string(c)) != number)
+			c->overrun = true;
+	}
+}

@@ -1,0 +1,73 @@
+#include "libbase/symtab.h"
+
+void symtab_add(struct symtab *table, uint64_t start, uint64_t size, const char *name)
+{
+	if (table->symbols.len) {
+		const struct symbol *last = &table->symbols.at[table->symbols.len - 1];
+
+		if (start < last->start + last->size)
+			return;
+	}
+	if (!size || size > UINT32_MAX || start + size < start || table->names.len > INT32_MAX)
+		return;
+	vec_add(&table->symbols, { start, (uint32_t)size, (uint32_t)table->names.len });
+	buf_string(&table->names, name);
+}
+
+const struct symbol *symtab_find(const struct symtab *table, uint64_t address)
+{
+	size_t low = 0;
+	size_t high = table->symbols.len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (table->symbols.at[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low && symbol_covers(&table->symbols.at[low - 1], address))
+		return &table->symbols.at[low - 1];
+	return NULL;
+}
+
+void symtab_encode(const struct symtab *table, struct buf *out)
+{
+	uint64_t end = 0;
+
+	buf_varint(out, table->symbols.len);
+	buf_varint(out, table->names.len);
+	buf_put(out, table->names.data, table->names.len);
+	vec_each(symbol, &table->symbols) {
+		buf_varint(out, symbol->start - end);
+		buf_varint(out, symbol->size);
+		end = symbol->start + symbol->size;
+	}
+}
+
+struct error *symtab_decode(struct symtab *table, struct cursor *c)
+{
+	uint32_t count = cursor_count(c);
+	struct cursor names = cursor_part(c, cursor_varint(c));
+	uint64_t end = 0;
+
+	buf_room(&table->names, names.len);
+	for (; count && !c->overrun; count--) {
+		uint64_t start = end + cursor_varint(c);
+		uint64_t size = cursor_varint(c);
+
+		symtab_add(table, start, size, cursor_string(&names));
+		c->overrun |= names.overrun;
+		end = start + size;
+	}
+	if (c->overrun)
+		symtab_release(table);
+	return cursor_check(c, "symbol table");
+}
+
+void symtab_release(struct symtab *table)
+{
+	vec_release(&table->symbols);
+	buf_release(&table->names);
+}

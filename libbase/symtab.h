@@ -1,0 +1,33 @@
+/* Named address ranges, sorted and disjoint. An address between two ranges has no name. All zeroes
+ * is an empty table. */
+#pragma once
+
+#include "libbase/cursor.h"
+
+struct symbol {
+	uint64_t start;
+	uint32_t size;
+	uint32_t name; /* an offset into `names` */
+};
+
+struct symtab {
+	VEC(struct symbol) symbols;
+	struct buf names;
+};
+
+/* Appends a range. One that is empty, or starts before the last one's end, is ignored. */
+void symtab_add(struct symtab *table, uint64_t start, uint64_t size, const char *name);
+const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
+void symtab_encode(const struct symtab *table, struct buf *out);
+MUST_USE struct error *symtab_decode(struct symtab *table, struct cursor *c);
+void symtab_release(struct symtab *table);
+
+static inline const char *symtab_name(const struct symtab *table, const struct symbol *symbol)
+{
+	return (const char *)table->names.data + symbol->name;
+}
+
+static inline bool symbol_covers(const struct symbol *symbol, uint64_t address)
+{
+	return address - symbol->start < symbol->size;
+}

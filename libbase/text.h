@@ -1,0 +1,43 @@
+/* Reading what people type, and writing numbers for them. */
+#pragma once
+
+#include "libbase/buf.h"
+#include "libbase/error.h"
+
+/* The rest of `text` if it starts with `prefix`, else NULL. */
+const char *text_after(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+/* The part of a path after its last slash. */
+const char *path_base(const char *path);
+/* Removes "." and "name/.." steps and doubled slashes, in place, without asking the file system. */
+void path_tidy(char *path);
+/* Appends the items of a comma-separated list, without surrounding blanks or empty items. */
+void text_split(const char *list, struct texts *out);
+/* Writes 2 * `len` digits and a NUL. */
+void text_hex(const uint8_t *bytes, size_t len, char *out);
+
+MUST_USE struct error *parse_integer(const char *text, uint64_t min, uint64_t max, uint64_t *out);
+/* "500ms", "10s", "1.5 hours", "1h30m"; a bare number is seconds. */
+MUST_USE struct error *parse_duration(const char *text, int64_t *out);
+
+/* The choice that `word` most probably misspells, or NULL if none is near. */
+const char *text_nearest(const char *word, const char *const *choices, size_t count);
+/* Finds `word` among the choices, ignoring case. Otherwise the usage error calls it an unknown
+ * `what`, suggests the nearest and lists them all. */
+MUST_USE struct error *text_choose(const char *what, const char *word, const char *const *choices,
+				   size_t count, size_t *out);
+
+/* Returned by value, so that `show_count(n).text` lasts to the end of its statement. */
+struct shown {
+	char text[48];
+};
+
+struct shown show_count(uint64_t count);   /* 1,234,567 */
+struct shown show_bytes(uint64_t bytes);   /* 1.5 MB, in powers of 1024 */
+struct shown show_duration(int64_t ns);	   /* 2.5 s, 4 min, 3.2 h */
+struct shown show_percent(double percent); /* 12.34, or <0.01 */
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}

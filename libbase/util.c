@@ -1,0 +1,94 @@
+#include "libbase/util.h"
+
+#include <stdio.h>
+
+static void *checked(void *memory)
+{
+	if (!memory) {
+		fputs("everprof: out of memory\n", stderr);
+		abort();
+	}
+	return memory;
+}
+
+void *ecalloc(size_t count, size_t size)
+{
+	return checked(calloc(count ? count : 1, size));
+}
+
+void *erealloc(void *old, size_t count, size_t size)
+{
+	return checked(reallocarray(old, count ? count : 1, size));
+}
+
+char *estrdup(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *estrndup(const char *text, size_t len)
+{
+	return checked(strndup(text, len));
+}
+
+char *evformat(const char *format, va_list args)
+{
+	char *text;
+
+	return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *eformat(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *text = evformat(format, args);
+	va_end(args);
+	return text;
+}
+
+void *vec_grow(void *at, size_t *cap, size_t need, size_t size)
+{
+	*cap = MAX(need, MAX(*cap * 2, 4));
+	return erealloc(at, *cap, size);
+}
+
+void texts_add(struct texts *list, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vec_add(list, evformat(format, args));
+	va_end(args);
+}
+
+void texts_add_once(struct texts *list, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *text = evformat(format, args);
+	va_end(args);
+	vec_each(old, list) {
+		if (streq(*old, text)) {
+			free(text);
+			return;
+		}
+	}
+	vec_add(list, text);
+}
+
+void texts_move(struct texts *to, struct texts *from)
+{
+	vec_each(text, from)
+		vec_add(to, *text);
+	vec_release(from);
+}
+
+void texts_release(struct texts *list)
+{
+	vec_each(text, list)
+		free(*text);
+	vec_release(list);
+}

@@ -1,0 +1,98 @@
+/* Allocation, growable arrays and small macros. Allocation failure is fatal, so callers cap every
+ * size that comes from input. */
+#pragma once
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h> /* MIN, MAX */
+
+#define scoped(fn) __attribute__((cleanup(fn)))
+#define MUST_USE __attribute__((warn_unused_result))
+#define PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
+#define NOT_NULL __attribute__((returns_nonnull))
+#define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Not xcalloc() and its kin: libbfd would call ours in place of libiberty's. */
+NOT_NULL void *ecalloc(size_t count, size_t size);
+NOT_NULL void *erealloc(void *old, size_t count, size_t size);
+NOT_NULL char *estrdup(const char *text);
+NOT_NULL char *estrndup(const char *text, size_t len);
+NOT_NULL PRINTF(1) char *eformat(const char *format, ...);
+NOT_NULL __attribute__((format(printf, 1, 0))) char *evformat(const char *format, va_list args);
+
+/* For scoped(): takes the address of any pointer variable. */
+static inline void free_pointer(void *variable)
+{
+	free(*(void **)variable);
+}
+
+/* Moves a pointer out of a scoped variable. */
+#define TAKE(variable)                           \
+	({                                       \
+		__auto_type taken_ = (variable); \
+		(variable) = NULL;               \
+		taken_;                          \
+	})
+
+static inline bool streq(const char *a, const char *b)
+{
+	return strcmp(a, b) == 0;
+}
+
+/* A growable array; all zeroes is empty. Growth moves the elements. */
+#define VEC(type)                \
+	struct {                 \
+		type *at;        \
+		size_t len, cap; \
+	}
+
+NOT_NULL void *vec_grow(void *at, size_t *cap, size_t need, size_t size);
+
+#define vec_reserve(vec, need)                                                                  \
+	do {                                                                                    \
+		if (!(vec)->at || (need) > (vec)->cap)                                          \
+			(vec)->at = vec_grow((vec)->at, &(vec)->cap, need, sizeof(*(vec)->at)); \
+	} while (0)
+
+/* Appends a value and gives its address. The value must not refer to the array itself. */
+#define vec_add(vec, ...)                                    \
+	({                                                   \
+		__typeof__(*(vec)->at) added_ = __VA_ARGS__; \
+		vec_reserve(vec, (vec)->len + 1);            \
+		(vec)->at[(vec)->len] = added_;              \
+		&(vec)->at[(vec)->len++];                    \
+	})
+
+#define vec_each(item, vec) \
+	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->len; item++)
+
+#define vec_sort(vec, compare)                                                     \
+	do {                                                                       \
+		if ((vec)->len > 1)                                                \
+			qsort((vec)->at, (vec)->len, sizeof(*(vec)->at), compare); \
+	} while (0)
+
+#define vec_release(vec)                     \
+	do {                                 \
+		free((vec)->at);             \
+		(vec)->at = NULL;            \
+		(vec)->len = (vec)->cap = 0; \
+	} while (0)
+
+/* A list that owns its strings. */
+struct texts {
+	char **at;
+	size_t len, cap;
+};
+
+PRINTF(2) void texts_add(struct texts *list, const char *format, ...);
+/* Adds the text unless the list has it already; for notes that many rows could raise. */
+PRINTF(2) void texts_add_once(struct texts *list, const char *format, ...);
+/* Appends the texts of `from`, leaving it empty. */
+void texts_move(struct texts *to, struct texts *from);
+void texts_release(struct texts *list);

@@ -1,0 +1,42 @@
+/* Command lines, parsed by popt from tables that also give --help. */
+#pragma once
+
+#include "libbase/error.h"
+
+/* Stores an option's value, which is NULL for one that takes none, and lives as long as argv. */
+typedef struct error *cli_setter(void *field, const char *value);
+
+struct cli_option {
+	const char *name; /* NULL ends a table */
+	char letter;
+	const char *argument; /* its name in the help; NULL for a flag */
+	cli_setter *set;
+	size_t offset;	  /* of the field in the group's target */
+	const char *help; /* NULL hides the option */
+};
+
+struct cli_group {
+	const char *title; /* NULL ends a list */
+	const struct cli_option *options;
+	void *target;
+};
+
+struct cli_command {
+	const char *name; /* as it is typed: "everprof report" */
+	const char *operands;
+	const char *description;
+	const char *examples;
+	bool options_come_first; /* all from the first operand on belongs to another program */
+};
+
+cli_setter cli_flag;	 /* bool */
+cli_setter cli_text;	 /* const char * */
+cli_setter cli_append;	 /* struct texts */
+cli_setter cli_count;	 /* uint64_t */
+cli_setter cli_percent;	 /* double */
+cli_setter cli_duration; /* int64_t */
+
+/* Appends the operands to `operands`; where that is NULL, there must be none. For --help and
+ * --version, it prints and exits. */
+MUST_USE struct error *cli_parse(const struct cli_command *command, const struct cli_group *groups,
+				 int argc, char **argv, struct texts *operands);
