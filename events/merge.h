@@ -1,0 +1,46 @@
+/* Puts the records of many rings into time order.
+ *
+ * A sample needs ordering only against mapping records (mmap, exec, fork, exit), not against other
+ * samples. So mapping records, which are few, are copied and sorted, and samples are read in place
+ * between them. */
+#pragma once
+
+#include "events/record.h"
+#include "events/ring.h"
+
+struct stream {
+	struct ring ring;
+	uint64_t sample_type;
+	uint32_t cpu;
+	uint32_t event;
+	bool has_samples; /* else it has mapping records */
+	uint64_t lost;	  /* the sum of its RECORD_LOSTs */
+	uint64_t throttled;
+
+	/* Private to the merge. */
+	struct record next;
+	size_t next_size; /* 0 when this round has no more */
+	int64_t last_time;
+	bool gap_is_known;
+};
+
+struct record_sink {
+	void *context;
+	void (*record)(void *context, const struct record *record);
+	/* Mapping records are missing from here on. The sink finds the present state another way,
+	 * and gives the time as of which it knows it; mapping records before that are dropped. */
+	int64_t (*gap)(void *context);
+};
+
+/* All zeroes is ready for use. */
+struct merge {
+	VEC(struct waiting_record) waiting;
+	struct buf bytes;
+	int64_t known_from;
+	uint64_t arrivals, resynced_at;
+};
+
+/* Delivers the records stamped up to `horizon`, which must not lie in the future. */
+void merge_drain(struct merge *merge, struct stream *streams, size_t count, int64_t horizon,
+		 const struct record_sink *sink);
+void merge_release(struct merge *merge);

@@ -1,0 +1,130 @@
+#include "events/record.h"
+
+#include <linux/perf_event.h>
+#include <sys/sysmacros.h>
+
+static void decode_sample(struct cursor *c, uint64_t type, uint16_t misc, struct record *out)
+{
+	struct sample *sample = &out->sample;
+
+	switch (misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	case PERF_RECORD_MISC_USER:
+		sample->mode = MODE_USER;
+		break;
+	case PERF_RECORD_MISC_KERNEL:
+		sample->mode = MODE_KERNEL;
+		break;
+	default:
+		sample->mode = MODE_OTHER;
+	}
+	if (type & PERF_SAMPLE_IP)
+		sample->ip = cursor_u64(c);
+	if (type & PERF_SAMPLE_TID) {
+		out->pid = cursor_u32(c);
+		out->tid = cursor_u32(c);
+	}
+	if (type & PERF_SAMPLE_TIME)
+		out->time = (int64_t)cursor_u64(c);
+	if (type & PERF_SAMPLE_PERIOD)
+		sample->weight = cursor_u64(c);
+	if (type & PERF_SAMPLE_CALLCHAIN) {
+		uint64_t depth = cursor_u64(c);
+
+		sample->chain = cursor_part(c, MIN(depth, UINT32_MAX) * sizeof(uint64_t));
+	}
+	if (type & PERF_SAMPLE_CGROUP)
+		sample->cgroup = cursor_u64(c);
+}
+
+/* Takes the sample_id trailer off the end of any other record. */
+static void decode_trailer(struct cursor *c, uint64_t type, struct record *out)
+{
+	size_t size = sizeof(uint64_t) *
+		      (size_t)__builtin_popcountll(type & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME));
+
+	if (cursor_left(c) < size) {
+		c->overrun = true;
+		return;
+	}
+	c->len -= size;
+	struct cursor trailer = cursor_over(c->data + c->len, size);
+
+	if (type & PERF_SAMPLE_TID)
+		cursor_u64(&trailer);
+	if (type & PERF_SAMPLE_TIME)
+		out->time = (int64_t)cursor_u64(&trailer);
+}
+
+static void decode_mmap2(struct cursor *c, struct record *out)
+{
+	struct mapping *mapping = &out->mapping;
+
+	out->pid = cursor_u32(c);
+	out->tid = cursor_u32(c);
+	mapping->start = cursor_u64(c);
+	mapping->end = mapping->start + cursor_u64(c);
+	mapping->offset = cursor_u64(c);
+	uint32_t major = cursor_u32(c);
+	uint32_t minor = cursor_u32(c);
+
+	mapping->device = makedev(major, minor);
+	mapping->inode = cursor_u64(c);
+	cursor_take(c, 16); /* the inode's generation, the protection and the flags */
+	out->text = cursor_string(c);
+}
+
+static void decode_task(struct cursor *c, struct record *out)
+{
+	out->pid = cursor_u32(c);
+	out->parent.pid = cursor_u32(c);
+	out->tid = cursor_u32(c);
+	out->parent.tid = cursor_u32(c);
+}
+
+bool record_decode(struct cursor bytes, uint64_t sample_type, struct record *out)
+{
+	struct perf_event_header header;
+	struct cursor *c = &bytes;
+
+	*out = (struct record){ 0 };
+	cursor_copy(c, &header, sizeof(header));
+	if (header.type == PERF_RECORD_SAMPLE) {
+		out->kind = RECORD_SAMPLE;
+		decode_sample(c, sample_type, header.misc, out);
+		return !c->overrun;
+	}
+	decode_trailer(c, sample_type, out);
+	switch (header.type) {
+	case PERF_RECORD_MMAP2:
+		out->kind = RECORD_MAP;
+		decode_mmap2(c, out);
+		break;
+	case PERF_RECORD_COMM:
+		out->kind = header.misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_COMM;
+		out->pid = cursor_u32(c);
+		out->tid = cursor_u32(c);
+		out->text = cursor_string(c);
+		break;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		out->kind = header.type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
+		decode_task(c, out);
+		break;
+	case PERF_RECORD_CGROUP:
+		out->kind = RECORD_CGROUP;
+		out->cgroup = cursor_u64(c);
+		out->text = cursor_string(c);
+		break;
+	case PERF_RECORD_LOST:
+		out->kind = RECORD_LOST;
+		cursor_u64(c); /* the event's id */
+		out->lost = cursor_u64(c);
+		break;
+	case PERF_RECORD_THROTTLE:
+		out->kind = RECORD_THROTTLE;
+		break;
+	default:
+		break;
+	}
+	return !c->overrun;
+}

@@ -1,0 +1,59 @@
+/* The kernel's records, decoded. Pointers lead into the bytes that were decoded. */
+#pragma once
+
+#include "libbase/cursor.h"
+
+enum record_kind {
+	RECORD_OTHER,
+	RECORD_SAMPLE,
+	RECORD_MAP,    /* executable memory appeared; nothing reports its going */
+	RECORD_COMM,   /* a thread was renamed */
+	RECORD_EXEC,   /* precedes the new program's RECORD_MAPs */
+	RECORD_FORK,   /* a new thread or process */
+	RECORD_EXIT,   /* of one thread */
+	RECORD_CGROUP, /* a cgroup was created */
+	RECORD_LOST,
+	RECORD_THROTTLE,
+};
+
+enum cpu_mode {
+	MODE_OTHER, /* a guest or the hypervisor */
+	MODE_USER,
+	MODE_KERNEL,
+};
+
+struct sample {
+	uint64_t ip;
+	uint64_t weight;
+	uint64_t cgroup; /* its id, or 0 where the kernel does not say */
+	enum cpu_mode mode;
+	uint32_t cpu;
+	uint32_t event;	     /* the position in the reader's list of events */
+	struct cursor chain; /* 64-bit addresses and PERF_CONTEXT markers, innermost first */
+};
+
+struct mapping {
+	uint64_t start, end;
+	uint64_t offset; /* of `start` in the file */
+	uint64_t device, inode;
+};
+
+struct record {
+	enum record_kind kind;
+	uint32_t pid, tid;
+	int64_t time;
+	const char *text; /* MAP and CGROUP: the path; COMM and EXEC: the thread's name */
+	union {
+		struct sample sample;
+		struct mapping mapping;
+		struct {
+			uint32_t pid, tid;
+		} parent;
+		uint64_t cgroup;
+		uint64_t lost;
+	};
+};
+
+/* Decodes one record, header included, of an event that has `sample_id_all` and this
+ * `sample_type`. Gives false for a malformed one. */
+bool record_decode(struct cursor bytes, uint64_t sample_type, struct record *out);

@@ -1,0 +1,58 @@
+/* The reading side of one of the kernel's record rings. All zeroes is an unmapped ring. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "libbase/cursor.h"
+
+struct ring {
+	struct perf_event_mmap_page *control;
+	const uint8_t *data;
+	size_t size;
+	uint64_t head, tail; /* our copies */
+	struct buf wrapped;  /* holds a record that runs over the ring's end */
+};
+
+/* Maps `pages`, a power of two. Gives 0 or an errno. */
+int ring_map(struct ring *ring, int fd, size_t pages);
+void ring_release(struct ring *ring);
+
+/* Starts a round of reading: gives the bytes that the kernel has written by now. */
+static inline size_t ring_begin(struct ring *ring)
+{
+	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	return ring->head - ring->tail;
+}
+
+/* The next record of this round, header included, or an empty cursor. It stays valid until the
+ * next peek or the end of the round. */
+static inline struct cursor ring_peek(struct ring *ring)
+{
+	size_t at = ring->tail & (ring->size - 1);
+	struct perf_event_header header;
+
+	if (ring->tail == ring->head)
+		return cursor_over(NULL, 0);
+	memcpy(&header, ring->data + at, sizeof(header)); /* records are 8-byte aligned */
+	if (header.size < sizeof(header) || header.size > ring->head - ring->tail) {
+		ring->tail = ring->head;
+		return cursor_over(NULL, 0);
+	}
+	if (at + header.size <= ring->size)
+		return cursor_over(ring->data + at, header.size);
+	ring->wrapped.len = 0;
+	buf_put(&ring->wrapped, ring->data + at, ring->size - at);
+	buf_put(&ring->wrapped, ring->data, header.size - (ring->size - at));
+	return cursor_of(&ring->wrapped);
+}
+
+static inline void ring_skip(struct ring *ring, size_t record_size)
+{
+	ring->tail += record_size;
+}
+
+/* Ends the round, returning the space of the skipped records to the kernel. */
+static inline void ring_end(struct ring *ring)
+{
+	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,280 @@
+#include "events/sampler.h"
+
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+
+#include "events/open.h"
+#include "libbase/clock.h"
+#include "libbase/cpus.h"
+#include "libbase/file.h"
+#include "libbase/text.h"
+
+#define KB ((size_t)1024)
+#define MAPPING_RING (256 * KB)
+#define LARGEST_RING (4096 * KB)
+#define SMALLEST_RING (16 * KB)
+
+struct descriptor {
+	int fd;
+	size_t stream;
+	bool counts_losses;
+};
+
+struct stream_losses {
+	uint64_t counted; /* by the descriptors, which know of losses that no record has told yet */
+	uint64_t taken;
+};
+
+struct sampler {
+	VEC(struct stream) streams;
+	VEC(struct stream_losses) losses; /* one for each stream */
+	VEC(struct descriptor) descriptors;
+	struct merge merge;
+	size_t cpu_count;
+	int epoll;
+	bool start_at_exec;
+};
+
+static struct perf_event_attr common_attr(const struct sampler_config *config)
+{
+	return (struct perf_event_attr){
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+		.read_format = PERF_FORMAT_LOST,
+		.sample_id_all = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+		.watermark = 1,
+		.inherit = config->thread_count > 0,
+		.exclude_kernel = config->user_only,
+		.exclude_hv = config->user_only,
+	};
+}
+
+static struct perf_event_attr mapping_attr(const struct sampler_config *config)
+{
+	struct perf_event_attr attr = common_attr(config);
+
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.config = PERF_COUNT_SW_DUMMY;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.cgroup = 1;
+	return attr;
+}
+
+static struct perf_event_attr sample_attr(const struct sampler_config *config,
+					  const struct event *event)
+{
+	struct perf_event_attr attr = common_attr(config);
+
+	attr.type = event->type;
+	attr.config = event->config;
+	attr.freq = config->rate.frequency != 0;
+	attr.sample_period = attr.freq ? config->rate.frequency : config->rate.period;
+	attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CGROUP;
+	if (config->call_chains)
+		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr.disabled = 1;
+	attr.enable_on_exec = config->start_at_exec;
+	attr.exclude_idle = !event_is_hardware(event); /* most counters refuse the bit */
+	return attr;
+}
+
+/* Room for two seconds, or more, of typical samples. */
+static size_t sample_ring_size(const struct sampler_config *config, const struct event *event)
+{
+	uint64_t wanted =
+		2 * event_expected_hz(event, config->rate) * (config->call_chains ? 256 : 48);
+	size_t size = 128 * KB;
+
+	while (size < wanted && size < LARGEST_RING)
+		size *= 2;
+	return size;
+}
+
+static struct error *map_ring(struct sampler *sampler, struct stream *stream, int fd, size_t size)
+{
+	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
+	int errnum = ring_map(&stream->ring, fd, MAX(size / (size_t)getpagesize(), 1));
+
+	if (errnum) {
+		struct error *err = error_os(errnum, "cannot lock memory for the sample rings");
+
+		err->kind = ERROR_BUSY;
+		return error_remedy(
+			err,
+			"raise the sysctl kernel.perf_event_mlock_kb or 'ulimit -l', or grant CAP_IPC_LOCK");
+	}
+	if (epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, fd, &wanted) != 0)
+		return error_os(errno, "cannot watch a sample ring");
+	return NULL;
+}
+
+/* Opens one ring on one CPU, and a descriptor for each thread that writes to it. */
+static struct error *open_stream(struct sampler *sampler, const struct sampler_config *config,
+				 int cpu, size_t event, size_t largest)
+{
+	bool has_samples = event < config->event_count;
+	const struct event *what = config->events[has_samples ? event : 0];
+	struct perf_event_attr attr =
+		has_samples ? sample_attr(config, what) : mapping_attr(config);
+	size_t size = MIN(has_samples ? sample_ring_size(config, what) : MAPPING_RING, largest);
+	struct stream stream = { .cpu = (uint32_t)cpu,
+				 .event = (uint32_t)event,
+				 .has_samples = has_samples };
+	/* Mapping records come from every cgroup: a process may set itself up outside the watched
+	 * one. */
+	struct perf_target target = { -1, has_samples ? config->cgroup : -1, cpu };
+	int ring_fd = -1;
+
+	attr.wakeup_watermark = (uint32_t)(size / 2);
+	for (size_t i = 0; i < MAX(config->thread_count, 1); i++) {
+		if (config->thread_count)
+			target.tid = (int)config->threads[i];
+		int fd = perf_open(&attr, target);
+
+		if (fd < 0 && errno == ESRCH)
+			continue; /* the thread has just ended */
+		if (fd < 0)
+			return perf_explain(what, target, errno);
+		vec_add(&sampler->descriptors, { fd, sampler->streams.len - (ring_fd >= 0),
+						 (attr.read_format & PERF_FORMAT_LOST) != 0 });
+		if (ring_fd >= 0) {
+			if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) != 0)
+				return error_os(errno,
+						"cannot share a sample ring between threads");
+			continue;
+		}
+		ring_fd = fd;
+		stream.sample_type = attr.sample_type;
+		vec_add(&sampler->losses, { 0 });
+		TRY(map_ring(sampler, vec_add(&sampler->streams, stream), fd, size));
+	}
+	return ring_fd >= 0 ? NULL : perf_explain(what, target, ESRCH);
+}
+
+static struct error *open_streams(struct sampler *sampler, const struct sampler_config *config,
+				  const struct cpu_list *cpus, size_t largest)
+{
+	sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (sampler->epoll < 0)
+		return error_os(errno, "cannot watch the sample rings");
+	sampler->cpu_count = cpus->len;
+	sampler->start_at_exec = config->start_at_exec;
+	vec_each(cpu, cpus) {
+		for (size_t event = 0; event <= config->event_count; event++)
+			TRY(open_stream(sampler, config, *cpu, event, largest));
+	}
+	return NULL;
+}
+
+struct error *sampler_open(const struct sampler_config *config, struct texts *notes,
+			   struct sampler **out)
+{
+	scoped(cpus_release) struct cpu_list cpus = { 0 };
+
+	for (size_t i = 0; i < config->event_count; i++)
+		TRY(event_check_rate(config->events[i], config->rate));
+	TRY(cpus_online(&cpus));
+	for (size_t largest = LARGEST_RING;; largest /= 2) {
+		struct sampler *sampler = ecalloc(1, sizeof(*sampler));
+		struct error *err = open_streams(sampler, config, &cpus, largest);
+
+		if (!err) {
+			if (largest < sample_ring_size(config, config->events[0]) / 8)
+				texts_add(
+					notes,
+					"the limit on locked memory leaves rings of only %s, so samples may be lost; raise the sysctl kernel.perf_event_mlock_kb",
+					show_bytes(largest).text);
+			*out = sampler;
+			return NULL;
+		}
+		sampler_close(sampler);
+		if (err->kind != ERROR_BUSY || largest == SMALLEST_RING)
+			return err;
+		error_free(err);
+	}
+}
+
+static void switch_samples(struct sampler *sampler, unsigned long request)
+{
+	vec_each(descriptor, &sampler->descriptors) {
+		if (sampler->streams.at[descriptor->stream].has_samples)
+			ioctl(descriptor->fd, request, 0);
+	}
+}
+
+void sampler_start(struct sampler *sampler)
+{
+	if (!sampler->start_at_exec)
+		switch_samples(sampler, PERF_EVENT_IOC_ENABLE);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	switch_samples(sampler, PERF_EVENT_IOC_DISABLE);
+}
+
+int sampler_fd(const struct sampler *sampler)
+{
+	return sampler->epoll;
+}
+
+size_t sampler_cpu_count(const struct sampler *sampler)
+{
+	return sampler->cpu_count;
+}
+
+void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record_sink *sink)
+{
+	struct epoll_event ready[64];
+
+	/* Only clears the readiness: every ring is read, whichever filled. */
+	while (epoll_wait(sampler->epoll, ready, ARRAY_LEN(ready), 0) == ARRAY_LEN(ready))
+		continue;
+	merge_drain(&sampler->merge, sampler->streams.at, sampler->streams.len, horizon, sink);
+}
+
+struct sampler_losses sampler_take_losses(struct sampler *sampler)
+{
+	struct sampler_losses out = { 0 };
+
+	vec_each(losses, &sampler->losses)
+		losses->counted = 0;
+	vec_each(descriptor, &sampler->descriptors) {
+		uint64_t value_and_lost[2];
+
+		if (descriptor->counts_losses &&
+		    read(descriptor->fd, value_and_lost, sizeof(value_and_lost)) > 0)
+			sampler->losses.at[descriptor->stream].counted += value_and_lost[1];
+	}
+	for (size_t i = 0; i < sampler->streams.len; i++) {
+		struct stream *stream = &sampler->streams.at[i];
+		struct stream_losses *losses = &sampler->losses.at[i];
+		uint64_t total = MAX(MAX(stream->lost, losses->counted), losses->taken);
+
+		if (stream->has_samples) {
+			out.samples[stream->event] += total - losses->taken;
+			out.throttled[stream->event] += stream->throttled;
+		} else {
+			out.mapping_records += total - losses->taken;
+		}
+		losses->taken = total;
+		stream->throttled = 0;
+	}
+	return out;
+}
+
+void sampler_close(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	vec_each(stream, &sampler->streams)
+		ring_release(&stream->ring);
+	vec_each(descriptor, &sampler->descriptors)
+		close(descriptor->fd);
+	fd_close(&sampler->epoll);
+	merge_release(&sampler->merge);
+	vec_release(&sampler->streams);
+	vec_release(&sampler->losses);
+	vec_release(&sampler->descriptors);
+	free(sampler);
+}

@@ -1,0 +1,42 @@
+/* Live sampling: for each online CPU, one ring for each event and one for mapping records.
+ * Use from one thread. */
+#pragma once
+
+#include "events/event.h"
+#include "events/merge.h"
+
+#define MAX_EVENTS 8
+
+struct sampler_config {
+	const struct event *events[MAX_EVENTS];
+	size_t event_count;
+	struct rate rate;
+	bool call_chains;
+	bool user_only;
+	int cgroup; /* a directory's descriptor, or -1 */
+	/* With no threads, whole CPUs are sampled. Else these threads and their later children. */
+	const uint32_t *threads;
+	size_t thread_count;
+	bool start_at_exec; /* of those threads, instead of at sampler_start() */
+};
+
+struct sampler_losses {
+	uint64_t samples[MAX_EVENTS];	/* found their ring full */
+	uint64_t throttled[MAX_EVENTS]; /* times that the kernel paused the event */
+	uint64_t mapping_records;
+};
+
+struct sampler;
+
+/* Mapping records flow from here on; samples wait for sampler_start(). */
+MUST_USE struct error *sampler_open(const struct sampler_config *config, struct texts *notes,
+				    struct sampler **out);
+void sampler_start(struct sampler *sampler);
+void sampler_stop(struct sampler *sampler);
+/* Becomes readable when a ring is half full. */
+int sampler_fd(const struct sampler *sampler);
+size_t sampler_cpu_count(const struct sampler *sampler);
+void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record_sink *sink);
+/* The losses since the last call. */
+struct sampler_losses sampler_take_losses(struct sampler *sampler);
+void sampler_close(struct sampler *sampler); /* accepts NULL */
