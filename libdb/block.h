@@ -1,0 +1,18 @@
+/* The unit of checksumming and compression in every database file. See doc/format.md. */
+#pragma once
+
+#include "libbase/cursor.h"
+
+#define BLOCK_HEADER_SIZE 12
+#define BLOCK_LIMIT ((size_t)512 << 20)
+
+enum block_packing {
+	BLOCK_PLAIN,
+	BLOCK_NUMBERS, /* deflated without searching for repeats, which columns of numbers lack */
+	BLOCK_TEXT,
+};
+
+void block_put(struct buf *out, const struct buf *payload, enum block_packing packing);
+/* Verifies the next block. `payload` leads into the input, or into `scratch` if it was deflated.
+ * Without `scratch`, it only verifies. */
+MUST_USE struct error *block_get(struct cursor *c, struct buf *scratch, struct cursor *payload);

@@ -1,0 +1,310 @@
+#include "libdb/combine.h"
+
+#include "libdb/epoch.h"
+
+/* A part, and the new numbers of its entries. */
+struct input {
+	struct db_part *part;
+	uint32_t *slices, *contexts, *callers;
+};
+
+/* One image of one input. */
+struct source {
+	const struct input *input;
+	uint32_t image;
+	uint32_t new_image;
+	uint32_t id;
+	bool shared;
+	struct db_image_reader *reader;
+};
+
+struct found_symbol {
+	struct symbol range;
+	const char *name;
+};
+
+struct combiner {
+	struct db_tables tables;
+	struct epoch_writer writer;
+	VEC(struct input) inputs;
+	VEC(struct source) sources;
+
+	/* For the image in hand. */
+	VEC(struct source *) heap; /* by the address of the next row */
+	VEC(struct db_row) group;  /* the rows of one address */
+	VEC(struct found_symbol) symbols;
+};
+
+static void combiner_release(struct combiner *c)
+{
+	vec_each(input, &c->inputs) {
+		free(input->slices);
+		free(input->contexts);
+		free(input->callers);
+	}
+	db_tables_release(&c->tables);
+	epoch_writer_release(&c->writer);
+	vec_release(&c->inputs);
+	vec_release(&c->sources);
+	vec_release(&c->heap);
+	vec_release(&c->group);
+	vec_release(&c->symbols);
+}
+
+static void add_slices(struct db_tables *to, struct input *input)
+{
+	const struct db_tables *from = &input->part->tables;
+
+	input->slices = ecalloc(from->slices.len, sizeof(uint32_t));
+	for (size_t i = 0; i < from->slices.len; i++) {
+		struct db_slice slice = from->slices.at[i];
+
+		slice.setup = db_copy_setup(to, from, from->setups.at[slice.setup]);
+		slice.mark = db_copy_text(to, from, slice.mark);
+		input->slices[i] = (uint32_t)to->slices.len;
+		vec_add(&to->slices, slice);
+	}
+	vec_each(old, &from->tallies) {
+		struct db_tally *tally = vec_add(&to->tallies, *old);
+
+		tally->slice = input->slices[old->slice];
+		tally->event = db_copy_text(to, from, old->event);
+	}
+}
+
+static struct error *add_input(struct combiner *c, struct input *input)
+{
+	const struct db_tables *from = &input->part->tables;
+	struct db_tables *to = &c->tables;
+	size_t first_source = c->sources.len;
+
+	TRY(db_part_load_frames(input->part));
+	add_slices(to, input);
+	input->contexts = ecalloc(from->contexts.len, sizeof(uint32_t));
+	for (size_t i = 0; i < from->contexts.len; i++)
+		input->contexts[i] = db_copy_context(to, from, from->contexts.at[i]);
+	for (uint32_t i = 0; i < from->images.len; i++) {
+		uint32_t image = db_copy_image(to, from, from->images.at[i]);
+
+		vec_add(&c->sources, { .input = input,
+				       .image = i,
+				       .new_image = image,
+				       .id = to->images.at[image].id });
+	}
+	input->callers = ecalloc(from->frames.len + 1, sizeof(uint32_t));
+	for (size_t i = 0; i < from->frames.len; i++) {
+		struct db_frame frame = from->frames.at[i];
+
+		frame.image = c->sources.at[first_source + frame.image].new_image;
+		frame.caller = input->callers[frame.caller];
+		input->callers[i + 1] = set_intern(&to->frames, &frame) + 1;
+	}
+	return NULL;
+}
+
+static int by_content(const void *left, const void *right)
+{
+	const struct source *a = left;
+	const struct source *b = right;
+
+	if (a->id != b->id)
+		return COMPARE(a->id, b->id);
+	return a->new_image != b->new_image ? COMPARE(a->new_image, b->new_image)
+					    : COMPARE(a->input, b->input);
+}
+
+static int descending(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+static void choose_shared(struct combiner *c)
+{
+	size_t ids = strpool_size(&c->tables.strings);
+	scoped(free_pointer) uint64_t *sizes = ecalloc(ids, sizeof(*sizes));
+	scoped(free_pointer) uint64_t *ranked = ecalloc(ids, sizeof(*ranked));
+
+	if (ids <= DB_MOST_SAMPLE_FILES)
+		return;
+	vec_each(source, &c->sources)
+		sizes[source->id] +=
+			source->input->part->tables.sections.at[source->image].size + 1;
+	memcpy(ranked, sizes, ids * sizeof(*sizes));
+	qsort(ranked, ids, sizeof(*ranked), descending);
+	vec_each(source, &c->sources)
+		source->shared = sizes[source->id] <= ranked[DB_MOST_SAMPLE_FILES];
+}
+
+static uint64_t next_address(const struct source *source)
+{
+	return source->reader->rows.row.address;
+}
+
+static void sift_down(struct combiner *c, size_t at)
+{
+	struct source **heap = c->heap.at;
+	struct source *moving = heap[at];
+
+	for (size_t child; (child = 2 * at + 1) < c->heap.len; at = child) {
+		if (child + 1 < c->heap.len &&
+		    next_address(heap[child + 1]) < next_address(heap[child]))
+			child++;
+		if (next_address(heap[child]) >= next_address(moving))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = moving;
+}
+
+static void note_symbol(struct combiner *c, const struct source *source, uint64_t address)
+{
+	if (c->symbols.len && symbol_covers(&c->symbols.at[c->symbols.len - 1].range, address))
+		return;
+	const struct symtab *table = source->reader->symbols;
+	const struct symbol *symbol = symtab_find(table, address);
+
+	if (symbol)
+		vec_add(&c->symbols, { *symbol, symtab_name(table, symbol) });
+}
+
+static int by_key(const void *left, const void *right)
+{
+	const struct db_row *a = left;
+	const struct db_row *b = right;
+
+	if (a->slice != b->slice)
+		return COMPARE(a->slice, b->slice);
+	return a->context != b->context ? COMPARE(a->context, b->context)
+					: COMPARE(a->caller, b->caller);
+}
+
+static void write_group(struct combiner *c, struct row_writer *out)
+{
+	vec_sort(&c->group, by_key);
+	for (size_t i = 0; i < c->group.len;) {
+		struct db_row row = c->group.at[i];
+
+		while (++i < c->group.len && by_key(&row, &c->group.at[i]) == 0) {
+			row.samples += c->group.at[i].samples;
+			row.weight += c->group.at[i].weight;
+		}
+		row_writer_add(out, &row);
+	}
+	c->group.len = 0;
+}
+
+static void merge_rows(struct combiner *c, struct buf *out)
+{
+	struct row_writer writer = { .out = out, .packing = BLOCK_NUMBERS };
+
+	for (size_t at = c->heap.len / 2; at--;)
+		sift_down(c, at);
+	while (c->heap.len) {
+		struct source *source = c->heap.at[0];
+		struct db_row row = source->reader->rows.row;
+
+		if (c->group.len && c->group.at[0].address != row.address)
+			write_group(c, &writer);
+		note_symbol(c, source, row.address);
+		row.slice = source->input->slices[row.slice];
+		row.context = source->input->contexts[row.context];
+		row.caller = source->input->callers[row.caller];
+		vec_add(&c->group, row);
+		if (!row_reader_next(&source->reader->rows))
+			c->heap.at[0] = c->heap.at[--c->heap.len];
+		sift_down(c, 0);
+	}
+	write_group(c, &writer);
+	row_writer_finish(&writer);
+}
+
+static int by_start(const void *left, const void *right)
+{
+	return COMPARE(((const struct found_symbol *)left)->range.start,
+		       ((const struct found_symbol *)right)->range.start);
+}
+
+/* `frames` are those of the new image, in order of address. */
+static struct error *write_image(struct combiner *c, struct source *sources, size_t count,
+				 const struct db_row *frames, size_t frame_count)
+{
+	scoped(buf_release) struct buf rows = { 0 };
+	scoped(symtab_release) struct symtab symbols = { 0 };
+
+	c->heap.len = c->symbols.len = 0;
+	for (struct source *source = sources; source < sources + count; source++) {
+		TRY(db_part_open_image(source->input->part, source->image, true, source->reader));
+		if (row_reader_next(&source->reader->rows))
+			vec_add(&c->heap, source);
+	}
+	merge_rows(c, &rows);
+	for (size_t i = 0; i < count; i++) {
+		/* Log frames share one table of symbols. */
+		if (i && sources[i].reader->symbols == sources[i - 1].reader->symbols)
+			continue;
+		for (size_t frame = 0; frame < frame_count; frame++)
+			note_symbol(c, &sources[i], frames[frame].address);
+	}
+	vec_sort(&c->symbols, by_start);
+	vec_each(symbol, &c->symbols)
+		symtab_add(&symbols, symbol->range.start, symbol->range.size, symbol->name);
+	return epoch_writer_add(&c->writer, sources->new_image, sources->shared, &symbols, &rows);
+}
+
+static struct error *combine_image(struct combiner *c, struct source *sources, size_t count,
+				   const struct db_row *frames, size_t frame_count)
+{
+	scoped(free_pointer) struct db_image_reader *readers = ecalloc(count, sizeof(*readers));
+
+	for (size_t i = 0; i < count; i++)
+		sources[i].reader = &readers[i];
+	struct error *err = write_image(c, sources, count, frames, frame_count);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct db_part *part = sources[i].input->part;
+		struct error *cut_short = db_part_close_image(part, sources[i].image, &readers[i]);
+
+		if (err)
+			error_free(cut_short);
+		else
+			err = cut_short;
+		if (part->cache)
+			db_symbol_cache_release(part->cache);
+	}
+	return err;
+}
+
+static struct error *combine_images(struct combiner *c)
+{
+	const struct db_tables *tables = &c->tables;
+	scoped(free_pointer) struct db_row *frames = db_frames_by_address(tables);
+	scoped(free_pointer) size_t *starts = ecalloc(tables->images.len + 1, sizeof(*starts));
+
+	vec_each(frame, &tables->frames)
+		starts[frame->image + 1]++;
+	for (size_t image = 0; image < tables->images.len; image++)
+		starts[image + 1] += starts[image];
+	for (size_t first = 0, end = 0; first < c->sources.len; first = end) {
+		uint32_t image = c->sources.at[first].new_image;
+
+		while (end < c->sources.len && c->sources.at[end].new_image == image)
+			end++;
+		TRY(combine_image(c, &c->sources.at[first], end - first, frames + starts[image],
+				  starts[image + 1] - starts[image]));
+	}
+	return NULL;
+}
+
+struct error *db_combine(struct db_part *parts, size_t count, int dir, struct db_epoch *out)
+{
+	scoped(combiner_release) struct combiner c = { .writer = { .dir = dir,
+								   .tables = &c.tables } };
+
+	vec_reserve(&c.inputs, count); /* sources point into it */
+	for (size_t i = 0; i < count; i++)
+		TRY(add_input(&c, vec_add(&c.inputs, { .part = &parts[i] })));
+	vec_sort(&c.sources, by_content);
+	choose_shared(&c);
+	TRY(combine_images(&c));
+	return epoch_writer_finish(&c.writer, out);
+}

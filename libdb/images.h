@@ -1,0 +1,25 @@
+/* images/ID/: what was learnt from a binary while it could still be read. Sealing takes names from
+ * here. Any thread may call these; nothing else refers to a directory until it is complete. */
+#pragma once
+
+#include "libbase/strpool.h"
+#include "libbase/symtab.h"
+
+/* Stores the symbols and `facts`, which are the caller's own bytes. */
+MUST_USE struct error *db_image_store(int db, const char *id, const struct buf *facts,
+				      const struct symtab *symbols);
+bool db_image_exists(int db, const char *id);
+MUST_USE struct error *db_image_load_facts(int db, const char *id, struct buf *out);
+MUST_USE struct error *db_image_load_symbols(int db, const char *id, struct symtab *out);
+
+/* Loads each image's symbols once. Set `db` and leave the rest zero. Use from one thread. */
+struct db_symbol_cache {
+	int db;
+	struct strpool ids;
+	VEC(struct symtab *) tables;
+};
+
+/* Empty where the symbols are missing or damaged. Valid until the cache is released. */
+const struct symtab *db_symbol_cache_get(struct db_symbol_cache *cache, const char *id);
+/* Leaves the cache empty and usable. */
+void db_symbol_cache_release(struct db_symbol_cache *cache);

@@ -1,0 +1,47 @@
+/* The list of what is live: the only file that is ever replaced. */
+#pragma once
+
+#include "libdb/tables.h"
+
+#define DB_FORMAT 1
+#define DB_MANIFEST "MANIFEST"
+
+struct db_epoch {
+	uint64_t number;
+	uint32_t run;
+	uint32_t marks;
+	int64_t start, end; /* the wall times that its slices span */
+	uint64_t bytes;	    /* on disk, in whole blocks */
+	uint64_t samples;
+};
+
+struct db_manifest {
+	uint8_t id[DB_ID_SIZE];
+	char host[72];
+	uint64_t compatible;	     /* features that a reader may ignore, but a writer may not */
+	uint64_t log;		     /* 0 for none */
+	uint32_t log_run;	     /* the run that was written last */
+	uint32_t last_run;	     /* the highest */
+	uint64_t next_number;	     /* for a log or an epoch */
+	uint64_t next_slice;	     /* above every number that the live log can come to hold */
+	VEC(struct db_epoch) epochs; /* in order of their slices */
+};
+
+/* Opens the directory of an existing database. The error tells a missing path, a directory that is
+ * no database and a lack of permission apart. */
+MUST_USE struct error *db_open_directory(const char *path, int *out);
+MUST_USE struct error *db_manifest_read(int dir, struct db_manifest *out);
+/* Durable once `dir` is synced. */
+MUST_USE struct error *db_manifest_write(int dir, const struct db_manifest *manifest);
+struct db_manifest db_manifest_copy(const struct db_manifest *manifest);
+const struct db_epoch *db_manifest_find(const struct db_manifest *manifest, uint64_t number);
+void db_manifest_release(struct db_manifest *manifest);
+
+/* Returned by value, so that `db_epoch_path(n).text` lasts to the end of its statement. */
+struct db_path {
+	char text[32];
+};
+
+/* Relative to the database. */
+struct db_path db_epoch_path(uint64_t number);
+struct db_path db_log_path(uint64_t number);

@@ -1,0 +1,35 @@
+/* The one writer of a database: its lock and its commits. Use from one thread at a time. */
+#pragma once
+
+#include "libdb/manifest.h"
+
+struct db_store {
+	int dir;
+	int lock;
+	struct db_manifest manifest; /* as readers see it */
+	bool manifest_unsynced;	     /* a power cut could still bring back the one before */
+};
+
+#define DB_STORE_NONE ((struct db_store){ .dir = -1, .lock = -1 })
+
+/* Takes the lock. With `create`, a missing or empty directory becomes a database; any other that is
+ * not one is left as it is. ERROR_BUSY means that another process writes there. */
+MUST_USE struct error *db_store_open(const char *path, bool create, struct db_store *out);
+void db_store_close(struct db_store *store);
+
+/* The pid of the database's writer; 0 if it has none, and -1 if the pid is not known. */
+int db_store_writer(int dir);
+
+/* Makes an empty directory for a new epoch. */
+MUST_USE struct error *db_store_new_epoch(struct db_store *store, uint64_t *number, int *dir);
+/* Puts `next` in place of the manifest, taking it over. After an error, either may be live; look
+ * at store->manifest. */
+MUST_USE struct error *db_store_commit(struct db_store *store, struct db_manifest *next);
+MUST_USE struct error *db_store_sync_manifest(struct db_store *store);
+/* Deletes the logs and epochs that the manifest does not name. Epochs that a reader has pinned
+ * stay for a later sweep, unless `regardless`. */
+MUST_USE struct error *db_store_sweep(struct db_store *store, bool regardless);
+/* Drops every sample and every image. */
+MUST_USE struct error *db_store_reset(struct db_store *store);
+/* Gives a damaged file a second name under damaged/, so that it outlives its deletion. */
+MUST_USE struct error *db_store_keep_damaged(struct db_store *store, const char *path);

@@ -1,0 +1,152 @@
+/* What rows refer to. Every log frame and every epoch has tables of its own, and numbers from one
+ * mean nothing in another. Members that hold text are numbers in `strings`. */
+#pragma once
+
+#include "libbase/strpool.h"
+
+#define DB_ID_SIZE 16
+#define DB_ID_TEXT (2 * DB_ID_SIZE + 1)
+#define DB_NO_ADDRESS UINT64_MAX
+#define DB_DAEMON_RUN 0
+
+/* The values of these enums are stored: append to them only. */
+
+enum db_image_kind {
+	DB_IMAGE_UNKNOWN, /* no mapping covered the address */
+	DB_IMAGE_ELF,	  /* addresses are link-time addresses */
+	DB_IMAGE_KERNEL,  /* addresses are offsets from the start of its text */
+	DB_IMAGE_VDSO,
+	DB_IMAGE_JIT,	 /* executable memory without a file; run-time addresses */
+	DB_IMAGE_UNREAD, /* a file that was gone, changed or unreadable; file offsets */
+};
+
+enum db_image_flag {
+	DB_IMAGE_ALL_SYMBOLS = 1 << 0,	 /* a debug file would name nothing more */
+	DB_IMAGE_NAMES_MISSING = 1 << 1, /* its symbols could not be read or stored */
+	DB_IMAGE_HAS_LINES = 1 << 2,	 /* in the file itself */
+};
+
+struct db_image {
+	uint32_t id; /* the content hash in hex; empty where the content is unknown */
+	uint32_t kind;
+	uint32_t path;
+	uint32_t build_id;
+	uint32_t debuglink;
+	uint32_t debuglink_crc;
+	uint32_t flags;
+};
+
+/* Who ran. The three numbers are stored plus one, so that 0 means "not kept". */
+struct db_context {
+	uint32_t event, app, comm, cgroup;
+	uint32_t pid, tid, cpu;
+};
+
+/* A node in the trie of callers. */
+struct db_frame {
+	uint64_t address; /* within the call instruction, or of the interrupted one */
+	uint32_t image;
+	uint32_t caller; /* a frame's position plus one, always an earlier one; 0 for none */
+};
+
+enum db_setup_flag {
+	DB_HAS_THREADS = 1 << 0,
+	DB_HAS_CPUS = 1 << 1,
+	DB_HAS_STACKS = 1 << 2,
+	DB_USER_ONLY = 1 << 3,	 /* kernel code was not sampled */
+	DB_NO_COUNTERS = 1 << 4, /* the default fell back from cycles to cpu-clock */
+	DB_PER_THREAD = 1 << 5,	 /* each thread had a timer of its own */
+};
+
+/* How a recorder was set up. */
+struct db_setup {
+	uint32_t run;
+	uint32_t host, boot_id;
+	uint32_t cgroup;  /* the only one watched, if any */
+	uint32_t command; /* of a recording */
+	uint32_t flags;
+	uint32_t cpus;
+};
+
+enum db_counter {
+	/* The kernel's accounting for the whole machine, in nanoseconds over all CPUs. */
+	DB_BUSY,
+	DB_IDLE,
+	DB_IOWAIT,
+	DB_STEAL,
+	DB_PRESSURE, /* wall time in which some task waited for a CPU */
+	/* For what was watched, where the kernel accounts for it. */
+	DB_WATCHED_BUSY,
+	DB_WATCHED_KNOWN,   /* wall time for which DB_WATCHED_BUSY was measured */
+	DB_QUOTA_THROTTLED, /* time held back by a cgroup's CPU limit */
+	/* Losses of detail. */
+	DB_LOST_MAPPING_RECORDS,
+	DB_SHED_PIDS,	  /* samples stored without a pid */
+	DB_SHED_CONTEXTS, /* samples stored under [other] */
+	DB_COUNTER_COUNT
+};
+
+struct db_slice {
+	uint64_t first, last; /* sequence numbers; they differ in a rolled-up slice */
+	int64_t start, end;   /* wall time */
+	int64_t monotonic;    /* at the start */
+	int64_t covered;      /* how long sampling was on */
+	uint32_t setup;
+	uint32_t mark; /* the name of its end, if any */
+	uint64_t counters[DB_COUNTER_COUNT];
+};
+
+enum db_loss {
+	DB_LOST_RING,  /* the ring was full */
+	DB_LOST_STORE, /* the database could not take them */
+	DB_LOSS_COUNT
+};
+
+/* One event in one slice. */
+struct db_tally {
+	uint32_t slice;
+	uint32_t event;
+	uint64_t frequency, period; /* one of them is 0 */
+	uint64_t samples, weight;
+	uint64_t cpu_ns; /* the CPU time that `weight` stands for; 0 if it stands for none */
+	uint64_t throttled;
+	uint64_t lost[DB_LOSS_COUNT];
+};
+
+/* Where an image's symbols and rows are. */
+struct db_section {
+	uint32_t file; /* empty in a log frame */
+	uint64_t offset, size;
+};
+
+/* All zeroes is empty. Decoded tables cannot be added to. */
+struct db_tables {
+	struct strpool strings;
+	SET(struct db_image) images;
+	SET(struct db_context) contexts;
+	SET(struct db_setup) setups;
+	SET(struct db_frame) frames;
+	VEC(struct db_slice) slices;
+	VEC(struct db_tally) tallies;
+	VEC(struct db_section) sections; /* one for each image */
+	uint32_t frame_count;		 /* known even where the frames were not read */
+};
+
+static inline const char *db_text(const struct db_tables *tables, uint32_t number)
+{
+	return strpool_get(&tables->strings, number);
+}
+
+/* The frames are encoded apart, because most reports do not need them. */
+void db_tables_encode(const struct db_tables *tables, struct buf *out);
+void db_frames_encode(const struct db_tables *tables, struct buf *out);
+MUST_USE struct error *db_tables_decode(struct db_tables *tables, struct cursor *c);
+MUST_USE struct error *db_frames_decode(struct db_tables *tables, struct cursor *c);
+void db_tables_release(struct db_tables *tables);
+
+/* Each gives the number in `to` of an entry of `from`, adding the entry if it is new. */
+uint32_t db_copy_text(struct db_tables *to, const struct db_tables *from, uint32_t number);
+uint32_t db_copy_image(struct db_tables *to, const struct db_tables *from, struct db_image image);
+uint32_t db_copy_setup(struct db_tables *to, const struct db_tables *from, struct db_setup setup);
+uint32_t db_copy_context(struct db_tables *to, const struct db_tables *from,
+			 struct db_context context);

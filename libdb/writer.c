@@ -1,0 +1,196 @@
+#include "libdb/writer.h"
+
+#include "libbase/file.h"
+#include "libbase/text.h"
+#include "libdb/combine.h"
+
+/* Sealing holds the log in memory, so a log ends early at this size. */
+#define LARGEST_LOG (16 << 20)
+/* Each log reserves this many slice numbers, so that none repeats whatever a power cut takes. */
+#define SLICES_PER_LOG 4096
+
+struct error *db_writer_open(const char *path, bool new_run, struct db_writer *out)
+{
+	TRY(db_store_open(path, true, &out->store));
+	out->run = new_run ? out->store.manifest.last_run + 1 : DB_DAEMON_RUN;
+	return NULL;
+}
+
+void db_writer_close(struct db_writer *writer)
+{
+	fd_close(&writer->log);
+	db_store_close(&writer->store);
+}
+
+static struct error *write_frame(struct db_writer *writer, struct db_batch *batch)
+{
+	scoped(buf_release) struct buf frame = { 0 };
+	struct error *err;
+
+	db_log_encode(batch, writer->log_durable, &frame);
+	err = fd_write_all(writer->log, frame.data, frame.len);
+	if (!err) {
+		writer->log_size += frame.len;
+		return NULL;
+	}
+	/* A part of a frame is harmless at the end of a log, but not in its middle. */
+	if (ftruncate(writer->log, (off_t)writer->log_size) != 0)
+		fd_close(&writer->log);
+	return error_wrap(err, "%s", db_log_path(writer->store.manifest.log).text);
+}
+
+struct error *db_append(struct db_writer *writer, struct db_batch *batch)
+{
+	struct db_slice *slice = batch->tables.slices.at;
+
+	if (writer->log < 0 || writer->log_size >= LARGEST_LOG ||
+	    writer->next_slice == writer->store.manifest.next_slice)
+		TRY(db_seal(writer, true));
+	slice->first = slice->last = writer->next_slice;
+	batch->tables.setups.at[slice->setup].run = writer->run;
+	TRY(write_frame(writer, batch));
+	writer->next_slice++;
+	return NULL;
+}
+
+struct error *db_sync(struct db_writer *writer)
+{
+	if (writer->log < 0 || writer->log_is_doubtful)
+		return db_seal(writer, true);
+	TRY(db_store_sync_manifest(&writer->store));
+	if (writer->log_durable == writer->log_size)
+		return NULL;
+	struct error *err = fd_sync(writer->log);
+
+	if (err) {
+		writer->log_is_doubtful = true;
+		return error_wrap(err, "%s", db_log_path(writer->store.manifest.log).text);
+	}
+	/* Lets a reader tell later damage to these frames from a torn tail. */
+	writer->log_durable = writer->log_size;
+	error_free(write_frame(writer, NULL));
+	writer->log_durable = writer->log_size;
+	return NULL;
+}
+
+struct frames {
+	struct db_log log;
+	struct db_symbol_cache cache;
+	VEC(struct db_part) parts;
+	bool damaged;
+};
+
+static void frames_release(struct frames *frames)
+{
+	vec_each(part, &frames->parts)
+		db_part_release(part);
+	vec_release(&frames->parts);
+	db_symbol_cache_release(&frames->cache);
+	db_log_release(&frames->log);
+}
+
+static struct error *read_frames(const struct db_store *store, struct frames *out)
+{
+	struct db_path path = db_log_path(store->manifest.log);
+	scoped(fd_close) int fd = openat(store->dir, path.text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+
+	if (fd < 0)
+		return errno == ENOENT ? NULL : error_os(errno, "cannot open %s", path.text);
+	TRY(error_wrap(db_log_read(fd, &out->log), "%s", path.text));
+	out->cache.db = store->dir;
+	out->damaged = out->log.damaged_bytes > 0;
+	vec_each(frame, &out->log.frames) {
+		struct db_part part;
+
+		if (failed(db_part_open_frame(*frame, store->manifest.log, &out->cache, &part))) {
+			db_part_release(&part);
+			out->damaged = true;
+		} else {
+			vec_add(&out->parts, part);
+		}
+	}
+	return NULL;
+}
+
+/* Adds the epoch that holds the live log's frames to `next`. */
+static struct error *write_epoch(struct db_store *store, struct db_manifest *next)
+{
+	scoped(frames_release) struct frames frames = { 0 };
+	scoped(fd_close) int dir = -1;
+	struct db_epoch epoch = { 0 };
+
+	TRY(read_frames(store, &frames));
+	if (frames.damaged)
+		TRY(db_store_keep_damaged(store, db_log_path(store->manifest.log).text));
+	if (!frames.parts.len)
+		return NULL;
+	TRY(db_store_new_epoch(store, &epoch.number, &dir));
+	TRY(error_wrap(db_combine(frames.parts.at, frames.parts.len, dir, &epoch), "%s",
+		       db_epoch_path(epoch.number).text));
+	vec_add(&next->epochs, epoch);
+	return NULL;
+}
+
+static struct error *create_log(struct db_store *store, uint64_t *number, int *out)
+{
+	scoped(fd_close) int dir = -1;
+
+	*number = store->manifest.next_number++;
+	struct db_path path = db_log_path(*number);
+
+	TRY(dir_ensure(store->dir, "log", &dir));
+	unlinkat(dir, path_base(path.text), 0); /* what a crash left */
+	*out = openat(dir, path_base(path.text), O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC,
+		      FILE_MODE);
+	if (*out < 0)
+		return error_os(errno, "cannot create %s", path.text);
+	TRY(fd_sync(*out));
+	return fd_sync(dir);
+}
+
+static struct error *replace_log(struct db_writer *writer, bool go_on)
+{
+	struct db_store *store = &writer->store;
+	scoped(db_manifest_release) struct db_manifest next = db_manifest_copy(&store->manifest);
+	scoped(fd_close) int log = -1;
+	uint64_t old_log = store->manifest.log;
+
+	if (old_log)
+		TRY(write_epoch(store, &next));
+	next.log = 0;
+	if (go_on) {
+		TRY(create_log(store, &next.log, &log));
+		next.log_run = writer->run;
+		next.last_run = MAX(next.last_run, writer->run);
+		next.next_slice += SLICES_PER_LOG;
+	}
+	struct error *err = db_store_commit(store, &next);
+
+	if (store->manifest.log != old_log) {
+		fd_close(&writer->log);
+		writer->log = fd_take(&log);
+		writer->log_size = writer->log_durable = 0;
+		writer->log_is_doubtful = false;
+		writer->next_slice = store->manifest.next_slice - SLICES_PER_LOG;
+	}
+	return err;
+}
+
+struct error *db_seal(struct db_writer *writer, bool go_on)
+{
+	struct error *err = replace_log(writer, go_on);
+
+	/* The old log, or else the half-written epoch. The next sweep takes what this one cannot.
+	 */
+	error_free(db_store_sweep(&writer->store, false));
+	return err;
+}
+
+struct error *db_writer_reset(struct db_writer *writer)
+{
+	struct error *err = db_store_reset(&writer->store);
+
+	if (!writer->store.manifest.log)
+		fd_close(&writer->log);
+	return err;
+}
