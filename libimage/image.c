@@ -1,0 +1,128 @@
+#include "libimage/image.h"
+
+#include "libbase/text.h"
+
+#define LONGEST_INSTRUCTION 64
+#define DEEPEST_INLINING 1024
+
+struct error *image_open(struct worker *worker, int fd, struct image_facts *out)
+{
+	struct cursor reply;
+
+	TRY(worker_call(worker, REQUEST_OPEN, NULL, fd, &reply));
+	return image_facts_decode(out, &reply);
+}
+
+void image_close(struct worker *worker)
+{
+	struct cursor reply;
+
+	if (worker->pid)
+		error_free(worker_call(worker, REQUEST_CLOSE, NULL, -1, &reply));
+	buf_release(&worker->reply);
+}
+
+struct error *image_symbols(struct worker *worker, struct symtab *out)
+{
+	struct cursor reply;
+
+	TRY(worker_call(worker, REQUEST_SYMBOLS, NULL, -1, &reply));
+	return symtab_decode(out, &reply);
+}
+
+static void decode_lines(struct cursor *c, size_t count, struct image_lines *out)
+{
+	VEC(uint32_t) depths = { 0 };
+
+	strpool_decode(&out->strings, c);
+	for (uint32_t left = cursor_count(c); left; left--) {
+		struct source_file *file = vec_add(&out->files, { 0 });
+
+		file->path = cursor_index(c, strpool_size(&out->strings));
+		file->md5 = cursor_index(c, strpool_size(&out->strings));
+	}
+	vec_add(&depths, 0);
+	for (uint32_t left = cursor_count(c); left; left--) {
+		struct source_line *line = vec_add(&out->lines, { 0 });
+
+		line->file = cursor_index(c, out->files.len);
+		line->line = cursor_index(c, UINT32_MAX);
+		line->call_site = cursor_index(c, out->lines.len);
+		uint32_t depth = depths.at[line->call_site] + 1;
+
+		vec_add(&depths, depth);
+		c->overrun |= depth > DEEPEST_INLINING;
+	}
+	while (out->of_address.len < count)
+		vec_add(&out->of_address, cursor_index(c, out->lines.len + 1));
+	vec_release(&depths);
+}
+
+struct error *image_lines(struct worker *worker, const uint64_t *addresses, size_t count,
+			  struct image_lines *out)
+{
+	scoped(buf_release) struct buf body = { 0 };
+	struct cursor reply;
+
+	buf_varint(&body, count);
+	for (size_t i = 0; i < count; i++)
+		buf_varint(&body, addresses[i] - (i ? addresses[i - 1] : 0));
+	TRY(worker_call(worker, REQUEST_LINES, &body, -1, &reply));
+	decode_lines(&reply, count, out);
+	if (reply.overrun)
+		image_lines_release(out);
+	return cursor_check(&reply, "list of lines from the worker");
+}
+
+void image_lines_release(struct image_lines *lines)
+{
+	strpool_release(&lines->strings);
+	vec_release(&lines->files);
+	vec_release(&lines->lines);
+	vec_release(&lines->of_address);
+}
+
+struct error *image_disassemble(struct worker *worker, uint64_t start, uint64_t size,
+				struct instructions *out)
+{
+	scoped(buf_release) struct buf body = { 0 };
+	struct cursor reply;
+
+	buf_varint(&body, start);
+	buf_varint(&body, size);
+	TRY(worker_call(worker, REQUEST_DISASSEMBLE, &body, -1, &reply));
+	for (uint64_t done = 0; done < size && !reply.overrun;) {
+		uint32_t length = cursor_index(&reply, LONGEST_INSTRUCTION);
+
+		reply.overrun |= !length;
+		vec_add(out, { start + done, length, estrdup(cursor_string(&reply)) });
+		done += length;
+	}
+	return cursor_check(&reply, "disassembly from the worker");
+}
+
+void instructions_release(struct instructions *instructions)
+{
+	vec_each(instruction, instructions)
+		free(instruction->text);
+	vec_release(instructions);
+}
+
+bool name_is_mangled(const char *name)
+{
+	return text_after(name, "_Z") || text_after(name, "_R");
+}
+
+struct error *names_demangle(struct worker *worker, const char *const *names, size_t count,
+			     struct texts *out)
+{
+	scoped(buf_release) struct buf body = { 0 };
+	struct cursor reply;
+
+	for (size_t i = 0; i < count; i++)
+		buf_string(&body, names[i]);
+	TRY(worker_call(worker, REQUEST_DEMANGLE, &body, -1, &reply));
+	for (size_t i = 0; i < count; i++)
+		vec_add(out, estrdup(cursor_string(&reply)));
+	return cursor_check(&reply, "list of names from the worker");
+}

@@ -1,0 +1,17 @@
+/* The running kernel as an image. Its addresses are offsets from the start of its text, so they
+ * hold across boots and say nothing of where it was loaded. */
+#pragma once
+
+#include "libbase/symtab.h"
+#include "libimage/digest.h"
+#include "libimage/facts.h"
+
+#define KALLSYMS "/proc/kallsyms"
+
+/* Cheap. Gives its id, and its build id in `facts`. */
+void kernel_identify(char id[IMAGE_ID_TEXT], struct image_facts *facts);
+/* Cheap. Where its text starts; 0 if this process may not know. */
+uint64_t kernel_base(const char *kallsyms);
+/* Reads the names in its text, and gives `facts` one segment for that, at offset 0. */
+MUST_USE struct error *kernel_read_symbols(const char *kallsyms, struct image_facts *facts,
+					   struct symtab *out);

@@ -1,0 +1,42 @@
+/* Messages between a client and its worker, over a stream socket: a 32-bit code, a 32-bit length,
+ * the body, and at most one descriptor. Numbers in bodies are varints. */
+#pragma once
+
+#include "libbase/cursor.h"
+
+#define WORKER_SOCKET 0 /* the worker's end is its standard input */
+#define LARGEST_MESSAGE ((size_t)512 << 20)
+
+enum request {
+	/* With a descriptor. Forgets the image before. Replies with its facts. */
+	REQUEST_OPEN,
+	/* With the descriptor of a debug file. The body has a build id or else, after an empty one,
+	 * a CRC, which the file must match. Replies with the file's facts. */
+	REQUEST_ATTACH,
+	/* Forgets the image and its debug file. */
+	REQUEST_CLOSE,
+	/* Replies with a symtab. */
+	REQUEST_SYMBOLS,
+	/* The body has a count and ascending addresses, as differences. Replies with a string pool;
+	 * a count of files, each (path, MD5); a count of lines, each (file, line, the line into
+	 * which it was inlined); and the line of each address. Lines are numbered from 1; 0 is
+	 * none. */
+	REQUEST_LINES,
+	/* The body has a start and a size. Replies with (size, text) for each instruction. */
+	REQUEST_DISASSEMBLE,
+	/* The body has names. Replies with each demangled, or empty if it is not mangled. */
+	REQUEST_DEMANGLE,
+	REQUEST_COUNT
+};
+
+enum reply {
+	REPLY_DONE,
+	REPLY_REFUSED, /* the body has the reason */
+};
+
+/* `deadline` is on the monotonic clock; 0 waits for ever. `fd` is -1 for none. */
+MUST_USE struct error *message_send(int socket, uint32_t code, const struct buf *body, int fd,
+				    int64_t deadline);
+/* With `fd` NULL, no descriptor is accepted. */
+MUST_USE struct error *message_receive(int socket, uint32_t *code, struct buf *body, int *fd,
+				       int64_t deadline);

@@ -1,0 +1,107 @@
+#include "libimage/worker.h"
+
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "libbase/clock.h"
+#include "libbase/file.h"
+#include "libbase/program.h"
+#include "libbase/text.h"
+
+#define PROGRAM "everprof-worker"
+#define PATIENCE (60 * SECOND)
+
+static int spawn(char *path, int socket, int *pid)
+{
+	char *argv[] = { path, NULL };
+	char *envp[2] = { NULL };
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+
+	/* The rest of the environment may hold secrets. */
+	for (char **variable = environ; *variable; variable++) {
+		if (text_after(*variable, "LD_LIBRARY_PATH="))
+			envp[0] = *variable;
+	}
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET);
+	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+	posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID); /* away from the terminal */
+	int errnum = posix_spawn(pid, path, &actions, &attributes, argv, envp);
+
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return errnum;
+}
+
+static struct error *start(struct worker *worker)
+{
+	scoped(free_pointer) char *path = program_path(PROGRAM, LIBEXECDIR);
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+		return error_os(errno, "cannot start %s", path);
+	int errnum = spawn(path, ends[1], &worker->pid);
+
+	close(ends[1]);
+	worker->socket = ends[0];
+	if (!errnum)
+		return NULL;
+	worker->pid = 0;
+	close(ends[0]);
+	return error_remedy(error_os(errnum, "cannot start %s", path),
+			    "install Everprof whole, with 'make install'");
+}
+
+struct error *worker_call(struct worker *worker, enum request request, const struct buf *body,
+			  int fd, struct cursor *reply)
+{
+	static const struct buf empty;
+	int64_t deadline = clock_monotonic() + PATIENCE;
+	uint32_t code = REPLY_REFUSED;
+
+	if (!worker->pid)
+		TRY(start(worker));
+	struct error *err =
+		message_send(worker->socket, request, body ? body : &empty, fd, deadline);
+
+	if (!err)
+		err = message_receive(worker->socket, &code, &worker->reply, NULL, deadline);
+	if (err) {
+		err->kind = ERROR_FAILED;
+		worker_stop(worker);
+		return err;
+	}
+	*reply = cursor_of(&worker->reply);
+	return code == REPLY_DONE ? NULL : error_corrupt("%.300s", cursor_string(reply));
+}
+
+void worker_stop(struct worker *worker)
+{
+	buf_release(&worker->reply);
+	if (!worker->pid)
+		return;
+	close(worker->socket);
+	/* Without CAP_KILL the signal is refused, but the closed socket ends a sound worker. */
+	kill(worker->pid, SIGKILL);
+	while (waitpid(worker->pid, NULL, 0) < 0 && errno == EINTR)
+		continue;
+	worker->pid = 0;
+}
+
+struct error *worker_check(void)
+{
+	scoped(worker_stop) struct worker worker = { 0 };
+	struct cursor reply;
+	struct error *err = worker_call(&worker, REQUEST_CLOSE, NULL, -1, &reply);
+
+	if (err && !err->remedy)
+		return error_remedy(
+			error_wrap(err, "cannot use " PROGRAM),
+			"it needs its shared libraries, and a kernel with seccomp filters");
+	return err;
+}

@@ -1,0 +1,21 @@
+/* The client's end of the sandboxed worker, which alone parses binaries. Its process starts at the
+ * first call, and again after one that it did not survive. Use from the thread that first calls. */
+#pragma once
+
+#include "libimage/protocol.h"
+
+/* All zeroes is ready for use. */
+struct worker {
+	int pid; /* 0 when there is no process */
+	int socket;
+	struct buf reply;
+};
+
+/* `body` may be NULL. `reply` is untrusted, and valid until the next call. A refusal is an
+ * ERROR_CORRUPT and leaves the worker as it was; after any other error it holds no image. */
+MUST_USE struct error *worker_call(struct worker *worker, enum request request,
+				   const struct buf *body, int fd, struct cursor *reply);
+/* Ends the process, and with it its hold on any file. The worker remains usable. */
+void worker_stop(struct worker *worker);
+/* Says whether the worker's program is installed and runs here. */
+MUST_USE struct error *worker_check(void);

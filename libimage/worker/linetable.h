@@ -1,0 +1,45 @@
+/* One unit's table in .debug_line, of DWARF 2 to 5.
+ *
+ * libdw's reader does not serve here. It does not give the files' checksums, and it sorts all rows
+ * into one list, where those of functions that the linker discarded mingle with live ones. */
+#pragma once
+
+#include "libbase/cursor.h"
+#include "libimage/digest.h"
+
+struct line_sections {
+	struct cursor line, line_str, str;
+	bool big_endian;
+};
+
+struct line_file {
+	const char *name; /* NULL for a number that names no file */
+	uint64_t directory;
+	const uint8_t *md5; /* or NULL */
+};
+
+struct line_table {
+	VEC(struct line_file) files;
+
+	/* Private. */
+	VEC(struct line_file) directories;
+	const struct line_sections *sections;
+	struct cursor program, operand_counts;
+	unsigned version, offset_size;
+	uint8_t instruction_size, line_range, first_special;
+	int line_base;
+};
+
+/* Gives false if the header is malformed. Release the table either way. */
+bool line_table_open(struct line_table *table, const struct line_sections *sections,
+		     uint64_t offset);
+/* The path of a file, to be freed. */
+char *line_table_path(const struct line_table *table, const struct line_file *file,
+		      const char *compile_dir);
+/* Reports each range of addresses that belongs to one line, except in sequences that start below
+ * `lowest`: there the linker has put those that it discarded. */
+void line_table_run(struct line_table *table, uint64_t lowest,
+		    void (*found)(void *context, uint64_t start, uint64_t end, uint64_t file,
+				  uint32_t line),
+		    void *context);
+void line_table_release(struct line_table *table);

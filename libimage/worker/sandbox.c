@@ -1,0 +1,86 @@
+#include "libimage/worker/sandbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "libimage/protocol.h"
+
+#define NOBODY 65534
+#define MOST_MEMORY ((rlim_t)4 << 30)
+
+static struct error *drop_privileges(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	/* A user namespace may have no such user. Root without capabilities is the next best. */
+	if (geteuid() == 0 && setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
+	    setresuid(NOBODY, NOBODY, NOBODY) != 0 && errno != EINVAL && errno != EPERM)
+		return error_os(errno, "cannot give up root");
+	if (syscall(SYS_capset, &header, none) != 0)
+		return error_os(errno, "cannot give up capabilities");
+	/* Other processes of that user must not read the files that pass through here. */
+	prctl(PR_SET_DUMPABLE, 0);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return NULL;
+}
+
+static void limit(int resource, rlim_t most)
+{
+	struct rlimit now;
+
+	if (getrlimit(resource, &now) == 0 && now.rlim_max > most)
+		setrlimit(resource, &(struct rlimit){ most, most });
+}
+
+static struct error *filter_system_calls(void)
+{
+	static const int allowed[] = {
+		SCMP_SYS(brk),	       SCMP_SYS(close),	       SCMP_SYS(exit),
+		SCMP_SYS(exit_group),  SCMP_SYS(fstat),	       SCMP_SYS(futex),
+		SCMP_SYS(lseek),       SCMP_SYS(madvise),      SCMP_SYS(mmap),
+		SCMP_SYS(mprotect),    SCMP_SYS(mremap),       SCMP_SYS(munmap),
+		SCMP_SYS(pread64),     SCMP_SYS(read),	       SCMP_SYS(recvmsg),
+		SCMP_SYS(sigaltstack), SCMP_SYS(rt_sigreturn), SCMP_SYS(sysinfo),
+	};
+	/* Refuse rather than kill: the libraries try to open files of their own, and do without. */
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	int result = filter ? 0 : -ENOMEM;
+
+	for (size_t i = 0; i < ARRAY_LEN(allowed) && !result; i++)
+		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0);
+	if (!result)
+		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(sendmsg), 1,
+					  SCMP_A0(SCMP_CMP_EQ, WORKER_SOCKET, 0));
+	if (!result)
+		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
+					  SCMP_A1(SCMP_CMP_EQ, F_GETFD, 0));
+	if (!result) /* glibc's fstat() */
+		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(newfstatat), 1,
+					  SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH, 0));
+	if (!result)
+		result = seccomp_load(filter);
+	seccomp_release(filter);
+	return result ? error_os(-result, "cannot install the seccomp filter") : NULL;
+}
+
+struct error *sandbox_enter(void)
+{
+	closefrom(STDERR_FILENO + 1);
+	TRY(drop_privileges());
+#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
+	limit(RLIMIT_DATA, MOST_MEMORY);
+#endif
+	limit(RLIMIT_CORE, 0);
+	limit(RLIMIT_FSIZE, 0);
+	limit(RLIMIT_NOFILE, 16);
+	return filter_system_calls();
+}
