@@ -1,0 +1,68 @@
+#include "daemon/accounting.h"
+
+#include "libbase/clock.h"
+#include "libbase/file.h"
+
+#define MICROSECOND 1000
+
+/* Only the start: /proc/stat goes on for kilobytes. */
+static bool read_start(int dir, const char *name, char *text, size_t size)
+{
+	scoped(fd_close) int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? -1 : read(fd, text, size - 1);
+
+	text[MAX(got, 0)] = 0;
+	return got > 0;
+}
+
+static uint64_t number_after(const char *text, const char *label)
+{
+	const char *found = strstr(text, label);
+
+	return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
+static void read_machine(uint64_t *totals)
+{
+	/* user, nice, system, idle, iowait, irq, softirq, steal */
+	static const enum db_counter fields[] = { DB_BUSY,   DB_BUSY, DB_BUSY, DB_IDLE,
+						  DB_IOWAIT, DB_BUSY, DB_BUSY, DB_STEAL };
+	uint64_t tick = (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
+	char text[512];
+
+	if (read_start(AT_FDCWD, "/proc/stat", text, sizeof(text))) {
+		char *at = text + strcspn(text, " ");
+
+		for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+			totals[fields[i]] += strtoull(at, &at, 10) * tick;
+	}
+	if (read_start(AT_FDCWD, "/proc/pressure/cpu", text, sizeof(text)))
+		totals[DB_PRESSURE] = number_after(text, "total=") * MICROSECOND;
+}
+
+void accounting_read(struct accounting *accounting, struct db_slice *slice)
+{
+	uint64_t totals[DB_COUNTER_COUNT] = { 0 };
+	bool knew_watched = accounting->knows_watched;
+	char text[512];
+
+	read_machine(totals);
+	accounting->knows_watched = accounting->watches_machine && totals[DB_BUSY];
+	if (accounting->knows_watched) {
+		totals[DB_WATCHED_BUSY] = totals[DB_BUSY];
+	} else if (accounting->cgroup >= 0 &&
+		   read_start(accounting->cgroup, "cpu.stat", text, sizeof(text))) {
+		accounting->knows_watched = strstr(text, "usage_usec ") != NULL;
+		totals[DB_WATCHED_BUSY] = number_after(text, "usage_usec ") * MICROSECOND;
+		totals[DB_QUOTA_THROTTLED] = number_after(text, "throttled_usec ") * MICROSECOND;
+	}
+	for (size_t i = DB_BUSY; i <= DB_QUOTA_THROTTLED; i++) {
+		/* Idle and iowait may go backwards. */
+		slice->counters[i] = totals[i] - MIN(totals[i], accounting->last[i]);
+		accounting->last[i] = totals[i];
+	}
+	if (knew_watched && accounting->knows_watched)
+		slice->counters[DB_WATCHED_KNOWN] = (uint64_t)slice->covered;
+	else
+		slice->counters[DB_WATCHED_BUSY] = 0;
+}

@@ -1,0 +1,169 @@
+#include "daemon/cgroups.h"
+
+#include <dirent.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include "libbase/clock.h"
+#include "libbase/file.h"
+#include "libbase/text.h"
+
+#define CONTROLLER "perf_event"
+/* Nothing reports the removal of a cgroup, so the table starts afresh after so many new ones. */
+#define MOST_NEW 8192
+
+static bool list_has(const char *list, const char *word)
+{
+	scoped(free_pointer) char *padded = eformat(",%s,", list);
+	scoped(free_pointer) char *wanted = eformat(",%s,", word);
+
+	return strstr(padded, wanted) != NULL;
+}
+
+void cgroups_init(struct cgroups *cgroups)
+{
+	scoped(buf_release) struct buf text = { 0 };
+
+	error_free(file_read(AT_FDCWD, "/proc/self/mountinfo", (size_t)64 << 20, &text));
+	/* 1 2 0:3 ROOT MOUNT OPTIONS [...] - TYPE SOURCE OPTIONS */
+	for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
+		const char *tail = strstr(line, " - ");
+		bool is_v1 = tail && text_after(tail, " - cgroup ") &&
+			     list_has(strrchr(tail, ' ') + 1, CONTROLLER);
+		char *fields[5] = { 0 };
+
+		if (is_v1 ? cgroups->is_v1
+			  : !tail || !text_after(tail, " - cgroup2 ") || cgroups->mount)
+			continue;
+		for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+			fields[i] = strsep(&line, " ");
+		if (!fields[4])
+			continue;
+		free(cgroups->mount);
+		free(cgroups->root);
+		cgroups->root = estrdup(streq(fields[3], "/") ? "" : fields[3]);
+		cgroups->mount = estrdup(fields[4]);
+		cgroups->is_v1 = is_v1;
+	}
+}
+
+static void forget_paths(struct cgroups *cgroups)
+{
+	intmap_each(slot, &cgroups->paths)
+		free(slot->value);
+	intmap_release(&cgroups->paths);
+}
+
+void cgroups_release(struct cgroups *cgroups)
+{
+	forget_paths(cgroups);
+	buf_release(&cgroups->scratch);
+	free(TAKE(cgroups->mount));
+	free(TAKE(cgroups->root));
+}
+
+struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int *fd, char **path)
+{
+	scoped(free_pointer) char *real = realpath(given, NULL);
+	int errnum = errno;
+	struct statfs fs;
+
+	if (!cgroups->mount)
+		return error_remedy(
+			error_failed("no cgroup hierarchy has the " CONTROLLER " controller"),
+			"mount cgroup2, or leave --cgroup out");
+	if (!real) { /* as reports and /proc/PID/cgroup spell it */
+		scoped(free_pointer) char *below = eformat("%s/%s", cgroups->mount, given);
+
+		real = realpath(below, NULL);
+	}
+	*fd = real ? open(real, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	if (*fd < 0 || fstatfs(*fd, &fs) != 0 ||
+	    fs.f_type != (cgroups->is_v1 ? CGROUP_SUPER_MAGIC : CGROUP2_SUPER_MAGIC))
+		return error_remedy(real ? error_failed("%s is not a cgroup with the " CONTROLLER
+							" controller",
+							given)
+					 : error_os(errnum, "cannot open the cgroup %s", given),
+				    "give --cgroup a directory below %s", cgroups->mount);
+	const char *below = text_after(real, cgroups->mount);
+
+	*path = below ? eformat("%s%s", cgroups->root, *below || *cgroups->root ? below : "/")
+		      : estrdup(real);
+	return NULL;
+}
+
+static void remember(struct cgroups *cgroups, uint64_t id, const char *path)
+{
+	free(intmap_put(&cgroups->paths, id, estrdup(*path ? path : "/")));
+}
+
+/* A cgroup's id is the inode number of its directory. Closes `dir`. */
+static void walk(struct cgroups *cgroups, int dir, struct buf *path)
+{
+	DIR *stream = dir < 0 ? NULL : fdopendir(dir);
+	size_t len = path->len;
+	struct stat st;
+
+	if (!stream) {
+		fd_close(&dir);
+		return;
+	}
+	if (fstat(dir, &st) == 0)
+		remember(cgroups, st.st_ino, buf_text(path));
+	for (const struct dirent *entry; len < PATH_MAX && (entry = readdir(stream));
+	     path->len = len) {
+		if (entry->d_type != DT_DIR || streq(entry->d_name, ".") ||
+		    streq(entry->d_name, ".."))
+			continue;
+		buf_printf(path, "/%s", entry->d_name);
+		walk(cgroups, openat(dir, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC), path);
+	}
+	closedir(stream);
+}
+
+void cgroups_walk(struct cgroups *cgroups)
+{
+	scoped(buf_release) struct buf path = { 0 };
+
+	if (!cgroups->mount)
+		return;
+	buf_puts(&path, cgroups->root);
+	walk(cgroups, open(cgroups->mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC), &path);
+	cgroups->next_walk = clock_monotonic() + SECOND;
+}
+
+void cgroups_learn(struct cgroups *cgroups, uint64_t id, const char *path)
+{
+	if (++cgroups->learnt > MOST_NEW) {
+		forget_paths(cgroups);
+		cgroups_walk(cgroups);
+		cgroups->learnt = 0;
+	}
+	remember(cgroups, id, path);
+}
+
+static const char *path_of_process(struct cgroups *cgroups, uint32_t pid)
+{
+	scoped(free_pointer) char *file = eformat("/proc/%u/cgroup", pid);
+
+	if (failed(file_read(AT_FDCWD, file, 1 << 20, &cgroups->scratch)))
+		return NULL;
+	/* NUMBER:CONTROLLERS:PATH */
+	for (char *rest = buf_text(&cgroups->scratch), *line; (line = strsep(&rest, "\n"));) {
+		strsep(&line, ":");
+		const char *controllers = strsep(&line, ":");
+
+		if (line && (cgroups->is_v1 ? list_has(controllers, CONTROLLER) : !*controllers))
+			return line;
+	}
+	return NULL;
+}
+
+const char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t pid)
+{
+	if (!id)
+		return path_of_process(cgroups, pid);
+	if (!intmap_get(&cgroups->paths, id) && clock_monotonic() >= cgroups->next_walk)
+		cgroups_walk(cgroups);
+	return intmap_get(&cgroups->paths, id);
+}

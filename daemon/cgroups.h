@@ -1,0 +1,31 @@
+/* The cgroup hierarchy that has the perf_event controller. Use from one thread. */
+#pragma once
+
+#include "libbase/buf.h"
+#include "libbase/error.h"
+#include "libbase/intmap.h"
+
+/* All zeroes is a machine without cgroups. */
+struct cgroups {
+	char *mount; /* where the hierarchy is mounted */
+	char *root;  /* the cgroup that shows there; empty for the top one */
+	bool is_v1;
+
+	/* Private. */
+	struct intmap paths; /* by id */
+	size_t learnt;
+	int64_t next_walk;
+	struct buf scratch;
+};
+
+void cgroups_init(struct cgroups *cgroups);
+void cgroups_release(struct cgroups *cgroups);
+/* Opens what --cgroup names. `path` is its path below the hierarchy's root, to be freed. */
+MUST_USE struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int *fd,
+				    char **path);
+/* Learns every cgroup that exists now. */
+void cgroups_walk(struct cgroups *cgroups);
+void cgroups_learn(struct cgroups *cgroups, uint64_t id, const char *path);
+/* The path of a sample's cgroup, or NULL; valid until the next call. With `id` 0, it is wherever
+ * the process is now. */
+const char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t pid);

@@ -1,0 +1,40 @@
+/* Live collection, from the kernel's rings to the database. The daemon and `everprof record` each
+ * run one in their event loop. Use from one thread. */
+#pragma once
+
+#include <poll.h>
+
+#include "daemon/keeper.h"
+#include "daemon/scope.h"
+
+struct collector_status {
+	const struct scope *scope;
+	size_t cpus;
+	uint32_t run;
+	uint64_t lost; /* samples that found a ring full, up to the last slice */
+	uint64_t lost_mapping_records;
+	uint64_t throttled;
+	uint64_t processes; /* that were started */
+	struct keeper_status keeper;
+};
+
+struct collector;
+
+/* Returns with sampling on. If it cannot sample, the database is not touched. The scope is
+ * borrowed. */
+MUST_USE struct error *collector_open(const char *database, struct scope *scope,
+				      struct texts *notes, struct collector **out);
+/* Collects until one of the descriptors is ready, or there are notes. Overwrites `fds[0]`. */
+void collector_run(struct collector *collector, struct pollfd *fds, size_t count,
+		   struct texts *notes);
+/* Ends the slice now. The completion is called once it is durable. */
+void collector_flush(struct collector *collector, struct completion completion);
+MUST_USE struct error *collector_reset(struct collector *collector);
+struct collector_status collector_status(struct collector *collector);
+/* The database's directory, borrowed. */
+int collector_directory(const struct collector *collector);
+/* Stops sampling, and stores and seals everything. Only collector_free() may follow. */
+MUST_USE struct error *collector_finish(struct collector *collector, struct collector_status *last,
+					struct texts *notes);
+/* Gives up the database's lock. Accepts NULL. */
+void collector_free(struct collector *collector);

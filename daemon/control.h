@@ -1,0 +1,23 @@
+/* The control socket, in the database's directory. A client sends one packet and gets one back.
+ * Both are lists of NUL-terminated strings: a command and its arguments; "ok" and pairs of a name
+ * and a value, or "error", a cause and a remedy. */
+#pragma once
+
+#include "libbase/cursor.h"
+
+/* The daemon's end. The caller must hold the database's lock. */
+MUST_USE struct error *control_listen(int db, int *out);
+void control_unlink(int db);
+/* Gives -1 for a peer that is neither root nor the daemon's user. */
+int control_accept(int listener);
+/* Gives false if the peer left without a request. */
+bool control_receive(int socket, struct buf *out);
+/* Sends `err`, which it frees, or else the pairs, which may be NULL. Never blocks. */
+void control_reply(int socket, struct error *err, const struct buf *pairs);
+
+/* The client's end. `out` is -1 if no daemon listens. */
+MUST_USE struct error *control_connect(int db, int *out, int *pid);
+MUST_USE struct error *control_call(int socket, const char *command, const char *argument,
+				    struct buf *pairs);
+/* The value of a name in a reply; empty if it has none. */
+const char *control_value(const struct buf *pairs, const char *name);

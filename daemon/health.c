@@ -1,0 +1,96 @@
+#include "daemon/health.h"
+
+#include <sys/resource.h>
+
+#include "libbase/clock.h"
+#include "libbase/file.h"
+#include "libbase/text.h"
+
+static void put_text(struct buf *pairs, const char *name, const char *value)
+{
+	buf_string(pairs, name);
+	buf_string(pairs, value ? value : "");
+}
+
+static void put_number(struct buf *pairs, const char *name, uint64_t value)
+{
+	scoped(free_pointer) char *text = eformat("%" PRIu64, value);
+
+	put_text(pairs, name, text);
+}
+
+static uint64_t cpu_ns_of(int who)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(who, &usage);
+	return (uint64_t)((usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+			  (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000);
+}
+
+static uint64_t resident_bytes(void)
+{
+	scoped(buf_release) struct buf text = { 0 };
+	char *at;
+
+	if (failed(file_read(AT_FDCWD, "/proc/self/statm", 256, &text)))
+		return 0;
+	at = buf_text(&text);
+	return (uint64_t)strtoull(at + strcspn(at, " "), NULL, 10) * (uint64_t)getpagesize();
+}
+
+static void list_events(const struct scope *scope, const char *separator, struct buf *out)
+{
+	for (size_t i = 0; i < scope->sampler.event_count; i++)
+		buf_printf(out, "%s%s", i ? separator : "", scope->event_names[i]);
+}
+
+char *health_summary(const struct collector_status *status)
+{
+	const struct scope *scope = status->scope;
+	struct rate rate = scope->settings.rate;
+	struct buf text = { 0 };
+
+	list_events(scope, " and ", &text);
+	if (rate.frequency)
+		buf_printf(&text, " at %s Hz", show_count(rate.frequency).text);
+	else
+		buf_printf(&text, " every %s events", show_count(rate.period).text);
+	buf_printf(&text, " on %zu CPU%s", status->cpus, plural(status->cpus));
+	if (scope->cgroup_path)
+		buf_printf(&text, " in cgroup %s", scope->cgroup_path);
+	if (scope->flags & DB_NO_COUNTERS)
+		buf_puts(&text,
+			 " (fell back from cycles: no hardware counter delivers samples here)");
+	return buf_text(&text);
+}
+
+void health_report(struct collector *collector, int64_t started, struct buf *pairs)
+{
+	struct collector_status status = collector_status(collector);
+	const struct settings *settings = &status.scope->settings;
+	scoped(free_pointer) char *summary = health_summary(&status);
+	scoped(buf_release) struct buf events = { 0 };
+
+	list_events(status.scope, ",", &events);
+	put_text(pairs, "summary", summary);
+	put_text(pairs, "version", PACKAGE_VERSION);
+	put_number(pairs, "uptime_seconds", (uint64_t)(clock_monotonic() - started));
+	put_text(pairs, "events", buf_text(&events));
+	put_number(pairs, "fallback", (status.scope->flags & DB_NO_COUNTERS) != 0);
+	put_number(pairs, settings->rate.frequency ? "frequency" : "period",
+		   settings->rate.frequency + settings->rate.period);
+	put_number(pairs, "cpus", status.cpus);
+	put_text(pairs, "cgroup", status.scope->cgroup_path);
+	put_text(pairs, "stacks", settings->stacks == STACKS_FP ? "fp" : "none");
+	put_number(pairs, "slice_seconds", (uint64_t)settings->slice);
+	put_number(pairs, "samples", status.keeper.stored);
+	put_number(pairs, "lost", status.lost + status.keeper.dropped);
+	put_number(pairs, "lost_ring", status.lost);
+	put_number(pairs, "lost_store", status.keeper.dropped);
+	put_number(pairs, "lost_mapping_records", status.lost_mapping_records);
+	put_number(pairs, "throttled", status.throttled);
+	put_number(pairs, "cpu_seconds", cpu_ns_of(RUSAGE_SELF) + cpu_ns_of(RUSAGE_CHILDREN));
+	put_number(pairs, "memory_bytes", resident_bytes());
+	put_text(pairs, "trouble", status.keeper.trouble);
+}

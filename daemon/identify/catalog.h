@@ -1,0 +1,23 @@
+/* Finds out, on threads of its own, which content each sampled file had. A content is read once for
+ * as long as its device, inode, size and change time stay the same. */
+#pragma once
+
+#include "daemon/identify/learn.h"
+#include "daemon/track/mapped.h"
+
+struct catalog;
+
+/* `db` is the database's directory, borrowed. */
+NOT_NULL struct catalog *catalog_new(int db);
+void catalog_free(struct catalog *catalog); /* accepts NULL */
+/* Never blocks. Work begins at the next kick. */
+void catalog_request(struct catalog *catalog, struct mapped_file *file);
+void catalog_kick(struct catalog *catalog);
+/* Waits for a requested file, but not for ever: files awaited with one `begun` share their time.
+ * Gives NULL if nothing could be learnt; the result lives as long as the file. */
+const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *file,
+				   int64_t begun);
+/* Forgets every content, after the database has. */
+void catalog_clear(struct catalog *catalog);
+/* Moves out the warnings so far. */
+void catalog_take_notes(struct catalog *catalog, struct texts *notes);

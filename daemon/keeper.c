@@ -1,0 +1,228 @@
+#include "daemon/keeper.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "daemon/identify/translate.h"
+#include "libbase/clock.h"
+#include "libbase/text.h"
+
+/* A power cut takes what was not synced: this, and the slice that was open. */
+#define SYNC_INTERVAL (30 * SECOND)
+/* What may wait for a stalled disk. A slice counts as some rows more than it has. */
+#define MOST_WAITING_ROWS 1500000
+#define SLICE_OVERHEAD 200
+
+struct job {
+	struct raw_slice *slice; /* NULL if it had to be dropped */
+	struct completion completion;
+};
+
+struct keeper {
+	struct db_writer *writer;
+	struct catalog *catalog;
+	pthread_t thread;
+	int64_t synced_at; /* in the slices' monotonic time */
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	VEC(struct job) jobs; /* the first is in hand */
+	size_t waiting_rows;
+	bool closing;
+	uint64_t unreported[MAX_EVENTS][DB_LOSS_COUNT]; /* losses that no stored slice tells of */
+	struct keeper_status status;
+	struct texts notes;
+};
+
+static size_t weight_of(const struct raw_slice *slice)
+{
+	return slice->batch.rows.len + slice->batch.tables.frames.len + SLICE_OVERHEAD;
+}
+
+/* With the lock held. */
+static void count_dropped(struct keeper *keeper, const struct db_tables *tables)
+{
+	for (size_t event = 0; event < tables->tallies.len; event++) {
+		const struct db_tally *tally = &tables->tallies.at[event];
+
+		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
+			keeper->unreported[event][cause] += tally->lost[cause];
+		keeper->unreported[event][DB_LOST_STORE] += tally->samples;
+		keeper->status.dropped += tally->samples;
+	}
+}
+
+/* With the lock held. Warns when trouble begins and when it ends, not at every slice. */
+static void note_outcome(struct keeper *keeper, const struct error *err)
+{
+	struct keeper_status *status = &keeper->status;
+
+	if (err && !*status->trouble)
+		texts_add(
+			&keeper->notes,
+			"cannot write to the database: %s; sampling goes on, and what is dropped is counted",
+			err->text);
+	else if (!err && *status->trouble)
+		texts_add(&keeper->notes,
+			  "the database takes samples again; %s were dropped so far",
+			  show_count(status->dropped).text);
+	snprintf(status->trouble, sizeof(status->trouble), "%s", err ? err->text : "");
+}
+
+static struct error *append(struct keeper *keeper, struct raw_slice *slice)
+{
+	struct db_tables *tables = &slice->batch.tables;
+
+	translate_slice(keeper->catalog, slice);
+	pthread_mutex_lock(&keeper->lock);
+	for (size_t event = 0; event < tables->tallies.len; event++) {
+		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
+			tables->tallies.at[event].lost[cause] += keeper->unreported[event][cause];
+	}
+	memset(keeper->unreported, 0, sizeof(keeper->unreported));
+	pthread_mutex_unlock(&keeper->lock);
+	struct error *err = db_append(keeper->writer, &slice->batch);
+
+	pthread_mutex_lock(&keeper->lock);
+	if (err)
+		count_dropped(keeper, tables);
+	else
+		vec_each(tally, &tables->tallies)
+			keeper->status.stored += tally->samples;
+	pthread_mutex_unlock(&keeper->lock);
+	return err;
+}
+
+static struct error *store(struct keeper *keeper, const struct job *job)
+{
+	if (!job->slice)
+		return error_failed("the disk cannot keep up");
+	const struct db_slice *times = job->slice->batch.tables.slices.at;
+	int64_t now = times->monotonic + times->covered;
+
+	TRY(append(keeper, job->slice));
+	if (job->completion.done || now - keeper->synced_at >= SYNC_INTERVAL) {
+		TRY(db_sync(keeper->writer));
+		keeper->synced_at = now;
+	}
+	return times->start / HOUR != times->end / HOUR ? db_seal(keeper->writer, true) : NULL;
+}
+
+static void *serve(void *argument)
+{
+	struct keeper *keeper = argument;
+
+	pthread_mutex_lock(&keeper->lock);
+	while (keeper->jobs.len || !keeper->closing) {
+		if (!keeper->jobs.len) {
+			pthread_cond_wait(&keeper->changed, &keeper->lock);
+			continue;
+		}
+		struct job job = keeper->jobs.at[0];
+		size_t weight = job.slice ? weight_of(job.slice) : 0;
+
+		pthread_mutex_unlock(&keeper->lock);
+		struct error *err = store(keeper, &job);
+
+		raw_slice_free(job.slice);
+		pthread_mutex_lock(&keeper->lock);
+		note_outcome(keeper, err);
+		if (job.completion.done)
+			job.completion.done(job.completion.context, err);
+		else
+			error_free(err);
+		keeper->waiting_rows -= weight;
+		memmove(keeper->jobs.at, keeper->jobs.at + 1, --keeper->jobs.len * sizeof(job));
+		pthread_cond_broadcast(&keeper->changed);
+	}
+	pthread_mutex_unlock(&keeper->lock);
+	return NULL;
+}
+
+struct error *keeper_start(struct db_writer *writer, struct catalog *catalog, struct keeper **out)
+{
+	struct keeper *keeper = ecalloc(1, sizeof(*keeper));
+
+	keeper->writer = writer;
+	keeper->catalog = catalog;
+	keeper->synced_at = clock_monotonic();
+	pthread_mutex_init(&keeper->lock, NULL);
+	pthread_cond_init(&keeper->changed, NULL);
+	int errnum = pthread_create(&keeper->thread, NULL, serve, keeper);
+
+	if (errnum) {
+		free(keeper);
+		return error_os(errnum, "cannot start a thread");
+	}
+	*out = keeper;
+	return NULL;
+}
+
+void keeper_submit(struct keeper *keeper, struct raw_slice *slice, struct completion completion)
+{
+	pthread_mutex_lock(&keeper->lock);
+	if (keeper->waiting_rows > MOST_WAITING_ROWS) {
+		count_dropped(keeper, &slice->batch.tables);
+		raw_slice_free(TAKE(slice));
+	} else {
+		keeper->waiting_rows += weight_of(slice);
+	}
+	if (slice || completion.done)
+		vec_add(&keeper->jobs, { slice, completion });
+	pthread_cond_broadcast(&keeper->changed);
+	pthread_mutex_unlock(&keeper->lock);
+}
+
+struct error *keeper_reset(struct keeper *keeper)
+{
+	pthread_mutex_lock(&keeper->lock);
+	while (keeper->jobs.len)
+		pthread_cond_wait(&keeper->changed, &keeper->lock);
+	struct error *err = db_writer_reset(keeper->writer);
+
+	memset(keeper->unreported, 0, sizeof(keeper->unreported));
+	keeper->status = (struct keeper_status){ 0 };
+	pthread_mutex_unlock(&keeper->lock);
+	return err;
+}
+
+struct keeper_status keeper_status(struct keeper *keeper)
+{
+	pthread_mutex_lock(&keeper->lock);
+	struct keeper_status status = keeper->status;
+
+	pthread_mutex_unlock(&keeper->lock);
+	return status;
+}
+
+void keeper_take_notes(struct keeper *keeper, struct texts *notes)
+{
+	pthread_mutex_lock(&keeper->lock);
+	texts_move(notes, &keeper->notes);
+	pthread_mutex_unlock(&keeper->lock);
+}
+
+struct error *keeper_finish(struct keeper *keeper, struct keeper_status *last)
+{
+	pthread_mutex_lock(&keeper->lock);
+	keeper->closing = true;
+	pthread_cond_broadcast(&keeper->changed);
+	pthread_mutex_unlock(&keeper->lock);
+	pthread_join(keeper->thread, NULL);
+	struct error *err = db_seal(keeper->writer, false);
+
+	if (err) {
+		/* Reports read the log as well, and the next start seals it. */
+		error_free(db_sync(keeper->writer));
+		err = error_wrap(err, "cannot seal the log");
+	} else if (*keeper->status.trouble) {
+		err = error_failed("the last samples were dropped: %s", keeper->status.trouble);
+	}
+	*last = keeper->status;
+	texts_release(&keeper->notes);
+	vec_release(&keeper->jobs);
+	free(keeper);
+	return err ? error_remedy(err,
+				  "make room on the database's file system, or make it writable")
+		   : NULL;
+}

@@ -1,0 +1,126 @@
+#include "daemon/scope.h"
+
+#include "events/open.h"
+#include "libbase/clock.h"
+#include "libbase/file.h"
+
+#define DAEMON_HZ 99
+#define RECORD_HZ 999
+#define DEFAULT_SLICE (10 * SECOND)
+
+static void choose_defaults(struct scope *scope)
+{
+	struct settings *settings = &scope->settings;
+
+	if (!settings->event_count) {
+		bool counts = perf_delivers_samples(&event_cycles);
+
+		settings->events[settings->event_count++] =
+			counts ? &event_cycles : &event_cpu_clock;
+		scope->flags |= counts ? 0 : DB_NO_COUNTERS;
+	}
+	if (!settings->rate.frequency && !settings->rate.period)
+		settings->rate.frequency = scope->kind == SCOPE_MACHINE ? DAEMON_HZ : RECORD_HZ;
+	if (!settings->slice)
+		settings->slice = DEFAULT_SLICE;
+}
+
+/* A timer for each thread starts afresh with it, and so misses most processes that live for less
+ * than a period. Whole CPUs are therefore sampled wherever that is allowed. */
+static void choose_threads(struct scope *scope)
+{
+	scoped(pids_release) struct pids family = { 0 };
+
+	if (scope->kind == SCOPE_MACHINE || scope->settings.cgroup || perf_may_sample_cpus())
+		return;
+	vec_add(&family, scope->pid);
+	if (scope->kind == SCOPE_PROCESS)
+		pids_add_descendants(&family);
+	vec_each(pid, &family)
+		pids_of_threads(*pid, &scope->threads);
+	if (!scope->threads.len)
+		vec_add(&scope->threads, scope->pid);
+	scope->flags |= DB_PER_THREAD;
+	scope->sampler.threads = scope->threads.at;
+	scope->sampler.thread_count = scope->threads.len;
+	scope->sampler.start_at_exec = scope->kind == SCOPE_COMMAND;
+}
+
+static void identify_machine(struct scope *scope)
+{
+	scoped(buf_release) struct buf id = { 0 };
+
+	gethostname(scope->host, sizeof(scope->host) - 1);
+	if (!failed(file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", sizeof(scope->boot_id),
+			      &id)))
+		memcpy(scope->boot_id, id.data,
+		       MIN(strcspn(buf_text(&id), "\n"), sizeof(scope->boot_id) - 1));
+}
+
+struct error *scope_resolve(struct scope *scope)
+{
+	const struct settings *settings = &scope->settings;
+	struct sampler_config *sampler = &scope->sampler;
+
+	scope->resolved = true;
+	sampler->cgroup = -1;
+	cgroups_init(&scope->cgroups);
+	if (settings->cgroup)
+		TRY(cgroups_open(&scope->cgroups, settings->cgroup, &sampler->cgroup,
+				 &scope->cgroup_path));
+	allow_many_descriptors(); /* two or more for each CPU, and for each watched thread */
+	identify_machine(scope);
+	choose_defaults(scope);
+	choose_threads(scope);
+	for (size_t i = 0; i < settings->event_count; i++) {
+		sampler->events[i] = settings->events[i];
+		scope->event_names[i] = settings->events[i]->name;
+	}
+	sampler->event_count = settings->event_count;
+	sampler->rate = settings->rate;
+	sampler->call_chains = settings->stacks == STACKS_FP;
+	sampler->user_only = !perf_may_sample_kernel();
+	scope->flags |= (settings->separate_threads ? DB_HAS_THREADS : 0U) |
+			(settings->separate_cpus ? DB_HAS_CPUS : 0U) |
+			(sampler->call_chains ? DB_HAS_STACKS : 0U) |
+			(sampler->user_only ? DB_USER_ONLY : 0U);
+	return NULL;
+}
+
+/* The CPU time that an event's samples stand for in this slice. */
+static uint64_t cpu_time_of(const struct event *event, const struct db_tally *tally,
+			    const struct db_slice *slice)
+{
+	if (event->unit == UNIT_NANOSECONDS || !tally->weight)
+		return tally->weight;
+	if (slice->counters[DB_WATCHED_KNOWN])
+		return slice->counters[DB_WATCHED_BUSY];
+	return tally->frequency ? tally->samples * SECOND / tally->frequency : 0;
+}
+
+void scope_describe(const struct scope *scope, size_t cpus, struct db_tables *tables)
+{
+	struct db_setup setup = { .flags = scope->flags, .cpus = (uint32_t)cpus };
+
+	setup.host = strpool_add(&tables->strings, scope->host);
+	setup.boot_id = strpool_add(&tables->strings, scope->boot_id);
+	setup.cgroup = strpool_add(&tables->strings, scope->cgroup_path);
+	setup.command = strpool_add(&tables->strings, scope->command);
+	tables->slices.at->setup = set_intern(&tables->setups, &setup);
+	for (size_t i = 0; i < tables->tallies.len; i++) {
+		struct db_tally *tally = &tables->tallies.at[i];
+
+		tally->frequency = scope->settings.rate.frequency;
+		tally->period = scope->settings.rate.period;
+		tally->cpu_ns = cpu_time_of(scope->settings.events[i], tally, tables->slices.at);
+	}
+}
+
+void scope_release(struct scope *scope)
+{
+	if (scope->resolved)
+		fd_close(&scope->sampler.cgroup);
+	cgroups_release(&scope->cgroups);
+	pids_release(&scope->threads);
+	free(TAKE(scope->cgroup_path));
+}

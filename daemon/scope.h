@@ -1,0 +1,36 @@
+/* What a collector watches and how: the settings, made definite for this machine and this user. */
+#pragma once
+
+#include "daemon/cgroups.h"
+#include "daemon/settings.h"
+#include "daemon/track/snapshot.h"
+
+enum scope_kind {
+	SCOPE_MACHINE,
+	SCOPE_COMMAND, /* a process that is about to call exec, and its descendants */
+	SCOPE_PROCESS, /* a running process and its descendants */
+};
+
+struct scope {
+	/* Given. */
+	enum scope_kind kind;
+	uint32_t pid;
+	const char *command; /* for the header of reports */
+	struct settings settings;
+
+	/* Derived. */
+	struct sampler_config sampler;
+	const char *event_names[MAX_EVENTS];
+	uint32_t flags; /* of db_setup */
+	struct cgroups cgroups;
+	char *cgroup_path;
+	struct pids threads;
+	char host[72], boot_id[40];
+	bool resolved;
+};
+
+/* Fills in the defaults and all that is derived. */
+MUST_USE struct error *scope_resolve(struct scope *scope);
+/* Adds the setup and the rates to the tables of a slice. */
+void scope_describe(const struct scope *scope, size_t cpus, struct db_tables *tables);
+void scope_release(struct scope *scope);

@@ -1,0 +1,131 @@
+#include "daemon/settings.h"
+
+#include "libbase/clock.h"
+#include "libbase/text.h"
+
+#define SHORTEST_SLICE (100 * MILLISECOND)
+
+static struct error *add_events(void *target, const char *value)
+{
+	struct settings *settings = target;
+	scoped(texts_release) struct texts names = { 0 };
+
+	text_split(value, &names);
+	vec_each(name, &names) {
+		const struct event *event;
+		size_t at = 0;
+
+		TRY(event_parse(*name, &event));
+		while (at < settings->event_count && settings->events[at] != event)
+			at++;
+		if (at == MAX_EVENTS)
+			return error_usage("at most %d events can be sampled at once", MAX_EVENTS);
+		settings->events[at] = event;
+		settings->event_count = MAX(settings->event_count, at + 1);
+	}
+	return NULL;
+}
+
+static struct error *one_rate(const struct rate *rate)
+{
+	if (rate->frequency && rate->period)
+		return error_remedy(error_usage("--frequency and --period both set the rate"),
+				    "give only one of them");
+	return NULL;
+}
+
+static struct error *set_frequency(void *field, const char *value)
+{
+	struct rate *rate = field;
+	char *unit;
+	double hz = strtod(value, &unit);
+
+	unit += strspn(unit, " ");
+	if (*unit == 'k' || *unit == 'K') {
+		hz *= 1000;
+		unit++;
+	}
+	if ((*unit && strcasecmp(unit, "Hz") != 0) || !(hz >= 1 && hz <= 1e9) ||
+	    hz - (double)(uint64_t)(hz + 1e-6) > 1e-6)
+		return error_remedy(error_usage("'%s' is not a frequency", value),
+				    "give a whole number of samples a second, such as 99 or 10k");
+	rate->frequency = (uint64_t)(hz + 1e-6);
+	return one_rate(rate);
+}
+
+static struct error *set_period(void *field, const char *value)
+{
+	struct rate *rate = field;
+
+	TRY(parse_integer(value, 1, INT64_MAX, &rate->period));
+	return one_rate(rate);
+}
+
+static struct error *set_stacks(void *field, const char *value)
+{
+	static const char *const choices[] = { [STACKS_NONE] = "none", [STACKS_FP] = "fp" };
+	size_t found;
+
+	TRY(text_choose("kind of stacks", value, choices, ARRAY_LEN(choices), &found));
+	*(enum stacks *)field = (enum stacks)found;
+	return NULL;
+}
+
+static struct error *set_separate(void *target, const char *value)
+{
+	static const char *const choices[] = { "thread", "cpu" };
+	struct settings *settings = target;
+	scoped(texts_release) struct texts words = { 0 };
+
+	text_split(value, &words);
+	vec_each(word, &words) {
+		size_t found;
+
+		TRY(text_choose("dimension", *word, choices, ARRAY_LEN(choices), &found));
+		*(found ? &settings->separate_cpus : &settings->separate_threads) = true;
+	}
+	return NULL;
+}
+
+static struct error *set_slice(void *field, const char *value)
+{
+	int64_t *slice = field;
+
+	TRY(parse_duration(value, slice));
+	if (*slice < SHORTEST_SLICE || *slice > HOUR)
+		return error_usage("a slice lasts from 100ms to 1h, not %s", value);
+	return NULL;
+}
+
+#define FIELD(name) offsetof(struct settings, name)
+
+const struct cli_option collection_options[] = {
+	{ "event", 'e', "EVENT", add_events, 0,
+	  "cycles or cpu-clock; may be repeated. The default is cycles where the machine has that counter, else cpu-clock" },
+	{ "frequency", 'F', "HZ", set_frequency, FIELD(rate),
+	  "samples a second on each busy CPU (default 99, and 999 for record)" },
+	{ "period", 'c', "N", set_period, FIELD(rate),
+	  "take a sample every N events instead; cpu-clock counts nanoseconds" },
+	{ "stacks", 0, "KIND", set_stacks, FIELD(stacks),
+	  "none (the default), or fp to keep callers by frame pointers" },
+	{ "cgroup", 0, "PATH", cli_text, FIELD(cgroup),
+	  "sample only this cgroup directory and its children" },
+	{ "separate", 0, "LIST", set_separate, 0, "also keep apart each thread, cpu, or both" },
+	{ "slice", 0, "TIME", set_slice, FIELD(slice),
+	  "how often samples reach the database (default 10s)" },
+	{ 0 },
+};
+
+const struct cli_option database_option[] = {
+	{ "db", 0, "DIR", cli_text, 0, "the database; $EVERPROF_DB does the same" },
+	{ 0 },
+};
+
+const char *database_path(const char *option, const char *fallback)
+{
+	const char *variable = getenv("EVERPROF_DB");
+
+	if (option)
+		return option;
+	return variable && *variable ? variable : fallback;
+}

@@ -1,0 +1,56 @@
+/* Counts the samples of the open slice. Use from one thread. */
+#pragma once
+
+#include "daemon/track/mapped.h"
+#include "events/sampler.h"
+#include "libdb/log.h"
+
+/* Past the first many contexts in a slice, new ones lose their pid and tid; past twice as many,
+ * they all count as [other]. */
+#define CONTEXTS_WITH_PIDS 16384
+
+/* A closed slice whose files are not identified yet. In its rows and frames, `image` is a position
+ * in `files`, and `address` an offset in that file. */
+struct raw_slice {
+	struct db_batch batch; /* with one slice, one setup, and a tally for each event */
+	VEC(struct mapped_file *) files;
+};
+
+void raw_slice_free(struct raw_slice *slice); /* accepts NULL */
+
+struct context_key {
+	uint32_t event;
+	const char *app, *comm, *cgroup; /* NULL if unknown */
+	uint32_t pid, tid, cpu;		 /* as in db_context */
+};
+
+/* Valid in the slice that gave it. */
+struct context_handle {
+	uint32_t index;
+	uint8_t shed; /* 0, DB_SHED_PIDS or DB_SHED_CONTEXTS */
+};
+
+struct aggregator {
+	uint64_t serial; /* changes with each slice, and is never 0 */
+
+	/* Private. */
+	const char *const *events;
+	size_t event_count;
+	struct raw_slice *open;
+	SET(struct db_row) rows;
+};
+
+/* The names of the events must outlive the aggregator. */
+void aggregator_init(struct aggregator *aggregator, const char *const *events, size_t count);
+struct context_handle aggregator_context(struct aggregator *aggregator,
+					 const struct context_key *key);
+/* Gives the frame's number, for use as a `caller`; 0 is no caller. */
+uint32_t aggregator_frame(struct aggregator *aggregator, uint32_t caller, struct mapped_file *file,
+			  uint64_t offset);
+void aggregator_count(struct aggregator *aggregator, struct context_handle context, uint32_t caller,
+		      struct mapped_file *file, uint64_t offset, const struct sample *sample);
+/* Whether the slice should end early, to bound its memory. */
+bool aggregator_is_full(const struct aggregator *aggregator);
+/* Closes the slice and opens the next. The caller fills in its times, setup and losses. */
+NOT_NULL struct raw_slice *aggregator_take(struct aggregator *aggregator);
+void aggregator_release(struct aggregator *aggregator);

@@ -1,0 +1,70 @@
+#include "daemon/track/mapped.h"
+
+#include "libbase/text.h"
+
+#define DELETED " (deleted)"
+
+size_t undeleted_length(const char *path)
+{
+	return strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
+}
+
+static enum db_image_kind classify(const char **path)
+{
+	static const char *const anonymous[] = { "//anon", "[anon",	     "[heap]",	  "[stack",
+						 "/SYSV",  "/anon_hugepage", "/dev/zero", "[jit]" };
+	bool is_anonymous = !**path;
+
+	for (size_t i = 0; i < ARRAY_LEN(anonymous); i++)
+		is_anonymous = is_anonymous || text_after(*path, anonymous[i]);
+	if (is_anonymous) {
+		*path = "[jit]";
+		return DB_IMAGE_JIT;
+	}
+	if (streq(*path, KERNEL_PATH))
+		return DB_IMAGE_KERNEL;
+	if (streq(*path, "[vdso]"))
+		return DB_IMAGE_VDSO;
+	if (**path == '/' && !text_after(*path, "//"))
+		return DB_IMAGE_ELF;
+	*path = UNKNOWN_PATH;
+	return DB_IMAGE_UNKNOWN;
+}
+
+struct mapped_file *mapped_file_new(const char *path, const struct mapping *mapping)
+{
+	enum db_image_kind kind = classify(&path);
+	size_t len = undeleted_length(path);
+	size_t raw_size = path[len] ? strlen(path) + 1 : 0;
+	struct mapped_file *file = ecalloc(1, sizeof(*file) + len + 1 + raw_size);
+
+	file->refs = 1;
+	file->kind = kind;
+	file->mapping = *mapping;
+	/* Without a file, the offset that the kernel reports means nothing. */
+	if (kind != DB_IMAGE_ELF)
+		file->mapping.offset = kind == DB_IMAGE_VDSO ? 0 : mapping->start;
+	memcpy(file->path, path, len);
+	file->raw_path = raw_size ? memcpy(file->path + len + 1, path, raw_size) : file->path;
+	return file;
+}
+
+struct mapped_file *mapped_file_renew(const struct mapped_file *file)
+{
+	return mapped_file_new(file->raw_path, &file->mapping);
+}
+
+struct mapped_file *mapped_file_ref(struct mapped_file *file)
+{
+	atomic_fetch_add_explicit(&file->refs, 1, memory_order_relaxed);
+	return file;
+}
+
+void mapped_file_unref(struct mapped_file *file)
+{
+	if (!file || atomic_fetch_sub(&file->refs, 1) != 1)
+		return;
+	if (file->image)
+		file->release_image(file->image);
+	free(file);
+}

@@ -1,0 +1,189 @@
+#include "daemon/track/processes.h"
+
+#include <stdio.h>
+
+/* Below this, programs are linked to fixed addresses, which many of them share. Above it, addresses
+ * are random, so a sample that falls in a mapping all but proves that the mapping was there. */
+#define FIXED_ADDRESSES (UINT64_C(1) << 32)
+
+void thread_rename(struct thread *thread, const char *comm)
+{
+	snprintf(thread->comm, sizeof(thread->comm), "%.*s", COMM_SIZE - 1, comm);
+	thread->context_serial = 0;
+}
+
+static void free_thread(struct processes *all, struct thread *thread)
+{
+	struct process *process = thread->process;
+
+	process->running -= !thread->ended_at;
+	free(thread);
+	if (--process->threads)
+		return;
+	if (!process->replaced)
+		intmap_remove(&all->by_pid, process->pid);
+	space_release(&process->space);
+	free(process->app);
+	free(process);
+}
+
+static struct thread *add_thread(struct processes *all, struct process *process, uint32_t tid,
+				 const char *comm, int64_t ended_at)
+{
+	struct thread *thread = ecalloc(1, sizeof(*thread));
+
+	*thread = (struct thread){ .process = process, .tid = tid, .ended_at = ended_at };
+	thread_rename(thread, comm);
+	process->threads++;
+	process->running += !ended_at;
+	struct thread *old = intmap_put(&all->by_tid, tid, thread);
+
+	if (old)
+		free_thread(all, old);
+	return thread;
+}
+
+void processes_forget(struct processes *all, uint32_t pid)
+{
+	struct process *old = intmap_remove(&all->by_pid, pid);
+
+	if (old) {
+		old->replaced = true;
+		space_release(&old->space);
+	}
+}
+
+/* The caller gives it a thread at once. */
+static struct process *add_process(struct processes *all, uint32_t pid, const char *app)
+{
+	struct process *process = ecalloc(1, sizeof(*process));
+
+	process->pid = pid;
+	process->app = app ? estrdup(app) : NULL;
+	processes_forget(all, pid);
+	intmap_put(&all->by_pid, pid, process);
+	return process;
+}
+
+struct thread *processes_find_thread(struct processes *all, uint32_t pid, uint32_t tid, int64_t now)
+{
+	struct thread *thread = intmap_get(&all->by_tid, tid);
+
+	if (thread && thread->process->pid == pid && !thread->process->replaced) {
+		if (thread->ended_at)
+			thread->ended_at = MAX(thread->ended_at, now);
+		return thread;
+	}
+	struct process *process = intmap_get(&all->by_pid, pid);
+
+	return process ? add_thread(all, process, tid, "", MAX(now, 1)) : NULL;
+}
+
+struct thread *processes_need_thread(struct processes *all, uint32_t pid, uint32_t tid, int64_t now)
+{
+	struct thread *thread = processes_find_thread(all, pid, tid, now);
+
+	return thread ? thread : add_thread(all, add_process(all, pid, NULL), tid, "", MAX(now, 1));
+}
+
+void processes_fork(struct processes *all, const struct record *record)
+{
+	const struct thread *parent =
+		processes_need_thread(all, record->parent.pid, record->parent.tid, record->time);
+	struct process *process = parent->process;
+
+	if (record->pid != record->parent.pid) {
+		process = add_process(all, record->pid, process->app);
+		space_copy(&process->space, &parent->process->space);
+	}
+	add_thread(all, process, record->tid, parent->comm, 0);
+}
+
+void processes_exec(struct processes *all, const struct record *record)
+{
+	struct process *process = add_process(all, record->pid, NULL);
+
+	process->awaits_app = true;
+	add_thread(all, process, record->tid, record->text, 0);
+}
+
+void processes_exit(struct processes *all, const struct record *record)
+{
+	struct thread *thread = processes_find_thread(all, record->pid, record->tid, record->time);
+
+	if (!thread || thread->ended_at)
+		return;
+	thread->ended_at = MAX(record->time, 1);
+	if (!--thread->process->running)
+		space_release(&thread->process->space);
+}
+
+/* /proc tells how things are now. Where that differs from what we knew, it is not known since when.
+ */
+static struct region adopt_region(const struct space *old, struct mapped_file *file, int64_t now)
+{
+	const struct mapping *mapping = &file->mapping;
+	const struct region *known = space_next(old, mapping->start);
+	struct region region = { mapping->start, mapping->end, now, file };
+
+	if (!known || known->start >= mapping->end) {
+		if (mapping->start >= FIXED_ADDRESSES)
+			region.valid_from = 0;
+	} else if (known->file->kind == file->kind &&
+		   known->file->mapping.inode == mapping->inode &&
+		   known->file->mapping.device == mapping->device &&
+		   region_offset(known, mapping->start) == mapping->offset) {
+		region.valid_from = known->valid_from;
+		region.file = known->file;
+	}
+	mapped_file_ref(region.file);
+	return region;
+}
+
+void processes_adopt(struct processes *all, const struct process_snapshot *snapshot)
+{
+	static const struct process unknown;
+	const struct process *old = intmap_get(&all->by_pid, snapshot->pid);
+	struct space space = { 0 };
+
+	if (!old)
+		old = &unknown;
+	vec_each(file, &snapshot->files)
+		space_map(&space, adopt_region(&old->space, *file, snapshot->time));
+	struct process *process = add_process(all, snapshot->pid, snapshot->app);
+
+	process->space = space;
+	process->next_reading = old->next_reading;
+	process->readings = old->readings;
+	vec_each(thread, &snapshot->threads)
+		add_thread(all, process, thread->tid, thread->comm, 0);
+}
+
+struct reaping {
+	struct processes *all;
+	int64_t cutoff;
+};
+
+static bool reap_one(void *value, void *context)
+{
+	struct thread *thread = value;
+	const struct reaping *reaping = context;
+	bool gone = thread->process->replaced || reaping->cutoff == INT64_MAX ||
+		    (thread->ended_at && thread->ended_at < reaping->cutoff);
+
+	if (gone)
+		free_thread(reaping->all, thread);
+	return gone;
+}
+
+void processes_reap(struct processes *all, int64_t cutoff)
+{
+	intmap_sweep(&all->by_tid, reap_one, &(struct reaping){ all, cutoff });
+}
+
+void processes_release(struct processes *all)
+{
+	processes_reap(all, INT64_MAX);
+	intmap_release(&all->by_tid);
+	intmap_release(&all->by_pid);
+}

@@ -1,0 +1,58 @@
+/* The processes and threads that exist, or ended a moment ago, as of the last record. */
+#pragma once
+
+#include "daemon/track/aggregator.h"
+#include "daemon/track/snapshot.h"
+#include "daemon/track/space.h"
+#include "libbase/intmap.h"
+
+/* One program in one process: exec starts a new one. */
+struct process {
+	uint32_t pid;
+	uint32_t threads; /* that refer to it */
+	uint32_t running; /* of those, the ones that have not ended */
+	bool replaced;	  /* by exec, or by another process with its pid */
+	bool awaits_app;  /* between exec and the mapping of the executable */
+	char *app;	  /* NULL if unknown */
+	struct space space;
+	int64_t next_reading; /* when /proc may next be read for it */
+	uint32_t readings;
+};
+
+struct thread {
+	struct process *process;
+	uint32_t tid;
+	char comm[COMM_SIZE];
+	/* When it was last heard of, if it has ended or we never saw it begin; 0 while it runs. The
+	 * kernel goes on working for a thread after reporting its end. */
+	int64_t ended_at;
+
+	/* The context of its last sample, and what that depended on. */
+	struct context_handle context;
+	uint64_t context_serial, context_cgroup;
+	uint32_t context_event, context_cpu;
+};
+
+/* All zeroes is empty. */
+struct processes {
+	struct intmap by_pid;
+	struct intmap by_tid;
+};
+
+/* NULL if the process is not known. */
+struct thread *processes_find_thread(struct processes *all, uint32_t pid, uint32_t tid,
+				     int64_t now);
+/* The same, but for an unknown process it adds an empty one. */
+NOT_NULL struct thread *processes_need_thread(struct processes *all, uint32_t pid, uint32_t tid,
+					      int64_t now);
+void processes_fork(struct processes *all, const struct record *record);
+void processes_exec(struct processes *all, const struct record *record);
+void processes_exit(struct processes *all, const struct record *record);
+void processes_forget(struct processes *all, uint32_t pid);
+/* Replaces what is known of a process. */
+void processes_adopt(struct processes *all, const struct process_snapshot *snapshot);
+/* Drops the threads that have been silent since before `cutoff`. */
+void processes_reap(struct processes *all, int64_t cutoff);
+void processes_release(struct processes *all);
+
+void thread_rename(struct thread *thread, const char *comm);

@@ -1,0 +1,189 @@
+#include "daemon/track/snapshot.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+#include "libbase/clock.h"
+#include "libbase/file.h"
+#include "libbase/intmap.h"
+#include "libbase/text.h"
+
+#define LARGEST_MAPS ((size_t)256 << 20)
+#define KERNEL_THREAD_FLAG 0x00200000
+
+static void list_numbers(const char *path, struct pids *out)
+{
+	scoped(fd_close) int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	scoped(texts_release) struct texts names = { 0 };
+
+	if (dir >= 0)
+		error_free(dir_list(dir, &names));
+	vec_each(name, &names) {
+		if (**name >= '1' && **name <= '9')
+			vec_add(out, (uint32_t)strtoul(*name, NULL, 10));
+	}
+}
+
+void pids_of_all(struct pids *out)
+{
+	list_numbers("/proc", out);
+}
+
+void pids_of_threads(uint32_t pid, struct pids *out)
+{
+	scoped(free_pointer) char *path = eformat("/proc/%u/task", pid);
+
+	list_numbers(path, out);
+}
+
+static int ascending(const void *left, const void *right)
+{
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+void pids_sort_unique(struct pids *pids)
+{
+	size_t kept = 0;
+
+	vec_sort(pids, ascending);
+	vec_each(pid, pids) {
+		if (!kept || pids->at[kept - 1] != *pid)
+			pids->at[kept++] = *pid;
+	}
+	pids->len = kept;
+}
+
+void pids_release(struct pids *pids)
+{
+	vec_release(pids);
+}
+
+static bool read_task_file(uint32_t pid, uint32_t tid, const char *name, struct buf *out)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%u/task/%u/%s", pid, tid, name);
+	return !failed(file_read(AT_FDCWD, path, LARGEST_MAPS, out)) && out->len;
+}
+
+static bool read_stat(uint32_t pid, uint32_t *parent, unsigned long *flags)
+{
+	scoped(buf_release) struct buf text = { 0 };
+	/* The name before it may hold anything, brackets too. */
+	char *field =
+		read_task_file(pid, pid, "stat", &text) ? strrchr(buf_text(&text), ')') : NULL;
+
+	if (!field || strlen(field) < 4)
+		return false;
+	*parent = (uint32_t)strtoul(field + 4, &field, 10);
+	for (int i = 0; i < 5; i++) /* group, session, terminal, its group, flags */
+		*flags = strtoul(field, &field, 10);
+	return true;
+}
+
+void pids_add_descendants(struct pids *family)
+{
+	scoped(pids_release) struct pids others = { 0 };
+	scoped(pids_release) struct pids parents = { 0 };
+	scoped(intmap_release) struct intmap members = { 0 };
+	unsigned long flags;
+
+	pids_of_all(&others);
+	vec_each(pid, &others)
+		read_stat(*pid, vec_add(&parents, 0), &flags);
+	vec_each(pid, family)
+		intmap_put(&members, *pid, family);
+	for (size_t before = 0; before != family->len;) {
+		before = family->len;
+		for (size_t i = 0; i < others.len; i++) {
+			if (intmap_get(&members, parents.at[i]) &&
+			    !intmap_put(&members, others.at[i], family))
+				vec_add(family, others.at[i]);
+		}
+	}
+}
+
+/* The one escape that maps files use. */
+static void restore_newlines(char *path)
+{
+	for (char *at = path; (at = strstr(at, "\\012"));) {
+		*at++ = '\n';
+		memmove(at, at + 3, strlen(at + 3) + 1);
+	}
+}
+
+/* 7f0000-7f1000 r-xp 00001000 fe:00 1234      /path */
+const char *maps_line_parse(char *line, bool only_executable, struct mapping *out)
+{
+	out->start = strtoull(line, &line, 16);
+	if (*line != '-')
+		return NULL;
+	out->end = strtoull(line + 1, &line, 16);
+	if (strnlen(line, 6) < 6 || (only_executable && line[3] != 'x'))
+		return NULL;
+	out->offset = strtoull(line + 5, &line, 16);
+	unsigned major = (unsigned)strtoul(line, &line, 16);
+	unsigned minor = (unsigned)strtoul(line + (*line == ':'), &line, 16);
+
+	out->device = makedev(major, minor);
+	out->inode = strtoull(line, &line, 10);
+	line += strspn(line, " ");
+	restore_newlines(line);
+	return line;
+}
+
+static bool read_memory(uint32_t tid, struct process_snapshot *out)
+{
+	scoped(buf_release) struct buf text = { 0 };
+	scoped(free_pointer) char *link = eformat("/proc/%u/task/%u/exe", out->pid, tid);
+	char app[PATH_MAX] = "";
+
+	if (!read_task_file(out->pid, tid, "maps", &text))
+		return false;
+	for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
+		struct mapping mapping;
+		const char *path = maps_line_parse(line, true, &mapping);
+
+		if (path)
+			vec_add(&out->files, mapped_file_new(path, &mapping));
+	}
+	if (readlink(link, app, sizeof(app) - 1) > 0)
+		out->app = estrndup(app, undeleted_length(app));
+	return true;
+}
+
+bool snapshot_take(uint32_t pid, struct process_snapshot *out)
+{
+	scoped(pids_release) struct pids tids = { 0 };
+	scoped(buf_release) struct buf text = { 0 };
+	unsigned long flags = 0;
+
+	*out = (struct process_snapshot){ .pid = pid, .time = clock_monotonic() };
+	if (!read_stat(pid, &out->parent, &flags))
+		return false;
+	bool settled = flags & KERNEL_THREAD_FLAG;
+
+	if (settled)
+		out->app = estrdup(KERNEL_PATH);
+	pids_of_threads(pid, &tids);
+	vec_each(tid, &tids) {
+		if (!read_task_file(pid, *tid, "comm", &text))
+			continue;
+		struct thread_snapshot *thread = vec_add(&out->threads, { .tid = *tid });
+
+		memcpy(thread->comm, text.data, MIN(text.len - 1, COMM_SIZE - 1));
+		/* A leader that has ended shows no memory, but its other threads do. */
+		settled = settled || read_memory(*tid, out);
+	}
+	return out->threads.len > 0;
+}
+
+void snapshot_release(struct process_snapshot *snapshot)
+{
+	free(TAKE(snapshot->app));
+	vec_each(file, &snapshot->files)
+		mapped_file_unref(*file);
+	vec_release(&snapshot->files);
+	vec_release(&snapshot->threads);
+}

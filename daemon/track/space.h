@@ -1,0 +1,43 @@
+/* The executable part of one address space. All zeroes is empty. */
+#pragma once
+
+#include "daemon/track/mapped.h"
+
+struct region {
+	uint64_t start, end;
+	int64_t valid_from; /* an earlier sample may have been in something else */
+	struct mapped_file *file;
+};
+
+struct space {
+	VEC(struct region) regions; /* sorted and disjoint */
+	size_t last_found;
+};
+
+/* Takes over a reference to the region's file, and cuts away whatever the region overlaps. */
+void space_map(struct space *space, struct region region);
+/* The first region that ends above `address`, or NULL. */
+struct region *space_next(const struct space *space, uint64_t address);
+/* Fills an empty space. */
+void space_copy(struct space *to, const struct space *from);
+void space_release(struct space *space);
+
+static inline struct region *space_find(struct space *space, uint64_t address)
+{
+	struct region *region = NULL;
+
+	if (space->last_found < space->regions.len)
+		region = &space->regions.at[space->last_found];
+	if (region && address >= region->start && address < region->end)
+		return region;
+	region = space_next(space, address);
+	if (!region || address < region->start)
+		return NULL;
+	space->last_found = (size_t)(region - space->regions.at);
+	return region;
+}
+
+static inline uint64_t region_offset(const struct region *region, uint64_t address)
+{
+	return address - region->file->mapping.start + region->file->mapping.offset;
+}

@@ -1,0 +1,41 @@
+/* Records in time order go in; counts by context, caller, file and offset come out. It touches
+ * neither the kernel nor a clock, so a replay takes the same path as live rings. Use from one
+ * thread. */
+#pragma once
+
+#include "daemon/track/processes.h"
+
+struct tracker_config {
+	bool separate_threads, separate_cpus;
+	/* Only the processes that were adopted or expected count, with their descendants. */
+	bool family_only;
+	/* In a pid namespace, pid 0 is any process outside it, not the idle task. */
+	bool pid_0_is_foreign;
+
+	void *context;
+	/* A file has its first sample; its content should be found out now. */
+	void (*identify)(void *context, struct mapped_file *file);
+	/* The path of a cgroup, or NULL; borrowed until the next call. */
+	const char *(*cgroup_path)(void *context, uint64_t id, uint32_t pid);
+};
+
+struct tracker;
+
+NOT_NULL struct tracker *tracker_new(const struct tracker_config *config,
+				     struct aggregator *aggregator);
+void tracker_free(struct tracker *tracker); /* accepts NULL */
+void tracker_feed(struct tracker *tracker, const struct record *record);
+
+/* This process joins the family when it calls exec, or is adopted. */
+void tracker_expect(struct tracker *tracker, uint32_t pid);
+void tracker_adopt(struct tracker *tracker, const struct process_snapshot *snapshot);
+/* For a process that turned out to have gone without a record. */
+void tracker_forget(struct tracker *tracker, uint32_t pid);
+void tracker_list_pids(const struct tracker *tracker, struct pids *out);
+/* Moves out the processes whose samples fell outside their known mappings. Each is named less
+ * often every time. */
+void tracker_take_puzzling(struct tracker *tracker, struct pids *out);
+/* Counts the samples that still wait to learn their application. */
+void tracker_settle(struct tracker *tracker);
+/* Has every file identified again at its next sample. */
+void tracker_renew_files(struct tracker *tracker);
