@@ -1,0 +1,81 @@
+AM_CPPFLAGS = -I$(srcdir) -include config.h \
+	-DEXEC_PREFIX='"$(exec_prefix)"' -DBINDIR='"$(bindir)"' -DSBINDIR='"$(sbindir)"' \
+	-DLIBEXECDIR='"$(libexecdir)"'
+AM_CFLAGS = -std=gnu11 -pthread -fstack-protector-strong \
+	-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
+	-Wstrict-prototypes -Wmissing-prototypes $(CHECK_CFLAGS)
+AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro -Wl,-z,now
+
+# Each library may use only those that follow it.
+noinst_LIBRARIES = libpp.a libdaemon.a libworker.a libimage.a libdb.a libevents.a libcli.a libbase.a
+LDADD = $(noinst_LIBRARIES) $(POPT_LIBS) $(NETTLE_LIBS) $(ZLIB_LIBS) -lm
+worker_libs = $(OPCODES_LIBS) $(BFD_LIBS) $(IBERTY_LIBS) $(DW_LIBS) $(ELF_LIBS) $(SECCOMP_LIBS)
+
+bin_PROGRAMS = everprof
+sbin_PROGRAMS = everprofd
+libexec_PROGRAMS = everprof-worker
+
+everprof_SOURCES = \
+	utils/annotate.c utils/child.c utils/child.h utils/commands.h utils/control.c \
+	utils/everprof.c utils/export.c utils/link.c utils/link.h utils/reading.c \
+	utils/reading.h utils/record.c utils/report.c utils/start.c utils/status.c
+everprofd_SOURCES = daemon/main.c
+everprof_worker_SOURCES = libimage/worker/main.c
+everprof_worker_LDADD = $(LDADD) $(worker_libs)
+
+libbase_a_SOURCES = \
+	libbase/buf.c libbase/buf.h libbase/clock.h libbase/cpus.c libbase/cpus.h \
+	libbase/cursor.h libbase/error.c libbase/error.h libbase/escape.c libbase/escape.h \
+	libbase/file.c libbase/file.h libbase/hash.c libbase/hash.h libbase/intmap.c \
+	libbase/intmap.h libbase/program.c libbase/program.h libbase/strpool.c \
+	libbase/strpool.h libbase/symtab.c libbase/symtab.h libbase/text.c libbase/text.h \
+	libbase/util.c libbase/util.h
+libcli_a_SOURCES = \
+	libcli/options.c libcli/options.h libcli/output.c libcli/output.h libcli/say.c \
+	libcli/say.h
+libevents_a_SOURCES = \
+	events/event.c events/event.h events/merge.c events/merge.h events/open.c \
+	events/open.h events/record.c events/record.h events/ring.c events/ring.h \
+	events/sampler.c events/sampler.h
+libdb_a_SOURCES = \
+	libdb/block.c libdb/block.h libdb/columns.c libdb/columns.h libdb/combine.c \
+	libdb/combine.h libdb/epoch.c libdb/epoch.h libdb/images.c libdb/images.h libdb/log.c \
+	libdb/log.h libdb/manifest.c libdb/manifest.h libdb/part.c libdb/part.h libdb/rows.c \
+	libdb/rows.h libdb/store.c libdb/store.h libdb/tables.c libdb/tables.h libdb/view.c \
+	libdb/view.h libdb/writer.c libdb/writer.h
+libimage_a_SOURCES = \
+	libimage/debugfile.c libimage/debugfile.h libimage/digest.c libimage/digest.h \
+	libimage/facts.c libimage/facts.h libimage/image.c libimage/image.h libimage/kernel.c \
+	libimage/kernel.h libimage/naming.c libimage/naming.h libimage/protocol.c \
+	libimage/protocol.h libimage/worker.c libimage/worker.h
+libworker_a_SOURCES = \
+	libimage/worker/disassemble.c libimage/worker/disassemble.h \
+	libimage/worker/elf_file.c libimage/worker/elf_file.h libimage/worker/lines.c \
+	libimage/worker/lines.h libimage/worker/linetable.c libimage/worker/linetable.h \
+	libimage/worker/linkage.c libimage/worker/linkage.h libimage/worker/sandbox.c \
+	libimage/worker/sandbox.h libimage/worker/symbols.c libimage/worker/symbols.h
+libdaemon_a_SOURCES = \
+	daemon/accounting.c daemon/accounting.h daemon/cgroups.c daemon/cgroups.h \
+	daemon/collector.c daemon/collector.h daemon/control.c daemon/control.h \
+	daemon/health.c daemon/health.h daemon/keeper.c daemon/keeper.h daemon/privileges.c \
+	daemon/privileges.h daemon/scope.c daemon/scope.h daemon/settings.c daemon/settings.h \
+	daemon/identify/catalog.c daemon/identify/catalog.h daemon/identify/lane.c \
+	daemon/identify/lane.h daemon/identify/learn.c daemon/identify/learn.h \
+	daemon/identify/locate.c daemon/identify/locate.h daemon/identify/translate.c \
+	daemon/identify/translate.h daemon/track/aggregator.c daemon/track/aggregator.h \
+	daemon/track/mapped.c daemon/track/mapped.h daemon/track/processes.c \
+	daemon/track/processes.h daemon/track/snapshot.c daemon/track/snapshot.h \
+	daemon/track/space.c daemon/track/space.h daemon/track/tracker.c \
+	daemon/track/tracker.h
+libpp_a_SOURCES = \
+	pp/advice.c pp/advice.h pp/folded.c pp/folded.h pp/header.c pp/header.h pp/report.c \
+	pp/report.h pp/report_data.c pp/report_text.c pp/annotate/annotate.c \
+	pp/annotate/annotate.h pp/annotate/assembly_view.c pp/annotate/json_view.c \
+	pp/annotate/labels.c pp/annotate/listing.c pp/annotate/listing.h \
+	pp/annotate/source_view.c pp/annotate/sources.c pp/annotate/sources.h \
+	pp/annotate/tree.c pp/annotate/views.h pp/format/json.c pp/format/json.h \
+	pp/format/style.c pp/format/style.h pp/format/table.c pp/format/table.h \
+	pp/query/binary.c pp/query/binary.h pp/query/group.c pp/query/group.h pp/query/keys.c \
+	pp/query/keys.h pp/query/names.c pp/query/names.h pp/query/profile.c \
+	pp/query/profile.h pp/query/scan.c pp/query/scan.h pp/query/selection.c \
+	pp/query/selection.h pp/query/when.c pp/query/when.h

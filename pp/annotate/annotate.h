@@ -1,0 +1,10 @@
+/* `everprof annotate`: source and instructions with counts in the margin. */
+#pragma once
+
+#include "pp/annotate/listing.h"
+#include "pp/format/style.h"
+
+/* The profile must have been loaded with LISTING_NEEDS. It is an error if there are samples but
+ * none can be shown in the form that was asked for; the page then still says why. */
+MUST_USE struct error *annotate_write(struct profile *profile,
+				      const struct annotate_settings *settings, struct page *page);

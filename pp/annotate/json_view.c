@@ -1,0 +1,113 @@
+/* An annotation for programs: every sampled line, and every instruction. */
+#include "pp/annotate/views.h"
+#include "pp/header.h"
+
+static void put_count(struct json *json, const struct listing *listing, uint32_t event,
+		      struct count count)
+{
+	json_count(json, "samples", count.samples);
+	json_count(json, "weight", count.weight);
+	json_real(json, "percent", listing_percent(listing, event, count));
+}
+
+static void put_name(struct json *json, const char *key, const struct profile *profile,
+		     uint32_t text)
+{
+	json_text(json, key, text ? profile_text(profile, text) : NULL);
+}
+
+static void put_position(struct json *json, const struct profile *profile, uint32_t file,
+			 uint32_t number)
+{
+	put_name(json, "file", profile, file);
+	if (number)
+		json_count(json, "line", number);
+	else
+		json_text(json, "line", NULL);
+}
+
+static void put_address(struct json *json, bool known, uint64_t address)
+{
+	scoped(free_pointer) char *text = eformat("0x%" PRIx64, address);
+
+	json_text(json, "address", known ? text : NULL);
+}
+
+static void put_lines(struct json *json, struct sources *sources, const struct function *function)
+{
+	const struct profile *profile = sources->listing->profile;
+	scoped(line_costs_release) struct line_costs costs = { 0 };
+	scoped(buf_release) struct buf text = { 0 };
+
+	line_costs_add(&costs, profile, function);
+	line_costs_sort(&costs);
+	json_open(json, "lines", '[');
+	vec_each(cost, &costs) {
+		if (!cost->own.samples && !cost->inlined.samples)
+			continue;
+		text.len = 0;
+		if (cost->line)
+			source_put_line(sources_get(sources, &profile->lines.at[cost->line - 1],
+						    function->built),
+					cost->number, &text);
+		json_open(json, NULL, '{');
+		put_position(json, profile, cost->file, cost->number);
+		put_count(json, sources->listing, function->event, cost->own);
+		json_count(json, "inlined_samples", cost->inlined.samples);
+		json_real(json, "inlined_percent",
+			  listing_percent(sources->listing, function->event, cost->inlined));
+		json_text(json, "text", text.len ? buf_text(&text) : NULL);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void put_instructions(struct json *json, const struct listing *listing,
+			     const struct function *function)
+{
+	json_open(json, "instructions", '[');
+	vec_each(spot, &function->spots) {
+		const struct line *line =
+			spot->line ? &listing->profile->lines.at[spot->line - 1] : NULL;
+
+		json_open(json, NULL, '{');
+		put_address(json, spot->address != DB_NO_ADDRESS, spot->address);
+		put_count(json, listing, function->event, spot->count);
+		json_text(json, "text", spot->text);
+		if (listing->settings->source)
+			put_position(json, listing->profile, line ? line->file : 0,
+				     line ? line->number : 0);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+void view_json(struct sources *sources, struct buf *out)
+{
+	const struct listing *listing = sources->listing;
+	const struct profile *profile = listing->profile;
+	struct json json = { .out = out };
+
+	json_open(&json, NULL, '{');
+	header_json(profile, &json);
+	json_flag(&json, "precise", false);
+	json_open(&json, "functions", '[');
+	vec_each(function, &listing->functions) {
+		const struct db_image *image = &profile->tables.images.at[function->image];
+
+		json_open(&json, NULL, '{');
+		put_name(&json, "event", profile, function->event);
+		put_name(&json, "image", profile, image->path);
+		put_name(&json, "image_id", profile, image->id);
+		put_name(&json, "symbol", profile, function->name);
+		put_address(&json, function->name, function->start);
+		put_count(&json, listing, function->event, function->count);
+		if (listing->settings->source)
+			put_lines(&json, sources, function);
+		if (listing->settings->assembly)
+			put_instructions(&json, listing, function);
+		json_close(&json, '}');
+	}
+	json_close(&json, ']');
+	json_close(&json, '}');
+}

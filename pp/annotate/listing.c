@@ -1,0 +1,301 @@
+#include "pp/annotate/listing.h"
+
+#include "pp/advice.h"
+#include "pp/query/binary.h"
+#include "pp/query/names.h"
+
+/* Without a symbol, only sampled addresses are known to start an instruction. Those this close
+ * together are listed as one stretch. */
+#define NEAR 64
+
+double listing_percent(const struct listing *listing, uint32_t event, struct count count)
+{
+	return count_percent(count, profile_event(listing->profile, event)->selected);
+}
+
+static int by_address(const void *left, const void *right)
+{
+	return COMPARE(((const struct spot *)left)->address, ((const struct spot *)right)->address);
+}
+
+static int by_heat(const void *left, const void *right)
+{
+	const struct function *a = left;
+	const struct function *b = right;
+	int order = COMPARE(a->event, b->event);
+
+	order = order ? order : count_compare(a->count, b->count);
+	return order		      ? order
+	       : a->image != b->image ? COMPARE(a->image, b->image)
+				      : COMPARE(a->start, b->start);
+}
+
+static void function_release(struct function *function)
+{
+	vec_release(&function->spots);
+	instructions_release(&function->instructions);
+}
+
+static void gather_functions(struct listing *listing)
+{
+	const struct profile *profile = listing->profile;
+	SET(struct function) found = { 0 };
+
+	vec_each(cell, &profile->cells) {
+		const struct place *place = &profile->places.at[cell->place];
+		struct function key = { .event = profile->tables.contexts.at[cell->context].event,
+					.image = place->image,
+					.name = place->name,
+					.size = place->symbol_size,
+					.start = place->symbol_start };
+		uint32_t at = set_place(&found, &key, offsetof(struct function, count));
+
+		count_add(&found.at[at].count, cell->count);
+		vec_add(&found.at[at].spots, { .address = place->address, .count = cell->count });
+	}
+	vec_sort(&found, by_heat);
+	uint64_t rank = 0;
+
+	vec_each(function, &found) {
+		const struct annotate_settings *settings = listing->settings;
+
+		rank = function > found.at && function[-1].event == function->event ? rank + 1 : 1;
+		if (listing_percent(listing, function->event, function->count) <
+			    settings->threshold ||
+		    (settings->limit && rank > settings->limit)) {
+			function_release(function);
+			listing->hidden++;
+		} else {
+			vec_sort(&function->spots, by_address);
+			vec_add(&listing->functions, *function);
+		}
+	}
+	set_release(&found);
+}
+
+static struct error *disassemble(struct worker *worker, struct function *function)
+{
+	const struct spot *spots = function->spots.at;
+	struct instructions *out = &function->instructions;
+
+	if (function->name)
+		return image_disassemble(worker, function->start, function->size, out);
+	for (size_t first = 0, last = 0; first < function->spots.len; first = ++last) {
+		if (spots[first].address == DB_NO_ADDRESS)
+			break;
+		while (last + 1 < function->spots.len &&
+		       spots[last + 1].address - spots[last].address <= NEAR)
+			last++;
+		TRY(image_disassemble(worker, spots[first].address,
+				      spots[last].address - spots[first].address + 1, out));
+	}
+	return NULL;
+}
+
+/* Replaces the sampled addresses by the instructions that hold them. No count is left behind. */
+static void spread_over_instructions(struct function *function)
+{
+	__auto_type sampled = function->spots;
+	size_t next = 0;
+
+	memset(&function->spots, 0, sizeof(function->spots));
+	vec_each(instruction, &function->instructions) {
+		struct spot spot = { .address = instruction->address, .text = instruction->text };
+
+		spot.after_gap =
+			instruction > function->instructions.at &&
+			instruction[-1].address + instruction[-1].size != instruction->address;
+		for (; next < sampled.len &&
+		       sampled.at[next].address < instruction->address + instruction->size;
+		     next++)
+			count_add(&spot.count, sampled.at[next].count);
+		vec_add(&function->spots, spot);
+	}
+	for (; next < sampled.len; next++) {
+		sampled.at[next].text = "(outside the image's code)";
+		vec_add(&function->spots, sampled.at[next]);
+	}
+	vec_release(&sampled);
+}
+
+struct wanted_line {
+	uint64_t address;
+	uint32_t *line;
+};
+
+static int by_wanted_address(const void *left, const void *right)
+{
+	return COMPARE(((const struct wanted_line *)left)->address,
+		       ((const struct wanted_line *)right)->address);
+}
+
+static void find_lines(struct listing *listing, uint32_t image)
+{
+	VEC(struct wanted_line) wanted = { 0 };
+
+	vec_each(function, &listing->functions) {
+		if (function->image != image)
+			continue;
+		if (function->name)
+			vec_add(&wanted, { function->start, &function->first_line });
+		vec_each(spot, &function->spots)
+			vec_add(&wanted, { spot->address, &spot->line });
+	}
+	vec_sort(&wanted, by_wanted_address);
+	scoped(free_pointer) uint64_t *addresses = ecalloc(wanted.len, sizeof(*addresses));
+	scoped(free_pointer) uint32_t *lines = ecalloc(wanted.len, sizeof(*lines));
+
+	for (size_t i = 0; i < wanted.len; i++)
+		addresses[i] = wanted.at[i].address;
+	names_find_lines(listing->profile, image, addresses, wanted.len, lines);
+	for (size_t i = 0; i < wanted.len; i++)
+		*wanted.at[i].line = lines[i];
+	vec_release(&wanted);
+}
+
+static void add_code(struct listing *listing, struct function *function, const char *obstacle)
+{
+	struct profile *profile = listing->profile;
+
+	function->no_code = obstacle;
+	if (obstacle)
+		return;
+	if (error_to_note(error_wrap(disassemble(&profile->worker, function),
+				     "no instructions for %s",
+				     profile_text(profile,
+						  profile->tables.images.at[function->image].path)),
+			  &profile->notes))
+		function->no_code = "its code could not be disassembled";
+	else
+		spread_over_instructions(function);
+}
+
+static bool has_lines(const struct function *function)
+{
+	vec_each(spot, &function->spots) {
+		if (spot->line)
+			return true;
+	}
+	return false;
+}
+
+static void study_image(struct listing *listing, uint32_t number)
+{
+	struct profile *profile = listing->profile;
+	const struct annotate_settings *settings = listing->settings;
+	const struct db_image *image = &profile->tables.images.at[number];
+	const char *obstacle = image_without_code(image);
+	struct opened_binary opened = { 0 };
+
+	if (settings->assembly || binary_may_have_lines(profile, number))
+		opened = binary_open(profile, number, true);
+	if (!obstacle && !opened.has_code &&
+	    (settings->assembly || (image->flags & DB_IMAGE_HAS_LINES)))
+		obstacle = "the binary that was sampled is not there any more";
+	vec_each(function, &listing->functions) {
+		if (function->image == number && settings->assembly)
+			add_code(listing, function, obstacle);
+	}
+	if (settings->source && (opened.flags & IMAGE_HAS_LINES))
+		find_lines(listing, number);
+	vec_each(function, &listing->functions) {
+		if (function->image != number)
+			continue;
+		function->built = opened.built;
+		if (!has_lines(function))
+			function->no_lines =
+				obstacle
+					? obstacle
+					: "no line information: build with -g, install the debug package, or use --debug-dir";
+	}
+}
+
+void listing_build(struct listing *listing)
+{
+	scoped(free_pointer) bool *studied =
+		ecalloc(listing->profile->tables.images.len, sizeof(bool));
+
+	gather_functions(listing);
+	vec_each(function, &listing->functions) {
+		if (!studied[function->image])
+			study_image(listing, function->image);
+		studied[function->image] = true;
+	}
+}
+
+void listing_release(struct listing *listing)
+{
+	vec_each(function, &listing->functions)
+		function_release(function);
+	vec_release(&listing->functions);
+}
+
+const struct line *outermost_line(const struct profile *profile, uint32_t line)
+{
+	while (line && profile->lines.at[line - 1].call_site)
+		line = profile->lines.at[line - 1].call_site;
+	return line ? &profile->lines.at[line - 1] : NULL;
+}
+
+static struct line_cost *cost_of(struct line_costs *costs, const struct profile *profile,
+				 const struct line *line)
+{
+	struct line_cost key = { 0 };
+
+	if (line)
+		key = (struct line_cost){ .file = line->file,
+					  .number = line->number,
+					  .line = (uint32_t)(line - profile->lines.at) + 1 };
+	uint32_t at = set_place(costs, &key, offsetof(struct line_cost, line));
+
+	return &costs->at[at];
+}
+
+/* Recursion may be inlined through one line twice, but its samples are there only once. */
+static bool recurs_further_out(const struct profile *profile, const struct line *site)
+{
+	for (const struct line *outer = site; outer->call_site;) {
+		outer = &profile->lines.at[outer->call_site - 1];
+		if (outer->file == site->file && outer->number == site->number)
+			return true;
+	}
+	return false;
+}
+
+void line_costs_add(struct line_costs *costs, const struct profile *profile,
+		    const struct function *function)
+{
+	if (function->first_line)
+		cost_of(costs, profile, outermost_line(profile, function->first_line));
+	vec_each(spot, &function->spots) {
+		const struct line *line = spot->line ? &profile->lines.at[spot->line - 1] : NULL;
+
+		if (!spot->count.samples)
+			continue;
+		count_add(&cost_of(costs, profile, line)->own, spot->count);
+		while (line && line->call_site) {
+			line = &profile->lines.at[line->call_site - 1];
+			if (!recurs_further_out(profile, line))
+				count_add(&cost_of(costs, profile, line)->inlined, spot->count);
+		}
+	}
+}
+
+static int by_line(const void *left, const void *right)
+{
+	const struct line_cost *a = left;
+	const struct line_cost *b = right;
+
+	return a->file != b->file ? COMPARE(a->file, b->file) : COMPARE(a->number, b->number);
+}
+
+void line_costs_sort(struct line_costs *costs)
+{
+	hash_index_release(&costs->index);
+	vec_sort(costs, by_line);
+}
+
+void line_costs_release(struct line_costs *costs)
+{
+	set_release(costs);
+}

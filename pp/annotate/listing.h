@@ -1,0 +1,77 @@
+/* The functions that an annotation shows, with their counts by address and by line. */
+#pragma once
+
+#include "libimage/image.h"
+#include "pp/query/profile.h"
+
+struct annotate_settings {
+	bool source, assembly;
+	bool whole; /* files and functions, not only their hot regions */
+	bool json;
+	uint64_t context; /* lines or instructions around a hot one */
+	double threshold;
+	uint64_t limit;
+	struct texts source_dirs;
+	struct texts source_maps; /* each OLD=NEW */
+	const char *output_dir;
+};
+
+/* A sampled address, or an instruction. */
+struct spot {
+	uint64_t address;
+	struct count count;
+	uint32_t line; /* as in a place */
+	const char *text;
+	bool after_gap; /* the instruction before it is not listed */
+};
+
+/* One symbol of one build; or all of an image's addresses that have none. */
+struct function {
+	uint32_t event, image;
+	uint32_t name; /* 0 for those without a symbol */
+	uint32_t size;
+	uint64_t start;
+	struct count count;
+	VEC(struct spot) spots; /* ascending; with instructions, one for each */
+	struct instructions instructions;
+	uint32_t first_line;		/* of its entry */
+	int64_t built;			/* when its binary was written; 0 if that is unknown */
+	const char *no_lines, *no_code; /* why it has none, or NULL */
+};
+
+struct listing {
+	struct profile *profile;
+	const struct annotate_settings *settings;
+	VEC(struct function) functions; /* by event, hottest first */
+	size_t hidden;			/* by the threshold or the limit */
+};
+
+#define LISTING_NEEDS NEED_ADDRESS
+
+void listing_build(struct listing *listing);
+void listing_release(struct listing *listing);
+double listing_percent(const struct listing *listing, uint32_t event, struct count count);
+
+/* What one line of one file cost. */
+struct line_cost {
+	uint32_t file; /* 0 for addresses without a line */
+	uint32_t number;
+	uint32_t line; /* one of the profile's lines in that file, plus one; or 0 */
+	struct count own;
+	struct count inlined; /* code of other lines that was inlined here */
+};
+
+struct line_costs {
+	struct line_cost *at;
+	size_t len, cap;
+	struct hash_index index;
+};
+
+/* Adds a function's costs, and an entry for its first line. The `own` ones sum to its count. */
+void line_costs_add(struct line_costs *costs, const struct profile *profile,
+		    const struct function *function);
+/* By file and line. Nothing can be added afterwards. */
+void line_costs_sort(struct line_costs *costs);
+void line_costs_release(struct line_costs *costs);
+/* The line, in the function itself, through which `line` was reached. NULL for 0. */
+const struct line *outermost_line(const struct profile *profile, uint32_t line);

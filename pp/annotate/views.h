@@ -1,0 +1,42 @@
+/* The forms of an annotation. */
+#pragma once
+
+#include "pp/annotate/sources.h"
+#include "pp/format/table.h"
+
+/* The hot regions of one function's source. */
+void view_function_source(struct sources *sources, const struct function *function,
+			  struct page *page);
+/* Its instructions, and with `source`, the lines between them. */
+void view_function_assembly(struct sources *sources, const struct function *function,
+			    struct page *page);
+
+/* One source file of one build, whole. */
+struct annotated_file {
+	const struct function *function; /* the hottest that it has a part in */
+	const struct source *source;
+	struct count count;
+	struct page page;
+};
+
+struct annotated_files {
+	struct annotated_file *at;
+	size_t len, cap;
+};
+
+/* Hottest first. */
+void view_files(struct sources *sources, bool colour, struct annotated_files *out);
+void annotated_files_release(struct annotated_files *files);
+/* Writes the files that have a source below the output directory, and says what it wrote. */
+MUST_USE struct error *write_source_tree(const struct listing *listing,
+					 const struct annotated_files *files, struct page *page);
+void view_json(struct sources *sources, struct buf *out);
+
+/* The two cells of a margin; empty for no samples. */
+void put_margin(struct table *table, const struct listing *listing, uint32_t event,
+		struct count count);
+/* "1,234 samples, 56.78%" */
+void put_total(struct buf *out, const struct listing *listing, uint32_t event, struct count count);
+/* Its path; and its id, where the listing has another build of that path. */
+void put_image(struct buf *out, const struct listing *listing, uint32_t image);
+const char *function_name(const struct profile *profile, const struct function *function);

@@ -1,0 +1,68 @@
+#include "pp/format/json.h"
+
+#include "libbase/escape.h"
+
+static void begin_value(struct json *json, const char *name, bool on_new_line)
+{
+	if (json->needs_comma)
+		buf_puts(json->out, on_new_line ? "," : ", ");
+	if (on_new_line)
+		buf_printf(json->out, "\n%*s", (int)json->depth, "");
+	if (name) {
+		escape_json(json->out, name);
+		buf_puts(json->out, ": ");
+	}
+	json->needs_comma = true;
+}
+
+void json_open(struct json *json, const char *name, char bracket)
+{
+	begin_value(json, name, !name && json->depth);
+	buf_byte(json->out, (uint8_t)bracket);
+	json->depth++;
+	json->needs_comma = false;
+}
+
+void json_close(struct json *json, char bracket)
+{
+	buf_byte(json->out, (uint8_t)bracket);
+	json->needs_comma = true;
+	if (!--json->depth)
+		buf_byte(json->out, '\n');
+}
+
+void json_text(struct json *json, const char *name, const char *text)
+{
+	begin_value(json, name, false);
+	escape_json(json->out, text);
+}
+
+void json_raw(struct json *json, const char *name, const char *value)
+{
+	begin_value(json, name, false);
+	buf_puts(json->out, value);
+}
+
+void json_count(struct json *json, const char *name, uint64_t count)
+{
+	begin_value(json, name, false);
+	buf_printf(json->out, "%" PRIu64, count);
+}
+
+void json_real(struct json *json, const char *name, double value)
+{
+	begin_value(json, name, false);
+	put_real(json->out, value);
+}
+
+void json_flag(struct json *json, const char *name, bool flag)
+{
+	json_raw(json, name, flag ? "true" : "false");
+}
+
+void put_real(struct buf *out, double value)
+{
+	buf_printf(out, "%.6f", value);
+	while (out->data[out->len - 1] == '0' && out->data[out->len - 2] != '.')
+		out->len--;
+}

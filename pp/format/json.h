@@ -1,0 +1,25 @@
+/* Writes JSON, minding the commas. `name` is NULL for an array's element and for the document. */
+#pragma once
+
+#include "libbase/buf.h"
+
+struct json {
+	struct buf *out;
+
+	/* Private. */
+	unsigned depth;
+	bool needs_comma;
+};
+
+/* `bracket` is '{' or '['. Each object in an array starts a line. */
+void json_open(struct json *json, const char *name, char bracket);
+void json_close(struct json *json, char bracket);
+void json_text(struct json *json, const char *name, const char *text); /* NULL gives null */
+/* A value that is JSON as it stands. */
+void json_raw(struct json *json, const char *name, const char *value);
+void json_count(struct json *json, const char *name, uint64_t count);
+void json_real(struct json *json, const char *name, double value);
+void json_flag(struct json *json, const char *name, bool flag);
+
+/* Six decimals at most. CSV spells its numbers the same way. */
+void put_real(struct buf *out, double value);

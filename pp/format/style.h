@@ -1,0 +1,25 @@
+/* Colour. Only mid-tones and bold are used, which read on dark and light backgrounds alike. */
+#pragma once
+
+#include "libbase/buf.h"
+
+enum style {
+	STYLE_PLAIN,
+	STYLE_HEADING,
+	STYLE_HOT,
+	STYLE_WARM,
+	STYLE_ASIDE,
+};
+
+/* Text on its way to a terminal, a pipe or a file. */
+struct page {
+	struct buf text;
+	bool colour;
+};
+
+enum style style_of_share(double percent);
+/* The text must be escaped already. */
+void page_put(struct page *page, enum style style, const char *text);
+/* Escapes what it formats, and ends the line. */
+PRINTF(3) void page_line(struct page *page, enum style style, const char *format, ...);
+void page_release(struct page *page);

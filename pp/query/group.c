@@ -1,0 +1,114 @@
+#include "pp/query/group.h"
+
+#include "libbase/clock.h"
+
+struct ordering {
+	const struct profile *profile;
+	const struct key_list *keys;
+	size_t first;
+	bool by_count;
+};
+
+static int compare_values(const struct profile *profile, const struct key *key, uint64_t a,
+			  uint64_t b)
+{
+	if (a != b && (key->type == KEY_TEXT || key->type == KEY_PATH))
+		return strcmp(profile_text(profile, (uint32_t)a),
+			      profile_text(profile, (uint32_t)b));
+	return COMPARE(a, b);
+}
+
+static int compare_groups(const void *left, const void *right, void *context)
+{
+	const struct group *a = left;
+	const struct group *b = right;
+	const struct ordering *by = context;
+	int order = COMPARE(a->event, b->event);
+
+	if (!order && !by->by_count)
+		order = compare_values(by->profile, by->keys->at[by->first], a->values[by->first],
+				       b->values[by->first]);
+	if (!order)
+		order = count_compare(a->count, b->count);
+	for (size_t i = 1; !order && i < by->keys->len; i++)
+		order = compare_values(by->profile, by->keys->at[i], a->values[i], b->values[i]);
+	return order;
+}
+
+static void sort(struct groups *groups, struct ordering by)
+{
+	if (groups->len)
+		qsort_r(groups->at, groups->len, sizeof(*groups->at), compare_groups, &by);
+}
+
+void groups_sort_by_key(const struct profile *profile, struct groups *groups, size_t key)
+{
+	sort(groups, (struct ordering){ profile, groups->keys, key, false });
+}
+
+void groups_build(struct profile *profile, const struct key_list *keys, struct groups *out)
+{
+	scoped(hash_index_release) struct hash_index index = { 0 };
+	bool by_moment = keys_needs(keys) & (NEED_TIME | NEED_HOST);
+	size_t width = keys->len * sizeof(uint64_t);
+
+	out->keys = keys;
+	out->values = ecalloc(profile->cells.len, width);
+	vec_each(cell, &profile->cells) {
+		uint64_t *values = out->values + out->len * keys->len;
+
+		for (size_t i = 0; i < keys->len; i++)
+			values[i] = keys->at[i]->get(profile, cell);
+		uint32_t group = hash_index_place(&index, out->values, width, values, width);
+
+		if (group == out->len) {
+			const struct event_total *event =
+				profile_event(profile, (uint32_t)values[0]);
+
+			vec_add(out,
+				{ .event = event,
+				  .covered = by_moment ? profile->moments.at[cell->moment].covered
+						       : event->covered,
+				  .values = values });
+		}
+		count_add(&out->at[group].count, cell->count);
+	}
+	sort(out, (struct ordering){ profile, keys, 0, true });
+}
+
+void groups_trim(struct groups *groups, double threshold, uint64_t limit)
+{
+	const struct event_total *event = NULL;
+	uint64_t rank = 0;
+	size_t kept = 0;
+
+	vec_each(group, groups) {
+		rank = group->event == event ? rank + 1 : 1;
+		event = group->event;
+		if ((!limit || rank <= limit) &&
+		    count_percent(group->count, event->selected) >= threshold)
+			groups->at[kept++] = *group;
+	}
+	groups->len = kept;
+}
+
+void groups_release(struct groups *groups)
+{
+	vec_release(groups);
+	free(TAKE(groups->values));
+}
+
+double group_cpu_seconds(const struct group *group)
+{
+	if (!group->event->cpu_ns)
+		return -1;
+	return count_percent(group->count, group->event->all) / 100 * (double)group->event->cpu_ns /
+	       SECOND;
+}
+
+double group_cores(const struct group *group)
+{
+	double seconds = group_cpu_seconds(group);
+
+	return seconds < 0 || group->covered <= 0 ? -1 : seconds * SECOND / (double)group->covered;
+}

@@ -1,0 +1,175 @@
+#include "pp/query/names.h"
+
+#include "libbase/text.h"
+#include "libimage/image.h"
+#include "pp/query/binary.h"
+
+typedef void image_step(struct profile *profile, uint32_t image, struct place **places,
+			size_t count);
+
+/* Calls `step` for each image with its places, in order of address. */
+static void each_image(struct profile *profile, bool (*wanted)(const struct place *),
+		       image_step *step)
+{
+	VEC(struct db_row) order = { 0 };
+
+	for (uint32_t i = 0; i < profile->places.len; i++) {
+		const struct place *place = &profile->places.at[i];
+
+		if (place->address != DB_NO_ADDRESS && wanted(place))
+			vec_add(&order,
+				{ .address = place->address, .image = place->image, .context = i });
+	}
+	db_rows_sort(order.at, order.len);
+	scoped(free_pointer) struct place **places = ecalloc(order.len, sizeof(struct place *));
+
+	for (size_t first = 0, end = 0; first < order.len; first = end) {
+		for (; end < order.len && order.at[end].image == order.at[first].image; end++)
+			places[end] = &profile->places.at[order.at[end].context];
+		step(profile, order.at[first].image, places + first, end - first);
+	}
+	vec_release(&order);
+}
+
+static const char *path_of(const struct profile *profile, uint32_t image)
+{
+	return profile_text(profile, profile->tables.images.at[image].path);
+}
+
+static bool is_any(const struct place *place)
+{
+	(void)place;
+	return true;
+}
+
+static bool is_selected(const struct place *place)
+{
+	return place->selected;
+}
+
+static void name_more(struct profile *profile, uint32_t image, struct place **places, size_t count)
+{
+	scoped(symtab_release) struct symtab symbols = { 0 };
+	bool had_all = profile->tables.images.at[image].flags & DB_IMAGE_ALL_SYMBOLS;
+	size_t named = 0;
+
+	for (size_t i = 0; i < count; i++)
+		named += places[i]->raw_name != 0;
+	/* No name at all, from an image that had them all, means that the stored ones were lost. */
+	if (named == count || (had_all && named) || !binary_may_name_more(profile, image))
+		return;
+	struct opened_binary opened = binary_open(profile, image, had_all);
+
+	if ((!opened.has_code && !opened.flags) ||
+	    error_to_note(error_wrap(image_symbols(&profile->worker, &symbols), "no names for %s",
+				     path_of(profile, image)),
+			  &profile->notes))
+		return;
+	for (size_t i = 0; i < count; i++) {
+		const struct symbol *symbol = symtab_find(&symbols, places[i]->address);
+
+		if (symbol && !places[i]->raw_name)
+			place_name(places[i], symbol,
+				   strpool_add(&profile->tables.strings,
+					       symtab_name(&symbols, symbol)));
+	}
+}
+
+static void demangle(struct profile *profile, uint32_t image, struct place **places, size_t count)
+{
+	scoped(texts_release) struct texts readable = { 0 };
+	scoped(free_pointer) const char **names = ecalloc(count, sizeof(*names));
+	size_t distinct = 0;
+
+	/* The places of one symbol are neighbours. */
+	for (size_t i = 0; i < count; i++) {
+		const char *name = profile_text(profile, places[i]->raw_name);
+
+		if (name_is_mangled(name) && (!distinct || names[distinct - 1] != name))
+			names[distinct++] = name;
+	}
+	if (!distinct ||
+	    error_to_note(error_wrap(names_demangle(&profile->worker, names, distinct, &readable),
+				     "the names of %s stay mangled", path_of(profile, image)),
+			  &profile->notes))
+		return;
+	for (size_t i = 0, next = 0; next < distinct; next++) {
+		uint32_t name = strpool_add(&profile->tables.strings, readable.at[next]);
+
+		while (profile_text(profile, places[i]->raw_name) != names[next])
+			i++;
+		for (; i < count; i++) {
+			const char *raw = profile_text(profile, places[i]->raw_name);
+
+			if (raw != names[next] && name_is_mangled(raw))
+				break;
+			if (raw == names[next] && name)
+				places[i]->name = name;
+		}
+	}
+}
+
+static void complete(struct profile *profile, uint32_t image, struct place **places, size_t count)
+{
+	name_more(profile, image, places, count);
+	demangle(profile, image, places, count);
+}
+
+void names_complete(struct profile *profile)
+{
+	each_image(profile, is_any, complete);
+}
+
+void names_find_lines(struct profile *profile, uint32_t image, const uint64_t *addresses,
+		      size_t count, uint32_t *lines)
+{
+	scoped(image_lines_release) struct image_lines found = { 0 };
+	struct strpool *strings = &profile->tables.strings;
+
+	if (error_to_note(error_wrap(image_lines(&profile->worker, addresses, count, &found),
+				     "no source lines for %s", path_of(profile, image)),
+			  &profile->notes))
+		return;
+	scoped(free_pointer) struct line *files = ecalloc(found.files.len, sizeof(*files));
+	scoped(free_pointer) uint32_t *numbers = ecalloc(found.lines.len + 1, sizeof(*numbers));
+
+	for (size_t i = 0; i < found.files.len; i++) {
+		scoped(free_pointer) char *path =
+			estrdup(strpool_get(&found.strings, found.files.at[i].path));
+
+		files[i].spelt = strpool_add(strings, path);
+		path_tidy(path);
+		files[i].file = strpool_add(strings, path);
+		files[i].md5 =
+			strpool_add(strings, strpool_get(&found.strings, found.files.at[i].md5));
+	}
+	for (size_t i = 0; i < found.lines.len; i++) {
+		struct line line = files[found.lines.at[i].file];
+
+		line.number = found.lines.at[i].line;
+		line.call_site = numbers[found.lines.at[i].call_site];
+		numbers[i + 1] = set_intern(&profile->lines, &line) + 1;
+	}
+	for (size_t i = 0; i < count; i++)
+		lines[i] = numbers[found.of_address.at[i]];
+}
+
+static void add_lines(struct profile *profile, uint32_t image, struct place **places, size_t count)
+{
+	if (!binary_may_have_lines(profile, image) ||
+	    !(binary_open(profile, image, false).flags & IMAGE_HAS_LINES))
+		return;
+	scoped(free_pointer) uint64_t *addresses = ecalloc(count, sizeof(*addresses));
+	scoped(free_pointer) uint32_t *lines = ecalloc(count, sizeof(*lines));
+
+	for (size_t i = 0; i < count; i++)
+		addresses[i] = places[i]->address;
+	names_find_lines(profile, image, addresses, count, lines);
+	for (size_t i = 0; i < count; i++)
+		places[i]->line = lines[i];
+}
+
+void names_add_lines(struct profile *profile)
+{
+	each_image(profile, is_selected, add_lines);
+}

@@ -1,0 +1,123 @@
+#include "pp/query/profile.h"
+
+#include "libbase/text.h"
+#include "pp/query/names.h"
+#include "pp/query/scan.h"
+
+struct event_total *profile_event(const struct profile *profile, uint32_t name)
+{
+	struct event_total *event = profile->events.at;
+
+	while (event->name != name)
+		event++;
+	return event;
+}
+
+uint64_t profile_samples(const struct profile *profile)
+{
+	uint64_t samples = 0;
+
+	vec_each(event, &profile->events)
+		samples += event->selected.samples;
+	return samples;
+}
+
+uint64_t profile_lost(const struct profile *profile)
+{
+	uint64_t lost = 0;
+
+	vec_each(event, &profile->events) {
+		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
+			lost += event->lost[cause];
+	}
+	return lost;
+}
+
+static struct error *check_recorded(struct profile *profile, bool wanted, uint32_t flag,
+				    const char *what, const char *option)
+{
+	const struct coverage *coverage = &profile->coverage;
+
+	if (!wanted || !coverage->slices || (coverage->flags_all & flag))
+		return NULL;
+	if (!(coverage->flags_any & flag))
+		return error_remedy(
+			error_failed("these samples do not say which %s they came from", what),
+			"collect with '%s'", option);
+	texts_add(&profile->notes, "part of this range was collected without '%s', and has no %s",
+		  option, what);
+	return NULL;
+}
+
+static struct error *check_run(const struct profile *profile)
+{
+	uint32_t run = profile->query->selection.range.run;
+
+	if (run == DB_RUN_ALL || run == DB_RUN_LATEST || run <= profile->last_run)
+		return NULL;
+	struct error *err =
+		error_failed("%s has no run %u", profile->query->selection.database, run);
+
+	if (!profile->last_run)
+		return error_remedy(err, "only 'everprof record' adds runs; leave --run out");
+	return error_remedy(err, "its runs are 1 to %u; --run all shows them together",
+			    profile->last_run);
+}
+
+static void select_places(struct profile *profile)
+{
+	const struct selection *selection = &profile->query->selection;
+	size_t kept = 0;
+
+	vec_each(place, &profile->places)
+		place->selected = selects_symbol(selection, profile_text(profile, place->name),
+						 profile_text(profile, place->raw_name));
+	vec_each(cell, &profile->cells) {
+		if (!profile->places.at[cell->place].selected)
+			continue;
+		count_add(&profile_event(profile, profile->tables.contexts.at[cell->context].event)
+				   ->selected,
+			  cell->count);
+		profile->cells.at[kept++] = *cell;
+	}
+	profile->cells.len = kept;
+	hash_index_release(&profile->cells.index);
+}
+
+struct error *profile_load(const struct query *query, struct profile *out)
+{
+	const struct selection *selection = &query->selection;
+	unsigned needs = query->needs | (selection->symbols.len ? NEED_SYMBOL : 0);
+
+	if (needs & NEED_LINE)
+		needs |= NEED_ADDRESS;
+	if (needs & (NEED_ADDRESS | NEED_STACKS))
+		needs |= NEED_SYMBOL;
+	out->query = query;
+	TRY(scan_database(out, needs));
+	TRY(check_run(out));
+	TRY(check_recorded(out, (needs & NEED_TID) || selection->tids.len, DB_HAS_THREADS, "thread",
+			   "--separate thread"));
+	TRY(check_recorded(out, (needs & NEED_CPU) || selection->cpus.len, DB_HAS_CPUS, "CPU",
+			   "--separate cpu"));
+	if (needs & NEED_SYMBOL)
+		names_complete(out);
+	select_places(out);
+	if (needs & NEED_LINE)
+		names_add_lines(out);
+	return NULL;
+}
+
+void profile_release(struct profile *profile)
+{
+	worker_stop(&profile->worker);
+	db_tables_release(&profile->tables);
+	set_release(&profile->places);
+	set_release(&profile->lines);
+	set_release(&profile->calls);
+	set_release(&profile->moments);
+	set_release(&profile->cells);
+	set_release(&profile->events);
+	vec_release(&profile->may_name_more);
+	texts_release(&profile->notes);
+}

@@ -1,0 +1,146 @@
+/* The query engine's result: the selected samples, summed as coarsely as the question allows, with
+ * their names. Every report, listing and export is a formatter over one of these. */
+#pragma once
+
+#include "libimage/worker.h"
+#include "pp/query/selection.h"
+
+/* What must be kept apart. Events and images always are. */
+enum need {
+	NEED_APP = 1 << 0,
+	NEED_COMM = 1 << 1,
+	NEED_CGROUP = 1 << 2,
+	NEED_PID = 1 << 3,
+	NEED_TID = 1 << 4,
+	NEED_CPU = 1 << 5,
+	NEED_HOST = 1 << 6,
+	NEED_TIME = 1 << 7,
+	NEED_SYMBOL = 1 << 8,
+	NEED_ADDRESS = 1 << 9,
+	NEED_LINE = 1 << 10,
+	NEED_STACKS = 1 << 11,
+};
+
+struct query {
+	struct selection selection;
+	unsigned needs;
+	int64_t step;		 /* of NEED_TIME */
+	struct texts debug_dirs; /* to search for debug files and moved binaries */
+};
+
+/* Members that hold text are numbers in the profile's tables.strings. */
+
+struct line {
+	uint32_t file;	/* tidied */
+	uint32_t spelt; /* as the compiler wrote it */
+	uint32_t md5;
+	uint32_t number;
+	uint32_t call_site; /* the line into which this was inlined, as a position plus one; or 0 */
+};
+
+/* An address; without NEED_ADDRESS, a whole symbol; without NEED_SYMBOL, a whole image. */
+struct place {
+	uint64_t address;
+	uint32_t image;
+	uint32_t line; /* position plus one, or 0 */
+	uint64_t symbol_start;
+	uint32_t symbol_size;
+	uint32_t raw_name, name; /* mangled and demangled */
+	bool selected;
+};
+
+struct call {
+	uint32_t place;
+	uint32_t caller; /* position plus one, or 0 */
+};
+
+struct count {
+	uint64_t samples, weight;
+};
+
+struct cell {
+	uint32_t context; /* with only the needed members */
+	uint32_t place;
+	uint32_t caller;
+	uint32_t moment;
+	struct count count;
+};
+
+/* The slices that fall together. */
+struct moment {
+	int64_t time; /* the start of its step; 0 without NEED_TIME */
+	uint32_t host;
+	uint32_t zero;
+	int64_t covered;
+};
+
+/* One event, over the whole range. */
+struct event_total {
+	uint32_t name;
+	struct count all, selected;
+	uint64_t cpu_ns; /* that `all` stands for */
+	int64_t covered;
+	uint64_t frequency, period;
+	bool rate_varies;
+	uint64_t lost[DB_LOSS_COUNT];
+	uint64_t throttled;
+};
+
+/* What was measured, and how well. */
+struct coverage {
+	size_t slices;
+	int64_t start, end, covered;
+	struct db_setup setup; /* of the last slice */
+	uint32_t flags_any, flags_all;
+	bool several_runs;
+	uint64_t counters[DB_COUNTER_COUNT];
+	uint64_t accounted_ns; /* sampled CPU time, in the slices that have DB_WATCHED_BUSY */
+	bool partial;	       /* damaged files were left out */
+};
+
+struct profile {
+	const struct query *query;
+	struct db_tables tables; /* its strings, images and contexts */
+	SET(struct place) places;
+	SET(struct line) lines;
+	SET(struct call) calls;
+	SET(struct moment) moments;
+	SET(struct cell) cells;
+	SET(struct event_total) events;
+	struct coverage coverage;
+	uint32_t last_run;
+	struct texts notes; /* warnings for the user */
+	struct worker worker;
+	VEC(bool) may_name_more; /* by image */
+};
+
+/* The query must outlive the profile. Release `out`, which starts as zeroes, whatever the result.
+ */
+MUST_USE struct error *profile_load(const struct query *query, struct profile *out);
+void profile_release(struct profile *profile);
+
+static inline const char *profile_text(const struct profile *profile, uint32_t number)
+{
+	return db_text(&profile->tables, number);
+}
+
+NOT_NULL struct event_total *profile_event(const struct profile *profile, uint32_t name);
+uint64_t profile_samples(const struct profile *profile); /* selected */
+uint64_t profile_lost(const struct profile *profile);
+
+static inline void count_add(struct count *sum, struct count more)
+{
+	sum->samples += more.samples;
+	sum->weight += more.weight;
+}
+
+/* Hottest first. */
+static inline int count_compare(struct count a, struct count b)
+{
+	return a.weight != b.weight ? COMPARE(b.weight, a.weight) : COMPARE(b.samples, a.samples);
+}
+
+static inline double count_percent(struct count part, struct count whole)
+{
+	return whole.weight ? 100.0 * (double)part.weight / (double)whole.weight : 0;
+}

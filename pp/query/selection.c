@@ -1,0 +1,216 @@
+#include "pp/query/selection.h"
+
+#include <fnmatch.h>
+
+#include "libbase/text.h"
+
+#define CONTAINER_ID_SIZE 64
+#define SHORT_ID_SIZE 12
+
+bool selects_slice(struct db_range range, const struct db_tables *tables,
+		   const struct db_slice *slice)
+{
+	if (range.run != DB_RUN_ALL && range.run != tables->setups.at[slice->setup].run)
+		return false;
+	return slice->start < range.until &&
+	       (slice->end > range.since || slice->start >= range.since);
+}
+
+/* Brackets and stars are common in names, so a name also matches itself; and "[kernel]" is that
+ * image, not one of five letters. */
+static bool glob_matches(const char *glob, const char *text)
+{
+	bool is_bracketed = *glob == '[' && strchr(glob, ']') == glob + strlen(glob) - 1;
+
+	return streq(glob, text) || (!is_bracketed && *text && fnmatch(glob, text, 0) == 0);
+}
+
+static bool path_matches(const char *glob, const char *path)
+{
+	return glob_matches(glob, strchr(glob, '/') ? path : path_base(path));
+}
+
+static bool event_matches(const char *wanted, const char *event)
+{
+	return fnmatch(wanted, event, FNM_CASEFOLD) == 0;
+}
+
+static bool build_id_matches(const char *prefix, const char *id)
+{
+	return strncasecmp(id, prefix, strlen(prefix)) == 0;
+}
+
+static bool cgroup_matches(const char *given, const char *path)
+{
+	static const char *const mounts[] = { "/sys/fs/cgroup/unified", "/sys/fs/cgroup/perf_event",
+					      "/sys/fs/cgroup" };
+	scoped(free_pointer) char *ancestor = estrdup(path);
+	bool is_path = strchr(given, '/') != NULL;
+
+	/* The directory that `start --cgroup` takes serves here too. */
+	for (size_t i = 0; i < ARRAY_LEN(mounts); i++) {
+		const char *rest = text_after(given, mounts[i]);
+
+		if (rest && (*rest == '/' || !*rest))
+			given = rest;
+	}
+	scoped(free_pointer) char *glob =
+		eformat("%s%s", is_path && *given != '*' ? "/" : "", given);
+
+	path_tidy(glob);
+	if (streq(glob, "/"))
+		return *path != 0;
+	for (char *slash; (slash = strrchr(ancestor, '/')); *slash = 0) {
+		if (path_matches(glob, ancestor))
+			return true;
+	}
+	return false;
+}
+
+static bool unit_matches(const char *glob, const char *cgroup)
+{
+	scoped(free_pointer) char *unit = cgroup_unit(cgroup);
+	scoped(free_pointer) char *service = eformat("%s.service", glob);
+
+	if (!unit)
+		return false;
+	/* A container's id may be given longer than it is shown. */
+	return glob_matches(glob, unit) || glob_matches(service, unit) ||
+	       (strlen(unit) == SHORT_ID_SIZE && text_after(glob, unit) && strstr(cgroup, glob));
+}
+
+static bool any_matches(const struct texts *globs, bool (*matches)(const char *, const char *),
+			const char *text)
+{
+	vec_each(glob, globs) {
+		if (matches(*glob, text))
+			return true;
+	}
+	return !globs->len;
+}
+
+/* `stored` is the number plus one. */
+static bool any_equals(const struct numbers *numbers, uint32_t stored)
+{
+	vec_each(number, numbers) {
+		if (*number + 1 == stored)
+			return true;
+	}
+	return !numbers->len;
+}
+
+bool selects_event(const struct selection *selection, const char *event)
+{
+	return any_matches(&selection->events, event_matches, event);
+}
+
+bool selects_context(const struct selection *selection, const struct db_tables *tables,
+		     const struct db_context *context)
+{
+	const char *cgroup = db_text(tables, context->cgroup);
+
+	return any_equals(&selection->pids, context->pid) &&
+	       any_equals(&selection->tids, context->tid) &&
+	       (!selection->cpus.len || cpus_contain(&selection->cpus, (int)(context->cpu - 1))) &&
+	       selects_event(selection, db_text(tables, context->event)) &&
+	       any_matches(&selection->apps, path_matches, db_text(tables, context->app)) &&
+	       any_matches(&selection->comms, glob_matches, db_text(tables, context->comm)) &&
+	       any_matches(&selection->cgroups, cgroup_matches, cgroup) &&
+	       any_matches(&selection->units, unit_matches, cgroup);
+}
+
+bool selects_image(const struct selection *selection, const struct db_tables *tables,
+		   const struct db_image *image)
+{
+	return any_matches(&selection->images, path_matches, db_text(tables, image->path)) &&
+	       any_matches(&selection->build_ids, build_id_matches,
+			   db_text(tables, image->build_id));
+}
+
+/* Cuts a C++ name before its parameters. */
+static void drop_parameters(char *name)
+{
+	char *at = strrchr(name, ')');
+
+	for (int depth = 0; at && at > name; at--) {
+		depth += (*at == ')') - (*at == '(');
+		if (!depth) {
+			*at = 0;
+			return;
+		}
+	}
+}
+
+/* Cuts the template arguments, and the return type that comes with them, off a name without
+ * parameters. Gives where the rest starts. */
+static const char *drop_template(char *name)
+{
+	const char *start = name;
+	char *opened = NULL;
+	int depth = 0;
+
+	if (!text_ends_with(name, ">"))
+		return name;
+	for (char *at = name; *at; at++) {
+		if (!depth && *at == ' ')
+			start = at + 1;
+		if (!depth && *at == '<')
+			opened = at;
+		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+	}
+	if (opened && opened > start)
+		*opened = 0;
+	return start;
+}
+
+bool selects_symbol(const struct selection *selection, const char *name, const char *raw)
+{
+	const struct texts *globs = &selection->symbols;
+
+	if (any_matches(globs, glob_matches, name))
+		return true;
+	if (streq(name, raw))
+		return false;
+	scoped(free_pointer) char *bare = estrdup(name);
+
+	drop_parameters(bare);
+	return any_matches(globs, glob_matches, raw) || any_matches(globs, glob_matches, bare) ||
+	       any_matches(globs, glob_matches, drop_template(bare));
+}
+
+bool selection_narrows(const struct selection *s)
+{
+	return s->events.len || s->images.len || s->apps.len || s->symbols.len || s->comms.len ||
+	       s->build_ids.len || s->cgroups.len || s->units.len || s->pids.len || s->tids.len ||
+	       s->cpus.len;
+}
+
+void selection_release(struct selection *s)
+{
+	struct texts *lists[] = { &s->events, &s->images,    &s->apps,	  &s->symbols,
+				  &s->comms,  &s->build_ids, &s->cgroups, &s->units };
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		texts_release(lists[i]);
+	vec_release(&s->pids);
+	vec_release(&s->tids);
+	cpus_release(&s->cpus);
+}
+
+char *cgroup_unit(const char *path)
+{
+	static const char *const kinds[] = { ".service", ".scope", ".socket", ".mount", ".swap" };
+	scoped(free_pointer) char *copy = estrdup(path);
+	const char *unit = NULL;
+
+	for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
+		/* Docker, Podman, containerd and CRI-O: ID, or RUNTIME-ID.scope. */
+		const char *id = strrchr(name, '-') ? strrchr(name, '-') + 1 : name;
+
+		if (strspn(id, "0123456789abcdef") == CONTAINER_ID_SIZE)
+			return estrndup(id, SHORT_ID_SIZE);
+		for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+			unit = text_ends_with(name, kinds[i]) ? name : unit;
+	}
+	return unit ? estrdup(unit) : NULL;
+}

@@ -1,0 +1,37 @@
+/* Which samples a question is about. Values of one option are alternatives; options all apply. */
+#pragma once
+
+#include "libbase/cpus.h"
+#include "libdb/view.h"
+
+struct numbers {
+	uint32_t *at;
+	size_t len, cap;
+};
+
+struct selection {
+	const char *database;
+	struct db_range range;
+	struct texts events, images, apps, symbols, comms, build_ids, cgroups, units;
+	struct numbers pids, tids;
+	struct cpu_list cpus;
+};
+
+/* Everything in the latest run. */
+#define SELECTION_DEFAULT ((struct selection){ .range = { INT64_MIN, INT64_MAX, DB_RUN_LATEST } })
+
+bool selects_slice(struct db_range range, const struct db_tables *tables,
+		   const struct db_slice *slice);
+bool selects_event(const struct selection *selection, const char *event);
+bool selects_context(const struct selection *selection, const struct db_tables *tables,
+		     const struct db_context *context);
+bool selects_image(const struct selection *selection, const struct db_tables *tables,
+		   const struct db_image *image);
+/* `name` is `raw` demangled; both are empty for an address without a name. */
+bool selects_symbol(const struct selection *selection, const char *name, const char *raw);
+/* Whether it leaves out anything within its range. */
+bool selection_narrows(const struct selection *selection);
+void selection_release(struct selection *selection);
+
+/* The systemd unit or container that a cgroup belongs to, to be freed; or NULL. */
+char *cgroup_unit(const char *path);

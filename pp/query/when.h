@@ -1,0 +1,12 @@
+/* Wall times, as people write and read them. Local time follows TZ. */
+#pragma once
+
+#include "libbase/buf.h"
+#include "libbase/error.h"
+
+/* 2026-12-25 03:10:00, with milliseconds where it has any. */
+void put_time(struct buf *out, int64_t time);
+/* 2026-12-25 03:10:00 to 03:14:00 UTC */
+void put_time_range(struct buf *out, int64_t start, int64_t end);
+/* The start of the step that holds `time`. Steps of hours and days begin at local midnight. */
+int64_t step_start(int64_t time, int64_t step);

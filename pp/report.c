@@ -1,0 +1,88 @@
+#include "pp/report.h"
+
+#include "pp/advice.h"
+
+static struct key_list detail_keys(const struct report_settings *settings)
+{
+	struct key_list keys = settings->keys;
+
+	if (settings->details)
+		error_free(keys_parse("address,line", &keys));
+	return keys;
+}
+
+unsigned report_needs(const struct report_settings *settings)
+{
+	struct key_list keys = detail_keys(settings);
+
+	return keys_needs(&keys);
+}
+
+static int compare_rows(const struct report *report, const struct group *a, const struct group *b)
+{
+	return memcmp(a->values, b->values, report->settings->keys.len * sizeof(uint64_t));
+}
+
+static int by_row_then_address(const void *left, const void *right, void *context)
+{
+	const struct report *report = context;
+	const struct group *a = left;
+	const struct group *b = right;
+	int address = keys_find(&report->detail_keys, "address");
+	int order = compare_rows(report, a, b);
+
+	return order ? order : COMPARE(a->values[address], b->values[address]);
+}
+
+const struct group *report_details(const struct report *report, const struct group *row,
+				   size_t *count)
+{
+	const struct groups *details = &report->details;
+	size_t low = 0;
+
+	for (size_t high = details->len; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_rows(report, &details->at[middle], row) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (*count = 0; low + *count < details->len; ++*count) {
+		if (compare_rows(report, &details->at[low + *count], row) != 0)
+			break;
+	}
+	return *count ? &details->at[low] : NULL;
+}
+
+void report_write(struct profile *profile, const struct report_settings *settings,
+		  struct page *page)
+{
+	struct report report = { .profile = profile,
+				 .settings = settings,
+				 .detail_keys = detail_keys(settings) };
+	int time = keys_find(&settings->keys, "time");
+
+	groups_build(profile, &settings->keys, &report.rows);
+	report.hidden_rows = report.rows.len;
+	groups_trim(&report.rows, settings->threshold, settings->limit);
+	report.hidden_rows -= report.rows.len;
+	if (settings->details && report.rows.len) {
+		groups_build(profile, &report.detail_keys, &report.details);
+		qsort_r(report.details.at, report.details.len, sizeof(struct group),
+			by_row_then_address, &report);
+	}
+	if (settings->format == FORMAT_JSON) {
+		report_json(&report, &page->text);
+	} else if (settings->format == FORMAT_CSV) {
+		report_csv(&report, &page->text);
+	} else {
+		if (time >= 0)
+			groups_sort_by_key(profile, &report.rows, (size_t)time);
+		report_text(&report, page);
+	}
+	advise_on_names(profile);
+	advise_on_samples(profile);
+	groups_release(&report.rows);
+	groups_release(&report.details);
+}

@@ -1,0 +1,42 @@
+/* `everprof report`: rows grouped by keys. */
+#pragma once
+
+#include "pp/format/style.h"
+#include "pp/query/group.h"
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_CSV,
+	FORMAT_JSON
+};
+
+struct report_settings {
+	struct key_list keys;
+	enum format format;
+	double threshold;
+	uint64_t limit;
+	bool details; /* under each row, its addresses with their lines */
+	bool full_paths;
+};
+
+unsigned report_needs(const struct report_settings *settings);
+/* The profile must have been loaded with those needs. */
+void report_write(struct profile *profile, const struct report_settings *settings,
+		  struct page *page);
+
+/* What the formats share. */
+struct report {
+	struct profile *profile;
+	const struct report_settings *settings;
+	struct groups rows;
+	size_t hidden_rows;
+	struct key_list detail_keys; /* those of the rows, then address, file and line */
+	struct groups details;	     /* by row, then by address */
+};
+
+/* The details of a row are neighbours. Gives the first, and their number. */
+const struct group *report_details(const struct report *report, const struct group *row,
+				   size_t *count);
+void report_text(const struct report *report, struct page *page);
+void report_csv(const struct report *report, struct buf *out);
+void report_json(const struct report *report, struct buf *out);

@@ -1,0 +1,151 @@
+/* Reports for people. */
+#include "libbase/text.h"
+#include "pp/format/table.h"
+#include "pp/header.h"
+#include "pp/query/when.h"
+#include "pp/report.h"
+
+struct layout {
+	const struct report *report;
+	const struct key_list *keys;
+	bool shows_event;
+	struct strpool bases; /* the base names of the paths that appear */
+	VEC(uint32_t) owners; /* for each, the one path that has it, or AMBIGUOUS */
+	struct table table;
+	struct buf cell;
+};
+
+#define AMBIGUOUS UINT32_MAX
+
+static void layout_release(struct layout *layout)
+{
+	strpool_release(&layout->bases);
+	vec_release(&layout->owners);
+	table_release(&layout->table);
+	buf_release(&layout->cell);
+}
+
+static uint32_t *owner_of_base(struct layout *layout, uint32_t path)
+{
+	uint32_t base =
+		strpool_add(&layout->bases, path_base(profile_text(layout->report->profile, path)));
+
+	while (layout->owners.len <= base)
+		vec_add(&layout->owners, path);
+	return &layout->owners.at[base];
+}
+
+static void find_ambiguous_paths(struct layout *layout, const struct groups *rows)
+{
+	vec_each(row, rows) {
+		for (size_t i = 0; i < rows->keys->len; i++) {
+			uint32_t path = (uint32_t)row->values[i];
+
+			if (rows->keys->at[i]->type == KEY_PATH && path &&
+			    *owner_of_base(layout, path) != path)
+				*owner_of_base(layout, path) = AMBIGUOUS;
+		}
+	}
+}
+
+static void spell_value(struct layout *layout, const struct key *key, uint64_t value)
+{
+	const struct report *report = layout->report;
+	struct buf *cell = &layout->cell;
+
+	if (!value) {
+		buf_puts(cell, key->unknown);
+	} else if (key->type == KEY_NUMBER || key->type == KEY_ADDRESS) {
+		buf_printf(cell, key->type == KEY_NUMBER ? "%" PRIu64 : "0x%" PRIx64, value - 1);
+	} else if (key->type == KEY_TIME) {
+		put_time(cell, (int64_t)value - 1);
+	} else {
+		const char *text = profile_text(report->profile, (uint32_t)value);
+		bool shorten = key->type == KEY_PATH && !report->settings->full_paths &&
+			       *owner_of_base(layout, (uint32_t)value) == value;
+
+		buf_puts(cell, shorten ? path_base(text) : text);
+	}
+}
+
+/* A line shares the column of its file. */
+static bool has_column(const struct layout *layout, size_t key)
+{
+	return key ? !streq(layout->keys->at[key]->name, "line") : layout->shows_event;
+}
+
+static void add_columns(struct layout *layout)
+{
+	bool has_line = keys_find(layout->keys, "line") >= 0;
+
+	table_column(&layout->table, "samples", ALIGN_RIGHT);
+	table_column(&layout->table, "%", ALIGN_RIGHT);
+	table_column(&layout->table, "cores", ALIGN_RIGHT);
+	for (size_t i = 0; i < layout->keys->len; i++) {
+		const struct key *key = layout->keys->at[i];
+
+		if (has_column(layout, i))
+			table_column(&layout->table,
+				     has_line && streq(key->name, "file") ? "file:line" : key->name,
+				     key->type == KEY_NUMBER || key->type == KEY_ADDRESS
+					     ? ALIGN_RIGHT
+					     : ALIGN_LEFT);
+	}
+}
+
+/* Fills the cells of the keys from `first` up to `end`, and leaves the others empty. */
+static void add_row(struct layout *layout, const struct group *row, size_t first, size_t end,
+		    enum style style)
+{
+	double percent = count_percent(row->count, row->event->selected);
+	int line = keys_find(layout->keys, "line");
+
+	table_cell(&layout->table, style, show_count(row->count.samples).text);
+	table_cell(&layout->table, style_of_share(percent), show_percent(percent).text);
+	table_cell(&layout->table, style,
+		   group_cores(row) < 0 ? "-" : show_percent(group_cores(row)).text);
+	for (size_t i = 0; i < layout->keys->len; i++) {
+		const struct key *key = layout->keys->at[i];
+
+		layout->cell.len = 0;
+		if (i >= first && i < end)
+			spell_value(layout, key, row->values[i]);
+		if (streq(key->name, "file") && line >= (int)first && line < (int)end &&
+		    row->values[line])
+			buf_printf(&layout->cell, ":%" PRIu64, row->values[line] - 1);
+		if (has_column(layout, i))
+			table_cell(&layout->table, style, buf_text(&layout->cell));
+	}
+}
+
+void report_text(const struct report *report, struct page *page)
+{
+	size_t row_keys = report->rows.keys->len;
+	scoped(layout_release) struct layout layout = {
+		.report = report,
+		.keys = &report->detail_keys,
+		.shows_event = report->profile->events.len > 1 || row_keys == 1,
+	};
+
+	header_text(report->profile, page);
+	find_ambiguous_paths(&layout, &report->rows);
+	find_ambiguous_paths(&layout, &report->details);
+	add_columns(&layout);
+	vec_each(row, &report->rows) {
+		size_t count;
+		const struct group *details = report_details(report, row, &count);
+
+		if (details && row != report->rows.at)
+			table_line(&layout.table, STYLE_PLAIN, "");
+		add_row(&layout, row, 0, row_keys, details ? STYLE_HEADING : STYLE_PLAIN);
+		for (size_t i = 0; details && i < count; i++)
+			add_row(&layout, &details[i], row_keys, layout.keys->len, STYLE_PLAIN);
+	}
+	if (report->rows.len) {
+		buf_byte(&page->text, '\n');
+		table_render(&layout.table, page);
+	}
+	if (report->hidden_rows)
+		page_line(page, STYLE_PLAIN, "(%s more row%s)",
+			  show_count(report->hidden_rows).text, plural(report->hidden_rows));
+}

@@ -1,0 +1,137 @@
+/* everprof stop, flush and reset */
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "daemon/settings.h"
+#include "libbase/clock.h"
+#include "libbase/file.h"
+#include "libcli/say.h"
+#include "libdb/store.h"
+#include "utils/commands.h"
+#include "utils/link.h"
+
+#define REAPING_PATIENCE (3 * SECOND)
+
+static struct error *connect_for(const struct cli_command *command, int argc, char **argv,
+				 struct link *link)
+{
+	const char *database = NULL;
+	const struct cli_group groups[] = { { "Options", database_option, &database }, { 0 } };
+
+	TRY(cli_parse(command, groups, argc, argv, NULL));
+	return link_open_running(database, link);
+}
+
+/* Whether the process has yet to end, or, as a child of init, to be reaped. Any other parent may
+ * be waiting for us before it waits for the daemon. */
+static bool lingers(int pid)
+{
+	scoped(free_pointer) char *path = eformat("/proc/%d/stat", pid);
+	scoped(buf_release) struct buf text = { 0 };
+	const char *state = failed(file_read(AT_FDCWD, path, 4096, &text))
+				    ? NULL
+				    : strrchr(buf_text(&text), ')');
+
+	return state && (strncmp(state, ") Z ", 4) != 0 || strncmp(state, ") Z 1 ", 6) == 0);
+}
+
+static struct error *stop(int argc, char **argv)
+{
+	static const struct cli_command command = {
+		.name = "everprof stop",
+		.description =
+			"Stops the daemon. Returns once every sample is sealed and the daemon has gone.",
+		.examples = "  sudo everprof stop",
+	};
+	scoped(link_close) struct link link = LINK_NONE;
+	char byte;
+
+	TRY(connect_for(&command, argc, argv, &link));
+	struct error *err = control_call(link.socket, "stop", NULL, NULL);
+
+	while (read(link.socket, &byte, 1) > 0) /* it closes as the daemon exits */
+		continue;
+	for (int64_t end = clock_monotonic() + REAPING_PATIENCE;
+	     lingers(link.pid) && clock_monotonic() < end;)
+		poll(NULL, 0, 5);
+	return err;
+}
+
+int cmd_stop(int argc, char **argv)
+{
+	return say_error(stop(argc, argv));
+}
+
+static struct error *flush(int argc, char **argv)
+{
+	static const struct cli_command command = {
+		.name = "everprof flush",
+		.description =
+			"Ends the daemon's slice now. Returns once all samples so far are durable and\n"
+			"visible to reports.",
+		.examples = "  sudo everprof flush && sudo everprof report",
+	};
+	scoped(link_close) struct link link = LINK_NONE;
+
+	TRY(connect_for(&command, argc, argv, &link));
+	return control_call(link.socket, "flush", NULL, NULL);
+}
+
+int cmd_flush(int argc, char **argv)
+{
+	return say_error(flush(argc, argv));
+}
+
+static struct error *confirm(const char *database)
+{
+	char answer[16] = "";
+
+	if (!isatty(STDIN_FILENO))
+		return error_remedy(
+			error_failed(
+				"this would delete every sample in %s, and there is no terminal to ask on",
+				database),
+			"add --yes if you mean it");
+	fprintf(stderr, "Delete every sample in %s? [y/N] ", database);
+	if (fgets(answer, sizeof(answer), stdin))
+		answer[strcspn(answer, " \r\n")] = 0;
+	if (strcasecmp(answer, "y") != 0 && strcasecmp(answer, "yes") != 0)
+		return error_failed("nothing was deleted");
+	return NULL;
+}
+
+static struct error *reset(int argc, char **argv)
+{
+	static const struct cli_command command = {
+		.name = "everprof reset",
+		.description =
+			"Deletes every sample and every run in a database. A running daemon carries on.",
+		.examples = "  sudo everprof reset --yes\n  everprof reset --db everprof.db",
+	};
+	static const struct cli_option options[] = {
+		{ "yes", 'y', NULL, cli_flag, 0, "do not ask first" },
+		{ 0 },
+	};
+	const char *database = NULL;
+	bool confirmed = false;
+	const struct cli_group groups[] = { { "Options", database_option, &database },
+					    { "", options, &confirmed },
+					    { 0 } };
+	scoped(link_close) struct link link = LINK_NONE;
+	scoped(db_store_close) struct db_store store = DB_STORE_NONE;
+
+	TRY(cli_parse(&command, groups, argc, argv, NULL));
+	TRY(link_open(database, &link));
+	if (!confirmed)
+		TRY(confirm(link.database));
+	if (link.socket >= 0)
+		return control_call(link.socket, "reset", NULL, NULL);
+	TRY(db_store_open(link.database, false, &store));
+	return error_wrap(db_store_reset(&store), "%s", link.database);
+}
+
+int cmd_reset(int argc, char **argv)
+{
+	return say_error(reset(argc, argv));
+}

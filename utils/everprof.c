@@ -1,0 +1,91 @@
+/* everprof: chooses the subcommand. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "libbase/text.h"
+#include "libcli/say.h"
+#include "utils/commands.h"
+
+static const struct {
+	const char *name;
+	command_fn *run;
+	const char *summary;
+} commands[] = {
+	{ "start", cmd_start, "start the daemon, which samples the whole machine" },
+	{ "stop", cmd_stop, "seal the samples and stop the daemon" },
+	{ "status", cmd_status, "show whether the daemon runs, and how it is doing" },
+	{ "flush", cmd_flush, "make all samples so far durable and visible to reports" },
+	{ "reset", cmd_reset, "delete every sample in a database" },
+	{ "record", cmd_record, "profile one command or process, without a daemon or root" },
+	{ "report", cmd_report, "show what used the CPU, by image, symbol, line and more" },
+	{ "annotate", cmd_annotate, "show source or instructions with counts in the margin" },
+	{ "export", cmd_export, "write stacks for other tools" },
+};
+
+static void print_usage(FILE *out)
+{
+	fputs("Usage: everprof COMMAND [options]\n\n"
+	      "A profiler for Linux that stays on.\n\nCommands:\n",
+	      out);
+	for (size_t i = 0; i < ARRAY_LEN(commands); i++)
+		fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
+	fputs("\nExamples:\n"
+	      "  sudo everprof start\n"
+	      "  sudo everprof report --by image,symbol\n"
+	      "  everprof record -- ./program && everprof annotate\n\n"
+	      "More: everprof COMMAND --help, and man everprof\n",
+	      out);
+}
+
+/* Otherwise a database file could become standard output. */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+		continue;
+	if (fd >= 0)
+		close(fd);
+}
+
+/* --db may stand before the command as well. Gives how many words it takes up there. */
+static int leading_database(int argc, char **argv)
+{
+	if (argc > 2 && text_after(argv[1], "--db="))
+		return 1;
+	return argc > 3 && streq(argv[1], "--db") ? 2 : 0;
+}
+
+int main(int argc, char **argv)
+{
+	static char help[] = "--help";
+	const char *names[ARRAY_LEN(commands)];
+	int skipped = leading_database(argc, argv);
+	size_t found;
+
+	fill_standard_descriptors();
+	if (skipped) {
+		char *name = argv[1 + skipped];
+
+		memmove(&argv[2], &argv[1], (size_t)skipped * sizeof(*argv));
+		argv[1] = name;
+	}
+	if (argc == 3 && streq(argv[1], "help")) {
+		argv[1] = argv[2];
+		argv[2] = help;
+	}
+	if (argc < 2 || streq(argv[1], "help") || streq(argv[1], help) || streq(argv[1], "-h")) {
+		print_usage(argc < 2 ? stderr : stdout);
+		return argc < 2 ? EXIT_USAGE : EXIT_SUCCESS;
+	}
+	if (streq(argv[1], "--version")) {
+		puts(PACKAGE_STRING);
+		return EXIT_SUCCESS;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(commands); i++)
+		names[i] = commands[i].name;
+	struct error *err = text_choose("command", argv[1], names, ARRAY_LEN(names), &found);
+
+	return err ? say_error(err) : commands[found].run(argc - 1, argv + 1);
+}

@@ -1,0 +1,161 @@
+#include "utils/reading.h"
+
+#include "daemon/settings.h"
+#include "libbase/file.h"
+#include "libbase/text.h"
+#include "libcli/say.h"
+
+static struct error *append_numbers(void *field, const char *value)
+{
+	scoped(texts_release) struct texts items = { 0 };
+	uint64_t number;
+
+	text_split(value, &items);
+	if (!items.len)
+		return parse_integer(value, 0, INT32_MAX, &number);
+	vec_each(item, &items) {
+		TRY(parse_integer(*item, 0, INT32_MAX, &number));
+		vec_add((struct numbers *)field, (uint32_t)number);
+	}
+	return NULL;
+}
+
+static struct error *append_cpus(void *field, const char *value)
+{
+	return cpus_parse(value, field);
+}
+
+static struct error *append_build_id(void *field, const char *value)
+{
+	if (value[strspn(value, "0123456789abcdefABCDEF")])
+		return error_usage("'%s' is not the start of a build id, which is hexadecimal",
+				   value);
+	return cli_append(field, value);
+}
+
+static struct error *append_event(void *field, const char *value)
+{
+	const struct event *event;
+
+	if (strpbrk(value, "*?["))
+		return cli_append(field, value);
+	TRY(event_parse(value, &event));
+	return cli_append(field, event->name);
+}
+
+/* Images are stored under their full paths. */
+static struct error *append_path(void *field, const char *value)
+{
+	scoped(free_pointer) char *real = strchr(value, '/') ? realpath(value, NULL) : NULL;
+
+	if (real)
+		TRY(cli_append(field, real));
+	return cli_append(field, value);
+}
+
+struct error *append_directory(void *field, const char *value)
+{
+	scoped(fd_close) int dir = open(value, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (dir < 0)
+		return error_remedy(error_os(errno, "cannot use %s", value),
+				    "name a directory that exists");
+	return cli_append(field, value);
+}
+
+static struct error *set_run(void *field, const char *value)
+{
+	uint64_t run = DB_DAEMON_RUN;
+
+	if (strcasecmp(value, "all") == 0)
+		run = DB_RUN_ALL;
+	else if (strcasecmp(value, "latest") == 0)
+		run = DB_RUN_LATEST;
+	else if (strcasecmp(value, "daemon") != 0 &&
+		 failed(parse_integer(value, 1, INT32_MAX, &run)))
+		return error_usage("'%s' is not the number of a run, 'latest', 'daemon' or 'all'",
+				   value);
+	*(uint32_t *)field = (uint32_t)run;
+	return NULL;
+}
+
+#define FIELD(name) offsetof(struct reading, query.selection.name)
+
+static const struct cli_option selection_options[] = {
+	{ "run", 0, "N", set_run, FIELD(range.run),
+	  "a run of 'everprof record', daemon, or all; the default is the latest" },
+	{ "event", 'e', "EVENT", append_event, FIELD(events), "only this event" },
+	{ "image", 0, "GLOB", append_path, FIELD(images),
+	  "only code in these executables or libraries, or [kernel]; a glob without / matches the base name" },
+	{ "app", 0, "GLOB", append_path, FIELD(apps), "only processes that run these executables" },
+	{ "symbol", 0, "GLOB", cli_append, FIELD(symbols), "only these functions" },
+	{ "comm", 0, "GLOB", cli_append, FIELD(comms), "only threads with these names" },
+	{ "build-id", 0, "PREFIX", append_build_id, FIELD(build_ids),
+	  "only images with this build id" },
+	{ "cgroup", 0, "GLOB", cli_append, FIELD(cgroups),
+	  "only these cgroups and their descendants" },
+	{ "unit", 0, "GLOB", cli_append, FIELD(units), "only these systemd units or containers" },
+	{ "pid", 0, "LIST", append_numbers, FIELD(pids), "only these processes" },
+	{ "tid", 0, "LIST", append_numbers, FIELD(tids),
+	  "only these threads; needs --separate thread" },
+	{ "cpu", 0, "LIST", append_cpus, FIELD(cpus),
+	  "only these CPUs, such as 0,2-5; needs --separate cpu" },
+	{ 0 },
+};
+
+static const struct cli_option debug_options[] = {
+	{ "debug-dir", 0, "DIR", append_directory, offsetof(struct reading, query.debug_dirs),
+	  "also look here for debug files and for binaries that have moved" },
+	{ 0 },
+};
+
+const char *reading_database(const char *option)
+{
+	struct stat st;
+	bool is_ours = stat(LOCAL_DATABASE, &st) == 0 && st.st_uid == geteuid();
+
+	if (!database_path(option, NULL) && !is_ours && access(LOCAL_DATABASE, F_OK) == 0)
+		say(LOCAL_DATABASE
+		    " belongs to another user and is passed over; --db " LOCAL_DATABASE
+		    " reads it");
+	return database_path(option, is_ours ? LOCAL_DATABASE : DAEMON_DATABASE);
+}
+
+struct error *reading_parse(struct reading *reading, const struct cli_command *command,
+			    const struct cli_option *options, void *own, int argc, char **argv)
+{
+	const char *database = NULL;
+	const struct cli_group groups[] = {
+		{ "Options", database_option, &database },
+		{ "", options, own },
+		{ "", debug_options, reading },
+		{ "", output_options, &reading->output },
+		{ "Selection (repeat an option for alternatives)", selection_options, reading },
+		{ 0 },
+	};
+
+	TRY(cli_parse(command, groups, argc, argv, NULL));
+	reading->query.selection.database = reading_database(database);
+	reading->page.colour = output_has_colour(&reading->output);
+	return NULL;
+}
+
+struct error *reading_load(struct reading *reading, unsigned needs)
+{
+	allow_many_descriptors(); /* one pins each epoch */
+	reading->query.needs = needs;
+	return profile_load(&reading->query, &reading->profile);
+}
+
+int reading_finish(struct reading *reading, struct error *err)
+{
+	worker_stop(&reading->profile.worker);
+	int unwritten = say_error(output_write(&reading->output, &reading->page.text));
+
+	say_notes(&reading->profile.notes);
+	page_release(&reading->page);
+	profile_release(&reading->profile);
+	selection_release(&reading->query.selection);
+	texts_release(&reading->query.debug_dirs);
+	return err ? say_error(err) : unwritten;
+}
