@@ -79,3 +79,8 @@ libpp_a_SOURCES = \
 	pp/query/keys.h pp/query/names.c pp/query/names.h pp/query/profile.c \
 	pp/query/profile.h pp/query/scan.c pp/query/scan.h pp/query/selection.c \
 	pp/query/selection.h pp/query/when.c pp/query/when.h
+
+# BENCH names the benchmarks to run; see doc/performance.md.
+.PHONY: bench
+bench: all
+	python3 -B $(srcdir)/tests/bench/bench.py . $(BENCH)

@@ -123,6 +123,7 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end)
 	for (size_t i = 0; i < tables->tallies.len; i++) {
 		c->status.lost += tables->tallies.at[i].lost[DB_LOST_RING] = losses.samples[i];
 		c->status.throttled += tables->tallies.at[i].throttled = losses.throttled[i];
+		c->status.skipped += tables->tallies.at[i].skipped = losses.skipped[i];
 	}
 	scope_describe(c->scope, c->status.cpus, tables);
 	begin_slice(c, end);
@@ -294,7 +295,8 @@ struct error *collector_reset(struct collector *c)
 	raw_slice_free(end_slice(c, clock_monotonic()));
 	catalog_clear(c->catalog);
 	tracker_renew_files(c->tracker);
-	c->status.lost = c->status.lost_mapping_records = c->status.throttled = 0;
+	c->status.lost = c->status.lost_mapping_records = c->status.throttled = c->status.skipped =
+		0;
 	return NULL;
 }
 

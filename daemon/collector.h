@@ -13,7 +13,7 @@ struct collector_status {
 	uint32_t run;
 	uint64_t lost; /* samples that found a ring full, up to the last slice */
 	uint64_t lost_mapping_records;
-	uint64_t throttled;
+	uint64_t throttled, skipped;
 	uint64_t processes; /* that were started */
 	struct keeper_status keeper;
 };

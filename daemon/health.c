@@ -90,6 +90,7 @@ void health_report(struct collector *collector, int64_t started, struct buf *pai
 	put_number(pairs, "lost_store", status.keeper.dropped);
 	put_number(pairs, "lost_mapping_records", status.lost_mapping_records);
 	put_number(pairs, "throttled", status.throttled);
+	put_number(pairs, "skipped", status.skipped);
 	put_number(pairs, "cpu_seconds", cpu_ns_of(RUSAGE_SELF) + cpu_ns_of(RUSAGE_CHILDREN));
 	put_number(pairs, "memory_bytes", resident_bytes());
 	put_text(pairs, "trouble", status.keeper.trouble);

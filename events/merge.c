@@ -1,10 +1,5 @@
 #include "events/merge.h"
 
-#include <limits.h>
-
-/* An mmap record with the longest path, and the LOST record that may precede it. */
-#define LARGEST_MAPPING_RECORD (PATH_MAX + 256)
-
 struct waiting_record {
 	int64_t time;
 	uint64_t arrival; /* keeps the order of records with one time */
@@ -27,14 +22,23 @@ static void enqueue(struct merge *merge, int64_t time, uint64_t sample_type, str
 	buf_put(&merge->bytes, bytes.data, bytes.len);
 }
 
+/* Tells whether the ring was full. */
+static bool end_round(struct stream *stream)
+{
+	bool full = ring_is_full(&stream->ring, LARGEST_RECORD);
+
+	stream->was_full |= full;
+	ring_end(&stream->ring);
+	return full;
+}
+
 static void copy_mapping_records(struct merge *merge, struct stream *stream)
 {
 	struct ring *ring = &stream->ring;
-	/* The kernel reports a loss only with its next record, which may be long in coming. */
-	bool was_full = ring_begin(ring) + LARGEST_MAPPING_RECORD > ring->size;
 	int64_t gap_start = INT64_MAX;
 	struct record record;
 
+	ring_begin(ring);
 	for (struct cursor bytes; (bytes = ring_peek(ring)).len; ring_skip(ring, bytes.len)) {
 		if (!record_decode(bytes, stream->sample_type, &record))
 			continue;
@@ -48,8 +52,8 @@ static void copy_mapping_records(struct merge *merge, struct stream *stream)
 		}
 		stream->gap_is_known = false;
 	}
-	ring_end(ring);
-	if (was_full) {
+	/* The kernel reports a loss only with its next record, which may be long in coming. */
+	if (end_round(stream)) {
 		gap_start = MIN(gap_start, stream->last_time);
 		stream->gap_is_known = true; /* the RECORD_LOST that comes next is old news */
 	}
@@ -167,7 +171,7 @@ void merge_drain(struct merge *merge, struct stream *streams, size_t count, int6
 	deliver_samples(streams, count, horizon, sink);
 	for (size_t i = 0; i < count; i++) {
 		if (streams[i].has_samples)
-			ring_end(&streams[i].ring);
+			end_round(&streams[i]);
 	}
 	forget_delivered(merge, delivered);
 }

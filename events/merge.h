@@ -5,8 +5,13 @@
  * between them. */
 #pragma once
 
+#include <limits.h>
+
 #include "events/record.h"
 #include "events/ring.h"
+
+/* An mmap record with the longest path, and the LOST record that may precede it. */
+#define LARGEST_RECORD (PATH_MAX + 256)
 
 struct stream {
 	struct ring ring;
@@ -16,6 +21,7 @@ struct stream {
 	bool has_samples; /* else it has mapping records */
 	uint64_t lost;	  /* the sum of its RECORD_LOSTs */
 	uint64_t throttled;
+	bool was_full; /* at some time since the owner cleared this */
 
 	/* Private to the merge. */
 	struct record next;

@@ -22,7 +22,7 @@ struct descriptor {
 
 struct stream_losses {
 	uint64_t counted; /* by the descriptors, which know of losses that no record has told yet */
-	uint64_t taken;
+	uint64_t lost, skipped; /* reported so far */
 };
 
 struct sampler {
@@ -249,16 +249,24 @@ struct sampler_losses sampler_take_losses(struct sampler *sampler)
 	for (size_t i = 0; i < sampler->streams.len; i++) {
 		struct stream *stream = &sampler->streams.at[i];
 		struct stream_losses *losses = &sampler->losses.at[i];
-		uint64_t total = MAX(MAX(stream->lost, losses->counted), losses->taken);
+		uint64_t lost = MAX(stream->lost, losses->lost);
+		uint64_t unexplained =
+			losses->counted - MIN(losses->counted, lost + losses->skipped);
+		bool was_full = stream->was_full || ring_is_full(&stream->ring, LARGEST_RECORD);
 
+		/* At high rates, some kernels also count timer samples that they gave up
+		 * themselves. */
+		*(was_full ? &lost : &losses->skipped) += unexplained;
 		if (stream->has_samples) {
-			out.samples[stream->event] += total - losses->taken;
+			out.samples[stream->event] += lost - losses->lost;
+			out.skipped[stream->event] += was_full ? 0 : unexplained;
 			out.throttled[stream->event] += stream->throttled;
 		} else {
-			out.mapping_records += total - losses->taken;
+			out.mapping_records += lost - losses->lost;
 		}
-		losses->taken = total;
+		losses->lost = lost;
 		stream->throttled = 0;
+		stream->was_full = false;
 	}
 	return out;
 }

@@ -23,6 +23,7 @@ struct sampler_config {
 struct sampler_losses {
 	uint64_t samples[MAX_EVENTS];	/* found their ring full */
 	uint64_t throttled[MAX_EVENTS]; /* times that the kernel paused the event */
+	uint64_t skipped[MAX_EVENTS];	/* given up by the kernel although their ring had room */
 	uint64_t mapping_records;
 };
 

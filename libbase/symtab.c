@@ -53,6 +53,7 @@ struct error *symtab_decode(struct symtab *table, struct cursor *c)
 	uint64_t end = 0;
 
 	buf_room(&table->names, names.len);
+	vec_reserve(&table->symbols, (size_t)MIN(count, names.len));
 	for (; count && !c->overrun; count--) {
 		uint64_t start = end + cursor_varint(c);
 		uint64_t size = cursor_varint(c);

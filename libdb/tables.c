@@ -42,7 +42,7 @@ static const struct column tally_columns[] = {
 	COLUMN(struct db_tally, frequency, ANY), COLUMN(struct db_tally, period, ANY),
 	COLUMN(struct db_tally, samples, ANY),	 COLUMN(struct db_tally, weight, ANY),
 	COLUMN(struct db_tally, cpu_ns, ANY),	 COLUMN(struct db_tally, throttled, ANY),
-	COLUMNS(struct db_tally, lost),
+	COLUMN(struct db_tally, skipped, ANY),	 COLUMNS(struct db_tally, lost),
 };
 static const struct column section_columns[] = {
 	COLUMN(struct db_section, file, STRING),

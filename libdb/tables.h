@@ -108,8 +108,9 @@ struct db_tally {
 	uint32_t event;
 	uint64_t frequency, period; /* one of them is 0 */
 	uint64_t samples, weight;
-	uint64_t cpu_ns; /* the CPU time that `weight` stands for; 0 if it stands for none */
-	uint64_t throttled;
+	uint64_t cpu_ns;    /* the CPU time that `weight` stands for; 0 if it stands for none */
+	uint64_t throttled; /* times that the kernel paused the event */
+	uint64_t skipped;   /* samples that the kernel gave up although their ring had room */
 	uint64_t lost[DB_LOSS_COUNT];
 };
 

@@ -8,7 +8,6 @@
 #include "libbase/text.h"
 #include "libimage/naming.h"
 
-#define LARGEST_KALLSYMS ((size_t)256 << 20)
 /* Only per-CPU variables come before the text. */
 #define LINES_BEFORE_TEXT 20000
 
@@ -41,97 +40,118 @@ void kernel_identify(char id[IMAGE_ID_TEXT], struct image_facts *facts)
 	image_id_of_bytes(bytes.data, bytes.len, id);
 }
 
-struct line {
+/* The file is in order of address. The kernel formats each line as it is read, which costs more
+ * than all that is done with it here, so reading stops as early as it can. */
+struct kallsyms {
+	FILE *file;
+	char text[1024];
 	uint64_t address;
 	char type;
 	const char *name;
 };
 
-/* Gives false for a malformed line, and for a module's. */
-static bool parse_line(char *text, struct line *out)
+static void kallsyms_close(struct kallsyms *in)
 {
-	char *end;
-
-	out->address = strtoull(text, &end, 16);
-	if (end == text || end[0] != ' ' || !end[1] || end[2] != ' ')
-		return false;
-	out->type = end[1];
-	out->name = end + 3;
-	end += 3 + strcspn(end + 3, "\t\n");
-	if (*end == '\t')
-		return false;
-	*end = 0;
-	return true;
+	if (in->file)
+		fclose(in->file);
 }
 
-static bool starts_text(const struct line *line)
+/* Steps over malformed lines, and those of modules. */
+static bool next_line(struct kallsyms *in)
 {
-	return streq(line->name, "_text") || streq(line->name, "_stext");
+	while (in->file && fgets_unlocked(in->text, sizeof(in->text), in->file)) {
+		char *at = in->text;
+
+		for (in->address = 0; *at > ' '; at++)
+			in->address =
+				in->address << 4 | (uint64_t)((*at & 15) + (*at > '9' ? 9 : 0));
+		if (at[0] != ' ' || !at[1] || at[2] != ' ')
+			continue;
+		in->type = at[1];
+		in->name = at + 3;
+		at += 3 + strcspn(at + 3, "\t\n");
+		if (*at != '\t') {
+			*at = 0;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool starts_text(const char *name)
+{
+	return streq(name, "_text") || streq(name, "_stext");
+}
+
+/* Leaves `in` at the first line of the text, and gives its address. */
+static uint64_t open_at_text(const char *path, struct kallsyms *in)
+{
+	in->file = fopen(path, "re");
+	if (in->file)
+		setvbuf(in->file, NULL, _IOFBF, 4096); /* what one read of it gives */
+	for (int i = 0; i < LINES_BEFORE_TEXT && next_line(in); i++) {
+		if (starts_text(in->name))
+			return in->address;
+	}
+	return 0;
 }
 
 uint64_t kernel_base(const char *kallsyms)
 {
-	FILE *file = fopen(kallsyms, "re");
-	char text[1024];
-	uint64_t base = 0;
+	scoped(kallsyms_close) struct kallsyms in = { 0 };
 
-	if (!file)
-		return 0;
-	for (int i = 0; i < LINES_BEFORE_TEXT && fgets(text, sizeof(text), file); i++) {
-		struct line line;
-
-		if (parse_line(text, &line) && starts_text(&line)) {
-			base = line.address;
-			break;
-		}
-	}
-	fclose(file);
-	return base;
+	return open_at_text(kallsyms, &in);
 }
 
-static enum binding binding_of(const struct line *line)
+static enum binding binding_of(const struct kallsyms *in)
 {
-	if (line->name[0] == '_' &&
-	    (starts_text(line) || text_ends_with(line->name, "_text_start") ||
-	     text_ends_with(line->name, "_text_end")))
+	if (in->name[0] == '_' &&
+	    (starts_text(in->name) || text_ends_with(in->name, "_text_start") ||
+	     text_ends_with(in->name, "_text_end")))
 		return BINDING_MARKER;
-	return line->type == 'T'   ? BINDING_GLOBAL
-	       : line->type == 't' ? BINDING_LOCAL
-				   : BINDING_WEAK;
+	return in->type == 'T' ? BINDING_GLOBAL : in->type == 't' ? BINDING_LOCAL : BINDING_WEAK;
+}
+
+/* Half of all lines name the padding before a function. Whatever runs there belongs to no name. */
+static bool is_padding(const char *name)
+{
+	return name[0] == '_' && (text_after(name, "__pfx_") || text_after(name, "__cfi_"));
 }
 
 struct error *kernel_read_symbols(const char *kallsyms, struct image_facts *facts,
 				  struct symtab *out)
 {
-	scoped(buf_release) struct buf bytes = { 0 };
+	scoped(kallsyms_close) struct kallsyms in = { 0 };
+	scoped(buf_release) struct buf names = { 0 };
 	struct candidates candidates = { 0 };
-	uint64_t base = kernel_base(kallsyms);
-	uint64_t size = 0;
+	uint64_t base = open_at_text(kallsyms, &in);
+	size_t unbounded = 0; /* the first candidate whose end is not known yet */
 
 	if (!base)
 		return error_remedy(
 			error_failed("%s shows no addresses", kallsyms),
 			"kernel symbols need root or CAP_SYSLOG, and the sysctl kernel.kptr_restrict below 2");
-	TRY(file_read(AT_FDCWD, kallsyms, LARGEST_KALLSYMS, &bytes));
-	for (char *rest = buf_text(&bytes), *text; (text = strsep(&rest, "\n"));) {
-		struct line line;
-
-		if (!parse_line(text, &line) || line.address < base)
-			continue;
-		if (streq(line.name, "_etext"))
-			size = line.address - base;
-		else if (strchr("tTwW", line.type))
-			vec_add(&candidates, { .start = line.address - base,
-					       .name = line.name,
-					       .binding = binding_of(&line) });
-	}
 	/* What lies past the text was freed after boot, and may hold other code now. */
+	do {
+		uint64_t offset = in.address - base;
+
+		for (; unbounded < candidates.len && candidates.at[unbounded].start < offset;
+		     unbounded++)
+			candidates.at[unbounded].limit = offset;
+		if (streq(in.name, "_etext")) {
+			vec_add(&facts->segments, { .size = offset });
+		} else if (strchr("tTwW", in.type) && !is_padding(in.name)) {
+			vec_add(&candidates, { .start = offset, .binding = binding_of(&in) });
+			buf_string(&names, in.name);
+		}
+	} while (!facts->segments.len && next_line(&in));
+	struct cursor next_name = cursor_of(&names);
+
 	vec_each(candidate, &candidates)
-		candidate->limit = size;
+		candidate->name = cursor_string(&next_name);
 	candidates_settle(&candidates, out);
-	if (!size)
+	if (!facts->segments.len)
 		return error_corrupt("%s does not say where the kernel's text ends", kallsyms);
-	vec_add(&facts->segments, { .size = size });
 	facts->flags = IMAGE_ALL_SYMBOLS;
 	return NULL;
 }

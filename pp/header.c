@@ -103,6 +103,9 @@ static void list_troubles(const struct profile *profile, struct texts *facts)
 				texts_add(facts, "%s lost to %s",
 					  show_count(event->lost[cause]).text, causes[cause]);
 		}
+		if (event->skipped)
+			texts_add(facts, "the kernel itself skipped %s sample%s",
+				  show_count(event->skipped).text, plural(event->skipped));
 		if (event->throttled)
 			texts_add(facts, "the kernel throttled %s %s time%s",
 				  profile_text(profile, event->name),
@@ -180,6 +183,7 @@ static void put_event(const struct profile *profile, const struct event_total *e
 	json_count(json, "lost_ring", event->lost[DB_LOST_RING]);
 	json_count(json, "lost_store", event->lost[DB_LOST_STORE]);
 	json_count(json, "throttled", event->throttled);
+	json_count(json, "skipped", event->skipped);
 	json_close(json, '}');
 }
 

@@ -56,9 +56,10 @@ static void add_daemon_facts(const struct status *status, struct table *table)
 		 show_count(number(status, "samples")).text,
 		 show_count(number(status, "lost_ring")).text,
 		 show_count(number(status, "lost_store")).text);
-	add_fact(table, "kernel", "%s mapping records lost, throttled %s times",
+	add_fact(table, "kernel", "%s mapping records lost, throttled %s times, %s samples skipped",
 		 show_count(number(status, "lost_mapping_records")).text,
-		 show_count(number(status, "throttled")).text);
+		 show_count(number(status, "throttled")).text,
+		 show_count(number(status, "skipped")).text);
 	add_fact(table, "own cost", "%s of CPU (%.2f%% of one), %s of memory",
 		 show_duration(cpu).text, 100.0 * (double)cpu / (double)MAX(uptime, 1),
 		 show_bytes(number(status, "memory_bytes")).text);

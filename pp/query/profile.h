@@ -83,7 +83,7 @@ struct event_total {
 	uint64_t frequency, period;
 	bool rate_varies;
 	uint64_t lost[DB_LOSS_COUNT];
-	uint64_t throttled;
+	uint64_t throttled, skipped;
 };
 
 /* What was measured, and how well. */

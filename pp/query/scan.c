@@ -88,6 +88,7 @@ static void add_tally(struct scan *scan, const struct db_tally *tally, bool is_f
 	event->cpu_ns += tally->cpu_ns;
 	event->covered += slice->covered;
 	event->throttled += tally->throttled;
+	event->skipped += tally->skipped;
 	for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
 		event->lost[cause] += tally->lost[cause];
 }

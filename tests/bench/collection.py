@@ -1,0 +1,130 @@
+"""CPU per sample, from starting the recorder to the end of the first per-symbol report."""
+
+import json
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable
+
+from harness import WORKLOAD, Argument, Cgroup, cgroup, processes_started, verdict
+
+HZ = 10000
+SECONDS = 25
+ROUNDS = 3
+TARGET = 0.5
+
+
+@dataclass
+class Result:
+    samples: int
+    lost: int
+    skipped: int  # by the kernel itself, with room in the ring
+    recording: float
+    total: float
+    size: int
+    processes: int
+
+    @property
+    def per_sample(self) -> float:
+        return self.total / self.samples * 1e6
+
+
+def run_workload(watched: Cgroup, scratch: Path) -> int:
+    before = processes_started()
+    watched.run([WORKLOAD, str(SECONDS)], scratch)
+    return processes_started() - before
+
+
+def everprof(program: Path, tool: Cgroup, watched: Cgroup, scratch: Path) -> Result:
+    db: list[Argument] = ["--db", scratch / "db"]
+    options: list[Argument] = ["-e", "cpu-clock", "-F", str(HZ), "--stacks", "none"]
+    tool.run([program, "start", *db, *options, "--cgroup", watched.path], scratch)
+    processes = run_workload(watched, scratch)
+    tool.run([program, "stop", *db], scratch)
+    recording = tool.cpu_seconds()
+    tool.run([program, "report", *db, "--by", "symbol"], scratch)
+    total = tool.cpu_seconds()
+    totals = json.loads(tool.run([program, "report", *db, "--format", "json"], scratch))
+    size = sum(file.stat().st_size for file in scratch.glob("db/epochs/*/*"))
+    skipped = totals["events"][0]["skipped"]
+    return Result(totals["samples"], totals["lost"], skipped, recording, total, size, processes)
+
+
+def perf(options: list[str], tool: Cgroup, watched: Cgroup, scratch: Path) -> Result:
+    control, control_end = os.pipe()
+    reply_end, reply = os.pipe()
+    # Like Everprof, perf starts without anything cached.
+    base: list[Argument] = ["perf", "--buildid-dir", scratch / "cache"]
+    recorder = subprocess.Popen(
+        [*base, "record", "-a", "-e", "cpu-clock", "-F", str(HZ), "-G", watched.path.name]
+        + [*options, "--control", f"fd:{control},{reply}"],
+        cwd=scratch,
+        preexec_fn=tool.enter,
+        pass_fds=[control, reply],
+        stderr=subprocess.DEVNULL,
+    )
+    os.close(control)
+    os.close(reply)
+    os.write(control_end, b"ping\n")
+    if not os.read(reply_end, 16):
+        raise SystemExit("perf record did not start")
+    processes = run_workload(watched, scratch)
+    os.write(control_end, b"stop\n")
+    recorder.wait()
+    os.close(control_end)
+    os.close(reply_end)
+    recording = tool.cpu_seconds()
+    tool.run([*base, "report", "--stdio", "-s", "sym"], scratch)
+    total = tool.cpu_seconds()
+    stats = tool.run([*base, "report", "--stats"], scratch)
+    # The last figure of each kind is the event's own.
+    samples, overflows, dropped = (
+        int((["0"] + re.findall(rf" {kind} events:\s+(\d+)", stats))[-1])
+        for kind in ("SAMPLE", "LOST", "LOST_SAMPLES")
+    )
+    lost, skipped = (dropped, 0) if overflows else (0, dropped)
+    size = (scratch / "perf.data").stat().st_size
+    return Result(samples, lost, skipped, recording, total, size, processes)
+
+
+def measure(recorder: Callable[[Cgroup, Cgroup, Path], Result]) -> Result:
+    with tempfile.TemporaryDirectory() as scratch:
+        with cgroup("tool") as tool, cgroup("watched") as watched:
+            return recorder(tool, watched, Path(scratch))
+
+
+def run(build: Path) -> bool:
+    recorders: dict[str, Callable[[Cgroup, Cgroup, Path], Result]] = {
+        "everprof": lambda *places: everprof(build / "everprof", *places),
+        "perf record": lambda *places: perf([], *places),
+        "perf record -z": lambda *places: perf(["-z"], *places),
+    }
+    results: dict[str, list[Result]] = {name: [] for name in recorders}
+    print(f"The mixed workload for {SECONDS} s at {HZ} Hz, without stacks, {ROUNDS} rounds")
+    print("recorder         samples  lost  skipped  record s  report s  us/sample  B/sample  forks/s")
+    for _ in range(ROUNDS):
+        for name, recorder in recorders.items():
+            r = measure(recorder)
+            results[name].append(r)
+            print(
+                f"{name:15}{r.samples:9}{r.lost:6}{r.skipped:9}{r.recording:10.3f}"
+                f"{r.total - r.recording:10.3f}{r.per_sample:11.2f}"
+                f"{r.size / r.samples:10.2f}{r.processes / SECONDS:9.0f}",
+                flush=True,
+            )
+    medians = {n: statistics.median(r.per_sample for r in rs) for n, rs in results.items()}
+    ours = medians.pop("everprof")
+    lost = sum(r.lost for r in results["everprof"])
+    met = [
+        verdict(
+            f"CPU per sample against {name}",
+            f"{ours:.2f} / {theirs:.2f} us = {ours / theirs:.2f}, at most {TARGET}",
+            ours / theirs <= TARGET,
+        )
+        for name, theirs in medians.items()
+    ]
+    return verdict("Samples lost", f"{lost}, at most 0", lost == 0) and all(met)

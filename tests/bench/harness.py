@@ -1,0 +1,74 @@
+"""Cgroups that confine a workload and account for a tool, with all of its children."""
+
+import contextlib
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Iterator, Sequence, Union
+
+Argument = Union[str, Path]
+WORKLOAD = Path(__file__).with_name("workload.sh")
+
+
+def cgroup2_mount() -> Path:
+    for line in Path("/proc/self/mounts").read_text().splitlines():
+        fields = line.split()
+        if fields[2] == "cgroup2":
+            return Path(fields[1])
+    raise SystemExit("the benchmark needs cgroup2 to be mounted")
+
+
+def wait_until(condition: Callable[[], bool], what: str, seconds: float = 60) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.01)
+
+
+@dataclass
+class Cgroup:
+    path: Path
+
+    def enter(self) -> None:
+        (self.path / "cgroup.procs").write_text("0")
+
+    def run(self, command: Sequence[Argument], cwd: Path) -> str:
+        done = subprocess.run(
+            command, cwd=cwd, preexec_fn=self.enter, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise SystemExit(f"{command} failed:\n{done.stderr}")
+        return done.stdout
+
+    def cpu_seconds(self) -> float:
+        return int((self.path / "cpu.stat").read_text().split()[1]) / 1e6
+
+    def pids(self) -> list[int]:
+        return [int(pid) for pid in (self.path / "cgroup.procs").read_text().split()]
+
+
+@contextlib.contextmanager
+def cgroup(name: str) -> Iterator[Cgroup]:
+    group = Cgroup(cgroup2_mount() / f"everprof-{name}-{os.getpid()}")
+    group.path.mkdir()
+    try:
+        yield group
+    finally:
+        for pid in group.pids():  # only what we started is in there
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, 9)
+        wait_until(lambda: not group.pids(), f"{group.path} to empty")
+        group.path.rmdir()
+
+
+def processes_started() -> int:
+    lines = Path("/proc/stat").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("processes "))
+
+
+def verdict(label: str, figure: str, met: bool) -> bool:
+    print(f"{label}: {figure}: {'met' if met else 'MISSED'}", flush=True)
+    return met
