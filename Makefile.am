@@ -84,3 +84,35 @@ libpp_a_SOURCES = \
 .PHONY: bench
 bench: all
 	python3 -B $(srcdir)/tests/bench/bench.py . $(BENCH)
+
+if HAVE_CMOCKA
+check_PROGRAMS = unit-tests
+TESTS = unit-tests
+endif
+unit_tests_SOURCES = \
+	tests/unit/base_test.c tests/unit/db_rig.c tests/unit/db_rig.h tests/unit/db_test.c \
+	tests/unit/image_test.c tests/unit/main.c tests/unit/merge_test.c \
+	tests/unit/selection_test.c tests/unit/test.h tests/unit/tracker_test.c
+unit_tests_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
+unit_tests_LDADD = $(LDADD) $(worker_libs) -lcmocka
+
+tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCES) \
+	$(libbase_a_SOURCES) $(libcli_a_SOURCES) $(libevents_a_SOURCES) $(libdb_a_SOURCES) \
+	$(libimage_a_SOURCES) $(libworker_a_SOURCES) $(libdaemon_a_SOURCES) $(libpp_a_SOURCES) \
+	$(unit_tests_SOURCES) utils/demo/demo.c
+
+.PHONY: tidy
+tidy:
+	cd $(srcdir) && ls $(tidy_sources) tests/system/programs/*.c* | grep -v '\.h$$' | \
+		xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- -I$(abs_builddir) -I. \
+		$(AM_CPPFLAGS) 2>&1 | awk '!/warnings? generated/ { print; bad = 1 } END { exit bad }'
+
+dist_man_MANS = \
+	doc/man/everprof-annotate.1 doc/man/everprof-export.1 doc/man/everprof-flush.1 \
+	doc/man/everprof-record.1 doc/man/everprof-report.1 doc/man/everprof-reset.1 \
+	doc/man/everprof-start.1 doc/man/everprof-status.1 doc/man/everprof-stop.1 \
+	doc/man/everprof.1 doc/man/everprofd.8
+dist_doc_DATA = README doc/architecture.md doc/collecting.md doc/format.md doc/performance.md \
+	doc/reports.md doc/testing.md
+EXTRA_DIST = .ci/run .clang-format .clang-tidy tests/bench tests/run tests/system utils/demo \
+	utils/packages.sh utils/quickstart

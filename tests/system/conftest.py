@@ -1,0 +1,49 @@
+"""The installed programs, a cgroup for each test, and the closing count."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import BUILD, Lab
+
+
+@pytest.fixture(scope="session")
+def root():
+    """A directory that any user may enter, with Everprof installed below it."""
+    path = Path(tempfile.mkdtemp(prefix="everprof-"))
+    path.chmod(0o755)
+    subprocess.run(
+        ["make", "-s", "-C", BUILD, "install", f"DESTDIR={path}"], check=True, capture_output=True
+    )
+    yield path
+    shutil.rmtree(path)
+
+
+def make_lab(root):
+    lab = Lab(root)
+    yield lab
+    lab.close()
+
+
+lab = pytest.fixture(name="lab")(make_lab)
+module_lab = pytest.fixture(name="module_lab", scope="module")(make_lab)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") and "hardware" not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"only a lack of hardware may skip a test in CI: {report.longrepr}"
+
+
+def pytest_unconfigure(config):
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+    passed, failed, errors, skipped = (
+        len(stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped")
+    )
+    print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")

@@ -1,0 +1,181 @@
+"""everprof report: keys, selections and formats, on one recording."""
+
+import csv
+import itertools
+import os
+import re
+import socket
+
+import pytest
+
+from support import margin, share
+
+KEYS = (
+    "event image image_id build_id app comm symbol file line address cgroup unit pid tid cpu time"
+    " host"
+).split()
+MEASURES = ["event", "samples", "weight", "percent", "percent_of_total", "cpu_seconds", "cores"]
+
+
+@pytest.fixture(scope="module")
+def lab(module_lab):
+    """0.6 s of `alpha`, in two threads, and 0.3 s each of a library and the kernel in `beta`."""
+    lab = module_lab
+    lab.alpha = lab.compile("alpha", "actor.c", "-Wl,--build-id=0xabcdef0123")
+    beta = lab.compile("beta", "actor.c")
+    lab.cpu = max(os.sched_getaffinity(0))
+    service = lab.cgroup.path / "web.service"
+    lab.start("--separate", "thread,cpu", "-e", "cpu-clock")
+    service.mkdir()
+    enter = f"echo 0 > {service}/cgroup.procs; echo $$; exec {lab.alpha} both 0.3"
+    lab.pid = int(lab.call("sh", "-c", enter).stdout)
+    service.rmdir()
+    library = lab.library("libwork.so", "in_library")
+    lab.run("taskset", "-c", lab.cpu, beta, "load", library, "in_library", "kernel", 0.3)
+    lab.everprof("stop")
+    return lab
+
+
+def test_rows_follow_the_contract(lab):
+    report = lab.json("report")
+    rows = report["rows"]
+    assert report["lost"] == 0 and report["samples"] == sum(row["samples"] for row in rows)
+    assert all(list(row) == MEASURES + ["image"] for row in rows)
+    assert [row["weight"] for row in rows] == sorted((r["weight"] for r in rows), reverse=True)
+    assert sum(row["percent"] for row in rows) == pytest.approx(100)
+    assert rows[0]["image"] == str(lab.alpha) and rows[0]["weight"] == rows[0]["samples"] * 500000
+    assert rows[0]["cpu_seconds"] == pytest.approx(rows[0]["weight"] / 1e9)
+    assert rows[0]["cores"] == pytest.approx(rows[0]["cpu_seconds"] / report["covered_seconds"], 1e-4)
+    accounting = report["accounting"]
+    assert accounting["sampled_seconds"] == pytest.approx(accounting["kernel_seconds"], rel=0.1)
+
+
+def test_any_keys_sum_to_the_same_total(lab):
+    total = lab.json("report")["samples"]
+    for keys in [[key] for key in KEYS] + [KEYS, KEYS[::-1], *zip(KEYS, KEYS[5:] + KEYS[:5])]:
+        rows = lab.rows(",".join(keys))
+        shown = set(keys) | ({"file"} if "line" in keys else set())
+        assert sum(row["samples"] for row in rows) == total
+        assert set(rows[0]) == set(MEASURES) | shown
+        assert len({tuple(row[key] for key in shown) for row in rows}) == len(rows)
+
+
+def test_the_values_of_keys(lab):
+    row = lab.rows("build_id,app,cgroup,unit,pid,host,symbol")[0]
+    assert row["build_id"] == "abcdef0123" and row["app"] == str(lab.alpha)
+    assert row["cgroup"] == f"/{lab.cgroup.path.name}/web.service" and row["unit"] == "web.service"
+    assert row["pid"] == lab.pid and row["host"] == socket.gethostname()
+    threads = lab.rows("comm,tid", "--app", "alpha", "--threshold", 10)
+    assert {(r["comm"], r["tid"] == lab.pid) for r in threads} == {("alpha", True), ("second", False)}
+    assert [row["cpu"] for row in lab.rows("cpu", "--image", "libwork.so")] == [lab.cpu]
+
+
+def test_addresses_are_link_time_and_the_kernels_are_offsets(lab):
+    listed = lab.call("nm", "-S", lab.alpha).stdout
+    start, size = (int(n, 16) for n in re.search(r"(\w+) (\w+) T own_work", listed).groups())
+    rows = lab.rows("address", "--symbol", "own_work")
+    assert rows and all(start <= int(row["address"], 16) < start + size for row in rows)
+    kernel = lab.rows("symbol,address,line", "--image", "[kernel]")[0]
+    with open("/proc/kallsyms") as names:
+        assert kernel["symbol"] in {line.split()[2] for line in names}
+    assert int(kernel["address"], 16) < 1 << 32 and kernel["line"] is None
+
+
+@pytest.mark.parametrize(
+    "selection,percent",
+    [
+        (["--image", "libw*"], 25),
+        (["--image", "./alpha"], 50),
+        (["--image", "alpha", "--image", "libwork.so"], 75),
+        (["--image", "[kernel]"], 25),
+        (["--app", "b?ta"], 50),
+        (["--app", "beta", "--symbol", "in_*"], 25),
+        (["--comm", "second"], 25),
+        (["--build-id", "ABCDEF"], 50),
+        (["--cgroup", "web.*"], 50),
+        (["--cgroup", "/everprof-test*"], 100),
+        (["--unit", "web"], 50),
+        (["--event", "CPU-clock"], 100),
+        (["--cpu", "0-4095"], 100),
+    ],
+    ids=str,
+)
+def test_selections(lab, selection, percent):
+    report = lab.json("report", *selection)
+    rows = report["rows"]
+    assert report["samples"] == sum(row["samples"] for row in rows)
+    assert sum(row["percent"] for row in rows) == pytest.approx(100)
+    of_total = sum(row["percent_of_total"] for row in rows)
+    assert of_total == pytest.approx(percent, abs=margin(percent, 2400) + 0.01)
+
+
+def test_selection_by_numbers(lab):
+    assert share(lab.rows("app", "--pid", f"1,{lab.pid}"), app="alpha") > 99
+    assert share(lab.rows("comm", "--tid", lab.pid), comm="second") == 0
+
+
+def test_no_match_says_what_is_there(lab):
+    done = lab.everprof("report", "--symbol", "nothing", "--format", "json")
+    assert '"rows": []' in done.stdout and "alpha" in done.stderr and "libwork.so" in done.stderr
+
+
+def test_all_formats_show_the_same_numbers(lab):
+    keys = "image,app,symbol"
+    rows = lab.rows(keys)
+    table = csv.DictReader(lab.everprof("report", "--by", keys, "--format", "csv").stdout.splitlines())
+    text = lab.everprof("report", "--by", keys).stdout.split("\n\n")[1].splitlines()
+    assert text[0].split() == ["samples", "%", "cores", "image", "app", "symbol"]
+    for row, cells, line in itertools.zip_longest(rows, table, text[1:]):
+        assert list(cells) == list(row)
+        assert all((type(v)(cells[k]) if cells[k] else None) == v for k, v in row.items())
+        assert int(line.split()[0].replace(",", "")) == row["samples"]
+        assert float(line.split()[1]) == pytest.approx(row["percent"], abs=0.0051)
+        assert line[text[0].index("symbol"):] == (row["symbol"] or "(no symbols)")
+
+
+def test_threshold_and_limit_leave_the_shares_alone(lab):
+    rows = lab.rows("symbol")
+    assert lab.rows("symbol", "--limit", 2) == rows[:2]
+    assert lab.rows("symbol", "--threshold", "5%") == [r for r in rows if r["percent"] >= 5] != rows
+    assert f"({len(rows) - 2} more rows)" in lab.everprof("report", "--by", "symbol", "-n", 2).stdout
+
+
+def test_details_list_each_address_with_its_line(lab):
+    row = lab.rows("symbol", "--details", "--image", "alpha")[0]
+    addresses = [int(detail["address"], 16) for detail in row["details"]]
+    assert addresses == sorted(set(addresses))
+    assert sum(detail["samples"] for detail in row["details"]) == row["samples"]
+    text = lab.everprof("report", "--details", "--image", "alpha").stdout
+    assert re.search(r"alpha +own_work\n(.* 0x[0-9a-f]+  (actor\.c|burn\.h):\d+\n)+", text)
+
+
+def test_the_header_says_what_was_measured(lab):
+    first, second, *_ = lab.everprof("report").stdout.splitlines()
+    assert str(lab.db) in first and "cpu-clock at 2,000 Hz" in first and "UTC" in first
+    assert re.match(r"[\d,]+ samples, 0 lost", second)
+
+
+def test_few_samples_bring_a_warning(lab):
+    assert "too few" not in lab.everprof("report").stderr
+    rare = lab.rows("symbol")[-1]["symbol"]
+    assert "too few to trust" in lab.everprof("report", "--symbol", rare).stderr
+
+
+def test_colour_and_pager_only_on_a_terminal(lab):
+    def on_terminal(*arguments, **env):
+        command = " ".join([str(lab.program), "report", *arguments])
+        return lab.call("script", "-qec", command, "/dev/null", env={"TERM": "xterm", **env}).stdout
+
+    long = ["--by", "address,tid,cpu"]
+    assert "\x1b[" not in lab.everprof("report").stdout
+    assert "\x1b[" in lab.everprof("report", "--color", "always").stdout
+    assert "\x1b[" in on_terminal("-n3")
+    assert "\x1b[" not in on_terminal("-n3", NO_COLOR="1")
+    assert "PAGED" in on_terminal(*long, PAGER="sed s/samples/PAGED/")
+    assert "PAGED" not in on_terminal(*long, "--no-pager", PAGER="sed s/samples/PAGED/")
+    assert "samples" in on_terminal(*long, PAGER="no-such-pager")
+
+
+def test_a_failed_write_is_an_error(lab):
+    done = lab.call("sh", "-c", f"{lab.program} report > /dev/full", status=1)
+    assert "No space left" in done.stderr

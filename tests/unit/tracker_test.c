@@ -1,0 +1,294 @@
+/* Replays of records through the tracker and the aggregator. */
+#include "daemon/track/tracker.h"
+
+#include "libbase/clock.h"
+#include "tests/unit/test.h"
+
+#define HIGH (UINT64_C(1) << 40)
+
+struct replay {
+	struct aggregator aggregator;
+	struct tracker *tracker;
+	int64_t now;
+	struct buf rows;
+};
+
+static void ignore_file(void *context, struct mapped_file *file)
+{
+	(void)context;
+	(void)file;
+}
+
+static const char *no_cgroup(void *context, uint64_t id, uint32_t pid)
+{
+	(void)context;
+	(void)id;
+	(void)pid;
+	return NULL;
+}
+
+static void replay_start(struct replay *r, bool family_only)
+{
+	static const char *const events[] = { "cpu-clock" };
+
+	aggregator_init(&r->aggregator, events, 1);
+	r->tracker = tracker_new(&(struct tracker_config){ .family_only = family_only,
+							   .identify = ignore_file,
+							   .cgroup_path = no_cgroup },
+				 &r->aggregator);
+}
+
+static void replay_release(struct replay *r)
+{
+	tracker_free(r->tracker);
+	aggregator_release(&r->aggregator);
+	buf_release(&r->rows);
+}
+
+static void feed(struct replay *r, struct record record)
+{
+	record.time = ++r->now;
+	record.tid = record.tid ? record.tid : record.pid;
+	tracker_feed(r->tracker, &record);
+}
+
+static void map(struct replay *r, uint32_t pid, const char *path, uint64_t start, uint64_t end)
+{
+	feed(r, (struct record){ RECORD_MAP, pid, .text = path, .mapping = { start, end } });
+}
+
+static void run(struct replay *r, uint32_t pid, const char *path)
+{
+	feed(r, (struct record){ RECORD_EXEC, pid, .text = path + 1 });
+	map(r, pid, path, 0x1000, 0x2000);
+}
+
+static void fork_task(struct replay *r, uint32_t parent, uint32_t pid, uint32_t tid)
+{
+	feed(r, (struct record){ RECORD_FORK, pid, tid, .parent = { parent, parent } });
+}
+
+static void hit_in(struct replay *r, uint32_t pid, uint32_t tid, enum cpu_mode mode, uint64_t ip)
+{
+	feed(r, (struct record){ RECORD_SAMPLE, pid, tid,
+				 .sample = { .ip = ip, .weight = 1, .mode = mode } });
+}
+
+static void hit(struct replay *r, uint32_t pid, uint64_t ip)
+{
+	hit_in(r, pid, pid, MODE_USER, ip);
+}
+
+/* "app comm file+offset<caller xSAMPLES;" for each row, in order of arrival. */
+static const char *rows(struct replay *r)
+{
+	tracker_settle(r->tracker);
+	struct raw_slice *slice = aggregator_take(&r->aggregator);
+	const struct db_tables *tables = &slice->batch.tables;
+
+	r->rows.len = 0;
+	vec_each(row, &slice->batch.rows) {
+		const struct db_context *context = &tables->contexts.at[row->context];
+
+		buf_printf(&r->rows, "%s %s %s", db_text(tables, context->app),
+			   db_text(tables, context->comm), slice->files.at[row->image]->path);
+		if (row->address != DB_NO_ADDRESS)
+			buf_printf(&r->rows, "+%" PRIx64, row->address);
+		for (uint32_t at = row->caller; at; at = tables->frames.at[at - 1].caller)
+			buf_printf(&r->rows, "<%" PRIx64, tables->frames.at[at - 1].address);
+		buf_printf(&r->rows, " x%" PRIu64 ";", row->samples);
+	}
+	raw_slice_free(slice);
+	return buf_text(&r->rows);
+}
+
+#define REPLAY(family_only)                                  \
+	scoped(replay_release) struct replay replay = { 0 }; \
+	struct replay *r = &replay;                          \
+	replay_start(r, family_only)
+
+TEST(a_child_has_its_parents_mappings_until_it_calls_exec)
+{
+	REPLAY(false);
+	run(r, 1, "/sh");
+	fork_task(r, 1, 2, 2);
+	hit(r, 2, 0x1010);
+	run(r, 2, "/cc");
+	hit(r, 2, 0x1010);
+	hit(r, 1, 0x1020);
+	hit(r, 1, 0x1020);
+	assert_string_equal(rows(r), "/sh sh /sh+10 x1;/cc cc /cc+10 x1;/sh sh /sh+20 x2;");
+}
+
+TEST(a_library_takes_over_only_the_addresses_that_it_covers)
+{
+	REPLAY(false);
+	run(r, 1, "/p");
+	map(r, 1, "/a", 0x5000, 0x9000);
+	hit(r, 1, 0x6010);
+	map(r, 1, "/b (deleted)", 0x6000, 0x7000);
+	hit(r, 1, 0x6010);
+	hit(r, 1, 0x5fff);
+	hit(r, 1, 0x7000);
+	hit(r, 1, 0x9000);
+	assert_string_equal(
+		rows(r),
+		"/p p /a+1010 x1;/p p /b+10 x1;/p p /a+fff x1;/p p /a+2000 x1;/p p [unknown] x1;");
+}
+
+TEST(samples_inside_exec_and_exit_belong_to_the_program)
+{
+	REPLAY(false);
+	feed(r, (struct record){ RECORD_EXEC, 1, .text = "p" });
+	hit_in(r, 1, 1, MODE_KERNEL, 0xa);
+	map(r, 1, "/p", 0x1000, 0x2000);
+	map(r, 1, "/ld.so", 0x5000, 0x6000);
+	feed(r, (struct record){ RECORD_EXIT, 1 });
+	hit_in(r, 1, 1, MODE_KERNEL, 0xa);
+	assert_string_equal(rows(r), "/p p [kernel]+a x2;");
+}
+
+TEST(threads_outlive_their_leader_and_may_call_exec)
+{
+	REPLAY(false);
+	run(r, 1, "/p");
+	fork_task(r, 1, 1, 2);
+	feed(r, (struct record){ RECORD_COMM, 1, 2, .text = "worker" });
+	feed(r, (struct record){ RECORD_EXIT, 1, 1 });
+	r->now += MINUTE;
+	run(r, 9, "/reaps-the-dead");
+	hit_in(r, 1, 2, MODE_USER, 0x1001);
+	run(r, 1, "/q");
+	hit(r, 1, 0x1001);
+	assert_string_equal(rows(r), "/p worker /p+1 x1;/q q /q+1 x1;");
+}
+
+TEST(only_the_family_counts_even_when_a_stranger_takes_a_pid)
+{
+	REPLAY(true);
+	tracker_expect(r->tracker, 1);
+	hit_in(r, 1, 1, MODE_KERNEL, 0xa); /* still the recorder's own fork */
+	run(r, 1, "/ours");
+	run(r, 7, "/theirs");
+	fork_task(r, 1, 2, 2);
+	hit(r, 2, 0x1001);
+	hit(r, 7, 0x1001);
+	feed(r, (struct record){ RECORD_EXIT, 2 });
+	fork_task(r, 7, 2, 2);
+	hit(r, 2, 0x1002);
+	assert_string_equal(rows(r), "/ours ours /ours+1 x1;");
+}
+
+TEST(the_idle_task_is_no_row)
+{
+	REPLAY(false);
+	hit_in(r, 0, 0, MODE_KERNEL, 0xa);
+	assert_string_equal(rows(r), "");
+}
+
+TEST(after_lost_records_a_doubtful_address_has_no_name)
+{
+	REPLAY(false);
+	scoped(snapshot_release) struct process_snapshot now = { .pid = 1,
+								 .time = 1000,
+								 .app = estrdup("/new") };
+	scoped(pids_release) struct pids puzzling = { 0 };
+
+	run(r, 1, "/old");
+	vec_add(&now.threads, { 1, "new" });
+	vec_add(&now.files,
+		mapped_file_new("/new", &(struct mapping){ 0x1000, 0x2000, .inode = 5 }));
+	vec_add(&now.files,
+		mapped_file_new("/lib", &(struct mapping){ HIGH, HIGH + 0x1000, .inode = 6 }));
+	tracker_adopt(r->tracker, &now);
+	hit(r, 1, 0x1001); /* either program has that address */
+	hit(r, 1, HIGH + 1);
+	r->now = 1000;
+	hit(r, 1, 0x1001);
+	assert_string_equal(rows(r),
+			    "/new new [unknown] x1;/new new /lib+1 x1;/new new /new+1 x1;");
+	tracker_take_puzzling(r->tracker, &puzzling);
+	CHECK(puzzling.len == 1 && puzzling.at[0] == 1);
+}
+
+TEST(callers_are_call_sites_and_end_at_the_first_stray_address)
+{
+	REPLAY(false);
+	const uint64_t chain[] = { (uint64_t)PERF_CONTEXT_KERNEL,
+				   0xa0,
+				   0xb0,
+				   (uint64_t)PERF_CONTEXT_USER,
+				   0x1010,
+				   0x1020,
+				   0xbad0,
+				   0x1030 };
+
+	run(r, 1, "/p");
+	feed(r, (struct record){ RECORD_SAMPLE, 1,
+				 .sample = { .ip = 0xa0,
+					     .mode = MODE_KERNEL,
+					     .chain = cursor_over(chain, sizeof(chain)) } });
+	assert_string_equal(rows(r), "/p p [kernel]+a0<af<10<1f x1;");
+}
+
+TEST(a_flood_of_contexts_sheds_detail_but_no_sample)
+{
+	REPLAY(false);
+	const uint32_t count = 3 * CONTEXTS_WITH_PIDS;
+	uint64_t samples = 0;
+
+	for (uint32_t pid = 1; pid <= count; pid++) {
+		scoped(free_pointer) char *path = eformat("/%u", pid);
+
+		run(r, pid, path);
+		hit(r, pid, 0x1000);
+	}
+	struct raw_slice *slice = aggregator_take(&r->aggregator);
+	const uint64_t *counters = slice->batch.tables.slices.at->counters;
+
+	vec_each(row, &slice->batch.rows)
+		samples += row->samples;
+	CHECK_EQ(samples, count);
+	CHECK_EQ(slice->batch.tables.contexts.len, 2 * CONTEXTS_WITH_PIDS + 1);
+	CHECK(counters[DB_SHED_PIDS] == CONTEXTS_WITH_PIDS &&
+	      counters[DB_SHED_CONTEXTS] == CONTEXTS_WITH_PIDS);
+	raw_slice_free(slice);
+}
+
+TEST(ended_processes_are_forgotten)
+{
+	REPLAY(false);
+	scoped(pids_release) struct pids known = { 0 };
+
+	run(r, 1, "/sh");
+	for (uint32_t pid = 2; pid < 20000; pid++) {
+		fork_task(r, 1, pid, pid);
+		run(r, pid, "/true");
+		feed(r, (struct record){ RECORD_EXIT, pid });
+		r->now += 10 * MILLISECOND;
+	}
+	tracker_list_pids(r->tracker, &known);
+	CHECK(known.len > 0 && known.len < 500);
+}
+
+TEST(a_space_agrees_with_a_map_of_its_pages)
+{
+	scoped(space_release) struct space space = { 0 };
+	uint64_t model[64] = { 0 };
+
+	for (uint64_t inode = 1; inode < 3000; inode++) {
+		uint64_t start = test_random(60);
+		struct mapping mapping = { start, start + 1 + test_random(MIN(12, 63 - start)),
+					   .inode = inode };
+
+		space_map(&space, (struct region){ mapping.start, mapping.end, 0,
+						   mapped_file_new("/f", &mapping) });
+		for (uint64_t page = 0; page < ARRAY_LEN(model); page++) {
+			const struct region *region = space_find(&space, page);
+
+			model[page] =
+				page >= mapping.start && page < mapping.end ? inode : model[page];
+			CHECK_EQ(region ? region->file->mapping.inode : 0, model[page]);
+		}
+	}
+}
