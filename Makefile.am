@@ -27,7 +27,7 @@ libbase_a_SOURCES = \
 	libbase/buf.c libbase/buf.h libbase/clock.h libbase/cpus.c libbase/cpus.h \
 	libbase/cursor.h libbase/error.c libbase/error.h libbase/escape.c libbase/escape.h \
 	libbase/file.c libbase/file.h libbase/hash.c libbase/hash.h libbase/intmap.c \
-	libbase/intmap.h libbase/program.c libbase/program.h libbase/strpool.c \
+	libbase/intmap.h libbase/program.c libbase/program.h libbase/sort.h libbase/strpool.c \
 	libbase/strpool.h libbase/symtab.c libbase/symtab.h libbase/text.c libbase/text.h \
 	libbase/util.c libbase/util.h
 libcli_a_SOURCES = \
@@ -53,7 +53,8 @@ libworker_a_SOURCES = \
 	libimage/worker/elf_file.c libimage/worker/elf_file.h libimage/worker/lines.c \
 	libimage/worker/lines.h libimage/worker/linetable.c libimage/worker/linetable.h \
 	libimage/worker/linkage.c libimage/worker/linkage.h libimage/worker/sandbox.c \
-	libimage/worker/sandbox.h libimage/worker/symbols.c libimage/worker/symbols.h
+	libimage/worker/sandbox.h libimage/worker/stubs.c libimage/worker/stubs.h \
+	libimage/worker/symbols.c libimage/worker/symbols.h
 libdaemon_a_SOURCES = \
 	daemon/accounting.c daemon/accounting.h daemon/cgroups.c daemon/cgroups.h \
 	daemon/collector.c daemon/collector.h daemon/control.c daemon/control.h \

@@ -62,28 +62,35 @@ void cgroups_release(struct cgroups *cgroups)
 	free(TAKE(cgroups->root));
 }
 
-struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int *fd, char **path)
+/* Gives its real path, to be freed; or NULL. */
+static char *open_if_cgroup(const struct cgroups *cgroups, const char *path, int *fd)
 {
-	scoped(free_pointer) char *real = realpath(given, NULL);
-	int errnum = errno;
 	struct statfs fs;
 
+	*fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (*fd >= 0 && fstatfs(*fd, &fs) == 0 &&
+	    fs.f_type == (cgroups->is_v1 ? CGROUP_SUPER_MAGIC : CGROUP2_SUPER_MAGIC))
+		return realpath(path, NULL);
+	fd_close(fd);
+	return NULL;
+}
+
+struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int *fd, char **path)
+{
 	if (!cgroups->mount)
 		return error_remedy(
 			error_failed("no cgroup hierarchy has the " CONTROLLER " controller"),
 			"mount cgroup2, or leave --cgroup out");
-	if (!real) { /* as reports and /proc/PID/cgroup spell it */
-		scoped(free_pointer) char *below = eformat("%s/%s", cgroups->mount, given);
+	/* As reports and /proc/PID/cgroup spell it. */
+	scoped(free_pointer) char *mounted = eformat("%s/%s", cgroups->mount, given);
+	scoped(free_pointer) char *real = open_if_cgroup(cgroups, given, fd);
 
-		real = realpath(below, NULL);
-	}
-	*fd = real ? open(real, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-	if (*fd < 0 || fstatfs(*fd, &fs) != 0 ||
-	    fs.f_type != (cgroups->is_v1 ? CGROUP_SUPER_MAGIC : CGROUP2_SUPER_MAGIC))
-		return error_remedy(real ? error_failed("%s is not a cgroup with the " CONTROLLER
-							" controller",
-							given)
-					 : error_os(errnum, "cannot open the cgroup %s", given),
+	if (!real && !(real = open_if_cgroup(cgroups, mounted, fd)))
+		return error_remedy(access(given, F_OK) == 0
+					    ? error_failed("%s is not a cgroup with the " CONTROLLER
+							   " controller",
+							   given)
+					    : error_os(errno, "cannot open the cgroup %s", given),
 				    "give --cgroup a directory below %s", cgroups->mount);
 	const char *below = text_after(real, cgroups->mount);
 

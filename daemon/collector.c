@@ -5,11 +5,12 @@
 #include "libbase/clock.h"
 #include "libbase/file.h"
 
-/* The rings are read often while programs are starting, whose files may soon be gone, and seldom
- * otherwise. A ring that fills is read at once. */
-#define BUSY_PACE (100 * MILLISECOND)
+/* Each reading of the rings starts with cold caches, and costs more than the records in it. So it
+ * is frequent only while unfamiliar files turn up, which may soon be gone. A ring that fills is
+ * read at once. */
+#define HURRIED_PACE (50 * MILLISECOND)
+#define BUSY_PACE (250 * MILLISECOND)
 #define QUIET_PACE (500 * MILLISECOND)
-#define RECORD_PACE (50 * MILLISECOND)
 #define QUIET_AFTER (2 * SECOND)
 /* A change of the wall clock against the monotonic one, by a step or a suspend. */
 #define CLOCK_JUMP (50 * MILLISECOND)
@@ -181,8 +182,10 @@ static int64_t next_work(const struct collector *c)
 {
 	int64_t pace = c->drained_at - c->mapped_at < QUIET_AFTER ? BUSY_PACE : QUIET_PACE;
 
-	return MIN(c->slice_end,
-		   c->drained_at + (c->scope->kind == SCOPE_MACHINE ? pace : RECORD_PACE));
+	if (c->scope->kind != SCOPE_MACHINE ||
+	    c->drained_at - catalog_surprised_at(c->catalog) < QUIET_AFTER / 2)
+		pace = HURRIED_PACE;
+	return MIN(c->slice_end, c->drained_at + pace);
 }
 
 static void take_notes(struct collector *c, struct texts *notes)

@@ -104,6 +104,7 @@ static struct error *store(struct keeper *keeper, const struct job *job)
 	if (job->completion.done || now - keeper->synced_at >= SYNC_INTERVAL) {
 		TRY(db_sync(keeper->writer));
 		keeper->synced_at = now;
+		memory_trim();
 	}
 	return times->start / HOUR != times->end / HOUR ? db_seal(keeper->writer, true) : NULL;
 }

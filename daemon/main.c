@@ -151,6 +151,7 @@ static struct error *start(struct daemon *daemon)
 {
 	scoped(texts_release) struct texts notes = { 0 };
 
+	memory_prefer_reuse();
 	privileges_reduce();
 	TRY(catch_signals(daemon));
 	TRY(collector_open(daemon->database, &daemon->scope, &notes, &daemon->collector));

@@ -33,7 +33,9 @@ static inline struct cursor ring_peek(struct ring *ring)
 
 	if (ring->tail == ring->head)
 		return cursor_over(NULL, 0);
-	memcpy(&header, ring->data + at, sizeof(header)); /* records are 8-byte aligned */
+	__builtin_prefetch(ring->data +
+			   ((at + 1024) & (ring->size - 1))); /* another CPU wrote it */
+	memcpy(&header, ring->data + at, sizeof(header));     /* records are 8-byte aligned */
 	if (header.size < sizeof(header) || header.size > ring->head - ring->tail) {
 		ring->tail = ring->head;
 		return cursor_over(NULL, 0);

@@ -30,11 +30,22 @@ static bool is_control(uint32_t code)
 	       (code >= 0x2066 && code <= 0x2069);
 }
 
+/* How much of the start is printable ASCII: nearly always all of it. */
+static size_t plain_length(const char *text, size_t len)
+{
+	size_t plain = 0;
+
+	while (plain < len && text[plain] >= ' ' && text[plain] <= '~')
+		plain++;
+	return plain;
+}
+
 static void escape_for_screen(struct buf *out, const char *text, size_t len, bool expand_tabs)
 {
-	size_t column = 0;
+	size_t column = plain_length(text, len);
 
-	for (size_t at = 0, size; at < len; at += size, column++) {
+	buf_put(out, text, column);
+	for (size_t at = column, size; at < len; at += size, column++) {
 		uint32_t code;
 
 		size = decode(text + at, len - at, &code);
@@ -125,9 +136,10 @@ static size_t width_of(uint32_t code)
 
 size_t escaped_width(const char *text)
 {
-	size_t width = 0;
+	size_t len = strlen(text);
+	size_t width = plain_length(text, len);
 
-	for (size_t at = 0, len = strlen(text), size; at < len; at += MAX(size, 1)) {
+	for (size_t at = width, size; at < len; at += MAX(size, 1)) {
 		uint32_t code;
 
 		size = decode(text + at, len - at, &code);

@@ -52,15 +52,19 @@ struct error *symtab_decode(struct symtab *table, struct cursor *c)
 	struct cursor names = cursor_part(c, cursor_varint(c));
 	uint64_t end = 0;
 
-	buf_room(&table->names, names.len);
-	vec_reserve(&table->symbols, (size_t)MIN(count, names.len));
+	c->overrun |= count > names.len || names.len > UINT32_MAX;
+	buf_put(&table->names, names.data, names.len);
+	vec_reserve(&table->symbols, c->overrun ? 0 : (size_t)count);
 	for (; count && !c->overrun; count--) {
-		uint64_t start = end + cursor_varint(c);
-		uint64_t size = cursor_varint(c);
+		struct symbol symbol = { .start = end + cursor_varint(c),
+					 .name = (uint32_t)names.at };
 
-		symtab_add(table, start, size, cursor_string(&names));
-		c->overrun |= names.overrun;
-		end = start + size;
+		symbol.size = cursor_index(c, SIZE_MAX);
+		cursor_string(&names);
+		c->overrun |= names.overrun || symbol.start < end ||
+			      symbol.start + symbol.size <= symbol.start;
+		end = symbol.start + symbol.size;
+		vec_add(&table->symbols, symbol);
 	}
 	if (c->overrun)
 		symtab_release(table);

@@ -19,6 +19,7 @@ struct symtab {
 void symtab_add(struct symtab *table, uint64_t start, uint64_t size, const char *name);
 const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
 void symtab_encode(const struct symtab *table, struct buf *out);
+/* Fills an empty table. */
 MUST_USE struct error *symtab_decode(struct symtab *table, struct cursor *c);
 void symtab_release(struct symtab *table);
 

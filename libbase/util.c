@@ -1,5 +1,6 @@
 #include "libbase/util.h"
 
+#include <malloc.h>
 #include <stdio.h>
 
 static void *checked(void *memory)
@@ -19,6 +20,22 @@ void *ecalloc(size_t count, size_t size)
 void *erealloc(void *old, size_t count, size_t size)
 {
 	return checked(reallocarray(old, count ? count : 1, size));
+}
+
+void memory_prefer_reuse(void)
+{
+#ifdef __GLIBC__
+	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_MMAP_THRESHOLD, 16 << 20);
+	mallopt(M_TRIM_THRESHOLD, 32 << 20);
+#endif
+}
+
+void memory_trim(void)
+{
+#ifdef __GLIBC__
+	malloc_trim(0);
+#endif
 }
 
 char *estrdup(const char *text)

@@ -25,6 +25,12 @@ NOT_NULL char *estrndup(const char *text, size_t len);
 NOT_NULL PRINTF(1) char *eformat(const char *format, ...);
 NOT_NULL __attribute__((format(printf, 1, 0))) char *evformat(const char *format, va_list args);
 
+/* Has freed memory used again, by any thread, before the kernel is asked for more: a page fault
+ * costs more than most of what is done with a page here. */
+void memory_prefer_reuse(void);
+/* Gives free memory back to the kernel, which after the call above nothing else does. */
+void memory_trim(void);
+
 /* For scoped(): takes the address of any pointer variable. */
 static inline void free_pointer(void *variable)
 {

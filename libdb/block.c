@@ -28,22 +28,40 @@ static size_t deflate_into(uint8_t *out, const struct buf *payload, enum block_p
 	return size;
 }
 
+size_t block_begin(struct buf *out)
+{
+	buf_room(out, BLOCK_HEADER_SIZE);
+	out->len += BLOCK_HEADER_SIZE;
+	return out->len - BLOCK_HEADER_SIZE;
+}
+
+static void fill_header(struct buf *out, size_t start, size_t payload_size)
+{
+	size_t stored = out->len - start - BLOCK_HEADER_SIZE;
+
+	out->len = start;
+	buf_le32(out, (uint32_t)stored);
+	buf_le32(out, (uint32_t)payload_size);
+	buf_le32(out, checksum(out->data + start, out->data + start + BLOCK_HEADER_SIZE, stored));
+	out->len += stored;
+}
+
+void block_end(struct buf *out, size_t start)
+{
+	fill_header(out, start, out->len - start - BLOCK_HEADER_SIZE);
+}
+
 void block_put(struct buf *out, const struct buf *payload, enum block_packing packing)
 {
-	uint8_t *header = buf_room(out, BLOCK_HEADER_SIZE + payload->len);
-	uint8_t *stored = header + BLOCK_HEADER_SIZE;
+	size_t start = block_begin(out);
 	size_t size = 0;
 
 	if (packing != BLOCK_PLAIN && payload->len >= WORTH_DEFLATING)
-		size = deflate_into(stored, payload, packing);
-	if (!size && payload->len) {
-		size = payload->len;
-		memcpy(stored, payload->data, size);
-	}
-	buf_le32(out, (uint32_t)size);
-	buf_le32(out, (uint32_t)payload->len);
-	buf_le32(out, checksum(header, stored, size));
+		size = deflate_into(buf_room(out, payload->len), payload, packing);
 	out->len += size;
+	if (!size)
+		buf_put(out, payload->data, payload->len);
+	fill_header(out, start, payload->len);
 }
 
 static bool inflate_into(struct buf *out, struct cursor stored, size_t size)

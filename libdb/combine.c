@@ -135,9 +135,13 @@ static void choose_shared(struct combiner *c)
 		source->shared = sizes[source->id] <= ranked[DB_MOST_SAMPLE_FILES];
 }
 
-static uint64_t next_address(const struct source *source)
+/* Earlier inputs first, which mostly leaves the rows of an address in order as they arrive. */
+static bool comes_before(const struct source *a, const struct source *b)
 {
-	return source->reader->rows.row.address;
+	uint64_t first = a->reader->rows.row.address;
+	uint64_t second = b->reader->rows.row.address;
+
+	return first != second ? first < second : a < b;
 }
 
 static void sift_down(struct combiner *c, size_t at)
@@ -146,10 +150,9 @@ static void sift_down(struct combiner *c, size_t at)
 	struct source *moving = heap[at];
 
 	for (size_t child; (child = 2 * at + 1) < c->heap.len; at = child) {
-		if (child + 1 < c->heap.len &&
-		    next_address(heap[child + 1]) < next_address(heap[child]))
+		if (child + 1 < c->heap.len && comes_before(heap[child + 1], heap[child]))
 			child++;
-		if (next_address(heap[child]) >= next_address(moving))
+		if (!comes_before(heap[child], moving))
 			break;
 		heap[at] = heap[child];
 	}
@@ -180,7 +183,12 @@ static int by_key(const void *left, const void *right)
 
 static void write_group(struct combiner *c, struct row_writer *out)
 {
-	vec_sort(&c->group, by_key);
+	size_t sorted = 1;
+
+	while (sorted < c->group.len && by_key(&c->group.at[sorted - 1], &c->group.at[sorted]) <= 0)
+		sorted++;
+	if (sorted < c->group.len)
+		vec_sort(&c->group, by_key);
 	for (size_t i = 0; i < c->group.len;) {
 		struct db_row row = c->group.at[i];
 

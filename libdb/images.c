@@ -5,27 +5,17 @@
 #include "libbase/file.h"
 #include "libdb/block.h"
 
-#define FACTS "facts" /* written last */
-#define SYMBOLS "symbols"
+#define NAMES "names" /* two blocks: the facts, then the symbols */
+#define LARGEST_FACTS 65536
 
-static struct error *store_block(int dir, const char *name, const struct buf *payload)
-{
-	scoped(buf_release) struct buf file = { 0 };
-
-	block_put(&file, payload, BLOCK_PLAIN);
-	return file_replace(dir, name, &file);
-}
-
-static struct error *store_files(int db, const char *id, const struct buf *facts,
-				 const struct buf *symbols)
+static struct error *store_file(int db, const char *id, const struct buf *file)
 {
 	scoped(fd_close) int images = -1;
 	scoped(fd_close) int dir = -1;
 
 	TRY(dir_ensure(db, "images", &images));
 	TRY(dir_ensure(images, id, &dir));
-	TRY(store_block(dir, SYMBOLS, symbols));
-	TRY(store_block(dir, FACTS, facts));
+	TRY(file_replace(dir, NAMES, file));
 	TRY(fd_sync(dir));
 	return fd_sync(images);
 }
@@ -35,53 +25,56 @@ struct error *db_image_store(int db, const char *id, const struct buf *facts,
 {
 	/* Two threads may meet one content in two files. */
 	static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
-	scoped(buf_release) struct buf encoded = { 0 };
+	scoped(buf_release) struct buf file = { 0 };
 
-	symtab_encode(symbols, &encoded);
+	block_put(&file, facts, BLOCK_PLAIN);
+	size_t start = block_begin(&file);
+
+	symtab_encode(symbols, &file);
+	block_end(&file, start);
 	pthread_mutex_lock(&one_at_a_time);
-	struct error *err = store_files(db, id, facts, &encoded);
+	struct error *err = store_file(db, id, &file);
 
 	pthread_mutex_unlock(&one_at_a_time);
 	return error_wrap(err, "images/%s", id);
 }
 
-bool db_image_exists(int db, const char *id)
+/* Reads the facts, or with `symbols`, those instead. */
+static struct error *load(int db, const char *path, struct buf *facts, struct symtab *symbols)
 {
-	scoped(free_pointer) char *path = eformat("images/%s/" FACTS, id);
+	scoped(fd_close) int fd = openat(db, path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	scoped(buf_release) struct buf file = { 0 };
+	scoped(buf_release) struct buf scratch = { 0 };
+	struct cursor payload;
+	struct stat st;
 
-	return faccessat(db, path, F_OK, 0) == 0;
-}
+	if (fd < 0 || fstat(fd, &st) != 0)
+		return error_os(errno, "cannot open");
+	TRY(fd_read_at(fd, 0, MIN((size_t)st.st_size, symbols ? BLOCK_LIMIT : LARGEST_FACTS),
+		       &file));
+	struct cursor c = cursor_of(&file);
 
-static struct error *load_block(int db, const char *id, const char *name, struct buf *file,
-				struct buf *scratch, struct cursor *payload)
-{
-	scoped(free_pointer) char *path = eformat("images/%s/%s", id, name);
-
-	TRY(file_read(db, path, BLOCK_LIMIT, file));
-	struct cursor c = cursor_of(file);
-
-	return error_wrap(block_get(&c, scratch, payload), "%s", path);
+	TRY(block_get(&c, &scratch, &payload));
+	if (!symbols) {
+		buf_put(facts, payload.data, payload.len);
+		return NULL;
+	}
+	TRY(block_get(&c, &scratch, &payload));
+	return symtab_decode(symbols, &payload);
 }
 
 struct error *db_image_load_facts(int db, const char *id, struct buf *out)
 {
-	scoped(buf_release) struct buf file = { 0 };
-	scoped(buf_release) struct buf scratch = { 0 };
-	struct cursor payload;
+	scoped(free_pointer) char *path = eformat("images/%s/" NAMES, id);
 
-	TRY(load_block(db, id, FACTS, &file, &scratch, &payload));
-	buf_put(out, payload.data, payload.len);
-	return NULL;
+	return error_wrap(load(db, path, out, NULL), "%s", path);
 }
 
 struct error *db_image_load_symbols(int db, const char *id, struct symtab *out)
 {
-	scoped(buf_release) struct buf file = { 0 };
-	scoped(buf_release) struct buf scratch = { 0 };
-	struct cursor payload;
+	scoped(free_pointer) char *path = eformat("images/%s/" NAMES, id);
 
-	TRY(load_block(db, id, SYMBOLS, &file, &scratch, &payload));
-	return error_wrap(symtab_decode(out, &payload), "images/%s/" SYMBOLS, id);
+	return error_wrap(load(db, path, NULL, out), "%s", path);
 }
 
 const struct symtab *db_symbol_cache_get(struct db_symbol_cache *cache, const char *id)

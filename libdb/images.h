@@ -8,7 +8,6 @@
 /* Stores the symbols and `facts`, which are the caller's own bytes. */
 MUST_USE struct error *db_image_store(int db, const char *id, const struct buf *facts,
 				      const struct symtab *symbols);
-bool db_image_exists(int db, const char *id);
 MUST_USE struct error *db_image_load_facts(int db, const char *id, struct buf *out);
 MUST_USE struct error *db_image_load_symbols(int db, const char *id, struct symtab *out);
 

@@ -30,23 +30,25 @@ static void encode_rows(struct db_batch *batch, struct buf *out)
 
 void db_log_encode(struct db_batch *batch, uint64_t durable, struct buf *out)
 {
-	scoped(buf_release) struct buf body = { 0 };
-	scoped(buf_release) struct buf piece = { 0 };
+	scoped(buf_release) struct buf rows = { 0 };
 
-	buf_varint(&body, durable);
-	if (batch) {
-		encode_rows(batch, &piece);
-		buf_varint(&body, piece.len);
-		buf_put(&body, piece.data, piece.len);
-		piece.len = 0;
-		db_tables_encode(&batch->tables, &piece);
-		block_put(&body, &piece, BLOCK_PLAIN);
-		piece.len = 0;
-		db_frames_encode(&batch->tables, &piece);
-		block_put(&body, &piece, BLOCK_PLAIN);
-	}
 	buf_put(out, MAGIC, MAGIC_SIZE);
-	block_put(out, &body, BLOCK_PLAIN);
+	size_t frame = block_begin(out);
+
+	buf_varint(out, durable);
+	if (batch) {
+		encode_rows(batch, &rows);
+		buf_varint(out, rows.len);
+		buf_put(out, rows.data, rows.len);
+		size_t block = block_begin(out);
+
+		db_tables_encode(&batch->tables, out);
+		block_end(out, block);
+		block = block_begin(out);
+		db_frames_encode(&batch->tables, out);
+		block_end(out, block);
+	}
+	block_end(out, frame);
 }
 
 struct hole {

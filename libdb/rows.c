@@ -1,5 +1,7 @@
 #include "libdb/rows.h"
 
+#include "libbase/sort.h"
+
 #define ROWS_PER_BLOCK 32768
 
 enum {
@@ -127,52 +129,6 @@ void row_reader_release(struct row_reader *reader)
 	buf_release(&reader->scratch);
 }
 
-#define RADIX_BITS 11
-#define RADIX (1U << RADIX_BITS)
-#define FEW_ROWS 48
-
-static void insertion_sort(struct db_row *rows, size_t count)
-{
-	for (size_t i = 1; i < count; i++) {
-		struct db_row row = rows[i];
-		size_t at = i;
-
-		for (; at && rows[at - 1].address > row.address; at--)
-			rows[at] = rows[at - 1];
-		rows[at] = row;
-	}
-}
-
-/* Sorts `from` into `to`, using both as scratch. Only digits that differ get a pass. */
-static void sort_by_address(struct db_row *from, struct db_row *to, size_t count)
-{
-	struct db_row *result = to;
-	uint64_t differing = 0;
-
-	if (count <= FEW_ROWS)
-		insertion_sort(from, count);
-	else
-		for (size_t i = 1; i < count; i++)
-			differing |= from[i].address ^ from[0].address;
-	for (unsigned shift = 0; shift < 64 && differing >> shift; shift += RADIX_BITS) {
-		uint32_t starts[RADIX + 1] = { 0 };
-		struct db_row *sorted = to;
-
-		if (!((differing >> shift) % RADIX))
-			continue;
-		for (size_t i = 0; i < count; i++)
-			starts[(from[i].address >> shift) % RADIX + 1]++;
-		for (size_t digit = 1; digit < RADIX; digit++)
-			starts[digit] += starts[digit - 1];
-		for (size_t i = 0; i < count; i++)
-			sorted[starts[(from[i].address >> shift) % RADIX]++] = from[i];
-		to = from;
-		from = sorted;
-	}
-	if (from != result)
-		memcpy(result, from, count * sizeof(*from));
-}
-
 void db_rows_sort(struct db_row *rows, size_t count)
 {
 	scoped(free_pointer) struct db_row *by_image = erealloc(NULL, count, sizeof(*rows));
@@ -189,7 +145,7 @@ void db_rows_sort(struct db_row *rows, size_t count)
 	for (size_t i = 0; i < count; i++)
 		by_image[ends[rows[i].image]++] = rows[i];
 	for (size_t image = 0, start = 0; image < images; start = ends[image++])
-		sort_by_address(by_image + start, rows + start, ends[image] - start);
+		sort_into(by_image + start, rows + start, ends[image] - start, sizeof(*rows));
 }
 
 struct db_row *db_frames_by_address(const struct db_tables *tables)

@@ -3,12 +3,16 @@
 #include <nettle/md5.h>
 #include <nettle/sha2.h>
 #include <nettle/version.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
 
 #include "libbase/file.h"
 #include "libbase/text.h"
 
 #define LARGEST_IMAGE (INT64_C(8) << 30)
-#define CHUNK ((size_t)128 << 10)
+#define WINDOW (2 << 20)
 
 #if NETTLE_VERSION_MAJOR >= 4
 #define FINISH(digest, state, out) digest(state, out)
@@ -24,9 +28,53 @@ static void finish_id(struct sha256_ctx *state, char id[IMAGE_ID_TEXT])
 	text_hex(digest, IMAGE_ID_TEXT / 2, id);
 }
 
+/* Where the thread goes on if the file that it has mapped is cut short. */
+static _Thread_local sigjmp_buf *volatile recovery;
+
+static void on_bus_error(int number)
+{
+	if (recovery)
+		siglongjmp(*recovery, 1);
+	signal(number, SIG_DFL); /* the access is repeated, and ends the process */
+}
+
+static void catch_bus_errors(void)
+{
+	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = on_bus_error, .sa_flags = SA_NODEFER },
+		  NULL);
+}
+
+static bool hash_mapped(struct sha256_ctx *state, const uint8_t *bytes, size_t len)
+{
+	sigjmp_buf here;
+
+	if (sigsetjmp(here, 0)) {
+		recovery = NULL;
+		return false;
+	}
+	recovery = &here;
+	sha256_update(state, len, bytes);
+	recovery = NULL;
+	return true;
+}
+
+/* Mapped, because copying a file out of the page cache takes half as long as hashing it. */
+static struct error *hash_window(struct sha256_ctx *state, int fd, off_t offset, size_t len)
+{
+	void *bytes = mmap(NULL, len, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, offset);
+
+	if (bytes == MAP_FAILED)
+		return error_os(errno, "cannot read");
+	bool whole = hash_mapped(state, bytes, len);
+
+	munmap(bytes, len);
+	return whole ? NULL
+		     : error_failed("it was cut short, or unreadable, while it was being read");
+}
+
 struct error *image_id_of_file(int fd, char id[IMAGE_ID_TEXT])
 {
-	scoped(buf_release) struct buf chunk = { 0 };
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct sha256_ctx state;
 	struct stat st;
 
@@ -34,12 +82,10 @@ struct error *image_id_of_file(int fd, char id[IMAGE_ID_TEXT])
 		return error_os(errno, "cannot read");
 	if (st.st_size > LARGEST_IMAGE)
 		return error_failed("larger than the limit of %s", show_bytes(LARGEST_IMAGE).text);
+	pthread_once(&once, catch_bus_errors);
 	sha256_init(&state);
-	for (uint64_t at = 0; at < (uint64_t)st.st_size; at += chunk.len) {
-		chunk.len = 0;
-		TRY(fd_read_at(fd, at, MIN((uint64_t)st.st_size - at, CHUNK), &chunk));
-		sha256_update(&state, chunk.len, chunk.data);
-	}
+	for (off_t at = 0; at < st.st_size; at += WINDOW)
+		TRY(hash_window(&state, fd, at, (size_t)MIN(st.st_size - at, WINDOW)));
 	finish_id(&state, id);
 	return NULL;
 }

@@ -138,7 +138,7 @@ struct error *kernel_read_symbols(const char *kallsyms, struct image_facts *fact
 		for (; unbounded < candidates.len && candidates.at[unbounded].start < offset;
 		     unbounded++)
 			candidates.at[unbounded].limit = offset;
-		if (streq(in.name, "_etext")) {
+		if (in.name[0] == '_' && streq(in.name, "_etext")) {
 			vec_add(&facts->segments, { .size = offset });
 		} else if (strchr("tTwW", in.type) && !is_padding(in.name)) {
 			vec_add(&candidates, { .start = offset, .binding = binding_of(&in) });

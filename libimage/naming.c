@@ -1,10 +1,6 @@
 #include "libimage/naming.h"
 
-static int by_start(const void *left, const void *right)
-{
-	return COMPARE(((const struct candidate *)left)->start,
-		       ((const struct candidate *)right)->start);
-}
+#include "libbase/sort.h"
 
 /* The name that a programmer would have written: malloc, not __libc_malloc. */
 static bool is_better(const struct candidate *a, const struct candidate *b)
@@ -19,19 +15,9 @@ static bool is_better(const struct candidate *a, const struct candidate *b)
 	return (order ? order : strcmp(a->name, b->name)) < 0;
 }
 
-static bool is_sorted(const struct candidates *candidates)
-{
-	for (size_t i = 1; i < candidates->len; i++) {
-		if (candidates->at[i - 1].start > candidates->at[i].start)
-			return false;
-	}
-	return true;
-}
-
 void candidates_settle(struct candidates *candidates, struct symtab *out)
 {
-	if (!is_sorted(candidates))
-		vec_sort(candidates, by_start);
+	sort_by_key(candidates->at, candidates->len, sizeof(*candidates->at));
 	for (size_t next = 0; next < candidates->len;) {
 		const struct candidate *best = &candidates->at[next];
 		uint64_t size = best->size;

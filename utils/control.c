@@ -1,17 +1,15 @@
 /* everprof stop, flush and reset */
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 
 #include "daemon/settings.h"
-#include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libcli/say.h"
 #include "libdb/store.h"
 #include "utils/commands.h"
 #include "utils/link.h"
 
-#define REAPING_PATIENCE (3 * SECOND)
+#define LONGEST_PAUSE_MS 1000 /* about 3 s in all */
 
 static struct error *connect_for(const struct cli_command *command, int argc, char **argv,
 				 struct link *link)
@@ -52,9 +50,8 @@ static struct error *stop(int argc, char **argv)
 
 	while (read(link.socket, &byte, 1) > 0) /* it closes as the daemon exits */
 		continue;
-	for (int64_t end = clock_monotonic() + REAPING_PATIENCE;
-	     lingers(link.pid) && clock_monotonic() < end;)
-		poll(NULL, 0, 5);
+	for (int pause = 1; pause < LONGEST_PAUSE_MS && lingers(link.pid); pause += pause / 2 + 1)
+		poll(NULL, 0, pause);
 	return err;
 }
 

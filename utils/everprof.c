@@ -64,6 +64,7 @@ int main(int argc, char **argv)
 	int skipped = leading_database(argc, argv);
 	size_t found;
 
+	memory_prefer_reuse();
 	fill_standard_descriptors();
 	if (skipped) {
 		char *name = argv[1 + skipped];

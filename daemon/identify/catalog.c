@@ -7,7 +7,6 @@
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/intmap.h"
-#include "libdb/images.h"
 
 #define MOST_CACHED 8192
 #define MOST_OPEN 512
@@ -41,6 +40,7 @@ struct catalog {
 	struct intmap cache;
 	struct texts notes;
 	unsigned notes_given;
+	_Atomic int64_t surprised_at;
 };
 
 static struct known_image *image_ref(struct known_image *image)
@@ -147,14 +147,11 @@ static struct known_image *reuse(struct catalog *catalog, const struct mapped_fi
 		good = image->verified_at >= file->sampled_at &&
 		       stamp_precedes_sample(image->st.st_ctim, file);
 	}
-	/* Its symbols may have met a full disk, or have been deleted to make room. */
-	bool check_stored = good && st && image->ready && image->learnt.facts.segments.len &&
-			    (image->learnt.stored || now - image->found_at > STORING_RETRY);
-
+	/* Its symbols may have met a full disk. */
+	if (good && image->ready && image->learnt.facts.segments.len && !image->learnt.stored)
+		good = now - image->found_at < STORING_RETRY;
 	image = good ? image_ref(image) : NULL;
 	pthread_mutex_unlock(&catalog->lock);
-	if (check_stored && !db_image_exists(catalog->db, image->learnt.id))
-		image_unref(TAKE(image));
 	return image;
 }
 
@@ -171,9 +168,10 @@ static struct known_image *find_image(struct catalog *catalog, const struct mapp
 		return image;
 	scoped(fd_close) int found = locate_mapped_file(file, &st);
 
-	if (found < 0 || (image = reuse(catalog, file, &st, now)))
+	if (found >= 0 && (image = reuse(catalog, file, &st, now)))
 		return image;
-	int fd = lane_backlog(catalog->reading) < MOST_OPEN ? file_reopen(found) : -1;
+	catalog->surprised_at = now;
+	int fd = found >= 0 && lane_backlog(catalog->reading) < MOST_OPEN ? file_reopen(found) : -1;
 
 	return fd < 0 ? NULL : start_reading(catalog, file, fd, &st, now);
 }
@@ -207,6 +205,7 @@ struct catalog *catalog_new(int db)
 	struct catalog *catalog = ecalloc(1, sizeof(*catalog));
 
 	catalog->db = db;
+	catalog->surprised_at = clock_monotonic();
 	pthread_mutex_init(&catalog->lock, NULL);
 	pthread_cond_init(&catalog->progress, NULL);
 	catalog->locating = lane_new(&(struct lane_config){ .context = catalog,
@@ -253,6 +252,11 @@ void catalog_kick(struct catalog *catalog)
 {
 	lane_kick(catalog->locating);
 	lane_kick(catalog->reading);
+}
+
+int64_t catalog_surprised_at(struct catalog *catalog)
+{
+	return catalog->surprised_at;
 }
 
 const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *file, int64_t begun)

@@ -13,6 +13,8 @@ void catalog_free(struct catalog *catalog); /* accepts NULL */
 /* Never blocks. Work begins at the next kick. */
 void catalog_request(struct catalog *catalog, struct mapped_file *file);
 void catalog_kick(struct catalog *catalog);
+/* When a file last turned out to be new, or gone; at first, when the catalog was made. */
+int64_t catalog_surprised_at(struct catalog *catalog);
 /* Waits for a requested file, but not for ever: files awaited with one `begun` share their time.
  * Gives NULL if nothing could be learnt; the result lives as long as the file. */
 const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *file,

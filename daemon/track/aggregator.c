@@ -79,15 +79,26 @@ uint32_t aggregator_frame(struct aggregator *aggregator, uint32_t caller, struct
 void aggregator_count(struct aggregator *aggregator, struct context_handle context, uint32_t caller,
 		      struct mapped_file *file, uint64_t offset, const struct sample *sample)
 {
-	struct db_tables *tables = &aggregator->open->batch.tables;
+	struct db_batch *batch = &aggregator->open->batch;
+	struct db_tables *tables = &batch->tables;
 	struct db_row key = { .address = offset,
 			      .image = file_index(aggregator, file),
 			      .context = context.index,
 			      .caller = caller };
-	uint32_t row = set_place(&aggregator->rows, &key, offsetof(struct db_row, samples));
+	uint32_t hash = (uint32_t)hash_word(offset ^ (uint64_t)key.image << 40,
+					    (uint64_t)key.context << 32 | caller);
+	struct hash_slot *recent = &aggregator->recent[hash % RECENT_ROWS];
+	struct db_row *row = NULL;
 
-	aggregator->rows.at[row].samples++;
-	aggregator->rows.at[row].weight += sample->weight;
+	if (recent->hash == hash && recent->entry - 1 < batch->rows.len)
+		row = &batch->rows.at[recent->entry - 1];
+	if (!row || row->address != offset || row->image != key.image ||
+	    row->context != key.context || row->caller != caller) {
+		row = vec_add(&batch->rows, key);
+		*recent = (struct hash_slot){ hash, (uint32_t)batch->rows.len };
+	}
+	row->samples++;
+	row->weight += sample->weight;
 	tables->tallies.at[sample->event].samples++;
 	tables->tallies.at[sample->event].weight += sample->weight;
 	if (context.shed)
@@ -96,22 +107,20 @@ void aggregator_count(struct aggregator *aggregator, struct context_handle conte
 
 bool aggregator_is_full(const struct aggregator *aggregator)
 {
-	return aggregator->rows.len + aggregator->open->batch.tables.frames.len >= MOST_ROWS;
+	return aggregator->open->batch.rows.len + aggregator->open->batch.tables.frames.len >=
+	       MOST_ROWS;
 }
 
 struct raw_slice *aggregator_take(struct aggregator *aggregator)
 {
 	struct raw_slice *slice = aggregator->open;
 
-	slice->batch.rows.len = slice->batch.rows.cap = aggregator->rows.len;
-	slice->batch.rows.at = TAKE(aggregator->rows.at);
-	set_release(&aggregator->rows);
 	open_slice(aggregator);
+	vec_reserve(&aggregator->open->batch.rows, slice->batch.rows.len * 5 / 4);
 	return slice;
 }
 
 void aggregator_release(struct aggregator *aggregator)
 {
 	raw_slice_free(TAKE(aggregator->open));
-	set_release(&aggregator->rows);
 }

@@ -8,6 +8,7 @@
 /* Past the first many contexts in a slice, new ones lose their pid and tid; past twice as many,
  * they all count as [other]. */
 #define CONTEXTS_WITH_PIDS 16384
+#define RECENT_ROWS 2048
 
 /* A closed slice whose files are not identified yet. In its rows and frames, `image` is a position
  * in `files`, and `address` an offset in that file. */
@@ -37,7 +38,9 @@ struct aggregator {
 	const char *const *events;
 	size_t event_count;
 	struct raw_slice *open;
-	SET(struct db_row) rows;
+	/* Where a row with each hash was last added. An exact index would miss the processor's
+	 * caches at every sample; this one only lets some rows repeat, which sealing merges. */
+	struct hash_slot recent[RECENT_ROWS];
 };
 
 /* The names of the events must outlive the aggregator. */

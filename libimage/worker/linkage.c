@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "libbase/text.h"
+#include "libimage/naming.h"
 
 static void *open_stream(bfd *abfd, void *file)
 {
@@ -45,62 +46,14 @@ void linkage_close(struct image *image)
 
 /* libbfd's relocations point into this array for as long as the file is open, so the file owns it.
  */
-static asymbol **dynamic_symbols(bfd *abfd, long *count)
+asymbol **linkage_dynamic_symbols(struct image *image, long *count)
 {
-	long size = bfd_get_dynamic_symtab_upper_bound(abfd);
+	bfd *abfd = linkage_bfd(image);
+	long size = abfd ? bfd_get_dynamic_symtab_upper_bound(abfd) : 0;
 	asymbol **symbols = size > 0 ? bfd_alloc(abfd, (size_t)size) : NULL;
 
 	*count = symbols ? bfd_canonicalize_dynamic_symtab(abfd, symbols) : 0;
 	return *count > 0 ? symbols : NULL;
-}
-
-/* libbfd calls the stub of an image's own IFUNC after the address of its resolver. */
-static const char *name_of_stub(const char *given, const struct candidates *candidates,
-				size_t functions, struct texts *names)
-{
-	const char *number = text_after(given, "*ABS*+0x");
-	uint64_t resolver = number ? strtoull(number, NULL, 16) : 0;
-	struct candidates aliases = { 0 };
-	scoped(symtab_release) struct symtab best = { 0 };
-
-	if (!number)
-		return *vec_add(names, estrdup(given));
-	for (size_t i = 0; i < functions; i++) {
-		if (candidates->at[i].start == resolver)
-			vec_add(&aliases, candidates->at[i]);
-	}
-	candidates_settle(&aliases, &best);
-	if (!best.symbols.len)
-		return NULL;
-	return *vec_add(names, eformat("%s@plt", symtab_name(&best, best.symbols.at)));
-}
-
-void linkage_add_stubs(struct image *image, struct candidates *candidates, struct texts *names)
-{
-	bfd *abfd = linkage_bfd(image);
-	scoped(free_pointer) asymbol *stubs = NULL;
-	size_t functions = candidates->len;
-	long count = 0;
-	asymbol **symbols = abfd ? dynamic_symbols(abfd, &count) : NULL;
-
-	if (!symbols)
-		return;
-	count = bfd_get_synthetic_symtab(abfd, 0, NULL, count, symbols, &stubs);
-	for (long i = 0; i < count; i++) {
-		const asection *section = stubs[i].section;
-		uint64_t start = bfd_asymbol_value(&stubs[i]);
-		const char *name = name_of_stub(stubs[i].name, candidates, functions, names);
-		uint64_t end = section->vma + section->size;
-
-		if (i + 1 < count && stubs[i + 1].section == section)
-			end = MIN(end, bfd_asymbol_value(&stubs[i + 1]));
-		/* No stub is longer, and one that libbfd did not recognise may follow. */
-		if (name)
-			vec_add(candidates, { .start = start,
-					      .limit = MIN(end, start + 16),
-					      .name = name,
-					      .binding = BINDING_GLOBAL });
-	}
 }
 
 const struct symtab *linkage_slots(struct image *image)
@@ -108,7 +61,7 @@ const struct symtab *linkage_slots(struct image *image)
 	bfd *abfd = linkage_bfd(image);
 	long count = 0;
 	asymbol **symbols =
-		abfd && !image->slots.symbols.len ? dynamic_symbols(abfd, &count) : NULL;
+		image->slots.symbols.len ? NULL : linkage_dynamic_symbols(image, &count);
 	long size = symbols ? bfd_get_dynamic_reloc_upper_bound(abfd) : 0;
 	struct candidates candidates = { 0 };
 

@@ -140,6 +140,7 @@ int main(void)
 		      stderr);
 		return 2;
 	}
+	memory_prefer_reuse();
 	elf_version(EV_CURRENT);
 	if (failed(sandbox_enter()))
 		return 1;

@@ -8,7 +8,7 @@
 
 #include "libbase/text.h"
 #include "libimage/image.h"
-#include "libimage/worker/linkage.h"
+#include "libimage/worker/stubs.h"
 
 /* Back-references let a short name stand for an enormous one. */
 #define LONGEST_DEMANGLED 65536
@@ -45,6 +45,8 @@ static void read_table(struct reader *reader, Elf *elf, Elf_Scn *table, const GE
 	size_t home_index = SHN_UNDEF;
 	GElf_Sym symbol;
 
+	vec_reserve(&reader->candidates,
+		    reader->candidates.len + (data ? data->d_size / sizeof(symbol) : 0));
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
 		if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE)
 			continue;
@@ -59,7 +61,7 @@ static void read_table(struct reader *reader, Elf *elf, Elf_Scn *table, const GE
 		    symbol.st_value - home.sh_addr >= home.sh_size ||
 		    (!symbol.st_size && !reader->complete))
 			continue;
-		const char *version = strstr(name, "@@");
+		const char *version = header->sh_type == SHT_SYMTAB ? strstr(name, "@@") : NULL;
 
 		if (version)
 			name = *vec_add(&reader->names, estrndup(name, (size_t)(version - name)));
@@ -101,7 +103,7 @@ const struct symtab *symbols_of(struct image *image)
 	reader.complete = is_complete(&image->code) || is_complete(&image->debug);
 	read_tables(&reader, image->code.elf);
 	read_tables(&reader, image->debug.elf);
-	linkage_add_stubs(image, &reader.candidates, &reader.names);
+	stubs_add(image, &reader.candidates, &reader.names);
 	candidates_settle(&reader.candidates, &image->symbols);
 	texts_release(&reader.names);
 	return &image->symbols;

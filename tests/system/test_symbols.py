@@ -1,5 +1,6 @@
 """Where names and lines come from."""
 
+import re
 import shutil
 
 import pytest
@@ -113,3 +114,13 @@ def test_a_binary_with_broken_sections_costs_only_its_names(lab):
     lab.record(program, "burn", 0.3, "load", library, "sound")
     rows = lab.rows("image,symbol,line")
     assert share(rows, image="actor", symbol=None) > 40 and share(rows, symbol="sound") > 40
+
+
+@pytest.mark.parametrize("options", ["-Wl,-z,lazy", "-Wl,-z,now", "-fuse-ld=lld"])
+def test_stubs_have_the_names_that_objdump_gives_them(lab, options):
+    program = lab.compile("actor", "actor.c", options)
+    lab.record(program, "load", lab.library("lib.so", "f"), "f", "burn", 0.1)
+    text = lab.everprof("annotate", "-a", "--whole-files", "--image", "actor").stdout
+    ours = set(re.findall(r"0x([0-9a-f]+) <(\w+@plt)>", text))
+    theirs = set(re.findall(r"([0-9a-f]+) <(\w+@plt)>", lab.call("objdump", "-d", program).stdout))
+    assert ours and ours <= theirs

@@ -56,7 +56,7 @@ static struct error *add_image(struct db_rig *rig, struct db_tables *tables, uns
 
 	image.path = strpool_add(&tables->strings, path);
 	set_intern(&tables->images, &image);
-	if (db_image_exists(rig->writer.store.dir, id))
+	if (!failed(db_image_load_facts(rig->writer.store.dir, id, &(struct buf){ 0 })))
 		return NULL;
 	for (uint64_t i = 0; i < SYMBOLS; i++) {
 		scoped(free_pointer) char *name = eformat("f%" PRIu64, i);

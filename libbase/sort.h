@@ -1,0 +1,62 @@
+/* A stable radix sort of structs that begin with their key, a uint64_t. It is inline so that each
+ * caller's copy moves elements of a known size. */
+#pragma once
+
+#include "libbase/util.h"
+
+#define SORT_BITS 11
+#define SORT_RADIX (1U << SORT_BITS)
+
+static inline uint64_t sort_key(const void *items, size_t at, size_t size)
+{
+	uint64_t key;
+
+	memcpy(&key, (const char *)items + at * size, sizeof(key));
+	return key;
+}
+
+/* Leaves the sorted elements in `result`, and `items` in disorder. */
+__attribute__((always_inline)) static inline void sort_into(void *items, void *result, size_t count,
+							    size_t size)
+{
+	char *from = items;
+	char *to = result;
+	uint64_t differing = 0; /* only digits that differ get a pass */
+
+	for (size_t i = 1; i < count; i++)
+		differing |= sort_key(from, i, size) ^ sort_key(from, 0, size);
+	for (unsigned shift = 0; shift < 64 && differing >> shift; shift += SORT_BITS) {
+		if (!((differing >> shift) % SORT_RADIX))
+			continue;
+		uint32_t starts[SORT_RADIX + 1] = { 0 };
+		char *sorted = to;
+
+		for (size_t i = 0; i < count; i++)
+			starts[(sort_key(from, i, size) >> shift) % SORT_RADIX + 1]++;
+		for (size_t digit = 1; digit < SORT_RADIX; digit++)
+			starts[digit] += starts[digit - 1];
+		for (size_t i = 0; i < count; i++)
+			memcpy(sorted + size * starts[(sort_key(from, i, size) >> shift) %
+						      SORT_RADIX]++,
+			       from + i * size, size);
+		to = from;
+		from = sorted;
+	}
+	if (from != result && count)
+		memcpy(result, from, count * size);
+}
+
+__attribute__((always_inline)) static inline void sort_by_key(void *items, size_t count,
+							      size_t size)
+{
+	size_t sorted = 1;
+
+	while (sorted < count && sort_key(items, sorted - 1, size) <= sort_key(items, sorted, size))
+		sorted++;
+	if (sorted >= count)
+		return;
+	scoped(free_pointer) void *copy = erealloc(NULL, count, size);
+
+	memcpy(copy, items, count * size);
+	sort_into(copy, items, count, size);
+}
