@@ -105,7 +105,9 @@ def run(build: Path) -> bool:
     }
     results: dict[str, list[Result]] = {name: [] for name in recorders}
     print(f"The mixed workload for {SECONDS} s at {HZ} Hz, without stacks, {ROUNDS} rounds")
-    print("recorder         samples  lost  skipped  record s  report s  us/sample  B/sample  forks/s")
+    print(
+        "recorder         samples  lost  skipped  record s  report s  us/sample  B/sample  forks/s"
+    )
     for _ in range(ROUNDS):
         for name, recorder in recorders.items():
             r = measure(recorder)

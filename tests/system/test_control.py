@@ -100,7 +100,10 @@ def test_reports_never_go_backwards_while_the_daemon_writes(lab, actor):
 
 def test_one_daemon_for_a_database(lab):
     pid = lab.start()
-    for command in (["start", "--cgroup", lab.cgroup.path], ["record", "--cgroup", lab.cgroup.path, "true"]):
+    for command in (
+        ["start", "--cgroup", lab.cgroup.path],
+        ["record", "--cgroup", lab.cgroup.path, "true"],
+    ):
         said = lab.everprof(*command, status=1).stderr
         assert "already running" in said and str(pid) in said and "everprof stop" in said
     assert lab.json("status")["pid"] == pid

@@ -44,7 +44,9 @@ def test_only_the_command_counts_where_whole_cpus_are_sampled(lab, actor):
 
 @pytest.mark.parametrize("script,status", [("exit 0", 0), ("exit 7", 7), ("kill -9 $$", 137)])
 def test_the_commands_status_and_streams_pass_through(lab, script, status):
-    done = lab.record("sh", "-c", f"cat; echo $0; {script}", "-F", status=status, input="in\n", stdin=None)
+    done = lab.record(
+        "sh", "-c", f"cat; echo $0; {script}", "-F", status=status, input="in\n", stdin=None
+    )
     assert done.stdout == "in\n-F\n"
 
 

@@ -45,7 +45,9 @@ def test_rows_follow_the_contract(lab):
     assert sum(row["percent"] for row in rows) == pytest.approx(100)
     assert rows[0]["image"] == str(lab.alpha) and rows[0]["weight"] == rows[0]["samples"] * 500000
     assert rows[0]["cpu_seconds"] == pytest.approx(rows[0]["weight"] / 1e9)
-    assert rows[0]["cores"] == pytest.approx(rows[0]["cpu_seconds"] / report["covered_seconds"], 1e-4)
+    assert rows[0]["cores"] == pytest.approx(
+        rows[0]["cpu_seconds"] / report["covered_seconds"], 1e-4
+    )
     accounting = report["accounting"]
     assert accounting["sampled_seconds"] == pytest.approx(accounting["kernel_seconds"], rel=0.1)
 
@@ -66,7 +68,10 @@ def test_the_values_of_keys(lab):
     assert row["cgroup"] == f"/{lab.cgroup.path.name}/web.service" and row["unit"] == "web.service"
     assert row["pid"] == lab.pid and row["host"] == socket.gethostname()
     threads = lab.rows("comm,tid", "--app", "alpha", "--threshold", 10)
-    assert {(r["comm"], r["tid"] == lab.pid) for r in threads} == {("alpha", True), ("second", False)}
+    assert {(r["comm"], r["tid"] == lab.pid) for r in threads} == {
+        ("alpha", True),
+        ("second", False),
+    }
     assert [row["cpu"] for row in lab.rows("cpu", "--image", "libwork.so")] == [lab.cpu]
 
 
@@ -122,7 +127,9 @@ def test_no_match_says_what_is_there(lab):
 def test_all_formats_show_the_same_numbers(lab):
     keys = "image,app,symbol"
     rows = lab.rows(keys)
-    table = csv.DictReader(lab.everprof("report", "--by", keys, "--format", "csv").stdout.splitlines())
+    table = csv.DictReader(
+        lab.everprof("report", "--by", keys, "--format", "csv").stdout.splitlines()
+    )
     text = lab.everprof("report", "--by", keys).stdout.split("\n\n")[1].splitlines()
     assert text[0].split() == ["samples", "%", "cores", "image", "app", "symbol"]
     for row, cells, line in itertools.zip_longest(rows, table, text[1:]):
@@ -130,14 +137,16 @@ def test_all_formats_show_the_same_numbers(lab):
         assert all((type(v)(cells[k]) if cells[k] else None) == v for k, v in row.items())
         assert int(line.split()[0].replace(",", "")) == row["samples"]
         assert float(line.split()[1]) == pytest.approx(row["percent"], abs=0.0051)
-        assert line[text[0].index("symbol"):] == (row["symbol"] or "(no symbols)")
+        assert line[text[0].index("symbol") :] == (row["symbol"] or "(no symbols)")
 
 
 def test_threshold_and_limit_leave_the_shares_alone(lab):
     rows = lab.rows("symbol")
     assert lab.rows("symbol", "--limit", 2) == rows[:2]
     assert lab.rows("symbol", "--threshold", "5%") == [r for r in rows if r["percent"] >= 5] != rows
-    assert f"({len(rows) - 2} more rows)" in lab.everprof("report", "--by", "symbol", "-n", 2).stdout
+    assert (
+        f"({len(rows) - 2} more rows)" in lab.everprof("report", "--by", "symbol", "-n", 2).stdout
+    )
 
 
 def test_details_list_each_address_with_its_line(lab):

@@ -97,7 +97,7 @@ def test_rust_names_are_demangled(lab):
     (lab.dir / "spin.rs").write_text(
         "mod inner { #[inline(never)] pub fn spin(n: u64) -> u64 {"
         " (1..n).fold(7, |a, i| (a ^ i).wrapping_mul(i) % 1000003) } }"
-        " fn main() { println!(\"{}\", inner::spin(50000000 + std::env::args().count() as u64)) }"
+        ' fn main() { println!("{}", inner::spin(50000000 + std::env::args().count() as u64)) }'
     )
     lab.call("rustc", "-O", "spin.rs")
     lab.record("./spin")

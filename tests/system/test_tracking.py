@@ -173,7 +173,7 @@ def test_overflowing_rings_are_counted_and_mappings_read_again(lab):
 
 def test_odd_bytes_stay_data(lab):
     program = lab.compile("a b\nc,\x1b[1m", "actor.c")
-    lab.record(program, "name", b"=x\n\t\xff;\"", "burn", 0.2)
+    lab.record(program, "name", b'=x\n\t\xff;"', "burn", 0.2)
     assert share(lab.rows("image,comm"), image=str(program), comm='=x\n\t\\xff;"') > 80
     for form, heading in (("text", 6), ("csv", 1)):
         text = lab.everprof("report", "--by", "image,comm", "-n", 1, "--format", form).stdout

@@ -74,7 +74,12 @@ def test_a_directory_that_is_no_database_is_never_touched(lab, names):
         (lab.db / name).write_text("someone's own file\n")
     before = contents(lab.db)
     confined = ["--cgroup", lab.cgroup.path]
-    for command in (["reset", "--yes"], ["report"], ["start", *confined], ["record", *confined, "true"]):
+    for command in (
+        ["reset", "--yes"],
+        ["report"],
+        ["start", *confined],
+        ["record", *confined, "true"],
+    ):
         assert "not an Everprof database" in lab.everprof(*command, status=1).stderr
     assert contents(lab.db) == before
 
@@ -98,7 +103,9 @@ def test_a_key_that_was_not_recorded_names_the_option(lab, key, option):
 @pytest.mark.parametrize("user", ["root", "nobody"])
 def test_the_quickstart(lab, user):
     assert lab.cgroup
-    lab.call("sh", "-c", f"mkdir checkout && cd {TOP} && cp -r $(ls | grep -vx build) $OLDPWD/checkout")
+    lab.call(
+        "sh", "-c", f"mkdir checkout && cd {TOP} && cp -r $(ls | grep -vx build) $OLDPWD/checkout"
+    )
     how = {"preexec_fn": become_nobody} if user == "nobody" else {}
     env = {"EVERPROF_DB": "", "TMPDIR": str(lab.dir), "CFLAGS": "-O0"}
     done = lab.call("checkout/utils/quickstart", env=env, **how)
