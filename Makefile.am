@@ -17,8 +17,9 @@ libexec_PROGRAMS = everprof-worker
 
 everprof_SOURCES = \
 	utils/annotate.c utils/child.c utils/child.h utils/commands.h utils/control.c \
-	utils/everprof.c utils/export.c utils/link.c utils/link.h utils/reading.c \
-	utils/reading.h utils/record.c utils/report.c utils/start.c utils/status.c
+	utils/everprof.c utils/export.c utils/history.c utils/link.c utils/link.h \
+	utils/reading.c utils/reading.h utils/record.c utils/report.c utils/start.c \
+	utils/status.c
 everprofd_SOURCES = daemon/main.c
 everprof_worker_SOURCES = libimage/worker/main.c
 everprof_worker_LDADD = $(LDADD) $(worker_libs)
@@ -69,17 +70,18 @@ libdaemon_a_SOURCES = \
 	daemon/track/space.c daemon/track/space.h daemon/track/tracker.c \
 	daemon/track/tracker.h
 libpp_a_SOURCES = \
-	pp/advice.c pp/advice.h pp/folded.c pp/folded.h pp/header.c pp/header.h pp/report.c \
-	pp/report.h pp/report_data.c pp/report_text.c pp/annotate/annotate.c \
-	pp/annotate/annotate.h pp/annotate/assembly_view.c pp/annotate/json_view.c \
-	pp/annotate/labels.c pp/annotate/listing.c pp/annotate/listing.h \
-	pp/annotate/source_view.c pp/annotate/sources.c pp/annotate/sources.h \
-	pp/annotate/tree.c pp/annotate/views.h pp/format/json.c pp/format/json.h \
-	pp/format/style.c pp/format/style.h pp/format/table.c pp/format/table.h \
-	pp/query/binary.c pp/query/binary.h pp/query/group.c pp/query/group.h pp/query/keys.c \
-	pp/query/keys.h pp/query/names.c pp/query/names.h pp/query/profile.c \
-	pp/query/profile.h pp/query/scan.c pp/query/scan.h pp/query/selection.c \
-	pp/query/selection.h pp/query/when.c pp/query/when.h
+	pp/advice.c pp/advice.h pp/folded.c pp/folded.h pp/header.c pp/header.h pp/history.c \
+	pp/history.h pp/report.c pp/report.h pp/report_data.c pp/report_text.c \
+	pp/annotate/annotate.c pp/annotate/annotate.h pp/annotate/assembly_view.c \
+	pp/annotate/json_view.c pp/annotate/labels.c pp/annotate/listing.c \
+	pp/annotate/listing.h pp/annotate/source_view.c pp/annotate/sources.c \
+	pp/annotate/sources.h pp/annotate/tree.c pp/annotate/views.h pp/format/json.c \
+	pp/format/json.h pp/format/style.c pp/format/style.h pp/format/table.c \
+	pp/format/table.h pp/query/binary.c pp/query/binary.h pp/query/group.c \
+	pp/query/group.h pp/query/keys.c pp/query/keys.h pp/query/names.c pp/query/names.h \
+	pp/query/profile.c pp/query/profile.h pp/query/scan.c pp/query/scan.h \
+	pp/query/selection.c pp/query/selection.h pp/query/timeline.c pp/query/timeline.h \
+	pp/query/when.c pp/query/when.h pp/query/when_parse.c pp/query/when_parse.h
 
 # BENCH names the benchmarks to run; see doc/performance.md.
 .PHONY: bench

@@ -287,9 +287,12 @@ struct error *collector_open(const char *database, struct scope *scope, struct t
 	return err;
 }
 
-void collector_flush(struct collector *c, struct completion completion)
+void collector_flush(struct collector *c, const char *mark, struct completion completion)
 {
-	keeper_submit(c->keeper, end_slice(c, catch_up(c)), completion);
+	struct raw_slice *raw = end_slice(c, catch_up(c));
+
+	raw->batch.tables.slices.at->mark = strpool_add(&raw->batch.tables.strings, mark);
+	keeper_submit(c->keeper, raw, completion);
 }
 
 struct error *collector_reset(struct collector *c)

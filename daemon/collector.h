@@ -27,8 +27,8 @@ MUST_USE struct error *collector_open(const char *database, struct scope *scope,
 /* Collects until one of the descriptors is ready, or there are notes. Overwrites `fds[0]`. */
 void collector_run(struct collector *collector, struct pollfd *fds, size_t count,
 		   struct texts *notes);
-/* Ends the slice now. The completion is called once it is durable. */
-void collector_flush(struct collector *collector, struct completion completion);
+/* Ends the slice now, under the name `mark` unless that is empty. The completion is called once it is durable. */
+void collector_flush(struct collector *collector, const char *mark, struct completion completion);
 MUST_USE struct error *collector_reset(struct collector *collector);
 struct collector_status collector_status(struct collector *collector);
 /* The database's directory, borrowed. */

@@ -70,11 +70,11 @@ static void serve(struct daemon *daemon, int socket)
 	if (streq(name, "status")) {
 		health_report(daemon->collector, daemon->started, &pairs);
 		control_reply(client, NULL, &pairs);
-	} else if (streq(name, "flush")) {
+	} else if (streq(name, "flush") || streq(name, "mark")) {
 		int *waiting = ecalloc(1, sizeof(*waiting));
 
 		*waiting = fd_take(&client);
-		collector_flush(daemon->collector, (struct completion){ answer_flush, waiting });
+		collector_flush(daemon->collector, cursor_string(&request), (struct completion){ answer_flush, waiting });
 	} else if (streq(name, "reset")) {
 		control_reply(client, collector_reset(daemon->collector), NULL);
 	} else if (streq(name, "stop")) {

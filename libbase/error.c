@@ -38,10 +38,8 @@ struct error *error_remedy(struct error *err, const char *format, ...)
 	return err;
 }
 
-struct error *error_wrap(struct error *err, const char *format, ...)
+struct error *error_prefix(struct error *err, const char *format, ...)
 {
-	if (!err)
-		return NULL;
 	scoped(free_pointer) char *context = FORMATTED(format);
 	scoped(free_pointer) char *cause = err->text;
 

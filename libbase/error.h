@@ -24,7 +24,12 @@ NOT_NULL MUST_USE PRINTF(2) struct error *error_os(int errnum, const char *forma
 /* Sets or replaces the remedy. */
 NOT_NULL MUST_USE PRINTF(2) struct error *error_remedy(struct error *err, const char *format, ...);
 /* Puts "context: " before the text. Passes NULL through. */
-MUST_USE PRINTF(2) struct error *error_wrap(struct error *err, const char *format, ...);
+#define error_wrap(err, ...) \
+	({ \
+		struct error *wrapped_ = (err); \
+		wrapped_ ? error_prefix(wrapped_, __VA_ARGS__) : NULL; \
+	})
+NOT_NULL MUST_USE PRINTF(2) struct error *error_prefix(struct error *err, const char *format, ...);
 void error_free(struct error *err); /* accepts NULL */
 /* Frees `err` and tells whether there was one: for steps whose failure needs no explanation. */
 bool failed(struct error *err);

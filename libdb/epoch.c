@@ -81,12 +81,17 @@ static struct error *write_table(struct epoch_writer *writer, const char *name,
 void db_epoch_describe(const struct db_tables *tables, struct db_epoch *out)
 {
 	out->start = INT64_MAX;
+	out->first_slice = UINT64_MAX;
 	out->end = 0;
+	out->last_slice = 0;
+	out->level = tables->level;
 	out->samples = out->marks = 0;
 	vec_each(slice, &tables->slices) {
 		out->run = tables->setups.at[slice->setup].run;
 		out->start = MIN(out->start, slice->start);
 		out->end = MAX(out->end, slice->end);
+		out->first_slice = MIN(out->first_slice, slice->first);
+		out->last_slice = MAX(out->last_slice, slice->last);
 		out->marks += slice->mark != 0;
 	}
 	vec_each(tally, &tables->tallies)

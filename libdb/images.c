@@ -39,7 +39,7 @@ struct error *db_image_store(int db, const char *id, const struct buf *facts,
 	return error_wrap(err, "images/%s", id);
 }
 
-/* Reads the facts, or with `symbols`, those instead. */
+/* Reads whichever of the two is not NULL. */
 static struct error *load(int db, const char *path, struct buf *facts, struct symtab *symbols)
 {
 	scoped(fd_close) int fd = openat(db, path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
@@ -55,10 +55,10 @@ static struct error *load(int db, const char *path, struct buf *facts, struct sy
 	struct cursor c = cursor_of(&file);
 
 	TRY(block_get(&c, &scratch, &payload));
-	if (!symbols) {
+	if (facts)
 		buf_put(facts, payload.data, payload.len);
+	if (!symbols)
 		return NULL;
-	}
 	TRY(block_get(&c, &scratch, &payload));
 	return symtab_decode(symbols, &payload);
 }

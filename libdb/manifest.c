@@ -15,7 +15,7 @@ static const struct column epoch_columns[] = {
 	COLUMN(struct db_epoch, number, 0),  COLUMN(struct db_epoch, run, 0),
 	COLUMN(struct db_epoch, marks, 0),   COLUMN(struct db_epoch, start, 0),
 	COLUMN(struct db_epoch, end, 0),     COLUMN(struct db_epoch, bytes, 0),
-	COLUMN(struct db_epoch, samples, 0),
+	COLUMN(struct db_epoch, samples, 0), COLUMN(struct db_epoch, first_slice, 0), COLUMN(struct db_epoch, last_slice, 0), COLUMN(struct db_epoch, level, 0),
 };
 
 static struct error *explain_access(int errnum, const char *path)

@@ -13,6 +13,8 @@ struct db_epoch {
 	int64_t start, end; /* the wall times that its slices span */
 	uint64_t bytes;	    /* on disk, in whole blocks */
 	uint64_t samples;
+	uint64_t first_slice, last_slice;
+	uint32_t level; /* how far it was rolled up */
 };
 
 struct db_manifest {

@@ -61,6 +61,7 @@ static const struct column frame_columns[] = {
 void db_tables_encode(const struct db_tables *tables, struct buf *out)
 {
 	strpool_encode(&tables->strings, out);
+	buf_varint(out, tables->level);
 	buf_varint(out, tables->frames.len);
 	ENCODE(&tables->images, image_columns);
 	ENCODE(&tables->sections, section_columns);
@@ -107,6 +108,7 @@ struct error *db_tables_decode(struct db_tables *tables, struct cursor *c)
 
 	strpool_decode(&tables->strings, c);
 	limits[STRING] = strpool_size(&tables->strings);
+	tables->level = cursor_index(c, DB_LEVEL_COUNT);
 	tables->frame_count = cursor_index(c, UINT32_MAX);
 	DECODE(&tables->images, image_columns);
 	DECODE(&tables->sections, section_columns);

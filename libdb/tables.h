@@ -120,6 +120,18 @@ struct db_section {
 	uint64_t offset, size;
 };
 
+/* How far an epoch was rolled up. From the first step on, it has no pids. Until the last, it keeps
+ * what makes a spike findable: its busiest quarter of an hour, and totals by application, both in
+ * their original slices. */
+enum db_level {
+	DB_LEVEL_SEALED,
+	DB_LEVEL_10_MINUTES,
+	DB_LEVEL_HOURS,
+	DB_LEVEL_DAYS,
+	DB_LEVEL_BARE_DAYS,
+	DB_LEVEL_COUNT
+};
+
 /* All zeroes is empty. Decoded tables cannot be added to. */
 struct db_tables {
 	struct strpool strings;
@@ -130,6 +142,7 @@ struct db_tables {
 	VEC(struct db_slice) slices;
 	VEC(struct db_tally) tallies;
 	VEC(struct db_section) sections; /* one for each image */
+	uint32_t level; /* an enum db_level */
 	uint32_t frame_count;		 /* known even where the frames were not read */
 };
 

@@ -38,6 +38,16 @@ static bool has_run(const struct db_view *view, uint32_t run)
 	return view->range.run == DB_RUN_ALL || view->range.run == run;
 }
 
+static bool has_epoch(const struct db_view *view, const struct db_epoch *epoch)
+{
+	const struct db_range *range = &view->range;
+
+	return has_run(view, epoch->run) && epoch->end >= range->since && epoch->start <= range->until &&
+	       epoch->last_slice > range->after_slice &&
+	       (!range->through_slice || epoch->first_slice <= range->through_slice) &&
+	       (epoch->marks || !range->only_marked);
+}
+
 static struct error *pin_all(struct db_view *view)
 {
 	const struct db_manifest *manifest = &view->manifest;
@@ -52,8 +62,7 @@ static struct error *pin_all(struct db_view *view)
 	vec_each(epoch, &manifest->epochs) {
 		struct pin pin = { epoch->number, -1 };
 
-		if (!has_run(view, epoch->run) || epoch->end < view->range.since ||
-		    epoch->start > view->range.until)
+		if (!has_epoch(view, epoch))
 			continue;
 		struct error *err =
 			dir_open(view->dir, db_epoch_path(epoch->number).text, &pin.dir);
@@ -187,7 +196,7 @@ struct error *db_held_range(const char *path, uint32_t run, struct db_range *out
 	scoped(db_view_closep) struct db_view *view = NULL;
 
 	/* No epoch overlaps this range, so only the log is opened. */
-	*out = (struct db_range){ INT64_MAX, INT64_MIN, run };
+	*out = (struct db_range){ .since = INT64_MAX, .until = INT64_MIN, .run = run };
 	TRY(db_view_open(path, *out, &view));
 	vec_each(epoch, &view->manifest.epochs) {
 		if (has_run(view, epoch->run)) {

@@ -10,9 +10,12 @@
 struct db_range {
 	int64_t since, until; /* wall time */
 	uint32_t run;
+	uint64_t after_slice, through_slice; /* sequence numbers; 0 for no bound */
+	bool only_marked;		     /* epochs without a mark may be left out */
+	bool totals_suffice;		     /* only events and applications matter, not code */
 };
 
-#define DB_EVERYTHING ((struct db_range){ INT64_MIN, INT64_MAX, DB_RUN_ALL })
+#define DB_EVERYTHING ((struct db_range){ .since = INT64_MIN, .until = INT64_MAX, .run = DB_RUN_ALL })
 
 struct db_view;
 

@@ -48,7 +48,7 @@ static void describe_range(struct profile *profile)
 	const struct selection *selection = &profile->query->selection;
 	struct query query = { .selection = { .database = selection->database,
 					      .range = selection->range },
-			       .needs = NEED_APP };
+			       .needs = NEED_APP | NEED_IMAGE };
 	scoped(profile_release) struct profile held = { 0 };
 	scoped(buf_release) struct buf text = { 0 };
 

@@ -72,7 +72,7 @@ struct error *folded_write(struct profile *profile, struct buf *out)
 {
 	scoped(strpool_release) struct strpool texts = { 0 };
 	scoped(buf_release) struct buf text = { 0 };
-	VEC(struct stack) stacks = { 0 };
+	scoped(free_pointer) struct stack *stacks = ecalloc(profile->cells.len, sizeof(*stacks));
 
 	if (profile->events.len > 1)
 		return error_remedy(
@@ -86,13 +86,13 @@ struct error *folded_write(struct profile *profile, struct buf *out)
 		put_stack(profile, cell, &text);
 		uint32_t number = strpool_add(&texts, buf_text(&text));
 
-		if (number > stacks.len)
-			vec_add(&stacks, { strpool_get(&texts, number), 0 });
-		stacks.at[number - 1].samples += cell->count.samples;
+		stacks[number - 1].text = strpool_get(&texts, number);
+		stacks[number - 1].samples += cell->count.samples;
 	}
-	vec_sort(&stacks, by_text);
-	vec_each(stack, &stacks)
-		buf_printf(out, "%s %" PRIu64 "\n", stack->text, stack->samples);
-	vec_release(&stacks);
+	size_t count = strpool_size(&texts) - 1;
+
+	qsort(stacks, count, sizeof(*stacks), by_text);
+	for (size_t i = 0; i < count; i++)
+		buf_printf(out, "%s %" PRIu64 "\n", stacks[i].text, stacks[i].samples);
 	return NULL;
 }

@@ -67,6 +67,7 @@ static void list_setup(const struct profile *profile, struct texts *facts)
 {
 	const struct coverage *coverage = &profile->coverage;
 	const struct db_setup *setup = &coverage->setup;
+	struct db_range range = profile->query->selection.range;
 	int64_t span = coverage->end - coverage->start;
 
 	if (coverage->several_runs)
@@ -80,6 +81,9 @@ static void list_setup(const struct profile *profile, struct texts *facts)
 		texts_add(facts, "user code only");
 	if (coverage->flags_any & DB_NO_COUNTERS)
 		texts_add(facts, "cpu-clock stands in for cycles: no hardware counters");
+	if ((range.since != INT64_MIN && range.since - coverage->start >= SECOND) ||
+	    (range.until != INT64_MAX && coverage->end - range.until >= SECOND))
+		texts_add(facts, "widened to whole slices of up to %s", show_duration(coverage->longest).text);
 	if (span - coverage->covered > MAX(span / 100, SECOND))
 		texts_add(facts, "sampling was on for %s of these %s",
 			  show_duration(coverage->covered).text, show_duration(span).text);

@@ -1,7 +1,6 @@
 /* everprof annotate */
 #include "pp/annotate/annotate.h"
 
-#include "libbase/text.h"
 #include "utils/commands.h"
 #include "utils/reading.h"
 
@@ -29,16 +28,6 @@ static struct error *append_map(void *field, const char *value)
 	return cli_append(field, value);
 }
 
-static struct error *set_format(void *field, const char *value)
-{
-	static const char *const names[] = { "text", "json" };
-	size_t found;
-
-	TRY(text_choose("format", value, names, ARRAY_LEN(names), &found));
-	*(bool *)field = found;
-	return NULL;
-}
-
 #define FIELD(name) offsetof(struct annotate_settings, name)
 
 static const struct cli_option options[] = {
@@ -57,7 +46,7 @@ static const struct cli_option options[] = {
 	  "also look for sources below DIR" },
 	{ "source-map", 0, "OLD=NEW", append_map, FIELD(source_maps),
 	  "read sources that were under OLD from NEW" },
-	{ "format", 0, "FORMAT", set_format, FIELD(json), "text (the default) or json" },
+	{ "format", 0, "FORMAT", set_json_or_text, FIELD(json), "text (the default) or json" },
 	{ 0 },
 };
 

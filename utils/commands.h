@@ -3,6 +3,6 @@
 
 typedef int command_fn(int argc, char **argv);
 
-command_fn cmd_start, cmd_stop, cmd_flush, cmd_reset, cmd_status;
+command_fn cmd_start, cmd_stop, cmd_flush, cmd_mark, cmd_reset, cmd_status;
 command_fn cmd_record;
-command_fn cmd_report, cmd_annotate, cmd_export;
+command_fn cmd_report, cmd_annotate, cmd_export, cmd_history;

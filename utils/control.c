@@ -1,4 +1,4 @@
-/* everprof stop, flush and reset */
+/* everprof stop, flush, mark and reset */
 #include <poll.h>
 #include <stdio.h>
 
@@ -6,9 +6,12 @@
 #include "libbase/file.h"
 #include "libcli/say.h"
 #include "libdb/store.h"
+#include "libbase/clock.h"
+#include "pp/query/when_parse.h"
 #include "utils/commands.h"
 #include "utils/link.h"
 
+#define LONGEST_MARK 200
 #define LONGEST_PAUSE_MS 1000 /* about 3 s in all */
 
 static struct error *connect_for(const struct cli_command *command, int argc, char **argv,
@@ -78,6 +81,41 @@ static struct error *flush(int argc, char **argv)
 int cmd_flush(int argc, char **argv)
 {
 	return say_error(flush(argc, argv));
+}
+
+static struct error *mark(int argc, char **argv)
+{
+	static const struct cli_command command = {
+		.name = "everprof mark",
+		.operands = "NAME",
+		.description = "Names this moment. The daemon ends its slice here, so --since NAME and\n"
+			       "--until NAME select exactly.",
+		.examples = "  sudo everprof mark before; ./deploy; sudo everprof mark after\n"
+			    "  sudo everprof report --since before --until after",
+	};
+	const char *database = NULL;
+	const struct cli_group groups[] = { { "Options", database_option, &database }, { 0 } };
+	scoped(texts_release) struct texts names = { 0 };
+	scoped(link_close) struct link link = LINK_NONE;
+	int64_t time;
+
+	TRY(cli_parse(&command, groups, argc, argv, &names));
+	if (names.len != 1 || !*names.at[0] || strlen(names.at[0]) > LONGEST_MARK)
+		return error_remedy(error_usage("a mark needs one name, of at most %d bytes", LONGEST_MARK),
+				    "run, for example, 'everprof mark deploy'");
+	struct error *err = when_parse(names.at[0], clock_wall(), INT64_MIN, &time);
+	bool is_time = !err || err->kind == ERROR_USAGE;
+
+	error_free(err);
+	if (is_time)
+		return error_remedy(error_usage("'%s' would be read as a time", names.at[0]), "start the name with a word");
+	TRY(link_open_running(database, &link));
+	return control_call(link.socket, "mark", names.at[0], NULL);
+}
+
+int cmd_mark(int argc, char **argv)
+{
+	return say_error(mark(argc, argv));
 }
 
 static struct error *confirm(const char *database)

@@ -16,10 +16,12 @@ static const struct {
 	{ "stop", cmd_stop, "seal the samples and stop the daemon" },
 	{ "status", cmd_status, "show whether the daemon runs, and how it is doing" },
 	{ "flush", cmd_flush, "make all samples so far durable and visible to reports" },
+	{ "mark", cmd_mark, "name this moment, for --since and --until" },
 	{ "reset", cmd_reset, "delete every sample in a database" },
 	{ "record", cmd_record, "profile one command or process, without a daemon or root" },
 	{ "report", cmd_report, "show what used the CPU, by image, symbol, line and more" },
 	{ "annotate", cmd_annotate, "show source or instructions with counts in the margin" },
+	{ "history", cmd_history, "list what a database covers, with gaps, reboots and marks" },
 	{ "export", cmd_export, "write stacks for other tools" },
 };
 

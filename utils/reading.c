@@ -3,7 +3,9 @@
 #include "daemon/settings.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
+#include "libbase/clock.h"
 #include "libcli/say.h"
+#include "pp/query/timeline.h"
 
 static struct error *append_numbers(void *field, const char *value)
 {
@@ -79,11 +81,28 @@ static struct error *set_run(void *field, const char *value)
 	return NULL;
 }
 
+struct error *set_json_or_text(void *field, const char *value)
+{
+	static const char *const names[] = { "text", "json" };
+	size_t found;
+
+	TRY(text_choose("format", value, names, ARRAY_LEN(names), &found));
+	*(bool *)field = found;
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct reading, query.selection.name)
 
-static const struct cli_option selection_options[] = {
+const struct cli_option range_options[] = {
+	{ "since", 0, "TIME", cli_text, offsetof(struct reading, since),
+	  "from this time or mark: '2026-12-25 03:10', 03:10, 'yesterday 03:10', -15m, @EPOCH" },
+	{ "until", 0, "TIME", cli_text, offsetof(struct reading, until), "up to this time or mark" },
 	{ "run", 0, "N", set_run, FIELD(range.run),
-	  "a run of 'everprof record', daemon, or all; the default is the latest" },
+	  "a run of 'everprof record', daemon, or all; reports show the latest by default" },
+	{ 0 },
+};
+
+static const struct cli_option selection_options[] = {
 	{ "event", 'e', "EVENT", append_event, FIELD(events), "only this event" },
 	{ "image", 0, "GLOB", append_path, FIELD(images),
 	  "only code in these executables or libraries, or [kernel]; a glob without / matches the base name" },
@@ -124,25 +143,32 @@ const char *reading_database(const char *option)
 struct error *reading_parse(struct reading *reading, const struct cli_command *command,
 			    const struct cli_option *options, void *own, int argc, char **argv)
 {
-	const char *database = NULL;
 	const struct cli_group groups[] = {
-		{ "Options", database_option, &database },
+		{ "Options", database_option, &reading->query.selection.database },
 		{ "", options, own },
 		{ "", debug_options, reading },
 		{ "", output_options, &reading->output },
-		{ "Selection (repeat an option for alternatives)", selection_options, reading },
+		{ "Selection (repeat an option for alternatives)", range_options, reading },
+		{ "", selection_options, reading },
 		{ 0 },
 	};
 
 	TRY(cli_parse(command, groups, argc, argv, NULL));
-	reading->query.selection.database = reading_database(database);
+	return reading_settle(reading);
+}
+
+struct error *reading_settle(struct reading *reading)
+{
+	struct selection *selection = &reading->query.selection;
+
+	allow_many_descriptors(); /* one pins each epoch */
+	selection->database = reading_database(selection->database);
 	reading->page.colour = output_has_colour(&reading->output);
-	return NULL;
+	return range_resolve(selection->database, reading->since, reading->until, clock_wall(), &selection->range);
 }
 
 struct error *reading_load(struct reading *reading, unsigned needs)
 {
-	allow_many_descriptors(); /* one pins each epoch */
 	reading->query.needs = needs;
 	return profile_load(&reading->query, &reading->profile);
 }

@@ -9,6 +9,7 @@
 
 struct reading {
 	struct query query;
+	const char *since, *until;
 	struct output_settings output;
 	struct profile profile;
 	struct page page;
@@ -20,6 +21,8 @@ struct reading {
 MUST_USE struct error *reading_parse(struct reading *reading, const struct cli_command *command,
 				     const struct cli_option *options, void *own, int argc,
 				     char **argv);
+/* For a command with groups of its own: chooses the database and resolves the range. */
+MUST_USE struct error *reading_settle(struct reading *reading);
 MUST_USE struct error *reading_load(struct reading *reading, unsigned needs);
 /* Writes the page, the notes and the error, in that order; releases all; gives the exit code. */
 int reading_finish(struct reading *reading, struct error *err);
@@ -29,3 +32,7 @@ int reading_finish(struct reading *reading, struct error *err);
 const char *reading_database(const char *option);
 /* Appends a directory that exists to a struct texts. */
 cli_setter append_directory;
+/* A --format of text or json, into a bool. */
+cli_setter set_json_or_text;
+/* --since, --until and --run, whose target is a struct reading. */
+extern const struct cli_option range_options[];

@@ -85,19 +85,20 @@ static bool read_stat(uint32_t pid, uint32_t *parent, unsigned long *flags)
 void pids_add_descendants(struct pids *family)
 {
 	scoped(pids_release) struct pids others = { 0 };
-	scoped(pids_release) struct pids parents = { 0 };
 	scoped(intmap_release) struct intmap members = { 0 };
 	unsigned long flags;
 
 	pids_of_all(&others);
-	vec_each(pid, &others)
-		read_stat(*pid, vec_add(&parents, 0), &flags);
+	scoped(free_pointer) uint32_t *parents = ecalloc(others.len, sizeof(*parents));
+
+	for (size_t i = 0; i < others.len; i++)
+		read_stat(others.at[i], &parents[i], &flags);
 	vec_each(pid, family)
 		intmap_put(&members, *pid, family);
 	for (size_t before = 0; before != family->len;) {
 		before = family->len;
 		for (size_t i = 0; i < others.len; i++) {
-			if (intmap_get(&members, parents.at[i]) &&
+			if (intmap_get(&members, parents[i]) &&
 			    !intmap_put(&members, others.at[i], family))
 				vec_add(family, others.at[i]);
 		}

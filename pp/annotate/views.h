@@ -38,5 +38,5 @@ void put_margin(struct table *table, const struct listing *listing, uint32_t eve
 /* "1,234 samples, 56.78%" */
 void put_total(struct buf *out, const struct listing *listing, uint32_t event, struct count count);
 /* Its path; and its id, where the listing has another build of that path. */
-void put_image(struct buf *out, const struct listing *listing, uint32_t image);
+void put_image(struct buf *out, const struct listing *listing, uint32_t number);
 const char *function_name(const struct profile *profile, const struct function *function);

@@ -65,6 +65,8 @@ void table_render(struct table *table, struct page *page)
 	size_t owed = 0;
 	bool titled = false;
 
+	if (!table->columns.len)
+		return;
 	vec_each(cell, &table->cells) {
 		if (cell->whole_line)
 			continue;

@@ -16,7 +16,7 @@ bool binary_may_have_lines(const struct profile *profile, uint32_t image);
 
 /* What is wrong with the files goes into the profile's notes. Without `wants_code`, the binary is
  * read only if its debug file cannot do instead. */
-struct opened_binary binary_open(struct profile *profile, uint32_t image, bool wants_code);
+struct opened_binary binary_open(struct profile *profile, uint32_t number, bool wants_code);
 
 static inline void place_name(struct place *place, const struct symbol *symbol, uint32_t name)
 {

@@ -78,15 +78,15 @@ void groups_build(struct profile *profile, const struct key_list *keys, struct g
 
 void groups_trim(struct groups *groups, double threshold, uint64_t limit)
 {
-	const struct event_total *event = NULL;
+	uint32_t event = 0;
 	uint64_t rank = 0;
 	size_t kept = 0;
 
 	vec_each(group, groups) {
-		rank = group->event == event ? rank + 1 : 1;
-		event = group->event;
+		rank = group->event->name == event ? rank + 1 : 1;
+		event = group->event->name;
 		if ((!limit || rank <= limit) &&
-		    count_percent(group->count, event->selected) >= threshold)
+		    count_percent(group->count, group->event->selected) >= threshold)
 			groups->at[kept++] = *group;
 	}
 	groups->len = kept;

@@ -40,9 +40,9 @@ static uint64_t get_unit(struct profile *profile, const struct cell *cell)
 
 static const struct key all_keys[] = {
 	{ "event", KEY_TEXT, 0, get_event, "-" },
-	{ "image", KEY_PATH, 0, get_image, "-" },
-	{ "image_id", KEY_TEXT, 0, get_image_id, "-" },
-	{ "build_id", KEY_TEXT, 0, get_build_id, "-" },
+	{ "image", KEY_PATH, NEED_IMAGE, get_image, "-" },
+	{ "image_id", KEY_TEXT, NEED_IMAGE, get_image_id, "-" },
+	{ "build_id", KEY_TEXT, NEED_IMAGE, get_build_id, "-" },
 	{ "app", KEY_PATH, NEED_APP, get_app, "-" },
 	{ "comm", KEY_TEXT, NEED_COMM, get_comm, "-" },
 	{ "symbol", KEY_TEXT, NEED_SYMBOL, get_symbol, "(no symbols)" },

@@ -5,7 +5,7 @@
 #include "libimage/worker.h"
 #include "pp/query/selection.h"
 
-/* What must be kept apart. Events and images always are. */
+/* What must be kept apart. Events always are. */
 enum need {
 	NEED_APP = 1 << 0,
 	NEED_COMM = 1 << 1,
@@ -19,6 +19,7 @@ enum need {
 	NEED_ADDRESS = 1 << 9,
 	NEED_LINE = 1 << 10,
 	NEED_STACKS = 1 << 11,
+	NEED_IMAGE = 1 << 12,
 };
 
 struct query {
@@ -90,6 +91,8 @@ struct event_total {
 struct coverage {
 	size_t slices;
 	int64_t start, end, covered;
+	int64_t longest; /* slice */
+	bool rolled_up;
 	struct db_setup setup; /* of the last slice */
 	uint32_t flags_any, flags_all;
 	bool several_runs;

@@ -51,6 +51,8 @@ static void add_coverage(struct profile *profile, const struct db_tables *from,
 	coverage->start = MIN(coverage->start, slice->start);
 	coverage->end = MAX(coverage->end, slice->end);
 	coverage->covered += slice->covered;
+	coverage->longest = MAX(coverage->longest, slice->end - slice->start);
+	coverage->rolled_up |= from->level != DB_LEVEL_SEALED;
 	for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
 		coverage->counters[i] += slice->counters[i];
 }
@@ -282,7 +284,10 @@ struct error *scan_database(struct profile *profile, unsigned needs)
 	const struct selection *selection = &profile->query->selection;
 	scoped(db_view_closep) struct db_view *view = NULL;
 
-	TRY(db_view_open(selection->database, selection->range, &view));
+	struct db_range range = selection->range;
+
+	range.totals_suffice = !(needs & ~(unsigned)(NEED_APP | NEED_TIME | NEED_HOST)) && !selection_needs_detail(selection);
+	TRY(db_view_open(selection->database, range, &view));
 	profile->last_run = db_view_manifest(view)->last_run;
 	vec_each(damage, db_view_damage(view))
 		note_damage(profile, error_corrupt("%s", *damage));

@@ -12,6 +12,8 @@ bool selects_slice(struct db_range range, const struct db_tables *tables,
 {
 	if (range.run != DB_RUN_ALL && range.run != tables->setups.at[slice->setup].run)
 		return false;
+	if (slice->last <= range.after_slice || (range.through_slice && slice->first > range.through_slice))
+		return false;
 	return slice->start < range.until &&
 	       (slice->end > range.since || slice->start >= range.since);
 }
@@ -178,9 +180,9 @@ bool selects_symbol(const struct selection *selection, const char *name, const c
 	       any_matches(globs, glob_matches, drop_template(bare));
 }
 
-bool selection_narrows(const struct selection *s)
+bool selection_needs_detail(const struct selection *s)
 {
-	return s->events.len || s->images.len || s->apps.len || s->symbols.len || s->comms.len ||
+	return s->images.len || s->symbols.len || s->comms.len ||
 	       s->build_ids.len || s->cgroups.len || s->units.len || s->pids.len || s->tids.len ||
 	       s->cpus.len;
 }

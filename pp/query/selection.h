@@ -18,7 +18,7 @@ struct selection {
 };
 
 /* Everything in the latest run. */
-#define SELECTION_DEFAULT ((struct selection){ .range = { INT64_MIN, INT64_MAX, DB_RUN_LATEST } })
+#define SELECTION_DEFAULT ((struct selection){ .range = { .since = INT64_MIN, .until = INT64_MAX, .run = DB_RUN_LATEST } })
 
 bool selects_slice(struct db_range range, const struct db_tables *tables,
 		   const struct db_slice *slice);
@@ -29,8 +29,8 @@ bool selects_image(const struct selection *selection, const struct db_tables *ta
 		   const struct db_image *image);
 /* `name` is `raw` demangled; both are empty for an address without a name. */
 bool selects_symbol(const struct selection *selection, const char *name, const char *raw);
-/* Whether it leaves out anything within its range. */
-bool selection_narrows(const struct selection *selection);
+/* Whether it asks for more than a range, events and applications. */
+bool selection_needs_detail(const struct selection *selection);
 void selection_release(struct selection *selection);
 
 /* The systemd unit or container that a cgroup belongs to, to be freed; or NULL. */
