@@ -16,10 +16,10 @@ sbin_PROGRAMS = everprofd
 libexec_PROGRAMS = everprof-worker
 
 everprof_SOURCES = \
-	utils/annotate.c utils/child.c utils/child.h utils/commands.h utils/control.c \
-	utils/everprof.c utils/export.c utils/history.c utils/link.c utils/link.h \
-	utils/reading.c utils/reading.h utils/record.c utils/report.c utils/start.c \
-	utils/status.c
+	utils/annotate.c utils/check.c utils/child.c utils/child.h utils/commands.h \
+	utils/control.c utils/everprof.c utils/export.c utils/history.c utils/link.c \
+	utils/link.h utils/reading.c utils/reading.h utils/record.c utils/report.c \
+	utils/start.c utils/status.c
 everprofd_SOURCES = daemon/main.c
 everprof_worker_SOURCES = libimage/worker/main.c
 everprof_worker_LDADD = $(LDADD) $(worker_libs)
@@ -39,11 +39,13 @@ libevents_a_SOURCES = \
 	events/open.h events/record.c events/record.h events/ring.c events/ring.h \
 	events/sampler.c events/sampler.h
 libdb_a_SOURCES = \
-	libdb/block.c libdb/block.h libdb/columns.c libdb/columns.h libdb/combine.c \
-	libdb/combine.h libdb/epoch.c libdb/epoch.h libdb/images.c libdb/images.h libdb/log.c \
-	libdb/log.h libdb/manifest.c libdb/manifest.h libdb/part.c libdb/part.h libdb/rows.c \
-	libdb/rows.h libdb/store.c libdb/store.h libdb/tables.c libdb/tables.h libdb/view.c \
-	libdb/view.h libdb/writer.c libdb/writer.h
+	libdb/block.c libdb/block.h libdb/check.c libdb/check.h libdb/columns.c \
+	libdb/columns.h libdb/combine.c libdb/combine.h libdb/epoch.c libdb/epoch.h \
+	libdb/images.c libdb/images.h libdb/log.c libdb/log.h libdb/manifest.c \
+	libdb/manifest.h libdb/part.c libdb/part.h libdb/repair.c libdb/retention.c \
+	libdb/retention.h libdb/rollup.c libdb/rollup.h libdb/rows.c libdb/rows.h \
+	libdb/space.c libdb/space.h libdb/store.c libdb/store.h libdb/tables.c libdb/tables.h \
+	libdb/totals.c libdb/totals.h libdb/view.c libdb/view.h libdb/writer.c libdb/writer.h
 libimage_a_SOURCES = \
 	libimage/debugfile.c libimage/debugfile.h libimage/digest.c libimage/digest.h \
 	libimage/facts.c libimage/facts.h libimage/image.c libimage/image.h libimage/kernel.c \
@@ -61,14 +63,14 @@ libdaemon_a_SOURCES = \
 	daemon/collector.c daemon/collector.h daemon/control.c daemon/control.h \
 	daemon/health.c daemon/health.h daemon/keeper.c daemon/keeper.h daemon/privileges.c \
 	daemon/privileges.h daemon/scope.c daemon/scope.h daemon/settings.c daemon/settings.h \
-	daemon/identify/catalog.c daemon/identify/catalog.h daemon/identify/lane.c \
-	daemon/identify/lane.h daemon/identify/learn.c daemon/identify/learn.h \
-	daemon/identify/locate.c daemon/identify/locate.h daemon/identify/translate.c \
-	daemon/identify/translate.h daemon/track/aggregator.c daemon/track/aggregator.h \
-	daemon/track/mapped.c daemon/track/mapped.h daemon/track/processes.c \
-	daemon/track/processes.h daemon/track/snapshot.c daemon/track/snapshot.h \
-	daemon/track/space.c daemon/track/space.h daemon/track/tracker.c \
-	daemon/track/tracker.h
+	daemon/steward.c daemon/steward.h daemon/identify/catalog.c daemon/identify/catalog.h \
+	daemon/identify/lane.c daemon/identify/lane.h daemon/identify/learn.c \
+	daemon/identify/learn.h daemon/identify/locate.c daemon/identify/locate.h \
+	daemon/identify/translate.c daemon/identify/translate.h daemon/track/aggregator.c \
+	daemon/track/aggregator.h daemon/track/mapped.c daemon/track/mapped.h \
+	daemon/track/processes.c daemon/track/processes.h daemon/track/snapshot.c \
+	daemon/track/snapshot.h daemon/track/space.c daemon/track/space.h \
+	daemon/track/tracker.c daemon/track/tracker.h
 libpp_a_SOURCES = \
 	pp/advice.c pp/advice.h pp/folded.c pp/folded.h pp/header.c pp/header.h pp/history.c \
 	pp/history.h pp/report.c pp/report.h pp/report_data.c pp/report_text.c \

@@ -14,6 +14,9 @@
 #define QUIET_AFTER (2 * SECOND)
 /* A change of the wall clock against the monotonic one, by a step or a suspend. */
 #define CLOCK_JUMP (50 * MILLISECOND)
+#define DEFAULT_LIMITS       \
+	((struct db_limits){ \
+		.keep = 90 * DAY, .keep_detail = 7 * DAY, .max_size = UINT64_C(2) << 30 })
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 
 struct collector {
@@ -253,14 +256,17 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	TRY(sampler_open(&scope->sampler, notes, &c->sampler));
 	TRY(worker_check());
 	TRY(db_writer_open(database, !is_daemon, &c->writer));
+	/* A recording is cut down only on request. */
+	c->status.limits = db_writer_limit(&c->writer, scope->settings.limits,
+					   is_daemon ? DEFAULT_LIMITS : (struct db_limits){ 0 });
 	struct error *err = error_wrap(db_seal(&c->writer, true), "cannot write to %s", database);
 
 	/* A daemon outlasts a full disk. */
 	if (err && !is_daemon)
 		return error_remedy(err, "make room there, or give --db another directory");
 	error_to_note(err, notes);
-	c->catalog = catalog_new(c->writer.store.dir);
-	TRY(keeper_start(&c->writer, c->catalog, &c->keeper));
+	c->catalog = catalog_new(&c->writer.store.space);
+	TRY(keeper_start(&c->writer, c->catalog, c->status.limits, &c->keeper));
 	c->status.cpus = sampler_cpu_count(c->sampler);
 	c->status.run = c->writer.run;
 	c->accounting.cgroup = is_daemon ? scope->sampler.cgroup : -1;

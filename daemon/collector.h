@@ -11,6 +11,7 @@ struct collector_status {
 	const struct scope *scope;
 	size_t cpus;
 	uint32_t run;
+	struct db_limits limits;
 	uint64_t lost; /* samples that found a ring full, up to the last slice */
 	uint64_t lost_mapping_records;
 	uint64_t throttled, skipped;
@@ -27,7 +28,8 @@ MUST_USE struct error *collector_open(const char *database, struct scope *scope,
 /* Collects until one of the descriptors is ready, or there are notes. Overwrites `fds[0]`. */
 void collector_run(struct collector *collector, struct pollfd *fds, size_t count,
 		   struct texts *notes);
-/* Ends the slice now, under the name `mark` unless that is empty. The completion is called once it is durable. */
+/* Ends the slice now, under the name `mark` unless that is empty. The completion is called once it
+ * is durable. */
 void collector_flush(struct collector *collector, const char *mark, struct completion completion);
 MUST_USE struct error *collector_reset(struct collector *collector);
 struct collector_status collector_status(struct collector *collector);

@@ -93,5 +93,9 @@ void health_report(struct collector *collector, int64_t started, struct buf *pai
 	put_number(pairs, "skipped", status.skipped);
 	put_number(pairs, "cpu_seconds", cpu_ns_of(RUSAGE_SELF) + cpu_ns_of(RUSAGE_CHILDREN));
 	put_number(pairs, "memory_bytes", resident_bytes());
+	put_number(pairs, "max_size_bytes", status.limits.max_size);
+	put_number(pairs, "keep_seconds", (uint64_t)status.limits.keep);
+	put_number(pairs, "keep_detail_seconds", (uint64_t)status.limits.keep_detail);
+	put_number(pairs, "history_seconds", (uint64_t)MAX(status.keeper.history, 0));
 	put_text(pairs, "trouble", status.keeper.trouble);
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "daemon/identify/translate.h"
+#include "daemon/steward.h"
 #include "libbase/clock.h"
 #include "libbase/text.h"
 
@@ -16,19 +17,22 @@
 struct job {
 	struct raw_slice *slice; /* NULL if it had to be dropped */
 	struct completion completion;
+	bool is_reset;
 };
 
 struct keeper {
 	struct db_writer *writer;
 	struct catalog *catalog;
+	struct steward steward;
 	pthread_t thread;
 	int64_t synced_at; /* in the slices' monotonic time */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	VEC(struct job) jobs; /* the first is in hand */
+	VEC(struct job) jobs;
 	size_t waiting_rows;
 	bool closing;
+	bool needs_tending;
 	uint64_t unreported[MAX_EVENTS][DB_LOSS_COUNT]; /* losses that no stored slice tells of */
 	struct keeper_status status;
 	struct texts notes;
@@ -81,7 +85,7 @@ static struct error *append(struct keeper *keeper, struct raw_slice *slice)
 	}
 	memset(keeper->unreported, 0, sizeof(keeper->unreported));
 	pthread_mutex_unlock(&keeper->lock);
-	struct error *err = db_append(keeper->writer, &slice->batch);
+	struct error *err = steward_append(&keeper->steward, &slice->batch);
 
 	pthread_mutex_lock(&keeper->lock);
 	if (err)
@@ -106,7 +110,57 @@ static struct error *store(struct keeper *keeper, const struct job *job)
 		keeper->synced_at = now;
 		memory_trim();
 	}
-	return times->start / HOUR != times->end / HOUR ? db_seal(keeper->writer, true) : NULL;
+	return steward_seal_if_due(&keeper->steward, times);
+}
+
+static struct error *reset(struct keeper *keeper)
+{
+	steward_pause(&keeper->steward);
+	TRY(db_writer_reset(keeper->writer));
+	keeper->steward.log_age = 0;
+	pthread_mutex_lock(&keeper->lock);
+	memset(keeper->unreported, 0, sizeof(keeper->unreported));
+	keeper->status = (struct keeper_status){ 0 };
+	pthread_mutex_unlock(&keeper->lock);
+	return NULL;
+}
+
+/* With the lock held, which it lets go meanwhile. */
+static void do_job(struct keeper *keeper)
+{
+	struct job job = keeper->jobs.at[0];
+	size_t weight = job.slice ? weight_of(job.slice) : 0;
+
+	memmove(keeper->jobs.at, keeper->jobs.at + 1, --keeper->jobs.len * sizeof(job));
+	pthread_mutex_unlock(&keeper->lock);
+	struct error *err = job.is_reset ? reset(keeper) : store(keeper, &job);
+
+	raw_slice_free(job.slice);
+	pthread_mutex_lock(&keeper->lock);
+	note_outcome(keeper, err);
+	if (job.completion.done)
+		job.completion.done(job.completion.context, err);
+	else
+		error_free(err);
+	keeper->waiting_rows -= weight;
+	keeper->needs_tending = true;
+	pthread_cond_broadcast(&keeper->changed);
+}
+
+/* The same. */
+static void tend(struct keeper *keeper)
+{
+	scoped(texts_release) struct texts notes = { 0 };
+	const struct db_manifest *manifest = &keeper->writer->store.manifest;
+
+	keeper->needs_tending = false;
+	pthread_mutex_unlock(&keeper->lock);
+	steward_tend(&keeper->steward, &notes);
+	pthread_mutex_lock(&keeper->lock);
+	texts_move(&keeper->notes, &notes);
+	keeper->status.history = manifest->epochs.len
+					 ? keeper->steward.now - manifest->epochs.at->start
+					 : keeper->steward.log_age;
 }
 
 static void *serve(void *argument)
@@ -115,37 +169,39 @@ static void *serve(void *argument)
 
 	pthread_mutex_lock(&keeper->lock);
 	while (keeper->jobs.len || !keeper->closing) {
-		if (!keeper->jobs.len) {
+		if (keeper->needs_tending)
+			tend(keeper);
+		if (keeper->jobs.len)
+			do_job(keeper);
+		else if (!keeper->needs_tending && !keeper->closing)
 			pthread_cond_wait(&keeper->changed, &keeper->lock);
-			continue;
-		}
-		struct job job = keeper->jobs.at[0];
-		size_t weight = job.slice ? weight_of(job.slice) : 0;
-
-		pthread_mutex_unlock(&keeper->lock);
-		struct error *err = store(keeper, &job);
-
-		raw_slice_free(job.slice);
-		pthread_mutex_lock(&keeper->lock);
-		note_outcome(keeper, err);
-		if (job.completion.done)
-			job.completion.done(job.completion.context, err);
-		else
-			error_free(err);
-		keeper->waiting_rows -= weight;
-		memmove(keeper->jobs.at, keeper->jobs.at + 1, --keeper->jobs.len * sizeof(job));
-		pthread_cond_broadcast(&keeper->changed);
 	}
 	pthread_mutex_unlock(&keeper->lock);
 	return NULL;
 }
 
-struct error *keeper_start(struct db_writer *writer, struct catalog *catalog, struct keeper **out)
+static void wake(void *context)
+{
+	struct keeper *keeper = context;
+
+	pthread_mutex_lock(&keeper->lock);
+	keeper->needs_tending = true;
+	pthread_cond_broadcast(&keeper->changed);
+	pthread_mutex_unlock(&keeper->lock);
+}
+
+struct error *keeper_start(struct db_writer *writer, struct catalog *catalog,
+			   struct db_limits limits, struct keeper **out)
 {
 	struct keeper *keeper = ecalloc(1, sizeof(*keeper));
 
 	keeper->writer = writer;
 	keeper->catalog = catalog;
+	keeper->steward = (struct steward){ .writer = writer,
+					    .catalog = catalog,
+					    .limits = limits,
+					    .wake = wake,
+					    .context = keeper };
 	keeper->synced_at = clock_monotonic();
 	pthread_mutex_init(&keeper->lock, NULL);
 	pthread_cond_init(&keeper->changed, NULL);
@@ -169,22 +225,32 @@ void keeper_submit(struct keeper *keeper, struct raw_slice *slice, struct comple
 		keeper->waiting_rows += weight_of(slice);
 	}
 	if (slice || completion.done)
-		vec_add(&keeper->jobs, { slice, completion });
+		vec_add(&keeper->jobs, { slice, completion, false });
 	pthread_cond_broadcast(&keeper->changed);
 	pthread_mutex_unlock(&keeper->lock);
 }
 
+struct outcome {
+	bool known;
+	struct error *err;
+};
+
+static void take_outcome(void *outcome, struct error *err)
+{
+	*(struct outcome *)outcome = (struct outcome){ true, err };
+}
+
 struct error *keeper_reset(struct keeper *keeper)
 {
-	pthread_mutex_lock(&keeper->lock);
-	while (keeper->jobs.len)
-		pthread_cond_wait(&keeper->changed, &keeper->lock);
-	struct error *err = db_writer_reset(keeper->writer);
+	struct outcome outcome = { 0 };
 
-	memset(keeper->unreported, 0, sizeof(keeper->unreported));
-	keeper->status = (struct keeper_status){ 0 };
+	pthread_mutex_lock(&keeper->lock);
+	vec_add(&keeper->jobs, { .completion = { take_outcome, &outcome }, .is_reset = true });
+	pthread_cond_broadcast(&keeper->changed);
+	while (!outcome.known)
+		pthread_cond_wait(&keeper->changed, &keeper->lock);
 	pthread_mutex_unlock(&keeper->lock);
-	return err;
+	return outcome.err;
 }
 
 struct keeper_status keeper_status(struct keeper *keeper)
@@ -210,7 +276,8 @@ struct error *keeper_finish(struct keeper *keeper, struct keeper_status *last)
 	pthread_cond_broadcast(&keeper->changed);
 	pthread_mutex_unlock(&keeper->lock);
 	pthread_join(keeper->thread, NULL);
-	struct error *err = db_seal(keeper->writer, false);
+	steward_release(&keeper->steward);
+	struct error *err = steward_seal(&keeper->steward, false);
 
 	if (err) {
 		/* Reports read the log as well, and the next start seals it. */

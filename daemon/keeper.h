@@ -14,6 +14,7 @@ struct completion {
 struct keeper_status {
 	uint64_t stored;   /* samples */
 	uint64_t dropped;  /* samples that the database could not take */
+	int64_t history;   /* how far back the database reaches */
 	char trouble[256]; /* why the last write failed; empty once one succeeds */
 };
 
@@ -21,7 +22,7 @@ struct keeper;
 
 /* The writer is the keeper's until keeper_finish(). */
 MUST_USE struct error *keeper_start(struct db_writer *writer, struct catalog *catalog,
-				    struct keeper **out);
+				    struct db_limits limits, struct keeper **out);
 /* Takes over the slice, and never blocks. With a completion, all so far is made durable first. */
 void keeper_submit(struct keeper *keeper, struct raw_slice *slice, struct completion completion);
 /* Waits for what was submitted, then empties the database. */

@@ -74,7 +74,8 @@ static void serve(struct daemon *daemon, int socket)
 		int *waiting = ecalloc(1, sizeof(*waiting));
 
 		*waiting = fd_take(&client);
-		collector_flush(daemon->collector, cursor_string(&request), (struct completion){ answer_flush, waiting });
+		collector_flush(daemon->collector, cursor_string(&request),
+				(struct completion){ answer_flush, waiting });
 	} else if (streq(name, "reset")) {
 		control_reply(client, collector_reset(daemon->collector), NULL);
 	} else if (streq(name, "stop")) {

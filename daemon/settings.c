@@ -97,6 +97,23 @@ static struct error *set_slice(void *field, const char *value)
 	return NULL;
 }
 
+static struct error *set_age(void *field, const char *value)
+{
+	/* "--keep 90" must not mean seconds. */
+	if (!value[strspn(value, "0123456789. ")])
+		return error_remedy(error_usage("'%s' needs a unit", value),
+				    "write, for example, 90d or 12h");
+	TRY(parse_duration(value, field));
+	return *(int64_t *)field < SECOND ? error_usage("the least is 1s, not %s", value) : NULL;
+}
+
+static struct error *set_max_size(void *field, const char *value)
+{
+	TRY(parse_size(value, field));
+	return *(uint64_t *)field < DB_SMALLEST_CAP ? error_usage("the least is 1M, not %s", value)
+						    : NULL;
+}
+
 #define FIELD(name) offsetof(struct settings, name)
 
 const struct cli_option collection_options[] = {
@@ -113,6 +130,12 @@ const struct cli_option collection_options[] = {
 	{ "separate", 0, "LIST", set_separate, 0, "also keep apart each thread, cpu, or both" },
 	{ "slice", 0, "TIME", set_slice, FIELD(slice),
 	  "how often samples reach the database (default 10s)" },
+	{ "keep", 0, "TIME", set_age, FIELD(limits.keep),
+	  "delete samples older than this (default 90d)" },
+	{ "keep-detail", 0, "TIME", set_age, FIELD(limits.keep_detail),
+	  "roll up samples older than this (default 7d)" },
+	{ "max-size", 0, "SIZE", set_max_size, FIELD(limits.max_size),
+	  "never let the database grow past this (default 2G); it remembers these three, and record has no defaults for them" },
 	{ 0 },
 };
 

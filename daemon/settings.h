@@ -3,6 +3,7 @@
 
 #include "events/sampler.h"
 #include "libcli/options.h"
+#include "libdb/space.h"
 
 #define DAEMON_DATABASE "/var/lib/everprof"
 
@@ -20,6 +21,7 @@ struct settings {
 	const char *cgroup;
 	bool separate_threads, separate_cpus;
 	int64_t slice;
+	struct db_limits limits;
 };
 
 extern const struct cli_option collection_options[];

@@ -24,9 +24,9 @@ NOT_NULL MUST_USE PRINTF(2) struct error *error_os(int errnum, const char *forma
 /* Sets or replaces the remedy. */
 NOT_NULL MUST_USE PRINTF(2) struct error *error_remedy(struct error *err, const char *format, ...);
 /* Puts "context: " before the text. Passes NULL through. */
-#define error_wrap(err, ...) \
-	({ \
-		struct error *wrapped_ = (err); \
+#define error_wrap(err, ...)                                           \
+	({                                                             \
+		struct error *wrapped_ = (err);                        \
 		wrapped_ ? error_prefix(wrapped_, __VA_ARGS__) : NULL; \
 	})
 NOT_NULL MUST_USE PRINTF(2) struct error *error_prefix(struct error *err, const char *format, ...);

@@ -139,6 +139,26 @@ struct error *parse_duration(const char *text, int64_t *out)
 	return NULL;
 }
 
+struct error *parse_size(const char *text, uint64_t *out)
+{
+	static const char units[] = "KMGT";
+	char *at;
+	double size = strtod(text, &at);
+
+	at += strspn(at, " ");
+	const char *unit = *at ? strchr(units, toupper((unsigned char)*at)) : NULL;
+
+	if (unit) {
+		size *= (double)(UINT64_C(1024) << 10 * (unit - units));
+		at += 1 + (tolower((unsigned char)at[1]) == 'i');
+	}
+	if (!isdigit((unsigned char)*text) || (*at && strcasecmp(at, "B") != 0) || !(size < 1e18))
+		return error_remedy(error_usage("'%s' is not a size", text),
+				    "write a number and a unit, such as 500M or 2G");
+	*out = (uint64_t)size;
+	return NULL;
+}
+
 #define LONGEST_WORD 40
 
 /* Insertions, deletions, replacements and swaps of neighbours, ignoring case. */

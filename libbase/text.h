@@ -20,6 +20,9 @@ MUST_USE struct error *parse_integer(const char *text, uint64_t min, uint64_t ma
 /* "500ms", "10s", "1.5 hours", "1h30m"; a bare number is seconds. */
 MUST_USE struct error *parse_duration(const char *text, int64_t *out);
 
+/* "2G", "500 MB", "1.5GiB", in powers of 1024; a bare number is bytes. */
+MUST_USE struct error *parse_size(const char *text, uint64_t *out);
+
 /* The choice that `word` most probably misspells, or NULL if none is near. */
 const char *text_nearest(const char *word, const char *const *choices, size_t count);
 /* Finds `word` among the choices, ignoring case. Otherwise the usage error calls it an unknown

@@ -24,6 +24,7 @@ struct found_symbol {
 };
 
 struct combiner {
+	const struct db_plan *plan;
 	struct db_tables tables;
 	struct epoch_writer writer;
 	VEC(struct input) inputs;
@@ -51,25 +52,24 @@ static void combiner_release(struct combiner *c)
 	vec_release(&c->symbols);
 }
 
-static void add_slices(struct db_tables *to, struct input *input)
+static bool is_fine(const struct db_plan *plan, const struct db_slice *slice)
 {
-	const struct db_tables *from = &input->part->tables;
+	return slice->start >= plan->fine_since && slice->start < plan->fine_until;
+}
 
-	input->slices = ecalloc(from->slices.len, sizeof(uint32_t));
-	for (size_t i = 0; i < from->slices.len; i++) {
-		struct db_slice slice = from->slices.at[i];
+/* Never across a mark, a gap, a boot or a step of the clock. */
+static bool may_merge(struct combiner *c, const struct db_tables *from, const struct db_slice *next)
+{
+	const struct db_plan *plan = c->plan;
 
-		slice.setup = db_copy_setup(to, from, from->setups.at[slice.setup]);
-		slice.mark = db_copy_text(to, from, slice.mark);
-		input->slices[i] = (uint32_t)to->slices.len;
-		vec_add(&to->slices, slice);
-	}
-	vec_each(old, &from->tallies) {
-		struct db_tally *tally = vec_add(&to->tallies, *old);
+	if (!plan->slice_width || !c->tables.slices.len)
+		return false;
+	const struct db_slice *last = &c->tables.slices.at[c->tables.slices.len - 1];
 
-		tally->slice = input->slices[old->slice];
-		tally->event = db_copy_text(to, from, old->event);
-	}
+	return !last->mark && last->end == next->start && !is_fine(plan, last) &&
+	       !is_fine(plan, next) &&
+	       last->start / plan->slice_width == next->start / plan->slice_width &&
+	       last->setup == db_copy_setup(&c->tables, from, from->setups.at[next->setup]);
 }
 
 static struct error *add_input(struct combiner *c, struct input *input)
@@ -77,12 +77,23 @@ static struct error *add_input(struct combiner *c, struct input *input)
 	const struct db_tables *from = &input->part->tables;
 	struct db_tables *to = &c->tables;
 	size_t first_source = c->sources.len;
+	struct error *err = db_part_load_frames(input->part);
 
-	TRY(db_part_load_frames(input->part));
-	add_slices(to, input);
+	if (!c->plan->salvage)
+		TRY(err);
+	error_free(err); /* its rows then have no callers */
+	input->slices = ecalloc(from->slices.len, sizeof(uint32_t));
+	for (uint32_t i = 0; i < from->slices.len; i++)
+		input->slices[i] =
+			db_copy_slice(to, from, i, may_merge(c, from, &from->slices.at[i]));
 	input->contexts = ecalloc(from->contexts.len, sizeof(uint32_t));
-	for (size_t i = 0; i < from->contexts.len; i++)
-		input->contexts[i] = db_copy_context(to, from, from->contexts.at[i]);
+	for (size_t i = 0; i < from->contexts.len; i++) {
+		struct db_context context = from->contexts.at[i];
+
+		if (c->plan->level != DB_LEVEL_SEALED)
+			context.pid = context.tid = 0;
+		input->contexts[i] = db_copy_context(to, from, context);
+	}
 	for (uint32_t i = 0; i < from->images.len; i++) {
 		uint32_t image = db_copy_image(to, from, from->images.at[i]);
 
@@ -91,7 +102,7 @@ static struct error *add_input(struct combiner *c, struct input *input)
 				       .new_image = image,
 				       .id = to->images.at[image].id });
 	}
-	input->callers = ecalloc(from->frames.len + 1, sizeof(uint32_t));
+	input->callers = ecalloc((size_t)from->frame_count + 1, sizeof(uint32_t));
 	for (size_t i = 0; i < from->frames.len; i++) {
 		struct db_frame frame = from->frames.at[i];
 
@@ -124,7 +135,10 @@ static void choose_shared(struct combiner *c)
 	scoped(free_pointer) uint64_t *sizes = ecalloc(ids, sizeof(*sizes));
 	scoped(free_pointer) uint64_t *ranked = ecalloc(ids, sizeof(*ranked));
 
-	if (ids <= DB_MOST_SAMPLE_FILES)
+	/* Each takes a block, however few its rows. */
+	size_t most = db_space_part(c->plan->space, 32 * db_disk_size(1), DB_MOST_SAMPLE_FILES);
+
+	if (ids <= most)
 		return;
 	vec_each(source, &c->sources)
 		sizes[source->id] +=
@@ -132,7 +146,7 @@ static void choose_shared(struct combiner *c)
 	memcpy(ranked, sizes, ids * sizeof(*sizes));
 	qsort(ranked, ids, sizeof(*ranked), descending);
 	vec_each(source, &c->sources)
-		source->shared = sizes[source->id] <= ranked[DB_MOST_SAMPLE_FILES];
+		source->shared = sizes[source->id] <= ranked[most];
 }
 
 /* Earlier inputs first, which mostly leaves the rows of an address in order as they arrive. */
@@ -170,33 +184,53 @@ static void note_symbol(struct combiner *c, const struct source *source, uint64_
 		vec_add(&c->symbols, { *symbol, symtab_name(table, symbol) });
 }
 
-static int by_key(const void *left, const void *right)
+/* In a salvage, every sample counts as lost until its row is found. */
+static void presume_lost(struct db_tables *tables)
 {
-	const struct db_row *a = left;
-	const struct db_row *b = right;
+	vec_each(tally, &tables->tallies) {
+		tally->lost[DB_LOST_DAMAGE] += tally->samples;
+		tally->samples = 0;
+	}
+}
 
-	if (a->slice != b->slice)
-		return COMPARE(a->slice, b->slice);
-	return a->context != b->context ? COMPARE(a->context, b->context)
-					: COMPARE(a->caller, b->caller);
+static void count_salvaged(struct db_tables *tables, const struct db_row *row)
+{
+	for (size_t at = db_first_tally(tables, row->slice);
+	     at < db_first_tally(tables, row->slice + 1); at++) {
+		struct db_tally *tally = &tables->tallies.at[at];
+
+		if (tally->event == tables->contexts.at[row->context].event) {
+			tally->lost[DB_LOST_DAMAGE] -=
+				MIN(row->samples, tally->lost[DB_LOST_DAMAGE]);
+			tally->samples += row->samples;
+		}
+	}
+}
+
+static bool is_cancelled(const struct combiner *c)
+{
+	return c->plan->cancelled && atomic_load_explicit(c->plan->cancelled, memory_order_relaxed);
 }
 
 static void write_group(struct combiner *c, struct row_writer *out)
 {
 	size_t sorted = 1;
 
-	while (sorted < c->group.len && by_key(&c->group.at[sorted - 1], &c->group.at[sorted]) <= 0)
+	while (sorted < c->group.len &&
+	       db_row_order(&c->group.at[sorted - 1], &c->group.at[sorted]) <= 0)
 		sorted++;
 	if (sorted < c->group.len)
-		vec_sort(&c->group, by_key);
+		vec_sort(&c->group, db_row_order);
 	for (size_t i = 0; i < c->group.len;) {
 		struct db_row row = c->group.at[i];
 
-		while (++i < c->group.len && by_key(&row, &c->group.at[i]) == 0) {
+		while (++i < c->group.len && db_row_order(&row, &c->group.at[i]) == 0) {
 			row.samples += c->group.at[i].samples;
 			row.weight += c->group.at[i].weight;
 		}
 		row_writer_add(out, &row);
+		if (c->plan->salvage)
+			count_salvaged(&c->tables, &row);
 	}
 	c->group.len = 0;
 }
@@ -207,7 +241,7 @@ static void merge_rows(struct combiner *c, struct buf *out)
 
 	for (size_t at = c->heap.len / 2; at--;)
 		sift_down(c, at);
-	while (c->heap.len) {
+	while (c->heap.len && !is_cancelled(c)) {
 		struct source *source = c->heap.at[0];
 		struct db_row row = source->reader->rows.row;
 
@@ -241,11 +275,20 @@ static struct error *write_image(struct combiner *c, struct source *sources, siz
 
 	c->heap.len = c->symbols.len = 0;
 	for (struct source *source = sources; source < sources + count; source++) {
-		TRY(db_part_open_image(source->input->part, source->image, true, source->reader));
-		if (row_reader_next(&source->reader->rows))
+		struct error *err = db_part_open_image(source->input->part, source->image, true,
+						       source->reader);
+
+		if (err && !c->plan->salvage)
+			return err;
+		if (failed(err))
+			*source->reader =
+				(struct db_image_reader){ .symbols = &source->reader->own_symbols };
+		else if (row_reader_next(&source->reader->rows))
 			vec_add(&c->heap, source);
 	}
 	merge_rows(c, &rows);
+	if (is_cancelled(c))
+		return error_failed("cancelled");
 	for (size_t i = 0; i < count; i++) {
 		/* Log frames share one table of symbols. */
 		if (i && sources[i].reader->symbols == sources[i - 1].reader->symbols)
@@ -272,7 +315,7 @@ static struct error *combine_image(struct combiner *c, struct source *sources, s
 		const struct db_part *part = sources[i].input->part;
 		struct error *cut_short = db_part_close_image(part, sources[i].image, &readers[i]);
 
-		if (err)
+		if (err || c->plan->salvage)
 			error_free(cut_short);
 		else
 			err = cut_short;
@@ -303,16 +346,22 @@ static struct error *combine_images(struct combiner *c)
 	return NULL;
 }
 
-struct error *db_combine(struct db_part *parts, size_t count, int dir, struct db_epoch *out)
+struct error *db_combine(struct db_part *parts, size_t count, const struct db_plan *plan, int dir,
+			 struct db_epoch *out)
 {
-	scoped(combiner_release) struct combiner c = { .writer = { .dir = dir,
-								   .tables = &c.tables } };
+	scoped(combiner_release) struct combiner c = {
+		.plan = plan,
+		.tables.level = plan->level,
+		.writer = { .space = plan->space, .dir = dir, .tables = &c.tables }
+	};
 
 	vec_reserve(&c.inputs, count); /* sources point into it */
 	for (size_t i = 0; i < count; i++)
 		TRY(add_input(&c, vec_add(&c.inputs, { .part = &parts[i] })));
 	vec_sort(&c.sources, by_content);
 	choose_shared(&c);
+	if (plan->salvage)
+		presume_lost(&c.tables);
 	TRY(combine_images(&c));
 	return epoch_writer_finish(&c.writer, out);
 }

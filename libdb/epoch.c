@@ -9,17 +9,11 @@
 #define LONGEST_BASE_NAME 100
 #define NO_ID "00000000000000000000000000000000"
 
-static struct error *write_file(struct epoch_writer *writer, const char *name,
-				const struct buf *bytes)
-{
-	writer->bytes += db_disk_size(bytes->len);
-	return file_create(writer->dir, name, bytes);
-}
-
 static struct error *write_pending(struct epoch_writer *writer, struct pending_file *file)
 {
 	if (file->bytes.len)
-		TRY(write_file(writer, db_text(writer->tables, file->name), &file->bytes));
+		TRY(db_space_create(writer->space, writer->dir, db_text(writer->tables, file->name),
+				    &file->bytes));
 	file->bytes.len = 0;
 	return NULL;
 }
@@ -75,7 +69,7 @@ static struct error *write_table(struct epoch_writer *writer, const char *name,
 
 	encode(writer->tables, &payload);
 	block_put(&file, &payload, BLOCK_TEXT);
-	return write_file(writer, name, &file);
+	return db_space_create(writer->space, writer->dir, name, &file);
 }
 
 void db_epoch_describe(const struct db_tables *tables, struct db_epoch *out)
@@ -106,7 +100,7 @@ struct error *epoch_writer_finish(struct epoch_writer *writer, struct db_epoch *
 		TRY(write_table(writer, DB_STACKS, db_frames_encode));
 	TRY(write_table(writer, DB_INDEX, db_tables_encode));
 	db_epoch_describe(writer->tables, out);
-	out->bytes = writer->bytes + db_disk_size(1); /* and the directory */
+	out->bytes = tree_size(writer->dir, ".");
 	return fd_sync(writer->dir);
 }
 

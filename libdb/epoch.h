@@ -2,10 +2,11 @@
 #pragma once
 
 #include "libbase/symtab.h"
-#include "libdb/manifest.h"
+#include "libdb/space.h"
 
 struct epoch_writer {
-	int dir; /* borrowed, and empty at first */
+	struct db_space *space;
+	int dir; /* borrowed */
 	struct db_tables *tables;
 
 	/* Private. */
@@ -14,7 +15,6 @@ struct epoch_writer {
 		uint32_t name;
 	} own, shared;
 	uint32_t own_id;
-	uint64_t bytes;
 };
 
 /* Adds an image's section: its symbols, then `rows`. Images of one content must come one after the
@@ -24,12 +24,6 @@ MUST_USE struct error *epoch_writer_add(struct epoch_writer *writer, uint32_t im
 /* Writes the index, syncs everything, and fills in all of `out` but its number. */
 MUST_USE struct error *epoch_writer_finish(struct epoch_writer *writer, struct db_epoch *out);
 void epoch_writer_release(struct epoch_writer *writer);
-
-/* What a file of this size takes on a typical file system. */
-static inline uint64_t db_disk_size(uint64_t size)
-{
-	return (size + 4095) / 4096 * 4096;
-}
 
 /* Fills in the run, times and totals of an epoch. */
 void db_epoch_describe(const struct db_tables *tables, struct db_epoch *out);

@@ -1,12 +1,13 @@
 #include "libdb/images.h"
 
-#include <pthread.h>
-
+#include "libbase/clock.h"
 #include "libbase/file.h"
+#include "libbase/sort.h"
 #include "libdb/block.h"
 
 #define NAMES "names" /* two blocks: the facts, then the symbols */
 #define LARGEST_FACTS 65536
+#define DIRECTORY_SIZE (4096 + 256)
 
 static struct error *store_file(int db, const char *id, const struct buf *file)
 {
@@ -20,23 +21,115 @@ static struct error *store_file(int db, const char *id, const struct buf *file)
 	return fd_sync(images);
 }
 
-struct error *db_image_store(int db, const char *id, const struct buf *facts,
+static struct error *store_within_cap(struct db_space *space, const char *id,
+				      const struct buf *file)
+{
+	uint64_t size = db_disk_size(file->len) + DIRECTORY_SIZE;
+
+	if (space->images_used + size > db_space_part(space, 2, UINT64_MAX))
+		return error_remedy(error_failed("images may take only half of the cap"),
+				    "raise --max-size");
+	TRY(db_space_claim(space, size));
+	struct error *err = store_file(space->dir, id, file);
+
+	space->images_used += err ? 0 : size;
+	db_space_settle(space, size, !err);
+	return err;
+}
+
+struct error *db_image_store(struct db_space *space, const char *id, const struct buf *facts,
 			     const struct symtab *symbols)
 {
-	/* Two threads may meet one content in two files. */
-	static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 	scoped(buf_release) struct buf file = { 0 };
+	scoped(buf_release) struct buf plain = { 0 };
 
 	block_put(&file, facts, BLOCK_PLAIN);
-	size_t start = block_begin(&file);
+	/* Deflating takes longer than reading the symbols did, so it is only for want of room. */
+	if (symbols->names.len > db_space_part(space, 256, UINT64_MAX)) {
+		symtab_encode(symbols, &plain);
+		block_put(&file, &plain, BLOCK_TEXT);
+	} else {
+		size_t start = block_begin(&file);
 
-	symtab_encode(symbols, &file);
-	block_end(&file, start);
-	pthread_mutex_lock(&one_at_a_time);
-	struct error *err = store_file(db, id, &file);
+		symtab_encode(symbols, &file);
+		block_end(&file, start);
+	}
+	pthread_mutex_lock(&space->images_lock); /* two threads may meet one content in two files */
+	struct error *err = store_within_cap(space, id, &file);
 
-	pthread_mutex_unlock(&one_at_a_time);
+	pthread_mutex_unlock(&space->images_lock);
 	return error_wrap(err, "images/%s", id);
+}
+
+static uint64_t pin_key(const char *id)
+{
+	return hash_bytes(id, strlen(id));
+}
+
+void db_image_pin(struct db_space *space, const char *id)
+{
+	pthread_mutex_lock(&space->images_lock);
+	size_t *count = intmap_get(&space->pins, pin_key(id));
+
+	if (!count)
+		intmap_put(&space->pins, pin_key(id), count = ecalloc(1, sizeof(*count)));
+	++*count;
+	pthread_mutex_unlock(&space->images_lock);
+}
+
+void db_image_unpin(struct db_space *space, const char *id)
+{
+	pthread_mutex_lock(&space->images_lock);
+	size_t *count = intmap_get(&space->pins, pin_key(id));
+
+	if (count && !--*count)
+		free(intmap_remove(&space->pins, pin_key(id)));
+	pthread_mutex_unlock(&space->images_lock);
+}
+
+uint64_t db_images_size(struct db_space *space)
+{
+	pthread_mutex_lock(&space->images_lock);
+	uint64_t size = space->images_used;
+
+	pthread_mutex_unlock(&space->images_lock);
+	return size;
+}
+
+struct stored_image {
+	uint64_t time;
+	const char *id;
+};
+
+void db_images_collect(struct db_space *space, uint64_t goal, int64_t cutoff)
+{
+	scoped(texts_release) struct texts ids = { 0 };
+	scoped(fd_close) int dir = -1;
+	struct stat st;
+
+	if (failed(dir_open(space->dir, "images", &dir)) || failed(dir_list(dir, &ids)))
+		return;
+	scoped(free_pointer) struct stored_image *images = ecalloc(ids.len, sizeof(*images));
+
+	for (size_t i = 0; i < ids.len; i++) {
+		images[i].id = ids.at[i];
+		if (fstatat(dir, ids.at[i], &st, AT_SYMLINK_NOFOLLOW) == 0)
+			images[i].time = (uint64_t)timespec_ns(st.st_mtim);
+	}
+	sort_by_key(images, ids.len, sizeof(*images));
+	if (db_images_size(space) / 2 <= goal)
+		goal = UINT64_MAX;
+	for (size_t i = 0;
+	     i < ids.len && ((int64_t)images[i].time < cutoff || db_images_size(space) > goal);
+	     i++) {
+		uint64_t size = tree_size(dir, images[i].id);
+
+		pthread_mutex_lock(&space->images_lock);
+		if (!intmap_get(&space->pins, pin_key(images[i].id)) &&
+		    !failed(tree_remove(dir, images[i].id)))
+			space->images_used -= MIN(size, space->images_used);
+		pthread_mutex_unlock(&space->images_lock);
+	}
 }
 
 /* Reads whichever of the two is not NULL. */

@@ -4,12 +4,22 @@
 
 #include "libbase/strpool.h"
 #include "libbase/symtab.h"
+#include "libdb/space.h"
 
-/* Stores the symbols and `facts`, which are the caller's own bytes. */
-MUST_USE struct error *db_image_store(int db, const char *id, const struct buf *facts,
-				      const struct symtab *symbols);
+/* Stores the symbols and `facts`, which are the caller's own bytes. Images take at most half of
+ * the cap. */
+MUST_USE struct error *db_image_store(struct db_space *space, const char *id,
+				      const struct buf *facts, const struct symtab *symbols);
 MUST_USE struct error *db_image_load_facts(int db, const char *id, struct buf *out);
 MUST_USE struct error *db_image_load_symbols(int db, const char *id, struct symtab *out);
+
+/* A pinned image is never collected. Pin it before looking for it. */
+void db_image_pin(struct db_space *space, const char *id);
+void db_image_unpin(struct db_space *space, const char *id);
+uint64_t db_images_size(struct db_space *space);
+/* Deletes those stored before `cutoff`; and if the rest is over twice `goal`, the oldest down to
+ * it. */
+void db_images_collect(struct db_space *space, uint64_t goal, int64_t cutoff);
 
 /* Loads each image's symbols once. Set `db` and leave the rest zero. Use from one thread. */
 struct db_symbol_cache {

@@ -28,26 +28,30 @@ static void encode_rows(struct db_batch *batch, struct buf *out)
 	}
 }
 
-void db_log_encode(struct db_batch *batch, uint64_t durable, struct buf *out)
+void db_frame_encode(struct db_batch *batch, struct buf *out)
 {
 	scoped(buf_release) struct buf rows = { 0 };
 
+	encode_rows(batch, &rows);
+	buf_varint(out, rows.len);
+	buf_put(out, rows.data, rows.len);
+	size_t block = block_begin(out);
+
+	db_tables_encode(&batch->tables, out);
+	block_end(out, block);
+	block = block_begin(out);
+	db_frames_encode(&batch->tables, out);
+	block_end(out, block);
+}
+
+void db_log_encode(struct db_batch *batch, uint64_t durable, struct buf *out)
+{
 	buf_put(out, MAGIC, MAGIC_SIZE);
 	size_t frame = block_begin(out);
 
 	buf_varint(out, durable);
-	if (batch) {
-		encode_rows(batch, &rows);
-		buf_varint(out, rows.len);
-		buf_put(out, rows.data, rows.len);
-		size_t block = block_begin(out);
-
-		db_tables_encode(&batch->tables, out);
-		block_end(out, block);
-		block = block_begin(out);
-		db_frames_encode(&batch->tables, out);
-		block_end(out, block);
-	}
+	if (batch)
+		db_frame_encode(batch, out);
 	block_end(out, frame);
 }
 

@@ -11,6 +11,8 @@ struct db_batch {
 
 void db_batch_release(struct db_batch *batch);
 
+/* Appends what db_part_open_frame() reads, sorting the rows. */
+void db_frame_encode(struct db_batch *batch, struct buf *out);
 /* Appends the frame of `batch`, sorting its rows. `durable` is how much of the log is known to be
  * on disk. Without a batch, the frame says only that. */
 void db_log_encode(struct db_batch *batch, uint64_t durable, struct buf *out);

@@ -1,6 +1,7 @@
 #include "libdb/manifest.h"
 
 #include <stdio.h>
+#include <sys/random.h>
 
 #include "libbase/file.h"
 #include "libbase/text.h"
@@ -9,13 +10,15 @@
 
 #define MAGIC "EVERPROF"
 #define MAGIC_SIZE 8
+#define REBUILD "'everprof check --repair' rebuilds it"
 #define LARGEST_MANIFEST (64 << 20)
 
 static const struct column epoch_columns[] = {
-	COLUMN(struct db_epoch, number, 0),  COLUMN(struct db_epoch, run, 0),
-	COLUMN(struct db_epoch, marks, 0),   COLUMN(struct db_epoch, start, 0),
-	COLUMN(struct db_epoch, end, 0),     COLUMN(struct db_epoch, bytes, 0),
-	COLUMN(struct db_epoch, samples, 0), COLUMN(struct db_epoch, first_slice, 0), COLUMN(struct db_epoch, last_slice, 0), COLUMN(struct db_epoch, level, 0),
+	COLUMN(struct db_epoch, number, 0),	COLUMN(struct db_epoch, run, 0),
+	COLUMN(struct db_epoch, marks, 0),	COLUMN(struct db_epoch, start, 0),
+	COLUMN(struct db_epoch, end, 0),	COLUMN(struct db_epoch, bytes, 0),
+	COLUMN(struct db_epoch, samples, 0),	COLUMN(struct db_epoch, first_slice, 0),
+	COLUMN(struct db_epoch, last_slice, 0), COLUMN(struct db_epoch, level, 0),
 };
 
 static struct error *explain_access(int errnum, const char *path)
@@ -50,8 +53,13 @@ struct error *db_open_directory(const char *path, int *out)
 
 	if (manifest < 0 && errno == EACCES)
 		return explain_access(errno, path);
-	if (manifest < 0 || failed(fd_read_at(manifest, 0, MAGIC_SIZE, &magic)) ||
-	    memcmp(magic.data, MAGIC, MAGIC_SIZE) != 0)
+	bool is_ours = manifest >= 0 && !failed(fd_read_at(manifest, 0, MAGIC_SIZE, &magic)) &&
+		       memcmp(magic.data, MAGIC, MAGIC_SIZE) == 0;
+
+	if (!is_ours && faccessat(dir, "lock", F_OK, 0) == 0 &&
+	    faccessat(dir, "epochs", F_OK, 0) == 0)
+		return error_remedy(error_corrupt("%s has lost its " DB_MANIFEST, path), REBUILD);
+	if (!is_ours)
 		return error_remedy(
 			error_corrupt("%s is not an Everprof database: it has no " DB_MANIFEST
 				      " of ours",
@@ -90,6 +98,9 @@ static struct error *decode(struct cursor *file, struct db_manifest *out)
 	out->last_run = cursor_index(&c, INT32_MAX);
 	out->next_number = cursor_varint(&c);
 	out->next_slice = cursor_varint(&c);
+	out->limits.keep = (int64_t)cursor_varint(&c);
+	out->limits.keep_detail = (int64_t)cursor_varint(&c);
+	out->limits.max_size = cursor_varint(&c);
 	columns_decode_vec(&out->epochs, LAYOUT(struct db_epoch, epoch_columns), &c, NULL);
 	return cursor_check(&c, DB_MANIFEST);
 }
@@ -102,7 +113,9 @@ struct error *db_manifest_read(int dir, struct db_manifest *out)
 	TRY(file_read(dir, DB_MANIFEST, LARGEST_MANIFEST, &bytes));
 	struct cursor file = cursor_of(&bytes);
 
-	return decode(&file, out);
+	struct error *err = decode(&file, out);
+
+	return err && err->kind == ERROR_CORRUPT ? error_remedy(err, REBUILD) : err;
 }
 
 struct error *db_manifest_write(int dir, const struct db_manifest *manifest)
@@ -119,12 +132,23 @@ struct error *db_manifest_write(int dir, const struct db_manifest *manifest)
 	buf_varint(&payload, manifest->last_run);
 	buf_varint(&payload, manifest->next_number);
 	buf_varint(&payload, manifest->next_slice);
+	buf_varint(&payload, (uint64_t)manifest->limits.keep);
+	buf_varint(&payload, (uint64_t)manifest->limits.keep_detail);
+	buf_varint(&payload, manifest->limits.max_size);
 	columns_encode(LAYOUT(struct db_epoch, epoch_columns), manifest->epochs.at,
 		       manifest->epochs.len, &payload);
 	buf_put(&file, MAGIC, MAGIC_SIZE);
 	buf_le32(&file, DB_FORMAT);
 	block_put(&file, &payload, BLOCK_PLAIN);
 	return file_replace(dir, DB_MANIFEST, &file);
+}
+
+struct error *db_manifest_identify(struct db_manifest *manifest)
+{
+	if (getrandom(manifest->id, sizeof(manifest->id), 0) != sizeof(manifest->id))
+		return error_os(errno, "cannot draw an id");
+	gethostname(manifest->host, sizeof(manifest->host) - 1);
+	return NULL;
 }
 
 struct db_manifest db_manifest_copy(const struct db_manifest *manifest)

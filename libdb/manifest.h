@@ -17,6 +17,12 @@ struct db_epoch {
 	uint32_t level; /* how far it was rolled up */
 };
 
+/* 0 stands for no limit, or where one is chosen, for none chosen. */
+struct db_limits {
+	int64_t keep, keep_detail;
+	uint64_t max_size;
+};
+
 struct db_manifest {
 	uint8_t id[DB_ID_SIZE];
 	char host[72];
@@ -26,6 +32,7 @@ struct db_manifest {
 	uint32_t last_run;	     /* the highest */
 	uint64_t next_number;	     /* for a log or an epoch */
 	uint64_t next_slice;	     /* above every number that the live log can come to hold */
+	struct db_limits limits;     /* that were last asked for */
 	VEC(struct db_epoch) epochs; /* in order of their slices */
 };
 
@@ -35,6 +42,8 @@ MUST_USE struct error *db_open_directory(const char *path, int *out);
 MUST_USE struct error *db_manifest_read(int dir, struct db_manifest *out);
 /* Durable once `dir` is synced. */
 MUST_USE struct error *db_manifest_write(int dir, const struct db_manifest *manifest);
+/* Gives it a new id, and this machine's name. */
+MUST_USE struct error *db_manifest_identify(struct db_manifest *manifest);
 struct db_manifest db_manifest_copy(const struct db_manifest *manifest);
 const struct db_epoch *db_manifest_find(const struct db_manifest *manifest, uint64_t number);
 void db_manifest_release(struct db_manifest *manifest);

@@ -122,4 +122,5 @@ struct error *db_part_close_image(const struct db_part *part, uint32_t image,
 void db_part_release(struct db_part *part)
 {
 	db_tables_release(&part->tables);
+	buf_release(&part->owned);
 }

@@ -12,7 +12,8 @@ struct db_part {
 	struct db_tables tables;
 	struct db_path name; /* for messages */
 
-	/* Private, and all borrowed. */
+	/* Private, and all but this borrowed. */
+	struct buf owned;
 	int dir;		       /* an epoch's; -1 for a log frame */
 	struct cursor stacks, rows;    /* a log frame's */
 	struct db_symbol_cache *cache; /* names a log frame's addresses */

@@ -159,3 +159,14 @@ struct db_row *db_frames_by_address(const struct db_tables *tables)
 	db_rows_sort(rows, tables->frames.len);
 	return rows;
 }
+
+int db_row_order(const void *left, const void *right)
+{
+	const struct db_row *a = left;
+	const struct db_row *b = right;
+
+	if (a->slice != b->slice)
+		return COMPARE(a->slice, b->slice);
+	return a->context != b->context ? COMPARE(a->context, b->context)
+					: COMPARE(a->caller, b->caller);
+}

@@ -3,8 +3,8 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/random.h>
 
+#include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
 
@@ -65,23 +65,13 @@ static struct error *find_directory(const char *path, bool create, int *out)
 	return NULL;
 }
 
-int db_store_writer(int dir)
-{
-	scoped(fd_close) int fd =
-		openat(dir, LOCK_FILE, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-	struct flock range = { .l_type = F_RDLCK };
-
-	if (fd < 0 || fcntl(fd, F_OFD_GETLK, &range) != 0 || range.l_type == F_UNLCK)
-		return 0;
-	return range.l_len > 1 ? (int)range.l_len - 1 : -1;
-}
-
-static struct error *take_lock(struct db_store *store, const char *path)
+struct error *db_store_lock(struct db_store *store, const char *path)
 {
 	/* The length of the locked range tells the pid, so a full disk cannot keep it from others.
 	 */
 	struct flock range = { .l_type = F_WRLCK, .l_len = getpid() + 1 };
 
+	store->space.dir = store->dir;
 	store->lock =
 		openat(store->dir, LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 	if (store->lock < 0)
@@ -90,9 +80,10 @@ static struct error *take_lock(struct db_store *store, const char *path)
 		return NULL;
 	if (errno != EAGAIN && errno != EACCES)
 		return cannot_write(error_os(errno, "cannot lock it"), path);
+	fcntl(store->lock, F_OFD_GETLK, &range);
 	return error_remedy(
 		error_new(ERROR_BUSY, "a daemon or a recording is already running on %s (pid %d)",
-			  path, db_store_writer(store->dir)),
+			  path, (int)range.l_len - 1),
 		"end it first ('everprof stop' ends a daemon), or give --db another directory");
 }
 
@@ -103,9 +94,7 @@ static struct error *found_database(struct db_store *store)
 
 	if (fstat(store->dir, &st) == 0 && st.st_uid == geteuid())
 		fchmod(store->dir, st.st_mode & (S_ISGID | DIRECTORY_MODE));
-	if (getrandom(manifest->id, sizeof(manifest->id), 0) != sizeof(manifest->id))
-		return error_os(errno, "cannot draw its id");
-	gethostname(manifest->host, sizeof(manifest->host) - 1);
+	TRY(db_manifest_identify(manifest));
 	manifest->next_number = manifest->next_slice = 1;
 	TRY(db_manifest_write(store->dir, manifest));
 	return fd_sync(store->dir);
@@ -128,7 +117,7 @@ struct error *db_store_open(const char *path, bool create, struct db_store *out)
 	/* Before the lock too, so that a database we cannot write is left untouched. */
 	if (faccessat(out->dir, DB_MANIFEST, F_OK, 0) == 0)
 		TRY(read_for_writing(out, path));
-	TRY(take_lock(out, path));
+	TRY(db_store_lock(out, path));
 	if (faccessat(out->dir, DB_MANIFEST, F_OK, 0) == 0) {
 		out->manifest_unsynced = true; /* its writer may have died before syncing it */
 		return read_for_writing(out, path);
@@ -141,6 +130,7 @@ struct error *db_store_open(const char *path, bool create, struct db_store *out)
 void db_store_close(struct db_store *store)
 {
 	db_manifest_release(&store->manifest);
+	intmap_release(&store->space.pins);
 	fd_close(&store->lock);
 	fd_close(&store->dir);
 }
@@ -202,7 +192,8 @@ static struct error *sweep_directory(struct db_store *store, bool of_epochs, boo
 
 		if (failed(parse_integer(*name, 1, UINT64_MAX, &number)))
 			continue; /* not ours */
-		if (of_epochs ? db_manifest_find(&store->manifest, number) != NULL
+		if (of_epochs ? number == store->building ||
+					db_manifest_find(&store->manifest, number)
 			      : number == store->manifest.log)
 			continue;
 		if (!of_epochs || regardless || !is_pinned(dir, *name, &held))
@@ -214,8 +205,12 @@ static struct error *sweep_directory(struct db_store *store, bool of_epochs, boo
 struct error *db_store_sweep(struct db_store *store, bool regardless)
 {
 	TRY(db_store_sync_manifest(store));
-	TRY(sweep_directory(store, false, regardless));
-	return sweep_directory(store, true, regardless);
+	struct error *err = sweep_directory(store, false, regardless);
+
+	if (!err)
+		err = sweep_directory(store, true, regardless);
+	db_space_measure(&store->space, &store->manifest);
+	return err;
 }
 
 struct error *db_store_reset(struct db_store *store)
@@ -225,19 +220,35 @@ struct error *db_store_reset(struct db_store *store)
 	next.epochs.len = 0;
 	next.log = next.log_run = next.last_run = 0;
 	TRY(db_store_commit(store, &next));
-	TRY(db_store_sweep(store, true));
 	TRY(tree_remove(store->dir, "damaged"));
-	return tree_remove(store->dir, "images");
+	pthread_mutex_lock(&store->space.images_lock);
+	struct error *err = tree_remove(store->dir, "images");
+
+	pthread_mutex_unlock(&store->space.images_lock);
+	TRY(err);
+	return db_store_sweep(store, true);
 }
 
 struct error *db_store_keep_damaged(struct db_store *store, const char *path)
 {
+	scoped(texts_release) struct texts children = { 0 };
 	scoped(fd_close) int dir = -1;
-	scoped(free_pointer) char *name = estrdup(path);
+
+	if (!failed(dir_open(store->dir, path, &dir))) {
+		TRY(dir_list(dir, &children));
+		vec_each(child, &children) {
+			scoped(free_pointer) char *inner = eformat("%s/%s", path, *child);
+
+			TRY(db_store_keep_damaged(store, inner));
+		}
+		return NULL;
+	}
+	TRY(dir_ensure(store->dir, "damaged", &dir));
+	/* The time keeps apart two files of one name, such as manifests. */
+	scoped(free_pointer) char *name = eformat("%" PRId64 "-%s", clock_wall() / SECOND, path);
 
 	for (char *slash; (slash = strchr(name, '/'));)
 		*slash = '-';
-	TRY(dir_ensure(store->dir, "damaged", &dir));
 	if (linkat(store->dir, path, dir, name, 0) != 0 && errno != EEXIST)
 		return error_os(errno, "cannot keep %s under damaged/", path);
 	return fd_sync(dir);

@@ -1,13 +1,15 @@
 /* The one writer of a database: its lock and its commits. Use from one thread at a time. */
 #pragma once
 
-#include "libdb/manifest.h"
+#include "libdb/space.h"
 
 struct db_store {
 	int dir;
 	int lock;
 	struct db_manifest manifest; /* as readers see it */
-	bool manifest_unsynced;	     /* a power cut could still bring back the one before */
+	struct db_space space;
+	uint64_t building;	/* an epoch that is being written, which sweeps leave alone */
+	bool manifest_unsynced; /* a power cut could still bring back the one before */
 };
 
 #define DB_STORE_NONE ((struct db_store){ .dir = -1, .lock = -1 })
@@ -15,10 +17,9 @@ struct db_store {
 /* Takes the lock. With `create`, a missing or empty directory becomes a database; any other that is
  * not one is left as it is. ERROR_BUSY means that another process writes there. */
 MUST_USE struct error *db_store_open(const char *path, bool create, struct db_store *out);
+/* Only the lock, on `store->dir`; for a database that has no manifest to open it by. */
+MUST_USE struct error *db_store_lock(struct db_store *store, const char *path);
 void db_store_close(struct db_store *store);
-
-/* The pid of the database's writer; 0 if it has none, and -1 if the pid is not known. */
-int db_store_writer(int dir);
 
 /* Makes an empty directory for a new epoch. */
 MUST_USE struct error *db_store_new_epoch(struct db_store *store, uint64_t *number, int *dir);
@@ -31,5 +32,6 @@ MUST_USE struct error *db_store_sync_manifest(struct db_store *store);
 MUST_USE struct error *db_store_sweep(struct db_store *store, bool regardless);
 /* Drops every sample and every image. */
 MUST_USE struct error *db_store_reset(struct db_store *store);
-/* Gives a damaged file a second name under damaged/, so that it outlives its deletion. */
+/* Gives a damaged file, or the files of a directory, second names under damaged/, so that they
+ * outlive their deletion. */
 MUST_USE struct error *db_store_keep_damaged(struct db_store *store, const char *path);

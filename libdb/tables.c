@@ -92,8 +92,12 @@ static bool names_are_safe(const struct db_tables *tables)
 	return true;
 }
 
-static bool times_are_sane(const struct db_tables *tables)
+static bool slices_are_sane(const struct db_tables *tables)
 {
+	for (size_t i = 1; i < tables->tallies.len; i++) {
+		if (tables->tallies.at[i].slice < tables->tallies.at[i - 1].slice)
+			return false;
+	}
 	vec_each(slice, &tables->slices) {
 		if (slice->start < 0 || slice->end < slice->start || slice->covered < 0 ||
 		    slice->covered > slice->end - slice->start)
@@ -119,7 +123,7 @@ struct error *db_tables_decode(struct db_tables *tables, struct cursor *c)
 	limits[SLICE] = tables->slices.len;
 	DECODE(&tables->tallies, tally_columns);
 	c->overrun = c->overrun || tables->sections.len != tables->images.len ||
-		     !names_are_safe(tables) || !times_are_sane(tables);
+		     !names_are_safe(tables) || !slices_are_sane(tables);
 	return cursor_check(c, "index");
 }
 
@@ -182,4 +186,67 @@ uint32_t db_copy_context(struct db_tables *to, const struct db_tables *from,
 {
 	copy_texts(to, from, &context, LAYOUT(context, context_columns));
 	return set_intern(&to->contexts, &context);
+}
+
+size_t db_first_tally(const struct db_tables *tables, uint32_t slice)
+{
+	size_t low = 0;
+
+	for (size_t high = tables->tallies.len; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (tables->tallies.at[middle].slice < slice)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void add_tally(struct db_tables *to, struct db_tally more)
+{
+	for (size_t at = db_first_tally(to, more.slice); at < to->tallies.len; at++) {
+		struct db_tally *sum = &to->tallies.at[at];
+
+		if (sum->event != more.event)
+			continue;
+		sum->samples += more.samples;
+		sum->weight += more.weight;
+		sum->cpu_ns += more.cpu_ns;
+		sum->throttled += more.throttled;
+		sum->skipped += more.skipped;
+		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
+			sum->lost[cause] += more.lost[cause];
+		return;
+	}
+	vec_add(&to->tallies, more);
+}
+
+uint32_t db_copy_slice(struct db_tables *to, const struct db_tables *from, uint32_t number,
+		       bool merge)
+{
+	struct db_slice slice = from->slices.at[number];
+
+	slice.setup = db_copy_setup(to, from, from->setups.at[slice.setup]);
+	slice.mark = db_copy_text(to, from, slice.mark);
+	if (merge) {
+		const struct db_slice *earlier = &to->slices.at[--to->slices.len];
+
+		slice.first = earlier->first;
+		slice.start = earlier->start;
+		slice.monotonic = earlier->monotonic;
+		slice.covered += earlier->covered;
+		for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
+			slice.counters[i] += earlier->counters[i];
+	}
+	vec_add(&to->slices, slice);
+	for (size_t at = db_first_tally(from, number);
+	     at < from->tallies.len && from->tallies.at[at].slice == number; at++) {
+		struct db_tally tally = from->tallies.at[at];
+
+		tally.slice = (uint32_t)to->slices.len - 1;
+		tally.event = db_copy_text(to, from, tally.event);
+		add_tally(to, tally);
+	}
+	return (uint32_t)to->slices.len - 1;
 }

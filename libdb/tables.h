@@ -97,8 +97,9 @@ struct db_slice {
 };
 
 enum db_loss {
-	DB_LOST_RING,  /* the ring was full */
-	DB_LOST_STORE, /* the database could not take them */
+	DB_LOST_RING,	/* the ring was full */
+	DB_LOST_STORE,	/* the database could not take them */
+	DB_LOST_DAMAGE, /* a repair found their file unreadable */
 	DB_LOSS_COUNT
 };
 
@@ -142,7 +143,7 @@ struct db_tables {
 	VEC(struct db_slice) slices;
 	VEC(struct db_tally) tallies;
 	VEC(struct db_section) sections; /* one for each image */
-	uint32_t level; /* an enum db_level */
+	uint32_t level;			 /* an enum db_level */
 	uint32_t frame_count;		 /* known even where the frames were not read */
 };
 
@@ -164,3 +165,9 @@ uint32_t db_copy_image(struct db_tables *to, const struct db_tables *from, struc
 uint32_t db_copy_setup(struct db_tables *to, const struct db_tables *from, struct db_setup setup);
 uint32_t db_copy_context(struct db_tables *to, const struct db_tables *from,
 			 struct db_context context);
+/* Appends a slice with its tallies; or with `merge`, adds it to the last one. */
+uint32_t db_copy_slice(struct db_tables *to, const struct db_tables *from, uint32_t number,
+		       bool merge);
+/* Tallies are in order of their slices. Gives the position of the first of this slice or a later
+ * one. */
+size_t db_first_tally(const struct db_tables *tables, uint32_t slice);

@@ -4,12 +4,12 @@
 
 #include "libbase/file.h"
 #include "libbase/text.h"
-#include "libdb/log.h"
+#include "libdb/totals.h"
 
 #define MOST_ATTEMPTS 100
 
 struct pin {
-	uint64_t number;
+	const struct db_epoch *epoch;
 	int dir;
 };
 
@@ -42,8 +42,8 @@ static bool has_epoch(const struct db_view *view, const struct db_epoch *epoch)
 {
 	const struct db_range *range = &view->range;
 
-	return has_run(view, epoch->run) && epoch->end >= range->since && epoch->start <= range->until &&
-	       epoch->last_slice > range->after_slice &&
+	return has_run(view, epoch->run) && epoch->end >= range->since &&
+	       epoch->start <= range->until && epoch->last_slice > range->after_slice &&
 	       (!range->through_slice || epoch->first_slice <= range->through_slice) &&
 	       (epoch->marks || !range->only_marked);
 }
@@ -60,7 +60,7 @@ static struct error *pin_all(struct db_view *view)
 			error_to_note(error_os(errno, "cannot open %s", path.text), &view->damage);
 	}
 	vec_each(epoch, &manifest->epochs) {
-		struct pin pin = { epoch->number, -1 };
+		struct pin pin = { epoch, -1 };
 
 		if (!has_epoch(view, epoch))
 			continue;
@@ -174,13 +174,20 @@ size_t db_view_part_count(const struct db_view *view)
 	return view->pins.len + view->log.frames.len;
 }
 
+const struct db_epoch *db_view_epoch(const struct db_view *view, size_t index)
+{
+	return index < view->pins.len ? view->pins.at[index].epoch : NULL;
+}
+
 struct error *db_view_open_part(struct db_view *view, size_t index, struct db_part *out)
 {
-	if (index < view->pins.len)
-		return db_part_open_epoch(view->pins.at[index].dir, view->pins.at[index].number,
-					  out);
-	return db_part_open_frame(view->log.frames.at[index - view->pins.len], view->manifest.log,
-				  &view->cache, out);
+	if (index >= view->pins.len)
+		return db_part_open_frame(view->log.frames.at[index - view->pins.len],
+					  view->manifest.log, &view->cache, out);
+	const struct pin *pin = &view->pins.at[index];
+
+	return view->range.totals_suffice ? db_part_open_finest(pin->dir, pin->epoch, out)
+					  : db_part_open_epoch(pin->dir, pin->epoch->number, out);
 }
 
 bool db_view_part_is_gone(const struct db_view *view, size_t index)
@@ -188,7 +195,7 @@ bool db_view_part_is_gone(const struct db_view *view, size_t index)
 	scoped(db_manifest_release) struct db_manifest now = { 0 };
 
 	return index < view->pins.len && !failed(db_manifest_read(view->dir, &now)) &&
-	       !db_manifest_find(&now, view->pins.at[index].number);
+	       !db_manifest_find(&now, view->pins.at[index].epoch->number);
 }
 
 struct error *db_held_range(const char *path, uint32_t run, struct db_range *out)

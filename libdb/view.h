@@ -15,7 +15,8 @@ struct db_range {
 	bool totals_suffice;		     /* only events and applications matter, not code */
 };
 
-#define DB_EVERYTHING ((struct db_range){ .since = INT64_MIN, .until = INT64_MAX, .run = DB_RUN_ALL })
+#define DB_EVERYTHING \
+	((struct db_range){ .since = INT64_MIN, .until = INT64_MAX, .run = DB_RUN_ALL })
 
 struct db_view;
 
@@ -37,6 +38,8 @@ const struct texts *db_view_damage(const struct db_view *view);
 
 /* Parts come in the order of their slices, and may hold slices outside the range. */
 size_t db_view_part_count(const struct db_view *view);
+/* NULL for a frame of the log. */
+const struct db_epoch *db_view_epoch(const struct db_view *view, size_t index);
 /* Release `out` whatever the result, and before the view is closed. */
 MUST_USE struct error *db_view_open_part(struct db_view *view, size_t index, struct db_part *out);
 /* Whether the part was deleted after it was pinned, by a reset or to meet the size cap. */

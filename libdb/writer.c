@@ -16,6 +16,27 @@ struct error *db_writer_open(const char *path, bool new_run, struct db_writer *o
 	return NULL;
 }
 
+static struct db_limits first_of(struct db_limits a, struct db_limits b)
+{
+	return (struct db_limits){ a.keep ? a.keep : b.keep,
+				   a.keep_detail ? a.keep_detail : b.keep_detail,
+				   a.max_size ? a.max_size : b.max_size };
+}
+
+struct db_limits db_writer_limit(struct db_writer *writer, struct db_limits asked,
+				 struct db_limits defaults)
+{
+	struct db_store *store = &writer->store;
+	struct db_limits *kept = &store->manifest.limits;
+
+	*kept = first_of(asked, *kept); /* the next commit stores them */
+	struct db_limits limits = first_of(*kept, defaults);
+
+	store->space.cap = limits.max_size;
+	db_space_measure(&store->space, &store->manifest);
+	return limits;
+}
+
 void db_writer_close(struct db_writer *writer)
 {
 	fd_close(&writer->log);
@@ -25,10 +46,15 @@ void db_writer_close(struct db_writer *writer)
 static struct error *write_frame(struct db_writer *writer, struct db_batch *batch)
 {
 	scoped(buf_release) struct buf frame = { 0 };
-	struct error *err;
 
 	db_log_encode(batch, writer->log_durable, &frame);
-	err = fd_write_all(writer->log, frame.data, frame.len);
+	uint64_t growth =
+		db_disk_size(writer->log_size + frame.len) - db_disk_size(writer->log_size);
+
+	TRY(db_space_claim(&writer->store.space, growth));
+	struct error *err = fd_write_all(writer->log, frame.data, frame.len);
+
+	db_space_settle(&writer->store.space, growth, !err);
 	if (!err) {
 		writer->log_size += frame.len;
 		return NULL;
@@ -43,7 +69,8 @@ struct error *db_append(struct db_writer *writer, struct db_batch *batch)
 {
 	struct db_slice *slice = batch->tables.slices.at;
 
-	if (writer->log < 0 || writer->log_size >= LARGEST_LOG ||
+	if (writer->log < 0 ||
+	    writer->log_size >= db_space_part(&writer->store.space, 16, LARGEST_LOG) ||
 	    writer->next_slice == writer->store.manifest.next_slice)
 		TRY(db_seal(writer, true));
 	slice->first = slice->last = writer->next_slice;
@@ -125,8 +152,9 @@ static struct error *write_epoch(struct db_store *store, struct db_manifest *nex
 	if (!frames.parts.len)
 		return NULL;
 	TRY(db_store_new_epoch(store, &epoch.number, &dir));
-	TRY(error_wrap(db_combine(frames.parts.at, frames.parts.len, dir, &epoch), "%s",
-		       db_epoch_path(epoch.number).text));
+	TRY(error_wrap(db_combine(frames.parts.at, frames.parts.len,
+				  &(struct db_plan){ .space = &store->space }, dir, &epoch),
+		       "%s", db_epoch_path(epoch.number).text));
 	vec_add(&next->epochs, epoch);
 	return NULL;
 }

@@ -20,6 +20,10 @@ struct db_writer {
 
 /* Opens or creates the database, for the daemon's history or for a new run. */
 MUST_USE struct error *db_writer_open(const char *path, bool new_run, struct db_writer *out);
+/* Gives the limits that apply, and enforces the cap from now on. Those that are asked for stay with
+ * the database, so that a start without them does not cut its history down to the defaults. */
+struct db_limits db_writer_limit(struct db_writer *writer, struct db_limits asked,
+				 struct db_limits defaults);
 /* Numbers the batch's slice and makes it visible to readers. */
 MUST_USE struct error *db_append(struct db_writer *writer, struct db_batch *batch);
 /* Makes all that was appended survive a power cut. */

@@ -83,7 +83,8 @@ static void list_setup(const struct profile *profile, struct texts *facts)
 		texts_add(facts, "cpu-clock stands in for cycles: no hardware counters");
 	if ((range.since != INT64_MIN && range.since - coverage->start >= SECOND) ||
 	    (range.until != INT64_MAX && coverage->end - range.until >= SECOND))
-		texts_add(facts, "widened to whole slices of up to %s", show_duration(coverage->longest).text);
+		texts_add(facts, "widened to whole slices of up to %s",
+			  show_duration(coverage->longest).text);
 	if (span - coverage->covered > MAX(span / 100, SECOND))
 		texts_add(facts, "sampling was on for %s of these %s",
 			  show_duration(coverage->covered).text, show_duration(span).text);
@@ -93,7 +94,8 @@ static void list_troubles(const struct profile *profile, struct texts *facts)
 {
 	static const char *const causes[DB_LOSS_COUNT] = {
 		[DB_LOST_RING] = "a full ring",
-		[DB_LOST_STORE] = "a database that could not be written"
+		[DB_LOST_STORE] = "a database that could not be written",
+		[DB_LOST_DAMAGE] = "damaged files"
 	};
 	const struct coverage *coverage = &profile->coverage;
 	const uint64_t *counters = coverage->counters;
@@ -186,6 +188,7 @@ static void put_event(const struct profile *profile, const struct event_total *e
 	json_count(json, "total_samples", event->all.samples);
 	json_count(json, "lost_ring", event->lost[DB_LOST_RING]);
 	json_count(json, "lost_store", event->lost[DB_LOST_STORE]);
+	json_count(json, "lost_damage", event->lost[DB_LOST_DAMAGE]);
 	json_count(json, "throttled", event->throttled);
 	json_count(json, "skipped", event->skipped);
 	json_close(json, '}');

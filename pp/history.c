@@ -33,17 +33,21 @@ static void entries_release(struct entries *entries)
 
 static void list_entries(const struct timeline *timeline, struct entries *out)
 {
-	const struct stretch_of_time *last = NULL; /* of the daemon: between recordings there is no gap */
+	const struct stretch_of_time *last =
+		NULL; /* of the daemon: between recordings there is no gap */
 	size_t mark = 0;
 
 	vec_each(stretch, &timeline->stretches) {
 		if (stretch->run == DB_DAEMON_RUN) {
 			if (last && last->boot_id != stretch->boot_id)
-				vec_add(out, { .kind = REBOOT, .start = last->end, .end = stretch->start });
-			else if (last && last->end != stretch->start)
-				vec_add(out, { .kind = last->end < stretch->start ? GAP : CLOCK_BACK,
+				vec_add(out, { .kind = REBOOT,
 					       .start = last->end,
 					       .end = stretch->start });
+			else if (last && last->end != stretch->start)
+				vec_add(out,
+					{ .kind = last->end < stretch->start ? GAP : CLOCK_BACK,
+					  .start = last->end,
+					  .end = stretch->start });
 			last = stretch;
 		}
 		vec_add(out, { SAMPLED, stretch->start, stretch->end, stretch, NULL });
@@ -52,7 +56,8 @@ static void list_entries(const struct timeline *timeline, struct entries *out)
 
 			if (next->slice > stretch->last_slice)
 				break;
-			vec_add(out, { MARK, next->time, next->time, NULL, strpool_get(&timeline->strings, next->name) });
+			vec_add(out, { MARK, next->time, next->time, NULL,
+				       strpool_get(&timeline->strings, next->name) });
 		}
 	}
 }
@@ -66,14 +71,16 @@ static void describe(const struct timeline *timeline, const struct entry *entry,
 		buf_printf(out, "mark %s", entry->name);
 	} else if (entry->kind != SAMPLED) {
 		buf_printf(out, "%s %s",
-			   entry->kind == GAP	 ? "gap: no sampling for" :
-			   entry->kind == REBOOT ? "reboot: no sampling for" :
-						   "the clock went back by",
+			   entry->kind == GAP	   ? "gap: no sampling for"
+			   : entry->kind == REBOOT ? "reboot: no sampling for"
+						   : "the clock went back by",
 			   length.text);
 	} else {
 		if (stretch->run != DB_DAEMON_RUN)
-			buf_printf(out, "run %u, %s: ", stretch->run, strpool_get(&timeline->strings, stretch->command));
-		buf_printf(out, "%s in slices of up to %s", length.text, show_duration(stretch->resolution).text);
+			buf_printf(out, "run %u, %s: ", stretch->run,
+				   strpool_get(&timeline->strings, stretch->command));
+		buf_printf(out, "%s in slices of up to %s", length.text,
+			   show_duration(stretch->resolution).text);
 		if (stretch->end - stretch->start - stretch->covered > SECOND)
 			buf_printf(out, ", sampled for %s", show_duration(stretch->covered).text);
 		if (stretch->level)
@@ -115,10 +122,14 @@ void history_text(const struct timeline *timeline, const char *database, struct 
 	vec_each(entry, &entries) {
 		add_time(&table, true, entry->start);
 		add_time(&table, entry->kind != MARK, entry->end);
-		table_cell(&table, STYLE_PLAIN, entry->stretch ? show_count(entry->stretch->samples).text : "");
+		table_cell(&table, STYLE_PLAIN,
+			   entry->stretch ? show_count(entry->stretch->samples).text : "");
 		text.len = 0;
 		describe(timeline, entry, &text);
-		table_cell(&table, entry->kind == SAMPLED ? STYLE_PLAIN : entry->kind == MARK ? STYLE_ASIDE : STYLE_WARM,
+		table_cell(&table,
+			   entry->kind == SAMPLED ? STYLE_PLAIN
+			   : entry->kind == MARK  ? STYLE_ASIDE
+						  : STYLE_WARM,
 			   buf_text(&text));
 	}
 	table_render(&table, page);
@@ -126,8 +137,11 @@ void history_text(const struct timeline *timeline, const char *database, struct 
 
 void history_json(const struct timeline *timeline, const char *database, struct buf *out)
 {
-	static const char *const kinds[] = { [SAMPLED] = "sampled",	  [GAP] = "gap",  [REBOOT] = "reboot",
-					     [CLOCK_BACK] = "clock_back", [MARK] = "mark" };
+	static const char *const kinds[] = { [SAMPLED] = "sampled",
+					     [GAP] = "gap",
+					     [REBOOT] = "reboot",
+					     [CLOCK_BACK] = "clock_back",
+					     [MARK] = "mark" };
 	scoped(entries_release) struct entries entries = { 0 };
 	struct json json = { .out = out };
 

@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "daemon/settings.h"
+#include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libcli/say.h"
 #include "libdb/store.h"
-#include "libbase/clock.h"
 #include "pp/query/when_parse.h"
 #include "utils/commands.h"
 #include "utils/link.h"
@@ -88,8 +88,9 @@ static struct error *mark(int argc, char **argv)
 	static const struct cli_command command = {
 		.name = "everprof mark",
 		.operands = "NAME",
-		.description = "Names this moment. The daemon ends its slice here, so --since NAME and\n"
-			       "--until NAME select exactly.",
+		.description =
+			"Names this moment. The daemon ends its slice here, so --since NAME and\n"
+			"--until NAME select exactly.",
 		.examples = "  sudo everprof mark before; ./deploy; sudo everprof mark after\n"
 			    "  sudo everprof report --since before --until after",
 	};
@@ -101,14 +102,16 @@ static struct error *mark(int argc, char **argv)
 
 	TRY(cli_parse(&command, groups, argc, argv, &names));
 	if (names.len != 1 || !*names.at[0] || strlen(names.at[0]) > LONGEST_MARK)
-		return error_remedy(error_usage("a mark needs one name, of at most %d bytes", LONGEST_MARK),
-				    "run, for example, 'everprof mark deploy'");
+		return error_remedy(
+			error_usage("a mark needs one name, of at most %d bytes", LONGEST_MARK),
+			"run, for example, 'everprof mark deploy'");
 	struct error *err = when_parse(names.at[0], clock_wall(), INT64_MIN, &time);
 	bool is_time = !err || err->kind == ERROR_USAGE;
 
 	error_free(err);
 	if (is_time)
-		return error_remedy(error_usage("'%s' would be read as a time", names.at[0]), "start the name with a word");
+		return error_remedy(error_usage("'%s' would be read as a time", names.at[0]),
+				    "start the name with a word");
 	TRY(link_open_running(database, &link));
 	return control_call(link.socket, "mark", names.at[0], NULL);
 }

@@ -8,8 +8,9 @@
 
 static const struct cli_command command = {
 	.name = "everprof history",
-	.description = "Lists what a database covers: its runs and stretches of sampling with their\n"
-		       "resolution, and the gaps, reboots and marks between them.",
+	.description =
+		"Lists what a database covers: its runs and stretches of sampling with their\n"
+		"resolution, and the gaps, reboots and marks between them.",
 	.examples = "  everprof history\n  everprof history --since yesterday --format json",
 };
 

@@ -1,9 +1,9 @@
 #include "utils/reading.h"
 
 #include "daemon/settings.h"
+#include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
-#include "libbase/clock.h"
 #include "libcli/say.h"
 #include "pp/query/timeline.h"
 
@@ -96,7 +96,8 @@ struct error *set_json_or_text(void *field, const char *value)
 const struct cli_option range_options[] = {
 	{ "since", 0, "TIME", cli_text, offsetof(struct reading, since),
 	  "from this time or mark: '2026-12-25 03:10', 03:10, 'yesterday 03:10', -15m, @EPOCH" },
-	{ "until", 0, "TIME", cli_text, offsetof(struct reading, until), "up to this time or mark" },
+	{ "until", 0, "TIME", cli_text, offsetof(struct reading, until),
+	  "up to this time or mark" },
 	{ "run", 0, "N", set_run, FIELD(range.run),
 	  "a run of 'everprof record', daemon, or all; reports show the latest by default" },
 	{ 0 },
@@ -164,7 +165,8 @@ struct error *reading_settle(struct reading *reading)
 	allow_many_descriptors(); /* one pins each epoch */
 	selection->database = reading_database(selection->database);
 	reading->page.colour = output_has_colour(&reading->output);
-	return range_resolve(selection->database, reading->since, reading->until, clock_wall(), &selection->range);
+	return range_resolve(selection->database, reading->since, reading->until, clock_wall(),
+			     &selection->range);
 }
 
 struct error *reading_load(struct reading *reading, unsigned needs)

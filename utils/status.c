@@ -63,6 +63,11 @@ static void add_daemon_facts(const struct status *status, struct table *table)
 	add_fact(table, "own cost", "%s of CPU (%.2f%% of one), %s of memory",
 		 show_duration(cpu).text, 100.0 * (double)cpu / (double)MAX(uptime, 1),
 		 show_bytes(number(status, "memory_bytes")).text);
+	add_fact(table, "history", "%s so far; keeps %s, in detail for %s, within %s",
+		 show_duration((int64_t)number(status, "history_seconds")).text,
+		 show_duration((int64_t)number(status, "keep_seconds")).text,
+		 show_duration((int64_t)number(status, "keep_detail_seconds")).text,
+		 show_bytes(number(status, "max_size_bytes")).text);
 	if (*trouble)
 		add_fact(table, "TROUBLE", "samples are being dropped: %s", trouble);
 }

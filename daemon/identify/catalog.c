@@ -33,7 +33,7 @@ struct known_image {
 };
 
 struct catalog {
-	int db;
+	struct db_space *db;
 	struct lane *locating, *reading;
 	pthread_mutex_t lock;
 	pthread_cond_t progress;
@@ -53,7 +53,7 @@ static void image_unref(struct known_image *image)
 {
 	if (!image || atomic_fetch_sub(&image->refs, 1) != 1)
 		return;
-	image_facts_release(&image->learnt.facts);
+	learnt_release(&image->learnt);
 	free(image->path);
 	free(image);
 }
@@ -200,7 +200,7 @@ static void stop_worker(void *worker)
 	worker_stop(worker);
 }
 
-struct catalog *catalog_new(int db)
+struct catalog *catalog_new(struct db_space *db)
 {
 	struct catalog *catalog = ecalloc(1, sizeof(*catalog));
 
@@ -225,6 +225,13 @@ void catalog_clear(struct catalog *catalog)
 {
 	pthread_mutex_lock(&catalog->lock);
 	intmap_sweep(&catalog->cache, evict, catalog);
+	pthread_mutex_unlock(&catalog->lock);
+}
+
+void catalog_trim(struct catalog *catalog)
+{
+	pthread_mutex_lock(&catalog->lock);
+	intmap_sweep(&catalog->cache, evict, NULL);
 	pthread_mutex_unlock(&catalog->lock);
 }
 

@@ -7,8 +7,8 @@
 
 struct catalog;
 
-/* `db` is the database's directory, borrowed. */
-NOT_NULL struct catalog *catalog_new(int db);
+/* `db` is borrowed. */
+NOT_NULL struct catalog *catalog_new(struct db_space *db);
 void catalog_free(struct catalog *catalog); /* accepts NULL */
 /* Never blocks. Work begins at the next kick. */
 void catalog_request(struct catalog *catalog, struct mapped_file *file);
@@ -21,5 +21,7 @@ const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *
 				   int64_t begun);
 /* Forgets every content, after the database has. */
 void catalog_clear(struct catalog *catalog);
+/* Forgets the contents that nothing maps, so that the database may too. */
+void catalog_trim(struct catalog *catalog);
 /* Moves out the warnings so far. */
 void catalog_take_notes(struct catalog *catalog, struct texts *notes);

@@ -7,11 +7,12 @@
 #include "libimage/debugfile.h"
 #include "libimage/kernel.h"
 
-static bool recall(int db, struct learnt *out)
+static bool recall(struct db_space *db, struct learnt *out)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
 
-	if (failed(db_image_load_facts(db, out->id, &bytes)))
+	db_image_pin(out->pinned_in = db, out->id);
+	if (failed(db_image_load_facts(db->dir, out->id, &bytes)))
 		return false;
 	struct cursor c = cursor_of(&bytes);
 
@@ -19,7 +20,7 @@ static bool recall(int db, struct learnt *out)
 	return out->stored;
 }
 
-static struct error *store(int db, struct learnt *out, const struct symtab *symbols)
+static struct error *store(struct db_space *db, struct learnt *out, const struct symtab *symbols)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
 
@@ -53,7 +54,7 @@ static bool is_unchanged(int fd, const struct stat *before)
 		memcmp(&now.st_ctim, &before->st_ctim, sizeof(now.st_ctim)) == 0);
 }
 
-struct error *learn_file(int db, struct worker *worker, int fd, const struct stat *st,
+struct error *learn_file(struct db_space *db, struct worker *worker, int fd, const struct stat *st,
 			 const char *path, struct learnt *out)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
@@ -70,14 +71,14 @@ struct error *learn_file(int db, struct worker *worker, int fd, const struct sta
 	}
 	if (!is_unchanged(fd, st)) {
 		error_free(err);
-		image_facts_release(&out->facts);
+		learnt_release(out);
 		*out = (struct learnt){ .worth_retrying = true };
 		return error_failed("it changed while it was being read");
 	}
 	return err || out->stored ? err : store(db, out, &symbols);
 }
 
-struct error *learn_kernel(int db, struct learnt *out)
+struct error *learn_kernel(struct db_space *db, struct learnt *out)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	uint64_t base = kernel_base(KALLSYMS);
@@ -91,4 +92,11 @@ struct error *learn_kernel(int db, struct learnt *out)
 	vec_each(segment, &out->facts.segments)
 		segment->offset = base;
 	return err;
+}
+
+void learnt_release(struct learnt *learnt)
+{
+	if (learnt->pinned_in)
+		db_image_unpin(learnt->pinned_in, learnt->id);
+	image_facts_release(&learnt->facts);
 }

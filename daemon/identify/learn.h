@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "libdb/space.h"
 #include "libimage/digest.h"
 #include "libimage/image.h"
 
@@ -11,11 +12,13 @@ struct learnt {
 	struct image_facts facts; /* without segments if it could not be understood */
 	bool stored;		  /* its symbols are in the database */
 	bool worth_retrying;
+	struct db_space *pinned_in;
 };
 
 /* Each fills in as much as it can, even when it fails. A file that is not ELF is no error.
  * `st` is how the file was when it was found. */
-MUST_USE struct error *learn_file(int db, struct worker *worker, int fd, const struct stat *st,
-				  const char *path, struct learnt *out);
+MUST_USE struct error *learn_file(struct db_space *db, struct worker *worker, int fd,
+				  const struct stat *st, const char *path, struct learnt *out);
 /* The segment's offset is where the kernel was loaded. */
-MUST_USE struct error *learn_kernel(int db, struct learnt *out);
+MUST_USE struct error *learn_kernel(struct db_space *db, struct learnt *out);
+void learnt_release(struct learnt *learnt);

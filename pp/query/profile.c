@@ -100,11 +100,16 @@ struct error *profile_load(const struct query *query, struct profile *out)
 			   "--separate thread"));
 	TRY(check_recorded(out, (needs & NEED_CPU) || selection->cpus.len, DB_HAS_CPUS, "CPU",
 			   "--separate cpu"));
-	if (out->coverage.rolled_up && ((needs & (NEED_PID | NEED_TID)) || selection->pids.len || selection->tids.len))
-		texts_add(&out->notes, "part of this range was rolled up, which drops pids and tids; --keep-detail says when");
+	if (out->coverage.rolled_up &&
+	    ((needs & (NEED_PID | NEED_TID)) || selection->pids.len || selection->tids.len))
+		texts_add(
+			&out->notes,
+			"part of this range was rolled up, which drops pids and tids; --keep-detail says when");
 	if ((needs & NEED_TIME) && out->coverage.longest > query->step)
-		texts_add(&out->notes, "slices here last up to %s, longer than the step; each counts in the step in which it began",
-			  show_duration(out->coverage.longest).text);
+		texts_add(
+			&out->notes,
+			"slices here last up to %s, longer than the step; each counts in the step in which it began",
+			show_duration(out->coverage.longest).text);
 	if (needs & NEED_SYMBOL)
 		names_complete(out);
 	select_places(out);

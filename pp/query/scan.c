@@ -225,7 +225,8 @@ static void note_damage(struct profile *profile, struct error *err)
 	if (!err)
 		return;
 	profile->coverage.partial = true;
-	texts_add_once(&profile->notes, "%s/%s; it is left out, so the totals are partial",
+	texts_add_once(&profile->notes,
+		       "%s/%s; it is left out, so the totals are partial; see 'everprof check'",
 		       profile->query->selection.database, err->text);
 	error_free(err);
 }
@@ -286,7 +287,8 @@ struct error *scan_database(struct profile *profile, unsigned needs)
 
 	struct db_range range = selection->range;
 
-	range.totals_suffice = !(needs & ~(unsigned)(NEED_APP | NEED_TIME | NEED_HOST)) && !selection_needs_detail(selection);
+	range.totals_suffice = !(needs & ~(unsigned)(NEED_APP | NEED_TIME | NEED_HOST)) &&
+			       !selection_needs_detail(selection);
 	TRY(db_view_open(selection->database, range, &view));
 	profile->last_run = db_view_manifest(view)->last_run;
 	vec_each(damage, db_view_damage(view))

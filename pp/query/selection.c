@@ -12,7 +12,8 @@ bool selects_slice(struct db_range range, const struct db_tables *tables,
 {
 	if (range.run != DB_RUN_ALL && range.run != tables->setups.at[slice->setup].run)
 		return false;
-	if (slice->last <= range.after_slice || (range.through_slice && slice->first > range.through_slice))
+	if (slice->last <= range.after_slice ||
+	    (range.through_slice && slice->first > range.through_slice))
 		return false;
 	return slice->start < range.until &&
 	       (slice->end > range.since || slice->start >= range.since);
@@ -182,9 +183,8 @@ bool selects_symbol(const struct selection *selection, const char *name, const c
 
 bool selection_needs_detail(const struct selection *s)
 {
-	return s->images.len || s->symbols.len || s->comms.len ||
-	       s->build_ids.len || s->cgroups.len || s->units.len || s->pids.len || s->tids.len ||
-	       s->cpus.len;
+	return s->images.len || s->symbols.len || s->comms.len || s->build_ids.len ||
+	       s->cgroups.len || s->units.len || s->pids.len || s->tids.len || s->cpus.len;
 }
 
 void selection_release(struct selection *s)

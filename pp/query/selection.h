@@ -18,7 +18,9 @@ struct selection {
 };
 
 /* Everything in the latest run. */
-#define SELECTION_DEFAULT ((struct selection){ .range = { .since = INT64_MIN, .until = INT64_MAX, .run = DB_RUN_LATEST } })
+#define SELECTION_DEFAULT    \
+	((struct selection){ \
+		.range = { .since = INT64_MIN, .until = INT64_MAX, .run = DB_RUN_LATEST } })
 
 bool selects_slice(struct db_range range, const struct db_tables *tables,
 		   const struct db_slice *slice);

@@ -11,15 +11,17 @@ static struct stretch_of_time *stretch_for(struct timeline *timeline, const stru
 {
 	const struct db_tables *tables = &part->tables;
 	const struct db_setup *setup = &tables->setups.at[slice->setup];
-	struct stretch_of_time next = { .start = slice->start, .run = setup->run, .level = tables->level };
+	struct stretch_of_time next = { .start = slice->start,
+					.run = setup->run,
+					.level = tables->level };
 
 	next.boot_id = strpool_add(&timeline->strings, db_text(tables, setup->boot_id));
 	next.command = strpool_add(&timeline->strings, db_text(tables, setup->command));
 	if (timeline->stretches.len) {
 		struct stretch_of_time *last = &timeline->stretches.at[timeline->stretches.len - 1];
 
-		if (last->end == next.start && last->run == next.run && last->boot_id == next.boot_id &&
-		    last->level == next.level)
+		if (last->end == next.start && last->run == next.run &&
+		    last->boot_id == next.boot_id && last->level == next.level)
 			return last;
 	}
 	return vec_add(&timeline->stretches, next);
@@ -28,9 +30,8 @@ static struct stretch_of_time *stretch_for(struct timeline *timeline, const stru
 static void add_part(struct timeline *timeline, const struct db_part *part, struct db_range range)
 {
 	const struct db_tables *tables = &part->tables;
-	size_t tally = 0;
 
-	for (size_t i = 0; i < tables->slices.len; i++) {
+	for (uint32_t i = 0; i < tables->slices.len; i++) {
 		const struct db_slice *slice = &tables->slices.at[i];
 
 		if (!selects_slice(range, tables, slice))
@@ -41,16 +42,16 @@ static void add_part(struct timeline *timeline, const struct db_part *part, stru
 		stretch->last_slice = slice->last;
 		stretch->covered += slice->covered;
 		stretch->resolution = MAX(stretch->resolution, slice->end - slice->start);
-		for (; tally < tables->tallies.len && tables->tallies.at[tally].slice <= i; tally++) {
-			const struct db_tally *counts = &tables->tallies.at[tally];
-
-			stretch->samples += counts->slice == i ? counts->samples : 0;
-			for (size_t cause = 0; cause < DB_LOSS_COUNT && counts->slice == i; cause++)
-				stretch->lost += counts->lost[cause];
+		for (size_t at = db_first_tally(tables, i); at < db_first_tally(tables, i + 1);
+		     at++) {
+			stretch->samples += tables->tallies.at[at].samples;
+			for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
+				stretch->lost += tables->tallies.at[at].lost[cause];
 		}
 		if (slice->mark)
 			vec_add(&timeline->marks,
-				{ strpool_add(&timeline->strings, db_text(tables, slice->mark)), slice->end, slice->last });
+				{ strpool_add(&timeline->strings, db_text(tables, slice->mark)),
+				  slice->end, slice->last });
 	}
 }
 
@@ -102,22 +103,24 @@ static struct error *find_mark(const char *database, const char *name, const str
 			break;
 	}
 	if (!err && !out->slice) {
-		scoped(free_pointer) const char **names = ecalloc(timeline.marks.len, sizeof(*names));
+		scoped(free_pointer) const char **names =
+			ecalloc(timeline.marks.len, sizeof(*names));
 
 		for (size_t i = 0; i < timeline.marks.len; i++)
 			names[i] = strpool_get(&timeline.strings, timeline.marks.at[i].name);
 		const char *nearest = text_nearest(name, names, timeline.marks.len);
 
 		err = error_usage("'%s' is neither a time nor a mark", name);
-		err = nearest ? error_remedy(err, "did you mean the mark '%s'?", nearest) :
-				error_remedy(err, "%s; 'everprof history' lists the marks", not_a_time->remedy);
+		err = nearest ? error_remedy(err, "did you mean the mark '%s'?", nearest)
+			      : error_remedy(err, "%s; 'everprof history' lists the marks",
+					     not_a_time->remedy);
 	}
 	error_free(not_a_time);
 	return err;
 }
 
-static struct error *find_bound(const char *database, const char *text, int64_t now, const struct bound *after,
-				struct bound *out)
+static struct error *find_bound(const char *database, const char *text, int64_t now,
+				const struct bound *after, struct bound *out)
 {
 	struct error *err = when_parse(text, now, after ? after->time : INT64_MIN, &out->time);
 
@@ -133,14 +136,16 @@ struct error *range_resolve(const char *database, const char *since, const char 
 	if (since)
 		TRY(error_wrap(find_bound(database, since, now, NULL, &from), "--since"));
 	if (until)
-		TRY(error_wrap(find_bound(database, until, now, since ? &from : NULL, &to), "--until"));
+		TRY(error_wrap(find_bound(database, until, now, since ? &from : NULL, &to),
+			       "--until"));
 	if (from.slice && to.slice ? to.slice <= from.slice : to.time <= from.time) {
 		scoped(buf_release) struct buf times = { 0 };
 
 		put_time(&times, from.time);
 		buf_puts(&times, " is not before ");
 		put_time(&times, to.time);
-		return error_remedy(error_usage("the range is empty: %s", buf_text(&times)), "swap --since and --until");
+		return error_remedy(error_usage("the range is empty: %s", buf_text(&times)),
+				    "swap --since and --until");
 	}
 	/* Marks select by sequence number, which holds whatever the clock did. */
 	range->since = from.slice ? INT64_MIN : from.time;

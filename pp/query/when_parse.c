@@ -17,15 +17,17 @@ struct spelling {
 
 static struct error *not_a_time(const char *text)
 {
-	return error_remedy(error_failed("'%s' is not a time", text),
-			    "write one like '2026-12-25 03:10', '03:10', 'yesterday 03:10', '-15m' or '@1798168200'");
+	return error_remedy(
+		error_failed("'%s' is not a time", text),
+		"write one like '2026-12-25 03:10', '03:10', 'yesterday 03:10', '-15m' or '@1798168200'");
 }
 
 static bool take(const char **at, const char *word)
 {
 	size_t len = strlen(word);
 
-	if (strncasecmp(*at, word, len) != 0 || (isalpha((unsigned char)*word) && isalpha((unsigned char)(*at)[len])))
+	if (strncasecmp(*at, word, len) != 0 ||
+	    (isalpha((unsigned char)*word) && isalpha((unsigned char)(*at)[len])))
 		return false;
 	*at += len;
 	return true;
@@ -60,7 +62,10 @@ static int64_t take_fraction(const char **at)
 
 static void shift_days(struct tm *fields, int days)
 {
-	struct tm noon = { .tm_year = fields->tm_year, .tm_mon = fields->tm_mon, .tm_mday = fields->tm_mday + days, .tm_hour = 12 };
+	struct tm noon = { .tm_year = fields->tm_year,
+			   .tm_mon = fields->tm_mon,
+			   .tm_mday = fields->tm_mday + days,
+			   .tm_hour = 12 };
 
 	timegm(&noon);
 	fields->tm_year = noon.tm_year;
@@ -71,7 +76,8 @@ static void shift_days(struct tm *fields, int days)
 /* A weekday is its latest occurrence before today. */
 static bool take_named_day(const char **at, struct spelling *out)
 {
-	static const char *const weekdays[] = { "sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday" };
+	static const char *const weekdays[] = { "sunday",   "monday", "tuesday", "wednesday",
+						"thursday", "friday", "saturday" };
 	const char *rest = *at;
 	int back = take(&rest, "today") ? 0 : take(&rest, "yesterday") ? 1 : -1;
 
@@ -97,17 +103,20 @@ static struct error *take_date(const char **at, struct spelling *out)
 	int first_digits = take_number(&rest, 4, &part[0]);
 	char separator = *rest;
 
-	if (!first_digits || !separator || !strchr("-/.", *rest++) || !take_number(&rest, 2, &part[1]) ||
-	    *rest++ != separator)
+	if (!first_digits || !separator || !strchr("-/.", *rest++) ||
+	    !take_number(&rest, 2, &part[1]) || *rest++ != separator)
 		return NULL;
 	int last_digits = take_number(&rest, 4, &part[2]);
 	int len = (int)(rest - *at);
 	bool year_first = first_digits == 4;
 	bool month_first = !year_first && part[1] > 12;
 
-	if (!year_first && (last_digits != 4 || (part[0] <= 12 && part[1] <= 12 && part[0] != part[1])))
+	if (!year_first &&
+	    (last_digits != 4 || (part[0] <= 12 && part[1] <= 12 && part[0] != part[1])))
 		return error_remedy(error_usage("'%.*s' is ambiguous: %s", len, *at,
-						last_digits == 4 ? "either number could be the month" : "the year needs four digits"),
+						last_digits == 4
+							? "either number could be the month"
+							: "the year needs four digits"),
 				    "write the year first, as in 2026-04-03 for the 3rd of April");
 	out->fields.tm_year = part[year_first ? 0 : 2] - 1900;
 	out->fields.tm_mon = part[month_first ? 0 : 1] - 1;
@@ -116,7 +125,8 @@ static struct error *take_date(const char **at, struct spelling *out)
 	struct tm real = out->fields;
 
 	shift_days(&real, 0);
-	if (real.tm_mon != out->fields.tm_mon || real.tm_year < 70 || real.tm_year > LAST_YEAR - 1900)
+	if (real.tm_mon != out->fields.tm_mon || real.tm_year < 70 ||
+	    real.tm_year > LAST_YEAR - 1900)
 		return error_remedy(error_usage("there is no day '%.*s'", len, *at),
 				    "write year, month and day, as in 2026-12-25");
 	*at = rest;
@@ -181,7 +191,8 @@ static int local_moments(struct tm fields, time_t moments[2], long offsets[2])
 
 		offsets[count] = localtime_r(&nearby, &there)->tm_gmtoff;
 		moments[count] = as_utc - offsets[count];
-		if (localtime_r(&moments[count], &there)->tm_gmtoff == offsets[count] && (!count || moments[0] != moments[1]))
+		if (localtime_r(&moments[count], &there)->tm_gmtoff == offsets[count] &&
+		    (!count || moments[0] != moments[1]))
 			count++;
 	}
 	return count;
@@ -198,14 +209,19 @@ static struct error *resolve(const char *text, const struct spelling *spelling, 
 	if (count == 1 || !spelling->has_clock)
 		return NULL;
 	if (!count)
-		return error_remedy(error_usage("'%s' never happened here: the clocks went forward over it", text),
-				    "give a time outside that hour, or add a zone such as Z");
-	return error_remedy(error_usage("'%s' is ambiguous: the clocks went back, so it happened twice", text),
-			    "add %+03ld:%02ld for the first time, or %+03ld:%02ld for the second", offsets[0] / 3600,
-			    labs(offsets[0]) / 60 % 60, offsets[1] / 3600, labs(offsets[1]) / 60 % 60);
+		return error_remedy(
+			error_usage("'%s' never happened here: the clocks went forward over it",
+				    text),
+			"give a time outside that hour, or add a zone such as Z");
+	return error_remedy(
+		error_usage("'%s' is ambiguous: the clocks went back, so it happened twice", text),
+		"add %+03ld:%02ld for the first time, or %+03ld:%02ld for the second",
+		offsets[0] / 3600, labs(offsets[0]) / 60 % 60, offsets[1] / 3600,
+		labs(offsets[1]) / 60 % 60);
 }
 
-static struct error *resolve_bare_clock(const char *text, struct spelling spelling, int64_t now, int64_t after, int64_t *out)
+static struct error *resolve_bare_clock(const char *text, struct spelling spelling, int64_t now,
+					int64_t after, int64_t *out)
 {
 	bool forward = after != INT64_MIN;
 
@@ -244,8 +260,10 @@ static struct error *parse_calendar(const char *text, int64_t now, int64_t after
 		return not_a_time(text);
 	if (spelling.fields.tm_min > 59 || spelling.fields.tm_sec > 60 ||
 	    spelling.fields.tm_hour * 60 + spelling.fields.tm_min > 24 * 60)
-		return error_remedy(error_usage("'%s' is no time of day", text), "write one from 00:00 to 24:00");
-	return spelling.has_day ? resolve(text, &spelling, out) : resolve_bare_clock(text, spelling, now, after, out);
+		return error_remedy(error_usage("'%s' is no time of day", text),
+				    "write one from 00:00 to 24:00");
+	return spelling.has_day ? resolve(text, &spelling, out)
+				: resolve_bare_clock(text, spelling, now, after, out);
 }
 
 static struct error *parse_epoch(const char *text, int64_t *out)
@@ -255,9 +273,11 @@ static struct error *parse_epoch(const char *text, int64_t *out)
 	const char *at = end;
 	int64_t fraction = take_fraction(&at);
 
-	if (!isdigit((unsigned char)text[1]) || *at || seconds > (LAST_YEAR - 1970) * (365 * DAY / SECOND))
-		return error_remedy(error_usage("'%s' is not a time in Unix seconds", text),
-				    "write it like @1798168200, in seconds rather than milliseconds");
+	if (!isdigit((unsigned char)text[1]) || *at ||
+	    seconds > (LAST_YEAR - 1970) * (365 * DAY / SECOND))
+		return error_remedy(
+			error_usage("'%s' is not a time in Unix seconds", text),
+			"write it like @1798168200, in seconds rather than milliseconds");
 	*out = seconds * SECOND + fraction;
 	return NULL;
 }

@@ -63,7 +63,7 @@ static struct error *add_image(struct db_rig *rig, struct db_tables *tables, uns
 
 		symtab_add(&symbols, i * SYMBOL_SIZE, SYMBOL_SIZE, name);
 	}
-	return db_image_store(rig->writer.store.dir, id, &(struct buf){ 0 }, &symbols);
+	return db_image_store(&rig->writer.store.space, id, &(struct buf){ 0 }, &symbols);
 }
 
 static void add_tables(const struct db_rig *rig, struct db_tables *tables)

@@ -185,8 +185,10 @@ TEST(a_database_has_one_writer)
 	scoped(rig_close) struct db_rig rig = rig_open();
 	scoped(db_writer_close) struct db_writer second = DB_WRITER_NONE;
 
-	CHECK_FAILS(db_writer_open(rig.path, true, &second), "already running");
-	CHECK_EQ(db_store_writer(second.store.dir), getpid());
+	scoped(free_pointer) char *words =
+		eformat("already running on %s (pid %d)", rig.path, getpid());
+
+	CHECK_FAILS(db_writer_open(rig.path, true, &second), words);
 }
 
 TEST(a_directory_that_is_no_database_is_left_alone)
