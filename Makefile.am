@@ -35,9 +35,9 @@ libcli_a_SOURCES = \
 	libcli/options.c libcli/options.h libcli/output.c libcli/output.h libcli/say.c \
 	libcli/say.h
 libevents_a_SOURCES = \
-	events/event.c events/event.h events/merge.c events/merge.h events/open.c \
-	events/open.h events/record.c events/record.h events/ring.c events/ring.h \
-	events/sampler.c events/sampler.h
+	events/doorbell.c events/doorbell.h events/event.c events/event.h events/merge.c \
+	events/merge.h events/open.c events/open.h events/record.c events/record.h \
+	events/ring.c events/ring.h events/sampler.c events/sampler.h
 libdb_a_SOURCES = \
 	libdb/block.c libdb/block.h libdb/check.c libdb/check.h libdb/columns.c \
 	libdb/columns.h libdb/combine.c libdb/combine.h libdb/epoch.c libdb/epoch.h \
@@ -61,16 +61,17 @@ libworker_a_SOURCES = \
 libdaemon_a_SOURCES = \
 	daemon/accounting.c daemon/accounting.h daemon/cgroups.c daemon/cgroups.h \
 	daemon/collector.c daemon/collector.h daemon/control.c daemon/control.h \
-	daemon/health.c daemon/health.h daemon/keeper.c daemon/keeper.h daemon/privileges.c \
-	daemon/privileges.h daemon/scope.c daemon/scope.h daemon/settings.c daemon/settings.h \
-	daemon/steward.c daemon/steward.h daemon/identify/catalog.c daemon/identify/catalog.h \
-	daemon/identify/lane.c daemon/identify/lane.h daemon/identify/learn.c \
-	daemon/identify/learn.h daemon/identify/locate.c daemon/identify/locate.h \
-	daemon/identify/translate.c daemon/identify/translate.h daemon/track/aggregator.c \
-	daemon/track/aggregator.h daemon/track/mapped.c daemon/track/mapped.h \
-	daemon/track/processes.c daemon/track/processes.h daemon/track/snapshot.c \
-	daemon/track/snapshot.h daemon/track/space.c daemon/track/space.h \
-	daemon/track/tracker.c daemon/track/tracker.h
+	daemon/health.c daemon/health.h daemon/keeper.c daemon/keeper.h daemon/pace.c \
+	daemon/pace.h daemon/privileges.c daemon/privileges.h daemon/scope.c daemon/scope.h \
+	daemon/settings.c daemon/settings.h daemon/steward.c daemon/steward.h \
+	daemon/identify/catalog.c daemon/identify/catalog.h daemon/identify/lane.c \
+	daemon/identify/lane.h daemon/identify/learn.c daemon/identify/learn.h \
+	daemon/identify/locate.c daemon/identify/locate.h daemon/identify/translate.c \
+	daemon/identify/translate.h daemon/track/aggregator.c daemon/track/aggregator.h \
+	daemon/track/mapped.c daemon/track/mapped.h daemon/track/processes.c \
+	daemon/track/processes.h daemon/track/snapshot.c daemon/track/snapshot.h \
+	daemon/track/space.c daemon/track/space.h daemon/track/tracker.c \
+	daemon/track/tracker.h
 libpp_a_SOURCES = \
 	pp/advice.c pp/advice.h pp/folded.c pp/folded.h pp/header.c pp/header.h pp/history.c \
 	pp/history.h pp/report.c pp/report.h pp/report_data.c pp/report_text.c \
@@ -96,9 +97,13 @@ TESTS = unit-tests
 endif
 unit_tests_SOURCES = \
 	tests/unit/base_test.c tests/unit/db_rig.c tests/unit/db_rig.h tests/unit/db_test.c \
-	tests/unit/image_test.c tests/unit/main.c tests/unit/merge_test.c \
-	tests/unit/selection_test.c tests/unit/test.h tests/unit/tracker_test.c
+	tests/unit/faults.c tests/unit/faults.h tests/unit/image_test.c tests/unit/main.c \
+	tests/unit/merge_test.c tests/unit/retention_test.c tests/unit/selection_test.c \
+	tests/unit/test.h tests/unit/tracker_test.c tests/unit/when_test.c
 unit_tests_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
+# See tests/unit/faults.h.
+unit_tests_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=openat,--wrap=write,--wrap=fsync,--wrap=ftruncate \
+	-Wl,--wrap=mkdirat,--wrap=unlinkat,--wrap=renameat
 unit_tests_LDADD = $(LDADD) $(worker_libs) -lcmocka
 
 tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCES) \
@@ -113,7 +118,8 @@ tidy:
 		$(AM_CPPFLAGS) 2>&1 | awk '!/warnings? generated/ { print; bad = 1 } END { exit bad }'
 
 dist_man_MANS = \
-	doc/man/everprof-annotate.1 doc/man/everprof-export.1 doc/man/everprof-flush.1 \
+	doc/man/everprof-annotate.1 doc/man/everprof-check.1 doc/man/everprof-export.1 \
+	doc/man/everprof-flush.1 doc/man/everprof-history.1 doc/man/everprof-mark.1 \
 	doc/man/everprof-record.1 doc/man/everprof-report.1 doc/man/everprof-reset.1 \
 	doc/man/everprof-start.1 doc/man/everprof-status.1 doc/man/everprof-stop.1 \
 	doc/man/everprof.1 doc/man/everprofd.8

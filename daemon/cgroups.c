@@ -75,7 +75,7 @@ static char *open_if_cgroup(const struct cgroups *cgroups, const char *path, int
 	return NULL;
 }
 
-struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int *fd, char **path)
+struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int *fd, char **dir)
 {
 	if (!cgroups->mount)
 		return error_remedy(
@@ -92,11 +92,16 @@ struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int
 							   given)
 					    : error_os(errno, "cannot open the cgroup %s", given),
 				    "give --cgroup a directory below %s", cgroups->mount);
-	const char *below = text_after(real, cgroups->mount);
-
-	*path = below ? eformat("%s%s", cgroups->root, *below || *cgroups->root ? below : "/")
-		      : estrdup(real);
+	*dir = TAKE(real);
 	return NULL;
+}
+
+char *cgroups_path_of_dir(const struct cgroups *cgroups, const char *dir)
+{
+	const char *below = text_after(dir, cgroups->mount);
+
+	return below ? eformat("%s%s", cgroups->root, *below || *cgroups->root ? below : "/")
+		     : estrdup(dir);
 }
 
 static void remember(struct cgroups *cgroups, uint64_t id, const char *path)

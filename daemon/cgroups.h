@@ -20,9 +20,11 @@ struct cgroups {
 
 void cgroups_init(struct cgroups *cgroups);
 void cgroups_release(struct cgroups *cgroups);
-/* Opens what --cgroup names. `path` is its path below the hierarchy's root, to be freed. */
+/* Opens what --cgroup names. `dir` is its directory, to be freed. */
 MUST_USE struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int *fd,
-				    char **path);
+				    char **dir);
+/* Its path below the hierarchy's root, to be freed. */
+char *cgroups_path_of_dir(const struct cgroups *cgroups, const char *dir);
 /* Learns every cgroup that exists now. */
 void cgroups_walk(struct cgroups *cgroups);
 void cgroups_learn(struct cgroups *cgroups, uint64_t id, const char *path);

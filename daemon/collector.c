@@ -1,17 +1,12 @@
 #include "daemon/collector.h"
 
 #include "daemon/accounting.h"
+#include "daemon/pace.h"
 #include "daemon/track/tracker.h"
+#include "events/doorbell.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 
-/* Each reading of the rings starts with cold caches, and costs more than the records in it. So it
- * is frequent only while unfamiliar files turn up, which may soon be gone. A ring that fills is
- * read at once. */
-#define HURRIED_PACE (50 * MILLISECOND)
-#define BUSY_PACE (250 * MILLISECOND)
-#define QUIET_PACE (500 * MILLISECOND)
-#define QUIET_AFTER (2 * SECOND)
 /* A change of the wall clock against the monotonic one, by a step or a suspend. */
 #define CLOCK_JUMP (50 * MILLISECOND)
 #define DEFAULT_LIMITS       \
@@ -22,6 +17,9 @@
 struct collector {
 	struct scope *scope;
 	struct sampler *sampler;
+	struct doorbell *doorbell;
+	struct pace pace;
+	bool needs_review;
 	struct db_writer writer;
 	struct catalog *catalog;
 	struct keeper *keeper;
@@ -32,7 +30,6 @@ struct collector {
 
 	/* Monotonic times. */
 	int64_t slice_start, slice_end;
-	int64_t drained_at, mapped_at;
 	int64_t wall_offset;
 };
 
@@ -52,10 +49,11 @@ static void on_record(void *context, const struct record *record)
 
 	if (record->kind == RECORD_CGROUP) {
 		cgroups_learn(&c->scope->cgroups, record->cgroup, record->text);
+		c->needs_review = true;
 		return;
 	}
 	if (record->kind == RECORD_MAP)
-		c->mapped_at = record->time;
+		c->pace.mapped_at = record->time;
 	c->status.processes += record->kind == RECORD_FORK && record->pid == record->tid;
 	tracker_feed(c->tracker, record);
 }
@@ -95,8 +93,8 @@ static void drain(struct collector *c, int64_t horizon)
 	const struct record_sink sink = { c, on_record, read_processes };
 
 	sampler_drain(c->sampler, horizon, &sink);
-	catalog_kick(c->catalog);
-	c->drained_at = horizon;
+	catalog_submit(c->catalog);
+	c->pace.drained_at = horizon;
 }
 
 /* Slices end at round wall times. */
@@ -112,6 +110,7 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end)
 {
 	drain(c, end);
 	tracker_settle(c->tracker);
+	catalog_submit(c->catalog);
 	struct raw_slice *raw = aggregator_take(&c->aggregator);
 	struct db_tables *tables = &raw->batch.tables;
 	struct db_slice *slice = tables->slices.at;
@@ -131,6 +130,7 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end)
 	}
 	scope_describe(c->scope, c->status.cpus, tables);
 	begin_slice(c, end);
+	c->needs_review = true;
 	return raw;
 }
 
@@ -157,7 +157,7 @@ static int64_t catch_up(struct collector *c)
 	int64_t offset = wall_offset();
 
 	if (llabs(offset - c->wall_offset) > CLOCK_JUMP) {
-		submit_slice(c, c->drained_at);
+		submit_slice(c, c->pace.drained_at);
 		c->wall_offset = offset;
 		begin_slice(c, c->slice_start);
 	}
@@ -181,14 +181,38 @@ static void work(struct collector *c)
 		read_process(c, *pid);
 }
 
-static int64_t next_work(const struct collector *c)
+/* A service's cgroup is made anew at each restart, and the events die with the old one. */
+static struct error *follow_cgroup(struct collector *c, struct texts *notes)
 {
-	int64_t pace = c->drained_at - c->mapped_at < QUIET_AFTER ? BUSY_PACE : QUIET_PACE;
+	struct sampler *fresh;
 
-	if (c->scope->kind != SCOPE_MACHINE ||
-	    c->drained_at - catalog_surprised_at(c->catalog) < QUIET_AFTER / 2)
-		pace = HURRIED_PACE;
-	return MIN(c->slice_end, c->drained_at + pace);
+	if (!scope_reopen_cgroup(c->scope))
+		return NULL;
+	TRY(sampler_open(&c->scope->sampler, notes, &fresh));
+	submit_slice(c, catch_up(c));
+	sampler_close(c->sampler);
+	c->sampler =
+		fresh; /* it repeats the last few mapping records, over a fresh reading of /proc */
+	read_processes(c);
+	catalog_submit(c->catalog);
+	sampler_start(fresh);
+	c->accounting.knows_watched = false;
+	accounting_read(&c->accounting, &(struct db_slice){ 0 });
+	return NULL;
+}
+
+static void review(struct collector *c, struct texts *notes)
+{
+	struct stat st;
+
+	error_to_note(
+		error_wrap(follow_cgroup(c, notes), "the cgroup was made anew, and is not sampled"),
+		notes);
+	if (!c->status.orphaned && fstat(c->writer.store.lock, &st) == 0 && !st.st_nlink) {
+		c->status.orphaned = true;
+		texts_add(notes, "the database was deleted");
+	}
+	c->needs_review = false;
 }
 
 static void take_notes(struct collector *c, struct texts *notes)
@@ -198,14 +222,37 @@ static void take_notes(struct collector *c, struct texts *notes)
 		keeper_take_notes(c->keeper, notes);
 }
 
+/* Gives the number of the caller's descriptors that are ready. */
+static int wait_for_work(struct collector *c, struct pollfd *fds, size_t count)
+{
+	struct pace *pace = &c->pace;
+	bool listened = fds[1].fd >= 0 && fds[1].events;
+
+	/* A recording is short, and its programs are often new. */
+	pace->surprised_at = c->scope->kind == SCOPE_MACHINE ? catalog_surprised_at(c->catalog)
+							     : pace->drained_at;
+	fds[0] = (struct pollfd){ .fd = sampler_fd(c->sampler), .events = POLLIN };
+	fds[1] = (struct pollfd){ .fd = pace_hears_doorbell(pace) ? doorbell_fd(c->doorbell) : -1,
+				  .events = POLLIN };
+	if (fds[1].fd >= 0 && !listened)
+		doorbell_clear(c->doorbell);
+	struct timespec wait =
+		ns_timespec(MAX(MIN(pace_next(pace), c->slice_end) - clock_monotonic(), 0));
+	int ready = ppoll(fds, count, &wait, NULL);
+
+	if (fds[1].revents)
+		pace_ring(pace, clock_monotonic());
+	return ready - (fds[0].revents != 0) - (fds[1].revents != 0);
+}
+
 void collector_run(struct collector *c, struct pollfd *fds, size_t count, struct texts *notes)
 {
-	fds[0] = (struct pollfd){ .fd = sampler_fd(c->sampler), .events = POLLIN };
 	for (int others = 0; others <= 0 && !notes->len;) {
-		struct timespec wait = ns_timespec(MAX(next_work(c) - clock_monotonic(), 0));
-
-		others = ppoll(fds, count, &wait, NULL) - (fds[0].revents != 0);
-		work(c);
+		others = wait_for_work(c, fds, count);
+		if (others || !fds[1].revents)
+			work(c);
+		if (c->needs_review)
+			review(c, notes);
 		take_notes(c, notes);
 	}
 }
@@ -242,9 +289,9 @@ static void start_tracking(struct collector *c)
 static void restart_clock(struct collector *c)
 {
 	c->wall_offset = wall_offset();
-	c->drained_at = c->mapped_at = clock_monotonic();
+	c->pace.drained_at = c->pace.mapped_at = clock_monotonic();
 	accounting_read(&c->accounting, &(struct db_slice){ 0 });
-	begin_slice(c, c->drained_at);
+	begin_slice(c, c->pace.drained_at);
 }
 
 static struct error *start(struct collector *c, const char *database, struct texts *notes)
@@ -271,6 +318,7 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	c->status.run = c->writer.run;
 	c->accounting.cgroup = is_daemon ? scope->sampler.cgroup : -1;
 	c->accounting.watches_machine = is_daemon && scope->sampler.cgroup < 0;
+	c->doorbell = is_daemon ? doorbell_open() : NULL;
 	start_tracking(c);
 	restart_clock(c);
 	sampler_start(c->sampler);
@@ -341,6 +389,7 @@ void collector_free(struct collector *c)
 		return;
 	if (c->keeper)
 		error_free(keeper_finish(c->keeper, &c->status.keeper));
+	doorbell_close(c->doorbell);
 	sampler_close(c->sampler);
 	tracker_free(c->tracker);
 	aggregator_release(&c->aggregator);

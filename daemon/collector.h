@@ -16,8 +16,11 @@ struct collector_status {
 	uint64_t lost_mapping_records;
 	uint64_t throttled, skipped;
 	uint64_t processes; /* that were started */
+	bool orphaned;	    /* the database was deleted */
 	struct keeper_status keeper;
 };
+
+#define COLLECTOR_SLOTS 2
 
 struct collector;
 
@@ -25,7 +28,8 @@ struct collector;
  * borrowed. */
 MUST_USE struct error *collector_open(const char *database, struct scope *scope,
 				      struct texts *notes, struct collector **out);
-/* Collects until one of the descriptors is ready, or there are notes. Overwrites `fds[0]`. */
+/* Collects until one of the descriptors is ready, or there are notes. The first
+ * COLLECTOR_SLOTS of them are its own; start those at zero. */
 void collector_run(struct collector *collector, struct pollfd *fds, size_t count,
 		   struct texts *notes);
 /* Ends the slice now, under the name `mark` unless that is empty. The completion is called once it

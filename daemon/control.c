@@ -1,5 +1,6 @@
 #include "daemon/control.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -7,6 +8,7 @@
 #include "libbase/file.h"
 
 #define SOCKET_NAME "control"
+#define STATUS_PATIENCE_MS 5000
 #define LARGEST_PACKET 16384
 
 /* By way of the descriptor, because the database's own path may not fit in an address. */
@@ -109,8 +111,16 @@ struct error *control_call(int socket, const char *command, const char *argument
 
 	buf_string(&packet, command);
 	buf_string(&packet, argument ? argument : "");
-	if (send(socket, packet.data, packet.len, MSG_NOSIGNAL) < 0 ||
-	    !control_receive(socket, &packet))
+	bool sent = send(socket, packet.data, packet.len, MSG_NOSIGNAL) >= 0;
+
+	/* The others wait for the disk, however long that takes. */
+	if (sent && streq(command, "status") &&
+	    poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, STATUS_PATIENCE_MS) == 0)
+		return error_remedy(
+			error_failed("the daemon (pid %d) does not answer", peer_of(socket).pid),
+			"see whether it is stopped or frozen: ps -o stat,wchan -p %d",
+			peer_of(socket).pid);
+	if (!sent || !control_receive(socket, &packet))
 		return error_remedy(error_failed("the daemon ended before it answered"),
 				    "see 'everprof status' and the system log");
 	struct cursor reply = cursor_of(&packet);

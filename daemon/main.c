@@ -10,8 +10,7 @@
 #include "libcli/say.h"
 
 enum {
-	COLLECTOR,
-	SIGNALS,
+	SIGNALS = COLLECTOR_SLOTS,
 	LISTENER,
 	FIRST_CLIENT,
 	SLOTS = FIRST_CLIENT + 16
@@ -109,6 +108,8 @@ static void run_once(struct daemon *daemon)
 	fds[LISTENER].fd = vacant ? daemon->listener : -1;
 	collector_run(daemon->collector, fds, SLOTS, &notes);
 	say_notes(&notes);
+	/* Nobody could reach it any more, or read what it stores. */
+	daemon->stopping |= collector_status(daemon->collector).orphaned;
 	if (fds[SIGNALS].revents)
 		on_signal(daemon);
 	for (size_t i = FIRST_CLIENT; i < SLOTS; i++) {
@@ -195,7 +196,7 @@ static struct error *run(struct daemon *daemon, int argc, char **argv)
 		{ 0 },
 	};
 
-	for (size_t i = 0; i < SLOTS; i++)
+	for (size_t i = SIGNALS; i < SLOTS; i++)
 		daemon->fds[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
 	TRY(cli_parse(&command, groups, argc, argv, NULL));
 	daemon->database = database_path(daemon->database, DAEMON_DATABASE);

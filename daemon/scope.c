@@ -1,8 +1,11 @@
 #include "daemon/scope.h"
 
+#include <stdio.h>
+
 #include "events/open.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
+#include "libbase/text.h"
 
 #define DAEMON_HZ 99
 #define RECORD_HZ 999
@@ -57,6 +60,36 @@ static void identify_machine(struct scope *scope)
 		       MIN(strcspn(buf_text(&id), "\n"), sizeof(scope->boot_id) - 1));
 }
 
+/* So that a command which is to be watched in a cgroup runs there. */
+static struct error *enter_cgroup(struct scope *scope)
+{
+	const char *current = cgroups_path(&scope->cgroups, 0, scope->pid);
+	const char *below = current ? text_after(current, scope->cgroup_path) : NULL;
+
+	if (streq(scope->cgroup_path, "/") || (below && (!*below || *below == '/')))
+		return NULL;
+	if (scope->kind == SCOPE_PROCESS)
+		return error_remedy(error_failed("process %u is not in the cgroup %s", scope->pid,
+						 scope->cgroup_path),
+				    "leave --cgroup out");
+	scoped(fd_close) int fd =
+		openat(scope->sampler.cgroup, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0 || dprintf(fd, "%u", scope->pid) < 0)
+		return error_remedy(error_os(errno, "cannot run the command in the cgroup %s",
+					     scope->cgroup_path),
+				    "run as root, or leave --cgroup out");
+	return NULL;
+}
+
+static struct error *open_cgroup(struct scope *scope)
+{
+	TRY(cgroups_open(&scope->cgroups, scope->settings.cgroup, &scope->sampler.cgroup,
+			 &scope->cgroup_dir));
+	scope->cgroup_path = cgroups_path_of_dir(&scope->cgroups, scope->cgroup_dir);
+	return scope->kind == SCOPE_MACHINE ? NULL : enter_cgroup(scope);
+}
+
 struct error *scope_resolve(struct scope *scope)
 {
 	const struct settings *settings = &scope->settings;
@@ -66,8 +99,7 @@ struct error *scope_resolve(struct scope *scope)
 	sampler->cgroup = -1;
 	cgroups_init(&scope->cgroups);
 	if (settings->cgroup)
-		TRY(cgroups_open(&scope->cgroups, settings->cgroup, &sampler->cgroup,
-				 &scope->cgroup_path));
+		TRY(open_cgroup(scope));
 	allow_many_descriptors(); /* two or more for each CPU, and for each watched thread */
 	identify_machine(scope);
 	choose_defaults(scope);
@@ -85,6 +117,19 @@ struct error *scope_resolve(struct scope *scope)
 			(sampler->call_chains ? DB_HAS_STACKS : 0U) |
 			(sampler->user_only ? DB_USER_ONLY : 0U);
 	return NULL;
+}
+
+bool scope_reopen_cgroup(struct scope *scope)
+{
+	struct stat old;
+	struct stat now;
+
+	if (!scope->cgroup_dir || fstat(scope->sampler.cgroup, &old) != 0 ||
+	    stat(scope->cgroup_dir, &now) != 0 || old.st_ino == now.st_ino)
+		return false;
+	scoped(fd_close) int fd = open(scope->cgroup_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 && dup3(fd, scope->sampler.cgroup, O_CLOEXEC) >= 0;
 }
 
 /* The CPU time that an event's samples stand for in this slice. */
@@ -123,4 +168,5 @@ void scope_release(struct scope *scope)
 	cgroups_release(&scope->cgroups);
 	pids_release(&scope->threads);
 	free(TAKE(scope->cgroup_path));
+	free(TAKE(scope->cgroup_dir));
 }

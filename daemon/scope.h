@@ -23,7 +23,7 @@ struct scope {
 	const char *event_names[MAX_EVENTS];
 	uint32_t flags; /* of db_setup */
 	struct cgroups cgroups;
-	char *cgroup_path;
+	char *cgroup_dir, *cgroup_path;
 	struct pids threads;
 	char host[72], boot_id[40];
 	bool resolved;
@@ -31,6 +31,8 @@ struct scope {
 
 /* Fills in the defaults and all that is derived. */
 MUST_USE struct error *scope_resolve(struct scope *scope);
+/* If the watched cgroup was removed and made again, has the same descriptor mean the new one. */
+bool scope_reopen_cgroup(struct scope *scope);
 /* Adds the setup and the rates to the tables of a slice. */
 void scope_describe(const struct scope *scope, size_t cpus, struct db_tables *tables);
 void scope_release(struct scope *scope);

@@ -68,7 +68,7 @@ static struct error *explain_denial(struct error *err, struct perf_target target
 		"run as root, grant %s, or lower the sysctl kernel.perf_event_paranoid from %ld to %ld%s",
 		capability, level, needed,
 		target.tid < 0 && level <= 2
-			? "; 'everprof record' profiles one command without any of these"
+			? "; 'everprof record' without --cgroup needs none of these"
 			: "");
 }
 

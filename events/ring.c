@@ -1,6 +1,7 @@
 #include "events/ring.h"
 
 #include <errno.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -23,4 +24,12 @@ void ring_release(struct ring *ring)
 		munmap(ring->control, ring->size + (size_t)getpagesize());
 	buf_release(&ring->wrapped);
 	*ring = (struct ring){ 0 };
+}
+
+void rings_clear_readiness(int epoll)
+{
+	struct epoll_event ready[64];
+
+	while (epoll_wait(epoll, ready, ARRAY_LEN(ready), 0) == ARRAY_LEN(ready))
+		continue;
 }

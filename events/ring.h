@@ -17,6 +17,9 @@ struct ring {
 int ring_map(struct ring *ring, int fd, size_t pages);
 void ring_release(struct ring *ring);
 
+/* For an edge-triggered epoll set of rings, all of which will be read, whichever was ready. */
+void rings_clear_readiness(int epoll);
+
 /* Starts a round of reading: gives the bytes that the kernel has written by now. */
 static inline size_t ring_begin(struct ring *ring)
 {

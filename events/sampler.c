@@ -72,6 +72,7 @@ static struct perf_event_attr sample_attr(const struct sampler_config *config,
 	attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CGROUP;
 	if (config->call_chains)
 		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr.exclude_callchain_kernel = config->user_only;
 	attr.disabled = 1;
 	attr.enable_on_exec = config->start_at_exec;
 	attr.exclude_idle = !event_is_hardware(event); /* most counters refuse the bit */
@@ -225,11 +226,7 @@ size_t sampler_cpu_count(const struct sampler *sampler)
 
 void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record_sink *sink)
 {
-	struct epoll_event ready[64];
-
-	/* Only clears the readiness: every ring is read, whichever filled. */
-	while (epoll_wait(sampler->epoll, ready, ARRAY_LEN(ready), 0) == ARRAY_LEN(ready))
-		continue;
+	rings_clear_readiness(sampler->epoll);
 	merge_drain(&sampler->merge, sampler->streams.at, sampler->streams.len, horizon, sink);
 }
 

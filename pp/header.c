@@ -75,6 +75,8 @@ static void list_setup(const struct profile *profile, struct texts *facts)
 	else if (setup->run != DB_DAEMON_RUN)
 		texts_add(facts, "run %u of %u: %.200s", setup->run, profile->last_run,
 			  profile_text(profile, setup->command));
+	if (setup->run != DB_DAEMON_RUN && !coverage->several_runs && profile->has_daemon_history)
+		texts_add(facts, "--run daemon shows the daemon's history");
 	if (setup->cgroup)
 		texts_add(facts, "cgroup %s", profile_text(profile, setup->cgroup));
 	if (coverage->flags_any & DB_USER_ONLY)

@@ -15,6 +15,7 @@ struct layout {
 	struct buf cell;
 };
 
+#define LONGEST_NAME 80
 #define AMBIGUOUS UINT32_MAX
 
 static void layout_release(struct layout *layout)
@@ -48,6 +49,25 @@ static void find_ambiguous_paths(struct layout *layout, const struct groups *row
 	}
 }
 
+/* Leaves out what stands in brackets, so that a long C++ name does not push later columns away. */
+static void put_brief(struct buf *out, const char *name)
+{
+	int depth = 0;
+
+	if (strlen(name) <= LONGEST_NAME || strstr(name, "operator<") ||
+	    strstr(name, "operator>") || strstr(name, "->")) {
+		buf_puts(out, name);
+		return;
+	}
+	for (const char *at = name; *at; at++) {
+		depth -= depth && strchr(">)", *at);
+		if (!depth)
+			buf_byte(out, (uint8_t)*at);
+		if (strchr("<(", *at) && !depth++ && at[1] != ')')
+			buf_puts(out, "...");
+	}
+}
+
 static void spell_value(struct layout *layout, const struct key *key, uint64_t value)
 {
 	const struct report *report = layout->report;
@@ -59,6 +79,9 @@ static void spell_value(struct layout *layout, const struct key *key, uint64_t v
 		buf_printf(cell, key->type == KEY_NUMBER ? "%" PRIu64 : "0x%" PRIx64, value - 1);
 	} else if (key->type == KEY_TIME) {
 		put_time(cell, (int64_t)value - 1);
+	} else if (streq(key->name, "symbol") && key != layout->keys->at[layout->keys->len - 1] &&
+		   !report->settings->full_paths) {
+		put_brief(cell, profile_text(report->profile, (uint32_t)value));
 	} else {
 		const char *text = profile_text(report->profile, (uint32_t)value);
 		bool shorten = key->type == KEY_PATH && !report->settings->full_paths &&

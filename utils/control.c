@@ -10,6 +10,7 @@
 #include "pp/query/when_parse.h"
 #include "utils/commands.h"
 #include "utils/link.h"
+#include "utils/reading.h"
 
 #define LONGEST_MARK 200
 #define LONGEST_PAUSE_MS 1000 /* about 3 s in all */
@@ -160,6 +161,9 @@ static struct error *reset(int argc, char **argv)
 	scoped(db_store_close) struct db_store store = DB_STORE_NONE;
 
 	TRY(cli_parse(&command, groups, argc, argv, NULL));
+	if (!database_path(database, NULL) && access(LOCAL_DATABASE, F_OK) == 0)
+		say("this concerns the daemon's database; --db " LOCAL_DATABASE
+		    " resets the one here");
 	TRY(link_open(database, &link));
 	if (!confirmed)
 		TRY(confirm(link.database));

@@ -12,8 +12,7 @@
 #include "utils/reading.h"
 
 enum {
-	COLLECTOR,
-	SIGNALS,
+	SIGNALS = COLLECTOR_SLOTS,
 	TICKS,
 	SLOTS
 };

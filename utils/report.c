@@ -59,7 +59,7 @@ static const struct cli_option options[] = {
 	{ "limit", 'n', "N", cli_count, FIELD(limit), "show only the N hottest rows" },
 	{ "format", 0, "FORMAT", set_format, FIELD(format), "text (the default), csv or json" },
 	{ "full-paths", 0, NULL, cli_flag, FIELD(full_paths),
-	  "show whole paths even where base names would do" },
+	  "never shorten paths to base names, or long C++ names" },
 	{ 0 },
 };
 

@@ -35,6 +35,7 @@ struct known_image {
 struct catalog {
 	struct db_space *db;
 	struct lane *locating, *reading;
+	VEC(struct mapped_file *) requested; /* the requesting thread's, until it submits them */
 	pthread_mutex_t lock;
 	pthread_cond_t progress;
 	struct intmap cache;
@@ -145,7 +146,7 @@ static struct known_image *reuse(struct catalog *catalog, const struct mapped_fi
 		image->verified_at = good ? now : image->verified_at;
 	} else if (good) {
 		good = image->verified_at >= file->sampled_at &&
-		       stamp_precedes_sample(image->st.st_ctim, file);
+		       unchanged_since_sample(&image->st, file);
 	}
 	/* Its symbols may have met a full disk. */
 	if (good && image->ready && image->learnt.facts.segments.len && !image->learnt.stored)
@@ -247,18 +248,28 @@ void catalog_free(struct catalog *catalog)
 
 void catalog_request(struct catalog *catalog, struct mapped_file *file)
 {
-	if (file->kind != DB_IMAGE_ELF && file->kind != DB_IMAGE_KERNEL)
-		return;
-	if (lane_backlog(catalog->locating) < MOST_LOCATING)
-		lane_push(catalog->locating, mapped_file_ref(file));
-	else
-		settle_file(catalog, file, NULL);
+	if (file->kind == DB_IMAGE_ELF || file->kind == DB_IMAGE_KERNEL)
+		vec_add(&catalog->requested, mapped_file_ref(file));
 }
 
-void catalog_kick(struct catalog *catalog)
+static void kick(struct catalog *catalog)
 {
 	lane_kick(catalog->locating);
 	lane_kick(catalog->reading);
+}
+
+void catalog_submit(struct catalog *catalog)
+{
+	vec_each(file, &catalog->requested) {
+		if (lane_backlog(catalog->locating) < MOST_LOCATING) {
+			lane_push(catalog->locating, *file);
+		} else {
+			settle_file(catalog, *file, NULL);
+			mapped_file_unref(*file);
+		}
+	}
+	vec_release(&catalog->requested);
+	kick(catalog);
 }
 
 int64_t catalog_surprised_at(struct catalog *catalog)
@@ -279,7 +290,7 @@ const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *
 		if (now > (file->located ? file->image->found_at + READING_PATIENCE
 					 : file->awaited_since + LOCATING_PATIENCE))
 			break;
-		catalog_kick(catalog);
+		kick(catalog);
 		pthread_cond_clockwait(&catalog->progress, &catalog->lock, CLOCK_MONOTONIC, &step);
 	}
 	const struct learnt *learnt =

@@ -10,9 +10,10 @@ struct catalog;
 /* `db` is borrowed. */
 NOT_NULL struct catalog *catalog_new(struct db_space *db);
 void catalog_free(struct catalog *catalog); /* accepts NULL */
-/* Never blocks. Work begins at the next kick. */
+/* Never blocks. Work begins when the requests are submitted, so that it can take a whole batch
+ * of samples into account. Call both from one thread. */
 void catalog_request(struct catalog *catalog, struct mapped_file *file);
-void catalog_kick(struct catalog *catalog);
+void catalog_submit(struct catalog *catalog);
 /* When a file last turned out to be new, or gone; at first, when the catalog was made. */
 int64_t catalog_surprised_at(struct catalog *catalog);
 /* Waits for a requested file, but not for ever: files awaited with one `begun` share their time.

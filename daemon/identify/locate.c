@@ -6,13 +6,34 @@
 #include "libbase/clock.h"
 #include "libbase/file.h"
 
-bool stamp_precedes_sample(struct timespec stamp, const struct mapped_file *file)
+/* Gives false for a stamp from another clock, which tells nothing. */
+static bool as_monotonic(struct timespec stamp, int64_t *out)
 {
 	int64_t now = clock_wall();
-	int64_t sampled = now - (clock_monotonic() - file->sampled_at);
 
-	/* A stamp from the future comes from another clock, and tells nothing. */
-	return stamp.tv_sec > now / SECOND + 1 || stamp.tv_sec < 0 || timespec_ns(stamp) <= sampled;
+	if (stamp.tv_sec > now / SECOND + 1 || stamp.tv_sec < 0)
+		return false;
+	*out = timespec_ns(stamp) - (now - clock_monotonic());
+	return true;
+}
+
+static bool stamp_precedes_sample(struct timespec stamp, const struct mapped_file *file)
+{
+	int64_t time;
+
+	return !as_monotonic(stamp, &time) || time <= file->sampled_at;
+}
+
+bool unchanged_since_sample(const struct stat *st, const struct mapped_file *file)
+{
+	struct timespec tick = { 0 };
+	int64_t time;
+
+	/* File times lag by up to a tick, or two, so a change that seems to precede the samples may
+	 * have followed them. It did not if the file was still running that much later. */
+	clock_getres(CLOCK_REALTIME_COARSE, &tick);
+	return !as_monotonic(st->st_ctim, &time) ||
+	       (time <= file->sampled_at && time + 2 * timespec_ns(tick) <= file->last_sampled_at);
 }
 
 /* On overlayfs and btrfs, stat() gives other numbers than mapping records do. Mapping the file
@@ -47,7 +68,7 @@ static int try_path(const struct mapped_file *file, const char *path, bool throu
 	/* The inode could not be reused before the sample, being mapped. After it, it may have been
 	 * reused or overwritten, unless the process holds it still: then a later change time only
 	 * shows that it was renamed or deleted. */
-	if (!stamp_precedes_sample(st->st_ctim, file) &&
+	if (!unchanged_since_sample(st, file) &&
 	    !(through_process && stamp_precedes_sample(st->st_mtim, file)))
 		return -1;
 	if ((st->st_dev == mapping->device && st->st_ino == mapping->inode) || maps_as(fd, mapping))

@@ -7,5 +7,5 @@
 
 /* Gives an O_PATH descriptor of a regular file and fills `st`, or gives -1. */
 int locate_mapped_file(const struct mapped_file *file, struct stat *st);
-/* Whether a file with this time stamp has been as it is since the sample. */
-bool stamp_precedes_sample(struct timespec stamp, const struct mapped_file *file);
+/* Whether the file that `st` describes has surely been as it is since the samples. */
+bool unchanged_since_sample(const struct stat *st, const struct mapped_file *file);

@@ -15,6 +15,7 @@ struct mapped_file {
 	/* Set at the first sample, before the catalog sees it. */
 	uint32_t sampled_tid;
 	int64_t sampled_at; /* 0 until then */
+	_Atomic int64_t last_sampled_at;
 
 	/* The catalog's. */
 	struct known_image *image;

@@ -10,6 +10,13 @@ void thread_rename(struct thread *thread, const char *comm)
 {
 	snprintf(thread->comm, sizeof(thread->comm), "%.*s", COMM_SIZE - 1, comm);
 	thread->context_serial = 0;
+	struct process *process = thread->process;
+
+	process->names_differ =
+		process->threads > 1 &&
+		(process->names_differ || (*comm && !streq(process->comm, thread->comm)));
+	if (*comm)
+		memcpy(process->comm, thread->comm, COMM_SIZE);
 }
 
 static void free_thread(struct processes *all, struct thread *thread)
@@ -33,8 +40,8 @@ static struct thread *add_thread(struct processes *all, struct process *process,
 	struct thread *thread = ecalloc(1, sizeof(*thread));
 
 	*thread = (struct thread){ .process = process, .tid = tid, .ended_at = ended_at };
-	thread_rename(thread, comm);
 	process->threads++;
+	thread_rename(thread, comm);
 	process->running += !ended_at;
 	struct thread *old = intmap_put(&all->by_tid, tid, thread);
 
@@ -76,7 +83,12 @@ struct thread *processes_find_thread(struct processes *all, uint32_t pid, uint32
 	}
 	struct process *process = intmap_get(&all->by_pid, pid);
 
-	return process ? add_thread(all, process, tid, "", MAX(now, 1)) : NULL;
+	char comm[COMM_SIZE] = "";
+
+	/* Mostly a thread that was reaped a moment ago, and has no tid any more. */
+	if (process && !process->names_differ)
+		memcpy(comm, process->comm, COMM_SIZE);
+	return process ? add_thread(all, process, tid, comm, MAX(now, 1)) : NULL;
 }
 
 struct thread *processes_need_thread(struct processes *all, uint32_t pid, uint32_t tid, int64_t now)

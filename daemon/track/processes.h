@@ -9,11 +9,13 @@
 /* One program in one process: exec starts a new one. */
 struct process {
 	uint32_t pid;
-	uint32_t threads; /* that refer to it */
-	uint32_t running; /* of those, the ones that have not ended */
-	bool replaced;	  /* by exec, or by another process with its pid */
-	bool awaits_app;  /* between exec and the mapping of the executable */
-	char *app;	  /* NULL if unknown */
+	uint32_t threads;     /* that refer to it */
+	uint32_t running;     /* of those, the ones that have not ended */
+	bool replaced;	      /* by exec, or by another process with its pid */
+	bool awaits_app;      /* between exec and the mapping of the executable */
+	char *app;	      /* NULL if unknown */
+	char comm[COMM_SIZE]; /* of its threads, while they all had the same */
+	bool names_differ;
 	struct space space;
 	int64_t next_reading; /* when /proc may next be read for it */
 	uint32_t readings;

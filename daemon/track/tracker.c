@@ -77,6 +77,7 @@ static struct mapped_file *sampled(struct tracker *tracker, struct mapped_file *
 	if (atomic_load_explicit(&(*file)->worth_retrying, memory_order_relaxed) &&
 	    record->time > (*file)->sampled_at + backoff((*file)->attempts))
 		renew(file, (*file)->attempts + 1);
+	atomic_store_explicit(&(*file)->last_sampled_at, record->time, memory_order_relaxed);
 	if (!(*file)->sampled_at) {
 		(*file)->sampled_at = MAX(record->time, 1);
 		(*file)->sampled_tid = record->tid;

@@ -186,6 +186,15 @@ static struct cursor section_bytes(Elf *elf, const char *name)
 	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
+/* After libdw has inflated what it can. */
+static bool uses_zstd(Elf *elf)
+{
+	Elf_Scn *section = elf ? elf_file_section(elf, ".debug_info") : NULL;
+	GElf_Chdr header;
+
+	return section && gelf_getchdr(section, &header) && header.ch_type != ELFCOMPRESS_ZLIB;
+}
+
 static uint64_t lowest_code(Elf *elf)
 {
 	uint64_t lowest = UINT64_MAX;
@@ -225,6 +234,9 @@ struct error *lines_find(struct image *image, const uint64_t *addresses, size_t 
 
 	if (elf && !image->dwarf)
 		image->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	if (uses_zstd(elf))
+		return error_corrupt(
+			"its debug information is compressed with zstd, which this libdw cannot read; link with --compress-debug-sections=zlib");
 	if (!image->dwarf)
 		return error_corrupt("its debug information cannot be read (%s)", dwarf_errmsg(-1));
 	struct finder finder = {

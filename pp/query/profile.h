@@ -112,6 +112,7 @@ struct profile {
 	SET(struct event_total) events;
 	struct coverage coverage;
 	uint32_t last_run;
+	bool has_daemon_history;
 	struct texts notes; /* warnings for the user */
 	struct worker worker;
 	VEC(bool) may_name_more; /* by image */

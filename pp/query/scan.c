@@ -291,6 +291,8 @@ struct error *scan_database(struct profile *profile, unsigned needs)
 			       !selection_needs_detail(selection);
 	TRY(db_view_open(selection->database, range, &view));
 	profile->last_run = db_view_manifest(view)->last_run;
+	vec_each(epoch, &db_view_manifest(view)->epochs)
+		profile->has_daemon_history |= epoch->run == DB_DAEMON_RUN;
 	vec_each(damage, db_view_damage(view))
 		note_damage(profile, error_corrupt("%s", *damage));
 	for (size_t i = 0; i < db_view_part_count(view); i++) {

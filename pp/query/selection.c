@@ -1,5 +1,6 @@
 #include "pp/query/selection.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 #include "libbase/text.h"
@@ -166,16 +167,32 @@ static const char *drop_template(char *name)
 	return start;
 }
 
+/* The compiler's parts and variants of a C function belong to it. */
+static void drop_clone_suffix(char *name)
+{
+	static const char *const suffixes[] = { ".cold",       ".part.",     ".isra.",
+						".constprop.", ".lto_priv.", ".llvm." };
+
+	for (size_t i = 0; i < ARRAY_LEN(suffixes); i++) {
+		char *suffix = strstr(name, suffixes[i]);
+
+		if (suffix && !isalpha((unsigned char)suffix[strlen(suffixes[i])]))
+			*suffix = 0;
+	}
+}
+
 bool selects_symbol(const struct selection *selection, const char *name, const char *raw)
 {
 	const struct texts *globs = &selection->symbols;
 
 	if (any_matches(globs, glob_matches, name))
 		return true;
-	if (streq(name, raw))
-		return false;
 	scoped(free_pointer) char *bare = estrdup(name);
 
+	if (streq(name, raw)) {
+		drop_clone_suffix(bare);
+		return any_matches(globs, glob_matches, bare);
+	}
 	drop_parameters(bare);
 	return any_matches(globs, glob_matches, raw) || any_matches(globs, glob_matches, bare) ||
 	       any_matches(globs, glob_matches, drop_template(bare));

@@ -22,6 +22,7 @@ sys.path.append(str(TOP / "tests/bench"))
 
 import harness  # noqa: E402
 
+WORKLOAD = harness.WORKLOAD
 wait_until = harness.wait_until
 numbers = itertools.count()
 
@@ -163,7 +164,7 @@ class Lab:
         if os.geteuid() != 0:
             return self.everprof(*arguments, **more)
         arguments[1:1] = ["--cgroup", self.cgroup.path]
-        return self.everprof(*arguments, preexec_fn=self.cgroup.enter, **more)
+        return self.everprof(*arguments, **more)
 
 
 def finish(process):

@@ -179,3 +179,15 @@ def test_other_users_are_kept_out(lab, actor):
         said = lab.everprof(*command, status=1, preexec_fn=become_nobody).stderr
         assert "Permission denied" in said and "sudo" in said
     assert lab.json("status")["running"]
+
+
+def test_a_daemon_whose_database_was_deleted_ends(lab):
+    pid = lab.start("--slice", "100ms")
+    lab.call("rm", "-rf", lab.db)
+    wait_until(lambda: not Path(f"/proc/{pid}/fd/0").exists(), "the daemon to end")
+
+
+def test_status_does_not_wait_for_ever(lab):
+    pid = lab.start()
+    os.kill(pid, signal.SIGSTOP)
+    assert f"(pid {pid}) does not answer" in lab.everprof("status", status=1).stderr

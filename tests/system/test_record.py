@@ -21,8 +21,17 @@ def unprivileged():
         return int(level.read()) <= 2
 
 
-def test_without_root_and_with_children(lab, actor, unprivileged):
-    command = ["record", "--", "sh", "-c", f"{actor} burn 0.3 & {actor} both 0.15; wait"]
+@pytest.mark.parametrize("stacks", ["none", "fp"])
+def test_without_root_and_with_children(lab, actor, unprivileged, stacks):
+    command = [
+        "record",
+        "--stacks",
+        stacks,
+        "--",
+        "sh",
+        "-c",
+        f"{actor} burn 0.3 & {actor} both 0.15; wait",
+    ]
     here = {"EVERPROF_DB": ""}
     lab.spawn(lab.compile("bystander", "actor.c"), "burn", 1)
     done = lab.everprof(*command, preexec_fn=become_nobody, env=here, status=int(not unprivileged))

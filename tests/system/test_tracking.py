@@ -197,3 +197,40 @@ def test_frame_pointer_stacks(lab):
         assert 100 * nested / total == pytest.approx(50, abs=margin(50, total))
         assert 100 * joined / total > 25
         assert all(stack.startswith("actor;") for stack in stacks if "own_work" in stack)
+
+
+def test_a_binary_overwritten_within_a_tick_of_running_gets_no_wrong_name(lab):
+    right = lab.compile("right", "actor.c", "-DNAME=right").read_bytes()
+    wrong = lab.compile("wrong", "actor.c", "-DNAME=wrong").read_bytes()
+    lab.start("-F", 10000)
+    for number in range(20):
+        program = lab.dir / f"program{number}"
+        program.write_bytes(right)
+        program.chmod(0o755)
+        lab.run(program, "burn", 0.001)
+        program.write_bytes(wrong)
+    lab.everprof("stop")
+    rows = lab.rows("symbol", "--image", "program*")
+    assert rows and share(rows, symbol="wrong") == 0
+
+
+def test_a_short_program_whose_file_goes_with_it_on_a_quiet_machine(lab):
+    program = lab.compile("actor", "actor.c")
+    (lab.dir / "mount").mkdir()
+    lab.start()
+    script = f"mount -t tmpfs none mount; cp {program} mount/job; exec mount/job burn 0.2"
+    lab.run("sleep", 2.3)  # long enough for the daemon to slow down
+    lab.run("unshare", "-m", "sh", "-c", script)
+    lab.everprof("stop")
+    assert share(lab.rows("symbol", "--image", "job"), symbol="own_work") > 90
+
+
+def test_a_cgroup_that_is_made_anew(lab):
+    program = lab.compile("actor", "actor.c")
+    lab.start()
+    lab.cgroup.path.rmdir()
+    lab.cgroup.path.mkdir()
+    lab.run(program, "burn", 1)
+    lab.everprof("stop")
+    row = lab.rows("symbol")[0]
+    assert row["symbol"] == "own_work" and row["cpu_seconds"] > 0.8

@@ -20,6 +20,15 @@ TEST(a_cxx_function_is_found_by_any_of_its_names)
 	CHECK(!symbol_matches("run", "ns::runner()"));
 }
 
+TEST(a_c_function_is_found_with_its_cold_part)
+{
+	scoped(selection_release) struct selection selection = SELECTION_DEFAULT;
+
+	texts_add(&selection.symbols, "main");
+	CHECK(selects_symbol(&selection, "main.part.0.cold", "main.part.0.cold"));
+	CHECK(!selects_symbol(&selection, "main.coldStart", "main.coldStart"));
+}
+
 static bool image_matches(const char *glob, const char *path)
 {
 	scoped(selection_release) struct selection selection = SELECTION_DEFAULT;

@@ -1,0 +1,44 @@
+#include "daemon/pace.h"
+
+#include "libbase/clock.h"
+#include "libbase/util.h"
+
+/* After the doorbell: long enough for a program's first samples at 99 Hz. */
+#define ALERT_PACE (20 * MILLISECOND)
+#define ALERT_FOR (50 * MILLISECOND)
+#define HURRIED_PACE (50 * MILLISECOND)
+#define HURRIED_FOR SECOND
+#define BUSY_PACE (250 * MILLISECOND)
+#define BUSY_FOR (2 * SECOND)
+#define QUIET_PACE (500 * MILLISECOND)
+/* The doorbell is heard this many times in a row, and then once in each interval. */
+#define RINGS_IN_A_ROW 20
+#define RING_INTERVAL (2 * SECOND)
+
+static bool is_alert(const struct pace *pace)
+{
+	return pace->drained_at - pace->rung_at < ALERT_FOR;
+}
+
+int64_t pace_next(const struct pace *pace)
+{
+	int64_t last = pace->drained_at;
+
+	if (is_alert(pace))
+		return MAX(last, pace->rung_at) + ALERT_PACE;
+	if (last - pace->surprised_at < HURRIED_FOR)
+		return last + HURRIED_PACE;
+	return last + (last - pace->mapped_at < BUSY_FOR ? BUSY_PACE : QUIET_PACE);
+}
+
+bool pace_hears_doorbell(const struct pace *pace)
+{
+	return !is_alert(pace) && pace->drained_at - pace->surprised_at >= HURRIED_FOR &&
+	       pace->debt_until - pace->drained_at < RINGS_IN_A_ROW * RING_INTERVAL;
+}
+
+void pace_ring(struct pace *pace, int64_t now)
+{
+	pace->rung_at = now;
+	pace->debt_until = MAX(pace->debt_until, now) + RING_INTERVAL;
+}

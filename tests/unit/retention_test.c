@@ -1,0 +1,291 @@
+/* Roll-up, expiry, the cap and repair, on a simulated clock. */
+#include "libdb/retention.h"
+
+#include "libbase/file.h"
+#include "libdb/check.h"
+#include "pp/query/profile.h"
+#include "pp/query/timeline.h"
+#include "tests/unit/db_rig.h"
+#include "tests/unit/faults.h"
+
+static const struct db_numbers none;
+
+static void live_for(struct db_rig *rig, int64_t time)
+{
+	for (int64_t end = rig->now + time; rig->now < end;) {
+		CHECK_OK(rig_append(rig));
+		if (rig->now % HOUR == 0)
+			CHECK_OK(db_seal(&rig->writer, true));
+	}
+}
+
+static struct error *roll_up(struct db_rig *rig, struct db_limits limits, int64_t now)
+{
+	for (struct db_rollup job = { 0 };
+	     db_plan_rollup(&rig->writer.store, &limits, now, &none, &job);)
+		TRY(db_rollup_do(&rig->writer.store, &job));
+	return NULL;
+}
+
+static bool counts_by_address_hold(const struct db_rig *rig)
+{
+	struct sums sums = rig_read(rig->path);
+
+	return sums.samples == rig->expected.samples && sums.by_address == rig->expected.by_address;
+}
+
+struct answer {
+	uint64_t samples;
+	int64_t start, end;
+};
+
+static struct answer ask(const struct db_rig *rig, struct db_range range, unsigned needs)
+{
+	struct query query = { .selection = { .database = rig->path, .range = range },
+			       .needs = needs };
+	scoped(profile_release) struct profile profile = { 0 };
+
+	CHECK_OK(profile_load(&query, &profile));
+	return (struct answer){ profile_samples(&profile), profile.coverage.start,
+				profile.coverage.end };
+}
+
+static struct db_range minute_at(int64_t offset)
+{
+	return (struct db_range){ .since = RIG_START + offset,
+				  .until = RIG_START + offset + MINUTE,
+				  .run = DB_RUN_ALL };
+}
+
+TEST(rollup_keeps_counts_marks_and_spikes)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+	const struct db_manifest *manifest = &rig.writer.store.manifest;
+	struct db_range marked = DB_EVERYTHING;
+
+	live_for(&rig, 33 * MINUTE);
+	rig.mark = "one";
+	live_for(&rig, 4 * MINUTE);
+	rig.mark = "two";
+	live_for(&rig, 66 * MINUTE);
+	rig.rows = 400; /* the spike, from 01:43 */
+	live_for(&rig, 15 * MINUTE);
+	rig.rows = 40;
+	live_for(&rig, 62 * MINUTE);
+	CHECK_OK(range_resolve(rig.path, "one", "TWO", rig.now, &marked));
+	struct answer between = ask(&rig, marked, NEED_IMAGE);
+	struct answer spike = ask(&rig, minute_at(110 * MINUTE), NEED_IMAGE);
+	struct answer calm = ask(&rig, minute_at(5 * MINUTE), NEED_IMAGE);
+
+	CHECK(between.end - between.start == 4 * MINUTE && calm.end - calm.start == MINUTE);
+	CHECK_OK(roll_up(&rig, (struct db_limits){ .keep_detail = 7 * DAY }, rig.now + 7 * DAY));
+	CHECK_EQ(manifest->epochs.len, 3); /* that day is not over for a week yet */
+	for (enum db_level level = DB_LEVEL_10_MINUTES; level <= DB_LEVEL_HOURS; level++) {
+		CHECK_OK(roll_up(&rig, (struct db_limits){ .keep_detail = 7 * DAY },
+				 rig.now + level * 20 * DAY));
+		CHECK(manifest->epochs.len == 1 && manifest->epochs.at->level == level);
+		CHECK(counts_by_address_hold(&rig));
+		CHECK_EQ(ask(&rig, marked, NEED_IMAGE).samples, between.samples);
+		CHECK_EQ(ask(&rig, minute_at(110 * MINUTE), NEED_IMAGE).samples, spike.samples);
+		CHECK_EQ(ask(&rig, minute_at(5 * MINUTE), NEED_APP).samples, calm.samples);
+		struct answer widened = ask(&rig, minute_at(5 * MINUTE), NEED_IMAGE);
+
+		CHECK_EQ(widened.start, RIG_START);
+		CHECK_EQ(widened.end,
+			 level == DB_LEVEL_HOURS ? between.start : RIG_START + 10 * MINUTE);
+	}
+}
+
+TEST(gaps_and_steps_of_the_clock_survive_rollup)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+	scoped(timeline_release) struct timeline timeline = { 0 };
+
+	live_for(&rig, 2 * MINUTE);
+	rig.now += MINUTE;
+	live_for(&rig, 2 * MINUTE);
+	rig.now -= 3 * MINUTE;
+	live_for(&rig, 2 * MINUTE);
+	CHECK_OK(db_seal(&rig.writer, false));
+	struct db_rollup job = { .level = DB_LEVEL_BARE_DAYS };
+
+	vec_add(&job.inputs, *rig.writer.store.manifest.epochs.at);
+	CHECK_OK(db_rollup_do(&rig.writer.store, &job));
+	CHECK_OK(timeline_load(rig.path, DB_EVERYTHING, &timeline));
+	CHECK(timeline.stretches.len == 3 && counts_by_address_hold(&rig));
+	vec_each(stretch, &timeline.stretches)
+		CHECK(stretch->covered == 2 * MINUTE && stretch->resolution == 2 * MINUTE);
+}
+
+TEST(a_reader_keeps_its_epochs_through_rollup_and_expiry_but_not_at_the_cap)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+	scoped(db_view_closep) struct db_view *view = NULL;
+	struct sums seen;
+
+	rig.slice = 10 * MINUTE;
+	live_for(&rig, 3 * HOUR);
+	CHECK_OK(db_view_open(rig.path, DB_EVERYTHING, &view));
+	CHECK_OK(roll_up(&rig, (struct db_limits){ .keep_detail = HOUR }, rig.now + DAY));
+	CHECK_OK(db_expire(&rig.writer.store, rig.now + 1));
+	CHECK_EQ(rig_read(rig.path).samples, 0);
+	CHECK(rig_sum_view(view, &seen) == 0 && sums_equal(seen, rig.expected));
+	CHECK(db_make_room(&rig.writer.store));
+	CHECK(rig_sum_view(view, &seen) > 0 && db_view_part_is_gone(view, 0));
+}
+
+static void check_is_clean(const char *path)
+{
+	scoped(db_findings_release) struct db_findings findings = { 0 };
+
+	CHECK_OK(db_check(path, &findings));
+	if (findings.damage.len)
+		test_fail(__FILE__, __LINE__, "%s", findings.damage.at[0]);
+}
+
+static void do_everything(struct db_rig *rig)
+{
+	error_free(rig_append(rig));
+	error_free(db_sync(&rig->writer));
+	error_free(rig_append(rig));
+	error_free(db_seal(&rig->writer, true));
+	error_free(rig_append(rig));
+	error_free(roll_up(rig, (struct db_limits){ .keep_detail = SECOND }, rig->now + HOUR));
+	error_free(db_expire(&rig->writer.store, RIG_START + DAY));
+}
+
+static void sweep_faults(bool for_good)
+{
+	unsigned step = 1;
+
+	for (bool struck = true; struck; step++) {
+		CHECK_OK(tree_remove(AT_FDCWD, test_path("db")));
+		scoped(rig_close) struct db_rig rig = rig_open();
+
+		rig.images = 1;
+		rig.slice = HOUR;
+		live_for(&rig, HOUR);
+		struct sums oldest = rig.expected;
+
+		rig.now += 2 * DAY;
+		live_for(&rig, HOUR);
+		faults_arm(step, for_good);
+		do_everything(&rig);
+		struck = faults_disarm();
+		check_is_clean(rig.path);
+		if (for_good) {
+			db_writer_close(&rig.writer);
+			rig.writer = DB_WRITER_NONE;
+			CHECK_OK(db_writer_open(rig.path, false, &rig.writer));
+		}
+		CHECK_OK(rig_append(&rig));
+		CHECK_OK(db_seal(&rig.writer, true));
+		CHECK_OK(db_expire(&rig.writer.store, RIG_START + DAY));
+		rig.expected.samples -= oldest.samples;
+		rig.expected.by_address -= oldest.by_address;
+		if (!counts_by_address_hold(&rig))
+			test_fail(__FILE__, __LINE__, "wrong counts after a fault at operation %u",
+				  step);
+		CHECK(struck || rig.writer.store.manifest.epochs.at->level == DB_LEVEL_10_MINUTES);
+	}
+	CHECK(step > 100);
+}
+
+TEST(each_sample_counts_once_whichever_file_operation_fails)
+{
+	sweep_faults(false);
+}
+
+TEST(each_sample_counts_once_after_a_crash_at_any_file_operation)
+{
+	sweep_faults(true);
+}
+
+static const char *watched;
+static uint64_t largest;
+
+static void note_size(void)
+{
+	uint64_t size = tree_size(AT_FDCWD, watched);
+
+	largest = MAX(largest, size);
+}
+
+TEST(the_cap_holds_after_every_write_and_history_is_coarsened_first)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+	struct db_store *store = &rig.writer.store;
+	struct db_limits limits =
+		db_writer_limit(&rig.writer, (struct db_limits){ .max_size = DB_SMALLEST_CAP },
+				(struct db_limits){ 0 });
+	uint64_t written = 0;
+
+	watched = rig.path;
+	faults_watch(note_size);
+	rig.slice = 20 * MINUTE;
+	rig.rows = 2000;
+	while (rig_read(rig.path).samples == rig.expected.samples) {
+		live_for(&rig, HOUR);
+		written += store->manifest.epochs.at[store->manifest.epochs.len - 1].bytes;
+		CHECK_OK(roll_up(&rig, limits, rig.now));
+		if (db_is_crowded(store)) {
+			CHECK_EQ(store->manifest.epochs.at->level, DB_LEVEL_BARE_DAYS);
+			CHECK(db_make_room(store));
+		}
+	}
+	CHECK_EQ(store->manifest.epochs.at[store->manifest.epochs.len - 1].level, DB_LEVEL_SEALED);
+	struct error *err;
+
+	while (!(err = rig_append(&rig))) /* with nobody to make room */
+		continue;
+	faults_watch(NULL);
+	CHECK_FAILS(err, "--max-size");
+	CHECK(written > DB_SMALLEST_CAP / 2 && largest > DB_SMALLEST_CAP * 3 / 4 &&
+	      largest <= DB_SMALLEST_CAP);
+}
+
+static void repair(struct db_rig *rig)
+{
+	scoped(db_findings_release) struct db_findings findings = { 0 };
+
+	db_writer_close(&rig->writer);
+	CHECK_OK(db_repair(rig->path, &findings));
+	check_is_clean(rig->path);
+}
+
+TEST(a_lost_manifest_is_rebuilt_without_counting_anything_twice)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_findings_release) struct db_findings findings = { 0 };
+
+	rig.slice = 10 * MINUTE;
+	live_for(&rig, 150 * MINUTE);
+	CHECK_OK(db_view_open(rig.path, DB_EVERYTHING, &view)); /* so the roll-up's inputs stay */
+	CHECK_OK(roll_up(&rig, (struct db_limits){ .keep_detail = HOUR }, rig.now + DAY));
+	CHECK(unlink(test_path("db/MANIFEST")) == 0);
+	CHECK_FAILS(db_check(rig.path, &findings), "check --repair");
+	repair(&rig);
+	CHECK(counts_by_address_hold(&rig));
+}
+
+TEST(repair_keeps_the_sound_files_of_an_epoch_and_counts_the_rest_as_lost)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+	scoped(timeline_release) struct timeline timeline = { 0 };
+	scoped(db_findings_release) struct db_findings findings = { 0 };
+
+	rig.slice = 10 * MINUTE;
+	live_for(&rig, HOUR);
+	CHECK(truncate(test_path("db/epochs/2/image_1.so-00000000000000000000000000000002.samples"),
+		       100) == 0);
+	CHECK_OK(db_check(rig.path, &findings));
+	CHECK(findings.damage.len == 1 && strstr(findings.damage.at[0], "image_1.so"));
+	repair(&rig);
+	CHECK_OK(timeline_load(rig.path, DB_EVERYTHING, &timeline));
+	CHECK_EQ(timeline.stretches.at->samples, findings.samples);
+	CHECK_EQ(timeline.stretches.at->samples + timeline.stretches.at->lost,
+		 rig.expected.samples);
+	CHECK(findings.samples > rig.expected.samples / 2 &&
+	      tree_size(AT_FDCWD, test_path("db/damaged")) > 4096);
+}
