@@ -20,6 +20,10 @@ static bool drop_newest_feature(struct perf_event_attr *attr)
 		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
 		return true;
 	}
+	if (attr->ksymbol) { /* Linux 5.1 */
+		attr->ksymbol = 0;
+		return true;
+	}
 	return false;
 }
 

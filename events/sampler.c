@@ -57,6 +57,7 @@ static struct perf_event_attr mapping_attr(const struct sampler_config *config)
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_DUMMY;
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.cgroup = 1;
+	attr.ksymbol = !config->user_only;
 	return attr;
 }
 

@@ -180,8 +180,11 @@ const struct symtab *db_symbol_cache_get(struct db_symbol_cache *cache, const ch
 	if (number > cache->tables.len) {
 		struct symtab *table = *vec_add(&cache->tables, ecalloc(1, sizeof(*table)));
 
+		struct error *err = db_image_load_symbols(cache->db, id, table);
+		if (err && err->errnum && err->errnum != ENOENT)
+			cache->errnum = err->errnum;
 		/* The samples still count; a report then looks for names in the binary itself. */
-		error_free(db_image_load_symbols(cache->db, id, table));
+		error_free(err);
 	}
 	return cache->tables.at[number - 1];
 }

@@ -26,6 +26,7 @@ struct db_symbol_cache {
 	int db;
 	struct strpool ids;
 	VEC(struct symtab *) tables;
+	int errnum; /* of a failure to load that may pass, as against missing or damaged symbols */
 };
 
 /* Empty where the symbols are missing or damaged. Valid until the cache is released. */

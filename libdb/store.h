@@ -8,8 +8,9 @@ struct db_store {
 	int lock;
 	struct db_manifest manifest; /* as readers see it */
 	struct db_space space;
-	uint64_t building;	/* an epoch that is being written, which sweeps leave alone */
-	bool manifest_unsynced; /* a power cut could still bring back the one before */
+	uint64_t building;	 /* an epoch that is being written, which sweeps leave alone */
+	bool manifest_unsynced;	 /* a power cut could still bring back the one before */
+	unsigned nameless_seals; /* in a row, that could not read an image's names */
 };
 
 #define DB_STORE_NONE ((struct db_store){ .dir = -1, .lock = -1 })

@@ -18,6 +18,9 @@ enum db_image_kind {
 	DB_IMAGE_VDSO,
 	DB_IMAGE_JIT,	 /* executable memory without a file; run-time addresses */
 	DB_IMAGE_UNREAD, /* a file that was gone, changed or unreadable; file offsets */
+	DB_IMAGE_MODULE, /* addresses are offsets from the start of its loaded text */
+	DB_IMAGE_BPF,	 /* addresses are offsets into the program */
+	DB_IMAGE_CUT,	 /* only in frames: the callers beyond are missing; its path says why */
 };
 
 enum db_image_flag {

@@ -8,6 +8,7 @@
 #define LARGEST_LOG (16 << 20)
 /* Each log reserves this many slice numbers, so that none repeats whatever a power cut takes. */
 #define SLICES_PER_LOG 4096
+#define MOST_NAMELESS_SEALS 3
 
 struct error *db_writer_open(const char *path, bool new_run, struct db_writer *out)
 {
@@ -155,6 +156,11 @@ static struct error *write_epoch(struct db_store *store, struct db_manifest *nex
 	TRY(error_wrap(db_combine(frames.parts.at, frames.parts.len,
 				  &(struct db_plan){ .space = &store->space }, dir, &epoch),
 		       "%s", db_epoch_path(epoch.number).text));
+	/* An epoch is for ever, so it waits for its names; but not if the disk will never give
+	 * them. */
+	if (frames.cache.errnum && ++store->nameless_seals < MOST_NAMELESS_SEALS)
+		return error_os(frames.cache.errnum, "cannot read the names under images/");
+	store->nameless_seals = 0;
 	vec_add(&next->epochs, epoch);
 	return NULL;
 }

@@ -26,6 +26,8 @@ enum request {
 	REQUEST_DISASSEMBLE,
 	/* The body has names. Replies with each demangled, or empty if it is not mangled. */
 	REQUEST_DEMANGLE,
+	/* With the descriptor of a JIT runtime's file; see libimage/jit/. */
+	REQUEST_JIT,
 	REQUEST_COUNT
 };
 

@@ -30,7 +30,7 @@ static void describe_database(struct profile *profile)
 	scoped(buf_release) struct buf text = { 0 };
 	struct db_range held = { 0 };
 
-	if (failed(db_held_range(selection->database, selection->range.run, &held)) ||
+	if (failed(db_held_range(selection->directory, selection->range.run, &held)) ||
 	    held.since > held.until) {
 		texts_add(
 			&profile->notes,
@@ -47,6 +47,7 @@ static void describe_range(struct profile *profile)
 {
 	const struct selection *selection = &profile->query->selection;
 	struct query query = { .selection = { .database = selection->database,
+					      .directory = selection->directory,
 					      .range = selection->range },
 			       .needs = NEED_APP | NEED_IMAGE };
 	scoped(profile_release) struct profile held = { 0 };

@@ -50,7 +50,7 @@ build() (
 		echo "$source is configured in place; run 'make distclean' there first." >&2
 		exit 1
 	fi
-	if [ ! -x "$source/configure" ] || [ -n "$(find "$source/Makefile.am" -newer "$source/Makefile.in")" ]; then
+	if [ ! -x "$source/configure" ] || [ ! -e "$source/Makefile.in" ]; then
 		said=$(autoreconf -i "$source" 2>&1) || { echo "$said" >&2 && exit 1; }
 	fi
 	mkdir -p "$directory" && cd "$directory" || exit

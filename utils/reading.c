@@ -163,9 +163,9 @@ struct error *reading_settle(struct reading *reading)
 	struct selection *selection = &reading->query.selection;
 
 	allow_many_descriptors(); /* one pins each epoch */
-	selection->database = reading_database(selection->database);
+	selection->directory = selection->database = reading_database(selection->database);
 	reading->page.colour = output_has_colour(&reading->output);
-	return range_resolve(selection->database, reading->since, reading->until, clock_wall(),
+	return range_resolve(selection->directory, reading->since, reading->until, clock_wall(),
 			     &selection->range);
 }
 

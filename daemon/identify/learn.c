@@ -5,7 +5,7 @@
 #include "libbase/file.h"
 #include "libdb/images.h"
 #include "libimage/debugfile.h"
-#include "libimage/kernel.h"
+#include "libimage/running/kernel.h"
 
 static bool recall(struct db_space *db, struct learnt *out)
 {

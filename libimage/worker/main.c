@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "libbase/file.h"
+#include "libimage/jit/serve.h"
 #include "libimage/protocol.h"
 #include "libimage/worker/disassemble.h"
 #include "libimage/worker/lines.h"
@@ -99,11 +100,16 @@ static struct error *on_demangle(struct call *call)
 	return NULL;
 }
 
+static struct error *on_jit(struct call *call)
+{
+	return jit_serve(call->fd, call->body, &call->reply);
+}
+
 static struct error *(*const handlers[REQUEST_COUNT])(struct call *call) = {
 	[REQUEST_OPEN] = on_open,	  [REQUEST_ATTACH] = on_attach,
 	[REQUEST_CLOSE] = on_close,	  [REQUEST_SYMBOLS] = on_symbols,
 	[REQUEST_LINES] = on_lines,	  [REQUEST_DISASSEMBLE] = on_disassemble,
-	[REQUEST_DEMANGLE] = on_demangle,
+	[REQUEST_DEMANGLE] = on_demangle, [REQUEST_JIT] = on_jit,
 };
 
 static bool serve_one(struct image *image)

@@ -4,8 +4,8 @@
 #include "libbase/file.h"
 #include "libbase/text.h"
 #include "libimage/debugfile.h"
-#include "libimage/digest.h"
 #include "libimage/image.h"
+#include "pp/query/content.h"
 
 static struct debug_search search_for(const struct profile *profile, const struct db_image *image)
 {
@@ -42,37 +42,10 @@ bool binary_may_have_lines(const struct profile *profile, uint32_t image)
 	return may_offer(profile, image, DB_IMAGE_HAS_LINES);
 }
 
-static int open_if_same(const char *path, const char *id)
-{
-	scoped(fd_close) int fd = file_open_regular(AT_FDCWD, path);
-	char found[IMAGE_ID_TEXT];
-
-	if (fd < 0 || failed(image_id_of_file(fd, found)) || !streq(found, id))
-		return -1;
-	return fd_take(&fd);
-}
-
-static int find_content(const struct profile *profile, const struct db_image *image)
-{
-	const char *path = profile_text(profile, image->path);
-	const char *id = profile_text(profile, image->id);
-	scoped(texts_release) struct texts places = { 0 };
-	int fd = -1;
-
-	texts_add(&places, "%s", path);
-	vec_each(dir, &profile->query->debug_dirs) {
-		texts_add(&places, "%s%s", *dir, path);
-		texts_add(&places, "%s/%s", *dir, path_base(path));
-	}
-	for (size_t i = 0; i < places.len && fd < 0; i++)
-		fd = open_if_same(places.at[i], id);
-	return fd;
-}
-
 static struct error *open_code(struct profile *profile, const struct db_image *image,
 			       struct opened_binary *out)
 {
-	scoped(fd_close) int fd = find_content(profile, image);
+	scoped(fd_close) int fd = content_open(profile, image);
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 	const char *path = profile_text(profile, image->path);
 	struct stat st;

@@ -289,7 +289,7 @@ struct error *scan_database(struct profile *profile, unsigned needs)
 
 	range.totals_suffice = !(needs & ~(unsigned)(NEED_APP | NEED_TIME | NEED_HOST)) &&
 			       !selection_needs_detail(selection);
-	TRY(db_view_open(selection->database, range, &view));
+	TRY(db_view_open(selection->directory, range, &view));
 	profile->last_run = db_view_manifest(view)->last_run;
 	vec_each(epoch, &db_view_manifest(view)->epochs)
 		profile->has_daemon_history |= epoch->run == DB_DAEMON_RUN;

@@ -10,7 +10,8 @@ struct numbers {
 };
 
 struct selection {
-	const char *database;
+	const char *database;  /* as the user named it */
+	const char *directory; /* the same; or for an archive, where it was unpacked */
 	struct db_range range;
 	struct texts events, images, apps, symbols, comms, build_ids, cgroups, units;
 	struct numbers pids, tids;

@@ -3,8 +3,8 @@
 
 #include "libbase/file.h"
 #include "libimage/image.h"
-#include "libimage/kernel.h"
 #include "libimage/naming.h"
+#include "libimage/running/kernel.h"
 #include "libimage/worker/sandbox.h"
 #include "tests/unit/test.h"
 

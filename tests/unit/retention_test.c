@@ -41,8 +41,10 @@ struct answer {
 
 static struct answer ask(const struct db_rig *rig, struct db_range range, unsigned needs)
 {
-	struct query query = { .selection = { .database = rig->path, .range = range },
-			       .needs = needs };
+	struct query query = {
+		.selection = { .database = rig->path, .directory = rig->path, .range = range },
+		.needs = needs
+	};
 	scoped(profile_release) struct profile profile = { 0 };
 
 	CHECK_OK(profile_load(&query, &profile));

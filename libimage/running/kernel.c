@@ -1,4 +1,4 @@
-#include "libimage/kernel.h"
+#include "libimage/running/kernel.h"
 
 #include <elf.h>
 #include <stdio.h>

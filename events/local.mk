@@ -1,0 +1,6 @@
+libevents_a_SOURCES += \
+	events/doorbell.c events/doorbell.h events/event.c events/event.h events/merge.c \
+	events/merge.h events/open.c events/open.h events/record.c events/record.h events/ring.c \
+	events/ring.h events/sampler.c events/sampler.h
+unit_tests_SOURCES += \
+	tests/unit/merge_test.c

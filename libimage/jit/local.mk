@@ -1,0 +1,1 @@
+libworker_a_SOURCES += libimage/jit/serve.c libimage/jit/serve.h

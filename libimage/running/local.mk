@@ -1,0 +1,2 @@
+libimage_a_SOURCES += \
+	libimage/running/kernel.c libimage/running/kernel.h

@@ -1,0 +1,31 @@
+dnl The libraries that Everprof links.
+
+dnl EVERPROF_NEED(VARIABLE, HEADER, LIBRARY, FUNCTION, DEBIAN PACKAGE)
+AC_DEFUN([EVERPROF_NEED], [
+	found=no
+	AC_CHECK_HEADER([$2], [AC_CHECK_LIB([$3], [$4], [found=yes])])
+	AS_IF([test $found = no], [missing="$missing $5"])
+	AC_SUBST([$1_LIBS], [-l$3])])
+
+missing=
+EVERPROF_NEED([POPT], [popt.h], [popt], [poptGetContext], [libpopt-dev])
+EVERPROF_NEED([ZLIB], [zlib.h], [z], [crc32_z], [zlib1g-dev])
+EVERPROF_NEED([NETTLE], [nettle/sha2.h], [nettle], [nettle_sha256_init], [nettle-dev])
+EVERPROF_NEED([ELF], [gelf.h], [elf], [elf_begin], [libelf-dev])
+EVERPROF_NEED([DW], [elfutils/libdw.h], [dw], [dwarf_get_units], [libdw-dev])
+EVERPROF_NEED([BFD], [bfd.h], [bfd], [bfd_openr_iovec], [binutils-dev])
+EVERPROF_NEED([OPCODES], [dis-asm.h], [opcodes], [disassemble_free_target], [binutils-dev])
+EVERPROF_NEED([SECCOMP], [seccomp.h], [seccomp], [seccomp_init], [libseccomp-dev])
+
+dnl Debian keeps libiberty's headers in a directory of their own.
+AC_CHECK_HEADERS([libiberty/demangle.h],
+	[demangle_h=libiberty/demangle.h], [demangle_h=demangle.h])
+EVERPROF_NEED([IBERTY], [$demangle_h], [iberty], [cplus_demangle], [libiberty-dev])
+AC_DEFINE([HAVE_DECL_BASENAME], [1], [Keeps libiberty's header from declaring it again.])
+
+AS_IF([test -n "$missing"], [AC_MSG_ERROR([libraries are missing. On Debian, run:
+    apt-get install$missing])])
+
+AC_CHECK_DECL([dis_style_text],
+	[AC_DEFINE([HAVE_STYLED_DISASSEMBLER], [1], [libopcodes is of binutils 2.39 or later.])],
+	[], [#include <dis-asm.h>])

@@ -1,0 +1,56 @@
+#include "pp/query/content.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "libbase/file.h"
+#include "libbase/text.h"
+#include "libdb/copies.h"
+#include "libimage/digest.h"
+
+/* Takes over the descriptor, and gives it back if it has that content. */
+static int if_same(int candidate, const char *id)
+{
+	scoped(fd_close) int fd = candidate;
+	char found[IMAGE_ID_TEXT];
+
+	if (fd < 0 || failed(image_id_of_file(fd, found)) || !streq(found, id))
+		return -1;
+	return fd_take(&fd);
+}
+
+int content_open_kept(const struct profile *profile, const struct db_image *image, const char *name)
+{
+	scoped(fd_close) int db =
+		open(profile->query->selection.directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return db < 0 || !image->id ? -1 : db_copy_open(db, profile_text(profile, image->id), name);
+}
+
+bool content_is_kept(const struct profile *profile, const struct db_image *image, const char *name)
+{
+	scoped(free_pointer) char *plain =
+		eformat("%s/images/%s/%s", profile->query->selection.directory,
+			profile_text(profile, image->id), name);
+	scoped(free_pointer) char *packed = eformat("%s.gz", plain);
+
+	return image->id && (access(plain, F_OK) == 0 || access(packed, F_OK) == 0);
+}
+
+int content_open(const struct profile *profile, const struct db_image *image)
+{
+	const char *path = profile_text(profile, image->path);
+	const char *id = profile_text(profile, image->id);
+	scoped(texts_release) struct texts places = { 0 };
+	int fd = -1;
+
+	if (*path == '/')
+		texts_add(&places, "%s", path);
+	vec_each(dir, &profile->query->debug_dirs) {
+		texts_add(&places, "%s%s", *dir, path);
+		texts_add(&places, "%s/%s", *dir, path_base(path));
+	}
+	for (size_t i = 0; i < places.len && fd < 0; i++)
+		fd = if_same(file_open_regular(AT_FDCWD, places.at[i]), id);
+	return fd >= 0 ? fd : if_same(content_open_kept(profile, image, DB_COPY_BINARY), id);
+}
