@@ -47,3 +47,7 @@ def pytest_unconfigure(config):
         len(stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped")
     )
     print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "plain: slow, and gains nothing from sanitizers")
