@@ -1,0 +1,91 @@
+"""Debian's packages for a guest: fetched once, unpacked under build/, and never installed."""
+
+import fcntl
+import re
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Union
+
+CACHE = Path(__file__).resolve().parents[2] / "build/guest"
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str  # Debian's
+    emulator: tuple[str, ...]
+    console: str
+
+
+AMD64 = Architecture("amd64", ("qemu-system-x86_64", "-cpu", "qemu64"), "ttyS0")
+
+
+def call(*command: Union[str, Path], cwd: Union[str, Path, None] = None, stdin: str = "") -> str:
+    done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr}")
+    return done.stdout
+
+
+class Archive:
+    """The machine's package sources, with lists of their own, so any architecture will do."""
+
+    def __init__(self, architecture: Architecture = AMD64) -> None:
+        self.architecture = architecture
+        self.dir = CACHE / architecture.name
+        (self.dir / "lists/partial").mkdir(parents=True, exist_ok=True)
+        self.options = [
+            f"-oAPT::Architecture={architecture.name}",
+            f"-oAPT::Architectures={architecture.name}",
+            f"-oDir::State::Lists={self.dir}/lists",
+            f"-oDir::Cache={self.dir}",
+            "-oDir::State::status=/dev/null",
+        ]
+        if not list(self.dir.glob("lists/*Packages*")):
+            call("apt-get", *self.options, "-qq", "update")
+
+    def dependencies(self, package: str) -> list[str]:
+        listed = call("apt-cache", *self.options, "depends", package)
+        return re.findall(r"Depends: ([^<\s]\S*)", listed)
+
+    def unpack(self, *packages: str) -> Path:
+        """Gives a directory that has the files of all these packages."""
+        tree = self.dir / "+".join(packages)
+        with open(self.dir / "unpacking", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not tree.exists():
+                self.fetch(packages, tree)
+        return tree
+
+    def fetch(self, packages: tuple[str, ...], tree: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=self.dir) as scratch:
+            try:
+                call("apt-get", *self.options, "-qq", "download", *packages, cwd=scratch)
+            except RuntimeError as error:
+                raise RuntimeError(f"{error}If its lists are stale, delete {self.dir}.") from None
+            for file in list(Path(scratch).glob("*.deb")):
+                call("dpkg-deb", "-x", file, "tree", cwd=scratch)
+            shutil.move(Path(scratch, "tree"), tree)
+
+
+class Kernel:
+    """Debian's current kernel."""
+
+    def __init__(self, archive: Archive) -> None:
+        package = archive.dependencies(f"linux-image-{archive.architecture.name}")[0]
+        self.version = package.removeprefix("linux-image-")
+        self.headers_package = f"linux-headers-{self.version}"
+        self.tree = archive.unpack(package)
+        self.image = self.tree / f"boot/vmlinuz-{self.version}"
+        self.base = self.tree if (self.tree / "lib").exists() else self.tree / "usr"
+        self.modules_dir = self.base / "lib/modules" / self.version
+        if not (self.modules_dir / "modules.dep.bin").exists():
+            call("/sbin/depmod", "-b", self.base, self.version)
+
+    def module_files(self, *names: str) -> list[Path]:
+        """With those that they need, in the order of loading."""
+        where = ("-C", "/dev/null", "-d", str(self.base), "-S", self.version)
+        listed = call("/sbin/modprobe", *where, "--show-depends", "-a", *names)
+        return [Path(path) for path in dict.fromkeys(re.findall(r"^insmod (\S+)", listed, re.M))]
