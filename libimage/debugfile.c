@@ -1,10 +1,11 @@
 #include "libimage/debugfile.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include "libbase/file.h"
 #include "libbase/text.h"
 #include "libimage/facts.h"
-
-#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
 struct places {
 	struct texts by_link; /* must match the CRC, which tells apart builds with one build id */
@@ -64,26 +65,54 @@ bool debug_file_may_exist(const struct debug_search *search)
 	return any_exists(&places.by_link) || any_exists(&places.by_id);
 }
 
-static uint32_t attach_first(struct worker *worker, const struct debug_search *search,
-			     const struct texts *paths, const char *build_id, struct texts *notes)
+int debug_path_open(const char *path)
 {
+	static const uint32_t synthetic[] = { PROC_SUPER_MAGIC,	  SYSFS_MAGIC,
+					      DEBUGFS_MAGIC,	  TRACEFS_MAGIC,
+					      SECURITYFS_MAGIC,	  EFIVARFS_MAGIC,
+					      CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC };
+	scoped(fd_close) int found = open(path, O_PATH | O_CLOEXEC);
+	struct statfs fs;
+	struct stat st;
+
+	if (found < 0 || fstat(found, &st) != 0 || !S_ISREG(st.st_mode) || fstatfs(found, &fs) != 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_LEN(synthetic); i++) {
+		if ((uint32_t)fs.f_type == synthetic[i])
+			return -1;
+	}
+	return file_reopen(found);
+}
+
+struct error *debug_file_offer(struct worker *worker, int fd, const char *build_id, uint32_t crc,
+			       uint32_t *flags)
+{
+	scoped(image_facts_release) struct image_facts facts = { 0 };
 	scoped(buf_release) struct buf body = { 0 };
+	struct cursor reply;
 
 	buf_string(&body, build_id);
-	buf_varint(&body, search->debuglink_crc);
+	buf_varint(&body, crc);
+	TRY(worker_call(worker, REQUEST_ATTACH, &body, fd, &reply));
+	TRY(image_facts_decode(&facts, &reply));
+	*flags = facts.flags;
+	return NULL;
+}
+
+static int attach_first(struct worker *worker, const struct debug_search *search,
+			const struct texts *paths, const char *build_id, struct texts *notes,
+			uint32_t *flags)
+{
 	vec_each(path, paths) {
-		scoped(fd_close) int fd = file_open_regular(AT_FDCWD, *path);
-		scoped(image_facts_release) struct image_facts facts = { 0 };
-		struct cursor reply;
+		scoped(fd_close) int fd = debug_path_open(*path);
 
 		if (fd < 0)
 			continue;
-		struct error *err = worker_call(worker, REQUEST_ATTACH, &body, fd, &reply);
+		struct error *err =
+			debug_file_offer(worker, fd, build_id, search->debuglink_crc, flags);
 
-		if (!err)
-			err = image_facts_decode(&facts, &reply);
-		if (!err && facts.flags)
-			return facts.flags;
+		if (!err && (*flags & (IMAGE_ALL_SYMBOLS | IMAGE_HAS_LINES)))
+			return fd_take(&fd);
 		if (notes && err)
 			texts_add_once(
 				notes,
@@ -91,16 +120,29 @@ static uint32_t attach_first(struct worker *worker, const struct debug_search *s
 				*path, search->path, err->text);
 		error_free(err);
 	}
-	return 0;
+	return -1;
+}
+
+int debug_file_find(struct worker *worker, const struct debug_search *search, struct texts *notes,
+		    uint32_t *flags)
+{
+	scoped(places_release) struct places places = { 0 };
+
+	*flags = 0;
+	list_places(search, &places);
+	int fd = attach_first(worker, search, &places.by_link, "", notes, flags);
+
+	return fd >= 0 ? fd
+		       : attach_first(worker, search, &places.by_id, search->build_id, notes,
+				      flags);
 }
 
 uint32_t debug_file_attach(struct worker *worker, const struct debug_search *search,
 			   struct texts *notes)
 {
-	scoped(places_release) struct places places = { 0 };
+	uint32_t flags;
+	int fd = debug_file_find(worker, search, notes, &flags);
 
-	list_places(search, &places);
-	uint32_t flags = attach_first(worker, search, &places.by_link, "", notes);
-
-	return flags ? flags : attach_first(worker, search, &places.by_id, search->build_id, notes);
+	fd_close(&fd);
+	return flags;
 }

@@ -3,6 +3,8 @@
 
 #include "libimage/worker.h"
 
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
 struct debug_search {
 	const char *path; /* of the image */
 	const char *build_id;
@@ -13,7 +15,18 @@ struct debug_search {
 
 /* Whether a file lies in any of the places. Needs no worker. */
 bool debug_file_may_exist(const struct debug_search *search);
-/* Gives the worker the first file that matches, and returns that file's image flags, or 0. Files
- * that belong to another build are refused with a note; `notes` may be NULL. */
+/* Opens a path that a binary chose. Refuses all but regular files, and those of /proc, /sys and
+ * their kin, which are devices in all but name. Gives -1 on failure. */
+int debug_path_open(const char *path);
+
+/* Gives the worker one file, if it has `build_id` or, where that is empty, `crc`. */
+MUST_USE struct error *debug_file_offer(struct worker *worker, int fd, const char *build_id,
+					uint32_t crc, uint32_t *flags);
+/* Gives the worker the first file that matches, and returns its descriptor, which the caller
+ * closes, and its image flags; or -1. Files that belong to another build are refused with a note;
+ * `notes` may be NULL. */
+int debug_file_find(struct worker *worker, const struct debug_search *search, struct texts *notes,
+		    uint32_t *flags);
+/* The same, for a caller that wants only the flags. */
 uint32_t debug_file_attach(struct worker *worker, const struct debug_search *search,
 			   struct texts *notes);

@@ -17,7 +17,7 @@ static void add_source_line(struct sources *sources, const struct function *func
 	scoped(buf_release) struct buf text = { 0 };
 	scoped(buf_release) struct buf code = { 0 };
 
-	source_put_line(sources_get(sources, line, function->built), line->number, &code);
+	source_put_line(sources_get(sources, line, function), line->number, &code);
 	buf_printf(&text, "%s:%u", path_base(profile_text(profile, line->file)), line->number);
 	if (code.len)
 		buf_printf(&text, "  %s", buf_text(&code) + strspn(buf_text(&code), " "));

@@ -47,9 +47,9 @@ static void put_lines(struct json *json, struct sources *sources, const struct f
 			continue;
 		text.len = 0;
 		if (cost->line)
-			source_put_line(sources_get(sources, &profile->lines.at[cost->line - 1],
-						    function->built),
-					cost->number, &text);
+			source_put_line(
+				sources_get(sources, &profile->lines.at[cost->line - 1], function),
+				cost->number, &text);
 		json_open(json, NULL, '{');
 		put_position(json, profile, cost->file, cost->number);
 		put_count(json, sources->listing, function->event, cost->own);

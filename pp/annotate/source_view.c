@@ -92,7 +92,7 @@ static const struct source *source_of(struct sheet *sheet, const struct stretch 
 	const struct profile *profile = sheet->sources->listing->profile;
 
 	return sources_get(sheet->sources, &profile->lines.at[stretch->costs->line - 1],
-			   sheet->function->built);
+			   sheet->function);
 }
 
 static void add_lines(struct sheet *sheet, const struct stretch *stretch)

@@ -4,6 +4,7 @@
 #include "libbase/escape.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
+#include "libimage/debugfile.h"
 #include "libimage/digest.h"
 
 #define LARGEST_SOURCE ((size_t)256 << 20)
@@ -33,15 +34,102 @@ static void list_places(const struct annotate_settings *settings, const char *ti
 	}
 }
 
-static bool read_source(const char *path, struct source *source)
+char *source_archive_name(const struct profile *profile, uint32_t image, const struct line *line)
 {
-	scoped(fd_close) int fd = file_open_regular(AT_FDCWD, path);
+	const char *path = profile_text(profile, line->file);
+	char *name = eformat("sources/%s/%s/",
+			     profile_text(profile, profile->tables.images.at[image].id),
+			     path + (*path == '/'));
 
-	source->text.len = 0;
-	/* By its size, which is 0 for the files under /proc that never end. */
-	return fd >= 0 && fstat(fd, &source->st) == 0 && source->st.st_size > 0 &&
-	       (size_t)source->st.st_size <= LARGEST_SOURCE &&
-	       !failed(fd_read_at(fd, 0, (size_t)source->st.st_size, &source->text));
+	for (char *up; (up = strstr(name, "/../"));)
+		up[1] = up[2] = '_';
+	name[strlen(name) - 1] = 0;
+	return name;
+}
+
+/* The hunt for one file. */
+struct search {
+	struct profile *profile;
+	const struct line *line;
+	struct source *source;
+	int fd;		 /* of what `source` holds */
+	bool is_vouched; /* by an archive or a server, for this very build */
+	char *differing; /* a file with another checksum */
+};
+
+static void search_release(struct search *search)
+{
+	fd_close(&search->fd);
+	free(search->differing);
+}
+
+static bool try_file(struct search *search, const char *path)
+{
+	scoped(fd_close) int fd = debug_path_open(path);
+	scoped(buf_release) struct buf text = { 0 };
+	struct source *source = search->source;
+	char md5[MD5_TEXT] = "";
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) != 0 || !st.st_size || (size_t)st.st_size > LARGEST_SOURCE ||
+	    failed(fd_read_at(fd, 0, (size_t)st.st_size, &text)))
+		return false;
+	if (search->line->md5)
+		md5_of_bytes(text.data, text.len, md5);
+	if (!streq(md5, profile_text(search->profile, search->line->md5))) {
+		search->differing = search->differing ? search->differing : estrdup(path);
+		return false;
+	}
+	fd_close(&search->fd);
+	search->fd = fd_take(&fd);
+	free(source->path);
+	buf_release(&source->text);
+	source->path = estrdup(path);
+	source->st = st;
+	source->text = text;
+	text = (struct buf){ 0 };
+	return true;
+}
+
+static bool is_too_new(const struct search *search)
+{
+	const struct source *source = search->source;
+
+	return !search->is_vouched && !source->md5 && source->built &&
+	       timespec_ns(source->st.st_mtim) > source->built;
+}
+
+static void hunt(struct search *search, const struct annotate_settings *settings)
+{
+	struct profile *profile = search->profile;
+	struct source *source = search->source;
+	const char *name = profile_text(profile, search->line->file);
+	scoped(free_pointer) char *kept = source_archive_name(profile, source->image, search->line);
+	scoped(free_pointer) char *path =
+		eformat("%s/%s", profile->query->selection.directory, kept);
+	scoped(texts_release) struct texts places = { 0 };
+
+	search->is_vouched = try_file(search, path);
+	list_places(settings, name, profile_text(profile, search->line->spelt), &places);
+	for (size_t i = 0; i < places.len && !source->path; i++)
+		try_file(search, places.at[i]);
+}
+
+int source_open(struct profile *profile, const struct annotate_settings *settings, uint32_t image,
+		const struct line *line, int64_t built, uid_t owner, bool *allowed)
+{
+	struct source source = { .image = image, .md5 = line->md5, .built = built };
+	scoped(search_release) struct search search = {
+		.profile = profile, .line = line, .source = &source, .fd = -1
+	};
+
+	hunt(&search, settings);
+	if (is_too_new(&search))
+		fd_close(&search.fd);
+	*allowed = search.fd >= 0 && (search.is_vouched || file_readable_by(search.fd, owner));
+	free(source.path);
+	buf_release(&source.text);
+	return fd_take(&search.fd);
 }
 
 static void index_lines(struct source *source)
@@ -61,37 +149,29 @@ static void index_lines(struct source *source)
 static void find(struct listing *listing, const struct line *line, struct source *source)
 {
 	struct profile *profile = listing->profile;
-	const char *name = profile_text(profile, line->file);
-	scoped(texts_release) struct texts places = { 0 };
-	const char *differing = NULL;
+	scoped(search_release) struct search search = {
+		.profile = profile, .line = line, .source = source, .fd = -1
+	};
 
-	list_places(listing->settings, name, profile_text(profile, line->spelt), &places);
-	for (size_t i = 0; i < places.len && !source->path; i++) {
-		char md5[MD5_TEXT] = "";
-
-		if (!read_source(places.at[i], source))
-			continue;
-		if (line->md5)
-			md5_of_bytes(source->text.data, source->text.len, md5);
-		if (streq(md5, profile_text(profile, line->md5)))
-			source->path = estrdup(places.at[i]);
-		else if (!differing)
-			differing = places.at[i];
-	}
+	hunt(&search, listing->settings);
 	if (source->path) {
 		index_lines(source);
-		if (line->md5 || !source->built || timespec_ns(source->st.st_mtim) <= source->built)
+		if (search.is_vouched) { /* where it was unpacked or cached is of no interest */
+			free(source->path);
+			source->path = estrdup(profile_text(profile, line->file));
+		}
+		if (!is_too_new(&search))
 			return;
 		source->caveat = "newer than the binary, so its lines may have moved";
 		texts_add_once(&profile->notes,
 			       "%s is %s; rebuild, or name the old sources with --source-map",
 			       source->path, source->caveat);
-	} else if (differing) {
+	} else if (search.differing) {
 		source->caveat = "not shown: it has changed since it was compiled";
 		texts_add_once(
 			&profile->notes,
 			"%s does not match the checksum in the debug information, and is not shown; name the sources of that build with --source-map or --source-dir",
-			differing);
+			search.differing);
 	} else {
 		source->caveat = "source not found";
 		texts_add_once(
@@ -100,16 +180,20 @@ static void find(struct listing *listing, const struct line *line, struct source
 	}
 }
 
-const struct source *sources_get(struct sources *sources, const struct line *line, int64_t built)
+const struct source *sources_get(struct sources *sources, const struct line *line,
+				 const struct function *function)
 {
 	vec_each(known, &sources->read) {
 		if ((*known)->file == line->file && (*known)->md5 == line->md5 &&
-		    (*known)->built == built)
+		    (*known)->image == function->image)
 			return *known;
 	}
 	struct source *source = *vec_add(&sources->read, ecalloc(1, sizeof(*source)));
 
-	*source = (struct source){ .file = line->file, .md5 = line->md5, .built = built };
+	*source = (struct source){ .image = function->image,
+				   .file = line->file,
+				   .md5 = line->md5,
+				   .built = function->built };
 	find(sources->listing, line, source);
 	return source;
 }

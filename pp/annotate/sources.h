@@ -7,7 +7,7 @@
 
 struct source {
 	/* What it was looked up by. */
-	uint32_t file, md5;
+	uint32_t image, file, md5;
 	int64_t built;
 
 	char *path; /* where it was read; NULL if it was not */
@@ -23,12 +23,19 @@ struct sources {
 	VEC(struct source *) read;
 };
 
-/* The file of a line in a binary that was written at `built`. Doubts go into the profile's notes.
- */
+/* The file of a line in that function's binary. Doubts go into the profile's notes. */
 NOT_NULL const struct source *sources_get(struct sources *sources, const struct line *line,
-					  int64_t built);
+					  const struct function *function);
 void sources_release(struct sources *sources);
 
 size_t source_line_count(const struct source *source);
 /* Appends a line, escaped for a terminal; nothing if the source has no such line. */
 void source_put_line(const struct source *source, uint32_t number, struct buf *out);
+
+/* Where an archive holds a line's file: below sources/IMAGE_ID/, without any "..". To be freed. */
+char *source_archive_name(const struct profile *profile, uint32_t image, const struct line *line);
+/* Opens the file that annotate would show, if it would do so without a warning; else gives -1.
+ * `built` and `owner` are those of the opened binary. `*allowed` says whether the file may go into
+ * an archive: `owner` could read it, or it came from an archive or from debuginfod. */
+int source_open(struct profile *profile, const struct annotate_settings *settings, uint32_t image,
+		const struct line *line, int64_t built, uid_t owner, bool *allowed);

@@ -121,6 +121,7 @@ struct error *profile_load(const struct query *query, struct profile *out)
 void profile_release(struct profile *profile)
 {
 	worker_stop(&profile->worker);
+	used_files_release(&profile->used);
 	db_tables_release(&profile->tables);
 	set_release(&profile->places);
 	set_release(&profile->lines);

@@ -4,6 +4,7 @@
 
 #include "libimage/worker.h"
 #include "pp/query/selection.h"
+#include "pp/query/used.h"
 
 /* What must be kept apart. Events always are. */
 enum need {
@@ -115,6 +116,7 @@ struct profile {
 	bool has_daemon_history;
 	struct texts notes; /* warnings for the user */
 	struct worker worker;
+	struct used_files used;	 /* by the worker, since the last binary_open() */
 	VEC(bool) may_name_more; /* by image */
 };
 
