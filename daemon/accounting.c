@@ -1,5 +1,8 @@
 #include "daemon/accounting.h"
 
+#include <signal.h>
+
+#include "daemon/track/snapshot.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 
@@ -40,6 +43,33 @@ static void read_machine(uint64_t *totals)
 		totals[DB_PRESSURE] = number_after(text, "total=") * MICROSECOND;
 }
 
+/* Its own time and that of the children that it has reaped, in ticks. */
+static uint64_t ticks_of(uint32_t pid)
+{
+	scoped(free_pointer) char *path = eformat("/proc/%u/stat", pid);
+	char text[1024];
+	char *at = read_start(AT_FDCWD, path, text, sizeof(text)) ? strrchr(text, ')') : NULL;
+	uint64_t ticks = 0;
+
+	for (int field = 2; at && field < 14; field++)
+		at = strchr(at + 1, ' ');
+	for (int field = 14; at && field < 18; field++)
+		ticks += strtoull(at, &at, 10);
+	return ticks;
+}
+
+static uint64_t time_of_family(uint32_t head)
+{
+	scoped(pids_release) struct pids family = { 0 };
+	uint64_t ticks = 0;
+
+	vec_add(&family, head);
+	pids_add_descendants(&family);
+	vec_each(pid, &family)
+		ticks += ticks_of(*pid);
+	return ticks * (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
+}
+
 void accounting_read(struct accounting *accounting, struct db_slice *slice)
 {
 	uint64_t totals[DB_COUNTER_COUNT] = { 0 };
@@ -50,6 +80,12 @@ void accounting_read(struct accounting *accounting, struct db_slice *slice)
 	accounting->knows_watched = accounting->watches_machine && totals[DB_BUSY];
 	if (accounting->knows_watched) {
 		totals[DB_WATCHED_BUSY] = totals[DB_BUSY];
+	} else if (accounting->family) {
+		totals[DB_WATCHED_BUSY] = time_of_family(accounting->family);
+		accounting->knows_watched = true;
+		/* Those that are orphaned or reaped by a stranger take their time with them. */
+		knew_watched &= totals[DB_WATCHED_BUSY] >= accounting->last[DB_WATCHED_BUSY] &&
+				(kill((int)accounting->family, 0) == 0 || errno != ESRCH);
 	} else if (accounting->cgroup >= 0 &&
 		   read_start(accounting->cgroup, "cpu.stat", text, sizeof(text))) {
 		accounting->knows_watched = strstr(text, "usage_usec ") != NULL;

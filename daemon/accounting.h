@@ -6,6 +6,7 @@
 struct accounting {
 	int cgroup; /* the watched cgroup's directory, or -1 */
 	bool watches_machine;
+	uint32_t family; /* the process that is watched with its descendants, or 0 */
 
 	/* Private: the totals at the last reading. */
 	uint64_t last[DB_COUNTER_COUNT];

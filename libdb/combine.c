@@ -5,7 +5,8 @@
 /* A part, and the new numbers of its entries. */
 struct input {
 	struct db_part *part;
-	uint32_t *slices, *contexts, *callers;
+	struct sieve sieve;
+	uint32_t *slices, *contexts, *images, *callers;
 };
 
 /* One image of one input. */
@@ -41,7 +42,9 @@ static void combiner_release(struct combiner *c)
 	vec_each(input, &c->inputs) {
 		free(input->slices);
 		free(input->contexts);
+		free(input->images);
 		free(input->callers);
+		sieve_release(&input->sieve);
 	}
 	db_tables_release(&c->tables);
 	epoch_writer_release(&c->writer);
@@ -72,44 +75,75 @@ static bool may_merge(struct combiner *c, const struct db_tables *from, const st
 	       last->setup == db_copy_setup(&c->tables, from, from->setups.at[next->setup]);
 }
 
+static uint32_t pruned_frame(struct db_tables *to, uint32_t caller)
+{
+	struct db_image image = { .kind = DB_IMAGE_CUT,
+				  .path = strpool_add(&to->strings, DB_PRUNED) };
+	struct db_frame frame = { DB_NO_ADDRESS, set_intern(&to->images, &image), caller };
+
+	if (caller && to->frames.at[caller - 1].image == frame.image)
+		return caller;
+	return set_intern(&to->frames, &frame) + 1;
+}
+
+static void add_frames(struct db_tables *to, struct input *input)
+{
+	struct db_tables *from = &input->part->tables;
+	struct sieve *sieve = &input->sieve;
+
+	input->callers = ecalloc((size_t)from->frame_count + 1, sizeof(uint32_t));
+	for (size_t at = 1; at <= from->frames.len; at++) {
+		struct db_frame frame = from->frames.at[at - 1];
+
+		frame.image = input->images[frame.image];
+		frame.caller = input->callers[frame.caller];
+		if (!sieve->reached || sieve->reached[at] >= MAX(sieve->rare, 1))
+			input->callers[at] = set_intern(&to->frames, &frame) + 1;
+		else if (sieve->reached[at])
+			input->callers[at] = pruned_frame(to, frame.caller);
+	}
+	free(TAKE(sieve->reached));
+	set_release(&from->frames); /* they can be loaded again */
+}
+
 static struct error *add_input(struct combiner *c, struct input *input)
 {
 	const struct db_tables *from = &input->part->tables;
+	const struct sieve *sieve = &input->sieve;
 	struct db_tables *to = &c->tables;
-	size_t first_source = c->sources.len;
 	struct error *err = db_part_load_frames(input->part);
 
 	if (!c->plan->salvage)
 		TRY(err);
 	error_free(err); /* its rows then have no callers */
+	TRY(sieve_prepare(&input->sieve, input->part, c->plan->filter, c->plan->rarity));
 	input->slices = ecalloc(from->slices.len, sizeof(uint32_t));
-	for (uint32_t i = 0; i < from->slices.len; i++)
-		input->slices[i] =
-			db_copy_slice(to, from, i, may_merge(c, from, &from->slices.at[i]));
+	for (uint32_t i = 0; i < from->slices.len; i++) {
+		if (sieve_has(sieve->slices, i))
+			input->slices[i] =
+				db_copy_slice(to, from, i, may_merge(c, from, &from->slices.at[i]));
+	}
 	input->contexts = ecalloc(from->contexts.len, sizeof(uint32_t));
 	for (size_t i = 0; i < from->contexts.len; i++) {
 		struct db_context context = from->contexts.at[i];
 
 		if (c->plan->level != DB_LEVEL_SEALED)
 			context.pid = context.tid = 0;
-		input->contexts[i] = db_copy_context(to, from, context);
+		if (sieve_has(sieve->contexts, i))
+			input->contexts[i] = db_copy_context(to, from, context);
 	}
+	input->images = ecalloc(from->images.len, sizeof(uint32_t));
 	for (uint32_t i = 0; i < from->images.len; i++) {
-		uint32_t image = db_copy_image(to, from, from->images.at[i]);
+		if (!sieve_has(sieve->images, i))
+			continue;
+		uint32_t image = input->images[i] = db_copy_image(to, from, from->images.at[i]);
 
 		vec_add(&c->sources, { .input = input,
 				       .image = i,
 				       .new_image = image,
 				       .id = to->images.at[image].id });
 	}
-	input->callers = ecalloc((size_t)from->frame_count + 1, sizeof(uint32_t));
-	for (size_t i = 0; i < from->frames.len; i++) {
-		struct db_frame frame = from->frames.at[i];
-
-		frame.image = c->sources.at[first_source + frame.image].new_image;
-		frame.caller = input->callers[frame.caller];
-		input->callers[i + 1] = set_intern(&to->frames, &frame) + 1;
-	}
+	add_frames(to, input);
 	return NULL;
 }
 
@@ -184,24 +218,30 @@ static void note_symbol(struct combiner *c, const struct source *source, uint64_
 		vec_add(&c->symbols, { *symbol, symtab_name(table, symbol) });
 }
 
-/* In a salvage, every sample counts as lost until its row is found. */
-static void presume_lost(struct db_tables *tables)
+/* In a salvage or under a filter, every sample counts as missing until its row is found. */
+static uint64_t *missing(const struct combiner *c, struct db_tally *tally)
 {
-	vec_each(tally, &tables->tallies) {
-		tally->lost[DB_LOST_DAMAGE] += tally->samples;
+	return c->plan->salvage ? &tally->lost[DB_LOST_DAMAGE] : &tally->omitted;
+}
+
+static void presume_missing(struct combiner *c)
+{
+	vec_each(tally, &c->tables.tallies) {
+		*missing(c, tally) += tally->samples;
 		tally->samples = 0;
 	}
 }
 
-static void count_salvaged(struct db_tables *tables, const struct db_row *row)
+static void count_found(struct combiner *c, const struct db_row *row)
 {
+	struct db_tables *tables = &c->tables;
+
 	for (size_t at = db_first_tally(tables, row->slice);
-	     at < db_first_tally(tables, row->slice + 1); at++) {
+	     at < tables->tallies.len && tables->tallies.at[at].slice == row->slice; at++) {
 		struct db_tally *tally = &tables->tallies.at[at];
 
 		if (tally->event == tables->contexts.at[row->context].event) {
-			tally->lost[DB_LOST_DAMAGE] -=
-				MIN(row->samples, tally->lost[DB_LOST_DAMAGE]);
+			*missing(c, tally) -= MIN(row->samples, *missing(c, tally));
 			tally->samples += row->samples;
 		}
 	}
@@ -229,8 +269,8 @@ static void write_group(struct combiner *c, struct row_writer *out)
 			row.weight += c->group.at[i].weight;
 		}
 		row_writer_add(out, &row);
-		if (c->plan->salvage)
-			count_salvaged(&c->tables, &row);
+		if (c->plan->salvage || c->plan->filter)
+			count_found(c, &row);
 	}
 	c->group.len = 0;
 }
@@ -247,11 +287,13 @@ static void merge_rows(struct combiner *c, struct buf *out)
 
 		if (c->group.len && c->group.at[0].address != row.address)
 			write_group(c, &writer);
-		note_symbol(c, source, row.address);
-		row.slice = source->input->slices[row.slice];
-		row.context = source->input->contexts[row.context];
-		row.caller = source->input->callers[row.caller];
-		vec_add(&c->group, row);
+		if (sieve_passes(&source->input->sieve, &row)) {
+			note_symbol(c, source, row.address);
+			row.slice = source->input->slices[row.slice];
+			row.context = source->input->contexts[row.context];
+			row.caller = source->input->callers[row.caller];
+			vec_add(&c->group, row);
+		}
 		if (!row_reader_next(&source->reader->rows))
 			c->heap.at[0] = c->heap.at[--c->heap.len];
 		sift_down(c, 0);
@@ -343,6 +385,12 @@ static struct error *combine_images(struct combiner *c)
 		TRY(combine_image(c, &c->sources.at[first], end - first, frames + starts[image],
 				  starts[image + 1] - starts[image]));
 	}
+	/* That of pruned callers may come from no input. */
+	for (uint32_t image = 0; image < tables->images.len; image++) {
+		if (image >= tables->sections.len || !tables->sections.at[image].file)
+			TRY(epoch_writer_add(&c->writer, image, true, &(struct symtab){ 0 },
+					     &(struct buf){ 0 }));
+	}
 	return NULL;
 }
 
@@ -360,8 +408,8 @@ struct error *db_combine(struct db_part *parts, size_t count, const struct db_pl
 		TRY(add_input(&c, vec_add(&c.inputs, { .part = &parts[i] })));
 	vec_sort(&c.sources, by_content);
 	choose_shared(&c);
-	if (plan->salvage)
-		presume_lost(&c.tables);
+	if (plan->salvage || plan->filter)
+		presume_missing(&c);
 	TRY(combine_images(&c));
 	return epoch_writer_finish(&c.writer, out);
 }

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "libdb/part.h"
+#include "libdb/sieve.h"
 
 /* Past this many contents in one epoch, the smallest share a file. A small cap lowers it. */
 #define DB_MOST_SAMPLE_FILES 256
@@ -14,6 +14,8 @@ struct db_plan {
 	enum db_level level;
 	int64_t slice_width;		/* merge slices within each such span; 0 for none */
 	int64_t fine_since, fine_until; /* but not those that start here */
+	uint64_t rarity; /* prune callers with less than one in so many of a part's samples */
+	const struct db_filter *filter; /* may be NULL */
 	bool salvage;			/* what cannot be read counts as lost */
 	const atomic_bool *cancelled;	/* may be NULL */
 };

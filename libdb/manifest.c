@@ -28,8 +28,9 @@ static struct error *explain_access(int errnum, const char *path)
 			error_failed("there is no database at %s", path),
 			"name one with --db, or make one with 'everprof start' or 'everprof record'");
 	if (errnum == ENOTDIR)
-		return error_remedy(error_failed("%s is not an Everprof database", path),
-				    "give --db a database's directory");
+		return error_remedy(
+			error_failed("%s is not an Everprof database", path),
+			"give --db a database's directory; an archive can only be read");
 	struct error *err = error_os(errnum, "cannot open the database %s", path);
 
 	if (errnum == EACCES)

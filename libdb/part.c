@@ -124,3 +124,10 @@ void db_part_release(struct db_part *part)
 	db_tables_release(&part->tables);
 	buf_release(&part->owned);
 }
+
+void db_parts_release(struct db_parts *parts)
+{
+	vec_each(part, parts)
+		db_part_release(part);
+	vec_release(parts);
+}

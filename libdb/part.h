@@ -43,3 +43,10 @@ MUST_USE struct error *db_part_open_image(const struct db_part *part, uint32_t i
 MUST_USE struct error *db_part_close_image(const struct db_part *part, uint32_t image,
 					   struct db_image_reader *reader);
 void db_part_release(struct db_part *part);
+
+struct db_parts {
+	struct db_part *at;
+	size_t len, cap;
+};
+
+void db_parts_release(struct db_parts *parts);

@@ -13,6 +13,11 @@ static const int64_t slice_widths[DB_LEVEL_COUNT] = { [DB_LEVEL_10_MINUTES] = 10
 						      [DB_LEVEL_DAYS] = DAY,
 						      [DB_LEVEL_BARE_DAYS] = DAY };
 
+static const uint64_t rarities[DB_LEVEL_COUNT] = { [DB_LEVEL_10_MINUTES] = 20000,
+						   [DB_LEVEL_HOURS] = 10000,
+						   [DB_LEVEL_DAYS] = 5000,
+						   [DB_LEVEL_BARE_DAYS] = 1000 };
+
 struct error *db_rollup_begin(struct db_store *store, struct db_rollup *job)
 {
 	job->space = &store->space;
@@ -82,30 +87,25 @@ static struct error *write_totals(struct db_rollup *job)
 	return db_space_create(job->space, job->dir, DB_TOTALS, &file);
 }
 
-struct parts {
-	struct db_part *at;
-	size_t len, cap;
-};
-
-static void parts_release(struct parts *parts)
+static void close_parts(struct db_parts *parts)
 {
-	vec_each(part, parts) {
-		db_part_release(part);
+	vec_each(part, parts)
 		close(part->dir);
-	}
-	vec_release(parts);
+	db_parts_release(parts);
 }
 
 struct error *db_rollup_run(struct db_rollup *job)
 {
-	scoped(parts_release) struct parts parts = { 0 };
+	scoped(close_parts) struct db_parts parts = { 0 };
 	struct db_plan plan = { .space = job->space,
 				.level = job->level,
 				.salvage = job->salvage,
 				.cancelled = &job->cancelled };
 
-	if (!job->salvage)
+	if (!job->salvage) {
 		plan.slice_width = slice_widths[job->level];
+		plan.rarity = rarities[job->level];
+	}
 	if (!job->salvage && job->level != DB_LEVEL_BARE_DAYS) {
 		plan.fine_since = find_busiest(job);
 		plan.fine_until = plan.fine_since + BUSIEST_MINUTES * MINUTE;

@@ -42,7 +42,8 @@ static const struct column tally_columns[] = {
 	COLUMN(struct db_tally, frequency, ANY), COLUMN(struct db_tally, period, ANY),
 	COLUMN(struct db_tally, samples, ANY),	 COLUMN(struct db_tally, weight, ANY),
 	COLUMN(struct db_tally, cpu_ns, ANY),	 COLUMN(struct db_tally, throttled, ANY),
-	COLUMN(struct db_tally, skipped, ANY),	 COLUMNS(struct db_tally, lost),
+	COLUMN(struct db_tally, skipped, ANY),	 COLUMN(struct db_tally, omitted, ANY),
+	COLUMNS(struct db_tally, lost),
 };
 static const struct column section_columns[] = {
 	COLUMN(struct db_section, file, STRING),
@@ -215,6 +216,7 @@ static void add_tally(struct db_tables *to, struct db_tally more)
 		sum->cpu_ns += more.cpu_ns;
 		sum->throttled += more.throttled;
 		sum->skipped += more.skipped;
+		sum->omitted += more.omitted;
 		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
 			sum->lost[cause] += more.lost[cause];
 		return;

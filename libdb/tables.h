@@ -115,6 +115,7 @@ struct db_tally {
 	uint64_t cpu_ns;    /* the CPU time that `weight` stands for; 0 if it stands for none */
 	uint64_t throttled; /* times that the kernel paused the event */
 	uint64_t skipped;   /* samples that the kernel gave up although their ring had room */
+	uint64_t omitted;   /* samples, beside the others, that an archive's selection left out */
 	uint64_t lost[DB_LOSS_COUNT];
 };
 

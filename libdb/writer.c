@@ -104,15 +104,13 @@ struct error *db_sync(struct db_writer *writer)
 struct frames {
 	struct db_log log;
 	struct db_symbol_cache cache;
-	VEC(struct db_part) parts;
+	struct db_parts parts;
 	bool damaged;
 };
 
 static void frames_release(struct frames *frames)
 {
-	vec_each(part, &frames->parts)
-		db_part_release(part);
-	vec_release(&frames->parts);
+	db_parts_release(&frames->parts);
 	db_symbol_cache_release(&frames->cache);
 	db_log_release(&frames->log);
 }

@@ -30,12 +30,16 @@ static struct error *run(struct reading *reading, int argc, char **argv)
 
 	TRY(cli_parse(&command, groups, argc, argv, NULL));
 	TRY(reading_settle(reading));
+	if (repair && reading->query.selection.directory != *database)
+		return error_remedy(
+			error_failed("%s is an archive, and cannot be changed", *database),
+			"repair the database that it came from, and write it again");
 	struct error *err = repair ? db_repair(*database, &findings) : NULL;
 
 	vec_each(done, &findings.repairs)
 		page_line(&reading->page, STYLE_PLAIN, "%s", *done);
 	TRY(err);
-	TRY(db_check(*database, &findings));
+	TRY(db_check(reading->query.selection.directory, &findings));
 	vec_each(damage, &findings.damage)
 		page_line(&reading->page, STYLE_HOT, "damaged: %s", *damage);
 	page_line(

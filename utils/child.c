@@ -79,17 +79,22 @@ void child_start(struct child *child)
 
 bool child_has_ended(struct child *child, int *code)
 {
-	int status;
+	siginfo_t info = { 0 };
 
-	if (waitpid(child->pid, &status, WNOHANG) <= 0)
+	/* It is left unreaped, so that /proc still tells its CPU time. */
+	if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+	    !info.si_pid)
 		return false;
-	*code = WIFSIGNALED(status) ? SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+	*code = info.si_status + (info.si_code == CLD_EXITED ? 0 : SIGNALLED);
+	child->ended = child->pid;
 	child->pid = 0;
 	return true;
 }
 
 void child_abandon(struct child *child)
 {
+	if (child->ended)
+		waitpid(child->ended, NULL, 0);
 	if (!child->pid || child->gate < 0)
 		return;
 	fd_close(&child->gate);

@@ -7,7 +7,8 @@
 #include "libbase/error.h"
 
 struct child {
-	int pid; /* 0 if there is none */
+	int pid;   /* 0 if there is none */
+	int ended; /* its pid from then on */
 	int gate;
 };
 
@@ -18,5 +19,5 @@ MUST_USE struct error *child_prepare(char **argv, const sigset_t *mask, struct c
 void child_start(struct child *child);
 /* Gives true, and the exit code as a shell would, once it has ended. */
 bool child_has_ended(struct child *child, int *code);
-/* Ends a child that was never started. */
+/* Reaps a child that has ended, and ends one that was never started. */
 void child_abandon(struct child *child);

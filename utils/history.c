@@ -34,7 +34,7 @@ static struct error *run(struct reading *reading, int argc, char **argv)
 	selection->range.run = DB_RUN_ALL;
 	TRY(cli_parse(&command, groups, argc, argv, NULL));
 	TRY(reading_settle(reading));
-	TRY(timeline_load(selection->database, selection->range, &timeline));
+	TRY(timeline_load(selection->directory, selection->range, &timeline));
 	if (json)
 		history_json(&timeline, selection->database, &reading->page.text);
 	else

@@ -291,3 +291,52 @@ TEST(repair_keeps_the_sound_files_of_an_epoch_and_counts_the_rest_as_lost)
 	CHECK(findings.samples > rig.expected.samples / 2 &&
 	      tree_size(AT_FDCWD, test_path("db/damaged")) > 4096);
 }
+
+struct callers {
+	uint64_t pruned, others; /* samples, by their innermost caller */
+	size_t frames;
+};
+
+static struct callers count_callers(const struct db_rig *rig)
+{
+	struct query query = { .selection = { .directory = rig->path, .range = DB_EVERYTHING },
+			       .needs = NEED_STACKS | NEED_ADDRESS };
+	scoped(profile_release) struct profile profile = { 0 };
+	struct callers found = { 0 };
+
+	query.selection.database = rig->path;
+	CHECK_OK(profile_load(&query, &profile));
+	vec_each(cell, &profile.cells) {
+		if (!cell->caller)
+			continue;
+		uint32_t image = profile.places.at[profile.calls.at[cell->caller - 1].place].image;
+		bool is_cut = profile.tables.images.at[image].kind == DB_IMAGE_CUT;
+
+		*(is_cut ? &found.pruned : &found.others) += cell->count.samples;
+	}
+	found.frames = profile.calls.len;
+	return found;
+}
+
+TEST(rollup_prunes_rare_callers_and_keeps_counts_by_address)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+	struct db_rollup job = { .level = DB_LEVEL_BARE_DAYS };
+
+	rig.rows = 20000; /* so that this slice's callers are common, and all later ones rare */
+	live_for(&rig, rig.slice);
+	struct callers common = count_callers(&rig);
+
+	rig.rows = 5;
+	live_for(&rig, HOUR - rig.slice);
+	struct callers before = count_callers(&rig);
+
+	vec_add(&job.inputs, *rig.writer.store.manifest.epochs.at);
+	CHECK_OK(db_rollup_do(&rig.writer.store, &job));
+	struct callers after = count_callers(&rig);
+
+	CHECK(counts_by_address_hold(&rig) && before.frames > 500 && !before.pruned);
+	CHECK(after.frames <= 2 * common.frames + 1 && after.others >= common.others);
+	CHECK_EQ(after.pruned + after.others, before.others);
+	check_is_clean(rig.path);
+}
