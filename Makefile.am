@@ -19,9 +19,14 @@ everprofd_SOURCES = daemon/main.c
 everprof_worker_SOURCES = libimage/worker/main.c
 everprof_worker_LDADD = $(LDADD) $(worker_libs)
 
+EXTRA_PROGRAMS = simulate
+simulate_SOURCES = tests/bench/simulate.c
+simulate_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
+CLEANFILES = $(EXTRA_PROGRAMS)
+
 # BENCH names the benchmarks to run; see doc/performance.md.
 .PHONY: bench
-bench: all
+bench: all simulate
 	python3 -B $(srcdir)/tests/bench/bench.py . $(BENCH)
 
 if HAVE_CMOCKA
@@ -38,7 +43,7 @@ unit_tests_LDADD = $(LDADD) $(worker_libs) -lcmocka
 tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCES) \
 	$(libbase_a_SOURCES) $(libcli_a_SOURCES) $(libevents_a_SOURCES) $(libdb_a_SOURCES) \
 	$(libimage_a_SOURCES) $(libworker_a_SOURCES) $(libdaemon_a_SOURCES) $(libpp_a_SOURCES) \
-	$(unit_tests_SOURCES) utils/demo/demo.c
+	$(unit_tests_SOURCES) $(simulate_SOURCES) utils/demo/demo.c
 
 .PHONY: tidy
 tidy:

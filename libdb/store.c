@@ -71,6 +71,11 @@ struct error *db_store_lock(struct db_store *store, const char *path)
 	 */
 	struct flock range = { .l_type = F_WRLCK, .l_len = getpid() + 1 };
 
+	struct stat st;
+
+	/* Such a directory is shared with its group, whatever the umask of whoever writes. */
+	if (fstat(store->dir, &st) == 0 && (st.st_mode & S_ISGID))
+		umask(022);
 	store->space.dir = store->dir;
 	store->lock =
 		openat(store->dir, LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);

@@ -86,6 +86,7 @@ enum db_counter {
 	DB_LOST_MAPPING_RECORDS,
 	DB_SHED_PIDS,	  /* samples stored without a pid */
 	DB_SHED_CONTEXTS, /* samples stored under [other] */
+	DB_CPU_CHANGES,	  /* times that CPUs came, went or slept */
 	DB_COUNTER_COUNT
 };
 

@@ -122,6 +122,12 @@ static void list_troubles(const struct profile *profile, struct texts *facts)
 	if (counters[DB_LOST_MAPPING_RECORDS])
 		texts_add(facts, "%s mapping records lost, so some samples are [unknown]",
 			  show_count(counters[DB_LOST_MAPPING_RECORDS]).text);
+	if (counters[DB_CPU_CHANGES])
+		texts_add(
+			facts,
+			"CPUs went offline or came online %s time%s, and may have run unsampled for a moment",
+			show_count(counters[DB_CPU_CHANGES]).text,
+			plural(counters[DB_CPU_CHANGES]));
 	if (counters[DB_SHED_PIDS] + counters[DB_SHED_CONTEXTS])
 		texts_add(facts,
 			  "too many processes: %s samples have no pid, and %s of those are [other]",
@@ -212,6 +218,7 @@ void header_json(const struct profile *profile, struct json *json)
 	json_flag(json, "partial", coverage->partial);
 	json_flag(json, "user_only", coverage->flags_any & DB_USER_ONLY);
 	json_count(json, "lost_mapping_records", counters[DB_LOST_MAPPING_RECORDS]);
+	json_count(json, "cpu_changes", counters[DB_CPU_CHANGES]);
 	json_open(json, "accounting", '{');
 	put_seconds(json, "sampled_seconds", counters[DB_WATCHED_KNOWN],
 		    (int64_t)coverage->accounted_ns);

@@ -7,8 +7,13 @@ from pathlib import Path
 from typing import Callable
 
 import collection
+import history
 
-BENCHMARKS: dict[str, Callable[[Path], bool]] = {"collection": collection.run}
+BENCHMARKS: dict[str, Callable[[Path], bool]] = {
+    "collection": collection.run,
+    "history": history.run,
+    "churn": history.churn,
+}
 
 
 def main(build: str, *names: str) -> int:

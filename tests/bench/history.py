@@ -1,0 +1,127 @@
+"""Ninety days of a busy server in a capped database, and a daemon under process churn."""
+
+import json
+import os
+import shutil
+import statistics
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from harness import WORKLOAD, Argument, Cgroup, cgroup, verdict, wait_until
+
+DAYS = 90
+CPUS = 64
+CAP = 2 << 30
+HOUR = 3600
+DAY = 24 * HOUR
+PROCESSES = 200_000
+# The simulator gives older days in longer slices: (age, slice) in seconds.
+GIVEN = [(8 * DAY, HOUR), (36 * HOUR, 600)]
+
+
+class Database:
+    def __init__(self, build: Path, path: Path, tool: Cgroup) -> None:
+        self.program, self.path, self.tool = build / "everprof", path, tool
+
+    def run(self, command: str, *arguments: Argument) -> str:
+        words: list[Argument] = [self.program, command, "--db", self.path, *arguments]
+        return self.tool.run(words, self.path.parent)
+
+    def json(self, command: str, *arguments: Argument) -> Any:
+        return json.loads(self.run(command, *arguments, "--format", "json"))
+
+    def report(self, since: int, until: int) -> Any:
+        return self.json("report", "--by", "symbol", "--since", f"@{since}", "--until", f"@{until}")
+
+    def cost_of_an_hour(self, until: int) -> float:
+        before = self.tool.cpu_seconds()
+        self.report(until - HOUR, until)
+        return self.tool.cpu_seconds() - before
+
+    def size(self) -> int:
+        return sum(path.lstat().st_blocks * 512 for path in self.path.rglob("*"))
+
+
+def resolutions(db: Database, until: int) -> list[tuple[float, float]]:
+    """The age at which each length of slice begins, newest first."""
+    found: list[tuple[float, float]] = []
+    for entry in reversed(db.json("history")["entries"]):
+        if entry["kind"] == "sampled":
+            found.append((until - entry["until"], entry["slice_seconds"]))
+    return found
+
+
+def last_day_of(db: Database, build: Path, idle: Cgroup) -> Database:
+    day = Database(build, db.path.with_name("day"), db.tool)
+    shutil.copytree(db.path, day.path, copy_function=os.link)
+    (day.path / "lock").unlink()
+    day.run("start", "--keep", "1d", "--slice", "1s", "--cgroup", idle.path)
+    wait_until(lambda: 0 < day.json("status")["history_seconds"] < 2 * DAY, "the expiry")
+    day.run("stop")
+    return day
+
+
+def simulate(build: Path, stacks: str) -> bool:
+    with tempfile.TemporaryDirectory() as name, cgroup("tool") as tool, cgroup("load") as load:
+        scratch = Path(name)
+        recording = Database(build, scratch / "recording", tool)
+        recording.run("start", "-F", "10000", "--stacks", stacks, "--cgroup", load.path)
+        load.run([WORKLOAD, "60"], scratch)
+        recording.run("stop")
+        db = Database(build, scratch / "db", tool)
+        words: list[Argument] = [recording.path, db.path, str(DAYS), str(CPUS), str(CAP)]
+        fed = json.loads(tool.run([build / "simulate", *words], scratch))
+        until = fed["until"]
+        print(f"{DAYS} days of {CPUS} CPUs with --stacks {stacks}: {fed['samples']:,} samples")
+        print(f"drawn from a recording with {fed['distinct']:,} distinct rows")
+        ages = resolutions(db, until)
+        for age, length in ages:
+            print(f"  from {age / DAY:5.2f} days old: slices of up to {length:.0f} s")
+        # Else the simulator's long slices, and not the roll-up, have saved the room.
+        fair = all(max(s for a, s in ages if a <= age) >= given for age, given in GIVEN)
+        days = [db.report(until - (n + 1) * DAY, until - n * DAY) for n in range(DAYS)]
+        answered = sum(any(row["symbol"] for row in day["rows"]) for day in days)
+        kept = db.json("report")["samples"]
+        size = db.size()
+        day = last_day_of(db, build, load)
+        costs = [(db.cost_of_an_hour(until), day.cost_of_an_hour(until)) for _ in range(5)]
+        ours, peer = (statistics.median(column) for column in zip(*costs))
+    return all(
+        [
+            verdict("Rolled up at least as far as it was given", str(fair), fair),
+            verdict("Size", f"{size / 2**20:.0f} MB, at most {CAP >> 20}", size <= CAP),
+            verdict("Days answered by symbol", f"{answered} of {DAYS}", answered == DAYS),
+            verdict("Samples kept", f"{kept:,}", kept == fed["samples"]),
+            verdict(
+                "One hour's report against a one-day database",
+                f"{ours:.3f} / {peer:.3f} s = {ours / peer:.2f}, at most 1.5",
+                ours / peer <= 1.5,
+            ),
+        ]
+    )
+
+
+def run(build: Path) -> bool:
+    return simulate(build, "none")
+
+
+def churn(build: Path) -> bool:
+    steps = 10
+    loop = f"i=0; while [ $((i += 1)) -le {PROCESSES // steps} ]; do /bin/true; done"
+    seen = []
+    with tempfile.TemporaryDirectory() as name, cgroup("tool") as tool, cgroup("load") as load:
+        db = Database(build, Path(name) / "db", tool)
+        db.run("start", "--cgroup", load.path)
+        print("processes  memory MB  descriptors")
+        for step in range(1, steps + 1):
+            load.run(["sh", "-c", loop], Path(name))
+            db.run("flush")
+            status = db.json("status")
+            seen.append((status["memory_bytes"], len(os.listdir(f"/proc/{status['pid']}/fd"))))
+            print(f"{PROCESSES // steps * step:9}{seen[-1][0] / 2**20:11.1f}{seen[-1][1]:13}")
+        db.run("stop")
+    early, late = ([max(column) for column in zip(*part)] for part in (seen[:3], seen[-3:]))
+    memory = late[0] / early[0]
+    flat = verdict("Memory, late against early", f"{memory:.2f}, at most 1.1", memory <= 1.1)
+    return verdict("Descriptors", f"{late[1]}, at most {early[1]}", late[1] <= early[1]) and flat

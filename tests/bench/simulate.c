@@ -1,0 +1,376 @@
+/* Lives through months of a busy server on a simulated clock, with the daemon's own writer and
+ * steward. Its samples are drawn from a recording. See doc/performance.md. */
+#include <linux/perf_event.h>
+#include <math.h>
+#include <semaphore.h>
+#include <stdio.h>
+
+#include "daemon/steward.h"
+#include "daemon/track/tracker.h"
+#include "libbase/clock.h"
+#include "libbase/file.h"
+#include "libbase/text.h"
+#include "libcli/say.h"
+#include "libdb/view.h"
+
+#define RATE 99
+#define BUSY 0.8
+#define SLICE (10 * SECOND)
+#define FINE_FOR (36 * HOUR)
+#define TEN_MINUTES_FOR (8 * DAY)
+#define PEAK (14 * HOUR) /* each day's busiest quarter of an hour starts here */
+#define IMAGE_BITS 36
+
+/* The simulated disk needs no syncing. */
+int fsync(int fd)
+{
+	return fd < 0 ? -1 : 0;
+}
+
+/* The recording's rows. */
+struct pool {
+	struct db_tables tables;
+	SET(struct db_row) rows;
+	VEC(uint32_t) samples; /* each one's row */
+	uint32_t *counts;      /* by row, of the last draw */
+};
+
+struct simulation {
+	struct pool with_pids, without_pids;
+	struct db_writer writer;
+	struct steward steward;
+	sem_t rolled_up;
+	struct aggregator aggregator;
+	struct tracker *tracker;
+	uint32_t cpus;
+	uint64_t random, samples;
+};
+
+static uint64_t next_random(struct simulation *s)
+{
+	return hash_word(0, ++s->random);
+}
+
+/* Numbers in one set of tables, plus one, of the entries of another; 0 for those not yet copied. */
+struct copier {
+	const struct db_tables *from;
+	struct db_tables *to;
+	uint32_t *images, *contexts, *frames;
+};
+
+static struct copier copier_for(const struct db_tables *from, struct db_tables *to)
+{
+	return (struct copier){ from, to, ecalloc(from->images.len, sizeof(uint32_t)),
+				ecalloc(from->contexts.len, sizeof(uint32_t)),
+				ecalloc(from->frames.len + 1, sizeof(uint32_t)) };
+}
+
+static void copier_release(struct copier *c)
+{
+	free(c->images);
+	free(c->contexts);
+	free(c->frames);
+}
+
+static uint32_t copy_image(struct copier *c, uint32_t image)
+{
+	if (!c->images[image])
+		c->images[image] = db_copy_image(c->to, c->from, c->from->images.at[image]) + 1;
+	return c->images[image] - 1;
+}
+
+static uint32_t copy_caller(struct copier *c, uint32_t caller)
+{
+	if (caller && !c->frames[caller]) {
+		struct db_frame frame = c->from->frames.at[caller - 1];
+
+		frame.image = copy_image(c, frame.image);
+		frame.caller = copy_caller(c, frame.caller);
+		c->frames[caller] = set_intern(&c->to->frames, &frame) + 1;
+	}
+	return c->frames[caller];
+}
+
+static struct db_row copy_row(struct copier *c, const struct db_row *row, bool with_pid)
+{
+	uint32_t *context = &c->contexts[row->context];
+	struct db_context who = c->from->contexts.at[row->context];
+
+	who.pid = with_pid ? who.pid : 0;
+	if (!*context)
+		*context = db_copy_context(c->to, c->from, who) + 1;
+	return (struct db_row){ .address = row->address,
+				.image = copy_image(c, row->image),
+				.context = *context - 1,
+				.caller = copy_caller(c, row->caller) };
+}
+
+static struct error *pool_add(struct pool *pool, struct db_part *part, bool with_pids)
+{
+	TRY(db_part_load_frames(part));
+	scoped(copier_release) struct copier copier = copier_for(&part->tables, &pool->tables);
+
+	for (uint32_t image = 0; image < part->tables.images.len; image++) {
+		struct db_image_reader reader;
+
+		TRY(db_part_open_image(part, image, false, &reader));
+		while (row_reader_next(&reader.rows)) {
+			struct db_row key = copy_row(&copier, &reader.rows.row, with_pids);
+			uint32_t row = set_place(&pool->rows, &key, offsetof(struct db_row, slice));
+
+			pool->rows.at[row].samples += reader.rows.row.samples;
+			for (uint64_t i = 0; i < reader.rows.row.samples; i++)
+				vec_add(&pool->samples, row);
+		}
+		TRY(db_part_close_image(part, image, &reader));
+	}
+	pool->counts = erealloc(pool->counts, pool->rows.len, sizeof(*pool->counts));
+	return NULL;
+}
+
+static struct error *load(struct simulation *s, const char *path)
+{
+	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(fd_close) int db = -1;
+
+	TRY(db_view_open(path, DB_EVERYTHING, &view));
+	for (size_t i = 0; i < db_view_part_count(view); i++) {
+		scoped(db_part_release) struct db_part part = { 0 };
+
+		TRY(db_view_open_part(view, i, &part));
+		TRY(pool_add(&s->with_pids, &part, true));
+		TRY(pool_add(&s->without_pids, &part, false));
+	}
+	TRY(db_open_directory(path, &db));
+	vec_each(image, &s->with_pids.tables.images) {
+		const char *id = db_text(&s->with_pids.tables, image->id);
+		scoped(symtab_release) struct symtab symbols = { 0 };
+
+		if (*id && !failed(db_image_load_symbols(db, id, &symbols)))
+			TRY(db_image_store(&s->writer.store.space, id, &(struct buf){ 0 },
+					   &symbols));
+	}
+	return s->with_pids.samples.len ? NULL : error_failed("%s has no samples", path);
+}
+
+static void draw(struct simulation *s, struct pool *pool, uint64_t samples)
+{
+	double scale = (double)samples / (double)pool->samples.len;
+
+	memset(pool->counts, 0, pool->rows.len * sizeof(*pool->counts));
+	for (uint64_t i = 0; scale < 8 && i < samples; i++)
+		pool->counts[pool->samples.at[next_random(s) % pool->samples.len]]++;
+	/* With so many, an even spread of the same variance is near enough. */
+	for (size_t row = 0; scale >= 8 && row < pool->rows.len; row++) {
+		double mean = scale * (double)pool->rows.at[row].samples;
+
+		pool->counts[row] =
+			(uint32_t)(mean +
+				   sqrt(3 * mean) * ((double)(next_random(s) % 2001) / 1000 - 1));
+	}
+}
+
+static void aggregate(struct pool *pool, struct db_batch *batch)
+{
+	struct db_tables *tables = &batch->tables;
+	scoped(copier_release) struct copier copier = copier_for(&pool->tables, tables);
+	struct db_tally tally = { .event = strpool_add(&tables->strings, "cpu-clock") };
+
+	for (size_t i = 0; i < pool->rows.len; i++) {
+		if (!pool->counts[i])
+			continue;
+		struct db_row *row =
+			vec_add(&batch->rows, copy_row(&copier, &pool->rows.at[i], true));
+
+		tally.samples += row->samples = pool->counts[i];
+		tally.weight += row->weight = row->samples * (SECOND / RATE);
+	}
+	vec_add(&tables->tallies, tally);
+	vec_add(&tables->slices, { 0 });
+}
+
+static void ignore_file(void *context, struct mapped_file *file)
+{
+	(void)context;
+	(void)file;
+}
+
+static const char *no_cgroup(void *context, uint64_t id, uint32_t pid)
+{
+	(void)context;
+	(void)id;
+	(void)pid;
+	return NULL;
+}
+
+/* Each context becomes a process that maps every image, as a file whose inode is its number. */
+static void start_processes(struct simulation *s)
+{
+	static const char *const events[] = { "cpu-clock" };
+	const struct db_tables *tables = &s->with_pids.tables;
+
+	aggregator_init(&s->aggregator, events, 1);
+	s->tracker = tracker_new(
+		&(struct tracker_config){ .identify = ignore_file, .cgroup_path = no_cgroup },
+		&s->aggregator);
+	for (uint32_t pid = 1; pid <= tables->contexts.len; pid++) {
+		const struct db_context *who = &tables->contexts.at[pid - 1];
+		scoped(free_pointer) char *app = eformat("/%s", db_text(tables, who->app) + 1);
+
+		tracker_feed(s->tracker, &(struct record){ RECORD_EXEC, pid, pid,
+							   .text = db_text(tables, who->comm) });
+		for (uint64_t image = 0; image < tables->images.len; image++)
+			tracker_feed(s->tracker,
+				     &(struct record){ RECORD_MAP, pid, pid, .text = app,
+						       .mapping = { (image + 1) << IMAGE_BITS,
+								    (image + 2) << IMAGE_BITS,
+								    .inode = image } });
+	}
+}
+
+static uint64_t mapped_at(uint32_t image, uint64_t address)
+{
+	return ((uint64_t)(image + 1) << IMAGE_BITS) + address % (UINT64_C(1) << (IMAGE_BITS - 1));
+}
+
+static void feed_row(struct simulation *s, const struct db_row *row, uint32_t count, int64_t now)
+{
+	const struct db_frame *frames = s->with_pids.tables.frames.at;
+	struct record record = { RECORD_SAMPLE, row->context + 1, row->context + 1, now,
+				 .sample = { .ip = mapped_at(row->image, row->address),
+					     .weight = SECOND / RATE,
+					     .mode = MODE_USER } };
+	uint64_t chain[1024] = { (uint64_t)PERF_CONTEXT_USER, record.sample.ip };
+	size_t depth = 2;
+
+	for (uint32_t at = row->caller; at && depth < ARRAY_LEN(chain); at = frames[at - 1].caller)
+		chain[depth++] = mapped_at(frames[at - 1].image, frames[at - 1].address) + 1;
+	record.sample.chain = cursor_over(chain, row->caller ? depth * sizeof(*chain) : 0);
+	while (count--)
+		tracker_feed(s->tracker, &record);
+}
+
+static void track(struct simulation *s, int64_t now, struct db_batch *batch)
+{
+	const struct pool *pool = &s->with_pids;
+	scoped(copier_release) struct copier copier = copier_for(&pool->tables, &batch->tables);
+
+	if (!s->tracker)
+		start_processes(s);
+	for (size_t i = 0; i < pool->rows.len; i++) {
+		if (pool->counts[i])
+			feed_row(s, &pool->rows.at[i], pool->counts[i], now);
+	}
+	struct raw_slice *raw = aggregator_take(&s->aggregator);
+
+	*batch = raw->batch;
+	raw->batch = (struct db_batch){ 0 };
+	vec_each(row, &batch->rows)
+		row->image =
+			copy_image(&copier, (uint32_t)raw->files.at[row->image]->mapping.inode);
+	vec_each(frame, &batch->tables.frames)
+		frame->image =
+			copy_image(&copier, (uint32_t)raw->files.at[frame->image]->mapping.inode);
+	raw_slice_free(raw);
+}
+
+static void describe(struct simulation *s, struct db_tables *tables, int64_t start, int64_t length)
+{
+	struct db_setup setup = { .cpus = s->cpus,
+				  .flags = tables->frames.len ? DB_HAS_STACKS : 0 };
+	struct db_tally *tally = tables->tallies.at;
+	struct db_slice *slice = tables->slices.at;
+
+	slice->monotonic = slice->start = start;
+	slice->end = start + length;
+	slice->covered = length;
+	slice->setup = set_intern(&tables->setups, &setup);
+	/* They are as noisy as real ones, and so take as much room. */
+	for (size_t i = DB_BUSY; i <= DB_PRESSURE; i++)
+		slice->counters[i] = next_random(s) % SECOND;
+	slice->counters[DB_WATCHED_BUSY] = slice->counters[DB_BUSY] += tally->weight;
+	slice->counters[DB_WATCHED_KNOWN] = (uint64_t)length;
+	slice->counters[DB_IDLE] += (uint64_t)length * s->cpus - tally->weight;
+	tally->frequency = RATE;
+	tally->cpu_ns = tally->weight;
+	s->samples += tally->samples;
+}
+
+static void wake(void *context)
+{
+	sem_post(&((struct simulation *)context)->rolled_up);
+}
+
+/* The clock stands still while a roll-up runs. */
+static struct error *store(struct simulation *s, struct db_batch *batch)
+{
+	scoped(texts_release) struct texts notes = { 0 };
+
+	TRY(steward_append(&s->steward, batch));
+	TRY(steward_seal_if_due(&s->steward, batch->tables.slices.at));
+	for (steward_tend(&s->steward, &notes); s->steward.running;
+	     steward_tend(&s->steward, &notes))
+		sem_wait(&s->rolled_up);
+	return notes.len ? error_failed("%s", notes.at[0]) : NULL;
+}
+
+static struct error *live(struct simulation *s, int64_t start, int64_t end)
+{
+	for (int64_t now = start, length; now < end; now += length) {
+		scoped(db_batch_release) struct db_batch batch = { 0 };
+		bool is_peak = now % DAY >= PEAK && now % DAY < PEAK + 15 * MINUTE;
+		int64_t age = end - now;
+		struct pool *pool = age > FINE_FOR ? &s->without_pids : &s->with_pids;
+
+		length = is_peak || age <= FINE_FOR ? SLICE
+			 : age <= TEN_MINUTES_FOR   ? 10 * MINUTE
+						    : HOUR;
+		length -= now % length;
+		draw(s, pool,
+		     (uint64_t)((is_peak ? 0.99 : BUSY) * s->cpus * RATE * (double)length /
+				SECOND));
+		if (age <= HOUR)
+			track(s, now, &batch);
+		else
+			aggregate(pool, &batch);
+		describe(s, &batch.tables, now, length);
+		TRY(store(s, &batch));
+	}
+	return steward_seal(&s->steward, false);
+}
+
+static struct error *run(struct simulation *s, char **argv)
+{
+	struct db_limits limits = { .keep = 90 * DAY, .keep_detail = 7 * DAY };
+	int64_t end = clock_wall() / HOUR * HOUR;
+	uint64_t days;
+	uint64_t cpus;
+
+	TRY(parse_integer(argv[3], 1, 90, &days));
+	TRY(parse_integer(argv[4], 1, 4096, &cpus));
+	TRY(parse_size(argv[5], &limits.max_size));
+	s->cpus = (uint32_t)cpus;
+	TRY(db_writer_open(argv[2], false, &s->writer));
+	sem_init(&s->rolled_up, 0, 0);
+	s->steward = (struct steward){ .writer = &s->writer,
+				       .catalog = catalog_new(&s->writer.store.space),
+				       .limits = db_writer_limit(&s->writer, limits, limits),
+				       .wake = wake,
+				       .context = s };
+	TRY(load(s, argv[1]));
+	TRY(live(s, end - (int64_t)days * DAY, end));
+	printf("{\"samples\": %" PRIu64 ", \"until\": %" PRId64 ", \"distinct\": %zu}\n",
+	       s->samples, end / SECOND, s->without_pids.rows.len);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	static struct simulation simulation;
+
+	simulation.writer = DB_WRITER_NONE;
+	memory_prefer_reuse();
+	if (argc != 6)
+		return say_error(error_usage("usage: simulate RECORDING DATABASE DAYS CPUS SIZE"));
+	return say_error(run(&simulation, argv));
+}
