@@ -1,100 +1,55 @@
 #include "daemon/collector.h"
 
 #include "daemon/accounting.h"
+#include "daemon/intake.h"
 #include "daemon/pace.h"
-#include "daemon/track/tracker.h"
+#include "daemon/sharing.h"
 #include "events/doorbell.h"
+#include "events/hotplug.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 
 /* A change of the wall clock against the monotonic one, by a step or a suspend. */
 #define CLOCK_JUMP (50 * MILLISECOND)
-#define DEFAULT_LIMITS       \
-	((struct db_limits){ \
-		.keep = 90 * DAY, .keep_detail = 7 * DAY, .max_size = UINT64_C(2) << 30 })
-#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
+
+enum slot {
+	RINGS,
+	DOORBELL,
+	HOTPLUG
+};
 
 struct collector {
 	struct scope *scope;
 	struct sampler *sampler;
 	struct doorbell *doorbell;
+	int hotplug;
 	struct pace pace;
-	bool needs_review;
 	struct db_writer writer;
 	struct catalog *catalog;
 	struct keeper *keeper;
-	struct aggregator aggregator;
-	struct tracker *tracker;
+	struct intake intake;
 	struct accounting accounting;
 	struct collector_status status;
+
+	bool needs_review;
+	bool doubts_cpus;
+	bool lost_cgroup, lost_cpus; /* the sampler is to be replaced for that reason */
+	bool replacement_failed;
+	uint64_t cpu_changes_stored;
 
 	/* Monotonic times. */
 	int64_t slice_start, slice_end;
 	int64_t wall_offset;
 };
 
-static void on_first_sample(void *context, struct mapped_file *file)
-{
-	catalog_request(((struct collector *)context)->catalog, file);
-}
-
-static const char *cgroup_path(void *context, uint64_t id, uint32_t pid)
-{
-	return cgroups_path(&((struct collector *)context)->scope->cgroups, id, pid);
-}
-
-static void on_record(void *context, const struct record *record)
-{
-	struct collector *c = context;
-
-	if (record->kind == RECORD_CGROUP) {
-		cgroups_learn(&c->scope->cgroups, record->cgroup, record->text);
-		c->needs_review = true;
-		return;
-	}
-	if (record->kind == RECORD_MAP)
-		c->pace.mapped_at = record->time;
-	c->status.processes += record->kind == RECORD_FORK && record->pid == record->tid;
-	tracker_feed(c->tracker, record);
-}
-
-static bool read_process(struct collector *c, uint32_t pid)
-{
-	scoped(snapshot_release) struct process_snapshot snapshot = { 0 };
-	bool exists = snapshot_take(pid, &snapshot);
-
-	if (exists)
-		tracker_adopt(c->tracker, &snapshot);
-	return exists;
-}
-
-/* Reads every process that matters from /proc. Gives the time from which records apply on top. */
-static int64_t read_processes(void *context)
-{
-	struct collector *c = context;
-	scoped(pids_release) struct pids pids = { 0 };
-	int64_t now = clock_monotonic();
-
-	tracker_list_pids(c->tracker, &pids);
-	if (c->scope->kind == SCOPE_MACHINE)
-		pids_of_all(&pids);
-	else
-		pids_add_descendants(&pids);
-	pids_sort_unique(&pids);
-	vec_each(pid, &pids) {
-		if (!read_process(c, *pid))
-			tracker_forget(c->tracker, *pid);
-	}
-	return now;
-}
-
 static void drain(struct collector *c, int64_t horizon)
 {
-	const struct record_sink sink = { c, on_record, read_processes };
+	const struct record_sink sink = intake_sink(&c->intake);
 
 	sampler_drain(c->sampler, horizon, &sink);
 	catalog_submit(c->catalog);
 	c->pace.drained_at = horizon;
+	c->pace.mapped_at = c->intake.mapped_at;
 }
 
 /* Slices end at round wall times. */
@@ -109,9 +64,9 @@ static void begin_slice(struct collector *c, int64_t now)
 static struct raw_slice *end_slice(struct collector *c, int64_t end)
 {
 	drain(c, end);
-	tracker_settle(c->tracker);
+	tracker_settle(c->intake.tracker);
 	catalog_submit(c->catalog);
-	struct raw_slice *raw = aggregator_take(&c->aggregator);
+	struct raw_slice *raw = aggregator_take(&c->intake.aggregator);
 	struct db_tables *tables = &raw->batch.tables;
 	struct db_slice *slice = tables->slices.at;
 	struct sampler_losses losses = sampler_take_losses(c->sampler);
@@ -123,6 +78,8 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end)
 	accounting_read(&c->accounting, slice);
 	slice->counters[DB_LOST_MAPPING_RECORDS] = losses.mapping_records;
 	c->status.lost_mapping_records += losses.mapping_records;
+	slice->counters[DB_CPU_CHANGES] = c->status.cpu_changes - c->cpu_changes_stored;
+	c->cpu_changes_stored = c->status.cpu_changes;
 	for (size_t i = 0; i < tables->tallies.len; i++) {
 		c->status.lost += tables->tallies.at[i].lost[DB_LOST_RING] = losses.samples[i];
 		c->status.throttled += tables->tallies.at[i].throttled = losses.throttled[i];
@@ -158,6 +115,7 @@ static int64_t catch_up(struct collector *c)
 
 	if (llabs(offset - c->wall_offset) > CLOCK_JUMP) {
 		submit_slice(c, c->pace.drained_at);
+		c->doubts_cpus = true; /* a suspend takes them offline, and tells nobody */
 		c->wall_offset = offset;
 		begin_slice(c, c->slice_start);
 	}
@@ -170,49 +128,98 @@ static int64_t catch_up(struct collector *c)
 
 static void work(struct collector *c)
 {
-	scoped(pids_release) struct pids puzzling = { 0 };
 	int64_t now = catch_up(c);
 
 	drain(c, now);
-	if (aggregator_is_full(&c->aggregator))
+	if (aggregator_is_full(&c->intake.aggregator))
 		submit_slice(c, now);
-	tracker_take_puzzling(c->tracker, &puzzling);
-	vec_each(pid, &puzzling)
-		read_process(c, *pid);
+	intake_read_puzzling(&c->intake);
 }
 
-/* A service's cgroup is made anew at each restart, and the events die with the old one. */
-static struct error *follow_cgroup(struct collector *c, struct texts *notes)
+static void start_accounting(struct collector *c)
+{
+	const struct scope *scope = c->scope;
+	bool is_daemon = scope->kind == SCOPE_MACHINE;
+
+	c->accounting = (struct accounting){
+		.cgroup = is_daemon ? scope->sampler.cgroup : -1,
+		.family = is_daemon ? 0 : scope->pid,
+		.watches_machine = is_daemon && scope->sampler.cgroup < 0,
+	};
+	accounting_read(&c->accounting, &(struct db_slice){ 0 });
+}
+
+static void adopt_sampler(struct collector *c, struct sampler *sampler)
+{
+	sampler_close(c->sampler);
+	doorbell_close(c->doorbell);
+	c->sampler = sampler;
+	c->doorbell = c->scope->kind == SCOPE_MACHINE ? doorbell_open() : NULL;
+	c->status.cpus = sampler_cpu_count(sampler);
+	c->lost_cgroup = c->lost_cpus = c->replacement_failed = false;
+}
+
+/* Ends the slice with all that the old rings hold. The new ones fill from that moment. */
+static void hand_over(struct collector *c, struct sampler *fresh)
+{
+	drain(c, catch_up(c));
+	sampler_stop(c->sampler);
+	int64_t now = clock_monotonic();
+
+	sampler_start(fresh);
+	submit_slice(c, now);
+	adopt_sampler(c, fresh);
+}
+
+static struct error *replace_sampler(struct collector *c, struct texts *notes)
 {
 	struct sampler *fresh;
+	bool lost_cgroup = c->lost_cgroup;
 
-	if (!scope_reopen_cgroup(c->scope))
-		return NULL;
 	TRY(sampler_open(&c->scope->sampler, notes, &fresh));
-	submit_slice(c, catch_up(c));
-	sampler_close(c->sampler);
-	c->sampler =
-		fresh; /* it repeats the last few mapping records, over a fresh reading of /proc */
-	read_processes(c);
+	if (c->lost_cpus) {
+		c->status.cpu_changes++;
+		texts_add(notes, "CPUs went offline or came online; sampling goes on with %zu",
+			  sampler_cpu_count(fresh));
+	}
+	hand_over(c, fresh);
+	/* A CPU that had no events reported no mappings either. */
+	sampler_skip_mappings(fresh, intake_read_processes(&c->intake));
 	catalog_submit(c->catalog);
-	sampler_start(fresh);
-	c->accounting.knows_watched = false;
-	accounting_read(&c->accounting, &(struct db_slice){ 0 });
+	if (lost_cgroup)
+		start_accounting(c);
 	return NULL;
+}
+
+/* Events die with their CPU, and with their cgroup, which a service makes anew at each restart. */
+static void revive_events(struct collector *c, struct texts *notes)
+{
+	c->lost_cgroup |= scope_reopen_cgroup(c->scope);
+	c->lost_cpus = c->lost_cpus || sampler_is_stale(c->sampler, c->doubts_cpus);
+	c->doubts_cpus = false;
+	if (!c->lost_cgroup && !c->lost_cpus)
+		return;
+	struct error *err =
+		error_wrap(replace_sampler(c, notes), "%s",
+			   c->lost_cgroup ? "the cgroup was made anew, and is not sampled yet"
+					  : "the CPUs have changed, and some are not sampled yet");
+
+	if (c->replacement_failed)
+		error_free(err);
+	else
+		c->replacement_failed = error_to_note(err, notes);
 }
 
 static void review(struct collector *c, struct texts *notes)
 {
 	struct stat st;
 
-	error_to_note(
-		error_wrap(follow_cgroup(c, notes), "the cgroup was made anew, and is not sampled"),
-		notes);
+	c->needs_review = c->intake.saw_cgroup = false;
+	revive_events(c, notes);
 	if (!c->status.orphaned && fstat(c->writer.store.lock, &st) == 0 && !st.st_nlink) {
 		c->status.orphaned = true;
 		texts_add(notes, "the database was deleted");
 	}
-	c->needs_review = false;
 }
 
 static void take_notes(struct collector *c, struct texts *notes)
@@ -226,86 +233,63 @@ static void take_notes(struct collector *c, struct texts *notes)
 static int wait_for_work(struct collector *c, struct pollfd *fds, size_t count)
 {
 	struct pace *pace = &c->pace;
-	bool listened = fds[1].fd >= 0 && fds[1].events;
+	bool listened = fds[DOORBELL].fd >= 0 && fds[DOORBELL].events;
 
 	/* A recording is short, and its programs are often new. */
 	pace->surprised_at = c->scope->kind == SCOPE_MACHINE ? catalog_surprised_at(c->catalog)
 							     : pace->drained_at;
-	fds[0] = (struct pollfd){ .fd = sampler_fd(c->sampler), .events = POLLIN };
-	fds[1] = (struct pollfd){ .fd = pace_hears_doorbell(pace) ? doorbell_fd(c->doorbell) : -1,
-				  .events = POLLIN };
-	if (fds[1].fd >= 0 && !listened)
+	fds[RINGS] = (struct pollfd){ .fd = sampler_fd(c->sampler), .events = POLLIN };
+	fds[DOORBELL] =
+		(struct pollfd){ .fd = pace_hears_doorbell(pace) ? doorbell_fd(c->doorbell) : -1,
+				 .events = POLLIN };
+	if (fds[DOORBELL].fd >= 0 && !listened)
 		doorbell_clear(c->doorbell);
+	fds[HOTPLUG] = (struct pollfd){ .fd = c->hotplug, .events = POLLIN };
 	struct timespec wait =
 		ns_timespec(MAX(MIN(pace_next(pace), c->slice_end) - clock_monotonic(), 0));
 	int ready = ppoll(fds, count, &wait, NULL);
 
-	if (fds[1].revents)
+	if (fds[DOORBELL].revents)
 		pace_ring(pace, clock_monotonic());
-	return ready - (fds[0].revents != 0) - (fds[1].revents != 0);
+	if (fds[HOTPLUG].revents) {
+		hotplug_clear(c->hotplug);
+		c->needs_review = c->doubts_cpus = true;
+	}
+	for (size_t i = 0; i < COLLECTOR_SLOTS; i++)
+		ready -= fds[i].revents != 0;
+	return ready;
 }
 
 void collector_run(struct collector *c, struct pollfd *fds, size_t count, struct texts *notes)
 {
 	for (int others = 0; others <= 0 && !notes->len;) {
 		others = wait_for_work(c, fds, count);
-		if (others || !fds[1].revents)
+		if (others || !fds[DOORBELL].revents)
 			work(c);
-		if (c->needs_review)
+		if (c->needs_review || c->intake.saw_cgroup)
 			review(c, notes);
 		take_notes(c, notes);
 	}
-}
-
-static bool in_pid_namespace(void)
-{
-	struct stat st;
-
-	return stat("/proc/self/ns/pid", &st) == 0 && st.st_ino != INITIAL_PID_NAMESPACE;
-}
-
-static void start_tracking(struct collector *c)
-{
-	struct scope *scope = c->scope;
-	const struct tracker_config config = {
-		.separate_threads = scope->settings.separate_threads,
-		.separate_cpus = scope->settings.separate_cpus,
-		.family_only = scope->kind != SCOPE_MACHINE && !scope->sampler.thread_count,
-		.pid_0_is_foreign = in_pid_namespace(),
-		.context = c,
-		.identify = on_first_sample,
-		.cgroup_path = cgroup_path,
-	};
-
-	aggregator_init(&c->aggregator, scope->event_names, scope->sampler.event_count);
-	c->tracker = tracker_new(&config, &c->aggregator);
-	cgroups_walk(&scope->cgroups);
-	if (scope->kind != SCOPE_MACHINE)
-		tracker_expect(c->tracker, scope->pid);
-	if (scope->kind != SCOPE_COMMAND)
-		read_processes(c);
-}
-
-static void restart_clock(struct collector *c)
-{
-	c->wall_offset = wall_offset();
-	c->pace.drained_at = c->pace.mapped_at = clock_monotonic();
-	accounting_read(&c->accounting, &(struct db_slice){ 0 });
-	begin_slice(c, c->pace.drained_at);
 }
 
 static struct error *start(struct collector *c, const char *database, struct texts *notes)
 {
 	struct scope *scope = c->scope;
 	bool is_daemon = scope->kind == SCOPE_MACHINE;
+	struct sampler *sampler;
 
 	TRY(scope_resolve(scope));
-	TRY(sampler_open(&scope->sampler, notes, &c->sampler));
+	TRY(sampler_open(&scope->sampler, notes, &sampler));
+	adopt_sampler(c, sampler);
 	TRY(worker_check());
+	if (scope->settings.group.made)
+		umask(022); /* for the directories above the database */
 	TRY(db_writer_open(database, !is_daemon, &c->writer));
+	TRY(sharing_apply(c->writer.store.dir, scope->settings.group, true));
 	/* A recording is cut down only on request. */
-	c->status.limits = db_writer_limit(&c->writer, scope->settings.limits,
-					   is_daemon ? DEFAULT_LIMITS : (struct db_limits){ 0 });
+	struct db_limits limits =
+		db_writer_limit(&c->writer, scope->settings.limits,
+				is_daemon ? DAEMON_LIMITS : (struct db_limits){ 0 });
 	struct error *err = error_wrap(db_seal(&c->writer, true), "cannot write to %s", database);
 
 	/* A daemon outlasts a full disk. */
@@ -313,14 +297,14 @@ static struct error *start(struct collector *c, const char *database, struct tex
 		return error_remedy(err, "make room there, or give --db another directory");
 	error_to_note(err, notes);
 	c->catalog = catalog_new(&c->writer.store.space);
-	TRY(keeper_start(&c->writer, c->catalog, c->status.limits, &c->keeper));
-	c->status.cpus = sampler_cpu_count(c->sampler);
+	TRY(keeper_start(&c->writer, c->catalog, limits, &c->keeper));
 	c->status.run = c->writer.run;
-	c->accounting.cgroup = is_daemon ? scope->sampler.cgroup : -1;
-	c->accounting.watches_machine = is_daemon && scope->sampler.cgroup < 0;
-	c->doorbell = is_daemon ? doorbell_open() : NULL;
-	start_tracking(c);
-	restart_clock(c);
+	c->intake = (struct intake){ .scope = scope, .catalog = c->catalog };
+	intake_start(&c->intake);
+	c->wall_offset = wall_offset();
+	c->pace.drained_at = c->pace.mapped_at = c->intake.mapped_at = clock_monotonic();
+	start_accounting(c);
+	begin_slice(c, c->pace.drained_at);
 	sampler_start(c->sampler);
 	return NULL;
 }
@@ -332,6 +316,7 @@ struct error *collector_open(const char *database, struct scope *scope, struct t
 
 	c->status.scope = c->scope = scope;
 	c->writer = DB_WRITER_NONE;
+	c->hotplug = hotplug_open();
 	struct error *err = start(c, database, notes);
 
 	if (err)
@@ -349,12 +334,39 @@ void collector_flush(struct collector *c, const char *mark, struct completion co
 	keeper_submit(c->keeper, raw, completion);
 }
 
+struct error *collector_change(struct collector *c, const struct settings *settings,
+			       struct texts *notes)
+{
+	scoped(scope_release) struct scope other = { .kind = c->scope->kind,
+						     .settings = *settings };
+	struct sampler *fresh;
+
+	TRY(scope_resolve(&other));
+	TRY(sampler_open(&other.sampler, notes, &fresh));
+	struct error *err = sharing_apply(c->writer.store.dir, settings->group, false);
+
+	if (err) {
+		sampler_close(fresh);
+		return err;
+	}
+	hand_over(c, fresh);
+	struct scope old = *c->scope;
+
+	*c->scope = other;
+	other = old;
+	sampler_skip_mappings(fresh, intake_change(&c->intake, &old.settings, c->slice_start));
+	start_accounting(c);
+	begin_slice(c, c->slice_start);
+	keeper_limit(c->keeper, settings->limits);
+	return NULL;
+}
+
 struct error *collector_reset(struct collector *c)
 {
 	TRY(keeper_reset(c->keeper));
 	raw_slice_free(end_slice(c, clock_monotonic()));
 	catalog_clear(c->catalog);
-	tracker_renew_files(c->tracker);
+	tracker_renew_files(c->intake.tracker);
 	c->status.lost = c->status.lost_mapping_records = c->status.throttled = c->status.skipped =
 		0;
 	return NULL;
@@ -363,6 +375,7 @@ struct error *collector_reset(struct collector *c)
 struct collector_status collector_status(struct collector *c)
 {
 	c->status.keeper = keeper_status(c->keeper);
+	c->status.processes = c->intake.processes;
 	return c->status;
 }
 
@@ -379,6 +392,7 @@ struct error *collector_finish(struct collector *c, struct collector_status *las
 	struct error *err = keeper_finish(TAKE(c->keeper), &c->status.keeper);
 
 	take_notes(c, notes);
+	c->status.processes = c->intake.processes;
 	*last = c->status;
 	return err;
 }
@@ -391,8 +405,8 @@ void collector_free(struct collector *c)
 		error_free(keeper_finish(c->keeper, &c->status.keeper));
 	doorbell_close(c->doorbell);
 	sampler_close(c->sampler);
-	tracker_free(c->tracker);
-	aggregator_release(&c->aggregator);
+	fd_close(&c->hotplug);
+	intake_release(&c->intake);
 	catalog_free(c->catalog);
 	db_writer_close(&c->writer);
 	free(c);

@@ -11,16 +11,16 @@ struct collector_status {
 	const struct scope *scope;
 	size_t cpus;
 	uint32_t run;
-	struct db_limits limits;
 	uint64_t lost; /* samples that found a ring full, up to the last slice */
 	uint64_t lost_mapping_records;
 	uint64_t throttled, skipped;
-	uint64_t processes; /* that were started */
-	bool orphaned;	    /* the database was deleted */
+	uint64_t cpu_changes; /* times that CPUs came, went or slept */
+	uint64_t processes;   /* that were started */
+	bool orphaned;	      /* the database was deleted */
 	struct keeper_status keeper;
 };
 
-#define COLLECTOR_SLOTS 2
+#define COLLECTOR_SLOTS 3
 
 struct collector;
 
@@ -35,6 +35,10 @@ void collector_run(struct collector *collector, struct pollfd *fds, size_t count
 /* Ends the slice now, under the name `mark` unless that is empty. The completion is called once it
  * is durable. */
 void collector_flush(struct collector *collector, const char *mark, struct completion completion);
+/* For a daemon: goes on under other settings, without a gap. After an error it goes on as before.
+ */
+MUST_USE struct error *collector_change(struct collector *collector,
+					const struct settings *settings, struct texts *notes);
 MUST_USE struct error *collector_reset(struct collector *collector);
 struct collector_status collector_status(struct collector *collector);
 /* The database's directory, borrowed. */

@@ -32,7 +32,7 @@ struct error *control_listen(int db, int *out)
 	control_unlink(db);
 	*out = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	/* The socket's mode becomes that of its file. */
-	if (*out < 0 || fchmod(*out, 0600) != 0 ||
+	if (*out < 0 || fchmod(*out, CONTROL_MODE) != 0 ||
 	    bind(*out, (struct sockaddr *)&address, sizeof(address)) != 0 ||
 	    listen(*out, SOMAXCONN) != 0)
 		return error_remedy(error_os(errno, "cannot create the control socket"),
@@ -49,14 +49,11 @@ static struct ucred peer_of(int socket)
 	return peer;
 }
 
-int control_accept(int listener)
+bool control_is_owner(int socket)
 {
-	int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	uid_t uid = peer_of(client).uid;
+	uid_t uid = peer_of(socket).uid;
 
-	if (uid != 0 && uid != geteuid())
-		fd_close(&client);
-	return client;
+	return uid == 0 || uid == geteuid();
 }
 
 bool control_receive(int socket, struct buf *out)

@@ -5,11 +5,13 @@
 
 #include "libbase/cursor.h"
 
+#define CONTROL_MODE 0660
+
 /* The daemon's end. The caller must hold the database's lock. */
 MUST_USE struct error *control_listen(int db, int *out);
 void control_unlink(int db);
-/* Gives -1 for a peer that is neither root nor the daemon's user. */
-int control_accept(int listener);
+/* Whether the peer is root or the daemon's user, and not merely in the database's group. */
+bool control_is_owner(int socket);
 /* Gives false if the peer left without a request. */
 bool control_receive(int socket, struct buf *out);
 /* Sends `err`, which it frees, or else the pairs, which may be NULL. Never blocks. */

@@ -65,7 +65,7 @@ char *health_summary(const struct collector_status *status)
 	return buf_text(&text);
 }
 
-void health_report(struct collector *collector, int64_t started, struct buf *pairs)
+void health_report(struct collector *collector, const struct health *health, struct buf *pairs)
 {
 	struct collector_status status = collector_status(collector);
 	const struct settings *settings = &status.scope->settings;
@@ -75,12 +75,13 @@ void health_report(struct collector *collector, int64_t started, struct buf *pai
 	list_events(status.scope, ",", &events);
 	put_text(pairs, "summary", summary);
 	put_text(pairs, "version", PACKAGE_VERSION);
-	put_number(pairs, "uptime_seconds", (uint64_t)(clock_monotonic() - started));
+	put_number(pairs, "uptime_seconds", (uint64_t)(clock_monotonic() - health->started));
 	put_text(pairs, "events", buf_text(&events));
 	put_number(pairs, "fallback", (status.scope->flags & DB_NO_COUNTERS) != 0);
 	put_number(pairs, settings->rate.frequency ? "frequency" : "period",
 		   settings->rate.frequency + settings->rate.period);
 	put_number(pairs, "cpus", status.cpus);
+	put_number(pairs, "cpu_changes", status.cpu_changes);
 	put_text(pairs, "cgroup", status.scope->cgroup_path);
 	put_text(pairs, "stacks", settings->stacks == STACKS_FP ? "fp" : "none");
 	put_number(pairs, "slice_seconds", (uint64_t)settings->slice);
@@ -93,9 +94,16 @@ void health_report(struct collector *collector, int64_t started, struct buf *pai
 	put_number(pairs, "skipped", status.skipped);
 	put_number(pairs, "cpu_seconds", cpu_ns_of(RUSAGE_SELF) + cpu_ns_of(RUSAGE_CHILDREN));
 	put_number(pairs, "memory_bytes", resident_bytes());
-	put_number(pairs, "max_size_bytes", status.limits.max_size);
-	put_number(pairs, "keep_seconds", (uint64_t)status.limits.keep);
-	put_number(pairs, "keep_detail_seconds", (uint64_t)status.limits.keep_detail);
+	put_number(pairs, "max_size_bytes", status.keeper.limits.max_size);
+	put_number(pairs, "keep_seconds", (uint64_t)status.keeper.limits.keep);
+	put_number(pairs, "keep_detail_seconds", (uint64_t)status.keeper.limits.keep_detail);
 	put_number(pairs, "history_seconds", (uint64_t)MAX(status.keeper.history, 0));
+	if (status.keeper.outlook)
+		put_number(pairs, "projected_retention_seconds", (uint64_t)status.keeper.outlook);
+	else
+		put_text(pairs, "projected_retention_seconds", NULL);
+	put_text(pairs, "config", health->config);
+	put_text(pairs, "config_error", health->config_error);
+	put_number(pairs, "reloads", health->reloads);
 	put_text(pairs, "trouble", status.keeper.trouble);
 }

@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "daemon/identify/translate.h"
+#include "daemon/outlook.h"
+#include "daemon/settings.h"
 #include "daemon/steward.h"
 #include "libbase/clock.h"
 #include "libbase/text.h"
@@ -33,6 +35,8 @@ struct keeper {
 	size_t waiting_rows;
 	bool closing;
 	bool needs_tending;
+	bool has_new_limits;
+	struct db_limits asked;
 	uint64_t unreported[MAX_EVENTS][DB_LOSS_COUNT]; /* losses that no stored slice tells of */
 	struct keeper_status status;
 	struct texts notes;
@@ -79,9 +83,12 @@ static struct error *append(struct keeper *keeper, struct raw_slice *slice)
 
 	translate_slice(keeper->catalog, slice);
 	pthread_mutex_lock(&keeper->lock);
-	for (size_t event = 0; event < tables->tallies.len; event++) {
+	for (size_t event = 0; event < MAX_EVENTS; event++) {
+		/* A reload may have left fewer events. */
+		struct db_tally *tally = &tables->tallies.at[MIN(event, tables->tallies.len - 1)];
+
 		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
-			tables->tallies.at[event].lost[cause] += keeper->unreported[event][cause];
+			tally->lost[cause] += keeper->unreported[event][cause];
 	}
 	memset(keeper->unreported, 0, sizeof(keeper->unreported));
 	pthread_mutex_unlock(&keeper->lock);
@@ -120,7 +127,7 @@ static struct error *reset(struct keeper *keeper)
 	keeper->steward.log_age = 0;
 	pthread_mutex_lock(&keeper->lock);
 	memset(keeper->unreported, 0, sizeof(keeper->unreported));
-	keeper->status = (struct keeper_status){ 0 };
+	keeper->status = (struct keeper_status){ .limits = keeper->status.limits };
 	pthread_mutex_unlock(&keeper->lock);
 	return NULL;
 }
@@ -148,12 +155,27 @@ static void do_job(struct keeper *keeper)
 }
 
 /* The same. */
+static void apply_limits(struct keeper *keeper)
+{
+	struct db_limits asked = keeper->asked;
+
+	keeper->has_new_limits = false;
+	pthread_mutex_unlock(&keeper->lock);
+	steward_pause(&keeper->steward);
+	keeper->steward.limits = db_writer_limit(keeper->writer, asked, DAEMON_LIMITS);
+	pthread_mutex_lock(&keeper->lock);
+	keeper->status.limits = keeper->steward.limits;
+}
+
+/* The same. */
 static void tend(struct keeper *keeper)
 {
 	scoped(texts_release) struct texts notes = { 0 };
 	const struct db_manifest *manifest = &keeper->writer->store.manifest;
 
 	keeper->needs_tending = false;
+	if (keeper->has_new_limits)
+		apply_limits(keeper);
 	pthread_mutex_unlock(&keeper->lock);
 	steward_tend(&keeper->steward, &notes);
 	pthread_mutex_lock(&keeper->lock);
@@ -161,6 +183,11 @@ static void tend(struct keeper *keeper)
 	keeper->status.history = manifest->epochs.len
 					 ? keeper->steward.now - manifest->epochs.at->start
 					 : keeper->steward.log_age;
+	keeper->status.outlook = outlook_retention(manifest,
+						   (struct growth){ keeper->writer->log_size,
+								    keeper->steward.log_age },
+						   keeper->steward.limits)
+					 ?: keeper->status.outlook;
 }
 
 static void *serve(void *argument)
@@ -202,6 +229,7 @@ struct error *keeper_start(struct db_writer *writer, struct catalog *catalog,
 					    .limits = limits,
 					    .wake = wake,
 					    .context = keeper };
+	keeper->status.limits = limits;
 	keeper->synced_at = clock_monotonic();
 	pthread_mutex_init(&keeper->lock, NULL);
 	pthread_cond_init(&keeper->changed, NULL);
@@ -226,6 +254,15 @@ void keeper_submit(struct keeper *keeper, struct raw_slice *slice, struct comple
 	}
 	if (slice || completion.done)
 		vec_add(&keeper->jobs, { slice, completion, false });
+	pthread_cond_broadcast(&keeper->changed);
+	pthread_mutex_unlock(&keeper->lock);
+}
+
+void keeper_limit(struct keeper *keeper, struct db_limits asked)
+{
+	pthread_mutex_lock(&keeper->lock);
+	keeper->asked = asked;
+	keeper->has_new_limits = keeper->needs_tending = true;
 	pthread_cond_broadcast(&keeper->changed);
 	pthread_mutex_unlock(&keeper->lock);
 }

@@ -1,9 +1,12 @@
 /* everprofd: samples the machine until it is told to stop. */
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 
+#include "daemon/config.h"
 #include "daemon/control.h"
 #include "daemon/health.h"
+#include "daemon/notify.h"
 #include "daemon/privileges.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
@@ -11,6 +14,7 @@
 
 enum {
 	SIGNALS = COLLECTOR_SLOTS,
+	WATCHDOG,
 	LISTENER,
 	FIRST_CLIENT,
 	SLOTS = FIRST_CLIENT + 16
@@ -19,11 +23,14 @@ enum {
 struct daemon {
 	const char *database;
 	uint64_t ready_fd;
+	struct settings command_line;
+	struct texts pinned; /* paths in it that were made absolute */
+	struct config config;
 	struct scope scope;
 	struct collector *collector;
 	struct pollfd fds[SLOTS];
 	int listener;
-	int64_t started;
+	struct health health;
 	bool stopping;
 	VEC(int) awaiting_stop;
 };
@@ -32,7 +39,8 @@ static const struct cli_command command = {
 	.name = "everprofd",
 	.description =
 		"Samples the whole machine into a database, in the foreground, until SIGTERM or\n"
-		"'everprof stop'. 'everprof start' runs it in the background.",
+		"'everprof stop'. 'everprof start' runs it in the background. SIGHUP has it read\n"
+		"its configuration file again.",
 	.examples = "  everprofd\n"
 		    "  everprofd --db /tmp/web --cgroup /sys/fs/cgroup/system.slice/nginx.service",
 };
@@ -67,8 +75,15 @@ static void serve(struct daemon *daemon, int socket)
 	const char *name = cursor_string(&request);
 
 	if (streq(name, "status")) {
-		health_report(daemon->collector, daemon->started, &pairs);
+		health_report(daemon->collector, &daemon->health, &pairs);
 		control_reply(client, NULL, &pairs);
+	} else if (!control_is_owner(client)) {
+		control_reply(
+			client,
+			error_remedy(
+				error_os(EACCES, "cannot %.20s", name),
+				"the database's group may read it and ask for the status, but not control the daemon; try sudo"),
+			NULL);
 	} else if (streq(name, "flush") || streq(name, "mark")) {
 		int *waiting = ecalloc(1, sizeof(*waiting));
 
@@ -89,22 +104,82 @@ static void serve(struct daemon *daemon, int socket)
 	}
 }
 
+/* Says what is being sampled, also to the service manager. */
+static void announce(struct daemon *daemon, const char *lead)
+{
+	struct collector_status status = collector_status(daemon->collector);
+	scoped(free_pointer) char *summary = health_summary(&status);
+
+	daemon->health.config = daemon->config.path;
+	say("%s %s into %s, as pid %d", lead, summary, daemon->database, getpid());
+	notify("READY=1\nSTATUS=sampling %.*s", (int)strcspn(summary, "\n"), summary);
+}
+
+static struct error *change_settings(struct daemon *daemon)
+{
+	scoped(texts_release) struct texts notes = { 0 };
+	scoped(config_release) struct config other = { 0 };
+	struct config old = daemon->config;
+
+	TRY(config_load(&daemon->command_line, true, &other));
+	TRY(config_blame(&other, collector_change(daemon->collector, &other.settings, &notes)));
+	daemon->config = other;
+	other = old;
+	announce(daemon, "reloaded: sampling");
+	say_notes(&notes);
+	return NULL;
+}
+
+static void reload(struct daemon *daemon)
+{
+	notify("RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_monotonic() / 1000);
+	struct error *err = change_settings(daemon);
+
+	daemon->health.reloads++;
+	free(TAKE(daemon->health.config_error));
+	if (!err)
+		return;
+	daemon->health.config_error =
+		eformat("%.1000s%s%.1000s", err->text, err->remedy ? "; " : "",
+			err->remedy ? err->remedy : "");
+	say_error(error_prefix(err, "keeping the old settings"));
+	notify("READY=1\nSTATUS=keeping the old settings: see 'everprof status'");
+}
+
 static void on_signal(struct daemon *daemon)
 {
 	struct signalfd_siginfo info;
 
-	if (read(daemon->fds[SIGNALS].fd, &info, sizeof(info)) == sizeof(info))
-		daemon->stopping |= info.ssi_signo != SIGHUP;
+	if (read(daemon->fds[SIGNALS].fd, &info, sizeof(info)) != sizeof(info))
+		return;
+	if (info.ssi_signo == SIGHUP)
+		reload(daemon);
+	else
+		daemon->stopping = true;
+}
+
+/* A free slot; or else one of a mere reader, who must not keep the owner out by saying nothing. */
+static struct pollfd *slot_for_client(struct daemon *daemon)
+{
+	struct pollfd *end = daemon->fds + SLOTS;
+
+	for (struct pollfd *slot = daemon->fds + FIRST_CLIENT; slot < end; slot++) {
+		if (slot->fd < 0)
+			return slot;
+	}
+	for (struct pollfd *slot = daemon->fds + FIRST_CLIENT; slot < end; slot++) {
+		if (!control_is_owner(slot->fd))
+			return slot;
+	}
+	return NULL;
 }
 
 static void run_once(struct daemon *daemon)
 {
 	scoped(texts_release) struct texts notes = { 0 };
 	struct pollfd *fds = daemon->fds;
-	struct pollfd *vacant = NULL;
+	struct pollfd *vacant = slot_for_client(daemon);
 
-	for (size_t i = FIRST_CLIENT; i < SLOTS; i++)
-		vacant = fds[i].fd < 0 ? &fds[i] : vacant;
 	fds[LISTENER].fd = vacant ? daemon->listener : -1;
 	collector_run(daemon->collector, fds, SLOTS, &notes);
 	say_notes(&notes);
@@ -112,12 +187,16 @@ static void run_once(struct daemon *daemon)
 	daemon->stopping |= collector_status(daemon->collector).orphaned;
 	if (fds[SIGNALS].revents)
 		on_signal(daemon);
+	if (fds[WATCHDOG].revents)
+		notify_watchdog_feed(fds[WATCHDOG].fd);
 	for (size_t i = FIRST_CLIENT; i < SLOTS; i++) {
 		if (fds[i].revents)
 			serve(daemon, fd_take(&fds[i].fd));
 	}
-	if (vacant && fds[LISTENER].revents)
-		vacant->fd = control_accept(daemon->listener);
+	if (vacant && fds[LISTENER].revents) {
+		fd_close(&vacant->fd);
+		vacant->fd = accept4(daemon->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	}
 }
 
 static struct error *catch_signals(struct daemon *daemon)
@@ -134,6 +213,13 @@ static struct error *catch_signals(struct daemon *daemon)
 	signal(SIGCHLD, SIG_DFL);
 	daemon->fds[SIGNALS].fd = signalfd(-1, &caught, SFD_CLOEXEC);
 	return daemon->fds[SIGNALS].fd < 0 ? error_os(errno, "cannot catch signals") : NULL;
+}
+
+/* So that a reload finds the same, although the working directory was left. */
+static void pin_path(struct daemon *daemon, const char **given, const char *absolute)
+{
+	if (*given && absolute)
+		*given = *vec_add(&daemon->pinned, estrdup(absolute));
 }
 
 static void leave_terminal(int ready)
@@ -153,16 +239,21 @@ static struct error *start(struct daemon *daemon)
 {
 	scoped(texts_release) struct texts notes = { 0 };
 
+	if (daemon->ready_fd)
+		unsetenv("NOTIFY_SOCKET"); /* it is meant for whoever ran `everprof start` */
 	memory_prefer_reuse();
 	privileges_reduce();
 	TRY(catch_signals(daemon));
-	TRY(collector_open(daemon->database, &daemon->scope, &notes, &daemon->collector));
+	TRY(config_load(&daemon->command_line, true, &daemon->config));
+	daemon->scope.settings = daemon->config.settings;
+	TRY(config_blame(&daemon->config, collector_open(daemon->database, &daemon->scope, &notes,
+							 &daemon->collector)));
 	TRY(control_listen(collector_directory(daemon->collector), &daemon->listener));
-	struct collector_status status = collector_status(daemon->collector);
-	scoped(free_pointer) char *summary = health_summary(&status);
-
-	daemon->started = clock_monotonic();
-	say("sampling %s into %s, as pid %d", summary, daemon->database, getpid());
+	pin_path(daemon, &daemon->command_line.config, daemon->config.path);
+	pin_path(daemon, &daemon->command_line.cgroup, daemon->scope.cgroup_dir);
+	daemon->fds[WATCHDOG].fd = notify_watchdog_open();
+	daemon->health.started = clock_monotonic();
+	announce(daemon, "sampling");
 	say_notes(&notes);
 	if (daemon->ready_fd)
 		leave_terminal((int)daemon->ready_fd);
@@ -173,6 +264,8 @@ static struct error *stop(struct daemon *daemon)
 {
 	scoped(texts_release) struct texts notes = { 0 };
 	struct collector_status last;
+
+	notify("STOPPING=1");
 	struct error *err = collector_finish(daemon->collector, &last, &notes);
 
 	say_notes(&notes);
@@ -192,7 +285,7 @@ static struct error *run(struct daemon *daemon, int argc, char **argv)
 	const struct cli_group groups[] = {
 		{ "Options", database_option, &daemon->database },
 		{ "", own_options, daemon },
-		{ "Collection", collection_options, &daemon->scope.settings },
+		{ "Collection", collection_options, &daemon->command_line },
 		{ 0 },
 	};
 
@@ -213,6 +306,9 @@ int main(int argc, char **argv)
 
 	collector_free(daemon.collector);
 	scope_release(&daemon.scope);
+	config_release(&daemon.config);
+	texts_release(&daemon.pinned);
+	free(daemon.health.config_error);
 	vec_release(&daemon.awaiting_stop);
 	return code;
 }

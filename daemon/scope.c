@@ -112,8 +112,8 @@ struct error *scope_resolve(struct scope *scope)
 	sampler->rate = settings->rate;
 	sampler->call_chains = settings->stacks == STACKS_FP;
 	sampler->user_only = !perf_may_sample_kernel();
-	scope->flags |= (settings->separate_threads ? DB_HAS_THREADS : 0U) |
-			(settings->separate_cpus ? DB_HAS_CPUS : 0U) |
+	scope->flags |= (settings->separate.threads ? DB_HAS_THREADS : 0U) |
+			(settings->separate.cpus ? DB_HAS_CPUS : 0U) |
 			(sampler->call_chains ? DB_HAS_STACKS : 0U) |
 			(sampler->user_only ? DB_USER_ONLY : 0U);
 	return NULL;

@@ -1,6 +1,6 @@
 #include "daemon/settings.h"
 
-#include "libbase/clock.h"
+#include "daemon/sharing.h"
 #include "libbase/text.h"
 
 #define SHORTEST_SLICE (100 * MILLISECOND)
@@ -71,10 +71,10 @@ static struct error *set_stacks(void *field, const char *value)
 	return NULL;
 }
 
-static struct error *set_separate(void *target, const char *value)
+static struct error *set_separate(void *field, const char *value)
 {
 	static const char *const choices[] = { "thread", "cpu" };
-	struct settings *settings = target;
+	struct separation *separate = field;
 	scoped(texts_release) struct texts words = { 0 };
 
 	text_split(value, &words);
@@ -82,7 +82,7 @@ static struct error *set_separate(void *target, const char *value)
 		size_t found;
 
 		TRY(text_choose("dimension", *word, choices, ARRAY_LEN(choices), &found));
-		*(found ? &settings->separate_cpus : &settings->separate_threads) = true;
+		*(found ? &separate->cpus : &separate->threads) = true;
 	}
 	return NULL;
 }
@@ -127,7 +127,8 @@ const struct cli_option collection_options[] = {
 	  "none (the default), or fp to keep callers by frame pointers" },
 	{ "cgroup", 0, "PATH", cli_text, FIELD(cgroup),
 	  "sample only this cgroup directory and its children" },
-	{ "separate", 0, "LIST", set_separate, 0, "also keep apart each thread, cpu, or both" },
+	{ "separate", 0, "LIST", set_separate, FIELD(separate),
+	  "also keep apart each thread, cpu, or both" },
 	{ "slice", 0, "TIME", set_slice, FIELD(slice),
 	  "how often samples reach the database (default 10s)" },
 	{ "keep", 0, "TIME", set_age, FIELD(limits.keep),
@@ -136,6 +137,11 @@ const struct cli_option collection_options[] = {
 	  "roll up samples older than this (default 7d)" },
 	{ "max-size", 0, "SIZE", set_max_size, FIELD(limits.max_size),
 	  "never let the database grow past this (default 2G); it remembers these three, and record has no defaults for them" },
+	{ "group", 0, "GROUP", sharing_set_group, FIELD(group),
+	  "let this group read the database (default " DEFAULT_GROUP
+	  ", if it exists, for " DAEMON_DATABASE ")" },
+	{ "config", 0, "FILE", cli_text, FIELD(config),
+	  "take the options that are not given here from this file (default /etc/everprof.conf, and none for record)" },
 	{ 0 },
 };
 

@@ -2,14 +2,27 @@
 #pragma once
 
 #include "events/sampler.h"
+#include "libbase/clock.h"
 #include "libcli/options.h"
 #include "libdb/space.h"
 
 #define DAEMON_DATABASE "/var/lib/everprof"
+#define DAEMON_LIMITS        \
+	((struct db_limits){ \
+		.keep = 90 * DAY, .keep_detail = 7 * DAY, .max_size = UINT64_C(2) << 30 })
 
 enum stacks {
 	STACKS_NONE,
 	STACKS_FP
+};
+
+struct separation {
+	bool threads, cpus;
+};
+
+struct group_choice {
+	bool made;
+	gid_t id;
 };
 
 /* All zeroes means the defaults. */
@@ -19,11 +32,15 @@ struct settings {
 	struct rate rate;
 	enum stacks stacks;
 	const char *cgroup;
-	bool separate_threads, separate_cpus;
+	struct separation separate;
 	int64_t slice;
 	struct db_limits limits;
+	struct group_choice group;
+	const char *config;
 };
 
+/* Also the keys of the configuration file. Options with one offset are ways to set one thing: any
+ * of them on the command line overrules all of them in the file. */
 extern const struct cli_option collection_options[];
 /* --db, whose target is a `const char *`. */
 extern const struct cli_option database_option[];

@@ -17,7 +17,8 @@
 struct descriptor {
 	int fd;
 	size_t stream;
-	bool counts_losses;
+	bool stands_still; /* between its last two readings */
+	uint64_t time_enabled;
 };
 
 struct stream_losses {
@@ -30,16 +31,16 @@ struct sampler {
 	VEC(struct stream_losses) losses; /* one for each stream */
 	VEC(struct descriptor) descriptors;
 	struct merge merge;
-	size_t cpu_count;
+	struct cpu_list cpus;
 	int epoll;
-	bool start_at_exec;
+	bool start_at_exec, follows_threads;
 };
 
 static struct perf_event_attr common_attr(const struct sampler_config *config)
 {
 	return (struct perf_event_attr){
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-		.read_format = PERF_FORMAT_LOST,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_LOST,
 		.sample_id_all = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
@@ -137,8 +138,8 @@ static struct error *open_stream(struct sampler *sampler, const struct sampler_c
 			continue; /* the thread has just ended */
 		if (fd < 0)
 			return perf_explain(what, target, errno);
-		vec_add(&sampler->descriptors, { fd, sampler->streams.len - (ring_fd >= 0),
-						 (attr.read_format & PERF_FORMAT_LOST) != 0 });
+		vec_add(&sampler->descriptors,
+			{ .fd = fd, .stream = sampler->streams.len - (ring_fd >= 0) });
 		if (ring_fd >= 0) {
 			if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) != 0)
 				return error_os(errno,
@@ -159,9 +160,10 @@ static struct error *open_streams(struct sampler *sampler, const struct sampler_
 	sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (sampler->epoll < 0)
 		return error_os(errno, "cannot watch the sample rings");
-	sampler->cpu_count = cpus->len;
+	sampler->follows_threads = config->thread_count > 0;
 	sampler->start_at_exec = config->start_at_exec;
 	vec_each(cpu, cpus) {
+		vec_add(&sampler->cpus, *cpu);
 		for (size_t event = 0; event <= config->event_count; event++)
 			TRY(open_stream(sampler, config, *cpu, event, largest));
 	}
@@ -222,7 +224,7 @@ int sampler_fd(const struct sampler *sampler)
 
 size_t sampler_cpu_count(const struct sampler *sampler)
 {
-	return sampler->cpu_count;
+	return sampler->cpus.len;
 }
 
 void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record_sink *sink)
@@ -231,19 +233,59 @@ void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record
 	merge_drain(&sampler->merge, sampler->streams.at, sampler->streams.len, horizon, sink);
 }
 
+void sampler_skip_mappings(struct sampler *sampler, int64_t time)
+{
+	sampler->merge.known_from = time;
+}
+
+/* Gives the losses that it has counted, where the kernel does that. */
+static uint64_t read_descriptor(struct descriptor *descriptor)
+{
+	struct {
+		uint64_t value, time_enabled, lost;
+	} reading = { .time_enabled = descriptor->time_enabled };
+	bool answers = read(descriptor->fd, &reading, sizeof(reading)) > 0;
+
+	descriptor->stands_still = answers && reading.time_enabled == descriptor->time_enabled;
+	descriptor->time_enabled = reading.time_enabled;
+	return reading.lost;
+}
+
+/* The event for mapping records is always enabled, so its time stands still only if it is dead. */
+static bool has_dead_cpu(struct sampler *sampler, bool look)
+{
+	vec_each(descriptor, &sampler->descriptors) {
+		if (sampler->streams.at[descriptor->stream].has_samples ||
+		    !(look || descriptor->stands_still))
+			continue;
+		read_descriptor(descriptor);
+		read_descriptor(descriptor);
+		if (descriptor->stands_still)
+			return true;
+	}
+	return false;
+}
+
+bool sampler_is_stale(struct sampler *sampler, bool look)
+{
+	scoped(cpus_release) struct cpu_list online = { 0 };
+
+	/* A thread's events outlive the absence of a CPU, and new ones would miss its children. */
+	if (sampler->follows_threads || failed(cpus_online(&online)))
+		return false;
+	return online.len != sampler->cpus.len ||
+	       memcmp(online.at, sampler->cpus.at, online.len * sizeof(*online.at)) != 0 ||
+	       has_dead_cpu(sampler, look);
+}
+
 struct sampler_losses sampler_take_losses(struct sampler *sampler)
 {
 	struct sampler_losses out = { 0 };
 
 	vec_each(losses, &sampler->losses)
 		losses->counted = 0;
-	vec_each(descriptor, &sampler->descriptors) {
-		uint64_t value_and_lost[2];
-
-		if (descriptor->counts_losses &&
-		    read(descriptor->fd, value_and_lost, sizeof(value_and_lost)) > 0)
-			sampler->losses.at[descriptor->stream].counted += value_and_lost[1];
-	}
+	vec_each(descriptor, &sampler->descriptors)
+		sampler->losses.at[descriptor->stream].counted += read_descriptor(descriptor);
 	for (size_t i = 0; i < sampler->streams.len; i++) {
 		struct stream *stream = &sampler->streams.at[i];
 		struct stream_losses *losses = &sampler->losses.at[i];
@@ -279,6 +321,7 @@ void sampler_close(struct sampler *sampler)
 		close(descriptor->fd);
 	fd_close(&sampler->epoll);
 	merge_release(&sampler->merge);
+	cpus_release(&sampler->cpus);
 	vec_release(&sampler->streams);
 	vec_release(&sampler->losses);
 	vec_release(&sampler->descriptors);

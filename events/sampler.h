@@ -34,6 +34,12 @@ MUST_USE struct error *sampler_open(const struct sampler_config *config, struct 
 				    struct sampler **out);
 void sampler_start(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
+/* Drops the mapping records before `time`, which are known another way. */
+void sampler_skip_mappings(struct sampler *sampler, int64_t time);
+/* Whether it no longer covers just the online CPUs. The events of a CPU that has been offline stay
+ * dead, without a word. To `look` interrupts every CPU; else that goes by the last two calls of
+ * sampler_take_losses(). */
+bool sampler_is_stale(struct sampler *sampler, bool look);
 /* Becomes readable when a ring is half full. */
 int sampler_fd(const struct sampler *sampler);
 size_t sampler_cpu_count(const struct sampler *sampler);

@@ -28,6 +28,7 @@ enum {
 
 /* The values that setters may keep. */
 static struct texts values;
+static VEC(const struct cli_option *) given;
 
 struct error *cli_flag(void *field, const char *value)
 {
@@ -161,9 +162,19 @@ static struct error *apply(const struct parser *parser, const struct entry *entr
 				    ? error_usage("the value is empty")
 				    : option->set((char *)entry->target + option->offset, value);
 
+	vec_add(&given, option);
 	if (err && !err->remedy && err->kind == ERROR_USAGE)
 		err = error_remedy(err, "see '%s --help'", parser->command->name);
 	return error_wrap(err, "--%s", option->name);
+}
+
+bool cli_was_given(const struct cli_option *option)
+{
+	vec_each(other, &given) {
+		if (*other == option)
+			return true;
+	}
+	return false;
 }
 
 struct error *cli_parse(const struct cli_command *command, const struct cli_group *groups, int argc,

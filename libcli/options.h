@@ -40,3 +40,5 @@ cli_setter cli_duration; /* int64_t */
  * --version, it prints and exits. */
 MUST_USE struct error *cli_parse(const struct cli_command *command, const struct cli_group *groups,
 				 int argc, char **argv, struct texts *operands);
+/* Whether cli_parse() has met this entry of a table. */
+bool cli_was_given(const struct cli_option *option);

@@ -2,6 +2,7 @@
 #include <sys/signalfd.h>
 #include <sys/timerfd.h>
 
+#include "daemon/config.h"
 #include "daemon/health.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
@@ -23,6 +24,7 @@ struct recording {
 	int64_t duration;
 	struct texts words;
 	struct buf description;
+	struct config config;
 	struct scope scope;
 	struct child child;
 	struct collector *collector;
@@ -200,10 +202,13 @@ static struct error *record(struct recording *r, int argc, char **argv)
 
 	TRY(cli_parse(&command, groups, argc, argv, &r->words));
 	r->database = database_path(r->database, LOCAL_DATABASE);
+	TRY(config_load(&r->scope.settings, false, &r->config));
+	r->scope.settings = r->config.settings;
 	TRY(open_descriptors(r, &old_mask));
 	TRY(choose_target(r, &old_mask));
 	r->scope.command = buf_text(&r->description);
-	TRY(collector_open(r->database, &r->scope, &notes, &r->collector));
+	TRY(config_blame(&r->config,
+			 collector_open(r->database, &r->scope, &notes, &r->collector)));
 	if (r->child.pid)
 		child_start(&r->child);
 	else
@@ -224,6 +229,7 @@ int cmd_record(int argc, char **argv)
 	child_abandon(&r.child);
 	collector_free(r.collector);
 	scope_release(&r.scope);
+	config_release(&r.config);
 	texts_release(&r.words);
 	buf_release(&r.description);
 	return r.code ? r.code : failure;

@@ -5,15 +5,16 @@
 #include "libbase/text.h"
 #include "libcli/output.h"
 #include "libcli/say.h"
+#include "libdb/manifest.h"
 #include "pp/format/json.h"
 #include "pp/format/table.h"
 #include "utils/commands.h"
 #include "utils/link.h"
+#include "utils/prometheus.h"
 
 struct status {
 	struct link link;
-	struct buf pairs; /* the daemon's answer */
-	uint64_t size;
+	struct buf pairs; /* the daemon's answer, and the database's size */
 };
 
 static const struct cli_command command = {
@@ -21,7 +22,7 @@ static const struct cli_command command = {
 	.description =
 		"Shows whether the daemon runs, what it samples, what it has lost and what it\n"
 		"costs. Exits with 3 if it is not running.",
-	.examples = "  sudo everprof status\n  sudo everprof status --format json",
+	.examples = "  sudo everprof status\n  sudo everprof status --format prometheus",
 };
 
 static uint64_t number(const struct status *status, const char *name)
@@ -40,9 +41,27 @@ PRINTF(3) static void add_fact(struct table *table, const char *name, const char
 	table_cell(table, STYLE_PLAIN, text);
 }
 
+static void add_outlook(const struct status *status, struct table *table)
+{
+	uint64_t outlook = number(status, "projected_retention_seconds");
+
+	if (!outlook)
+		add_fact(table, "retention", "not projected until a slice is stored");
+	else if (outlook >= number(status, "keep_seconds"))
+		add_fact(table, "retention", "all %s are projected to fit under the cap",
+			 show_duration((int64_t)outlook).text);
+	else
+		add_fact(table, "retention",
+			 "%s are projected to fit under the cap, and more as they are rolled up",
+			 show_duration((int64_t)outlook).text);
+}
+
 static void add_daemon_facts(const struct status *status, struct table *table)
 {
 	const char *trouble = control_value(&status->pairs, "trouble");
+	const char *config = control_value(&status->pairs, "config");
+	const char *config_error = control_value(&status->pairs, "config_error");
+	uint64_t cpu_changes = number(status, "cpu_changes");
 	int64_t uptime = (int64_t)number(status, "uptime_seconds");
 	int64_t cpu = (int64_t)number(status, "cpu_seconds");
 
@@ -60,14 +79,23 @@ static void add_daemon_facts(const struct status *status, struct table *table)
 		 show_count(number(status, "lost_mapping_records")).text,
 		 show_count(number(status, "throttled")).text,
 		 show_count(number(status, "skipped")).text);
+	if (cpu_changes)
+		add_fact(table, "hotplug", "CPUs went offline or came online %s time%s",
+			 show_count(cpu_changes).text, plural(cpu_changes));
 	add_fact(table, "own cost", "%s of CPU (%.2f%% of one), %s of memory",
 		 show_duration(cpu).text, 100.0 * (double)cpu / (double)MAX(uptime, 1),
 		 show_bytes(number(status, "memory_bytes")).text);
-	add_fact(table, "history", "%s so far; keeps %s, in detail for %s, within %s",
+	add_fact(table, "history", "%s so far; keeps %s, in detail for %s",
 		 show_duration((int64_t)number(status, "history_seconds")).text,
 		 show_duration((int64_t)number(status, "keep_seconds")).text,
-		 show_duration((int64_t)number(status, "keep_detail_seconds")).text,
-		 show_bytes(number(status, "max_size_bytes")).text);
+		 show_duration((int64_t)number(status, "keep_detail_seconds")).text);
+	add_outlook(status, table);
+	if (*config)
+		add_fact(table, "config", "%s", config);
+	if (*config_error)
+		add_fact(table, "TROUBLE",
+			 "the last reload was refused, and the old settings apply: %s",
+			 config_error);
 	if (*trouble)
 		add_fact(table, "TROUBLE", "samples are being dropped: %s", trouble);
 }
@@ -75,6 +103,8 @@ static void add_daemon_facts(const struct status *status, struct table *table)
 static void write_text(const struct status *status, struct page *page)
 {
 	scoped(table_release) struct table table = { 0 };
+	uint64_t size = number(status, "size_bytes");
+	uint64_t cap = number(status, "max_size_bytes");
 
 	table_column(&table, "", ALIGN_LEFT);
 	table_column(&table, "", ALIGN_LEFT);
@@ -83,8 +113,9 @@ static void write_text(const struct status *status, struct page *page)
 	else
 		add_fact(&table, "state", "not running");
 	if (status->link.dir >= 0)
-		add_fact(&table, "database", "%s, %s", status->link.database,
-			 show_bytes(status->size).text);
+		add_fact(&table, "database", "%s, %s of %s (%.0f%%)", status->link.database,
+			 show_bytes(size).text, show_bytes(cap).text,
+			 100.0 * (double)size / (double)MAX(cap, 1));
 	table_render(&table, page);
 }
 
@@ -125,7 +156,6 @@ static void write_json(const struct status *status, struct page *page)
 	else
 		json_text(&json, "pid", NULL);
 	json_text(&json, "database", status->link.database);
-	json_count(&json, "size_bytes", status->size);
 	for (struct cursor c = cursor_of(&status->pairs); cursor_left(&c);) {
 		const char *name = cursor_string(&c);
 
@@ -134,19 +164,56 @@ static void write_json(const struct status *status, struct page *page)
 	json_close(&json, '}');
 }
 
-static const char *const format_names[] = { "text", "json" };
-static void (*const format_writers[])(const struct status *, struct page *) = { write_text,
-										write_json };
+static void write_prometheus(const struct status *status, struct page *page)
+{
+	prometheus_write(status->link.socket >= 0, &status->pairs, &page->text);
+}
+
+static const char *const format_names[] = { "text", "json", "prometheus" };
+static void (*const format_writers[])(const struct status *,
+				      struct page *) = { write_text, write_json, write_prometheus };
 
 static struct error *set_format(void *field, const char *value)
 {
 	return text_choose("format", value, format_names, ARRAY_LEN(format_names), field);
 }
 
+static void add_number(struct status *status, const char *name, uint64_t value)
+{
+	buf_string(&status->pairs, name);
+	buf_printf(&status->pairs, "%" PRIu64 "%c", value, 0);
+}
+
+/* What can be said without a daemon. */
+static void measure(struct status *status)
+{
+	scoped(db_manifest_release) struct db_manifest manifest = { 0 };
+	int dir = status->link.dir;
+
+	add_number(status, "size_bytes", dir < 0 ? 0 : tree_size(dir, "."));
+	if (dir < 0 || status->link.socket >= 0)
+		return;
+	error_free(db_manifest_read(dir, &manifest));
+	add_number(status, "max_size_bytes", manifest.limits.max_size ?: DAEMON_LIMITS.max_size);
+}
+
+static struct error *ask(const char *database, struct status *status)
+{
+	struct error *err = link_open(database, &status->link);
+
+	/* Where there is no database, no daemon runs. */
+	if (err && err->errnum != ENOENT && err->kind != ERROR_CORRUPT)
+		return err;
+	say_error(err);
+	if (status->link.socket < 0)
+		return NULL;
+	return control_call(status->link.socket, "status", NULL, &status->pairs);
+}
+
 static struct error *show(int argc, char **argv, struct status *status)
 {
 	static const struct cli_option options[] = {
-		{ "format", 0, "FORMAT", set_format, 0, "text (the default) or json" },
+		{ "format", 0, "FORMAT", set_format, 0, "text (the default), json or prometheus" },
 		{ 0 },
 	};
 	const struct output_settings output = { .no_pager = true };
@@ -158,18 +225,20 @@ static struct error *show(int argc, char **argv, struct status *status)
 					    { 0 } };
 
 	TRY(cli_parse(&command, groups, argc, argv, NULL));
-	struct error *err = link_open(database, &status->link);
+	struct error *err = ask(database, status);
 
-	/* Where there is no database, no daemon runs. */
-	if (err && err->errnum != ENOENT && err->kind != ERROR_CORRUPT)
+	if (err && format_writers[format] != write_prometheus)
 		return err;
-	say_error(err);
-	if (status->link.socket >= 0)
-		TRY(control_call(status->link.socket, "status", NULL, &status->pairs));
-	if (status->link.dir >= 0)
-		status->size = tree_size(status->link.dir, ".");
+	if (err) /* to a monitor, a daemon that does not answer is down */
+		fd_close(&status->link.socket);
+	measure(status);
 	format_writers[format](status, &page);
-	return output_write(&output, &page.text);
+	struct error *unwritten = output_write(&output, &page.text);
+
+	if (!err)
+		return unwritten;
+	error_free(unwritten);
+	return err;
 }
 
 int cmd_status(int argc, char **argv)

@@ -1,0 +1,130 @@
+#include "daemon/intake.h"
+
+#include <sys/stat.h>
+
+#include "libbase/clock.h"
+
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
+
+static void on_first_sample(void *context, struct mapped_file *file)
+{
+	catalog_request(((struct intake *)context)->catalog, file);
+}
+
+static const char *cgroup_path(void *context, uint64_t id, uint32_t pid)
+{
+	return cgroups_path(&((struct intake *)context)->scope->cgroups, id, pid);
+}
+
+static void on_record(void *context, const struct record *record)
+{
+	struct intake *intake = context;
+
+	if (record->kind == RECORD_CGROUP) {
+		cgroups_learn(&intake->scope->cgroups, record->cgroup, record->text);
+		intake->saw_cgroup = true;
+		return;
+	}
+	if (record->kind == RECORD_MAP)
+		intake->mapped_at = record->time;
+	intake->processes += record->kind == RECORD_FORK && record->pid == record->tid;
+	tracker_feed(intake->tracker, record);
+}
+
+static int64_t on_gap(void *context)
+{
+	return intake_read_processes(context);
+}
+
+struct record_sink intake_sink(struct intake *intake)
+{
+	return (struct record_sink){ intake, on_record, on_gap };
+}
+
+static bool read_process(struct intake *intake, uint32_t pid)
+{
+	scoped(snapshot_release) struct process_snapshot snapshot = { 0 };
+	bool exists = snapshot_take(pid, &snapshot);
+
+	if (exists)
+		tracker_adopt(intake->tracker, &snapshot);
+	return exists;
+}
+
+int64_t intake_read_processes(struct intake *intake)
+{
+	scoped(pids_release) struct pids pids = { 0 };
+	int64_t now = clock_monotonic();
+
+	tracker_list_pids(intake->tracker, &pids);
+	if (intake->scope->kind == SCOPE_MACHINE)
+		pids_of_all(&pids);
+	else
+		pids_add_descendants(&pids);
+	pids_sort_unique(&pids);
+	vec_each(pid, &pids) {
+		if (!read_process(intake, *pid))
+			tracker_forget(intake->tracker, *pid);
+	}
+	return now;
+}
+
+void intake_read_puzzling(struct intake *intake)
+{
+	scoped(pids_release) struct pids puzzling = { 0 };
+
+	tracker_take_puzzling(intake->tracker, &puzzling);
+	vec_each(pid, &puzzling)
+		read_process(intake, *pid);
+}
+
+static bool in_pid_namespace(void)
+{
+	struct stat st;
+
+	return stat("/proc/self/ns/pid", &st) == 0 && st.st_ino != INITIAL_PID_NAMESPACE;
+}
+
+int64_t intake_start(struct intake *intake)
+{
+	struct scope *scope = intake->scope;
+	const struct tracker_config config = {
+		.separate_threads = scope->settings.separate.threads,
+		.separate_cpus = scope->settings.separate.cpus,
+		.family_only = scope->kind != SCOPE_MACHINE && !scope->sampler.thread_count,
+		.pid_0_is_foreign = in_pid_namespace(),
+		.context = intake,
+		.identify = on_first_sample,
+		.cgroup_path = cgroup_path,
+	};
+
+	aggregator_init(&intake->aggregator, scope->event_names, scope->sampler.event_count);
+	intake->tracker = tracker_new(&config, &intake->aggregator);
+	cgroups_walk(&scope->cgroups);
+	if (scope->kind != SCOPE_MACHINE)
+		tracker_expect(intake->tracker, scope->pid);
+	return scope->kind == SCOPE_COMMAND ? 0 : intake_read_processes(intake);
+}
+
+int64_t intake_change(struct intake *intake, const struct settings *before, int64_t now)
+{
+	struct scope *scope = intake->scope;
+	uint64_t serial = intake->aggregator.serial;
+
+	if (before->separate.threads != scope->settings.separate.threads ||
+	    before->separate.cpus != scope->settings.separate.cpus) {
+		intake_release(intake);
+		return intake_start(intake);
+	}
+	aggregator_release(&intake->aggregator);
+	aggregator_init(&intake->aggregator, scope->event_names, scope->sampler.event_count);
+	intake->aggregator.serial = serial + 1; /* the tracker remembers the earlier ones */
+	cgroups_walk(&scope->cgroups);
+	return now + 1;
+}
+
+void intake_release(struct intake *intake)
+{
+	tracker_free(TAKE(intake->tracker));
+	aggregator_release(&intake->aggregator);
+}
