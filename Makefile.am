@@ -77,6 +77,7 @@ include daemon/local.mk
 include daemon/identify/local.mk
 include daemon/track/local.mk
 include pp/local.mk
+include pp/archive/local.mk
 include utils/local.mk
 include doc/local.mk
 include service/local.mk

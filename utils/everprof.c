@@ -23,6 +23,7 @@ static const struct {
 	{ "annotate", cmd_annotate, "show source or instructions with counts in the margin" },
 	{ "history", cmd_history, "list what a database covers, with gaps, reboots and marks" },
 	{ "export", cmd_export, "write stacks for other tools" },
+	{ "archive", cmd_archive, "put a selection, with its binaries, into one portable file" },
 	{ "check", cmd_check, "verify a database, or repair it" },
 };
 

@@ -4,6 +4,7 @@
 #include "pp/advice.h"
 #include "pp/folded.h"
 #include "utils/commands.h"
+#include "utils/destination.h"
 #include "utils/reading.h"
 
 struct arguments {
@@ -45,15 +46,13 @@ static struct error *run(struct reading *reading, int argc, char **argv)
 	advise_on_samples(&reading->profile);
 	if (!arguments.output || streq(arguments.output, "-"))
 		return NULL;
-	scoped(fd_close) int fd =
-		open(arguments.output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, FILE_MODE);
-	struct error *err = fd < 0 ? error_os(errno, "cannot create it")
-				   : fd_write_all(fd, text->data, text->len);
+	scoped(destination_discard) struct destination file = { .fd = -1 };
+	size_t size = text->len;
 
 	text->len = 0;
-	return err ? error_remedy(error_wrap(err, "%s", arguments.output),
-				  "give --output a file that you may write")
-		   : NULL;
+	TRY(destination_open(arguments.output, &file));
+	TRY(error_wrap(fd_write_all(file.fd, text->data, size), "%s", arguments.output));
+	return destination_commit(&file);
 }
 
 int cmd_export(int argc, char **argv)

@@ -1,0 +1,89 @@
+#include "pp/archive/archive.h"
+
+#include "libbase/file.h"
+#include "libbase/scratch.h"
+#include "libdb/extract.h"
+#include "pp/advice.h"
+#include "pp/archive/files.h"
+
+struct choice {
+	struct profile *profile;
+	struct db_range range;
+};
+
+static bool has_slice(void *context, const struct db_tables *tables, const struct db_slice *slice)
+{
+	return selects_slice(((struct choice *)context)->range, tables, slice);
+}
+
+static bool has_context(void *context, const struct db_tables *tables, const struct db_context *who)
+{
+	return selects_context(&((struct choice *)context)->profile->query->selection, tables, who);
+}
+
+static uint32_t image_number(void *context, const struct db_tables *tables,
+			     const struct db_image *image)
+{
+	struct profile *profile = ((struct choice *)context)->profile;
+
+	return selects_image(&profile->query->selection, tables, image)
+		       ? db_copy_image(&profile->tables, tables, *image)
+		       : DB_LEFT_OUT;
+}
+
+/* The profile knows each address's name, from whatever file gave it. */
+static bool has_address(void *context, uint32_t image, uint64_t address)
+{
+	struct profile *profile = ((struct choice *)context)->profile;
+	struct place key = { .address = address, .image = image };
+
+	if (!profile->query->selection.symbols.len)
+		return true;
+	uint32_t place = set_place(&profile->places, &key, offsetof(struct place, line));
+
+	return profile->places.at[place].selected;
+}
+
+static struct error *write_samples(struct db_view *view, const char *scratch,
+				   struct profile *profile, struct db_archive *archive,
+				   uint64_t *samples)
+{
+	struct choice choice = { profile, db_view_range(view) };
+	const struct db_filter filter = { &choice, has_slice, has_context, image_number,
+					  has_address };
+	scoped(texts_release) struct texts damage = { 0 };
+	scoped(fd_close) int dir = -1;
+
+	TRY(dir_open(AT_FDCWD, scratch, &dir));
+	TRY(db_extract(view, &filter, dir, archive, samples, &damage));
+	if (damage.len)
+		return error_remedy(error_failed("it would lack %s", damage.at[0]),
+				    "run 'everprof check --repair' first, or select another range");
+	return NULL;
+}
+
+struct error *archive_write(struct query *query, const struct archive_settings *settings, int fd,
+			    struct profile *profile, struct archive_summary *out)
+{
+	scoped(db_view_closep) struct db_view *view = NULL;
+	struct db_archive archive = { .fd = fd };
+	const char *scratch;
+
+	TRY(scratch_directory(&scratch));
+	/* First, so that the profile holds all that the view does. */
+	TRY(db_view_open(query->selection.directory, query->selection.range, &view));
+	query->selection.range = db_view_range(view);
+	query->needs = NEED_ADDRESS | NEED_STACKS;
+	TRY(profile_load(query, profile));
+	if (!profile_samples(profile)) {
+		advise_on_samples(profile);
+		return error_remedy(error_failed("there are no samples to put in it"),
+				    "widen the selection");
+	}
+	TRY(write_samples(view, scratch, profile, &archive, &out->samples));
+	if (settings->sources || !settings->no_binaries)
+		TRY(archive_files(profile, settings, &archive, out));
+	TRY(db_archive_finish(&archive));
+	out->bytes = archive.bytes;
+	return NULL;
+}

@@ -1,0 +1,147 @@
+#include "pp/archive/files.h"
+
+#include "libbase/file.h"
+#include "libbase/text.h"
+#include "libdb/copies.h"
+#include "pp/annotate/sources.h"
+#include "pp/query/binary.h"
+#include "pp/query/content.h"
+#include "pp/query/names.h"
+
+struct packing {
+	struct profile *profile;
+	const struct archive_settings *settings;
+	struct db_archive *archive;
+	struct archive_summary *summary;
+	struct strpool seen; /* names in the archive, stored or passed over */
+	size_t sources_missing;
+};
+
+static bool is_new(struct packing *p, const char *name)
+{
+	size_t known = strpool_size(&p->seen);
+
+	return strpool_add(&p->seen, name) >= known;
+}
+
+static void note_withheld(struct packing *p, int fd, uint32_t image)
+{
+	scoped(free_pointer) char *path = file_path(fd);
+
+	texts_add_once(&p->profile->notes,
+		       "%s is left out: %s names it, but that binary's owner may not be able to read it",
+		       path, profile_text(p->profile, p->profile->tables.images.at[image].path));
+}
+
+static struct error *pack_used(struct packing *p, uint32_t number, uid_t owner)
+{
+	const struct db_image *image = &p->profile->tables.images.at[number];
+
+	vec_each(file, &p->profile->used) {
+		scoped(free_pointer) char *name =
+			eformat("images/%s/%s", profile_text(p->profile, image->id), file->name);
+		bool is_binary = streq(file->name, DB_COPY_BINARY);
+
+		if (!is_new(p, name))
+			continue;
+		/* The rest are wherever the binary's DWARF says. */
+		if (!is_binary && !streq(file->name, DB_COPY_DEBUG) &&
+		    image->kind == DB_IMAGE_ELF && !content_is_kept(p->profile, image, file->name) &&
+		    !file_readable_by(file->fd, owner)) {
+			note_withheld(p, file->fd, number);
+			continue;
+		}
+		TRY(db_archive_add(p->archive, name, file->fd));
+		p->summary->binaries += is_binary;
+	}
+	return NULL;
+}
+
+static struct error *pack_source(struct packing *p, uint32_t image, struct line line,
+				 const struct opened_binary *opened)
+{
+	scoped(free_pointer) char *name = source_archive_name(p->profile, image, &line);
+	bool allowed = false;
+
+	if (!is_new(p, name))
+		return NULL;
+	scoped(fd_close) int fd = source_open(p->profile, &p->settings->lookup, image, &line,
+					      opened->built, opened->owner, &allowed);
+
+	p->sources_missing += fd < 0;
+	if (fd >= 0 && !allowed)
+		note_withheld(p, fd, image);
+	if (fd < 0 || !allowed)
+		return NULL;
+	p->summary->sources++;
+	return db_archive_add(p->archive, name, fd);
+}
+
+/* `spots` are its addresses, ascending. */
+static struct error *pack_image(struct packing *p, const struct db_row *spots, size_t count)
+{
+	struct profile *profile = p->profile;
+	uint32_t image = spots->image;
+	struct opened_binary opened = binary_open(profile, image, true);
+	scoped(free_pointer) uint64_t *addresses = ecalloc(count, sizeof(*addresses));
+	scoped(free_pointer) uint32_t *lines = ecalloc(count, sizeof(*lines));
+
+	for (size_t i = 0; i < count; i++)
+		addresses[i] = spots[i].address;
+	if (opened.flags & IMAGE_HAS_LINES)
+		names_find_lines(profile, image, addresses, count, lines);
+	if (!p->settings->no_binaries)
+		TRY(pack_used(p, image, opened.owner));
+	for (size_t i = 0; p->settings->sources && i < count; i++) {
+		for (uint32_t at = lines[i]; at; at = profile->lines.at[at - 1].call_site)
+			TRY(pack_source(p, image, profile->lines.at[at - 1], &opened));
+	}
+	return NULL;
+}
+
+/* Gives the places that a selected sample passes through as sorted rows, to be freed. */
+static struct db_row *find_spots(const struct profile *profile, size_t *count)
+{
+	scoped(free_pointer) bool *used = ecalloc(profile->places.len, sizeof(bool));
+	scoped(free_pointer) bool *walked = ecalloc(profile->calls.len + 1, sizeof(bool));
+	struct db_row *spots = ecalloc(profile->places.len, sizeof(*spots));
+
+	vec_each(cell, &profile->cells) {
+		used[cell->place] = true;
+		for (uint32_t at = cell->caller; at && !walked[at];
+		     at = profile->calls.at[at - 1].caller)
+			walked[at] = used[profile->calls.at[at - 1].place] = true;
+	}
+	*count = 0;
+	for (size_t i = 0; i < profile->places.len; i++) {
+		const struct place *place = &profile->places.at[i];
+
+		if (used[i] && place->address != DB_NO_ADDRESS &&
+		    profile->tables.images.at[place->image].id)
+			spots[(*count)++] =
+				(struct db_row){ .address = place->address, .image = place->image };
+	}
+	db_rows_sort(spots, *count);
+	return spots;
+}
+
+struct error *archive_files(struct profile *profile, const struct archive_settings *settings,
+			    struct db_archive *archive, struct archive_summary *summary)
+{
+	struct packing p = { .profile = profile, .settings = settings, .archive = archive, .summary = summary };
+	struct error *err = NULL;
+	size_t count;
+	scoped(free_pointer) struct db_row *spots = find_spots(profile, &count);
+
+	for (size_t first = 0, end = 0; first < count && !err; first = end) {
+		while (end < count && spots[end].image == spots[first].image)
+			end++;
+		err = pack_image(&p, spots + first, end - first);
+	}
+	if (p.sources_missing)
+		texts_add(&profile->notes,
+			  "%zu source file%s could not be found as they were compiled; --source-dir and --source-map say where else to look",
+			  p.sources_missing, plural(p.sources_missing));
+	strpool_release(&p.seen);
+	return err;
+}

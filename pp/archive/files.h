@@ -1,0 +1,10 @@
+/* The binaries, debug files and sources that go into an archive. */
+#pragma once
+
+#include "libdb/archive.h"
+#include "pp/archive/archive.h"
+
+/* Those of the profile's cells and of their callers. */
+MUST_USE struct error *archive_files(struct profile *profile,
+				     const struct archive_settings *settings,
+				     struct db_archive *archive, struct archive_summary *summary);
