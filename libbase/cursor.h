@@ -127,6 +127,41 @@ static inline const char *cursor_string(struct cursor *c)
 	return cursor_take(c, strnlen(text, cursor_left(c)) + 1) ? text : "";
 }
 
+/* A number of up to eight bytes. */
+static inline uint64_t cursor_fixed(struct cursor *c, size_t size, bool big_endian)
+{
+	const uint8_t *bytes = cursor_take(c, size);
+	uint64_t value = 0;
+
+	for (size_t i = 0; bytes && i < size; i++)
+		value = value << 8 | bytes[big_endian ? i : size - 1 - i];
+	return value;
+}
+
+/* Signed LEB128, in two's complement. */
+static inline uint64_t cursor_signed(struct cursor *c)
+{
+	size_t start = c->at;
+	uint64_t value = cursor_varint(c);
+	size_t bits = 7 * (c->at - start);
+
+	return bits && bits < 64 && value >> (bits - 1) ? value | (UINT64_MAX << bits) : value;
+}
+
+/* A copy that has stepped over `offset` bytes. */
+static inline struct cursor cursor_from(struct cursor c, uint64_t offset)
+{
+	cursor_take(&c, offset);
+	return c;
+}
+
+/* Empty if there is none. */
+static inline const char *cursor_string_at(struct cursor c, uint64_t offset)
+{
+	cursor_take(&c, offset);
+	return cursor_string(&c);
+}
+
 MUST_USE static inline struct error *cursor_check(const struct cursor *c, const char *what)
 {
 	return c->overrun ? error_corrupt("malformed %s at byte %zu", what, c->at) : NULL;

@@ -24,7 +24,7 @@ static void list_places(const struct debug_search *search, struct places *out)
 	const char *link = search->debuglink;
 	const char *base = path_base(search->path);
 	int home = (int)(base - search->path);
-	bool has_id = strlen(id) > 2 && !id[strspn(id, "0123456789abcdef")];
+	bool has_id = is_build_id(id);
 	bool has_link = *link && !strchr(link, '/');
 	size_t extra = search->dirs ? search->dirs->len : 0;
 
@@ -104,7 +104,8 @@ static int attach_first(struct worker *worker, const struct debug_search *search
 			uint32_t *flags)
 {
 	vec_each(path, paths) {
-		scoped(fd_close) int fd = debug_path_open(*path);
+		scoped(fd_close) int fd = search->open ? search->open(search->context, *path)
+						       : debug_path_open(*path);
 
 		if (fd < 0)
 			continue;

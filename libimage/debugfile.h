@@ -11,6 +11,8 @@ struct debug_search {
 	const char *debuglink;
 	uint32_t debuglink_crc;
 	const struct texts *dirs; /* searched before /usr/lib/debug; may be NULL */
+	int (*open)(void *context, const char *path); /* NULL for debug_path_open() */
+	void *context;
 };
 
 /* Whether a file lies in any of the places. Needs no worker. */

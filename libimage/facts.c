@@ -2,6 +2,13 @@
 
 #include <stdio.h>
 
+bool is_build_id(const char *text)
+{
+	size_t len = strspn(text, "0123456789abcdef");
+
+	return len > 2 && len <= (size_t)2 * LONGEST_BUILD_ID && !text[len];
+}
+
 bool image_address(const struct image_facts *facts, uint64_t offset, uint64_t *address)
 {
 	vec_each(segment, &facts->segments) {

@@ -9,6 +9,8 @@
 enum image_flag {
 	IMAGE_ALL_SYMBOLS = 1 << 0, /* it has a .symtab with local symbols */
 	IMAGE_HAS_LINES = 1 << 1,
+	IMAGE_ONLY_GO_LINES = 1 << 2, /* they are those of Go's runtime, and DWARF would say more */
+	IMAGE_HAS_TEXT = 1 << 3,      /* a .text with contents, which a separate debug file lacks */
 };
 
 /* Executable bytes. */
@@ -27,6 +29,8 @@ struct image_facts {
 	VEC(struct segment) segments;
 };
 
+/* Whether it is hex that may become part of a path. */
+bool is_build_id(const char *text);
 /* Gives false if no segment holds that offset. */
 bool image_address(const struct image_facts *facts, uint64_t offset, uint64_t *address);
 /* These bytes are both the worker's reply and the stored form. */

@@ -9,17 +9,31 @@ struct error *image_open(struct worker *worker, int fd, struct image_facts *out)
 {
 	struct cursor reply;
 
+	worker_forget(worker);
 	TRY(worker_call(worker, REQUEST_OPEN, NULL, fd, &reply));
 	return image_facts_decode(out, &reply);
 }
 
 void image_close(struct worker *worker)
 {
+	worker_forget(worker);
+}
+
+struct error *image_place(struct worker *worker, const struct symtab *sampled)
+{
+	scoped(buf_release) struct buf body = { 0 };
 	struct cursor reply;
 
-	if (worker->pid)
-		error_free(worker_call(worker, REQUEST_CLOSE, NULL, -1, &reply));
-	buf_release(&worker->reply);
+	symtab_encode(sampled, &body);
+	return worker_call(worker, REQUEST_PLACE, &body, -1, &reply);
+}
+
+struct error *image_bounds(struct worker *worker, struct symtab *out)
+{
+	struct cursor reply;
+
+	TRY(worker_call(worker, REQUEST_BOUNDS, NULL, -1, &reply));
+	return symtab_decode(out, &reply);
 }
 
 struct error *image_symbols(struct worker *worker, struct symtab *out)
@@ -48,6 +62,7 @@ static void decode_lines(struct cursor *c, size_t count, struct image_lines *out
 		line->file = cursor_index(c, out->files.len);
 		line->line = cursor_index(c, UINT32_MAX);
 		line->call_site = cursor_index(c, out->lines.len);
+		line->function = cursor_index(c, strpool_size(&out->strings));
 		uint32_t depth = depths.at[line->call_site] + 1;
 
 		vec_add(&depths, depth);
@@ -58,15 +73,58 @@ static void decode_lines(struct cursor *c, size_t count, struct image_lines *out
 	vec_release(&depths);
 }
 
-struct error *image_lines(struct worker *worker, const uint64_t *addresses, size_t count,
-			  struct image_lines *out)
+static void put_addresses(struct buf *body, const uint64_t *addresses, size_t count)
+{
+	buf_varint(body, count);
+	for (size_t i = 0; i < count; i++)
+		buf_varint(body, addresses[i] - (i ? addresses[i - 1] : 0));
+}
+
+struct error *image_wants(struct worker *worker, const uint64_t *addresses, size_t count,
+			  struct wants *out)
 {
 	scoped(buf_release) struct buf body = { 0 };
 	struct cursor reply;
 
-	buf_varint(&body, count);
-	for (size_t i = 0; i < count; i++)
-		buf_varint(&body, addresses[i] - (i ? addresses[i - 1] : 0));
+	put_addresses(&body, addresses, count);
+	TRY(worker_call(worker, REQUEST_WANTS, &body, -1, &reply));
+	buf_put(&out->bytes, reply.data, reply.len);
+	for (reply = cursor_of(&out->bytes); cursor_left(&reply) && out->len <= count;) {
+		struct want want = { .kind = (enum supplement)cursor_index(&reply,
+									   SUPPLEMENT_COUNT) };
+
+		want.id = cursor_string(&reply);
+		want.path = cursor_string(&reply);
+		want.directory = cursor_string(&reply);
+		if (!reply.overrun && is_build_id(want.id))
+			vec_add(out, want);
+	}
+	return cursor_check(&reply, "list of files from the worker");
+}
+
+void wants_release(struct wants *wants)
+{
+	buf_release(&wants->bytes);
+	vec_release(wants);
+}
+
+struct error *image_supply(struct worker *worker, enum supplement kind, int fd)
+{
+	scoped(buf_release) struct buf body = { 0 };
+	struct cursor reply;
+
+	buf_varint(&body, kind);
+	return worker_call(worker, REQUEST_SUPPLY, &body, fd, &reply);
+}
+
+struct error *image_lines(struct worker *worker, const uint64_t *addresses, size_t count,
+			  bool with_names, struct image_lines *out)
+{
+	scoped(buf_release) struct buf body = { 0 };
+	struct cursor reply;
+
+	put_addresses(&body, addresses, count);
+	buf_byte(&body, with_names);
 	TRY(worker_call(worker, REQUEST_LINES, &body, -1, &reply));
 	decode_lines(&reply, count, out);
 	if (reply.overrun)
@@ -91,7 +149,7 @@ struct error *image_disassemble(struct worker *worker, uint64_t start, uint64_t 
 	buf_varint(&body, start);
 	buf_varint(&body, size);
 	TRY(worker_call(worker, REQUEST_DISASSEMBLE, &body, -1, &reply));
-	for (uint64_t done = 0; done < size && !reply.overrun;) {
+	for (uint64_t done = 0; done < size && cursor_left(&reply);) {
 		uint32_t length = cursor_index(&reply, LONGEST_INSTRUCTION);
 
 		reply.overrun |= !length;

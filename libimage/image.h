@@ -9,8 +9,36 @@
 MUST_USE struct error *image_open(struct worker *worker, int fd, struct image_facts *out);
 /* Lets go of the image and its debug file. */
 void image_close(struct worker *worker);
-/* The names are as the file spells them, mangled. */
+/* For the kernel or a module, once its files are open: from now on, addresses are those by which
+ * `sampled` goes. */
+MUST_USE struct error *image_place(struct worker *worker, const struct symtab *sampled);
+/* The names are as the file spells them, mangled; see naming.h for what may follow them. */
 MUST_USE struct error *image_symbols(struct worker *worker, struct symtab *out);
+
+/* The functions that the unwind information knows, without names. */
+MUST_USE struct error *image_bounds(struct worker *worker, struct symtab *out);
+
+/* A file that holds part of the DWARF. */
+struct want {
+	enum supplement kind;
+	const char *id; /* hex */
+	const char *path;
+	const char *directory; /* in which the compiler ran; may be empty */
+};
+
+/* All zeroes is empty. */
+struct wants {
+	struct want *at;
+	size_t len, cap;
+	struct buf bytes;
+};
+
+/* Fills an empty list with the files that image_lines() lacks for these addresses. */
+MUST_USE struct error *image_wants(struct worker *worker, const uint64_t *addresses, size_t count,
+				   struct wants *out);
+void wants_release(struct wants *wants);
+/* The worker refuses a file that belongs to another build. */
+MUST_USE struct error *image_supply(struct worker *worker, enum supplement kind, int fd);
 
 /* Members are numbers in the strings of an image_lines. */
 struct source_file {
@@ -22,6 +50,8 @@ struct source_line {
 	uint32_t file;
 	uint32_t line;	    /* 0 for code that belongs to no one line */
 	uint32_t call_site; /* the earlier entry into which this one was inlined, plus one; or 0 */
+	uint32_t
+		function; /* the inlined one that has the line, demangled; empty unless asked for */
 };
 
 /* All zeroes is empty. */
@@ -34,7 +64,7 @@ struct image_lines {
 
 /* The addresses must ascend. */
 MUST_USE struct error *image_lines(struct worker *worker, const uint64_t *addresses, size_t count,
-				   struct image_lines *out);
+				   bool with_names, struct image_lines *out);
 void image_lines_release(struct image_lines *lines);
 
 struct instruction {

@@ -4,6 +4,17 @@
 
 #include "libbase/symtab.h"
 
+/* A symbol's text is its name; then perhaps the source file of a static function, after this; */
+#define SYMBOL_FILE "\x1e"
+/* then its other names, each after this. */
+#define SYMBOL_ALIAS "\x1f"
+#define SYMBOL_MARKS SYMBOL_FILE SYMBOL_ALIAS
+
+static inline size_t symbol_name_length(const char *text)
+{
+	return strcspn(text, SYMBOL_MARKS);
+}
+
 enum binding {
 	BINDING_GLOBAL,
 	BINDING_WEAK,
@@ -24,6 +35,6 @@ struct candidates {
 	size_t len, cap;
 };
 
-/* Fills an empty table, and releases the candidates. The choice among aliases does not depend on
- * their order. A symbol that lies within another is part of that one. */
+/* Fills an empty table, and releases the candidates. Neither the choice among aliases nor the list
+ * of the others depends on their order. A symbol that lies within another is part of that one. */
 void candidates_settle(struct candidates *candidates, struct symtab *out);

@@ -1,5 +1,7 @@
 /* Messages between a client and its worker, over a stream socket: a 32-bit code, a 32-bit length,
- * the body, and at most one descriptor. Numbers in bodies are varints. */
+ * the body, and at most one descriptor. Numbers in bodies are varints.
+ *
+ * The first socket carries only further sockets, one for each image. Requests go over those. */
 #pragma once
 
 #include "libbase/cursor.h"
@@ -8,19 +10,29 @@
 #define LARGEST_MESSAGE ((size_t)512 << 20)
 
 enum request {
-	/* With a descriptor. Forgets the image before. Replies with its facts. */
+	/* With a descriptor. Replies with its facts. */
 	REQUEST_OPEN,
 	/* With the descriptor of a debug file. The body has a build id or else, after an empty one,
 	 * a CRC, which the file must match. Replies with the file's facts. */
 	REQUEST_ATTACH,
-	/* Forgets the image and its debug file. */
-	REQUEST_CLOSE,
+	/* Does nothing. */
+	REQUEST_PING,
+	/* For the kernel or a module, once its files are open. The body has a symtab of what was
+	 * sampled, by whose addresses later requests go. */
+	REQUEST_PLACE,
 	/* Replies with a symtab. */
 	REQUEST_SYMBOLS,
-	/* The body has a count and ascending addresses, as differences. Replies with a string pool;
-	 * a count of files, each (path, MD5); a count of lines, each (file, line, the line into
-	 * which it was inlined); and the line of each address. Lines are numbered from 1; 0 is
-	 * none. */
+	/* Replies with a symtab of the functions in .eh_frame, without names. */
+	REQUEST_BOUNDS,
+	/* The body has a count and ascending addresses, as differences. Replies with the files that
+	 * their lines need, each (enum supplement, id, path, directory). */
+	REQUEST_WANTS,
+	/* With the descriptor of such a file. The body has its enum supplement. */
+	REQUEST_SUPPLY,
+	/* The body has addresses as above, and whether to name inlined functions. Replies with a
+	 * string pool; a count of files, each (path, MD5); a count of lines, each (file, line, the
+	 * line into which it was inlined, function); and the line of each address. Lines are
+	 * numbered from 1; 0 is none. */
 	REQUEST_LINES,
 	/* The body has a start and a size. Replies with (size, text) for each instruction. */
 	REQUEST_DISASSEMBLE,
@@ -29,6 +41,13 @@ enum request {
 	/* With the descriptor of a JIT runtime's file; see libimage/jit/. */
 	REQUEST_JIT,
 	REQUEST_COUNT
+};
+
+/* A file to which DWARF refers. */
+enum supplement {
+	SUPPLEMENT_SHARED, /* what dwz found in several binaries */
+	SUPPLEMENT_SPLIT,  /* a .dwo, or a .dwp that packs many */
+	SUPPLEMENT_COUNT
 };
 
 enum reply {

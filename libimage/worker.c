@@ -1,5 +1,6 @@
 #include "libimage/worker.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -12,6 +13,7 @@
 
 #define PROGRAM "everprof-worker"
 #define PATIENCE (60 * SECOND)
+#define PATIENCE_TO_END_MS 2000
 
 static int spawn(char *path, int socket, int *pid)
 {
@@ -48,7 +50,7 @@ static struct error *start(struct worker *worker)
 	int errnum = spawn(path, ends[1], &worker->pid);
 
 	close(ends[1]);
-	worker->socket = ends[0];
+	worker->control = ends[0];
 	if (!errnum)
 		return NULL;
 	worker->pid = 0;
@@ -57,18 +59,33 @@ static struct error *start(struct worker *worker)
 			    "install Everprof whole, with 'make install'");
 }
 
+static const struct buf empty;
+
+static struct error *start_child(struct worker *worker, int64_t deadline)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+		return error_os(errno, "cannot reach the worker");
+	scoped(fd_close) int theirs = ends[1];
+
+	worker->socket = ends[0];
+	worker->has_child = true;
+	return message_send(worker->control, 0, &empty, theirs, deadline);
+}
+
 struct error *worker_call(struct worker *worker, enum request request, const struct buf *body,
 			  int fd, struct cursor *reply)
 {
-	static const struct buf empty;
-	int64_t deadline = clock_monotonic() + PATIENCE;
+	int64_t deadline = clock_monotonic() + (worker->patience ? worker->patience : PATIENCE);
 	uint32_t code = REPLY_REFUSED;
 
 	if (!worker->pid)
 		TRY(start(worker));
-	struct error *err =
-		message_send(worker->socket, request, body ? body : &empty, fd, deadline);
+	struct error *err = worker->has_child ? NULL : start_child(worker, deadline);
 
+	if (!err)
+		err = message_send(worker->socket, request, body ? body : &empty, fd, deadline);
 	if (!err)
 		err = message_receive(worker->socket, &code, &worker->reply, NULL, deadline);
 	if (err) {
@@ -80,12 +97,23 @@ struct error *worker_call(struct worker *worker, enum request request, const str
 	return code == REPLY_DONE ? NULL : error_corrupt("%.300s", cursor_string(reply));
 }
 
-void worker_stop(struct worker *worker)
+void worker_forget(struct worker *worker)
 {
 	buf_release(&worker->reply);
+	if (worker->has_child)
+		close(worker->socket);
+	worker->has_child = false;
+}
+
+void worker_stop(struct worker *worker)
+{
+	worker_forget(worker);
 	if (!worker->pid)
 		return;
-	close(worker->socket);
+	/* Let it reap its child, whose CPU time then counts as ours. */
+	shutdown(worker->control, SHUT_WR);
+	poll(&(struct pollfd){ .fd = worker->control, .events = POLLIN }, 1, PATIENCE_TO_END_MS);
+	close(worker->control);
 	/* Without CAP_KILL the signal is refused, but the closed socket ends a sound worker. */
 	kill(worker->pid, SIGKILL);
 	while (waitpid(worker->pid, NULL, 0) < 0 && errno == EINTR)
@@ -97,7 +125,7 @@ struct error *worker_check(void)
 {
 	scoped(worker_stop) struct worker worker = { 0 };
 	struct cursor reply;
-	struct error *err = worker_call(&worker, REQUEST_CLOSE, NULL, -1, &reply);
+	struct error *err = worker_call(&worker, REQUEST_PING, NULL, -1, &reply);
 
 	if (err && !err->remedy)
 		return error_remedy(

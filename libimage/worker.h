@@ -6,7 +6,10 @@
 
 /* All zeroes is ready for use. */
 struct worker {
-	int pid; /* 0 when there is no process */
+	int64_t patience; /* for one call; 0 is a minute */
+	int pid;	  /* 0 when there is no process */
+	int control;
+	bool has_child; /* which serves one image, over `socket` */
 	int socket;
 	struct buf reply;
 };
@@ -15,6 +18,8 @@ struct worker {
  * ERROR_CORRUPT and leaves the worker as it was; after any other error it holds no image. */
 MUST_USE struct error *worker_call(struct worker *worker, enum request request,
 				   const struct buf *body, int fd, struct cursor *reply);
+/* Has the next call served by a fresh process, which has seen no file. */
+void worker_forget(struct worker *worker);
 /* Ends the process, and with it its hold on any file. The worker remains usable. */
 void worker_stop(struct worker *worker);
 /* Says whether the worker's program is installed and runs here. */

@@ -13,6 +13,8 @@ EVERPROF_NEED([ZLIB], [zlib.h], [z], [crc32_z], [zlib1g-dev])
 EVERPROF_NEED([NETTLE], [nettle/sha2.h], [nettle], [nettle_sha256_init], [nettle-dev])
 EVERPROF_NEED([ELF], [gelf.h], [elf], [elf_begin], [libelf-dev])
 EVERPROF_NEED([DW], [elfutils/libdw.h], [dw], [dwarf_get_units], [libdw-dev])
+EVERPROF_NEED([LZMA], [lzma.h], [lzma], [lzma_stream_decoder], [liblzma-dev])
+EVERPROF_NEED([ZSTD], [zstd.h], [zstd], [ZSTD_decompressStream], [libzstd-dev])
 EVERPROF_NEED([BFD], [bfd.h], [bfd], [bfd_openr_iovec], [binutils-dev])
 EVERPROF_NEED([OPCODES], [dis-asm.h], [opcodes], [disassemble_free_target], [binutils-dev])
 EVERPROF_NEED([SECCOMP], [seccomp.h], [seccomp], [seccomp_init], [libseccomp-dev])
@@ -29,3 +31,12 @@ AS_IF([test -n "$missing"], [AC_MSG_ERROR([libraries are missing. On Debian, run
 AC_CHECK_DECL([dis_style_text],
 	[AC_DEFINE([HAVE_STYLED_DISASSEMBLER], [1], [libopcodes is of binutils 2.39 or later.])],
 	[], [#include <dis-asm.h>])
+
+dnl It is loaded only when it is used, because it brings dozens of libraries with it.
+AC_ARG_WITH([debuginfod],
+	[AS_HELP_STRING([--without-debuginfod], [never fetch debug files and sources])])
+AS_IF([test "$with_debuginfod" != no],
+	[AC_CHECK_HEADERS([elfutils/debuginfod.h], [],
+		[AS_IF([test "$with_debuginfod" = yes],
+			[AC_MSG_ERROR([--with-debuginfod needs libdebuginfod-dev])],
+			[AC_MSG_NOTICE([DEBUGINFOD_URLS will have no effect without libdebuginfod-dev])])])])

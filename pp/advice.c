@@ -9,6 +9,8 @@
 #define ENOUGH_SAMPLES 200
 #define NOTABLE_PERCENT 1.0
 #define MOST_NAMED 5
+#define KERNEL_ADVICE \
+	"collect as root or with CAP_SYSLOG, with the sysctl kernel.kptr_restrict below 2"
 
 static void put_hottest(struct profile *held, const char *key, const char *title, struct buf *out)
 {
@@ -93,16 +95,62 @@ const char *image_without_code(const struct db_image *image)
 {
 	switch (image->kind) {
 	case DB_IMAGE_ELF:
-		return NULL;
 	case DB_IMAGE_KERNEL:
+	case DB_IMAGE_MODULE:
+		return NULL;
 	case DB_IMAGE_VDSO:
-		return "the kernel's own code cannot be annotated";
+		return image->id ? NULL : "no copy of this vDSO was kept";
 	case DB_IMAGE_JIT:
-		return "this code was generated at run time, and has no file";
+		return image->id ? NULL : "this code was generated at run time, and has no file";
+	case DB_IMAGE_BPF:
+		return "the code of BPF programs is not kept; 'bpftool prog dump jited' shows it";
 	case DB_IMAGE_UNREAD:
 		return "the file was gone, changed or unreadable by the time it was looked at";
 	default:
 		return "no known mapping held these addresses";
+	}
+}
+
+const char *image_without_lines(const struct db_image *image)
+{
+	switch (image->kind) {
+	case DB_IMAGE_ELF:
+		return "no line information: build with -g, install the debug package, use --debug-dir, or set DEBUGINFOD_URLS";
+	case DB_IMAGE_KERNEL:
+		return "no line information: install the kernel's debug package, use --vmlinux, or set DEBUGINFOD_URLS";
+	case DB_IMAGE_MODULE:
+		return "no line information: install the kernel's debug package, or name the directory of a .ko built with -g with --debug-dir";
+	case DB_IMAGE_JIT:
+		return "no line information: only a jitdump has any, as from node --perf-prof";
+	default:
+		return "no line information";
+	}
+}
+
+/* NULL where nothing would help. */
+static const char *image_without_names(const struct db_image *image)
+{
+	switch (image->kind) {
+	case DB_IMAGE_ELF:
+		return image->flags & DB_IMAGE_ALL_SYMBOLS
+			       ? NULL
+			       : "install its debug package, use --debug-dir, or set DEBUGINFOD_URLS; without, --split-unnamed shows each function's offset";
+	case DB_IMAGE_KERNEL:
+		return image->flags & DB_IMAGE_NAMES_MISSING ? KERNEL_ADVICE : NULL;
+	case DB_IMAGE_MODULE:
+		return image->flags & DB_IMAGE_NAMES_MISSING
+			       ? "name the directory of its .ko with --debug-dir, or " KERNEL_ADVICE
+			       : NULL;
+	case DB_IMAGE_BPF:
+		return "the program was gone before it could be named, or the sysctl net.core.bpf_jit_kallsyms is 0";
+	case DB_IMAGE_JIT:
+		return "run node with --perf-basic-prof or --perf-prof, and java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit; other runtimes need an option that writes a perf map or a jitdump";
+	case DB_IMAGE_VDSO:
+		return "the kernel's debug package has them; without, --split-unnamed shows each function's offset";
+	case DB_IMAGE_UNREAD:
+		return image_without_code(image);
+	default:
+		return NULL;
 	}
 }
 
@@ -129,26 +177,14 @@ static void advise_on_image(struct profile *profile, const struct lacking *lacki
 	bool lacks_lines =
 		lacking->lines.samples >= notable && lacking->lines.samples == lacking->all.samples;
 
-	if (image->kind == DB_IMAGE_ELF && lacks_names && !(image->flags & DB_IMAGE_ALL_SYMBOLS))
-		texts_add_once(
-			&profile->notes,
-			"%s has no symbols%s: install its debug package, or name its debug file's directory with --debug-dir",
-			name,
-			lacking->names.samples < lacking->all.samples ? " for some of its code"
-								      : "");
-	else if (image->kind == DB_IMAGE_ELF && lacks_lines && !(image->flags & DB_IMAGE_HAS_LINES))
-		texts_add_once(
-			&profile->notes,
-			"%s has no line information: build it with -g, install its debug package, or use --debug-dir",
-			name);
-	else if (image->kind == DB_IMAGE_UNREAD && lacks_names)
-		texts_add_once(&profile->notes, "%s has no symbols: %s", name,
-			       image_without_code(image));
-	else if (image->kind == DB_IMAGE_KERNEL && lacks_names &&
-		 (image->flags & DB_IMAGE_NAMES_MISSING))
-		texts_add_once(
-			&profile->notes,
-			"[kernel] has no symbols: collect as root or with CAP_SYSLOG, with the sysctl kernel.kptr_restrict below 2");
+	if (lacks_names && image_without_names(image))
+		texts_add_once(&profile->notes, "%s has no symbols%s: %s", name,
+			       lacking->names.samples < lacking->all.samples
+				       ? " for some of its code"
+				       : "",
+			       image_without_names(image));
+	else if (lacks_lines && !image_without_code(image) && !(image->flags & DB_IMAGE_HAS_LINES))
+		texts_add_once(&profile->notes, "%s has %s", name, image_without_lines(image));
 }
 
 void advise_on_names(struct profile *profile)
@@ -165,9 +201,9 @@ void advise_on_names(struct profile *profile)
 
 		image->image = place->image;
 		count_add(&image->all, cell->count);
-		if ((needs & NEED_SYMBOL) && !place->name)
+		if ((needs & NEED_SYMBOL) && (!place->name || place->is_made_up))
 			count_add(&image->names, cell->count);
-		if ((needs & NEED_LINE) && !place->line)
+		if ((needs & (NEED_LINE | NEED_INLINE)) && !place->line)
 			count_add(&image->lines, cell->count);
 	}
 	qsort(images, count, sizeof(*images), by_lack);

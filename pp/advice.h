@@ -9,3 +9,5 @@ void advise_on_samples(struct profile *profile);
 void advise_on_names(struct profile *profile);
 /* Why an image cannot show lines or instructions, for a listing; NULL for an ordinary binary. */
 const char *image_without_code(const struct db_image *image);
+/* For one that has no lines: says so, and how to get them. */
+const char *image_without_lines(const struct db_image *image);

@@ -9,8 +9,14 @@ libpp_a_SOURCES += \
 	pp/query/group.h pp/query/keys.c pp/query/keys.h pp/query/names.c pp/query/names.h \
 	pp/query/profile.c pp/query/profile.h pp/query/scan.c pp/query/scan.h \
 	pp/query/selection.c pp/query/selection.h pp/query/timeline.c pp/query/timeline.h \
+	pp/query/inlining.c pp/query/inlining.h \
+	pp/query/kcore.c pp/query/kcore.h \
+	pp/query/kernel_files.c pp/query/kernel_files.h \
+	pp/query/remote.c pp/query/remote.h \
+	pp/query/spelling.c pp/query/spelling.h \
+	pp/query/supplements.c pp/query/supplements.h \
 	pp/query/used.c pp/query/used.h \
 	pp/query/when.c pp/query/when.h pp/query/when_parse.c pp/query/when_parse.h pp/report.c \
-	pp/report.h pp/report_data.c pp/report_text.c
+	pp/remarks.c pp/remarks.h pp/report.h pp/report_data.c pp/report_text.c
 unit_tests_SOURCES += \
 	tests/unit/selection_test.c tests/unit/when_test.c

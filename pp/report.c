@@ -8,6 +8,7 @@ static struct key_list detail_keys(const struct report_settings *settings)
 
 	if (settings->details)
 		error_free(keys_parse("address,line", &keys));
+	keys_add_remarks(&keys, settings->inlines);
 	return keys;
 }
 
@@ -20,7 +21,13 @@ unsigned report_needs(const struct report_settings *settings)
 
 static int compare_rows(const struct report *report, const struct group *a, const struct group *b)
 {
-	return memcmp(a->values, b->values, report->settings->keys.len * sizeof(uint64_t));
+	const struct key_list *keys = &report->settings->keys;
+
+	for (size_t i = 0; i < keys->len; i++) {
+		if (a->values[i] != b->values[i] && !key_only_informs(keys->at[i]))
+			return COMPARE(a->values[i], b->values[i]);
+	}
+	return 0;
 }
 
 static int by_row_then_address(const void *left, const void *right, void *context)

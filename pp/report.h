@@ -11,11 +11,12 @@ enum format {
 };
 
 struct report_settings {
-	struct key_list keys;
+	struct key_list keys; /* with their remarks */
 	enum format format;
 	double threshold;
 	uint64_t limit;
 	bool details; /* under each row, its addresses with their lines */
+	bool inlines; /* samples count for the innermost inlined function */
 	bool full_paths;
 };
 

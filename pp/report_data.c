@@ -2,12 +2,14 @@
 #include "libbase/clock.h"
 #include "libbase/escape.h"
 #include "pp/header.h"
+#include "pp/remarks.h"
 #include "pp/report.h"
 
 enum field_type {
 	FIELD_NULL,
 	FIELD_NUMBER,
-	FIELD_TEXT
+	FIELD_TEXT,
+	FIELD_LIST
 };
 
 static const char *const measures[] = { "samples",	    "weight",	   "percent",
@@ -56,10 +58,11 @@ static enum field_type spell(const struct profile *profile, const struct key_lis
 	if (is_measure(field))
 		return spell_measure(row, field - 1, out);
 	uint64_t value = row->values[key_of(field)];
+	enum key_type type = keys->at[key_of(field)]->type;
 
-	if (!value)
+	if (!value && type != KEY_LIST)
 		return FIELD_NULL;
-	switch (keys->at[key_of(field)]->type) {
+	switch (type) {
 	case KEY_NUMBER:
 		buf_printf(out, "%" PRIu64, value - 1);
 		return FIELD_NUMBER;
@@ -74,7 +77,7 @@ static enum field_type spell(const struct profile *profile, const struct key_lis
 		return FIELD_TEXT;
 	default:
 		buf_puts(out, profile_text(profile, (uint32_t)value));
-		return FIELD_TEXT;
+		return type == KEY_LIST ? FIELD_LIST : FIELD_TEXT;
 	}
 }
 
@@ -89,6 +92,8 @@ static void open_json_row(const struct report *report, const struct key_list *ke
 
 		if (type == FIELD_NUMBER)
 			json_raw(json, field_name(keys, field), buf_text(&value));
+		else if (type == FIELD_LIST)
+			json_list(json, field_name(keys, field), buf_text(&value));
 		else
 			json_text(json, field_name(keys, field),
 				  type == FIELD_TEXT ? buf_text(&value) : NULL);
@@ -127,7 +132,11 @@ static void put_csv_row(const struct report *report, const struct group *row, st
 	const struct key_list *keys = &report->detail_keys;
 
 	for (size_t field = 0; field < field_count(keys); field++) {
-		if (spell(report->profile, keys, row, field, &value) != FIELD_NULL)
+		enum field_type type = spell(report->profile, keys, row, field, &value);
+
+		for (size_t i = 0; type == FIELD_LIST && i < value.len; i++)
+			value.data[i] = value.data[i] == *LIST_MARK ? ';' : value.data[i];
+		if (value.len)
 			escape_csv(out, buf_text(&value));
 		buf_byte(out, field + 1 < field_count(keys) ? ',' : '\n');
 	}

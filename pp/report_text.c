@@ -3,6 +3,7 @@
 #include "pp/format/table.h"
 #include "pp/header.h"
 #include "pp/query/when.h"
+#include "pp/remarks.h"
 #include "pp/report.h"
 
 struct layout {
@@ -68,6 +69,23 @@ static void put_brief(struct buf *out, const char *name)
 	}
 }
 
+/* A line shares the column of its file, and a remark that of what it qualifies. */
+static bool has_column(const struct layout *layout, size_t key)
+{
+	const struct key *entry = layout->keys->at[key];
+
+	return key ? !streq(entry->name, "line") && !key_is_remark(entry) : layout->shows_event;
+}
+
+static bool is_last_column(const struct layout *layout, const struct key *key)
+{
+	size_t last = layout->keys->len - 1;
+
+	while (last && !has_column(layout, last))
+		last--;
+	return layout->keys->at[last] == key;
+}
+
 static void spell_value(struct layout *layout, const struct key *key, uint64_t value)
 {
 	const struct report *report = layout->report;
@@ -79,7 +97,12 @@ static void spell_value(struct layout *layout, const struct key *key, uint64_t v
 		buf_printf(cell, key->type == KEY_NUMBER ? "%" PRIu64 : "0x%" PRIx64, value - 1);
 	} else if (key->type == KEY_TIME) {
 		put_time(cell, (int64_t)value - 1);
-	} else if (streq(key->name, "symbol") && key != layout->keys->at[layout->keys->len - 1] &&
+	} else if (key->needs == NEED_CGROUP && !report->settings->full_paths) {
+		scoped(free_pointer) char *readable =
+			cgroup_readable(profile_text(report->profile, (uint32_t)value));
+
+		buf_puts(cell, readable);
+	} else if (streq(key->name, "symbol") && !is_last_column(layout, key) &&
 		   !report->settings->full_paths) {
 		put_brief(cell, profile_text(report->profile, (uint32_t)value));
 	} else {
@@ -91,10 +114,24 @@ static void spell_value(struct layout *layout, const struct key *key, uint64_t v
 	}
 }
 
-/* A line shares the column of its file. */
-static bool has_column(const struct layout *layout, size_t key)
+/* 0 if the key is not among those before `end`. */
+static uint32_t remark(const struct layout *layout, const struct group *row, size_t end,
+		       const char *name)
 {
-	return key ? !streq(layout->keys->at[key]->name, "line") : layout->shows_event;
+	int key = keys_find(layout->keys, name);
+
+	return key >= 0 && key < (int)end ? (uint32_t)row->values[key] : 0;
+}
+
+static void put_sites(struct layout *layout, uint32_t list)
+{
+	scoped(texts_release) struct texts sites = { 0 };
+
+	list_split(profile_text(layout->report->profile, list), &sites);
+	vec_each(site, &sites)
+		buf_printf(&layout->cell, "%s at %s", site == sites.at ? " (inlined" : ",",
+			   layout->report->settings->full_paths ? *site : path_base(*site));
+	buf_puts(&layout->cell, sites.len ? ")" : "");
 }
 
 static void add_columns(struct layout *layout)
@@ -129,13 +166,23 @@ static void add_row(struct layout *layout, const struct group *row, size_t first
 		   group_cores(row) < 0 ? "-" : show_percent(group_cores(row)).text);
 	for (size_t i = 0; i < layout->keys->len; i++) {
 		const struct key *key = layout->keys->at[i];
+		bool is_filled = i >= first && i < end;
 
 		layout->cell.len = 0;
-		if (i >= first && i < end)
+		if (is_filled)
 			spell_value(layout, key, row->values[i]);
+		if (is_filled && streq(key->name, "symbol"))
+			put_symbol_remarks(
+				&layout->cell, layout->report->profile, (uint32_t)row->values[i],
+				(struct remarks){ remark(layout, row, end, "defined_in"),
+						  remark(layout, row, end, "aliases"),
+						  remark(layout, row, end, "inlined_into") },
+				layout->report->settings->full_paths);
 		if (streq(key->name, "file") && line >= (int)first && line < (int)end &&
-		    row->values[line])
+		    row->values[line]) {
 			buf_printf(&layout->cell, ":%" PRIu64, row->values[line] - 1);
+			put_sites(layout, remark(layout, row, end, "inlined_at"));
+		}
 		if (has_column(layout, i))
 			table_cell(&layout->table, style, buf_text(&layout->cell));
 	}

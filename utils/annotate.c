@@ -17,17 +17,6 @@ static const struct cli_command command = {
 		    "  everprof annotate --app demo --source-map /build=$HOME/src --output-dir hot",
 };
 
-static struct error *append_map(void *field, const char *value)
-{
-	const char *equals = strchr(value, '=');
-
-	if (!equals || equals == value || !equals[1])
-		return error_remedy(
-			error_usage("'%s' is not OLD=NEW", value),
-			"write, for example, --source-map /build/project=/home/me/project");
-	return cli_append(field, value);
-}
-
 #define FIELD(name) offsetof(struct annotate_settings, name)
 
 static const struct cli_option options[] = {
@@ -44,7 +33,7 @@ static const struct cli_option options[] = {
 	  "write an annotated copy of each source file below DIR" },
 	{ "source-dir", 0, "DIR", append_directory, FIELD(source_dirs),
 	  "also look for sources below DIR" },
-	{ "source-map", 0, "OLD=NEW", append_map, FIELD(source_maps),
+	{ "source-map", 0, "OLD=NEW", append_source_map, FIELD(source_maps),
 	  "read sources that were under OLD from NEW" },
 	{ "format", 0, "FORMAT", set_json_or_text, FIELD(json), "text (the default) or json" },
 	{ 0 },
@@ -53,6 +42,7 @@ static const struct cli_option options[] = {
 static struct error *run(struct reading *reading, struct annotate_settings *settings, int argc,
 			 char **argv)
 {
+	reading->names_code = true;
 	TRY(reading_parse(reading, &command, options, settings, argc, argv));
 	if (settings->output_dir && (settings->assembly || settings->json))
 		return error_remedy(error_usage("--output-dir writes annotated source only"),

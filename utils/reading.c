@@ -5,6 +5,7 @@
 #include "libbase/file.h"
 #include "libbase/text.h"
 #include "libcli/say.h"
+#include "libdb/archive.h"
 #include "pp/query/timeline.h"
 
 static struct error *append_numbers(void *field, const char *value)
@@ -62,6 +63,17 @@ struct error *append_directory(void *field, const char *value)
 	if (dir < 0)
 		return error_remedy(error_os(errno, "cannot use %s", value),
 				    "name a directory that exists");
+	return cli_append(field, value);
+}
+
+struct error *append_source_map(void *field, const char *value)
+{
+	const char *equals = strchr(value, '=');
+
+	if (!equals || equals == value || !equals[1])
+		return error_remedy(
+			error_usage("'%s' is not OLD=NEW", value),
+			"write, for example, --source-map /build/project=/home/me/project");
 	return cli_append(field, value);
 }
 
@@ -129,6 +141,29 @@ static const struct cli_option debug_options[] = {
 	{ 0 },
 };
 
+static struct error *append_file(void *field, const char *value)
+{
+	scoped(fd_close) int fd = file_open_regular(AT_FDCWD, value);
+
+	if (fd < 0)
+		return error_remedy(error_os(errno, "cannot read %s", value),
+				    "name the kernel's ELF file, as in its debug package");
+	return cli_append(field, value);
+}
+
+static const struct cli_option naming_options[] = {
+	{ "vmlinux", 0, "FILE", append_file, offsetof(struct query, vmlinux),
+	  "take the kernel's lines and instructions from this file" },
+	{ "split-unnamed", 0, NULL, cli_flag, offsetof(struct query, splits_unnamed),
+	  "show each function that has no symbol as IMAGE+0xSTART" },
+	{ 0 },
+};
+
+static void say_progress(const char *text)
+{
+	say("%s", text);
+}
+
 const char *reading_database(const char *option)
 {
 	struct stat st;
@@ -148,6 +183,8 @@ struct error *reading_parse(struct reading *reading, const struct cli_command *c
 		{ "Options", database_option, &reading->query.selection.database },
 		{ "", options, own },
 		{ "", debug_options, reading },
+		{ "", reading->names_code ? naming_options : &(struct cli_option){ 0 },
+		  &reading->query },
 		{ "", output_options, &reading->output },
 		{ "Selection (repeat an option for alternatives)", range_options, reading },
 		{ "", selection_options, reading },
@@ -164,6 +201,8 @@ struct error *reading_settle(struct reading *reading)
 
 	allow_many_descriptors(); /* one pins each epoch */
 	selection->directory = selection->database = reading_database(selection->database);
+	TRY(db_archive_unpack(&selection->directory));
+	reading->query.progress = say_progress;
 	reading->page.colour = output_has_colour(&reading->output);
 	return range_resolve(selection->directory, reading->since, reading->until, clock_wall(),
 			     &selection->range);
@@ -185,5 +224,6 @@ int reading_finish(struct reading *reading, struct error *err)
 	profile_release(&reading->profile);
 	selection_release(&reading->query.selection);
 	texts_release(&reading->query.debug_dirs);
+	texts_release(&reading->query.vmlinux);
 	return err ? say_error(err) : unwritten;
 }

@@ -10,6 +10,7 @@
 struct reading {
 	struct query query;
 	const char *since, *until;
+	bool names_code; /* set before parsing: the command takes --vmlinux and --split-unnamed */
 	struct output_settings output;
 	struct profile profile;
 	struct page page;
@@ -32,6 +33,8 @@ int reading_finish(struct reading *reading, struct error *err);
 const char *reading_database(const char *option);
 /* Appends a directory that exists to a struct texts. */
 cli_setter append_directory;
+/* Appends OLD=NEW to a struct texts. */
+cli_setter append_source_map;
 /* A --format of text or json, into a bool. */
 cli_setter set_json_or_text;
 /* --since, --until and --run, whose target is a struct reading. */

@@ -52,6 +52,8 @@ static const struct cli_option options[] = {
 	  "group by these, of " KEY_NAMES " (default image)" },
 	{ "details", 0, NULL, cli_flag, FIELD(details),
 	  "list each row's addresses with their file and line" },
+	{ "inline", 0, NULL, cli_flag, FIELD(inlines),
+	  "charge samples to inlined functions, and show what each was inlined into" },
 	{ "step", 0, "TIME", set_step, offsetof(struct arguments, step),
 	  "the width of a row by time (default 1m)" },
 	{ "threshold", 't', "PERCENT", cli_percent, FIELD(threshold),
@@ -59,7 +61,7 @@ static const struct cli_option options[] = {
 	{ "limit", 'n', "N", cli_count, FIELD(limit), "show only the N hottest rows" },
 	{ "format", 0, "FORMAT", set_format, FIELD(format), "text (the default), csv or json" },
 	{ "full-paths", 0, NULL, cli_flag, FIELD(full_paths),
-	  "never shorten paths to base names, or long C++ names" },
+	  "never shorten paths, cgroups, long C++ names or lists of aliases" },
 	{ 0 },
 };
 
@@ -68,15 +70,19 @@ static struct error *run(struct reading *reading, int argc, char **argv)
 	struct arguments arguments = { 0 };
 	struct report_settings *settings = &arguments.settings;
 
+	reading->names_code = true;
 	TRY(reading_parse(reading, &command, options, &arguments, argc, argv));
 	if (!settings->keys.len)
-		TRY(keys_parse(arguments.step	   ? "time"
-			       : settings->details ? "image,symbol"
-						   : "image",
+		TRY(keys_parse(arguments.step				? "time"
+			       : settings->details || settings->inlines ? "image,symbol"
+									: "image",
 			       &settings->keys));
 	if (arguments.step && keys_find(&settings->keys, "time") < 0)
 		return error_remedy(error_usage("--step goes with the key 'time'"),
 				    "add time to --by");
+	if (settings->inlines)
+		TRY(keys_parse("symbol", &settings->keys));
+	keys_add_remarks(&settings->keys, settings->inlines);
 	reading->query.step = arguments.step ? arguments.step : MINUTE;
 	TRY(reading_load(reading, report_needs(settings)));
 	report_write(&reading->profile, settings, &reading->page);

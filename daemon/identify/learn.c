@@ -35,8 +35,10 @@ static struct error *ask_worker(struct worker *worker, int fd, const char *path,
 {
 	TRY(image_open(worker, fd, facts));
 	if (!(facts->flags & IMAGE_ALL_SYMBOLS)) {
-		struct debug_search search = { path, facts->build_id, facts->debuglink,
-					       facts->debuglink_crc, NULL };
+		struct debug_search search = {
+			path, facts->build_id, facts->debuglink, facts->debuglink_crc, NULL, NULL,
+			NULL
+		};
 
 		facts->flags |= debug_file_attach(worker, &search, NULL) & IMAGE_ALL_SYMBOLS;
 	}

@@ -1,10 +1,10 @@
 #include "libimage/worker/disassemble.h"
 
 #include <dis-asm.h>
-#include <unistd.h>
 
-#include "libbase/file.h"
+#include "libimage/naming.h"
 #include "libimage/worker/linkage.h"
+#include "libimage/worker/relocate.h"
 #include "libimage/worker/symbols.h"
 
 #define LARGEST_RANGE (64 << 20)
@@ -14,7 +14,13 @@
 struct printer {
 	struct image *image;
 	struct buf text;
-	uint64_t address; /* of the instruction in hand */
+	uint64_t address; /* of the instruction in hand, as the client counts */
+
+	/* Of a module, whose operands are blank until it is loaded. */
+	struct relocations relocations;
+	uint64_t section;		  /* its address, as the client counts */
+	const struct relocation *operand; /* of the instruction in hand, until it was printed */
+	uint64_t target;
 };
 
 __attribute__((format(printf, 2, 0))) static int append(struct printer *printer, const char *format,
@@ -51,52 +57,130 @@ static int print_styled(void *printer, enum disassembler_style style, const char
 }
 #endif
 
-static void print_address(bfd_vma address, struct disassemble_info *info)
+static void put_symbol(struct printer *printer, const char *text, uint64_t offset, bool is_slot)
 {
-	struct printer *printer = info->stream;
-	const struct symtab *table = &printer->image->symbols;
-	const struct symbol *symbol = symtab_find(table, address);
-	bool is_slot = !symbol;
+	scoped(free_pointer) char *name = estrndup(text, symbol_name_length(text));
+	scoped(free_pointer) char *readable = symbol_demangle(name);
 
-	buf_printf(&printer->text, "0x%" PRIx64, (uint64_t)address);
-	if (is_slot)
-		symbol = symtab_find(table = &printer->image->slots, address);
-	if (!symbol)
-		return;
-	uint64_t offset = address - symbol->start;
-
-	/* A jump within the function need not repeat a name that may run to a hundred columns. */
-	if (offset && symbol_covers(symbol, printer->address)) {
-		buf_printf(&printer->text, " <+0x%" PRIx64 ">", offset);
-		return;
-	}
-	scoped(free_pointer) char *readable = symbol_demangle(symtab_name(table, symbol));
-
-	buf_printf(&printer->text, " <%s", readable ? readable : symtab_name(table, symbol));
+	buf_printf(&printer->text, "<%s", readable ? readable : name);
 	if (offset)
 		buf_printf(&printer->text, "+0x%" PRIx64, offset);
 	buf_puts(&printer->text, is_slot ? "@got>" : ">");
 }
 
-static struct error *read_code(const struct elf_file *file, uint64_t start, uint64_t size,
-			       struct buf *out)
+static void put_address(struct printer *printer, uint64_t address)
 {
+	uint64_t bias = printer->image->bias;
+	const struct symtab *table = &printer->image->symbols;
+	const struct symbol *symbol = symtab_find(table, address + bias);
+	bool is_slot = !symbol;
+
+	buf_printf(&printer->text, "0x%" PRIx64, address);
+	if (is_slot)
+		symbol = symtab_find(table = &printer->image->slots, address + bias);
+	if (!symbol)
+		return;
+	uint64_t offset = address + bias - symbol->start;
+
+	buf_byte(&printer->text, ' ');
+	/* A jump within the function need not repeat a name that may run to a hundred columns. */
+	if (offset && symbol_covers(symbol, printer->address + bias))
+		buf_printf(&printer->text, "<+0x%" PRIx64 ">", offset);
+	else
+		put_symbol(printer, symtab_name(table, symbol), offset, is_slot);
+}
+
+/* By name alone: where the kernel put other sections is not known. */
+static void put_operand(struct printer *printer)
+{
+	const struct symtab *table = &printer->image->symbols;
+	const struct symbol *symbol = symtab_find(table, printer->target);
+	const char *name = TAKE(printer->operand)->name;
+
+	if (symbol)
+		put_symbol(printer, symtab_name(table, symbol), printer->target - symbol->start,
+			   false);
+	else
+		put_symbol(printer, *name ? name : "data", 0, false);
+}
+
+static void print_address(bfd_vma address, struct disassemble_info *info)
+{
+	struct printer *printer = info->stream;
+
+	if (printer->operand)
+		put_operand(printer);
+	else
+		put_address(printer, address);
+}
+
+/* Gives the bytes from `start` to the end of their segment or section, if `size` of them are. */
+static struct cursor find_code(struct printer *printer, uint64_t start, uint64_t size)
+{
+	struct elf_file *file = &printer->image->code;
 	scoped(image_facts_release) struct image_facts facts = { 0 };
+	struct cursor code = cursor_over(NULL, 0);
+	GElf_Shdr header;
 
 	elf_file_describe(file, &facts);
+	for (Elf_Scn *section = NULL;
+	     file->placed && (section = elf_nextscn(file->elf, section));) {
+		if (elf_file_header(file, section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+		    header.sh_type == SHT_PROGBITS && start - header.sh_addr < header.sh_size) {
+			vec_add(&facts.segments,
+				{ header.sh_offset, header.sh_size, header.sh_addr });
+			relocations_read(file, section, &printer->relocations);
+			printer->section = header.sh_addr - printer->image->bias;
+			break;
+		}
+	}
 	vec_each(segment, &facts.segments) {
 		uint64_t into = start - segment->address;
 
-		if (into < segment->size && size <= MIN(segment->size - into, LARGEST_RANGE))
-			return fd_read_at(file->fd, segment->offset + into,
-					  MIN(size + OVERHANG, segment->size - into), out);
+		if (into < segment->size && size <= LARGEST_RANGE) {
+			code = cursor_from(elf_file_bytes(file), segment->offset + into);
+			return cursor_part(&code, MIN(size + OVERHANG, segment->size - into));
+		}
 	}
-	return error_corrupt("it has no code at 0x%" PRIx64, start);
+	return code;
+}
+
+static int within_instruction(const void *key, const void *element)
+{
+	const uint64_t *bounds = key;
+	uint64_t offset = ((const struct relocation *)element)->offset;
+
+	return (offset < bounds[0]) - (offset >= bounds[1]);
+}
+
+/* Decodes an instruction that has a relocation again, with the name of what that refers to. */
+static void name_operand(struct printer *printer, disassembler_ftype decode,
+			 struct disassemble_info *info, uint64_t length)
+{
+	uint64_t offset = printer->address - printer->section;
+	uint64_t bounds[] = { offset, offset + length };
+	const struct relocation *operand =
+		bsearch(bounds, printer->relocations.at, printer->relocations.len, sizeof(*operand),
+			within_instruction);
+
+	if (!operand)
+		return;
+	printer->operand = operand;
+	printer->target = operand->has_addend || *operand->name ? operand->target : 0;
+	/* These count from the end of the instruction. */
+	if (info->arch == bfd_arch_i386 && operand->has_addend &&
+	    (operand->type == R_X86_64_PC32 || operand->type == R_X86_64_PLT32))
+		printer->target += bounds[1] - operand->offset;
+	printer->text.len = 0;
+	decode(printer->address, info);
+	if (printer->operand) {
+		buf_puts(&printer->text, "  # ");
+		put_operand(printer);
+	}
 }
 
 struct error *disassemble(struct image *image, uint64_t start, uint64_t size, struct buf *reply)
 {
-	scoped(buf_release) struct buf code = { 0 };
 	struct printer printer = { .image = image };
 	struct disassemble_info info;
 	bfd *abfd = linkage_bfd(image);
@@ -106,7 +190,12 @@ struct error *disassemble(struct image *image, uint64_t start, uint64_t size, st
 
 	if (!decode)
 		return error_corrupt("this machine's libopcodes cannot disassemble it");
-	TRY(read_code(&image->code, start, size, &code));
+	struct cursor code = find_code(&printer, start + image->bias, size);
+
+	if (!code.len) {
+		vec_release(&printer.relocations);
+		return error_corrupt("it has no code at 0x%" PRIx64, start);
+	}
 	symbols_of(image);
 	linkage_slots(image);
 #ifdef HAVE_STYLED_DISASSEMBLER
@@ -117,15 +206,18 @@ struct error *disassemble(struct image *image, uint64_t start, uint64_t size, st
 	info.arch = bfd_get_arch(abfd);
 	info.mach = bfd_get_mach(abfd);
 	info.endian = info.endian_code = bfd_big_endian(abfd) ? BFD_ENDIAN_BIG : BFD_ENDIAN_LITTLE;
-	info.buffer = code.data;
+	info.buffer = (bfd_byte *)code.data;
 	info.buffer_length = code.len;
 	info.buffer_vma = start;
 	info.print_address_func = print_address;
 	disassemble_init_for_target(&info);
-	for (printer.address = start; printer.address - start < size;) {
+	/* The kernel's symbols run on over the padding after a section. */
+	for (printer.address = start; printer.address - start < MIN(size, code.len);) {
 		printer.text.len = 0;
 		int length = decode(printer.address, &info);
 
+		if (length > 0 && printer.relocations.len)
+			name_operand(&printer, decode, &info, (uint64_t)length);
 		while (printer.text.len && printer.text.data[printer.text.len - 1] == ' ')
 			printer.text.len--;
 		buf_varint(reply, (uint64_t)MAX(length, 1));
@@ -134,5 +226,6 @@ struct error *disassemble(struct image *image, uint64_t start, uint64_t size, st
 	}
 	disassemble_free_target(&info);
 	buf_release(&printer.text);
+	vec_release(&printer.relocations);
 	return NULL;
 }

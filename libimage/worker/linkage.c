@@ -2,7 +2,6 @@
 
 #include <bfd.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "libbase/text.h"
 #include "libimage/naming.h"
@@ -16,13 +15,18 @@ static void *open_stream(bfd *abfd, void *file)
 static file_ptr read_stream(bfd *abfd, void *file, void *out, file_ptr size, file_ptr offset)
 {
 	(void)abfd;
-	return pread(((struct elf_file *)file)->fd, out, (size_t)size, offset);
+	struct cursor c = cursor_from(elf_file_bytes(file), (uint64_t)offset);
+	size_t len = MIN((size_t)size, cursor_left(&c));
+
+	cursor_copy(&c, out, len);
+	return (file_ptr)len;
 }
 
 static int stat_stream(bfd *abfd, void *file, struct stat *out)
 {
 	(void)abfd;
-	return fstat(((struct elf_file *)file)->fd, out);
+	*out = (struct stat){ .st_mode = S_IFREG, .st_size = (off_t)elf_file_bytes(file).len };
+	return 0;
 }
 
 bfd *linkage_bfd(struct image *image)
@@ -33,15 +37,8 @@ bfd *linkage_bfd(struct image *image)
 	image->bfd = bfd_openr_iovec("image", NULL, open_stream, &image->code, read_stream, NULL,
 				     stat_stream);
 	if (image->bfd && !bfd_check_format(image->bfd, bfd_object))
-		linkage_close(image);
-	return image->bfd;
-}
-
-void linkage_close(struct image *image)
-{
-	if (image->bfd)
 		bfd_close(TAKE(image->bfd));
-	symtab_release(&image->slots);
+	return image->bfd;
 }
 
 /* libbfd's relocations point into this array for as long as the file is open, so the file owns it.

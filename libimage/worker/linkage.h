@@ -5,7 +5,6 @@
 
 /* NULL if the image has no code, or libbfd cannot read it. */
 struct bfd *linkage_bfd(struct image *image);
-void linkage_close(struct image *image);
 /* NULL if it has none. */
 struct bfd_symbol **linkage_dynamic_symbols(struct image *image, long *count);
 /* The slots that hold the address of a named function or variable. */

@@ -1,13 +1,16 @@
 /* everprof-worker: answers a client's questions about binaries, from inside a sandbox. */
+#include <signal.h>
 #include <stdio.h>
-#include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "libbase/file.h"
 #include "libimage/jit/serve.h"
 #include "libimage/protocol.h"
+#include "libimage/worker/bounds.h"
 #include "libimage/worker/disassemble.h"
-#include "libimage/worker/lines.h"
-#include "libimage/worker/linkage.h"
+#include "libimage/worker/dwarf/files.h"
+#include "libimage/worker/dwarf/lines.h"
+#include "libimage/worker/placement.h"
 #include "libimage/worker/sandbox.h"
 #include "libimage/worker/symbols.h"
 
@@ -18,18 +21,9 @@ struct call {
 	struct buf reply;
 };
 
-static void forget_debug_file(struct image *image)
+static struct error *on_ping(struct call *call)
 {
-	lines_close(image);
-	symtab_release(&image->symbols);
-	elf_file_close(&image->debug);
-}
-
-static struct error *on_close(struct call *call)
-{
-	forget_debug_file(call->image);
-	linkage_close(call->image);
-	elf_file_close(&call->image->code);
+	(void)call;
 	return NULL;
 }
 
@@ -37,7 +31,8 @@ static struct error *on_open(struct call *call)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 
-	TRY(on_close(call));
+	if (call->image->code.elf)
+		return error_corrupt("an image is open already");
 	TRY(elf_file_open(&call->image->code, fd_take(&call->fd)));
 	elf_file_describe(&call->image->code, &facts);
 	image_facts_encode(&facts, &call->reply);
@@ -57,9 +52,10 @@ static struct error *on_attach(struct call *call)
 		return error_corrupt("its build id differs");
 	if (!*build_id && crc != elf_file_crc(&file))
 		return error_corrupt("its checksum is not the one that the binary names");
-	forget_debug_file(call->image);
+	symtab_release(&call->image->symbols);
+	call->image->debug_info = NULL;
 	call->image->debug = file;
-	file.elf = NULL;
+	file = (struct elf_file){ 0 };
 	image_facts_encode(&facts, &call->reply);
 	return NULL;
 }
@@ -68,19 +64,68 @@ static struct error *on_symbols(struct call *call)
 {
 	if (!call->image->code.elf && !call->image->debug.elf)
 		return error_corrupt("no file is open");
-	symtab_encode(symbols_of(call->image), &call->reply);
+	const struct symtab *symbols = symbols_of(call->image);
+	scoped(symtab_release) struct symtab moved = { 0 };
+	uint64_t bias = call->image->bias;
+
+	vec_each(symbol, &symbols->symbols) {
+		if (bias && symbol->start >= bias)
+			symtab_add(&moved, symbol->start - bias, symbol->size,
+				   symtab_name(symbols, symbol));
+	}
+	symtab_encode(bias ? &moved : symbols, &call->reply);
 	return NULL;
+}
+
+static struct error *on_bounds(struct call *call)
+{
+	scoped(symtab_release) struct symtab bounds = { 0 };
+
+	bounds_read(&call->image->code, &bounds);
+	symtab_encode(&bounds, &call->reply);
+	return NULL;
+}
+
+static struct error *on_place(struct call *call)
+{
+	scoped(symtab_release) struct symtab known = { 0 };
+
+	TRY(symtab_decode(&known, &call->body));
+	return placement_settle(call->image, &known);
+}
+
+/* To be freed. */
+static uint64_t *take_addresses(struct call *call, size_t *count)
+{
+	uint64_t *addresses = ecalloc(*count = cursor_count(&call->body), sizeof(*addresses));
+
+	for (size_t i = 0; i < *count; i++)
+		addresses[i] =
+			(i ? addresses[i - 1] : call->image->bias) + cursor_varint(&call->body);
+	return addresses;
+}
+
+static struct error *on_wants(struct call *call)
+{
+	size_t count;
+	scoped(free_pointer) uint64_t *addresses = take_addresses(call, &count);
+
+	return lines_list_wants(call->image, addresses, count, &call->reply);
+}
+
+static struct error *on_supply(struct call *call)
+{
+	TRY(debug_info_open(call->image));
+	return debug_info_supply(call->image->debug_info,
+				 (enum supplement)cursor_varint(&call->body), fd_take(&call->fd));
 }
 
 static struct error *on_lines(struct call *call)
 {
-	size_t count = cursor_count(&call->body);
-	scoped(free_pointer) uint64_t *addresses = ecalloc(count, sizeof(*addresses));
+	size_t count;
+	scoped(free_pointer) uint64_t *addresses = take_addresses(call, &count);
 
-	for (size_t i = 0; i < count; i++)
-		addresses[i] = (i ? addresses[i - 1] : 0) + cursor_varint(&call->body);
-	TRY(cursor_check(&call->body, "request"));
-	return lines_find(call->image, addresses, count, &call->reply);
+	return lines_find(call->image, addresses, count, cursor_byte(&call->body), &call->reply);
 }
 
 static struct error *on_disassemble(struct call *call)
@@ -107,7 +152,9 @@ static struct error *on_jit(struct call *call)
 
 static struct error *(*const handlers[REQUEST_COUNT])(struct call *call) = {
 	[REQUEST_OPEN] = on_open,	  [REQUEST_ATTACH] = on_attach,
-	[REQUEST_CLOSE] = on_close,	  [REQUEST_SYMBOLS] = on_symbols,
+	[REQUEST_PING] = on_ping,	  [REQUEST_BOUNDS] = on_bounds,
+	[REQUEST_PLACE] = on_place,	  [REQUEST_WANTS] = on_wants,
+	[REQUEST_SUPPLY] = on_supply,	  [REQUEST_SYMBOLS] = on_symbols,
 	[REQUEST_LINES] = on_lines,	  [REQUEST_DISASSEMBLE] = on_disassemble,
 	[REQUEST_DEMANGLE] = on_demangle, [REQUEST_JIT] = on_jit,
 };
@@ -136,9 +183,42 @@ static bool serve_one(struct image *image)
 	return sent;
 }
 
-int main(void)
+static void serve_image(int socket)
 {
 	struct image image = { 0 };
+
+	/* This also closes the way to the parent's client. */
+	if (dup2(socket, WORKER_SOCKET) < 0 || close(socket) != 0 || failed(sandbox_tighten()))
+		return;
+	while (serve_one(&image))
+		continue;
+}
+
+/* The parent never sees a file. For each socket that it is sent, it ends its last child and forks
+ * another, so a file that takes a child over has no say in the names of the next. */
+static void fork_for_each_image(void)
+{
+	scoped(buf_release) struct buf body = { 0 };
+	uint32_t code;
+
+	for (pid_t child = 0;;) {
+		scoped(fd_close) int socket = -1;
+
+		error_free(message_receive(WORKER_SOCKET, &code, &body, &socket, 0));
+		if (child > 0 && kill(child, SIGKILL) == 0)
+			waitpid(child, NULL, 0);
+		if (socket < 0)
+			return;
+		child = fork();
+		if (!child) {
+			serve_image(fd_take(&socket));
+			return;
+		}
+	}
+}
+
+int main(void)
+{
 	struct stat st;
 
 	if (fstat(WORKER_SOCKET, &st) != 0 || !S_ISSOCK(st.st_mode)) {
@@ -150,7 +230,6 @@ int main(void)
 	elf_version(EV_CURRENT);
 	if (failed(sandbox_enter()))
 		return 1;
-	while (serve_one(&image))
-		continue;
+	fork_for_each_image();
 	_exit(0); /* exit handlers would need system calls that the sandbox refuses */
 }

@@ -16,6 +16,18 @@
 #define NOBODY 65534
 #define MOST_MEMORY ((rlim_t)4 << 30)
 
+/* What only the parent needs. */
+static const int parental[] = {
+	SCMP_SYS(clone),
+	SCMP_SYS(dup2),
+	SCMP_SYS(dup3),
+	SCMP_SYS(kill),
+	SCMP_SYS(prctl),
+	SCMP_SYS(seccomp),
+	SCMP_SYS(set_robust_list),
+	SCMP_SYS(wait4),
+};
+
 static struct error *drop_privileges(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -41,6 +53,23 @@ static void limit(int resource, rlim_t most)
 		setrlimit(resource, &(struct rlimit){ most, most });
 }
 
+static int add_rules(scmp_filter_ctx filter, uint32_t action, const int *calls, size_t count)
+{
+	int result = filter ? 0 : -ENOMEM;
+
+	for (size_t i = 0; i < count && !result; i++)
+		result = seccomp_rule_add(filter, action, calls[i], 0);
+	return result;
+}
+
+static struct error *load(scmp_filter_ctx filter, int result)
+{
+	if (!result)
+		result = seccomp_load(filter);
+	seccomp_release(filter);
+	return result ? error_os(-result, "cannot install the seccomp filter") : NULL;
+}
+
 static struct error *filter_system_calls(void)
 {
 	static const int allowed[] = {
@@ -53,10 +82,10 @@ static struct error *filter_system_calls(void)
 	};
 	/* Refuse rather than kill: the libraries try to open files of their own, and do without. */
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-	int result = filter ? 0 : -ENOMEM;
+	int result = add_rules(filter, SCMP_ACT_ALLOW, allowed, ARRAY_LEN(allowed));
 
-	for (size_t i = 0; i < ARRAY_LEN(allowed) && !result; i++)
-		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0);
+	if (!result)
+		result = add_rules(filter, SCMP_ACT_ALLOW, parental, ARRAY_LEN(parental));
 	if (!result)
 		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(sendmsg), 1,
 					  SCMP_A0(SCMP_CMP_EQ, WORKER_SOCKET, 0));
@@ -66,10 +95,16 @@ static struct error *filter_system_calls(void)
 	if (!result) /* glibc's fstat() */
 		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(newfstatat), 1,
 					  SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH, 0));
-	if (!result)
-		result = seccomp_load(filter);
-	seccomp_release(filter);
-	return result ? error_os(-result, "cannot install the seccomp filter") : NULL;
+	return load(filter, result);
+}
+
+struct error *sandbox_tighten(void)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW); /* the stricter filter decides */
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return load(filter,
+		    add_rules(filter, SCMP_ACT_ERRNO(EPERM), parental, ARRAY_LEN(parental)));
 }
 
 struct error *sandbox_enter(void)

@@ -17,8 +17,8 @@ struct finder {
 /* `end` is where it ends at the latest. */
 static void add_stub(struct finder *finder, uint64_t start, uint64_t end, const char *target)
 {
-	char *name =
-		*vec_add(finder->names, eformat("%.*s@plt", (int)strcspn(target, "@"), target));
+	char *name = *vec_add(finder->names,
+			      eformat("%.*s@plt", (int)strcspn(target, "@" SYMBOL_MARKS), target));
 
 	vec_add(finder->candidates, { .start = start,
 				      .size = MIN(end - start, LONGEST_STUB),

@@ -4,6 +4,7 @@
 #include "pp/advice.h"
 #include "pp/annotate/views.h"
 #include "pp/header.h"
+#include "pp/remarks.h"
 
 static bool shows_assembly(const struct annotate_settings *settings,
 			   const struct function *function)
@@ -23,7 +24,10 @@ static void put_function(struct sources *sources, const struct function *functio
 	const struct annotate_settings *settings = listing->settings;
 	scoped(buf_release) struct buf heading = { 0 };
 
-	buf_printf(&heading, "%s in ", function_name(listing->profile, function));
+	buf_puts(&heading, function_name(listing->profile, function));
+	put_symbol_remarks(&heading, listing->profile, function->name,
+			   (struct remarks){ function->defined_in, function->aliases, 0 }, false);
+	buf_puts(&heading, " in ");
 	put_image(&heading, listing, function->image);
 	buf_puts(&heading, ": ");
 	put_total(&heading, listing, function->event, function->count);

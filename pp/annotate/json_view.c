@@ -1,6 +1,7 @@
 /* An annotation for programs: every sampled line, and every instruction. */
 #include "pp/annotate/views.h"
 #include "pp/header.h"
+#include "pp/remarks.h"
 
 static void put_count(struct json *json, const struct listing *listing, uint32_t event,
 		      struct count count)
@@ -100,6 +101,8 @@ void view_json(struct sources *sources, struct buf *out)
 		put_name(&json, "image", profile, image->path);
 		put_name(&json, "image_id", profile, image->id);
 		put_name(&json, "symbol", profile, function->name);
+		put_name(&json, "defined_in", profile, function->defined_in);
+		json_list(&json, "aliases", profile_text(profile, function->aliases));
 		put_address(&json, function->name, function->start);
 		put_count(&json, listing, function->event, function->count);
 		if (listing->settings->source)

@@ -47,7 +47,9 @@ static void gather_functions(struct listing *listing)
 					.image = place->image,
 					.name = place->name,
 					.size = place->symbol_size,
-					.start = place->symbol_start };
+					.start = place->symbol_start,
+					.aliases = place->aliases,
+					.defined_in = place->defined_in };
 		uint32_t at = set_place(&found, &key, offsetof(struct function, count));
 
 		count_add(&found.at[at].count, cell->count);
@@ -191,7 +193,7 @@ static void study_image(struct listing *listing, uint32_t number)
 		opened = binary_open(profile, number, true);
 	if (!obstacle && !opened.has_code &&
 	    (settings->assembly || (image->flags & DB_IMAGE_HAS_LINES)))
-		obstacle = "the binary that was sampled is not there any more";
+		obstacle = opened.no_code;
 	vec_each(function, &listing->functions) {
 		if (function->image == number && settings->assembly)
 			add_code(listing, function, obstacle);
@@ -203,10 +205,7 @@ static void study_image(struct listing *listing, uint32_t number)
 			continue;
 		function->built = opened.built;
 		if (!has_lines(function))
-			function->no_lines =
-				obstacle
-					? obstacle
-					: "no line information: build with -g, install the debug package, or use --debug-dir";
+			function->no_lines = obstacle ? obstacle : image_without_lines(image);
 	}
 }
 

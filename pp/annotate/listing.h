@@ -32,7 +32,8 @@ struct function {
 	uint32_t size;
 	uint64_t start;
 	struct count count;
-	VEC(struct spot) spots; /* ascending; with instructions, one for each */
+	uint32_t aliases, defined_in; /* as in a place */
+	VEC(struct spot) spots;	      /* ascending; with instructions, one for each */
 	struct instructions instructions;
 	uint32_t first_line;		/* of its entry */
 	int64_t built;			/* when its binary was written; 0 if that is unknown */

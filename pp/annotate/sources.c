@@ -6,6 +6,7 @@
 #include "libbase/text.h"
 #include "libimage/debugfile.h"
 #include "libimage/digest.h"
+#include "pp/query/remote.h"
 
 #define LARGEST_SOURCE ((size_t)256 << 20)
 
@@ -113,6 +114,14 @@ static void hunt(struct search *search, const struct annotate_settings *settings
 	list_places(settings, name, profile_text(profile, search->line->spelt), &places);
 	for (size_t i = 0; i < places.len && !source->path; i++)
 		try_file(search, places.at[i]);
+	if (source->path && !is_too_new(search))
+		return;
+	scoped(free_pointer) char *fetched = remote_fetch(
+		profile, REMOTE_SOURCE,
+		profile_text(profile, profile->tables.images.at[source->image].build_id),
+		profile_text(profile, search->line->spelt));
+
+	search->is_vouched = fetched && try_file(search, fetched);
 }
 
 int source_open(struct profile *profile, const struct annotate_settings *settings, uint32_t image,

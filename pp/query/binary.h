@@ -9,6 +9,7 @@ struct opened_binary {
 	uint32_t flags; /* image flags, of it and its debug file together */
 	int64_t built;	/* its modification time; 0 without code */
 	uid_t owner;	/* who could have chosen the paths in it; or OWNER_UNKNOWN, as for a copy */
+	const char *no_code; /* without code: why, in words that last as long as the profile */
 };
 
 /* Each is cheap, and false if binary_open() would surely be of no use for that. */

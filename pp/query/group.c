@@ -12,7 +12,7 @@ struct ordering {
 static int compare_values(const struct profile *profile, const struct key *key, uint64_t a,
 			  uint64_t b)
 {
-	if (a != b && (key->type == KEY_TEXT || key->type == KEY_PATH))
+	if (a != b && (key->type == KEY_TEXT || key->type == KEY_PATH || key->type == KEY_LIST))
 		return strcmp(profile_text(profile, (uint32_t)a),
 			      profile_text(profile, (uint32_t)b));
 	return COMPARE(a, b);
@@ -51,14 +51,18 @@ void groups_build(struct profile *profile, const struct key_list *keys, struct g
 	scoped(hash_index_release) struct hash_index index = { 0 };
 	bool by_moment = keys_needs(keys) & (NEED_TIME | NEED_HOST);
 	size_t width = keys->len * sizeof(uint64_t);
+	scoped(free_pointer) uint64_t *informing = ecalloc(profile->cells.len, sizeof(*informing));
+	size_t informer = 0;
 
+	for (size_t i = 0; i < keys->len; i++)
+		informer = key_only_informs(keys->at[i]) ? i : informer;
 	out->keys = keys;
 	out->values = ecalloc(profile->cells.len, width);
 	vec_each(cell, &profile->cells) {
 		uint64_t *values = out->values + out->len * keys->len;
 
 		for (size_t i = 0; i < keys->len; i++)
-			values[i] = keys->at[i]->get(profile, cell);
+			values[i] = i && i == informer ? 0 : keys->at[i]->get(profile, cell);
 		uint32_t group = hash_index_place(&index, out->values, width, values, width);
 
 		if (group == out->len) {
@@ -72,7 +76,11 @@ void groups_build(struct profile *profile, const struct key_list *keys, struct g
 				  .values = values });
 		}
 		count_add(&out->at[group].count, cell->count);
+		if (informer && !informing[group])
+			informing[group] = keys->at[informer]->get(profile, cell);
 	}
+	for (size_t i = 0; informer && i < out->len; i++)
+		out->values[i * keys->len + informer] = informing[i];
 	sort(out, (struct ordering){ profile, keys, 0, true });
 }
 

@@ -1,6 +1,7 @@
 #include "pp/query/keys.h"
 
 #include "libbase/text.h"
+#include "pp/query/inlining.h"
 
 #define CONTEXT (&profile->tables.contexts.at[cell->context])
 #define PLACE (&profile->places.at[cell->place])
@@ -30,6 +31,10 @@ GETTER(tid, CONTEXT->tid)
 GETTER(cpu, CONTEXT->cpu)
 GETTER(time, (uint64_t)MOMENT->time + 1)
 GETTER(host, MOMENT->host)
+GETTER(defined_in, PLACE->defined_in)
+GETTER(aliases, PLACE->aliases)
+GETTER(inlined_into, PLACE->inlined_into)
+GETTER(inlined_at, inlining_sites(profile, PLACE))
 
 static uint64_t get_unit(struct profile *profile, const struct cell *cell)
 {
@@ -58,7 +63,37 @@ static const struct key all_keys[] = {
 	{ "host", KEY_TEXT, NEED_HOST, get_host, "-" },
 };
 
-_Static_assert(ARRAY_LEN(all_keys) <= MOST_KEYS, "a list must hold every key");
+static const struct remark {
+	const char *of;
+	struct key key;
+} remarks[] = {
+	{ "symbol", { "defined_in", KEY_TEXT, NEED_SYMBOL, get_defined_in, "" } },
+	{ "symbol", { "aliases", KEY_LIST, NEED_SYMBOL, get_aliases, "" } },
+	{ "symbol", { "inlined_into", KEY_LIST, NEED_INLINE, get_inlined_into, "" } },
+	{ "line", { "inlined_at", KEY_LIST, NEED_INLINE, get_inlined_at, "" } },
+};
+
+_Static_assert(ARRAY_LEN(all_keys) + ARRAY_LEN(remarks) <= MOST_KEYS, "a list must hold every key");
+
+void keys_add_remarks(struct key_list *keys, bool inlines)
+{
+	for (const struct remark *remark = remarks; remark < remarks + ARRAY_LEN(remarks);
+	     remark++) {
+		if (keys_find(keys, remark->of) >= 0 && keys_find(keys, remark->key.name) < 0 &&
+		    (inlines || remark->key.needs != NEED_INLINE))
+			keys->at[keys->len++] = &remark->key;
+	}
+}
+
+bool key_is_remark(const struct key *key)
+{
+	return key->type == KEY_LIST || key->get == get_defined_in;
+}
+
+bool key_only_informs(const struct key *key)
+{
+	return key->get == get_aliases;
+}
 
 int keys_find(const struct key_list *keys, const char *name)
 {

@@ -6,6 +6,7 @@
 enum key_type {
 	KEY_TEXT,    /* a number in the profile's strings */
 	KEY_PATH,    /* the same, but people see its base name where that is enough */
+	KEY_LIST,    /* the same, for a text whose items LIST_MARK parts */
 	KEY_NUMBER,  /* plus one */
 	KEY_ADDRESS, /* plus one */
 	KEY_TIME,    /* nanoseconds, plus one */
@@ -20,7 +21,7 @@ struct key {
 	const char *unknown; /* what text shows for that */
 };
 
-#define MOST_KEYS 20
+#define MOST_KEYS 24
 
 /* The event always comes first. */
 struct key_list {
@@ -30,6 +31,12 @@ struct key_list {
 
 /* Appends the keys of a comma-separated list that are not there yet. */
 MUST_USE struct error *keys_parse(const char *list, struct key_list *keys);
+/* Appends the keys that qualify `symbol` and `line`, if those are there: defined_in and aliases;
+ * and with `inlines`, inlined_into and inlined_at. */
+void keys_add_remarks(struct key_list *keys, bool inlines);
+bool key_is_remark(const struct key *key);
+/* Whether rows that differ only in this key are one row, which has the value of any of them. */
+bool key_only_informs(const struct key *key);
 unsigned keys_needs(const struct key_list *keys);
 /* The position of a key, or -1. */
 int keys_find(const struct key_list *keys, const char *name);

@@ -3,6 +3,8 @@
 #include "libbase/text.h"
 #include "libimage/image.h"
 #include "pp/query/binary.h"
+#include "pp/query/spelling.h"
+#include "pp/query/supplements.h"
 
 typedef void image_step(struct profile *profile, uint32_t image, struct place **places,
 			size_t count);
@@ -58,9 +60,8 @@ static void name_more(struct profile *profile, uint32_t image, struct place **pl
 	/* No name at all, from an image that had them all, means that the stored ones were lost. */
 	if (named == count || (had_all && named) || !binary_may_name_more(profile, image))
 		return;
-	struct opened_binary opened = binary_open(profile, image, had_all);
-
-	if ((!opened.has_code && !opened.flags) ||
+	binary_open(profile, image, had_all);
+	if (!profile->used.len ||
 	    error_to_note(error_wrap(image_symbols(&profile->worker, &symbols), "no names for %s",
 				     path_of(profile, image)),
 			  &profile->notes))
@@ -75,44 +76,41 @@ static void name_more(struct profile *profile, uint32_t image, struct place **pl
 	}
 }
 
-static void demangle(struct profile *profile, uint32_t image, struct place **places, size_t count)
+static void name_by_bounds(struct profile *profile, uint32_t image, struct place **places,
+			   size_t count)
 {
-	scoped(texts_release) struct texts readable = { 0 };
-	scoped(free_pointer) const char **names = ecalloc(count, sizeof(*names));
-	size_t distinct = 0;
+	scoped(symtab_release) struct symtab bounds = { 0 };
+	enum db_image_kind kind = profile->tables.images.at[image].kind;
+	size_t first = 0;
 
-	/* The places of one symbol are neighbours. */
-	for (size_t i = 0; i < count; i++) {
-		const char *name = profile_text(profile, places[i]->raw_name);
-
-		if (name_is_mangled(name) && (!distinct || names[distinct - 1] != name))
-			names[distinct++] = name;
-	}
-	if (!distinct ||
-	    error_to_note(error_wrap(names_demangle(&profile->worker, names, distinct, &readable),
-				     "the names of %s stay mangled", path_of(profile, image)),
+	while (first < count && places[first]->raw_name)
+		first++;
+	if (first == count || (kind != DB_IMAGE_ELF && kind != DB_IMAGE_VDSO) ||
+	    !binary_open(profile, image, true).has_code ||
+	    error_to_note(error_wrap(image_bounds(&profile->worker, &bounds),
+				     "no function bounds for %s", path_of(profile, image)),
 			  &profile->notes))
 		return;
-	for (size_t i = 0, next = 0; next < distinct; next++) {
-		uint32_t name = strpool_add(&profile->tables.strings, readable.at[next]);
+	for (size_t i = first; i < count; i++) {
+		const struct symbol *function = symtab_find(&bounds, places[i]->address);
 
-		while (profile_text(profile, places[i]->raw_name) != names[next])
-			i++;
-		for (; i < count; i++) {
-			const char *raw = profile_text(profile, places[i]->raw_name);
+		if (!function || places[i]->raw_name)
+			continue;
+		scoped(free_pointer) char *name = eformat(
+			"%s+0x%" PRIx64, path_base(path_of(profile, image)), function->start);
 
-			if (raw != names[next] && name_is_mangled(raw))
-				break;
-			if (raw == names[next] && name)
-				places[i]->name = name;
-		}
+		place_name(places[i], function, strpool_add(&profile->tables.strings, name));
+		places[i]->is_made_up = true;
 	}
 }
 
 static void complete(struct profile *profile, uint32_t image, struct place **places, size_t count)
 {
 	name_more(profile, image, places, count);
-	demangle(profile, image, places, count);
+	spelling_settle(profile, image, places, count);
+	if (profile->query->splits_unnamed)
+		name_by_bounds(profile, image, places, count);
+	image_close(&profile->worker);
 }
 
 void names_complete(struct profile *profile)
@@ -125,9 +123,12 @@ void names_find_lines(struct profile *profile, uint32_t image, const uint64_t *a
 {
 	scoped(image_lines_release) struct image_lines found = { 0 };
 	struct strpool *strings = &profile->tables.strings;
+	bool with_names = profile->query->needs & (NEED_INLINE | NEED_INLINE_NAMES);
+	struct error *err = supplements_supply(profile, image, addresses, count);
 
-	if (error_to_note(error_wrap(image_lines(&profile->worker, addresses, count, &found),
-				     "no source lines for %s", path_of(profile, image)),
+	if (!err)
+		err = image_lines(&profile->worker, addresses, count, with_names, &found);
+	if (error_to_note(error_wrap(err, "no source lines for %s", path_of(profile, image)),
 			  &profile->notes))
 		return;
 	scoped(free_pointer) struct line *files = ecalloc(found.files.len, sizeof(*files));
@@ -148,6 +149,8 @@ void names_find_lines(struct profile *profile, uint32_t image, const uint64_t *a
 
 		line.number = found.lines.at[i].line;
 		line.call_site = numbers[found.lines.at[i].call_site];
+		line.function = strpool_add(
+			strings, strpool_get(&found.strings, found.lines.at[i].function));
 		numbers[i + 1] = set_intern(&profile->lines, &line) + 1;
 	}
 	for (size_t i = 0; i < count; i++)
@@ -169,7 +172,7 @@ static void add_lines(struct profile *profile, uint32_t image, struct place **pl
 		places[i]->line = lines[i];
 }
 
-void names_add_lines(struct profile *profile)
+void names_add_lines(struct profile *profile, bool only_selected)
 {
-	each_image(profile, is_selected, add_lines);
+	each_image(profile, only_selected ? is_selected : is_any, add_lines);
 }

@@ -1,7 +1,9 @@
 #include "pp/query/profile.h"
 
 #include "libbase/text.h"
+#include "pp/query/inlining.h"
 #include "pp/query/names.h"
+#include "pp/query/remote.h"
 #include "pp/query/scan.h"
 
 struct event_total *profile_event(const struct profile *profile, uint32_t name)
@@ -64,6 +66,17 @@ static struct error *check_run(const struct profile *profile)
 			    profile->last_run);
 }
 
+static bool selects_any(const struct profile *profile, uint32_t list)
+{
+	scoped(free_pointer) char *names = estrdup(profile_text(profile, list));
+
+	for (char *rest = list ? names : NULL, *name; (name = strsep(&rest, LIST_MARK));) {
+		if (selects_symbol(&profile->query->selection, name, strchr(name, '(') ? "" : name))
+			return true;
+	}
+	return false;
+}
+
 static void select_places(struct profile *profile)
 {
 	const struct selection *selection = &profile->query->selection;
@@ -71,7 +84,9 @@ static void select_places(struct profile *profile)
 
 	vec_each(place, &profile->places)
 		place->selected = selects_symbol(selection, profile_text(profile, place->name),
-						 profile_text(profile, place->raw_name));
+						 profile_text(profile, place->raw_name)) ||
+				  selects_any(profile, place->aliases) ||
+				  selects_any(profile, place->inlined_into);
 	vec_each(cell, &profile->cells) {
 		if (!profile->places.at[cell->place].selected)
 			continue;
@@ -88,8 +103,9 @@ struct error *profile_load(const struct query *query, struct profile *out)
 {
 	const struct selection *selection = &query->selection;
 	unsigned needs = query->needs | (selection->symbols.len ? NEED_SYMBOL : 0);
+	bool inlines = needs & (NEED_INLINE | NEED_INLINE_NAMES);
 
-	if (needs & NEED_LINE)
+	if (inlines || (needs & NEED_LINE) || (query->splits_unnamed && (needs & NEED_SYMBOL)))
 		needs |= NEED_ADDRESS;
 	if (needs & (NEED_ADDRESS | NEED_STACKS))
 		needs |= NEED_SYMBOL;
@@ -112,15 +128,20 @@ struct error *profile_load(const struct query *query, struct profile *out)
 			show_duration(out->coverage.longest).text);
 	if (needs & NEED_SYMBOL)
 		names_complete(out);
+	if (inlines)
+		names_add_lines(out, false);
+	if (needs & NEED_INLINE)
+		inlining_charge(out);
 	select_places(out);
-	if (needs & NEED_LINE)
-		names_add_lines(out);
+	if ((needs & NEED_LINE) && !inlines)
+		names_add_lines(out, true);
 	return NULL;
 }
 
 void profile_release(struct profile *profile)
 {
 	worker_stop(&profile->worker);
+	remote_release(profile);
 	used_files_release(&profile->used);
 	db_tables_release(&profile->tables);
 	set_release(&profile->places);

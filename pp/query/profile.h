@@ -21,6 +21,8 @@ enum need {
 	NEED_LINE = 1 << 10,
 	NEED_STACKS = 1 << 11,
 	NEED_IMAGE = 1 << 12,
+	NEED_INLINE_NAMES = 1 << 13, /* each line says which inlined function it is in */
+	NEED_INLINE = 1 << 14,	     /* and each place is named after the innermost of those */
 };
 
 struct query {
@@ -28,6 +30,9 @@ struct query {
 	unsigned needs;
 	int64_t step;		 /* of NEED_TIME */
 	struct texts debug_dirs; /* to search for debug files and moved binaries */
+	struct texts vmlinux;
+	bool splits_unnamed;		    /* into functions called IMAGE+0xSTART */
+	void (*progress)(const char *text); /* hears of downloads; may be NULL */
 };
 
 /* Members that hold text are numbers in the profile's tables.strings. */
@@ -38,7 +43,11 @@ struct line {
 	uint32_t md5;
 	uint32_t number;
 	uint32_t call_site; /* the line into which this was inlined, as a position plus one; or 0 */
+	uint32_t function;  /* the one that was inlined there, demangled; see NEED_INLINE_NAMES */
 };
+
+/* Parts the items of a text that is a list. */
+#define LIST_MARK "\x1f"
 
 /* An address; without NEED_ADDRESS, a whole symbol; without NEED_SYMBOL, a whole image. */
 struct place {
@@ -48,6 +57,10 @@ struct place {
 	uint64_t symbol_start;
 	uint32_t symbol_size;
 	uint32_t raw_name, name; /* mangled and demangled */
+	uint32_t aliases;	 /* a list of the code's other names, demangled */
+	uint32_t defined_in;	 /* a source file or an address, if the image has a namesake */
+	uint32_t inlined_into;	 /* with NEED_INLINE: a list of functions, innermost first */
+	bool is_made_up;	 /* the name says only where the function starts */
 	bool selected;
 };
 
@@ -116,7 +129,8 @@ struct profile {
 	bool has_daemon_history;
 	struct texts notes; /* warnings for the user */
 	struct worker worker;
-	struct used_files used;	 /* by the worker, since the last binary_open() */
+	struct used_files used; /* by the worker, since the last binary_open() */
+	struct remote *remote;
 	VEC(bool) may_name_more; /* by image */
 };
 

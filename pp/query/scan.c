@@ -86,7 +86,7 @@ static void add_tally(struct scan *scan, const struct db_tally *tally, bool is_f
 		(event->frequency != tally->frequency || event->period != tally->period);
 	event->frequency = tally->frequency;
 	event->period = tally->period;
-	count_add(&event->all, (struct count){ tally->samples, tally->weight });
+	count_add(&event->all, (struct count){ tally->samples + tally->omitted, tally->weight });
 	event->cpu_ns += tally->cpu_ns;
 	event->covered += slice->covered;
 	event->throttled += tally->throttled;

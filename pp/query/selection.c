@@ -7,6 +7,7 @@
 
 #define CONTAINER_ID_SIZE 64
 #define SHORT_ID_SIZE 12
+#define HEX_DIGITS "0123456789abcdef"
 
 bool selects_slice(struct db_range range, const struct db_tables *tables,
 		   const struct db_slice *slice)
@@ -71,6 +72,13 @@ static bool cgroup_matches(const char *given, const char *path)
 	return false;
 }
 
+static bool cgroup_matches_as_shown(const char *given, const char *path)
+{
+	scoped(free_pointer) char *readable = cgroup_readable(path);
+
+	return cgroup_matches(given, path) || cgroup_matches(given, readable);
+}
+
 static bool unit_matches(const char *glob, const char *cgroup)
 {
 	scoped(free_pointer) char *unit = cgroup_unit(cgroup);
@@ -78,8 +86,11 @@ static bool unit_matches(const char *glob, const char *cgroup)
 
 	if (!unit)
 		return false;
+	scoped(free_pointer) char *readable = cgroup_readable(unit);
+
 	/* A container's id may be given longer than it is shown. */
 	return glob_matches(glob, unit) || glob_matches(service, unit) ||
+	       glob_matches(glob, readable) || glob_matches(service, readable) ||
 	       (strlen(unit) == SHORT_ID_SIZE && text_after(glob, unit) && strstr(cgroup, glob));
 }
 
@@ -119,7 +130,7 @@ bool selects_context(const struct selection *selection, const struct db_tables *
 	       selects_event(selection, db_text(tables, context->event)) &&
 	       any_matches(&selection->apps, path_matches, db_text(tables, context->app)) &&
 	       any_matches(&selection->comms, glob_matches, db_text(tables, context->comm)) &&
-	       any_matches(&selection->cgroups, cgroup_matches, cgroup) &&
+	       any_matches(&selection->cgroups, cgroup_matches_as_shown, cgroup) &&
 	       any_matches(&selection->units, unit_matches, cgroup);
 }
 
@@ -226,10 +237,32 @@ char *cgroup_unit(const char *path)
 		/* Docker, Podman, containerd and CRI-O: ID, or RUNTIME-ID.scope. */
 		const char *id = strrchr(name, '-') ? strrchr(name, '-') + 1 : name;
 
-		if (strspn(id, "0123456789abcdef") == CONTAINER_ID_SIZE)
+		if (strspn(id, HEX_DIGITS) == CONTAINER_ID_SIZE)
 			return estrndup(id, SHORT_ID_SIZE);
 		for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
 			unit = text_ends_with(name, kinds[i]) ? name : unit;
 	}
 	return unit ? estrdup(unit) : NULL;
+}
+
+char *cgroup_readable(const char *path)
+{
+	struct buf text = { 0 };
+
+	for (const char *at = path; *at;) {
+		size_t digits = strspn(at, HEX_DIGITS);
+		int escaped = text_after(at, "\\x") && strspn(at + 2, HEX_DIGITS) >= 2
+				      ? (int)strtol((char[]){ at[2], at[3], 0 }, NULL, 16)
+				      : 0;
+
+		if (escaped && escaped != '/') {
+			buf_byte(&text, (uint8_t)escaped);
+			at += 4;
+		} else {
+			buf_put(&text, at,
+				digits == CONTAINER_ID_SIZE ? SHORT_ID_SIZE : MAX(digits, 1));
+			at += MAX(digits, 1);
+		}
+	}
+	return buf_text(&text);
 }

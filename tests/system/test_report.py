@@ -58,8 +58,9 @@ def test_any_keys_sum_to_the_same_total(lab):
         rows = lab.rows(",".join(keys))
         shown = set(keys) | ({"file"} if "line" in keys else set())
         assert sum(row["samples"] for row in rows) == total
+        shown |= {"aliases", "defined_in"} if "symbol" in shown else set()
         assert set(rows[0]) == set(MEASURES) | shown
-        assert len({tuple(row[key] for key in shown) for row in rows}) == len(rows)
+        assert len({tuple(row[key] for key in shown - {"aliases"}) for row in rows}) == len(rows)
 
 
 def test_the_values_of_keys(lab):
@@ -134,10 +135,12 @@ def test_all_formats_show_the_same_numbers(lab):
     assert text[0].split() == ["samples", "%", "cores", "image", "app", "symbol"]
     for row, cells, line in itertools.zip_longest(rows, table, text[1:]):
         assert list(cells) == list(row)
+        assert cells.pop("aliases") == ";".join(row.pop("aliases"))
         assert all((type(v)(cells[k]) if cells[k] else None) == v for k, v in row.items())
         assert int(line.split()[0].replace(",", "")) == row["samples"]
         assert float(line.split()[1]) == pytest.approx(row["percent"], abs=0.0051)
-        assert line[text[0].index("symbol") :] == (row["symbol"] or "(no symbols)")
+        shown = line[text[0].index("symbol") :].split(" (")[0]  # without remarks
+        assert shown == (row["symbol"] or "(no symbols)")
 
 
 def test_threshold_and_limit_leave_the_shares_alone(lab):

@@ -1,6 +1,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libimage/image.h"
 #include "libimage/naming.h"
@@ -31,7 +32,8 @@ TEST(among_aliases_the_plain_name_wins_in_any_order)
 		for (size_t i = 0; i < ARRAY_LEN(aliases); i++)
 			vec_add(&candidates, aliases[(first + i) % ARRAY_LEN(aliases)]);
 		candidates_settle(&candidates, &table);
-		assert_string_equal(name_at(&table, 23), "read");
+		assert_string_equal(name_at(&table, 23),
+				    "read" SYMBOL_ALIAS "rd" SYMBOL_ALIAS "__libc_read");
 		assert_string_equal(name_at(&table, 24), "");
 	}
 }
@@ -101,7 +103,7 @@ TEST(the_sandbox_refuses_files_sockets_and_processes)
 	pid_t child = fork();
 
 	if (!child) {
-		if (failed(sandbox_enter()))
+		if (failed(sandbox_enter()) || failed(sandbox_tighten()))
 			_exit(1);
 		_exit((open(path, O_WRONLY | O_CREAT, 0600) >= 0) << 1 |
 		      (open("/dev/null", O_RDONLY) >= 0) << 2 |
@@ -109,6 +111,53 @@ TEST(the_sandbox_refuses_files_sockets_and_processes)
 	}
 	CHECK(waitpid(child, &status, 0) == child);
 	CHECK_EQ(status, 0);
+}
+
+/* The process that serves the image in hand. */
+static pid_t child_of(const struct worker *worker)
+{
+	scoped(texts_release) struct texts names = { 0 };
+	scoped(buf_release) struct buf stat = { 0 };
+	scoped(fd_close) int proc = open("/proc", O_RDONLY | O_DIRECTORY);
+
+	CHECK_OK(dir_list(proc, &names));
+	vec_each(name, &names) {
+		scoped(free_pointer) char *path = eformat("%s/stat", *name);
+
+		if (!failed(file_read(proc, path, 4096, &stat)) && strrchr(buf_text(&stat), ')') &&
+		    strtol(strrchr(buf_text(&stat), ')') + 4, NULL, 10) == worker->pid)
+			return (pid_t)strtol(*name, NULL, 10);
+	}
+	test_fail(__FILE__, __LINE__, "the worker has no child");
+}
+
+TEST(no_process_serves_two_images)
+{
+	scoped(worker_stop) struct worker worker = { 0 };
+	scoped(image_facts_release) struct image_facts facts = { 0 };
+	scoped(fd_close) int fd = file_open_regular(AT_FDCWD, "/proc/self/exe");
+
+	CHECK_OK(image_open(&worker, fd, &facts));
+	pid_t first = child_of(&worker);
+
+	CHECK(kill(first, SIGSTOP) == 0); /* like one that will not end by itself */
+	CHECK_OK(image_open(&worker, fd, &facts));
+	CHECK(child_of(&worker) != first && kill(first, 0) != 0);
+}
+
+TEST(a_worker_that_hangs_costs_one_call)
+{
+	scoped(worker_stop) struct worker worker = { 0 };
+	struct cursor reply;
+
+	CHECK_OK(worker_call(&worker, REQUEST_PING, NULL, -1, &reply));
+	pid_t hung = child_of(&worker);
+
+	CHECK(kill(hung, SIGSTOP) == 0);
+	worker.patience = 10 * MILLISECOND;
+	CHECK_FAILS(worker_call(&worker, REQUEST_PING, NULL, -1, &reply), "took too long");
+	worker.patience = 0;
+	CHECK_OK(worker_call(&worker, REQUEST_PING, NULL, -1, &reply));
 }
 
 TEST(a_worker_that_dies_costs_one_call)
@@ -120,7 +169,7 @@ TEST(a_worker_that_dies_costs_one_call)
 				      "_RNvCs1234_7mycrate3foo" };
 
 	CHECK_OK(names_demangle(&worker, names, ARRAY_LEN(names), &out));
-	CHECK(kill(worker.pid, SIGKILL) == 0);
+	CHECK(kill(child_of(&worker), SIGKILL) == 0);
 	CHECK_FAILS(names_demangle(&worker, names, 1, &out), "ended unexpectedly");
 	CHECK_OK(names_demangle(&worker, names, 1, &out));
 	assert_string_equal(out.at[0], "ns::Type::run(int)");

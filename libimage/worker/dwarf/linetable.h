@@ -1,16 +1,8 @@
-/* One unit's table in .debug_line, of DWARF 2 to 5.
- *
- * libdw's reader does not serve here. It does not give the files' checksums, and it sorts all rows
- * into one list, where those of functions that the linker discarded mingle with live ones. */
+/* One unit's table in .debug_line, of DWARF 2 to 5. */
 #pragma once
 
-#include "libbase/cursor.h"
 #include "libimage/digest.h"
-
-struct line_sections {
-	struct cursor line, line_str, str;
-	bool big_endian;
-};
+#include "libimage/worker/dwarf/units.h"
 
 struct line_file {
 	const char *name; /* NULL for a number that names no file */
@@ -23,7 +15,7 @@ struct line_table {
 
 	/* Private. */
 	VEC(struct line_file) directories;
-	const struct line_sections *sections;
+	const struct dwarf *sections;
 	struct cursor program, operand_counts;
 	unsigned version, offset_size;
 	uint8_t instruction_size, line_range, first_special;
@@ -31,8 +23,7 @@ struct line_table {
 };
 
 /* Gives false if the header is malformed. Release the table either way. */
-bool line_table_open(struct line_table *table, const struct line_sections *sections,
-		     uint64_t offset);
+bool line_table_open(struct line_table *table, const struct dwarf *sections, uint64_t offset);
 /* The path of a file, to be freed. */
 char *line_table_path(const struct line_table *table, const struct line_file *file,
 		      const char *compile_dir);

@@ -1,30 +1,10 @@
-#include "libimage/worker/linetable.h"
+#include "libimage/worker/dwarf/linetable.h"
 
 #include <dwarf.h>
 
 static uint64_t read_fixed(const struct line_table *table, struct cursor *c, size_t size)
 {
-	const uint8_t *bytes = cursor_take(c, size);
-	uint64_t value = 0;
-
-	for (size_t i = 0; bytes && i < size; i++)
-		value = value << 8 | bytes[table->sections->big_endian ? i : size - 1 - i];
-	return value;
-}
-
-static uint64_t read_signed(struct cursor *c)
-{
-	size_t start = c->at;
-	uint64_t value = cursor_varint(c);
-	size_t bits = 7 * (c->at - start);
-
-	return bits && bits < 64 && value >> (bits - 1) ? value | (UINT64_MAX << bits) : value;
-}
-
-static const char *string_at(struct cursor section, uint64_t offset)
-{
-	cursor_take(&section, offset);
-	return cursor_string(&section);
+	return cursor_fixed(c, size, table->sections->big_endian);
 }
 
 static void read_field(const struct line_table *table, struct cursor *c, uint64_t content,
@@ -40,9 +20,9 @@ static void read_field(const struct line_table *table, struct cursor *c, uint64_
 		break;
 	case DW_FORM_line_strp:
 	case DW_FORM_strp:
-		text = string_at(form == DW_FORM_strp ? table->sections->str
-						      : table->sections->line_str,
-				 read_fixed(table, c, table->offset_size));
+		text = cursor_string_at(form == DW_FORM_strp ? table->sections->str
+							     : table->sections->line_str,
+					read_fixed(table, c, table->offset_size));
 		break;
 	case DW_FORM_udata:
 		number = cursor_varint(c);
@@ -112,8 +92,7 @@ static void read_plain_lists(struct line_table *table, struct cursor *c)
 	}
 }
 
-bool line_table_open(struct line_table *table, const struct line_sections *sections,
-		     uint64_t offset)
+bool line_table_open(struct line_table *table, const struct dwarf *sections, uint64_t offset)
 {
 	struct cursor section = sections->line;
 
@@ -204,7 +183,7 @@ static enum step run_one(struct line_table *table, struct registers *state)
 		state->address += cursor_varint(c) * table->instruction_size;
 		break;
 	case DW_LNS_advance_line:
-		state->line += read_signed(c);
+		state->line += cursor_signed(c);
 		break;
 	case DW_LNS_set_file:
 		state->file = cursor_varint(c);

@@ -1,0 +1,337 @@
+#include "libimage/worker/dwarf/lines.h"
+
+#include <dwarf.h>
+
+#include "libbase/sort.h"
+#include "libbase/text.h"
+#include "libimage/image.h"
+#include "libimage/worker/dwarf/files.h"
+#include "libimage/worker/dwarf/linetable.h"
+#include "libimage/worker/go.h"
+#include "libimage/worker/symbols.h"
+
+#define DEEPEST_SCOPE 1000
+#define LONGEST_ORIGIN_CHAIN 8
+
+/* The inlined call that some code is part of, as in a source_line. Zeroes for none. */
+struct scope {
+	uint32_t call_site, function;
+};
+
+struct target {
+	uint64_t address;
+	size_t asked; /* its position in the request */
+	uint32_t answer;
+
+	/* While its unit is in hand. */
+	bool is_pending;
+	uint32_t line;
+	uint64_t file;
+	struct scope scope;
+};
+
+/* All addresses are answered in one pass over each unit that holds any of them. */
+struct finder {
+	VEC(struct target) targets;
+	struct debug_info *info;
+	bool with_names;
+	struct ranges ranges;
+
+	struct strpool strings;
+	SET(struct source_file) files;
+	SET(struct source_line) lines;
+
+	/* The unit in hand. */
+	struct line_table table;
+	const char *compile_dir;
+	uint32_t *unit_files; /* by its numbers: the place in `files` plus one, once it is needed */
+	VEC(struct target *) pending;
+	size_t near; /* the result of the last search */
+};
+
+static void finder_release(struct finder *finder)
+{
+	vec_release(&finder->targets);
+	vec_release(&finder->ranges);
+	vec_release(&finder->pending);
+	strpool_release(&finder->strings);
+	set_release(&finder->files);
+	set_release(&finder->lines);
+}
+
+static struct error *finder_open(struct finder *finder, struct image *image,
+				 const uint64_t *addresses, size_t count)
+{
+	TRY(debug_info_open(image));
+	finder->info = image->debug_info;
+	vec_reserve(&finder->targets, count);
+	for (size_t i = 0; i < count; i++)
+		vec_add(&finder->targets, { .address = addresses[i], .asked = i });
+	sort_by_key(finder->targets.at, count, sizeof(struct target));
+	return NULL;
+}
+
+static struct target *first_at_or_after(struct finder *finder, uint64_t address)
+{
+	struct target *targets = finder->targets.at;
+	size_t low = finder->near;
+
+	/* Successive rows of a line table mostly fall between the same two targets. */
+	if ((low == finder->targets.len || targets[low].address >= address) &&
+	    (!low || targets[low - 1].address < address))
+		return targets + low;
+	low = 0;
+	for (size_t high = finder->targets.len; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (targets[middle].address < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return targets + (finder->near = low);
+}
+
+#define each_target(target, finder, from, to)                                                 \
+	for (struct target *target = first_at_or_after(finder, from);                         \
+	     (from) >= (finder)->info->lowest &&                                              \
+	     target < (finder)->targets.at + (finder)->targets.len && target->address < (to); \
+	     target++)
+
+static uint32_t add_file(struct finder *finder, const char *path, const char *md5)
+{
+	struct source_file added = { .path = strpool_add(&finder->strings, path) };
+
+	added.md5 = strpool_add(&finder->strings, md5);
+	return set_intern(&finder->files, &added);
+}
+
+static uint32_t file_of_unit(struct finder *finder, uint64_t file)
+{
+	if (file >= finder->table.files.len || !finder->table.files.at[file].name)
+		return add_file(finder, "", "");
+	if (!finder->unit_files[file]) {
+		const struct line_file *entry = &finder->table.files.at[file];
+		scoped(free_pointer) char *path =
+			line_table_path(&finder->table, entry, finder->compile_dir);
+		char md5[MD5_TEXT] = "";
+
+		if (entry->md5)
+			text_hex(entry->md5, MD5_TEXT / 2, md5);
+		/* An assembler writes zeroes for a file whose checksum it was not given. */
+		finder->unit_files[file] =
+			add_file(finder, path, md5[strspn(md5, "0")] ? md5 : "") + 1;
+	}
+	return finder->unit_files[file] - 1;
+}
+
+static uint32_t add_line(struct finder *finder, uint32_t file, uint32_t line, struct scope scope)
+{
+	struct source_line added = { file, line, scope.call_site, scope.function };
+
+	return set_intern(&finder->lines, &added) + 1;
+}
+
+/* Only the mangled name says which class and namespace a function is in. */
+static uint32_t name_of_inlined(struct finder *finder, const struct entry *call)
+{
+	struct entry entry = *call;
+	const char *plain = "";
+
+	for (int hops = 0; hops < LONGEST_ORIGIN_CHAIN; hops++) {
+		scoped(free_pointer) char *readable =
+			symbol_demangle(entry_text(&entry, AT_LINKAGE_NAME));
+
+		if (readable)
+			return strpool_add(&finder->strings, readable);
+		plain = *plain ? plain : entry_text(&entry, AT_NAME);
+		if (!entry_follow(&entry, AT_ORIGIN, &entry))
+			break;
+	}
+	return strpool_add(&finder->strings, plain);
+}
+
+/* Notes for the unit's targets within a function or an inlined call that they are in it. */
+static struct scope enter(struct finder *finder, const struct entry *entry, struct scope outer)
+{
+	bool is_call = entry->tag == DW_TAG_inlined_subroutine;
+	struct scope inner = { 0 };
+
+	entry_ranges(entry, &finder->ranges);
+	vec_each(range, &finder->ranges) {
+		each_target(target, finder, range->start, range->end)
+		{
+			if (!target->is_pending)
+				continue;
+			if (is_call && !inner.call_site) {
+				uint64_t file = entry_number(entry, AT_CALL_FILE, UINT64_MAX);
+
+				inner.call_site = add_line(
+					finder, file_of_unit(finder, file),
+					(uint32_t)entry_number(entry, AT_CALL_LINE, 0), outer);
+				inner.function =
+					finder->with_names ? name_of_inlined(finder, entry) : 0;
+			}
+			target->scope = inner;
+		}
+	}
+	return is_call && !inner.call_site ? outer : inner;
+}
+
+static bool holds_no_code(const struct entry *entry)
+{
+	return entry->tag == DW_TAG_enumeration_type || entry->tag == DW_TAG_subroutine_type ||
+	       entry->tag == DW_TAG_array_type || entry->tag == DW_TAG_call_site ||
+	       entry->tag == DW_TAG_GNU_call_site;
+}
+
+/* Visits even functions that hold no target: a lambda's code may be described within one. */
+static void walk_scopes(struct finder *finder, struct unit *unit)
+{
+	struct scope scopes[DEEPEST_SCOPE] = { 0 };
+	struct entry entry;
+	struct cursor c;
+
+	if (!unit_open(unit, &c, &entry) || !entry.has_children)
+		return;
+	for (size_t depth = 1; depth && depth < DEEPEST_SCOPE && unit_next(unit, &c, &entry);) {
+		uint64_t sibling = unit->start + entry_number(&entry, AT_SIBLING, 0);
+
+		scopes[depth] = scopes[depth - 1];
+		if (entry.tag == DW_TAG_subprogram || entry.tag == DW_TAG_inlined_subroutine)
+			scopes[depth] = enter(finder, &entry, scopes[depth - 1]);
+		if (!entry.tag)
+			depth--;
+		else if (sibling > c.at && holds_no_code(&entry))
+			cursor_take(&c, sibling - c.at);
+		else
+			depth += entry.has_children;
+	}
+}
+
+static void found_range(void *context, uint64_t start, uint64_t end, uint64_t file, uint32_t line)
+{
+	struct finder *finder = context;
+
+	each_target(target, finder, start, end)
+	{
+		if (target->answer || target->is_pending)
+			continue;
+		target->is_pending = true;
+		target->file = file;
+		target->line = line;
+		vec_add(&finder->pending, target);
+	}
+}
+
+static void search_unit(struct finder *finder, const struct entry *root)
+{
+	struct unit *unit = root->unit;
+
+	finder->pending.len = 0;
+	if (line_table_open(&finder->table, unit->dwarf,
+			    entry_number(root, AT_STMT_LIST, UINT64_MAX)))
+		line_table_run(&finder->table, finder->info->lowest, found_range, finder);
+	finder->compile_dir = entry_text(root, AT_COMP_DIR);
+	finder->unit_files = ecalloc(finder->table.files.len, sizeof(uint32_t));
+	if (finder->pending.len)
+		walk_scopes(finder, unit->split ? unit->split : unit);
+	vec_each(pending, &finder->pending) {
+		struct target *target = *pending;
+
+		target->answer = add_line(finder, file_of_unit(finder, target->file), target->line,
+					  target->scope);
+		target->is_pending = false;
+	}
+	free(TAKE(finder->unit_files));
+	line_table_release(&finder->table);
+}
+
+static bool may_hold_target(struct finder *finder, struct unit *unit, struct entry *root)
+{
+	struct cursor c;
+
+	if (!unit_open(unit, &c, root) || root->tag == DW_TAG_partial_unit)
+		return false;
+	entry_ranges(root, &finder->ranges);
+	vec_each(range, &finder->ranges) {
+		each_target(target, finder, range->start, range->end)
+		{
+			if (!target->answer)
+				return true;
+		}
+	}
+	/* DWARF 2 cannot say that a unit has code in several sections. */
+	return !finder->ranges.len || unit->version == 2;
+}
+
+struct error *lines_list_wants(struct image *image, const uint64_t *addresses, size_t count,
+			       struct buf *reply)
+{
+	scoped(finder_release) struct finder finder = { 0 };
+	struct entry root;
+
+	TRY(finder_open(&finder, image, addresses, count));
+	debug_info_want_shared(finder.info, reply);
+	vec_each(unit, &finder.info->dwarf.units) {
+		if (may_hold_target(&finder, unit, &root) && finder.ranges.len)
+			debug_info_want_split(&root, reply);
+	}
+	return NULL;
+}
+
+static void search_go_table(struct finder *finder, const struct go_table *table)
+{
+	vec_each(target, &finder->targets) {
+		uint32_t line = 0;
+		const char *path = go_find_line(table, target->address, &line);
+
+		if (path)
+			target->answer = add_line(finder, add_file(finder, path, ""), line,
+						  (struct scope){ 0 });
+	}
+}
+
+static void encode(const struct finder *finder, struct buf *reply)
+{
+	scoped(free_pointer) uint32_t *answers = ecalloc(finder->targets.len, sizeof(*answers));
+
+	strpool_encode(&finder->strings, reply);
+	buf_varint(reply, finder->files.len);
+	vec_each(file, &finder->files) {
+		buf_varint(reply, file->path);
+		buf_varint(reply, file->md5);
+	}
+	buf_varint(reply, finder->lines.len);
+	vec_each(line, &finder->lines) {
+		buf_varint(reply, line->file);
+		buf_varint(reply, MIN(line->line, UINT32_MAX - 1));
+		buf_varint(reply, line->call_site);
+		buf_varint(reply, line->function);
+	}
+	vec_each(target, &finder->targets)
+		answers[target->asked] = target->answer;
+	for (size_t i = 0; i < finder->targets.len; i++)
+		buf_varint(reply, answers[i]);
+}
+
+struct error *lines_find(struct image *image, const uint64_t *addresses, size_t count,
+			 bool with_names, struct buf *reply)
+{
+	scoped(finder_release) struct finder finder = { .with_names = with_names };
+	struct go_table go;
+	struct entry root;
+
+	TRY(finder_open(&finder, image, addresses, count));
+	vec_each(unit, &finder.info->dwarf.units) {
+		if (may_hold_target(&finder, unit, &root))
+			search_unit(&finder, &root);
+	}
+	if (!finder.info->dwarf.units.len) {
+		if (!go_table_open(&go, &image->code))
+			return error_corrupt("its debug information is damaged");
+		search_go_table(&finder, &go);
+	}
+	encode(&finder, reply);
+	return NULL;
+}

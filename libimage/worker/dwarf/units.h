@@ -1,0 +1,96 @@
+/* The units of .debug_info and their entries, of DWARF 2 to 5: as much as tells which code was
+ * inlined where. Nothing is released; see struct image. */
+#pragma once
+
+#include "libbase/intmap.h"
+#include "libimage/worker/elf_file.h"
+
+/* The sections of one file, or one unit's share of those of a package. */
+struct dwarf {
+	struct cursor info, abbrev, str, str_offsets, rnglists;
+	struct cursor line, line_str, addr, ranges; /* which a split unit takes from its skeleton */
+	bool big_endian;
+	struct dwarf *shared;	/* the file into which dwz moved common parts, or NULL */
+	VEC(struct unit) units; /* see dwarf_list_units() */
+	struct intmap layouts;	/* by offset in `abbrev` */
+};
+
+struct unit {
+	struct dwarf *dwarf;
+	uint64_t start, first, end; /* of its header, its root and itself, in `info` */
+	uint64_t abbrev;
+	uint8_t version, offset_size, address_size;
+	uint64_t split_id;
+	const struct unit *skeleton; /* of a split unit */
+	struct unit *split;	     /* of a skeleton, once it was supplied */
+
+	/* Private. */
+	struct layouts *layouts;
+	uint64_t low_pc, addr_base, str_offsets_base, rnglists_base, ranges_base;
+};
+
+/* The attributes that are kept. */
+enum slot {
+	AT_LOW_PC,
+	AT_HIGH_PC,
+	AT_RANGES,
+	AT_SIBLING,
+	AT_NAME,
+	AT_LINKAGE_NAME,
+	AT_ORIGIN, /* the abstract instance, or the declaration */
+	AT_CALL_FILE,
+	AT_CALL_LINE,
+	AT_STMT_LIST,
+	AT_COMP_DIR,
+	AT_DWO_NAME,
+	AT_DWO_ID,
+	AT_ADDR_BASE,
+	AT_STR_OFFSETS_BASE,
+	AT_RNGLISTS_BASE,
+	AT_RANGES_BASE,
+	AT_OTHER
+};
+
+struct entry {
+	struct unit *unit;
+	uint64_t tag; /* 0 ends a list of children */
+	bool has_children;
+	uint32_t present; /* a bit for each slot */
+	struct attribute {
+		uint64_t form, value;
+	} attributes[AT_OTHER + 1];
+};
+
+/* Fills `units` from their headers. */
+void dwarf_list_units(struct dwarf *dwarf);
+/* Reads the root, and leaves `c` at its first child. Must precede unit_next(). */
+bool unit_open(struct unit *unit, struct cursor *c, struct entry *root);
+/* Gives false at the end of the unit, or where it is malformed. */
+bool unit_next(struct unit *unit, struct cursor *c, struct entry *out);
+
+static inline bool entry_has(const struct entry *entry, enum slot slot)
+{
+	return entry->present >> slot & 1;
+}
+
+static inline uint64_t entry_number(const struct entry *entry, enum slot slot, uint64_t absent)
+{
+	return entry_has(entry, slot) ? entry->attributes[slot].value : absent;
+}
+
+/* Empty if it is absent. */
+const char *entry_text(const struct entry *entry, enum slot slot);
+/* Reads the entry to which an attribute refers. `out` may be `entry`. */
+bool entry_follow(const struct entry *entry, enum slot slot, struct entry *out);
+
+struct range {
+	uint64_t start, end;
+};
+
+struct ranges {
+	struct range *at;
+	size_t len, cap;
+};
+
+/* Replaces `out` by the code that an entry covers. */
+void entry_ranges(const struct entry *entry, struct ranges *out);

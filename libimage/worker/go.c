@@ -1,0 +1,190 @@
+#include "libimage/worker/go.h"
+
+/* The 32-bit fields of a function's record, after its start. */
+enum field {
+	FIELD_NAME = 0,
+	FIELD_FRAME_SIZES = 3,
+	FIELD_FILES = 4,
+	FIELD_LINES = 5,
+	FIELD_UNIT = 7,
+};
+
+/* Where the runtime's description of its module has the start of the text, in words. */
+#define MODULE_TEXT 22
+
+static uint64_t number_at(const struct go_table *table, struct cursor c, uint64_t index,
+			  size_t size)
+{
+	cursor_take(&c, index * size);
+	return cursor_fixed(&c, size, table->big_endian);
+}
+
+static struct cursor bytes_of(Elf_Scn *section)
+{
+	const Elf_Data *data = elf_rawdata(section, NULL);
+
+	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
+/* Later versions leave the start of the text out of the header. The module's description has it,
+ * and begins with the addresses of the header and of the names. */
+static uint64_t text_of_module(const struct go_table *table, Elf *elf, uint64_t address,
+			       size_t word)
+{
+	static const char *const homes[] = { ".go.module", ".noptrdata", ".data" };
+
+	for (size_t i = 0; i < ARRAY_LEN(homes); i++) {
+		struct cursor data = bytes_of(elf_file_section(elf, homes[i]));
+
+		for (size_t at = 0; at < data.len / word; at++) {
+			if (number_at(table, data, at, word) == address &&
+			    number_at(table, data, at + 1, word) == address + table->names.at)
+				return number_at(table, data, at + MODULE_TEXT, word);
+		}
+	}
+	return 0;
+}
+
+static bool read_header(struct go_table *table, Elf *elf, struct cursor whole, uint64_t address)
+{
+	struct cursor *parts[] = { &table->names, &table->units, &table->files, &table->values,
+				   &table->functions };
+	struct cursor c = whole;
+	uint64_t magic = cursor_fixed(&c, 4, table->big_endian);
+	bool is_padded = cursor_fixed(&c, 2, false) == 0;
+
+	table->quantum = cursor_byte(&c);
+	size_t word = cursor_byte(&c);
+
+	table->version = magic == 0xfffffffb			      ? 2
+			 : magic == 0xfffffffa			      ? 16
+			 : magic == 0xfffffff0 || magic == 0xfffffff1 ? 18
+								      : 0;
+	if (!table->version || !is_padded || !table->quantum || table->quantum > 4 ||
+	    (word != 4 && word != 8))
+		return false;
+	table->count = cursor_fixed(&c, word, table->big_endian);
+	table->start_size = table->version >= 18 ? 4 : (unsigned)word;
+	table->text = 0;
+	if (table->version == 2) {
+		table->functions = c;
+		table->records = table->names = table->files = table->values = whole;
+		cursor_take(&c, (2 * table->count + 1) * word);
+		table->units = cursor_from(whole, cursor_fixed(&c, 4, table->big_endian));
+	} else {
+		cursor_take(&c, word); /* the number of files */
+		table->text = cursor_fixed(&c, table->version >= 18 ? word : 0, table->big_endian);
+		for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+			*parts[i] = cursor_from(whole, cursor_fixed(&c, word, table->big_endian));
+		table->records = table->functions;
+	}
+	if (c.overrun || !table->count ||
+	    table->count >= cursor_left(&table->functions) / table->start_size / 2)
+		return false;
+	if (table->version >= 18 && !table->text)
+		table->text = text_of_module(table, elf, address, word);
+	return table->version < 18 || table->text;
+}
+
+bool go_table_open(struct go_table *table, const struct elf_file *file)
+{
+	static const char *const homes[] = { ".gopclntab", ".data.rel.ro.gopclntab",
+					     ".data.rel.ro" };
+	GElf_Shdr header;
+
+	*table = (struct go_table){ .big_endian = file->big_endian };
+	if (!elf_file_section(file->elf, ".go.buildinfo") && !elf_file_section(file->elf, homes[0]))
+		return false;
+	/* The system's linker merges it into the last of these, anywhere. */
+	for (size_t i = 0; i < ARRAY_LEN(homes); i++) {
+		Elf_Scn *section = elf_file_section(file->elf, homes[i]);
+		struct cursor bytes = bytes_of(section);
+
+		for (size_t at = 0; at + 8 < bytes.len && gelf_getshdr(section, &header); at += 4) {
+			if (bytes.data[at + 1] == 0xff &&
+			    read_header(table, file->elf,
+					cursor_over(bytes.data + at, bytes.len - at),
+					header.sh_addr + at))
+				return true;
+		}
+	}
+	return false;
+}
+
+static uint64_t start_of(const struct go_table *table, uint64_t function)
+{
+	return table->text + number_at(table, table->functions, 2 * function, table->start_size);
+}
+
+static uint64_t field_of(const struct go_table *table, uint64_t function, enum field field)
+{
+	uint64_t record = number_at(table, table->functions, 2 * function + 1, table->start_size);
+
+	return number_at(table, cursor_from(table->records, record + table->start_size), field, 4);
+}
+
+/* A table lists changes of a value, each with the bytes of code for which it holds. Gives the value
+ * at `offset`; or a negative one, and in `end` where the table ends. */
+static int32_t value_at(const struct go_table *table, uint64_t function, enum field field,
+			uint64_t offset, uint64_t *end)
+{
+	uint64_t place = field_of(table, function, field);
+	struct cursor c = cursor_from(table->values, place);
+	uint64_t value = UINT64_MAX;
+
+	for (*end = 0; place;) {
+		uint64_t change = cursor_varint(&c);
+
+		if (c.overrun || (!change && *end))
+			break;
+		value += unzigzag(change);
+		*end += cursor_varint(&c) * table->quantum;
+		if (offset < *end)
+			return (int32_t)value;
+	}
+	return -1;
+}
+
+void go_add_symbols(const struct go_table *table, struct candidates *out)
+{
+	for (uint64_t i = 0; i < table->count; i++) {
+		const char *name = cursor_string_at(table->names, field_of(table, i, FIELD_NAME));
+		uint64_t start = start_of(table, i);
+		uint64_t size;
+
+		/* Code of other languages may lie before the next one. */
+		value_at(table, i, FIELD_FRAME_SIZES, UINT64_MAX, &size);
+		if (*name && size)
+			vec_add(out, { .start = start,
+				       .size = MIN(size, start_of(table, i + 1) - start),
+				       .name = name });
+	}
+}
+
+const char *go_find_line(const struct go_table *table, uint64_t address, uint32_t *line)
+{
+	uint64_t low = 0;
+	uint64_t end;
+
+	for (uint64_t high = table->count; low < high;) {
+		uint64_t middle = low + (high - low) / 2;
+
+		if (start_of(table, middle) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low--)
+		return NULL;
+	int32_t file = value_at(table, low, FIELD_FILES, address - start_of(table, low), &end);
+	int32_t number = value_at(table, low, FIELD_LINES, address - start_of(table, low), &end);
+	uint64_t unit = table->version >= 16 ? field_of(table, low, FIELD_UNIT) : 0;
+
+	if (file < 0 || number < 0)
+		return NULL;
+	const char *path = cursor_string_at(
+		table->files, number_at(table, table->units, unit + (uint64_t)file, 4));
+
+	*line = (uint32_t)number;
+	return *path ? path : NULL;
+}

@@ -1,0 +1,49 @@
+#include "pp/query/inlining.h"
+
+#define NAMELESS "(unnamed)"
+
+static void charge(struct profile *profile, struct place *place, struct buf *chain)
+{
+	struct strpool *strings = &profile->tables.strings;
+	const struct line *innermost = profile_line(profile, place->line);
+
+	if (!innermost || !innermost->call_site || !innermost->function)
+		return;
+	chain->len = 0;
+	each_inlined(line, profile, place)
+	{
+		if (line != innermost)
+			buf_printf(chain, "%s" LIST_MARK,
+				   line->function ? profile_text(profile, line->function)
+						  : NAMELESS);
+	}
+	buf_puts(chain, place->name ? profile_text(profile, place->name) : NAMELESS);
+	if (place->defined_in)
+		buf_printf(chain, " (%s)", profile_text(profile, place->defined_in));
+	place->inlined_into = strpool_add(strings, buf_text(chain));
+	place->name = innermost->function;
+	place->raw_name = strchr(profile_text(profile, place->name), '(') ? 0 : place->name;
+	place->aliases = place->defined_in = 0;
+}
+
+void inlining_charge(struct profile *profile)
+{
+	scoped(buf_release) struct buf chain = { 0 };
+
+	vec_each(place, &profile->places)
+		charge(profile, place, &chain);
+}
+
+uint32_t inlining_sites(struct profile *profile, const struct place *place)
+{
+	scoped(buf_release) struct buf sites = { 0 };
+
+	each_inlined(line, profile, place)
+	{
+		const struct line *site = profile_line(profile, line->call_site);
+
+		buf_printf(&sites, "%s%s:%u", sites.len ? LIST_MARK : "",
+			   profile_text(profile, site->file), site->number);
+	}
+	return sites.len ? strpool_add(&profile->tables.strings, buf_text(&sites)) : 0;
+}
