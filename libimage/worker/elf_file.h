@@ -36,6 +36,8 @@ void elf_file_close(struct elf_file *file);
 void elf_file_describe(const struct elf_file *file, struct image_facts *out);
 /* Whether it is a kernel module, or another object that was never linked. */
 bool elf_file_is_relocatable(const struct elf_file *file);
+/* Whether it ends before its table of sections does. */
+bool elf_file_is_cut_short(const struct elf_file *file);
 struct cursor elf_file_bytes(const struct elf_file *file);
 /* The checksum that .gnu_debuglink keeps. */
 uint32_t elf_file_crc(const struct elf_file *file);

@@ -48,15 +48,19 @@ static struct error *on_attach(struct call *call)
 
 	TRY(elf_file_open(&file, fd_take(&call->fd)));
 	elf_file_describe(&file, &facts);
+	if (elf_file_is_cut_short(&file))
+		return error_corrupt("it is cut short");
 	if (*build_id && !streq(build_id, facts.build_id))
 		return error_corrupt("its build id differs");
 	if (!*build_id && crc != elf_file_crc(&file))
 		return error_corrupt("its checksum is not the one that the binary names");
+	image_facts_encode(&facts, &call->reply);
+	if (!(facts.flags & (IMAGE_ALL_SYMBOLS | IMAGE_HAS_LINES)))
+		return NULL;
 	symtab_release(&call->image->symbols);
 	call->image->debug_info = NULL;
 	call->image->debug = file;
 	file = (struct elf_file){ 0 };
-	image_facts_encode(&facts, &call->reply);
 	return NULL;
 }
 

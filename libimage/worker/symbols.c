@@ -35,9 +35,6 @@ static bool is_code(const GElf_Sym *symbol, const char *name)
 	/* Arm marks code and data within a function with $x and $d. */
 	if (type == STT_NOTYPE)
 		return name[0] != '$' && !text_after(name, ".L");
-	/* mold names its stubs, but not as other linkers' are named here. */
-	if (!symbol->st_size && (text_ends_with(name, "$plt") || text_ends_with(name, "$pltgot")))
-		return false;
 	return type == STT_FUNC || type == STT_GNU_IFUNC;
 }
 
@@ -48,6 +45,19 @@ static enum binding binding_of(const GElf_Sym *symbol)
 	if (GELF_ST_BIND(symbol->st_info) == STB_LOCAL)
 		return BINDING_LOCAL;
 	return GELF_ST_BIND(symbol->st_info) == STB_WEAK ? BINDING_WEAK : BINDING_GLOBAL;
+}
+
+/* Without the default version; and for mold's stubs, as those of other linkers are named. */
+static const char *usual_spelling(struct reader *reader, const char *name)
+{
+	for (const char *mark = name; (mark = strpbrk(mark, "@$")); mark++) {
+		bool is_stub = streq(mark, "$plt") || streq(mark, "$pltgot");
+
+		if (is_stub || text_after(mark, "@@"))
+			return *vec_add(&reader->names, eformat("%.*s%s", (int)(mark - name), name,
+								is_stub ? "@plt" : ""));
+	}
+	return name;
 }
 
 static void read_table(struct reader *reader, const struct elf_file *file, Elf_Scn *table,
@@ -79,10 +89,8 @@ static void read_table(struct reader *reader, const struct elf_file *file, Elf_S
 		    symbol.st_value - home.sh_addr >= home.sh_size ||
 		    (!symbol.st_size && !reader->complete))
 			continue;
-		const char *version = header->sh_type == SHT_SYMTAB ? strstr(name, "@@") : NULL;
-
-		if (version)
-			name = *vec_add(&reader->names, estrndup(name, (size_t)(version - name)));
+		if (header->sh_type == SHT_SYMTAB)
+			name = usual_spelling(reader, name);
 		vec_add(&reader->candidates,
 			{ symbol.st_value, symbol.st_size, home.sh_addr + home.sh_size, name,
 			  binding_of(&symbol) });

@@ -5,13 +5,8 @@ import shutil
 
 import pytest
 
-from support import PROGRAMS, line_of, share
-
-
-def split_off(lab, program, debug):
-    debug.parent.mkdir(parents=True, exist_ok=True)
-    lab.call("objcopy", "--only-keep-debug", program, debug)
-    lab.call("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
+from naming import build_nested, lines, plant, split_off
+from support import PROGRAMS, line_of, margin, share
 
 
 @pytest.mark.parametrize(
@@ -124,3 +119,132 @@ def test_stubs_have_the_names_that_objdump_gives_them(lab, options):
     ours = set(re.findall(r"0x([0-9a-f]+) <(\w+@plt)>", text))
     theirs = set(re.findall(r"([0-9a-f]+) <(\w+@plt)>", lab.call("objdump", "-d", program).stdout))
     assert ours and ours <= theirs
+
+
+@pytest.mark.parametrize(
+    "options", ["", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold", "-static-pie", "-no-pie", "-m32"]
+)
+def test_namesakes_stay_apart_in_every_layout(lab, options):
+    program = build_nested(lab, *options.split())
+    lab.record(program)
+    program.unlink()
+    rows = lab.rows("symbol", "--symbol", "work")
+    assert [row["defined_in"] for row in rows] == ["nested.c", "nested_other.c"]
+    assert rows[0]["percent"] == pytest.approx(75, abs=margin(75, rows[0]["samples"]))
+    assert rows[0]["percent_of_total"] > 50
+    assert "work (nested_other.c)" in lab.everprof("report", "--by", "symbol").stdout
+
+
+def test_namesakes_without_files_differ_by_address(lab):
+    program = build_nested(lab)
+    lab.call("strip", "--strip-debug", program)
+    starts = [start for start, _, name in lines.functions(program) if name == "work"]
+    plant(lab, starts, program)
+    assert {row["defined_in"] for row in lab.rows("symbol")} == {hex(start) for start in starts}
+
+
+@pytest.mark.parametrize("linker", ["lld", "gold", "mold"])
+def test_folded_code_is_one_row_with_all_its_names(lab, linker):
+    options = ["-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all"]
+    program = lab.compile("alike", "alike.c", *options, compiler="clang")
+    lab.record(program, "folded")
+    assert lab.json("annotate")["functions"][0]["aliases"] == ["running_twin"]
+    program.unlink()
+    (row,) = lab.rows("symbol", "--symbol", "running_twin")
+    assert (row["symbol"], row["aliases"]) == ("idle_twin", ["running_twin"])
+    assert row["percent_of_total"] > 80
+    assert "idle_twin (also running_twin)" in lab.everprof("report", "--by", "symbol").stdout
+
+
+def test_a_symbol_without_a_size(lab):
+    lab.record(lab.compile("alike", "alike.c"), "bare")
+    assert share(lab.rows("symbol"), symbol="without_size") > 80
+
+
+def test_an_ifunc_shows_the_variant_that_ran(lab):
+    lab.record(lab.compile("alike", "alike.c", "-fno-builtin"), "stubs")
+    assert lab.rows("symbol", "--image", "libc.so.6")[0]["symbol"].startswith("__strlen_")
+    assert share(lab.rows("symbol"), symbol="_init") == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "-fcf-protection -Wl,-z,ibtplt",
+        "-fuse-ld=gold",
+        "-fuse-ld=lld -fcf-protection -Wl,-z,force-ibt",
+        "-fuse-ld=mold",
+        "-static",
+        "-m32",
+        "-m32 -no-pie -fno-pic",
+        "-m32 -fcf-protection -Wl,-z,ibtplt",
+        "-m32 -fuse-ld=lld",
+        "-m32 -fuse-ld=mold",
+    ],
+)
+def test_the_stub_that_a_call_goes_to_is_named(lab, options):
+    (lab.dir / "call.c").write_text(
+        "#include <string.h>\n"
+        "int main(int c, char **v) { return (int)strlen(v[c - 1]) + 1; }\n"
+    )
+    program = lab.compile("call", lab.dir / "call.c", *options.split())
+    listing = lab.call("objdump", "--disassemble=main", program).stdout
+    plant(lab, [int(re.findall(r"call +([0-9a-f]+)", listing)[-1], 16)], program)
+    assert [row["symbol"] for row in lab.rows("symbol")] == ["strlen@plt"]
+
+
+def test_a_cold_part_goes_with_its_function(lab):
+    program = build_nested(lab)
+    plant(lab, lines.code_bytes(program), program)
+    functions = lab.json("annotate", "-sa", "--symbol", "check")["functions"]
+    assert {function["symbol"] for function in functions} == {"check", "check.cold"}
+    assert all(function["lines"][0]["line"] for function in functions)
+
+
+def test_minidebuginfo(lab):
+    program = build_nested(lab)
+    functions = lines.functions(program)
+    lab.call("objcopy", "--only-keep-debug", program, "mini")
+    lab.call("objcopy", "-g", "mini")
+    lab.call("xz", "mini")
+    lab.call("objcopy", "-S", "--add-section", ".gnu_debugdata=mini.xz", program)
+    plant(lab, [start for start, _, _ in functions], program)
+    program.unlink()
+    found = {(int(row["address"], 16), row["symbol"]) for row in lab.rows("address,symbol")}
+    assert found == {(start, name) for start, _, name in functions}
+
+
+@pytest.mark.parametrize("options", ["", "-m32"])
+def test_unnamed_functions_get_rows_on_request(lab, options):
+    program = build_nested(lab, *options.split())
+    wanted = [function for function in lines.functions(program) if function[2] in ("work", "main")]
+    lab.call("strip", program)
+    plant(lab, [start + i for start, size, _ in wanted for i in range(size)], program)
+    assert "--split-unnamed" in lab.everprof("report", "--by", "symbol").stderr
+    rows = lab.rows("symbol", "--split-unnamed")
+    expected = {f"nested+{start:#x}": size for start, size, _ in wanted}
+    assert {row["symbol"]: row["samples"] for row in rows} == expected
+    listing = lab.json("annotate", "-a", "--split-unnamed", "--symbol", rows[0]["symbol"])
+    assert listing["functions"][0]["instructions"][0]["address"] == rows[0]["symbol"].split("+")[1]
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("options", ["", "-buildmode=pie -ldflags=-linkmode=external"])
+def test_a_stripped_go_program_has_names_and_lines(module_lab, options):
+    lab = module_lab
+    (lab.dir / "spin.go").write_text("package main\nfunc main() { println(1) }\n")
+    env = {"GOCACHE": f"{lab.dir}/cache", "GOPATH": f"{lab.dir}/go", "GOPROXY": "off"}
+    lab.call("go", "build", *options.split(), "-o", "spin", "spin.go", env=env)
+    program = lab.dir / "spin"
+    functions = [f for f in lines.functions(program) if re.match(r"main\.|runtime\.gc", f[2])]
+    middles = {start + size // 2: name.removesuffix(".abi0") for start, size, name in functions}
+    expected = lines.symbolize(program, middles)
+    lab.call("strip", program)
+    plant(lab, middles, program)
+    rows = lab.rows("address,symbol,line")
+    assert len(rows) > 50 and share(rows, symbol="main.main", file="spin.go", line=2)
+    for row in rows:
+        address = int(row["address"], 16)
+        assert row["symbol"] == middles[address]
+        assert f"{row['file']}:{row['line']}".endswith(expected[address][1][0])

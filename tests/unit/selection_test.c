@@ -79,3 +79,21 @@ TEST(a_unit_is_a_service_or_a_container)
 	CHECK(context_matches(CONTAINER, true, "/docker/" CONTAINER));
 	CHECK(!context_matches("*", true, "/system.slice"));
 }
+
+TEST(cgroups_are_shown_without_escapes_and_with_short_ids)
+{
+	static const char *const cases[][2] = {
+		{ "/system.slice/system-serial\\x2dgetty.slice",
+		  "/system.slice/system-serial-getty.slice" },
+		{ "/docker-0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef.scope/a",
+		  "/docker-0123456789ab.scope/a" },
+		{ "/a\\x2fb\\x00\\x2", "/a\\x2fb\\x00\\x2" },
+		{ "", "" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		scoped(free_pointer) char *readable = cgroup_readable(cases[i][0]);
+
+		assert_string_equal(readable, cases[i][1]);
+	}
+}

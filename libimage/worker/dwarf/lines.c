@@ -151,31 +151,45 @@ static uint32_t name_of_inlined(struct finder *finder, const struct entry *call)
 	return strpool_add(&finder->strings, plain);
 }
 
-/* Notes for the unit's targets within a function or an inlined call that they are in it. */
-static struct scope enter(struct finder *finder, const struct entry *entry, struct scope outer)
-{
-	bool is_call = entry->tag == DW_TAG_inlined_subroutine;
-	struct scope inner = { 0 };
+/* An entry that encloses the one in hand. */
+struct level {
+	struct cursor entry;
+	uint64_t tag;
+	bool has_scope;
+	struct scope scope;
+};
 
+/* By nesting alone: gcc may leave out of a call's ranges what it lists for a call within it. */
+static struct scope scope_of(struct finder *finder, struct unit *unit, struct level *level)
+{
+	struct cursor c = level->entry;
+	struct entry call;
+
+	if (level->has_scope)
+		return level->scope;
+	level->scope = scope_of(finder, unit, level - 1);
+	level->has_scope = true;
+	if (level->tag == DW_TAG_inlined_subroutine && unit_next(unit, &c, &call)) {
+		uint32_t file = file_of_unit(finder, entry_number(&call, AT_CALL_FILE, UINT64_MAX));
+
+		level->scope.call_site = add_line(
+			finder, file, (uint32_t)entry_number(&call, AT_CALL_LINE, 0), level->scope);
+		level->scope.function = finder->with_names ? name_of_inlined(finder, &call) : 0;
+	}
+	return level->scope;
+}
+
+/* Notes for the unit's targets within a function or an inlined call that they are in it. */
+static void enter(struct finder *finder, const struct entry *entry, struct level *level)
+{
 	entry_ranges(entry, &finder->ranges);
 	vec_each(range, &finder->ranges) {
 		each_target(target, finder, range->start, range->end)
 		{
-			if (!target->is_pending)
-				continue;
-			if (is_call && !inner.call_site) {
-				uint64_t file = entry_number(entry, AT_CALL_FILE, UINT64_MAX);
-
-				inner.call_site = add_line(
-					finder, file_of_unit(finder, file),
-					(uint32_t)entry_number(entry, AT_CALL_LINE, 0), outer);
-				inner.function =
-					finder->with_names ? name_of_inlined(finder, entry) : 0;
-			}
-			target->scope = inner;
+			if (target->is_pending)
+				target->scope = scope_of(finder, entry->unit, level);
 		}
 	}
-	return is_call && !inner.call_site ? outer : inner;
 }
 
 static bool holds_no_code(const struct entry *entry)
@@ -188,18 +202,25 @@ static bool holds_no_code(const struct entry *entry)
 /* Visits even functions that hold no target: a lambda's code may be described within one. */
 static void walk_scopes(struct finder *finder, struct unit *unit)
 {
-	struct scope scopes[DEEPEST_SCOPE] = { 0 };
+	struct level levels[DEEPEST_SCOPE];
 	struct entry entry;
 	struct cursor c;
 
 	if (!unit_open(unit, &c, &entry) || !entry.has_children)
 		return;
-	for (size_t depth = 1; depth && depth < DEEPEST_SCOPE && unit_next(unit, &c, &entry);) {
+	levels[0] = (struct level){ .has_scope = true };
+	for (size_t depth = 1; depth && depth < DEEPEST_SCOPE;) {
+		struct level *level = &levels[depth];
+
+		*level = (struct level){ .entry = c };
+		if (!unit_next(unit, &c, &entry))
+			return;
 		uint64_t sibling = unit->start + entry_number(&entry, AT_SIBLING, 0);
 
-		scopes[depth] = scopes[depth - 1];
+		level->tag = entry.tag;
+		level->has_scope = entry.tag == DW_TAG_subprogram;
 		if (entry.tag == DW_TAG_subprogram || entry.tag == DW_TAG_inlined_subroutine)
-			scopes[depth] = enter(finder, &entry, scopes[depth - 1]);
+			enter(finder, &entry, level);
 		if (!entry.tag)
 			depth--;
 		else if (sibling > c.at && holds_no_code(&entry))

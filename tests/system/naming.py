@@ -1,0 +1,55 @@
+"""Asking for the names of chosen addresses, and building the files that hold them."""
+
+import json
+import re
+import shutil
+
+from support import BUILD, PROGRAMS
+
+import lines  # isort: skip; support puts it on the path
+
+
+def build_nested(lab, *options, name="nested", compiler="gcc"):
+    return lab.compile(name, "nested.c", PROGRAMS / "nested_other.c", *options, compiler=compiler)
+
+
+def build_id(lab, program):
+    return re.search(r"Build ID: (\w+)", lab.call("readelf", "-n", program).stdout)[1]
+
+
+def split_off(lab, program, debug):
+    debug.parent.mkdir(parents=True, exist_ok=True)
+    lab.call("objcopy", "--only-keep-debug", program, debug)
+    lab.call("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
+
+
+def plant(lab, addresses, *image, symbols=()):
+    """Replaces the lab's database by one with a sample at each address."""
+    shutil.rmtree(lab.db, ignore_errors=True)
+    known = "".join(f"{start:x} {size:x} {name}\n" for start, size, name in sorted(symbols))
+    text = known + lines.listed(addresses)
+    lab.call(BUILD / "plant-samples", lab.db, *image, stdin=None, input=text)
+
+
+def expect(program):
+    """What llvm-symbolizer says of every byte of code."""
+    chains = lines.symbolize(program, lines.code_bytes(program))
+    assert any(chain and len(chain[0]) >= 2 for chain in chains.values())
+    return chains
+
+
+def chains(lab, *options, **more):
+    """The same of the samples in the database, and the warnings."""
+    done = lab.everprof(*lines.REPORT, *options, **more)
+    rows = json.loads(done.stdout)["rows"]
+    return {int(row["address"], 16): lines.chain_of_row(row) for row in rows}, done.stderr
+
+
+def has_names(chains):
+    return any(chain and chain[0] for chain in chains.values())
+
+
+def keep(lab, file, name):
+    """Makes a file the database's kept copy for its one image."""
+    (directory,) = (lab.db / "images").iterdir()
+    shutil.move(file, directory / name)
