@@ -9,6 +9,7 @@ libworker_a_SOURCES += \
 	libimage/worker/dwarf/files.c libimage/worker/dwarf/files.h \
 	libimage/worker/dwarf/lines.c libimage/worker/dwarf/lines.h \
 	libimage/worker/dwarf/linetable.c libimage/worker/dwarf/linetable.h \
+	libimage/worker/dwarf/ranges.c libimage/worker/dwarf/ranges.h \
 	libimage/worker/dwarf/units.c libimage/worker/dwarf/units.h \
 	libimage/worker/elf_file.c libimage/worker/elf_file.h \
 	libimage/worker/go.c libimage/worker/go.h \

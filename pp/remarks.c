@@ -51,11 +51,12 @@ void put_symbol_remarks(struct buf *out, const struct profile *profile, uint32_t
 {
 	scoped(texts_release) struct texts callers = { 0 };
 
-	if (remarks.defined_in)
-		buf_printf(out, " (%s)", profile_text(profile, remarks.defined_in));
 	list_split(profile_text(profile, remarks.inlined_into), &callers);
 	vec_each(caller, &callers)
 		buf_printf(out, "%s into %s", caller == callers.at ? " (inlined" : ",", *caller);
+	if (remarks.defined_in)
+		buf_printf(out, " (%s)", profile_text(profile, remarks.defined_in));
+	put_aliases(out, callers.len ? callers.at[callers.len - 1] : profile_text(profile, name),
+		    profile_text(profile, remarks.aliases), all);
 	buf_puts(out, callers.len ? ")" : "");
-	put_aliases(out, profile_text(profile, name), profile_text(profile, remarks.aliases), all);
 }

@@ -18,12 +18,9 @@ static void charge(struct profile *profile, struct place *place, struct buf *cha
 						  : NAMELESS);
 	}
 	buf_puts(chain, place->name ? profile_text(profile, place->name) : NAMELESS);
-	if (place->defined_in)
-		buf_printf(chain, " (%s)", profile_text(profile, place->defined_in));
 	place->inlined_into = strpool_add(strings, buf_text(chain));
 	place->name = innermost->function;
 	place->raw_name = strchr(profile_text(profile, place->name), '(') ? 0 : place->name;
-	place->aliases = place->defined_in = 0;
 }
 
 void inlining_charge(struct profile *profile)

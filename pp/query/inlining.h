@@ -15,7 +15,8 @@ static inline const struct line *profile_line(const struct profile *profile, uin
 	return line ? &profile->lines.at[line - 1] : NULL;
 }
 
-/* Names each place after its innermost inlined function, and lists the others in `inlined_into`. */
+/* Names each place after its innermost inlined function, and lists the others in `inlined_into`.
+ * Its `aliases` and `defined_in` remain those of the last of them. */
 void inlining_charge(struct profile *profile);
 /* A list of the calls, as FILE:LINE and innermost first; 0 if there are none. */
 uint32_t inlining_sites(struct profile *profile, const struct place *place);

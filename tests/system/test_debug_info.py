@@ -132,13 +132,14 @@ def test_inline_in_every_format(lab):
     lab.record(build_nested(lab))
     options = ["--inline", "--image", "nested", "--symbol", "innermost"]
     row = lab.json("report", *options)["rows"][0]
-    assert (row["symbol"], row["inlined_into"]) == ("innermost", ["middle", "work (nested.c)"])
+    assert (row["symbol"], row["inlined_into"]) == ("innermost", ["middle", "work"])
+    assert row["defined_in"] == "nested.c"
     text = lab.everprof("report", *options, "--details").stdout
     assert "innermost (inlined into middle, into work (nested.c))" in text
     inner = line_of(PROGRAMS / "nested.h", "INNER CALL")
     outer = line_of(PROGRAMS / "nested.c", "OUTER CALL")
     assert f"(inlined at nested.h:{inner}, at nested.c:{outer})" in text
-    assert '"middle;work (nested.c)"' in lab.everprof("report", *options, "--format", "csv").stdout
+    assert '"middle;work"' in lab.everprof("report", *options, "--format", "csv").stdout
     whole = lab.json("report", "--symbol", "work")["samples"]
     assert lab.json("report", "--inline", "--symbol", "work")["samples"] == whole > 0
 

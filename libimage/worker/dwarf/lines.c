@@ -7,6 +7,7 @@
 #include "libimage/image.h"
 #include "libimage/worker/dwarf/files.h"
 #include "libimage/worker/dwarf/linetable.h"
+#include "libimage/worker/dwarf/ranges.h"
 #include "libimage/worker/go.h"
 #include "libimage/worker/symbols.h"
 
@@ -132,18 +133,18 @@ static uint32_t add_line(struct finder *finder, uint32_t file, uint32_t line, st
 	return set_intern(&finder->lines, &added) + 1;
 }
 
-/* Only the mangled name says which class and namespace a function is in. */
+/* The name that its symbol would have, but for glibc's internal ones. */
 static uint32_t name_of_inlined(struct finder *finder, const struct entry *call)
 {
 	struct entry entry = *call;
 	const char *plain = "";
 
 	for (int hops = 0; hops < LONGEST_ORIGIN_CHAIN; hops++) {
-		scoped(free_pointer) char *readable =
-			symbol_demangle(entry_text(&entry, AT_LINKAGE_NAME));
+		const char *linked = entry_text(&entry, AT_LINKAGE_NAME);
+		scoped(free_pointer) char *readable = symbol_demangle(linked);
 
-		if (readable)
-			return strpool_add(&finder->strings, readable);
+		if (*linked && !text_after(linked, "__GI_"))
+			return strpool_add(&finder->strings, readable ? readable : linked);
 		plain = *plain ? plain : entry_text(&entry, AT_NAME);
 		if (!entry_follow(&entry, AT_ORIGIN, &entry))
 			break;
@@ -192,11 +193,19 @@ static void enter(struct finder *finder, const struct entry *entry, struct level
 	}
 }
 
-static bool holds_no_code(const struct entry *entry)
+static bool is_c(const struct entry *root)
 {
-	return entry->tag == DW_TAG_enumeration_type || entry->tag == DW_TAG_subroutine_type ||
-	       entry->tag == DW_TAG_array_type || entry->tag == DW_TAG_call_site ||
-	       entry->tag == DW_TAG_GNU_call_site;
+	uint64_t language = entry_number(root, AT_LANGUAGE, 0);
+
+	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+	       language == DW_LANG_C11;
+}
+
+static bool holds_no_code(uint64_t tag, bool in_c)
+{
+	return tag == DW_TAG_enumeration_type || tag == DW_TAG_subroutine_type ||
+	       tag == DW_TAG_array_type || tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site ||
+	       (in_c && (tag == DW_TAG_structure_type || tag == DW_TAG_union_type));
 }
 
 /* Visits even functions that hold no target: a lambda's code may be described within one. */
@@ -208,6 +217,8 @@ static void walk_scopes(struct finder *finder, struct unit *unit)
 
 	if (!unit_open(unit, &c, &entry) || !entry.has_children)
 		return;
+	bool in_c = is_c(&entry);
+
 	levels[0] = (struct level){ .has_scope = true };
 	for (size_t depth = 1; depth && depth < DEEPEST_SCOPE;) {
 		struct level *level = &levels[depth];
@@ -223,7 +234,7 @@ static void walk_scopes(struct finder *finder, struct unit *unit)
 			enter(finder, &entry, level);
 		if (!entry.tag)
 			depth--;
-		else if (sibling > c.at && holds_no_code(&entry))
+		else if (sibling > c.at && holds_no_code(entry.tag, in_c))
 			cursor_take(&c, sibling - c.at);
 		else
 			depth += entry.has_children;

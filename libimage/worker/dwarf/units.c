@@ -15,23 +15,18 @@ struct layouts {
 	struct cursor rest;
 };
 
-static uint64_t read_fixed(const struct unit *unit, struct cursor *c, size_t size)
-{
-	return cursor_fixed(c, size, unit->dwarf->big_endian);
-}
-
 static bool read_header(struct unit *unit, struct cursor c)
 {
-	unit->version = (uint8_t)read_fixed(unit, &c, 2);
+	unit->version = (uint8_t)unit_number(unit, &c, 2);
 	uint8_t type = unit->version >= 5 ? cursor_byte(&c) : DW_UT_compile;
 
 	if (unit->version >= 5)
 		unit->address_size = cursor_byte(&c);
-	unit->abbrev = read_fixed(unit, &c, unit->offset_size);
+	unit->abbrev = unit_number(unit, &c, unit->offset_size);
 	if (unit->version < 5)
 		unit->address_size = cursor_byte(&c);
 	if (type == DW_UT_skeleton || type == DW_UT_split_compile)
-		unit->split_id = read_fixed(unit, &c, 8);
+		unit->split_id = unit_number(unit, &c, 8);
 	unit->first = c.at;
 	return !c.overrun && unit->version >= 2 && unit->version <= 5 && type != DW_UT_type &&
 	       type != DW_UT_split_type && (unit->address_size == 4 || unit->address_size == 8);
@@ -41,10 +36,10 @@ void dwarf_list_units(struct dwarf *dwarf)
 {
 	for (struct cursor c = dwarf->info; cursor_left(&c);) {
 		struct unit unit = { .dwarf = dwarf, .start = c.at, .offset_size = 4 };
-		uint64_t length = read_fixed(&unit, &c, 4);
+		uint64_t length = unit_number(&unit, &c, 4);
 
 		if (length == UINT32_MAX)
-			length = read_fixed(&unit, &c, unit.offset_size = 8);
+			length = unit_number(&unit, &c, unit.offset_size = 8);
 		struct cursor header = c;
 
 		if (!cursor_take(&c, length))
@@ -102,6 +97,7 @@ static enum slot slot_of(uint64_t name)
 		[DW_AT_call_file] = AT_CALL_FILE + 1,
 		[DW_AT_call_line] = AT_CALL_LINE + 1,
 		[DW_AT_stmt_list] = AT_STMT_LIST + 1,
+		[DW_AT_language] = AT_LANGUAGE + 1,
 		[DW_AT_comp_dir] = AT_COMP_DIR + 1,
 		[DW_AT_dwo_name] = AT_DWO_NAME + 1,
 		[DW_AT_addr_base] = AT_ADDR_BASE + 1,
@@ -137,33 +133,33 @@ static uint64_t read_value(const struct unit *unit, struct cursor *c, uint64_t f
 	case DW_FORM_ref2:
 	case DW_FORM_strx2:
 	case DW_FORM_addrx2:
-		return read_fixed(unit, c, 2);
+		return unit_number(unit, c, 2);
 	case DW_FORM_strx3:
 	case DW_FORM_addrx3:
-		return read_fixed(unit, c, 3);
+		return unit_number(unit, c, 3);
 	case DW_FORM_data4:
 	case DW_FORM_ref4:
 	case DW_FORM_ref_sup4:
 	case DW_FORM_strx4:
 	case DW_FORM_addrx4:
-		return read_fixed(unit, c, 4);
+		return unit_number(unit, c, 4);
 	case DW_FORM_data8:
 	case DW_FORM_ref8:
 	case DW_FORM_ref_sup8:
 	case DW_FORM_ref_sig8:
-		return read_fixed(unit, c, 8);
+		return unit_number(unit, c, 8);
 	case DW_FORM_addr:
-		return read_fixed(unit, c, unit->address_size);
+		return unit_number(unit, c, unit->address_size);
 	case DW_FORM_ref_addr:
-		return read_fixed(unit, c,
-				  unit->version == 2 ? unit->address_size : unit->offset_size);
+		return unit_number(unit, c,
+				   unit->version == 2 ? unit->address_size : unit->offset_size);
 	case DW_FORM_strp:
 	case DW_FORM_line_strp:
 	case DW_FORM_strp_sup:
 	case DW_FORM_sec_offset:
 	case DW_FORM_GNU_ref_alt:
 	case DW_FORM_GNU_strp_alt:
-		return read_fixed(unit, c, unit->offset_size);
+		return unit_number(unit, c, unit->offset_size);
 	case DW_FORM_udata:
 	case DW_FORM_ref_udata:
 	case DW_FORM_strx:
@@ -188,10 +184,10 @@ static uint64_t read_value(const struct unit *unit, struct cursor *c, uint64_t f
 	case DW_FORM_block1:
 	case DW_FORM_block2:
 	case DW_FORM_block4:
-		cursor_take(c, read_fixed(unit, c,
-					  form == DW_FORM_block1   ? 1
-					  : form == DW_FORM_block2 ? 2
-								   : 4));
+		cursor_take(c, unit_number(unit, c,
+					   form == DW_FORM_block1   ? 1
+					   : form == DW_FORM_block2 ? 2
+								    : 4));
 		return 0;
 	default:
 		c->overrun = true;
@@ -227,13 +223,12 @@ bool unit_next(struct unit *unit, struct cursor *c, struct entry *out)
 	return !c->overrun;
 }
 
-/* UINT64_MAX if there is none. */
-static uint64_t indexed_address(const struct unit *unit, uint64_t index)
+uint64_t unit_address(const struct unit *unit, uint64_t index)
 {
 	const struct unit *home = unit->skeleton ? unit->skeleton : unit;
 	struct cursor c =
 		cursor_from(home->dwarf->addr, home->addr_base + index * home->address_size);
-	uint64_t address = read_fixed(home, &c, home->address_size);
+	uint64_t address = unit_number(home, &c, home->address_size);
 
 	return c.overrun ? UINT64_MAX : address;
 }
@@ -244,11 +239,18 @@ static bool is_indexed_address(uint64_t form)
 	       (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4);
 }
 
-static uint64_t address_of(const struct entry *entry, enum slot slot)
+bool entry_has_address(const struct entry *entry, enum slot slot)
+{
+	uint64_t form = entry->attributes[slot].form;
+
+	return form == DW_FORM_addr || is_indexed_address(form);
+}
+
+uint64_t entry_address(const struct entry *entry, enum slot slot)
 {
 	const struct attribute *attribute = &entry->attributes[slot];
 
-	return is_indexed_address(attribute->form) ? indexed_address(entry->unit, attribute->value)
+	return is_indexed_address(attribute->form) ? unit_address(entry->unit, attribute->value)
 						   : attribute->value;
 }
 
@@ -279,7 +281,7 @@ bool unit_open(struct unit *unit, struct cursor *c, struct entry *root)
 	unit->addr_base = entry_number(root, AT_ADDR_BASE, 0);
 	unit->split_id = entry_number(root, AT_DWO_ID, unit->split_id);
 	unit->low_pc = unit->skeleton		    ? unit->skeleton->low_pc
-		       : entry_has(root, AT_LOW_PC) ? address_of(root, AT_LOW_PC)
+		       : entry_has(root, AT_LOW_PC) ? entry_address(root, AT_LOW_PC)
 						    : 0;
 	return true;
 }
@@ -306,7 +308,7 @@ const char *entry_text(const struct entry *entry, enum slot slot)
 	case DW_FORM_GNU_str_index:
 		c = cursor_from(dwarf->str_offsets,
 				unit->str_offsets_base + value * unit->offset_size);
-		value = read_fixed(unit, &c, unit->offset_size);
+		value = unit_number(unit, &c, unit->offset_size);
 		return c.overrun ? "" : cursor_string_at(dwarf->str, value);
 	default:
 		return "";
@@ -343,73 +345,4 @@ bool entry_follow(const struct entry *entry, enum slot slot, struct entry *out)
 		return false;
 	c = cursor_in(unit, offset);
 	return unit_next(unit, &c, out);
-}
-
-static void read_old_ranges(const struct entry *entry, struct ranges *out)
-{
-	const struct unit *unit = entry->unit;
-	const struct unit *home = unit->skeleton ? unit->skeleton : unit;
-	struct cursor c =
-		cursor_from(home->dwarf->ranges, entry->attributes[AT_RANGES].value +
-							 (unit->skeleton ? home->ranges_base : 0));
-
-	for (uint64_t base = unit->low_pc;;) {
-		uint64_t start = read_fixed(unit, &c, unit->address_size);
-		uint64_t end = read_fixed(unit, &c, unit->address_size);
-
-		if (c.overrun || (!start && !end))
-			return;
-		if (start == (unit->address_size == 8 ? UINT64_MAX : UINT32_MAX))
-			base = end;
-		else
-			vec_add(out, { base + start, base + end });
-	}
-}
-
-static void read_range_list(const struct entry *entry, struct ranges *out)
-{
-	const struct unit *unit = entry->unit;
-	uint64_t offset = entry->attributes[AT_RANGES].value;
-	struct cursor c = unit->dwarf->rnglists;
-
-	if (entry->attributes[AT_RANGES].form == DW_FORM_rnglistx) {
-		cursor_take(&c, unit->rnglists_base + offset * unit->offset_size);
-		offset = unit->rnglists_base + read_fixed(unit, &c, unit->offset_size);
-	}
-	c = cursor_from(unit->dwarf->rnglists, c.overrun ? UINT64_MAX : offset);
-	for (uint64_t base = unit->low_pc;;) {
-		uint8_t kind = cursor_byte(&c);
-
-		if (kind == DW_RLE_end_of_list || kind > DW_RLE_start_length)
-			return;
-		uint64_t start = kind == DW_RLE_offset_pair ? base + cursor_varint(&c)
-				 : kind < DW_RLE_offset_pair
-					 ? indexed_address(unit, cursor_varint(&c))
-					 : read_fixed(unit, &c, unit->address_size);
-
-		if (kind == DW_RLE_base_addressx || kind == DW_RLE_base_address)
-			base = start;
-		else if (kind == DW_RLE_offset_pair)
-			vec_add(out, { start, base + cursor_varint(&c) });
-		else if (kind == DW_RLE_startx_endx)
-			vec_add(out, { start, indexed_address(unit, cursor_varint(&c)) });
-		else if (kind == DW_RLE_start_end)
-			vec_add(out, { start, read_fixed(unit, &c, unit->address_size) });
-		else
-			vec_add(out, { start, start + cursor_varint(&c) });
-	}
-}
-
-void entry_ranges(const struct entry *entry, struct ranges *out)
-{
-	out->len = 0;
-	if (entry_has(entry, AT_RANGES)) {
-		(entry->unit->version >= 5 ? read_range_list : read_old_ranges)(entry, out);
-	} else if (entry_has(entry, AT_LOW_PC) && entry_has(entry, AT_HIGH_PC)) {
-		uint64_t form = entry->attributes[AT_HIGH_PC].form;
-		uint64_t start = address_of(entry, AT_LOW_PC);
-		bool is_size = form != DW_FORM_addr && !is_indexed_address(form);
-
-		vec_add(out, { start, (is_size ? start : 0) + address_of(entry, AT_HIGH_PC) });
-	}
 }

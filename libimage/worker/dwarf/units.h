@@ -24,7 +24,7 @@ struct unit {
 	const struct unit *skeleton; /* of a split unit */
 	struct unit *split;	     /* of a skeleton, once it was supplied */
 
-	/* Private. */
+	/* Once it is open. */
 	struct layouts *layouts;
 	uint64_t low_pc, addr_base, str_offsets_base, rnglists_base, ranges_base;
 };
@@ -41,6 +41,7 @@ enum slot {
 	AT_CALL_FILE,
 	AT_CALL_LINE,
 	AT_STMT_LIST,
+	AT_LANGUAGE,
 	AT_COMP_DIR,
 	AT_DWO_NAME,
 	AT_DWO_ID,
@@ -68,6 +69,14 @@ bool unit_open(struct unit *unit, struct cursor *c, struct entry *root);
 /* Gives false at the end of the unit, or where it is malformed. */
 bool unit_next(struct unit *unit, struct cursor *c, struct entry *out);
 
+/* An entry of .debug_addr; UINT64_MAX if there is none. */
+uint64_t unit_address(const struct unit *unit, uint64_t index);
+
+static inline uint64_t unit_number(const struct unit *unit, struct cursor *c, size_t size)
+{
+	return cursor_fixed(c, size, unit->dwarf->big_endian);
+}
+
 static inline bool entry_has(const struct entry *entry, enum slot slot)
 {
 	return entry->present >> slot & 1;
@@ -78,19 +87,10 @@ static inline uint64_t entry_number(const struct entry *entry, enum slot slot, u
 	return entry_has(entry, slot) ? entry->attributes[slot].value : absent;
 }
 
+/* These two need the attribute to be present. One that is no address gives its number. */
+bool entry_has_address(const struct entry *entry, enum slot slot);
+uint64_t entry_address(const struct entry *entry, enum slot slot);
 /* Empty if it is absent. */
 const char *entry_text(const struct entry *entry, enum slot slot);
 /* Reads the entry to which an attribute refers. `out` may be `entry`. */
 bool entry_follow(const struct entry *entry, enum slot slot, struct entry *out);
-
-struct range {
-	uint64_t start, end;
-};
-
-struct ranges {
-	struct range *at;
-	size_t len, cap;
-};
-
-/* Replaces `out` by the code that an entry covers. */
-void entry_ranges(const struct entry *entry, struct ranges *out);
