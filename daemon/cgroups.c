@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <linux/magic.h>
+#include <sched.h>
 #include <sys/vfs.h>
 
 #include "libbase/clock.h"
@@ -11,6 +12,7 @@
 #define CONTROLLER "perf_event"
 /* Nothing reports the removal of a cgroup, so the table starts afresh after so many new ones. */
 #define MOST_NEW 8192
+#define INITIAL_CGROUP_NAMESPACE 0xEFFFFFFBU
 
 static bool list_has(const char *list, const char *word)
 {
@@ -20,11 +22,11 @@ static bool list_has(const char *list, const char *word)
 	return strstr(padded, wanted) != NULL;
 }
 
-void cgroups_init(struct cgroups *cgroups)
+static void find_mount(struct cgroups *cgroups, const char *mountinfo)
 {
 	scoped(buf_release) struct buf text = { 0 };
 
-	error_free(file_read(AT_FDCWD, "/proc/self/mountinfo", (size_t)64 << 20, &text));
+	error_free(file_read(AT_FDCWD, mountinfo, (size_t)64 << 20, &text));
 	/* 1 2 0:3 ROOT MOUNT OPTIONS [...] - TYPE SOURCE OPTIONS */
 	for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
 		const char *tail = strstr(line, " - ");
@@ -47,6 +49,40 @@ void cgroups_init(struct cgroups *cgroups)
 	}
 }
 
+/* Records spell cgroups from the true root, and /proc from that of our namespace. */
+static void leave_namespace(void)
+{
+	struct stat st;
+
+	if (stat("/proc/self/ns/cgroup", &st) != 0 || st.st_ino == INITIAL_CGROUP_NAMESPACE)
+		return;
+	scoped(fd_close) int hosts = open("/proc/1/ns/cgroup", O_RDONLY | O_CLOEXEC);
+
+	if (hosts >= 0)
+		setns(hosts, CLONE_NEWCGROUP);
+}
+
+void cgroups_init(struct cgroups *cgroups)
+{
+	scoped(cgroups_release) struct cgroups host = { 0 };
+
+	leave_namespace();
+	find_mount(cgroups, "/proc/thread-self/mountinfo");
+	if (cgroups->mount && !*cgroups->root)
+		return;
+	find_mount(&host, "/proc/1/mountinfo");
+	scoped(free_pointer) char *whole =
+		host.mount && !*host.root ? eformat("/proc/1/root%s", host.mount) : NULL;
+
+	if (!whole || access(whole, R_OK) != 0)
+		return;
+	if (!cgroups->mount || cgroups->is_v1 != host.is_v1) {
+		cgroups_release(cgroups);
+		*cgroups = (struct cgroups){ estrdup(whole), estrdup(""), .is_v1 = host.is_v1 };
+	}
+	cgroups->whole = TAKE(whole);
+}
+
 static void forget_paths(struct cgroups *cgroups)
 {
 	intmap_each(slot, &cgroups->paths)
@@ -60,6 +96,7 @@ void cgroups_release(struct cgroups *cgroups)
 	buf_release(&cgroups->scratch);
 	free(TAKE(cgroups->mount));
 	free(TAKE(cgroups->root));
+	free(TAKE(cgroups->whole));
 }
 
 /* Gives its real path, to be freed; or NULL. */
@@ -68,11 +105,19 @@ static char *open_if_cgroup(const struct cgroups *cgroups, const char *path, int
 	struct statfs fs;
 
 	*fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (*fd >= 0 && fstatfs(*fd, &fs) == 0 &&
-	    fs.f_type == (cgroups->is_v1 ? CGROUP_SUPER_MAGIC : CGROUP2_SUPER_MAGIC))
+	if (*fd < 0 || fstatfs(*fd, &fs) != 0 ||
+	    fs.f_type != (cgroups->is_v1 ? CGROUP_SUPER_MAGIC : CGROUP2_SUPER_MAGIC)) {
+		fd_close(fd);
+		return NULL;
+	}
+	if (!cgroups->whole || !text_after(path, cgroups->whole))
 		return realpath(path, NULL);
-	fd_close(fd);
-	return NULL;
+	char *real = estrdup(path); /* realpath() would take the host's root for ours */
+
+	path_tidy(real);
+	if (text_ends_with(real, "/"))
+		real[strlen(real) - 1] = 0;
+	return real;
 }
 
 struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int *fd, char **dir)
@@ -82,9 +127,13 @@ struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int
 			error_failed("no cgroup hierarchy has the " CONTROLLER " controller"),
 			"mount cgroup2, or leave --cgroup out");
 	/* As reports and /proc/PID/cgroup spell it. */
-	scoped(free_pointer) char *mounted = eformat("%s/%s", cgroups->mount, given);
+	scoped(free_pointer) char *mounted =
+		eformat("%s/%s", cgroups->whole ? cgroups->whole : cgroups->mount, given);
+	scoped(free_pointer) char *on_host = eformat("/proc/1/root/%s", given + (*given == '/'));
 	scoped(free_pointer) char *real = open_if_cgroup(cgroups, given, fd);
 
+	if (!real && cgroups->whole)
+		real = open_if_cgroup(cgroups, on_host, fd);
 	if (!real && !(real = open_if_cgroup(cgroups, mounted, fd)))
 		return error_remedy(access(given, F_OK) == 0
 					    ? error_failed("%s is not a cgroup with the " CONTROLLER
@@ -98,8 +147,11 @@ struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int
 
 char *cgroups_path_of_dir(const struct cgroups *cgroups, const char *dir)
 {
-	const char *below = text_after(dir, cgroups->mount);
+	const char *below = cgroups->whole ? text_after(dir, cgroups->whole) : NULL;
 
+	if (below)
+		return estrdup(*below ? below : "/");
+	below = text_after(dir, cgroups->mount);
 	return below ? eformat("%s%s", cgroups->root, *below || *cgroups->root ? below : "/")
 		     : estrdup(dir);
 }
@@ -139,8 +191,11 @@ void cgroups_walk(struct cgroups *cgroups)
 
 	if (!cgroups->mount)
 		return;
-	buf_puts(&path, cgroups->root);
-	walk(cgroups, open(cgroups->mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC), &path);
+	buf_puts(&path, cgroups->whole ? "" : cgroups->root);
+	walk(cgroups,
+	     open(cgroups->whole ? cgroups->whole : cgroups->mount,
+		  O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+	     &path);
 	cgroups->next_walk = clock_monotonic() + SECOND;
 }
 

@@ -12,12 +12,14 @@ struct cgroups {
 	bool is_v1;
 
 	/* Private. */
+	char *whole;	     /* the host's mount, where ours shows only a part; or NULL */
 	struct intmap paths; /* by id */
 	size_t learnt;
 	int64_t next_walk;
 	struct buf scratch;
 };
 
+/* In a container that has the host's pids, the calling thread joins the host's cgroup namespace. */
 void cgroups_init(struct cgroups *cgroups);
 void cgroups_release(struct cgroups *cgroups);
 /* Opens what --cgroup names. `dir` is its directory, to be freed. */

@@ -93,6 +93,7 @@ int64_t intake_start(struct intake *intake)
 		.separate_cpus = scope->settings.separate.cpus,
 		.family_only = scope->kind != SCOPE_MACHINE && !scope->sampler.thread_count,
 		.pid_0_is_foreign = in_pid_namespace(),
+		.kernel = catalog_kernel_map(intake->catalog),
 		.context = intake,
 		.identify = on_first_sample,
 		.cgroup_path = cgroup_path,

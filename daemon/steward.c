@@ -5,21 +5,27 @@
 
 #include "libbase/clock.h"
 #include "libbase/file.h"
+#include "libdb/copies.h"
 #include "libdb/images.h"
 
 #define MOST_IMAGE_BYTES (256 << 20)
+/* What copies give up at a time when samples find no room. */
+#define MOST_YIELDED (32 << 20)
 #define LOWEST_PRIORITY 19
 #define IOPRIO_OF_THREAD 1
 #define IOPRIO_LOWEST_BEST_EFFORT (2 << 13 | 7)
 
-static void *roll_up(void *argument)
+static void *work(void *argument)
 {
 	struct steward *steward = argument;
 
 	/* On Linux both concern only the calling thread. */
 	setpriority(PRIO_PROCESS, 0, LOWEST_PRIORITY);
 	syscall(SYS_ioprio_set, IOPRIO_OF_THREAD, 0, IOPRIO_LOWEST_BEST_EFFORT);
-	steward->outcome = db_rollup_run(&steward->job);
+	if (steward->is_packing)
+		db_copies_pack(catalog_ledger(steward->catalog), &steward->job.cancelled);
+	else
+		steward->outcome = db_rollup_run(&steward->job);
 	steward->finished = true;
 	steward->wake(steward->context);
 	return NULL;
@@ -32,23 +38,48 @@ static struct error *join(struct steward *steward)
 	return TAKE(steward->outcome);
 }
 
+static void end_packing(struct steward *steward)
+{
+	error_free(join(steward));
+	steward->wants_packing = steward->job.cancelled;
+	steward->is_packing = steward->job.cancelled = false;
+	steward->copies_packed = db_copies_size(&steward->writer->store.space);
+}
+
 void steward_pause(struct steward *steward)
 {
 	if (!steward->running)
 		return;
 	steward->job.cancelled = true;
-	error_free(db_rollup_end(&steward->writer->store, &steward->job, join(steward)));
+	if (steward->is_packing)
+		end_packing(steward);
+	else
+		error_free(db_rollup_end(&steward->writer->store, &steward->job, join(steward)));
 }
 
-/* Takes over the error if it is the cap's, and room could be made. */
+static bool yield_copies(struct steward *steward)
+{
+	return db_ledger_yield(catalog_ledger(steward->catalog),
+			       db_space_part(&steward->writer->store.space, 32, MOST_YIELDED));
+}
+
+/* Takes over the error if it is for want of room, and room could be made. Copies go first; and
+ * only the cap, not a full disk, costs samples. */
 static bool made_room(struct steward *steward, struct error *err)
 {
-	if (!err || err->errnum != DB_OVER_CAP)
+	int errnum = err ? err->errnum : 0;
+
+	if (errnum != DB_OVER_CAP && errnum != ENOSPC && errnum != EDQUOT)
 		return false;
-	if (steward->running)
-		steward_pause(steward);
-	else if (!db_make_room(&steward->writer->store))
-		return false;
+	if (!yield_copies(steward)) {
+		if (errnum != DB_OVER_CAP)
+			return false;
+		if (steward->running)
+			steward_pause(steward);
+		else if (!catalog_await_copies(steward->catalog) &&
+			 !db_make_room(&steward->writer->store))
+			return false;
+	}
 	error_free(err);
 	return true;
 }
@@ -79,13 +110,18 @@ static uint64_t image_budget(struct steward *steward)
 static void collect_images(struct steward *steward)
 {
 	struct db_store *store = &steward->writer->store;
+	struct db_ledger *ledger = catalog_ledger(steward->catalog);
 	int64_t keep = steward->limits.keep;
+	int64_t cutoff = keep ? steward->now - keep : INT64_MIN;
 
+	vec_each(epoch, &store->manifest.epochs)
+		cutoff = MIN(cutoff, epoch->start);
+	db_ledger_save(ledger);
 	if (db_images_size(&store->space) > image_budget(steward))
 		catalog_trim(steward->catalog);
-	db_images_collect(&store->space, image_budget(steward) / 2,
-			  keep ? steward->now - keep : INT64_MIN);
+	db_images_collect(&store->space, image_budget(steward) / 2, cutoff);
 	db_space_measure(&store->space, &store->manifest);
+	db_ledger_review(ledger);
 	steward->images_kept = db_images_size(&store->space);
 }
 
@@ -131,6 +167,7 @@ static void end_rollup(struct steward *steward, struct error *outcome, struct te
 		vec_add(&steward->avoided, input->number);
 	struct error *err = db_rollup_end(store, &steward->job, outcome);
 
+	steward->wants_packing |= !err;
 	if (!err || made_room(steward, err))
 		steward->avoided.len = avoided;
 	else if (err->kind == ERROR_CORRUPT || err->errnum == ENOENT)
@@ -152,7 +189,7 @@ static bool start_rollup(struct steward *steward, struct texts *notes)
 	if (!db_plan_rollup(store, &limits, steward->now, &steward->avoided, &steward->job))
 		return false;
 	struct error *err = db_rollup_begin(store, &steward->job);
-	int errnum = err ? 0 : pthread_create(&steward->thread, NULL, roll_up, steward);
+	int errnum = err ? 0 : pthread_create(&steward->thread, NULL, work, steward);
 
 	steward->running = !err && !errnum;
 	if (!steward->running)
@@ -160,23 +197,57 @@ static bool start_rollup(struct steward *steward, struct texts *notes)
 	return true;
 }
 
+/* After a roll-up; and when copies are about to displace one another, if many are new. */
+static void start_packing(struct steward *steward)
+{
+	uint64_t budget = db_ledger_budget(catalog_ledger(steward->catalog));
+	uint64_t size = db_copies_size(&steward->writer->store.space);
+
+	steward->copies_packed = MIN(steward->copies_packed, size);
+	if (!size || (!steward->wants_packing &&
+		      (size < budget / 4 * 3 || size < steward->copies_packed + budget / 8)))
+		return;
+	steward->is_packing = true;
+	steward->running = pthread_create(&steward->thread, NULL, work, steward) == 0;
+	if (!steward->running)
+		steward->is_packing = false;
+}
+
+/* Samples lose no detail while copies have more than an eighth of the cap. */
+static void thin_copies(struct steward *steward)
+{
+	struct db_store *store = &steward->writer->store;
+
+	while (db_is_crowded(store) &&
+	       db_copies_size(&store->space) > db_space_part(&store->space, 8, UINT64_MAX) &&
+	       yield_copies(steward))
+		continue;
+}
+
 void steward_tend(struct steward *steward, struct texts *notes)
 {
 	struct db_store *store = &steward->writer->store;
 
-	if (steward->finished)
+	if (steward->finished && steward->is_packing)
+		end_packing(steward);
+	else if (steward->finished)
 		end_rollup(steward, join(steward), notes);
+	if (steward->is_packing && db_is_crowded(store))
+		steward_pause(steward);
 	if (steward->running || !steward->now)
 		return;
 	if (steward->limits.keep && !steward->distrust)
 		error_free(db_expire(store,
 				     steward->now -
 					     steward->limits.keep)); /* tried again at each slice */
+	thin_copies(steward);
 	/* Deleting for room comes only when nothing is left to coarsen. Images that are in use may
 	 * crowd a small cap by themselves, which is no reason to delete the newest samples too. */
 	while (!start_rollup(steward, notes) && db_is_crowded(store) && db_old_epochs(store) &&
-	       db_make_room(store))
+	       (yield_copies(steward) || db_make_room(store)))
 		continue;
+	if (!steward->running)
+		start_packing(steward);
 }
 
 void steward_release(struct steward *steward)

@@ -1,5 +1,5 @@
-/* Keeps a database within its limits: says when to seal, expires, and rolls up on a thread of the
- * lowest priority. Use from the thread that has the writer. */
+/* Keeps a database within its limits: says when to seal, expires, and rolls up and compresses on
+ * a thread of the lowest priority. Use from the thread that has the writer. */
 #pragma once
 
 #include "daemon/identify/catalog.h"
@@ -19,12 +19,15 @@ struct steward {
 	struct error *outcome;
 	pthread_t thread;
 	bool running;
+	bool is_packing; /* the thread compresses copies, and has no roll-up */
+	bool wants_packing;
 	atomic_bool finished;
 	struct db_numbers avoided;
-	int64_t now;	      /* the end of the last slice */
-	int64_t log_age;      /* the time that the live log covers */
-	int64_t distrust;     /* how much longer to delete nothing by age */
-	uint64_t images_kept; /* their size after the last collection */
+	int64_t now;		/* the end of the last slice */
+	int64_t log_age;	/* the time that the live log covers */
+	int64_t distrust;	/* how much longer to delete nothing by age */
+	uint64_t images_kept;	/* their size after the last collection */
+	uint64_t copies_packed; /* their size after the last compression */
 };
 
 /* Appends, making room under the cap if it must. */

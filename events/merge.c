@@ -111,6 +111,8 @@ static void deliver_waiting(struct merge *merge, const struct waiting_record *wa
 	if (!waiting->size) {
 		/* One resync covers every gap that was noticed before it. */
 		if (waiting->arrival >= merge->resynced_at) {
+			sink->record(sink->context, &(struct record){ .kind = RECORD_LOST,
+								      .time = waiting->time });
 			merge->known_from = sink->gap(sink->context);
 			merge->resynced_at = merge->arrivals;
 		}
@@ -118,7 +120,8 @@ static void deliver_waiting(struct merge *merge, const struct waiting_record *wa
 	}
 	record_decode(cursor_over(merge->bytes.data + waiting->at, waiting->size),
 		      waiting->sample_type, &record);
-	if (waiting->time >= merge->known_from || record.kind == RECORD_CGROUP)
+	if (waiting->time >= merge->known_from || record.kind == RECORD_CGROUP ||
+	    record.kind == RECORD_BPF)
 		sink->record(sink->context, &record);
 }
 

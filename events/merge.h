@@ -33,8 +33,9 @@ struct stream {
 struct record_sink {
 	void *context;
 	void (*record)(void *context, const struct record *record);
-	/* Mapping records are missing from here on. The sink finds the present state another way,
-	 * and gives the time as of which it knows it; mapping records before that are dropped. */
+	/* Mapping records are missing from here on, as a RECORD_LOST has just said. The sink finds
+	 * the present state another way, and gives the time as of which it knows it; mapping
+	 * records before that are dropped. */
 	int64_t (*gap)(void *context);
 };
 

@@ -97,7 +97,7 @@ struct error *perf_explain(const struct event *event, struct perf_target target,
 	if (target.cgroup >= 0 && (errnum == ENOENT || errnum == EBADF))
 		return error_remedy(
 			err,
-			"give --cgroup a directory in the hierarchy that has the perf_event controller");
+			"give --cgroup a directory in the hierarchy that has the perf_event controller; on cgroup2 without systemd, first enable any controller, as with 'echo +pids >/sys/fs/cgroup/cgroup.subtree_control'");
 	return err;
 }
 

@@ -81,6 +81,22 @@ static void decode_task(struct cursor *c, struct record *out)
 	out->parent.tid = cursor_u32(c);
 }
 
+static void decode_ksymbol(struct cursor *c, struct record *out)
+{
+	uint16_t type_and_flags[2];
+
+	out->mapping.start = cursor_u64(c);
+	uint32_t size = cursor_u32(c);
+
+	cursor_copy(c, type_and_flags, sizeof(type_and_flags));
+	out->text = cursor_string(c);
+	if (type_and_flags[1] & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+		size = 0;
+	out->mapping.end = out->mapping.start + size;
+	if (type_and_flags[0] == PERF_RECORD_KSYMBOL_TYPE_BPF)
+		out->kind = RECORD_BPF;
+}
+
 bool record_decode(struct cursor bytes, uint64_t sample_type, struct record *out)
 {
 	struct perf_event_header header;
@@ -114,6 +130,9 @@ bool record_decode(struct cursor bytes, uint64_t sample_type, struct record *out
 		out->kind = RECORD_CGROUP;
 		out->cgroup = cursor_u64(c);
 		out->text = cursor_string(c);
+		break;
+	case PERF_RECORD_KSYMBOL:
+		decode_ksymbol(c, out);
 		break;
 	case PERF_RECORD_LOST:
 		out->kind = RECORD_LOST;

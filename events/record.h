@@ -12,6 +12,7 @@ enum record_kind {
 	RECORD_FORK,   /* a new thread or process */
 	RECORD_EXIT,   /* of one thread */
 	RECORD_CGROUP, /* a cgroup was created */
+	RECORD_BPF,    /* a BPF program was loaded; or with `end` equal to `start`, unloaded */
 	RECORD_LOST,
 	RECORD_THROTTLE,
 };
@@ -42,7 +43,8 @@ struct record {
 	enum record_kind kind;
 	uint32_t pid, tid;
 	int64_t time;
-	const char *text; /* MAP and CGROUP: the path; COMM and EXEC: the thread's name */
+	const char *text; /* MAP and CGROUP: the path; COMM and EXEC: the thread's name; BPF: its
+			     name */
 	union {
 		struct sample sample;
 		struct mapping mapping;

@@ -1,15 +1,19 @@
 #include "libdb/copies.h"
 
-#include <fcntl.h>
+#include <linux/fs.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <sys/sendfile.h>
 #include <zlib.h>
 
 #include "libbase/file.h"
 
 #define LARGEST_COPY (INT64_C(8) << 30)
 #define PIECE (256 << 10)
+#define WINDOW (2 << 20) /* not even SIGKILL interrupts a direct write */
+/* For the directory, and for the image's heat. */
+#define OVERHEAD (3 * 4096)
 
 /* Takes over `packed`. */
 static int inflate_to_memory(int packed)
@@ -44,4 +48,163 @@ int db_copy_open(int db, const char *id, const char *name)
 		return fd;
 	fd = file_open_regular(db, packed);
 	return fd < 0 ? -1 : inflate_to_memory(fd);
+}
+
+bool db_copy_exists(int db, const char *id, const char *name)
+{
+	scoped(free_pointer) char *plain = eformat("images/%s/%s", id, name);
+	scoped(free_pointer) char *packed = eformat("%s.gz", plain);
+
+	return faccessat(db, plain, F_OK, 0) == 0 || faccessat(db, packed, F_OK, 0) == 0;
+}
+
+/* The disk reads straight from the original's pages. That costs a fraction of copying them, and
+ * takes no cache from the machine's own work. Gives how much was written. */
+static off_t write_directly(int from, int to, off_t size)
+{
+	off_t whole = size / getpagesize() * getpagesize();
+	off_t done = 0;
+
+	if (size < PIECE || fcntl(to, F_SETFL, O_DIRECT) != 0)
+		return 0;
+	for (ssize_t put = 1; done < whole && put > 0; done += MAX(put, 0)) {
+		size_t len = (size_t)MIN(whole - done, WINDOW);
+		void *bytes = mmap(NULL, len, PROT_READ, MAP_SHARED | MAP_POPULATE, from, done);
+
+		if (bytes == MAP_FAILED)
+			break;
+		put = write(to, bytes, len);
+		munmap(bytes, len);
+	}
+	fcntl(to, F_SETFL, 0);
+	return done;
+}
+
+static bool copy_bytes(int from, int to, const struct stat *st, const atomic_bool *unused)
+{
+	(void)unused;
+	if (ioctl(to, FICLONE, from) != 0) {
+		for (off_t at = write_directly(from, to, st->st_size); at < st->st_size;) {
+			if (sendfile(to, from, &at, (size_t)(st->st_size - at)) <= 0)
+				return false;
+		}
+	}
+	return file_is_unchanged(from, st);
+}
+
+/* Gives up unless the result is smaller. */
+static bool pack_bytes(int from, int to, const struct stat *st, const atomic_bool *cancelled)
+{
+	scoped(buf_release) struct buf piece = { 0 };
+	scoped(fd_close) int own = fcntl(to, F_DUPFD_CLOEXEC, 0);
+	gzFile out = gzdopen(own, "w");
+	bool good = true;
+
+	if (!out)
+		return false;
+	own = -1;
+	for (off_t at = 0; good && at < st->st_size; at += PIECE) {
+		piece.len = 0;
+		good = !*cancelled &&
+		       !failed(fd_read_at(from, (uint64_t)at, (size_t)MIN(st->st_size - at, PIECE),
+					  &piece)) &&
+		       gzwrite(out, piece.data, (unsigned)piece.len) > 0;
+	}
+	return gzclose(out) == Z_OK && good && lseek(to, 0, SEEK_CUR) < st->st_size;
+}
+
+struct order {
+	const char *id, *name;
+	const char *replaces;
+	bool (*write)(int from, int to, const struct stat *st, const atomic_bool *cancelled);
+	mode_t mode;
+	const atomic_bool *cancelled;
+};
+
+static bool write_copy(int db, const struct order *order, int from, const struct stat *st)
+{
+	scoped(free_pointer) char *draft = eformat("%s.draft", order->name);
+	scoped(fd_close) int images = -1;
+	scoped(fd_close) int dir = -1;
+
+	if (failed(dir_ensure(db, "images", &images)) ||
+	    failed(dir_ensure(images, order->id, &dir)))
+		return false;
+	/* Fails while another thread is at the same copy. */
+	scoped(fd_close) int to =
+		openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, order->mode);
+
+	if (to < 0)
+		return false;
+	if (order->write(from, to, st, order->cancelled) &&
+	    futimens(to, (struct timespec[]){ st->st_mtim, st->st_mtim }) == 0 &&
+	    renameat(dir, draft, dir, order->name) == 0) {
+		unlinkat(dir, order->replaces, 0);
+		return true;
+	}
+	unlinkat(dir, draft, 0);
+	return false;
+}
+
+/* With room for gzip's worst case, and for the blocks that describe a large file. */
+static uint64_t room_for(const struct stat *st)
+{
+	return db_disk_size((uint64_t)(st->st_size + st->st_size / 256)) + OVERHEAD;
+}
+
+bool db_copy_keep(struct db_ledger *ledger, const char *id, const char *name, int fd,
+		  const struct stat *st)
+{
+	scoped(free_pointer) char *packed = eformat("%s.gz", name);
+	/* The database's group gets to read only what the file's mode lets everyone read. */
+	struct order order = {
+		id, name, packed, copy_bytes, st->st_mode & S_IROTH ? FILE_MODE : 0600, NULL
+	};
+
+	if (st->st_size > LARGEST_COPY || !db_ledger_admit(ledger, id, room_for(st)))
+		return false;
+	bool kept = write_copy(db_ledger_space(ledger)->dir, &order, fd, st);
+
+	db_ledger_settle(ledger, id, room_for(st));
+	return kept;
+}
+
+static void pack(struct db_ledger *ledger, const char *id, const char *name,
+		 const atomic_bool *cancelled)
+{
+	scoped(free_pointer) char *path = eformat("images/%s/%s", id, name);
+	scoped(free_pointer) char *packed = eformat("%s.gz", name);
+	int db = db_ledger_space(ledger)->dir;
+	scoped(fd_close) int fd = openat(db, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct stat st;
+
+	if (*cancelled || fd < 0 || fstat(fd, &st) != 0 || !db_ledger_borrow(ledger, room_for(&st)))
+		return;
+	write_copy(
+		db,
+		&(struct order){ id, packed, name, pack_bytes, st.st_mode & FILE_MODE, cancelled },
+		fd, &st);
+	db_ledger_settle(ledger, id, room_for(&st));
+}
+
+void db_copies_pack(struct db_ledger *ledger, const atomic_bool *cancelled)
+{
+	scoped(texts_release) struct texts ids = { 0 };
+
+	db_ledger_list(ledger, &ids);
+	vec_each(id, &ids) {
+		pack(ledger, *id, DB_COPY_BINARY, cancelled);
+		pack(ledger, *id, DB_COPY_DEBUG, cancelled);
+	}
+}
+
+/* Deleting a file alters its change time too, but then also its count of links. */
+bool file_is_unchanged(int fd, const struct stat *before)
+{
+	struct stat now;
+
+	return fstat(fd, &now) == 0 && now.st_size == before->st_size &&
+	       memcmp(&now.st_mtim, &before->st_mtim, sizeof(now.st_mtim)) == 0 &&
+	       (now.st_nlink != before->st_nlink ||
+		memcmp(&now.st_ctim, &before->st_ctim, sizeof(now.st_ctim)) == 0);
 }

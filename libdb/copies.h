@@ -1,5 +1,11 @@
-/* Copies of an image's files under images/ID/, each as NAME or, gzipped, as NAME.gz. */
+/* Copies of an image's files under images/ID/, each as NAME or, gzipped, as NAME.gz. They are not
+ * synced, and may be damaged: samples never depend on them. Any thread may call these. */
 #pragma once
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "libdb/ledger.h"
 
 #define DB_COPY_BINARY "binary"
 #define DB_COPY_DEBUG "debug"
@@ -7,3 +13,14 @@
 /* Gives a descriptor of the plain bytes, with the copy's modification time; or -1 if there is no
  * copy that can be read. Nothing vouches for the bytes: verify them. */
 int db_copy_open(int db, const char *id, const char *name);
+bool db_copy_exists(int db, const char *id, const char *name);
+
+/* Copies a file, in place of any earlier copy, unless it is no longer as `st` says. Gives false
+ * for that, for want of room, and on any failure. */
+bool db_copy_keep(struct db_ledger *ledger, const char *id, const char *name, int fd,
+		  const struct stat *st);
+/* Compresses the copies that are still plain, coldest first. */
+void db_copies_pack(struct db_ledger *ledger, const atomic_bool *cancelled);
+
+/* Whether the content is as it was at `before`, as far as the file's times can tell. */
+bool file_is_unchanged(int fd, const struct stat *before);

@@ -3,11 +3,13 @@
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/sort.h"
+#include "libbase/text.h"
 #include "libdb/block.h"
 
 #define NAMES "names" /* two blocks: the facts, then the symbols */
 #define LARGEST_FACTS 65536
-#define DIRECTORY_SIZE (4096 + 256)
+#define DIRECTORY_ENTRY 256
+#define DIRECTORY_SIZE (4096 + DIRECTORY_ENTRY)
 
 static struct error *store_file(int db, const char *id, const struct buf *file)
 {
@@ -30,10 +32,11 @@ static struct error *store_within_cap(struct db_space *space, const char *id,
 		return error_remedy(error_failed("images may take only half of the cap"),
 				    "raise --max-size");
 	TRY(db_space_claim(space, size));
+	bool replaces = db_image_measure(space->dir, id).rest >= size - DIRECTORY_ENTRY;
 	struct error *err = store_file(space->dir, id, file);
 
-	space->images_used += err ? 0 : size;
-	db_space_settle(space, size, !err);
+	space->images_used += err || replaces ? 0 : size;
+	db_space_settle(space, size, !err && !replaces);
 	return err;
 }
 
@@ -96,6 +99,90 @@ uint64_t db_images_size(struct db_space *space)
 	return size;
 }
 
+uint64_t db_copies_size(struct db_space *space)
+{
+	pthread_mutex_lock(&space->images_lock);
+	uint64_t size = space->copies_used;
+
+	pthread_mutex_unlock(&space->images_lock);
+	return size;
+}
+
+static enum db_image_files kind_of(const char *name)
+{
+	if (text_after(name, NAMES))
+		return DB_IMAGE_NAMES;
+	return text_ends_with(name, ".draft") ? DB_IMAGE_DRAFTS : DB_IMAGE_COPIES;
+}
+
+/* Gives the directory's descriptor and its own size; or -1. */
+static int list(int db, const char *path, struct texts *names, uint64_t *size)
+{
+	struct stat st;
+	int dir;
+
+	if (failed(dir_open(db, path, &dir)))
+		return -1;
+	error_free(dir_list(dir, names));
+	*size = fstat(dir, &st) == 0 ? db_disk_size((uint64_t)st.st_size) : 0;
+	return dir;
+}
+
+struct db_image_size db_image_measure(int db, const char *id)
+{
+	scoped(free_pointer) char *path = eformat("images/%s", id);
+	scoped(texts_release) struct texts names = { 0 };
+	struct db_image_size size = { 0 };
+	scoped(fd_close) int dir = list(db, path, &names, &size.rest);
+	bool has_names = false;
+
+	if (dir < 0)
+		size.rest = tree_size(db, path);
+	vec_each(name, &names) {
+		has_names |= kind_of(*name) == DB_IMAGE_NAMES;
+		if (kind_of(*name) != DB_IMAGE_DRAFTS)
+			*(kind_of(*name) == DB_IMAGE_NAMES ? &size.rest : &size.copies) +=
+				tree_size(dir, *name);
+	}
+	if (size.copies && !has_names) /* the directory is there for their sake */
+		size = (struct db_image_size){ .copies = size.copies + size.rest };
+	return size;
+}
+
+struct db_image_size db_images_measure(int db)
+{
+	scoped(texts_release) struct texts ids = { 0 };
+	struct db_image_size sum = { 0 };
+	int dir = list(db, "images", &ids, &sum.rest);
+
+	fd_close(&dir);
+	vec_each(id, &ids) {
+		struct db_image_size size = db_image_measure(db, *id);
+
+		sum.copies += size.copies;
+		sum.rest += size.rest;
+	}
+	return sum;
+}
+
+void db_image_remove(int db, const char *id, enum db_image_files which)
+{
+	scoped(free_pointer) char *path = eformat("images/%s", id);
+	scoped(texts_release) struct texts names = { 0 };
+	uint64_t size;
+	scoped(fd_close) int dir = list(db, path, &names, &size);
+	struct stat st;
+
+	if (dir < 0 || fstat(dir, &st) != 0)
+		return;
+	vec_each(name, &names) {
+		if (kind_of(*name) == which)
+			error_free(tree_remove(dir, *name));
+	}
+	if (unlinkat(db, path, AT_REMOVEDIR) != 0) /* it was not sampled just now */
+		futimens(dir, (struct timespec[]){ st.st_mtim, st.st_mtim });
+}
+
 struct stored_image {
 	uint64_t time;
 	const char *id;
@@ -122,12 +209,18 @@ void db_images_collect(struct db_space *space, uint64_t goal, int64_t cutoff)
 	for (size_t i = 0;
 	     i < ids.len && ((int64_t)images[i].time < cutoff || db_images_size(space) > goal);
 	     i++) {
-		uint64_t size = tree_size(dir, images[i].id);
+		const char *id = images[i].id;
 
 		pthread_mutex_lock(&space->images_lock);
-		if (!intmap_get(&space->pins, pin_key(images[i].id)) &&
-		    !failed(tree_remove(dir, images[i].id)))
+		if (!intmap_get(&space->pins, pin_key(id))) {
+			uint64_t size = db_image_measure(space->dir, id).rest;
+
+			if ((int64_t)images[i].time < cutoff)
+				error_free(tree_remove(dir, id));
+			else
+				db_image_remove(space->dir, id, DB_IMAGE_NAMES);
 			space->images_used -= MIN(size, space->images_used);
+		}
 		pthread_mutex_unlock(&space->images_lock);
 	}
 }

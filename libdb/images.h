@@ -16,10 +16,27 @@ MUST_USE struct error *db_image_load_symbols(int db, const char *id, struct symt
 /* A pinned image is never collected. Pin it before looking for it. */
 void db_image_pin(struct db_space *space, const char *id);
 void db_image_unpin(struct db_space *space, const char *id);
-uint64_t db_images_size(struct db_space *space);
-/* Deletes those stored before `cutoff`; and if the rest is over twice `goal`, the oldest down to
- * it. */
+uint64_t db_images_size(struct db_space *space); /* without the copies */
+uint64_t db_copies_size(struct db_space *space);
+/* Deletes those last sampled before `cutoff`; and if the rest is over twice `goal`, the names of
+ * the oldest down to it. Measure the space afterwards. */
 void db_images_collect(struct db_space *space, uint64_t goal, int64_t cutoff);
+
+/* The files of an image's directory. */
+enum db_image_files {
+	DB_IMAGE_NAMES,
+	DB_IMAGE_COPIES,
+	DB_IMAGE_DRAFTS, /* copies that are being written; a claim stands for their size */
+};
+
+struct db_image_size {
+	uint64_t copies, rest;
+};
+
+struct db_image_size db_image_measure(int db, const char *id);
+struct db_image_size db_images_measure(int db);
+/* The directory goes too if that leaves it empty. */
+void db_image_remove(int db, const char *id, enum db_image_files which);
 
 /* Loads each image's symbols once. Set `db` and leave the rest zero. Use from one thread. */
 struct db_symbol_cache {

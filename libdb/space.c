@@ -2,10 +2,12 @@
 
 #include "libbase/file.h"
 #include "libbase/text.h"
+#include "libdb/images.h"
 
 /* For what is written without a claim: a second manifest, and new directories. */
 #define RESERVE (96 << 10)
 #define DIRECTORY_ENTRY 256
+#define MOST_HEADROOM (160 << 20)
 
 struct error *db_space_claim(struct db_space *space, uint64_t bytes)
 {
@@ -74,12 +76,15 @@ void db_space_measure(struct db_space *space, const struct db_manifest *manifest
 		return;
 	pthread_mutex_lock(&space->images_lock);
 	pthread_mutex_lock(&space->lock);
-	space->images_used = tree_size(space->dir, "images");
+	struct db_image_size images = db_images_measure(space->dir);
+
+	space->images_used = images.rest;
+	space->copies_used = images.copies;
 	vec_each(name, &names) {
 		if (streq(*name, "epochs"))
 			size += size_of_epochs(space->dir, manifest);
 		else
-			size += streq(*name, "images") ? space->images_used
+			size += streq(*name, "images") ? images.rest + images.copies
 						       : tree_size(space->dir, *name);
 	}
 	space->used = size + space->claimed;
@@ -103,4 +108,18 @@ uint64_t db_space_part(struct db_space *space, uint64_t divisor, uint64_t most)
 
 	pthread_mutex_unlock(&space->lock);
 	return part;
+}
+
+uint64_t db_space_comfort(struct db_space *space)
+{
+	return db_space_part(space, 1, UINT64_MAX) - db_space_part(space, 3, MOST_HEADROOM);
+}
+
+void db_space_count_copies(struct db_space *space, int64_t change)
+{
+	change = MAX(change, -(int64_t)space->copies_used);
+	space->copies_used += (uint64_t)change;
+	pthread_mutex_lock(&space->lock);
+	space->used += (uint64_t)change;
+	pthread_mutex_unlock(&space->lock);
 }

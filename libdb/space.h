@@ -19,9 +19,10 @@ struct db_space {
 	uint64_t used;	  /* with what is claimed */
 	uint64_t claimed; /* and perhaps not written yet */
 
-	/* For images.c. */
+	/* For images/. Take this lock before the other. */
 	pthread_mutex_t images_lock;
-	uint64_t images_used;
+	uint64_t images_used; /* without the copies */
+	uint64_t copies_used;
 	struct intmap pins;
 };
 
@@ -34,6 +35,10 @@ MUST_USE struct error *db_space_create(struct db_space *space, int dir, const ch
 /* Corrects the account from the disk. Call it after deleting. */
 void db_space_measure(struct db_space *space, const struct db_manifest *manifest);
 uint64_t db_space_used(struct db_space *space);
+/* What may be used and still leave room for the log, its sealing, and one roll-up. */
+uint64_t db_space_comfort(struct db_space *space);
+/* With images_lock held, after copies have grown or shrunk. */
+void db_space_count_copies(struct db_space *space, int64_t change);
 /* The cap over `divisor`; or `most` if that is less or there is no cap. */
 uint64_t db_space_part(struct db_space *space, uint64_t divisor, uint64_t most);
 

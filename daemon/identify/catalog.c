@@ -2,11 +2,14 @@
 
 #include <pthread.h>
 
+#include "daemon/identify/jit/naming.h"
+#include "daemon/identify/keeping.h"
 #include "daemon/identify/lane.h"
 #include "daemon/identify/locate.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/intmap.h"
+#include "libimage/running/vdso.h"
 
 #define MOST_CACHED 8192
 #define MOST_OPEN 512
@@ -22,8 +25,10 @@ struct known_image {
 	uint64_t device, inode; /* as mapping records give them */
 	struct stat st;
 	int64_t found_at;
-	int fd; /* until it is read; -1 for the kernel */
-	char *path;
+
+	/* Until it is read. */
+	struct mapped_file *file;
+	struct found_file found;
 
 	/* Under the catalog's lock. */
 	int64_t verified_at;
@@ -34,6 +39,10 @@ struct known_image {
 
 struct catalog {
 	struct db_space *db;
+	struct db_ledger *ledger;
+	struct kernel_map *kernel_map;
+	struct jit_book *jit_book;
+	struct keeping *keeping;
 	struct lane *locating, *reading;
 	VEC(struct mapped_file *) requested; /* the requesting thread's, until it submits them */
 	pthread_mutex_t lock;
@@ -55,7 +64,6 @@ static void image_unref(struct known_image *image)
 	if (!image || atomic_fetch_sub(&image->refs, 1) != 1)
 		return;
 	learnt_release(&image->learnt);
-	free(image->path);
 	free(image);
 }
 
@@ -63,19 +71,24 @@ static void read_image(void *context, void *worker, void *job)
 {
 	struct catalog *catalog = context;
 	struct known_image *image = job;
-	struct error *err = image->fd < 0 ? learn_kernel(catalog->db, &image->learnt)
-					  : learn_file(catalog->db, worker, image->fd, &image->st,
-						       image->path, &image->learnt);
+	struct mapped_file *file = TAKE(image->file);
+	struct learnt *learnt = &image->learnt;
+	struct error *err = image->found.fd < 0 ? learn_kernel_code(catalog->db, file, learnt)
+						: learn_file(catalog->db, worker, &image->found,
+							     file->path, learnt);
 
-	fd_close(&image->fd);
+	if (image->found.fd >= 0 && learnt->facts.segments.len)
+		keeping_request(catalog->keeping, file, learnt, &image->found);
+	found_file_close(&image->found);
 	pthread_mutex_lock(&catalog->lock);
 	image->ready = true;
 	if (err && catalog->notes_given++ < MOST_NOTES)
-		error_to_note(error_wrap(err, "no names for %s", image->path), &catalog->notes);
+		error_to_note(error_wrap(err, "no names for %s", file->path), &catalog->notes);
 	else
 		error_free(err);
 	pthread_cond_broadcast(&catalog->progress);
 	pthread_mutex_unlock(&catalog->lock);
+	mapped_file_unref(file);
 	image_unref(image);
 }
 
@@ -103,27 +116,27 @@ static bool evict(void *value, void *everything)
 	return drop;
 }
 
-/* Takes over `fd`, and gives a reference. */
-static struct known_image *start_reading(struct catalog *catalog, const struct mapped_file *file,
-					 int fd, const struct stat *st, int64_t now)
+/* Takes over what was found, and gives a reference. With a `key`, it is cached. */
+static struct known_image *start_reading(struct catalog *catalog, struct mapped_file *file,
+					 const struct mapping *key, struct found_file found,
+					 int64_t now)
 {
 	struct known_image *image = ecalloc(1, sizeof(*image));
 
 	*image = (struct known_image){ .refs = 1,
-				       .device = file->mapping.device,
-				       .inode = file->mapping.inode,
-				       .st = *st,
+				       .st = found.st,
 				       .found_at = now,
 				       .verified_at = now,
-				       .fd = fd,
-				       .path = estrdup(file->path) };
-	if (fd >= 0) {
+				       .file = mapped_file_ref(file),
+				       .found = found };
+	if (key) {
+		image->device = key->device;
+		image->inode = key->inode;
 		pthread_mutex_lock(&catalog->lock);
 		for (int all = 0; catalog->cache.len >= (all ? MOST_CACHED / 2 : MOST_CACHED);
 		     all++)
 			intmap_sweep(&catalog->cache, evict, all ? catalog : NULL);
-		image_unref(
-			intmap_put(&catalog->cache, cache_key(&file->mapping), image_ref(image)));
+		image_unref(intmap_put(&catalog->cache, cache_key(key), image_ref(image)));
 		pthread_mutex_unlock(&catalog->lock);
 	}
 	lane_push(catalog->reading, image_ref(image));
@@ -156,25 +169,100 @@ static struct known_image *reuse(struct catalog *catalog, const struct mapped_fi
 	return image;
 }
 
-static struct known_image *find_image(struct catalog *catalog, const struct mapped_file *file)
+/* `found` is an O_PATH descriptor of the file, or -1. */
+static struct known_image *image_of(struct catalog *catalog, struct mapped_file *file, int found,
+				    const struct stat *st, int64_t now)
 {
-	int64_t now = clock_monotonic();
-	struct stat st = { 0 };
+	struct known_image *image = found >= 0 ? reuse(catalog, file, st, now) : NULL;
+	struct found_file opened = FOUND_NONE;
 
-	if (file->kind == DB_IMAGE_KERNEL)
-		return start_reading(catalog, file, -1, &st, now);
+	if (image)
+		return image;
+	catalog->surprised_at = now;
+	if (found < 0 || lane_backlog(catalog->reading) >= MOST_OPEN ||
+	    (opened.fd = file_reopen(found)) < 0)
+		return NULL;
+	opened.st = *st;
+	opened.root = locate_root(file);
+	return start_reading(catalog, file, &file->mapping, opened, now);
+}
+
+static struct known_image *find_file(struct catalog *catalog, struct mapped_file *file, int64_t now)
+{
 	struct known_image *image = reuse(catalog, file, NULL, now);
+	struct stat st = { 0 };
 
 	if (image)
 		return image;
 	scoped(fd_close) int found = locate_mapped_file(file, &st);
 
-	if (found >= 0 && (image = reuse(catalog, file, &st, now)))
-		return image;
-	catalog->surprised_at = now;
-	int fd = found >= 0 && lane_backlog(catalog->reading) < MOST_OPEN ? file_reopen(found) : -1;
+	return image_of(catalog, file, found, &st, now);
+}
 
-	return fd < 0 ? NULL : start_reading(catalog, file, fd, &st, now);
+static struct known_image *find_original(struct catalog *catalog, struct mapped_file *file,
+					 int64_t now)
+{
+	struct mapped_file *original = file->original;
+	struct stat st = { 0 };
+
+	memcpy(original->witnesses, file->witnesses, sizeof(original->witnesses));
+	/* The comparison shows that it has not changed. */
+	original->sampled_at = original->last_sampled_at = INT64_MAX;
+	scoped(fd_close) int found = locate_mapped_file(original, &st);
+
+	file->is_no_copy = found < 0 || !locate_copy(file, found);
+	return file->is_no_copy ? NULL : image_of(catalog, original, found, &st, now);
+}
+
+/* That of the other word size is read from each process, or if that has gone, is the last one's. */
+static struct known_image *find_vdso(struct catalog *catalog, struct mapped_file *file, int64_t now)
+{
+	const struct mapping *mapping = &file->mapping;
+	bool is_ours = vdso_is_like_ours(mapping->start);
+	const struct mapping key = { .inode = is_ours };
+	struct found_file found = FOUND_NONE;
+
+	if (!is_ours)
+		found.fd = vdso_open_theirs(file->witnesses[WITNESS_THREAD], mapping->start,
+					    mapping->end - mapping->start);
+	if (found.fd < 0) {
+		pthread_mutex_lock(&catalog->lock);
+		struct known_image *image = cached(catalog, &key);
+
+		image = image ? image_ref(image) : NULL;
+		pthread_mutex_unlock(&catalog->lock);
+		if (image || !is_ours || (found.fd = vdso_open_ours()) < 0)
+			return image;
+	}
+	fstat(found.fd, &found.st);
+	return start_reading(catalog, file, &key, found, now);
+}
+
+static struct known_image *find_jit_source(struct catalog *catalog, const struct mapped_file *file)
+{
+	struct jit_source *source = jit_source_open(catalog->ledger, file);
+	struct known_image *image = source ? ecalloc(1, sizeof(*image)) : NULL;
+
+	if (image)
+		*image = (struct known_image){ .refs = 1, .ready = true, .learnt.jit = source };
+	return image;
+}
+
+static struct known_image *find_image(struct catalog *catalog, struct mapped_file *file)
+{
+	int64_t now = clock_monotonic();
+
+	switch (file->kind) {
+	case DB_IMAGE_ELF:
+		return find_file(catalog, file, now);
+	case DB_IMAGE_VDSO:
+		return find_vdso(catalog, file, now);
+	case DB_IMAGE_JIT:
+		return file->original ? find_original(catalog, file, now)
+				      : find_jit_source(catalog, file);
+	default:
+		return start_reading(catalog, file, NULL, FOUND_NONE, now);
+	}
 }
 
 static void settle_file(struct catalog *catalog, struct mapped_file *file,
@@ -206,6 +294,10 @@ struct catalog *catalog_new(struct db_space *db)
 	struct catalog *catalog = ecalloc(1, sizeof(*catalog));
 
 	catalog->db = db;
+	catalog->ledger = db_ledger_open(db);
+	catalog->kernel_map = kernel_map_new();
+	catalog->jit_book = jit_book_new();
+	catalog->keeping = keeping_new(catalog->ledger);
 	catalog->surprised_at = clock_monotonic();
 	pthread_mutex_init(&catalog->lock, NULL);
 	pthread_cond_init(&catalog->progress, NULL);
@@ -227,6 +319,7 @@ void catalog_clear(struct catalog *catalog)
 	pthread_mutex_lock(&catalog->lock);
 	intmap_sweep(&catalog->cache, evict, catalog);
 	pthread_mutex_unlock(&catalog->lock);
+	db_ledger_review(catalog->ledger);
 }
 
 void catalog_trim(struct catalog *catalog)
@@ -238,17 +331,41 @@ void catalog_trim(struct catalog *catalog)
 
 void catalog_free(struct catalog *catalog)
 {
-	if (!catalog || !lane_close(catalog->locating) || !lane_close(catalog->reading))
+	if (!catalog || !lane_close(catalog->locating) || !lane_close(catalog->reading) ||
+	    !keeping_close(catalog->keeping))
 		return;
-	catalog_clear(catalog);
+	jit_book_free(catalog->jit_book);
+	kernel_map_free(catalog->kernel_map);
+	intmap_sweep(&catalog->cache, evict, catalog);
+	db_ledger_close(catalog->ledger);
 	intmap_release(&catalog->cache);
 	texts_release(&catalog->notes);
 	free(catalog);
 }
 
+struct kernel_map *catalog_kernel_map(struct catalog *catalog)
+{
+	return catalog->kernel_map;
+}
+
+struct db_ledger *catalog_ledger(struct catalog *catalog)
+{
+	return catalog->ledger;
+}
+
+struct jit_book *catalog_jit_book(struct catalog *catalog)
+{
+	return catalog->jit_book;
+}
+
+static bool has_content(const struct mapped_file *file)
+{
+	return file->kind != DB_IMAGE_UNKNOWN && file->kind != DB_IMAGE_CUT;
+}
+
 void catalog_request(struct catalog *catalog, struct mapped_file *file)
 {
-	if (file->kind == DB_IMAGE_ELF || file->kind == DB_IMAGE_KERNEL)
+	if (has_content(file))
 		vec_add(&catalog->requested, mapped_file_ref(file));
 }
 
@@ -279,6 +396,8 @@ int64_t catalog_surprised_at(struct catalog *catalog)
 
 const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *file, int64_t begun)
 {
+	if (!has_content(file))
+		return NULL;
 	/* From the first wait, so that a hung file delays only one slice. */
 	if (!file->awaited_since)
 		file->awaited_since = begun;
@@ -300,6 +419,39 @@ const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *
 	if (learnt && learnt->worth_retrying)
 		file->worth_retrying = true;
 	return learnt;
+}
+
+void catalog_count(struct catalog *catalog, struct mapped_file *file, uint64_t samples)
+{
+	pthread_mutex_lock(&catalog->lock);
+	const struct learnt *learnt =
+		file->image && file->image->ready ? &file->image->learnt : NULL;
+
+	pthread_mutex_unlock(&catalog->lock);
+	if (learnt && *learnt->id && db_ledger_warm(catalog->ledger, learnt->id, MAX(samples, 1)) &&
+	    learnt->facts.segments.len && (file->kind == DB_IMAGE_ELF || file->original))
+		keeping_request(catalog->keeping, file->original ? file->original : file, learnt,
+				&FOUND_NONE);
+}
+
+void catalog_end_slice(struct catalog *catalog, int64_t start)
+{
+	scoped(texts_release) struct texts notes = { 0 };
+
+	jit_book_end_slice(catalog->jit_book, start, &notes);
+	pthread_mutex_lock(&catalog->lock);
+	vec_each(note, &notes) {
+		if (catalog->notes_given++ < MOST_NOTES)
+			texts_add(&catalog->notes, "%s", *note);
+	}
+	pthread_mutex_unlock(&catalog->lock);
+	/* After a flush, the originals may be overwritten. */
+	catalog_await_copies(catalog);
+}
+
+bool catalog_await_copies(struct catalog *catalog)
+{
+	return keeping_await(catalog->keeping);
 }
 
 void catalog_take_notes(struct catalog *catalog, struct texts *notes)

@@ -3,13 +3,18 @@
 #pragma once
 
 #include "daemon/identify/learn.h"
-#include "daemon/track/mapped.h"
+#include "daemon/track/kernel_map.h"
+#include "libdb/ledger.h"
 
 struct catalog;
 
 /* `db` is borrowed. */
 NOT_NULL struct catalog *catalog_new(struct db_space *db);
 void catalog_free(struct catalog *catalog); /* accepts NULL */
+/* Each is borrowed. */
+struct kernel_map *catalog_kernel_map(struct catalog *catalog);
+struct db_ledger *catalog_ledger(struct catalog *catalog);
+struct jit_book *catalog_jit_book(struct catalog *catalog);
 /* Never blocks. Work begins when the requests are submitted, so that it can take a whole batch
  * of samples into account. Call both from one thread. */
 void catalog_request(struct catalog *catalog, struct mapped_file *file);
@@ -20,6 +25,12 @@ int64_t catalog_surprised_at(struct catalog *catalog);
  * Gives NULL if nothing could be learnt; the result lives as long as the file. */
 const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *file,
 				   int64_t begun);
+/* Counts a slice's samples of a file that was awaited, towards its claim to a copy. */
+void catalog_count(struct catalog *catalog, struct mapped_file *file, uint64_t samples);
+/* Stores what a slice that began at `start` still needs. Call it from the thread that awaits. */
+void catalog_end_slice(struct catalog *catalog, int64_t start);
+/* Gives the copies under way a moment to finish. Tells whether there were any, and they did. */
+bool catalog_await_copies(struct catalog *catalog);
 /* Forgets every content, after the database has. */
 void catalog_clear(struct catalog *catalog);
 /* Forgets the contents that nothing maps, so that the database may too. */

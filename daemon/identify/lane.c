@@ -10,10 +10,10 @@
 struct lane {
 	struct lane_config config;
 	pthread_mutex_t lock;
-	pthread_cond_t work, left;
+	pthread_cond_t work, left, done;
 	VEC(void *) jobs;
 	size_t next;
-	unsigned threads, idle;
+	unsigned threads, idle, busy;
 	int64_t last_start;
 	bool closing;
 };
@@ -26,6 +26,7 @@ struct lane *lane_new(const struct lane_config *config)
 	pthread_mutex_init(&lane->lock, NULL);
 	pthread_cond_init(&lane->work, NULL);
 	pthread_cond_init(&lane->left, NULL);
+	pthread_cond_init(&lane->done, NULL);
 	return lane;
 }
 
@@ -60,9 +61,12 @@ static void *serve(void *argument)
 
 	pthread_mutex_lock(&lane->lock);
 	for (void *job; (job = await_job(lane));) {
+		lane->busy++;
 		pthread_mutex_unlock(&lane->lock);
 		lane->config.run(lane->config.context, own, job);
 		pthread_mutex_lock(&lane->lock);
+		lane->busy--;
+		pthread_cond_broadcast(&lane->done);
 	}
 	pthread_mutex_unlock(&lane->lock);
 	if (lane->config.leave)
@@ -108,6 +112,27 @@ size_t lane_backlog(struct lane *lane)
 
 	pthread_mutex_unlock(&lane->lock);
 	return backlog;
+}
+
+bool lane_await(struct lane *lane, int64_t patience)
+{
+	int64_t begun = clock_monotonic();
+
+	lane_kick(lane);
+	pthread_mutex_lock(&lane->lock);
+	bool has_jobs = lane->busy || lane->next < lane->jobs.len;
+	bool had_jobs = has_jobs;
+
+	for (int timed_out = 0; has_jobs && !timed_out;) {
+		int64_t since = lane->busy ? MIN(lane->last_start, begun) : begun;
+		struct timespec deadline = ns_timespec(since + patience);
+
+		timed_out = pthread_cond_clockwait(&lane->done, &lane->lock, CLOCK_MONOTONIC,
+						   &deadline);
+		has_jobs = lane->busy || lane->next < lane->jobs.len;
+	}
+	pthread_mutex_unlock(&lane->lock);
+	return had_jobs && !has_jobs;
 }
 
 bool lane_close(struct lane *lane)

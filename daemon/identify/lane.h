@@ -23,6 +23,9 @@ void lane_push(struct lane *lane, void *job);
 /* Call after pushing, and now and then while jobs wait. */
 void lane_kick(struct lane *lane);
 size_t lane_backlog(struct lane *lane);
+/* Waits for the jobs, but not for one that was waited for in vain before. Tells whether there were
+ * any, and they are done. */
+bool lane_await(struct lane *lane, int64_t patience);
 /* Runs the remaining jobs and frees the lane. Gives false, freeing nothing, if a thread is stuck:
  * what its job uses must then stay too. */
 bool lane_close(struct lane *lane);

@@ -1,11 +1,16 @@
 #include "daemon/identify/learn.h"
 
 #include <elf.h>
+#include <stdio.h>
 
+#include "daemon/identify/jit/naming.h"
+#include "daemon/identify/locate.h"
 #include "libbase/file.h"
+#include "libdb/copies.h"
 #include "libdb/images.h"
 #include "libimage/debugfile.h"
 #include "libimage/running/kernel.h"
+#include "libimage/running/modules.h"
 
 static bool recall(struct db_space *db, struct learnt *out)
 {
@@ -30,35 +35,58 @@ static struct error *store(struct db_space *db, struct learnt *out, const struct
 	return NULL;
 }
 
-static struct error *ask_worker(struct worker *worker, int fd, const char *path,
+void found_file_close(struct found_file *found)
+{
+	fd_close(&found->fd);
+	fd_close(&found->root);
+	fd_close(&found->debug);
+}
+
+static int open_in_root(void *root, const char *path)
+{
+	scoped(fd_close) int found = locate_in_root(*(int *)root, path);
+	scoped(free_pointer) char *link = eformat("/proc/self/fd/%d", found);
+
+	return found < 0 ? -1 : debug_path_open(link);
+}
+
+uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, const char *path,
+			       const struct image_facts *facts)
+{
+	struct debug_search search = { .path = path,
+				       .build_id = facts->build_id,
+				       .debuglink = facts->debuglink,
+				       .debuglink_crc = facts->debuglink_crc,
+				       .open = open_in_root,
+				       .context = &found->root };
+	uint32_t flags = 0;
+
+	if (found->debug_was_sought)
+		return 0;
+	found->debug_was_sought = true;
+	if (found->root >= 0)
+		found->debug = debug_file_find(worker, &search, NULL, &flags);
+	fd_close(&found->root);
+	search.open = NULL;
+	if (found->debug < 0)
+		found->debug = debug_file_find(worker, &search, NULL, &flags);
+	return flags;
+}
+
+static struct error *ask_worker(struct worker *worker, struct found_file *found, const char *path,
 				struct image_facts *facts, struct symtab *symbols)
 {
-	TRY(image_open(worker, fd, facts));
-	if (!(facts->flags & IMAGE_ALL_SYMBOLS)) {
-		struct debug_search search = {
-			path, facts->build_id, facts->debuglink, facts->debuglink_crc, NULL, NULL,
-			NULL
-		};
-
-		facts->flags |= debug_file_attach(worker, &search, NULL) & IMAGE_ALL_SYMBOLS;
-	}
+	TRY(image_open(worker, found->fd, facts));
+	if (!(facts->flags & IMAGE_ALL_SYMBOLS))
+		facts->flags |=
+			found_file_seek_debug(found, worker, path, facts) & IMAGE_ALL_SYMBOLS;
 	return image_symbols(worker, symbols);
 }
 
-/* Deleting a file alters its change time too, but then also its count of links. */
-static bool is_unchanged(int fd, const struct stat *before)
-{
-	struct stat now;
-
-	return fstat(fd, &now) == 0 && now.st_size == before->st_size &&
-	       memcmp(&now.st_mtim, &before->st_mtim, sizeof(now.st_mtim)) == 0 &&
-	       (now.st_nlink != before->st_nlink ||
-		memcmp(&now.st_ctim, &before->st_ctim, sizeof(now.st_ctim)) == 0);
-}
-
-struct error *learn_file(struct db_space *db, struct worker *worker, int fd, const struct stat *st,
+struct error *learn_file(struct db_space *db, struct worker *worker, struct found_file *found,
 			 const char *path, struct learnt *out)
 {
+	int fd = found->fd;
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	char magic[SELFMAG];
 
@@ -68,10 +96,10 @@ struct error *learn_file(struct db_space *db, struct worker *worker, int fd, con
 	struct error *err = NULL;
 
 	if (!recall(db, out)) {
-		err = ask_worker(worker, fd, path, &out->facts, &symbols);
+		err = ask_worker(worker, found, path, &out->facts, &symbols);
 		image_close(worker);
 	}
-	if (!is_unchanged(fd, st)) {
+	if (!file_is_unchanged(fd, &found->st)) {
 		error_free(err);
 		learnt_release(out);
 		*out = (struct learnt){ .worth_retrying = true };
@@ -80,7 +108,7 @@ struct error *learn_file(struct db_space *db, struct worker *worker, int fd, con
 	return err || out->stored ? err : store(db, out, &symbols);
 }
 
-struct error *learn_kernel(struct db_space *db, struct learnt *out)
+static struct error *learn_kernel(struct db_space *db, struct learnt *out)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	uint64_t base = kernel_base(KALLSYMS);
@@ -96,8 +124,62 @@ struct error *learn_kernel(struct db_space *db, struct learnt *out)
 	return err;
 }
 
+static struct error *learn_module(struct db_space *db, const struct mapped_file *file,
+				  struct learnt *out)
+{
+	scoped(symtab_release) struct symtab symbols = { 0 };
+	scoped(free_pointer) char *name = estrndup(file->path + 1, strlen(file->path) - 2);
+	const struct mapping *mapping = &file->mapping;
+
+	/* The kernel decides where the sections go. Without a build id, nothing ties one loading of
+	 * a module to the next. */
+	kernel_identify(out->id, &out->facts);
+	scoped(free_pointer) char *identity =
+		eformat("%s %s %s %" PRIx64 " %" PRIx64, out->id, name, file->label,
+			mapping->offset, *file->label ? 0 : hash_word(hash_seed, mapping->inode));
+
+	image_id_of_bytes(identity, strlen(identity), out->id);
+	if (recall(db, out))
+		return NULL;
+	snprintf(out->facts.build_id, sizeof(out->facts.build_id), "%s", file->label);
+	kernel_read_module_symbols(KALLSYMS, file->path, mapping->start, mapping->end,
+				   mapping->offset, &symbols);
+	if (module_instance(name) != mapping->inode || !symbols.symbols.len)
+		return error_remedy(
+			error_failed("it was unloaded before its symbols could be read"),
+			"give reports the directory of its file with --debug-dir");
+	out->facts.flags = IMAGE_ALL_SYMBOLS;
+	return store(db, out, &symbols);
+}
+
+/* Its name has a hash of its instructions. */
+static struct error *learn_program(struct db_space *db, const struct mapped_file *file,
+				   struct learnt *out)
+{
+	scoped(symtab_release) struct symtab symbols = { 0 };
+	uint64_t size = file->mapping.end - file->mapping.start;
+	scoped(free_pointer) char *identity = eformat("%s %" PRIu64, file->label, size);
+
+	image_id_of_bytes(identity, strlen(identity), out->id);
+	if (recall(db, out))
+		return NULL;
+	symtab_add(&symbols, 0, size, file->label);
+	out->facts.flags = IMAGE_ALL_SYMBOLS;
+	return store(db, out, &symbols);
+}
+
+struct error *learn_kernel_code(struct db_space *db, const struct mapped_file *file,
+				struct learnt *out)
+{
+	if (file->kind == DB_IMAGE_KERNEL)
+		return learn_kernel(db, out);
+	return file->kind == DB_IMAGE_MODULE ? learn_module(db, file, out)
+					     : learn_program(db, file, out);
+}
+
 void learnt_release(struct learnt *learnt)
 {
+	jit_source_free(learnt->jit);
 	if (learnt->pinned_in)
 		db_image_unpin(learnt->pinned_in, learnt->id);
 	image_facts_release(&learnt->facts);

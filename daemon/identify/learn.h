@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "daemon/track/mapped.h"
 #include "libdb/space.h"
 #include "libimage/digest.h"
 #include "libimage/image.h"
@@ -13,12 +14,31 @@ struct learnt {
 	bool stored;		  /* its symbols are in the database */
 	bool worth_retrying;
 	struct db_space *pinned_in;
+	struct jit_source *jit; /* in place of all that, for a process's JIT code */
 };
 
-/* Each fills in as much as it can, even when it fails. A file that is not ELF is no error.
- * `st` is how the file was when it was found. */
-MUST_USE struct error *learn_file(struct db_space *db, struct worker *worker, int fd,
-				  const struct stat *st, const char *path, struct learnt *out);
-/* The segment's offset is where the kernel was loaded. */
-MUST_USE struct error *learn_kernel(struct db_space *db, struct learnt *out);
+/* An image's file, while it is being read and copied. Descriptors are -1 where there is none. */
+struct found_file {
+	int fd;
+	struct stat st; /* how it was when it was found */
+	int root;	/* the process's */
+	int debug;
+	bool debug_was_sought;
+};
+
+#define FOUND_NONE ((struct found_file){ .fd = -1, .root = -1, .debug = -1 })
+
+void found_file_close(struct found_file *found);
+/* Looks for its debug file in the process's root, and then in ours, unless that was done. The
+ * worker holds the file afterwards. Gives its image flags. */
+uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, const char *path,
+			       const struct image_facts *facts);
+
+/* Each fills in as much as it can, even when it fails. A file that is not ELF is no error. */
+MUST_USE struct error *learn_file(struct db_space *db, struct worker *worker,
+				  struct found_file *found, const char *path, struct learnt *out);
+/* For the kernel itself, a module or a BPF program. The offset of the kernel's segment is where it
+ * was loaded. */
+MUST_USE struct error *learn_kernel_code(struct db_space *db, const struct mapped_file *file,
+					 struct learnt *out);
 void learnt_release(struct learnt *learnt);

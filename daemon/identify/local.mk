@@ -1,5 +1,10 @@
 libdaemon_a_SOURCES += \
-	daemon/identify/catalog.c daemon/identify/catalog.h daemon/identify/lane.c \
-	daemon/identify/lane.h daemon/identify/learn.c daemon/identify/learn.h \
-	daemon/identify/locate.c daemon/identify/locate.h daemon/identify/translate.c \
-	daemon/identify/translate.h
+	daemon/identify/catalog.c daemon/identify/catalog.h daemon/identify/jit/files.c \
+	daemon/identify/jit/files.h daemon/identify/jit/index.c daemon/identify/jit/index.h \
+	daemon/identify/jit/naming.c daemon/identify/jit/naming.h daemon/identify/jit/volume.c \
+	daemon/identify/jit/volume.h daemon/identify/keeping.c daemon/identify/keeping.h \
+	daemon/identify/lane.c daemon/identify/lane.h daemon/identify/learn.c \
+	daemon/identify/learn.h daemon/identify/locate.c daemon/identify/locate.h \
+	daemon/identify/translate.c daemon/identify/translate.h
+libdb_a_SOURCES += \
+	libdb/ledger.c libdb/ledger.h

@@ -1,10 +1,16 @@
 #include "daemon/identify/locate.h"
 
+#include <linux/openat2.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "daemon/track/snapshot.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
+
+#define PIECE (256 << 10)
+/* How many pages a segment's offset may lag behind its address, compared with the one before. */
+#define MOST_SKEW 4
 
 /* Gives false for a stamp from another clock, which tells nothing. */
 static bool as_monotonic(struct timespec stamp, int64_t *out)
@@ -51,16 +57,17 @@ static bool maps_as(int path_fd, const struct mapping *wanted)
 	for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
 		struct mapping found;
 
-		if (maps_line_parse(line, false, &found) && found.start == (uintptr_t)probe)
+		if (maps_line_parse(line, &found) && found.start == (uintptr_t)probe)
 			return found.device == wanted->device && found.inode == wanted->inode;
 	}
 	return false;
 }
 
-static int try_path(const struct mapped_file *file, const char *path, bool through_process,
-		    struct stat *st)
+/* Takes over the candidate, and gives it back if it is the file. */
+static int verify(const struct mapped_file *file, int candidate, bool through_process,
+		  struct stat *st)
 {
-	scoped(fd_close) int fd = open(path, O_PATH | O_CLOEXEC);
+	scoped(fd_close) int fd = candidate;
 	const struct mapping *mapping = &file->mapping;
 
 	if (fd < 0 || fstat(fd, st) != 0 || !S_ISREG(st->st_mode))
@@ -68,7 +75,7 @@ static int try_path(const struct mapped_file *file, const char *path, bool throu
 	/* The inode could not be reused before the sample, being mapped. After it, it may have been
 	 * reused or overwritten, unless the process holds it still: then a later change time only
 	 * shows that it was renamed or deleted. */
-	if (!unchanged_since_sample(st, file) &&
+	if (!mapped_file_is_dump(file) && !unchanged_since_sample(st, file) &&
 	    !(through_process && stamp_precedes_sample(st->st_mtim, file)))
 		return -1;
 	if ((st->st_dev == mapping->device && st->st_ino == mapping->inode) || maps_as(fd, mapping))
@@ -76,19 +83,102 @@ static int try_path(const struct mapped_file *file, const char *path, bool throu
 	return -1;
 }
 
+PRINTF(2) static int open_proc(uint32_t tid, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	scoped(free_pointer) char *name = evformat(format, args);
+	scoped(free_pointer) char *path = eformat("/proc/%u/%s", tid, name);
+
+	va_end(args);
+	return tid ? open(path, O_PATH | O_CLOEXEC) : -1;
+}
+
+int locate_in_root(int root, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+	if (fd < 0 && (errno == ENOSYS || errno == EPERM)) /* before Linux 5.6, or filtered */
+		return openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+	return fd;
+}
+
+int locate_root(const struct mapped_file *file)
+{
+	int root = -1;
+
+	for (size_t i = 0; i < WITNESS_COUNT && root < 0; i++)
+		root = open_proc(file->witnesses[i], "root");
+	return root;
+}
+
 int locate_mapped_file(const struct mapped_file *file, struct stat *st)
 {
-	scoped(texts_release) struct texts paths = { 0 };
-	int fd = try_path(file, file->raw_path, false, st);
+	const uint32_t *witnesses = file->witnesses;
+	int fd = verify(file, open(file->raw_path, O_PATH | O_CLOEXEC), false, st);
 
-	if (fd >= 0)
-		return fd;
-	/* The first needs CAP_SYS_ADMIN. */
-	texts_add(&paths, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, file->sampled_tid,
-		  file->mapping.start, file->mapping.end);
-	texts_add(&paths, "/proc/%u/exe", file->sampled_tid);
-	texts_add(&paths, "/proc/%u/root%s", file->sampled_tid, file->raw_path);
-	for (size_t i = 0; i < paths.len && fd < 0; i++)
-		fd = try_path(file, paths.at[i], i < 2, st);
+	for (size_t i = 0; i < WITNESS_PARENT && fd < 0; i++) {
+		/* This needs CAP_SYS_ADMIN. */
+		fd = verify(file,
+			    open_proc(witnesses[i], "map_files/%" PRIx64 "-%" PRIx64,
+				      file->mapping.start, file->mapping.end),
+			    true, st);
+		if (fd < 0)
+			fd = verify(file, open_proc(witnesses[i], "exe"), true, st);
+	}
+	/* The last is the host's root, for a daemon that has one of its own. */
+	for (size_t i = 0; i <= WITNESS_COUNT && fd < 0; i++)
+		fd = verify(
+			file,
+			open_proc(i < WITNESS_COUNT ? witnesses[i] : 1, "root%s", file->raw_path),
+			false, st);
 	return fd;
+}
+
+/* The memory may reach past the file's end by less than a page. */
+static bool has_same_bytes(int memory, const struct mapping *place, int fd, uint64_t offset)
+{
+	scoped(buf_release) struct buf ours = { 0 };
+	scoped(buf_release) struct buf theirs = { 0 };
+	uint64_t size = place->end - place->start;
+	struct stat st;
+
+	if (fstat(fd, &st) != 0 || offset >= (uint64_t)st.st_size ||
+	    size >= (uint64_t)st.st_size - offset + (uint64_t)getpagesize())
+		return false;
+	size = MIN(size, (uint64_t)st.st_size - offset);
+	for (uint64_t at = 0; at < size; at += ours.len) {
+		size_t len = MIN(size - at, at ? PIECE : 4096);
+
+		ours.len = theirs.len = 0;
+		if (failed(fd_read_at(fd, offset + at, len, &ours)) ||
+		    failed(fd_read_at(memory, place->start + at, len, &theirs)) ||
+		    memcmp(ours.data, theirs.data, len) != 0)
+			return false;
+	}
+	return true;
+}
+
+bool locate_copy(struct mapped_file *file, int found)
+{
+	const struct mapping *place = &file->original->mapping;
+	scoped(fd_close) int fd = file_reopen(found);
+	scoped(fd_close) int memory = -1;
+
+	for (size_t i = 0; i < WITNESS_PARENT && memory < 0; i++) {
+		scoped(fd_close) int path = open_proc(file->witnesses[i], "mem");
+
+		memory = path < 0 ? -1 : file_reopen(path);
+	}
+	for (int skew = 0; memory >= 0 && skew <= MOST_SKEW; skew++) {
+		uint64_t offset = place->offset - (uint64_t)(skew * getpagesize());
+
+		if (has_same_bytes(memory, place, fd, offset)) {
+			file->copy_offset = offset;
+			return true;
+		}
+	}
+	return false;
 }

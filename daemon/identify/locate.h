@@ -5,7 +5,16 @@
 
 #include "daemon/track/mapped.h"
 
-/* Gives an O_PATH descriptor of a regular file and fills `st`, or gives -1. */
+/* Gives an O_PATH descriptor of a regular file and fills `st`, or gives -1. A jitdump may have
+ * grown since the sample; any other file has not changed. */
 int locate_mapped_file(const struct mapped_file *file, struct stat *st);
 /* Whether the file that `st` describes has surely been as it is since the samples. */
 bool unchanged_since_sample(const struct stat *st, const struct mapped_file *file);
+/* An O_PATH descriptor of the process's root directory, or -1. If the process has gone, it is that
+ * of the nearest process that started it. */
+int locate_root(const struct mapped_file *file);
+/* An O_PATH descriptor of what `path` means under `root`, whatever links lie on the way; or -1. */
+int locate_in_root(int root, const char *path);
+/* Whether anonymous memory holds the bytes of its original, which `found` is. If so, sets its
+ * `copy_offset`. */
+bool locate_copy(struct mapped_file *file, int found);

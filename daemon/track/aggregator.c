@@ -10,6 +10,7 @@ void raw_slice_free(struct raw_slice *slice)
 	vec_each(file, &slice->files)
 		mapped_file_unref(*file);
 	vec_release(&slice->files);
+	vec_release(&slice->times);
 	db_batch_release(&slice->batch);
 	free(slice);
 }
@@ -77,7 +78,8 @@ uint32_t aggregator_frame(struct aggregator *aggregator, uint32_t caller, struct
 }
 
 void aggregator_count(struct aggregator *aggregator, struct context_handle context, uint32_t caller,
-		      struct mapped_file *file, uint64_t offset, const struct sample *sample)
+		      struct mapped_file *file, uint64_t offset, const struct sample *sample,
+		      int64_t time)
 {
 	struct db_batch *batch = &aggregator->open->batch;
 	struct db_tables *tables = &batch->tables;
@@ -92,8 +94,12 @@ void aggregator_count(struct aggregator *aggregator, struct context_handle conte
 
 	if (recent->hash == hash && recent->entry - 1 < batch->rows.len)
 		row = &batch->rows.at[recent->entry - 1];
-	if (!row || row->address != offset || row->image != key.image ||
-	    row->context != key.context || row->caller != caller) {
+	if (time) {
+		vec_add(&aggregator->open->times, time);
+		key.slice = (uint32_t)aggregator->open->times.len;
+		row = vec_add(&batch->rows, key);
+	} else if (!row || row->slice || row->address != offset || row->image != key.image ||
+		   row->context != key.context || row->caller != caller) {
 		row = vec_add(&batch->rows, key);
 		*recent = (struct hash_slot){ hash, (uint32_t)batch->rows.len };
 	}

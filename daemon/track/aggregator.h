@@ -11,10 +11,12 @@
 #define RECENT_ROWS 2048
 
 /* A closed slice whose files are not identified yet. In its rows and frames, `image` is a position
- * in `files`, and `address` an offset in that file. */
+ * in `files`, and `address` an offset in that file. A row's `slice` is 0, or for a single sample
+ * whose time matters, a position in `times` plus one. */
 struct raw_slice {
 	struct db_batch batch; /* with one slice, one setup, and a tally for each event */
 	VEC(struct mapped_file *) files;
+	VEC(int64_t) times;
 };
 
 void raw_slice_free(struct raw_slice *slice); /* accepts NULL */
@@ -50,8 +52,10 @@ struct context_handle aggregator_context(struct aggregator *aggregator,
 /* Gives the frame's number, for use as a `caller`; 0 is no caller. */
 uint32_t aggregator_frame(struct aggregator *aggregator, uint32_t caller, struct mapped_file *file,
 			  uint64_t offset);
+/* `time` is 0 unless the names depend on it, as those of JIT code do. */
 void aggregator_count(struct aggregator *aggregator, struct context_handle context, uint32_t caller,
-		      struct mapped_file *file, uint64_t offset, const struct sample *sample);
+		      struct mapped_file *file, uint64_t offset, const struct sample *sample,
+		      int64_t time);
 /* Whether the slice should end early, to bound its memory. */
 bool aggregator_is_full(const struct aggregator *aggregator);
 /* Closes the slice and opens the next. The caller fills in its times, setup and losses. */

@@ -11,14 +11,17 @@ size_t undeleted_length(const char *path)
 
 static enum db_image_kind classify(const char **path)
 {
-	static const char *const anonymous[] = { "//anon", "[anon",	     "[heap]",	  "[stack",
-						 "/SYSV",  "/anon_hugepage", "/dev/zero", "[jit]" };
+	/* The two memfds are those of .NET and of Android's runtime. */
+	static const char *const anonymous[] = { "//anon",	    "[anon",  "[heap]",
+						 "[stack",	    "/SYSV",  "/anon_hugepage",
+						 "/dev/zero",	    JIT_PATH, "/memfd:doublemapper",
+						 "/memfd:jit-cache" };
 	bool is_anonymous = !**path;
 
 	for (size_t i = 0; i < ARRAY_LEN(anonymous); i++)
 		is_anonymous = is_anonymous || text_after(*path, anonymous[i]);
 	if (is_anonymous) {
-		*path = "[jit]";
+		*path = JIT_PATH;
 		return DB_IMAGE_JIT;
 	}
 	if (streq(*path, KERNEL_PATH))
@@ -31,9 +34,9 @@ static enum db_image_kind classify(const char **path)
 	return DB_IMAGE_UNKNOWN;
 }
 
-struct mapped_file *mapped_file_new(const char *path, const struct mapping *mapping)
+static struct mapped_file *allocate(enum db_image_kind kind, const char *path,
+				    const struct mapping *mapping)
 {
-	enum db_image_kind kind = classify(&path);
 	size_t len = undeleted_length(path);
 	size_t raw_size = path[len] ? strlen(path) + 1 : 0;
 	struct mapped_file *file = ecalloc(1, sizeof(*file) + len + 1 + raw_size);
@@ -41,17 +44,59 @@ struct mapped_file *mapped_file_new(const char *path, const struct mapping *mapp
 	file->refs = 1;
 	file->kind = kind;
 	file->mapping = *mapping;
-	/* Without a file, the offset that the kernel reports means nothing. */
-	if (kind != DB_IMAGE_ELF)
-		file->mapping.offset = kind == DB_IMAGE_VDSO ? 0 : mapping->start;
 	memcpy(file->path, path, len);
 	file->raw_path = raw_size ? memcpy(file->path + len + 1, path, raw_size) : file->path;
 	return file;
 }
 
+struct mapped_file *mapped_file_new(const char *path, const struct mapping *mapping)
+{
+	enum db_image_kind kind = classify(&path);
+	struct mapped_file *file = allocate(kind, path, mapping);
+
+	/* Without a file, the offset that the kernel reports means nothing. */
+	if (kind != DB_IMAGE_ELF)
+		file->mapping.offset = kind == DB_IMAGE_VDSO ? 0 : mapping->start;
+	return file;
+}
+
+struct mapped_file *mapped_file_in_kernel(enum db_image_kind kind, const char *path,
+					  const char *label, const struct mapping *mapping)
+{
+	struct mapped_file *file = allocate(kind, path, mapping);
+
+	file->label = estrdup(label);
+	return file;
+}
+
+struct mapped_file *mapped_file_in_place_of(const struct mapped_file *original, uint64_t start,
+					    uint64_t end)
+{
+	struct mapping place = { start, end, .offset = start };
+	struct mapped_file *file = allocate(DB_IMAGE_JIT, JIT_PATH, &place);
+
+	place.offset = original->mapping.offset + (start - original->mapping.start);
+	place.device = original->mapping.device;
+	place.inode = original->mapping.inode;
+	file->original = allocate(original->kind, original->raw_path, &place);
+	return file;
+}
+
 struct mapped_file *mapped_file_renew(const struct mapped_file *file)
 {
-	return mapped_file_new(file->raw_path, &file->mapping);
+	struct mapped_file *fresh = allocate(file->kind, file->raw_path, &file->mapping);
+
+	fresh->label = file->label ? estrdup(file->label) : NULL;
+	if (file->original)
+		fresh->original =
+			allocate(DB_IMAGE_ELF, file->original->raw_path, &file->original->mapping);
+	return fresh;
+}
+
+bool mapped_file_is_dump(const struct mapped_file *file)
+{
+	return file->kind == DB_IMAGE_ELF && text_ends_with(file->path, ".dump") &&
+	       text_after(path_base(file->path), "jit-");
 }
 
 struct mapped_file *mapped_file_ref(struct mapped_file *file)
@@ -66,5 +111,8 @@ void mapped_file_unref(struct mapped_file *file)
 		return;
 	if (file->image)
 		file->release_image(file->image);
+	mapped_file_unref(file->original);
+	mapped_file_unref(file->dump);
+	free(file->label);
 	free(file);
 }

@@ -19,6 +19,61 @@ void thread_rename(struct thread *thread, const char *comm)
 		memcpy(process->comm, thread->comm, COMM_SIZE);
 }
 
+struct mapped_file **process_jit(struct process *process)
+{
+	if (!process->jit) {
+		process->jit = mapped_file_new(JIT_PATH, &(struct mapping){ 0 });
+		process->jit->dump = process->dump ? mapped_file_ref(process->dump) : NULL;
+		process->jit->born_at = process->born_at;
+	}
+	return &process->jit;
+}
+
+static void note_dump(struct process *process, struct mapped_file *file)
+{
+	if (!mapped_file_is_dump(file) ||
+	    (process->dump && process->dump->mapping.inode == file->mapping.inode))
+		return;
+	mapped_file_unref(TAKE(process->jit));
+	mapped_file_unref(process->dump);
+	process->dump = mapped_file_ref(file);
+}
+
+void process_map(struct process *process, struct mapped_file *file)
+{
+	struct region whole = { file->mapping.start, file->mapping.end, 0, file };
+	VEC(struct mapped_file *) copies = { 0 };
+
+	/* Loaders copy code into anonymous memory to give it huge pages. */
+	for (const struct region *old = space_next(&process->space, whole.start);
+	     file->kind == DB_IMAGE_JIT && old && old->start < whole.end;
+	     old = space_next(&process->space, old->end)) {
+		const struct mapped_file *original = old->file->original && !old->file->is_no_copy
+							     ? old->file->original
+							     : old->file;
+
+		if (original->kind == DB_IMAGE_ELF)
+			vec_add(&copies,
+				mapped_file_in_place_of(original, MAX(old->start, whole.start),
+							MIN(old->end, whole.end)));
+	}
+	note_dump(process, file);
+	space_map(&process->space, whole);
+	vec_each(copy, &copies)
+		space_map(&process->space, (struct region){ (*copy)->mapping.start,
+							    (*copy)->mapping.end, 0, *copy });
+	vec_release(&copies);
+}
+
+static void release_memory(struct process *process, int64_t now)
+{
+	if (process->jit)
+		process->jit->ended_at = now;
+	mapped_file_unref(TAKE(process->jit));
+	mapped_file_unref(TAKE(process->dump));
+	space_release(&process->space);
+}
+
 static void free_thread(struct processes *all, struct thread *thread)
 {
 	struct process *process = thread->process;
@@ -29,7 +84,7 @@ static void free_thread(struct processes *all, struct thread *thread)
 		return;
 	if (!process->replaced)
 		intmap_remove(&all->by_pid, process->pid);
-	space_release(&process->space);
+	release_memory(process, 0);
 	free(process->app);
 	free(process);
 }
@@ -56,7 +111,7 @@ void processes_forget(struct processes *all, uint32_t pid)
 
 	if (old) {
 		old->replaced = true;
-		space_release(&old->space);
+		release_memory(old, 0);
 	}
 }
 
@@ -107,14 +162,28 @@ void processes_fork(struct processes *all, const struct record *record)
 	if (record->pid != record->parent.pid) {
 		process = add_process(all, record->pid, process->app);
 		space_copy(&process->space, &parent->process->space);
+		process->born_at = record->time;
+		process->elders[0] = record->parent.pid;
+		memcpy(process->elders + 1, parent->process->elders,
+		       sizeof(process->elders) - sizeof(*process->elders));
 	}
 	add_thread(all, process, record->tid, parent->comm, 0);
 }
 
+/* For a process that goes on under a new entry. */
+static void inherit_origin(struct process *process, const struct process *old)
+{
+	process->born_at = old->born_at;
+	memcpy(process->elders, old->elders, sizeof(process->elders));
+}
+
 void processes_exec(struct processes *all, const struct record *record)
 {
+	const struct process *old = intmap_get(&all->by_pid, record->pid);
 	struct process *process = add_process(all, record->pid, NULL);
 
+	if (old)
+		inherit_origin(process, old);
 	process->awaits_app = true;
 	add_thread(all, process, record->tid, record->text, 0);
 }
@@ -127,7 +196,7 @@ void processes_exit(struct processes *all, const struct record *record)
 		return;
 	thread->ended_at = MAX(record->time, 1);
 	if (!--thread->process->running)
-		space_release(&thread->process->space);
+		release_memory(thread->process, record->time);
 }
 
 /* /proc tells how things are now. Where that differs from what we knew, it is not known since when.
@@ -142,6 +211,8 @@ static struct region adopt_region(const struct space *old, struct mapped_file *f
 		if (mapping->start >= FIXED_ADDRESSES)
 			region.valid_from = 0;
 	} else if (known->file->kind == file->kind &&
+		   (!known->file->original ||
+		    (known->start <= mapping->start && known->end >= mapping->end)) &&
 		   known->file->mapping.inode == mapping->inode &&
 		   known->file->mapping.device == mapping->device &&
 		   region_offset(known, mapping->start) == mapping->offset) {
@@ -154,16 +225,24 @@ static struct region adopt_region(const struct space *old, struct mapped_file *f
 
 void processes_adopt(struct processes *all, const struct process_snapshot *snapshot)
 {
-	static const struct process unknown;
-	const struct process *old = intmap_get(&all->by_pid, snapshot->pid);
+	struct process unknown = { .elders = { snapshot->parent } };
+	struct process *old = intmap_get(&all->by_pid, snapshot->pid);
 	struct space space = { 0 };
 
 	if (!old)
 		old = &unknown;
 	vec_each(file, &snapshot->files)
 		space_map(&space, adopt_region(&old->space, *file, snapshot->time));
+	bool is_same = old->app && snapshot->app && streq(old->app, snapshot->app);
+	struct mapped_file *jit = is_same ? TAKE(old->jit) : NULL;
+	struct mapped_file *dump = is_same ? TAKE(old->dump) : NULL;
 	struct process *process = add_process(all, snapshot->pid, snapshot->app);
 
+	inherit_origin(process, is_same ? old : &unknown);
+	process->jit = jit;
+	process->dump = dump;
+	vec_each(file, &snapshot->files)
+		note_dump(process, *file);
 	process->space = space;
 	process->next_reading = old->next_reading;
 	process->readings = old->readings;

@@ -17,7 +17,10 @@ struct process {
 	char comm[COMM_SIZE]; /* of its threads, while they all had the same */
 	bool names_differ;
 	struct space space;
-	int64_t next_reading; /* when /proc may next be read for it */
+	struct mapped_file *jit, *dump; /* see struct mapped_file; NULL until they turn up */
+	int64_t born_at;		/* 0 if unknown; exec does not change it */
+	uint32_t elders[WITNESS_COUNT - WITNESS_PARENT]; /* its parent, and so on up */
+	int64_t next_reading;				 /* when /proc may next be read for it */
 	uint32_t readings;
 };
 
@@ -58,3 +61,7 @@ void processes_reap(struct processes *all, int64_t cutoff);
 void processes_release(struct processes *all);
 
 void thread_rename(struct thread *thread, const char *comm);
+/* Takes over the reference to a file that the process has just mapped. */
+void process_map(struct process *process, struct mapped_file *file);
+/* Where the one file that stands for all its JIT code is kept. */
+NOT_NULL struct mapped_file **process_jit(struct process *process);

@@ -115,13 +115,13 @@ static void restore_newlines(char *path)
 }
 
 /* 7f0000-7f1000 r-xp 00001000 fe:00 1234      /path */
-const char *maps_line_parse(char *line, bool only_executable, struct mapping *out)
+const char *maps_line_parse(char *line, struct mapping *out)
 {
 	out->start = strtoull(line, &line, 16);
 	if (*line != '-')
 		return NULL;
 	out->end = strtoull(line + 1, &line, 16);
-	if (strnlen(line, 6) < 6 || (only_executable && line[3] != 'x'))
+	if (strnlen(line, 6) < 6 || *line != ' ')
 		return NULL;
 	out->offset = strtoull(line + 5, &line, 16);
 	unsigned major = (unsigned)strtoul(line, &line, 16);
@@ -134,22 +134,78 @@ const char *maps_line_parse(char *line, bool only_executable, struct mapping *ou
 	return line;
 }
 
+/* /proc spells paths from our root, and records from the process's own. */
+static const char *below_root(const char *path, const char *root)
+{
+	const char *below = *root && !streq(root, "/") ? text_after(path, root) : NULL;
+
+	return below && *below == '/' ? below : path;
+}
+
+static void read_link(uint32_t pid, uint32_t tid, const char *name, char out[PATH_MAX])
+{
+	char link[64];
+
+	snprintf(link, sizeof(link), "/proc/%u/task/%u/%s", pid, tid, name);
+	ssize_t len = readlink(link, out, PATH_MAX - 1);
+
+	out[MAX(len, 0)] = 0;
+}
+
+/* Anonymous code amid the mappings of one file is likely a copy of what lay between them. */
+static void suspect_copy(struct mapped_file **file, const char *path, const struct mapping *before,
+			 const struct mapping *after)
+{
+	const struct mapping place = (*file)->mapping;
+
+	if ((*file)->kind != DB_IMAGE_JIT || before->end != place.start || !before->inode ||
+	    before->inode != after->inode || before->offset >= after->offset)
+		return;
+	struct mapped_file *original = mapped_file_new(path, before);
+
+	if (original->kind == DB_IMAGE_ELF) {
+		mapped_file_unref(*file);
+		*file = mapped_file_in_place_of(original, place.start, place.end);
+	}
+	mapped_file_unref(original);
+}
+
+static void add_mappings(char *maps, const char *root, struct process_snapshot *out)
+{
+	struct mapping before[2] = { 0 };
+
+	for (char *line; (line = strsep(&maps, "\n"));) {
+		const char *access = strchr(line, ' ');
+		struct mapping mapping;
+		const char *path = maps_line_parse(line, &mapping);
+
+		if (!path)
+			continue;
+		path = below_root(path, root);
+		if (out->files.len)
+			suspect_copy(&out->files.at[out->files.len - 1], path, &before[1],
+				     &mapping);
+		if (access[3] == 'x')
+			vec_add(&out->files, mapped_file_new(path, &mapping));
+		before[1] = before[0];
+		before[0] = mapping;
+	}
+}
+
 static bool read_memory(uint32_t tid, struct process_snapshot *out)
 {
 	scoped(buf_release) struct buf text = { 0 };
-	scoped(free_pointer) char *link = eformat("/proc/%u/task/%u/exe", out->pid, tid);
-	char app[PATH_MAX] = "";
+	char root[PATH_MAX];
+	char exe[PATH_MAX];
 
 	if (!read_task_file(out->pid, tid, "maps", &text))
 		return false;
-	for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
-		struct mapping mapping;
-		const char *path = maps_line_parse(line, true, &mapping);
+	read_link(out->pid, tid, "root", root);
+	read_link(out->pid, tid, "exe", exe);
+	add_mappings(buf_text(&text), root, out);
+	const char *app = below_root(exe, root);
 
-		if (path)
-			vec_add(&out->files, mapped_file_new(path, &mapping));
-	}
-	if (readlink(link, app, sizeof(app) - 1) > 0)
+	if (*app)
 		out->app = estrndup(app, undeleted_length(app));
 	return true;
 }

@@ -27,8 +27,8 @@ struct pids {
 /* Gives false if the process has gone. Release `out` either way. */
 bool snapshot_take(uint32_t pid, struct process_snapshot *out);
 void snapshot_release(struct process_snapshot *snapshot);
-/* Gives the path, within `line`, of a line of a maps file; NULL if the line is not wanted. */
-const char *maps_line_parse(char *line, bool only_executable, struct mapping *out);
+/* Gives the path, within `line`, of a line of a maps file; NULL if the line is malformed. */
+const char *maps_line_parse(char *line, struct mapping *out);
 
 void pids_of_all(struct pids *out);
 void pids_of_threads(uint32_t pid, struct pids *out);

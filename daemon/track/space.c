@@ -61,6 +61,17 @@ void space_map(struct space *space, struct region region)
 	memcpy(&space->regions.at[first], pieces, count * sizeof(region));
 }
 
+void space_unmap(struct space *space, uint64_t address)
+{
+	struct region *region = space_find(space, address);
+
+	if (!region)
+		return;
+	mapped_file_unref(region->file);
+	memmove(region, region + 1,
+		(size_t)(space->regions.at + --space->regions.len - region) * sizeof(*region));
+}
+
 void space_copy(struct space *to, const struct space *from)
 {
 	vec_reserve(&to->regions, from->regions.len);

@@ -16,6 +16,8 @@ struct space {
 
 /* Takes over a reference to the region's file, and cuts away whatever the region overlaps. */
 void space_map(struct space *space, struct region region);
+/* Removes the region that holds `address`, if any. */
+void space_unmap(struct space *space, uint64_t address);
 /* The first region that ends above `address`, or NULL. */
 struct region *space_next(const struct space *space, uint64_t address);
 /* Fills an empty space. */

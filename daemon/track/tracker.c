@@ -71,7 +71,7 @@ static void renew(struct mapped_file **file, uint32_t attempts)
 }
 
 static struct mapped_file *sampled(struct tracker *tracker, struct mapped_file **file,
-				   const struct record *record)
+				   const struct process *process, const struct record *record)
 {
 	/* The first sample may have come from a child that was gone before anyone could look. */
 	if (atomic_load_explicit(&(*file)->worth_retrying, memory_order_relaxed) &&
@@ -80,23 +80,38 @@ static struct mapped_file *sampled(struct tracker *tracker, struct mapped_file *
 	atomic_store_explicit(&(*file)->last_sampled_at, record->time, memory_order_relaxed);
 	if (!(*file)->sampled_at) {
 		(*file)->sampled_at = MAX(record->time, 1);
-		(*file)->sampled_tid = record->tid;
+		(*file)->witnesses[WITNESS_THREAD] = record->tid;
+		(*file)->witnesses[WITNESS_PROCESS] = record->pid;
+		memcpy((*file)->witnesses + WITNESS_PARENT, process->elders,
+		       sizeof(process->elders));
 		tracker->config.identify(tracker->config.context, *file);
 	}
 	return *file;
 }
 
-/* The file is NULL where no mapping is known to have held the address at that time. */
+/* The file is NULL where no mapping is known to have held the address at that time. It is
+ * mapped_file_is_jit() for generated code. */
 static struct location locate(struct tracker *tracker, struct process *process,
 			      const struct record *record, enum cpu_mode mode, uint64_t address)
 {
-	if (mode == MODE_KERNEL)
-		return (struct location){ sampled(tracker, &tracker->kernel, record), address };
-	struct region *region = mode == MODE_USER ? space_find(&process->space, address) : NULL;
+	struct region *region = NULL;
 
+	if (mode == MODE_KERNEL) {
+		if (tracker->config.kernel)
+			region = kernel_map_find(tracker->config.kernel, address, record->time);
+		if (!region)
+			return (struct location){
+				sampled(tracker, &tracker->kernel, process, record), address
+			};
+	} else if (mode == MODE_USER) {
+		region = space_find(&process->space, address);
+	}
 	if (!region || record->time < region->valid_from)
 		return (struct location){ 0 };
-	return (struct location){ sampled(tracker, &region->file, record),
+	if (mapped_file_is_jit(region->file))
+		return (struct location){ sampled(tracker, process_jit(process), process, record),
+					  address };
+	return (struct location){ sampled(tracker, &region->file, process, record),
 				  region_offset(region, address) };
 }
 
@@ -183,9 +198,10 @@ static void count(struct tracker *tracker, struct thread *thread, const struct r
 		ask_for_reading(tracker, process, record->time);
 	if (!leaf.file)
 		leaf = (struct location){ tracker->unknown, DB_NO_ADDRESS };
-	aggregator_count(tracker->aggregator, context_of(tracker, thread, record),
-			 sample->chain.len ? callers_of(tracker, process, record) : 0, leaf.file,
-			 leaf.offset, sample);
+	uint32_t caller = sample->chain.len ? callers_of(tracker, process, record) : 0;
+
+	aggregator_count(tracker->aggregator, context_of(tracker, thread, record), caller,
+			 leaf.file, leaf.offset, sample, process->jit ? record->time : 0);
 }
 
 /* Counts the held samples of one process, or with NO_PID, of all. */
@@ -244,8 +260,7 @@ static void on_map(struct tracker *tracker, const struct record *record)
 		thread->context_serial = 0;
 		release_held(tracker, record->pid);
 	}
-	space_map(&process->space,
-		  (struct region){ record->mapping.start, record->mapping.end, 0, file });
+	process_map(process, file);
 }
 
 static bool concerns_us(struct tracker *tracker, const struct record *record)
@@ -273,6 +288,8 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 		on_sample(tracker, record);
 		return;
 	}
+	if (tracker->config.kernel)
+		kernel_map_feed(tracker->config.kernel, record);
 	if (!concerns_us(tracker, record))
 		return;
 	if (record->kind == RECORD_EXEC || record->kind == RECORD_EXIT)
@@ -341,15 +358,23 @@ void tracker_settle(struct tracker *tracker)
 	release_held(tracker, NO_PID);
 }
 
+static void renew_space(struct space *space)
+{
+	vec_each(region, &space->regions) {
+		if (region->file->sampled_at)
+			renew(&region->file, 0);
+	}
+}
+
 void tracker_renew_files(struct tracker *tracker)
 {
 	renew(&tracker->kernel, 0);
+	if (tracker->config.kernel)
+		kernel_map_forget(tracker->config.kernel);
 	intmap_each(slot, &tracker->all.by_pid) {
 		struct process *process = slot->value;
 
-		vec_each(region, &process->space.regions) {
-			if (region->file->sampled_at)
-				renew(&region->file, 0);
-		}
+		renew_space(&process->space);
+		mapped_file_unref(TAKE(process->jit));
 	}
 }

@@ -1,8 +1,9 @@
 /* Records in time order go in; counts by context, caller, file and offset come out. It touches
- * neither the kernel nor a clock, so a replay takes the same path as live rings. Use from one
- * thread. */
+ * neither the kernel nor a clock itself, so a replay takes the same path as live rings. Use from
+ * one thread. */
 #pragma once
 
+#include "daemon/track/kernel_map.h"
 #include "daemon/track/processes.h"
 
 struct tracker_config {
@@ -11,6 +12,7 @@ struct tracker_config {
 	bool family_only;
 	/* In a pid namespace, pid 0 is any process outside it, not the idle task. */
 	bool pid_0_is_foreign;
+	struct kernel_map *kernel; /* borrowed; without one, all kernel code is the kernel's own */
 
 	void *context;
 	/* A file has its first sample; its content should be found out now. */

@@ -26,16 +26,22 @@ static void find_build_id(struct cursor notes, struct image_facts *facts)
 	}
 }
 
+void kernel_read_build_id(const char *notes, struct image_facts *facts)
+{
+	scoped(buf_release) struct buf bytes = { 0 };
+
+	if (!failed(file_read(AT_FDCWD, notes, 1 << 20, &bytes)))
+		find_build_id(cursor_of(&bytes), facts);
+}
+
 void kernel_identify(char id[IMAGE_ID_TEXT], struct image_facts *facts)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
 	struct utsname name = { 0 };
 
-	if (!failed(file_read(AT_FDCWD, "/sys/kernel/notes", 1 << 20, &bytes)))
-		find_build_id(cursor_of(&bytes), facts);
+	kernel_read_build_id("/sys/kernel/notes", facts);
 	uname(&name);
 	/* Not the notes as a whole: some kernels relocate addresses in them at each boot. */
-	bytes.len = 0;
 	buf_printf(&bytes, "%s\n%s\n%s\n", facts->build_id, name.release, name.version);
 	image_id_of_bytes(bytes.data, bytes.len, id);
 }
@@ -48,6 +54,7 @@ struct kallsyms {
 	uint64_t address;
 	char type;
 	const char *name;
+	const char *module; /* in brackets; NULL for the lines of the kernel itself */
 };
 
 static void kallsyms_close(struct kallsyms *in)
@@ -56,7 +63,7 @@ static void kallsyms_close(struct kallsyms *in)
 		fclose(in->file);
 }
 
-/* Steps over malformed lines, and those of modules. */
+/* Steps over malformed lines, and those of other modules. */
 static bool next_line(struct kallsyms *in)
 {
 	while (in->file && fgets_unlocked(in->text, sizeof(in->text), in->file)) {
@@ -70,7 +77,7 @@ static bool next_line(struct kallsyms *in)
 		in->type = at[1];
 		in->name = at + 3;
 		at += 3 + strcspn(at + 3, "\t\n");
-		if (*at != '\t') {
+		if (in->module ? *at == '\t' && text_after(at + 1, in->module) : *at != '\t') {
 			*at = 0;
 			return true;
 		}
@@ -154,4 +161,31 @@ struct error *kernel_read_symbols(const char *kallsyms, struct image_facts *fact
 		return error_corrupt("%s does not say where the kernel's text ends", kallsyms);
 	facts->flags = IMAGE_ALL_SYMBOLS;
 	return NULL;
+}
+
+void kernel_read_module_symbols(const char *kallsyms, const char *module, uint64_t start,
+				uint64_t end, uint64_t offset, struct symtab *out)
+{
+	scoped(kallsyms_close) struct kallsyms in = { .file = fopen(kallsyms, "re"),
+						      .module = module };
+	scoped(texts_release) struct texts names = { 0 };
+	struct candidates candidates = { 0 };
+	uint64_t limit = end; /* its data follows its code */
+
+	while (next_line(&in)) {
+		if (in.address < start || in.address >= end || is_padding(in.name))
+			continue;
+		if (strchr("bBdDrR", in.type))
+			limit = MIN(limit, in.address);
+		if (!strchr("tTwW", in.type))
+			continue;
+		const char *name = *vec_add(&names, estrdup(in.name));
+
+		vec_add(&candidates, { .start = in.address - start + offset,
+				       .name = name,
+				       .binding = binding_of(&in) });
+	}
+	vec_each(candidate, &candidates)
+		candidate->limit = limit - start + offset;
+	candidates_settle(&candidates, out);
 }

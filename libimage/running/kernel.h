@@ -10,8 +10,13 @@
 
 /* Cheap. Gives its id, and its build id in `facts`. */
 void kernel_identify(char id[IMAGE_ID_TEXT], struct image_facts *facts);
+/* From a file of ELF notes. */
+void kernel_read_build_id(const char *notes, struct image_facts *facts);
 /* Cheap. Where its text starts; 0 if this process may not know. */
 uint64_t kernel_base(const char *kallsyms);
 /* Reads the names in its text, and gives `facts` one segment for that, at offset 0. */
 MUST_USE struct error *kernel_read_symbols(const char *kallsyms, struct image_facts *facts,
 					   struct symtab *out);
+/* Reads the names of a module's code from `start` to `end`, where `start` becomes `offset`. */
+void kernel_read_module_symbols(const char *kallsyms, const char *module, uint64_t start,
+				uint64_t end, uint64_t offset, struct symtab *out);

@@ -19,22 +19,23 @@ static int if_same(int candidate, const char *id)
 	return fd_take(&fd);
 }
 
+static int open_database(const struct profile *profile)
+{
+	return open(profile->query->selection.directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
 int content_open_kept(const struct profile *profile, const struct db_image *image, const char *name)
 {
-	scoped(fd_close) int db =
-		open(profile->query->selection.directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	scoped(fd_close) int db = open_database(profile);
 
 	return db < 0 || !image->id ? -1 : db_copy_open(db, profile_text(profile, image->id), name);
 }
 
 bool content_is_kept(const struct profile *profile, const struct db_image *image, const char *name)
 {
-	scoped(free_pointer) char *plain =
-		eformat("%s/images/%s/%s", profile->query->selection.directory,
-			profile_text(profile, image->id), name);
-	scoped(free_pointer) char *packed = eformat("%s.gz", plain);
+	scoped(fd_close) int db = open_database(profile);
 
-	return image->id && (access(plain, F_OK) == 0 || access(packed, F_OK) == 0);
+	return image->id && db_copy_exists(db, profile_text(profile, image->id), name);
 }
 
 int content_open(const struct profile *profile, const struct db_image *image)
@@ -44,6 +45,9 @@ int content_open(const struct profile *profile, const struct db_image *image)
 	scoped(texts_release) struct texts places = { 0 };
 	int fd = -1;
 
+	/* It grows with the process, so its id is no hash of it. */
+	if (image->kind == DB_IMAGE_JIT)
+		return content_open_kept(profile, image, DB_COPY_BINARY);
 	if (*path == '/')
 		texts_add(&places, "%s", path);
 	vec_each(dir, &profile->query->debug_dirs) {

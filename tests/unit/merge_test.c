@@ -65,6 +65,8 @@ static void emit_fork(struct rig *rig, size_t cpu, int64_t time)
 
 static void on_record(void *context, const struct record *record)
 {
+	if (record->kind == RECORD_LOST)
+		return;
 	buf_printf(&((struct rig *)context)->seen, "%c%" PRId64 " ",
 		   record->kind == RECORD_SAMPLE ? 's' : 'f', record->time);
 }

@@ -1,0 +1,74 @@
+/* The files in which a runtime describes the code that it generates, read through a worker. Only
+ * positions are listed; names, code and lines are fetched for the few entries that need them. */
+#pragma once
+
+#include "libimage/worker.h"
+
+#define JIT_MOST_LISTED 262144 /* at a time */
+#define JIT_MOST_FETCHED 64
+#define JIT_LARGEST_CODE (1 << 20)
+#define JIT_LONGEST_NAME 2048
+
+enum jit_format {
+	JIT_MAP,
+	JIT_DUMP
+};
+
+/* The first number of a REQUEST_JIT. The format follows. */
+enum jit_request {
+	JIT_LIST,
+	JIT_FETCH
+};
+
+/* How far a file was read. All zeroes is its start. */
+struct jit_bookmark {
+	uint64_t offset;
+	uint32_t check; /* of the bytes before it, and of the first ones */
+};
+
+struct jit_entry {
+	uint64_t start;
+	uint64_t position;	 /* of its line or record; of a moved one, where it was before */
+	uint64_t lines_position; /* 0 for none */
+	int64_t time;		 /* monotonic; 0 if the file does not tell */
+	uint32_t size;
+	uint32_t name_check;
+};
+
+enum jit_listing_flag {
+	JIT_REWRITTEN = 1 << 0,	 /* the listing starts over */
+	JIT_INCOMPLETE = 1 << 1, /* there is more */
+};
+
+struct jit_listing {
+	uint32_t flags;
+	uint32_t machine; /* as in ELF; 0 for a map */
+	VEC(struct jit_entry) entries;
+};
+
+#define JIT_MOVED (UINT64_C(1) << 63) /* in `position` */
+
+/* Lists what follows the bookmark, and advances it. */
+MUST_USE struct error *jit_list(struct worker *worker, int fd, enum jit_format format,
+				struct jit_bookmark *bookmark, struct jit_listing *out);
+void jit_listing_release(struct jit_listing *listing);
+
+struct jit_function {
+	uint64_t start;
+	uint32_t size;
+	char *name;	 /* NULL if the file no longer has it */
+	struct buf code; /* all of it, or nothing */
+	/* For each line that begins: its offset and its number as varints, and its file as a
+	 * string, which is empty if it is the one before. */
+	struct buf lines;
+};
+
+/* Fills in one function for each entry. Without `with_code`, only the names. */
+MUST_USE struct error *jit_fetch(struct worker *worker, int fd, enum jit_format format,
+				 const struct jit_entry *entries, size_t count, bool with_code,
+				 struct jit_function *out);
+void jit_function_release(struct jit_function *function);
+
+/* For both ends. */
+void jit_entry_encode(const struct jit_entry *entry, struct buf *out);
+struct jit_entry jit_entry_decode(struct cursor *c);

@@ -1,0 +1,42 @@
+/* The modules that the running kernel has loaded. */
+#pragma once
+
+#include "libimage/facts.h"
+
+/* Start-up code lies at a random distance from the rest, so it gets addresses from here on. */
+#define MODULE_INIT_ADDRESS 0x40000000
+
+struct module {
+	char name[64];
+	uint64_t start, size; /* the size may reach beyond its code, even into the next module */
+	uint64_t instance;    /* differs each time that it is loaded; 0 if it is not ready */
+	bool is_starting;
+};
+
+struct modules {
+	struct module *at;
+	size_t len, cap;
+};
+
+/* In order of address. Empty if this process may not know the addresses. */
+void modules_list(struct modules *out);
+void modules_release(struct modules *modules);
+uint64_t module_instance(const char *name);
+/* The address of one of its sections; 0 if it has none. */
+uint64_t module_section(const char *name, const char *section);
+uint64_t module_init_size(const char *name);
+void module_build_id(const char *name, struct image_facts *out);
+
+/* The kernel tells a profiler nothing about modules, but these change when one comes or goes. */
+struct module_signs {
+	uint64_t uevents, directories;
+};
+
+struct module_watch {
+	int uevents, directory;
+};
+
+/* Gives false, with nothing to close, for a kernel without modules. */
+bool module_watch_open(struct module_watch *watch);
+struct module_signs module_watch_read(const struct module_watch *watch); /* cheap */
+void module_watch_close(struct module_watch *watch);

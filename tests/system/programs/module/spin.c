@@ -1,0 +1,42 @@
+/* A kernel module that is busy for as many milliseconds as are written to its parameter `spin`, and
+ * for `at_start` while it starts. -DNAME names the busy function. */
+#include <linux/jiffies.h>
+#include <linux/module.h>
+
+static unsigned at_start;
+module_param(at_start, uint, 0);
+
+noinline void NAME(void)
+{
+	for (volatile unsigned i = 0; i < 100000; i++) continue; /* HOT */
+}
+
+static int set_spin(const char *text, const struct kernel_param *unused)
+{
+	unsigned long end = jiffies + msecs_to_jiffies(simple_strtoul(text, NULL, 10));
+
+	while (time_before(jiffies, end)) {
+		NAME();
+		cond_resched();
+	}
+	return 0;
+}
+
+module_param_call(spin, set_spin, NULL, NULL, 0200);
+
+static int __init spin_start(void)
+{
+	unsigned long end = jiffies + msecs_to_jiffies(at_start);
+
+	while (time_before(jiffies, end))
+		continue;
+	return 0;
+}
+
+static void __exit spin_end(void)
+{
+}
+
+module_init(spin_start);
+module_exit(spin_end);
+MODULE_LICENSE("GPL");
