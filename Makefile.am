@@ -30,10 +30,11 @@ bench: all simulate
 	python3 -B $(srcdir)/tests/bench/bench.py . $(BENCH)
 
 if HAVE_CMOCKA
-check_PROGRAMS = unit-tests
+check_PROGRAMS = unit-tests replay
 TESTS = unit-tests
 endif
 unit_tests_SOURCES = tests/unit/main.c tests/unit/test.h
+replay_SOURCES = tests/system/replay.c
 unit_tests_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
 # See tests/unit/faults.h.
 unit_tests_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=openat,--wrap=write,--wrap=fsync,--wrap=ftruncate \
@@ -43,7 +44,7 @@ unit_tests_LDADD = $(LDADD) $(worker_libs) -lcmocka
 tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCES) \
 	$(libbase_a_SOURCES) $(libcli_a_SOURCES) $(libevents_a_SOURCES) $(libdb_a_SOURCES) \
 	$(libimage_a_SOURCES) $(libworker_a_SOURCES) $(libdaemon_a_SOURCES) $(libpp_a_SOURCES) \
-	$(unit_tests_SOURCES) $(simulate_SOURCES) utils/demo/demo.c
+	$(unit_tests_SOURCES) $(simulate_SOURCES) $(replay_SOURCES) utils/demo/demo.c
 
 .PHONY: tidy
 tidy:
@@ -73,11 +74,14 @@ include libdb/local.mk
 include libimage/local.mk
 include libimage/jit/local.mk
 include libimage/running/local.mk
+include libimage/unwind/local.mk
 include daemon/local.mk
 include daemon/identify/local.mk
 include daemon/track/local.mk
+include daemon/unwind/local.mk
 include pp/local.mk
 include pp/archive/local.mk
+include pp/calls/local.mk
 include utils/local.mk
 include doc/local.mk
 include service/local.mk

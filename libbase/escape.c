@@ -119,6 +119,23 @@ void escape_csv(struct buf *out, const char *text)
 	buf_byte(out, '"');
 }
 
+void escape_xml(struct buf *out, const char *text)
+{
+	scoped(buf_release) struct buf plain = { 0 };
+
+	escape_terminal(&plain, text);
+	for (const char *at = buf_text(&plain); *at; at++) {
+		if (strchr("<>&\"'", *at)) {
+			buf_printf(out, "&#%d;", *at);
+		} else if (!strncmp(at, "\xef\xbf", 2) && (at[2] & 0xfe) == 0xbe) {
+			buf_puts(out, "&#xfffd;"); /* XML has no U+FFFE or U+FFFF */
+			at += 2;
+		} else {
+			buf_byte(out, (uint8_t)*at);
+		}
+	}
+}
+
 /* wcwidth() would need a UTF-8 locale, which servers often lack. */
 static size_t width_of(uint32_t code)
 {

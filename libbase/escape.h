@@ -13,5 +13,7 @@ void escape_json(struct buf *out, const char *text);
 /* One CSV cell on one line. What a spreadsheet would run as a formula gains a leading apostrophe.
  */
 void escape_csv(struct buf *out, const char *text);
+/* The same as for a terminal, as XML text. */
+void escape_xml(struct buf *out, const char *text);
 /* The terminal columns that escaped text takes. */
 size_t escaped_width(const char *text);

@@ -1,25 +1,40 @@
 #include "libbase/strpool.h"
 
+/* The text's slot, or the free one that it would take. */
+static struct hash_slot *slot_of(const struct strpool *pool, const char *text)
+{
+	const struct hash_index *index = &pool->index;
+	uint32_t hash = (uint32_t)hash_bytes(text, strlen(text));
+
+	for (size_t at = hash & index->mask;; at = (at + 1) & index->mask) {
+		struct hash_slot *slot = &index->slots[at];
+
+		if (!slot->entry)
+			slot->hash = hash;
+		if (!slot->entry ||
+		    (slot->hash == hash && streq(strpool_get(pool, slot->entry), text)))
+			return slot;
+	}
+}
+
 uint32_t strpool_add(struct strpool *pool, const char *text)
 {
 	if (!text || !*text)
 		return 0;
-	struct hash_index *index = &pool->index;
-	uint32_t hash = (uint32_t)hash_bytes(text, strlen(text));
+	if (pool->index.used * 2 >= pool->index.mask)
+		hash_index_grow(&pool->index);
+	struct hash_slot *slot = slot_of(pool, text);
 
-	if (index->used * 2 >= index->mask)
-		hash_index_grow(index);
-	for (size_t at = hash & index->mask;; at = (at + 1) & index->mask) {
-		struct hash_slot *slot = &index->slots[at];
-
-		if (!slot->entry) {
-			vec_add(&pool->texts, estrdup(text));
-			*slot = (struct hash_slot){ hash, (uint32_t)++index->used };
-			return slot->entry;
-		}
-		if (slot->hash == hash && streq(strpool_get(pool, slot->entry), text))
-			return slot->entry;
+	if (!slot->entry) {
+		vec_add(&pool->texts, estrdup(text));
+		slot->entry = (uint32_t)++pool->index.used;
 	}
+	return slot->entry;
+}
+
+bool strpool_has(const struct strpool *pool, const char *text)
+{
+	return pool->texts.len && slot_of(pool, text)->entry;
 }
 
 void strpool_release(struct strpool *pool)

@@ -8,6 +8,8 @@
 #define DB_ID_TEXT (2 * DB_ID_SIZE + 1)
 #define DB_NO_ADDRESS UINT64_MAX
 #define DB_DAEMON_RUN 0
+#define DB_OFF_CPU \
+	"off-cpu" /* the one event whose time is not CPU time; it comes last in a slice */
 
 /* The values of these enums are stored: append to them only. */
 
@@ -87,8 +89,19 @@ enum db_counter {
 	DB_SHED_PIDS,	  /* samples stored without a pid */
 	DB_SHED_CONTEXTS, /* samples stored under [other] */
 	DB_CPU_CHANGES,	  /* times that CPUs came, went or slept */
+	/* Samples by how their stack ends. */
+	DB_STACKS_WHOLE,
+	DB_STACKS_KERNEL_ONLY, /* there was no user part */
+	DB_CUT_COPY,
+	DB_CUT_NO_RULE,
+	DB_CUT_BAD_FRAME,
+	DB_CUT_OVERLOAD,
+	DB_CUT_FRAME_POINTERS,
 	DB_COUNTER_COUNT
 };
+
+#define DB_FIRST_CUT DB_CUT_COPY
+#define DB_LAST_CUT DB_CUT_FRAME_POINTERS
 
 struct db_slice {
 	uint64_t first, last; /* sequence numbers; they differ in a rolled-up slice */

@@ -40,6 +40,8 @@ enum request {
 	REQUEST_DEMANGLE,
 	/* With the descriptor of a JIT runtime's file; see libimage/jit/. */
 	REQUEST_JIT,
+	/* Replies with the unwind table. */
+	REQUEST_UNWIND,
 	REQUEST_COUNT
 };
 

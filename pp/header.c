@@ -2,6 +2,7 @@
 
 #include "libbase/clock.h"
 #include "libbase/text.h"
+#include "libdb/cuts.h"
 #include "pp/query/when.h"
 
 /* Below these, the machine's troubles are not worth a reader's attention. */
@@ -69,6 +70,7 @@ static void list_setup(const struct profile *profile, struct texts *facts)
 	const struct db_setup *setup = &coverage->setup;
 	struct db_range range = profile->query->selection.range;
 	int64_t span = coverage->end - coverage->start;
+	scoped(buf_release) struct buf stacks = { 0 };
 
 	if (coverage->several_runs)
 		texts_add(facts, "several runs");
@@ -79,6 +81,9 @@ static void list_setup(const struct profile *profile, struct texts *facts)
 		texts_add(facts, "--run daemon shows the daemon's history");
 	if (setup->cgroup)
 		texts_add(facts, "cgroup %s", profile_text(profile, setup->cgroup));
+	db_stacks_describe(coverage->counters, &stacks);
+	if (stacks.len)
+		texts_add(facts, "stacks %s", buf_text(&stacks));
 	if (coverage->flags_any & DB_USER_ONLY)
 		texts_add(facts, "user code only");
 	if (coverage->flags_any & DB_NO_COUNTERS)
@@ -230,6 +235,12 @@ void header_json(const struct profile *profile, struct json *json)
 	put_seconds(json, "iowait_seconds", any, (int64_t)counters[DB_IOWAIT]);
 	put_seconds(json, "steal_seconds", any, (int64_t)counters[DB_STEAL]);
 	put_seconds(json, "pressure_seconds", any, (int64_t)counters[DB_PRESSURE]);
+	json_close(json, '}');
+	json_open(json, "stacks", '{');
+	json_count(json, "whole", counters[DB_STACKS_WHOLE]);
+	json_count(json, "kernel_only", counters[DB_STACKS_KERNEL_ONLY]);
+	for (enum db_counter cut = DB_FIRST_CUT; cut <= DB_LAST_CUT; cut++)
+		json_count(json, db_cut_of(cut)->field, counters[cut]);
 	json_close(json, '}');
 	json_open(json, "events", '[');
 	vec_each(event, &profile->events)

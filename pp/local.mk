@@ -3,7 +3,7 @@ libpp_a_SOURCES += \
 	pp/annotate/assembly_view.c pp/annotate/json_view.c pp/annotate/labels.c \
 	pp/annotate/listing.c pp/annotate/listing.h pp/annotate/source_view.c \
 	pp/annotate/sources.c pp/annotate/sources.h pp/annotate/tree.c pp/annotate/views.h \
-	pp/folded.c pp/folded.h pp/format/json.c pp/format/json.h pp/format/style.c \
+	  pp/format/json.c pp/format/json.h pp/format/style.c \
 	pp/format/style.h pp/format/table.c pp/format/table.h pp/header.c pp/header.h \
 	pp/history.c pp/history.h pp/query/binary.c pp/query/binary.h pp/query/content.c pp/query/content.h pp/query/group.c \
 	pp/query/group.h pp/query/keys.c pp/query/keys.h pp/query/names.c pp/query/names.h \

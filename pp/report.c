@@ -12,11 +12,18 @@ static struct key_list detail_keys(const struct report_settings *settings)
 	return keys;
 }
 
+bool report_has_stacks(const struct report_settings *settings)
+{
+	return settings->view != VIEW_FLAT || settings->stacks.focus.len ||
+	       settings->stacks.hide.len;
+}
+
 unsigned report_needs(const struct report_settings *settings)
 {
 	struct key_list keys = detail_keys(settings);
 
-	return keys_needs(&keys);
+	return keys_needs(&keys) |
+	       (report_has_stacks(settings) ? stacks_needs(&settings->stacks) | NEED_CALLERS : 0U);
 }
 
 static int compare_rows(const struct report *report, const struct group *a, const struct group *b)
@@ -62,18 +69,35 @@ const struct group *report_details(const struct report *report, const struct gro
 	return *count ? &details->at[low] : NULL;
 }
 
-void report_write(struct profile *profile, const struct report_settings *settings,
-		  struct page *page)
+static struct error *find_rows(struct report *report, struct stacks *stacks)
+{
+	const struct report_settings *settings = report->settings;
+	const struct tree_settings tree = { settings->view, settings->stacks.focus.len > 0,
+					    settings->threshold, settings->limit, settings->depth };
+
+	if (report_has_stacks(settings)) {
+		TRY(stacks_build(report->profile, &settings->keys, &settings->stacks, stacks));
+		report->rows.keys = &settings->keys;
+		report->hidden_rows = tree_build(stacks, &tree, &report->rows);
+		return NULL;
+	}
+	groups_build(report->profile, &settings->keys, &report->rows);
+	report->hidden_rows = report->rows.len;
+	groups_trim(&report->rows, settings->threshold, settings->limit);
+	report->hidden_rows -= report->rows.len;
+	return NULL;
+}
+
+struct error *report_write(struct profile *profile, const struct report_settings *settings,
+			   struct page *page)
 {
 	struct report report = { .profile = profile,
 				 .settings = settings,
 				 .detail_keys = detail_keys(settings) };
-	int time = keys_find(&settings->keys, "time");
+	scoped(stacks_release) struct stacks stacks = { 0 };
+	int time = settings->view == VIEW_FLAT ? keys_find(&settings->keys, "time") : -1;
 
-	groups_build(profile, &settings->keys, &report.rows);
-	report.hidden_rows = report.rows.len;
-	groups_trim(&report.rows, settings->threshold, settings->limit);
-	report.hidden_rows -= report.rows.len;
+	TRY(find_rows(&report, &stacks));
 	if (settings->details && report.rows.len) {
 		groups_build(profile, &report.detail_keys, &report.details);
 		qsort_r(report.details.at, report.details.len, sizeof(struct group),
@@ -92,4 +116,5 @@ void report_write(struct profile *profile, const struct report_settings *setting
 	advise_on_samples(profile);
 	groups_release(&report.rows);
 	groups_release(&report.details);
+	return NULL;
 }

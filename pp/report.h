@@ -1,6 +1,7 @@
 /* `everprof report`: rows grouped by keys. */
 #pragma once
 
+#include "pp/calls/tree.h"
 #include "pp/format/style.h"
 #include "pp/query/group.h"
 
@@ -18,12 +19,17 @@ struct report_settings {
 	bool details; /* under each row, its addresses with their lines */
 	bool inlines; /* samples count for the innermost inlined function */
 	bool full_paths;
+	enum call_view view;
+	struct stack_choice stacks;
+	uint64_t depth;
 };
 
+/* Whether its rows are made from stacks. */
+bool report_has_stacks(const struct report_settings *settings);
 unsigned report_needs(const struct report_settings *settings);
 /* The profile must have been loaded with those needs. */
-void report_write(struct profile *profile, const struct report_settings *settings,
-		  struct page *page);
+MUST_USE struct error *report_write(struct profile *profile, const struct report_settings *settings,
+				    struct page *page);
 
 /* What the formats share. */
 struct report {

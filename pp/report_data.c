@@ -12,38 +12,63 @@ enum field_type {
 	FIELD_LIST
 };
 
-static const char *const measures[] = { "samples",	    "weight",	   "percent",
-					"percent_of_total", "cpu_seconds", "cores" };
+#define OWN_MEASURES 6
+
+/* Those of the total follow the row's own, in the same order. */
+static const char *const measures[] = { "samples",	     "weight",
+					"percent",	     "percent_of_total",
+					"cpu_seconds",	     "cores",
+					"total_samples",     "total_weight",
+					"total_percent",     "total_percent_of_total",
+					"total_cpu_seconds", "total_cores",
+					"inlined",	     "depth" };
+
+static size_t measure_count(const struct report *report)
+{
+	return report_has_stacks(report->settings) ? ARRAY_LEN(measures) : OWN_MEASURES;
+}
 
 /* The event, then the measures, then the other keys. */
-static size_t field_count(const struct key_list *keys)
+static size_t field_count(const struct report *report, const struct key_list *keys)
 {
-	return keys->len + ARRAY_LEN(measures);
+	return keys->len + measure_count(report);
 }
 
-static bool is_measure(size_t field)
+static bool is_measure(const struct report *report, size_t field)
 {
-	return field >= 1 && field <= ARRAY_LEN(measures);
+	return field >= 1 && field <= measure_count(report);
 }
 
-static size_t key_of(size_t field)
+static size_t key_of(const struct report *report, size_t field)
 {
-	return field ? field - ARRAY_LEN(measures) : 0;
+	return field ? field - measure_count(report) : 0;
 }
 
-static const char *field_name(const struct key_list *keys, size_t field)
+static const char *field_name(const struct report *report, const struct key_list *keys,
+			      size_t field)
 {
-	return is_measure(field) ? measures[field - 1] : keys->at[key_of(field)]->name;
+	return is_measure(report, field) ? measures[field - 1]
+					 : keys->at[key_of(report, field)]->name;
 }
 
-static enum field_type spell_measure(const struct group *row, size_t measure, struct buf *out)
+static enum field_type spell_measure(struct group row, size_t measure, struct buf *out)
 {
-	const double reals[] = { count_percent(row->count, row->event->selected),
-				 count_percent(row->count, row->event->all), group_cpu_seconds(row),
-				 group_cores(row) };
+	if (measure >= (size_t)2 * OWN_MEASURES) {
+		if (streq(measures[measure], "depth"))
+			buf_printf(out, "%u", row.depth);
+		else
+			buf_puts(out, row.inlined ? "true" : "false");
+		return FIELD_NUMBER;
+	}
+	if (measure >= OWN_MEASURES)
+		row.count = row.total;
+	measure %= OWN_MEASURES;
+	const double reals[] = { count_percent(row.count, row.event->selected),
+				 count_percent(row.count, row.event->all), group_cpu_seconds(&row),
+				 group_cores(&row) };
 
 	if (measure < 2)
-		buf_printf(out, "%" PRIu64, measure ? row->count.weight : row->count.samples);
+		buf_printf(out, "%" PRIu64, measure ? row.count.weight : row.count.samples);
 	else if (reals[measure - 2] < 0)
 		return FIELD_NULL;
 	else
@@ -51,14 +76,14 @@ static enum field_type spell_measure(const struct group *row, size_t measure, st
 	return FIELD_NUMBER;
 }
 
-static enum field_type spell(const struct profile *profile, const struct key_list *keys,
+static enum field_type spell(const struct report *report, const struct key_list *keys,
 			     const struct group *row, size_t field, struct buf *out)
 {
 	out->len = 0;
-	if (is_measure(field))
-		return spell_measure(row, field - 1, out);
-	uint64_t value = row->values[key_of(field)];
-	enum key_type type = keys->at[key_of(field)]->type;
+	if (is_measure(report, field))
+		return spell_measure(*row, field - 1, out);
+	uint64_t value = row->values[key_of(report, field)];
+	enum key_type type = keys->at[key_of(report, field)]->type;
 
 	if (!value && type != KEY_LIST)
 		return FIELD_NULL;
@@ -76,7 +101,7 @@ static enum field_type spell(const struct profile *profile, const struct key_lis
 		buf_printf(out, "0x%" PRIx64, value - 1);
 		return FIELD_TEXT;
 	default:
-		buf_puts(out, profile_text(profile, (uint32_t)value));
+		buf_puts(out, profile_text(report->profile, (uint32_t)value));
 		return type == KEY_LIST ? FIELD_LIST : FIELD_TEXT;
 	}
 }
@@ -87,16 +112,33 @@ static void open_json_row(const struct report *report, const struct key_list *ke
 	scoped(buf_release) struct buf value = { 0 };
 
 	json_open(json, NULL, '{');
-	for (size_t field = 0; field < field_count(keys); field++) {
-		enum field_type type = spell(report->profile, keys, row, field, &value);
+	for (size_t field = 0; field < field_count(report, keys); field++) {
+		enum field_type type = spell(report, keys, row, field, &value);
 
 		if (type == FIELD_NUMBER)
-			json_raw(json, field_name(keys, field), buf_text(&value));
+			json_raw(json, field_name(report, keys, field), buf_text(&value));
 		else if (type == FIELD_LIST)
-			json_list(json, field_name(keys, field), buf_text(&value));
+			json_list(json, field_name(report, keys, field), buf_text(&value));
 		else
-			json_text(json, field_name(keys, field),
+			json_text(json, field_name(report, keys, field),
 				  type == FIELD_TEXT ? buf_text(&value) : NULL);
+	}
+}
+
+/* Opens the list of its branches, if the next row is one; else closes it, and what ends with it. */
+static void end_json_row(const struct report *report, const struct group *row, struct json *json)
+{
+	enum call_view view = report->settings->view;
+	uint32_t next = row + 1 < report->rows.at + report->rows.len ? row[1].depth : 0;
+
+	if (view <= VIEW_TOTALS) {
+		json_close(json, '}');
+		return;
+	}
+	json_open(json, view == VIEW_CALLERS ? "callers" : "callees", '[');
+	for (uint32_t open = row->depth + 1; open > next; open--) {
+		json_close(json, ']');
+		json_close(json, '}');
 	}
 }
 
@@ -120,7 +162,7 @@ void report_json(const struct report *report, struct buf *out)
 			}
 			json_close(&json, ']');
 		}
-		json_close(&json, '}');
+		end_json_row(report, row, &json);
 	}
 	json_close(&json, ']');
 	json_close(&json, '}');
@@ -131,14 +173,14 @@ static void put_csv_row(const struct report *report, const struct group *row, st
 	scoped(buf_release) struct buf value = { 0 };
 	const struct key_list *keys = &report->detail_keys;
 
-	for (size_t field = 0; field < field_count(keys); field++) {
-		enum field_type type = spell(report->profile, keys, row, field, &value);
+	for (size_t field = 0; field < field_count(report, keys); field++) {
+		enum field_type type = spell(report, keys, row, field, &value);
 
 		for (size_t i = 0; type == FIELD_LIST && i < value.len; i++)
 			value.data[i] = value.data[i] == *LIST_MARK ? ';' : value.data[i];
 		if (value.len)
 			escape_csv(out, buf_text(&value));
-		buf_byte(out, field + 1 < field_count(keys) ? ',' : '\n');
+		buf_byte(out, field + 1 < field_count(report, keys) ? ',' : '\n');
 	}
 }
 
@@ -147,9 +189,9 @@ void report_csv(const struct report *report, struct buf *out)
 {
 	const struct key_list *keys = &report->detail_keys;
 
-	for (size_t field = 0; field < field_count(keys); field++)
-		buf_printf(out, "%s%c", field_name(keys, field),
-			   field + 1 < field_count(keys) ? ',' : '\n');
+	for (size_t field = 0; field < field_count(report, keys); field++)
+		buf_printf(out, "%s%c", field_name(report, keys, field),
+			   field + 1 < field_count(report, keys) ? ',' : '\n');
 	vec_each(row, &report->rows) {
 		size_t count;
 		const struct group *details = report_details(report, row, &count);

@@ -14,6 +14,7 @@ struct layout {
 	VEC(uint32_t) owners; /* for each, the one path that has it, or AMBIGUOUS */
 	struct table table;
 	struct buf cell;
+	VEC(const char *) margin; /* what each level of a tree puts before its deeper rows */
 };
 
 #define LONGEST_NAME 80
@@ -25,6 +26,7 @@ static void layout_release(struct layout *layout)
 	vec_release(&layout->owners);
 	table_release(&layout->table);
 	buf_release(&layout->cell);
+	vec_release(&layout->margin);
 }
 
 static uint32_t *owner_of_base(struct layout *layout, uint32_t path)
@@ -138,7 +140,12 @@ static void add_columns(struct layout *layout)
 {
 	bool has_line = keys_find(layout->keys, "line") >= 0;
 
-	table_column(&layout->table, "samples", ALIGN_RIGHT);
+	if (layout->report->settings->view != VIEW_FLAT) {
+		table_column(&layout->table, "total", ALIGN_RIGHT);
+		table_column(&layout->table, "%", ALIGN_RIGHT);
+	}
+	table_column(&layout->table,
+		     layout->report->settings->view != VIEW_FLAT ? "self" : "samples", ALIGN_RIGHT);
 	table_column(&layout->table, "%", ALIGN_RIGHT);
 	table_column(&layout->table, "cores", ALIGN_RIGHT);
 	for (size_t i = 0; i < layout->keys->len; i++) {
@@ -153,22 +160,70 @@ static void add_columns(struct layout *layout)
 	}
 }
 
+static void add_count(struct layout *layout, const struct group *row, struct count count,
+		      enum style style)
+{
+	double percent = count_percent(count, row->event->selected);
+
+	table_cell(&layout->table, style, count.samples ? show_count(count.samples).text : "");
+	table_cell(&layout->table, style_of_share(percent),
+		   count.samples ? show_percent(percent).text : "");
+}
+
+static void add_measures(struct layout *layout, const struct group *row, enum style style)
+{
+	struct group whole = *row;
+
+	if (layout->report->settings->view != VIEW_FLAT)
+		add_count(layout, row, whole.count = row->total, style);
+	add_count(layout, row, row->count, style);
+	table_cell(&layout->table, style,
+		   group_cores(&whole) < 0 ? "-" : show_percent(group_cores(&whole)).text);
+}
+
+/* A row without siblings stands right under the one before, so that deep trees stay narrow. */
+static void put_branch(struct layout *layout, const struct group *row)
+{
+	bool forks = row->depth == 1 || row->siblings_before || row->siblings_after;
+
+	layout->margin.len = row->depth;
+	vec_each(piece, &layout->margin)
+		buf_puts(&layout->cell, *piece);
+	buf_puts(&layout->cell, !forks ? "" : row->siblings_after ? "|- " : "`- ");
+	vec_add(&layout->margin, !forks ? "" : row->siblings_after ? "|  " : "   ");
+}
+
+static bool is_about_code(const struct key *key)
+{
+	return key->needs & NEEDS_OF_CODE;
+}
+
+/* The column in which a tree is drawn. */
+static size_t trunk_of(const struct layout *layout)
+{
+	size_t last = layout->keys->len - 1;
+
+	while (last && !(has_column(layout, last) && is_about_code(layout->keys->at[last])))
+		last--;
+	return keys_find(layout->keys, "symbol") >= 0 ? (size_t)keys_find(layout->keys, "symbol")
+						      : last;
+}
+
 /* Fills the cells of the keys from `first` up to `end`, and leaves the others empty. */
 static void add_row(struct layout *layout, const struct group *row, size_t first, size_t end,
 		    enum style style)
 {
-	double percent = count_percent(row->count, row->event->selected);
 	int line = keys_find(layout->keys, "line");
+	size_t trunk = trunk_of(layout);
 
-	table_cell(&layout->table, style, show_count(row->count.samples).text);
-	table_cell(&layout->table, style_of_share(percent), show_percent(percent).text);
-	table_cell(&layout->table, style,
-		   group_cores(row) < 0 ? "-" : show_percent(group_cores(row)).text);
+	add_measures(layout, row, style);
 	for (size_t i = 0; i < layout->keys->len; i++) {
 		const struct key *key = layout->keys->at[i];
-		bool is_filled = i >= first && i < end;
+		bool is_filled = i >= first && i < end && (!row->depth || is_about_code(key));
 
 		layout->cell.len = 0;
+		if (i == trunk)
+			put_branch(layout, row);
 		if (is_filled)
 			spell_value(layout, key, row->values[i]);
 		if (is_filled && streq(key->name, "symbol"))
@@ -178,6 +233,8 @@ static void add_row(struct layout *layout, const struct group *row, size_t first
 						  remark(layout, row, end, "aliases"),
 						  remark(layout, row, end, "inlined_into") },
 				layout->report->settings->full_paths);
+		if (i == trunk && row->inlined)
+			buf_puts(&layout->cell, " (inlined)");
 		if (streq(key->name, "file") && line >= (int)first && line < (int)end &&
 		    row->values[line]) {
 			buf_printf(&layout->cell, ":%" PRIu64, row->values[line] - 1);
@@ -205,9 +262,11 @@ void report_text(const struct report *report, struct page *page)
 		size_t count;
 		const struct group *details = report_details(report, row, &count);
 
-		if (details && row != report->rows.at)
+		bool heads = details || (!row->depth && report->settings->view > VIEW_TOTALS);
+
+		if (heads && row != report->rows.at)
 			table_line(&layout.table, STYLE_PLAIN, "");
-		add_row(&layout, row, 0, row_keys, details ? STYLE_HEADING : STYLE_PLAIN);
+		add_row(&layout, row, 0, row_keys, heads ? STYLE_HEADING : STYLE_PLAIN);
 		for (size_t i = 0; details && i < count; i++)
 			add_row(&layout, &details[i], row_keys, layout.keys->len, STYLE_PLAIN);
 	}

@@ -17,8 +17,9 @@ static const struct cli_command command = {
 	.description =
 		"Writes the selected samples into one file, with the binaries and debug files that\n"
 		"annotation needs. On any machine, --db FILE then reads it.",
-	.examples = "  sudo everprof archive --since 03:00 --until 03:30 --sources -o night.everprof\n"
-		    "  everprof annotate --db night.everprof --app nginx",
+	.examples =
+		"  sudo everprof archive --since 03:00 --until 03:30 --sources -o night.everprof\n"
+		"  everprof annotate --db night.everprof --app nginx",
 };
 
 #define FIELD(name) offsetof(struct arguments, name)
@@ -31,7 +32,7 @@ static const struct cli_option options[] = {
 	  "store only the samples and their symbols" },
 	{ "source-dir", 0, "DIR", append_directory, FIELD(settings.lookup.source_dirs),
 	  "also look for sources below DIR" },
-	{ "source-map", 0, "OLD=NEW", cli_append, FIELD(settings.lookup.source_maps),
+	{ "source-map", 0, "OLD=NEW", append_source_map, FIELD(settings.lookup.source_maps),
 	  "read sources that were under OLD from NEW" },
 	{ 0 },
 };

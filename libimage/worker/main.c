@@ -6,6 +6,7 @@
 #include "libbase/file.h"
 #include "libimage/jit/serve.h"
 #include "libimage/protocol.h"
+#include "libimage/unwind/compile.h"
 #include "libimage/worker/bounds.h"
 #include "libimage/worker/disassemble.h"
 #include "libimage/worker/dwarf/files.h"
@@ -154,6 +155,16 @@ static struct error *on_jit(struct call *call)
 	return jit_serve(call->fd, call->body, &call->reply);
 }
 
+static struct error *on_unwind(struct call *call)
+{
+	struct image *image = call->image;
+
+	if (!image->code.elf)
+		return error_corrupt("no file is open");
+	unwind_compile(&image->code, &image->debug, symbols_of(image), &call->reply);
+	return NULL;
+}
+
 static struct error *(*const handlers[REQUEST_COUNT])(struct call *call) = {
 	[REQUEST_OPEN] = on_open,	  [REQUEST_ATTACH] = on_attach,
 	[REQUEST_PING] = on_ping,	  [REQUEST_BOUNDS] = on_bounds,
@@ -161,6 +172,7 @@ static struct error *(*const handlers[REQUEST_COUNT])(struct call *call) = {
 	[REQUEST_SUPPLY] = on_supply,	  [REQUEST_SYMBOLS] = on_symbols,
 	[REQUEST_LINES] = on_lines,	  [REQUEST_DISASSEMBLE] = on_disassemble,
 	[REQUEST_DEMANGLE] = on_demangle, [REQUEST_JIT] = on_jit,
+	[REQUEST_UNWIND] = on_unwind,
 };
 
 static bool serve_one(struct image *image)

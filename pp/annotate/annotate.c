@@ -101,7 +101,8 @@ struct error *annotate_write(struct profile *profile, const struct annotate_sett
 	scoped(annotated_files_release) struct annotated_files files = { 0 };
 
 	listing_build(&listing);
-	advise_on_samples(profile);
+	if (profile_samples(profile) || !listing.functions.len)
+		advise_on_samples(profile);
 	if (settings->json) {
 		view_json(&sources, &page->text);
 	} else if (settings->output_dir) {

@@ -11,6 +11,13 @@ static void put_count(struct json *json, const struct listing *listing, uint32_t
 	json_real(json, "percent", listing_percent(listing, event, count));
 }
 
+static void put_callees(struct json *json, const struct listing *listing, uint32_t event,
+			struct count count)
+{
+	json_count(json, "callee_samples", count.samples);
+	json_real(json, "callee_percent_of_total", calls_percent(listing, event, count));
+}
+
 static void put_name(struct json *json, const char *key, const struct profile *profile,
 		     uint32_t text)
 {
@@ -44,7 +51,7 @@ static void put_lines(struct json *json, struct sources *sources, const struct f
 	line_costs_sort(&costs);
 	json_open(json, "lines", '[');
 	vec_each(cost, &costs) {
-		if (!cost->own.samples && !cost->inlined.samples)
+		if (!line_cost_is_hot(cost))
 			continue;
 		text.len = 0;
 		if (cost->line)
@@ -57,6 +64,7 @@ static void put_lines(struct json *json, struct sources *sources, const struct f
 		json_count(json, "inlined_samples", cost->inlined.samples);
 		json_real(json, "inlined_percent",
 			  listing_percent(sources->listing, function->event, cost->inlined));
+		put_callees(json, sources->listing, function->event, cost->calls);
 		json_text(json, "text", text.len ? buf_text(&text) : NULL);
 		json_close(json, '}');
 	}
@@ -74,6 +82,7 @@ static void put_instructions(struct json *json, const struct listing *listing,
 		json_open(json, NULL, '{');
 		put_address(json, spot->address != DB_NO_ADDRESS, spot->address);
 		put_count(json, listing, function->event, spot->count);
+		put_callees(json, listing, function->event, spot->calls);
 		json_text(json, "text", spot->text);
 		if (listing->settings->source)
 			put_position(json, listing->profile, line ? line->file : 0,

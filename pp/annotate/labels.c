@@ -2,14 +2,34 @@
 #include "libbase/text.h"
 #include "pp/annotate/views.h"
 
-void put_margin(struct table *table, const struct listing *listing, uint32_t event,
-		struct count count)
+static void put_cells(struct table *table, struct count count, double percent)
 {
-	double percent = listing_percent(listing, event, count);
-
 	table_cell(table, style_of_share(percent),
 		   count.samples ? show_count(count.samples).text : "");
 	table_cell(table, style_of_share(percent), count.samples ? show_percent(percent).text : "");
+}
+
+void put_margin(struct table *table, const struct listing *listing, uint32_t event,
+		struct count count)
+{
+	put_cells(table, count, listing_percent(listing, event, count));
+}
+
+double calls_percent(const struct listing *listing, uint32_t event, struct count count)
+{
+	return count_percent(count, profile_event(listing->profile, event)->all);
+}
+
+void put_calls(struct table *table, const struct listing *listing, uint32_t event,
+	       struct count count)
+{
+	put_cells(table, count, calls_percent(listing, event, count));
+}
+
+void add_calls_columns(struct table *table)
+{
+	table_column(table, "callees", ALIGN_RIGHT);
+	table_column(table, "% all", ALIGN_RIGHT);
 }
 
 void put_total(struct buf *out, const struct listing *listing, uint32_t event, struct count count)

@@ -1,6 +1,7 @@
 #include "pp/annotate/listing.h"
 
 #include "pp/advice.h"
+#include "pp/annotate/call_sites.h"
 #include "pp/query/binary.h"
 #include "pp/query/names.h"
 
@@ -33,28 +34,59 @@ static int by_heat(const void *left, const void *right)
 static void function_release(struct function *function)
 {
 	vec_release(&function->spots);
+	vec_release(&function->calls);
 	instructions_release(&function->instructions);
+}
+
+struct functions {
+	struct function *at;
+	size_t len, cap;
+	struct hash_index index;
+};
+
+static struct function *add_spot(struct functions *found, uint32_t event, const struct place *place,
+				 struct count count)
+{
+	struct function key = { .event = event,
+				.image = place->image,
+				.name = place->name,
+				.size = place->symbol_size,
+				.start = place->symbol_start,
+				.aliases = place->aliases,
+				.defined_in = place->defined_in };
+	uint32_t at = set_place(found, &key, offsetof(struct function, count));
+
+	count_add(&found->at[at].count, count);
+	vec_add(&found->at[at].spots, { .address = place->address, .count = count });
+	return &found->at[at];
+}
+
+static void add_calls(const struct profile *profile, uint32_t event, struct functions *found)
+{
+	scoped(free_pointer) bool *is_call = call_sites_find(profile, event);
+
+	for (uint32_t i = 0; i < profile->places.len; i++) {
+		const struct place *place = &profile->places.at[i];
+
+		/* Without a symbol, it is not known where the call's instruction starts. */
+		if (!is_call[i] || !place->selected || !place->name)
+			continue;
+		struct function *function = add_spot(found, event, place, (struct count){ 0 });
+
+		vec_add(&function->calls, i);
+	}
 }
 
 static void gather_functions(struct listing *listing)
 {
 	const struct profile *profile = listing->profile;
-	SET(struct function) found = { 0 };
+	struct functions found = { 0 };
 
-	vec_each(cell, &profile->cells) {
-		const struct place *place = &profile->places.at[cell->place];
-		struct function key = { .event = profile->tables.contexts.at[cell->context].event,
-					.image = place->image,
-					.name = place->name,
-					.size = place->symbol_size,
-					.start = place->symbol_start,
-					.aliases = place->aliases,
-					.defined_in = place->defined_in };
-		uint32_t at = set_place(&found, &key, offsetof(struct function, count));
-
-		count_add(&found.at[at].count, cell->count);
-		vec_add(&found.at[at].spots, { .address = place->address, .count = cell->count });
-	}
+	vec_each(cell, &profile->cells)
+		add_spot(&found, profile->tables.contexts.at[cell->context].event,
+			 &profile->places.at[cell->place], cell->count);
+	vec_each(event, &profile->events)
+		add_calls(profile, event->name, &found);
 	vec_sort(&found, by_heat);
 	uint64_t rank = 0;
 
@@ -62,9 +94,11 @@ static void gather_functions(struct listing *listing)
 		const struct annotate_settings *settings = listing->settings;
 
 		rank = function > found.at && function[-1].event == function->event ? rank + 1 : 1;
-		if (listing_percent(listing, function->event, function->count) <
-			    settings->threshold ||
-		    (settings->limit && rank > settings->limit)) {
+		if (!function->count.samples && !profile->query->selection.symbols.len) {
+			function_release(function); /* it only calls, and was not asked for */
+		} else if (listing_percent(listing, function->event, function->count) <
+				   settings->threshold ||
+			   (settings->limit && rank > settings->limit)) {
 			function_release(function);
 			listing->hidden++;
 		} else {
@@ -220,6 +254,7 @@ void listing_build(struct listing *listing)
 			study_image(listing, function->image);
 		studied[function->image] = true;
 	}
+	call_sites_count(listing);
 }
 
 void listing_release(struct listing *listing)
@@ -269,6 +304,10 @@ void line_costs_add(struct line_costs *costs, const struct profile *profile,
 	vec_each(spot, &function->spots) {
 		const struct line *line = spot->line ? &profile->lines.at[spot->line - 1] : NULL;
 
+		if (spot->calls_for_line.samples)
+			count_add(&cost_of(costs, profile, outermost_line(profile, spot->line))
+					   ->calls,
+				  spot->calls_for_line);
 		if (!spot->count.samples)
 			continue;
 		count_add(&cost_of(costs, profile, line)->own, spot->count);

@@ -20,7 +20,9 @@ struct annotate_settings {
 struct spot {
 	uint64_t address;
 	struct count count;
-	uint32_t line; /* as in a place */
+	struct count calls;	     /* in what it called */
+	struct count calls_for_line; /* less those that another call on its line has */
+	uint32_t line;		     /* as in a place */
 	const char *text;
 	bool after_gap; /* the instruction before it is not listed */
 };
@@ -34,6 +36,7 @@ struct function {
 	struct count count;
 	uint32_t aliases, defined_in; /* as in a place */
 	VEC(struct spot) spots;	      /* ascending; with instructions, one for each */
+	VEC(uint32_t) calls;	      /* places */
 	struct instructions instructions;
 	uint32_t first_line;		/* of its entry */
 	int64_t built;			/* when its binary was written; 0 if that is unknown */
@@ -47,7 +50,7 @@ struct listing {
 	size_t hidden;			/* by the threshold or the limit */
 };
 
-#define LISTING_NEEDS NEED_ADDRESS
+#define LISTING_NEEDS (NEED_ADDRESS | NEED_CALL_SITES)
 
 void listing_build(struct listing *listing);
 void listing_release(struct listing *listing);
@@ -60,7 +63,13 @@ struct line_cost {
 	uint32_t line; /* one of the profile's lines in that file, plus one; or 0 */
 	struct count own;
 	struct count inlined; /* code of other lines that was inlined here */
+	struct count calls;   /* in the functions that were called from here */
 };
+
+static inline bool line_cost_is_hot(const struct line_cost *cost)
+{
+	return cost->own.samples || cost->inlined.samples || cost->calls.samples;
+}
 
 struct line_costs {
 	struct line_cost *at;

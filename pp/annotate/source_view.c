@@ -13,7 +13,7 @@ struct stretch {
 struct sheet {
 	struct sources *sources;
 	const struct function *function; /* gives the event, the image and its age */
-	bool shows_inlined;
+	bool shows_inlined, shows_calls;
 	bool whole;
 	struct table table;
 	struct buf text;
@@ -27,14 +27,18 @@ static void sheet_release(struct sheet *sheet)
 
 static void add_columns(struct sheet *sheet, const struct line_cost *costs, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		sheet->shows_inlined = sheet->shows_inlined || costs[i].inlined.samples;
+	for (size_t i = 0; i < count; i++) {
+		sheet->shows_inlined |= costs[i].inlined.samples > 0;
+		sheet->shows_calls |= costs[i].calls.samples > 0;
+	}
 	table_column(&sheet->table, "samples", ALIGN_RIGHT);
 	table_column(&sheet->table, "%", ALIGN_RIGHT);
 	if (sheet->shows_inlined) {
 		table_column(&sheet->table, "inlined", ALIGN_RIGHT);
 		table_column(&sheet->table, "%", ALIGN_RIGHT);
 	}
+	if (sheet->shows_calls)
+		add_calls_columns(&sheet->table);
 	table_column(&sheet->table, "line", ALIGN_RIGHT);
 	table_column(&sheet->table, "source", ALIGN_LEFT);
 }
@@ -49,6 +53,9 @@ static void add_row(struct sheet *sheet, const struct line_cost *cost, const cha
 	if (sheet->shows_inlined)
 		put_margin(&sheet->table, listing, sheet->function->event,
 			   (cost ? cost : &none)->inlined);
+	if (sheet->shows_calls)
+		put_calls(&sheet->table, listing, sheet->function->event,
+			  (cost ? cost : &none)->calls);
 	table_cell(&sheet->table, STYLE_ASIDE, number);
 	table_cell(&sheet->table, style, text);
 }
@@ -107,13 +114,11 @@ static void add_lines(struct sheet *sheet, const struct stretch *stretch)
 		uint64_t next =
 			cost + 1 < stretch->costs + stretch->len ? cost[1].number : UINT64_MAX;
 		/* The first line of a function gets one line above it, where its name may stand. */
-		uint64_t reach = cost->own.samples || cost->inlined.samples || sheet->whole
-					 ? context
-					 : MIN(context, 1);
+		uint64_t reach = line_cost_is_hot(cost) || sheet->whole ? context : MIN(context, 1);
 		uint64_t from = MAX(shown + 1, cost->number - MIN(cost->number, reach));
 
 		if (!cost->number) {
-			if (cost->own.samples || cost->inlined.samples)
+			if (line_cost_is_hot(cost))
 				add_row(sheet, cost, "", STYLE_PLAIN,
 					"(code that belongs to no one line)");
 			continue;

@@ -35,6 +35,11 @@ void view_json(struct sources *sources, struct buf *out);
 /* The two cells of a margin; empty for no samples. */
 void put_margin(struct table *table, const struct listing *listing, uint32_t event,
 		struct count count);
+/* The same for calls, whose share is of all samples in the range; and the columns for that. */
+void put_calls(struct table *table, const struct listing *listing, uint32_t event,
+	       struct count count);
+void add_calls_columns(struct table *table);
+double calls_percent(const struct listing *listing, uint32_t event, struct count count);
 /* "1,234 samples, 56.78%" */
 void put_total(struct buf *out, const struct listing *listing, uint32_t event, struct count count);
 /* Its path; and its id, where the listing has another build of that path. */

@@ -19,18 +19,17 @@ struct packing {
 
 static bool is_new(struct packing *p, const char *name)
 {
-	size_t known = strpool_size(&p->seen);
-
-	return strpool_add(&p->seen, name) >= known;
+	return !strpool_has(&p->seen, name) && strpool_add(&p->seen, name);
 }
 
 static void note_withheld(struct packing *p, int fd, uint32_t image)
 {
 	scoped(free_pointer) char *path = file_path(fd);
 
-	texts_add_once(&p->profile->notes,
-		       "%s is left out: %s names it, but that binary's owner may not be able to read it",
-		       path, profile_text(p->profile, p->profile->tables.images.at[image].path));
+	texts_add_once(
+		&p->profile->notes,
+		"%s is left out: %s names it, but that binary's owner may not be able to read it",
+		path, profile_text(p->profile, p->profile->tables.images.at[image].path));
 }
 
 static struct error *pack_used(struct packing *p, uint32_t number, uid_t owner)
@@ -46,7 +45,8 @@ static struct error *pack_used(struct packing *p, uint32_t number, uid_t owner)
 			continue;
 		/* The rest are wherever the binary's DWARF says. */
 		if (!is_binary && !streq(file->name, DB_COPY_DEBUG) &&
-		    image->kind == DB_IMAGE_ELF && !content_is_kept(p->profile, image, file->name) &&
+		    image->kind == DB_IMAGE_ELF &&
+		    !content_is_kept(p->profile, image, file->name) &&
 		    !file_readable_by(file->fd, owner)) {
 			note_withheld(p, file->fd, number);
 			continue;
@@ -128,7 +128,9 @@ static struct db_row *find_spots(const struct profile *profile, size_t *count)
 struct error *archive_files(struct profile *profile, const struct archive_settings *settings,
 			    struct db_archive *archive, struct archive_summary *summary)
 {
-	struct packing p = { .profile = profile, .settings = settings, .archive = archive, .summary = summary };
+	struct packing p = {
+		.profile = profile, .settings = settings, .archive = archive, .summary = summary
+	};
 	struct error *err = NULL;
 	size_t count;
 	scoped(free_pointer) struct db_row *spots = find_spots(profile, &count);
@@ -139,9 +141,10 @@ struct error *archive_files(struct profile *profile, const struct archive_settin
 		err = pack_image(&p, spots + first, end - first);
 	}
 	if (p.sources_missing)
-		texts_add(&profile->notes,
-			  "%zu source file%s could not be found as they were compiled; --source-dir and --source-map say where else to look",
-			  p.sources_missing, plural(p.sources_missing));
+		texts_add(
+			&profile->notes,
+			"%zu source file%s could not be found as they were compiled; --source-dir and --source-map say where else to look",
+			p.sources_missing, plural(p.sources_missing));
 	strpool_release(&p.seen);
 	return err;
 }

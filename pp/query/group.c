@@ -46,10 +46,22 @@ void groups_sort_by_key(const struct profile *profile, struct groups *groups, si
 	sort(groups, (struct ordering){ profile, groups->keys, key, false });
 }
 
+struct group group_for(const struct profile *profile, const struct key_list *keys,
+		       const struct cell *cell)
+{
+	const struct event_total *event =
+		profile_event(profile, profile->tables.contexts.at[cell->context].event);
+	bool by_moment = keys_needs(keys) & (NEED_TIME | NEED_HOST);
+
+	return (struct group){ .event = event,
+			       .covered = by_moment ? profile->moments.at[cell->moment].covered
+						    : event->covered };
+}
+
 void groups_build(struct profile *profile, const struct key_list *keys, struct groups *out)
 {
 	scoped(hash_index_release) struct hash_index index = { 0 };
-	bool by_moment = keys_needs(keys) & (NEED_TIME | NEED_HOST);
+
 	size_t width = keys->len * sizeof(uint64_t);
 	scoped(free_pointer) uint64_t *informing = ecalloc(profile->cells.len, sizeof(*informing));
 	size_t informer = 0;
@@ -65,16 +77,8 @@ void groups_build(struct profile *profile, const struct key_list *keys, struct g
 			values[i] = i && i == informer ? 0 : keys->at[i]->get(profile, cell);
 		uint32_t group = hash_index_place(&index, out->values, width, values, width);
 
-		if (group == out->len) {
-			const struct event_total *event =
-				profile_event(profile, (uint32_t)values[0]);
-
-			vec_add(out,
-				{ .event = event,
-				  .covered = by_moment ? profile->moments.at[cell->moment].covered
-						       : event->covered,
-				  .values = values });
-		}
+		if (group == out->len)
+			vec_add(out, group_for(profile, keys, cell))->values = values;
 		count_add(&out->at[group].count, cell->count);
 		if (informer && !informing[group])
 			informing[group] = keys->at[informer]->get(profile, cell);

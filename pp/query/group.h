@@ -8,6 +8,12 @@ struct group {
 	const struct event_total *event;
 	int64_t covered;	/* the time over which it was counted */
 	const uint64_t *values; /* one for each key */
+
+	/* For a row that was made from stacks. */
+	struct count total; /* with its callees */
+	uint32_t depth;	    /* in a tree */
+	bool siblings_before, siblings_after;
+	bool inlined;
 };
 
 struct groups {
@@ -17,6 +23,9 @@ struct groups {
 	uint64_t *values;
 };
 
+/* An empty group for a cell, without its values. */
+struct group group_for(const struct profile *profile, const struct key_list *keys,
+		       const struct cell *cell);
 /* Fills `out`, event by event and hottest first. The keys are borrowed. */
 void groups_build(struct profile *profile, const struct key_list *keys, struct groups *out);
 /* Orders each event's groups by one key's value, then hottest first. */

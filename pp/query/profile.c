@@ -66,28 +66,41 @@ static struct error *check_run(const struct profile *profile)
 			    profile->last_run);
 }
 
-static bool selects_any(const struct profile *profile, uint32_t list)
+static bool selects_any(const struct profile *profile, const struct selection *selection,
+			uint32_t list)
 {
 	scoped(free_pointer) char *names = estrdup(profile_text(profile, list));
 
 	for (char *rest = list ? names : NULL, *name; (name = strsep(&rest, LIST_MARK));) {
-		if (selects_symbol(&profile->query->selection, name, strchr(name, '(') ? "" : name))
+		if (selects_symbol(selection, name, strchr(name, '(') ? "" : name))
 			return true;
 	}
 	return false;
 }
 
+bool selects_place(const struct profile *profile, const struct selection *selection,
+		   const struct place *place)
+{
+	return selects_symbol(selection, profile_text(profile, place->name),
+			      profile_text(profile, place->raw_name)) ||
+	       selects_any(profile, selection, place->aliases) ||
+	       selects_any(profile, selection, place->inlined_into);
+}
+
 static void select_places(struct profile *profile)
 {
 	const struct selection *selection = &profile->query->selection;
+	const struct db_tables *tables = &profile->tables;
+	scoped(free_pointer) bool *images = ecalloc(tables->images.len, sizeof(bool));
 	size_t kept = 0;
 
+	for (size_t i = 0; i < tables->images.len; i++)
+		images[i] = selects_image(selection, tables, &tables->images.at[i]);
 	vec_each(place, &profile->places)
-		place->selected = selects_symbol(selection, profile_text(profile, place->name),
-						 profile_text(profile, place->raw_name)) ||
-				  selects_any(profile, place->aliases) ||
-				  selects_any(profile, place->inlined_into);
+		place->selected = images[place->image] && selects_place(profile, selection, place);
 	vec_each(cell, &profile->cells) {
+		if (cell->caller && (profile->query->needs & NEED_CALL_SITES))
+			vec_add(&profile->called, *cell);
 		if (!profile->places.at[cell->place].selected)
 			continue;
 		count_add(&profile_event(profile, profile->tables.contexts.at[cell->context].event)
@@ -107,6 +120,8 @@ struct error *profile_load(const struct query *query, struct profile *out)
 
 	if (inlines || (needs & NEED_LINE) || (query->splits_unnamed && (needs & NEED_SYMBOL)))
 		needs |= NEED_ADDRESS;
+	if (needs & (NEED_CALLERS | NEED_CALL_SITES))
+		needs |= NEED_STACKS;
 	if (needs & (NEED_ADDRESS | NEED_STACKS))
 		needs |= NEED_SYMBOL;
 	out->query = query;
@@ -116,6 +131,7 @@ struct error *profile_load(const struct query *query, struct profile *out)
 			   "--separate thread"));
 	TRY(check_recorded(out, (needs & NEED_CPU) || selection->cpus.len, DB_HAS_CPUS, "CPU",
 			   "--separate cpu"));
+	TRY(check_recorded(out, needs & NEED_CALLERS, DB_HAS_STACKS, "callers", "--stacks unwind"));
 	if (out->coverage.rolled_up &&
 	    ((needs & (NEED_PID | NEED_TID)) || selection->pids.len || selection->tids.len))
 		texts_add(
@@ -134,7 +150,7 @@ struct error *profile_load(const struct query *query, struct profile *out)
 		inlining_charge(out);
 	select_places(out);
 	if ((needs & NEED_LINE) && !inlines)
-		names_add_lines(out, true);
+		names_add_lines(out, !(needs & NEED_STACKS));
 	return NULL;
 }
 
@@ -149,6 +165,7 @@ void profile_release(struct profile *profile)
 	set_release(&profile->calls);
 	set_release(&profile->moments);
 	set_release(&profile->cells);
+	vec_release(&profile->called);
 	set_release(&profile->events);
 	vec_release(&profile->may_name_more);
 	texts_release(&profile->notes);

@@ -23,7 +23,11 @@ enum need {
 	NEED_IMAGE = 1 << 12,
 	NEED_INLINE_NAMES = 1 << 13, /* each line says which inlined function it is in */
 	NEED_INLINE = 1 << 14,	     /* and each place is named after the innermost of those */
+	NEED_CALLERS = 1 << 15,	     /* it is an error if there are no stacks */
+	NEED_CALL_SITES = 1 << 16,   /* fills `called` */
 };
+
+#define NEEDS_OF_CODE (NEED_IMAGE | NEED_SYMBOL | NEED_ADDRESS | NEED_LINE)
 
 struct query {
 	struct selection selection;
@@ -123,6 +127,7 @@ struct profile {
 	SET(struct call) calls;
 	SET(struct moment) moments;
 	SET(struct cell) cells;
+	VEC(struct cell) called; /* with callers, whichever image and symbol they are in */
 	SET(struct event_total) events;
 	struct coverage coverage;
 	uint32_t last_run;
@@ -147,6 +152,9 @@ static inline const char *profile_text(const struct profile *profile, uint32_t n
 NOT_NULL struct event_total *profile_event(const struct profile *profile, uint32_t name);
 uint64_t profile_samples(const struct profile *profile); /* selected */
 uint64_t profile_lost(const struct profile *profile);
+/* By any of its names. */
+bool selects_place(const struct profile *profile, const struct selection *selection,
+		   const struct place *place);
 
 static inline void count_add(struct count *sum, struct count more)
 {

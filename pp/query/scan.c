@@ -75,7 +75,8 @@ static void add_tally(struct scan *scan, const struct db_tally *tally, bool is_f
 	const struct db_tables *from = &scan->part.tables;
 	const struct db_slice *slice = &from->slices.at[tally->slice];
 
-	if (is_first_of_slice && slice->counters[DB_WATCHED_KNOWN])
+	if (is_first_of_slice && !streq(db_text(from, tally->event), DB_OFF_CPU) &&
+	    slice->counters[DB_WATCHED_KNOWN])
 		scan->profile->coverage.accounted_ns += tally->cpu_ns;
 	if (!selects_event(&scan->profile->query->selection, db_text(from, tally->event)))
 		return;
@@ -275,7 +276,8 @@ static void scan_part(struct profile *profile, unsigned needs, struct db_view *v
 	if (needs & NEED_STACKS)
 		note_damage(profile, scan_frames(&scan));
 	for (uint32_t image = 0; image < from->images.len; image++) {
-		if (selects_image(&profile->query->selection, from, &from->images.at[image]))
+		if (((needs & NEED_CALL_SITES) && from->frame_count) ||
+		    selects_image(&profile->query->selection, from, &from->images.at[image]))
 			note_damage(profile, scan_image(&scan, image));
 	}
 }

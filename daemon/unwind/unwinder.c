@@ -1,0 +1,274 @@
+#include "daemon/unwind/unwinder.h"
+
+#include "daemon/unwind/expression.h"
+
+#define GO_ON ((enum stack_end)(STACK_PENDING + 1))
+
+struct walk {
+	const struct user_stack *stack;
+	const struct machine *machine;
+	struct registers registers;
+	bool interrupted; /* the frame stands at any instruction, not after a call */
+	bool spliced;	  /* the rest comes from `chain` */
+	struct cursor chain;
+};
+
+static struct rule find_rule(struct unwinder *unwinder, const struct walk *w,
+			     const struct code *code)
+{
+	const struct unwind_table *table = code->table;
+	uint64_t offset = code->offset + code->shift;
+
+	if (!table || table->machine != w->machine || offset > UINT32_MAX)
+		return (struct rule){ .kind = code->has_frame_pointers ? RULE_FRAME_POINTER
+								       : RULE_NONE };
+	uint64_t key = (uint64_t)table->serial << 32 | offset;
+	struct cached_rule *cached =
+		&unwinder->cache[(key * 0x9e3779b97f4a7c15U >> 32) % RULE_CACHE_SIZE];
+
+	if (cached->key != key)
+		*cached = (struct cached_rule){ key, unwind_table_find(table, offset) };
+	struct rule rule = unwind_table_rule(table, cached->position);
+
+	if ((rule.flags & RULE_LEAF_ONLY) && !w->interrupted)
+		rule.kind = RULE_FRAME_POINTER;
+	return rule;
+}
+
+static bool find_save(const struct rule *rule, unsigned reg, struct save *out)
+{
+	for (struct cursor saves = rule->saves; rule_next_save(&saves, out);) {
+		if (out->reg == reg)
+			return out->kind == SAVE_AT_OFFSET;
+	}
+	return false;
+}
+
+/* Whether the frame pointer leads to this function's own record of its caller. If so, `base` is
+ * the frame's base less the frame pointer. */
+static bool keeps_frame_pointer(const struct walk *w, const struct rule *rule, int64_t *base)
+{
+	const struct machine *machine = w->machine;
+	struct save fp;
+	struct save link;
+
+	if (rule->flags & (RULE_BASE_EXPRESSION | RULE_SIGNAL) ||
+	    !find_save(rule, machine->fp, &fp) || !find_save(rule, machine->link, &link) ||
+	    link.value != fp.value + machine->word)
+		return false;
+	*base = -(int64_t)fp.value;
+	if (rule->base_register == machine->fp)
+		return rule->base == *base;
+	/* arm64's rules go by the stack pointer even then. */
+	return machine == &machine_arm64 && !w->interrupted;
+}
+
+static enum stack_end step_along_chain(struct walk *w)
+{
+	if (!cursor_left(&w->chain))
+		return STACK_BEYOND_COPY;
+	register_set(&w->registers, w->machine->pc, cursor_u64(&w->chain));
+	w->spliced = true;
+	w->interrupted = false;
+	return GO_ON;
+}
+
+/* The kernel followed frame pointers from the sampled registers, also beyond the copy. We follow
+ * them within it. If both agree so far, and the first record beyond is this frame's own, then the
+ * kernel's next address is this frame's caller. */
+static enum stack_end splice(struct walk *w)
+{
+	const struct stack_copy *copy = &w->stack->copy;
+	uint64_t mask = w->machine->address_mask;
+	uint64_t ours;
+	uint64_t record;
+	uint64_t next;
+	uint64_t link;
+
+	w->chain = w->stack->chain;
+	cursor_u64(&w->chain);
+	if (!register_get(&w->registers, w->machine->fp, &ours) ||
+	    !register_get(&w->stack->registers, w->machine->fp, &record))
+		return STACK_BEYOND_COPY;
+	for (; record != ours; record = next) {
+		if (!stack_read(copy, record, &next) ||
+		    !stack_read(copy, record + w->machine->word, &link) ||
+		    !cursor_left(&w->chain) || ((cursor_u64(&w->chain) ^ link) & mask))
+			return STACK_BEYOND_COPY;
+	}
+	return step_along_chain(w);
+}
+
+static enum stack_end step_by_frame_pointer(struct walk *w)
+{
+	const struct machine *machine = w->machine;
+	const struct stack_copy *copy = &w->stack->copy;
+	uint64_t record;
+	uint64_t sp = 0;
+	uint64_t next;
+	uint64_t link;
+
+	if (!register_get(&w->registers, machine->fp, &record) || !record || record % machine->word)
+		return STACK_BAD_FRAME;
+	if (!stack_read(copy, record, &next) || !stack_read(copy, record + machine->word, &link))
+		return splice(w);
+	register_get(&w->registers, machine->sp, &sp);
+	if (record < sp || (next == record))
+		return STACK_BAD_FRAME;
+	w->registers.known = 0;
+	register_set(&w->registers, machine->fp, next);
+	register_set(&w->registers, machine->pc, link);
+	/* On arm64, the record may lie anywhere in its frame. */
+	if (machine != &machine_arm64)
+		register_set(&w->registers, machine->sp, record + UINT64_C(2) * machine->word);
+	w->interrupted = false;
+	return GO_ON;
+}
+
+static enum evaluation find_base(const struct walk *w, const struct unwind_table *table,
+				 const struct rule *rule, uint64_t *base)
+{
+	int64_t offset = rule->base;
+
+	*base = 0;
+	if (rule->flags & RULE_BASE_EXPRESSION)
+		return expression_evaluate(unwind_table_expression(table, rule->base),
+					   &w->registers, &w->stack->copy, base);
+	if (!register_get(&w->registers, rule->base_register, base) &&
+	    !(keeps_frame_pointer(w, rule, &offset) &&
+	      register_get(&w->registers, w->machine->fp, base)))
+		return NOT_EVALUATED;
+	*base += (uint64_t)offset;
+	return EVALUATED;
+}
+
+static enum evaluation restore(const struct walk *w, const struct unwind_table *table,
+			       struct save save, uint64_t base, uint64_t *value)
+{
+	const struct stack_copy *copy = &w->stack->copy;
+	enum evaluation outcome = EVALUATED;
+
+	*value = base;
+	if (save.kind == SAVE_AT_OFFSET || save.kind == SAVE_IS_OFFSET)
+		*value += (uint64_t)(int64_t)save.value;
+	else if (save.kind == SAVE_AT_EXPRESSION || save.kind == SAVE_IS_EXPRESSION)
+		outcome = expression_evaluate(unwind_table_expression(table, save.value),
+					      &w->registers, copy, value);
+	else if (save.kind != SAVE_IN_REGISTER ||
+		 !register_get(&w->registers, (uint32_t)save.value, value))
+		return NOT_EVALUATED;
+	if (outcome != EVALUATED ||
+	    (save.kind != SAVE_AT_OFFSET && save.kind != SAVE_AT_EXPRESSION))
+		return outcome;
+	/* Compilers do not say when an epilogue has popped a register. */
+	if (w->interrupted && save.reg != w->machine->link && copy->start - *value - 1 < 128)
+		return register_get(&w->registers, save.reg, value) ? EVALUATED : NOT_EVALUATED;
+	return stack_read(copy, *value, value) ? EVALUATED : BEYOND_COPY;
+}
+
+static enum stack_end fall_short(struct walk *w, const struct rule *rule, enum evaluation why)
+{
+	int64_t unused;
+
+	if (why != BEYOND_COPY)
+		return STACK_BAD_FRAME;
+	return keeps_frame_pointer(w, rule, &unused) ? splice(w) : STACK_BEYOND_COPY;
+}
+
+static enum stack_end step_by_rule(struct walk *w, const struct unwind_table *table,
+				   const struct rule *rule)
+{
+	const struct machine *machine = w->machine;
+	struct registers *registers = &w->registers;
+	uint64_t values[MOST_REGISTERS];
+	uint64_t saved = 0;
+	uint64_t found = 0;
+	uint64_t base;
+	uint64_t link = 0;
+	uint64_t sp = 0;
+	enum evaluation outcome = find_base(w, table, rule, &base);
+	struct save save;
+
+	if (outcome != EVALUATED)
+		return fall_short(w, rule, outcome);
+	outcome = register_get(registers, rule->link, &link) ? EVALUATED : NOT_EVALUATED;
+	for (struct cursor saves = rule->saves; rule_next_save(&saves, &save);) {
+		if (save.reg >= MOST_REGISTERS)
+			continue;
+		enum evaluation restored = restore(w, table, save, base, &values[save.reg]);
+
+		saved |= UINT64_C(1) << save.reg;
+		found |= (uint64_t)(restored == EVALUATED) << save.reg;
+		if (save.reg == rule->link) {
+			outcome = restored;
+			link = values[save.reg];
+		}
+	}
+	if (outcome != EVALUATED)
+		return fall_short(w, rule, outcome);
+	register_get(registers, machine->sp, &sp);
+	if (!(rule->flags & RULE_SIGNAL)) {
+		if (base < sp + !w->interrupted)
+			return STACK_BAD_FRAME;
+		found &= machine->preserved | UINT64_C(1) << machine->sp;
+	}
+	registers->known &= machine->preserved & ~saved;
+	register_set(registers, machine->sp, base);
+	for (; found; found &= found - 1) {
+		unsigned reg = (unsigned)__builtin_ctzll(found);
+
+		register_set(registers, reg, values[reg]);
+	}
+	register_set(registers, machine->pc, link);
+	w->interrupted = rule->flags & RULE_SIGNAL;
+	return GO_ON;
+}
+
+static enum stack_end step(struct walk *w, const struct unwind_table *table,
+			   const struct rule *rule)
+{
+	int64_t unused;
+
+	if (rule->kind == RULE_OUTERMOST)
+		return STACK_WHOLE;
+	if (rule->kind == RULE_FRAME_POINTER)
+		return w->spliced ? step_along_chain(w) : step_by_frame_pointer(w);
+	if (rule->kind != RULE_COMPUTED)
+		return STACK_NO_RULE;
+	if (w->spliced)
+		return keeps_frame_pointer(w, rule, &unused) ? step_along_chain(w)
+							     : STACK_BEYOND_COPY;
+	enum stack_end end = step_by_rule(w, table, rule);
+
+	/* So a coroutine's or a thread's first frame may say that it has no caller. */
+	return end == GO_ON && !w->registers.values[w->machine->pc] && !w->spliced &&
+			       !w->interrupted
+		       ? STACK_WHOLE
+		       : end;
+}
+
+enum stack_end unwind(struct unwinder *unwinder, const struct user_stack *stack)
+{
+	struct walk w = { .stack = stack,
+			  .machine = stack->copy.machine,
+			  .registers = stack->registers,
+			  .interrupted = true };
+	enum stack_end end = GO_ON;
+
+	for (unwinder->depth = 0; end == GO_ON;) {
+		uint64_t pc = w.registers.values[w.machine->pc] & w.machine->address_mask;
+		struct code code = unwinder->find(unwinder->context, pc - !w.interrupted);
+
+		if (!code.file)
+			return STACK_BAD_FRAME;
+		if (unwinder->depth == DEEPEST_STACK)
+			return STACK_TOO_DEEP;
+		struct rule rule = find_rule(unwinder, &w, &code);
+
+		unwinder->frames[unwinder->depth++] = (struct stack_frame){
+			code.file, code.offset + (!w.interrupted && (rule.flags & RULE_TRAMPOLINE))
+		};
+		end = code.is_pending ? STACK_PENDING : step(&w, code.table, &rule);
+	}
+	return end;
+}

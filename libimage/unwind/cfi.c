@@ -1,0 +1,360 @@
+#include "libimage/unwind/cfi.h"
+
+#include <dwarf.h>
+
+#include "libimage/unwind/number.h"
+
+#define MOST_REMEMBERED 32
+
+/* What the functions of a compilation unit share. */
+struct common {
+	uint64_t position;
+	bool is_sound, has_augmentation;
+	uint8_t encoding;
+	uint64_t code_unit;
+	int64_t data_unit;
+	struct draft initial;
+};
+
+struct program {
+	struct builder *b;
+	const struct cfi_section *section;
+	struct common common;
+	struct cursor code;
+	uint64_t offset; /* in the file, from which `now` applies */
+	struct draft now;
+	struct draft remembered[MOST_REMEMBERED];
+	size_t depth;
+	bool saw_signal;
+};
+
+/* The cursor must start where the section does. */
+static uint64_t read_pointer(const struct machine *machine, const struct cfi_section *section,
+			     struct cursor *c, uint8_t encoding)
+{
+	uint64_t value = (encoding & 0x70) == DW_EH_PE_pcrel ? section->address + c->at : 0;
+	unsigned form = encoding & 7;
+	bool is_signed = encoding & DW_EH_PE_signed;
+
+	c->overrun |= form > DW_EH_PE_udata8 || (encoding & 0x70) > DW_EH_PE_pcrel;
+	if (form == DW_EH_PE_uleb128)
+		value += is_signed ? cursor_signed(c) : cursor_varint(c);
+	else if (!c->overrun)
+		value += cursor_number(c, form ? 1U << (form - 1) : machine->word, is_signed);
+	return machine->word == 4 ? (uint32_t)value : value;
+}
+
+uint64_t cfi_find_eh_frame(const struct machine *machine, const struct cfi_section *header)
+{
+	struct cursor c = header->bytes;
+	uint8_t version = cursor_byte(&c);
+	uint8_t encoding = cursor_byte(&c);
+
+	cursor_take(&c, 2);
+	uint64_t address = read_pointer(machine, header, &c, encoding);
+
+	return version == 1 && !c.overrun ? address : 0;
+}
+
+/* Steps over an entry, and gives a cursor that ends with it and stands after its id. `common` is
+ * the position of its common entry, or UINT64_MAX if it is one. */
+static struct cursor next_entry(const struct cfi_section *section, struct cursor *all,
+				uint64_t *common)
+{
+	uint64_t size = cursor_le32(all);
+	unsigned width = size == UINT32_MAX ? 8 : 4;
+
+	if (width == 8)
+		size = cursor_number(all, 8, false);
+	struct cursor entry = *all;
+	size_t start = entry.at;
+
+	entry.overrun |= !cursor_take(all, size);
+	entry.len = all->at;
+	uint64_t id = cursor_number(&entry, section->is_eh ? 4 : width, !section->is_eh);
+
+	*common = !section->is_eh ? id : id ? start - id : UINT64_MAX;
+	return entry;
+}
+
+static void emit(struct program *p)
+{
+	const struct draft *now = &p->now;
+	bool has_link = now->saved >> now->link & 1;
+	uint32_t rule;
+
+	if (has_link && now->saves[now->link].kind == SAVE_UNDEFINED)
+		rule = builder_simple_rule(p->b, RULE_OUTERMOST, 0);
+	else if (!has_link && now->link == p->b->machine->pc)
+		rule = 0;
+	else
+		rule = builder_rule(p->b, now);
+	builder_row(p->b, p->offset, rule);
+}
+
+static void advance(struct program *p, uint64_t distance)
+{
+	emit(p);
+	p->offset += distance;
+}
+
+static int64_t scaled(const struct program *p, uint64_t factor)
+{
+	return (int64_t)(factor * (uint64_t)p->common.data_unit);
+}
+
+static int64_t next_scaled(struct program *p, bool is_signed)
+{
+	return scaled(p, is_signed ? cursor_signed(&p->code) : cursor_varint(&p->code));
+}
+
+static void restore(struct program *p, uint64_t reg)
+{
+	const struct draft *initial = &p->common.initial;
+
+	if (reg < MOST_REGISTERS)
+		draft_save(&p->now, reg,
+			   initial->saved >> reg & 1 ? initial->saves[reg].kind : SAVE_SAME,
+			   initial->saves[reg].value);
+}
+
+static uint32_t next_expression(struct program *p)
+{
+	return builder_expression(p->b, cursor_part(&p->code, cursor_varint(&p->code)));
+}
+
+static void set_base_register(struct program *p)
+{
+	uint64_t reg = cursor_varint(&p->code);
+
+	p->now.kind = reg < p->b->machine->registers ? RULE_COMPUTED : RULE_NONE;
+	p->now.base_register = (uint8_t)reg;
+	p->now.flags &= (uint8_t)~RULE_BASE_EXPRESSION;
+}
+
+static void set_base_offset(struct program *p, int64_t offset)
+{
+	p->now.base = offset;
+	if (p->now.flags & RULE_BASE_EXPRESSION)
+		p->now.kind = RULE_NONE;
+}
+
+/* Gives false for any other instruction; and so do the next two. */
+static bool change_base(struct program *p, uint8_t op)
+{
+	switch (op) {
+	case DW_CFA_def_cfa:
+		set_base_register(p);
+		p->now.base = (int64_t)cursor_varint(&p->code);
+		return true;
+	case DW_CFA_def_cfa_sf:
+		set_base_register(p);
+		p->now.base = next_scaled(p, true);
+		return true;
+	case DW_CFA_def_cfa_register: {
+		/* After an expression, which some assembly has, the offset before it comes back. */
+		if (p->now.flags & RULE_BASE_EXPRESSION)
+			p->now.base = p->now.earlier_base;
+		set_base_register(p);
+		return true;
+	}
+	case DW_CFA_def_cfa_offset:
+		set_base_offset(p, (int64_t)cursor_varint(&p->code));
+		return true;
+	case DW_CFA_def_cfa_offset_sf:
+		set_base_offset(p, next_scaled(p, true));
+		return true;
+	case DW_CFA_def_cfa_expression:
+		if (!(p->now.flags & RULE_BASE_EXPRESSION))
+			p->now.earlier_base = p->now.base;
+		p->now.base = next_expression(p);
+		p->now.base_register = 0;
+		p->now.kind = RULE_COMPUTED;
+		p->now.flags |= RULE_BASE_EXPRESSION;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool change_save(struct program *p, uint8_t op)
+{
+	uint64_t reg = cursor_varint(&p->code);
+
+	switch (op) {
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
+		draft_save(&p->now, reg, SAVE_AT_OFFSET,
+			   next_scaled(p, op == DW_CFA_offset_extended_sf));
+		return true;
+	case DW_CFA_GNU_negative_offset_extended:
+		draft_save(&p->now, reg, SAVE_AT_OFFSET, scaled(p, 0 - cursor_varint(&p->code)));
+		return true;
+	case DW_CFA_val_offset:
+	case DW_CFA_val_offset_sf:
+		draft_save(&p->now, reg, SAVE_IS_OFFSET,
+			   next_scaled(p, op == DW_CFA_val_offset_sf));
+		return true;
+	case DW_CFA_register:
+		draft_save(&p->now, reg, SAVE_IN_REGISTER, (int64_t)cursor_varint(&p->code));
+		return true;
+	case DW_CFA_expression:
+	case DW_CFA_val_expression:
+		draft_save(&p->now, reg,
+			   op == DW_CFA_expression ? SAVE_AT_EXPRESSION : SAVE_IS_EXPRESSION,
+			   next_expression(p));
+		return true;
+	case DW_CFA_undefined:
+	case DW_CFA_same_value:
+		draft_save(&p->now, reg, op == DW_CFA_undefined ? SAVE_UNDEFINED : SAVE_SAME, 0);
+		return true;
+	case DW_CFA_restore_extended:
+		restore(p, reg);
+		return true;
+	default:
+		return op == DW_CFA_GNU_args_size;
+	}
+}
+
+static bool change_state(struct program *p, uint8_t op)
+{
+	switch (op) {
+	case DW_CFA_advance_loc1:
+	case DW_CFA_advance_loc2:
+	case DW_CFA_advance_loc4:
+		advance(p,
+			p->common.code_unit *
+				cursor_number(&p->code, 1U << (op - DW_CFA_advance_loc1), false));
+		return true;
+	case DW_CFA_set_loc:
+		emit(p);
+		p->code.overrun |= !builder_offset(
+			p->b, read_pointer(p->b->machine, p->section, &p->code, p->common.encoding),
+			&p->offset);
+		return true;
+	case DW_CFA_remember_state:
+		p->code.overrun |= p->depth == MOST_REMEMBERED;
+		if (p->depth < MOST_REMEMBERED)
+			p->remembered[p->depth++] = p->now;
+		return true;
+	case DW_CFA_restore_state:
+		p->code.overrun |= !p->depth;
+		if (p->depth)
+			p->now = p->remembered[--p->depth];
+		return true;
+	default: /* A signature is always stripped, so it does not matter when there is one. */
+		return op == DW_CFA_nop || op == DW_CFA_AARCH64_negate_ra_state;
+	}
+}
+
+static bool run(struct program *p)
+{
+	p->depth = 0;
+	while (cursor_left(&p->code)) {
+		uint8_t op = cursor_byte(&p->code);
+
+		if ((op & 0xc0) == DW_CFA_advance_loc)
+			advance(p, p->common.code_unit * (op & 63U));
+		else if ((op & 0xc0) == DW_CFA_offset)
+			draft_save(&p->now, op & 63U, SAVE_AT_OFFSET, next_scaled(p, false));
+		else if ((op & 0xc0) == DW_CFA_restore)
+			restore(p, op & 63U);
+		else if (!change_base(p, op) && !change_state(p, op) && !change_save(p, op))
+			return false;
+	}
+	return !p->code.overrun;
+}
+
+static void read_augmentation(struct program *p, const char *letters, struct cursor *c)
+{
+	struct cursor data = cursor_part(c, cursor_varint(c));
+
+	for (; *letters; letters++) {
+		if (*letters == 'R')
+			p->common.encoding = cursor_byte(&data);
+		else if (*letters == 'P')
+			read_pointer(p->b->machine, p->section, &data, cursor_byte(&data) & 15);
+		else if (*letters == 'L')
+			cursor_byte(&data);
+		else if (*letters == 'S')
+			p->now.flags |= RULE_SIGNAL | RULE_TRAMPOLINE;
+	}
+	c->overrun |= data.overrun;
+}
+
+static void read_common(struct program *p, uint64_t position)
+{
+	struct cursor all = p->section->bytes;
+	uint64_t id;
+
+	cursor_take(&all, position);
+	struct cursor c = next_entry(p->section, &all, &id);
+	uint8_t version = cursor_byte(&c);
+	const char *letters = cursor_string(&c);
+
+	p->common = (struct common){ .position = position, .has_augmentation = *letters == 'z' };
+	p->now = p->common.initial;
+	if (version >= 4)
+		cursor_take(&c, 2); /* the sizes of an address and a segment */
+	p->common.code_unit = cursor_varint(&c);
+	p->common.data_unit = (int64_t)cursor_signed(&c);
+	uint64_t link = version == 1 ? cursor_byte(&c) : cursor_varint(&c);
+
+	if (p->common.has_augmentation)
+		read_augmentation(p, letters, &c);
+	else if (streq(letters, "S"))
+		p->now.flags |= RULE_SIGNAL | RULE_TRAMPOLINE;
+	else if (*letters)
+		return;
+	if (id != UINT64_MAX || link >= p->b->machine->registers)
+		return;
+	p->now.link = (uint8_t)link;
+	p->code = c;
+	builder_span(p->b, 0, 0);
+	p->common.is_sound = run(p);
+	p->common.initial = p->now;
+	p->saw_signal |= p->now.flags & RULE_SIGNAL;
+}
+
+static void compile_function(struct program *p, struct cursor c)
+{
+	const struct machine *machine = p->b->machine;
+	uint64_t start = read_pointer(machine, p->section, &c, p->common.encoding);
+	uint64_t size = read_pointer(machine, p->section, &c, p->common.encoding & 7);
+
+	if (p->common.has_augmentation)
+		cursor_take(&c, cursor_varint(&c));
+	/* A function that the linker discarded is left at 0. */
+	if (c.overrun || !start || !builder_offset(p->b, start, &p->offset))
+		return;
+	builder_span(p->b, p->offset, p->offset + size);
+	p->now = p->common.initial;
+	p->code = c;
+	if (run(p))
+		emit(p);
+	else
+		builder_row(p->b, p->offset, 0);
+}
+
+bool cfi_compile(struct builder *b, const struct cfi_section *section)
+{
+	scoped(free_pointer) struct program *p = ecalloc(1, sizeof(*p));
+
+	p->b = b;
+	p->section = section;
+	p->common.position = UINT64_MAX;
+	for (struct cursor all = section->bytes; cursor_left(&all);) {
+		uint64_t common;
+		struct cursor entry = next_entry(section, &all, &common);
+
+		if (entry.overrun && section->is_eh)
+			break; /* at the terminator */
+		if (entry.overrun || common == UINT64_MAX)
+			continue;
+		if (common != p->common.position)
+			read_common(p, common);
+		if (p->common.is_sound)
+			compile_function(p, entry);
+	}
+	return p->saw_signal;
+}

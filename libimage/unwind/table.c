@@ -1,0 +1,78 @@
+#include "libimage/unwind/table.h"
+
+#include <stdatomic.h>
+
+#include "libimage/worker.h"
+
+#define IN_PAGE ((UINT32_C(1) << UNWIND_PAGE_BITS) - 1)
+
+static const uint32_t *take_words(struct cursor *c, uint64_t count)
+{
+	return (const void *)cursor_take(c, count * sizeof(uint32_t));
+}
+
+struct error *image_unwind_table(struct worker *worker, struct buf *out)
+{
+	struct cursor reply;
+
+	TRY(worker_call(worker, REQUEST_UNWIND, NULL, -1, &reply));
+	buf_put(out, reply.data, reply.len);
+	return NULL;
+}
+
+struct error *unwind_table_open(struct buf *bytes, struct unwind_table *out)
+{
+	static atomic_uint serials;
+	struct cursor c = cursor_of(bytes);
+	uint32_t version = cursor_le32(&c);
+	uint32_t machine = cursor_le32(&c);
+
+	*out = (struct unwind_table){ .machine = machine_of_elf(machine & 0xffff, machine >> 16),
+				      .serial = ++serials,
+				      .bytes = *bytes };
+	*bytes = (struct buf){ 0 };
+	out->page_count = cursor_le32(&c);
+	out->row_count = cursor_le32(&c);
+	out->pages = take_words(&c, (uint64_t)out->page_count + 1);
+	out->rows = take_words(&c, out->row_count);
+	out->pool = cursor_part(&c, cursor_left(&c) / 4 * 4);
+	c.overrun |= version != UNWIND_VERSION;
+	if (c.overrun)
+		unwind_table_release(out);
+	return cursor_check(&c, "unwind table");
+}
+
+void unwind_table_release(struct unwind_table *table)
+{
+	buf_release(&table->bytes);
+	*table = (struct unwind_table){ 0 };
+}
+
+uint32_t unwind_table_find(const struct unwind_table *table, uint64_t offset)
+{
+	uint64_t page = offset >> UNWIND_PAGE_BITS;
+
+	if (page >= table->page_count)
+		return 0;
+	uint32_t high = MIN(le32toh(table->pages[page + 1]), table->row_count);
+	uint32_t low = MIN(le32toh(table->pages[page]), high);
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if ((le32toh(table->rows[middle]) & IN_PAGE) <= (offset & IN_PAGE))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	/* That may be the last row of an earlier page. */
+	return low ? le32toh(table->rows[low - 1]) >> UNWIND_PAGE_BITS : 0;
+}
+
+struct cursor unwind_table_expression(const struct unwind_table *table, int32_t position)
+{
+	struct cursor c = table->pool;
+
+	cursor_take(&c, (uint64_t)(uint32_t)position * 4);
+	return cursor_part(&c, cursor_le32(&c));
+}

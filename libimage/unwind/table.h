@@ -1,0 +1,95 @@
+/* An image's unwind table: for each offset in its file, the rule that finds the caller. The worker
+ * writes it, so nothing in it is trusted. doc/stacks.md has the bytes. */
+#pragma once
+
+#include "libbase/cursor.h"
+#include "libimage/unwind/machine.h"
+
+#define UNWIND_VERSION 1
+#define UNWIND_PAGE_BITS 12
+#define UNWIND_POOL_WORDS (UINT32_C(1) << (32 - UNWIND_PAGE_BITS))
+
+enum rule_kind {
+	RULE_NONE,
+	RULE_COMPUTED,
+	RULE_OUTERMOST,
+	RULE_FRAME_POINTER,
+};
+
+enum rule_flag {
+	RULE_SIGNAL = 1 << 0, /* its caller was interrupted, and did not call */
+	RULE_BASE_EXPRESSION = 1 << 1,
+	RULE_TRAMPOLINE = 1 << 2, /* returned to without having called; starts one byte later */
+	RULE_LEAF_ONLY = 1 << 3,  /* in a caller, follow the frame pointer instead */
+};
+
+/* How a register of the caller is found. "Base" is DWARF's canonical frame address. */
+enum save_kind {
+	SAVE_UNDEFINED,
+	SAVE_AT_OFFSET,
+	SAVE_IS_OFFSET,
+	SAVE_IN_REGISTER,
+	SAVE_AT_EXPRESSION,
+	SAVE_IS_EXPRESSION,
+	SAVE_SAME, /* never stored */
+};
+
+struct save {
+	uint8_t reg, kind;
+	int32_t value; /* an offset from the base, a register, or an expression's position */
+};
+
+#define SAVE_VALUE_BITS 23
+
+struct rule {
+	uint8_t kind, flags;
+	uint8_t base_register, link;
+	int32_t base; /* an offset from that register, or an expression's position */
+	struct cursor saves;
+};
+
+struct unwind_table {
+	const struct machine *machine; /* NULL if the image is for another */
+	uint32_t serial;	       /* no two tables of this process share one */
+	uint32_t page_count, row_count;
+	const uint32_t *pages, *rows;
+	struct cursor pool;
+	struct buf bytes;
+};
+
+struct worker;
+
+/* Has the worker compile the table of the image that it holds. */
+MUST_USE struct error *image_unwind_table(struct worker *worker, struct buf *out);
+/* Takes over `bytes`. */
+MUST_USE struct error *unwind_table_open(struct buf *bytes, struct unwind_table *out);
+void unwind_table_release(struct unwind_table *table);
+/* The position of the rule for an offset. At 0 stands RULE_NONE. */
+uint32_t unwind_table_find(const struct unwind_table *table, uint64_t offset);
+struct cursor unwind_table_expression(const struct unwind_table *table, int32_t position);
+
+static inline struct rule unwind_table_rule(const struct unwind_table *table, uint32_t position)
+{
+	struct cursor c = table->pool;
+
+	cursor_take(&c, (uint64_t)position * 4);
+	uint32_t head = cursor_le32(&c);
+	int32_t base = (int32_t)cursor_le32(&c);
+
+	return (struct rule){ head & 15,
+			      head >> 4 & 15,
+			      (uint8_t)(head >> 8),
+			      (uint8_t)(head >> 16),
+			      base,
+			      cursor_part(&c, (uint64_t)(head >> 24) * 4) };
+}
+
+static inline bool rule_next_save(struct cursor *saves, struct save *out)
+{
+	if (!cursor_left(saves))
+		return false;
+	uint32_t word = cursor_le32(saves);
+
+	*out = (struct save){ word & 63, word >> 6 & 7, (int32_t)word >> (32 - SAVE_VALUE_BITS) };
+	return true;
+}

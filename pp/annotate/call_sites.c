@@ -1,0 +1,88 @@
+#include "pp/annotate/call_sites.h"
+
+static bool is_of(const struct profile *profile, const struct cell *cell, uint32_t event)
+{
+	return profile->tables.contexts.at[cell->context].event == event;
+}
+
+bool *call_sites_find(const struct profile *profile, uint32_t event)
+{
+	scoped(free_pointer) bool *walked = ecalloc(profile->calls.len + 1, sizeof(bool));
+	bool *is_call = ecalloc(profile->places.len, sizeof(bool));
+
+	vec_each(cell, &profile->called) {
+		for (uint32_t at = is_of(profile, cell, event) ? cell->caller : 0;
+		     at && !walked[at]; at = profile->calls.at[at - 1].caller)
+			walked[at] = is_call[profile->calls.at[at - 1].place] = true;
+	}
+	return is_call;
+}
+
+struct site {
+	struct spot *spot;
+	uint32_t line;		 /* a position among the tallies of lines */
+	const struct cell *last; /* that was counted here */
+};
+
+struct line_tally {
+	const struct function *function;
+	uint32_t file, number;
+	const struct cell *last;
+};
+
+static struct spot *spot_at(const struct function *function, uint64_t address)
+{
+	size_t low = 0;
+
+	for (size_t high = function->spots.len; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (function->spots.at[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? &function->spots.at[low - 1] : NULL;
+}
+
+/* A stack that recurs through a call, or through two on one line, counts there once. */
+static void count_event(struct listing *listing, uint32_t event)
+{
+	const struct profile *profile = listing->profile;
+	scoped(free_pointer) struct site *sites = ecalloc(profile->places.len, sizeof(*sites));
+	SET(struct line_tally) lines = { 0 };
+
+	vec_each(function, &listing->functions) {
+		for (size_t i = 0; function->event == event && i < function->calls.len; i++) {
+			uint32_t place = function->calls.at[i];
+			struct spot *spot = spot_at(function, profile->places.at[place].address);
+			const struct line *line = spot ? outermost_line(profile, spot->line) : NULL;
+			struct line_tally key = { function, line ? line->file : 0,
+						  line ? line->number : 0, NULL };
+
+			sites[place].spot = spot;
+			sites[place].line =
+				set_place(&lines, &key, offsetof(struct line_tally, last));
+		}
+	}
+	vec_each(cell, &profile->called) {
+		for (uint32_t at = lines.len && is_of(profile, cell, event) ? cell->caller : 0; at;
+		     at = profile->calls.at[at - 1].caller) {
+			struct site *site = &sites[profile->calls.at[at - 1].place];
+
+			if (!site->spot || site->last == cell)
+				continue;
+			count_add(&site->spot->calls, cell->count);
+			if (lines.at[site->line].last != cell)
+				count_add(&site->spot->calls_for_line, cell->count);
+			site->last = lines.at[site->line].last = cell;
+		}
+	}
+	set_release(&lines);
+}
+
+void call_sites_count(struct listing *listing)
+{
+	vec_each(event, &listing->profile->events)
+		count_event(listing, event->name);
+}

@@ -1,0 +1,9 @@
+/* What each call cost: the samples in the callee and below it. */
+#pragma once
+
+#include "pp/annotate/listing.h"
+
+/* Gives, to be freed, whether each place is a call on a stack of that event. */
+bool *call_sites_find(const struct profile *profile, uint32_t event);
+/* Fills in the calls of the listing's spots, which must have their lines by now. */
+void call_sites_count(struct listing *listing);

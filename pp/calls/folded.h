@@ -1,0 +1,23 @@
+/* Stacks as flame-graph tools read them: `comm;outermost;...;leaf samples`. */
+#pragma once
+
+#include "pp/calls/stacks.h"
+
+struct folded_line {
+	const char *text; /* without the count */
+	struct count count;
+};
+
+/* All zeroes is empty. */
+struct folded {
+	VEC(struct folded_line) lines; /* by their frames' names */
+	struct strpool texts;
+	struct strpool kernel; /* the names that are the kernel's */
+};
+
+#define FOLDED_NEEDS NEED_COMM
+
+MUST_USE struct error *folded_build(struct profile *profile, const struct stack_choice *choice,
+				    struct folded *out);
+void folded_write(const struct folded *folded, struct buf *out);
+void folded_release(struct folded *folded);

@@ -1,0 +1,324 @@
+/* stacks CASE...: spends time under each kind of frame that is hard to unwind, with the case as the
+ * thread's name. */
+#define _GNU_SOURCE
+#include <alloca.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+#ifdef __GLIBC__
+#include <ucontext.h>
+#endif
+
+#define APART __attribute__((noinline, noclone))
+/* Keeps the call before it from becoming a jump. */
+#define STAY() __asm__ volatile("" ::: "memory")
+
+static volatile long sink;
+static volatile sig_atomic_t handled;
+static char other_stack[1 << 17] __attribute__((aligned(16)));
+static long deadline;
+
+static long now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+APART void spin(void)
+{
+	for (long end = now() + 100; now() < end;) {
+		for (int i = 0; i < 200000; i++)
+			sink++;
+	}
+}
+
+APART __attribute__((noreturn)) void spin_and_exit(void)
+{
+	spin();
+	_exit(0);
+}
+
+/* Its return address is the first byte of whatever follows. */
+APART void ends_in_a_call(void)
+{
+	spin_and_exit();
+}
+
+APART void last_call(void)
+{
+	if (!fork())
+		ends_in_a_call();
+	wait(NULL);
+}
+
+APART void linkage(void)
+{
+	while (now() < deadline) {
+		for (int i = 0; i < 2000; i++)
+			sink += abs((int)sink);
+	}
+}
+
+APART void vdso(void)
+{
+	struct timespec time;
+
+	while (now() < deadline) {
+		for (int i = 0; i < 5000; i++)
+			clock_gettime(CLOCK_MONOTONIC, &time);
+	}
+}
+
+APART void handler(int number)
+{
+	spin();
+	handled = number;
+}
+
+APART void interrupted(void)
+{
+	while (!handled)
+		continue;
+}
+
+APART void await_signal(int flags)
+{
+	sigaltstack(&(stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) }, NULL);
+	sigaction(SIGVTALRM, &(struct sigaction){ .sa_handler = handler, .sa_flags = flags }, NULL);
+	handled = 0;
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = 10000 }, NULL);
+	interrupted();
+	STAY();
+}
+
+APART void signalled(void)
+{
+	await_signal(0);
+	STAY();
+}
+
+APART void alternate(void)
+{
+	await_signal(SA_ONSTACK);
+	STAY();
+}
+
+APART void realign_and_grow(size_t size, long a, long b, long c, long d, long e, long on_stack)
+{
+	volatile char aligned[64] __attribute__((aligned(64)));
+	volatile char *more = alloca(size);
+
+	aligned[0] = more[0] = 1;
+	spin();
+	sink += a + b + c + d + e + on_stack + aligned[0];
+}
+
+APART void realigned(void)
+{
+	realign_and_grow(100 + (size_t)sink % 2, 1, 2, 3, 4, 5, 6);
+	STAY();
+}
+
+#ifdef __x86_64__
+/* Its frame's base is in r11, and its return address in r10. */
+void by_hand(long rounds);
+__asm__(".text\n.type by_hand, @function\nby_hand:\n.cfi_startproc\n"
+	"pop %r10\n.cfi_def_cfa_offset 0\n.cfi_register rip, r10\n"
+	"mov %rsp, %r11\n.cfi_def_cfa_register r11\n"
+	"sub $200, %rsp\nand $-64, %rsp\n"
+	"1: dec %rdi\njnz 1b\n"
+	"mov %r11, %rsp\njmp *%r10\n.cfi_endproc\n.size by_hand, . - by_hand\n");
+
+/* It has no rules, and its frame pointer and its stack hold plausible addresses. */
+void lawless(long rounds);
+__asm__(".text\n.type lawless, @function\nlawless:\n"
+	"push %rbp\nlea spin+9(%rip), %rax\npush %rax\npush %rax\nlea (%rsp), %rbp\n"
+	"1: dec %rdi\njnz 1b\n"
+	"pop %rax\npop %rax\npop %rbp\nret\n.size lawless, . - lawless\n");
+
+APART void assembly(void)
+{
+	while (now() < deadline)
+		by_hand(1000000);
+}
+
+APART void no_rules(void)
+{
+	while (now() < deadline)
+		lawless(1000000);
+}
+#endif
+
+APART void vforks(void)
+{
+	for (int i = 0; i < 1500; i++) {
+		if (!vfork()) /* NOLINT(*.insecureAPI.vfork): it is the case in hand */
+			_exit(0);
+		wait(NULL);
+	}
+}
+
+APART int cloned_start(void *unused)
+{
+	spin();
+	return unused != NULL;
+}
+
+APART void cloned(void)
+{
+	clone(cloned_start, other_stack + sizeof(other_stack), SIGCHLD, NULL);
+	wait(NULL);
+}
+
+APART void *thread_main(void *unused)
+{
+	spin();
+	STAY();
+	return unused;
+}
+
+APART void thread(void)
+{
+	pthread_t other;
+
+	pthread_create(&other, NULL, thread_main, NULL);
+	pthread_join(other, NULL);
+}
+
+#ifdef __GLIBC__
+APART void coroutine_main(void)
+{
+	spin();
+	STAY();
+}
+
+APART void coroutine(void)
+{
+	static ucontext_t back;
+	static ucontext_t there;
+
+	getcontext(&there);
+	there.uc_stack = (stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) };
+	there.uc_link = &back;
+	makecontext(&there, coroutine_main, 0);
+	swapcontext(&back, &there);
+}
+#endif
+
+APART void recurse(int depth)
+{
+	if (depth > 1)
+		recurse(depth - 1);
+	else
+		spin();
+	STAY();
+}
+
+APART void deep(void)
+{
+	recurse(600);
+	STAY();
+}
+
+APART void recurse_widely(int depth)
+{
+	char room[4000];
+
+	memset(room, depth, sizeof(room));
+	if (depth > 1)
+		recurse_widely(depth - 1);
+	else
+		spin();
+	sink += room[sink % 4000 * (sink > 0)];
+}
+
+APART void wide(void)
+{
+	recurse_widely(40);
+	STAY();
+}
+
+APART void read_zeroes(int fd)
+{
+	sink += read(fd, other_stack, sizeof(other_stack));
+}
+
+APART void three_quarters(int fd)
+{
+	for (int i = 0; i < 3; i++)
+		read_zeroes(fd);
+	STAY();
+}
+
+APART void one_quarter(int fd)
+{
+	read_zeroes(fd);
+	STAY();
+}
+
+APART void copies(void)
+{
+	for (int fd = open("/dev/zero", O_RDONLY); now() < deadline + 2500;) {
+		for (int i = 0; i < 50; i++) {
+			three_quarters(fd);
+			one_quarter(fd);
+		}
+	}
+}
+
+static inline __attribute__((always_inline)) void inlined_between(void)
+{
+	spin(); /* INLINED CALL */
+	sink++;
+}
+
+APART void plain(void)
+{
+	inlined_between(); /* CALL */
+	STAY();
+}
+
+#define CASE(name)          \
+	{                   \
+#name, name \
+	}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*run)(void);
+	} cases[] = {
+		CASE(last_call), CASE(linkage),	 CASE(vdso),   CASE(signalled), CASE(alternate),
+		CASE(realigned), CASE(vforks),	 CASE(cloned), CASE(thread),	CASE(deep),
+		CASE(wide),	 CASE(copies),	 CASE(plain),
+#ifdef __x86_64__
+		CASE(assembly),	 CASE(no_rules),
+#endif
+#ifdef __GLIBC__
+		CASE(coroutine),
+#endif
+	};
+
+	for (int word = 1; word < argc; word++) {
+		for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+			if (strcmp(argv[word], cases[i].name) != 0)
+				continue;
+			prctl(PR_SET_NAME, cases[i].name);
+			deadline = now() + 150;
+			cases[i].run();
+		}
+	}
+	prctl(PR_SET_NAME, "done");
+	return 0;
+}
