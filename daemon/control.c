@@ -31,10 +31,13 @@ struct error *control_listen(int db, int *out)
 
 	control_unlink(db);
 	*out = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	/* The socket's mode becomes that of its file. */
-	if (*out < 0 || fchmod(*out, CONTROL_MODE) != 0 ||
-	    bind(*out, (struct sockaddr *)&address, sizeof(address)) != 0 ||
-	    listen(*out, SOMAXCONN) != 0)
+	/* The socket's mode becomes that of its file, less the umask. To connect is to write. */
+	mode_t mask = umask(0);
+	bool bound = *out >= 0 && fchmod(*out, CONTROL_MODE) == 0 &&
+		     bind(*out, (struct sockaddr *)&address, sizeof(address)) == 0;
+
+	umask(mask);
+	if (!bound || listen(*out, SOMAXCONN) != 0)
 		return error_remedy(error_os(errno, "cannot create the control socket"),
 				    "keep the database on a writable local file system");
 	return NULL;

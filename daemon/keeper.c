@@ -1,7 +1,9 @@
 #include "daemon/keeper.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/statvfs.h>
 
 #include "daemon/identify/translate.h"
 #include "daemon/outlook.h"
@@ -77,6 +79,14 @@ static void note_outcome(struct keeper *keeper, const struct error *err)
 	snprintf(status->trouble, sizeof(status->trouble), "%s", err ? err->text : "");
 }
 
+/* After an emergency remount, ext4 takes writes to an open file and feigns their sync. */
+static bool is_read_only(const struct keeper *keeper)
+{
+	struct statvfs fs;
+
+	return fstatvfs(keeper->writer->store.dir, &fs) == 0 && (fs.f_flag & ST_RDONLY);
+}
+
 static struct error *append(struct keeper *keeper, struct raw_slice *slice)
 {
 	struct db_tables *tables = &slice->batch.tables;
@@ -92,7 +102,8 @@ static struct error *append(struct keeper *keeper, struct raw_slice *slice)
 	}
 	memset(keeper->unreported, 0, sizeof(keeper->unreported));
 	pthread_mutex_unlock(&keeper->lock);
-	struct error *err = steward_append(&keeper->steward, &slice->batch);
+	struct error *err = is_read_only(keeper) ? error_os(EROFS, "cannot write")
+						 : steward_append(&keeper->steward, &slice->batch);
 
 	pthread_mutex_lock(&keeper->lock);
 	if (err)

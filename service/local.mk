@@ -1,4 +1,37 @@
 AM_CPPFLAGS += -DSYSCONFDIR='"$(sysconfdir)"'
 libevents_a_SOURCES += events/hotplug.c events/hotplug.h
 everprof_SOURCES += utils/prometheus.c utils/prometheus.h
-EXTRA_DIST += tests/guest
+unit_tests_SOURCES += tests/unit/outlook_test.c
+dist_doc_DATA += doc/service.md
+dist_man_MANS += doc/man/everprof.conf.5
+EXTRA_DIST += debian service/build-deb service/completion.bash service/everprof.conf \
+	service/everprof.service.in service/sysusers.conf tests/guest
+
+# systemd and bash look below /usr/local as well as /usr.
+unitdir = $(prefix)/lib/systemd/system
+sysusersdir = $(prefix)/lib/sysusers.d
+completiondir = $(datadir)/bash-completion/completions
+
+# The unit is made here, because the prefix may be changed after the build.
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(unitdir)' '$(DESTDIR)$(sysusersdir)' '$(DESTDIR)$(completiondir)' \
+		'$(DESTDIR)$(sysconfdir)'
+	sed 's|[@]sbindir@|$(sbindir)|' $(srcdir)/service/everprof.service.in \
+		>'$(DESTDIR)$(unitdir)/everprof.service'
+	chmod 644 '$(DESTDIR)$(unitdir)/everprof.service'
+	$(INSTALL_DATA) $(srcdir)/service/sysusers.conf '$(DESTDIR)$(sysusersdir)/everprof.conf'
+	$(INSTALL_DATA) $(srcdir)/service/completion.bash '$(DESTDIR)$(completiondir)/everprof'
+	ln -sf everprof '$(DESTDIR)$(completiondir)/everprofd'
+	test -e '$(DESTDIR)$(sysconfdir)/everprof.conf' || \
+		$(INSTALL_DATA) $(srcdir)/service/everprof.conf '$(DESTDIR)$(sysconfdir)'
+
+# A configuration that was edited stays.
+uninstall-local:
+	rm -f '$(DESTDIR)$(unitdir)/everprof.service' '$(DESTDIR)$(sysusersdir)/everprof.conf' \
+		'$(DESTDIR)$(completiondir)/everprof' '$(DESTDIR)$(completiondir)/everprofd'
+	if cmp -s $(srcdir)/service/everprof.conf '$(DESTDIR)$(sysconfdir)/everprof.conf'; then \
+		rm -f '$(DESTDIR)$(sysconfdir)/everprof.conf'; fi
+
+.PHONY: deb
+deb:
+	$(srcdir)/service/build-deb .

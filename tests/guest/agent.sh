@@ -26,6 +26,8 @@ serve() {
 /busybox/busybox --install -s /busybox
 mount -t sysfs sys /sys
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+# Until some controller is enabled, new cgroups lack perf_event's too.
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 mount -t tmpfs -o mode=755 run /run
 mount -t tmpfs tmp /tmp
 # A test may prepare the machine further, and name another process 1.
