@@ -1,6 +1,5 @@
 """The tarball, the installation, and the Debian package under real systemd in a guest."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -19,6 +18,7 @@ mount -t overlay -o lowerdir=/lower,upperdir=/upper,workdir=/overlay overlay /us
 for dir in /usr/local /usr/lib/systemd/system/*.wants /usr/lib/systemd/system-*generators; do
     mount -t tmpfs -o mode=755 none "$dir"
 done
+rm -f /usr/sbin/policy-rc.d # of a container; the guest is a machine, which starts services
 real_init=/usr/lib/systemd/systemd
 """
 MEMBER = "/usr/bin/setpriv --reuid 1000 --regid 1000 --groups everprof"
@@ -56,7 +56,7 @@ def test_an_installation_keeps_to_its_prefix_and_spares_the_configuration(lab):
 
 @pytest.fixture(scope="module")
 def package(module_lab):
-    quick = {"DEB_BUILD_OPTIONS": "noopt parallel=2"}
+    quick = {"DEB_BUILD_OPTIONS": "noopt nocheck parallel=2"}
     module_lab.call(TOP / "service/build-deb", module_lab.dir, env=quick)
     return next(module_lab.dir.glob("everprof_*.deb"))
 
@@ -171,4 +171,4 @@ def test_the_package_removes_cleanly(guest):
     guest.run(f"/usr/bin/dpkg -r everprof; [ ! -e /proc/{pid} ]")
     guest.run("ls /etc/everprof.conf /var/lib/everprof/MANIFEST; /usr/bin/dpkg -P everprof")
     guest.run("rm -r /etc/systemd/system/everprof.service.d")
-    assert not re.findall(".*everprof.*", guest.run("find /etc /var /upper").stdout)
+    assert guest.run("find /etc /var /upper -name '*everprof*'").stdout == ""

@@ -50,7 +50,8 @@ def reload(lab, config, text, cgroup=None):
         PLAIN.encode(),
         PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
         PLAIN.replace("\n", "\r").rstrip().encode("utf-16"),
-        b" \tFrequency\t=  123 Hz  # why\n\n; or so\nKEEP_DETAIL='2 Days'\nMax Size: \"500 mb\" ;\n",
+        b" \tFrequency\t=  123 Hz  # why\n\n; or so\n"
+        b"KEEP_DETAIL='2 Days'\nMax Size: \"500 mb\" ;\n",
         "--frequency=123\nkeep-detail 2d\nmax-size\u00a0=\u00a0\u201c500M\u201d\n".encode(),
     ],
     ids=["plain", "windows", "utf16", "loose", "pasted"],
@@ -90,10 +91,11 @@ def test_an_error_in_the_file_names_its_line(lab, config, line, status, words):
 def test_every_option_is_in_the_shipped_file_and_its_page(lab, config):
     listed = lab.everprof("start", "--help").stdout.split("Collection:")[1].split("\n\n")[0]
     options = set(re.findall(r"^  (?:-\w, |    )--([\w-]+)", listed, re.M)) - {"config"}
-    shipped = dict(re.findall(r"^#([\w-]+) = (.*)", (TOP / "service/everprof.conf").read_text(), re.M))
+    text = (TOP / "service/everprof.conf").read_text()
+    shipped = dict(re.findall(r"^#([\w-]+) = (.*)", text, re.M))
     assert set(shipped) == options
     page = lab.call("man", "--warnings", "-M", lab.prefix / "share/man", "everprof.conf")
-    assert not page.stderr and all(re.search(rf"^ +{name} =", page.stdout, re.M) for name in options)
+    assert not page.stderr and options <= set(re.findall(r"^ +([\w-]+) =", page.stdout, re.M))
     usable = {k: v for k, v in shipped.items() if k not in ("period", "cgroup", "group")}
     start(lab, config, "".join(f"{name} = {value}\n" for name, value in usable.items()))
 
@@ -218,7 +220,8 @@ def test_the_status_for_monitors(lab, actor):
     log = sum(path.stat().st_size for path in lab.db.glob("log/*"))
     naive = (5 << 20) / log * lab.json("report")["covered_seconds"]
     assert naive / 2 < found["everprof_projected_retention_seconds"].value < naive
-    assert re.search(r"projected to fit.*of 5(\.0+)? MB \(\d+%\)", lab.everprof("status").stdout, re.S)
+    text = lab.everprof("status").stdout
+    assert "projected to fit" in text and re.search(r"of 5(\.0+)? MB \(\d+%\)", text)
     lab.everprof("stop")
     found = metrics(lab, status=3)
     assert found["everprof_up"].value == 0 and "everprof_samples_total" not in found
