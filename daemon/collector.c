@@ -149,32 +149,35 @@ static void start_accounting(struct collector *c)
 	accounting_read(&c->accounting, &(struct db_slice){ 0 });
 }
 
-static void adopt_sampler(struct collector *c, struct sampler *sampler)
+/* `old` is the sampler before, or NULL. Closing it is slow, so that comes after reading /proc. */
+static void adopt_sampler(struct collector *c, struct sampler *old)
 {
-	sampler_close(c->sampler);
+	sampler_close(old);
 	doorbell_close(c->doorbell);
-	c->sampler = sampler;
 	c->doorbell = c->scope->kind == SCOPE_MACHINE ? doorbell_open() : NULL;
-	c->status.cpus = sampler_cpu_count(sampler);
+	c->status.cpus = sampler_cpu_count(c->sampler);
 	c->lost_cgroup = c->lost_cpus = c->replacement_failed = false;
 }
 
-/* Ends the slice with all that the old rings hold. The new ones fill from that moment. */
-static void hand_over(struct collector *c, struct sampler *fresh)
+/* Ends the slice with all that the old rings hold. The new ones fill from that moment. Gives
+ * the old sampler. */
+static struct sampler *hand_over(struct collector *c, struct sampler *fresh)
 {
+	struct sampler *old = c->sampler;
+
 	drain(c, catch_up(c));
 	sampler_stop(c->sampler);
 	int64_t now = clock_monotonic();
 
 	sampler_start(fresh);
 	submit_slice(c, now);
-	adopt_sampler(c, fresh);
+	c->sampler = fresh;
+	return old;
 }
 
 static struct error *replace_sampler(struct collector *c, struct texts *notes)
 {
 	struct sampler *fresh;
-	bool lost_cgroup = c->lost_cgroup;
 
 	TRY(sampler_open(&c->scope->sampler, notes, &fresh));
 	if (c->lost_cpus) {
@@ -182,12 +185,14 @@ static struct error *replace_sampler(struct collector *c, struct texts *notes)
 		texts_add(notes, "CPUs went offline or came online; sampling goes on with %zu",
 			  sampler_cpu_count(fresh));
 	}
-	hand_over(c, fresh);
+	struct sampler *old = hand_over(c, fresh);
+
 	/* A CPU that had no events reported no mappings either. */
 	sampler_skip_mappings(fresh, intake_read_processes(&c->intake));
 	catalog_submit(c->catalog);
-	if (lost_cgroup)
+	if (c->lost_cgroup)
 		start_accounting(c);
+	adopt_sampler(c, old);
 	return NULL;
 }
 
@@ -276,11 +281,10 @@ static struct error *start(struct collector *c, const char *database, struct tex
 {
 	struct scope *scope = c->scope;
 	bool is_daemon = scope->kind == SCOPE_MACHINE;
-	struct sampler *sampler;
 
 	TRY(scope_resolve(scope));
-	TRY(sampler_open(&scope->sampler, notes, &sampler));
-	adopt_sampler(c, sampler);
+	TRY(sampler_open(&scope->sampler, notes, &c->sampler));
+	adopt_sampler(c, NULL);
 	TRY(worker_check());
 	if (scope->settings.group.made)
 		umask(022); /* for the directories above the database */
@@ -349,7 +353,7 @@ struct error *collector_change(struct collector *c, const struct settings *setti
 		sampler_close(fresh);
 		return err;
 	}
-	hand_over(c, fresh);
+	struct sampler *retired = hand_over(c, fresh);
 	struct scope old = *c->scope;
 
 	*c->scope = other;
@@ -358,6 +362,7 @@ struct error *collector_change(struct collector *c, const struct settings *setti
 	start_accounting(c);
 	begin_slice(c, c->slice_start);
 	keeper_limit(c->keeper, settings->limits);
+	adopt_sampler(c, retired);
 	return NULL;
 }
 

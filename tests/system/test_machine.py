@@ -86,16 +86,23 @@ def test_cpus_that_come_and_go_are_sampled(guest):
 
         wait_until(noticed, "the daemon to notice")
 
-    daemon.burn("late", cpu=2, before=switch(2, 1))
-    changes(3, 1)
-    # The daemon does not look between off and on, and the old ring still holds samples.
+    # It starts on a CPU whose mapping records nobody receives.
     pid = daemon.json("status")["pid"]
+    daemon.work(
+        f"""mkfifo /tmp/go; kill -STOP {pid}; {switch(2, 1)}
+        taskset -c 2 ./actor name late wait burn 0.5 wait <>/tmp/go >/tmp/said &
+        until [ -s /tmp/said ]; do sleep 0.1; done; kill -CONT {pid}"""
+    )
+    changes(3, 1)
+    guest.run("echo >/tmp/go; until [ $(wc -l </tmp/said) = 2 ]; do sleep 0.1; done; echo >/tmp/go")
+    # The daemon does not look between off and on, and the old ring still holds samples.
     daemon.burn("unread", cpu=1, before=f"kill -STOP {pid}")
     guest.run(f"{switch(1, 0, 1)}; kill -CONT {pid}")
     changes(3, 2)
     daemon.burn("back", cpu=1)
-    daemon.burn("fewer", cpu=1, before=switch(2, 0))
+    guest.run(switch(2, 0))
     changes(2, 3)
+    daemon.burn("fewer", cpu=1)
     assert "came online 3 times" in daemon.everprof("status").stdout
     daemon.everprof("stop")
     daemon.assert_sampled("late", "unread", "back", "fewer")
@@ -170,7 +177,7 @@ def test_clock_steps_and_a_suspend(guest):
     times = {}
     for name, step in steps.items():
         times[name] = int(guest.run(f"{step}; date +%s").stdout.split()[-1])
-        daemon.everprof("status")
+        daemon.everprof("flush")
         daemon.burn(name, cpu=1)
         daemon.everprof("flush")
     assert daemon.json("status")["cpu_changes"] == 1  # by the suspend
