@@ -23,5 +23,6 @@ libworker_a_SOURCES += \
 worker_libs += $(LZMA_LIBS) $(ZSTD_LIBS)
 unit_tests_SOURCES += \
 	tests/unit/image_test.c
+dist_doc_DATA += doc/names.md
 noinst_PROGRAMS = plant-samples
 plant_samples_SOURCES = tests/tools/plant.c

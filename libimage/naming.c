@@ -3,8 +3,6 @@
 #include "libbase/sort.h"
 #include "libbase/text.h"
 
-#define MOST_ALIASES 64
-
 /* The name that a programmer would have written: malloc, not __libc_malloc. */
 static int best_first(const void *left, const void *right)
 {

@@ -1,6 +1,8 @@
 #include "pp/query/inlining.h"
 
 #define NAMELESS "(unnamed)"
+/* A hostile file could repeat one enormous name a thousand times for each address. */
+#define LONGEST_LIST (1 << 18)
 
 static void charge(struct profile *profile, struct place *place, struct buf *chain)
 {
@@ -12,7 +14,7 @@ static void charge(struct profile *profile, struct place *place, struct buf *cha
 	chain->len = 0;
 	each_inlined(line, profile, place)
 	{
-		if (line != innermost)
+		if (line != innermost && chain->len < LONGEST_LIST)
 			buf_printf(chain, "%s" LIST_MARK,
 				   line->function ? profile_text(profile, line->function)
 						  : NAMELESS);
@@ -39,8 +41,9 @@ uint32_t inlining_sites(struct profile *profile, const struct place *place)
 	{
 		const struct line *site = profile_line(profile, line->call_site);
 
-		buf_printf(&sites, "%s%s:%u", sites.len ? LIST_MARK : "",
-			   profile_text(profile, site->file), site->number);
+		if (sites.len < LONGEST_LIST)
+			buf_printf(&sites, "%s%s:%u", sites.len ? LIST_MARK : "",
+				   profile_text(profile, site->file), site->number);
 	}
 	return sites.len ? strpool_add(&profile->tables.strings, buf_text(&sites)) : 0;
 }

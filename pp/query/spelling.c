@@ -32,7 +32,7 @@ static char *take_apart(const char *text, struct texts *names)
 			file = part;
 		else
 			vec_add(names, part);
-		if (!*text)
+		if (!*text || names->len > MOST_ALIASES)
 			return file;
 	}
 }

@@ -53,3 +53,9 @@ def keep(lab, file, name):
     """Makes a file the database's kept copy for its one image."""
     (directory,) = (lab.db / "images").iterdir()
     shutil.move(file, directory / name)
+
+
+def forget_copies(lab):
+    """Deletes the binaries and debug files that the database has kept."""
+    for copy in [*lab.db.glob("images/*/binary*"), *lab.db.glob("images/*/debug*")]:
+        copy.unlink()

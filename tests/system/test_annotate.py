@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from naming import forget_copies
 from support import PROGRAMS, contents, line_of
 
 
@@ -151,6 +152,7 @@ def test_otherwise_a_newer_source_brings_a_warning(lab):
 
 def test_a_replaced_binary_is_never_used(lab):
     record_lines(lab)
+    forget_copies(lab)
     (lab.dir / "kept").mkdir()
     shutil.copy2(lab.binary, lab.dir / "kept")
     lab.compile("lines", lab.source, "-O0")

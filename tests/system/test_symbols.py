@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from naming import build_nested, lines, plant, split_off
+from naming import build_nested, forget_copies, lines, plant, split_off
 from support import PROGRAMS, line_of, margin, share
 
 
@@ -53,6 +53,7 @@ def test_a_debug_file_beside_the_binary(lab, place):
     assert share(lab.rows("symbol,file"), symbol="own_work", file="actor.c") > 90
     (lab.dir / place).unlink()
     program.unlink()
+    forget_copies(lab)
     assert share(lab.rows("symbol"), symbol="own_work") > 90
 
 
@@ -61,6 +62,7 @@ def test_a_debug_file_installed_later_improves_old_reports(lab):
     split_off(lab, program, lab.dir / "debug/.build-id/ab/0123.debug")
     lab.record(program, "burn", 0.2)
     program.unlink()
+    forget_copies(lab)
     assert share(lab.rows("symbol"), symbol=None) > 90
     rows = lab.rows("symbol,file", "--debug-dir", "debug")
     assert share(rows, symbol="own_work", file="actor.c") > 90
@@ -128,6 +130,7 @@ def test_namesakes_stay_apart_in_every_layout(lab, options):
     program = build_nested(lab, *options.split())
     lab.record(program)
     program.unlink()
+    forget_copies(lab)
     rows = lab.rows("symbol", "--symbol", "work")
     assert [row["defined_in"] for row in rows] == ["nested.c", "nested_other.c"]
     assert rows[0]["percent"] == pytest.approx(75, abs=margin(75, rows[0]["samples"]))
@@ -150,6 +153,7 @@ def test_folded_code_is_one_row_with_all_its_names(lab, linker):
     lab.record(program, "folded")
     assert lab.json("annotate")["functions"][0]["aliases"] == ["running_twin"]
     program.unlink()
+    forget_copies(lab)
     (row,) = lab.rows("symbol", "--symbol", "running_twin")
     assert (row["symbol"], row["aliases"]) == ("idle_twin", ["running_twin"])
     assert row["percent_of_total"] > 80
@@ -211,6 +215,7 @@ def test_minidebuginfo(lab):
     lab.call("objcopy", "-S", "--add-section", ".gnu_debugdata=mini.xz", program)
     plant(lab, [start for start, _, _ in functions], program)
     program.unlink()
+    forget_copies(lab)
     found = {(int(row["address"], 16), row["symbol"]) for row in lab.rows("address,symbol")}
     assert found == {(start, name) for start, _, name in functions}
 
@@ -248,3 +253,15 @@ def test_a_stripped_go_program_has_names_and_lines(module_lab, options):
         address = int(row["address"], 16)
         assert row["symbol"] == middles[address]
         assert f"{row['file']}:{row['line']}".endswith(expected[address][1][0])
+
+
+def test_cgroups_are_readable_in_text_and_exact_in_json(lab):
+    name = "my\\x2dapp@" + "ab" * 32 + ".service"
+    (lab.cgroup.path / name).mkdir()
+    lab.exits.callback((lab.cgroup.path / name).rmdir)
+    enter = 'echo 0 > "$1/cgroup.procs" && exec "$2" burn 0.1'
+    lab.record("sh", "-c", enter, "-", lab.cgroup.path / name, lab.compile("actor", "actor.c"))
+    shown = "my-app@" + "ab" * 6 + ".service"
+    assert f"/{shown}\n" in lab.everprof("report", "--by", "cgroup").stdout
+    for option in ("--cgroup", "--unit"):
+        assert lab.rows("cgroup", option, shown)[0]["cgroup"].endswith(f"/{name}")

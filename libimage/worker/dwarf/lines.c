@@ -316,7 +316,8 @@ static void search_go_table(struct finder *finder, const struct go_table *table)
 {
 	vec_each(target, &finder->targets) {
 		uint32_t line = 0;
-		const char *path = go_find_line(table, target->address, &line);
+		const char *path =
+			target->answer ? NULL : go_find_line(table, target->address, &line);
 
 		if (path)
 			target->answer = add_line(finder, add_file(finder, path, ""), line,
@@ -359,11 +360,10 @@ struct error *lines_find(struct image *image, const uint64_t *addresses, size_t 
 		if (may_hold_target(&finder, unit, &root))
 			search_unit(&finder, &root);
 	}
-	if (!finder.info->dwarf.units.len) {
-		if (!go_table_open(&go, &image->code))
-			return error_corrupt("its debug information is damaged");
+	if (go_table_open(&go, &image->code))
 		search_go_table(&finder, &go);
-	}
+	else if (!finder.info->dwarf.units.len)
+		return error_corrupt("its debug information is damaged");
 	encode(&finder, reply);
 	return NULL;
 }
