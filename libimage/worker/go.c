@@ -6,11 +6,17 @@ enum field {
 	FIELD_FRAME_SIZES = 3,
 	FIELD_FILES = 4,
 	FIELD_LINES = 5,
+	FIELD_TABLE_COUNT = 6,
 	FIELD_UNIT = 7,
+	FIELD_TABLES = 9, /* one later since Go 1.20; the offsets of the function's data follow */
 };
 
-/* Where the runtime's description of its module has the start of the text, in words. */
+/* Where the runtime's description of its module has these addresses, in words. */
 #define MODULE_TEXT 22
+#define MODULE_FUNCTION_DATA 38 /* two later since Go 1.20 */
+
+#define TABLE_OF_CALLS 2
+#define DATA_OF_CALLS 3
 
 static uint64_t number_at(const struct go_table *table, struct cursor c, uint64_t index,
 			  size_t size)
@@ -26,23 +32,23 @@ static struct cursor bytes_of(Elf_Scn *section)
 	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
-/* Later versions leave the start of the text out of the header. The module's description has it,
- * and begins with the addresses of the header and of the names. */
-static uint64_t text_of_module(const struct go_table *table, Elf *elf, uint64_t address,
-			       size_t word)
+/* The module's description begins with the addresses of the header and of the names. */
+static struct cursor find_module(const struct go_table *table, Elf *elf)
 {
 	static const char *const homes[] = { ".go.module", ".noptrdata", ".data" };
+	size_t word = table->word;
 
 	for (size_t i = 0; i < ARRAY_LEN(homes); i++) {
 		struct cursor data = bytes_of(elf_file_section(elf, homes[i]));
 
 		for (size_t at = 0; at < data.len / word; at++) {
-			if (number_at(table, data, at, word) == address &&
-			    number_at(table, data, at + 1, word) == address + table->names.at)
-				return number_at(table, data, at + MODULE_TEXT, word);
+			if (number_at(table, data, at, word) == table->address &&
+			    number_at(table, data, at + 1, word) ==
+				    table->address + table->names.at)
+				return cursor_from(data, at * word);
 		}
 	}
-	return 0;
+	return cursor_over(NULL, 0);
 }
 
 static bool read_header(struct go_table *table, Elf *elf, struct cursor whole, uint64_t address)
@@ -54,12 +60,14 @@ static bool read_header(struct go_table *table, Elf *elf, struct cursor whole, u
 	bool is_padded = cursor_fixed(&c, 2, false) == 0;
 
 	table->quantum = cursor_byte(&c);
-	size_t word = cursor_byte(&c);
+	table->address = address;
+	size_t word = table->word = cursor_byte(&c);
 
-	table->version = magic == 0xfffffffb			      ? 2
-			 : magic == 0xfffffffa			      ? 16
-			 : magic == 0xfffffff0 || magic == 0xfffffff1 ? 18
-								      : 0;
+	table->version = magic == 0xfffffffb   ? 2
+			 : magic == 0xfffffffa ? 16
+			 : magic == 0xfffffff0 ? 18
+			 : magic == 0xfffffff1 ? 20
+					       : 0;
 	if (!table->version || !is_padded || !table->quantum || table->quantum > 4 ||
 	    (word != 4 && word != 8))
 		return false;
@@ -81,8 +89,8 @@ static bool read_header(struct go_table *table, Elf *elf, struct cursor whole, u
 	if (c.overrun || !table->count ||
 	    table->count >= cursor_left(&table->functions) / table->start_size / 2)
 		return false;
-	if (table->version >= 18 && !table->text)
-		table->text = text_of_module(table, elf, address, word);
+	if (table->version >= 18 && !table->text) /* later versions leave it out */
+		table->text = number_at(table, find_module(table, elf), MODULE_TEXT, word);
 	return table->version < 18 || table->text;
 }
 
@@ -116,7 +124,7 @@ static uint64_t start_of(const struct go_table *table, uint64_t function)
 	return table->text + number_at(table, table->functions, 2 * function, table->start_size);
 }
 
-static uint64_t field_of(const struct go_table *table, uint64_t function, enum field field)
+static uint64_t field_of(const struct go_table *table, uint64_t function, uint64_t field)
 {
 	uint64_t record = number_at(table, table->functions, 2 * function + 1, table->start_size);
 
@@ -125,7 +133,7 @@ static uint64_t field_of(const struct go_table *table, uint64_t function, enum f
 
 /* A table lists changes of a value, each with the bytes of code for which it holds. Gives the value
  * at `offset`; or a negative one, and in `end` where the table ends. */
-static int32_t value_at(const struct go_table *table, uint64_t function, enum field field,
+static int32_t value_at(const struct go_table *table, uint64_t function, uint64_t field,
 			uint64_t offset, uint64_t *end)
 {
 	uint64_t place = field_of(table, function, field);
@@ -161,10 +169,55 @@ void go_add_symbols(const struct go_table *table, struct candidates *out)
 	}
 }
 
-const char *go_find_line(const struct go_table *table, uint64_t address, uint32_t *line)
+void go_find_inlining(struct go_table *table, const struct elf_file *file)
+{
+	struct cursor module = find_module(table, file->elf);
+	uint64_t at = MODULE_FUNCTION_DATA + (table->version >= 20 ? 2 : 0);
+	uint64_t data = number_at(table, module, at, table->word);
+	GElf_Shdr header;
+
+	/* The layout changes without a sign, so what precedes must fit: types, their end, .rodata.
+	 */
+	if (table->version < 18 || !gelf_getshdr(elf_file_section(file->elf, ".rodata"), &header) ||
+	    number_at(table, module, at - 3, table->word) >=
+		    number_at(table, module, at - 2, table->word) ||
+	    number_at(table, module, at - 1, table->word) - header.sh_addr >= header.sh_size)
+		return;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_ALLOC) &&
+		    header.sh_type == SHT_PROGBITS && data - header.sh_addr < header.sh_size)
+			table->inlined = cursor_from(bytes_of(section), data - header.sh_addr);
+	}
+}
+
+/* Gives the function inlined at `*offset`, or an empty name; and moves `*offset` to its call. */
+static const char *step_out(const struct go_table *table, uint64_t function, uint64_t *offset)
+{
+	bool is_new = table->version >= 20;
+	uint64_t tables = FIELD_TABLES + is_new;
+	uint64_t count = field_of(table, function, FIELD_TABLE_COUNT);
+	uint64_t end;
+
+	if (!table->inlined.len || count <= TABLE_OF_CALLS)
+		return "";
+	int32_t index = value_at(table, function, tables + TABLE_OF_CALLS, *offset, &end);
+	uint64_t calls = field_of(table, function, tables + count + DATA_OF_CALLS);
+
+	if (index < 0)
+		return "";
+	/* Each call has its name, then the offset of an instruction on the line of the call. */
+	struct cursor call = cursor_from(
+		table->inlined, calls + (uint64_t)index * (is_new ? 16 : 20) + (is_new ? 4 : 12));
+	uint64_t name = cursor_fixed(&call, 4, table->big_endian);
+
+	*offset = cursor_fixed(&call, 4, table->big_endian);
+	return call.overrun ? "" : cursor_string_at(table->names, name);
+}
+
+size_t go_find_frames(const struct go_table *table, uint64_t address, struct go_frame *frames,
+		      size_t most)
 {
 	uint64_t low = 0;
-	uint64_t end;
 
 	for (uint64_t high = table->count; low < high;) {
 		uint64_t middle = low + (high - low) / 2;
@@ -175,16 +228,24 @@ const char *go_find_line(const struct go_table *table, uint64_t address, uint32_
 			high = middle;
 	}
 	if (!low--)
-		return NULL;
-	int32_t file = value_at(table, low, FIELD_FILES, address - start_of(table, low), &end);
-	int32_t number = value_at(table, low, FIELD_LINES, address - start_of(table, low), &end);
+		return 0;
+	uint64_t offset = address - start_of(table, low);
 	uint64_t unit = table->version >= 16 ? field_of(table, low, FIELD_UNIT) : 0;
 
-	if (file < 0 || number < 0)
-		return NULL;
-	const char *path = cursor_string_at(
-		table->files, number_at(table, table->units, unit + (uint64_t)file, 4));
+	for (size_t count = 0; count < most; count++) {
+		uint64_t end;
+		int32_t file = value_at(table, low, FIELD_FILES, offset, &end);
+		int32_t line = value_at(table, low, FIELD_LINES, offset, &end);
 
-	*line = (uint32_t)number;
-	return *path ? path : NULL;
+		if (file < 0 || line < 0)
+			break;
+		frames[count] = (struct go_frame){
+			cursor_string_at(table->files,
+					 number_at(table, table->units, unit + (uint64_t)file, 4)),
+			(uint32_t)line, step_out(table, low, &offset)
+		};
+		if (!*frames[count].function)
+			return count + 1;
+	}
+	return 0;
 }

@@ -8,14 +8,25 @@
 /* Private. It borrows from the file, and needs no release. */
 struct go_table {
 	struct cursor functions, records, names, units, files, values;
-	uint64_t count;
+	struct cursor inlined; /* see go_find_inlining() */
+	uint64_t count, address;
 	uint64_t text; /* what the functions' starts are relative to */
-	unsigned version, quantum, start_size;
+	unsigned version, quantum, word, start_size;
 	bool big_endian;
 };
 
 /* Gives false, cheaply, for a program that is not Go's. */
 bool go_table_open(struct go_table *table, const struct elf_file *file);
 void go_add_symbols(const struct go_table *table, struct candidates *out);
-/* Gives the file of the innermost inlined code, or NULL. */
-const char *go_find_line(const struct go_table *table, uint64_t address, uint32_t *line);
+
+struct go_frame {
+	const char *path;
+	uint32_t line;
+	const char *function; /* the inlined one that has the line; empty in the last frame */
+};
+
+/* Makes the inlined calls known, from Go 1.18 on. Not cheap. */
+void go_find_inlining(struct go_table *table, const struct elf_file *file);
+/* Fills `frames`, innermost first, and gives their number. */
+size_t go_find_frames(const struct go_table *table, uint64_t address, struct go_frame *frames,
+		      size_t most);

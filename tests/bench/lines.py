@@ -48,10 +48,14 @@ def symbolize(program: Path, addresses: Iterable[int]) -> dict[int, Optional[Cha
     """What llvm-symbolizer says. Its demangler spaces names otherwise, so c++filt does that."""
     options = ["--output-style=JSON", "--no-demangle", "--obj"]
     text = output("llvm-symbolizer", *options, program, stdin=listed(addresses))
+    answers = [json.loads(line) for line in text.splitlines()]
+    mangled = list({frame["FunctionName"] for answer in answers for frame in answer["Symbol"]})
+    plain = output("c++filt", "--no-verbose", stdin="\n".join(mangled) + "\n").splitlines()
+    demangled = dict(zip(mangled, plain))
     chains: dict[int, Optional[Chain]] = {}
-    for answer in map(json.loads, output("c++filt", "--no-verbose", stdin=text).splitlines()):
+    for answer in answers:
         frames = answer["Symbol"]
-        names = [frame["FunctionName"] for frame in frames[:-1]]
+        names = [demangled[frame["FunctionName"]] for frame in frames[:-1]]
         lines = [f"{os.path.normpath(frame['FileName'])}:{frame['Line']}" for frame in frames]
         chains[int(answer["Address"], 16)] = (names, lines) if frames[0]["Line"] else None
     return chains

@@ -88,7 +88,8 @@ def test_the_file_of_dwz_is_verified_and_found_elsewhere(lab):
 
 
 @pytest.mark.parametrize(
-    "compiler,version,packer", [("gcc", 4, "dwp"), ("clang", 4, "llvm-dwp"), ("clang", 5, "llvm-dwp")]
+    "compiler,version,packer",
+    [("gcc", 4, "dwp"), ("clang", 4, "llvm-dwp"), ("clang", 5, "llvm-dwp")],
 )
 def test_packages_of_split_dwarf(lab, compiler, version, packer):
     options = [f"-gdwarf-{version}", "-ffunction-sections"]

@@ -14,7 +14,7 @@ from naming import build_nested, chains, has_names, lines, plant
 def section(program, name):
     """Where its header is, where its bytes are, and their number."""
     data = program.read_bytes()
-    (table,), (count, names) = struct.unpack_from("Q", data, 0x28), struct.unpack_from("HH", data, 0x3C)
+    table, count, names = struct.unpack_from("Q12xHH", data, 0x28)
     headers = [struct.unpack_from("I20xQQ", data, table + 64 * i) for i in range(count)]
     for index, (title, offset, size) in enumerate(headers):
         if data.startswith(name.encode() + b"\0", headers[names][1] + title):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from naming import build_nested, forget_copies, lines, plant, split_off
+from naming import build_nested, chains, forget_copies, has_names, lines, plant, split_off
 from support import PROGRAMS, line_of, margin, share
 
 
@@ -124,7 +124,8 @@ def test_stubs_have_the_names_that_objdump_gives_them(lab, options):
 
 
 @pytest.mark.parametrize(
-    "options", ["", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold", "-static-pie", "-no-pie", "-m32"]
+    "options",
+    ["", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold", "-static-pie", "-no-pie", "-m32"],
 )
 def test_namesakes_stay_apart_in_every_layout(lab, options):
     program = build_nested(lab, *options.split())
@@ -250,9 +251,8 @@ def test_a_stripped_go_program_has_names_and_lines(module_lab, options):
     rows = lab.rows("address,symbol,line")
     assert len(rows) > 50 and share(rows, symbol="main.main", file="spin.go", line=2)
     for row in rows:
-        address = int(row["address"], 16)
-        assert row["symbol"] == middles[address]
-        assert f"{row['file']}:{row['line']}".endswith(expected[address][1][0])
+        assert row["symbol"] == middles[int(row["address"], 16)]
+    assert has_names(expected) and chains(lab)[0] == expected
 
 
 def test_cgroups_are_readable_in_text_and_exact_in_json(lab):

@@ -103,11 +103,14 @@ TEST(the_sandbox_refuses_files_sockets_and_processes)
 	pid_t child = fork();
 
 	if (!child) {
+		pid_t own = getpid();
+
 		if (failed(sandbox_enter()) || failed(sandbox_tighten()))
 			_exit(1);
 		_exit((open(path, O_WRONLY | O_CREAT, 0600) >= 0) << 1 |
 		      (open("/dev/null", O_RDONLY) >= 0) << 2 |
-		      (socket(AF_UNIX, SOCK_STREAM, 0) >= 0) << 3 | (fork() >= 0) << 4);
+		      (socket(AF_UNIX, SOCK_STREAM, 0) >= 0) << 3 | (fork() >= 0) << 4 |
+		      (write(STDERR_FILENO, "", 0) >= 0) << 5 | (kill(own, 0) >= 0) << 6);
 	}
 	CHECK(waitpid(child, &status, 0) == child);
 	CHECK_EQ(status, 0);

@@ -12,6 +12,7 @@
 #include "libimage/worker/symbols.h"
 
 #define DEEPEST_SCOPE 1000
+#define DEEPEST_GO_INLINING 100
 #define LONGEST_ORIGIN_CHAIN 8
 
 /* The inlined call that some code is part of, as in a source_line. Zeroes for none. */
@@ -314,14 +315,22 @@ struct error *lines_list_wants(struct image *image, const uint64_t *addresses, s
 
 static void search_go_table(struct finder *finder, const struct go_table *table)
 {
-	vec_each(target, &finder->targets) {
-		uint32_t line = 0;
-		const char *path =
-			target->answer ? NULL : go_find_line(table, target->address, &line);
+	struct go_frame frames[DEEPEST_GO_INLINING];
 
-		if (path)
-			target->answer = add_line(finder, add_file(finder, path, ""), line,
-						  (struct scope){ 0 });
+	vec_each(target, &finder->targets) {
+		size_t count = target->answer ? 0
+					      : go_find_frames(table, target->address, frames,
+							       ARRAY_LEN(frames));
+
+		while (count--) {
+			const struct go_frame *frame = &frames[count];
+			struct scope scope = { .call_site = target->answer };
+
+			scope.function = strpool_add(&finder->strings,
+						     finder->with_names ? frame->function : "");
+			target->answer = add_line(finder, add_file(finder, frame->path, ""),
+						  frame->line, scope);
+		}
 	}
 }
 
@@ -360,10 +369,12 @@ struct error *lines_find(struct image *image, const uint64_t *addresses, size_t 
 		if (may_hold_target(&finder, unit, &root))
 			search_unit(&finder, &root);
 	}
-	if (go_table_open(&go, &image->code))
+	if (go_table_open(&go, &image->code)) {
+		go_find_inlining(&go, &image->code);
 		search_go_table(&finder, &go);
-	else if (!finder.info->dwarf.units.len)
+	} else if (!finder.info->dwarf.units.len) {
 		return error_corrupt("its debug information is damaged");
+	}
 	encode(&finder, reply);
 	return NULL;
 }
