@@ -251,6 +251,17 @@ static bool claim(struct db_ledger *ledger, uint64_t bytes)
 	return granted;
 }
 
+bool db_ledger_has_room(struct db_ledger *ledger, const char *id, uint64_t bytes)
+{
+	pthread_mutex_lock(&ledger->space->images_lock);
+	scoped(ranking_release) struct ranking colder =
+		rank(ledger, account_of(ledger, id)->heat / MUCH_HOTTER);
+	bool has_room = colder.bytes >= shortage(ledger, bytes);
+
+	pthread_mutex_unlock(&ledger->space->images_lock);
+	return has_room;
+}
+
 bool db_ledger_admit(struct db_ledger *ledger, const char *id, uint64_t bytes)
 {
 	pthread_mutex_lock(&ledger->space->images_lock);

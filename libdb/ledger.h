@@ -16,6 +16,8 @@ uint64_t db_ledger_budget(struct db_ledger *ledger);
 /* Counts samples. Gives true if the image has no copy, and is now much hotter than when it was last
  * refused one. */
 bool db_ledger_warm(struct db_ledger *ledger, const char *id, uint64_t samples);
+/* Whether a copy of this size would be admitted just now. */
+bool db_ledger_has_room(struct db_ledger *ledger, const char *id, uint64_t bytes);
 /* Claims room for a copy, at the cost of much colder images' copies if it must. */
 bool db_ledger_admit(struct db_ledger *ledger, const char *id, uint64_t bytes);
 /* Claims room that will be given back at once, and deletes nothing for it. */

@@ -14,6 +14,9 @@
 struct keeping {
 	struct db_ledger *ledger;
 	struct lane *lane;
+	pthread_mutex_t lock;
+	pthread_cond_t finished;
+	struct intmap in_hand; /* by the hash of the id */
 };
 
 struct job {
@@ -23,13 +26,13 @@ struct job {
 	struct image_facts facts; /* without segments */
 };
 
-static bool find_again(struct job *job)
+static bool find_again(struct db_ledger *ledger, struct job *job)
 {
 	struct found_file *found = &job->found;
 	scoped(fd_close) int path = locate_mapped_file(job->file, &found->st);
 	char id[IMAGE_ID_TEXT];
 
-	if (path < 0)
+	if (path < 0 || !db_ledger_has_room(ledger, job->id, (uint64_t)found->st.st_size))
 		return false;
 	found->fd = file_reopen(path);
 	found->root = locate_root(job->file);
@@ -43,7 +46,7 @@ static void keep(struct db_ledger *ledger, struct worker *worker, struct job *jo
 	struct stat st;
 
 	if (!db_copy_exists(db, job->id, DB_COPY_BINARY) &&
-	    !((found->fd >= 0 || find_again(job)) &&
+	    !((found->fd >= 0 || find_again(ledger, job)) &&
 	      db_copy_keep(ledger, job->id, DB_COPY_BINARY, found->fd, &found->st)))
 		return;
 	fd_close(&found->fd);
@@ -55,11 +58,36 @@ static void keep(struct db_ledger *ledger, struct worker *worker, struct job *jo
 		db_copy_keep(ledger, job->id, DB_COPY_DEBUG, found->debug, &st);
 }
 
+/* Jobs for one content take turns, so that it claims its room once. Gives false if the one before
+ * is stuck. */
+static bool take_turn(struct keeping *keeping, uint64_t key)
+{
+	struct timespec deadline = ns_timespec(clock_monotonic() + CLOSING_PATIENCE);
+
+	pthread_mutex_lock(&keeping->lock);
+	while (intmap_get(&keeping->in_hand, key) &&
+	       !pthread_cond_clockwait(&keeping->finished, &keeping->lock, CLOCK_MONOTONIC,
+				       &deadline))
+		continue;
+	bool is_ours = !intmap_put(&keeping->in_hand, key, keeping);
+
+	pthread_mutex_unlock(&keeping->lock);
+	return is_ours;
+}
+
 static void run(void *context, void *worker, void *argument)
 {
+	struct keeping *keeping = context;
 	struct job *job = argument;
+	uint64_t key = hash_bytes(job->id, strlen(job->id));
 
-	keep(((struct keeping *)context)->ledger, worker, job);
+	if (take_turn(keeping, key)) {
+		keep(keeping->ledger, worker, job);
+		pthread_mutex_lock(&keeping->lock);
+		intmap_remove(&keeping->in_hand, key);
+		pthread_cond_broadcast(&keeping->finished);
+		pthread_mutex_unlock(&keeping->lock);
+	}
 	found_file_close(&job->found);
 	mapped_file_unref(job->file);
 	free(job);
@@ -75,6 +103,8 @@ struct keeping *keeping_new(struct db_ledger *ledger)
 	struct keeping *keeping = ecalloc(1, sizeof(*keeping));
 
 	keeping->ledger = ledger;
+	pthread_mutex_init(&keeping->lock, NULL);
+	pthread_cond_init(&keeping->finished, NULL);
 	keeping->lane = lane_new(&(struct lane_config){ .context = keeping,
 							.run = run,
 							.leave = stop_worker,
@@ -89,6 +119,7 @@ bool keeping_close(struct keeping *keeping)
 	lane_await(keeping->lane, CLOSING_PATIENCE);
 	if (!lane_close(keeping->lane))
 		return false;
+	intmap_release(&keeping->in_hand);
 	free(keeping);
 	return true;
 }

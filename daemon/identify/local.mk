@@ -8,3 +8,7 @@ libdaemon_a_SOURCES += \
 	daemon/identify/translate.c daemon/identify/translate.h
 libdb_a_SOURCES += \
 	libdb/ledger.c libdb/ledger.h
+unit_tests_SOURCES += \
+	tests/unit/jit_test.c
+dist_doc_DATA += \
+	doc/images.md

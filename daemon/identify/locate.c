@@ -7,10 +7,15 @@
 #include "daemon/track/snapshot.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
+#include "libbase/hash.h"
 
 #define PIECE (256 << 10)
 /* How many pages a segment's offset may lag behind its address, compared with the one before. */
 #define MOST_SKEW 4
+
+/* For each device, by its hash, a process that had a file of it and may still run. A command that
+ * was sent into a container has no ancestor there, but the container's server has the same root. */
+static _Atomic uint32_t residents[1024];
 
 /* Gives false for a stamp from another clock, which tells nothing. */
 static bool as_monotonic(struct timespec stamp, int64_t *out)
@@ -64,8 +69,7 @@ static bool maps_as(int path_fd, const struct mapping *wanted)
 }
 
 /* Takes over the candidate, and gives it back if it is the file. */
-static int verify(const struct mapped_file *file, int candidate, bool through_process,
-		  struct stat *st)
+static int verify(const struct mapped_file *file, int candidate, bool is_held, struct stat *st)
 {
 	scoped(fd_close) int fd = candidate;
 	const struct mapping *mapping = &file->mapping;
@@ -76,7 +80,7 @@ static int verify(const struct mapped_file *file, int candidate, bool through_pr
 	 * reused or overwritten, unless the process holds it still: then a later change time only
 	 * shows that it was renamed or deleted. */
 	if (!mapped_file_is_dump(file) && !unchanged_since_sample(st, file) &&
-	    !(through_process && stamp_precedes_sample(st->st_mtim, file)))
+	    !(is_held && stamp_precedes_sample(st->st_mtim, file)))
 		return -1;
 	if ((st->st_dev == mapping->device && st->st_ino == mapping->inode) || maps_as(fd, mapping))
 		return fd_take(&fd);
@@ -114,27 +118,43 @@ int locate_root(const struct mapped_file *file)
 	return root;
 }
 
-int locate_mapped_file(const struct mapped_file *file, struct stat *st)
+static int through_process(const struct mapped_file *file, struct stat *st)
 {
-	const uint32_t *witnesses = file->witnesses;
-	int fd = verify(file, open(file->raw_path, O_PATH | O_CLOEXEC), false, st);
+	int fd = -1;
 
 	for (size_t i = 0; i < WITNESS_PARENT && fd < 0; i++) {
 		/* This needs CAP_SYS_ADMIN. */
 		fd = verify(file,
-			    open_proc(witnesses[i], "map_files/%" PRIx64 "-%" PRIx64,
+			    open_proc(file->witnesses[i], "map_files/%" PRIx64 "-%" PRIx64,
 				      file->mapping.start, file->mapping.end),
 			    true, st);
 		if (fd < 0)
-			fd = verify(file, open_proc(witnesses[i], "exe"), true, st);
+			fd = verify(file, open_proc(file->witnesses[i], "exe"), true, st);
 	}
-	/* The last is the host's root, for a daemon that has one of its own. */
-	for (size_t i = 0; i <= WITNESS_COUNT && fd < 0; i++)
-		fd = verify(
-			file,
-			open_proc(i < WITNESS_COUNT ? witnesses[i] : 1, "root%s", file->raw_path),
-			false, st);
 	return fd;
+}
+
+static int through_root(const struct mapped_file *file, uint32_t tid, struct stat *st)
+{
+	return verify(file, open_proc(tid, "root%s", file->raw_path), false, st);
+}
+
+int locate_mapped_file(const struct mapped_file *file, struct stat *st)
+{
+	_Atomic uint32_t *resident =
+		&residents[hash_word(hash_seed, file->mapping.device) % ARRAY_LEN(residents)];
+	int fd = verify(file, open(file->raw_path, O_PATH | O_CLOEXEC), false, st);
+
+	if (fd >= 0 || (fd = through_root(file, *resident, st)) >= 0)
+		return fd;
+	fd = through_process(file, st);
+	/* Not for a deleted file, which says nothing against the resident. */
+	if (fd >= 0 && st->st_nlink)
+		*resident = file->witnesses[WITNESS_PROCESS];
+	for (size_t i = 0; i < WITNESS_COUNT && fd < 0; i++)
+		fd = through_root(file, file->witnesses[i], st);
+	/* The host's root, for a daemon that has one of its own. */
+	return fd >= 0 ? fd : through_root(file, 1, st);
 }
 
 /* The memory may reach past the file's end by less than a page. */

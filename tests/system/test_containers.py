@@ -1,18 +1,16 @@
 """Programs keep their names in other roots and namespaces, and in unusual memory."""
 
 import hashlib
+import os
 import platform
 import re
+import signal
 
 import pytest
 
 from support import finish, share
 from test_copies import assert_annotates, split_debug
-
-
-def go_on(process):
-    print(file=process.stdin, flush=True)
-    assert process.stdout.readline() == "ready\n"
+from test_jit import go_on
 
 
 def test_an_overlay_that_is_gone_with_its_debug_file(lab):
@@ -37,6 +35,7 @@ def test_an_overlay_that_is_gone_with_its_debug_file(lab):
 def test_a_chroot_that_was_running_before_the_start(lab):
     (lab.dir / "jail").mkdir()
     lab.compile("jail/prisoner", "actor.c", "-static")
+    assert lab.cgroup
     actor = lab.waiting("chroot", "jail", "/prisoner", "wait", "burn", 0.2, "wait")
     lab.start()
     go_on(actor)
@@ -54,6 +53,21 @@ def test_short_programs_in_a_container(lab):
     lab.waiting("unshare", "-m", "sh", "-c", f"mount -t tmpfs none mount; {jobs}; ./actor wait")
     lab.everprof("stop")
     assert share(lab.rows("symbol", "--image", "job*"), symbol="own_work") > 97
+
+
+def test_short_commands_that_are_sent_into_a_container(lab):
+    lab.compile("actor", "actor.c")
+    lab.compile("probe", "actor.c", "-DNAME=in_probe")
+    (lab.dir / "mount").mkdir()
+    daemon = lab.start()
+    script = "mount -t tmpfs none mount; cp actor probe mount; exec mount/actor burn 0.05 wait"
+    server = lab.waiting("unshare", "-m", "sh", "-c", script)
+    lab.everprof("flush")
+    os.kill(daemon, signal.SIGSTOP)
+    lab.run("nsenter", "-m", "-t", server.pid, lab.dir / "mount/probe", "burn", 0.1)
+    os.kill(daemon, signal.SIGCONT)
+    lab.everprof("stop")
+    assert share(lab.rows("symbol", "--image", "probe"), symbol="in_probe") > 90
 
 
 def test_two_processes_with_one_pid(lab):

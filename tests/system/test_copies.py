@@ -148,6 +148,7 @@ def test_copies_are_compressed_at_roll_up_and_expire_with_their_samples(lab):
     assert lab.rows("symbol") == []
 
 
+@pytest.mark.plain
 def test_process_churn_is_bounded(lab):
     program = lab.compile("actor", "actor.c")
     daemon = lab.start("--slice", "200ms", "--max-size", "8M")

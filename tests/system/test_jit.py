@@ -15,6 +15,7 @@ CONTAINED = ["unshare", "-pfm", "--kill-child", "--mount-proc", "sh", "-c", OWN_
 
 @pytest.fixture(name="runtime")
 def make_runtime(lab):
+    assert lab.cgroup
     lab.compile("jit", "jit.c", "-O0", "-fno-omit-frame-pointer")
     return lambda *script: start_runtime(lab, *script)
 
@@ -141,8 +142,8 @@ def test_a_map_that_is_not_the_process_s_own_is_ignored(lab, runtime, spoil):
 def test_a_long_file_with_a_torn_end(lab, runtime, kind):
     lab.start()
     process = runtime(kind, "junk", 600000, "load", "real", "wait", "burn", 0.2, "wait")
-    with open(Path(f"/proc/{process.pid}", "root" if kind == "map" else "cwd", f"./{process.file}"),
-              "ab") as file:
+    home = f"/proc/{process.pid}/root" if kind == "map" else lab.dir
+    with open(f"{home}/{process.file}", "ab") as file:
         file.write(b"zz not a line\n\0\xff\n-1 -1 x\n12")
     go_on(process)
     lab.everprof("stop")
@@ -166,12 +167,13 @@ def test_node(lab, flag):
         assert "sum * 31" in lab.everprof("annotate", "--source", "--assembly").stdout
 
 
+@pytest.mark.plain
 def test_java(lab):
     lab.call("javac", "-d", ".", PROGRAMS / "Busy.java")
     lab.start("--slice", "500ms")
     flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
     flags.append("-XX:CompileCommand=dontinline,Busy::hotLoop")
-    lab.run(*CONTAINED, "sh", "-c", 'cp *.class /tmp; cd /tmp; exec "$@"', "-", "java", *flags, "Busy")
+    lab.run(*CONTAINED, "sh", "-c", f"cp *.class /tmp; cd /tmp; exec java {' '.join(flags)} Busy")
     lab.everprof("stop")
     found = names(lab)
     assert sum(percent for name, percent in found.items() if "Busy.hotLoop" in str(name)) > 80

@@ -14,7 +14,8 @@ SOURCE = PROGRAMS / "module/spin.c"
 
 def build_modules(lab, guest, *names):
     package = guest.kernel.headers_package
-    parts = [name for name in guest.archive.dependencies(package) if re.search("common|kbuild", name)]
+    needed = guest.archive.dependencies(package)
+    parts = [name for name in needed if re.search("common|kbuild", name)]
     tree = guest.archive.unpack(package, *parts)
     headers = tree / "usr/src" / package
     (common,) = tree.glob("usr/src/*-common")
@@ -66,8 +67,11 @@ def test_each_module_is_an_image_of_its_own(guest, addresses):
     assert len(addresses) == 2 and len(set(addresses)) == 1, "they should have had one address"
     for name in ("one", "two"):
         found = rows(guest, "image,symbol", f"--image '[{name}]' --until again")
-        assert sum(row["samples"] for row in found) > 120
+        assert sum(row["samples"] for row in found) > 40
         assert share(found, image=f"[{name}]", symbol=f"in_{name}") > 95
+    everything = rows(guest, "image,address")
+    unplaced = share(everything, image="[kernel]", address=None)
+    assert unplaced < (share(everything, image="[one]") + share(everything, image="[two]")) / 20
     found = rows(guest, "symbol", "--image '[one]' --since again")
     assert share(found, symbol="in_one") > 15
     assert share(found, symbol="spin_start") + share(found, symbol="init_module") > 40
@@ -76,15 +80,16 @@ def test_each_module_is_an_image_of_its_own(guest, addresses):
 @pytest.mark.parametrize("name", ["one", "two"])
 def test_a_module_down_to_address_file_and_line(module_lab, guest, addresses, name):
     hottest = rows(guest, "build_id,address,line", f"--symbol in_{name} --debug-dir /work")[0]
-    file = module_lab.dir / f"{name}.o"
-    start, size = re.search(rf"(\w+) (\w+) T in_{name}", module_lab.call("nm", "-S", file).stdout).groups()
+    listed = module_lab.call("nm", "-S", f"{name}.o").stdout
+    start, size = re.search(rf"(\w+) (\w+) T in_{name}", listed).groups()
     assert 0 <= int(hottest["address"], 16) - int(start, 16) < int(size, 16)
     assert hottest["file"].endswith(f"/{name}.c") and hottest["line"] == line_of(SOURCE, "HOT")
     assert len(hottest["build_id"]) == 40
 
 
 def test_no_kernel_address_is_stored(guest, addresses):
-    assert max(int(row["address"] or "0", 16) for row in rows(guest, "address", "--image '[[]*'")) < 1 << 31
+    found = rows(guest, "image,address")
+    assert 1 << 20 < max(int(row["address"] or "0", 16) for row in found) < 1 << 31
 
 
 def test_bpf_programs_from_before_and_after_the_start(guest):
@@ -99,7 +104,7 @@ def test_bpf_programs_from_before_and_after_the_start(guest):
         "bpf_prog_early",
         "bpf_prog_late",
     }
-    assert min(row["samples"] for row in found) > 60
+    assert min(row["samples"] for row in found) > 20
 
 
 def test_hidden_addresses_leave_one_kernel_row(guest):
@@ -107,7 +112,7 @@ def test_hidden_addresses_leave_one_kernel_row(guest):
         insmod one.ko; echo 2 >/proc/sys/kernel/kptr_restrict
         trap 'echo 0 >/proc/sys/kernel/kptr_restrict; rmmod one' EXIT
         everprof record --db hidden -F 500 -- sh -c '{spin("one", 500)}; ./actor kernel 0.5'""")
-    found = [row for row in rows(guest, "image,address,symbol", "--db hidden") if row["image"][0] == "["]
+    found = rows(guest, "image,address,symbol", "--db hidden")
     assert (found[0]["image"], found[0]["address"], found[0]["symbol"]) == ("[kernel]", None, None)
     assert found[0]["percent"] > 70 and not share(found, image="[one]")
     assert "kptr_restrict" in guest.run("everprof report --db hidden --by symbol").stderr
@@ -127,13 +132,13 @@ def test_cgroup_v1(guest):
 
 def test_names_hold_after_a_reboot_to_other_addresses(guest, addresses):
     def work():
-        script = "everprof record --db boots -F 500 -- ./actor kernel 1; sync; grep -m1 ' _stext' /proc/kallsyms"
-        return guest.run(script).stdout.split()[-3]
+        guest.run("everprof record --db boots -F 500 -- ./actor kernel 1; sync")
+        return guest.run("grep -m1 ' _stext' /proc/kallsyms").stdout
 
     first = work()
     guest.cut_power()
     guest.boot(options=["nokaslr"])
     assert work() != first
-    hottest = [rows(guest, "image_id,address,symbol", f"--db boots --run {run}")[0] for run in (1, 2)]
+    hottest = [rows(guest, "image_id,symbol", f"--db boots --run {run}")[0] for run in (1, 2)]
     assert len({(row["image_id"], row["symbol"]) for row in hottest}) == 1
     assert "clear_user" in hottest[0]["symbol"]

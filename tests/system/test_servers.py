@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -66,7 +67,8 @@ def test_postgresql(lab):
     options = ["-h", "127.0.0.1", "-p", port]
     serve(lab, port, tools / "postgres", "-D", "data", "-F", "-k", "", *options)
     bench = [tools / "pgbench", *options, "-U", "tester", "postgres"]
-    wait_until(lambda: os.system(f"{tools}/pg_isready -q -h 127.0.0.1 -p {port}") == 0, "PostgreSQL")
+    ask = [tools / "pg_isready", "-q", *map(str, options)]
+    wait_until(lambda: subprocess.call(ask) == 0, "PostgreSQL")
     lab.start("-F", 4000)
     lab.run(*bench, "-i")
     lab.run(*bench, "-c", 4, "-T", 2)

@@ -182,6 +182,11 @@ def test_odd_bytes_stay_data(lab):
     assert "'=x" in text
 
 
+def test_a_name_that_only_looks_deleted(lab):
+    lab.record(lab.compile("a b\nc (deleted)", "actor.c"), "burn", 0.2)
+    assert share(lab.rows("symbol", "--image", "a b*"), symbol="own_work") > 95
+
+
 def test_frame_pointer_stacks(lab):
     program = lab.compile("actor", "actor.c", "-O0", "-fno-omit-frame-pointer")
     lab.start("--stacks", "fp")
