@@ -101,6 +101,8 @@ static bool is_module_file(const char *file, const char *bracketed)
 
 static void consider_modules_below(struct hunt *hunt, const char *dir, bool blames)
 {
+	if (is_done(hunt))
+		return; /* glibc leaks a walk that is closed unread */
 	scoped(free_pointer) char *root = estrdup(dir);
 	FTS *tree = fts_open((char *[]){ root, NULL },
 			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
