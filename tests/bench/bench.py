@@ -8,9 +8,14 @@ from typing import Callable
 
 import collection
 import history
+import lines
+import stacks
 
 BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "collection": collection.run,
+    "stacks": stacks.run,
+    "off-cpu": stacks.off_cpu,
+    "lines": lines.run,
     "history": history.run,
     "churn": history.churn,
 }

@@ -54,13 +54,16 @@ def everprof(program: Path, tool: Cgroup, watched: Cgroup, scratch: Path) -> Res
     return Result(totals["samples"], totals["lost"], skipped, recording, total, size, processes)
 
 
-def perf(options: list[str], tool: Cgroup, watched: Cgroup, scratch: Path) -> Result:
+def perf_command(scratch: Path) -> list[Argument]:
+    """Like Everprof, perf starts without anything cached."""
+    return ["perf", "--buildid-dir", scratch / "cache"]
+
+
+def perf_record(options: list[str], tool: Cgroup, watched: Cgroup, scratch: Path) -> int:
     control, control_end = os.pipe()
     reply_end, reply = os.pipe()
-    # Like Everprof, perf starts without anything cached.
-    base: list[Argument] = ["perf", "--buildid-dir", scratch / "cache"]
     recorder = subprocess.Popen(
-        [*base, "record", "-a", "-e", "cpu-clock", "-F", str(HZ), "-G", watched.path.name]
+        [*perf_command(scratch), "record", "-a", "-e", "cpu-clock", "-G", watched.path.name]
         + [*options, "--control", f"fd:{control},{reply}"],
         cwd=scratch,
         preexec_fn=tool.enter,
@@ -77,16 +80,26 @@ def perf(options: list[str], tool: Cgroup, watched: Cgroup, scratch: Path) -> Re
     recorder.wait()
     os.close(control_end)
     os.close(reply_end)
-    recording = tool.cpu_seconds()
-    tool.run([*base, "report", "--stdio", "-s", "sym"], scratch)
-    total = tool.cpu_seconds()
-    stats = tool.run([*base, "report", "--stats"], scratch)
+    return processes
+
+
+def perf_statistics(tool: Cgroup, scratch: Path) -> tuple[int, int, int]:
+    """The samples that were kept, lost and skipped."""
+    stats = tool.run([*perf_command(scratch), "report", "--stats"], scratch)
     # The last figure of each kind is the event's own.
     samples, overflows, dropped = (
         int((["0"] + re.findall(rf" {kind} events:\s+(\d+)", stats))[-1])
         for kind in ("SAMPLE", "LOST", "LOST_SAMPLES")
     )
-    lost, skipped = (dropped, 0) if overflows else (0, dropped)
+    return (samples, dropped, 0) if overflows else (samples, 0, dropped)
+
+
+def perf(options: list[str], tool: Cgroup, watched: Cgroup, scratch: Path) -> Result:
+    processes = perf_record(["-F", str(HZ), *options], tool, watched, scratch)
+    recording = tool.cpu_seconds()
+    tool.run([*perf_command(scratch), "report", "--stdio", "-s", "sym"], scratch)
+    total = tool.cpu_seconds()
+    samples, lost, skipped = perf_statistics(tool, scratch)
     size = (scratch / "perf.data").stat().st_size
     return Result(samples, lost, skipped, recording, total, size, processes)
 
