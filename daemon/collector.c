@@ -1,7 +1,9 @@
 #include "daemon/collector.h"
 
 #include "daemon/accounting.h"
+#include "daemon/governor.h"
 #include "daemon/intake.h"
+#include "daemon/outbox.h"
 #include "daemon/pace.h"
 #include "daemon/sharing.h"
 #include "events/doorbell.h"
@@ -28,6 +30,8 @@ struct collector {
 	struct catalog *catalog;
 	struct keeper *keeper;
 	struct intake intake;
+	struct outbox outbox;
+	struct governor governor;
 	struct accounting accounting;
 	struct collector_status status;
 
@@ -42,10 +46,30 @@ struct collector {
 	int64_t wall_offset;
 };
 
+/* Unwinds the samples that waited, and sends off the slices that waited for them. */
+static void retry(struct collector *c)
+{
+	double fullness = tracker_retry(c->intake.tracker, clock_monotonic());
+
+	catalog_submit(c->catalog);
+	outbox_send(&c->outbox, c->keeper);
+	c->pace.is_awaited = fullness > 0.25 || c->outbox.parcels.len;
+}
+
+static void await_stacks(struct collector *c)
+{
+	while (tracker_retry(c->intake.tracker, clock_monotonic()) > 0) {
+		catalog_submit(c->catalog);
+		poll(NULL, 0, 2);
+	}
+	retry(c);
+}
+
 static void drain(struct collector *c, int64_t horizon)
 {
 	const struct record_sink sink = intake_sink(&c->intake);
 
+	retry(c);
 	sampler_drain(c->sampler, horizon, &sink);
 	catalog_submit(c->catalog);
 	c->pace.drained_at = horizon;
@@ -61,10 +85,30 @@ static void begin_slice(struct collector *c, int64_t now)
 	c->slice_end = now + length - (now + c->wall_offset) % length;
 }
 
+static void restrain(struct collector *c)
+{
+	unsigned level = c->governor.level;
+
+	c->status.divisor = level ? 1U << (level - 1) : 1;
+	sampler_restrain(c->sampler, level > 0, c->status.divisor);
+	if (level)
+		catalog_trim(c->catalog);
+}
+
+static void start_governing(struct collector *c)
+{
+	const struct settings *settings = &c->scope->settings;
+
+	c->governor = (struct governor){ .cores = settings->max_cpu / 100 * (double)c->status.cpus,
+					 .memory = settings->max_memory,
+					 .last = usage_now() };
+	restrain(c);
+}
+
 static struct raw_slice *end_slice(struct collector *c, int64_t end)
 {
 	drain(c, end);
-	tracker_settle(c->intake.tracker);
+	tracker_settle(c->intake.tracker, end);
 	catalog_submit(c->catalog);
 	struct raw_slice *raw = aggregator_take(&c->intake.aggregator);
 	struct db_tables *tables = &raw->batch.tables;
@@ -85,15 +129,23 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end)
 		c->status.throttled += tables->tallies.at[i].throttled = losses.throttled[i];
 		c->status.skipped += tables->tallies.at[i].skipped = losses.skipped[i];
 	}
-	scope_describe(c->scope, c->status.cpus, tables);
+	scope_describe(c->scope, c->status.cpus, c->status.divisor, tables);
+	if (governor_step(&c->governor, usage_now()))
+		restrain(c);
 	begin_slice(c, end);
 	c->needs_review = true;
 	return raw;
 }
 
+static void send_off(struct collector *c, struct raw_slice *raw, struct completion completion)
+{
+	outbox_add(&c->outbox, raw, c->scope->settings.events, completion);
+	retry(c);
+}
+
 static void submit_slice(struct collector *c, int64_t end)
 {
-	keeper_submit(c->keeper, end_slice(c, end), (struct completion){ 0 });
+	send_off(c, end_slice(c, end), (struct completion){ 0 });
 }
 
 static int64_t wall_offset(void)
@@ -171,7 +223,9 @@ static struct sampler *hand_over(struct collector *c, struct sampler *fresh)
 
 	sampler_start(fresh);
 	submit_slice(c, now);
+	tracker_forget_absences(c->intake.tracker);
 	c->sampler = fresh;
+	restrain(c);
 	return old;
 }
 
@@ -309,6 +363,7 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	c->pace.drained_at = c->pace.mapped_at = c->intake.mapped_at = clock_monotonic();
 	start_accounting(c);
 	begin_slice(c, c->pace.drained_at);
+	start_governing(c);
 	sampler_start(c->sampler);
 	return NULL;
 }
@@ -335,7 +390,7 @@ void collector_flush(struct collector *c, const char *mark, struct completion co
 	struct raw_slice *raw = end_slice(c, catch_up(c));
 
 	raw->batch.tables.slices.at->mark = strpool_add(&raw->batch.tables.strings, mark);
-	keeper_submit(c->keeper, raw, completion);
+	send_off(c, raw, completion);
 }
 
 struct error *collector_change(struct collector *c, const struct settings *settings,
@@ -354,6 +409,8 @@ struct error *collector_change(struct collector *c, const struct settings *setti
 		return err;
 	}
 	struct sampler *retired = hand_over(c, fresh);
+
+	await_stacks(c);
 	struct scope old = *c->scope;
 
 	*c->scope = other;
@@ -361,6 +418,7 @@ struct error *collector_change(struct collector *c, const struct settings *setti
 	sampler_skip_mappings(fresh, intake_change(&c->intake, &old.settings, c->slice_start));
 	start_accounting(c);
 	begin_slice(c, c->slice_start);
+	start_governing(c);
 	keeper_limit(c->keeper, settings->limits);
 	adopt_sampler(c, retired);
 	return NULL;
@@ -368,8 +426,10 @@ struct error *collector_change(struct collector *c, const struct settings *setti
 
 struct error *collector_reset(struct collector *c)
 {
+	submit_slice(c, catch_up(c));
+	await_stacks(c);
 	TRY(keeper_reset(c->keeper));
-	raw_slice_free(end_slice(c, clock_monotonic()));
+	memset(c->outbox.counters, 0, sizeof(c->outbox.counters));
 	catalog_clear(c->catalog);
 	tracker_renew_files(c->intake.tracker);
 	c->status.lost = c->status.lost_mapping_records = c->status.throttled = c->status.skipped =
@@ -381,6 +441,8 @@ struct collector_status collector_status(struct collector *c)
 {
 	c->status.keeper = keeper_status(c->keeper);
 	c->status.processes = c->intake.processes;
+	c->status.counters = c->outbox.counters;
+	c->status.is_shedding = sampler_is_shedding(c->sampler);
 	return c->status;
 }
 
@@ -394,6 +456,7 @@ struct error *collector_finish(struct collector *c, struct collector_status *las
 {
 	sampler_stop(c->sampler);
 	submit_slice(c, catch_up(c));
+	await_stacks(c);
 	struct error *err = keeper_finish(TAKE(c->keeper), &c->status.keeper);
 
 	take_notes(c, notes);

@@ -14,9 +14,12 @@ struct collector_status {
 	uint64_t lost; /* samples that found a ring full, up to the last slice */
 	uint64_t lost_mapping_records;
 	uint64_t throttled, skipped;
-	uint64_t cpu_changes; /* times that CPUs came, went or slept */
-	uint64_t processes;   /* that were started */
-	bool orphaned;	      /* the database was deleted */
+	uint64_t cpu_changes;	  /* times that CPUs came, went or slept */
+	uint64_t processes;	  /* that were started */
+	const uint64_t *counters; /* of the slices so far */
+	bool is_shedding;	  /* stacks */
+	unsigned divisor;	  /* of the rate, to stay within the limits */
+	bool orphaned;		  /* the database was deleted */
 	struct keeper_status keeper;
 };
 

@@ -1,10 +1,9 @@
 #include "daemon/health.h"
 
-#include <sys/resource.h>
-
+#include "daemon/governor.h"
 #include "libbase/clock.h"
-#include "libbase/file.h"
 #include "libbase/text.h"
+#include "libdb/cuts.h"
 
 static void put_text(struct buf *pairs, const char *name, const char *value)
 {
@@ -17,26 +16,6 @@ static void put_number(struct buf *pairs, const char *name, uint64_t value)
 	scoped(free_pointer) char *text = eformat("%" PRIu64, value);
 
 	put_text(pairs, name, text);
-}
-
-static uint64_t cpu_ns_of(int who)
-{
-	struct rusage usage = { 0 };
-
-	getrusage(who, &usage);
-	return (uint64_t)((usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
-			  (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000);
-}
-
-static uint64_t resident_bytes(void)
-{
-	scoped(buf_release) struct buf text = { 0 };
-	char *at;
-
-	if (failed(file_read(AT_FDCWD, "/proc/self/statm", 256, &text)))
-		return 0;
-	at = buf_text(&text);
-	return (uint64_t)strtoull(at + strcspn(at, " "), NULL, 10) * (uint64_t)getpagesize();
 }
 
 static void list_events(const struct scope *scope, const char *separator, struct buf *out)
@@ -72,6 +51,9 @@ void health_report(struct collector *collector, const struct health *health, str
 	scoped(free_pointer) char *summary = health_summary(&status);
 	scoped(buf_release) struct buf events = { 0 };
 
+	scoped(buf_release) struct buf stacks = { 0 };
+	struct usage usage = usage_now();
+
 	list_events(status.scope, ",", &events);
 	put_text(pairs, "summary", summary);
 	put_text(pairs, "version", PACKAGE_VERSION);
@@ -83,7 +65,14 @@ void health_report(struct collector *collector, const struct health *health, str
 	put_number(pairs, "cpus", status.cpus);
 	put_number(pairs, "cpu_changes", status.cpu_changes);
 	put_text(pairs, "cgroup", status.scope->cgroup_path);
-	put_text(pairs, "stacks", settings->stacks == STACKS_FP ? "fp" : "none");
+	put_text(pairs, "stacks", stacks_names[settings->stacks]);
+	db_stacks_describe(status.counters, &stacks);
+	put_text(pairs, "stacks_summary", buf_text(&stacks));
+	put_number(pairs, "stacks_tried", db_stacks_tried(status.counters));
+	put_number(pairs, "stacks_whole", status.counters[DB_STACKS_WHOLE]);
+	put_number(pairs, "stacks_shed", status.counters[DB_CUT_OVERLOAD]);
+	put_number(pairs, "shedding", status.is_shedding);
+	put_number(pairs, "rate_divisor", status.divisor);
 	put_number(pairs, "slice_seconds", (uint64_t)settings->slice);
 	put_number(pairs, "samples", status.keeper.stored);
 	put_number(pairs, "lost", status.lost + status.keeper.dropped);
@@ -92,8 +81,9 @@ void health_report(struct collector *collector, const struct health *health, str
 	put_number(pairs, "lost_mapping_records", status.lost_mapping_records);
 	put_number(pairs, "throttled", status.throttled);
 	put_number(pairs, "skipped", status.skipped);
-	put_number(pairs, "cpu_seconds", cpu_ns_of(RUSAGE_SELF) + cpu_ns_of(RUSAGE_CHILDREN));
-	put_number(pairs, "memory_bytes", resident_bytes());
+	put_number(pairs, "cpu_seconds", (uint64_t)usage.cpu);
+	put_number(pairs, "memory_bytes", usage.memory);
+	put_number(pairs, "max_memory_bytes", settings->max_memory);
 	put_number(pairs, "max_size_bytes", status.keeper.limits.max_size);
 	put_number(pairs, "keep_seconds", (uint64_t)status.keeper.limits.keep);
 	put_number(pairs, "keep_detail_seconds", (uint64_t)status.keeper.limits.keep_detail);

@@ -11,6 +11,11 @@ static void on_first_sample(void *context, struct mapped_file *file)
 	catalog_request(((struct intake *)context)->catalog, file);
 }
 
+static bool table_of(void *context, struct mapped_file *file, const struct unwind_table **out)
+{
+	return catalog_table(((struct intake *)context)->catalog, file, out);
+}
+
 static const char *cgroup_path(void *context, uint64_t id, uint32_t pid)
 {
 	return cgroups_path(&((struct intake *)context)->scope->cgroups, id, pid);
@@ -85,10 +90,20 @@ static bool in_pid_namespace(void)
 	return stat("/proc/self/ns/pid", &st) == 0 && st.st_ino != INITIAL_PID_NAMESPACE;
 }
 
-int64_t intake_start(struct intake *intake)
+static struct tracker_config configure(struct intake *intake)
 {
-	struct scope *scope = intake->scope;
-	const struct tracker_config config = {
+	const struct scope *scope = intake->scope;
+	const struct settings *settings = &scope->settings;
+	struct rate rate = settings->rate;
+	bool has_off_cpu = settings->events[settings->event_count - 1] == &event_off_cpu;
+
+	catalog_want_tables(intake->catalog, settings->stacks == STACKS_UNWIND);
+	return (struct tracker_config){
+		.waiting_memory = settings->max_memory / 8,
+		.off_cpu_period = !has_off_cpu	   ? 0
+				  : rate.frequency ? SECOND / rate.frequency
+						   : rate.period,
+		.table_of = table_of,
 		.separate_threads = scope->settings.separate.threads,
 		.separate_cpus = scope->settings.separate.cpus,
 		.family_only = scope->kind != SCOPE_MACHINE && !scope->sampler.thread_count,
@@ -98,6 +113,12 @@ int64_t intake_start(struct intake *intake)
 		.identify = on_first_sample,
 		.cgroup_path = cgroup_path,
 	};
+}
+
+int64_t intake_start(struct intake *intake)
+{
+	struct scope *scope = intake->scope;
+	const struct tracker_config config = configure(intake);
 
 	aggregator_init(&intake->aggregator, scope->event_names, scope->sampler.event_count);
 	intake->tracker = tracker_new(&config, &intake->aggregator);
@@ -110,16 +131,15 @@ int64_t intake_start(struct intake *intake)
 int64_t intake_change(struct intake *intake, const struct settings *before, int64_t now)
 {
 	struct scope *scope = intake->scope;
-	uint64_t serial = intake->aggregator.serial;
+	const struct tracker_config config = configure(intake);
 
-	if (before->separate.threads != scope->settings.separate.threads ||
-	    before->separate.cpus != scope->settings.separate.cpus) {
-		intake_release(intake);
-		return intake_start(intake);
+	tracker_reconfigure(intake->tracker, &config);
+	if (scope->settings.stacks == STACKS_UNWIND && before->stacks != STACKS_UNWIND) {
+		catalog_clear(intake->catalog);
+		tracker_renew_files(intake->tracker);
 	}
 	aggregator_release(&intake->aggregator);
 	aggregator_init(&intake->aggregator, scope->event_names, scope->sampler.event_count);
-	intake->aggregator.serial = serial + 1; /* the tracker remembers the earlier ones */
 	cgroups_walk(&scope->cgroups);
 	return now + 1;
 }

@@ -5,6 +5,7 @@
 
 /* After the doorbell: long enough for a program's first samples at 99 Hz. */
 #define ALERT_PACE (20 * MILLISECOND)
+#define AWAITED_PACE (10 * MILLISECOND)
 #define ALERT_FOR (50 * MILLISECOND)
 #define HURRIED_PACE (50 * MILLISECOND)
 #define HURRIED_FOR SECOND
@@ -24,6 +25,8 @@ int64_t pace_next(const struct pace *pace)
 {
 	int64_t last = pace->drained_at;
 
+	if (pace->is_awaited)
+		return last + AWAITED_PACE;
 	if (is_alert(pace))
 		return MAX(last, pace->rung_at) + ALERT_PACE;
 	if (last - pace->surprised_at < HURRIED_FOR)

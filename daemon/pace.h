@@ -11,6 +11,8 @@ struct pace {
 	int64_t mapped_at;    /* the last mapping record */
 	int64_t surprised_at; /* the last file that was new, or gone */
 
+	bool is_awaited; /* samples wait for tables, and that holds something up */
+
 	/* Private. */
 	int64_t rung_at;
 	int64_t debt_until; /* each ring of the doorbell puts this off */

@@ -9,6 +9,9 @@
 
 #define DAEMON_HZ 99
 #define RECORD_HZ 999
+#define DEFAULT_MAX_CPU 1
+#define DEFAULT_MAX_MEMORY (256 << 20)
+#define DEFAULT_STACK_SIZE (32 << 10)
 #define DEFAULT_SLICE (10 * SECOND)
 
 static void choose_defaults(struct scope *scope)
@@ -22,8 +25,21 @@ static void choose_defaults(struct scope *scope)
 			counts ? &event_cycles : &event_cpu_clock;
 		scope->flags |= counts ? 0 : DB_NO_COUNTERS;
 	}
-	if (!settings->rate.frequency && !settings->rate.period)
+	for (size_t i = 0; i + 1 < settings->event_count; i++) {
+		if (settings->events[i] == &event_off_cpu) { /* it goes last */
+			settings->events[i] = settings->events[i + 1];
+			settings->events[i + 1] = &event_off_cpu;
+		}
+	}
+	if (!settings->rate.frequency && !settings->rate.period) {
 		settings->rate.frequency = scope->kind == SCOPE_MACHINE ? DAEMON_HZ : RECORD_HZ;
+		if (scope->kind == SCOPE_MACHINE && settings->max_cpu <= 0)
+			settings->max_cpu = DEFAULT_MAX_CPU;
+	}
+	if (!settings->max_memory)
+		settings->max_memory = DEFAULT_MAX_MEMORY;
+	if (!settings->stack_size)
+		settings->stack_size = DEFAULT_STACK_SIZE;
 	if (!settings->slice)
 		settings->slice = DEFAULT_SLICE;
 }
@@ -110,7 +126,9 @@ struct error *scope_resolve(struct scope *scope)
 	}
 	sampler->event_count = settings->event_count;
 	sampler->rate = settings->rate;
-	sampler->call_chains = settings->stacks == STACKS_FP;
+	sampler->call_chains = settings->stacks != STACKS_NONE;
+	sampler->stack_copy = settings->stacks == STACKS_UNWIND ? settings->stack_size : 0;
+	sampler->ring_memory = settings->max_memory / 4;
 	sampler->user_only = !perf_may_sample_kernel();
 	scope->flags |= (settings->separate.threads ? DB_HAS_THREADS : 0U) |
 			(settings->separate.cpus ? DB_HAS_CPUS : 0U) |
@@ -132,18 +150,8 @@ bool scope_reopen_cgroup(struct scope *scope)
 	return fd >= 0 && dup3(fd, scope->sampler.cgroup, O_CLOEXEC) >= 0;
 }
 
-/* The CPU time that an event's samples stand for in this slice. */
-static uint64_t cpu_time_of(const struct event *event, const struct db_tally *tally,
-			    const struct db_slice *slice)
-{
-	if (event->unit == UNIT_NANOSECONDS || !tally->weight)
-		return tally->weight;
-	if (slice->counters[DB_WATCHED_KNOWN])
-		return slice->counters[DB_WATCHED_BUSY];
-	return tally->frequency ? tally->samples * SECOND / tally->frequency : 0;
-}
-
-void scope_describe(const struct scope *scope, size_t cpus, struct db_tables *tables)
+void scope_describe(const struct scope *scope, size_t cpus, unsigned divisor,
+		    struct db_tables *tables)
 {
 	struct db_setup setup = { .flags = scope->flags, .cpus = (uint32_t)cpus };
 
@@ -155,9 +163,11 @@ void scope_describe(const struct scope *scope, size_t cpus, struct db_tables *ta
 	for (size_t i = 0; i < tables->tallies.len; i++) {
 		struct db_tally *tally = &tables->tallies.at[i];
 
-		tally->frequency = scope->settings.rate.frequency;
-		tally->period = scope->settings.rate.period;
-		tally->cpu_ns = cpu_time_of(scope->settings.events[i], tally, tables->slices.at);
+		struct rate rate = scope->settings.rate;
+		unsigned slower = scope->settings.events[i] == &event_off_cpu ? 1 : divisor;
+
+		tally->frequency = rate.frequency ? MAX(rate.frequency / slower, 1) : 0;
+		tally->period = rate.period * slower;
 	}
 }
 

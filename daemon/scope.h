@@ -33,6 +33,8 @@ struct scope {
 MUST_USE struct error *scope_resolve(struct scope *scope);
 /* If the watched cgroup was removed and made again, has the same descriptor mean the new one. */
 bool scope_reopen_cgroup(struct scope *scope);
-/* Adds the setup and the rates to the tables of a slice. */
-void scope_describe(const struct scope *scope, size_t cpus, struct db_tables *tables);
+/* Adds the setup and the rates to the tables of a slice, which was sampled at the rate over
+ * `divisor`. */
+void scope_describe(const struct scope *scope, size_t cpus, unsigned divisor,
+		    struct db_tables *tables);
 void scope_release(struct scope *scope);

@@ -4,6 +4,7 @@
 #include "libbase/text.h"
 
 #define SHORTEST_SLICE (100 * MILLISECOND)
+#define LARGEST_COPY 64000 /* a whole record has less than 64 KB */
 
 static struct error *add_events(void *target, const char *value)
 {
@@ -61,14 +62,42 @@ static struct error *set_period(void *field, const char *value)
 	return one_rate(rate);
 }
 
+const char *const stacks_names[] = {
+	[STACKS_UNWIND] = "unwind", [STACKS_FP] = "fp", [STACKS_NONE] = "none"
+};
+
 static struct error *set_stacks(void *field, const char *value)
 {
-	static const char *const choices[] = { [STACKS_NONE] = "none", [STACKS_FP] = "fp" };
 	size_t found;
 
-	TRY(text_choose("kind of stacks", value, choices, ARRAY_LEN(choices), &found));
+	TRY(text_choose("kind of stacks", value, stacks_names, ARRAY_LEN(stacks_names), &found));
 	*(enum stacks *)field = (enum stacks)found;
 	return NULL;
+}
+
+static struct error *set_stack_size(void *field, const char *value)
+{
+	uint64_t *size = field;
+
+	TRY(parse_size(value, size));
+	if (*size < 1024 || *size > 65536)
+		return error_usage("the kernel copies from 1K to 64K, not %s", value);
+	*size = MIN(*size, LARGEST_COPY) / 8 * 8;
+	return NULL;
+}
+
+static struct error *set_max_cpu(void *field, const char *value)
+{
+	TRY(cli_percent(field, value));
+	return *(double *)field > 0 ? NULL
+				    : error_usage("the daemon needs some CPU; 100%% is no limit");
+}
+
+static struct error *set_max_memory(void *field, const char *value)
+{
+	TRY(parse_size(value, field));
+	return *(uint64_t *)field < 16 << 20 ? error_usage("the least is 16M, not %s", value)
+					     : NULL;
 }
 
 static struct error *set_separate(void *field, const char *value)
@@ -118,13 +147,15 @@ static struct error *set_max_size(void *field, const char *value)
 
 const struct cli_option collection_options[] = {
 	{ "event", 'e', "EVENT", add_events, 0,
-	  "cycles or cpu-clock; may be repeated. The default is cycles where the machine has that counter, else cpu-clock" },
+	  "cycles, cpu-clock or off-cpu; may be repeated. The default is cycles where the machine has that counter, else cpu-clock" },
 	{ "frequency", 'F', "HZ", set_frequency, FIELD(rate),
 	  "samples a second on each busy CPU (default 99, and 999 for record)" },
 	{ "period", 'c', "N", set_period, FIELD(rate),
 	  "take a sample every N events instead; cpu-clock counts nanoseconds" },
 	{ "stacks", 0, "KIND", set_stacks, FIELD(stacks),
-	  "none (the default), or fp to keep callers by frame pointers" },
+	  "how callers are found: unwind (the default), fp for frame pointers alone, or none" },
+	{ "stack-size", 0, "SIZE", set_stack_size, FIELD(stack_size),
+	  "how much of each stack is copied for unwinding (default 32K)" },
 	{ "cgroup", 0, "PATH", cli_text, FIELD(cgroup),
 	  "sample only this cgroup directory and its children" },
 	{ "separate", 0, "LIST", set_separate, FIELD(separate),
@@ -137,6 +168,10 @@ const struct cli_option collection_options[] = {
 	  "roll up samples older than this (default 7d)" },
 	{ "max-size", 0, "SIZE", set_max_size, FIELD(limits.max_size),
 	  "never let the database grow past this (default 2G); it remembers these three, and record has no defaults for them" },
+	{ "max-cpu", 0, "PERCENT", set_max_cpu, FIELD(max_cpu),
+	  "past this share of the machine, give up stacks and then rate (default 1%, and none if the rate is given)" },
+	{ "max-memory", 0, "SIZE", set_max_memory, FIELD(max_memory),
+	  "the same for memory (default 256M)" },
 	{ "group", 0, "GROUP", sharing_set_group, FIELD(group),
 	  "let this group read the database (default " DEFAULT_GROUP
 	  ", if it exists, for " DAEMON_DATABASE ")" },

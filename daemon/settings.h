@@ -12,9 +12,12 @@
 		.keep = 90 * DAY, .keep_detail = 7 * DAY, .max_size = UINT64_C(2) << 30 })
 
 enum stacks {
-	STACKS_NONE,
-	STACKS_FP
+	STACKS_UNWIND,
+	STACKS_FP,
+	STACKS_NONE
 };
+
+extern const char *const stacks_names[3];
 
 struct separation {
 	bool threads, cpus;
@@ -31,6 +34,9 @@ struct settings {
 	size_t event_count;
 	struct rate rate;
 	enum stacks stacks;
+	uint64_t stack_size;
+	double max_cpu; /* percent of the machine */
+	uint64_t max_memory;
 	const char *cgroup;
 	struct separation separate;
 	int64_t slice;

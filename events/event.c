@@ -14,11 +14,16 @@ const struct event event_cpu_clock = { "cpu-clock", PERF_TYPE_SOFTWARE, PERF_COU
 const struct event event_cycles = { "cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES,
 				    UNIT_CYCLES };
 
+const struct event event_off_cpu = { "off-cpu", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES,
+				     UNIT_NANOSECONDS };
+
 struct error *event_parse(const char *name, const struct event **out)
 {
-	static const char *const names[] = { "cpu-clock", "cycles", "cpu-cycles" };
+	static const char *const names[] = { "cpu-clock", "cycles", "cpu-cycles", "off-cpu",
+					     "offcpu" };
 	static const struct event *const events[] = { &event_cpu_clock, &event_cycles,
-						      &event_cycles };
+						      &event_cycles, &event_off_cpu,
+						      &event_off_cpu };
 	size_t found;
 
 	TRY(text_choose("event", name, names, ARRAY_LEN(names), &found));

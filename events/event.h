@@ -21,7 +21,7 @@ struct rate {
 	uint64_t period;    /* events from one sample to the next */
 };
 
-extern const struct event event_cpu_clock, event_cycles;
+extern const struct event event_cpu_clock, event_cycles, event_off_cpu;
 
 MUST_USE struct error *event_parse(const char *name, const struct event **out);
 bool event_is_hardware(const struct event *event);

@@ -1,5 +1,6 @@
 libevents_a_SOURCES += \
-	events/doorbell.c events/doorbell.h events/event.c events/event.h events/merge.c \
+	events/doorbell.c events/doorbell.h events/bpf.c events/bpf.h events/rings.c events/rings.h events/switches.c events/switches.h \
+	events/event.c events/event.h events/merge.c \
 	events/merge.h events/open.c events/open.h events/record.c events/record.h events/ring.c \
 	events/ring.h events/sampler.c events/sampler.h
 unit_tests_SOURCES += \

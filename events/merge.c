@@ -25,7 +25,9 @@ static void enqueue(struct merge *merge, int64_t time, uint64_t sample_type, str
 /* Tells whether the ring was full. */
 static bool end_round(struct stream *stream)
 {
-	bool full = ring_is_full(&stream->ring, LARGEST_RECORD);
+	bool full = ring_is_full(&stream->ring, LARGEST_RECORD + stream->copy);
+
+	stream->is_crowded = full || ring_is_full(&stream->ring, stream->ring.size / 8);
 
 	stream->was_full |= full;
 	ring_end(&stream->ring);
@@ -81,6 +83,8 @@ static void advance(struct stream *stream)
 	}
 	stream->next.sample.cpu = stream->cpu;
 	stream->next.sample.event = stream->event;
+	if (stream->is_shed)
+		stream->next.sample.stack = STACK_SHED;
 }
 
 /* Delivers the samples up to `limit`, and gives the time of the earliest that remains. */
@@ -94,6 +98,7 @@ static int64_t deliver_samples(struct stream *streams, size_t count, int64_t lim
 			continue;
 		while (stream->next_size && stream->next.time <= limit) {
 			sink->record(sink->context, &stream->next);
+			stream->samples++;
 			ring_skip(&stream->ring, stream->next_size);
 			advance(stream);
 		}

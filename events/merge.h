@@ -21,7 +21,11 @@ struct stream {
 	bool has_samples; /* else it has mapping records */
 	uint64_t lost;	  /* the sum of its RECORD_LOSTs */
 	uint64_t throttled;
-	bool was_full; /* at some time since the owner cleared this */
+	uint64_t samples;
+	size_t copy;	 /* the bytes of stack in each of its samples */
+	bool is_shed;	 /* its samples stand in for such */
+	bool is_crowded; /* it was nearly full when it was last read */
+	bool was_full;	 /* at some time since the owner cleared this */
 
 	/* Private to the merge. */
 	struct record next;

@@ -3,6 +3,28 @@
 #include <linux/perf_event.h>
 #include <sys/sysmacros.h>
 
+static void decode_user_stack(struct cursor *c, struct sample *sample)
+{
+	sample->abi = (uint32_t)cursor_u64(c);
+	sample->registers = cursor_part(
+		c, sample->abi ? sizeof(uint64_t) * (size_t)__builtin_popcountll(SAMPLED_REGISTERS)
+			       : 0);
+	sample->copy = cursor_part(c, cursor_u64(c));
+	uint64_t filled = sample->copy.len ? cursor_u64(c) : 0;
+
+	sample->copy.len = MIN(sample->copy.len, filled);
+	sample->stack = STACK_COPIED;
+}
+
+/* What the programs of switches.c write. */
+static void decode_switch(struct cursor *c, struct record *out)
+{
+	cursor_u32(c); /* its size */
+	out->absence.task = cursor_u64(c);
+	out->absence.factor = cursor_u64(c);
+	out->kind = out->absence.factor ? RECORD_OFF_CPU : RECORD_ON_CPU;
+}
+
 static void decode_sample(struct cursor *c, uint64_t type, uint16_t misc, struct record *out)
 {
 	struct sample *sample = &out->sample;
@@ -31,7 +53,12 @@ static void decode_sample(struct cursor *c, uint64_t type, uint16_t misc, struct
 		uint64_t depth = cursor_u64(c);
 
 		sample->chain = cursor_part(c, MIN(depth, UINT32_MAX) * sizeof(uint64_t));
+		sample->stack = STACK_CHAINED;
 	}
+	if (type & PERF_SAMPLE_RAW)
+		decode_switch(c, out);
+	if (type & PERF_SAMPLE_STACK_USER)
+		decode_user_stack(c, sample);
 	if (type & PERF_SAMPLE_CGROUP)
 		sample->cgroup = cursor_u64(c);
 }

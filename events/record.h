@@ -6,13 +6,15 @@
 enum record_kind {
 	RECORD_OTHER,
 	RECORD_SAMPLE,
-	RECORD_MAP,    /* executable memory appeared; nothing reports its going */
-	RECORD_COMM,   /* a thread was renamed */
-	RECORD_EXEC,   /* precedes the new program's RECORD_MAPs */
-	RECORD_FORK,   /* a new thread or process */
-	RECORD_EXIT,   /* of one thread */
-	RECORD_CGROUP, /* a cgroup was created */
-	RECORD_BPF,    /* a BPF program was loaded; or with `end` equal to `start`, unloaded */
+	RECORD_MAP,	/* executable memory appeared; nothing reports its going */
+	RECORD_COMM,	/* a thread was renamed */
+	RECORD_EXEC,	/* precedes the new program's RECORD_MAPs */
+	RECORD_FORK,	/* a new thread or process */
+	RECORD_EXIT,	/* of one thread */
+	RECORD_CGROUP,	/* a cgroup was created */
+	RECORD_BPF,	/* a BPF program was loaded; or with `end` equal to `start`, unloaded */
+	RECORD_OFF_CPU, /* the thread leaves its CPU, and the sample of that follows */
+	RECORD_ON_CPU,	/* that task, not the record's thread, has a CPU again */
 	RECORD_LOST,
 	RECORD_THROTTLE,
 };
@@ -23,6 +25,21 @@ enum cpu_mode {
 	MODE_KERNEL,
 };
 
+enum sample_stack {
+	STACK_NOT_KEPT,
+	STACK_CHAINED, /* by frame pointers */
+	STACK_COPIED,
+	STACK_SHED, /* its user part was given up */
+};
+
+#if defined __x86_64__
+#define SAMPLED_REGISTERS UINT64_C(0xff01ff) /* all but the flags and the segments */
+#elif defined __aarch64__
+#define SAMPLED_REGISTERS UINT64_C(0x1ffffffff)
+#else
+#define SAMPLED_REGISTERS UINT64_C(0)
+#endif
+
 struct sample {
 	uint64_t ip;
 	uint64_t weight;
@@ -31,6 +48,10 @@ struct sample {
 	uint32_t cpu;
 	uint32_t event;	     /* the position in the reader's list of events */
 	struct cursor chain; /* 64-bit addresses and PERF_CONTEXT markers, innermost first */
+	enum sample_stack stack;
+	uint32_t abi;		 /* a PERF_SAMPLE_REGS_ABI value */
+	struct cursor registers; /* of the user part */
+	struct cursor copy;	 /* of the user stack, from its pointer up */
 };
 
 struct mapping {
@@ -53,6 +74,10 @@ struct record {
 		} parent;
 		uint64_t cgroup;
 		uint64_t lost;
+		struct {
+			uint64_t task;
+			uint64_t factor; /* how many switches it stands for */
+		} absence;
 	};
 };
 

@@ -4,19 +4,24 @@
 #include <sys/ioctl.h>
 
 #include "events/open.h"
+#include "events/rings.h"
+#include "events/switches.h"
 #include "libbase/clock.h"
 #include "libbase/cpus.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
 
 #define KB ((size_t)1024)
-#define MAPPING_RING (256 * KB)
-#define LARGEST_RING (4096 * KB)
+#define LARGEST_RING (32768 * KB)
 #define SMALLEST_RING (16 * KB)
+#define SHORTEST_SHEDDING SECOND
+#define LONGEST_SHEDDING (32 * SECOND)
+#define FEWEST_SWITCHES 200 /* sampled in a second */
 
 struct descriptor {
 	int fd;
 	size_t stream;
+	enum ring_role role;
 	bool stands_still; /* between its last two readings */
 	uint64_t time_enabled;
 };
@@ -34,64 +39,16 @@ struct sampler {
 	struct cpu_list cpus;
 	int epoll;
 	bool start_at_exec, follows_threads;
+	struct ring_budget budget;
+	const struct event *events[MAX_EVENTS];
+	struct rate rate;
+	unsigned divisor;
+	struct switches *switches;
+	size_t off_cpu; /* its position among the events, or their count */
+
+	bool is_running, is_shedding, is_restrained;
+	int64_t shed_until, shed_for;
 };
-
-static struct perf_event_attr common_attr(const struct sampler_config *config)
-{
-	return (struct perf_event_attr){
-		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_LOST,
-		.sample_id_all = 1,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
-		.watermark = 1,
-		.inherit = config->thread_count > 0,
-		.exclude_kernel = config->user_only,
-		.exclude_hv = config->user_only,
-	};
-}
-
-static struct perf_event_attr mapping_attr(const struct sampler_config *config)
-{
-	struct perf_event_attr attr = common_attr(config);
-
-	attr.type = PERF_TYPE_SOFTWARE;
-	attr.config = PERF_COUNT_SW_DUMMY;
-	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.cgroup = 1;
-	attr.ksymbol = !config->user_only;
-	return attr;
-}
-
-static struct perf_event_attr sample_attr(const struct sampler_config *config,
-					  const struct event *event)
-{
-	struct perf_event_attr attr = common_attr(config);
-
-	attr.type = event->type;
-	attr.config = event->config;
-	attr.freq = config->rate.frequency != 0;
-	attr.sample_period = attr.freq ? config->rate.frequency : config->rate.period;
-	attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CGROUP;
-	if (config->call_chains)
-		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-	attr.exclude_callchain_kernel = config->user_only;
-	attr.disabled = 1;
-	attr.enable_on_exec = config->start_at_exec;
-	attr.exclude_idle = !event_is_hardware(event); /* most counters refuse the bit */
-	return attr;
-}
-
-/* Room for two seconds, or more, of typical samples. */
-static size_t sample_ring_size(const struct sampler_config *config, const struct event *event)
-{
-	uint64_t wanted =
-		2 * event_expected_hz(event, config->rate) * (config->call_chains ? 256 : 48);
-	size_t size = 128 * KB;
-
-	while (size < wanted && size < LARGEST_RING)
-		size *= 2;
-	return size;
-}
 
 static struct error *map_ring(struct sampler *sampler, struct stream *stream, int fd, size_t size)
 {
@@ -113,22 +70,22 @@ static struct error *map_ring(struct sampler *sampler, struct stream *stream, in
 
 /* Opens one ring on one CPU, and a descriptor for each thread that writes to it. */
 static struct error *open_stream(struct sampler *sampler, const struct sampler_config *config,
-				 int cpu, size_t event, size_t largest)
+				 int cpu, enum ring_role role, size_t event)
 {
-	bool has_samples = event < config->event_count;
-	const struct event *what = config->events[has_samples ? event : 0];
-	struct perf_event_attr attr =
-		has_samples ? sample_attr(config, what) : mapping_attr(config);
-	size_t size = MIN(has_samples ? sample_ring_size(config, what) : MAPPING_RING, largest);
+	bool has_samples = role == RING_SAMPLES || role == RING_RESERVE;
+	const struct event *what = config->events[event];
+	struct perf_event_attr attr = ring_attr(config, sampler->budget, role, what);
+	size_t size = ring_size(config, sampler->budget, role, what);
 	struct stream stream = { .cpu = (uint32_t)cpu,
 				 .event = (uint32_t)event,
-				 .has_samples = has_samples };
+				 .has_samples = has_samples,
+				 .copy = attr.sample_stack_user,
+				 .is_shed = config->stack_copy && !attr.sample_stack_user };
 	/* Mapping records come from every cgroup: a process may set itself up outside the watched
 	 * one. */
 	struct perf_target target = { -1, has_samples ? config->cgroup : -1, cpu };
 	int ring_fd = -1;
 
-	attr.wakeup_watermark = (uint32_t)(size / 2);
 	for (size_t i = 0; i < MAX(config->thread_count, 1); i++) {
 		if (config->thread_count)
 			target.tid = (int)config->threads[i];
@@ -138,8 +95,9 @@ static struct error *open_stream(struct sampler *sampler, const struct sampler_c
 			continue; /* the thread has just ended */
 		if (fd < 0)
 			return perf_explain(what, target, errno);
-		vec_add(&sampler->descriptors,
-			{ .fd = fd, .stream = sampler->streams.len - (ring_fd >= 0) });
+		vec_add(&sampler->descriptors, { .fd = fd,
+						 .stream = sampler->streams.len - (ring_fd >= 0),
+						 .role = role });
 		if (ring_fd >= 0) {
 			if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) != 0)
 				return error_os(errno,
@@ -151,21 +109,58 @@ static struct error *open_stream(struct sampler *sampler, const struct sampler_c
 		vec_add(&sampler->losses, { 0 });
 		TRY(map_ring(sampler, vec_add(&sampler->streams, stream), fd, size));
 	}
-	return ring_fd >= 0 ? NULL : perf_explain(what, target, ESRCH);
+	if (ring_fd < 0)
+		return perf_explain(what, target, ESRCH);
+	if (role == RING_SWITCHES)
+		return switches_report_to(sampler->switches, cpu, ring_fd);
+	return has_samples && what == &event_off_cpu ? switches_filter(sampler->switches, ring_fd)
+						     : NULL;
+}
+
+static struct error *open_cpu(struct sampler *sampler, const struct sampler_config *config, int cpu)
+{
+	for (size_t event = 0; event < config->event_count; event++) {
+		TRY(open_stream(sampler, config, cpu, RING_SAMPLES, event));
+		if (sampler->budget.copy)
+			TRY(open_stream(sampler, config, cpu, RING_RESERVE, event));
+	}
+	if (sampler->switches)
+		TRY(open_stream(sampler, config, cpu, RING_SWITCHES, sampler->off_cpu));
+	return open_stream(sampler, config, cpu, RING_MAPPINGS, 0);
+}
+
+static struct error *watch_switches(struct sampler *sampler, const struct sampler_config *config,
+				    const struct cpu_list *cpus)
+{
+	while (sampler->off_cpu < config->event_count &&
+	       config->events[sampler->off_cpu] != &event_off_cpu)
+		sampler->off_cpu++;
+	if (sampler->off_cpu == config->event_count)
+		return NULL;
+	if (config->thread_count || config->user_only)
+		return error_remedy(error_failed("off-cpu needs the right to sample whole CPUs"),
+				    "run as root, or grant CAP_BPF and CAP_PERFMON");
+	return switches_open(
+		cpus->at[cpus->len - 1],
+		MAX(event_expected_hz(&event_off_cpu, config->rate) * cpus->len, FEWEST_SWITCHES),
+		&sampler->switches);
 }
 
 static struct error *open_streams(struct sampler *sampler, const struct sampler_config *config,
-				  const struct cpu_list *cpus, size_t largest)
+				  const struct cpu_list *cpus)
 {
 	sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (sampler->epoll < 0)
 		return error_os(errno, "cannot watch the sample rings");
 	sampler->follows_threads = config->thread_count > 0;
 	sampler->start_at_exec = config->start_at_exec;
+	memcpy(sampler->events, config->events, sizeof(sampler->events));
+	sampler->rate = config->rate;
+	sampler->divisor = 1;
+	TRY(watch_switches(sampler, config, cpus));
 	vec_each(cpu, cpus) {
 		vec_add(&sampler->cpus, *cpu);
-		for (size_t event = 0; event <= config->event_count; event++)
-			TRY(open_stream(sampler, config, *cpu, event, largest));
+		TRY(open_cpu(sampler, config, *cpu));
 	}
 	return NULL;
 }
@@ -178,16 +173,19 @@ struct error *sampler_open(const struct sampler_config *config, struct texts *no
 	for (size_t i = 0; i < config->event_count; i++)
 		TRY(event_check_rate(config->events[i], config->rate));
 	TRY(cpus_online(&cpus));
-	for (size_t largest = LARGEST_RING;; largest /= 2) {
+	size_t allowed = LARGEST_RING;
+
+	while (config->stack_copy && allowed > 128 * KB &&
+	       allowed * cpus.len * config->event_count > config->ring_memory)
+		allowed /= 2;
+	for (size_t largest = allowed;; largest /= 2) {
 		struct sampler *sampler = ecalloc(1, sizeof(*sampler));
-		struct error *err = open_streams(sampler, config, &cpus, largest);
+
+		sampler->budget = ring_budget_for(config, largest);
+		struct error *err = open_streams(sampler, config, &cpus);
 
 		if (!err) {
-			if (largest < sample_ring_size(config, config->events[0]) / 8)
-				texts_add(
-					notes,
-					"the limit on locked memory leaves rings of only %s, so samples may be lost; raise the sysctl kernel.perf_event_mlock_kb",
-					show_bytes(largest).text);
+			ring_budget_explain(config, sampler->budget, largest < allowed, notes);
 			*out = sampler;
 			return NULL;
 		}
@@ -198,23 +196,85 @@ struct error *sampler_open(const struct sampler_config *config, struct texts *no
 	}
 }
 
-static void switch_samples(struct sampler *sampler, unsigned long request)
+static void tell(struct sampler *sampler, enum ring_role role, unsigned long request)
 {
 	vec_each(descriptor, &sampler->descriptors) {
-		if (sampler->streams.at[descriptor->stream].has_samples)
+		if (descriptor->role == role)
 			ioctl(descriptor->fd, request, 0);
 	}
 }
 
 void sampler_start(struct sampler *sampler)
 {
+	sampler->is_running = true;
 	if (!sampler->start_at_exec)
-		switch_samples(sampler, PERF_EVENT_IOC_ENABLE);
+		tell(sampler, sampler->is_shedding ? RING_RESERVE : RING_SAMPLES,
+		     PERF_EVENT_IOC_ENABLE);
 }
 
 void sampler_stop(struct sampler *sampler)
 {
-	switch_samples(sampler, PERF_EVENT_IOC_DISABLE);
+	sampler->is_running = false;
+	tell(sampler, sampler->is_shedding ? RING_RESERVE : RING_SAMPLES, PERF_EVENT_IOC_DISABLE);
+}
+
+static void shed(struct sampler *sampler, bool is_wanted)
+{
+	if (!sampler->budget.copy || is_wanted == sampler->is_shedding)
+		return;
+	sampler->is_shedding = is_wanted;
+	if (!sampler->is_running)
+		return;
+	tell(sampler, is_wanted ? RING_SAMPLES : RING_RESERVE, PERF_EVENT_IOC_DISABLE);
+	tell(sampler, is_wanted ? RING_RESERVE : RING_SAMPLES, PERF_EVENT_IOC_ENABLE);
+}
+
+void sampler_restrain(struct sampler *sampler, bool no_stacks, unsigned divisor)
+{
+	struct rate rate = sampler->rate;
+
+	sampler->is_restrained = no_stacks;
+	shed(sampler, no_stacks);
+	if (divisor == sampler->divisor)
+		return;
+	sampler->divisor = divisor;
+	vec_each(descriptor, &sampler->descriptors) {
+		const struct stream *stream = &sampler->streams.at[descriptor->stream];
+		uint64_t value =
+			rate.frequency ? MAX(rate.frequency / divisor, 1) : rate.period * divisor;
+
+		/* The kernel has turned a timer's frequency into a period. */
+		if (rate.frequency && sampler->events[stream->event] == &event_cpu_clock)
+			value = SECOND / value;
+		if (stream->has_samples && stream->event != sampler->off_cpu)
+			ioctl(descriptor->fd, PERF_EVENT_IOC_PERIOD, &value);
+	}
+}
+
+bool sampler_is_shedding(const struct sampler *sampler)
+{
+	return sampler->is_shedding;
+}
+
+/* Trouble that comes back soon is answered for longer. */
+static void adapt(struct sampler *sampler, int64_t now)
+{
+	uint64_t switches = 0;
+	bool is_crowded = false;
+
+	vec_each(stream, &sampler->streams) {
+		is_crowded |= stream->copy && stream->is_crowded;
+		switches += stream->event == sampler->off_cpu ? stream->samples : 0;
+	}
+	if (is_crowded && !sampler->is_shedding) {
+		sampler->shed_for = now - sampler->shed_until < 4 * sampler->shed_for
+					    ? MIN(2 * sampler->shed_for, LONGEST_SHEDDING)
+					    : SHORTEST_SHEDDING;
+		sampler->shed_until = now + sampler->shed_for;
+	}
+	shed(sampler, sampler->is_restrained || now < sampler->shed_until);
+	if (sampler->switches)
+		switches_pace(sampler->switches, switches, now);
 }
 
 int sampler_fd(const struct sampler *sampler)
@@ -231,6 +291,7 @@ void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record
 {
 	rings_clear_readiness(sampler->epoll);
 	merge_drain(&sampler->merge, sampler->streams.at, sampler->streams.len, horizon, sink);
+	adapt(sampler, clock_monotonic());
 }
 
 void sampler_skip_mappings(struct sampler *sampler, int64_t time)
@@ -255,8 +316,7 @@ static uint64_t read_descriptor(struct descriptor *descriptor)
 static bool has_dead_cpu(struct sampler *sampler, bool look)
 {
 	vec_each(descriptor, &sampler->descriptors) {
-		if (sampler->streams.at[descriptor->stream].has_samples ||
-		    !(look || descriptor->stands_still))
+		if (descriptor->role != RING_MAPPINGS || !(look || descriptor->stands_still))
 			continue;
 		read_descriptor(descriptor);
 		read_descriptor(descriptor);
@@ -292,7 +352,8 @@ struct sampler_losses sampler_take_losses(struct sampler *sampler)
 		uint64_t lost = MAX(stream->lost, losses->lost);
 		uint64_t unexplained =
 			losses->counted - MIN(losses->counted, lost + losses->skipped);
-		bool was_full = stream->was_full || ring_is_full(&stream->ring, LARGEST_RECORD);
+		bool was_full = stream->was_full ||
+				ring_is_full(&stream->ring, LARGEST_RECORD + stream->copy);
 
 		/* At high rates, some kernels also count timer samples that they gave up
 		 * themselves. */
@@ -319,6 +380,7 @@ void sampler_close(struct sampler *sampler)
 		ring_release(&stream->ring);
 	vec_each(descriptor, &sampler->descriptors)
 		close(descriptor->fd);
+	switches_close(sampler->switches);
 	fd_close(&sampler->epoll);
 	merge_release(&sampler->merge);
 	cpus_release(&sampler->cpus);

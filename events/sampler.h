@@ -12,6 +12,8 @@ struct sampler_config {
 	size_t event_count;
 	struct rate rate;
 	bool call_chains;
+	size_t stack_copy;  /* bytes of each sample's user stack; 0 for none */
+	size_t ring_memory; /* for the rings of stacks together */
 	bool user_only;
 	int cgroup; /* a directory's descriptor, or -1 */
 	/* With no threads, whole CPUs are sampled. Else these threads and their later children. */
@@ -34,6 +36,10 @@ MUST_USE struct error *sampler_open(const struct sampler_config *config, struct 
 				    struct sampler **out);
 void sampler_start(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
+/* From now on takes no stacks, or takes them again; and samples at the rate over `divisor`. By
+ * itself, it gives up stacks for a while when their rings overflow. */
+void sampler_restrain(struct sampler *sampler, bool no_stacks, unsigned divisor);
+bool sampler_is_shedding(const struct sampler *sampler);
 /* Drops the mapping records before `time`, which are known another way. */
 void sampler_skip_mappings(struct sampler *sampler, int64_t time);
 /* Whether it no longer covers just the online CPUs. The events of a CPU that has been offline stay

@@ -7,6 +7,7 @@
 #include "libdb/block.h"
 
 #define NAMES "names" /* two blocks: the facts, then the symbols */
+#define TABLE "unwind"
 #define LARGEST_FACTS 65536
 #define DIRECTORY_ENTRY 256
 #define DIRECTORY_SIZE (4096 + DIRECTORY_ENTRY)
@@ -64,6 +65,52 @@ struct error *db_image_store(struct db_space *space, const char *id, const struc
 	return error_wrap(err, "images/%s", id);
 }
 
+static struct error *store_table(struct db_space *space, const char *path, const struct buf *file)
+{
+	uint64_t size = db_disk_size(file->len) + DIRECTORY_ENTRY;
+
+	if (space->images_used + size > db_space_part(space, 4, UINT64_MAX))
+		return error_failed("symbols need the room more");
+	TRY(db_space_claim(space, size));
+	unlinkat(space->dir, path, 0);
+	scoped(fd_close) int fd =
+		openat(space->dir, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+	struct error *err = fd < 0 ? error_os(errno, "cannot create %s", path)
+				   : fd_write_all(fd, file->data, file->len);
+
+	if (err)
+		unlinkat(space->dir, path, 0);
+	space->images_used += err ? 0 : size;
+	db_space_settle(space, size, !err);
+	return err;
+}
+
+struct error *db_image_store_table(struct db_space *space, const char *id, const struct buf *table)
+{
+	scoped(free_pointer) char *path = eformat("images/%s/" TABLE, id);
+	scoped(buf_release) struct buf file = { 0 };
+
+	block_put(&file, table, BLOCK_PLAIN);
+	pthread_mutex_lock(&space->images_lock);
+	struct error *err = store_table(space, path, &file);
+
+	pthread_mutex_unlock(&space->images_lock);
+	return err;
+}
+
+struct error *db_image_load_table(int db, const char *id, struct buf *out)
+{
+	scoped(free_pointer) char *path = eformat("images/%s/" TABLE, id);
+	struct cursor payload;
+
+	TRY(file_read(db, path, BLOCK_LIMIT, out));
+	struct cursor c = cursor_of(out);
+
+	TRY(block_get(&c, NULL, &payload));
+	memmove(out->data, payload.data, out->len = payload.len);
+	return NULL;
+}
+
 static uint64_t pin_key(const char *id)
 {
 	return hash_bytes(id, strlen(id));
@@ -110,7 +157,7 @@ uint64_t db_copies_size(struct db_space *space)
 
 static enum db_image_files kind_of(const char *name)
 {
-	if (text_after(name, NAMES))
+	if (text_after(name, NAMES) || streq(name, TABLE))
 		return DB_IMAGE_NAMES;
 	return text_ends_with(name, ".draft") ? DB_IMAGE_DRAFTS : DB_IMAGE_COPIES;
 }

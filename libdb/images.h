@@ -13,6 +13,11 @@ MUST_USE struct error *db_image_store(struct db_space *space, const char *id,
 MUST_USE struct error *db_image_load_facts(int db, const char *id, struct buf *out);
 MUST_USE struct error *db_image_load_symbols(int db, const char *id, struct symtab *out);
 
+/* Its unwind table, which is only a cache: it is not synced, and goes with its symbols. */
+MUST_USE struct error *db_image_store_table(struct db_space *space, const char *id,
+					    const struct buf *table);
+MUST_USE struct error *db_image_load_table(int db, const char *id, struct buf *out);
+
 /* A pinned image is never collected. Pin it before looking for it. */
 void db_image_pin(struct db_space *space, const char *id);
 void db_image_unpin(struct db_space *space, const char *id);

@@ -57,7 +57,7 @@ static void describe_counts(const struct profile *profile, struct buf *line)
 		buf_printf(line, " %s %s", coverage->partial ? "shown of" : "selected of",
 			   show_count(all).text);
 	buf_printf(line, ", %s lost", show_count(profile_lost(profile)).text);
-	if (coverage->counters[DB_WATCHED_BUSY] >= ACCOUNTABLE)
+	if (coverage->counters[DB_WATCHED_BUSY] >= ACCOUNTABLE && coverage->accounted_ns)
 		buf_printf(line, ", %.1f%% of the CPU time that the kernel accounts for",
 			   share(coverage->accounted_ns, coverage->counters[DB_WATCHED_BUSY]));
 	if (coverage->partial)

@@ -75,6 +75,15 @@ static void add_daemon_facts(const struct status *status, struct table *table)
 		 show_count(number(status, "samples")).text,
 		 show_count(number(status, "lost_ring")).text,
 		 show_count(number(status, "lost_store")).text);
+	if (number(status, "stacks_tried"))
+		add_fact(table, "stacks", "%s", control_value(&status->pairs, "stacks_summary"));
+	if (number(status, "rate_divisor") > 1)
+		add_fact(table, "TROUBLE",
+			 "at --max-cpu or --max-memory: no stacks, and 1/%" PRIu64 " of the rate",
+			 number(status, "rate_divisor"));
+	else if (number(status, "shedding"))
+		add_fact(table, "TROUBLE",
+			 "overloaded, or at --max-cpu or --max-memory: no stacks for now");
 	add_fact(table, "kernel", "%s mapping records lost, throttled %s times, %s samples skipped",
 		 show_count(number(status, "lost_mapping_records")).text,
 		 show_count(number(status, "throttled")).text,
@@ -136,7 +145,7 @@ static void put_value(struct json *json, const char *name, const char *value)
 		json_close(json, ']');
 	} else if (!is_count) {
 		json_text(json, name, *value ? value : NULL);
-	} else if (streq(name, "fallback")) {
+	} else if (streq(name, "fallback") || streq(name, "shedding")) {
 		json_flag(json, name, count);
 	} else if (text_ends_with(name, "_seconds")) { /* the daemon gives nanoseconds */
 		json_real(json, name, (double)count / SECOND);

@@ -15,6 +15,7 @@
 #define MOST_OPEN 512
 #define MOST_LOCATING 65536
 #define MOST_NOTES 20
+#define MOST_NEW_TABLES (32 << 20) /* bytes, before those that nothing maps are dropped */
 #define LOCATING_PATIENCE (3 * SECOND)
 #define READING_PATIENCE (30 * SECOND)
 #define STORING_RETRY MINUTE
@@ -51,6 +52,8 @@ struct catalog {
 	struct texts notes;
 	unsigned notes_given;
 	_Atomic int64_t surprised_at;
+	atomic_bool wants_tables;
+	size_t table_bytes; /* read since the last trim */
 };
 
 static struct known_image *image_ref(struct known_image *image)
@@ -67,12 +70,16 @@ static void image_unref(struct known_image *image)
 	free(image);
 }
 
+static bool evict(void *value, void *everything);
+
 static void read_image(void *context, void *worker, void *job)
 {
 	struct catalog *catalog = context;
 	struct known_image *image = job;
 	struct mapped_file *file = TAKE(image->file);
 	struct learnt *learnt = &image->learnt;
+
+	learnt->wants_table = catalog->wants_tables;
 	struct error *err = image->found.fd < 0 ? learn_kernel_code(catalog->db, file, learnt)
 						: learn_file(catalog->db, worker, &image->found,
 							     file->path, learnt);
@@ -82,6 +89,11 @@ static void read_image(void *context, void *worker, void *job)
 	found_file_close(&image->found);
 	pthread_mutex_lock(&catalog->lock);
 	image->ready = true;
+	catalog->table_bytes += learnt->table.bytes.len;
+	if (catalog->table_bytes > MOST_NEW_TABLES) {
+		intmap_sweep(&catalog->cache, evict, NULL);
+		catalog->table_bytes = 0;
+	}
 	if (err && catalog->notes_given++ < MOST_NOTES)
 		error_to_note(error_wrap(err, "no names for %s", file->path), &catalog->notes);
 	else
@@ -419,6 +431,23 @@ const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *
 	if (learnt && learnt->worth_retrying)
 		file->worth_retrying = true;
 	return learnt;
+}
+
+void catalog_want_tables(struct catalog *catalog, bool wanted)
+{
+	catalog->wants_tables = wanted;
+}
+
+bool catalog_table(struct catalog *catalog, struct mapped_file *file,
+		   const struct unwind_table **out)
+{
+	pthread_mutex_lock(&catalog->lock);
+	bool is_known =
+		!has_content(file) || (file->located && (!file->image || file->image->ready));
+
+	*out = is_known && file->image ? &file->image->learnt.table : NULL;
+	pthread_mutex_unlock(&catalog->lock);
+	return is_known;
 }
 
 void catalog_count(struct catalog *catalog, struct mapped_file *file, uint64_t samples)

@@ -25,6 +25,11 @@ int64_t catalog_surprised_at(struct catalog *catalog);
  * Gives NULL if nothing could be learnt; the result lives as long as the file. */
 const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *file,
 				   int64_t begun);
+/* Whether images that are read from now on get unwind tables. */
+void catalog_want_tables(struct catalog *catalog, bool wanted);
+/* Never blocks. Gives false while a requested file is being read. */
+bool catalog_table(struct catalog *catalog, struct mapped_file *file,
+		   const struct unwind_table **out);
 /* Counts a slice's samples of a file that was awaited, towards its claim to a copy. */
 void catalog_count(struct catalog *catalog, struct mapped_file *file, uint64_t samples);
 /* Stores what a slice that began at `start` still needs. Call it from the thread that awaits. */

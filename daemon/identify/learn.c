@@ -73,14 +73,39 @@ uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, 
 	return flags;
 }
 
-static struct error *ask_worker(struct worker *worker, struct found_file *found, const char *path,
-				struct image_facts *facts, struct symtab *symbols)
+static bool recall_table(struct db_space *db, struct learnt *out)
 {
+	scoped(buf_release) struct buf bytes = { 0 };
+
+	return !failed(db_image_load_table(db->dir, out->id, &bytes)) &&
+	       !failed(unwind_table_open(&bytes, &out->table));
+}
+
+static struct error *make_table(struct worker *worker, struct learnt *out)
+{
+	scoped(buf_release) struct buf bytes = { 0 };
+
+	TRY(image_unwind_table(worker, &bytes));
+	return unwind_table_open(&bytes, &out->table);
+}
+
+/* Without `symbols`, only the table is wanted. That failing costs the image only its callers. */
+static struct error *ask_worker(struct worker *worker, struct found_file *found, const char *path,
+				struct learnt *out, struct symtab *symbols)
+{
+	scoped(image_facts_release) struct image_facts again = { 0 };
+	struct image_facts *facts = symbols ? &out->facts : &again;
+	bool lacks_table = out->wants_table && !out->table.serial;
+
 	TRY(image_open(worker, found->fd, facts));
-	if (!(facts->flags & IMAGE_ALL_SYMBOLS))
+	if (lacks_table || !(facts->flags & IMAGE_ALL_SYMBOLS))
 		facts->flags |=
 			found_file_seek_debug(found, worker, path, facts) & IMAGE_ALL_SYMBOLS;
-	return image_symbols(worker, symbols);
+	if (symbols)
+		TRY(image_symbols(worker, symbols));
+	if (lacks_table)
+		error_free(make_table(worker, out));
+	return NULL;
 }
 
 struct error *learn_file(struct db_space *db, struct worker *worker, struct found_file *found,
@@ -94,9 +119,11 @@ struct error *learn_file(struct db_space *db, struct worker *worker, struct foun
 		return NULL;
 	TRY(image_id_of_file(fd, out->id));
 	struct error *err = NULL;
+	bool has_names = recall(db, out);
+	bool has_table = !out->wants_table || recall_table(db, out);
 
-	if (!recall(db, out)) {
-		err = ask_worker(worker, found, path, &out->facts, &symbols);
+	if (!has_names || !has_table) {
+		err = ask_worker(worker, found, path, out, has_names ? NULL : &symbols);
 		image_close(worker);
 	}
 	if (!file_is_unchanged(fd, &found->st)) {
@@ -105,7 +132,11 @@ struct error *learn_file(struct db_space *db, struct worker *worker, struct foun
 		*out = (struct learnt){ .worth_retrying = true };
 		return error_failed("it changed while it was being read");
 	}
-	return err || out->stored ? err : store(db, out, &symbols);
+	if (!err && !out->stored)
+		err = store(db, out, &symbols);
+	if (out->stored && !has_table && out->table.serial) /* it can be made again */
+		error_free(db_image_store_table(db, out->id, &out->table.bytes));
+	return err;
 }
 
 static struct error *learn_kernel(struct db_space *db, struct learnt *out)
@@ -183,4 +214,5 @@ void learnt_release(struct learnt *learnt)
 	if (learnt->pinned_in)
 		db_image_unpin(learnt->pinned_in, learnt->id);
 	image_facts_release(&learnt->facts);
+	unwind_table_release(&learnt->table);
 }

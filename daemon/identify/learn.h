@@ -7,12 +7,15 @@
 #include "libdb/space.h"
 #include "libimage/digest.h"
 #include "libimage/image.h"
+#include "libimage/unwind/table.h"
 
 struct learnt {
 	char id[IMAGE_ID_TEXT];	  /* empty if the content could not be read */
 	struct image_facts facts; /* without segments if it could not be understood */
 	bool stored;		  /* its symbols are in the database */
 	bool worth_retrying;
+	bool wants_table; /* set beforehand */
+	struct unwind_table table;
 	struct db_space *pinned_in;
 	struct jit_source *jit; /* in place of all that, for a process's JIT code */
 };

@@ -79,7 +79,8 @@ static uint64_t translate_offset(const struct translation *file, uint64_t offset
 
 	offset += file->shift;
 	if (!has_segments(file->kind) || (file->kind == DB_IMAGE_VDSO && !file->facts))
-		return file->kind == DB_IMAGE_UNKNOWN ? DB_NO_ADDRESS : offset;
+		return file->kind == DB_IMAGE_UNKNOWN || file->kind == DB_IMAGE_CUT ? DB_NO_ADDRESS
+										    : offset;
 	if (file->facts)
 		image_address(file->facts, offset, &address);
 	return address;

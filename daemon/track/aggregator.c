@@ -17,8 +17,10 @@ void raw_slice_free(struct raw_slice *slice)
 
 static void open_slice(struct aggregator *aggregator)
 {
-	aggregator->serial++;
+	static atomic_uint_fast64_t serials;
+
 	aggregator->open = ecalloc(1, sizeof(*aggregator->open));
+	aggregator->open->serial = aggregator->serial = ++serials;
 	struct db_tables *tables = &aggregator->open->batch.tables;
 
 	vec_add(&tables->slices, { 0 });
@@ -59,56 +61,54 @@ struct context_handle aggregator_context(struct aggregator *aggregator,
 	return handle;
 }
 
-static uint32_t file_index(struct aggregator *aggregator, struct mapped_file *file)
+static uint32_t file_index(struct raw_slice *slice, struct mapped_file *file)
 {
-	if (file->slice_serial != aggregator->serial) {
-		file->slice_serial = aggregator->serial;
-		file->slice_index = (uint32_t)aggregator->open->files.len;
-		vec_add(&aggregator->open->files, mapped_file_ref(file));
+	if (file->slice_serial != slice->serial) {
+		file->slice_serial = slice->serial;
+		file->slice_index = (uint32_t)slice->files.len;
+		vec_add(&slice->files, mapped_file_ref(file));
 	}
 	return file->slice_index;
 }
 
-uint32_t aggregator_frame(struct aggregator *aggregator, uint32_t caller, struct mapped_file *file,
+uint32_t aggregator_frame(struct raw_slice *slice, uint32_t caller, struct mapped_file *file,
 			  uint64_t offset)
 {
-	struct db_frame frame = { offset, file_index(aggregator, file), caller };
+	struct db_frame frame = { offset, file_index(slice, file), caller };
 
-	return set_intern(&aggregator->open->batch.tables.frames, &frame) + 1;
+	return set_intern(&slice->batch.tables.frames, &frame) + 1;
 }
 
-void aggregator_count(struct aggregator *aggregator, struct context_handle context, uint32_t caller,
-		      struct mapped_file *file, uint64_t offset, const struct sample *sample,
-		      int64_t time)
+void aggregator_count(struct raw_slice *slice, struct context_handle context,
+		      struct mapped_file *file, uint32_t event, struct db_row more, int64_t time)
 {
-	struct db_batch *batch = &aggregator->open->batch;
+	struct db_batch *batch = &slice->batch;
 	struct db_tables *tables = &batch->tables;
-	struct db_row key = { .address = offset,
-			      .image = file_index(aggregator, file),
+	struct db_row key = { .address = more.address,
+			      .image = file_index(slice, file),
 			      .context = context.index,
-			      .caller = caller };
-	uint32_t hash = (uint32_t)hash_word(offset ^ (uint64_t)key.image << 40,
-					    (uint64_t)key.context << 32 | caller);
-	struct hash_slot *recent = &aggregator->recent[hash % RECENT_ROWS];
+			      .caller = more.caller };
+	uint32_t hash = (uint32_t)hash_word(key.address ^ (uint64_t)key.image << 40,
+					    (uint64_t)key.context << 32 | key.caller);
+	struct hash_slot *recent = &slice->recent[hash % RECENT_ROWS];
 	struct db_row *row = NULL;
 
 	if (recent->hash == hash && recent->entry - 1 < batch->rows.len)
 		row = &batch->rows.at[recent->entry - 1];
 	if (time) {
-		vec_add(&aggregator->open->times, time);
-		key.slice = (uint32_t)aggregator->open->times.len;
+		vec_add(&slice->times, time);
+		key.slice = (uint32_t)slice->times.len;
 		row = vec_add(&batch->rows, key);
-	} else if (!row || row->slice || row->address != offset || row->image != key.image ||
-		   row->context != key.context || row->caller != caller) {
+	} else if (!row || memcmp(row, &key, offsetof(struct db_row, samples)) != 0) {
 		row = vec_add(&batch->rows, key);
 		*recent = (struct hash_slot){ hash, (uint32_t)batch->rows.len };
 	}
-	row->samples++;
-	row->weight += sample->weight;
-	tables->tallies.at[sample->event].samples++;
-	tables->tallies.at[sample->event].weight += sample->weight;
+	row->samples += more.samples;
+	row->weight += more.weight;
+	tables->tallies.at[event].samples += more.samples;
+	tables->tallies.at[event].weight += more.weight;
 	if (context.shed)
-		tables->slices.at->counters[context.shed]++;
+		tables->slices.at->counters[context.shed] += more.samples;
 }
 
 bool aggregator_is_full(const struct aggregator *aggregator)

@@ -17,6 +17,13 @@ struct raw_slice {
 	struct db_batch batch; /* with one slice, one setup, and a tally for each event */
 	VEC(struct mapped_file *) files;
 	VEC(int64_t) times;
+	size_t waiting; /* samples that are yet to be counted in it, even once it is closed */
+
+	/* Private. */
+	uint64_t serial;
+	/* Where a row with each hash was last added. An exact index would miss the processor's
+	 * caches at every sample; this one only lets some rows repeat, which sealing merges. */
+	struct hash_slot recent[RECENT_ROWS];
 };
 
 void raw_slice_free(struct raw_slice *slice); /* accepts NULL */
@@ -35,14 +42,9 @@ struct context_handle {
 
 struct aggregator {
 	uint64_t serial; /* changes with each slice, and is never 0 */
-
-	/* Private. */
+	struct raw_slice *open;
 	const char *const *events;
 	size_t event_count;
-	struct raw_slice *open;
-	/* Where a row with each hash was last added. An exact index would miss the processor's
-	 * caches at every sample; this one only lets some rows repeat, which sealing merges. */
-	struct hash_slot recent[RECENT_ROWS];
 };
 
 /* The names of the events must outlive the aggregator. */
@@ -50,12 +52,12 @@ void aggregator_init(struct aggregator *aggregator, const char *const *events, s
 struct context_handle aggregator_context(struct aggregator *aggregator,
 					 const struct context_key *key);
 /* Gives the frame's number, for use as a `caller`; 0 is no caller. */
-uint32_t aggregator_frame(struct aggregator *aggregator, uint32_t caller, struct mapped_file *file,
+uint32_t aggregator_frame(struct raw_slice *slice, uint32_t caller, struct mapped_file *file,
 			  uint64_t offset);
-/* `time` is 0 unless the names depend on it, as those of JIT code do. */
-void aggregator_count(struct aggregator *aggregator, struct context_handle context, uint32_t caller,
-		      struct mapped_file *file, uint64_t offset, const struct sample *sample,
-		      int64_t time);
+/* `more` has the offset, the caller and the counts. `time` is 0 unless the names depend on it, as
+ * those of JIT code do. */
+void aggregator_count(struct raw_slice *slice, struct context_handle context,
+		      struct mapped_file *file, uint32_t event, struct db_row more, int64_t time);
 /* Whether the slice should end early, to bound its memory. */
 bool aggregator_is_full(const struct aggregator *aggregator);
 /* Closes the slice and opens the next. The caller fills in its times, setup and losses. */

@@ -45,6 +45,8 @@ struct mapped_file {
 	atomic_bool worth_retrying; /* it was not found, but a later sample may lead to it */
 
 	/* The tracker's thread's. */
+	const struct unwind_table *table;
+	bool table_is_known, is_overdue;
 	uint32_t attempts;
 	uint32_t slice_index;
 	uint64_t slice_serial;

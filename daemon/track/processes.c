@@ -19,9 +19,16 @@ void thread_rename(struct thread *thread, const char *comm)
 		memcpy(process->comm, thread->comm, COMM_SIZE);
 }
 
+static void part_from_twin(struct process *process)
+{
+	if (process->twin)
+		TAKE(process->twin)->twin = NULL;
+}
+
 struct mapped_file **process_jit(struct process *process)
 {
 	if (!process->jit) {
+		part_from_twin(process);
 		process->jit = mapped_file_new(JIT_PATH, &(struct mapping){ 0 });
 		process->jit->dump = process->dump ? mapped_file_ref(process->dump) : NULL;
 		process->jit->born_at = process->born_at;
@@ -57,6 +64,7 @@ void process_map(struct process *process, struct mapped_file *file)
 				mapped_file_in_place_of(original, MAX(old->start, whole.start),
 							MIN(old->end, whole.end)));
 	}
+	part_from_twin(process);
 	note_dump(process, file);
 	space_map(&process->space, whole);
 	vec_each(copy, &copies)
@@ -67,11 +75,39 @@ void process_map(struct process *process, struct mapped_file *file)
 
 static void release_memory(struct process *process, int64_t now)
 {
-	if (process->jit)
+	part_from_twin(process);
+	if (process->jit && !process->freezes)
 		process->jit->ended_at = now;
 	mapped_file_unref(TAKE(process->jit));
 	mapped_file_unref(TAKE(process->dump));
 	space_release(&process->space);
+}
+
+struct process *process_freeze(struct process *process)
+{
+	if (!process->twin) {
+		struct process *frozen = process->twin = ecalloc(1, sizeof(*frozen));
+
+		*frozen = (struct process){ .pid = process->pid,
+					    .born_at = process->born_at,
+					    .twin = process };
+		memcpy(frozen->elders, process->elders, sizeof(frozen->elders));
+		space_copy(&frozen->space, &process->space);
+		frozen->jit = process->jit ? mapped_file_ref(process->jit) : NULL;
+		frozen->dump = process->dump ? mapped_file_ref(process->dump) : NULL;
+	}
+	process->twin->freezes++;
+	return process->twin;
+}
+
+void process_thaw(struct process *frozen)
+{
+	if (frozen->freezes > 1) {
+		frozen->freezes--;
+		return;
+	}
+	release_memory(frozen, 0);
+	free(frozen);
 }
 
 static void free_thread(struct processes *all, struct thread *thread)

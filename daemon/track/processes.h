@@ -22,6 +22,9 @@ struct process {
 	uint32_t elders[WITNESS_COUNT - WITNESS_PARENT]; /* its parent, and so on up */
 	int64_t next_reading;				 /* when /proc may next be read for it */
 	uint32_t readings;
+	/* Each points to the other, until the mappings change. */
+	struct process *twin;
+	uint32_t freezes;
 };
 
 struct thread {
@@ -32,6 +35,8 @@ struct thread {
 	 * kernel goes on working for a thread after reporting its end. */
 	int64_t ended_at;
 
+	/* From the report that precedes the sample of a switch. */
+	uint64_t task, switch_factor;
 	/* The context of its last sample, and what that depended on. */
 	struct context_handle context;
 	uint64_t context_serial, context_cgroup;
@@ -65,3 +70,6 @@ void thread_rename(struct thread *thread, const char *comm);
 void process_map(struct process *process, struct mapped_file *file);
 /* Where the one file that stands for all its JIT code is kept. */
 NOT_NULL struct mapped_file **process_jit(struct process *process);
+/* Gives a reference to a copy whose mappings stay as they are now. */
+NOT_NULL struct process *process_freeze(struct process *process);
+void process_thaw(struct process *frozen);

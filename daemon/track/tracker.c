@@ -1,11 +1,12 @@
 #include "daemon/track/tracker.h"
 
+#include "daemon/track/absences.h"
 #include "libbase/clock.h"
 
 #define NO_PID UINT32_MAX /* of a task that was already reaped */
 #define AFTERLIFE (2 * SECOND)
 #define MOST_HELD 1024
-#define DEEPEST_STACK 1024
+#define PATIENCE (10 * SECOND) /* for an unwind table */
 
 /* A sample from inside exec, before the kernel has said what is being run. */
 struct held {
@@ -13,21 +14,18 @@ struct held {
 	struct buf chain;
 };
 
-struct location {
-	struct mapped_file *file;
-	uint64_t offset;
-};
-
 struct tracker {
 	struct tracker_config config;
 	struct aggregator *aggregator;
 	struct processes all;
-	struct mapped_file *kernel, *unknown;
+	struct tracer tracer;
+	struct waiting_room room;
+	struct absences absences;
 	uint32_t expected;
 	int64_t next_reaping;
 	VEC(struct held) held;
 	struct pids puzzling;
-	struct location stack[DEEPEST_STACK];
+	struct trace trace;
 };
 
 struct tracker *tracker_new(const struct tracker_config *config, struct aggregator *aggregator)
@@ -36,8 +34,11 @@ struct tracker *tracker_new(const struct tracker_config *config, struct aggregat
 
 	tracker->config = *config;
 	tracker->aggregator = aggregator;
-	tracker->kernel = mapped_file_new(KERNEL_PATH, &(struct mapping){ 0 });
-	tracker->unknown = mapped_file_new(UNKNOWN_PATH, &(struct mapping){ 0 });
+	tracer_init(&tracker->tracer, &tracker->config);
+	tracker->room.tracer = &tracker->tracer;
+	tracker->room.most_bytes = config->waiting_memory;
+	tracker->absences.room = &tracker->room;
+	tracker->absences.aggregator = aggregator;
 	return tracker;
 }
 
@@ -49,107 +50,28 @@ void tracker_free(struct tracker *tracker)
 		buf_release(&held->chain);
 	vec_release(&tracker->held);
 	pids_release(&tracker->puzzling);
+	absences_forget(&tracker->absences);
+	waiting_retry(&tracker->room, INT64_MAX);
 	processes_release(&tracker->all);
-	mapped_file_unref(tracker->kernel);
-	mapped_file_unref(tracker->unknown);
+	tracer_release(&tracker->tracer);
+	vec_release(&tracker->trace.frames);
 	free(tracker);
 }
 
-/* 0.1 s, doubling up to about two minutes. */
-static int64_t backoff(uint32_t attempts)
+static struct context_key key_of(struct tracker *tracker, const struct thread *thread,
+				 const struct record *record)
 {
-	return 100 * MILLISECOND << MIN(attempts, 10);
-}
+	const struct tracker_config *config = &tracker->config;
 
-static void renew(struct mapped_file **file, uint32_t attempts)
-{
-	struct mapped_file *old = *file;
-
-	*file = mapped_file_renew(old);
-	(*file)->attempts = attempts;
-	mapped_file_unref(old);
-}
-
-static struct mapped_file *sampled(struct tracker *tracker, struct mapped_file **file,
-				   const struct process *process, const struct record *record)
-{
-	/* The first sample may have come from a child that was gone before anyone could look. */
-	if (atomic_load_explicit(&(*file)->worth_retrying, memory_order_relaxed) &&
-	    record->time > (*file)->sampled_at + backoff((*file)->attempts))
-		renew(file, (*file)->attempts + 1);
-	atomic_store_explicit(&(*file)->last_sampled_at, record->time, memory_order_relaxed);
-	if (!(*file)->sampled_at) {
-		(*file)->sampled_at = MAX(record->time, 1);
-		(*file)->witnesses[WITNESS_THREAD] = record->tid;
-		(*file)->witnesses[WITNESS_PROCESS] = record->pid;
-		memcpy((*file)->witnesses + WITNESS_PARENT, process->elders,
-		       sizeof(process->elders));
-		tracker->config.identify(tracker->config.context, *file);
-	}
-	return *file;
-}
-
-/* The file is NULL where no mapping is known to have held the address at that time. It is
- * mapped_file_is_jit() for generated code. */
-static struct location locate(struct tracker *tracker, struct process *process,
-			      const struct record *record, enum cpu_mode mode, uint64_t address)
-{
-	struct region *region = NULL;
-
-	if (mode == MODE_KERNEL) {
-		if (tracker->config.kernel)
-			region = kernel_map_find(tracker->config.kernel, address, record->time);
-		if (!region)
-			return (struct location){
-				sampled(tracker, &tracker->kernel, process, record), address
-			};
-	} else if (mode == MODE_USER) {
-		region = space_find(&process->space, address);
-	}
-	if (!region || record->time < region->valid_from)
-		return (struct location){ 0 };
-	if (mapped_file_is_jit(region->file))
-		return (struct location){ sampled(tracker, process_jit(process), process, record),
-					  address };
-	return (struct location){ sampled(tracker, &region->file, process, record),
-				  region_offset(region, address) };
-}
-
-static uint32_t callers_of(struct tracker *tracker, struct process *process,
-			   const struct record *record)
-{
-	struct cursor chain = record->sample.chain;
-	enum cpu_mode mode = MODE_OTHER;
-	bool interrupted = true; /* the first address after a marker is no return address */
-	bool is_leaf = true;
-	size_t depth = 0;
-	uint32_t caller = 0;
-
-	while (cursor_left(&chain) && depth < DEEPEST_STACK) {
-		uint64_t address = cursor_u64(&chain);
-
-		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-			mode = address == (uint64_t)PERF_CONTEXT_KERNEL ? MODE_KERNEL
-			       : address == (uint64_t)PERF_CONTEXT_USER ? MODE_USER
-									: MODE_OTHER;
-			interrupted = true;
-			continue;
-		}
-		if (!is_leaf || mode != record->sample.mode) {
-			tracker->stack[depth] =
-				locate(tracker, process, record, mode, address - !interrupted);
-			/* Without a frame pointer, the kernel followed whatever the register held.
-			 */
-			if (!tracker->stack[depth].file)
-				break;
-			depth++;
-		}
-		is_leaf = interrupted = false;
-	}
-	while (depth--)
-		caller = aggregator_frame(tracker->aggregator, caller, tracker->stack[depth].file,
-					  tracker->stack[depth].offset);
-	return caller;
+	return (struct context_key){
+		.event = record->sample.event,
+		.app = thread->process->app ? thread->process->app : UNKNOWN_PATH,
+		.comm = thread->comm,
+		.cgroup = config->cgroup_path(config->context, record->sample.cgroup, record->pid),
+		.pid = record->pid ? record->pid + 1 : 0, /* NO_PID becomes 0 too */
+		.tid = config->separate_threads && record->tid ? record->tid + 1 : 0,
+		.cpu = config->separate_cpus ? record->sample.cpu + 1 : 0,
+	};
 }
 
 static struct context_handle context_of(struct tracker *tracker, struct thread *thread,
@@ -162,15 +84,7 @@ static struct context_handle context_of(struct tracker *tracker, struct thread *
 	if (thread->context_serial == tracker->aggregator->serial && thread->context_cpu == cpu &&
 	    thread->context_cgroup == sample->cgroup && thread->context_event == sample->event)
 		return thread->context;
-	struct context_key key = {
-		.event = sample->event,
-		.app = thread->process->app ? thread->process->app : UNKNOWN_PATH,
-		.comm = thread->comm,
-		.cgroup = config->cgroup_path(config->context, sample->cgroup, record->pid),
-		.pid = record->pid ? record->pid + 1 : 0, /* NO_PID becomes 0 too */
-		.tid = config->separate_threads && record->tid ? record->tid + 1 : 0,
-		.cpu = cpu,
-	};
+	struct context_key key = key_of(tracker, thread, record);
 
 	thread->context = aggregator_context(tracker->aggregator, &key);
 	thread->context_serial = tracker->aggregator->serial;
@@ -188,20 +102,58 @@ static void ask_for_reading(struct tracker *tracker, struct process *process, in
 	vec_add(&tracker->puzzling, process->pid);
 }
 
+/* Leaves the sample's trace in the tracker. Gives it, kept, if it has to wait or is to be kept. */
+static struct kept_trace *follow(struct tracker *tracker, struct thread *thread,
+				 const struct record *record, bool is_to_be_kept)
+{
+	struct tracer *tracer = &tracker->tracer;
+	struct process *process = thread->process;
+	struct trace *trace = &tracker->trace;
+	uint64_t requests = tracer->locator.requests;
+	struct user_stack stack;
+	bool waits = trace_begin(tracer, thread, record, trace, &stack) &&
+		     !trace_unwind(tracer, process, record, &stack,
+				   waiting_has_room(&tracker->room) ? TRACE_WAITS : TRACE_HURRIES,
+				   trace);
+
+	if ((trace->frames.at->file == tracer->locator.unknown &&
+	     record->sample.mode == MODE_USER) ||
+	    (!process->app && !process->awaits_app))
+		ask_for_reading(tracker, process, record->time);
+	if (waits && requests != tracer->locator.requests)
+		trace_look_ahead(tracer, process, record, &stack);
+	if (!waits && !is_to_be_kept)
+		return NULL;
+	return waiting_keep(&tracker->room, trace, process, record, waits ? &stack : NULL);
+}
+
 static void count(struct tracker *tracker, struct thread *thread, const struct record *record)
 {
-	const struct sample *sample = &record->sample;
-	struct process *process = thread->process;
-	struct location leaf = locate(tracker, process, record, sample->mode, sample->ip);
+	struct kept_trace *kept = follow(tracker, thread, record, false);
+	struct due due = { tracker->aggregator->open, context_of(tracker, thread, record),
+			   record->sample.event, 1, record->sample.weight };
 
-	if ((!leaf.file && sample->mode == MODE_USER) || (!process->app && !process->awaits_app))
-		ask_for_reading(tracker, process, record->time);
-	if (!leaf.file)
-		leaf = (struct location){ tracker->unknown, DB_NO_ADDRESS };
-	uint32_t caller = sample->chain.len ? callers_of(tracker, process, record) : 0;
+	if (kept) {
+		kept_trace_count(&tracker->room, kept, due);
+		kept_trace_release(kept);
+	} else {
+		trace_count(&tracker->tracer, &tracker->trace, due);
+	}
+}
 
-	aggregator_count(tracker->aggregator, context_of(tracker, thread, record), caller,
-			 leaf.file, leaf.offset, sample, process->jit ? record->time : 0);
+static void on_switch(struct tracker *tracker, struct thread *thread, const struct record *record)
+{
+	uint64_t factor = thread->switch_factor;
+
+	thread->switch_factor = 0;
+	/* One that has ended leaves for good. */
+	if (!factor || thread->ended_at)
+		return;
+	struct kept_trace *kept = follow(tracker, thread, record, true);
+	struct context_key who = key_of(tracker, thread, record);
+
+	absence_begin(&tracker->absences, thread->task, kept, &who, record->time, factor,
+		      tracker->config.off_cpu_period);
 }
 
 /* Counts the held samples of one process, or with NO_PID, of all. */
@@ -237,10 +189,16 @@ static void on_sample(struct tracker *tracker, const struct record *record)
 
 	if (!thread)
 		return;
+	if (tracker->config.off_cpu_period &&
+	    record->sample.event == tracker->aggregator->event_count - 1) {
+		on_switch(tracker, thread, record);
+		return;
+	}
 	if (thread->process->awaits_app && tracker->held.len < MOST_HELD) {
 		struct held *held = vec_add(&tracker->held, { .record = *record });
 
 		buf_put(&held->chain, record->sample.chain.data, record->sample.chain.len);
+		held->record.sample.registers.len = 0; /* they are the last program's */
 		return;
 	}
 	count(tracker, thread, record);
@@ -280,6 +238,18 @@ static bool concerns_us(struct tracker *tracker, const struct record *record)
 	return false;
 }
 
+static void on_switch_report(struct tracker *tracker, const struct record *record)
+{
+	struct thread *thread = intmap_get(&tracker->all.by_tid, record->tid);
+
+	if (record->kind == RECORD_ON_CPU) {
+		absence_end(&tracker->absences, record->absence.task, record->time);
+	} else if (thread) {
+		thread->task = record->absence.task;
+		thread->switch_factor = record->absence.factor;
+	}
+}
+
 void tracker_feed(struct tracker *tracker, const struct record *record)
 {
 	struct processes *all = &tracker->all;
@@ -287,6 +257,14 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 	if (record->kind == RECORD_SAMPLE) {
 		on_sample(tracker, record);
 		return;
+	}
+	if (record->kind == RECORD_OFF_CPU || record->kind == RECORD_ON_CPU) {
+		on_switch_report(tracker, record);
+		return;
+	}
+	if (record->kind == RECORD_LOST) {
+		absences_count(&tracker->absences, record->time);
+		absences_forget(&tracker->absences);
 	}
 	if (tracker->config.kernel)
 		kernel_map_feed(tracker->config.kernel, record);
@@ -353,28 +331,31 @@ void tracker_take_puzzling(struct tracker *tracker, struct pids *out)
 	tracker->puzzling = (struct pids){ 0 };
 }
 
-void tracker_settle(struct tracker *tracker)
+void tracker_settle(struct tracker *tracker, int64_t now)
 {
 	release_held(tracker, NO_PID);
+	absences_count(&tracker->absences, now);
 }
 
-static void renew_space(struct space *space)
+double tracker_retry(struct tracker *tracker, int64_t now)
 {
-	vec_each(region, &space->regions) {
-		if (region->file->sampled_at)
-			renew(&region->file, 0);
-	}
+	waiting_retry(&tracker->room, now - PATIENCE);
+	return (double)tracker->room.bytes / (double)MAX(tracker->room.most_bytes, 1);
+}
+
+void tracker_forget_absences(struct tracker *tracker)
+{
+	absences_forget(&tracker->absences);
+}
+
+void tracker_reconfigure(struct tracker *tracker, const struct tracker_config *config)
+{
+	tracker->config = *config;
+	tracker->room.most_bytes = config->waiting_memory;
 }
 
 void tracker_renew_files(struct tracker *tracker)
 {
-	renew(&tracker->kernel, 0);
-	if (tracker->config.kernel)
-		kernel_map_forget(tracker->config.kernel);
-	intmap_each(slot, &tracker->all.by_pid) {
-		struct process *process = slot->value;
-
-		renew_space(&process->space);
-		mapped_file_unref(TAKE(process->jit));
-	}
+	absences_forget(&tracker->absences);
+	locator_renew(&tracker->tracer.locator, &tracker->all);
 }

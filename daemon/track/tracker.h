@@ -14,9 +14,15 @@ struct tracker_config {
 	bool pid_0_is_foreign;
 	struct kernel_map *kernel; /* borrowed; without one, all kernel code is the kernel's own */
 
+	size_t waiting_memory;	 /* for stacks whose unwind tables are not ready */
+	uint64_t off_cpu_period; /* if the last event is off-cpu: the time that a sample stands for
+				  */
 	void *context;
 	/* A file has its first sample; its content should be found out now. */
 	void (*identify)(void *context, struct mapped_file *file);
+	/* Gives false while an identified file's unwind table is being made; then the table, which
+	 * lives as long as the file, or NULL. */
+	bool (*table_of)(void *context, struct mapped_file *file, const struct unwind_table **out);
 	/* The path of a cgroup, or NULL; borrowed until the next call. */
 	const char *(*cgroup_path)(void *context, uint64_t id, uint32_t pid);
 };
@@ -37,7 +43,15 @@ void tracker_list_pids(const struct tracker *tracker, struct pids *out);
 /* Moves out the processes whose samples fell outside their known mappings. Each is named less
  * often every time. */
 void tracker_take_puzzling(struct tracker *tracker, struct pids *out);
-/* Counts the samples that still wait to learn their application. */
-void tracker_settle(struct tracker *tracker);
+/* Before the slice ends: counts the samples that still wait to learn their application, and the
+ * time of the threads that are off their CPU. */
+void tracker_settle(struct tracker *tracker, int64_t now);
+/* Counts the samples whose tables have become ready, in the slices to which they belong. Gives how
+ * full their room still is, from 0 to 1. */
+double tracker_retry(struct tracker *tracker, int64_t now);
+/* For when their returns will not be reported. */
+void tracker_forget_absences(struct tracker *tracker);
+/* Between slices, with no sample waiting. */
+void tracker_reconfigure(struct tracker *tracker, const struct tracker_config *config);
 /* Has every file identified again at its next sample. */
 void tracker_renew_files(struct tracker *tracker);

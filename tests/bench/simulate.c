@@ -245,6 +245,7 @@ static void feed_row(struct simulation *s, const struct db_row *row, uint32_t co
 
 	for (uint32_t at = row->caller; at && depth < ARRAY_LEN(chain); at = frames[at - 1].caller)
 		chain[depth++] = mapped_at(frames[at - 1].image, frames[at - 1].address) + 1;
+	record.sample.stack = row->caller ? STACK_CHAINED : STACK_NOT_KEPT;
 	record.sample.chain = cursor_over(chain, row->caller ? depth * sizeof(*chain) : 0);
 	while (count--)
 		tracker_feed(s->tracker, &record);

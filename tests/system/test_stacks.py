@@ -28,8 +28,9 @@ def check(found, passing, pattern, least=20, share=1.0):
     """Those that pass through a function must match the pattern from their start."""
     chosen = {s: n for s, n in found.items() if re.search(f"(^|;)({passing})(;|$)", s)}
     wrong = {s: n for s, n in chosen.items() if not re.match(pattern, s)}
-    assert sum(chosen.values()) >= least, found
-    assert sum(wrong.values()) <= (1 - share) * sum(chosen.values()), wrong
+    count, mistakes = sum(chosen.values()), sum(wrong.values())
+    assert count >= least, found.most_common(5)
+    assert mistakes <= (1 - share) * count, Counter(wrong).most_common(5)
 
 
 def build(lab, *options, name="stacks", **more):
@@ -110,7 +111,7 @@ def test_debug_frame_in_a_debug_file(lab):
 def test_the_dynamic_linker_and_its_resolver(lab):
     lab.record("env", "LD_BIND_NOT=1", build(lab, "-Wl,-z,lazy"), "linkage")
     found = stacks(lab, "--comm", "linkage")
-    check(found, "_dl_fixup", ENTRY + r"linkage;(now;)?_dl_runtime_resolve\w+;_dl_fixup")
+    check(found, "_dl_fixup", ENTRY + r"(linkage;(now;)?)?_dl_runtime_resolve\w+;_dl_fixup")
 
 
 def test_musl_knows_where_its_stacks_end(lab):

@@ -82,7 +82,7 @@ static void hit(struct replay *r, uint32_t pid, uint64_t ip)
 /* "app comm file+offset<caller xSAMPLES;" for each row, in order of arrival. */
 static const char *rows(struct replay *r)
 {
-	tracker_settle(r->tracker);
+	tracker_settle(r->tracker, r->now);
 	struct raw_slice *slice = aggregator_take(&r->aggregator);
 	const struct db_tables *tables = &slice->batch.tables;
 

@@ -1,0 +1,69 @@
+#include "daemon/track/absences.h"
+
+struct absence {
+	struct kept_trace *trace;
+	struct context_key who; /* owns its texts */
+	int64_t counted_until;
+	uint64_t factor, period;
+};
+
+static void absence_free(struct absence *absence)
+{
+	if (!absence)
+		return;
+	kept_trace_release(absence->trace);
+	free((char *)absence->who.app);
+	free((char *)absence->who.comm);
+	free((char *)absence->who.cgroup);
+	free(absence);
+}
+
+void absence_begin(struct absences *absences, uint64_t task, struct kept_trace *trace,
+		   const struct context_key *who, int64_t time, uint64_t factor, uint64_t period)
+{
+	struct absence *absence = ecalloc(1, sizeof(*absence));
+
+	*absence = (struct absence){ trace, *who, time, factor, MIN(MAX(period, 1), UINT32_MAX) };
+	absence->who.app = estrdup(who->app);
+	absence->who.comm = estrdup(who->comm);
+	absence->who.cgroup = who->cgroup ? estrdup(who->cgroup) : NULL;
+	absence_free(intmap_put(&absences->by_task, task, absence));
+}
+
+static void count(struct absences *absences, struct absence *absence, int64_t now)
+{
+	uint32_t *carry = &absences->carries[kept_trace_hash(absence->trace) % CARRIES];
+	uint64_t time = *carry + (uint64_t)MAX(now - absence->counted_until, 0) * absence->factor;
+	uint64_t samples = time / absence->period;
+
+	*carry = (uint32_t)(time % absence->period);
+	absence->counted_until = now;
+	if (samples)
+		kept_trace_count(
+			absences->room, absence->trace,
+			(struct due){ absences->aggregator->open,
+				      aggregator_context(absences->aggregator, &absence->who),
+				      absence->who.event, samples, samples * absence->period });
+}
+
+void absence_end(struct absences *absences, uint64_t task, int64_t time)
+{
+	struct absence *absence = intmap_remove(&absences->by_task, task);
+
+	if (absence)
+		count(absences, absence, time);
+	absence_free(absence);
+}
+
+void absences_count(struct absences *absences, int64_t now)
+{
+	intmap_each(slot, &absences->by_task)
+		count(absences, slot->value, now);
+}
+
+void absences_forget(struct absences *absences)
+{
+	intmap_each(slot, &absences->by_task)
+		absence_free(slot->value);
+	intmap_release(&absences->by_task);
+}

@@ -1,0 +1,28 @@
+/* From an address in a process, at some time, to a file and an offset. */
+#pragma once
+
+#include "daemon/track/processes.h"
+#include "daemon/track/tracker.h"
+
+struct location {
+	struct mapped_file *file;
+	uint64_t offset;
+};
+
+struct locator {
+	const struct tracker_config *config;
+	struct mapped_file *kernel, *unknown;
+	uint64_t requests; /* how many files were sent to be identified */
+};
+
+void locator_init(struct locator *locator, const struct tracker_config *config);
+/* The file is NULL where no mapping is known to have held the address at the record's time. It is
+ * mapped_file_is_jit() for generated code. A file's first use has it identified. */
+struct location locate(struct locator *locator, struct process *process,
+		       const struct record *record, enum cpu_mode mode, uint64_t address);
+/* Has every file identified again at its next use. */
+void locator_renew(struct locator *locator, struct processes *all);
+void locator_release(struct locator *locator);
+
+/* 0.1 s, doubling up to about two minutes. */
+int64_t backoff(uint32_t attempts);

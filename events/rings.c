@@ -1,0 +1,138 @@
+#include "events/rings.h"
+
+#include <time.h>
+
+#include "libbase/text.h"
+
+#define KB ((size_t)1024)
+#define MAPPING_RING (256 * KB)
+#define LARGEST_PLAIN_RING (4096 * KB)
+#define SMALLEST_COPY (4 * KB)
+
+static uint64_t highest_rate(const struct sampler_config *config)
+{
+	uint64_t hz = 0;
+
+	for (size_t i = 0; i < config->event_count; i++)
+		hz = MAX(hz, event_expected_hz(config->events[i], config->rate));
+	return hz;
+}
+
+struct ring_budget ring_budget_for(const struct sampler_config *config, size_t largest)
+{
+	/* A busy machine may keep the reader waiting for some 60 ms. */
+	uint64_t fewest = MAX(highest_rate(config) / 16, 12);
+	size_t copy = SAMPLED_REGISTERS ? config->stack_copy : 0;
+
+	while (copy > SMALLEST_COPY && copy * fewest > largest)
+		copy = MAX(copy / 16 * 8, SMALLEST_COPY);
+	return (struct ring_budget){ largest, copy * fewest <= 4 * largest ? copy : 0 };
+}
+
+static size_t wanted_size(const struct sampler_config *config, size_t copy,
+			  const struct event *event)
+{
+	uint64_t hz = event_expected_hz(event, config->rate);
+	/* A quarter of a second of stacks, or two seconds of typical samples without. */
+	uint64_t wanted = copy ? MAX(hz / 4, 60) * copy : 2 * hz * (config->call_chains ? 256 : 48);
+	size_t size = 128 * KB;
+
+	while (size < wanted && (copy || size < LARGEST_PLAIN_RING))
+		size *= 2;
+	return size;
+}
+
+void ring_budget_explain(const struct sampler_config *config, struct ring_budget budget,
+			 bool is_locked_out, struct texts *notes)
+{
+	const char *remedy = is_locked_out
+				     ? "raise the sysctl kernel.perf_event_mlock_kb or 'ulimit -l'"
+				     : "lower the rate, or raise --max-memory";
+
+	if (config->stack_copy && !SAMPLED_REGISTERS)
+		texts_add(notes,
+			  "stacks cannot be unwound on this kind of machine; use --stacks fp");
+	else if (config->stack_copy && !budget.copy)
+		texts_add(
+			notes,
+			"rings of %s are too small for user stacks at this rate, so none are kept; %s",
+			show_bytes(budget.largest).text, remedy);
+	else if (budget.copy < config->stack_copy)
+		texts_add(
+			notes,
+			"with rings of %s at this rate, only %s of each stack is copied, so more are cut short; %s",
+			show_bytes(budget.largest).text, show_bytes(budget.copy).text, remedy);
+	if (is_locked_out && budget.largest < wanted_size(config, 0, config->events[0]) / 8)
+		texts_add(
+			notes,
+			"the limit on locked memory leaves rings of only %s, so samples may be lost; %s",
+			show_bytes(budget.largest).text, remedy);
+}
+
+size_t ring_size(const struct sampler_config *config, struct ring_budget budget,
+		 enum ring_role role, const struct event *event)
+{
+	if (role == RING_SAMPLES)
+		return MIN(wanted_size(config, budget.copy, event), budget.largest);
+	/* Beside rings of stacks, the others yield. */
+	return MIN(role == RING_RESERVE ? wanted_size(config, 0, event) : MAPPING_RING,
+		   budget.copy ? MAX(budget.largest / 4, 16 * KB) : budget.largest);
+}
+
+static void ask_for_samples(const struct sampler_config *config, const struct event *event,
+			    struct perf_event_attr *attr)
+{
+	attr->type = event->type;
+	attr->config = event->config;
+	attr->freq = config->rate.frequency != 0;
+	attr->sample_period = attr->freq ? config->rate.frequency : config->rate.period;
+	if (event == &event_off_cpu) { /* a filter chooses among all switches */
+		attr->freq = 0;
+		attr->sample_period = 1;
+	}
+	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CGROUP;
+	if (config->call_chains)
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->exclude_callchain_kernel = config->user_only;
+	attr->disabled = 1;
+	attr->exclude_idle = !event_is_hardware(event); /* most counters refuse the bit */
+}
+
+struct perf_event_attr ring_attr(const struct sampler_config *config, struct ring_budget budget,
+				 enum ring_role role, const struct event *event)
+{
+	bool has_copies = role == RING_SAMPLES && budget.copy;
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_LOST,
+		.sample_id_all = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+		.watermark = 1,
+		.wakeup_watermark = (uint32_t)(ring_size(config, budget, role, event) / 2),
+		.inherit = config->thread_count > 0,
+		.exclude_kernel = config->user_only,
+		.exclude_hv = config->user_only,
+		.enable_on_exec = role == RING_SAMPLES && config->start_at_exec,
+	};
+
+	if (role == RING_MAPPINGS) {
+		attr.config = PERF_COUNT_SW_DUMMY;
+		attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.cgroup = 1;
+		attr.ksymbol = !config->user_only;
+	} else if (role == RING_SWITCHES) {
+		attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+		attr.sample_type |= PERF_SAMPLE_RAW;
+		attr.sample_period = 1;
+	} else {
+		ask_for_samples(config, event, &attr);
+	}
+	if (has_copies) {
+		attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr.sample_regs_user = SAMPLED_REGISTERS;
+		attr.sample_stack_user = (uint32_t)budget.copy;
+		attr.wakeup_watermark = attr.wakeup_watermark / 4 * 3;
+	}
+	return attr;
+}
