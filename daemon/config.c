@@ -136,7 +136,7 @@ static bool is_overruled(const struct cli_option *option)
 static struct error *read_line(struct config *config, char *line, size_t number,
 			       struct settings *unused)
 {
-	const struct cli_option *option;
+	const struct cli_option *option = collection_options;
 
 	line += strspn(line, BLANKS);
 	if (is_comment(line))

@@ -104,15 +104,16 @@ def test_the_service_names_other_users_programs_for_its_group(guest):
         f"""mkdir -m 700 /home/other /tmp/hidden
         place() {{ cp actor $1; echo $1 >> $1; }}
         place /home/other/at-home; place /tmp/in-tmp; place /tmp/deleted; chown 1001 /home/other
-        {STRANGER} /home/other/at-home burn 0.5 kernel 0.5
-        {STRANGER} /tmp/in-tmp burn 0.5
-        hold() {{ rm -f /tmp/line; mkfifo /tmp/line; "$@" wait burn 1.5 <>/tmp/line >/tmp/said & }}
-        hold {STRANGER} /tmp/deleted
-        until [ -s /tmp/said ]; do sleep 0.1; done; rm /tmp/deleted; echo > /tmp/line; wait
-        place /tmp/boxed
-        /usr/bin/unshare -m sh -c 'mount -t tmpfs none /tmp/hidden; mv /tmp/boxed /tmp/hidden
-            {STRANGER} /tmp/hidden/boxed burn 1.5'
-        everprof flush"""
+        place /tmp/boxed; mkfifo /tmp/go /tmp/end; touch /tmp/said
+        hold() {{ "$@" burn 0.5 kernel 0.2 wait <>/tmp/end >>/tmp/said & pids="$pids $!"; }}
+        said() {{ until [ $(wc -l </tmp/said) = $1 ]; do sleep 0.2; done; }}
+        {STRANGER} /tmp/deleted wait burn 0.5 wait <>/tmp/go >>/tmp/said &
+        pids=$!; said 1; rm /tmp/deleted; echo >/tmp/go
+        hold {STRANGER} /home/other/at-home
+        hold {STRANGER} /tmp/in-tmp
+        hold /usr/bin/unshare -m sh -c 'mount -t tmpfs none /tmp/hidden; mv /tmp/boxed /tmp/hidden
+            exec {STRANGER} /tmp/hidden/boxed "$@"' sh
+        said 5; everprof flush; kill $pids"""
     )
     rows = guest.json(f"{MEMBER} everprof report --by image,symbol --format json")["rows"]
     named = {Path(row["image"]).name.split()[0] for row in rows if row["symbol"] == "own_work"}
