@@ -82,7 +82,7 @@ def test_a_file_is_read_however_it_was_typed(lab, config, text):
 )
 def test_an_error_in_the_file_names_its_line(lab, config, line, status, words):
     config.write_text(f"# comment\r\nslice = 1s\r\n{line}\r\nkeep = 1d\r\n")
-    for command in (["start"], ["record", "true"]):
+    for command in (["start", "--stacks", "none"], ["record", "--stacks", "none", "true"]):
         said = lab.everprof(command[0], "--config", config, *command[1:], status=status).stderr
         assert f"{config}, line 3: " in said and words in said and "hint:" in said
     assert not lab.db.exists()
