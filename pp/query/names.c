@@ -128,9 +128,11 @@ void names_find_lines(struct profile *profile, uint32_t image, const uint64_t *a
 
 	if (!err)
 		err = image_lines(&profile->worker, addresses, count, with_names, &found);
-	if (error_to_note(error_wrap(err, "no source lines for %s", path_of(profile, image)),
-			  &profile->notes))
+	if (err) {
+		error_to_note(error_prefix(err, "no source lines for %s", path_of(profile, image)),
+			      &profile->notes);
 		return;
+	}
 	scoped(free_pointer) struct line *files = ecalloc(found.files.len, sizeof(*files));
 	scoped(free_pointer) uint32_t *numbers = ecalloc(found.lines.len + 1, sizeof(*numbers));
 

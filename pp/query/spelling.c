@@ -77,7 +77,7 @@ static void spell(struct speller *speller, struct place *place)
 	for (size_t i = 1; i < shown.len; i++)
 		buf_printf(&aliases, "%s%s", i > 1 ? LIST_MARK : "", shown.at[i]);
 	place->raw_name = strpool_add(strings, names.at[0]);
-	place->name = strpool_add(strings, shown.at[0]);
+	place->name = strpool_add(strings, readable(speller, names.at[0]));
 	place->aliases = strpool_add(strings, buf_text(&aliases));
 	place->defined_in = strpool_add(strings, file);
 }
