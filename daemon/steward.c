@@ -34,7 +34,8 @@ static void *work(void *argument)
 static struct error *join(struct steward *steward)
 {
 	pthread_join(steward->thread, NULL);
-	steward->running = steward->finished = false;
+	steward->running = false;
+	steward->finished = false;
 	return TAKE(steward->outcome);
 }
 
@@ -42,7 +43,8 @@ static void end_packing(struct steward *steward)
 {
 	error_free(join(steward));
 	steward->wants_packing = steward->job.cancelled;
-	steward->is_packing = steward->job.cancelled = false;
+	steward->is_packing = false;
+	steward->job.cancelled = false;
 	steward->copies_packed = db_copies_size(&steward->writer->store.space);
 }
 

@@ -13,7 +13,7 @@
 #define PIECE (256 << 10)
 #define WINDOW (2 << 20) /* not even SIGKILL interrupts a direct write */
 /* For the directory, and for the image's heat. */
-#define OVERHEAD (3 * 4096)
+#define OVERHEAD (UINT64_C(3) * 4096)
 
 /* Takes over `packed`. */
 static int inflate_to_memory(int packed)

@@ -6,9 +6,14 @@
 static unsigned at_start;
 module_param(at_start, uint, 0);
 
+/* A macro, so that all of the loop lies on one line. */
+#define COUNT_TO(end)                                 \
+	for (volatile unsigned i = 0; i < (end); i++) \
+	continue
+
 noinline void NAME(void)
 {
-	for (volatile unsigned i = 0; i < 100000; i++) continue; /* HOT */
+	COUNT_TO(100000); /* HOT */
 }
 
 static int set_spin(const char *text, const struct kernel_param *unused)
