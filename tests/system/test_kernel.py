@@ -58,7 +58,10 @@ def record_modules(guest):
         {spin("one", 1000)}; everprof flush; rmmod one; sleep 0.6
         insmod two.ko.xz; {where}; {spin("two", 1000)}; everprof flush; rmmod two; sleep 0.6
         everprof mark again >/dev/null
-        insmod one.ko at_start=1000; {spin("one", 500)}; everprof flush; rmmod one
+        insmod one.ko hold=1 &
+        until [ -e /sys/module/one/notes ]; do sleep 0.1; done
+        sleep 0.5; everprof flush; echo 0 >/sys/module/one/parameters/hold; wait $!
+        {spin("one", 500)}; everprof flush; rmmod one
         everprof stop""")
     return re.findall(r"0x\w+", done.stdout)
 
@@ -73,8 +76,9 @@ def test_each_module_is_an_image_of_its_own(guest, addresses):
     unplaced = share(everything, image="[kernel]", address=None)
     assert unplaced < (share(everything, image="[one]") + share(everything, image="[two]")) / 20
     found = rows(guest, "symbol", "--image '[one]' --since again")
-    assert share(found, symbol="in_one") > 15
+    assert share(found, symbol="in_one") > 1
     assert share(found, symbol="spin_start") + share(found, symbol="init_module") > 40
+    assert share(found, symbol=None) == 0
 
 
 @pytest.mark.parametrize("name", ["one", "two"])

@@ -1,10 +1,10 @@
 /* A kernel module that is busy for as many milliseconds as are written to its parameter `spin`, and
- * for `at_start` while it starts. -DNAME names the busy function. */
+ * does not finish starting while `hold` is set. -DNAME names the busy function. */
 #include <linux/jiffies.h>
 #include <linux/module.h>
 
-static unsigned at_start;
-module_param(at_start, uint, 0);
+static bool hold;
+module_param(hold, bool, 0200);
 
 /* A macro, so that all of the loop lies on one line. */
 #define COUNT_TO(end)                                 \
@@ -31,10 +31,10 @@ module_param_call(spin, set_spin, NULL, NULL, 0200);
 
 static int __init spin_start(void)
 {
-	unsigned long end = jiffies + msecs_to_jiffies(at_start);
-
-	while (time_before(jiffies, end))
-		continue;
+	while (READ_ONCE(hold)) {
+		COUNT_TO(100000);
+		cond_resched();
+	}
 	return 0;
 }
 
