@@ -13,6 +13,7 @@
 
 /* A change of the wall clock against the monotonic one, by a step or a suspend. */
 #define CLOCK_JUMP (50 * MILLISECOND)
+#define BRIEFLY (50 * MILLISECOND)
 
 enum slot {
 	RINGS,
@@ -56,9 +57,14 @@ static void retry(struct collector *c)
 	c->pace.is_awaited = fullness > 0.25 || c->outbox.parcels.len;
 }
 
-static void await_stacks(struct collector *c)
+/* The rings are not read meanwhile. Stacks that take longer are cut short. */
+static void await_stacks(struct collector *c, int64_t patience)
 {
-	while (tracker_retry(c->intake.tracker, clock_monotonic()) > 0) {
+	int64_t deadline = clock_monotonic() + patience;
+
+	for (int64_t now = 0;
+	     tracker_retry(c->intake.tracker, now < deadline ? now : INT64_MAX) > 0;
+	     now = clock_monotonic()) {
 		catalog_submit(c->catalog);
 		poll(NULL, 0, 2);
 	}
@@ -410,7 +416,7 @@ struct error *collector_change(struct collector *c, const struct settings *setti
 	}
 	struct sampler *retired = hand_over(c, fresh);
 
-	await_stacks(c);
+	await_stacks(c, BRIEFLY);
 	struct scope old = *c->scope;
 
 	*c->scope = other;
@@ -427,7 +433,7 @@ struct error *collector_change(struct collector *c, const struct settings *setti
 struct error *collector_reset(struct collector *c)
 {
 	submit_slice(c, catch_up(c));
-	await_stacks(c);
+	await_stacks(c, BRIEFLY);
 	TRY(keeper_reset(c->keeper));
 	memset(c->outbox.counters, 0, sizeof(c->outbox.counters));
 	catalog_clear(c->catalog);
@@ -456,7 +462,7 @@ struct error *collector_finish(struct collector *c, struct collector_status *las
 {
 	sampler_stop(c->sampler);
 	submit_slice(c, catch_up(c));
-	await_stacks(c);
+	await_stacks(c, MINUTE);
 	struct error *err = keeper_finish(TAKE(c->keeper), &c->status.keeper);
 
 	take_notes(c, notes);

@@ -95,14 +95,12 @@ static struct tracker_config configure(struct intake *intake)
 	const struct scope *scope = intake->scope;
 	const struct settings *settings = &scope->settings;
 	struct rate rate = settings->rate;
-	bool has_off_cpu = settings->events[settings->event_count - 1] == &event_off_cpu;
 
-	catalog_want_tables(intake->catalog, settings->stacks == STACKS_UNWIND);
+	catalog_want_tables(intake->catalog,
+			    settings->stacks == STACKS_UNWIND ? settings->max_memory / 2 : 0);
 	return (struct tracker_config){
 		.waiting_memory = settings->max_memory / 8,
-		.off_cpu_period = !has_off_cpu	   ? 0
-				  : rate.frequency ? SECOND / rate.frequency
-						   : rate.period,
+		.off_cpu_period = rate.frequency ? SECOND / rate.frequency : rate.period,
 		.table_of = table_of,
 		.separate_threads = scope->settings.separate.threads,
 		.separate_cpus = scope->settings.separate.cpus,

@@ -6,3 +6,5 @@ libdaemon_a_SOURCES += \
 	daemon/outlook.h daemon/pace.c daemon/pace.h daemon/privileges.c daemon/privileges.h \
 	daemon/scope.c daemon/scope.h daemon/settings.c daemon/settings.h daemon/sharing.c \
 	daemon/sharing.h daemon/steward.c daemon/steward.h
+libdaemon_a_SOURCES += daemon/governor.c daemon/governor.h daemon/outbox.c daemon/outbox.h
+unit_tests_SOURCES += tests/unit/governor_test.c

@@ -1,5 +1,5 @@
 dist_doc_DATA += \
-	doc/architecture.md doc/collecting.md doc/format.md doc/history.md doc/performance.md doc/reports.md \
+	doc/architecture.md doc/collecting.md doc/format.md doc/history.md doc/stacks.md doc/performance.md doc/reports.md \
 	doc/testing.md
 dist_man_MANS += \
 	doc/man/everprof-annotate.1 doc/man/everprof-archive.1 doc/man/everprof-check.1 doc/man/everprof-export.1 \

@@ -60,7 +60,7 @@ static void copy_mapping_records(struct merge *merge, struct stream *stream)
 		stream->gap_is_known = true; /* the RECORD_LOST that comes next is old news */
 	}
 	if (gap_start != INT64_MAX)
-		enqueue(merge, gap_start, 0, cursor_over(NULL, 0));
+		enqueue(merge, gap_start, stream->sample_type, cursor_over(NULL, 0));
 }
 
 /* Decodes the stream's next sample into stream->next. */
@@ -113,6 +113,11 @@ static void deliver_waiting(struct merge *merge, const struct waiting_record *wa
 {
 	struct record record;
 
+	if (!waiting->size && (waiting->sample_type & PERF_SAMPLE_RAW)) {
+		sink->record(sink->context,
+			     &(struct record){ .kind = RECORD_ON_CPU, .time = waiting->time });
+		return;
+	}
 	if (!waiting->size) {
 		/* One resync covers every gap that was noticed before it. */
 		if (waiting->arrival >= merge->resynced_at) {
@@ -126,7 +131,7 @@ static void deliver_waiting(struct merge *merge, const struct waiting_record *wa
 	record_decode(cursor_over(merge->bytes.data + waiting->at, waiting->size),
 		      waiting->sample_type, &record);
 	if (waiting->time >= merge->known_from || record.kind == RECORD_CGROUP ||
-	    record.kind == RECORD_BPF)
+	    record.kind == RECORD_BPF || record.kind == RECORD_ON_CPU)
 		sink->record(sink->context, &record);
 }
 

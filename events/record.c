@@ -17,12 +17,17 @@ static void decode_user_stack(struct cursor *c, struct sample *sample)
 }
 
 /* What the programs of switches.c write. */
-static void decode_switch(struct cursor *c, struct record *out)
+static void decode_switch(struct cursor *c, uint64_t type, struct record *out)
 {
-	cursor_u32(c); /* its size */
-	out->absence.task = cursor_u64(c);
-	out->absence.factor = cursor_u64(c);
-	out->kind = out->absence.factor ? RECORD_OFF_CPU : RECORD_ON_CPU;
+	struct cursor raw = cursor_part(c, cursor_u32(c));
+
+	if (type & PERF_SAMPLE_IP) {
+		out->sample.task = cursor_u64(&raw);
+		out->sample.factor = cursor_u64(&raw);
+	} else {
+		out->kind = RECORD_ON_CPU;
+		out->task = cursor_u64(&raw);
+	}
 }
 
 static void decode_sample(struct cursor *c, uint64_t type, uint16_t misc, struct record *out)
@@ -56,7 +61,7 @@ static void decode_sample(struct cursor *c, uint64_t type, uint16_t misc, struct
 		sample->stack = STACK_CHAINED;
 	}
 	if (type & PERF_SAMPLE_RAW)
-		decode_switch(c, out);
+		decode_switch(c, type, out);
 	if (type & PERF_SAMPLE_STACK_USER)
 		decode_user_stack(c, sample);
 	if (type & PERF_SAMPLE_CGROUP)

@@ -6,15 +6,14 @@
 enum record_kind {
 	RECORD_OTHER,
 	RECORD_SAMPLE,
-	RECORD_MAP,	/* executable memory appeared; nothing reports its going */
-	RECORD_COMM,	/* a thread was renamed */
-	RECORD_EXEC,	/* precedes the new program's RECORD_MAPs */
-	RECORD_FORK,	/* a new thread or process */
-	RECORD_EXIT,	/* of one thread */
-	RECORD_CGROUP,	/* a cgroup was created */
-	RECORD_BPF,	/* a BPF program was loaded; or with `end` equal to `start`, unloaded */
-	RECORD_OFF_CPU, /* the thread leaves its CPU, and the sample of that follows */
-	RECORD_ON_CPU,	/* that task, not the record's thread, has a CPU again */
+	RECORD_MAP,    /* executable memory appeared; nothing reports its going */
+	RECORD_COMM,   /* a thread was renamed */
+	RECORD_EXEC,   /* precedes the new program's RECORD_MAPs */
+	RECORD_FORK,   /* a new thread or process */
+	RECORD_EXIT,   /* of one thread */
+	RECORD_CGROUP, /* a cgroup was created */
+	RECORD_BPF,    /* a BPF program was loaded; or with `end` equal to `start`, unloaded */
+	RECORD_ON_CPU, /* `task` has a CPU again; with 0, some of these records were lost */
 	RECORD_LOST,
 	RECORD_THROTTLE,
 };
@@ -46,8 +45,9 @@ struct sample {
 	uint64_t cgroup; /* its id, or 0 where the kernel does not say */
 	enum cpu_mode mode;
 	uint32_t cpu;
-	uint32_t event;	     /* the position in the reader's list of events */
-	struct cursor chain; /* 64-bit addresses and PERF_CONTEXT markers, innermost first */
+	uint32_t event;	       /* the position in the reader's list of events */
+	struct cursor chain;   /* 64-bit addresses and PERF_CONTEXT markers, innermost first */
+	uint64_t task, factor; /* of a switch: who leaves, and how many like it this stands for */
 	enum sample_stack stack;
 	uint32_t abi;		 /* a PERF_SAMPLE_REGS_ABI value */
 	struct cursor registers; /* of the user part */
@@ -74,10 +74,7 @@ struct record {
 		} parent;
 		uint64_t cgroup;
 		uint64_t lost;
-		struct {
-			uint64_t task;
-			uint64_t factor; /* how many switches it stands for */
-		} absence;
+		uint64_t task;
 	};
 };
 

@@ -86,7 +86,9 @@ static void ask_for_samples(const struct sampler_config *config, const struct ev
 	attr->config = event->config;
 	attr->freq = config->rate.frequency != 0;
 	attr->sample_period = attr->freq ? config->rate.frequency : config->rate.period;
-	if (event == &event_off_cpu) { /* a filter chooses among all switches */
+	if (event == &event_off_cpu) {
+		attr->config = PERF_COUNT_SW_BPF_OUTPUT;
+		attr->sample_type |= PERF_SAMPLE_RAW;
 		attr->freq = 0;
 		attr->sample_period = 1;
 	}

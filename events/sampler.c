@@ -16,7 +16,6 @@
 #define SMALLEST_RING (16 * KB)
 #define SHORTEST_SHEDDING SECOND
 #define LONGEST_SHEDDING (32 * SECOND)
-#define FEWEST_SWITCHES 200 /* sampled in a second */
 
 struct descriptor {
 	int fd;
@@ -83,7 +82,9 @@ static struct error *open_stream(struct sampler *sampler, const struct sampler_c
 				 .is_shed = config->stack_copy && !attr.sample_stack_user };
 	/* Mapping records come from every cgroup: a process may set itself up outside the watched
 	 * one. */
-	struct perf_target target = { -1, has_samples ? config->cgroup : -1, cpu };
+	struct perf_target target = { -1,
+				      has_samples && what != &event_off_cpu ? config->cgroup : -1,
+				      cpu };
 	int ring_fd = -1;
 
 	for (size_t i = 0; i < MAX(config->thread_count, 1); i++) {
@@ -111,10 +112,13 @@ static struct error *open_stream(struct sampler *sampler, const struct sampler_c
 	}
 	if (ring_fd < 0)
 		return perf_explain(what, target, ESRCH);
-	if (role == RING_SWITCHES)
-		return switches_report_to(sampler->switches, cpu, ring_fd);
-	return has_samples && what == &event_off_cpu ? switches_filter(sampler->switches, ring_fd)
-						     : NULL;
+	if (what != &event_off_cpu || role == RING_MAPPINGS)
+		return NULL;
+	return switches_write_to(sampler->switches,
+				 role == RING_SAMPLES ? SWITCHES_SAMPLES
+				 : has_samples	      ? SWITCHES_RESERVE
+						      : SWITCHES_RETURNS,
+				 cpu, ring_fd);
 }
 
 static struct error *open_cpu(struct sampler *sampler, const struct sampler_config *config, int cpu)
@@ -124,8 +128,11 @@ static struct error *open_cpu(struct sampler *sampler, const struct sampler_conf
 		if (sampler->budget.copy)
 			TRY(open_stream(sampler, config, cpu, RING_RESERVE, event));
 	}
-	if (sampler->switches)
+	if (sampler->switches) {
 		TRY(open_stream(sampler, config, cpu, RING_SWITCHES, sampler->off_cpu));
+		TRY(switches_watch(sampler->switches,
+				   (struct perf_target){ -1, config->cgroup, cpu }));
+	}
 	return open_stream(sampler, config, cpu, RING_MAPPINGS, 0);
 }
 
@@ -140,10 +147,7 @@ static struct error *watch_switches(struct sampler *sampler, const struct sample
 	if (config->thread_count || config->user_only)
 		return error_remedy(error_failed("off-cpu needs the right to sample whole CPUs"),
 				    "run as root, or grant CAP_BPF and CAP_PERFMON");
-	return switches_open(
-		cpus->at[cpus->len - 1],
-		MAX(event_expected_hz(&event_off_cpu, config->rate) * cpus->len, FEWEST_SWITCHES),
-		&sampler->switches);
+	return switches_open(cpus->at[cpus->len - 1], &sampler->switches);
 }
 
 static struct error *open_streams(struct sampler *sampler, const struct sampler_config *config,
@@ -259,12 +263,20 @@ bool sampler_is_shedding(const struct sampler *sampler)
 /* Trouble that comes back soon is answered for longer. */
 static void adapt(struct sampler *sampler, int64_t now)
 {
-	uint64_t switches = 0;
+	uint64_t switches = 0; /* of a CPU, whose streams are neighbours */
+	uint64_t budget =
+		MAX(event_expected_hz(&event_off_cpu, sampler->rate) / sampler->divisor, 1);
 	bool is_crowded = false;
 
 	vec_each(stream, &sampler->streams) {
 		is_crowded |= stream->copy && stream->is_crowded;
-		switches += stream->event == sampler->off_cpu ? stream->samples : 0;
+		if (stream->event != sampler->off_cpu)
+			continue;
+		switches += stream->samples;
+		if (stream->sample_type & PERF_SAMPLE_RAW && !stream->has_samples) {
+			switches_pace(sampler->switches, stream->cpu, switches, budget, now);
+			switches = 0;
+		}
 	}
 	if (is_crowded && !sampler->is_shedding) {
 		sampler->shed_for = now - sampler->shed_until < 4 * sampler->shed_for
@@ -273,8 +285,6 @@ static void adapt(struct sampler *sampler, int64_t now)
 		sampler->shed_until = now + sampler->shed_for;
 	}
 	shed(sampler, sampler->is_restrained || now < sampler->shed_until);
-	if (sampler->switches)
-		switches_pace(sampler->switches, switches, now);
 }
 
 int sampler_fd(const struct sampler *sampler)

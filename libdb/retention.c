@@ -6,7 +6,6 @@
 /* A roll-up holds its inputs' tables, and one image's rows, in memory. */
 #define LARGEST_GROUP (48 << 20)
 #define MOST_INPUTS 200
-#define MOST_HEADROOM (160 << 20)
 
 struct planner {
 	const struct db_manifest *manifest;
@@ -164,10 +163,7 @@ struct error *db_expire(struct db_store *store, int64_t cutoff)
 
 bool db_is_crowded(struct db_store *store)
 {
-	uint64_t cap = db_space_part(&store->space, 1, UINT64_MAX);
-
-	/* What is left is for the log, its sealing, and one roll-up. */
-	return db_space_used(&store->space) > cap - db_space_part(&store->space, 3, MOST_HEADROOM);
+	return db_space_used(&store->space) > db_space_comfort(&store->space);
 }
 
 bool db_make_room(struct db_store *store)

@@ -1,5 +1,6 @@
 #include "libdb/store.h"
 
+#include <poll.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -9,6 +10,7 @@
 #include "libbase/text.h"
 
 #define LOCK_FILE "lock"
+#define DYING_MS 3000
 
 /* Empty, but for what a file system or an interrupted creation leaves. */
 static bool is_vacant(int dir)
@@ -65,11 +67,21 @@ static struct error *find_directory(const char *path, bool create, int *out)
 	return NULL;
 }
 
+/* A writer that was killed holds its lock until its last thread has left the kernel. */
+static bool is_alive(int pid)
+{
+	scoped(free_pointer) char *path = eformat("/proc/%d/statm", pid);
+	scoped(buf_release) struct buf text = { 0 };
+
+	return !failed(file_read(AT_FDCWD, path, 256, &text)) && *buf_text(&text) != '0';
+}
+
 struct error *db_store_lock(struct db_store *store, const char *path)
 {
 	/* The length of the locked range tells the pid, so a full disk cannot keep it from others.
 	 */
-	struct flock range = { .l_type = F_WRLCK, .l_len = getpid() + 1 };
+	const struct flock ours = { .l_type = F_WRLCK, .l_len = getpid() + 1 };
+	struct flock range;
 
 	struct stat st;
 
@@ -81,11 +93,17 @@ struct error *db_store_lock(struct db_store *store, const char *path)
 		openat(store->dir, LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 	if (store->lock < 0)
 		return cannot_write(error_os(errno, "cannot open its lock"), path);
-	if (fcntl(store->lock, F_OFD_SETLK, &range) == 0)
-		return NULL;
-	if (errno != EAGAIN && errno != EACCES)
-		return cannot_write(error_os(errno, "cannot lock it"), path);
-	fcntl(store->lock, F_OFD_GETLK, &range);
+	for (int waited = 0; waited < DYING_MS; waited += 10) {
+		range = ours;
+		if (fcntl(store->lock, F_OFD_SETLK, &range) == 0)
+			return NULL;
+		if (errno != EAGAIN && errno != EACCES)
+			return cannot_write(error_os(errno, "cannot lock it"), path);
+		fcntl(store->lock, F_OFD_GETLK, &range);
+		if (range.l_type != F_UNLCK && is_alive((int)range.l_len - 1))
+			break;
+		poll(NULL, 0, 10);
+	}
 	return error_remedy(
 		error_new(ERROR_BUSY, "a daemon or a recording is already running on %s (pid %d)",
 			  path, (int)range.l_len - 1),

@@ -165,6 +165,7 @@ void history_json(const struct timeline *timeline, const char *database, struct 
 			json_real(&json, "covered_seconds", (double)stretch->covered / SECOND);
 			json_real(&json, "slice_seconds", (double)stretch->resolution / SECOND);
 			json_flag(&json, "rolled_up", stretch->level);
+			json_count(&json, "rollup_step", stretch->level);
 		}
 		json_close(&json, '}');
 	}

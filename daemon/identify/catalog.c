@@ -15,7 +15,6 @@
 #define MOST_OPEN 512
 #define MOST_LOCATING 65536
 #define MOST_NOTES 20
-#define MOST_NEW_TABLES (32 << 20) /* bytes, before those that nothing maps are dropped */
 #define LOCATING_PATIENCE (3 * SECOND)
 #define READING_PATIENCE (30 * SECOND)
 #define STORING_RETRY MINUTE
@@ -52,8 +51,7 @@ struct catalog {
 	struct texts notes;
 	unsigned notes_given;
 	_Atomic int64_t surprised_at;
-	atomic_bool wants_tables;
-	size_t table_bytes; /* read since the last trim */
+	atomic_size_t table_budget;
 };
 
 static struct known_image *image_ref(struct known_image *image)
@@ -79,7 +77,7 @@ static void read_image(void *context, void *worker, void *job)
 	struct mapped_file *file = TAKE(image->file);
 	struct learnt *learnt = &image->learnt;
 
-	learnt->wants_table = catalog->wants_tables;
+	learnt->wants_table = catalog->table_budget > 0;
 	struct error *err = image->found.fd < 0 ? learn_kernel_code(catalog->db, file, learnt)
 						: learn_file(catalog->db, worker, &image->found,
 							     file->path, learnt);
@@ -89,10 +87,15 @@ static void read_image(void *context, void *worker, void *job)
 	found_file_close(&image->found);
 	pthread_mutex_lock(&catalog->lock);
 	image->ready = true;
-	catalog->table_bytes += learnt->table.bytes.len;
-	if (catalog->table_bytes > MOST_NEW_TABLES) {
+	if (learnt->table.serial && unwind_tables_size() > catalog->table_budget / 4)
 		intmap_sweep(&catalog->cache, evict, NULL);
-		catalog->table_bytes = 0;
+	if (learnt->table.serial && unwind_tables_size() > catalog->table_budget) {
+		unwind_table_release(&learnt->table);
+		if (catalog->notes_given++ < MOST_NOTES)
+			texts_add(
+				&catalog->notes,
+				"no callers for %s: unwind tables have filled half of --max-memory",
+				file->path);
 	}
 	if (err && catalog->notes_given++ < MOST_NOTES)
 		error_to_note(error_wrap(err, "no names for %s", file->path), &catalog->notes);
@@ -433,9 +436,9 @@ const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *
 	return learnt;
 }
 
-void catalog_want_tables(struct catalog *catalog, bool wanted)
+void catalog_want_tables(struct catalog *catalog, size_t budget)
 {
-	catalog->wants_tables = wanted;
+	catalog->table_budget = budget;
 }
 
 bool catalog_table(struct catalog *catalog, struct mapped_file *file,

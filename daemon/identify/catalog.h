@@ -25,8 +25,8 @@ int64_t catalog_surprised_at(struct catalog *catalog);
  * Gives NULL if nothing could be learnt; the result lives as long as the file. */
 const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *file,
 				   int64_t begun);
-/* Whether images that are read from now on get unwind tables. */
-void catalog_want_tables(struct catalog *catalog, bool wanted);
+/* Images that are read from now on get unwind tables, while all of them fit in so many bytes. */
+void catalog_want_tables(struct catalog *catalog, size_t budget);
 /* Never blocks. Gives false while a requested file is being read. */
 bool catalog_table(struct catalog *catalog, struct mapped_file *file,
 		   const struct unwind_table **out);

@@ -73,12 +73,19 @@ uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, 
 	return flags;
 }
 
-static bool recall_table(struct db_space *db, struct learnt *out)
+static bool recall_table(struct db_space *db, const char *path, struct learnt *out)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
+	const struct debug_search search = { .path = path,
+					     .build_id = out->facts.build_id,
+					     .debuglink = out->facts.debuglink };
 
-	return !failed(db_image_load_table(db->dir, out->id, &bytes)) &&
-	       !failed(unwind_table_open(&bytes, &out->table));
+	if (failed(db_image_load_table(db->dir, out->id, &bytes)) ||
+	    failed(unwind_table_open(&bytes, &out->table)))
+		return false;
+	if (out->table.may_improve && debug_file_may_exist(&search))
+		unwind_table_release(&out->table);
+	return out->table.serial;
 }
 
 static struct error *make_table(struct worker *worker, struct learnt *out)
@@ -120,7 +127,7 @@ struct error *learn_file(struct db_space *db, struct worker *worker, struct foun
 	TRY(image_id_of_file(fd, out->id));
 	struct error *err = NULL;
 	bool has_names = recall(db, out);
-	bool has_table = !out->wants_table || recall_table(db, out);
+	bool has_table = !out->wants_table || recall_table(db, path, out);
 
 	if (!has_names || !has_table) {
 		err = ask_worker(worker, found, path, out, has_names ? NULL : &symbols);

@@ -1,9 +1,15 @@
 #include "daemon/track/absences.h"
 
+#include "libbase/clock.h"
+
+/* A thread that switched all the time and then waits for longer has changed its ways, and the rest
+ * of that wait stands for no others. */
+#define LONGEST_MULTIPLIED (100 * MILLISECOND)
+
 struct absence {
 	struct kept_trace *trace;
 	struct context_key who; /* owns its texts */
-	int64_t counted_until;
+	int64_t since, counted_until;
 	uint64_t factor, period;
 };
 
@@ -23,7 +29,8 @@ void absence_begin(struct absences *absences, uint64_t task, struct kept_trace *
 {
 	struct absence *absence = ecalloc(1, sizeof(*absence));
 
-	*absence = (struct absence){ trace, *who, time, factor, MIN(MAX(period, 1), UINT32_MAX) };
+	*absence = (struct absence){ trace, *who,   time,
+				     time,  factor, MIN(MAX(period, 1), UINT32_MAX) };
 	absence->who.app = estrdup(who->app);
 	absence->who.comm = estrdup(who->comm);
 	absence->who.cgroup = who->cgroup ? estrdup(who->cgroup) : NULL;
@@ -33,17 +40,20 @@ void absence_begin(struct absences *absences, uint64_t task, struct kept_trace *
 static void count(struct absences *absences, struct absence *absence, int64_t now)
 {
 	uint32_t *carry = &absences->carries[kept_trace_hash(absence->trace) % CARRIES];
-	uint64_t time = *carry + (uint64_t)MAX(now - absence->counted_until, 0) * absence->factor;
+	int64_t multiplied = MIN(now, absence->since + LONGEST_MULTIPLIED) - absence->counted_until;
+	uint64_t time = *carry + (uint64_t)MAX(now - absence->counted_until, 0) +
+			(uint64_t)MAX(multiplied, 0) * (absence->factor - 1);
 	uint64_t samples = time / absence->period;
 
 	*carry = (uint32_t)(time % absence->period);
-	absence->counted_until = now;
+	absence->counted_until = MAX(now, absence->counted_until);
 	if (samples)
 		kept_trace_count(
 			absences->room, absence->trace,
 			(struct due){ absences->aggregator->open,
 				      aggregator_context(absences->aggregator, &absence->who),
-				      absence->who.event, samples, samples * absence->period });
+				      absence->who.event, samples, samples * absence->period,
+				      absences->aggregator->event_count == 1 });
 }
 
 void absence_end(struct absences *absences, uint64_t task, int64_t time)

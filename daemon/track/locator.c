@@ -10,8 +10,16 @@ void locator_init(struct locator *locator, const struct tracker_config *config)
 								&(struct mapping){ 0 }) };
 }
 
+void locator_tidy(struct locator *locator)
+{
+	while (locator->retired.len)
+		mapped_file_unref(locator->retired.at[--locator->retired.len]);
+}
+
 void locator_release(struct locator *locator)
 {
+	locator_tidy(locator);
+	vec_release(&locator->retired);
 	mapped_file_unref(locator->kernel);
 	mapped_file_unref(locator->unknown);
 }
@@ -35,8 +43,10 @@ static struct mapped_file *sampled(struct locator *locator, struct mapped_file *
 {
 	/* The first sample may have come from a child that was gone before anyone could look. */
 	if (atomic_load_explicit(&(*file)->worth_retrying, memory_order_relaxed) &&
-	    record->time > (*file)->sampled_at + backoff((*file)->attempts))
+	    record->time > (*file)->sampled_at + backoff((*file)->attempts)) {
+		vec_add(&locator->retired, mapped_file_ref(*file));
 		renew(file, (*file)->attempts + 1);
+	}
 	atomic_store_explicit(&(*file)->last_sampled_at, record->time, memory_order_relaxed);
 	if (!(*file)->sampled_at) {
 		(*file)->sampled_at = MAX(record->time, 1);

@@ -12,7 +12,8 @@ struct location {
 struct locator {
 	const struct tracker_config *config;
 	struct mapped_file *kernel, *unknown;
-	uint64_t requests; /* how many files were sent to be identified */
+	VEC(struct mapped_file *) retired; /* replaced, but perhaps in the trace in hand */
+	uint64_t requests;		   /* how many files were sent to be identified */
 };
 
 void locator_init(struct locator *locator, const struct tracker_config *config);
@@ -20,6 +21,8 @@ void locator_init(struct locator *locator, const struct tracker_config *config);
  * mapped_file_is_jit() for generated code. A file's first use has it identified. */
 struct location locate(struct locator *locator, struct process *process,
 		       const struct record *record, enum cpu_mode mode, uint64_t address);
+/* Call it where no location that it gave is in use without a reference. */
+void locator_tidy(struct locator *locator);
 /* Has every file identified again at its next use. */
 void locator_renew(struct locator *locator, struct processes *all);
 void locator_release(struct locator *locator);

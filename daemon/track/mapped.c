@@ -86,6 +86,8 @@ struct mapped_file *mapped_file_renew(const struct mapped_file *file)
 {
 	struct mapped_file *fresh = allocate(file->kind, file->raw_path, &file->mapping);
 
+	fresh->dump = file->dump ? mapped_file_ref(file->dump) : NULL;
+	fresh->born_at = file->born_at;
 	fresh->label = file->label ? estrdup(file->label) : NULL;
 	if (file->original)
 		fresh->original =

@@ -35,8 +35,6 @@ struct thread {
 	 * kernel goes on working for a thread after reporting its end. */
 	int64_t ended_at;
 
-	/* From the report that precedes the sample of a switch. */
-	uint64_t task, switch_factor;
 	/* The context of its last sample, and what that depended on. */
 	struct context_handle context;
 	uint64_t context_serial, context_cgroup;

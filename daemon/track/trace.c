@@ -5,10 +5,19 @@
 #include "daemon/unwind/sampled.h"
 #include "libdb/cuts.h"
 
+bool trace_is_ready(struct tracer *tracer, struct mapped_file *file)
+{
+	const struct tracker_config *config = tracer->locator.config;
+
+	if (!file->table_is_known)
+		file->table_is_known = config->table_of(config->context, file, &file->table);
+	return file->table_is_known;
+}
+
 static struct code find_code(void *context, uint64_t address)
 {
 	struct tracer *tracer = context;
-	const struct tracker_config *config = tracer->locator.config;
+
 	struct location at =
 		locate(&tracer->locator, tracer->process, tracer->record, MODE_USER, address);
 	struct mapped_file *file = at.file;
@@ -16,9 +25,7 @@ static struct code find_code(void *context, uint64_t address)
 
 	if (!file || (code.has_frame_pointers = mapped_file_is_jit(file)))
 		return code;
-	if (!file->table_is_known)
-		file->table_is_known = config->table_of(config->context, file, &file->table);
-	code.is_pending = !file->table_is_known;
+	code.is_pending = !trace_is_ready(tracer, file);
 	if (code.is_pending)
 		return code;
 	code.table = file->table;
@@ -142,7 +149,8 @@ bool trace_unwind(struct tracer *tracer, struct process *process, const struct r
 	enum stack_end end = unwind(&tracer->unwinder, stack);
 
 	if (end == STACK_PENDING) {
-		struct mapped_file *awaited = unwinder->frames[unwinder->depth - 1].file;
+		struct mapped_file *awaited = tracer->awaited =
+			unwinder->frames[unwinder->depth - 1].file;
 
 		awaited->is_overdue |= patience == TRACE_GIVES_UP;
 		if (patience == TRACE_WAITS && !awaited->is_overdue)
@@ -199,6 +207,6 @@ void trace_count(const struct tracer *tracer, const struct trace *trace, struct 
 					  .samples = due.samples,
 					  .weight = due.weight },
 			 trace->has_jit ? trace->time : 0);
-	if (trace->outcome)
+	if (trace->outcome && due.is_tallied)
 		due.slice->batch.tables.slices.at->counters[trace->outcome] += due.samples;
 }

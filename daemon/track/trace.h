@@ -17,6 +17,7 @@ struct due {
 	struct context_handle context;
 	uint32_t event;
 	uint64_t samples, weight;
+	bool is_tallied; /* in the share of whole stacks, which sleepers would swamp */
 };
 
 /* What to do where a table is not ready. */
@@ -35,6 +36,7 @@ struct tracer {
 	/* What is being unwound. */
 	struct process *process;
 	const struct record *record;
+	struct mapped_file *awaited; /* where that stopped, if for want of a table */
 };
 
 void tracer_init(struct tracer *tracer, const struct tracker_config *config);
@@ -46,6 +48,8 @@ bool trace_begin(struct tracer *tracer, const struct thread *thread, const struc
 /* Adds the user frames. Gives false instead if it waits. */
 bool trace_unwind(struct tracer *tracer, struct process *process, const struct record *record,
 		  const struct user_stack *stack, enum patience patience, struct trace *trace);
+/* Whether the file's table, or its lack of one, is known. */
+bool trace_is_ready(struct tracer *tracer, struct mapped_file *file);
 /* Has every file identified that the stack may lead through, so that it waits only once. */
 void trace_look_ahead(struct tracer *tracer, struct process *process, const struct record *record,
 		      const struct user_stack *stack);

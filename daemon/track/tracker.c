@@ -111,6 +111,8 @@ static struct kept_trace *follow(struct tracker *tracker, struct thread *thread,
 	struct trace *trace = &tracker->trace;
 	uint64_t requests = tracer->locator.requests;
 	struct user_stack stack;
+
+	locator_tidy(&tracer->locator);
 	bool waits = trace_begin(tracer, thread, record, trace, &stack) &&
 		     !trace_unwind(tracer, process, record, &stack,
 				   waiting_has_room(&tracker->room) ? TRACE_WAITS : TRACE_HURRIES,
@@ -131,7 +133,8 @@ static void count(struct tracker *tracker, struct thread *thread, const struct r
 {
 	struct kept_trace *kept = follow(tracker, thread, record, false);
 	struct due due = { tracker->aggregator->open, context_of(tracker, thread, record),
-			   record->sample.event, 1, record->sample.weight };
+			   record->sample.event,      1,
+			   record->sample.weight,     true };
 
 	if (kept) {
 		kept_trace_count(&tracker->room, kept, due);
@@ -143,17 +146,13 @@ static void count(struct tracker *tracker, struct thread *thread, const struct r
 
 static void on_switch(struct tracker *tracker, struct thread *thread, const struct record *record)
 {
-	uint64_t factor = thread->switch_factor;
-
-	thread->switch_factor = 0;
-	/* One that has ended leaves for good. */
-	if (!factor || thread->ended_at)
+	if (thread->ended_at) /* it leaves for good */
 		return;
 	struct kept_trace *kept = follow(tracker, thread, record, true);
 	struct context_key who = key_of(tracker, thread, record);
 
-	absence_begin(&tracker->absences, thread->task, kept, &who, record->time, factor,
-		      tracker->config.off_cpu_period);
+	absence_begin(&tracker->absences, record->sample.task, kept, &who, record->time,
+		      record->sample.factor, tracker->config.off_cpu_period);
 }
 
 /* Counts the held samples of one process, or with NO_PID, of all. */
@@ -189,8 +188,7 @@ static void on_sample(struct tracker *tracker, const struct record *record)
 
 	if (!thread)
 		return;
-	if (tracker->config.off_cpu_period &&
-	    record->sample.event == tracker->aggregator->event_count - 1) {
+	if (record->sample.factor) {
 		on_switch(tracker, thread, record);
 		return;
 	}
@@ -238,15 +236,13 @@ static bool concerns_us(struct tracker *tracker, const struct record *record)
 	return false;
 }
 
-static void on_switch_report(struct tracker *tracker, const struct record *record)
+static void on_return(struct tracker *tracker, const struct record *record)
 {
-	struct thread *thread = intmap_get(&tracker->all.by_tid, record->tid);
-
-	if (record->kind == RECORD_ON_CPU) {
-		absence_end(&tracker->absences, record->absence.task, record->time);
-	} else if (thread) {
-		thread->task = record->absence.task;
-		thread->switch_factor = record->absence.factor;
+	if (record->task) {
+		absence_end(&tracker->absences, record->task, record->time);
+	} else {
+		absences_count(&tracker->absences, record->time);
+		absences_forget(&tracker->absences);
 	}
 }
 
@@ -258,13 +254,9 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 		on_sample(tracker, record);
 		return;
 	}
-	if (record->kind == RECORD_OFF_CPU || record->kind == RECORD_ON_CPU) {
-		on_switch_report(tracker, record);
+	if (record->kind == RECORD_ON_CPU) {
+		on_return(tracker, record);
 		return;
-	}
-	if (record->kind == RECORD_LOST) {
-		absences_count(&tracker->absences, record->time);
-		absences_forget(&tracker->absences);
 	}
 	if (tracker->config.kernel)
 		kernel_map_feed(tracker->config.kernel, record);

@@ -15,7 +15,7 @@ struct tracker_config {
 	struct kernel_map *kernel; /* borrowed; without one, all kernel code is the kernel's own */
 
 	size_t waiting_memory;	 /* for stacks whose unwind tables are not ready */
-	uint64_t off_cpu_period; /* if the last event is off-cpu: the time that a sample stands for
+	uint64_t off_cpu_period; /* the time that a sample of off-cpu stands for
 				  */
 	void *context;
 	/* A file has its first sample; its content should be found out now. */

@@ -10,6 +10,7 @@ struct kept_trace {
 		struct process *process;
 		struct record record; /* without what it points to */
 		struct user_stack stack;
+		struct mapped_file *awaited; /* at the last try, if there was one */
 		VEC(struct due) dues;
 		size_t size;
 		uint8_t bytes[];
@@ -39,6 +40,8 @@ static struct unfinished *set_aside(struct process *process, const struct record
 	*rest = (struct unfinished){
 		.process = process_freeze(process), .record = *record, .stack = *stack, .size = size
 	};
+	if (rest->process->freezes == 1)
+		rest->size += process->space.regions.len * sizeof(struct region);
 	rest->stack.copy.bytes.data = memcpy(rest->bytes, copy.data, copy.len);
 	rest->stack.chain.data =
 		memcpy(rest->bytes + copy.len, stack->chain.data, stack->chain.len);
@@ -95,10 +98,16 @@ static bool finish(struct waiting_room *room, struct kept_trace *kept, int64_t c
 {
 	struct unfinished *rest = kept->rest;
 	size_t known = kept->trace.frames.len;
+	bool is_late = rest->record.time < cutoff;
 
-	if (!trace_unwind(room->tracer, rest->process, &rest->record, &rest->stack,
-			  rest->record.time >= cutoff ? TRACE_WAITS : TRACE_GIVES_UP, &kept->trace))
+	if (!is_late && rest->awaited && !trace_is_ready(room->tracer, rest->awaited))
 		return false;
+	mapped_file_unref(TAKE(rest->awaited));
+	if (!trace_unwind(room->tracer, rest->process, &rest->record, &rest->stack,
+			  is_late ? TRACE_GIVES_UP : TRACE_WAITS, &kept->trace)) {
+		rest->awaited = mapped_file_ref(room->tracer->awaited);
+		return false;
+	}
 	hold_files(kept, known);
 	vec_each(due, &rest->dues) {
 		trace_count(room->tracer, &kept->trace, *due);

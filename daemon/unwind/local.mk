@@ -1,5 +1,4 @@
 libdaemon_a_SOURCES += \
 	daemon/unwind/expression.c daemon/unwind/expression.h daemon/unwind/frame.h \
 	daemon/unwind/sampled.c daemon/unwind/sampled.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h
-libdaemon_a_SOURCES += daemon/governor.c daemon/governor.h daemon/outbox.c daemon/outbox.h
-unit_tests_SOURCES += tests/unit/governor_test.c
+unit_tests_SOURCES += tests/unit/unwind_test.c

@@ -2,6 +2,9 @@
 
 #include "daemon/unwind/expression.h"
 
+/* What a hostile table may cost one sample. A signal's frame takes some 70 bytes of expressions. */
+#define MOST_EXPRESSION_BYTES 4096
+#define MOST_SIGNALS 16
 #define GO_ON ((enum stack_end)(STACK_PENDING + 1))
 
 struct walk {
@@ -11,6 +14,7 @@ struct walk {
 	bool interrupted; /* the frame stands at any instruction, not after a call */
 	bool spliced;	  /* the rest comes from `chain` */
 	struct cursor chain;
+	size_t expression_bytes, signals;
 };
 
 static struct rule find_rule(struct unwinder *unwinder, const struct walk *w,
@@ -125,15 +129,25 @@ static enum stack_end step_by_frame_pointer(struct walk *w)
 	return GO_ON;
 }
 
-static enum evaluation find_base(const struct walk *w, const struct unwind_table *table,
+static enum evaluation evaluate(struct walk *w, const struct unwind_table *table, int32_t position,
+				uint64_t *value)
+{
+	struct cursor code = unwind_table_expression(table, position);
+
+	w->expression_bytes += code.len;
+	if (w->expression_bytes > MOST_EXPRESSION_BYTES)
+		return NOT_EVALUATED;
+	return expression_evaluate(code, &w->registers, &w->stack->copy, value);
+}
+
+static enum evaluation find_base(struct walk *w, const struct unwind_table *table,
 				 const struct rule *rule, uint64_t *base)
 {
 	int64_t offset = rule->base;
 
 	*base = 0;
 	if (rule->flags & RULE_BASE_EXPRESSION)
-		return expression_evaluate(unwind_table_expression(table, rule->base),
-					   &w->registers, &w->stack->copy, base);
+		return evaluate(w, table, rule->base, base);
 	if (!register_get(&w->registers, rule->base_register, base) &&
 	    !(keeps_frame_pointer(w, rule, &offset) &&
 	      register_get(&w->registers, w->machine->fp, base)))
@@ -142,8 +156,8 @@ static enum evaluation find_base(const struct walk *w, const struct unwind_table
 	return EVALUATED;
 }
 
-static enum evaluation restore(const struct walk *w, const struct unwind_table *table,
-			       struct save save, uint64_t base, uint64_t *value)
+static enum evaluation restore(struct walk *w, const struct unwind_table *table, struct save save,
+			       uint64_t base, uint64_t *value)
 {
 	const struct stack_copy *copy = &w->stack->copy;
 	enum evaluation outcome = EVALUATED;
@@ -152,8 +166,7 @@ static enum evaluation restore(const struct walk *w, const struct unwind_table *
 	if (save.kind == SAVE_AT_OFFSET || save.kind == SAVE_IS_OFFSET)
 		*value += (uint64_t)(int64_t)save.value;
 	else if (save.kind == SAVE_AT_EXPRESSION || save.kind == SAVE_IS_EXPRESSION)
-		outcome = expression_evaluate(unwind_table_expression(table, save.value),
-					      &w->registers, copy, value);
+		outcome = evaluate(w, table, save.value, value);
 	else if (save.kind != SAVE_IN_REGISTER ||
 		 !register_get(&w->registers, (uint32_t)save.value, value))
 		return NOT_EVALUATED;
@@ -211,6 +224,8 @@ static enum stack_end step_by_rule(struct walk *w, const struct unwind_table *ta
 		if (base < sp + !w->interrupted)
 			return STACK_BAD_FRAME;
 		found &= machine->preserved | UINT64_C(1) << machine->sp;
+	} else if (++w->signals > MOST_SIGNALS) {
+		return STACK_BAD_FRAME;
 	}
 	registers->known &= machine->preserved & ~saved;
 	register_set(registers, machine->sp, base);
@@ -238,10 +253,11 @@ static enum stack_end step(struct walk *w, const struct unwind_table *table,
 	if (w->spliced)
 		return keeps_frame_pointer(w, rule, &unused) ? step_along_chain(w)
 							     : STACK_BEYOND_COPY;
+	bool has_called = !w->interrupted;
 	enum stack_end end = step_by_rule(w, table, rule);
 
 	/* So a coroutine's or a thread's first frame may say that it has no caller. */
-	return end == GO_ON && !w->registers.values[w->machine->pc] && !w->spliced &&
+	return end == GO_ON && has_called && !w->registers.values[w->machine->pc] && !w->spliced &&
 			       !w->interrupted
 		       ? STACK_WHOLE
 		       : end;

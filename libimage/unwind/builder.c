@@ -99,6 +99,11 @@ void builder_span(struct builder *b, uint64_t start, uint64_t end)
 {
 	uint32_t row = (uint32_t)b->rows.len;
 
+	uint64_t limit = 0;
+
+	vec_each(segment, &b->facts->segments)
+		limit = MAX(limit, segment->offset + segment->size);
+	end = MIN(end, MIN(limit, b->file_size));
 	b->span_is_open = start < end && end < UINT32_MAX;
 	if (b->span_is_open)
 		vec_add(&b->spans, { start, end, row, row });
@@ -112,7 +117,9 @@ void builder_row(struct builder *b, uint64_t offset, uint32_t rule)
 
 	if (offset < span->start || offset >= span->end)
 		return;
-	if (span->end_row > span->first_row) {
+	if (span->end_row == span->first_row) {
+		offset = span->start;
+	} else {
 		struct built_row *last = &b->rows.at[b->rows.len - 1];
 
 		if (last->offset == offset)
@@ -219,7 +226,8 @@ void builder_finish(struct builder *b, struct buf *out)
 	vec_each(span, &b->spans)
 		write_span(b, span, &w);
 	buf_le32(out, UNWIND_VERSION);
-	buf_le32(out, b->machine ? b->machine->elf | (uint32_t)b->machine->word << 16 : 0);
+	buf_le32(out, (b->machine ? b->machine->elf | (uint32_t)b->machine->word << 16 : 0) |
+			      (uint32_t)b->may_improve << 24);
 	buf_le32(out, (uint32_t)(w.pages.len / 4));
 	buf_le32(out, (uint32_t)(w.rows.len / 4));
 	buf_le32(&w.pages, (uint32_t)(w.rows.len / 4));

@@ -26,10 +26,12 @@ struct built_row {
 	uint32_t offset, rule;
 };
 
-/* Set the first two, and leave the rest zero. */
+/* Set the first four, and leave the rest zero. */
 struct builder {
 	const struct machine *machine;
 	const struct image_facts *facts;
+	uint64_t file_size;
+	bool may_improve; /* with a debug file */
 	VEC(struct span) spans;
 	size_t settled; /* so many are sorted and disjoint */
 	VEC(struct built_row) rows;
@@ -47,7 +49,8 @@ uint32_t builder_simple_rule(struct builder *b, enum rule_kind kind, unsigned fl
 uint32_t builder_expression(struct builder *b, struct cursor expression);
 
 void builder_span(struct builder *b, uint64_t start, uint64_t end);
-/* The rule from this offset on, in the last span. Offsets must not decrease. */
+/* The rule from this offset on, in the last span. The first applies from its start. Offsets must
+ * not decrease. */
 void builder_row(struct builder *b, uint64_t offset, uint32_t rule);
 void builder_cover(struct builder *b, uint64_t start, uint64_t end, uint32_t rule);
 /* Sorts the spans. What earlier calls settled wins over the newer spans, which fill its gaps. */

@@ -327,7 +327,10 @@ static void compile_function(struct program *p, struct cursor c)
 	/* A function that the linker discarded is left at 0. */
 	if (c.overrun || !start || !builder_offset(p->b, start, &p->offset))
 		return;
-	builder_span(p->b, p->offset, p->offset + size);
+	/* A return address is looked up less one, and not every trampoline allows for that. */
+	uint64_t early = p->offset && (p->common.initial.flags & RULE_SIGNAL);
+
+	builder_span(p->b, p->offset - early, p->offset + size);
 	p->now = p->common.initial;
 	p->code = c;
 	if (run(p))

@@ -66,6 +66,18 @@ static void add_debug_frame(struct compilation *c, struct elf_file *file)
 	builder_settle(&c->builder);
 }
 
+static bool is_sparse(const struct builder *b)
+{
+	uint64_t code = 0;
+	uint64_t covered = 0;
+
+	vec_each(segment, &b->facts->segments)
+		code += segment->size;
+	vec_each(span, &b->spans)
+		covered += span->end - span->start;
+	return covered < code / 10 * 9;
+}
+
 static void add_idioms(struct compilation *c, const GElf_Ehdr *header)
 {
 	static const char *const linkage[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
@@ -95,6 +107,7 @@ void unwind_compile(struct elf_file *code, struct elf_file *debug, const struct 
 	GElf_Ehdr header;
 
 	c.idioms = (struct idioms){ &c.builder, elf_file_bytes(code), symbols };
+	c.builder.file_size = c.idioms.file.len;
 	elf_file_describe(code, &facts);
 	if (gelf_getehdr(code->elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB)
 		c.builder.machine = machine_of_elf(header.e_machine,
@@ -112,6 +125,7 @@ void unwind_compile(struct elf_file *code, struct elf_file *debug, const struct 
 		builder_settle(&c.builder);
 		add_debug_frame(&c, code);
 		add_debug_frame(&c, debug);
+		c.builder.may_improve = !debug->elf && is_sparse(&c.builder);
 		add_idioms(&c, &header);
 	}
 	builder_finish(&c.builder, out);

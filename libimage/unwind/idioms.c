@@ -133,22 +133,32 @@ static void find_last_calls(const struct idioms *in, uint64_t start, uint64_t en
 	}
 }
 
+static uint64_t count_of(const struct idioms *in, uint64_t start, uint64_t end, struct cursor bytes)
+{
+	uint64_t count = 0;
+
+	for (uint64_t at = start; find(in, &at, end, bytes); at++)
+		count++;
+	return count;
+}
+
 static bool sets_frame_pointers(const struct idioms *in, uint64_t start, uint64_t end)
 {
 	const struct machine *machine = in->b->machine;
-	uint64_t count = 0;
 
 	if (machine == &machine_arm64) /* mov x29, sp */
-		for (uint64_t at = start; find(in, &at, end, BYTES("\xfd\x03\x00\x91")); at++)
-			count++;
-	/* push %rbp; mov %rsp,%rbp */
-	for (uint64_t at = start;
-	     machine != &machine_arm64 &&
-	     find(in, &at, end,
-		  machine->word == 8 ? BYTES("\x55\x48\x89\xe5") : BYTES("\x55\x89\xe5"));
-	     at++)
-		count++;
-	return count * PROLOGUE_EVERY >= end - start;
+		return count_of(in, start, end, BYTES("\xfd\x03\x00\x91")) * PROLOGUE_EVERY >=
+		       end - start;
+	if (machine == &machine_i386) /* push %ebp; mov %esp,%ebp */
+		return count_of(in, start, end, BYTES("\x55\x89\xe5")) * PROLOGUE_EVERY / 4 >=
+		       end - start;
+	uint64_t prologues = count_of(in, start, end, BYTES("\x55\x48\x89\xe5"));
+
+	/* Code that does without them keeps arguments and results in the register. */
+	return prologues * PROLOGUE_EVERY >= end - start &&
+	       prologues / 20 >= count_of(in, start, end, BYTES("\x48\x89\xfd")) +
+					 count_of(in, start, end, BYTES("\x48\x89\xf5")) +
+					 count_of(in, start, end, BYTES("\x48\x89\xc5"));
 }
 
 static void fill_gap(const struct idioms *in, uint64_t start, uint64_t end, uint32_t before)

@@ -6,6 +6,8 @@
 
 #define IN_PAGE ((UINT32_C(1) << UNWIND_PAGE_BITS) - 1)
 
+static atomic_size_t total_size;
+
 static const uint32_t *take_words(struct cursor *c, uint64_t count)
 {
 	return (const void *)cursor_take(c, count * sizeof(uint32_t));
@@ -27,10 +29,13 @@ struct error *unwind_table_open(struct buf *bytes, struct unwind_table *out)
 	uint32_t version = cursor_le32(&c);
 	uint32_t machine = cursor_le32(&c);
 
-	*out = (struct unwind_table){ .machine = machine_of_elf(machine & 0xffff, machine >> 16),
+	*out = (struct unwind_table){ .machine = machine_of_elf(machine & 0xffff,
+								machine >> 16 & 0xff),
+				      .may_improve = machine >> 24,
 				      .serial = ++serials,
 				      .bytes = *bytes };
 	*bytes = (struct buf){ 0 };
+	total_size += out->bytes.len;
 	out->page_count = cursor_le32(&c);
 	out->row_count = cursor_le32(&c);
 	out->pages = take_words(&c, (uint64_t)out->page_count + 1);
@@ -44,8 +49,14 @@ struct error *unwind_table_open(struct buf *bytes, struct unwind_table *out)
 
 void unwind_table_release(struct unwind_table *table)
 {
+	total_size -= table->bytes.len;
 	buf_release(&table->bytes);
 	*table = (struct unwind_table){ 0 };
+}
+
+size_t unwind_tables_size(void)
+{
+	return total_size;
 }
 
 uint32_t unwind_table_find(const struct unwind_table *table, uint64_t offset)

@@ -51,6 +51,7 @@ struct rule {
 struct unwind_table {
 	const struct machine *machine; /* NULL if the image is for another */
 	uint32_t serial;	       /* no two tables of this process share one */
+	bool may_improve;	       /* much code has no rules, and there was no debug file */
 	uint32_t page_count, row_count;
 	const uint32_t *pages, *rows;
 	struct cursor pool;
@@ -64,6 +65,8 @@ MUST_USE struct error *image_unwind_table(struct worker *worker, struct buf *out
 /* Takes over `bytes`. */
 MUST_USE struct error *unwind_table_open(struct buf *bytes, struct unwind_table *out);
 void unwind_table_release(struct unwind_table *table);
+/* The bytes of all that are open. */
+size_t unwind_tables_size(void);
 /* The position of the rule for an offset. At 0 stands RULE_NONE. */
 uint32_t unwind_table_find(const struct unwind_table *table, uint64_t offset);
 struct cursor unwind_table_expression(const struct unwind_table *table, int32_t position);
@@ -81,7 +84,7 @@ static inline struct rule unwind_table_rule(const struct unwind_table *table, ui
 			      (uint8_t)(head >> 8),
 			      (uint8_t)(head >> 16),
 			      base,
-			      cursor_part(&c, (uint64_t)(head >> 24) * 4) };
+			      cursor_part(&c, (uint64_t)MIN(head >> 24, MOST_REGISTERS) * 4) };
 }
 
 static inline bool rule_next_save(struct cursor *saves, struct save *out)

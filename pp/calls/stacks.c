@@ -3,7 +3,7 @@
 #include "libbase/text.h"
 #include "pp/query/inlining.h"
 
-#define TRUNCATED "[truncated"
+#define UNVERIFIED "[truncated: frame pointers]"
 
 /* What is known of a place as a frame. */
 struct step {
@@ -143,7 +143,7 @@ static void list_places(struct building *b, const struct cell *cell)
 	const uint32_t *root = &b->places.at[b->places.len - 1];
 
 	if (b->places.len > 1 && b->steps.at[root[-1]].is_entry &&
-	    text_after(profile_text(profile, profile->places.at[*root].name), TRUNCATED))
+	    streq(profile_text(profile, profile->places.at[*root].name), UNVERIFIED))
 		b->places.len--;
 }
 

@@ -17,6 +17,7 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "off-cpu": stacks.off_cpu,
     "lines": lines.run,
     "history": history.run,
+    "history-stacks": history.run_with_stacks,
     "churn": history.churn,
 }
 

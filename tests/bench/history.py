@@ -16,8 +16,7 @@ CAP = 2 << 30
 HOUR = 3600
 DAY = 24 * HOUR
 PROCESSES = 200_000
-# The simulator gives older days in longer slices: (age, slice) in seconds.
-GIVEN = [(8 * DAY, HOUR), (36 * HOUR, 600)]
+STEPS = ["10 s", "10 min", "1 h", "1 day", "1 day, without spikes"]
 
 
 class Database:
@@ -43,13 +42,16 @@ class Database:
         return sum(path.lstat().st_blocks * 512 for path in self.path.rglob("*"))
 
 
-def resolutions(db: Database, until: int) -> list[tuple[float, float]]:
-    """The age at which each length of slice begins, newest first."""
-    found: list[tuple[float, float]] = []
-    for entry in reversed(db.json("history")["entries"]):
-        if entry["kind"] == "sampled":
-            found.append((until - entry["until"], entry["slice_seconds"]))
-    return found
+def steps_by_age(db: Database, until: int) -> list[tuple[float, float, int]]:
+    """The ages that each step of the roll-up spans, newest first."""
+    entries = [entry for entry in db.json("history")["entries"] if entry["kind"] == "sampled"]
+    return [(until - e["until"], until - e["since"], e["rollup_step"]) for e in reversed(entries)]
+
+
+def live(build: Path, recording: Database, db: Database, hours: int, fine: int) -> Any:
+    numbers = [str(number) for number in (hours, CPUS, CAP, fine)]
+    words: list[Argument] = [build / "simulate", recording.path, db.path, *numbers]
+    return json.loads(db.tool.run(words, db.path.parent))
 
 
 def last_day_of(db: Database, build: Path, idle: Cgroup) -> Database:
@@ -66,20 +68,24 @@ def simulate(build: Path, stacks: str) -> bool:
     with tempfile.TemporaryDirectory() as name, cgroup("tool") as tool, cgroup("load") as load:
         scratch = Path(name)
         recording = Database(build, scratch / "recording", tool)
-        recording.run("start", "-F", "10000", "--stacks", stacks, "--cgroup", load.path)
-        load.run([WORKLOAD, "60"], scratch)
+        recording.run("start", "-F", "5000", "--stacks", stacks, "--cgroup", load.path)
+        load.run([WORKLOAD, "100"], scratch)
         recording.run("stop")
         db = Database(build, scratch / "db", tool)
-        words: list[Argument] = [recording.path, db.path, str(DAYS), str(CPUS), str(CAP)]
-        fed = json.loads(tool.run([build / "simulate", *words], scratch))
+        trial = Database(build, scratch / "trial", tool)
+        live(build, recording, trial, 1, 1)
+        hour = sum(file.stat().st_size for file in trial.path.glob("epochs/*/*"))
+        fine = CAP // hour + 1  # so many hours in 10 s slices fill the cap by themselves
+        fed = live(build, recording, db, 24 * DAYS, fine)
         until = fed["until"]
         print(f"{DAYS} days of {CPUS} CPUs with --stacks {stacks}: {fed['samples']:,} samples")
         print(f"drawn from a recording with {fed['distinct']:,} distinct rows")
-        ages = resolutions(db, until)
-        for age, length in ages:
-            print(f"  from {age / DAY:5.2f} days old: slices of up to {length:.0f} s")
+        print(f"an hour in 10 s slices takes {hour / 2**20:.0f} MB")
+        ages = steps_by_age(db, until)
+        for young, old, step in ages:
+            print(f"  {young / DAY:5.2f} to {old / DAY:5.2f} days old: {STEPS[step]}")
         # Else the simulator's long slices, and not the roll-up, have saved the room.
-        fair = all(max(s for a, s in ages if a <= age) >= given for age, given in GIVEN)
+        fair = all(step > 2 or old <= 4**step * fine * HOUR + DAY for _, old, step in ages)
         days = [db.report(until - (n + 1) * DAY, until - n * DAY) for n in range(DAYS)]
         answered = sum(any(row["symbol"] for row in day["rows"]) for day in days)
         kept = db.json("report")["samples"]
@@ -104,6 +110,10 @@ def simulate(build: Path, stacks: str) -> bool:
 
 def run(build: Path) -> bool:
     return simulate(build, "none")
+
+
+def run_with_stacks(build: Path) -> bool:
+    return simulate(build, "unwind")
 
 
 def churn(build: Path) -> bool:

@@ -16,9 +16,8 @@
 #define RATE 99
 #define BUSY 0.8
 #define SLICE (10 * SECOND)
-#define FINE_FOR (36 * HOUR)
-#define TEN_MINUTES_FOR (8 * DAY)
 #define PEAK (14 * HOUR) /* each day's busiest quarter of an hour starts here */
+#define PEAK_LENGTH (15 * MINUTE)
 #define IMAGE_BITS 36
 
 /* The simulated disk needs no syncing. */
@@ -43,6 +42,7 @@ struct simulation {
 	struct aggregator aggregator;
 	struct tracker *tracker;
 	uint32_t cpus;
+	int64_t fine_for;
 	uint64_t random, samples;
 };
 
@@ -269,9 +269,15 @@ static void track(struct simulation *s, int64_t now, struct db_batch *batch)
 	vec_each(row, &batch->rows)
 		row->image =
 			copy_image(&copier, (uint32_t)raw->files.at[row->image]->mapping.inode);
-	vec_each(frame, &batch->tables.frames)
-		frame->image =
-			copy_image(&copier, (uint32_t)raw->files.at[frame->image]->mapping.inode);
+	vec_each(frame, &batch->tables.frames) {
+		const struct mapped_file *file = raw->files.at[frame->image];
+		struct db_image cut = { .kind = DB_IMAGE_CUT };
+
+		if (file->kind == DB_IMAGE_CUT)
+			cut.path = strpool_add(&batch->tables.strings, file->path);
+		frame->image = cut.path ? set_intern(&batch->tables.images, &cut)
+					: copy_image(&copier, (uint32_t)file->mapping.inode);
+	}
 	raw_slice_free(raw);
 }
 
@@ -315,18 +321,30 @@ static struct error *store(struct simulation *s, struct db_batch *batch)
 	return notes.len ? error_failed("%s", notes.at[0]) : NULL;
 }
 
+/* To save time, older samples come in slices as long as the roll-up will make them. */
+static int64_t slice_at(const struct simulation *s, int64_t now, int64_t age)
+{
+	int64_t length = age <= s->fine_for	   ? SLICE
+			 : age <= 4 * s->fine_for  ? 10 * MINUTE
+			 : age <= 16 * s->fine_for ? HOUR
+						   : DAY;
+	int64_t to_peak = PEAK - now % DAY;
+
+	if (to_peak <= 0 && to_peak > -PEAK_LENGTH)
+		return SLICE;
+	length -= now % length;
+	return MIN(MIN(length, to_peak > 0 ? to_peak : DAY), MAX(age - s->fine_for, SLICE));
+}
+
 static struct error *live(struct simulation *s, int64_t start, int64_t end)
 {
 	for (int64_t now = start, length; now < end; now += length) {
 		scoped(db_batch_release) struct db_batch batch = { 0 };
-		bool is_peak = now % DAY >= PEAK && now % DAY < PEAK + 15 * MINUTE;
+		bool is_peak = now % DAY >= PEAK && now % DAY < PEAK + PEAK_LENGTH;
 		int64_t age = end - now;
-		struct pool *pool = age > FINE_FOR ? &s->without_pids : &s->with_pids;
+		struct pool *pool = age > s->fine_for ? &s->without_pids : &s->with_pids;
 
-		length = is_peak || age <= FINE_FOR ? SLICE
-			 : age <= TEN_MINUTES_FOR   ? 10 * MINUTE
-						    : HOUR;
-		length -= now % length;
+		length = slice_at(s, now, age);
 		draw(s, pool,
 		     (uint64_t)((is_peak ? 0.99 : BUSY) * s->cpus * RATE * (double)length /
 				SECOND));
@@ -344,10 +362,13 @@ static struct error *run(struct simulation *s, char **argv)
 {
 	struct db_limits limits = { .keep = 90 * DAY, .keep_detail = 7 * DAY };
 	int64_t end = clock_wall() / HOUR * HOUR;
-	uint64_t days;
+	uint64_t hours;
+	uint64_t fine_hours;
 	uint64_t cpus;
 
-	TRY(parse_integer(argv[3], 1, 90, &days));
+	TRY(parse_integer(argv[3], 1, 2160, &hours));
+	TRY(parse_integer(argv[6], 1, 2160, &fine_hours));
+	s->fine_for = (int64_t)fine_hours * HOUR;
 	TRY(parse_integer(argv[4], 1, 4096, &cpus));
 	TRY(parse_size(argv[5], &limits.max_size));
 	s->cpus = (uint32_t)cpus;
@@ -359,7 +380,7 @@ static struct error *run(struct simulation *s, char **argv)
 				       .wake = wake,
 				       .context = s };
 	TRY(load(s, argv[1]));
-	TRY(live(s, end - (int64_t)days * DAY, end));
+	TRY(live(s, end - (int64_t)hours * HOUR, end));
 	printf("{\"samples\": %" PRIu64 ", \"until\": %" PRId64 ", \"distinct\": %zu}\n",
 	       s->samples, end / SECOND, s->without_pids.rows.len);
 	return NULL;
@@ -371,7 +392,8 @@ int main(int argc, char **argv)
 
 	simulation.writer = DB_WRITER_NONE;
 	memory_prefer_reuse();
-	if (argc != 6)
-		return say_error(error_usage("usage: simulate RECORDING DATABASE DAYS CPUS SIZE"));
+	if (argc != 7)
+		return say_error(error_usage(
+			"usage: simulate RECORDING DATABASE HOURS CPUS SIZE FINE_HOURS"));
 	return say_error(run(&simulation, argv));
 }

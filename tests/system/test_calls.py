@@ -139,7 +139,7 @@ def test_sleeping_locking_and_computing_come_out_in_their_shares(lab, storm):
 
 def test_a_long_wait_counts_while_it_lasts(lab):
     lab.start("-F", 99, "-e", "off-cpu")
-    sleeper = lab.waiting(lab.compile("actor", "actor.c"), "wait")
+    sleeper = lab.waiting(lab.compile("actor", "actor.c"), "wait")  # perhaps its only switch
     lab.everprof("mark", "one")
     lab.call("sleep", 0.5)
     lab.everprof("mark", "two")

@@ -128,6 +128,7 @@ def test_a_full_disk_is_survived_counted_and_left_behind(lab):
     lab.start("--slice", "100ms", "--separate", "thread")
     lab.run(actor, "burn", 0.2)
     lab.everprof("flush")
+    lab.call("sh", "-c", f"rm -f {disk}/db/images/*/binary {disk}/db/images/*/debug")  # they yield
     lab.call("sh", "-c", f"cat /dev/zero > {disk}/filler", status=1)
     lab.run(actor, "burn", 0.2, "kernel", 3)
     assert "No space left" in lab.everprof("flush", status=1).stderr

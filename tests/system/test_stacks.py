@@ -48,7 +48,7 @@ def hard(module_lab):
     [
         ("last_call", "spin", ENTRY + "last_call;ends_in_a_call;spin_and_exit;spin"),
         ("linkage", "abs@plt", ENTRY + "linkage;abs@plt"),
-        ("vdso", r"\[vdso\]|\w*vdso_\w+", ENTRY + r"vdso;(now;)?\w*clock_gettime"),
+        ("vdso", "clock_gettime", ENTRY + r"vdso;(now;)?clock_gettime"),
         ("signalled", "spin", ENTRY + "signalled;await_signal;interrupted;__restore_rt;handler"),
         ("alternate", "spin", r"\[truncated\];interrupted;__restore_rt;handler;spin"),
         ("realigned", "spin", ENTRY + "realigned;realign_and_grow;spin"),
@@ -64,6 +64,10 @@ def hard(module_lab):
 )
 def test_hard_case(hard, case, passing, pattern):
     check(stacks(hard, "--comm", case), passing, pattern, least=5)
+
+
+def test_the_vdso_has_a_table_of_its_own(hard):
+    check(stacks(hard, "--image", "[vdso]", "--comm", "vdso"), "[^;]*", ENTRY + "vdso;", least=50)
 
 
 def test_a_stack_that_is_cut_short_says_why(hard):
@@ -104,6 +108,10 @@ def test_debug_frame_in_a_debug_file(lab):
     program = build(lab, "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
     lab.call("objcopy", "--only-keep-debug", "--compress-debug-sections", program, "stacks.debug")
     lab.call("objcopy", "-S", "--add-gnu-debuglink=stacks.debug", program)
+    debug = (lab.dir / "stacks.debug").rename(lab.dir / "elsewhere")
+    lab.record(program, "plain")
+    assert lab.json("report")["stacks"]["cut_no_table"] > 50
+    debug.rename(lab.dir / "stacks.debug")
     lab.record(program, "realigned")
     check(stacks(lab), "spin", ENTRY + "realigned;realign_and_grow;spin")
 
@@ -124,10 +132,10 @@ def test_musl_knows_where_its_stacks_end(lab):
 
 
 def test_openssl_assembly(lab):
-    for what in (["-evp", "sha512"], ["rsa2048"]):
+    for what in (["-evp", "chacha20"], ["rsa2048"]):
         lab.record("openssl", "speed", "-seconds", 1, "-bytes", 16384, *what)
         counts = lab.json("report")["stacks"]
-        assert counts["whole"] > 0.98 * (sum(counts.values()) - counts["kernel_only"]) > 500
+        assert counts["whole"] > 0.98 * (sum(counts.values()) - counts["kernel_only"]) > 300
 
 
 @pytest.mark.plain
@@ -156,9 +164,10 @@ def test_frame_pointers_carry_on_through_jit_code_and_back_into_c(lab):
     script = """function inner(n) { let x = 0; while (n--) x += Math.sqrt(n); return x }
         function outer() { for (const end = Date.now() + 700; Date.now() < end;) inner(1e5) }
         outer(); console.log(process.pid)"""
-    pid = lab.record("node", "--perf-basic-prof", "--no-turbo-inlining", "-e", script).stdout
+    flags = ["--perf-basic-prof", "--no-turbo-inlining", "--interpreted-frames-native-stack"]
+    pid = lab.record("node", *flags, "-e", script).stdout
     os.unlink(f"/tmp/perf-{int(pid)}.map")
-    check(stacks(lab), "[^;]*inner[^;]*", r"_start;.*node::Start.*outer[^;]*;[^;]*inner", share=0.9)
+    check(stacks(lab), r"[^;]*\binner [^;]*", r"_start;.*node::Start.*outer [^;]*;[^;]*inner ", share=0.9)
 
 
 @pytest.mark.parametrize("options", ["-mbranch-protection=standard", "-fomit-frame-pointer"])

@@ -65,7 +65,10 @@ APART void linkage(void)
 {
 	while (now() < deadline) {
 		for (int i = 0; i < 2000; i++)
-			sink += abs((int)sink);
+			__asm__ volatile(""
+					 :
+					 : "r"(abs(i)), "r"(abs(i + 1)), "r"(abs(i + 2)),
+					   "r"(abs(i + 3)));
 	}
 }
 

@@ -1,0 +1,116 @@
+/* The unwinder on made-up tables and stacks. */
+#include <dwarf.h>
+
+#include "daemon/unwind/unwinder.h"
+#include "libimage/unwind/builder.h"
+#include "tests/unit/test.h"
+
+#define STACK 0x7000
+#define CODE_SIZE 0x1000
+#define ENTRY 0x10
+#define FUNCTION 0x100
+
+struct rig {
+	struct image_facts facts;
+	struct builder builder;
+	struct unwind_table table;
+	struct unwinder unwinder;
+	struct user_stack stack;
+	uint64_t words[64];
+};
+
+static struct code find(void *context, uint64_t address)
+{
+	struct rig *rig = context;
+
+	return (struct code){ .file = address && address < CODE_SIZE ? rig : NULL,
+			      .offset = address,
+			      .table = &rig->table };
+}
+
+/* Unwinds from within FUNCTION, which has that rule. */
+static enum stack_end try_rule(struct rig *rig, const struct draft *draft)
+{
+	struct buf bytes = { 0 };
+
+	builder_cover(&rig->builder, ENTRY, FUNCTION,
+		      builder_simple_rule(&rig->builder, RULE_OUTERMOST, 0));
+	builder_cover(&rig->builder, FUNCTION, CODE_SIZE, builder_rule(&rig->builder, draft));
+	builder_finish(&rig->builder, &bytes);
+	CHECK_OK(unwind_table_open(&bytes, &rig->table));
+	register_set(&rig->stack.registers, machine_x86_64.pc, FUNCTION + 1);
+	register_set(&rig->stack.registers, machine_x86_64.sp, STACK);
+	rig->stack.copy = (struct stack_copy){ &machine_x86_64, STACK,
+					       cursor_over(rig->words, sizeof(rig->words)) };
+	return unwind(&rig->unwinder, &rig->stack);
+}
+
+static struct rig *rig_new(void)
+{
+	struct rig *rig = ecalloc(1, sizeof(*rig));
+
+	vec_add(&rig->facts.segments, { 0, CODE_SIZE, 0 });
+	rig->builder = (struct builder){ &machine_x86_64, &rig->facts, CODE_SIZE };
+	rig->unwinder.context = rig;
+	rig->unwinder.find = find;
+	return rig;
+}
+
+static void rig_free(struct rig **rig)
+{
+	builder_release(&(*rig)->builder);
+	unwind_table_release(&(*rig)->table);
+	image_facts_release(&(*rig)->facts);
+	free(*rig);
+}
+
+static struct draft with_frame_pointer(void)
+{
+	struct draft draft = draft_at_entry(&machine_x86_64, 8);
+
+	draft.base_register = machine_x86_64.fp;
+	draft_save(&draft, machine_x86_64.fp, SAVE_AT_OFFSET, -16);
+	return draft;
+}
+
+TEST(the_kernels_chain_is_spliced_on_only_where_it_agrees_with_the_copy)
+{
+	for (uint64_t wrong = 0; wrong <= 1; wrong++) {
+		scoped(rig_free) struct rig *rig = rig_new();
+		const uint64_t chain[] = { FUNCTION + 1, FUNCTION + 20 + wrong, FUNCTION + 30,
+					   ENTRY + 5 };
+		struct draft draft = with_frame_pointer();
+
+		rig->words[2] = STACK + 0x10000;
+		rig->words[3] = FUNCTION + 20;
+		register_set(&rig->stack.registers, machine_x86_64.fp, STACK + 16);
+		rig->stack.chain = cursor_over(chain, sizeof(chain));
+		CHECK_EQ(try_rule(rig, &draft), wrong ? STACK_BEYOND_COPY : STACK_WHOLE);
+		CHECK_EQ(rig->unwinder.depth, wrong ? 2 : 4);
+		CHECK_EQ(rig->unwinder.frames[1].offset, FUNCTION + 19);
+	}
+}
+
+TEST(a_leaf_that_finds_zero_for_its_caller_is_not_whole)
+{
+	scoped(rig_free) struct rig *rig = rig_new();
+	struct draft draft = draft_at_entry(&machine_x86_64, 0);
+
+	CHECK_EQ(try_rule(rig, &draft), STACK_BAD_FRAME);
+}
+
+TEST(rules_that_go_round_in_circles_end_soon)
+{
+	for (uint8_t flags = 0; flags <= RULE_SIGNAL; flags++) {
+		scoped(rig_free) struct rig *rig = rig_new();
+		struct draft draft = draft_at_entry(&machine_x86_64, 0);
+		uint8_t code[100] = { DW_OP_const2u, 2, 1 };
+
+		memset(code + 3, DW_OP_nop, sizeof(code) - 3);
+		draft.flags = flags;
+		draft_save(&draft, machine_x86_64.pc, SAVE_IS_EXPRESSION,
+			   builder_expression(&rig->builder, cursor_over(code, sizeof(code))));
+		CHECK_EQ(try_rule(rig, &draft), STACK_BAD_FRAME);
+		CHECK(rig->unwinder.depth > 10 && rig->unwinder.depth < 50);
+	}
+}
