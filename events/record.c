@@ -26,7 +26,8 @@ static void decode_switch(struct cursor *c, uint64_t type, struct record *out)
 		out->sample.factor = cursor_u64(&raw);
 	} else {
 		out->kind = RECORD_ON_CPU;
-		out->task = cursor_u64(&raw);
+		out->away.task = cursor_u64(&raw);
+		out->away.since = (int64_t)cursor_u64(&raw);
 	}
 }
 

@@ -13,7 +13,7 @@ enum record_kind {
 	RECORD_EXIT,   /* of one thread */
 	RECORD_CGROUP, /* a cgroup was created */
 	RECORD_BPF,    /* a BPF program was loaded; or with `end` equal to `start`, unloaded */
-	RECORD_ON_CPU, /* `task` has a CPU again; with 0, some of these records were lost */
+	RECORD_ON_CPU, /* `away.task` has a CPU again; with 0, some of these records were lost */
 	RECORD_LOST,
 	RECORD_THROTTLE,
 };
@@ -74,7 +74,10 @@ struct record {
 		} parent;
 		uint64_t cgroup;
 		uint64_t lost;
-		uint64_t task;
+		struct {
+			uint64_t task;
+			int64_t since;
+		} away;
 	};
 };
 

@@ -41,6 +41,7 @@ struct switches {
 enum {
 	TASK = -16,
 	FACTOR = -8,
+	SINCE = FACTOR,
 	LAST_SWITCH = -40,
 	IS_SAMPLED = -32,
 	MEAN = -24,
@@ -124,6 +125,9 @@ static int load_filter(const int *fds)
 		BPF_STORE_VALUE(THREAD, IS_SAMPLED - LAST_SWITCH, 1),
 		REPORT(fds[OUTPUTS + SWITCHES_SAMPLES]), /* one of the two is disabled */
 		REPORT(fds[OUTPUTS + SWITCHES_RESERVE]),
+		/* The wait starts only now: the switches that it stands for took no sample. */
+		BPF_HELPER(ktime_get_ns),
+		BPF_STORE(THREAD, 0, R0),
 		BPF_RETURN(0),
 	};
 
@@ -137,7 +141,7 @@ static int load_returns(const int *fds)
 		BPF_OP_REG(BPF_MOV, CONTEXT, R1),
 		BPF_LOAD(R0, CONTEXT, 16),
 		BPF_STORE(SP, TASK, R0),
-		BPF_STORE_VALUE(SP, FACTOR, 0),
+
 		LOOK_UP(fds[THREADS], TASK),
 		BPF_SKIP_IF(BPF_JNE, R0, 0, 2),
 		BPF_RETURN(0),
@@ -145,6 +149,8 @@ static int load_returns(const int *fds)
 		BPF_SKIP_IF(BPF_JNE, R1, 0, 2),
 		BPF_RETURN(0),
 		BPF_STORE_VALUE(R0, IS_SAMPLED - LAST_SWITCH, 0),
+		BPF_LOAD(R1, R0, 0),
+		BPF_STORE(SP, SINCE, R1),
 		REPORT(fds[OUTPUTS + SWITCHES_RETURNS]),
 		BPF_RETURN(0),
 	};

@@ -14,22 +14,29 @@ void symtab_add(struct symtab *table, uint64_t start, uint64_t size, const char 
 	buf_string(&table->names, name);
 }
 
-const struct symbol *symtab_find(const struct symtab *table, uint64_t address)
+size_t symtab_count_before(const struct symtab *table, uint64_t address)
 {
 	size_t low = 0;
-	size_t high = table->symbols.len;
 
-	while (low < high) {
+	for (size_t high = table->symbols.len; low < high;) {
 		size_t middle = low + (high - low) / 2;
 
-		if (table->symbols.at[middle].start <= address)
+		if (table->symbols.at[middle].start < address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	if (low && symbol_covers(&table->symbols.at[low - 1], address))
-		return &table->symbols.at[low - 1];
-	return NULL;
+	return low;
+}
+
+const struct symbol *symtab_find(const struct symtab *table, uint64_t address)
+{
+	size_t count = address == UINT64_MAX ? table->symbols.len
+					     : symtab_count_before(table, address + 1);
+
+	return count && symbol_covers(&table->symbols.at[count - 1], address)
+		       ? &table->symbols.at[count - 1]
+		       : NULL;
 }
 
 void symtab_encode(const struct symtab *table, struct buf *out)

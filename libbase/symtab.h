@@ -18,6 +18,8 @@ struct symtab {
 /* Appends a range. One that is empty, or starts before the last one's end, is ignored. */
 void symtab_add(struct symtab *table, uint64_t start, uint64_t size, const char *name);
 const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
+/* The number of ranges that start below the address. */
+size_t symtab_count_before(const struct symtab *table, uint64_t address);
 void symtab_encode(const struct symtab *table, struct buf *out);
 /* Fills an empty table. */
 MUST_USE struct error *symtab_decode(struct symtab *table, struct cursor *c);

@@ -1,22 +1,20 @@
 libpp_a_SOURCES += \
 	pp/advice.c pp/advice.h pp/annotate/annotate.c pp/annotate/annotate.h \
-	pp/annotate/assembly_view.c pp/annotate/json_view.c pp/annotate/labels.c \
-	pp/annotate/listing.c pp/annotate/listing.h pp/annotate/source_view.c \
-	pp/annotate/sources.c pp/annotate/sources.h pp/annotate/tree.c pp/annotate/views.h \
-	  pp/format/json.c pp/format/json.h pp/format/style.c \
+	pp/annotate/assembly_view.c pp/annotate/call_sites.c pp/annotate/call_sites.h \
+	pp/annotate/json_view.c pp/annotate/labels.c pp/annotate/listing.c pp/annotate/listing.h \
+	pp/annotate/source_view.c pp/annotate/sources.c pp/annotate/sources.h pp/annotate/tree.c \
+	pp/annotate/views.h pp/format/json.c pp/format/json.h pp/format/style.c \
 	pp/format/style.h pp/format/table.c pp/format/table.h pp/header.c pp/header.h \
-	pp/history.c pp/history.h pp/query/binary.c pp/query/binary.h pp/query/content.c pp/query/content.h pp/query/group.c \
-	pp/query/group.h pp/query/keys.c pp/query/keys.h pp/query/names.c pp/query/names.h \
-	pp/query/profile.c pp/query/profile.h pp/query/scan.c pp/query/scan.h \
-	pp/query/selection.c pp/query/selection.h pp/query/timeline.c pp/query/timeline.h \
-	pp/query/inlining.c pp/query/inlining.h \
-	pp/query/kcore.c pp/query/kcore.h \
-	pp/query/kernel_files.c pp/query/kernel_files.h \
-	pp/query/remote.c pp/query/remote.h \
-	pp/query/spelling.c pp/query/spelling.h \
-	pp/query/supplements.c pp/query/supplements.h \
-	pp/query/used.c pp/query/used.h \
-	pp/query/when.c pp/query/when.h pp/query/when_parse.c pp/query/when_parse.h pp/report.c \
-	pp/remarks.c pp/remarks.h pp/report.h pp/report_data.c pp/report_text.c
+	pp/history.c pp/history.h pp/query/binary.c pp/query/binary.h pp/query/content.c \
+	pp/query/content.h pp/query/group.c pp/query/group.h pp/query/inlining.c \
+	pp/query/inlining.h pp/query/kcore.c pp/query/kcore.h pp/query/kernel_files.c \
+	pp/query/kernel_files.h pp/query/keys.c pp/query/keys.h pp/query/names.c \
+	pp/query/names.h pp/query/profile.c pp/query/profile.h pp/query/remote.c \
+	pp/query/remote.h pp/query/scan.c pp/query/scan.h pp/query/selection.c \
+	pp/query/selection.h pp/query/spelling.c pp/query/spelling.h pp/query/supplements.c \
+	pp/query/supplements.h pp/query/timeline.c pp/query/timeline.h pp/query/used.c \
+	pp/query/used.h pp/query/when.c pp/query/when.h pp/query/when_parse.c \
+	pp/query/when_parse.h pp/remarks.c pp/remarks.h pp/report.c pp/report.h pp/report_data.c \
+	pp/report_text.c
 unit_tests_SOURCES += \
 	tests/unit/selection_test.c tests/unit/when_test.c

@@ -222,7 +222,8 @@ static struct known_image *find_original(struct catalog *catalog, struct mapped_
 
 	memcpy(original->witnesses, file->witnesses, sizeof(original->witnesses));
 	/* The comparison shows that it has not changed. */
-	original->sampled_at = original->last_sampled_at = INT64_MAX;
+	original->sampled_at = INT64_MAX;
+	original->last_sampled_at = INT64_MAX;
 	scoped(fd_close) int found = locate_mapped_file(original, &st);
 
 	file->is_no_copy = found < 0 || !locate_copy(file, found);

@@ -6,9 +6,5 @@ libdaemon_a_SOURCES += \
 	daemon/identify/lane.c daemon/identify/lane.h daemon/identify/learn.c \
 	daemon/identify/learn.h daemon/identify/locate.c daemon/identify/locate.h \
 	daemon/identify/translate.c daemon/identify/translate.h
-libdb_a_SOURCES += \
-	libdb/ledger.c libdb/ledger.h
 unit_tests_SOURCES += \
 	tests/unit/jit_test.c
-dist_doc_DATA += \
-	doc/images.md

@@ -56,12 +56,14 @@ static void count(struct absences *absences, struct absence *absence, int64_t no
 				      absences->aggregator->event_count == 1 });
 }
 
-void absence_end(struct absences *absences, uint64_t task, int64_t time)
+void absence_end(struct absences *absences, uint64_t task, int64_t since, int64_t time)
 {
 	struct absence *absence = intmap_remove(&absences->by_task, task);
 
-	if (absence)
-		count(absences, absence, time);
+	if (!absence)
+		return;
+	absence->counted_until = MAX(absence->counted_until, since);
+	count(absences, absence, time);
 	absence_free(absence);
 }
 

@@ -38,7 +38,7 @@ static struct mapped_file *allocate(enum db_image_kind kind, const char *path,
 				    const struct mapping *mapping)
 {
 	size_t len = undeleted_length(path);
-	size_t raw_size = path[len] ? strlen(path) + 1 : 0;
+	size_t raw_size = len < strlen(path) ? strlen(path) + 1 : 0;
 	struct mapped_file *file = ecalloc(1, sizeof(*file) + len + 1 + raw_size);
 
 	file->refs = 1;

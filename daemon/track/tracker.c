@@ -238,8 +238,9 @@ static bool concerns_us(struct tracker *tracker, const struct record *record)
 
 static void on_return(struct tracker *tracker, const struct record *record)
 {
-	if (record->task) {
-		absence_end(&tracker->absences, record->task, record->time);
+	if (record->away.task) {
+		absence_end(&tracker->absences, record->away.task, record->away.since,
+			    record->time);
 	} else {
 		absences_count(&tracker->absences, record->time);
 		absences_forget(&tracker->absences);

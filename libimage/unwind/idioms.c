@@ -6,8 +6,12 @@
 #define LONGEST_ENTRY 96
 #define LONGEST_TRAMPOLINE 128
 #define STUB_SIZE 16
-/* Code with fewer prologues than one in so many bytes is taken to have no frame pointers. */
-#define PROLOGUE_EVERY 4096
+/* Code with fewer prologues than one in so many bytes is taken to have no frame pointers. A large
+ * stretch of it may be an interpreter's, whose handlers share one frame. */
+#define PROLOGUE_EVERY 512
+#define PROLOGUE_IN_LARGE_EVERY 4096
+#define LARGE (256 << 10)
+#define LONGEST_PROLOGUE 48
 
 #define BYTES(text) cursor_over(text, sizeof(text) - 1)
 
@@ -142,23 +146,38 @@ static uint64_t count_of(const struct idioms *in, uint64_t start, uint64_t end, 
 	return count;
 }
 
+static struct cursor sets_up_frame(const struct machine *machine)
+{
+	return machine == &machine_arm64  ? BYTES("\xfd\x03\x00\x91") /* mov x29, sp */
+	       : machine == &machine_i386 ? BYTES("\x55\x89\xe5")     /* push %ebp; mov %esp,%ebp */
+					  : BYTES("\x55\x48\x89\xe5");
+}
+
 static bool sets_frame_pointers(const struct idioms *in, uint64_t start, uint64_t end)
 {
-	const struct machine *machine = in->b->machine;
+	uint64_t prologues = count_of(in, start, end, sets_up_frame(in->b->machine));
 
-	if (machine == &machine_arm64) /* mov x29, sp */
-		return count_of(in, start, end, BYTES("\xfd\x03\x00\x91")) * PROLOGUE_EVERY >=
-		       end - start;
-	if (machine == &machine_i386) /* push %ebp; mov %esp,%ebp */
-		return count_of(in, start, end, BYTES("\x55\x89\xe5")) * PROLOGUE_EVERY / 4 >=
-		       end - start;
-	uint64_t prologues = count_of(in, start, end, BYTES("\x55\x48\x89\xe5"));
-
+	if (prologues * (end - start >= LARGE ? PROLOGUE_IN_LARGE_EVERY : PROLOGUE_EVERY) <
+	    end - start)
+		return false;
 	/* Code that does without them keeps arguments and results in the register. */
-	return prologues * PROLOGUE_EVERY >= end - start &&
+	return in->b->machine != &machine_x86_64 ||
 	       prologues / 20 >= count_of(in, start, end, BYTES("\x48\x89\xfd")) +
 					 count_of(in, start, end, BYTES("\x48\x89\xf5")) +
 					 count_of(in, start, end, BYTES("\x48\x89\xc5"));
+}
+
+/* The compiler may put other instructions between the push and the move. */
+static bool has_prologue(const struct idioms *in, uint64_t start, uint64_t end)
+{
+	struct cursor move = sets_up_frame(in->b->machine);
+
+	end = MIN(end, start + LONGEST_PROLOGUE);
+	if (in->b->machine != &machine_arm64) {
+		move = cursor_over(move.data + 1, move.len - 1);
+		find(in, &start, end, BYTES("\x55"));
+	}
+	return find(in, &start, end, move);
 }
 
 static void fill_gap(const struct idioms *in, uint64_t start, uint64_t end, uint32_t before)
@@ -185,9 +204,33 @@ typedef void gap_step(const struct idioms *in, uint64_t start, uint64_t end, uin
 static void follow_frame_pointers(const struct idioms *in, uint64_t start, uint64_t end,
 				  uint32_t before)
 {
+	uint32_t rule = builder_simple_rule(in->b, RULE_FRAME_POINTER, 0);
+	bool is_large = end - start >= LARGE;
+	bool has_symbols = false;
+	uint64_t address;
+
 	(void)before;
-	if (sets_frame_pointers(in, start, end))
-		builder_cover(in->b, start, end, builder_simple_rule(in->b, RULE_FRAME_POINTER, 0));
+	if (is_large && sets_frame_pointers(in, start, end)) {
+		builder_cover(in->b, start, end, rule);
+		return;
+	}
+	if (!image_address(in->b->facts, start, &address))
+		return;
+	for (size_t i = symtab_count_before(in->symbols, address); i < in->symbols->symbols.len;
+	     i++) {
+		const struct symbol *symbol = &in->symbols->symbols.at[i];
+
+		if (symbol->start - address >= end - start)
+			break;
+		uint64_t at = start + (symbol->start - address);
+		uint64_t stop = MIN(at + symbol->size, end);
+
+		has_symbols = true;
+		if (has_prologue(in, at, stop))
+			builder_cover(in->b, at, stop, rule);
+	}
+	if (!has_symbols && sets_frame_pointers(in, start, end))
+		builder_cover(in->b, start, end, rule);
 }
 
 /* Gaps that may be mere padding are passed over unread, which spares most of the file's pages. */

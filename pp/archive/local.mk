@@ -1,1 +1,2 @@
-libpp_a_SOURCES += pp/archive/archive.c pp/archive/archive.h pp/archive/files.c pp/archive/files.h
+libpp_a_SOURCES += \
+	pp/archive/archive.c pp/archive/archive.h pp/archive/files.c pp/archive/files.h

@@ -116,6 +116,12 @@ def test_debug_frame_in_a_debug_file(lab):
     check(stacks(lab), "spin", ENTRY + "realigned;realign_and_grow;spin")
 
 
+def test_frame_pointers_take_over_where_there_is_no_table(lab):
+    options = "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer"
+    lab.record(build(lab, *options.split()), "deep")
+    check(stacks(lab), "spin", ENTRY + "deep;(recurse;){600}spin", share=0.97)
+
+
 def test_the_dynamic_linker_and_its_resolver(lab):
     lab.record("env", "LD_BIND_NOT=1", build(lab, "-Wl,-z,lazy"), "linkage")
     found = stacks(lab, "--comm", "linkage")

@@ -227,8 +227,9 @@ TEST(callers_are_call_sites_and_end_at_the_first_stray_address)
 	feed(r, (struct record){ RECORD_SAMPLE, 1,
 				 .sample = { .ip = 0xa0,
 					     .mode = MODE_KERNEL,
+					     .stack = STACK_CHAINED,
 					     .chain = cursor_over(chain, sizeof(chain)) } });
-	assert_string_equal(rows(r), "/p p [kernel]+a0<af<10<1f x1;");
+	assert_string_equal(rows(r), "/p p [kernel]+a0<af<10<1f<ffffffffffffffff x1;");
 }
 
 TEST(a_flood_of_contexts_sheds_detail_but_no_sample)
