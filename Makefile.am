@@ -52,7 +52,7 @@ tidy:
 		xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- -I$(abs_builddir) -I. \
 		$(AM_CPPFLAGS) 2>&1 | awk '!/warnings? generated/ { print; bad = 1 } END { exit bad }'
 
-EXTRA_DIST = .ci/run .clang-format .clang-tidy tests/bench tests/fixtures tests/packages tests/run tests/system tests/tools \
+EXTRA_DIST = .ci .clang-format .clang-tidy tests/bench tests/fixtures tests/packages tests/run tests/system tests/tools \
 	utils/demo utils/packages.sh utils/quickstart
 
 # Each directory lists its own sources and unit tests.

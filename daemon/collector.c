@@ -434,10 +434,12 @@ struct error *collector_reset(struct collector *c)
 {
 	submit_slice(c, catch_up(c));
 	await_stacks(c, BRIEFLY);
-	TRY(keeper_reset(c->keeper));
-	memset(c->outbox.counters, 0, sizeof(c->outbox.counters));
-	catalog_clear(c->catalog);
+	struct error *err = keeper_reset(c->keeper);
+
+	catalog_clear(c->catalog); /* even a failure may have deleted names */
 	tracker_renew_files(c->intake.tracker);
+	TRY(err);
+	memset(c->outbox.counters, 0, sizeof(c->outbox.counters));
 	c->status.lost = c->status.lost_mapping_records = c->status.throttled = c->status.skipped =
 		0;
 	return NULL;

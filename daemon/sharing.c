@@ -5,6 +5,7 @@
 #include "daemon/control.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
+#include "libdb/copies.h"
 
 struct error *sharing_set_group(void *field, const char *value)
 {
@@ -18,8 +19,12 @@ struct error *sharing_set_group(void *field, const char *value)
 	return NULL;
 }
 
-static mode_t shared_mode(const struct stat *st)
+static mode_t shared_mode(const char *name, const struct stat *st)
 {
+	bool is_copy = text_after(name, DB_COPY_BINARY) || text_after(name, DB_COPY_DEBUG);
+
+	if (is_copy && S_ISREG(st->st_mode) && !text_ends_with(name, ".samples"))
+		return st->st_mode & FILE_MODE; /* that of a private file stays private */
 	if (S_ISDIR(st->st_mode))
 		return S_ISGID | DIRECTORY_MODE; /* so that new files inherit the group */
 	return S_ISSOCK(st->st_mode) ? CONTROL_MODE : FILE_MODE;
@@ -35,9 +40,9 @@ static struct error *share(int dir, const char *name, gid_t group)
 	if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) != 0 || S_ISLNK(st.st_mode) ||
 	    st.st_uid != geteuid() || streq(name, "lock") || streq(name, "lost+found"))
 		return NULL;
-	if ((st.st_gid != group || (st.st_mode & ALLPERMS) != shared_mode(&st)) &&
+	if ((st.st_gid != group || (st.st_mode & ALLPERMS) != shared_mode(name, &st)) &&
 	    (fchownat(dir, name, (uid_t)-1, group, AT_SYMLINK_NOFOLLOW) != 0 ||
-	     fchmodat(dir, name, shared_mode(&st), 0) != 0))
+	     fchmodat(dir, name, shared_mode(name, &st), 0) != 0))
 		return errno == ENOENT ? NULL : error_os(errno, "cannot give the database a group");
 	if (S_ISDIR(st.st_mode) && !failed(dir_open(dir, name, &inner)))
 		error_free(dir_list(inner, &names)); /* it may have just expired */

@@ -119,22 +119,33 @@ static uint64_t pin_key(const char *id)
 void db_image_pin(struct db_space *space, const char *id)
 {
 	pthread_mutex_lock(&space->images_lock);
+	pthread_mutex_lock(&space->pins_lock);
 	size_t *count = intmap_get(&space->pins, pin_key(id));
 
 	if (!count)
 		intmap_put(&space->pins, pin_key(id), count = ecalloc(1, sizeof(*count)));
 	++*count;
+	pthread_mutex_unlock(&space->pins_lock);
 	pthread_mutex_unlock(&space->images_lock);
 }
 
 void db_image_unpin(struct db_space *space, const char *id)
 {
-	pthread_mutex_lock(&space->images_lock);
+	pthread_mutex_lock(&space->pins_lock);
 	size_t *count = intmap_get(&space->pins, pin_key(id));
 
 	if (count && !--*count)
 		free(intmap_remove(&space->pins, pin_key(id)));
-	pthread_mutex_unlock(&space->images_lock);
+	pthread_mutex_unlock(&space->pins_lock);
+}
+
+static bool is_pinned(struct db_space *space, const char *id)
+{
+	pthread_mutex_lock(&space->pins_lock);
+	bool pinned = intmap_get(&space->pins, pin_key(id));
+
+	pthread_mutex_unlock(&space->pins_lock);
+	return pinned;
 }
 
 uint64_t db_images_size(struct db_space *space)
@@ -259,7 +270,7 @@ void db_images_collect(struct db_space *space, uint64_t goal, int64_t cutoff)
 		const char *id = images[i].id;
 
 		pthread_mutex_lock(&space->images_lock);
-		if (!intmap_get(&space->pins, pin_key(id))) {
+		if (!is_pinned(space, id)) {
 			uint64_t size = db_image_measure(space->dir, id).rest;
 
 			if ((int64_t)images[i].time < cutoff)

@@ -23,6 +23,9 @@ struct db_space {
 	pthread_mutex_t images_lock;
 	uint64_t images_used; /* without the copies */
 	uint64_t copies_used;
+
+	/* Never held while the disk is waited for. A new pin needs images_lock too. */
+	pthread_mutex_t pins_lock;
 	struct intmap pins;
 };
 

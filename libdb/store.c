@@ -247,6 +247,12 @@ struct error *db_store_reset(struct db_store *store)
 	pthread_mutex_lock(&store->space.images_lock);
 	struct error *err = tree_remove(store->dir, "images");
 
+	/* A copy may just have been begun. */
+	for (int tries = 0; err && err->errnum == ENOTEMPTY && tries < 16; tries++) {
+		error_free(err);
+		err = tree_remove(store->dir, "images");
+	}
+
 	pthread_mutex_unlock(&store->space.images_lock);
 	TRY(err);
 	return db_store_sweep(store, true);

@@ -33,6 +33,7 @@ struct known_image {
 	/* Under the catalog's lock. */
 	int64_t verified_at;
 	bool ready;
+	bool may_recover; /* its names met a full disk, say, or the worker could not be started */
 
 	struct learnt learnt; /* fixed once ready */
 };
@@ -40,6 +41,7 @@ struct known_image {
 struct catalog {
 	struct db_space *db;
 	struct db_ledger *ledger;
+	struct memo *memo;
 	struct kernel_map *kernel_map;
 	struct jit_book *jit_book;
 	struct keeping *keeping;
@@ -79,14 +81,17 @@ static void read_image(void *context, void *worker, void *job)
 
 	learnt->wants_table = catalog->table_budget > 0;
 	struct error *err = image->found.fd < 0 ? learn_kernel_code(catalog->db, file, learnt)
-						: learn_file(catalog->db, worker, &image->found,
-							     file->path, learnt);
+						: learn_file(catalog->db, catalog->memo, worker,
+							     &image->found, file->path, learnt);
 
 	if (image->found.fd >= 0 && learnt->facts.segments.len)
 		keeping_request(catalog->keeping, file, learnt, &image->found);
 	found_file_close(&image->found);
 	pthread_mutex_lock(&catalog->lock);
 	image->ready = true;
+	image->may_recover =
+		err && !learnt->stored &&
+		(err->errnum || learnt->facts.segments.len || file->kind != DB_IMAGE_ELF);
 	if (learnt->table.serial && unwind_tables_size() > catalog->table_budget / 4)
 		intmap_sweep(&catalog->cache, evict, NULL);
 	if (learnt->table.serial && unwind_tables_size() > catalog->table_budget) {
@@ -97,7 +102,7 @@ static void read_image(void *context, void *worker, void *job)
 				"no callers for %s: unwind tables have filled half of --max-memory",
 				file->path);
 	}
-	if (err && catalog->notes_given++ < MOST_NOTES)
+	if (err && !(image->may_recover && file->attempts) && catalog->notes_given++ < MOST_NOTES)
 		error_to_note(error_wrap(err, "no names for %s", file->path), &catalog->notes);
 	else
 		error_free(err);
@@ -176,8 +181,7 @@ static struct known_image *reuse(struct catalog *catalog, const struct mapped_fi
 		good = image->verified_at >= file->sampled_at &&
 		       unchanged_since_sample(&image->st, file);
 	}
-	/* Its symbols may have met a full disk. */
-	if (good && image->ready && image->learnt.facts.segments.len && !image->learnt.stored)
+	if (good && image->may_recover)
 		good = now - image->found_at < STORING_RETRY;
 	image = good ? image_ref(image) : NULL;
 	pthread_mutex_unlock(&catalog->lock);
@@ -311,6 +315,7 @@ struct catalog *catalog_new(struct db_space *db)
 
 	catalog->db = db;
 	catalog->ledger = db_ledger_open(db);
+	catalog->memo = memo_open(db);
 	catalog->kernel_map = kernel_map_new();
 	catalog->jit_book = jit_book_new();
 	catalog->keeping = keeping_new(catalog->ledger);
@@ -354,6 +359,7 @@ void catalog_free(struct catalog *catalog)
 	kernel_map_free(catalog->kernel_map);
 	intmap_sweep(&catalog->cache, evict, catalog);
 	db_ledger_close(catalog->ledger);
+	memo_close(catalog->memo);
 	intmap_release(&catalog->cache);
 	texts_release(&catalog->notes);
 	free(catalog);
@@ -432,7 +438,8 @@ const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *
 		file->image && file->image->ready ? &file->image->learnt : NULL;
 
 	pthread_mutex_unlock(&catalog->lock);
-	if (learnt && learnt->worth_retrying)
+	if (learnt && (learnt->worth_retrying || (file->image->may_recover &&
+						  begun - file->image->found_at >= STORING_RETRY)))
 		file->worth_retrying = true;
 	return learnt;
 }

@@ -39,6 +39,13 @@ static bool find_again(struct db_ledger *ledger, struct job *job)
 	return found->fd >= 0 && !failed(image_id_of_file(found->fd, id)) && streq(id, job->id);
 }
 
+/* A user's binary could name someone else's private file. `binary` is all zeroes if not known. */
+static bool may_name(const struct stat *binary, const struct stat *debug)
+{
+	return (debug->st_mode & S_IROTH) ||
+	       (binary->st_size && (!binary->st_uid || binary->st_uid == debug->st_uid));
+}
+
 static void keep(struct db_ledger *ledger, struct worker *worker, struct job *job)
 {
 	struct found_file *found = &job->found;
@@ -54,7 +61,7 @@ static void keep(struct db_ledger *ledger, struct worker *worker, struct job *jo
 		return;
 	found_file_seek_debug(found, worker, job->file->path, &job->facts);
 	image_close(worker);
-	if (found->debug >= 0 && fstat(found->debug, &st) == 0)
+	if (found->debug >= 0 && fstat(found->debug, &st) == 0 && may_name(&found->st, &st))
 		db_copy_keep(ledger, job->id, DB_COPY_DEBUG, found->debug, &st);
 }
 

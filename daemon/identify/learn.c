@@ -115,8 +115,8 @@ static struct error *ask_worker(struct worker *worker, struct found_file *found,
 	return NULL;
 }
 
-struct error *learn_file(struct db_space *db, struct worker *worker, struct found_file *found,
-			 const char *path, struct learnt *out)
+struct error *learn_file(struct db_space *db, struct memo *memo, struct worker *worker,
+			 struct found_file *found, const char *path, struct learnt *out)
 {
 	int fd = found->fd;
 	scoped(symtab_release) struct symtab symbols = { 0 };
@@ -124,7 +124,7 @@ struct error *learn_file(struct db_space *db, struct worker *worker, struct foun
 
 	if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return NULL;
-	TRY(image_id_of_file(fd, out->id));
+	TRY(memo_id_of_file(memo, fd, &found->st, out->id));
 	struct error *err = NULL;
 	bool has_names = recall(db, out);
 	bool has_table = !out->wants_table || recall_table(db, path, out);

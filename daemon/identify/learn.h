@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "daemon/identify/memo.h"
 #include "daemon/track/mapped.h"
 #include "libdb/space.h"
 #include "libimage/digest.h"
@@ -38,7 +39,7 @@ uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, 
 			       const struct image_facts *facts);
 
 /* Each fills in as much as it can, even when it fails. A file that is not ELF is no error. */
-MUST_USE struct error *learn_file(struct db_space *db, struct worker *worker,
+MUST_USE struct error *learn_file(struct db_space *db, struct memo *memo, struct worker *worker,
 				  struct found_file *found, const char *path, struct learnt *out);
 /* For the kernel itself, a module or a BPF program. The offset of the kernel's segment is where it
  * was loaded. */

@@ -4,6 +4,7 @@ libdaemon_a_SOURCES += \
 	daemon/identify/jit/naming.c daemon/identify/jit/naming.h daemon/identify/jit/volume.c \
 	daemon/identify/jit/volume.h daemon/identify/keeping.c daemon/identify/keeping.h \
 	daemon/identify/lane.c daemon/identify/lane.h daemon/identify/learn.c \
+	daemon/identify/memo.c daemon/identify/memo.h \
 	daemon/identify/learn.h daemon/identify/locate.c daemon/identify/locate.h \
 	daemon/identify/translate.c daemon/identify/translate.h
 unit_tests_SOURCES += \

@@ -109,8 +109,11 @@ static void hunt(struct search *search, const struct annotate_settings *settings
 	scoped(free_pointer) char *path =
 		eformat("%s/%s", profile->query->selection.directory, kept);
 	scoped(texts_release) struct texts places = { 0 };
+	/* A directory may be another user's, with links to anywhere. */
+	bool is_archive =
+		!streq(profile->query->selection.directory, profile->query->selection.database);
 
-	search->is_vouched = try_file(search, path);
+	search->is_vouched = is_archive && try_file(search, path);
 	list_places(settings, name, profile_text(profile, search->line->spelt), &places);
 	for (size_t i = 0; i < places.len && !source->path; i++)
 		try_file(search, places.at[i]);

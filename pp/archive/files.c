@@ -32,6 +32,14 @@ static void note_withheld(struct packing *p, int fd, uint32_t image)
 		path, profile_text(p->profile, p->profile->tables.images.at[image].path));
 }
 
+static bool is_public_debug_file(const struct used_file *file)
+{
+	struct stat st;
+
+	return streq(file->name, DB_COPY_DEBUG) && fstat(file->fd, &st) == 0 &&
+	       (st.st_mode & S_IROTH);
+}
+
 static struct error *pack_used(struct packing *p, uint32_t number, uid_t owner)
 {
 	const struct db_image *image = &p->profile->tables.images.at[number];
@@ -44,8 +52,7 @@ static struct error *pack_used(struct packing *p, uint32_t number, uid_t owner)
 		if (!is_new(p, name))
 			continue;
 		/* The rest are wherever the binary's DWARF says. */
-		if (!is_binary && !streq(file->name, DB_COPY_DEBUG) &&
-		    image->kind == DB_IMAGE_ELF &&
+		if (!is_binary && !is_public_debug_file(file) && image->kind == DB_IMAGE_ELF &&
 		    !content_is_kept(p->profile, image, file->name) &&
 		    !file_readable_by(file->fd, owner)) {
 			note_withheld(p, file->fd, number);

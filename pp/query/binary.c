@@ -157,6 +157,7 @@ static void attach_debug(struct profile *profile, const struct db_image *image,
 	struct debug_search search = search_for(profile, image);
 	uint32_t flags = 0;
 	int fd = attach_kept(profile, image, &flags);
+	bool is_kept = fd >= 0; /* anyone who ran these bytes may have supplied it */
 	struct stat st;
 
 	/* A file with symbols alone serves unless a later place has lines too. */
@@ -169,13 +170,14 @@ static void attach_debug(struct profile *profile, const struct db_image *image,
 		if (found >= 0) {
 			fd_close(&fd);
 			fd = found;
+			is_kept = false;
 			flags = its_flags;
 		}
 	}
 	if (fd < 0)
 		return;
 	opened->flags |= flags;
-	if (fstat(fd, &st) != 0 || (st.st_uid && st.st_uid != opened->owner))
+	if (is_kept || fstat(fd, &st) != 0 || (st.st_uid && st.st_uid != opened->owner))
 		opened->owner = OWNER_UNKNOWN;
 	used_files_add(&profile->used, DB_COPY_DEBUG, fd);
 }

@@ -117,3 +117,29 @@ def test_a_killed_reader_leaves_nothing_unpacked(lab):
     wait_until(lambda: list(lab.dir.glob("everprof-*/MANIFEST")), "the unpacking")
     reader.kill()
     wait_until(lambda: not list(lab.dir.glob("everprof-*")), "the clearing up")
+
+
+def test_a_database_directory_cannot_supply_sources(lab):
+    program = build_from_copy(lab, "lines")
+    lab.record(program)
+    (image,) = lab.rows("image_id", "--image", "lines")
+    link = lab.db / f"sources/{image['image_id']}{lab.dir}/src/lines.c"
+    link.parent.mkdir(parents=True)
+    (lab.dir / "secret").write_text("not a source\n" * 200)
+    link.symlink_to(lab.dir / "secret")
+    lab.everprof("archive", "--sources", "-o", "file")
+    shutil.rmtree(lab.dir / "src")
+    listing = lab.everprof("annotate", "--db", "file", "--whole-files").stdout
+    assert "/* HOT */" in listing and "not a source" not in listing
+
+
+@pytest.mark.parametrize("private", ["lines.debug", "src/lines.c"])
+def test_a_debug_file_leads_to_nothing_that_the_binary_s_owner_cannot_read(lab, private):
+    assert lab.cgroup
+    program = build_from_copy(lab, "lines")
+    lab.call("objcopy", "--only-keep-debug", program, "lines.debug")
+    lab.call("objcopy", "-S", "--add-gnu-debuglink=lines.debug", program)
+    os.chown(program, NOBODY, NOBODY)
+    (lab.dir / private).chmod(0o600)
+    lab.record(program)
+    assert f"{private} is left out" in lab.everprof("archive", "--sources", "-o", "file").stderr

@@ -4,6 +4,7 @@ import hashlib
 import os
 import random
 import shutil
+import time
 
 import pytest
 
@@ -168,3 +169,29 @@ def test_process_churn_is_bounded(lab):
         if link.startswith(f"{program.parent}/w")
     ]
     assert lab.json("status")["lost_store"] == 0
+
+
+def test_the_copy_of_a_private_binary_stays_private_in_a_shared_database(lab):
+    program = lab.compile("program", "actor.c")
+    program.chmod(0o700)
+    for _ in range(2):
+        lab.start("--group", "1")
+        lab.run(program, "burn", 0.1)
+        lab.everprof("stop")
+        assert (home_of(lab, program) / "binary").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_file_that_changed_between_recordings_is_hashed_again(lab):
+    program, new = (lab.compile(name, "actor.c", f"-DNAME=in_{name}") for name in ("old", "new"))
+    before = program.stat()
+    assert before.st_size == new.stat().st_size
+    for name in ("in_old", "in_old", "in_new"):
+        if name == "in_new":
+            shutil.copyfile(new, program)
+            os.utime(program, ns=(before.st_atime_ns, before.st_mtime_ns))
+        wait_until(lambda: time.time() > program.stat().st_ctime + 2, "an id worth remembering")
+        lab.record(program, "burn", 0.1)
+        (row,) = lab.rows("image_id,symbol", "--symbol", "in_*")
+        assert (row["image_id"], row["symbol"]) == (home_of(lab, program).name, name)
+        if os.major(before.st_dev) and program.stat().st_ctime_ns % 10**9:
+            assert row["image_id"].encode() in (lab.db / "ids").read_bytes()

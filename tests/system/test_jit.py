@@ -178,3 +178,13 @@ def test_java(lab):
     found = names(lab)
     assert sum(percent for name, percent in found.items() if "Busy.hotLoop" in str(name)) > 80
     assert found.get(None, 0) < 2
+
+
+def test_a_map_of_a_terabyte_of_holes_is_given_up(lab, runtime):
+    lab.start()
+    process = runtime("map", "load", "planted", "wait", "burn", 0.2, "wait")
+    os.truncate(f"/proc/{process.pid}/root{process.file}", 1 << 40)
+    go_on(process)
+    lab.everprof("flush")
+    assert "without an entry" in lab.everprof("status").stdout
+    assert list(names(lab)) == [None]

@@ -151,8 +151,10 @@ struct error *jit_files_check(struct jit_files *files, int64_t ended_at, struct 
 	int64_t written_at = MIN(MAX(st->st_mtim.tv_sec, 0), INT64_MAX / SECOND - 1) * SECOND +
 			     st->st_mtim.tv_nsec - offset;
 
-	if (files->format == JIT_MAP && written_at < files->born_at - slack)
+	if (files->format == JIT_MAP && st->st_ino != files->own_map &&
+	    written_at < files->born_at - slack)
 		return error_failed("it is older than the process, so it is an earlier one's");
+	files->own_map = st->st_ino;
 	if (ended_at && written_at > ended_at + slack)
 		return error_failed("it was written after the process had ended");
 	return NULL;

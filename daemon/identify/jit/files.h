@@ -13,6 +13,8 @@ struct jit_files {
 	char name[64];
 	uid_t user;
 	int64_t born_at; /* monotonic */
+	ino_t own_map;	 /* once seen to be no older than the process, which a clock step would hide
+			  */
 };
 
 /* `file` stands for the process's JIT code. This may block. Gives false, with nothing to close, if

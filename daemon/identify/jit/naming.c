@@ -9,7 +9,9 @@
 
 #define MOST_SOURCES 2048 /* each holds two descriptors */
 #define MOST_WAITING 65536
-#define MOST_READINGS 4 /* of one file in one slice */
+#define MOST_READINGS 4		       /* of one file in one slice */
+#define MOST_READING_TIME (3 * SECOND) /* of all files in one slice, which samples wait for */
+#define MOST_ENTRIES (4 * (size_t)JIT_MOST_ENTRIES) /* of all processes */
 /* Past this many, a process starts afresh, so that those of dead code may be deleted. */
 #define MOST_IMAGES 64
 
@@ -63,6 +65,7 @@ struct listed {
 struct jit_book {
 	struct worker worker;
 	bool worker_was_used;
+	int64_t reading_time; /* in this slice */
 	VEC(struct listed) sources;
 };
 
@@ -139,6 +142,28 @@ static bool end_request(struct jit_book *book, struct jit_source *source, struct
 	return !went_wrong(source, err);
 }
 
+static void give_up(struct jit_source *source, const char *why)
+{
+	went_wrong(source, error_failed("%s", why));
+	jit_index_release(&source->index);
+	jit_files_close(&source->files);
+	source->is_behind = true;
+}
+
+static void limit_entries(struct jit_book *book)
+{
+	struct jit_source *largest = NULL;
+	size_t entries = 0;
+
+	vec_each(listed, &book->sources) {
+		entries += listed->source->index.entries.len;
+		if (!largest || listed->source->index.entries.len > largest->index.entries.len)
+			largest = listed->source;
+	}
+	if (entries > MOST_ENTRIES)
+		give_up(largest, "all runtimes together list too many functions, and it the most");
+}
+
 static void read_file(struct jit_book *book, struct jit_source *source, int64_t ended_at)
 {
 	struct stat st;
@@ -157,18 +182,24 @@ static void read_file(struct jit_book *book, struct jit_source *source, int64_t 
 	source->is_behind = source->has_grown = true;
 	int64_t now = clock_monotonic();
 
-	for (int i = 0; i < MOST_READINGS && source->is_behind; i++) {
+	if (book->reading_time > MOST_READING_TIME)
+		return;
+	for (int i = 0; i < MOST_READINGS && source->is_behind && source->files.fd >= 0; i++) {
 		scoped(jit_listing_release) struct jit_listing listing = { 0 };
 
 		if (!end_request(book, source,
 				 jit_list(&book->worker, source->files.fd, source->files.format,
 					  &source->bookmark, &listing)))
-			return;
+			break;
 		source->machine = listing.machine;
 		source->rewritings += (listing.flags & JIT_REWRITTEN) != 0;
 		source->is_behind = listing.flags & JIT_INCOMPLETE;
 		jit_index_add(&source->index, &listing, now);
+		if (source->is_behind && !listing.entries.len)
+			give_up(source, "it goes on and on without an entry");
+		limit_entries(book);
 	}
+	book->reading_time += clock_monotonic() - now;
 }
 
 static struct jit_verdict judge(const struct jit_source *source, const struct waiting *sampled,
@@ -370,4 +401,5 @@ void jit_book_end_slice(struct jit_book *book, int64_t horizon, struct texts *no
 	if (!book->worker_was_used)
 		worker_stop(&book->worker);
 	book->worker_was_used = false;
+	book->reading_time = 0;
 }
