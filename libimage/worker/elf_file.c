@@ -72,7 +72,8 @@ bool elf_file_is_cut_short(const struct elf_file *file)
 	GElf_Ehdr header;
 
 	return gelf_getehdr(file->elf, &header) &&
-	       header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize > elf_file_bytes(file).len;
+	       header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize >
+		       elf_file_bytes(file).len;
 }
 
 struct cursor elf_file_bytes(const struct elf_file *file)

@@ -59,7 +59,7 @@ def last_day_of(db: Database, build: Path, idle: Cgroup) -> Database:
     shutil.copytree(db.path, day.path, copy_function=os.link)
     (day.path / "lock").unlink()
     day.run("start", "--keep", "1d", "--slice", "1s", "--cgroup", idle.path)
-    wait_until(lambda: 0 < day.json("status")["history_seconds"] < 2 * DAY, "the expiry")
+    wait_until(lambda: 0 < float(day.json("status")["history_seconds"]) < 2 * DAY, "the expiry")
     day.run("stop")
     return day
 

@@ -139,7 +139,7 @@ def test_all_formats_show_the_same_numbers(lab):
         assert all((type(v)(cells[k]) if cells[k] else None) == v for k, v in row.items())
         assert int(line.split()[0].replace(",", "")) == row["samples"]
         assert float(line.split()[1]) == pytest.approx(row["percent"], abs=0.0051)
-        shown = line[text[0].index("symbol") :].split(" (")[0]  # without remarks
+        shown = line[text[0].index("symbol"):].split(" (")[0]  # without remarks
         assert shown == (row["symbol"] or "(no symbols)")
 
 

@@ -173,7 +173,8 @@ def test_frame_pointers_carry_on_through_jit_code_and_back_into_c(lab):
     flags = ["--perf-basic-prof", "--no-turbo-inlining", "--interpreted-frames-native-stack"]
     pid = lab.record("node", *flags, "-e", script).stdout
     os.unlink(f"/tmp/perf-{int(pid)}.map")
-    check(stacks(lab), r"[^;]*\binner [^;]*", r"_start;.*node::Start.*outer [^;]*;[^;]*inner ", share=0.9)
+    callers = r"_start;.*node::Start.*outer [^;]*;[^;]*inner "
+    check(stacks(lab), r"[^;]*\binner [^;]*", callers, share=0.9)
 
 
 @pytest.mark.parametrize("options", ["-mbranch-protection=standard", "-fomit-frame-pointer"])
@@ -240,7 +241,6 @@ def test_overload_costs_stacks_before_samples_and_passes(lab):
 
 def test_little_locked_memory_shrinks_the_copy_and_says_so(lab):
     def confine():
-
 
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
         become_nobody()
