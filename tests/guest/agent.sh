@@ -4,7 +4,7 @@
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/busybox TZ=UTC
 
 serve() {
-	cd /work || exit
+	cd /data || exit
 	until ls /dev/vport*p1 >/dev/null 2>&1; do
 		sleep 0.1
 	done

@@ -29,7 +29,7 @@ class Guest:
         for name in ("bin", "sbin", "lib", "lib64"):
             (self.tree / "usr" / name).mkdir(parents=True)
             (self.tree / name).symlink_to(f"usr/{name}")
-        for name in ("dev", "home", "proc", "run", "sys", "tmp", "var/lib", "var/tmp", "work"):
+        for name in ("dev", "home", "proc", "run", "sys", "tmp", "var/lib", "var/tmp", "data"):
             (self.tree / name).mkdir(parents=True)
         self.add(self.busybox, "/busybox/busybox")
         (self.tree / "bin/sh").symlink_to("/busybox/busybox")
@@ -41,7 +41,7 @@ class Guest:
 
     def place(self, path: str) -> Path:
         assert not self.disk.exists(), "files are added before the first boot"
-        target = self.tree / "work" / path if path[0] != "/" else self.tree / path[1:]
+        target = self.tree / "data" / path if path[0] != "/" else self.tree / path[1:]
         target.parent.mkdir(parents=True, exist_ok=True)
         return target
 
@@ -49,7 +49,7 @@ class Guest:
         self.place(path).write_text(text)
 
     def add(self, source: Path, path: str = "") -> None:
-        """Copies a file; into /work, where scripts run, unless `path` is absolute."""
+        """Copies a file; into /data, where scripts run, unless `path` is absolute."""
         shutil.copy(source, self.place(path or source.name))
 
     def add_program(self, source: Path, path: str = "") -> None:
@@ -120,7 +120,7 @@ class Guest:
         return line
 
     def run(self, script: str, status: int = 0) -> subprocess.CompletedProcess[str]:
-        """Runs `sh -e` as root in /work. What it starts in the background goes on."""
+        """Runs `sh -e` as root in /data. What it starts in the background goes on."""
         self.socket.sendall(b"%d\n%s" % (len(script.encode()), script.encode()))
         code, *sizes = map(int, self.reply(script).split())
         out, err = (self.replies.read(size).decode(errors="replace") for size in sizes)

@@ -87,7 +87,7 @@ def test_a_source_that_the_owner_cannot_read_stays_out(lab):
     lab.record(program)
     assert "lines.c is left out" in lab.everprof("archive", "--sources", "-o", "file").stderr
     shutil.rmtree(lab.dir / "src")
-    assert "/* HOT */" not in lab.everprof("annotate", "--db", "file", "--whole-files").stdout
+    assert "/* CALL */" not in lab.everprof("annotate", "--db", "file", "--whole-files").stdout
 
 
 @pytest.mark.parametrize("fault", ["cut", "flipped", "newer", "escaping"])
@@ -130,7 +130,7 @@ def test_a_database_directory_cannot_supply_sources(lab):
     lab.everprof("archive", "--sources", "-o", "file")
     shutil.rmtree(lab.dir / "src")
     listing = lab.everprof("annotate", "--db", "file", "--whole-files").stdout
-    assert "/* HOT */" in listing and "not a source" not in listing
+    assert "/* CALL */" in listing and "not a source" not in listing
 
 
 @pytest.mark.parametrize("private", ["lines.debug", "src/lines.c"])

@@ -1,5 +1,6 @@
 """Trees, totals, call sites, flame graphs, and time off the CPU."""
 
+import os
 import csv
 import io
 import re
@@ -119,7 +120,9 @@ def test_trees_need_stacks(lab):
 def test_sleeping_locking_and_computing_come_out_in_their_shares(lab, storm):
     waiter = lab.compile("waiter", "waiter.c")
     lab.start("-F", 999, "-e", "off-cpu", "-e", "cpu-clock")
-    others = lab.spawn(waiter, "storm", 3) if storm else None
+    # Preemption would add rare long waits, whose estimate is too noisy to assert on.
+    alone = ["taskset", "-c", min(os.sched_getaffinity(0)), "nice", "-n", -20]
+    others = lab.spawn(*alone, waiter, "storm", 3) if storm else None
     spent = [float(word) for word in lab.run(waiter).stdout.split()]
     switches = int(others.communicate()[0]) if storm else 0
     lab.everprof("stop")

@@ -83,7 +83,7 @@ def test_each_module_is_an_image_of_its_own(guest, addresses):
 
 @pytest.mark.parametrize("name", ["one", "two"])
 def test_a_module_down_to_address_file_and_line(module_lab, guest, addresses, name):
-    hottest = rows(guest, "build_id,address,line", f"--symbol in_{name} --debug-dir /work")[0]
+    hottest = rows(guest, "build_id,address,line", f"--symbol in_{name} --debug-dir /data")[0]
     listed = module_lab.call("nm", "-S", f"{name}.o").stdout
     start, size = re.search(rf"(\w+) (\w+) T in_{name}", listed).groups()
     assert 0 <= int(hottest["address"], 16) - int(start, 16) < int(size, 16)

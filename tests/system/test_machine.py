@@ -23,14 +23,14 @@ class Daemon:
         self.start()
 
     def start(self):
-        options = f"--db /work/{self.name} -F {HZ} --cgroup {self.cgroup} {self.options}"
+        options = f"--db /data/{self.name} -F {HZ} --cgroup {self.cgroup} {self.options}"
         self.guest.run(f"mkdir -p {self.cgroup}; {self.wrapper} everprof start {options}")
 
     def everprof(self, arguments, status=0):
-        return self.guest.run(f"everprof --db /work/{self.name} {arguments}", status)
+        return self.guest.run(f"everprof --db /data/{self.name} {arguments}", status)
 
     def json(self, arguments):
-        return self.guest.json(f"everprof --db /work/{self.name} {arguments} --format json")
+        return self.guest.json(f"everprof --db /data/{self.name} {arguments} --format json")
 
     def work(self, script):
         self.guest.run(f"echo $$ > {self.cgroup}/cgroup.procs; {script}")

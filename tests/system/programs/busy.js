@@ -6,3 +6,4 @@ function hotLoop(n) {
 }
 let total = 0;
 while (process.cpuUsage().user < 1.2e6) total ^= hotLoop(200000);
+process.exitCode = Number.isInteger(total) ? 0 : 1;
