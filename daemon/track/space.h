@@ -26,13 +26,14 @@ void space_release(struct space *space);
 
 static inline struct region *space_find(struct space *space, uint64_t address)
 {
-	struct region *region = NULL;
+	if (space->last_found < space->regions.len) {
+		struct region *last = &space->regions.at[space->last_found];
 
-	if (space->last_found < space->regions.len)
-		region = &space->regions.at[space->last_found];
-	if (region && address >= region->start && address < region->end)
-		return region;
-	region = space_next(space, address);
+		if (address >= last->start && address < last->end)
+			return last;
+	}
+	struct region *region = space_next(space, address);
+
 	if (!region || address < region->start)
 		return NULL;
 	space->last_found = (size_t)(region - space->regions.at);

@@ -8,6 +8,7 @@ static inline uint64_t cursor_number(struct cursor *c, unsigned size, bool is_si
 {
 	uint64_t value = cursor_fixed(c, size, false);
 
-	return is_signed && size < 8 && value >> (8 * size - 1) ? value | UINT64_MAX << 8 * size
-								: value;
+	return is_signed && size && size < 8 && value >> (8 * size - 1)
+		       ? value | UINT64_MAX << 8 * size
+		       : value;
 }

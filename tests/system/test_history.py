@@ -103,10 +103,11 @@ def test_old_samples_expire_and_the_limits_are_remembered(lab):
 def test_the_cap_is_hard_and_the_newest_samples_stay(lab):
     cap = 3 << 20
     lab.start("--slice", "100ms", "-F", 20000, "--stacks", "fp", "--max-size", "3M")
-    workload = lab.spawn(WORKLOAD, 12)
     largest = 0
-    while workload.poll() is None:
-        largest = max(largest, size_on_disk(lab.db))
+    while lab.cgroup.cpu_seconds() < 20:
+        workload = lab.spawn(WORKLOAD, 6)
+        while workload.poll() is None:
+            largest = max(largest, size_on_disk(lab.db))
     lab.run(lab.compile("last", "actor.c"), "burn", 0.2)
     lab.everprof("stop")
     assert cap / 2 < largest <= cap
@@ -132,8 +133,10 @@ def test_a_full_disk_is_survived_counted_and_left_behind(lab):
     lab.call("sh", "-c", f"cat /dev/zero > {disk}/filler", status=1)
     lab.run(actor, "burn", 0.2, "kernel", 3)
     assert "No space left" in lab.everprof("flush", status=1).stderr
+    # An idle slice may still fit in the log's last page.
+    wait_until(lambda: "No space left" in str(lab.json("status")["trouble"]), "the complaint")
     status = lab.json("status")
-    assert status["lost_store"] > 0 and "No space left" in status["trouble"]
+    assert status["lost_store"] > 0
     os.unlink(f"{disk}/filler")
     wait_until(lambda: not lab.json("status")["trouble"], "the daemon to resume")
     lab.run(actor, "burn", 0.2)

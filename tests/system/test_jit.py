@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -181,10 +182,12 @@ def test_java(lab):
 
 
 def test_a_map_of_a_terabyte_of_holes_is_given_up(lab, runtime):
-    lab.start()
+    command = [lab.prefix / "sbin/everprofd", "--cgroup", lab.cgroup.path, "-F", 2000]
+    daemon = lab.spawn(*command, stderr=subprocess.PIPE, preexec_fn=None)
+    assert "sampling" in daemon.stderr.readline()
     process = runtime("map", "load", "planted", "wait", "burn", 0.2, "wait")
     os.truncate(f"/proc/{process.pid}/root{process.file}", 1 << 40)
     go_on(process)
-    lab.everprof("flush")
-    assert "without an entry" in lab.everprof("status").stdout
+    lab.everprof("stop")
+    assert "without an entry" in daemon.stderr.read()
     assert list(names(lab)) == [None]

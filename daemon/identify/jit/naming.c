@@ -60,6 +60,7 @@ struct jit_source {
 struct listed {
 	struct mapped_file *file;
 	struct jit_source *source;
+	bool is_over;
 };
 
 struct jit_book {
@@ -261,7 +262,7 @@ static void store(struct jit_book *book, struct jit_source *source, struct jit_v
 void jit_book_read(struct jit_book *book, struct mapped_file *file, struct jit_source *source)
 {
 	if (!source->is_listed)
-		vec_add(&book->sources, { mapped_file_ref(file), source });
+		vec_add(&book->sources, { mapped_file_ref(file), source, false });
 	source->is_listed = true;
 	read_file(book, source, file->ended_at);
 	if (!source->has_grown || !source->waiting.len)
@@ -380,19 +381,23 @@ void jit_book_end_slice(struct jit_book *book, int64_t horizon, struct texts *no
 
 	vec_each(listed, &book->sources) {
 		struct jit_source *source = listed->source;
-		bool is_over = listed->file->refs == 1 || listed->file->ended_at;
+		bool had_ended = listed->file->refs == 1 || listed->file->ended_at;
 
 		if (!source->was_read && source->waiting.len)
 			jit_book_read(book, listed->file, source);
-		is_over = is_over &&
-			  (source->has_ended || !source->was_read || listed->file->refs == 1);
+		listed->is_over = had_ended && (source->has_ended || !source->was_read ||
+						listed->file->refs == 1);
+	}
+	vec_each(listed, &book->sources) {
+		struct jit_source *source = listed->source;
+
 		end_slice(book, source, horizon);
 		source->was_noted |= error_to_note(
 			error_wrap(TAKE(source->trouble), "no JIT names from %s of process %u",
 				   source->files.name, listed->file->witnesses[WITNESS_PROCESS]),
 			notes);
-		source->is_listed = !is_over;
-		if (is_over)
+		source->is_listed = !listed->is_over;
+		if (listed->is_over)
 			mapped_file_unref(listed->file);
 		else
 			book->sources.at[kept++] = *listed;
