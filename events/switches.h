@@ -23,6 +23,6 @@ MUST_USE struct error *switches_watch(struct switches *switches, struct perf_tar
 MUST_USE struct error *switches_write_to(struct switches *switches, enum switches_output output,
 					 int cpu, int event);
 /* Adapts a CPU's probabilities to `budget` samples a second. It has taken `samples` so far. */
-void switches_pace(struct switches *switches, uint32_t cpu, uint64_t samples, uint64_t budget,
+void switches_pace(struct switches *switches, uint32_t number, uint64_t samples, uint64_t budget,
 		   int64_t now);
 void switches_close(struct switches *switches); /* accepts NULL */

@@ -41,7 +41,8 @@ static void remove_all(void)
 
 struct error *scratch_directory(const char **out)
 {
-	const char *parent = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/var/tmp";
+	const char *asked = getenv("TMPDIR");
+	const char *parent = asked && *asked ? asked : "/var/tmp";
 	scoped(free_pointer) char *path = eformat("%s/everprof-XXXXXX", parent);
 	int ends[2];
 

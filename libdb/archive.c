@@ -140,7 +140,7 @@ static struct error *unpack_file(struct unpacking *in, struct cursor header)
 
 	if (fd < 0)
 		return no_room(error_os(errno, "%s", name));
-	for (struct cursor piece; left; left -= MIN(piece.len, left)) {
+	for (struct cursor piece = { 0 }; left; left -= MIN(piece.len, left)) {
 		TRY(get_block(in, &piece));
 		TRY(no_room(fd_write_all(fd, piece.data, piece.len)));
 	}
@@ -150,7 +150,7 @@ static struct error *unpack_file(struct unpacking *in, struct cursor header)
 
 static struct error *unpack(struct unpacking *in, uint32_t format)
 {
-	struct cursor header;
+	struct cursor header = { 0 };
 
 	if (format > DB_FORMAT)
 		return error_remedy(

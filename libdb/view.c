@@ -133,13 +133,13 @@ struct error *db_view_open(const char *path, struct db_range range, struct db_vi
 
 	view->cache.db = view->dir = dir;
 	view->log_fd = -1;
-	struct error *err = settle(view, range);
+	struct error *err = error_wrap(settle(view, range), "%s", path);
 
 	if (err)
 		db_view_close(view);
 	else
 		*out = view;
-	return error_wrap(err, "%s", path);
+	return err;
 }
 
 void db_view_close(struct db_view *view)

@@ -211,7 +211,7 @@ static size_t grow_trees(struct growth *g, struct branch *sums)
 		is_root[sums[i].node] = true;
 	start_paths(g, by_own || g->settings->has_focus ? is_root : NULL);
 	divide(g, 0, g->paths.len, UINT32_MAX, &roots);
-	size_t kept = choose(g, roots.at, roots.len, by_own);
+	size_t kept = roots.at ? choose(g, roots.at, roots.len, by_own) : 0;
 	size_t hidden = (by_own ? all : roots.len) - kept;
 
 	for (size_t i = 0; i < kept; i++)

@@ -1,7 +1,9 @@
 /* crowd forks N: starts N processes, 64 at a time, each of which runs briefly.
  * crowd binaries N FILE OFFSET: runs N files that differ from FILE in the digits after
  * "distinct_", by mapping each and calling the function at OFFSET. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>

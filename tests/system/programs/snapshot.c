@@ -1,6 +1,8 @@
 /* Writes what the kernel would sample of an arm64 program, for an emulator that has no perf events:
  * for each interruption, 33 registers, the size of the stack, and the stack. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/time.h>

@@ -1,6 +1,8 @@
 /* stacks CASE...: spends time under each kind of frame that is hard to unwind, with the case as the
  * thread's name. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <alloca.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -17,7 +19,11 @@
 #include <ucontext.h>
 #endif
 
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
 #define APART __attribute__((noinline, noclone))
+#endif
 /* Keeps the call before it from becoming a jump. */
 #define STAY() __asm__ volatile("" ::: "memory")
 
