@@ -12,7 +12,7 @@
 #include "libimage/running/vdso.h"
 
 #define MOST_CACHED 8192
-#define MOST_OPEN 512
+#define MOST_OPEN 256 /* each holds two descriptors */
 #define MOST_LOCATING 65536
 #define MOST_NOTES 20
 #define LOCATING_PATIENCE (3 * SECOND)

@@ -84,7 +84,7 @@ TEST(rollup_keeps_counts_marks_and_spikes)
 	CHECK_EQ(manifest->epochs.len, 3); /* that day is not over for a week yet */
 	for (enum db_level level = DB_LEVEL_10_MINUTES; level <= DB_LEVEL_HOURS; level++) {
 		CHECK_OK(roll_up(&rig, (struct db_limits){ .keep_detail = 7 * DAY },
-				 rig.now + level * 20 * DAY));
+				 rig.now + 20 * DAY * level));
 		CHECK(manifest->epochs.len == 1 && manifest->epochs.at->level == level);
 		CHECK(counts_by_address_hold(&rig));
 		CHECK_EQ(ask(&rig, marked, NEED_IMAGE).samples, between.samples);

@@ -101,13 +101,13 @@ TEST(a_leaf_that_finds_zero_for_its_caller_is_not_whole)
 
 TEST(rules_that_go_round_in_circles_end_soon)
 {
-	for (uint8_t flags = 0; flags <= RULE_SIGNAL; flags++) {
+	for (unsigned flags = 0; flags <= RULE_SIGNAL; flags++) {
 		scoped(rig_free) struct rig *rig = rig_new();
 		struct draft draft = draft_at_entry(&machine_x86_64, 0);
 		uint8_t code[100] = { DW_OP_const2u, 2, 1 };
 
 		memset(code + 3, DW_OP_nop, sizeof(code) - 3);
-		draft.flags = flags;
+		draft.flags = (uint8_t)flags;
 		draft_save(&draft, machine_x86_64.pc, SAVE_IS_EXPRESSION,
 			   builder_expression(&rig->builder, cursor_over(code, sizeof(code))));
 		CHECK_EQ(try_rule(rig, &draft), STACK_BAD_FRAME);
