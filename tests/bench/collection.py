@@ -64,7 +64,7 @@ def perf_record(options: list[str], tool: Cgroup, watched: Cgroup, scratch: Path
     reply_end, reply = os.pipe()
     recorder = subprocess.Popen(
         [*perf_command(scratch), "record", "-a", "-e", "cpu-clock", "-G", watched.path.name]
-        + [*options, "--control", f"fd:{control},{reply}"],
+        + [*options, "-o", "perf.data", "--control", f"fd:{control},{reply}"],
         cwd=scratch,
         preexec_fn=tool.enter,
         pass_fds=[control, reply],

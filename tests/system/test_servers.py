@@ -57,7 +57,7 @@ def assert_images_are_known(lab, app):
 def test_the_mixed_workload(lab):
     lab.start("-F", 4000)
     lab.run(WORKLOAD, 4)
-    assert_images_are_known(lab, "gzip")
+    assert_images_are_known(lab, "cc1")
 
 
 def test_postgresql(lab):
