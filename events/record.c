@@ -23,7 +23,10 @@ static void decode_switch(struct cursor *c, uint64_t type, struct record *out)
 
 	if (type & PERF_SAMPLE_IP) {
 		out->sample.task = cursor_u64(&raw);
-		out->sample.factor = cursor_u64(&raw);
+		uint64_t both = cursor_u64(&raw);
+
+		out->sample.factor = (uint32_t)both;
+		out->sample.interval = (uint32_t)(both >> 32);
 	} else {
 		out->kind = RECORD_ON_CPU;
 		out->away.task = cursor_u64(&raw);

@@ -45,9 +45,11 @@ struct sample {
 	uint64_t cgroup; /* its id, or 0 where the kernel does not say */
 	enum cpu_mode mode;
 	uint32_t cpu;
-	uint32_t event;	       /* the position in the reader's list of events */
-	struct cursor chain;   /* 64-bit addresses and PERF_CONTEXT markers, innermost first */
-	uint64_t task, factor; /* of a switch: who leaves, and how many like it this stands for */
+	uint32_t event;	     /* the position in the reader's list of events */
+	struct cursor chain; /* 64-bit addresses and PERF_CONTEXT markers, innermost first */
+	/* Of a switch: who leaves, how many like it this stands for, and their mean interval. */
+	uint64_t task;
+	uint32_t factor, interval;
 	enum sample_stack stack;
 	uint32_t abi;		 /* a PERF_SAMPLE_REGS_ABI value */
 	struct cursor registers; /* of the user part */

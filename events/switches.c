@@ -123,6 +123,9 @@ static int load_filter(const int *fds)
 		BPF_SKIP_IF(BPF_JEQ, R0, 0, 2),
 		BPF_RETURN(0),
 		BPF_STORE_VALUE(THREAD, IS_SAMPLED - LAST_SWITCH, 1),
+		BPF_OP_VALUE(BPF_LSH, ELAPSED, 32), /* the mean goes above the factor */
+		BPF_OP_REG(BPF_OR, ELAPSED, R1),
+		BPF_STORE(SP, FACTOR, ELAPSED),
 		REPORT(fds[OUTPUTS + SWITCHES_SAMPLES]), /* one of the two is disabled */
 		REPORT(fds[OUTPUTS + SWITCHES_RESERVE]),
 		/* The wait starts only now: the switches that it stands for took no sample. */

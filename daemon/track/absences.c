@@ -5,11 +5,13 @@
 /* A thread that switched all the time and then waits for longer has changed its ways, and the rest
  * of that wait stands for no others. */
 #define LONGEST_MULTIPLIED (100 * MILLISECOND)
+/* Nor does a wait for the daemon, which the sample itself woke. */
+#define MOST_INTERVALS 64
 
 struct absence {
 	struct kept_trace *trace;
 	struct context_key who; /* owns its texts */
-	int64_t since, counted_until;
+	int64_t multiplied_until, counted_until;
 	uint64_t factor, period;
 };
 
@@ -25,12 +27,15 @@ static void absence_free(struct absence *absence)
 }
 
 void absence_begin(struct absences *absences, uint64_t task, struct kept_trace *trace,
-		   const struct context_key *who, int64_t time, uint64_t factor, uint64_t period)
+		   const struct context_key *who, int64_t time, uint64_t factor, int64_t interval,
+		   uint64_t period)
 {
 	struct absence *absence = ecalloc(1, sizeof(*absence));
 
-	*absence = (struct absence){ trace, *who,   time,
-				     time,  factor, MIN(MAX(period, 1), UINT32_MAX) };
+	*absence = (struct absence){
+		trace, *who,   time + MIN(MOST_INTERVALS * interval, LONGEST_MULTIPLIED),
+		time,  factor, MIN(MAX(period, 1), UINT32_MAX)
+	};
 	absence->who.app = estrdup(who->app);
 	absence->who.comm = estrdup(who->comm);
 	absence->who.cgroup = who->cgroup ? estrdup(who->cgroup) : NULL;
@@ -40,7 +45,7 @@ void absence_begin(struct absences *absences, uint64_t task, struct kept_trace *
 static void count(struct absences *absences, struct absence *absence, int64_t now)
 {
 	uint32_t *carry = &absences->carries[kept_trace_hash(absence->trace) % CARRIES];
-	int64_t multiplied = MIN(now, absence->since + LONGEST_MULTIPLIED) - absence->counted_until;
+	int64_t multiplied = MIN(now, absence->multiplied_until) - absence->counted_until;
 	uint64_t time = *carry + (uint64_t)MAX(now - absence->counted_until, 0) +
 			(uint64_t)MAX(multiplied, 0) * (absence->factor - 1);
 	uint64_t samples = time / absence->period;

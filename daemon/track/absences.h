@@ -14,9 +14,11 @@ struct absences {
 	uint32_t carries[CARRIES]; /* time that is short of a sample, by a hash of the stack */
 };
 
-/* Takes over the trace. The switch stands for `factor` like it; a sample, for `period`. */
+/* Takes over the trace. The switch stands for `factor` like it, which come `interval` apart; a
+ * sample, for `period`. */
 void absence_begin(struct absences *absences, uint64_t task, struct kept_trace *trace,
-		   const struct context_key *who, int64_t time, uint64_t factor, uint64_t period);
+		   const struct context_key *who, int64_t time, uint64_t factor, int64_t interval,
+		   uint64_t period);
 void absence_end(struct absences *absences, uint64_t task, int64_t since, int64_t time);
 /* Counts the time of all up to now, into the open slice. */
 void absences_count(struct absences *absences, int64_t now);

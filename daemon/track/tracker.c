@@ -152,7 +152,8 @@ static void on_switch(struct tracker *tracker, struct thread *thread, const stru
 	struct context_key who = key_of(tracker, thread, record);
 
 	absence_begin(&tracker->absences, record->sample.task, kept, &who, record->time,
-		      record->sample.factor, tracker->config.off_cpu_period);
+		      record->sample.factor, record->sample.interval,
+		      tracker->config.off_cpu_period);
 }
 
 /* Counts the held samples of one process, or with NO_PID, of all. */
