@@ -46,9 +46,10 @@ def test_a_kernel_copy_routine_is_split_between_its_user_callers(calls):
 
 def test_recursion_counts_once(calls):
     samples = calls.json("report", "--comm", "deep")["samples"]
-    totals = {row["symbol"]: row for row in calls.rows("symbol", "--comm", "deep", "--total")}
+    rows = calls.rows("symbol", "--comm", "deep", "--total", "--threshold", 0)
+    totals = {row["symbol"]: row for row in rows}
     assert 0.95 * samples < totals["recurse"]["total_samples"] <= samples
-    assert sum(row["samples"] for row in totals.values()) == samples
+    assert sum(row["samples"] for row in rows) == samples
     (tree,) = calls.rows("symbol", "--focus", "deep", "--callees")
     assert path(tree, "callees")[:3] == ["deep", "recurse", "spin"]
     (tree,) = calls.rows("symbol", "--focus", "recurse", "--callers")
