@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <linux/magic.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/vfs.h>
 
 #include "libbase/clock.h"
@@ -233,4 +234,23 @@ const char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t pid)
 	if (!intmap_get(&cgroups->paths, id) && clock_monotonic() >= cgroups->next_walk)
 		cgroups_walk(cgroups);
 	return intmap_get(&cgroups->paths, id);
+}
+
+bool cgroups_holds(struct cgroups *cgroups, const char *path, uint32_t pid)
+{
+	const char *current = cgroups_path(cgroups, 0, pid);
+	const char *below = current ? text_after(current, path) : NULL;
+
+	return streq(path, "/") || (below && (!*below || *below == '/'));
+}
+
+struct error *cgroups_admit(int fd, const char *path, uint32_t pid)
+{
+	scoped(fd_close) int procs = openat(fd, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+
+	if (procs < 0 || dprintf(procs, "%u", pid) < 0)
+		return error_remedy(
+			error_os(errno, "cannot run the command in the cgroup %s", path),
+			"run as root, or leave --cgroup out");
+	return NULL;
 }

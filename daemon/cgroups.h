@@ -33,3 +33,7 @@ void cgroups_learn(struct cgroups *cgroups, uint64_t id, const char *path);
 /* The path of a sample's cgroup, or NULL; valid until the next call. With `id` 0, it is wherever
  * the process is now. */
 const char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t pid);
+/* Whether a process is in the cgroup of that path, or below it. */
+bool cgroups_holds(struct cgroups *cgroups, const char *path, uint32_t pid);
+/* Moves a command into the cgroup that was opened as `fd`. */
+MUST_USE struct error *cgroups_admit(int fd, const char *path, uint32_t pid);

@@ -134,8 +134,12 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end)
 		c->status.lost += tables->tallies.at[i].lost[DB_LOST_RING] = losses.samples[i];
 		c->status.throttled += tables->tallies.at[i].throttled = losses.throttled[i];
 		c->status.skipped += tables->tallies.at[i].skipped = losses.skipped[i];
+		if (c->scope->sampler.events[i].kind <= EVENT_DEVICE) {
+			tables->tallies.at[i].enabled_ns = losses.enabled[i];
+			tables->tallies.at[i].running_ns = losses.running[i];
+		}
 	}
-	scope_describe(c->scope, c->status.cpus, c->status.divisor, tables);
+	scope_describe(c->scope, c->sampler, c->status.divisor, tables);
 	if (governor_step(&c->governor, usage_now()))
 		restrain(c);
 	begin_slice(c, end);
@@ -145,7 +149,7 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end)
 
 static void send_off(struct collector *c, struct raw_slice *raw, struct completion completion)
 {
-	outbox_add(&c->outbox, raw, c->scope->settings.events, completion);
+	outbox_add(&c->outbox, raw, completion);
 	retry(c);
 }
 
@@ -342,7 +346,7 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	struct scope *scope = c->scope;
 	bool is_daemon = scope->kind == SCOPE_MACHINE;
 
-	TRY(scope_resolve(scope));
+	TRY(scope_resolve(scope, notes));
 	TRY(sampler_open(&scope->sampler, notes, &c->sampler));
 	adopt_sampler(c, NULL);
 	TRY(worker_check());
@@ -406,7 +410,7 @@ struct error *collector_change(struct collector *c, const struct settings *setti
 						     .settings = *settings };
 	struct sampler *fresh;
 
-	TRY(scope_resolve(&other));
+	TRY(scope_resolve(&other, notes));
 	TRY(sampler_open(&other.sampler, notes, &fresh));
 	struct error *err = sharing_apply(c->writer.store.dir, settings->group, false);
 

@@ -18,23 +18,32 @@ static void put_number(struct buf *pairs, const char *name, uint64_t value)
 	put_text(pairs, name, text);
 }
 
-static void list_events(const struct scope *scope, const char *separator, struct buf *out)
+static bool has_same_rate(const struct event *a, const struct event *b)
 {
-	for (size_t i = 0; i < scope->sampler.event_count; i++)
-		buf_printf(out, "%s%s", i ? separator : "", scope->event_names[i]);
+	return a->rate.frequency == b->rate.frequency && a->rate.period == b->rate.period;
 }
 
 char *health_summary(const struct collector_status *status)
 {
 	const struct scope *scope = status->scope;
-	struct rate rate = scope->settings.rate;
+	const struct event *end = scope->sampler.events + scope->sampler.event_count;
 	struct buf text = { 0 };
 
-	list_events(scope, " and ", &text);
-	if (rate.frequency)
-		buf_printf(&text, " at %s Hz", show_count(rate.frequency).text);
-	else
-		buf_printf(&text, " every %s events", show_count(rate.period).text);
+	for (const struct event *event = scope->sampler.events; event < end; event++) {
+		buf_printf(&text, "%s%s",
+			   !text.len	     ? ""
+			   : event + 1 < end ? ", "
+					     : " and ",
+			   event->name);
+		if (event + 1 < end && has_same_rate(event, event + 1))
+			continue;
+		if (event->rate.frequency)
+			buf_printf(&text, " at %s Hz", show_count(event->rate.frequency).text);
+		else if (event->rate.period == 1)
+			buf_puts(&text, " at every occurrence");
+		else
+			buf_printf(&text, " every %s events", show_count(event->rate.period).text);
+	}
 	buf_printf(&text, " on %zu CPU%s", status->cpus, plural(status->cpus));
 	if (scope->cgroup_path)
 		buf_printf(&text, " in cgroup %s", scope->cgroup_path);
@@ -48,20 +57,22 @@ void health_report(struct collector *collector, const struct health *health, str
 {
 	struct collector_status status = collector_status(collector);
 	const struct settings *settings = &status.scope->settings;
+	const struct sampler_config *sampler = &status.scope->sampler;
+	struct rate rate = sampler->events->rate;
 	scoped(free_pointer) char *summary = health_summary(&status);
 	scoped(buf_release) struct buf events = { 0 };
 
 	scoped(buf_release) struct buf stacks = { 0 };
 	struct usage usage = usage_now();
 
-	list_events(status.scope, ",", &events);
+	for (size_t i = 0; i < sampler->event_count; i++)
+		buf_printf(&events, "%s%s", i ? "," : "", sampler->events[i].name);
 	put_text(pairs, "summary", summary);
 	put_text(pairs, "version", PACKAGE_VERSION);
 	put_number(pairs, "uptime_seconds", (uint64_t)(clock_monotonic() - health->started));
 	put_text(pairs, "events", buf_text(&events));
 	put_number(pairs, "fallback", (status.scope->flags & DB_NO_COUNTERS) != 0);
-	put_number(pairs, settings->rate.frequency ? "frequency" : "period",
-		   settings->rate.frequency + settings->rate.period);
+	put_number(pairs, rate.frequency ? "frequency" : "period", rate.frequency + rate.period);
 	put_number(pairs, "cpus", status.cpus);
 	put_number(pairs, "cpu_changes", status.cpu_changes);
 	put_text(pairs, "cgroup", status.scope->cgroup_path);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "libbase/clock.h"
+#include "libimage/running/kernel.h"
 
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 
@@ -21,10 +22,34 @@ static const char *cgroup_path(void *context, uint64_t id, uint32_t pid)
 	return cgroups_path(&((struct intake *)context)->scope->cgroups, id, pid);
 }
 
+static void on_sample(struct intake *intake, const struct record *record)
+{
+	const struct sampler_config *config = &intake->scope->sampler;
+	const struct event *event = &config->events[record->sample.event];
+
+	if (!record->sample.chain.len && event->kind != EVENT_BREAKPOINT) {
+		tracker_feed(intake->tracker, record);
+		return;
+	}
+	struct record own = *record;
+
+	own_path_strip(&intake->own_path, event->kind, &own.sample);
+	own.sample.ip -= event_reports_late(event);
+	if (!config->call_chains) {
+		own.sample.chain.len = 0;
+		own.sample.stack = STACK_NOT_KEPT;
+	}
+	tracker_feed(intake->tracker, &own);
+}
+
 static void on_record(void *context, const struct record *record)
 {
 	struct intake *intake = context;
 
+	if (record->kind == RECORD_SAMPLE) {
+		on_sample(intake, record);
+		return;
+	}
 	if (record->kind == RECORD_CGROUP) {
 		cgroups_learn(&intake->scope->cgroups, record->cgroup, record->text);
 		intake->saw_cgroup = true;
@@ -94,17 +119,26 @@ static struct tracker_config configure(struct intake *intake)
 {
 	const struct scope *scope = intake->scope;
 	const struct settings *settings = &scope->settings;
-	struct rate rate = settings->rate;
+	/* It matters only for off-cpu, which comes last. */
+	struct rate rate = scope->sampler.events[scope->sampler.event_count - 1].rate;
+	unsigned discrete = 0;
 
+	for (size_t i = 0; i < scope->sampler.event_count; i++) {
+		intake->event_names[i] = scope->sampler.events[i].name;
+		discrete |= (unsigned)event_is_discrete(&scope->sampler.events[i]) << i;
+	}
+	if (discrete && !scope->sampler.user_only && !intake->own_path.functions.symbols.len)
+		kernel_read_functions(KALLSYMS, own_path_has, &intake->own_path.functions);
 	catalog_want_tables(intake->catalog,
 			    settings->stacks == STACKS_UNWIND ? settings->max_memory / 2 : 0);
 	return (struct tracker_config){
 		.waiting_memory = settings->max_memory / 8,
 		.off_cpu_period = rate.frequency ? SECOND / rate.frequency : rate.period,
 		.table_of = table_of,
+		.counts_idle = scope->kind == SCOPE_MACHINE ? discrete : 0,
 		.separate_threads = scope->settings.separate.threads,
 		.separate_cpus = scope->settings.separate.cpus,
-		.family_only = scope->kind != SCOPE_MACHINE && !scope->sampler.thread_count,
+		.family_only = scope->kind != SCOPE_MACHINE && !scope->sampler.by_thread,
 		.pid_0_is_foreign = in_pid_namespace(),
 		.kernel = catalog_kernel_map(intake->catalog),
 		.context = intake,
@@ -118,12 +152,13 @@ int64_t intake_start(struct intake *intake)
 	struct scope *scope = intake->scope;
 	const struct tracker_config config = configure(intake);
 
-	aggregator_init(&intake->aggregator, scope->event_names, scope->sampler.event_count);
+	aggregator_init(&intake->aggregator, intake->event_names, scope->sampler.event_count);
 	intake->tracker = tracker_new(&config, &intake->aggregator);
 	cgroups_walk(&scope->cgroups);
 	if (scope->kind != SCOPE_MACHINE)
 		tracker_expect(intake->tracker, scope->pid);
-	return scope->kind == SCOPE_COMMAND ? 0 : intake_read_processes(intake);
+	return scope->kind == SCOPE_COMMAND && !scope->is_loaded ? 0
+								 : intake_read_processes(intake);
 }
 
 int64_t intake_change(struct intake *intake, const struct settings *before, int64_t now)
@@ -137,7 +172,7 @@ int64_t intake_change(struct intake *intake, const struct settings *before, int6
 		tracker_renew_files(intake->tracker);
 	}
 	aggregator_release(&intake->aggregator);
-	aggregator_init(&intake->aggregator, scope->event_names, scope->sampler.event_count);
+	aggregator_init(&intake->aggregator, intake->event_names, scope->sampler.event_count);
 	cgroups_walk(&scope->cgroups);
 	return now + 1;
 }
@@ -145,5 +180,6 @@ int64_t intake_change(struct intake *intake, const struct settings *before, int6
 void intake_release(struct intake *intake)
 {
 	tracker_free(TAKE(intake->tracker));
+	own_path_release(&intake->own_path);
 	aggregator_release(&intake->aggregator);
 }

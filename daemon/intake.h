@@ -4,6 +4,7 @@
 
 #include "daemon/identify/catalog.h"
 #include "daemon/scope.h"
+#include "daemon/track/own_path.h"
 #include "daemon/track/tracker.h"
 
 struct intake {
@@ -11,6 +12,8 @@ struct intake {
 	struct scope *scope;
 	struct catalog *catalog;
 
+	const char *event_names[MAX_EVENTS];
+	struct own_path own_path;
 	struct aggregator aggregator;
 	struct tracker *tracker;
 	int64_t mapped_at;  /* the last mapping record */

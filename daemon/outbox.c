@@ -5,27 +5,40 @@
 struct parcel {
 	struct raw_slice *slice;
 	struct completion completion;
-	const struct event *events[MAX_EVENTS];
 };
 
 /* The CPU time that an event's samples stand for in this slice. */
-static uint64_t cpu_time_of(const struct event *event, const struct db_tally *tally,
-			    const struct db_slice *slice)
+static uint64_t cpu_time_of(const struct db_tally *tally, const struct db_slice *slice)
 {
-	if (event->unit == UNIT_NANOSECONDS || !tally->weight)
+	if ((tally->flags & DB_EVENT_TIME) || !tally->weight)
 		return tally->weight;
-	if (slice->counters[DB_WATCHED_KNOWN])
+	if (!(tally->flags & DB_EVENT_CYCLES))
+		return 0;
+	if (slice->counters[DB_WATCHED_KNOWN] && !(tally->flags & DB_EVENT_PARTIAL))
 		return slice->counters[DB_WATCHED_BUSY];
 	return tally->frequency ? tally->samples * SECOND / tally->frequency : 0;
 }
 
-void outbox_add(struct outbox *outbox, struct raw_slice *slice, const struct event *const *events,
-		struct completion completion)
+/* Where events took turns on the counters, each sample also stands for the time without one. */
+static void scale_for_multiplexing(struct db_batch *batch, struct db_tally *tally)
 {
-	struct parcel *parcel =
-		vec_add(&outbox->parcels, { .slice = slice, .completion = completion });
+	/* Events are started and read one after the other, which makes as much as this. */
+	if (tally->enabled_ns <= tally->running_ns + tally->enabled_ns / 200 + MILLISECOND)
+		tally->enabled_ns = tally->running_ns;
+	if (tally->enabled_ns == tally->running_ns || !tally->running_ns)
+		return;
+	double factor = (double)tally->enabled_ns / (double)tally->running_ns;
 
-	memcpy(parcel->events, events, sizeof(parcel->events));
+	tally->weight = 0;
+	vec_each(row, &batch->rows) {
+		if (batch->tables.contexts.at[row->context].event == tally->event)
+			tally->weight += row->weight = (uint64_t)((double)row->weight * factor);
+	}
+}
+
+void outbox_add(struct outbox *outbox, struct raw_slice *slice, struct completion completion)
+{
+	vec_add(&outbox->parcels, { slice, completion });
 }
 
 void outbox_send(struct outbox *outbox, struct keeper *keeper)
@@ -39,9 +52,10 @@ void outbox_send(struct outbox *outbox, struct keeper *keeper)
 		}
 		struct db_tables *tables = &parcel->slice->batch.tables;
 
-		for (size_t i = 0; i < tables->tallies.len; i++)
-			tables->tallies.at[i].cpu_ns = cpu_time_of(
-				parcel->events[i], &tables->tallies.at[i], tables->slices.at);
+		vec_each(tally, &tables->tallies) {
+			scale_for_multiplexing(&parcel->slice->batch, tally);
+			tally->cpu_ns = cpu_time_of(tally, tables->slices.at);
+		}
 		for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
 			outbox->counters[i] += tables->slices.at->counters[i];
 		keeper_submit(keeper, parcel->slice, parcel->completion);

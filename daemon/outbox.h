@@ -3,7 +3,6 @@
 #pragma once
 
 #include "daemon/keeper.h"
-#include "events/sampler.h"
 
 /* All zeroes is empty. */
 struct outbox {
@@ -11,8 +10,7 @@ struct outbox {
 	uint64_t counters[DB_COUNTER_COUNT]; /* summed over those that were sent */
 };
 
-/* Takes over the slice. `events` is an array of MAX_EVENTS. */
-void outbox_add(struct outbox *outbox, struct raw_slice *slice, const struct event *const *events,
-		struct completion completion);
+/* Takes over the slice. */
+void outbox_add(struct outbox *outbox, struct raw_slice *slice, struct completion completion);
 /* Sends those that are complete. */
 void outbox_send(struct outbox *outbox, struct keeper *keeper);

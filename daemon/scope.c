@@ -1,11 +1,12 @@
 #include "daemon/scope.h"
 
-#include <stdio.h>
+#include <linux/hw_breakpoint.h>
 
-#include "events/open.h"
+#include "daemon/breakpoints.h"
+#include "events/refusal.h"
+#include "events/spec/parse.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
-#include "libbase/text.h"
 
 #define DAEMON_HZ 99
 #define RECORD_HZ 999
@@ -14,28 +15,59 @@
 #define DEFAULT_STACK_SIZE (32 << 10)
 #define DEFAULT_SLICE (10 * SECOND)
 
+static struct rate rate_for(const struct scope *scope, const struct event *event)
+{
+	bool is_daemon = scope->kind == SCOPE_MACHINE;
+
+	if (rate_is_set(event->rate) || rate_is_set(scope->settings.rate))
+		return rate_is_set(event->rate) ? event->rate : scope->settings.rate;
+	/* A daemon must be able to slow down; a trap costs the same whether it is sampled or not.
+	 */
+	if (event->kind == EVENT_BREAKPOINT || (event->kind == EVENT_TRACEPOINT && !is_daemon))
+		return (struct rate){ .period = 1 };
+	return (struct rate){ .frequency = is_daemon ? DAEMON_HZ : RECORD_HZ };
+}
+
+static void choose_events(struct scope *scope, struct texts *notes)
+{
+	const struct settings *settings = &scope->settings;
+	struct sampler_config *sampler = &scope->sampler;
+	scoped(event_list_release) struct event_list cycles = { 0 };
+	bool has_hardware = false;
+
+	for (int last = 0; last < 2; last++) {
+		for (const struct event *event = settings->events;
+		     event < settings->events + settings->event_count; event++) {
+			has_hardware |= event->kind == EVENT_HARDWARE;
+			if ((event->kind == EVENT_OFF_CPU) == last)
+				sampler->events[sampler->event_count++] = *event;
+		}
+	}
+	bool counts = (has_hardware || !sampler->event_count) &&
+		      !failed(events_parse_here(event_cycles.name, &cycles)) &&
+		      perf_delivers_samples(cycles.at);
+
+	if (!sampler->event_count) {
+		sampler->events[sampler->event_count++] = counts ? *cycles.at : event_cpu_clock;
+		scope->flags |= counts ? 0 : DB_NO_COUNTERS;
+	} else if (has_hardware && !counts && cycles.len && !perf_try(cycles.at, USE_SAMPLE)) {
+		texts_add(
+			notes,
+			"in a trial, this machine's cycle counter gave no samples, as in some virtual machines; if there are none, use --event cpu-clock");
+	}
+	for (size_t i = 0; i < sampler->event_count; i++)
+		sampler->events[i].rate = rate_for(scope, &sampler->events[i]);
+}
+
 static void choose_defaults(struct scope *scope)
 {
 	struct settings *settings = &scope->settings;
+	bool is_rate_given = rate_is_set(settings->rate);
 
-	if (!settings->event_count) {
-		bool counts = perf_delivers_samples(&event_cycles);
-
-		settings->events[settings->event_count++] =
-			counts ? &event_cycles : &event_cpu_clock;
-		scope->flags |= counts ? 0 : DB_NO_COUNTERS;
-	}
-	for (size_t i = 0; i + 1 < settings->event_count; i++) {
-		if (settings->events[i] == &event_off_cpu) { /* it goes last */
-			settings->events[i] = settings->events[i + 1];
-			settings->events[i + 1] = &event_off_cpu;
-		}
-	}
-	if (!settings->rate.frequency && !settings->rate.period) {
-		settings->rate.frequency = scope->kind == SCOPE_MACHINE ? DAEMON_HZ : RECORD_HZ;
-		if (scope->kind == SCOPE_MACHINE && settings->max_cpu <= 0)
-			settings->max_cpu = DEFAULT_MAX_CPU;
-	}
+	for (size_t i = 0; i < settings->event_count; i++)
+		is_rate_given |= rate_is_set(settings->events[i].rate);
+	if (!is_rate_given && scope->kind == SCOPE_MACHINE && settings->max_cpu <= 0)
+		settings->max_cpu = DEFAULT_MAX_CPU;
 	if (!settings->max_memory)
 		settings->max_memory = DEFAULT_MAX_MEMORY;
 	if (!settings->stack_size)
@@ -49,8 +81,9 @@ static void choose_defaults(struct scope *scope)
 static void choose_threads(struct scope *scope)
 {
 	scoped(pids_release) struct pids family = { 0 };
+	struct sampler_config *sampler = &scope->sampler;
 
-	if (scope->kind == SCOPE_MACHINE || scope->settings.cgroup || perf_may_sample_cpus())
+	if (scope->kind == SCOPE_MACHINE)
 		return;
 	vec_add(&family, scope->pid);
 	if (scope->kind == SCOPE_PROCESS)
@@ -59,10 +92,12 @@ static void choose_threads(struct scope *scope)
 		pids_of_threads(*pid, &scope->threads);
 	if (!scope->threads.len)
 		vec_add(&scope->threads, scope->pid);
-	scope->flags |= DB_PER_THREAD;
-	scope->sampler.threads = scope->threads.at;
-	scope->sampler.thread_count = scope->threads.len;
-	scope->sampler.start_at_exec = scope->kind == SCOPE_COMMAND;
+	sampler->threads = scope->threads.at;
+	sampler->thread_count = scope->threads.len;
+	sampler->by_thread = !scope->settings.cgroup && !perf_may_sample_cpus();
+	sampler->start_at_exec =
+		sampler->by_thread && scope->kind == SCOPE_COMMAND && !scope->is_loaded;
+	scope->flags |= sampler->by_thread ? DB_PER_THREAD : 0;
 }
 
 static void identify_machine(struct scope *scope)
@@ -76,37 +111,22 @@ static void identify_machine(struct scope *scope)
 		       MIN(strcspn(buf_text(&id), "\n"), sizeof(scope->boot_id) - 1));
 }
 
-/* So that a command which is to be watched in a cgroup runs there. */
-static struct error *enter_cgroup(struct scope *scope)
-{
-	const char *current = cgroups_path(&scope->cgroups, 0, scope->pid);
-	const char *below = current ? text_after(current, scope->cgroup_path) : NULL;
-
-	if (streq(scope->cgroup_path, "/") || (below && (!*below || *below == '/')))
-		return NULL;
-	if (scope->kind == SCOPE_PROCESS)
-		return error_remedy(error_failed("process %u is not in the cgroup %s", scope->pid,
-						 scope->cgroup_path),
-				    "leave --cgroup out");
-	scoped(fd_close) int fd =
-		openat(scope->sampler.cgroup, "cgroup.procs", O_WRONLY | O_CLOEXEC);
-
-	if (fd < 0 || dprintf(fd, "%u", scope->pid) < 0)
-		return error_remedy(error_os(errno, "cannot run the command in the cgroup %s",
-					     scope->cgroup_path),
-				    "run as root, or leave --cgroup out");
-	return NULL;
-}
-
 static struct error *open_cgroup(struct scope *scope)
 {
 	TRY(cgroups_open(&scope->cgroups, scope->settings.cgroup, &scope->sampler.cgroup,
 			 &scope->cgroup_dir));
 	scope->cgroup_path = cgroups_path_of_dir(&scope->cgroups, scope->cgroup_dir);
-	return scope->kind == SCOPE_MACHINE ? NULL : enter_cgroup(scope);
+	if (scope->kind == SCOPE_MACHINE ||
+	    cgroups_holds(&scope->cgroups, scope->cgroup_path, scope->pid))
+		return NULL;
+	if (scope->kind == SCOPE_PROCESS)
+		return error_remedy(error_failed("process %u is not in the cgroup %s", scope->pid,
+						 scope->cgroup_path),
+				    "leave --cgroup out");
+	return cgroups_admit(scope->sampler.cgroup, scope->cgroup_path, scope->pid);
 }
 
-struct error *scope_resolve(struct scope *scope)
+struct error *scope_resolve(struct scope *scope, struct texts *notes)
 {
 	const struct settings *settings = &scope->settings;
 	struct sampler_config *sampler = &scope->sampler;
@@ -120,12 +140,7 @@ struct error *scope_resolve(struct scope *scope)
 	identify_machine(scope);
 	choose_defaults(scope);
 	choose_threads(scope);
-	for (size_t i = 0; i < settings->event_count; i++) {
-		sampler->events[i] = settings->events[i];
-		scope->event_names[i] = settings->events[i]->name;
-	}
-	sampler->event_count = settings->event_count;
-	sampler->rate = settings->rate;
+	choose_events(scope, notes);
 	sampler->call_chains = settings->stacks != STACKS_NONE;
 	sampler->stack_copy = settings->stacks == STACKS_UNWIND ? settings->stack_size : 0;
 	sampler->ring_memory = settings->max_memory / 4;
@@ -134,7 +149,8 @@ struct error *scope_resolve(struct scope *scope)
 			(settings->separate.cpus ? DB_HAS_CPUS : 0U) |
 			(sampler->call_chains ? DB_HAS_STACKS : 0U) |
 			(sampler->user_only ? DB_USER_ONLY : 0U);
-	return NULL;
+	return breakpoints_settle(sampler->events, sampler->event_count,
+				  scope->kind != SCOPE_MACHINE, notes);
 }
 
 bool scope_reopen_cgroup(struct scope *scope)
@@ -150,10 +166,30 @@ bool scope_reopen_cgroup(struct scope *scope)
 	return fd >= 0 && dup3(fd, scope->sampler.cgroup, O_CLOEXEC) >= 0;
 }
 
-void scope_describe(const struct scope *scope, size_t cpus, unsigned divisor,
+static uint32_t flags_of(const struct event *event, unsigned precision)
+{
+	unsigned levels = event->modifiers & (ONLY_USER | ONLY_KERNEL);
+	bool is_exact = (precision >= 2 && event->kind <= EVENT_DEVICE) ||
+			event->kind == EVENT_OFF_CPU ||
+			(event_is_discrete(event) &&
+			 (event->kind != EVENT_BREAKPOINT || event->access != HW_BREAKPOINT_RW));
+
+	return (event->unit == UNIT_NANOSECONDS ? DB_EVENT_TIME : 0U) |
+	       (event->unit == UNIT_CYCLES ? DB_EVENT_CYCLES : 0U) |
+	       (levels == ONLY_USER || levels == ONLY_KERNEL || event->misses_cores ||
+				(event->modifiers & ONLY_GUESTS)
+			? DB_EVENT_PARTIAL
+			: 0U) |
+	       (is_exact ? DB_EVENT_EXACT : 0U) |
+	       (event_reports_late(event) ? DB_EVENT_WITHIN : 0U) |
+	       (event_is_exhaustive(event) ? DB_EVENT_EXHAUSTIVE : 0U);
+}
+
+void scope_describe(const struct scope *scope, const struct sampler *sampler, unsigned divisor,
 		    struct db_tables *tables)
 {
-	struct db_setup setup = { .flags = scope->flags, .cpus = (uint32_t)cpus };
+	struct db_setup setup = { .flags = scope->flags,
+				  .cpus = (uint32_t)sampler_cpu_count(sampler) };
 
 	setup.host = strpool_add(&tables->strings, scope->host);
 	setup.boot_id = strpool_add(&tables->strings, scope->boot_id);
@@ -162,12 +198,11 @@ void scope_describe(const struct scope *scope, size_t cpus, unsigned divisor,
 	tables->slices.at->setup = set_intern(&tables->setups, &setup);
 	for (size_t i = 0; i < tables->tallies.len; i++) {
 		struct db_tally *tally = &tables->tallies.at[i];
+		struct rate rate = event_slowed(&scope->sampler.events[i], divisor);
 
-		struct rate rate = scope->settings.rate;
-		unsigned slower = scope->settings.events[i] == &event_off_cpu ? 1 : divisor;
-
-		tally->frequency = rate.frequency ? MAX(rate.frequency / slower, 1) : 0;
-		tally->period = rate.period * slower;
+		tally->frequency = rate.frequency;
+		tally->period = rate.period;
+		tally->flags = flags_of(&scope->sampler.events[i], sampler_precision(sampler, i));
 	}
 }
 

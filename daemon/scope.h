@@ -16,11 +16,11 @@ struct scope {
 	enum scope_kind kind;
 	uint32_t pid;
 	const char *command; /* for the header of reports */
+	bool is_loaded;	     /* the command has called exec, and is held */
 	struct settings settings;
 
 	/* Derived. */
 	struct sampler_config sampler;
-	const char *event_names[MAX_EVENTS];
 	uint32_t flags; /* of db_setup */
 	struct cgroups cgroups;
 	char *cgroup_dir, *cgroup_path;
@@ -30,11 +30,11 @@ struct scope {
 };
 
 /* Fills in the defaults and all that is derived. */
-MUST_USE struct error *scope_resolve(struct scope *scope);
+MUST_USE struct error *scope_resolve(struct scope *scope, struct texts *notes);
 /* If the watched cgroup was removed and made again, has the same descriptor mean the new one. */
 bool scope_reopen_cgroup(struct scope *scope);
 /* Adds the setup and the rates to the tables of a slice, which was sampled at the rate over
  * `divisor`. */
-void scope_describe(const struct scope *scope, size_t cpus, unsigned divisor,
+void scope_describe(const struct scope *scope, const struct sampler *sampler, unsigned divisor,
 		    struct db_tables *tables);
 void scope_release(struct scope *scope);

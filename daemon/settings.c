@@ -1,6 +1,7 @@
 #include "daemon/settings.h"
 
 #include "daemon/sharing.h"
+#include "events/spec/parse.h"
 #include "libbase/text.h"
 
 #define SHORTEST_SLICE (100 * MILLISECOND)
@@ -9,21 +10,17 @@
 static struct error *add_events(void *target, const char *value)
 {
 	struct settings *settings = target;
-	scoped(texts_release) struct texts names = { 0 };
+	scoped(event_list_release) struct event_list all = { 0 };
 
-	text_split(value, &names);
-	vec_each(name, &names) {
-		const struct event *event;
-		size_t at = 0;
-
-		TRY(event_parse(*name, &event));
-		while (at < settings->event_count && settings->events[at] != event)
-			at++;
-		if (at == MAX_EVENTS)
-			return error_usage("at most %d events can be sampled at once", MAX_EVENTS);
-		settings->events[at] = event;
-		settings->event_count = MAX(settings->event_count, at + 1);
-	}
+	for (size_t i = 0; i < settings->event_count; i++)
+		vec_add(&all, settings->events[i]);
+	TRY(events_parse_here(value, &all));
+	if (all.len > MAX_EVENTS)
+		return error_remedy(error_usage("at most %d events can be sampled at once, not %zu",
+						MAX_EVENTS, all.len),
+				    "'everprof stat' counts any number");
+	for (; settings->event_count < all.len; settings->event_count++)
+		settings->events[settings->event_count] = all.at[settings->event_count];
 	return NULL;
 }
 
@@ -147,7 +144,7 @@ static struct error *set_max_size(void *field, const char *value)
 
 const struct cli_option collection_options[] = {
 	{ "event", 'e', "EVENT", add_events, 0,
-	  "cycles, cpu-clock or off-cpu; may be repeated. The default is cycles where the machine has that counter, else cpu-clock" },
+	  "what to sample, such as cache-misses, page-faults, sched:sched_switch or mem:SYMBOL:w; see 'everprof events'. May be repeated. The default is cycles where the machine has that counter, else cpu-clock" },
 	{ "frequency", 'F', "HZ", set_frequency, FIELD(rate),
 	  "samples a second on each busy CPU (default 99, and 999 for record)" },
 	{ "period", 'c', "N", set_period, FIELD(rate),

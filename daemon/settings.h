@@ -30,7 +30,7 @@ struct group_choice {
 
 /* All zeroes means the defaults. */
 struct settings {
-	const struct event *events[MAX_EVENTS];
+	struct event events[MAX_EVENTS];
 	size_t event_count;
 	struct rate rate;
 	enum stacks stacks;

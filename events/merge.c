@@ -85,6 +85,31 @@ static void advance(struct stream *stream)
 	stream->next.sample.event = stream->event;
 	if (stream->is_shed)
 		stream->next.sample.stack = STACK_SHED;
+	if (stream->period)
+		stream->next.sample.weight = stream->period;
+}
+
+static void step(struct stream *stream)
+{
+	stream->samples++;
+	ring_skip(&stream->ring, stream->next_size);
+	advance(stream);
+}
+
+/* The next sample of a stream that borrows, with its stack if that is there. Both streams see every
+ * occurrence, and tell how many they lost before the next, so they number them alike. */
+static const struct record *with_stack(struct stream *stream)
+{
+	struct stream *lender = stream - 1;
+	uint64_t number = stream->samples + stream->lost;
+
+	while (lender->next_size && lender->samples + lender->lost < number)
+		step(lender);
+	bool is_same = lender->next_size && lender->samples + lender->lost == number &&
+		       lender->next.tid == stream->next.tid &&
+		       lender->next.sample.ip == stream->next.sample.ip;
+
+	return is_same ? &lender->next : &stream->next;
 }
 
 /* Delivers the samples up to `limit`, and gives the time of the earliest that remains. */
@@ -94,13 +119,12 @@ static int64_t deliver_samples(struct stream *streams, size_t count, int64_t lim
 	int64_t earliest = INT64_MAX;
 
 	for (struct stream *stream = streams; stream < streams + count; stream++) {
-		if (!stream->has_samples)
+		if (!stream->has_samples || stream->lends)
 			continue;
 		while (stream->next_size && stream->next.time <= limit) {
-			sink->record(sink->context, &stream->next);
-			stream->samples++;
-			ring_skip(&stream->ring, stream->next_size);
-			advance(stream);
+			sink->record(sink->context,
+				     stream->borrows ? with_stack(stream) : &stream->next);
+			step(stream);
 		}
 		if (stream->next_size)
 			earliest = MIN(earliest, stream->next.time);

@@ -26,6 +26,11 @@ struct stream {
 	bool is_shed;	 /* its samples stand in for such */
 	bool is_crowded; /* it was nearly full when it was last read */
 	bool was_full;	 /* at some time since the owner cleared this */
+	uint64_t period; /* the weight of samples that have none */
+	/* The stream before this one has the same samples with their stacks, as far as it had room
+	 * for them. It lends them to this one, and delivers none itself. */
+	bool borrows;
+	bool lends;
 
 	/* Private to the merge. */
 	struct record next;

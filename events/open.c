@@ -3,42 +3,84 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
+#include "events/features.h"
+#include "events/pmu.h"
 #include "events/ring.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
 
-/* Gives up the newest optional feature that `attr` asks for. */
-static bool drop_newest_feature(struct perf_event_attr *attr)
+#define GENERIC_CONFIG ((UINT64_C(1) << PERF_PMU_TYPE_SHIFT) - 1)
+
+void perf_describe(const struct event *event, const struct encoding *encoding, bool user_only,
+		   struct perf_event_attr *attr)
 {
-	if (attr->read_format & PERF_FORMAT_LOST) { /* Linux 6.0 */
-		attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
-		return true;
-	}
-	if (attr->cgroup || (attr->sample_type & PERF_SAMPLE_CGROUP)) { /* Linux 5.7 */
-		attr->cgroup = 0;
-		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
-		return true;
-	}
-	if (attr->ksymbol) { /* Linux 5.1 */
-		attr->ksymbol = 0;
-		return true;
-	}
-	return false;
+	unsigned levels = event->modifiers & (ONLY_USER | ONLY_KERNEL);
+	unsigned worlds = event->modifiers & (ONLY_HOST | ONLY_GUESTS);
+
+	/* The kernel's own writes, as when exec clears a page, are not the program's. */
+	if (!levels && (user_only || event_watches_process(event)))
+		levels = ONLY_USER;
+	attr->type = encoding->type;
+	attr->config = encoding->config[0];
+	attr->config1 = encoding->config[1];
+	attr->config2 = encoding->config[2];
+	attr->bp_type = event->access;
+	attr->exclude_user = levels == ONLY_KERNEL;
+	attr->exclude_kernel = levels == ONLY_USER;
+	attr->exclude_hv = levels && !(worlds & ONLY_HOST);
+	/* AMD's precise events refuse to see guests. */
+	attr->exclude_guest = worlds == ONLY_HOST || (!worlds && event->precise);
+	attr->exclude_host = worlds == ONLY_GUESTS;
+	attr->exclude_idle = event->kind == EVENT_TIMER || (event->modifiers & NOT_IDLE);
+	attr->pinned = (event->modifiers & PINNED) != 0;
+	attr->precise_ip = event->precise & 3;
+	attr->remove_on_exec = event->is_placed;
 }
 
-int perf_open(struct perf_event_attr *attr, struct perf_target target)
+/* Gives up one thing that a PMU may have refused. */
+static bool settle_for_less(struct perf_event_attr *attr, const struct perf_event_attr *wanted)
+{
+	bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+
+	if (errno != EINVAL && errno != EOPNOTSUPP && errno != ENOENT)
+		return false;
+	if (attr->exclude_guest && attr->precise_ip) {
+		attr->exclude_guest = 0;
+	} else if (attr->precise_ip) {
+		attr->precise_ip = (attr->precise_ip - 1U) & 3;
+		attr->exclude_guest = attr->precise_ip && wanted->exclude_guest;
+	} else if (is_generic && attr->config > GENERIC_CONFIG) {
+		/* Before Linux 6.6, Arm's kernel chooses the type of core by the CPU alone. */
+		attr->config &= GENERIC_CONFIG;
+		attr->precise_ip = wanted->precise_ip;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+int perf_open_in_group(struct perf_event_attr *attr, struct perf_target target, int leader)
 {
 	bool by_cgroup = target.cgroup >= 0;
 	unsigned long flags = PERF_FLAG_FD_CLOEXEC | (by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 	long fd;
 
 	attr->size = sizeof(*attr);
+	features_trim(attr);
+	const struct perf_event_attr wanted = *attr;
+
 	do {
 		fd = syscall(SYS_perf_event_open, attr, by_cgroup ? target.cgroup : target.tid,
-			     target.cpu, -1, flags);
-	} while (fd < 0 && errno == EINVAL && drop_newest_feature(attr));
+			     target.cpu, leader, flags);
+	} while (fd < 0 && settle_for_less(attr, &wanted) &&
+		 (target.cpu >= 0 || attr->config == wanted.config));
 	return (int)fd;
+}
+
+int perf_open(struct perf_event_attr *attr, struct perf_target target)
+{
+	return perf_open_in_group(attr, target, -1);
 }
 
 long perf_sysctl(const char *name, long fallback)
@@ -49,56 +91,6 @@ long perf_sysctl(const char *name, long fallback)
 	if (failed(file_read(AT_FDCWD, path, 64, &text)))
 		return fallback;
 	return strtol(buf_text(&text), NULL, 10);
-}
-
-static struct error *explain_denial(struct error *err, struct perf_target target)
-{
-	long level = perf_sysctl("perf_event_paranoid", 2);
-	long needed = target.tid < 0 ? 0 : 2;
-	/* Debian's level 3 admits CAP_SYS_ADMIN alone. */
-	const char *capability = level > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
-
-	if (geteuid() == 0)
-		return error_remedy(
-			err,
-			"root needs %s here (kernel.perf_event_paranoid is %ld), and a container's seccomp profile must allow perf_event_open",
-			capability, level);
-	if (level <= needed)
-		return error_remedy(
-			err,
-			"a process of another user needs root, or CAP_PERFMON and CAP_SYS_PTRACE; in a container, allow perf_event_open");
-	return error_remedy(
-		err,
-		"run as root, grant %s, or lower the sysctl kernel.perf_event_paranoid from %ld to %ld%s",
-		capability, level, needed,
-		target.tid < 0 && level <= 2
-			? "; 'everprof record' without --cgroup needs none of these"
-			: "");
-}
-
-struct error *perf_explain(const struct event *event, struct perf_target target, int errnum)
-{
-	bool lacks_counter = event_is_hardware(event) &&
-			     (errnum == ENOENT || errnum == EOPNOTSUPP || errnum == ENODEV);
-
-	if (lacks_counter)
-		return error_remedy(
-			error_failed("cannot sample %s: this machine lacks that hardware counter",
-				     event->name),
-			"use --event cpu-clock, or leave --event out");
-	struct error *err = error_os(errnum, "cannot sample %s on CPU %d", event->name, target.cpu);
-
-	if (errnum == EACCES || errnum == EPERM)
-		return explain_denial(err, target);
-	if (errnum == ENOSYS)
-		return error_remedy(err, "use a kernel built with CONFIG_PERF_EVENTS");
-	if (errnum == EMFILE)
-		return error_remedy(err, "raise the limit on open files (ulimit -n)");
-	if (target.cgroup >= 0 && (errnum == ENOENT || errnum == EBADF))
-		return error_remedy(
-			err,
-			"give --cgroup a directory in the hierarchy that has the perf_event controller; on cgroup2 without systemd, first enable any controller, as with 'echo +pids >/sys/fs/cgroup/cgroup.subtree_control'");
-	return err;
 }
 
 static bool may_open(int tid, int cpu, bool kernel)
@@ -122,14 +114,16 @@ bool perf_may_sample_kernel(void)
 	return may_open(0, -1, true);
 }
 
-bool perf_delivers_samples(const struct event *event)
+static bool delivers_here(const struct event *event)
 {
-	struct perf_event_attr attr = { .type = event->type,
-					.config = event->config,
-					.sample_period = 500000,
-					.sample_type = PERF_SAMPLE_IP,
-					.exclude_kernel = 1 };
-	scoped(fd_close) int fd = perf_open(&attr, (struct perf_target){ 0, -1, -1 });
+	struct perf_event_attr attr = { .sample_period = 500000, .sample_type = PERF_SAMPLE_IP };
+	int cpu = sched_getcpu();
+	const struct encoding *encoding = encoding_for_cpu(PMU_ROOT, event, cpu);
+
+	if (!encoding)
+		return false;
+	perf_describe(event, encoding, true, &attr);
+	scoped(fd_close) int fd = perf_open(&attr, (struct perf_target){ 0, -1, cpu });
 	scoped(ring_release) struct ring ring = { 0 };
 	int64_t deadline = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 20 * MILLISECOND;
 
@@ -142,4 +136,21 @@ bool perf_delivers_samples(const struct event *event)
 			return true;
 	}
 	return false;
+}
+
+bool perf_delivers_samples(const struct event *event)
+{
+	cpu_set_t allowed;
+	cpu_set_t here;
+
+	/* It stays on one CPU meanwhile, because others may be of another type. */
+	CPU_ZERO(&here);
+	CPU_SET((size_t)MAX(sched_getcpu(), 0), &here);
+	bool stays = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 &&
+		     sched_setaffinity(0, sizeof(here), &here) == 0;
+	bool delivers = delivers_here(event);
+
+	if (stays)
+		sched_setaffinity(0, sizeof(allowed), &allowed);
+	return delivers;
 }

@@ -1,4 +1,4 @@
-/* perf_event_open, and what its failures mean. */
+/* perf_event_open. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -12,11 +12,14 @@ struct perf_target {
 	int cpu;
 };
 
+/* Sets what is counted and in which code. `user_only` is for an event that does not say. */
+void perf_describe(const struct event *event, const struct encoding *encoding, bool user_only,
+		   struct perf_event_attr *attr);
 /* Gives a descriptor, or -1 with errno set. Attributes that this kernel does not know are cleared
- * from `attr`, so decode records by what it holds afterwards. */
+ * from `attr`, and `precise_ip` is lowered until it is accepted, so go by what it holds afterwards.
+ */
 int perf_open(struct perf_event_attr *attr, struct perf_target target);
-NOT_NULL struct error *perf_explain(const struct event *event, struct perf_target target,
-				    int errnum);
+int perf_open_in_group(struct perf_event_attr *attr, struct perf_target target, int leader);
 /* Tries the event on this thread: virtual machines may accept a counter that never interrupts. */
 bool perf_delivers_samples(const struct event *event);
 /* Whether this process may sample whole CPUs, and kernel code. */

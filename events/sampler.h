@@ -8,15 +8,16 @@
 #define MAX_EVENTS 8
 
 struct sampler_config {
-	const struct event *events[MAX_EVENTS];
+	struct event events[MAX_EVENTS]; /* each with its rate */
 	size_t event_count;
-	struct rate rate;
 	bool call_chains;
 	size_t stack_copy;  /* bytes of each sample's user stack; 0 for none */
 	size_t ring_memory; /* for the rings of stacks together */
 	bool user_only;
 	int cgroup; /* a directory's descriptor, or -1 */
-	/* With no threads, whole CPUs are sampled. Else these threads and their later children. */
+	/* Whole CPUs are sampled; or `by_thread`, these threads and their later children.
+	 * Breakpoints always follow the threads, if there are any. */
+	bool by_thread;
 	const uint32_t *threads;
 	size_t thread_count;
 	bool start_at_exec; /* of those threads, instead of at sampler_start() */
@@ -27,6 +28,8 @@ struct sampler_losses {
 	uint64_t throttled[MAX_EVENTS]; /* times that the kernel paused the event */
 	uint64_t skipped[MAX_EVENTS];	/* given up by the kernel although their ring had room */
 	uint64_t mapping_records;
+	/* The time for which a hardware event should have had a counter, and had one. */
+	uint64_t enabled[MAX_EVENTS], running[MAX_EVENTS];
 };
 
 struct sampler;
@@ -49,6 +52,8 @@ bool sampler_is_stale(struct sampler *sampler, bool look);
 /* Becomes readable when a ring is half full. */
 int sampler_fd(const struct sampler *sampler);
 size_t sampler_cpu_count(const struct sampler *sampler);
+/* The lowest `precise_ip` that the kernel accepted for an event. */
+unsigned sampler_precision(const struct sampler *sampler, size_t event);
 void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record_sink *sink);
 /* The losses since the last call. */
 struct sampler_losses sampler_take_losses(struct sampler *sampler);

@@ -97,6 +97,15 @@ struct error *file_read(int dir, const char *name, size_t limit, struct buf *out
 	return error_wrap(fd_read_all(fd, limit, out), "%s", name);
 }
 
+char *file_first_line(int dir, const char *name)
+{
+	scoped(buf_release) struct buf text = { 0 };
+
+	if (failed(file_read(dir, name, 1 << 20, &text)))
+		return NULL;
+	return estrndup(buf_text(&text), strcspn(buf_text(&text), "\n"));
+}
+
 struct error *file_create(int dir, const char *name, const struct buf *bytes)
 {
 	scoped(fd_close) int fd =
@@ -180,6 +189,34 @@ struct error *dir_list(int dir, struct texts *out)
 
 	closedir(stream);
 	return err;
+}
+
+static int by_name(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+void dir_list_sorted(int dir, const char *name, struct texts *out)
+{
+	scoped(fd_close) int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	scoped(texts_release) struct texts names = { 0 };
+
+	if (fd < 0 || failed(dir_list(fd, &names)))
+		return;
+	vec_sort(&names, by_name);
+	texts_move(out, &names);
+}
+
+char *dir_find_any_case(int dir, const char *path, const char *name)
+{
+	scoped(texts_release) struct texts names = { 0 };
+
+	dir_list_sorted(dir, path, &names);
+	vec_each(entry, &names) {
+		if (strcasecmp(*entry, name) == 0)
+			return eformat("%s/%s", path, *entry);
+	}
+	return NULL;
 }
 
 struct error *tree_remove(int dir, const char *name)

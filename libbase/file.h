@@ -37,6 +37,8 @@ MUST_USE struct error *fd_write_all(int fd, const void *data, size_t len);
 MUST_USE struct error *fd_sync(int fd);
 /* Replaces the contents of `out` with the file's. */
 MUST_USE struct error *file_read(int dir, const char *name, size_t limit, struct buf *out);
+/* Without its end, to be freed; NULL if the file cannot be read. */
+char *file_first_line(int dir, const char *name);
 /* Creates a file that must not exist, and syncs its contents but not its directory. */
 MUST_USE struct error *file_create(int dir, const char *name, const struct buf *bytes);
 /* Replaces a file atomically, by way of `name`.new. That is durable once `dir` is synced. */
@@ -49,6 +51,10 @@ MUST_USE struct error *dir_ensure(int dir, const char *name, int *out);
 int dir_make_path(const char *path);
 /* Appends the names in a directory, without "." and "..". */
 MUST_USE struct error *dir_list(int dir, struct texts *out);
+/* The same by name, and sorted. Appends none if it cannot be read. */
+void dir_list_sorted(int dir, const char *name, struct texts *out);
+/* The path of the entry that has this name in any letter case, to be freed; or NULL. */
+char *dir_find_any_case(int dir, const char *path, const char *name);
 /* Removes a file or a whole tree, following no link. A missing one is no error. */
 MUST_USE struct error *tree_remove(int dir, const char *name);
 /* The bytes that a file or a tree takes on disk. */

@@ -65,6 +65,13 @@ void text_split(const char *list, struct texts *out)
 	}
 }
 
+char *text_lower(char *text)
+{
+	for (char *at = text; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return text;
+}
+
 void text_hex(const uint8_t *bytes, size_t len, char *out)
 {
 	static const char digits[] = "0123456789abcdef";
@@ -85,6 +92,18 @@ struct error *parse_integer(const char *text, uint64_t min, uint64_t max, uint64
 	if (!isdigit((unsigned char)*text) || *end || errno || *out < min || *out > max)
 		return error_usage("'%s' is not a whole number from %" PRIu64 " to %" PRIu64, text,
 				   min, max);
+	return NULL;
+}
+
+struct error *parse_number(const char *text, uint64_t *out)
+{
+	bool is_hex = strncasecmp(text, "0x", 2) == 0;
+	char *end;
+
+	errno = 0;
+	*out = strtoull(text, &end, is_hex ? 16 : 10);
+	if (!isdigit((unsigned char)*text) || *end || errno)
+		return error_usage("'%s' is not a number of 64 bits, in decimal or after 0x", text);
 	return NULL;
 }
 

@@ -13,10 +13,14 @@ const char *path_base(const char *path);
 void path_tidy(char *path);
 /* Appends the items of a comma-separated list, without surrounding blanks or empty items. */
 void text_split(const char *list, struct texts *out);
+/* In place; gives the text. */
+char *text_lower(char *text);
 /* Writes 2 * `len` digits and a NUL. */
 void text_hex(const uint8_t *bytes, size_t len, char *out);
 
 MUST_USE struct error *parse_integer(const char *text, uint64_t min, uint64_t max, uint64_t *out);
+/* Decimal, or hex after 0x. */
+MUST_USE struct error *parse_number(const char *text, uint64_t *out);
 /* "500ms", "10s", "1.5 hours", "1h30m"; a bare number is seconds. */
 MUST_USE struct error *parse_duration(const char *text, int64_t *out);
 

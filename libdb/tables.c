@@ -38,12 +38,13 @@ static const struct column slice_columns[] = {
 	COLUMNS(struct db_slice, counters),
 };
 static const struct column tally_columns[] = {
-	COLUMN(struct db_tally, slice, SLICE),	 COLUMN(struct db_tally, event, STRING),
-	COLUMN(struct db_tally, frequency, ANY), COLUMN(struct db_tally, period, ANY),
-	COLUMN(struct db_tally, samples, ANY),	 COLUMN(struct db_tally, weight, ANY),
-	COLUMN(struct db_tally, cpu_ns, ANY),	 COLUMN(struct db_tally, throttled, ANY),
-	COLUMN(struct db_tally, skipped, ANY),	 COLUMN(struct db_tally, omitted, ANY),
-	COLUMNS(struct db_tally, lost),
+	COLUMN(struct db_tally, slice, SLICE),	  COLUMN(struct db_tally, event, STRING),
+	COLUMN(struct db_tally, frequency, ANY),  COLUMN(struct db_tally, period, ANY),
+	COLUMN(struct db_tally, samples, ANY),	  COLUMN(struct db_tally, weight, ANY),
+	COLUMN(struct db_tally, cpu_ns, ANY),	  COLUMN(struct db_tally, throttled, ANY),
+	COLUMN(struct db_tally, skipped, ANY),	  COLUMN(struct db_tally, omitted, ANY),
+	COLUMNS(struct db_tally, lost),		  COLUMN(struct db_tally, enabled_ns, ANY),
+	COLUMN(struct db_tally, running_ns, ANY), COLUMN(struct db_tally, flags, ANY),
 };
 static const struct column section_columns[] = {
 	COLUMN(struct db_section, file, STRING),
@@ -217,6 +218,9 @@ static void add_tally(struct db_tables *to, struct db_tally more)
 		sum->throttled += more.throttled;
 		sum->skipped += more.skipped;
 		sum->omitted += more.omitted;
+		sum->enabled_ns += more.enabled_ns;
+		sum->running_ns += more.running_ns;
+		sum->flags &= more.flags;
 		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
 			sum->lost[cause] += more.lost[cause];
 		return;

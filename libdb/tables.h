@@ -113,11 +113,21 @@ struct db_slice {
 	uint64_t counters[DB_COUNTER_COUNT];
 };
 
+/* Further columns follow these in a tally, so the list is closed. */
 enum db_loss {
 	DB_LOST_RING,	/* the ring was full */
 	DB_LOST_STORE,	/* the database could not take them */
 	DB_LOST_DAMAGE, /* a repair found their file unreadable */
 	DB_LOSS_COUNT
+};
+
+enum db_event_flag {
+	DB_EVENT_TIME = 1 << 0,	      /* its weight is nanoseconds */
+	DB_EVENT_CYCLES = 1 << 1,     /* its weight is in proportion to CPU time */
+	DB_EVENT_PARTIAL = 1 << 2,    /* it leaves out user code, the kernel or some cores */
+	DB_EVENT_EXACT = 1 << 3,      /* its addresses have no skid */
+	DB_EVENT_WITHIN = 1 << 4,     /* they are of an instruction's last byte, not its first */
+	DB_EVENT_EXHAUSTIVE = 1 << 5, /* every occurrence is a sample */
 };
 
 /* One event in one slice. */
@@ -131,6 +141,10 @@ struct db_tally {
 	uint64_t skipped;   /* samples that the kernel gave up although their ring had room */
 	uint64_t omitted;   /* samples, beside the others, that an archive's selection left out */
 	uint64_t lost[DB_LOSS_COUNT];
+	/* How long it should have had a hardware counter, and had one. Weights are scaled up by
+	 * that. */
+	uint64_t enabled_ns, running_ns;
+	uint32_t flags;
 };
 
 /* Where an image's symbols and rows are. */

@@ -44,6 +44,21 @@ struct error *image_symbols(struct worker *worker, struct symtab *out)
 	return symtab_decode(out, &reply);
 }
 
+struct error *image_look_up(struct worker *worker, const char *name, size_t *count,
+			    struct definition *out)
+{
+	scoped(buf_release) struct buf body = { 0 };
+	struct cursor reply;
+
+	buf_string(&body, name);
+	TRY(worker_call(worker, REQUEST_LOOK_UP, &body, -1, &reply));
+	*count = cursor_varint(&reply);
+	out->address = cursor_varint(&reply);
+	out->size = cursor_varint(&reply);
+	out->kind = (enum definition_kind)cursor_index(&reply, DEFINITION_KINDS);
+	return cursor_check(&reply, "definition");
+}
+
 static void decode_lines(struct cursor *c, size_t count, struct image_lines *out)
 {
 	VEC(uint32_t) depths = { 0 };

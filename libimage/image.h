@@ -18,6 +18,16 @@ MUST_USE struct error *image_symbols(struct worker *worker, struct symtab *out);
 /* The functions that the unwind information knows, without names. */
 MUST_USE struct error *image_bounds(struct worker *worker, struct symtab *out);
 
+struct definition {
+	uint64_t address, size;
+	enum definition_kind kind;
+};
+
+/* Finds a function or variable by its name, mangled or not. Gives how many there are, and the
+ * first. */
+MUST_USE struct error *image_look_up(struct worker *worker, const char *name, size_t *count,
+				     struct definition *out);
+
 /* A file that holds part of the DWARF. */
 struct want {
 	enum supplement kind;

@@ -42,6 +42,9 @@ enum request {
 	REQUEST_JIT,
 	/* Replies with the unwind table. */
 	REQUEST_UNWIND,
+	/* The body has a name. Replies with how many functions and variables have it, and the
+	 * first one's address, size and enum definition_kind. */
+	REQUEST_LOOK_UP,
 	REQUEST_COUNT
 };
 
@@ -50,6 +53,13 @@ enum supplement {
 	SUPPLEMENT_SHARED, /* what dwz found in several binaries */
 	SUPPLEMENT_SPLIT,  /* a .dwo, or a .dwp that packs many */
 	SUPPLEMENT_COUNT
+};
+
+enum definition_kind {
+	DEFINES_DATA,
+	DEFINES_CODE,
+	DEFINES_THREAD_LOCAL,
+	DEFINITION_KINDS
 };
 
 enum reply {

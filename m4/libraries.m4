@@ -40,3 +40,12 @@ AS_IF([test "$with_debuginfod" != no],
 		[AS_IF([test "$with_debuginfod" = yes],
 			[AC_MSG_ERROR([--with-debuginfod needs libdebuginfod-dev])],
 			[AC_MSG_NOTICE([DEBUGINFOD_URLS will have no effect without libdebuginfod-dev])])])])
+
+dnl This one too is loaded only when it is used.
+AC_ARG_WITH([libpfm],
+	[AS_HELP_STRING([--without-libpfm], [do without the processor makers' names for events])])
+AS_IF([test "$with_libpfm" != no],
+	[AC_CHECK_HEADERS([perfmon/pfmlib_perf_event.h], [],
+		[AS_IF([test "$with_libpfm" = yes],
+			[AC_MSG_ERROR([--with-libpfm needs libpfm4-dev])],
+			[AC_MSG_NOTICE([the processor makers' names for events need libpfm4-dev])])])])

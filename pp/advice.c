@@ -59,10 +59,12 @@ static void describe_range(struct profile *profile)
 		return;
 	put_time_range(&text, held.coverage.start, held.coverage.end);
 	if (!profile_samples(&held)) {
-		texts_add(
-			&profile->notes,
-			"no samples: sampling was on from %s, but nothing that it watched ran long enough",
-			buf_text(&text));
+		texts_add(&profile->notes, "no samples: sampling was on from %s, but %s",
+			  buf_text(&text),
+			  held.events.len && !event_is_time(&held, held.events.at) &&
+					  !(held.events.at->flags & DB_EVENT_CYCLES)
+				  ? "the event did not occur, or too seldom"
+				  : "nothing that it watched ran long enough");
 		return;
 	}
 	vec_each(event, &held.events)
@@ -82,7 +84,7 @@ void advise_on_samples(struct profile *profile)
 		describe_database(profile);
 	else if (!samples)
 		describe_range(profile);
-	else if (samples < ENOUGH_SAMPLES)
+	else if (samples < ENOUGH_SAMPLES && !profile_events_are(profile, DB_EVENT_EXHAUSTIVE))
 		/* The 95% interval of a share of one half. */
 		texts_add(
 			&profile->notes,

@@ -35,6 +35,8 @@ static void describe_source(const struct profile *profile, struct buf *line)
 			buf_puts(line, " at several rates");
 		else if (event->frequency)
 			buf_printf(line, " at %s Hz", show_count(event->frequency).text);
+		else if (event->period == 1)
+			buf_puts(line, " at every occurrence");
 		else
 			buf_printf(line, " every %s", show_count(event->period).text);
 	}
@@ -116,6 +118,12 @@ static void list_troubles(const struct profile *profile, struct texts *facts)
 				texts_add(facts, "%s lost to %s",
 					  show_count(event->lost[cause]).text, causes[cause]);
 		}
+		if (event->running_ns < event->enabled_ns)
+			texts_add(facts, "%s had a counter %.0f%% of the time, %s",
+				  profile_text(profile, event->name),
+				  share(event->running_ns, event->enabled_ns),
+				  event->running_ns ? "and its weights are scaled up"
+						    : "so sample fewer events");
 		if (event->skipped)
 			texts_add(facts, "the kernel itself skipped %s sample%s",
 				  show_count(event->skipped).text, plural(event->skipped));
@@ -204,6 +212,10 @@ static void put_event(const struct profile *profile, const struct event_total *e
 	json_count(json, "lost_damage", event->lost[DB_LOST_DAMAGE]);
 	json_count(json, "throttled", event->throttled);
 	json_count(json, "skipped", event->skipped);
+	json_count(json, "weight", event->selected.weight);
+	json_real(json, "percent_counted",
+		  event->enabled_ns ? share(event->running_ns, event->enabled_ns) : 100);
+	json_flag(json, "precise", event->flags & DB_EVENT_EXACT);
 	json_close(json, '}');
 }
 

@@ -3,14 +3,15 @@ libpp_a_SOURCES += \
 	pp/annotate/assembly_view.c pp/annotate/call_sites.c pp/annotate/call_sites.h \
 	pp/annotate/json_view.c pp/annotate/labels.c pp/annotate/listing.c pp/annotate/listing.h \
 	pp/annotate/source_view.c pp/annotate/sources.c pp/annotate/sources.h pp/annotate/tree.c \
-	pp/annotate/views.h pp/format/json.c pp/format/json.h pp/format/style.c \
-	pp/format/style.h pp/format/table.c pp/format/table.h pp/header.c pp/header.h \
-	pp/history.c pp/history.h pp/query/binary.c pp/query/binary.h pp/query/content.c \
+	pp/annotate/views.h pp/format/json.c pp/format/json.h pp/format/spread.c \
+	pp/format/spread.h pp/format/style.c pp/format/style.h pp/format/table.c \
+	pp/format/table.h pp/header.c pp/header.h pp/history.c pp/history.h pp/query/abreast.c \
+	pp/query/abreast.h pp/query/binary.c pp/query/binary.h pp/query/content.c \
 	pp/query/content.h pp/query/group.c pp/query/group.h pp/query/inlining.c \
 	pp/query/inlining.h pp/query/kcore.c pp/query/kcore.h pp/query/kernel_files.c \
 	pp/query/kernel_files.h pp/query/keys.c pp/query/keys.h pp/query/names.c \
-	pp/query/names.h pp/query/profile.c pp/query/profile.h pp/query/remote.c \
-	pp/query/remote.h pp/query/scan.c pp/query/scan.h pp/query/selection.c \
+	pp/query/names.h pp/query/profile.c pp/query/profile.h pp/query/ratio.c pp/query/ratio.h \
+	pp/query/remote.c pp/query/remote.h pp/query/scan.c pp/query/scan.h pp/query/selection.c \
 	pp/query/selection.h pp/query/spelling.c pp/query/spelling.h pp/query/supplements.c \
 	pp/query/supplements.h pp/query/timeline.c pp/query/timeline.h pp/query/used.c \
 	pp/query/used.h pp/query/when.c pp/query/when.h pp/query/when_parse.c \

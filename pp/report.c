@@ -30,7 +30,7 @@ static int compare_rows(const struct report *report, const struct group *a, cons
 {
 	const struct key_list *keys = &report->settings->keys;
 
-	for (size_t i = 0; i < keys->len; i++) {
+	for (size_t i = report->is_folded; i < keys->len; i++) {
 		if (a->values[i] != b->values[i] && !key_only_informs(keys->at[i]))
 			return COMPARE(a->values[i], b->values[i]);
 	}
@@ -82,8 +82,12 @@ static struct error *find_rows(struct report *report, struct stacks *stacks)
 		return NULL;
 	}
 	groups_build(report->profile, &settings->keys, &report->rows);
-	report->hidden_rows = report->rows.len;
+	if (report->abreast)
+		abreast_build(report->profile, &report->rows, report->abreast);
+	report->hidden_rows = report->is_folded ? report->abreast->spreads.len : report->rows.len;
 	groups_trim(&report->rows, settings->threshold, settings->limit);
+	if (report->is_folded)
+		abreast_fold(report->abreast, &report->rows);
 	report->hidden_rows -= report->rows.len;
 	return NULL;
 }
@@ -96,10 +100,21 @@ struct error *report_write(struct profile *profile, const struct report_settings
 				 .detail_keys = detail_keys(settings) };
 	scoped(stacks_release) struct stacks stacks = { 0 };
 	int time = settings->view == VIEW_FLAT ? keys_find(&settings->keys, "time") : -1;
+	scoped(abreast_release) struct abreast rows_abreast = { 0 };
+	scoped(abreast_release) struct abreast details_abreast = { 0 };
 
+	if (profile_is_abreast(profile) && !report_has_stacks(settings)) {
+		report.abreast = &rows_abreast;
+		report.details_abreast = &details_abreast;
+		report.is_folded = settings->format == FORMAT_TEXT && !settings->lists_events;
+	}
 	TRY(find_rows(&report, &stacks));
 	if (settings->details && report.rows.len) {
 		groups_build(profile, &report.detail_keys, &report.details);
+		if (report.abreast)
+			abreast_build(profile, &report.details, &details_abreast);
+		if (report.is_folded)
+			abreast_fold(&details_abreast, &report.details);
 		qsort_r(report.details.at, report.details.len, sizeof(struct group),
 			by_row_then_address, &report);
 	}

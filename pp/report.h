@@ -3,13 +3,7 @@
 
 #include "pp/calls/tree.h"
 #include "pp/format/style.h"
-#include "pp/query/group.h"
-
-enum format {
-	FORMAT_TEXT,
-	FORMAT_CSV,
-	FORMAT_JSON
-};
+#include "pp/query/abreast.h"
 
 struct report_settings {
 	struct key_list keys; /* with their remarks */
@@ -19,6 +13,7 @@ struct report_settings {
 	bool details; /* under each row, its addresses with their lines */
 	bool inlines; /* samples count for the innermost inlined function */
 	bool full_paths;
+	bool lists_events; /* one below the other, not side by side */
 	enum call_view view;
 	struct stack_choice stacks;
 	uint64_t depth;
@@ -39,6 +34,9 @@ struct report {
 	size_t hidden_rows;
 	struct key_list detail_keys; /* those of the rows, then address, file and line */
 	struct groups details;	     /* by row, then by address */
+	/* With several events, unless the rows are made from stacks. */
+	struct abreast *abreast, *details_abreast;
+	bool is_folded; /* each row stands for all events */
 };
 
 /* The details of a row are neighbours. Gives the first, and their number. */

@@ -28,10 +28,12 @@ static size_t measure_count(const struct report *report)
 	return report_has_stacks(report->settings) ? ARRAY_LEN(measures) : OWN_MEASURES;
 }
 
-/* The event, then the measures, then the other keys. */
+/* The event, the measures and the other keys; then with several events, these. */
+static const char *const ratio_fields[] = { "ratio", "ratio_to" };
+
 static size_t field_count(const struct report *report, const struct key_list *keys)
 {
-	return keys->len + measure_count(report);
+	return keys->len + measure_count(report) + (report->abreast ? ARRAY_LEN(ratio_fields) : 0);
 }
 
 static bool is_measure(const struct report *report, size_t field)
@@ -47,6 +49,8 @@ static size_t key_of(const struct report *report, size_t field)
 static const char *field_name(const struct report *report, const struct key_list *keys,
 			      size_t field)
 {
+	if (!is_measure(report, field) && key_of(report, field) >= keys->len)
+		return ratio_fields[key_of(report, field) - keys->len];
 	return is_measure(report, field) ? measures[field - 1]
 					 : keys->at[key_of(report, field)]->name;
 }
@@ -76,12 +80,37 @@ static enum field_type spell_measure(struct group row, size_t measure, struct bu
 	return FIELD_NUMBER;
 }
 
+static enum field_type spell_ratio(const struct report *report, const struct key_list *keys,
+				   const struct group *row, bool is_name, struct buf *out)
+{
+	const struct profile *profile = report->profile;
+	size_t event = (size_t)(row->event - profile->events.at);
+	struct abreast *abreast = keys == &report->detail_keys && report->details.len
+					  ? report->details_abreast
+					  : report->abreast;
+	struct ratio ratio;
+
+	if (!profile_ratio(profile, event, &ratio))
+		return FIELD_NULL;
+	if (is_name) {
+		buf_puts(out, profile_text(profile, profile->events.at[ratio.base].name));
+		return FIELD_TEXT;
+	}
+	double value = spread_ratio(abreast_of(abreast, row), event, &ratio);
+
+	if (value >= 0)
+		put_real(out, value);
+	return value >= 0 ? FIELD_NUMBER : FIELD_NULL;
+}
+
 static enum field_type spell(const struct report *report, const struct key_list *keys,
 			     const struct group *row, size_t field, struct buf *out)
 {
 	out->len = 0;
 	if (is_measure(report, field))
 		return spell_measure(*row, field - 1, out);
+	if (key_of(report, field) >= keys->len)
+		return spell_ratio(report, keys, row, key_of(report, field) > keys->len, out);
 	uint64_t value = row->values[key_of(report, field)];
 	enum key_type type = keys->at[key_of(report, field)]->type;
 

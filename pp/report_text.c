@@ -1,6 +1,6 @@
 /* Reports for people. */
 #include "libbase/text.h"
-#include "pp/format/table.h"
+#include "pp/format/spread.h"
 #include "pp/header.h"
 #include "pp/query/when.h"
 #include "pp/remarks.h"
@@ -9,7 +9,7 @@
 struct layout {
 	const struct report *report;
 	const struct key_list *keys;
-	bool shows_event;
+	bool shows_event, shows_cores;
 	struct strpool bases; /* the base names of the paths that appear */
 	VEC(uint32_t) owners; /* for each, the one path that has it, or AMBIGUOUS */
 	struct table table;
@@ -136,10 +136,22 @@ static void put_sites(struct layout *layout, uint32_t list)
 	buf_puts(&layout->cell, sites.len ? ")" : "");
 }
 
-static void add_columns(struct layout *layout)
+static bool all_measure_time(const struct profile *profile)
 {
-	bool has_line = keys_find(layout->keys, "line") >= 0;
+	vec_each(event, &profile->events) {
+		if (!event_is_time(profile, event) && !(event->flags & DB_EVENT_CYCLES) &&
+		    !event->cpu_ns)
+			return false;
+	}
+	return true;
+}
 
+static void add_measure_columns(struct layout *layout)
+{
+	if (layout->report->is_folded) {
+		spread_columns(&layout->table, layout->report->profile, "", true);
+		return;
+	}
 	if (layout->report->settings->view != VIEW_FLAT) {
 		table_column(&layout->table, "total", ALIGN_RIGHT);
 		table_column(&layout->table, "%", ALIGN_RIGHT);
@@ -147,7 +159,14 @@ static void add_columns(struct layout *layout)
 	table_column(&layout->table,
 		     layout->report->settings->view != VIEW_FLAT ? "self" : "samples", ALIGN_RIGHT);
 	table_column(&layout->table, "%", ALIGN_RIGHT);
-	table_column(&layout->table, "cores", ALIGN_RIGHT);
+	table_column(&layout->table, layout->shows_cores ? "cores" : "weight", ALIGN_RIGHT);
+}
+
+static void add_columns(struct layout *layout)
+{
+	bool has_line = keys_find(layout->keys, "line") >= 0;
+
+	add_measure_columns(layout);
 	for (size_t i = 0; i < layout->keys->len; i++) {
 		const struct key *key = layout->keys->at[i];
 
@@ -163,22 +182,24 @@ static void add_columns(struct layout *layout)
 static void add_count(struct layout *layout, const struct group *row, struct count count,
 		      enum style style)
 {
-	double percent = count_percent(count, row->event->selected);
-
-	table_cell(&layout->table, style, count.samples ? show_count(count.samples).text : "");
-	table_cell(&layout->table, style_of_share(percent),
-		   count.samples ? show_percent(percent).text : "");
+	count_cells(&layout->table, count, count_percent(count, row->event->selected), style);
 }
 
 static void add_measures(struct layout *layout, const struct group *row, enum style style)
 {
 	struct group whole = *row;
 
+	if (row->spread) {
+		spread_cells(&layout->table, layout->report->profile, row->spread, row, style);
+		return;
+	}
 	if (layout->report->settings->view != VIEW_FLAT)
 		add_count(layout, row, whole.count = row->total, style);
 	add_count(layout, row, row->count, style);
 	table_cell(&layout->table, style,
-		   group_cores(&whole) < 0 ? "-" : show_percent(group_cores(&whole)).text);
+		   !layout->shows_cores	     ? show_count(whole.count.weight).text
+		   : group_cores(&whole) < 0 ? "-"
+					     : show_percent(group_cores(&whole)).text);
 }
 
 /* A row without siblings stands right under the one before, so that deep trees stay narrow. */
@@ -251,7 +272,9 @@ void report_text(const struct report *report, struct page *page)
 	scoped(layout_release) struct layout layout = {
 		.report = report,
 		.keys = &report->detail_keys,
-		.shows_event = report->profile->events.len > 1 || row_keys == 1,
+		.shows_event =
+			!report->is_folded && (report->profile->events.len > 1 || row_keys == 1),
+		.shows_cores = all_measure_time(report->profile),
 	};
 
 	header_text(report->profile, page);

@@ -1,6 +1,4 @@
 AM_CPPFLAGS += -DSYSCONFDIR='"$(sysconfdir)"'
-libevents_a_SOURCES += events/hotplug.c events/hotplug.h
-everprof_SOURCES += utils/prometheus.c utils/prometheus.h
 unit_tests_SOURCES += tests/unit/outlook_test.c
 dist_doc_DATA += doc/service.md
 dist_man_MANS += doc/man/everprof.conf.5

@@ -1,5 +1,5 @@
-/* The command that `everprof record` runs. It is forked first and held, so that sampling can be set
- * up before its first instruction. */
+/* The command that `everprof record` or `stat` runs. It is forked first and held, so that sampling
+ * can be set up before its first instruction. */
 #pragma once
 
 #include <signal.h>
@@ -10,12 +10,16 @@ struct child {
 	int pid;   /* 0 if there is none */
 	int ended; /* its pid from then on */
 	int gate;
+	bool is_traced;
 };
 
 /* Finds the program on PATH and forks. On an error, `code` is the shell's for it: 126 or 127.
  * `mask` is the signal mask that the command should have. */
 MUST_USE struct error *child_prepare(char **argv, const sigset_t *mask, struct child *out,
 				     int *code);
+/* Instead of holding it before exec, holds it once its program is loaded; and when called again,
+ * once its libraries are. */
+MUST_USE struct error *child_advance(struct child *child, int *code);
 void child_start(struct child *child);
 /* Gives true, and the exit code as a shell would, once it has ended. */
 bool child_has_ended(struct child *child, int *code);

@@ -19,6 +19,8 @@ static const struct {
 	{ "mark", cmd_mark, "name this moment, for --since and --until" },
 	{ "reset", cmd_reset, "delete every sample in a database" },
 	{ "record", cmd_record, "profile one command or process, without a daemon or root" },
+	{ "stat", cmd_stat, "count events for a command, a process, CPUs or a cgroup" },
+	{ "events", cmd_events, "list what can be sampled here" },
 	{ "report", cmd_report, "show what used the CPU, by image, symbol, line and more" },
 	{ "annotate", cmd_annotate, "show source or instructions with counts in the margin" },
 	{ "history", cmd_history, "list what a database covers, with gaps, reboots and marks" },

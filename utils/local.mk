@@ -1,6 +1,7 @@
 everprof_SOURCES += \
 	utils/annotate.c utils/archive.c utils/check.c utils/child.c utils/child.h \
-	utils/commands.h utils/control.c utils/destination.c utils/destination.h \
-	utils/everprof.c utils/export.c utils/history.c utils/link.c utils/link.h \
-	utils/reading.c utils/reading.h utils/record.c utils/report.c utils/start.c \
-	utils/status.c
+	utils/commands.h utils/control.c utils/counting.c utils/counting.h utils/destination.c \
+	utils/destination.h utils/events.c utils/everprof.c utils/export.c utils/history.c \
+	utils/link.c utils/link.h utils/prometheus.c utils/prometheus.h utils/reading.c \
+	utils/reading.h utils/record.c utils/report.c utils/start.c utils/stat.c utils/status.c \
+	utils/subject.c utils/subject.h

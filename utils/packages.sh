@@ -2,7 +2,8 @@
 # Installing Debian packages and building, for utils/quickstart, tests/run and .ci/run.
 
 build_packages="autoconf automake make gcc libc6-dev libpopt-dev zlib1g-dev nettle-dev libelf-dev
-	libdw-dev binutils-dev libiberty-dev libseccomp-dev liblzma-dev libzstd-dev libdebuginfod-dev"
+	libdw-dev binutils-dev libiberty-dev libseccomp-dev liblzma-dev libzstd-dev libdebuginfod-dev
+	libpfm4-dev"
 
 # Runs a command as root. Fails, having run nothing, where that is not possible.
 as_root() {

@@ -1,6 +1,7 @@
 #include "utils/reading.h"
 
 #include "daemon/settings.h"
+#include "events/spec/parse.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
@@ -23,7 +24,7 @@ static struct error *append_numbers(void *field, const char *value)
 	return NULL;
 }
 
-static struct error *append_cpus(void *field, const char *value)
+struct error *append_cpus(void *field, const char *value)
 {
 	return cpus_parse(value, field);
 }
@@ -38,12 +39,14 @@ static struct error *append_build_id(void *field, const char *value)
 
 static struct error *append_event(void *field, const char *value)
 {
-	const struct event *event;
+	scoped(texts_release) struct texts items = { 0 };
 
-	if (strpbrk(value, "*?["))
-		return cli_append(field, value);
-	TRY(event_parse(value, &event));
-	return cli_append(field, event->name);
+	events_split(value, &items);
+	if (!items.len)
+		return error_usage("no event is named");
+	vec_each(item, &items)
+		vec_add((struct texts *)field, event_stored_name(*item));
+	return NULL;
 }
 
 /* Images are stored under their full paths. */
@@ -93,6 +96,18 @@ static struct error *set_run(void *field, const char *value)
 	return NULL;
 }
 
+struct error *set_table_format(void *field, const char *value)
+{
+	static const char *const names[] = {
+		[FORMAT_TEXT] = "text", [FORMAT_CSV] = "csv", [FORMAT_JSON] = "json"
+	};
+	size_t found;
+
+	TRY(text_choose("format", value, names, ARRAY_LEN(names), &found));
+	*(enum format *)field = (enum format)found;
+	return NULL;
+}
+
 struct error *set_json_or_text(void *field, const char *value)
 {
 	static const char *const names[] = { "text", "json" };
@@ -116,7 +131,8 @@ const struct cli_option range_options[] = {
 };
 
 static const struct cli_option selection_options[] = {
-	{ "event", 'e', "EVENT", append_event, FIELD(events), "only this event" },
+	{ "event", 'e', "EVENT", append_event, FIELD(events),
+	  "only these events; a glob matches too" },
 	{ "image", 0, "GLOB", append_path, FIELD(images),
 	  "only code in these executables or libraries, or [kernel]; a glob without / matches the base name" },
 	{ "app", 0, "GLOB", append_path, FIELD(apps), "only processes that run these executables" },
@@ -208,10 +224,27 @@ struct error *reading_settle(struct reading *reading)
 			     &selection->range);
 }
 
+/* A database may hold events of any name, so only one that it lacks can be a misspelling. */
+static struct error *check_events(const struct reading *reading)
+{
+	const struct texts *wanted = &reading->query.selection.events;
+
+	if (reading->profile.events.len || !wanted->len || strpbrk(*wanted->at, "*?[:/_"))
+		return NULL;
+	scoped(free_pointer) char *meant = event_meant(*wanted->at);
+
+	return meant ? error_remedy(
+			       error_usage("unknown event '%s'", *wanted->at),
+			       "did you mean '%s'? 'everprof report --by event' lists those that were recorded",
+			       meant)
+		     : NULL;
+}
+
 struct error *reading_load(struct reading *reading, unsigned needs)
 {
 	reading->query.needs = needs;
-	return profile_load(&reading->query, &reading->profile);
+	TRY(profile_load(&reading->query, &reading->profile));
+	return check_events(reading);
 }
 
 int reading_finish(struct reading *reading, struct error *err)

@@ -35,6 +35,10 @@ const char *reading_database(const char *option);
 cli_setter append_directory;
 /* Appends OLD=NEW to a struct texts. */
 cli_setter append_source_map;
+/* Appends to a struct cpu_list. */
+cli_setter append_cpus;
+/* An enum format. */
+cli_setter set_table_format;
 /* A --format of text or json, into a bool. */
 cli_setter set_json_or_text;
 /* --since, --until and --run, whose target is a struct reading. */

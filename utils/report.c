@@ -28,19 +28,10 @@ static const struct cli_command command = {
 
 static struct error *add_keys(void *field, const char *value)
 {
-	return keys_parse(value, field);
-}
+	struct report_settings *settings = field;
 
-static struct error *set_format(void *field, const char *value)
-{
-	static const char *const names[] = {
-		[FORMAT_TEXT] = "text", [FORMAT_CSV] = "csv", [FORMAT_JSON] = "json"
-	};
-	size_t found;
-
-	TRY(text_choose("format", value, names, ARRAY_LEN(names), &found));
-	*(enum format *)field = (enum format)found;
-	return NULL;
+	settings->lists_events |= strcasestr(value, "event") != NULL;
+	return keys_parse(value, &settings->keys);
 }
 
 static struct error *set_step(void *field, const char *value)
@@ -52,7 +43,7 @@ static struct error *set_step(void *field, const char *value)
 #define FIELD(name) offsetof(struct arguments, settings.name)
 
 static const struct cli_option options[] = {
-	{ "by", 0, "KEY,...", add_keys, FIELD(keys),
+	{ "by", 0, "KEY,...", add_keys, offsetof(struct arguments, settings),
 	  "group by these, of " KEY_NAMES " (default image)" },
 	{ "details", 0, NULL, cli_flag, FIELD(details),
 	  "list each row's addresses with their file and line" },
@@ -74,7 +65,8 @@ static const struct cli_option options[] = {
 	{ "threshold", 't', "PERCENT", cli_percent, FIELD(threshold),
 	  "leave out rows below this share (default 0, and 0.5 in a tree)" },
 	{ "limit", 'n', "N", cli_count, FIELD(limit), "show only the N hottest rows" },
-	{ "format", 0, "FORMAT", set_format, FIELD(format), "text (the default), csv or json" },
+	{ "format", 0, "FORMAT", set_table_format, FIELD(format),
+	  "text (the default), csv or json" },
 	{ "full-paths", 0, NULL, cli_flag, FIELD(full_paths),
 	  "never shorten paths, cgroups, long C++ names or lists of aliases" },
 	{ 0 },

@@ -1,5 +1,6 @@
 /* everprof status */
 #include "daemon/settings.h"
+#include "events/spec/parse.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
@@ -138,7 +139,7 @@ static void put_value(struct json *json, const char *name, const char *value)
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
 		is_count = is_count && !streq(name, texts[i]);
 	if (streq(name, "events")) {
-		text_split(value, &items);
+		events_split(value, &items);
 		json_open(json, name, '[');
 		vec_each(item, &items)
 			json_text(json, NULL, *item);

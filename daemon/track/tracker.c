@@ -179,7 +179,9 @@ static void release_held(struct tracker *tracker, uint32_t pid)
 
 static void on_sample(struct tracker *tracker, const struct record *record)
 {
-	if (!record->pid && !tracker->config.pid_0_is_foreign)
+	bool is_idle = !record->pid && !tracker->config.pid_0_is_foreign;
+
+	if (is_idle && !(tracker->config.counts_idle >> record->sample.event & 1))
 		return;
 	struct thread *thread = tracker->config.family_only
 					? processes_find_thread(&tracker->all, record->pid,
@@ -189,6 +191,10 @@ static void on_sample(struct tracker *tracker, const struct record *record)
 
 	if (!thread)
 		return;
+	if (is_idle && !thread->process->app) {
+		thread->process->app = estrdup(KERNEL_PATH);
+		thread_rename(thread, "swapper");
+	}
 	if (record->sample.factor) {
 		on_switch(tracker, thread, record);
 		return;

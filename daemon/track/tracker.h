@@ -12,6 +12,7 @@ struct tracker_config {
 	bool family_only;
 	/* In a pid namespace, pid 0 is any process outside it, not the idle task. */
 	bool pid_0_is_foreign;
+	unsigned counts_idle;	   /* a bit for each event that the idle task has too */
 	struct kernel_map *kernel; /* borrowed; without one, all kernel code is the kernel's own */
 
 	size_t waiting_memory;	 /* for stacks whose unwind tables are not ready */

@@ -5,11 +5,13 @@
 #include <sys/utsname.h>
 
 #include "libbase/file.h"
+#include "libbase/sort.h"
 #include "libbase/text.h"
 #include "libimage/naming.h"
 
 /* Only per-CPU variables come before the text. */
 #define LINES_BEFORE_TEXT 20000
+#define LARGEST_FUNCTION 65536
 
 static void find_build_id(struct cursor notes, struct image_facts *facts)
 {
@@ -55,6 +57,7 @@ struct kallsyms {
 	char type;
 	const char *name;
 	const char *module; /* in brackets; NULL for the lines of the kernel itself */
+	bool wants_all;
 };
 
 static void kallsyms_close(struct kallsyms *in)
@@ -77,7 +80,8 @@ static bool next_line(struct kallsyms *in)
 		in->type = at[1];
 		in->name = at + 3;
 		at += 3 + strcspn(at + 3, "\t\n");
-		if (in->module ? *at == '\t' && text_after(at + 1, in->module) : *at != '\t') {
+		if (in->wants_all ||
+		    (in->module ? *at == '\t' && text_after(at + 1, in->module) : *at != '\t')) {
 			*at = 0;
 			return true;
 		}
@@ -188,4 +192,44 @@ void kernel_read_module_symbols(const char *kallsyms, const char *module, uint64
 	vec_each(candidate, &candidates)
 		candidate->limit = limit - start + offset;
 	candidates_settle(&candidates, out);
+}
+
+void kernel_read_functions(const char *kallsyms, bool (*is_wanted)(const char *name),
+			   struct symtab *out)
+{
+	scoped(kallsyms_close) struct kallsyms in = { .file = fopen(kallsyms, "re"),
+						      .wants_all = true };
+	scoped(texts_release) struct texts names = { 0 };
+	VEC(struct {
+		uint64_t address;
+		const char *name;
+	}) all = { 0 };
+
+	while (next_line(&in)) {
+		const char *name = is_wanted(in.name) ? *vec_add(&names, estrdup(in.name)) : NULL;
+
+		vec_add(&all, { in.address, name });
+	}
+	sort_by_key(all.at, all.len, sizeof(*all.at));
+	for (size_t i = 0, next = 0; i < all.len; i++) {
+		while (next < all.len && all.at[next].address <= all.at[i].address)
+			next++;
+		if (all.at[i].name && next < all.len)
+			symtab_add(out, all.at[i].address,
+				   MIN(all.at[next].address - all.at[i].address, LARGEST_FUNCTION),
+				   all.at[i].name);
+	}
+	vec_release(&all);
+}
+
+uint64_t kernel_find_symbol(const char *kallsyms, const char *name)
+{
+	scoped(kallsyms_close) struct kallsyms in = { .file = fopen(kallsyms, "re"),
+						      .wants_all = true };
+
+	while (next_line(&in)) {
+		if (streq(in.name, name))
+			return in.address;
+	}
+	return 0;
 }

@@ -20,3 +20,8 @@ MUST_USE struct error *kernel_read_symbols(const char *kallsyms, struct image_fa
 /* Reads the names of a module's code from `start` to `end`, where `start` becomes `offset`. */
 void kernel_read_module_symbols(const char *kallsyms, const char *module, uint64_t start,
 				uint64_t end, uint64_t offset, struct symtab *out);
+/* Reads some of the names, those of modules too, at the addresses that they have now. */
+void kernel_read_functions(const char *kallsyms, bool (*is_wanted)(const char *name),
+			   struct symtab *out);
+/* Where a function or variable is now; 0 if this process cannot know. */
+uint64_t kernel_find_symbol(const char *kallsyms, const char *name);

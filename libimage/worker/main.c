@@ -11,6 +11,7 @@
 #include "libimage/worker/disassemble.h"
 #include "libimage/worker/dwarf/files.h"
 #include "libimage/worker/dwarf/lines.h"
+#include "libimage/worker/lookup.h"
 #include "libimage/worker/placement.h"
 #include "libimage/worker/sandbox.h"
 #include "libimage/worker/symbols.h"
@@ -165,6 +166,12 @@ static struct error *on_unwind(struct call *call)
 	return NULL;
 }
 
+static struct error *on_look_up(struct call *call)
+{
+	lookup_symbol(call->image, cursor_string(&call->body), &call->reply);
+	return NULL;
+}
+
 static struct error *(*const handlers[REQUEST_COUNT])(struct call *call) = {
 	[REQUEST_OPEN] = on_open,	  [REQUEST_ATTACH] = on_attach,
 	[REQUEST_PING] = on_ping,	  [REQUEST_BOUNDS] = on_bounds,
@@ -172,7 +179,7 @@ static struct error *(*const handlers[REQUEST_COUNT])(struct call *call) = {
 	[REQUEST_SUPPLY] = on_supply,	  [REQUEST_SYMBOLS] = on_symbols,
 	[REQUEST_LINES] = on_lines,	  [REQUEST_DISASSEMBLE] = on_disassemble,
 	[REQUEST_DEMANGLE] = on_demangle, [REQUEST_JIT] = on_jit,
-	[REQUEST_UNWIND] = on_unwind,
+	[REQUEST_UNWIND] = on_unwind,	  [REQUEST_LOOK_UP] = on_look_up,
 };
 
 static bool serve_one(struct image *image)

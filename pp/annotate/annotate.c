@@ -30,7 +30,7 @@ static void put_function(struct sources *sources, const struct function *functio
 	buf_puts(&heading, " in ");
 	put_image(&heading, listing, function->image);
 	buf_puts(&heading, ": ");
-	put_total(&heading, listing, function->event, function->count);
+	put_total(&heading, listing, function->event, &function->count);
 	buf_byte(&page->text, '\n');
 	page_line(page, STYLE_HEADING, "%s", buf_text(&heading));
 	if (settings->assembly && function->no_code)
@@ -50,7 +50,8 @@ static void put_text(struct sources *sources, struct page *page)
 	scoped(annotated_files_release) struct annotated_files files = { 0 };
 
 	header_text(listing->profile, page);
-	if (settings->assembly && listing->functions.len)
+	if (settings->assembly && listing->functions.len &&
+	    !profile_events_are(listing->profile, DB_EVENT_EXACT))
 		page_line(
 			page, STYLE_PLAIN,
 			"Samples are imprecise (skid): the cost shown on an instruction may belong to the instruction before it.");

@@ -2,10 +2,9 @@
 #include "libbase/text.h"
 #include "pp/annotate/views.h"
 
-static void add_aside(struct table *table, const struct function *function, const char *address,
-		      const char *text)
+static void add_aside(struct table *table, const char *address, const char *text)
 {
-	for (int margin = function->calls.len ? 4 : 2; margin; margin--)
+	for (size_t margin = table->columns.len - 2; margin; margin--)
 		table_cell(table, STYLE_PLAIN, "");
 	table_cell(table, STYLE_ASIDE, address);
 	table_cell(table, STYLE_ASIDE, text);
@@ -28,7 +27,7 @@ static void add_source_line(struct sources *sources, const struct function *func
 		buf_printf(&text, "  (inlined at %s:%u)",
 			   path_base(profile_text(profile, site->file)), site->number);
 	}
-	add_aside(table, function, "", buf_text(&text));
+	add_aside(table, "", buf_text(&text));
 }
 
 /* Marks the instructions that are near a sampled one. */
@@ -42,7 +41,8 @@ static bool *choose_shown(const struct function *function, const struct annotate
 	for (size_t i = 0; i < count; i++) {
 		size_t from = i - MIN(i, context);
 
-		if (!function->spots.at[i].count.samples && !function->spots.at[i].calls.samples)
+		if (!spread_samples(&function->spots.at[i].count) &&
+		    !function->spots.at[i].calls.samples)
 			continue;
 		/* One instruction takes no more room than a mark for it. */
 		for (end = from <= end + 1 ? end : from; end < MIN(count, i + context + 1); end++)
@@ -59,8 +59,7 @@ void view_function_assembly(struct sources *sources, const struct function *func
 	scoped(table_release) struct table table = { 0 };
 	uint32_t line = 0;
 
-	table_column(&table, "samples", ALIGN_RIGHT);
-	table_column(&table, "%", ALIGN_RIGHT);
+	add_margin_columns(&table, listing, false);
 	if (function->calls.len)
 		add_calls_columns(&table);
 	table_column(&table, "address", ALIGN_RIGHT);
@@ -69,7 +68,7 @@ void view_function_assembly(struct sources *sources, const struct function *func
 		const struct spot *spot = &function->spots.at[i];
 
 		if (shown[i] ? spot->after_gap && shown[i - 1] : !i || shown[i - 1]) {
-			add_aside(&table, function, "...", "");
+			add_aside(&table, "...", "");
 			line = 0;
 		}
 		if (!shown[i])
@@ -78,11 +77,11 @@ void view_function_assembly(struct sources *sources, const struct function *func
 			add_source_line(sources, function,
 					&listing->profile->lines.at[spot->line - 1], &table);
 		else if (!spot->line && line)
-			add_aside(&table, function, "", "(no line information)");
+			add_aside(&table, "", "(no line information)");
 		line = spot->line;
 		scoped(free_pointer) char *address = eformat("0x%" PRIx64, spot->address);
 
-		put_margin(&table, listing, function->event, spot->count);
+		put_margin(&table, listing, function->event, &spot->count);
 		if (function->calls.len)
 			put_calls(&table, listing, function->event, spot->calls);
 		table_cell(&table, STYLE_PLAIN, spot->address == DB_NO_ADDRESS ? "-" : address);

@@ -60,10 +60,10 @@ static void put_lines(struct json *json, struct sources *sources, const struct f
 				cost->number, &text);
 		json_open(json, NULL, '{');
 		put_position(json, profile, cost->file, cost->number);
-		put_count(json, sources->listing, function->event, cost->own);
-		json_count(json, "inlined_samples", cost->inlined.samples);
+		put_count(json, sources->listing, function->event, *cost->own.of);
+		json_count(json, "inlined_samples", cost->inlined.of->samples);
 		json_real(json, "inlined_percent",
-			  listing_percent(sources->listing, function->event, cost->inlined));
+			  listing_percent(sources->listing, function->event, *cost->inlined.of));
 		put_callees(json, sources->listing, function->event, cost->calls);
 		json_text(json, "text", text.len ? buf_text(&text) : NULL);
 		json_close(json, '}');
@@ -81,7 +81,7 @@ static void put_instructions(struct json *json, const struct listing *listing,
 
 		json_open(json, NULL, '{');
 		put_address(json, spot->address != DB_NO_ADDRESS, spot->address);
-		put_count(json, listing, function->event, spot->count);
+		put_count(json, listing, function->event, *spot->count.of);
 		put_callees(json, listing, function->event, spot->calls);
 		json_text(json, "text", spot->text);
 		if (listing->settings->source)
@@ -100,7 +100,7 @@ void view_json(struct sources *sources, struct buf *out)
 
 	json_open(&json, NULL, '{');
 	header_json(profile, &json);
-	json_flag(&json, "precise", false);
+	json_flag(&json, "precise", profile_events_are(profile, DB_EVENT_EXACT));
 	json_open(&json, "functions", '[');
 	vec_each(function, &listing->functions) {
 		const struct db_image *image = &profile->tables.images.at[function->image];
@@ -113,7 +113,7 @@ void view_json(struct sources *sources, struct buf *out)
 		put_name(&json, "defined_in", profile, function->defined_in);
 		json_list(&json, "aliases", profile_text(profile, function->aliases));
 		put_address(&json, function->name, function->start);
-		put_count(&json, listing, function->event, function->count);
+		put_count(&json, listing, function->event, *function->count.of);
 		if (listing->settings->source)
 			put_lines(&json, sources, function);
 		if (listing->settings->assembly)

@@ -2,17 +2,28 @@
 #include "libbase/text.h"
 #include "pp/annotate/views.h"
 
+void add_margin_columns(struct table *table, const struct listing *listing, bool is_inlined)
+{
+	if (listing->is_abreast) {
+		spread_columns(table, listing->profile, is_inlined ? "inlined " : "", false);
+		return;
+	}
+	table_column(table, is_inlined ? "inlined" : "samples", ALIGN_RIGHT);
+	table_column(table, "%", ALIGN_RIGHT);
+}
+
 static void put_cells(struct table *table, struct count count, double percent)
 {
-	table_cell(table, style_of_share(percent),
-		   count.samples ? show_count(count.samples).text : "");
-	table_cell(table, style_of_share(percent), count.samples ? show_percent(percent).text : "");
+	count_cells(table, count, percent, style_of_share(percent));
 }
 
 void put_margin(struct table *table, const struct listing *listing, uint32_t event,
-		struct count count)
+		const struct spread *count)
 {
-	put_cells(table, count, listing_percent(listing, event, count));
+	if (listing->is_abreast)
+		spread_cells(table, listing->profile, count, NULL, STYLE_PLAIN);
+	else
+		put_cells(table, *count->of, listing_percent(listing, event, *count->of));
 }
 
 double calls_percent(const struct listing *listing, uint32_t event, struct count count)
@@ -32,12 +43,21 @@ void add_calls_columns(struct table *table)
 	table_column(table, "% all", ALIGN_RIGHT);
 }
 
-void put_total(struct buf *out, const struct listing *listing, uint32_t event, struct count count)
+void put_total(struct buf *out, const struct listing *listing, uint32_t event,
+	       const struct spread *count)
 {
-	buf_printf(out, "%s sample%s, %s%%", show_count(count.samples).text, plural(count.samples),
-		   show_percent(listing_percent(listing, event, count)).text);
-	if (listing->profile->events.len > 1)
-		buf_printf(out, " of %s", profile_text(listing->profile, event));
+	const struct profile *profile = listing->profile;
+
+	for (size_t i = 0; i < (listing->is_abreast ? profile->events.len : 1); i++) {
+		uint64_t samples = count->of[i].samples;
+
+		event = listing->is_abreast ? profile->events.at[i].name : event;
+		buf_printf(out, "%s%s sample%s, %s%%", i ? "; " : "", show_count(samples).text,
+			   plural(samples),
+			   show_percent(listing_percent(listing, event, count->of[i])).text);
+		if (profile->events.len > 1)
+			buf_printf(out, " of %s", profile_text(profile, event));
+	}
 }
 
 void put_image(struct buf *out, const struct listing *listing, uint32_t number)

@@ -25,7 +25,7 @@ static int by_heat(const void *left, const void *right)
 	const struct function *b = right;
 	int order = COMPARE(a->event, b->event);
 
-	order = order ? order : count_compare(a->count, b->count);
+	order = order ? order : spread_compare(&a->count, &b->count);
 	return order		      ? order
 	       : a->image != b->image ? COMPARE(a->image, b->image)
 				      : COMPARE(a->start, b->start);
@@ -45,7 +45,7 @@ struct functions {
 };
 
 static struct function *add_spot(struct functions *found, uint32_t event, const struct place *place,
-				 struct count count)
+				 struct spread count)
 {
 	struct function key = { .event = event,
 				.image = place->image,
@@ -56,7 +56,7 @@ static struct function *add_spot(struct functions *found, uint32_t event, const 
 				.defined_in = place->defined_in };
 	uint32_t at = set_place(found, &key, offsetof(struct function, count));
 
-	count_add(&found->at[at].count, count);
+	spread_add(&found->at[at].count, &count);
 	vec_add(&found->at[at].spots, { .address = place->address, .count = count });
 	return &found->at[at];
 }
@@ -71,10 +71,35 @@ static void add_calls(const struct profile *profile, uint32_t event, struct func
 		/* Without a symbol, it is not known where the call's instruction starts. */
 		if (!is_call[i] || !place->selected || !place->name)
 			continue;
-		struct function *function = add_spot(found, event, place, (struct count){ 0 });
+		struct function *function = add_spot(found, event, place, (struct spread){ 0 });
 
 		vec_add(&function->calls, i);
 	}
+}
+
+static double highest_percent(const struct listing *listing, const struct function *function)
+{
+	double highest = listing_percent(listing, function->event, *function->count.of);
+
+	for (size_t i = 1; listing->is_abreast && i < listing->profile->events.len; i++)
+		highest = MAX(highest, count_percent(function->count.of[i],
+						     listing->profile->events.at[i].selected));
+	return highest;
+}
+
+/* Leaves one for each address. */
+static void merge_spots(struct function *function)
+{
+	size_t kept = 0;
+
+	vec_sort(&function->spots, by_address);
+	vec_each(spot, &function->spots) {
+		if (kept && function->spots.at[kept - 1].address == spot->address)
+			spread_add(&function->spots.at[kept - 1].count, &spot->count);
+		else
+			function->spots.at[kept++] = *spot;
+	}
+	function->spots.len = kept;
 }
 
 static void gather_functions(struct listing *listing)
@@ -82,11 +107,17 @@ static void gather_functions(struct listing *listing)
 	const struct profile *profile = listing->profile;
 	struct functions found = { 0 };
 
-	vec_each(cell, &profile->cells)
-		add_spot(&found, profile->tables.contexts.at[cell->context].event,
-			 &profile->places.at[cell->place], cell->count);
-	vec_each(event, &profile->events)
-		add_calls(profile, event->name, &found);
+	vec_each(cell, &profile->cells) {
+		const struct event_total *event =
+			profile_event(profile, profile->tables.contexts.at[cell->context].event);
+		struct spread count = { 0 };
+
+		count.of[listing->is_abreast ? event - profile->events.at : 0] = cell->count;
+		add_spot(&found, (listing->is_abreast ? profile->events.at : event)->name,
+			 &profile->places.at[cell->place], count);
+	}
+	for (size_t i = 0; i < (listing->is_abreast ? 1 : profile->events.len); i++)
+		add_calls(profile, profile->events.at[i].name, &found);
 	vec_sort(&found, by_heat);
 	uint64_t rank = 0;
 
@@ -94,15 +125,14 @@ static void gather_functions(struct listing *listing)
 		const struct annotate_settings *settings = listing->settings;
 
 		rank = function > found.at && function[-1].event == function->event ? rank + 1 : 1;
-		if (!function->count.samples && !profile->query->selection.symbols.len) {
+		if (!spread_samples(&function->count) && !profile->query->selection.symbols.len) {
 			function_release(function); /* it only calls, and was not asked for */
-		} else if (listing_percent(listing, function->event, function->count) <
-				   settings->threshold ||
+		} else if (highest_percent(listing, function) < settings->threshold ||
 			   (settings->limit && rank > settings->limit)) {
 			function_release(function);
 			listing->hidden++;
 		} else {
-			vec_sort(&function->spots, by_address);
+			merge_spots(function);
 			vec_add(&listing->functions, *function);
 		}
 	}
@@ -144,7 +174,7 @@ static void spread_over_instructions(struct function *function)
 		for (; next < sampled.len &&
 		       sampled.at[next].address < instruction->address + instruction->size;
 		     next++)
-			count_add(&spot.count, sampled.at[next].count);
+			spread_add(&spot.count, &sampled.at[next].count);
 		vec_add(&function->spots, spot);
 	}
 	for (; next < sampled.len; next++) {
@@ -194,7 +224,12 @@ static void add_code(struct listing *listing, struct function *function, const c
 	struct profile *profile = listing->profile;
 
 	function->no_code = obstacle;
-	if (obstacle)
+	vec_each(event, &profile->events) {
+		if (!obstacle && !function->name && (event->flags & DB_EVENT_WITHIN))
+			function->no_code =
+				"without a symbol, it is not known where a breakpoint's instruction starts";
+	}
+	if (function->no_code)
 		return;
 	if (error_to_note(error_wrap(disassemble(&profile->worker, function),
 				     "no instructions for %s",
@@ -248,6 +283,7 @@ void listing_build(struct listing *listing)
 	scoped(free_pointer) bool *studied =
 		ecalloc(listing->profile->tables.images.len, sizeof(bool));
 
+	listing->is_abreast = profile_is_abreast(listing->profile) && !listing->settings->json;
 	gather_functions(listing);
 	vec_each(function, &listing->functions) {
 		if (!studied[function->image])
@@ -308,13 +344,13 @@ void line_costs_add(struct line_costs *costs, const struct profile *profile,
 			count_add(&cost_of(costs, profile, outermost_line(profile, spot->line))
 					   ->calls,
 				  spot->calls_for_line);
-		if (!spot->count.samples)
+		if (!spread_samples(&spot->count))
 			continue;
-		count_add(&cost_of(costs, profile, line)->own, spot->count);
+		spread_add(&cost_of(costs, profile, line)->own, &spot->count);
 		while (line && line->call_site) {
 			line = &profile->lines.at[line->call_site - 1];
 			if (!recurs_further_out(profile, line))
-				count_add(&cost_of(costs, profile, line)->inlined, spot->count);
+				spread_add(&cost_of(costs, profile, line)->inlined, &spot->count);
 		}
 	}
 }

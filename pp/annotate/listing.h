@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libimage/image.h"
-#include "pp/query/profile.h"
+#include "pp/query/abreast.h"
 
 struct annotate_settings {
 	bool source, assembly;
@@ -19,7 +19,7 @@ struct annotate_settings {
 /* A sampled address, or an instruction. */
 struct spot {
 	uint64_t address;
-	struct count count;
+	struct spread count;
 	struct count calls;	     /* in what it called */
 	struct count calls_for_line; /* less those that another call on its line has */
 	uint32_t line;		     /* as in a place */
@@ -33,7 +33,7 @@ struct function {
 	uint32_t name; /* 0 for those without a symbol */
 	uint32_t size;
 	uint64_t start;
-	struct count count;
+	struct spread count;
 	uint32_t aliases, defined_in; /* as in a place */
 	VEC(struct spot) spots;	      /* ascending; with instructions, one for each */
 	VEC(uint32_t) calls;	      /* places */
@@ -47,7 +47,10 @@ struct listing {
 	struct profile *profile;
 	const struct annotate_settings *settings;
 	VEC(struct function) functions; /* by event, hottest first */
-	size_t hidden;			/* by the threshold or the limit */
+	/* A function has the counts of all events, and is filed under the first. Otherwise it has
+	 * those of its own event, in the first place of each spread. */
+	bool is_abreast;
+	size_t hidden; /* by the threshold or the limit */
 };
 
 #define LISTING_NEEDS (NEED_ADDRESS | NEED_CALL_SITES)
@@ -61,14 +64,14 @@ struct line_cost {
 	uint32_t file; /* 0 for addresses without a line */
 	uint32_t number;
 	uint32_t line; /* one of the profile's lines in that file, plus one; or 0 */
-	struct count own;
-	struct count inlined; /* code of other lines that was inlined here */
-	struct count calls;   /* in the functions that were called from here */
+	struct spread own;
+	struct spread inlined; /* code of other lines that was inlined here */
+	struct count calls;    /* in the functions that were called from here */
 };
 
 static inline bool line_cost_is_hot(const struct line_cost *cost)
 {
-	return cost->own.samples || cost->inlined.samples || cost->calls.samples;
+	return spread_samples(&cost->own) || spread_samples(&cost->inlined) || cost->calls.samples;
 }
 
 struct line_costs {

@@ -6,7 +6,7 @@
 struct stretch {
 	const struct line_cost *costs;
 	size_t len;
-	struct count own;
+	struct spread own;
 	bool is_home; /* of the function itself */
 };
 
@@ -28,15 +28,12 @@ static void sheet_release(struct sheet *sheet)
 static void add_columns(struct sheet *sheet, const struct line_cost *costs, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		sheet->shows_inlined |= costs[i].inlined.samples > 0;
+		sheet->shows_inlined |= spread_samples(&costs[i].inlined) > 0;
 		sheet->shows_calls |= costs[i].calls.samples > 0;
 	}
-	table_column(&sheet->table, "samples", ALIGN_RIGHT);
-	table_column(&sheet->table, "%", ALIGN_RIGHT);
-	if (sheet->shows_inlined) {
-		table_column(&sheet->table, "inlined", ALIGN_RIGHT);
-		table_column(&sheet->table, "%", ALIGN_RIGHT);
-	}
+	add_margin_columns(&sheet->table, sheet->sources->listing, false);
+	if (sheet->shows_inlined)
+		add_margin_columns(&sheet->table, sheet->sources->listing, true);
 	if (sheet->shows_calls)
 		add_calls_columns(&sheet->table);
 	table_column(&sheet->table, "line", ALIGN_RIGHT);
@@ -49,10 +46,10 @@ static void add_row(struct sheet *sheet, const struct line_cost *cost, const cha
 	static const struct line_cost none;
 	const struct listing *listing = sheet->sources->listing;
 
-	put_margin(&sheet->table, listing, sheet->function->event, (cost ? cost : &none)->own);
+	put_margin(&sheet->table, listing, sheet->function->event, &(cost ? cost : &none)->own);
 	if (sheet->shows_inlined)
 		put_margin(&sheet->table, listing, sheet->function->event,
-			   (cost ? cost : &none)->inlined);
+			   &(cost ? cost : &none)->inlined);
 	if (sheet->shows_calls)
 		put_calls(&sheet->table, listing, sheet->function->event,
 			  (cost ? cost : &none)->calls);
@@ -75,7 +72,7 @@ static void put_function_totals(struct sheet *sheet, uint32_t file, uint32_t num
 			continue;
 		buf_printf(&sheet->text,
 			   "  /* %s total: ", function_name(listing->profile, function));
-		put_total(&sheet->text, listing, function->event, function->count);
+		put_total(&sheet->text, listing, function->event, &function->count);
 		buf_puts(&sheet->text, " */");
 	}
 }
@@ -152,7 +149,7 @@ static struct stretch next_stretch(const struct line_costs *costs, size_t *at)
 	struct stretch stretch = { .costs = &costs->at[*at] };
 
 	for (; *at < costs->len && costs->at[*at].file == stretch.costs->file; ++*at, stretch.len++)
-		count_add(&stretch.own, costs->at[*at].own);
+		spread_add(&stretch.own, &costs->at[*at].own);
 	return stretch;
 }
 
@@ -163,7 +160,7 @@ static int home_then_hottest(const void *left, const void *right)
 	int order = COMPARE(b->is_home, a->is_home);
 
 	order = order ? order : COMPARE(a->costs->file == 0, b->costs->file == 0);
-	order = order ? order : count_compare(a->own, b->own);
+	order = order ? order : spread_compare(&a->own, &b->own);
 	return order ? order : COMPARE(a->costs, b->costs);
 }
 
@@ -217,7 +214,7 @@ static void view_file(struct sources *sources, const struct stretch *stretch,
 	buf_puts(&sheet.text, " in ");
 	put_image(&sheet.text, listing, file->function->image);
 	buf_puts(&sheet.text, ": ");
-	put_total(&sheet.text, listing, file->function->event, stretch->own);
+	put_total(&sheet.text, listing, file->function->event, &stretch->own);
 	page_line(&file->page, STYLE_HEADING, "%s", buf_text(&sheet.text));
 	if (!file->source)
 		return;
@@ -232,7 +229,7 @@ static int hottest_file_first(const void *left, const void *right)
 	const struct annotated_file *b = right;
 	int order = COMPARE(a->function->event, b->function->event);
 
-	order = order ? order : count_compare(a->count, b->count);
+	order = order ? order : spread_compare(&a->count, &b->count);
 	return order ? order : COMPARE(a->function, b->function);
 }
 

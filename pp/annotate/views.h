@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pp/annotate/sources.h"
-#include "pp/format/table.h"
+#include "pp/format/spread.h"
 
 /* The hot regions of one function's source. */
 void view_function_source(struct sources *sources, const struct function *function,
@@ -15,7 +15,7 @@ void view_function_assembly(struct sources *sources, const struct function *func
 struct annotated_file {
 	const struct function *function; /* the hottest that it has a part in */
 	const struct source *source;
-	struct count count;
+	struct spread count;
 	struct page page;
 };
 
@@ -32,16 +32,18 @@ MUST_USE struct error *write_source_tree(const struct listing *listing,
 					 const struct annotated_files *files, struct page *page);
 void view_json(struct sources *sources, struct buf *out);
 
-/* The two cells of a margin; empty for no samples. */
+/* The columns of a margin, and its cells, which are empty for no samples. */
+void add_margin_columns(struct table *table, const struct listing *listing, bool is_inlined);
 void put_margin(struct table *table, const struct listing *listing, uint32_t event,
-		struct count count);
+		const struct spread *count);
 /* The same for calls, whose share is of all samples in the range; and the columns for that. */
 void put_calls(struct table *table, const struct listing *listing, uint32_t event,
 	       struct count count);
 void add_calls_columns(struct table *table);
 double calls_percent(const struct listing *listing, uint32_t event, struct count count);
 /* "1,234 samples, 56.78%" */
-void put_total(struct buf *out, const struct listing *listing, uint32_t event, struct count count);
+void put_total(struct buf *out, const struct listing *listing, uint32_t event,
+	       const struct spread *count);
 /* Its path; and its id, where the listing has another build of that path. */
 void put_image(struct buf *out, const struct listing *listing, uint32_t number);
 const char *function_name(const struct profile *profile, const struct function *function);

@@ -3,6 +3,12 @@
 
 #include "libbase/buf.h"
 
+enum format {
+	FORMAT_TEXT,
+	FORMAT_CSV,
+	FORMAT_JSON
+};
+
 enum style {
 	STYLE_PLAIN,
 	STYLE_HEADING,

@@ -7,7 +7,7 @@
 #define GUTTER 2
 
 struct table_column {
-	const char *title;
+	char *title;
 	enum alignment alignment;
 	size_t width;
 };
@@ -21,7 +21,12 @@ struct table_cell {
 
 void table_column(struct table *table, const char *title, enum alignment alignment)
 {
-	vec_add(&table->columns, { title, alignment, strlen(title) });
+	struct buf text = { 0 };
+
+	escape_terminal(&text, title);
+	char *escaped = buf_text(&text);
+
+	vec_add(&table->columns, { escaped, alignment, escaped_width(escaped) });
 }
 
 void table_cell(struct table *table, enum style style, const char *text)
@@ -81,7 +86,7 @@ void table_render(struct table *table, struct page *page)
 		const char *title = table->columns.at[column].title;
 
 		put_cell(table, column,
-			 (struct table_cell){ .width = (uint32_t)strlen(title),
+			 (struct table_cell){ .width = (uint32_t)escaped_width(title),
 					      .style = STYLE_HEADING },
 			 title, &owed, page);
 	}
@@ -101,6 +106,8 @@ void table_render(struct table *table, struct page *page)
 
 void table_release(struct table *table)
 {
+	vec_each(column, &table->columns)
+		free(column->title);
 	vec_release(&table->columns);
 	vec_release(&table->cells);
 	buf_release(&table->texts);

@@ -1,6 +1,7 @@
 #include "pp/query/group.h"
 
 #include "libbase/clock.h"
+#include "pp/query/abreast.h"
 
 struct ordering {
 	const struct profile *profile;
@@ -23,13 +24,14 @@ static int compare_groups(const void *left, const void *right, void *context)
 	const struct group *a = left;
 	const struct group *b = right;
 	const struct ordering *by = context;
-	int order = COMPARE(a->event, b->event);
+	int order = a->spread ? 0 : COMPARE(a->event, b->event);
 
 	if (!order && !by->by_count)
 		order = compare_values(by->profile, by->keys->at[by->first], a->values[by->first],
 				       b->values[by->first]);
 	if (!order)
-		order = count_compare(a->count, b->count);
+		order = a->spread ? spread_compare(a->spread, b->spread)
+				  : count_compare(a->count, b->count);
 	for (size_t i = 1; !order && i < by->keys->len; i++)
 		order = compare_values(by->profile, by->keys->at[i], a->values[i], b->values[i]);
 	return order;

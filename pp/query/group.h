@@ -9,6 +9,8 @@ struct group {
 	int64_t covered;	/* the time over which it was counted */
 	const uint64_t *values; /* one for each key */
 
+	const struct spread *spread; /* for a row that stands for all events */
+
 	/* For a row that was made from stacks. */
 	struct count total; /* with its callees */
 	uint32_t depth;	    /* in a tree */

@@ -15,6 +15,23 @@ struct event_total *profile_event(const struct profile *profile, uint32_t name)
 	return event;
 }
 
+bool event_is_time(const struct profile *profile, const struct event_total *event)
+{
+	const char *name = profile_text(profile, event->name);
+
+	return (event->flags & DB_EVENT_TIME) || streq(name, "cpu-clock") ||
+	       streq(name, DB_OFF_CPU);
+}
+
+bool profile_events_are(const struct profile *profile, uint32_t flag)
+{
+	vec_each(event, &profile->events) {
+		if (event->selected.samples && !(event->flags & flag))
+			return false;
+	}
+	return profile_samples(profile) > 0;
+}
+
 uint64_t profile_samples(const struct profile *profile)
 {
 	uint64_t samples = 0;

@@ -103,6 +103,8 @@ struct event_total {
 	bool rate_varies;
 	uint64_t lost[DB_LOSS_COUNT];
 	uint64_t throttled, skipped;
+	uint64_t enabled_ns, running_ns;
+	uint32_t flags; /* those of db_event_flag that it had throughout */
 };
 
 /* What was measured, and how well. */
@@ -150,6 +152,10 @@ static inline const char *profile_text(const struct profile *profile, uint32_t n
 }
 
 NOT_NULL struct event_total *profile_event(const struct profile *profile, uint32_t name);
+/* Whether its weight is nanoseconds. */
+bool event_is_time(const struct profile *profile, const struct event_total *event);
+/* Whether every event with samples has this db_event_flag. */
+bool profile_events_are(const struct profile *profile, uint32_t flag);
 uint64_t profile_samples(const struct profile *profile); /* selected */
 uint64_t profile_lost(const struct profile *profile);
 /* By any of its names. */

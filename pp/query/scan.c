@@ -70,18 +70,32 @@ static uint32_t moment_of(struct scan *scan, const struct db_slice *slice)
 	return moment;
 }
 
-static void add_tally(struct scan *scan, const struct db_tally *tally, bool is_first_of_slice)
+/* Whether it is the one event of its slice that is set against the kernel's accounting. */
+static bool is_accounted(const struct db_tables *from, const struct db_tally *tally)
+{
+	const struct db_tally *first = &from->tallies.at[db_first_tally(from, tally->slice)];
+
+	while (first < tally && (!first->cpu_ns || (first->flags & DB_EVENT_PARTIAL)))
+		first++;
+	return first == tally && !(tally->flags & DB_EVENT_PARTIAL) &&
+	       !streq(db_text(from, tally->event), DB_OFF_CPU);
+}
+
+static void add_tally(struct scan *scan, const struct db_tally *tally)
 {
 	const struct db_tables *from = &scan->part.tables;
 	const struct db_slice *slice = &from->slices.at[tally->slice];
 
-	if (is_first_of_slice && !streq(db_text(from, tally->event), DB_OFF_CPU) &&
-	    slice->counters[DB_WATCHED_KNOWN])
+	if (slice->counters[DB_WATCHED_KNOWN] && is_accounted(from, tally))
 		scan->profile->coverage.accounted_ns += tally->cpu_ns;
 	if (!selects_event(&scan->profile->query->selection, db_text(from, tally->event)))
 		return;
 	struct event_total *event = event_named(scan->profile, from, tally->event);
 
+	event->flags =
+		event->frequency || event->period ? event->flags & tally->flags : tally->flags;
+	event->enabled_ns += tally->enabled_ns;
+	event->running_ns += tally->running_ns;
 	event->rate_varies |=
 		(event->frequency || event->period) &&
 		(event->frequency != tally->frequency || event->period != tally->period);
@@ -113,8 +127,7 @@ static bool scan_slices(struct scan *scan, struct db_range range)
 	}
 	vec_each(tally, &from->tallies) {
 		if (scan->moments[tally->slice] != LEFT_OUT)
-			add_tally(scan, tally,
-				  tally == from->tallies.at || tally[-1].slice != tally->slice);
+			add_tally(scan, tally);
 	}
 	return any;
 }

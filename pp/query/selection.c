@@ -37,7 +37,7 @@ static bool path_matches(const char *glob, const char *path)
 
 static bool event_matches(const char *wanted, const char *event)
 {
-	return fnmatch(wanted, event, FNM_CASEFOLD) == 0;
+	return strcasecmp(wanted, event) == 0 || fnmatch(wanted, event, FNM_CASEFOLD) == 0;
 }
 
 static bool build_id_matches(const char *prefix, const char *id)

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Union
@@ -20,6 +21,9 @@ class Architecture:
 
 
 AMD64 = Architecture("amd64", ("qemu-system-x86_64", "-cpu", "qemu64"), "ttyS0")
+ARM64 = Architecture(
+    "arm64", ("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57"), "ttyAMA0"
+)
 
 
 def call(*command: Union[str, Path], cwd: Union[str, Path, None] = None, stdin: str = "") -> str:
@@ -52,7 +56,8 @@ class Archive:
 
     def unpack(self, *packages: str) -> Path:
         """Gives a directory that has the files of all these packages."""
-        tree = self.dir / "+".join(packages)
+        name = "+".join(packages)
+        tree = self.dir / (name if len(name) < 100 else f"{zlib.crc32(name.encode()):x}")
         with open(self.dir / "unpacking", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not tree.exists():

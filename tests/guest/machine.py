@@ -81,8 +81,10 @@ class Guest:
         cpus: int = 2,
         options: Sequence[str] = (),
         shares: Optional[Mapping[str, Path]] = None,
+        emulation: Sequence[str] = (),
     ) -> None:
-        """`options` are the kernel's. `shares` are read-only 9p directories, by their tags."""
+        """`options` are the kernel's. `shares` are read-only 9p directories, by their tags.
+        `emulation` has more options for QEMU."""
         if not self.disk.exists():
             self.make_disks()
         architecture = self.archive.architecture
@@ -91,6 +93,7 @@ class Guest:
         self.socket, theirs = socket.socketpair()
         command = [
             *architecture.emulator,
+            *emulation,
             *("-accel", "tcg", "-smp", str(cpus), "-m", "1024", "-nic", "none"),
             *("-nodefaults", "-display", "none", "-no-reboot"),
             *("-serial", f"file:{self.dir}/console"),

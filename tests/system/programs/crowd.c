@@ -66,7 +66,7 @@ static int binaries(long count, const char *path, long offset)
 		int fd = open(name, O_RDONLY);
 		char *code = mmap(NULL, (size_t)size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
 
-		for (long end = cpu_microseconds() + 150; cpu_microseconds() < end;)
+		for (long end = cpu_microseconds() + 250; cpu_microseconds() < end;)
 			((void (*)(void))(code + offset))();
 		munmap(code, (size_t)size);
 		close(fd);

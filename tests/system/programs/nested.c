@@ -3,6 +3,7 @@
 #include "nested.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 volatile unsigned long total;
 
@@ -32,9 +33,10 @@ int main(int argc, char **argv)
 
 	if (argc > 1)
 		check(strtoul(argv[1], NULL, 10));
-	for (int round = 0; argc == 1 && round < 300; round++) {
-		work(3 * count + total % 2);
+	/* By the clock: on some processors, equal loops differ threefold with their alignment. */
+	for (clock_t end = clock() + CLOCKS_PER_SEC * 3 / 20; argc == 1 && clock() < end;)
+		work(count + total % 2);
+	for (clock_t end = clock() + CLOCKS_PER_SEC / 20; argc == 1 && clock() < end;)
 		elsewhere(count);
-	}
 	return 0;
 }

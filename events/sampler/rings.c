@@ -1,20 +1,24 @@
-#include "events/rings.h"
+#include "events/sampler/rings.h"
 
 #include <time.h>
 
+#include "events/open.h"
 #include "libbase/text.h"
 
 #define KB ((size_t)1024)
 #define MAPPING_RING (256 * KB)
 #define LARGEST_PLAIN_RING (4096 * KB)
 #define SMALLEST_COPY (4 * KB)
+#define SHORT_CHAIN 6
 
 static uint64_t highest_rate(const struct sampler_config *config)
 {
 	uint64_t hz = 0;
 
-	for (size_t i = 0; i < config->event_count; i++)
-		hz = MAX(hz, event_expected_hz(config->events[i], config->rate));
+	for (size_t i = 0; i < config->event_count; i++) {
+		if (!event_is_exhaustive(&config->events[i]))
+			hz = MAX(hz, event_expected_hz(&config->events[i]));
+	}
 	return hz;
 }
 
@@ -26,13 +30,13 @@ struct ring_budget ring_budget_for(const struct sampler_config *config, size_t l
 
 	while (copy > SMALLEST_COPY && copy * fewest > largest)
 		copy = MAX(copy / 16 * 8, SMALLEST_COPY);
-	return (struct ring_budget){ largest, copy * fewest <= 4 * largest ? copy : 0 };
+	return (struct ring_budget){ largest, copy * fewest <= 4 * largest ? copy : 0, false };
 }
 
 static size_t wanted_size(const struct sampler_config *config, size_t copy,
 			  const struct event *event)
 {
-	uint64_t hz = event_expected_hz(event, config->rate);
+	uint64_t hz = event_expected_hz(event);
 	/* A quarter of a second of stacks, or two seconds of typical samples without. */
 	uint64_t wanted = copy ? MAX(hz / 4, 60) * copy : 2 * hz * (config->call_chains ? 256 : 48);
 	size_t size = 128 * KB;
@@ -62,7 +66,11 @@ void ring_budget_explain(const struct sampler_config *config, struct ring_budget
 			notes,
 			"with rings of %s at this rate, only %s of each stack is copied, so more are cut short; %s",
 			show_bytes(budget.largest).text, show_bytes(budget.copy).text, remedy);
-	if (is_locked_out && budget.largest < wanted_size(config, 0, config->events[0]) / 8)
+	if (budget.copy && budget.spares_breakpoints)
+		texts_add(
+			notes,
+			"there are too few debug registers to unwind the stacks of these breakpoints; give fewer, or use --stacks fp");
+	if (is_locked_out && budget.largest < wanted_size(config, 0, config->events) / 8)
 		texts_add(
 			notes,
 			"the limit on locked memory leaves rings of only %s, so samples may be lost; %s",
@@ -72,51 +80,59 @@ void ring_budget_explain(const struct sampler_config *config, struct ring_budget
 size_t ring_size(const struct sampler_config *config, struct ring_budget budget,
 		 enum ring_role role, const struct event *event)
 {
-	if (role == RING_SAMPLES)
-		return MIN(wanted_size(config, budget.copy, event), budget.largest);
+	if (role == RING_SAMPLES || role == RING_COPIES || role == RING_ALL)
+		return MIN(wanted_size(config, role == RING_ALL ? 0 : budget.copy, event),
+			   budget.largest);
 	/* Beside rings of stacks, the others yield. */
 	return MIN(role == RING_RESERVE ? wanted_size(config, 0, event) : MAPPING_RING,
 		   budget.copy ? MAX(budget.largest / 4, 16 * KB) : budget.largest);
 }
 
 static void ask_for_samples(const struct sampler_config *config, const struct event *event,
-			    struct perf_event_attr *attr)
+			    const struct encoding *encoding, struct perf_event_attr *attr)
 {
-	attr->type = event->type;
-	attr->config = event->config;
-	attr->freq = config->rate.frequency != 0;
-	attr->sample_period = attr->freq ? config->rate.frequency : config->rate.period;
-	if (event == &event_off_cpu) {
+	perf_describe(event, encoding, config->user_only, attr);
+	attr->freq = event->rate.frequency != 0;
+	attr->sample_period = attr->freq ? event->rate.frequency : event->rate.period;
+	if (event->kind == EVENT_OFF_CPU) {
 		attr->config = PERF_COUNT_SW_BPF_OUTPUT;
 		attr->sample_type |= PERF_SAMPLE_RAW;
 		attr->freq = 0;
 		attr->sample_period = 1;
 	}
-	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CGROUP;
-	if (config->call_chains)
+	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CGROUP;
+	/* Asked for their fixed period, these would ignore it, and sample every occurrence. */
+	if (!event_is_discrete(event) || event->rate.period <= 1)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	/* A tracepoint's own address may be in the code that reports it. */
+	if (config->call_chains || event->kind == EVENT_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	if (!config->call_chains && event->kind == EVENT_TRACEPOINT)
+		attr->sample_max_stack = SHORT_CHAIN;
 	attr->exclude_callchain_kernel = config->user_only;
 	attr->disabled = 1;
-	attr->exclude_idle = !event_is_hardware(event); /* most counters refuse the bit */
 }
 
 struct perf_event_attr ring_attr(const struct sampler_config *config, struct ring_budget budget,
-				 enum ring_role role, const struct event *event)
+				 enum ring_role role, const struct event *event,
+				 const struct encoding *encoding)
 {
-	bool has_copies = role == RING_SAMPLES && budget.copy;
+	bool has_copies = (role == RING_SAMPLES || role == RING_COPIES) && budget.copy;
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_LOST,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+			       PERF_FORMAT_LOST,
 		.sample_id_all = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,
 		.wakeup_watermark = (uint32_t)(ring_size(config, budget, role, event) / 2),
-		.inherit = config->thread_count > 0,
+		.inherit = ring_follows_threads(config, role, event),
 		.exclude_kernel = config->user_only,
 		.exclude_hv = config->user_only,
-		.enable_on_exec = role == RING_SAMPLES && config->start_at_exec,
+		.enable_on_exec =
+			ring_has_samples(role) && role != RING_RESERVE && config->start_at_exec,
 	};
 
 	if (role == RING_MAPPINGS) {
@@ -128,7 +144,7 @@ struct perf_event_attr ring_attr(const struct sampler_config *config, struct rin
 		attr.sample_type |= PERF_SAMPLE_RAW;
 		attr.sample_period = 1;
 	} else {
-		ask_for_samples(config, event, &attr);
+		ask_for_samples(config, event, encoding, &attr);
 	}
 	if (has_copies) {
 		attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;

@@ -1,4 +1,4 @@
-#include "events/bpf.h"
+#include "events/sampler/bpf.h"
 
 #include <stdio.h>
 #include <sys/syscall.h>

@@ -1,9 +1,10 @@
-#include "events/switches.h"
+#include "events/sampler/switches.h"
 
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 
-#include "events/bpf.h"
+#include "events/refusal.h"
+#include "events/sampler/bpf.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 
@@ -200,14 +201,14 @@ struct error *switches_open(int highest_cpu, struct switches **out)
 struct error *switches_watch(struct switches *s, struct perf_target target)
 {
 	struct cpu_pace *cpu = &s->cpus.at[target.cpu];
-	struct perf_event_attr attr = { .type = event_off_cpu.type,
-					.config = event_off_cpu.config,
+	struct perf_event_attr attr = { .type = event_off_cpu.encodings->type,
+					.config = event_off_cpu.encodings->config[0],
 					.sample_period = 1,
 					.exclude_idle = 1 };
 
 	cpu->trigger = perf_open(&attr, target);
 	if (cpu->trigger < 0)
-		return perf_explain(&event_off_cpu, target, errno);
+		return perf_explain(&event_off_cpu, USE_SAMPLE, target, errno);
 	if (bpf_set(s->fds[INTERVALS], (uint32_t)target.cpu, &cpu->interval) != 0 ||
 	    ioctl(cpu->trigger, PERF_EVENT_IOC_SET_BPF, s->fds[FILTER]) != 0)
 		return explain(errno);

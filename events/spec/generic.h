@@ -1,0 +1,24 @@
+/* The events that the kernel names the same on every machine. */
+#pragma once
+
+#include "events/pmu.h"
+
+struct generic_event {
+	char name[32];
+	const char *alias; /* may be empty */
+	enum event_kind kind;
+	enum event_unit unit;
+	uint32_t type;
+	uint64_t config;
+	char description[96];
+};
+
+/* Gives false past the last. */
+bool generic_at(size_t position, struct generic_event *out);
+/* By its name or an alias, in any letter case, and with _ for -. */
+bool generic_find(const char *name, struct generic_event *out);
+/* By one of the names that OProfile's users know for cycles and instructions. */
+bool generic_find_classic(const char *name, struct generic_event *out);
+/* Sets the kind, the unit, and an encoding for each type of core. */
+void generic_encode(const struct generic_event *generic, const struct pmus *pmus,
+		    struct event *out);

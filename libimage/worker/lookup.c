@@ -1,0 +1,90 @@
+#include "libimage/worker/lookup.h"
+
+#include "libbase/hash.h"
+#include "libbase/text.h"
+#include "libimage/image.h"
+#include "libimage/worker/symbols.h"
+
+/* Only the best kind of match counts. */
+enum likeness {
+	UNLIKE,
+	IN_ANY_CASE,
+	STATIC_IN_FUNCTION,
+	LOCAL,
+	GLOBAL
+};
+
+struct search {
+	const char *name;
+	enum likeness best;
+	SET(struct definition) found;
+};
+
+static enum likeness likeness_of(const char *wanted, const char *name, const GElf_Sym *symbol)
+{
+	scoped(free_pointer) char *readable = symbol_demangle(name);
+	const char *rest = text_after(name, wanted);
+
+	if (readable && !rest && (rest = text_after(readable, wanted)) && *rest == '(' &&
+	    !strstr(rest, ")::"))
+		rest = "";
+	if (rest && (!*rest || text_after(rest, "@@")))
+		return GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? LOCAL : GLOBAL;
+	/* GCC writes name.0, and Clang function.name. */
+	if ((rest && *rest == '.' && !rest[1 + strspn(rest + 1, "0123456789")]) ||
+	    (strchr(name, '.') && streq(strrchr(name, '.') + 1, wanted)))
+		return STATIC_IN_FUNCTION;
+	return strcasecmp(name, wanted) == 0 ? IN_ANY_CASE : UNLIKE;
+}
+
+static void consider(struct search *search, const char *name, const GElf_Sym *symbol)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+	struct definition definition = { symbol->st_value, symbol->st_size,
+					 type == STT_TLS    ? DEFINES_THREAD_LOCAL
+					 : type == STT_FUNC ? DEFINES_CODE
+							    : DEFINES_DATA };
+
+	if (!name || symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS ||
+	    type == STT_GNU_IFUNC)
+		return;
+	enum likeness likeness = likeness_of(search->name, name, symbol);
+
+	if (likeness == UNLIKE || likeness < search->best)
+		return;
+	if (likeness > search->best)
+		set_release(&search->found);
+	search->best = likeness;
+	set_place(&search->found, &definition, sizeof(definition.address));
+}
+
+static void search_file(struct search *search, Elf *elf)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		GElf_Sym symbol;
+
+		if (!gelf_getshdr(section, &header) ||
+		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+			continue;
+		Elf_Data *data = elf_getdata(section, NULL);
+
+		for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
+			consider(search, elf_strptr(elf, header.sh_link, symbol.st_name), &symbol);
+	}
+}
+
+void lookup_symbol(struct image *image, const char *name, struct buf *reply)
+{
+	struct search search = { .name = name };
+
+	search_file(&search, image->code.elf);
+	search_file(&search, image->debug.elf);
+	struct definition first = search.found.len ? *search.found.at : (struct definition){ 0 };
+
+	buf_varint(reply, search.found.len);
+	buf_varint(reply, first.address);
+	buf_varint(reply, first.size);
+	buf_varint(reply, first.kind);
+	set_release(&search.found);
+}

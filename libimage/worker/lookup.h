@@ -1,0 +1,7 @@
+/* From a name to an address. */
+#pragma once
+
+#include "libimage/worker/elf_file.h"
+
+/* Appends the reply to REQUEST_LOOK_UP. */
+void lookup_symbol(struct image *image, const char *name, struct buf *reply);
