@@ -44,7 +44,8 @@ unit_tests_LDADD = $(LDADD) $(worker_libs) -lcmocka
 tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCES) \
 	$(libbase_a_SOURCES) $(libcli_a_SOURCES) $(libevents_a_SOURCES) $(libdb_a_SOURCES) \
 	$(libimage_a_SOURCES) $(libworker_a_SOURCES) $(libdaemon_a_SOURCES) $(libpp_a_SOURCES) \
-	$(unit_tests_SOURCES) $(simulate_SOURCES) $(replay_SOURCES) $(plant_samples_SOURCES) utils/demo/demo.c
+	$(unit_tests_SOURCES) $(simulate_SOURCES) $(replay_SOURCES) $(plant_samples_SOURCES) \
+	$(strip_chain_SOURCES) utils/demo/demo.c
 
 .PHONY: tidy
 tidy:

@@ -97,8 +97,11 @@ void counters_read(struct counters *counters, struct counter_value *out)
 		struct counter_value *sum = &out[counter->slot];
 		struct raw_count now;
 
-		if (read(counter->fd, &now, sizeof(now)) != sizeof(now))
+		if (read(counter->fd, &now, sizeof(now)) != sizeof(now)) {
+			sum->enabled =
+				MAX(sum->enabled, 1); /* it is pinned, and found no counter */
 			continue;
+		}
 		sum->value += now.value - counter->last.value;
 		sum->running += now.running - MIN(counter->last.running, now.running);
 		/* Each type of core's is enabled all the time, and runs on its own cores. */

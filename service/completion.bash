@@ -27,6 +27,11 @@ _everprof_marks() {
 		sed -n 's/^[-0-9 :]*  mark //p' | sort -u
 }
 
+_everprof_events() {
+	"${asked[0]/%everprofd/everprof}" events --color never 2>/dev/null |
+		sed -n '2,$s/^\([^ (:]*\) .*/\1/p'
+}
+
 # The complaint about a wrong value lists the right ones. --help keeps the command from running.
 _everprof_choices() {
 	"${asked[@]}" "$1" '?' --help 2>&1 >/dev/null | sed -n 's/.*he choices are //p' |
@@ -37,6 +42,7 @@ _everprof_choices() {
 _everprof_value() {
 	case $2:$1 in
 	*:--since | *:--until) _everprof_offer "" < <(_everprof_marks) ;;
+	EVENT:*) _everprof_offer "${cur%"${cur##*,}"}" < <(_everprof_events) ;;
 	DIR:* | FILE:*) _filedir ;;
 	PATH:*) _filedir -d ;;
 	GROUP:*) _everprof_offer "" < <(compgen -g) ;;
@@ -45,7 +51,7 @@ _everprof_value() {
 	esac
 }
 
-# The command that `record` runs has a completion of its own. Fails if none has begun.
+# The command that `record` or `stat` runs has a completion of its own. Fails if none has begun.
 _everprof_recorded() {
 	local i
 
@@ -90,7 +96,7 @@ _everprof() {
 			return
 		fi
 	done <<<"$help"
-	if [[ ${asked[1]-} == record && -n $cur && $cur != -* ]]; then
+	if [[ ${asked[1]-} =~ ^(record|stat)$ && -n $cur && $cur != -* ]]; then
 		_everprof_offer "" < <(compgen -c -- "$cur")
 	elif [[ -n $cur && $cur != -* ]]; then
 		_filedir

@@ -9,3 +9,5 @@ libdaemon_a_SOURCES += \
 	daemon/track/waiting.c daemon/track/waiting.h
 unit_tests_SOURCES += \
 	tests/unit/tracker_test.c
+noinst_PROGRAMS += strip-chain
+strip_chain_SOURCES = tests/tools/chain.c

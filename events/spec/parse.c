@@ -373,7 +373,7 @@ char *event_stored_name(const char *text)
 	scoped(spec_release) struct spec spec = { 0 };
 	struct generic_event generic;
 
-	if (failed(take_apart(text, &spec)) || spec.terms.len)
+	if (strpbrk(text, "*?[") || failed(take_apart(text, &spec)) || spec.terms.len)
 		return estrdup(text);
 	if (!is_breakpoint(spec.head) || failed(breakpoint_parse(spec.head + 4, &spec.event)))
 		snprintf(spec.event.name, sizeof(spec.event.name), "%s%s",

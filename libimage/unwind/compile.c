@@ -1,5 +1,6 @@
 #include "libimage/unwind/compile.h"
 
+#include "libimage/unwind/arm64_vdso.h"
 #include "libimage/unwind/cfi.h"
 #include "libimage/unwind/golang.h"
 #include "libimage/unwind/idioms.h"
@@ -125,6 +126,7 @@ void unwind_compile(struct elf_file *code, struct elf_file *debug, const struct 
 		builder_settle(&c.builder);
 		add_debug_frame(&c, code);
 		add_debug_frame(&c, debug);
+		arm64_vdso_compile(&c.idioms);
 		c.builder.may_improve = !debug->elf && is_sparse(&c.builder);
 		add_idioms(&c, &header);
 	}

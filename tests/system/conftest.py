@@ -1,6 +1,7 @@
 """The installed programs, a cgroup for each test, and the closing count."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -36,7 +37,8 @@ module_lab = pytest.fixture(name="module_lab", scope="module")(make_lab)
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     report = (yield).get_result()
-    if report.skipped and os.environ.get("CI") and "hardware" not in str(report.longrepr):
+    is_excused = report.skipped and re.search("hardware|the shared data", str(report.longrepr))
+    if report.skipped and os.environ.get("CI") and not is_excused:
         report.outcome = "failed"
         report.longrepr = f"only a lack of hardware may skip a test in CI: {report.longrepr}"
 

@@ -53,6 +53,19 @@ def become_nobody():
         os.setuid(NOBODY)
 
 
+def may_sample_as_nobody():
+    """Debian's level 3 forbids that. The guests' tests cover it there."""
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("kernel.perf_event_paranoid is above 2")
+
+
+def shared(name):
+    path = TOP.parent / "shared" / name
+    if not path.exists():
+        pytest.skip(f"the shared data has no {name}")
+    return path
+
+
 class Lab:
     """A scratch directory, a database in it, and the processes that a test starts."""
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import become_nobody, finish, share
+from support import become_nobody, finish, may_sample_as_nobody, share
 
 
 @pytest.fixture
@@ -82,13 +82,12 @@ def test_each_recording_is_a_run(lab):
 
 @pytest.mark.parametrize("privileged", [False, True])
 @pytest.mark.parametrize("ending", ["exit", "interrupt"])
-def test_a_running_process(lab, actor, privileged, ending, unprivileged):
+def test_a_running_process(lab, actor, privileged, ending):
     if privileged:
         options, how = ["--cgroup", lab.cgroup.path], {}
-    elif unprivileged:
-        options, how = [], {"preexec_fn": become_nobody}
     else:
-        pytest.skip("kernel.perf_event_paranoid is above 2")
+        may_sample_as_nobody()
+        options, how = [], {"preexec_fn": become_nobody}
     target = lab.waiting(actor, "thread", "wait", "both", 0.2, "wait", **how)
     command = [lab.program, "record", "--pid", target.pid, *options]
     recorder = lab.spawn(*command, stderr=subprocess.PIPE, **how)
