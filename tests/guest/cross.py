@@ -38,7 +38,9 @@ class CrossBuild:
                 f"LDFLAGS=-L{directory}/libraries -Wl,-rpath-link,{directory}/libraries",
                 cwd=self.gather(directory),
             )
-        call("make", "-s", f"-j{os.cpu_count()}", "install", f"DESTDIR={destination}", cwd=directory)
+        call(
+            "make", "-s", f"-j{os.cpu_count()}", "install", f"DESTDIR={destination}", cwd=directory
+        )
         return destination / "usr/local"
 
     def gather(self, directory: Path) -> Path:

@@ -99,10 +99,12 @@ def test_samples_of_events_that_take_turns_are_scaled(guest, user):
 def test_throttling_is_recorded(guest):
     limit = "/proc/sys/kernel/perf_event_max_sample_rate"
     share_of_time = "/proc/sys/kernel/perf_cpu_time_max_percent"
-    guest.run(f"""
+    guest.run(
+        f"""
         echo 25 >{share_of_time}; echo 250 >{limit}
         everprof record --stacks none -e cycles -c 200000 ./watched burn 200
-        echo 100000 >{limit}; echo 0 >{share_of_time}""")
+        echo 100000 >{limit}; echo 0 >{share_of_time}"""
+    )
     assert report(guest, "")["events"][0]["throttled"] > 10
     assert "the kernel throttled cycles" in guest.run("everprof report").stdout
 
@@ -119,7 +121,9 @@ def test_watchpoints_of_a_program_and_of_the_kernel(guest):
 
 
 def test_the_list_has_what_this_pmu_has(guest):
-    offers = {offer["name"]: offer for offer in guest.json("everprof events --format json")["events"]}
+    offers = {
+        offer["name"]: offer for offer in guest.json("everprof events --format json")["events"]
+    }
     assert {"cycles", "instructions", "armv8_pmuv3/cpu_cycles/", "inst_retired"} <= set(offers)
     assert "cache-misses" not in offers
     done = guest.run("everprof record -e cache-misses true", status=1)

@@ -7,7 +7,9 @@ import pytest
 
 from support import BUILD, PROGRAMS, become_nobody, finish, line_of, may_sample_as_nobody, shared
 
-OWN_FRAMES = re.compile(r"exc_debug|do_debug|notify_die|perf_(bp|swevent|trace|callchain)|traceiter")
+OWN_FRAMES = re.compile(
+    r"exc_debug|do_debug|notify_die|perf_(bp|swevent|trace|callchain)|traceiter"
+)
 
 
 def record(lab, event, *command, options=(), **more):
@@ -102,7 +104,9 @@ def test_a_librarys_variable_and_a_cpp_one(lab):
 def test_a_running_process(lab):
     process = lab.waiting(lab.compile("watched", "watched.c"), "wait", 1, "write", 777)
     words = [lab.program, "record", "--cgroup", lab.cgroup.path, "-e", "mem:counter:w"]
-    recorder = lab.spawn("sh", "-c", '"$@" 2>&1', "-", *words, "--pid", process.pid, preexec_fn=None)
+    recorder = lab.spawn(
+        "sh", "-c", '"$@" 2>&1', "-", *words, "--pid", process.pid, preexec_fn=None
+    )
     assert "sampling pid" in recorder.stdout.readline()
     finish(process)
     finish(recorder)
@@ -142,7 +146,9 @@ def test_the_chain_of_the_listing_keeps_only_the_programs_frame(lab):
     lines = shared("listings/callchain.txt").read_text().splitlines()
     *own, program = [line.split()[-1] for line in lines[2:]]
     assert len(own) > 10
-    places = {name: 0xFFFFFFFF81000000 + 0x100 * i for i, name in enumerate([*own, "do_unmap", "z"])}
+    places = {
+        name: 0xFFFFFFFF81000000 + 0x100 * i for i, name in enumerate([*own, "do_unmap", "z"])
+    }
     (lab.dir / "kallsyms").write_text("".join(f"{at:x} T {name}\n" for name, at in places.items()))
     chain = [f"{places[name] + 8:x}" for name in own]
     inside, outside = f"{places['do_unmap'] + 8:x}", "401008"
