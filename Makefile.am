@@ -84,5 +84,6 @@ include pp/local.mk
 include pp/archive/local.mk
 include pp/calls/local.mk
 include utils/local.mk
+include utils/oprofile/local.mk
 include doc/local.mk
 include service/local.mk

@@ -19,6 +19,10 @@ AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes],
 	[AC_MSG_NOTICE(['make check' has no tests without libcmocka-dev])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
+AC_ARG_ENABLE([oprofile-commands],
+	[AS_HELP_STRING([--disable-oprofile-commands], [do not install opreport, operf and their kin])])
+AM_CONDITIONAL([OPROFILE_COMMANDS], [test "$enable_oprofile_commands" != no])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make the compiler's warnings errors])])
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
 AS_IF([test "$enable_werror" = yes], [CHECK_CFLAGS=-Werror])

@@ -170,11 +170,30 @@ static int64_t wall_offset(void)
 	}
 }
 
+static void start_accounting(struct collector *c)
+{
+	const struct scope *scope = c->scope;
+	bool is_daemon = scope->kind == SCOPE_MACHINE;
+
+	c->accounting = (struct accounting){
+		.cgroup = is_daemon ? scope->sampler.cgroup : -1,
+		.family = is_daemon ? 0 : scope->pid,
+		.watches_machine = is_daemon && scope->sampler.cgroup < 0,
+	};
+	accounting_read(&c->accounting, &(struct db_slice){ 0 });
+}
+
 /* Closes the slices that are over, and gives the time. */
 static int64_t catch_up(struct collector *c)
 {
 	int64_t offset = wall_offset();
 
+	if (c->status.is_paused) { /* the time is a gap */
+		c->wall_offset = offset;
+		start_accounting(c);
+		begin_slice(c, clock_monotonic());
+		return c->slice_start;
+	}
 	if (llabs(offset - c->wall_offset) > CLOCK_JUMP) {
 		submit_slice(c, c->pace.drained_at);
 		c->doubts_cpus = true; /* a suspend takes them offline, and tells nobody */
@@ -198,19 +217,6 @@ static void work(struct collector *c)
 	intake_read_puzzling(&c->intake);
 }
 
-static void start_accounting(struct collector *c)
-{
-	const struct scope *scope = c->scope;
-	bool is_daemon = scope->kind == SCOPE_MACHINE;
-
-	c->accounting = (struct accounting){
-		.cgroup = is_daemon ? scope->sampler.cgroup : -1,
-		.family = is_daemon ? 0 : scope->pid,
-		.watches_machine = is_daemon && scope->sampler.cgroup < 0,
-	};
-	accounting_read(&c->accounting, &(struct db_slice){ 0 });
-}
-
 /* `old` is the sampler before, or NULL. Closing it is slow, so that comes after reading /proc. */
 static void adopt_sampler(struct collector *c, struct sampler *old)
 {
@@ -231,7 +237,8 @@ static struct sampler *hand_over(struct collector *c, struct sampler *fresh)
 	sampler_stop(c->sampler);
 	int64_t now = clock_monotonic();
 
-	sampler_start(fresh);
+	if (!c->status.is_paused)
+		sampler_start(fresh);
 	submit_slice(c, now);
 	tracker_forget_absences(c->intake.tracker);
 	c->sampler = fresh;
@@ -374,7 +381,9 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	start_accounting(c);
 	begin_slice(c, c->pace.drained_at);
 	start_governing(c);
-	sampler_start(c->sampler);
+	c->status.is_paused = scope->starts_paused;
+	if (!scope->starts_paused)
+		sampler_start(c->sampler);
 	return NULL;
 }
 
@@ -403,10 +412,28 @@ void collector_flush(struct collector *c, const char *mark, struct completion co
 	send_off(c, raw, completion);
 }
 
+void collector_pause(struct collector *c, bool pauses)
+{
+	if (pauses == c->status.is_paused)
+		return;
+	if (pauses)
+		sampler_stop(c->sampler);
+	int64_t now = catch_up(c);
+
+	if (pauses) {
+		submit_slice(c, now);
+		tracker_forget_absences(c->intake.tracker);
+	} else {
+		sampler_start(c->sampler);
+	}
+	c->status.is_paused = pauses;
+}
+
 struct error *collector_change(struct collector *c, const struct settings *settings,
 			       struct texts *notes)
 {
 	scoped(scope_release) struct scope other = { .kind = c->scope->kind,
+						     .command = c->scope->command,
 						     .settings = *settings };
 	struct sampler *fresh;
 

@@ -19,7 +19,8 @@ struct collector_status {
 	const uint64_t *counters; /* of the slices so far */
 	bool is_shedding;	  /* stacks */
 	unsigned divisor;	  /* of the rate, to stay within the limits */
-	bool orphaned;		  /* the database was deleted */
+	bool is_paused;
+	bool orphaned; /* the database was deleted */
 	struct keeper_status keeper;
 };
 
@@ -38,6 +39,8 @@ void collector_run(struct collector *collector, struct pollfd *fds, size_t count
 /* Ends the slice now, under the name `mark` unless that is empty. The completion is called once it
  * is durable. */
 void collector_flush(struct collector *collector, const char *mark, struct completion completion);
+/* Stops sampling, or starts it again. Processes are still followed. */
+void collector_pause(struct collector *collector, bool pauses);
 /* For a daemon: goes on under other settings, without a gap. After an error it goes on as before.
  */
 MUST_USE struct error *collector_change(struct collector *collector,

@@ -47,6 +47,8 @@ char *health_summary(const struct collector_status *status)
 	buf_printf(&text, " on %zu CPU%s", status->cpus, plural(status->cpus));
 	if (scope->cgroup_path)
 		buf_printf(&text, " in cgroup %s", scope->cgroup_path);
+	if (status->is_paused)
+		buf_puts(&text, ", paused");
 	if (scope->flags & DB_NO_COUNTERS)
 		buf_puts(&text,
 			 " (fell back from cycles: no hardware counter delivers samples here)");
@@ -82,6 +84,7 @@ void health_report(struct collector *collector, const struct health *health, str
 	put_number(pairs, "stacks_tried", db_stacks_tried(status.counters));
 	put_number(pairs, "stacks_whole", status.counters[DB_STACKS_WHOLE]);
 	put_number(pairs, "stacks_shed", status.counters[DB_CUT_OVERLOAD]);
+	put_number(pairs, "paused", status.is_paused);
 	put_number(pairs, "shedding", status.is_shedding);
 	put_number(pairs, "rate_divisor", status.divisor);
 	put_number(pairs, "slice_seconds", (uint64_t)settings->slice);

@@ -48,6 +48,9 @@ static const struct cli_command command = {
 static const struct cli_option own_options[] = {
 	/* For `everprof start`: write a byte here once sampling is on, then leave the terminal. */
 	{ "ready-fd", 0, "FD", cli_count, offsetof(struct daemon, ready_fd), NULL },
+	/* For opcontrol. */
+	{ "paused", 0, NULL, cli_flag, offsetof(struct daemon, scope.starts_paused), NULL },
+	{ "label", 0, "TEXT", cli_text, offsetof(struct daemon, scope.command), NULL },
 	{ 0 },
 };
 
@@ -90,6 +93,9 @@ static void serve(struct daemon *daemon, int socket)
 		*waiting = fd_take(&client);
 		collector_flush(daemon->collector, cursor_string(&request),
 				(struct completion){ answer_flush, waiting });
+	} else if (streq(name, "pause") || streq(name, "resume")) {
+		collector_pause(daemon->collector, streq(name, "pause"));
+		control_reply(client, NULL, NULL);
 	} else if (streq(name, "reset")) {
 		control_reply(client, collector_reset(daemon->collector), NULL);
 	} else if (streq(name, "stop")) {

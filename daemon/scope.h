@@ -17,6 +17,7 @@ struct scope {
 	uint32_t pid;
 	const char *command; /* for the header of reports */
 	bool is_loaded;	     /* the command has called exec, and is held */
+	bool starts_paused;
 	struct settings settings;
 
 	/* Derived. */

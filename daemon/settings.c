@@ -7,7 +7,7 @@
 #define SHORTEST_SLICE (100 * MILLISECOND)
 #define LARGEST_COPY 64000 /* a whole record has less than 64 KB */
 
-static struct error *add_events(void *target, const char *value)
+struct error *settings_add_events(void *target, const char *value)
 {
 	struct settings *settings = target;
 	scoped(event_list_release) struct event_list all = { 0 };
@@ -143,7 +143,7 @@ static struct error *set_max_size(void *field, const char *value)
 #define FIELD(name) offsetof(struct settings, name)
 
 const struct cli_option collection_options[] = {
-	{ "event", 'e', "EVENT", add_events, 0,
+	{ "event", 'e', "EVENT", settings_add_events, 0,
 	  "what to sample, such as cache-misses, page-faults, sched:sched_switch or mem:SYMBOL:w; see 'everprof events'. May be repeated. The default is cycles where the machine has that counter, else cpu-clock" },
 	{ "frequency", 'F', "HZ", set_frequency, FIELD(rate),
 	  "samples a second on each busy CPU (default 99, and 999 for record)" },

@@ -45,6 +45,8 @@ struct settings {
 	const char *config;
 };
 
+/* For a struct settings. */
+cli_setter settings_add_events;
 /* Also the keys of the configuration file. Options with one offset are ways to set one thing: any
  * of them on the command line overrules all of them in the file. */
 extern const struct cli_option collection_options[];

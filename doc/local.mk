@@ -6,5 +6,5 @@ dist_man_MANS += \
 	doc/man/everprof-export.1 doc/man/everprof-flush.1 doc/man/everprof-history.1 \
 	doc/man/everprof-mark.1 doc/man/everprof-record.1 doc/man/everprof-report.1 \
 	doc/man/everprof-reset.1 doc/man/everprof-start.1 doc/man/everprof-status.1 \
-	doc/man/everprof-events.1 doc/man/everprof-stat.1 \
+	doc/man/everprof-events.1 doc/man/everprof-import.1 doc/man/everprof-stat.1 \
 	doc/man/everprof-stop.1 doc/man/everprof.1 doc/man/everprofd.8

@@ -121,12 +121,16 @@ void escape_csv(struct buf *out, const char *text)
 
 void escape_xml(struct buf *out, const char *text)
 {
+	static const char special[] = "<>&\"'";
+	static const char *const entities[] = { "lt", "gt", "amp", "quot", "#39" };
 	scoped(buf_release) struct buf plain = { 0 };
 
 	escape_terminal(&plain, text);
 	for (const char *at = buf_text(&plain); *at; at++) {
-		if (strchr("<>&\"'", *at)) {
-			buf_printf(out, "&#%d;", *at);
+		const char *found = strchr(special, *at);
+
+		if (found) {
+			buf_printf(out, "&%s;", entities[found - special]);
 		} else if (!strncmp(at, "\xef\xbf", 2) && (at[2] & 0xfe) == 0xbe) {
 			buf_puts(out, "&#xfffd;"); /* XML has no U+FFFE or U+FFFF */
 			at += 2;

@@ -1,8 +1,23 @@
-/* A stable radix sort of structs that begin with their key, a uint64_t. It is inline so that each
- * caller's copy moves elements of a known size. */
+/* Searching; and a stable radix sort of structs that begin with their key, a uint64_t. That is
+ * inline so that each caller's copy moves elements of a known size. */
 #pragma once
 
 #include "libbase/util.h"
+
+/* A binary search: the first `index` below `count` for which the condition holds, or `count`. Once
+ * it holds, it must hold for all later ones. */
+#define FIRST_WHERE(index, count, condition)                      \
+	({                                                        \
+		size_t low_ = 0;                                  \
+		for (size_t high_ = (count); low_ < high_;) {     \
+			size_t index = low_ + (high_ - low_) / 2; \
+			if (condition)                            \
+				high_ = index;                    \
+			else                                      \
+				low_ = index + 1;                 \
+		}                                                 \
+		low_;                                             \
+	})
 
 #define SORT_BITS 11
 #define SORT_RADIX (1U << SORT_BITS)

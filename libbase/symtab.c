@@ -1,5 +1,7 @@
 #include "libbase/symtab.h"
 
+#include "libbase/sort.h"
+
 void symtab_add(struct symtab *table, uint64_t start, uint64_t size, const char *name)
 {
 	if (table->symbols.len) {
@@ -16,17 +18,7 @@ void symtab_add(struct symtab *table, uint64_t start, uint64_t size, const char 
 
 size_t symtab_count_before(const struct symtab *table, uint64_t address)
 {
-	size_t low = 0;
-
-	for (size_t high = table->symbols.len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->symbols.at[middle].start < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return FIRST_WHERE(i, table->symbols.len, table->symbols.at[i].start >= address);
 }
 
 const struct symbol *symtab_find(const struct symtab *table, uint64_t address)

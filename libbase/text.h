@@ -13,6 +13,9 @@ const char *path_base(const char *path);
 void path_tidy(char *path);
 /* Appends the items of a comma-separated list, without surrounding blanks or empty items. */
 void text_split(const char *list, struct texts *out);
+/* Undoes what editors and web pages do to a file's text: UTF-16, line ends, odd blanks and quotes.
+ */
+MUST_USE struct error *text_normalise(struct buf *text);
 /* In place; gives the text. */
 char *text_lower(char *text);
 /* Writes 2 * `len` digits and a NUL. */

@@ -30,6 +30,12 @@ enum {
 static struct texts values;
 static VEC(const struct cli_option *) given;
 
+struct error *cli_ignore(void *field, const char *value)
+{
+	(void)field, (void)value;
+	return NULL;
+}
+
 struct error *cli_flag(void *field, const char *value)
 {
 	(void)value;
@@ -115,20 +121,33 @@ static void parser_release(struct parser *parser)
 	vec_release(&parser->table);
 }
 
+static bool is_optional(const struct cli_option *option)
+{
+	return *option->argument == '[';
+}
+
 static void build_table(struct parser *parser, const struct cli_group *groups)
 {
-	vec_add(&parser->table, { .longName = "help", .shortName = 'h', .val = HELP });
-	vec_add(&parser->table, { .longName = "version", .val = VERSION_WANTED });
 	for (; groups->title; groups++) {
 		for (const struct cli_option *option = groups->options; option->name; option++) {
 			vec_add(&parser->table,
 				{ .longName = option->name,
 				  .shortName = option->letter,
-				  .argInfo = option->argument ? POPT_ARG_STRING : POPT_ARG_NONE,
+				  .argInfo = !option->argument ? POPT_ARG_NONE
+					     : is_optional(option)
+						     ? POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL
+						     : POPT_ARG_STRING,
 				  .val = FIRST_ENTRY + (int)parser->entries.len });
 			vec_add(&parser->entries, { option, groups->target });
 		}
 	}
+	/* Last, so that a command's own letters win. */
+	vec_add(&parser->table, { .longName = "help", .shortName = 'h', .val = HELP });
+	vec_add(&parser->table, { .longName = "version",
+				  .shortName = parser->command->is_classic ? 'v' : 0,
+				  .val = VERSION_WANTED });
+	for (const char *letter = "?u"; parser->command->is_classic && *letter; letter++)
+		vec_add(&parser->table, { .longName = "usage", .shortName = *letter, .val = HELP });
 	vec_add(&parser->table, { 0 });
 }
 
@@ -158,7 +177,7 @@ static struct error *apply(const struct parser *parser, const struct entry *entr
 	const struct cli_option *option = entry->option;
 	const char *value =
 		option->argument ? *vec_add(&values, poptGetOptArg(parser->context)) : NULL;
-	struct error *err = option->argument && (!value || !*value)
+	struct error *err = option->argument && !is_optional(option) && (!value || !*value)
 				    ? error_usage("the value is empty")
 				    : option->set((char *)entry->target + option->offset, value);
 

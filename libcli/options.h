@@ -9,7 +9,7 @@ typedef struct error *cli_setter(void *field, const char *value);
 struct cli_option {
 	const char *name; /* NULL ends a table */
 	char letter;
-	const char *argument; /* its name in the help; NULL for a flag */
+	const char *argument; /* its name in the help, in brackets if optional; NULL for a flag */
 	cli_setter *set;
 	size_t offset;	  /* of the field in the group's target */
 	const char *help; /* NULL hides the option */
@@ -27,8 +27,10 @@ struct cli_command {
 	const char *description;
 	const char *examples;
 	bool options_come_first; /* all from the first operand on belongs to another program */
+	bool is_classic;	 /* takes -?, -v and --usage too, as OProfile's do */
 };
 
+cli_setter cli_ignore;
 cli_setter cli_flag;	 /* bool */
 cli_setter cli_text;	 /* const char * */
 cli_setter cli_append;	 /* struct texts */

@@ -1,5 +1,6 @@
 #include "libdb/tables.h"
 
+#include "libbase/sort.h"
 #include "libdb/columns.h"
 
 enum limit {
@@ -192,17 +193,7 @@ uint32_t db_copy_context(struct db_tables *to, const struct db_tables *from,
 
 size_t db_first_tally(const struct db_tables *tables, uint32_t slice)
 {
-	size_t low = 0;
-
-	for (size_t high = tables->tallies.len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (tables->tallies.at[middle].slice < slice)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return FIRST_WHERE(i, tables->tallies.len, tables->tallies.at[i].slice >= slice);
 }
 
 static void add_tally(struct db_tables *to, struct db_tally more)

@@ -1,5 +1,7 @@
 #include "libimage/image.h"
 
+#include <stdio.h>
+
 #include "libbase/text.h"
 
 #define LONGEST_INSTRUCTION 64
@@ -42,6 +44,43 @@ struct error *image_symbols(struct worker *worker, struct symtab *out)
 
 	TRY(worker_call(worker, REQUEST_SYMBOLS, NULL, -1, &reply));
 	return symtab_decode(out, &reply);
+}
+
+struct error *image_classic_symbols(struct worker *worker, struct symtab *out)
+{
+	scoped(buf_release) struct buf body = { 0 };
+	struct cursor reply;
+
+	buf_byte(&body, 1);
+	TRY(worker_call(worker, REQUEST_SYMBOLS, &body, -1, &reply));
+	return symtab_decode(out, &reply);
+}
+
+struct error *image_excerpt(struct worker *worker, uint64_t address, uint64_t size,
+			    struct excerpt *out)
+{
+	scoped(buf_release) struct buf body = { 0 };
+	struct cursor reply;
+
+	buf_varint(&body, address);
+	buf_varint(&body, size);
+	TRY(worker_call(worker, REQUEST_EXCERPT, &body, -1, &reply));
+	snprintf(out->format, sizeof(out->format), "%s", cursor_string(&reply));
+	snprintf(out->section, sizeof(out->section), "%s", cursor_string(&reply));
+	out->section_end = cursor_varint(&reply);
+	out->text = cursor_varint(&reply);
+	out->word = cursor_byte(&reply) ? 8 : 4;
+	out->is_big_endian = cursor_byte(&reply);
+	struct cursor bytes = cursor_part(&reply, MIN(size, cursor_left(&reply)));
+
+	out->bytes.len = 0;
+	buf_put(&out->bytes, bytes.data, bytes.len);
+	return cursor_check(&reply, "excerpt");
+}
+
+void excerpt_release(struct excerpt *excerpt)
+{
+	buf_release(&excerpt->bytes);
 }
 
 struct error *image_look_up(struct worker *worker, const char *name, size_t *count,
@@ -156,13 +195,14 @@ void image_lines_release(struct image_lines *lines)
 }
 
 struct error *image_disassemble(struct worker *worker, uint64_t start, uint64_t size,
-				struct instructions *out)
+				enum syntax syntax, struct instructions *out)
 {
 	scoped(buf_release) struct buf body = { 0 };
 	struct cursor reply;
 
 	buf_varint(&body, start);
 	buf_varint(&body, size);
+	buf_varint(&body, syntax);
 	TRY(worker_call(worker, REQUEST_DISASSEMBLE, &body, -1, &reply));
 	for (uint64_t done = 0; done < size && cursor_left(&reply);) {
 		uint32_t length = cursor_index(&reply, LONGEST_INSTRUCTION);

@@ -15,6 +15,23 @@ MUST_USE struct error *image_place(struct worker *worker, const struct symtab *s
 /* The names are as the file spells them, mangled; see naming.h for what may follow them. */
 MUST_USE struct error *image_symbols(struct worker *worker, struct symtab *out);
 
+/* The same by OProfile's rules: a symbol runs up to the next, and stubs have none. */
+MUST_USE struct error *image_classic_symbols(struct worker *worker, struct symtab *out);
+
+/* What binutils would say of an address. All zeroes is empty. */
+struct excerpt {
+	char format[48], section[64];
+	uint64_t section_end;
+	uint64_t text; /* the address of .text */
+	uint32_t word; /* bytes */
+	bool is_big_endian;
+	struct buf bytes;
+};
+
+MUST_USE struct error *image_excerpt(struct worker *worker, uint64_t address, uint64_t size,
+				     struct excerpt *out);
+void excerpt_release(struct excerpt *excerpt);
+
 /* The functions that the unwind information knows, without names. */
 MUST_USE struct error *image_bounds(struct worker *worker, struct symtab *out);
 
@@ -90,7 +107,7 @@ struct instructions {
 
 /* Appends the instructions that start in the range. */
 MUST_USE struct error *image_disassemble(struct worker *worker, uint64_t start, uint64_t size,
-					 struct instructions *out);
+					 enum syntax syntax, struct instructions *out);
 void instructions_release(struct instructions *instructions);
 
 bool name_is_mangled(const char *name);

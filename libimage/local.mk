@@ -13,10 +13,11 @@ libworker_a_SOURCES += \
 	libimage/worker/dwarf/units.h libimage/worker/elf_file.c libimage/worker/elf_file.h \
 	libimage/worker/go.c libimage/worker/go.h libimage/worker/inflate.c \
 	libimage/worker/inflate.h libimage/worker/linkage.c libimage/worker/linkage.h \
-	libimage/worker/lookup.c libimage/worker/lookup.h libimage/worker/placement.c \
-	libimage/worker/placement.h libimage/worker/relocate.c libimage/worker/relocate.h \
-	libimage/worker/sandbox.c libimage/worker/sandbox.h libimage/worker/stubs.c \
-	libimage/worker/stubs.h libimage/worker/symbols.c libimage/worker/symbols.h
+	libimage/worker/lookup.c libimage/worker/lookup.h libimage/worker/objdump.c \
+	libimage/worker/objdump.h libimage/worker/placement.c libimage/worker/placement.h \
+	libimage/worker/relocate.c libimage/worker/relocate.h libimage/worker/sandbox.c \
+	libimage/worker/sandbox.h libimage/worker/stubs.c libimage/worker/stubs.h \
+	libimage/worker/symbols.c libimage/worker/symbols.h
 unit_tests_SOURCES += \
 	tests/unit/image_test.c
 worker_libs += $(LZMA_LIBS) $(ZSTD_LIBS)

@@ -18,6 +18,17 @@ static int best_first(const void *left, const void *right)
 	return order ? order : strcmp(a->name, b->name);
 }
 
+static int classic_first(const void *left, const void *right)
+{
+	const struct candidate *a = left;
+	const struct candidate *b = right;
+	int order = COMPARE(a->binding >= BINDING_LOCAL, b->binding >= BINDING_LOCAL);
+
+	order = order ? order : COMPARE(*a->name == '_', *b->name == '_');
+	order = order ? order : COMPARE(a->binding, b->binding);
+	return order ? order : best_first(left, right);
+}
+
 /* Versions of one name, and what toolchains add for calls within a library, say nothing. */
 static bool adds_a_name(const struct candidate *alias, const struct candidate *const *listed,
 			size_t count)
@@ -35,12 +46,12 @@ static bool adds_a_name(const struct candidate *alias, const struct candidate *c
 }
 
 /* Gives the text of the symbols at one address, and leaves the best of them first. */
-static const char *spell(struct candidate *same, size_t count, struct buf *text)
+static const char *spell(struct candidate *same, size_t count, bool is_classic, struct buf *text)
 {
 	const struct candidate *listed[MOST_ALIASES + 1] = { same };
 	size_t len = 1;
 
-	qsort(same, count, sizeof(*same), best_first);
+	qsort(same, count, sizeof(*same), is_classic ? classic_first : best_first);
 	text->len = 0;
 	buf_puts(text, same->name);
 	for (size_t i = 1; i < count && len < ARRAY_LEN(listed); i++) {
@@ -64,7 +75,9 @@ void candidates_settle(struct candidates *candidates, struct symtab *out)
 
 		while (++next < candidates->len && candidates->at[next].start == best->start)
 			size = MAX(size, candidates->at[next].size);
-		const char *name = next - first > 1 ? spell(best, next - first, &text) : best->name;
+		const char *name =
+			next - first > 1 ? spell(best, next - first, candidates->is_classic, &text)
+					 : best->name;
 
 		if (!size && best->limit > best->start) {
 			uint64_t end =

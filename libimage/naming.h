@@ -34,6 +34,7 @@ struct candidate {
 struct candidates {
 	struct candidate *at;
 	size_t len, cap;
+	bool is_classic; /* chooses among aliases as OProfile does */
 };
 
 /* Fills an empty table, and releases the candidates. Neither the choice among aliases nor the list

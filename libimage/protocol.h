@@ -20,7 +20,8 @@ enum request {
 	/* For the kernel or a module, once its files are open. The body has a symtab of what was
 	 * sampled, by whose addresses later requests go. */
 	REQUEST_PLACE,
-	/* Replies with a symtab. */
+	/* Replies with a symtab. With a body of 1, the first such request has it follow OProfile's
+	 * rules. */
 	REQUEST_SYMBOLS,
 	/* Replies with a symtab of the functions in .eh_frame, without names. */
 	REQUEST_BOUNDS,
@@ -34,7 +35,8 @@ enum request {
 	 * line into which it was inlined, function); and the line of each address. Lines are
 	 * numbered from 1; 0 is none. */
 	REQUEST_LINES,
-	/* The body has a start and a size. Replies with (size, text) for each instruction. */
+	/* The body has a start, a size and an enum syntax. Replies with (size, text) for each
+	 * instruction. */
 	REQUEST_DISASSEMBLE,
 	/* The body has names. Replies with each demangled, or empty if it is not mangled. */
 	REQUEST_DEMANGLE,
@@ -45,6 +47,8 @@ enum request {
 	/* The body has a name. Replies with how many functions and variables have it, and the
 	 * first one's address, size and enum definition_kind. */
 	REQUEST_LOOK_UP,
+	/* The body has an address and a size. Replies with the members of a struct excerpt. */
+	REQUEST_EXCERPT,
 	REQUEST_COUNT
 };
 
@@ -60,6 +64,12 @@ enum definition_kind {
 	DEFINES_CODE,
 	DEFINES_THREAD_LOCAL,
 	DEFINITION_KINDS
+};
+
+enum syntax {
+	SYNTAX_OWN,
+	SYNTAX_OBJDUMP,
+	SYNTAX_OBJDUMP_INTEL,
 };
 
 enum reply {

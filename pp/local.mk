@@ -3,9 +3,15 @@ libpp_a_SOURCES += \
 	pp/annotate/assembly_view.c pp/annotate/call_sites.c pp/annotate/call_sites.h \
 	pp/annotate/json_view.c pp/annotate/labels.c pp/annotate/listing.c pp/annotate/listing.h \
 	pp/annotate/source_view.c pp/annotate/sources.c pp/annotate/sources.h pp/annotate/tree.c \
-	pp/annotate/views.h pp/format/json.c pp/format/json.h pp/format/spread.c \
-	pp/format/spread.h pp/format/style.c pp/format/style.h pp/format/table.c \
-	pp/format/table.h pp/header.c pp/header.h pp/history.c pp/history.h pp/query/abreast.c \
+	pp/annotate/tree.h pp/annotate/views.h pp/format/json.c pp/format/json.h \
+	pp/format/spread.c pp/format/spread.h pp/format/style.c pp/format/style.h \
+	pp/format/table.c pp/format/table.h pp/header.c pp/header.h pp/history.c pp/history.h \
+	pp/oprofile/annotation.c pp/oprofile/annotation.h pp/oprofile/assembly.c \
+	pp/oprofile/classes.c pp/oprofile/classes.h pp/oprofile/gmon.c pp/oprofile/gmon.h \
+	pp/oprofile/layouts.h pp/oprofile/machine.c pp/oprofile/rows.c pp/oprofile/session.c \
+	pp/oprofile/session.h pp/oprofile/smart.c pp/oprofile/smart.h pp/oprofile/source.c \
+	pp/oprofile/spec.c pp/oprofile/spec.h pp/oprofile/summary.c pp/oprofile/symbols.c \
+	pp/oprofile/view.c pp/oprofile/view.h pp/oprofile/xml.c pp/query/abreast.c \
 	pp/query/abreast.h pp/query/binary.c pp/query/binary.h pp/query/content.c \
 	pp/query/content.h pp/query/group.c pp/query/group.h pp/query/inlining.c \
 	pp/query/inlining.h pp/query/kcore.c pp/query/kcore.h pp/query/kernel_files.c \

@@ -1,5 +1,6 @@
 #include "pp/report.h"
 
+#include "libbase/sort.h"
 #include "pp/advice.h"
 
 static struct key_list detail_keys(const struct report_settings *settings)
@@ -52,16 +53,8 @@ const struct group *report_details(const struct report *report, const struct gro
 				   size_t *count)
 {
 	const struct groups *details = &report->details;
-	size_t low = 0;
+	size_t low = FIRST_WHERE(i, details->len, compare_rows(report, &details->at[i], row) >= 0);
 
-	for (size_t high = details->len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (compare_rows(report, &details->at[middle], row) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	for (*count = 0; low + *count < details->len; ++*count) {
 		if (compare_rows(report, &details->at[low + *count], row) != 0)
 			break;
@@ -82,9 +75,12 @@ static struct error *find_rows(struct report *report, struct stacks *stacks)
 		return NULL;
 	}
 	groups_build(report->profile, &settings->keys, &report->rows);
-	if (report->abreast)
+	report->hidden_rows = report->rows.len;
+	if (report->abreast) {
 		abreast_build(report->profile, &report->rows, report->abreast);
-	report->hidden_rows = report->is_folded ? report->abreast->spreads.len : report->rows.len;
+		report->hidden_rows =
+			report->is_folded ? report->abreast->spreads.len : report->rows.len;
+	}
 	groups_trim(&report->rows, settings->threshold, settings->limit);
 	if (report->is_folded)
 		abreast_fold(report->abreast, &report->rows);

@@ -1,5 +1,4 @@
 /* everprof stop, flush, mark and reset */
-#include <poll.h>
 #include <stdio.h>
 
 #include "daemon/settings.h"
@@ -13,7 +12,6 @@
 #include "utils/reading.h"
 
 #define LONGEST_MARK 200
-#define LONGEST_PAUSE_MS 1000 /* about 3 s in all */
 
 static struct error *connect_for(const struct cli_command *command, int argc, char **argv,
 				 struct link *link)
@@ -25,19 +23,6 @@ static struct error *connect_for(const struct cli_command *command, int argc, ch
 	return link_open_running(database, link);
 }
 
-/* Whether the process has yet to end, or, as a child of init, to be reaped. Any other parent may
- * be waiting for us before it waits for the daemon. */
-static bool lingers(int pid)
-{
-	scoped(free_pointer) char *path = eformat("/proc/%d/stat", pid);
-	scoped(buf_release) struct buf text = { 0 };
-	const char *state = failed(file_read(AT_FDCWD, path, 4096, &text))
-				    ? NULL
-				    : strrchr(buf_text(&text), ')');
-
-	return state && (strncmp(state, ") Z ", 4) != 0 || strncmp(state, ") Z 1 ", 6) == 0);
-}
-
 static struct error *stop(int argc, char **argv)
 {
 	static const struct cli_command command = {
@@ -47,16 +32,9 @@ static struct error *stop(int argc, char **argv)
 		.examples = "  sudo everprof stop",
 	};
 	scoped(link_close) struct link link = LINK_NONE;
-	char byte;
 
 	TRY(connect_for(&command, argc, argv, &link));
-	struct error *err = control_call(link.socket, "stop", NULL, NULL);
-
-	while (read(link.socket, &byte, 1) > 0) /* it closes as the daemon exits */
-		continue;
-	for (int pause = 1; pause < LONGEST_PAUSE_MS && lingers(link.pid); pause += pause / 2 + 1)
-		poll(NULL, 0, pause);
-	return err;
+	return link_stop(&link);
 }
 
 int cmd_stop(int argc, char **argv)

@@ -146,6 +146,15 @@ static struct error *report(struct run *run)
 	return counting->report(counting->context, counts, is_apart ? run->places.len : 1);
 }
 
+static bool threads_have_ended(const struct counting *counting)
+{
+	vec_each(tid, &counting->threads) {
+		if (kill(*tid, 0) == 0 || errno != ESRCH)
+			return false;
+	}
+	return counting->threads.len > 0;
+}
+
 static struct error *watch(struct run *run)
 {
 	struct counting *counting = run->counting;
@@ -161,7 +170,7 @@ static struct error *watch(struct run *run)
 			ns_timespec(MAX(MIN(due, subject->end) - clock_monotonic(), 0));
 
 		ppoll(run->fds, SUBJECT_SLOTS, &wait, NULL);
-		if (subject_is_over(subject, run->fds))
+		if (subject_is_over(subject, run->fds) || threads_have_ended(counting))
 			return report(run);
 		if (clock_monotonic() < due)
 			continue;

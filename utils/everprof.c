@@ -24,9 +24,21 @@ static const struct {
 	{ "report", cmd_report, "show what used the CPU, by image, symbol, line and more" },
 	{ "annotate", cmd_annotate, "show source or instructions with counts in the margin" },
 	{ "history", cmd_history, "list what a database covers, with gaps, reboots and marks" },
+	{ "import", cmd_import, "add OProfile's sessions or archives to a database" },
 	{ "export", cmd_export, "write stacks for other tools" },
 	{ "archive", cmd_archive, "put a selection, with its binaries, into one portable file" },
 	{ "check", cmd_check, "verify a database, or repair it" },
+};
+
+static const struct {
+	const char *name;
+	command_fn *run;
+} aliases[] = {
+	{ "opcontrol", cmd_opcontrol }, { "operf", cmd_operf },
+	{ "ocount", cmd_ocount },	{ "ophelp", cmd_ophelp },
+	{ "opreport", cmd_opreport },	{ "opannotate", cmd_opannotate },
+	{ "opgprof", cmd_opgprof },	{ "oparchive", cmd_oparchive },
+	{ "opimport", cmd_opimport },
 };
 
 static void print_usage(FILE *out)
@@ -72,6 +84,11 @@ int main(int argc, char **argv)
 
 	memory_prefer_reuse();
 	fill_standard_descriptors();
+	for (size_t i = 0; argc && i < ARRAY_LEN(aliases); i++) {
+		/* OProfile's commands have one code for all failures. */
+		if (streq(path_base(argv[0]), aliases[i].name))
+			return aliases[i].run(argc, argv) ? EXIT_FAILURE : EXIT_SUCCESS;
+	}
 	if (skipped) {
 		char *name = argv[1 + skipped];
 

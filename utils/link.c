@@ -1,8 +1,17 @@
 #include "utils/link.h"
 
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
 #include "daemon/settings.h"
 #include "libbase/file.h"
+#include "libbase/program.h"
+#include "libcli/say.h"
 #include "libdb/manifest.h"
+
+#define READY_FD 3
+#define LONGEST_PAUSE_MS 1000 /* about 3 s in all */
 
 struct error *link_open(const char *option, struct link *out)
 {
@@ -24,4 +33,79 @@ void link_close(struct link *link)
 {
 	fd_close(&link->socket);
 	fd_close(&link->dir);
+}
+
+static int spawn_daemon(char **argv, int ready, pid_t *pid)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ready, READY_FD);
+	/* A pipe of the caller's that stayed open in the daemon would never reach its end. */
+	posix_spawn_file_actions_addclosefrom_np(&actions, READY_FD + 1);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+	int errnum = posix_spawn(pid, argv[0], &actions, &attributes, argv, environ);
+
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return errnum;
+}
+
+struct error *link_launch(char *const *options, size_t count, int *code)
+{
+	scoped(texts_release) struct texts words = { 0 };
+	int ends[2];
+	int status = 0;
+	pid_t pid;
+	char byte;
+
+	vec_add(&words, program_path("everprofd", SBINDIR));
+	texts_add(&words, "--ready-fd=%d", READY_FD);
+	for (size_t i = 0; i < count; i++)
+		vec_add(&words, estrdup(options[i]));
+	vec_add(&words, NULL);
+	if (pipe2(ends, O_CLOEXEC) != 0)
+		return error_os(errno, "cannot start the daemon");
+	scoped(fd_close) int ready = ends[0];
+	int errnum = spawn_daemon(words.at, ends[1], &pid);
+
+	close(ends[1]);
+	if (errnum)
+		return error_remedy(error_os(errnum, "cannot start %s", words.at[0]),
+				    "install Everprof whole, with 'make install'");
+	if (read(ready, &byte, 1) == 1)
+		return NULL;
+	waitpid(pid, &status, 0);
+	if (WIFSIGNALED(status))
+		return error_failed("the daemon died at its start: %s",
+				    strsignal(WTERMSIG(status)));
+	*code = WEXITSTATUS(status) == EXIT_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+	return NULL;
+}
+
+/* Whether the process has yet to end, or, as a child of init, to be reaped. Any other parent may
+ * be waiting for us before it waits for the daemon. */
+static bool lingers(int pid)
+{
+	scoped(free_pointer) char *path = eformat("/proc/%d/stat", pid);
+	scoped(buf_release) struct buf text = { 0 };
+	const char *state = failed(file_read(AT_FDCWD, path, 4096, &text))
+				    ? NULL
+				    : strrchr(buf_text(&text), ')');
+
+	return state && (strncmp(state, ") Z ", 4) != 0 || strncmp(state, ") Z 1 ", 6) == 0);
+}
+
+struct error *link_stop(const struct link *link)
+{
+	char byte;
+	struct error *err = control_call(link->socket, "stop", NULL, NULL);
+
+	while (read(link->socket, &byte, 1) > 0) /* it closes as the daemon exits */
+		continue;
+	for (int pause = 1; pause < LONGEST_PAUSE_MS && lingers(link->pid); pause += pause / 2 + 1)
+		poll(NULL, 0, pause);
+	return err;
 }

@@ -17,3 +17,9 @@ MUST_USE struct error *link_open(const char *option, struct link *out);
 /* The same, but it is. */
 MUST_USE struct error *link_open_running(const char *option, struct link *out);
 void link_close(struct link *link);
+
+/* Starts a daemon with these options, and returns once it samples. It reports its own failures, on
+ * our stderr; `code` is then an exit code for that. */
+MUST_USE struct error *link_launch(char *const *options, size_t count, int *code);
+/* Returns once the daemon has gone. */
+MUST_USE struct error *link_stop(const struct link *link);

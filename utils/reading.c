@@ -7,6 +7,7 @@
 #include "libbase/text.h"
 #include "libcli/say.h"
 #include "libdb/archive.h"
+#include "pp/oprofile/spec.h"
 #include "pp/query/timeline.h"
 
 static struct error *append_numbers(void *field, const char *value)
@@ -57,6 +58,12 @@ static struct error *append_path(void *field, const char *value)
 	if (real)
 		TRY(cli_append(field, real));
 	return cli_append(field, value);
+}
+
+struct error *append_list(void *field, const char *value)
+{
+	op_split(value, field);
+	return NULL;
 }
 
 struct error *append_directory(void *field, const char *value)
@@ -243,8 +250,12 @@ static struct error *check_events(const struct reading *reading)
 struct error *reading_load(struct reading *reading, unsigned needs)
 {
 	reading->query.needs = needs;
-	TRY(profile_load(&reading->query, &reading->profile));
-	return check_events(reading);
+	struct error *err = profile_load(&reading->query, &reading->profile);
+	struct error *misspelling = check_events(reading);
+
+	if (misspelling)
+		error_free(err);
+	return misspelling ? misspelling : err;
 }
 
 int reading_finish(struct reading *reading, struct error *err)
@@ -255,8 +266,6 @@ int reading_finish(struct reading *reading, struct error *err)
 	say_notes(&reading->profile.notes);
 	page_release(&reading->page);
 	profile_release(&reading->profile);
-	selection_release(&reading->query.selection);
-	texts_release(&reading->query.debug_dirs);
-	texts_release(&reading->query.vmlinux);
+	query_release(&reading->query);
 	return err ? say_error(err) : unwritten;
 }

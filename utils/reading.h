@@ -31,6 +31,8 @@ int reading_finish(struct reading *reading, struct error *err);
 /* --db if it was given, else $EVERPROF_DB, else ./everprof.db if that is ours, else the daemon's.
  */
 const char *reading_database(const char *option);
+/* Appends the items of a comma-separated list to a struct texts. */
+cli_setter append_list;
 /* Appends a directory that exists to a struct texts. */
 cli_setter append_directory;
 /* Appends OLD=NEW to a struct texts. */

@@ -36,7 +36,7 @@ struct figure {
 
 static const struct cli_command command = {
 	.name = "everprof stat",
-	.operands = "-- COMMAND [ARGUMENT...] | --pid PID | --all-cpus | --cgroup PATH",
+	.operands = "[-- COMMAND [ARGUMENT...]]",
 	.description =
 		"Counts events without sampling, and stores nothing. With a command and CPUs, it\n"
 		"counts the CPUs while the command runs. Exits with the command's status.",

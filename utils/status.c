@@ -146,7 +146,7 @@ static void put_value(struct json *json, const char *name, const char *value)
 		json_close(json, ']');
 	} else if (!is_count) {
 		json_text(json, name, *value ? value : NULL);
-	} else if (streq(name, "fallback") || streq(name, "shedding")) {
+	} else if (streq(name, "fallback") || streq(name, "shedding") || streq(name, "paused")) {
 		json_flag(json, name, count);
 	} else if (text_ends_with(name, "_seconds")) { /* the daemon gives nanoseconds */
 		json_real(json, name, (double)count / SECOND);

@@ -13,13 +13,13 @@ enum slot {
 	TICKS
 };
 
-static struct error *set_pid(void *field, const char *value)
+struct error *subject_set_pid(void *field, const char *value)
 {
 	return parse_integer(value, 1, INT32_MAX, field);
 }
 
 const struct cli_option subject_options[] = {
-	{ "pid", 'p', "PID", set_pid, offsetof(struct subject, pid),
+	{ "pid", 'p', "PID", subject_set_pid, offsetof(struct subject, pid),
 	  "watch this running process, until it ends or you press Ctrl-C" },
 	{ "duration", 0, "TIME", cli_duration, offsetof(struct subject, duration),
 	  "without a command: stop after this long" },

@@ -26,6 +26,7 @@ struct subject {
 		.child.gate = -1 \
 	}
 
+cli_setter subject_set_pid;
 /* --pid and --duration */
 extern const struct cli_option subject_options[];
 

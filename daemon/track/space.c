@@ -1,21 +1,13 @@
 #include "daemon/track/space.h"
 
+#include "libbase/sort.h"
+
 /* Unmapping goes unreported, so a process that keeps mapping new addresses would grow for ever. */
 #define MOST_REGIONS 65536
 
 static size_t position(const struct space *space, uint64_t address)
 {
-	size_t low = 0;
-
-	for (size_t high = space->regions.len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->regions.at[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return FIRST_WHERE(i, space->regions.len, space->regions.at[i].end > address);
 }
 
 struct region *space_next(const struct space *space, uint64_t address)

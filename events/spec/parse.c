@@ -164,10 +164,10 @@ static struct error *take_classic_fields(struct spec *spec)
 
 static struct error *take_apart(const char *text, struct spec *spec)
 {
+	spec->head = estrdup(text);
 	if (strlen(text) > LONGEST_SPEC)
 		return error_remedy(error_usage("it is longer than %d characters", LONGEST_SPEC),
 				    "give a breakpoint by its address or its mangled name");
-	spec->head = estrdup(text);
 	take_modifiers(spec->head, &spec->event);
 	TRY(take_terms(spec));
 	take_modifiers(spec->head, &spec->event);

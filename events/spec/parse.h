@@ -13,6 +13,6 @@ MUST_USE struct error *events_parse_here(const char *list, struct event_list *ou
 void events_split(const char *list, struct texts *out);
 /* The name under which an event's samples are stored, as far as that is the same on every machine.
  * To be freed. */
-char *event_stored_name(const char *spec);
+char *event_stored_name(const char *text);
 /* The generic event that `name` misspells, to be freed; or NULL. */
 char *event_meant(const char *name);

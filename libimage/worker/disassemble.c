@@ -4,6 +4,7 @@
 
 #include "libimage/naming.h"
 #include "libimage/worker/linkage.h"
+#include "libimage/worker/objdump.h"
 #include "libimage/worker/relocate.h"
 #include "libimage/worker/symbols.h"
 
@@ -13,6 +14,7 @@
 
 struct printer {
 	struct image *image;
+	enum syntax syntax;
 	struct buf text;
 	uint64_t address; /* of the instruction in hand, as the client counts */
 
@@ -29,7 +31,8 @@ __attribute__((format(printf, 2, 0))) static int append(struct printer *printer,
 	scoped(free_pointer) char *text = evformat(format, args);
 
 	for (const char *at = text; *at; at++)
-		buf_byte(&printer->text, *at == '\t' ? ' ' : (uint8_t)*at);
+		buf_byte(&printer->text,
+			 *at == '\t' && printer->syntax == SYNTAX_OWN ? ' ' : (uint8_t)*at);
 	return 0;
 }
 
@@ -110,6 +113,8 @@ static void print_address(bfd_vma address, struct disassemble_info *info)
 
 	if (printer->operand)
 		put_operand(printer);
+	else if (printer->syntax != SYNTAX_OWN)
+		objdump_put_address(printer->image, address, &printer->text);
 	else
 		put_address(printer, address);
 }
@@ -179,9 +184,10 @@ static void name_operand(struct printer *printer, disassembler_ftype decode,
 	}
 }
 
-struct error *disassemble(struct image *image, uint64_t start, uint64_t size, struct buf *reply)
+struct error *disassemble(struct image *image, uint64_t start, uint64_t size, enum syntax syntax,
+			  struct buf *reply)
 {
-	struct printer printer = { .image = image };
+	struct printer printer = { .image = image, .syntax = syntax };
 	struct disassemble_info info;
 	bfd *abfd = linkage_bfd(image);
 	disassembler_ftype decode = abfd ? disassembler(bfd_get_arch(abfd), bfd_big_endian(abfd),
@@ -210,6 +216,8 @@ struct error *disassemble(struct image *image, uint64_t start, uint64_t size, st
 	info.buffer_length = code.len;
 	info.buffer_vma = start;
 	info.print_address_func = print_address;
+	if (syntax == SYNTAX_OBJDUMP_INTEL && info.arch == bfd_arch_i386)
+		info.disassembler_options = "intel";
 	disassemble_init_for_target(&info);
 	/* The kernel's symbols run on over the padding after a section. */
 	for (printer.address = start; printer.address - start < MIN(size, code.len);) {

@@ -21,11 +21,13 @@ struct image {
 	struct elf_file code, debug;
 	struct elf_file mini; /* MiniDebugInfo, once asked for */
 	uint64_t bias;	      /* what the files' addresses have more than the client's */
+	bool is_classic;      /* its symbols follow OProfile's rules */
 
 	/* Each once asked for. */
 	struct bfd *bfd; /* of `code` */
 	struct symtab symbols;
-	struct symtab slots; /* of the global offset table */
+	struct symtab slots;  /* of the global offset table */
+	struct symtab labels; /* of code and data, as objdump shows addresses */
 	struct debug_info *debug_info;
 };
 

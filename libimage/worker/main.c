@@ -12,6 +12,7 @@
 #include "libimage/worker/dwarf/files.h"
 #include "libimage/worker/dwarf/lines.h"
 #include "libimage/worker/lookup.h"
+#include "libimage/worker/objdump.h"
 #include "libimage/worker/placement.h"
 #include "libimage/worker/sandbox.h"
 #include "libimage/worker/symbols.h"
@@ -70,6 +71,7 @@ static struct error *on_symbols(struct call *call)
 {
 	if (!call->image->code.elf && !call->image->debug.elf)
 		return error_corrupt("no file is open");
+	call->image->is_classic = cursor_left(&call->body);
 	const struct symtab *symbols = symbols_of(call->image);
 	scoped(symtab_release) struct symtab moved = { 0 };
 	uint64_t bias = call->image->bias;
@@ -137,8 +139,17 @@ static struct error *on_lines(struct call *call)
 static struct error *on_disassemble(struct call *call)
 {
 	uint64_t start = cursor_varint(&call->body);
+	uint64_t size = cursor_varint(&call->body);
 
-	return disassemble(call->image, start, cursor_varint(&call->body), &call->reply);
+	return disassemble(call->image, start, size, (enum syntax)cursor_varint(&call->body),
+			   &call->reply);
+}
+
+static struct error *on_excerpt(struct call *call)
+{
+	uint64_t start = cursor_varint(&call->body);
+
+	return objdump_excerpt(call->image, start, cursor_varint(&call->body), &call->reply);
 }
 
 static struct error *on_demangle(struct call *call)
@@ -180,6 +191,7 @@ static struct error *(*const handlers[REQUEST_COUNT])(struct call *call) = {
 	[REQUEST_LINES] = on_lines,	  [REQUEST_DISASSEMBLE] = on_disassemble,
 	[REQUEST_DEMANGLE] = on_demangle, [REQUEST_JIT] = on_jit,
 	[REQUEST_UNWIND] = on_unwind,	  [REQUEST_LOOK_UP] = on_look_up,
+	[REQUEST_EXCERPT] = on_excerpt,
 };
 
 static bool serve_one(struct image *image)

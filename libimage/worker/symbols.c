@@ -64,6 +64,7 @@ static void read_table(struct reader *reader, const struct elf_file *file, Elf_S
 		       const GElf_Shdr *header)
 {
 	Elf *elf = file->elf;
+	bool is_relocatable = elf_file_is_relocatable(file);
 	const char *unit = NULL;
 	Elf_Data *data = elf_getdata(table, NULL);
 	GElf_Shdr home = { 0 };
@@ -84,7 +85,10 @@ static void read_table(struct reader *reader, const struct elf_file *file, Elf_S
 			continue;
 		const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
 
-		symbol.st_value += file->placed ? home.sh_addr : 0;
+		symbol.st_value += is_relocatable ? home.sh_addr : 0;
+		if (reader->candidates.is_classic && reader->complete &&
+		    GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE)
+			symbol.st_size = 0;
 		if (!name || !*name || !is_code(&symbol, name) ||
 		    symbol.st_value - home.sh_addr >= home.sh_size ||
 		    (!symbol.st_size && !reader->complete))
@@ -184,7 +188,7 @@ static void read_leftovers(struct reader *reader, struct image *image)
 
 const struct symtab *symbols_of(struct image *image)
 {
-	struct reader reader = { 0 };
+	struct reader reader = { .candidates.is_classic = image->is_classic };
 
 	if (image->symbols.symbols.len)
 		return &image->symbols;
@@ -193,7 +197,8 @@ const struct symtab *symbols_of(struct image *image)
 	read_tables(&reader, &image->debug);
 	if (!reader.complete)
 		read_leftovers(&reader, image);
-	stubs_add(image, &reader.candidates, &reader.names);
+	if (!image->is_classic)
+		stubs_add(image, &reader.candidates, &reader.names);
 	candidates_settle(&reader.candidates, &image->symbols);
 	if (reader.locals.len)
 		tell_namesakes_apart(&reader, &image->symbols);

@@ -1,5 +1,7 @@
 #include "pp/annotate/call_sites.h"
 
+#include "libbase/sort.h"
+
 static bool is_of(const struct profile *profile, const struct cell *cell, uint32_t event)
 {
 	return profile->tables.contexts.at[cell->context].event == event;
@@ -32,16 +34,8 @@ struct line_tally {
 
 static struct spot *spot_at(const struct function *function, uint64_t address)
 {
-	size_t low = 0;
+	size_t low = FIRST_WHERE(i, function->spots.len, function->spots.at[i].address > address);
 
-	for (size_t high = function->spots.len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (function->spots.at[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low ? &function->spots.at[low - 1] : NULL;
 }
 

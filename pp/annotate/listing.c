@@ -145,7 +145,7 @@ static struct error *disassemble(struct worker *worker, struct function *functio
 	struct instructions *out = &function->instructions;
 
 	if (function->name)
-		return image_disassemble(worker, function->start, function->size, out);
+		return image_disassemble(worker, function->start, function->size, SYNTAX_OWN, out);
 	for (size_t first = 0, last = 0; first < function->spots.len; first = ++last) {
 		if (spots[first].address == DB_NO_ADDRESS)
 			break;
@@ -153,7 +153,8 @@ static struct error *disassemble(struct worker *worker, struct function *functio
 		       spots[last + 1].address - spots[last].address <= NEAR)
 			last++;
 		TRY(image_disassemble(worker, spots[first].address,
-				      spots[last].address - spots[first].address + 1, out));
+				      spots[last].address - spots[first].address + 1, SYNTAX_OWN,
+				      out));
 	}
 	return NULL;
 }

@@ -1,4 +1,5 @@
-/* --output-dir: annotated copies of the sources, laid out like the sources themselves. */
+#include "pp/annotate/tree.h"
+
 #include "libbase/file.h"
 #include "libbase/text.h"
 #include "pp/annotate/views.h"
@@ -16,21 +17,23 @@ static char *relative_name(const char *file)
 	return memmove(name, name + 1, strlen(name));
 }
 
-static struct error *make_way(int dir, const char *name)
+static struct error *make_way(int dir, const char *name, const char *signature)
 {
 	scoped(fd_close) int old =
 		openat(dir, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-	char start[sizeof(SIGNATURE)] = "";
+	scoped(buf_release) struct buf text = { 0 };
 
 	if (old < 0 && errno == ENOENT)
 		return NULL;
-	if (old < 0 || read(old, start, sizeof(start) - 1) < 0 || !streq(start, SIGNATURE))
+	if (old < 0 || failed(fd_read_all(old, (size_t)1 << 30, &text)) ||
+	    !memmem(buf_text(&text), text.len, signature, strlen(signature)))
 		return error_remedy(error_failed("a file is there that Everprof did not write"),
 				    "give --output-dir a new or empty directory");
 	return unlinkat(dir, name, 0) == 0 ? NULL : error_os(errno, "cannot replace it");
 }
 
-static struct error *write_below(int dir, const char *name, const struct buf *text)
+static struct error *write_below(int dir, const char *name, const char *signature,
+				 const struct buf *text)
 {
 	const char *slash = strchr(name, '/');
 
@@ -39,15 +42,28 @@ static struct error *write_below(int dir, const char *name, const struct buf *te
 		scoped(fd_close) int inner = -1;
 
 		TRY(dir_ensure(dir, first, &inner));
-		return write_below(inner, slash + 1, text);
+		return write_below(inner, slash + 1, signature, text);
 	}
-	TRY(make_way(dir, name));
+	TRY(make_way(dir, name, signature));
 	return file_create(dir, name, text);
 }
 
-static struct error *write_one(const struct listing *listing, int root,
-			       const struct annotated_file *file, struct strpool *taken,
-			       struct page *report)
+struct error *tree_write(const char *root, const char *source, const char *signature,
+			 const struct buf *text)
+{
+	scoped(free_pointer) char *name = relative_name(source);
+	scoped(fd_close) int dir = -1;
+
+	if ((errno = dir_make_path(root)) ||
+	    (dir = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+		return error_remedy(error_os(errno, "cannot use %s", root),
+				    "give --output-dir a directory that you may write to");
+	return error_wrap(write_below(dir, name, signature, text), "cannot write %s/%s", root,
+			  name);
+}
+
+static struct error *write_one(const struct listing *listing, const struct annotated_file *file,
+			       struct strpool *taken, struct page *report)
 {
 	const struct profile *profile = listing->profile;
 	const struct db_image *image = &profile->tables.images.at[file->function->image];
@@ -70,8 +86,7 @@ static struct error *write_one(const struct listing *listing, int root,
 	header_text(profile, &copy);
 	buf_byte(&copy.text, '\n');
 	buf_put(&copy.text, file->page.text.data, file->page.text.len);
-	TRY(error_wrap(write_below(root, buf_text(&name), &copy.text), "cannot write %s/%s",
-		       listing->settings->output_dir, buf_text(&name)));
+	TRY(tree_write(listing->settings->output_dir, buf_text(&name), SIGNATURE, &copy.text));
 	page_line(report, STYLE_PLAIN, "%s/%s", listing->settings->output_dir, buf_text(&name));
 	return NULL;
 }
@@ -79,20 +94,13 @@ static struct error *write_one(const struct listing *listing, int root,
 struct error *write_source_tree(const struct listing *listing, const struct annotated_files *files,
 				struct page *page)
 {
-	const char *path = listing->settings->output_dir;
 	scoped(strpool_release) struct strpool taken = { 0 };
-	scoped(fd_close) int root = -1;
 
 	vec_each(file, files) {
-		if (!file->source || !file->source->path)
-			continue;
-		if (root < 0 && ((errno = dir_make_path(path)) ||
-				 (root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0))
-			return error_remedy(error_os(errno, "cannot use %s", path),
-					    "give --output-dir a directory that you may write to");
-		TRY(write_one(listing, root, file, &taken, page));
+		if (file->source && file->source->path)
+			TRY(write_one(listing, file, &taken, page));
 	}
-	if (root < 0 && files->len)
+	if (!taken.texts.len && files->len)
 		return error_remedy(
 			error_failed("no source file was found, so nothing was written"),
 			"build with -g, and say where the sources are with --source-dir or --source-map");

@@ -57,7 +57,8 @@ static struct error *check_recorded(struct profile *profile, bool wanted, uint32
 {
 	const struct coverage *coverage = &profile->coverage;
 
-	if (!wanted || !coverage->slices || (coverage->flags_all & flag))
+	if (!wanted || profile->query->is_lenient || !coverage->slices ||
+	    (coverage->flags_all & flag))
 		return NULL;
 	if (!(coverage->flags_any & flag))
 		return error_remedy(
@@ -149,7 +150,7 @@ struct error *profile_load(const struct query *query, struct profile *out)
 	TRY(check_recorded(out, (needs & NEED_CPU) || selection->cpus.len, DB_HAS_CPUS, "CPU",
 			   "--separate cpu"));
 	TRY(check_recorded(out, needs & NEED_CALLERS, DB_HAS_STACKS, "callers", "--stacks unwind"));
-	if (out->coverage.rolled_up &&
+	if (out->coverage.rolled_up && !query->is_lenient &&
 	    ((needs & (NEED_PID | NEED_TID)) || selection->pids.len || selection->tids.len))
 		texts_add(
 			&out->notes,
@@ -186,4 +187,11 @@ void profile_release(struct profile *profile)
 	set_release(&profile->events);
 	vec_release(&profile->may_name_more);
 	texts_release(&profile->notes);
+}
+
+void query_release(struct query *query)
+{
+	selection_release(&query->selection);
+	texts_release(&query->debug_dirs);
+	texts_release(&query->vmlinux);
 }

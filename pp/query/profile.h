@@ -35,6 +35,7 @@ struct query {
 	int64_t step;		 /* of NEED_TIME */
 	struct texts debug_dirs; /* to search for debug files and moved binaries */
 	struct texts vmlinux;
+	bool is_lenient;		    /* needs that were not recorded are no error */
 	bool splits_unnamed;		    /* into functions called IMAGE+0xSTART */
 	void (*progress)(const char *text); /* hears of downloads; may be NULL */
 };
@@ -145,6 +146,7 @@ struct profile {
  */
 MUST_USE struct error *profile_load(const struct query *query, struct profile *out);
 void profile_release(struct profile *profile);
+void query_release(struct query *query);
 
 static inline const char *profile_text(const struct profile *profile, uint32_t number)
 {

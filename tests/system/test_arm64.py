@@ -60,15 +60,16 @@ def test_the_daemon_unwinds(hard, case, passing, pattern):
     check(hard[case], passing, pattern, least=5)
 
 
-def test_instructions_per_cycle_by_symbol_line_and_instruction(guest):
-    guest.run("everprof record -e cycles,INST_RETIRED -c 5000000 ./watched burn 600")
-    rows = report(guest, "--by symbol --symbol burn")["rows"]
+def test_instructions_per_cycle_in_a_report_and_an_annotation(guest):
+    guest.run("everprof record -e cycles,INST_RETIRED -c 10000000 ./watched burn 600")
+    # The emulator often notices an overflow of instructions only at the next system call.
+    rows = report(guest, "--by app")["rows"]
     assert [row["event"] for row in rows] == ["cycles", "INST_RETIRED"]
     assert rows[0]["weight"] == pytest.approx(6e8, rel=0.2)
     assert rows[1]["ratio"] == pytest.approx(1, abs=0.2) and rows[1]["ratio_to"] == "cycles"
     text = guest.run("everprof annotate --symbol burn --source --assembly").stdout
     assert re.search(r"cycles +% +INST_RETIRED +% +IPC", text) and "watched.c:" in text
-    assert re.search(r"\d\.\d\d +0x\w+  (ldr|str|add|cmp|b\.)", text)
+    assert re.search(r"\d\.\d\d +(\d\.\d\d +)?0x\w+  (ldr|str|add|cmp|b\.)", text)
 
 
 def test_events_that_take_turns_are_scaled(guest):

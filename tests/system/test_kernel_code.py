@@ -9,10 +9,12 @@ from guests import new_guest
 from naming import build_id, build_nested, chains, expect, lines, plant
 from support import PROGRAMS
 
+NO_LIBC = "-Wl,--defsym=strtoul=main,--defsym=clock=main"
+
 
 def build_kernel(lab, name, *options):
     layout = ["-Wl,-Ttext=0xffffffff81000000", "-Wl,--defsym=_text=0xffffffff81000000"]
-    bare = ["-nostdlib", "-static", "-fno-pic", "-mcmodel=kernel", "-Wl,--defsym=strtoul=main"]
+    bare = ["-nostdlib", "-static", "-fno-pic", "-mcmodel=kernel", NO_LIBC]
     return build_nested(lab, *bare, *layout, "-Wl,-e,main,--build-id", *options, name=name)
 
 
@@ -46,11 +48,11 @@ def module(module_lab, request):
     lab.call("gcc", *options, "-ffunction-sections", PROGRAMS / "nested_other.c")
     link = ["gcc", bits, "-nostdlib", "-no-pie"]
     lab.call(*link, "-r", "-Wl,--build-id", "-o", "my-module.ko", "nested.o", "nested_other.o")
-    lab.call(*link, "-Wl,-e,main,--defsym=strtoul=main", "-o", "loaded", "my-module.ko")
+    lab.call(*link, "-Wl,-e,main", NO_LIBC, "-o", "loaded", "my-module.ko")
     functions = lines.functions(lab.dir / "loaded")
     text = next(start for start, _, name in functions if name == "work")
     lab.symbols = [((start - text) % 2**64, size, name) for start, size, name in functions]
-    lab.symbols = [symbol for symbol in lab.symbols if symbol[2] != "strtoul"]
+    lab.symbols = [symbol for symbol in lab.symbols if symbol[2] not in ("strtoul", "clock")]
     lab.expected = {(at - text) % 2**64: chain for at, chain in expect(lab.dir / "loaded").items()}
     lab.id = build_id(lab, "my-module.ko")
     return lab

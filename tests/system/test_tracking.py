@@ -125,8 +125,8 @@ def test_a_binary_overwritten_before_it_is_read_gets_no_wrong_name(lab):
     shutil.copyfile(wrong, program)
     os.kill(daemon, signal.SIGCONT)
     lab.everprof("stop")
-    rows = lab.rows("image,symbol")
-    assert share(rows, image="program", symbol=None) > 90
+    (row,) = lab.rows("symbol", "--image", "program")
+    assert row["symbol"] is None and row["cpu_seconds"] > 0.15
     assert "gone, changed or unreadable" in lab.everprof("report", "--by", "symbol").stderr
 
 

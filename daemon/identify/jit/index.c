@@ -100,17 +100,7 @@ void jit_index_prune(struct jit_index *index, int64_t horizon)
 
 static size_t count_up_to(const struct jit_index *index, uint64_t address)
 {
-	size_t low = 0;
-
-	for (size_t high = index->entries.len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (index->entries.at[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return FIRST_WHERE(i, index->entries.len, index->entries.at[i].start > address);
 }
 
 static void nominate(struct jit_verdict *verdict, struct jit_entry entry)

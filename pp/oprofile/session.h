@@ -1,0 +1,59 @@
+/* One session as the query engine has loaded it, and OProfile's words for what is in it. */
+#pragma once
+
+#include "pp/oprofile/spec.h"
+#include "pp/query/profile.h"
+
+/* A session that OProfile wrote has its call graph as pairs, under events of this ending. */
+#define OP_ARCS "/arcs/"
+
+/* A recording's command may end in these words, which say how OProfile would have filed it. */
+#define HINT_SEPARATE " --separate="
+#define HINT_IMAGES " --image="
+#define HINT_VMLINUX " --vmlinux="
+
+struct op_machine {
+	char family[16], processor[24]; /* as XML has them */
+	char name[96];
+	double mhz;
+};
+
+/* An image of a session that OProfile wrote. */
+struct op_file {
+	char *name;
+	char *found;   /* where it was read; or NULL */
+	uint64_t base; /* what its addresses lack */
+};
+
+/* It must not move once it is loaded. */
+struct op_session {
+	char *name;
+	enum op_side side;
+	const struct op_spec *spec;
+	bool is_foreign; /* OProfile wrote it */
+	char *directory; /* that holds it */
+	struct op_machine machine;
+	VEC(struct op_file) files;
+	struct query query;
+	struct profile profile;
+
+	/* From the hints. */
+	bool merges_libraries, merges_kernel;
+	struct texts images;
+};
+
+/* Reads the hints, once the profile is loaded. */
+void op_session_settle(struct op_session *session);
+/* Fills in the key of a cell's samples. Its `event` is to be freed. Gives whether they are
+ * selected. */
+bool op_session_key(struct op_session *session, uint32_t context, uint32_t image,
+		    struct op_key *out);
+const char *op_session_image(struct op_session *session, uint32_t image);
+/* NULL if it has none of that name. */
+const struct op_file *op_session_file(const struct op_session *session, const char *name);
+void op_session_free(struct op_session *session);
+
+/* By the number in a sample file of that version. */
+void op_machine_of_file(uint32_t version, uint32_t number, struct op_machine *out);
+uint32_t op_machine_renumber(uint32_t old_number);
+void op_machine_here(struct op_machine *out);

@@ -1,0 +1,388 @@
+#include "utils/import/convert.h"
+
+#include "libbase/clock.h"
+#include "libbase/file.h"
+#include "libbase/sort.h"
+#include "libbase/text.h"
+#include "libdb/copies.h"
+#include "libdb/cuts.h"
+#include "libdb/images.h"
+
+#define DEEPEST 127
+
+struct position {
+	uint32_t context, image;
+	uint64_t address;
+};
+
+struct arc {
+	struct position callee, caller;
+	uint64_t count;
+};
+
+struct converter {
+	struct conversion *job;
+	struct db_batch batch;
+	struct strpool names; /* of the binaries, in their order */
+	VEC(struct binary) binaries;
+	VEC(uint32_t) images; /* by binary */
+	VEC(struct arc) arcs; /* by callee */
+	uint32_t cut;	      /* the frame that stands for unknown callers */
+};
+
+static void converter_release(struct converter *c)
+{
+	vec_each(binary, &c->binaries)
+		binary_release(binary);
+	vec_release(&c->binaries);
+	vec_release(&c->images);
+	vec_release(&c->arcs);
+	strpool_release(&c->names);
+	db_batch_release(&c->batch);
+}
+
+static size_t number_of(struct converter *c, const struct foreign_name *name)
+{
+	size_t number = strpool_add(&c->names, name->text) - 1;
+
+	if (number == c->binaries.len)
+		vec_add(&c->binaries, { .name = *name });
+	return number;
+}
+
+static void gather_binaries(struct converter *c)
+{
+	for (int arcs = 0; arcs < 2; arcs++) {
+		vec_each(file, &c->job->from->files) {
+			const struct sample_header *header = &file->samples.header;
+
+			if ((file->callee.text != NULL) != arcs)
+				continue;
+			size_t image = number_of(c, &file->image);
+			size_t callee = arcs ? number_of(c, &file->callee) : image;
+			struct binary *binary = &c->binaries.at[image];
+
+			binary->anon_start = header->anon_start;
+			if (arcs && header->callee_anon_start)
+				c->binaries.at[callee].anon_start = header->callee_anon_start;
+			/* The time in a file of arcs is not always the caller's. */
+			if (arcs)
+				continue;
+			binary->is_doubtful |= binary->mtime && header->mtime &&
+					       binary->mtime != header->mtime && !file->image.anon;
+			binary->mtime = header->mtime ? header->mtime : binary->mtime;
+			vec_each(node, &file->samples.nodes)
+				vec_add(&binary->keys, node->key);
+		}
+	}
+}
+
+static char *path_for(const struct converter *c, const struct binary *binary)
+{
+	const char *name = binary->name.text;
+
+	if (c->job->classic ||
+	    (!binary->name.anon && !binary->name.is_kernels && binary->kind != DB_IMAGE_KERNEL))
+		return binary->kind == DB_IMAGE_MODULE
+			       ? eformat("[%.*s]", (int)strcspn(path_base(name), "."),
+					 path_base(name))
+			       : estrdup(name);
+	if (binary->name.anon)
+		return estrdup(binary->kind == DB_IMAGE_VDSO ? "[vdso]" : "[jit]");
+	if (binary->kind == DB_IMAGE_KERNEL || strstr(name, "vmlinu"))
+		return estrdup("[kernel]");
+	return eformat("[%.*s]", (int)strcspn(path_base(name), "."), path_base(name));
+}
+
+static void keep_copy(struct db_ledger *ledger, const char *id, const char *name, const char *path)
+{
+	scoped(fd_close) int fd = path ? file_open_regular(AT_FDCWD, path) : -1;
+	struct stat st;
+
+	if (fd >= 0 && fstat(fd, &st) == 0 &&
+	    !db_copy_exists(db_ledger_space(ledger)->dir, id, name))
+		db_copy_keep(ledger, id, name, fd, &st);
+}
+
+static void add_directory_of(struct texts *directories, const char *path)
+{
+	if (path)
+		texts_add_once(directories, "%.*s.", (int)(path_base(path) - path), path);
+}
+
+static struct error *store_binary(struct converter *c, struct db_writer *writer,
+				  struct db_ledger *ledger, const struct binary *binary)
+{
+	struct db_tables *tables = &c->batch.tables;
+	struct op_session *classic = c->job->classic;
+	const struct image_facts *facts = &binary->facts;
+	scoped(free_pointer) char *path = path_for(c, binary);
+	scoped(buf_release) struct buf bytes = { 0 };
+	struct db_image image = { .kind = binary->kind,
+				  .path = strpool_add(&tables->strings, path) };
+
+	if (classic)
+		vec_add(&classic->files,
+			{ estrdup(binary->name.text), binary->found ? estrdup(binary->found) : NULL,
+			  binary->base });
+	if (*binary->id) {
+		image.id = strpool_add(&tables->strings, binary->id);
+		image.build_id = strpool_add(&tables->strings, facts->build_id);
+		image.debuglink = strpool_add(&tables->strings, facts->debuglink);
+		image.debuglink_crc = facts->debuglink_crc;
+		image.flags = (facts->flags & IMAGE_ALL_SYMBOLS ? DB_IMAGE_ALL_SYMBOLS : 0U) |
+			      (facts->flags & IMAGE_HAS_LINES ? DB_IMAGE_HAS_LINES : 0U);
+	}
+	vec_add(&c->images, set_intern(&tables->images, &image));
+	if (!*binary->id)
+		return NULL;
+	if (failed(db_image_load_facts(writer->store.dir, binary->id, &bytes))) {
+		bytes.len = 0;
+		image_facts_encode(facts, &bytes);
+		TRY(db_image_store(&writer->store.space, binary->id, &bytes, &binary->symbols));
+	}
+	if (binary->kind == DB_IMAGE_KERNEL)
+		return NULL;
+	if (classic && binary->kind != DB_IMAGE_JIT) {
+		add_directory_of(&classic->query.debug_dirs, binary->found);
+		add_directory_of(&classic->query.debug_dirs, binary->debug);
+		return NULL;
+	}
+	db_ledger_warm(ledger, binary->id, binary->keys.len);
+	keep_copy(ledger, binary->id, DB_COPY_BINARY, binary->found);
+	keep_copy(ledger, binary->id, DB_COPY_DEBUG, binary->debug);
+	return NULL;
+}
+
+static struct error *read_binaries(struct converter *c, struct db_writer *writer)
+{
+	scoped(worker_stop) struct worker worker = { 0 };
+	struct db_ledger *ledger = db_ledger_open(&writer->store.space);
+	struct error *err = NULL;
+
+	gather_binaries(c);
+	for (size_t i = 0; !err && i < c->binaries.len; i++) {
+		binary_read(&c->binaries.at[i], c->job->search, c->job->from->written, &worker,
+			    c->job->notes);
+		err = store_binary(c, writer, ledger, &c->binaries.at[i]);
+		symtab_release(&c->binaries.at[i].symbols);
+	}
+	db_ledger_save(ledger);
+	db_ledger_close(ledger);
+	return err;
+}
+
+static bool has_other_count(const struct foreign_session *session, const struct op_key *key)
+{
+	vec_each(file, &session->files) {
+		if (file->key.event == key->event && file->key.count != key->count)
+			return true;
+	}
+	return false;
+}
+
+/* Gives the position of the event's tally. */
+static size_t tally_for(struct converter *c, const struct foreign_file *file, bool is_of_arcs)
+{
+	struct db_tables *tables = &c->batch.tables;
+	const struct op_key *key = &file->key;
+	scoped(buf_release) struct buf name = { 0 };
+	bool is_cycles = strstr(key->event, "CLK_UNHALTED") || streq(key->event, "CPU_CYCLES");
+	size_t at = 0;
+
+	buf_puts(&name, key->event);
+	if (key->mask)
+		buf_printf(&name, ":0x%" PRIx64, (uint64_t)key->mask);
+	if (has_other_count(c->job->from, key))
+		buf_printf(&name, "/period=%" PRId64 "/", key->count);
+	buf_puts(&name, is_of_arcs ? OP_ARCS : "");
+	uint32_t event = strpool_add(&tables->strings, buf_text(&name));
+
+	while (at < tables->tallies.len && tables->tallies.at[at].event != event)
+		at++;
+	if (at == tables->tallies.len)
+		vec_add(&tables->tallies, { .event = event,
+					    .period = (uint64_t)key->count,
+					    .flags = is_cycles ? DB_EVENT_CYCLES : 0 });
+	return at;
+}
+
+static uint32_t context_for(struct converter *c, const struct op_key *key, size_t tally)
+{
+	struct db_tables *tables = &c->batch.tables;
+	struct db_context context = { .event = tables->tallies.at[tally].event,
+				      .app = strpool_add(&tables->strings, key->program),
+				      .pid = (uint32_t)(key->tgid + 1),
+				      .tid = (uint32_t)(key->tid + 1),
+				      .cpu = (uint32_t)(key->cpu + 1) };
+
+	tables->setups.at->flags |=
+		(context.tid ? DB_HAS_THREADS : 0U) | (context.cpu ? DB_HAS_CPUS : 0U);
+	return set_intern(&tables->contexts, &context);
+}
+
+static struct position position_of(const struct converter *c, uint32_t context, size_t binary,
+				   uint64_t key)
+{
+	/* A database holds no kernel addresses, and without a vmlinux those are what the keys are.
+	 */
+	bool is_secret = !c->job->classic && c->binaries.at[binary].kind == DB_IMAGE_KERNEL &&
+			 !*c->binaries.at[binary].id;
+
+	return (struct position){ context, c->images.at[binary],
+				  is_secret ? DB_NO_ADDRESS
+					    : binary_address(&c->binaries.at[binary], key) };
+}
+
+static uint32_t frame_for(struct converter *c, struct position caller, uint32_t outer)
+{
+	struct db_frame frame = { caller.address -
+					  (caller.address && caller.address != DB_NO_ADDRESS),
+				  caller.image, outer };
+
+	return set_intern(&c->batch.tables.frames, &frame) + 1;
+}
+
+static void add_row(struct converter *c, size_t tally, struct position at, uint32_t caller,
+		    uint64_t samples)
+{
+	struct db_tally *sum = &c->batch.tables.tallies.at[tally];
+	uint64_t weight = samples * MAX(sum->period, 1);
+
+	if (!samples)
+		return;
+	vec_add(&c->batch.rows, { at.address, at.image, at.context, caller, 0, samples, weight });
+	sum->samples += samples;
+	sum->weight += weight;
+}
+
+static void add_arcs(struct converter *c, const struct foreign_file *file)
+{
+	size_t tally = tally_for(c, file, c->job->classic);
+	uint32_t context = context_for(c, &file->key, tally);
+	size_t callers = number_of(c, &file->image);
+	size_t callees = number_of(c, &file->callee);
+
+	c->batch.tables.setups.at->flags |= DB_HAS_STACKS;
+	vec_each(node, &file->samples.nodes) {
+		struct arc arc = { position_of(c, context, callees, (uint32_t)node->key),
+				   position_of(c, context, callers, node->key >> 32), node->count };
+
+		if (c->job->classic)
+			add_row(c, tally, arc.callee, frame_for(c, arc.caller, 0), arc.count);
+		else if (arc.count && arc.callee.address != DB_NO_ADDRESS)
+			vec_add(&c->arcs, arc);
+	}
+}
+
+static int compare_positions(const struct position *a, const struct position *b)
+{
+	return a->context != b->context ? COMPARE(a->context, b->context)
+	       : a->image != b->image	? COMPARE(a->image, b->image)
+					: COMPARE(a->address, b->address);
+}
+
+static int by_callee(const void *left, const void *right)
+{
+	return compare_positions(&((const struct arc *)left)->callee,
+				 &((const struct arc *)right)->callee);
+}
+
+/* Gives the position of the first of the arcs that lead there, and their number. */
+static size_t arcs_into(const struct converter *c, struct position callee, size_t *count)
+{
+	size_t first =
+		FIRST_WHERE(i, c->arcs.len, compare_positions(&c->arcs.at[i].callee, &callee) >= 0);
+
+	*count =
+		FIRST_WHERE(i, c->arcs.len, compare_positions(&c->arcs.at[i].callee, &callee) > 0) -
+		first;
+	return first;
+}
+
+/* Pairs make a stack only as far up as each call has one caller. */
+static uint32_t chain_for(struct converter *c, struct position caller, unsigned depth)
+{
+	size_t count;
+	size_t first = arcs_into(c, caller, &count);
+
+	return frame_for(c, caller,
+			 count == 1 && depth < DEEPEST
+				 ? chain_for(c, c->arcs.at[first].caller, depth + 1)
+				 : c->cut);
+}
+
+static void add_samples(struct converter *c, const struct foreign_file *file)
+{
+	size_t tally = tally_for(c, file, false);
+	uint32_t context = context_for(c, &file->key, tally);
+	size_t binary = number_of(c, &file->image);
+
+	vec_each(node, &file->samples.nodes) {
+		struct position at = position_of(c, context, binary, node->key);
+		uint64_t called = 0;
+		size_t count;
+		size_t first = arcs_into(c, at, &count);
+
+		for (size_t i = first; i < first + count; i++)
+			called += c->arcs.at[i].count;
+		/* With more than that, the address is also one of return, and the two cannot be
+		 * told apart. */
+		if (called > node->count && count > 1)
+			called = count = 0;
+		for (size_t i = first; i < first + count; i++)
+			add_row(c, tally, at, chain_for(c, c->arcs.at[i].caller, 0),
+				MIN(c->arcs.at[i].count, node->count));
+		add_row(c, tally, at, c->cut, node->count - MIN(called, node->count));
+		c->job->samples += node->count;
+	}
+}
+
+static void begin_stacks(struct converter *c)
+{
+	struct db_tables *tables = &c->batch.tables;
+	scoped(free_pointer) char *path =
+		eformat("[truncated: %s]", db_cut_of(DB_CUT_FRAME_POINTERS)->label);
+	struct db_image image = { .kind = DB_IMAGE_CUT,
+				  .path = strpool_add(&tables->strings, path) };
+
+	vec_sort(&c->arcs, by_callee);
+	c->cut = frame_for(
+		c, (struct position){ 0, set_intern(&tables->images, &image), DB_NO_ADDRESS }, 0);
+}
+
+struct error *convert_session(struct conversion *job, struct db_writer *writer)
+{
+	scoped(converter_release) struct converter c = { .job = job };
+	struct db_tables *tables = &c.batch.tables;
+	const struct sample_header *header = &job->from->files.at->samples.header;
+	struct db_setup setup = { .command = strpool_add(&tables->strings, job->label),
+				  .host = strpool_add(&tables->strings, "OProfile's machine") };
+
+	setup.boot_id = strpool_add(&tables->strings, job->identity);
+	set_intern(&tables->setups, &setup);
+	vec_add(&tables->slices, { .start = job->from->written, .end = job->from->written });
+	TRY(read_binaries(&c, writer));
+	vec_each(file, &job->from->files) {
+		if (file->callee.text)
+			add_arcs(&c, file);
+	}
+	if (c.arcs.len)
+		begin_stacks(&c);
+	vec_each(file, &job->from->files) {
+		if (!file->callee.text)
+			add_samples(&c, file);
+	}
+	tables->slices.at->counters[DB_CUT_FRAME_POINTERS] = c.cut ? job->samples : 0;
+	tables->tallies.at->lost[DB_LOST_RING] = job->from->lost;
+	vec_each(tally, &tables->tallies) {
+		if ((tally->flags & DB_EVENT_CYCLES) && header->mhz > 0)
+			tally->cpu_ns =
+				(uint64_t)MIN((double)tally->weight * 1000 / header->mhz, 1e18);
+	}
+	if (job->classic) {
+		op_machine_of_file(header->version, header->cpu_type, &job->classic->machine);
+		job->classic->machine.mhz = header->mhz;
+	}
+	return db_append(writer, &c.batch);
+}
