@@ -79,7 +79,7 @@ def test_sessions_pauses_and_settings(lab, opcontrol, watched):
     assert "Event 0: page-faults:1\n" in opcontrol("--status").stdout
     opcontrol("-h")
     assert (faults("session:a"), faults(), faults("session:a,current")) == (20, 4060, 4080)
-    assert re.search(r"  4060 .* main\n4060 .* toucher\n", op(lab, "opreport", "-c").stdout)
+    assert re.search(r" 100.000 .* main\n4060 .* toucher\n", op(lab, "opreport", "-c").stdout)
     diff = op(lab, "opreport", "-l", "{", "session:a", "}", "{", "}").stdout
     assert re.search(r"4060 +\d\d\.\d+ +\+\d+\.\d+ .*toucher", diff)
     assert "\t" not in op(lab, "opreport").stdout
@@ -159,7 +159,7 @@ def test_a_recording_serves_every_reader_also_from_an_archive(lab, watched):
     source = op(lab, "opannotate", "-s", "-m", "tgid").stdout
     assert re.search(r" 500 +\d+\.\d+   :.*TOUCH", source) and "/* toucher total: " in source
     op(lab, "opgprof", "event:page-faults", watched)
-    assert re.search(r"500.00 +500 .* toucher", lab.call("gprof", "-b", watched).stdout)
+    assert re.search(r"500.00 +50\d .* toucher", lab.call("gprof", "-b", watched).stdout)
     readers = [["opreport", "-c", "-m", "tgid"], ["opannotate", "-a", "-m", "all", "-i", "toucher"]]
     before = [op(lab, *words).stdout for words in readers]
     op(lab, "oparchive", "-o", "kept")

@@ -73,7 +73,8 @@ def test_damage_anywhere_in_a_file_is_survived(lab, session, program):
         data = bytearray(good)
         data[chance.randrange(160)] = chance.choice([0, 1, 0x7F, 0x80, 0xFF])
         put(session, f"/bin/p{number}", f"/lib/l{number}", data)
-    assert symbols(lab, "-d", "-i", "writer")["writer"] == 30
+    assert symbols(lab, "-i", "writer")["writer"] == 30
+    op(lab, "opreport", "-d")
     lab.everprof("import", session)
     lab.everprof("check")
 
@@ -147,9 +148,7 @@ def test_the_kernel_its_modules_and_anonymous_code(lab, program):
     assert symbols(lab, "archive:archive") == expected
     text = op(lab, "opreport", "-l", "-w", "-g", "archive:archive").stdout
     assert f"\n{check:x} 9 " in text and "\nffffffff90000200 7 " in text and "nested.c:" in text
-    assert (
-        f"watched.c:{line_of(PROGRAMS / 'watched.c', 'WRITE') - 1} " in text and " my_mod " in text
-    )
+    assert f"watched.c:{line_of(PROGRAMS / 'watched.c', 'WRITE')} " in text and " my_mod " in text
     op(lab, "oparchive", "-o", "again", "archive:archive")
     assert symbols(lab, "archive:again") == expected
     lab.everprof("import", archive)

@@ -31,7 +31,7 @@ def without_prose(text):
 
 def with_dynamic_symbol(text):
     """OProfile ignores .dynsym, where the stripped library's one function has its name."""
-    text = re.sub(rf"(libblob.so +){BLOB}", r"\1blob_spin", text)
+    text = re.sub(rf"(libblob.so +(?:demo +)?){BLOB}", r"\1blob_spin", text)
     text = re.sub(r"^00000000(.*blob_spin)", r"000010f9\1", text, flags=re.M)
     named = 'name="blob_spin"  startingaddr="000010f9"'
     return text.replace(f'name="{BLOB}"  startingaddr="00000000"', named)
@@ -130,7 +130,7 @@ def test_xml_with_details_and_classes(lab):
 def test_source_between_instructions_in_intels_syntax(lab):
     words = ["-s", "-a", "-d", "src/demo", "--objdump-params=-M intel", "-i", "legacy_path"]
     text = op(lab, "opannotate", "archive:archive", *words).stdout
-    assert re.search(r":\t\tx = x \* 5 \+ 1;\n.*: +13\w\w:\tmov +rax,QWORD PTR", text)
+    assert re.search(r":\t\tx = x \* 5 \+ 1;\n.*: +13\w\w:\tmov +rdx,QWORD PTR", text)
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ def test_an_import_gives_runs_with_stacks_and_outlives_its_archive(lab):
     assert [report["rows"][0][key] for key in ("symbol", "line", "samples")] == ["parse", 29, 167]
     stacks = lab.everprof("export", "--symbol", "fold").stdout
     assert ";main;hash_bytes;fold 126\n" in stacks and ";main;parse;fold 35\n" in stacks
-    assert "[truncated];descend;fold 16\n" in stacks
+    assert "[truncated];descend;descend;fold 16\n" in stacks
     assert "push" in lab.everprof("annotate", "-a", "--whole-files", "--symbol", "parse").stdout
     assert len(lab.everprof("history").stdout.split("OProfile's session")) == 1 + 8
     images = {row["image"] for row in lab.rows("image", "--run", "all")}

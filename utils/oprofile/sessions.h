@@ -10,7 +10,7 @@
 #define OP_PREVIOUS "previous"
 #define OPERF_DIR "./oprofile_data"
 /* Sessions are not rolled up or deleted for their age. */
-#define SESSIONS_KEEP (36500 * DAY)
+#define SESSIONS_KEEP (36000 * DAY)
 
 struct named_range {
 	char *name;		 /* empty for samples that no session has any more */
