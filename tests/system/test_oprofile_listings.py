@@ -65,7 +65,7 @@ def blocks(text):
     for block in text.split("-" * 79 + "\n")[1:-1]:
         rows = [(line[0] == " ", *line.split(None, 2)) for line in block.splitlines()]
         at = next(i for i, row in enumerate(rows) if not row[0])
-        sides = [[(int(row[1]), row[3]) for row in side] for side in (rows[:at], rows[at + 1 :])]
+        sides = [[(int(row[1]), row[3]) for row in side] for side in (rows[:at], rows[at:][1:])]
         found[rows[at][3]] = (rows[at], *sides)
     return found
 
