@@ -8,7 +8,7 @@ AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro -Wl,-z,now
 
 # Each library may use only those that follow it.
 noinst_LIBRARIES = libpp.a libdaemon.a libworker.a libimage.a libdb.a libevents.a libcli.a libbase.a
-LDADD = $(noinst_LIBRARIES) $(POPT_LIBS) $(NETTLE_LIBS) $(ZLIB_LIBS) -lm
+LDADD = $(noinst_LIBRARIES) $(POPT_LIBS) $(NETTLE_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) -lm
 worker_libs = $(OPCODES_LIBS) $(BFD_LIBS) $(IBERTY_LIBS) $(DW_LIBS) $(ELF_LIBS) $(SECCOMP_LIBS)
 
 bin_PROGRAMS = everprof
@@ -78,6 +78,7 @@ include libimage/running/local.mk
 include libimage/unwind/local.mk
 include daemon/local.mk
 include daemon/identify/local.mk
+include daemon/import/local.mk
 include daemon/track/local.mk
 include daemon/unwind/local.mk
 include pp/local.mk

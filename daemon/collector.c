@@ -121,6 +121,7 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end)
 	struct db_slice *slice = tables->slices.at;
 	struct sampler_losses losses = sampler_take_losses(c->sampler);
 
+	raw->timeline_size = c->scope->settings.timeline_size;
 	slice->monotonic = c->slice_start;
 	slice->covered = end - c->slice_start;
 	slice->start = c->slice_start + c->wall_offset;

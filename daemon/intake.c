@@ -140,6 +140,8 @@ static struct tracker_config configure(struct intake *intake)
 		.separate_cpus = scope->settings.separate.cpus,
 		.family_only = scope->kind != SCOPE_MACHINE && !scope->sampler.by_thread,
 		.pid_0_is_foreign = in_pid_namespace(),
+		.keeps_ticks = settings->timeline,
+		.keeps_registers = scope->sampler.registers,
 		.kernel = catalog_kernel_map(intake->catalog),
 		.context = intake,
 		.identify = on_first_sample,

@@ -30,6 +30,7 @@ struct keeper {
 	struct steward steward;
 	pthread_t thread;
 	int64_t synced_at; /* in the slices' monotonic time */
+	bool timeline_fails;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -46,7 +47,8 @@ struct keeper {
 
 static size_t weight_of(const struct raw_slice *slice)
 {
-	return slice->batch.rows.len + slice->batch.tables.frames.len + SLICE_OVERHEAD;
+	return slice->batch.rows.len + slice->batch.tables.frames.len + 2 * slice->batch.ticks.len +
+	       SLICE_OVERHEAD;
 }
 
 /* With the lock held. */
@@ -87,6 +89,24 @@ static bool is_read_only(const struct keeper *keeper)
 	return fstatvfs(keeper->writer->store.dir, &fs) == 0 && (fs.f_flag & ST_RDONLY);
 }
 
+/* The samples are in the log by now, so a failure is only worth a warning, when it begins. */
+static void append_ticks(struct keeper *keeper, struct raw_slice *slice)
+{
+	struct db_writer *writer = keeper->writer;
+	struct error *err =
+		db_timeline_append(&writer->store, &writer->timeline, &slice->batch,
+				   db_space_part(&writer->store.space, 4, slice->timeline_size));
+	bool is_news = err && !keeper->timeline_fails;
+
+	keeper->timeline_fails = err;
+	pthread_mutex_lock(&keeper->lock);
+	if (is_news)
+		error_to_note(error_prefix(err, "cannot write the timeline"), &keeper->notes);
+	else
+		error_free(err);
+	pthread_mutex_unlock(&keeper->lock);
+}
+
 static struct error *append(struct keeper *keeper, struct raw_slice *slice)
 {
 	struct db_tables *tables = &slice->batch.tables;
@@ -105,6 +125,8 @@ static struct error *append(struct keeper *keeper, struct raw_slice *slice)
 	struct error *err = is_read_only(keeper) ? error_os(EROFS, "cannot write")
 						 : steward_append(&keeper->steward, &slice->batch);
 
+	if (!err && slice->batch.ticks.len)
+		append_ticks(keeper, slice);
 	pthread_mutex_lock(&keeper->lock);
 	if (err)
 		count_dropped(keeper, tables);

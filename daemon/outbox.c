@@ -7,8 +7,7 @@ struct parcel {
 	struct completion completion;
 };
 
-/* The CPU time that an event's samples stand for in this slice. */
-static uint64_t cpu_time_of(const struct db_tally *tally, const struct db_slice *slice)
+uint64_t tally_cpu_time(const struct db_tally *tally, const struct db_slice *slice)
 {
 	if ((tally->flags & DB_EVENT_TIME) || !tally->weight)
 		return tally->weight;
@@ -54,7 +53,7 @@ void outbox_send(struct outbox *outbox, struct keeper *keeper)
 
 		vec_each(tally, &tables->tallies) {
 			scale_for_multiplexing(&parcel->slice->batch, tally);
-			tally->cpu_ns = cpu_time_of(tally, tables->slices.at);
+			tally->cpu_ns = tally_cpu_time(tally, tables->slices.at);
 		}
 		for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
 			outbox->counters[i] += tables->slices.at->counters[i];

@@ -3,16 +3,21 @@
 #include <linux/hw_breakpoint.h>
 
 #include "daemon/breakpoints.h"
+#include "events/memory.h"
 #include "events/refusal.h"
 #include "events/spec/parse.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
+#include "libbase/text.h"
 
 #define DAEMON_HZ 99
 #define RECORD_HZ 999
 #define DEFAULT_MAX_CPU 1
 #define DEFAULT_MAX_MEMORY (256 << 20)
 #define DEFAULT_STACK_SIZE (32 << 10)
+#define DEFAULT_TIMELINE_SIZE (256 << 20)
+#define TYPICAL_OPERATIONS_PER_SECOND UINT64_C(3000000000)
+#define NODES "/sys/devices/system/node"
 #define DEFAULT_SLICE (10 * SECOND)
 
 static struct rate rate_for(const struct scope *scope, const struct event *event)
@@ -26,6 +31,28 @@ static struct rate rate_for(const struct scope *scope, const struct event *event
 	if (event->kind == EVENT_BREAKPOINT || (event->kind == EVENT_TRACEPOINT && !is_daemon))
 		return (struct rate){ .period = 1 };
 	return (struct rate){ .frequency = is_daemon ? DAEMON_HZ : RECORD_HZ };
+}
+
+/* Those that the machine has and that may be opened; else the registers have to do. */
+static void choose_memory_events(struct scope *scope, struct texts *notes)
+{
+	scoped(pmus_release) struct pmus pmus = { 0 };
+	scoped(event_list_release) struct event_list found = { 0 };
+	struct sampler_config *sampler = &scope->sampler;
+
+	pmus_load(PMU_ROOT, &pmus);
+	memory_events_find(&pmus, &found);
+	vec_each(event, &found) {
+		/* These two refuse a trial that lacks their companions. */
+		int errnum = event_is_spe(event) ? 0 : perf_try(event, USE_SAMPLE);
+
+		if ((!errnum || errnum == ENODATA) && sampler->event_count < MAX_EVENTS)
+			sampler->events[sampler->event_count++] = *event;
+	}
+	if (!sampler->event_count)
+		texts_add(
+			notes,
+			"loads and stores cannot be sampled here, so registers are kept instead, and 'everprof c2c' gives an estimate");
 }
 
 static void choose_events(struct scope *scope, struct texts *notes)
@@ -43,6 +70,8 @@ static void choose_events(struct scope *scope, struct texts *notes)
 				sampler->events[sampler->event_count++] = *event;
 		}
 	}
+	if (settings->memory && !sampler->event_count)
+		choose_memory_events(scope, notes);
 	bool counts = (has_hardware || !sampler->event_count) &&
 		      !failed(events_parse_here(event_cycles.name, &cycles)) &&
 		      perf_delivers_samples(cycles.at);
@@ -55,8 +84,16 @@ static void choose_events(struct scope *scope, struct texts *notes)
 			notes,
 			"in a trial, this machine's cycle counter gave no samples, as in some virtual machines; if there are none, use --event cpu-clock");
 	}
-	for (size_t i = 0; i < sampler->event_count; i++)
-		sampler->events[i].rate = rate_for(scope, &sampler->events[i]);
+	for (struct event *event = sampler->events; event < sampler->events + sampler->event_count;
+	     event++) {
+		event->rate = rate_for(scope, event);
+		if (event_is_spe(event) && event->rate.frequency) /* it knows only periods */
+			event->rate = (struct rate){ .period = TYPICAL_OPERATIONS_PER_SECOND /
+							       event->rate.frequency };
+		sampler->registers |= settings->memory && !event->precise &&
+				      event->unit != UNIT_OCCURRENCES &&
+				      event->kind != EVENT_OFF_CPU;
+	}
 }
 
 static void choose_defaults(struct scope *scope)
@@ -72,6 +109,9 @@ static void choose_defaults(struct scope *scope)
 		settings->max_memory = DEFAULT_MAX_MEMORY;
 	if (!settings->stack_size)
 		settings->stack_size = DEFAULT_STACK_SIZE;
+	settings->timeline |= settings->memory || settings->timeline_size;
+	if (!settings->timeline_size)
+		settings->timeline_size = DEFAULT_TIMELINE_SIZE;
 	if (!settings->slice)
 		settings->slice = DEFAULT_SLICE;
 }
@@ -111,6 +151,24 @@ static void identify_machine(struct scope *scope)
 		       MIN(strcspn(buf_text(&id), "\n"), sizeof(scope->boot_id) - 1));
 }
 
+static char *list_nodes(void)
+{
+	scoped(texts_release) struct texts names = { 0 };
+	scoped(buf_release) struct buf list = { 0 };
+
+	dir_list_sorted(AT_FDCWD, NODES, &names);
+	vec_each(name, &names) {
+		scoped(free_pointer) char *path = eformat(NODES "/%s/cpulist", *name);
+		scoped(free_pointer) char *cpus =
+			text_after(*name, "node") ? file_first_line(AT_FDCWD, path) : NULL;
+
+		if (cpus)
+			buf_printf(&list, "%s%s:%s", list.len ? " " : "", text_after(*name, "node"),
+				   cpus);
+	}
+	return estrdup(buf_text(&list));
+}
+
 static struct error *open_cgroup(struct scope *scope)
 {
 	TRY(cgroups_open(&scope->cgroups, scope->settings.cgroup, &scope->sampler.cgroup,
@@ -145,7 +203,11 @@ struct error *scope_resolve(struct scope *scope, struct texts *notes)
 	sampler->stack_copy = settings->stacks == STACKS_UNWIND ? settings->stack_size : 0;
 	sampler->ring_memory = settings->max_memory / 4;
 	sampler->user_only = !perf_may_sample_kernel();
-	scope->flags |= (settings->separate.threads ? DB_HAS_THREADS : 0U) |
+	sampler->data_addresses = settings->timeline;
+	sampler->data_mappings = settings->memory && !sampler->registers;
+	scope->nodes = settings->timeline ? list_nodes() : NULL;
+	scope->flags |= (sampler->registers ? DB_HAS_REGISTERS : 0U) |
+			(settings->separate.threads ? DB_HAS_THREADS : 0U) |
 			(settings->separate.cpus ? DB_HAS_CPUS : 0U) |
 			(sampler->call_chains ? DB_HAS_STACKS : 0U) |
 			(sampler->user_only ? DB_USER_ONLY : 0U);
@@ -180,6 +242,7 @@ static uint32_t flags_of(const struct event *event, unsigned precision)
 				(event->modifiers & ONLY_GUESTS)
 			? DB_EVENT_PARTIAL
 			: 0U) |
+	       (event_is_spe(event) ? DB_EVENT_LABELLED | DB_EVENT_EXACT : 0U) |
 	       (is_exact ? DB_EVENT_EXACT : 0U) |
 	       (event_reports_late(event) ? DB_EVENT_WITHIN : 0U) |
 	       (event_is_exhaustive(event) ? DB_EVENT_EXHAUSTIVE : 0U);
@@ -194,6 +257,7 @@ void scope_describe(const struct scope *scope, const struct sampler *sampler, un
 	setup.host = strpool_add(&tables->strings, scope->host);
 	setup.boot_id = strpool_add(&tables->strings, scope->boot_id);
 	setup.cgroup = strpool_add(&tables->strings, scope->cgroup_path);
+	setup.nodes = strpool_add(&tables->strings, scope->nodes);
 	setup.command = strpool_add(&tables->strings, scope->command);
 	tables->slices.at->setup = set_intern(&tables->setups, &setup);
 	for (size_t i = 0; i < tables->tallies.len; i++) {
@@ -214,4 +278,5 @@ void scope_release(struct scope *scope)
 	pids_release(&scope->threads);
 	free(TAKE(scope->cgroup_path));
 	free(TAKE(scope->cgroup_dir));
+	free(TAKE(scope->nodes));
 }

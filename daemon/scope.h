@@ -25,6 +25,7 @@ struct scope {
 	uint32_t flags; /* of db_setup */
 	struct cgroups cgroups;
 	char *cgroup_dir, *cgroup_path;
+	char *nodes; /* as in db_setup; or NULL */
 	struct pids threads;
 	char host[72], boot_id[40];
 	bool resolved;

@@ -39,6 +39,8 @@ struct settings {
 	uint64_t max_memory;
 	const char *cgroup;
 	struct separation separate;
+	bool timeline, memory;
+	uint64_t timeline_size;
 	int64_t slice;
 	struct db_limits limits;
 	struct group_choice group;

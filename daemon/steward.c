@@ -65,15 +65,15 @@ static bool yield_copies(struct steward *steward)
 			       db_space_part(&steward->writer->store.space, 32, MOST_YIELDED));
 }
 
-/* Takes over the error if it is for want of room, and room could be made. Copies go first; and
- * only the cap, not a full disk, costs samples. */
+/* Takes over the error if it is for want of room, and room could be made. Copies go first,
+ * then the timeline; and only the cap, not a full disk, costs samples. */
 static bool made_room(struct steward *steward, struct error *err)
 {
 	int errnum = err ? err->errnum : 0;
 
 	if (errnum != DB_OVER_CAP && errnum != ENOSPC && errnum != EDQUOT)
 		return false;
-	if (!yield_copies(steward)) {
+	if (!yield_copies(steward) && !db_timeline_yield(&steward->writer->store)) {
 		if (errnum != DB_OVER_CAP)
 			return false;
 		if (steward->running)
@@ -118,6 +118,7 @@ static void collect_images(struct steward *steward)
 
 	vec_each(epoch, &store->manifest.epochs)
 		cutoff = MIN(cutoff, epoch->start);
+	db_timeline_expire(store, cutoff);
 	db_ledger_save(ledger);
 	if (db_images_size(&store->space) > image_budget(steward))
 		catalog_trim(steward->catalog);
@@ -246,7 +247,7 @@ void steward_tend(struct steward *steward, struct texts *notes)
 	/* Deleting for room comes only when nothing is left to coarsen. Images that are in use may
 	 * crowd a small cap by themselves, which is no reason to delete the newest samples too. */
 	while (!start_rollup(steward, notes) && db_is_crowded(store) && db_old_epochs(store) &&
-	       (yield_copies(steward) || db_make_room(store)))
+	       (yield_copies(steward) || db_timeline_yield(store) || db_make_room(store)))
 		continue;
 	if (!steward->running)
 		start_packing(steward);

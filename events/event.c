@@ -31,6 +31,11 @@ void event_list_release(struct event_list *list)
 	vec_release(list);
 }
 
+bool event_is_spe(const struct event *event)
+{
+	return strncasecmp(event->name, "arm_spe", strlen("arm_spe")) == 0;
+}
+
 bool event_watches_process(const struct event *event)
 {
 	return event->kind == EVENT_BREAKPOINT && (int64_t)event->encodings->config[1] >= 0;

@@ -93,6 +93,8 @@ static inline bool event_is_exhaustive(const struct event *event)
 	return event_is_discrete(event) && event->rate.period == 1;
 }
 
+/* Whether it is Arm's SPE, whose samples come as packets. */
+bool event_is_spe(const struct event *event);
 /* Whether it is a breakpoint in a process's memory. */
 bool event_watches_process(const struct event *event);
 /* Whether its samples come after the instruction that caused them, and never after a jump. */

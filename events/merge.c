@@ -71,16 +71,18 @@ static void advance(struct stream *stream)
 
 		stream->next_size = bytes.len;
 		if (!bytes.len)
-			return;
+			break;
 		if (!record_decode(bytes, stream->sample_type, &stream->next))
 			stream->lost++;
-		else if (stream->next.kind == RECORD_SAMPLE)
+		else if (stream->next.kind == RECORD_SAMPLE && !stream->spe.data)
 			break;
 		else if (stream->next.kind == RECORD_LOST)
 			stream->lost += stream->next.lost;
 		else if (stream->next.kind == RECORD_THROTTLE)
 			stream->throttled++;
 	}
+	if (stream->spe.data)
+		stream->next_size = spe_area_peek(&stream->spe, &stream->next, &stream->lost);
 	stream->next.sample.cpu = stream->cpu;
 	stream->next.sample.event = stream->event;
 	if (stream->is_shed)
@@ -92,7 +94,10 @@ static void advance(struct stream *stream)
 static void step(struct stream *stream)
 {
 	stream->samples++;
-	ring_skip(&stream->ring, stream->next_size);
+	if (stream->spe.data)
+		spe_area_skip(&stream->spe, stream->next_size);
+	else
+		ring_skip(&stream->ring, stream->next_size);
 	advance(stream);
 }
 
@@ -188,6 +193,8 @@ void merge_drain(struct merge *merge, struct stream *streams, size_t count, int6
 	for (size_t i = 0; i < count; i++) {
 		if (streams[i].has_samples) {
 			ring_begin(&streams[i].ring);
+			if (streams[i].spe.data)
+				spe_area_take(&streams[i].spe, streams[i].ring.control);
 			advance(&streams[i]);
 		}
 	}

@@ -7,14 +7,14 @@
 
 #include <limits.h>
 
-#include "events/record.h"
-#include "events/ring.h"
+#include "events/spe/live.h"
 
 /* An mmap record with the longest path, and the LOST record that may precede it. */
 #define LARGEST_RECORD (PATH_MAX + 256)
 
 struct stream {
 	struct ring ring;
+	struct spe_area spe; /* if it has one, the samples are there */
 	uint64_t sample_type;
 	uint32_t cpu;
 	uint32_t event;

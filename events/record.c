@@ -1,14 +1,19 @@
 #include "events/record.h"
 
 #include <linux/perf_event.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
-static void decode_user_stack(struct cursor *c, struct sample *sample)
+static void decode_registers(struct cursor *c, struct sample *sample)
 {
 	sample->abi = (uint32_t)cursor_u64(c);
 	sample->registers = cursor_part(
 		c, sample->abi ? sizeof(uint64_t) * (size_t)__builtin_popcountll(SAMPLED_REGISTERS)
 			       : 0);
+}
+
+static void decode_user_stack(struct cursor *c, struct sample *sample)
+{
 	sample->copy = cursor_part(c, cursor_u64(c));
 	uint64_t filled = sample->copy.len ? cursor_u64(c) : 0;
 
@@ -56,6 +61,8 @@ static void decode_sample(struct cursor *c, uint64_t type, uint16_t misc, struct
 	}
 	if (type & PERF_SAMPLE_TIME)
 		out->time = (int64_t)cursor_u64(c);
+	if (type & PERF_SAMPLE_ADDR)
+		sample->data = cursor_u64(c);
 	if (type & PERF_SAMPLE_PERIOD)
 		sample->weight = cursor_u64(c);
 	if (type & PERF_SAMPLE_CALLCHAIN) {
@@ -66,17 +73,24 @@ static void decode_sample(struct cursor *c, uint64_t type, uint16_t misc, struct
 	}
 	if (type & PERF_SAMPLE_RAW)
 		decode_switch(c, type, out);
+	if (type & PERF_SAMPLE_REGS_USER)
+		decode_registers(c, sample);
 	if (type & PERF_SAMPLE_STACK_USER)
 		decode_user_stack(c, sample);
+	if (type & PERF_SAMPLE_WEIGHT)
+		sample->latency = (uint32_t)cursor_u64(c);
+	if (type & PERF_SAMPLE_DATA_SRC)
+		sample->source = cursor_u64(c);
 	if (type & PERF_SAMPLE_CGROUP)
 		sample->cgroup = cursor_u64(c);
 }
 
 /* Takes the sample_id trailer off the end of any other record. */
-static void decode_trailer(struct cursor *c, uint64_t type, struct record *out)
+static void decode_trailer(struct cursor *c, uint64_t type, bool is_switch, struct record *out)
 {
 	size_t size = sizeof(uint64_t) *
-		      (size_t)__builtin_popcountll(type & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME));
+		      (size_t)__builtin_popcountll(
+			      type & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU));
 
 	if (cursor_left(c) < size) {
 		c->overrun = true;
@@ -85,10 +99,16 @@ static void decode_trailer(struct cursor *c, uint64_t type, struct record *out)
 	c->len -= size;
 	struct cursor trailer = cursor_over(c->data + c->len, size);
 
-	if (type & PERF_SAMPLE_TID)
-		cursor_u64(&trailer);
+	struct cursor task = cursor_part(&trailer, type & PERF_SAMPLE_TID ? 8 : 0);
+
 	if (type & PERF_SAMPLE_TIME)
 		out->time = (int64_t)cursor_u64(&trailer);
+	if (is_switch && (type & PERF_SAMPLE_CPU)) {
+		out->kind = RECORD_SWITCH;
+		out->pid = cursor_u32(&task);
+		out->tid = cursor_u32(&task);
+		out->cpu = cursor_u32(&trailer);
+	}
 }
 
 static void decode_mmap2(struct cursor *c, struct record *out)
@@ -105,7 +125,8 @@ static void decode_mmap2(struct cursor *c, struct record *out)
 
 	mapping->device = makedev(major, minor);
 	mapping->inode = cursor_u64(c);
-	cursor_take(c, 16); /* the inode's generation, the protection and the flags */
+	cursor_take(c, 12); /* the inode's generation, and the protection */
+	mapping->is_shared = cursor_u32(c) & MAP_SHARED;
 	out->text = cursor_string(c);
 }
 
@@ -145,10 +166,14 @@ bool record_decode(struct cursor bytes, uint64_t sample_type, struct record *out
 		decode_sample(c, sample_type, header.misc, out);
 		return !c->overrun;
 	}
-	decode_trailer(c, sample_type, out);
+	decode_trailer(
+		c, sample_type,
+		(header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE) &&
+			!(header.misc & PERF_RECORD_MISC_SWITCH_OUT),
+		out);
 	switch (header.type) {
 	case PERF_RECORD_MMAP2:
-		out->kind = RECORD_MAP;
+		out->kind = header.misc & PERF_RECORD_MISC_MMAP_DATA ? RECORD_DATA_MAP : RECORD_MAP;
 		decode_mmap2(c, out);
 		break;
 	case PERF_RECORD_COMM:
@@ -174,6 +199,12 @@ bool record_decode(struct cursor bytes, uint64_t sample_type, struct record *out
 		out->kind = RECORD_LOST;
 		cursor_u64(c); /* the event's id */
 		out->lost = cursor_u64(c);
+		break;
+	case PERF_RECORD_AUX:
+		/* The unit stopped for want of room, and nothing says for how long. */
+		cursor_take(c, 16);
+		if (cursor_u64(c) & PERF_AUX_FLAG_TRUNCATED)
+			out->kind = RECORD_THROTTLE;
 		break;
 	case PERF_RECORD_THROTTLE:
 		out->kind = RECORD_THROTTLE;

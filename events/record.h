@@ -16,6 +16,8 @@ enum record_kind {
 	RECORD_ON_CPU, /* `away.task` has a CPU again; with 0, some of these records were lost */
 	RECORD_LOST,
 	RECORD_THROTTLE,
+	RECORD_DATA_MAP, /* other memory appeared */
+	RECORD_SWITCH,	 /* this thread now runs on `cpu` */
 };
 
 enum cpu_mode {
@@ -39,6 +41,9 @@ enum sample_stack {
 #define SAMPLED_REGISTERS UINT64_C(0)
 #endif
 
+#define NO_PID UINT32_MAX /* of a task that was already reaped, or is not named */
+#define NO_CPU UINT32_MAX
+
 struct sample {
 	uint64_t ip;
 	uint64_t weight;
@@ -54,12 +59,18 @@ struct sample {
 	uint32_t abi;		 /* a PERF_SAMPLE_REGS_ABI value */
 	struct cursor registers; /* of the user part */
 	struct cursor copy;	 /* of the user stack, from its pointer up */
+	/* Of an access to memory; each is 0 where it is not known. */
+	uint64_t data, source, latency;
+	/* Of an Arm SPE record, which names no process, and perhaps no thread. */
+	struct cursor packets;
+	uint32_t labels; /* as bits */
 };
 
 struct mapping {
 	uint64_t start, end;
 	uint64_t offset; /* of `start` in the file */
 	uint64_t device, inode;
+	bool is_shared;
 };
 
 struct record {
@@ -68,6 +79,7 @@ struct record {
 	int64_t time;
 	const char *text; /* MAP and CGROUP: the path; COMM and EXEC: the thread's name; BPF: its
 			     name */
+	const char *build_id; /* of a MAP in a recording that has it, in hex; else NULL */
 	union {
 		struct sample sample;
 		struct mapping mapping;
@@ -76,6 +88,7 @@ struct record {
 		} parent;
 		uint64_t cgroup;
 		uint64_t lost;
+		uint32_t cpu;
 		struct {
 			uint64_t task;
 			int64_t since;

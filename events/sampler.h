@@ -14,7 +14,10 @@ struct sampler_config {
 	size_t stack_copy;  /* bytes of each sample's user stack; 0 for none */
 	size_t ring_memory; /* for the rings of stacks together */
 	bool user_only;
-	int cgroup; /* a directory's descriptor, or -1 */
+	bool data_addresses; /* with the events that have them, and their source and latency */
+	bool data_mappings;
+	bool registers; /* of user code, even without a copy of its stack */
+	int cgroup;	/* a directory's descriptor, or -1 */
 	/* Whole CPUs are sampled; or `by_thread`, these threads and their later children.
 	 * Breakpoints always follow the threads, if there are any. */
 	bool by_thread;

@@ -289,3 +289,11 @@ struct shown show_percent(double percent)
 {
 	return percent > 0 && percent < 0.005 ? shown("<0.01") : shown("%.2f", percent);
 }
+
+struct shown show_hex(uint64_t value)
+{
+	struct shown shown;
+
+	snprintf(shown.text, sizeof(shown.text), "0x%" PRIx64, value);
+	return shown;
+}

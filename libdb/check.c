@@ -2,6 +2,7 @@
 
 #include "libbase/file.h"
 #include "libbase/text.h"
+#include "libdb/timeline.h"
 #include "libdb/totals.h"
 
 static bool found(struct error *err, const struct db_part *part, const char *file,
@@ -107,6 +108,7 @@ struct error *db_check(const char *path, struct db_findings *out)
 			free(out->damage.at[--out->damage.len]);
 	}
 	db_check_images(db, out, &files);
+	db_timeline_check(db, &out->damage, &files);
 	return NULL;
 }
 

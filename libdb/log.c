@@ -9,6 +9,7 @@ void db_batch_release(struct db_batch *batch)
 {
 	db_tables_release(&batch->tables);
 	vec_release(&batch->rows);
+	db_ticks_release(&batch->ticks);
 }
 
 static void encode_rows(struct db_batch *batch, struct buf *out)
@@ -44,12 +45,19 @@ void db_frame_encode(struct db_batch *batch, struct buf *out)
 	block_end(out, block);
 }
 
-void db_log_encode(struct db_batch *batch, uint64_t durable, struct buf *out)
+size_t db_log_begin_frame(uint64_t durable, struct buf *out)
 {
 	buf_put(out, MAGIC, MAGIC_SIZE);
 	size_t frame = block_begin(out);
 
 	buf_varint(out, durable);
+	return frame;
+}
+
+void db_log_encode(struct db_batch *batch, uint64_t durable, struct buf *out)
+{
+	size_t frame = db_log_begin_frame(durable, out);
+
 	if (batch)
 		db_frame_encode(batch, out);
 	block_end(out, frame);
@@ -61,11 +69,17 @@ struct hole {
 
 struct error *db_log_read(int fd, struct db_log *out)
 {
+	TRY(fd_read_all(fd, BLOCK_LIMIT, &out->bytes));
+	db_log_parse(out);
+	return NULL;
+}
+
+void db_log_parse(struct db_log *out)
+{
 	uint64_t durable = 0;
 	size_t good_end = 0;
 	VEC(struct hole) holes = { 0 };
 
-	TRY(fd_read_all(fd, BLOCK_LIMIT, &out->bytes));
 	for (size_t at = 0; at < out->bytes.len;) {
 		const uint8_t *magic =
 			memmem(out->bytes.data + at, out->bytes.len - at, MAGIC, MAGIC_SIZE);
@@ -94,7 +108,6 @@ struct error *db_log_read(int fd, struct db_log *out)
 			out->damaged_bytes += hole->end - hole->start;
 	}
 	vec_release(&holes);
-	return NULL;
 }
 
 void db_log_release(struct db_log *log)

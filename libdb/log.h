@@ -2,11 +2,13 @@
 #pragma once
 
 #include "libdb/rows.h"
+#include "libdb/ticks.h"
 
 /* One slice, ready to be stored. Its rows may come in any order. All zeroes is empty. */
 struct db_batch {
 	struct db_tables tables;
 	VEC(struct db_row) rows;
+	struct db_ticks ticks; /* for the timeline alone */
 };
 
 void db_batch_release(struct db_batch *batch);
@@ -17,6 +19,9 @@ void db_frame_encode(struct db_batch *batch, struct buf *out);
  * on disk. Without a batch, the frame says only that. */
 void db_log_encode(struct db_batch *batch, uint64_t durable, struct buf *out);
 
+/* Begins such a frame, for a body of the caller's; block_end() ends it. */
+size_t db_log_begin_frame(uint64_t durable, struct buf *out);
+
 /* A whole log in memory. All zeroes is an empty one. */
 struct db_log {
 	struct buf bytes;
@@ -25,4 +30,6 @@ struct db_log {
 };
 
 MUST_USE struct error *db_log_read(int fd, struct db_log *out);
+/* The same, once it has its bytes. */
+void db_log_parse(struct db_log *out);
 void db_log_release(struct db_log *log);

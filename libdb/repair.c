@@ -3,6 +3,7 @@
 #include "libdb/check.h"
 #include "libdb/epoch.h"
 #include "libdb/retention.h"
+#include "libdb/timeline.h"
 #include "libdb/writer.h"
 
 static int newest_first(const void *left, const void *right)
@@ -211,6 +212,7 @@ struct error *db_repair(const char *path, struct db_findings *out)
 	vec_each(epoch, &before.epochs)
 		TRY(repair_epoch(store, *epoch, out));
 	db_check_images(store->dir, &findings, &images);
+	db_timeline_check(store->dir, &findings.damage, &images);
 	vec_each(image, &images) {
 		TRY(set_aside(store, *image, out));
 		TRY(tree_remove(store->dir, *image));

@@ -243,6 +243,7 @@ struct error *db_store_reset(struct db_store *store)
 	next.epochs.len = 0;
 	next.log = next.log_run = next.last_run = 0;
 	TRY(db_store_commit(store, &next));
+	TRY(tree_remove(store->dir, "timeline"));
 	TRY(tree_remove(store->dir, "damaged"));
 	pthread_mutex_lock(&store->space.images_lock);
 	struct error *err = tree_remove(store->dir, "images");

@@ -23,13 +23,13 @@ static const struct column context_columns[] = {
 	COLUMN(struct db_context, event, STRING), COLUMN(struct db_context, app, STRING),
 	COLUMN(struct db_context, comm, STRING),  COLUMN(struct db_context, cgroup, STRING),
 	COLUMN(struct db_context, pid, ANY),	  COLUMN(struct db_context, tid, ANY),
-	COLUMN(struct db_context, cpu, ANY),
+	COLUMN(struct db_context, cpu, ANY),	  COLUMN(struct db_context, labels, STRING),
 };
 static const struct column setup_columns[] = {
 	COLUMN(struct db_setup, run, ANY),	  COLUMN(struct db_setup, host, STRING),
 	COLUMN(struct db_setup, boot_id, STRING), COLUMN(struct db_setup, cgroup, STRING),
 	COLUMN(struct db_setup, command, STRING), COLUMN(struct db_setup, flags, ANY),
-	COLUMN(struct db_setup, cpus, ANY),
+	COLUMN(struct db_setup, cpus, ANY),	  COLUMN(struct db_setup, nodes, STRING),
 };
 static const struct column slice_columns[] = {
 	COLUMN(struct db_slice, first, ANY),	 COLUMN(struct db_slice, last, ANY),

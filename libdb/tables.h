@@ -45,6 +45,7 @@ struct db_image {
 struct db_context {
 	uint32_t event, app, comm, cgroup;
 	uint32_t pid, tid, cpu;
+	uint32_t labels; /* what else the event said of these samples: names, parted by commas */
 };
 
 /* A node in the trie of callers. */
@@ -58,9 +59,13 @@ enum db_setup_flag {
 	DB_HAS_THREADS = 1 << 0,
 	DB_HAS_CPUS = 1 << 1,
 	DB_HAS_STACKS = 1 << 2,
-	DB_USER_ONLY = 1 << 3,	 /* kernel code was not sampled */
-	DB_NO_COUNTERS = 1 << 4, /* the default fell back from cycles to cpu-clock */
-	DB_PER_THREAD = 1 << 5,	 /* each thread had a timer of its own */
+	DB_USER_ONLY = 1 << 3,	   /* kernel code was not sampled */
+	DB_NO_COUNTERS = 1 << 4,   /* the default fell back from cycles to cpu-clock */
+	DB_PER_THREAD = 1 << 5,	   /* each thread had a timer of its own */
+	DB_IMPORTED = 1 << 6,	   /* from a perf.data; `boot_id` identifies that */
+	DB_IMPORT_ENDS = 1 << 7,   /* with this slice */
+	DB_GUESSED_TIMES = 1 << 8, /* the recording had no wall clock */
+	DB_HAS_REGISTERS = 1 << 9, /* in its timeline */
 };
 
 /* How a recorder was set up. */
@@ -71,6 +76,7 @@ struct db_setup {
 	uint32_t command; /* of a recording */
 	uint32_t flags;
 	uint32_t cpus;
+	uint32_t nodes; /* the CPUs of each NUMA node, as in "0:0-3 1:4-7"; only with a timeline */
 };
 
 enum db_counter {
@@ -128,6 +134,7 @@ enum db_event_flag {
 	DB_EVENT_EXACT = 1 << 3,      /* its addresses have no skid */
 	DB_EVENT_WITHIN = 1 << 4,     /* they are of an instruction's last byte, not its first */
 	DB_EVENT_EXHAUSTIVE = 1 << 5, /* every occurrence is a sample */
+	DB_EVENT_LABELLED = 1 << 6,   /* its contexts have labels */
 };
 
 /* One event in one slice. */

@@ -7,7 +7,9 @@ static uint32_t context_of(struct db_tables *to, const struct db_tables *from, u
 	const struct db_context *context = &from->contexts.at[number];
 
 	return db_copy_context(to, from,
-			       (struct db_context){ .event = context->event, .app = context->app });
+			       (struct db_context){ .event = context->event,
+						    .app = context->app,
+						    .labels = context->labels });
 }
 
 struct error *db_totals_add(struct db_batch *totals, const struct db_part *part)

@@ -40,6 +40,7 @@ struct db_limits db_writer_limit(struct db_writer *writer, struct db_limits aske
 
 void db_writer_close(struct db_writer *writer)
 {
+	fd_close(&writer->timeline.fd);
 	fd_close(&writer->log);
 	db_store_close(&writer->store);
 }
@@ -83,6 +84,8 @@ struct error *db_append(struct db_writer *writer, struct db_batch *batch)
 
 struct error *db_sync(struct db_writer *writer)
 {
+	if (writer->timeline.fd >= 0 && failed(fd_sync(writer->timeline.fd)))
+		fd_close(&writer->timeline.fd);
 	if (writer->log < 0 || writer->log_is_doubtful)
 		return db_seal(writer, true);
 	TRY(db_store_sync_manifest(&writer->store));
@@ -210,6 +213,8 @@ static struct error *replace_log(struct db_writer *writer, bool go_on)
 
 struct error *db_seal(struct db_writer *writer, bool go_on)
 {
+	if (writer->timeline.fd >= 0)
+		error_free(fd_sync(writer->timeline.fd));
 	struct error *err = replace_log(writer, go_on);
 
 	/* The old log, or else the half-written epoch. The next sweep takes what this one cannot.
@@ -225,4 +230,19 @@ struct error *db_writer_reset(struct db_writer *writer)
 	if (!writer->store.manifest.log)
 		fd_close(&writer->log);
 	return err;
+}
+
+struct error *db_writer_drop_run(struct db_writer *writer, uint32_t run)
+{
+	struct db_store *store = &writer->store;
+	struct db_manifest next = db_manifest_copy(&store->manifest);
+
+	next.epochs.len = 0;
+	vec_each(epoch, &store->manifest.epochs) {
+		if (epoch->run != run)
+			vec_add(&next.epochs, *epoch);
+	}
+	TRY(db_store_commit(store, &next));
+	db_timeline_drop_run(store, run);
+	return db_store_sweep(store, false);
 }

@@ -2,12 +2,12 @@
  * and the call may be repeated. Use from one thread at a time. */
 #pragma once
 
-#include "libdb/log.h"
-#include "libdb/store.h"
+#include "libdb/timeline.h"
 
 struct db_writer {
 	struct db_store store;
 	uint32_t run;
+	struct db_timeline_writer timeline;
 
 	/* Private. */
 	int log; /* -1 until a log of our own is live */
@@ -16,7 +16,7 @@ struct db_writer {
 	bool log_is_doubtful; /* a sync failed, and trying again would prove nothing */
 };
 
-#define DB_WRITER_NONE ((struct db_writer){ .store = DB_STORE_NONE, .log = -1 })
+#define DB_WRITER_NONE ((struct db_writer){ .store = DB_STORE_NONE, .timeline.fd = -1, .log = -1 })
 
 /* Opens or creates the database, for the daemon's history or for a new run. */
 MUST_USE struct error *db_writer_open(const char *path, bool new_run, struct db_writer *out);
@@ -31,4 +31,6 @@ MUST_USE struct error *db_sync(struct db_writer *writer);
 /* Turns the live log, also one that a crash left, into an epoch. With `go_on`, starts the next. */
 MUST_USE struct error *db_seal(struct db_writer *writer, bool go_on);
 MUST_USE struct error *db_writer_reset(struct db_writer *writer);
+/* Deletes an earlier run. Call it with no log live. */
+MUST_USE struct error *db_writer_drop_run(struct db_writer *writer, uint32_t run);
 void db_writer_close(struct db_writer *writer);

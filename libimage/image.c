@@ -171,6 +171,22 @@ struct error *image_supply(struct worker *worker, enum supplement kind, int fd)
 	return worker_call(worker, REQUEST_SUPPLY, &body, fd, &reply);
 }
 
+struct error *image_variables(struct worker *worker, const uint64_t *addresses, size_t count,
+			      struct strpool *strings, struct variable_at *out)
+{
+	scoped(buf_release) struct buf body = { 0 };
+	struct cursor reply;
+
+	put_addresses(&body, addresses, count);
+	TRY(worker_call(worker, REQUEST_VARIABLES, &body, -1, &reply));
+	for (size_t i = 0; i < count; i++) {
+		out[i].name = strpool_add(strings, cursor_string(&reply));
+		out[i].path = strpool_add(strings, cursor_string(&reply));
+		out[i].offset = cursor_varint(&reply);
+	}
+	return cursor_check(&reply, "list of variables from the worker");
+}
+
 struct error *image_lines(struct worker *worker, const uint64_t *addresses, size_t count,
 			  bool with_names, struct image_lines *out)
 {

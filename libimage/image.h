@@ -94,6 +94,18 @@ MUST_USE struct error *image_lines(struct worker *worker, const uint64_t *addres
 				   bool with_names, struct image_lines *out);
 void image_lines_release(struct image_lines *lines);
 
+/* Members that hold text are numbers in a pool. */
+struct variable_at {
+	uint32_t name;	 /* 0 if none lies there */
+	uint32_t path;	 /* to a part of it, such as "[2].hits" */
+	uint64_t offset; /* within that */
+};
+
+/* Fills one of `out` for each of the ascending addresses. */
+MUST_USE struct error *image_variables(struct worker *worker, const uint64_t *addresses,
+				       size_t count, struct strpool *strings,
+				       struct variable_at *out);
+
 struct instruction {
 	uint64_t address;
 	uint32_t size;

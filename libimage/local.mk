@@ -5,7 +5,8 @@ libimage_a_SOURCES += \
 	libimage/worker.h
 libworker_a_SOURCES += \
 	libimage/worker/bounds.c libimage/worker/bounds.h libimage/worker/disassemble.c \
-	libimage/worker/disassemble.h libimage/worker/dwarf/files.c \
+	libimage/worker/disassemble.h libimage/worker/dwarf/fields.c \
+	libimage/worker/dwarf/fields.h libimage/worker/dwarf/files.c \
 	libimage/worker/dwarf/files.h libimage/worker/dwarf/lines.c \
 	libimage/worker/dwarf/lines.h libimage/worker/dwarf/linetable.c \
 	libimage/worker/dwarf/linetable.h libimage/worker/dwarf/ranges.c \
@@ -17,7 +18,8 @@ libworker_a_SOURCES += \
 	libimage/worker/objdump.h libimage/worker/placement.c libimage/worker/placement.h \
 	libimage/worker/relocate.c libimage/worker/relocate.h libimage/worker/sandbox.c \
 	libimage/worker/sandbox.h libimage/worker/stubs.c libimage/worker/stubs.h \
-	libimage/worker/symbols.c libimage/worker/symbols.h
+	libimage/worker/symbols.c libimage/worker/symbols.h libimage/worker/variables.c \
+	libimage/worker/variables.h
 unit_tests_SOURCES += \
 	tests/unit/image_test.c
 worker_libs += $(LZMA_LIBS) $(ZSTD_LIBS)

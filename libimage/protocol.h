@@ -49,6 +49,8 @@ enum request {
 	REQUEST_LOOK_UP,
 	/* The body has an address and a size. Replies with the members of a struct excerpt. */
 	REQUEST_EXCERPT,
+	/* The body has addresses as above. Replies with (variable, path, offset) for each. */
+	REQUEST_VARIABLES,
 	REQUEST_COUNT
 };
 

@@ -28,6 +28,11 @@ AC_DEFINE([HAVE_DECL_BASENAME], [1], [Keeps libiberty's header from declaring it
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([libraries are missing. On Debian, run:
     apt-get install$missing])])
 
+dnl Debian's usual libopcodes knows only this machine's instructions.
+AC_CHECK_LIB([opcodes-multiarch], [disassemble_free_target],
+	[BFD_LIBS=-lbfd-multiarch OPCODES_LIBS=-lopcodes-multiarch],
+	[AC_MSG_NOTICE([on Debian, other machines' instructions need binutils-multiarch-dev])])
+
 AC_CHECK_DECL([dis_style_text],
 	[AC_DEFINE([HAVE_STYLED_DISASSEMBLER], [1], [libopcodes is of binutils 2.39 or later.])],
 	[], [#include <dis-asm.h>])

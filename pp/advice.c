@@ -179,7 +179,14 @@ static void advise_on_image(struct profile *profile, const struct lacking *lacki
 	bool lacks_lines =
 		lacking->lines.samples >= notable && lacking->lines.samples == lacking->all.samples;
 
-	if (lacks_names && image_without_names(image))
+	if (lacks_names && (profile->coverage.flags_all & DB_IMPORTED) && !image->id &&
+	    image->kind != DB_IMAGE_UNKNOWN)
+		texts_add_once(
+			&profile->notes, "%s has no symbols: %s", name,
+			image->kind == DB_IMAGE_JIT
+				? "run 'perf inject --jit' on the recording, and import its output"
+				: "import again with --sysroot, --vmlinux, --kallsyms or --buildid-dir");
+	else if (lacks_names && image_without_names(image))
 		texts_add_once(&profile->notes, "%s has no symbols%s: %s", name,
 			       lacking->names.samples < lacking->all.samples
 				       ? " for some of its code"

@@ -37,7 +37,7 @@ static void describe_source(const struct profile *profile, struct buf *line)
 			buf_printf(line, " at %s Hz", show_count(event->frequency).text);
 		else if (event->period == 1)
 			buf_puts(line, " at every occurrence");
-		else
+		else if (event->period)
 			buf_printf(line, " every %s", show_count(event->period).text);
 	}
 	buf_printf(line, ", %u CPU%s", setup->cpus, plural(setup->cpus));
@@ -86,6 +86,8 @@ static void list_setup(const struct profile *profile, struct texts *facts)
 	db_stacks_describe(coverage->counters, &stacks);
 	if (stacks.len)
 		texts_add(facts, "stacks %s", buf_text(&stacks));
+	if (coverage->flags_any & DB_GUESSED_TIMES)
+		texts_add(facts, "the date is a guess from the file's");
 	if (coverage->flags_any & DB_USER_ONLY)
 		texts_add(facts, "user code only");
 	if (coverage->flags_any & DB_NO_COUNTERS)

@@ -3,9 +3,14 @@ libpp_a_SOURCES += \
 	pp/annotate/assembly_view.c pp/annotate/call_sites.c pp/annotate/call_sites.h \
 	pp/annotate/json_view.c pp/annotate/labels.c pp/annotate/listing.c pp/annotate/listing.h \
 	pp/annotate/source_view.c pp/annotate/sources.c pp/annotate/sources.h pp/annotate/tree.c \
-	pp/annotate/tree.h pp/annotate/views.h pp/format/json.c pp/format/json.h \
-	pp/format/spread.c pp/format/spread.h pp/format/style.c pp/format/style.h \
-	pp/format/table.c pp/format/table.h pp/header.c pp/header.h pp/history.c pp/history.h \
+	pp/annotate/tree.h pp/annotate/views.h pp/contention/counts.c pp/contention/counts.h \
+	pp/contention/estimate.c pp/contention/estimate.h pp/contention/json.c \
+	pp/contention/lines.c pp/contention/lines.h pp/contention/operand.c \
+	pp/contention/operand.h pp/contention/report.h pp/contention/text.c \
+	pp/contention/variables.c pp/contention/variables.h pp/contention/words.c \
+	pp/contention/words.h pp/format/json.c pp/format/json.h pp/format/spread.c \
+	pp/format/spread.h pp/format/style.c pp/format/style.h pp/format/table.c \
+	pp/format/table.h pp/header.c pp/header.h pp/history.c pp/history.h \
 	pp/oprofile/annotation.c pp/oprofile/annotation.h pp/oprofile/assembly.c \
 	pp/oprofile/classes.c pp/oprofile/classes.h pp/oprofile/gmon.c pp/oprofile/gmon.h \
 	pp/oprofile/layouts.h pp/oprofile/machine.c pp/oprofile/rows.c pp/oprofile/session.c \
@@ -17,11 +22,11 @@ libpp_a_SOURCES += \
 	pp/query/inlining.h pp/query/kcore.c pp/query/kcore.h pp/query/kernel_files.c \
 	pp/query/kernel_files.h pp/query/keys.c pp/query/keys.h pp/query/names.c \
 	pp/query/names.h pp/query/profile.c pp/query/profile.h pp/query/ratio.c pp/query/ratio.h \
-	pp/query/remote.c pp/query/remote.h pp/query/scan.c pp/query/scan.h pp/query/selection.c \
-	pp/query/selection.h pp/query/spelling.c pp/query/spelling.h pp/query/supplements.c \
-	pp/query/supplements.h pp/query/timeline.c pp/query/timeline.h pp/query/used.c \
-	pp/query/used.h pp/query/when.c pp/query/when.h pp/query/when_parse.c \
-	pp/query/when_parse.h pp/remarks.c pp/remarks.h pp/report.c pp/report.h pp/report_data.c \
-	pp/report_text.c
+	pp/query/remote.c pp/query/remote.h pp/query/scan.c pp/query/scan.h pp/query/scanning.h \
+	pp/query/selection.c pp/query/selection.h pp/query/spelling.c pp/query/spelling.h \
+	pp/query/supplements.c pp/query/supplements.h pp/query/ticks.c pp/query/ticks.h \
+	pp/query/timeline.c pp/query/timeline.h pp/query/used.c pp/query/used.h pp/query/when.c \
+	pp/query/when.h pp/query/when_parse.c pp/query/when_parse.h pp/remarks.c pp/remarks.h \
+	pp/report.c pp/report.h pp/report_data.c pp/report_text.c pp/samples.c pp/samples.h
 unit_tests_SOURCES += \
 	tests/unit/selection_test.c tests/unit/when_test.c

@@ -45,8 +45,10 @@ static struct error *append_event(void *field, const char *value)
 	events_split(value, &items);
 	if (!items.len)
 		return error_usage("no event is named");
-	vec_each(item, &items)
+	vec_each(item, &items) {
 		vec_add((struct texts *)field, event_stored_name(*item));
+		texts_add_once(field, "%s", *item); /* an import keeps perf's spelling */
+	}
 	return NULL;
 }
 
@@ -74,6 +76,22 @@ struct error *append_directory(void *field, const char *value)
 		return error_remedy(error_os(errno, "cannot use %s", value),
 				    "name a directory that exists");
 	return cli_append(field, value);
+}
+
+struct error *set_directory(void *field, const char *value)
+{
+	scoped(texts_release) struct texts checked = { 0 };
+
+	return append_directory(&checked, value) ?: cli_text(field, value);
+}
+
+struct error *set_file(void *field, const char *value)
+{
+	scoped(fd_close) int fd = file_open_regular(AT_FDCWD, value);
+
+	return fd < 0 ? error_remedy(error_os(errno, "cannot read %s", value),
+				     "name a file that exists")
+		      : cli_text(field, value);
 }
 
 struct error *append_source_map(void *field, const char *value)

@@ -35,6 +35,8 @@ const char *reading_database(const char *option);
 cli_setter append_list;
 /* Appends a directory that exists to a struct texts. */
 cli_setter append_directory;
+/* Each sets a `const char *` to one that exists. */
+cli_setter set_directory, set_file;
 /* Appends OLD=NEW to a struct texts. */
 cli_setter append_source_map;
 /* Appends to a struct cpu_list. */

@@ -35,6 +35,11 @@ static struct error *store(struct db_space *db, struct learnt *out, const struct
 	return NULL;
 }
 
+struct error *learn_symbols(struct db_space *db, const struct symtab *symbols, struct learnt *out)
+{
+	return recall(db, out) ? NULL : store(db, out, symbols);
+}
+
 void found_file_close(struct found_file *found)
 {
 	fd_close(&found->fd);

@@ -15,6 +15,7 @@ struct learnt {
 	struct image_facts facts; /* without segments if it could not be understood */
 	bool stored;		  /* its symbols are in the database */
 	bool worth_retrying;
+	bool is_linked;	  /* a kernel that goes by the addresses of its file, as a program does */
 	bool wants_table; /* set beforehand */
 	struct unwind_table table;
 	struct db_space *pinned_in;
@@ -45,4 +46,7 @@ MUST_USE struct error *learn_file(struct db_space *db, struct memo *memo, struct
  * was loaded. */
 MUST_USE struct error *learn_kernel_code(struct db_space *db, const struct mapped_file *file,
 					 struct learnt *out);
+/* For one whose id and facts are set: stores it, unless the database has it. */
+MUST_USE struct error *learn_symbols(struct db_space *db, const struct symtab *symbols,
+				     struct learnt *out);
 void learnt_release(struct learnt *learnt);

@@ -68,6 +68,12 @@ static bool maps_as(int path_fd, const struct mapping *wanted)
 	return false;
 }
 
+bool has_inode_of(int fd, const struct stat *st, const struct mapping *mapping)
+{
+	return (st->st_dev == mapping->device && st->st_ino == mapping->inode) ||
+	       maps_as(fd, mapping);
+}
+
 /* Takes over the candidate, and gives it back if it is the file. */
 static int verify(const struct mapped_file *file, int candidate, bool is_held, struct stat *st)
 {
@@ -82,9 +88,7 @@ static int verify(const struct mapped_file *file, int candidate, bool is_held, s
 	if (!mapped_file_is_dump(file) && !unchanged_since_sample(st, file) &&
 	    !(is_held && stamp_precedes_sample(st->st_mtim, file)))
 		return -1;
-	if ((st->st_dev == mapping->device && st->st_ino == mapping->inode) || maps_as(fd, mapping))
-		return fd_take(&fd);
-	return -1;
+	return has_inode_of(fd, st, mapping) ? fd_take(&fd) : -1;
 }
 
 PRINTF(2) static int open_proc(uint32_t tid, const char *format, ...)

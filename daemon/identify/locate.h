@@ -8,6 +8,8 @@
 /* Gives an O_PATH descriptor of a regular file and fills `st`, or gives -1. A jitdump may have
  * grown since the sample; any other file has not changed. */
 int locate_mapped_file(const struct mapped_file *file, struct stat *st);
+/* Whether a file, which `st` describes, has the device and the inode of a mapping. */
+bool has_inode_of(int fd, const struct stat *st, const struct mapping *mapping);
 /* Whether the file that `st` describes has surely been as it is since the samples. */
 bool unchanged_since_sample(const struct stat *st, const struct mapped_file *file);
 /* An O_PATH descriptor of the process's root directory, or -1. If the process has gone, it is that

@@ -5,6 +5,8 @@
 
 #define EVER ((struct time_span){ INT64_MIN, INT64_MAX })
 
+#define FARTHEST_DATA (UINT64_C(1) << 28)
+
 struct translation {
 	uint32_t image;
 	enum db_image_kind kind;
@@ -46,14 +48,13 @@ static void describe(struct db_tables *tables, const struct learnt *learnt, stru
 		       (learnt->stored ? 0U : DB_IMAGE_NAMES_MISSING);
 }
 
-static struct translation translate_file(struct catalog *catalog, struct db_tables *tables,
-					 struct mapped_file *file, int64_t begun)
+static struct translation translate_file(struct jit_book *book, struct db_tables *tables,
+					 struct mapped_file *file, const struct learnt *learnt)
 {
-	const struct learnt *learnt = catalog_await(catalog, file, begun);
 	struct translation out = { 0 };
 
 	if (learnt && learnt->jit) {
-		jit_book_read(catalog_jit_book(catalog), file, learnt->jit);
+		jit_book_read(book, file, learnt->jit);
 		return (struct translation){ .kind = DB_IMAGE_JIT, .jit = learnt->jit };
 	}
 	if (learnt && file->original) {
@@ -67,6 +68,8 @@ static struct translation translate_file(struct catalog *catalog, struct db_tabl
 		describe(tables, learnt, &image);
 	if (file->kind == DB_IMAGE_ELF && (!learnt || !learnt->facts.segments.len))
 		image.kind = DB_IMAGE_UNREAD;
+	if (learnt && learnt->is_linked)
+		image.kind = DB_IMAGE_ELF;
 	out.image = set_intern(&tables->images, &image);
 	out.kind = image.kind;
 	out.facts = learnt ? &learnt->facts : NULL;
@@ -120,28 +123,75 @@ static struct known_frame translate_frame(struct translator *t, uint32_t number,
 	return *known;
 }
 
+static void translate_data(const struct translator *t, struct db_detail *detail)
+{
+	const struct translation *file = &t->files[detail->data_image - 1];
+	const struct segment *last = NULL;
+
+	for (size_t i = 0; file->facts && i < file->facts->segments.len; i++) {
+		if (file->facts->segments.at[i].offset <= detail->data_address)
+			last = &file->facts->segments.at[i];
+	}
+	if (last)
+		detail->data_address += last->address - last->offset;
+	/* Any further, and it would give away where the kernel lies. */
+	if (!last || detail->data_address - last->address > FARTHEST_DATA)
+		detail->data_address = detail->data_image = 0;
+	else
+		detail->data_image = file->image + 1;
+}
+
+static void translate_contents(struct translator *t)
+{
+	struct db_batch *batch = &t->slice->batch;
+	scoped(free_pointer) struct known_frame *frames =
+		ecalloc(batch->tables.frames.len, sizeof(*frames));
+	__auto_type raw_frames = batch->tables.frames;
+
+	t->frames = frames;
+	t->raw_frames = raw_frames.at;
+	memset(&batch->tables.frames, 0, sizeof(batch->tables.frames));
+	vec_each(row, &batch->rows) {
+		int64_t time = row->slice ? t->slice->times.at[row->slice - 1] : 0;
+
+		row->slice = 0;
+		row->caller = translate_frame(t, row->caller, time).number;
+		translate_place(t, &row->image, &row->address, time, row->samples, &EVER);
+	}
+	vec_each(tick, &batch->ticks) {
+		tick->caller = translate_frame(t, tick->caller, tick->time).number;
+		translate_place(t, &tick->image, &tick->address, tick->time, 0, &EVER);
+	}
+	vec_each(detail, &batch->ticks.details) {
+		if (detail->data_image)
+			translate_data(t, detail);
+	}
+	set_release(&raw_frames);
+	t->frames = NULL;
+}
+
 void translate_slice(struct catalog *catalog, struct raw_slice *slice)
 {
 	struct db_tables *tables = &slice->batch.tables;
 	scoped(free_pointer) struct translation *files = ecalloc(slice->files.len, sizeof(*files));
-	scoped(free_pointer) struct known_frame *frames =
-		ecalloc(tables->frames.len, sizeof(*frames));
-	__auto_type raw_frames = tables->frames;
-	struct translator t = { slice, catalog_jit_book(catalog), files, raw_frames.at, frames };
+	struct translator t = { .slice = slice, .book = catalog_jit_book(catalog), .files = files };
 	int64_t begun = clock_monotonic();
 
 	for (size_t i = 0; i < slice->files.len; i++)
-		files[i] = translate_file(catalog, tables, slice->files.at[i], begun);
-	memset(&tables->frames, 0, sizeof(tables->frames));
-	vec_each(row, &slice->batch.rows) {
-		int64_t time = row->slice ? slice->times.at[row->slice - 1] : 0;
-
-		row->slice = 0;
-		row->caller = translate_frame(&t, row->caller, time).number;
-		translate_place(&t, &row->image, &row->address, time, row->samples, &EVER);
-	}
-	set_release(&raw_frames);
+		files[i] = translate_file(t.book, tables, slice->files.at[i],
+					  catalog_await(catalog, slice->files.at[i], begun));
+	translate_contents(&t);
 	for (size_t i = 0; i < slice->files.len; i++)
 		catalog_count(catalog, slice->files.at[i], files[i].samples);
 	catalog_end_slice(catalog, tables->slices.at->monotonic);
+}
+
+void translate_recorded_slice(learnt_fn *learn, void *context, struct raw_slice *slice)
+{
+	scoped(free_pointer) struct translation *files = ecalloc(slice->files.len, sizeof(*files));
+
+	for (size_t i = 0; i < slice->files.len; i++)
+		files[i] = translate_file(NULL, &slice->batch.tables, slice->files.at[i],
+					  learn(context, slice->files.at[i]));
+	translate_contents(&(struct translator){ .slice = slice, .files = files });
 }

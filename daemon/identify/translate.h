@@ -3,5 +3,11 @@
 #include "daemon/identify/catalog.h"
 #include "daemon/track/aggregator.h"
 
-/* Turns the slice's files and offsets into images and addresses, waiting for the catalog. */
+/* What is known of a file's content, or NULL. It must last as long as the file. */
+typedef const struct learnt *learnt_fn(void *context, struct mapped_file *file);
+
+/* Each makes the slice's batch ready to be stored: its files and offsets become images and
+ * addresses. */
 void translate_slice(struct catalog *catalog, struct raw_slice *slice);
+/* For a recording, which has no catalog. */
+void translate_recorded_slice(learnt_fn *learn, void *context, struct raw_slice *slice);

@@ -58,7 +58,7 @@ static void count(struct absences *absences, struct absence *absence, int64_t no
 			(struct due){ absences->aggregator->open,
 				      aggregator_context(absences->aggregator, &absence->who),
 				      absence->who.event, samples, samples * absence->period,
-				      absences->aggregator->event_count == 1 });
+				      absences->aggregator->event_count == 1, 0 });
 }
 
 void absence_end(struct absences *absences, uint64_t task, int64_t since, int64_t time)

@@ -1,6 +1,9 @@
 #include "daemon/track/aggregator.h"
 
+#include "libdb/labels.h"
+
 #define MOST_ROWS 250000
+#define MOST_TICKS 32768
 #define OTHER "[other]"
 
 void raw_slice_free(struct raw_slice *slice)
@@ -50,6 +53,12 @@ struct context_handle aggregator_context(struct aggregator *aggregator,
 		context.comm = strpool_add(&tables->strings, key->comm);
 		context.cgroup = strpool_add(&tables->strings, key->cgroup);
 		context.cpu = key->cpu;
+		if (key->labels) {
+			scoped(buf_release) struct buf labels = { 0 };
+
+			db_labels_name(key->labels, &labels);
+			context.labels = strpool_add(&tables->strings, buf_text(&labels));
+		}
 		if (tables->contexts.len >= CONTEXTS_WITH_PIDS) {
 			handle.shed = DB_SHED_PIDS;
 		} else {
@@ -61,7 +70,7 @@ struct context_handle aggregator_context(struct aggregator *aggregator,
 	return handle;
 }
 
-static uint32_t file_index(struct raw_slice *slice, struct mapped_file *file)
+uint32_t aggregator_file(struct raw_slice *slice, struct mapped_file *file)
 {
 	if (file->slice_serial != slice->serial) {
 		file->slice_serial = slice->serial;
@@ -74,7 +83,7 @@ static uint32_t file_index(struct raw_slice *slice, struct mapped_file *file)
 uint32_t aggregator_frame(struct raw_slice *slice, uint32_t caller, struct mapped_file *file,
 			  uint64_t offset)
 {
-	struct db_frame frame = { offset, file_index(slice, file), caller };
+	struct db_frame frame = { offset, aggregator_file(slice, file), caller };
 
 	return set_intern(&slice->batch.tables.frames, &frame) + 1;
 }
@@ -85,7 +94,7 @@ void aggregator_count(struct raw_slice *slice, struct context_handle context,
 	struct db_batch *batch = &slice->batch;
 	struct db_tables *tables = &batch->tables;
 	struct db_row key = { .address = more.address,
-			      .image = file_index(slice, file),
+			      .image = aggregator_file(slice, file),
 			      .context = context.index,
 			      .caller = more.caller };
 	uint32_t hash = (uint32_t)hash_word(key.address ^ (uint64_t)key.image << 40,
@@ -113,8 +122,10 @@ void aggregator_count(struct raw_slice *slice, struct context_handle context,
 
 bool aggregator_is_full(const struct aggregator *aggregator)
 {
-	return aggregator->open->batch.rows.len + aggregator->open->batch.tables.frames.len >=
-	       MOST_ROWS;
+	const struct db_batch *batch = &aggregator->open->batch;
+
+	return batch->rows.len + batch->tables.frames.len >= MOST_ROWS ||
+	       batch->ticks.len >= MOST_TICKS;
 }
 
 struct raw_slice *aggregator_take(struct aggregator *aggregator)

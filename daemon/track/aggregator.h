@@ -12,11 +12,12 @@
 
 /* A closed slice whose files are not identified yet. In its rows and frames, `image` is a position
  * in `files`, and `address` an offset in that file. A row's `slice` is 0, or for a single sample
- * whose time matters, a position in `times` plus one. */
+ * whose time matters, a position in `times` plus one. Its ticks are like its rows. */
 struct raw_slice {
 	struct db_batch batch; /* with one slice, one setup, and a tally for each event */
 	VEC(struct mapped_file *) files;
 	VEC(int64_t) times;
+	uint64_t timeline_size; /* the budget for its ticks and all earlier ones */
 	size_t waiting; /* samples that are yet to be counted in it, even once it is closed */
 
 	/* Private. */
@@ -32,6 +33,7 @@ struct context_key {
 	uint32_t event;
 	const char *app, *comm, *cgroup; /* NULL if unknown */
 	uint32_t pid, tid, cpu;		 /* as in db_context */
+	uint32_t labels;		 /* as in a sample */
 };
 
 /* Valid in the slice that gave it. */
@@ -51,6 +53,8 @@ struct aggregator {
 void aggregator_init(struct aggregator *aggregator, const char *const *events, size_t count);
 struct context_handle aggregator_context(struct aggregator *aggregator,
 					 const struct context_key *key);
+/* Gives its position in the slice's files. */
+uint32_t aggregator_file(struct raw_slice *slice, struct mapped_file *file);
 /* Gives the frame's number, for use as a `caller`; 0 is no caller. */
 uint32_t aggregator_frame(struct raw_slice *slice, uint32_t caller, struct mapped_file *file,
 			  uint64_t offset);

@@ -65,7 +65,9 @@ struct location locate(struct locator *locator, struct process *process,
 {
 	struct region *region = NULL;
 
-	if (mode == MODE_KERNEL) {
+	if (mode == MODE_KERNEL && locator->config->recorded_kernel) {
+		region = space_find(locator->config->recorded_kernel, address);
+	} else if (mode == MODE_KERNEL) {
 		if (locator->config->kernel)
 			region = kernel_map_find(locator->config->kernel, address, record->time);
 		if (!region)
@@ -82,6 +84,24 @@ struct location locate(struct locator *locator, struct process *process,
 					  address };
 	return (struct location){ sampled(locator, &region->file, process, record),
 				  region_offset(region, address) };
+}
+
+struct location locate_data(struct locator *locator, struct process *process,
+			    const struct record *record)
+{
+	uint64_t address = record->sample.data;
+	struct space *space = address >> 63 ? locator->config->recorded_kernel : &process->space;
+
+	if (!space)
+		return (struct location){ sampled(locator, &locator->kernel, process, record),
+					  address };
+	struct region *below = space_previous(space, address);
+
+	if (!below || (below->file->kind != DB_IMAGE_ELF && below->file->kind != DB_IMAGE_KERNEL) ||
+	    record->time < below->valid_from)
+		return (struct location){ 0 };
+	return (struct location){ sampled(locator, &below->file, process, record),
+				  region_offset(below, address) };
 }
 
 static void renew_space(struct space *space)

@@ -21,6 +21,10 @@ void locator_init(struct locator *locator, const struct tracker_config *config);
  * mapped_file_is_jit() for generated code. A file's first use has it identified. */
 struct location locate(struct locator *locator, struct process *process,
 		       const struct record *record, enum cpu_mode mode, uint64_t address);
+/* For the address that a sample accessed: the file whose code is mapped next below, and the offset
+ * that the address would have if that mapping went on. A file's variables follow its code. */
+struct location locate_data(struct locator *locator, struct process *process,
+			    const struct record *record);
 /* Call it where no location that it gave is in use without a reference. */
 void locator_tidy(struct locator *locator);
 /* Has every file identified again at its next use. */

@@ -20,7 +20,7 @@ struct mapped_file {
 	atomic_uint refs;
 	enum db_image_kind kind;
 	struct mapping mapping;
-	char *label; /* a module's build id; a BPF program's name */
+	char *label; /* a module's build id, or that in a recording; a BPF program's name */
 	/* For anonymous memory that took the place of a file's code: that file, as it would be
 	 * mapped there. The memory counts as the file only if the catalog finds the same bytes in
 	 * both. */

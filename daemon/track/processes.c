@@ -19,6 +19,24 @@ void thread_rename(struct thread *thread, const char *comm)
 		memcpy(process->comm, thread->comm, COMM_SIZE);
 }
 
+void thread_revive(struct thread *thread)
+{
+	thread->process->running += thread->ended_at != 0;
+	thread->ended_at = 0;
+}
+
+void process_map_data(struct process *process, const struct mapping *mapping)
+{
+	const struct region *next = space_next(&process->shared, mapping->start);
+
+	/* A private mapping matters only where it takes the place of a shared one. */
+	if (mapping->is_shared || (next && next->start < mapping->end))
+		space_map(&process->shared,
+			  (struct region){
+				  mapping->start, mapping->end, 0,
+				  mapped_file_in_kernel(DB_IMAGE_UNKNOWN, "", "", mapping) });
+}
+
 static void part_from_twin(struct process *process)
 {
 	if (process->twin)
@@ -81,6 +99,7 @@ static void release_memory(struct process *process, int64_t now)
 	mapped_file_unref(TAKE(process->jit));
 	mapped_file_unref(TAKE(process->dump));
 	space_release(&process->space);
+	space_release(&process->shared);
 }
 
 struct process *process_freeze(struct process *process)
@@ -198,6 +217,7 @@ void processes_fork(struct processes *all, const struct record *record)
 	if (record->pid != record->parent.pid) {
 		process = add_process(all, record->pid, process->app);
 		space_copy(&process->space, &parent->process->space);
+		space_copy(&process->shared, &parent->process->shared);
 		process->born_at = record->time;
 		process->elders[0] = record->parent.pid;
 		memcpy(process->elders + 1, parent->process->elders,

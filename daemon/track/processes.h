@@ -17,6 +17,8 @@ struct process {
 	char comm[COMM_SIZE]; /* of its threads, while they all had the same */
 	bool names_differ;
 	struct space space;
+	struct space shared; /* memory for data that other processes may have too, where that is
+				reported */
 	struct mapped_file *jit, *dump; /* see struct mapped_file; NULL until they turn up */
 	int64_t born_at;		/* 0 if unknown; exec does not change it */
 	uint32_t elders[WITNESS_COUNT - WITNESS_PARENT]; /* its parent, and so on up */
@@ -38,7 +40,7 @@ struct thread {
 	/* The context of its last sample, and what that depended on. */
 	struct context_handle context;
 	uint64_t context_serial, context_cgroup;
-	uint32_t context_event, context_cpu;
+	uint32_t context_event, context_cpu, context_labels;
 };
 
 /* All zeroes is empty. */
@@ -64,6 +66,9 @@ void processes_reap(struct processes *all, int64_t cutoff);
 void processes_release(struct processes *all);
 
 void thread_rename(struct thread *thread, const char *comm);
+/* For one that was there before a recording began. */
+void thread_revive(struct thread *thread);
+void process_map_data(struct process *process, const struct mapping *mapping);
 /* Takes over the reference to a file that the process has just mapped. */
 void process_map(struct process *process, struct mapped_file *file);
 /* Where the one file that stands for all its JIT code is kept. */

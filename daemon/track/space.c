@@ -17,6 +17,13 @@ struct region *space_next(const struct space *space, uint64_t address)
 	return at < space->regions.len ? &space->regions.at[at] : NULL;
 }
 
+struct region *space_previous(const struct space *space, uint64_t address)
+{
+	size_t after = FIRST_WHERE(i, space->regions.len, space->regions.at[i].start > address);
+
+	return after ? &space->regions.at[after - 1] : NULL;
+}
+
 void space_map(struct space *space, struct region region)
 {
 	if (region.end <= region.start) {

@@ -20,6 +20,8 @@ void space_map(struct space *space, struct region region);
 void space_unmap(struct space *space, uint64_t address);
 /* The first region that ends above `address`, or NULL. */
 struct region *space_next(const struct space *space, uint64_t address);
+/* The last region that starts at or below `address`, or NULL. */
+struct region *space_previous(const struct space *space, uint64_t address);
 /* Fills an empty space. */
 void space_copy(struct space *to, const struct space *from);
 void space_release(struct space *space);

@@ -112,8 +112,10 @@ bool trace_begin(struct tracer *tracer, const struct thread *thread, const struc
 	trace->has_jit = process->jit;
 	if (sample->stack == STACK_NOT_KEPT)
 		return false;
+	/* A precise sample of user code may have been delivered inside the kernel. */
 	add_chain(tracer, process, record, MODE_KERNEL,
-		  take_context(&chain, (uint64_t)PERF_CONTEXT_KERNEL), SIZE_MAX, trace);
+		  take_context(&chain, (uint64_t)PERF_CONTEXT_KERNEL),
+		  sample->mode == MODE_USER ? 0 : SIZE_MAX, trace);
 	chain = take_context(&chain, (uint64_t)PERF_CONTEXT_USER);
 	trace->outcome = DB_STACKS_KERNEL_ONLY;
 	if (sample->stack != STACK_COPIED) {
@@ -207,6 +209,14 @@ void trace_count(const struct tracer *tracer, const struct trace *trace, struct 
 					  .samples = due.samples,
 					  .weight = due.weight },
 			 trace->has_jit ? trace->time : 0);
+	if (due.tick) {
+		struct db_tick *tick = &due.slice->batch.ticks.at[due.tick - 1];
+
+		tick->image = aggregator_file(due.slice, frames->file);
+		tick->address = frames->offset;
+		tick->caller = caller;
+		tick->context = due.context.index;
+	}
 	if (trace->outcome && due.is_tallied)
 		due.slice->batch.tables.slices.at->counters[trace->outcome] += due.samples;
 }

@@ -18,6 +18,7 @@ struct due {
 	uint32_t event;
 	uint64_t samples, weight;
 	bool is_tallied; /* in the share of whole stacks, which sleepers would swamp */
+	uint32_t tick;	 /* its position in the slice plus one, or 0 */
 };
 
 /* What to do where a table is not ready. */

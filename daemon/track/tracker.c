@@ -1,9 +1,11 @@
 #include "daemon/track/tracker.h"
 
 #include "daemon/track/absences.h"
+#include "daemon/track/ticks.h"
 #include "libbase/clock.h"
+#include "libbase/text.h"
 
-#define NO_PID UINT32_MAX /* of a task that was already reaped */
+#define MOST_CPUS 65536
 #define AFTERLIFE (2 * SECOND)
 #define MOST_HELD 1024
 #define PATIENCE (10 * SECOND) /* for an unwind table */
@@ -11,7 +13,11 @@
 /* A sample from inside exec, before the kernel has said what is being run. */
 struct held {
 	struct record record;
-	struct buf chain;
+	struct buf chain, packets;
+};
+
+struct task {
+	uint32_t pid, tid;
 };
 
 struct tracker {
@@ -25,6 +31,7 @@ struct tracker {
 	int64_t next_reaping;
 	VEC(struct held) held;
 	struct pids puzzling;
+	VEC(struct task) on_cpu; /* where switches are reported */
 	struct trace trace;
 };
 
@@ -46,8 +53,11 @@ void tracker_free(struct tracker *tracker)
 {
 	if (!tracker)
 		return;
-	vec_each(held, &tracker->held)
+	vec_each(held, &tracker->held) {
 		buf_release(&held->chain);
+		buf_release(&held->packets);
+	}
+	vec_release(&tracker->on_cpu);
 	vec_release(&tracker->held);
 	pids_release(&tracker->puzzling);
 	absences_forget(&tracker->absences);
@@ -71,6 +81,7 @@ static struct context_key key_of(struct tracker *tracker, const struct thread *t
 		.pid = record->pid ? record->pid + 1 : 0, /* NO_PID becomes 0 too */
 		.tid = config->separate_threads && record->tid ? record->tid + 1 : 0,
 		.cpu = config->separate_cpus ? record->sample.cpu + 1 : 0,
+		.labels = record->sample.labels,
 	};
 }
 
@@ -82,7 +93,8 @@ static struct context_handle context_of(struct tracker *tracker, struct thread *
 	uint32_t cpu = config->separate_cpus ? sample->cpu + 1 : 0;
 
 	if (thread->context_serial == tracker->aggregator->serial && thread->context_cpu == cpu &&
-	    thread->context_cgroup == sample->cgroup && thread->context_event == sample->event)
+	    thread->context_cgroup == sample->cgroup && thread->context_event == sample->event &&
+	    thread->context_labels == sample->labels)
 		return thread->context;
 	struct context_key key = key_of(tracker, thread, record);
 
@@ -91,6 +103,7 @@ static struct context_handle context_of(struct tracker *tracker, struct thread *
 	thread->context_cpu = cpu;
 	thread->context_cgroup = sample->cgroup;
 	thread->context_event = sample->event;
+	thread->context_labels = sample->labels;
 	return thread->context;
 }
 
@@ -132,10 +145,16 @@ static struct kept_trace *follow(struct tracker *tracker, struct thread *thread,
 static void count(struct tracker *tracker, struct thread *thread, const struct record *record)
 {
 	struct kept_trace *kept = follow(tracker, thread, record, false);
-	struct due due = { tracker->aggregator->open, context_of(tracker, thread, record),
-			   record->sample.event,      1,
-			   record->sample.weight,     true };
+	struct due due = { tracker->aggregator->open,
+			   context_of(tracker, thread, record),
+			   record->sample.event,
+			   1,
+			   record->sample.weight,
+			   true,
+			   0 };
 
+	if (tracker->config.keeps_ticks)
+		due.tick = tick_begin(&tracker->tracer.locator, due.slice, thread->process, record);
 	if (kept) {
 		kept_trace_count(&tracker->room, kept, due);
 		kept_trace_release(kept);
@@ -169,10 +188,12 @@ static void release_held(struct tracker *tracker, uint32_t pid)
 			continue;
 		}
 		record->sample.chain = cursor_of(&held->chain);
+		record->sample.packets = cursor_of(&held->packets);
 		count(tracker,
 		      processes_need_thread(&tracker->all, record->pid, record->tid, record->time),
 		      record);
 		buf_release(&held->chain);
+		buf_release(&held->packets);
 	}
 	tracker->held.len = kept;
 }
@@ -181,7 +202,7 @@ static void on_sample(struct tracker *tracker, const struct record *record)
 {
 	bool is_idle = !record->pid && !tracker->config.pid_0_is_foreign;
 
-	if (is_idle && !(tracker->config.counts_idle >> record->sample.event & 1))
+	if (is_idle && !(tracker->config.counts_idle >> MIN(record->sample.event, 31) & 1))
 		return;
 	struct thread *thread = tracker->config.family_only
 					? processes_find_thread(&tracker->all, record->pid,
@@ -203,10 +224,51 @@ static void on_sample(struct tracker *tracker, const struct record *record)
 		struct held *held = vec_add(&tracker->held, { .record = *record });
 
 		buf_put(&held->chain, record->sample.chain.data, record->sample.chain.len);
+		buf_put(&held->packets, record->sample.packets.data, record->sample.packets.len);
 		held->record.sample.registers.len = 0; /* they are the last program's */
 		return;
 	}
 	count(tracker, thread, record);
+}
+
+/* The record names no process; and if no thread either, that is the one on its CPU. */
+static void on_packets(struct tracker *tracker, const struct record *record)
+{
+	struct record named = *record;
+	uint32_t cpu = record->sample.cpu;
+	struct task running = cpu < tracker->on_cpu.len ? tracker->on_cpu.at[cpu]
+							: (struct task){ NO_PID, NO_PID };
+	const struct thread *thread = intmap_get(&tracker->all.by_tid, record->tid);
+
+	if (record->tid == NO_PID || record->tid == running.tid) {
+		named.pid = running.pid;
+		named.tid = running.tid;
+	} else {
+		named.pid = thread ? thread->process->pid : record->tid ? NO_PID : 0;
+	}
+	on_sample(tracker, &named);
+}
+
+static void on_switch_in(struct tracker *tracker, const struct record *record)
+{
+	if (record->cpu >= MOST_CPUS)
+		return;
+	while (tracker->on_cpu.len <= record->cpu)
+		vec_add(&tracker->on_cpu, { NO_PID, NO_PID });
+	tracker->on_cpu.at[record->cpu] = (struct task){ record->pid, record->tid };
+}
+
+/* A recording does not say what was running before it began, and an old one not what called exec.
+ */
+static bool seems_the_program(const struct thread *thread, const struct mapped_file *file)
+{
+	const char *name = path_base(file->path);
+
+	return file->kind == DB_IMAGE_ELF && !text_ends_with(name, ".so") &&
+	       !strstr(name, ".so.") &&
+	       (!thread->process->app ||
+		(*thread->comm && text_after(name, thread->comm) &&
+		 !text_after(path_base(thread->process->app), thread->comm)));
 }
 
 static void on_map(struct tracker *tracker, const struct record *record)
@@ -216,8 +278,12 @@ static void on_map(struct tracker *tracker, const struct record *record)
 	struct process *process = thread->process;
 	struct mapped_file *file = mapped_file_new(record->text, &record->mapping);
 
+	file->label = record->build_id ? estrdup(record->build_id) : NULL;
 	/* The kernel maps the executable before its interpreter. */
-	if (process->awaits_app && file->kind == DB_IMAGE_ELF) {
+	if (process->awaits_app
+		    ? file->kind == DB_IMAGE_ELF
+		    : tracker->config.recorded_kernel && seems_the_program(thread, file)) {
+		free(process->app);
 		process->app = estrdup(file->path);
 		process->awaits_app = false;
 		thread->context_serial = 0;
@@ -259,7 +325,11 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 	struct processes *all = &tracker->all;
 
 	if (record->kind == RECORD_SAMPLE) {
-		on_sample(tracker, record);
+		(record->sample.packets.len ? on_packets : on_sample)(tracker, record);
+		return;
+	}
+	if (record->kind == RECORD_SWITCH) {
+		on_switch_in(tracker, record);
 		return;
 	}
 	if (record->kind == RECORD_ON_CPU) {
@@ -272,7 +342,15 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 		return;
 	if (record->kind == RECORD_EXEC || record->kind == RECORD_EXIT)
 		release_held(tracker, record->pid);
+	if (tracker->config.recorded_kernel &&
+	    (record->kind == RECORD_MAP || record->kind == RECORD_COMM))
+		thread_revive(processes_need_thread(all, record->pid, record->tid, record->time));
 	switch (record->kind) {
+	case RECORD_DATA_MAP:
+		process_map_data(
+			processes_need_thread(all, record->pid, record->tid, record->time)->process,
+			&record->mapping);
+		break;
 	case RECORD_MAP:
 		on_map(tracker, record);
 		break;

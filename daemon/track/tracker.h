@@ -15,6 +15,10 @@ struct tracker_config {
 	unsigned counts_idle;	   /* a bit for each event that the idle task has too */
 	struct kernel_map *kernel; /* borrowed; without one, all kernel code is the kernel's own */
 
+	/* For a recording: borrowed, and all that is known of the kernel's addresses. */
+	struct space *recorded_kernel;
+	bool keeps_ticks, keeps_registers;
+
 	size_t waiting_memory;	 /* for stacks whose unwind tables are not ready */
 	uint64_t off_cpu_period; /* the time that a sample of off-cpu stands for
 				  */

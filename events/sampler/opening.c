@@ -11,6 +11,7 @@
 #define KB ((size_t)1024)
 #define LARGEST_RING (32768 * KB)
 #define SMALLEST_RING (16 * KB)
+#define MEM_LOADS_AUX 0x8203
 
 /* A ring to be opened. */
 struct wish {
@@ -26,6 +27,9 @@ static struct error *map_ring(struct sampler *sampler, struct stream *stream, in
 	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
 	int errnum = ring_map(&stream->ring, fd, MAX(size / (size_t)getpagesize(), 1));
 
+	if (!errnum && stream->has_samples && event_is_spe(&sampler->config.events[stream->event]))
+		errnum = spe_area_map(&stream->spe, &stream->ring, fd, (int)stream->cpu,
+				      MAX(4 * size, 2 * (size_t)getpagesize()));
 	if (errnum) {
 		struct error *err = error_os(errnum, "cannot lock memory for the sample rings");
 
@@ -48,7 +52,8 @@ static struct stream stream_for(const struct sampler *sampler, struct wish wish,
 		.sample_type = attr->sample_type,
 		.has_samples = ring_has_samples(wish.role),
 		.copy = attr->sample_stack_user,
-		.is_shed = sampler->config.stack_copy && !attr->sample_stack_user,
+		.is_shed = sampler->config.stack_copy && !attr->sample_stack_user &&
+			   (attr->sample_type & PERF_SAMPLE_IP),
 		.period = attr->sample_type & PERF_SAMPLE_PERIOD ? 0 : attr->sample_period,
 		.lends = wish.role == RING_COPIES,
 		.borrows = wish.role == RING_ALL && wish.leaders,
@@ -82,6 +87,23 @@ static int open_descriptor(struct wish wish, size_t thread, struct perf_event_at
 					: perf_open_in_group(attr, target, wish.leaders[thread]);
 }
 
+/* Since Sapphire Rapids, the source of a load is right only while a certain other event counts. */
+static int open_with_escort(struct sampler *sampler, struct perf_event_attr *attr,
+			    struct perf_target target)
+{
+	struct perf_event_attr escort = { .type = attr->type,
+					  .config = MEM_LOADS_AUX,
+					  .inherit = attr->inherit,
+					  .exclude_kernel = attr->exclude_kernel,
+					  .exclude_hv = attr->exclude_hv,
+					  .use_clockid = 1,
+					  .clockid = attr->clockid };
+	int leader = perf_open(&escort, target);
+
+	return leader < 0 ? -1
+			  : perf_open_in_group(attr, target, *vec_add(&sampler->escorts, leader));
+}
+
 static struct error *feed_from_switches(struct sampler *sampler, struct wish wish, int ring_fd)
 {
 	if (wish.event != sampler->off_cpu || wish.role == RING_MAPPINGS)
@@ -107,6 +129,8 @@ static struct error *open_stream(struct sampler *sampler, struct wish wish)
 	for (size_t i = 0; i < (attr.inherit ? config->thread_count : 1); i++) {
 		int fd = open_descriptor(wish, i, &attr, target_of(config, wish, i));
 
+		if (fd < 0 && errno == ENODATA)
+			fd = open_with_escort(sampler, &attr, target_of(config, wish, i));
 		if (fd < 0 && errno == ESRCH)
 			continue; /* the thread has just ended */
 		if (fd < 0)
@@ -141,7 +165,7 @@ static struct error *open_event(struct sampler *sampler, int cpu, size_t number)
 
 	if (!wish.encoding)
 		return NULL;
-	if (!sampler->budget.copy ||
+	if (!sampler->budget.copy || event_is_spe(event) ||
 	    (event->kind == EVENT_BREAKPOINT && sampler->budget.spares_breakpoints))
 		return open_stream(sampler, wish);
 	wish.leaders = event_is_exhaustive(event) ? leaders : NULL;
@@ -265,8 +289,13 @@ void sampler_close(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
-	vec_each(stream, &sampler->streams)
+	vec_each(stream, &sampler->streams) {
+		spe_area_release(&stream->spe);
 		ring_release(&stream->ring);
+	}
+	vec_each(fd, &sampler->escorts)
+		close(*fd);
+	vec_release(&sampler->escorts);
 	vec_each(descriptor, &sampler->descriptors)
 		close(descriptor->fd);
 	switches_close(sampler->switches);

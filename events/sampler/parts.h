@@ -23,6 +23,7 @@ struct sampler {
 	VEC(struct stream) streams;
 	VEC(struct stream_losses) losses; /* one for each stream */
 	VEC(struct descriptor) descriptors;
+	VEC(int) escorts; /* events that others need beside them */
 	struct merge merge;
 	struct cpu_list cpus;
 	int epoll;

@@ -10,6 +10,7 @@
 #define LARGEST_PLAIN_RING (4096 * KB)
 #define SMALLEST_COPY (4 * KB)
 #define SHORT_CHAIN 6
+#define SPE_TIMESTAMPS 1
 
 static uint64_t highest_rate(const struct sampler_config *config)
 {
@@ -38,7 +39,10 @@ static size_t wanted_size(const struct sampler_config *config, size_t copy,
 {
 	uint64_t hz = event_expected_hz(event);
 	/* A quarter of a second of stacks, or two seconds of typical samples without. */
-	uint64_t wanted = copy ? MAX(hz / 4, 60) * copy : 2 * hz * (config->call_chains ? 256 : 48);
+	uint64_t wanted = copy ? MAX(hz / 4, 60) * copy
+			       : 2 * hz *
+					  ((config->call_chains ? 256U : 48U) +
+					   (config->registers ? 256U : 0U));
 	size_t size = 128 * KB;
 
 	while (size < wanted && (copy || size < LARGEST_PLAIN_RING))
@@ -100,7 +104,19 @@ static void ask_for_samples(const struct sampler_config *config, const struct ev
 		attr->freq = 0;
 		attr->sample_period = 1;
 	}
+	attr->disabled = 1;
+	if (event_is_spe(event)) {
+		attr->config |= SPE_TIMESTAMPS;
+		return;
+	}
 	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CGROUP;
+	if (config->data_addresses &&
+	    (event->precise || event->kind == EVENT_DEVICE || event->kind == EVENT_SOFTWARE))
+		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
+	if (config->registers && SAMPLED_REGISTERS) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user = SAMPLED_REGISTERS;
+	}
 	/* Asked for their fixed period, these would ignore it, and sample every occurrence. */
 	if (!event_is_discrete(event) || event->rate.period <= 1)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
@@ -110,7 +126,21 @@ static void ask_for_samples(const struct sampler_config *config, const struct ev
 	if (!config->call_chains && event->kind == EVENT_TRACEPOINT)
 		attr->sample_max_stack = SHORT_CHAIN;
 	attr->exclude_callchain_kernel = config->user_only;
-	attr->disabled = 1;
+}
+
+/* SPE's records need not name their thread, so the switches between threads are followed. */
+static void ask_for_mappings(const struct sampler_config *config, struct perf_event_attr *attr)
+{
+	attr->config = PERF_COUNT_SW_DUMMY;
+	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->cgroup = 1;
+	attr->mmap_data = config->data_mappings;
+	attr->ksymbol = !config->user_only;
+	for (size_t i = 0; i < config->event_count; i++) {
+		if (event_is_spe(&config->events[i])) {
+			attr->context_switch = 1;
+			attr->sample_type |= PERF_SAMPLE_CPU;
+		}
+	}
 }
 
 struct perf_event_attr ring_attr(const struct sampler_config *config, struct ring_budget budget,
@@ -136,9 +166,7 @@ struct perf_event_attr ring_attr(const struct sampler_config *config, struct rin
 	};
 
 	if (role == RING_MAPPINGS) {
-		attr.config = PERF_COUNT_SW_DUMMY;
-		attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.cgroup = 1;
-		attr.ksymbol = !config->user_only;
+		ask_for_mappings(config, &attr);
 	} else if (role == RING_SWITCHES) {
 		attr.config = PERF_COUNT_SW_BPF_OUTPUT;
 		attr.sample_type |= PERF_SAMPLE_RAW;

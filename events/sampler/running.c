@@ -124,9 +124,26 @@ size_t sampler_cpu_count(const struct sampler *sampler)
 	return sampler->cpus.len;
 }
 
+/* The unit hands over its records only when it stops, and stays stopped once it has run out of
+ * room. */
+static void flush_spe(struct sampler *sampler, unsigned long request)
+{
+	vec_each(descriptor, &sampler->descriptors) {
+		struct spe_area *area = &sampler->streams.at[descriptor->stream].spe;
+
+		if (!area->data)
+			continue;
+		spe_area_set_clock(area);
+		if (sampler->is_running)
+			ioctl(descriptor->fd, request, 0);
+	}
+}
+
 void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record_sink *sink)
 {
 	rings_clear_readiness(sampler->epoll);
+	flush_spe(sampler, PERF_EVENT_IOC_DISABLE);
+	flush_spe(sampler, PERF_EVENT_IOC_ENABLE);
 	merge_drain(&sampler->merge, sampler->streams.at, sampler->streams.len, horizon, sink);
 	adapt(sampler, clock_monotonic());
 }

@@ -167,6 +167,27 @@ struct error *kernel_read_symbols(const char *kallsyms, struct image_facts *fact
 	return NULL;
 }
 
+void kernel_read_variables(const char *kallsyms, struct symtab *out)
+{
+	scoped(kallsyms_close) struct kallsyms in = { 0 };
+	scoped(free_pointer) char *name = NULL;
+	uint64_t base = open_at_text(kallsyms, &in);
+	uint64_t start = 0;
+
+	/* Of the names at one address, the others mark the bounds of sections. */
+	while (base && next_line(&in)) {
+		if (name && in.address > start) {
+			symtab_add(out, start - base, MIN(in.address - start, UINT32_MAX), name);
+			free(TAKE(name));
+		}
+		if (strchr("bBdD", in.type) && in.address > base && (!name || *name == '_')) {
+			free(name);
+			name = estrdup(in.name);
+			start = in.address;
+		}
+	}
+}
+
 void kernel_read_module_symbols(const char *kallsyms, const char *module, uint64_t start,
 				uint64_t end, uint64_t offset, struct symtab *out)
 {

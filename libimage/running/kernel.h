@@ -17,6 +17,8 @@ uint64_t kernel_base(const char *kallsyms);
 /* Reads the names in its text, and gives `facts` one segment for that, at offset 0. */
 MUST_USE struct error *kernel_read_symbols(const char *kallsyms, struct image_facts *facts,
 					   struct symtab *out);
+/* Appends the names of its variables, likewise at offsets from its text. */
+void kernel_read_variables(const char *kallsyms, struct symtab *out);
 /* Reads the names of a module's code from `start` to `end`, where `start` becomes `offset`. */
 void kernel_read_module_symbols(const char *kallsyms, const char *module, uint64_t start,
 				uint64_t end, uint64_t offset, struct symtab *out);

@@ -195,7 +195,8 @@ struct error *disassemble(struct image *image, uint64_t start, uint64_t size, en
 					 : NULL;
 
 	if (!decode)
-		return error_corrupt("this machine's libopcodes cannot disassemble it");
+		return error_corrupt(
+			"this libopcodes does not know its machine; on Debian, build Everprof with binutils-multiarch-dev");
 	struct cursor code = find_code(&printer, start + image->bias, size);
 
 	if (!code.len) {

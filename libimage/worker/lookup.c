@@ -37,8 +37,9 @@ static enum likeness likeness_of(const char *wanted, const char *name, const GEl
 	return strcasecmp(name, wanted) == 0 ? IN_ANY_CASE : UNLIKE;
 }
 
-static void consider(struct search *search, const char *name, const GElf_Sym *symbol)
+static void consider(void *context, const char *name, const GElf_Sym *symbol)
 {
+	struct search *search = context;
 	int type = GELF_ST_TYPE(symbol->st_info);
 	struct definition definition = { symbol->st_value, symbol->st_size,
 					 type == STT_TLS    ? DEFINES_THREAD_LOCAL
@@ -58,7 +59,7 @@ static void consider(struct search *search, const char *name, const GElf_Sym *sy
 	set_place(&search->found, &definition, sizeof(definition.address));
 }
 
-static void search_file(struct search *search, Elf *elf)
+static void search_file(Elf *elf, symbol_fn *visit, void *context)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
@@ -70,16 +71,21 @@ static void search_file(struct search *search, Elf *elf)
 		Elf_Data *data = elf_getdata(section, NULL);
 
 		for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
-			consider(search, elf_strptr(elf, header.sh_link, symbol.st_name), &symbol);
+			visit(context, elf_strptr(elf, header.sh_link, symbol.st_name), &symbol);
 	}
+}
+
+void image_each_symbol(const struct image *image, symbol_fn *visit, void *context)
+{
+	search_file(image->code.elf, visit, context);
+	search_file(image->debug.elf, visit, context);
 }
 
 void lookup_symbol(struct image *image, const char *name, struct buf *reply)
 {
 	struct search search = { .name = name };
 
-	search_file(&search, image->code.elf);
-	search_file(&search, image->debug.elf);
+	image_each_symbol(image, consider, &search);
 	struct definition first = search.found.len ? *search.found.at : (struct definition){ 0 };
 
 	buf_varint(reply, search.found.len);

@@ -16,6 +16,7 @@
 #include "libimage/worker/placement.h"
 #include "libimage/worker/sandbox.h"
 #include "libimage/worker/symbols.h"
+#include "libimage/worker/variables.h"
 
 struct call {
 	struct image *image;
@@ -136,6 +137,15 @@ static struct error *on_lines(struct call *call)
 	return lines_find(call->image, addresses, count, cursor_byte(&call->body), &call->reply);
 }
 
+static struct error *on_variables(struct call *call)
+{
+	size_t count;
+	scoped(free_pointer) uint64_t *addresses = take_addresses(call, &count);
+
+	variables_find(call->image, addresses, count, &call->reply);
+	return NULL;
+}
+
 static struct error *on_disassemble(struct call *call)
 {
 	uint64_t start = cursor_varint(&call->body);
@@ -191,7 +201,7 @@ static struct error *(*const handlers[REQUEST_COUNT])(struct call *call) = {
 	[REQUEST_LINES] = on_lines,	  [REQUEST_DISASSEMBLE] = on_disassemble,
 	[REQUEST_DEMANGLE] = on_demangle, [REQUEST_JIT] = on_jit,
 	[REQUEST_UNWIND] = on_unwind,	  [REQUEST_LOOK_UP] = on_look_up,
-	[REQUEST_EXCERPT] = on_excerpt,
+	[REQUEST_EXCERPT] = on_excerpt,	  [REQUEST_VARIABLES] = on_variables,
 };
 
 static bool serve_one(struct image *image)

@@ -17,7 +17,7 @@ static void begin_value(struct json *json, const char *name, bool on_new_line)
 
 void json_open(struct json *json, const char *name, char bracket)
 {
-	begin_value(json, name, !name && json->depth);
+	begin_value(json, name, !name && json->depth && !json->is_one_line);
 	buf_byte(json->out, (uint8_t)bracket);
 	json->depth++;
 	json->needs_comma = false;

@@ -5,6 +5,7 @@
 
 struct json {
 	struct buf *out;
+	bool is_one_line;
 
 	/* Private. */
 	unsigned depth;

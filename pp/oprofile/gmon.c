@@ -46,7 +46,7 @@ static struct error *choose_image(struct gmon *g)
 			g->image = symbol;
 		}
 	}
-	return g->image ? NULL : error_failed("no symbol has samples");
+	return NULL;
 }
 
 static bool counts(const struct gmon *g, const struct op_hit *hit, double threshold)
@@ -119,6 +119,8 @@ struct error *gmon_write(struct op_view *view, double threshold, struct buf *out
 		return error_remedy(error_failed("gprof takes one event"),
 				    "choose it with event:NAME");
 	TRY(choose_image(&g));
+	if (!g.image)
+		return error_failed("no symbol has samples");
 	struct profile *profile = &g.image->session->profile;
 
 	if (!binary_open(profile, g.image->image_number, true).has_code)

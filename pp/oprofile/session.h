@@ -48,7 +48,7 @@ void op_session_settle(struct op_session *session);
  * selected. */
 bool op_session_key(struct op_session *session, uint32_t context, uint32_t image,
 		    struct op_key *out);
-const char *op_session_image(struct op_session *session, uint32_t image);
+const char *op_session_image(struct op_session *session, uint32_t number);
 /* NULL if it has none of that name. */
 const struct op_file *op_session_file(const struct op_session *session, const char *name);
 void op_session_free(struct op_session *session);

@@ -1,6 +1,7 @@
 #include "pp/query/profile.h"
 
 #include "libbase/text.h"
+#include "libdb/timeline.h"
 #include "pp/query/inlining.h"
 #include "pp/query/names.h"
 #include "pp/query/remote.h"
@@ -136,7 +137,8 @@ struct error *profile_load(const struct query *query, struct profile *out)
 	unsigned needs = query->needs | (selection->symbols.len ? NEED_SYMBOL : 0);
 	bool inlines = needs & (NEED_INLINE | NEED_INLINE_NAMES);
 
-	if (inlines || (needs & NEED_LINE) || (query->splits_unnamed && (needs & NEED_SYMBOL)))
+	if (inlines || (needs & (NEED_LINE | NEED_TICKS)) ||
+	    (query->splits_unnamed && (needs & NEED_SYMBOL)))
 		needs |= NEED_ADDRESS;
 	if (needs & (NEED_CALLERS | NEED_CALL_SITES))
 		needs |= NEED_STACKS;
@@ -176,6 +178,7 @@ void profile_release(struct profile *profile)
 {
 	worker_stop(&profile->worker);
 	remote_release(profile);
+	db_timeline_close(profile->timeline);
 	used_files_release(&profile->used);
 	db_tables_release(&profile->tables);
 	set_release(&profile->places);

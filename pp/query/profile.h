@@ -25,6 +25,7 @@ enum need {
 	NEED_INLINE = 1 << 14,	     /* and each place is named after the innermost of those */
 	NEED_CALLERS = 1 << 15,	     /* it is an error if there are no stacks */
 	NEED_CALL_SITES = 1 << 16,   /* fills `called` */
+	NEED_TICKS = 1 << 17,	     /* the samples are those of the timeline; see ticks.h */
 };
 
 #define NEEDS_OF_CODE (NEED_IMAGE | NEED_SYMBOL | NEED_ADDRESS | NEED_LINE)
@@ -139,6 +140,9 @@ struct profile {
 	struct worker worker;
 	struct used_files used; /* by the worker, since the last binary_open() */
 	struct remote *remote;
+	struct db_timeline *timeline;
+	struct db_range tick_range;
+	unsigned tick_needs;
 	VEC(bool) may_name_more; /* by image */
 };
 

@@ -1,21 +1,11 @@
 #include "pp/query/scan.h"
 
 #include "pp/query/binary.h"
+#include "pp/query/scanning.h"
+#include "pp/query/ticks.h"
 #include "pp/query/when.h"
 
-#define LEFT_OUT UINT32_MAX
-#define UNSEEN (UINT32_MAX - 1)
-
-/* One part, and what its entries have become in the profile. */
-struct scan {
-	struct profile *profile;
-	unsigned needs;
-	struct db_part part;
-	uint32_t *moments, *contexts; /* or LEFT_OUT */
-	uint32_t *calls;	      /* by frame number */
-};
-
-static void scan_release(struct scan *scan)
+void scan_release(struct scan *scan)
 {
 	db_part_release(&scan->part);
 	free(scan->moments);
@@ -88,7 +78,7 @@ static void add_tally(struct scan *scan, const struct db_tally *tally)
 
 	if (slice->counters[DB_WATCHED_KNOWN] && is_accounted(from, tally))
 		scan->profile->coverage.accounted_ns += tally->cpu_ns;
-	if (!selects_event(&scan->profile->query->selection, db_text(from, tally->event)))
+	if (!selects_tally(&scan->profile->query->selection, from, tally))
 		return;
 	struct event_total *event = event_named(scan->profile, from, tally->event);
 
@@ -110,8 +100,7 @@ static void add_tally(struct scan *scan, const struct db_tally *tally)
 		event->lost[cause] += tally->lost[cause];
 }
 
-/* Gives false if the part has nothing in the range. */
-static bool scan_slices(struct scan *scan, struct db_range range)
+bool scan_slices(struct scan *scan, struct db_range range)
 {
 	const struct db_tables *from = &scan->part.tables;
 	bool any = false;
@@ -133,10 +122,9 @@ static bool scan_slices(struct scan *scan, struct db_range range)
 }
 
 /* On first use: a short range touches few of an epoch's contexts. */
-static uint32_t context_of(struct scan *scan, uint32_t number)
+uint32_t scan_context(struct scan *scan, struct db_context context)
 {
 	const struct db_tables *from = &scan->part.tables;
-	struct db_context context = from->contexts.at[number];
 	unsigned needs = scan->needs;
 
 	if (!selects_context(&scan->profile->query->selection, from, &context))
@@ -147,22 +135,12 @@ static uint32_t context_of(struct scan *scan, uint32_t number)
 	context.cgroup = needs & NEED_CGROUP ? context.cgroup : 0;
 	context.pid = needs & NEED_PID ? context.pid : 0;
 	context.tid = needs & NEED_TID ? context.tid : 0;
+	context.labels = needs & NEED_TICKS ? context.labels : 0;
 	context.cpu = needs & NEED_CPU ? context.cpu : 0;
 	return db_copy_context(&scan->profile->tables, from, context);
 }
 
-/* Finds the places of one image's addresses, which come in ascending order. */
-struct placer {
-	struct scan *scan;
-	uint32_t image;
-	const struct symtab *symbols; /* NULL if no names are needed */
-	bool keeps_unnamed;	      /* apart, because they may yet get names */
-	const struct symbol *symbol;
-	uint64_t address;
-	uint32_t place; /* of those two; LEFT_OUT at first */
-};
-
-static struct placer placer_for(struct scan *scan, uint32_t image, const struct symtab *symbols)
+struct placer placer_for(struct scan *scan, uint32_t image, const struct symtab *symbols)
 {
 	struct profile *profile = scan->profile;
 	struct placer placer = { .scan = scan, .symbols = symbols, .place = LEFT_OUT };
@@ -173,7 +151,7 @@ static struct placer placer_for(struct scan *scan, uint32_t image, const struct 
 	return placer;
 }
 
-static uint32_t place_of(struct placer *placer, uint64_t address)
+uint32_t placer_place(struct placer *placer, uint64_t address)
 {
 	struct profile *profile = placer->scan->profile;
 	const struct symbol *symbol = placer->symbol;
@@ -216,11 +194,11 @@ static struct error *scan_image(struct scan *scan, uint32_t image)
 		if (scan->moments[row->slice] == LEFT_OUT)
 			continue;
 		if (*context == UNSEEN)
-			*context = context_of(scan, row->context);
+			*context = scan_context(scan, scan->part.tables.contexts.at[row->context]);
 		if (*context == LEFT_OUT)
 			continue;
 		struct cell next = { .context = *context,
-				     .place = place_of(&placer, row->address),
+				     .place = placer_place(&placer, row->address),
 				     .caller = scan->calls ? scan->calls[row->caller] : 0,
 				     .moment = scan->moments[row->slice] };
 
@@ -234,7 +212,7 @@ static struct error *scan_image(struct scan *scan, uint32_t image)
 	return db_part_close_image(&scan->part, image, &reader);
 }
 
-static void note_damage(struct profile *profile, struct error *err)
+void scan_note_damage(struct profile *profile, struct error *err)
 {
 	if (!err)
 		return;
@@ -245,7 +223,7 @@ static void note_damage(struct profile *profile, struct error *err)
 	error_free(err);
 }
 
-static struct error *scan_frames(struct scan *scan)
+struct error *scan_frames(struct scan *scan)
 {
 	const struct db_tables *from = &scan->part.tables;
 	struct profile *profile = scan->profile;
@@ -262,8 +240,9 @@ static struct error *scan_frames(struct scan *scan)
 		struct placer placer = placer_for(scan, image, err ? NULL : reader.symbols);
 
 		for (; next < from->frames.len && sorted[next].image == image; next++)
-			places[sorted[next].caller] = place_of(&placer, sorted[next].address);
-		note_damage(profile, err ? err : db_part_close_image(&scan->part, image, &reader));
+			places[sorted[next].caller] = placer_place(&placer, sorted[next].address);
+		scan_note_damage(profile,
+				 err ? err : db_part_close_image(&scan->part, image, &reader));
 	}
 	for (size_t i = 0; i < from->frames.len; i++) {
 		struct call call = { places[i], scan->calls[from->frames.at[i].caller] };
@@ -273,6 +252,15 @@ static struct error *scan_frames(struct scan *scan)
 	return NULL;
 }
 
+void scan_begin_contexts(struct scan *scan)
+{
+	size_t count = scan->part.tables.contexts.len;
+
+	scan->contexts = ecalloc(count, sizeof(uint32_t));
+	for (size_t i = 0; i < count; i++)
+		scan->contexts[i] = UNSEEN;
+}
+
 static void scan_part(struct profile *profile, unsigned needs, struct db_view *view, size_t index)
 {
 	scoped(scan_release) struct scan scan = { .profile = profile, .needs = needs };
@@ -280,18 +268,16 @@ static void scan_part(struct profile *profile, unsigned needs, struct db_view *v
 	struct error *err = db_view_open_part(view, index, &scan.part);
 
 	if (err || !scan_slices(&scan, db_view_range(view))) {
-		note_damage(profile, err);
+		scan_note_damage(profile, err);
 		return;
 	}
-	scan.contexts = ecalloc(from->contexts.len, sizeof(uint32_t));
-	for (size_t i = 0; i < from->contexts.len; i++)
-		scan.contexts[i] = UNSEEN;
+	scan_begin_contexts(&scan);
 	if (needs & NEED_STACKS)
-		note_damage(profile, scan_frames(&scan));
+		scan_note_damage(profile, scan_frames(&scan));
 	for (uint32_t image = 0; image < from->images.len; image++) {
 		if (((needs & NEED_CALL_SITES) && from->frame_count) ||
 		    selects_image(&profile->query->selection, from, &from->images.at[image]))
-			note_damage(profile, scan_image(&scan, image));
+			scan_note_damage(profile, scan_image(&scan, image));
 	}
 }
 
@@ -308,8 +294,10 @@ struct error *scan_database(struct profile *profile, unsigned needs)
 	profile->last_run = db_view_manifest(view)->last_run;
 	vec_each(epoch, &db_view_manifest(view)->epochs)
 		profile->has_daemon_history |= epoch->run == DB_DAEMON_RUN;
+	if (needs & NEED_TICKS)
+		return ticks_load(profile, needs, db_view_range(view));
 	vec_each(damage, db_view_damage(view))
-		note_damage(profile, error_corrupt("%s", *damage));
+		scan_note_damage(profile, error_corrupt("%s", *damage));
 	for (size_t i = 0; i < db_view_part_count(view); i++) {
 		size_t notes = profile->notes.len;
 

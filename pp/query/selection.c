@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "libbase/text.h"
+#include "libdb/labels.h"
 
 #define CONTAINER_ID_SIZE 64
 #define SHORT_ID_SIZE 12
@@ -119,15 +120,52 @@ bool selects_event(const struct selection *selection, const char *event)
 	return any_matches(&selection->events, event_matches, event);
 }
 
+char *selected_label(const struct selection *selection, const char *labels)
+{
+	scoped(free_pointer) char *list = estrdup(labels);
+
+	for (char *rest = *labels && selection->events.len ? list : NULL, *label;
+	     (label = strsep(&rest, ","));) {
+		if (selects_event(selection, label))
+			return estrdup(label);
+	}
+	return NULL;
+}
+
+static bool selects_label(const struct selection *selection, const char *labels)
+{
+	scoped(free_pointer) char *label = selected_label(selection, labels);
+
+	return label;
+}
+
+bool selects_tally(const struct selection *selection, const struct db_tables *tables,
+		   const struct db_tally *tally)
+{
+	if (selects_event(selection, db_text(tables, tally->event)))
+		return true;
+	for (size_t i = 0; (tally->flags & DB_EVENT_LABELLED) && i < DB_LABEL_COUNT; i++) {
+		if (selects_event(selection, db_labels[i]))
+			return true;
+	}
+	return false;
+}
+
+bool selects_task(const struct selection *selection, uint32_t tid, uint32_t cpu)
+{
+	return any_equals(&selection->tids, tid) &&
+	       (!selection->cpus.len || cpus_contain(&selection->cpus, (int)(cpu - 1)));
+}
+
 bool selects_context(const struct selection *selection, const struct db_tables *tables,
 		     const struct db_context *context)
 {
 	const char *cgroup = db_text(tables, context->cgroup);
 
 	return any_equals(&selection->pids, context->pid) &&
-	       any_equals(&selection->tids, context->tid) &&
-	       (!selection->cpus.len || cpus_contain(&selection->cpus, (int)(context->cpu - 1))) &&
-	       selects_event(selection, db_text(tables, context->event)) &&
+	       selects_task(selection, context->tid, context->cpu) &&
+	       (selects_event(selection, db_text(tables, context->event)) ||
+		selects_label(selection, db_text(tables, context->labels))) &&
 	       any_matches(&selection->apps, path_matches, db_text(tables, context->app)) &&
 	       any_matches(&selection->comms, glob_matches, db_text(tables, context->comm)) &&
 	       any_matches(&selection->cgroups, cgroup_matches_as_shown, cgroup) &&

@@ -26,8 +26,15 @@ struct selection {
 bool selects_slice(struct db_range range, const struct db_tables *tables,
 		   const struct db_slice *slice);
 bool selects_event(const struct selection *selection, const char *event);
+/* The first of a context's labels that is asked for as an event, to be freed; or NULL. */
+char *selected_label(const struct selection *selection, const char *labels);
+/* Whether some of its samples may be selected. */
+bool selects_tally(const struct selection *selection, const struct db_tables *tables,
+		   const struct db_tally *tally);
 bool selects_context(const struct selection *selection, const struct db_tables *tables,
 		     const struct db_context *context);
+/* Both are plus one. */
+bool selects_task(const struct selection *selection, uint32_t tid, uint32_t cpu);
 bool selects_image(const struct selection *selection, const struct db_tables *tables,
 		   const struct db_image *image);
 /* `name` is `raw` demangled; both are empty for an address without a name. */

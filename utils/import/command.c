@@ -6,23 +6,28 @@
 #include "pp/query/timeline.h"
 #include "utils/commands.h"
 #include "utils/import/convert.h"
+#include "utils/import/perf.h"
 #include "utils/reading.h"
 
 struct arguments {
 	const char *database;
 	struct texts paths, sessions;
 	struct binary_search search;
+	struct evidence_options evidence;
 	struct texts notes;
 	size_t done;
 };
 
 static const struct cli_command command = {
 	.name = "everprof import",
-	.operands = "DIRECTORY",
-	.description = "Adds OProfile's samples to " LOCAL_DATABASE
-		       ", a run for each session, with 'current'\n"
-		       "last. The directory is an archive, a --session-dir, or one session.",
-	.examples = "  everprof import oprofile_data && everprof report --by symbol\n"
+	.operands = "FILE|DIRECTORY",
+	.description =
+		"Adds a perf.data to " LOCAL_DATABASE
+		" as a run; - is standard input. A directory is\n"
+		"OProfile's: an archive, a --session-dir or one session. Each of its sessions\n"
+		"becomes a run, with 'current' last.",
+	.examples = "  everprof import perf.data && everprof report --by symbol\n"
+		    "  everprof import board.data --sysroot /srv/board --vmlinux vmlinux\n"
 		    "  everprof import old-archive --session before --image-path /srv/modules",
 };
 
@@ -33,6 +38,18 @@ static const struct cli_option options[] = {
 	  "look below DIR for binaries and modules that have moved" },
 	{ "root", 0, "DIR", cli_text, offsetof(struct arguments, search.root),
 	  "put DIR before the path of each binary" },
+	{ 0 },
+};
+
+static const struct cli_option perf_options[] = {
+	{ "sysroot", 0, "DIR", set_directory, offsetof(struct evidence_options, sysroot),
+	  "the recorded machine's files lie below DIR" },
+	{ "vmlinux", 0, "FILE", set_file, offsetof(struct evidence_options, vmlinux),
+	  "its kernel, for names, lines and instructions" },
+	{ "kallsyms", 0, "FILE", set_file, offsetof(struct evidence_options, kallsyms),
+	  "a copy of its /proc/kallsyms, for names" },
+	{ "buildid-dir", 0, "DIR", set_directory, offsetof(struct evidence_options, cache),
+	  "perf's cache of binaries (default ~/.debug)" },
 	{ 0 },
 };
 
@@ -136,7 +153,9 @@ static struct error *import_sessions(struct arguments *arguments, const char *sa
 static struct error *run(struct arguments *arguments, int argc, char **argv)
 {
 	const struct cli_group groups[] = { { "Options", database_option, &arguments->database },
-					    { "", options, arguments },
+					    { "For a perf.data", perf_options,
+					      &arguments->evidence },
+					    { "For OProfile's files", options, arguments },
 					    { 0 } };
 	scoped(free_pointer) char *archive = NULL;
 
@@ -144,14 +163,24 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 	if (arguments->paths.len != 1)
 		return error_remedy(error_usage("name one thing to import"),
 				    "see 'everprof import --help'");
-	scoped(free_pointer) char *path = realpath(*arguments->paths.at, NULL);
+	const char *given = *arguments->paths.at;
+	struct stat st;
+
+	arguments->database = database_path(arguments->database, LOCAL_DATABASE);
+	if (streq(given, "-") || (stat(given, &st) == 0 && !S_ISDIR(st.st_mode)) ||
+	    perf_is_directory(given)) {
+		arguments->evidence.sysroot = arguments->evidence.sysroot ?: arguments->search.root;
+		return import_perf(given, arguments->database, &arguments->evidence,
+				   &arguments->notes);
+	}
+	scoped(free_pointer) char *path = realpath(given, NULL);
 
 	if (!path)
 		return error_remedy(error_os(errno, "cannot read %s", *arguments->paths.at),
 				    "check its name");
 	scoped(free_pointer) char *samples = find_samples(path, &archive);
 
-	arguments->database = database_path(arguments->database, LOCAL_DATABASE);
+	arguments->search.root = arguments->search.root ?: arguments->evidence.sysroot;
 	arguments->search.archive = archive;
 	TRY(import_sessions(arguments, samples));
 	return arguments->done

@@ -259,7 +259,7 @@ static struct error *find_directory(struct opening *opening, const struct op_spe
 				    "name the directory that oparchive wrote");
 	opening->search.archive = *vec_add(&opening->archives, real);
 	/* Before 1.0, an archive kept the directory that the samples had come from. */
-	*out = eformat("%s/%s", real, given ? given + (*given == '/') : OP_SESSION_DIR + 1);
+	*out = eformat("%s/%s", real, given ? given + (*given == '/') : &OP_SESSION_DIR[1]);
 	if (given && access(*out, F_OK) != 0) {
 		free(*out);
 		*out = eformat("%s" OP_SESSION_DIR, real);

@@ -103,6 +103,13 @@ static enum slot slot_of(uint64_t name)
 		[DW_AT_addr_base] = AT_ADDR_BASE + 1,
 		[DW_AT_str_offsets_base] = AT_STR_OFFSETS_BASE + 1,
 		[DW_AT_rnglists_base] = AT_RNGLISTS_BASE + 1,
+		[DW_AT_type] = AT_TYPE + 1,
+		[DW_AT_location] = AT_LOCATION + 1,
+		[DW_AT_data_member_location] = AT_LOCATION + 1,
+		[DW_AT_data_bit_offset] = AT_BIT_OFFSET + 1,
+		[DW_AT_byte_size] = AT_BYTE_SIZE + 1,
+		[DW_AT_upper_bound] = AT_UPPER_BOUND + 1,
+		[DW_AT_count] = AT_COUNT + 1,
 	};
 
 	if (name < ARRAY_LEN(standard))
@@ -115,7 +122,19 @@ static enum slot slot_of(uint64_t name)
 					       : AT_OTHER;
 }
 
-/* A string in place gives its offset; a block gives nothing. */
+static struct cursor take_block(const struct unit *unit, struct cursor *c, uint64_t form)
+{
+	if (form == DW_FORM_block || form == DW_FORM_exprloc)
+		return cursor_part(c, cursor_varint(c));
+	if (form == DW_FORM_block1 || form == DW_FORM_block2 || form == DW_FORM_block4)
+		return cursor_part(c, unit_number(unit, c,
+						  form == DW_FORM_block1   ? 1
+						  : form == DW_FORM_block2 ? 2
+									   : 4));
+	return cursor_over(NULL, 0);
+}
+
+/* A string in place, or a block, gives its offset. */
 static uint64_t read_value(const struct unit *unit, struct cursor *c, uint64_t form)
 {
 	uint64_t at = c->at;
@@ -179,16 +198,11 @@ static uint64_t read_value(const struct unit *unit, struct cursor *c, uint64_t f
 		return 0;
 	case DW_FORM_block:
 	case DW_FORM_exprloc:
-		cursor_take(c, cursor_varint(c));
-		return 0;
 	case DW_FORM_block1:
 	case DW_FORM_block2:
 	case DW_FORM_block4:
-		cursor_take(c, unit_number(unit, c,
-					   form == DW_FORM_block1   ? 1
-					   : form == DW_FORM_block2 ? 2
-								    : 4));
-		return 0;
+		take_block(unit, c, form);
+		return at;
 	default:
 		c->overrun = true;
 		return 0;
@@ -220,6 +234,7 @@ bool unit_next(struct unit *unit, struct cursor *c, struct entry *out)
 					   : read_value(unit, c, attribute->form);
 		out->present |= 1U << slot;
 	}
+	out->end = c->at;
 	return !c->overrun;
 }
 
@@ -257,6 +272,19 @@ uint64_t entry_address(const struct entry *entry, enum slot slot)
 static struct cursor cursor_in(const struct unit *unit, uint64_t offset)
 {
 	return cursor_from(cursor_over(unit->dwarf->info.data, unit->end), offset);
+}
+
+struct cursor entry_block(const struct entry *entry, enum slot slot)
+{
+	struct cursor c = cursor_in(entry->unit, entry_number(entry, slot, 0));
+
+	return take_block(entry->unit, &c,
+			  entry_has(entry, slot) ? entry->attributes[slot].form : 0);
+}
+
+struct cursor entry_children(const struct entry *entry)
+{
+	return cursor_in(entry->unit, entry->has_children ? entry->end : entry->unit->end);
 }
 
 bool unit_open(struct unit *unit, struct cursor *c, struct entry *root)

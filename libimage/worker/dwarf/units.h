@@ -1,5 +1,5 @@
 /* The units of .debug_info and their entries, of DWARF 2 to 5: as much as tells which code was
- * inlined where. Nothing is released; see struct image. */
+ * inlined where, and what lies where in a variable. Nothing is released; see struct image. */
 #pragma once
 
 #include "libbase/intmap.h"
@@ -49,6 +49,12 @@ enum slot {
 	AT_STR_OFFSETS_BASE,
 	AT_RNGLISTS_BASE,
 	AT_RANGES_BASE,
+	AT_TYPE,
+	AT_LOCATION, /* of a variable, or of a member in its structure */
+	AT_BIT_OFFSET,
+	AT_BYTE_SIZE,
+	AT_UPPER_BOUND,
+	AT_COUNT,
 	AT_OTHER
 };
 
@@ -56,6 +62,7 @@ struct entry {
 	struct unit *unit;
 	uint64_t tag; /* 0 ends a list of children */
 	bool has_children;
+	uint64_t end;	  /* where its children, or the next entry, begin */
 	uint32_t present; /* a bit for each slot */
 	struct attribute {
 		uint64_t form, value;
@@ -92,5 +99,9 @@ bool entry_has_address(const struct entry *entry, enum slot slot);
 uint64_t entry_address(const struct entry *entry, enum slot slot);
 /* Empty if it is absent. */
 const char *entry_text(const struct entry *entry, enum slot slot);
+/* Empty if it is absent, or no block. */
+struct cursor entry_block(const struct entry *entry, enum slot slot);
+/* For unit_next(). */
+struct cursor entry_children(const struct entry *entry);
 /* Reads the entry to which an attribute refers. `out` may be `entry`. */
 bool entry_follow(const struct entry *entry, enum slot slot, struct entry *out);

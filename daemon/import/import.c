@@ -1,0 +1,237 @@
+#include "daemon/import/import.h"
+
+#include <linux/perf_event.h>
+
+#include "daemon/identify/translate.h"
+#include "daemon/import/kernel.h"
+#include "daemon/outbox.h"
+#include "daemon/track/tracker.h"
+#include "libbase/clock.h"
+#include "libbase/text.h"
+
+#define MOST_SLICES 3600
+#define MOST_NAMED 4
+
+struct importer {
+	struct import_job *job;
+	struct db_writer *writer;
+	struct evidence evidence;
+	struct space kernel;
+	struct aggregator aggregator;
+	struct tracker *tracker;
+	struct texts events;
+	VEC(const struct perf_attr *) attrs; /* the first of each event */
+	uint32_t flags;			     /* of the setup */
+	int64_t length, start;		     /* of slices, and of the open one */
+	uint64_t records;
+};
+
+static void importer_release(struct importer *im)
+{
+	tracker_free(im->tracker);
+	aggregator_release(&im->aggregator);
+	space_release(&im->kernel);
+	evidence_release(&im->evidence);
+	texts_release(&im->events);
+	vec_release(&im->attrs);
+}
+
+static void identify(void *context, struct mapped_file *file)
+{
+	/* No memory is there to compare with the file's. */
+	file->is_no_copy = true;
+	evidence_learn(context, file);
+}
+
+static bool table_of(void *context, struct mapped_file *file, const struct unwind_table **out)
+{
+	const struct learnt *learnt = evidence_learn(context, file);
+
+	*out = learnt ? &learnt->table : NULL;
+	return true;
+}
+
+static const char *no_cgroup(void *context, uint64_t id, uint32_t pid)
+{
+	(void)context, (void)id, (void)pid;
+	return NULL;
+}
+
+static uint32_t flags_of(const struct perf_attr *attr, bool is_spe)
+{
+	bool is_timer =
+		attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+	bool is_cycles = attr->type == PERF_TYPE_HARDWARE &&
+			 (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
+
+	return (is_timer ? DB_EVENT_TIME : 0U) | (is_cycles ? DB_EVENT_CYCLES : 0U) |
+	       (attr->flags & (ATTR_NO_USER | ATTR_NO_KERNEL) ? DB_EVENT_PARTIAL : 0U) |
+	       (is_spe ? DB_EVENT_LABELLED : 0U) |
+	       (is_spe || (attr->precise >= 2 && !is_timer) ? DB_EVENT_EXACT : 0U);
+}
+
+/* Those with samples; attrs of one name are one event. */
+static void list_events(struct importer *im)
+{
+	struct perf_facts *facts = &im->job->recording->facts;
+
+	vec_each(each, &facts->attrs) {
+		struct perf_attr *attr = *each;
+		scoped(free_pointer) char *name =
+			attr == facts->spe ? estrdup(SPE_EVENT) : perf_attr_name(attr);
+
+		for (attr->event = 0;
+		     attr->event < im->events.len && !streq(im->events.at[attr->event], name);)
+			attr->event++;
+		if (!attr->samples) {
+			attr->event = 0; /* for its losses */
+			continue;
+		}
+		if (attr->event == im->events.len) {
+			vec_add(&im->events, TAKE(name));
+			vec_add(&im->attrs, attr);
+		}
+		im->evidence.wants_tables |= (attr->sample_type & PERF_SAMPLE_STACK_USER) != 0;
+		if (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
+			im->flags |= DB_HAS_STACKS;
+	}
+}
+
+static void describe(const struct importer *im, int64_t end, struct db_tables *tables)
+{
+	const struct perf_recording *recording = im->job->recording;
+	const struct perf_facts *facts = &recording->facts;
+	struct db_slice *slice = tables->slices.at;
+	struct db_setup setup = { .flags = im->flags,
+				  .cpus = facts->cpus ? facts->cpus : recording->highest_cpu };
+
+	setup.host =
+		strpool_add(&tables->strings, facts->host ? facts->host : "an unnamed machine");
+	setup.boot_id = strpool_add(&tables->strings, im->job->identity);
+	setup.command = strpool_add(&tables->strings, im->job->label);
+	setup.nodes = strpool_add(&tables->strings, facts->nodes);
+	slice->setup = set_intern(&tables->setups, &setup);
+	slice->monotonic = im->start;
+	slice->covered = end - im->start;
+	slice->start = im->start + im->evidence.origin.wall_offset;
+	slice->end = end + im->evidence.origin.wall_offset;
+	for (size_t i = 0; i < tables->tallies.len; i++) {
+		const struct perf_attr *attr = im->attrs.at[i];
+		struct db_tally *tally = &tables->tallies.at[i];
+
+		tally->frequency = attr->frequency;
+		tally->period = attr->period;
+		tally->flags = flags_of(attr, attr == facts->spe);
+		tally->cpu_ns = tally_cpu_time(tally, slice);
+		im->job->samples += tally->samples;
+	}
+}
+
+static struct error *end_slice(struct importer *im, int64_t end)
+{
+	tracker_settle(im->tracker, end);
+	struct raw_slice *raw = aggregator_take(&im->aggregator);
+
+	describe(im, end, &raw->batch.tables);
+	translate_recorded_slice(evidence_learn, &im->evidence, raw);
+	struct error *err = db_append(im->writer, &raw->batch)
+				    ?: db_timeline_append(&im->writer->store, &im->writer->timeline,
+							  &raw->batch, 0);
+
+	raw_slice_free(raw);
+	im->start = end;
+	return err;
+}
+
+/* Slices end at round wall times, and early where they would take too much memory. */
+static struct error *make_way(struct importer *im, int64_t time)
+{
+	int64_t offset = im->evidence.origin.wall_offset % im->length + im->length;
+	int64_t end = im->start + im->length - (im->start + offset) % im->length;
+
+	if (time >= end) {
+		TRY(end_slice(im, end));
+		return time - end >= im->length ? end_slice(im, time - (time + offset) % im->length)
+						: NULL;
+	}
+	if (aggregator_is_full(&im->aggregator) ||
+	    im->aggregator.open->batch.tables.contexts.len >= CONTEXTS_WITH_PIDS / 2)
+		return end_slice(im, time);
+	return NULL;
+}
+
+static struct error *on_record(void *context, struct perf_decoded *decoded)
+{
+	struct importer *im = context;
+	const struct record *record = &decoded->record;
+	struct db_tally *tally =
+		&im->aggregator.open->batch.tables.tallies.at[decoded->attr->event];
+
+	if (++im->records % 4096 == 0)
+		im->job->progress(im->records, im->job->recording->records);
+	if (record->kind == RECORD_SAMPLE) {
+		TRY(make_way(im, record->time));
+		tracker_feed(im->tracker, record);
+	} else if (record->kind == RECORD_LOST) {
+		tally->lost[DB_LOST_RING] += record->lost;
+	} else if (record->kind == RECORD_THROTTLE) {
+		tally->throttled++;
+	} else if (record->kind == RECORD_BPF || decoded->is_kernels) {
+		if (record->kind != RECORD_DATA_MAP)
+			kernel_take(&im->evidence, &im->kernel, record);
+	} else {
+		tracker_feed(im->tracker, record);
+	}
+	return NULL;
+}
+
+static void note_nameless(const struct texts *nameless, struct texts *notes)
+{
+	scoped(buf_release) struct buf list = { 0 };
+
+	for (size_t i = 0; i < MIN(nameless->len, MOST_NAMED); i++)
+		buf_printf(&list, "%s%s", i ? ", " : "", nameless->at[i]);
+	if (nameless->len > MOST_NAMED)
+		buf_printf(&list, " and %zu more", nameless->len - MOST_NAMED);
+	if (list.len)
+		texts_add(
+			notes,
+			"no names for %s: no file here is known to be the one that ran; import again with --sysroot, --vmlinux, --kallsyms or --buildid-dir",
+			buf_text(&list));
+}
+
+struct error *import_recording(struct import_job *job, struct db_writer *writer)
+{
+	struct perf_recording *recording = job->recording;
+	scoped(importer_release) struct importer im = {
+		.job = job,
+		.writer = writer,
+		.evidence = { job->options, &recording->facts, &writer->store.space, job->notes,
+			      .origin = origin_of(recording) },
+		.start = recording->first_sample,
+		.length = SECOND * (1 + (recording->last_sample - recording->first_sample) /
+						SECOND / MOST_SLICES),
+	};
+	const struct tracker_config config = {
+		.separate_threads = true,
+		.separate_cpus = true,
+		.counts_idle = UINT32_MAX,
+		.recorded_kernel = &im.kernel,
+		.keeps_ticks = true,
+		.context = &im.evidence,
+		.identify = identify,
+		.table_of = table_of,
+		.cgroup_path = no_cgroup,
+	};
+
+	im.flags = DB_IMPORTED | DB_HAS_THREADS | (recording->lacks_cpus ? 0U : DB_HAS_CPUS) |
+		   (im.evidence.origin.is_guessed ? DB_GUESSED_TIMES : 0U);
+	list_events(&im);
+	evidence_open(&im.evidence);
+	aggregator_init(&im.aggregator, (const char *const *)im.events.at, im.events.len);
+	im.tracker = tracker_new(&config, &im.aggregator);
+	TRY(perf_recording_replay(recording, on_record, &im));
+	im.flags |= DB_IMPORT_ENDS;
+	note_nameless(&im.evidence.nameless, job->notes);
+	return end_slice(&im, recording->last_sample + 1);
+}

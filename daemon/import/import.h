@@ -1,0 +1,18 @@
+/* Feeds a recording through the tracker into a database, as one run with a timeline. */
+#pragma once
+
+#include "daemon/import/evidence.h"
+#include "libdb/writer.h"
+
+struct import_job {
+	struct perf_recording *recording; /* loaded, and with samples */
+	const struct evidence_options *options;
+	const char *label, *identity; /* the run's `command` and `boot_id` */
+	struct texts *notes;
+	void (*progress)(uint64_t done, uint64_t total);
+
+	uint64_t samples; /* that were stored */
+};
+
+/* Leaves the log to be sealed. */
+MUST_USE struct error *import_recording(struct import_job *job, struct db_writer *writer);

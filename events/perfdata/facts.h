@@ -1,0 +1,93 @@
+/* What a perf.data says of its events and of its machine. */
+#pragma once
+
+#include "events/spe/sample.h"
+#include "libbase/intmap.h"
+#include "libbase/strpool.h"
+
+#define PERF_BUILD_ID_TEXT 41
+
+/* One perf_event_attr. */
+struct perf_attr {
+	char *name; /* NULL unless the file has it */
+	uint32_t type;
+	uint64_t config;
+	uint64_t period, frequency; /* one of them is 0 */
+	uint64_t sample_type, read_format, branch_type, user_registers;
+	uint64_t flags; /* the bit fields, in the order of their declaration */
+	unsigned precise;
+	int32_t clock; /* -1 for the scheduler's */
+	uint64_t samples;
+	uint32_t event; /* for the user: which event its samples are given as */
+};
+
+enum perf_attr_flag {
+	ATTR_INHERIT = 1 << 1,
+	ATTR_NO_USER = 1 << 4,
+	ATTR_NO_KERNEL = 1 << 5,
+	ATTR_NO_HYPERVISOR = 1 << 6,
+	ATTR_FREQUENCY = 1 << 10,
+	ATTR_IDS_ON_ALL = 1 << 18,
+	ATTR_NO_HOST = 1 << 19,
+	ATTR_NO_GUEST = 1 << 20,
+	ATTR_OWN_CLOCK = 1 << 25,
+};
+
+/* What is known of one path. */
+struct perf_path {
+	char build_id[PERF_BUILD_ID_TEXT]; /* a short one may be padded with zeroes */
+	uint64_t inode;
+	bool is_ambiguous; /* it stood for several files */
+};
+
+/* Numbers are in the recording's byte order. */
+struct perf_bytes {
+	struct cursor c;
+	bool is_big_endian;
+};
+
+/* All zeroes is empty. Texts are NULL where the file has none. */
+struct perf_facts {
+	bool is_big_endian;
+	VEC(struct perf_attr *) attrs;
+	struct intmap by_id;
+	char *host, *release, *machine, *command;
+	char *nodes; /* as in "0:0-3 1:4-7" */
+	uint32_t cpus;
+	uint64_t midr;
+	int64_t wall_offset; /* from its clock; 0 if unknown */
+	struct strpool paths;
+	VEC(struct perf_path) of_paths;
+	struct perf_attr *spe; /* the event whose AUX data is SPE */
+	struct spe_clock spe_clock;
+};
+
+static inline uint64_t perf_u64(struct perf_bytes *in)
+{
+	return in->is_big_endian ? be64toh(cursor_u64(&in->c)) : le64toh(cursor_u64(&in->c));
+}
+
+static inline uint32_t perf_u32(struct perf_bytes *in)
+{
+	return in->is_big_endian ? be32toh(cursor_u32(&in->c)) : le32toh(cursor_u32(&in->c));
+}
+
+static inline uint16_t perf_u16(struct perf_bytes *in)
+{
+	return (uint16_t)cursor_fixed(&in->c, 2, in->is_big_endian);
+}
+
+/* Reads an attr of any size, and steps over it. Gives NULL for a malformed one. */
+struct perf_attr *perf_facts_add_attr(struct perf_facts *facts, struct perf_bytes *in);
+void perf_facts_add_ids(struct perf_facts *facts, struct perf_attr *attr, struct perf_bytes ids);
+/* Takes what it knows of a section of the header. */
+void perf_facts_add_feature(struct perf_facts *facts, uint64_t feature, struct perf_bytes in);
+/* Takes one of the records that perf adds to the kernel's, without its header. Gives false for a
+ * type that it does not know. */
+bool perf_facts_add_record(struct perf_facts *facts, uint32_t type, uint16_t misc,
+			   struct perf_bytes in);
+/* Adds the path if it is new. Valid until the next call. */
+NOT_NULL struct perf_path *perf_facts_path(struct perf_facts *facts, const char *path);
+/* To be freed: the file's name for it, or else one in perf's spelling. */
+NOT_NULL char *perf_attr_name(const struct perf_attr *attr);
+void perf_facts_release(struct perf_facts *facts);

@@ -1,0 +1,32 @@
+/* The AUX area of a live SPE event. All zeroes is none. */
+#pragma once
+
+#include "events/ring.h"
+#include "events/spe/sample.h"
+
+struct spe_area {
+	const uint8_t *data;
+	size_t size;
+	struct spe_clock clock; /* to the monotonic one */
+	bool has_common_sources;
+
+	/* Private. */
+	struct buf taken;
+	size_t used;
+};
+
+/* Maps it behind the event's ring. Gives 0 or an errno. */
+int spe_area_map(struct spe_area *area, struct ring *ring, int fd, int cpu, size_t size);
+/* Sets the clock by this machine's counter, if it has one. */
+void spe_area_set_clock(struct spe_area *area);
+/* Copies out what the unit has written, and returns its room. */
+void spe_area_take(struct spe_area *area, struct perf_event_mmap_page *control);
+/* Gives the size of the next sample, which is valid until the next take; or 0. Adds the records
+ * that it has to pass over to `broken`. */
+size_t spe_area_peek(struct spe_area *area, struct record *out, uint64_t *broken);
+void spe_area_release(struct spe_area *area);
+
+static inline void spe_area_skip(struct spe_area *area, size_t size)
+{
+	area->used += size;
+}

@@ -1,0 +1,170 @@
+#include "pp/contention/estimate.h"
+
+#include "libbase/sort.h"
+#include "libimage/image.h"
+#include "pp/query/binary.h"
+
+#define X86_REGISTERS 17
+#define ARM64_REGISTERS 33
+/* How many instructions are looked at on either side. */
+#define REACH 4
+
+struct step {
+	uint64_t address;
+	struct effect effect;
+	bool is_target; /* so the one before it need not have run */
+};
+
+struct function {
+	struct step *at;
+	size_t len, cap;
+	uint64_t start;
+};
+
+static size_t position_of(const struct function *function, uint64_t address)
+{
+	size_t found = FIRST_WHERE(i, function->len, function->at[i].address >= address);
+
+	return found < function->len && function->at[found].address == address ? found
+									       : function->len;
+}
+
+static void read_function(const struct estimator *e, const struct place *place,
+			  struct function *out)
+{
+	scoped(instructions_release) struct instructions code = { 0 };
+
+	out->len = 0;
+	out->start = place->symbol_start;
+	if (failed(image_disassemble(&e->profile->worker, place->symbol_start, place->symbol_size,
+				     SYNTAX_OWN, &code)))
+		return;
+	vec_each(instruction, &code)
+		vec_add(out, { instruction->address,
+			       (e->registers == X86_REGISTERS ? effect_on_x86
+							      : effect_on_arm64)(instruction->text),
+			       false });
+	vec_each(step, out) {
+		size_t target =
+			step->effect.target ? position_of(out, step->effect.target) : out->len;
+
+		if (target < out->len)
+			out->at[target].is_target = true;
+	}
+}
+
+/* Lists the accesses near a sample whose registers are as the sample has them: first those that
+ * have just run, because an interrupt waits for the instruction that stalls. */
+static size_t list_nearby(const struct function *function, size_t at, struct effect out[2 * REACH])
+{
+	uint64_t changed = 0;
+	size_t count = 0;
+
+	for (size_t i = at; i && at - i < REACH && !function->at[i].is_target &&
+			    !function->at[i - 1].effect.is_branch;
+	     i--) {
+		const struct effect *effect = &function->at[i - 1].effect;
+
+		changed |= effect->clobbers;
+		if (effect->has_operand && !(changed & operand_registers(&effect->operand)))
+			out[count++] = *effect;
+	}
+	changed = 0;
+	for (size_t i = at;
+	     i < function->len && i - at < REACH && !function->at[i].effect.is_branch; i++) {
+		const struct effect *effect = &function->at[i].effect;
+
+		if (effect->has_operand && !(changed & operand_registers(&effect->operand)))
+			out[count++] = *effect;
+		changed |= effect->clobbers;
+	}
+	return count;
+}
+
+static struct effect choose(const struct function *function, size_t at)
+{
+	struct effect nearby[2 * REACH];
+	size_t count = at < function->len ? list_nearby(function, at, nearby) : 0;
+	struct effect chosen = count ? *nearby : (struct effect){ 0 };
+
+	/* Of a load, a change and a store, it is the load that waits. */
+	for (size_t i = 1; i < count; i++)
+		chosen.writes |=
+			nearby[i].writes && operands_are_equal(&nearby[i].operand, &chosen.operand);
+	return chosen;
+}
+
+static void on_tick(void *context, const struct tick *tick)
+{
+	struct estimator *e = context;
+	size_t registers = tick->bytes.len / sizeof(uint64_t);
+
+	if ((tick->detail->flags & DB_DETAIL_REGISTERS) &&
+	    (registers == X86_REGISTERS || registers == ARM64_REGISTERS)) {
+		e->registers = registers;
+		e->by_place.at[tick->place].has_operand = true; /* until it is looked at */
+	}
+}
+
+void estimator_prepare(struct estimator *e)
+{
+	struct profile *profile = e->profile;
+	VEC(struct db_row) order = { 0 };
+	struct function function = { 0 };
+	bool has_code = false;
+
+	while (e->by_place.len < profile->places.len)
+		vec_add(&e->by_place, { 0 });
+	ticks_visit(profile, on_tick, e);
+	for (uint32_t i = 0; i < e->by_place.len; i++) {
+		if (e->by_place.at[i].has_operand && profile->places.at[i].name)
+			vec_add(&order, { .address = profile->places.at[i].address,
+					  .image = profile->places.at[i].image,
+					  .context = i });
+		e->by_place.at[i].has_operand = false;
+	}
+	db_rows_sort(order.at, order.len);
+	vec_each(row, &order) {
+		const struct place *place = &profile->places.at[row->context];
+		bool is_first = row == order.at || row[-1].image != row->image;
+
+		if (is_first)
+			has_code = binary_open(profile, row->image, true).has_code;
+		if (!has_code)
+			continue;
+		if (is_first || function.start != place->symbol_start)
+			read_function(e, place, &function);
+		e->by_place.at[row->context] =
+			choose(&function, position_of(&function, place->address));
+	}
+	vec_release(&function);
+	vec_release(&order);
+}
+
+static uint64_t value_of(const struct tick *tick, uint8_t reg)
+{
+	struct cursor c = cursor_from(tick->bytes, reg * sizeof(uint64_t));
+
+	return reg == NO_REGISTER ? 0 : cursor_fixed(&c, sizeof(uint64_t), false);
+}
+
+bool estimate_access(const struct estimator *e, const struct tick *tick, uint64_t *address,
+		     bool *writes)
+{
+	if (!(tick->detail->flags & DB_DETAIL_REGISTERS) ||
+	    tick->bytes.len != e->registers * sizeof(uint64_t) || tick->place >= e->by_place.len)
+		return false;
+	const struct effect *effect = &e->by_place.at[tick->place];
+	const struct operand *operand = &effect->operand;
+
+	*address = value_of(tick, operand->base) + value_of(tick, operand->index) * operand->scale +
+		   operand->displacement +
+		   (operand->is_linked ? tick->stored->ip - tick->stored->address : 0);
+	*writes = effect->writes;
+	return effect->has_operand;
+}
+
+void estimator_release(struct estimator *e)
+{
+	vec_release(&e->by_place);
+}

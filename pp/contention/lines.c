@@ -1,0 +1,307 @@
+#include "pp/contention/lines.h"
+
+#include <linux/perf_event.h>
+
+#include "libbase/clock.h"
+#include "libbase/sort.h"
+#include "pp/contention/estimate.h"
+#include "pp/contention/variables.h"
+
+/* For an estimate: what counts as the same time, and what is too rare to be believed. */
+#define CLOSE (50 * MILLISECOND)
+#define FEWEST_CLOSE_CALLS 8
+#define NEGLIGIBLE_PART 100
+
+struct line_key {
+	uint64_t identity; /* its address, or its name as shared memory */
+	uint64_t pid;
+};
+
+struct visit {
+	int64_t time;
+	uint32_t tid, cpu;
+};
+
+/* There is one for every line that was touched, so it is small. */
+struct line_state {
+	struct line_key key;
+	uint64_t contention;
+	struct visit last, other; /* `other` is the last of another thread */
+	int64_t written_at;
+	uint32_t rank; /* plus one; 0 if it is not listed */
+};
+
+struct access {
+	struct line_key key;
+	uint64_t address;
+	struct access_counts counts;
+	uint32_t data_image;
+	uint64_t data_address;
+};
+
+struct finder {
+	struct profile *profile;
+	struct contention *out;
+	struct estimator estimator;
+	SET(struct line_state) states;
+	bool is_second_pass;
+};
+
+static bool access_of(const struct finder *f, const struct tick *tick, struct access *out)
+{
+	const struct db_detail *detail = tick->detail;
+	bool writes = false;
+
+	*out = (struct access){ .address = detail->data,
+				.data_image = tick->data_image,
+				.data_address = detail->data_address };
+	if (!f->out->is_estimate) {
+		out->counts = access_classify(detail->source, detail->data || detail->shared);
+	} else if (estimate_access(&f->estimator, tick, &out->address, &writes)) {
+		out->counts = access_classify(writes ? PERF_MEM_S(OP, STORE) : PERF_MEM_S(OP, LOAD),
+					      true);
+		out->data_image = f->profile->places.at[tick->place].image + 1;
+		out->data_address = out->address - (tick->stored->ip - tick->stored->address);
+	}
+	out->key = detail->shared
+			   ? (struct line_key){ detail->shared, 0 }
+			   : (struct line_key){ out->address / CACHE_LINE_SIZE * CACHE_LINE_SIZE,
+						f->profile->tables.contexts.at[tick->context].pid };
+	return f->out->is_estimate ? out->counts.of[RECORDS] > 0 : detail->source != 0;
+}
+
+static bool is_close_call(struct line_state *state, const struct db_tick *tick, bool writes)
+{
+	if (state->last.tid != tick->tid)
+		state->other = state->last;
+	state->last = (struct visit){ tick->time, tick->tid, tick->cpu };
+	state->written_at = writes ? tick->time : state->written_at;
+	return state->other.tid && state->other.cpu != tick->cpu && state->written_at &&
+	       (uint64_t)tick->time - (uint64_t)MIN(state->other.time, state->written_at) < CLOSE;
+}
+
+static void add_tally(struct tallies *tallies, uint32_t value, bool writes)
+{
+	size_t at = FIRST_WHERE(i, tallies->len, tallies->at[i].value >= value);
+
+	if (at == tallies->len || tallies->at[at].value != value) {
+		vec_add(tallies, { 0 });
+		memmove(tallies->at + at + 1, tallies->at + at,
+			(tallies->len - 1 - at) * sizeof(*tallies->at));
+		tallies->at[at] = (struct tally){ .value = value };
+	}
+	tallies->at[at].samples++;
+	tallies->at[at].writes += writes;
+}
+
+static void add_to_site(struct contention *out, uint32_t rank, const struct tick *tick,
+			const struct access *access)
+{
+	const uint64_t *of = access->counts.of;
+	struct cache_line *line = &out->lines.at[rank];
+	struct site key = { rank,
+			    access->address % CACHE_LINE_SIZE,
+			    tick->place,
+			    .ip = tick->stored->ip,
+			    .data_image = access->data_image,
+			    .data_address = access->data_address };
+	uint32_t number = set_place(&out->sites, &key, 3 * sizeof(uint32_t));
+	struct site *site = &out->sites.at[number];
+	enum latency_kind kind = of[LOCAL_HITM] || of[LOCAL_PEER]     ? OF_LOCAL_TRANSFERS
+				 : of[REMOTE_HITM] || of[REMOTE_PEER] ? OF_REMOTE_TRANSFERS
+								      : OF_OTHER_LOADS;
+
+	if (!line->counts.of[RECORDS] && !(tick->detail->flags & DB_DETAIL_HIDDEN))
+		line->address = access->address - key.offset;
+	access_counts_add(&line->counts, &access->counts);
+	access_counts_add(&site->counts, &access->counts);
+	if (of[LOADS] && tick->detail->latency)
+		count_add(&site->latencies[kind], (struct count){ 1, tick->detail->latency });
+	add_tally(&site->tids, tick->stored->tid, of[STORES] || of[LOCKED]);
+	add_tally(&site->cpus, tick->stored->cpu, false);
+	add_tally(&site->callers, tick->caller, false);
+}
+
+static void on_tick(void *context, const struct tick *tick)
+{
+	struct finder *f = context;
+	struct access access;
+
+	if (!access_of(f, tick, &access))
+		return;
+	/* Until a line has been contended for, it needs no state, except for an estimate. */
+	bool is_news = f->out->is_estimate || access_contention(&access.counts);
+	struct line_state key = { .key = access.key };
+	struct line_state *state = NULL;
+
+	if (!f->is_second_pass && is_news) {
+		uint32_t number = set_place(&f->states, &key, sizeof(key.key));
+
+		state = &f->states.at[number];
+	} else if (f->is_second_pass && !access.counts.of[WITHOUT_ADDRESS] &&
+		   !access.counts.of[UNPARSED]) {
+		size_t at =
+			FIRST_WHERE(i, f->states.len,
+				    memcmp(&f->states.at[i].key, &key.key, sizeof(key.key)) >= 0);
+
+		state = at < f->states.len && memcmp(&f->states.at[at].key, &key.key,
+						     sizeof(key.key)) == 0
+				? &f->states.at[at]
+				: NULL;
+	}
+	if (state && f->out->is_estimate)
+		access.counts.of[CLOSE_CALLS] =
+			is_close_call(state, tick->stored, access.counts.of[STORES]);
+	if (f->is_second_pass)
+		access_counts_add(&f->out->totals, &access.counts);
+	if (state && !f->is_second_pass)
+		state->contention += access_contention(&access.counts);
+	if (state && f->is_second_pass)
+		access_counts_add(&f->out->on_contended, &access.counts);
+	if (state && state->rank)
+		add_to_site(f->out, state->rank - 1, tick, &access);
+}
+
+static int worst_first(const void *left, const void *right)
+{
+	const struct line_state *a = left;
+	const struct line_state *b = right;
+
+	return a->contention != b->contention	    ? COMPARE(b->contention, a->contention)
+	       : a->key.identity != b->key.identity ? COMPARE(a->key.identity, b->key.identity)
+						    : COMPARE(a->key.pid, b->key.pid);
+}
+
+static int by_key(const void *left, const void *right)
+{
+	return memcmp(left, right, sizeof(struct line_key));
+}
+
+/* Leaves only the contended lines, in order of their keys, and as if none had been touched yet. */
+static void rank_lines(struct finder *f, size_t most)
+{
+	uint64_t fewest = f->out->is_estimate ? FEWEST_CLOSE_CALLS : 1;
+
+	vec_sort(&f->states, worst_first);
+	f->out->contended = f->states.len =
+		FIRST_WHERE(i, f->states.len, f->states.at[i].contention < fewest);
+	vec_each(state, &f->states) {
+		*state = (struct line_state){ .key = state->key };
+		if (most && f->out->lines.len == most)
+			continue;
+		vec_add(&f->out->lines, { .pid = (uint32_t)state->key.pid });
+		state->rank = (uint32_t)f->out->lines.len;
+	}
+	vec_sort(&f->states, by_key);
+}
+
+/* Who touched which offsets of a line, as bits. */
+struct toucher {
+	uint64_t tid, touched, written;
+};
+
+static enum sharing judge(const struct cache_line *line, bool is_estimate)
+{
+	SET(struct toucher) threads = { 0 };
+	uint64_t written = 0;
+	unsigned verdict = SHARING_UNKNOWN;
+
+	for (const struct site *site = line->sites; site < line->sites + line->site_count; site++) {
+		/* The bytes of one field are one datum. */
+		uint64_t datum =
+			UINT64_C(1)
+			<< (site->variable.path && site->variable.offset < sizeof(uint64_t) &&
+					    site->variable.offset <= site->offset
+				    ? site->offset - site->variable.offset
+				    : site->offset);
+
+		vec_each(tid, &site->tids) {
+			if (is_estimate && tid->samples * NEGLIGIBLE_PART * site->tids.len <
+						   line->counts.of[RECORDS] / line->site_count)
+				continue;
+			uint32_t at = set_place(&threads, &(struct toucher){ .tid = tid->value },
+						sizeof(uint64_t));
+
+			threads.at[at].touched |= datum;
+			threads.at[at].written |= tid->writes ? datum : 0;
+			written |= threads.at[at].written;
+		}
+	}
+	vec_each(writer, &threads) {
+		/* Where only loads were sampled, any of them may go with a store. */
+		uint64_t writes = written ? writer->written : writer->touched;
+
+		vec_each(other, &threads) {
+			verdict |= other != writer && (writes & other->touched) ? SHARING_TRUE : 0;
+			verdict |=
+				other != writer && (writes & ~other->touched) ? SHARING_FALSE : 0;
+		}
+	}
+	set_release(&threads);
+	return (enum sharing)verdict;
+}
+
+static int by_position(const void *left, const void *right)
+{
+	const struct site *a = left;
+	const struct site *b = right;
+
+	return a->line != b->line	? COMPARE(a->line, b->line)
+	       : a->offset != b->offset ? COMPARE(a->offset, b->offset)
+	       : a->ip != b->ip		? COMPARE(a->ip, b->ip)
+					: COMPARE(a->place, b->place);
+}
+
+static int most_first(const void *left, const void *right)
+{
+	const struct tally *a = left;
+	const struct tally *b = right;
+
+	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
+					: COMPARE(a->value, b->value);
+}
+
+static void look_for_hardware(void *has_any, const struct tick *tick)
+{
+	*(bool *)has_any |= tick->detail->source != 0;
+}
+
+void contention_find(struct profile *profile, size_t most, struct contention *out)
+{
+	struct finder f = { .profile = profile, .out = out, .estimator.profile = profile };
+	bool has_hardware = false;
+
+	if (profile->coverage.flags_any & DB_HAS_REGISTERS) {
+		ticks_visit(profile, look_for_hardware, &has_hardware);
+		out->is_estimate = !has_hardware;
+	}
+	if (out->is_estimate)
+		estimator_prepare(&f.estimator);
+	ticks_visit(profile, on_tick, &f);
+	rank_lines(&f, most);
+	f.is_second_pass = true;
+	ticks_visit(profile, on_tick, &f);
+	vec_sort(&out->sites, by_position);
+	variables_name(profile, out->sites.at, out->sites.len);
+	vec_each(site, &out->sites) {
+		struct cache_line *line = &out->lines.at[site->line];
+
+		line->sites = line->site_count++ ? line->sites : site;
+		vec_sort(&site->callers, most_first);
+	}
+	vec_each(line, &out->lines)
+		line->sharing = judge(line, out->is_estimate);
+	estimator_release(&f.estimator);
+	set_release(&f.states);
+}
+
+void contention_release(struct contention *contention)
+{
+	vec_each(site, &contention->sites) {
+		vec_release(&site->tids);
+		vec_release(&site->cpus);
+		vec_release(&site->callers);
+	}
+	set_release(&contention->sites);
+	vec_release(&contention->lines);
+}

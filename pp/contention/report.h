@@ -1,0 +1,11 @@
+/* The report on contention. */
+#pragma once
+
+#include "pp/contention/lines.h"
+#include "pp/format/style.h"
+
+/* In 100 columns. */
+void contention_text(const struct profile *profile, const struct contention *contention,
+		     struct page *page);
+void contention_json(const struct profile *profile, const struct contention *contention,
+		     struct buf *out);

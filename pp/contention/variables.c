@@ -1,0 +1,85 @@
+#include "pp/contention/variables.h"
+
+#include "libbase/file.h"
+#include "libbase/sort.h"
+#include "libimage/running/kernel.h"
+#include "pp/query/binary.h"
+#include "pp/query/supplements.h"
+
+/* Without a vmlinux: from the list that an import was given, or from the running kernel's. */
+static void read_kernel_list(const struct profile *profile, const struct db_image *image,
+			     struct symtab *out)
+{
+	scoped(image_facts_release) struct image_facts facts = { 0 };
+	scoped(fd_close) int db =
+		open(profile->query->selection.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	char running[IMAGE_ID_TEXT];
+
+	kernel_identify(running, &facts);
+	if (streq(running, profile_text(profile, image->id)))
+		kernel_read_variables(KALLSYMS, out);
+	else
+		error_free(db_image_load_symbols(db, profile_text(profile, image->id), out));
+}
+
+/* Each row's `context` is the position of a site. */
+static void name_in_image(struct profile *profile, const struct db_row *rows, size_t count,
+			  struct site *sites)
+{
+	const struct db_image *image = &profile->tables.images.at[rows->image];
+	scoped(free_pointer) uint64_t *addresses = ecalloc(count, sizeof(*addresses));
+	scoped(free_pointer) struct variable_at *found = ecalloc(count, sizeof(*found));
+	scoped(symtab_release) struct symtab listed = { 0 };
+	bool is_kernel = image->kind == DB_IMAGE_KERNEL;
+
+	for (size_t i = 0; i < count; i++)
+		addresses[i] = rows[i].address;
+	if (is_kernel && image->id)
+		read_kernel_list(profile, image, &listed);
+	binary_open(profile, rows->image, !is_kernel);
+	if (profile->used.len) {
+		VEC(uint64_t) code = { 0 };
+
+		/* Split DWARF is fetched by the code that it describes. */
+		vec_each(place, &profile->places) {
+			if (place->image == rows->image && place->address != DB_NO_ADDRESS)
+				vec_add(&code, place->address);
+		}
+		sort_by_key(code.at, code.len, sizeof(*code.at));
+		error_free(supplements_supply(profile, rows->image, code.at, code.len));
+		vec_release(&code);
+		error_to_note(error_wrap(image_variables(&profile->worker, addresses, count,
+							 &profile->tables.strings, found),
+					 "no variables for %s", profile_text(profile, image->path)),
+			      &profile->notes);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct symbol *symbol =
+			found[i].name ? NULL : symtab_find(&listed, addresses[i]);
+
+		sites[rows[i].context].variable =
+			symbol ? (struct variable_at){ strpool_add(&profile->tables.strings,
+								   symtab_name(&listed, symbol)),
+						       0, addresses[i] - symbol->start }
+			       : found[i];
+	}
+}
+
+void variables_name(struct profile *profile, struct site *sites, size_t count)
+{
+	VEC(struct db_row) order = { 0 };
+
+	for (uint32_t i = 0; i < count; i++) {
+		if (sites[i].data_image)
+			vec_add(&order, { .address = sites[i].data_address,
+					  .image = sites[i].data_image - 1,
+					  .context = i });
+	}
+	db_rows_sort(order.at, order.len);
+	for (size_t first = 0, end = 0; first < order.len; first = end) {
+		while (end < order.len && order.at[end].image == order.at[first].image)
+			end++;
+		name_in_image(profile, order.at + first, end - first, sites);
+	}
+	vec_release(&order);
+}

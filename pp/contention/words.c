@@ -1,0 +1,63 @@
+#include "pp/contention/words.h"
+
+#include "libbase/text.h"
+
+const char *sharing_name(enum sharing sharing)
+{
+	static const char *const names[] = { NULL, "false", "true", "both" };
+
+	return names[sharing];
+}
+
+char *site_datum(const struct profile *profile, const struct site *site)
+{
+	const struct variable_at *at = &site->variable;
+
+	return eformat("%s%s%s%s", profile_text(profile, at->name), profile_text(profile, at->path),
+		       at->offset ? "+" : "", at->offset ? show_hex(at->offset).text : "");
+}
+
+char *line_variables(const struct profile *profile, const struct cache_line *line)
+{
+	scoped(buf_release) struct buf list = { 0 };
+	uint32_t last = 0;
+
+	for (const struct site *site = line->sites; site < line->sites + line->site_count; site++) {
+		if (site->variable.name && site->variable.name != last)
+			buf_printf(&list, "%s%s", list.len ? ", " : "",
+				   profile_text(profile, last = site->variable.name));
+	}
+	return estrdup(buf_text(&list));
+}
+
+char *place_function(const struct profile *profile, const struct place *place)
+{
+	const struct db_image *image = &profile->tables.images.at[place->image];
+	const char *name = path_base(profile_text(profile, image->path));
+
+	if (place->name)
+		return estrdup(profile_text(profile, place->name));
+	if (image->kind == DB_IMAGE_CUT)
+		return estrdup("[truncated]");
+	return place->address == DB_NO_ADDRESS ? estrdup(name)
+					       : eformat("%s+0x%" PRIx64, name, place->address);
+}
+
+void site_nodes(const struct profile *profile, const struct site *site, struct numbers *out)
+{
+	scoped(free_pointer) char *nodes =
+		estrdup(profile_text(profile, profile->coverage.setup.nodes));
+
+	for (char *rest = nodes, *node; (node = strsep(&rest, " "));) {
+		scoped(cpus_release) struct cpu_list cpus = { 0 };
+		const char *list = strchr(node, ':');
+		bool has_any = false;
+
+		if (!list || failed(cpus_parse(list + 1, &cpus)))
+			continue;
+		vec_each(cpu, &site->cpus)
+			has_any |= cpus_contain(&cpus, (int)(cpu->value - 1));
+		if (has_any)
+			vec_add(out, (uint32_t)strtoul(node, NULL, 10));
+	}
+}

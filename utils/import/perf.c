@@ -1,0 +1,118 @@
+#include "utils/import/perf.h"
+
+#include "daemon/import/import.h"
+#include "libbase/text.h"
+#include "libcli/progress.h"
+#include "libcli/say.h"
+#include "libdb/view.h"
+#include "pp/query/selection.h"
+
+static void show_reading(uint64_t done, uint64_t total)
+{
+	progress_show("reading", done, total);
+}
+
+static void show_counting(uint64_t done, uint64_t total)
+{
+	progress_show("counting", done, total);
+}
+
+/* Lists the runs of that identity, and gives the last that is whole, or 0. */
+static uint32_t find_runs(const char *database, const char *identity, struct numbers *out)
+{
+	scoped(db_view_closep) struct db_view *view = NULL;
+	uint32_t whole = 0;
+
+	if (failed(db_view_open(database, DB_EVERYTHING, &view)))
+		return 0;
+	for (size_t i = 0; i < db_view_part_count(view); i++) {
+		scoped(db_part_release) struct db_part part = { 0 };
+		const struct db_epoch *epoch = db_view_epoch(view, i);
+
+		if ((epoch && epoch->run == DB_DAEMON_RUN) ||
+		    failed(db_view_open_part(view, i, &part)))
+			continue;
+		vec_each(setup, &part.tables.setups) {
+			if (!streq(db_text(&part.tables, setup->boot_id), identity))
+				continue;
+			if (!out->len || out->at[out->len - 1] != setup->run)
+				vec_add(out, setup->run);
+			whole = setup->flags & DB_IMPORT_ENDS ? setup->run : whole;
+		}
+	}
+	return whole;
+}
+
+/* A part of an import would pass for the whole. */
+static struct error *give_up(struct db_writer *writer, uint32_t shown_before, struct error *err)
+{
+	if (!failed(db_seal(writer, false))) {
+		writer->store.manifest.log_run = shown_before;
+		error_free(db_writer_drop_run(writer, writer->run));
+	}
+	return err;
+}
+
+static struct error *store(struct import_job *job, const char *path, const char *database,
+			   struct numbers *earlier)
+{
+	scoped(db_writer_close) struct db_writer writer = DB_WRITER_NONE;
+	const struct evidence_options *options = job->options;
+
+	TRY(worker_check());
+	TRY(db_writer_open(database, true, &writer));
+	uint32_t shown_before = writer.store.manifest.log_run;
+	uint32_t whole = find_runs(database, job->identity, earlier);
+
+	if (whole && !options->sysroot && !options->vmlinux && !options->kallsyms &&
+	    !options->cache) {
+		/* An import that was to replace it may have been interrupted. */
+		TRY(earlier->len > 1 ? db_seal(&writer, false) : NULL);
+		vec_each(run, earlier)
+			TRY(*run == whole ? NULL : db_writer_drop_run(&writer, *run));
+		writer.store.manifest.log_run = writer.store.manifest.log ? shown_before : whole;
+		TRY(db_seal(&writer, false));
+		say("%s is run %u of %s already", path, whole, database);
+		return NULL;
+	}
+	db_writer_limit(&writer, (struct db_limits){ 0 }, (struct db_limits){ 0 });
+	struct error *err = import_recording(job, &writer) ?: db_seal(&writer, false);
+
+	progress_end();
+	if (err)
+		return give_up(&writer, shown_before,
+			       error_prefix(err, "cannot import %s into %s", path, database));
+	vec_each(run, earlier)
+		TRY(db_writer_drop_run(&writer, *run));
+	say("%s: %s sample%s, stored as run %u of %s%s", path, show_count(job->samples).text,
+	    plural(job->samples), writer.run, database,
+	    earlier->len ? ", in place of its earlier import" : "");
+	return NULL;
+}
+
+struct error *import_perf(const char *path, const char *database,
+			  const struct evidence_options *options, struct texts *notes)
+{
+	scoped(perf_recording_release) struct perf_recording recording = PERF_RECORDING_NONE;
+	const char *name = streq(path, "-") ? "standard input" : path;
+	struct error *err = perf_recording_load(&recording, path, show_reading, notes);
+	struct numbers earlier = { 0 };
+
+	progress_end();
+	TRY(error_wrap(err, "%s", name));
+	if (recording.first_sample > recording.last_sample)
+		return error_remedy(error_failed("%s holds no samples", name),
+				    "record for longer, or at a higher rate");
+	scoped(free_pointer) char *identity =
+		eformat("%08x-%" PRIx64 "-%" PRIx64, recording.container.crc,
+			recording.container.size, recording.last_record);
+	scoped(free_pointer) char *label =
+		eformat("%s%s%s", path_base(name), recording.facts.command ? ", from " : "",
+			recording.facts.command ? recording.facts.command : "");
+
+	err = store(&(struct import_job){ &recording, options, label, identity, notes,
+					  show_counting, 0 },
+		    name, database, &earlier);
+	vec_release(&earlier);
+	return err;
+}

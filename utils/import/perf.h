@@ -1,0 +1,8 @@
+/* Importing a perf.data, once. */
+#pragma once
+
+#include "daemon/import/evidence.h"
+
+/* Says what it did. */
+MUST_USE struct error *import_perf(const char *path, const char *database,
+				   const struct evidence_options *options, struct texts *notes);
