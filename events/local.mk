@@ -18,4 +18,4 @@ libevents_a_SOURCES += \
 	events/spec/terms.h events/spec/tracepoint.c events/spec/tracepoint.h \
 	events/spec/vendor.c events/spec/vendor.h
 unit_tests_SOURCES += \
-	tests/unit/event_test.c tests/unit/merge_test.c
+	tests/unit/event_test.c tests/unit/merge_test.c tests/unit/spool_test.c

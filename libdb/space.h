@@ -2,6 +2,7 @@
  * the cap hard. Any thread may call these. */
 #pragma once
 
+#include <errno.h>
 #include <pthread.h>
 
 #include "libbase/intmap.h"

@@ -237,11 +237,17 @@ struct error *db_writer_drop_run(struct db_writer *writer, uint32_t run)
 	struct db_store *store = &writer->store;
 	struct db_manifest next = db_manifest_copy(&store->manifest);
 
+	if (next.log_run == run) {
+		fd_close(&writer->log);
+		next.log = next.log_run = 0;
+	}
 	next.epochs.len = 0;
 	vec_each(epoch, &store->manifest.epochs) {
 		if (epoch->run != run)
 			vec_add(&next.epochs, *epoch);
 	}
+	if (store->manifest.log_run == run && next.epochs.len)
+		next.log_run = next.epochs.at[next.epochs.len - 1].run;
 	TRY(db_store_commit(store, &next));
 	db_timeline_drop_run(store, run);
 	return db_store_sweep(store, false);

@@ -31,6 +31,6 @@ MUST_USE struct error *db_sync(struct db_writer *writer);
 /* Turns the live log, also one that a crash left, into an epoch. With `go_on`, starts the next. */
 MUST_USE struct error *db_seal(struct db_writer *writer, bool go_on);
 MUST_USE struct error *db_writer_reset(struct db_writer *writer);
-/* Deletes an earlier run. Call it with no log live. */
+/* Deletes a run, with its log if that is live. */
 MUST_USE struct error *db_writer_drop_run(struct db_writer *writer, uint32_t run);
 void db_writer_close(struct db_writer *writer);

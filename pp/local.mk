@@ -30,3 +30,4 @@ libpp_a_SOURCES += \
 	pp/report.c pp/report.h pp/report_data.c pp/report_text.c pp/samples.c pp/samples.h
 unit_tests_SOURCES += \
 	tests/unit/selection_test.c tests/unit/when_test.c
+unit_tests_SOURCES += tests/unit/operand_test.c

@@ -8,6 +8,7 @@ from typing import Callable
 
 import collection
 import history
+import importing
 import lines
 import stacks
 
@@ -16,6 +17,7 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "stacks": stacks.run,
     "off-cpu": stacks.off_cpu,
     "lines": lines.run,
+    "import": importing.run,
     "history": history.run,
     "history-stacks": history.run_with_stacks,
     "churn": history.churn,

@@ -1,6 +1,7 @@
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 
+#include "events/memory.h"
 #include "events/spec/parse.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
@@ -52,6 +53,9 @@ static const char *const neoverse[] = { "armv8_pmuv3_0/type=8",
 					"arm_spe_0/type=9",
 					"arm_spe_0/cpumask=0-63",
 					"arm_spe_0/format/inv_event_filter=config3:0-63",
+					"arm_spe_0/format/jitter=config:16",
+					"arm_spe_0/format/load_filter=config:33",
+					"arm_spe_0/format/store_filter=config:34",
 					"arm_cmn_0/type=10",
 					"arm_cmn_0/cpumask=0",
 					"arm_cmn_0/format/type=config:0-15",
@@ -157,6 +161,39 @@ TEST(a_neoverse_machines_cores_answer_to_cpu)
 		 UINT64_MAX);
 	CHECK_FAILS(refusal(&pmus, "arm_cmn_0/watchpoint_up/"), "needs a value for wp_val");
 	CHECK_FAILS(refusal(&pmus, "arm_spe_0/inv_event_filter=1/"), "config3");
+}
+
+static struct event_list memory_events_of(const char *const *machine)
+{
+	scoped(pmus_release) struct pmus pmus = imitate(machine);
+	struct event_list found = { 0 };
+
+	memory_events_find(&pmus, &found);
+	return found;
+}
+
+TEST(intels_memory_events)
+{
+	scoped(event_list_release) struct event_list found = memory_events_of(intel_hybrid);
+
+	CHECK_EQ(found.len, 2);
+	vec_each(event, &found)
+		CHECK(event->precise == 2 && event->encodings->config[1] == 30);
+}
+
+TEST(amds_memory_event)
+{
+	scoped(event_list_release) struct event_list found = memory_events_of(amd);
+
+	CHECK(found.len == 1 && found.at->kind == EVENT_DEVICE && strstr(found.at->name, "ibs_op"));
+}
+
+TEST(arms_memory_event)
+{
+	scoped(event_list_release) struct event_list found = memory_events_of(neoverse);
+
+	CHECK(found.len == 1 && event_is_spe(found.at));
+	CHECK_EQ(found.at->encodings->config[0], UINT64_C(3) << 33 | 1 << 16);
 }
 
 TEST(the_makers_names_come_from_libpfm)

@@ -152,3 +152,38 @@ TEST(a_call_chain_longer_than_its_record_is_refused)
 
 	CHECK(!record_decode(cursor_over(bytes, sizeof(bytes)), PERF_SAMPLE_CALLCHAIN, &record));
 }
+
+static void emit_packets(struct rig *rig, uint8_t *area, const char *bytes, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		area[rig->controls->aux_head++ % rig->streams->spe.size] = (uint8_t)bytes[i];
+}
+
+TEST(spe_records_take_their_places_by_their_own_times)
+{
+	scoped(rig_free) struct rig *rig = rig_new();
+	char record[] = "\xb0\x00\x10\0\0\0\0\0\x80\0\0\x71?\0\0\0\0\0\0";
+	uint8_t area[64];
+
+	rig->streams->spe =
+		(struct spe_area){ area, sizeof(area), { .multiplier = 10, .zero = 5 } };
+	for (char ticks = 1; ticks <= 3; ticks++) {
+		record[12] = ticks;
+		emit_packets(rig, area, record, sizeof(record));
+	}
+	emit_fork(rig, 1, 20);
+	assert_string_equal(drain(rig, 30), "s15 f20 s25 ");
+	CHECK_EQ(rig->controls->aux_tail, 3 * sizeof(record));
+	/* The next runs over the area's end, and is only half there at first. */
+	record[12] = 4;
+	emit_packets(rig, area, record, 10);
+	assert_string_equal(drain(rig, 50), "s35 ");
+	emit_packets(rig, area, record + 10, sizeof(record) - 10);
+	emit(rig, 0, PERF_RECORD_AUX, (const uint64_t[]){ 0, 0, PERF_AUX_FLAG_TRUNCATED }, 3, 46);
+	emit_packets(rig, area, record, 9);
+	record[12] = 5;
+	emit_packets(rig, area, record, sizeof(record));
+	assert_string_equal(drain(rig, 60), "s45 s55 ");
+	CHECK(rig->streams->lost == 1 && rig->streams->throttled == 1);
+	buf_release(&rig->streams->spe.taken);
+}

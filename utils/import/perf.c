@@ -44,13 +44,21 @@ static uint32_t find_runs(const char *database, const char *identity, struct num
 }
 
 /* A part of an import would pass for the whole. */
-static struct error *give_up(struct db_writer *writer, uint32_t shown_before, struct error *err)
+static struct error *give_up(struct db_writer *writer, struct error *err)
 {
-	if (!failed(db_seal(writer, false))) {
-		writer->store.manifest.log_run = shown_before;
-		error_free(db_writer_drop_run(writer, writer->run));
-	}
-	return err;
+	error_free(db_writer_drop_run(writer, writer->run));
+	return err->errnum == DB_OVER_CAP ? error_remedy(err, "give --db another directory") : err;
+}
+
+/* Reports are to show it. An import that was to replace it may have been interrupted. */
+static struct error *bring_forward(struct db_writer *writer, const struct numbers *runs,
+				   uint32_t whole)
+{
+	vec_each(run, runs)
+		TRY(*run == whole ? NULL : db_writer_drop_run(writer, *run));
+	TRY(db_seal(writer, false));
+	writer->store.manifest.log_run = whole;
+	return db_seal(writer, false);
 }
 
 static struct error *store(struct import_job *job, const char *path, const char *database,
@@ -61,17 +69,11 @@ static struct error *store(struct import_job *job, const char *path, const char 
 
 	TRY(worker_check());
 	TRY(db_writer_open(database, true, &writer));
-	uint32_t shown_before = writer.store.manifest.log_run;
 	uint32_t whole = find_runs(database, job->identity, earlier);
 
 	if (whole && !options->sysroot && !options->vmlinux && !options->kallsyms &&
 	    !options->cache) {
-		/* An import that was to replace it may have been interrupted. */
-		TRY(earlier->len > 1 ? db_seal(&writer, false) : NULL);
-		vec_each(run, earlier)
-			TRY(*run == whole ? NULL : db_writer_drop_run(&writer, *run));
-		writer.store.manifest.log_run = writer.store.manifest.log ? shown_before : whole;
-		TRY(db_seal(&writer, false));
+		TRY(bring_forward(&writer, earlier, whole));
 		say("%s is run %u of %s already", path, whole, database);
 		return NULL;
 	}
@@ -80,7 +82,7 @@ static struct error *store(struct import_job *job, const char *path, const char 
 
 	progress_end();
 	if (err)
-		return give_up(&writer, shown_before,
+		return give_up(&writer,
 			       error_prefix(err, "cannot import %s into %s", path, database));
 	vec_each(run, earlier)
 		TRY(db_writer_drop_run(&writer, *run));

@@ -1,0 +1,334 @@
+"""perf.data: public files, generated ones, and what perf records here."""
+
+import collections
+import os
+import random
+import re
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+import perfdata
+from perfdata import CALLCHAIN, IN_KERNEL, IN_USER, KERNEL, NOBODY, USUAL, Recording
+from perfdata import build_id_of, map_program, perf, samples, symbol_table
+from support import PROGRAMS, contents, line_of, shared
+
+TARGETS = {
+    "powerpc-linux-gnu": (">", 4, 0xC0000000, "stw"),
+    "aarch64-linux-gnu": ("<", 8, 0xFFFF800008000000, "str"),
+    "x86_64-linux-gnu": ("<", 8, 0xFFFFFFFF81000000, "mov"),
+}
+
+
+def counts(lab, keys, *options):
+    found = collections.Counter()
+    for row in lab.rows(keys, *options):
+        values = tuple(row[key] for key in keys.split(","))
+        found[values if len(values) > 1 else values[0]] += row["samples"]
+    return found
+
+
+def test_every_public_file_gives_its_counts_and_no_names(lab):
+    files = [p for p in shared("perfdata").glob("*.data") if not p.name.startswith("made_")]
+    assert len(files) >= 19
+    for path in files:
+        said = lab.everprof("import", path).stderr
+        assert not re.search("unknown|malformed|cut short|damaged", said), said
+        expected, found = collections.Counter(), collections.Counter()
+        for line in path.with_suffix(".expected.tsv").read_text().splitlines()[1:]:
+            event, image, count = line.split("\t")
+            image = re.sub(r"\[JIT\].*", "[jit]", re.sub(r"\[kernel\..*", "[kernel]", image))
+            expected[event, image] += int(count)
+        for row in lab.rows("image,symbol,address"):
+            assert not row["symbol"] and (row["address"] or row["image"] == "[unknown]")
+            found[row["event"], os.path.basename(row["image"])] += row["samples"]
+        assert found == expected, path
+        times = [sample["time_ns"] for sample in samples(lab)]
+        assert times == sorted(times) and len(times) == sum(expected.values())
+        assert lab.rows("event", "--event", event)[0]["event"] == event
+    lab.everprof("check")
+
+
+@pytest.fixture
+def watched(lab):
+    return lab.compile("watched", "watched.c", "-fno-omit-frame-pointer")
+
+
+def record(lab, *options, command=("./watched", "burn", 300, "fault", 300), **more):
+    options = options if "-o" in options else [*options, "-o", "perf.data"]
+    return perf(lab, "record", "-e", "cpu-clock", "-F", 2000, *options, "--", *command, **more)
+
+
+def scripted(lab):
+    """As perf sees them: thread, time, address and function."""
+    text = perf(lab, "script", "--ns", "-G", "-F", "tid,time,ip,sym")
+    rows = [line.split() for line in text.splitlines() if line.strip()]
+    return [(int(r[0]), int(re.sub(r"\D", "", r[1])), f"0x{r[2]}", r[3]) for r in rows]
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["", "-g", "-z", "-B -N", "--buildid-mmap", "-k monotonic", "--call-graph dwarf -z", "-s -d"],
+)
+def test_the_samples_and_the_names_that_perf_gives(lab, watched, options):
+    record(lab, *options.split())
+    assert "passed over" not in lab.everprof("import", "perf.data").stderr
+    ours = [(s["tid"], s["time_ns"], s["ip"], s["symbol"]) for s in samples(lab)]
+    theirs = scripted(lab)
+    assert [row[:3] for row in ours] == [row[:3] for row in theirs] and len(ours) > 300
+    assert {row for row in theirs if row[3] == "burn"} == {r for r in ours if r[3] == "burn"}
+    assert counts(lab, "app,symbol")[str(watched), "burn"] > 200
+    if os.geteuid() == 0:
+        named = counts(lab, "symbol", "--image", "[kernel]")
+        assert named and named[None] <= sum(named.values()) / 20
+    assert (samples(lab)[0]["wall_time"] is not None) == ("-k" in options)
+
+
+def test_dwarf_stacks_are_unwound_without_frame_pointers(lab):
+    lab.compile("watched", "watched.c", "-fomit-frame-pointer")
+    record(lab, "--call-graph", "dwarf")
+    lab.everprof("import", "perf.data")
+    stacks = lab.everprof("export", "--symbol", "burn").stdout.splitlines()
+    assert stacks and all(re.match(r"watched;_start;.*;main;burn \d+", line) for line in stacks)
+    text = lab.everprof("samples", "--stacks", "--symbol", "burn").stdout
+    first = r"watched +\d+ +\d+\.\d{9}: +500000 cpu-clock(:u)?: \n"
+    assert re.match(first + r"\t +\w+ burn\+0x\w+ \(.*/watched\)\n\t +\w+ main\+0x", text)
+    assert "burn" in lab.everprof("annotate", "--symbol", "burn", "--assembly").stdout
+
+
+def test_pipes_directories_and_groups(lab, watched):
+    perf_to = "perf record -N -e '{cpu-clock,page-faults}:S' -o - ./watched burn 200 fault 5000"
+    lab.call("sh", "-c", f"{perf_to} | tee perf.data | {lab.program} import -")
+    totals = {row["event"]: row for row in lab.rows("event")}
+    faults = next(row for name, row in totals.items() if "faults" in name)
+    assert len(totals) == 2 and 4900 < faults["weight"] < 6000
+    assert counts(lab, "symbol", "-e", "cpu-clock*")["burn"] > 100
+    assert "already" in lab.everprof("import", "perf.data").stderr
+    record(lab)
+    lab.call("sh", "-c", f"cat perf.data | {lab.program} import -")
+    assert "is run 2 of" in lab.everprof("import", "perf.data").stderr
+    assert lab.json("report")["samples"] == len(scripted(lab))
+    record(lab, "--threads", "-o", "parts")
+    lab.everprof("import", "parts")
+    assert counts(lab, "symbol")["burn"] > 200
+
+
+def test_a_killed_recording_gives_its_whole_records(lab, watched):
+    command = ["sh", "-c", "./watched burn 500; kill -9 $PPID"]
+    record(lab, "-m", 1, command=command, status=-signal.SIGKILL)
+    assert "never finished" in lab.everprof("import", "perf.data").stderr
+    assert counts(lab, "symbol")["burn"] > 300
+
+
+@pytest.mark.parametrize("options", ["", "-B -N"])
+def test_a_replaced_program_lends_no_names(lab, watched, options):
+    record(lab, *options.split())
+    other = lab.compile("other", "watched.c", "-O0", "-Dburn=impostor")
+    # Within this, a file's time cannot be set against the recording's clock.
+    lab.call(watched, "burn", 300)
+    watched.write_bytes(other.read_bytes())
+    assert "no names for watched" in lab.everprof("import", "perf.data").stderr
+    assert set(counts(lab, "symbol", "--image", "watched")) == {None}
+    if not options:
+        said = lab.everprof("import", "perf.data", "--buildid-dir", ".debug").stderr
+        assert "in place of" in said and lab.json("report", "--run", "all")["samples"] < 1000
+        # perf's cache holds a second name for the inode, which has changed too.
+        assert "impostor" not in counts(lab, "symbol")
+
+
+def test_perfs_cache_has_a_deleted_program(lab, watched):
+    record(lab)
+    watched.unlink()
+    lab.everprof("import", "perf.data", env={"HOME": str(lab.dir)})
+    shutil.rmtree(lab.dir / ".debug")
+    assert counts(lab, "symbol")["burn"] > 200
+    assert "burn" in lab.everprof("annotate", "--symbol", "burn", "--assembly").stdout
+
+
+def build_for(lab, target, name, *options):
+    start = f"-Wl,-Ttext={TARGETS[target][2]:#x}"
+    flags = [f"--target={target}", "-nostdlib", "-static", "-fuse-ld=lld", "-Wl,--build-id=sha1"]
+    flags += ["-fno-pic", "-mcmodel=kernel"] if "x86" in target else []
+    link = [start, "-Wl,--defsym=_text=mod_timer,-e,schedule"] if "vmlinux" in name else []
+    (lab.dir / name).parent.mkdir(parents=True, exist_ok=True)
+    return lab.compile(name, "board.c", "-w", *flags, *link, *options, compiler="clang")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_relocated_kernel_and_a_program_of_another_machine(lab, target):
+    order, word, _, mnemonic = TARGETS[target]
+    vmlinux = build_for(lab, target, "vmlinux")
+    program = build_for(lab, target, "root/bin/true", "-Wl,-e,schedule")
+    made = Recording(USUAL | CALLCHAIN, order, word=word)
+    slide = 0x2000000
+    made.kernel(symbol_table(lab, vmlinux)["_text"] + slide, 0x10000)
+    made.build_id("[kernel.kallsyms]", build_id_of(lab, vmlinux), KERNEL)
+    user, kernel = map_program(lab, made, program, shown_as="/bin/true"), symbol_table(lab, vmlinux)
+    chain = [IN_KERNEL, kernel["mod_timer"] + slide, kernel["schedule"] + slide + 4]
+    for time in range(1, 6):
+        made.sample(time, chain[1], mode=KERNEL, chain=[*chain, IN_USER, user["schedule"]])
+        made.sample(time, user["mod_timer"], chain=[IN_USER, user["mod_timer"]])
+    assert re.search(r"no names for .*true", made.import_into(lab))
+    assert counts(lab, "image,symbol") == {("[kernel]", None): 5, ("/bin/true", None): 5}
+    assert counts(lab, "symbol", "--vmlinux", vmlinux) == {"mod_timer": 5, None: 5}
+    wrong = build_for(lab, target, "vmlinux.other", "-O0")
+    assert "its build id is not" in made.import_into(lab, "--vmlinux", wrong)
+    assert counts(lab, "symbol") == {None: 10}
+    made.import_into(lab, "--vmlinux", vmlinux, "--sysroot", "root")
+    shutil.rmtree(lab.dir / "root")
+    vmlinux.unlink()
+    assert "true;[truncated];schedule;schedule;mod_timer 5\n" in lab.everprof("export").stdout
+    assert counts(lab, "address", "--image", "[kernel]") == {hex(kernel["mod_timer"]): 5}
+    assert counts(lab, "symbol", "--run", "all") == {"mod_timer": 10}
+    for image, symbols in (("[kernel]", kernel), ("true", user)):
+        text = lab.everprof("annotate", "-a", "-s", "--whole-files", "--image", image).stdout
+        assert re.search(rf"^ +5 .*{symbols['mod_timer']:x}", text, re.M), text
+        assert mnemonic in text and "/* TICK */" in text
+
+
+def test_kallsyms_of_another_boot_and_modules(lab):
+    module = lab.dir / "root/lib/my-mod.ko"
+    module.parent.mkdir(parents=True)
+    lab.call("gcc", "-c", "-g", "-O1", PROGRAMS / "board.c", "-o", "m.o")
+    lab.call("ld", "-r", "--build-id", "m.o", "-o", module)
+    listed = "{0}000 T _text\n{0}100 T _stext\n{0}200 T early\n{0}300 t late\n{0}400 T _etext\n"
+    listed += "ffffffffc0010000 t in_list\t[other]\n"
+    made = Recording()
+    made.kernel(0xFFFFFFFF90000100, 0x300, "_stext")
+    made.mmap(NOBODY, 0xFFFFFFFFC0000000, 0x1000, 0, "/lib/my-mod.ko", KERNEL)
+    made.mmap(NOBODY, 0xFFFFFFFFC0010000, 0x1000, 0, "[other]", KERNEL)
+    made.build_id("/lib/my-mod.ko", build_id_of(lab, module), KERNEL)
+    ips = [0x90000310, 0xC0000000 + symbol_table(lab, module)["mod_timer"], 0xC0010008, 0xD0000000]
+    for time, ip in enumerate(ips, 1):
+        made.sample(time, 0xFFFFFFFF00000000 + ip, mode=KERNEL)
+    for start, in_other in (("ffffffff90000", "in_list"), ("ffffffff88000", None)):
+        (lab.dir / "kallsyms").write_text(listed.format(start))
+        made.import_into(lab, "--kallsyms", "kallsyms", "--sysroot", "root")
+        assert [(s["image"], s["symbol"]) for s in samples(lab)] == [
+            ("[kernel]", "late"),
+            ("[my_mod]", "mod_timer"),
+            ("[other]", in_other),
+            ("[unknown]", None),
+        ]
+    lines = counts(lab, "line", "--image", "[my_mod]")
+    assert abs(next(iter(lines)) - line_of(PROGRAMS / "board.c", "TICK")) <= 3
+    assert "is not used" in made.import_into(lab, "--kallsyms", "/proc/kallsyms")
+    assert counts(lab, "symbol") == {None: 4}
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("size", [64, 72, 112, 136, 200])
+@pytest.mark.parametrize("ids", [perfdata.ID, perfdata.IDENTIFIER])
+def test_any_layout(lab, order, size, ids):
+    fields = USUAL | ids | perfdata.RAW | perfdata.BRANCHES | perfdata.ADDR | perfdata.WEIGHT
+    made = Recording(fields, order, size, events=[(0, 1), (1, 2), *((4, n) for n in range(40))])
+    made.sample(30, 0x1010, tid=8, cpu=3, event=2, data=0xABC, latency=9)
+    made.mmap(7, 0x1000, 0x1000, 0x5000, "/first", time=10)
+    made.mmap(7, 0x1000, 0x1000, 0, "/second", time=25)
+    made.sample(20, 0x1020)
+    made.comm(7, "name", tid=8)
+    for event in range(3, 43):
+        made.sample(40, 0, pid=0, event=event)
+    for number, data in enumerate((made.as_file(), made.as_pipe())):
+        (lab.dir / f"{number}.data").write_bytes(data)
+        lab.everprof("import", f"{number}.data")
+        first, second, *idle = samples(lab)
+        keys = ("event", "image", "address", "tid", "cpu")
+        assert [first[key] for key in keys] == ["instructions:HG", "/first", "0x5020", 7, 0]
+        assert [second[key] for key in keys] == ["page-faults:HG", "/second", "0x10", 8, 3]
+        assert (second["comm"], second["data_address"], second["latency"]) == ("name", "0xabc", 9)
+        assert len({sample["event"] for sample in idle}) == 40
+        assert lab.json("report")["host"] == "elsewhere"
+
+
+def test_what_is_passed_over_is_counted_aloud(lab):
+    made = Recording()
+    for time in range(1, 11):
+        made.sample(time, 1)
+        made.add(55, b"x")
+    made.add(999, b"")
+    made.add(9, b"short")
+    made.side(2, made.pack("QQ", 1, 17), time=5)
+    said = made.import_into(lab)
+    assert "10 unknown records of type 55" in said and "1 unknown record of type 999" in said
+    assert "1 malformed record of type 9" in said
+    report = lab.json("report")
+    assert (report["samples"], report["lost"]) == (10, 17)
+    (lab.dir / "cut.data").write_bytes(made.as_file().split(made.records[12])[0] + b"\x09\0\0")
+    assert "cut short" in lab.everprof("import", "cut.data").stderr
+    assert lab.json("report")["samples"] == 6
+
+
+@pytest.mark.parametrize(
+    "data,words",
+    [
+        (b"", "it is empty"),
+        (b"\x1f\x8b" + bytes(99), "not a perf.data"),
+        (Recording().as_file()[:50], "cut short"),
+        (Recording().as_file()[:120], "list of events"),
+        (Recording().as_file(), "holds no samples"),
+    ],
+    ids=range(5),
+)
+def test_a_useless_file_makes_no_database(lab, data, words):
+    (lab.dir / "x").write_bytes(data)
+    assert words in lab.everprof("import", "x", status=1).stderr
+    assert not lab.db.exists()
+
+
+def test_damage_anywhere_is_survived(lab):
+    chance = random.Random(8)
+    names = ["made_spe", "arm64_simpleperf", "pipe_features_6.12", "pipe_zstd_arm64_6.5"]
+    for name in [*names, "segment_layout_5.6", "group_lost_4.4"]:
+        whole = shared(f"perfdata/{name}.data").read_bytes()
+        for _ in range(25):
+            data = bytearray(whole)
+            for _ in range(chance.choice([1, 4, 30])):
+                data[chance.randrange(16, len(data))] = chance.choice([0, 1, 0x7F, 0x80, 0xFF])
+            (lab.dir / "x").write_bytes(data)
+            done = subprocess.run([lab.program, "import", "x"], cwd=lab.dir, env=lab.env)
+            assert done.returncode in (0, 1)
+    lab.everprof("check")
+    for command in (["samples", "--raw", "-g"], ["c2c"], ["report", "--by", "symbol"], ["history"]):
+        lab.everprof(*command, "--run", "all")
+
+
+def many_samples(lab, count):
+    made = Recording()
+    made.mmap(7, 0x1000, 0x100000, 0, "/program")
+    for number in range(count):
+        # Each of four CPUs has its turn with a long stretch, as when rings are read.
+        stretch, within = divmod(number, 5000)
+        time = (stretch // 4 * 5000 + within) * 100000 + stretch % 4 + 1
+        made.sample(time, 0x1000 + number % 3000, cpu=stretch % 4)
+    (lab.dir / f"{count}.data").write_bytes(made.as_file())
+    return f"{count}.data"
+
+
+@pytest.mark.plain
+def test_memory_does_not_grow_with_the_samples(lab):
+    def peak(*words):
+        script = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, "
+        script += "stdout=s.DEVNULL); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+        return int(lab.call("python3", "-c", script, lab.program, *words).stdout)
+
+    peaks = [(peak("import", many_samples(lab, n)), peak("samples")) for n in (150000, 1500000)]
+    assert lab.json("report")["samples"] == 1500000
+    assert all(large < small * 1.25 for small, large in zip(*peaks)), peaks
+
+
+def test_order_across_slices_and_an_import_that_fails(lab):
+    name = many_samples(lab, 100000)
+    lab.record("true", options=["--max-size", "1M"])
+    lab.everprof("import", name)
+    times = [
+        int(t.replace(".", "")) for t in re.findall(r"\d+\.\d{9}", lab.everprof("samples").stdout)
+    ]
+    assert times == sorted(set(times)) and len(times) == 100000
+    assert len(lab.rows("time", "--step", "1s")) >= 3
+    before = contents(lab.db / "timeline")
+    assert "another directory" in lab.everprof("import", many_samples(lab, 300000), status=1).stderr
+    assert lab.json("report")["samples"] == 100000 and contents(lab.db / "timeline") == before
+    lab.everprof("check")
