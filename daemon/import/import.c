@@ -19,6 +19,7 @@ struct importer {
 	struct space kernel;
 	struct aggregator aggregator;
 	struct tracker *tracker;
+	struct intmap cgroups; /* their paths */
 	struct texts events;
 	VEC(const struct perf_attr *) attrs; /* the first of each event */
 	uint32_t flags;			     /* of the setup */
@@ -32,6 +33,9 @@ static void importer_release(struct importer *im)
 	aggregator_release(&im->aggregator);
 	space_release(&im->kernel);
 	evidence_release(&im->evidence);
+	intmap_each(slot, &im->cgroups)
+		free(slot->value);
+	intmap_release(&im->cgroups);
 	texts_release(&im->events);
 	vec_release(&im->attrs);
 }
@@ -40,21 +44,21 @@ static void identify(void *context, struct mapped_file *file)
 {
 	/* No memory is there to compare with the file's. */
 	file->is_no_copy = true;
-	evidence_learn(context, file);
+	evidence_learn(&((struct importer *)context)->evidence, file);
 }
 
 static bool table_of(void *context, struct mapped_file *file, const struct unwind_table **out)
 {
-	const struct learnt *learnt = evidence_learn(context, file);
+	const struct learnt *learnt = evidence_learn(&((struct importer *)context)->evidence, file);
 
 	*out = learnt ? &learnt->table : NULL;
 	return true;
 }
 
-static const char *no_cgroup(void *context, uint64_t id, uint32_t pid)
+static const char *cgroup_path(void *context, uint64_t id, uint32_t pid)
 {
-	(void)context, (void)id, (void)pid;
-	return NULL;
+	(void)pid;
+	return intmap_get(&((struct importer *)context)->cgroups, id);
 }
 
 static uint32_t flags_of(const struct perf_attr *attr, bool is_spe)
@@ -173,7 +177,10 @@ static struct error *on_record(void *context, struct perf_decoded *decoded)
 		TRY(make_way(im, record->time));
 		tracker_feed(im->tracker, record);
 	} else if (record->kind == RECORD_LOST) {
-		tally->lost[DB_LOST_RING] += record->lost;
+		*(decoded->is_lost_summary ? &tally->skipped : &tally->lost[DB_LOST_RING]) +=
+			record->lost;
+	} else if (record->kind == RECORD_CGROUP) {
+		free(intmap_put(&im->cgroups, record->cgroup, estrdup(record->text)));
 	} else if (record->kind == RECORD_THROTTLE) {
 		tally->throttled++;
 	} else if (record->kind == RECORD_BPF || decoded->is_kernels) {
@@ -218,10 +225,10 @@ struct error *import_recording(struct import_job *job, struct db_writer *writer)
 		.counts_idle = UINT32_MAX,
 		.recorded_kernel = &im.kernel,
 		.keeps_ticks = true,
-		.context = &im.evidence,
+		.context = &im,
 		.identify = identify,
 		.table_of = table_of,
-		.cgroup_path = no_cgroup,
+		.cgroup_path = cgroup_path,
 	};
 
 	im.flags = DB_IMPORTED | DB_HAS_THREADS | (recording->lacks_cpus ? 0U : DB_HAS_CPUS) |

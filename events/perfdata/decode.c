@@ -207,6 +207,11 @@ static void decode_sample(const struct perf_facts *facts, struct perf_bytes *in,
 		take_stack(facts, in, out);
 	sample->latency = (uint32_t)field(in, type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
 	sample->source = field(in, type & PERF_SAMPLE_DATA_SRC);
+	field(in, type & PERF_SAMPLE_TRANSACTION);
+	if (field(in, type & PERF_SAMPLE_REGS_INTR))
+		cursor_take(&in->c, size_of(attr->interrupt_registers));
+	field(in, type & PERF_SAMPLE_PHYS_ADDR);
+	sample->cgroup = field(in, type & PERF_SAMPLE_CGROUP);
 }
 
 static void decode_origin(struct perf_bytes *in, uint16_t misc, struct perf_decoded *out)
@@ -315,6 +320,11 @@ static void decode_other(struct perf_bytes *in, uint32_t type, uint16_t misc,
 	case PERF_RECORD_SWITCH_CPU_WIDE:
 		record->kind = misc & PERF_RECORD_MISC_SWITCH_OUT ? RECORD_OTHER : RECORD_SWITCH;
 		record->cpu = cpu;
+		break;
+	case PERF_RECORD_CGROUP:
+		record->kind = RECORD_CGROUP;
+		record->cgroup = perf_u64(in);
+		record->text = cursor_string(&in->c);
 		break;
 	case PERF_RECORD_KSYMBOL:
 		decode_kernel_symbol(in, record);

@@ -20,7 +20,8 @@ struct perf_decoded {
 	struct perf_attr *attr;
 	bool has_time;
 	bool is_kernels;      /* of a mapping */
-	bool is_lost_summary; /* a count at the end, which repeats earlier ones */
+	bool is_lost_summary; /* a count at the end: of earlier losses, or else of samples that the
+				 kernel skipped */
 	/* Where a sample has read counters, it is one of each of those that has moved. */
 	VEC(struct perf_reading) readings;
 

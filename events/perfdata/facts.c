@@ -81,7 +81,10 @@ struct perf_attr *perf_facts_add_attr(struct perf_facts *facts, struct perf_byte
 	attr->branch_type = perf_u64(&body);
 	attr->user_registers = perf_u64(&body);
 	cursor_take(&body.c, 4);
-	attr->clock = attr->flags & ATTR_OWN_CLOCK ? (int32_t)perf_u32(&body) : -1;
+	int32_t clock = (int32_t)perf_u32(&body);
+
+	attr->clock = attr->flags & ATTR_OWN_CLOCK ? clock : -1;
+	attr->interrupt_registers = perf_u64(&body);
 	return attr;
 }
 

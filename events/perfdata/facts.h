@@ -13,7 +13,7 @@ struct perf_attr {
 	uint32_t type;
 	uint64_t config;
 	uint64_t period, frequency; /* one of them is 0 */
-	uint64_t sample_type, read_format, branch_type, user_registers;
+	uint64_t sample_type, read_format, branch_type, user_registers, interrupt_registers;
 	uint64_t flags; /* the bit fields, in the order of their declaration */
 	unsigned precise;
 	int32_t clock; /* -1 for the scheduler's */

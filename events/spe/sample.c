@@ -111,8 +111,11 @@ static uint64_t level_by_source(uint64_t source)
 		[14] = PERF_MEM_S(LVL, LOC_RAM),
 	};
 
-	return source < ARRAY_LEN(levels) && levels[source] ? levels[source] | PERF_MEM_S(LVL, HIT)
-							    : 0;
+	uint64_t level = source < ARRAY_LEN(levels) ? levels[source] : 0;
+
+	/* A remote hit would count as one in DRAM too. */
+	return level && !(level & PERF_MEM_S(REMOTE, REMOTE)) ? level | PERF_MEM_S(LVL, HIT)
+							      : level;
 }
 
 static uint64_t level_by_events(uint64_t events)

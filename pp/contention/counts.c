@@ -80,6 +80,14 @@ struct access_counts access_classify(uint64_t source, bool has_address)
 	return counts;
 }
 
+uint64_t access_loads_served(const struct access_counts *counts)
+{
+	const uint64_t *of = counts->of;
+
+	return of[FILL_BUFFER_HITS] + of[L1_HITS] + of[L2_HITS] + of[LLC_HITS] + of[REMOTE_HITM] +
+	       of[REMOTE_HITS] + of[LOCAL_DRAM] + of[REMOTE_DRAM];
+}
+
 void access_counts_add(struct access_counts *sum, const struct access_counts *more)
 {
 	for (size_t i = 0; i < ACCESS_COUNTS; i++)

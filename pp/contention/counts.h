@@ -45,6 +45,8 @@ extern const struct count_name access_count_names[ACCESS_COUNTS];
 
 /* One access, from its perf_mem_data_src. */
 struct access_counts access_classify(uint64_t source, bool has_address);
+/* The sum of the places that served loads, which is what `perf c2c` gives as a line's loads. */
+uint64_t access_loads_served(const struct access_counts *counts);
 void access_counts_add(struct access_counts *sum, const struct access_counts *more);
 
 /* What cache lines are ranked by. A machine reports only one of the three kinds. */

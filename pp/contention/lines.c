@@ -289,8 +289,11 @@ void contention_find(struct profile *profile, size_t most, struct contention *ou
 		line->sites = line->site_count++ ? line->sites : site;
 		vec_sort(&site->callers, most_first);
 	}
-	vec_each(line, &out->lines)
+	vec_each(line, &out->lines) {
 		line->sharing = judge(line, out->is_estimate);
+		if (!out->is_estimate)
+			line->counts.of[LOADS] = access_loads_served(&line->counts);
+	}
 	estimator_release(&f.estimator);
 	set_release(&f.states);
 }

@@ -33,9 +33,9 @@ class Result:
         return self.total / self.samples * 1e6
 
 
-def run_workload(watched: Cgroup, scratch: Path) -> int:
+def run_workload(watched: Cgroup, scratch: Path, seconds: int = SECONDS) -> int:
     before = processes_started()
-    watched.run([WORKLOAD, str(SECONDS)], scratch)
+    watched.run([WORKLOAD, str(seconds)], scratch)
     return processes_started() - before
 
 
@@ -59,7 +59,9 @@ def perf_command(scratch: Path) -> list[Argument]:
     return ["perf", "--buildid-dir", scratch / "cache"]
 
 
-def perf_record(options: list[str], tool: Cgroup, watched: Cgroup, scratch: Path) -> int:
+def perf_record(
+    options: list[str], tool: Cgroup, watched: Cgroup, scratch: Path, seconds: int = SECONDS
+) -> int:
     control, control_end = os.pipe()
     reply_end, reply = os.pipe()
     recorder = subprocess.Popen(
@@ -75,7 +77,7 @@ def perf_record(options: list[str], tool: Cgroup, watched: Cgroup, scratch: Path
     os.write(control_end, b"ping\n")
     if not os.read(reply_end, 16):
         raise SystemExit("perf record did not start")
-    processes = run_workload(watched, scratch)
+    processes = run_workload(watched, scratch, seconds)
     os.write(control_end, b"stop\n")
     recorder.wait()
     os.close(control_end)

@@ -10,7 +10,8 @@ from typing import Sequence
 from collection import perf_command, perf_record, perf_statistics
 from harness import Argument, cgroup, verdict
 
-HZ = 45000
+HZ = 20000
+SECONDS = 60
 FEWEST = 1_000_000
 ROUNDS = 5
 
@@ -26,7 +27,7 @@ def run(build: Path) -> bool:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         with cgroup("tool") as tool, cgroup("watched") as watched:
-            perf_record(["-F", str(HZ), "-m", "16M"], tool, watched, scratch)
+            perf_record(["-F", str(HZ), "-m", "16M"], tool, watched, scratch, SECONDS)
             samples = perf_statistics(tool, scratch)[0]
         program = build / "everprof"
         ours: list[list[Argument]] = [

@@ -115,6 +115,12 @@ def test_pipes_directories_and_groups(lab, watched):
     assert counts(lab, "symbol")["burn"] > 200
 
 
+def test_cgroups_behind_other_fields(lab, watched):
+    record(lab, "--all-cgroups", "-I", "--phys-data", preexec_fn=lab.cgroup.enter)
+    lab.everprof("import", "perf.data")
+    assert list(counts(lab, "cgroup", "--symbol", "burn")) == [f"/{lab.cgroup.path.name}"]
+
+
 def test_a_killed_recording_gives_its_whole_records(lab, watched):
     command = ["sh", "-c", "./watched burn 500; kill -9 $PPID"]
     record(lab, "-m", 1, command=command, status=-signal.SIGKILL)

@@ -131,3 +131,4 @@ def test_lines_are_ranked_by_peer_hits(lab):
     assert "local peer  remote peer" in lab.everprof("c2c").stdout
     theirs = perf(lab, "c2c", "report", "--stdio", "--no-source", "-i", "made.data")
     assert re.findall(r"Load HIT \w+ Peer +: +(\d+)", theirs) == ["4", "2"]
+    assert re.search(r" 0x9000 .*% +5 +3 +2 +6 +5 +1 ", theirs)
