@@ -107,7 +107,7 @@ const char *image_without_code(const struct db_image *image)
 	case DB_IMAGE_BPF:
 		return "the code of BPF programs is not kept; 'bpftool prog dump jited' shows it";
 	case DB_IMAGE_UNREAD:
-		return "the file was gone, changed or unreadable by the time it was looked at";
+		return "the file was gone, changed or unreadable by the time it was looked at, or is another machine's";
 	default:
 		return "no known mapping held these addresses";
 	}

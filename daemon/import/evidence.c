@@ -14,10 +14,10 @@
 /* How far the scheduler's clock may have drifted from the wall clock. */
 #define DRIFT (200 * MILLISECOND)
 
-void evidence_open(struct evidence *s)
+void evidence_open(struct evidence *e)
 {
-	s->memo = memo_open(s->db);
-	s->ledger = db_ledger_open(s->db);
+	e->memo = memo_open(e->db);
+	e->ledger = db_ledger_open(e->db);
 }
 
 bool build_id_is(const char *recorded, const char *found)
@@ -30,9 +30,9 @@ bool build_id_is(const char *recorded, const char *found)
 	       (!found[len] || len == PERF_BUILD_ID_TEXT - 1);
 }
 
-char *evidence_cached(const struct evidence *s, const char *build_id, const char *name)
+char *evidence_cached(const struct evidence *e, const char *build_id, const char *name)
 {
-	const char *chosen = s->options->cache ? s->options->cache : getenv("PERF_BUILDID_DIR");
+	const char *chosen = e->options->cache ? e->options->cache : getenv("PERF_BUILDID_DIR");
 	const char *home = getenv("HOME");
 	struct stat st;
 
@@ -47,134 +47,134 @@ char *evidence_cached(const struct evidence *s, const char *build_id, const char
 }
 
 /* Takes over the descriptor, and gives it back if it is of that build. */
-static int if_build(struct evidence *s, int candidate, const char *build_id, const char *blamed)
+static int if_build(struct evidence *e, int candidate, const char *build_id, const char *blamed)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 	scoped(fd_close) int fd = candidate;
 
 	if (fd < 0 || !*build_id)
 		return fd_take(&fd);
-	bool is_same = !failed(image_open(&s->worker, fd, &facts)) &&
+	bool is_same = !failed(image_open(&e->worker, fd, &facts)) &&
 		       build_id_is(build_id, facts.build_id);
 
-	image_close(&s->worker);
+	image_close(&e->worker);
 	if (!is_same && blamed)
-		texts_add_once(s->notes,
+		texts_add_once(e->notes,
 			       "%s is not used: its build id is not %s, as in the recording",
 			       blamed, build_id);
 	return is_same ? fd_take(&fd) : -1;
 }
 
-int evidence_try(struct evidence *s, const char *path, const char *build_id, bool blames)
+int evidence_try(struct evidence *e, const char *path, const char *build_id, bool blames)
 {
-	return path ? if_build(s, debug_path_open(path), build_id, blames ? path : NULL) : -1;
+	return path ? if_build(e, debug_path_open(path), build_id, blames ? path : NULL) : -1;
 }
 
-static int open_sysroot(const struct evidence *s)
+static int open_sysroot(const struct evidence *e)
 {
-	return s->options->sysroot ? open(s->options->sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC)
+	return e->options->sysroot ? open(e->options->sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC)
 				   : -1;
 }
 
-static int try_sysroot(struct evidence *s, const char *path, const char *build_id)
+static int try_sysroot(struct evidence *e, const char *path, const char *build_id)
 {
-	scoped(fd_close) int root = open_sysroot(s);
+	scoped(fd_close) int root = open_sysroot(e);
 	scoped(fd_close) int found = root < 0 ? -1 : locate_in_root(root, path);
 
 	if (found < 0)
 		return -1;
 	scoped(free_pointer) char *link = eformat("/proc/self/fd/%d", found);
-	scoped(free_pointer) char *shown = eformat("%s%s", s->options->sysroot, path);
+	scoped(free_pointer) char *shown = eformat("%s%s", e->options->sysroot, path);
 
-	return if_build(s, debug_path_open(link), build_id, shown);
+	return if_build(e, debug_path_open(link), build_id, shown);
 }
 
-int evidence_find(struct evidence *s, const char *path, const char *build_id)
+int evidence_find(struct evidence *e, const char *path, const char *build_id)
 {
-	scoped(free_pointer) char *cached = evidence_cached(s, build_id, "elf");
-	int fd = try_sysroot(s, path, build_id);
+	scoped(free_pointer) char *cached = evidence_cached(e, build_id, "elf");
+	int fd = try_sysroot(e, path, build_id);
 
 	if (fd < 0 && *build_id)
-		fd = evidence_try(s, path, build_id, false);
-	return fd < 0 ? evidence_try(s, cached, build_id, true) : fd;
+		fd = evidence_try(e, path, build_id, false);
+	return fd < 0 ? evidence_try(e, cached, build_id, true) : fd;
 }
 
-void evidence_keep(struct evidence *s, const struct learnt *learnt, const char *name, int fd)
+void evidence_keep(struct evidence *e, const struct learnt *learnt, const char *name, int fd)
 {
 	struct stat st;
 
-	db_ledger_warm(s->ledger, learnt->id, 1);
-	if (fd >= 0 && fstat(fd, &st) == 0 && !db_copy_exists(s->db->dir, learnt->id, name))
-		db_copy_keep(s->ledger, learnt->id, name, fd, &st);
+	db_ledger_warm(e->ledger, learnt->id, 1);
+	if (fd >= 0 && fstat(fd, &st) == 0 && !db_copy_exists(e->db->dir, learnt->id, name))
+		db_copy_keep(e->ledger, learnt->id, name, fd, &st);
 }
 
-struct error *evidence_read(struct evidence *s, int fd, const char *path, struct learnt *out)
+struct error *evidence_read(struct evidence *e, int fd, const char *path, struct learnt *out)
 {
 	scoped(found_file_close) struct found_file found = { .fd = fd,
-							     .root = open_sysroot(s),
+							     .root = open_sysroot(e),
 							     .debug = -1 };
 
 	fstat(fd, &found.st);
-	out->wants_table = s->wants_tables && !out->is_linked;
-	TRY(learn_file(s->db, s->memo, &s->worker, &found, path, out));
+	out->wants_table = e->wants_tables && !out->is_linked;
+	TRY(learn_file(e->db, e->memo, &e->worker, &found, path, out));
 	if (!out->stored)
 		return NULL;
-	evidence_keep(s, out, DB_COPY_BINARY, fd);
-	if (!s->options->sysroot || (out->facts.flags & IMAGE_HAS_LINES))
+	evidence_keep(e, out, DB_COPY_BINARY, fd);
+	if (!e->options->sysroot || (out->facts.flags & IMAGE_HAS_LINES))
 		return NULL;
 	/* Reports will not look in the sysroot. */
 	scoped(image_facts_release) struct image_facts again = { 0 };
 
-	if (!found.debug_was_sought && !failed(image_open(&s->worker, fd, &again)))
-		found_file_seek_debug(&found, &s->worker, path, &again);
-	image_close(&s->worker);
-	evidence_keep(s, out, DB_COPY_DEBUG, found.debug);
+	if (!found.debug_was_sought && !failed(image_open(&e->worker, fd, &again)))
+		found_file_seek_debug(&found, &e->worker, path, &again);
+	image_close(&e->worker);
+	evidence_keep(e, out, DB_COPY_DEBUG, found.debug);
 	return NULL;
 }
 
 /* On the machine that made it: the very inode, unchanged since before it was sampled. */
-static int find_by_inode(const struct evidence *s, const struct mapped_file *file)
+static int find_by_inode(const struct evidence *e, const struct mapped_file *file)
 {
 	scoped(fd_close) int fd =
-		s->origin.may_be_here && file->mapping.inode ? debug_path_open(file->path) : -1;
+		e->origin.may_be_here && file->mapping.inode ? debug_path_open(file->path) : -1;
 	struct stat st;
 
 	if (fd < 0 || fstat(fd, &st) != 0 || !has_inode_of(fd, &st, &file->mapping) ||
-	    timespec_ns(st.st_ctim) > file->sampled_at + s->origin.wall_offset + DRIFT)
+	    timespec_ns(st.st_ctim) > file->sampled_at + e->origin.wall_offset + DRIFT)
 		return -1;
 	return fd_take(&fd);
 }
 
-static int find_vdso(struct evidence *s, const struct mapped_file *file, const char *build_id)
+static int find_vdso(struct evidence *e, const struct mapped_file *file, const char *build_id)
 {
-	scoped(free_pointer) char *cached = evidence_cached(s, build_id, "vdso");
-	int fd = evidence_try(s, cached, build_id, false);
+	scoped(free_pointer) char *cached = evidence_cached(e, build_id, "vdso");
+	int fd = evidence_try(e, cached, build_id, false);
 
 	if (fd < 0 &&
-	    (*build_id || (kernel_is_running(s) && vdso_is_like_ours(file->mapping.start))))
-		fd = if_build(s, vdso_open_ours(), build_id, NULL);
+	    (*build_id || (kernel_is_running(e) && vdso_is_like_ours(file->mapping.start))))
+		fd = if_build(e, vdso_open_ours(), build_id, NULL);
 	return fd;
 }
 
-static struct error *learn_user_code(struct evidence *s, const struct mapped_file *file,
+static struct error *learn_user_code(struct evidence *e, const struct mapped_file *file,
 				     struct learnt *out)
 {
-	struct perf_path known = *perf_facts_path(s->facts, file->raw_path);
+	struct perf_path known = *perf_facts_path(e->facts, file->raw_path);
 	bool is_doubtful = !file->label && known.is_ambiguous;
 	const char *build_id = file->label ? file->label : is_doubtful ? "" : known.build_id;
-	int fd = file->kind == DB_IMAGE_VDSO ? find_vdso(s, file, build_id)
+	int fd = file->kind == DB_IMAGE_VDSO ? find_vdso(e, file, build_id)
 		 : is_doubtful		     ? -1
-					     : evidence_find(s, file->path, build_id);
+					     : evidence_find(e, file->path, build_id);
 
 	if (fd < 0 && !*build_id)
-		fd = find_by_inode(s, file);
+		fd = find_by_inode(e, file);
 	snprintf(out->facts.build_id, sizeof(out->facts.build_id), "%s", build_id);
-	return fd < 0 ? NULL : evidence_read(s, fd, file->path, out);
+	return fd < 0 ? NULL : evidence_read(e, fd, file->path, out);
 }
 
 const struct learnt *evidence_learn(void *evidence, struct mapped_file *file)
 {
-	struct evidence *s = evidence;
+	struct evidence *e = evidence;
 	bool is_file = file->kind == DB_IMAGE_ELF;
 	bool is_user = is_file || file->kind == DB_IMAGE_VDSO;
 
@@ -188,36 +188,36 @@ const struct learnt *evidence_learn(void *evidence, struct mapped_file *file)
 			: is_user ? !(file->mapping.start >> 32)
 				  : file->mapping.start,
 			file->label ? file->label : "", file->raw_path);
-	size_t number = strpool_add(&s->keys, key) - 1;
+	size_t number = strpool_add(&e->keys, key) - 1;
 
-	if (number == s->learnt.len) {
-		struct learnt *learnt = *vec_add(&s->learnt, ecalloc(1, sizeof(*learnt)));
+	if (number == e->learnt.len) {
+		struct learnt *learnt = *vec_add(&e->learnt, ecalloc(1, sizeof(*learnt)));
 		struct error *err =
-			is_user ? learn_user_code(s, file, learnt) : kernel_learn(s, file, learnt);
+			is_user ? learn_user_code(e, file, learnt) : kernel_learn(e, file, learnt);
 
-		image_close(&s->worker);
-		if (!error_to_note(error_wrap(err, "no names for %s", file->path), s->notes) &&
+		image_close(&e->worker);
+		if (!error_to_note(error_wrap(err, "no names for %s", file->path), e->notes) &&
 		    !learnt->stored)
-			texts_add_once(&s->nameless, "%s", path_base(file->path));
+			texts_add_once(&e->nameless, "%s", path_base(file->path));
 	}
-	return file->kind == DB_IMAGE_VDSO && !s->learnt.at[number]->stored ? NULL
-									    : s->learnt.at[number];
+	return file->kind == DB_IMAGE_VDSO && !e->learnt.at[number]->stored ? NULL
+									    : e->learnt.at[number];
 }
 
-void evidence_release(struct evidence *s)
+void evidence_release(struct evidence *e)
 {
-	worker_stop(&s->worker);
-	vec_each(learnt, &s->learnt) {
+	worker_stop(&e->worker);
+	vec_each(learnt, &e->learnt) {
 		learnt_release(*learnt);
 		free(*learnt);
 	}
-	vec_release(&s->learnt);
-	strpool_release(&s->keys);
-	texts_release(&s->nameless);
-	free(s->anchor);
-	if (!s->ledger)
+	vec_release(&e->learnt);
+	strpool_release(&e->keys);
+	texts_release(&e->nameless);
+	free(e->anchor);
+	if (!e->ledger)
 		return;
-	db_ledger_save(s->ledger);
-	db_ledger_close(s->ledger);
-	memo_close(s->memo);
+	db_ledger_save(e->ledger);
+	db_ledger_close(e->ledger);
+	memo_close(e->memo);
 }

@@ -36,22 +36,21 @@ struct evidence {
 	VEC(struct learnt *) learnt; /* by key */
 };
 
-void evidence_open(struct evidence *evidence);
+void evidence_open(struct evidence *e);
 /* A learnt_fn. */
 const struct learnt *evidence_learn(void *evidence, struct mapped_file *file);
-void evidence_release(struct evidence *evidence);
+void evidence_release(struct evidence *e);
 
 /* For kernel.c. */
 bool build_id_is(const char *recorded, const char *found);
 /* A file in perf's cache of build ids, to be freed; or NULL. */
-char *evidence_cached(const struct evidence *evidence, const char *build_id, const char *name);
+char *evidence_cached(const struct evidence *e, const char *build_id, const char *name);
 /* Gives a descriptor if the file has that build id, or that is empty; else -1. With `blames`,
  * another build is a note. */
-int evidence_try(struct evidence *evidence, const char *path, const char *build_id, bool blames);
+int evidence_try(struct evidence *e, const char *path, const char *build_id, bool blames);
 /* The same for a path of the recording, in the sysroot, the cache and on this machine. */
-int evidence_find(struct evidence *evidence, const char *path, const char *build_id);
+int evidence_find(struct evidence *e, const char *path, const char *build_id);
 /* Takes over the descriptor. */
-MUST_USE struct error *evidence_read(struct evidence *evidence, int fd, const char *path,
+MUST_USE struct error *evidence_read(struct evidence *e, int fd, const char *path,
 				     struct learnt *out);
-void evidence_keep(struct evidence *evidence, const struct learnt *learnt, const char *name,
-		   int fd);
+void evidence_keep(struct evidence *e, const struct learnt *learnt, const char *name, int fd);

@@ -174,6 +174,8 @@ static struct error *on_record(void *context, struct perf_decoded *decoded)
 	if (++im->records % 4096 == 0)
 		im->job->progress(im->records, im->job->recording->records);
 	if (record->kind == RECORD_SAMPLE) {
+		if (record->sample.mode == MODE_KERNEL && !im->evidence.kernel.end)
+			kernel_assume(&im->evidence, &im->kernel);
 		TRY(make_way(im, record->time));
 		tracker_feed(im->tracker, record);
 	} else if (record->kind == RECORD_LOST) {

@@ -25,29 +25,29 @@ static const char *listed_build_id(struct perf_facts *facts)
 	return "";
 }
 
-static struct mapped_file *take_text(struct evidence *s, const struct record *record,
+static struct mapped_file *take_text(struct evidence *e, const struct record *record,
 				     struct mapping *mapping)
 {
 	const char *bracket = strchr(record->text, ']');
 	const char *anchor = bracket ? bracket + 1 : "";
 
 	/* A further mapping is another way to the same code. */
-	if (s->kernel.end && text_after(anchor, "__entry"))
+	if (e->kernel.end && text_after(anchor, "__entry"))
 		return mapped_file_in_kernel(DB_IMAGE_KERNEL, KERNEL_PATH, "", mapping);
 	if (mapping->end == mapping->start) /* its addresses were hidden */
 		mapping->end = UINT64_MAX;
-	free(s->anchor);
-	s->anchor = *anchor && mapping->offset ? estrdup(anchor) : NULL;
-	s->anchor_address = s->anchor ? mapping->offset : mapping->start;
-	snprintf(s->kernel_build_id, sizeof(s->kernel_build_id), "%s",
-		 record->build_id ? record->build_id : listed_build_id(s->facts));
+	free(e->anchor);
+	e->anchor = *anchor && mapping->offset ? estrdup(anchor) : NULL;
+	e->anchor_address = e->anchor ? mapping->offset : mapping->start;
+	snprintf(e->kernel_build_id, sizeof(e->kernel_build_id), "%s",
+		 record->build_id ? record->build_id : listed_build_id(e->facts));
 	mapping->offset = mapping->start;
-	s->kernel = *mapping;
+	e->kernel = *mapping;
 	return mapped_file_in_kernel(DB_IMAGE_KERNEL, KERNEL_PATH, "", mapping);
 }
 
 /* Its label is its build id, a blank, and the recording's name for it. */
-static struct mapped_file *take_module(struct evidence *s, const struct record *record,
+static struct mapped_file *take_module(struct evidence *e, const struct record *record,
 				       struct mapping *mapping)
 {
 	const char *base = path_base(record->text) + (*record->text == '[');
@@ -55,7 +55,7 @@ static struct mapped_file *take_module(struct evidence *s, const struct record *
 	scoped(free_pointer) char *label =
 		eformat("%s %s",
 			record->build_id ? record->build_id
-					 : perf_facts_path(s->facts, record->text)->build_id,
+					 : perf_facts_path(e->facts, record->text)->build_id,
 			record->text);
 
 	for (char *dash; (dash = strchr(name, '-'));)
@@ -64,7 +64,7 @@ static struct mapped_file *take_module(struct evidence *s, const struct record *
 	return mapped_file_in_kernel(DB_IMAGE_MODULE, name, label, mapping);
 }
 
-void kernel_take(struct evidence *s, struct space *space, const struct record *record)
+void kernel_take(struct evidence *e, struct space *space, const struct record *record)
 {
 	struct mapping mapping = record->mapping;
 	struct mapped_file *file;
@@ -80,67 +80,85 @@ void kernel_take(struct evidence *s, struct space *space, const struct record *r
 		file = mapped_file_in_kernel(DB_IMAGE_BPF, BPF_PATH, record->text, &mapping);
 	else if (text_after(record->text, "[kernel") ||
 		 text_after(path_base(record->text), "vmlinux"))
-		file = take_text(s, record, &mapping);
+		file = take_text(e, record, &mapping);
 	else
-		file = take_module(s, record, &mapping);
+		file = take_module(e, record, &mapping);
 	space_map(space, (struct region){ mapping.start, mapping.end, 0, file });
 }
 
-/* Whether the list is of a boot that had the kernel where the recording has it. */
-static bool has_same_addresses(const struct evidence *s, const char *kallsyms)
+void kernel_assume(struct evidence *e, struct space *space)
 {
-	return s->anchor && kernel_find_symbol(kallsyms, s->anchor) == s->anchor_address;
+	uint64_t base = e->options->kallsyms ? kernel_base(e->options->kallsyms) : 0;
+
+	e->kernel.end = UINT64_MAX;
+	if (!base && e->options->kallsyms)
+		texts_add(
+			e->notes,
+			"%s is not used: it shows no address for _text or _stext; copy /proc/kallsyms whole, as root",
+			e->options->kallsyms);
+	if (base)
+		kernel_take(e, space,
+			    &(struct record){ .kind = RECORD_MAP,
+					      .text = "[kernel]",
+					      .mapping = { base, UINT64_MAX } });
 }
 
-bool kernel_is_running(const struct evidence *s)
+/* Whether the list is of a boot that had the kernel where the recording has it. */
+static bool has_same_addresses(const struct evidence *e, const char *kallsyms)
+{
+	return e->anchor && kernel_find_symbol(kallsyms, e->anchor) == e->anchor_address;
+}
+
+bool kernel_is_running(const struct evidence *e)
 {
 	scoped(image_facts_release) struct image_facts running = { 0 };
 	char id[IMAGE_ID_TEXT];
 
 	kernel_identify(id, &running);
-	if (*s->kernel_build_id)
-		return build_id_is(s->kernel_build_id, running.build_id);
-	if (!s->origin.may_be_here || !has_same_addresses(s, KALLSYMS))
+	if (*e->kernel_build_id)
+		return build_id_is(e->kernel_build_id, running.build_id);
+	if (!e->origin.may_be_here || !has_same_addresses(e, KALLSYMS))
 		return false;
 	/* A recording that was killed says no more of its kernel than where that began and ended.
 	 */
-	return (s->origin.is_here || !s->facts->host) &&
-	       s->kernel.end - kernel_find_symbol(KALLSYMS, "_etext") + END_SLACK <= 2 * END_SLACK;
+	return (e->origin.is_here || !e->facts->host) &&
+	       e->kernel.end - kernel_find_symbol(KALLSYMS, "_etext") + END_SLACK <=
+		       UINT64_C(2) * END_SLACK;
 }
 
 /* One that the user offers, or perf's copy of it; to be freed. */
-static char *offered_kallsyms(const struct evidence *s)
+static char *offered_kallsyms(const struct evidence *e)
 {
-	const char *given = s->options->kallsyms;
+	const char *given = e->options->kallsyms;
 	scoped(free_pointer) char *real = given ? realpath(given, NULL) : NULL;
 
 	if (real && streq(real, KALLSYMS)) {
-		if (!kernel_is_running(s))
+		if (!kernel_is_running(e))
 			texts_add_once(
-				s->notes, KALLSYMS
+				e->notes, KALLSYMS
 				" is not used: nothing shows that the recording is of the running kernel");
 		return NULL;
 	}
 	scoped(free_pointer) char *path =
-		given ? estrdup(given) : evidence_cached(s, s->kernel_build_id, "kallsyms");
+		given ? estrdup(given) : evidence_cached(e, e->kernel_build_id, "kallsyms");
 
 	return path && (given || access(path, R_OK) == 0) ? TAKE(path) : NULL;
 }
 
 /* Where the text that a list begins with lay during the recording. */
-static struct error *relocate_list(const struct evidence *s, const char *kallsyms,
+static struct error *relocate_list(const struct evidence *e, const char *kallsyms,
 				   struct learnt *out)
 {
-	uint64_t listed = s->anchor ? kernel_find_symbol(kallsyms, s->anchor) : 0;
-	uint64_t base = kernel_base(kallsyms) + (listed ? s->anchor_address - listed : 0);
+	uint64_t listed = e->anchor ? kernel_find_symbol(kallsyms, e->anchor) : 0;
+	uint64_t base = kernel_base(kallsyms) + (listed ? e->anchor_address - listed : 0);
 
 	vec_each(segment, &out->facts.segments)
 		segment->offset = base;
-	return s->anchor && !listed ? error_failed("%s does not list %s", kallsyms, s->anchor)
+	return e->anchor && !listed ? error_failed("%s does not list %s", kallsyms, e->anchor)
 				    : NULL;
 }
 
-static struct error *store_list(struct evidence *s, const struct symtab *symbols,
+static struct error *store_list(struct evidence *e, const struct symtab *symbols,
 				const char *build_id, struct learnt *out)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
@@ -150,77 +168,77 @@ static struct error *store_list(struct evidence *s, const struct symtab *symbols
 	image_id_of_bytes(bytes.data, bytes.len, out->id);
 	snprintf(out->facts.build_id, sizeof(out->facts.build_id), "%s", build_id);
 	out->facts.flags = IMAGE_ALL_SYMBOLS;
-	return learn_symbols(s->db, symbols, out);
+	return learn_symbols(e->db, symbols, out);
 }
 
-static struct error *learn_from_list(struct evidence *s, const char *kallsyms, struct learnt *out)
+static struct error *learn_from_list(struct evidence *e, const char *kallsyms, struct learnt *out)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 
 	TRY(kernel_read_symbols(kallsyms, &out->facts, &symbols));
 	kernel_read_variables(kallsyms, &symbols);
-	TRY(store_list(s, &symbols, s->kernel_build_id, out));
-	return relocate_list(s, kallsyms, out);
+	TRY(store_list(e, &symbols, e->kernel_build_id, out));
+	return relocate_list(e, kallsyms, out);
 }
 
 /* Takes over the descriptor. */
-static struct error *learn_from_vmlinux(struct evidence *s, int vmlinux, struct learnt *out)
+static struct error *learn_from_vmlinux(struct evidence *e, int vmlinux, struct learnt *out)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 	scoped(fd_close) int fd = vmlinux;
 	struct definition anchor = { 0 };
 	size_t count = 0;
 
-	if (!s->anchor_address)
+	if (!e->anchor_address)
 		return error_remedy(
 			error_failed("the recording does not say where the kernel was loaded"),
 			"use --kallsyms");
-	TRY(image_open(&s->worker, fd, &facts));
-	TRY(image_look_up(&s->worker, s->anchor ? s->anchor : "_text", &count, &anchor));
-	image_close(&s->worker);
+	TRY(image_open(&e->worker, fd, &facts));
+	TRY(image_look_up(&e->worker, e->anchor ? e->anchor : "_text", &count, &anchor));
+	image_close(&e->worker);
 	if (count != 1)
 		return error_failed("its vmlinux has no symbol %s, by which to relocate it",
-				    s->anchor ? s->anchor : "_text");
+				    e->anchor ? e->anchor : "_text");
 	out->is_linked = true;
-	TRY(evidence_read(s, fd_take(&fd), KERNEL_PATH, out));
+	TRY(evidence_read(e, fd_take(&fd), KERNEL_PATH, out));
 	vec_each(segment, &out->facts.segments)
-		segment->offset = segment->address + s->anchor_address - anchor.address;
+		segment->offset = segment->address + e->anchor_address - anchor.address;
 	return NULL;
 }
 
-static int find_vmlinux(struct evidence *s)
+static int find_vmlinux(struct evidence *e)
 {
 	static const char *const places[] = { "/usr/lib/debug/boot/vmlinux-%s",
 					      "/usr/lib/debug/lib/modules/%s/vmlinux",
 					      "/boot/vmlinux-%s" };
-	int fd = evidence_try(s, s->options->vmlinux, s->kernel_build_id, true);
+	int fd = evidence_try(e, e->options->vmlinux, e->kernel_build_id, true);
 
-	for (size_t i = 0; fd < 0 && s->facts->release && i < ARRAY_LEN(places) &&
-			   (s->options->sysroot || !kernel_is_running(s));
+	for (size_t i = 0; fd < 0 && e->facts->release && i < ARRAY_LEN(places) &&
+			   (e->options->sysroot || !kernel_is_running(e));
 	     i++) {
 		const char *mark = strchr(places[i], '%');
 		scoped(free_pointer) char *path = eformat("%.*s%s%s", (int)(mark - places[i]),
-							  places[i], s->facts->release, mark + 2);
+							  places[i], e->facts->release, mark + 2);
 
-		fd = evidence_find(s, path, s->kernel_build_id);
+		fd = evidence_find(e, path, e->kernel_build_id);
 	}
 	return fd;
 }
 
-static struct error *learn_text(struct evidence *s, const struct mapped_file *file,
+static struct error *learn_text(struct evidence *e, const struct mapped_file *file,
 				struct learnt *out)
 {
-	scoped(free_pointer) char *kallsyms = offered_kallsyms(s);
-	int fd = s->options->kallsyms && !s->options->vmlinux ? -1 : find_vmlinux(s);
+	scoped(free_pointer) char *kallsyms = offered_kallsyms(e);
+	int fd = e->options->kallsyms && !e->options->vmlinux ? -1 : find_vmlinux(e);
 	struct error *err = NULL;
 
 	if (fd >= 0) {
-		err = learn_from_vmlinux(s, fd, out);
-	} else if ((!kallsyms || (!s->options->kallsyms && kernel_base(KALLSYMS))) && s->anchor &&
-		   kernel_is_running(s)) {
-		err = learn_kernel_code(s->db, file, out) ?: relocate_list(s, KALLSYMS, out);
+		err = learn_from_vmlinux(e, fd, out);
+	} else if ((!kallsyms || (!e->options->kallsyms && kernel_base(KALLSYMS))) && e->anchor &&
+		   kernel_is_running(e)) {
+		err = learn_kernel_code(e->db, file, out) ?: relocate_list(e, KALLSYMS, out);
 	} else if (kallsyms) {
-		err = learn_from_list(s, kallsyms, out);
+		err = learn_from_list(e, kallsyms, out);
 	}
 	if (!err && out->stored)
 		return NULL;
@@ -228,34 +246,34 @@ static struct error *learn_text(struct evidence *s, const struct mapped_file *fi
 	 */
 	learnt_release(out);
 	*out = (struct learnt){ 0 };
-	if (s->anchor && streq(s->anchor, "_text"))
+	if (e->anchor && streq(e->anchor, "_text"))
 		snprintf(out->facts.build_id, sizeof(out->facts.build_id), "%s",
-			 s->kernel_build_id);
+			 e->kernel_build_id);
 	vec_add(&out->facts.segments,
-		{ .offset = s->anchor_address, .size = UINT64_MAX - s->anchor_address });
+		{ .offset = e->anchor_address, .size = UINT64_MAX - e->anchor_address });
 	return err;
 }
 
-static struct error *learn_from_object(struct evidence *s, int object, struct learnt *out)
+static struct error *learn_from_object(struct evidence *e, int object, struct learnt *out)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	scoped(fd_close) int fd = object;
 
-	TRY(image_open(&s->worker, fd, &out->facts));
-	TRY(image_place(&s->worker, &symbols));
-	TRY(image_symbols(&s->worker, &symbols));
+	TRY(image_open(&e->worker, fd, &out->facts));
+	TRY(image_place(&e->worker, &symbols));
+	TRY(image_symbols(&e->worker, &symbols));
 	TRY(image_id_of_file(fd, out->id));
-	TRY(learn_symbols(s->db, &symbols, out));
-	evidence_keep(s, out, DB_COPY_BINARY, fd);
+	TRY(learn_symbols(e->db, &symbols, out));
+	evidence_keep(e, out, DB_COPY_BINARY, fd);
 	return NULL;
 }
 
-static void read_running_module(const struct evidence *s, const struct mapped_file *file,
+static void read_running_module(const struct evidence *e, const struct mapped_file *file,
 				const char *build_id, struct symtab *out)
 {
 	scoped(modules_release) struct modules modules = { 0 };
 
-	if (kernel_is_running(s))
+	if (kernel_is_running(e))
 		modules_list(&modules);
 	vec_each(module, &modules) {
 		scoped(image_facts_release) struct image_facts facts = { 0 };
@@ -271,32 +289,32 @@ static void read_running_module(const struct evidence *s, const struct mapped_fi
 	}
 }
 
-static struct error *learn_module(struct evidence *s, const struct mapped_file *file,
+static struct error *learn_module(struct evidence *e, const struct mapped_file *file,
 				  struct learnt *out)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	scoped(free_pointer) char *build_id = estrndup(file->label, strcspn(file->label, " "));
-	scoped(free_pointer) char *kallsyms = offered_kallsyms(s);
+	scoped(free_pointer) char *kallsyms = offered_kallsyms(e);
 	const char *path = file->label + strlen(build_id) + 1;
 
 	/* perf's copy of the list may be of another boot. */
-	if (kallsyms && s->options->kallsyms && (!s->anchor || has_same_addresses(s, kallsyms)))
+	if (kallsyms && e->options->kallsyms && (!e->anchor || has_same_addresses(e, kallsyms)))
 		kernel_read_module_symbols(kallsyms, file->path, file->mapping.start,
 					   file->mapping.end, 0, &symbols);
 	else
-		read_running_module(s, file, build_id, &symbols);
+		read_running_module(e, file, build_id, &symbols);
 	if (symbols.symbols.len)
-		return store_list(s, &symbols, build_id, out);
-	int fd = *path == '/' ? evidence_find(s, path, build_id) : -1;
+		return store_list(e, &symbols, build_id, out);
+	int fd = *path == '/' ? evidence_find(e, path, build_id) : -1;
 
 	snprintf(out->facts.build_id, sizeof(out->facts.build_id), "%s", build_id);
-	return fd < 0 ? NULL : learn_from_object(s, fd, out);
+	return fd < 0 ? NULL : learn_from_object(e, fd, out);
 }
 
-struct error *kernel_learn(struct evidence *s, const struct mapped_file *file, struct learnt *out)
+struct error *kernel_learn(struct evidence *e, const struct mapped_file *file, struct learnt *out)
 {
 	if (file->kind == DB_IMAGE_BPF)
-		return learn_kernel_code(s->db, file, out);
-	return file->kind == DB_IMAGE_KERNEL ? learn_text(s, file, out)
-					     : learn_module(s, file, out);
+		return learn_kernel_code(e->db, file, out);
+	return file->kind == DB_IMAGE_KERNEL ? learn_text(e, file, out)
+					     : learn_module(e, file, out);
 }

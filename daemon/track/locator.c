@@ -90,12 +90,12 @@ struct location locate_data(struct locator *locator, struct process *process,
 			    const struct record *record)
 {
 	uint64_t address = record->sample.data;
-	struct space *space = address >> 63 ? locator->config->recorded_kernel : &process->space;
+	struct space *recorded = locator->config->recorded_kernel;
 
-	if (!space)
+	if (address >> 63 && !recorded)
 		return (struct location){ sampled(locator, &locator->kernel, process, record),
 					  address };
-	struct region *below = space_previous(space, address);
+	struct region *below = space_previous(address >> 63 ? recorded : &process->space, address);
 
 	if (!below || (below->file->kind != DB_IMAGE_ELF && below->file->kind != DB_IMAGE_KERNEL) ||
 	    record->time < below->valid_from)

@@ -79,9 +79,11 @@ static bool next_line(struct kallsyms *in)
 			continue;
 		in->type = at[1];
 		in->name = at + 3;
-		at += 3 + strcspn(at + 3, "\t\n");
+		at += 3 + strcspn(at + 3, " \t\r\n");
+		const char *module = at + strspn(at, " \t");
+
 		if (in->wants_all ||
-		    (in->module ? *at == '\t' && text_after(at + 1, in->module) : *at != '\t')) {
+		    (in->module ? text_after(module, in->module) != NULL : *module != '[')) {
 			*at = 0;
 			return true;
 		}
@@ -157,6 +159,16 @@ struct error *kernel_read_symbols(const char *kallsyms, struct image_facts *fact
 		}
 	} while (!facts->segments.len && next_line(&in));
 	struct cursor next_name = cursor_of(&names);
+
+	/* A copy may have been cut short. Its last function then gets the rest of its page. */
+	if (!facts->segments.len && candidates.len && !streq(kallsyms, KALLSYMS)) {
+		uint64_t end =
+			((base + candidates.at[candidates.len - 1].start) | 0xfff) + 1 - base;
+
+		for (; unbounded < candidates.len; unbounded++)
+			candidates.at[unbounded].limit = end;
+		vec_add(&facts->segments, { .size = end });
+	}
 
 	vec_each(candidate, &candidates)
 		candidate->name = cursor_string(&next_name);

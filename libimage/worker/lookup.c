@@ -46,7 +46,9 @@ static void consider(void *context, const char *name, const GElf_Sym *symbol)
 					 : type == STT_FUNC ? DEFINES_CODE
 							    : DEFINES_DATA };
 
-	if (!name || symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS ||
+	/* Some linker scripts make the marks of a kernel's text absolute. */
+	if (!name || symbol->st_shndx == SHN_UNDEF ||
+	    (symbol->st_shndx == SHN_ABS && !streq(name, "_text") && !streq(name, "_stext")) ||
 	    type == STT_GNU_IFUNC)
 		return;
 	enum likeness likeness = likeness_of(search->name, name, symbol);

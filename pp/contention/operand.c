@@ -155,7 +155,7 @@ static bool arm64_operand(const char *open, struct operand *out)
 		out->displacement = strtoull(next + 3, NULL, 0);
 	} else if (*next == ',') {
 		out->index = text_after(next, ", x") ? arm64_register(next) : NO_REGISTER;
-		out->scale = shift ? (uint8_t)(1U << (strtoul(shift + 5, NULL, 10) & 7)) : 1;
+		out->scale = (uint8_t)(1U << (shift ? strtoul(shift + 5, NULL, 10) & 7 : 0));
 	}
 	return out->base != NO_REGISTER && !strstr(next, "mul") &&
 	       (*next != ',' || next[2] == '#' || out->index != NO_REGISTER);

@@ -224,6 +224,19 @@ def test_kallsyms_of_another_boot_and_modules(lab):
     assert counts(lab, "symbol") == {None: 4}
 
 
+def test_a_short_kallsyms_for_a_recording_that_does_not_map_its_kernel(lab):
+    (lab.dir / "kallsyms").write_bytes(b"C0000000 T _stext\r\nC0000100 T only\r\n")
+    made = Recording(word=4)
+    for time, ip in enumerate((0xC0000180, 0xC0001000), 1):
+        made.sample(time, ip, mode=KERNEL)
+    made.import_into(lab, "--kallsyms", "kallsyms")
+    assert counts(lab, "image,symbol") == {("[kernel]", "only"): 1, ("[kernel]", None): 1}
+    (lab.dir / "kallsyms").write_text("00000000 T _stext\n00000000 T only\n")
+    made.kernel(0xC0000000, 0x2000, "_stext")
+    assert "kptr_restrict" in made.import_into(lab, "--kallsyms", "kallsyms")
+    assert counts(lab, "image,symbol") == {("[kernel]", None): 2}
+
+
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("size", [64, 72, 112, 136, 200])
 @pytest.mark.parametrize("ids", [perfdata.ID, perfdata.IDENTIFIER])
