@@ -177,7 +177,8 @@ static struct error *apply(const struct parser *parser, const struct entry *entr
 	const struct cli_option *option = entry->option;
 	const char *value =
 		option->argument ? *vec_add(&values, poptGetOptArg(parser->context)) : NULL;
-	struct error *err = option->argument && !is_optional(option) && (!value || !*value)
+	bool needs_value = option->argument && !is_optional(option);
+	struct error *err = needs_value && (!value || (!*value && *option->argument != '\''))
 				    ? error_usage("the value is empty")
 				    : option->set((char *)entry->target + option->offset, value);
 

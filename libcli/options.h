@@ -9,7 +9,8 @@ typedef struct error *cli_setter(void *field, const char *value);
 struct cli_option {
 	const char *name; /* NULL ends a table */
 	char letter;
-	const char *argument; /* its name in the help, in brackets if optional; NULL for a flag */
+	/* In brackets if it is optional; in quotes if it is a list of words, which may be empty. */
+	const char *argument; /* its name in the help; NULL for a flag */
 	cli_setter *set;
 	size_t offset;	  /* of the field in the group's target */
 	const char *help; /* NULL hides the option */

@@ -3,7 +3,8 @@ libpp_a_SOURCES += \
 	pp/annotate/assembly_view.c pp/annotate/call_sites.c pp/annotate/call_sites.h \
 	pp/annotate/json_view.c pp/annotate/labels.c pp/annotate/listing.c pp/annotate/listing.h \
 	pp/annotate/source_view.c pp/annotate/sources.c pp/annotate/sources.h pp/annotate/tree.c \
-	pp/annotate/tree.h pp/annotate/views.h pp/contention/counts.c pp/contention/counts.h \
+	pp/annotate/tree.h pp/annotate/views.h pp/compare/difference.c pp/compare/difference.h \
+	pp/compare/report.c pp/compare/report.h pp/contention/counts.c pp/contention/counts.h \
 	pp/contention/estimate.c pp/contention/estimate.h pp/contention/json.c \
 	pp/contention/lines.c pp/contention/lines.h pp/contention/operand.c \
 	pp/contention/operand.h pp/contention/report.h pp/contention/text.c \
@@ -30,4 +31,4 @@ libpp_a_SOURCES += \
 	pp/report.c pp/report.h pp/report_data.c pp/report_text.c pp/samples.c pp/samples.h
 unit_tests_SOURCES += \
 	tests/unit/selection_test.c tests/unit/when_test.c
-unit_tests_SOURCES += tests/unit/operand_test.c
+unit_tests_SOURCES += tests/unit/difference_test.c tests/unit/operand_test.c

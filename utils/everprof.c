@@ -23,6 +23,7 @@ static const struct {
 	{ "events", cmd_events, "list what can be sampled here" },
 	{ "report", cmd_report, "show what used the CPU, by image, symbol, line and more" },
 	{ "annotate", cmd_annotate, "show source or instructions with counts in the margin" },
+	{ "diff", cmd_diff, "compare two ranges, runs, databases or builds" },
 	{ "samples", cmd_samples, "print each sample in time order" },
 	{ "c2c", cmd_c2c, "find the cache lines that CPUs contend for" },
 	{ "history", cmd_history, "list what a database covers, with gaps, reboots and marks" },

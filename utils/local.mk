@@ -1,8 +1,8 @@
 everprof_SOURCES += \
 	utils/annotate.c utils/archive.c utils/c2c.c utils/check.c utils/child.c utils/child.h \
 	utils/commands.h utils/control.c utils/counting.c utils/counting.h utils/destination.c \
-	utils/destination.h utils/events.c utils/everprof.c utils/export.c utils/history.c \
-	utils/import/binaries.c utils/import/binaries.h utils/import/command.c \
+	utils/destination.h utils/diff.c utils/events.c utils/everprof.c utils/export.c \
+	utils/history.c utils/import/binaries.c utils/import/binaries.h utils/import/command.c \
 	utils/import/convert.c utils/import/convert.h utils/import/foreign.c \
 	utils/import/foreign.h utils/import/perf.c utils/import/perf.h \
 	utils/import/sample_file.c utils/import/sample_file.h utils/link.c utils/link.h \

@@ -217,8 +217,9 @@ const char *reading_database(const char *option)
 	return database_path(option, is_ours ? LOCAL_DATABASE : DAEMON_DATABASE);
 }
 
-struct error *reading_parse(struct reading *reading, const struct cli_command *command,
-			    const struct cli_option *options, void *own, int argc, char **argv)
+struct error *reading_parse_options(struct reading *reading, const struct cli_command *command,
+				    const struct cli_option *options, void *own, int argc,
+				    char **argv)
 {
 	const struct cli_group groups[] = {
 		{ "Options", database_option, &reading->query.selection.database },
@@ -232,7 +233,13 @@ struct error *reading_parse(struct reading *reading, const struct cli_command *c
 		{ 0 },
 	};
 
-	TRY(cli_parse(command, groups, argc, argv, NULL));
+	return cli_parse(command, groups, argc, argv, NULL);
+}
+
+struct error *reading_parse(struct reading *reading, const struct cli_command *command,
+			    const struct cli_option *options, void *own, int argc, char **argv)
+{
+	TRY(reading_parse_options(reading, command, options, own, argc, argv));
 	return reading_settle(reading);
 }
 

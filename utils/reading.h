@@ -22,6 +22,11 @@ struct reading {
 MUST_USE struct error *reading_parse(struct reading *reading, const struct cli_command *command,
 				     const struct cli_option *options, void *own, int argc,
 				     char **argv);
+/* The first half of that, for a command that has more to parse. */
+MUST_USE struct error *reading_parse_options(struct reading *reading,
+					     const struct cli_command *command,
+					     const struct cli_option *options, void *own, int argc,
+					     char **argv);
 /* For a command with groups of its own: chooses the database and resolves the range. */
 MUST_USE struct error *reading_settle(struct reading *reading);
 MUST_USE struct error *reading_load(struct reading *reading, unsigned needs);

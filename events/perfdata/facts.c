@@ -120,13 +120,14 @@ static struct cursor take_text(struct perf_bytes *in)
 static void add_build_id(struct perf_facts *facts, uint16_t misc, struct perf_bytes in)
 {
 	unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	const uint8_t *bytes = cursor_take(&in.c, 4) ? cursor_take(&in.c, BUILD_ID_SIZE + 4) : NULL;
+	uint8_t bytes[BUILD_ID_SIZE + 4];
 	scoped(free_pointer) char *name = NULL;
 	char id[PERF_BUILD_ID_TEXT];
 
+	perf_u32(&in); /* the pid */
+	cursor_copy(&in.c, bytes, sizeof(bytes));
 	set_text(&name, in.c);
-	if (!bytes || !name || mode == PERF_RECORD_MISC_GUEST_KERNEL ||
-	    mode == PERF_RECORD_MISC_GUEST_USER)
+	if (!name || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return;
 	struct perf_path *path = perf_facts_path(facts, name);
 

@@ -1,5 +1,7 @@
 /* Two threads that count: sharing MODE MILLISECONDS. Each runs on a CPU of its own. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>

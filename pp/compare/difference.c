@@ -1,0 +1,247 @@
+#include "pp/compare/difference.h"
+
+#include <math.h>
+
+#include "libbase/clock.h"
+#include "libbase/text.h"
+
+#define FALSE_ALARMS 0.05
+#define RUST_HASH_DIGITS 16
+
+struct comparer {
+	struct profile **profiles;
+	const struct key_list *keys;
+	struct comparison *out;
+	struct strpool paths[SIDES]; /* the base names that each side has */
+	struct strpool identities;   /* of the rows, in their order */
+};
+
+void name_across_builds(char *name)
+{
+	static const char *const marks[] = { " [clone ",    ".isra.",	   ".part.",
+					     ".constprop.", ".cold",	   ".lto_priv.",
+					     ".llvm.",	    ".localalias", ".__uniq." };
+	size_t len;
+
+	for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+		char *at = strstr(name, marks[i]);
+		const char *rest = at ? at + strlen(marks[i]) : "";
+
+		/* A method of Go or Java may be called "coldStart". */
+		if (at && at > name && (*marks[i] == ' ' || !*rest || strchr(".0123456789", *rest)))
+			*at = 0;
+	}
+	len = strlen(name);
+	if (len > RUST_HASH_DIGITS + 3 && text_after(name + len - RUST_HASH_DIGITS - 3, "::h") &&
+	    strspn(name + len - RUST_HASH_DIGITS, "0123456789abcdef") == RUST_HASH_DIGITS)
+		name[len - RUST_HASH_DIGITS - 3] = 0;
+}
+
+/* To be freed; empty if it is unknown. */
+static char *spell(const struct profile *profile, const struct key *key, uint64_t value)
+{
+	if (!value)
+		return estrdup("");
+	if (key->type == KEY_NUMBER || key->type == KEY_TIME || key->type == KEY_ADDRESS)
+		return eformat(key->type == KEY_ADDRESS ? "0x%" PRIx64 : "%" PRIu64, value - 1);
+	char *text = estrdup(profile_text(profile, (uint32_t)value));
+
+	if (streq(key->name, "symbol"))
+		name_across_builds(text);
+	return text;
+}
+
+/* Builds lie in different directories, and a file that only one side has may have been renamed, as
+ * a library is with each version. So its functions go by their names alone. */
+static const char *identity_of(const struct comparer *c, const struct key *key, const char *text,
+			       bool has_symbol)
+{
+	const char *name = path_base(text);
+
+	if (key->type != KEY_PATH)
+		return text;
+	return !has_symbol || (strpool_has(&c->paths[SIDE_BASE], name) &&
+			       strpool_has(&c->paths[SIDE_NEW], name))
+		       ? name
+		       : "";
+}
+
+static void add_group(struct comparer *c, enum side side, const struct group *group,
+		      const struct difference *total)
+{
+	scoped(buf_release) struct buf identity = { 0 };
+	const char *values[MOST_KEYS] = { 0 };
+	int symbol = keys_find(c->keys, "symbol");
+
+	buf_puts(&identity, total->event);
+	for (size_t i = 1; i < c->keys->len; i++) {
+		scoped(free_pointer) char *text =
+			spell(c->profiles[side], c->keys->at[i], group->values[i]);
+
+		values[i] = *text ? strpool_get(&c->out->texts, strpool_add(&c->out->texts, text))
+				  : NULL;
+		buf_printf(
+			&identity, LIST_MARK "%s",
+			identity_of(c, c->keys->at[i], text, symbol >= 0 && group->values[symbol]));
+	}
+	size_t number = strpool_add(&c->identities, buf_text(&identity)) - 1;
+
+	if (number == c->out->rows.len)
+		vec_add(&c->out->rows, { .event = total->event, .unit = total->unit });
+	struct difference *row = &c->out->rows.at[number];
+
+	if (!row->counts[side].samples)
+		memcpy(row->values, values, sizeof(values));
+	count_add(&row->counts[side], group->count);
+}
+
+/* How many standard deviations leave that chance outside, on both sides together. */
+static double deviations_for(double chance)
+{
+	double low = 0;
+	double high = 10;
+
+	for (int step = 0; step < 40; step++)
+		*(erfc((low + high) / 2 / M_SQRT2) > chance ? &low : &high) = (low + high) / 2;
+	return high;
+}
+
+static struct change change_of(const double values[SIDES], double variance, double deviations)
+{
+	double value = values[SIDE_NEW] - values[SIDE_BASE];
+
+	return (struct change){ value, value - deviations * sqrt(variance),
+				value + deviations * sqrt(variance) };
+}
+
+/* Shares are binomial and counts Poisson. One sample more on each side keeps the intervals honest
+ * where a side has none. */
+static void weigh(struct difference *row, const struct difference *total, double deviations)
+{
+	double share_variance = 0;
+	double cost_variance = 0;
+
+	for (enum side side = 0; side < SIDES; side++) {
+		double all = (double)total->counts[side].samples;
+		double part = count_percent(row->counts[side], total->counts[side]) / 100;
+		double smoothed = (part * all + 1) / (all + 2);
+		double of_one = total->cost[side] / all;
+
+		row->percent[side] = 100 * part;
+		row->cost[side] = total->cost[side] * part;
+		share_variance += 1e4 * smoothed * (1 - smoothed) / (all + 2);
+		cost_variance += of_one * of_one * (part * all + 1);
+	}
+	row->share = change_of(row->percent, row == total ? 0 : share_variance, deviations);
+	row->growth = change_of(row->cost, cost_variance, deviations);
+	row->growth_percent =
+		total->cost[SIDE_BASE] > 0 ? 100 * row->growth.low / total->cost[SIDE_BASE] : 0;
+	row->is_significant = row->growth.low > 0 || row->growth.high < 0 || row->share.low > 0 ||
+			      row->share.high < 0;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+	const struct difference *a = left;
+	const struct difference *b = right;
+
+	return fabs(a->growth.value) < fabs(b->growth.value) ? 1
+	       : fabs(a->growth.value) > fabs(b->growth.value)
+		       ? -1
+		       : COMPARE(b->counts[SIDE_NEW].samples, a->counts[SIDE_NEW].samples);
+}
+
+/* A recording is one piece of work, however long it took; a daemon's ranges differ in length. */
+static struct difference total_of(struct comparer *c, const struct event_total *events[SIDES])
+{
+	const char *name = profile_text(c->profiles[SIDE_NEW], events[SIDE_NEW]->name);
+	struct difference total = { .event = name };
+	bool is_time = events[SIDE_BASE]->cpu_ns && events[SIDE_NEW]->cpu_ns;
+	bool is_rate = false;
+
+	for (enum side side = 0; side < SIDES; side++)
+		is_rate |= c->profiles[side]->coverage.setup.run == DB_DAEMON_RUN;
+	total.unit = is_time   ? (is_rate ? IN_CORES : IN_SECONDS)
+		     : is_rate ? IN_EVENTS_A_SECOND
+			       : IN_EVENTS;
+	for (enum side side = 0; side < SIDES; side++) {
+		struct group all = { .count = events[side]->selected, .event = events[side] };
+
+		total.counts[side] = all.count;
+		total.cost[side] = is_time ? group_cpu_seconds(&all) : (double)all.count.weight;
+		total.cost[side] /= is_rate ? (double)MAX(events[side]->covered, 1) / SECOND : 1;
+	}
+	return total;
+}
+
+static void compare_event(struct comparer *c, const struct groups groups[SIDES],
+			  const struct event_total *events[SIDES])
+{
+	struct difference *total = vec_add(&c->out->totals, total_of(c, events));
+	size_t first = c->out->rows.len;
+
+	for (enum side side = 0; side < SIDES; side++) {
+		vec_each(group, &groups[side]) {
+			if (group->event == events[side])
+				add_group(c, side, group, total);
+		}
+	}
+	size_t count = c->out->rows.len - first;
+	/* Each row is tested twice, and all tests together are to raise few false alarms. */
+	double deviations = deviations_for(FALSE_ALARMS / (double)(2 * count + 1));
+
+	weigh(total, total, deviations);
+	for (size_t i = first; i < c->out->rows.len; i++)
+		weigh(&c->out->rows.at[i], total, deviations);
+	if (count)
+		qsort(c->out->rows.at + first, count, sizeof(struct difference), largest_first);
+}
+
+static void list_paths(struct comparer *c, enum side side, const struct groups *groups)
+{
+	vec_each(group, groups) {
+		for (size_t i = 1; i < c->keys->len; i++) {
+			if (c->keys->at[i]->type == KEY_PATH)
+				strpool_add(&c->paths[side],
+					    path_base(profile_text(c->profiles[side],
+								   (uint32_t)group->values[i])));
+		}
+	}
+}
+
+struct error *compare_profiles(struct profile *profiles[SIDES], const struct key_list *keys,
+			       struct comparison *out)
+{
+	struct comparer c = { .profiles = profiles, .keys = keys, .out = out };
+	struct groups groups[SIDES] = { 0 };
+
+	for (enum side side = 0; side < SIDES; side++) {
+		groups_build(profiles[side], keys, &groups[side]);
+		list_paths(&c, side, &groups[side]);
+	}
+	vec_each(later, &profiles[SIDE_NEW]->events) {
+		vec_each(earlier, &profiles[SIDE_BASE]->events) {
+			if (earlier->selected.samples && later->selected.samples &&
+			    streq(profile_text(profiles[SIDE_BASE], earlier->name),
+				  profile_text(profiles[SIDE_NEW], later->name)))
+				compare_event(&c, groups,
+					      (const struct event_total *[]){ earlier, later });
+		}
+	}
+	for (enum side side = 0; side < SIDES; side++) {
+		groups_release(&groups[side]);
+		strpool_release(&c.paths[side]);
+	}
+	strpool_release(&c.identities);
+	return out->totals.len
+		       ? NULL
+		       : error_remedy(error_failed("the two selections have no event in common"),
+				      "collect both with the same --event");
+}
+
+void comparison_release(struct comparison *comparison)
+{
+	vec_release(&comparison->totals);
+	vec_release(&comparison->rows);
+	strpool_release(&comparison->texts);
+}

@@ -1,0 +1,176 @@
+#include "pp/compare/report.h"
+
+#include <stdio.h>
+
+#include "libbase/text.h"
+#include "pp/format/table.h"
+#include "pp/header.h"
+
+static const char *const side_names[SIDES] = { "base", "new" };
+static const char *const unit_fields[] = { "cpu_seconds", "cores", "events", "events_per_second" };
+static const char *const unit_words[] = { "CPU seconds", "cores", "events", "events a second" };
+
+/* Counts the rows that it admits. */
+static bool is_listed(const struct diff_settings *settings, const struct difference *row,
+		      const struct difference *total, uint64_t *listed)
+{
+	if (row->event != total->event || (!row->is_significant && !settings->shows_noise) ||
+	    (settings->limit && *listed == settings->limit))
+		return false;
+	++*listed;
+	return true;
+}
+
+static struct shown show_cost(const struct difference *row, double cost)
+{
+	struct shown shown;
+
+	snprintf(shown.text, sizeof(shown.text), "%.*f", row->unit <= IN_CORES ? 3 : 0, cost);
+	return shown;
+}
+
+static struct shown show_change(struct change change, int decimals)
+{
+	struct shown shown;
+
+	snprintf(shown.text, sizeof(shown.text), "%+.*f +-%.*f", decimals, change.value, decimals,
+		 change.high - change.value);
+	return shown;
+}
+
+static void add_row(struct table *table, const struct key_list *keys, const struct difference *row)
+{
+	enum style style = !row->is_significant	 ? STYLE_ASIDE
+			   : row->growth.low > 0 ? STYLE_HOT
+						 : STYLE_PLAIN;
+
+	for (enum side side = 0; side < SIDES; side++)
+		table_cell(table, STYLE_PLAIN, show_cost(row, row->cost[side]).text);
+	table_cell(table, style, show_change(row->growth, row->unit <= IN_CORES ? 3 : 0).text);
+	for (enum side side = 0; side < SIDES; side++)
+		table_cell(table, STYLE_PLAIN, show_percent(row->percent[side]).text);
+	table_cell(table, style, show_change(row->share, 2).text);
+	for (size_t i = 1; i < keys->len; i++) {
+		const char *text = row->values[i] ? row->values[i] : keys->at[i]->unknown;
+
+		table_cell(table, STYLE_PLAIN,
+			   !text			   ? ""
+			   : keys->at[i]->type == KEY_PATH ? path_base(text)
+							   : text);
+	}
+}
+
+static void put_event(const struct comparison *comparison, const struct diff_settings *settings,
+		      const struct difference *total, struct page *page)
+{
+	static const char *const titles[] = {
+		"base", "new", "change", "base %", "new %", "points"
+	};
+	scoped(table_release) struct table table = { 0 };
+	uint64_t listed = 0;
+	uint64_t noisy = 0;
+	uint64_t all = 0;
+
+	page_put(page, STYLE_PLAIN, "\n");
+	page_line(page, STYLE_HEADING, "%s, in %s: %s to %s, a change of %s%s", total->event,
+		  unit_words[total->unit], show_cost(total, total->cost[SIDE_BASE]).text,
+		  show_cost(total, total->cost[SIDE_NEW]).text,
+		  show_change(total->growth, total->unit <= IN_CORES ? 3 : 0).text,
+		  total->is_significant ? "" : ", which is within the noise");
+	for (size_t i = 0; i < ARRAY_LEN(titles); i++)
+		table_column(&table, titles[i], ALIGN_RIGHT);
+	for (size_t i = 1; i < settings->keys.len; i++)
+		table_column(&table, settings->keys.at[i]->name, ALIGN_LEFT);
+	vec_each(row, &comparison->rows) {
+		all += row->event == total->event;
+		noisy += row->event == total->event && !row->is_significant &&
+			 !settings->shows_noise;
+		if (is_listed(settings, row, total, &listed))
+			add_row(&table, &settings->keys, row);
+	}
+	if (listed)
+		table_render(&table, page);
+	if (all > listed + noisy)
+		page_line(page, STYLE_ASIDE, "(%s more)", show_count(all - listed - noisy).text);
+	if (noisy)
+		page_line(page, STYLE_ASIDE, "%s%s row%s within the noise; --all shows %s",
+			  listed ? "" : "No change: ", show_count(noisy).text, plural(noisy),
+			  noisy == 1 ? "it" : "them");
+}
+
+static void put_change(struct json *json, const char *name, struct change change)
+{
+	json_open(json, name, '{');
+	json_real(json, "value", change.value);
+	json_real(json, "low", change.low);
+	json_real(json, "high", change.high);
+	json_close(json, '}');
+}
+
+/* A total has no keys. */
+static void put_row(struct json *json, const struct key_list *keys, const struct difference *row)
+{
+	json_open(json, NULL, '{');
+	json_text(json, "event", row->event);
+	for (size_t i = 1; keys && i < keys->len; i++) {
+		if (row->values[i] && keys->at[i]->type == KEY_NUMBER)
+			json_raw(json, keys->at[i]->name, row->values[i]);
+		else
+			json_text(json, keys->at[i]->name, row->values[i]);
+	}
+	json_text(json, "unit", unit_fields[row->unit]);
+	for (enum side side = 0; side < SIDES; side++) {
+		json_open(json, side_names[side], '{');
+		json_count(json, "samples", row->counts[side].samples);
+		json_real(json, "percent", row->percent[side]);
+		json_real(json, "cost", row->cost[side]);
+		json_close(json, '}');
+	}
+	put_change(json, "cost_change", row->growth);
+	put_change(json, "share_change", row->share);
+	json_flag(json, "significant", row->is_significant);
+	json_close(json, '}');
+}
+
+static void put_json(struct profile *profiles[SIDES], const struct comparison *comparison,
+		     const struct diff_settings *settings, struct buf *out)
+{
+	struct json json = { .out = out };
+
+	json_open(&json, NULL, '{');
+	for (enum side side = 0; side < SIDES; side++) {
+		json_open(&json, side_names[side], '{');
+		header_json(profiles[side], &json);
+		json_close(&json, '}');
+	}
+	json_open(&json, "totals", '[');
+	vec_each(total, &comparison->totals)
+		put_row(&json, NULL, total);
+	json_close(&json, ']');
+	json_open(&json, "rows", '[');
+	vec_each(total, &comparison->totals) {
+		uint64_t listed = 0;
+
+		vec_each(row, &comparison->rows) {
+			if (is_listed(settings, row, total, &listed))
+				put_row(&json, &settings->keys, row);
+		}
+	}
+	json_close(&json, ']');
+	json_close(&json, '}');
+}
+
+void diff_write(struct profile *profiles[SIDES], const struct comparison *comparison,
+		const struct diff_settings *settings, struct page *page)
+{
+	if (settings->is_json) {
+		put_json(profiles, comparison, settings, &page->text);
+		return;
+	}
+	for (enum side side = 0; side < SIDES; side++) {
+		page_put(page, STYLE_HEADING, side == SIDE_BASE ? "Base: " : "New: ");
+		header_text(profiles[side], page);
+	}
+	vec_each(total, &comparison->totals)
+		put_event(comparison, settings, total, page);
+}

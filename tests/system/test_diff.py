@@ -1,0 +1,87 @@
+"""everprof diff, on real runs and on seeded simulations."""
+
+import random
+import re
+
+import pytest
+
+from perfdata import Recording
+
+SIDES = ["--base", "--run 1", "--new", "--run 2"]
+
+
+def test_two_builds_in_two_databases(lab):
+    for name, level, milliseconds in (("old", "-O1", 300), ("new", "-O2", 600)):
+        program = lab.compile(f"app-{name}", "watched.c", level)
+        lab.record(program, "burn", milliseconds, options=["--db", f"{name} db"])
+    sides = ["--base", "--db 'old db'", "--new", '--db "new db"']
+    row = lab.json("diff", *sides)["rows"][0]
+    assert (row["symbol"], row["unit"]) == ("burn", "cpu_seconds")
+    assert row["image"].endswith("app-new") and row["base"]["samples"] > 300
+    assert 0 < row["cost_change"]["low"] < 0.3 < row["cost_change"]["high"]
+    done = lab.everprof("diff", *sides, "--fail-above", 20, status=1)
+    assert "grew by at least" in done.stderr
+    assert re.search(r"\+0\.\d+ \+-0\.\d+ .* app-new +burn\n", done.stdout)
+    lab.everprof("diff", "--base", sides[3], "--new", sides[1], "--fail-above", 5)
+
+
+def test_a_daemons_ranges_are_compared_as_rates(lab):
+    program = lab.compile("watched", "watched.c")
+    lab.start()
+    lab.run(program, "burn", 200)
+    lab.everprof("mark", "deploy")
+    lab.run(program, "read", 5 * 10**8)
+    lab.everprof("stop")
+    sides = ["--base", "--until deploy", "--new", "--since deploy", "--app", "watched"]
+    rows = {row["symbol"]: row for row in lab.json("diff", *sides)["rows"]}
+    assert rows["burn"]["cost_change"]["high"] < 0 < rows["reader"]["cost_change"]["low"]
+    assert rows["burn"]["unit"] == "cores" and rows["burn"]["new"]["samples"] == 0
+
+
+def simulate(lab, chance, gain=0):
+    """Imports 2,000 samples of 50 images. The fourth gains that many points."""
+    made = Recording()
+    shares = [1 / rank for rank in range(1, 51)]
+    shares[3] += sum(shares) * gain / 100
+    for image in range(50):
+        made.mmap(7, 0x1000 * (image + 1), 0x1000, 0, f"/lib/{image}.so")
+    for time, image in enumerate(chance.choices(range(50), shares, k=2000), 1):
+        made.sample(time, 0x1000 * (image + 1))
+    made.import_into(lab)
+
+
+def test_noise_is_hidden_and_a_change_is_not(lab):
+    chance = random.Random(9)
+    alarms = 0
+    for pair in range(20):
+        simulate(lab, chance)
+        simulate(lab, chance)
+        sides = ["--base", f"--run {2 * pair + 1}", "--new", f"--run {2 * pair + 2}"]
+        alarms += bool(lab.json("diff", *sides)["rows"])
+    assert alarms <= 2
+    assert len(lab.json("diff", *SIDES, "--all")["rows"]) == 50
+    assert "No change: 50 rows" in lab.everprof("diff", *SIDES, "--fail-above", 0).stdout
+    simulate(lab, chance, gain=8)
+    (row,) = lab.json("diff", "--base", "--run 1", "--new", "", "--limit", 1)["rows"]
+    assert row["image"] == "/lib/3.so"
+    assert row["share_change"]["low"] < 7 < row["share_change"]["high"]
+
+
+@pytest.mark.parametrize(
+    "words,status,said",
+    [
+        (SIDES[:2], 2, "both sides"),
+        ([*SIDES, "--by", "time"], 2, "no time in common"),
+        (["--base", "--comm 'x", "--new", ""], 2, "--base: a quote"),
+        (["--base", "", "--new", "--sinse 3"], 2, "did you mean '--since'"),
+        (["--base", "", "--new", "--comm none"], 1, "--new: it selects no samples"),
+        (SIDES, 1, "no event in common"),
+    ],
+)
+def test_refusals(lab, words, status, said):
+    for config in (0, 2):
+        made = Recording(events=[(1, config)])
+        made.sample(1 + config, 1)
+        made.import_into(lab)
+    done = lab.everprof("diff", *words, status=status)
+    assert said in done.stderr and not done.stdout
