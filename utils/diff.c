@@ -60,7 +60,7 @@ static struct error *parse_side(struct reading *reading, struct arguments *argum
 	int count = 0;
 
 	if (poptParseArgvString(line, &count, &arguments->words[side]) != 0)
-		return error_remedy(error_usage("a quote is not closed"),
+		return error_remedy(error_usage("it ends in a backslash"),
 				    "write, for example, \"--since '2026-12-25 03:10'\"");
 	return reading_parse(reading, &command, &(struct cli_option){ 0 }, NULL, count,
 			     (char **)arguments->words[side]);

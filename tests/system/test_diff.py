@@ -72,7 +72,7 @@ def test_noise_is_hidden_and_a_change_is_not(lab):
     [
         (SIDES[:2], 2, "both sides"),
         ([*SIDES, "--by", "time"], 2, "no time in common"),
-        (["--base", "--comm 'x", "--new", ""], 2, "--base: a quote"),
+        (["--base", "--comm x\\", "--new", ""], 2, "--base: it ends"),
         (["--base", "", "--new", "--sinse 3"], 2, "did you mean '--since'"),
         (["--base", "", "--new", "--comm none"], 1, "--new: it selects no samples"),
         (SIDES, 1, "no event in common"),
