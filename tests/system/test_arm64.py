@@ -130,7 +130,7 @@ def test_the_list_has_what_this_pmu_has(guest):
     done = guest.run("everprof record -e cache-misses true", status=1)
     assert "lacks that hardware counter" in done.stderr and "it has cycles" in done.stderr
     vendor = "arm_ac57::cpu_cycles"
-    guest.run(f"everprof record --stacks none -F 300 -e {vendor}:u,r11 ./watched burn 200")
+    guest.run(f"everprof record --stacks none -c 3000000 -e {vendor}:u,r11 ./watched burn 200")
     rows = report(guest, "--by symbol --limit 1")["rows"]
     hottest = [(row["event"], row["symbol"]) for row in rows]
     assert hottest == [(f"{vendor}:u", "burn"), ("r11", "burn")]
