@@ -122,9 +122,11 @@ def test_sleeping_locking_and_computing_come_out_in_their_shares(lab, storm):
     waiter = lab.compile("waiter", "waiter.c")
     lab.start("-F", 999, "-e", "off-cpu", "-e", "cpu-clock")
     # Preemption would add rare long waits, whose estimate is too noisy to assert on.
-    alone = ["taskset", "-c", min(os.sched_getaffinity(0)), "nice", "-n", -20]
+    cpus = os.sched_getaffinity(0)
+    alone = ["taskset", "-c", min(cpus), "nice", "-n", -20]
+    apart = ["taskset", "-c", max(cpus)] if storm else []
     others = lab.spawn(*alone, waiter, "storm", 3) if storm else None
-    spent = [float(word) for word in lab.run(waiter).stdout.split()]
+    spent = [float(word) for word in lab.run(*apart, waiter).stdout.split()]
     switches = int(others.communicate()[0]) if storm else 0
     lab.everprof("stop")
     report = lab.json("report", "--total", "--comm", "waiter")
