@@ -1,6 +1,8 @@
 """A guest under QEMU's software emulation, without a network, that runs scripts on request."""
 
+import contextlib
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -111,6 +113,11 @@ class Guest:
         self.socket.settimeout(PATIENCE)
         self.replies = self.socket.makefile("rb")
         self.reply("the boot")
+        # CI runs guests at a low priority. One that is held up misses its timer's ticks, and so
+        # its samples, unless its clock counts instructions.
+        for thread in [] if "-icount" in emulation else os.listdir(f"/proc/{self.qemu.pid}/task"):
+            with contextlib.suppress(PermissionError, ProcessLookupError):
+                os.setpriority(os.PRIO_PROCESS, int(thread), 0)
 
     def reply(self, what: str) -> bytes:
         try:

@@ -4,9 +4,6 @@ Emulated time passes while the host runs something else, so these compare sample
 own accounts, and loosely.
 """
 
-import contextlib
-import os
-
 import pytest
 
 from guests import new_guest
@@ -26,10 +23,6 @@ class Daemon:
         self.start()
 
     def start(self):
-        # CI runs guests at a low priority, and one that is held up misses its timer's ticks.
-        for thread in os.listdir(f"/proc/{self.guest.qemu.pid}/task"):
-            with contextlib.suppress(PermissionError, ProcessLookupError):
-                os.setpriority(os.PRIO_PROCESS, int(thread), 0)
         options = f"--db /data/{self.name} -F {HZ} --cgroup {self.cgroup} {self.options}"
         self.guest.run(f"mkdir -p {self.cgroup}; {self.wrapper} everprof start {options}")
 
