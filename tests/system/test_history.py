@@ -135,8 +135,11 @@ def test_a_full_disk_is_survived_counted_and_left_behind(lab):
     lab.call("sh", "-c", f"rm -f {disk}/db/images/*/binary {disk}/db/images/*/debug")  # they yield
     lab.call("sh", "-c", f"cat /dev/zero > {disk}/filler", status=1)
     lab.run(actor, "burn", 0.2, "kernel", 3)
-    assert "No space left" in lab.everprof("flush", status=1).stderr
     # An idle slice may still fit in the log's last page.
+    refused = lab.call(
+        "sh", "-c", f"for i in $(seq 99); do {lab.program} flush || exit; done", status=1
+    )
+    assert "No space left" in refused.stderr
     wait_until(lambda: "No space left" in str(lab.json("status")["trouble"]), "the complaint")
     status = lab.json("status")
     assert status["lost_store"] > 0
