@@ -15,19 +15,22 @@ bin_PROGRAMS = everprof
 sbin_PROGRAMS = everprofd
 libexec_PROGRAMS = everprof-worker
 
+everprof_LDADD = $(LDADD) $(NCURSES_LIBS)
 everprofd_SOURCES = daemon/main.c
 everprof_worker_SOURCES = libimage/worker/main.c
 everprof_worker_LDADD = $(LDADD) $(worker_libs)
 
-EXTRA_PROGRAMS = simulate
+EXTRA_PROGRAMS = multiply simulate
+multiply_SOURCES = daemon/main.c tests/bench/multiply.c
+multiply_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=merge_drain
 simulate_SOURCES = tests/bench/simulate.c
 simulate_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
 CLEANFILES = $(EXTRA_PROGRAMS)
 
 # BENCH names the benchmarks to run; see doc/performance.md.
 .PHONY: bench
-bench: all simulate
-	python3 -B $(srcdir)/tests/bench/bench.py . $(BENCH)
+bench: all multiply simulate
+	PATH="/usr/bin:$$PATH" python3 -B $(srcdir)/tests/bench/bench.py . $(BENCH)
 
 if HAVE_CMOCKA
 check_PROGRAMS = unit-tests replay
@@ -45,7 +48,8 @@ tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCE
 	$(libbase_a_SOURCES) $(libcli_a_SOURCES) $(libevents_a_SOURCES) $(libdb_a_SOURCES) \
 	$(libimage_a_SOURCES) $(libworker_a_SOURCES) $(libdaemon_a_SOURCES) $(libpp_a_SOURCES) \
 	$(unit_tests_SOURCES) $(simulate_SOURCES) $(replay_SOURCES) $(plant_samples_SOURCES) \
-	$(strip_chain_SOURCES) utils/demo/demo.c
+	$(strip_chain_SOURCES) $(fuzz_replay_SOURCES) tests/bench/multiply.c tests/bench/victim.c \
+	utils/demo/demo.c
 
 .PHONY: tidy
 tidy:
@@ -84,7 +88,10 @@ include daemon/unwind/local.mk
 include pp/local.mk
 include pp/archive/local.mk
 include pp/calls/local.mk
+include pp/fleet/local.mk
+include pp/view/local.mk
 include utils/local.mk
 include utils/oprofile/local.mk
+include tests/fuzz/local.mk
 include doc/local.mk
 include service/local.mk

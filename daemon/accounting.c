@@ -5,6 +5,7 @@
 #include "daemon/track/snapshot.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
+#include "libbase/task.h"
 
 #define MICROSECOND 1000
 
@@ -46,16 +47,9 @@ static void read_machine(uint64_t *totals)
 /* Its own time and that of the children that it has reaped, in ticks. */
 static uint64_t ticks_of(uint32_t pid)
 {
-	scoped(free_pointer) char *path = eformat("/proc/%u/stat", pid);
-	char text[1024];
-	char *at = read_start(AT_FDCWD, path, text, sizeof(text)) ? strrchr(text, ')') : NULL;
-	uint64_t ticks = 0;
+	struct task_stat stat;
 
-	for (int field = 2; at && field < 14; field++)
-		at = strchr(at + 1, ' ');
-	for (int field = 14; at && field < 18; field++)
-		ticks += strtoull(at, &at, 10);
-	return ticks;
+	return task_stat_read(pid, true, &stat) ? stat.ticks : 0;
 }
 
 static uint64_t time_of_family(uint32_t head)

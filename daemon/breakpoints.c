@@ -84,9 +84,11 @@ static struct error *search_file(struct event *events, size_t count, const struc
 					     .build_id = facts.build_id,
 					     .debuglink = facts.debuglink,
 					     .debuglink_crc = facts.debuglink_crc };
+	uint32_t flags;
+	scoped(fd_close) int debug = facts.flags & IMAGE_ALL_SYMBOLS
+					     ? -1
+					     : debug_file_find(&worker, &search, notes, &flags);
 
-	if (!(facts.flags & IMAGE_ALL_SYMBOLS))
-		debug_file_attach(&worker, &search, notes);
 	for (size_t i = 0; i < count; i++) {
 		if (*events[i].symbol)
 			TRY(place(&worker, &events[i], file->path, bias, notes));

@@ -116,8 +116,6 @@ static char *open_if_cgroup(const struct cgroups *cgroups, const char *path, int
 	char *real = estrdup(path); /* realpath() would take the host's root for ours */
 
 	path_tidy(real);
-	if (text_ends_with(real, "/"))
-		real[strlen(real) - 1] = 0;
 	return real;
 }
 

@@ -6,26 +6,18 @@
 #include "daemon/outbox.h"
 #include "daemon/pace.h"
 #include "daemon/sharing.h"
-#include "events/doorbell.h"
-#include "events/hotplug.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 
 /* A change of the wall clock against the monotonic one, by a step or a suspend. */
 #define CLOCK_JUMP (50 * MILLISECOND)
+#define LONGEST_UNGOVERNED (15 * SECOND)
 #define BRIEFLY (50 * MILLISECOND)
-
-enum slot {
-	RINGS,
-	DOORBELL,
-	HOTPLUG
-};
 
 struct collector {
 	struct scope *scope;
 	struct sampler *sampler;
-	struct doorbell *doorbell;
-	int hotplug;
+	struct wakeup wakeup;
 	struct pace pace;
 	struct db_writer writer;
 	struct catalog *catalog;
@@ -48,13 +40,18 @@ struct collector {
 };
 
 /* Unwinds the samples that waited, and sends off the slices that waited for them. */
-static void retry(struct collector *c)
+static void unwind_waiting(struct collector *c)
 {
 	double fullness = tracker_retry(c->intake.tracker, clock_monotonic());
 
-	catalog_submit(c->catalog);
 	outbox_send(&c->outbox, c->keeper);
 	c->pace.is_awaited = fullness > 0.25 || c->outbox.parcels.len;
+}
+
+static void retry(struct collector *c)
+{
+	unwind_waiting(c);
+	catalog_submit(c->catalog);
 }
 
 /* The rings are not read meanwhile. Stacks that take longer are cut short. */
@@ -75,10 +72,12 @@ static void drain(struct collector *c, int64_t horizon)
 {
 	const struct record_sink sink = intake_sink(&c->intake);
 
-	retry(c);
+	unwind_waiting(c);
 	sampler_drain(c->sampler, horizon, &sink);
 	catalog_submit(c->catalog);
 	c->pace.drained_at = horizon;
+	c->pace.took = clock_monotonic() - horizon;
+	c->pace.steady = sampler_steady_pause(c->sampler);
 	c->pace.mapped_at = c->intake.mapped_at;
 }
 
@@ -101,11 +100,16 @@ static void restrain(struct collector *c)
 		catalog_trim(c->catalog);
 }
 
+static double allowed_cores(const struct collector *c)
+{
+	return c->scope->settings.max_cpu / 100 * (double)c->status.cpus;
+}
+
 static void start_governing(struct collector *c)
 {
 	const struct settings *settings = &c->scope->settings;
 
-	c->governor = (struct governor){ .cores = settings->max_cpu / 100 * (double)c->status.cpus,
+	c->governor = (struct governor){ .cores = allowed_cores(c),
 					 .memory = settings->max_memory,
 					 .last = usage_now() };
 	restrain(c);
@@ -159,18 +163,6 @@ static void submit_slice(struct collector *c, int64_t end)
 	send_off(c, end_slice(c, end), (struct completion){ 0 });
 }
 
-static int64_t wall_offset(void)
-{
-	for (;;) {
-		int64_t before = clock_monotonic();
-		int64_t wall = clock_wall();
-
-		if (clock_monotonic() - before <
-		    MILLISECOND) /* else we were preempted between them */
-			return wall - before;
-	}
-}
-
 static void start_accounting(struct collector *c)
 {
 	const struct scope *scope = c->scope;
@@ -187,7 +179,7 @@ static void start_accounting(struct collector *c)
 /* Closes the slices that are over, and gives the time. */
 static int64_t catch_up(struct collector *c)
 {
-	int64_t offset = wall_offset();
+	int64_t offset = clock_wall_offset();
 
 	if (c->status.is_paused) { /* the time is a gap */
 		c->wall_offset = offset;
@@ -196,7 +188,7 @@ static int64_t catch_up(struct collector *c)
 		return c->slice_start;
 	}
 	if (llabs(offset - c->wall_offset) > CLOCK_JUMP) {
-		submit_slice(c, c->pace.drained_at);
+		submit_slice(c, MAX(c->pace.drained_at, c->slice_start));
 		c->doubts_cpus = true; /* a suspend takes them offline, and tells nobody */
 		c->wall_offset = offset;
 		begin_slice(c, c->slice_start);
@@ -213,8 +205,15 @@ static void work(struct collector *c)
 	int64_t now = catch_up(c);
 
 	drain(c, now);
-	if (aggregator_is_full(&c->intake.aggregator))
+	/* A slice has one rate, so a long one ends early for a change of it. */
+	bool changes_level = !c->status.is_paused &&
+			     now - c->governor.last.time > LONGEST_UNGOVERNED &&
+			     governor_step(&c->governor, usage_now());
+
+	if (changes_level || aggregator_is_full(&c->intake.aggregator))
 		submit_slice(c, now);
+	if (changes_level)
+		restrain(c);
 	intake_read_puzzling(&c->intake);
 }
 
@@ -222,9 +221,9 @@ static void work(struct collector *c)
 static void adopt_sampler(struct collector *c, struct sampler *old)
 {
 	sampler_close(old);
-	doorbell_close(c->doorbell);
-	c->doorbell = c->scope->kind == SCOPE_MACHINE ? doorbell_open() : NULL;
+	wakeup_renew(&c->wakeup, c->scope->kind == SCOPE_MACHINE);
 	c->status.cpus = sampler_cpu_count(c->sampler);
+	c->governor.cores = allowed_cores(c);
 	c->lost_cgroup = c->lost_cpus = c->replacement_failed = false;
 }
 
@@ -310,30 +309,14 @@ static void take_notes(struct collector *c, struct texts *notes)
 static int wait_for_work(struct collector *c, struct pollfd *fds, size_t count)
 {
 	struct pace *pace = &c->pace;
-	bool listened = fds[DOORBELL].fd >= 0 && fds[DOORBELL].events;
 
 	/* A recording is short, and its programs are often new. */
 	pace->surprised_at = c->scope->kind == SCOPE_MACHINE ? catalog_surprised_at(c->catalog)
 							     : pace->drained_at;
-	fds[RINGS] = (struct pollfd){ .fd = sampler_fd(c->sampler), .events = POLLIN };
-	fds[DOORBELL] =
-		(struct pollfd){ .fd = pace_hears_doorbell(pace) ? doorbell_fd(c->doorbell) : -1,
-				 .events = POLLIN };
-	if (fds[DOORBELL].fd >= 0 && !listened)
-		doorbell_clear(c->doorbell);
-	fds[HOTPLUG] = (struct pollfd){ .fd = c->hotplug, .events = POLLIN };
-	struct timespec wait =
-		ns_timespec(MAX(MIN(pace_next(pace), c->slice_end) - clock_monotonic(), 0));
-	int ready = ppoll(fds, count, &wait, NULL);
+	int ready = wakeup_wait(&c->wakeup, pace, c->sampler, c->slice_end, fds, count);
 
-	if (fds[DOORBELL].revents)
-		pace_ring(pace, clock_monotonic());
-	if (fds[HOTPLUG].revents) {
-		hotplug_clear(c->hotplug);
+	if (c->wakeup.cpus_changed)
 		c->needs_review = c->doubts_cpus = true;
-	}
-	for (size_t i = 0; i < COLLECTOR_SLOTS; i++)
-		ready -= fds[i].revents != 0;
 	return ready;
 }
 
@@ -341,7 +324,7 @@ void collector_run(struct collector *c, struct pollfd *fds, size_t count, struct
 {
 	for (int others = 0; others <= 0 && !notes->len;) {
 		others = wait_for_work(c, fds, count);
-		if (others || !fds[DOORBELL].revents)
+		if (others || !c->wakeup.was_rung)
 			work(c);
 		if (c->needs_review || c->intake.saw_cgroup)
 			review(c, notes);
@@ -377,7 +360,7 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	c->status.run = c->writer.run;
 	c->intake = (struct intake){ .scope = scope, .catalog = c->catalog };
 	intake_start(&c->intake);
-	c->wall_offset = wall_offset();
+	c->wall_offset = clock_wall_offset();
 	c->pace.drained_at = c->pace.mapped_at = c->intake.mapped_at = clock_monotonic();
 	start_accounting(c);
 	begin_slice(c, c->pace.drained_at);
@@ -395,7 +378,7 @@ struct error *collector_open(const char *database, struct scope *scope, struct t
 
 	c->status.scope = c->scope = scope;
 	c->writer = DB_WRITER_NONE;
-	c->hotplug = hotplug_open();
+	c->wakeup = wakeup_open();
 	struct error *err = start(c, database, notes);
 
 	if (err)
@@ -511,11 +494,12 @@ void collector_free(struct collector *c)
 		return;
 	if (c->keeper)
 		error_free(keeper_finish(c->keeper, &c->status.keeper));
-	doorbell_close(c->doorbell);
+	wakeup_close(&c->wakeup);
 	sampler_close(c->sampler);
-	fd_close(&c->hotplug);
 	intake_release(&c->intake);
-	catalog_free(c->catalog);
+	bool is_unused = catalog_free(c->catalog);
+
 	db_writer_close(&c->writer);
-	free(c);
+	if (is_unused)
+		free(c);
 }

@@ -6,6 +6,7 @@
 
 #include "daemon/keeper.h"
 #include "daemon/scope.h"
+#include "daemon/wakeup.h"
 
 struct collector_status {
 	const struct scope *scope;
@@ -24,7 +25,7 @@ struct collector_status {
 	struct keeper_status keeper;
 };
 
-#define COLLECTOR_SLOTS 3
+#define COLLECTOR_SLOTS WAKEUP_SLOTS
 
 struct collector;
 

@@ -142,16 +142,18 @@ static struct tracker_config configure(struct intake *intake)
 		.pid_0_is_foreign = in_pid_namespace(),
 		.keeps_ticks = settings->timeline,
 		.keeps_registers = scope->sampler.registers,
-		.kernel = catalog_kernel_map(intake->catalog),
+		.kernel = intake->kernel_map,
 		.context = intake,
 		.identify = on_first_sample,
 		.cgroup_path = cgroup_path,
 	};
 }
 
-int64_t intake_start(struct intake *intake)
+void intake_start(struct intake *intake)
 {
 	struct scope *scope = intake->scope;
+
+	intake->kernel_map = kernel_map_new();
 	const struct tracker_config config = configure(intake);
 
 	aggregator_init(&intake->aggregator, intake->event_names, scope->sampler.event_count);
@@ -159,8 +161,8 @@ int64_t intake_start(struct intake *intake)
 	cgroups_walk(&scope->cgroups);
 	if (scope->kind != SCOPE_MACHINE)
 		tracker_expect(intake->tracker, scope->pid);
-	return scope->kind == SCOPE_COMMAND && !scope->is_loaded ? 0
-								 : intake_read_processes(intake);
+	if (scope->kind != SCOPE_COMMAND || scope->is_loaded)
+		intake_read_processes(intake);
 }
 
 int64_t intake_change(struct intake *intake, const struct settings *before, int64_t now)
@@ -169,7 +171,8 @@ int64_t intake_change(struct intake *intake, const struct settings *before, int6
 	const struct tracker_config config = configure(intake);
 
 	tracker_reconfigure(intake->tracker, &config);
-	if (scope->settings.stacks == STACKS_UNWIND && before->stacks != STACKS_UNWIND) {
+	if (scope->settings.stacks == STACKS_UNWIND &&
+	    (before->stacks != STACKS_UNWIND || before->max_memory != scope->settings.max_memory)) {
 		catalog_clear(intake->catalog);
 		tracker_renew_files(intake->tracker);
 	}
@@ -182,6 +185,8 @@ int64_t intake_change(struct intake *intake, const struct settings *before, int6
 void intake_release(struct intake *intake)
 {
 	tracker_free(TAKE(intake->tracker));
+	if (intake->kernel_map)
+		kernel_map_free(TAKE(intake->kernel_map));
 	own_path_release(&intake->own_path);
 	aggregator_release(&intake->aggregator);
 }

@@ -4,6 +4,7 @@
 
 #include "daemon/identify/catalog.h"
 #include "daemon/scope.h"
+#include "daemon/track/kernel_map.h"
 #include "daemon/track/own_path.h"
 #include "daemon/track/tracker.h"
 
@@ -16,14 +17,16 @@ struct intake {
 	struct own_path own_path;
 	struct aggregator aggregator;
 	struct tracker *tracker;
+	struct kernel_map *kernel_map;
 	int64_t mapped_at;  /* the last mapping record */
 	uint64_t processes; /* that were started */
 	bool saw_cgroup;    /* a new one, since the owner cleared this */
 };
 
-/* Starts with the processes that exist. Gives the time from which mapping records apply on top. */
-int64_t intake_start(struct intake *intake);
-/* Follows a change of the scope, between slices. `now` is how far it was fed. Gives the same. */
+/* Starts with the processes that exist. */
+void intake_start(struct intake *intake);
+/* Follows a change of the scope, between slices. `now` is how far it was fed. Gives the time from
+ * which mapping records apply on top. */
 int64_t intake_change(struct intake *intake, const struct settings *before, int64_t now);
 /* Reads every process that matters from /proc, and gives the same. */
 int64_t intake_read_processes(struct intake *intake);

@@ -11,6 +11,7 @@
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libcli/say.h"
+#include "libdb/directory.h"
 
 enum {
 	SIGNALS = COLLECTOR_SLOTS,
@@ -299,6 +300,7 @@ static struct error *run(struct daemon *daemon, int argc, char **argv)
 		daemon->fds[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
 	TRY(cli_parse(&command, groups, argc, argv, NULL));
 	daemon->database = database_path(daemon->database, DAEMON_DATABASE);
+	TRY(db_refuse_fleet(daemon->database));
 	TRY(start(daemon));
 	while (!daemon->stopping)
 		run_once(daemon);
@@ -307,14 +309,18 @@ static struct error *run(struct daemon *daemon, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	struct daemon daemon = { .scope.kind = SCOPE_MACHINE, .listener = -1 };
-	int code = say_error(run(&daemon, argc, argv));
+	/* On the stack it would fill a sample's copy, and cut each of our own stacks short. */
+	scoped(free_pointer) struct daemon *daemon = ecalloc(1, sizeof(*daemon));
 
-	collector_free(daemon.collector);
-	scope_release(&daemon.scope);
-	config_release(&daemon.config);
-	texts_release(&daemon.pinned);
-	free(daemon.health.config_error);
-	vec_release(&daemon.awaiting_stop);
+	daemon->scope.kind = SCOPE_MACHINE;
+	daemon->listener = -1;
+	int code = say_error(run(daemon, argc, argv));
+
+	collector_free(daemon->collector);
+	scope_release(&daemon->scope);
+	config_release(&daemon->config);
+	texts_release(&daemon->pinned);
+	free(daemon->health.config_error);
+	vec_release(&daemon->awaiting_stop);
 	return code;
 }

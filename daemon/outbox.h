@@ -14,5 +14,3 @@ struct outbox {
 void outbox_add(struct outbox *outbox, struct raw_slice *slice, struct completion completion);
 /* Sends those that are complete. */
 void outbox_send(struct outbox *outbox, struct keeper *keeper);
-/* The CPU time that an event's samples stand for in their slice. */
-uint64_t tally_cpu_time(const struct db_tally *tally, const struct db_slice *slice);

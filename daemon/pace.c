@@ -9,12 +9,12 @@
 #define ALERT_FOR (50 * MILLISECOND)
 #define HURRIED_PACE (50 * MILLISECOND)
 #define HURRIED_FOR SECOND
-#define BUSY_PACE (250 * MILLISECOND)
+#define BUSY_PACE (300 * MILLISECOND)
 #define BUSY_FOR (2 * SECOND)
-#define QUIET_PACE (500 * MILLISECOND)
+#define QUIET_PACE SECOND
 /* The doorbell is heard this many times in a row, and then once in each interval. */
 #define RINGS_IN_A_ROW 20
-#define RING_INTERVAL (2 * SECOND)
+#define RING_INTERVAL (6 * SECOND)
 
 static bool is_alert(const struct pace *pace)
 {
@@ -31,7 +31,12 @@ int64_t pace_next(const struct pace *pace)
 		return MAX(last, pace->rung_at) + ALERT_PACE;
 	if (last - pace->surprised_at < HURRIED_FOR)
 		return last + HURRIED_PACE;
-	return last + (last - pace->mapped_at < BUSY_FOR ? BUSY_PACE : QUIET_PACE);
+	int64_t pause = last - pace->mapped_at < BUSY_FOR ? BUSY_PACE : QUIET_PACE;
+
+	if (!pace->steady)
+		return last + pause;
+	/* The rings go on filling while they are read, and get their room back only afterwards. */
+	return last + MIN(pause, MAX(pace->steady - 2 * pace->took, pace->steady / 4));
 }
 
 bool pace_hears_doorbell(const struct pace *pace)

@@ -3,9 +3,10 @@
 #include <linux/hw_breakpoint.h>
 
 #include "daemon/breakpoints.h"
-#include "events/memory.h"
 #include "events/refusal.h"
+#include "events/spec/memory.h"
 #include "events/spec/parse.h"
+#include "events/trial.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
@@ -44,7 +45,7 @@ static void choose_memory_events(struct scope *scope, struct texts *notes)
 	memory_events_find(&pmus, &found);
 	vec_each(event, &found) {
 		/* These two refuse a trial that lacks their companions. */
-		int errnum = event_is_spe(event) ? 0 : perf_try(event, USE_SAMPLE);
+		int errnum = event->is_spe ? 0 : perf_try(event, USE_SAMPLE);
 
 		if ((!errnum || errnum == ENODATA) && sampler->event_count < MAX_EVENTS)
 			sampler->events[sampler->event_count++] = *event;
@@ -87,7 +88,7 @@ static void choose_events(struct scope *scope, struct texts *notes)
 	for (struct event *event = sampler->events; event < sampler->events + sampler->event_count;
 	     event++) {
 		event->rate = rate_for(scope, event);
-		if (event_is_spe(event) && event->rate.frequency) /* it knows only periods */
+		if (event->is_spe && event->rate.frequency) /* it knows only periods */
 			event->rate = (struct rate){ .period = TYPICAL_OPERATIONS_PER_SECOND /
 							       event->rate.frequency };
 		sampler->registers |= settings->memory && !event->precise &&
@@ -242,7 +243,7 @@ static uint32_t flags_of(const struct event *event, unsigned precision)
 				(event->modifiers & ONLY_GUESTS)
 			? DB_EVENT_PARTIAL
 			: 0U) |
-	       (event_is_spe(event) ? DB_EVENT_LABELLED | DB_EVENT_EXACT : 0U) |
+	       (event->is_spe ? DB_EVENT_LABELLED | DB_EVENT_EXACT : 0U) |
 	       (is_exact ? DB_EVENT_EXACT : 0U) |
 	       (event_reports_late(event) ? DB_EVENT_WITHIN : 0U) |
 	       (event_is_exhaustive(event) ? DB_EVENT_EXHAUSTIVE : 0U);

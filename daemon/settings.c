@@ -1,5 +1,7 @@
 #include "daemon/settings.h"
 
+#include <ctype.h>
+
 #include "daemon/sharing.h"
 #include "events/spec/parse.h"
 #include "libbase/text.h"
@@ -125,11 +127,17 @@ static struct error *set_slice(void *field, const char *value)
 
 static struct error *set_age(void *field, const char *value)
 {
-	/* "--keep 90" must not mean seconds. */
+	/* Neither "90" nor "6M" may pass for a few minutes. */
 	if (!value[strspn(value, "0123456789. ")])
 		return error_remedy(error_usage("'%s' needs a unit", value),
 				    "write, for example, 90d or 12h");
 	TRY(parse_duration(value, field));
+	for (const char *at = value; (at = strchr(at, 'M')); at++) {
+		if (!isalpha((unsigned char)at[1]))
+			return error_remedy(
+				error_usage("the M in '%s' could be minutes or months", value),
+				"write, for example, 6min or 180d");
+	}
 	return *(int64_t *)field < SECOND ? error_usage("the least is 1s, not %s", value) : NULL;
 }
 

@@ -1,7 +1,7 @@
 /* The collection options, which everprofd, `everprof start` and `everprof record` share. */
 #pragma once
 
-#include "events/sampler.h"
+#include "events/sampler/sampler.h"
 #include "libbase/clock.h"
 #include "libcli/options.h"
 #include "libdb/space.h"

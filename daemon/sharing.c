@@ -6,6 +6,7 @@
 #include "libbase/file.h"
 #include "libbase/text.h"
 #include "libdb/copies.h"
+#include "libdb/manifest.h"
 
 struct error *sharing_set_group(void *field, const char *value)
 {
@@ -38,7 +39,7 @@ static struct error *share(int dir, const char *name, gid_t group)
 	struct stat st;
 
 	if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) != 0 || S_ISLNK(st.st_mode) ||
-	    st.st_uid != geteuid() || streq(name, "lock") || streq(name, "lost+found"))
+	    st.st_uid != geteuid() || streq(name, DB_LOCK) || streq(name, "lost+found"))
 		return NULL;
 	if ((st.st_gid != group || (st.st_mode & ALLPERMS) != shared_mode(name, &st)) &&
 	    (fchownat(dir, name, (uid_t)-1, group, AT_SYMLINK_NOFOLLOW) != 0 ||

@@ -14,6 +14,9 @@ struct steward {
 	void (*wake)(void *context);
 	void *context;
 
+	int64_t now;	 /* the end of the last slice */
+	int64_t log_age; /* the time that the live log covers */
+
 	/* Private. */
 	struct db_rollup job;
 	struct error *outcome;
@@ -23,8 +26,6 @@ struct steward {
 	bool wants_packing;
 	atomic_bool finished;
 	struct db_numbers avoided;
-	int64_t now;		/* the end of the last slice */
-	int64_t log_age;	/* the time that the live log covers */
 	int64_t distrust;	/* how much longer to delete nothing by age */
 	uint64_t images_kept;	/* their size after the last collection */
 	uint64_t copies_packed; /* their size after the last compression */

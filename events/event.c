@@ -31,11 +31,6 @@ void event_list_release(struct event_list *list)
 	vec_release(list);
 }
 
-bool event_is_spe(const struct event *event)
-{
-	return strncasecmp(event->name, "arm_spe", strlen("arm_spe")) == 0;
-}
-
 bool event_watches_process(const struct event *event)
 {
 	return event->kind == EVENT_BREAKPOINT && (int64_t)event->encodings->config[1] >= 0;
@@ -76,12 +71,17 @@ uint64_t event_expected_hz(const struct event *event)
 	return occurrences / event->rate.period;
 }
 
+bool event_can_slow(const struct event *event)
+{
+	return event->kind != EVENT_OFF_CPU && !event->is_spe &&
+	       !(event_is_discrete(event) && event->rate.period);
+}
+
 struct rate event_slowed(const struct event *event, unsigned divisor)
 {
 	struct rate rate = event->rate;
 
-	/* The samples of these do not say what their period was. */
-	if (event->kind == EVENT_OFF_CPU || (event_is_discrete(event) && rate.period))
+	if (!event_can_slow(event))
 		return rate;
 	return (struct rate){ rate.frequency ? MAX(rate.frequency / divisor, 1) : 0,
 			      MIN(rate.period, (uint64_t)INT64_MAX / divisor) * divisor };

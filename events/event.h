@@ -54,6 +54,7 @@ struct event {
 	struct encoding encodings[MOST_CORE_TYPES];
 	size_t encoding_count;
 	bool misses_cores; /* of some type */
+	bool is_spe;	   /* Arm's, whose samples come as packets */
 	unsigned modifiers;
 	unsigned precise;
 	struct rate rate; /* zeroes until it is given or chosen */
@@ -93,8 +94,6 @@ static inline bool event_is_exhaustive(const struct event *event)
 	return event_is_discrete(event) && event->rate.period == 1;
 }
 
-/* Whether it is Arm's SPE, whose samples come as packets. */
-bool event_is_spe(const struct event *event);
 /* Whether it is a breakpoint in a process's memory. */
 bool event_watches_process(const struct event *event);
 /* Whether its samples come after the instruction that caused them, and never after a jump. */
@@ -103,6 +102,8 @@ bool event_reports_late(const struct event *event);
 bool event_needs_kernel(const struct event *event);
 /* The samples a second to expect from a busy CPU. */
 uint64_t event_expected_hz(const struct event *event);
+/* Whether its samples say what their period was, so that it may change. */
+bool event_can_slow(const struct event *event);
 /* Its rate when the profiler has to take `divisor` times fewer samples. */
 struct rate event_slowed(const struct event *event, unsigned divisor);
 /* Refuses a rate that the kernel would refuse, or silently lower. */

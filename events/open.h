@@ -20,10 +20,5 @@ void perf_describe(const struct event *event, const struct encoding *encoding, b
  */
 int perf_open(struct perf_event_attr *attr, struct perf_target target);
 int perf_open_in_group(struct perf_event_attr *attr, struct perf_target target, int leader);
-/* Tries the event on this thread: virtual machines may accept a counter that never interrupts. */
-bool perf_delivers_samples(const struct event *event);
-/* Whether this process may sample whole CPUs, and kernel code. */
-bool perf_may_sample_cpus(void);
-bool perf_may_sample_kernel(void);
 /* The value of kernel.NAME. */
 long perf_sysctl(const char *name, long fallback);

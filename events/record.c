@@ -1,8 +1,6 @@
 #include "events/record.h"
 
-#include <linux/perf_event.h>
-#include <sys/mman.h>
-#include <sys/sysmacros.h>
+#include "events/bodies.h"
 
 static void decode_registers(struct cursor *c, struct sample *sample)
 {
@@ -111,61 +109,12 @@ static void decode_trailer(struct cursor *c, uint64_t type, bool is_switch, stru
 	}
 }
 
-static void decode_mmap2(struct cursor *c, struct record *out)
+static bool decode_other(struct cursor body, uint64_t sample_type, struct perf_event_header header,
+			 struct record *out)
 {
-	struct mapping *mapping = &out->mapping;
+	struct perf_bytes in = { body, __BYTE_ORDER == __BIG_ENDIAN };
+	struct cursor *c = &in.c;
 
-	out->pid = cursor_u32(c);
-	out->tid = cursor_u32(c);
-	mapping->start = cursor_u64(c);
-	mapping->end = mapping->start + cursor_u64(c);
-	mapping->offset = cursor_u64(c);
-	uint32_t major = cursor_u32(c);
-	uint32_t minor = cursor_u32(c);
-
-	mapping->device = makedev(major, minor);
-	mapping->inode = cursor_u64(c);
-	cursor_take(c, 12); /* the inode's generation, and the protection */
-	mapping->is_shared = cursor_u32(c) & MAP_SHARED;
-	out->text = cursor_string(c);
-}
-
-static void decode_task(struct cursor *c, struct record *out)
-{
-	out->pid = cursor_u32(c);
-	out->parent.pid = cursor_u32(c);
-	out->tid = cursor_u32(c);
-	out->parent.tid = cursor_u32(c);
-}
-
-static void decode_ksymbol(struct cursor *c, struct record *out)
-{
-	uint16_t type_and_flags[2];
-
-	out->mapping.start = cursor_u64(c);
-	uint32_t size = cursor_u32(c);
-
-	cursor_copy(c, type_and_flags, sizeof(type_and_flags));
-	out->text = cursor_string(c);
-	if (type_and_flags[1] & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
-		size = 0;
-	out->mapping.end = out->mapping.start + size;
-	if (type_and_flags[0] == PERF_RECORD_KSYMBOL_TYPE_BPF)
-		out->kind = RECORD_BPF;
-}
-
-bool record_decode(struct cursor bytes, uint64_t sample_type, struct record *out)
-{
-	struct perf_event_header header;
-	struct cursor *c = &bytes;
-
-	*out = (struct record){ 0 };
-	cursor_copy(c, &header, sizeof(header));
-	if (header.type == PERF_RECORD_SAMPLE) {
-		out->kind = RECORD_SAMPLE;
-		decode_sample(c, sample_type, header.misc, out);
-		return !c->overrun;
-	}
 	decode_trailer(
 		c, sample_type,
 		(header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE) &&
@@ -174,7 +123,10 @@ bool record_decode(struct cursor bytes, uint64_t sample_type, struct record *out
 	switch (header.type) {
 	case PERF_RECORD_MMAP2:
 		out->kind = header.misc & PERF_RECORD_MISC_MMAP_DATA ? RECORD_DATA_MAP : RECORD_MAP;
-		decode_mmap2(c, out);
+		take_map_place(&in, out);
+		take_map_inode(&in, &out->mapping);
+		take_map_flags(&in, &out->mapping);
+		out->text = cursor_string(c);
 		break;
 	case PERF_RECORD_COMM:
 		out->kind = header.misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_COMM;
@@ -185,7 +137,7 @@ bool record_decode(struct cursor bytes, uint64_t sample_type, struct record *out
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		out->kind = header.type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
-		decode_task(c, out);
+		take_task_and_parent(&in, out);
 		break;
 	case PERF_RECORD_CGROUP:
 		out->kind = RECORD_CGROUP;
@@ -193,7 +145,7 @@ bool record_decode(struct cursor bytes, uint64_t sample_type, struct record *out
 		out->text = cursor_string(c);
 		break;
 	case PERF_RECORD_KSYMBOL:
-		decode_ksymbol(c, out);
+		take_kernel_symbol(&in, out);
 		break;
 	case PERF_RECORD_LOST:
 		out->kind = RECORD_LOST;
@@ -213,4 +165,18 @@ bool record_decode(struct cursor bytes, uint64_t sample_type, struct record *out
 		break;
 	}
 	return !c->overrun;
+}
+
+bool record_decode(const void *bytes, size_t len, uint64_t sample_type, struct record *out)
+{
+	struct perf_event_header header;
+	struct cursor c = cursor_over(bytes, len);
+
+	explicit_bzero(out, sizeof(*out)); /* faster than the `rep stos` that gcc makes of memset */
+	cursor_copy(&c, &header, sizeof(header));
+	if (header.type != PERF_RECORD_SAMPLE)
+		return decode_other(c, sample_type, header, out);
+	out->kind = RECORD_SAMPLE;
+	decode_sample(&c, sample_type, header.misc, out);
+	return !c.overrun;
 }

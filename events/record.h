@@ -33,10 +33,13 @@ enum sample_stack {
 	STACK_SHED, /* its user part was given up */
 };
 
+#define X86_REGISTERS UINT64_C(0xff01ff) /* all but the flags and the segments */
+#define ARM64_REGISTERS UINT64_C(0x1ffffffff)
+
 #if defined __x86_64__
-#define SAMPLED_REGISTERS UINT64_C(0xff01ff) /* all but the flags and the segments */
+#define SAMPLED_REGISTERS X86_REGISTERS
 #elif defined __aarch64__
-#define SAMPLED_REGISTERS UINT64_C(0x1ffffffff)
+#define SAMPLED_REGISTERS ARM64_REGISTERS
 #else
 #define SAMPLED_REGISTERS UINT64_C(0)
 #endif
@@ -98,4 +101,4 @@ struct record {
 
 /* Decodes one record, header included, of an event that has `sample_id_all` and this
  * `sample_type`. Gives false for a malformed one. */
-bool record_decode(struct cursor bytes, uint64_t sample_type, struct record *out);
+bool record_decode(const void *bytes, size_t len, uint64_t sample_type, struct record *out);

@@ -8,34 +8,11 @@
 #define KERNEL_RIGHTS \
 	"run as root, grant CAP_PERFMON, or lower the sysctl kernel.perf_event_paranoid to 1"
 
-static int try_on(const struct event *event, enum event_use use, int cpu)
-{
-	struct perf_event_attr attr = { .disabled = 1,
-					.sample_period = use == USE_SAMPLE ? 10000000 : 0 };
-	const struct encoding *encoding = encoding_for_cpu(PMU_ROOT, event, cpu);
-	int tid = event->kind == EVENT_DEVICE ? -1 : 0;
-
-	if (!encoding)
-		return ENODEV;
-	perf_describe(event, encoding, !perf_may_sample_kernel(), &attr);
-	scoped(fd_close) int fd = perf_open(&attr, (struct perf_target){ tid, -1, cpu });
-
-	return fd < 0 ? errno : 0;
-}
-
-int perf_try(const struct event *event, enum event_use use)
-{
-	scoped(cpus_release) struct cpu_list cpus = { 0 };
-	int errnum = ENODEV;
-
-	error_free(cpus_online(&cpus));
-	vec_each(cpu, &cpus) {
-		errnum = try_on(event, use, *cpu);
-		if (!errnum || !*event->encodings->pmu)
-			break;
-	}
-	return errnum;
-}
+#ifdef __aarch64__
+#define CAN_WATCH_KERNEL_BY_THREAD false
+#else
+#define CAN_WATCH_KERNEL_BY_THREAD true
+#endif
 
 static struct error *explain_denial(struct error *err, const struct event *event,
 				    struct perf_target target)
@@ -63,8 +40,15 @@ static struct error *explain_denial(struct error *err, const struct event *event
 			: "");
 }
 
-static struct error *explain_breakpoint(struct error *err, int errnum)
+static struct error *explain_breakpoint(struct error *err, const struct event *event,
+					struct perf_target target, int errnum)
 {
+	bool is_in_kernel = !event_watches_process(event);
+
+	if (errnum == EINVAL && is_in_kernel && target.tid >= 0 && !CAN_WATCH_KERNEL_BY_THREAD)
+		return error_remedy(
+			err,
+			"arm64 cannot watch the kernel's addresses for one process; as root, use --cgroup or --all-cpus (stat only)");
 	if (errnum == ENOSPC)
 		return error_remedy(
 			err,
@@ -137,8 +121,9 @@ struct error *perf_explain(const struct event *event, enum event_use use, struct
 		return error_remedy(
 			err,
 			"give --cgroup a directory in the hierarchy that has the perf_event controller; on cgroup2 without systemd, first enable any controller, as with 'echo +pids >/sys/fs/cgroup/cgroup.subtree_control'");
-	return event->kind == EVENT_BREAKPOINT && errnum != ESRCH ? explain_breakpoint(err, errnum)
-								  : err;
+	return event->kind == EVENT_BREAKPOINT && errnum != ESRCH
+		       ? explain_breakpoint(err, event, target, errnum)
+		       : err;
 }
 
 struct error *perf_check_visible(const struct event *event, bool user_only)

@@ -43,6 +43,12 @@ static inline struct cursor ring_peek(struct ring *ring)
 		ring->tail = ring->head;
 		return cursor_over(NULL, 0);
 	}
+	/* The next one's ends, which lie pages apart if it holds a stack, and is as large. */
+	for (size_t line = 0; header.size > 4096 && line < 512; line += 64) {
+		__builtin_prefetch(ring->data + ((at + header.size + line) & (ring->size - 1)));
+		__builtin_prefetch(ring->data + ((at + 2 * (size_t)header.size - 128 + line) &
+						 (ring->size - 1)));
+	}
 	if (at + header.size <= ring->size)
 		return cursor_over(ring->data + at, header.size);
 	ring->wrapped.len = 0;

@@ -10,6 +10,12 @@
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
 
+/* Of two that are not negative. It stops at the largest. */
+static inline int64_t duration_sum(int64_t a, int64_t b)
+{
+	return a > INT64_MAX - b ? INT64_MAX : a + b;
+}
+
 static inline int64_t timespec_ns(struct timespec time)
 {
 	return time.tv_sec * SECOND + time.tv_nsec;
@@ -37,4 +43,25 @@ static inline int64_t clock_monotonic(void)
 static inline int64_t clock_wall(void)
 {
 	return clock_ns(CLOCK_REALTIME);
+}
+
+/* What the wall clock has more than the monotonic one. */
+static inline int64_t clock_wall_offset(void)
+{
+	for (;;) {
+		int64_t before = clock_monotonic();
+		int64_t wall = clock_wall();
+
+		if (clock_monotonic() - before < MILLISECOND) /* else we were preempted */
+			return wall - before;
+	}
+}
+
+/* The times of files lag by up to this much, which is two ticks. */
+static inline int64_t clock_file_lag(void)
+{
+	struct timespec tick = { 0 };
+
+	clock_getres(CLOCK_REALTIME_COARSE, &tick);
+	return 2 * timespec_ns(tick);
 }

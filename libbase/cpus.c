@@ -16,6 +16,8 @@ static bool parse_range(char *item, struct cpu_list *out)
 	if (failed(parse_integer(item, 0, HIGHEST_CPU, &first)) ||
 	    failed(parse_integer(dash ? dash + 1 : item, first, HIGHEST_CPU, &last)))
 		return false;
+	if (out->len + (last - first) > 2 * (size_t)HIGHEST_CPU)
+		return false;
 	while (first <= last)
 		vec_add(out, (int)first++);
 	return true;
@@ -31,8 +33,10 @@ struct error *cpus_parse(const char *text, struct cpu_list *out)
 	vec_each(item, &items)
 		good = good && parse_range(*item, out);
 	if (!good)
-		return error_remedy(error_usage("'%s' is not a list of CPUs", text),
-				    "write numbers and ranges, such as 0,2-5");
+		return error_remedy(
+			error_usage("'%.200s' is not a list of CPUs", text),
+			"write numbers and ranges up to %d, such as 0,2-5, and each CPU once",
+			HIGHEST_CPU);
 	return NULL;
 }
 

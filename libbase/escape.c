@@ -1,5 +1,7 @@
 #include "libbase/escape.h"
 
+#include <ctype.h>
+
 /* The length of the UTF-8 character at `text`, or 0 if it is malformed. */
 static size_t decode(const char *text, size_t len, uint32_t *code)
 {
@@ -138,6 +140,18 @@ void escape_xml(struct buf *out, const char *text)
 			buf_byte(out, (uint8_t)*at);
 		}
 	}
+}
+
+void escape_shell(struct buf *out, const char *text)
+{
+	bool is_plain = *text;
+
+	for (const char *at = text; *at; at++)
+		is_plain &= isalnum((unsigned char)*at) || strchr("_-./:@", *at);
+	buf_puts(out, is_plain ? "" : "'");
+	for (const char *at = text; *at; at++)
+		buf_put(out, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
+	buf_puts(out, is_plain ? "" : "'");
 }
 
 /* wcwidth() would need a UTF-8 locale, which servers often lack. */

@@ -15,5 +15,7 @@ void escape_json(struct buf *out, const char *text);
 void escape_csv(struct buf *out, const char *text);
 /* The same as for a terminal, as XML text. */
 void escape_xml(struct buf *out, const char *text);
+/* One word for a POSIX shell. */
+void escape_shell(struct buf *out, const char *text);
 /* The terminal columns that escaped text takes. */
 size_t escaped_width(const char *text);

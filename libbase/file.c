@@ -263,3 +263,22 @@ uint64_t tree_size(int dir, const char *name)
 		size += tree_size(inner, *child);
 	return size;
 }
+
+/* Deleting a file alters its change time too, but then also its count of links. */
+bool file_is_unchanged(int fd, const struct stat *before)
+{
+	struct stat now;
+
+	return fstat(fd, &now) == 0 && now.st_size == before->st_size &&
+	       memcmp(&now.st_mtim, &before->st_mtim, sizeof(now.st_mtim)) == 0 &&
+	       (now.st_nlink != before->st_nlink ||
+		memcmp(&now.st_ctim, &before->st_ctim, sizeof(now.st_ctim)) == 0);
+}
+
+char *file_path(int fd)
+{
+	scoped(free_pointer) char *link = eformat("/proc/self/fd/%d", fd);
+	char *path = realpath(link, NULL);
+
+	return path ? path : estrdup("");
+}

@@ -30,6 +30,10 @@ static inline int fd_take(int *fd)
 int file_open_regular(int dir, const char *path);
 /* Opens for reading what an O_PATH descriptor refers to. */
 int file_reopen(int path_fd);
+/* Whether the content is as it was at `before`, as far as the file's times can tell. */
+bool file_is_unchanged(int fd, const struct stat *before);
+/* Where an open file lies, to be freed; empty if it has no path. */
+char *file_path(int fd);
 /* Appends the rest of the file, refusing more than `limit` bytes. */
 MUST_USE struct error *fd_read_all(int fd, size_t limit, struct buf *out);
 MUST_USE struct error *fd_read_at(int fd, uint64_t offset, size_t len, struct buf *out);

@@ -39,10 +39,16 @@ static void remove_all(void)
 	}
 }
 
-struct error *scratch_directory(const char **out)
+const char *scratch_parent(void)
 {
 	const char *asked = getenv("TMPDIR");
-	const char *parent = asked && *asked ? asked : "/var/tmp";
+
+	return asked && *asked ? asked : access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}
+
+struct error *scratch_directory(const char **out)
+{
+	const char *parent = scratch_parent();
 	scoped(free_pointer) char *path = eformat("%s/everprof-XXXXXX", parent);
 	int ends[2];
 

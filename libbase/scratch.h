@@ -3,5 +3,7 @@
 
 #include "libbase/error.h"
 
-/* Makes a new one under $TMPDIR. Call it before any thread starts. The path is never freed. */
+/* $TMPDIR, or else a directory that is likely on disk. */
+const char *scratch_parent(void);
+/* Makes a new one there. Call it before any thread starts. The path is never freed. */
 MUST_USE struct error *scratch_directory(const char **out);

@@ -193,7 +193,8 @@ static size_t edit_distance(const char *a, const char *b)
 				cost[i][j] = (uint8_t)(i + j);
 				continue;
 			}
-			int best = cost[i - 1][j - 1] + (strncasecmp(&a[i - 1], &b[j - 1], 1) != 0);
+			int best = cost[i - 1][j - 1] + (tolower((unsigned char)a[i - 1]) !=
+							 tolower((unsigned char)b[j - 1]));
 
 			best = MIN(best, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
 			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
@@ -274,7 +275,7 @@ struct shown show_duration(int64_t ns)
 {
 	double amount = (double)ns;
 
-	if (ns < SECOND)
+	if (ns < SECOND - MILLISECOND / 2)
 		return shown("%.3g ms", amount / MILLISECOND);
 	if (ns < 2 * MINUTE)
 		return shown("%.3g s", amount / SECOND);

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/param.h> /* MIN, MAX */
 
-#define scoped(fn) __attribute__((cleanup(fn)))
+#define scoped(fn) __attribute__((cleanup(fn), unused))
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
 #define NOT_NULL __attribute__((returns_nonnull))
@@ -73,6 +73,12 @@ NOT_NULL void *vec_grow(void *at, size_t *cap, size_t need, size_t size);
 		(vec)->at[(vec)->len] = added_;              \
 		&(vec)->at[(vec)->len++];                    \
 	})
+
+static inline void prefetch(const void *bytes, size_t len)
+{
+	for (size_t at = 0; at < len; at += 64)
+		__builtin_prefetch((const char *)bytes + at);
+}
 
 #define vec_each(item, vec) \
 	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->len; item++)

@@ -71,11 +71,6 @@ struct error *cli_percent(void *field, const char *value)
 	return NULL;
 }
 
-struct error *cli_duration(void *field, const char *value)
-{
-	return parse_duration(value, field);
-}
-
 static void print_option(const struct cli_option *option)
 {
 	int column = option->letter ? printf("  -%c, ", option->letter) : printf("      ");

@@ -32,12 +32,11 @@ struct cli_command {
 };
 
 cli_setter cli_ignore;
-cli_setter cli_flag;	 /* bool */
-cli_setter cli_text;	 /* const char * */
-cli_setter cli_append;	 /* struct texts */
-cli_setter cli_count;	 /* uint64_t */
-cli_setter cli_percent;	 /* double */
-cli_setter cli_duration; /* int64_t */
+cli_setter cli_flag;	/* bool */
+cli_setter cli_text;	/* const char * */
+cli_setter cli_append;	/* struct texts */
+cli_setter cli_count;	/* uint64_t */
+cli_setter cli_percent; /* double */
 
 /* Appends the operands to `operands`; where that is NULL, there must be none. For --help and
  * --version, it prints and exits. */

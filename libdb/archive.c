@@ -15,6 +15,11 @@
 #define MAGIC "EVERARCH"
 #define MAGIC_SIZE 8
 #define PIECE ((size_t)1 << 20)
+/* What it may unpack to: real ones stay below ten times their size. */
+#define ALWAYS_ALLOWED (UINT64_C(512) << 20)
+#define HIGHEST_RATIO 100
+#define DEEPEST 256
+#define ENTRY_SIZE 4096 /* what a file or a directory counts beside its bytes */
 
 static struct error *put_block(struct db_archive *archive, const struct buf *payload,
 			       enum block_packing packing)
@@ -45,9 +50,14 @@ struct error *db_archive_add(struct db_archive *archive, const char *name, int f
 		payload.len = 0;
 		TRY(error_wrap(fd_read_at(fd, at, MIN((uint64_t)st.st_size - at, PIECE), &payload),
 			       "%s", name));
-		/* An epoch's files are deflated already. */
-		TRY(put_block(archive, &payload,
-			      text_after(name, "epochs/") ? BLOCK_PLAIN : BLOCK_TEXT));
+		archive->unpacked += payload.len;
+		/* An epoch's files are deflated already; and a binary that is nearly all zeroes
+		 * must not make the whole look like a bomb. */
+		bool is_plain =
+			text_after(name, "epochs/") ||
+			archive->unpacked > (ALWAYS_ALLOWED + HIGHEST_RATIO * archive->bytes) / 2;
+
+		TRY(put_block(archive, &payload, is_plain ? BLOCK_PLAIN : BLOCK_TEXT));
 	}
 	return NULL;
 }
@@ -77,6 +87,7 @@ struct error *db_archive_finish(struct db_archive *archive)
 struct unpacking {
 	int fd;
 	uint64_t at;
+	uint64_t allowed, used;
 	const char *directory;
 	struct buf stored, scratch;
 };
@@ -124,6 +135,22 @@ static struct error *no_room(struct error *err)
 		   : NULL;
 }
 
+static struct error *claim(struct unpacking *in, const char *parent, uint64_t size)
+{
+	uint64_t depth = 0;
+
+	for (const char *at = parent + strlen(in->directory); *at; at++)
+		depth += *at == '/';
+	in->used += MIN(size, in->allowed) + (access(parent, F_OK) ? depth + 1 : 1) * ENTRY_SIZE;
+	if (in->used <= in->allowed && depth <= DEEPEST)
+		return NULL;
+	return error_remedy(depth > DEEPEST
+				    ? error_corrupt("it has directories more than %d deep", DEEPEST)
+				    : error_corrupt("it would unpack to more than %s",
+						    show_bytes(in->allowed).text),
+			    "'everprof archive' writes no such file; do not trust it");
+}
+
 static struct error *unpack_file(struct unpacking *in, struct cursor header)
 {
 	const char *name = cursor_string(&header);
@@ -135,13 +162,18 @@ static struct error *unpack_file(struct unpacking *in, struct cursor header)
 	if (header.overrun || !stays_inside(name))
 		return error_remedy(error_corrupt("it names a file outside itself"),
 				    "'everprof archive' did not write it so; do not trust it");
+	TRY(claim(in, parent, left));
 	dir_make_path(parent);
 	scoped(fd_close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
 
 	if (fd < 0)
 		return no_room(error_os(errno, "%s", name));
-	for (struct cursor piece = { 0 }; left; left -= MIN(piece.len, left)) {
+	for (struct cursor piece = { 0 }; left; left -= piece.len) {
 		TRY(get_block(in, &piece));
+		if (piece.len > left)
+			return error_remedy(
+				error_corrupt("%s is larger than it says", name),
+				"'everprof archive' did not write it so; do not trust it");
 		TRY(no_room(fd_write_all(fd, piece.data, piece.len)));
 	}
 	futimens(fd, (struct timespec[]){ time, time });
@@ -151,7 +183,10 @@ static struct error *unpack_file(struct unpacking *in, struct cursor header)
 static struct error *unpack(struct unpacking *in, uint32_t format)
 {
 	struct cursor header = { 0 };
+	struct stat st = { 0 };
 
+	fstat(in->fd, &st);
+	in->allowed = ALWAYS_ALLOWED + HIGHEST_RATIO * (uint64_t)st.st_size;
 	if (format > DB_FORMAT)
 		return error_remedy(
 			error_failed("it has format %u, and this Everprof knows formats up to %u",

@@ -5,7 +5,7 @@
 
 struct db_archive {
 	int fd; /* borrowed */
-	uint64_t bytes;
+	uint64_t bytes, unpacked;
 };
 
 /* Adds all of a file, with its modification time, under a relative name. */

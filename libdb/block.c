@@ -4,7 +4,12 @@
 #include <zlib.h>
 
 #define WORTH_DEFLATING 256
-#define BEST_DEFLATE_RATIO 1032
+
+/* A block that inflates further is taken for a bomb, so none is written. */
+static bool is_plausible(size_t stored_size, size_t size)
+{
+	return size <= BLOCK_LIMIT && (size <= (8 << 20) || size / 100 <= stored_size);
+}
 
 static uint32_t checksum(const uint8_t *header, const uint8_t *stored, size_t len)
 {
@@ -58,6 +63,7 @@ void block_put(struct buf *out, const struct buf *payload, enum block_packing pa
 
 	if (packing != BLOCK_PLAIN && payload->len >= WORTH_DEFLATING)
 		size = deflate_into(buf_room(out, payload->len), payload, packing);
+	size = is_plausible(size, payload->len) ? size : 0;
 	out->len += size;
 	if (!size)
 		buf_put(out, payload->data, payload->len);
@@ -95,8 +101,10 @@ struct error *block_get(struct cursor *c, struct buf *scratch, struct cursor *pa
 		return error_corrupt("the block at byte %zu fails its checksum", start);
 	if (size == stored_size || !scratch)
 		return NULL;
-	if (size > BLOCK_LIMIT || size / BEST_DEFLATE_RATIO > stored_size ||
-	    !inflate_into(scratch, *payload, size))
+	if (!is_plausible(stored_size, size))
+		return error_corrupt("the block at byte %zu would inflate beyond all reason",
+				     start);
+	if (!inflate_into(scratch, *payload, size))
 		return error_corrupt("the block at byte %zu does not inflate", start);
 	*payload = cursor_of(scratch);
 	return NULL;

@@ -2,6 +2,7 @@
 
 #include "libbase/file.h"
 #include "libbase/text.h"
+#include "libdb/directory.h"
 #include "libdb/timeline.h"
 #include "libdb/totals.h"
 

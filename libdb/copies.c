@@ -169,6 +169,15 @@ bool db_copy_keep(struct db_ledger *ledger, const char *id, const char *name, in
 	return kept;
 }
 
+void db_copy_keep_once(struct db_ledger *ledger, const char *id, const char *name, int fd)
+{
+	struct stat st;
+
+	if (fd >= 0 && fstat(fd, &st) == 0 &&
+	    !db_copy_exists(db_ledger_space(ledger)->dir, id, name))
+		db_copy_keep(ledger, id, name, fd, &st);
+}
+
 static void pack(struct db_ledger *ledger, const char *id, const char *name,
 		 const atomic_bool *cancelled)
 {
@@ -196,15 +205,4 @@ void db_copies_pack(struct db_ledger *ledger, const atomic_bool *cancelled)
 		pack(ledger, *id, DB_COPY_BINARY, cancelled);
 		pack(ledger, *id, DB_COPY_DEBUG, cancelled);
 	}
-}
-
-/* Deleting a file alters its change time too, but then also its count of links. */
-bool file_is_unchanged(int fd, const struct stat *before)
-{
-	struct stat now;
-
-	return fstat(fd, &now) == 0 && now.st_size == before->st_size &&
-	       memcmp(&now.st_mtim, &before->st_mtim, sizeof(now.st_mtim)) == 0 &&
-	       (now.st_nlink != before->st_nlink ||
-		memcmp(&now.st_ctim, &before->st_ctim, sizeof(now.st_ctim)) == 0);
 }

@@ -19,8 +19,7 @@ bool db_copy_exists(int db, const char *id, const char *name);
  * for that, for want of room, and on any failure. */
 bool db_copy_keep(struct db_ledger *ledger, const char *id, const char *name, int fd,
 		  const struct stat *st);
+/* The same, unless there is a copy already or `fd` is -1. */
+void db_copy_keep_once(struct db_ledger *ledger, const char *id, const char *name, int fd);
 /* Compresses the copies that are still plain, coldest first. */
 void db_copies_pack(struct db_ledger *ledger, const atomic_bool *cancelled);
-
-/* Whether the content is as it was at `before`, as far as the file's times can tell. */
-bool file_is_unchanged(int fd, const struct stat *before);

@@ -1,11 +1,16 @@
 #include "libdb/cuts.h"
 
+#define CUT(label, field)                              \
+	{                                              \
+		label, "[truncated: " label "]", field \
+	}
+
 static const struct db_cut cuts[DB_COUNTER_COUNT] = {
-	[DB_CUT_COPY] = { "beyond the stack copy", "cut_copy" },
-	[DB_CUT_NO_RULE] = { "no unwind table", "cut_no_table" },
-	[DB_CUT_BAD_FRAME] = { "bad frame", "cut_bad_frame" },
-	[DB_CUT_OVERLOAD] = { "overload", "cut_overload" },
-	[DB_CUT_FRAME_POINTERS] = { "frame pointers", "frame_pointers" },
+	[DB_CUT_COPY] = CUT("beyond the stack copy", "cut_copy"),
+	[DB_CUT_NO_RULE] = CUT("no unwind table", "cut_no_table"),
+	[DB_CUT_BAD_FRAME] = CUT("bad frame", "cut_bad_frame"),
+	[DB_CUT_OVERLOAD] = CUT("overload", "cut_overload"),
+	[DB_CUT_FRAME_POINTERS] = CUT("frame pointers", "frame_pointers"),
 };
 
 const struct db_cut *db_cut_of(enum db_counter counter)
@@ -30,7 +35,8 @@ void db_stacks_describe(const uint64_t *counters, struct buf *out)
 	if (!tried)
 		return;
 	/* Rounded down, so that 100% means all. */
-	uint64_t tenths = (uint64_t)(1000 * (double)counters[DB_STACKS_WHOLE] / (double)tried);
+	uint64_t tenths =
+		(uint64_t)MIN(1000 * (double)counters[DB_STACKS_WHOLE] / (double)tried, 1000);
 
 	buf_printf(out, "%.1f%% whole", (double)tenths / 10);
 	for (enum db_counter cut = DB_FIRST_CUT; cut < DB_CUT_FRAME_POINTERS; cut++) {

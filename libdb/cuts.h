@@ -4,12 +4,13 @@
 #include "libdb/tables.h"
 
 struct db_cut {
-	const char *label; /* in the path of its frame: "[truncated: LABEL]" */
+	const char *label; /* in words */
+	const char *path;  /* of its frame */
 	const char *field; /* in JSON */
 };
 
 const struct db_cut *db_cut_of(enum db_counter counter);
 /* The samples whose user stack was unwound, or should have been. */
 uint64_t db_stacks_tried(const uint64_t *counters);
-/* "99.2% whole (cut short: 0.5% stack copy, ...)"; nothing if none was tried. */
+/* "99.2% whole (cut short: 0.5% bad frame, ...)"; nothing if none was tried. */
 void db_stacks_describe(const uint64_t *counters, struct buf *out);

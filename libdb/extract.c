@@ -82,11 +82,10 @@ struct error *db_extract(struct db_view *view, const struct db_filter *filter, i
 	struct extraction x = { .view = view,
 				.filter = filter,
 				.space.dir = scratch,
-				.manifest = db_manifest_copy(db_view_manifest(view)),
+				.manifest = db_manifest_without_epochs(db_view_manifest(view)),
 				.archive = archive,
 				.damage = damage };
 
-	x.manifest.epochs.len = 0;
 	x.manifest.log = 0;
 	struct error *err = extract_all(&x);
 

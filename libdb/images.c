@@ -9,7 +9,6 @@
 #define NAMES "names" /* two blocks: the facts, then the symbols */
 #define TABLE "unwind"
 #define LARGEST_FACTS 65536
-#define DIRECTORY_ENTRY 256
 #define DIRECTORY_SIZE (4096 + DIRECTORY_ENTRY)
 
 static struct error *store_file(int db, const char *id, const struct buf *file)

@@ -8,9 +8,6 @@
 #include "libdb/block.h"
 #include "libdb/columns.h"
 
-#define MAGIC "EVERPROF"
-#define MAGIC_SIZE 8
-#define REBUILD "'everprof check --repair' rebuilds it"
 #define LARGEST_MANIFEST (64 << 20)
 
 static const struct column epoch_columns[] = {
@@ -20,55 +17,6 @@ static const struct column epoch_columns[] = {
 	COLUMN(struct db_epoch, samples, 0),	COLUMN(struct db_epoch, first_slice, 0),
 	COLUMN(struct db_epoch, last_slice, 0), COLUMN(struct db_epoch, level, 0),
 };
-
-static struct error *explain_access(int errnum, const char *path)
-{
-	if (errnum == ENOENT)
-		return error_remedy(
-			error_failed("there is no database at %s", path),
-			"name one with --db, or make one with 'everprof start' or 'everprof record'");
-	if (errnum == ENOTDIR)
-		return error_remedy(
-			error_failed("%s is not an Everprof database", path),
-			"give --db a database's directory; an archive can only be read");
-	struct error *err = error_os(errnum, "cannot open the database %s", path);
-
-	if (errnum == EACCES)
-		return error_remedy(err, "only its owner and its group may use it; try sudo");
-	return err;
-}
-
-struct error *db_open_directory(const char *path, int *out)
-{
-	scoped(fd_close) int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	scoped(buf_release) struct buf magic = { 0 };
-
-	if (dir < 0) {
-		int errnum = errno;
-		struct error *err = explain_access(errnum, path);
-
-		err->errnum = errnum;
-		return err;
-	}
-	scoped(fd_close) int manifest = file_open_regular(dir, DB_MANIFEST);
-
-	if (manifest < 0 && errno == EACCES)
-		return explain_access(errno, path);
-	bool is_ours = manifest >= 0 && !failed(fd_read_at(manifest, 0, MAGIC_SIZE, &magic)) &&
-		       memcmp(magic.data, MAGIC, MAGIC_SIZE) == 0;
-
-	if (!is_ours && faccessat(dir, "lock", F_OK, 0) == 0 &&
-	    faccessat(dir, "epochs", F_OK, 0) == 0)
-		return error_remedy(error_corrupt("%s has lost its " DB_MANIFEST, path), REBUILD);
-	if (!is_ours)
-		return error_remedy(
-			error_corrupt("%s is not an Everprof database: it has no " DB_MANIFEST
-				      " of ours",
-				      path),
-			"check the path given to --db; a new database needs a new or empty directory");
-	*out = fd_take(&dir);
-	return NULL;
-}
 
 static struct error *too_new(struct error *err)
 {
@@ -81,7 +29,7 @@ static struct error *decode(struct cursor *file, struct db_manifest *out)
 	scoped(buf_release) struct buf scratch = { 0 };
 	struct cursor c;
 
-	cursor_take(file, MAGIC_SIZE);
+	cursor_take(file, DB_MAGIC_SIZE);
 	uint32_t format = cursor_le32(file);
 
 	if (format > DB_FORMAT)
@@ -116,7 +64,7 @@ struct error *db_manifest_read(int dir, struct db_manifest *out)
 
 	struct error *err = decode(&file, out);
 
-	return err && err->kind == ERROR_CORRUPT ? error_remedy(err, REBUILD) : err;
+	return err && err->kind == ERROR_CORRUPT ? error_remedy(err, DB_REBUILD) : err;
 }
 
 struct error *db_manifest_write(int dir, const struct db_manifest *manifest)
@@ -138,7 +86,7 @@ struct error *db_manifest_write(int dir, const struct db_manifest *manifest)
 	buf_varint(&payload, manifest->limits.max_size);
 	columns_encode(LAYOUT(struct db_epoch, epoch_columns), manifest->epochs.at,
 		       manifest->epochs.len, &payload);
-	buf_put(&file, MAGIC, MAGIC_SIZE);
+	buf_put(&file, DB_MAGIC, DB_MAGIC_SIZE);
 	buf_le32(&file, DB_FORMAT);
 	block_put(&file, &payload, BLOCK_PLAIN);
 	return file_replace(dir, DB_MANIFEST, &file);
@@ -150,6 +98,14 @@ struct error *db_manifest_identify(struct db_manifest *manifest)
 		return error_os(errno, "cannot draw an id");
 	gethostname(manifest->host, sizeof(manifest->host) - 1);
 	return NULL;
+}
+
+struct db_manifest db_manifest_without_epochs(const struct db_manifest *manifest)
+{
+	struct db_manifest copy = *manifest;
+
+	memset(&copy.epochs, 0, sizeof(copy.epochs));
+	return copy;
 }
 
 struct db_manifest db_manifest_copy(const struct db_manifest *manifest)

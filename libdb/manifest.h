@@ -1,10 +1,14 @@
-/* The list of what is live: the only file that is ever replaced. */
+/* The list of what is live. Replacing it commits a change. */
 #pragma once
 
 #include "libdb/tables.h"
 
 #define DB_FORMAT 1
 #define DB_MANIFEST "MANIFEST"
+#define DB_LOCK "lock"
+#define DB_MAGIC "EVERPROF"
+#define DB_MAGIC_SIZE 8
+#define DB_REBUILD "'everprof check --repair' rebuilds it"
 
 struct db_epoch {
 	uint64_t number;
@@ -36,15 +40,13 @@ struct db_manifest {
 	VEC(struct db_epoch) epochs; /* in order of their slices */
 };
 
-/* Opens the directory of an existing database. The error tells a missing path, a directory that is
- * no database and a lack of permission apart. */
-MUST_USE struct error *db_open_directory(const char *path, int *out);
 MUST_USE struct error *db_manifest_read(int dir, struct db_manifest *out);
 /* Durable once `dir` is synced. */
 MUST_USE struct error *db_manifest_write(int dir, const struct db_manifest *manifest);
 /* Gives it a new id, and this machine's name. */
 MUST_USE struct error *db_manifest_identify(struct db_manifest *manifest);
 struct db_manifest db_manifest_copy(const struct db_manifest *manifest);
+struct db_manifest db_manifest_without_epochs(const struct db_manifest *manifest);
 const struct db_epoch *db_manifest_find(const struct db_manifest *manifest, uint64_t number);
 void db_manifest_release(struct db_manifest *manifest);
 

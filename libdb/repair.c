@@ -148,9 +148,8 @@ static struct error *rebuild_manifest(const char *path, struct error *trouble,
 
 static struct error *drop_epoch(struct db_store *store, uint64_t number)
 {
-	struct db_manifest next = db_manifest_copy(&store->manifest);
+	struct db_manifest next = db_manifest_without_epochs(&store->manifest);
 
-	next.epochs.len = 0;
 	vec_each(epoch, &store->manifest.epochs) {
 		if (epoch->number != number)
 			vec_add(&next.epochs, *epoch);

@@ -141,9 +141,8 @@ bool db_plan_rollup(struct db_store *store, const struct db_limits *limits, int6
 /* Deletes the first `count` epochs, and those that ended before `cutoff`. */
 static struct error *drop(struct db_store *store, size_t count, int64_t cutoff)
 {
-	struct db_manifest next = db_manifest_copy(&store->manifest);
+	struct db_manifest next = db_manifest_without_epochs(&store->manifest);
 
-	next.epochs.len = 0;
 	for (size_t at = count; at < store->manifest.epochs.len; at++) {
 		if (store->manifest.epochs.at[at].end >= cutoff)
 			vec_add(&next.epochs, store->manifest.epochs.at[at]);

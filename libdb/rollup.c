@@ -87,6 +87,16 @@ static struct error *write_totals(struct db_rollup *job)
 	return db_space_create(job->space, job->dir, DB_TOTALS, &file);
 }
 
+static bool has_sound_totals(const struct db_rollup *job)
+{
+	scoped(db_part_release) struct db_part part = { 0 };
+	scoped(fd_close) int dir = -1;
+	uint64_t number = job->inputs.at->number;
+
+	return !failed(dir_open(job->space->dir, db_epoch_path(number).text, &dir)
+			       ?: db_part_open_totals(dir, number, &part));
+}
+
 static void close_parts(struct db_parts *parts)
 {
 	vec_each(part, parts)
@@ -109,8 +119,10 @@ struct error *db_rollup_run(struct db_rollup *job)
 	if (!job->salvage && job->level != DB_LEVEL_BARE_DAYS) {
 		plan.fine_since = find_busiest(job);
 		plan.fine_until = plan.fine_since + BUSIEST_MINUTES * MINUTE;
-		TRY(write_totals(job)); /* before the index, which marks an epoch as complete */
 	}
+	/* Before the index, which marks an epoch as complete. */
+	if (job->salvage ? has_sound_totals(job) : job->level != DB_LEVEL_BARE_DAYS)
+		TRY(write_totals(job));
 	vec_each(epoch, &job->inputs) {
 		int dir;
 
@@ -122,10 +134,9 @@ struct error *db_rollup_run(struct db_rollup *job)
 
 static struct error *commit(struct db_store *store, const struct db_rollup *job)
 {
-	struct db_manifest next = db_manifest_copy(&store->manifest);
+	struct db_manifest next = db_manifest_without_epochs(&store->manifest);
 	size_t replaced = 0;
 
-	next.epochs.len = 0;
 	vec_each(epoch, &store->manifest.epochs) {
 		if (replaced == job->inputs.len || epoch->number != job->inputs.at[replaced].number)
 			vec_add(&next.epochs, *epoch);

@@ -6,7 +6,6 @@
 
 /* For what is written without a claim: a second manifest, and new directories. */
 #define RESERVE (96 << 10)
-#define DIRECTORY_ENTRY 256
 #define MOST_HEADROOM (160 << 20)
 
 struct error *db_space_claim(struct db_space *space, uint64_t bytes)

@@ -8,6 +8,8 @@
 #include "libbase/intmap.h"
 #include "libdb/manifest.h"
 
+#define DIRECTORY_ENTRY 256 /* the bytes that a new name is taken to need */
+
 #define DB_SMALLEST_CAP (UINT64_C(1) << 20)
 /* The errnum of a claim that the cap refuses. No file operation here gives it. */
 #define DB_OVER_CAP E2BIG

@@ -8,8 +8,9 @@
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
+#include "libdb/directory.h"
+#include "libdb/timeline.h"
 
-#define LOCK_FILE "lock"
 #define DYING_MS 3000
 
 /* Empty, but for what a file system or an interrupted creation leaves. */
@@ -21,7 +22,7 @@ static bool is_vacant(int dir)
 	if (failed(dir_list(dir, &names)))
 		return false;
 	vec_each(name, &names) {
-		bool is_our_lock = streq(*name, LOCK_FILE) &&
+		bool is_our_lock = streq(*name, DB_LOCK) &&
 				   fstatat(dir, *name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
 				   S_ISREG(st.st_mode) && st.st_size == 0;
 
@@ -89,8 +90,7 @@ struct error *db_store_lock(struct db_store *store, const char *path)
 	if (fstat(store->dir, &st) == 0 && (st.st_mode & S_ISGID))
 		umask(022);
 	store->space.dir = store->dir;
-	store->lock =
-		openat(store->dir, LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	store->lock = openat(store->dir, DB_LOCK, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 	if (store->lock < 0)
 		return cannot_write(error_os(errno, "cannot open its lock"), path);
 	for (int waited = 0; waited < DYING_MS; waited += 10) {
@@ -238,12 +238,11 @@ struct error *db_store_sweep(struct db_store *store, bool regardless)
 
 struct error *db_store_reset(struct db_store *store)
 {
-	struct db_manifest next = db_manifest_copy(&store->manifest);
+	struct db_manifest next = db_manifest_without_epochs(&store->manifest);
 
-	next.epochs.len = 0;
 	next.log = next.log_run = next.last_run = 0;
 	TRY(db_store_commit(store, &next));
-	TRY(tree_remove(store->dir, "timeline"));
+	TRY(tree_remove(store->dir, DB_TIMELINE));
 	TRY(tree_remove(store->dir, "damaged"));
 	pthread_mutex_lock(&store->space.images_lock);
 	struct error *err = tree_remove(store->dir, "images");
@@ -257,6 +256,23 @@ struct error *db_store_reset(struct db_store *store)
 	pthread_mutex_unlock(&store->space.images_lock);
 	TRY(err);
 	return db_store_sweep(store, true);
+}
+
+static bool has_link_in(int place, int dir, const char *path)
+{
+	scoped(texts_release) struct texts names = { 0 };
+	struct stat file;
+	struct stat link;
+
+	if (fstatat(dir, path, &file, AT_SYMLINK_NOFOLLOW) != 0 || file.st_nlink < 2)
+		return false;
+	dir_list_sorted(place, ".", &names);
+	vec_each(name, &names) {
+		if (fstatat(place, *name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    link.st_ino == file.st_ino)
+			return true;
+	}
+	return false;
 }
 
 struct error *db_store_keep_damaged(struct db_store *store, const char *path)
@@ -274,6 +290,8 @@ struct error *db_store_keep_damaged(struct db_store *store, const char *path)
 		return NULL;
 	}
 	TRY(dir_ensure(store->dir, "damaged", &dir));
+	if (has_link_in(dir, store->dir, path)) /* by an attempt that failed later */
+		return fd_sync(dir);
 	/* The time keeps apart two files of one name, such as manifests. */
 	scoped(free_pointer) char *name = eformat("%" PRId64 "-%s", clock_wall() / SECOND, path);
 

@@ -1,7 +1,10 @@
 #include "libdb/tables.h"
 
+#include "libbase/clock.h"
 #include "libbase/sort.h"
 #include "libdb/columns.h"
+
+#define MOST_FRAMES (UINT32_C(1) << 26)
 
 enum limit {
 	ANY,
@@ -79,13 +82,16 @@ void db_frames_encode(const struct db_tables *tables, struct buf *out)
 	ENCODE(&tables->frames, frame_columns);
 }
 
+bool db_image_id_is_safe(const char *id)
+{
+	return !*id || (strlen(id) == DB_ID_TEXT - 1 && !id[strspn(id, "0123456789abcdef")]);
+}
+
 /* Ids and file names become paths, so they must not lead elsewhere. */
 static bool names_are_safe(const struct db_tables *tables)
 {
 	vec_each(image, &tables->images) {
-		const char *id = db_text(tables, image->id);
-
-		if (*id && (strlen(id) != DB_ID_TEXT - 1 || id[strspn(id, "0123456789abcdef")]))
+		if (!db_image_id_is_safe(db_text(tables, image->id)))
 			return false;
 	}
 	vec_each(section, &tables->sections) {
@@ -102,8 +108,8 @@ static bool slices_are_sane(const struct db_tables *tables)
 			return false;
 	}
 	vec_each(slice, &tables->slices) {
-		if (slice->start < 0 || slice->end < slice->start || slice->covered < 0 ||
-		    slice->covered > slice->end - slice->start)
+		if (slice->start < 0 || slice->end < slice->start || slice->end > DB_LATEST_TIME ||
+		    slice->covered < 0 || slice->covered > slice->end - slice->start)
 			return false;
 	}
 	return true;
@@ -116,7 +122,7 @@ struct error *db_tables_decode(struct db_tables *tables, struct cursor *c)
 	strpool_decode(&tables->strings, c);
 	limits[STRING] = strpool_size(&tables->strings);
 	tables->level = cursor_index(c, DB_LEVEL_COUNT);
-	tables->frame_count = cursor_index(c, UINT32_MAX);
+	tables->frame_count = cursor_index(c, MOST_FRAMES);
 	DECODE(&tables->images, image_columns);
 	DECODE(&tables->sections, section_columns);
 	DECODE(&tables->contexts, context_columns);
@@ -136,8 +142,14 @@ struct error *db_frames_decode(struct db_tables *tables, struct cursor *c)
 
 	DECODE(&tables->frames, frame_columns);
 	c->overrun |= tables->frames.len != tables->frame_count;
-	for (size_t i = 0; i < tables->frames.len; i++)
-		c->overrun |= tables->frames.at[i].caller > i;
+	scoped(free_pointer) uint16_t *depths = ecalloc(tables->frames.len + 1, sizeof(*depths));
+
+	for (size_t i = 0; i < tables->frames.len && !c->overrun; i++) {
+		uint32_t caller = tables->frames.at[i].caller;
+
+		c->overrun = caller > i || depths[caller] == DB_DEEPEST_STACK;
+		depths[i + 1] = c->overrun ? 0 : (uint16_t)(depths[caller] + 1);
+	}
 	if (c->overrun)
 		vec_release(&tables->frames);
 	return cursor_check(c, "table of callers");
@@ -232,7 +244,7 @@ uint32_t db_copy_slice(struct db_tables *to, const struct db_tables *from, uint3
 		slice.first = earlier->first;
 		slice.start = earlier->start;
 		slice.monotonic = earlier->monotonic;
-		slice.covered += earlier->covered;
+		slice.covered = duration_sum(slice.covered, earlier->covered);
 		for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
 			slice.counters[i] += earlier->counters[i];
 	}

@@ -6,7 +6,9 @@
 
 #define DB_ID_SIZE 16
 #define DB_ID_TEXT (2 * DB_ID_SIZE + 1)
+#define DB_LATEST_TIME (INT64_MAX / 4 * 3) /* in the year 2189, with room to add to it */
 #define DB_NO_ADDRESS UINT64_MAX
+#define DB_DEEPEST_STACK 16384 /* no record of the kernel's has room for as many callers */
 #define DB_DAEMON_RUN 0
 #define DB_OFF_CPU \
 	"off-cpu" /* the one event whose time is not CPU time; it comes last in a slice */
@@ -40,6 +42,15 @@ struct db_image {
 	uint32_t debuglink_crc;
 	uint32_t flags;
 };
+
+/* Whether it is empty, or can be part of a path. */
+bool db_image_id_is_safe(const char *id);
+
+static inline bool db_image_is_kernels(const struct db_image *image)
+{
+	return image->kind == DB_IMAGE_KERNEL || image->kind == DB_IMAGE_MODULE ||
+	       image->kind == DB_IMAGE_BPF;
+}
 
 /* Who ran. The three numbers are stored plus one, so that 0 means "not kept". */
 struct db_context {

@@ -3,6 +3,8 @@
 
 #include "libdb/tables.h"
 
+#define CACHE_LINE_SIZE 64
+
 struct db_tick {
 	int64_t time; /* on the clock of the slice's `monotonic` */
 	uint64_t ip;  /* at run time; 0 for the kernel of a live collection */

@@ -3,6 +3,7 @@
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
+#include "libdb/directory.h"
 #include "libdb/view.h"
 
 /* A reader holds one file in memory. */

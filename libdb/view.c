@@ -4,6 +4,7 @@
 
 #include "libbase/file.h"
 #include "libbase/text.h"
+#include "libdb/directory.h"
 #include "libdb/totals.h"
 
 #define MOST_ATTEMPTS 100

@@ -89,7 +89,7 @@ struct error *db_sync(struct db_writer *writer)
 	if (writer->log < 0 || writer->log_is_doubtful)
 		return db_seal(writer, true);
 	TRY(db_store_sync_manifest(&writer->store));
-	if (writer->log_durable == writer->log_size)
+	if (writer->log_marked == writer->log_size)
 		return NULL;
 	struct error *err = fd_sync(writer->log);
 
@@ -100,7 +100,7 @@ struct error *db_sync(struct db_writer *writer)
 	/* Lets a reader tell later damage to these frames from a torn tail. */
 	writer->log_durable = writer->log_size;
 	error_free(write_frame(writer, NULL));
-	writer->log_durable = writer->log_size;
+	writer->log_marked = writer->log_size;
 	return NULL;
 }
 
@@ -204,7 +204,7 @@ static struct error *replace_log(struct db_writer *writer, bool go_on)
 	if (store->manifest.log != old_log) {
 		fd_close(&writer->log);
 		writer->log = fd_take(&log);
-		writer->log_size = writer->log_durable = 0;
+		writer->log_size = writer->log_durable = writer->log_marked = 0;
 		writer->log_is_doubtful = false;
 		writer->next_slice = store->manifest.next_slice - SLICES_PER_LOG;
 	}
@@ -235,13 +235,12 @@ struct error *db_writer_reset(struct db_writer *writer)
 struct error *db_writer_drop_run(struct db_writer *writer, uint32_t run)
 {
 	struct db_store *store = &writer->store;
-	struct db_manifest next = db_manifest_copy(&store->manifest);
+	struct db_manifest next = db_manifest_without_epochs(&store->manifest);
 
 	if (next.log_run == run) {
 		fd_close(&writer->log);
 		next.log = next.log_run = 0;
 	}
-	next.epochs.len = 0;
 	vec_each(epoch, &store->manifest.epochs) {
 		if (epoch->run != run)
 			vec_add(&next.epochs, *epoch);

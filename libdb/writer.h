@@ -12,6 +12,7 @@ struct db_writer {
 	/* Private. */
 	int log; /* -1 until a log of our own is live */
 	uint64_t log_size, log_durable;
+	uint64_t log_marked; /* the same, and the frame that says so, which is not synced */
 	uint64_t next_slice;
 	bool log_is_doubtful; /* a sync failed, and trying again would prove nothing */
 };

@@ -18,6 +18,12 @@ static void places_release(struct places *places)
 	texts_release(&places->by_id);
 }
 
+char *debug_path_by_id(const char *dir, const char *build_id)
+{
+	return eformat("%s/.build-id/%.2s/%s.debug", dir, build_id,
+		       build_id + strnlen(build_id, 2));
+}
+
 static void list_places(const struct debug_search *search, struct places *out)
 {
 	const char *id = search->build_id;
@@ -40,7 +46,7 @@ static void list_places(const struct debug_search *search, struct places *out)
 			texts_add(&out->by_link, "%s/%s", dir, link);
 		}
 		if (has_id)
-			texts_add(&out->by_id, "%s/.build-id/%.2s/%s.debug", dir, id, id + 2);
+			vec_add(&out->by_id, debug_path_by_id(dir, id));
 		if (has_id && !has_link && i < extra) {
 			texts_add(&out->by_id, "%s/%s.debug", dir, base);
 			texts_add(&out->by_id, "%s/%s", dir, base); /* an unstripped copy */
@@ -101,9 +107,11 @@ struct error *debug_file_offer(struct worker *worker, int fd, const char *build_
 
 static int attach_first(struct worker *worker, const struct debug_search *search,
 			const struct texts *paths, const char *build_id, struct texts *notes,
-			uint32_t *flags)
+			uint32_t *flags, bool *is_lost)
 {
 	vec_each(path, paths) {
+		if (*is_lost)
+			break;
 		scoped(fd_close) int fd = search->open ? search->open(search->context, *path)
 						       : debug_path_open(*path);
 
@@ -114,11 +122,12 @@ static int attach_first(struct worker *worker, const struct debug_search *search
 
 		if (!err && (*flags & (IMAGE_ALL_SYMBOLS | IMAGE_HAS_LINES)))
 			return fd_take(&fd);
+		*is_lost = err && err->kind != ERROR_CORRUPT;
 		if (notes && err)
-			texts_add_once(
-				notes,
-				"%s is not used for %s: %s; supply the debug file of that very build",
-				*path, search->path, err->text);
+			texts_add_once(notes, "%s is not used for %s: %s%s", *path, search->path,
+				       err->text,
+				       *is_lost ? ""
+						: "; supply the debug file of that very build");
 		error_free(err);
 	}
 	return -1;
@@ -128,22 +137,13 @@ int debug_file_find(struct worker *worker, const struct debug_search *search, st
 		    uint32_t *flags)
 {
 	scoped(places_release) struct places places = { 0 };
+	bool is_lost = false; /* the worker's image */
 
 	*flags = 0;
 	list_places(search, &places);
-	int fd = attach_first(worker, search, &places.by_link, "", notes, flags);
+	int fd = attach_first(worker, search, &places.by_link, "", notes, flags, &is_lost);
 
 	return fd >= 0 ? fd
-		       : attach_first(worker, search, &places.by_id, search->build_id, notes,
-				      flags);
-}
-
-uint32_t debug_file_attach(struct worker *worker, const struct debug_search *search,
-			   struct texts *notes)
-{
-	uint32_t flags;
-	int fd = debug_file_find(worker, search, notes, &flags);
-
-	fd_close(&fd);
-	return flags;
+		       : attach_first(worker, search, &places.by_id, search->build_id, notes, flags,
+				      &is_lost);
 }

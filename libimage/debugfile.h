@@ -15,6 +15,8 @@ struct debug_search {
 	void *context;
 };
 
+/* Where the debug file of a build lies below a directory of them. To be freed. */
+char *debug_path_by_id(const char *dir, const char *build_id);
 /* Whether a file lies in any of the places. Needs no worker. */
 bool debug_file_may_exist(const struct debug_search *search);
 /* Opens a path that a binary chose. Refuses all but regular files, and those of /proc, /sys and
@@ -26,9 +28,7 @@ MUST_USE struct error *debug_file_offer(struct worker *worker, int fd, const cha
 					uint32_t crc, uint32_t *flags);
 /* Gives the worker the first file that matches, and returns its descriptor, which the caller
  * closes, and its image flags; or -1. Files that belong to another build are refused with a note;
- * `notes` may be NULL. */
+ * `notes` may be NULL. A file that the worker does not survive ends the search, and the worker then
+ * holds no image. */
 int debug_file_find(struct worker *worker, const struct debug_search *search, struct texts *notes,
 		    uint32_t *flags);
-/* The same, for a caller that wants only the flags. */
-uint32_t debug_file_attach(struct worker *worker, const struct debug_search *search,
-			   struct texts *notes);

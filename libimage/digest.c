@@ -7,6 +7,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 
 #include "libbase/file.h"
 #include "libbase/text.h"
@@ -108,4 +109,30 @@ void md5_of_bytes(const void *bytes, size_t len, char md5[MD5_TEXT])
 	md5_update(&state, len, bytes);
 	FINISH(md5_digest, &state, digest);
 	text_hex(digest, sizeof(digest), md5);
+}
+
+static uint8_t secret[16];
+
+static void choose_secret(void)
+{
+	while (getrandom(secret, sizeof(secret), 0) != sizeof(secret)) {
+		if (errno != EINTR)
+			abort();
+	}
+}
+
+uint64_t digest_disguise(const void *bytes, size_t len)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	uint8_t digest[SHA256_DIGEST_SIZE];
+	struct sha256_ctx state;
+	uint64_t word;
+
+	pthread_once(&once, choose_secret);
+	sha256_init(&state);
+	sha256_update(&state, sizeof(secret), secret);
+	sha256_update(&state, len, bytes);
+	FINISH(sha256_digest, &state, digest);
+	memcpy(&word, digest, sizeof(word));
+	return word;
 }

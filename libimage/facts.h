@@ -21,6 +21,10 @@ struct segment {
 };
 
 /* All zeroes is empty. */
+/* A module's start-up code lies at a random distance from the rest, so it gets addresses from here
+ * on. */
+#define MODULE_INIT_ADDRESS 0x40000000
+
 struct image_facts {
 	char build_id[2 * LONGEST_BUILD_ID + 1]; /* hex */
 	char debuglink[256];			 /* a base name */

@@ -117,6 +117,8 @@ static void decode_lines(struct cursor *c, size_t count, struct image_lines *out
 		line->line = cursor_index(c, UINT32_MAX);
 		line->call_site = cursor_index(c, out->lines.len);
 		line->function = cursor_index(c, strpool_size(&out->strings));
+		line->function_line = cursor_index(c, UINT32_MAX);
+		line->discriminator = cursor_index(c, UINT32_MAX);
 		uint32_t depth = depths.at[line->call_site] + 1;
 
 		vec_add(&depths, depth);
@@ -188,13 +190,13 @@ struct error *image_variables(struct worker *worker, const uint64_t *addresses, 
 }
 
 struct error *image_lines(struct worker *worker, const uint64_t *addresses, size_t count,
-			  bool with_names, struct image_lines *out)
+			  enum line_detail detail, struct image_lines *out)
 {
 	scoped(buf_release) struct buf body = { 0 };
 	struct cursor reply;
 
 	put_addresses(&body, addresses, count);
-	buf_byte(&body, with_names);
+	buf_byte(&body, (uint8_t)detail);
 	TRY(worker_call(worker, REQUEST_LINES, &body, -1, &reply));
 	decode_lines(&reply, count, out);
 	if (reply.overrun)
@@ -237,9 +239,13 @@ void instructions_release(struct instructions *instructions)
 	vec_release(instructions);
 }
 
-bool name_is_mangled(const char *name)
+struct error *image_unwind_table(struct worker *worker, struct buf *out)
 {
-	return text_after(name, "_Z") || text_after(name, "_R");
+	struct cursor reply;
+
+	TRY(worker_call(worker, REQUEST_UNWIND, NULL, -1, &reply));
+	buf_put(out, reply.data, reply.len);
+	return NULL;
 }
 
 struct error *names_demangle(struct worker *worker, const char *const *names, size_t count,

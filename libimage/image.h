@@ -77,8 +77,8 @@ struct source_line {
 	uint32_t file;
 	uint32_t line;	    /* 0 for code that belongs to no one line */
 	uint32_t call_site; /* the earlier entry into which this one was inlined, plus one; or 0 */
-	uint32_t
-		function; /* the inlined one that has the line, demangled; empty unless asked for */
+	uint32_t function;  /* the one that has the line; see enum line_detail */
+	uint32_t function_line, discriminator;
 };
 
 /* All zeroes is empty. */
@@ -91,7 +91,7 @@ struct image_lines {
 
 /* The addresses must ascend. */
 MUST_USE struct error *image_lines(struct worker *worker, const uint64_t *addresses, size_t count,
-				   bool with_names, struct image_lines *out);
+				   enum line_detail detail, struct image_lines *out);
 void image_lines_release(struct image_lines *lines);
 
 /* Members that hold text are numbers in a pool. */
@@ -122,7 +122,9 @@ MUST_USE struct error *image_disassemble(struct worker *worker, uint64_t start, 
 					 enum syntax syntax, struct instructions *out);
 void instructions_release(struct instructions *instructions);
 
-bool name_is_mangled(const char *name);
+/* Has the worker compile the unwind table of the image that it holds. */
+MUST_USE struct error *image_unwind_table(struct worker *worker, struct buf *out);
+
 /* Appends one text for each name: as a programmer writes it, or empty if it is not mangled. */
 MUST_USE struct error *names_demangle(struct worker *worker, const char *const *names, size_t count,
 				      struct texts *out);

@@ -89,3 +89,8 @@ void candidates_settle(struct candidates *candidates, struct symtab *out)
 	}
 	vec_release(candidates);
 }
+
+bool name_is_mangled(const char *name)
+{
+	return text_after(name, "_Z") || text_after(name, "_R");
+}

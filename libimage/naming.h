@@ -16,6 +16,8 @@ static inline size_t symbol_name_length(const char *text)
 	return strcspn(text, SYMBOL_MARKS);
 }
 
+bool name_is_mangled(const char *name);
+
 enum binding {
 	BINDING_GLOBAL,
 	BINDING_WEAK,

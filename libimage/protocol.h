@@ -20,8 +20,8 @@ enum request {
 	/* For the kernel or a module, once its files are open. The body has a symtab of what was
 	 * sampled, by whose addresses later requests go. */
 	REQUEST_PLACE,
-	/* Replies with a symtab. With a body of 1, the first such request has it follow OProfile's
-	 * rules. */
+	/* Replies with a symtab. Any body has it follow OProfile's rules, if no earlier request
+	 * needed the symbols. */
 	REQUEST_SYMBOLS,
 	/* Replies with a symtab of the functions in .eh_frame, without names. */
 	REQUEST_BOUNDS,
@@ -30,10 +30,10 @@ enum request {
 	REQUEST_WANTS,
 	/* With the descriptor of such a file. The body has its enum supplement. */
 	REQUEST_SUPPLY,
-	/* The body has addresses as above, and whether to name inlined functions. Replies with a
+	/* The body has addresses as above, and an enum line_detail. Replies with a
 	 * string pool; a count of files, each (path, MD5); a count of lines, each (file, line, the
-	 * line into which it was inlined, function); and the line of each address. Lines are
-	 * numbered from 1; 0 is none. */
+	 * line into which it was inlined, function, its first line, discriminator); and the line of
+	 * each address. Lines are numbered from 1; 0 is none. */
 	REQUEST_LINES,
 	/* The body has a start, a size and an enum syntax. Replies with (size, text) for each
 	 * instruction. */
@@ -66,6 +66,13 @@ enum definition_kind {
 	DEFINES_CODE,
 	DEFINES_THREAD_LOCAL,
 	DEFINITION_KINDS
+};
+
+enum line_detail {
+	LINES_PLAIN,
+	LINES_NAMED,	    /* with the names of inlined functions */
+	LINES_FOR_COMPILER, /* with every function's linkage name and first line, and discriminators
+			     */
 };
 
 enum syntax {

@@ -74,12 +74,21 @@ static struct error *start_child(struct worker *worker, int64_t deadline)
 	return message_send(worker->control, 0, &empty, theirs, deadline);
 }
 
+/* It never writes to `control`. */
+static bool has_ended(const struct worker *worker, int patience_ms)
+{
+	return poll(&(struct pollfd){ .fd = worker->control, .events = POLLIN }, 1, patience_ms) >
+	       0;
+}
+
 struct error *worker_call(struct worker *worker, enum request request, const struct buf *body,
 			  int fd, struct cursor *reply)
 {
 	int64_t deadline = clock_monotonic() + (worker->patience ? worker->patience : PATIENCE);
 	uint32_t code = REPLY_REFUSED;
 
+	if (worker->pid && !worker->has_child && has_ended(worker, 0)) /* killed while idle */
+		worker_stop(worker);
 	if (!worker->pid)
 		TRY(start(worker));
 	struct error *err = worker->has_child ? NULL : start_child(worker, deadline);
@@ -90,6 +99,7 @@ struct error *worker_call(struct worker *worker, enum request request, const str
 		err = message_receive(worker->socket, &code, &worker->reply, NULL, deadline);
 	if (err) {
 		err->kind = ERROR_FAILED;
+		worker->deaths += clock_monotonic() < deadline;
 		worker_stop(worker);
 		return err;
 	}
@@ -112,7 +122,7 @@ void worker_stop(struct worker *worker)
 		return;
 	/* Let it reap its child, whose CPU time then counts as ours. */
 	shutdown(worker->control, SHUT_WR);
-	poll(&(struct pollfd){ .fd = worker->control, .events = POLLIN }, 1, PATIENCE_TO_END_MS);
+	has_ended(worker, PATIENCE_TO_END_MS);
 	close(worker->control);
 	/* Without CAP_KILL the signal is refused, but the closed socket ends a sound worker. */
 	kill(worker->pid, SIGKILL);

@@ -11,6 +11,7 @@ struct worker {
 	int control;
 	bool has_child; /* which serves one image, over `socket` */
 	int socket;
+	unsigned deaths; /* calls that ended it; those that took too long do not count */
 	struct buf reply;
 };
 

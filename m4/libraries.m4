@@ -54,3 +54,21 @@ AS_IF([test "$with_libpfm" != no],
 		[AS_IF([test "$with_libpfm" = yes],
 			[AC_MSG_ERROR([--with-libpfm needs libpfm4-dev])],
 			[AC_MSG_NOTICE([the processor makers' names for events need libpfm4-dev])])])])
+
+dnl And so is this one.
+AC_ARG_WITH([curl], [AS_HELP_STRING([--without-curl], [do without fleets])])
+AS_IF([test "$with_curl" != no],
+	[AC_CHECK_HEADERS([curl/curl.h], [],
+		[AS_IF([test "$with_curl" = yes],
+			[AC_MSG_ERROR([--with-curl needs libcurl4-openssl-dev])],
+			[AC_MSG_NOTICE([fleets need libcurl4-openssl-dev])])])])
+
+AC_ARG_WITH([ncurses], [AS_HELP_STRING([--without-ncurses], [do without 'everprof top'])])
+AS_IF([test "$with_ncurses" != no],
+	[AC_CHECK_HEADER([curses.h], [AC_CHECK_LIB([ncursesw], [set_escdelay], [NCURSES_LIBS=-lncursesw])])
+	 AS_IF([test -n "$NCURSES_LIBS"],
+		[AC_CHECK_LIB([tinfo], [keypad], [NCURSES_LIBS="$NCURSES_LIBS -ltinfo"])
+		 AC_DEFINE([HAVE_NCURSES], [1], [There is ncurses with wide characters.])],
+		[test "$with_ncurses" = yes], [AC_MSG_ERROR([--with-ncurses needs libncurses-dev])],
+		[AC_MSG_NOTICE(['everprof top' needs libncurses-dev])])])
+AC_SUBST([NCURSES_LIBS])

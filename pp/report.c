@@ -1,7 +1,7 @@
 #include "pp/report.h"
 
 #include "libbase/sort.h"
-#include "pp/advice.h"
+#include "pp/format/advice.h"
 
 static struct key_list detail_keys(const struct report_settings *settings)
 {

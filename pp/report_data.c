@@ -1,8 +1,8 @@
 /* Reports for programs: JSON and CSV, with the same fields. */
 #include "libbase/clock.h"
 #include "libbase/escape.h"
-#include "pp/header.h"
-#include "pp/remarks.h"
+#include "pp/format/header.h"
+#include "pp/format/remarks.h"
 #include "pp/report.h"
 
 enum field_type {

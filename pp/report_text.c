@@ -1,9 +1,10 @@
 /* Reports for people. */
 #include "libbase/text.h"
+#include "pp/format/header.h"
+#include "pp/format/remarks.h"
 #include "pp/format/spread.h"
-#include "pp/header.h"
+#include "pp/query/cgroups.h"
 #include "pp/query/when.h"
-#include "pp/remarks.h"
 #include "pp/report.h"
 
 struct layout {

@@ -5,6 +5,7 @@
 #include "libbase/clock.h"
 #include "libbase/escape.h"
 #include "libbase/text.h"
+#include "pp/calls/stacks.h"
 #include "pp/format/json.h"
 #include "pp/query/ticks.h"
 
@@ -95,11 +96,12 @@ static void put_text(const struct lister *l, const struct tick *tick, struct buf
 	escape_terminal(out, event);
 	buf_puts(out, has_stacks ? ": \n\t" : ":  ");
 	put_location(l, place, ip_of(tick, place), out);
-	for (uint32_t call = tick->caller; call; call = profile->calls.at[call - 1].caller) {
+	for (uint32_t call = call_shown(profile, tick->caller, tick->place); call;
+	     call = call_further_out(profile, call)) {
 		place = &profile->places.at[profile->calls.at[call - 1].place];
 		buf_byte(out, '\t');
 		if (image_of(l, place)->kind == DB_IMAGE_CUT)
-			buf_printf(out, "%16x [truncated] ([unknown])\n", 0);
+			buf_printf(out, "%16x " TRUNCATED " ([unknown])\n", 0);
 		else
 			put_location(l, place, place->address == DB_NO_ADDRESS ? 0 : place->address,
 				     out);
@@ -158,7 +160,8 @@ static void put_details(const struct lister *l, const struct tick *tick, struct 
 	if (!(profile->query->needs & NEED_STACKS))
 		return;
 	json_open(json, "callers", '[');
-	for (uint32_t call = tick->caller; call; call = profile->calls.at[call - 1].caller) {
+	for (uint32_t call = call_shown(profile, tick->caller, tick->place); call;
+	     call = call_further_out(profile, call)) {
 		json_open(json, NULL, '{');
 		put_place(l, &profile->places.at[profile->calls.at[call - 1].place], json);
 		json_close(json, '}');

@@ -3,6 +3,7 @@
 
 #include "utils/commands.h"
 #include "utils/reading.h"
+#include "utils/setters.h"
 
 #define DEFAULT_CONTEXT 3
 #define DEFAULT_THRESHOLD 0.5
@@ -31,10 +32,7 @@ static const struct cli_option options[] = {
 	{ "limit", 'n', "N", cli_count, FIELD(limit), "show only the N hottest functions" },
 	{ "output-dir", 'o', "DIR", cli_text, FIELD(output_dir),
 	  "write an annotated copy of each source file below DIR" },
-	{ "source-dir", 0, "DIR", append_directory, FIELD(source_dirs),
-	  "also look for sources below DIR" },
-	{ "source-map", 0, "OLD=NEW", append_source_map, FIELD(source_maps),
-	  "read sources that were under OLD from NEW" },
+	SOURCE_OPTIONS(0),
 	{ "format", 0, "FORMAT", set_json_or_text, FIELD(json), "text (the default) or json" },
 	{ 0 },
 };
@@ -42,7 +40,7 @@ static const struct cli_option options[] = {
 static struct error *run(struct reading *reading, struct annotate_settings *settings, int argc,
 			 char **argv)
 {
-	reading->names_code = true;
+	reading->names_code = reading->takes_fleet = true;
 	TRY(reading_parse(reading, &command, options, settings, argc, argv));
 	if (settings->output_dir && (settings->assembly || settings->json))
 		return error_remedy(error_usage("--output-dir writes annotated source only"),
@@ -64,7 +62,6 @@ int cmd_annotate(int argc, char **argv)
 	struct reading reading = READING_INIT;
 	int code = reading_finish(&reading, run(&reading, &settings, argc, argv));
 
-	texts_release(&settings.source_dirs);
-	texts_release(&settings.source_maps);
+	annotate_settings_release(&settings);
 	return code;
 }

@@ -6,6 +6,7 @@
 #include "utils/commands.h"
 #include "utils/destination.h"
 #include "utils/reading.h"
+#include "utils/setters.h"
 
 struct arguments {
 	struct archive_settings settings;
@@ -30,10 +31,7 @@ static const struct cli_option options[] = {
 	  "also store the source files of the sampled lines" },
 	{ "no-binaries", 0, NULL, cli_flag, FIELD(settings.no_binaries),
 	  "store only the samples and their symbols" },
-	{ "source-dir", 0, "DIR", append_directory, FIELD(settings.lookup.source_dirs),
-	  "also look for sources below DIR" },
-	{ "source-map", 0, "OLD=NEW", append_source_map, FIELD(settings.lookup.source_maps),
-	  "read sources that were under OLD from NEW" },
+	SOURCE_OPTIONS(FIELD(settings.lookup)),
 	{ 0 },
 };
 
@@ -65,7 +63,6 @@ int cmd_archive(int argc, char **argv)
 	struct reading reading = READING_INIT;
 	int code = reading_finish(&reading, run(&reading, &arguments, argc, argv));
 
-	texts_release(&arguments.settings.lookup.source_dirs);
-	texts_release(&arguments.settings.lookup.source_maps);
+	annotate_settings_release(&arguments.settings.lookup);
 	return code;
 }

@@ -1,9 +1,10 @@
 /* everprof c2c */
-#include "pp/advice.h"
 #include "pp/contention/report.h"
+#include "pp/format/advice.h"
 #include "pp/query/ticks.h"
 #include "utils/commands.h"
 #include "utils/reading.h"
+#include "utils/setters.h"
 
 #define LINES_IN_TEXT 20
 #define NOT_GIVEN UINT64_MAX

@@ -5,6 +5,7 @@
 #include "daemon/track/snapshot.h"
 #include "events/refusal.h"
 #include "events/spec/parse.h"
+#include "events/trial.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 
@@ -174,9 +175,14 @@ static struct error *watch(struct run *run)
 			return report(run);
 		if (clock_monotonic() < due)
 			continue;
-		TRY(report(run));
-		if (round++ == counting->most_intervals)
-			return NULL;
+		struct error *err = report(run);
+
+		if (!err && round++ != counting->most_intervals)
+			continue;
+		/* A command is seen to its end, for its exit code. */
+		while (subject->child.pid && !subject_is_over(subject, run->fds))
+			ppoll(run->fds, SUBJECT_SLOTS, NULL, NULL);
+		return err;
 	}
 }
 

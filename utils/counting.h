@@ -30,5 +30,10 @@ struct counting {
 	bool user_only; /* is found out */
 };
 
+static inline double percent_counted(const struct counter_value *value)
+{
+	return value->enabled ? 100.0 * (double)value->running / (double)value->enabled : 100;
+}
+
 MUST_USE struct error *counting_run(struct counting *counting, struct texts *notes);
 void counting_release(struct counting *counting);

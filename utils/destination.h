@@ -1,6 +1,7 @@
 /* The file that --output names. An ordinary file is replaced only once the new one is whole. */
 #pragma once
 
+#include "libbase/buf.h"
 #include "libbase/error.h"
 
 struct destination {
@@ -11,3 +12,7 @@ struct destination {
 MUST_USE struct error *destination_open(const char *path, struct destination *out);
 MUST_USE struct error *destination_commit(struct destination *file);
 void destination_discard(struct destination *file);
+/* All three, for bytes that are ready. */
+MUST_USE struct error *destination_write(const char *path, const struct buf *bytes);
+/* For output that is read while it grows. Leaves `out` alone if `path` is NULL. */
+MUST_USE struct error *destination_open_in_place(const char *path, const char *option, int *out);

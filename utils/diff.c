@@ -2,10 +2,11 @@
 #include <popt.h>
 
 #include "libbase/text.h"
-#include "pp/advice.h"
 #include "pp/compare/report.h"
+#include "pp/format/advice.h"
 #include "utils/commands.h"
 #include "utils/reading.h"
+#include "utils/setters.h"
 
 struct arguments {
 	struct diff_settings settings;
@@ -21,7 +22,7 @@ static const struct cli_command command = {
 	.description =
 		"Compares two selections: ranges, runs, databases or builds. It shows the change\n"
 		"in CPU time and in share, and hides what sampling alone could explain. Options\n"
-		"outside --base and --new apply to both.",
+		"outside --base and --new apply to both, unless a side has its own.",
 	.examples = "  everprof diff --base '--until deploy' --new '--since deploy' --app nginx\n"
 		    "  everprof diff --base '--db old.db' --new '--db new.db' --fail-above 2",
 };
@@ -62,8 +63,13 @@ static struct error *parse_side(struct reading *reading, struct arguments *argum
 	if (poptParseArgvString(line, &count, &arguments->words[side]) != 0)
 		return error_remedy(error_usage("it ends in a backslash"),
 				    "write, for example, \"--since '2026-12-25 03:10'\"");
-	return reading_parse(reading, &command, &(struct cli_option){ 0 }, NULL, count,
-			     (char **)arguments->words[side]);
+	scoped(selection_release) struct selection shared = { 0 };
+
+	selection_lend(&reading->query.selection, &shared);
+	TRY(reading_parse_options(reading, &command, &(struct cli_option){ 0 }, NULL, count,
+				  (char **)arguments->words[side]));
+	selection_lend(&shared, &reading->query.selection);
+	return reading_settle(reading);
 }
 
 static struct error *load_side(struct reading *reading, struct arguments *arguments, enum side side)
@@ -109,7 +115,7 @@ static struct error *run(struct reading readings[SIDES], struct arguments *argum
 	struct diff_settings *settings = &arguments->settings;
 
 	for (enum side side = 0; side < SIDES; side++) {
-		readings[side].names_code = true;
+		readings[side].names_code = readings[side].takes_fleet = true;
 		TRY(reading_parse_options(&readings[side], &command, options, arguments, argc,
 					  argv));
 	}

@@ -1,11 +1,12 @@
 /* everprof events */
-#include "events/available.h"
+#include "events/spec/available.h"
 #include "libbase/text.h"
+#include "libcli/output.h"
 #include "libcli/say.h"
 #include "pp/format/json.h"
 #include "pp/format/table.h"
 #include "utils/commands.h"
-#include "utils/reading.h"
+#include "utils/setters.h"
 
 /* Without a search, kinds that have more than this are only counted. */
 #define FEW 200

@@ -23,13 +23,17 @@ static const struct {
 	{ "events", cmd_events, "list what can be sampled here" },
 	{ "report", cmd_report, "show what used the CPU, by image, symbol, line and more" },
 	{ "annotate", cmd_annotate, "show source or instructions with counts in the margin" },
+	{ "top", cmd_top, "watch and browse in the terminal, live or in the past" },
+	{ "view", cmd_view, "write one web page with a timeline, a flame graph and source" },
 	{ "diff", cmd_diff, "compare two ranges, runs, databases or builds" },
+	{ "changes", cmd_changes, "find when the profile shifted, and what happened then" },
 	{ "samples", cmd_samples, "print each sample in time order" },
 	{ "c2c", cmd_c2c, "find the cache lines that CPUs contend for" },
 	{ "history", cmd_history, "list what a database covers, with gaps, reboots and marks" },
 	{ "import", cmd_import, "add a perf.data, or OProfile's sessions, to a database" },
-	{ "export", cmd_export, "write stacks for other tools" },
+	{ "export", cmd_export, "write a flame graph, or a profile for another tool" },
 	{ "archive", cmd_archive, "put a selection, with its binaries, into one portable file" },
+	{ "push", cmd_push, "send samples to a fleet's ClickHouse" },
 	{ "check", cmd_check, "verify a database, or repair it" },
 };
 

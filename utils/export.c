@@ -1,45 +1,93 @@
 /* everprof export */
-#include "libbase/file.h"
+#include <fnmatch.h>
+#include <unistd.h>
+
 #include "libbase/text.h"
-#include "pp/advice.h"
 #include "pp/calls/flame.h"
+#include "pp/export/export.h"
+#include "pp/format/advice.h"
 #include "utils/commands.h"
 #include "utils/destination.h"
 #include "utils/reading.h"
 
-struct arguments {
-	size_t format;
-	const char *output;
-	struct stack_choice stacks;
+static struct error *write_folded(struct profile *profile, const struct stack_choice *choice,
+				  struct buf *out)
+{
+	scoped(folded_release) struct folded folded = { 0 };
+
+	TRY(folded_build(profile, choice, &folded));
+	folded_write(&folded, out);
+	return NULL;
+}
+
+static struct error *write_svg(struct profile *profile, const struct stack_choice *choice,
+			       struct buf *out)
+{
+	scoped(folded_release) struct folded folded = { 0 };
+
+	TRY(folded_build(profile, choice, &folded));
+	flame_write(profile, &folded, out);
+	return NULL;
+}
+
+static const struct exporter {
+	const char *name;
+	export_writer *write;
+	unsigned needs;
+	const char *files[2]; /* whose names suggest it */
+} exporters[] = {
+	{ "folded", write_folded, FOLDED_NEEDS, { NULL } },
+	{ "svg", write_svg, FOLDED_NEEDS, { "*.svg" } },
+	{ "pprof", pprof_write, PPROF_NEEDS, { "*.pprof", "*.pb.gz" } },
+	{ "speedscope", speedscope_write, SPEEDSCOPE_NEEDS, { "*.speedscope.json" } },
+	{ "callgrind", callgrind_write, CALLGRIND_NEEDS, { "callgrind.out*", "*.callgrind" } },
+	{ "llvm", llvm_write, LLVM_NEEDS, { NULL } },
 };
 
-enum {
-	UNCHOSEN,
-	FOLDED,
-	SVG
+struct arguments {
+	const struct exporter *exporter;
+	const char *output;
+	struct stack_choice stacks;
 };
 
 static const struct cli_command command = {
 	.name = "everprof export",
 	.description =
-		"Writes the selected samples for another tool. Folded stacks are what flame-graph\n"
-		"tools read; svg is a flame graph for a web browser.",
+		"Writes the selected samples for another tool: folded stacks, a flame graph, or\n"
+		"a profile for pprof, speedscope, KCachegrind or clang -fprofile-sample-use.",
 	.examples = "  everprof export --format folded --app nginx -o nginx.folded\n"
-		    "  everprof export --since -1h -o flame.svg",
+		    "  everprof export --since -1h -o flame.svg\n"
+		    "  everprof export --format pprof -o cpu.pb.gz\n"
+		    "  everprof export --format llvm --image server -o server.prof",
 };
 
 static struct error *set_format(void *field, const char *value)
 {
-	static const char *const names[] = { "folded", "svg" };
+	const char *names[ARRAY_LEN(exporters)];
+	size_t found;
 
-	TRY(text_choose("format", value, names, ARRAY_LEN(names), field));
-	*(size_t *)field += FOLDED;
+	for (size_t i = 0; i < ARRAY_LEN(exporters); i++)
+		names[i] = exporters[i].name;
+	TRY(text_choose("format", value, names, ARRAY_LEN(names), &found));
+	*(const struct exporter **)field = &exporters[found];
 	return NULL;
 }
 
+static const struct exporter *exporter_for(const char *path)
+{
+	for (const struct exporter *each = exporters; each < exporters + ARRAY_LEN(exporters);
+	     each++) {
+		for (size_t i = 0; i < ARRAY_LEN(each->files) && each->files[i]; i++) {
+			if (fnmatch(each->files[i], path_base(path), FNM_CASEFOLD) == 0)
+				return each;
+		}
+	}
+	return exporters;
+}
+
 static const struct cli_option options[] = {
-	{ "format", 0, "FORMAT", set_format, offsetof(struct arguments, format),
-	  "folded, or svg; the default is folded, unless the file's name ends in .svg" },
+	{ "format", 0, "FORMAT", set_format, offsetof(struct arguments, exporter),
+	  "folded, svg, pprof, speedscope, callgrind or llvm; by default what the file's name suggests, or folded" },
 	{ "inline", 0, NULL, cli_flag, offsetof(struct arguments, stacks.inlines),
 	  "make inlined functions frames" },
 	{ "focus", 0, "GLOB", cli_append, offsetof(struct arguments, stacks.focus),
@@ -54,28 +102,25 @@ static const struct cli_option options[] = {
 static struct error *run(struct reading *reading, struct arguments *arguments, int argc,
 			 char **argv)
 {
-	scoped(folded_release) struct folded folded = { 0 };
-	scoped(destination_discard) struct destination file = { .fd = -1 };
 	scoped(buf_release) struct buf text = { 0 };
 
-	reading->names_code = true;
+	reading->names_code = reading->takes_fleet = true;
 	TRY(reading_parse(reading, &command, options, arguments, argc, argv));
 	bool has_file = arguments->output && !streq(arguments->output, "-");
-	struct buf *out = has_file ? &text : &reading->page.text;
+	const struct exporter *exporter =
+		arguments->exporter ?: exporter_for(has_file ? arguments->output : "");
 
-	TRY(reading_load(reading, FOLDED_NEEDS | stacks_needs(&arguments->stacks)));
-	TRY(folded_build(&reading->profile, &arguments->stacks, &folded));
-	if (arguments->format ? arguments->format == SVG
-			      : has_file && text_ends_with(arguments->output, ".svg"))
-		flame_write(&reading->profile, &folded, out);
-	else
-		folded_write(&folded, out);
+	if (exporter->write == pprof_write && !has_file && isatty(STDOUT_FILENO))
+		return error_remedy(error_usage("pprof's format is not text"), "add -o cpu.pb.gz");
+	reading->query.is_lenient = true; /* a label that was not recorded is left out */
+	TRY(reading_load(reading, exporter->needs | (exporter->needs & NEED_STACKS
+							     ? stacks_needs(&arguments->stacks)
+							     : 0)));
+	struct error *err = exporter->write(&reading->profile, &arguments->stacks,
+					    has_file ? &text : &reading->page.text);
+
 	advise_on_samples(&reading->profile);
-	if (!has_file)
-		return NULL;
-	TRY(destination_open(arguments->output, &file));
-	TRY(error_wrap(fd_write_all(file.fd, text.data, text.len), "%s", arguments->output));
-	return destination_commit(&file);
+	return err || !has_file ? err : destination_write(arguments->output, &text);
 }
 
 int cmd_export(int argc, char **argv)

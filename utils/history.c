@@ -5,6 +5,7 @@
 #include "libbase/clock.h"
 #include "utils/commands.h"
 #include "utils/reading.h"
+#include "utils/setters.h"
 
 static const struct cli_command command = {
 	.name = "everprof history",

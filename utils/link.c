@@ -7,11 +7,13 @@
 #include "daemon/settings.h"
 #include "libbase/file.h"
 #include "libbase/program.h"
+#include "libbase/task.h"
 #include "libcli/say.h"
+#include "libdb/directory.h"
 #include "libdb/manifest.h"
 
 #define READY_FD 3
-#define LONGEST_PAUSE_MS 1000 /* about 3 s in all */
+#define LONGEST_PAUSE_MS 1000 /* about 2 s in all */
 
 struct error *link_open(const char *option, struct link *out)
 {
@@ -89,13 +91,10 @@ struct error *link_launch(char *const *options, size_t count, int *code)
  * be waiting for us before it waits for the daemon. */
 static bool lingers(int pid)
 {
-	scoped(free_pointer) char *path = eformat("/proc/%d/stat", pid);
-	scoped(buf_release) struct buf text = { 0 };
-	const char *state = failed(file_read(AT_FDCWD, path, 4096, &text))
-				    ? NULL
-				    : strrchr(buf_text(&text), ')');
+	struct task_stat stat;
 
-	return state && (strncmp(state, ") Z ", 4) != 0 || strncmp(state, ") Z 1 ", 6) == 0);
+	return task_stat_read((uint32_t)pid, false, &stat) &&
+	       (stat.state != 'Z' || stat.parent == 1);
 }
 
 struct error *link_stop(const struct link *link)

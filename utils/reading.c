@@ -7,8 +7,11 @@
 #include "libbase/text.h"
 #include "libcli/say.h"
 #include "libdb/archive.h"
-#include "pp/oprofile/spec.h"
-#include "pp/query/timeline.h"
+#include "libdb/directory.h"
+#include "pp/fleet/fleet.h"
+#include "pp/query/range.h"
+#include "pp/query/survey.h"
+#include "utils/setters.h"
 
 static struct error *append_numbers(void *field, const char *value)
 {
@@ -23,11 +26,6 @@ static struct error *append_numbers(void *field, const char *value)
 		vec_add((struct numbers *)field, (uint32_t)number);
 	}
 	return NULL;
-}
-
-struct error *append_cpus(void *field, const char *value)
-{
-	return cpus_parse(value, field);
 }
 
 static struct error *append_build_id(void *field, const char *value)
@@ -62,49 +60,6 @@ static struct error *append_path(void *field, const char *value)
 	return cli_append(field, value);
 }
 
-struct error *append_list(void *field, const char *value)
-{
-	op_split(value, field);
-	return NULL;
-}
-
-struct error *append_directory(void *field, const char *value)
-{
-	scoped(fd_close) int dir = open(value, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	if (dir < 0)
-		return error_remedy(error_os(errno, "cannot use %s", value),
-				    "name a directory that exists");
-	return cli_append(field, value);
-}
-
-struct error *set_directory(void *field, const char *value)
-{
-	scoped(texts_release) struct texts checked = { 0 };
-
-	return append_directory(&checked, value) ?: cli_text(field, value);
-}
-
-struct error *set_file(void *field, const char *value)
-{
-	scoped(fd_close) int fd = file_open_regular(AT_FDCWD, value);
-
-	return fd < 0 ? error_remedy(error_os(errno, "cannot read %s", value),
-				     "name a file that exists")
-		      : cli_text(field, value);
-}
-
-struct error *append_source_map(void *field, const char *value)
-{
-	const char *equals = strchr(value, '=');
-
-	if (!equals || equals == value || !equals[1])
-		return error_remedy(
-			error_usage("'%s' is not OLD=NEW", value),
-			"write, for example, --source-map /build/project=/home/me/project");
-	return cli_append(field, value);
-}
-
 static struct error *set_run(void *field, const char *value)
 {
 	uint64_t run = DB_DAEMON_RUN;
@@ -118,28 +73,6 @@ static struct error *set_run(void *field, const char *value)
 		return error_usage("'%s' is not the number of a run, 'latest', 'daemon' or 'all'",
 				   value);
 	*(uint32_t *)field = (uint32_t)run;
-	return NULL;
-}
-
-struct error *set_table_format(void *field, const char *value)
-{
-	static const char *const names[] = {
-		[FORMAT_TEXT] = "text", [FORMAT_CSV] = "csv", [FORMAT_JSON] = "json"
-	};
-	size_t found;
-
-	TRY(text_choose("format", value, names, ARRAY_LEN(names), &found));
-	*(enum format *)field = (enum format)found;
-	return NULL;
-}
-
-struct error *set_json_or_text(void *field, const char *value)
-{
-	static const char *const names[] = { "text", "json" };
-	size_t found;
-
-	TRY(text_choose("format", value, names, ARRAY_LEN(names), &found));
-	*(bool *)field = found;
 	return NULL;
 }
 
@@ -168,6 +101,7 @@ static const struct cli_option selection_options[] = {
 	{ "cgroup", 0, "GLOB", cli_append, FIELD(cgroups),
 	  "only these cgroups and their descendants" },
 	{ "unit", 0, "GLOB", cli_append, FIELD(units), "only these systemd units or containers" },
+	{ "host", 0, "GLOB", cli_append, FIELD(hosts), "only these machines" },
 	{ "pid", 0, "LIST", append_numbers, FIELD(pids), "only these processes" },
 	{ "tid", 0, "LIST", append_numbers, FIELD(tids),
 	  "only these threads; needs --separate thread" },
@@ -184,12 +118,11 @@ static const struct cli_option debug_options[] = {
 
 static struct error *append_file(void *field, const char *value)
 {
-	scoped(fd_close) int fd = file_open_regular(AT_FDCWD, value);
+	const char *path;
+	struct error *err = set_file(&path, value);
 
-	if (fd < 0)
-		return error_remedy(error_os(errno, "cannot read %s", value),
-				    "name the kernel's ELF file, as in its debug package");
-	return cli_append(field, value);
+	return err ? error_remedy(err, "name the kernel's ELF file, as in its debug package")
+		   : cli_append(field, value);
 }
 
 static const struct cli_option naming_options[] = {
@@ -248,10 +181,14 @@ struct error *reading_settle(struct reading *reading)
 	struct selection *selection = &reading->query.selection;
 
 	allow_many_descriptors(); /* one pins each epoch */
+	selection->is_named = selection->database;
 	selection->directory = selection->database = reading_database(selection->database);
-	TRY(db_archive_unpack(&selection->directory));
 	reading->query.progress = say_progress;
 	reading->page.colour = output_has_colour(&reading->output);
+	if (reading->takes_fleet && db_is_fleet(selection->database))
+		return fleet_open(selection, reading->since, reading->until);
+	TRY(db_refuse_fleet(selection->database));
+	TRY(db_archive_unpack(&selection->directory));
 	return range_resolve(selection->directory, reading->since, reading->until, clock_wall(),
 			     &selection->range);
 }
@@ -272,15 +209,24 @@ static struct error *check_events(const struct reading *reading)
 		     : NULL;
 }
 
-struct error *reading_load(struct reading *reading, unsigned needs)
+static struct error *blame_spelling(const struct reading *reading, struct error *err)
 {
-	reading->query.needs = needs;
-	struct error *err = profile_load(&reading->query, &reading->profile);
 	struct error *misspelling = check_events(reading);
 
 	if (misspelling)
 		error_free(err);
 	return misspelling ? misspelling : err;
+}
+
+struct error *reading_load(struct reading *reading, unsigned needs)
+{
+	reading->query.needs = needs;
+	return blame_spelling(reading, profile_load(&reading->query, &reading->profile));
+}
+
+struct error *reading_survey(struct reading *reading, size_t most_steps)
+{
+	return blame_spelling(reading, survey_load(&reading->query, most_steps, &reading->profile));
 }
 
 int reading_finish(struct reading *reading, struct error *err)

@@ -10,7 +10,8 @@
 struct reading {
 	struct query query;
 	const char *since, *until;
-	bool names_code; /* set before parsing: the command takes --vmlinux and --split-unnamed */
+	bool names_code;  /* set before parsing: the command takes --vmlinux and --split-unnamed */
+	bool takes_fleet; /* the same: --db may be one */
 	struct output_settings output;
 	struct profile profile;
 	struct page page;
@@ -30,25 +31,13 @@ MUST_USE struct error *reading_parse_options(struct reading *reading,
 /* For a command with groups of its own: chooses the database and resolves the range. */
 MUST_USE struct error *reading_settle(struct reading *reading);
 MUST_USE struct error *reading_load(struct reading *reading, unsigned needs);
+/* See survey.h. */
+MUST_USE struct error *reading_survey(struct reading *reading, size_t most_steps);
 /* Writes the page, the notes and the error, in that order; releases all; gives the exit code. */
 int reading_finish(struct reading *reading, struct error *err);
 
 /* --db if it was given, else $EVERPROF_DB, else ./everprof.db if that is ours, else the daemon's.
  */
 const char *reading_database(const char *option);
-/* Appends the items of a comma-separated list to a struct texts. */
-cli_setter append_list;
-/* Appends a directory that exists to a struct texts. */
-cli_setter append_directory;
-/* Each sets a `const char *` to one that exists. */
-cli_setter set_directory, set_file;
-/* Appends OLD=NEW to a struct texts. */
-cli_setter append_source_map;
-/* Appends to a struct cpu_list. */
-cli_setter append_cpus;
-/* An enum format. */
-cli_setter set_table_format;
-/* A --format of text or json, into a bool. */
-cli_setter set_json_or_text;
 /* --since, --until and --run, whose target is a struct reading. */
 extern const struct cli_option range_options[];

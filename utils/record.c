@@ -1,5 +1,6 @@
 /* everprof record */
 #include "libcli/say.h"
+#include "libdb/directory.h"
 #include "utils/commands.h"
 #include "utils/reading.h"
 #include "utils/recording.h"
@@ -31,6 +32,7 @@ static struct error *record(struct recording *r, int argc, char **argv)
 						 : "there is nothing to profile"),
 			"run 'everprof record -- COMMAND' or 'everprof record --pid PID'");
 	r->database = database_path(r->database, LOCAL_DATABASE);
+	TRY(db_refuse_fleet(r->database));
 	TRY(recording_prepare(r));
 	TRY(recording_open(r));
 	if (!subject->words.len)

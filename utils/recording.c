@@ -94,5 +94,5 @@ void recording_release(struct recording *r)
 	scope_release(&r->scope);
 	config_release(&r->config);
 	buf_release(&r->description);
-	texts_release(&r->notes);
+	say_notes(&r->notes);
 }

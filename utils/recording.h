@@ -5,7 +5,7 @@
 #include "daemon/config.h"
 #include "utils/subject.h"
 
-/* Set the first four and `scope.settings`. Without a command or a pid, the machine is sampled. */
+/* Set the first three and `scope.settings`. Without a command or a pid, the machine is sampled. */
 struct recording {
 	const char *database;
 	struct subject subject;

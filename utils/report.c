@@ -5,6 +5,7 @@
 #include "libbase/text.h"
 #include "utils/commands.h"
 #include "utils/reading.h"
+#include "utils/setters.h"
 
 struct arguments {
 	struct report_settings settings;
@@ -34,12 +35,6 @@ static struct error *add_keys(void *field, const char *value)
 	return keys_parse(value, &settings->keys);
 }
 
-static struct error *set_step(void *field, const char *value)
-{
-	TRY(parse_duration(value, field));
-	return *(int64_t *)field < MILLISECOND ? error_usage("a step lasts 1ms or more") : NULL;
-}
-
 #define FIELD(name) offsetof(struct arguments, settings.name)
 
 static const struct cli_option options[] = {
@@ -60,7 +55,7 @@ static const struct cli_option options[] = {
 	{ "hide", 0, "GLOB", cli_append, FIELD(stacks.hide),
 	  "leave these functions out of stacks, and charge their callers" },
 	{ "depth", 0, "N", cli_count, FIELD(depth), "show only N levels of a tree" },
-	{ "step", 0, "TIME", set_step, offsetof(struct arguments, step),
+	{ "step", 0, "TIME", set_span, offsetof(struct arguments, step),
 	  "the width of a row by time (default 1m)" },
 	{ "threshold", 't', "PERCENT", cli_percent, FIELD(threshold),
 	  "leave out rows below this share (default 0, and 0.5 in a tree)" },
@@ -127,7 +122,7 @@ static struct error *run(struct reading *reading, struct arguments *arguments, i
 {
 	struct report_settings *settings = &arguments->settings;
 
-	reading->names_code = true;
+	reading->names_code = reading->takes_fleet = true;
 	TRY(reading_parse(reading, &command, options, arguments, argc, argv));
 	TRY(choose_view(arguments, &reading->query.selection));
 	TRY(choose_keys(arguments));

@@ -2,10 +2,11 @@
 #include "pp/samples.h"
 #include "events/spe/packet.h"
 #include "libbase/file.h"
-#include "pp/advice.h"
+#include "pp/format/advice.h"
 #include "pp/query/ticks.h"
 #include "utils/commands.h"
 #include "utils/reading.h"
+#include "utils/setters.h"
 
 /* Up to this much goes through the pager. */
 #define MOST_PAGED (64 << 20)

@@ -12,7 +12,8 @@
 #include "pp/query/ratio.h"
 #include "utils/commands.h"
 #include "utils/counting.h"
-#include "utils/reading.h"
+#include "utils/destination.h"
+#include "utils/setters.h"
 
 struct arguments {
 	struct counting counting;
@@ -99,9 +100,7 @@ static struct figure figure_of(const struct event_list *events, const struct cou
 	struct figure figure = { .event = &events->at[at],
 				 .counts = counts,
 				 .value = value,
-				 .percent_counted = value.enabled ? 100.0 * (double)value.running /
-									    (double)value.enabled
-								  : 100,
+				 .percent_counted = percent_counted(&value),
 				 .is_known = value.running || !value.enabled,
 				 .ratio_value = -1 };
 
@@ -294,11 +293,7 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 					    { 0 } };
 
 	TRY(cli_parse(&command, groups, argc, argv, &counting->subject.words));
-	if (arguments->output &&
-	    (arguments->fd =
-		     open(arguments->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0)
-		return error_remedy(error_os(errno, "cannot write %s", arguments->output),
-				    "give --output another file");
+	TRY(destination_open_in_place(arguments->output, "--output", &arguments->fd));
 	counting->context = arguments;
 	counting->report = report;
 	return counting_run(counting, &arguments->notes);
@@ -310,7 +305,6 @@ int cmd_stat(int argc, char **argv)
 	struct error *err = run(&arguments, argc, argv);
 
 	say_notes(&arguments.notes);
-	texts_release(&arguments.notes);
 	int failure = say_error(err);
 
 	counting_release(&arguments.counting);

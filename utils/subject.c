@@ -7,6 +7,7 @@
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
+#include "utils/setters.h"
 
 enum slot {
 	SIGNALS,
@@ -21,7 +22,7 @@ struct error *subject_set_pid(void *field, const char *value)
 const struct cli_option subject_options[] = {
 	{ "pid", 'p', "PID", subject_set_pid, offsetof(struct subject, pid),
 	  "watch this running process, until it ends or you press Ctrl-C" },
-	{ "duration", 0, "TIME", cli_duration, offsetof(struct subject, duration),
+	{ "duration", 0, "TIME", set_span, offsetof(struct subject, duration),
 	  "without a command: stop after this long" },
 	{ 0 },
 };

@@ -2,10 +2,11 @@
 
 #include <pthread.h>
 
+#include "daemon/identify/disk/locate.h"
+#include "daemon/identify/disk/medium.h"
 #include "daemon/identify/jit/naming.h"
 #include "daemon/identify/keeping.h"
 #include "daemon/identify/lane.h"
-#include "daemon/identify/locate.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/intmap.h"
@@ -14,7 +15,7 @@
 #define MOST_CACHED 8192
 #define MOST_OPEN 256 /* each holds two descriptors */
 #define MOST_LOCATING 65536
-#define MOST_NOTES 20
+#define MOST_NOTES 20 /* in an hour */
 #define LOCATING_PATIENCE (3 * SECOND)
 #define READING_PATIENCE (30 * SECOND)
 #define STORING_RETRY MINUTE
@@ -24,6 +25,7 @@ struct known_image {
 	atomic_uint refs;
 	uint64_t device, inode; /* as mapping records give them */
 	struct stat st;
+	uint64_t medium;
 	int64_t found_at;
 
 	/* Until it is read. */
@@ -42,7 +44,6 @@ struct catalog {
 	struct db_space *db;
 	struct db_ledger *ledger;
 	struct memo *memo;
-	struct kernel_map *kernel_map;
 	struct jit_book *jit_book;
 	struct keeping *keeping;
 	struct lane *locating, *reading;
@@ -52,6 +53,7 @@ struct catalog {
 	struct intmap cache;
 	struct texts notes;
 	unsigned notes_given;
+	int64_t notes_hour;
 	_Atomic int64_t surprised_at;
 	atomic_size_t table_budget;
 };
@@ -71,6 +73,16 @@ static void image_unref(struct known_image *image)
 }
 
 static bool evict(void *value, void *everything);
+
+/* With the lock held. */
+static bool may_add_note(struct catalog *catalog)
+{
+	int64_t hour = clock_monotonic() / HOUR;
+
+	catalog->notes_given = hour == catalog->notes_hour ? catalog->notes_given : 0;
+	catalog->notes_hour = hour;
+	return catalog->notes_given++ < MOST_NOTES;
+}
 
 static void read_image(void *context, void *worker, void *job)
 {
@@ -96,13 +108,13 @@ static void read_image(void *context, void *worker, void *job)
 		intmap_sweep(&catalog->cache, evict, NULL);
 	if (learnt->table.serial && unwind_tables_size() > catalog->table_budget) {
 		unwind_table_release(&learnt->table);
-		if (catalog->notes_given++ < MOST_NOTES)
+		if (may_add_note(catalog))
 			texts_add(
 				&catalog->notes,
 				"no callers for %s: unwind tables have filled half of --max-memory",
 				file->path);
 	}
-	if (err && !(image->may_recover && file->attempts) && catalog->notes_given++ < MOST_NOTES)
+	if (err && !(image->may_recover && file->attempts) && may_add_note(catalog))
 		error_to_note(error_wrap(err, "no names for %s", file->path), &catalog->notes);
 	else
 		error_free(err);
@@ -145,6 +157,7 @@ static struct known_image *start_reading(struct catalog *catalog, struct mapped_
 
 	*image = (struct known_image){ .refs = 1,
 				       .st = found.st,
+				       .medium = found.fd < 0 ? 0 : medium_of(found.fd, &found.st),
 				       .found_at = now,
 				       .verified_at = now,
 				       .file = mapped_file_ref(file),
@@ -164,26 +177,30 @@ static struct known_image *start_reading(struct catalog *catalog, struct mapped_
 	return image;
 }
 
-/* Gives a reference to the cached image if the file was seen unchanged at `st`, or with `st` NULL,
- * at some time since the sample. */
+/* With the lock held, or once it is ready. */
+static bool is_due_again(const struct known_image *image, int64_t now)
+{
+	return image->may_recover && now - image->found_at >= STORING_RETRY;
+}
+
+/* Gives a reference to the cached image if the file was seen unchanged at `st` and `medium`, or
+ * with `st` NULL, at some time since the sample. */
 static struct known_image *reuse(struct catalog *catalog, const struct mapped_file *file,
-				 const struct stat *st, int64_t now)
+				 const struct stat *st, uint64_t medium, int64_t now)
 {
 	pthread_mutex_lock(&catalog->lock);
 	struct known_image *image = cached(catalog, &file->mapping);
 	bool good = image && !(image->ready && image->learnt.worth_retrying);
 
 	if (good && st) {
-		good = st->st_size == image->st.st_size &&
+		good = st->st_size == image->st.st_size && medium == image->medium &&
 		       memcmp(&st->st_ctim, &image->st.st_ctim, sizeof(st->st_ctim)) == 0;
 		image->verified_at = good ? now : image->verified_at;
 	} else if (good) {
 		good = image->verified_at >= file->sampled_at &&
 		       unchanged_since_sample(&image->st, file);
 	}
-	if (good && image->may_recover)
-		good = now - image->found_at < STORING_RETRY;
-	image = good ? image_ref(image) : NULL;
+	image = good && !is_due_again(image, now) ? image_ref(image) : NULL;
 	pthread_mutex_unlock(&catalog->lock);
 	return image;
 }
@@ -192,12 +209,14 @@ static struct known_image *reuse(struct catalog *catalog, const struct mapped_fi
 static struct known_image *image_of(struct catalog *catalog, struct mapped_file *file, int found,
 				    const struct stat *st, int64_t now)
 {
-	struct known_image *image = found >= 0 ? reuse(catalog, file, st, now) : NULL;
+	struct known_image *image =
+		found >= 0 ? reuse(catalog, file, st, medium_of(found, st), now) : NULL;
 	struct found_file opened = FOUND_NONE;
 
 	if (image)
 		return image;
-	catalog->surprised_at = now;
+	if (found < 0 || !memo_knows(catalog->memo, found, st))
+		catalog->surprised_at = now;
 	if (found < 0 || lane_backlog(catalog->reading) >= MOST_OPEN ||
 	    (opened.fd = file_reopen(found)) < 0)
 		return NULL;
@@ -208,9 +227,12 @@ static struct known_image *image_of(struct catalog *catalog, struct mapped_file 
 
 static struct known_image *find_file(struct catalog *catalog, struct mapped_file *file, int64_t now)
 {
-	struct known_image *image = reuse(catalog, file, NULL, now);
+	struct known_image *image = reuse(catalog, file, NULL, 0, now);
 	struct stat st = { 0 };
+	uint64_t medium;
 
+	if (!image && locate_at_a_glance(file, &st, &medium))
+		image = reuse(catalog, file, &st, medium, now);
 	if (image)
 		return image;
 	scoped(fd_close) int found = locate_mapped_file(file, &st);
@@ -249,7 +271,7 @@ static struct known_image *find_vdso(struct catalog *catalog, struct mapped_file
 		pthread_mutex_lock(&catalog->lock);
 		struct known_image *image = cached(catalog, &key);
 
-		image = image ? image_ref(image) : NULL;
+		image = image && !(is_ours && is_due_again(image, now)) ? image_ref(image) : NULL;
 		pthread_mutex_unlock(&catalog->lock);
 		if (image || !is_ours || (found.fd = vdso_open_ours()) < 0)
 			return image;
@@ -316,7 +338,6 @@ struct catalog *catalog_new(struct db_space *db)
 	catalog->db = db;
 	catalog->ledger = db_ledger_open(db);
 	catalog->memo = memo_open(db);
-	catalog->kernel_map = kernel_map_new();
 	catalog->jit_book = jit_book_new();
 	catalog->keeping = keeping_new(catalog->ledger);
 	catalog->surprised_at = clock_monotonic();
@@ -350,24 +371,24 @@ void catalog_trim(struct catalog *catalog)
 	pthread_mutex_unlock(&catalog->lock);
 }
 
-void catalog_free(struct catalog *catalog)
+bool catalog_free(struct catalog *catalog)
 {
-	if (!catalog || !lane_close(catalog->locating) || !lane_close(catalog->reading) ||
-	    !keeping_close(catalog->keeping))
-		return;
+	if (!catalog)
+		return true;
+	if (!lane_close(catalog->locating) || !lane_close(catalog->reading)) {
+		keeping_await(catalog->keeping);
+		return false;
+	}
+	if (!keeping_close(catalog->keeping))
+		return false;
 	jit_book_free(catalog->jit_book);
-	kernel_map_free(catalog->kernel_map);
 	intmap_sweep(&catalog->cache, evict, catalog);
 	db_ledger_close(catalog->ledger);
 	memo_close(catalog->memo);
 	intmap_release(&catalog->cache);
 	texts_release(&catalog->notes);
 	free(catalog);
-}
-
-struct kernel_map *catalog_kernel_map(struct catalog *catalog)
-{
-	return catalog->kernel_map;
+	return true;
 }
 
 struct db_ledger *catalog_ledger(struct catalog *catalog)
@@ -380,14 +401,9 @@ struct jit_book *catalog_jit_book(struct catalog *catalog)
 	return catalog->jit_book;
 }
 
-static bool has_content(const struct mapped_file *file)
-{
-	return file->kind != DB_IMAGE_UNKNOWN && file->kind != DB_IMAGE_CUT;
-}
-
 void catalog_request(struct catalog *catalog, struct mapped_file *file)
 {
-	if (has_content(file))
+	if (mapped_has_content(file))
 		vec_add(&catalog->requested, mapped_file_ref(file));
 }
 
@@ -418,7 +434,7 @@ int64_t catalog_surprised_at(struct catalog *catalog)
 
 const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *file, int64_t begun)
 {
-	if (!has_content(file))
+	if (!mapped_has_content(file))
 		return NULL;
 	/* From the first wait, so that a hung file delays only one slice. */
 	if (!file->awaited_since)
@@ -438,8 +454,7 @@ const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *
 		file->image && file->image->ready ? &file->image->learnt : NULL;
 
 	pthread_mutex_unlock(&catalog->lock);
-	if (learnt && (learnt->worth_retrying || (file->image->may_recover &&
-						  begun - file->image->found_at >= STORING_RETRY)))
+	if (learnt && (learnt->worth_retrying || is_due_again(file->image, begun)))
 		file->worth_retrying = true;
 	return learnt;
 }
@@ -453,8 +468,8 @@ bool catalog_table(struct catalog *catalog, struct mapped_file *file,
 		   const struct unwind_table **out)
 {
 	pthread_mutex_lock(&catalog->lock);
-	bool is_known =
-		!has_content(file) || (file->located && (!file->image || file->image->ready));
+	bool is_known = !mapped_has_content(file) ||
+			(file->located && (!file->image || file->image->ready));
 
 	*out = is_known && file->image ? &file->image->learnt.table : NULL;
 	pthread_mutex_unlock(&catalog->lock);
@@ -481,7 +496,7 @@ void catalog_end_slice(struct catalog *catalog, int64_t start)
 	jit_book_end_slice(catalog->jit_book, start, &notes);
 	pthread_mutex_lock(&catalog->lock);
 	vec_each(note, &notes) {
-		if (catalog->notes_given++ < MOST_NOTES)
+		if (may_add_note(catalog))
 			texts_add(&catalog->notes, "%s", *note);
 	}
 	pthread_mutex_unlock(&catalog->lock);

@@ -1,18 +1,17 @@
 /* Finds out, on threads of its own, which content each sampled file had. A content is read once for
- * as long as its device, inode, size and change time stay the same. */
+ * as long as its device, inode, size, change time and medium stay the same. */
 #pragma once
 
 #include "daemon/identify/learn.h"
-#include "daemon/track/kernel_map.h"
 #include "libdb/ledger.h"
 
 struct catalog;
 
 /* `db` is borrowed. */
 NOT_NULL struct catalog *catalog_new(struct db_space *db);
-void catalog_free(struct catalog *catalog); /* accepts NULL */
+/* Accepts NULL. Gives false if a thread is stuck, which may then still use `db`. */
+bool catalog_free(struct catalog *catalog);
 /* Each is borrowed. */
-struct kernel_map *catalog_kernel_map(struct catalog *catalog);
 struct db_ledger *catalog_ledger(struct catalog *catalog);
 struct jit_book *catalog_jit_book(struct catalog *catalog);
 /* Never blocks. Work begins when the requests are submitted, so that it can take a whole batch

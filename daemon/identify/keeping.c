@@ -1,7 +1,7 @@
 #include "daemon/identify/keeping.h"
 
+#include "daemon/identify/disk/locate.h"
 #include "daemon/identify/lane.h"
-#include "daemon/identify/locate.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libdb/copies.h"

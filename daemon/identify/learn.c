@@ -1,14 +1,16 @@
 #include "daemon/identify/learn.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <stdio.h>
 
+#include "daemon/identify/disk/locate.h"
 #include "daemon/identify/jit/naming.h"
-#include "daemon/identify/locate.h"
 #include "libbase/file.h"
 #include "libdb/copies.h"
 #include "libdb/images.h"
 #include "libimage/debugfile.h"
+#include "libimage/image.h"
 #include "libimage/running/kernel.h"
 #include "libimage/running/modules.h"
 
@@ -73,7 +75,7 @@ uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, 
 		found->debug = debug_file_find(worker, &search, NULL, &flags);
 	fd_close(&found->root);
 	search.open = NULL;
-	if (found->debug < 0)
+	if (found->debug < 0 && worker->has_child)
 		found->debug = debug_file_find(worker, &search, NULL, &flags);
 	return flags;
 }
@@ -113,11 +115,37 @@ static struct error *ask_worker(struct worker *worker, struct found_file *found,
 	if (lacks_table || !(facts->flags & IMAGE_ALL_SYMBOLS))
 		facts->flags |=
 			found_file_seek_debug(found, worker, path, facts) & IMAGE_ALL_SYMBOLS;
+	if (!worker->has_child) { /* a debug file ended it */
+		image_facts_release(facts);
+		TRY(image_open(worker, found->fd, facts));
+	}
 	if (symbols)
 		TRY(image_symbols(worker, symbols));
 	if (lacks_table)
 		error_free(make_table(worker, out));
 	return NULL;
+}
+
+/* A worker's death may be no fault of the file's: the kernel kills for memory, and people kill. */
+static struct error *ask_up_to_twice(struct worker *worker, struct found_file *found,
+				     const char *path, struct learnt *out, struct symtab *symbols)
+{
+	scoped(fd_close) int root = fcntl(found->root, F_DUPFD_CLOEXEC, 0);
+	unsigned deaths = worker->deaths;
+	struct error *err = ask_worker(worker, found, path, out, symbols);
+
+	if (worker->deaths == deaths)
+		return err;
+	error_free(err);
+	if (symbols) {
+		symtab_release(symbols);
+		image_facts_release(&out->facts);
+	}
+	fd_close(&found->root);
+	fd_close(&found->debug);
+	found->root = fd_take(&root);
+	found->debug_was_sought = false;
+	return ask_worker(worker, found, path, out, symbols);
 }
 
 struct error *learn_file(struct db_space *db, struct memo *memo, struct worker *worker,
@@ -135,7 +163,7 @@ struct error *learn_file(struct db_space *db, struct memo *memo, struct worker *
 	bool has_table = !out->wants_table || recall_table(db, path, out);
 
 	if (!has_names || !has_table) {
-		err = ask_worker(worker, found, path, out, has_names ? NULL : &symbols);
+		err = ask_up_to_twice(worker, found, path, out, has_names ? NULL : &symbols);
 		image_close(worker);
 	}
 	if (!file_is_unchanged(fd, &found->st)) {

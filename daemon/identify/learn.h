@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "daemon/identify/memo.h"
+#include "daemon/identify/disk/memo.h"
 #include "daemon/track/mapped.h"
 #include "libdb/space.h"
 #include "libimage/digest.h"

@@ -151,6 +151,7 @@ static void translate_contents(struct translator *t)
 	t->frames = frames;
 	t->raw_frames = raw_frames.at;
 	memset(&batch->tables.frames, 0, sizeof(batch->tables.frames));
+	vec_reserve(&batch->tables.frames, raw_frames.len);
 	vec_each(row, &batch->rows) {
 		int64_t time = row->slice ? t->slice->times.at[row->slice - 1] : 0;
 

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "daemon/identify/locate.h"
+#include "daemon/identify/disk/locate.h"
 #include "daemon/import/kernel.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
@@ -101,11 +101,8 @@ int evidence_find(struct evidence *e, const char *path, const char *build_id)
 
 void evidence_keep(struct evidence *e, const struct learnt *learnt, const char *name, int fd)
 {
-	struct stat st;
-
 	db_ledger_warm(e->ledger, learnt->id, 1);
-	if (fd >= 0 && fstat(fd, &st) == 0 && !db_copy_exists(e->db->dir, learnt->id, name))
-		db_copy_keep(e->ledger, learnt->id, name, fd, &st);
+	db_copy_keep_once(e->ledger, learnt->id, name, fd);
 }
 
 struct error *evidence_read(struct evidence *e, int fd, const char *path, struct learnt *out)
@@ -178,8 +175,7 @@ const struct learnt *evidence_learn(void *evidence, struct mapped_file *file)
 	bool is_file = file->kind == DB_IMAGE_ELF;
 	bool is_user = is_file || file->kind == DB_IMAGE_VDSO;
 
-	if (file->kind == DB_IMAGE_UNKNOWN || file->kind == DB_IMAGE_CUT ||
-	    file->kind == DB_IMAGE_JIT)
+	if (!mapped_has_content(file) || file->kind == DB_IMAGE_JIT)
 		return NULL;
 	/* The vDSO of 32-bit programs is another. */
 	scoped(free_pointer) char *key =

@@ -4,7 +4,7 @@
 
 #include "daemon/identify/translate.h"
 #include "daemon/import/kernel.h"
-#include "daemon/outbox.h"
+#include "daemon/tally.h"
 #include "daemon/track/tracker.h"
 #include "libbase/clock.h"
 #include "libbase/text.h"

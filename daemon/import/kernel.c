@@ -100,7 +100,7 @@ void kernel_assume(struct evidence *e, struct space *space)
 		kernel_take(e, space,
 			    &(struct record){ .kind = RECORD_MAP,
 					      .text = "[kernel]",
-					      .mapping = { base, UINT64_MAX } });
+					      .mapping = { .start = base, .end = UINT64_MAX } });
 }
 
 /* Whether the list is of a boot that had the kernel where the recording has it. */

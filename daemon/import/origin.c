@@ -23,10 +23,12 @@ static int64_t scheduler_clock(void)
 	char name[16];
 
 	if (fd < 0 || ring_map(&ring, fd, 1) != 0 || prctl(PR_GET_NAME, name) != 0 ||
-	    prctl(PR_SET_NAME, name) != 0 || !ring_begin(&ring) ||
-	    !record_decode(ring_peek(&ring), attr.sample_type, &record))
+	    prctl(PR_SET_NAME, name) != 0 || !ring_begin(&ring))
 		return clock_monotonic();
-	return record.time;
+	struct cursor bytes = ring_peek(&ring);
+
+	return record_decode(bytes.data, bytes.len, attr.sample_type, &record) ? record.time
+									       : clock_monotonic();
 }
 
 struct origin origin_of(const struct perf_recording *recording)

@@ -14,6 +14,8 @@ void raw_slice_free(struct raw_slice *slice)
 		mapped_file_unref(*file);
 	vec_release(&slice->files);
 	vec_release(&slice->times);
+	vec_release(&slice->first_callees);
+	set_release(&slice->further_callees);
 	db_batch_release(&slice->batch);
 	free(slice);
 }
@@ -26,6 +28,7 @@ static void open_slice(struct aggregator *aggregator)
 	aggregator->open->serial = aggregator->serial = ++serials;
 	struct db_tables *tables = &aggregator->open->batch.tables;
 
+	vec_add(&aggregator->open->first_callees, 0);
 	vec_add(&tables->slices, { 0 });
 	for (size_t i = 0; i < aggregator->event_count; i++)
 		vec_add(&tables->tallies,
@@ -84,19 +87,41 @@ uint32_t aggregator_frame(struct raw_slice *slice, uint32_t caller, struct mappe
 			  uint64_t offset)
 {
 	struct db_frame frame = { offset, aggregator_file(slice, file), caller };
+	__auto_type frames = &slice->batch.tables.frames;
+	uint32_t next = (uint32_t)frames->len + 1;
+	uint32_t number = slice->first_callees.at[caller];
 
-	return set_intern(&slice->batch.tables.frames, &frame) + 1;
+	if (!number) {
+		number = slice->first_callees.at[caller] = next;
+	} else if (memcmp(&frames->at[number - 1], &frame, sizeof(frame)) != 0) {
+		struct further_callee callee = { frame, next };
+		uint32_t place = set_place(&slice->further_callees, &callee, sizeof(frame));
+
+		number = slice->further_callees.at[place].number;
+	}
+	if (number == next) {
+		vec_add(frames, frame);
+		vec_add(&slice->first_callees, 0);
+	}
+	return number;
+}
+
+static bool has_key(const struct db_row *row, const struct db_row *key)
+{
+	return row->address == key->address && row->image == key->image &&
+	       row->context == key->context && row->caller == key->caller && !row->slice;
 }
 
 void aggregator_count(struct raw_slice *slice, struct context_handle context,
-		      struct mapped_file *file, uint32_t event, struct db_row more, int64_t time)
+		      struct mapped_file *file, uint32_t event, const struct db_row *more,
+		      int64_t time)
 {
 	struct db_batch *batch = &slice->batch;
 	struct db_tables *tables = &batch->tables;
-	struct db_row key = { .address = more.address,
+	struct db_row key = { .address = more->address,
 			      .image = aggregator_file(slice, file),
 			      .context = context.index,
-			      .caller = more.caller };
+			      .caller = more->caller };
 	uint32_t hash = (uint32_t)hash_word(key.address ^ (uint64_t)key.image << 40,
 					    (uint64_t)key.context << 32 | key.caller);
 	struct hash_slot *recent = &slice->recent[hash % RECENT_ROWS];
@@ -108,16 +133,16 @@ void aggregator_count(struct raw_slice *slice, struct context_handle context,
 		vec_add(&slice->times, time);
 		key.slice = (uint32_t)slice->times.len;
 		row = vec_add(&batch->rows, key);
-	} else if (!row || memcmp(row, &key, offsetof(struct db_row, samples)) != 0) {
+	} else if (!row || !has_key(row, &key)) {
 		row = vec_add(&batch->rows, key);
 		*recent = (struct hash_slot){ hash, (uint32_t)batch->rows.len };
 	}
-	row->samples += more.samples;
-	row->weight += more.weight;
-	tables->tallies.at[event].samples += more.samples;
-	tables->tallies.at[event].weight += more.weight;
+	row->samples += more->samples;
+	row->weight += more->weight;
+	tables->tallies.at[event].samples += more->samples;
+	tables->tallies.at[event].weight += more->weight;
 	if (context.shed)
-		tables->slices.at->counters[context.shed] += more.samples;
+		tables->slices.at->counters[context.shed] += more->samples;
 }
 
 bool aggregator_is_full(const struct aggregator *aggregator)
@@ -134,6 +159,7 @@ struct raw_slice *aggregator_take(struct aggregator *aggregator)
 
 	open_slice(aggregator);
 	vec_reserve(&aggregator->open->batch.rows, slice->batch.rows.len * 5 / 4);
+	vec_reserve(&aggregator->open->batch.tables.frames, slice->batch.tables.frames.len * 5 / 4);
 	return slice;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/track/mapped.h"
-#include "events/sampler.h"
+#include "events/sampler/sampler.h"
 #include "libdb/log.h"
 
 /* Past the first many contexts in a slice, new ones lose their pid and tid; past twice as many,
@@ -22,6 +22,15 @@ struct raw_slice {
 
 	/* Private. */
 	uint64_t serial;
+	/* Most frames only ever call one other, and a new stack is a run of new frames. So the
+	 * first callee of each is found by its position, which spares the index its cache misses.
+	 */
+	VEC(uint32_t) first_callees; /* by the caller's number; 0 for none yet */
+	SET(struct further_callee {
+		struct db_frame frame;
+		uint32_t number;
+	})
+	further_callees;
 	/* Where a row with each hash was last added. An exact index would miss the processor's
 	 * caches at every sample; this one only lets some rows repeat, which sealing merges. */
 	struct hash_slot recent[RECENT_ROWS];
@@ -61,7 +70,8 @@ uint32_t aggregator_frame(struct raw_slice *slice, uint32_t caller, struct mappe
 /* `more` has the offset, the caller and the counts. `time` is 0 unless the names depend on it, as
  * those of JIT code do. */
 void aggregator_count(struct raw_slice *slice, struct context_handle context,
-		      struct mapped_file *file, uint32_t event, struct db_row more, int64_t time);
+		      struct mapped_file *file, uint32_t event, const struct db_row *more,
+		      int64_t time);
 /* Whether the slice should end early, to bound its memory. */
 bool aggregator_is_full(const struct aggregator *aggregator);
 /* Closes the slice and opens the next. The caller fills in its times, setup and losses. */

@@ -83,3 +83,8 @@ size_t undeleted_length(const char *path);
 #define KERNEL_PATH "[kernel]"
 #define JIT_PATH "[jit]"
 #define UNKNOWN_PATH "[unknown]"
+
+static inline bool mapped_has_content(const struct mapped_file *file)
+{
+	return file->kind != DB_IMAGE_UNKNOWN && file->kind != DB_IMAGE_CUT;
+}

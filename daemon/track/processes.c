@@ -292,6 +292,10 @@ void processes_adopt(struct processes *all, const struct process_snapshot *snaps
 	bool is_same = old->app && snapshot->app && streq(old->app, snapshot->app);
 	struct mapped_file *jit = is_same ? TAKE(old->jit) : NULL;
 	struct mapped_file *dump = is_same ? TAKE(old->dump) : NULL;
+	struct space shared = { 0 };
+
+	if (is_same)
+		space_copy(&shared, &old->shared);
 	struct process *process = add_process(all, snapshot->pid, snapshot->app);
 
 	inherit_origin(process, is_same ? old : &unknown);
@@ -300,6 +304,7 @@ void processes_adopt(struct processes *all, const struct process_snapshot *snaps
 	vec_each(file, &snapshot->files)
 		note_dump(process, *file);
 	process->space = space;
+	process->shared = shared;
 	process->next_reading = old->next_reading;
 	process->readings = old->readings;
 	vec_each(thread, &snapshot->threads)

@@ -7,6 +7,7 @@
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/intmap.h"
+#include "libbase/task.h"
 #include "libbase/text.h"
 
 #define LARGEST_MAPS ((size_t)256 << 20)
@@ -67,32 +68,17 @@ static bool read_task_file(uint32_t pid, uint32_t tid, const char *name, struct 
 	return !failed(file_read(AT_FDCWD, path, LARGEST_MAPS, out)) && out->len;
 }
 
-static bool read_stat(uint32_t pid, uint32_t *parent, unsigned long *flags)
-{
-	scoped(buf_release) struct buf text = { 0 };
-	/* The name before it may hold anything, brackets too. */
-	char *field =
-		read_task_file(pid, pid, "stat", &text) ? strrchr(buf_text(&text), ')') : NULL;
-
-	if (!field || strlen(field) < 4)
-		return false;
-	*parent = (uint32_t)strtoul(field + 4, &field, 10);
-	for (int i = 0; i < 5; i++) /* group, session, terminal, its group, flags */
-		*flags = strtoul(field, &field, 10);
-	return true;
-}
-
 void pids_add_descendants(struct pids *family)
 {
 	scoped(pids_release) struct pids others = { 0 };
 	scoped(intmap_release) struct intmap members = { 0 };
-	unsigned long flags;
+	struct task_stat stat;
 
 	pids_of_all(&others);
 	scoped(free_pointer) uint32_t *parents = ecalloc(others.len, sizeof(*parents));
 
 	for (size_t i = 0; i < others.len; i++)
-		read_stat(others.at[i], &parents[i], &flags);
+		parents[i] = task_stat_read(others.at[i], false, &stat) ? stat.parent : 0;
 	vec_each(pid, family)
 		intmap_put(&members, *pid, family);
 	for (size_t before = 0; before != family->len;) {
@@ -214,16 +200,21 @@ bool snapshot_take(uint32_t pid, struct process_snapshot *out)
 {
 	scoped(pids_release) struct pids tids = { 0 };
 	scoped(buf_release) struct buf text = { 0 };
-	unsigned long flags = 0;
+	struct task_stat stat;
 
 	*out = (struct process_snapshot){ .pid = pid, .time = clock_monotonic() };
-	if (!read_stat(pid, &out->parent, &flags))
+	/* A zombie is left out, because no record would say that it has gone. */
+	if (!task_stat_read(pid, false, &stat) || (stat.state == 'Z' && stat.threads == 1))
 		return false;
-	bool settled = flags & KERNEL_THREAD_FLAG;
+	out->parent = stat.parent;
+	bool settled = stat.flags & KERNEL_THREAD_FLAG;
 
 	if (settled)
 		out->app = estrdup(KERNEL_PATH);
-	pids_of_threads(pid, &tids);
+	if (stat.threads == 1)
+		vec_add(&tids, pid);
+	else
+		pids_of_threads(pid, &tids);
 	vec_each(tid, &tids) {
 		if (!read_task_file(pid, *tid, "comm", &text))
 			continue;

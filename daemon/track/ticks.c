@@ -2,9 +2,7 @@
 
 #include <linux/perf_event.h>
 
-#include "libbase/hash.h"
-
-#define LINE_SIZE 64
+#include "libimage/digest.h"
 
 static void keep_bytes(struct db_ticks *ticks, struct db_detail *detail, uint32_t flag,
 		       struct cursor bytes)
@@ -13,6 +11,14 @@ static void keep_bytes(struct db_ticks *ticks, struct db_detail *detail, uint32_
 	detail->bytes = (uint32_t)ticks->bytes.len;
 	detail->size = (uint32_t)bytes.len;
 	buf_put(&ticks->bytes, bytes.data, bytes.len);
+}
+
+/* Is only ever compared within one run, and must not give a kernel address away. Never 0. */
+static uint64_t line_tag(uint64_t device, uint64_t inode, uint64_t offset)
+{
+	const uint64_t line[] = { device, inode, offset / CACHE_LINE_SIZE };
+
+	return digest_disguise(line, sizeof(line)) | 1;
 }
 
 static void place_data(struct locator *locator, struct raw_slice *slice, struct process *process,
@@ -26,18 +32,14 @@ static void place_data(struct locator *locator, struct raw_slice *slice, struct 
 		detail->data_image = aggregator_file(slice, at.file) + 1;
 		detail->data_address = at.offset;
 	}
-	/* These hashes are only ever compared within one run. */
 	if (shared && shared->file->mapping.is_shared)
-		detail->shared =
-			hash_word(hash_word(hash_word(hash_seed, shared->file->mapping.device),
-					    shared->file->mapping.inode),
-				  region_offset(shared, address) / LINE_SIZE) |
-			1;
+		detail->shared = line_tag(shared->file->mapping.device, shared->file->mapping.inode,
+					  region_offset(shared, address));
 	if (address >> 63)
-		detail->shared = hash_word(hash_seed, address / LINE_SIZE) | 1;
+		detail->shared = line_tag(0, 0, address);
 	if (address >> 63 && !locator->config->recorded_kernel) {
 		detail->flags |= DB_DETAIL_HIDDEN;
-		detail->data %= LINE_SIZE;
+		detail->data %= CACHE_LINE_SIZE;
 	}
 }
 

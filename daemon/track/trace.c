@@ -39,10 +39,8 @@ void tracer_init(struct tracer *tracer, const struct tracker_config *config)
 	tracer->unwinder.context = tracer;
 	tracer->unwinder.find = find_code;
 	for (enum db_counter cut = DB_FIRST_CUT; cut <= DB_LAST_CUT; cut++) {
-		scoped(free_pointer) char *path = eformat("[truncated: %s]", db_cut_of(cut)->label);
-
-		tracer->cuts[cut] =
-			mapped_file_in_kernel(DB_IMAGE_CUT, path, "", &(struct mapping){ 0 });
+		tracer->cuts[cut] = mapped_file_in_kernel(DB_IMAGE_CUT, db_cut_of(cut)->path, "",
+							  &(struct mapping){ 0 });
 	}
 }
 
@@ -182,9 +180,16 @@ void trace_look_ahead(struct tracer *tracer, struct process *process, const stru
 			unseen[count++] =
 				(struct span){ region->start, region->end - region->start };
 	}
+	uint64_t lowest = UINT64_MAX;
+	uint64_t highest = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		lowest = MIN(lowest, unseen[i].start);
+		highest = MAX(highest, unseen[i].start + unseen[i].size);
+	}
 	for (uint64_t at = copy->start; count && stack_read(copy, at, &word);
 	     at += copy->machine->word) {
-		for (size_t i = 0; i < count; i++) {
+		for (size_t i = 0; word - lowest < highest - lowest && i < count; i++) {
 			if (word - unseen[i].start >= unseen[i].size)
 				continue;
 			locate(&tracer->locator, process, record, MODE_USER, word);
@@ -193,30 +198,30 @@ void trace_look_ahead(struct tracer *tracer, struct process *process, const stru
 	}
 }
 
-void trace_count(const struct tracer *tracer, const struct trace *trace, struct due due)
+void trace_count(const struct tracer *tracer, const struct trace *trace, const struct due *due)
 {
 	const struct location *frames = trace->frames.at;
 	uint32_t caller = 0;
 
 	if (tracer->cuts[trace->outcome])
-		caller =
-			aggregator_frame(due.slice, 0, tracer->cuts[trace->outcome], DB_NO_ADDRESS);
+		caller = aggregator_frame(due->slice, 0, tracer->cuts[trace->outcome],
+					  DB_NO_ADDRESS);
 	for (size_t i = trace->frames.len; --i;)
-		caller = aggregator_frame(due.slice, caller, frames[i].file, frames[i].offset);
-	aggregator_count(due.slice, due.context, frames->file, due.event,
-			 (struct db_row){ .address = frames->offset,
-					  .caller = caller,
-					  .samples = due.samples,
-					  .weight = due.weight },
+		caller = aggregator_frame(due->slice, caller, frames[i].file, frames[i].offset);
+	aggregator_count(due->slice, due->context, frames->file, due->event,
+			 &(struct db_row){ .address = frames->offset,
+					   .caller = caller,
+					   .samples = due->samples,
+					   .weight = due->weight },
 			 trace->has_jit ? trace->time : 0);
-	if (due.tick) {
-		struct db_tick *tick = &due.slice->batch.ticks.at[due.tick - 1];
+	if (due->tick) {
+		struct db_tick *tick = &due->slice->batch.ticks.at[due->tick - 1];
 
-		tick->image = aggregator_file(due.slice, frames->file);
+		tick->image = aggregator_file(due->slice, frames->file);
 		tick->address = frames->offset;
 		tick->caller = caller;
-		tick->context = due.context.index;
+		tick->context = due->context.index;
 	}
-	if (trace->outcome && due.is_tallied)
-		due.slice->batch.tables.slices.at->counters[trace->outcome] += due.samples;
+	if (trace->outcome && due->is_tallied)
+		due->slice->batch.tables.slices.at->counters[trace->outcome] += due->samples;
 }

@@ -54,4 +54,4 @@ bool trace_is_ready(struct tracer *tracer, struct mapped_file *file);
 /* Has every file identified that the stack may lead through, so that it waits only once. */
 void trace_look_ahead(struct tracer *tracer, struct process *process, const struct record *record,
 		      const struct user_stack *stack);
-void trace_count(const struct tracer *tracer, const struct trace *trace, struct due due);
+void trace_count(const struct tracer *tracer, const struct trace *trace, const struct due *due);

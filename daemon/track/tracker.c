@@ -159,7 +159,7 @@ static void count(struct tracker *tracker, struct thread *thread, const struct r
 		kept_trace_count(&tracker->room, kept, due);
 		kept_trace_release(kept);
 	} else {
-		trace_count(&tracker->tracer, &tracker->trace, due);
+		trace_count(&tracker->tracer, &tracker->trace, &due);
 	}
 }
 
@@ -417,6 +417,7 @@ void tracker_settle(struct tracker *tracker, int64_t now)
 
 double tracker_retry(struct tracker *tracker, int64_t now)
 {
+	unwinder_warm(&tracker->tracer.unwinder);
 	waiting_retry(&tracker->room, now - PATIENCE);
 	return (double)tracker->room.bytes / (double)MAX(tracker->room.most_bytes, 1);
 }

@@ -30,6 +30,17 @@ static void hold_files(struct kept_trace *kept, size_t first)
 	}
 }
 
+static void copy_trace(struct trace *to, const struct trace *from)
+{
+	__auto_type frames = to->frames;
+
+	vec_reserve(&frames, from->frames.len);
+	frames.len = from->frames.len;
+	memcpy(frames.at, from->frames.at, frames.len * sizeof(*frames.at));
+	*to = *from;
+	to->frames = frames;
+}
+
 static struct unfinished *set_aside(struct process *process, const struct record *record,
 				    const struct user_stack *stack)
 {
@@ -54,11 +65,8 @@ struct kept_trace *waiting_keep(struct waiting_room *room, const struct trace *t
 {
 	struct kept_trace *kept = ecalloc(1, sizeof(*kept));
 
-	*kept = (struct kept_trace){ .refs = 1, .trace = *trace, .hash = record->tid };
-	memset(&kept->trace.frames, 0, sizeof(kept->trace.frames));
-	vec_reserve(&kept->trace.frames, trace->frames.len);
-	vec_each(frame, &trace->frames)
-		vec_add(&kept->trace.frames, *frame);
+	*kept = (struct kept_trace){ .refs = 1, .hash = record->tid };
+	copy_trace(&kept->trace, trace);
 	hold_files(kept, 0);
 	if (stack) {
 		kept->rest = set_aside(process, record, stack);
@@ -72,7 +80,7 @@ struct kept_trace *waiting_keep(struct waiting_room *room, const struct trace *t
 void kept_trace_count(struct waiting_room *room, struct kept_trace *kept, struct due due)
 {
 	if (!kept->rest) {
-		trace_count(room->tracer, &kept->trace, due);
+		trace_count(room->tracer, &kept->trace, &due);
 		return;
 	}
 	due.slice->waiting++;
@@ -97,20 +105,25 @@ void kept_trace_release(struct kept_trace *kept)
 static bool finish(struct waiting_room *room, struct kept_trace *kept, int64_t cutoff)
 {
 	struct unfinished *rest = kept->rest;
+	struct trace *whole = &room->finishing;
 	size_t known = kept->trace.frames.len;
 	bool is_late = rest->record.time < cutoff;
 
 	if (!is_late && rest->awaited && !trace_is_ready(room->tracer, rest->awaited))
 		return false;
 	mapped_file_unref(TAKE(rest->awaited));
+	copy_trace(whole, &kept->trace);
 	if (!trace_unwind(room->tracer, rest->process, &rest->record, &rest->stack,
-			  is_late ? TRACE_GIVES_UP : TRACE_WAITS, &kept->trace)) {
+			  is_late ? TRACE_GIVES_UP : TRACE_WAITS, whole)) {
 		rest->awaited = mapped_file_ref(room->tracer->awaited);
 		return false;
 	}
-	hold_files(kept, known);
+	if (kept->refs > 1) { /* it will be counted again */
+		copy_trace(&kept->trace, whole);
+		hold_files(kept, known);
+	}
 	vec_each(due, &rest->dues) {
-		trace_count(room->tracer, &kept->trace, *due);
+		trace_count(room->tracer, whole, due);
 		due->slice->waiting--;
 	}
 	room->bytes -= rest->size;
@@ -125,11 +138,19 @@ void waiting_retry(struct waiting_room *room, int64_t cutoff)
 {
 	size_t left = 0;
 
-	vec_each(kept, &room->traces) {
+	for (size_t i = 0; i < room->traces.len; i++) {
+		struct kept_trace **kept = &room->traces.at[i];
+
+		if (i + 2 < room->traces.len) { /* they were set aside a round ago */
+			__builtin_prefetch(kept[2]);
+			prefetch(kept[1]->rest, sizeof(struct unfinished) + 1024);
+			__builtin_prefetch(kept[1]->trace.frames.at);
+		}
 		if (!finish(room, *kept, cutoff))
 			room->traces.at[left++] = *kept;
 	}
 	room->traces.len = left;
+	vec_release(&room->finishing.frames);
 	if (!left)
 		vec_release(&room->traces);
 }

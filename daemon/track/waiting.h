@@ -12,6 +12,7 @@ struct waiting_room {
 	size_t most_bytes;
 	size_t bytes;
 	VEC(struct kept_trace *) traces;
+	struct trace finishing;
 };
 
 bool waiting_has_room(const struct waiting_room *room);
@@ -21,7 +22,7 @@ NOT_NULL struct kept_trace *waiting_keep(struct waiting_room *room, const struct
 					 const struct user_stack *stack);
 /* Counts now, or once it is unwound. Until then, the slice is `waiting`. */
 void kept_trace_count(struct waiting_room *room, struct kept_trace *kept, struct due due);
-/* The same for all traces with the same frames, as far as they are known. */
+/* The same for all traces of one thread with the same frames, as far as they are known. */
 uint64_t kept_trace_hash(const struct kept_trace *kept);
 void kept_trace_release(struct kept_trace *kept);
 

@@ -5,6 +5,8 @@
 /* What a hostile table may cost one sample. A signal's frame takes some 70 bytes of expressions. */
 #define MOST_EXPRESSION_BYTES 4096
 #define MOST_SIGNALS 16
+#define PREFETCHED 2048
+#define WALKS_WORTH_WARMING 16
 #define GO_ON ((enum stack_end)(STACK_PENDING + 1))
 
 struct walk {
@@ -41,7 +43,8 @@ static struct rule find_rule(struct unwinder *unwinder, const struct walk *w,
 
 static bool find_save(const struct rule *rule, unsigned reg, struct save *out)
 {
-	for (struct cursor saves = rule->saves; rule_next_save(&saves, out);) {
+	for (size_t i = 0; i < rule->save_count; i++) {
+		*out = rule_save(rule, i);
 		if (out->reg == reg)
 			return out->kind == SAVE_AT_OFFSET;
 	}
@@ -200,12 +203,13 @@ static enum stack_end step_by_rule(struct walk *w, const struct unwind_table *ta
 	uint64_t link = 0;
 	uint64_t sp = 0;
 	enum evaluation outcome = find_base(w, table, rule, &base);
-	struct save save;
 
 	if (outcome != EVALUATED)
 		return fall_short(w, rule, outcome);
 	outcome = register_get(registers, rule->link, &link) ? EVALUATED : NOT_EVALUATED;
-	for (struct cursor saves = rule->saves; rule_next_save(&saves, &save);) {
+	for (size_t i = 0; i < rule->save_count; i++) {
+		struct save save = rule_save(rule, i);
+
 		if (save.reg >= MOST_REGISTERS)
 			continue;
 		enum evaluation restored = restore(w, table, save, base, &values[save.reg]);
@@ -263,6 +267,15 @@ static enum stack_end step(struct walk *w, const struct unwind_table *table,
 		       : end;
 }
 
+void unwinder_warm(struct unwinder *unwinder)
+{
+	/* Real loads, because so many prefetches at once are dropped. */
+	for (size_t i = 0; unwinder->walks >= WALKS_WORTH_WARMING && i < RULE_CACHE_SIZE;
+	     i += 64 / sizeof(*unwinder->cache))
+		(void)*(volatile uint64_t *)&unwinder->cache[i].key;
+	unwinder->walks = 0;
+}
+
 enum stack_end unwind(struct unwinder *unwinder, const struct user_stack *stack)
 {
 	struct walk w = { .stack = stack,
@@ -271,6 +284,9 @@ enum stack_end unwind(struct unwinder *unwinder, const struct user_stack *stack)
 			  .interrupted = true };
 	enum stack_end end = GO_ON;
 
+	unwinder->walks++;
+	/* Another CPU wrote it, and each frame's place is known only from the one before. */
+	prefetch(stack->copy.bytes.data, MIN(stack->copy.bytes.len, PREFETCHED));
 	for (unwinder->depth = 0; end == GO_ON;) {
 		uint64_t pc = w.registers.values[w.machine->pc] & w.machine->address_mask;
 		struct code code = unwinder->find(unwinder->context, pc - !w.interrupted);

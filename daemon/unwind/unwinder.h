@@ -47,10 +47,13 @@ struct unwinder {
 	struct stack_frame frames[DEEPEST_STACK]; /* innermost first */
 
 	/* Private. */
+	size_t walks; /* since the last warming */
 	struct cached_rule {
 		uint64_t key;
 		uint32_t position;
 	} cache[RULE_CACHE_SIZE];
 };
 
+/* Call after a pause. If the last spell was busy, it fetches the cache of rules in one sweep. */
+void unwinder_warm(struct unwinder *unwinder);
 enum stack_end unwind(struct unwinder *unwinder, const struct user_stack *stack);

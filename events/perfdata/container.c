@@ -12,6 +12,10 @@
 #define RECORD_HEADER_SIZE 8
 #define PIECE (256 << 10)
 #define LARGEST_SECTION (256 << 20)
+/* What compressed records may come to. A real one's time alone takes more than a byte. */
+#define ALWAYS_INFLATED (UINT64_C(256) << 20)
+#define HIGHEST_RATIO 5000
+#define ALWAYS_RECORDS 1000000
 #define FEATURE_WORDS 4
 #define HAS_HOST 8
 
@@ -38,6 +42,7 @@ struct reader {
 	struct framer outer, inflated;
 	ZSTD_DStream *zstd;
 	uint64_t done, total;
+	uint64_t inflated_bytes, inflated_records;
 };
 
 static void reader_release(struct reader *r)
@@ -68,6 +73,12 @@ static struct error *inflate_record(struct reader *r, struct cursor packed)
 		bool is_damaged = ZSTD_isError(ZSTD_decompressStream(r->zstd, &out, &in));
 
 		framer->bytes.len += out.pos;
+		r->inflated_bytes += out.pos;
+		if (r->inflated_bytes > ALWAYS_INFLATED + HIGHEST_RATIO * r->done ||
+		    r->inflated_records > ALWAYS_RECORDS + r->done)
+			return error_remedy(
+				error_corrupt("it inflates far beyond any real recording"),
+				"perf did not write it so; do not trust it");
 		has_more = in.pos < in.size || out.pos == out.size;
 		TRY(drain(r, framer));
 		framer->is_broken |= is_damaged;
@@ -85,6 +96,7 @@ static struct error *take_record(struct reader *r, struct framer *framer, struct
 	if ((type == COMPRESSED || type == COMPRESSED_ALIGNED) && framer == &r->outer)
 		return inflate_record(r, cursor_part(&in.c, type == COMPRESSED ? cursor_left(&in.c)
 									       : perf_u64(&in)));
+	r->inflated_records += framer == &r->inflated;
 	framer->is_aux = type == AUX_DATA;
 	if (type == TRACING_DATA) {
 		framer->trailing = (perf_u32(&in) + UINT64_C(7)) / 8 * 8;
@@ -196,6 +208,7 @@ static struct error *read_attrs(struct reader *r, struct perf_bytes *header)
 	scoped(buf_release) struct buf ids = { 0 };
 	struct perf_facts *facts = r->container->facts;
 	uint64_t size = perf_u64(header);
+	uint64_t bytes_of_ids = 0;
 
 	read_section(r, header, &attrs);
 	for (struct cursor c = cursor_of(&attrs); size > 16 && cursor_left(&c) >= size;) {
@@ -203,6 +216,11 @@ static struct error *read_attrs(struct reader *r, struct perf_bytes *header)
 		struct perf_bytes section = bytes_of(r, cursor_part(&c, 16));
 
 		read_section(r, &section, &ids);
+		bytes_of_ids += ids.len;
+		if (bytes_of_ids > r->total)
+			return error_remedy(
+				error_corrupt("its events have more ids than it has room for"),
+				"copy the file again");
 		perf_facts_add_ids(facts, perf_facts_add_attr(facts, &own),
 				   bytes_of(r, cursor_of(&ids)));
 	}

@@ -1,8 +1,6 @@
 #include "events/perfdata/decode.h"
 
 #include <linux/perf_event.h>
-#include <sys/mman.h>
-#include <sys/sysmacros.h>
 
 #include "libbase/text.h"
 
@@ -14,8 +12,6 @@
 #define FORK_WAS_SYNTHESISED (1 << 13)
 #define LAST_KNOWN_TYPE 21
 
-#define X86_REGISTERS UINT64_C(0xff01ff)
-#define ARM64_REGISTERS UINT64_C(0x1ffffffff)
 #define LATEST (UINT64_C(1) << 62)
 #define TRAILER_FIELDS                                                                 \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
@@ -226,14 +222,9 @@ static void decode_origin(struct perf_bytes *in, uint16_t misc, struct perf_deco
 			out->record.build_id = out->build_id;
 		}
 	} else {
-		uint32_t major = perf_u32(in);
-
-		mapping->device = makedev(major, perf_u32(in));
-		mapping->inode = perf_u64(in);
-		cursor_take(&in->c, 8);
+		take_map_inode(in, mapping);
 	}
-	cursor_take(&in->c, 4);
-	mapping->is_shared = perf_u32(in) & MAP_SHARED;
+	take_map_flags(in, mapping);
 }
 
 static void decode_mapping(struct perf_bytes *in, uint32_t type, uint16_t misc,
@@ -242,12 +233,7 @@ static void decode_mapping(struct perf_bytes *in, uint32_t type, uint16_t misc,
 	struct record *record = &out->record;
 	unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
-	record->pid = perf_u32(in);
-	record->tid = perf_u32(in);
-	record->mapping.start = perf_u64(in);
-	if (__builtin_add_overflow(record->mapping.start, perf_u64(in), &record->mapping.end))
-		record->mapping.end = UINT64_MAX;
-	record->mapping.offset = perf_u64(in);
+	take_map_place(in, record);
 	if (type == PERF_RECORD_MMAP2)
 		decode_origin(in, misc, out);
 	record->text = cursor_string(&in->c);
@@ -261,28 +247,13 @@ static void decode_task(struct perf_bytes *in, uint32_t type, uint16_t misc,
 {
 	struct record *record = &out->record;
 
-	record->pid = perf_u32(in);
-	record->parent.pid = perf_u32(in);
-	record->tid = perf_u32(in);
-	record->parent.tid = perf_u32(in);
+	take_task_and_parent(in, record);
 	/* perf makes one up for each task that was there before, whose mappings it then lists in
 	 * full. */
 	if (type == PERF_RECORD_EXIT)
 		record->kind = RECORD_EXIT;
 	else if (!(misc & FORK_WAS_SYNTHESISED) && (record->time || !out->has_time))
 		record->kind = RECORD_FORK;
-}
-
-static void decode_kernel_symbol(struct perf_bytes *in, struct record *record)
-{
-	record->mapping.start = perf_u64(in);
-	uint32_t size = perf_u32(in);
-
-	if (perf_u16(in) == PERF_RECORD_KSYMBOL_TYPE_BPF)
-		record->kind = RECORD_BPF;
-	record->mapping.end = record->mapping.start +
-			      (perf_u16(in) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER ? 0 : size);
-	record->text = cursor_string(&in->c);
 }
 
 static void decode_other(struct perf_bytes *in, uint32_t type, uint16_t misc,
@@ -327,7 +298,7 @@ static void decode_other(struct perf_bytes *in, uint32_t type, uint16_t misc,
 		record->text = cursor_string(&in->c);
 		break;
 	case PERF_RECORD_KSYMBOL:
-		decode_kernel_symbol(in, record);
+		take_kernel_symbol(in, record);
 		break;
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:

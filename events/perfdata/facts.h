@@ -1,6 +1,7 @@
 /* What a perf.data says of its events and of its machine. */
 #pragma once
 
+#include "events/bodies.h"
 #include "events/spe/sample.h"
 #include "libbase/intmap.h"
 #include "libbase/strpool.h"
@@ -41,11 +42,6 @@ struct perf_path {
 };
 
 /* Numbers are in the recording's byte order. */
-struct perf_bytes {
-	struct cursor c;
-	bool is_big_endian;
-};
-
 /* All zeroes is empty. Texts are NULL where the file has none. */
 struct perf_facts {
 	bool is_big_endian;
@@ -61,21 +57,6 @@ struct perf_facts {
 	struct perf_attr *spe; /* the event whose AUX data is SPE */
 	struct spe_clock spe_clock;
 };
-
-static inline uint64_t perf_u64(struct perf_bytes *in)
-{
-	return in->is_big_endian ? be64toh(cursor_u64(&in->c)) : le64toh(cursor_u64(&in->c));
-}
-
-static inline uint32_t perf_u32(struct perf_bytes *in)
-{
-	return in->is_big_endian ? be32toh(cursor_u32(&in->c)) : le32toh(cursor_u32(&in->c));
-}
-
-static inline uint16_t perf_u16(struct perf_bytes *in)
-{
-	return (uint16_t)cursor_fixed(&in->c, 2, in->is_big_endian);
-}
 
 /* Reads an attr of any size, and steps over it. Gives NULL for a malformed one. */
 struct perf_attr *perf_facts_add_attr(struct perf_facts *facts, struct perf_bytes *in);

@@ -1,6 +1,7 @@
 #include "events/perfdata/spool.h"
 
 #include "libbase/file.h"
+#include "libbase/scratch.h"
 #include "libbase/sort.h"
 
 #define RUN_SIZE (2 << 20)
@@ -47,10 +48,7 @@ static struct error *lacks_room(struct error *err)
 
 struct error *temporary_file(int *out)
 {
-	const char *chosen = getenv("TMPDIR");
-	const char *directory = chosen && *chosen		? chosen
-				: access("/var/tmp", W_OK) == 0 ? "/var/tmp"
-								: "/tmp";
+	const char *directory = scratch_parent();
 	scoped(free_pointer) char *path = eformat("%s/everprof-XXXXXX", directory);
 
 	*out = mkostemp(path, O_CLOEXEC);

@@ -5,6 +5,7 @@
 #include "events/pmu.h"
 #include "events/refusal.h"
 #include "events/sampler/parts.h"
+#include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
 
@@ -12,6 +13,7 @@
 #define LARGEST_RING (32768 * KB)
 #define SMALLEST_RING (16 * KB)
 #define MEM_LOADS_AUX 0x8203
+#define BESIDE_COPY 1024 /* the other bytes of a sample, generously */
 
 /* A ring to be opened. */
 struct wish {
@@ -27,7 +29,7 @@ static struct error *map_ring(struct sampler *sampler, struct stream *stream, in
 	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
 	int errnum = ring_map(&stream->ring, fd, MAX(size / (size_t)getpagesize(), 1));
 
-	if (!errnum && stream->has_samples && event_is_spe(&sampler->config.events[stream->event]))
+	if (!errnum && stream->has_samples && sampler->config.events[stream->event].is_spe)
 		errnum = spe_area_map(&stream->spe, &stream->ring, fd, (int)stream->cpu,
 				      MAX(4 * size, 2 * (size_t)getpagesize()));
 	if (errnum) {
@@ -40,6 +42,16 @@ static struct error *map_ring(struct sampler *sampler, struct stream *stream, in
 	}
 	if (epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, fd, &wanted) != 0)
 		return error_os(errno, "cannot watch a sample ring");
+	const struct event *event = &sampler->config.events[stream->event];
+
+	if (stream->copy && event->kind == EVENT_TIMER) {
+		int64_t samples = (int64_t)(stream->ring.size / 2 / (stream->copy + BESIDE_COPY));
+		int64_t time = MAX(samples * SECOND / (int64_t)MAX(event_expected_hz(event), 1), 1);
+
+		sampler->steady_for = MIN(sampler->steady_for ?: time, time);
+	} else if (epoll_ctl(sampler->bursty, EPOLL_CTL_ADD, fd, &wanted) != 0) {
+		return error_os(errno, "cannot watch a sample ring");
+	}
 	return NULL;
 }
 
@@ -109,9 +121,9 @@ static struct error *feed_from_switches(struct sampler *sampler, struct wish wis
 	if (wish.event != sampler->off_cpu || wish.role == RING_MAPPINGS)
 		return NULL;
 	return switches_write_to(sampler->switches,
-				 wish.role == RING_SAMPLES   ? SWITCHES_SAMPLES
+				 wish.role == RING_SWITCHES  ? SWITCHES_RETURNS
 				 : wish.role == RING_RESERVE ? SWITCHES_RESERVE
-							     : SWITCHES_RETURNS,
+							     : SWITCHES_SAMPLES,
 				 wish.cpu, ring_fd);
 }
 
@@ -165,7 +177,7 @@ static struct error *open_event(struct sampler *sampler, int cpu, size_t number)
 
 	if (!wish.encoding)
 		return NULL;
-	if (!sampler->budget.copy || event_is_spe(event) ||
+	if (!sampler->budget.copy || event->is_spe ||
 	    (event->kind == EVENT_BREAKPOINT && sampler->budget.spares_breakpoints))
 		return open_stream(sampler, wish);
 	wish.leaders = event_is_exhaustive(event) ? leaders : NULL;
@@ -206,7 +218,8 @@ static struct error *watch_switches(struct sampler *sampler, const struct cpu_li
 static struct error *open_streams(struct sampler *sampler, const struct cpu_list *cpus)
 {
 	sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (sampler->epoll < 0)
+	sampler->bursty = epoll_create1(EPOLL_CLOEXEC);
+	if (sampler->epoll < 0 || sampler->bursty < 0)
 		return error_os(errno, "cannot watch the sample rings");
 	for (size_t i = 0; i < sampler->config.event_count; i++)
 		sampler->precision[i] = sampler->config.events[i].precise;
@@ -300,6 +313,7 @@ void sampler_close(struct sampler *sampler)
 		close(descriptor->fd);
 	switches_close(sampler->switches);
 	fd_close(&sampler->epoll);
+	fd_close(&sampler->bursty);
 	merge_release(&sampler->merge);
 	cpus_release(&sampler->cpus);
 	vec_release(&sampler->streams);

@@ -27,6 +27,8 @@ struct sampler {
 	struct merge merge;
 	struct cpu_list cpus;
 	int epoll;
+	int bursty;	    /* the same without the steady rings: those of timers with stacks */
+	int64_t steady_for; /* until one of those may be half full; 0 if there is none */
 	struct ring_budget budget;
 	unsigned precision[MAX_EVENTS];
 	uint64_t enabled[MAX_EVENTS], running[MAX_EVENTS]; /* reported so far */
@@ -35,5 +37,6 @@ struct sampler {
 	size_t off_cpu; /* its position among the events, or their count */
 
 	bool is_running, is_shedding, is_restrained;
+	bool is_flowing; /* a ring of stacks had much at the last reading */
 	int64_t shed_until, shed_for;
 };

@@ -105,7 +105,7 @@ static void ask_for_samples(const struct sampler_config *config, const struct ev
 		attr->sample_period = 1;
 	}
 	attr->disabled = 1;
-	if (event_is_spe(event)) {
+	if (event->is_spe) {
 		attr->config |= SPE_TIMESTAMPS;
 		return;
 	}
@@ -136,7 +136,7 @@ static void ask_for_mappings(const struct sampler_config *config, struct perf_ev
 	attr->mmap_data = config->data_mappings;
 	attr->ksymbol = !config->user_only;
 	for (size_t i = 0; i < config->event_count; i++) {
-		if (event_is_spe(&config->events[i])) {
+		if (config->events[i].is_spe) {
 			attr->context_switch = 1;
 			attr->sample_type |= PERF_SAMPLE_CPU;
 		}

@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "events/sampler.h"
+#include "events/sampler/sampler.h"
 
 enum ring_role {
 	RING_SAMPLES,
@@ -11,7 +11,7 @@ enum ring_role {
 	/* An exhaustive event must lose no sample for the sake of its stack, and its bursts are
 	 * over before anyone could shed those. So it is opened twice, as a group: see merge.h. */
 	RING_COPIES,
-	RING_ALL,
+	RING_ALL, /* also an event's only ring, where it has no stack copies */
 	RING_MAPPINGS,
 	RING_SWITCHES, /* see switches.h */
 };

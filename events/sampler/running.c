@@ -59,7 +59,7 @@ static void slow_down(const struct descriptor *descriptor, const struct event *e
 	/* The kernel has turned a timer's frequency into a period. */
 	if (rate.frequency && event->kind == EVENT_TIMER)
 		value = SECOND / value;
-	if (event->kind != EVENT_OFF_CPU && !(event_is_discrete(event) && rate.period))
+	if (event_can_slow(event))
 		ioctl(descriptor->fd, PERF_EVENT_IOC_PERIOD, &value);
 }
 
@@ -90,7 +90,11 @@ static void adapt(struct sampler *sampler, int64_t now)
 	uint64_t switches = 0; /* of a CPU, whose streams are neighbours */
 	bool is_crowded = false;
 
+	sampler->is_flowing = false;
 	vec_each(stream, &sampler->streams) {
+		sampler->is_flowing |=
+			stream->copy && stream->ring.tail - stream->drained > stream->ring.size / 8;
+		stream->drained = stream->ring.tail;
 		is_crowded |= stream->copy && stream->is_crowded && !stream->lends;
 		if (stream->event != sampler->off_cpu)
 			continue;
@@ -114,9 +118,14 @@ static void adapt(struct sampler *sampler, int64_t now)
 	shed(sampler, sampler->is_restrained || now < sampler->shed_until);
 }
 
-int sampler_fd(const struct sampler *sampler)
+int sampler_fd(const struct sampler *sampler, int64_t pause)
 {
-	return sampler->epoll;
+	return pause <= sampler->steady_for ? sampler->bursty : sampler->epoll;
+}
+
+int64_t sampler_steady_pause(const struct sampler *sampler)
+{
+	return sampler->is_flowing ? sampler->steady_for : 0;
 }
 
 size_t sampler_cpu_count(const struct sampler *sampler)
@@ -142,6 +151,8 @@ static void flush_spe(struct sampler *sampler, unsigned long request)
 void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record_sink *sink)
 {
 	rings_clear_readiness(sampler->epoll);
+	if (sampler->config.thread_count) /* the ring of one that has ended stays ready */
+		rings_clear_readiness(sampler->bursty);
 	flush_spe(sampler, PERF_EVENT_IOC_DISABLE);
 	flush_spe(sampler, PERF_EVENT_IOC_ENABLE);
 	merge_drain(&sampler->merge, sampler->streams.at, sampler->streams.len, horizon, sink);

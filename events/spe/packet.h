@@ -25,9 +25,7 @@ enum {
 	SPE_LAST_TARGET
 };
 enum {
-	SPE_TOTAL,
-	SPE_ISSUE,
-	SPE_TRANSLATION
+	SPE_TOTAL
 };
 enum {
 	SPE_OTHER,

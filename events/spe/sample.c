@@ -3,9 +3,9 @@
 #include <linux/perf_event.h>
 
 #include "events/spe/packet.h"
+#include "libbase/memory_source.h"
 
 #define LONGEST_RECORD 4096
-#define SNOOPX_PEER (UINT64_C(2) << PERF_MEM_SNOOPX_SHIFT)
 
 /* The database names them in this order. Up to LABEL_MISALIGNED, they are the bits of an events
  * packet. */

@@ -17,7 +17,7 @@ struct generic_event {
 bool generic_at(size_t position, struct generic_event *out);
 /* By its name or an alias, in any letter case, and with _ for -. */
 bool generic_find(const char *name, struct generic_event *out);
-/* By one of the names that OProfile's users know for cycles and instructions. */
+/* By one of the names that OProfile's users know. */
 bool generic_find_classic(const char *name, struct generic_event *out);
 /* Sets the kind, the unit, and an encoding for each type of core. */
 void generic_encode(const struct generic_event *generic, const struct pmus *pmus,

@@ -191,20 +191,32 @@ static void finish_name(const struct spec *spec, struct event *event)
 		 spec->label ? spec->label : buf_text(&name));
 }
 
+static bool are_same(const struct event *a, const struct event *b)
+{
+	return memcmp(&a->rate, &b->rate, sizeof(a->rate)) == 0 &&
+	       a->encodings->type == b->encodings->type &&
+	       memcmp(a->encodings->config, b->encodings->config, sizeof(a->encodings->config)) ==
+		       0 &&
+	       a->modifiers == b->modifiers && a->access == b->access &&
+	       streq(a->symbol, b->symbol);
+}
+
 static struct error *add(const struct pmus *pmus, const struct spec *spec, struct event event,
 			 struct event_list *out)
 {
 	finish_name(spec, &event);
 	event.misses_cores = event.kind == EVENT_HARDWARE && *event.encodings->pmu &&
 			     event.encoding_count < pmus->cores;
+	if (event.kind != EVENT_OFF_CPU && strcasecmp(event.name, event_off_cpu.name) == 0)
+		return error_remedy(error_usage("that name means time off the CPU"),
+				    "choose another");
 	if (event.kind == EVENT_OFF_CPU && !streq(event.name, event_off_cpu.name))
 		return error_remedy(error_usage("it takes no modifiers and no other name"),
 				    "write off-cpu, or off-cpu/freq=HZ/");
 	vec_each(known, out) {
 		if (strcasecmp(known->name, event.name) != 0)
 			continue;
-		if (memcmp(&known->rate, &event.rate, sizeof(event.rate)) == 0 &&
-		    known->encodings->config[0] == event.encodings->config[0])
+		if (are_same(known, &event))
 			return NULL;
 		return error_remedy(
 			error_usage("it is given twice, in two ways"),
@@ -255,7 +267,8 @@ static struct error *unknown(const struct pmus *pmus, const char *name, int trac
 		pmu_list(pmus, pmu, "events", &names);
 	if (tracepoints >= 0)
 		tracepoints_list(tracepoints, "*:*", &names);
-	vendor_list(&pairs);
+	if (pmus->cores)
+		vendor_list(&pairs);
 	for (size_t i = 0; i < pairs.len; i += 2)
 		vec_add(&names, TAKE(pairs.at[i]));
 	const char *nearest = text_nearest(name, (const char **)names.at, names.len);

@@ -134,6 +134,7 @@ static struct error *encode_for(const struct pmus *pmus, const struct pmu *pmu,
 	}
 	vec_each(field, &fields)
 		TRY(set_field(pmus, pmu, *field, &encoding));
+	out->is_spe = text_after(pmu->name, "arm_spe");
 	out->kind = pmu->is_core ? EVENT_HARDWARE : EVENT_DEVICE;
 	out->encodings[out->encoding_count++] = encoding;
 	return NULL;

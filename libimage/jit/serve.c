@@ -61,6 +61,8 @@ static struct cursor peek(struct reader *in, uint64_t at, uint64_t len)
 	}
 	uint64_t skip = at - in->window_at;
 
+	if (!in->window.len)
+		return cursor_over(NULL, 0);
 	return cursor_over(in->window.data + skip, MIN(len, in->window.len - skip));
 }
 

@@ -3,9 +3,6 @@
 
 #include "libimage/facts.h"
 
-/* Start-up code lies at a random distance from the rest, so it gets addresses from here on. */
-#define MODULE_INIT_ADDRESS 0x40000000
-
 struct module {
 	char name[64];
 	uint64_t start, size; /* the size may reach beyond its code, even into the next module */

@@ -139,17 +139,9 @@ void builder_cover(struct builder *b, uint64_t start, uint64_t end, uint32_t rul
 
 const struct span *builder_next(const struct builder *b, uint64_t offset)
 {
-	size_t low = 0;
+	size_t first = FIRST_WHERE(i, b->settled, b->spans.at[i].end > offset);
 
-	for (size_t high = b->settled; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (b->spans.at[middle].end <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < b->settled ? &b->spans.at[low] : NULL;
+	return first < b->settled ? &b->spans.at[first] : NULL;
 }
 
 void builder_settle(struct builder *b)

@@ -6,19 +6,17 @@
 
 #define MOST_REMEMBERED 32
 
-/* What the functions of a compilation unit share. */
+/* The common entry that was last read, and the state that it leaves. */
 struct common {
 	uint64_t position;
-	bool is_sound, has_augmentation;
-	uint8_t encoding;
-	uint64_t code_unit;
-	int64_t data_unit;
+	bool is_sound;
+	struct frames_common entry;
 	struct draft initial;
 };
 
 struct program {
 	struct builder *b;
-	const struct cfi_section *section;
+	const struct frames *section;
 	struct common common;
 	struct cursor code;
 	uint64_t offset; /* in the file, from which `now` applies */
@@ -27,55 +25,6 @@ struct program {
 	size_t depth;
 	bool saw_signal;
 };
-
-/* The cursor must start where the section does. */
-static uint64_t read_pointer(const struct machine *machine, const struct cfi_section *section,
-			     struct cursor *c, uint8_t encoding)
-{
-	uint64_t value = (encoding & 0x70) == DW_EH_PE_pcrel ? section->address + c->at : 0;
-	unsigned form = encoding & 7;
-	bool is_signed = encoding & DW_EH_PE_signed;
-
-	c->overrun |= form > DW_EH_PE_udata8 || (encoding & 0x70) > DW_EH_PE_pcrel;
-	if (form == DW_EH_PE_uleb128)
-		value += is_signed ? cursor_signed(c) : cursor_varint(c);
-	else if (!c->overrun)
-		value += cursor_number(c, form ? 1U << (form - 1) : machine->word, is_signed);
-	return machine->word == 4 ? (uint32_t)value : value;
-}
-
-uint64_t cfi_find_eh_frame(const struct machine *machine, const struct cfi_section *header)
-{
-	struct cursor c = header->bytes;
-	uint8_t version = cursor_byte(&c);
-	uint8_t encoding = cursor_byte(&c);
-
-	cursor_take(&c, 2);
-	uint64_t address = read_pointer(machine, header, &c, encoding);
-
-	return version == 1 && !c.overrun ? address : 0;
-}
-
-/* Steps over an entry, and gives a cursor that ends with it and stands after its id. `common` is
- * the position of its common entry, or UINT64_MAX if it is one. */
-static struct cursor next_entry(const struct cfi_section *section, struct cursor *all,
-				uint64_t *common)
-{
-	uint64_t size = cursor_le32(all);
-	unsigned width = size == UINT32_MAX ? 8 : 4;
-
-	if (width == 8)
-		size = cursor_number(all, 8, false);
-	struct cursor entry = *all;
-	size_t start = entry.at;
-
-	entry.overrun |= !cursor_take(all, size);
-	entry.len = all->at;
-	uint64_t id = cursor_number(&entry, section->is_eh ? 4 : width, !section->is_eh);
-
-	*common = !section->is_eh ? id : id ? start - id : UINT64_MAX;
-	return entry;
-}
 
 static void emit(struct program *p)
 {
@@ -100,7 +49,7 @@ static void advance(struct program *p, uint64_t distance)
 
 static int64_t scaled(const struct program *p, uint64_t factor)
 {
-	return (int64_t)(factor * (uint64_t)p->common.data_unit);
+	return (int64_t)(factor * (uint64_t)p->common.entry.data_unit);
 }
 
 static int64_t next_scaled(struct program *p, bool is_signed)
@@ -223,13 +172,13 @@ static bool change_state(struct program *p, uint8_t op)
 	case DW_CFA_advance_loc2:
 	case DW_CFA_advance_loc4:
 		advance(p,
-			p->common.code_unit *
+			p->common.entry.code_unit *
 				cursor_number(&p->code, 1U << (op - DW_CFA_advance_loc1), false));
 		return true;
 	case DW_CFA_set_loc:
 		emit(p);
 		p->code.overrun |= !builder_offset(
-			p->b, read_pointer(p->b->machine, p->section, &p->code, p->common.encoding),
+			p->b, frames_pointer(p->section, &p->code, p->common.entry.encoding),
 			&p->offset);
 		return true;
 	case DW_CFA_remember_state:
@@ -254,7 +203,7 @@ static bool run(struct program *p)
 		uint8_t op = cursor_byte(&p->code);
 
 		if ((op & 0xc0) == DW_CFA_advance_loc)
-			advance(p, p->common.code_unit * (op & 63U));
+			advance(p, p->common.entry.code_unit * (op & 63U));
 		else if ((op & 0xc0) == DW_CFA_offset)
 			draft_save(&p->now, op & 63U, SAVE_AT_OFFSET, next_scaled(p, false));
 		else if ((op & 0xc0) == DW_CFA_restore)
@@ -265,94 +214,57 @@ static bool run(struct program *p)
 	return !p->code.overrun;
 }
 
-static void read_augmentation(struct program *p, const char *letters, struct cursor *c)
-{
-	struct cursor data = cursor_part(c, cursor_varint(c));
-
-	for (; *letters; letters++) {
-		if (*letters == 'R')
-			p->common.encoding = cursor_byte(&data);
-		else if (*letters == 'P')
-			read_pointer(p->b->machine, p->section, &data, cursor_byte(&data) & 15);
-		else if (*letters == 'L')
-			cursor_byte(&data);
-		else if (*letters == 'S')
-			p->now.flags |= RULE_SIGNAL | RULE_TRAMPOLINE;
-	}
-	c->overrun |= data.overrun;
-}
-
 static void read_common(struct program *p, uint64_t position)
 {
-	struct cursor all = p->section->bytes;
-	uint64_t id;
+	struct frames_common *entry = &p->common.entry;
 
-	cursor_take(&all, position);
-	struct cursor c = next_entry(p->section, &all, &id);
-	uint8_t version = cursor_byte(&c);
-	const char *letters = cursor_string(&c);
-
-	p->common = (struct common){ .position = position, .has_augmentation = *letters == 'z' };
-	p->now = p->common.initial;
-	if (version >= 4)
-		cursor_take(&c, 2); /* the sizes of an address and a segment */
-	p->common.code_unit = cursor_varint(&c);
-	p->common.data_unit = (int64_t)cursor_signed(&c);
-	uint64_t link = version == 1 ? cursor_byte(&c) : cursor_varint(&c);
-
-	if (p->common.has_augmentation)
-		read_augmentation(p, letters, &c);
-	else if (streq(letters, "S"))
-		p->now.flags |= RULE_SIGNAL | RULE_TRAMPOLINE;
-	else if (*letters)
+	p->common = (struct common){ .position = position };
+	if (!frames_read_common(p->section, position, entry) ||
+	    entry->link >= p->b->machine->registers)
 		return;
-	if (id != UINT64_MAX || link >= p->b->machine->registers)
-		return;
-	p->now.link = (uint8_t)link;
-	p->code = c;
+	p->now = (struct draft){ .link = (uint8_t)entry->link,
+				 .flags = entry->is_signal ? RULE_SIGNAL | RULE_TRAMPOLINE : 0 };
+	p->code = entry->code;
 	builder_span(p->b, 0, 0);
 	p->common.is_sound = run(p);
 	p->common.initial = p->now;
 	p->saw_signal |= p->now.flags & RULE_SIGNAL;
 }
 
-static void compile_function(struct program *p, struct cursor c)
+static void compile_function(struct program *p, struct cursor entry)
 {
-	const struct machine *machine = p->b->machine;
-	uint64_t start = read_pointer(machine, p->section, &c, p->common.encoding);
-	uint64_t size = read_pointer(machine, p->section, &c, p->common.encoding & 7);
+	struct frames_function function;
 
-	if (p->common.has_augmentation)
-		cursor_take(&c, cursor_varint(&c));
 	/* A function that the linker discarded is left at 0. */
-	if (c.overrun || !start || !builder_offset(p->b, start, &p->offset))
+	if (!frames_read_function(p->section, &p->common.entry, entry, &function) ||
+	    !function.start || !builder_offset(p->b, function.start, &p->offset))
 		return;
 	/* A return address is looked up less one, and not every trampoline allows for that. */
 	uint64_t early = p->offset && (p->common.initial.flags & RULE_SIGNAL);
 
-	builder_span(p->b, p->offset - early, p->offset + size);
+	builder_span(p->b, p->offset - early, p->offset + function.size);
 	p->now = p->common.initial;
-	p->code = c;
+	p->code = function.code;
 	if (run(p))
 		emit(p);
 	else
 		builder_row(p->b, p->offset, 0);
 }
 
-bool cfi_compile(struct builder *b, const struct cfi_section *section)
+bool cfi_compile(struct builder *b, const struct frames *section)
 {
 	scoped(free_pointer) struct program *p = ecalloc(1, sizeof(*p));
 
 	p->b = b;
 	p->section = section;
-	p->common.position = UINT64_MAX;
+	p->common.position = FRAMES_NO_COMMON;
 	for (struct cursor all = section->bytes; cursor_left(&all);) {
 		uint64_t common;
-		struct cursor entry = next_entry(section, &all, &common);
+		struct cursor entry = frames_next(section, &all, &common);
 
 		if (entry.overrun && section->is_eh)
 			break; /* at the terminator */
-		if (entry.overrun || common == UINT64_MAX)
+		if (entry.overrun || common == FRAMES_NO_COMMON)
 			continue;
 		if (common != p->common.position)
 			read_common(p, common);

@@ -1,5 +1,6 @@
 #include "libimage/unwind/compile.h"
 
+#include "libimage/elf/describe.h"
 #include "libimage/unwind/arm64_vdso.h"
 #include "libimage/unwind/cfi.h"
 #include "libimage/unwind/golang.h"
@@ -37,33 +38,41 @@ static GElf_Phdr segment_of(Elf *elf, uint32_t type, uint64_t address)
 	return (GElf_Phdr){ 0 };
 }
 
-static struct cfi_section find_eh_frame(const struct compilation *c)
+static struct frames eh_part(const struct compilation *c, uint64_t offset, uint64_t size,
+			     uint64_t address)
 {
-	struct cursor file = c->idioms.file;
+	return (struct frames){ .bytes = range_of(c->idioms.file, offset, size),
+				.address = address,
+				.word = c->builder.machine->word,
+				.is_eh = true };
+}
+
+static struct frames find_eh_frame(const struct compilation *c)
+{
 	GElf_Shdr section = header_of(c->code->elf, ".eh_frame");
 
 	if (section.sh_size)
-		return (struct cfi_section){ range_of(file, section.sh_offset, section.sh_size),
-					     section.sh_addr, true };
+		return eh_part(c, section.sh_offset, section.sh_size, section.sh_addr);
 	/* The file may have no section headers. */
 	GElf_Phdr segment = segment_of(c->code->elf, PT_GNU_EH_FRAME, 0);
-	struct cfi_section index = { range_of(file, segment.p_offset, segment.p_filesz),
-				     segment.p_vaddr, true };
-	uint64_t address = cfi_find_eh_frame(c->builder.machine, &index);
+	struct frames index = eh_part(c, segment.p_offset, segment.p_filesz, segment.p_vaddr);
+	uint64_t address = frames_find(&index);
 	uint64_t skipped;
 
 	segment = address ? segment_of(c->code->elf, PT_LOAD, address) : (GElf_Phdr){ 0 };
 	skipped = address - segment.p_vaddr;
-	return (struct cfi_section){ range_of(file, segment.p_offset + skipped,
-					      segment.p_filesz ? segment.p_filesz - skipped : 0),
-				     address, true };
+	return eh_part(c, segment.p_offset + skipped,
+		       segment.p_filesz ? segment.p_filesz - skipped : 0, address);
 }
 
 static void add_debug_frame(struct compilation *c, struct elf_file *file)
 {
-	if (file->elf)
-		cfi_compile(&c->builder, &(struct cfi_section){ .bytes = elf_file_contents(
-									file, ".debug_frame") });
+	if (file->elf) {
+		struct frames section = { .bytes = elf_file_contents(file, ".debug_frame"),
+					  .word = c->builder.machine->word };
+
+		cfi_compile(&c->builder, &section);
+	}
 	builder_settle(&c->builder);
 }
 
@@ -114,7 +123,7 @@ void unwind_compile(struct elf_file *code, struct elf_file *debug, const struct 
 		c.builder.machine = machine_of_elf(header.e_machine,
 						   header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4);
 	if (c.builder.machine) {
-		struct cfi_section eh_frame = find_eh_frame(&c);
+		struct frames eh_frame = find_eh_frame(&c);
 		bool is_c_library = cfi_compile(&c.builder, &eh_frame);
 
 		builder_settle(&c.builder);

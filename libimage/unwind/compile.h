@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libbase/symtab.h"
-#include "libimage/worker/elf_file.h"
+#include "libimage/elf/elf_file.h"
 
 /* `debug` may have no file. An image for another machine gets a table without rules. */
 void unwind_compile(struct elf_file *code, struct elf_file *debug, const struct symtab *symbols,

@@ -1,9 +1,6 @@
 #include "libimage/unwind/golang.h"
 
-#include "libimage/worker/go.h"
-
-#define TOP_FRAME 1
-#define WRITES_SP 2
+#include "libimage/elf/go.h"
 
 /* Callers are found by frame pointers, which also cross between Go's stacks. A frame's size serves
  * where the function was interrupted, and may not have set up its frame. */
@@ -29,21 +26,14 @@ static bool leaves_its_stack(const char *name)
 	       streq(name, "runtime.clone");
 }
 
-static void compile_function(struct builder *b, const struct go_table *go, struct cursor c,
-			     uint64_t offset)
+static void compile_function(struct builder *b, const struct go_table *go,
+			     const struct go_function *function, uint64_t offset)
 {
-	cursor_le32(&c);
-	struct cursor name = cursor_from(go->names, cursor_le32(&c));
+	struct cursor c = function->frame_sizes;
+	bool is_outermost =
+		function->is_top_frame || (function->writes_sp && leaves_its_stack(function->name));
 
-	cursor_take(&c, 8);
-	uint32_t sizes = cursor_le32(&c);
-
-	cursor_take(&c, go->functions.data[0] == 0xf0 ? 17 : 21 /* Go 1.20 added a line number */);
-	uint8_t flags = cursor_byte(&c);
-	bool is_outermost = (flags & TOP_FRAME) ||
-			    ((flags & WRITES_SP) && leaves_its_stack(cursor_string(&name)));
-
-	if (is_outermost || !sizes || (flags & WRITES_SP)) {
+	if (is_outermost || !c.len || function->writes_sp) {
 		builder_row(b, offset,
 			    builder_simple_rule(
 				    b, is_outermost ? RULE_OUTERMOST : RULE_FRAME_POINTER, 0));
@@ -51,7 +41,6 @@ static void compile_function(struct builder *b, const struct go_table *go, struc
 	}
 	uint64_t size = UINT64_MAX;
 
-	c = cursor_from(go->values, sizes);
 	for (uint64_t change; (change = cursor_varint(&c));
 	     offset += cursor_varint(&c) * go->quantum) {
 		size += unzigzag(change);
@@ -65,17 +54,12 @@ void golang_compile(struct builder *b, const struct elf_file *file)
 
 	if (!go_table_open(&go, file) || go.version < 18)
 		return;
-	struct cursor c = go.functions;
-	uint32_t start = cursor_le32(&c);
+	for (uint64_t i = 0, offset; i < go.count; i++) {
+		struct go_function function = go_function_at(&go, i);
 
-	for (uint64_t left = go.count, offset; left && !c.overrun; left--) {
-		struct cursor function = cursor_from(go.records, cursor_le32(&c));
-		uint32_t end = cursor_le32(&c);
-
-		if (end > start && builder_offset(b, go.text + start, &offset)) {
-			builder_span(b, offset, offset + end - start);
-			compile_function(b, &go, function, offset);
+		if (function.end > function.start && builder_offset(b, function.start, &offset)) {
+			builder_span(b, offset, offset + function.end - function.start);
+			compile_function(b, &go, &function, offset);
 		}
-		start = end;
 	}
 }

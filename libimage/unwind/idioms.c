@@ -234,8 +234,7 @@ static void follow_frame_pointers(const struct idioms *in, uint64_t start, uint6
 }
 
 /* Gaps that may be mere padding are passed over unread, which spares most of the file's pages. */
-static void each_gap(const struct idioms *in, uint64_t start, uint64_t end, uint64_t shortest,
-		     gap_step *step)
+static void each_gap(const struct idioms *in, uint64_t start, uint64_t end, gap_step *step)
 {
 	struct builder *b = in->b;
 	const struct span *first = builder_next(b, start);
@@ -246,7 +245,7 @@ static void each_gap(const struct idioms *in, uint64_t start, uint64_t end, uint
 			i < b->settled ? b->spans.at[i] : (struct span){ end, end, 0, 0 };
 		uint64_t stop = MIN(next.start, end);
 
-		if (stop >= start + shortest || (stop > start && stop % STUB_SIZE))
+		if (stop >= start + STUB_SIZE || (stop > start && stop % STUB_SIZE))
 			step(in, start, stop, before);
 		start = next.end;
 		before = next.end_row > next.first_row ? b->rows.at[next.end_row - 1].rule : 0;
@@ -257,6 +256,6 @@ static void each_gap(const struct idioms *in, uint64_t start, uint64_t end, uint
 void idioms_gaps(const struct idioms *in, uint64_t start, uint64_t end)
 {
 	end = MIN(end, in->file.len);
-	each_gap(in, start, end, STUB_SIZE, fill_gap);
-	each_gap(in, start, end, STUB_SIZE, follow_frame_pointers);
+	each_gap(in, start, end, fill_gap);
+	each_gap(in, start, end, follow_frame_pointers);
 }

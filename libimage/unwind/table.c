@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "libimage/worker.h"
+#include "libbase/sort.h"
 
 #define IN_PAGE ((UINT32_C(1) << UNWIND_PAGE_BITS) - 1)
 
@@ -11,15 +11,6 @@ static atomic_size_t total_size;
 static const uint32_t *take_words(struct cursor *c, uint64_t count)
 {
 	return (const void *)cursor_take(c, count * sizeof(uint32_t));
-}
-
-struct error *image_unwind_table(struct worker *worker, struct buf *out)
-{
-	struct cursor reply;
-
-	TRY(worker_call(worker, REQUEST_UNWIND, NULL, -1, &reply));
-	buf_put(out, reply.data, reply.len);
-	return NULL;
 }
 
 struct error *unwind_table_open(struct buf *bytes, struct unwind_table *out)
@@ -68,14 +59,8 @@ uint32_t unwind_table_find(const struct unwind_table *table, uint64_t offset)
 	uint32_t high = MIN(le32toh(table->pages[page + 1]), table->row_count);
 	uint32_t low = MIN(le32toh(table->pages[page]), high);
 
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if ((le32toh(table->rows[middle]) & IN_PAGE) <= (offset & IN_PAGE))
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	low += (uint32_t)FIRST_WHERE(
+		i, high - low, (le32toh(table->rows[low + i]) & IN_PAGE) > (offset & IN_PAGE));
 	/* That may be the last row of an earlier page. */
 	return low ? le32toh(table->rows[low - 1]) >> UNWIND_PAGE_BITS : 0;
 }

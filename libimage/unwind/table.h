@@ -45,7 +45,8 @@ struct rule {
 	uint8_t kind, flags;
 	uint8_t base_register, link;
 	int32_t base; /* an offset from that register, or an expression's position */
-	struct cursor saves;
+	uint32_t save_count;
+	const uint8_t *saves;
 };
 
 struct unwind_table {
@@ -58,10 +59,6 @@ struct unwind_table {
 	struct buf bytes;
 };
 
-struct worker;
-
-/* Has the worker compile the table of the image that it holds. */
-MUST_USE struct error *image_unwind_table(struct worker *worker, struct buf *out);
 /* Takes over `bytes`. */
 MUST_USE struct error *unwind_table_open(struct buf *bytes, struct unwind_table *out);
 void unwind_table_release(struct unwind_table *table);
@@ -78,21 +75,23 @@ static inline struct rule unwind_table_rule(const struct unwind_table *table, ui
 	cursor_take(&c, (uint64_t)position * 4);
 	uint32_t head = cursor_le32(&c);
 	int32_t base = (int32_t)cursor_le32(&c);
+	uint32_t count = MIN(head >> 24, MOST_REGISTERS);
+	const uint8_t *saves = cursor_take(&c, (uint64_t)count * 4);
 
 	return (struct rule){ head & 15,
 			      head >> 4 & 15,
 			      (uint8_t)(head >> 8),
 			      (uint8_t)(head >> 16),
 			      base,
-			      cursor_part(&c, (uint64_t)MIN(head >> 24, MOST_REGISTERS) * 4) };
+			      saves ? count : 0,
+			      saves };
 }
 
-static inline bool rule_next_save(struct cursor *saves, struct save *out)
+static inline struct save rule_save(const struct rule *rule, size_t index)
 {
-	if (!cursor_left(saves))
-		return false;
-	uint32_t word = cursor_le32(saves);
+	uint32_t word;
 
-	*out = (struct save){ word & 63, word >> 6 & 7, (int32_t)word >> (32 - SAVE_VALUE_BITS) };
-	return true;
+	memcpy(&word, rule->saves + index * sizeof(word), sizeof(word));
+	word = le32toh(word);
+	return (struct save){ word & 63, word >> 6 & 7, (int32_t)word >> (32 - SAVE_VALUE_BITS) };
 }

@@ -2,11 +2,12 @@
 
 #include <dis-asm.h>
 
+#include "libimage/elf/describe.h"
+#include "libimage/elf/linkage.h"
+#include "libimage/elf/relocate.h"
+#include "libimage/elf/symbols.h"
 #include "libimage/naming.h"
-#include "libimage/worker/linkage.h"
 #include "libimage/worker/objdump.h"
-#include "libimage/worker/relocate.h"
-#include "libimage/worker/symbols.h"
 
 #define LARGEST_RANGE (64 << 20)
 /* The last instruction may run on past the range. */

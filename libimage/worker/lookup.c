@@ -2,8 +2,8 @@
 
 #include "libbase/hash.h"
 #include "libbase/text.h"
+#include "libimage/elf/symbols.h"
 #include "libimage/image.h"
-#include "libimage/worker/symbols.h"
 
 /* Only the best kind of match counts. */
 enum likeness {
@@ -59,28 +59,6 @@ static void consider(void *context, const char *name, const GElf_Sym *symbol)
 		set_release(&search->found);
 	search->best = likeness;
 	set_place(&search->found, &definition, sizeof(definition.address));
-}
-
-static void search_file(Elf *elf, symbol_fn *visit, void *context)
-{
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		GElf_Sym symbol;
-
-		if (!gelf_getshdr(section, &header) ||
-		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
-			continue;
-		Elf_Data *data = elf_getdata(section, NULL);
-
-		for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
-			visit(context, elf_strptr(elf, header.sh_link, symbol.st_name), &symbol);
-	}
-}
-
-void image_each_symbol(const struct image *image, symbol_fn *visit, void *context)
-{
-	search_file(image->code.elf, visit, context);
-	search_file(image->debug.elf, visit, context);
 }
 
 void lookup_symbol(struct image *image, const char *name, struct buf *reply)

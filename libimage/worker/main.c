@@ -4,18 +4,19 @@
 #include <sys/wait.h>
 
 #include "libbase/file.h"
+#include "libimage/elf/bounds.h"
+#include "libimage/elf/describe.h"
+#include "libimage/elf/placement.h"
+#include "libimage/elf/symbols.h"
 #include "libimage/jit/serve.h"
 #include "libimage/protocol.h"
 #include "libimage/unwind/compile.h"
-#include "libimage/worker/bounds.h"
 #include "libimage/worker/disassemble.h"
 #include "libimage/worker/dwarf/files.h"
 #include "libimage/worker/dwarf/lines.h"
 #include "libimage/worker/lookup.h"
 #include "libimage/worker/objdump.h"
-#include "libimage/worker/placement.h"
 #include "libimage/worker/sandbox.h"
-#include "libimage/worker/symbols.h"
 #include "libimage/worker/variables.h"
 
 struct call {
@@ -134,7 +135,8 @@ static struct error *on_lines(struct call *call)
 	size_t count;
 	scoped(free_pointer) uint64_t *addresses = take_addresses(call, &count);
 
-	return lines_find(call->image, addresses, count, cursor_byte(&call->body), &call->reply);
+	return lines_find(call->image, addresses, count, (enum line_detail)cursor_byte(&call->body),
+			  &call->reply);
 }
 
 static struct error *on_variables(struct call *call)

@@ -2,31 +2,19 @@
 
 #include <bfd.h>
 
+#include "libimage/elf/linkage.h"
+#include "libimage/elf/symbols.h"
 #include "libimage/naming.h"
-#include "libimage/worker/linkage.h"
-#include "libimage/worker/symbols.h"
 
 #define LARGEST_EXCERPT (16 << 20)
 
-static void add_variables(const struct elf_file *file, struct candidates *out)
+static void add_variable(void *context, const char *name, const GElf_Sym *symbol)
 {
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		Elf_Data *data = elf_getdata(section, NULL);
-		GElf_Shdr header;
-		GElf_Sym symbol;
-
-		if (!gelf_getshdr(section, &header) ||
-		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
-			continue;
-		for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-			const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
-
-			if (name && *name && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT &&
-			    symbol.st_shndx != SHN_UNDEF && symbol.st_shndx < SHN_LORESERVE)
-				vec_add(out, { symbol.st_value, 0, symbol.st_value + UINT32_MAX,
-					       name, BINDING_GLOBAL });
-		}
-	}
+	if (name && *name && GELF_ST_TYPE(symbol->st_info) == STT_OBJECT &&
+	    symbol->st_shndx != SHN_UNDEF && symbol->st_shndx < SHN_LORESERVE)
+		vec_add((struct candidates *)context,
+			{ symbol->st_value, 0, symbol->st_value + UINT32_MAX, name,
+			  BINDING_GLOBAL });
 }
 
 void objdump_put_address(struct image *image, uint64_t address, struct buf *out)
@@ -35,8 +23,7 @@ void objdump_put_address(struct image *image, uint64_t address, struct buf *out)
 	struct candidates variables = { 0 };
 
 	if (!image->labels.symbols.len && !image->bias) {
-		add_variables(&image->code, &variables);
-		add_variables(&image->debug, &variables);
+		image_each_symbol(image, add_variable, &variables);
 		candidates_settle(&variables, &image->labels);
 	}
 	buf_printf(out, "%" PRIx64, address);

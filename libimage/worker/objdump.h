@@ -1,7 +1,7 @@
 /* What the listings that imitate objdump need beside instructions. */
 #pragma once
 
-#include "libimage/worker/elf_file.h"
+#include "libimage/elf/elf_file.h"
 
 /* Appends "1234 <name+0x10>", by the nearest symbol of any kind. */
 void objdump_put_address(struct image *image, uint64_t address, struct buf *out);

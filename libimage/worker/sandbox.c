@@ -45,7 +45,7 @@ static struct error *drop_privileges(void)
 	return NULL;
 }
 
-static void limit(int resource, rlim_t most)
+static void limit(unsigned resource, rlim_t most)
 {
 	struct rlimit now;
 

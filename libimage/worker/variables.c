@@ -1,10 +1,9 @@
 #include "libimage/worker/variables.h"
 
 #include "libbase/sort.h"
+#include "libimage/elf/symbols.h"
 #include "libimage/worker/dwarf/fields.h"
 #include "libimage/worker/dwarf/files.h"
-#include "libimage/worker/lookup.h"
-#include "libimage/worker/symbols.h"
 
 struct variable {
 	const char *name; /* NULL if none lies there */

@@ -1,7 +1,7 @@
 /* From addresses of data to the variables, and their fields, that lie there. */
 #pragma once
 
-#include "libimage/worker/elf_file.h"
+#include "libimage/elf/elf_file.h"
 
 /* Appends the reply to REQUEST_VARIABLES. The addresses ascend. */
 void variables_find(struct image *image, const uint64_t *addresses, size_t count,

@@ -1,10 +1,10 @@
 #include "pp/annotate/annotate.h"
 
 #include "libbase/text.h"
-#include "pp/advice.h"
 #include "pp/annotate/views.h"
-#include "pp/header.h"
-#include "pp/remarks.h"
+#include "pp/format/advice.h"
+#include "pp/format/header.h"
+#include "pp/format/remarks.h"
 
 static bool shows_assembly(const struct annotate_settings *settings,
 			   const struct function *function)

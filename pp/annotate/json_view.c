@@ -1,7 +1,8 @@
 /* An annotation for programs: every sampled line, and every instruction. */
+#include "pp/annotate/line_costs.h"
 #include "pp/annotate/views.h"
-#include "pp/header.h"
-#include "pp/remarks.h"
+#include "pp/format/header.h"
+#include "pp/format/remarks.h"
 
 static void put_count(struct json *json, const struct listing *listing, uint32_t event,
 		      struct count count)

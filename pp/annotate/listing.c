@@ -1,7 +1,9 @@
 #include "pp/annotate/listing.h"
 
-#include "pp/advice.h"
+#include "libimage/debugfile.h"
 #include "pp/annotate/call_sites.h"
+#include "pp/format/advice.h"
+#include "pp/query/access.h"
 #include "pp/query/binary.h"
 #include "pp/query/names.h"
 
@@ -57,7 +59,8 @@ static struct function *add_spot(struct functions *found, uint32_t event, const 
 	uint32_t at = set_place(found, &key, offsetof(struct function, count));
 
 	spread_add(&found->at[at].count, &count);
-	vec_add(&found->at[at].spots, { .address = place->address, .count = count });
+	vec_add(&found->at[at].spots,
+		{ .address = place->address, .line = place->line, .count = count });
 	return &found->at[at];
 }
 
@@ -174,8 +177,10 @@ static void spread_over_instructions(struct function *function)
 			instruction[-1].address + instruction[-1].size != instruction->address;
 		for (; next < sampled.len &&
 		       sampled.at[next].address < instruction->address + instruction->size;
-		     next++)
+		     next++) {
 			spread_add(&spot.count, &sampled.at[next].count);
+			spot.line = sampled.at[next].line;
+		}
 		vec_add(&function->spots, spot);
 	}
 	for (; next < sampled.len; next++) {
@@ -257,7 +262,7 @@ static void study_image(struct listing *listing, uint32_t number)
 	const struct annotate_settings *settings = listing->settings;
 	const struct db_image *image = &profile->tables.images.at[number];
 	const char *obstacle = image_without_code(image);
-	struct opened_binary opened = { 0 };
+	struct opened_binary opened = { .owner = OWNER_UNKNOWN };
 
 	if (settings->assembly || binary_may_have_lines(profile, number))
 		opened = binary_open(profile, number, true);
@@ -274,6 +279,7 @@ static void study_image(struct listing *listing, uint32_t number)
 		if (function->image != number)
 			continue;
 		function->built = opened.built;
+		function->owner = opened.owner;
 		if (!has_lines(function))
 			function->no_lines = obstacle ? obstacle : image_without_lines(image);
 	}
@@ -299,78 +305,4 @@ void listing_release(struct listing *listing)
 	vec_each(function, &listing->functions)
 		function_release(function);
 	vec_release(&listing->functions);
-}
-
-const struct line *outermost_line(const struct profile *profile, uint32_t line)
-{
-	while (line && profile->lines.at[line - 1].call_site)
-		line = profile->lines.at[line - 1].call_site;
-	return line ? &profile->lines.at[line - 1] : NULL;
-}
-
-static struct line_cost *cost_of(struct line_costs *costs, const struct profile *profile,
-				 const struct line *line)
-{
-	struct line_cost key = { 0 };
-
-	if (line)
-		key = (struct line_cost){ .file = line->file,
-					  .number = line->number,
-					  .line = (uint32_t)(line - profile->lines.at) + 1 };
-	uint32_t at = set_place(costs, &key, offsetof(struct line_cost, line));
-
-	return &costs->at[at];
-}
-
-/* Recursion may be inlined through one line twice, but its samples are there only once. */
-static bool recurs_further_out(const struct profile *profile, const struct line *site)
-{
-	for (const struct line *outer = site; outer->call_site;) {
-		outer = &profile->lines.at[outer->call_site - 1];
-		if (outer->file == site->file && outer->number == site->number)
-			return true;
-	}
-	return false;
-}
-
-void line_costs_add(struct line_costs *costs, const struct profile *profile,
-		    const struct function *function)
-{
-	if (function->first_line)
-		cost_of(costs, profile, outermost_line(profile, function->first_line));
-	vec_each(spot, &function->spots) {
-		const struct line *line = spot->line ? &profile->lines.at[spot->line - 1] : NULL;
-
-		if (spot->calls_for_line.samples)
-			count_add(&cost_of(costs, profile, outermost_line(profile, spot->line))
-					   ->calls,
-				  spot->calls_for_line);
-		if (!spread_samples(&spot->count))
-			continue;
-		spread_add(&cost_of(costs, profile, line)->own, &spot->count);
-		while (line && line->call_site) {
-			line = &profile->lines.at[line->call_site - 1];
-			if (!recurs_further_out(profile, line))
-				spread_add(&cost_of(costs, profile, line)->inlined, &spot->count);
-		}
-	}
-}
-
-static int by_line(const void *left, const void *right)
-{
-	const struct line_cost *a = left;
-	const struct line_cost *b = right;
-
-	return a->file != b->file ? COMPARE(a->file, b->file) : COMPARE(a->number, b->number);
-}
-
-void line_costs_sort(struct line_costs *costs)
-{
-	hash_index_release(&costs->index);
-	vec_sort(costs, by_line);
-}
-
-void line_costs_release(struct line_costs *costs)
-{
-	set_release(costs);
 }

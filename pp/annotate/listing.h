@@ -1,6 +1,8 @@
 /* The functions that an annotation shows, with their counts by address and by line. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "libimage/image.h"
 #include "pp/query/abreast.h"
 
@@ -15,6 +17,12 @@ struct annotate_settings {
 	struct texts source_maps; /* each OLD=NEW */
 	const char *output_dir;
 };
+
+static inline void annotate_settings_release(struct annotate_settings *settings)
+{
+	texts_release(&settings->source_dirs);
+	texts_release(&settings->source_maps);
+}
 
 /* A sampled address, or an instruction. */
 struct spot {
@@ -40,6 +48,7 @@ struct function {
 	struct instructions instructions;
 	uint32_t first_line;		/* of its entry */
 	int64_t built;			/* when its binary was written; 0 if that is unknown */
+	uid_t owner;			/* as in an opened_binary */
 	const char *no_lines, *no_code; /* why it has none, or NULL */
 };
 
@@ -58,33 +67,3 @@ struct listing {
 void listing_build(struct listing *listing);
 void listing_release(struct listing *listing);
 double listing_percent(const struct listing *listing, uint32_t event, struct count count);
-
-/* What one line of one file cost. */
-struct line_cost {
-	uint32_t file; /* 0 for addresses without a line */
-	uint32_t number;
-	uint32_t line; /* one of the profile's lines in that file, plus one; or 0 */
-	struct spread own;
-	struct spread inlined; /* code of other lines that was inlined here */
-	struct count calls;    /* in the functions that were called from here */
-};
-
-static inline bool line_cost_is_hot(const struct line_cost *cost)
-{
-	return spread_samples(&cost->own) || spread_samples(&cost->inlined) || cost->calls.samples;
-}
-
-struct line_costs {
-	struct line_cost *at;
-	size_t len, cap;
-	struct hash_index index;
-};
-
-/* Adds a function's costs, and an entry for its first line. The `own` ones sum to its count. */
-void line_costs_add(struct line_costs *costs, const struct profile *profile,
-		    const struct function *function);
-/* By file and line. Nothing can be added afterwards. */
-void line_costs_sort(struct line_costs *costs);
-void line_costs_release(struct line_costs *costs);
-/* The line, in the function itself, through which `line` was reached. NULL for 0. */
-const struct line *outermost_line(const struct profile *profile, uint32_t line);

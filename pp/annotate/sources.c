@@ -6,6 +6,7 @@
 #include "libbase/text.h"
 #include "libimage/debugfile.h"
 #include "libimage/digest.h"
+#include "pp/query/access.h"
 #include "pp/query/remote.h"
 
 #define LARGEST_SOURCE ((size_t)256 << 20)
@@ -168,6 +169,8 @@ static void find(struct listing *listing, const struct line *line, struct source
 	hunt(&search, listing->settings);
 	if (source->path) {
 		index_lines(source);
+		source->may_travel =
+			search.is_vouched || file_readable_by(search.fd, source->owner);
 		if (search.is_vouched) { /* where it was unpacked or cached is of no interest */
 			free(source->path);
 			source->path = estrdup(profile_text(profile, line->file));
@@ -205,7 +208,8 @@ const struct source *sources_get(struct sources *sources, const struct line *lin
 	*source = (struct source){ .image = function->image,
 				   .file = line->file,
 				   .md5 = line->md5,
-				   .built = function->built };
+				   .built = function->built,
+				   .owner = function->owner };
 	find(sources->listing, line, source);
 	return source;
 }

@@ -9,10 +9,12 @@ struct source {
 	/* What it was looked up by. */
 	uint32_t image, file, md5;
 	int64_t built;
+	uid_t owner;
 
 	char *path; /* where it was read; NULL if it was not */
 	struct stat st;
 	const char *caveat; /* why it is missing or doubtful; or NULL */
+	bool may_travel;    /* as `allowed` in source_open() */
 	struct buf text;
 	VEC(size_t) starts; /* of each line, then the end */
 };

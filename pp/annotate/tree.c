@@ -3,7 +3,7 @@
 #include "libbase/file.h"
 #include "libbase/text.h"
 #include "pp/annotate/views.h"
-#include "pp/header.h"
+#include "pp/format/header.h"
 
 /* Starts each file, and marks it as one that may be overwritten. */
 #define SIGNATURE "Annotated by Everprof\n"

@@ -3,8 +3,8 @@
 #include "libbase/file.h"
 #include "libbase/scratch.h"
 #include "libdb/extract.h"
-#include "pp/advice.h"
 #include "pp/archive/files.h"
+#include "pp/format/advice.h"
 
 struct choice {
 	struct profile *profile;
@@ -13,7 +13,10 @@ struct choice {
 
 static bool has_slice(void *context, const struct db_tables *tables, const struct db_slice *slice)
 {
-	return selects_slice(((struct choice *)context)->range, tables, slice);
+	const struct choice *choice = context;
+
+	return selects_slice_and_host(&choice->profile->query->selection, choice->range, tables,
+				      slice);
 }
 
 static bool has_context(void *context, const struct db_tables *tables, const struct db_context *who)

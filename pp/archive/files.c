@@ -4,6 +4,7 @@
 #include "libbase/text.h"
 #include "libdb/copies.h"
 #include "pp/annotate/sources.h"
+#include "pp/query/access.h"
 #include "pp/query/binary.h"
 #include "pp/query/content.h"
 #include "pp/query/names.h"

@@ -2,7 +2,8 @@
 
 #include "libbase/escape.h"
 #include "libbase/text.h"
-#include "pp/header.h"
+#include "libdb/sieve.h"
+#include "pp/format/header.h"
 
 #define WIDTH 1200.0
 #define MARGIN 10.0
@@ -35,6 +36,7 @@ struct box {
 	size_t depth;
 	uint64_t start; /* the weight to its left */
 	struct count count;
+	bool is_kernels;
 };
 
 struct graph {
@@ -65,8 +67,12 @@ static void add_line(struct graph *graph, const struct folded_line *line)
 
 		if (!box || box->len != len || memcmp(box->name, name, len) != 0) {
 			close_from(graph, depth);
-			vec_add(&graph->open,
-				{ name, len, depth, graph->open.at->count.weight, { 0, 0 } });
+			vec_add(&graph->open, { name,
+						len,
+						depth,
+						graph->open.at->count.weight,
+						{ 0, 0 },
+						(size_t)(name - line->text) >= line->kernel_from });
 		}
 		name += len + (name[len] == ';');
 	}
@@ -76,17 +82,15 @@ static void add_line(struct graph *graph, const struct folded_line *line)
 }
 
 /* Hues that differ also without red or green; each name keeps its shade. */
-static void put_fill(struct folded *folded, const struct box *box, const char *name,
-		     struct buf *out)
+static void put_fill(const struct box *box, const char *name, struct buf *out)
 {
-
 	unsigned shade = 0;
 
 	for (const char *at = name; *at; at++)
 		shade = shade * 31 + (unsigned char)*at;
-	if (box->depth < 2 || streq(name, "[truncated]") || streq(name, "[pruned]"))
+	if (box->depth < 2 || streq(name, TRUNCATED) || streq(name, DB_PRUNED))
 		buf_puts(out, "#ccc");
-	else if (strpool_has(&folded->kernel, name))
+	else if (box->is_kernels)
 		buf_printf(out, "rgb(%u,%u,240)", 130 + shade % 40, 180 + shade / 40 % 30);
 	else
 		buf_printf(out, "rgb(250,%u,%u)", 150 + shade % 70, 70 + shade / 70 % 50);
@@ -105,8 +109,8 @@ static void put_label(const char *name, double width, struct buf *out)
 	buf_puts(out, len && len < fit ? ".." : "");
 }
 
-static void put_box(struct folded *folded, const struct graph *graph, const struct box *box,
-		    double bottom, struct buf *out)
+static void put_box(const struct graph *graph, const struct box *box, double bottom,
+		    struct buf *out)
 {
 	scoped(free_pointer) char *name = estrndup(box->name, box->len);
 	double percent = count_percent(box->count, graph->all);
@@ -121,7 +125,7 @@ static void put_box(struct folded *folded, const struct graph *graph, const stru
 		   plural(box->count.samples), percent);
 	buf_printf(out, "<rect x=\"%.2f\" y=\"%.0f\" width=\"%.2f\" height=\"%.0f\" fill=\"", x, y,
 		   width, ROW - 1);
-	put_fill(folded, box, name, out);
+	put_fill(box, name, out);
 	buf_printf(out, "\"/><text x=\"%.2f\" y=\"%.0f\">", x + 3, y + ROW - 5);
 	put_label(name, width, out);
 	buf_puts(out, "</text></g>\n");
@@ -164,7 +168,7 @@ void flame_write(const struct profile *profile, struct folded *folded, struct bu
 		   "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n%s",
 		   WIDTH, bottom + MARGIN, buf_text(&heading));
 	vec_each(box, &graph.drawn)
-		put_box(folded, &graph, box, bottom, out);
+		put_box(&graph, box, bottom, out);
 	buf_printf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
 	vec_release(&graph.open);
 	vec_release(&graph.drawn);

@@ -6,16 +6,16 @@
 struct folded_line {
 	const char *text; /* without the count */
 	struct count count;
+	size_t kernel_from; /* where the kernel's frames begin in the text; or SIZE_MAX */
 };
 
 /* All zeroes is empty. */
 struct folded {
 	VEC(struct folded_line) lines; /* by their frames' names */
 	struct strpool texts;
-	struct strpool kernel; /* the names that are the kernel's */
 };
 
-#define FOLDED_NEEDS NEED_COMM
+#define FOLDED_NEEDS (NEED_STACKS | NEED_COMM)
 
 MUST_USE struct error *folded_build(struct profile *profile, const struct stack_choice *choice,
 				    struct folded *out);

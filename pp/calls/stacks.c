@@ -1,14 +1,15 @@
 #include "pp/calls/stacks.h"
 
 #include "libbase/text.h"
+#include "libdb/cuts.h"
 #include "pp/query/inlining.h"
-
-#define UNVERIFIED "[truncated: frame pointers]"
 
 /* What is known of a place as a frame. */
 struct step {
 	uint32_t outer; /* the place into which it was inlined, plus one; or 0 */
-	bool hidden, in_focus, is_entry;
+	bool hidden, in_focus;
+	/* Its node for the context and the moment in which it was met last; plus one. */
+	uint32_t context, moment, node;
 };
 
 struct known_frame {
@@ -56,9 +57,38 @@ static bool is_entry(const char *name)
 	return false;
 }
 
-static const struct db_image *image_of(const struct profile *profile, uint32_t place)
+char *frame_label(const struct profile *profile, uint32_t place)
 {
-	return &profile->tables.images.at[profile->places.at[place].image];
+	return code_label(profile, profile->places.at[place].image, profile->places.at[place].name);
+}
+
+char *code_label(const struct profile *profile, uint32_t number, uint32_t name)
+{
+	const struct db_image *image = &profile->tables.images.at[number];
+	const char *base = path_base(profile_text(profile, image->path));
+
+	if (image->kind == DB_IMAGE_CUT && text_after(base, "[truncated"))
+		return estrdup(TRUNCATED);
+	if (name)
+		return estrdup(profile_text(profile, name));
+	return eformat(*base == '[' ? "%s" : "[%s]", base);
+}
+
+/* Frame pointers cannot tell where a stack begins, so theirs is marked as cut until a name does. */
+bool frame_is_needless_cut(const struct profile *profile, uint32_t place, uint32_t callee)
+{
+	return place_image(profile, place)->kind == DB_IMAGE_CUT &&
+	       streq(profile_text(profile, place_image(profile, place)->path),
+		     db_cut_of(DB_CUT_FRAME_POINTERS)->path) &&
+	       is_entry(profile_text(profile, profile->places.at[callee].raw_name));
+}
+
+uint32_t call_shown(const struct profile *profile, uint32_t call, uint32_t callee)
+{
+	const struct call *next = call ? &profile->calls.at[call - 1] : NULL;
+
+	return next && !next->caller && frame_is_needless_cut(profile, next->place, callee) ? 0
+											    : call;
 }
 
 /* Names a place after its innermost inlined function, and adds a place for the rest. */
@@ -88,16 +118,21 @@ static void study_places(struct building *b)
 		struct step step = { .outer = b->choice->inlines ? peel(profile, i) : 0 };
 		struct place *place = &profile->places.at[i];
 
-		if (image_of(profile, i)->kind == DB_IMAGE_CUT)
-			place->name = place->raw_name = image_of(profile, i)->path;
+		if (place_image(profile, i)->kind == DB_IMAGE_CUT)
+			place->name = place->raw_name = place_image(profile, i)->path;
 		step.in_focus = focus.symbols.len && selects_place(profile, &focus, place);
+		/* pprof's frames stay whole, and list what was inlined. */
+		if (focus.symbols.len && !b->choice->inlines &&
+		    (profile->query->needs & NEED_INLINE_NAMES)) {
+			each_inlined(line, profile, place) step.in_focus |=
+				selects_symbol(&focus, profile_text(profile, line->function), "");
+		}
 		step.hidden = hide.symbols.len && selects_place(profile, &hide, place);
-		step.is_entry = is_entry(profile_text(profile, place->raw_name));
 		vec_add(&b->steps, step);
 	}
 }
 
-static uint32_t node_of(struct building *b, struct cell cell, uint32_t place)
+static uint32_t find_node(struct building *b, struct cell cell, uint32_t place)
 {
 	struct stacks *out = b->out;
 	struct known_frame key = { cell.context, cell.moment, place, UINT32_MAX };
@@ -125,13 +160,24 @@ static uint32_t node_of(struct building *b, struct cell cell, uint32_t place)
 	return b->known.at[at].node = node;
 }
 
+static uint32_t node_of(struct building *b, const struct cell *cell, uint32_t place)
+{
+	struct step *step = &b->steps.at[place];
+
+	if (!step->node || step->context != cell->context || step->moment != cell->moment) {
+		step->context = cell->context;
+		step->moment = cell->moment;
+		step->node = find_node(b, *cell, place) + 1;
+	}
+	return step->node - 1;
+}
+
 static void add_place(struct building *b, uint32_t place)
 {
 	for (uint32_t at = place + 1; at; at = b->steps.at[at - 1].outer)
 		vec_add(&b->places, at - 1);
 }
 
-/* Frame pointers cannot tell where a stack begins, so theirs is marked as cut until a name does. */
 static void list_places(struct building *b, const struct cell *cell)
 {
 	const struct profile *profile = b->profile;
@@ -142,15 +188,14 @@ static void list_places(struct building *b, const struct cell *cell)
 		add_place(b, profile->calls.at[at - 1].place);
 	const uint32_t *root = &b->places.at[b->places.len - 1];
 
-	if (b->places.len > 1 && b->steps.at[root[-1]].is_entry &&
-	    streq(profile_text(profile, profile->places.at[*root].name), UNVERIFIED))
+	if (b->places.len > 1 && frame_is_needless_cut(profile, *root, root[-1]))
 		b->places.len--;
 }
 
 static void add_stack(struct building *b, const struct cell *cell)
 {
 	struct stacks *out = b->out;
-	struct stack stack = { (uint32_t)out->frames.len, 0, cell->count };
+	struct stack stack = { (uint32_t)out->frames.len, 0, cell->count, cell };
 	bool in_focus = !b->choice->focus.len;
 
 	list_places(b, cell);
@@ -162,7 +207,7 @@ static void add_stack(struct building *b, const struct cell *cell)
 		/* A stack keeps one frame, or its samples would be nowhere. */
 		if (b->steps.at[b->places.at[i]].hidden && (i || stack.depth))
 			continue;
-		vec_add(&out->frames, node_of(b, *cell, b->places.at[i]));
+		vec_add(&out->frames, node_of(b, cell, b->places.at[i]));
 		stack.depth++;
 	}
 	vec_add(&out->list, stack);
@@ -190,6 +235,21 @@ struct error *stacks_build(struct profile *profile, const struct key_list *keys,
 	for (size_t i = 0; i < out->nodes.len; i++)
 		out->nodes.at[i].group.values = out->values.at + i * (keys->len + 1);
 	return NULL;
+}
+
+struct error *stacks_build_of_one_event(struct profile *profile, const char *keys,
+					const struct stack_choice *choice, struct stacks *out)
+{
+	if (profile->events.len > 1)
+		return error_remedy(
+			error_failed("stacks are drawn for one event, and there are several"),
+			"choose one with --event");
+	if (profile->coverage.slices && !(profile->coverage.flags_all & DB_HAS_STACKS))
+		texts_add(&profile->notes,
+			  "samples that were collected with '--stacks none' have no callers");
+	TRY(keys_parse(keys, &out->keys));
+	keys_add_remarks(&out->keys, false);
+	return stacks_build(profile, &out->keys, choice, out);
 }
 
 void stacks_release(struct stacks *stacks)

@@ -14,7 +14,7 @@ enum call_view {
 struct tree_settings {
 	enum call_view view;
 	bool has_focus;
-	double threshold; /* of a row's total */
+	double threshold; /* in percent */
 	uint64_t limit;	  /* of each event's trees; 0 for all */
 	uint64_t depth;	  /* 0 for any */
 };

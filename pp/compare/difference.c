@@ -4,9 +4,9 @@
 
 #include "libbase/clock.h"
 #include "libbase/text.h"
+#include "pp/query/variants.h"
 
 #define FALSE_ALARMS 0.05
-#define RUST_HASH_DIGITS 16
 
 struct comparer {
 	struct profile **profiles;
@@ -15,27 +15,6 @@ struct comparer {
 	struct strpool paths[SIDES]; /* the base names that each side has */
 	struct strpool identities;   /* of the rows, in their order */
 };
-
-void name_across_builds(char *name)
-{
-	static const char *const marks[] = { " [clone ",    ".isra.",	   ".part.",
-					     ".constprop.", ".cold",	   ".lto_priv.",
-					     ".llvm.",	    ".localalias", ".__uniq." };
-	size_t len;
-
-	for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
-		char *at = strstr(name, marks[i]);
-		const char *rest = at ? at + strlen(marks[i]) : "";
-
-		/* A method of Go or Java may be called "coldStart". */
-		if (at && at > name && (*marks[i] == ' ' || !*rest || strchr(".0123456789", *rest)))
-			*at = 0;
-	}
-	len = strlen(name);
-	if (len > RUST_HASH_DIGITS + 3 && text_after(name + len - RUST_HASH_DIGITS - 3, "::h") &&
-	    strspn(name + len - RUST_HASH_DIGITS, "0123456789abcdef") == RUST_HASH_DIGITS)
-		name[len - RUST_HASH_DIGITS - 3] = 0;
-}
 
 /* To be freed; empty if it is unknown. */
 static char *spell(const struct profile *profile, const struct key *key, uint64_t value)
@@ -159,8 +138,10 @@ static struct difference total_of(struct comparer *c, const struct event_total *
 	bool is_time = events[SIDE_BASE]->cpu_ns && events[SIDE_NEW]->cpu_ns;
 	bool is_rate = false;
 
-	for (enum side side = 0; side < SIDES; side++)
+	for (enum side side = 0; side < SIDES; side++) {
 		is_rate |= c->profiles[side]->coverage.setup.run == DB_DAEMON_RUN;
+		total.is_per_host |= c->profiles[side]->coverage.hosts > 1;
+	}
 	total.unit = is_time   ? (is_rate ? IN_CORES : IN_SECONDS)
 		     : is_rate ? IN_EVENTS_A_SECOND
 			       : IN_EVENTS;
@@ -169,7 +150,8 @@ static struct difference total_of(struct comparer *c, const struct event_total *
 
 		total.counts[side] = all.count;
 		total.cost[side] = is_time ? group_cpu_seconds(&all) : (double)all.count.weight;
-		total.cost[side] /= is_rate ? (double)MAX(events[side]->covered, 1) / SECOND : 1;
+		total.cost[side] /= is_rate ? (double)MAX(events[side]->host_time, 1) / SECOND
+					    : MAX(c->profiles[side]->coverage.hosts, 1);
 	}
 	return total;
 }

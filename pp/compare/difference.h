@@ -29,6 +29,7 @@ struct difference {
 		IN_EVENTS,
 		IN_EVENTS_A_SECOND
 	} unit;
+	bool is_per_host; /* of a total: a side has several */
 	bool is_significant;
 };
 
@@ -42,5 +43,3 @@ struct comparison {
 MUST_USE struct error *compare_profiles(struct profile *profiles[SIDES],
 					const struct key_list *keys, struct comparison *out);
 void comparison_release(struct comparison *comparison);
-/* In place: without what a compiler adds to a name, which differs from build to build. */
-void name_across_builds(char *name);

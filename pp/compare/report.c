@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "libbase/text.h"
+#include "pp/format/header.h"
 #include "pp/format/table.h"
-#include "pp/header.h"
 
 static const char *const side_names[SIDES] = { "base", "new" };
 static const char *const unit_fields[] = { "cpu_seconds", "cores", "events", "events_per_second" };
@@ -72,8 +72,9 @@ static void put_event(const struct comparison *comparison, const struct diff_set
 	uint64_t all = 0;
 
 	page_put(page, STYLE_PLAIN, "\n");
-	page_line(page, STYLE_HEADING, "%s, in %s: %s to %s, a change of %s%s", total->event,
-		  unit_words[total->unit], show_cost(total, total->cost[SIDE_BASE]).text,
+	page_line(page, STYLE_HEADING, "%s, in %s%s: %s to %s, a change of %s%s", total->event,
+		  unit_words[total->unit], total->is_per_host ? " per host" : "",
+		  show_cost(total, total->cost[SIDE_BASE]).text,
 		  show_cost(total, total->cost[SIDE_NEW]).text,
 		  show_change(total->growth, total->unit <= IN_CORES ? 3 : 0).text,
 		  total->is_significant ? "" : ", which is within the noise");

@@ -1,12 +1,9 @@
 #include "pp/contention/counts.h"
 
+#include "libbase/memory_source.h"
 #include <linux/perf_event.h>
 
 #define HAS(source, part, flag) (((source)&PERF_MEM_S(part, flag)) != 0)
-/* Not all kernels' headers have these. */
-#define SNOOPX_PEER (UINT64_C(2) << PERF_MEM_SNOOPX_SHIFT)
-#define HOPS(source) ((source) >> 43 & 7)
-#define HOPS_WITHIN_NODE 1
 
 const struct count_name access_count_names[ACCESS_COUNTS] = {
 	[RECORDS] = { "records", "records" },

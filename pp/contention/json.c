@@ -1,8 +1,9 @@
 /* The report on contention, as JSON. */
 #include "libbase/text.h"
+#include "pp/calls/stacks.h"
 #include "pp/contention/report.h"
 #include "pp/contention/words.h"
-#include "pp/header.h"
+#include "pp/format/header.h"
 
 #define MOST_CHAINS 5
 
@@ -53,8 +54,7 @@ static void put_chains(const struct profile *profile, const struct site *site, s
 		json_open(json, NULL, '{');
 		json_count(json, "samples", chain->samples);
 		json_open(json, "callers", '[');
-		for (uint32_t call = chain->value; call;
-		     call = profile->calls.at[call - 1].caller) {
+		for (uint32_t call = chain->value; call; call = call_further_out(profile, call)) {
 			scoped(free_pointer) char *name = place_function(
 				profile, &profile->places.at[profile->calls.at[call - 1].place]);
 

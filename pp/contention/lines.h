@@ -6,7 +6,6 @@
 #include "pp/query/profile.h"
 
 #define CONTENTION_NEEDS (NEED_TICKS | NEED_PID | NEED_IMAGE | NEED_LINE | NEED_STACKS)
-#define CACHE_LINE_SIZE 64
 
 enum sharing {
 	SHARING_UNKNOWN,

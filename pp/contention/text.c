@@ -2,10 +2,11 @@
 #include "libbase/text.h"
 #include "libbase/escape.h"
 #include "libbase/sort.h"
+#include "pp/calls/stacks.h"
 #include "pp/contention/report.h"
 #include "pp/contention/words.h"
+#include "pp/format/header.h"
 #include "pp/format/table.h"
-#include "pp/header.h"
 
 #define WIDTH 100
 #define MOST_SITES 24
@@ -224,8 +225,7 @@ static void put_chains(const struct printer *p, const struct site *site)
 			continue;
 		buf_printf(&text, "%.0f%%",
 			   100.0 * (double)chain->samples / (double)site->counts.of[RECORDS]);
-		for (uint32_t call = chain->value; call;
-		     call = profile->calls.at[call - 1].caller) {
+		for (uint32_t call = chain->value; call; call = call_further_out(profile, call)) {
 			scoped(free_pointer) char *name = place_function(
 				profile, &profile->places.at[profile->calls.at[call - 1].place]);
 

@@ -1,6 +1,7 @@
 #include "pp/contention/words.h"
 
 #include "libbase/text.h"
+#include "pp/calls/stacks.h"
 
 const char *sharing_name(enum sharing sharing)
 {
@@ -38,7 +39,7 @@ char *place_function(const struct profile *profile, const struct place *place)
 	if (place->name)
 		return estrdup(profile_text(profile, place->name));
 	if (image->kind == DB_IMAGE_CUT)
-		return estrdup("[truncated]");
+		return estrdup(TRUNCATED);
 	return place->address == DB_NO_ADDRESS ? estrdup(name)
 					       : eformat("%s+0x%" PRIx64, name, place->address);
 }

@@ -7,7 +7,7 @@ static void begin_value(struct json *json, const char *name, bool on_new_line)
 	if (json->needs_comma)
 		buf_puts(json->out, on_new_line ? "," : ", ");
 	if (on_new_line)
-		buf_printf(json->out, "\n%*s", (int)json->depth, "");
+		buf_printf(json->out, "\n%*s", (int)MIN(json->depth, 64), "");
 	if (name) {
 		escape_json(json->out, name);
 		buf_puts(json->out, ": ");

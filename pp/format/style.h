@@ -26,6 +26,8 @@ struct page {
 enum style style_of_share(double percent);
 /* The text must be escaped already. */
 void page_put(struct page *page, enum style style, const char *text);
+/* If a page's text changes its style here, sets that and gives what follows. */
+const char *style_take(const char *text, enum style *out);
 /* Escapes what it formats, and ends the line. */
 PRINTF(3) void page_line(struct page *page, enum style style, const char *format, ...);
 void page_release(struct page *page);

@@ -42,12 +42,6 @@ void op_session_settle(struct op_session *session)
 			(struct op_machine){ "unknown", "unknown", "that of another machine", 0 };
 }
 
-static bool is_kernels(const struct db_image *image)
-{
-	return image->kind == DB_IMAGE_KERNEL || image->kind == DB_IMAGE_MODULE ||
-	       image->kind == DB_IMAGE_BPF;
-}
-
 static const char *kernel_name(const struct op_session *session)
 {
 	return session->query.vmlinux.len ? *session->query.vmlinux.at : "/proc/kallsyms";
@@ -59,7 +53,7 @@ const char *op_session_image(struct op_session *session, uint32_t number)
 	const struct db_image *image = &profile->tables.images.at[number];
 	const char *path = profile_text(profile, image->path);
 
-	if (*path != '[' || !is_kernels(image))
+	if (*path != '[' || !db_image_is_kernels(image))
 		return path;
 	if (image->kind == DB_IMAGE_KERNEL)
 		return kernel_name(session);
@@ -103,8 +97,9 @@ bool op_session_key(struct op_session *session, uint32_t number, uint32_t image,
 {
 	const struct profile *profile = &session->profile;
 	const struct db_context *context = &profile->tables.contexts.at[number];
-	bool is_merged = is_kernels(&profile->tables.images.at[image]) ? session->merges_kernel
-								       : session->merges_libraries;
+	bool is_merged = db_image_is_kernels(&profile->tables.images.at[image])
+				 ? session->merges_kernel
+				 : session->merges_libraries;
 	/* Everprof always knows the process, but OProfile's users expect it apart only on request.
 	 */
 	bool has_tgid = session->is_foreign || context->tid || session->spec->values[TAG_TGID].len;

@@ -2,7 +2,7 @@
 #include "libbase/escape.h"
 #include "libbase/text.h"
 #include "pp/oprofile/classes.h"
-#include "pp/oprofile/layouts.h"
+#include "pp/oprofile/graph.h"
 
 #define DASHES "-------------------------------------------------------------------------------\n"
 

@@ -3,7 +3,7 @@
 #include "libbase/text.h"
 #include "libimage/image.h"
 #include "pp/oprofile/classes.h"
-#include "pp/oprofile/layouts.h"
+#include "pp/oprofile/graph.h"
 #include "pp/query/binary.h"
 
 struct document {

@@ -7,6 +7,7 @@
 #include "libimage/debugfile.h"
 #include "libimage/digest.h"
 #include "libimage/image.h"
+#include "pp/query/access.h"
 #include "pp/query/content.h"
 #include "pp/query/kernel_files.h"
 #include "pp/query/remote.h"
@@ -26,7 +27,7 @@ static bool is_elf(const struct db_image *image)
 	       (image->id && (image->kind == DB_IMAGE_VDSO || image->kind == DB_IMAGE_JIT));
 }
 
-static bool is_kernels(const struct db_image *image)
+static bool has_kernel_file(const struct db_image *image)
 {
 	return image->kind == DB_IMAGE_KERNEL || image->kind == DB_IMAGE_MODULE;
 }
@@ -36,7 +37,7 @@ static bool may_offer(const struct profile *profile, uint32_t number, uint32_t o
 	const struct db_image *image = &profile->tables.images.at[number];
 	struct debug_search search = search_for(profile, image);
 
-	if (is_kernels(image))
+	if (has_kernel_file(image))
 		return image->build_id &&
 		       (own_flags == DB_IMAGE_HAS_LINES || (image->flags & DB_IMAGE_NAMES_MISSING));
 	return is_elf(image) &&
@@ -193,7 +194,7 @@ struct opened_binary binary_open(struct profile *profile, uint32_t number, bool 
 
 	image_close(&profile->worker);
 	used_files_release(&profile->used);
-	if (is_kernels(image))
+	if (has_kernel_file(image))
 		return kernel_files_open(profile, number, wants_code);
 	if (!is_elf(image))
 		return opened;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libbase/symtab.h"
+#include "pp/query/access.h"
 #include "pp/query/profile.h"
 
 struct opened_binary {

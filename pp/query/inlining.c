@@ -47,3 +47,10 @@ uint32_t inlining_sites(struct profile *profile, const struct place *place)
 	}
 	return sites.len ? strpool_add(&profile->tables.strings, buf_text(&sites)) : 0;
 }
+
+const struct line *outermost_line(const struct profile *profile, uint32_t line)
+{
+	while (line && profile->lines.at[line - 1].call_site)
+		line = profile->lines.at[line - 1].call_site;
+	return profile_line(profile, line);
+}

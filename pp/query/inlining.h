@@ -20,3 +20,5 @@ static inline const struct line *profile_line(const struct profile *profile, uin
 void inlining_charge(struct profile *profile);
 /* A list of the calls, as FILE:LINE and innermost first; 0 if there are none. */
 uint32_t inlining_sites(struct profile *profile, const struct place *place);
+/* The line, in the function itself, through which `line` was reached. NULL for 0. */
+const struct line *outermost_line(const struct profile *profile, uint32_t line);

@@ -10,6 +10,7 @@
 #include "libdb/copies.h"
 #include "libimage/debugfile.h"
 #include "libimage/image.h"
+#include "pp/query/access.h"
 #include "pp/query/content.h"
 #include "pp/query/kcore.h"
 #include "pp/query/remote.h"
@@ -122,8 +123,7 @@ static void consider_debug_dir(struct hunt *hunt, const char *dir, bool is_users
 	static const char *const patterns[] = { "vmlinux", "vmlinux[-.]*", "boot/vmlinux-*",
 						"lib/modules/*/vmlinux",
 						"usr/lib/modules/*/vmlinux" };
-	scoped(free_pointer) char *by_id =
-		eformat("%s/.build-id/%.2s/%s.debug", dir, hunt->build_id, hunt->build_id + 2);
+	scoped(free_pointer) char *by_id = debug_path_by_id(dir, hunt->build_id);
 
 	consider_path(hunt, by_id, true);
 	if (hunt->image->kind == DB_IMAGE_MODULE) {

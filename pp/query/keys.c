@@ -1,6 +1,7 @@
 #include "pp/query/keys.h"
 
 #include "libbase/text.h"
+#include "pp/query/cgroups.h"
 #include "pp/query/inlining.h"
 
 #define CONTEXT (&profile->tables.contexts.at[cell->context])

@@ -1,4 +1,4 @@
-/* What rows can be grouped by. --by, its help and every format read this one table. */
+/* What rows can be grouped by. --by and every format read this one table. */
 #pragma once
 
 #include "pp/query/profile.h"

@@ -106,7 +106,8 @@ static void name_by_bounds(struct profile *profile, uint32_t image, struct place
 
 static void complete(struct profile *profile, uint32_t image, struct place **places, size_t count)
 {
-	name_more(profile, image, places, count);
+	if (!profile->query->selection.upstream)
+		name_more(profile, image, places, count);
 	spelling_settle(profile, image, places, count);
 	if (profile->query->splits_unnamed)
 		name_by_bounds(profile, image, places, count);
@@ -123,11 +124,13 @@ void names_find_lines(struct profile *profile, uint32_t image, const uint64_t *a
 {
 	scoped(image_lines_release) struct image_lines found = { 0 };
 	struct strpool *strings = &profile->tables.strings;
-	bool with_names = profile->query->needs & (NEED_INLINE | NEED_INLINE_NAMES);
+	enum line_detail detail = profile->query->needs & (NEED_INLINE | NEED_INLINE_NAMES)
+					  ? LINES_NAMED
+					  : LINES_PLAIN;
 	struct error *err = supplements_supply(profile, image, addresses, count);
 
 	if (!err)
-		err = image_lines(&profile->worker, addresses, count, with_names, &found);
+		err = image_lines(&profile->worker, addresses, count, detail, &found);
 	if (err) {
 		error_to_note(error_prefix(err, "no source lines for %s", path_of(profile, image)),
 			      &profile->notes);

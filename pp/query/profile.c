@@ -6,6 +6,7 @@
 #include "pp/query/names.h"
 #include "pp/query/remote.h"
 #include "pp/query/scan.h"
+#include "pp/query/thinning.h"
 
 struct event_total *profile_event(const struct profile *profile, uint32_t name)
 {
@@ -22,6 +23,11 @@ bool event_is_time(const struct profile *profile, const struct event_total *even
 
 	return (event->flags & DB_EVENT_TIME) || streq(name, "cpu-clock") ||
 	       streq(name, DB_OFF_CPU);
+}
+
+bool event_is_cpu(const struct profile *profile, const struct event_total *event)
+{
+	return event->cpu_ns && !streq(profile_text(profile, event->name), DB_OFF_CPU);
 }
 
 bool profile_events_are(const struct profile *profile, uint32_t flag)
@@ -58,8 +64,7 @@ static struct error *check_recorded(struct profile *profile, bool wanted, uint32
 {
 	const struct coverage *coverage = &profile->coverage;
 
-	if (!wanted || profile->query->is_lenient || !coverage->slices ||
-	    (coverage->flags_all & flag))
+	if (!wanted || !coverage->slices || (coverage->flags_all & flag))
 		return NULL;
 	if (!(coverage->flags_any & flag))
 		return error_remedy(
@@ -135,6 +140,7 @@ struct error *profile_load(const struct query *query, struct profile *out)
 {
 	const struct selection *selection = &query->selection;
 	unsigned needs = query->needs | (selection->symbols.len ? NEED_SYMBOL : 0);
+	unsigned insisted = query->is_lenient ? 0 : needs;
 	bool inlines = needs & (NEED_INLINE | NEED_INLINE_NAMES);
 
 	if (inlines || (needs & (NEED_LINE | NEED_TICKS)) ||
@@ -144,32 +150,38 @@ struct error *profile_load(const struct query *query, struct profile *out)
 		needs |= NEED_STACKS;
 	if (needs & (NEED_ADDRESS | NEED_STACKS))
 		needs |= NEED_SYMBOL;
+	if (needs & NEED_TICKS)
+		needs |= NEED_LABELS;
 	out->query = query;
-	TRY(scan_database(out, needs));
+	TRY(selection->upstream ? selection->upstream->scan(selection->upstream, out, needs)
+				: scan_database(out, needs));
 	TRY(check_run(out));
-	TRY(check_recorded(out, (needs & NEED_TID) || selection->tids.len, DB_HAS_THREADS, "thread",
-			   "--separate thread"));
-	TRY(check_recorded(out, (needs & NEED_CPU) || selection->cpus.len, DB_HAS_CPUS, "CPU",
+	TRY(check_recorded(out, (insisted & NEED_TID) || selection->tids.len, DB_HAS_THREADS,
+			   "thread", "--separate thread"));
+	TRY(check_recorded(out, (insisted & NEED_CPU) || selection->cpus.len, DB_HAS_CPUS, "CPU",
 			   "--separate cpu"));
-	TRY(check_recorded(out, needs & NEED_CALLERS, DB_HAS_STACKS, "callers", "--stacks unwind"));
+	TRY(check_recorded(out, insisted & NEED_CALLERS, DB_HAS_STACKS, "callers",
+			   "--stacks unwind"));
 	if (out->coverage.rolled_up && !query->is_lenient &&
 	    ((needs & (NEED_PID | NEED_TID)) || selection->pids.len || selection->tids.len))
 		texts_add(
 			&out->notes,
 			"part of this range was rolled up, which drops pids and tids; --keep-detail says when");
-	if ((needs & NEED_TIME) && out->coverage.longest > query->step)
+	if ((needs & NEED_TIME) && !query->is_lenient && out->coverage.longest > query->step)
 		texts_add(
 			&out->notes,
 			"slices here last up to %s, longer than the step; each counts in the step in which it began",
 			show_duration(out->coverage.longest).text);
 	if (needs & NEED_SYMBOL)
 		names_complete(out);
-	if (inlines)
+	if (inlines && !selection->upstream)
 		names_add_lines(out, false);
 	if (needs & NEED_INLINE)
 		inlining_charge(out);
 	select_places(out);
-	if ((needs & NEED_LINE) && !inlines)
+	if (selection->symbols.len)
+		thinning_finish(&(struct thinning){ .profile = out });
+	if ((needs & NEED_LINE) && !inlines && !selection->upstream)
 		names_add_lines(out, !(needs & NEED_STACKS));
 	return NULL;
 }
@@ -187,6 +199,7 @@ void profile_release(struct profile *profile)
 	set_release(&profile->moments);
 	set_release(&profile->cells);
 	vec_release(&profile->called);
+	vec_release(&profile->milestones);
 	set_release(&profile->events);
 	vec_release(&profile->may_name_more);
 	texts_release(&profile->notes);

@@ -26,6 +26,10 @@ enum need {
 	NEED_CALLERS = 1 << 15,	     /* it is an error if there are no stacks */
 	NEED_CALL_SITES = 1 << 16,   /* fills `called` */
 	NEED_TICKS = 1 << 17,	     /* the samples are those of the timeline; see ticks.h */
+	NEED_LABELS = 1 << 18,
+	NEED_SLICES = 1 << 19,	 /* moment N is slice N of the profile's tables, with its tallies */
+	NEED_NO_CELLS = 1 << 20, /* only coverage, totals and milestones */
+	NEED_NO_PARTING = 1 << 21, /* of namesakes by address: more of them may come */
 };
 
 #define NEEDS_OF_CODE (NEED_IMAGE | NEED_SYMBOL | NEED_ADDRESS | NEED_LINE)
@@ -36,6 +40,8 @@ struct query {
 	int64_t step;		 /* of NEED_TIME */
 	struct texts debug_dirs; /* to search for debug files and moved binaries */
 	struct texts vmlinux;
+	size_t most_cells; /* past which rare ones are folded; 0 for never. See thinning.h */
+	const struct strpool *detailed;	    /* if given, NEED_ADDRESS is only for these raw names */
 	bool is_lenient;		    /* needs that were not recorded are no error */
 	bool splits_unnamed;		    /* into functions called IMAGE+0xSTART */
 	void (*progress)(const char *text); /* hears of downloads; may be NULL */
@@ -93,6 +99,19 @@ struct moment {
 	uint32_t host;
 	uint32_t zero;
 	int64_t covered;
+	int64_t start, end; /* of its slices */
+};
+
+/* What the slices themselves say has happened. */
+struct milestone {
+	enum {
+		MILESTONE_MARK,
+		MILESTONE_GAP,
+		MILESTONE_REBOOT
+	} kind;
+	uint32_t name; /* of a mark */
+	uint32_t host;
+	int64_t start, end;
 };
 
 /* One event, over the whole range. */
@@ -101,6 +120,7 @@ struct event_total {
 	struct count all, selected;
 	uint64_t cpu_ns; /* that `all` stands for */
 	int64_t covered;
+	int64_t host_time; /* the same, summed over hosts */
 	uint64_t frequency, period;
 	bool rate_varies;
 	uint64_t lost[DB_LOSS_COUNT];
@@ -113,14 +133,18 @@ struct event_total {
 struct coverage {
 	size_t slices;
 	int64_t start, end, covered;
-	int64_t longest; /* slice */
+	int64_t host_time; /* `covered`, summed over hosts */
+	int64_t longest;   /* slice */
 	bool rolled_up;
 	struct db_setup setup; /* of the last slice */
 	uint32_t flags_any, flags_all;
 	bool several_runs;
 	uint64_t counters[DB_COUNTER_COUNT];
 	uint64_t accounted_ns; /* sampled CPU time, in the slices that have DB_WATCHED_BUSY */
-	bool partial;	       /* damaged files were left out */
+	bool partial;	       /* damaged files were left out, or a fleet lost rows */
+	int64_t last_end;      /* of the last slice */
+	uint64_t pruned_below; /* samples; see thinning.h */
+	uint32_t hosts;	       /* of a fleet */
 };
 
 struct profile {
@@ -134,6 +158,7 @@ struct profile {
 	VEC(struct cell) called; /* with callers, whichever image and symbol they are in */
 	SET(struct event_total) events;
 	struct coverage coverage;
+	VEC(struct milestone) milestones;
 	uint32_t last_run;
 	bool has_daemon_history;
 	struct texts notes; /* warnings for the user */
@@ -157,9 +182,16 @@ static inline const char *profile_text(const struct profile *profile, uint32_t n
 	return db_text(&profile->tables, number);
 }
 
+static inline const struct db_image *place_image(const struct profile *profile, uint32_t place)
+{
+	return &profile->tables.images.at[profile->places.at[place].image];
+}
+
 NOT_NULL struct event_total *profile_event(const struct profile *profile, uint32_t name);
 /* Whether its weight is nanoseconds. */
 bool event_is_time(const struct profile *profile, const struct event_total *event);
+/* Whether its weight says how much CPU time was used. */
+bool event_is_cpu(const struct profile *profile, const struct event_total *event);
 /* Whether every event with samples has this db_event_flag. */
 bool profile_events_are(const struct profile *profile, uint32_t flag);
 uint64_t profile_samples(const struct profile *profile); /* selected */

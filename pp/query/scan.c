@@ -1,7 +1,11 @@
 #include "pp/query/scan.h"
 
+#include "libbase/clock.h"
+#include "libimage/naming.h"
 #include "pp/query/binary.h"
+#include "pp/query/coverage.h"
 #include "pp/query/scanning.h"
+#include "pp/query/thinning.h"
 #include "pp/query/ticks.h"
 #include "pp/query/when.h"
 
@@ -13,91 +17,41 @@ void scan_release(struct scan *scan)
 	free(scan->calls);
 }
 
-static struct event_total *event_named(struct profile *profile, const struct db_tables *from,
-				       uint32_t name)
+/* Just after the slice was added to the coverage, which was `before`. */
+static void add_milestones(struct profile *profile, const struct coverage *before,
+			   const struct db_slice *slice, uint32_t mark)
 {
-	struct event_total key = { .name = db_copy_text(&profile->tables, from, name) };
-	uint32_t event = set_place(&profile->events, &key, sizeof(key.name));
+	const struct db_setup *setup = &profile->coverage.setup;
+	bool goes_on = before->slices && before->setup.run == setup->run;
 
-	return &profile->events.at[event];
+	if (goes_on && setup->run == DB_DAEMON_RUN && before->setup.boot_id != setup->boot_id)
+		vec_add(&profile->milestones,
+			{ MILESTONE_REBOOT, 0, setup->host, before->last_end, slice->start });
+	else if (before->slices && slice->start - before->last_end >= SECOND)
+		vec_add(&profile->milestones,
+			{ MILESTONE_GAP, 0, setup->host, before->last_end, slice->start });
+	if (mark)
+		vec_add(&profile->milestones,
+			{ MILESTONE_MARK, mark, setup->host, slice->end, slice->end });
 }
 
-static void add_coverage(struct profile *profile, const struct db_tables *from,
-			 const struct db_slice *slice)
-{
-	struct coverage *coverage = &profile->coverage;
-	uint32_t setup = db_copy_setup(&profile->tables, from, from->setups.at[slice->setup]);
-	const struct db_setup *copy = &profile->tables.setups.at[setup];
-
-	if (!coverage->slices++) {
-		coverage->start = slice->start;
-		coverage->flags_all = copy->flags;
-		coverage->setup = *copy;
-	}
-	coverage->several_runs |= coverage->setup.run != copy->run;
-	coverage->setup = *copy;
-	coverage->flags_any |= copy->flags;
-	coverage->flags_all &= copy->flags;
-	coverage->start = MIN(coverage->start, slice->start);
-	coverage->end = MAX(coverage->end, slice->end);
-	coverage->covered += slice->covered;
-	coverage->longest = MAX(coverage->longest, slice->end - slice->start);
-	coverage->rolled_up |= from->level != DB_LEVEL_SEALED;
-	for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
-		coverage->counters[i] += slice->counters[i];
-}
-
-static uint32_t moment_of(struct scan *scan, const struct db_slice *slice)
+/* Gives its moment. */
+static uint32_t add_slice(struct scan *scan, uint32_t number)
 {
 	struct profile *profile = scan->profile;
+	const struct db_tables *from = &scan->part.tables;
+	const struct db_slice *slice = &from->slices.at[number];
+	struct coverage before = profile->coverage;
+
+	coverage_add_slice(profile, from, slice);
+	add_milestones(profile, &before, slice, db_copy_text(&profile->tables, from, slice->mark));
 	struct moment key = { .host = scan->needs & NEED_HOST ? profile->coverage.setup.host : 0 };
 
 	if (scan->needs & NEED_TIME)
 		key.time = step_start(slice->start, profile->query->step);
-	uint32_t moment = set_place(&profile->moments, &key, offsetof(struct moment, covered));
-
-	profile->moments.at[moment].covered += slice->covered;
-	return moment;
-}
-
-/* Whether it is the one event of its slice that is set against the kernel's accounting. */
-static bool is_accounted(const struct db_tables *from, const struct db_tally *tally)
-{
-	const struct db_tally *first = &from->tallies.at[db_first_tally(from, tally->slice)];
-
-	while (first < tally && (!first->cpu_ns || (first->flags & DB_EVENT_PARTIAL)))
-		first++;
-	return first == tally && !(tally->flags & DB_EVENT_PARTIAL) &&
-	       !streq(db_text(from, tally->event), DB_OFF_CPU);
-}
-
-static void add_tally(struct scan *scan, const struct db_tally *tally)
-{
-	const struct db_tables *from = &scan->part.tables;
-	const struct db_slice *slice = &from->slices.at[tally->slice];
-
-	if (slice->counters[DB_WATCHED_KNOWN] && is_accounted(from, tally))
-		scan->profile->coverage.accounted_ns += tally->cpu_ns;
-	if (!selects_tally(&scan->profile->query->selection, from, tally))
-		return;
-	struct event_total *event = event_named(scan->profile, from, tally->event);
-
-	event->flags =
-		event->frequency || event->period ? event->flags & tally->flags : tally->flags;
-	event->enabled_ns += tally->enabled_ns;
-	event->running_ns += tally->running_ns;
-	event->rate_varies |=
-		(event->frequency || event->period) &&
-		(event->frequency != tally->frequency || event->period != tally->period);
-	event->frequency = tally->frequency;
-	event->period = tally->period;
-	count_add(&event->all, (struct count){ tally->samples + tally->omitted, tally->weight });
-	event->cpu_ns += tally->cpu_ns;
-	event->covered += slice->covered;
-	event->throttled += tally->throttled;
-	event->skipped += tally->skipped;
-	for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
-		event->lost[cause] += tally->lost[cause];
+	if (scan->needs & NEED_SLICES)
+		key.time = db_copy_slice(&profile->tables, from, number, false);
+	return coverage_moment(profile, key, slice->start, slice->end, slice->covered);
 }
 
 bool scan_slices(struct scan *scan, struct db_range range)
@@ -108,15 +62,15 @@ bool scan_slices(struct scan *scan, struct db_range range)
 	scan->moments = ecalloc(from->slices.len, sizeof(uint32_t));
 	for (size_t i = 0; i < from->slices.len; i++) {
 		scan->moments[i] = LEFT_OUT;
-		if (!selects_slice(range, from, &from->slices.at[i]))
+		if (!selects_slice_and_host(&scan->profile->query->selection, range, from,
+					    &from->slices.at[i]))
 			continue;
-		add_coverage(scan->profile, from, &from->slices.at[i]);
-		scan->moments[i] = moment_of(scan, &from->slices.at[i]);
+		scan->moments[i] = add_slice(scan, (uint32_t)i);
 		any = true;
 	}
 	vec_each(tally, &from->tallies) {
 		if (scan->moments[tally->slice] != LEFT_OUT)
-			add_tally(scan, tally);
+			coverage_add_tally(scan->profile, from, tally);
 	}
 	return any;
 }
@@ -125,19 +79,10 @@ bool scan_slices(struct scan *scan, struct db_range range)
 uint32_t scan_context(struct scan *scan, struct db_context context)
 {
 	const struct db_tables *from = &scan->part.tables;
-	unsigned needs = scan->needs;
 
-	if (!selects_context(&scan->profile->query->selection, from, &context))
-		return LEFT_OUT;
-	event_named(scan->profile, from, context.event);
-	context.app = needs & NEED_APP ? context.app : 0;
-	context.comm = needs & NEED_COMM ? context.comm : 0;
-	context.cgroup = needs & NEED_CGROUP ? context.cgroup : 0;
-	context.pid = needs & NEED_PID ? context.pid : 0;
-	context.tid = needs & NEED_TID ? context.tid : 0;
-	context.labels = needs & NEED_TICKS ? context.labels : 0;
-	context.cpu = needs & NEED_CPU ? context.cpu : 0;
-	return db_copy_context(&scan->profile->tables, from, context);
+	return selects_context(&scan->profile->query->selection, from, &context)
+		       ? coverage_context(scan->profile, from, context, scan->needs)
+		       : LEFT_OUT;
 }
 
 struct placer placer_for(struct scan *scan, uint32_t image, const struct symtab *symbols)
@@ -151,6 +96,21 @@ struct placer placer_for(struct scan *scan, uint32_t image, const struct symtab 
 	return placer;
 }
 
+static bool keeps_addresses(struct placer *placer, const struct symbol *symbol)
+{
+	const struct strpool *detailed = placer->scan->profile->query->detailed;
+
+	if (!(placer->scan->needs & NEED_ADDRESS))
+		return false;
+	if (detailed && symbol && symbol != placer->symbol) {
+		const char *text = symtab_name(placer->symbols, symbol);
+		scoped(free_pointer) char *name = estrndup(text, symbol_name_length(text));
+
+		placer->is_detailed = strpool_has(detailed, name);
+	}
+	return !detailed || (symbol && placer->is_detailed);
+}
+
 uint32_t placer_place(struct placer *placer, uint64_t address)
 {
 	struct profile *profile = placer->scan->profile;
@@ -158,7 +118,7 @@ uint32_t placer_place(struct placer *placer, uint64_t address)
 
 	if (placer->symbols && !(symbol && symbol_covers(symbol, address)))
 		symbol = symtab_find(placer->symbols, address);
-	if (!(placer->scan->needs & NEED_ADDRESS))
+	if (!keeps_addresses(placer, symbol))
 		address = symbol ? symbol->start : placer->keeps_unnamed ? address : DB_NO_ADDRESS;
 	if (placer->place != LEFT_OUT && placer->address == address)
 		return placer->place;
@@ -267,7 +227,7 @@ static void scan_part(struct profile *profile, unsigned needs, struct db_view *v
 	const struct db_tables *from = &scan.part.tables;
 	struct error *err = db_view_open_part(view, index, &scan.part);
 
-	if (err || !scan_slices(&scan, db_view_range(view))) {
+	if (err || !scan_slices(&scan, db_view_range(view)) || (needs & NEED_NO_CELLS)) {
 		scan_note_damage(profile, err);
 		return;
 	}
@@ -286,6 +246,7 @@ struct error *scan_database(struct profile *profile, unsigned needs)
 	const struct selection *selection = &profile->query->selection;
 	scoped(db_view_closep) struct db_view *view = NULL;
 
+	struct thinning thinning = { .profile = profile };
 	struct db_range range = selection->range;
 
 	range.totals_suffice = !(needs & ~(unsigned)(NEED_APP | NEED_TIME | NEED_HOST)) &&
@@ -302,6 +263,8 @@ struct error *scan_database(struct profile *profile, unsigned needs)
 		size_t notes = profile->notes.len;
 
 		scan_part(profile, needs, view, i);
+		if (!selection->symbols.len)
+			thinning_continue(&thinning);
 		if (profile->notes.len > notes && db_view_part_is_gone(view, i))
 			return error_remedy(
 				error_failed(
@@ -309,5 +272,7 @@ struct error *scan_database(struct profile *profile, unsigned needs)
 					selection->database),
 				"run the command again");
 	}
+	if (!selection->symbols.len)
+		thinning_finish(&thinning);
 	return NULL;
 }

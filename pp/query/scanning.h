@@ -15,12 +15,13 @@ struct scan {
 	uint32_t *calls;	      /* by frame number */
 };
 
-/* Finds the places of one image's addresses, which come in ascending order. */
+/* Finds the places of one image's addresses, fastest in ascending order. */
 struct placer {
 	struct scan *scan;
 	uint32_t image;
 	const struct symtab *symbols; /* NULL if no names are needed */
 	bool keeps_unnamed;	      /* apart, because they may yet get names */
+	bool is_detailed;	      /* `symbol` is among the query's */
 	const struct symbol *symbol;
 	uint64_t address;
 	uint32_t place; /* of those two; LEFT_OUT at first */

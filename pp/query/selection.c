@@ -5,10 +5,8 @@
 
 #include "libbase/text.h"
 #include "libdb/labels.h"
-
-#define CONTAINER_ID_SIZE 64
-#define SHORT_ID_SIZE 12
-#define HEX_DIGITS "0123456789abcdef"
+#include "pp/query/cgroups.h"
+#include "pp/query/variants.h"
 
 bool selects_slice(struct db_range range, const struct db_tables *tables,
 		   const struct db_slice *slice)
@@ -18,8 +16,7 @@ bool selects_slice(struct db_range range, const struct db_tables *tables,
 	if (slice->last <= range.after_slice ||
 	    (range.through_slice && slice->first > range.through_slice))
 		return false;
-	return slice->start < range.until &&
-	       (slice->end > range.since || slice->start >= range.since);
+	return span_is_in(slice->start, slice->end, range.since, range.until);
 }
 
 /* Brackets and stars are common in names, so a name also matches itself; and "[kernel]" is that
@@ -36,9 +33,9 @@ static bool path_matches(const char *glob, const char *path)
 	return glob_matches(glob, strchr(glob, '/') ? path : path_base(path));
 }
 
-static bool event_matches(const char *wanted, const char *event)
+static bool matches_in_any_case(const char *wanted, const char *name)
 {
-	return strcasecmp(wanted, event) == 0 || fnmatch(wanted, event, FNM_CASEFOLD) == 0;
+	return strcasecmp(wanted, name) == 0 || fnmatch(wanted, name, FNM_CASEFOLD) == 0;
 }
 
 static bool build_id_matches(const char *prefix, const char *id)
@@ -115,9 +112,21 @@ static bool any_equals(const struct numbers *numbers, uint32_t stored)
 	return !numbers->len;
 }
 
+bool selects_host(const struct selection *selection, const char *host)
+{
+	return any_matches(&selection->hosts, matches_in_any_case, host);
+}
+
+bool selects_slice_and_host(const struct selection *selection, struct db_range range,
+			    const struct db_tables *tables, const struct db_slice *slice)
+{
+	return selects_slice(range, tables, slice) &&
+	       selects_host(selection, db_text(tables, tables->setups.at[slice->setup].host));
+}
+
 bool selects_event(const struct selection *selection, const char *event)
 {
-	return any_matches(&selection->events, event_matches, event);
+	return any_matches(&selection->events, matches_in_any_case, event);
 }
 
 char *selected_label(const struct selection *selection, const char *labels)
@@ -168,7 +177,9 @@ bool selects_context(const struct selection *selection, const struct db_tables *
 		selects_label(selection, db_text(tables, context->labels))) &&
 	       any_matches(&selection->apps, path_matches, db_text(tables, context->app)) &&
 	       any_matches(&selection->comms, glob_matches, db_text(tables, context->comm)) &&
-	       any_matches(&selection->cgroups, cgroup_matches_as_shown, cgroup) &&
+	       any_matches(&selection->cgroups,
+			   selection->cgroups_are_exact ? streq : cgroup_matches_as_shown,
+			   cgroup) &&
 	       any_matches(&selection->units, unit_matches, cgroup);
 }
 
@@ -216,20 +227,6 @@ static const char *drop_template(char *name)
 	return start;
 }
 
-/* The compiler's parts and variants of a C function belong to it. */
-static void drop_clone_suffix(char *name)
-{
-	static const char *const suffixes[] = { ".cold",       ".part.",     ".isra.",
-						".constprop.", ".lto_priv.", ".llvm." };
-
-	for (size_t i = 0; i < ARRAY_LEN(suffixes); i++) {
-		char *suffix = strstr(name, suffixes[i]);
-
-		if (suffix && !isalpha((unsigned char)suffix[strlen(suffixes[i])]))
-			*suffix = 0;
-	}
-}
-
 bool selects_symbol(const struct selection *selection, const char *name, const char *raw)
 {
 	const struct texts *globs = &selection->symbols;
@@ -239,7 +236,7 @@ bool selects_symbol(const struct selection *selection, const char *name, const c
 	scoped(free_pointer) char *bare = estrdup(name);
 
 	if (streq(name, raw)) {
-		drop_clone_suffix(bare);
+		name_across_builds(bare);
 		return any_matches(globs, glob_matches, bare);
 	}
 	drop_parameters(bare);
@@ -253,54 +250,40 @@ bool selection_needs_detail(const struct selection *s)
 	       s->cgroups.len || s->units.len || s->pids.len || s->tids.len || s->cpus.len;
 }
 
+#define LEND(list)                                       \
+	do {                                             \
+		__typeof__(to->list) own = to->list;     \
+		to->list = own.len ? own : from->list;   \
+		from->list = own.len ? from->list : own; \
+	} while (0)
+
+void selection_lend(struct selection *from, struct selection *to)
+{
+	LEND(events);
+	LEND(images);
+	LEND(apps);
+	LEND(symbols);
+	LEND(comms);
+	LEND(build_ids);
+	LEND(cgroups);
+	LEND(units);
+	LEND(hosts);
+	LEND(pids);
+	LEND(tids);
+	LEND(cpus);
+}
+
 void selection_release(struct selection *s)
 {
-	struct texts *lists[] = { &s->events, &s->images,    &s->apps,	  &s->symbols,
-				  &s->comms,  &s->build_ids, &s->cgroups, &s->units };
+	struct texts *lists[] = { &s->events,	 &s->images,  &s->apps,	 &s->symbols, &s->comms,
+				  &s->build_ids, &s->cgroups, &s->units, &s->hosts };
 
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		texts_release(lists[i]);
 	vec_release(&s->pids);
 	vec_release(&s->tids);
 	cpus_release(&s->cpus);
-}
-
-char *cgroup_unit(const char *path)
-{
-	static const char *const kinds[] = { ".service", ".scope", ".socket", ".mount", ".swap" };
-	scoped(free_pointer) char *copy = estrdup(path);
-	const char *unit = NULL;
-
-	for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
-		/* Docker, Podman, containerd and CRI-O: ID, or RUNTIME-ID.scope. */
-		const char *id = strrchr(name, '-') ? strrchr(name, '-') + 1 : name;
-
-		if (strspn(id, HEX_DIGITS) == CONTAINER_ID_SIZE)
-			return estrndup(id, SHORT_ID_SIZE);
-		for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
-			unit = text_ends_with(name, kinds[i]) ? name : unit;
-	}
-	return unit ? estrdup(unit) : NULL;
-}
-
-char *cgroup_readable(const char *path)
-{
-	struct buf text = { 0 };
-
-	for (const char *at = path; *at;) {
-		size_t digits = strspn(at, HEX_DIGITS);
-		int escaped = text_after(at, "\\x") && strspn(at + 2, HEX_DIGITS) >= 2
-				      ? (int)strtol((char[]){ at[2], at[3], 0 }, NULL, 16)
-				      : 0;
-
-		if (escaped && escaped != '/') {
-			buf_byte(&text, (uint8_t)escaped);
-			at += 4;
-		} else {
-			buf_put(&text, at,
-				digits == CONTAINER_ID_SIZE ? SHORT_ID_SIZE : MAX(digits, 1));
-			at += MAX(digits, 1);
-		}
-	}
-	return buf_text(&text);
+	if (s->upstream)
+		s->upstream->close(s->upstream);
+	s->upstream = NULL;
 }

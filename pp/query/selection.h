@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libbase/cpus.h"
-#include "libdb/view.h"
+#include "pp/query/upstream.h"
 
 struct numbers {
 	uint32_t *at;
@@ -13,7 +13,10 @@ struct selection {
 	const char *database;  /* as the user named it */
 	const char *directory; /* the same; or for an archive, where it was unpacked */
 	struct db_range range;
-	struct texts events, images, apps, symbols, comms, build_ids, cgroups, units;
+	struct upstream *upstream; /* NULL for a database on disk */
+	bool is_named;		   /* by --db */
+	struct texts events, images, apps, symbols, comms, build_ids, cgroups, units, hosts;
+	bool cgroups_are_exact; /* without their descendants */
 	struct numbers pids, tids;
 	struct cpu_list cpus;
 };
@@ -23,8 +26,17 @@ struct selection {
 	((struct selection){ \
 		.range = { .since = INT64_MIN, .until = INT64_MAX, .run = DB_RUN_LATEST } })
 
+/* Whether a slice from `start` to `end` counts in that range of times. */
+static inline bool span_is_in(int64_t start, int64_t end, int64_t since, int64_t until)
+{
+	return start < until && (end > since || start >= since);
+}
+
 bool selects_slice(struct db_range range, const struct db_tables *tables,
 		   const struct db_slice *slice);
+bool selects_host(const struct selection *selection, const char *host);
+bool selects_slice_and_host(const struct selection *selection, struct db_range range,
+			    const struct db_tables *tables, const struct db_slice *slice);
 bool selects_event(const struct selection *selection, const char *event);
 /* The first of a context's labels that is asked for as an event, to be freed; or NULL. */
 char *selected_label(const struct selection *selection, const char *labels);
@@ -41,10 +53,6 @@ bool selects_image(const struct selection *selection, const struct db_tables *ta
 bool selects_symbol(const struct selection *selection, const char *name, const char *raw);
 /* Whether it asks for more than a range, events and applications. */
 bool selection_needs_detail(const struct selection *selection);
+/* Moves each list that `to` lacks. */
+void selection_lend(struct selection *from, struct selection *to);
 void selection_release(struct selection *selection);
-
-/* The systemd unit or container that a cgroup belongs to, to be freed; or NULL. */
-char *cgroup_unit(const char *path);
-/* A cgroup's path or unit for people, to be freed: without systemd's \xNN escapes, and with the
- * ids of containers cut short. */
-char *cgroup_readable(const char *path);

@@ -82,6 +82,15 @@ static void spell(struct speller *speller, struct place *place)
 	place->defined_in = strpool_add(strings, file);
 }
 
+static void spell_all(struct speller *speller, const struct db_image *image)
+{
+	error_to_note(error_wrap(demangle(speller), "the names of %s stay mangled",
+				 profile_text(speller->profile, image->path)),
+		      &speller->profile->notes);
+	vec_each(symbol, &speller->symbols)
+		spell(speller, *symbol);
+}
+
 struct namesake {
 	uint64_t name_and_file;
 	struct place *place;
@@ -131,13 +140,10 @@ void spelling_settle(struct profile *profile, uint32_t image, struct place **pla
 			first = *vec_add(&speller.symbols, places[i]);
 		firsts[i] = first;
 	}
-	error_to_note(error_wrap(demangle(&speller), "the names of %s stay mangled",
-				 profile_text(profile, entry->path)),
-		      &profile->notes);
-	vec_each(symbol, &speller.symbols)
-		spell(&speller, *symbol);
+	if (!profile->query->selection.upstream)
+		spell_all(&speller, entry);
 	/* A runtime compiles one function again and again. */
-	if (entry->kind != DB_IMAGE_JIT)
+	if (entry->kind != DB_IMAGE_JIT && !(profile->query->needs & NEED_NO_PARTING))
 		part_namesakes(&speller);
 	for (size_t i = 0; i < count; i++) {
 		if (!firsts[i])

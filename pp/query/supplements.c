@@ -84,7 +84,7 @@ static void list_places(const struct supplier *supplier, const struct want *want
 		texts_add_once(out, "%s/%s", *dir, installed ? installed : path);
 		texts_add_once(out, "%s/%s", *dir, path_base(path));
 		if (want->kind == SUPPLEMENT_SHARED)
-			texts_add(out, "%s/.build-id/%.2s/%s.debug", *dir, want->id, want->id + 2);
+			vec_add(out, debug_path_by_id(*dir, want->id));
 	}
 }
 

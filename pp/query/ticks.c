@@ -15,7 +15,8 @@ static bool wants_slice(void *context, const struct db_tables *tables)
 {
 	const struct tick_scan *ts = context;
 
-	return selects_slice(ts->profile->tick_range, tables, tables->slices.at);
+	return selects_slice_and_host(&ts->profile->query->selection, ts->profile->tick_range,
+				      tables, tables->slices.at);
 }
 
 /* A tick knows its thread and its CPU, even where its context does not. */
@@ -130,7 +131,8 @@ struct error *ticks_check_held(struct profile *profile)
 {
 	const struct selection *selection = &profile->query->selection;
 	struct query query = { .selection = { selection->database, selection->directory,
-					      profile->tick_range, .events = selection->events },
+					      profile->tick_range, .events = selection->events,
+					      .hosts = selection->hosts },
 			       .needs = NEED_IMAGE };
 	scoped(profile_release) struct profile rows = { 0 };
 	uint64_t held = 0;

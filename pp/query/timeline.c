@@ -1,10 +1,7 @@
 #include "pp/query/timeline.h"
 
 #include "libbase/clock.h"
-#include "libbase/text.h"
 #include "pp/query/selection.h"
-#include "pp/query/when.h"
-#include "pp/query/when_parse.h"
 
 static struct stretch_of_time *stretch_for(struct timeline *timeline, const struct db_part *part,
 					   const struct db_slice *slice)
@@ -40,7 +37,7 @@ static void add_part(struct timeline *timeline, const struct db_part *part, stru
 
 		stretch->end = slice->end;
 		stretch->last_slice = slice->last;
-		stretch->covered += slice->covered;
+		stretch->covered = duration_sum(stretch->covered, slice->covered);
 		stretch->resolution = MAX(stretch->resolution, slice->end - slice->start);
 		for (size_t at = db_first_tally(tables, i); at < db_first_tally(tables, i + 1);
 		     at++) {
@@ -77,82 +74,4 @@ void timeline_release(struct timeline *timeline)
 	vec_release(&timeline->stretches);
 	vec_release(&timeline->marks);
 	texts_release(&timeline->damage);
-}
-
-/* One end of a range. */
-struct bound {
-	int64_t time;
-	uint64_t slice; /* if it is a mark */
-};
-
-/* A name may be given again: it then means its first use after `after`, or else its latest. */
-static struct error *find_mark(const char *database, const char *name, const struct bound *after,
-			       struct error *not_a_time, struct bound *out)
-{
-	scoped(timeline_release) struct timeline timeline = { 0 };
-	struct db_range marked = DB_EVERYTHING;
-
-	marked.only_marked = true;
-	struct error *err = timeline_load(database, marked, &timeline);
-
-	vec_each(mark, &timeline.marks) {
-		if (strcasecmp(strpool_get(&timeline.strings, mark->name), name) != 0)
-			continue;
-		*out = (struct bound){ mark->time, mark->slice };
-		if (after && (after->slice ? mark->slice > after->slice : mark->time > after->time))
-			break;
-	}
-	if (!err && !out->slice) {
-		scoped(free_pointer) const char **names =
-			ecalloc(timeline.marks.len, sizeof(*names));
-
-		for (size_t i = 0; i < timeline.marks.len; i++)
-			names[i] = strpool_get(&timeline.strings, timeline.marks.at[i].name);
-		const char *nearest = text_nearest(name, names, timeline.marks.len);
-
-		err = error_usage("'%s' is neither a time nor a mark", name);
-		err = nearest ? error_remedy(err, "did you mean the mark '%s'?", nearest)
-			      : error_remedy(err, "%s; 'everprof history' lists the marks",
-					     not_a_time->remedy);
-	}
-	error_free(not_a_time);
-	return err;
-}
-
-static struct error *find_bound(const char *database, const char *text, int64_t now,
-				const struct bound *after, struct bound *out)
-{
-	struct error *err = when_parse(text, now, after ? after->time : INT64_MIN, &out->time);
-
-	return err && err->kind == ERROR_FAILED ? find_mark(database, text, after, err, out) : err;
-}
-
-struct error *range_resolve(const char *database, const char *since, const char *until, int64_t now,
-			    struct db_range *range)
-{
-	struct bound from = { INT64_MIN, 0 };
-	struct bound to = { INT64_MAX, 0 };
-
-	if (since)
-		TRY(error_wrap(find_bound(database, since, now, NULL, &from), "--since"));
-	if (until)
-		TRY(error_wrap(find_bound(database, until, now, since ? &from : NULL, &to),
-			       "--until"));
-	if (from.slice && to.slice ? to.slice <= from.slice : to.time <= from.time) {
-		scoped(buf_release) struct buf times = { 0 };
-
-		put_time(&times, from.time);
-		buf_puts(&times, " is not before ");
-		put_time(&times, to.time);
-		return error_remedy(error_usage("the range is empty: %s", buf_text(&times)),
-				    "swap --since and --until");
-	}
-	/* Marks select by sequence number, which holds whatever the clock did. */
-	range->since = from.slice ? INT64_MIN : from.time;
-	range->until = to.slice ? INT64_MAX : to.time;
-	range->after_slice = from.slice;
-	range->through_slice = to.slice;
-	if ((from.slice || to.slice) && range->run == DB_RUN_LATEST)
-		range->run = DB_DAEMON_RUN;
-	return NULL;
 }

@@ -30,7 +30,3 @@ struct timeline {
 MUST_USE struct error *timeline_load(const char *database, struct db_range range,
 				     struct timeline *out);
 void timeline_release(struct timeline *timeline);
-
-/* Narrows `range` by the values of --since and --until, which may be NULL: times, or marks. */
-MUST_USE struct error *range_resolve(const char *database, const char *since, const char *until,
-				     int64_t now, struct db_range *range);

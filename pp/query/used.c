@@ -1,12 +1,6 @@
 #include "pp/query/used.h"
 
-#include <grp.h>
-#include <pwd.h>
-#include <sys/wait.h>
-
-#include "libbase/file.h"
-
-#define NOBODY 65534
+#include <unistd.h>
 
 void used_files_add(struct used_files *files, const char *name, int fd)
 {
@@ -29,66 +23,4 @@ void used_files_release(struct used_files *files)
 		close(file->fd);
 	}
 	vec_release(files);
-}
-
-char *file_path(int fd)
-{
-	scoped(free_pointer) char *link = eformat("/proc/self/fd/%d", fd);
-	char *path = realpath(link, NULL);
-
-	return path ? path : estrdup("");
-}
-
-static bool same_file(const char *path, const struct stat *st)
-{
-	struct stat found;
-
-	return stat(path, &found) == 0 && found.st_dev == st->st_dev && found.st_ino == st->st_ino;
-}
-
-/* The kernel's own verdict, which minds groups and access lists. Needs root. */
-static bool try_as(uid_t user, const char *path, const struct stat *st)
-{
-	const struct passwd *entry = getpwuid(user);
-	gid_t group = entry ? entry->pw_gid : NOBODY;
-	gid_t groups[256];
-	int count = entry ? (int)ARRAY_LEN(groups) : 0;
-	int status = 1;
-
-	if (entry && getgrouplist(entry->pw_name, group, groups, &count) < 0)
-		count = 0;
-	pid_t child = fork();
-
-	if (!child)
-		_exit(setgroups((size_t)count, groups) != 0 || setgid(group) != 0 ||
-		      setuid(user) != 0 || access(path, R_OK) != 0 || !same_file(path, st));
-	while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
-		continue;
-	return status == 0;
-}
-
-/* Leaves groups out, and so errs towards no. */
-static bool modes_allow(uid_t user, char *path)
-{
-	struct stat st;
-
-	for (mode_t need = S_IROTH; *path; need = S_IXOTH) {
-		if (stat(path, &st) != 0 || !(st.st_mode & (st.st_uid == user ? need << 6 : need)))
-			return false;
-		*strrchr(path, '/') = 0;
-	}
-	return true;
-}
-
-bool file_readable_by(int fd, uid_t user)
-{
-	if (user == 0 || user == geteuid())
-		return true;
-	scoped(free_pointer) char *path = file_path(fd);
-	struct stat st;
-
-	if (fstat(fd, &st) != 0 || !same_file(path, &st))
-		return false;
-	return geteuid() == 0 && user != OWNER_UNKNOWN ? try_as(user, path, &st)
-						       : modes_allow(user, path);
 }

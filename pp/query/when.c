@@ -41,6 +41,11 @@ void put_time_range(struct buf *out, int64_t start, int64_t end)
 	buf_printf(out, " %s", to.tm_zone ? to.tm_zone : "");
 }
 
+long zone_offset(int64_t time)
+{
+	return local(time).tm_gmtoff;
+}
+
 int64_t step_start(int64_t time, int64_t step)
 {
 	int64_t offset = local(time).tm_gmtoff * SECOND;

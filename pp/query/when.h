@@ -8,5 +8,7 @@
 void put_time(struct buf *out, int64_t time);
 /* 2026-12-25 03:10:00 to 03:14:00 UTC */
 void put_time_range(struct buf *out, int64_t start, int64_t end);
+/* Of local time, in seconds east of UTC. */
+long zone_offset(int64_t time);
 /* The start of the step that holds `time`. Steps of hours and days begin at local midnight. */
 int64_t step_start(int64_t time, int64_t step);

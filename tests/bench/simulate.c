@@ -11,6 +11,7 @@
 #include "libbase/file.h"
 #include "libbase/text.h"
 #include "libcli/say.h"
+#include "libdb/directory.h"
 #include "libdb/view.h"
 
 #define RATE 99
@@ -372,6 +373,8 @@ static struct error *run(struct simulation *s, char **argv)
 	TRY(parse_integer(argv[4], 1, 4096, &cpus));
 	TRY(parse_size(argv[5], &limits.max_size));
 	s->cpus = (uint32_t)cpus;
+	for (const char *at = path_base(argv[2]); *at; at++) /* so that hosts differ */
+		s->random = hash_word(s->random, (uint8_t)*at);
 	TRY(db_writer_open(argv[2], false, &s->writer));
 	sem_init(&s->rolled_up, 0, 0);
 	s->steward = (struct steward){ .writer = &s->writer,

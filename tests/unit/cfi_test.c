@@ -4,6 +4,7 @@
 #include <glob.h>
 
 #include "libbase/file.h"
+#include "libimage/elf/describe.h"
 #include "libimage/unwind/compile.h"
 #include "libimage/unwind/table.h"
 #include "tests/unit/test.h"
@@ -54,8 +55,8 @@ static bool same_save(const struct unwind_table *table, struct rule rule, Dwarf_
 	Dwarf_Op *ops;
 	size_t count;
 
-	for (struct save next; rule_next_save(&rule.saves, &next);)
-		save = next.reg == reg ? next : save;
+	for (size_t i = 0; i < rule.save_count; i++)
+		save = rule_save(&rule, i).reg == reg ? rule_save(&rule, i) : save;
 	CHECK(dwarf_frame_register(frame, reg, room, &ops, &count) == 0);
 	if (!count) /* where the file is silent, libdw goes by its idea of the ABI */
 		return save.kind == SAVE_SAME || save.kind == SAVE_UNDEFINED;

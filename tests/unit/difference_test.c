@@ -1,5 +1,6 @@
 #include "pp/compare/difference.h"
 
+#include "pp/query/variants.h"
 #include "tests/unit/test.h"
 
 TEST(what_a_compiler_adds_to_a_name_is_dropped)

@@ -1,7 +1,7 @@
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 
-#include "events/memory.h"
+#include "events/spec/memory.h"
 #include "events/spec/parse.h"
 #include "libbase/file.h"
 #include "libbase/text.h"
@@ -192,7 +192,7 @@ TEST(arms_memory_event)
 {
 	scoped(event_list_release) struct event_list found = memory_events_of(neoverse);
 
-	CHECK(found.len == 1 && event_is_spe(found.at));
+	CHECK(found.len == 1 && found.at->is_spe);
 	CHECK_EQ(found.at->encodings->config[0], UINT64_C(3) << 33 | 1 << 16);
 }
 
@@ -288,6 +288,9 @@ TEST(a_malformed_event_gets_its_reason)
 		{ "mem:0x1000:q", "not an access" },
 		{ "mem:0x1000:wx", "two events" },
 		{ "off-cpu:u", "no modifiers" },
+		{ "cpu-clock/name=off-cpu/", "choose another" },
+		{ "mem:Foo:w,mem:foo:w", "twice" },
+		{ "cycles/name=x/,cpu-clock/name=x/", "twice" },
 	};
 	scoped(pmus_release) struct pmus pmus = imitate(no_counters);
 

@@ -163,6 +163,19 @@ TEST(a_worker_that_hangs_costs_one_call)
 	CHECK_OK(worker_call(&worker, REQUEST_PING, NULL, -1, &reply));
 }
 
+TEST(a_worker_that_dies_while_idle_costs_nothing)
+{
+	scoped(worker_stop) struct worker worker = { 0 };
+	struct cursor reply;
+	siginfo_t death;
+
+	CHECK_OK(worker_call(&worker, REQUEST_PING, NULL, -1, &reply));
+	worker_forget(&worker);
+	CHECK(kill(worker.pid, SIGKILL) == 0);
+	CHECK(waitid(P_PID, (id_t)worker.pid, &death, WEXITED | WNOWAIT) == 0);
+	CHECK_OK(worker_call(&worker, REQUEST_PING, NULL, -1, &reply));
+}
+
 TEST(a_worker_that_dies_costs_one_call)
 {
 	scoped(worker_stop) struct worker worker = { 0 };

@@ -1,5 +1,5 @@
 /* The merge, on rings that these tests fill as the kernel would. */
-#include "events/merge.h"
+#include "events/sampler/merge.h"
 
 #include "tests/unit/test.h"
 
@@ -150,7 +150,7 @@ TEST(a_call_chain_longer_than_its_record_is_refused)
 	const uint64_t bytes[] = { PERF_RECORD_SAMPLE | UINT64_C(24) << 48, UINT64_C(1) << 61, 0 };
 	struct record record;
 
-	CHECK(!record_decode(cursor_over(bytes, sizeof(bytes)), PERF_SAMPLE_CALLCHAIN, &record));
+	CHECK(!record_decode(bytes, sizeof(bytes), PERF_SAMPLE_CALLCHAIN, &record));
 }
 
 static void emit_packets(struct rig *rig, uint8_t *area, const char *bytes, size_t len)

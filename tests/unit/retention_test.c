@@ -4,6 +4,7 @@
 #include "libbase/file.h"
 #include "libdb/check.h"
 #include "pp/query/profile.h"
+#include "pp/query/range.h"
 #include "pp/query/timeline.h"
 #include "tests/unit/db_rig.h"
 #include "tests/unit/faults.h"
@@ -292,6 +293,37 @@ TEST(repair_keeps_the_sound_files_of_an_epoch_and_counts_the_rest_as_lost)
 	      tree_size(AT_FDCWD, test_path("db/damaged")) > 4096);
 }
 
+TEST(repair_keeps_the_totals_of_an_epoch_that_was_rolled_up)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+
+	live_for(&rig, HOUR);
+	struct answer before = ask(&rig, minute_at(5 * MINUTE), NEED_APP);
+
+	CHECK_OK(roll_up(&rig, (struct db_limits){ .keep_detail = DAY }, rig.now + 5 * DAY));
+	scoped(free_pointer) char *file =
+		eformat("%s/%s/image_1.so-00000000000000000000000000000002.samples", rig.path,
+			db_epoch_path(rig.writer.store.manifest.epochs.at->number).text);
+
+	CHECK(truncate(file, 100) == 0);
+	repair(&rig);
+	struct answer after = ask(&rig, minute_at(5 * MINUTE), NEED_APP);
+
+	CHECK(after.samples == before.samples && after.end - after.start == MINUTE);
+}
+
+TEST(a_damaged_file_is_kept_once_however_often_that_is_tried)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+	scoped(texts_release) struct texts kept = { 0 };
+
+	CHECK(mkdir(test_path("db/damaged"), DIRECTORY_MODE) == 0);
+	CHECK(link(test_path("db/" DB_MANIFEST), test_path("db/damaged/1-" DB_MANIFEST)) == 0);
+	CHECK_OK(db_store_keep_damaged(&rig.writer.store, DB_MANIFEST));
+	dir_list_sorted(AT_FDCWD, test_path("db/damaged"), &kept);
+	CHECK_EQ(kept.len, 1);
+}
+
 struct callers {
 	uint64_t pruned, others; /* samples, by their innermost caller */
 	size_t frames;
@@ -339,4 +371,67 @@ TEST(rollup_prunes_rare_callers_and_keeps_counts_by_address)
 	CHECK(after.frames <= 2 * common.frames + 1 && after.others >= common.others);
 	CHECK_EQ(after.pruned + after.others, before.others);
 	check_is_clean(rig.path);
+}
+
+/* A view, and what the model held when it was opened. */
+struct witness {
+	struct db_view *view;
+	struct sums expected;
+};
+
+static void witness_close(struct witness *witness)
+{
+	struct sums sums;
+
+	if (!witness->view)
+		return;
+	CHECK_EQ(rig_sum_view(witness->view, &sums), 0);
+	CHECK(sums.samples == witness->expected.samples &&
+	      sums.by_address == witness->expected.by_address);
+	db_view_close(TAKE(witness->view));
+}
+
+TEST(random_operations_on_a_store_agree_with_a_model)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+	struct witness witnesses[3] = { 0 };
+	bool has_detail = true;
+
+	rig.rows = 12;
+	for (int step = 0; step < 700; step++) {
+		struct witness *witness = &witnesses[test_random(ARRAY_LEN(witnesses))];
+		uint64_t choice = test_random(100);
+
+		if (choice < 55) {
+			rig.slice = (1 + (int64_t)test_random(200)) * SECOND;
+			rig.mark = test_random(10) ? NULL : "mark";
+			CHECK_OK(rig_append(&rig));
+		} else if (choice < 62) {
+			rig.now += ((int64_t)test_random(30) - 4) * HOUR;
+		} else if (choice < 72) {
+			CHECK_OK(db_seal(&rig.writer, true));
+		} else if (choice < 79) { /* as after a kill */
+			db_writer_close(&rig.writer);
+			rig.writer = DB_WRITER_NONE;
+			CHECK_OK(db_writer_open(rig.path, false, &rig.writer));
+		} else if (choice < 84) {
+			CHECK_OK(roll_up(&rig, (struct db_limits){ .keep_detail = DAY },
+					 rig.now + (int64_t)test_random(100) * DAY));
+			has_detail = false;
+		} else if (choice < 98) {
+			witness_close(witness);
+			witness->expected = rig.expected;
+			CHECK_OK(db_view_open(rig.path, DB_EVERYTHING, &witness->view));
+		} else {
+			for (size_t i = 0; i < ARRAY_LEN(witnesses); i++)
+				witness_close(&witnesses[i]);
+			CHECK_OK(db_writer_reset(&rig.writer));
+			rig.expected = (struct sums){ 0 };
+			has_detail = true;
+		}
+		CHECK(has_detail ? sums_equal(rig_read(rig.path), rig.expected)
+				 : counts_by_address_hold(&rig));
+	}
+	for (size_t i = 0; i < ARRAY_LEN(witnesses); i++)
+		witness_close(&witnesses[i]);
 }

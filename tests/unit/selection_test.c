@@ -1,5 +1,6 @@
 #include "pp/query/selection.h"
 
+#include "pp/query/cgroups.h"
 #include "tests/unit/test.h"
 
 static bool symbol_matches(const char *glob, const char *name)

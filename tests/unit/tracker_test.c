@@ -293,3 +293,82 @@ TEST(a_space_agrees_with_a_map_of_its_pages)
 		}
 	}
 }
+
+#define PIDS 12
+#define PAGES 16
+#define PAGE 0x1000
+
+/* All zeroes is no process. */
+struct modelled {
+	unsigned app, threads;
+	struct {
+		unsigned file;
+		uint64_t offset;
+	} pages[PAGES];
+};
+
+static void model_map(struct replay *r, struct modelled *process, uint32_t pid, unsigned file)
+{
+	scoped(free_pointer) char *path = eformat("/f%u", file);
+	uint64_t first = 1 + test_random(PAGES - 1);
+	uint64_t end = first + 1 + test_random(PAGES - first);
+
+	map(r, pid, path, first * PAGE, end * PAGE);
+	for (uint64_t page = first; page < end; page++) {
+		process->pages[page].file = file;
+		process->pages[page].offset = (page - first) * PAGE;
+	}
+}
+
+/* Thread N of a process has the tid 100 * N + pid. */
+static void model_hit(struct replay *r, const struct modelled *process, uint32_t pid)
+{
+	scoped(buf_release) struct buf expected = { 0 };
+	uint64_t page = test_random(PAGES);
+
+	hit_in(r, pid, 100 * (uint32_t)test_random(process->threads) + pid, MODE_USER,
+	       page * PAGE + 8);
+	buf_printf(&expected, "/f%u f%u ", process->app, process->app);
+	if (process->pages[page].file)
+		buf_printf(&expected, "/f%u+%" PRIx64 " x1;", process->pages[page].file,
+			   process->pages[page].offset + 8);
+	else
+		buf_puts(&expected, "[unknown] x1;");
+	assert_string_equal(rows(r), buf_text(&expected));
+}
+
+TEST(random_lives_of_processes_agree_with_a_model)
+{
+	struct modelled model[PIDS + 1] = { 0 };
+	unsigned files = 0;
+
+	REPLAY(false);
+	for (int step = 0; step < 60000; step++) {
+		uint32_t pid = 1 + (uint32_t)test_random(PIDS);
+		uint32_t parent = 1 + (uint32_t)test_random(PIDS);
+		struct modelled *process = &model[pid];
+		uint64_t choice = test_random(12);
+
+		r->now += test_random(20) ? 0 : SECOND; /* the dead are reaped in time */
+		if (!process->threads && model[parent].threads) {
+			fork_task(r, parent, pid, pid);
+			*process = model[parent];
+			process->threads = 1;
+		} else if (!process->threads || choice == 0) {
+			scoped(free_pointer) char *name = eformat("f%u", ++files);
+
+			feed(r, (struct record){ RECORD_EXEC, pid, .text = name });
+			*process = (struct modelled){ .app = files, .threads = 1 };
+			model_map(r, process, pid, files);
+		} else if (choice <= 2) {
+			model_map(r, process, pid, ++files);
+		} else if (choice == 3) {
+			fork_task(r, pid, pid, 100 * process->threads++ + pid);
+		} else if (choice <= 5) {
+			feed(r,
+			     (struct record){ RECORD_EXIT, pid, 100 * --process->threads + pid });
+		} else {
+			model_hit(r, process, pid);
+		}
+	}
+}

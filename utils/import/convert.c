@@ -97,11 +97,8 @@ static char *path_for(const struct converter *c, const struct binary *binary)
 static void keep_copy(struct db_ledger *ledger, const char *id, const char *name, const char *path)
 {
 	scoped(fd_close) int fd = path ? file_open_regular(AT_FDCWD, path) : -1;
-	struct stat st;
 
-	if (fd >= 0 && fstat(fd, &st) == 0 &&
-	    !db_copy_exists(db_ledger_space(ledger)->dir, id, name))
-		db_copy_keep(ledger, id, name, fd, &st);
+	db_copy_keep_once(ledger, id, name, fd);
 }
 
 static void add_directory_of(struct texts *directories, const char *path)
@@ -341,8 +338,7 @@ static void add_samples(struct converter *c, const struct foreign_file *file)
 static void begin_stacks(struct converter *c)
 {
 	struct db_tables *tables = &c->batch.tables;
-	scoped(free_pointer) char *path =
-		eformat("[truncated: %s]", db_cut_of(DB_CUT_FRAME_POINTERS)->label);
+	const char *path = db_cut_of(DB_CUT_FRAME_POINTERS)->path;
 	struct db_image image = { .kind = DB_IMAGE_CUT,
 				  .path = strpool_add(&tables->strings, path) };
 

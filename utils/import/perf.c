@@ -4,8 +4,7 @@
 #include "libbase/text.h"
 #include "libcli/progress.h"
 #include "libcli/say.h"
-#include "libdb/view.h"
-#include "pp/query/selection.h"
+#include "utils/import/earlier.h"
 
 static void show_reading(uint64_t done, uint64_t total)
 {
@@ -15,32 +14,6 @@ static void show_reading(uint64_t done, uint64_t total)
 static void show_counting(uint64_t done, uint64_t total)
 {
 	progress_show("counting", done, total);
-}
-
-/* Lists the runs of that identity, and gives the last that is whole, or 0. */
-static uint32_t find_runs(const char *database, const char *identity, struct numbers *out)
-{
-	scoped(db_view_closep) struct db_view *view = NULL;
-	uint32_t whole = 0;
-
-	if (failed(db_view_open(database, DB_EVERYTHING, &view)))
-		return 0;
-	for (size_t i = 0; i < db_view_part_count(view); i++) {
-		scoped(db_part_release) struct db_part part = { 0 };
-		const struct db_epoch *epoch = db_view_epoch(view, i);
-
-		if ((epoch && epoch->run == DB_DAEMON_RUN) ||
-		    failed(db_view_open_part(view, i, &part)))
-			continue;
-		vec_each(setup, &part.tables.setups) {
-			if (!streq(db_text(&part.tables, setup->boot_id), identity))
-				continue;
-			if (!out->len || out->at[out->len - 1] != setup->run)
-				vec_add(out, setup->run);
-			whole = setup->flags & DB_IMPORT_ENDS ? setup->run : whole;
-		}
-	}
-	return whole;
 }
 
 /* A part of an import would pass for the whole. */
@@ -69,7 +42,7 @@ static struct error *store(struct import_job *job, const char *path, const char 
 
 	TRY(worker_check());
 	TRY(db_writer_open(database, true, &writer));
-	uint32_t whole = find_runs(database, job->identity, earlier);
+	uint32_t whole = imports_find(database, job->identity, earlier);
 
 	if (whole && !options->sysroot && !options->vmlinux && !options->kallsyms &&
 	    !options->cache) {

@@ -33,11 +33,8 @@ struct bytes {
 static uint64_t number_at(const struct bytes *in, uint64_t offset, unsigned size)
 {
 	struct cursor c = cursor_from(in->all, offset);
-	uint64_t value = 0;
 
-	for (unsigned i = 0; i < size; i++)
-		value |= (uint64_t)cursor_byte(&c) << 8 * (in->is_big_endian ? size - 1 - i : i);
-	return value;
+	return cursor_fixed(&c, size, in->is_big_endian);
 }
 
 static bool fits(const struct bytes *in, const struct geometry *geometry)

@@ -1,6 +1,7 @@
 #include "utils/oprofile/classic_events.h"
 
 #include "events/spec/parse.h"
+#include "events/trial.h"
 #include "libbase/clock.h"
 #include "libbase/text.h"
 #include "pp/oprofile/session.h"

@@ -81,10 +81,9 @@ static bool read_line(const char *line, struct daemonrc *rc)
 	if (!*name || *rest != '=' || !unquote(rest + 1, &value))
 		return false;
 	/* Older releases wrote CHOSEN_EVENTS[0]. */
-	if (strchr(name, '[')) {
-		name[strcspn(name, "]")] = 0;
+	name[strcspn(name, "]")] = 0;
+	if (strchr(name, '['))
 		*strchr(name, '[') = '_';
-	}
 	daemonrc_set(rc, name, buf_text(&value));
 	return true;
 }

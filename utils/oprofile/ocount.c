@@ -8,8 +8,9 @@
 #include "libcli/say.h"
 #include "utils/commands.h"
 #include "utils/counting.h"
+#include "utils/destination.h"
 #include "utils/oprofile/classic_events.h"
-#include "utils/reading.h"
+#include "utils/setters.h"
 
 struct arguments {
 	struct counting counting;
@@ -132,9 +133,7 @@ static struct error *report(void *context, const struct counts *counts, size_t p
 	for (size_t i = 0; i < places * events->len; i++) {
 		const struct counter_value *value = &counts[i % places].values[i / places];
 		int place = MAX(counts[i % places].place.cpu, counts[i % places].place.tid);
-		double percent = value->enabled
-					 ? 100.0 * (double)value->running / (double)value->enabled
-					 : 100;
+		double percent = percent_counted(value);
 		uint64_t count = (uint64_t)llround(value->estimate);
 
 		if (arguments->is_brief && place >= 0)
@@ -162,11 +161,7 @@ static struct error *run(struct arguments *arguments, struct texts *notes, int a
 	TRY(classic_events(&arguments->events, USE_COUNT, false, &events, notes));
 	vec_each(event, &events)
 		TRY(events_parse_here(*event, &counting->events));
-	if (arguments->output &&
-	    (arguments->fd =
-		     open(arguments->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0)
-		return error_remedy(error_os(errno, "cannot write %s", arguments->output),
-				    "give --output-file another file");
+	TRY(destination_open_in_place(arguments->output, "--output-file", &arguments->fd));
 	counting->context = arguments;
 	counting->report = report;
 	return counting_run(counting, notes);

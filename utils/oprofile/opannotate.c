@@ -1,7 +1,7 @@
 #include "pp/oprofile/annotation.h"
 #include "utils/commands.h"
 #include "utils/oprofile/opening.h"
-#include "utils/reading.h"
+#include "utils/setters.h"
 
 struct arguments {
 	struct opening opening;

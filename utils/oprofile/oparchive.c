@@ -4,6 +4,7 @@
 #include "libbase/file.h"
 #include "libbase/text.h"
 #include "libdb/copies.h"
+#include "libimage/debugfile.h"
 #include "pp/archive/archive.h"
 #include "pp/query/binary.h"
 #include "utils/commands.h"
@@ -114,8 +115,7 @@ static struct error *copy_image(struct arguments *arguments, struct op_session *
 	scoped(free_pointer) char *beside = eformat("%.*s.debug/%s", (int)(path_base(name) - name),
 						    name, profile_text(profile, image->debuglink));
 	const char *id = profile_text(profile, image->build_id);
-	scoped(free_pointer) char *by_id =
-		eformat("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + MIN(strlen(id), 2));
+	scoped(free_pointer) char *by_id = debug_path_by_id(SYSTEM_DEBUG_DIR, id);
 
 	TRY(copy_open_file(arguments, used_files_get(&profile->used, DB_COPY_BINARY),
 			   file && file->found ? file->found : name, name));
@@ -216,6 +216,13 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 	if (!arguments->directory && !arguments->only_lists)
 		return error_remedy(error_usage("the archive needs a directory"),
 				    "add --output-directory DIR");
+	scoped(free_pointer) char *real =
+		arguments->directory ? realpath(arguments->directory, NULL) : NULL;
+
+	if (real && streq(real, "/"))
+		return error_remedy(
+			error_usage("an archive in / would replace the machine's own files"),
+			"give --output-directory a new directory");
 	if (opening->choice.is_diff)
 		return error_remedy(error_usage("an archive is no differential profile"),
 				    "write session:A,B for several");

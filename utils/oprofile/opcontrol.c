@@ -117,7 +117,8 @@ static struct error *set_save(void *field, const char *value)
 {
 	struct control *control = field;
 
-	if (strpbrk(value, "/,") || *value == '.' || strlen(value) > 150 || streq(value, "current"))
+	if (strpbrk(value, "/,") || *value == '.' || strlen(value) > 150 ||
+	    streq(value, OP_CURRENT))
 		return error_remedy(error_usage("'%s' cannot name a session", value),
 				    "give a word without / and commas");
 	control->saved_name = value;

@@ -5,13 +5,14 @@
 #include "libbase/file.h"
 #include "libbase/scratch.h"
 #include "libbase/text.h"
+#include "libcli/output.h"
 #include "libcli/say.h"
 #include "libdb/archive.h"
-#include "pp/query/timeline.h"
+#include "pp/query/range.h"
 #include "utils/destination.h"
 #include "utils/import/convert.h"
 #include "utils/oprofile/sessions.h"
-#include "utils/reading.h"
+#include "utils/setters.h"
 
 static struct error *set_merge(void *field, const char *value)
 {
@@ -304,14 +305,9 @@ struct error *opening_load(struct opening *opening)
 
 static struct error *write_result(const struct opening *opening)
 {
-	scoped(destination_discard) struct destination file = { .fd = -1 };
-
 	if (!opening->output)
 		return output_write(&(struct output_settings){ .no_pager = true }, &opening->text);
-	TRY(destination_open(opening->output, &file));
-	TRY(error_wrap(fd_write_all(file.fd, opening->text.data, opening->text.len), "%s",
-		       opening->output));
-	return destination_commit(&file);
+	return destination_write(opening->output, &opening->text);
 }
 
 static void gather_notes(struct op_view *view, const struct profile *profile)

@@ -31,5 +31,5 @@ MUST_USE struct error *opening_parse(struct opening *opening, const struct cli_c
 				     const struct cli_group *own, int argc, char **argv);
 /* Loads the sessions, and builds the view. */
 MUST_USE struct error *opening_load(struct opening *opening);
-/* Writes the result, the notes and the error; releases all; gives the exit code. */
+/* Writes the notes, and the result or the error; releases all; gives the exit code. */
 int opening_finish(struct opening *opening, struct error *err);

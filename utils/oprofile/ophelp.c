@@ -1,6 +1,6 @@
 #include <ctype.h>
 
-#include "events/available.h"
+#include "events/spec/available.h"
 #include "events/spec/parse.h"
 #include "libbase/escape.h"
 #include "libbase/text.h"

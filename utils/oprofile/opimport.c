@@ -35,7 +35,6 @@ static struct error *run(int argc, char **argv)
 	const struct cli_group groups[] = { { "Options", options, &arguments }, { 0 } };
 	scoped(texts_release) struct texts paths = { 0 };
 	scoped(sample_file_release) struct sample_file file = { 0 };
-	scoped(destination_discard) struct destination output = { .fd = -1 };
 	scoped(buf_release) struct buf bytes = { 0 };
 
 	TRY(cli_parse(&command, groups, argc, argv, &paths));
@@ -49,9 +48,7 @@ static struct error *run(int argc, char **argv)
 	if (file.header.version < SAMPLE_FILE_VERSION)
 		file.header.cpu_type = op_machine_renumber(file.header.cpu_type);
 	sample_file_encode(&file, &bytes);
-	TRY(destination_open(arguments.output, &output));
-	TRY(error_wrap(fd_write_all(output.fd, bytes.data, bytes.len), "%s", arguments.output));
-	return destination_commit(&output);
+	return destination_write(arguments.output, &bytes);
 }
 
 int cmd_opimport(int argc, char **argv)

@@ -176,9 +176,9 @@ struct error *sessions_sweep(const char *database)
 		return NULL;
 	TRY(db_store_open(database, false, &store));
 	TRY(sessions_list(database, &ranges));
-	scoped(db_manifest_release) struct db_manifest next = db_manifest_copy(&store.manifest);
+	scoped(db_manifest_release) struct db_manifest next =
+		db_manifest_without_epochs(&store.manifest);
 
-	next.epochs.len = 0;
 	vec_each(epoch, &store.manifest.epochs) {
 		if (!is_unwanted(&ranges, &store.manifest, epoch))
 			vec_add(&next.epochs, *epoch);

@@ -6,12 +6,11 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
-#include "daemon/identify/locate.h"
+#include "daemon/identify/disk/locate.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
+#include "libbase/task.h"
 #include "libbase/text.h"
-
-#define START_TIME_FIELD 22
 
 struct identity {
 	uid_t user;
@@ -30,14 +29,13 @@ static bool read_proc(uint32_t pid, const char *name, struct buf *out)
 static bool identify(uint32_t pid, struct identity *out)
 {
 	scoped(buf_release) struct buf text = { 0 };
-	char *at = read_proc(pid, "stat", &text) ? strrchr(buf_text(&text), ')') : NULL;
+	struct task_stat stat;
+	char *at;
 
-	for (int field = 2; at && field < START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	if (!at)
+	if (!task_stat_read(pid, false, &stat))
 		return false;
 	*out = (struct identity){ .pid = pid };
-	out->born_at = strtoll(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK)) -
+	out->born_at = (int64_t)stat.started * (SECOND / sysconf(_SC_CLK_TCK)) -
 		       (clock_ns(CLOCK_BOOTTIME) - clock_monotonic());
 	if (!read_proc(pid, "status", &text) || !(at = strstr(buf_text(&text), "\nUid:")))
 		return false;
@@ -134,8 +132,6 @@ bool jit_files_open(const struct mapped_file *file, struct jit_files *out)
 
 struct error *jit_files_check(struct jit_files *files, int64_t ended_at, struct stat *st)
 {
-	struct timespec tick = { 0 };
-
 	*st = (struct stat){ 0 };
 	if (files->tmp >= 0)
 		look_for_map(files);
@@ -144,12 +140,9 @@ struct error *jit_files_check(struct jit_files *files, int64_t ended_at, struct 
 	if (st->st_uid != files->user || st->st_nlink > 1)
 		return error_remedy(error_failed("it is not a file of that process's user alone"),
 				    "have the process write it itself");
-	/* File times lag by up to two ticks. */
-	clock_getres(CLOCK_REALTIME_COARSE, &tick);
-	int64_t offset = clock_wall() - clock_monotonic();
-	int64_t slack = 2 * timespec_ns(tick);
+	int64_t slack = clock_file_lag();
 	int64_t written_at = MIN(MAX(st->st_mtim.tv_sec, 0), INT64_MAX / SECOND - 1) * SECOND +
-			     st->st_mtim.tv_nsec - offset;
+			     st->st_mtim.tv_nsec - clock_wall_offset();
 
 	if (files->format == JIT_MAP && st->st_ino != files->own_map &&
 	    written_at < files->born_at - slack)

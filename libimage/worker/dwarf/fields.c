@@ -67,6 +67,28 @@ static bool next_child(struct unit *unit, struct cursor *c, struct entry *out)
 	return true;
 }
 
+/* Elsewhere an array may begin at 1, or have its columns first. */
+static bool has_arrays_like_c(const struct unit *unit)
+{
+	switch (unit->language) {
+	case DW_LANG_Ada83:
+	case DW_LANG_Ada95:
+	case DW_LANG_Cobol74:
+	case DW_LANG_Cobol85:
+	case DW_LANG_Fortran77:
+	case DW_LANG_Fortran90:
+	case DW_LANG_Fortran95:
+	case DW_LANG_Fortran03:
+	case DW_LANG_Fortran08:
+	case DW_LANG_Julia:
+	case DW_LANG_Modula2:
+	case DW_LANG_Pascal83:
+		return false;
+	default:
+		return true;
+	}
+}
+
 /* Gives their number. A length is 0 where it is not a constant. */
 static size_t dimensions_of(const struct entry *array, uint64_t lengths[MOST_DIMENSIONS])
 {
@@ -74,7 +96,7 @@ static size_t dimensions_of(const struct entry *array, uint64_t lengths[MOST_DIM
 	struct entry child;
 	size_t count = 0;
 
-	while (next_child(array->unit, &c, &child)) {
+	while (has_arrays_like_c(array->unit) && next_child(array->unit, &c, &child)) {
 		if (count == MOST_DIMENSIONS)
 			return 0;
 		lengths[count++] = entry_number(
@@ -137,6 +159,16 @@ static uint64_t start_of(const struct entry *member)
 				    : UINT64_MAX);
 }
 
+/* The bytes that it touches. */
+static uint64_t extent_of(const struct entry *member, const struct entry *type)
+{
+	if (!entry_has(member, AT_BIT_OFFSET) || !entry_has(member, AT_BIT_SIZE))
+		return size_of(*type);
+	return (entry_number(member, AT_BIT_OFFSET, 0) % 8 + entry_number(member, AT_BIT_SIZE, 0) +
+		7) /
+	       8;
+}
+
 /* Where members overlap, as bit fields do, none is named. */
 static bool enter_structure(struct entry *type, uint64_t *offset, struct buf *out)
 {
@@ -149,7 +181,7 @@ static bool enter_structure(struct entry *type, uint64_t *offset, struct buf *ou
 	while (next_child(type->unit, &c, &member)) {
 		if ((member.tag != DW_TAG_member && member.tag != DW_TAG_inheritance) ||
 		    start_of(&member) > *offset || !type_of(&member, &its_type) ||
-		    *offset - start_of(&member) >= size_of(its_type))
+		    *offset - start_of(&member) >= extent_of(&member, &its_type))
 			continue;
 		/* A base may be empty, or lend its padding. */
 		rivals = best.tag == DW_TAG_member ? rivals + 1 : 0;

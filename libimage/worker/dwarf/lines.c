@@ -4,12 +4,12 @@
 
 #include "libbase/sort.h"
 #include "libbase/text.h"
+#include "libimage/elf/go.h"
+#include "libimage/elf/symbols.h"
 #include "libimage/image.h"
 #include "libimage/worker/dwarf/files.h"
 #include "libimage/worker/dwarf/linetable.h"
 #include "libimage/worker/dwarf/ranges.h"
-#include "libimage/worker/go.h"
-#include "libimage/worker/symbols.h"
 
 #define DEEPEST_SCOPE 1000
 #define DEEPEST_GO_INLINING 100
@@ -17,7 +17,7 @@
 
 /* The inlined call that some code is part of, as in a source_line. Zeroes for none. */
 struct scope {
-	uint32_t call_site, function;
+	uint32_t call_site, function, function_line;
 };
 
 struct target {
@@ -27,8 +27,7 @@ struct target {
 
 	/* While its unit is in hand. */
 	bool is_pending;
-	uint32_t line;
-	uint64_t file;
+	struct line_row row;
 	struct scope scope;
 };
 
@@ -36,7 +35,7 @@ struct target {
 struct finder {
 	VEC(struct target) targets;
 	struct debug_info *info;
-	bool with_names;
+	enum line_detail detail;
 	struct ranges ranges;
 
 	struct strpool strings;
@@ -82,16 +81,8 @@ static struct target *first_at_or_after(struct finder *finder, uint64_t address)
 	if ((low == finder->targets.len || targets[low].address >= address) &&
 	    (!low || targets[low - 1].address < address))
 		return targets + low;
-	low = 0;
-	for (size_t high = finder->targets.len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (targets[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return targets + (finder->near = low);
+	finder->near = FIRST_WHERE(i, finder->targets.len, targets[i].address >= address);
+	return targets + finder->near;
 }
 
 #define each_target(target, finder, from, to)                                                 \
@@ -127,9 +118,15 @@ static uint32_t file_of_unit(struct finder *finder, uint64_t file)
 	return finder->unit_files[file] - 1;
 }
 
-static uint32_t add_line(struct finder *finder, uint32_t file, uint32_t line, struct scope scope)
+static uint32_t add_line(struct finder *finder, uint32_t file, uint32_t line,
+			 uint32_t discriminator, struct scope scope)
 {
-	struct source_line added = { file, line, scope.call_site, scope.function };
+	struct source_line added = { file,
+				     line,
+				     scope.call_site,
+				     scope.function,
+				     scope.function_line,
+				     finder->detail == LINES_FOR_COMPILER ? discriminator : 0 };
 
 	return set_intern(&finder->lines, &added) + 1;
 }
@@ -153,6 +150,23 @@ static uint32_t name_of_inlined(struct finder *finder, const struct entry *call)
 	return strpool_add(&finder->strings, plain);
 }
 
+static void identify_for_compiler(struct finder *finder, struct entry entry, struct scope *scope)
+{
+	const char *linked = "";
+	const char *plain = "";
+
+	scope->function_line = 0;
+	for (int hops = 0; hops < LONGEST_ORIGIN_CHAIN; hops++) {
+		linked = *linked ? linked : entry_text(&entry, AT_LINKAGE_NAME);
+		plain = *plain ? plain : entry_text(&entry, AT_NAME);
+		if (!scope->function_line)
+			scope->function_line = (uint32_t)entry_number(&entry, AT_DECL_LINE, 0);
+		if (!entry_follow(&entry, AT_ORIGIN, &entry))
+			break;
+	}
+	scope->function = strpool_add(&finder->strings, *linked ? linked : plain);
+}
+
 /* An entry that encloses the one in hand. */
 struct level {
 	struct cursor entry;
@@ -174,9 +188,13 @@ static struct scope scope_of(struct finder *finder, struct unit *unit, struct le
 	if (level->tag == DW_TAG_inlined_subroutine && unit_next(unit, &c, &call)) {
 		uint32_t file = file_of_unit(finder, entry_number(&call, AT_CALL_FILE, UINT64_MAX));
 
-		level->scope.call_site = add_line(
-			finder, file, (uint32_t)entry_number(&call, AT_CALL_LINE, 0), level->scope);
-		level->scope.function = finder->with_names ? name_of_inlined(finder, &call) : 0;
+		level->scope.call_site =
+			add_line(finder, file, (uint32_t)entry_number(&call, AT_CALL_LINE, 0),
+				 (uint32_t)entry_number(&call, AT_DISCRIMINATOR, 0), level->scope);
+		if (finder->detail == LINES_FOR_COMPILER)
+			identify_for_compiler(finder, call, &level->scope);
+		else if (finder->detail == LINES_NAMED)
+			level->scope.function = name_of_inlined(finder, &call);
 	}
 	return level->scope;
 }
@@ -231,6 +249,8 @@ static void walk_scopes(struct finder *finder, struct unit *unit)
 
 		level->tag = entry.tag;
 		level->has_scope = entry.tag == DW_TAG_subprogram;
+		if (level->has_scope && finder->detail == LINES_FOR_COMPILER)
+			identify_for_compiler(finder, entry, &level->scope);
 		if (entry.tag == DW_TAG_subprogram || entry.tag == DW_TAG_inlined_subroutine)
 			enter(finder, &entry, level);
 		if (!entry.tag)
@@ -242,7 +262,7 @@ static void walk_scopes(struct finder *finder, struct unit *unit)
 	}
 }
 
-static void found_range(void *context, uint64_t start, uint64_t end, uint64_t file, uint32_t line)
+static void found_range(void *context, uint64_t start, uint64_t end, struct line_row row)
 {
 	struct finder *finder = context;
 
@@ -251,8 +271,7 @@ static void found_range(void *context, uint64_t start, uint64_t end, uint64_t fi
 		if (target->answer || target->is_pending)
 			continue;
 		target->is_pending = true;
-		target->file = file;
-		target->line = line;
+		target->row = row;
 		vec_add(&finder->pending, target);
 	}
 }
@@ -272,8 +291,9 @@ static void search_unit(struct finder *finder, const struct entry *root)
 	vec_each(pending, &finder->pending) {
 		struct target *target = *pending;
 
-		target->answer = add_line(finder, file_of_unit(finder, target->file), target->line,
-					  target->scope);
+		target->answer =
+			add_line(finder, file_of_unit(finder, target->row.file), target->row.line,
+				 target->row.discriminator, target->scope);
 		target->is_pending = false;
 	}
 	free(TAKE(finder->unit_files));
@@ -327,9 +347,9 @@ static void search_go_table(struct finder *finder, const struct go_table *table)
 			struct scope scope = { .call_site = target->answer };
 
 			scope.function = strpool_add(&finder->strings,
-						     finder->with_names ? frame->function : "");
+						     finder->detail ? frame->function : "");
 			target->answer = add_line(finder, add_file(finder, frame->path, ""),
-						  frame->line, scope);
+						  frame->line, 0, scope);
 		}
 	}
 }
@@ -350,6 +370,8 @@ static void encode(const struct finder *finder, struct buf *reply)
 		buf_varint(reply, MIN(line->line, UINT32_MAX - 1));
 		buf_varint(reply, line->call_site);
 		buf_varint(reply, line->function);
+		buf_varint(reply, MIN(line->function_line, UINT32_MAX - 1));
+		buf_varint(reply, MIN(line->discriminator, UINT32_MAX - 1));
 	}
 	vec_each(target, &finder->targets)
 		answers[target->asked] = target->answer;
@@ -358,9 +380,9 @@ static void encode(const struct finder *finder, struct buf *reply)
 }
 
 struct error *lines_find(struct image *image, const uint64_t *addresses, size_t count,
-			 bool with_names, struct buf *reply)
+			 enum line_detail detail, struct buf *reply)
 {
-	scoped(finder_release) struct finder finder = { .with_names = with_names };
+	scoped(finder_release) struct finder finder = { .detail = detail };
 	struct go_table go;
 	struct entry root;
 

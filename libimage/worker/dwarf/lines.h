@@ -2,11 +2,12 @@
  * are those of the image's files, and ascend but for one wrap past zero. */
 #pragma once
 
-#include "libimage/worker/elf_file.h"
+#include "libimage/elf/elf_file.h"
+#include "libimage/protocol.h"
 
 /* Appends the reply to REQUEST_WANTS. */
 MUST_USE struct error *lines_list_wants(struct image *image, const uint64_t *addresses,
 					size_t count, struct buf *reply);
 /* Appends the reply to REQUEST_LINES. */
 MUST_USE struct error *lines_find(struct image *image, const uint64_t *addresses, size_t count,
-				  bool with_names, struct buf *reply);
+				  enum line_detail detail, struct buf *reply);

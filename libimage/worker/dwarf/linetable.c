@@ -144,7 +144,7 @@ char *line_table_path(const struct line_table *table, const struct line_file *fi
 }
 
 struct registers {
-	uint64_t address, file, line;
+	uint64_t address, file, line, discriminator;
 };
 
 enum step {
@@ -160,6 +160,8 @@ static enum step run_extended(struct line_table *table, struct registers *state)
 
 	if (opcode == DW_LNE_set_address)
 		state->address = read_fixed(table, &operands, MIN(cursor_left(&operands), 8));
+	if (opcode == DW_LNE_set_discriminator)
+		state->discriminator = cursor_varint(&operands);
 	return opcode == DW_LNE_end_sequence ? STEP_END : STEP_ON;
 }
 
@@ -203,8 +205,7 @@ static enum step run_one(struct line_table *table, struct registers *state)
 }
 
 void line_table_run(struct line_table *table, uint64_t lowest,
-		    void (*found)(void *context, uint64_t start, uint64_t end, uint64_t file,
-				  uint32_t line),
+		    void (*found)(void *context, uint64_t start, uint64_t end, struct line_row row),
 		    void *context)
 {
 	static const struct registers initial = { .file = 1, .line = 1 };
@@ -222,8 +223,11 @@ void line_table_run(struct line_table *table, uint64_t lowest,
 		if (!started)
 			live = state.address >= lowest && state.address < UINT64_MAX - 1;
 		else if (live && state.address > row.address)
-			found(context, row.address, state.address, row.file, (uint32_t)row.line);
+			found(context, row.address, state.address,
+			      (struct line_row){ row.file, (uint32_t)row.line,
+						 (uint32_t)row.discriminator });
 		row = state;
+		state.discriminator = 0;
 		started = step == STEP_ROW;
 		if (step == STEP_END)
 			state = initial;

@@ -10,6 +10,11 @@ struct line_file {
 	const uint8_t *md5; /* or NULL */
 };
 
+struct line_row {
+	uint64_t file;
+	uint32_t line, discriminator;
+};
+
 struct line_table {
 	VEC(struct line_file) files;
 
@@ -30,7 +35,6 @@ char *line_table_path(const struct line_table *table, const struct line_file *fi
 /* Reports each range of addresses that belongs to one line, except in sequences that start below
  * `lowest`: there the linker has put those that it discarded. */
 void line_table_run(struct line_table *table, uint64_t lowest,
-		    void (*found)(void *context, uint64_t start, uint64_t end, uint64_t file,
-				  uint32_t line),
+		    void (*found)(void *context, uint64_t start, uint64_t end, struct line_row row),
 		    void *context);
 void line_table_release(struct line_table *table);

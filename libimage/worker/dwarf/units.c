@@ -82,6 +82,8 @@ static const struct layout *layout_of(struct layouts *layouts, uint64_t code)
 	return next;
 }
 
+#define GNU_DISCRIMINATOR 0x2136 /* which elfutils' header lacks */
+
 static enum slot slot_of(uint64_t name)
 {
 	/* Plus one, so that the rest can be zero. */
@@ -96,6 +98,7 @@ static enum slot slot_of(uint64_t name)
 		[DW_AT_specification] = AT_ORIGIN + 1,
 		[DW_AT_call_file] = AT_CALL_FILE + 1,
 		[DW_AT_call_line] = AT_CALL_LINE + 1,
+		[DW_AT_decl_line] = AT_DECL_LINE + 1,
 		[DW_AT_stmt_list] = AT_STMT_LIST + 1,
 		[DW_AT_language] = AT_LANGUAGE + 1,
 		[DW_AT_comp_dir] = AT_COMP_DIR + 1,
@@ -107,6 +110,7 @@ static enum slot slot_of(uint64_t name)
 		[DW_AT_location] = AT_LOCATION + 1,
 		[DW_AT_data_member_location] = AT_LOCATION + 1,
 		[DW_AT_data_bit_offset] = AT_BIT_OFFSET + 1,
+		[DW_AT_bit_size] = AT_BIT_SIZE + 1,
 		[DW_AT_byte_size] = AT_BYTE_SIZE + 1,
 		[DW_AT_upper_bound] = AT_UPPER_BOUND + 1,
 		[DW_AT_count] = AT_COUNT + 1,
@@ -116,6 +120,7 @@ static enum slot slot_of(uint64_t name)
 		return standard[name] ? (enum slot)(standard[name] - 1) : AT_OTHER;
 	return name == DW_AT_MIPS_linkage_name ? AT_LINKAGE_NAME
 	       : name == DW_AT_GNU_dwo_name    ? AT_DWO_NAME
+	       : name == GNU_DISCRIMINATOR     ? AT_DISCRIMINATOR
 	       : name == DW_AT_GNU_dwo_id      ? AT_DWO_ID
 	       : name == DW_AT_GNU_addr_base   ? AT_ADDR_BASE
 	       : name == DW_AT_GNU_ranges_base ? AT_RANGES_BASE
@@ -307,6 +312,7 @@ bool unit_open(struct unit *unit, struct cursor *c, struct entry *root)
 	unit->rnglists_base = entry_number(root, AT_RNGLISTS_BASE, length_size + 8);
 	unit->ranges_base = entry_number(root, AT_RANGES_BASE, 0);
 	unit->addr_base = entry_number(root, AT_ADDR_BASE, 0);
+	unit->language = entry_number(root, AT_LANGUAGE, 0);
 	unit->split_id = entry_number(root, AT_DWO_ID, unit->split_id);
 	unit->low_pc = unit->skeleton		    ? unit->skeleton->low_pc
 		       : entry_has(root, AT_LOW_PC) ? entry_address(root, AT_LOW_PC)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "libbase/intmap.h"
-#include "libimage/worker/elf_file.h"
+#include "libimage/elf/elf_file.h"
 
 /* The sections of one file, or one unit's share of those of a package. */
 struct dwarf {
@@ -27,6 +27,7 @@ struct unit {
 	/* Once it is open. */
 	struct layouts *layouts;
 	uint64_t low_pc, addr_base, str_offsets_base, rnglists_base, ranges_base;
+	uint64_t language;
 };
 
 /* The attributes that are kept. */
@@ -40,6 +41,8 @@ enum slot {
 	AT_ORIGIN, /* the abstract instance, or the declaration */
 	AT_CALL_FILE,
 	AT_CALL_LINE,
+	AT_DECL_LINE,
+	AT_DISCRIMINATOR,
 	AT_STMT_LIST,
 	AT_LANGUAGE,
 	AT_COMP_DIR,
@@ -52,6 +55,7 @@ enum slot {
 	AT_TYPE,
 	AT_LOCATION, /* of a variable, or of a member in its structure */
 	AT_BIT_OFFSET,
+	AT_BIT_SIZE,
 	AT_BYTE_SIZE,
 	AT_UPPER_BOUND,
 	AT_COUNT,

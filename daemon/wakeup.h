@@ -1,0 +1,24 @@
+/* What the collector sleeps on: its rings, the doorbell, and CPUs that come and go. */
+#pragma once
+
+#include <poll.h>
+
+#include "daemon/pace.h"
+#include "events/sampler/sampler.h"
+
+#define WAKEUP_SLOTS 3
+
+struct wakeup {
+	struct doorbell *doorbell;
+	int hotplug;
+	bool was_rung, cpus_changed; /* in the last wait */
+};
+
+struct wakeup wakeup_open(void);
+/* For the CPUs that are online now. */
+void wakeup_renew(struct wakeup *wakeup, bool has_doorbell);
+/* Sleeps as long as the pace allows, and at most until `deadline`. The first WAKEUP_SLOTS of `fds`
+ * are its own. Gives the number of the others that are ready. */
+int wakeup_wait(struct wakeup *wakeup, struct pace *pace, const struct sampler *sampler,
+		int64_t deadline, struct pollfd *fds, size_t count);
+void wakeup_close(struct wakeup *wakeup);

@@ -1,8 +1,0 @@
-/* The stubs through which an image calls others, as NAME@plt. */
-#pragma once
-
-#include "libimage/naming.h"
-#include "libimage/worker/elf_file.h"
-
-/* Adds them to the image's own functions. Their names go into `names`. */
-void stubs_add(struct image *image, struct candidates *candidates, struct texts *names);

@@ -1,0 +1,310 @@
+#include "pp/changes/happenings.h"
+
+#include "libbase/clock.h"
+#include "libbase/sort.h"
+#include "libbase/text.h"
+#include "pp/query/cgroups.h"
+
+#define FEWEST_SAMPLES 20
+#define FEWEST_MOMENTS 3
+#define NOTABLE_SHARE 0.01
+#define MOST_DEPLOYS 12 /* of one name; beyond that, it is being built rather than deployed */
+
+/* The samples that one thing had in one moment. */
+struct sighting {
+	uint64_t order; /* its name, then the moment */
+	uint32_t image; /* plus one; 0 for a service */
+	uint32_t zero;
+	uint64_t samples;
+};
+
+struct finder {
+	struct profile *profile;
+	struct happenings *out;
+	SET(struct sighting) builds;
+	SET(struct sighting) services;
+	uint64_t *before; /* the samples of all earlier moments */
+};
+
+static void finder_release(struct finder *f)
+{
+	set_release(&f->builds);
+	set_release(&f->services);
+	free(f->before);
+}
+
+static uint32_t name_of(const struct sighting *sighting)
+{
+	return (uint32_t)(sighting->order >> 32);
+}
+
+static uint32_t moment_of(const struct sighting *sighting)
+{
+	return (uint32_t)sighting->order;
+}
+
+PRINTF(6)
+static void add(struct finder *f, enum happening_kind kind, int64_t start, int64_t end,
+		const char *subject, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vec_add(f->out, { kind, start, end, estrdup(subject), evformat(format, args) });
+	va_end(args);
+}
+
+static void add_milestone(struct finder *f, const struct milestone *m)
+{
+	const char *name = profile_text(f->profile, m->name);
+	bool is_one_of_many = f->profile->coverage.hosts > 1 && m->host;
+	scoped(free_pointer) char *where =
+		eformat(is_one_of_many ? " on %s" : "%.0s", profile_text(f->profile, m->host));
+
+	if (m->kind == MILESTONE_MARK)
+		add(f, HAPPENED_MARK, m->start, m->end, name, "mark %s%s", name, where);
+	else if (m->kind == MILESTONE_REBOOT)
+		add(f, HAPPENED_REBOOT, MIN(m->start, m->end), m->end, "", "reboot%s", where);
+	else
+		add(f, HAPPENED_GAP, m->start, m->end, "", "no sampling for %s",
+		    show_duration(m->end - m->start).text);
+}
+
+#define SEE(set, name, moment, image, count)                                              \
+	do {                                                                              \
+		struct sighting key = { (uint64_t)(name) << 32 | (moment), image, 0, 0 }; \
+		uint32_t at = set_place(set, &key, offsetof(struct sighting, samples));   \
+		(set)->at[at].samples += (count);                                         \
+	} while (0)
+
+/* Files go by their base names, because a new version often has a new directory. */
+static void list_sightings(struct finder *f)
+{
+	struct profile *profile = f->profile;
+	struct db_tables *tables = &profile->tables;
+	scoped(free_pointer) uint32_t *files = ecalloc(tables->images.len, sizeof(*files));
+	scoped(free_pointer) uint32_t *services =
+		ecalloc(2 * tables->contexts.len, sizeof(*services));
+
+	for (size_t i = 0; i < tables->images.len; i++) {
+		const struct db_image *image = &tables->images.at[i];
+
+		if (image->id && (image->kind == DB_IMAGE_ELF || image->kind == DB_IMAGE_KERNEL))
+			files[i] = strpool_add(&tables->strings,
+					       path_base(db_text(tables, image->path)));
+	}
+	for (size_t i = 0; i < tables->contexts.len; i++) {
+		const char *app = db_text(tables, tables->contexts.at[i].app);
+		scoped(free_pointer) char *unit =
+			cgroup_unit(db_text(tables, tables->contexts.at[i].cgroup));
+
+		services[2 * i] = strpool_add(&tables->strings, unit);
+		services[2 * i + 1] =
+			strpool_add(&tables->strings, *app == '[' ? "" : path_base(app));
+	}
+	f->before = ecalloc(profile->moments.len + 1, sizeof(*f->before));
+	vec_each(cell, &profile->cells) {
+		uint32_t image = profile->places.at[cell->place].image;
+
+		f->before[cell->moment + 1] += cell->count.samples;
+		if (files[image])
+			SEE(&f->builds, files[image], cell->moment, image + 1, cell->count.samples);
+		for (size_t i = 2 * (size_t)cell->context; i < 2 * (size_t)cell->context + 2; i++) {
+			if (services[i])
+				SEE(&f->services, services[i], cell->moment, 0,
+				    cell->count.samples);
+		}
+	}
+	for (size_t i = 0; i < profile->moments.len; i++)
+		f->before[i + 1] += f->before[i];
+	sort_by_key(f->builds.at, f->builds.len, sizeof(struct sighting));
+	sort_by_key(f->services.at, f->services.len, sizeof(struct sighting));
+}
+
+/* It came or went only if, at its usual share, it would surely have been seen outside its time. */
+static void weigh_absence(const struct finder *f, const struct sighting *first,
+			  const struct sighting *end, bool *came, bool *went)
+{
+	uint32_t from = moment_of(first);
+	uint32_t last = moment_of(end - 1);
+	uint64_t earlier = f->before[from];
+	uint64_t later = f->before[f->profile->moments.len] - f->before[last + 1];
+	double share = 0;
+
+	for (const struct sighting *at = first; at < end; at++)
+		share += (double)at->samples / (double)(f->before[last + 1] - earlier);
+	if (end - first < FEWEST_MOMENTS || 2 * (end - first) < last - from ||
+	    share < NOTABLE_SHARE)
+		share = 0;
+	*came = share * (double)earlier >= FEWEST_SAMPLES;
+	*went = share * (double)later >= FEWEST_SAMPLES;
+}
+
+static void study_service(struct finder *f, const struct sighting *first,
+			  const struct sighting *end)
+{
+	const struct moment *from = &f->profile->moments.at[moment_of(first)];
+	const struct moment *last = &f->profile->moments.at[moment_of(end - 1)];
+	const char *name = profile_text(f->profile, name_of(first));
+	bool came;
+	bool went;
+
+	weigh_absence(f, first, end, &came, &went);
+	if (came)
+		add(f, HAPPENED_APPEARED, from->start, from->end, name, "%s appeared", name);
+	if (went)
+		add(f, HAPPENED_ENDED, last->start, last->end, name, "%s ended, or fell idle",
+		    name);
+}
+
+static const struct db_image *image_of(const struct finder *f, const struct sighting *sighting)
+{
+	return &f->profile->tables.images.at[sighting->image - 1];
+}
+
+/* The samples of one content, and of all others, in a few moments from `from` on, in either
+ * direction. */
+static void count_near(const struct finder *f, const struct sighting *from,
+		       const struct sighting *stop, uint32_t id, uint64_t counts[2])
+{
+	ptrdiff_t way = stop > from ? 1 : -1;
+	size_t moments = 0;
+
+	for (const struct sighting *at = from; at != stop; at += way) {
+		moments += at != from && at->order != at[-way].order;
+		if (moments >= FEWEST_MOMENTS && counts[0] + counts[1] >= FEWEST_SAMPLES)
+			return;
+		counts[image_of(f, at)->id != id] += at->samples;
+	}
+}
+
+static void add_deploy(struct finder *f, const struct sighting *old, const struct sighting *new,
+		       bool takes_over)
+{
+	const struct profile *profile = f->profile;
+	const struct db_image *images[] = { image_of(f, old), image_of(f, new) };
+	const struct moment *moment = &profile->moments.at[moment_of(new)];
+	const char *path = profile_text(profile, images[1]->path);
+	bool has_build_ids = images[0]->build_id && images[1]->build_id &&
+			     images[0]->build_id != images[1]->build_id;
+	scoped(free_pointer) char *builds =
+		eformat("%s %.12s, then %.12s", has_build_ids ? "build id" : "image id",
+			profile_text(profile, has_build_ids ? images[0]->build_id : images[0]->id),
+			profile_text(profile, has_build_ids ? images[1]->build_id : images[1]->id));
+
+	if (images[1]->kind == DB_IMAGE_KERNEL && images[0]->build_id && !has_build_ids)
+		return; /* the same kernel, booted again */
+	if (images[1]->kind == DB_IMAGE_KERNEL)
+		add(f, HAPPENED_KERNEL, moment->start, moment->end, path, "the kernel changed (%s)",
+		    builds);
+	else if (takes_over)
+		add(f, HAPPENED_REPLACED, moment->start, moment->end, path, "%s was replaced (%s)",
+		    path, builds);
+	else
+		add(f, HAPPENED_NEW_BUILD, moment->start, moment->end, path,
+		    "another build of %s began to run (%s)", path, builds);
+}
+
+/* A library that was loaded, or that replaced one too cheap to be sampled. A new program brings its
+ * own files, which are no news. */
+static void study_newcomer(struct finder *f, const struct sighting *first,
+			   const struct sighting *end)
+{
+	const struct moment *from = &f->profile->moments.at[moment_of(first)];
+	const char *path = profile_text(f->profile, image_of(f, first)->path);
+	bool came;
+	bool went;
+	const struct sighting *other = first;
+
+	while (other < end && other->image == first->image)
+		other++;
+	weigh_absence(f, first, other, &came, &went);
+	vec_each(known, f->out)
+		came &= known->kind != HAPPENED_APPEARED || *known->subject == '/' ||
+			llabs(known->start - from->start) > from->end - from->start;
+	if (came)
+		add(f, HAPPENED_APPEARED, from->start, from->end, path,
+		    "%s appeared, or was too cheap to be seen before", path);
+}
+
+static void study_builds(struct finder *f, const struct sighting *first, const struct sighting *end)
+{
+	size_t known = f->out->len;
+	const struct sighting *earlier = NULL; /* the last of the moments before */
+
+	for (const struct sighting *at = first + 1; at < end && f->out->len - known <= MOST_DEPLOYS;
+	     at++) {
+		uint64_t before[2] = { 0 };
+		uint64_t after[2] = { 0 };
+
+		earlier = at->order == at[-1].order ? earlier : at - 1;
+		if (!earlier)
+			continue;
+		count_near(f, earlier, first - 1, image_of(f, at)->id, before);
+		count_near(f, at, end, image_of(f, at)->id, after);
+		/* A few samples show that there was another build, but not that it has gone. */
+		if (!before[0] && after[0] >= FEWEST_SAMPLES &&
+		    (before[1] >= FEWEST_SAMPLES || !after[1]))
+			add_deploy(f, earlier, at,
+				   before[1] >= FEWEST_SAMPLES && after[0] > after[1]);
+	}
+	for (bool are_many = f->out->len - known > MOST_DEPLOYS; are_many && f->out->len > known;) {
+		free(f->out->at[--f->out->len].subject);
+		free(f->out->at[f->out->len].text);
+	}
+}
+
+static void each_name(struct finder *f, const struct sighting *all, size_t count,
+		      void (*study)(struct finder *, const struct sighting *,
+				    const struct sighting *))
+{
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && name_of(&all[end]) == name_of(&all[first]))
+			end++;
+		study(f, all + first, all + end);
+	}
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct happening *a = left;
+	const struct happening *b = right;
+
+	return COMPARE(a->start, b->start) ?: COMPARE(a->kind, b->kind) ?: strcmp(a->text, b->text);
+}
+
+void happenings_find(struct profile *profile, struct happenings *out)
+{
+	scoped(finder_release) struct finder f = { .profile = profile, .out = out };
+
+	vec_each(milestone, &profile->milestones)
+		add_milestone(&f, milestone);
+	list_sightings(&f);
+	each_name(&f, f.builds.at, f.builds.len, study_builds);
+	each_name(&f, f.services.at, f.services.len, study_service);
+	each_name(&f, f.builds.at, f.builds.len, study_newcomer);
+	vec_sort(out, by_time);
+}
+
+void happening_json(const struct happening *happening, struct json *json)
+{
+	static const char *const names[] = { "mark",	 "gap",	      "reboot",	  "kernel",
+					     "replaced", "new_build", "appeared", "ended" };
+
+	json_open(json, NULL, '{');
+	json_text(json, "kind", names[happening->kind]);
+	json_real(json, "since", (double)happening->start / SECOND);
+	json_real(json, "until", (double)happening->end / SECOND);
+	json_text(json, "subject", *happening->subject ? happening->subject : NULL);
+	json_text(json, "text", happening->text);
+	json_close(json, '}');
+}
+
+void happenings_release(struct happenings *happenings)
+{
+	vec_each(happening, happenings) {
+		free(happening->subject);
+		free(happening->text);
+	}
+	vec_release(happenings);
+}

@@ -1,0 +1,36 @@
+/* What happened on a machine, as far as its samples tell. */
+#pragma once
+
+#include "pp/format/json.h"
+#include "pp/query/profile.h"
+
+#define HAPPENINGS_NEEDS (NEED_TIME | NEED_APP | NEED_CGROUP | NEED_IMAGE)
+
+enum happening_kind {
+	HAPPENED_MARK,
+	HAPPENED_GAP,
+	HAPPENED_REBOOT,
+	HAPPENED_KERNEL,
+	HAPPENED_REPLACED,
+	HAPPENED_NEW_BUILD, /* beside the old one */
+	HAPPENED_APPEARED,
+	HAPPENED_ENDED,
+};
+
+struct happening {
+	enum happening_kind kind;
+	int64_t start, end;
+	char *subject; /* a mark, a path or a unit; may be empty */
+	char *text;
+};
+
+/* In order of time. All zeroes is empty. */
+struct happenings {
+	struct happening *at;
+	size_t len, cap;
+};
+
+void happenings_find(struct profile *profile, struct happenings *out);
+/* As an element of the open array. */
+void happening_json(const struct happening *happening, struct json *json);
+void happenings_release(struct happenings *happenings);

@@ -1,0 +1,211 @@
+#include "pp/changes/shifts.h"
+
+#include "libbase/clock.h"
+#include "pp/changes/consensus.h"
+#include "pp/query/group.h"
+#include "pp/query/survey.h"
+
+#define MOST_CELLS 1000000
+#define MOVED 4.0	 /* deviations */
+#define LASTING 0.5	 /* of a move, at the least, shows in the medians too */
+#define GAINS_FIRST 1.05 /* where one function's gain is another's loss */
+
+/* Marks the points that a deploy, a reboot or a mark could explain. To be freed. */
+static bool *find_causes(const struct shifts *shifts)
+{
+	const struct point *points = shifts->trends.points.at;
+	size_t count = shifts->trends.points.len;
+	bool *has_cause = ecalloc(count, sizeof(bool));
+
+	vec_each(happening, &shifts->happenings) {
+		enum happening_kind kind = happening->kind;
+
+		if (kind != HAPPENED_REPLACED && kind != HAPPENED_KERNEL &&
+		    kind != HAPPENED_REBOOT && kind != HAPPENED_MARK)
+			continue;
+		for (size_t i = 1; i < count; i++)
+			has_cause[i] |= points[i - 1].start <= happening->end &&
+					points[i].end >= happening->start;
+	}
+	return has_cause;
+}
+
+static void list_shifts(struct shifts *shifts, double least)
+{
+	const struct trends *trends = &shifts->trends;
+	size_t count = trends->points.len;
+	scoped(free_pointer) double *samples = ecalloc(count, sizeof(double));
+	scoped(free_pointer) bool *has_cause = find_causes(shifts);
+	VEC(struct series) series = { 0 };
+	VEC(const struct trend *) notable = { 0 };
+	struct steps steps = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		samples[i] = (double)MAX(trends->points.at[i].count.samples, 1);
+	vec_each(trend, &trends->list) {
+		size_t points = 0;
+
+		for (size_t i = trend->first; i < trend->end; i++) {
+			const struct trend_part *part = &trends->parts.at[i];
+
+			points +=
+				count_percent(part->count, trends->points.at[part->point].count) >=
+				100 * least;
+		}
+		if (points < SHORTEST_LEVEL - 1)
+			continue;
+		vec_add(&notable, trend);
+		vec_add(&series, { count, trend_shares(trends, trend), samples, has_cause,
+				   trend->kind == TREND_FUNCTION, 1 });
+	}
+	if (notable.len)
+		consensus_find(series.at, series.len, least, &steps);
+	vec_each(step, &steps)
+		vec_add(&shifts->list, { .lead = notable.at[step->series], .step = *step });
+	vec_each(each, &series)
+		free((void *)each->shares);
+	vec_release(&series);
+	vec_release(&notable);
+	vec_release(&steps);
+}
+
+/* Those that only make room move less on this scale than the one that takes it. */
+static double rank_of(double before, double after)
+{
+	return (angle(after) - angle(before)) * (after > before ? GAINS_FIRST : -1);
+}
+
+static struct mover measure(const struct shifts *shifts, const struct shift *shift,
+			    const struct trend *trend, const int64_t covered[SIDES])
+{
+	const size_t bounds[] = { shift->step.from, shift->step.at, shift->step.to };
+	struct mover mover = { .trend = trend };
+
+	for (enum side side = 0; side < SIDES; side++) {
+		struct count count =
+			trend_sum(&shifts->trends, trend, bounds[side], bounds[side + 1]);
+
+		mover.counts[side] = count;
+		mover.percent[side] = trend ? count_percent(count, shift->all.counts[side]) : 100;
+		mover.cores[side] = group_cores(&(struct group){ .count = count,
+								 .event = shifts->profile.events.at,
+								 .covered = covered[side] });
+	}
+	mover.rank = rank_of(mover.percent[SIDE_BASE] / 100, mover.percent[SIDE_NEW] / 100);
+	return mover;
+}
+
+/* A few bursts on one side move a mean, and leave the median. */
+static void discount_bursts(const struct trends *trends, const struct step_in_series *step,
+			    struct mover *mover)
+{
+	scoped(free_pointer) double *shares = trend_shares(trends, mover->trend);
+	scoped(free_pointer) double *scratch = ecalloc(trends->points.len, sizeof(double));
+	double lasting = rank_of(level_of(shares, step->from, step->at, scratch),
+				 level_of(shares, step->at, step->to, scratch));
+
+	if (lasting < LASTING * mover->rank)
+		mover->rank = lasting;
+}
+
+static int most_responsible_first(const void *left, const void *right)
+{
+	const struct mover *a = left;
+	const struct mover *b = right;
+
+	return COMPARE(a->trend->kind, b->trend->kind) ?: COMPARE(b->rank, a->rank) ?: COMPARE(a->trend, b->trend);
+}
+
+static void describe(const struct shifts *shifts, struct shift *shift, double least)
+{
+	const struct point *points = shifts->trends.points.at;
+	const struct step_in_series *step = &shift->step;
+	int64_t covered[SIDES] = { 0 };
+
+	shift->since = points[step->from].start;
+	shift->time = points[step->at].start;
+	shift->until = points[step->to - 1].end;
+	shift->near_since = points[step->at - MIN(step->at, SAME_SHIFT)].start;
+	shift->near_until = points[MIN(step->at + 1, step->to - 1)].end;
+	for (size_t i = step->from; i < step->to; i++)
+		covered[i >= step->at] += points[i].covered;
+	shift->all = measure(shifts, shift, NULL, covered);
+	double noise = sqrt(1 / (double)MAX(shift->all.counts[SIDE_BASE].samples, 1) +
+			    1 / (double)MAX(shift->all.counts[SIDE_NEW].samples, 1)) /
+		       2;
+
+	vec_each(trend, &shifts->trends.list) {
+		struct mover mover = measure(shifts, shift, trend, covered);
+
+		if (trend != shift->lead &&
+		    (mover.rank < MOVED * noise ||
+		     fabs(mover.percent[SIDE_NEW] - mover.percent[SIDE_BASE]) < least / 4))
+			continue;
+		discount_bursts(&shifts->trends, step, &mover);
+		vec_add(&shift->movers, mover);
+	}
+	vec_sort(&shift->movers, most_responsible_first);
+}
+
+/* Over a long range, a point is many slices. This looks at those around the shift one by one. */
+static struct error *refine(struct profile *survey, const struct shifts *shifts,
+			    struct shift *shift)
+{
+	const struct point *at = &shifts->trends.points.at[shift->step.at];
+	const char *name = profile_text(&shifts->profile, shift->lead->name);
+	struct query query = shifts->query;
+	scoped(profile_release) struct profile near = { 0 };
+	scoped(trends_release) struct trends trends = { 0 };
+	struct step_in_series step = { .before = shift->step.before, .after = shift->step.after };
+
+	query.step = MILLISECOND;
+	query.selection.range.since = MAX(query.selection.range.since, at[-2].start);
+	query.selection.range.until = MIN(query.selection.range.until, at[1].end);
+	TRY(survey_ask(survey, &query, &near));
+	trends_build(&near, &trends);
+	step.to = trends.points.len;
+	vec_each(trend, &trends.list) {
+		if (trend->kind != shift->lead->kind ||
+		    !streq(profile_text(&near, trend->name), name))
+			continue;
+		scoped(free_pointer) double *shares = trend_shares(&trends, trend);
+
+		step_locate(shares, &step);
+		shift->time = step.at ? trends.points.at[step.at].start : shift->time;
+	}
+	return NULL;
+}
+
+struct error *shifts_find(struct profile *survey, double least, struct shifts *out)
+{
+	out->query = *survey->query;
+	out->query.needs = HAPPENINGS_NEEDS | NEED_SYMBOL;
+	out->query.most_cells = MOST_CELLS;
+	TRY(survey_ask(survey, &out->query, &out->profile));
+	happenings_find(&out->profile, &out->happenings);
+	trends_build(&out->profile, &out->trends);
+	if (!out->profile.cells.len)
+		return NULL;
+	list_shifts(out, least / 100);
+	vec_each(shift, &out->list) {
+		describe(out, shift, least);
+		if (out->query.step > MILLISECOND && survey->coverage.hosts <= 1)
+			TRY(refine(survey, out, shift));
+	}
+	return NULL;
+}
+
+bool shift_is_near(const struct shift *shift, const struct happening *happening)
+{
+	return happening->end >= shift->near_since && happening->start < shift->near_until;
+}
+
+void shifts_release(struct shifts *shifts)
+{
+	vec_each(shift, &shifts->list)
+		vec_release(&shift->movers);
+	vec_release(&shifts->list);
+	happenings_release(&shifts->happenings);
+	trends_release(&shifts->trends);
+	profile_release(&shifts->profile);
+}

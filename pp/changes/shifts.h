@@ -1,0 +1,43 @@
+/* The moments at which a profile shifted, what moved, and what happened then. */
+#pragma once
+
+#include "pp/changes/happenings.h"
+#include "pp/changes/steps.h"
+#include "pp/changes/trends.h"
+#include "pp/compare/difference.h"
+
+#define SHIFTS_MOST_STEPS 8640 /* a day of slices */
+
+/* The base is the time before a shift. */
+struct mover {
+	const struct trend *trend;
+	struct count counts[SIDES];
+	double percent[SIDES];
+	double cores[SIDES]; /* negative if the event measures no time */
+	double rank;
+};
+
+struct shift {
+	int64_t since, time, until; /* of the two sides */
+	struct mover all;
+	VEC(struct mover) movers;	/* of each kind, the most responsible first */
+	int64_t near_since, near_until; /* what happened between these is named with it */
+
+	/* Private. */
+	const struct trend *lead;
+	struct step_in_series step;
+};
+
+/* All zeroes is empty. */
+struct shifts {
+	VEC(struct shift) list; /* in order of time */
+	struct happenings happenings;
+	struct trends trends;
+	struct query query;
+	struct profile profile;
+};
+
+/* See survey.h. `least` is in points. */
+MUST_USE struct error *shifts_find(struct profile *survey, double least, struct shifts *out);
+bool shift_is_near(const struct shift *shift, const struct happening *happening);
+void shifts_release(struct shifts *shifts);

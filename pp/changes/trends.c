@@ -1,0 +1,153 @@
+#include "pp/changes/trends.h"
+
+#include "libbase/clock.h"
+#include "libbase/text.h"
+#include "pp/calls/stacks.h"
+#include "pp/query/thinning.h"
+#include "pp/query/variants.h"
+
+#define ENOUGH_SAMPLES 200
+
+/* Gives each moment's point, to be freed. A quiet spell never joins the busy moment after it,
+ * which would then seem to begin too early, unless it comes first: a point of a few samples would
+ * drown all others in its noise. */
+static uint32_t *list_points(const struct profile *profile, struct trends *out)
+{
+	uint32_t *points = ecalloc(profile->moments.len, sizeof(*points));
+	scoped(free_pointer) struct count *counts = ecalloc(profile->moments.len, sizeof(*counts));
+	uint64_t ahead = 0; /* the samples up to `end`, before which no point begins */
+
+	vec_each(cell, &profile->cells)
+		count_add(&counts[cell->moment], cell->count);
+	for (size_t i = 0, end = 0; i < profile->moments.len; i++) {
+		const struct moment *moment = &profile->moments.at[i];
+
+		if (i == end) {
+			for (ahead = counts[end++].samples; ahead < ENOUGH_SAMPLES &&
+							    end < profile->moments.len &&
+							    counts[end].samples < ENOUGH_SAMPLES;)
+				ahead += counts[end++].samples;
+			if (!out->points.len ||
+			    MIN(ahead, out->points.at[0].count.samples) >= ENOUGH_SAMPLES / 2)
+				vec_add(&out->points, { .start = moment->start });
+		}
+		struct point *point = &out->points.at[points[i] = (uint32_t)out->points.len - 1];
+
+		point->end = moment->end;
+		point->covered = duration_sum(point->covered, moment->covered);
+		count_add(&point->count, counts[i]);
+	}
+	return points;
+}
+
+static uint32_t trend_named(struct profile *profile, struct trends *out, enum trend_kind kind,
+			    const char *name)
+{
+	struct trend key = { .kind = kind, .name = strpool_add(&profile->tables.strings, name) };
+
+	return set_place(&out->list, &key, offsetof(struct trend, path));
+}
+
+static uint32_t trend_of_place(struct profile *profile, struct trends *out, uint32_t place)
+{
+	scoped(free_pointer) char *name = frame_label(profile, place);
+
+	name_across_builds(name);
+	uint32_t trend = trend_named(profile, out, TREND_FUNCTION, name);
+
+	out->list.at[trend].is_named = profile->places.at[place].name;
+	return trend;
+}
+
+static void add_part(struct trends *out, uint32_t number, uint32_t path, uint32_t point,
+		     const struct cell *cell)
+{
+	struct trend *trend = &out->list.at[number];
+	struct trend_part key = { .point = point, .trend = number };
+	uint32_t at = set_place(&out->parts, &key, offsetof(struct trend_part, count));
+
+	count_add(&out->parts.at[at].count, cell->count);
+	if (cell->moment >= trend->latest) {
+		trend->latest = cell->moment;
+		trend->path = path;
+	}
+}
+
+static int by_trend(const void *left, const void *right)
+{
+	const struct trend_part *a = left;
+	const struct trend_part *b = right;
+
+	return COMPARE(a->trend, b->trend) ?: COMPARE(a->point, b->point);
+}
+
+void trends_build(struct profile *profile, struct trends *out)
+{
+	const struct db_tables *tables = &profile->tables;
+	scoped(free_pointer) uint32_t *points = list_points(profile, out);
+	scoped(free_pointer) uint32_t *functions = ecalloc(profile->places.len, sizeof(uint32_t));
+	scoped(free_pointer) uint32_t *images = ecalloc(tables->images.len, sizeof(uint32_t));
+	scoped(free_pointer) uint32_t *apps = ecalloc(tables->contexts.len, sizeof(uint32_t));
+
+	for (uint32_t i = 0; i < profile->places.len; i++)
+		functions[i] = trend_of_place(profile, out, i);
+	for (size_t i = 0; i < tables->images.len; i++)
+		images[i] = trend_named(profile, out, TREND_IMAGE,
+					path_base(db_text(tables, tables->images.at[i].path)));
+	for (size_t i = 0; i < tables->contexts.len; i++)
+		apps[i] = trend_named(profile, out, TREND_APP,
+				      path_base(db_text(tables, tables->contexts.at[i].app)));
+	vec_each(cell, &profile->cells) {
+		const struct place *place = &profile->places.at[cell->place];
+		uint32_t path = tables->images.at[place->image].path;
+		uint32_t point = points[cell->moment];
+
+		if (place->address != PRUNED_ADDRESS)
+			add_part(out, functions[cell->place], path, point, cell);
+		add_part(out, images[place->image], path, point, cell);
+		add_part(out, apps[cell->context], tables->contexts.at[cell->context].app, point,
+			 cell);
+	}
+	hash_index_release(&out->parts.index);
+	vec_sort(&out->parts, by_trend);
+	for (size_t i = 0; i < out->parts.len; i++) {
+		struct trend *trend = &out->list.at[out->parts.at[i].trend];
+
+		trend->first = trend->end ? trend->first : i;
+		trend->end = i + 1;
+	}
+}
+
+double *trend_shares(const struct trends *trends, const struct trend *trend)
+{
+	double *out = ecalloc(trends->points.len, sizeof(*out));
+
+	for (size_t i = trend->first; i < trend->end; i++) {
+		const struct trend_part *part = &trends->parts.at[i];
+
+		out[part->point] =
+			count_percent(part->count, trends->points.at[part->point].count) / 100;
+	}
+	return out;
+}
+
+struct count trend_sum(const struct trends *trends, const struct trend *trend, size_t from,
+		       size_t to)
+{
+	struct count sum = { 0 };
+
+	for (size_t i = from; !trend && i < to; i++)
+		count_add(&sum, trends->points.at[i].count);
+	for (size_t i = trend ? trend->first : 0; trend && i < trend->end; i++) {
+		if (trends->parts.at[i].point >= from && trends->parts.at[i].point < to)
+			count_add(&sum, trends->parts.at[i].count);
+	}
+	return sum;
+}
+
+void trends_release(struct trends *trends)
+{
+	vec_release(&trends->points);
+	set_release(&trends->list);
+	set_release(&trends->parts);
+}

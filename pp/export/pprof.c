@@ -1,0 +1,236 @@
+/* pprof's profile.proto, gzipped. */
+#include "libbase/clock.h"
+#include "libbase/escape.h"
+#include "libbase/gzip.h"
+#include "libbase/text.h"
+#include "pp/export/export.h"
+#include "pp/format/header.h"
+#include "pp/query/inlining.h"
+
+/* The fields of a Profile. The other messages have theirs in the order in which they are listed. */
+enum {
+	SAMPLE_TYPE = 1,
+	SAMPLE,
+	MAPPING,
+	LOCATION,
+	FUNCTION,
+	STRING,
+	TIME = 9,
+	DURATION,
+	PERIOD_TYPE,
+	PERIOD,
+	COMMENT,
+};
+
+struct function {
+	uint32_t name, raw_name, file;
+};
+
+struct writer {
+	struct profile *profile;
+	struct selection hidden; /* borrows its symbols */
+	struct buf out;
+	SET(struct function) functions;
+	struct strpool strings; /* the profile's would tell of what was not selected */
+};
+
+static void put_number(struct buf *out, unsigned field, uint64_t value)
+{
+	if (!value)
+		return;
+	buf_varint(out, field << 3);
+	buf_varint(out, value);
+}
+
+/* Leaves `inner` empty. */
+static void put_inner(struct buf *out, unsigned field, struct buf *inner)
+{
+	buf_varint(out, field << 3 | 2);
+	buf_varint(out, inner->len);
+	buf_put(out, inner->data, inner->len);
+	inner->len = 0;
+}
+
+static void put_list(struct buf *out, unsigned field, const uint64_t *numbers, size_t count)
+{
+	scoped(buf_release) struct buf inner = { 0 };
+
+	for (unsigned i = 0; i < count; i++)
+		put_number(&inner, i + 1, numbers[i]);
+	put_inner(out, field, &inner);
+}
+
+/* A message whose fields are numbers, from the first on. */
+#define PUT_MESSAGE(out, field, ...) \
+	put_list(out, field, (uint64_t[]){ __VA_ARGS__ }, ARRAY_LEN(((uint64_t[]){ __VA_ARGS__ })))
+
+static uint32_t text(struct writer *w, const char *string)
+{
+	return strpool_add(&w->strings, string);
+}
+
+static uint32_t copy(struct writer *w, uint64_t number)
+{
+	return text(w, profile_text(w->profile, (uint32_t)number));
+}
+
+static void put_labels(struct writer *w, const struct key_list *labels, const struct cell *cell,
+		       struct buf *sample)
+{
+	for (const struct key *const *key = labels->at + 1; key < labels->at + labels->len; key++) {
+		uint64_t value = (*key)->get(w->profile, cell);
+		uint32_t name = text(w, (*key)->name);
+
+		/* With a unit, a zero is not taken for a missing number. */
+		if (value && (*key)->type == KEY_NUMBER)
+			PUT_MESSAGE(sample, 3, name, 0, value - 1, name);
+		else if (value)
+			PUT_MESSAGE(sample, 3, name, copy(w, value));
+	}
+}
+
+static void put_samples(struct writer *w, const struct stacks *stacks)
+{
+	scoped(buf_release) struct buf sample = { 0 };
+	scoped(buf_release) struct buf packed = { 0 };
+	struct key_list labels = { 0 };
+
+	error_free(keys_parse("app,comm,cgroup,unit,host,pid,tid,cpu", &labels));
+	vec_each(stack, &stacks->list) {
+		for (uint32_t i = stack->depth; i--;)
+			buf_varint(&packed,
+				   stacks->nodes.at[stack_frames(stacks, stack)[i]].place + 1);
+		put_inner(&sample, 1, &packed);
+		buf_varint(&packed, stack->count.samples);
+		buf_varint(&packed, stack->count.weight);
+		put_inner(&sample, 2, &packed);
+		put_labels(w, &labels, stack->cell, &sample);
+		put_inner(&w->out, SAMPLE, &sample);
+	}
+}
+
+static void put_line(struct writer *w, uint32_t name, uint32_t raw_name, const struct line *line,
+		     struct buf *location)
+{
+	/* pprof would cut a demangled name short if it were given as the raw one too. */
+	struct function function = { name, raw_name == name ? 0 : raw_name,
+				     line ? copy(w, line->file) : 0 };
+
+	PUT_MESSAGE(location, 4, set_intern(&w->functions, &function) + 1, line ? line->number : 0);
+}
+
+static void put_location(struct writer *w, uint32_t number)
+{
+	const struct place *place = &w->profile->places.at[number];
+	const struct line *line = profile_line(w->profile, place->line);
+	scoped(free_pointer) char *label = frame_label(w->profile, number);
+	scoped(buf_release) struct buf location = { 0 };
+
+	put_number(&location, 1, number + 1);
+	put_number(&location, 2, place->image + 1);
+	put_number(&location, 3, place->address == DB_NO_ADDRESS ? 0 : place->address);
+	for (; line && line->call_site; line = profile_line(w->profile, line->call_site)) {
+		if (!w->hidden.symbols.len ||
+		    !selects_symbol(&w->hidden, profile_text(w->profile, line->function), ""))
+			put_line(w, copy(w, line->function), 0, line, &location);
+	}
+	put_line(w, text(w, label), copy(w, place->raw_name), line, &location);
+	put_inner(&w->out, LOCATION, &location);
+}
+
+struct mapping {
+	struct count count;
+	uint64_t end;
+	uint32_t image;
+};
+
+static int hottest_first(const void *left, const void *right)
+{
+	return count_compare(((const struct mapping *)left)->count,
+			     ((const struct mapping *)right)->count);
+}
+
+/* Addresses are link-time ones, so each mapping starts at 0. The first is taken for the program. */
+static void put_code(struct writer *w, const struct stacks *stacks)
+{
+	const struct profile *profile = w->profile;
+	size_t images = profile->tables.images.len;
+	scoped(free_pointer) struct mapping *mappings = ecalloc(images, sizeof(*mappings));
+	scoped(free_pointer) bool *is_written = ecalloc(profile->places.len, sizeof(bool));
+
+	vec_each(node, &stacks->nodes) {
+		const struct place *place = &profile->places.at[node->place];
+		struct mapping *mapping = &mappings[place->image];
+
+		if (!is_written[node->place])
+			put_location(w, node->place);
+		is_written[node->place] = true;
+		mapping->image = place->image;
+		mapping->end = MAX(mapping->end, MAX(place->address + 1, 1));
+	}
+	vec_each(cell, &profile->cells) {
+		if (place_image(profile, cell->place)->path ==
+		    profile->tables.contexts.at[cell->context].app)
+			count_add(&mappings[profile->places.at[cell->place].image].count,
+				  cell->count);
+	}
+	qsort(mappings, images, sizeof(*mappings), hottest_first);
+	for (const struct mapping *mapping = mappings; mapping < mappings + images; mapping++) {
+		const struct db_image *image = &profile->tables.images.at[mapping->image];
+
+		/* The four flags keep pprof from naming it again, from whatever has that path now.
+		 */
+		if (mapping->end)
+			PUT_MESSAGE(&w->out, MAPPING, mapping->image + 1, 0, mapping->end, 0,
+				    copy(w, image->path), copy(w, image->build_id), true, true,
+				    true, true);
+	}
+	for (size_t i = 0; i < w->functions.len; i++)
+		PUT_MESSAGE(&w->out, FUNCTION, i + 1, w->functions.at[i].name,
+			    w->functions.at[i].raw_name, w->functions.at[i].file);
+}
+
+static void put_facts(struct writer *w)
+{
+	const struct profile *profile = w->profile;
+	const struct event_total *event = profile->events.at;
+	scoped(page_release) struct page header = { 0 };
+
+	PUT_MESSAGE(&w->out, SAMPLE_TYPE, text(w, "samples"), text(w, "count"));
+	header_text(profile, &header);
+	for (char *rest = buf_text(&header.text), *line; (line = strsep(&rest, "\n"));)
+		put_number(&w->out, COMMENT, text(w, line));
+	if (!profile->events.len)
+		return;
+	uint32_t unit = text(w, event_is_time(profile, event) ? "nanoseconds" : "count");
+
+	PUT_MESSAGE(&w->out, SAMPLE_TYPE, copy(w, event->name), unit);
+	PUT_MESSAGE(&w->out, PERIOD_TYPE, copy(w, event->name), unit);
+	put_number(&w->out, PERIOD, event->all.weight / MAX(event->all.samples, 1));
+	put_number(&w->out, TIME, (uint64_t)profile->coverage.start);
+	put_number(&w->out, DURATION, (uint64_t)event->covered);
+}
+
+struct error *pprof_write(struct profile *profile, const struct stack_choice *choice,
+			  struct buf *out)
+{
+	scoped(stacks_release) struct stacks stacks = { 0 };
+	scoped(buf_release) struct buf string = { 0 };
+	struct stack_choice whole_frames = { choice->focus, choice->hide, false };
+	struct writer w = { .profile = profile, .hidden.symbols = choice->hide };
+
+	TRY(stacks_build_of_one_event(profile, "image,image_id,symbol,address", &whole_frames,
+				      &stacks));
+	put_facts(&w);
+	put_samples(&w, &stacks);
+	put_code(&w, &stacks);
+	for (uint32_t i = 0; i < strpool_size(&w.strings); i++) {
+		escape_terminal(&string, strpool_get(&w.strings, i));
+		put_inner(&w.out, STRING, &string);
+	}
+	gzip_put(out, &w.out, false);
+	buf_release(&w.out);
+	set_release(&w.functions);
+	strpool_release(&w.strings);
+	return NULL;
+}

@@ -1,0 +1,23 @@
+/* Where a fleet's ClickHouse is, and who logs in. */
+#pragma once
+
+#include "libbase/error.h"
+
+struct fleet_address {
+	bool is_secure;
+	struct texts nodes; /* HOST:PORT; any of them leads to all the data */
+	char *database;
+};
+
+struct fleet_login {
+	char *user, *password; /* NULL if not given */
+};
+
+/* Release `out` whatever the result. No error repeats what could be a password. */
+MUST_USE struct error *fleet_address_parse(const char *url, struct fleet_address *out);
+void fleet_address_release(struct fleet_address *address);
+
+/* From `file`; if that is NULL, from $EVERPROF_CREDENTIALS, or else from the variables that
+ * ClickHouse's own client reads. */
+MUST_USE struct error *fleet_login_read(const char *file, struct fleet_login *out);
+void fleet_login_release(struct fleet_login *login);

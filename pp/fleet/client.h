@@ -1,0 +1,30 @@
+/* SQL over ClickHouse's HTTP interface. */
+#pragma once
+
+#include "libbase/cursor.h"
+#include "pp/fleet/http.h"
+
+/* Set the first three, and leave the rest zero. */
+struct client {
+	struct fleet_address address;
+	struct fleet_login login;
+	long patience; /* seconds */
+
+	size_t node;	  /* the one that is asked */
+	bool is_pinned;	  /* to that node, even if it is down */
+	bool lacks_table; /* as the last error said; or a database */
+	struct http_reply reply;
+};
+
+/* `attachments` may be NULL. The rows last until the next call. */
+MUST_USE PRINTF(4) struct error *client_select(struct client *client,
+					       const struct attachments *attachments,
+					       struct cursor *rows, const char *format, ...);
+/* A statement without a result. It runs outside the database, so must name that. */
+MUST_USE PRINTF(2) struct error *client_do(struct client *client, const char *format, ...);
+/* `target` is a table and its columns. It returns once every shard has its rows. */
+MUST_USE struct error *client_insert(struct client *client, const char *target,
+				     const struct buf *rows);
+/* After the last row has been read. */
+MUST_USE struct error *client_check(const struct client *client, const struct cursor *rows);
+void client_release(struct client *client);

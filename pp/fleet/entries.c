@@ -1,0 +1,215 @@
+#include "pp/fleet/entries.h"
+
+#include "libbase/text.h"
+#include "pp/fleet/rowbinary.h"
+
+/* In an image's flags: tells apart images that look the same but name an address differently. */
+#define VARIANT (UINT32_C(1) << 12)
+
+#define CODE_COLUMNS                                                                            \
+	"image_id, path, build_id, debuglink, kind, debuglink_crc, image_flags, symbol_start, " \
+	"symbol_size, raw_name, symbol, aliases, defined_in, address"
+#define LINE_COLUMNS ", lines, files, spelt_files, md5s, inlined"
+
+uint32_t entries_want(struct entries *entries, enum fleet_table table, uint64_t id)
+{
+	return set_place(&entries->of[table], &(struct entry){ .id = id }, sizeof(id));
+}
+
+struct fetch {
+	struct entries *entries;
+	struct inquiry *inquiry;
+	VEC(struct line) chain;
+	/* For each stack: its entry, its depth, and the entries of its places. */
+	VEC(uint32_t) stacks;
+};
+
+static void fetch_release(struct fetch *f)
+{
+	vec_release(&f->chain);
+	vec_release(&f->stacks);
+}
+
+/* Reads the rest of a row, and gives the entry's number. */
+typedef uint32_t entry_reader(struct fetch *f, struct cursor *c, uint32_t entry);
+
+static struct error *fetch_table(struct fetch *f, enum fleet_table table, const char *name,
+				 const char *columns, entry_reader *read)
+{
+	scoped(attachments_release) struct attachments attached = { 0 };
+	struct buf *ids = attachments_add(&attached, "_ids", "id UInt64");
+	struct entry_set *set = &f->entries->of[table];
+	size_t wanted = set->len;
+	struct cursor c;
+
+	if (!wanted)
+		return NULL;
+	vec_each(entry, set)
+		row_put(ids, entry->id, 8);
+	TRY(client_select(f->inquiry->client, &attached, &c,
+			  "SELECT id, %s FROM %s WHERE %s AND id IN _ids LIMIT 1 BY id", columns,
+			  name, buf_text(&f->inquiry->days)));
+	while (cursor_left(&c)) {
+		uint32_t entry = entries_want(f->entries, table, row_u64(&c));
+		uint32_t number = read(f, &c, entry);
+
+		c.overrun |= entry >= wanted;
+		set->at[entry].number = number;
+		set->at[entry].is_known = true;
+	}
+	TRY(client_check(f->inquiry->client, &c));
+	vec_each(entry, set) {
+		if (!entry->is_known)
+			return error_remedy(
+				error_corrupt(
+					"the fleet's table %s lacks rows that its samples refer to",
+					name),
+				"a node has lost data, or these days are expiring; select another range");
+	}
+	return NULL;
+}
+
+struct db_context entries_read_context(struct cursor *c, struct strpool *strings)
+{
+	struct db_context context = { .event = row_text(c, strings) };
+
+	context.app = row_text(c, strings);
+	context.comm = row_text(c, strings);
+	context.cgroup = row_text(c, strings);
+	context.labels = row_text(c, strings);
+	return context;
+}
+
+static uint32_t read_context(struct fetch *f, struct cursor *c, uint32_t entry)
+{
+	struct db_tables *tables = &f->entries->contexts;
+	struct db_context context = entries_read_context(c, &tables->strings);
+
+	(void)entry;
+	return set_intern(&tables->contexts, &context);
+}
+
+static uint32_t read_stack(struct fetch *f, struct cursor *c, uint32_t entry)
+{
+	uint32_t depth = cursor_index(c, DB_DEEPEST_STACK + 1);
+
+	vec_add(&f->stacks, entry);
+	vec_add(&f->stacks, depth);
+	for (uint32_t i = 0; i < depth; i++)
+		vec_add(&f->stacks, entries_want(f->entries, TABLE_CODE, row_u64(c)));
+	return 0;
+}
+
+/* Gives a position plus one, or 0. */
+static uint32_t read_lines(struct fetch *f, struct cursor *c)
+{
+	struct profile *profile = f->inquiry->profile;
+	uint32_t site = 0;
+
+	f->chain.len = 0;
+	for (uint32_t count = cursor_count(c); count && !c->overrun; count--)
+		vec_add(&f->chain, { .number = cursor_le32(c) });
+	for (size_t column = 0; column < 4; column++) {
+		row_expect_count(c, f->chain.len);
+		vec_each(line, &f->chain) {
+			uint32_t *texts[] = { &line->file, &line->spelt, &line->md5,
+					      &line->function };
+
+			*texts[column] = row_text(c, &profile->tables.strings);
+		}
+	}
+	for (size_t i = f->chain.len; i--;) {
+		f->chain.at[i].call_site = site;
+		site = set_intern(&profile->lines, &f->chain.at[i]) + 1;
+	}
+	return site;
+}
+
+/* Hosts that ran the same bytes complete each other's names and lines. */
+static uint32_t add_place(struct profile *profile, struct db_image image, struct place place)
+{
+	bool is_same_code = image.id && image.kind != DB_IMAGE_JIT;
+
+	for (;; image.flags += VARIANT) {
+		place.image = set_intern(&profile->tables.images, &image);
+		uint32_t number = set_place(&profile->places, &place, offsetof(struct place, line));
+		struct place *known = &profile->places.at[number];
+
+		if (!is_same_code && known->raw_name != place.raw_name)
+			continue;
+		place.line = known->line ?: place.line;
+		if (!known->raw_name)
+			*known = place;
+		known->line = place.line;
+		return number;
+	}
+}
+
+static uint32_t read_place(struct fetch *f, struct cursor *c, uint32_t entry)
+{
+	struct profile *profile = f->inquiry->profile;
+	struct strpool *strings = &profile->tables.strings;
+	unsigned needs = f->inquiry->needs;
+	struct db_image image = { .id = row_text(c, strings) };
+	struct place place = { 0 };
+
+	(void)entry;
+	image.path = row_text(c, strings);
+	image.build_id = row_text(c, strings);
+	image.debuglink = row_text(c, strings);
+	image.kind = cursor_le32(c);
+	image.debuglink_crc = cursor_le32(c);
+	image.flags = cursor_le32(c) % VARIANT;
+	c->overrun |= !db_image_id_is_safe(strpool_get(strings, image.id));
+	place.symbol_start = row_u64(c);
+	place.symbol_size = cursor_le32(c);
+	place.raw_name = row_text(c, strings);
+	place.name = row_text(c, strings);
+	place.aliases = row_text(c, strings);
+	place.defined_in = row_text(c, strings);
+	place.address = row_u64(c);
+	if (needs & NEED_ADDRESS)
+		place.line = read_lines(f, c);
+	else if (place.raw_name && (needs & NEED_SYMBOL))
+		place.address = place.symbol_start;
+	else
+		place = (struct place){ .address = DB_NO_ADDRESS };
+	return add_place(profile, image, place);
+}
+
+static void link_stacks(struct fetch *f)
+{
+	for (size_t at = 0; at < f->stacks.len;) {
+		struct entry *stack = &f->entries->of[TABLE_STACKS].at[f->stacks.at[at++]];
+
+		stack->number = 0;
+		for (uint32_t depth = f->stacks.at[at++]; depth; depth--) {
+			struct call call = {
+				f->entries->of[TABLE_CODE].at[f->stacks.at[at++]].number,
+				stack->number
+			};
+
+			stack->number = set_intern(&f->inquiry->profile->calls, &call) + 1;
+		}
+	}
+}
+
+struct error *entries_fetch(struct entries *entries, struct inquiry *inquiry)
+{
+	scoped(fetch_release) struct fetch f = { .entries = entries, .inquiry = inquiry };
+
+	TRY(fetch_table(&f, TABLE_CONTEXTS, "contexts", CONTEXT_COLUMNS, read_context));
+	TRY(fetch_table(&f, TABLE_STACKS, "stacks", "places", read_stack));
+	TRY(fetch_table(&f, TABLE_CODE, "code",
+			inquiry->needs & NEED_ADDRESS ? CODE_COLUMNS LINE_COLUMNS : CODE_COLUMNS,
+			read_place));
+	link_stacks(&f);
+	return NULL;
+}
+
+void entries_release(struct entries *entries)
+{
+	for (size_t i = 0; i < ARRAY_LEN(entries->of); i++)
+		set_release(&entries->of[i]);
+	db_tables_release(&entries->contexts);
+}

@@ -1,0 +1,76 @@
+#include "pp/fleet/fleet.h"
+
+#include "pp/fleet/inquiry.h"
+#include "pp/fleet/rowbinary.h"
+
+#define PATIENCE 1800 /* seconds */
+
+struct fleet {
+	struct upstream upstream;
+	struct client client;
+	struct slice_list list;
+};
+
+static void inquiry_release(struct inquiry *inquiry)
+{
+	attachments_release(&inquiry->attached);
+	buf_release(&inquiry->days);
+	buf_release(&inquiry->rows);
+	buf_release(&inquiry->filter);
+}
+
+static struct error *scan(struct upstream *upstream, struct profile *profile, unsigned needs)
+{
+	struct fleet *fleet = (struct fleet *)upstream;
+	scoped(inquiry_release) struct inquiry inquiry = { .client = &fleet->client,
+							   .profile = profile,
+							   .needs = needs };
+
+	TRY(slice_list_fill(&fleet->list, &profile->query->selection, &profile->notes));
+	TRY(inquiry_cover(&inquiry, &fleet->list));
+	if (!profile->coverage.slices || (needs & NEED_NO_CELLS))
+		return NULL;
+	return inquiry_filter(&inquiry) ?: inquiry_sum(&inquiry);
+}
+
+static struct error *held(struct upstream *upstream, struct db_range *out)
+{
+	struct fleet *fleet = (struct fleet *)upstream;
+	struct cursor c;
+
+	TRY(client_select(
+		&fleet->client, NULL, &c,
+		"SELECT count(), min(since_ns), max(until_ns) FROM slices WHERE day >= toDate(%u)",
+		fleet->list.first_day));
+	bool has_any = row_u64(&c);
+
+	out->since = has_any ? (int64_t)row_u64(&c) : INT64_MAX;
+	out->until = has_any ? (int64_t)row_u64(&c) : INT64_MIN;
+	return has_any ? client_check(&fleet->client, &c) : NULL;
+}
+
+static void close_fleet(struct upstream *upstream)
+{
+	struct fleet *fleet = (struct fleet *)upstream;
+
+	slice_list_release(&fleet->list);
+	client_release(&fleet->client);
+	free(fleet);
+}
+
+struct error *fleet_open(struct selection *selection, const char *since, const char *until)
+{
+	struct fleet *fleet = ecalloc(1, sizeof(*fleet));
+	struct fleet_facts facts;
+
+	fleet->upstream = (struct upstream){ scan, held, close_fleet };
+	fleet->client.patience = PATIENCE;
+	fleet->list.client = &fleet->client;
+	selection->upstream = &fleet->upstream;
+	selection->directory = "/dev/null"; /* it keeps no binaries or sources */
+	TRY(fleet_address_parse(selection->database, &fleet->client.address));
+	TRY(fleet_login_read(NULL, &fleet->client.login));
+	TRY(schema_read(&fleet->client, &facts));
+	fleet->list.first_day = facts.first_day;
+	return slice_list_resolve(&fleet->list, since, until, selection);
+}

@@ -1,0 +1,167 @@
+#include "pp/fleet/http.h"
+
+#include "libbase/text.h"
+
+struct buf *attachments_add(struct attachments *list, const char *name, const char *columns)
+{
+	return &vec_add(list, { .name = name, .columns = columns })->rows;
+}
+
+void attachments_release(struct attachments *list)
+{
+	vec_each(attachment, list)
+		buf_release(&attachment->rows);
+	vec_release(list);
+}
+
+#ifdef HAVE_CURL_CURL_H
+
+#define CURL_DISABLE_TYPECHECK
+#include <curl/curl.h>
+#include <dlfcn.h>
+
+#define LONGEST_REPLY ((size_t)2 << 30)
+#define CONNECT_SECONDS 10L
+
+#define EACH_FUNCTION(DO)  \
+	DO(easy_init)      \
+	DO(easy_setopt)    \
+	DO(easy_perform)   \
+	DO(easy_getinfo)   \
+	DO(easy_strerror)  \
+	DO(slist_append)   \
+	DO(slist_free_all) \
+	DO(mime_init) DO(mime_addpart) DO(mime_name) DO(mime_filename) DO(mime_data) DO(mime_free)
+#define DECLARE(name) __typeof__(curl_##name) *name;
+#define LOAD(name) whole = whole && (curl.name = dlsym(library, "curl_" #name));
+
+/* It is loaded only when it is used, because it brings dozens of libraries with it. */
+static struct {
+	EACH_FUNCTION(DECLARE)
+	CURL *handle; /* kept, because making one reads every root certificate */
+} curl;
+
+static struct error *load(void)
+{
+	if (curl.handle)
+		return NULL;
+	void *library = dlopen("libcurl.so.4", RTLD_NOW) ?: dlopen("libcurl-gnutls.so.4", RTLD_NOW);
+	bool whole = library;
+
+	EACH_FUNCTION(LOAD)
+	curl.handle = whole ? curl.easy_init() : NULL;
+	return curl.handle ? NULL
+			   : error_remedy(error_failed("a fleet needs libcurl.so.4"),
+					  "on Debian, install libcurl4");
+}
+
+static size_t receive(char *bytes, size_t size, size_t count, void *context)
+{
+	struct buf *body = context;
+
+	if (size * count > LONGEST_REPLY - body->len)
+		return 0;
+	buf_put(body, bytes, size * count);
+	return size * count;
+}
+
+static curl_mime *attach(const struct attachments *attachments)
+{
+	curl_mime *form = curl.mime_init(curl.handle);
+
+	vec_each(attachment, attachments) {
+		curl_mimepart *part = curl.mime_addpart(form);
+
+		curl.mime_name(part, attachment->name);
+		curl.mime_filename(part, attachment->name);
+		curl.mime_data(part, (const char *)attachment->rows.data, attachment->rows.len);
+	}
+	return form;
+}
+
+static struct error *explain(CURLcode code, const char *detail)
+{
+	const char *text = *detail ? detail : curl.easy_strerror(code);
+
+	switch (code) {
+	case CURLE_COULDNT_RESOLVE_HOST:
+	case CURLE_COULDNT_CONNECT:
+		return error_remedy(error_new(ERROR_BUSY, "%s", text),
+				    "check that ClickHouse runs, and that this is its HTTP port");
+	case CURLE_PEER_FAILED_VERIFICATION:
+	case CURLE_SSL_CACERT_BADFILE:
+		return error_remedy(
+			error_failed("%s", text),
+			"use the name that is in its certificate; SSL_CERT_FILE may name your own authority's");
+	case CURLE_SSL_CONNECT_ERROR:
+		return error_remedy(error_failed("%s", text),
+				    "clickhouses:// needs ClickHouse's https_port");
+	case CURLE_WRITE_ERROR:
+		return error_remedy(error_failed("the answer is larger than %s",
+						 show_bytes(LONGEST_REPLY).text),
+				    "select less, or group by fewer keys");
+	default:
+		return error_failed("%s", text);
+	}
+}
+
+#define OPTION(name, value) curl.easy_setopt(curl.handle, CURLOPT_##name, value)
+
+struct error *http_post(const struct http_request *request, struct http_reply *out)
+{
+	static char detail[CURL_ERROR_SIZE];
+	const struct buf *body = request->gzipped;
+	const struct fleet_login *login = request->login;
+	const char *authority = getenv("SSL_CERT_FILE");
+	curl_off_t connected = 0;
+
+	TRY(load());
+	struct curl_slist *headers = curl.slist_append(NULL, "Expect:");
+	curl_mime *form = request->attachments ? attach(request->attachments) : NULL;
+
+	if (body) {
+		headers = curl.slist_append(headers, "Content-Encoding: gzip");
+		headers = curl.slist_append(headers, "Content-Type: application/octet-stream");
+	}
+	OPTION(URL, request->url);
+	OPTION(HTTPHEADER, headers);
+	OPTION(USERAGENT, PACKAGE_TARNAME "/" PACKAGE_VERSION);
+	OPTION(USERNAME, login->user ?: login->password ? "default" : NULL);
+	OPTION(PASSWORD, login->password);
+	OPTION(POSTFIELDSIZE_LARGE, (curl_off_t)(form ? -1 : body ? (curl_off_t)body->len : 0));
+	OPTION(POSTFIELDS, form ? NULL : body ? (const char *)body->data : "");
+	if (form)
+		OPTION(MIMEPOST, form);
+	if (authority && *authority)
+		OPTION(CAINFO, authority);
+	OPTION(FORBID_REUSE, 1L); /* on a reused connection, libcurl repeats a request by itself */
+	OPTION(NOSIGNAL, 1L);
+	OPTION(CONNECTTIMEOUT, CONNECT_SECONDS);
+	OPTION(LOW_SPEED_LIMIT, 1L);
+	OPTION(LOW_SPEED_TIME, request->patience);
+	OPTION(WRITEFUNCTION, receive);
+	OPTION(WRITEDATA, &out->body);
+	OPTION(ERRORBUFFER, detail);
+	CURLcode code = curl.easy_perform(curl.handle);
+
+	curl.easy_getinfo(curl.handle, CURLINFO_RESPONSE_CODE, &out->status);
+	curl.easy_getinfo(curl.handle, CURLINFO_CONNECT_TIME_T, &connected);
+	OPTION(MIMEPOST, NULL);
+	curl.mime_free(form);
+	curl.slist_free_all(headers);
+	if (code == CURLE_OPERATION_TIMEDOUT && !connected)
+		code = CURLE_COULDNT_CONNECT;
+	return code ? explain(code, detail) : NULL;
+}
+
+#else
+
+struct error *http_post(const struct http_request *request, struct http_reply *out)
+{
+	(void)request;
+	(void)out;
+	return error_remedy(error_failed("this build cannot reach a fleet"),
+			    "build Everprof with libcurl4-openssl-dev installed");
+}
+
+#endif

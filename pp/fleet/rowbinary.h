@@ -1,0 +1,40 @@
+/* ClickHouse's RowBinary format. Values travel only in it, never in SQL, so any bytes stay data.
+ * An array is a varint count and its elements. */
+#pragma once
+
+#include "libbase/strpool.h"
+
+static inline void row_put(struct buf *out, uint64_t value, size_t size)
+{
+	value = htole64(value);
+	buf_put(out, &value, size);
+}
+
+static inline void row_put_text(struct buf *out, const char *text)
+{
+	buf_varint(out, strlen(text));
+	buf_puts(out, text);
+}
+
+static inline uint64_t row_u64(struct cursor *c)
+{
+	return le64toh(cursor_u64(c));
+}
+
+/* Gives its number in `pool`. */
+static inline uint32_t row_text(struct cursor *c, struct strpool *pool)
+{
+	struct cursor bytes = cursor_part(c, cursor_varint(c));
+	scoped(free_pointer) char *text =
+		bytes.len ? estrndup((const char *)bytes.data, bytes.len) : NULL;
+
+	return strpool_add(pool, text);
+}
+
+/* Reads an array's count. Any other than `expected` is an overrun. */
+static inline void row_expect_count(struct cursor *c, uint64_t expected)
+{
+	uint64_t count = cursor_varint(c);
+
+	c->overrun |= count != expected;
+}

@@ -1,0 +1,302 @@
+#include "pp/fleet/schema.h"
+
+#include "libbase/text.h"
+#include "pp/fleet/rowbinary.h"
+
+#define SCHEMA 1
+#define SHARD "_shard"
+#define LAST_DAY 49000 /* in 2104 */
+
+/* Each begins with `day`, its partition, and `lot`, which chooses the shard. Rows that are equal in
+ * `order` are copies, which ClickHouse drops as it merges. */
+static const struct {
+	const char *name, *columns, *order;
+} tables[TABLE_COUNT] = {
+	[TABLE_CONTEXTS] = { "contexts",
+			     "id UInt64, event String, app String, comm String, cgroup String, labels String",
+			     "id" },
+	[TABLE_CODE] = { "code",
+			 "id UInt64, image UInt64, function UInt64, "
+			 "image_id String, path String, build_id String, debuglink String, "
+			 "kind UInt32, debuglink_crc UInt32, image_flags UInt32, "
+			 "symbol_start UInt64, symbol_size UInt32, "
+			 "raw_name String, symbol String, aliases String, defined_in String, "
+			 "address UInt64, lines Array(UInt32), files Array(String), "
+			 "spelt_files Array(String), md5s Array(String), inlined Array(String)",
+			 "image, function, id" },
+	[TABLE_STACKS] = { "stacks", "id UInt64, places Array(UInt64)", "places" },
+	[TABLE_SAMPLES] = { "samples",
+			    "period UInt32, attempt UInt64, event UInt64, app UInt64, context UInt64, "
+			    "pid UInt32, tid UInt32, cpu UInt32, image UInt64, function UInt64, "
+			    "place UInt64, route UInt64, stack UInt64, samples UInt64, weight UInt64",
+			    "period, lot, context, image, function, place, route, stack, pid, tid, cpu, attempt" },
+	[TABLE_SLICES] = { "slices",
+			   "origin UInt64, source UInt64, host String, attempt UInt64, "
+			   "first_slice UInt64, last_slice UInt64, "
+			   "since_ns Int64, until_ns Int64, covered_ns Int64, mark String, "
+			   "run UInt32, boot_id String, cgroup String, command String, "
+			   "flags UInt32, cpus UInt32, rolled_up UInt8, samples UInt64, "
+			   "counters Array(UInt64), events Array(String), event_flags Array(UInt32), "
+			   "frequencies Array(UInt64), periods Array(UInt64), tallies Array(UInt64)",
+			   "origin, until_ns, attempt" },
+	[TABLE_FACTS] = { "facts", "name String, value UInt64", "name, value" },
+};
+
+uint64_t *fleet_tally_sum(struct db_tally *tally, size_t number)
+{
+	uint64_t *sums[FLEET_TALLY_SUMS] = { &tally->samples,
+					     &tally->weight,
+					     &tally->cpu_ns,
+					     &tally->throttled,
+					     &tally->skipped,
+					     &tally->omitted,
+					     &tally->lost[DB_LOST_RING],
+					     &tally->lost[DB_LOST_STORE],
+					     &tally->lost[DB_LOST_DAMAGE],
+					     &tally->enabled_ns,
+					     &tally->running_ns };
+
+	return sums[number];
+}
+
+uint16_t fleet_day(int64_t time)
+{
+	return (uint16_t)MIN(MAX(time / DAY, 1), LAST_DAY);
+}
+
+uint32_t fleet_period(int64_t time)
+{
+	return (uint32_t)(MIN(MAX(time, 0), LAST_DAY * DAY) / FLEET_PERIOD * FLEET_PERIOD / SECOND);
+}
+
+static struct error *insert(struct client *client, enum fleet_table table, const char *suffix,
+			    const struct buf *rows)
+{
+	scoped(texts_release) struct texts columns = { 0 };
+	scoped(buf_release) struct buf target = { 0 };
+
+	text_split(tables[table].columns, &columns);
+	buf_printf(&target, "%s%s (day, lot", tables[table].name, suffix);
+	vec_each(column, &columns)
+		buf_printf(&target, ", %.*s", (int)strcspn(*column, " "), *column);
+	buf_byte(&target, ')');
+	return client_insert(client, buf_text(&target), rows);
+}
+
+struct error *schema_insert(struct client *client, enum fleet_table table, const struct buf *rows)
+{
+	return insert(client, table, "", rows);
+}
+
+static void put_fact(struct buf *out, const char *name, uint64_t value)
+{
+	row_put(out, fleet_day(0), 2);
+	row_put(out, 0, 2);
+	row_put_text(out, name);
+	row_put(out, value, 8);
+}
+
+struct error *schema_read(struct client *client, struct fleet_facts *out)
+{
+	struct cursor c;
+
+	TRY(client_select(
+		client, NULL, &c,
+		"SELECT maxIf(value, name = 'schema'), sumIf(value, name = 'born'), maxIf(value, name = 'first_day') FROM facts"));
+	bool has_row = cursor_left(&c);
+	uint64_t schema = has_row ? row_u64(&c) : 0;
+
+	*out = (struct fleet_facts){ .is_ready = schema };
+	out->identity = has_row ? row_u64(&c) : 0;
+	out->first_day = has_row ? (uint16_t)row_u64(&c) : 0;
+	c.overrun |= cursor_left(&c) > 0;
+	TRY(client_check(client, &c));
+	if (schema > SCHEMA)
+		return error_remedy(error_failed("this fleet has schema %" PRIu64
+						 ", which is newer than %d",
+						 schema, SCHEMA),
+				    "upgrade Everprof here");
+	return NULL;
+}
+
+/* For a query that gives one UInt64, or no row for 0. */
+PRINTF(3)
+static struct error *select_number(struct client *client, uint64_t *out, const char *format, ...)
+{
+	struct cursor c;
+	va_list args;
+
+	va_start(args, format);
+	scoped(free_pointer) char *sql = evformat(format, args);
+
+	va_end(args);
+	TRY(client_select(client, NULL, &c, "%s", sql));
+	*out = cursor_left(&c) ? row_u64(&c) : 0;
+	return client_check(client, &c);
+}
+
+static struct error *count_tables(struct client *client, const char *condition, uint64_t *out)
+{
+	return select_number(
+		client, out,
+		"SELECT count() FROM system.tables WHERE database = '%s' AND name = 'samples' AND %s",
+		client->address.database, condition);
+}
+
+static struct error *check_cluster(struct client *client, const char *cluster)
+{
+	uint64_t replicas;
+	uint64_t plain;
+
+	TRY(select_number(
+		client, &replicas,
+		"SELECT toUInt64(max(replica_num)) FROM system.clusters WHERE cluster = '%s'",
+		cluster));
+	if (!replicas)
+		return error_remedy(error_usage("%s knows no cluster '%s'",
+						client->address.nodes.at[client->node], cluster),
+				    "name one of the remote_servers in its configuration");
+	/* A commit could reach one of them and not the other. */
+	if (replicas > 1)
+		return error_remedy(error_usage("the cluster '%s' has replicas", cluster),
+				    "define one with a single replica in each shard");
+	TRY(count_tables(client, "engine != 'Distributed'", &plain));
+	return plain ? error_remedy(error_usage("the database %s was made for one node",
+						client->address.database),
+				    "leave --cluster out, or name a new database")
+		     : NULL;
+}
+
+static struct error *create_on_node(struct client *client, const char *cluster)
+{
+	const char *db = client->address.database;
+	uint64_t facts;
+
+	TRY(client_do(client, "CREATE DATABASE IF NOT EXISTS `%s`", db));
+	if (cluster)
+		TRY(check_cluster(client, cluster));
+	for (enum fleet_table i = 0; i < TABLE_COUNT; i++) {
+		const char *name = tables[i].name;
+
+		TRY(client_do(
+			client,
+			"CREATE TABLE IF NOT EXISTS `%s`.%s%s (day Date, lot UInt16, %s) ENGINE = ReplacingMergeTree() PARTITION BY day ORDER BY (%s)",
+			db, name, cluster ? SHARD : "", tables[i].columns, tables[i].order));
+		if (cluster)
+			TRY(client_do(client,
+				      "CREATE TABLE IF NOT EXISTS `%s`.%s AS `%s`.%s" SHARD
+				      " ENGINE = Distributed('%s', '%s', '%s" SHARD "', lot)",
+				      db, name, db, name, cluster, db, name));
+	}
+	TRY(select_number(client, &facts, "SELECT count() FROM facts%s", cluster ? SHARD : ""));
+	scoped(buf_release) struct buf rows = { 0 };
+
+	put_fact(&rows, "schema", SCHEMA);
+	put_fact(&rows, "born", (uint64_t)clock_wall());
+	return facts ? NULL : insert(client, TABLE_FACTS, cluster ? SHARD : "", &rows);
+}
+
+static struct error *on_each_node(struct client *client,
+				  struct error *(*step)(struct client *, const char *),
+				  const char *argument)
+{
+	size_t asked = client->node;
+	struct error *err = NULL;
+
+	client->is_pinned = true;
+	for (client->node = 0; !err && client->node < client->address.nodes.len; client->node++)
+		err = step(client, argument);
+	client->is_pinned = false;
+	client->node = asked;
+	return err;
+}
+
+static bool is_spread(struct client *client)
+{
+	uint64_t count = 0;
+
+	return !failed(count_tables(client, "engine = 'Distributed'", &count)) && count;
+}
+
+struct error *schema_ensure(struct client *client, const char *cluster, struct fleet_facts *out)
+{
+	struct error *err = schema_read(client, out);
+
+	if (!err && out->is_ready)
+		return cluster ? check_cluster(client, cluster) : NULL;
+	if (err && !client->lacks_table)
+		return err;
+	/* Tables are missing. Those of a cluster must not be completed with plain ones. */
+	if (!cluster && is_spread(client))
+		return err
+			       ?: error_remedy(
+					  error_failed("this cluster's tables are not complete"),
+					  "push once with --cluster and every node's address");
+	error_free(err);
+	if (!cluster && client->address.nodes.len > 1)
+		return error_remedy(
+			error_usage("the tables are not there yet, and these are several nodes"),
+			"add --cluster NAME");
+	TRY(on_each_node(client, create_on_node, cluster));
+	err = schema_read(client, out);
+	if (err && client->lacks_table)
+		return error_remedy(
+			err,
+			"once, give every node of the cluster: --to clickhouse://NODE,NODE,.../DATABASE");
+	return err;
+}
+
+static struct error *expire_on_node(struct client *client, const char *expired)
+{
+	uint64_t spread;
+
+	TRY(count_tables(client, "engine = 'Distributed'", &spread));
+	/* Slices go first, so that no commit outlives its rows. */
+	for (int i = TABLE_SLICES; i >= 0; i--) {
+		scoped(free_pointer) char *table =
+			eformat("%s%s", tables[i].name, spread ? SHARD : "");
+		scoped(strpool_release) struct strpool days = { 0 };
+		struct cursor c;
+
+		TRY(client_select(client, NULL, &c,
+				  "SELECT toString(day) FROM %s WHERE %s GROUP BY day", table,
+				  expired));
+		while (cursor_left(&c)) {
+			const char *day = strpool_get(&days, row_text(&c, &days));
+
+			c.overrun |= day[strspn(day, "0123456789-")] != 0;
+		}
+		TRY(client_check(client, &c));
+		vec_each(day, &days.texts)
+			TRY(client_do(client, "ALTER TABLE `%s`.%s DROP PARTITION '%s'",
+				      client->address.database, table, *day));
+	}
+	return NULL;
+}
+
+static struct error *count_days(struct client *client, const char *expired, uint64_t *out)
+{
+	return select_number(client, out, "SELECT uniqExact(day) FROM slices WHERE %s", expired);
+}
+
+struct error *schema_expire(struct client *client, uint16_t first_day, uint64_t *days)
+{
+	scoped(free_pointer) char *expired = eformat("day < toDate(%u)", first_day);
+	scoped(buf_release) struct buf fact = { 0 };
+	struct fleet_facts facts;
+	uint64_t left;
+
+	TRY(schema_read(client, &facts));
+	TRY(count_days(client, expired, days));
+	/* From here on, no reader sees those days and no pusher brings them back. */
+	put_fact(&fact, "first_day", first_day);
+	if (first_day > facts.first_day)
+		TRY(schema_insert(client, TABLE_FACTS, &fact));
+	TRY(on_each_node(client, expire_on_node, expired));
+	TRY(count_days(client, expired, &left));
+	return left ? error_remedy(
+			      error_failed(
+				      "the expired days are hidden, but other shards still store them"),
+			      "give every node: --to clickhouse://NODE,NODE,.../DATABASE")
+		    : NULL;
+}

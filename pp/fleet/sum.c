@@ -1,0 +1,258 @@
+/* ClickHouse groups the samples by ids that are as coarse as the question allows, and gives one
+ * context, place and stack to stand for each group. What the filter refuses is summed too, so that
+ * the same query shows whether every row was there, once. */
+#include "libbase/text.h"
+#include "pp/fleet/entries.h"
+#include "pp/fleet/rowbinary.h"
+#include "pp/query/coverage.h"
+#include "pp/query/thinning.h"
+
+#define SLACK 3 /* times most_cells may be fetched, for the finer pruning here */
+
+static const struct {
+	unsigned need;
+	const char *column;
+} tasks[] = { { NEED_PID, "pid" }, { NEED_TID, "tid" }, { NEED_CPU, "cpu" } };
+
+struct group_row {
+	uint32_t moment;
+	uint32_t context, place, stack; /* entries; the last plus one */
+	uint32_t tasks[ARRAY_LEN(tasks)];
+	bool is_rare;
+	struct count count;
+};
+
+struct summer {
+	struct inquiry *inquiry;
+	bool drops_copies;
+	uint64_t rare_below; /* 0 for no pruning */
+	VEC(struct group_row) rows;
+	struct entries entries;
+	uint64_t samples; /* with those that the filter refused */
+	size_t groups;	  /* the same */
+};
+
+static void summer_release(struct summer *s)
+{
+	vec_release(&s->rows);
+	entries_release(&s->entries);
+}
+
+static bool has_moments(const struct inquiry *inquiry)
+{
+	return inquiry->profile->moments.len > 1;
+}
+
+static const char *who_key(unsigned needs)
+{
+	return needs & (NEED_COMM | NEED_CGROUP | NEED_LABELS) ? "context"
+	       : needs & NEED_APP			       ? "app"
+							       : "event";
+}
+
+static void put_key(const struct inquiry *inquiry, const char *column, struct buf *sql)
+{
+	buf_printf(sql, ", %s%s", column, inquiry->filter.len ? " * kept" : "");
+}
+
+/* With `for_pruning`, it also gives what the rare groups are merged by. To be freed. */
+static char *grouping(const struct summer *s, bool for_pruning)
+{
+	struct inquiry *inquiry = s->inquiry;
+	unsigned needs = inquiry->needs;
+	struct buf sql = { 0 };
+
+	buf_puts(&sql,
+		 "SELECT sum(samples) AS n, sum(weight) AS w, any(context) AS c, any(place) AS p");
+	if (needs & NEED_STACKS)
+		buf_puts(&sql, ", any(stack) AS s");
+	if (has_moments(inquiry))
+		buf_puts(&sql, ", moment");
+	if (inquiry->filter.len)
+		buf_printf(&sql, ", toUInt8(%s) AS kept", buf_text(&inquiry->filter));
+	for (size_t i = 0; i < ARRAY_LEN(tasks); i++) {
+		if (needs & tasks[i].need)
+			buf_printf(&sql, ", any(%s)", tasks[i].column);
+	}
+	if (for_pruning)
+		buf_printf(&sql, ", min(%s) AS who, any(image) AS i", who_key(needs));
+	buf_printf(&sql, " FROM samples%s %s %s GROUP BY %s%s%s", s->drops_copies ? " FINAL" : "",
+		   has_moments(inquiry) ? "ALL INNER JOIN _moments USING attempt WHERE"
+					: "WHERE attempt IN _attempts AND",
+		   buf_text(&inquiry->rows), has_moments(inquiry) ? "moment, " : "", who_key(needs),
+		   inquiry->filter.len ? " * kept, kept" : "");
+	put_key(inquiry,
+		needs & NEED_ADDRESS  ? "place"
+		: needs & NEED_SYMBOL ? "function"
+				      : "image",
+		&sql);
+	if (needs & NEED_STACKS)
+		put_key(inquiry, needs & NEED_ADDRESS ? "stack" : "route", &sql);
+	for (size_t i = 0; i < ARRAY_LEN(tasks); i++) {
+		if (needs & tasks[i].need)
+			put_key(inquiry, tasks[i].column, &sql);
+	}
+	return buf_text(&sql);
+}
+
+static void read_group(struct summer *s, struct cursor *c)
+{
+	const struct inquiry *inquiry = s->inquiry;
+	struct group_row row = { .count.samples = row_u64(c) };
+
+	row.count.weight = row_u64(c);
+	uint64_t context = row_u64(c);
+	uint64_t place = row_u64(c);
+	uint64_t stack = inquiry->needs & NEED_STACKS ? row_u64(c) : 0;
+
+	row.moment = has_moments(inquiry) ? cursor_le32(c) : 0;
+	bool is_kept = !inquiry->filter.len || cursor_byte(c);
+
+	for (size_t i = 0; i < ARRAY_LEN(tasks); i++)
+		row.tasks[i] = inquiry->needs & tasks[i].need ? cursor_le32(c) : 0;
+	row.is_rare = s->rare_below && cursor_byte(c);
+	c->overrun |= row.moment >= inquiry->profile->moments.len;
+	s->samples += row.count.samples;
+	s->groups++;
+	if (!is_kept)
+		return;
+	row.context = entries_want(&s->entries, TABLE_CONTEXTS, context);
+	row.place = entries_want(&s->entries, TABLE_CODE, place);
+	if (stack && !row.is_rare)
+		row.stack = entries_want(&s->entries, TABLE_STACKS, stack) + 1;
+	vec_add(&s->rows, row);
+}
+
+static struct error *ask(struct summer *s, const char *sql)
+{
+	struct cursor c;
+
+	summer_release(s);
+	s->entries = (struct entries){ 0 };
+	s->samples = s->groups = 0;
+	TRY(client_select(s->inquiry->client, &s->inquiry->attached, &c, "%s", sql));
+	while (cursor_left(&c))
+		read_group(s, &c);
+	return client_check(s->inquiry->client, &c);
+}
+
+/* The lowest power of two that at most `most` groups reach. */
+static struct error *choose_rarity(struct summer *s, const char *groups, size_t most)
+{
+	uint64_t above = 0;
+	struct cursor c;
+
+	TRY(client_select(
+		s->inquiry->client, &s->inquiry->attached, &c,
+		"SELECT toUInt64(roundToExp2(n)) AS size, count() FROM (%s) GROUP BY size ORDER BY size DESC",
+		groups));
+	s->rare_below = 2;
+	while (cursor_left(&c) && above <= most) {
+		uint64_t size = row_u64(&c);
+
+		above += row_u64(&c);
+		s->rare_below = above > most ? MAX(2 * size, 2) : 2;
+	}
+	return client_check(s->inquiry->client, &c);
+}
+
+static struct error *ask_pruned(struct summer *s, size_t most)
+{
+	const struct inquiry *inquiry = s->inquiry;
+	scoped(free_pointer) char *groups = grouping(s, true);
+	bool has_stacks = inquiry->needs & NEED_STACKS;
+	scoped(free_pointer) char *kept = eformat("%s%s", has_moments(inquiry) ? ", moment" : "",
+						  inquiry->filter.len ? ", kept" : "");
+
+	TRY(choose_rarity(s, groups, most));
+	scoped(free_pointer) char *sql =
+		eformat("SELECT sum(n), sum(w), any(c), any(p)%s%s, n < %" PRIu64
+			" AS rare FROM (%s) GROUP BY who, i, rare, if(rare, 0, p)%s%s",
+			has_stacks ? ", any(s)" : "", kept, s->rare_below, groups,
+			has_stacks ? ", if(rare, 0, s)" : "", kept);
+
+	return ask(s, sql);
+}
+
+static struct error *ask_groups(struct summer *s)
+{
+	scoped(free_pointer) char *groups = grouping(s, false);
+	const struct query *query = s->inquiry->profile->query;
+	size_t most = SLACK * query->most_cells;
+
+	s->rare_below = 0;
+	if (!most || query->selection.symbols.len ||
+	    (s->inquiry->needs & (NEED_PID | NEED_TID | NEED_CPU)))
+		return ask(s, groups);
+	scoped(free_pointer) char *limited = eformat("%s LIMIT %zu", groups, most + 1);
+
+	TRY(ask(s, limited));
+	return s->groups > most ? ask_pruned(s, most) : NULL;
+}
+
+static void add_cells(struct summer *s)
+{
+	struct profile *profile = s->inquiry->profile;
+	const struct entries *entries = &s->entries;
+	scoped(free_pointer) uint32_t *pruned =
+		ecalloc(profile->tables.images.len, sizeof(*pruned));
+	struct group_row before = { .context = UINT32_MAX };
+	struct cell cell = { 0 };
+
+	vec_each(row, &s->rows) {
+		if (row->context != before.context ||
+		    memcmp(row->tasks, before.tasks, sizeof(row->tasks)) != 0) {
+			struct db_context context =
+				entries->contexts.contexts
+					.at[entries->of[TABLE_CONTEXTS].at[row->context].number];
+
+			context.pid = row->tasks[0];
+			context.tid = row->tasks[1];
+			context.cpu = row->tasks[2];
+			cell.context = coverage_context(profile, &entries->contexts, context,
+							s->inquiry->needs);
+		}
+		before = *row;
+		cell.moment = row->moment;
+		cell.place = entries->of[TABLE_CODE].at[row->place].number;
+		cell.caller = row->stack ? entries->of[TABLE_STACKS].at[row->stack - 1].number : 0;
+		if (row->is_rare)
+			cell.place = thinning_place(profile, profile->places.at[cell.place].image,
+						    pruned);
+		uint32_t at = set_place(&profile->cells, &cell, offsetof(struct cell, count));
+
+		count_add(&profile->cells.at[at].count, row->count);
+	}
+}
+
+struct error *inquiry_sum(struct inquiry *inquiry)
+{
+	scoped(summer_release) struct summer s = { .inquiry = inquiry };
+	struct profile *profile = inquiry->profile;
+
+	TRY(ask_groups(&s));
+	/* Something between a pusher and ClickHouse has repeated an insert. */
+	s.drops_copies = s.samples > inquiry->samples;
+	if (s.drops_copies)
+		TRY(ask_groups(&s));
+	if (s.samples > inquiry->samples)
+		return error_remedy(
+			error_corrupt("the fleet has %s samples here, but its hosts pushed %s",
+				      show_count(s.samples).text,
+				      show_count(inquiry->samples).text),
+			"rows were copied from one shard to another; select another range");
+	if (s.samples < inquiry->samples) {
+		profile->coverage.partial = true;
+		texts_add_once(
+			&profile->notes,
+			"ClickHouse has lost %s of the %s samples that were pushed, so the totals are partial",
+			show_count(inquiry->samples - s.samples).text,
+			show_count(inquiry->samples).text);
+	}
+	TRY(entries_fetch(&s.entries, inquiry));
+	add_cells(&s);
+	profile->coverage.pruned_below = s.rare_below;
+	if (!profile->query->selection.symbols.len)
+		thinning_finish(&(struct thinning){ profile, profile->cells.len });
+	return NULL;
+}

@@ -1,0 +1,233 @@
+#include "pp/format/advice.h"
+
+#include <math.h>
+
+#include "libbase/text.h"
+#include "pp/query/group.h"
+#include "pp/query/when.h"
+
+#define ENOUGH_SAMPLES 200
+#define NOTABLE_PERCENT 1.0
+#define MOST_NAMED 5
+#define KERNEL_ADVICE \
+	"collect as root or with CAP_SYSLOG, with the sysctl kernel.kptr_restrict below 2"
+
+static void put_hottest(struct profile *held, const char *key, const char *title, struct buf *out)
+{
+	scoped(groups_release) struct groups groups = { 0 };
+	struct key_list keys = { 0 };
+
+	error_free(keys_parse(key, &keys));
+	groups_build(held, &keys, &groups);
+	groups_trim(&groups, 0, MOST_NAMED);
+	for (size_t i = 0; i < MIN(groups.len, MOST_NAMED); i++)
+		buf_printf(out, "%s%s", i ? ", " : title,
+			   path_base(profile_text(held, (uint32_t)groups.at[i].values[1])));
+}
+
+/* From the manifest alone: the database may hold months. */
+static void describe_database(struct profile *profile)
+{
+	const struct selection *selection = &profile->query->selection;
+	scoped(buf_release) struct buf text = { 0 };
+	struct db_range held = { 0 };
+
+	if (failed(selection->upstream
+			   ? selection->upstream->held(selection->upstream, &held)
+			   : db_held_range(selection->directory, selection->range.run, &held)) ||
+	    held.since > held.until) {
+		texts_add(
+			&profile->notes, "%s holds no samples%s; %s", selection->database,
+			profile->last_run ? " in that run" : "",
+			selection->upstream
+				? "'everprof push' sends them"
+				: "a daemon's samples arrive at the end of each slice, or on 'everprof flush'");
+		return;
+	}
+	put_time_range(&text, held.since, held.until);
+	texts_add(&profile->notes, "no samples in that range%s; %s holds %s",
+		  selection->hosts.len ? " from such a host" : "", selection->database,
+		  buf_text(&text));
+}
+
+static void describe_range(struct profile *profile)
+{
+	const struct selection *selection = &profile->query->selection;
+	struct query query = { .selection = { .database = selection->database,
+					      .directory = selection->directory,
+					      .range = selection->range,
+					      .upstream = selection->upstream },
+			       .needs = NEED_APP | NEED_IMAGE };
+	scoped(profile_release) struct profile held = { 0 };
+	scoped(buf_release) struct buf text = { 0 };
+
+	if (failed(profile_load(&query, &held)))
+		return;
+	put_time_range(&text, held.coverage.start, held.coverage.end);
+	if (!profile_samples(&held)) {
+		texts_add(&profile->notes, "no samples: sampling was on from %s, but %s",
+			  buf_text(&text),
+			  held.events.len && !event_is_time(&held, held.events.at) &&
+					  !(held.events.at->flags & DB_EVENT_CYCLES)
+				  ? "the event did not occur, or too seldom"
+				  : "nothing that it watched ran long enough");
+		return;
+	}
+	vec_each(event, &held.events)
+		buf_printf(&text, ", %s samples of %s", show_count(event->all.samples).text,
+			   profile_text(&held, event->name));
+	put_hottest(&held, "app", "; applications: ", &text);
+	put_hottest(&held, "image", "; images: ", &text);
+	texts_add(&profile->notes, "no samples match; %s holds %s", selection->database,
+		  buf_text(&text));
+}
+
+void advise_on_samples(struct profile *profile)
+{
+	uint64_t samples = profile_samples(profile);
+
+	if (!profile->coverage.slices)
+		describe_database(profile);
+	else if (!samples)
+		describe_range(profile);
+	else if (samples < ENOUGH_SAMPLES && !profile_events_are(profile, DB_EVENT_EXHAUSTIVE))
+		/* The 95% interval of a share of one half. */
+		texts_add(
+			&profile->notes,
+			"only %" PRIu64
+			" sample%s, too few to trust: a share may be off by %.0f points; select more, sample for longer, or raise --frequency",
+			samples, plural(samples), 98 / sqrt((double)samples));
+}
+
+const char *image_without_code(const struct db_image *image)
+{
+	switch (image->kind) {
+	case DB_IMAGE_ELF:
+	case DB_IMAGE_KERNEL:
+	case DB_IMAGE_MODULE:
+		return NULL;
+	case DB_IMAGE_VDSO:
+		return image->id ? NULL : "no copy of this vDSO was kept";
+	case DB_IMAGE_JIT:
+		return image->id ? NULL : "this code was generated at run time, and has no file";
+	case DB_IMAGE_BPF:
+		return "the code of BPF programs is not kept; 'bpftool prog dump jited' shows it";
+	case DB_IMAGE_UNREAD:
+		return "the file was gone, changed or unreadable by the time it was looked at, or is another machine's";
+	default:
+		return "no known mapping held these addresses";
+	}
+}
+
+const char *image_without_lines(const struct db_image *image)
+{
+	switch (image->kind) {
+	case DB_IMAGE_ELF:
+		return "no line information: build with -g, install the debug package, use --debug-dir, or set DEBUGINFOD_URLS";
+	case DB_IMAGE_KERNEL:
+		return "no line information: install the kernel's debug package, use --vmlinux, or set DEBUGINFOD_URLS";
+	case DB_IMAGE_MODULE:
+		return "no line information: install the kernel's debug package, or name the directory of a .ko built with -g with --debug-dir";
+	case DB_IMAGE_JIT:
+		return "no line information: only a jitdump has any, as from node --perf-prof";
+	default:
+		return "no line information";
+	}
+}
+
+/* NULL where nothing would help. */
+static const char *image_without_names(const struct db_image *image)
+{
+	switch (image->kind) {
+	case DB_IMAGE_ELF:
+		return image->flags & DB_IMAGE_ALL_SYMBOLS
+			       ? NULL
+			       : "install its debug package, use --debug-dir, or set DEBUGINFOD_URLS; without, --split-unnamed shows each function's offset";
+	case DB_IMAGE_KERNEL:
+		return image->flags & DB_IMAGE_NAMES_MISSING ? KERNEL_ADVICE : NULL;
+	case DB_IMAGE_MODULE:
+		return image->flags & DB_IMAGE_NAMES_MISSING
+			       ? "name the directory of its .ko with --debug-dir, or " KERNEL_ADVICE
+			       : NULL;
+	case DB_IMAGE_BPF:
+		return "the program was gone before it could be named, or the sysctl net.core.bpf_jit_kallsyms is 0";
+	case DB_IMAGE_JIT:
+		return "run node with --perf-basic-prof or --perf-prof, and java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit; other runtimes need an option that writes a perf map or a jitdump";
+	case DB_IMAGE_VDSO:
+		return "the kernel's debug package has them; without, --split-unnamed shows each function's offset";
+	case DB_IMAGE_UNREAD:
+		return image_without_code(image);
+	default:
+		return NULL;
+	}
+}
+
+struct lacking {
+	uint32_t image;
+	struct count all, names, lines; /* the last two: without them */
+};
+
+static int by_lack(const void *left, const void *right)
+{
+	const struct lacking *a = left;
+	const struct lacking *b = right;
+
+	return COMPARE(MAX(b->names.samples, b->lines.samples),
+		       MAX(a->names.samples, a->lines.samples));
+}
+
+static void advise_on_image(struct profile *profile, const struct lacking *lacking,
+			    uint64_t notable)
+{
+	const struct db_image *image = &profile->tables.images.at[lacking->image];
+	const char *name = path_base(profile_text(profile, image->path));
+	bool lacks_names = lacking->names.samples >= notable;
+	bool lacks_lines =
+		lacking->lines.samples >= notable && lacking->lines.samples == lacking->all.samples;
+
+	if (profile->query->selection.upstream && image->kind == DB_IMAGE_ELF &&
+	    (lacks_names || lacks_lines))
+		texts_add_once(
+			&profile->notes,
+			"%s was pushed without %s: give its hosts the debug package, or DEBUGINFOD_URLS",
+			name, lacks_names ? "all of its symbols" : "lines");
+	else if (lacks_names && (profile->coverage.flags_all & DB_IMPORTED) && !image->id &&
+		 image->kind != DB_IMAGE_UNKNOWN)
+		texts_add_once(
+			&profile->notes, "%s has no symbols: %s", name,
+			image->kind == DB_IMAGE_JIT
+				? "run 'perf inject --jit' on the recording, and import its output"
+				: "import again with --sysroot, --vmlinux, --kallsyms or --buildid-dir");
+	else if (lacks_names && image_without_names(image))
+		texts_add_once(&profile->notes, "%s has no symbols%s: %s", name,
+			       lacking->names.samples < lacking->all.samples
+				       ? " for some of its code"
+				       : "",
+			       image_without_names(image));
+	else if (lacks_lines && !image_without_code(image) && !(image->flags & DB_IMAGE_HAS_LINES))
+		texts_add_once(&profile->notes, "%s has %s", name, image_without_lines(image));
+}
+
+void advise_on_names(struct profile *profile)
+{
+	size_t count = profile->tables.images.len;
+	scoped(free_pointer) struct lacking *images = ecalloc(count, sizeof(*images));
+	uint64_t notable = (uint64_t)((double)profile_samples(profile) * NOTABLE_PERCENT / 100) + 1;
+	unsigned needs = profile->query->needs;
+	size_t most = profile->notes.len + MOST_NAMED;
+
+	vec_each(cell, &profile->cells) {
+		const struct place *place = &profile->places.at[cell->place];
+		struct lacking *image = &images[place->image];
+
+		image->image = place->image;
+		count_add(&image->all, cell->count);
+		if ((needs & NEED_SYMBOL) && (!place->name || place->is_made_up))
+			count_add(&image->names, cell->count);
+		if ((needs & (NEED_LINE | NEED_INLINE)) && !place->line)
+			count_add(&image->lines, cell->count);
+	}
+	qsort(images, count, sizeof(*images), by_lack);
+	for (size_t i = 0; i < count && profile->notes.len < most; i++)
+		advise_on_image(profile, &images[i], notable);
+}

@@ -1,0 +1,47 @@
+/* What the page carries. pp/view/page/data.js reads it, and describes its members. */
+#pragma once
+
+#include "pp/format/json.h"
+#include "pp/query/profile.h"
+
+struct page_cell {
+	uint32_t moment, who, id, zero;
+	struct count count;
+};
+
+struct page_cells {
+	struct page_cell *at;
+	size_t len, cap;
+	struct hash_index index;
+};
+
+struct pair {
+	uint32_t first, second;
+};
+
+/* Numbers that are the same for all of the profiles that a page is made from. Texts are in
+ * `strings`. All zeroes is empty. */
+struct page_data {
+	struct strpool strings;
+	SET(int64_t) moments; /* their steps */
+	size_t moment_count;  /* of those that the page shows */
+	SET(struct pair) whos;
+	SET(uint32_t) base_names; /* of the images */
+	VEC(struct pair) images;  /* a path and a kind */
+	SET(struct pair) functions;
+	SET(struct pair) nodes; /* a parent and a function */
+	struct page_cells flat, stacks, spots;
+};
+
+/* `flat` gives the moments; cells of any others are left out. */
+void page_data_add_flat(struct page_data *data, const struct profile *flat);
+void page_data_add_stacks(struct page_data *data, const struct profile *stacks);
+uint32_t page_data_function(struct page_data *data, const struct profile *profile, uint32_t image,
+			    uint32_t name);
+void page_data_add_cell(struct page_data *data, struct page_cells *to,
+			const struct profile *profile, const struct cell *cell, uint32_t id);
+/* Appends the lists of names, as members of the open object. */
+void page_data_put_names(const struct page_data *data, struct json *json);
+/* Appends the numbers. Weights are written in `unit`s. Nothing can be added afterwards. */
+void page_data_put_numbers(struct page_data *data, double unit, struct buf *out);
+void page_data_release(struct page_data *data);

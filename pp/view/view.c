@@ -1,0 +1,211 @@
+#include "pp/view/view.h"
+
+#include <nettle/base64.h>
+
+#include "libbase/clock.h"
+#include "libbase/gzip.h"
+#include "libbase/text.h"
+#include "pp/changes/happenings.h"
+#include "pp/format/advice.h"
+#include "pp/format/header.h"
+#include "pp/query/survey.h"
+#include "pp/query/thinning.h"
+#include "pp/query/when.h"
+#include "pp/view/code.h"
+
+#define MOST_BYTES 7000000 /* before base64 adds a third */
+#define MOST_CELLS 800000
+#define MOST_FUNCTIONS 200
+#define MOST_ATTEMPTS 5
+
+/* The files of pp/view/page, up to where the data goes and from there on. */
+static const unsigned char opening[] = {
+#include "page-opening.inc"
+};
+static const unsigned char closing[] = {
+#include "page-closing.inc"
+};
+
+enum question {
+	FLAT,
+	STACKS,
+	CODE,
+	QUESTIONS
+};
+
+struct maker {
+	struct profile *survey;
+	struct annotate_settings settings;
+	struct query queries[QUESTIONS];
+	struct profile profiles[QUESTIONS];
+	struct happenings happenings;
+	struct strpool annotated; /* raw names */
+};
+
+static void maker_release(struct maker *m)
+{
+	for (enum question i = 0; i < QUESTIONS; i++)
+		profile_release(&m->profiles[i]);
+	happenings_release(&m->happenings);
+	strpool_release(&m->annotated);
+}
+
+static struct error *ask(struct maker *m, enum question question, unsigned needs)
+{
+	struct query *query = &m->queries[question];
+
+	*query = *m->survey->query;
+	query->needs = HAPPENINGS_NEEDS | needs;
+	query->most_cells = question == CODE ? 0 : MOST_CELLS;
+	query->detailed = question == CODE ? &m->annotated : NULL;
+	return survey_ask(m->survey, query, &m->profiles[question]);
+}
+
+static void keep_annotated(struct maker *m, size_t most)
+{
+	struct profile *code = &m->profiles[CODE];
+	size_t kept = 0;
+
+	strpool_release(&m->annotated);
+	page_code_choose(&m->profiles[FLAT], most, &m->annotated);
+	vec_each(cell, &code->cells) {
+		uint32_t name = code->places.at[cell->place].raw_name;
+
+		if (name && strpool_has(&m->annotated, profile_text(code, name)))
+			code->cells.at[kept++] = *cell;
+	}
+	code->cells.len = kept;
+}
+
+static void put_notes(struct maker *m, struct json *json)
+{
+	scoped(texts_release) struct texts notes = { 0 };
+	uint64_t stacks = m->profiles[STACKS].coverage.pruned_below;
+	uint64_t flat = m->profiles[FLAT].coverage.pruned_below;
+
+	if (m->survey->query->step > MILLISECOND)
+		texts_add(&notes,
+			  "Time is in steps of %s. A page of a shorter range has finer ones.",
+			  show_duration(m->survey->query->step).text);
+	if (stacks)
+		texts_add(
+			&notes,
+			"In the flame graph, a stack with fewer than %s samples in a step is pruned: it ends in [pruned], below the callers that have more.",
+			show_count(stacks).text);
+	if (flat)
+		texts_add(
+			&notes,
+			"In the table of symbols, a function with fewer than %s samples in a step is pruned: it counts there as its image's [pruned].",
+			show_count(flat).text);
+	texts_add(&notes, "%sCode is included for %zu function%s, near the samples.",
+		  stacks || flat ? "" : "No stack or function was pruned. ", m->annotated.texts.len,
+		  plural(m->annotated.texts.len));
+	for (enum question i = 0; i < QUESTIONS; i++) {
+		vec_each(note, &m->profiles[i].notes)
+			texts_add_once(&m->survey->notes, "%s", *note);
+	}
+	vec_each(note, &m->survey->notes)
+		texts_add(&notes, "%s", *note);
+	json_open(json, "notes", '[');
+	vec_each(note, &notes)
+		json_text(json, NULL, *note);
+	json_close(json, ']');
+}
+
+static void put_times(const struct maker *m, struct json *json)
+{
+	json_open(json, "moments", '[');
+	vec_each(moment, &m->profiles[FLAT].moments) {
+		json_open(json, NULL, '[');
+		json_real(json, NULL, (double)moment->start / SECOND);
+		json_real(json, NULL, (double)moment->end / SECOND);
+		json_real(json, NULL, (double)moment->covered / SECOND);
+		json_real(json, NULL, (double)zone_offset(moment->start));
+		json_close(json, ']');
+	}
+	json_close(json, ']');
+	json_open(json, "happenings", '[');
+	vec_each(happening, &m->happenings)
+		happening_json(happening, json);
+	json_close(json, ']');
+}
+
+/* Gives the weight of an average sample. */
+static double put_event(const struct profile *flat, struct json *json)
+{
+	const struct event_total *event = flat->events.at;
+	double samples = (double)MAX(event->all.samples, 1);
+	double weight = (double)MAX(event->all.weight, 1) / samples;
+	scoped(page_release) struct page header = { 0 };
+	scoped(free_pointer) char *unit =
+		eformat("%.12g", event->cpu_ns ? (double)event->cpu_ns / SECOND / samples : weight);
+
+	header_text(flat, &header);
+	json_text(json, "header", buf_text(&header.text));
+	json_text(json, "event", profile_text(flat, event->name));
+	json_flag(json, "measures_cpu", event_is_cpu(flat, event));
+	json_raw(json, "unit", unit);
+	return weight;
+}
+
+static void pack(struct maker *m, struct buf *out)
+{
+	scoped(page_data_release) struct page_data data = { 0 };
+	scoped(listing_release) struct listing listing = { .profile = &m->profiles[CODE],
+							   .settings = &m->settings };
+	scoped(sources_release) struct sources sources = { .listing = &listing };
+	scoped(buf_release) struct buf bytes = { 0 };
+	struct json json = { .out = &bytes, .is_one_line = true };
+
+	page_data_add_flat(&data, &m->profiles[FLAT]);
+	page_data_add_stacks(&data, &m->profiles[STACKS]);
+	listing_build(&listing);
+	json_open(&json, NULL, '{');
+	double unit = put_event(&m->profiles[FLAT], &json);
+
+	put_times(m, &json);
+	page_code_put(&sources, &data, &json);
+	page_data_put_names(&data, &json);
+	put_notes(m, &json);
+	json_close(&json, '}');
+	buf_byte(&bytes, 0);
+	page_data_put_numbers(&data, unit, &bytes);
+	out->len = 0;
+	gzip_put(out, &bytes, false);
+}
+
+struct error *view_write(struct profile *survey, const struct annotate_settings *sources,
+			 struct buf *out)
+{
+	scoped(maker_release) struct maker m = { .survey = survey, .settings = *sources };
+	scoped(buf_release) struct buf packed = { 0 };
+
+	m.settings.source = m.settings.assembly = true;
+	TRY(ask(&m, FLAT, NEED_SYMBOL));
+	advise_on_samples(&m.profiles[FLAT]);
+	advise_on_names(&m.profiles[FLAT]);
+	if (!m.profiles[FLAT].cells.len) {
+		texts_move(&survey->notes, &m.profiles[FLAT].notes);
+		return error_failed("there are no samples to show");
+	}
+	happenings_find(&m.profiles[FLAT], &m.happenings);
+	page_code_choose(&m.profiles[FLAT], MOST_FUNCTIONS, &m.annotated);
+	TRY(ask(&m, STACKS, NEED_SYMBOL | NEED_STACKS));
+	TRY(ask(&m, CODE, NEED_ADDRESS));
+	for (unsigned attempt = 0; attempt < MOST_ATTEMPTS && (!attempt || packed.len > MOST_BYTES);
+	     attempt++) {
+		for (enum question i = FLAT; attempt && i <= STACKS; i++) {
+			m.queries[i].most_cells = MOST_CELLS >> attempt;
+			thinning_finish(
+				&(struct thinning){ &m.profiles[i], m.profiles[i].cells.len });
+		}
+		keep_annotated(&m, MOST_FUNCTIONS >> attempt);
+		pack(&m, &packed);
+	}
+	buf_put(out, opening, sizeof(opening));
+	base64_encode_raw((char *)buf_room(out, BASE64_ENCODE_RAW_LENGTH(packed.len)), packed.len,
+			  packed.data);
+	out->len += BASE64_ENCODE_RAW_LENGTH(packed.len);
+	buf_put(out, closing, sizeof(closing));
+	return NULL;
+}

@@ -1,0 +1,10 @@
+/* `everprof view`: one web page that needs nothing else. */
+#pragma once
+
+#include "pp/annotate/listing.h"
+
+#define VIEW_MOST_STEPS 360
+
+/* `survey` has slices; see survey.h. Of the settings, only where sources are found matters. */
+MUST_USE struct error *view_write(struct profile *survey, const struct annotate_settings *sources,
+				  struct buf *out);

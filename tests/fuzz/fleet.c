@@ -1,0 +1,98 @@
+/* Targets: a fleet's address, its credentials, and its answers. */
+#include "pp/fleet/fleet.h"
+#include "libbase/text.h"
+#include "pp/fleet/schema.h"
+#include "pp/report.h"
+#include "tests/fuzz/fuzz.h"
+
+#define ADDRESS "clickhouse://fuzz.invalid/fleet"
+
+static struct cursor replies;
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name
+__typeof__(http_post) __wrap_http_post;
+
+/* Each reply is a le16 size and its bytes. Nothing leaves the process. */
+struct error *__wrap_http_post(const struct http_request *request, struct http_reply *out)
+{
+	size_t size = cursor_fixed(&replies, 2, false);
+	struct cursor body = cursor_part(&replies, MIN(size, cursor_left(&replies)));
+
+	fuzz_touch(request->url);
+	if (replies.overrun)
+		return error_failed("no more replies");
+	buf_release(&out->body);
+	buf_put(&out->body, body.data, body.len);
+	out->status = body.len >= 5 && memcmp(body.data, "Code:", 5) == 0 ? 500 : 200;
+	return NULL;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+void fuzz_login(struct cursor input)
+{
+	scoped(fleet_address_release) struct fleet_address address = { 0 };
+	scoped(fleet_login_release) struct fleet_login login = { 0 };
+	scoped(free_pointer) char *text = fuzz_text(input);
+
+	error_free(fleet_address_parse(text, &address));
+	vec_each(node, &address.nodes)
+		fuzz_touch(*node);
+	error_free(fleet_login_read(fuzz_file(input, NULL), &login));
+	fuzz_touch(login.user);
+	fuzz_touch(login.password);
+}
+
+static struct error *administer(void)
+{
+	scoped(client_release) struct client client = { 0 };
+	struct fleet_facts facts;
+	uint64_t days;
+
+	TRY(fleet_address_parse(ADDRESS, &client.address));
+	TRY(schema_ensure(&client, NULL, &facts));
+	return schema_expire(&client, 30000, &days);
+}
+
+/* The first byte chooses the question. */
+void fuzz_fleet(struct cursor input)
+{
+	static const struct {
+		const char *keys, *since;
+		enum call_view view;
+		bool filters;
+		size_t most_cells;
+	} questions[] = {
+		{ .keys = "image,symbol" },
+		{ .keys = "time,host,app,unit,pid" },
+		{ .keys = "line" },
+		{ .keys = "symbol", .view = VIEW_CALLERS },
+		{ .keys = "address", .filters = true },
+		{ .keys = "image", .since = "deploy" },
+		{ .keys = "time,symbol", .most_cells = 2 },
+	};
+	size_t chosen = cursor_byte(&input) % (ARRAY_LEN(questions) + 1);
+	scoped(query_release) struct query query = { .selection = SELECTION_DEFAULT,
+						     .step = SECOND };
+	scoped(profile_release) struct profile profile = { 0 };
+	scoped(page_release) struct page page = { 0 };
+
+	replies = input;
+	if (chosen == ARRAY_LEN(questions)) {
+		error_free(administer());
+		return;
+	}
+	struct report_settings settings = { .view = questions[chosen].view };
+
+	error_free(keys_parse(questions[chosen].keys, &settings.keys));
+	query.needs = report_needs(&settings);
+	query.most_cells = questions[chosen].most_cells;
+	query.selection.database = ADDRESS;
+	if (questions[chosen].filters) {
+		texts_add(&query.selection.apps, "server");
+		texts_add(&query.selection.images, "*");
+		texts_add(&query.selection.symbols, "f*");
+	}
+	error_free(fleet_open(&query.selection, questions[chosen].since, NULL)
+			   ?: profile_load(&query, &profile)
+			   ?: report_write(&profile, &settings, &page));
+}

@@ -1,0 +1,64 @@
+/* Targets: what Everprof stores. */
+#include "libbase/clock.h"
+#include "libdb/archive.h"
+#include "libdb/check.h"
+#include "libdb/rollup.h"
+#include "libdb/writer.h"
+#include "pp/history.h"
+#include "pp/report.h"
+#include "pp/samples.h"
+#include "tests/fuzz/fuzz.h"
+
+static void report(const char *database, const char *keys, enum call_view view, unsigned needs)
+{
+	struct report_settings settings = { .view = view };
+	struct query query = { .selection = { .database = database,
+					      .directory = database,
+					      .range = DB_EVERYTHING },
+			       .step = MINUTE,
+			       .is_lenient = true };
+	scoped(profile_release) struct profile profile = { 0 };
+	scoped(page_release) struct page page = { 0 };
+
+	error_free(keys_parse(keys, &settings.keys));
+	query.needs = report_needs(&settings) | needs;
+	error_free(profile_load(&query, &profile) ?: report_write(&profile, &settings, &page));
+}
+
+static struct error *rewrite(const char *database)
+{
+	scoped(db_writer_close) struct db_writer writer = DB_WRITER_NONE;
+	struct db_rollup job = { .level = DB_LEVEL_HOURS };
+
+	TRY(db_writer_open(database, false, &writer));
+	TRY(db_seal(&writer, false));
+	vec_each(epoch, &writer.store.manifest.epochs) {
+		vec_add(&job.inputs, *epoch);
+		vec_add(&job.day, *epoch);
+	}
+	return job.inputs.len ? db_rollup_do(&writer.store, &job) : NULL;
+}
+
+void fuzz_database(struct cursor input)
+{
+	const char *database = fuzz_tree(input);
+	scoped(db_findings_release) struct db_findings findings = { 0 };
+	scoped(timeline_release) struct timeline timeline = { 0 };
+	scoped(page_release) struct page page = { 0 };
+
+	error_free(db_check(database, &findings));
+	if (!failed(timeline_load(database, DB_EVERYTHING, &timeline)))
+		history_text(&timeline, database, &page);
+	report(database, "time,app", VIEW_FLAT, 0);
+	report(database, "unit,pid,image,symbol", VIEW_CALLERS, 0);
+	report(database, "address", VIEW_FLAT, NEED_TICKS);
+	error_free(input.len % 2 ? rewrite(database) : db_repair(database, &findings));
+}
+
+void fuzz_archive(struct cursor input)
+{
+	const char *path = fuzz_file(input, NULL);
+
+	if (!failed(db_archive_unpack(&path)))
+		report(path, "image,symbol", VIEW_FLAT, 0);
+}

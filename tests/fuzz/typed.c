@@ -1,0 +1,70 @@
+/* Targets: what people type, and what the daemon is sent. */
+#include <sys/socket.h>
+
+#include "daemon/config.h"
+#include "daemon/control.h"
+#include "events/spec/parse.h"
+#include "libbase/file.h"
+#include "libbase/text.h"
+#include "pp/query/when.h"
+#include "pp/query/when_parse.h"
+#include "tests/fuzz/fuzz.h"
+
+#define NOW (INT64_C(1798168200) * SECOND)
+
+/* The input is a request, and then the same as a reply. */
+void fuzz_control(struct cursor input)
+{
+	scoped(buf_release) struct buf packet = { 0 };
+	scoped(buf_release) struct buf pairs = { 0 };
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) != 0)
+		abort();
+	send(ends[0], input.data, input.len, 0);
+	if (control_receive(ends[1], &packet)) {
+		struct cursor request = cursor_of(&packet);
+
+		fuzz_touch(cursor_string(&request));
+		fuzz_touch(cursor_string(&request));
+	}
+	send(ends[1], input.data, input.len, 0);
+	if (!failed(control_call(ends[0], "status", NULL, &pairs)))
+		fuzz_touch(control_value(&pairs, "pid"));
+	close(ends[0]);
+	close(ends[1]);
+}
+
+void fuzz_config(struct cursor input)
+{
+	scoped(config_release) struct config config = { 0 };
+
+	error_free(config_load(&(struct settings){ .config = fuzz_file(input, NULL) }, false,
+			       &config));
+}
+
+void fuzz_times(struct cursor input)
+{
+	scoped(free_pointer) char *text = fuzz_text(input);
+	scoped(buf_release) struct buf shown = { 0 };
+	int64_t time;
+	uint64_t size;
+
+	if (!failed(when_parse(text, NOW, INT64_MIN, &time))) {
+		put_time(&shown, step_start(time, DAY));
+		error_free(when_parse(text, NOW, time, &time));
+	}
+	if (!failed(parse_duration(text, &time)))
+		fuzz_touch(show_duration(time).text);
+	error_free(parse_size(text, &size));
+}
+
+void fuzz_events(struct cursor input)
+{
+	scoped(free_pointer) char *text = fuzz_text(input);
+	struct event_list events = { 0 };
+
+	error_free(events_parse_here(text, &events));
+	vec_release(&events);
+	free(event_stored_name(text));
+}

@@ -1,0 +1,62 @@
+/* What `everprof top` shows, apart from how it is drawn. */
+#pragma once
+
+#include "pp/annotate/listing.h"
+#include "pp/format/style.h"
+
+enum depth {
+	AT_GROUPS,
+	AT_SYMBOLS,
+	AT_CODE,
+	DEPTHS
+};
+
+enum code_form {
+	SHOWS_SOURCE,
+	SHOWS_ASSEMBLY,
+	SHOWS_CALLERS,
+};
+
+/* What Enter on a row narrows the selection to. Either may be NULL. */
+struct lead {
+	char *group, *symbol;
+};
+
+struct level {
+	size_t cursor, scroll;
+	char filter[128];
+	struct lead chosen; /* the row that led here */
+};
+
+struct browser {
+	const struct query *query;
+	const struct annotate_settings *sources;
+	size_t grouping;
+	enum code_form form;
+	enum depth depth;
+	struct level levels[DEPTHS];
+	bool is_live;	       /* the window ends with the newest slice */
+	int64_t until, length; /* of the window */
+	struct db_range held;
+
+	/* After browser_load(). Lines are escaped, and coloured as a page is. */
+	struct texts header, lines;
+	char *titles;		/* NULL in code */
+	VEC(struct lead) leads; /* by line; none in code */
+	char *trouble;		/* an error or a note; or NULL */
+};
+
+/* Starts at the query's range, or else live. */
+MUST_USE struct error *browser_open(struct browser *browser);
+void browser_load(struct browser *browser);
+/* Each changes what the next load shows. */
+void browser_step(struct browser *browser, int windows);
+void browser_resize(struct browser *browser, bool wider);
+MUST_USE struct error *browser_go_to(struct browser *browser, const char *when);
+void browser_regroup(struct browser *browser);
+bool browser_enter(struct browser *browser);
+bool browser_leave(struct browser *browser);
+
+/* As "by image > libc.so.6 > memcpy". */
+void browser_put_trail(const struct browser *browser, struct buf *out);
+void browser_release(struct browser *browser);

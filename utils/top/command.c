@@ -1,0 +1,39 @@
+/* everprof top */
+#include <unistd.h>
+
+#include "utils/commands.h"
+#include "utils/reading.h"
+#include "utils/setters.h"
+#include "utils/top/screen.h"
+
+static const struct cli_command command = {
+	.name = "everprof top",
+	.description =
+		"Shows what uses the CPU, live or in a past range. The arrows step through time,\n"
+		"Enter leads from an image to its symbols and their code, and ? lists the keys.",
+	.examples = "  everprof top\n  everprof top --since 03:00 --until 03:05",
+};
+
+static const struct cli_option options[] = { SOURCE_OPTIONS(0), { 0 } };
+
+static struct error *run(struct reading *reading, int argc, char **argv)
+{
+	scoped(annotate_settings_release) struct annotate_settings sources = { .context = 3 };
+	scoped(browser_release) struct browser browser = { .query = &reading->query,
+							   .sources = &sources };
+
+	reading->names_code = true;
+	TRY(reading_parse(reading, &command, options, &sources, argc, argv));
+	TRY(browser_open(&browser));
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+		return error_remedy(error_failed("top needs a terminal"),
+				    "use 'ssh -t'; or in a script, 'everprof report --since -1m'");
+	return screen_run(&browser, reading->page.colour);
+}
+
+int cmd_top(int argc, char **argv)
+{
+	struct reading reading = READING_INIT;
+
+	return reading_finish(&reading, run(&reading, argc, argv));
+}

@@ -1,0 +1,7 @@
+/* `everprof top` on a terminal: drawing and keys. */
+#pragma once
+
+#include "utils/top/browser.h"
+
+/* Returns when the user quits. */
+MUST_USE struct error *screen_run(struct browser *browser, bool has_colour);
