@@ -11,17 +11,28 @@ import pytest
 
 from support import BUILD, Lab
 
+import clickhouse  # support has put it on the path
+from fleets import Fleet
+
+
+def pytest_addoption(parser):
+    parser.addoption("--scratch", help="work in this empty directory, and leave the files there")
+
 
 @pytest.fixture(scope="session")
-def root():
+def root(pytestconfig):
     """A directory that any user may enter, with Everprof installed below it."""
-    path = Path(tempfile.mkdtemp(prefix="everprof-"))
+    given = pytestconfig.getoption("scratch")
+    path = Path(given or tempfile.mkdtemp(prefix="everprof-")).resolve()
+    if not path.is_dir() or any(path.iterdir()):
+        pytest.exit(f"--scratch needs an empty directory, and {path} is none; try mktemp -d", 2)
     path.chmod(0o755)
     subprocess.run(
         ["make", "-s", "-C", BUILD, "install", f"DESTDIR={path}"], check=True, capture_output=True
     )
     yield path
-    shutil.rmtree(path)
+    if not given:
+        shutil.rmtree(path)
 
 
 def make_lab(root):
@@ -32,6 +43,17 @@ def make_lab(root):
 
 lab = pytest.fixture(name="lab")(make_lab)
 module_lab = pytest.fixture(name="module_lab", scope="module")(make_lab)
+
+
+@pytest.fixture(scope="session")
+def cluster(root):
+    with clickhouse.Cluster(root) as started:
+        yield started
+
+
+@pytest.fixture
+def fleet(lab, cluster):
+    return Fleet(lab, cluster)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -17,6 +17,7 @@ import pytest
 TOP = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("EVERPROF_BUILD", TOP / "build/check"))
 PROGRAMS = TOP / "tests/system/programs"
+NPM = TOP / "build/npm/node_modules"
 NOBODY = 65534
 sys.path.append(str(TOP / "tests/bench"))
 
@@ -110,9 +111,9 @@ class Lab:
 
     def call(self, *command, status=0, env=None, **options):
         options.setdefault("stdin", subprocess.DEVNULL)
+        options.setdefault("cwd", self.dir)
         done = subprocess.run(
             [word if isinstance(word, bytes) else str(word) for word in command],
-            cwd=self.dir,
             env={**self.env, **(env or {})},
             capture_output=True,
             text=True,
@@ -130,6 +131,15 @@ class Lab:
 
     def rows(self, keys, *arguments):
         return self.json("report", "--by", keys, *arguments)["rows"]
+
+    def user_rows(self, keys, *arguments):
+        """Rows outside the kernel, with their shares of that. A neighbour's interrupts count as
+        the workload's time in the kernel, so a share of the whole varies with the load."""
+        rows = self.rows(keys if "image" in keys.split(",") else keys + ",image", *arguments)
+        kept = [row for row in rows if row["image"] != "[kernel]"]
+        whole = sum(row["percent"] for row in kept)
+        assert whole > 70, rows
+        return [{**row, "percent": 100 * row["percent"] / whole} for row in kept]
 
     def start(self, *options):
         """Starts a daemon on the lab's cgroup, and gives its pid."""

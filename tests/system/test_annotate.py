@@ -168,7 +168,7 @@ def test_two_builds_are_never_merged(lab):
     shutil.copy2(lab.binary, lab.dir / "kept")
     lab.record(lab.compile("lines", lab.source, "-O1"))
     text = crunch(lab, "--run", "all", "--debug-dir", "kept").stdout
-    assert len(set(re.findall(r"^crunch in \S+ \(build (\w+)\)", text, re.M))) == 2
+    assert len(set(re.findall(r"^crunch in \S+ \(image id (\w+)\)", text, re.M))) == 2
 
 
 def test_without_debug_information_there_are_still_instructions(lab):

@@ -116,9 +116,13 @@ def test_watchpoints_of_a_program_and_of_the_kernel(guest):
     line = line_of(PROGRAMS / "watched.c", "WRITE")
     assert (rows[0]["symbol"], rows[0]["line"], rows[0]["samples"]) == ("writer", line, 777)
     assert [(row["symbol"], row["samples"]) for row in rows[1:]] == [("often", 1)]
-    guest.run("everprof record -e mem:__arm64_sys_getppid:x ./watched call 55")
+    # It runs with interrupts masked. Elsewhere, one of them can make the kernel report a hit twice.
+    watch = "-e mem:yield_task_fair:x ./watched yield 55"
+    guest.run(f"everprof record {watch}")
     (line,) = guest.run("everprof export").stdout.splitlines()
-    assert re.search(r";main;caller;syscall;el0t_64_sync;.*;do_el0_svc;.*getppid 55$", line)
+    assert re.search(r";main;caller;syscall;el0t_64_sync;.*;do_el0_svc;.*yield_task_fair 55$", line)
+    assert "use --cgroup or --all-cpus" in guest.run(f"everprof stat {watch}", status=1).stderr
+    assert guest.json(f"everprof stat --all-cpus --format json {watch}")["rows"][0]["count"] == 55
 
 
 def test_the_list_has_what_this_pmu_has(guest):

@@ -143,8 +143,9 @@ def test_sleeping_locking_and_computing_come_out_in_their_shares(lab, storm):
         assert switches > 10000 and 2 < row["cpu_seconds"] < 7
 
 
-def test_a_long_wait_counts_while_it_lasts(lab):
-    lab.start("-F", 99, "-e", "off-cpu")
+@pytest.mark.parametrize("stacks", ["unwind", "fp", "none"])
+def test_a_long_wait_counts_while_it_lasts(lab, stacks):
+    lab.start("-F", 99, "-e", "off-cpu", "--stacks", stacks)
     sleeper = lab.waiting(lab.compile("actor", "actor.c"), "wait")  # perhaps its only switch
     lab.everprof("mark", "one")
     lab.call("sleep", 0.5)

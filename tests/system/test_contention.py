@@ -120,6 +120,21 @@ def test_variables_fields_and_verdicts(lab, compiler, options):
     assert ("sharing.c:" in text) == (options != "-g0")
 
 
+def test_a_fortran_array_gets_an_offset_rather_than_the_indices_of_c(lab):
+    source = "module grid\ninteger(8) :: cells(4, 2)\nend module\nuse grid\ncells = 1\nend\n"
+    (lab.dir / "grid.f90").write_text(source)
+    lab.call("gfortran", "-g", "-no-pie", "grid.f90", "-o", "grid")
+    made = Recording(FIELDS)
+    at = map_program(lab, made, lab.dir / "grid")
+    for time, (tid, offset) in enumerate([(7, 8), (8, 16)] * 2, 1):
+        for kind in (TAKEN, WRITTEN):
+            data = at["__grid_MOD_cells"] + offset
+            made.sample(time, at["main"], tid=tid, data=data, source=kind)
+    made.import_into(lab)
+    (line,) = lab.json("c2c")["lines"]
+    assert [site["field"].split("cells")[1] for site in line["offsets"]] == ["+0x8", "+0x10"]
+
+
 def test_a_kernel_variable_and_shared_memory(lab):
     listed = (
         "{0}000 T _text\n{0}100 T free_uid\n{0}200 T _etext\n{0}600 D root_user\n{0}680 d next\n"

@@ -145,9 +145,18 @@ def test_the_foreground_daemon_samples_the_whole_machine(lab, actor):
     lab.run(actor, "burn", 0.4)
     daemon.terminate()
     assert daemon.wait() == 0
-    rows = lab.rows("symbol", "--app", actor)
-    assert share(rows, symbol="own_work") > 90
+    rows = lab.user_rows("symbol", "--app", actor)
+    assert share(rows, symbol="own_work") > 95
     assert rows[0]["cpu_seconds"] == pytest.approx(0.4, rel=0.2)
+
+
+def children(pid):
+    found = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout
+    return [int(word) for word in found.split()]
+
+
+def open_files(pid):
+    return [os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir()]
 
 
 def test_the_daemon_and_its_worker_give_up_privileges(lab, actor):
@@ -156,18 +165,32 @@ def test_the_daemon_and_its_worker_give_up_privileges(lab, actor):
     lab.everprof("flush")
     module, net_admin = 1 << 16, 1 << 12
     assert not int(process_status(pid)["CapPrm"][0], 16) & (module | net_admin)
-    workers = [
-        process_status(entry.name)
-        for entry in Path("/proc").glob("[0-9]*")
-        if Path(f"/proc/{entry.name}/comm").exists()
-        and process_status(entry.name)["PPid"] == [str(pid)]
-    ]
+    workers = [process_status(child) for child in children(pid)]
     assert workers
     for worker in workers:
         assert worker["Uid"] == [str(NOBODY)] * 4 and worker["Seccomp"] == ["2"]
         assert int(worker["CapPrm"][0], 16) == 0
-    held = [os.readlink(link) for link in Path(f"/proc/{pid}/fd").iterdir()]
-    assert str(actor) not in held
+    assert str(actor) not in open_files(pid)
+
+
+@pytest.mark.parametrize("when", ["idle", "asked"])
+def test_killing_the_worker_costs_no_names(lab, actor, when):
+    later = lab.library("later.so", "later_work")
+    pid = lab.start()
+    running = lab.waiting(actor, "burn", 0.1, "wait", "load", later, "later_work")
+    lab.everprof("flush")
+    workers = children(pid)
+    assert workers
+    for worker in workers:
+        os.kill(worker, signal.SIGKILL if when == "idle" else signal.SIGSTOP)
+    print(file=running.stdin, flush=True)
+    if when == "asked":
+        wait_until(lambda: str(later) in open_files(pid), "the daemon to open it")
+        for worker in workers:
+            os.kill(worker, signal.SIGKILL)
+    assert running.wait() == 0
+    lab.everprof("flush")
+    assert share(lab.rows("symbol", "--image", later), symbol="later_work") > 80
 
 
 def test_other_users_are_kept_out(lab, actor):

@@ -3,14 +3,16 @@
 import hashlib
 import os
 import random
+import re
 import shutil
 import time
 
 import pytest
 
-from support import share, wait_until
+from support import finish, share, wait_until
 
 MB = 1 << 20
+KERNEL = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
 
 
 def home_of(lab, program):
@@ -195,3 +197,44 @@ def test_a_file_that_changed_between_recordings_is_hashed_again(lab):
         assert (row["image_id"], row["symbol"]) == (home_of(lab, program).name, name)
         if os.major(before.st_dev) and program.stat().st_ctime_ns % 10**9:
             assert row["image_id"].encode() in (lab.db / "ids").read_bytes()
+
+
+def builds_of_an_image(lab):
+    """Mounts two builds of a reproducible image in turn, with the same device, inodes, sizes and
+    times. Gives a command in each, the name of its function and its id."""
+    holder = lab.compile("holder", "actor.c")
+    for directory in ("tree", "mount"):
+        (lab.dir / directory).mkdir()
+    program = lab.compile("tree/job", "actor.c", "-DNAME=in_old")
+    image, job = lab.dir / "image", lab.dir / "mount/job"
+    lab.run("/sbin/mke2fs", "-q", "-t", "ext4", "-I", 128, "-d", "tree", image, "4M")
+    wait_until(lambda: time.time() > program.stat().st_ctime + 3, "an id worth remembering")
+    for name in ("in_old", "in_new"):
+        for path in (image, program):
+            path.write_bytes(path.read_bytes().replace(b"in_old", name.encode()))
+        script = f"mount -o loop,ro {image} {job.parent}; exec {holder} burn 0.01 wait"
+        mounted = lab.waiting("unshare", "-m", "sh", "-ec", script)
+        command = ["nsenter", "-m", "-t", mounted.pid, job, "burn", 0.3]
+        yield command, name, home_of(lab, program).name
+        finish(mounted)
+
+
+def test_a_reproducible_image_is_hashed_once_for_each_mount(lab):
+    for command, name, image_id in builds_of_an_image(lab):
+        for _ in range(2):
+            lab.record(*command)
+            (row,) = lab.rows("image_id,symbol", "--symbol", "in_*")
+            assert (row["image_id"], row["symbol"]) == (image_id, name)
+            if KERNEL >= [6, 8]:
+                assert image_id.encode() in (lab.db / "ids").read_bytes()
+
+
+def test_a_reproducible_image_that_is_replaced_under_the_daemon(lab):
+    lab.start()
+    ran = set()
+    for command, name, image_id in builds_of_an_image(lab):
+        lab.run(*command)
+        lab.everprof("flush")
+        ran.add((image_id, name))
+    rows = lab.rows("image_id,symbol", "--symbol", "in_*")
+    assert {(row["image_id"], row["symbol"]) for row in rows} == ran

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from histories import History, build
 from perfdata import Recording
 
 SIDES = ["--base", "--run 1", "--new", "--run 2"]
@@ -36,6 +37,15 @@ def test_a_daemons_ranges_are_compared_as_rates(lab):
     rows = {row["symbol"]: row for row in lab.json("diff", *sides)["rows"]}
     assert rows["burn"]["cost_change"]["high"] < 0 < rows["reader"]["cost_change"]["low"]
     assert rows["burn"]["unit"] == "cores" and rows["burn"]["new"]["samples"] == 0
+
+
+def test_a_sides_own_option_replaces_the_shared_one(lab):
+    history = History(lab)
+    history.start(build(lab))
+    history.live(2).store()
+    found = lab.json("diff", "--symbol", "f*", "--base", "", "--new", "--symbol f1", "--all")
+    assert [row["symbol"] for row in found["rows"] if row["new"]["samples"]] == ["f1"]
+    assert len([row for row in found["rows"] if row["base"]["samples"]]) == 12
 
 
 def simulate(lab, chance, gain=0):

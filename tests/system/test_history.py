@@ -46,6 +46,8 @@ def test_marks_and_times_select_exactly(lab):
         assert apps(lab, "--since", "-1h") == {"one", "two", "three"}
     done = lab.everprof("report", "--until", "yesterday 03:10")
     assert "no samples in that range" in done.stderr
+    done = lab.everprof("report", "--since", "-3h", "--until", "-2h")
+    assert "no samples in that range" in done.stderr and "widened" not in done.stdout
     said = lab.everprof("report", "--since", "after tow", status=2).stderr
     assert "did you mean the mark 'after two'" in said
     said = lab.everprof("report", "--since", "after two", "--until", "after one", status=2).stderr

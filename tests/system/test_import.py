@@ -154,12 +154,12 @@ def test_perfs_cache_has_a_deleted_program(lab, watched):
 
 
 def build_for(lab, target, name, *options):
-    start = f"-Wl,-Ttext={TARGETS[target][2]:#x}"
     flags = [f"--target={target}", "-nostdlib", "-static", "-fuse-ld=lld", "-Wl,--build-id=sha1"]
     flags += ["-fno-pic", "-mcmodel=kernel"] if "x86" in target else []
-    link = [start, "-Wl,--defsym=_text=mod_timer,-e,schedule"] if "vmlinux" in name else []
+    if "vmlinux" in name:
+        flags += [f"-Wl,-Ttext={TARGETS[target][2]:#x},--defsym=_text=mod_timer,-e,schedule"]
     (lab.dir / name).parent.mkdir(parents=True, exist_ok=True)
-    return lab.compile(name, "board.c", "-w", *flags, *link, *options, compiler="clang")
+    return lab.compile(name, "board.c", "-w", *flags, *options, compiler="clang")
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -192,6 +192,16 @@ def test_a_relocated_kernel_and_a_program_of_another_machine(lab, target):
         text = lab.everprof("annotate", "-a", "-s", "--whole-files", "--image", image).stdout
         assert re.search(rf"^ +5 .*{symbols['mod_timer']:x}", text, re.M), text
         assert mnemonic in text and "/* TICK */" in text
+
+
+def test_thumb_functions_own_their_first_instruction(lab):
+    program = build_for(lab, "armv7a-linux-gnueabi", "thumb", "-mthumb", "-Wl,-e,schedule")
+    made = Recording(word=4)
+    at = map_program(lab, made, program)
+    for time, name in enumerate(("mod_timer", "schedule"), 1):
+        made.sample(time, at[name] & ~1)
+    made.import_into(lab)
+    assert counts(lab, "symbol") == {"mod_timer": 1, "schedule": 1}
 
 
 def test_kallsyms_of_another_boot_and_modules(lab):

@@ -53,7 +53,9 @@ def module(module_lab, request):
     text = next(start for start, _, name in functions if name == "work")
     lab.symbols = [((start - text) % 2**64, size, name) for start, size, name in functions]
     lab.symbols = [symbol for symbol in lab.symbols if symbol[2] not in ("strtoul", "clock")]
-    lab.expected = {(at - text) % 2**64: chain for at, chain in expect(lab.dir / "loaded").items()}
+    lab.expected = {
+        (at - text) % 2**64: chain for at, chain in expect(lab.dir / "loaded").items()
+    }
     lab.id = build_id(lab, "my-module.ko")
     return lab
 

@@ -163,6 +163,7 @@ def test_an_import_gives_runs_with_stacks_and_outlives_its_archive(lab):
     copy = shutil.copytree(lab.dir / "archive", lab.dir / "to-import")
     lab.everprof("import", copy)
     assert "already" in lab.everprof("import", copy, "--session", "after").stderr
+    assert "in place of" in lab.everprof("import", copy, "--root", copy).stderr
     shutil.rmtree(copy)
     report = lab.json("report", "--by", "symbol,line")
     assert report["samples"] == 884 and report["rows"][0]["event"] == "CPU_CLK_UNHALTED"
@@ -175,3 +176,8 @@ def test_an_import_gives_runs_with_stacks_and_outlives_its_archive(lab):
     images = {row["image"] for row in lab.rows("image", "--run", "all")}
     assert {"[jit]", "[vdso]", "/opt/demo/bin/helper"} <= images
     lab.everprof("check")
+
+
+def test_an_archive_is_never_laid_over_the_machine(lab):
+    words = ["archive:archive", "--list-files", "-o", "/tmp/.."]  # listing writes nothing
+    assert "machine's own" in op(lab, "oparchive", *words, status=1).stderr

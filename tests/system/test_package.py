@@ -1,5 +1,8 @@
 """The tarball, the installation, and the Debian package under real systemd in a guest."""
 
+import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -25,11 +28,27 @@ MEMBER = "/usr/bin/setpriv --reuid 1000 --regid 1000 --groups everprof"
 STRANGER = "/usr/bin/setpriv --reuid 1001 --regid 1001 --clear-groups"
 
 
-def test_distcheck(lab):
-    lab.call(TOP / "configure", "-q")
+@pytest.fixture(scope="module")
+def build_dir(module_lab):
+    """For whole builds, in memory if it can be: a disk's interrupts, as their files come and go,
+    would take a tenth of the samples of the tests that run beside these."""
+    memory = Path("/dev/shm")
+    is_fit = (
+        memory.is_dir()
+        and shutil.disk_usage(memory).free > 1 << 30
+        and not os.statvfs(memory).f_flag & os.ST_NOEXEC
+    )
+    with tempfile.TemporaryDirectory(dir=memory if is_fit else module_lab.dir) as path:
+        yield Path(path)
+
+
+def test_distcheck(lab, build_dir):
+    there = {"cwd": build_dir, "env": {"TMPDIR": str(build_dir)}}
+    lab.call(TOP / "configure", "-q", **there)
     options = "DISTCHECK_CONFIGURE_FLAGS=CFLAGS=-O0 --disable-dependency-tracking"
-    assert "ready for distribution" in lab.call("make", "-s", "-j2", "distcheck", options).stdout
-    packed = lab.call("tar", "-tf", next(lab.dir.glob("everprof-*.tar.gz"))).stdout
+    done = lab.call("make", "-s", "-j2", "distcheck", options, **there)
+    assert "ready for distribution" in done.stdout
+    packed = lab.call("tar", "-tf", next(build_dir.glob("everprof-*.tar.gz"))).stdout
     tracked = lab.call("git", "-c", f"safe.directory={TOP}", "-C", TOP, "ls-files").stdout
     missing = set(tracked.split()) - {path.partition("/")[2] for path in packed.split()}
     assert missing <= {".gitignore", "README.md"}
@@ -55,8 +74,8 @@ def test_an_installation_keeps_to_its_prefix_and_spares_the_configuration(lab):
 
 
 @pytest.fixture(scope="module")
-def package(module_lab):
-    quick = {"DEB_BUILD_OPTIONS": "noopt nocheck parallel=2"}
+def package(module_lab, build_dir):
+    quick = {"DEB_BUILD_OPTIONS": "noopt nocheck parallel=2", "TMPDIR": str(build_dir)}
     module_lab.call(TOP / "service/build-deb", module_lab.dir, env=quick)
     return next(module_lab.dir.glob("everprof_*.deb"))
 
@@ -122,6 +141,23 @@ def test_the_service_names_other_users_programs_for_its_group(guest):
     assert "everprof_up 1\n" in guest.run(f"{MEMBER} everprof status --format prometheus").stdout
     for user, command in [(MEMBER, "stop"), (STRANGER, "report"), (STRANGER, "stop")]:
         assert "Permission denied" in guest.run(f"{user} everprof {command}", status=1).stderr
+
+
+def test_the_pusher_runs_unprivileged_once_it_is_told_where(guest):
+    """The guest has no ClickHouse, so it comes as far as trying its own loopback."""
+    assert guest.run("systemctl is-active everprof-push", status=3).stdout == "inactive\n"
+    guest.run(
+        """echo 'TO=clickhouse://127.0.0.1:8123/fleet' >/etc/everprof-push.env
+        echo 'CLICKHOUSE_PASSWORD=hunter2' >>/etc/everprof-push.env
+        chmod 600 /etc/everprof-push.env; systemctl start everprof-push
+        until journalctl -u everprof-push | grep -q 'will try again'; do
+            systemctl -q is-active everprof-push || exit; sleep 0.5; done"""
+    )
+    said = guest.run("journalctl -u everprof-push").stdout
+    assert "ClickHouse at 127.0.0.1:8123" in said and "hunter2" not in said
+    pid = guest.run("systemctl show --value -p MainPID everprof-push").stdout.strip()
+    assert "\nUid:\t0" not in guest.run(f"cat /proc/{pid}/status").stdout
+    guest.run("systemctl stop everprof-push; rm /etc/everprof-push.env")
 
 
 def test_the_service_hears_of_hotplug_and_reloads(guest):

@@ -40,7 +40,8 @@ def test_without_root_and_with_children(lab, actor, unprivileged, stacks):
         return
     report = lab.json("report", "--by", "app,symbol", preexec_fn=become_nobody, env=here)
     assert report["database"] == "./everprof.db" and report["events"][0]["frequency"] == 999
-    assert share(report["rows"], app="actor", symbol="own_work") > 90
+    rows = lab.user_rows("app,symbol", "--db", "everprof.db")
+    assert share(rows, app="actor", symbol="own_work") > 95
     assert report["rows"][0]["cpu_seconds"] == pytest.approx(0.6, rel=0.15)
     assert share(report["rows"], app="bystander") == 0
 
@@ -99,8 +100,8 @@ def test_a_running_process(lab, actor, privileged, ending):
     else:
         recorder.send_signal(signal.SIGINT)
     assert recorder.wait(60) == 0
-    rows = lab.rows("pid,symbol")
-    assert share(rows, pid=target.pid, symbol="own_work") > 90
+    rows = lab.user_rows("pid,symbol")
+    assert share(rows, pid=target.pid, symbol="own_work") > 95
     assert rows[0]["cpu_seconds"] == pytest.approx(0.4, rel=0.2)
 
 

@@ -88,31 +88,43 @@ def test_addresses_are_link_time_and_the_kernels_are_offsets(lab):
 
 
 @pytest.mark.parametrize(
-    "selection,percent",
+    "selection,parts",
     [
-        (["--image", "libw*"], 25),
-        (["--image", "./alpha"], 50),
-        (["--image", "alpha", "--image", "libwork.so"], 75),
-        (["--image", "[kernel]"], 25),
-        (["--app", "b?ta"], 50),
-        (["--app", "beta", "--symbol", "in_*"], 25),
-        (["--comm", "second"], 25),
-        (["--build-id", "ABCDEF"], 50),
-        (["--cgroup", "web.*"], 50),
-        (["--cgroup", "/everprof-test*"], 100),
-        (["--unit", "web"], 50),
-        (["--event", "CPU-clock"], 100),
-        (["--cpu", "0-4095"], 100),
+        (["--image", "libw*"], [{"image": "libwork.so"}]),
+        (["--image", "./alpha"], [{"image": "alpha"}]),
+        (
+            ["--image", "alpha", "--image", "libwork.so"],
+            [{"image": "alpha"}, {"image": "libwork.so"}],
+        ),
+        (["--image", "[kernel]"], [{"image": "[kernel]"}]),
+        (["--app", "b?ta"], [{"app": "beta"}]),
+        (["--app", "beta", "--symbol", "in_l*y"], [{"app": "beta", "symbol": "in_library"}]),
+        (["--comm", "second"], [{"comm": "second"}]),
+        (["--build-id", "ABCDEF"], [{"image": "alpha"}]),
+        (["--cgroup", "web.*"], [{"cgroup": "web.service"}]),
+        (["--cgroup", "/everprof-test*"], [{}]),
+        (["--unit", "web"], [{"cgroup": "web.service"}]),
+        (["--event", "CPU-clock"], [{}]),
+        (["--cpu", "0-4095"], [{}]),
     ],
     ids=str,
 )
-def test_selections(lab, selection, percent):
+def test_selections(lab, selection, parts):
+    """A selection has exactly the samples of its parts of the whole."""
+    whole = lab.rows("app,image,symbol,comm,cgroup")
+    expected = sum(share(whole, **part) for part in parts)
+    assert expected > 15 and (parts == [{}] or expected < 85)
     report = lab.json("report", *selection)
     rows = report["rows"]
     assert report["samples"] == sum(row["samples"] for row in rows)
     assert sum(row["percent"] for row in rows) == pytest.approx(100)
-    of_total = sum(row["percent_of_total"] for row in rows)
-    assert of_total == pytest.approx(percent, abs=margin(percent, 2400) + 0.01)
+    assert sum(row["percent_of_total"] for row in rows) == pytest.approx(expected, abs=0.005)
+
+
+def test_the_parts_have_the_time_that_they_were_given(lab):
+    rows = lab.rows("app,comm")
+    for part, percent in (({"app": "alpha"}, 50), ({"app": "beta"}, 50), ({"comm": "second"}, 25)):
+        assert share(rows, **part) == pytest.approx(percent, abs=margin(percent, 2400))
 
 
 def test_selection_by_numbers(lab):

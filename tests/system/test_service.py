@@ -72,6 +72,7 @@ def test_a_file_is_read_however_it_was_typed(lab, config, text):
         ("frequency = fast", 2, "not a frequency"),
         ("frequency =", 2, "empty"),
         ("keep = 90", 2, "needs a unit"),
+        ("keep = 6M", 2, "minutes or months"),
         ('stacks = "fp', 2, "quotes"),
         ("[daemon]", 2, "unknown setting"),
         ("db = /x", 2, "--db"),
@@ -128,8 +129,10 @@ def test_reloads_change_the_settings_and_lose_nothing(lab, config, actor):
     assert (status["frequency"], status["stacks"], status["slice_seconds"]) == (99, "fp", 1)
     lab.everprof("stop")
     assert reloads >= 3 and lab.json("report")["lost"] == 0
-    row = lab.rows("symbol", "--event", "cpu-clock")[0]
-    assert row["symbol"] == "own_work" and row["cpu_seconds"] == pytest.approx(2.5, rel=0.1)
+    rows = lab.rows("symbol", "--event", "cpu-clock")
+    assert rows[0]["symbol"] == "own_work"
+    # The actor's clock also runs in the kernel, as while it takes other programs' interrupts.
+    assert 0.95 < sum(row["cpu_seconds"] for row in rows) / 2.5 < 1.1
     assert [entry["kind"] for entry in lab.json("history")["entries"]] == ["sampled"]
 
 

@@ -96,7 +96,9 @@ def test_frame_pointers_carry_on_beyond_the_copy_only_as_far_as_they_are_kept(la
     ],
 )
 def test_other_builds(lab, options):
-    lab.record(build(lab, *options.split()), "linkage", "deep", "signalled")
+    # Few interrupts land on a stub's one jump, and in some processes none; so there are several.
+    script = 'for i in 1 2 3 4 5; do "$0" linkage; done; "$0" deep signalled'
+    lab.record("sh", "-c", script, build(lab, *options.split()))
     found = stacks(lab)
     whole = r"_start;__libc_start_main\w*;[^;]+;main;"
     check(found, r"abs@plt|abs\$plt", whole + "linkage;abs", least=5)
@@ -241,7 +243,6 @@ def test_overload_costs_stacks_before_samples_and_passes(lab):
 
 def test_little_locked_memory_shrinks_the_copy_and_says_so(lab):
     def confine():
-
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
         become_nobody()
 

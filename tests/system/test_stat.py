@@ -91,3 +91,10 @@ def test_whole_cpus(lab, watched):
 )
 def test_refusals(lab, words, status, said):
     assert said in lab.everprof("stat", *words.split(), status=status).stderr
+
+
+def test_a_command_is_seen_to_its_end_when_nobody_reads(lab):
+    words = ["stat", "-I", "10ms", "-e", "task-clock", "sh", "-c", "sleep 0.5; exit 7"]
+    counter = lab.spawn(lab.program, *words, preexec_fn=None)
+    counter.stdout.close()
+    assert counter.wait() == 7

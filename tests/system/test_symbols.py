@@ -50,11 +50,11 @@ def test_a_debug_file_beside_the_binary(lab, place):
     program = lab.compile("actor", "actor.c")
     split_off(lab, program, lab.dir / place)
     lab.record(program, "burn", 0.2)
-    assert share(lab.rows("symbol,file"), symbol="own_work", file="actor.c") > 90
+    assert share(lab.user_rows("symbol,file"), symbol="own_work", file="actor.c") > 95
     (lab.dir / place).unlink()
     program.unlink()
     forget_copies(lab)
-    assert share(lab.rows("symbol"), symbol="own_work") > 90
+    assert share(lab.user_rows("symbol"), symbol="own_work") > 95
 
 
 def test_a_debug_file_installed_later_improves_old_reports(lab):
@@ -63,9 +63,9 @@ def test_a_debug_file_installed_later_improves_old_reports(lab):
     lab.record(program, "burn", 0.2)
     program.unlink()
     forget_copies(lab)
-    assert share(lab.rows("symbol"), symbol=None) > 90
-    rows = lab.rows("symbol,file", "--debug-dir", "debug")
-    assert share(rows, symbol="own_work", file="actor.c") > 90
+    assert share(lab.user_rows("symbol"), symbol=None) > 95
+    rows = lab.user_rows("symbol,file", "--debug-dir", "debug")
+    assert share(rows, symbol="own_work", file="actor.c") > 95
 
 
 def test_the_debug_file_of_another_build_is_refused(lab):
@@ -190,8 +190,7 @@ def test_an_ifunc_shows_the_variant_that_ran(lab):
 )
 def test_the_stub_that_a_call_goes_to_is_named(lab, options):
     (lab.dir / "call.c").write_text(
-        "#include <string.h>\n"
-        "int main(int c, char **v) { return (int)strlen(v[c - 1]) + 1; }\n"
+        "#include <string.h>\n" "int main(int c, char **v) { return (int)strlen(v[c - 1]) + 1; }\n"
     )
     program = lab.compile("call", lab.dir / "call.c", *options.split())
     listing = lab.call("objdump", "--disassemble=main", program).stdout

@@ -85,3 +85,30 @@ def test_damage_is_named_and_repaired_and_costs_no_row(lab, watched):
     lab.everprof("check", "--repair")
     lab.everprof("check")
     assert lab.json("report")["samples"] == total
+
+
+def test_a_stack_of_frame_pointers_that_reaches_its_start_is_whole(lab):
+    (lab.dir / "a.c").write_text(
+        "__attribute__((noinline)) void spin(void) { for (volatile int i = 0; i < 1e8;) i++; }\n"
+        "void _exit(int); void _start(void) { spin(); _exit(0); }\n"
+    )
+    lab.call("gcc", "-fno-omit-frame-pointer", "-nostartfiles", "a.c", "-o", "a")
+    lab.record("./a", options=["--timeline", "--stacks", "fp"])
+    listed = samples(lab, "--stacks", "--symbol", "spin")
+    assert {tuple(caller["symbol"] for caller in each["callers"]) for each in listed} == {
+        ("_start",)
+    }
+
+
+def test_samples_and_archives_keep_to_the_selected_host(lab, watched):
+    for host in ("one", "two"):
+        script = f'hostname {host}; exec "$@"'  # in a namespace of its own
+        words = ["record", "--timeline", "--cgroup", lab.cgroup.path, "--", watched, "burn", 100]
+        lab.call("unshare", "--uts", "sh", "-c", script, "-", lab.program, *words)
+    selection = ["--run", "all", "--host", "one"]
+    count = lab.json("report", *selection)["samples"]
+    assert (
+        0 < len(samples(lab, *selection)) == count < lab.json("report", "--run", "all")["samples"]
+    )
+    lab.everprof("archive", *selection, "-o", "one")
+    assert lab.json("report", "--db", "one", "--run", "all")["samples"] == count

@@ -18,12 +18,13 @@ def test_shares_match_what_the_program_measured(lab):
     used = [float(word) for word in lab.run(program, loaded).stdout.split()]
     lab.everprof("stop")
 
-    rows = lab.rows("image,symbol")
+    rows = lab.user_rows("image,symbol")
     places = [(program, "in_program"), (linked, "in_linked"), (loaded, "in_loaded")]
     for (image, symbol), seconds in zip(places, used):
         expected = 100 * seconds / sum(used)
         assert share(rows, image=str(image), symbol=symbol) == pytest.approx(expected, abs=2)
-    assert rows[0]["cpu_seconds"] == pytest.approx(used[0], rel=0.1)
+    (app,) = lab.rows("app", "--app", "split")
+    assert app["cpu_seconds"] == pytest.approx(sum(used), rel=0.1)
     hottest = lab.rows("image,line")[0]
     source = PROGRAMS / "split.c"
     assert (hottest["file"], hottest["line"]) == (str(source), line_of(source, "HOT"))
@@ -52,8 +53,8 @@ def test_a_process_that_was_already_running(lab, script):
     lab.start()
     finish(actor)
     lab.everprof("flush")
-    rows = lab.rows("app,pid,symbol")
-    assert share(rows, app="actor", pid=actor.pid, symbol="own_work") > 90
+    rows = lab.user_rows("app,pid,symbol")
+    assert share(rows, app="actor", pid=actor.pid, symbol="own_work") > 95
 
 
 def test_a_process_that_enters_the_cgroup_later(lab):
@@ -63,8 +64,8 @@ def test_a_process_that_enters_the_cgroup_later(lab):
     (lab.cgroup.path / "cgroup.procs").write_text(str(actor.pid))
     finish(actor)
     lab.everprof("flush")
-    rows = lab.rows("symbol")
-    assert share(rows, symbol="own_work") > 90
+    rows = lab.user_rows("symbol")
+    assert share(rows, symbol="own_work") > 95
     assert rows[0]["cpu_seconds"] == pytest.approx(0.3, rel=0.2)
 
 
@@ -75,7 +76,7 @@ def test_programs_at_the_same_addresses(lab, between):
     lab.start()
     lab.run(first, *between, "burn", 0.3, "exec", second, "burn", 0.3)
     lab.everprof("stop")
-    rows = lab.rows("app,image,symbol")
+    rows = lab.user_rows("app,image,symbol")
     for name, symbol in (("first", "before"), ("second", "after")):
         assert share(rows, app=name, image=name, symbol=symbol) == pytest.approx(
             50, abs=margin(50, 1200)
@@ -88,7 +89,7 @@ def test_a_library_in_the_place_of_a_closed_one(lab):
     done = lab.run(lab.compile("actor", "actor.c"), "load", one, "in_one", "load", two, "in_two")
     lab.everprof("stop")
     assert len(set(done.stdout.split())) == 1, "the loader should have reused the address"
-    rows = lab.rows("image,symbol")
+    rows = lab.user_rows("image,symbol")
     for name in ("one", "two"):
         assert share(rows, image=f"{name}.so", symbol=f"in_{name}") == pytest.approx(
             50, abs=margin(50, 1200)
@@ -138,7 +139,7 @@ def test_a_running_binary_that_was_deleted(lab):
     print(file=actor.stdin, flush=True)
     assert actor.stdout.readline() == "ready\n"
     lab.everprof("stop")
-    assert share(lab.rows("image,symbol"), image=str(program), symbol="own_work") > 90
+    assert share(lab.user_rows("image,symbol"), image=str(program), symbol="own_work") > 95
 
 
 def test_a_file_of_another_mount_namespace(lab):
@@ -165,7 +166,7 @@ def test_overflowing_rings_are_counted_and_mappings_read_again(lab):
 
     report = lab.json("report", "--by", "symbol", "--pid", actor.pid)
     assert report["lost"] > 0 and report["lost_mapping_records"] > 0
-    assert share(report["rows"], symbol="own_work") > 95
+    assert share(lab.user_rows("symbol", "--pid", actor.pid), symbol="own_work") > 98
     taken = report["events"][0]["total_samples"] + report["lost"]
     assert taken == pytest.approx(1000 * lab.cgroup.cpu_seconds(), rel=0.1)
     assert "lost to a full ring" in lab.everprof("report").stdout
@@ -197,7 +198,7 @@ def test_frame_pointer_stacks(lab):
         stacks = {line.rsplit(" ", 1)[0]: int(line.rsplit(" ", 1)[1]) for line in lines}
         total = lab.json("report")["samples"]
         assert sum(stacks.values()) == total
-        nested = sum(n for s, n in stacks.items() if s.endswith("act;outer;middle;own_work"))
+        nested = sum(n for s, n in stacks.items() if ";act;outer;middle;own_work;" in s + ";")
         joined = sum(n for s, n in stacks.items() if ";act;" in s and "vfs_read" in s)
         assert 100 * nested / total == pytest.approx(50, abs=margin(50, total))
         assert 100 * joined / total > 25

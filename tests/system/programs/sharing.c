@@ -13,7 +13,8 @@
 #define ROUNDS 100000
 
 struct {
-	long unused;
+	int unused;
+	unsigned low : 16, high : 16; /* whose type reaches into what follows */
 	struct {
 		volatile long produced;
 		volatile long consumed[2];

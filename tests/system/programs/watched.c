@@ -3,9 +3,8 @@
  *   threads: the same from four threads      read: reads it
  *   fault: touches fresh pages               call: calls getppid()
  *   table: writes its bytes in turn          burn: uses that many ms
- *   wait: says "ready" and reads a line */
+ *   wait: says "ready" and reads a line      yield: calls sched_yield() */
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -58,10 +57,10 @@ APART void toucher(long count)
 		memory[i * page] = 1; /* TOUCH */
 }
 
-APART void caller(long count)
+APART void caller(long count, long number)
 {
 	while (count--)
-		sink = syscall(SYS_getppid);
+		sink = syscall(number);
 }
 
 static void *in_thread(void *count)
@@ -81,6 +80,16 @@ static void in_threads(long count)
 		pthread_join(threads[i], NULL);
 }
 
+/* Once it is ready it touches no new page, as stdio would: tests count its faults from then on. */
+static void await_line(void)
+{
+	char text[] = "ready\n";
+
+	syscall(SYS_write, STDOUT_FILENO, text, sizeof(text) - 1);
+	while (syscall(SYS_read, STDIN_FILENO, text, 1) == 1 && *text != '\n')
+		continue;
+}
+
 static void act(const char *action, long count)
 {
 	if (strcmp(action, "write") == 0)
@@ -96,13 +105,15 @@ static void act(const char *action, long count)
 	if (strcmp(action, "fault") == 0)
 		toucher(count);
 	if (strcmp(action, "call") == 0)
-		caller(count);
+		caller(count, SYS_getppid);
+	if (strcmp(action, "yield") == 0)
+		caller(count, SYS_sched_yield);
 	if (strcmp(action, "burn") == 0)
 		burn((double)count / 1000);
 	for (long i = 0; strcmp(action, "table") == 0 && i < count; i++)
 		table[i % 64] = 1;
-	if (strcmp(action, "wait") == 0 && puts("ready") && !fflush(stdout))
-		sink = getchar();
+	if (strcmp(action, "wait") == 0)
+		await_line();
 }
 
 int main(int argc, char **argv)
