@@ -7,30 +7,54 @@ from pathlib import Path
 from typing import Callable
 
 import collection
+import fleet
 import history
 import importing
 import lines
+import overhead
+import reports
+import soak
 import stacks
+import viewing
 
 BENCHMARKS: dict[str, Callable[[Path], bool]] = {
+    "busy": overhead.busy,
+    "idle": overhead.idle,
+    "slowdown": overhead.slowdown,
+    "many-cpus": overhead.many_cpus,
     "collection": collection.run,
     "stacks": stacks.run,
     "off-cpu": stacks.off_cpu,
     "lines": lines.run,
+    "symbols": reports.symbols,
+    "source-lines": reports.source_lines,
+    "scaling": reports.scaling,
     "import": importing.run,
     "history": history.run,
     "history-stacks": history.run_with_stacks,
     "churn": history.churn,
+    "page": viewing.page,
+    "optimising": viewing.optimising,
+    "fleet": fleet.run,
+    "following": fleet.following,
+    "soak": soak.run,
 }
 
 
 def main(build: str, *names: str) -> int:
-    missing = [tool for tool in ("perf", "gcc", "gzip", "sqlite3") if not shutil.which(tool)]
+    missing = [
+        tool for tool in ("perf", "gcc", "gzip", "sqlite3", "time") if not shutil.which(tool)
+    ]
     if os.geteuid() != 0 or missing:
-        raise SystemExit("the benchmarks need root, and: apt-get install linux-perf gcc sqlite3")
+        raise SystemExit(
+            "the benchmarks need root, and: apt-get install linux-perf gcc sqlite3 time"
+        )
     if not set(names) <= set(BENCHMARKS):
         raise SystemExit(f"the benchmarks are: {' '.join(BENCHMARKS)}")
-    met = [BENCHMARKS[name](Path(build).resolve()) for name in names or BENCHMARKS]
+    met = []
+    for name in names or BENCHMARKS:
+        print(f"== {name}", flush=True)
+        met.append(BENCHMARKS[name](Path(build).resolve()))
     return 0 if all(met) else 1
 
 

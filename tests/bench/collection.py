@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable
@@ -15,7 +17,7 @@ from harness import WORKLOAD, Argument, Cgroup, cgroup, processes_started, verdi
 HZ = 10000
 SECONDS = 25
 ROUNDS = 3
-TARGET = 0.5
+TARGET = 0.25
 
 
 @dataclass
@@ -42,14 +44,16 @@ def run_workload(watched: Cgroup, scratch: Path, seconds: int = SECONDS) -> int:
 def everprof(program: Path, tool: Cgroup, watched: Cgroup, scratch: Path) -> Result:
     db: list[Argument] = ["--db", scratch / "db"]
     options: list[Argument] = ["-e", "cpu-clock", "-F", str(HZ), "--stacks", "none"]
+    earlier = set(scratch.glob("db/epochs/*/*"))
+    since = ["--since", f"@{time.time():.3f}"]
     tool.run([program, "start", *db, *options, "--cgroup", watched.path], scratch)
     processes = run_workload(watched, scratch)
     tool.run([program, "stop", *db], scratch)
     recording = tool.cpu_seconds()
-    tool.run([program, "report", *db, "--by", "symbol"], scratch)
+    tool.run([program, "report", *db, *since, "--by", "symbol"], scratch)
     total = tool.cpu_seconds()
-    totals = json.loads(tool.run([program, "report", *db, "--format", "json"], scratch))
-    size = sum(file.stat().st_size for file in scratch.glob("db/epochs/*/*"))
+    totals = json.loads(tool.run([program, "report", *db, *since, "--format", "json"], scratch))
+    size = sum(file.stat().st_size for file in set(scratch.glob("db/epochs/*/*")) - earlier)
     skipped = totals["events"][0]["skipped"]
     return Result(totals["samples"], totals["lost"], skipped, recording, total, size, processes)
 
@@ -97,6 +101,7 @@ def perf_statistics(tool: Cgroup, scratch: Path) -> tuple[int, int, int]:
 
 
 def perf(options: list[str], tool: Cgroup, watched: Cgroup, scratch: Path) -> Result:
+    shutil.rmtree(scratch / "cache", ignore_errors=True)
     processes = perf_record(["-F", str(HZ), *options], tool, watched, scratch)
     recording = tool.cpu_seconds()
     tool.run([*perf_command(scratch), "report", "--stdio", "-s", "sym"], scratch)
@@ -106,15 +111,15 @@ def perf(options: list[str], tool: Cgroup, watched: Cgroup, scratch: Path) -> Re
     return Result(samples, lost, skipped, recording, total, size, processes)
 
 
-def measure(recorder: Callable[[Cgroup, Cgroup, Path], Result]) -> Result:
-    with tempfile.TemporaryDirectory() as scratch:
-        with cgroup("tool") as tool, cgroup("watched") as watched:
-            return recorder(tool, watched, Path(scratch))
+def measure(recorder: Callable[[Cgroup, Cgroup, Path], Result], scratch: Path) -> Result:
+    with cgroup("tool") as tool, cgroup("watched") as watched:
+        return recorder(tool, watched, scratch)
 
 
 def run(build: Path) -> bool:
     recorders: dict[str, Callable[[Cgroup, Cgroup, Path], Result]] = {
-        "everprof": lambda *places: everprof(build / "everprof", *places),
+        "everprof, cold": lambda *places: everprof(build / "everprof", *places),
+        "everprof, warm": lambda *places: everprof(build / "everprof", *places),
         "perf record": lambda *places: perf([], *places),
         "perf record -z": lambda *places: perf(["-z"], *places),
     }
@@ -124,8 +129,9 @@ def run(build: Path) -> bool:
         "recorder         samples  lost  skipped  record s  report s  us/sample  B/sample  forks/s"
     )
     for _ in range(ROUNDS):
-        for name, recorder in recorders.items():
-            r = measure(recorder)
+        with tempfile.TemporaryDirectory() as scratch:
+            measured = {name: measure(each, Path(scratch)) for name, each in recorders.items()}
+        for name, r in measured.items():
             results[name].append(r)
             print(
                 f"{name:15}{r.samples:9}{r.lost:6}{r.skipped:9}{r.recording:10.3f}"
@@ -134,8 +140,9 @@ def run(build: Path) -> bool:
                 flush=True,
             )
     medians = {n: statistics.median(r.per_sample for r in rs) for n, rs in results.items()}
-    ours, peer, compressing = medians.values()
-    lost = sum(r.lost for r in results["everprof"])
+    cold, ours, peer, compressing = medians.values()
+    lost = sum(r.lost for r in results["everprof, cold"] + results["everprof, warm"])
+    print(f"Cold, against perf record: {cold:.2f} / {peer:.2f} us = {cold / peer:.2f}")
     # With -z, perf reads no binary while recording, and so cannot name one that was replaced.
     print(f"Against perf record -z: {ours:.2f} / {compressing:.2f} us = {ours / compressing:.2f}")
     figure = f"{ours:.2f} / {peer:.2f} us = {ours / peer:.2f}, at most {TARGET}"

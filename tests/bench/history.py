@@ -48,8 +48,10 @@ def steps_by_age(db: Database, until: int) -> list[tuple[float, float, int]]:
     return [(until - e["until"], until - e["since"], e["rollup_step"]) for e in reversed(entries)]
 
 
-def live(build: Path, recording: Database, db: Database, hours: int, fine: int) -> Any:
-    numbers = [str(number) for number in (hours, CPUS, CAP, fine)]
+def live(
+    build: Path, recording: Database, db: Database, hours: int, fine: int, cpus: int = CPUS
+) -> Any:
+    numbers = [str(number) for number in (hours, cpus, CAP, fine)]
     words: list[Argument] = [build / "simulate", recording.path, db.path, *numbers]
     return json.loads(db.tool.run(words, db.path.parent))
 
@@ -64,13 +66,18 @@ def last_day_of(db: Database, build: Path, idle: Cgroup) -> Database:
     return day
 
 
+def record(db: Database, load: Cgroup, stacks: str, seconds: int = 100) -> None:
+    """The samples from which the simulator draws."""
+    db.run("start", "-F", "5000", "--stacks", stacks, "--cgroup", load.path)
+    load.run([WORKLOAD, str(seconds)], db.path.parent)
+    db.run("stop")
+
+
 def simulate(build: Path, stacks: str) -> bool:
     with tempfile.TemporaryDirectory() as name, cgroup("tool") as tool, cgroup("load") as load:
         scratch = Path(name)
         recording = Database(build, scratch / "recording", tool)
-        recording.run("start", "-F", "5000", "--stacks", stacks, "--cgroup", load.path)
-        load.run([WORKLOAD, "100"], scratch)
-        recording.run("stop")
+        record(recording, load, stacks)
         db = Database(build, scratch / "db", tool)
         trial = Database(build, scratch / "trial", tool)
         live(build, recording, trial, 1, 1)
