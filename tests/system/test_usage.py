@@ -113,5 +113,5 @@ def test_the_quickstart(lab, user):
     by_image, by_symbol, source = done.stdout.split("\n$ everprof ")[1:]
     assert re.search(r"\d  demo\n", by_image)
     assert re.search(r"demo +count_primes\n", by_symbol)
-    assert re.search(r"\d+\.\d\d .*return number % divisor == 0;", source)
+    assert re.search(r"\d+\.\d\d .*while .* number % divisor != 0", source)
     assert not [name for name in os.listdir(lab.dir) if name.startswith("tmp")]

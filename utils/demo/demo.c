@@ -5,22 +5,22 @@
 
 #define COUNT 20000
 
-static inline int divides(unsigned divisor, unsigned number)
+/* Many processors take the interrupt after the division, so the test shares its line. */
+static inline int is_prime(unsigned number)
 {
-	return number % divisor == 0;
+	unsigned divisor = 2;
+
+	while (divisor * divisor <= number && number % divisor != 0)
+		divisor++;
+	return divisor * divisor > number;
 }
 
 __attribute__((noinline)) static unsigned count_primes(unsigned below)
 {
 	unsigned primes = 0;
 
-	for (unsigned number = 2; number < below; number++) {
-		unsigned divisor = 2;
-
-		while (divisor * divisor <= number && !divides(divisor, number))
-			divisor++;
-		primes += divisor * divisor > number;
-	}
+	for (unsigned number = 2; number < below; number++)
+		primes += (unsigned)is_prime(number);
 	return primes;
 }
 
