@@ -73,7 +73,7 @@ def scripted(lab):
     ["", "-g", "-z", "-B -N", "--buildid-mmap", "-k monotonic", "--call-graph dwarf -z", "-s -d"],
 )
 def test_the_samples_and_the_names_that_perf_gives(lab, watched, options):
-    record(lab, *options.split())
+    record(lab, *options.split(), command=("./watched", "burn", 300, "fault", 50000))
     assert "passed over" not in lab.everprof("import", "perf.data").stderr
     ours = [(s["tid"], s["time_ns"], s["ip"], s["symbol"]) for s in samples(lab)]
     theirs = scripted(lab)
@@ -82,7 +82,7 @@ def test_the_samples_and_the_names_that_perf_gives(lab, watched, options):
     assert counts(lab, "app,symbol")[str(watched), "burn"] > 200
     if os.geteuid() == 0:
         named = counts(lab, "symbol", "--image", "[kernel]")
-        assert named and named[None] <= sum(named.values()) / 20
+        assert named.total() > 10 and named[None] <= named.total() / 20
     assert (samples(lab)[0]["wall_time"] is not None) == ("-k" in options)
 
 
