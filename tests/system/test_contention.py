@@ -186,5 +186,5 @@ def test_the_live_estimate(lab, compiler, level):
 
 
 def test_memory_that_is_only_read_is_not_contended(lab):
-    assert estimate(lab, lab.compile("sharing", "sharing.c", "-O0"), "reading") == []
-    assert lab.json("c2c")["totals"]["loads"] > 100
+    assert estimate(lab, lab.compile("sharing", "sharing.c"), "reading") == []
+    assert lab.json("c2c")["totals"]["loads"] > 500

@@ -49,10 +49,15 @@ APART static void hold(void)
 		__atomic_fetch_add(&references, 1, __ATOMIC_SEQ_CST);
 }
 
+/* Wherever in the loop a processor takes its interrupts, a load of the line is next to it. */
 APART static void look(void)
 {
-	for (int i = 0; i < ROUNDS; i++)
-		(void)constants[i % 8];
+	for (int i = 0; i < ROUNDS; i++) {
+		(void)constants[0];
+		(void)constants[1];
+		(void)constants[2];
+		(void)constants[3];
+	}
 }
 
 static void stay_on_own_cpu(int second)
