@@ -4,6 +4,7 @@ import os
 import csv
 import io
 import re
+import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -95,8 +96,8 @@ def test_annotate_shows_what_calls_cost(calls):
 
 
 def test_a_flame_graph_is_to_scale_and_keeps_names_as_text(lab):
-    program = lab.compile("<a&b>", "stacks.c", "-Dplain=flat")
-    lab.record("sh", "-c", '"$0" realigned; "$0" realigned thread', program)
+    programs = lab.compile("stacks", "stacks.c"), lab.compile("<a&b>", "actor.c")
+    lab.record("sh", "-c", '"$0" realigned; "$0" realigned thread; "$1" burn 0.1', *programs)
     lab.everprof("export", "-o", "flame.svg")
     boxes = {}
     for frame in ElementTree.parse(lab.dir / "flame.svg").iter(f"{SVG}g"):
@@ -108,7 +109,7 @@ def test_a_flame_graph_is_to_scale_and_keeps_names_as_text(lab):
         count, box = boxes[name]
         assert float(box["width"]) / float(whole["width"]) == pytest.approx(count / samples, 0.05)
         assert float(box["y"]) < float(whole["y"])
-    assert "<a&b>" in "".join(ElementTree.parse(lab.dir / "flame.svg").getroot().itertext())
+    assert boxes["<a&b>"][0] > 100
 
 
 def test_trees_need_stacks(lab):
@@ -117,18 +118,32 @@ def test_trees_need_stacks(lab):
     assert "plain;[truncated];spin " in lab.everprof("export").stdout
 
 
-@pytest.mark.parametrize("storm", [False, True])
-def test_sleeping_locking_and_computing_come_out_in_their_shares(lab, storm):
+def watch_waiter(lab, storm):
+    """Gives the seconds that it spent in each way, and the switches of the storm beside it."""
     waiter = lab.compile("waiter", "waiter.c")
     lab.start("-F", 999, "-e", "off-cpu", "-e", "cpu-clock")
     # Preemption would add rare long waits, whose estimate is too noisy to assert on.
+    urgent = ["nice", "-n", -20, waiter]
     cpus = os.sched_getaffinity(0)
-    alone = ["taskset", "-c", min(cpus), "nice", "-n", -20]
     apart = ["taskset", "-c", max(cpus)] if storm else []
-    others = lab.spawn(*alone, waiter, "storm", 3) if storm else None
-    spent = [float(word) for word in lab.run(*apart, waiter).stdout.split()]
+    others = lab.spawn("taskset", "-c", min(cpus), *urgent, "storm", 3) if storm else None
+    spent = [float(word) for word in lab.run(*apart, *urgent).stdout.split()]
     switches = int(others.communicate()[0]) if storm else 0
     lab.everprof("stop")
+    return spent, switches
+
+
+@pytest.mark.parametrize("storm", [False, True])
+def test_sleeping_locking_and_computing_come_out_in_their_shares(lab, storm):
+    # A daemon that the machine holds up for 0.2 s gives up a second of stacks, and says so. Only
+    # that is tried again; if the workload itself causes it, every try ends that way.
+    for _ in range(3):
+        spent, switches = watch_waiter(lab, storm)
+        if not lab.json("report")["stacks"]["cut_overload"]:
+            break
+        shutil.rmtree(lab.db)
+    else:
+        pytest.fail("the daemon shed stacks in three runs out of three")
     report = lab.json("report", "--total", "--comm", "waiter")
     seen = [
         sum(row["total_cpu_seconds"] for row in report["rows"] if row["symbol"] == name)
