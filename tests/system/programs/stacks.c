@@ -31,6 +31,7 @@ static volatile long sink;
 static volatile sig_atomic_t handled;
 static char other_stack[1 << 17] __attribute__((aligned(16)));
 static long deadline;
+static char **arguments;
 
 static long now(void)
 {
@@ -62,8 +63,11 @@ APART void ends_in_a_call(void)
 
 APART void last_call(void)
 {
-	if (!fork())
+	if (!fork()) {
+		/* On some arm64 processors, an inherited page is copied only once used. */
+		sink += *arguments != NULL;
 		ends_in_a_call();
+	}
 	wait(NULL);
 }
 
@@ -319,6 +323,7 @@ int main(int argc, char **argv)
 #endif
 	};
 
+	arguments = argv;
 	for (int word = 1; word < argc; word++) {
 		for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
 			if (strcmp(argv[word], cases[i].name) != 0)
