@@ -166,7 +166,7 @@ def test_older_kernels(lab, old_kernel, version, lacking):
     words = ["--cgroup", lab.cgroup.path, "-e", "cpu-clock/freq=2000/"]
     lab.everprof("start", *words, env=env)
     try:
-        process = lab.waiting(program, "burn", 200, "wait", 1)
+        process = lab.waiting(program, "burn", 800, "wait", 1)
         lab.everprof("flush", env=env)
     finally:
         lab.everprof("stop", env=env)
@@ -182,7 +182,7 @@ def test_older_kernels(lab, old_kernel, version, lacking):
 
 def test_precision_is_lowered_until_the_kernel_accepts_it(lab, old_kernel):
     program = lab.compile("watched", "watched.c")
-    done = lab.record(program, "burn", 100, options=["-e", "cpu-clock:ppp"], env=old_kernel(999))
+    done = lab.record(program, "burn", 800, options=["-e", "cpu-clock:ppp"], env=old_kernel(999))
     assert "cpu-clock:ppp is sampled at precision 1" in done.stderr
     report = lab.json("report", "--by", "symbol")
     assert share(report["rows"], symbol="burn") > 80 and not report["events"][0]["precise"]
