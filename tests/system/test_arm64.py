@@ -12,6 +12,8 @@ from test_stacks import check
 
 pytestmark = pytest.mark.plain
 ENTRY = r"_start;__libc_start_main;[^;]+;main;"
+# The emulator runs the CPUs in turns on one clock, and one misses overflows in the other's turn.
+ALONE = "taskset 1"
 
 
 @pytest.fixture(scope="module", name="guest")
@@ -34,7 +36,12 @@ def report(guest, options):
 @pytest.fixture(scope="module")
 def hard(guest):
     cases = "last_call linkage vdso signalled realigned thread deep"
-    said = guest.run(f"everprof start --db d -F 300; ./stacks {cases}; everprof stop --db d")
+    # A case fits in the ring, however late the daemon runs. In the first, the period settles.
+    said = guest.run(
+        f"""{ALONE} everprof start --db d -F 300
+        for name in plain {cases}; do {ALONE} ./stacks $name; {ALONE} everprof flush --db d; done
+        everprof stop --db d"""
+    )
     assert "cycles" in said.stdout + said.stderr and "fell back" not in said.stdout + said.stderr
     lines = guest.run("everprof export --db d --app stacks").stdout.splitlines()
     found = {case: Counter() for case in cases.split()}
@@ -61,7 +68,7 @@ def test_the_daemon_unwinds(hard, case, passing, pattern):
 
 
 def test_instructions_per_cycle_in_a_report_and_an_annotation(guest):
-    guest.run("everprof record -e cycles,INST_RETIRED -c 10000000 ./watched burn 600")
+    guest.run(f"{ALONE} everprof record -e cycles,INST_RETIRED -c 10000000 ./watched burn 600")
     # The emulator often notices an overflow of instructions only at the next system call.
     rows = report(guest, "--by app")["rows"]
     assert [row["event"] for row in rows] == ["cycles", "INST_RETIRED"]
@@ -89,7 +96,8 @@ def test_samples_of_events_that_take_turns_are_scaled(guest, user):
     shared = ",".join(f"cpu/r11,name=s{n}/" for n in range(4))
     words = f"--db /tmp/{user} --stacks none -c 2000000 -e {pinned},{shared}"
     guest.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
-    guest.run(f"su {user} -c '/usr/local/bin/everprof record {words} /data/watched burn 600'")
+    command = f"/usr/local/bin/everprof record {words} /data/watched burn 600"
+    guest.run(f"{ALONE} su {user} -c '{command}'")
     for event in report(guest, f"--db /tmp/{user}")["events"]:
         expected = 100 if event["event"][0] == "p" else 75
         assert event["percent_counted"] == pytest.approx(expected, abs=8)
