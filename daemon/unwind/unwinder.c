@@ -7,6 +7,7 @@
 #define MOST_SIGNALS 16
 #define PREFETCHED 2048
 #define WALKS_WORTH_WARMING 16
+#define X86_RESULT 0 /* rax */
 #define GO_ON ((enum stack_end)(STACK_PENDING + 1))
 
 struct walk {
@@ -159,8 +160,20 @@ static enum evaluation find_base(struct walk *w, const struct unwind_table *tabl
 	return EVALUATED;
 }
 
-static enum evaluation restore(struct walk *w, const struct unwind_table *table, struct save save,
-			       uint64_t base, uint64_t *value)
+/* Compilers do not say when an epilogue has popped a register. Its place then lies below the stack
+ * pointer; or above the frame, if the rule finds that place through the register itself. */
+static bool is_popped(const struct walk *w, const struct rule *rule, struct save save,
+		      uint64_t base, uint64_t place)
+{
+	if (!w->interrupted || save.reg == w->machine->link)
+		return false;
+	return w->stack->copy.start - place - 1 < 128 ||
+	       (save.kind == SAVE_AT_EXPRESSION && !(rule->flags & RULE_SIGNAL) && place >= base);
+}
+
+static enum evaluation restore(struct walk *w, const struct unwind_table *table,
+			       const struct rule *rule, struct save save, uint64_t base,
+			       uint64_t *value)
 {
 	const struct stack_copy *copy = &w->stack->copy;
 	enum evaluation outcome = EVALUATED;
@@ -176,8 +189,7 @@ static enum evaluation restore(struct walk *w, const struct unwind_table *table,
 	if (outcome != EVALUATED ||
 	    (save.kind != SAVE_AT_OFFSET && save.kind != SAVE_AT_EXPRESSION))
 		return outcome;
-	/* Compilers do not say when an epilogue has popped a register. */
-	if (w->interrupted && save.reg != w->machine->link && copy->start - *value - 1 < 128)
+	if (is_popped(w, rule, save, base, *value))
 		return register_get(&w->registers, save.reg, value) ? EVALUATED : NOT_EVALUATED;
 	return stack_read(copy, *value, value) ? EVALUATED : BEYOND_COPY;
 }
@@ -212,7 +224,7 @@ static enum stack_end step_by_rule(struct walk *w, const struct unwind_table *ta
 
 		if (save.reg >= MOST_REGISTERS)
 			continue;
-		enum evaluation restored = restore(w, table, save, base, &values[save.reg]);
+		enum evaluation restored = restore(w, table, rule, save, base, &values[save.reg]);
 
 		saved |= UINT64_C(1) << save.reg;
 		found |= (uint64_t)(restored == EVALUATED) << save.reg;
@@ -252,7 +264,9 @@ static enum stack_end step(struct walk *w, const struct unwind_table *table,
 		return STACK_WHOLE;
 	if (rule->kind == RULE_FRAME_POINTER)
 		return w->spliced ? step_along_chain(w) : step_by_frame_pointer(w);
-	if (rule->kind != RULE_COMPUTED)
+	if (rule->kind == RULE_AFTER_CLONE && w->interrupted && !w->registers.values[X86_RESULT])
+		return STACK_WHOLE;
+	if (rule->kind != RULE_COMPUTED && rule->kind != RULE_AFTER_CLONE)
 		return STACK_NO_RULE;
 	if (w->spliced)
 		return keeps_frame_pointer(w, rule, &unused) ? step_along_chain(w)

@@ -180,7 +180,7 @@ static bool has_prologue(const struct idioms *in, uint64_t start, uint64_t end)
 	return find(in, &start, end, move);
 }
 
-static void fill_gap(const struct idioms *in, uint64_t start, uint64_t end, uint32_t before)
+static void fill_gap(const struct idioms *in, uint64_t start, uint64_t end)
 {
 	struct builder *b = in->b;
 	bool is_x86_64 = b->machine == &machine_x86_64;
@@ -192,24 +192,26 @@ static void fill_gap(const struct idioms *in, uint64_t start, uint64_t end, uint
 	if (!is_x86_64)
 		return;
 	/* glibc ends clone()'s entry before its system call: syscall; test %rax,%rax */
-	if (is_at(in, start, BYTES("\x0f\x05\x48\x85\xc0")))
-		builder_cover(b, start, end, before);
+	if (is_at(in, start, BYTES("\x0f\x05\x48\x85\xc0"))) {
+		struct draft after_clone = draft_at_entry(b->machine, 0);
+
+		after_clone.kind = RULE_AFTER_CLONE;
+		builder_cover(b, start, end, builder_rule(b, &after_clone));
+	}
 	find_last_calls(in, start, end, BYTES("\x89\xc7\xe8"), "exit");
 	find_last_calls(in, start, end, BYTES("\x48\x89\xc7\xe8"), "pthread_exit");
 	find_last_calls(in, start, end, BYTES("\x48\x63\xf8\xe8"), "pthread_exit");
 }
 
-typedef void gap_step(const struct idioms *in, uint64_t start, uint64_t end, uint32_t before);
+typedef void gap_step(const struct idioms *in, uint64_t start, uint64_t end);
 
-static void follow_frame_pointers(const struct idioms *in, uint64_t start, uint64_t end,
-				  uint32_t before)
+static void follow_frame_pointers(const struct idioms *in, uint64_t start, uint64_t end)
 {
 	uint32_t rule = builder_simple_rule(in->b, RULE_FRAME_POINTER, 0);
 	bool is_large = end - start >= LARGE;
 	bool has_symbols = false;
 	uint64_t address;
 
-	(void)before;
 	if (is_large && sets_frame_pointers(in, start, end)) {
 		builder_cover(in->b, start, end, rule);
 		return;
@@ -238,7 +240,6 @@ static void each_gap(const struct idioms *in, uint64_t start, uint64_t end, gap_
 {
 	struct builder *b = in->b;
 	const struct span *first = builder_next(b, start);
-	uint32_t before = 0;
 
 	for (size_t i = first ? (size_t)(first - b->spans.at) : b->settled; start < end; i++) {
 		struct span next =
@@ -246,9 +247,8 @@ static void each_gap(const struct idioms *in, uint64_t start, uint64_t end, gap_
 		uint64_t stop = MIN(next.start, end);
 
 		if (stop >= start + STUB_SIZE || (stop > start && stop % STUB_SIZE))
-			step(in, start, stop, before);
+			step(in, start, stop);
 		start = next.end;
-		before = next.end_row > next.first_row ? b->rows.at[next.end_row - 1].rule : 0;
 	}
 	builder_settle(b);
 }

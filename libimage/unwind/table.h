@@ -5,7 +5,7 @@
 #include "libbase/cursor.h"
 #include "libimage/unwind/machine.h"
 
-#define UNWIND_VERSION 1
+#define UNWIND_VERSION 2
 #define UNWIND_PAGE_BITS 12
 #define UNWIND_POOL_WORDS (UINT32_C(1) << (32 - UNWIND_PAGE_BITS))
 
@@ -14,6 +14,9 @@ enum rule_kind {
 	RULE_COMPUTED,
 	RULE_OUTERMOST,
 	RULE_FRAME_POINTER,
+	/* Just after clone(), where a new thread has no caller: as RULE_COMPUTED, unless the result
+	 * of the system call is 0. */
+	RULE_AFTER_CLONE,
 };
 
 enum rule_flag {
