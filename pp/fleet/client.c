@@ -48,7 +48,7 @@ static const char *remedy_for(long code)
 	case NETWORK_ERROR:
 	case ALL_CONNECTION_TRIES_FAILED:
 	case NO_REMOTE_SHARD_AVAILABLE:
-		return "a shard is down or lacks the tables; try again when it is back";
+		return SHARD_REMEDY;
 	case MEMORY_LIMIT_EXCEEDED:
 		return "select a shorter range or fewer hosts, or group by fewer keys";
 	default:

@@ -4,6 +4,8 @@
 #include "libbase/cursor.h"
 #include "pp/fleet/http.h"
 
+#define SHARD_REMEDY "a shard is down or lacks the tables; try again when it is back"
+
 /* Set the first three, and leave the rest zero. */
 struct client {
 	struct fleet_address address;

@@ -237,12 +237,16 @@ struct error *schema_ensure(struct client *client, const char *cluster, struct f
 		return error_remedy(
 			error_usage("the tables are not there yet, and these are several nodes"),
 			"add --cluster NAME");
-	TRY(on_each_node(client, create_on_node, cluster));
+	/* ClickHouse has one error for a shard without the tables and for one that is down. */
+	err = on_each_node(client, create_on_node, cluster);
+	if (err && err->kind == ERROR_BUSY && cluster && is_spread(client))
+		return error_remedy(err, SHARD_REMEDY);
+	TRY(err);
 	err = schema_read(client, out);
 	if (err && client->lacks_table)
 		return error_remedy(
-			err,
-			"once, give every node of the cluster: --to clickhouse://NODE,NODE,.../DATABASE");
+			err, SHARD_REMEDY
+			", or push once to every node of the cluster: --to clickhouse://NODE,NODE,.../DATABASE");
 	return err;
 }
 
