@@ -33,11 +33,10 @@ bench: all multiply simulate
 	PATH="/usr/bin:$$PATH" python3 -B $(srcdir)/tests/bench/bench.py . $(BENCH)
 
 if HAVE_CMOCKA
-check_PROGRAMS = unit-tests replay
+check_PROGRAMS = unit-tests
 TESTS = unit-tests
 endif
 unit_tests_SOURCES = tests/unit/main.c tests/unit/test.h
-replay_SOURCES = tests/system/replay.c
 unit_tests_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
 # See tests/unit/faults.h.
 unit_tests_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=openat,--wrap=write,--wrap=fsync,--wrap=ftruncate \
@@ -47,18 +46,19 @@ unit_tests_LDADD = $(LDADD) $(worker_libs) -lcmocka
 tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCES) \
 	$(libbase_a_SOURCES) $(libcli_a_SOURCES) $(libevents_a_SOURCES) $(libdb_a_SOURCES) \
 	$(libimage_a_SOURCES) $(libworker_a_SOURCES) $(libdaemon_a_SOURCES) $(libpp_a_SOURCES) \
-	$(unit_tests_SOURCES) $(simulate_SOURCES) $(replay_SOURCES) $(plant_samples_SOURCES) \
+	$(unit_tests_SOURCES) $(simulate_SOURCES) $(everprofd_simulated_SOURCES) $(plant_samples_SOURCES) \
 	$(strip_chain_SOURCES) $(fuzz_replay_SOURCES) tests/bench/multiply.c tests/bench/victim.c \
 	utils/demo/demo.c
 
 .PHONY: tidy
 tidy:
-	cd $(srcdir) && ls $(tidy_sources) tests/system/programs/*.c* | grep -v '\.h$$' | \
+	cd $(srcdir) && ls $(tidy_sources) tests/programs/*.c* | grep -v '\.h$$' | sort -u | \
 		xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- -I$(abs_builddir) -I. \
 		$(AM_CPPFLAGS) 2>&1 | awk '!/warnings? generated/ { print; bad = 1 } END { exit bad }'
 
-EXTRA_DIST = .ci .clang-format .clang-tidy tests/bench tests/fixtures tests/packages tests/run tests/system tests/tools \
-	utils/demo utils/packages.sh utils/quickstart
+EXTRA_DIST = .ci .clang-format .clang-tidy tests/areas tests/bench tests/conftest.py tests/fixtures \
+	tests/full tests/live tests/packages tests/programs tests/pytest.ini tests/replay tests/run \
+	tests/support tests/tools tests/unit/test_unit.py utils/demo utils/packages.sh utils/quickstart
 
 # Each directory lists its own sources and unit tests.
 everprof_SOURCES =
@@ -93,5 +93,6 @@ include pp/view/local.mk
 include utils/local.mk
 include utils/oprofile/local.mk
 include tests/fuzz/local.mk
+include tests/simulator/local.mk
 include doc/local.mk
 include service/local.mk

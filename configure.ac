@@ -24,11 +24,13 @@ AC_ARG_ENABLE([oprofile-commands],
 AM_CONDITIONAL([OPROFILE_COMMANDS], [test "$enable_oprofile_commands" != no])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make the compiler's warnings errors])])
-AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AC_ARG_ENABLE([sanitizers],
+	[AS_HELP_STRING([--enable-sanitizers@<:@=thread@:>@], [build with ASan and UBSan, or with TSan])])
 AS_IF([test "$enable_werror" = yes], [CHECK_CFLAGS=-Werror])
 AS_IF([test "$enable_sanitizers" = yes],
 	[CHECK_CFLAGS="$CHECK_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"
 	 CHECK_CFLAGS="$CHECK_CFLAGS -fno-omit-frame-pointer"],
+	[test "$enable_sanitizers" = thread], [CHECK_CFLAGS="$CHECK_CFLAGS -fsanitize=thread"],
 	[AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
 #if defined _FORTIFY_SOURCE || !defined __OPTIMIZE__
 #error

@@ -111,7 +111,7 @@ struct error *sandbox_enter(void)
 {
 	closefrom(STDERR_FILENO + 1);
 	TRY(drop_privileges());
-#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
+#if !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__ /* which reserve terabytes */
 	limit(RLIMIT_DATA, MOST_MEMORY);
 #endif
 	limit(RLIMIT_CORE, 0);

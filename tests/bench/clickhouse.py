@@ -3,6 +3,7 @@
 The server's package is unpacked and never installed: its own configuration admits anyone."""
 
 import base64
+import contextlib
 import os
 import secrets
 import socket
@@ -11,7 +12,7 @@ import sys
 import urllib.error
 import urllib.request
 from pathlib import Path
-from typing import Optional
+from typing import Iterator, Optional
 
 from harness import wait_until
 
@@ -111,6 +112,14 @@ class Node:
         if self.process:
             self.process.kill()
             self.process.wait()
+
+    @contextlib.contextmanager
+    def stopped(self) -> Iterator[None]:
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
 
     def sql(self, text: str) -> str:
         login = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()

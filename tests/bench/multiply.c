@@ -89,7 +89,7 @@ static void make_copies(const struct stream *last, size_t count)
 	atexit(tell_kernels_part);
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
 __typeof__(merge_drain) __real_merge_drain, __wrap_merge_drain;
 
 void __wrap_merge_drain(struct merge *merge, struct stream *streams, size_t count, int64_t horizon,
@@ -125,4 +125,4 @@ void __wrap_merge_drain(struct merge *merge, struct stream *streams, size_t coun
 	kernels_part += clock_ns(CLOCK_THREAD_CPUTIME_ID) - begun;
 	__real_merge_drain(merge, copies.at, copies.len, horizon - (int64_t)CPUS * STAGGER, sink);
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTEND(bugprone-reserved-identifier) */

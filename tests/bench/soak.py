@@ -20,7 +20,7 @@ from history import Database
 
 SECONDS = 1800
 HZ = 499
-SERVICE = Path(__file__).parents[1] / "system/programs/service.c"
+SERVICE = Path(__file__).parents[1] / "programs/service.c"
 OPTIONS = ["-F", str(HZ), "--slice", "200ms", "--keep", "4m", "--max-size", "40M"]
 LOAD = "for i in $(seq 300); do /bin/true; done; ./service 3; seq 400000 | gzip >/dev/null"
 READINGS = ["report --callers", "report --by pid,line", "changes", "view -o -", "export", "history"]

@@ -9,7 +9,7 @@
 
 static struct cursor replies;
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker's name
 __typeof__(http_post) __wrap_http_post;
 
 /* Each reply is a le16 size and its bytes. Nothing leaves the process. */
@@ -26,7 +26,7 @@ struct error *__wrap_http_post(const struct http_request *request, struct http_r
 	out->status = body.len >= 5 && memcmp(body.data, "Code:", 5) == 0 ? 500 : 200;
 	return NULL;
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// NOLINTEND(bugprone-reserved-identifier)
 
 void fuzz_login(struct cursor input)
 {

@@ -14,7 +14,7 @@
 
 struct error *(*fuzz_serve)(enum request request, struct cursor body, int fd, struct buf *reply);
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker's names
 __typeof__(block_get) __wrap_block_get, __real_block_get;
 __typeof__(scratch_directory) __wrap_scratch_directory, __real_scratch_directory;
 __typeof__(worker_call) __wrap_worker_call;
@@ -72,7 +72,7 @@ const char *fuzz_directory(void)
 		abort();
 	return path;
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// NOLINTEND(bugprone-reserved-identifier)
 
 const char *fuzz_tree(struct cursor input)
 {
@@ -135,7 +135,7 @@ static fuzz_target *chosen(void)
 		{ "worker", fuzz_worker },     { "control", fuzz_control },
 		{ "config", fuzz_config },     { "times", fuzz_times },
 		{ "events", fuzz_events },     { "fleet", fuzz_fleet },
-		{ "login", fuzz_login },
+		{ "login", fuzz_login },       { "rings", fuzz_rings },
 	};
 	const char *name = getenv("EVERPROF_FUZZ");
 

@@ -1,13 +1,9 @@
 """A guest under QEMU's software emulation, without a network, that runs scripts on request."""
 
-import contextlib
 import json
-import os
-import select
 import shutil
 import socket
 import subprocess
-import time
 from pathlib import Path
 from typing import Any, Mapping, Optional, Sequence
 
@@ -16,7 +12,6 @@ from .debian import AMD64, Architecture, Archive, Kernel, call
 HERE = Path(__file__).parent
 BOOT_MODULES = ("virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic", "ext4")
 PATIENCE = 300
-BOOT_ATTEMPTS = 3
 
 
 class Guest:
@@ -98,7 +93,8 @@ class Guest:
         command = [
             *architecture.emulator,
             *emulation,
-            *("-accel", "tcg", "-smp", str(cpus), "-m", "1024", "-nic", "none"),
+            # The CPUs take turns. Side by side, one may run code that another has just patched.
+            *("-accel", "tcg,thread=single", "-smp", str(cpus), "-m", "1024", "-nic", "none"),
             *("-nodefaults", "-display", "none", "-no-reboot"),
             *("-serial", f"file:{self.dir}/console"),
             *("-kernel", str(self.kernel.image), "-initrd", f"{self.dir}/initrd"),
@@ -109,20 +105,10 @@ class Guest:
         for tag, path in (shares or {}).items():
             share = f"local,path={path},mount_tag={tag},security_model=none"
             command += ["-virtfs", f"{share},readonly=on,multidevs=remap"]
-        qemu = self.power_on(command)
-        for _ in range(BOOT_ATTEMPTS - 1):
-            if not self.stalls_in_boot():
-                break
-            self.cut_power()
-            qemu = self.power_on(command)
+        self.power_on(command)
         self.reply("the boot")
-        # CI runs guests at a low priority. One that is held up misses its timer's ticks, and so
-        # its samples, unless its clock counts instructions.
-        for thread in [] if "-icount" in emulation else os.listdir(f"/proc/{qemu.pid}/task"):
-            with contextlib.suppress(PermissionError, ProcessLookupError):
-                os.setpriority(os.PRIO_PROCESS, int(thread), 0)
 
-    def power_on(self, command: Sequence[str]) -> subprocess.Popen[bytes]:
+    def power_on(self, command: Sequence[str]) -> None:
         (self.dir / "console").write_text("")
         self.socket, theirs = socket.socketpair()
         with theirs:
@@ -130,15 +116,6 @@ class Guest:
             self.qemu = subprocess.Popen([*command, *port], pass_fds=[theirs.fileno()])
         self.socket.settimeout(PATIENCE)
         self.replies = self.socket.makefile("rb")
-        return self.qemu
-
-    def stalls_in_boot(self) -> bool:
-        """On several emulated CPUs a kernel rarely hangs, before any program of ours has run."""
-        deadline = time.monotonic() + PATIENCE
-        while not select.select([self.socket], [], [], 1)[0]:
-            if b" stall" in (self.dir / "console").read_bytes() or time.monotonic() > deadline:
-                return True
-        return False
 
     def reply(self, what: str) -> bytes:
         try:

@@ -1,0 +1,78 @@
+"""Each runtime, in each of its supported versions.
+
+A hot function has more than nine tenths of about 1,000 samples or more. A bound of 80% is then ten
+standard deviations away, so chance raises no false alarm."""
+
+from pathlib import Path
+
+import pytest
+
+from support import PROGRAMS, line_of, share
+from support.jit import CONTAINED
+from support.runtimes import runtime
+from support.stacks import check, stacks
+
+NODE = ["debian", "20", "22", "24", "26"]
+JAVA = ["debian", "21", "25"]
+GO = ["debian", "1.22", "1.26"]
+
+
+def assert_is_named(lab, name):
+    rows = lab.rows("symbol", "--image", "[jit]")
+    assert sum(row["percent"] for row in rows if name in str(row["symbol"])) > 80
+    assert share(rows, symbol=None) < 2
+
+
+def forget_maps(lab):
+    for pid in lab.counts("pid"):
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("version", NODE)
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def test_node(lab, flag, version):
+    source = PROGRAMS / "busy.js"
+    lab.record(runtime("nodejs", version, "node"), flag, source, options=["--slice", "500ms"])
+    forget_maps(lab)
+    for dump in lab.dir.glob("jit-*.dump"):
+        dump.unlink()
+    assert_is_named(lab, "hotLoop")
+    if flag == "--perf-prof":
+        rows = lab.rows("line", "--symbol", "*hotLoop*")
+        assert share(rows, file=str(source), line=line_of(source, "HOT")) > 80
+        assert "sum * 31" in lab.everprof("annotate", "--source", "--assembly").stdout
+
+
+@pytest.mark.parametrize("version", NODE)
+def test_frame_pointers_carry_on_through_jit_code_and_back_into_c(lab, version):
+    script = """function inner(n) { let x = 0; while (n--) x += Math.sqrt(n); return x }
+        function outer() { for (const end = Date.now() + 2000; Date.now() < end;) inner(1e5) }
+        outer()"""
+    flags = ["--perf-basic-prof", "--no-turbo-inlining", "--interpreted-frames-native-stack"]
+    lab.record(runtime("nodejs", version, "node"), *flags, "-e", script, options=["-F", 999])
+    forget_maps(lab)
+    callers = r"_start;.*node::Start.*outer [^;]*;[^;]*inner "
+    check(stacks(lab), r"[^;]*\binner [^;]*", callers, share=0.9)
+
+
+@pytest.mark.parametrize("version", JAVA)
+def test_java(lab, version):
+    lab.call("javac", "-d", ".", PROGRAMS / "Busy.java")
+    java = runtime("openjdk", version, "java")
+    lab.start("--slice", "500ms", "--stacks", "fp")
+    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
+    flags.append("-XX:CompileCommand=dontinline,Busy::hotLoop")
+    lab.run(*CONTAINED, "sh", "-c", f"cp *.class /tmp; cd /tmp; exec {java} {' '.join(flags)} Busy")
+    lab.everprof("stop")
+    assert_is_named(lab, "Busy.hotLoop")
+
+
+@pytest.mark.parametrize("version", GO)
+def test_stripped_go(lab, version):
+    env = {"GOCACHE": f"{lab.dir}/cache", "GOPATH": f"{lab.dir}/go", "CGO_ENABLED": "0"}
+    go = runtime("go-nocgo", version, "go")
+    lab.call(go, "build", "-ldflags=-s -w", "-o", "gopher", PROGRAMS / "gopher.go", env=env)
+    lab.record(lab.dir / "gopher", "spin")
+    start = r"runtime\.goexit[^;]*;runtime\.main;main\.main;"
+    check(stacks(lab), r"main\.leaf", start + r"main\.middle;main\.leaf", share=0.97)
+    assert share(lab.rows("file", "--symbol", "main.leaf"), file="gopher.go") == pytest.approx(100)

@@ -1,0 +1,82 @@
+"""A daemon that cannot keep up, or that passes its limits: stacks go first, and nothing
+silently."""
+
+import pytest
+
+from support import count, elf
+from support.stacks import build_stepped
+from support.stepper import trace
+
+
+@pytest.fixture(scope="module")
+def step(module_lab):
+    """One deep in a program, with a whole stack."""
+    steps = trace(module_lab, build_stepped(module_lab), "plain")
+    return max((step for step in steps if step.comm == "plain"), key=lambda s: len(s.callers))
+
+
+def stack_counts(lab):
+    lab.machine.flush()
+    report = lab.json("report")
+    return report["stacks"]["whole"], report["stacks"]["cut_overload"], report["lost"]
+
+
+def test_a_stall_costs_stacks_before_samples_and_passes(lab, step):
+    machine = lab.machine.start("--stacks", "unwind")
+    machine.play([step] * 100)
+    assert stack_counts(lab) == (100, 0, 0)
+    with machine.stalled():
+        machine.play([step] * 1000)  # which overflows the ring of stacks
+    whole, shed, lost = stack_counts(lab)
+    assert shed == 0 < lost == 1100 - whole
+    assert "lost to a full ring" in lab.everprof("report").stdout
+    with machine.stalled():
+        machine.play([step] * 900)
+    assert stack_counts(lab) == (whole, 900, lost)
+    assert "overload" in lab.everprof("status").stdout
+    machine.idle(2)
+    machine.play([step] * 100)
+    assert stack_counts(lab) == (whole + 100, 900, lost)
+
+
+def test_past_the_cap_on_cpu_stacks_go_and_then_the_rate_and_both_come_back(lab, step):
+    machine = lab.machine.start("--stacks", "unwind", "--max-cpu", 1)
+
+    def restraint():
+        machine.idle(10)
+        status = lab.json("status")
+        return status["shedding"], status["rate_divisor"]
+
+    assert restraint() == (False, 1)
+    for expected in ((True, 1), (True, 2), (True, 4)):
+        machine.use_cpu(6)
+        assert restraint() == expected
+    machine.play([step] * 400)
+    assert stack_counts(lab) == (0, 100, 0)
+    machine.idle(200)
+    assert restraint() == (False, 1)
+    machine.play([step] * 400)
+    assert stack_counts(lab) == (400, 100, 0)
+
+
+def test_past_the_cap_on_memory_stacks_go_until_it_is_back_under(lab, step):
+    machine = lab.machine.start("--stacks", "unwind", "--max-memory", "100M")
+    for size, expected in ((101 << 20, (0, 50, 0)), (80 << 20, (50, 50, 0))):
+        machine.use_memory(size)
+        machine.idle(10)
+        machine.play([step] * 50)
+        assert stack_counts(lab) == expected
+
+
+def test_a_fork_storm_sheds_pids_but_no_samples(lab):
+    """A slice keeps 16,384 processes apart."""
+    program = lab.compile("actor", "actor.c")
+    parent = lab.machine.start("--slice", "1m").launch(program, elf.symbols(program))
+    for _ in range(20000):
+        child = parent.fork()
+        child.cause("cpu-clock", 10**6, "own_work", is_awaited=False).exit()
+    lab.machine.stop()
+    report = lab.json("report", "--by", "app,symbol,pid")
+    assert report["lost"] == 0 and count(report["rows"], app="actor", symbol="own_work") == 20000
+    assert len(report["rows"]) == 16384 + 1 and count(report["rows"], pid=None) == 20000 - 16384
+    assert "3,616 samples" in lab.everprof("report").stdout

@@ -1,8 +1,0 @@
-/* A shared library with one busy function, named by -DNAME. */
-#include "burn.h"
-
-#ifndef NAME
-#define NAME in_library
-#endif
-
-BURNER(NAME)
