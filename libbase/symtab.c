@@ -10,7 +10,7 @@ void symtab_add(struct symtab *table, uint64_t start, uint64_t size, const char 
 		if (start < last->start + last->size)
 			return;
 	}
-	/* A module's addresses count from .text, so the function just below that ends at the top. */
+	/* A module's addresses count from .text, so a function just below it ends at the top. */
 	if (size && start + size == 0)
 		size--;
 	if (!size || size > UINT32_MAX || start + size < start || table->names.len > INT32_MAX)
