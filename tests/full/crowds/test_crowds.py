@@ -27,7 +27,7 @@ def watch(lab, pid, workload, is_paced=False):
 
 
 def test_a_fork_storm_sheds_pids_but_no_samples(lab):
-    """A slice keeps 16,384 processes apart, and more than twice as many have a sample."""
+    """A slice keeps 16,384 contexts apart, and over twice as many processes have a sample."""
     crowd = lab.compile("crowd", "crowd.c")
     pid = lab.start("-F", 10000, "--slice", "1h", "--stacks", "none")
     memory, descriptors = watch(lab, pid, lab.spawn(crowd, "forks", 40000))
@@ -39,7 +39,7 @@ def test_a_fork_storm_sheds_pids_but_no_samples(lab):
     assert memory < 100 << 20 and descriptors < 100
     by_pid = lab.rows("pid")
     shed = count(by_pid, pid=None)
-    assert shed > 0 and len(by_pid) > 16384
+    assert shed > 0 and 16000 < len(by_pid) <= 16384 + 1  # a process may take two contexts
     assert f"too many processes: {shed:,} samples have no pid" in lab.everprof("report").stdout
 
 

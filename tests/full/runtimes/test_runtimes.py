@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from support import PROGRAMS, line_of, share
-from support.jit import CONTAINED
 from support.runtimes import runtime
 from support.stacks import check, stacks
 
@@ -62,7 +61,12 @@ def test_java(lab, version):
     lab.start("--slice", "500ms", "--stacks", "fp")
     flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
     flags.append("-XX:CompileCommand=dontinline,Busy::hotLoop")
-    lab.run(*CONTAINED, "sh", "-c", f"cp *.class /tmp; cd /tmp; exec {java} {' '.join(flags)} Busy")
+    # In a container, into whose /tmp the runtime is mounted: it may lie below the machine's.
+    home = java.resolve().parents[1]
+    script = f"""mkdir jdk; mount --rbind {home} jdk; mount -t tmpfs none /tmp; cp *.class /tmp
+        mkdir /tmp/jdk; mount --no-canonicalize --rbind jdk /tmp/jdk; cd /tmp
+        exec jdk/bin/java {' '.join(flags)} Busy"""
+    lab.run("unshare", "-pfm", "--kill-child", "--mount-proc", "sh", "-ec", script)
     lab.everprof("stop")
     assert_is_named(lab, "Busy.hotLoop")
 
