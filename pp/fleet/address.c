@@ -1,5 +1,6 @@
 #include "pp/fleet/address.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 
 #include "libbase/file.h"
@@ -57,6 +58,29 @@ struct error *fleet_address_parse(const char *url, struct fleet_address *out)
 	vec_each(node, &nodes)
 		TRY(add_node(out, *node));
 	return nodes.len ? NULL : add_node(out, "");
+}
+
+bool fleet_node_is_local(const char *node)
+{
+	scoped(free_pointer) char *host = estrndup(node, (size_t)(strrchr(node, ':') - node));
+	uint8_t bytes[4];
+
+	return strcasecmp(host, "localhost") == 0 || streq(host, "[::1]") ||
+	       (inet_pton(AF_INET, host, bytes) == 1 && bytes[0] == IN_LOOPBACKNET);
+}
+
+struct error *fleet_login_check(const struct fleet_address *address,
+				const struct fleet_login *login)
+{
+	vec_each(node, &address->nodes) {
+		if (login->password && *login->password && !address->is_secure &&
+		    !fleet_node_is_local(*node))
+			return error_remedy(
+				error_usage("the password would travel to %s in the clear", *node),
+				"use " DB_FLEET_SECURE
+				" and ClickHouse's https_port, or a tunnel from localhost");
+	}
+	return NULL;
 }
 
 void fleet_address_release(struct fleet_address *address)

@@ -16,7 +16,12 @@ struct fleet_login {
 /* Release `out` whatever the result. No error repeats what could be a password. */
 MUST_USE struct error *fleet_address_parse(const char *url, struct fleet_address *out);
 void fleet_address_release(struct fleet_address *address);
+/* Whether it is spelt as this machine's loopback. */
+bool fleet_node_is_local(const char *node);
 
+/* Refuses to send a password over a network without TLS. */
+MUST_USE struct error *fleet_login_check(const struct fleet_address *address,
+					 const struct fleet_login *login);
 /* From `file`; if that is NULL, from $EVERPROF_CREDENTIALS, or else from the variables that
  * ClickHouse's own client reads. */
 MUST_USE struct error *fleet_login_read(const char *file, struct fleet_login *out);

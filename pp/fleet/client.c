@@ -105,6 +105,7 @@ static struct error *send_request(struct client *client, struct buf *parameters,
 				nodes->at[client->node], buf_text(parameters));
 
 		request.url = url;
+		request.is_local = fleet_node_is_local(nodes->at[client->node]);
 		client->reply.body.len = 0;
 		struct error *err = http_post(&request, &client->reply);
 

@@ -70,6 +70,7 @@ struct error *fleet_open(struct selection *selection, const char *since, const c
 	selection->directory = "/dev/null"; /* it keeps no binaries or sources */
 	TRY(fleet_address_parse(selection->database, &fleet->client.address));
 	TRY(fleet_login_read(NULL, &fleet->client.login));
+	TRY(fleet_login_check(&fleet->client.address, &fleet->client.login));
 	TRY(schema_read(&fleet->client, &facts));
 	fleet->list.first_day = facts.first_day;
 	return slice_list_resolve(&fleet->list, since, until, selection);

@@ -124,6 +124,7 @@ struct error *http_post(const struct http_request *request, struct http_reply *o
 		headers = curl.slist_append(headers, "Content-Type: application/octet-stream");
 	}
 	OPTION(URL, request->url);
+	OPTION(NOPROXY, request->is_local ? "*" : NULL);
 	OPTION(HTTPHEADER, headers);
 	OPTION(USERAGENT, PACKAGE_TARNAME "/" PACKAGE_VERSION);
 	OPTION(USERNAME, login->user ?: login->password ? "default" : NULL);

@@ -17,6 +17,7 @@ struct attachments {
 
 struct http_request {
 	const char *url;
+	bool is_local; /* so no proxy may get it */
 	const struct fleet_login *login;
 	const struct buf *gzipped; /* the body; or else: */
 	const struct attachments *attachments;

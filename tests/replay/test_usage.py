@@ -82,3 +82,11 @@ def test_a_key_that_was_not_recorded_names_the_option(lab, key, option):
     lab.machine.record(lab.compile("actor", "actor.c"))
     for arguments in (["--by", key], [f"--{key}", 1]):
         assert f"--separate {option}" in lab.everprof("report", *arguments, status=1).stderr
+
+
+@pytest.mark.parametrize("command", [["report", "--db"], ["push", "--to"]])
+def test_a_password_never_leaves_the_machine_in_the_clear(lab, command):
+    """Nothing is sent, not even to the first node. The other's name can never resolve."""
+    address = "clickhouse://127.0.0.1:1,fleet.invalid/profiles"
+    done = lab.everprof(*command, address, env={"CLICKHOUSE_PASSWORD": "hush"}, status=2)
+    assert "fleet.invalid:8123 in the clear" in done.stderr and "clickhouses://" in done.stderr

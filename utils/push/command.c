@@ -79,7 +79,8 @@ static const struct cli_option options[] = {
 static struct error *log_in(struct arguments *arguments)
 {
 	fleet_login_release(&arguments->client.login);
-	return fleet_login_read(arguments->credentials, &arguments->client.login);
+	TRY(fleet_login_read(arguments->credentials, &arguments->client.login));
+	return fleet_login_check(&arguments->client.address, &arguments->client.login);
 }
 
 static struct error *expire(struct arguments *arguments)
