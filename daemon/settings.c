@@ -132,12 +132,7 @@ static struct error *set_age(void *field, const char *value)
 		return error_remedy(error_usage("'%s' needs a unit", value),
 				    "write, for example, 90d or 12h");
 	TRY(parse_duration(value, field));
-	for (const char *at = value; (at = strchr(at, 'M')); at++) {
-		if (!isalpha((unsigned char)at[1]))
-			return error_remedy(
-				error_usage("the M in '%s' could be minutes or months", value),
-				"write, for example, 6min or 180d");
-	}
+	TRY(refuse_lone_m(value));
 	return *(int64_t *)field < SECOND ? error_usage("the least is 1s, not %s", value) : NULL;
 }
 
@@ -152,7 +147,7 @@ static struct error *set_max_size(void *field, const char *value)
 
 const struct cli_option collection_options[] = {
 	{ "event", 'e', "EVENT", settings_add_events, 0,
-	  "what to sample, such as cache-misses, page-faults, sched:sched_switch or mem:SYMBOL:w; see 'everprof events'. May be repeated. The default is cycles where the machine has that counter, else cpu-clock" },
+	  "what to sample, such as cache-misses, page-faults, sched:sched_switch or mem:SYMBOL:w; see 'everprof events'. May be repeated. The default is cpu-clock" },
 	{ "frequency", 'F', "HZ", set_frequency, FIELD(rate),
 	  "samples a second on each busy CPU (default 99, and 999 for record)" },
 	{ "period", 'c', "N", set_period, FIELD(rate),

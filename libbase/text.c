@@ -158,6 +158,17 @@ struct error *parse_duration(const char *text, int64_t *out)
 	return NULL;
 }
 
+struct error *refuse_lone_m(const char *duration)
+{
+	for (const char *at = duration; (at = strchr(at, 'M')); at++) {
+		if (!isalpha((unsigned char)at[1]))
+			return error_remedy(
+				error_usage("the M in '%s' could be minutes or months", duration),
+				"write, for example, 6min or 180d");
+	}
+	return NULL;
+}
+
 struct error *parse_size(const char *text, uint64_t *out)
 {
 	static const char units[] = "KMGT";

@@ -26,6 +26,8 @@ MUST_USE struct error *parse_integer(const char *text, uint64_t min, uint64_t ma
 MUST_USE struct error *parse_number(const char *text, uint64_t *out);
 /* "500ms", "10s", "1.5 hours", "1h30m"; a bare number is seconds. */
 MUST_USE struct error *parse_duration(const char *text, int64_t *out);
+/* For a duration that could well be meant in months. */
+MUST_USE struct error *refuse_lone_m(const char *duration);
 
 /* "2G", "500 MB", "1.5GiB", in powers of 1024; a bare number is bytes. */
 MUST_USE struct error *parse_size(const char *text, uint64_t *out);

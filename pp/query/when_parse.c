@@ -11,8 +11,9 @@
 struct spelling {
 	struct tm fields;
 	int64_t fraction;
-	int32_t zone; /* seconds east of UTC */
-	bool has_day, has_clock;
+	int32_t zone;	   /* seconds east of UTC */
+	char zone_name[8]; /* such as CET, which must then be the local one */
+	bool has_day, has_clock, lacks_year;
 };
 
 static struct error *not_a_time(const char *text)
@@ -73,22 +74,46 @@ static void shift_days(struct tm *fields, int days)
 	fields->tm_mday = noon.tm_mday;
 }
 
+/* Takes one of the names, whole or its first three letters. Gives its position, or -1. */
+static int take_name(const char **at, const char *const *names, int count)
+{
+	for (int i = 0; i < count; i++) {
+		if (take(at, names[i]) ||
+		    take(at, (char[]){ names[i][0], names[i][1], names[i][2], 0 }))
+			return i;
+	}
+	return -1;
+}
+
+static int take_weekday(const char **at)
+{
+	static const char *const names[] = { "sunday",	 "monday", "tuesday", "wednesday",
+					     "thursday", "friday", "saturday" };
+
+	return take_name(at, names, ARRAY_LEN(names));
+}
+
+static int take_month(const char **at)
+{
+	static const char *const names[] = { "january",	  "february", "march",	  "april",
+					     "may",	  "june",     "july",	  "august",
+					     "september", "october",  "november", "december" };
+
+	return take_name(at, names, ARRAY_LEN(names));
+}
+
 /* A weekday is its latest occurrence before today. */
 static bool take_named_day(const char **at, struct spelling *out)
 {
-	static const char *const weekdays[] = { "sunday",   "monday", "tuesday", "wednesday",
-						"thursday", "friday", "saturday" };
 	const char *rest = *at;
 	int back = take(&rest, "today") ? 0 : take(&rest, "yesterday") ? 1 : -1;
 
 	if (back < 0 && take(&rest, "last"))
 		skip_blanks(&rest);
-	for (int day = 0; day < 7 && back < 0; day++) {
-		const char brief[] = { weekdays[day][0], weekdays[day][1], weekdays[day][2], 0 };
+	int day = back < 0 ? take_weekday(&rest) : -1;
 
-		if (take(&rest, weekdays[day]) || take(&rest, brief))
-			back = (out->fields.tm_wday - day + 6) % 7 + 1;
-	}
+	if (day >= 0)
+		back = (out->fields.tm_wday - day + 6) % 7 + 1;
 	if (back < 0)
 		return false;
 	shift_days(&out->fields, -back);
@@ -122,15 +147,78 @@ static struct error *take_date(const char **at, struct spelling *out)
 	out->fields.tm_mon = part[month_first ? 0 : 1] - 1;
 	out->fields.tm_mday = part[year_first ? 2 : month_first];
 	out->has_day = true;
-	struct tm real = out->fields;
-
-	shift_days(&real, 0);
-	if (real.tm_mon != out->fields.tm_mon || real.tm_year < 70 ||
-	    real.tm_year > LAST_YEAR - 1900)
-		return error_remedy(error_usage("there is no day '%.*s'", len, *at),
-				    "write year, month and day, as in 2026-12-25");
 	*at = rest;
 	return NULL;
+}
+
+static void take_year(const char **at, struct spelling *out)
+{
+	const char *rest = *at + strspn(*at, " \t,/-");
+	int year;
+
+	if (!out->lacks_year || take_number(&rest, 4, &year) != 4)
+		return;
+	out->fields.tm_year = year - 1900;
+	out->lacks_year = false;
+	*at = rest;
+}
+
+/* "Dec 25", "25 December 2026", or as web servers write it, "25/Dec/2026:". */
+static void take_worded_date(const char **at, struct spelling *out)
+{
+	const char *rest = *at;
+	int day;
+	bool is_day_first = take_number(&rest, 2, &day);
+
+	rest += is_day_first ? strspn(rest, " \t/-") : 0;
+	int month = take_month(&rest);
+
+	skip_blanks(&rest);
+	if (month < 0 || (!is_day_first && !take_number(&rest, 2, &day)))
+		return;
+	out->fields.tm_mon = month;
+	out->fields.tm_mday = day;
+	out->has_day = out->lacks_year = true;
+	take_year(&rest, out);
+	if (!out->lacks_year)
+		take(&rest, ":");
+	*at = rest;
+}
+
+/* A weekday before a date adds nothing to it. */
+static struct error *take_day(const char **at, struct spelling *out)
+{
+	const char *rest = *at;
+
+	if (take_weekday(&rest) >= 0)
+		rest += strspn(rest, " \t,");
+	TRY(take_date(&rest, out));
+	if (!out->has_day)
+		take_worded_date(&rest, out);
+	if (out->has_day)
+		*at = rest;
+	else
+		out->has_day = take_named_day(at, out);
+	return NULL;
+}
+
+static bool is_real_day(struct tm fields)
+{
+	int month = fields.tm_mon;
+
+	shift_days(&fields, 0);
+	return fields.tm_mon == month && fields.tm_year >= 70 && fields.tm_year <= LAST_YEAR - 1900;
+}
+
+/* The latest in which that day has come, in some zone. */
+static void choose_year(struct tm *fields, int64_t now)
+{
+	struct tm tomorrow;
+
+	gmtime_r(&(time_t){ (now + DAY) / SECOND }, &tomorrow);
+	fields->tm_year =
+		tomorrow.tm_year - ((COMPARE(fields->tm_mon, tomorrow.tm_mon)
+					     ?: COMPARE(fields->tm_mday, tomorrow.tm_mday)) > 0);
 }
 
 static void take_clock(const char **at, struct spelling *out)
@@ -179,6 +267,18 @@ static void take_zone(const char **at, struct spelling *out)
 	*at = rest;
 }
 
+static void take_zone_name(const char **at, struct spelling *out)
+{
+	size_t len = 0;
+
+	while (isalpha((unsigned char)(*at)[len]))
+		len++;
+	if (!out->has_clock || len < 3 || len > 5)
+		return;
+	memcpy(out->zone_name, *at, len);
+	*at += len;
+}
+
 /* Gives how many moments have this local time: 0, 1, or where the clocks go back, 2. */
 static int local_moments(struct tm fields, time_t moments[2], long offsets[2])
 {
@@ -198,6 +298,21 @@ static int local_moments(struct tm fields, time_t moments[2], long offsets[2])
 	return count;
 }
 
+/* Abbreviations mean different zones in different places, so only the local ones are known. */
+static struct error *resolve_zone_name(const char *name, const time_t *moments, int count,
+				       time_t *out)
+{
+	struct tm there;
+
+	for (int i = 0; i < count; i++) {
+		*out = moments[i];
+		if (strcasecmp(localtime_r(out, &there)->tm_zone, name) == 0)
+			return NULL;
+	}
+	return error_remedy(error_usage("%s is not this machine's time zone at that time", name),
+			    "write its offset instead, as in +01:00, or set TZ");
+}
+
 static struct error *resolve(const char *text, const struct spelling *spelling, int64_t *out)
 {
 	struct tm fields = spelling->fields;
@@ -205,9 +320,14 @@ static struct error *resolve(const char *text, const struct spelling *spelling, 
 	long offsets[2];
 	int count = spelling->zone == NO_ZONE ? local_moments(fields, moments, offsets) : 1;
 
-	*out = moments[0] * SECOND + spelling->fraction;
-	if (count == 1 || !spelling->has_clock)
-		return NULL;
+	bool has_name = spelling->zone == NO_ZONE && *spelling->zone_name;
+	time_t moment = moments[0];
+	struct error *err =
+		has_name ? resolve_zone_name(spelling->zone_name, moments, count, &moment) : NULL;
+
+	*out = moment * SECOND + spelling->fraction;
+	if (has_name || count == 1 || !spelling->has_clock)
+		return err;
 	if (!count)
 		return error_remedy(
 			error_usage("'%s' never happened here: the clocks went forward over it",
@@ -244,9 +364,7 @@ static struct error *parse_calendar(const char *text, int64_t now, int64_t after
 
 	tzset();
 	localtime_r(&today, &spelling.fields);
-	spelling.has_day = take_named_day(&at, &spelling);
-	if (!spelling.has_day)
-		TRY(take_date(&at, &spelling));
+	TRY(take_day(&at, &spelling));
 	if (!spelling.has_day && after != INT64_MIN)
 		localtime_r(&(time_t){ after / SECOND }, &spelling.fields);
 	spelling.fields.tm_hour = spelling.fields.tm_min = spelling.fields.tm_sec = 0;
@@ -256,8 +374,18 @@ static struct error *parse_calendar(const char *text, int64_t now, int64_t after
 	take_clock(&at, &spelling);
 	skip_blanks(&at);
 	take_zone(&at, &spelling);
-	if (*at || (!spelling.has_day && !spelling.has_clock))
+	skip_blanks(&at);
+	take_zone_name(&at, &spelling);
+	take_year(&at, &spelling);
+	/* systemctl adds how long ago that was. */
+	if ((*at && !(*at == ';' && spelling.has_clock)) ||
+	    (!spelling.has_day && !spelling.has_clock))
 		return not_a_time(text);
+	if (spelling.lacks_year)
+		choose_year(&spelling.fields, now);
+	if (!is_real_day(spelling.fields))
+		return error_remedy(error_usage("there is no day '%s'", text),
+				    "write year, month and day, as in 2026-12-25");
 	if (spelling.fields.tm_min > 59 || spelling.fields.tm_sec > 60 ||
 	    spelling.fields.tm_hour * 60 + spelling.fields.tm_min > 24 * 60)
 		return error_remedy(error_usage("'%s' is no time of day", text),
@@ -284,13 +412,14 @@ static struct error *parse_epoch(const char *text, int64_t *out)
 
 struct error *when_parse(const char *text, int64_t now, int64_t after, int64_t *out)
 {
-	scoped(free_pointer) char *trimmed = estrdup(text + strspn(text, " \t"));
+	scoped(free_pointer) char *trimmed = estrdup(text + strspn(text, " \t["));
 	size_t len = strlen(trimmed);
 	int64_t ago;
 
-	while (len && isspace((unsigned char)trimmed[len - 1]))
+	while (len && (isspace((unsigned char)trimmed[len - 1]) || trimmed[len - 1] == ']'))
 		trimmed[--len] = 0;
-	bool says_ago = len > 3 && strcasecmp(trimmed + len - 3, "ago") == 0;
+	bool says_ago =
+		len > 3 && !strchr(trimmed, ';') && strcasecmp(trimmed + len - 3, "ago") == 0;
 
 	if (*trimmed == '@')
 		return parse_epoch(trimmed, out);
@@ -304,6 +433,7 @@ struct error *when_parse(const char *text, int64_t now, int64_t after, int64_t *
 		trimmed[len - 3] = 0;
 	if (failed(parse_duration(trimmed + (*trimmed == '-'), &ago)))
 		return not_a_time(text);
+	TRY(refuse_lone_m(trimmed));
 	*out = MAX(now - ago, 0);
 	return NULL;
 }
