@@ -17,7 +17,7 @@ libexec_PROGRAMS = everprof-worker
 
 everprof_LDADD = $(LDADD) $(NCURSES_LIBS)
 everprofd_SOURCES = daemon/main.c
-everprof_worker_SOURCES = libimage/worker/main.c
+everprof_worker_SOURCES = libimage/worker/fstat.c libimage/worker/main.c
 everprof_worker_LDADD = $(LDADD) $(worker_libs)
 
 EXTRA_PROGRAMS = multiply simulate
@@ -70,7 +70,7 @@ libimage_a_SOURCES =
 libworker_a_SOURCES =
 libdaemon_a_SOURCES =
 libpp_a_SOURCES =
-dist_doc_DATA = README
+dist_doc_DATA = NEWS README
 dist_man_MANS =
 include libbase/local.mk
 include libcli/local.mk

@@ -10,6 +10,7 @@
 
 static const uint64_t needed =
 	BIT(CAP_PERFMON) | BIT(CAP_IPC_LOCK) | /* the events and their rings */
+	BIT(CAP_BPF) |			       /* time off the CPU */
 	BIT(CAP_SYS_ADMIN) | /* the same on Debian and before Linux 5.8; /proc/PID/map_files */
 	BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH) | /* other users' processes and programs */
 	BIT(CAP_DAC_OVERRIDE) |		   /* a database in another user's directory */

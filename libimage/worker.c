@@ -140,6 +140,6 @@ struct error *worker_check(void)
 	if (err && !err->remedy)
 		return error_remedy(
 			error_wrap(err, "cannot use " PROGRAM),
-			"it needs its shared libraries, and a kernel with seccomp filters");
+			"it needs its shared libraries and a kernel with seccomp filters; and under root, CAP_SETUID and CAP_SETGID, to become nobody");
 	return err;
 }

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libbase/file.h"
 #include "libimage/protocol.h"
 
 #define NOBODY 65534
@@ -28,15 +29,28 @@ static const int parental[] = {
 	SCMP_SYS(wait4),
 };
 
+static bool become_nobody(void)
+{
+	return setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
+	       setresuid(NOBODY, NOBODY, NOBODY) == 0;
+}
+
+/* A plain user's namespace may have no other user than root, who is then no danger. */
+static bool is_plain_user_outside(void)
+{
+	scoped(free_pointer) char *map = file_first_line(AT_FDCWD, "/proc/self/uid_map");
+	char *outside = map;
+
+	return map && strtoul(map, &outside, 10) == 0 && strtoul(outside, NULL, 10) != 0;
+}
+
 static struct error *drop_privileges(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
-	/* A user namespace may have no such user. Root without capabilities is the next best. */
-	if (geteuid() == 0 && setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
-	    setresuid(NOBODY, NOBODY, NOBODY) != 0 && errno != EINVAL && errno != EPERM)
-		return error_os(errno, "cannot give up root");
+	if (geteuid() == 0 && !become_nobody() && !is_plain_user_outside())
+		return error_failed("cannot give up root");
 	if (syscall(SYS_capset, &header, none) != 0)
 		return error_os(errno, "cannot give up capabilities");
 	/* Other processes of that user must not read the files that pass through here. */
@@ -92,9 +106,6 @@ static struct error *filter_system_calls(void)
 	if (!result)
 		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
 					  SCMP_A1(SCMP_CMP_EQ, F_GETFD, 0));
-	if (!result) /* glibc's fstat() */
-		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(newfstatat), 1,
-					  SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH, 0));
 	return load(filter, result);
 }
 
@@ -111,7 +122,7 @@ struct error *sandbox_enter(void)
 {
 	closefrom(STDERR_FILENO + 1);
 	TRY(drop_privileges());
-#if !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__ /* which reserve terabytes */
+#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
 	limit(RLIMIT_DATA, MOST_MEMORY);
 #endif
 	limit(RLIMIT_CORE, 0);

@@ -64,3 +64,16 @@ def test_a_long_wait_counts_while_it_lasts(lab, stacks):
     report = lab.json("report", "--by", "app", "--since", "one", "--until", "two")
     assert report["rows"][0]["cpu_seconds"] == pytest.approx(report["covered_seconds"], abs=0.02)
     finish(sleeper)
+
+
+def test_time_off_the_cpu_needs_no_more_than_its_hint_asks_for(lab):
+    few = "-all,+bpf,+perfmon,+ipc_lock,+setuid,+setgid,+kill,+dac_read_search"
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        few += ",+sys_admin"  # Debian's level admits nothing less
+    start = ["start", "--cgroup", lab.cgroup.path, "-e", "off-cpu", "--stacks", "none"]
+    lab.call("setpriv", "--bounding-set", few, lab.program, *start)
+    held = re.search(r"CapEff:\s*(\w+)", Path(f"/proc/{lab.adopt_daemon()}/status").read_text())
+    assert int(held[1], 16) >> 39 & 1, "CAP_BPF"
+    sleeper = lab.waiting(lab.toucher(), "wait")
+    lab.sample_until(5)
+    finish(sleeper)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import NOBODY, become_nobody, contents, need_root, wait_until
+from support.perfdata import Recording
 
 
 @pytest.fixture
@@ -179,3 +180,13 @@ def test_status_does_not_wait_for_ever(lab):
     with lab.machine.start().stalled():
         said = lab.everprof("status", status=1).stderr
     assert f"(pid {lab.machine.daemon.pid}) does not answer" in said
+
+
+def test_no_binary_is_parsed_by_a_worker_that_stays_root(lab):
+    need_root()
+    made = Recording()
+    made.sample(1, 0x1000)
+    (lab.dir / "made.data").write_bytes(made.as_file())
+    command = [lab.program, "import", "made.data"]
+    done = lab.call("setpriv", "--bounding-set", "-setuid", *command, status=1)
+    assert "CAP_SETUID" in done.stderr and not lab.db.exists()

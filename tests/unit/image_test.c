@@ -110,7 +110,8 @@ TEST(the_sandbox_refuses_files_sockets_and_processes)
 		_exit((open(path, O_WRONLY | O_CREAT, 0600) >= 0) << 1 |
 		      (open("/dev/null", O_RDONLY) >= 0) << 2 |
 		      (socket(AF_UNIX, SOCK_STREAM, 0) >= 0) << 3 | (fork() >= 0) << 4 |
-		      (write(STDERR_FILENO, "", 0) >= 0) << 5 | (kill(own, 0) >= 0) << 6);
+		      (write(STDERR_FILENO, "", 0) >= 0) << 5 | (kill(own, 0) >= 0) << 6 |
+		      (fstatat(AT_FDCWD, "/", &(struct stat){ 0 }, AT_EMPTY_PATH) >= 0) << 7);
 	}
 	CHECK(waitpid(child, &status, 0) == child);
 	CHECK_EQ(status, 0);

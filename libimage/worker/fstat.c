@@ -1,0 +1,17 @@
+/* The worker's fstat(), which its libraries get too. glibc's is newfstatat with an empty path, and
+ * a seccomp filter that let that pass could not tell it from the same with any path. */
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
+int fstat(int fd, struct stat *st)
+{
+	return (int)syscall(SYS_fstat, fd, st);
+}
+
+int fstat64(int fd, struct stat64 *st)
+{
+	return (int)syscall(SYS_fstat, fd, st);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
