@@ -10,9 +10,10 @@
 #include "pp/query/remote.h"
 
 #define LARGEST_SOURCE ((size_t)256 << 20)
+#define MOST_LINES 10000000
 
-static void list_places(const struct annotate_settings *settings, const char *tidy,
-			const char *spelt, struct texts *out)
+static void list_mapped(const struct annotate_settings *settings, const char *tidy,
+			struct texts *out)
 {
 	vec_each(map, &settings->source_maps) {
 		const char *to = strchr(*map, '=') + 1;
@@ -25,9 +26,12 @@ static void list_places(const struct annotate_settings *settings, const char *ti
 		if (rest && (*from ? *rest == '/' || !*rest || streq(from, "/") : *tidy != '/'))
 			texts_add(out, "%s%s%s", to, *rest && *rest != '/' ? "/" : "", rest);
 	}
-	texts_add(out, "%s", tidy);
-	texts_add_once(out, "%s", spelt); /* its ".." may lead through a link */
-	/* The longest ending of the path that exists below any of the directories. */
+}
+
+/* The longest ending of the path comes first. */
+static void list_below_dirs(const struct annotate_settings *settings, const char *tidy,
+			    struct texts *out)
+{
 	for (const char *ending = tidy; ending; ending = strchr(ending + 1, '/')) {
 		vec_each(dir, &settings->source_dirs)
 			texts_add(out, "%s/%s", *dir, ending + (*ending == '/'));
@@ -49,6 +53,24 @@ char *source_archive_name(const struct profile *profile, uint32_t image, const s
 	return name;
 }
 
+/* Why a file that was found is not shown. */
+struct flaw {
+	const char *caveat, *note;
+};
+
+static const struct flaw changed = {
+	"not shown: it has changed since it was compiled",
+	"does not match the checksum in the debug information, and is not shown; name the sources of that build with --source-map or --source-dir"
+};
+static const struct flaw newer = {
+	"not shown: it is newer than the binary",
+	"is newer than the binary, so its lines may have moved, and is not shown; name the sources of that build with --source-map or --source-dir, even if they are these"
+};
+static const struct flaw too_large = {
+	"not shown: it is too large",
+	"is larger than the limit of 256 MB or 10 million lines, and is not shown"
+};
+
 /* The hunt for one file. */
 struct search {
 	struct profile *profile;
@@ -56,16 +78,53 @@ struct search {
 	struct source *source;
 	int fd;		 /* of what `source` holds */
 	bool is_vouched; /* by an archive or a server, for this very build */
-	char *differing; /* a file with another checksum */
+	char *flawed;	 /* the first file that would not do */
+	const struct flaw *flaw;
 };
 
 static void search_release(struct search *search)
 {
 	fd_close(&search->fd);
-	free(search->differing);
+	free(search->flawed);
 }
 
-static bool try_file(struct search *search, const char *path)
+static bool reject(struct search *search, const char *path, const struct flaw *flaw)
+{
+	/* What is wrong with a file that the user named matters more. */
+	if (!search->flaw || search->flaw == &newer) {
+		free(search->flawed);
+		search->flawed = estrdup(path);
+		search->flaw = flaw;
+	}
+	return false;
+}
+
+/* As for a compiler, a line ends in LF, CR LF or CR. Gives where the next one starts. */
+static size_t next_line(const struct buf *text, size_t at)
+{
+	while (at < text->len && text->data[at] != '\n' && text->data[at] != '\r')
+		at++;
+	at += at + 1 < text->len && memcmp(text->data + at, "\r\n", 2) == 0;
+	return MIN(at + 1, text->len);
+}
+
+static bool has_too_many_lines(const struct buf *text)
+{
+	size_t at = 0;
+
+	for (size_t lines = 0; at < text->len && lines < MOST_LINES; lines++)
+		at = next_line(text, at);
+	return at < text->len;
+}
+
+static bool is_newer(const struct source *source, const struct stat *st)
+{
+	return !source->md5 && source->built && timespec_ns(st->st_mtim) > source->built;
+}
+
+/* A file that is newer than the binary will do only if `is_chosen`: someone has said that it is of
+ * this build. */
+static bool try_file(struct search *search, const char *path, bool is_chosen)
 {
 	scoped(fd_close) int fd = debug_path_open(path);
 	scoped(buf_release) struct buf text = { 0 };
@@ -73,15 +132,20 @@ static bool try_file(struct search *search, const char *path)
 	char md5[MD5_TEXT] = "";
 	struct stat st;
 
-	if (fd < 0 || fstat(fd, &st) != 0 || !st.st_size || (size_t)st.st_size > LARGEST_SOURCE ||
-	    failed(fd_read_at(fd, 0, (size_t)st.st_size, &text)))
+	if (fd < 0 || fstat(fd, &st) != 0 || !st.st_size)
 		return false;
+	if (!is_chosen && is_newer(source, &st))
+		return reject(search, path, &newer);
+	if ((size_t)st.st_size > LARGEST_SOURCE)
+		return reject(search, path, &too_large);
+	if (failed(fd_read_at(fd, 0, (size_t)st.st_size, &text)))
+		return false;
+	if (has_too_many_lines(&text))
+		return reject(search, path, &too_large);
 	if (search->line->md5)
 		md5_of_bytes(text.data, text.len, md5);
-	if (!streq(md5, profile_text(search->profile, search->line->md5))) {
-		search->differing = search->differing ? search->differing : estrdup(path);
-		return false;
-	}
+	if (!streq(md5, profile_text(search->profile, search->line->md5)))
+		return reject(search, path, &changed);
 	fd_close(&search->fd);
 	search->fd = fd_take(&fd);
 	free(source->path);
@@ -95,10 +159,14 @@ static bool try_file(struct search *search, const char *path)
 
 static bool is_too_new(const struct search *search)
 {
-	const struct source *source = search->source;
+	return !search->is_vouched && is_newer(search->source, &search->source->st);
+}
 
-	return !search->is_vouched && !source->md5 && source->built &&
-	       timespec_ns(source->st.st_mtim) > source->built;
+static void try_files(struct search *search, struct texts *paths, bool are_chosen)
+{
+	for (size_t i = 0; i < paths->len && !search->source->path; i++)
+		try_file(search, paths->at[i], are_chosen);
+	texts_release(paths);
 }
 
 static void hunt(struct search *search, const struct annotate_settings *settings)
@@ -114,10 +182,15 @@ static void hunt(struct search *search, const struct annotate_settings *settings
 	bool is_archive =
 		!streq(profile->query->selection.directory, profile->query->selection.database);
 
-	search->is_vouched = is_archive && try_file(search, path);
-	list_places(settings, name, profile_text(profile, search->line->spelt), &places);
-	for (size_t i = 0; i < places.len && !source->path; i++)
-		try_file(search, places.at[i]);
+	search->is_vouched = is_archive && try_file(search, path, true);
+	list_mapped(settings, name, &places);
+	try_files(search, &places, true);
+	texts_add(&places, "%s", name);
+	/* Its ".." may lead through a link. */
+	texts_add_once(&places, "%s", profile_text(profile, search->line->spelt));
+	try_files(search, &places, false);
+	list_below_dirs(settings, name, &places);
+	try_files(search, &places, true);
 	if (source->path && !is_too_new(search))
 		return;
 	scoped(free_pointer) char *fetched = remote_fetch(
@@ -125,7 +198,7 @@ static void hunt(struct search *search, const struct annotate_settings *settings
 		profile_text(profile, profile->tables.images.at[source->image].build_id),
 		profile_text(profile, search->line->spelt));
 
-	search->is_vouched = fetched && try_file(search, fetched);
+	search->is_vouched = fetched && try_file(search, fetched, true);
 }
 
 int source_open(struct profile *profile, const struct annotate_settings *settings, uint32_t image,
@@ -150,13 +223,9 @@ static void index_lines(struct source *source)
 	const struct buf *text = &source->text;
 	size_t at = text->len >= 3 && memcmp(text->data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 
-	while (at < text->len) {
-		const uint8_t *end = memchr(text->data + at, '\n', text->len - at);
-
-		vec_add(&source->starts, at);
-		at = end ? (size_t)(end - text->data) + 1 : text->len;
-	}
-	vec_add(&source->starts, text->len);
+	for (; at < text->len; at = next_line(text, at))
+		vec_add(&source->starts, (uint32_t)at);
+	vec_add(&source->starts, (uint32_t)text->len);
 }
 
 static void find(struct listing *listing, const struct line *line, struct source *source)
@@ -178,15 +247,11 @@ static void find(struct listing *listing, const struct line *line, struct source
 		if (!is_too_new(&search))
 			return;
 		source->caveat = "newer than the binary, so its lines may have moved";
-		texts_add_once(&profile->notes,
-			       "%s is %s; rebuild, or name the old sources with --source-map",
+		texts_add_once(&profile->notes, "%s is %s; make sure that it is of that build",
 			       source->path, source->caveat);
-	} else if (search.differing) {
-		source->caveat = "not shown: it has changed since it was compiled";
-		texts_add_once(
-			&profile->notes,
-			"%s does not match the checksum in the debug information, and is not shown; name the sources of that build with --source-map or --source-dir",
-			search.differing);
+	} else if (search.flaw) {
+		source->caveat = search.flaw->caveat;
+		texts_add_once(&profile->notes, "%s %s", search.flawed, search.flaw->note);
 	} else {
 		source->caveat = "source not found";
 		texts_add_once(

@@ -16,7 +16,7 @@ struct source {
 	const char *caveat; /* why it is missing or doubtful; or NULL */
 	bool may_travel;    /* as `allowed` in source_open() */
 	struct buf text;
-	VEC(size_t) starts; /* of each line, then the end */
+	VEC(uint32_t) starts; /* of each line, then the end */
 };
 
 /* Set `listing` and leave the rest zero. */

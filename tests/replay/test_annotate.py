@@ -145,12 +145,39 @@ def test_a_checksum_decides_where_there_is_one(lab):
     assert "/* CALL */" in crunch(lab, "--source-dir", original).stdout
 
 
-def test_otherwise_a_newer_source_brings_a_warning(lab):
+def test_otherwise_a_newer_source_is_shown_only_on_request(lab):
     record_lines(lab, "-gdwarf-4")
     assert not crunch(lab).stderr
-    lab.source.touch()
+    original = shutil.copytree(lab.dir / "src", lab.dir / "original")
+    lab.source.write_text("/* new */\n" + lab.source.read_text())
     done = crunch(lab)
+    assert "lines.c is newer than the binary" in done.stderr and "/* CALL */" not in done.stdout
+    done = crunch(lab, "--source-dir", original)
+    assert "/* CALL */" in done.stdout and not done.stderr
+    done = crunch(lab, "--source-dir", "src")
     assert "lines.c is newer than the binary" in done.stderr and "/* CALL */" in done.stdout
+
+
+def rewrite(source, content):
+    times = source.stat()
+    source.write_bytes(content)
+    os.utime(source, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+
+def test_every_kind_of_line_end_gives_the_same_listing(lab):
+    record_lines(lab, "-gdwarf-4")
+    clean, text = crunch(lab).stdout, lab.source.read_bytes()
+    for end in (b"\r\n", b"\r"):
+        rewrite(lab.source, text.replace(b"\n", end))
+        assert crunch(lab).stdout == clean
+
+
+def test_a_source_past_a_limit_is_left_out_with_the_reason(lab):
+    record_lines(lab, "-gdwarf-4")
+    rewrite(lab.source, b"\n" * 10_000_001)
+    assert "larger than the limit" in crunch(lab).stderr
+    os.truncate(lab.source, 300 << 20)
+    assert "larger than the limit" in crunch(lab, "--source-dir", "src").stderr
 
 
 def test_a_replaced_binary_is_never_used(lab):
