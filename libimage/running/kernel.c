@@ -11,6 +11,7 @@
 
 /* Only per-CPU variables come before the text. */
 #define LINES_BEFORE_TEXT 20000
+#define LARGEST_LIST (256 << 20)
 #define LARGEST_FUNCTION 65536
 
 static void find_build_id(struct cursor notes, struct image_facts *facts)
@@ -60,6 +61,22 @@ struct kallsyms {
 	bool wants_all;
 };
 
+struct error *kernel_check_list(const char *kallsyms)
+{
+	struct stat st;
+
+	if (stat(kallsyms, &st) != 0 || st.st_size <= LARGEST_LIST)
+		return NULL;
+	return error_remedy(error_failed("%s is larger than the limit of %s for a list of symbols",
+					 kallsyms, show_bytes(LARGEST_LIST).text),
+			    "give a copy of /proc/kallsyms");
+}
+
+static FILE *open_list(const char *kallsyms)
+{
+	return failed(kernel_check_list(kallsyms)) ? NULL : fopen(kallsyms, "re");
+}
+
 static void kallsyms_close(struct kallsyms *in)
 {
 	if (in->file)
@@ -99,7 +116,7 @@ static bool starts_text(const char *name)
 /* Leaves `in` at the first line of the text, and gives its address. */
 static uint64_t open_at_text(const char *path, struct kallsyms *in)
 {
-	in->file = fopen(path, "re");
+	in->file = open_list(path);
 	if (in->file)
 		setvbuf(in->file, NULL, _IOFBF, 4096); /* what one read of it gives */
 	for (int i = 0; i < LINES_BEFORE_TEXT && next_line(in); i++) {
@@ -203,7 +220,7 @@ void kernel_read_variables(const char *kallsyms, struct symtab *out)
 void kernel_read_module_symbols(const char *kallsyms, const char *module, uint64_t start,
 				uint64_t end, uint64_t offset, struct symtab *out)
 {
-	scoped(kallsyms_close) struct kallsyms in = { .file = fopen(kallsyms, "re"),
+	scoped(kallsyms_close) struct kallsyms in = { .file = open_list(kallsyms),
 						      .module = module };
 	scoped(texts_release) struct texts names = { 0 };
 	struct candidates candidates = { 0 };
@@ -230,7 +247,7 @@ void kernel_read_module_symbols(const char *kallsyms, const char *module, uint64
 void kernel_read_functions(const char *kallsyms, bool (*is_wanted)(const char *name),
 			   struct symtab *out)
 {
-	scoped(kallsyms_close) struct kallsyms in = { .file = fopen(kallsyms, "re"),
+	scoped(kallsyms_close) struct kallsyms in = { .file = open_list(kallsyms),
 						      .wants_all = true };
 	scoped(texts_release) struct texts names = { 0 };
 	VEC(struct {
@@ -257,7 +274,7 @@ void kernel_read_functions(const char *kallsyms, bool (*is_wanted)(const char *n
 
 uint64_t kernel_find_symbol(const char *kallsyms, const char *name)
 {
-	scoped(kallsyms_close) struct kallsyms in = { .file = fopen(kallsyms, "re"),
+	scoped(kallsyms_close) struct kallsyms in = { .file = open_list(kallsyms),
 						      .wants_all = true };
 
 	while (next_line(&in)) {

@@ -8,6 +8,9 @@
 
 #define KALLSYMS "/proc/kallsyms"
 
+/* Refuses a file that is too large to be a copy of that. The functions below read nothing of it. */
+MUST_USE struct error *kernel_check_list(const char *kallsyms);
+
 /* Cheap. Gives its id, and its build id in `facts`. */
 void kernel_identify(char id[IMAGE_ID_TEXT], struct image_facts *facts);
 /* From a file of ELF notes. */

@@ -1,6 +1,7 @@
 #include "pp/calls/flame.h"
 
 #include "libbase/escape.h"
+#include "libbase/sort.h"
 #include "libbase/text.h"
 #include "libdb/sieve.h"
 #include "pp/format/header.h"
@@ -10,6 +11,7 @@
 #define ROW 17.0
 #define LETTER 7.3 /* the width of one, at the font's size */
 #define NARROWEST 0.1
+#define MOST_BOXES 20000 /* some 5 MB */
 
 /* A click zooms in on a frame, and one on the bottom frame out again. */
 static const char script[] =
@@ -53,8 +55,29 @@ static void close_from(struct graph *graph, size_t depth)
 		if (count_percent(box->count, graph->all) / 100 * WIDTH < NARROWEST)
 			continue;
 		vec_add(&graph->drawn, *box);
-		graph->deepest = MAX(graph->deepest, box->depth);
 	}
+}
+
+/* Of equal ones, callers come before their callees. */
+static int widest_first(const void *left, const void *right)
+{
+	const struct box *a = left;
+	const struct box *b = right;
+
+	return COMPARE(b->count.weight, a->count.weight) ?: COMPARE(a->depth, b->depth) ?: COMPARE(a->start, b->start);
+}
+
+/* Gives how many boxes it has left out. */
+static size_t trim(struct graph *graph)
+{
+	size_t excess = graph->drawn.len - MIN(graph->drawn.len, MOST_BOXES);
+
+	if (excess)
+		vec_sort(&graph->drawn, widest_first);
+	graph->drawn.len -= excess;
+	vec_each(box, &graph->drawn)
+		graph->deepest = MAX(graph->deepest, box->depth);
+	return excess;
 }
 
 static void add_line(struct graph *graph, const struct folded_line *line)
@@ -132,13 +155,17 @@ static void put_box(const struct graph *graph, const struct box *box, double bot
 }
 
 /* Gives the height that it takes. */
-static double put_heading(const struct profile *profile, struct buf *out)
+static double put_heading(const struct profile *profile, size_t left_out, struct buf *out)
 {
 	scoped(page_release) struct page page = { 0 };
 	double y = MARGIN;
 
 	header_text(profile, &page);
 	buf_puts(&page.text, "Callers are below their callees; the kernel is blue. Click to zoom.");
+	if (left_out)
+		buf_printf(&page.text,
+			   "\nThe %s narrowest frames are left out; select less to see them.",
+			   show_count(left_out).text);
 	for (char *rest = buf_text(&page.text), *line; (line = strsep(&rest, "\n"));) {
 		buf_printf(out, "<text x=\"%.0f\" y=\"%.0f\">", MARGIN, y += ROW);
 		escape_xml(out, line);
@@ -158,7 +185,8 @@ void flame_write(const struct profile *profile, struct folded *folded, struct bu
 	vec_each(line, &folded->lines)
 		add_line(&graph, line);
 	close_from(&graph, 0);
-	double bottom = put_heading(profile, &heading) + (double)(graph.deepest + 1) * ROW;
+	double top = put_heading(profile, trim(&graph), &heading);
+	double bottom = top + (double)(graph.deepest + 1) * ROW;
 
 	buf_printf(out,
 		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"

@@ -9,8 +9,9 @@ import jsonschema
 import pytest
 
 from support import NOBODY, NPM, PROGRAMS, line_of
+from support.histories import FUNCTIONS, History, build
 from support.naming import build_nested
-from support.perfdata import Recording, build_id_of
+from support.perfdata import IN_USER, Recording, build_id_of
 from support.stepper import replay
 
 
@@ -152,3 +153,16 @@ def test_odd_names_stay_data(lab):
         "[+x]" in pprof(lab, "-top")
         and "SUM" not in lab.call("zcat", "cpu.pb.gz", errors="ignore").stdout
     )
+
+
+def test_a_flame_graph_of_many_deep_stacks_stays_small(lab):
+    history = History(lab)
+    history.start(build(lab))
+    calls = [history.symbols[7][name] + 4 for name in FUNCTIONS]
+    for time in range(1000):
+        chain = history.chance.choices(calls, k=60)
+        history.made.sample(time, chain[0], chain=[IN_USER, *chain])
+    history.made.import_into(lab)
+    graph = lab.everprof("export", "--format", "svg").stdout
+    assert graph.count("<g ") == 20000 and "narrowest frames are left out" in graph
+    assert "<title>all (1,000 samples" in graph and len(graph) < 5 << 20

@@ -225,3 +225,11 @@ def test_order_across_slices_and_an_import_that_fails(lab):
     assert "another directory" in lab.everprof("import", many_samples(lab, 300000), status=1).stderr
     assert lab.json("report")["samples"] == 100000 and contents(lab.db / "timeline") == before
     lab.everprof("check")
+
+
+def test_a_huge_list_of_symbols_is_refused(lab):
+    with open(lab.dir / "kallsyms", "w") as huge:
+        huge.truncate(100 << 30)
+    made = Recording()
+    made.sample(1, 0x1000)
+    assert "limit of 256" in made.import_into(lab, "--kallsyms", "kallsyms", status=1)

@@ -4,6 +4,7 @@
 #include "libbase/text.h"
 #include "libcli/progress.h"
 #include "libcli/say.h"
+#include "libimage/running/kernel.h"
 #include "utils/import/earlier.h"
 
 static void show_reading(uint64_t done, uint64_t total)
@@ -40,6 +41,7 @@ static struct error *store(struct import_job *job, const char *path, const char 
 	scoped(db_writer_close) struct db_writer writer = DB_WRITER_NONE;
 	const struct evidence_options *options = job->options;
 
+	TRY(options->kallsyms ? kernel_check_list(options->kallsyms) : NULL);
 	TRY(worker_check());
 	TRY(db_writer_open(database, true, &writer));
 	uint32_t whole = imports_find(database, job->identity, earlier);
