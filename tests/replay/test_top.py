@@ -4,6 +4,7 @@ import re
 import time
 
 from support.histories import MARKUP, History, build
+from support.simulator import START
 from support.terminal import Terminal
 
 
@@ -30,3 +31,12 @@ def test_it_steps_through_the_past(lab):
 def test_without_a_terminal_it_says_what_to_use(lab):
     lab.machine.record(lab.compile("actor", "actor.c"))
     assert "everprof report" in lab.everprof("top", status=1).stderr
+
+
+def test_the_title_spans_the_samples_that_are_shown(lab):
+    lab.machine.start("-F", 10).launch(lab.compile("actor", "actor.c")).run(ms=120_000)
+    lab.machine.stop()
+    terminal = Terminal(lab)
+    screen = terminal.shows("700 samples", "g", f"@{START + 17}", "Enter")
+    assert re.match(r"PAST.*13:30 .*14:40.* \(70 s\)", screen)
+    terminal.quit()

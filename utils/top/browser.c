@@ -249,6 +249,12 @@ void browser_load(struct browser *browser)
 	if (!err)
 		err = browser->depth == AT_CODE ? load_code(browser, &query, &profile)
 						: load_table(browser, &query, &profile);
+	browser->shown_since = browser->until - browser->length;
+	browser->shown_until = browser->until;
+	if (profile.coverage.slices) {
+		browser->shown_since = MIN(browser->shown_since, profile.coverage.start);
+		browser->shown_until = MAX(browser->shown_until, profile.coverage.end);
+	}
 	if (profile.query)
 		header_text(&profile, &header);
 	split_lines(&header, &browser->header);

@@ -35,8 +35,9 @@ struct browser {
 	enum code_form form;
 	enum depth depth;
 	struct level levels[DEPTHS];
-	bool is_live;	       /* the window ends with the newest slice */
-	int64_t until, length; /* of the window */
+	bool is_live;			  /* the window ends with the newest slice */
+	int64_t until, length;		  /* of the window */
+	int64_t shown_since, shown_until; /* the same, widened to whole slices */
 	struct db_range held;
 
 	/* After browser_load(). Lines are escaped, and coloured as a page is. */

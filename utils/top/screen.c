@@ -85,8 +85,9 @@ static void put_title(const struct screen *screen)
 	scoped(buf_release) struct buf line = { 0 };
 
 	buf_puts(&line, browser->is_live ? "LIVE  " : "PAST  ");
-	put_time_range(&line, browser->until - browser->length, browser->until);
-	buf_printf(&line, " (%s)  ", show_duration(browser->length).text);
+	put_time_range(&line, browser->shown_since, browser->shown_until);
+	buf_printf(&line, " (%s)  ",
+		   show_duration(browser->shown_until - browser->shown_since).text);
 	browser_put_trail(browser, &line);
 	if (*filter)
 		buf_printf(&line, "  filter: %s", filter);
