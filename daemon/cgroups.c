@@ -208,7 +208,8 @@ void cgroups_learn(struct cgroups *cgroups, uint64_t id, const char *path)
 	remember(cgroups, id, path);
 }
 
-static const char *path_of_process(struct cgroups *cgroups, uint32_t pid)
+/* `controller` is NULL for the unified hierarchy. */
+static const char *path_of_process(struct cgroups *cgroups, const char *controller, uint32_t pid)
 {
 	scoped(free_pointer) char *file = eformat("/proc/%u/cgroup", pid);
 
@@ -219,24 +220,34 @@ static const char *path_of_process(struct cgroups *cgroups, uint32_t pid)
 		strsep(&line, ":");
 		const char *controllers = strsep(&line, ":");
 
-		if (line && (cgroups->is_v1 ? list_has(controllers, CONTROLLER) : !*controllers))
+		if (line && (controller ? list_has(controllers, controller) : !*controllers))
 			return line;
 	}
 	return NULL;
 }
 
-const char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t pid)
+static const char *sampled_path(struct cgroups *cgroups, uint64_t id, uint32_t pid)
 {
 	if (!id)
-		return path_of_process(cgroups, pid);
+		return path_of_process(cgroups, cgroups->is_v1 ? CONTROLLER : NULL, pid);
 	if (!intmap_get(&cgroups->paths, id) && clock_monotonic() >= cgroups->next_walk)
 		cgroups_walk(cgroups);
 	return intmap_get(&cgroups->paths, id);
 }
 
+const char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t pid)
+{
+	const char *path = sampled_path(cgroups, id, pid);
+
+	/* On v1, systemd leaves its services in the root of our controller. */
+	if (cgroups->is_v1 && path && streq(path, "/"))
+		return path_of_process(cgroups, "name=systemd", pid) ?: "/";
+	return path;
+}
+
 bool cgroups_holds(struct cgroups *cgroups, const char *path, uint32_t pid)
 {
-	const char *current = cgroups_path(cgroups, 0, pid);
+	const char *current = sampled_path(cgroups, 0, pid);
 	const char *below = current ? text_after(current, path) : NULL;
 
 	return streq(path, "/") || (below && (!*below || *below == '/'));

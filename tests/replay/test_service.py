@@ -193,3 +193,18 @@ def test_a_reload_that_fails_changes_nothing(lab, config):
         assert f"{config}, line 2" in status["config_error"]
         assert f"{config}, line 2" in lab.everprof("status").stdout
     assert not reload(lab, config, "frequency = 1000\n")["config_error"]
+
+
+def test_on_cgroup_v1_a_service_goes_by_systemds_hierarchy(lab):
+    machine = lab.machine
+    mount = f"1 2 0:3 / {lab.dir}/none rw - cgroup cgroup rw,perf_event\n"
+    machine.write("/proc/thread-self/mountinfo", mount)
+    actor = lab.compile("actor", "actor.c")
+    machine.start()
+    for sampled, ms in (("/", 200), ("/docker/" + "ab" * 32, 100)):
+        task = machine.launch(actor, cgroup=sampled)
+        listed = f"2:perf_event:{sampled}\n1:name=systemd:/system.slice/web.service\n"
+        machine.write(f"/proc/{task.pid}/cgroup", listed)
+        task.run(ms=ms)
+    machine.stop()
+    assert lab.counts("unit") == {"web.service": 200, "ab" * 6: 100}
