@@ -36,6 +36,23 @@ int file_open_regular(int dir, const char *path)
 	return file_reopen(found);
 }
 
+bool file_modes_allow(int fd, uid_t user)
+{
+	scoped(free_pointer) char *path = file_path(fd);
+	struct stat own;
+	struct stat st;
+
+	if (*path != '/' || fstat(fd, &own) != 0 || stat(path, &st) != 0 ||
+	    st.st_dev != own.st_dev || st.st_ino != own.st_ino)
+		return false;
+	for (mode_t need = S_IROTH; *path; need = S_IXOTH) {
+		if (stat(path, &st) != 0 || !(st.st_mode & (st.st_uid == user ? need << 6 : need)))
+			return false;
+		*strrchr(path, '/') = 0;
+	}
+	return true;
+}
+
 struct error *fd_read_all(int fd, size_t limit, struct buf *out)
 {
 	for (size_t start = out->len;;) {

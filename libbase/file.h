@@ -34,6 +34,15 @@ int file_reopen(int path_fd);
 bool file_is_unchanged(int fd, const struct stat *before);
 /* Where an open file lies, to be freed; empty if it has no path. */
 char *file_path(int fd);
+/* Whether the modes of an open file, and of the directories above it, let that user read it. It
+ * leaves groups out, and so errs towards no; as it does for a file that has no path here. */
+bool file_modes_allow(int fd, uid_t user);
+
+static inline bool file_is_public(int fd)
+{
+	return file_modes_allow(fd, (uid_t)-1);
+}
+
 /* Appends the rest of the file, refusing more than `limit` bytes. */
 MUST_USE struct error *fd_read_all(int fd, size_t limit, struct buf *out);
 MUST_USE struct error *fd_read_at(int fd, uint64_t offset, size_t len, struct buf *out);

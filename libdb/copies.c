@@ -15,6 +15,11 @@
 /* For the directory, and for the image's heat. */
 #define OVERHEAD (UINT64_C(3) * 4096)
 
+/* The modes of copies. */
+#define PRIVATE 0600
+#define SHARED 0440
+#define UNCHECKED 0640
+
 /* Takes over `packed`. */
 static int inflate_to_memory(int packed)
 {
@@ -153,13 +158,10 @@ static uint64_t room_for(const struct stat *st)
 }
 
 bool db_copy_keep(struct db_ledger *ledger, const char *id, const char *name, int fd,
-		  const struct stat *st)
+		  const struct stat *st, bool is_public)
 {
 	scoped(free_pointer) char *packed = eformat("%s.gz", name);
-	/* The database's group gets to read only what the file's mode lets everyone read. */
-	struct order order = {
-		id, name, packed, copy_bytes, st->st_mode & S_IROTH ? FILE_MODE : 0600, NULL
-	};
+	struct order order = { id, name, packed, copy_bytes, is_public ? SHARED : PRIVATE, NULL };
 
 	if (st->st_size > LARGEST_COPY || !db_ledger_admit(ledger, id, room_for(st)))
 		return false;
@@ -175,7 +177,38 @@ void db_copy_keep_once(struct db_ledger *ledger, const char *id, const char *nam
 
 	if (fd >= 0 && fstat(fd, &st) == 0 &&
 	    !db_copy_exists(db_ledger_space(ledger)->dir, id, name))
-		db_copy_keep(ledger, id, name, fd, &st);
+		db_copy_keep(ledger, id, name, fd, &st, file_is_public(fd));
+}
+
+static void change_mode(int db, const char *id, const char *name, mode_t from, mode_t to)
+{
+	for (int is_packed = 0; is_packed < 2; is_packed++) {
+		scoped(free_pointer) char *path =
+			eformat("images/%s/%s%s", id, name, is_packed ? ".gz" : "");
+		scoped(fd_close) int fd =
+			openat(db, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+		struct stat st;
+
+		if (fd >= 0 && fstat(fd, &st) == 0 && (st.st_mode & ALLPERMS) == from)
+			fchmod(fd, to);
+	}
+}
+
+void db_copy_share(int db, const char *id, const char *name)
+{
+	change_mode(db, id, name, PRIVATE, SHARED);
+}
+
+void db_copies_close_unchecked(struct db_ledger *ledger)
+{
+	scoped(texts_release) struct texts ids = { 0 };
+	int db = db_ledger_space(ledger)->dir;
+
+	db_ledger_list(ledger, &ids);
+	vec_each(id, &ids) {
+		change_mode(db, *id, DB_COPY_BINARY, UNCHECKED, PRIVATE);
+		change_mode(db, *id, DB_COPY_DEBUG, UNCHECKED, PRIVATE);
+	}
 }
 
 static void pack(struct db_ledger *ledger, const char *id, const char *name,

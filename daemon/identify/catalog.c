@@ -26,6 +26,8 @@ struct known_image {
 	uint64_t device, inode; /* as mapping records give them */
 	struct stat st;
 	uint64_t medium;
+	uint64_t path_hash;
+	bool has_namesakes; /* other files may have these numbers at this very path */
 	int64_t found_at;
 
 	/* Until it is read. */
@@ -148,6 +150,19 @@ static bool evict(void *value, void *everything)
 	return drop;
 }
 
+static uint64_t hash_of_path(const struct mapped_file *file)
+{
+	return hash_bytes(file->path, strlen(file->path));
+}
+
+/* Whether the numbers in a mapping record are enough to tell that it is of this image. Where stat()
+ * gives other numbers, the file system has several trees that may each use them. */
+static bool is_told_by_numbers(const struct known_image *image, const struct mapped_file *file)
+{
+	return !image->has_namesakes &&
+	       (image->st.st_dev == image->device || image->path_hash == hash_of_path(file));
+}
+
 /* Takes over what was found, and gives a reference. With a `key`, it is cached. */
 static struct known_image *start_reading(struct catalog *catalog, struct mapped_file *file,
 					 const struct mapping *key, struct found_file found,
@@ -158,6 +173,8 @@ static struct known_image *start_reading(struct catalog *catalog, struct mapped_
 	*image = (struct known_image){ .refs = 1,
 				       .st = found.st,
 				       .medium = found.fd < 0 ? 0 : medium_of(found.fd, &found.st),
+				       .path_hash = hash_of_path(file),
+				       .has_namesakes = medium_repeats_inodes(found.fd),
 				       .found_at = now,
 				       .verified_at = now,
 				       .file = mapped_file_ref(file),
@@ -194,10 +211,11 @@ static struct known_image *reuse(struct catalog *catalog, const struct mapped_fi
 
 	if (good && st) {
 		good = st->st_size == image->st.st_size && medium == image->medium &&
+		       (!image->has_namesakes || st->st_dev == image->st.st_dev) &&
 		       memcmp(&st->st_ctim, &image->st.st_ctim, sizeof(st->st_ctim)) == 0;
 		image->verified_at = good ? now : image->verified_at;
 	} else if (good) {
-		good = image->verified_at >= file->sampled_at &&
+		good = is_told_by_numbers(image, file) && image->verified_at >= file->sampled_at &&
 		       unchanged_since_sample(&image->st, file);
 	}
 	image = good && !is_due_again(image, now) ? image_ref(image) : NULL;

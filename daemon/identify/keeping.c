@@ -54,15 +54,19 @@ static void keep(struct db_ledger *ledger, struct worker *worker, struct job *jo
 
 	if (!db_copy_exists(db, job->id, DB_COPY_BINARY) &&
 	    !((found->fd >= 0 || find_again(ledger, job)) &&
-	      db_copy_keep(ledger, job->id, DB_COPY_BINARY, found->fd, &found->st)))
+	      db_copy_keep(ledger, job->id, DB_COPY_BINARY, found->fd, &found->st,
+			   file_is_public(found->fd))))
 		return;
+	if (found->fd >= 0 && file_is_public(found->fd))
+		db_copy_share(db, job->id, DB_COPY_BINARY);
 	fd_close(&found->fd);
 	if ((job->facts.flags & IMAGE_HAS_LINES) || db_copy_exists(db, job->id, DB_COPY_DEBUG))
 		return;
 	found_file_seek_debug(found, worker, job->file->path, &job->facts);
 	image_close(worker);
 	if (found->debug >= 0 && fstat(found->debug, &st) == 0 && may_name(&found->st, &st))
-		db_copy_keep(ledger, job->id, DB_COPY_DEBUG, found->debug, &st);
+		db_copy_keep(ledger, job->id, DB_COPY_DEBUG, found->debug, &st,
+			     file_is_public(found->debug));
 }
 
 /* Jobs for one content take turns, so that it claims its room once. Gives false if the one before
@@ -109,6 +113,7 @@ struct keeping *keeping_new(struct db_ledger *ledger)
 {
 	struct keeping *keeping = ecalloc(1, sizeof(*keeping));
 
+	db_copies_close_unchecked(ledger);
 	keeping->ledger = ledger;
 	pthread_mutex_init(&keeping->lock, NULL);
 	pthread_cond_init(&keeping->finished, NULL);

@@ -244,6 +244,14 @@ void processes_exec(struct processes *all, const struct record *record)
 	add_thread(all, process, record->tid, record->text, 0);
 }
 
+void processes_note_own_child(struct processes *all, const struct record *record)
+{
+	struct process *process = intmap_get(&all->by_pid, record->pid);
+
+	process->born_at = record->time;
+	process->elders[0] = (uint32_t)getpid();
+}
+
 void processes_exit(struct processes *all, const struct record *record)
 {
 	struct thread *thread = processes_find_thread(all, record->pid, record->tid, record->time);

@@ -57,6 +57,8 @@ NOT_NULL struct thread *processes_need_thread(struct processes *all, uint32_t pi
 					      int64_t now);
 void processes_fork(struct processes *all, const struct record *record);
 void processes_exec(struct processes *all, const struct record *record);
+/* After the exec of a recorded command, whose fork came before the first record. */
+void processes_note_own_child(struct processes *all, const struct record *record);
 void processes_exit(struct processes *all, const struct record *record);
 void processes_forget(struct processes *all, uint32_t pid);
 /* Replaces what is known of a process. */

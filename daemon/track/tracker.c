@@ -338,6 +338,8 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 	}
 	if (tracker->config.kernel)
 		kernel_map_feed(tracker->config.kernel, record);
+	bool is_ours = tracker->expected && record->pid == tracker->expected;
+
 	if (!concerns_us(tracker, record))
 		return;
 	if (record->kind == RECORD_EXEC || record->kind == RECORD_EXIT)
@@ -360,6 +362,8 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 		break;
 	case RECORD_EXEC:
 		processes_exec(all, record);
+		if (is_ours)
+			processes_note_own_child(all, record);
 		break;
 	case RECORD_FORK:
 		processes_fork(all, record);

@@ -23,13 +23,13 @@ struct jit_entry jit_entry_decode(struct cursor *c)
 	return entry;
 }
 
-struct error *jit_list(struct worker *worker, int fd, enum jit_format format,
+struct error *jit_list(struct worker *worker, int fd, enum jit_format format, bool to_end,
 		       struct jit_bookmark *bookmark, struct jit_listing *out)
 {
 	scoped(buf_release) struct buf body = { 0 };
 	struct cursor reply;
 
-	buf_varint(&body, JIT_LIST);
+	buf_varint(&body, to_end ? JIT_LIST_TO_END : JIT_LIST);
 	buf_varint(&body, format);
 	buf_varint(&body, bookmark->offset);
 	buf_varint(&body, bookmark->check);

@@ -17,7 +17,8 @@ enum jit_format {
 /* The first number of a REQUEST_JIT. The format follows. */
 enum jit_request {
 	JIT_LIST,
-	JIT_FETCH
+	JIT_FETCH,
+	JIT_LIST_TO_END
 };
 
 /* How far a file was read. All zeroes is its start. */
@@ -48,8 +49,9 @@ struct jit_listing {
 
 #define JIT_MOVED (UINT64_C(1) << 63) /* in `position` */
 
-/* Lists what follows the bookmark, and advances it. */
-MUST_USE struct error *jit_list(struct worker *worker, int fd, enum jit_format format,
+/* Lists what follows the bookmark, and advances it. With `to_end`, a map's last line is listed
+ * although it has no newline; the bookmark stays before it, in case it goes on. */
+MUST_USE struct error *jit_list(struct worker *worker, int fd, enum jit_format format, bool to_end,
 				struct jit_bookmark *bookmark, struct jit_listing *out);
 void jit_listing_release(struct jit_listing *listing);
 

@@ -1,5 +1,6 @@
 #include "libimage/jit/serve.h"
 
+#include <ctype.h>
 #include <zlib.h>
 
 #include "libbase/file.h"
@@ -33,6 +34,7 @@ struct reader {
 	uint64_t size;
 	struct buf window;
 	uint64_t window_at;
+	bool to_end; /* as in jit_list() */
 
 	/* From a dump's header. */
 	uint32_t header_size, machine, line_shift;
@@ -118,11 +120,12 @@ static uint64_t read_line(struct reader *in, uint64_t at, uint64_t *start, uint6
 	const uint8_t *end = memchr(c.data, '\n', c.len);
 
 	*name = cursor_over(NULL, 0);
-	if (!end)
-		return c.len == LONGEST_LINE ? c.len : 0;
-	uint64_t length = (uint64_t)(end - c.data) + 1;
+	if (!end && c.len == LONGEST_LINE)
+		return c.len;
+	uint64_t length = end ? (uint64_t)(end - c.data) + 1 : 0;
 
-	c.len = length - 1 - (length > 1 && end[-1] == '\r');
+	for (c.len = length ?: c.len; c.len && isspace(c.data[c.len - 1]);)
+		c.len--;
 	while (is_blank(&c))
 		c.at++;
 	*start = hex_field(&c);
@@ -142,11 +145,11 @@ static bool list_map(struct reader *in, uint64_t *at)
 		uint64_t size = 0;
 		uint64_t length = read_line(in, *at, &entry.start, &size, &name);
 
+		entry.name_check = check_of(0, name);
+		if (name.len && (length || in->to_end))
+			add_entry(in, entry, size);
 		if (!length)
 			return true;
-		entry.name_check = check_of(0, name);
-		if (name.len)
-			add_entry(in, entry, size);
 		*at += length;
 	}
 	return false;
@@ -386,7 +389,7 @@ static void fetch(struct reader *in, bool is_dump, bool with_code, const struct 
 struct error *jit_serve(int fd, struct cursor body, struct buf *reply)
 {
 	scoped(reader_release) struct reader in = { .fd = fd };
-	bool is_list = cursor_varint(&body) == JIT_LIST;
+	uint64_t request = cursor_varint(&body);
 	bool is_dump = cursor_varint(&body) == JIT_DUMP;
 	struct stat st;
 
@@ -395,7 +398,8 @@ struct error *jit_serve(int fd, struct cursor body, struct buf *reply)
 	in.size = (uint64_t)st.st_size;
 	if (is_dump)
 		TRY(read_header(&in));
-	if (is_list) {
+	in.to_end = request == JIT_LIST_TO_END;
+	if (request == JIT_LIST || in.to_end) {
 		list(&in, is_dump, &body, reply);
 		return NULL;
 	}

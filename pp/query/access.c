@@ -36,28 +36,14 @@ static bool try_as(uid_t user, const char *path, const struct stat *st)
 	return status == 0;
 }
 
-/* Leaves groups out, and so errs towards no. */
-static bool modes_allow(uid_t user, char *path)
-{
-	struct stat st;
-
-	for (mode_t need = S_IROTH; *path; need = S_IXOTH) {
-		if (stat(path, &st) != 0 || !(st.st_mode & (st.st_uid == user ? need << 6 : need)))
-			return false;
-		*strrchr(path, '/') = 0;
-	}
-	return true;
-}
-
 bool file_readable_by(int fd, uid_t user)
 {
 	if (user == 0 || user == geteuid())
 		return true;
+	if (geteuid() != 0 || user == OWNER_UNKNOWN)
+		return file_modes_allow(fd, user);
 	scoped(free_pointer) char *path = file_path(fd);
 	struct stat st;
 
-	if (fstat(fd, &st) != 0 || !same_file(path, &st))
-		return false;
-	return geteuid() == 0 && user != OWNER_UNKNOWN ? try_as(user, path, &st)
-						       : modes_allow(user, path);
+	return fstat(fd, &st) == 0 && same_file(path, &st) && try_as(user, path, &st);
 }

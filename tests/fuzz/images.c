@@ -81,7 +81,7 @@ static void read_jit(struct worker *worker, int fd, enum jit_format format)
 	scoped(buf_release) struct buf object = { 0 };
 	struct jit_function functions[JIT_MOST_FETCHED] = { 0 };
 
-	if (failed(jit_list(worker, fd, format, &(struct jit_bookmark){ 0 }, &listing)))
+	if (failed(jit_list(worker, fd, format, true, &(struct jit_bookmark){ 0 }, &listing)))
 		return;
 	size_t count = MIN(listing.entries.len, JIT_MOST_FETCHED);
 

@@ -112,3 +112,21 @@ def test_a_map_that_is_not_the_process_s_own_is_ignored(lab, spoil):
     go_on(process)
     lab.everprof("stop")
     assert names(lab) == {None: 300}
+
+
+def test_a_recorded_command_that_ends_at_once_has_its_names(lab):
+    program = lab.compile("jit", "jit.c", "-O0", "-fno-omit-frame-pointer")
+    done = lab.record(program, "map", "load", "brief", "touch", 20, options=EVERY_FAULT)
+    os.unlink(done.stdout.strip())
+    assert names(lab) == {"brief": 20}
+
+
+@pytest.mark.parametrize("ends", [True, False])
+def test_a_last_line_needs_no_newline_and_a_name_has_no_trailing_blanks(lab, ends):
+    lab.start(*EVERY_FAULT, "--slice", "1h")
+    process = start_runtime(lab, "map", "load", "last \t ", "chop", "touch", 100, "wait")
+    lab.everprof("flush")
+    if ends:
+        finish(process)
+    lab.everprof("stop")
+    assert names(lab) == {"last": 100}

@@ -4,6 +4,7 @@
  *   load NAME      put a function at the start of the page, and describe it
  *   quiet          the same without a word
  *   tell NAME      only describe it
+ *   chop           take the newline off the map's end
  *   junk COUNT     describe so many functions that never run
  *   touch PAGES    have it touch so many fresh pages, and `helper`, which it calls, as many
  *   wait           print "ready", then read a line
@@ -123,6 +124,9 @@ int main(int argc, char **argv)
 			start_dump();
 		} else if (!strcmp(*word, "load") || !strcmp(*word, "tell")) {
 			tell((uintptr_t)page, *++word);
+		} else if (!strcmp(*word, "chop")) {
+			if (!map || ftruncate(fileno(map), ftell(map) - 1) != 0)
+				return 1;
 		} else if (!strcmp(*word, "junk")) {
 			for (uint64_t left = strtoul(*++word, NULL, 10); left; left--)
 				tell(left * 64, "junk");

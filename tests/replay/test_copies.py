@@ -2,6 +2,7 @@
 
 import os
 import random
+import stat
 from pathlib import Path
 
 from support import elf
@@ -131,3 +132,21 @@ def test_the_copy_of_a_private_binary_stays_private_in_a_shared_database(lab):
     for _ in range(2):
         lab.machine.record(program, options=["--group", 1 if os.geteuid() == 0 else os.getgid()])
         assert (home_of(lab, program) / "binary").stat().st_mode & 0o777 == 0o600
+
+
+def test_the_group_reads_only_copies_of_what_it_can_reach(lab):
+    (lab.dir / "home").mkdir(0o700)
+    program = lab.compile("home/program", "actor.c")
+    copy = home_of(lab, program) / "binary"
+    lab.machine.record(program)
+    assert not copy.stat().st_mode & stat.S_IRGRP
+
+    copy.chmod(0o640)  # as format 1 left it
+    lab.machine.start().stop()
+    assert not copy.stat().st_mode & stat.S_IRGRP
+
+    for directory in (lab.dir, program.parent):
+        directory.chmod(0o755)
+    lab.machine.record(program)
+    lab.machine.start().stop()
+    assert copy.stat().st_mode & stat.S_IRGRP

@@ -150,14 +150,32 @@ static int through_root(const struct mapped_file *file, uint32_t tid, struct sta
 	return verify(file, open_proc(tid, "root%s", file->raw_path), false, st);
 }
 
+/* A snapshot may have another content with the same path and numbers, so what was found elsewhere
+ * counts only if neither the process nor an ancestor leads to the file. Takes over `found`. */
+static int prefer_own_root(const struct mapped_file *file, int found, struct stat *st)
+{
+	struct stat own;
+	int fd = through_process(file, &own);
+
+	for (size_t i = 0; i < WITNESS_COUNT && fd < 0; i++)
+		fd = through_root(file, file->witnesses[i], &own);
+	if (fd < 0)
+		return found;
+	close(found);
+	*st = own;
+	return fd;
+}
+
 int locate_mapped_file(const struct mapped_file *file, struct stat *st)
 {
 	_Atomic uint32_t *resident =
 		&residents[hash_word(hash_seed, file->mapping.device) % ARRAY_LEN(residents)];
 	int fd = verify(file, open(file->raw_path, O_PATH | O_CLOEXEC), false, st);
 
-	if (fd >= 0 || (fd = through_root(file, *resident, st)) >= 0)
-		return fd;
+	if (fd < 0)
+		fd = through_root(file, *resident, st);
+	if (fd >= 0)
+		return medium_repeats_inodes(fd) ? prefer_own_root(file, fd, st) : fd;
 	fd = through_process(file, st);
 	/* Not for a deleted file, which says nothing against the resident. */
 	if (fd >= 0 && st->st_nlink)

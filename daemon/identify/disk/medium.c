@@ -1,6 +1,8 @@
 #include "daemon/identify/disk/medium.h"
 
+#include <linux/magic.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 #include "libbase/file.h"
 
@@ -46,6 +48,13 @@ static uint64_t disk_sequence(dev_t device)
 uint64_t medium_of(int fd, const struct stat *st)
 {
 	return st->st_ctim.tv_nsec ? 0 : medium_mount(fd) ?: disk_sequence(st->st_dev);
+}
+
+bool medium_repeats_inodes(int fd)
+{
+	struct statfs fs;
+
+	return fstatfs(fd, &fs) == 0 && fs.f_type == BTRFS_SUPER_MAGIC;
 }
 
 bool medium_stat(const char *path, struct stat *st, uint64_t *medium)

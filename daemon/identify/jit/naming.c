@@ -9,7 +9,7 @@
 
 #define MOST_SOURCES 2048 /* each holds two descriptors */
 #define MOST_WAITING 65536
-#define MOST_READINGS 4		       /* of one file in one slice */
+#define WRITERS_BLOCK 4096	       /* a buffer that is written out ends at a multiple of this */
 #define MOST_READING_TIME (3 * SECOND) /* of all files in one slice, which samples wait for */
 #define MOST_ENTRIES (4 * (size_t)JIT_MOST_ENTRIES) /* of all processes */
 /* Past this many, a process starts afresh, so that those of dead code may be deleted. */
@@ -45,7 +45,7 @@ struct jit_source {
 	struct jit_index index;
 	bool is_behind; /* the file says more, which may replace any entry */
 	bool has_grown;
-	bool is_listed, was_read, has_ended;
+	bool is_listed, was_read, was_read_to_end, has_ended;
 	struct error *trouble;
 	bool was_noted;
 
@@ -176,21 +176,28 @@ static void read_file(struct jit_book *book, struct jit_source *source, int64_t 
 		source->is_behind = true;
 		return;
 	}
-	if (!st.st_size || (!source->is_behind && st.st_size == source->st.st_size &&
-			    memcmp(&st.st_mtim, &source->st.st_mtim, sizeof(st.st_mtim)) == 0))
+	bool is_same = st.st_size == source->st.st_size &&
+		       memcmp(&st.st_mtim, &source->st.st_mtim, sizeof(st.st_mtim)) == 0;
+	/* A last line without a newline may be half written, unless nothing has come since. */
+	bool to_end = source->files.format == JIT_MAP && (is_same || ended_at) &&
+		      st.st_size % WRITERS_BLOCK;
+	bool has_rest = to_end && !source->was_read_to_end &&
+			source->bookmark.offset < (uint64_t)st.st_size;
+
+	if (!st.st_size || (!source->is_behind && is_same && !has_rest))
 		return;
+	source->was_read_to_end = to_end;
 	source->st = st;
 	source->is_behind = source->has_grown = true;
 	int64_t now = clock_monotonic();
 
-	if (book->reading_time > MOST_READING_TIME)
-		return;
-	for (int i = 0; i < MOST_READINGS && source->is_behind && source->files.fd >= 0; i++) {
+	while (source->is_behind && source->files.fd >= 0 &&
+	       book->reading_time + clock_monotonic() - now <= MOST_READING_TIME) {
 		scoped(jit_listing_release) struct jit_listing listing = { 0 };
 
 		if (!end_request(book, source,
 				 jit_list(&book->worker, source->files.fd, source->files.format,
-					  &source->bookmark, &listing)))
+					  to_end, &source->bookmark, &listing)))
 			break;
 		source->machine = listing.machine;
 		source->rewritings += (listing.flags & JIT_REWRITTEN) != 0;
@@ -201,6 +208,9 @@ static void read_file(struct jit_book *book, struct jit_source *source, int64_t 
 		limit_entries(book);
 	}
 	book->reading_time += clock_monotonic() - now;
+	if (source->is_behind && ended_at)
+		went_wrong(source,
+			   error_failed("the process ended before all of it could be read"));
 }
 
 static struct jit_verdict judge(const struct jit_source *source, const struct waiting *sampled,
@@ -255,8 +265,9 @@ static void store(struct jit_book *book, struct jit_source *source, struct jit_v
 {
 	if (volume->unfetched.len)
 		end_request(book, source, jit_volume_fetch(volume, &book->worker, &source->files));
-	went_wrong(source,
-		   jit_volume_store(volume, source->ledger, source->machine, source->st.st_mode));
+	if (volume->is_unstored)
+		went_wrong(source, jit_volume_store(volume, source->ledger, source->machine,
+						    file_is_public(source->files.fd)));
 }
 
 void jit_book_read(struct jit_book *book, struct mapped_file *file, struct jit_source *source)

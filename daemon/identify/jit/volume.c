@@ -120,19 +120,18 @@ struct error *jit_volume_fetch(struct jit_volume *volume, struct worker *worker,
 }
 
 static void keep_object(const char *id, const struct buf *object, struct db_ledger *ledger,
-			mode_t mode)
+			bool is_public)
 {
 	scoped(fd_close) int fd = memfd_create("jit", MFD_CLOEXEC);
 	struct stat st;
 
 	if (fd < 0 || failed(fd_write_all(fd, object->data, object->len)) || fstat(fd, &st) != 0)
 		return;
-	st.st_mode = mode;
-	db_copy_keep(ledger, id, DB_COPY_BINARY, fd, &st);
+	db_copy_keep(ledger, id, DB_COPY_BINARY, fd, &st, is_public);
 }
 
 struct error *jit_volume_store(struct jit_volume *volume, struct db_ledger *ledger,
-			       uint32_t machine, mode_t mode)
+			       uint32_t machine, bool is_public)
 {
 	if (!volume->is_unstored)
 		return NULL;
@@ -155,7 +154,7 @@ struct error *jit_volume_store(struct jit_volume *volume, struct db_ledger *ledg
 	if (count) {
 		bytes.len = 0;
 		jit_object_write(named, count, machine, &bytes);
-		keep_object(volume->id, &bytes, ledger, mode);
+		keep_object(volume->id, &bytes, ledger, is_public);
 	}
 	return NULL;
 }

@@ -27,7 +27,7 @@ uint64_t jit_volume_add(struct jit_volume *volume, const struct jit_verdict *ver
 /* Gets the names, code and lines of the functions that were added. */
 MUST_USE struct error *jit_volume_fetch(struct jit_volume *volume, struct worker *worker,
 					const struct jit_files *files);
-/* `mode` is that of the runtime's file. */
+/* `is_public` says whether everyone may read the runtime's file. */
 MUST_USE struct error *jit_volume_store(struct jit_volume *volume, struct db_ledger *ledger,
-					uint32_t machine, mode_t mode);
+					uint32_t machine, bool is_public);
 void jit_volume_release(struct jit_volume *volume);

@@ -5,11 +5,12 @@ import os
 import platform
 import re
 import shutil
+import signal
 import time
 
 import pytest
 
-from support import finish, wait_until
+from support import finish, go_on, wait_until
 from support.lab import EVERY_FAULT
 from support.naming import home_of
 
@@ -34,7 +35,7 @@ def test_a_file_that_changed_between_recordings_is_hashed_again(lab):
 
 def builds_of_an_image(lab):
     """Mounts two builds of a reproducible image in turn, with the same device, inodes, sizes and
-    times. Gives a command in each, the name of its function and its id."""
+    times. Gives the way into each, a command there, the name of its function and its id."""
     holder = lab.toucher("holder")
     for directory in ("tree", "mount"):
         (lab.dir / directory).mkdir()
@@ -47,15 +48,16 @@ def builds_of_an_image(lab):
             path.write_bytes(path.read_bytes().replace(b"in_old", name.encode()))
         script = f"mount -o loop,ro {image} {job.parent}; exec {holder} touch 10 wait"
         mounted = lab.waiting("unshare", "-m", "sh", "-ec", script)
-        command = ["nsenter", "-m", "-t", mounted.pid, job, "touch", 300]
-        yield command, name, home_of(lab, program).name
+        inside = ["nsenter", "-m", "-t", mounted.pid]
+        yield inside, [job, "touch", 300], name, home_of(lab, program).name
         finish(mounted)
 
 
 def test_a_reproducible_image_is_hashed_once_for_each_mount(lab):
-    for command, name, image_id in builds_of_an_image(lab):
+    record = [lab.program, "record", "--cgroup", lab.cgroup.path, *EVERY_FAULT, "--"]
+    for inside, command, name, image_id in builds_of_an_image(lab):
         for _ in range(2):
-            lab.record(*command, options=EVERY_FAULT)
+            lab.call(*inside, *record, *command)
             (row,) = lab.rows("image_id,symbol", "--symbol", "in_*")
             assert (row["image_id"], row["symbol"]) == (image_id, name)
             if KERNEL >= [6, 8]:
@@ -65,9 +67,10 @@ def test_a_reproducible_image_is_hashed_once_for_each_mount(lab):
 def test_a_reproducible_image_that_is_replaced_under_the_daemon(lab):
     lab.start(*EVERY_FAULT)
     ran = set()
-    for command, name, image_id in builds_of_an_image(lab):
-        lab.run(*command)
+    for inside, command, name, image_id in builds_of_an_image(lab):
+        process = lab.waiting(*inside, *command, "wait")
         lab.everprof("flush")
+        finish(process)
         ran.add((image_id, name))
     rows = lab.rows("image_id,symbol", "--symbol", "in_*")
     assert {(row["image_id"], row["symbol"]) for row in rows} == ran
@@ -94,3 +97,25 @@ def test_each_process_gets_its_own_vdso(lab):
             address = int(row["address"], 16)
             names = [n for at, size, n in listed if 0 <= address - int(at, 16) < int(size, 16)]
             assert not names or row["symbol"] in names
+
+
+def test_programs_with_one_inode_number_in_subvolumes_of_btrfs(lab):
+    """Two lie at different paths, and the third at the first one's, in another mount namespace."""
+    for name in "abc":
+        lab.toucher(name, f"-DNAME=in_{name}")
+    script = """truncate -s 128M disk; /sbin/mkfs.btrfs -q disk >&2
+        mkdir top; mount -o loop disk top
+        for name in a b c; do btrfs -q subvolume create top/$name; cp $name top/$name/job; done
+        test $(stat -c %i top/*/job | uniq | wc -l) = 1; exec ./a wait"""
+    mounted = lab.waiting("unshare", "-m", "sh", "-ec", script, preexec_fn=None)
+    top, inside = lab.dir / "top", ["nsenter", "-m", "-t", mounted.pid]
+    covered = ["unshare", "-m", "sh", "-ec", f"mount --bind {top}/c {top}/a; exec $0 $*"]
+    daemon = lab.start(*EVERY_FAULT, "--slice", "1h")
+    commands = [[top / "a/job"], [top / "b/job"], [*covered, top / "a/job"]]
+    running = [lab.waiting(*inside, *command, "wait", "touch", 100, "wait") for command in commands]
+    os.kill(daemon, signal.SIGSTOP)  # so that all are sampled before any is looked at
+    for process in running:
+        go_on(process)
+    os.kill(daemon, signal.SIGCONT)
+    lab.everprof("stop")
+    assert lab.counts("symbol", "--symbol", "in_*") == {"in_a": 100, "in_b": 100, "in_c": 100}

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support import go_on
+from support import finish, go_on, wait_until
 from support.jit import names, start_runtime
 from support.lab import EVERY_FAULT
 
@@ -32,3 +32,17 @@ def test_a_map_of_a_terabyte_of_holes_is_given_up(lab):
     lab.everprof("stop")
     assert "without an entry" in daemon.stderr.read()
     assert names(lab) == {None: 300}
+
+
+def test_the_newest_of_a_million_entries_is_named_after_the_process_has_ended(lab):
+    lab.start(*EVERY_FAULT, "--slice", "1h")
+    process = start_runtime(lab, "map", "junk", 1_200_000, "load", "real", "touch", 300, "wait")
+    wait_until(lambda: holds_open(lab.json("status")["pid"], "perf-1.map"), "the map to be found")
+    finish(process)
+    lab.everprof("stop")
+    assert names(lab) == {"real": 300}
+
+
+def holds_open(pid, name):
+    listing = subprocess.run(["ls", "-l", f"/proc/{pid}/fd"], capture_output=True, text=True)
+    return name in listing.stdout
