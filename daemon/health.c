@@ -49,9 +49,6 @@ char *health_summary(const struct collector_status *status)
 		buf_printf(&text, " in cgroup %s", scope->cgroup_path);
 	if (status->is_paused)
 		buf_puts(&text, ", paused");
-	if (scope->flags & DB_NO_COUNTERS)
-		buf_puts(&text,
-			 " (fell back from cycles: no hardware counter delivers samples here)");
 	return buf_text(&text);
 }
 
@@ -73,7 +70,7 @@ void health_report(struct collector *collector, const struct health *health, str
 	put_text(pairs, "version", PACKAGE_VERSION);
 	put_number(pairs, "uptime_seconds", (uint64_t)(clock_monotonic() - health->started));
 	put_text(pairs, "events", buf_text(&events));
-	put_number(pairs, "fallback", (status.scope->flags & DB_NO_COUNTERS) != 0);
+	put_number(pairs, "fallback", false);
 	put_number(pairs, rate.frequency ? "frequency" : "period", rate.frequency + rate.period);
 	put_number(pairs, "cpus", status.cpus);
 	put_number(pairs, "cpu_changes", status.cpu_changes);

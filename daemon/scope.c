@@ -56,11 +56,21 @@ static void choose_memory_events(struct scope *scope, struct texts *notes)
 			"loads and stores cannot be sampled here, so registers are kept instead, and 'everprof c2c' gives an estimate");
 }
 
+static void try_cycle_counter(struct texts *notes)
+{
+	scoped(event_list_release) struct event_list cycles = { 0 };
+
+	if (!failed(events_parse_here(event_cycles.name, &cycles)) &&
+	    !perf_try(cycles.at, USE_SAMPLE) && !perf_delivers_samples(cycles.at))
+		texts_add(
+			notes,
+			"in a trial, this machine's cycle counter gave no samples, as in some virtual machines; if there are none, use --event cpu-clock");
+}
+
 static void choose_events(struct scope *scope, struct texts *notes)
 {
 	const struct settings *settings = &scope->settings;
 	struct sampler_config *sampler = &scope->sampler;
-	scoped(event_list_release) struct event_list cycles = { 0 };
 	bool has_hardware = false;
 
 	for (int last = 0; last < 2; last++) {
@@ -73,18 +83,10 @@ static void choose_events(struct scope *scope, struct texts *notes)
 	}
 	if (settings->memory && !sampler->event_count)
 		choose_memory_events(scope, notes);
-	bool counts = (has_hardware || !sampler->event_count) &&
-		      !failed(events_parse_here(event_cycles.name, &cycles)) &&
-		      perf_delivers_samples(cycles.at);
-
-	if (!sampler->event_count) {
-		sampler->events[sampler->event_count++] = counts ? *cycles.at : event_cpu_clock;
-		scope->flags |= counts ? 0 : DB_NO_COUNTERS;
-	} else if (has_hardware && !counts && cycles.len && !perf_try(cycles.at, USE_SAMPLE)) {
-		texts_add(
-			notes,
-			"in a trial, this machine's cycle counter gave no samples, as in some virtual machines; if there are none, use --event cpu-clock");
-	}
+	if (!sampler->event_count)
+		sampler->events[sampler->event_count++] = event_cpu_clock;
+	if (has_hardware)
+		try_cycle_counter(notes);
 	for (struct event *event = sampler->events; event < sampler->events + sampler->event_count;
 	     event++) {
 		event->rate = rate_for(scope, event);
@@ -237,7 +239,7 @@ static uint32_t flags_of(const struct event *event, unsigned precision)
 			(event_is_discrete(event) &&
 			 (event->kind != EVENT_BREAKPOINT || event->access != HW_BREAKPOINT_RW));
 
-	return (event->unit == UNIT_NANOSECONDS ? DB_EVENT_TIME : 0U) |
+	return (event->unit == UNIT_NANOSECONDS ? DB_EVENT_TIME | DB_EVENT_WEIGHED : 0U) |
 	       (event->unit == UNIT_CYCLES ? DB_EVENT_CYCLES : 0U) |
 	       (levels == ONLY_USER || levels == ONLY_KERNEL || event->misses_cores ||
 				(event->modifiers & ONLY_GUESTS)
@@ -268,6 +270,8 @@ void scope_describe(const struct scope *scope, const struct sampler *sampler, un
 		tally->frequency = rate.frequency;
 		tally->period = rate.period;
 		tally->flags = flags_of(&scope->sampler.events[i], sampler_precision(sampler, i));
+		if (scope->sampler.user_only && (tally->flags & DB_EVENT_CYCLES))
+			tally->flags |= DB_EVENT_PARTIAL;
 	}
 }
 

@@ -86,20 +86,33 @@ static bool made_room(struct steward *steward, struct error *err)
 	return true;
 }
 
+static void follow_clock(struct steward *steward, const struct db_tables *tables)
+{
+	struct db_store *store = &steward->writer->store;
+	const struct db_slice *slice = tables->slices.at;
+	const char *boot_id = db_text(tables, tables->setups.at[slice->setup].boot_id);
+
+	if (!steward->now)
+		db_leaps_load(&store->leaps, store->dir, &store->manifest);
+	/* Nothing but the clock says how long a machine was off, and it may yet be set right. */
+	if (store->leaps.end && !streq(boot_id, store->leaps.boot_id) &&
+	    slice->start - store->leaps.end > DAY)
+		steward->distrust = HOUR;
+	steward->distrust = MAX(steward->distrust - slice->covered, 0);
+	steward->now = slice->end;
+	db_leaps_note(&store->leaps, tables);
+}
+
 struct error *steward_append(struct steward *steward, struct db_batch *batch)
 {
 	const struct db_slice *slice = batch->tables.slices.at;
 	struct error *err;
 
-	/* A clock that leaps by mistake must not cost the history before it is set right. */
-	if (steward->now && slice->start - steward->now > DAY)
-		steward->distrust = HOUR;
-	steward->distrust = MAX(steward->distrust - slice->covered, 0);
-	steward->now = slice->end;
 	steward->log_age += slice->covered;
 	do
 		err = db_append(steward->writer, batch);
 	while (made_room(steward, err));
+	follow_clock(steward, &batch->tables);
 	return err;
 }
 

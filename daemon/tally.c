@@ -6,9 +6,10 @@ uint64_t tally_cpu_time(const struct db_tally *tally, const struct db_slice *sli
 {
 	if ((tally->flags & DB_EVENT_TIME) || !tally->weight)
 		return tally->weight;
-	if (!(tally->flags & DB_EVENT_CYCLES))
+	/* The kernel keeps up the frequency however little of the time the sampled code has. */
+	if (!(tally->flags & DB_EVENT_CYCLES) || (tally->flags & DB_EVENT_PARTIAL))
 		return 0;
-	if (slice->counters[DB_WATCHED_KNOWN] && !(tally->flags & DB_EVENT_PARTIAL))
+	if (slice->counters[DB_WATCHED_KNOWN])
 		return slice->counters[DB_WATCHED_BUSY];
 	return tally->frequency ? tally->samples * SECOND / tally->frequency : 0;
 }

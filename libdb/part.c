@@ -1,8 +1,16 @@
 #include "libdb/part.h"
 
 #include "libbase/file.h"
+#include "libdb/reweigh.h"
 
 typedef struct error *table_decoder(struct db_tables *tables, struct cursor *c);
+
+static struct error *decode_index(struct db_tables *tables, struct cursor *c)
+{
+	TRY(db_tables_decode(tables, c));
+	db_reweigh_tallies(tables);
+	return NULL;
+}
 
 static struct error *decode_block(struct db_part *part, struct cursor *c, table_decoder *decode)
 {
@@ -43,7 +51,7 @@ static struct error *decode_file(struct db_part *part, const char *name, table_d
 struct error *db_part_open_epoch(int dir, uint64_t number, struct db_part *out)
 {
 	*out = (struct db_part){ .name = db_epoch_path(number), .dir = dir };
-	return decode_file(out, DB_INDEX, db_tables_decode);
+	return decode_file(out, DB_INDEX, decode_index);
 }
 
 struct error *db_part_open_frame(struct cursor frame, uint64_t log, struct db_symbol_cache *cache,
@@ -51,7 +59,7 @@ struct error *db_part_open_frame(struct cursor frame, uint64_t log, struct db_sy
 {
 	*out = (struct db_part){ .name = db_log_path(log), .dir = -1, .cache = cache };
 	out->rows = cursor_part(&frame, cursor_varint(&frame));
-	TRY(error_wrap(decode_block(out, &frame, db_tables_decode), "%s", out->name.text));
+	TRY(error_wrap(decode_block(out, &frame, decode_index), "%s", out->name.text));
 	out->stacks = frame;
 	return NULL;
 }

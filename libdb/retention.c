@@ -11,6 +11,7 @@ struct planner {
 	const struct db_manifest *manifest;
 	const struct db_limits *limits;
 	const struct db_numbers *avoided;
+	const struct db_leaps *leaps;
 	int64_t now;
 	size_t eligible; /* the epochs from this one on are left alone */
 	bool by_age;
@@ -21,7 +22,8 @@ static enum db_level level_due(const struct planner *p, const struct db_epoch *e
 {
 	int64_t detail = p->limits->keep_detail;
 	/* Whole days at a time, so that each is written once. */
-	int64_t age = p->now - (detail >= DAY ? (epoch->start / DAY + 1) * DAY : epoch->end);
+	int64_t age = p->now - db_leapt_since(p->leaps, epoch) -
+		      (detail >= DAY ? (epoch->start / DAY + 1) * DAY : epoch->end);
 
 	if (!detail || age < detail)
 		return DB_LEVEL_SEALED;
@@ -113,7 +115,8 @@ bool db_plan_rollup(struct db_store *store, const struct db_limits *limits, int6
 		    const struct db_numbers *avoided, struct db_rollup *out)
 {
 	const struct db_manifest *manifest = &store->manifest;
-	struct planner p = { manifest, limits, avoided, now, manifest->epochs.len, true };
+	struct planner p = { manifest, limits, avoided, &store->leaps, now, manifest->epochs.len,
+			     true };
 	uint64_t most_bytes = db_space_part(&store->space, 8, LARGEST_GROUP);
 
 	for (size_t at = 0; at < manifest->epochs.len; at++) {
@@ -144,8 +147,10 @@ static struct error *drop(struct db_store *store, size_t count, int64_t cutoff)
 	struct db_manifest next = db_manifest_without_epochs(&store->manifest);
 
 	for (size_t at = count; at < store->manifest.epochs.len; at++) {
-		if (store->manifest.epochs.at[at].end >= cutoff)
-			vec_add(&next.epochs, store->manifest.epochs.at[at]);
+		const struct db_epoch *epoch = &store->manifest.epochs.at[at];
+
+		if (epoch->end + db_leapt_since(&store->leaps, epoch) >= cutoff)
+			vec_add(&next.epochs, *epoch);
 	}
 	if (next.epochs.len == store->manifest.epochs.len) {
 		db_manifest_release(&next);

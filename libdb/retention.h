@@ -13,7 +13,7 @@ struct db_numbers {
  * `avoided`. */
 bool db_plan_rollup(struct db_store *store, const struct db_limits *limits, int64_t now,
 		    const struct db_numbers *avoided, struct db_rollup *out);
-/* Deletes the epochs that ended before `cutoff`. */
+/* Deletes the epochs that ended before `cutoff`, by today's clock. */
 MUST_USE struct error *db_expire(struct db_store *store, int64_t cutoff);
 /* Whether the database is so near its cap that it should shrink. */
 bool db_is_crowded(struct db_store *store);

@@ -1,6 +1,7 @@
 #include "libdb/rows.h"
 
 #include "libbase/sort.h"
+#include "libdb/reweigh.h"
 
 #define ROWS_PER_BLOCK 32768
 
@@ -120,6 +121,9 @@ bool row_reader_next(struct row_reader *reader)
 	if (bad || row->slice >= tables->slices.len || row->context >= tables->contexts.len ||
 	    row->caller > tables->frame_count)
 		reader->error = error_corrupt("malformed row before byte %zu", reader->blocks.at);
+	else if (tables->corrections.len)
+		row->weight = db_true_period(tables, row->slice, row->context) * row->samples
+				      ?: row->weight;
 	return !reader->error;
 }
 

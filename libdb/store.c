@@ -153,6 +153,7 @@ struct error *db_store_open(const char *path, bool create, struct db_store *out)
 void db_store_close(struct db_store *store)
 {
 	db_manifest_release(&store->manifest);
+	vec_release(&store->leaps);
 	intmap_release(&store->space.pins);
 	fd_close(&store->lock);
 	fd_close(&store->dir);

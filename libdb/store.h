@@ -1,6 +1,7 @@
 /* The one writer of a database: its lock and its commits. Use from one thread at a time. */
 #pragma once
 
+#include "libdb/leaps.h"
 #include "libdb/space.h"
 
 struct db_store {
@@ -8,6 +9,7 @@ struct db_store {
 	int lock;
 	struct db_manifest manifest; /* as readers see it */
 	struct db_space space;
+	struct db_leaps leaps;	 /* noted by whoever expires epochs */
 	uint64_t building;	 /* an epoch that is being written, which sweeps leave alone */
 	bool manifest_unsynced;	 /* a power cut could still bring back the one before */
 	unsigned nameless_seals; /* in a row, that could not read an image's names */

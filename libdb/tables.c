@@ -165,6 +165,7 @@ void db_tables_release(struct db_tables *tables)
 	vec_release(&tables->slices);
 	vec_release(&tables->tallies);
 	vec_release(&tables->sections);
+	vec_release(&tables->corrections);
 	tables->frame_count = 0;
 }
 

@@ -71,7 +71,7 @@ enum db_setup_flag {
 	DB_HAS_CPUS = 1 << 1,
 	DB_HAS_STACKS = 1 << 2,
 	DB_USER_ONLY = 1 << 3,	   /* kernel code was not sampled */
-	DB_NO_COUNTERS = 1 << 4,   /* the default fell back from cycles to cpu-clock */
+	DB_NO_COUNTERS = 1 << 4,   /* stored by earlier releases; it means nothing */
 	DB_PER_THREAD = 1 << 5,	   /* each thread had a timer of its own */
 	DB_IMPORTED = 1 << 6,	   /* from a perf.data; `boot_id` identifies that */
 	DB_IMPORT_ENDS = 1 << 7,   /* with this slice */
@@ -146,6 +146,7 @@ enum db_event_flag {
 	DB_EVENT_WITHIN = 1 << 4,     /* they are of an instruction's last byte, not its first */
 	DB_EVENT_EXHAUSTIVE = 1 << 5, /* every occurrence is a sample */
 	DB_EVENT_LABELLED = 1 << 6,   /* its contexts have labels */
+	DB_EVENT_WEIGHED = 1 << 7,    /* its weights hold at a lowered rate too; see reweigh.h */
 };
 
 /* One event in one slice. */
@@ -183,6 +184,12 @@ enum db_level {
 	DB_LEVEL_COUNT
 };
 
+/* What each sample of one event in one slice weighs, whatever is stored. */
+struct db_correction {
+	uint32_t slice, event;
+	uint64_t period;
+};
+
 /* All zeroes is empty. Decoded tables cannot be added to. */
 struct db_tables {
 	struct strpool strings;
@@ -192,9 +199,10 @@ struct db_tables {
 	SET(struct db_frame) frames;
 	VEC(struct db_slice) slices;
 	VEC(struct db_tally) tallies;
-	VEC(struct db_section) sections; /* one for each image */
-	uint32_t level;			 /* an enum db_level */
-	uint32_t frame_count;		 /* known even where the frames were not read */
+	VEC(struct db_section) sections;       /* one for each image */
+	VEC(struct db_correction) corrections; /* found on reading, in order of their slices */
+	uint32_t level;			       /* an enum db_level */
+	uint32_t frame_count;		       /* known even where the frames were not read */
 };
 
 static inline const char *db_text(const struct db_tables *tables, uint32_t number)

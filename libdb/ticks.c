@@ -3,6 +3,7 @@
 #include "libbase/sort.h"
 #include "libdb/block.h"
 #include "libdb/columns.h"
+#include "libdb/reweigh.h"
 
 enum limit {
 	ANY,
@@ -67,7 +68,10 @@ struct error *db_ticks_decode(struct db_ticks *ticks, const struct db_tables *ta
 	columns_decode_vec(ticks, LAYOUT(struct db_tick, tick_columns), &payload, limits);
 	vec_each(detail, &ticks->details)
 		payload.overrun |= (uint64_t)detail->bytes + detail->size > bytes.len;
-	return cursor_check(&payload, "list of samples");
+	TRY(cursor_check(&payload, "list of samples"));
+	vec_each(tick, ticks)
+		tick->weight = db_true_period(tables, 0, tick->context) ?: tick->weight;
+	return NULL;
 }
 
 void db_ticks_release(struct db_ticks *ticks)

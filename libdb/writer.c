@@ -67,11 +67,24 @@ static struct error *write_frame(struct db_writer *writer, struct db_batch *batc
 	return error_wrap(err, "%s", db_log_path(writer->store.manifest.log).text);
 }
 
+/* Whether someone has deleted or moved the live log or the manifest. We still hold what both said,
+ * so a seal makes up for it. */
+static bool has_lost_files(const struct db_writer *writer)
+{
+	const struct db_store *store = &writer->store;
+	struct stat ours;
+	struct stat named;
+
+	return faccessat(store->dir, DB_MANIFEST, F_OK, 0) != 0 || fstat(writer->log, &ours) != 0 ||
+	       fstatat(store->dir, db_log_path(store->manifest.log).text, &named, 0) != 0 ||
+	       named.st_ino != ours.st_ino;
+}
+
 struct error *db_append(struct db_writer *writer, struct db_batch *batch)
 {
 	struct db_slice *slice = batch->tables.slices.at;
 
-	if (writer->log < 0 ||
+	if (writer->log < 0 || has_lost_files(writer) ||
 	    writer->log_size >= db_space_part(&writer->store.space, 16, LARGEST_LOG) ||
 	    writer->next_slice == writer->store.manifest.next_slice)
 		TRY(db_seal(writer, true));
@@ -118,12 +131,15 @@ static void frames_release(struct frames *frames)
 	db_log_release(&frames->log);
 }
 
-static struct error *read_frames(const struct db_store *store, struct frames *out)
+static struct error *read_frames(const struct db_writer *writer, struct frames *out)
 {
+	const struct db_store *store = &writer->store;
 	struct db_path path = db_log_path(store->manifest.log);
-	scoped(fd_close) int fd = openat(store->dir, path.text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+	scoped(fd_close) int fd =
+		writer->log >= 0 ? fcntl(writer->log, F_DUPFD_CLOEXEC, 0)
+				 : openat(store->dir, path.text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
 
-	if (fd < 0)
+	if (fd < 0 || lseek(fd, 0, SEEK_SET) != 0)
 		return errno == ENOENT ? NULL : error_os(errno, "cannot open %s", path.text);
 	TRY(error_wrap(db_log_read(fd, &out->log), "%s", path.text));
 	out->cache.db = store->dir;
@@ -142,13 +158,14 @@ static struct error *read_frames(const struct db_store *store, struct frames *ou
 }
 
 /* Adds the epoch that holds the live log's frames to `next`. */
-static struct error *write_epoch(struct db_store *store, struct db_manifest *next)
+static struct error *write_epoch(struct db_writer *writer, struct db_manifest *next)
 {
+	struct db_store *store = &writer->store;
 	scoped(frames_release) struct frames frames = { 0 };
 	scoped(fd_close) int dir = -1;
 	struct db_epoch epoch = { 0 };
 
-	TRY(read_frames(store, &frames));
+	TRY(read_frames(writer, &frames));
 	if (frames.damaged)
 		TRY(db_store_keep_damaged(store, db_log_path(store->manifest.log).text));
 	if (!frames.parts.len)
@@ -175,7 +192,7 @@ static struct error *create_log(struct db_store *store, uint64_t *number, int *o
 
 	TRY(dir_ensure(store->dir, "log", &dir));
 	unlinkat(dir, path_base(path.text), 0); /* what a crash left */
-	*out = openat(dir, path_base(path.text), O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC,
+	*out = openat(dir, path_base(path.text), O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC,
 		      FILE_MODE);
 	if (*out < 0)
 		return error_os(errno, "cannot create %s", path.text);
@@ -191,7 +208,7 @@ static struct error *replace_log(struct db_writer *writer, bool go_on)
 	uint64_t old_log = store->manifest.log;
 
 	if (old_log)
-		TRY(write_epoch(store, &next));
+		TRY(write_epoch(writer, &next));
 	next.log = 0;
 	if (go_on) {
 		TRY(create_log(store, &next.log, &log));

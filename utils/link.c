@@ -18,8 +18,17 @@
 struct error *link_open(const char *option, struct link *out)
 {
 	out->database = database_path(option, DAEMON_DATABASE);
-	TRY(db_open_directory(out->database, &out->dir));
-	return control_connect(out->dir, &out->socket, &out->pid);
+	struct error *err = db_open_directory(out->database, &out->dir);
+
+	if (!err)
+		return control_connect(out->dir, &out->socket, &out->pid);
+	/* A daemon whose manifest was deleted must still be reached: it can write that again. */
+	if (err->kind == ERROR_CORRUPT) {
+		out->dir = open(out->database, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (!failed(control_connect(out->dir, &out->socket, &out->pid)) && out->socket >= 0)
+			error_free(TAKE(err));
+	}
+	return err;
 }
 
 struct error *link_open_running(const char *option, struct link *out)

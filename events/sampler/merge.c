@@ -87,8 +87,11 @@ static void advance(struct stream *stream)
 	stream->next.sample.event = stream->event;
 	if (stream->is_shed)
 		stream->next.sample.stack = STACK_SHED;
-	if (stream->period)
-		stream->next.sample.weight = stream->period;
+	uint64_t period =
+		stream->next.time < stream->period_changed ? stream->former_period : stream->period;
+
+	if (period)
+		stream->next.sample.weight = period;
 }
 
 static void step(struct stream *stream)

@@ -50,8 +50,8 @@ static void shed(struct sampler *sampler, bool is_wanted)
 	tell(sampler, is_wanted ? RING_RESERVE : RING_SAMPLES, PERF_EVENT_IOC_ENABLE);
 }
 
-static void slow_down(const struct descriptor *descriptor, const struct event *event,
-		      unsigned divisor)
+static void slow_down(const struct descriptor *descriptor, struct stream *stream,
+		      const struct event *event, unsigned divisor)
 {
 	struct rate rate = event_slowed(event, divisor);
 	uint64_t value = rate.frequency + rate.period;
@@ -59,20 +59,27 @@ static void slow_down(const struct descriptor *descriptor, const struct event *e
 	/* The kernel has turned a timer's frequency into a period. */
 	if (rate.frequency && event->kind == EVENT_TIMER)
 		value = SECOND / value;
-	if (event_can_slow(event))
-		ioctl(descriptor->fd, PERF_EVENT_IOC_PERIOD, &value);
+	if (!event_can_slow(event) || ioctl(descriptor->fd, PERF_EVENT_IOC_PERIOD, &value) != 0)
+		return;
+	/* A timer's samples go on stating the period with which it was opened. */
+	if (event->kind == EVENT_TIMER && stream->period != value) {
+		stream->former_period = stream->period;
+		stream->period = value;
+		stream->period_changed = clock_monotonic();
+	}
 }
 
 void sampler_restrain(struct sampler *sampler, bool no_stacks, unsigned divisor)
 {
 	vec_each(descriptor, &sampler->descriptors) {
-		const struct stream *stream = &sampler->streams.at[descriptor->stream];
+		struct stream *stream = &sampler->streams.at[descriptor->stream];
 
 		if (stream->lends && no_stacks != sampler->is_restrained)
 			ioctl(descriptor->fd, PERF_EVENT_IOC_PAUSE_OUTPUT,
 			      (unsigned long)no_stacks);
 		if (stream->has_samples && divisor != sampler->divisor)
-			slow_down(descriptor, &sampler->config.events[stream->event], divisor);
+			slow_down(descriptor, stream, &sampler->config.events[stream->event],
+				  divisor);
 	}
 	sampler->divisor = divisor;
 	sampler->is_restrained = no_stacks;

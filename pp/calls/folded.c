@@ -74,8 +74,21 @@ struct error *folded_build(struct profile *profile, const struct stack_choice *c
 
 void folded_write(const struct folded *folded, struct buf *out)
 {
+	struct count whole = { 0 };
+	struct count so_far = { 0 };
+
 	vec_each(line, &folded->lines)
-		buf_printf(out, "%s %" PRIu64 "\n", line->text, line->count.samples);
+		count_add(&whole, line->count);
+	/* The running sum is rounded, not each line, so that a function's many light stacks add up.
+	 */
+	vec_each(line, &folded->lines) {
+		uint64_t samples =
+			count_evenly(so_far.weight + line->count.weight, whole) - so_far.samples;
+
+		count_add(&so_far, (struct count){ samples, line->count.weight });
+		if (samples)
+			buf_printf(out, "%s %" PRIu64 "\n", line->text, samples);
+	}
 }
 
 void folded_release(struct folded *folded)

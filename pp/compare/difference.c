@@ -93,6 +93,20 @@ static struct change change_of(const double values[SIDES], double variance, doub
 				value + deviations * sqrt(variance) };
 }
 
+/* How many samples of average weight each of these comes to. */
+static double heaviness(struct count part, struct count whole)
+{
+	return part.samples ? count_percent(part, whole) / 100 * (double)whole.samples /
+				      (double)part.samples
+			    : 1;
+}
+
+/* What a part's samples add to the variance of a count of average ones. */
+static double spread_of(struct count part, struct count whole)
+{
+	return pow(heaviness(part, whole), 2) * ((double)part.samples + 1);
+}
+
 /* Shares are binomial and counts Poisson. One sample more on each side keeps the intervals honest
  * where a side has none. */
 static void weigh(struct difference *row, const struct difference *total, double deviations)
@@ -101,15 +115,21 @@ static void weigh(struct difference *row, const struct difference *total, double
 	double cost_variance = 0;
 
 	for (enum side side = 0; side < SIDES; side++) {
-		double all = (double)total->counts[side].samples;
-		double part = count_percent(row->counts[side], total->counts[side]) / 100;
+		struct count own = row->counts[side];
+		struct count whole = total->counts[side];
+		struct count rest = { whole.samples - own.samples, whole.weight - own.weight };
+		double all = (double)whole.samples;
+		double part = count_percent(own, whole) / 100;
 		double smoothed = (part * all + 1) / (all + 2);
 		double of_one = total->cost[side] / all;
 
 		row->percent[side] = 100 * part;
 		row->cost[side] = total->cost[side] * part;
-		share_variance += 1e4 * smoothed * (1 - smoothed) / (all + 2);
-		cost_variance += of_one * of_one * (part * all + 1);
+		share_variance += 1e4 *
+				  (pow(1 - smoothed, 2) * spread_of(own, whole) +
+				   pow(smoothed, 2) * spread_of(rest, whole)) /
+				  pow(all + 2, 2);
+		cost_variance += of_one * of_one * spread_of(own, whole);
 	}
 	row->share = change_of(row->percent, row == total ? 0 : share_variance, deviations);
 	row->growth = change_of(row->cost, cost_variance, deviations);

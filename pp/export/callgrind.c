@@ -1,4 +1,5 @@
-/* Callgrind's text. Sampling cannot count calls, so a call's count is that of its samples. */
+/* Callgrind's text. Sampling cannot count calls, so a call's count is that of its samples.
+ * Readers sort by the first event, so that is the weight. */
 #include "libbase/escape.h"
 #include "pp/export/export.h"
 #include "pp/query/inlining.h"
@@ -128,7 +129,7 @@ static void put_cost(struct writer *w, const struct cost *cost, uint32_t *file)
 		buf_printf(w->out, "calls=%" PRIu64 " 0 0\n", cost->count.samples);
 	}
 	buf_printf(w->out, "0x%" PRIx64 " %u %" PRIu64 " %" PRIu64 "\n", address,
-		   line ? line->number : 0, cost->count.samples, cost->count.weight);
+		   line ? line->number : 0, cost->count.weight, cost->count.samples);
 }
 
 static int by_function(const void *left, const void *right)
@@ -150,8 +151,8 @@ static void put_header(const struct profile *profile, struct buf *out)
 	buf_puts(out, "\npositions: instr line\nevent: Weight : ");
 	escape_terminal(out, profile->events.len ? profile_text(profile, profile->events.at->name)
 						 : "none");
-	buf_printf(out, "\nevents: Samples Weight\nsummary: %" PRIu64 " %" PRIu64 "\n", all.samples,
-		   all.weight);
+	buf_printf(out, "\nevents: Weight Samples\nsummary: %" PRIu64 " %" PRIu64 "\n", all.weight,
+		   all.samples);
 }
 
 struct error *callgrind_write(struct profile *profile, const struct stack_choice *choice,

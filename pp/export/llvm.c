@@ -16,7 +16,7 @@ struct entry {
 };
 
 struct spot {
-	uint64_t address, samples;
+	uint64_t address, weight;
 };
 
 struct writer {
@@ -165,7 +165,7 @@ static struct error *find_lines(struct profile *profile, uint32_t image, struct 
 			continue;
 		uint32_t at = set_place(&w->spots, &key, sizeof(key.address));
 
-		w->spots.at[at].samples += cell->count.samples;
+		w->spots.at[at].weight += cell->count.weight;
 	}
 	vec_sort(&w->spots, by_address);
 	scoped(free_pointer) uint64_t *addresses = ecalloc(w->spots.len, sizeof(*addresses));
@@ -199,7 +199,10 @@ struct error *llvm_write(struct profile *profile, const struct stack_choice *cho
 		const struct source_line *line = at ? &w.found.lines.at[at - 1] : NULL;
 
 		if (line && line->line && line->function_line && has_usable_names(&w, line))
-			add_spot(&w, line, w.spots.at[i].samples);
+			add_spot(&w, line,
+				 MAX(count_evenly(w.spots.at[i].weight,
+						  profile->events.at->selected),
+				     1));
 	}
 	put_entries(&w, out);
 	return w.entries.len

@@ -9,6 +9,7 @@
 #define ENOUGH_SAMPLES 200
 #define NOTABLE_PERCENT 1.0
 #define MOST_NAMED 5
+#define LATE_PERCENT 10
 #define KERNEL_ADVICE \
 	"collect as root or with CAP_SYSLOG, with the sysctl kernel.kptr_restrict below 2"
 
@@ -208,6 +209,43 @@ static void advise_on_image(struct profile *profile, const struct lacking *lacki
 		texts_add_once(&profile->notes, "%s has %s", name, image_without_lines(image));
 }
 
+/* A timer that comes due while interrupts are off fires in one of these. */
+static bool enables_interrupts(const char *name)
+{
+	static const char *const prefixes[] = { "_raw_spin_unlock_irq",	 "_raw_read_unlock_irq",
+						"_raw_write_unlock_irq", "finish_task_switch",
+						"arch_local_irq_",	 "handle_softirqs",
+						"__do_softirq" };
+
+	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++) {
+		if (text_after(name, prefixes[i]))
+			return true;
+	}
+	return false;
+}
+
+static void advise_on_interrupts(struct profile *profile)
+{
+	uint64_t all = profile_samples(profile);
+	uint64_t late = 0;
+
+	if (all < ENOUGH_SAMPLES || profile->events.len != 1 ||
+	    !(profile->events.at->flags & DB_EVENT_TIME) ||
+	    !event_is_time(profile, profile->events.at))
+		return;
+	vec_each(cell, &profile->cells) {
+		if (db_image_is_kernels(place_image(profile, cell->place)) &&
+		    enables_interrupts(
+			    profile_text(profile, profile->places.at[cell->place].raw_name)))
+			late += cell->count.samples;
+	}
+	if (100 * late >= LATE_PERCENT * all)
+		texts_add_once(
+			&profile->notes,
+			"%.0f%% of the samples are where the kernel turns interrupts back on, and belong to code that ran before; with hardware counters, '-e cycles' shows which",
+			100.0 * (double)late / (double)all);
+}
+
 void advise_on_names(struct profile *profile)
 {
 	size_t count = profile->tables.images.len;
@@ -230,4 +268,5 @@ void advise_on_names(struct profile *profile)
 	qsort(images, count, sizeof(*images), by_lack);
 	for (size_t i = 0; i < count && profile->notes.len < most; i++)
 		advise_on_image(profile, &images[i], notable);
+	advise_on_interrupts(profile);
 }

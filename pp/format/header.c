@@ -94,8 +94,6 @@ static void list_setup(const struct profile *profile, struct texts *facts)
 		texts_add(facts, "the date is a guess from the file's");
 	if (coverage->flags_any & DB_USER_ONLY)
 		texts_add(facts, "user code only");
-	if (coverage->flags_any & DB_NO_COUNTERS)
-		texts_add(facts, "cpu-clock stands in for cycles: no hardware counters");
 	if (coverage->slices &&
 	    ((range.since != INT64_MIN && range.since - coverage->start >= SECOND) ||
 	     (range.until != INT64_MAX && coverage->end - range.until >= SECOND)))

@@ -35,16 +35,25 @@ void coverage_add_slice(struct profile *profile, const struct db_tables *from,
 	coverage->rolled_up |= from->level != DB_LEVEL_SEALED;
 	for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
 		coverage->counters[i] += slice->counters[i];
+	/* The kernel's figure is read a little after a slice's end, so it may span more. */
+	coverage->counters[DB_PRESSURE] =
+		MIN(coverage->counters[DB_PRESSURE], (uint64_t)coverage->covered);
 }
 
-/* Whether it is the one event of its slice that is set against the kernel's accounting. */
+static bool is_whole_timer(const struct db_tally *tally)
+{
+	return (tally->flags & (DB_EVENT_TIME | DB_EVENT_PARTIAL)) == DB_EVENT_TIME;
+}
+
+/* Whether it is the one event of its slice that is set against the kernel's accounting. Only a
+ * timer can be: the time of cycles is taken from that accounting. */
 static bool is_accounted(const struct db_tables *from, const struct db_tally *tally)
 {
 	const struct db_tally *first = &from->tallies.at[db_first_tally(from, tally->slice)];
 
-	while (first < tally && (!first->cpu_ns || (first->flags & DB_EVENT_PARTIAL)))
+	while (first < tally && !is_whole_timer(first))
 		first++;
-	return first == tally && !(tally->flags & DB_EVENT_PARTIAL) &&
+	return first == tally && is_whole_timer(tally) &&
 	       !streq(db_text(from, tally->event), DB_OFF_CPU);
 }
 

@@ -212,6 +212,15 @@ static inline int count_compare(struct count a, struct count b)
 	return a.weight != b.weight ? COMPARE(b.weight, a.weight) : COMPARE(b.samples, a.samples);
 }
 
+/* The samples of average weight that a weight comes to. For formats with one number to a row. */
+static inline uint64_t count_evenly(uint64_t weight, struct count whole)
+{
+	return whole.weight
+		       ? (uint64_t)((double)weight / (double)whole.weight * (double)whole.samples +
+				    0.5)
+		       : 0;
+}
+
 static inline double count_percent(struct count part, struct count whole)
 {
 	return whole.weight ? 100.0 * (double)part.weight / (double)whole.weight : 0;

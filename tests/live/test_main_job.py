@@ -46,19 +46,19 @@ def test_images_symbols_stacks_and_source_of_stock_programs(lab):
 
 
 def test_the_default_event_and_rate(lab):
-    said = lab.everprof("start", "--cgroup", lab.cgroup.path).stderr
+    lab.everprof("start", "--cgroup", lab.cgroup.path)
     status = lab.json("status")
     lab.everprof("stop")
     assert status["frequency"] == 99 and status["slice_seconds"] == 10
-    assert status["events"] == ["cpu-clock" if status["fallback"] else "cycles"]
-    assert ("fell back from cycles" in said) == status["fallback"]
+    assert status["events"] == ["cpu-clock"] and not status["fallback"]
 
     # An event that was asked for by name is never swapped.
     other = ["--db", "other", "-e", "cycles", "--cgroup", lab.cgroup.path]
-    done = lab.everprof("start", *other, status=int(status["fallback"]))
-    if status["fallback"]:
+    done = lab.everprof("start", *other, status=None)
+    if done.returncode:
         assert "--event cpu-clock" in done.stderr and not (lab.dir / "other").exists()
     else:
+        assert lab.json("status", "--db", "other")["events"] == ["cycles"]
         lab.everprof("stop", "--db", "other")
 
 

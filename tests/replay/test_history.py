@@ -232,3 +232,36 @@ def test_random_work_through_seals_and_rollups_agrees_with_a_model(lab):
     entries = [entry for entry in lab.json("history")["entries"] if entry["kind"] == "sampled"]
     assert {entry["rolled_up"] for entry in entries} == {False, True}
     lab.everprof("check")
+
+
+@pytest.mark.parametrize("command", ["flush", "stop"])
+@pytest.mark.parametrize("loss", ["rm log/*", "rm -r log", "mv log/* ..", "rm MANIFEST"])
+def test_a_running_daemon_makes_up_for_its_deleted_log_or_manifest(lab, loss, command):
+    process = lab.machine.start().launch(lab.compile("actor", "actor.c")).run(ms=200)
+    lab.machine.flush()
+    lab.call("sh", "-ec", loss, cwd=lab.db)
+    process.run(ms=1000)
+    assert lab.json("status")["running"]
+    lab.everprof(command)
+    assert lab.counts("symbol") == {"own_work": 1200}
+    lab.everprof("check")
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_history_ages_by_elapsed_time_whatever_the_clock_says(lab, restarts):
+    options = ["--keep", "6h", "--keep-detail", "4h", "--slice", "10m"]
+    actor = lab.compile("actor", "actor.c")
+    machine = lab.machine.start(*options)
+    process = machine.launch(actor).run(ms=300)
+    machine.idle(3600)
+    machine.step_clock(400 * 86400)
+    machine.idle(3600)
+    if restarts:
+        machine.stop()
+        machine.start(*options)
+    machine.idle(3600)
+    assert lab.counts("pid") == {process.pid: 300}
+    machine.idle(2.5 * 3600)
+    assert lab.counts("pid") == {None: 300}
+    machine.idle(2.5 * 3600)
+    assert lab.counts("pid") == {}

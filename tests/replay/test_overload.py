@@ -80,3 +80,17 @@ def test_a_fork_storm_sheds_pids_but_no_samples(lab):
     assert report["lost"] == 0 and count(report["rows"], app="actor", symbol="own_work") == 20000
     assert len(report["rows"]) == 16384 + 1 and count(report["rows"], pid=None) == 20000 - 16384
     assert "3,616 samples" in lab.everprof("report").stdout
+
+
+def test_cpu_time_is_the_same_at_every_rate(lab):
+    machine = lab.machine.start("--max-cpu", 1, "--stacks", "none")
+    task = machine.launch(lab.compile("actor", "actor.c"))
+    for divisor in (2, 4, 8, 1):
+        while lab.json("status")["rate_divisor"] != divisor:
+            machine.use_cpu(6 if divisor > 1 else 0)
+            machine.idle(10)
+        lab.everprof("mark", f"from-{divisor}")
+        task.run("own_work", ms=3000)
+        lab.everprof("mark", f"to-{divisor}")
+        (row,) = lab.rows("symbol", "--since", f"from-{divisor}", "--until", f"to-{divisor}")
+        assert row["samples"] == 3000 // divisor and row["cpu_seconds"] == pytest.approx(3)

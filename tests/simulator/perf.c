@@ -20,6 +20,7 @@ struct perf_event {
 	int cpu, leader;
 	bool is_enabled, is_paused;
 	int64_t period, counted; /* towards the next sample */
+	int64_t stated_period;	 /* in samples; a timer's never changes, as in the real kernel */
 	struct perf_event_mmap_page *control;
 	size_t size;
 	uint64_t woken_at; /* the ring's head */
@@ -65,7 +66,8 @@ static long open_event(const struct perf_event_attr *attr, int cpu, int leader)
 				  .cpu = cpu,
 				  .leader = leader,
 				  .is_enabled = !attr->disabled,
-				  .period = period })
+				  .period = period,
+				  .stated_period = period })
 		->fd;
 }
 
@@ -110,6 +112,8 @@ int __wrap_ioctl(int fd, unsigned long request, ...)
 	} else if (request == PERF_EVENT_IOC_PERIOD) {
 		event->period = *(int64_t *)argument;
 		event->counted = 0;
+		if (!is_timer(&event->attr))
+			event->stated_period = event->period;
 	} else {
 		return (int)refuse(ENOTTY);
 	}
@@ -241,7 +245,7 @@ static void write_sample(struct perf_event *event, const struct activity *activi
 	if (fields & PERF_SAMPLE_ADDR)
 		put_word(&record, activity->data_address);
 	if (fields & PERF_SAMPLE_PERIOD)
-		put_word(&record, (uint64_t)event->period);
+		put_word(&record, (uint64_t)event->stated_period);
 	if (fields & PERF_SAMPLE_CALLCHAIN) {
 		put_word(&record, activity->chain.len / WORD);
 		buf_put(&record, activity->chain.data, activity->chain.len);

@@ -90,7 +90,7 @@ class Lab:
             text=True,
             **options,
         )
-        assert done.returncode == status, done.stdout + done.stderr
+        assert status in (None, done.returncode), done.stdout + done.stderr
         return done
 
     def spawn(self, *command, env=None, **options):

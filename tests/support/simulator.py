@@ -20,7 +20,8 @@ SECOND, MILLISECOND, PAGE = 10**9, 10**6, 4096
 START = 1_700_000_000  # 2023-11-14 22:13:20 UTC
 FIRST_PID = 5_000_000  # no real process has such a pid
 KERNEL_TEXT = 0xFFFFFFFF9A000000
-KERNEL_FUNCTIONS = "_stext entry_SYSCALL_64 vfs_read read_zero clear_user schedule _etext".split()
+KERNEL_FUNCTIONS = """_stext entry_SYSCALL_64 vfs_read read_zero clear_user schedule
+    _raw_spin_unlock_irqrestore _etext""".split()
 KERNEL_SYMBOLS = {name: KERNEL_TEXT + 0x1000 * n for n, name in enumerate(KERNEL_FUNCTIONS)}
 
 
