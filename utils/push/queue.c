@@ -26,17 +26,21 @@ static struct error *locate(struct queue *queue)
 	scoped(db_manifest_release) struct db_manifest manifest = { 0 };
 	scoped(fd_close) int dir = -1;
 	uint64_t identity = queue->facts.identity;
+	uint64_t last = queue->last;
 
 	TRY(db_open_directory(queue->query.selection.directory, &dir));
 	TRY(db_manifest_read(dir, &manifest));
 	TRY(queue->is_located ? schema_read(queue->sender.client, &queue->facts)
 			      : schema_ensure(queue->sender.client, queue->cluster, &queue->facts));
-	if (queue->is_located && identity == queue->facts.identity &&
-	    memcmp(manifest.id, queue->sender.database, DB_ID_SIZE) == 0)
-		return NULL;
+	bool is_same = queue->is_located && identity == queue->facts.identity &&
+		       memcmp(manifest.id, queue->sender.database, DB_ID_SIZE) == 0;
+
 	memcpy(queue->sender.database, manifest.id, DB_ID_SIZE);
-	sender_forget(&queue->sender);
-	return ask_position(queue);
+	/* Each time, because ClickHouse does not sync an insert, and so may have lost the last. */
+	TRY(ask_position(queue));
+	if (!is_same || queue->last < last)
+		sender_forget(&queue->sender);
+	return NULL;
 }
 
 /* A question of the local database, and its answer. */

@@ -176,6 +176,23 @@ def test_a_fleet_that_was_wiped_is_filled_again(lab, single):
     wait_until(is_back, "the pusher")
 
 
+def test_a_follower_sends_again_what_the_fleet_has_lost(lab, single):
+    add_run(lab)
+    single.push()
+    follow(lab, single)
+    add_run(lab, seed=2)
+
+    def is_whole():
+        report = single.json("report")
+        return report["samples"] == 1800 and not report["partial"]
+
+    wait_until(is_whole, "the follower to be up to date")
+    for table in ("samples", "slices"):
+        single.sql(f"TRUNCATE TABLE DB.{table}")
+    wait_until(is_whole, "the pusher")
+    assert single.counts(KEYS) == own(lab)
+
+
 def test_tls_is_verified(lab, single):
     add_run(lab)
     node = single.cluster.nodes[0]
