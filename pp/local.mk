@@ -41,7 +41,8 @@ libpp_a_SOURCES += \
 	pp/query/variants.c pp/query/variants.h pp/query/when.c pp/query/when.h \
 	pp/query/when_parse.c pp/query/when_parse.h pp/report.c pp/report.h pp/report_data.c \
 	pp/report_text.c pp/samples.c pp/samples.h pp/view/code.c pp/view/code.h pp/view/data.c \
-	pp/view/data.h pp/view/view.c pp/view/view.h
+	pp/view/data.h pp/view/versions.c pp/view/versions.h \
+	pp/view/view.c pp/view/view.h
 unit_tests_SOURCES += \
 	tests/unit/selection_test.c tests/unit/when_test.c
 unit_tests_SOURCES += tests/unit/difference_test.c tests/unit/operand_test.c tests/unit/steps_test.c

@@ -4,6 +4,7 @@
 
 #include "libbase/text.h"
 #include "pp/calls/stacks.h"
+#include "pp/view/versions.h"
 
 #define WEIGHT_STEPS 16
 
@@ -12,12 +13,12 @@ static uint32_t text(struct page_data *data, const char *string)
 	return strpool_add(&data->strings, *string ? string : "[unknown]");
 }
 
-/* Files go by their base names, because a new version often has a new directory. */
+/* The versions of a file are one image, so that its functions can be compared across a deploy. */
 static uint32_t image_at(struct page_data *data, const char *path, const char *kind)
 {
-	uint32_t base = strpool_add(&data->strings, path_base(path));
-	uint32_t image = set_intern(&data->base_names, &base);
 	uint32_t whole = strpool_add(&data->strings, path);
+	uint32_t at = set_place(&data->successors, (&(struct pair){ whole, whole }), sizeof(whole));
+	uint32_t image = set_intern(&data->first_paths, &data->successors.at[at].second);
 
 	if (image == data->images.len)
 		vec_add(&data->images, { whole, text(data, kind) });
@@ -79,10 +80,20 @@ static uint32_t function_of(struct page_data *data, const struct profile *profil
 	return known[place] - 1;
 }
 
+static void note_successor(void *context, const char *path, const char *first)
+{
+	struct page_data *data = context;
+	struct pair pair = { strpool_add(&data->strings, path),
+			     strpool_add(&data->strings, first) };
+
+	set_place(&data->successors, &pair, sizeof(pair.first));
+}
+
 void page_data_add_flat(struct page_data *data, const struct profile *flat)
 {
 	scoped(free_pointer) uint32_t *functions = ecalloc(flat->places.len, sizeof(*functions));
 
+	versions_find(flat, note_successor, data);
 	set_intern(&data->nodes, (&(struct pair){ 0, function_in(data, "all", "", "other") }));
 	vec_each(moment, &flat->moments)
 		set_intern(&data->moments, &moment->time);
@@ -195,7 +206,8 @@ void page_data_release(struct page_data *data)
 	strpool_release(&data->strings);
 	set_release(&data->moments);
 	set_release(&data->whos);
-	set_release(&data->base_names);
+	set_release(&data->successors);
+	set_release(&data->first_paths);
 	vec_release(&data->images);
 	set_release(&data->functions);
 	set_release(&data->nodes);

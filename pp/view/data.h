@@ -26,8 +26,9 @@ struct page_data {
 	SET(int64_t) moments; /* their steps */
 	size_t moment_count;  /* of those that the page shows */
 	SET(struct pair) whos;
-	SET(uint32_t) base_names; /* of the images */
-	VEC(struct pair) images;  /* a path and a kind */
+	SET(struct pair) successors; /* a path, and that of the first version of its file */
+	SET(uint32_t) first_paths;   /* of the images */
+	VEC(struct pair) images;     /* a path and a kind */
 	SET(struct pair) functions;
 	SET(struct pair) nodes; /* a parent and a function */
 	struct page_cells flat, stacks, spots;

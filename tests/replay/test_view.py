@@ -2,6 +2,7 @@
 
 import re
 
+from support.histories import History, build
 from support.pages import counts, reported, width
 
 
@@ -35,3 +36,16 @@ def test_nothing_to_show_is_an_error_that_keeps_the_old_page(story):
         assert "holds" in story.everprof("view", "-o", "story.html", *selection, status=1).stderr
     assert (story.dir / "story.html").read_bytes() == before
     assert "cannot write" in story.everprof("view", "-o", "no/such.html", status=1).stderr
+
+
+def test_two_programs_of_one_name_stay_apart(chromium, lab):
+    history = History(lab)
+    for pid in (1, 2):
+        history.start(build(lab, version=pid), pid)
+    history.live(2, {"f1": 1}, pids=(1, 2, 2, 2)).store()
+    lab.everprof("view")
+    chromium.open((lab.dir / "everprof.html").as_uri() + "#table=image")
+    assert [(row[0], row[-1]) for row in chromium.rows()] == [
+        ("1,500", f"{lab.dir}/server-2/server"),
+        ("500", f"{lab.dir}/server-1/server"),
+    ]

@@ -1,0 +1,67 @@
+#include "pp/view/versions.h"
+
+#include <ctype.h>
+
+#include "libbase/sort.h"
+#include "libbase/text.h"
+
+struct life {
+	uint32_t path;
+	uint32_t shape;
+	int64_t first, last; /* steps */
+};
+
+static uint32_t shape_of(struct strpool *shapes, const char *path)
+{
+	scoped(buf_release) struct buf shape = { 0 };
+	const char *base = path_base(path);
+
+	for (; path < base; path++) {
+		if (!isdigit((unsigned char)*path))
+			buf_byte(&shape, (uint8_t)*path);
+	}
+	buf_puts(&shape, base);
+	return strpool_add(shapes, buf_text(&shape));
+}
+
+static int by_shape_and_time(const void *left, const void *right)
+{
+	const struct life *a = left;
+	const struct life *b = right;
+
+	return COMPARE(a->shape, b->shape) ?: COMPARE(a->first, b->first);
+}
+
+/* Both may have run in the step of the change. */
+static bool succeeds(const struct life *later, const struct life *earlier)
+{
+	return later->shape == earlier->shape && later->first >= earlier->last &&
+	       later->first > earlier->first;
+}
+
+void versions_find(const struct profile *profile,
+		   void (*found)(void *context, const char *path, const char *first), void *context)
+{
+	scoped(strpool_release) struct strpool shapes = { 0 };
+	SET(struct life) lives = { 0 };
+
+	vec_each(cell, &profile->cells) {
+		int64_t step = profile->moments.at[cell->moment].time;
+		struct life key = { place_image(profile, cell->place)->path, 0, step, step };
+		uint32_t at = set_place(&lives, &key, sizeof(key.path));
+
+		lives.at[at].first = MIN(lives.at[at].first, step);
+		lives.at[at].last = MAX(lives.at[at].last, step);
+	}
+	vec_each(life, &lives)
+		life->shape = shape_of(&shapes, profile_text(profile, life->path));
+	vec_sort(&lives, by_shape_and_time);
+	for (size_t first = 0, at = 1; at < lives.len; at++) {
+		if (succeeds(&lives.at[at], &lives.at[at - 1]))
+			found(context, profile_text(profile, lives.at[at].path),
+			      profile_text(profile, lives.at[first].path));
+		else
+			first = at;
+	}
+	set_release(&lives);
+}
