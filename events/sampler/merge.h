@@ -22,25 +22,25 @@ struct stream {
 	uint64_t throttled;
 	uint64_t samples;
 	size_t copy;	  /* the bytes of stack in each of its samples */
-	bool has_samples; /* else it has mapping records */
-	bool is_shed;	  /* its samples stand in for such */
-	bool is_crowded;  /* it was nearly full when it was last read */
-	bool was_full;	  /* at some time since the owner cleared this */
 	uint64_t drained; /* for the owner: its ring's tail, when that last looked */
 	/* The weight of samples that state none or a wrong one, else 0: as it is since
 	 * `period_changed`, and as it was before. */
 	uint64_t period, former_period;
 	int64_t period_changed;
+	bool has_samples; /* else it has mapping records */
+	bool is_shed;	  /* its samples stand in for such */
+	bool is_crowded;  /* it was nearly full when it was last read */
+	bool was_full;	  /* at some time since the owner cleared this */
 	/* The stream before this one has the same samples with their stacks, as far as it had room
 	 * for them. It lends them to this one, and delivers none itself. */
 	bool borrows;
 	bool lends;
 
 	/* Private to the merge. */
+	bool gap_is_known;
 	struct record next;
 	size_t next_size; /* 0 when this round has no more */
 	int64_t last_time;
-	bool gap_is_known;
 };
 
 struct record_sink {
