@@ -9,6 +9,7 @@ import pytest
 
 from support import NOBODY, TOP, become_nobody, contents, need_root, wait_until
 from support.monitoring import metrics
+from support.simulator import Task
 
 GROUP = 54321
 PLAIN = "frequency = 123\nkeep-detail = 2d\nmax-size = 500M\n"
@@ -208,3 +209,12 @@ def test_on_cgroup_v1_a_service_goes_by_systemds_hierarchy(lab):
         task.run(ms=ms)
     machine.stop()
     assert lab.counts("unit") == {"web.service": 200, "ab" * 6: 100}
+
+
+def test_a_process_that_moves_within_a_slice_counts_in_both_cgroups(lab):
+    machine = lab.machine.start()
+    task = machine.launch(lab.compile("actor", "actor.c"), cgroup="/old.service").run(ms=200)
+    task.cgroup = Task(machine, cgroup="/new.service").cgroup
+    task.run(ms=100)
+    machine.stop()
+    assert lab.counts("unit") == {"old.service": 200, "new.service": 100}
