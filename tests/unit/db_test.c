@@ -3,6 +3,7 @@
 #include "libdb/columns.h"
 #include "libdb/combine.h"
 #include "tests/unit/db_rig.h"
+#include "tests/unit/faults.h"
 
 static void append_slices(struct db_rig *rig, unsigned count)
 {
@@ -115,6 +116,18 @@ TEST(the_next_writer_seals_what_a_crash_left)
 	append_slices(&rig, 1);
 	CHECK(sums_equal(rig_read(rig.path), rig.expected));
 	CHECK_EQ(rig.writer.store.manifest.epochs.len, 1);
+}
+
+TEST(a_sync_waits_for_the_disk_and_tells_of_its_failure)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+
+	append_slices(&rig, 2);
+	faults_arm(1, false);
+	CHECK_FAILS(db_sync(&rig.writer), "cannot sync");
+	CHECK(faults_disarm());
+	CHECK_OK(db_sync(&rig.writer));
+	CHECK(sums_equal(rig_read(rig.path), rig.expected));
 }
 
 static void check_every_flip_is_noticed(const struct db_rig *rig, const char *path,
