@@ -100,9 +100,14 @@ bool op_session_key(struct op_session *session, uint32_t number, uint32_t image,
 	bool is_merged = db_image_is_kernels(&profile->tables.images.at[image])
 				 ? session->merges_kernel
 				 : session->merges_libraries;
+	/* A thread's last instructions run without its id. They count for the first thread, rather
+	 * than in a column of their own. */
+	uint32_t tid = context->tid
+			       ?: profile->coverage.flags_all & DB_HAS_THREADS ? context->pid
+									       : 0;
 	/* Everprof always knows the process, but OProfile's users expect it apart only on request.
 	 */
-	bool has_tgid = session->is_foreign || context->tid || session->spec->values[TAG_TGID].len;
+	bool has_tgid = session->is_foreign || tid || session->spec->values[TAG_TGID].len;
 
 	out->image = op_session_image(session, image);
 	out->program = profile_text(profile, context->app);
@@ -111,7 +116,7 @@ bool op_session_key(struct op_session *session, uint32_t number, uint32_t image,
 	else if (streq(out->program, "[kernel]"))
 		out->program = kernel_name(session);
 	out->tgid = has_tgid ? (int64_t)context->pid - 1 : OP_ALL;
-	out->tid = (int64_t)context->tid - 1;
+	out->tid = (int64_t)tid - 1;
 	out->cpu = (int64_t)context->cpu - 1;
 	describe_event(session, profile_event(profile, context->event), out);
 	return is_recorded(session, out) && op_spec_matches(session->spec, out);

@@ -68,3 +68,14 @@ def test_the_system_daemons_history_can_be_read(lab):
     where = f"--session-dir={lab.db}"
     assert symbols(lab, where) == {"burn": 100, "caller": 50}
     assert symbols(lab, where, "since:deploy") == {"caller": 50}
+
+
+def test_the_last_instructions_of_a_thread_get_no_column_of_their_own(lab):
+    machine = lab.machine.start("--separate", "thread")
+    thread = machine.launch(lab.compile("actor", "actor.c")).run(ms=100).thread().run(ms=100)
+    thread.exit()
+    thread.tid = 2**32 - 1  # as the kernel gives it once the thread was reaped
+    thread.run("schedule", ms=1)
+    machine.stop()
+    listing = op(lab, "opreport", "--session-dir", lab.db).stdout
+    assert listing.count("Processes with a thread ID") == 2
