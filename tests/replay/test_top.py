@@ -37,6 +37,6 @@ def test_the_title_spans_the_samples_that_are_shown(lab):
     lab.machine.start("-F", 10).launch(lab.compile("actor", "actor.c")).run(ms=120_000)
     lab.machine.stop()
     terminal = Terminal(lab)
-    screen = terminal.shows("700 samples", "g", f"@{START + 17}", "Enter")
-    assert re.match(r"PAST.*13:30 .*14:40.* \(70 s\)", screen)
+    title = r"^PAST[^\n]*13:30 [^\n]*14:40[^\n]* \(70 s\)"
+    terminal.shows(title + ".*700 samples", "g", f"@{START + 17}", "Enter")
     terminal.quit()

@@ -25,6 +25,7 @@ class Terminal:
             *words,
         )
         lab.exits.callback(self.tmux, "kill-server")
+        self.shows("^(LIVE|PAST)")  # until then, the terminal would echo what is typed
 
     def tmux(self, *words):
         return self.lab.call(
