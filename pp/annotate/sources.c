@@ -78,7 +78,7 @@ struct search {
 	struct source *source;
 	int fd;		 /* of what `source` holds */
 	bool is_vouched; /* by an archive or a server, for this very build */
-	char *flawed;	 /* the first file that would not do */
+	char *flawed;	 /* a file that was found, but would not do */
 	const struct flaw *flaw;
 };
 

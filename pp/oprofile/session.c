@@ -102,9 +102,8 @@ bool op_session_key(struct op_session *session, uint32_t number, uint32_t image,
 				 : session->merges_libraries;
 	/* A thread's last instructions run without its id. They count for the first thread, rather
 	 * than in a column of their own. */
-	uint32_t tid = context->tid
-			       ?: profile->coverage.flags_all & DB_HAS_THREADS ? context->pid
-									       : 0;
+	bool has_lost_tid = !context->tid && (profile->coverage.flags_all & DB_HAS_THREADS);
+	uint32_t tid = has_lost_tid ? context->pid : context->tid;
 	/* Everprof always knows the process, but OProfile's users expect it apart only on request.
 	 */
 	bool has_tgid = session->is_foreign || tid || session->spec->values[TAG_TGID].len;

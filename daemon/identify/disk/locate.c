@@ -150,6 +150,15 @@ static int through_root(const struct mapped_file *file, uint32_t tid, struct sta
 	return verify(file, open_proc(tid, "root%s", file->raw_path), false, st);
 }
 
+static int through_witnesses_roots(const struct mapped_file *file, struct stat *st)
+{
+	int fd = -1;
+
+	for (size_t i = 0; i < WITNESS_COUNT && fd < 0; i++)
+		fd = through_root(file, file->witnesses[i], st);
+	return fd;
+}
+
 /* A snapshot may have another content with the same path and numbers, so what was found elsewhere
  * counts only if neither the process nor an ancestor leads to the file. Takes over `found`. */
 static int prefer_own_root(const struct mapped_file *file, int found, struct stat *st)
@@ -157,8 +166,8 @@ static int prefer_own_root(const struct mapped_file *file, int found, struct sta
 	struct stat own;
 	int fd = through_process(file, &own);
 
-	for (size_t i = 0; i < WITNESS_COUNT && fd < 0; i++)
-		fd = through_root(file, file->witnesses[i], &own);
+	if (fd < 0)
+		fd = through_witnesses_roots(file, &own);
 	if (fd < 0)
 		return found;
 	close(found);
@@ -180,8 +189,8 @@ int locate_mapped_file(const struct mapped_file *file, struct stat *st)
 	/* Not for a deleted file, which says nothing against the resident. */
 	if (fd >= 0 && st->st_nlink)
 		*resident = file->witnesses[WITNESS_PROCESS];
-	for (size_t i = 0; i < WITNESS_COUNT && fd < 0; i++)
-		fd = through_root(file, file->witnesses[i], st);
+	if (fd < 0)
+		fd = through_witnesses_roots(file, st);
 	/* The host's root, for a daemon that has one of its own. */
 	return fd >= 0 ? fd : through_root(file, 1, st);
 }
