@@ -311,8 +311,13 @@ static int wait_for_work(struct collector *c, struct pollfd *fds, size_t count)
 	struct pace *pace = &c->pace;
 
 	/* A recording is short, and its programs are often new. */
-	pace->surprised_at = c->scope->kind == SCOPE_MACHINE ? catalog_surprised_at(c->catalog)
-							     : pace->drained_at;
+	int64_t surprised_at = c->scope->kind == SCOPE_MACHINE ? catalog_surprised_at(c->catalog)
+							       : pace->drained_at;
+
+	/* The next new file may get the inode of this one. */
+	if (surprised_at != pace->surprised_at)
+		sampler_forget_files(c->sampler);
+	pace->surprised_at = surprised_at;
 	int ready = wakeup_wait(&c->wakeup, pace, c->sampler, c->slice_end, fds, count);
 
 	if (c->wakeup.cpus_changed)
@@ -324,8 +329,7 @@ void collector_run(struct collector *c, struct pollfd *fds, size_t count, struct
 {
 	for (int others = 0; others <= 0 && !notes->len;) {
 		others = wait_for_work(c, fds, count);
-		if (others || !c->wakeup.was_rung)
-			work(c);
+		work(c);
 		if (c->needs_review || c->intake.saw_cgroup)
 			review(c, notes);
 		take_notes(c, notes);

@@ -1,11 +1,8 @@
 #include "daemon/intake.h"
 
-#include <sys/stat.h>
-
+#include "daemon/track/idle.h"
 #include "libbase/clock.h"
 #include "libimage/running/kernel.h"
-
-#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 
 static void on_first_sample(void *context, struct mapped_file *file)
 {
@@ -27,13 +24,19 @@ static void on_sample(struct intake *intake, const struct record *record)
 	const struct sampler_config *config = &intake->scope->sampler;
 	const struct event *event = &config->events[record->sample.event];
 
-	if (!record->sample.chain.len && event->kind != EVENT_BREAKPOINT) {
+	/* The idle task's page faults and tracepoints always count, and its time if it was work. */
+	bool may_be_waiting =
+		!record->pid && !intake->scope->in_pid_namespace && !event_is_discrete(event);
+
+	if (!record->sample.chain.len && event->kind != EVENT_BREAKPOINT && !may_be_waiting) {
 		tracker_feed(intake->tracker, record);
 		return;
 	}
 	struct record own = *record;
 
 	own_path_strip(&intake->own_path, event->kind, &own.sample);
+	if (may_be_waiting && !idle_sample_is_work(&intake->interrupt_entries, &own.sample))
+		return;
 	own.sample.ip -= event_reports_late(event);
 	if (!config->call_chains) {
 		own.sample.chain.len = 0;
@@ -108,38 +111,33 @@ void intake_read_puzzling(struct intake *intake)
 		read_process(intake, *pid);
 }
 
-static bool in_pid_namespace(void)
-{
-	struct stat st;
-
-	return stat("/proc/self/ns/pid", &st) == 0 && st.st_ino != INITIAL_PID_NAMESPACE;
-}
-
 static struct tracker_config configure(struct intake *intake)
 {
 	const struct scope *scope = intake->scope;
 	const struct settings *settings = &scope->settings;
 	/* It matters only for off-cpu, which comes last. */
 	struct rate rate = scope->sampler.events[scope->sampler.event_count - 1].rate;
-	unsigned discrete = 0;
+	bool has_discrete = false;
 
 	for (size_t i = 0; i < scope->sampler.event_count; i++) {
 		intake->event_names[i] = scope->sampler.events[i].name;
-		discrete |= (unsigned)event_is_discrete(&scope->sampler.events[i]) << i;
+		has_discrete |= event_is_discrete(&scope->sampler.events[i]);
 	}
-	if (discrete && !scope->sampler.user_only && !intake->own_path.functions.symbols.len)
+	if (has_discrete && !scope->sampler.user_only && !intake->own_path.functions.symbols.len)
 		kernel_read_functions(KALLSYMS, own_path_has, &intake->own_path.functions);
+	if (scope->sampler.idle_task == IDLE_SAMPLED && !intake->interrupt_entries.symbols.len)
+		kernel_read_functions(KALLSYMS, idle_is_interrupt_entry,
+				      &intake->interrupt_entries);
 	catalog_want_tables(intake->catalog,
 			    settings->stacks == STACKS_UNWIND ? settings->max_memory / 2 : 0);
 	return (struct tracker_config){
 		.waiting_memory = settings->max_memory / 8,
 		.off_cpu_period = rate.frequency ? SECOND / rate.frequency : rate.period,
 		.table_of = table_of,
-		.counts_idle = scope->kind == SCOPE_MACHINE ? discrete : 0,
 		.separate_threads = scope->settings.separate.threads,
 		.separate_cpus = scope->settings.separate.cpus,
 		.family_only = scope->kind != SCOPE_MACHINE && !scope->sampler.by_thread,
-		.pid_0_is_foreign = in_pid_namespace(),
+		.pid_0_is_foreign = scope->in_pid_namespace,
 		.keeps_ticks = settings->timeline,
 		.keeps_registers = scope->sampler.registers,
 		.kernel = intake->kernel_map,
@@ -188,5 +186,6 @@ void intake_release(struct intake *intake)
 	if (intake->kernel_map)
 		kernel_map_free(TAKE(intake->kernel_map));
 	own_path_release(&intake->own_path);
+	symtab_release(&intake->interrupt_entries);
 	aggregator_release(&intake->aggregator);
 }

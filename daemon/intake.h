@@ -15,6 +15,7 @@ struct intake {
 
 	const char *event_names[MAX_EVENTS];
 	struct own_path own_path;
+	struct symtab interrupt_entries;
 	struct aggregator aggregator;
 	struct tracker *tracker;
 	struct kernel_map *kernel_map;

@@ -3,7 +3,7 @@
 #include "libbase/clock.h"
 #include "libbase/util.h"
 
-/* After the doorbell: long enough for a program's first samples at 99 Hz. */
+/* After a new file was mapped: long enough for a program's first samples at 99 Hz. */
 #define ALERT_PACE (20 * MILLISECOND)
 #define AWAITED_PACE (10 * MILLISECOND)
 #define ALERT_FOR (50 * MILLISECOND)
@@ -12,13 +12,10 @@
 #define BUSY_PACE (300 * MILLISECOND)
 #define BUSY_FOR (2 * SECOND)
 #define QUIET_PACE SECOND
-/* The doorbell is heard this many times in a row, and then once in each interval. */
-#define RINGS_IN_A_ROW 20
-#define RING_INTERVAL (6 * SECOND)
 
 static bool is_alert(const struct pace *pace)
 {
-	return pace->drained_at - pace->rung_at < ALERT_FOR;
+	return pace->drained_at - pace->new_file_at < ALERT_FOR;
 }
 
 int64_t pace_next(const struct pace *pace)
@@ -28,7 +25,7 @@ int64_t pace_next(const struct pace *pace)
 	if (pace->is_awaited)
 		return last + AWAITED_PACE;
 	if (is_alert(pace))
-		return MAX(last, pace->rung_at) + ALERT_PACE;
+		return last < pace->new_file_at ? pace->new_file_at : last + ALERT_PACE;
 	if (last - pace->surprised_at < HURRIED_FOR)
 		return last + HURRIED_PACE;
 	int64_t pause = last - pace->mapped_at < BUSY_FOR ? BUSY_PACE : QUIET_PACE;
@@ -39,14 +36,7 @@ int64_t pace_next(const struct pace *pace)
 	return last + MIN(pause, MAX(pace->steady - 2 * pace->took, pace->steady / 4));
 }
 
-bool pace_hears_doorbell(const struct pace *pace)
+bool pace_is_quick(const struct pace *pace)
 {
-	return !is_alert(pace) && pace->drained_at - pace->surprised_at >= HURRIED_FOR &&
-	       pace->debt_until - pace->drained_at < RINGS_IN_A_ROW * RING_INTERVAL;
-}
-
-void pace_ring(struct pace *pace, int64_t now)
-{
-	pace->rung_at = now;
-	pace->debt_until = MAX(pace->debt_until, now) + RING_INTERVAL;
+	return is_alert(pace) || pace->drained_at - pace->surprised_at < HURRIED_FOR;
 }

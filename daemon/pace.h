@@ -15,12 +15,9 @@ struct pace {
 
 	bool is_awaited; /* samples wait for tables, and that holds something up */
 
-	/* Private. */
-	int64_t rung_at;
-	int64_t debt_until; /* each ring of the doorbell puts this off */
+	int64_t new_file_at; /* when a look ahead last found one */
 };
 
 int64_t pace_next(const struct pace *pace);
-/* Whether the start of a program should end the wait. On a busy machine it seldom may. */
-bool pace_hears_doorbell(const struct pace *pace);
-void pace_ring(struct pace *pace, int64_t now);
+/* Whether the rings are read so often that a new program needs no more attention. */
+bool pace_is_quick(const struct pace *pace);

@@ -18,6 +18,7 @@
 #define DEFAULT_STACK_SIZE (32 << 10)
 #define DEFAULT_TIMELINE_SIZE (256 << 20)
 #define TYPICAL_OPERATIONS_PER_SECOND UINT64_C(3000000000)
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 #define NODES "/sys/devices/system/node"
 #define DEFAULT_SLICE (10 * SECOND)
 
@@ -146,12 +147,25 @@ static void choose_threads(struct scope *scope)
 static void identify_machine(struct scope *scope)
 {
 	scoped(buf_release) struct buf id = { 0 };
+	struct stat st;
 
+	scope->in_pid_namespace =
+		stat("/proc/self/ns/pid", &st) == 0 && st.st_ino != INITIAL_PID_NAMESPACE;
 	gethostname(scope->host, sizeof(scope->host) - 1);
 	if (!failed(file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", sizeof(scope->boot_id),
 			      &id)))
 		memcpy(scope->boot_id, id.data,
 		       MIN(strcspn(buf_text(&id), "\n"), sizeof(scope->boot_id) - 1));
+}
+
+/* In a pid namespace, the idle task has the same pid as every process outside: 0. */
+static enum idle_task choose_idle_task(const struct scope *scope)
+{
+	if (scope->cgroup_path && !streq(scope->cgroup_path, "/"))
+		return IDLE_ELSEWHERE;
+	return scope->kind == SCOPE_MACHINE && !scope->in_pid_namespace && !scope->sampler.user_only
+		       ? IDLE_SAMPLED
+		       : IDLE_EXCLUDED;
 }
 
 static char *list_nodes(void)
@@ -206,6 +220,7 @@ struct error *scope_resolve(struct scope *scope, struct texts *notes)
 	sampler->stack_copy = settings->stacks == STACKS_UNWIND ? settings->stack_size : 0;
 	sampler->ring_memory = settings->max_memory / 4;
 	sampler->user_only = !perf_may_sample_kernel();
+	sampler->idle_task = choose_idle_task(scope);
 	sampler->data_addresses = settings->timeline;
 	sampler->data_mappings = settings->memory && !sampler->registers;
 	scope->nodes = settings->timeline ? list_nodes() : NULL;

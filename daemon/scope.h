@@ -27,6 +27,7 @@ struct scope {
 	char *cgroup_dir, *cgroup_path;
 	char *nodes; /* as in db_setup; or NULL */
 	struct pids threads;
+	bool in_pid_namespace;
 	char host[72], boot_id[40];
 	bool resolved;
 };

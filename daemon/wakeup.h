@@ -11,14 +11,15 @@
 struct wakeup {
 	struct doorbell *doorbell;
 	int hotplug;
-	bool was_rung, cpus_changed; /* in the last wait */
+	int64_t look_at;   /* the next look for new files; 0 while the doorbell is heard instead */
+	bool cpus_changed; /* in the last wait */
 };
 
 struct wakeup wakeup_open(void);
 /* For the CPUs that are online now. */
 void wakeup_renew(struct wakeup *wakeup, bool has_doorbell);
-/* Sleeps as long as the pace allows, and at most until `deadline`. The first WAKEUP_SLOTS of `fds`
- * are its own. Gives the number of the others that are ready. */
-int wakeup_wait(struct wakeup *wakeup, struct pace *pace, const struct sampler *sampler,
-		int64_t deadline, struct pollfd *fds, size_t count);
+/* Sleeps as long as the pace allows, and at most until `deadline` or until a new file is run. The
+ * first WAKEUP_SLOTS of `fds` are its own. Gives the number of the others that are ready. */
+int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sampler, int64_t deadline,
+		struct pollfd *fds, size_t count);
 void wakeup_close(struct wakeup *wakeup);

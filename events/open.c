@@ -29,7 +29,7 @@ void perf_describe(const struct event *event, const struct encoding *encoding, b
 	/* AMD's precise events refuse to see guests. */
 	attr->exclude_guest = worlds == ONLY_HOST || (!worlds && event->precise);
 	attr->exclude_host = worlds == ONLY_GUESTS;
-	attr->exclude_idle = event->kind == EVENT_TIMER || (event->modifiers & NOT_IDLE);
+	attr->exclude_idle = (event->modifiers & NOT_IDLE) != 0;
 	attr->pinned = (event->modifiers & PINNED) != 0;
 	attr->precise_ip = event->precise & 3;
 	attr->remove_on_exec = event->is_placed;

@@ -224,7 +224,6 @@ struct error *import_recording(struct import_job *job, struct db_writer *writer)
 	const struct tracker_config config = {
 		.separate_threads = true,
 		.separate_cpus = true,
-		.counts_idle = UINT32_MAX,
 		.recorded_kernel = &im.kernel,
 		.keeps_ticks = true,
 		.context = &im,

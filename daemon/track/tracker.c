@@ -201,9 +201,6 @@ static void release_held(struct tracker *tracker, uint32_t pid)
 static void on_sample(struct tracker *tracker, const struct record *record)
 {
 	bool is_idle = !record->pid && !tracker->config.pid_0_is_foreign;
-
-	if (is_idle && !(tracker->config.counts_idle >> MIN(record->sample.event, 31) & 1))
-		return;
 	struct thread *thread = tracker->config.family_only
 					? processes_find_thread(&tracker->all, record->pid,
 								record->tid, record->time)

@@ -12,7 +12,6 @@ struct tracker_config {
 	bool family_only;
 	/* In a pid namespace, pid 0 is any process outside it, not the idle task. */
 	bool pid_0_is_foreign;
-	unsigned counts_idle;	   /* a bit for each event that the idle task has too */
 	struct kernel_map *kernel; /* borrowed; without one, all kernel code is the kernel's own */
 
 	/* For a recording: borrowed, and all that is known of the kernel's addresses. */

@@ -1,19 +1,22 @@
 /* What a sampler's descriptors tell when they are read: losses, time on a counter, and death. */
 #include "events/sampler/parts.h"
+#include "libbase/clock.h"
 #include "libbase/file.h"
 
-/* Gives the losses that it has counted, where the kernel does that. */
-static uint64_t read_descriptor(struct descriptor *descriptor)
+struct reading {
+	uint64_t value, time_enabled, time_running;
+	uint64_t lost; /* where the kernel counts that */
+};
+
+static struct reading read_descriptor(struct descriptor *descriptor)
 {
-	struct {
-		uint64_t value, time_enabled, time_running, lost;
-	} reading = { 0, descriptor->time_enabled, descriptor->time_running, 0 };
+	struct reading reading = { 0, descriptor->time_enabled, descriptor->time_running, 0 };
 	bool answers = read(descriptor->fd, &reading, sizeof(reading)) > 0;
 
 	descriptor->stands_still = answers && reading.time_enabled == descriptor->time_enabled;
 	descriptor->time_enabled = reading.time_enabled;
 	descriptor->time_running = reading.time_running;
-	return reading.lost;
+	return reading;
 }
 
 /* The event for mapping records is always enabled, so its time stands still only if it is dead. */
@@ -73,14 +76,41 @@ static void take_times(struct sampler *sampler, struct sampler_losses *out)
 	}
 }
 
+/* A timer that fires late gives one sample, however many periods have passed: the hypervisor had
+ * taken the CPU, or interrupts were off. Gives the number of periods that have had no sample since
+ * the last call, beside the `missing` samples that are known otherwise. */
+static uint64_t take_late(struct sampler *sampler, size_t index, uint64_t missing)
+{
+	const struct stream *stream = &sampler->streams.at[index];
+	struct stream_losses *losses = &sampler->losses.at[index];
+
+	if (!stream->is_gapless)
+		return 0;
+	struct rate rate = event_slowed(&sampler->config.events[stream->event], sampler->divisor);
+	uint64_t period = rate.frequency ? SECOND / rate.frequency : rate.period;
+	/* Samples of this last stretch may be in the ring still. */
+	uint64_t unread = (uint64_t)(clock_monotonic() - sampler->drained_until);
+
+	losses->explained += missing * period;
+	uint64_t known = stream->weight + losses->explained + unread;
+	uint64_t late = (losses->time - MIN(losses->time, known)) / period;
+
+	losses->explained += late * period;
+	return late;
+}
+
 struct sampler_losses sampler_take_losses(struct sampler *sampler)
 {
 	struct sampler_losses out = { 0 };
 
 	vec_each(losses, &sampler->losses)
 		losses->counted = 0;
-	vec_each(descriptor, &sampler->descriptors)
-		sampler->losses.at[descriptor->stream].counted += read_descriptor(descriptor);
+	vec_each(descriptor, &sampler->descriptors) {
+		struct reading reading = read_descriptor(descriptor);
+
+		sampler->losses.at[descriptor->stream].counted += reading.lost;
+		sampler->losses.at[descriptor->stream].time = reading.value;
+	}
 	for (size_t i = 0; i < sampler->streams.len; i++) {
 		struct stream *stream = &sampler->streams.at[i];
 		struct stream_losses *losses = &sampler->losses.at[i];
@@ -96,8 +126,11 @@ struct sampler_losses sampler_take_losses(struct sampler *sampler)
 		if (stream->lends)
 			continue;
 		if (stream->has_samples) {
+			uint64_t skipped = was_full ? 0 : unexplained;
+
 			out.samples[stream->event] += lost - losses->lost;
-			out.skipped[stream->event] += was_full ? 0 : unexplained;
+			out.skipped[stream->event] +=
+				skipped + take_late(sampler, i, lost - losses->lost + skipped);
 			out.throttled[stream->event] += stream->throttled;
 		} else {
 			out.mapping_records += lost - losses->lost;

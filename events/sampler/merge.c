@@ -1,5 +1,9 @@
 #include "events/sampler/merge.h"
 
+#include "libbase/hash.h"
+
+#define MOST_FAMILIAR 16384
+
 struct waiting_record {
 	int64_t time;
 	uint64_t arrival; /* keeps the order of records with one time */
@@ -34,6 +38,13 @@ static bool end_round(struct stream *stream)
 	return full;
 }
 
+static void note_file(struct merge *merge, const struct mapping *mapping)
+{
+	uint64_t hash = hash_word(hash_word(hash_seed, mapping->device), mapping->inode);
+
+	intmap_put(&merge->familiar, hash, merge);
+}
+
 static void copy_mapping_records(struct merge *merge, struct stream *stream)
 {
 	struct ring *ring = &stream->ring;
@@ -52,6 +63,8 @@ static void copy_mapping_records(struct merge *merge, struct stream *stream)
 			enqueue(merge, record.time, stream->sample_type, bytes);
 			stream->last_time = record.time;
 		}
+		if (record.kind == RECORD_MAP)
+			note_file(merge, &record.mapping);
 		stream->gap_is_known = false;
 	}
 	/* The kernel reports a loss only with its next record, which may be long in coming. */
@@ -97,6 +110,7 @@ static void advance(struct stream *stream)
 static void step(struct stream *stream)
 {
 	stream->samples++;
+	stream->weight += stream->next.sample.weight;
 	if (stream->spe.data)
 		spe_area_skip(&stream->spe, stream->next_size);
 	else
@@ -185,6 +199,22 @@ static void forget_delivered(struct merge *merge, size_t delivered)
 	buf_release(&kept);
 }
 
+enum mapping_news merge_look_ahead(struct merge *merge, struct stream *streams, size_t count)
+{
+	if (merge->familiar.len > MOST_FAMILIAR)
+		intmap_release(&merge->familiar);
+	size_t files = merge->familiar.len;
+	uint64_t arrivals = merge->arrivals;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!streams[i].has_samples)
+			copy_mapping_records(merge, &streams[i]);
+	}
+	return merge->familiar.len > files  ? NEW_FILE
+	       : merge->arrivals > arrivals ? FAMILIAR_FILES
+					    : NO_RECORDS;
+}
+
 void merge_drain(struct merge *merge, struct stream *streams, size_t count, int64_t horizon,
 		 const struct record_sink *sink)
 {
@@ -201,10 +231,7 @@ void merge_drain(struct merge *merge, struct stream *streams, size_t count, int6
 			advance(&streams[i]);
 		}
 	}
-	for (size_t i = 0; i < count; i++) {
-		if (!streams[i].has_samples)
-			copy_mapping_records(merge, &streams[i]);
-	}
+	merge_look_ahead(merge, streams, count);
 	vec_sort(&merge->waiting, by_time);
 	for (; delivered < merge->waiting.len; delivered++) {
 		const struct waiting_record *waiting = &merge->waiting.at[delivered];
@@ -225,6 +252,7 @@ void merge_drain(struct merge *merge, struct stream *streams, size_t count, int6
 
 void merge_release(struct merge *merge)
 {
+	intmap_release(&merge->familiar);
 	vec_release(&merge->waiting);
 	buf_release(&merge->bytes);
 }

@@ -67,6 +67,10 @@ static struct stream stream_for(const struct sampler *sampler, struct wish wish,
 		.is_shed = sampler->config.stack_copy && !attr->sample_stack_user &&
 			   (attr->sample_type & PERF_SAMPLE_IP),
 		.period = attr->sample_type & PERF_SAMPLE_PERIOD ? 0 : attr->sample_period,
+		.is_gapless = ring_has_samples(wish.role) &&
+			      sampler->config.events[wish.event].kind == EVENT_TIMER &&
+			      !attr->exclude_idle && !attr->exclude_user && !attr->exclude_kernel &&
+			      !attr->inherit,
 		.lends = wish.role == RING_COPIES,
 		.borrows = wish.role == RING_ALL && wish.leaders,
 	};

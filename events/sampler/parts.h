@@ -16,6 +16,8 @@ struct descriptor {
 struct stream_losses {
 	uint64_t counted; /* by the descriptors, which know of losses that no record has told yet */
 	uint64_t lost, skipped; /* reported so far */
+	uint64_t time;		/* that a timer has counted */
+	uint64_t explained;	/* the part of that time whose samples were lost or skipped */
 };
 
 struct sampler {
@@ -33,6 +35,7 @@ struct sampler {
 	unsigned precision[MAX_EVENTS];
 	uint64_t enabled[MAX_EVENTS], running[MAX_EVENTS]; /* reported so far */
 	unsigned divisor;
+	int64_t drained_until;
 	struct switches *switches;
 	size_t off_cpu; /* its position among the events, or their count */
 

@@ -34,6 +34,15 @@ struct ring_budget ring_budget_for(const struct sampler_config *config, size_t l
 	return (struct ring_budget){ largest, copy * fewest <= 4 * largest ? copy : 0, false };
 }
 
+/* Even where no stacks are kept, a tracepoint's own address may be in the code that reports it, and
+ * the idle task's work has to be told from its waiting. */
+static bool has_chains(const struct sampler_config *config, const struct event *event)
+{
+	return config->call_chains || event->kind == EVENT_TRACEPOINT ||
+	       (config->idle_task == IDLE_SAMPLED && !event_is_discrete(event) &&
+		event->kind != EVENT_OFF_CPU);
+}
+
 static size_t wanted_size(const struct sampler_config *config, size_t copy,
 			  const struct event *event)
 {
@@ -41,7 +50,7 @@ static size_t wanted_size(const struct sampler_config *config, size_t copy,
 	/* A quarter of a second of stacks, or two seconds of typical samples without. */
 	uint64_t wanted = copy ? MAX(hz / 4, 60) * copy
 			       : 2 * hz *
-					  ((config->call_chains ? 256U : 48U) +
+					  ((has_chains(config, event) ? 256U : 48U) +
 					   (config->registers ? 256U : 0U));
 	size_t size = 128 * KB;
 
@@ -96,6 +105,7 @@ static void ask_for_samples(const struct sampler_config *config, const struct ev
 			    const struct encoding *encoding, struct perf_event_attr *attr)
 {
 	perf_describe(event, encoding, config->user_only, attr);
+	attr->exclude_idle |= event->kind == EVENT_TIMER && config->idle_task == IDLE_EXCLUDED;
 	attr->freq = event->rate.frequency != 0;
 	attr->sample_period = attr->freq ? event->rate.frequency : event->rate.period;
 	if (event->kind == EVENT_OFF_CPU) {
@@ -120,11 +130,11 @@ static void ask_for_samples(const struct sampler_config *config, const struct ev
 	/* Asked for their fixed period, these would ignore it, and sample every occurrence. */
 	if (!event_is_discrete(event) || event->rate.period <= 1)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
-	/* A tracepoint's own address may be in the code that reports it. */
-	if (config->call_chains || event->kind == EVENT_TRACEPOINT)
+	if (has_chains(config, event))
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	if (!config->call_chains && event->kind == EVENT_TRACEPOINT)
 		attr->sample_max_stack = SHORT_CHAIN;
+	attr->exclude_callchain_user = !config->call_chains && event->kind != EVENT_TRACEPOINT;
 	attr->exclude_callchain_kernel = config->user_only;
 }
 

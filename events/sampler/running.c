@@ -163,7 +163,18 @@ void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record
 	flush_spe(sampler, PERF_EVENT_IOC_DISABLE);
 	flush_spe(sampler, PERF_EVENT_IOC_ENABLE);
 	merge_drain(&sampler->merge, sampler->streams.at, sampler->streams.len, horizon, sink);
+	sampler->drained_until = horizon;
 	adapt(sampler, clock_monotonic());
+}
+
+enum mapping_news sampler_look_ahead(struct sampler *sampler)
+{
+	return merge_look_ahead(&sampler->merge, sampler->streams.at, sampler->streams.len);
+}
+
+void sampler_forget_files(struct sampler *sampler)
+{
+	intmap_release(&sampler->merge.familiar);
 }
 
 void sampler_skip_mappings(struct sampler *sampler, int64_t time)

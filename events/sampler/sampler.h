@@ -7,6 +7,13 @@
 
 #define MAX_EVENTS 8
 
+/* What becomes of a timer's samples of the idle task. */
+enum idle_task {
+	IDLE_EXCLUDED,
+	IDLE_SAMPLED, /* with the kernel's call chain, which shows whether it served an interrupt */
+	IDLE_ELSEWHERE, /* it does not run in the watched cgroup */
+};
+
 struct sampler_config {
 	struct event events[MAX_EVENTS]; /* each with its rate */
 	size_t event_count;
@@ -14,6 +21,7 @@ struct sampler_config {
 	size_t stack_copy;  /* bytes of each sample's user stack; 0 for none */
 	size_t ring_memory; /* for the rings of stacks together */
 	bool user_only;
+	enum idle_task idle_task;
 	bool data_addresses; /* with the events that have them, and their source and latency */
 	bool data_mappings;
 	bool registers; /* of user code, even without a copy of its stack */
@@ -29,7 +37,7 @@ struct sampler_config {
 struct sampler_losses {
 	uint64_t samples[MAX_EVENTS];	/* found their ring full */
 	uint64_t throttled[MAX_EVENTS]; /* times that the kernel paused the event */
-	uint64_t skipped[MAX_EVENTS];	/* given up by the kernel although their ring had room */
+	uint64_t skipped[MAX_EVENTS];	/* due, but not taken although their ring had room */
 	uint64_t mapping_records;
 	/* The time for which a hardware event should have had a counter, and had one. */
 	uint64_t enabled[MAX_EVENTS], running[MAX_EVENTS];
@@ -62,6 +70,10 @@ size_t sampler_cpu_count(const struct sampler *sampler);
 /* The lowest `precise_ip` that the kernel accepted for an event. */
 unsigned sampler_precision(const struct sampler *sampler, size_t event);
 void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record_sink *sink);
+/* Tells what has been mapped since the last drain or look, without delivering anything. */
+enum mapping_news sampler_look_ahead(struct sampler *sampler);
+/* From now on, every file is new to that again. */
+void sampler_forget_files(struct sampler *sampler);
 /* The losses since the last call. */
 struct sampler_losses sampler_take_losses(struct sampler *sampler);
 void sampler_close(struct sampler *sampler); /* accepts NULL */

@@ -25,7 +25,7 @@ struct perf_event {
 	size_t size;
 	uint64_t woken_at; /* the ring's head */
 	uint64_t lost, lost_untold;
-	uint64_t readings;
+	uint64_t value, readings;
 };
 
 /* Only the daemon's main thread has events. Its other threads find this empty. */
@@ -128,7 +128,7 @@ ssize_t __wrap_read(int fd, void *out, size_t size)
 		return __real_read(fd, out, size);
 	/* The daemon takes an event whose time is the same twice for that of a dead CPU. */
 	uint64_t time = (uint64_t)simulated_now() + event->readings++;
-	const uint64_t reading[] = { 0, time, time, event->lost };
+	const uint64_t reading[] = { event->value, time, time, event->lost };
 
 	size = MIN(size, sizeof(reading));
 	memcpy(out, reading, size);
@@ -297,10 +297,14 @@ void perf_count(struct event_id id, int64_t amount, const struct activity *activ
 	bool is_user = activity->mode == PERF_RECORD_MISC_USER;
 
 	vec_each(event, &events) {
-		if (!counts(event, id, activity->cpu) || (event->counted += amount) < event->period)
+		if (!counts(event, id, activity->cpu))
+			continue;
+		event->value += (uint64_t)amount;
+		if ((event->counted += amount) < event->period)
 			continue;
 		event->counted = 0;
-		if (!(is_user ? event->attr.exclude_user : event->attr.exclude_kernel))
+		if (!(is_user ? event->attr.exclude_user : event->attr.exclude_kernel) &&
+		    (activity->pid || !event->attr.exclude_idle))
 			write_sample(event, activity);
 	}
 }

@@ -13,9 +13,10 @@
 #define MOMENT 1000
 
 /* A message is its size, one of these, an amount and two operands, all as 64-bit words. The first
- * two kinds go on with an activity. */
+ * three kinds go on with an activity. */
 enum operation {
 	COUNT,	/* so much of the event with this type and config; with cpu-clock, time passes */
+	FREEZE, /* the same with interrupts off, so that it gives one sample at most */
 	REPORT, /* a record with this type and misc; its body is the rest of the message */
 	IDLE,	/* for so long */
 	STEP_CLOCK,
@@ -113,6 +114,11 @@ static void play(int64_t time_left)
 	switch (message.operation) {
 	case COUNT:
 		done = count(time_left);
+		break;
+	case FREEZE:
+		pass_time(message.amount, true);
+		perf_count((struct event_id){ message.operands[0], message.operands[1] },
+			   message.amount, &message.activity);
 		break;
 	case REPORT:
 		pass_time(MOMENT, false);

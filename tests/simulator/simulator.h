@@ -41,7 +41,7 @@ struct event_id {
 
 /* How much more of an event it takes until some sample is due; INT64_MAX if it is not sampled. */
 int64_t perf_until_sample(struct event_id id, uint64_t cpu);
-/* Counts an amount up to that, and writes the samples that are due. */
+/* Counts an amount, and writes a sample where one or more have become due. */
 void perf_count(struct event_id id, int64_t amount, const struct activity *activity);
 /* Reports a mapping, a name, a fork, an exit or a cgroup to the events that ask for it. */
 void perf_report(uint64_t type, uint64_t misc, struct cursor body, const struct activity *activity);

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from support import elf
 from support.perfdata import IN_KERNEL, IN_USER, KERNEL, USER
 
-COUNT, REPORT, IDLE, STEP_CLOCK, CHARGE_DAEMON, STALL, ANSWER = range(7)  # as in script.c
+COUNT, FREEZE, REPORT, IDLE, STEP_CLOCK, CHARGE_DAEMON, STALL, ANSWER = range(8)  # as in script.c
 COMM, EXIT, FORK, MMAP2, CGROUP = 3, 4, 7, 10, 19
 COMM_EXEC = 1 << 13
 EVENTS = {"cpu-clock": (1, 0), "page-faults": (1, 2), "syscalls:sys_enter_getppid": (2, 77)}
@@ -21,7 +21,7 @@ START = 1_700_000_000  # 2023-11-14 22:13:20 UTC
 FIRST_PID = 5_000_000  # no real process has such a pid
 KERNEL_TEXT = 0xFFFFFFFF9A000000
 KERNEL_FUNCTIONS = """_stext entry_SYSCALL_64 vfs_read read_zero clear_user schedule
-    _raw_spin_unlock_irqrestore _etext""".split()
+    _raw_spin_unlock_irqrestore do_idle default_idle handle_softirqs net_rx_action _etext""".split()
 KERNEL_SYMBOLS = {name: KERNEL_TEXT + 0x1000 * n for n, name in enumerate(KERNEL_FUNCTIONS)}
 
 
@@ -179,6 +179,11 @@ class Machine:
         process.exec(program.name)
         return process.load(program, symbols)
 
+    def idle_task(self):
+        task = Task(self)
+        task.pid = task.tid = 0
+        return task
+
     def record(self, program, stack="own_work", ms=200, options=(), symbols=None):
         """A whole life of the daemon, in which one program runs."""
         self.start(*options).launch(program, symbols).run(stack, ms)
@@ -294,14 +299,18 @@ class Task:
         name, _, offset = frame.partition("+")
         return self.symbols[name] + int(offset or "0", 0)
 
-    def cause(self, event, amount, stack, data_address=0, is_awaited=True):
+    def cause(self, event, amount, stack, data_address=0, is_awaited=True, how=COUNT):
         """`stack` is folded, with the outermost frame first: "main;work+4;vfs_read"."""
         leaf, *callers = [self.address(frame) for frame in reversed(stack.split(";"))]
         state = self.sampled([leaf, *(address + 1 for address in callers)], data_address)
-        self.machine.send(COUNT, amount, EVENTS[event], state)
+        self.machine.send(how, amount, EVENTS[event], state)
         if is_awaited:
             self.machine.settle()
         return self
 
     def run(self, stack="own_work", ms=100):
         return self.cause("cpu-clock", round(ms * MILLISECOND), stack)
+
+    def freeze(self, stack, ms):
+        """Runs where no timer can interrupt."""
+        return self.cause("cpu-clock", round(ms * MILLISECOND), stack, how=FREEZE)

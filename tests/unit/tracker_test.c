@@ -179,11 +179,11 @@ TEST(only_the_family_counts_even_when_a_stranger_takes_a_pid)
 	assert_string_equal(rows(r), "/ours ours /ours+1 x1;");
 }
 
-TEST(the_idle_task_is_no_row)
+TEST(the_idle_task_is_the_kernels_swapper)
 {
 	REPLAY(false);
 	hit_in(r, 0, 0, MODE_KERNEL, 0xa);
-	assert_string_equal(rows(r), "");
+	assert_string_equal(rows(r), "[kernel] swapper [kernel]+a x1;");
 }
 
 TEST(after_lost_records_a_doubtful_address_has_no_name)

@@ -75,17 +75,6 @@ def test_overflowing_rings_are_counted_and_mappings_read_again(lab):
     assert "lost to a full ring" in lab.everprof("report").stdout
 
 
-def test_a_short_program_whose_file_goes_with_it_on_a_quiet_machine(lab):
-    program = lab.compile("actor", "actor.c")
-    (lab.dir / "mount").mkdir()
-    lab.start()
-    script = f"mount -t tmpfs none mount; cp {program} mount/job; exec mount/job burn 0.2"
-    lab.run("sleep", 2.3)  # long enough for the daemon to slow down
-    lab.run("unshare", "-m", "sh", "-c", script)
-    lab.everprof("stop")
-    assert share(lab.rows("symbol", "--image", "job"), symbol="own_work") > 90
-
-
 def test_the_foreground_daemon_samples_the_whole_machine(lab):
     actor = lab.compile("actor", "actor.c")
     command = [lab.prefix / "sbin/everprofd", "--stacks", "none", "-F", 1000]
@@ -176,3 +165,38 @@ def test_a_real_redeploy(lab):
     assert ("replaced", str(lab.dir / "service")) in [
         (h["kind"], h["subject"]) for h in shift["happenings"]
     ]
+
+
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_a_short_program_whose_file_goes_with_it(lab, is_busy):
+    """It fails by chance only if the daemon gets no CPU for over 0.1 s."""
+    program = lab.compile("actor", "actor.c")
+    (lab.dir / "mount").mkdir()
+    lab.start("-F", 99)
+    if is_busy:
+        lab.spawn("sh", "-c", "while sleep 0.01; do :; done")
+    for number in range(6):
+        lab.run("sleep", 2.3)  # long enough for the daemon to slow down
+        job = f"mount/job{number}"
+        script = f"mount -t tmpfs none mount; cp {program} {job}; exec {job} burn 0.2"
+        lab.run("unshare", "-m", "sh", "-c", script)
+    lab.everprof("stop")
+    assert len(lab.rows("image", "--image", "job?", "--symbol", "own_work")) == 6
+
+
+def test_short_lived_cgroups_have_all_their_samples(lab):
+    """Their parent's cpu.stat is the measure. A process that moves takes along the time that the
+    scheduler has not yet booked, so a child's own has time that was used elsewhere. The margin is
+    some five standard deviations."""
+    program = lab.compile("actor", "actor.c")
+    lab.start("-F", 999)
+    script = """for n in $(seq 600); do
+        mkdir $0/$n; sh -c "echo 0 > $0/$n/cgroup.procs; exec $1 burn 0.003"; rmdir $0/$n
+    done"""
+    lab.run("sh", "-ec", script, lab.cgroup.path, program)
+    lab.everprof("stop")
+    report = lab.json("report", "--by", "cgroup", "--app", program)
+    (event,) = report["events"]
+    due = 999 * lab.cgroup.cpu_seconds()
+    assert event["total_samples"] + event["skipped"] == pytest.approx(due, rel=0.05)
+    assert len({row["cgroup"] for row in report["rows"]} - {None}) == 600
