@@ -36,14 +36,19 @@ int file_open_regular(int dir, const char *path)
 	return file_reopen(found);
 }
 
+bool file_is_at(const char *path, const struct stat *st)
+{
+	struct stat found;
+
+	return stat(path, &found) == 0 && found.st_dev == st->st_dev && found.st_ino == st->st_ino;
+}
+
 bool file_modes_allow(int fd, uid_t user)
 {
 	scoped(free_pointer) char *path = file_path(fd);
-	struct stat own;
 	struct stat st;
 
-	if (*path != '/' || fstat(fd, &own) != 0 || stat(path, &st) != 0 ||
-	    st.st_dev != own.st_dev || st.st_ino != own.st_ino)
+	if (*path != '/' || fstat(fd, &st) != 0 || !file_is_at(path, &st))
 		return false;
 	for (mode_t need = S_IROTH; *path; need = S_IXOTH) {
 		if (stat(path, &st) != 0 || !(st.st_mode & (st.st_uid == user ? need << 6 : need)))

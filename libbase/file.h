@@ -32,6 +32,8 @@ int file_open_regular(int dir, const char *path);
 int file_reopen(int path_fd);
 /* Whether the content is as it was at `before`, as far as the file's times can tell. */
 bool file_is_unchanged(int fd, const struct stat *before);
+/* Whether a path leads to the file that `st` describes. */
+bool file_is_at(const char *path, const struct stat *st);
 /* Where an open file lies, to be freed; empty if it has no path. */
 char *file_path(int fd);
 /* Whether the modes of an open file, and of the directories above it, let that user read it. It

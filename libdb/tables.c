@@ -82,9 +82,32 @@ void db_frames_encode(const struct db_tables *tables, struct buf *out)
 	ENCODE(&tables->frames, frame_columns);
 }
 
+static bool begins_with_hash(const char *text)
+{
+	return strspn(text, "0123456789abcdef") == DB_HASH_DIGITS;
+}
+
 bool db_image_id_is_safe(const char *id)
 {
-	return !*id || (strlen(id) == DB_ID_TEXT - 1 && !id[strspn(id, "0123456789abcdef")]);
+	return !*id || (begins_with_hash(id) &&
+			(!id[DB_HASH_DIGITS] ||
+			 (id[DB_HASH_DIGITS] == '-' && begins_with_hash(id + DB_HASH_DIGITS + 1) &&
+			  !id[DB_ID_TEXT - 1])));
+}
+
+bool db_same_content(const struct db_tables *tables, const struct db_image *a,
+		     const struct db_image *b)
+{
+	return a->id == b->id ||
+	       strncmp(db_text(tables, a->id), db_text(tables, b->id), DB_HASH_DIGITS) == 0;
+}
+
+uint32_t db_content_hash(struct db_tables *tables, const struct db_image *image)
+{
+	const char *id = db_text(tables, image->id);
+	scoped(free_pointer) char *hash = strchr(id, '-') ? estrndup(id, DB_HASH_DIGITS) : NULL;
+
+	return hash ? strpool_add(&tables->strings, hash) : image->id;
 }
 
 /* Ids and file names become paths, so they must not lead elsewhere. */

@@ -5,7 +5,8 @@
 #include "libbase/strpool.h"
 
 #define DB_ID_SIZE 16
-#define DB_ID_TEXT (2 * DB_ID_SIZE + 1)
+#define DB_HASH_DIGITS 32
+#define DB_ID_TEXT (2 * DB_HASH_DIGITS + 2)
 #define DB_LATEST_TIME (INT64_MAX / 4 * 3) /* in the year 2189, with room to add to it */
 #define DB_NO_ADDRESS UINT64_MAX
 #define DB_DEEPEST_STACK 16384 /* no record of the kernel's has room for as many callers */
@@ -34,7 +35,9 @@ enum db_image_flag {
 };
 
 struct db_image {
-	uint32_t id; /* the content hash in hex; empty where the content is unknown */
+	/* The content's hash in hex; empty where the content is unknown. If its names are from a
+	 * debug file that is not the system's, "-" and the hash of that file follow. */
+	uint32_t id;
 	uint32_t kind;
 	uint32_t path;
 	uint32_t build_id;
@@ -216,6 +219,12 @@ void db_frames_encode(const struct db_tables *tables, struct buf *out);
 MUST_USE struct error *db_tables_decode(struct db_tables *tables, struct cursor *c);
 MUST_USE struct error *db_frames_decode(struct db_tables *tables, struct cursor *c);
 void db_tables_release(struct db_tables *tables);
+
+/* Whether two images have the same bytes, whichever debug files named them. */
+bool db_same_content(const struct db_tables *tables, const struct db_image *a,
+		     const struct db_image *b);
+/* The hash of an image's content alone, which users see as its id. It is added to the strings. */
+uint32_t db_content_hash(struct db_tables *tables, const struct db_image *image);
 
 /* Each gives the number in `to` of an entry of `from`, adding the entry if it is new. */
 uint32_t db_copy_text(struct db_tables *to, const struct db_tables *from, uint32_t number);

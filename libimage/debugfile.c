@@ -54,10 +54,17 @@ static void list_places(const struct debug_search *search, struct places *out)
 	}
 }
 
-static bool any_exists(const struct texts *paths)
+static int open_place(const struct debug_search *search, const char *path)
+{
+	return search->open ? search->open(search->context, path) : debug_path_open(path);
+}
+
+static bool any_exists(const struct debug_search *search, const struct texts *paths)
 {
 	vec_each(path, paths) {
-		if (access(*path, F_OK) == 0)
+		scoped(fd_close) int fd = open_place(search, *path);
+
+		if (fd >= 0)
 			return true;
 	}
 	return false;
@@ -68,7 +75,7 @@ bool debug_file_may_exist(const struct debug_search *search)
 	scoped(places_release) struct places places = { 0 };
 
 	list_places(search, &places);
-	return any_exists(&places.by_link) || any_exists(&places.by_id);
+	return any_exists(search, &places.by_link) || any_exists(search, &places.by_id);
 }
 
 int debug_path_open(const char *path)
@@ -112,8 +119,7 @@ static int attach_first(struct worker *worker, const struct debug_search *search
 	vec_each(path, paths) {
 		if (*is_lost)
 			break;
-		scoped(fd_close) int fd = search->open ? search->open(search->context, *path)
-						       : debug_path_open(*path);
+		scoped(fd_close) int fd = open_place(search, *path);
 
 		if (fd < 0)
 			continue;

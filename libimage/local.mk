@@ -6,8 +6,8 @@ libimage_a_SOURCES += \
 libworker_a_SOURCES += \
 	libimage/elf/bounds.c libimage/elf/bounds.h libimage/elf/describe.c \
 	libimage/elf/describe.h libimage/elf/elf_file.c libimage/elf/elf_file.h \
-	libimage/elf/frames.c libimage/elf/frames.h libimage/elf/go.c \
-	libimage/elf/go.h libimage/elf/inflate.c libimage/elf/inflate.h libimage/elf/linkage.c \
+	libimage/elf/frames.c libimage/elf/frames.h libimage/elf/go.c libimage/elf/go.h \
+	libimage/elf/inflate.c libimage/elf/inflate.h libimage/elf/linkage.c \
 	libimage/elf/linkage.h libimage/elf/placement.c libimage/elf/placement.h \
 	libimage/elf/relocate.c libimage/elf/relocate.h libimage/elf/stubs.c libimage/elf/stubs.h \
 	libimage/elf/symbols.c libimage/elf/symbols.h libimage/worker/disassemble.c \

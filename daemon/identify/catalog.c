@@ -27,6 +27,7 @@ struct known_image {
 	struct stat st;
 	uint64_t medium;
 	uint64_t path_hash;
+	uint64_t root;	    /* root_number() of the process in which its debug file is sought */
 	bool has_namesakes; /* other files may have these numbers at this very path */
 	int64_t found_at;
 
@@ -155,6 +156,21 @@ static uint64_t hash_of_path(const struct mapped_file *file)
 	return hash_bytes(file->path, strlen(file->path));
 }
 
+/* The same for the same directory, and 0 for -1. */
+static uint64_t root_number(int root)
+{
+	struct stat st;
+
+	return fstat(root, &st) == 0 ? hash_word(hash_word(hash_seed, st.st_dev), st.st_ino) : 0;
+}
+
+static bool has_root_of(const struct known_image *image, const struct mapped_file *file)
+{
+	scoped(fd_close) int root = locate_root(file);
+
+	return root_number(root) == image->root;
+}
+
 /* Whether the numbers in a mapping record are enough to tell that it is of this image. Where stat()
  * gives other numbers, the file system has several trees that may each use them. */
 static bool is_told_by_numbers(const struct known_image *image, const struct mapped_file *file)
@@ -174,6 +190,7 @@ static struct known_image *start_reading(struct catalog *catalog, struct mapped_
 				       .st = found.st,
 				       .medium = found.fd < 0 ? 0 : medium_of(found.fd, &found.st),
 				       .path_hash = hash_of_path(file),
+				       .root = root_number(found.root),
 				       .has_namesakes = medium_repeats_inodes(found.fd),
 				       .found_at = now,
 				       .verified_at = now,
@@ -219,7 +236,12 @@ static struct known_image *reuse(struct catalog *catalog, const struct mapped_fi
 		       unchanged_since_sample(&image->st, file);
 	}
 	image = good && !is_due_again(image, now) ? image_ref(image) : NULL;
+	/* Containers may share a file, but not the names from a debug file in one of them. */
+	bool may_be_private = image && (!image->ready || image->learnt.id[DB_HASH_DIGITS]);
+
 	pthread_mutex_unlock(&catalog->lock);
+	if (may_be_private && !has_root_of(image, file))
+		image_unref(TAKE(image));
 	return image;
 }
 
@@ -357,7 +379,7 @@ struct catalog *catalog_new(struct db_space *db)
 	catalog->ledger = db_ledger_open(db);
 	catalog->memo = memo_open(db);
 	catalog->jit_book = jit_book_new();
-	catalog->keeping = keeping_new(catalog->ledger);
+	catalog->keeping = keeping_new(catalog->ledger, catalog->memo);
 	catalog->surprised_at = clock_monotonic();
 	pthread_mutex_init(&catalog->lock, NULL);
 	pthread_cond_init(&catalog->progress, NULL);

@@ -4,6 +4,7 @@
 #include "daemon/identify/lane.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
+#include "libbase/text.h"
 #include "libdb/copies.h"
 
 /* Each holds descriptors. One that is turned away is asked for again as it gets hotter. */
@@ -13,6 +14,7 @@
 
 struct keeping {
 	struct db_ledger *ledger;
+	struct memo *memo;
 	struct lane *lane;
 	pthread_mutex_t lock;
 	pthread_cond_t finished;
@@ -22,7 +24,7 @@ struct keeping {
 struct job {
 	struct mapped_file *file;
 	struct found_file found;
-	char id[IMAGE_ID_TEXT];
+	char id[DB_ID_TEXT];
 	struct image_facts facts; /* without segments */
 };
 
@@ -36,7 +38,8 @@ static bool find_again(struct db_ledger *ledger, struct job *job)
 		return false;
 	found->fd = file_reopen(path);
 	found->root = locate_root(job->file);
-	return found->fd >= 0 && !failed(image_id_of_file(found->fd, id)) && streq(id, job->id);
+	return found->fd >= 0 && !failed(image_id_of_file(found->fd, id)) &&
+	       text_after(job->id, id);
 }
 
 /* A user's binary could name someone else's private file. `binary` is all zeroes if not known. */
@@ -46,26 +49,43 @@ static bool may_name(const struct stat *binary, const struct stat *debug)
 	       (binary->st_size && (!binary->st_uid || binary->st_uid == debug->st_uid));
 }
 
-static void keep(struct db_ledger *ledger, struct worker *worker, struct job *job)
+static bool keep_binary(struct db_ledger *ledger, struct job *job)
 {
 	struct found_file *found = &job->found;
 	int db = db_ledger_space(ledger)->dir;
-	struct stat st;
+	bool exists = db_copy_exists(db, job->id, DB_COPY_BINARY);
 
-	if (!db_copy_exists(db, job->id, DB_COPY_BINARY) &&
-	    !((found->fd >= 0 || find_again(ledger, job)) &&
-	      db_copy_keep(ledger, job->id, DB_COPY_BINARY, found->fd, &found->st,
-			   file_is_public(found->fd))))
-		return;
-	if (found->fd >= 0 && file_is_public(found->fd))
+	if (!exists && found->fd < 0 && !find_again(ledger, job))
+		return false;
+	bool is_public = found->fd >= 0 && file_is_public(found->fd);
+
+	if (!exists)
+		return db_copy_keep(ledger, job->id, DB_COPY_BINARY, found->fd, &found->st,
+				    is_public);
+	if (is_public)
 		db_copy_share(db, job->id, DB_COPY_BINARY);
-	fd_close(&found->fd);
-	if ((job->facts.flags & IMAGE_HAS_LINES) || db_copy_exists(db, job->id, DB_COPY_DEBUG))
+	return true;
+}
+
+/* Only the debug file that the image's id stands for is kept with it. */
+static void keep(struct keeping *keeping, struct worker *worker, struct job *job)
+{
+	struct db_ledger *ledger = keeping->ledger;
+	struct found_file *found = &job->found;
+	char id[DB_ID_TEXT];
+
+	if (!keep_binary(ledger, job) || (job->facts.flags & IMAGE_HAS_LINES) ||
+	    db_copy_exists(db_ledger_space(ledger)->dir, job->id, DB_COPY_DEBUG))
 		return;
+	if (found->fd < 0 && job->id[DB_HASH_DIGITS]) /* for its owner, and the process's root */
+		find_again(ledger, job);
+	fd_close(&found->fd);
 	found_file_seek_debug(found, worker, job->file->path, &job->facts);
 	image_close(worker);
-	if (found->debug >= 0 && fstat(found->debug, &st) == 0 && may_name(&found->st, &st))
-		db_copy_keep(ledger, job->id, DB_COPY_DEBUG, found->debug, &st,
+	memcpy(id, job->id, sizeof(id));
+	if (found->debug >= 0 && may_name(&found->st, &found->debug_st) &&
+	    !failed(found_file_complete_id(found, keeping->memo, id)) && streq(id, job->id))
+		db_copy_keep(ledger, id, DB_COPY_DEBUG, found->debug, &found->debug_st,
 			     file_is_public(found->debug));
 }
 
@@ -93,7 +113,7 @@ static void run(void *context, void *worker, void *argument)
 	uint64_t key = hash_bytes(job->id, strlen(job->id));
 
 	if (take_turn(keeping, key)) {
-		keep(keeping->ledger, worker, job);
+		keep(keeping, worker, job);
 		pthread_mutex_lock(&keeping->lock);
 		intmap_remove(&keeping->in_hand, key);
 		pthread_cond_broadcast(&keeping->finished);
@@ -109,12 +129,13 @@ static void stop_worker(void *worker)
 	worker_stop(worker);
 }
 
-struct keeping *keeping_new(struct db_ledger *ledger)
+struct keeping *keeping_new(struct db_ledger *ledger, struct memo *memo)
 {
 	struct keeping *keeping = ecalloc(1, sizeof(*keeping));
 
 	db_copies_close_unchecked(ledger);
 	keeping->ledger = ledger;
+	keeping->memo = memo;
 	pthread_mutex_init(&keeping->lock, NULL);
 	pthread_cond_init(&keeping->finished, NULL);
 	keeping->lane = lane_new(&(struct lane_config){ .context = keeping,

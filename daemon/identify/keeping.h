@@ -6,8 +6,8 @@
 
 struct keeping;
 
-/* The ledger is borrowed. */
-NOT_NULL struct keeping *keeping_new(struct db_ledger *ledger);
+/* Both are borrowed. */
+NOT_NULL struct keeping *keeping_new(struct db_ledger *ledger, struct memo *memo);
 /* Finishes the copies. Gives false, freeing nothing, if one is stuck. */
 bool keeping_close(struct keeping *keeping);
 /* Takes over what was found. With FOUND_NONE, the file is looked for again. Never blocks. */

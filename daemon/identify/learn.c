@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "daemon/identify/disk/locate.h"
 #include "daemon/identify/jit/naming.h"
 #include "libbase/file.h"
 #include "libdb/copies.h"
@@ -42,45 +41,7 @@ struct error *learn_symbols(struct db_space *db, const struct symtab *symbols, s
 	return recall(db, out) ? NULL : store(db, out, symbols);
 }
 
-void found_file_close(struct found_file *found)
-{
-	fd_close(&found->fd);
-	fd_close(&found->root);
-	fd_close(&found->debug);
-}
-
-static int open_in_root(void *root, const char *path)
-{
-	scoped(fd_close) int found = locate_in_root(*(int *)root, path);
-	scoped(free_pointer) char *link = eformat("/proc/self/fd/%d", found);
-
-	return found < 0 ? -1 : debug_path_open(link);
-}
-
-uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, const char *path,
-			       const struct image_facts *facts)
-{
-	struct debug_search search = { .path = path,
-				       .build_id = facts->build_id,
-				       .debuglink = facts->debuglink,
-				       .debuglink_crc = facts->debuglink_crc,
-				       .open = open_in_root,
-				       .context = &found->root };
-	uint32_t flags = 0;
-
-	if (found->debug_was_sought)
-		return 0;
-	found->debug_was_sought = true;
-	if (found->root >= 0)
-		found->debug = debug_file_find(worker, &search, NULL, &flags);
-	fd_close(&found->root);
-	search.open = NULL;
-	if (found->debug < 0 && worker->has_child)
-		found->debug = debug_file_find(worker, &search, NULL, &flags);
-	return flags;
-}
-
-static bool recall_table(struct db_space *db, const char *path, struct learnt *out)
+static void recall_table(struct db_space *db, const char *path, struct learnt *out)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
 	const struct debug_search search = { .path = path,
@@ -89,10 +50,9 @@ static bool recall_table(struct db_space *db, const char *path, struct learnt *o
 
 	if (failed(db_image_load_table(db->dir, out->id, &bytes)) ||
 	    failed(unwind_table_open(&bytes, &out->table)))
-		return false;
+		return;
 	if (out->table.may_improve && debug_file_may_exist(&search))
 		unwind_table_release(&out->table);
-	return out->table.serial;
 }
 
 static struct error *make_table(struct worker *worker, struct learnt *out)
@@ -103,78 +63,125 @@ static struct error *make_table(struct worker *worker, struct learnt *out)
 	return unwind_table_open(&bytes, &out->table);
 }
 
-/* Without `symbols`, only the table is wanted. That failing costs the image only its callers. */
-static struct error *ask_worker(struct worker *worker, struct found_file *found, const char *path,
-				struct learnt *out, struct symtab *symbols)
-{
-	scoped(image_facts_release) struct image_facts again = { 0 };
-	struct image_facts *facts = symbols ? &out->facts : &again;
-	bool lacks_table = out->wants_table && !out->table.serial;
+/* The reading of one file. */
+struct reading {
+	struct db_space *db;
+	struct memo *memo;
+	struct worker *worker;
+	struct found_file *found;
+	const char *path;
+	struct learnt *out;
+	struct symtab symbols; /* if the database lacks them */
+	bool made_table;
+};
 
-	TRY(image_open(worker, found->fd, facts));
-	if (lacks_table || !(facts->flags & IMAGE_ALL_SYMBOLS))
-		facts->flags |=
-			found_file_seek_debug(found, worker, path, facts) & IMAGE_ALL_SYMBOLS;
-	if (!worker->has_child) { /* a debug file ended it */
-		image_facts_release(facts);
-		TRY(image_open(worker, found->fd, facts));
+static void reading_release(struct reading *r)
+{
+	symtab_release(&r->symbols);
+}
+
+static bool lacks_table(const struct learnt *learnt)
+{
+	return learnt->wants_table && !learnt->table.serial;
+}
+
+/* Starts afresh with what the database has under this id. */
+static void take_id(struct reading *r, const char id[DB_ID_TEXT])
+{
+	struct learnt *out = r->out;
+
+	learnt_release(out);
+	*out = (struct learnt){ .wants_table = out->wants_table };
+	memcpy(out->id, id, DB_ID_TEXT);
+	recall(r->db, out);
+	if (out->wants_table)
+		recall_table(r->db, r->path, out);
+}
+
+static bool may_have_own_debug(const struct reading *r, const struct image_facts *facts)
+{
+	return !(facts->flags & IMAGE_HAS_LINES) &&
+	       found_file_may_have_own_debug(r->found, r->path, facts);
+}
+
+/* A table that cannot be made costs the image only its callers. */
+static struct error *ask_worker(struct reading *r)
+{
+	scoped(image_facts_release) struct image_facts facts = { 0 };
+	struct learnt *out = r->out;
+	char id[DB_ID_TEXT];
+
+	TRY(image_open(r->worker, r->found->fd, &facts));
+	if (lacks_table(out) || !(facts.flags & IMAGE_ALL_SYMBOLS) || may_have_own_debug(r, &facts))
+		facts.flags |= found_file_seek_debug(r->found, r->worker, r->path, &facts) &
+			       IMAGE_ALL_SYMBOLS;
+	if (!r->worker->has_child) { /* a debug file ended it */
+		image_facts_release(&facts);
+		TRY(image_open(r->worker, r->found->fd, &facts));
 	}
-	if (symbols)
-		TRY(image_symbols(worker, symbols));
-	if (lacks_table)
-		error_free(make_table(worker, out));
+	memcpy(id, out->id, sizeof(id));
+	TRY(found_file_complete_id(r->found, r->memo, id));
+	if (!streq(id, out->id))
+		take_id(r, id);
+	if (!out->stored) {
+		image_facts_release(&out->facts);
+		out->facts = facts;
+		facts = (struct image_facts){ 0 };
+		TRY(image_symbols(r->worker, &r->symbols));
+	}
+	if (lacks_table(out))
+		r->made_table = !failed(make_table(r->worker, out));
 	return NULL;
 }
 
 /* A worker's death may be no fault of the file's: the kernel kills for memory, and people kill. */
-static struct error *ask_up_to_twice(struct worker *worker, struct found_file *found,
-				     const char *path, struct learnt *out, struct symtab *symbols)
+static struct error *ask_up_to_twice(struct reading *r)
 {
+	struct found_file *found = r->found;
 	scoped(fd_close) int root = fcntl(found->root, F_DUPFD_CLOEXEC, 0);
-	unsigned deaths = worker->deaths;
-	struct error *err = ask_worker(worker, found, path, out, symbols);
+	unsigned deaths = r->worker->deaths;
+	struct error *err = ask_worker(r);
 
-	if (worker->deaths == deaths)
+	if (r->worker->deaths == deaths)
 		return err;
 	error_free(err);
-	if (symbols) {
-		symtab_release(symbols);
-		image_facts_release(&out->facts);
-	}
+	symtab_release(&r->symbols);
 	fd_close(&found->root);
 	fd_close(&found->debug);
 	found->root = fd_take(&root);
 	found->debug_was_sought = false;
-	return ask_worker(worker, found, path, out, symbols);
+	return ask_worker(r);
 }
 
 struct error *learn_file(struct db_space *db, struct memo *memo, struct worker *worker,
 			 struct found_file *found, const char *path, struct learnt *out)
 {
-	int fd = found->fd;
-	scoped(symtab_release) struct symtab symbols = { 0 };
+	scoped(reading_release) struct reading r = {
+		.db = db, .memo = memo, .worker = worker, .found = found, .path = path, .out = out
+	};
 	char magic[SELFMAG];
+	char id[DB_ID_TEXT] = "";
 
-	if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+	if (pread(found->fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return NULL;
-	TRY(memo_id_of_file(memo, fd, &found->st, out->id));
+	TRY(memo_id_of_file(memo, found->fd, &found->st, id));
+	take_id(&r, id);
 	struct error *err = NULL;
-	bool has_names = recall(db, out);
-	bool has_table = !out->wants_table || recall_table(db, path, out);
 
-	if (!has_names || !has_table) {
-		err = ask_up_to_twice(worker, found, path, out, has_names ? NULL : &symbols);
+	if (!out->stored || lacks_table(out) || may_have_own_debug(&r, &out->facts)) {
+		err = ask_up_to_twice(&r);
 		image_close(worker);
 	}
-	if (!file_is_unchanged(fd, &found->st)) {
+	if (!file_is_unchanged(found->fd, &found->st) ||
+	    (found->debug >= 0 && !file_is_unchanged(found->debug, &found->debug_st))) {
 		error_free(err);
 		learnt_release(out);
 		*out = (struct learnt){ .worth_retrying = true };
 		return error_failed("it changed while it was being read");
 	}
 	if (!err && !out->stored)
-		err = store(db, out, &symbols);
-	if (out->stored && !has_table && out->table.serial) /* it can be made again */
+		err = store(db, out, &r.symbols);
+	if (out->stored && r.made_table) /* it can be made again */
 		error_free(db_image_store_table(db, out->id, &out->table.bytes));
 	return err;
 }

@@ -1,9 +1,7 @@
 /* Finding out what an image holds, and storing that in the database. This may block. */
 #pragma once
 
-#include <sys/stat.h>
-
-#include "daemon/identify/disk/memo.h"
+#include "daemon/identify/disk/found.h"
 #include "daemon/track/mapped.h"
 #include "libdb/space.h"
 #include "libimage/digest.h"
@@ -11,7 +9,7 @@
 #include "libimage/unwind/table.h"
 
 struct learnt {
-	char id[IMAGE_ID_TEXT];	  /* empty if the content could not be read */
+	char id[DB_ID_TEXT];	  /* empty if the content could not be read */
 	struct image_facts facts; /* without segments if it could not be understood */
 	bool stored;		  /* its symbols are in the database */
 	bool worth_retrying;
@@ -21,23 +19,6 @@ struct learnt {
 	struct db_space *pinned_in;
 	struct jit_source *jit; /* in place of all that, for a process's JIT code */
 };
-
-/* An image's file, while it is being read and copied. Descriptors are -1 where there is none. */
-struct found_file {
-	int fd;
-	struct stat st; /* how it was when it was found */
-	int root;	/* the process's */
-	int debug;
-	bool debug_was_sought;
-};
-
-#define FOUND_NONE ((struct found_file){ .fd = -1, .root = -1, .debug = -1 })
-
-void found_file_close(struct found_file *found);
-/* Looks for its debug file in the process's root, and then in ours, unless that was done. The
- * worker holds the file afterwards. Gives its image flags. */
-uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, const char *path,
-			       const struct image_facts *facts);
 
 /* Each fills in as much as it can, even when it fails. A file that is not ELF is no error. */
 MUST_USE struct error *learn_file(struct db_space *db, struct memo *memo, struct worker *worker,

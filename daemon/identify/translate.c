@@ -171,6 +171,24 @@ static void translate_contents(struct translator *t)
 	t->frames = NULL;
 }
 
+static void recall_jit_entries(struct translator *t)
+{
+	const struct db_batch *batch = &t->slice->batch;
+
+	vec_each(row, &batch->rows) {
+		if (t->files[row->image].jit)
+			jit_source_expect(t->files[row->image].jit, row->address);
+	}
+	vec_each(frame, &batch->tables.frames) {
+		if (t->files[frame->image].jit)
+			jit_source_expect(t->files[frame->image].jit, frame->address);
+	}
+	for (size_t i = 0; i < t->slice->files.len; i++) {
+		if (t->files[i].jit)
+			jit_book_recall(t->book, t->files[i].jit);
+	}
+}
+
 void translate_slice(struct catalog *catalog, struct raw_slice *slice)
 {
 	struct db_tables *tables = &slice->batch.tables;
@@ -181,6 +199,7 @@ void translate_slice(struct catalog *catalog, struct raw_slice *slice)
 	for (size_t i = 0; i < slice->files.len; i++)
 		files[i] = translate_file(t.book, tables, slice->files.at[i],
 					  catalog_await(catalog, slice->files.at[i], begun));
+	recall_jit_entries(&t);
 	translate_contents(&t);
 	for (size_t i = 0; i < slice->files.len; i++)
 		catalog_count(catalog, slice->files.at[i], files[i].samples);

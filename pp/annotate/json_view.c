@@ -109,7 +109,10 @@ void view_json(struct sources *sources, struct buf *out)
 		json_open(&json, NULL, '{');
 		put_name(&json, "event", profile, function->event);
 		put_name(&json, "image", profile, image->path);
-		put_name(&json, "image_id", profile, image->id);
+		scoped(free_pointer) char *hash =
+			estrndup(profile_text(profile, image->id), DB_HASH_DIGITS);
+
+		json_text(&json, "image_id", *hash ? hash : NULL);
 		put_name(&json, "symbol", profile, function->name);
 		put_name(&json, "defined_in", profile, function->defined_in);
 		json_list(&json, "aliases", profile_text(profile, function->aliases));

@@ -67,7 +67,8 @@ void put_image(struct buf *out, const struct listing *listing, uint32_t number)
 
 	buf_puts(out, profile_text(profile, image->path));
 	vec_each(other, &profile->tables.images) {
-		if (image->id && other->path == image->path && other->id != image->id) {
+		if (image->id && other->path == image->path &&
+		    !db_same_content(&profile->tables, other, image)) {
 			buf_printf(out, " (image id %.12s)", profile_text(profile, image->id));
 			return;
 		}

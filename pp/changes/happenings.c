@@ -165,7 +165,8 @@ static const struct db_image *image_of(const struct finder *f, const struct sigh
 /* The samples of one content, and of all others, in a few moments from `from` on, in either
  * direction. */
 static void count_near(const struct finder *f, const struct sighting *from,
-		       const struct sighting *stop, uint32_t id, uint64_t counts[2])
+		       const struct sighting *stop, const struct db_image *image,
+		       uint64_t counts[2])
 {
 	ptrdiff_t way = stop > from ? 1 : -1;
 	size_t moments = 0;
@@ -174,7 +175,8 @@ static void count_near(const struct finder *f, const struct sighting *from,
 		moments += at != from && at->order != at[-way].order;
 		if (moments >= FEWEST_MOMENTS && counts[0] + counts[1] >= FEWEST_SAMPLES)
 			return;
-		counts[image_of(f, at)->id != id] += at->samples;
+		counts[!db_same_content(&f->profile->tables, image_of(f, at), image)] +=
+			at->samples;
 	}
 }
 
@@ -240,8 +242,8 @@ static void study_builds(struct finder *f, const struct sighting *first, const s
 		earlier = at->order == at[-1].order ? earlier : at - 1;
 		if (!earlier)
 			continue;
-		count_near(f, earlier, first - 1, image_of(f, at)->id, before);
-		count_near(f, at, end, image_of(f, at)->id, after);
+		count_near(f, earlier, first - 1, image_of(f, at), before);
+		count_near(f, at, end, image_of(f, at), after);
 		/* A few samples show that there was another build, but not that it has gone. */
 		if (!before[0] && after[0] >= FEWEST_SAMPLES &&
 		    (before[1] >= FEWEST_SAMPLES || !after[1]))

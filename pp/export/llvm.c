@@ -133,7 +133,7 @@ static struct error *choose_image(const struct profile *profile, uint32_t *out)
 		    (!selection->images.len && !selection->build_ids.len &&
 		     image->path != profile->tables.contexts.at[cell->context].app))
 			continue;
-		if (chosen && chosen->id != image->id)
+		if (chosen && !db_same_content(&profile->tables, chosen, image))
 			return error_remedy(
 				error_failed(
 					"a profile for LLVM is of one build, and both %s and %s%s are selected",

@@ -8,13 +8,6 @@
 
 #define NOBODY 65534
 
-static bool same_file(const char *path, const struct stat *st)
-{
-	struct stat found;
-
-	return stat(path, &found) == 0 && found.st_dev == st->st_dev && found.st_ino == st->st_ino;
-}
-
 /* The kernel's own verdict, which minds groups and access lists. Needs root. */
 static bool try_as(uid_t user, const char *path, const struct stat *st)
 {
@@ -30,7 +23,7 @@ static bool try_as(uid_t user, const char *path, const struct stat *st)
 
 	if (!child)
 		_exit(setgroups((size_t)count, groups) != 0 || setgid(group) != 0 ||
-		      setuid(user) != 0 || access(path, R_OK) != 0 || !same_file(path, st));
+		      setuid(user) != 0 || access(path, R_OK) != 0 || !file_is_at(path, st));
 	while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
 		continue;
 	return status == 0;
@@ -45,5 +38,5 @@ bool file_readable_by(int fd, uid_t user)
 	scoped(free_pointer) char *path = file_path(fd);
 	struct stat st;
 
-	return fstat(fd, &st) == 0 && same_file(path, &st) && try_as(user, path, &st);
+	return fstat(fd, &st) == 0 && file_is_at(path, &st) && try_as(user, path, &st);
 }

@@ -73,7 +73,7 @@ static int fetch_code(struct profile *profile, const struct db_image *image)
 
 	if (fd < 0 || failed(image_id_of_file(fd, id)))
 		return -1;
-	if (streq(id, profile_text(profile, image->id)))
+	if (text_after(profile_text(profile, image->id), id))
 		return fd_take(&fd);
 	texts_add_once(
 		&profile->notes,
@@ -152,15 +152,50 @@ static int attach_fetched(struct profile *profile, const struct debug_search *se
 	return fd_take(&fd);
 }
 
+/* Whose files may lie beside an image, where anyone might have put them. */
+struct neighbours {
+	struct profile *profile;
+	const struct db_image *image;
+};
+
+static bool is_in_debug_dir(const struct profile *profile, const char *path)
+{
+	vec_each(dir, &profile->query->debug_dirs) {
+		if (text_after(path, *dir))
+			return true;
+	}
+	return text_after(path, SYSTEM_DEBUG_DIR "/");
+}
+
+static int open_if_trusted(void *context, const char *path)
+{
+	const struct neighbours *of = context;
+	scoped(fd_close) int fd = debug_path_open(path);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) != 0)
+		return -1;
+	if (!st.st_uid || st.st_uid == geteuid() || is_in_debug_dir(of->profile, path) ||
+	    content_belongs_to(of->profile, of->image, st.st_uid))
+		return fd_take(&fd);
+	texts_add_once(
+		&of->profile->notes,
+		"%s is not used for %s: it does not belong to the binary's owner; to trust it, name its directory with --debug-dir",
+		path, profile_text(of->profile, of->image->path));
+	return -1;
+}
+
 static void attach_debug(struct profile *profile, const struct db_image *image,
 			 struct opened_binary *opened)
 {
 	struct debug_search search = search_for(profile, image);
 	uint32_t flags = 0;
 	int fd = attach_kept(profile, image, &flags);
-	bool is_kept = fd >= 0; /* anyone who ran these bytes may have supplied it */
+	bool is_kept = fd >= 0; /* its owner is not known any more */
 	struct stat st;
 
+	search.open = open_if_trusted;
+	search.context = &(struct neighbours){ profile, image };
 	/* A file with symbols alone serves unless a later place has lines too. */
 	for (int place = 0; place < 2 && !(flags & IMAGE_HAS_LINES); place++) {
 		uint32_t its_flags = 0;

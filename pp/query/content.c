@@ -14,7 +14,7 @@ static int if_same(int candidate, const char *id)
 	scoped(fd_close) int fd = candidate;
 	char found[IMAGE_ID_TEXT];
 
-	if (fd < 0 || failed(image_id_of_file(fd, found)) || !streq(found, id))
+	if (fd < 0 || failed(image_id_of_file(fd, found)) || !text_after(id, found))
 		return -1;
 	return fd_take(&fd);
 }
@@ -36,6 +36,17 @@ bool content_is_kept(const struct profile *profile, const struct db_image *image
 	scoped(fd_close) int db = open_database(profile);
 
 	return image->id && db_copy_exists(db, profile_text(profile, image->id), name);
+}
+
+bool content_belongs_to(const struct profile *profile, const struct db_image *image, uid_t user)
+{
+	scoped(fd_close) int fd = file_open_regular(AT_FDCWD, profile_text(profile, image->path));
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) != 0 || st.st_uid != user)
+		return false;
+	fd = if_same(fd, profile_text(profile, image->id));
+	return fd >= 0;
 }
 
 int content_open(const struct profile *profile, const struct db_image *image)

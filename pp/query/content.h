@@ -10,3 +10,5 @@ int content_open_kept(const struct profile *profile, const struct db_image *imag
 		      const char *name);
 /* Whether content_open_kept() would find one. Cheap. */
 bool content_is_kept(const struct profile *profile, const struct db_image *image, const char *name);
+/* Whether the sampled bytes still lie at the image's path, in a file of that user's. */
+bool content_belongs_to(const struct profile *profile, const struct db_image *image, uid_t user);

@@ -18,7 +18,7 @@
 
 GETTER(event, CONTEXT->event)
 GETTER(image, IMAGE->path)
-GETTER(image_id, IMAGE->id)
+GETTER(image_id, db_content_hash(&profile->tables, IMAGE))
 GETTER(build_id, IMAGE->build_id)
 GETTER(app, CONTEXT->app)
 GETTER(comm, CONTEXT->comm)

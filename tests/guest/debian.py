@@ -36,9 +36,10 @@ def call(*command: Union[str, Path], cwd: Union[str, Path, None] = None, stdin: 
 class Archive:
     """The machine's package sources, with lists of their own, so any architecture will do."""
 
-    def __init__(self, architecture: Architecture = AMD64) -> None:
+    def __init__(self, architecture: Architecture = AMD64, suite: str = "") -> None:
+        """With a `suite`, it is that suite of the machine's Debian mirror instead."""
         self.architecture = architecture
-        self.dir = CACHE / architecture.name
+        self.dir = CACHE / (f"{architecture.name}-{suite}" if suite else architecture.name)
         (self.dir / "lists/partial").mkdir(parents=True, exist_ok=True)
         self.options = [
             f"-oAPT::Architecture={architecture.name}",
@@ -47,6 +48,13 @@ class Archive:
             f"-oDir::Cache={self.dir}",
             "-oDir::State::status=/dev/null",
         ]
+        if suite:
+            mirrors = call("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
+            (self.dir / "sources.list").write_text(f"deb {mirrors.split()[0]} {suite} main\n")
+            self.options += [
+                f"-oDir::Etc::SourceList={self.dir}/sources.list",
+                "-oDir::Etc::SourceParts=-",
+            ]
         if not list(self.dir.glob("lists/*Packages*")):
             call("apt-get", *self.options, "-qq", "update")
 
@@ -76,10 +84,10 @@ class Archive:
 
 
 class Kernel:
-    """Debian's current kernel."""
+    """One of Debian's kernels, by default the current one."""
 
-    def __init__(self, archive: Archive) -> None:
-        package = archive.dependencies(f"linux-image-{archive.architecture.name}")[0]
+    def __init__(self, archive: Archive, package: str = "") -> None:
+        package = package or archive.dependencies(f"linux-image-{archive.architecture.name}")[0]
         self.version = package.removeprefix("linux-image-")
         self.headers_package = f"linux-headers-{self.version}"
         self.tree = archive.unpack(package)

@@ -142,3 +142,20 @@ def test_a_file_of_another_mount_namespace(lab):
     lab.waiting("unshare", "-m", "sh", "-c", script)
     lab.everprof("stop")
     assert lab.counts("symbol", "--image", "decoy")["inside"] == 300
+
+
+def test_a_debug_file_in_one_root_names_no_process_in_another(lab):
+    """They run the very same inode, as containers do that share a layer or a volume."""
+    for name in ("supplier", "other"):
+        (lab.dir / name).mkdir()
+    program = lab.toucher("supplier/server", "-static", "-Wl,--build-id=0xabcdef01")
+    split_off(lab, program, lab.dir / "supplier/usr/lib/debug/.build-id/ab/cdef01.debug")
+    (lab.dir / "other/server").hardlink_to(program)
+    lab.start(*EVERY_FAULT)
+    pids = {}
+    for name in ("supplier", "other"):
+        pids[name] = lab.waiting("chroot", name, "/server", "touch", 200, "wait").pid
+        lab.everprof("flush")
+    lab.everprof("stop")
+    assert lab.counts("pid", "--symbol", "own_work") == {pids["supplier"]: 200}
+    assert lab.json("report", "--pid", pids["other"])["samples"] >= 200

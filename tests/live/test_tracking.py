@@ -92,7 +92,7 @@ def test_a_listing_outlives_the_binary_and_its_debug_file(lab, how, size):
     split_off(lab, program, debug)
     with open(program, "ab") as file:
         file.write(os.urandom(size))
-    home, before, content = home_of(lab, program), program.stat(), program.read_bytes()
+    home, before, content = home_of(lab, program, debug), program.stat(), program.read_bytes()
     if how == "daemon":
         lab.start(*EVERY_FAULT)
         lab.run(program, "touch", 300)

@@ -61,9 +61,11 @@ def forget_copies(lab):
         copy.unlink()
 
 
-def home_of(lab, program):
-    """The directory in which the database keeps what it knows of a file."""
-    return lab.db / "images" / hashlib.sha256(program.read_bytes()).hexdigest()[:32]
+def home_of(lab, *files):
+    """The directory in which the database keeps what it knows of a binary; or of one with a debug
+    file that is not the system's."""
+    hashes = [hashlib.sha256(file.read_bytes()).hexdigest()[:32] for file in files]
+    return lab.db / "images" / "-".join(hashes)
 
 
 def assert_annotates(lab, symbol):

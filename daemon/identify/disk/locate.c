@@ -6,6 +6,7 @@
 
 #include "daemon/identify/disk/medium.h"
 #include "daemon/track/snapshot.h"
+#include "events/mapping_probe.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
 #include "libbase/hash.h"
@@ -44,13 +45,17 @@ bool unchanged_since_sample(const struct stat *st, const struct mapped_file *fil
 	       (time <= file->sampled_at && time + clock_file_lag() <= file->last_sampled_at);
 }
 
-/* On overlayfs and btrfs, stat() gives other numbers than mapping records do. Mapping the file
- * ourselves shows the numbers that a record would have. */
-static bool maps_as(int path_fd, const struct mapping *wanted)
+static bool is_same_inode(const struct mapping *a, const struct mapping *b)
 {
-	scoped(fd_close) int fd = file_reopen(path_fd);
+	return a->device == b->device && a->inode == b->inode;
+}
+
+/* On overlayfs and btrfs, stat() gives other numbers than /proc/PID/maps does. Mapping the file
+ * ourselves shows those. */
+static bool maps_as(int fd, const struct mapping *wanted)
+{
 	scoped(buf_release) struct buf text = { 0 };
-	void *probe = fd < 0 ? MAP_FAILED : mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	void *probe = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 
 	if (probe == MAP_FAILED)
 		return false;
@@ -60,7 +65,7 @@ static bool maps_as(int path_fd, const struct mapping *wanted)
 		struct mapping found;
 
 		if (maps_line_parse(line, &found) && found.start == (uintptr_t)probe)
-			return found.device == wanted->device && found.inode == wanted->inode;
+			return is_same_inode(&found, wanted);
 	}
 	return false;
 }
@@ -72,7 +77,16 @@ static bool has_numbers_of(const struct stat *st, const struct mapping *mapping)
 
 bool has_inode_of(int fd, const struct stat *st, const struct mapping *mapping)
 {
-	return has_numbers_of(st, mapping) || maps_as(fd, mapping);
+	if (has_numbers_of(st, mapping))
+		return true;
+	scoped(fd_close) int opened = file_reopen(fd);
+	struct mapping recorded;
+
+	/* From Linux 6.8 until its commit fa4f4bae893f, records have the numbers of the
+	 * file beneath an overlay, and /proc/PID/maps has those of the overlay. */
+	return opened >= 0 && (maps_as(opened, mapping) ||
+			       (medium_is_overlay(opened) && mapping_probe(opened, &recorded) &&
+				is_same_inode(&recorded, mapping)));
 }
 
 bool locate_at_a_glance(const struct mapped_file *file, struct stat *st, uint64_t *medium)

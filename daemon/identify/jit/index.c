@@ -64,6 +64,7 @@ void jit_index_add(struct jit_index *index, const struct jit_listing *listing, i
 		memmove(index->entries.at, index->entries.at + index->entries.len - kept,
 			kept * sizeof(*index->entries.at));
 		index->entries.len = kept;
+		index->times_forgotten++;
 	}
 	vec_each(entry, &listing->entries) {
 		index->is_timed = entry->time != 0;

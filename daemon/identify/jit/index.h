@@ -15,6 +15,7 @@ struct jit_index {
 	VEC(struct jit_entry) entries;
 	VEC(uint64_t) reaches; /* the highest end among the entries up to each */
 	bool is_timed;
+	uint32_t times_forgotten;
 };
 
 /* What may have run at an address. */

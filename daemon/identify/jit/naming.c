@@ -1,5 +1,6 @@
 #include "daemon/identify/jit/naming.h"
 
+#include "daemon/identify/jit/recall.h"
 #include "daemon/identify/jit/volume.h"
 #include "libbase/clock.h"
 #include "libbase/file.h"
@@ -43,6 +44,7 @@ struct jit_source {
 	uint32_t machine;
 	uint64_t rewritings;
 	struct jit_index index;
+	struct jit_recall recall;
 	bool is_behind; /* the file says more, which may replace any entry */
 	bool has_grown;
 	bool is_listed, was_read, was_read_to_end, has_ended;
@@ -103,6 +105,7 @@ void jit_source_free(struct jit_source *source)
 		return;
 	forget_images(source);
 	jit_index_release(&source->index);
+	jit_recall_release(&source->recall);
 	jit_files_close(&source->files);
 	error_free(source->trouble);
 	free(source);
@@ -147,6 +150,7 @@ static void give_up(struct jit_source *source, const char *why)
 {
 	went_wrong(source, error_failed("%s", why));
 	jit_index_release(&source->index);
+	jit_recall_release(&source->recall);
 	jit_files_close(&source->files);
 	source->is_behind = true;
 }
@@ -157,7 +161,8 @@ static void limit_entries(struct jit_book *book)
 	size_t entries = 0;
 
 	vec_each(listed, &book->sources) {
-		entries += listed->source->index.entries.len;
+		entries += listed->source->index.entries.len +
+			   listed->source->recall.index.entries.len;
 		if (!largest || listed->source->index.entries.len > largest->index.entries.len)
 			largest = listed->source;
 	}
@@ -216,9 +221,47 @@ static void read_file(struct jit_book *book, struct jit_source *source, int64_t 
 static struct jit_verdict judge(const struct jit_source *source, const struct waiting *sampled,
 				struct time_span *span)
 {
-	return source->is_behind ? (struct jit_verdict){ 0 }
-				 : jit_index_find(&source->index, sampled->address, sampled->first,
-						  sampled->last, span);
+	if (source->is_behind)
+		return (struct jit_verdict){ 0 };
+	struct jit_verdict verdict = jit_index_find(&source->index, sampled->address,
+						    sampled->first, sampled->last, span);
+
+	if (verdict.count || !jit_recall_knows(&source->recall, sampled->address))
+		return verdict;
+	return jit_index_find(&source->recall.index, sampled->address, sampled->first,
+			      sampled->last, span);
+}
+
+void jit_source_expect(struct jit_source *source, uint64_t address)
+{
+	if (source->index.times_forgotten &&
+	    !judge(source, &(struct waiting){ address, INT64_MAX, INT64_MAX },
+		   &(struct time_span){ 0 })
+		     .count)
+		jit_recall_want(&source->recall, address);
+}
+
+void jit_book_recall(struct jit_book *book, struct jit_source *source)
+{
+	struct jit_bookmark bookmark = { 0 };
+	int64_t now = clock_monotonic();
+
+	if (source->is_behind || source->files.fd < 0 ||
+	    !jit_recall_begin(&source->recall, source->index.times_forgotten + source->rewritings))
+		return;
+	while (!source->recall.is_read && source->recall.stretches.len &&
+	       book->reading_time + clock_monotonic() - now <= MOST_READING_TIME) {
+		scoped(jit_listing_release) struct jit_listing listing = { 0 };
+
+		if (!end_request(book, source,
+				 jit_list(&book->worker, source->files.fd, source->files.format,
+					  source->was_read_to_end, &bookmark, &listing)))
+			break;
+		jit_recall_add(&source->recall, &listing);
+		if (!(listing.flags & JIT_INCOMPLETE))
+			jit_recall_end(&source->recall);
+	}
+	book->reading_time += clock_monotonic() - now;
 }
 
 static uint64_t key_of(const struct jit_source *source, const struct jit_verdict *verdict)

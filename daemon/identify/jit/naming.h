@@ -19,6 +19,10 @@ NOT_NULL struct jit_book *jit_book_new(void);
 void jit_book_free(struct jit_book *book);
 /* Begins a slice for a source, which lives as long as `file`. */
 void jit_book_read(struct jit_book *book, struct mapped_file *file, struct jit_source *source);
+/* After that: tell it each address of the slice, and then have it read again the entries that it
+ * has had to forget for those. Both cost nothing unless its file is very long. */
+void jit_source_expect(struct jit_source *source, uint64_t address);
+void jit_book_recall(struct jit_book *book, struct jit_source *source);
 /* Gives the image of the code that was at `address` at `time`, and makes the address one of that
  * image. Narrows `span` to the time for which this holds. */
 uint32_t jit_book_place(struct jit_book *book, struct jit_source *source, struct db_tables *tables,

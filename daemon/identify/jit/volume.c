@@ -133,8 +133,6 @@ static void keep_object(const char *id, const struct buf *object, struct db_ledg
 struct error *jit_volume_store(struct jit_volume *volume, struct db_ledger *ledger,
 			       uint32_t machine, bool is_public)
 {
-	if (!volume->is_unstored)
-		return NULL;
 	scoped(free_pointer) struct jit_function *named =
 		ecalloc(volume->functions.len, sizeof(*named));
 	scoped(symtab_release) struct symtab symbols = { 0 };

@@ -34,13 +34,28 @@ def test_a_map_of_a_terabyte_of_holes_is_given_up(lab):
     assert names(lab) == {None: 300}
 
 
-def test_the_newest_of_a_million_entries_is_named_after_the_process_has_ended(lab):
+@pytest.mark.parametrize("place", ["first", "last"])
+def test_one_of_a_million_entries_is_named_after_the_process_has_ended(lab, place):
     lab.start(*EVERY_FAULT, "--slice", "1h")
-    process = start_runtime(lab, "map", "junk", 1_200_000, "load", "real", "touch", 300, "wait")
+    real, junk = ["load", "real"], ["junk", 1_200_000]
+    entries = real + junk if place == "first" else junk + real
+    process = start_runtime(lab, "map", *entries, "touch", 300, "wait")
     wait_until(lambda: holds_open(lab.json("status")["pid"], "perf-1.map"), "the map to be found")
     finish(process)
     lab.everprof("stop")
     assert names(lab) == {"real": 300}
+
+
+@pytest.mark.parametrize("kind", ["map", "dump"])
+def test_old_code_keeps_its_name_while_the_file_grows(lab, kind):
+    lab.start(*EVERY_FAULT)
+    grow = ["junk", 600_000, "touch", 100, "wait"]
+    process = start_runtime(lab, kind, "load", "old", "wait", *grow, *grow)
+    for _ in range(2):
+        go_on(process)
+        lab.everprof("flush")
+    lab.everprof("stop")
+    assert names(lab) == {"old": 200}
 
 
 def holds_open(pid, name):
