@@ -32,9 +32,9 @@ uint32_t strpool_add(struct strpool *pool, const char *text)
 	return slot->entry;
 }
 
-bool strpool_has(const struct strpool *pool, const char *text)
+uint32_t strpool_find(const struct strpool *pool, const char *text)
 {
-	return pool->texts.len && slot_of(pool, text)->entry;
+	return pool->texts.len ? slot_of(pool, text)->entry : 0;
 }
 
 void strpool_release(struct strpool *pool)

@@ -11,7 +11,8 @@ struct strpool {
 };
 
 uint32_t strpool_add(struct strpool *pool, const char *text); /* NULL counts as empty */
-bool strpool_has(const struct strpool *pool, const char *text);
+/* Its number, or 0 if it is not there. */
+uint32_t strpool_find(const struct strpool *pool, const char *text);
 void strpool_release(struct strpool *pool);
 void strpool_encode(const struct strpool *pool, struct buf *out);
 /* Fills an empty pool. A repeated string counts as an overrun. */

@@ -17,6 +17,7 @@ EVERPROF_NEED([LZMA], [lzma.h], [lzma], [lzma_stream_decoder], [liblzma-dev])
 EVERPROF_NEED([ZSTD], [zstd.h], [zstd], [ZSTD_decompressStream], [libzstd-dev])
 EVERPROF_NEED([BFD], [bfd.h], [bfd], [bfd_openr_iovec], [binutils-dev])
 EVERPROF_NEED([OPCODES], [dis-asm.h], [opcodes], [disassemble_free_target], [binutils-dev])
+EVERPROF_NEED([MHD], [microhttpd.h], [microhttpd], [MHD_free], [libmicrohttpd-dev])
 EVERPROF_NEED([SECCOMP], [seccomp.h], [seccomp], [seccomp_init], [libseccomp-dev])
 
 dnl Debian keeps libiberty's headers in a directory of their own.

@@ -1,6 +1,6 @@
 AM_CPPFLAGS += -DSYSCONFDIR='"$(sysconfdir)"'
 dist_doc_DATA += doc/fleet.md doc/service.md
-dist_man_MANS += doc/man/everprof.conf.5 doc/man/everprof-push.1
+dist_man_MANS += doc/man/everprof.conf.5 doc/man/everprof-push.1 doc/man/everprof-relay.1
 EXTRA_DIST += debian service/build-deb service/completion.bash service/everprof.conf \
 	service/everprof.service.in service/everprof-push.service.in service/sysusers.conf tests/guest
 

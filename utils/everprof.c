@@ -33,7 +33,8 @@ static const struct {
 	{ "import", cmd_import, "add a perf.data, or OProfile's sessions, to a database" },
 	{ "export", cmd_export, "write a flame graph, or a profile for another tool" },
 	{ "archive", cmd_archive, "put a selection, with its binaries, into one portable file" },
-	{ "push", cmd_push, "send samples to a fleet's ClickHouse" },
+	{ "push", cmd_push, "send samples to a fleet" },
+	{ "relay", cmd_relay, "take what a fleet's hosts push, and store it in ClickHouse" },
 	{ "check", cmd_check, "verify a database, or repair it" },
 };
 

@@ -83,3 +83,10 @@ struct error *set_span(void *field, const char *value)
 	return *(int64_t *)field < MILLISECOND ? error_usage("the least is 1ms, not %s", value)
 					       : NULL;
 }
+
+struct error *set_cluster(void *field, const char *value)
+{
+	if (strpbrk(value, "'\\"))
+		return error_usage("'%s' is not the name of a cluster", value);
+	return cli_text(field, value);
+}

@@ -9,6 +9,8 @@ cli_setter append_list;
 cli_setter append_directory;
 /* Each sets a `const char *` to one that exists. */
 cli_setter set_directory, set_file;
+/* The name of one of ClickHouse's clusters, into a `const char *`. */
+cli_setter set_cluster;
 /* Appends OLD=NEW to a struct texts. */
 cli_setter append_source_map;
 /* Appends to a struct cpu_list. */

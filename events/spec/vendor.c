@@ -21,9 +21,9 @@ void vendor_list(struct texts *pairs)
 
 #else
 
-#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 
+#include "libbase/dynamic.h"
 #include "libbase/text.h"
 
 #define EACH_FUNCTION(DO)       \
@@ -35,10 +35,8 @@ void vendor_list(struct texts *pairs)
 	DO(get_event_attr_info) \
 	DO(get_os_event_encoding)
 #define DECLARE(name) __typeof__(pfm_##name) *name;
-#define LOAD(name) whole = whole && (pfm.name = dlsym(library, "pfm_" #name));
 
-/* The library's state is the process's. It is loaded on demand, because relocating its tables
- * would cost every start of every command. */
+/* The library's state is the process's. */
 static struct {
 	EACH_FUNCTION(DECLARE)
 	bool was_tried, is_ready;
@@ -47,12 +45,9 @@ static struct {
 const char *vendor_absence(void)
 {
 	if (!pfm.was_tried) {
-		void *library = dlopen("libpfm.so.4", RTLD_NOW);
-		bool whole = library != NULL;
-
-		EACH_FUNCTION(LOAD)
 		pfm.was_tried = true;
-		pfm.is_ready = whole && pfm.initialize() == PFM_SUCCESS;
+		pfm.is_ready = dynamic_load(&pfm, "libpfm.so.4", "pfm_", EACH_FUNCTION) &&
+			       pfm.initialize() == PFM_SUCCESS;
 	}
 	return pfm.is_ready ? NULL : "for the processor maker's names, install libpfm4";
 }

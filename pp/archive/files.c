@@ -20,7 +20,7 @@ struct packing {
 
 static bool is_new(struct packing *p, const char *name)
 {
-	return !strpool_has(&p->seen, name) && strpool_add(&p->seen, name);
+	return !strpool_find(&p->seen, name) && strpool_add(&p->seen, name);
 }
 
 static void note_withheld(struct packing *p, int fd, uint32_t image)

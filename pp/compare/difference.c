@@ -39,8 +39,8 @@ static const char *identity_of(const struct comparer *c, const struct key *key, 
 
 	if (key->type != KEY_PATH)
 		return text;
-	return !has_symbol || (strpool_has(&c->paths[SIDE_BASE], name) &&
-			       strpool_has(&c->paths[SIDE_NEW], name))
+	return !has_symbol || (strpool_find(&c->paths[SIDE_BASE], name) &&
+			       strpool_find(&c->paths[SIDE_NEW], name))
 		       ? name
 		       : "";
 }

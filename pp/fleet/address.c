@@ -8,6 +8,7 @@
 #include "libdb/directory.h"
 
 #define FORM "write " DB_FLEET "HOST:PORT/DATABASE, or " DB_FLEET_SECURE " for TLS"
+#define RELAY_FORM "write relays://HOST:PORT, or relay:// without TLS"
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 #define LONGEST_NAME 200
 #define LARGEST_FILE 65536
@@ -21,21 +22,31 @@ static const char *after_any_case(const char *text, const char *prefix)
 static struct error *add_node(struct fleet_address *address, const char *node)
 {
 	size_t len = *node == '[' ? 1 + strspn(node + 1, WORD ":.") : strspn(node, WORD ".");
-	uint64_t port = address->is_secure ? 8443 : 8123;
+	uint64_t port = address->is_relay    ? strtoul(RELAY_PORT, NULL, 10)
+			: address->is_secure ? 8443
+					     : 8123;
 	bool is_whole = *node != '[' || (node[len] == ']' && ++len);
 
 	if (!is_whole || !len || len > LONGEST_NAME || (node[len] && node[len] != ':') ||
 	    (node[len] && failed(parse_integer(node + len + 1, 1, UINT16_MAX, &port))))
 		return error_remedy(error_usage("the fleet's address has a wrong host or port"),
-				    FORM);
+				    address->is_relay ? RELAY_FORM : FORM);
 	texts_add(&address->nodes, "%.*s:%" PRIu64, (int)len, node, port);
 	return NULL;
 }
 
-struct error *fleet_address_parse(const char *url, struct fleet_address *out)
+static struct error *add_nodes(struct fleet_address *address, const char *list)
 {
 	scoped(texts_release) struct texts nodes = { 0 };
 
+	text_split(list, &nodes);
+	vec_each(node, &nodes)
+		TRY(add_node(address, *node));
+	return nodes.len ? NULL : add_node(address, "");
+}
+
+struct error *fleet_address_parse(const char *url, struct fleet_address *out)
+{
 	if (strpbrk(url, "@?"))
 		return error_remedy(
 			error_usage("a fleet's address takes no user, password or parameter"),
@@ -54,10 +65,21 @@ struct error *fleet_address_parse(const char *url, struct fleet_address *out)
 			FORM);
 	out->database = estrndup(slash + 1, len);
 	*slash = 0;
-	text_split(list, &nodes);
-	vec_each(node, &nodes)
-		TRY(add_node(out, *node));
-	return nodes.len ? NULL : add_node(out, "");
+	return add_nodes(out, list);
+}
+
+struct error *fleet_destination_parse(const char *url, struct fleet_address *out)
+{
+	const char *secure = after_any_case(url, "relays://");
+	const char *rest = secure ?: after_any_case(url, "relay://");
+
+	if (!rest || strpbrk(url, "@?"))
+		return fleet_address_parse(url, out);
+	scoped(free_pointer) char *list = estrndup(rest, strlen(rest) - text_ends_with(rest, "/"));
+
+	out->is_relay = true;
+	out->is_secure = secure;
+	return add_nodes(out, list);
 }
 
 bool fleet_node_is_local(const char *node)
@@ -77,8 +99,9 @@ struct error *fleet_login_check(const struct fleet_address *address,
 		    !fleet_node_is_local(*node))
 			return error_remedy(
 				error_usage("the password would travel to %s in the clear", *node),
-				"use " DB_FLEET_SECURE
-				" and ClickHouse's https_port, or a tunnel from localhost");
+				"use %s, or a tunnel from localhost",
+				address->is_relay ? "relays://"
+						  : DB_FLEET_SECURE " and ClickHouse's https_port");
 	}
 	return NULL;
 }
@@ -89,7 +112,7 @@ void fleet_address_release(struct fleet_address *address)
 	free(TAKE(address->database));
 }
 
-static char *unquoted(const char *value)
+char *fleet_unquote(const char *value)
 {
 	size_t len = strlen(value);
 
@@ -119,7 +142,7 @@ static bool read_line(const char *line, struct fleet_login *out)
 	/* In a password, a # is no comment. */
 	scoped(free_pointer) char *value = estrndup(rest, user ? strcspn(rest, "#") : strlen(rest));
 
-	*field = unquoted(value);
+	*field = fleet_unquote(value);
 	return true;
 }
 

@@ -75,6 +75,23 @@ static struct error *complaint_of(struct client *client)
 	return remedy_for(code) ? error_remedy(err, "%s", remedy_for(code)) : err;
 }
 
+static struct error *complaint_of_relay(struct client *client)
+{
+	const char *text = buf_text(&client->reply.body);
+	const char *remedy = text + strcspn(text, "\n");
+	struct error *err = error_failed("%.*s", (int)MIN(remedy - text, LONGEST_COMPLAINT), text);
+
+	return *remedy && remedy[1] ? error_remedy(err, "%.*s", LONGEST_COMPLAINT, remedy + 1)
+				    : err;
+}
+
+struct error *client_log_in(struct client *client, const char *file)
+{
+	fleet_login_release(&client->login);
+	TRY(fleet_login_read(file, &client->login));
+	return fleet_login_check(&client->address, &client->login);
+}
+
 static void put_parameter(struct buf *out, const char *name, const char *suffix, const char *value)
 {
 	buf_printf(out, "%s%s%s=", out->len ? "&" : "", name, suffix);
@@ -110,9 +127,12 @@ static struct error *send_request(struct client *client, struct buf *parameters,
 		struct error *err = http_post(&request, &client->reply);
 
 		if (!err && client->reply.status != 200)
-			err = complaint_of(client);
+			err = client->address.is_relay ? complaint_of_relay(client)
+						       : complaint_of(client);
 		if (!err || err->kind != ERROR_BUSY || client->is_pinned || tried == nodes->len)
-			return error_wrap(err, "ClickHouse at %s", nodes->at[client->node]);
+			return error_wrap(err, "%s at %s",
+					  client->address.is_relay ? "the relay" : "ClickHouse",
+					  nodes->at[client->node]);
 		error_free(err);
 		client->node = (client->node + 1) % nodes->len;
 	}
@@ -170,18 +190,28 @@ struct error *client_insert(struct client *client, const char *target, const str
 	buf_puts(&parameters, INSERT_SETTINGS);
 	put_parameter(&parameters, "database", "", client->address.database);
 	gzip_put(&packed, rows, true);
-	return send_request(client, &parameters, (struct http_request){ .gzipped = &packed })
+	return send_request(client, &parameters,
+			    (struct http_request){ .is_gzipped = true, .body = &packed })
 		       ?: check_silence(client);
+}
+
+struct error *client_call_relay(struct client *client, const struct buf *body)
+{
+	scoped(buf_release) struct buf parameters = { 0 };
+
+	return send_request(client, &parameters, (struct http_request){ .body = body });
 }
 
 struct error *client_check(const struct client *client, const struct cursor *rows)
 {
 	if (!rows->overrun)
 		return NULL;
-	return error_remedy(
-		error_corrupt("the answer from %s makes no sense",
-			      client->address.nodes.at[client->node]),
-		"check that this is ClickHouse's HTTP port, and a database of Everprof's");
+	return error_remedy(error_corrupt("the answer from %s makes no sense",
+					  client->address.nodes.at[client->node]),
+			    "check that this is %s",
+			    client->address.is_relay
+				    ? "the port of 'everprof relay'"
+				    : "ClickHouse's HTTP port, and a database of Everprof's");
 }
 
 void client_release(struct client *client)

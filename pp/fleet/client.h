@@ -18,6 +18,9 @@ struct client {
 	struct http_reply reply;
 };
 
+/* Reads the credentials again, so that a password can change under a running service. `file` is as
+ * for fleet_login_read(). */
+MUST_USE struct error *client_log_in(struct client *client, const char *file);
 /* `attachments` may be NULL. The rows last until the next call. */
 MUST_USE PRINTF(4) struct error *client_select(struct client *client,
 					       const struct attachments *attachments,
@@ -27,6 +30,8 @@ MUST_USE PRINTF(2) struct error *client_do(struct client *client, const char *fo
 /* `target` is a table and its columns. It returns once every shard has its rows. */
 MUST_USE struct error *client_insert(struct client *client, const char *target,
 				     const struct buf *rows);
+/* For a relay, whose answer is then in `reply`. */
+MUST_USE struct error *client_call_relay(struct client *client, const struct buf *body);
 /* After the last row has been read. */
 MUST_USE struct error *client_check(const struct client *client, const struct cursor *rows);
 void client_release(struct client *client);

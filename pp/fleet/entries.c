@@ -125,23 +125,17 @@ static uint32_t read_lines(struct fetch *f, struct cursor *c)
 	return site;
 }
 
-/* Hosts that ran the same bytes complete each other's names and lines. */
+/* Hosts that give one address different names or lines get an image each, so that none of them
+ * names another's samples. */
 static uint32_t add_place(struct profile *profile, struct db_image image, struct place place)
 {
-	bool is_same_code = image.id && image.kind != DB_IMAGE_JIT;
-
 	for (;; image.flags += VARIANT) {
 		place.image = set_intern(&profile->tables.images, &image);
 		uint32_t number = set_place(&profile->places, &place, offsetof(struct place, line));
-		struct place *known = &profile->places.at[number];
 
-		if (!is_same_code && known->raw_name != place.raw_name)
-			continue;
-		place.line = known->line ?: place.line;
-		if (!known->raw_name)
-			*known = place;
-		known->line = place.line;
-		return number;
+		if (memcmp(&profile->places.at[number], &place,
+			   offsetof(struct place, is_made_up)) == 0)
+			return number;
 	}
 }
 

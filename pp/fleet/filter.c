@@ -92,7 +92,7 @@ static struct error *filter_functions(struct inquiry *inquiry, const struct quer
 		place.aliases = row_text(&c, &names.tables.strings);
 		if (selects_place(&names, &query->selection, &place) &&
 		    (!query->detailed ||
-		     strpool_has(query->detailed, profile_text(&names, place.raw_name))))
+		     strpool_find(query->detailed, profile_text(&names, place.raw_name))))
 			row_put(rows, id, 8);
 	}
 	return client_check(inquiry->client, &c);

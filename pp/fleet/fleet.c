@@ -69,8 +69,7 @@ struct error *fleet_open(struct selection *selection, const char *since, const c
 	selection->upstream = &fleet->upstream;
 	selection->directory = "/dev/null"; /* it keeps no binaries or sources */
 	TRY(fleet_address_parse(selection->database, &fleet->client.address));
-	TRY(fleet_login_read(NULL, &fleet->client.login));
-	TRY(fleet_login_check(&fleet->client.address, &fleet->client.login));
+	TRY(client_log_in(&fleet->client, NULL));
 	TRY(schema_read(&fleet->client, &facts));
 	fleet->list.first_day = facts.first_day;
 	return slice_list_resolve(&fleet->list, since, until, selection);

@@ -18,7 +18,8 @@ void attachments_release(struct attachments *list)
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
-#include <dlfcn.h>
+
+#include "libbase/dynamic.h"
 
 #define LONGEST_REPLY ((size_t)2 << 30)
 #define CONNECT_SECONDS 10L
@@ -33,9 +34,7 @@ void attachments_release(struct attachments *list)
 	DO(slist_free_all) \
 	DO(mime_init) DO(mime_addpart) DO(mime_name) DO(mime_filename) DO(mime_data) DO(mime_free)
 #define DECLARE(name) __typeof__(curl_##name) *name;
-#define LOAD(name) whole = whole && (curl.name = dlsym(library, "curl_" #name));
 
-/* It is loaded only when it is used, because it brings dozens of libraries with it. */
 static struct {
 	EACH_FUNCTION(DECLARE)
 	CURL *handle; /* kept, because making one reads every root certificate */
@@ -45,11 +44,9 @@ static struct error *load(void)
 {
 	if (curl.handle)
 		return NULL;
-	void *library = dlopen("libcurl.so.4", RTLD_NOW) ?: dlopen("libcurl-gnutls.so.4", RTLD_NOW);
-	bool whole = library;
-
-	EACH_FUNCTION(LOAD)
-	curl.handle = whole ? curl.easy_init() : NULL;
+	if (dynamic_load(&curl, "libcurl.so.4", "curl_", EACH_FUNCTION) ||
+	    dynamic_load(&curl, "libcurl-gnutls.so.4", "curl_", EACH_FUNCTION))
+		curl.handle = curl.easy_init();
 	return curl.handle ? NULL
 			   : error_remedy(error_failed("a fleet needs libcurl.so.4"),
 					  "on Debian, install libcurl4");
@@ -87,15 +84,16 @@ static struct error *explain(CURLcode code, const char *detail)
 	case CURLE_COULDNT_RESOLVE_HOST:
 	case CURLE_COULDNT_CONNECT:
 		return error_remedy(error_new(ERROR_BUSY, "%s", text),
-				    "check that ClickHouse runs, and that this is its HTTP port");
+				    "check that it runs, and that this is its HTTP port");
 	case CURLE_PEER_FAILED_VERIFICATION:
 	case CURLE_SSL_CACERT_BADFILE:
 		return error_remedy(
 			error_failed("%s", text),
 			"use the name that is in its certificate; SSL_CERT_FILE may name your own authority's");
 	case CURLE_SSL_CONNECT_ERROR:
-		return error_remedy(error_failed("%s", text),
-				    "clickhouses:// needs ClickHouse's https_port");
+		return error_remedy(
+			error_failed("%s", text),
+			"clickhouses:// needs ClickHouse's https_port, and relays:// a relay with --certificate");
 	case CURLE_WRITE_ERROR:
 		return error_remedy(error_failed("the answer is larger than %s",
 						 show_bytes(LONGEST_REPLY).text),
@@ -110,7 +108,7 @@ static struct error *explain(CURLcode code, const char *detail)
 struct error *http_post(const struct http_request *request, struct http_reply *out)
 {
 	static char detail[CURL_ERROR_SIZE];
-	const struct buf *body = request->gzipped;
+	const struct buf *body = request->body;
 	const struct fleet_login *login = request->login;
 	const char *authority = getenv("SSL_CERT_FILE");
 	curl_off_t connected = 0;
@@ -119,10 +117,10 @@ struct error *http_post(const struct http_request *request, struct http_reply *o
 	struct curl_slist *headers = curl.slist_append(NULL, "Expect:");
 	curl_mime *form = request->attachments ? attach(request->attachments) : NULL;
 
-	if (body) {
+	if (request->is_gzipped)
 		headers = curl.slist_append(headers, "Content-Encoding: gzip");
+	if (body)
 		headers = curl.slist_append(headers, "Content-Type: application/octet-stream");
-	}
 	OPTION(URL, request->url);
 	OPTION(NOPROXY, request->is_local ? "*" : NULL);
 	OPTION(HTTPHEADER, headers);

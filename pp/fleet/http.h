@@ -19,7 +19,8 @@ struct http_request {
 	const char *url;
 	bool is_local; /* so no proxy may get it */
 	const struct fleet_login *login;
-	const struct buf *gzipped; /* the body; or else: */
+	bool is_gzipped;
+	const struct buf *body; /* or else: */
 	const struct attachments *attachments;
 	long patience; /* seconds of silence */
 };

@@ -205,27 +205,18 @@ static struct error *list_sources(struct slice_list *list, const struct selectio
 	return client_check(list->client, &c);
 }
 
-static struct error *read_slices(struct slice_list *list, const char *condition,
-				 struct feeds *sources)
+static struct error *read_slices(struct slice_list *list, const struct attachments *attached,
+				 const char *condition)
 {
-	scoped(attachments_release) struct attachments attached = { 0 };
-	struct buf *wanted = attachments_add(&attached, "_sources", "id UInt64");
-	size_t known = sources->len;
 	struct cursor c;
 
-	vec_each(source, sources)
-		row_put(wanted, source->id, 8);
 	TRY(client_select(
-		list->client, &attached, &c,
-		"SELECT source, attempt, first_slice, last_slice, since_ns, until_ns, covered_ns, toUInt32(cityHash64(boot_id) %% 4294967296), run, mark, day, lot FROM slices WHERE %s AND source IN _sources",
+		list->client, attached, &c,
+		"SELECT source, attempt, first_slice, last_slice, since_ns, until_ns, covered_ns, toUInt32(cityHash64(boot_id) %% 4294967296), run, mark, day, lot FROM slices WHERE %s",
 		condition));
 	while (cursor_left(&c)) {
 		struct listed_slice *slice = vec_add(&list->slices, { .source = row_u64(&c) });
-		uint32_t source =
-			set_place(sources, &(struct feed){ .id = slice->source }, sizeof(uint64_t));
 
-		c.overrun |= source >= known;
-		slice->host = sources->at[source].host;
 		slice->attempt = row_u64(&c);
 		slice->first = row_u64(&c);
 		slice->last = row_u64(&c);
@@ -241,6 +232,26 @@ static struct error *read_slices(struct slice_list *list, const char *condition,
 			     MAX(slice->start, slice->end) > DB_LATEST_TIME || slice->covered < 0;
 	}
 	return client_check(list->client, &c);
+}
+
+static struct error *read_slices_of(struct slice_list *list, const char *condition,
+				    struct feeds *sources)
+{
+	scoped(attachments_release) struct attachments attached = { 0 };
+	scoped(free_pointer) char *narrower = eformat("%s AND source IN _sources", condition);
+	struct buf *wanted = attachments_add(&attached, "_sources", "id UInt64");
+	size_t known = sources->len;
+
+	vec_each(source, sources)
+		row_put(wanted, source->id, 8);
+	TRY(read_slices(list, &attached, narrower));
+	vec_each(slice, &list->slices) {
+		uint32_t source =
+			set_place(sources, &(struct feed){ .id = slice->source }, sizeof(uint64_t));
+
+		slice->host = sources->at[source].host;
+	}
+	return client_check(list->client, &(struct cursor){ .overrun = sources->len > known });
 }
 
 static int widest_first(const void *left, const void *right)
@@ -308,11 +319,25 @@ struct error *slice_list_fill(struct slice_list *list, const struct selection *s
 	list->slices.len = 0;
 	TRY(list_sources(list, selection, condition, &sources, notes));
 	if (sources.len)
-		TRY(read_slices(list, condition, &sources));
+		TRY(read_slices_of(list, condition, &sources));
 	drop_repeats(list);
 	list->is_filled = true;
 	list->range = range;
 	list->host_globs = selection->hosts.len;
+	return NULL;
+}
+
+struct error *slice_list_fill_origin(struct slice_list *list, uint64_t origin, int64_t since)
+{
+	struct db_range range = DB_EVERYTHING;
+
+	range.since = since;
+	scoped(free_pointer) char *times = condition_for(list, range);
+	scoped(free_pointer) char *condition =
+		eformat("origin = %" PRIu64 " AND %s", origin, times);
+
+	TRY(read_slices(list, NULL, condition));
+	drop_repeats(list);
 	return NULL;
 }
 

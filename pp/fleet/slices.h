@@ -43,4 +43,7 @@ MUST_USE struct error *slice_list_resolve(struct slice_list *list, const char *s
 /* Afterwards it has at least the selected ones, each once. */
 MUST_USE struct error *slice_list_fill(struct slice_list *list, const struct selection *selection,
 				       struct texts *notes);
+/* In place of that: one pusher's slices that end from `since` on. They have no `host`. */
+MUST_USE struct error *slice_list_fill_origin(struct slice_list *list, uint64_t origin,
+					      int64_t since);
 void slice_list_release(struct slice_list *list);

@@ -14,8 +14,9 @@ bool remote_is_on(void)
 
 #ifdef HAVE_ELFUTILS_DEBUGINFOD_H
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
+
+#include "libbase/dynamic.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 #define BETWEEN_MESSAGES (2 * SECOND)
@@ -25,7 +26,6 @@ bool remote_is_on(void)
 	DO(end)           \
 	DO(find_debuginfo) DO(find_executable) DO(find_source) DO(set_progressfn) DO(get_url)
 #define DECLARE(name) __typeof__(debuginfod_##name) *name;
-#define LOAD(name) whole = whole && (remote->name = dlsym(library, "debuginfod_" #name));
 
 struct remote {
 	EACH_FUNCTION(DECLARE)
@@ -68,11 +68,9 @@ static struct remote *remote_of(struct profile *profile)
 	if (profile->remote)
 		return profile->remote;
 	struct remote *remote = profile->remote = ecalloc(1, sizeof(*remote));
-	void *library = dlopen(LIBRARY, RTLD_NOW);
-	bool whole = library;
 
-	EACH_FUNCTION(LOAD)
-	remote->client = whole ? remote->begin() : NULL;
+	if (dynamic_load(remote, LIBRARY, "debuginfod_", EACH_FUNCTION))
+		remote->client = remote->begin();
 	remote->progress = profile->query->progress;
 	if (!remote->client)
 		texts_add_once(&profile->notes, "DEBUGINFOD_URLS has no effect without " LIBRARY

@@ -106,7 +106,7 @@ static bool keeps_addresses(struct placer *placer, const struct symbol *symbol)
 		const char *text = symtab_name(placer->symbols, symbol);
 		scoped(free_pointer) char *name = estrndup(text, symbol_name_length(text));
 
-		placer->is_detailed = strpool_has(detailed, name);
+		placer->is_detailed = strpool_find(detailed, name);
 	}
 	return !detailed || (symbol && placer->is_detailed);
 }

@@ -71,7 +71,7 @@ static void keep_annotated(struct maker *m, size_t most)
 	vec_each(cell, &code->cells) {
 		uint32_t name = code->places.at[cell->place].raw_name;
 
-		if (name && strpool_has(&m->annotated, profile_text(code, name)))
+		if (name && strpool_find(&m->annotated, profile_text(code, name)))
 			code->cells.at[kept++] = *cell;
 	}
 	code->cells.len = kept;

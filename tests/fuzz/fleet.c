@@ -1,7 +1,9 @@
-/* Targets: a fleet's address, its credentials, and its answers. */
+/* Targets: a fleet's address, its credentials, its answers, and a relay's requests. */
 #include "pp/fleet/fleet.h"
 #include "libbase/text.h"
-#include "pp/fleet/schema.h"
+#include "libdb/block.h"
+#include "pp/fleet/push/accounts.h"
+#include "pp/fleet/push/relay.h"
 #include "pp/report.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -32,6 +34,7 @@ void fuzz_login(struct cursor input)
 {
 	scoped(fleet_address_release) struct fleet_address address = { 0 };
 	scoped(fleet_login_release) struct fleet_login login = { 0 };
+	scoped(accounts_release) struct accounts accounts = { 0 };
 	scoped(free_pointer) char *text = fuzz_text(input);
 
 	error_free(fleet_address_parse(text, &address));
@@ -40,6 +43,28 @@ void fuzz_login(struct cursor input)
 	error_free(fleet_login_read(fuzz_file(input, NULL), &login));
 	fuzz_touch(login.user);
 	fuzz_touch(login.password);
+	fleet_address_release(&address);
+	error_free(fleet_destination_parse(text, &address));
+	error_free(accounts_read(fuzz_file(input, NULL), &accounts));
+	accounts_admit(&accounts, "web1", text);
+}
+
+/* The input is a request's le16 size, its bytes without their block, and ClickHouse's replies. */
+void fuzz_relay(struct cursor input)
+{
+	scoped(client_release) struct client client = { 0 };
+	scoped(sender_forget) struct sender sender = { .client = &client, .host = "web1" };
+	scoped(buf_release) struct buf request = { 0 };
+	scoped(buf_release) struct buf reply = { 0 };
+	size_t size = cursor_fixed(&input, 2, false);
+	struct cursor payload = cursor_part(&input, MIN(size, cursor_left(&input)));
+	size_t start = block_begin(&request);
+
+	buf_put(&request, payload.data, payload.len);
+	block_end(&request, start);
+	replies = input;
+	error_free(fleet_address_parse(ADDRESS, &client.address)
+			   ?: relay_answer(&sender, cursor_of(&request), &reply));
 }
 
 static struct error *administer(void)

@@ -11,7 +11,7 @@ fuzz_target fuzz_rings;
 fuzz_target fuzz_perfdata, fuzz_spe, fuzz_oprofile;
 fuzz_target fuzz_elf, fuzz_unwind, fuzz_jit, fuzz_worker;
 fuzz_target fuzz_control, fuzz_config, fuzz_times, fuzz_events;
-fuzz_target fuzz_fleet, fuzz_login;
+fuzz_target fuzz_fleet, fuzz_login, fuzz_relay;
 
 /* Stands in for the worker during one input. Without one, each request fails. */
 extern struct error *(*fuzz_serve)(enum request request, struct cursor body, int fd,

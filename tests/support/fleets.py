@@ -9,6 +9,7 @@ import urllib.parse
 import pytest
 
 from clickhouse import CLUSTER, LOGIN, Cluster
+from support.histories import History, build
 
 numbers = itertools.count()
 
@@ -130,3 +131,9 @@ class GoBetween:
         assert self.held
         while self.held:
             assert self.forward(*self.held.pop(0))[0] == 200
+
+
+def add_run(lab, seconds=3, seed=1):
+    history = History(lab, seed)
+    history.start(build(lab))
+    history.live(seconds, samples=300).store(1_700_000_000 + 1000 * seed)

@@ -43,7 +43,7 @@ static struct error *begin_file(struct arguments *arguments, const char *source,
 	scoped(free_pointer) char *tidy = eformat("/%s", name);
 
 	path_tidy(tidy); /* the samples choose it, so it must not lead out of the archive */
-	if (strpool_has(&arguments->done, tidy))
+	if (strpool_find(&arguments->done, tidy))
 		return NULL;
 	strpool_add(&arguments->done, tidy);
 	if (arguments->only_lists) {

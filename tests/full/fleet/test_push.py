@@ -10,7 +10,7 @@ import time
 import pytest
 
 from clickhouse import PASSWORD, USER
-from support.fleets import Fleet, GoBetween, counts
+from support.fleets import Fleet, GoBetween, add_run, counts
 from support.histories import History, build
 from support import NOBODY, become_nobody, wait_until
 
@@ -20,12 +20,6 @@ KEYS = "image,address,line"
 @pytest.fixture
 def single(lab, cluster):
     return Fleet(lab, cluster, nodes=1)
-
-
-def add_run(lab, seconds=3, seed=1):
-    history = History(lab, seed)
-    history.start(build(lab))
-    history.live(seconds, samples=300).store(1_700_000_000 + 1000 * seed)
 
 
 def own(lab):
@@ -176,19 +170,22 @@ def test_a_fleet_that_was_wiped_is_filled_again(lab, single):
     wait_until(is_back, "the pusher")
 
 
-def test_a_follower_sends_again_what_the_fleet_has_lost(lab, single):
+@pytest.mark.parametrize("tables", [("samples", "slices"), ("samples",), ("samples", "code")])
+def test_a_follower_sends_again_what_the_fleet_has_lost(lab, single, tables):
     add_run(lab)
     single.push()
-    follow(lab, single)
+    follower = follow(lab, single)
     add_run(lab, seed=2)
 
     def is_whole():
-        report = single.json("report")
-        return report["samples"] == 1800 and not report["partial"]
+        done = single.everprof("report", "--format", "json", status=None)
+        return '"samples": 1800' in done.stdout and '"partial": false' in done.stdout
 
     wait_until(is_whole, "the follower to be up to date")
-    for table in ("samples", "slices"):
+    follower.send_signal(signal.SIGSTOP)
+    for table in tables:
         single.sql(f"TRUNCATE TABLE DB.{table}")
+    follower.send_signal(signal.SIGCONT)
     wait_until(is_whole, "the pusher")
     assert single.counts(KEYS) == own(lab)
 
@@ -271,3 +268,27 @@ def test_a_pusher_that_starts_in_an_outage_names_it(lab, fleet, addresses):
     with fleet.cluster.nodes[1].stopped():
         said = fleet.push(url=fleet.cluster.url(fleet.name, addresses), status=1)
     assert "a shard is down" in said
+
+
+@pytest.mark.parametrize(
+    "table,lost,slices",
+    [
+        ("slices", "first_slice % 4096 = 2", 2),
+        ("samples", "period > 1700001500", 3),
+        ("contexts", "1", 6),
+        ("code", "symbol = 'f3'", 6),
+        ("stacks", "1", 6),
+    ],
+)
+def test_a_push_sends_again_what_a_crash_has_cost(lab, single, table, lost, slices):
+    for seed in (1, 2):
+        add_run(lab, seed=seed)
+    single.push()
+    single.sql(f"ALTER TABLE DB.{table} DELETE WHERE {lost}")
+    left = f"SELECT count() FROM DB.{table} WHERE {lost}"
+    wait_until(lambda: single.sql(left) == "0", "the deletion")
+    assert f"pushed {slices} slices" in single.push()
+    assert "up to date" in single.push()
+    assert single.counts(KEYS) == own(lab)
+    folded = ["--format", "folded", "--run", "all"]
+    assert single.everprof("export", *folded).stdout == lab.everprof("export", *folded).stdout

@@ -8,11 +8,17 @@
 	(NEED_SLICES | NEED_APP | NEED_COMM | NEED_CGROUP | NEED_PID | NEED_TID | NEED_CPU | \
 	 NEED_LABELS | NEED_IMAGE | NEED_LINE | NEED_INLINE_NAMES | NEED_STACKS | NEED_NO_PARTING)
 
-/* Set the first three, and leave the rest zero. */
+#define BATCH_SLICES 10000 /* far below the rows at which ClickHouse splits an insert */
+
+/* Set the first four, and leave the rest zero. */
 struct sender {
 	struct client *client;
-	const char *host; /* NULL for each slice's own */
+	const char *host;    /* NULL for each slice's own */
+	const char *cluster; /* in which to create the tables, or NULL */
 	uint8_t database[DB_ID_SIZE];
+
+	bool has_tables;
+	struct fleet_facts facts;
 
 	/* The contexts, code and stacks that the fleet has for this day. */
 	uint16_t day;
@@ -21,6 +27,9 @@ struct sender {
 
 /* What tells this sender's slices from all others. */
 uint64_t sender_origin(const struct sender *sender);
-/* After a failure, sender_forget() must come before the next call. */
-MUST_USE struct error *batch_send(struct sender *sender, const struct profile *profile);
+/* What chooses its shard. */
+uint16_t sender_lot(const struct sender *sender);
+/* Its attempts are below `ceiling`. Of several commits of one slice, readers count the lowest. */
+MUST_USE struct error *batch_send(struct sender *sender, const struct profile *profile,
+				  uint64_t ceiling);
 void sender_forget(struct sender *sender);

@@ -1,47 +1,12 @@
-#include "utils/push/queue.h"
+#include "pp/fleet/push/queue.h"
 
 #include "libbase/file.h"
 #include "libdb/directory.h"
-#include "pp/fleet/rowbinary.h"
+#include "pp/fleet/push/relay.h"
 
 #define BATCH_SAMPLES 1000000
-#define BATCH_SLICES 10000 /* far below the rows at which ClickHouse splits an insert */
-
-static struct error *ask_position(struct queue *queue)
-{
-	struct client *client = queue->sender.client;
-	struct cursor c;
-
-	TRY(client_select(
-		client, NULL, &c,
-		"SELECT max(last_slice), max(until_ns) FROM slices WHERE origin = %" PRIu64,
-		sender_origin(&queue->sender)));
-	queue->last = cursor_left(&c) ? row_u64(&c) : 0;
-	queue->end = cursor_left(&c) ? (int64_t)row_u64(&c) : 0;
-	return client_check(client, &c);
-}
-
-static struct error *locate(struct queue *queue)
-{
-	scoped(db_manifest_release) struct db_manifest manifest = { 0 };
-	scoped(fd_close) int dir = -1;
-	uint64_t identity = queue->facts.identity;
-	uint64_t last = queue->last;
-
-	TRY(db_open_directory(queue->query.selection.directory, &dir));
-	TRY(db_manifest_read(dir, &manifest));
-	TRY(queue->is_located ? schema_read(queue->sender.client, &queue->facts)
-			      : schema_ensure(queue->sender.client, queue->cluster, &queue->facts));
-	bool is_same = queue->is_located && identity == queue->facts.identity &&
-		       memcmp(manifest.id, queue->sender.database, DB_ID_SIZE) == 0;
-
-	memcpy(queue->sender.database, manifest.id, DB_ID_SIZE);
-	/* Each time, because ClickHouse does not sync an insert, and so may have lost the last. */
-	TRY(ask_position(queue));
-	if (!is_same || queue->last < last)
-		sender_forget(&queue->sender);
-	return NULL;
-}
+/* A crash may cost what ClickHouse has taken in the minutes before it. */
+#define CHECK_MARGIN (10 * MINUTE)
 
 /* A question of the local database, and its answer. */
 struct look {
@@ -60,10 +25,10 @@ static struct error *look_at(struct queue *queue, struct db_range range, unsigne
 	out->query = queue->query;
 	out->query.needs = needs;
 	out->query.is_lenient = true;
-	if (!queue->last) /* the first push */
+	if (!queue->position.last) /* the first push */
 		range.since = MAX(range.since, queue->query.selection.range.since);
-	if (queue->facts.first_day)
-		range.since = MAX(range.since, queue->facts.first_day * DAY);
+	if (queue->position.first_day)
+		range.since = MAX(range.since, queue->position.first_day * DAY);
 	out->query.selection.range = range;
 	TRY(profile_load(&out->query, &out->profile));
 	vec_each(note, &out->profile.notes)
@@ -76,6 +41,55 @@ static struct error *look_at(struct queue *queue, struct db_range range, unsigne
 	return NULL;
 }
 
+static bool has_relay(const struct queue *queue)
+{
+	return queue->sender.client->address.is_relay;
+}
+
+/* Keeps only the gaps for which the database has slices. Most are times when nothing was sampled.
+ */
+static struct error *ask(struct queue *queue, int64_t since)
+{
+	struct fleet_position *position = &queue->position;
+	size_t kept = 0;
+
+	position_release(position);
+	TRY((has_relay(queue) ? relay_ask : position_ask)(&queue->sender, since, position));
+	vec_each(gap, &position->gaps) {
+		scoped(look_release) struct look held = { 0 };
+		struct db_range range = DB_EVERYTHING;
+
+		range.after_slice = gap->first - 1;
+		range.through_slice = gap->last;
+		TRY(look_at(queue, range, NEED_SLICES | NEED_NO_CELLS, &held));
+		if (held.profile.tables.slices.len)
+			position->gaps.at[kept++] = *gap;
+	}
+	position->gaps.len = kept;
+	return NULL;
+}
+
+/* While all goes well, only what was pushed lately is checked. */
+static struct error *locate(struct queue *queue)
+{
+	scoped(db_manifest_release) struct db_manifest manifest = { 0 };
+	scoped(fd_close) int dir = -1;
+	uint64_t last = queue->position.last;
+
+	TRY(db_open_directory(queue->query.selection.directory, &dir));
+	TRY(db_manifest_read(dir, &manifest));
+	bool is_routine =
+		queue->is_located && memcmp(manifest.id, queue->sender.database, DB_ID_SIZE) == 0;
+
+	memcpy(queue->sender.database, manifest.id, DB_ID_SIZE);
+	if (is_routine)
+		TRY(ask(queue, queue->checked_until - CHECK_MARGIN));
+	if (!is_routine || queue->position.last < last || queue->position.gaps.len)
+		TRY(ask(queue, CHECK_THOROUGHLY));
+	queue->checked_until = queue->position.end;
+	return NULL;
+}
+
 /* Gives the number after which slices are due. A database that was restored from a backup gives out
  * its numbers again, but at later times. */
 static struct error *find_start(struct queue *queue, uint64_t *after)
@@ -83,19 +97,20 @@ static struct error *find_start(struct queue *queue, uint64_t *after)
 	scoped(look_release) struct look later = { 0 };
 	struct db_range range = DB_EVERYTHING;
 
-	*after = range.through_slice = queue->last;
-	range.since = queue->end;
-	if (queue->last)
+	*after = range.through_slice = queue->position.last;
+	range.since = queue->position.end;
+	if (queue->position.last)
 		TRY(look_at(queue, range, NEED_SLICES | NEED_NO_CELLS, &later));
 	vec_each(slice, &later.profile.tables.slices) {
-		if (slice->end > queue->end)
+		if (slice->end > queue->position.end)
 			*after = MIN(*after, slice->first - 1);
 	}
 	return NULL;
 }
 
 /* The slices may have been rolled up since they were listed, and then reach further. */
-static struct error *send_slices(struct queue *queue, uint64_t *after, uint64_t through)
+static struct error *send_slices(struct queue *queue, uint64_t *after, uint64_t through,
+				 uint64_t ceiling)
 {
 	scoped(look_release) struct look batch = { 0 };
 	struct db_range range = DB_EVERYTHING;
@@ -104,11 +119,11 @@ static struct error *send_slices(struct queue *queue, uint64_t *after, uint64_t 
 	*after = range.through_slice = through;
 	TRY(look_at(queue, range, BATCH_NEEDS, &batch));
 	worker_stop(&batch.profile.worker);
-	TRY(batch_send(&queue->sender, &batch.profile));
+	TRY((has_relay(queue) ? relay_send : batch_send)(&queue->sender, &batch.profile, ceiling));
 	vec_each(slice, &batch.profile.tables.slices) {
 		*after = MAX(*after, slice->last);
-		queue->last = MAX(queue->last, slice->last);
-		queue->end = MAX(queue->end, slice->end);
+		queue->position.last = MAX(queue->position.last, slice->last);
+		queue->position.end = MAX(queue->position.end, slice->end);
 	}
 	queue->slices += batch.profile.tables.slices.len;
 	queue->samples += profile_samples(&batch.profile);
@@ -133,22 +148,34 @@ static uint32_t batch_end(const struct db_tables *tables, uint32_t first)
 	return end;
 }
 
-static struct error *drain(struct queue *queue)
+static struct error *send_range(struct queue *queue, uint64_t after, uint64_t through,
+				uint64_t ceiling)
 {
 	scoped(look_release) struct look due = { 0 };
 	const struct db_tables *tables = &due.profile.tables;
 	struct db_range range = DB_EVERYTHING;
 
-	TRY(locate(queue));
-	TRY(find_start(queue, &range.after_slice));
+	range.after_slice = after;
+	range.through_slice = through;
 	TRY(look_at(queue, range, NEED_SLICES | NEED_NO_CELLS, &due));
 	for (uint32_t next = 0; next < tables->slices.len;) {
 		next = batch_end(tables, next);
 		if (tables->slices.at[next - 1].last > range.after_slice)
-			TRY(send_slices(queue, &range.after_slice,
-					tables->slices.at[next - 1].last));
+			TRY(send_slices(queue, &range.after_slice, tables->slices.at[next - 1].last,
+					ceiling));
 	}
 	return NULL;
+}
+
+static struct error *drain(struct queue *queue)
+{
+	uint64_t after;
+
+	TRY(locate(queue));
+	vec_each(gap, &queue->position.gaps)
+		TRY(send_range(queue, gap->first - 1, gap->last, queue->position.ceiling));
+	TRY(find_start(queue, &after));
+	return send_range(queue, after, DB_EVERYTHING.through_slice, UINT64_MAX);
 }
 
 struct error *queue_drain(struct queue *queue)
@@ -163,5 +190,6 @@ void queue_release(struct queue *queue)
 {
 	query_release(&queue->query);
 	sender_forget(&queue->sender);
+	position_release(&queue->position);
 	texts_release(&queue->notes);
 }

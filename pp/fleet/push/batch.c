@@ -1,4 +1,4 @@
-#include "utils/push/batch.h"
+#include "pp/fleet/push/batch.h"
 
 #include <errno.h>
 #include <nettle/sha2.h>
@@ -8,7 +8,8 @@
 #include "pp/query/inlining.h"
 
 #define MOST_REMEMBERED 500000
-#define LARGEST_INSERT (32 << 20) /* before compression */
+#define LOWEST_CEILING (UINT64_C(1) << 44) /* so that no two attempts are the same */
+#define LARGEST_INSERT (32 << 20)	   /* before compression */
 
 /* What samples may be grouped by, from coarse to fine. The last is the entry's own id. */
 struct keys {
@@ -71,6 +72,11 @@ static uint64_t id_of_host(const struct sender *sender, const char *host)
 uint64_t sender_origin(const struct sender *sender)
 {
 	return id_of_host(sender, sender->host ?: "");
+}
+
+uint16_t sender_lot(const struct sender *sender)
+{
+	return (uint16_t)sender_origin(sender);
 }
 
 void sender_forget(struct sender *sender)
@@ -307,12 +313,12 @@ static struct error *commit(struct batch *b)
 	return flush(b, TABLE_SLICES);
 }
 
-struct error *batch_send(struct sender *sender, const struct profile *profile)
+struct error *batch_send(struct sender *sender, const struct profile *profile, uint64_t ceiling)
 {
 	scoped(batch_release) struct batch b = {
 		.sender = sender,
 		.profile = profile,
-		.lot = (uint16_t)sender_origin(sender),
+		.lot = sender_lot(sender),
 		.contexts = ecalloc(profile->tables.contexts.len, sizeof(struct keys)),
 		.places = ecalloc(profile->places.len, sizeof(struct keys)),
 		.calls = ecalloc(profile->calls.len + 1, sizeof(struct keys)),
@@ -325,5 +331,12 @@ struct error *batch_send(struct sender *sender, const struct profile *profile)
 	sender->day = day;
 	if (getrandom(&b.attempt, sizeof(b.attempt), 0) != sizeof(b.attempt))
 		return error_os(errno, "cannot get random bytes");
-	return send_contexts(&b) ?: send_code(&b) ?: send_stacks(&b) ?: send_samples(&b) ?: commit(&b);
+	/* The upper half, so that there is room for further repeats. */
+	ceiling = MAX(ceiling, LOWEST_CEILING) - BATCH_SLICES;
+	b.attempt = ceiling - b.attempt % (ceiling / 2);
+	struct error *err = send_contexts(&b) ?: send_code(&b) ?: send_stacks(&b) ?: send_samples(&b) ?: commit(&b);
+
+	if (err)
+		sender_forget(sender);
+	return err;
 }

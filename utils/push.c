@@ -7,15 +7,15 @@
 #include "libcli/say.h"
 #include "libdb/archive.h"
 #include "libdb/directory.h"
+#include "pp/fleet/push/accounts.h"
+#include "pp/fleet/push/queue.h"
 #include "pp/query/range.h"
 #include "pp/query/when.h"
 #include "utils/commands.h"
-#include "utils/push/queue.h"
 #include "utils/reading.h"
 #include "utils/setters.h"
 
 #define PATIENCE 120 /* seconds */
-#define LONGEST_HOST 255
 #define MOST_NOTES 1000
 
 struct arguments {
@@ -31,8 +31,8 @@ static const struct cli_command command = {
 	.description =
 		"Sends the slices that a fleet's ClickHouse lacks, with their names, lines and\n"
 		"stacks. Every sample counts once, however often this runs or fails. Then report,\n"
-		"annotate, diff, changes, view and export take that address as --db.",
-	.examples = "  everprof push --to clickhouse://ch1:8123/everprof --follow\n"
+		"annotate, diff, changes, view and export take ClickHouse's address as --db.",
+	.examples = "  everprof push --to relays://ch1.example --follow\n"
 		    "  everprof push --to clickhouse://ch1,ch2/everprof --cluster profiles\n"
 		    "  everprof push --to clickhouse://ch1,ch2/everprof --expire 30d\n"
 		    "  everprof report --db clickhouse://ch1:8123/everprof --since -1h --by host",
@@ -45,18 +45,11 @@ static struct error *set_host(void *field, const char *value)
 	return cli_text(field, value);
 }
 
-static struct error *set_cluster(void *field, const char *value)
-{
-	if (strpbrk(value, "'\\"))
-		return error_usage("'%s' is not the name of a cluster", value);
-	return cli_text(field, value);
-}
-
 #define FIELD(name) offsetof(struct arguments, name)
 
 static const struct cli_option options[] = {
 	{ "to", 0, "URL", cli_text, FIELD(to),
-	  "clickhouse://HOST:PORT/DATABASE, or clickhouses:// for TLS; commas part a cluster's nodes" },
+	  "relays://HOST:PORT; or ClickHouse itself, as clickhouses://HOST:PORT/DATABASE; without the s, no TLS; commas part several nodes" },
 	{ "host", 0, "NAME", set_host, FIELD(queue.sender.host),
 	  "this machine's name in the fleet (default: the one that it had when it was sampled)" },
 	{ "follow", 'f', NULL, cli_flag, FIELD(follows),
@@ -64,7 +57,7 @@ static const struct cli_option options[] = {
 	{ "every", 0, "TIME", set_span, FIELD(every), "how often --follow pushes (default 1m)" },
 	{ "since", 0, "TIME", cli_text, FIELD(since),
 	  "pass over earlier slices for good, on the first push" },
-	{ "cluster", 0, "NAME", set_cluster, FIELD(queue.cluster),
+	{ "cluster", 0, "NAME", set_cluster, FIELD(queue.sender.cluster),
 	  "create the tables as shards of this cluster, on each node in --to" },
 	{ "credentials", 0, "FILE", cli_text, FIELD(credentials),
 	  "a file with the lines user=NAME and password=SECRET" },
@@ -74,14 +67,6 @@ static const struct cli_option options[] = {
 	  "also look here for debug files" },
 	{ 0 },
 };
-
-/* Each time, so that a password can change under a running service. */
-static struct error *log_in(struct arguments *arguments)
-{
-	fleet_login_release(&arguments->client.login);
-	TRY(fleet_login_read(arguments->credentials, &arguments->client.login));
-	return fleet_login_check(&arguments->client.address, &arguments->client.login);
-}
 
 static struct error *expire(struct arguments *arguments)
 {
@@ -116,7 +101,8 @@ static struct error *follow(struct arguments *arguments)
 	sigaddset(&ending, SIGINT);
 	say("following %s into %s", queue->query.selection.database, arguments->to);
 	for (int signal = 0; signal <= 0;) {
-		struct error *err = log_in(arguments) ?: queue_drain(queue);
+		struct error *err = client_log_in(&arguments->client, arguments->credentials)
+					    ?: queue_drain(queue);
 		const char *cause = !err ? NULL : err->remedy ?: err->text;
 
 		for (; said < queue->notes.len; said++)
@@ -181,12 +167,18 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 
 	TRY(cli_parse(&command, groups, argc, argv, NULL));
 	if (!arguments->to)
-		return error_remedy(error_usage("say where to push"),
-				    "add --to clickhouse://HOST:PORT/DATABASE");
+		return error_remedy(
+			error_usage("say where to push"),
+			"add --to relays://HOST:PORT, or --to clickhouse://HOST:PORT/DATABASE");
 	if (arguments->every && !arguments->follows)
 		return error_remedy(error_usage("--every goes with --follow"), "add --follow");
-	TRY(fleet_address_parse(arguments->to, &arguments->client.address));
-	TRY(log_in(arguments));
+	TRY(fleet_destination_parse(arguments->to, &arguments->client.address));
+	if (arguments->client.address.is_relay &&
+	    (arguments->expire || arguments->queue.sender.cluster || arguments->queue.sender.host))
+		return error_remedy(
+			error_usage("a relay takes no --host, --cluster or --expire"),
+			"a host's name is the one that it logs in with; for the others, give ClickHouse's address");
+	TRY(client_log_in(&arguments->client, arguments->credentials));
 	return arguments->expire ? expire(arguments) : push(arguments);
 }
 

@@ -1,18 +1,16 @@
 /* A database as the queue of what a fleet lacks. The position is kept in the fleet alone. */
 #pragma once
 
-#include "utils/push/batch.h"
+#include "pp/fleet/push/position.h"
 
-/* Set the first three, and leave the rest zero. */
+/* Set the first two, and leave the rest zero. */
 struct queue {
 	struct query query; /* the database, where to find debug files, and the earliest time */
 	struct sender sender;
-	const char *cluster;
 
 	bool is_located; /* the rest is what the fleet has said, and what was sent since */
-	struct fleet_facts facts;
-	uint64_t last; /* the highest sequence number */
-	int64_t end;   /* the latest time */
+	struct fleet_position position;
+	int64_t checked_until;
 
 	uint64_t slices, samples; /* sent so far */
 	struct texts notes;

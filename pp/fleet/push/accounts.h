@@ -1,0 +1,18 @@
+/* The hosts that may push through a relay, from a file of lines NAME=PASSWORD. */
+#pragma once
+
+#include "libbase/error.h"
+#include "libbase/strpool.h"
+
+#define LONGEST_HOST 255
+
+/* All zeroes admits nobody. */
+struct accounts {
+	struct strpool names;
+	struct buf digests; /* of the passwords, in the order of the names */
+};
+
+/* Release `out`, which starts as zeroes, whatever the result. No error repeats a password. */
+MUST_USE struct error *accounts_read(const char *file, struct accounts *out);
+bool accounts_admit(const struct accounts *accounts, const char *name, const char *password);
+void accounts_release(struct accounts *accounts);

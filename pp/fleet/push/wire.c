@@ -1,0 +1,163 @@
+#include "pp/fleet/push/wire.h"
+
+#include "libbase/text.h"
+#include "libdb/columns.h"
+#include "pp/fleet/push/batch.h"
+
+/* A small batch could name one long text or one deep stack millions of times. */
+#define MAX_ROW_BYTES (UINT64_C(2) << 30)
+
+enum limit {
+	ANY,
+	STRING,
+	IMAGE,
+	CONTEXT,
+	SLICE,
+	LINE,
+	PLACE,
+	CALL,
+	LIMIT_COUNT
+};
+
+/* A relay may be of another release than its hosts, so append to these lists only. */
+static const struct column line_columns[] = {
+	COLUMN(struct line, file, STRING),   COLUMN(struct line, spelt, STRING),
+	COLUMN(struct line, md5, STRING),    COLUMN(struct line, number, ANY),
+	COLUMN(struct line, call_site, ANY), COLUMN(struct line, function, STRING),
+};
+static const struct column place_columns[] = {
+	COLUMN(struct place, address, ANY),	  COLUMN(struct place, image, IMAGE),
+	COLUMN(struct place, line, LINE),	  COLUMN(struct place, symbol_start, ANY),
+	COLUMN(struct place, symbol_size, ANY),	  COLUMN(struct place, raw_name, STRING),
+	COLUMN(struct place, name, STRING),	  COLUMN(struct place, aliases, STRING),
+	COLUMN(struct place, defined_in, STRING),
+};
+static const struct column call_columns[] = {
+	COLUMN(struct call, place, PLACE),
+	COLUMN(struct call, caller, ANY),
+};
+static const struct column cell_columns[] = {
+	COLUMN(struct cell, context, CONTEXT),	 COLUMN(struct cell, place, PLACE),
+	COLUMN(struct cell, caller, CALL),	 COLUMN(struct cell, moment, SLICE),
+	COLUMN(struct cell, count.samples, ANY), COLUMN(struct cell, count.weight, ANY),
+};
+
+#define ENCODE(vec, columns) columns_encode(LAYOUT(*(vec)->at, columns), (vec)->at, (vec)->len, out)
+#define DECODE(vec, columns) columns_decode_vec(vec, LAYOUT(*(vec)->at, columns), c, limits)
+
+void wire_encode(const struct profile *profile, struct buf *out)
+{
+	struct db_tables tables = profile->tables;
+	scoped(free_pointer) struct db_section *none = ecalloc(tables.images.len, sizeof(*none));
+
+	/* Stored tables say where each image's samples are. */
+	tables.sections.at = none;
+	tables.sections.len = tables.images.len;
+	db_tables_encode(&tables, out);
+	buf_varint(out, profile->coverage.rolled_up);
+	ENCODE(&profile->lines, line_columns);
+	ENCODE(&profile->places, place_columns);
+	ENCODE(&profile->calls, call_columns);
+	ENCODE(&profile->cells, cell_columns);
+}
+
+struct sizes {
+	const struct profile *profile;
+	uint64_t total;
+	bool has_loop;
+};
+
+#define ADD_TEXTS(sizes, ...) \
+	add_texts(sizes, (uint32_t[]){ __VA_ARGS__ }, ARRAY_LEN(((uint32_t[]){ __VA_ARGS__ })))
+
+static void add_texts(struct sizes *sizes, const uint32_t *texts, size_t count)
+{
+	for (size_t i = 0; i < count && sizes->total <= MAX_ROW_BYTES; i++)
+		sizes->total += 1 + strlen(profile_text(sizes->profile, texts[i]));
+}
+
+static void measure_places(struct sizes *sizes)
+{
+	const struct profile *profile = sizes->profile;
+
+	for (size_t i = 0; i < profile->lines.len; i++)
+		sizes->has_loop |= profile->lines.at[i].call_site > i;
+	vec_each(place, &profile->places) {
+		const struct db_image *image = &profile->tables.images.at[place->image];
+
+		ADD_TEXTS(sizes, image->path, image->build_id, image->debuglink, place->raw_name,
+			  place->name, place->aliases, place->defined_in);
+		for (uint32_t at = place->line;
+		     at && !sizes->has_loop && sizes->total <= MAX_ROW_BYTES;) {
+			const struct line *line = &profile->lines.at[at - 1];
+
+			ADD_TEXTS(sizes, line->file, line->spelt, line->md5, line->function);
+			at = line->call_site;
+		}
+	}
+}
+
+static void measure_stacks(struct sizes *sizes)
+{
+	const struct profile *profile = sizes->profile;
+	scoped(free_pointer) uint32_t *depths = ecalloc(profile->calls.len + 1, sizeof(*depths));
+
+	for (size_t i = 0; i < profile->calls.len && !sizes->has_loop; i++) {
+		sizes->has_loop = profile->calls.at[i].caller > i;
+		depths[i + 1] = sizes->has_loop ? 0 : depths[profile->calls.at[i].caller] + 1;
+	}
+	/* Each stack is a row once. */
+	vec_each(cell, &profile->cells) {
+		sizes->total += sizeof(uint64_t) * depths[cell->caller];
+		depths[cell->caller] = 0;
+	}
+}
+
+static void measure_tables(struct sizes *sizes)
+{
+	const struct db_tables *tables = &sizes->profile->tables;
+
+	vec_each(context, &tables->contexts)
+		ADD_TEXTS(sizes, context->event, context->app, context->comm, context->cgroup,
+			  context->labels);
+	vec_each(slice, &tables->slices) {
+		const struct db_setup *setup = &tables->setups.at[slice->setup];
+
+		ADD_TEXTS(sizes, slice->mark, setup->boot_id, setup->cgroup, setup->command);
+	}
+	vec_each(tally, &tables->tallies)
+		ADD_TEXTS(sizes, tally->event);
+}
+
+struct error *wire_decode(struct cursor *c, struct profile *out)
+{
+	const struct db_tables *tables = &out->tables;
+
+	TRY(db_tables_decode(&out->tables, c));
+	size_t limits[LIMIT_COUNT] = { [STRING] = strpool_size(&tables->strings),
+				       [IMAGE] = tables->images.len,
+				       [CONTEXT] = tables->contexts.len,
+				       [SLICE] = tables->slices.len };
+	struct sizes sizes = { .profile = out };
+
+	out->coverage.rolled_up = cursor_varint(c);
+	vec_each(slice, &tables->slices)
+		out->coverage.end = MAX(out->coverage.end, slice->end);
+	DECODE(&out->lines, line_columns);
+	limits[LINE] = out->lines.len + 1;
+	DECODE(&out->places, place_columns);
+	limits[PLACE] = out->places.len;
+	DECODE(&out->calls, call_columns);
+	limits[CALL] = out->calls.len + 1;
+	DECODE(&out->cells, cell_columns);
+	TRY(cursor_check(c, "batch"));
+	measure_tables(&sizes);
+	measure_places(&sizes);
+	measure_stacks(&sizes);
+	c->overrun = sizes.has_loop || tables->slices.len > BATCH_SLICES;
+	if (sizes.total > MAX_ROW_BYTES)
+		return error_corrupt(
+			"the batch's names and stacks come to more than the limit of %s",
+			show_bytes(MAX_ROW_BYTES).text);
+	return cursor_check(c, "batch");
+}

@@ -1,0 +1,125 @@
+/* everprof relay */
+#include "libbase/file.h"
+#include "libcli/say.h"
+#include "pp/fleet/push/accounts.h"
+#include "pp/fleet/push/relay.h"
+#include "utils/commands.h"
+#include "utils/relay/http_server.h"
+#include "utils/setters.h"
+
+#define TIMEOUT 100 /* seconds; less than a host's, so that it hears what went wrong */
+
+struct relay {
+	struct http_service service;
+	struct client client;
+	struct sender sender;
+	const char *to, *credentials, *hosts;
+	struct accounts accounts;
+	struct stat hosts_st; /* when they were last read */
+	char *trouble;	      /* the last that was said */
+};
+
+static const struct cli_command command = {
+	.name = "everprof relay",
+	.description =
+		"Takes what a fleet's hosts push, and stores it in ClickHouse under the name with\n"
+		"which each has logged in. The hosts then need no account there, and can neither\n"
+		"read nor forge each other's samples.",
+	.examples = "  everprof relay --to clickhouse://localhost/everprof --hosts hosts \\\n"
+		    "      --listen :8470 --certificate relay.pem --key relay.key\n"
+		    "  everprof push --to relays://ch1.example --follow",
+};
+
+#define FIELD(name) offsetof(struct relay, name)
+
+static const struct cli_option options[] = {
+	{ "to", 0, "URL", cli_text, FIELD(to),
+	  "clickhouse://HOST:PORT/DATABASE, or clickhouses:// for TLS; commas part a cluster's nodes" },
+	{ "hosts", 0, "FILE", set_file, FIELD(hosts),
+	  "a line NAME=PASSWORD for each host; it is read again when it changes" },
+	{ "listen", 0, "HOST:PORT", cli_text, FIELD(service.listen),
+	  "where to listen (default 127.0.0.1:" RELAY_PORT "); beyond loopback it needs TLS" },
+	{ "certificate", 0, "FILE", set_file, FIELD(service.certificate), "for TLS, as PEM" },
+	{ "key", 0, "FILE", set_file, FIELD(service.key), "the certificate's private key, as PEM" },
+	{ "cluster", 0, "NAME", set_cluster, FIELD(sender.cluster),
+	  "create the tables as shards of this cluster, on each node in --to" },
+	{ "credentials", 0, "FILE", cli_text, FIELD(credentials),
+	  "a file with ClickHouse's user=NAME and password=SECRET" },
+	{ 0 },
+};
+
+/* A list with a mistake leaves the last good one in force. */
+static struct error *read_hosts(struct relay *relay)
+{
+	scoped(accounts_release) struct accounts accounts = { 0 };
+	struct stat st = { 0 };
+
+	stat(relay->hosts, &st);
+	if (relay->accounts.digests.len && st.st_ino == relay->hosts_st.st_ino &&
+	    st.st_size == relay->hosts_st.st_size &&
+	    timespec_ns(st.st_ctim) == timespec_ns(relay->hosts_st.st_ctim))
+		return NULL;
+	relay->hosts_st = st;
+	TRY(accounts_read(relay->hosts, &accounts));
+	accounts_release(&relay->accounts);
+	relay->accounts = accounts;
+	accounts = (struct accounts){ 0 };
+	return NULL;
+}
+
+static bool admits(void *context, const char *user, const char *password)
+{
+	struct relay *relay = context;
+
+	say_error(error_wrap(read_hosts(relay), "keeping the earlier hosts"));
+	return accounts_admit(&relay->accounts, user, password);
+}
+
+static struct error *answer(void *context, const char *user, struct cursor body, struct buf *reply)
+{
+	struct relay *relay = context;
+
+	relay->sender.host = user;
+	struct error *err = client_log_in(&relay->client, relay->credentials)
+				    ?: relay_answer(&relay->sender, body, reply);
+
+	if (err && !(relay->trouble && streq(relay->trouble, err->text))) {
+		say("for %s: %s", user, err->text);
+		free(relay->trouble);
+		relay->trouble = estrdup(err->text);
+	}
+	return err;
+}
+
+static struct error *run(struct relay *relay, int argc, char **argv)
+{
+	const struct cli_group groups[] = { { "Options", options, relay }, { 0 } };
+
+	TRY(cli_parse(&command, groups, argc, argv, NULL));
+	if (!relay->to || !relay->hosts)
+		return error_remedy(error_usage("say where to store, and for whom"),
+				    "give --to clickhouse://HOST:PORT/DATABASE and --hosts FILE");
+	TRY(fleet_address_parse(relay->to, &relay->client.address));
+	TRY(client_log_in(&relay->client, relay->credentials));
+	TRY(read_hosts(relay));
+	allow_many_descriptors();
+	return http_serve(&relay->service);
+}
+
+int cmd_relay(int argc, char **argv)
+{
+	struct relay relay = { .service = { .listen = "127.0.0.1:" RELAY_PORT,
+					    .admits = admits,
+					    .answer = answer },
+			       .client.patience = TIMEOUT };
+
+	relay.service.context = &relay;
+	relay.sender.client = &relay.client;
+	int code = say_error(run(&relay, argc, argv));
+
+	sender_forget(&relay.sender);
+	client_release(&relay.client);
+	accounts_release(&relay.accounts);
+	free(relay.trouble);
+	return code;
+}

@@ -1,0 +1,19 @@
+/* Serves HTTP requests with a login, one at a time, over libmicrohttpd. */
+#pragma once
+
+#include "libbase/cursor.h"
+#include "libbase/error.h"
+
+struct http_service {
+	const char *listen;	       /* HOST:PORT */
+	const char *certificate, *key; /* PEM files; without them, it must be on loopback */
+	void *context;
+	/* Asked before the body is read. */
+	bool (*admits)(void *context, const char *user, const char *password);
+	struct error *(*answer)(void *context, const char *user, struct cursor body,
+				struct buf *reply);
+};
+
+/* Returns at SIGTERM or SIGINT. An error of `answer` goes out as its text, and its remedy on a
+ * second line. */
+MUST_USE struct error *http_serve(const struct http_service *service);
