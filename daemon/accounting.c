@@ -8,6 +8,7 @@
 #include "libbase/task.h"
 
 #define MICROSECOND 1000
+#define ROUNDING (80 * MILLISECOND) /* of the eight fields of /proc/stat */
 
 /* Only the start: /proc/stat goes on for kilobytes. */
 static bool read_start(int dir, const char *name, char *text, size_t size)
@@ -64,7 +65,24 @@ static uint64_t time_of_family(uint32_t head)
 	return ticks * (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
 }
 
-void accounting_read(struct accounting *accounting, struct db_slice *slice)
+/* Most kernels book busy time at the tick, which an idle CPU does not have. What such a CPU spends
+ * on interrupts is then in no field of /proc/stat, and shows only as time that is missing. */
+static void add_unbooked_time(struct accounting *accounting, size_t cpus, uint64_t *counters)
+{
+	int64_t now = clock_monotonic();
+	uint64_t elapsed = (uint64_t)(now - accounting->read_at) * cpus;
+	uint64_t booked =
+		counters[DB_BUSY] + counters[DB_IDLE] + counters[DB_IOWAIT] + counters[DB_STEAL];
+
+	accounting->read_at = now;
+	if (!booked || elapsed < booked + ROUNDING)
+		return;
+	counters[DB_BUSY] += elapsed - booked;
+	if (accounting->watches_machine)
+		counters[DB_WATCHED_BUSY] = counters[DB_BUSY];
+}
+
+void accounting_read(struct accounting *accounting, size_t cpus, struct db_slice *slice)
 {
 	uint64_t totals[DB_COUNTER_COUNT] = { 0 };
 	bool knew_watched = accounting->knows_watched;
@@ -91,6 +109,7 @@ void accounting_read(struct accounting *accounting, struct db_slice *slice)
 		slice->counters[i] = totals[i] - MIN(totals[i], accounting->last[i]);
 		accounting->last[i] = totals[i];
 	}
+	add_unbooked_time(accounting, cpus, slice->counters);
 	if (knew_watched && accounting->knows_watched)
 		slice->counters[DB_WATCHED_KNOWN] = (uint64_t)slice->covered;
 	else

@@ -10,8 +10,9 @@ struct accounting {
 
 	/* Private: the totals at the last reading. */
 	uint64_t last[DB_COUNTER_COUNT];
+	int64_t read_at;
 	bool knows_watched;
 };
 
-/* Sets the accounting counters of a slice to what accrued since the last call. */
-void accounting_read(struct accounting *accounting, struct db_slice *slice);
+/* Sets the accounting counters of a slice to what accrued since the last call, on so many CPUs. */
+void accounting_read(struct accounting *accounting, size_t cpus, struct db_slice *slice);

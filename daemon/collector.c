@@ -130,7 +130,7 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end)
 	slice->covered = end - c->slice_start;
 	slice->start = c->slice_start + c->wall_offset;
 	slice->end = end + c->wall_offset;
-	accounting_read(&c->accounting, slice);
+	accounting_read(&c->accounting, c->status.cpus, slice);
 	slice->counters[DB_LOST_MAPPING_RECORDS] = losses.mapping_records;
 	c->status.lost_mapping_records += losses.mapping_records;
 	slice->counters[DB_CPU_CHANGES] = c->status.cpu_changes - c->cpu_changes_stored;
@@ -173,7 +173,7 @@ static void start_accounting(struct collector *c)
 		.family = is_daemon ? 0 : scope->pid,
 		.watches_machine = is_daemon && scope->sampler.cgroup < 0,
 	};
-	accounting_read(&c->accounting, &(struct db_slice){ 0 });
+	accounting_read(&c->accounting, c->status.cpus, &(struct db_slice){ 0 });
 }
 
 /* Closes the slices that are over, and gives the time. */

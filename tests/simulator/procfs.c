@@ -16,6 +16,7 @@ static int64_t busy = SECOND, idle, daemon_time; /* booting took a second */
 void procfs_account(int64_t nanoseconds, bool is_busy)
 {
 	*(is_busy ? &busy : &idle) += nanoseconds;
+	idle += nanoseconds; /* the other CPU */
 }
 
 void procfs_charge_daemon(int64_t nanoseconds)

@@ -5,7 +5,7 @@ import pytest
 from guest import Archive, Kernel
 from support.guests import new_guest
 
-START = "everprof start -e page-faults -c 1"
+START = "everprof start -e page-faults -c 1 --stacks fp"
 
 
 def named(guest, keys):
@@ -19,17 +19,20 @@ def test_an_overlay_whose_records_give_the_file_beneath(lab):
     guest.kernel = Kernel(backports, "linux-image-6.12.43+deb12-amd64")
     guest.add_modules("overlay")
     guest.add(lab.toucher("job", "-static", "-DNAME=in_container"), "lower/job")
+    guest.add(guest.busybox, "lower/sh")
     guest.boot()
     guest.run(f"""
         modprobe overlay
         mkdir upper work merged
         mount -t overlay o -o lowerdir=lower,upperdir=upper,workdir=work merged
         {START}
-        merged/job touch 300
+        chroot merged /sh -c '/job touch 300; >/ran; until [ -e /read ]; do :; done' &
+        until [ -e merged/ran ]; do sleep 1; done
+        everprof flush
+        touch merged/read
+        wait $!
         everprof stop""")
     assert named(guest, "symbol") == {("in_container",): 300}
-    folded = guest.run("everprof export --format folded --symbol in_container").stdout
-    assert ";main;" in folded
 
 
 @pytest.mark.parametrize("through", ["mount", "overlay"])

@@ -18,10 +18,12 @@ def test_an_idle_cpu_counts_for_the_packets_that_it_receives(lab, stacks):
         echo 2 > /sys/class/net/lo/queues/rx-0/rps_cpus
         taskset 1 ping -Aq -s 30000 127.0.0.1 > /dev/null &
         until everprof flush && everprof report --since quiet --comm swapper --cpu 1 --format json |
-            grep -Eq '^ *"samples": [0-9]{{3}}'; do sleep 1; done
+            grep -Eq '^."samples": [0-9]{{3}}'; do sleep 1; done
         kill $!
         everprof stop""")
     quiet = guest.json("everprof report --until quiet --comm swapper --format json")
     assert quiet["samples"] < 200 * quiet["covered_seconds"] / 4
+    account = guest.json("everprof report --since quiet --format json")["accounting"]
+    assert account["sampled_seconds"] < 1.15 * account["kernel_seconds"]
     rows = guest.json("everprof report --comm swapper --by symbol --format json")["rows"]
     assert rows and not [row for row in rows if "halt" in (row["symbol"] or "")]
