@@ -16,12 +16,12 @@ sbin_PROGRAMS = everprofd
 libexec_PROGRAMS = everprof-worker
 
 everprof_LDADD = $(LDADD) $(NCURSES_LIBS)
-everprofd_SOURCES = daemon/main.c
+everprofd_SOURCES = daemon/service/main.c
 everprof_worker_SOURCES = libimage/worker/fstat.c libimage/worker/main.c
 everprof_worker_LDADD = $(LDADD) $(worker_libs)
 
 EXTRA_PROGRAMS = multiply simulate
-multiply_SOURCES = daemon/main.c tests/bench/multiply.c
+multiply_SOURCES = daemon/service/main.c tests/bench/multiply.c
 multiply_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=merge_drain
 simulate_SOURCES = tests/bench/simulate.c
 simulate_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
@@ -38,7 +38,7 @@ TESTS = unit-tests
 endif
 unit_tests_SOURCES = tests/unit/main.c tests/unit/test.h
 unit_tests_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
-# See tests/unit/faults.h.
+# See tests/unit/db/faults.h.
 unit_tests_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=openat,--wrap=write,--wrap=fsync,--wrap=ftruncate \
 	-Wl,--wrap=mkdirat,--wrap=unlinkat,--wrap=renameat
 unit_tests_LDADD = $(LDADD) $(worker_libs) -lcmocka
@@ -77,21 +77,9 @@ include libcli/local.mk
 include events/local.mk
 include libdb/local.mk
 include libimage/local.mk
-include libimage/jit/local.mk
-include libimage/running/local.mk
-include libimage/unwind/local.mk
 include daemon/local.mk
-include daemon/identify/local.mk
-include daemon/import/local.mk
-include daemon/track/local.mk
-include daemon/unwind/local.mk
 include pp/local.mk
-include pp/archive/local.mk
-include pp/calls/local.mk
-include pp/fleet/local.mk
-include pp/view/local.mk
 include utils/local.mk
-include utils/oprofile/local.mk
 include tests/fuzz/local.mk
 include tests/simulator/local.mk
 include doc/local.mk

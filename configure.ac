@@ -1,7 +1,7 @@
 AC_PREREQ([2.69])
 AC_INIT([Everprof], [0.1.0], [], [everprof])
 AC_CONFIG_AUX_DIR([build-aux])
-AC_CONFIG_SRCDIR([daemon/main.c])
+AC_CONFIG_SRCDIR([daemon/service/main.c])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])

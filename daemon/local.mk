@@ -1,12 +1,44 @@
 libdaemon_a_SOURCES += \
-	daemon/accounting.c daemon/accounting.h daemon/breakpoints.c daemon/breakpoints.h \
-	daemon/cgroups.c daemon/cgroups.h daemon/collector.c daemon/collector.h daemon/config.c \
-	daemon/config.h daemon/control.c daemon/control.h daemon/governor.c daemon/governor.h \
-	daemon/health.c daemon/health.h daemon/intake.c daemon/intake.h daemon/keeper.c \
-	daemon/keeper.h daemon/notify.c daemon/notify.h daemon/outbox.c daemon/outbox.h \
-	daemon/outlook.c daemon/outlook.h daemon/pace.c daemon/pace.h daemon/privileges.c \
-	daemon/privileges.h daemon/scope.c daemon/scope.h daemon/settings.c daemon/settings.h \
-	daemon/sharing.c daemon/sharing.h daemon/steward.c daemon/steward.h daemon/tally.c \
-	daemon/tally.h daemon/wakeup.c daemon/wakeup.h
+	daemon/collect/collector.c daemon/collect/collector.h daemon/collect/cpu_stat.c \
+	daemon/collect/cpu_stat.h daemon/collect/feed.c daemon/collect/feed.h \
+	daemon/collect/pace.c daemon/collect/pace.h daemon/collect/pending_slices.c \
+	daemon/collect/pending_slices.h daemon/collect/poll.c daemon/collect/poll.h \
+	daemon/collect/scaling.c daemon/collect/scaling.h daemon/collect/throttle.c \
+	daemon/collect/throttle.h daemon/config/breakpoints.c daemon/config/breakpoints.h \
+	daemon/config/db_group.c daemon/config/db_group.h daemon/config/file.c \
+	daemon/config/file.h daemon/config/options.c daemon/config/options.h \
+	daemon/config/target.c daemon/config/target.h daemon/files/find_file.c \
+	daemon/files/find_file.h daemon/files/fs_identity.c daemon/files/fs_identity.h \
+	daemon/files/id_cache.c daemon/files/id_cache.h daemon/files/image_file.c \
+	daemon/files/image_file.h daemon/images/cache.c daemon/images/cache.h \
+	daemon/images/copier.c daemon/images/copier.h daemon/images/load.c daemon/images/load.h \
+	daemon/images/translate.c daemon/images/translate.h daemon/images/work_queue.c \
+	daemon/images/work_queue.h daemon/import/binaries.c daemon/import/binaries.h \
+	daemon/import/import.c daemon/import/import.h daemon/import/kernel.c \
+	daemon/import/kernel.h daemon/import/origin.c daemon/import/origin.h daemon/jit/files.c \
+	daemon/jit/files.h daemon/jit/index.c daemon/jit/index.h daemon/jit/jit_image.c \
+	daemon/jit/jit_image.h daemon/jit/naming.c daemon/jit/naming.h daemon/jit/recall.c \
+	daemon/jit/recall.h daemon/proc/address_space.c daemon/proc/address_space.h \
+	daemon/proc/cgroups.c daemon/proc/cgroups.h daemon/proc/kernel_map.c \
+	daemon/proc/kernel_map.h daemon/proc/mapping.c daemon/proc/mapping.h \
+	daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c daemon/proc/procfs.h \
+	daemon/service/control.c daemon/service/control.h daemon/service/privileges.c \
+	daemon/service/privileges.h daemon/service/sd_notify.c daemon/service/sd_notify.h \
+	daemon/service/status.c daemon/service/status.h daemon/store/forecast.c \
+	daemon/store/forecast.h daemon/store/maintenance.c daemon/store/maintenance.h \
+	daemon/store/writer_thread.c daemon/store/writer_thread.h daemon/track/aggregator.c \
+	daemon/track/aggregator.h daemon/track/callchain.c daemon/track/callchain.h \
+	daemon/track/deferred.c daemon/track/deferred.h daemon/track/idle.c daemon/track/idle.h \
+	daemon/track/offcpu.c daemon/track/offcpu.h daemon/track/resolve.c daemon/track/resolve.h \
+	daemon/track/strip_frames.c daemon/track/strip_frames.h daemon/track/timeline.c \
+	daemon/track/timeline.h daemon/track/tracker.c daemon/track/tracker.h \
+	daemon/unwind/expression.c daemon/unwind/expression.h daemon/unwind/frame.h \
+	daemon/unwind/sampled.c daemon/unwind/sampled.h daemon/unwind/unwinder.c \
+	daemon/unwind/unwinder.h
 unit_tests_SOURCES += \
-	tests/unit/governor_test.c tests/unit/outlook_test.c
+	tests/unit/daemon/forecast_test.c tests/unit/daemon/jit_test.c \
+	tests/unit/daemon/throttle_test.c tests/unit/daemon/tracker_test.c \
+	tests/unit/daemon/unwind_test.c
+
+noinst_PROGRAMS += strip-chain
+strip_chain_SOURCES = tests/tools/chain.c

@@ -2,9 +2,9 @@
 
 #include <sys/ioctl.h>
 
+#include "events/open_errors.h"
 #include "events/pmu.h"
-#include "events/refusal.h"
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 
 struct raw_count {
 	uint64_t value, enabled, running;

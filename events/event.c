@@ -4,7 +4,7 @@
 
 #include "events/open.h"
 #include "libbase/clock.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define TYPICAL_CYCLES_PER_SECOND UINT64_C(3000000000)
 #define TYPICAL_MISSES_PER_SECOND 50000000

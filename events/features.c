@@ -2,7 +2,7 @@
 
 #include <sys/syscall.h>
 
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 
 enum feature {
 	KSYMBOLS,	/* Linux 5.1 */

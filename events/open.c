@@ -4,8 +4,8 @@
 
 #include "events/features.h"
 #include "events/pmu.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 
 #define GENERIC_CONFIG ((UINT64_C(1) << PERF_PMU_TYPE_SHIFT) - 1)
 

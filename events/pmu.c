@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 
 static char *read_line(const char *root, const char *pmu, const char *name)
 {

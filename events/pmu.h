@@ -2,7 +2,7 @@
 #pragma once
 
 #include "events/event.h"
-#include "libbase/cpus.h"
+#include "libbase/os/cpus.h"
 
 #define PMU_ROOT "/sys/bus/event_source/devices"
 

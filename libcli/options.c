@@ -3,7 +3,7 @@
 #include <popt.h>
 #include <stdio.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define HELP_INDENT 28
 #define HELP_WIDTH 80

@@ -5,8 +5,8 @@
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 
 #define COMMAND_NOT_FOUND 127
 

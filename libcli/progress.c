@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "libbase/clock.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define INTERVAL (100 * MILLISECOND)
 #define BAR "##############################"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <syslog.h>
 
-#include "libbase/escape.h"
+#include "libbase/text/escape.h"
 
 static bool use_syslog;
 

@@ -1,15 +1,23 @@
 libdb_a_SOURCES += \
-	libdb/archive.c libdb/archive.h libdb/block.c libdb/block.h libdb/check.c libdb/check.h \
-	libdb/columns.c libdb/columns.h libdb/combine.c libdb/combine.h libdb/copies.c \
-	libdb/copies.h libdb/cuts.c libdb/cuts.h libdb/directory.c libdb/directory.h libdb/epoch.c \
-	libdb/epoch.h libdb/extract.c libdb/extract.h libdb/images.c libdb/images.h libdb/labels.c \
-	libdb/labels.h libdb/leaps.c libdb/leaps.h libdb/ledger.c libdb/ledger.h libdb/log.c \
-	libdb/log.h libdb/manifest.c libdb/manifest.h libdb/part.c libdb/part.h libdb/repair.c \
-	libdb/retention.c libdb/retention.h libdb/reweigh.c libdb/reweigh.h libdb/rollup.c \
-	libdb/rollup.h libdb/rows.c libdb/rows.h libdb/sieve.c libdb/sieve.h libdb/space.c \
-	libdb/space.h libdb/store.c libdb/store.h libdb/tables.c libdb/tables.h libdb/ticks.c \
-	libdb/ticks.h libdb/timeline.c libdb/timeline.h libdb/totals.c libdb/totals.h libdb/view.c \
-	libdb/view.h libdb/writer.c libdb/writer.h
+	libdb/admin/archive.c libdb/admin/archive.h libdb/admin/check.c libdb/admin/check.h \
+	libdb/admin/extract.c libdb/admin/extract.h libdb/admin/repair.c libdb/compact/retention.c \
+	libdb/compact/retention.h libdb/compact/rollup.c libdb/compact/rollup.h \
+	libdb/format/block.c libdb/format/block.h libdb/format/columns.c libdb/format/columns.h \
+	libdb/format/labels.c libdb/format/labels.h libdb/format/log.c libdb/format/log.h \
+	libdb/format/manifest.c libdb/format/manifest.h libdb/format/reweigh.c \
+	libdb/format/reweigh.h libdb/format/rows.c libdb/format/rows.h libdb/format/samples.c \
+	libdb/format/samples.h libdb/format/tables.c libdb/format/tables.h \
+	libdb/format/truncation.c libdb/format/truncation.h libdb/images/copies.c \
+	libdb/images/copies.h libdb/images/copy_lru.c libdb/images/copy_lru.h \
+	libdb/images/images.c libdb/images/images.h libdb/merge/epoch_writer.c \
+	libdb/merge/epoch_writer.h libdb/merge/merge.c libdb/merge/merge.h \
+	libdb/merge/row_filter.c libdb/merge/row_filter.h libdb/quota.c libdb/quota.h \
+	libdb/read/path.c libdb/read/path.h libdb/read/segment.c libdb/read/segment.h \
+	libdb/read/snapshot.c libdb/read/snapshot.h libdb/read/totals.c libdb/read/totals.h \
+	libdb/write/clock_steps.c libdb/write/clock_steps.h libdb/write/store.c \
+	libdb/write/store.h libdb/write/timeline.c libdb/write/timeline.h libdb/write/writer.c \
+	libdb/write/writer.h
 unit_tests_SOURCES += \
-	tests/unit/db_rig.c tests/unit/db_rig.h tests/unit/db_test.c tests/unit/faults.c \
-	tests/unit/faults.h tests/unit/retention_test.c tests/unit/reweigh_test.c
+	tests/unit/db/db_rig.c tests/unit/db/db_rig.h tests/unit/db/db_test.c \
+	tests/unit/db/faults.c tests/unit/db/faults.h tests/unit/db/retention_test.c \
+	tests/unit/db/reweigh_test.c

@@ -3,8 +3,8 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "libimage/facts.h"
 
 struct places {

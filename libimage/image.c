@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define LONGEST_INSTRUCTION 64
 #define DEEPEST_INLINING 1024

@@ -1,7 +1,7 @@
 #include "libimage/naming.h"
 
 #include "libbase/sort.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 /* The name that a programmer would have written: malloc, not __libc_malloc. */
 static int best_first(const void *left, const void *right)

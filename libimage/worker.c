@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 
 #include "libbase/clock.h"
-#include "libbase/file.h"
-#include "libbase/program.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/os/program.h"
+#include "libbase/text/text.h"
 
 #define PROGRAM "everprof-worker"
 #define PATIENCE (60 * SECOND)

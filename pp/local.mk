@@ -4,44 +4,75 @@ libpp_a_SOURCES += \
 	pp/annotate/labels.c pp/annotate/line_costs.c pp/annotate/line_costs.h \
 	pp/annotate/listing.c pp/annotate/listing.h pp/annotate/source_view.c \
 	pp/annotate/sources.c pp/annotate/sources.h pp/annotate/tree.c pp/annotate/tree.h \
-	pp/annotate/views.h pp/changes/consensus.c pp/changes/consensus.h pp/changes/crowding.c \
-	pp/changes/crowding.h pp/changes/happenings.c pp/changes/happenings.h \
-	pp/changes/recurrence.c pp/changes/recurrence.h pp/changes/report.c pp/changes/report.h \
-	pp/changes/shifts.c pp/changes/shifts.h pp/changes/steps.c pp/changes/steps.h \
-	pp/changes/trends.c pp/changes/trends.h pp/compare/difference.c pp/compare/difference.h \
-	pp/compare/report.c pp/compare/report.h pp/contention/counts.c pp/contention/counts.h \
-	pp/contention/estimate.c pp/contention/estimate.h pp/contention/json.c \
-	pp/contention/lines.c pp/contention/lines.h pp/contention/operand.c \
-	pp/contention/operand.h pp/contention/report.h pp/contention/text.c \
-	pp/contention/variables.c pp/contention/variables.h pp/contention/words.c \
-	pp/contention/words.h pp/export/callgrind.c pp/export/export.h pp/export/llvm.c \
-	pp/export/pprof.c pp/export/speedscope.c pp/format/advice.c pp/format/advice.h \
-	pp/format/header.c pp/format/header.h pp/format/json.c pp/format/json.h \
-	pp/format/remarks.c pp/format/remarks.h pp/format/spread.c pp/format/spread.h \
-	pp/format/style.c pp/format/style.h pp/format/table.c pp/format/table.h pp/history.c \
-	pp/history.h pp/oprofile/annotation.c pp/oprofile/annotation.h pp/oprofile/assembly.c \
-	pp/oprofile/classes.c pp/oprofile/classes.h pp/oprofile/gmon.c pp/oprofile/gmon.h \
-	pp/oprofile/graph.c pp/oprofile/graph.h pp/oprofile/layouts.h pp/oprofile/machine.c \
-	pp/oprofile/rows.c pp/oprofile/session.c pp/oprofile/session.h pp/oprofile/smart.c \
-	pp/oprofile/smart.h pp/oprofile/source.c pp/oprofile/spec.c pp/oprofile/spec.h \
-	pp/oprofile/summary.c pp/oprofile/symbols.c pp/oprofile/view.c pp/oprofile/view.h \
-	pp/oprofile/xml.c pp/query/abreast.c pp/query/abreast.h pp/query/access.c \
-	pp/query/access.h pp/query/binary.c pp/query/binary.h pp/query/cgroups.c \
-	pp/query/cgroups.h pp/query/content.c pp/query/content.h pp/query/coverage.c \
-	pp/query/coverage.h pp/query/group.c pp/query/group.h pp/query/inlining.c \
-	pp/query/inlining.h pp/query/kcore.c pp/query/kcore.h pp/query/kernel_files.c \
-	pp/query/kernel_files.h pp/query/keys.c pp/query/keys.h pp/query/names.c pp/query/names.h \
-	pp/query/profile.c pp/query/profile.h pp/query/range.c pp/query/range.h pp/query/ratio.c \
-	pp/query/ratio.h pp/query/remote.c pp/query/remote.h pp/query/scan.c pp/query/scan.h \
-	pp/query/scanning.h pp/query/selection.c pp/query/selection.h pp/query/spelling.c \
-	pp/query/spelling.h pp/query/supplements.c pp/query/supplements.h pp/query/survey.c \
-	pp/query/survey.h pp/query/thinning.c pp/query/thinning.h pp/query/ticks.c \
-	pp/query/ticks.h pp/query/timeline.c pp/query/timeline.h pp/query/upstream.h \
-	pp/query/used.c pp/query/used.h pp/query/variants.c pp/query/variants.h pp/query/when.c \
-	pp/query/when.h pp/query/when_parse.c pp/query/when_parse.h pp/report.c pp/report.h \
-	pp/report_data.c pp/report_text.c pp/samples.c pp/samples.h pp/view/code.c pp/view/code.h \
-	pp/view/data.c pp/view/data.h pp/view/versions.c pp/view/versions.h pp/view/view.c \
-	pp/view/view.h
+	pp/annotate/views.h pp/archive/archive.c pp/archive/archive.h pp/archive/files.c \
+	pp/archive/files.h pp/calls/flame.c pp/calls/flame.h pp/calls/folded.c pp/calls/folded.h \
+	pp/calls/stacks.c pp/calls/stacks.h pp/calls/tree.c pp/calls/tree.h pp/changes/consensus.c \
+	pp/changes/consensus.h pp/changes/crowding.c pp/changes/crowding.h pp/changes/happenings.c \
+	pp/changes/happenings.h pp/changes/recurrence.c pp/changes/recurrence.h \
+	pp/changes/report.c pp/changes/report.h pp/changes/shifts.c pp/changes/shifts.h \
+	pp/changes/steps.c pp/changes/steps.h pp/changes/trends.c pp/changes/trends.h \
+	pp/compare/difference.c pp/compare/difference.h pp/compare/report.c pp/compare/report.h \
+	pp/contention/counts.c pp/contention/counts.h pp/contention/estimate.c \
+	pp/contention/estimate.h pp/contention/json.c pp/contention/lines.c pp/contention/lines.h \
+	pp/contention/operand.c pp/contention/operand.h pp/contention/report.h \
+	pp/contention/text.c pp/contention/variables.c pp/contention/variables.h \
+	pp/contention/words.c pp/contention/words.h pp/export/callgrind.c pp/export/export.h \
+	pp/export/llvm.c pp/export/pprof.c pp/export/speedscope.c pp/fleet/address.c \
+	pp/fleet/address.h pp/fleet/client.c pp/fleet/client.h pp/fleet/cover.c pp/fleet/entries.c \
+	pp/fleet/entries.h pp/fleet/filter.c pp/fleet/fleet.c pp/fleet/fleet.h pp/fleet/http.c \
+	pp/fleet/http.h pp/fleet/inquiry.h pp/fleet/push/accounts.c pp/fleet/push/accounts.h \
+	pp/fleet/push/batch.c pp/fleet/push/batch.h pp/fleet/push/position.c \
+	pp/fleet/push/position.h pp/fleet/push/queue.c pp/fleet/push/queue.h pp/fleet/push/relay.c \
+	pp/fleet/push/relay.h pp/fleet/push/wire.c pp/fleet/push/wire.h pp/fleet/rowbinary.h \
+	pp/fleet/schema.c pp/fleet/schema.h pp/fleet/slices.c pp/fleet/slices.h pp/fleet/sum.c \
+	pp/format/advice.c pp/format/advice.h pp/format/header.c pp/format/header.h \
+	pp/format/json.c pp/format/json.h pp/format/remarks.c pp/format/remarks.h \
+	pp/format/spread.c pp/format/spread.h pp/format/style.c pp/format/style.h \
+	pp/format/table.c pp/format/table.h pp/group/group.c pp/group/group.h pp/group/keys.c \
+	pp/group/keys.h pp/group/ratio.c pp/group/ratio.h pp/group/side_by_side.c \
+	pp/group/side_by_side.h pp/history/history.c pp/history/history.h \
+	pp/oprofile/arrangement.c pp/oprofile/arrangement.h pp/oprofile/classes.c \
+	pp/oprofile/classes.h pp/oprofile/listing/annotation.c pp/oprofile/listing/annotation.h \
+	pp/oprofile/listing/assembly.c pp/oprofile/listing/gmon.c pp/oprofile/listing/gmon.h \
+	pp/oprofile/listing/graph.c pp/oprofile/listing/graph.h pp/oprofile/listing/layouts.h \
+	pp/oprofile/listing/rows.c pp/oprofile/listing/source.c pp/oprofile/listing/summary.c \
+	pp/oprofile/listing/symbols.c pp/oprofile/listing/xml.c pp/oprofile/machine.c \
+	pp/oprofile/session.c pp/oprofile/session.h pp/oprofile/short_names.c \
+	pp/oprofile/short_names.h pp/oprofile/spec.c pp/oprofile/spec.h pp/profile/cgroups.c \
+	pp/profile/cgroups.h pp/profile/clones.c pp/profile/clones.h pp/profile/inlining.c \
+	pp/profile/inlining.h pp/profile/profile.c pp/profile/profile.h pp/profile/selection.c \
+	pp/profile/selection.h pp/profile/source.h pp/query/coverage.c pp/query/coverage.h \
+	pp/query/prune.c pp/query/prune.h pp/query/scan.c pp/query/scan.h pp/query/scan_segment.h \
+	pp/query/scan_timeline.c pp/query/scan_timeline.h pp/query/step.c pp/query/step.h \
+	pp/report/data.c pp/report/report.c pp/report/report.h pp/report/samples.c \
+	pp/report/samples.h pp/report/text.c pp/symbolize/access.c pp/symbolize/access.h \
+	pp/symbolize/debuginfod.c pp/symbolize/debuginfod.h pp/symbolize/demangle.c \
+	pp/symbolize/demangle.h pp/symbolize/find_binary.c pp/symbolize/find_binary.h \
+	pp/symbolize/kcore.c pp/symbolize/kcore.h pp/symbolize/names.c pp/symbolize/names.h \
+	pp/symbolize/open_image.c pp/symbolize/open_image.h pp/symbolize/split_dwarf.c \
+	pp/symbolize/split_dwarf.h pp/symbolize/used_files.c pp/symbolize/used_files.h \
+	pp/symbolize/vmlinux.c pp/symbolize/vmlinux.h pp/time/format.c pp/time/format.h \
+	pp/time/parse.c pp/time/parse.h pp/time/range.c pp/time/range.h pp/time/stretches.c \
+	pp/time/stretches.h pp/view/code.c pp/view/code.h pp/view/data.c pp/view/data.h \
+	pp/view/versions.c pp/view/versions.h pp/view/view.c pp/view/view.h
 unit_tests_SOURCES += \
-	tests/unit/selection_test.c tests/unit/when_test.c
-unit_tests_SOURCES += tests/unit/difference_test.c tests/unit/operand_test.c tests/unit/steps_test.c
+	tests/unit/pp/difference_test.c tests/unit/pp/operand_test.c \
+	tests/unit/pp/selection_test.c tests/unit/pp/steps_test.c tests/unit/pp/time_test.c
+
+page_scripts = $(srcdir)/pp/view/page/parts.js $(srcdir)/pp/view/page/data.js \
+	$(srcdir)/pp/view/page/state.js $(srcdir)/pp/view/page/chart.js $(srcdir)/pp/view/page/flame.js \
+	$(srcdir)/pp/view/page/tables.js $(srcdir)/pp/view/page/code.js $(srcdir)/pp/view/page/main.js
+as_c_bytes = od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'
+
+BUILT_SOURCES = page-opening.inc page-closing.inc
+CLEANFILES += $(BUILT_SOURCES)
+EXTRA_DIST += pp/view/page
+
+page-opening.inc: $(srcdir)/pp/view/page/page.html $(srcdir)/pp/view/page/page.css
+	$(AM_V_GEN){ cat $(srcdir)/pp/view/page/page.html && echo '<style>' && \
+		cat $(srcdir)/pp/view/page/page.css && \
+		echo '</style><script id="profile" type="application/octet-stream">'; } | $(as_c_bytes) >$@
+
+page-closing.inc: $(page_scripts)
+	$(AM_V_GEN){ echo && echo '</script><script>' && cat $(page_scripts) && echo '</script>'; } | \
+		$(as_c_bytes) >$@

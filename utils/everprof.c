@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "libcli/say.h"
 #include "utils/commands.h"
 

@@ -2,12 +2,12 @@
 
 #include <linux/perf_event.h>
 
-#include "daemon/identify/translate.h"
+#include "daemon/collect/scaling.h"
+#include "daemon/images/translate.h"
 #include "daemon/import/kernel.h"
-#include "daemon/tally.h"
 #include "daemon/track/tracker.h"
 #include "libbase/clock.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define MOST_SLICES 3600
 #define MOST_NAMED 4

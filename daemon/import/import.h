@@ -1,8 +1,8 @@
 /* Feeds a recording through the tracker into a database, as one run with a timeline. */
 #pragma once
 
-#include "daemon/import/evidence.h"
-#include "libdb/writer.h"
+#include "daemon/import/binaries.h"
+#include "libdb/write/writer.h"
 
 struct import_job {
 	struct perf_recording *recording; /* loaded, and with samples */

@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-#include "daemon/track/kernel_map.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
-#include "libdb/copies.h"
+#include "daemon/proc/kernel_map.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libdb/images/copies.h"
 #include "libimage/running/kernel.h"
 #include "libimage/running/modules.h"
 

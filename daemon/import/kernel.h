@@ -1,8 +1,8 @@
 /* The kernel of a recording, its modules and its BPF programs. */
 #pragma once
 
-#include "daemon/import/evidence.h"
-#include "daemon/track/space.h"
+#include "daemon/import/binaries.h"
+#include "daemon/proc/address_space.h"
 
 /* Takes a mapping of the kernel's, or a RECORD_BPF. */
 void kernel_take(struct evidence *e, struct space *space, const struct record *record);

@@ -4,9 +4,9 @@
 #include <sys/utsname.h>
 
 #include "events/open.h"
-#include "events/ring.h"
+#include "events/record/ring.h"
 #include "libbase/clock.h"
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 
 /* The scheduler's clock can be read only from a record, so this has one made. */
 static int64_t scheduler_clock(void)

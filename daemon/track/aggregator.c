@@ -1,6 +1,6 @@
 #include "daemon/track/aggregator.h"
 
-#include "libdb/labels.h"
+#include "libdb/format/labels.h"
 
 #define MOST_ROWS 250000
 #define MOST_TICKS 32768

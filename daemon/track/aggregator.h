@@ -1,9 +1,9 @@
 /* Counts the samples of the open slice. Use from one thread. */
 #pragma once
 
-#include "daemon/track/mapped.h"
+#include "daemon/proc/mapping.h"
 #include "events/sampler/sampler.h"
-#include "libdb/log.h"
+#include "libdb/format/log.h"
 
 /* Past the first many contexts in a slice, new ones lose their pid and tid; past twice as many,
  * they all count as [other]. */

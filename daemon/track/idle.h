@@ -1,7 +1,7 @@
 /* Tells a sample in which the idle task served an interrupt from one in which it only waited. */
 #pragma once
 
-#include "events/record.h"
+#include "events/record/record.h"
 #include "libbase/symtab.h"
 
 /* Whether this kernel function enters an interrupt handler or runs softirqs. */

@@ -1,9 +1,9 @@
 #include "daemon/track/tracker.h"
 
-#include "daemon/track/absences.h"
-#include "daemon/track/ticks.h"
+#include "daemon/track/offcpu.h"
+#include "daemon/track/timeline.h"
 #include "libbase/clock.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define MOST_CPUS 65536
 #define AFTERLIFE (2 * SECOND)

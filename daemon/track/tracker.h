@@ -3,8 +3,8 @@
  * one thread. */
 #pragma once
 
-#include "daemon/track/kernel_map.h"
-#include "daemon/track/processes.h"
+#include "daemon/proc/kernel_map.h"
+#include "daemon/proc/processes.h"
 
 struct tracker_config {
 	bool separate_threads, separate_cpus;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/unwind/unwinder.h"
-#include "events/record.h"
+#include "events/record/record.h"
 
 /* Leaves `out->chain` alone. Gives false if the thread has no user part, or one of a kind that
  * cannot be unwound. */

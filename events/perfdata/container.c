@@ -5,8 +5,8 @@
 
 #include "events/perfdata/spool.h"
 #include "libbase/clock.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 
 #define PIPE_HEADER_SIZE 16
 #define RECORD_HEADER_SIZE 8

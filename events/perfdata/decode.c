@@ -2,7 +2,7 @@
 
 #include <linux/perf_event.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 /* Not all kernels' headers have these. */
 #define BRANCHES_HAVE_INDEX (1 << 17)

@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "events/spec/generic.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define FIRST_ATTR_SIZE 64
 #define BUILD_ID_SIZE 20

@@ -1,7 +1,7 @@
 /* What a perf.data says of its events and of its machine. */
 #pragma once
 
-#include "events/bodies.h"
+#include "events/record/fields.h"
 #include "events/spe/sample.h"
 #include "libbase/intmap.h"
 #include "libbase/strpool.h"

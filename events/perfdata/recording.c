@@ -1,7 +1,7 @@
 #include "events/perfdata/recording.h"
 
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 
 /* A larger record is read from its file a second time, rather than copied. */
 #define LARGEST_COPIED 2048

@@ -1,7 +1,7 @@
 #include "events/perfdata/spool.h"
 
-#include "libbase/file.h"
-#include "libbase/scratch.h"
+#include "libbase/os/file.h"
+#include "libbase/os/scratch.h"
 #include "libbase/sort.h"
 
 #define RUN_SIZE (2 << 20)

@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "events/open.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define KB ((size_t)1024)
 #define MAPPING_RING (256 * KB)

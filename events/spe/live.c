@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "libbase/clock.h"
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 
 #define CLOCK_SHIFT 24
 

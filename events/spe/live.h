@@ -1,7 +1,7 @@
 /* The AUX area of a live SPE event. All zeroes is none. */
 #pragma once
 
-#include "events/ring.h"
+#include "events/record/ring.h"
 #include "events/spe/sample.h"
 
 struct spe_area {

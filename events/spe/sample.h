@@ -1,7 +1,7 @@
 /* From a stream of SPE packets to samples: one for each record. */
 #pragma once
 
-#include "events/record.h"
+#include "events/record/record.h"
 
 #define SPE_EVENT "arm_spe"
 

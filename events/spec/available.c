@@ -2,14 +2,14 @@
 
 #include <fnmatch.h>
 
-#include "events/refusal.h"
+#include "events/open_errors.h"
+#include "events/probe.h"
 #include "events/spec/generic.h"
 #include "events/spec/parse.h"
 #include "events/spec/tracepoint.h"
 #include "events/spec/vendor.h"
-#include "events/trial.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 
 struct survey {
 	const struct texts *words;

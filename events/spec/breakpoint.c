@@ -5,7 +5,7 @@
 #include <linux/perf_event.h>
 #include <stdio.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define FORM "write mem:ADDRESS[/LENGTH]:w, or mem:SYMBOL:w; the access is w, rw or x"
 #define USUAL_LENGTH 4

@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 #include <stdio.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define HARDWARE(unit, name) EVENT_HARDWARE, unit, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
 #define COUNTER(name) HARDWARE(UNIT_OCCURRENCES, name)

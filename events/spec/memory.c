@@ -2,7 +2,7 @@
 
 #include "events/spec/parse.h"
 #include "libbase/buf.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 void memory_events_find(const struct pmus *pmus, struct event_list *out)
 {

@@ -8,8 +8,8 @@
 #include "events/spec/terms.h"
 #include "events/spec/tracepoint.h"
 #include "events/spec/vendor.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 
 #define MODIFIERS "ukhgid" /* in the order of enum event_modifier */
 #define MOST_PRECISE 3

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 struct error *terms_take_own(struct texts *terms, struct rate *rate, char **name)
 {

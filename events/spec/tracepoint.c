@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 
 #define DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 

@@ -23,8 +23,8 @@ void vendor_list(struct texts *pairs)
 
 #include <perfmon/pfmlib_perf_event.h>
 
-#include "libbase/dynamic.h"
-#include "libbase/text.h"
+#include "libbase/os/dynamic.h"
+#include "libbase/text/text.h"
 
 #define EACH_FUNCTION(DO)       \
 	DO(initialize)          \

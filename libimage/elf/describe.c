@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "libimage/elf/go.h"
 
 static void find_build_id(Elf_Data *notes, struct image_facts *out)

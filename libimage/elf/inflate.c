@@ -5,7 +5,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define ALWAYS_ALLOWED (UINT64_C(64) << 20)
 #define HIGHEST_RATIO 100

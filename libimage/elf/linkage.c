@@ -3,7 +3,7 @@
 #include <bfd.h>
 #include <sys/stat.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "libimage/naming.h"
 
 static void *open_stream(bfd *abfd, void *file)

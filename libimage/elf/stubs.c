@@ -3,7 +3,7 @@
 #include <bfd.h>
 
 #include "libbase/intmap.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "libimage/elf/linkage.h"
 
 #define LONGEST_STUB 16

@@ -7,7 +7,7 @@
 #endif
 
 #include "libbase/intmap.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "libimage/elf/describe.h"
 #include "libimage/elf/go.h"
 #include "libimage/elf/stubs.h"

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <zlib.h>
 
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libimage/jit/jit.h"
 
 #define WINDOW (64 << 10)

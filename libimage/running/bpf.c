@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 
 #include "libbase/clock.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 
 #define MOST_FUNCTIONS 257 /* in one program */
 

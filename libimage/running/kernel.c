@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libbase/sort.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "libimage/naming.h"
 
 /* Only per-CPU variables come before the text. */

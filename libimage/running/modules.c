@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libimage/running/kernel.h"
 
 #define MODULES "/proc/modules"

@@ -4,7 +4,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 
 #define LARGEST_VDSO (1 << 20)
 #define OUR_CLASS (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32)

@@ -1,6 +1,6 @@
 #include "libimage/unwind/idioms.h"
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "libimage/unwind/number.h"
 
 #define LONGEST_ENTRY 96

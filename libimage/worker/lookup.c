@@ -1,7 +1,7 @@
 #include "libimage/worker/lookup.h"
 
 #include "libbase/hash.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "libimage/elf/symbols.h"
 #include "libimage/image.h"
 

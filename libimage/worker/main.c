@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libimage/elf/bounds.h"
 #include "libimage/elf/describe.h"
 #include "libimage/elf/placement.h"

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libimage/protocol.h"
 
 #define NOBODY 65534

@@ -1,6 +1,6 @@
 #include "pp/annotate/annotate.h"
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/annotate/views.h"
 #include "pp/format/advice.h"
 #include "pp/format/header.h"

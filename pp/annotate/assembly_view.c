@@ -1,7 +1,7 @@
 /* Instructions with counts in the margin. */
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/annotate/views.h"
-#include "pp/query/inlining.h"
+#include "pp/profile/inlining.h"
 
 static void add_aside(struct table *table, const char *address, const char *text)
 {

@@ -1,7 +1,7 @@
 #include "pp/annotate/call_sites.h"
 
 #include "libbase/sort.h"
-#include "pp/query/inlining.h"
+#include "pp/profile/inlining.h"
 
 static bool is_of(const struct profile *profile, const struct cell *cell, uint32_t event)
 {

@@ -1,5 +1,5 @@
 /* The words and figures that all forms of an annotation share. */
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/annotate/views.h"
 
 void add_margin_columns(struct table *table, const struct listing *listing, bool is_inlined)

@@ -1,6 +1,6 @@
 #include "pp/annotate/line_costs.h"
 
-#include "pp/query/inlining.h"
+#include "pp/profile/inlining.h"
 
 static struct line_cost *cost_of(struct line_costs *costs, const struct profile *profile,
 				 const struct line *line)

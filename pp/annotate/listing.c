@@ -3,9 +3,9 @@
 #include "libimage/debugfile.h"
 #include "pp/annotate/call_sites.h"
 #include "pp/format/advice.h"
-#include "pp/query/access.h"
-#include "pp/query/binary.h"
-#include "pp/query/names.h"
+#include "pp/symbolize/access.h"
+#include "pp/symbolize/names.h"
+#include "pp/symbolize/open_image.h"
 
 /* Without a symbol, only sampled addresses are known to start an instruction. Those this close
  * together are listed as one stretch. */

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "libimage/image.h"
-#include "pp/query/abreast.h"
+#include "pp/group/side_by_side.h"
 
 struct annotate_settings {
 	bool source, assembly;

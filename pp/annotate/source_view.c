@@ -1,8 +1,8 @@
 /* Source with counts in the margin: by function, or by file. */
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/annotate/line_costs.h"
 #include "pp/annotate/views.h"
-#include "pp/query/inlining.h"
+#include "pp/profile/inlining.h"
 
 /* The costs of one file's lines, ascending. */
 struct stretch {

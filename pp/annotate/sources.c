@@ -1,13 +1,13 @@
 #include "pp/annotate/sources.h"
 
 #include "libbase/clock.h"
-#include "libbase/escape.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/escape.h"
+#include "libbase/text/text.h"
 #include "libimage/debugfile.h"
 #include "libimage/digest.h"
-#include "pp/query/access.h"
-#include "pp/query/remote.h"
+#include "pp/symbolize/access.h"
+#include "pp/symbolize/debuginfod.h"
 
 #define LARGEST_SOURCE ((size_t)256 << 20)
 #define MOST_LINES 10000000

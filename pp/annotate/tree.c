@@ -1,7 +1,7 @@
 #include "pp/annotate/tree.h"
 
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "pp/annotate/views.h"
 #include "pp/format/header.h"
 

@@ -1,8 +1,8 @@
 #include "pp/archive/archive.h"
 
-#include "libbase/file.h"
-#include "libbase/scratch.h"
-#include "libdb/extract.h"
+#include "libbase/os/file.h"
+#include "libbase/os/scratch.h"
+#include "libdb/admin/extract.h"
 #include "pp/archive/files.h"
 #include "pp/format/advice.h"
 

@@ -1,13 +1,13 @@
 #include "pp/archive/files.h"
 
-#include "libbase/file.h"
-#include "libbase/text.h"
-#include "libdb/copies.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libdb/images/copies.h"
 #include "pp/annotate/sources.h"
-#include "pp/query/access.h"
-#include "pp/query/binary.h"
-#include "pp/query/content.h"
-#include "pp/query/names.h"
+#include "pp/symbolize/access.h"
+#include "pp/symbolize/find_binary.h"
+#include "pp/symbolize/names.h"
+#include "pp/symbolize/open_image.h"
 
 struct packing {
 	struct profile *profile;

@@ -1,7 +1,7 @@
 /* The binaries, debug files and sources that go into an archive. */
 #pragma once
 
-#include "libdb/archive.h"
+#include "libdb/admin/archive.h"
 #include "pp/archive/archive.h"
 
 /* Those of the profile's cells and of their callers. */

@@ -1,9 +1,9 @@
 #include "pp/calls/flame.h"
 
-#include "libbase/escape.h"
 #include "libbase/sort.h"
-#include "libbase/text.h"
-#include "libdb/sieve.h"
+#include "libbase/text/escape.h"
+#include "libbase/text/text.h"
+#include "libdb/merge/row_filter.h"
 #include "pp/format/header.h"
 
 #define WIDTH 1200.0

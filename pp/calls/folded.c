@@ -1,6 +1,6 @@
 #include "pp/calls/folded.h"
 
-#include "libbase/escape.h"
+#include "libbase/text/escape.h"
 
 static void put_name(struct buf *out, const char *name)
 {

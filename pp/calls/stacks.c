@@ -1,8 +1,8 @@
 #include "pp/calls/stacks.h"
 
-#include "libbase/text.h"
-#include "libdb/cuts.h"
-#include "pp/query/inlining.h"
+#include "libbase/text/text.h"
+#include "libdb/format/truncation.h"
+#include "pp/profile/inlining.h"
 
 /* What is known of a place as a frame. */
 struct step {

@@ -1,7 +1,7 @@
 /* A profile's samples as stacks of frames, which trees, totals and flame graphs are made from. */
 #pragma once
 
-#include "pp/query/group.h"
+#include "pp/group/group.h"
 
 struct stack_choice {
 	struct texts focus; /* globs: only stacks that pass through such a function */

@@ -2,8 +2,8 @@
 
 #include "libbase/clock.h"
 #include "libbase/sort.h"
-#include "libbase/text.h"
-#include "pp/query/cgroups.h"
+#include "libbase/text/text.h"
+#include "pp/profile/cgroups.h"
 
 #define FEWEST_SAMPLES 20
 #define FEWEST_MOMENTS 3

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pp/format/json.h"
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 #define HAPPENINGS_NEEDS (NEED_TIME | NEED_APP | NEED_CGROUP | NEED_IMAGE)
 

@@ -3,11 +3,11 @@
 #include <stdio.h>
 
 #include "libbase/clock.h"
-#include "libbase/escape.h"
-#include "libbase/text.h"
+#include "libbase/text/escape.h"
+#include "libbase/text/text.h"
 #include "pp/format/header.h"
 #include "pp/format/table.h"
-#include "pp/query/when.h"
+#include "pp/time/format.h"
 
 #define MOST_HAPPENINGS 8
 #define MOST_APPS 3

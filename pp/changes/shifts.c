@@ -2,8 +2,8 @@
 
 #include "libbase/clock.h"
 #include "pp/changes/consensus.h"
-#include "pp/query/group.h"
-#include "pp/query/survey.h"
+#include "pp/group/group.h"
+#include "pp/query/step.h"
 
 #define MOST_CELLS 1000000
 #define MOVED 4.0	 /* deviations */

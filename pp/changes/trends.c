@@ -1,10 +1,10 @@
 #include "pp/changes/trends.h"
 
 #include "libbase/clock.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/calls/stacks.h"
-#include "pp/query/thinning.h"
-#include "pp/query/variants.h"
+#include "pp/profile/clones.h"
+#include "pp/query/prune.h"
 
 #define ENOUGH_SAMPLES 200
 

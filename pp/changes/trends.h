@@ -1,7 +1,7 @@
 /* A profile by time, as a series for each function, image and application. */
 #pragma once
 
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 enum trend_kind {
 	TREND_FUNCTION,

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "libbase/clock.h"
-#include "libbase/text.h"
-#include "pp/query/variants.h"
+#include "libbase/text/text.h"
+#include "pp/profile/clones.h"
 
 #define FALSE_ALARMS 0.05
 

@@ -1,7 +1,7 @@
 /* What changed from one profile to another, and whether sampling alone could explain it. */
 #pragma once
 
-#include "pp/query/group.h"
+#include "pp/group/group.h"
 
 enum side {
 	SIDE_BASE,

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/format/header.h"
 #include "pp/format/table.h"
 

@@ -2,7 +2,7 @@
 
 #include "libbase/sort.h"
 #include "libimage/image.h"
-#include "pp/query/binary.h"
+#include "pp/symbolize/open_image.h"
 
 #define X86_REGISTERS 17
 #define ARM64_REGISTERS 33

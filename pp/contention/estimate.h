@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pp/contention/operand.h"
-#include "pp/query/ticks.h"
+#include "pp/query/scan_timeline.h"
 
 /* Set the profile, and leave the rest zero. */
 struct estimator {

@@ -1,5 +1,5 @@
 /* The report on contention, as JSON. */
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/calls/stacks.h"
 #include "pp/contention/report.h"
 #include "pp/contention/words.h"

@@ -3,7 +3,7 @@
 
 #include "libimage/image.h"
 #include "pp/contention/counts.h"
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 #define CONTENTION_NEEDS (NEED_TICKS | NEED_PID | NEED_IMAGE | NEED_LINE | NEED_STACKS)
 

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define X86_RIP 8
 #define ARM64_SP 31

@@ -1,7 +1,7 @@
 /* The report on contention, for people. */
-#include "libbase/text.h"
-#include "libbase/escape.h"
+#include "libbase/text/text.h"
 #include "libbase/sort.h"
+#include "libbase/text/escape.h"
 #include "pp/calls/stacks.h"
 #include "pp/contention/report.h"
 #include "pp/contention/words.h"

@@ -1,10 +1,10 @@
 #include "pp/contention/variables.h"
 
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libbase/sort.h"
 #include "libimage/running/kernel.h"
-#include "pp/query/binary.h"
-#include "pp/query/supplements.h"
+#include "pp/symbolize/open_image.h"
+#include "pp/symbolize/split_dwarf.h"
 
 /* Without a vmlinux: from the list that an import was given, or from the running kernel's. */
 static void read_kernel_list(const struct profile *profile, const struct db_image *image,

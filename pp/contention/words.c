@@ -1,6 +1,6 @@
 #include "pp/contention/words.h"
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/calls/stacks.h"
 
 const char *sharing_name(enum sharing sharing)

@@ -1,8 +1,8 @@
 /* Callgrind's text. Sampling cannot count calls, so a call's count is that of its samples.
  * Readers sort by the first event, so that is the weight. */
-#include "libbase/escape.h"
+#include "libbase/text/escape.h"
 #include "pp/export/export.h"
-#include "pp/query/inlining.h"
+#include "pp/profile/inlining.h"
 
 #define OWN UINT32_MAX
 

@@ -3,8 +3,8 @@
 #include "libimage/image.h"
 #include "pp/export/export.h"
 #include "pp/format/advice.h"
-#include "pp/query/binary.h"
-#include "pp/query/supplements.h"
+#include "pp/symbolize/open_image.h"
+#include "pp/symbolize/split_dwarf.h"
 
 /* A function, a call that was inlined into one, or without a name, a line. */
 struct entry {

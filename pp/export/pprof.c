@@ -1,11 +1,11 @@
 /* pprof's profile.proto, gzipped. */
 #include "libbase/clock.h"
-#include "libbase/escape.h"
 #include "libbase/gzip.h"
-#include "libbase/text.h"
+#include "libbase/text/escape.h"
+#include "libbase/text/text.h"
 #include "pp/export/export.h"
 #include "pp/format/header.h"
-#include "pp/query/inlining.h"
+#include "pp/profile/inlining.h"
 
 /* The fields of a Profile. The other messages have theirs in the order in which they are listed. */
 enum {

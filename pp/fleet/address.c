@@ -3,9 +3,9 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 
-#include "libbase/file.h"
-#include "libbase/text.h"
-#include "libdb/directory.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libdb/read/path.h"
 
 #define FORM "write " DB_FLEET "HOST:PORT/DATABASE, or " DB_FLEET_SECURE " for TLS"
 #define RELAY_FORM "write relays://HOST:PORT, or relay:// without TLS"

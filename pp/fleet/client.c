@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "libbase/gzip.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define LONGEST_COMPLAINT 600
 

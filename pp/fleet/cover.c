@@ -1,7 +1,7 @@
 #include "pp/fleet/inquiry.h"
 #include "pp/fleet/rowbinary.h"
 #include "pp/query/coverage.h"
-#include "pp/query/when.h"
+#include "pp/time/format.h"
 
 #define MOST_LOTS_NAMED 200
 #define MOST_HOST_YEARS 250 /* their nanoseconds must fit in 63 bits */

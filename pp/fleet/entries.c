@@ -1,6 +1,6 @@
 #include "pp/fleet/entries.h"
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/fleet/rowbinary.h"
 
 /* In an image's flags: tells apart images that look the same but name an address differently. */

@@ -1,6 +1,6 @@
 #include "pp/fleet/http.h"
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 struct buf *attachments_add(struct attachments *list, const char *name, const char *columns)
 {
@@ -19,7 +19,7 @@ void attachments_release(struct attachments *list)
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 
-#include "libbase/dynamic.h"
+#include "libbase/os/dynamic.h"
 
 #define LONGEST_REPLY ((size_t)2 << 30)
 #define CONNECT_SECONDS 10L

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pp/fleet/slices.h"
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 struct inquiry {
 	struct client *client;

@@ -1,6 +1,6 @@
 #include "pp/fleet/schema.h"
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/fleet/rowbinary.h"
 
 #define SCHEMA 1

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libbase/clock.h"
-#include "libdb/tables.h"
+#include "libdb/format/tables.h"
 #include "pp/fleet/client.h"
 
 #define FLEET_PERIOD (10 * MINUTE)

@@ -1,9 +1,9 @@
 #include "pp/fleet/slices.h"
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/fleet/rowbinary.h"
-#include "pp/query/range.h"
-#include "pp/query/when_parse.h"
+#include "pp/time/parse.h"
+#include "pp/time/range.h"
 
 #define MOST_SLICES 20000000
 

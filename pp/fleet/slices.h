@@ -3,7 +3,7 @@
 #pragma once
 
 #include "pp/fleet/schema.h"
-#include "pp/query/selection.h"
+#include "pp/profile/selection.h"
 
 /* Members that hold text are numbers in the list's `strings`. */
 

@@ -1,11 +1,11 @@
 /* ClickHouse groups the samples by ids that are as coarse as the question allows, and gives one
  * context, place and stack to stand for each group. What the filter refuses is summed too, so that
  * the same query shows whether every row was there, once. */
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/fleet/entries.h"
 #include "pp/fleet/rowbinary.h"
 #include "pp/query/coverage.h"
-#include "pp/query/thinning.h"
+#include "pp/query/prune.h"
 
 #define SLACK 3 /* times most_cells may be fetched, for the finer pruning here */
 

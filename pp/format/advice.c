@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "libbase/text.h"
-#include "pp/query/group.h"
-#include "pp/query/when.h"
+#include "libbase/text/text.h"
+#include "pp/group/group.h"
+#include "pp/time/format.h"
 
 #define ENOUGH_SAMPLES 200
 #define NOTABLE_PERCENT 1.0

@@ -1,7 +1,7 @@
 /* Notes on why an answer is empty, thin or nameless, and what to do about it. */
 #pragma once
 
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 /* Too few samples, or none. */
 void advise_on_samples(struct profile *profile);

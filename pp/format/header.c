@@ -1,9 +1,9 @@
 #include "pp/format/header.h"
 
 #include "libbase/clock.h"
-#include "libbase/text.h"
-#include "libdb/cuts.h"
-#include "pp/query/when.h"
+#include "libbase/text/text.h"
+#include "libdb/format/truncation.h"
+#include "pp/time/format.h"
 
 /* Below these, the machine's troubles are not worth a reader's attention. */
 #define NOTABLE_SHARE 2.0

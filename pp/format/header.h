@@ -3,7 +3,7 @@
 
 #include "pp/format/json.h"
 #include "pp/format/style.h"
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 void header_text(const struct profile *profile, struct page *page);
 /* The same facts, as members of the open object. */

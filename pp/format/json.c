@@ -1,6 +1,6 @@
 #include "pp/format/json.h"
 
-#include "libbase/escape.h"
+#include "libbase/text/escape.h"
 
 static void begin_value(struct json *json, const char *name, bool on_new_line)
 {

@@ -1,6 +1,6 @@
 #include "pp/format/remarks.h"
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 #define MOST_ALIASES_SHOWN 3
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pp/format/json.h"
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 /* As in a place. */
 struct remarks {

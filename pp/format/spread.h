@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pp/format/table.h"
-#include "pp/query/abreast.h"
+#include "pp/group/side_by_side.h"
 
 /* For each event its samples, their share, and its ratio to another if it has one. `prefix` goes
  * before its name. */

@@ -1,7 +1,7 @@
 #include "pp/format/style.h"
 
-#include "libbase/escape.h"
-#include "libbase/text.h"
+#include "libbase/text/escape.h"
+#include "libbase/text/text.h"
 
 /* Each has a contrast of 3.5 or more against both black and white. */
 static const char *const codes[] = { [STYLE_HEADING] = "1",

@@ -1,6 +1,6 @@
 #include "pp/format/table.h"
 
-#include "libbase/escape.h"
+#include "libbase/text/escape.h"
 
 /* A longer cell pushes the rest of its own row aside, not that of every row. */
 #define WIDEST_COLUMN 90

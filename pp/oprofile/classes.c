@@ -1,7 +1,7 @@
 #include "pp/oprofile/classes.h"
 
-#include "libbase/escape.h"
-#include "libbase/text.h"
+#include "libbase/text/escape.h"
+#include "libbase/text/text.h"
 
 uint32_t classes_place(struct op_view *view, enum op_side side, const struct op_key *key)
 {

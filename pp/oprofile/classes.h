@@ -1,7 +1,7 @@
 /* Which samples stand side by side, and the lines that say so. */
 #pragma once
 
-#include "pp/oprofile/view.h"
+#include "pp/oprofile/arrangement.h"
 
 uint32_t classes_place(struct op_view *view, enum op_side side, const struct op_key *key);
 /* Puts them in order, and finds the one way in which they differ. */

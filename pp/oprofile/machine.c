@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "pp/oprofile/session.h"
 
 #define RENUMBERED 0x13 /* the version of sample files from OProfile 1.0 on */

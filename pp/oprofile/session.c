@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 /* To be freed; NULL if it is not there. */
 static char *hint(const char *command, const char *word)

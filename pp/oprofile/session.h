@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pp/oprofile/spec.h"
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 /* A session that OProfile wrote has its call graph as pairs, under events of this ending. */
 #define OP_ARCS "/arcs/"

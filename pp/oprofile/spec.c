@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 static const char *const tags[OP_TAGS] = {
 	"",    "image", "lib-image", "image-exclude",	"event",   "count", "unit-mask", "tgid",

@@ -1,7 +1,7 @@
 /* What slices add to a profile apart from their code: time, totals and contexts. */
 #pragma once
 
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 void coverage_add_slice(struct profile *profile, const struct db_tables *from,
 			const struct db_slice *slice);

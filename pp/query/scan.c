@@ -2,12 +2,12 @@
 
 #include "libbase/clock.h"
 #include "libimage/naming.h"
-#include "pp/query/binary.h"
 #include "pp/query/coverage.h"
-#include "pp/query/scanning.h"
-#include "pp/query/thinning.h"
-#include "pp/query/ticks.h"
-#include "pp/query/when.h"
+#include "pp/query/prune.h"
+#include "pp/query/scan_segment.h"
+#include "pp/query/scan_timeline.h"
+#include "pp/symbolize/open_image.h"
+#include "pp/time/format.h"
 
 void scan_release(struct scan *scan)
 {

@@ -1,7 +1,7 @@
 /* The one pass over a database's rows. */
 #pragma once
 
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 /* Fills the profile's cells, places, totals and coverage, with the names that the database holds.
  * Applies all of the selection but its symbols. */

@@ -1,9 +1,9 @@
 #include "pp/view/code.h"
 
 #include "libbase/sort.h"
-#include "libbase/text.h"
-#include "pp/query/inlining.h"
-#include "pp/query/thinning.h"
+#include "libbase/text/text.h"
+#include "pp/profile/inlining.h"
+#include "pp/query/prune.h"
 
 #define CONTEXT 4 /* lines or instructions */
 #define LONGEST_LINE 400

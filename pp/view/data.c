@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/calls/stacks.h"
 #include "pp/view/versions.h"
 

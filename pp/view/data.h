@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pp/format/json.h"
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 struct page_cell {
 	uint32_t moment, who, id, zero;

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "libbase/sort.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 
 struct life {
 	uint32_t path;

@@ -2,7 +2,7 @@
  * first sampled when the one before had stopped. Other files with one base name are not. */
 #pragma once
 
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 /* Calls `found` with the path of each later version, and that of the first. */
 void versions_find(const struct profile *profile,

@@ -4,13 +4,13 @@
 
 #include "libbase/clock.h"
 #include "libbase/gzip.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/changes/happenings.h"
 #include "pp/format/advice.h"
 #include "pp/format/header.h"
-#include "pp/query/survey.h"
-#include "pp/query/thinning.h"
-#include "pp/query/when.h"
+#include "pp/query/prune.h"
+#include "pp/query/step.h"
+#include "pp/time/format.h"
 #include "pp/view/code.h"
 
 #define MOST_BYTES 7000000 /* before base64 adds a third */

@@ -5,14 +5,14 @@
 #include <semaphore.h>
 #include <stdio.h>
 
-#include "daemon/steward.h"
+#include "daemon/store/maintenance.h"
 #include "daemon/track/tracker.h"
 #include "libbase/clock.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "libcli/say.h"
-#include "libdb/directory.h"
-#include "libdb/view.h"
+#include "libdb/read/path.h"
+#include "libdb/read/snapshot.h"
 
 #define RATE 99
 #define BUSY 0.8

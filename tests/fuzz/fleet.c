@@ -1,10 +1,10 @@
 /* Targets: a fleet's address, its credentials, its answers, and a relay's requests. */
 #include "pp/fleet/fleet.h"
-#include "libbase/text.h"
-#include "libdb/block.h"
+#include "libbase/text/text.h"
+#include "libdb/format/block.h"
 #include "pp/fleet/push/accounts.h"
 #include "pp/fleet/push/relay.h"
-#include "pp/report.h"
+#include "pp/report/report.h"
 #include "tests/fuzz/fuzz.h"
 
 #define ADDRESS "clickhouse://fuzz.invalid/fleet"

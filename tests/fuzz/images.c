@@ -1,6 +1,6 @@
 /* Targets: binaries, what runtimes say of their code, and what the worker makes of both. */
 #include "daemon/unwind/unwinder.h"
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libimage/elf/bounds.h"
 #include "libimage/elf/describe.h"
 #include "libimage/elf/symbols.h"

@@ -1,7 +1,7 @@
 /* Gives a target the files that are named, without libFuzzer. */
 #include <stdio.h>
 
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libcli/say.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
-#include "libbase/file.h"
-#include "libbase/scratch.h"
-#include "libdb/block.h"
+#include "libbase/os/file.h"
+#include "libbase/os/scratch.h"
+#include "libdb/format/block.h"
 #include "libimage/worker.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,12 +1,12 @@
 /* Targets: what Everprof stores. */
 #include "libbase/clock.h"
-#include "libdb/archive.h"
-#include "libdb/check.h"
-#include "libdb/rollup.h"
-#include "libdb/writer.h"
-#include "pp/history.h"
-#include "pp/report.h"
-#include "pp/samples.h"
+#include "libdb/admin/archive.h"
+#include "libdb/admin/check.h"
+#include "libdb/compact/rollup.h"
+#include "libdb/write/writer.h"
+#include "pp/history/history.h"
+#include "pp/report/report.h"
+#include "pp/report/samples.h"
 #include "tests/fuzz/fuzz.h"
 
 static void report(const char *database, const char *keys, enum call_view view, unsigned needs)

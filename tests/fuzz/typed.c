@@ -1,13 +1,13 @@
 /* Targets: what people type, and what the daemon is sent. */
 #include <sys/socket.h>
 
-#include "daemon/config.h"
-#include "daemon/control.h"
+#include "daemon/config/file.h"
+#include "daemon/service/control.h"
 #include "events/spec/parse.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
-#include "pp/query/when.h"
-#include "pp/query/when_parse.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "pp/time/format.h"
+#include "pp/time/parse.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NOW (INT64_C(1798168200) * SECOND)

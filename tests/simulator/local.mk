@@ -1,6 +1,6 @@
 # everprofd on a simulated kernel; see simulator.h.
 EXTRA_PROGRAMS += everprofd-simulated
-everprofd_simulated_SOURCES = daemon/main.c tests/simulator/clock.c tests/simulator/perf.c \
+everprofd_simulated_SOURCES = daemon/service/main.c tests/simulator/clock.c tests/simulator/perf.c \
 	tests/simulator/procfs.c tests/simulator/script.c tests/simulator/simulator.h
 everprofd_simulated_LDFLAGS = $(AM_LDFLAGS) \
 	-Wl,--wrap=clock_gettime,--wrap=pthread_create,--wrap=pthread_cond_wait \

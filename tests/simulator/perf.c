@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "events/ring.h"
+#include "events/record/ring.h"
 #include "libbase/clock.h"
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "tests/simulator/simulator.h"
 
 #define LARGEST_SIZE 65528 /* of a record */

@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "events/hotplug.h"
+#include "events/watch/hotplug.h"
 #include "libbase/clock.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "tests/simulator/simulator.h"
 
 static int64_t busy = SECOND, idle, daemon_time; /* booting took a second */

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 #include "libbase/clock.h"
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "tests/simulator/simulator.h"
 
 /* What a record and a client's request take, so that no two things happen at the same time. */

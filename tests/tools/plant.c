@@ -8,10 +8,10 @@
 #include <stdio.h>
 
 #include "libbase/clock.h"
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libcli/say.h"
-#include "libdb/images.h"
-#include "libdb/writer.h"
+#include "libdb/images/images.h"
+#include "libdb/write/writer.h"
 #include "libimage/digest.h"
 #include "libimage/image.h"
 

@@ -1,10 +1,10 @@
 #include "libbase/clock.h"
-#include "libbase/cpus.h"
-#include "libbase/escape.h"
-#include "libbase/file.h"
 #include "libbase/intmap.h"
+#include "libbase/os/cpus.h"
+#include "libbase/os/file.h"
 #include "libbase/symtab.h"
-#include "libbase/text.h"
+#include "libbase/text/escape.h"
+#include "libbase/text/text.h"
 #include "tests/unit/test.h"
 
 TEST(varints_survive_at_every_width)

@@ -3,7 +3,7 @@
 #include <elfutils/libdw.h>
 #include <glob.h>
 
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libimage/elf/describe.h"
 #include "libimage/unwind/compile.h"
 #include "libimage/unwind/table.h"

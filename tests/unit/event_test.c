@@ -3,9 +3,9 @@
 
 #include "events/spec/memory.h"
 #include "events/spec/parse.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
-#include "pp/query/ratio.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "pp/group/ratio.h"
 #include "tests/unit/test.h"
 
 /* Each entry is PATH=CONTENTS. */

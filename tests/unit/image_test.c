@@ -2,7 +2,7 @@
 #include <sys/wait.h>
 
 #include "libbase/clock.h"
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libimage/image.h"
 #include "libimage/naming.h"
 #include "libimage/running/kernel.h"

@@ -1,7 +1,7 @@
 /* Runs every registered test, or those whose names match the pattern given. */
 #include <stdio.h>
 
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "tests/unit/test.h"
 
 static VEC(struct CMUnitTest) tests;

@@ -3,11 +3,11 @@
 #include <fts.h>
 
 #include "libbase/clock.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "libimage/debugfile.h"
 #include "libimage/running/kernel.h"
-#include "pp/query/used.h"
+#include "pp/symbolize/used_files.h"
 
 #define PAGE 4096
 #define NO_VMLINUX "/no-vmlinux"

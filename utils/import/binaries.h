@@ -2,7 +2,7 @@
  * path and a time. */
 #pragma once
 
-#include "libdb/tables.h"
+#include "libdb/format/tables.h"
 #include "libimage/digest.h"
 #include "libimage/image.h"
 #include "utils/import/foreign.h"

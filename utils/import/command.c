@@ -1,13 +1,13 @@
 /* everprof import */
-#include "daemon/settings.h"
-#include "libbase/file.h"
+#include "daemon/config/options.h"
+#include "libbase/os/file.h"
 #include "libcli/say.h"
-#include "libdb/directory.h"
+#include "libdb/read/path.h"
 #include "utils/commands.h"
+#include "utils/common/option_parsers.h"
+#include "utils/common/query_options.h"
 #include "utils/import/oprofile.h"
 #include "utils/import/perf.h"
-#include "utils/reading.h"
-#include "utils/setters.h"
 
 struct arguments {
 	const char *database;

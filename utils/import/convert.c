@@ -1,12 +1,12 @@
 #include "utils/import/convert.h"
 
 #include "libbase/clock.h"
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libbase/sort.h"
-#include "libbase/text.h"
-#include "libdb/copies.h"
-#include "libdb/cuts.h"
-#include "libdb/images.h"
+#include "libbase/text/text.h"
+#include "libdb/format/truncation.h"
+#include "libdb/images/copies.h"
+#include "libdb/images/images.h"
 
 #define DEEPEST 127
 

@@ -1,7 +1,7 @@
 /* From a session that OProfile wrote to a run in a database. */
 #pragma once
 
-#include "libdb/writer.h"
+#include "libdb/write/writer.h"
 #include "pp/oprofile/session.h"
 #include "utils/import/binaries.h"
 

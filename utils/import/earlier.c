@@ -1,6 +1,6 @@
 #include "utils/import/earlier.h"
 
-#include "libdb/view.h"
+#include "libdb/read/snapshot.h"
 
 uint32_t imports_find(const char *database, const char *identity, struct numbers *out)
 {

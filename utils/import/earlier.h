@@ -1,7 +1,7 @@
 /* What a database has imported before. */
 #pragma once
 
-#include "pp/query/selection.h"
+#include "pp/profile/selection.h"
 
 static inline void numbers_release(struct numbers *numbers)
 {

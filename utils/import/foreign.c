@@ -3,8 +3,8 @@
 #include <fts.h>
 
 #include "libbase/clock.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 
 #define NAME_FIELDS 5	   /* after the event */
 #define NOTABLE_LOSS 10000 /* one in so many */

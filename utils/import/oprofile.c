@@ -1,7 +1,7 @@
 #include "utils/import/oprofile.h"
 
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "libcli/say.h"
 #include "utils/import/convert.h"
 #include "utils/import/earlier.h"

@@ -1,7 +1,7 @@
 #include "utils/import/perf.h"
 
 #include "daemon/import/import.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "libcli/progress.h"
 #include "libcli/say.h"
 #include "libimage/running/kernel.h"

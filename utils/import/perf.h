@@ -1,7 +1,7 @@
 /* Importing a perf.data, once. */
 #pragma once
 
-#include "daemon/import/evidence.h"
+#include "daemon/import/binaries.h"
 
 /* Says what it did. */
 MUST_USE struct error *import_perf(const char *path, const char *database,

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "libbase/cursor.h"
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libbase/sort.h"
 
 #define MAGIC "DAE\n"

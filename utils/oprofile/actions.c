@@ -1,11 +1,11 @@
 /* What opcontrol does to its daemon and its sessions. */
 #include <stdio.h>
 
-#include "libbase/file.h"
-#include "libdb/store.h"
+#include "libbase/os/file.h"
+#include "libdb/write/store.h"
 #include "pp/oprofile/session.h"
+#include "utils/common/daemon_client.h"
 #include "utils/import/foreign.h"
-#include "utils/link.h"
 #include "utils/oprofile/classic_events.h"
 #include "utils/oprofile/opcontrol.h"
 #include "utils/oprofile/sessions.h"

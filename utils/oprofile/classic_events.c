@@ -1,9 +1,9 @@
 #include "utils/oprofile/classic_events.h"
 
+#include "events/probe.h"
 #include "events/spec/parse.h"
-#include "events/trial.h"
 #include "libbase/clock.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/oprofile/session.h"
 
 /* A timer's interrupt costs more than a counter's, most of all in a virtual machine. */

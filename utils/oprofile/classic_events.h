@@ -1,7 +1,7 @@
 /* OProfile's event specifications, on machines that may have no counters. */
 #pragma once
 
-#include "events/refusal.h"
+#include "events/open_errors.h"
 #include "libcli/options.h"
 
 #define DEFAULT_EVENT "CPU_CLK_UNHALTED:100000:0:1:1"

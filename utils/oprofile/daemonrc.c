@@ -2,8 +2,8 @@
 
 #include <pwd.h>
 
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
 #define PLAIN NAME_LETTERS "abcdefghijklmnopqrstuvwxyz/.,:+-"

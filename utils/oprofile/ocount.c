@@ -1,16 +1,16 @@
 #include <math.h>
 
-#include "daemon/track/snapshot.h"
+#include "daemon/proc/procfs.h"
 #include "events/spec/parse.h"
 #include "libbase/clock.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "libcli/say.h"
 #include "utils/commands.h"
-#include "utils/counting.h"
-#include "utils/destination.h"
+#include "utils/common/counting.h"
+#include "utils/common/option_parsers.h"
+#include "utils/common/output_file.h"
 #include "utils/oprofile/classic_events.h"
-#include "utils/setters.h"
 
 struct arguments {
 	struct counting counting;

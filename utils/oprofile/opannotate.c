@@ -1,7 +1,7 @@
-#include "pp/oprofile/annotation.h"
+#include "pp/oprofile/listing/annotation.h"
 #include "utils/commands.h"
+#include "utils/common/option_parsers.h"
 #include "utils/oprofile/opening.h"
-#include "utils/setters.h"
 
 struct arguments {
 	struct opening opening;

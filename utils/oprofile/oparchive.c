@@ -1,14 +1,14 @@
 #include <sys/sendfile.h>
 
-#include "libbase/escape.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
-#include "libdb/copies.h"
+#include "libbase/os/file.h"
+#include "libbase/text/escape.h"
+#include "libbase/text/text.h"
+#include "libdb/images/copies.h"
 #include "libimage/debugfile.h"
 #include "pp/archive/archive.h"
-#include "pp/query/binary.h"
+#include "pp/symbolize/open_image.h"
 #include "utils/commands.h"
-#include "utils/destination.h"
+#include "utils/common/output_file.h"
 #include "utils/oprofile/opening.h"
 
 struct arguments {

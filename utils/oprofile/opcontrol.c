@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "libcli/say.h"
 #include "utils/commands.h"
 #include "utils/import/foreign.h"

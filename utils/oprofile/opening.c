@@ -1,18 +1,18 @@
 #include "utils/oprofile/opening.h"
 
-#include "daemon/settings.h"
+#include "daemon/config/options.h"
 #include "libbase/clock.h"
-#include "libbase/file.h"
-#include "libbase/scratch.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/os/scratch.h"
+#include "libbase/text/text.h"
 #include "libcli/output.h"
 #include "libcli/say.h"
-#include "libdb/archive.h"
-#include "pp/query/range.h"
-#include "utils/destination.h"
+#include "libdb/admin/archive.h"
+#include "pp/time/range.h"
+#include "utils/common/option_parsers.h"
+#include "utils/common/output_file.h"
 #include "utils/import/convert.h"
 #include "utils/oprofile/sessions.h"
-#include "utils/setters.h"
 
 static struct error *set_merge(void *field, const char *value)
 {

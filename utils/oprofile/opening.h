@@ -3,7 +3,7 @@
 #pragma once
 
 #include "libcli/options.h"
-#include "pp/oprofile/view.h"
+#include "pp/oprofile/arrangement.h"
 #include "utils/import/binaries.h"
 
 #define NATIVE_ARCHIVE \

@@ -1,13 +1,13 @@
 #include <stdio.h>
 
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libcli/say.h"
-#include "libdb/store.h"
+#include "libdb/write/store.h"
 #include "pp/oprofile/session.h"
 #include "utils/commands.h"
+#include "utils/common/recording.h"
 #include "utils/oprofile/classic_events.h"
 #include "utils/oprofile/sessions.h"
-#include "utils/recording.h"
 
 struct arguments {
 	struct recording recording;

@@ -1,4 +1,4 @@
-#include "pp/oprofile/gmon.h"
+#include "pp/oprofile/listing/gmon.h"
 #include "utils/commands.h"
 #include "utils/oprofile/opening.h"
 

@@ -2,8 +2,8 @@
 
 #include "events/spec/available.h"
 #include "events/spec/parse.h"
-#include "libbase/escape.h"
-#include "libbase/text.h"
+#include "libbase/text/escape.h"
+#include "libbase/text/text.h"
 #include "libcli/output.h"
 #include "libcli/say.h"
 #include "pp/oprofile/session.h"

@@ -1,9 +1,9 @@
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libcli/options.h"
 #include "libcli/say.h"
 #include "pp/oprofile/session.h"
 #include "utils/commands.h"
-#include "utils/destination.h"
+#include "utils/common/output_file.h"
 #include "utils/import/sample_file.h"
 
 struct arguments {

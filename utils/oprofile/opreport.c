@@ -1,5 +1,5 @@
-#include "libbase/text.h"
-#include "pp/oprofile/layouts.h"
+#include "libbase/text/text.h"
+#include "pp/oprofile/listing/layouts.h"
 #include "utils/commands.h"
 #include "utils/oprofile/opening.h"
 

@@ -1,11 +1,11 @@
 #include "utils/oprofile/sessions.h"
 
-#include "daemon/settings.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
-#include "libdb/writer.h"
-#include "pp/query/timeline.h"
-#include "utils/link.h"
+#include "daemon/config/options.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libdb/write/writer.h"
+#include "pp/time/stretches.h"
+#include "utils/common/daemon_client.h"
 
 #define MARK "session:"
 

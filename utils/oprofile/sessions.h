@@ -4,7 +4,7 @@
 #pragma once
 
 #include "libbase/clock.h"
-#include "libdb/view.h"
+#include "libdb/read/snapshot.h"
 
 #define OP_CURRENT "current"
 #define OP_PREVIOUS "previous"

@@ -1,11 +1,11 @@
 /* everprof relay */
-#include "libbase/file.h"
+#include "libbase/os/file.h"
 #include "libcli/say.h"
 #include "pp/fleet/push/accounts.h"
 #include "pp/fleet/push/relay.h"
 #include "utils/commands.h"
+#include "utils/common/option_parsers.h"
 #include "utils/relay/http_server.h"
-#include "utils/setters.h"
 
 #define TIMEOUT 100 /* seconds; less than a host's, so that it hears what went wrong */
 

@@ -4,9 +4,9 @@
 #include <netdb.h>
 #include <signal.h>
 
-#include "libbase/dynamic.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/dynamic.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "libcli/say.h"
 #include "pp/fleet/address.h"
 

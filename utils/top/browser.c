@@ -1,13 +1,13 @@
 #include "utils/top/browser.h"
 
 #include "libbase/clock.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "pp/annotate/annotate.h"
 #include "pp/format/advice.h"
 #include "pp/format/header.h"
 #include "pp/format/table.h"
-#include "pp/query/range.h"
-#include "pp/report.h"
+#include "pp/report/report.h"
+#include "pp/time/range.h"
 
 #define LIVE_WINDOW (10 * SECOND)
 #define SHORTEST_WINDOW SECOND

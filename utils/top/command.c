@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "utils/commands.h"
-#include "utils/reading.h"
-#include "utils/setters.h"
+#include "utils/common/option_parsers.h"
+#include "utils/common/query_options.h"
 #include "utils/top/screen.h"
 
 static const struct cli_command command = {

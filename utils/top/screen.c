@@ -17,10 +17,10 @@ struct error *screen_run(struct browser *browser, bool has_colour)
 #include <sys/inotify.h>
 
 #include "libbase/clock.h"
-#include "libbase/escape.h"
-#include "libbase/file.h"
-#include "libbase/text.h"
-#include "pp/query/when.h"
+#include "libbase/os/file.h"
+#include "libbase/text/escape.h"
+#include "libbase/text/text.h"
+#include "pp/time/format.h"
 
 #define ESCAPE 27
 #define REFRESH_PAUSE (250 * MILLISECOND)

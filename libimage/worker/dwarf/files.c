@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "libimage/elf/describe.h"
 
 #define ID_TEXT (2 * LONGEST_BUILD_ID + 1)

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "libbase/sort.h"
-#include "libbase/text.h"
+#include "libbase/text/text.h"
 #include "libimage/elf/go.h"
 #include "libimage/elf/symbols.h"
 #include "libimage/image.h"

@@ -2,8 +2,8 @@
 
 #include <nettle/memops.h>
 
-#include "libbase/file.h"
-#include "libbase/text.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "libimage/digest.h"
 #include "pp/fleet/address.h"
 

@@ -5,7 +5,7 @@
 #include <sys/random.h>
 
 #include "pp/fleet/rowbinary.h"
-#include "pp/query/inlining.h"
+#include "pp/profile/inlining.h"
 
 #define MOST_REMEMBERED 500000
 #define LOWEST_CEILING (UINT64_C(1) << 44) /* so that no two attempts are the same */

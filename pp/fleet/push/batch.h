@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pp/fleet/schema.h"
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 #define BATCH_NEEDS                                                                          \
 	(NEED_SLICES | NEED_APP | NEED_COMM | NEED_CGROUP | NEED_PID | NEED_TID | NEED_CPU | \

@@ -1,7 +1,7 @@
 #include "pp/fleet/push/queue.h"
 
-#include "libbase/file.h"
-#include "libdb/directory.h"
+#include "libbase/os/file.h"
+#include "libdb/read/path.h"
 #include "pp/fleet/push/relay.h"
 
 #define BATCH_SAMPLES 1000000

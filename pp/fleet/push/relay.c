@@ -1,6 +1,6 @@
 #include "pp/fleet/push/relay.h"
 
-#include "libdb/block.h"
+#include "libdb/format/block.h"
 #include "pp/fleet/push/wire.h"
 
 /* A request is one block: one of these as a varint, the database's id, and then its own fields. */

@@ -1,7 +1,7 @@
 #include "pp/fleet/push/wire.h"
 
-#include "libbase/text.h"
-#include "libdb/columns.h"
+#include "libbase/text/text.h"
+#include "libdb/format/columns.h"
 #include "pp/fleet/push/batch.h"
 
 /* A small batch could name one long text or one deep stack millions of times. */

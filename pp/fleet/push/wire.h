@@ -1,7 +1,7 @@
 /* A batch of slices as bytes, on its way from a host to a relay. */
 #pragma once
 
-#include "pp/query/profile.h"
+#include "pp/profile/profile.h"
 
 /* For a profile with BATCH_NEEDS. */
 void wire_encode(const struct profile *profile, struct buf *out);

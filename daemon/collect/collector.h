@@ -1,0 +1,57 @@
+/* Live collection, from the kernel's rings to the database. The daemon and `everprof record` each
+ * run one in their event loop. Use from one thread. */
+#pragma once
+
+#include <poll.h>
+
+#include "daemon/collect/poll.h"
+#include "daemon/config/target.h"
+#include "daemon/store/writer_thread.h"
+
+struct collector_status {
+	const struct scope *scope;
+	size_t cpus;
+	uint32_t run;
+	uint64_t lost; /* samples that found a ring full, up to the last slice */
+	uint64_t lost_mapping_records;
+	uint64_t throttled, skipped;
+	uint64_t cpu_changes;	  /* times that CPUs came, went or slept */
+	uint64_t processes;	  /* that were started */
+	const uint64_t *counters; /* of the slices so far */
+	bool is_shedding;	  /* stacks */
+	unsigned divisor;	  /* of the rate, to stay within the limits */
+	bool is_paused;
+	bool orphaned; /* the database was deleted */
+	struct keeper_status keeper;
+};
+
+#define COLLECTOR_SLOTS WAKEUP_SLOTS
+
+struct collector;
+
+/* Returns with sampling on. If it cannot sample, the database is not touched. The scope is
+ * borrowed. */
+MUST_USE struct error *collector_open(const char *database, struct scope *scope,
+				      struct texts *notes, struct collector **out);
+/* Collects until one of the descriptors is ready, or there are notes. The first
+ * COLLECTOR_SLOTS of them are its own; start those at zero. */
+void collector_run(struct collector *collector, struct pollfd *fds, size_t count,
+		   struct texts *notes);
+/* Ends the slice now, under the name `mark` unless that is empty. The completion is called once it
+ * is durable. */
+void collector_flush(struct collector *collector, const char *mark, struct completion completion);
+/* Stops sampling, or starts it again. Processes are still followed. */
+void collector_pause(struct collector *collector, bool pauses);
+/* For a daemon: goes on under other settings, without a gap. After an error it goes on as before.
+ */
+MUST_USE struct error *collector_change(struct collector *collector,
+					const struct settings *settings, struct texts *notes);
+MUST_USE struct error *collector_reset(struct collector *collector);
+struct collector_status collector_status(struct collector *collector);
+/* The database's directory, borrowed. */
+int collector_directory(const struct collector *collector);
+/* Stops sampling, and stores and seals everything. Only collector_free() may follow. */
+MUST_USE struct error *collector_finish(struct collector *collector, struct collector_status *last,
+					struct texts *notes);
+/* Gives up the database's lock. Accepts NULL. */
+void collector_free(struct collector *collector);

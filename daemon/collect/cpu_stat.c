@@ -1,0 +1,117 @@
+#include "daemon/collect/cpu_stat.h"
+
+#include <signal.h>
+
+#include "daemon/proc/procfs.h"
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+#include "libbase/os/task.h"
+
+#define MICROSECOND 1000
+#define ROUNDING (80 * MILLISECOND) /* of the eight fields of /proc/stat */
+
+/* Only the start: /proc/stat goes on for kilobytes. */
+static bool read_start(int dir, const char *name, char *text, size_t size)
+{
+	scoped(fd_close) int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? -1 : read(fd, text, size - 1);
+
+	text[MAX(got, 0)] = 0;
+	return got > 0;
+}
+
+static uint64_t number_after(const char *text, const char *label)
+{
+	const char *found = strstr(text, label);
+
+	return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
+static void read_machine(uint64_t *totals)
+{
+	/* user, nice, system, idle, iowait, irq, softirq, steal */
+	static const enum db_counter fields[] = { DB_BUSY,   DB_BUSY, DB_BUSY, DB_IDLE,
+						  DB_IOWAIT, DB_BUSY, DB_BUSY, DB_STEAL };
+	uint64_t tick = (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
+	char text[512];
+
+	if (read_start(AT_FDCWD, "/proc/stat", text, sizeof(text))) {
+		char *at = text + strcspn(text, " ");
+
+		for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+			totals[fields[i]] += strtoull(at, &at, 10) * tick;
+	}
+	if (read_start(AT_FDCWD, "/proc/pressure/cpu", text, sizeof(text)))
+		totals[DB_PRESSURE] = number_after(text, "total=") * MICROSECOND;
+}
+
+/* Its own time and that of the children that it has reaped, in ticks. */
+static uint64_t ticks_of(uint32_t pid)
+{
+	struct task_stat stat;
+
+	return task_stat_read(pid, true, &stat) ? stat.ticks : 0;
+}
+
+static uint64_t time_of_family(uint32_t head)
+{
+	scoped(pids_release) struct pids family = { 0 };
+	uint64_t ticks = 0;
+
+	vec_add(&family, head);
+	pids_add_descendants(&family);
+	vec_each(pid, &family)
+		ticks += ticks_of(*pid);
+	return ticks * (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
+}
+
+/* Most kernels book busy time at the tick, which an idle CPU does not have. What such a CPU spends
+ * on interrupts is then in no field of /proc/stat, and shows only as time that is missing. */
+static void add_unbooked_time(struct accounting *accounting, size_t cpus, uint64_t *counters)
+{
+	int64_t now = clock_monotonic();
+	uint64_t elapsed = (uint64_t)(now - accounting->read_at) * cpus;
+	uint64_t booked =
+		counters[DB_BUSY] + counters[DB_IDLE] + counters[DB_IOWAIT] + counters[DB_STEAL];
+
+	accounting->read_at = now;
+	if (!booked || elapsed < booked + ROUNDING)
+		return;
+	counters[DB_BUSY] += elapsed - booked;
+	if (accounting->watches_machine)
+		counters[DB_WATCHED_BUSY] = counters[DB_BUSY];
+}
+
+void accounting_read(struct accounting *accounting, size_t cpus, struct db_slice *slice)
+{
+	uint64_t totals[DB_COUNTER_COUNT] = { 0 };
+	bool knew_watched = accounting->knows_watched;
+	char text[512];
+
+	read_machine(totals);
+	accounting->knows_watched = accounting->watches_machine && totals[DB_BUSY];
+	if (accounting->knows_watched) {
+		totals[DB_WATCHED_BUSY] = totals[DB_BUSY];
+	} else if (accounting->family) {
+		totals[DB_WATCHED_BUSY] = time_of_family(accounting->family);
+		accounting->knows_watched = true;
+		/* Those that are orphaned or reaped by a stranger take their time with them. */
+		knew_watched &= totals[DB_WATCHED_BUSY] >= accounting->last[DB_WATCHED_BUSY] &&
+				(kill((int)accounting->family, 0) == 0 || errno != ESRCH);
+	} else if (accounting->cgroup >= 0 &&
+		   read_start(accounting->cgroup, "cpu.stat", text, sizeof(text))) {
+		accounting->knows_watched = strstr(text, "usage_usec ") != NULL;
+		totals[DB_WATCHED_BUSY] = number_after(text, "usage_usec ") * MICROSECOND;
+		totals[DB_QUOTA_THROTTLED] = number_after(text, "throttled_usec ") * MICROSECOND;
+	}
+	for (size_t i = DB_BUSY; i <= DB_QUOTA_THROTTLED; i++) {
+		/* Idle and iowait may go backwards. */
+		slice->counters[i] = totals[i] - MIN(totals[i], accounting->last[i]);
+		accounting->last[i] = totals[i];
+	}
+	add_unbooked_time(accounting, cpus, slice->counters);
+	if (knew_watched && accounting->knows_watched)
+		slice->counters[DB_WATCHED_KNOWN] = (uint64_t)slice->covered;
+	else
+		slice->counters[DB_WATCHED_BUSY] = 0;
+}

@@ -1,0 +1,18 @@
+/* The kernel's own account of CPU time, to set beside the samples. */
+#pragma once
+
+#include "libdb/format/tables.h"
+
+struct accounting {
+	int cgroup; /* the watched cgroup's directory, or -1 */
+	bool watches_machine;
+	uint32_t family; /* the process that is watched with its descendants, or 0 */
+
+	/* Private: the totals at the last reading. */
+	uint64_t last[DB_COUNTER_COUNT];
+	int64_t read_at;
+	bool knows_watched;
+};
+
+/* Sets the accounting counters of a slice to what accrued since the last call, on so many CPUs. */
+void accounting_read(struct accounting *accounting, size_t cpus, struct db_slice *slice);

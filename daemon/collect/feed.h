@@ -1,0 +1,37 @@
+/* Feeds a tracker from the live machine: the kernel's records, and /proc for what they leave out.
+ * Use from one thread, and do not move it. */
+#pragma once
+
+#include "daemon/config/target.h"
+#include "daemon/images/cache.h"
+#include "daemon/proc/kernel_map.h"
+#include "daemon/track/strip_frames.h"
+#include "daemon/track/tracker.h"
+
+struct intake {
+	/* Given, and borrowed. */
+	struct scope *scope;
+	struct catalog *catalog;
+
+	const char *event_names[MAX_EVENTS];
+	struct own_path own_path;
+	struct symtab interrupt_entries;
+	struct aggregator aggregator;
+	struct tracker *tracker;
+	struct kernel_map *kernel_map;
+	int64_t mapped_at;  /* the last mapping record */
+	uint64_t processes; /* that were started */
+	bool saw_cgroup;    /* a new one, since the owner cleared this */
+};
+
+/* Starts with the processes that exist. */
+void intake_start(struct intake *intake);
+/* Follows a change of the scope, between slices. `now` is how far it was fed. Gives the time from
+ * which mapping records apply on top. */
+int64_t intake_change(struct intake *intake, const struct settings *before, int64_t now);
+/* Reads every process that matters from /proc, and gives the same. */
+int64_t intake_read_processes(struct intake *intake);
+/* Reads those whose samples fell outside their known mappings. */
+void intake_read_puzzling(struct intake *intake);
+struct record_sink intake_sink(struct intake *intake);
+void intake_release(struct intake *intake);

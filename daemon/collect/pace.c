@@ -1,0 +1,42 @@
+#include "daemon/collect/pace.h"
+
+#include "libbase/clock.h"
+#include "libbase/util.h"
+
+/* After a new file was mapped: long enough for a program's first samples at 99 Hz. */
+#define ALERT_PACE (20 * MILLISECOND)
+#define AWAITED_PACE (10 * MILLISECOND)
+#define ALERT_FOR (50 * MILLISECOND)
+#define HURRIED_PACE (50 * MILLISECOND)
+#define HURRIED_FOR SECOND
+#define BUSY_PACE (300 * MILLISECOND)
+#define BUSY_FOR (2 * SECOND)
+#define QUIET_PACE SECOND
+
+static bool is_alert(const struct pace *pace)
+{
+	return pace->drained_at - pace->new_file_at < ALERT_FOR;
+}
+
+int64_t pace_next(const struct pace *pace)
+{
+	int64_t last = pace->drained_at;
+
+	if (pace->is_awaited)
+		return last + AWAITED_PACE;
+	if (is_alert(pace))
+		return last < pace->new_file_at ? pace->new_file_at : last + ALERT_PACE;
+	if (last - pace->surprised_at < HURRIED_FOR)
+		return last + HURRIED_PACE;
+	int64_t pause = last - pace->mapped_at < BUSY_FOR ? BUSY_PACE : QUIET_PACE;
+
+	if (!pace->steady)
+		return last + pause;
+	/* The rings go on filling while they are read, and get their room back only afterwards. */
+	return last + MIN(pause, MAX(pace->steady - 2 * pace->took, pace->steady / 4));
+}
+
+bool pace_is_quick(const struct pace *pace)
+{
+	return is_alert(pace) || pace->drained_at - pace->surprised_at < HURRIED_FOR;
+}

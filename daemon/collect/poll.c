@@ -1,0 +1,81 @@
+#include "daemon/collect/poll.h"
+
+#include "events/watch/exec_watch.h"
+#include "events/watch/hotplug.h"
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+
+/* Long enough for a program to be loaded, and to have its first samples at 99 Hz. */
+#define FIRST_LOOK (20 * MILLISECOND)
+#define LOOK_INTERVAL (50 * MILLISECOND)
+
+enum slot {
+	RINGS,
+	DOORBELL,
+	HOTPLUG
+};
+
+struct wakeup wakeup_open(void)
+{
+	return (struct wakeup){ .hotplug = hotplug_open() };
+}
+
+void wakeup_renew(struct wakeup *wakeup, bool has_doorbell)
+{
+	doorbell_close(wakeup->doorbell);
+	wakeup->doorbell = has_doorbell ? doorbell_open() : NULL;
+}
+
+/* A program that is new may be deleted as soon as it ends, and so its samples cannot wait. While
+ * programs keep starting, this looks at their files at a steady pace; after that, the doorbell
+ * takes over again. */
+static void look_for_new_files(struct wakeup *wakeup, struct pace *pace, struct sampler *sampler,
+			       int64_t now)
+{
+	doorbell_clear(wakeup->doorbell);
+	enum mapping_news news = sampler_look_ahead(sampler);
+
+	wakeup->look_at = news == NO_RECORDS ? 0 : now + LOOK_INTERVAL;
+	if (news == NEW_FILE)
+		pace->new_file_at = now;
+}
+
+int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sampler, int64_t deadline,
+		struct pollfd *fds, size_t count)
+{
+	bool watches = wakeup->doorbell && !pace_is_quick(pace);
+
+	for (int64_t now = clock_monotonic();;) {
+		int64_t next = MIN(pace_next(pace), deadline);
+		int64_t wake = watches && wakeup->look_at ? MIN(next, wakeup->look_at) : next;
+		struct timespec wait = ns_timespec(MAX(wake - now, 0));
+
+		fds[RINGS] =
+			(struct pollfd){ sampler_fd(sampler, next - pace->drained_at), POLLIN, 0 };
+		fds[DOORBELL] = (struct pollfd){
+			watches && !wakeup->look_at ? doorbell_fd(wakeup->doorbell) : -1, POLLIN, 0
+		};
+		fds[HOTPLUG] = (struct pollfd){ wakeup->hotplug, POLLIN, 0 };
+		int ready = ppoll(fds, count, &wait, NULL);
+
+		now = clock_monotonic();
+		if (fds[DOORBELL].revents)
+			wakeup->look_at = now + FIRST_LOOK;
+		ready -= fds[DOORBELL].revents != 0;
+		/* A look also comes before each drain, to which no file is news. */
+		if (watches && wakeup->look_at && (ready || now >= wake))
+			look_for_new_files(wakeup, pace, sampler, now);
+		if (!ready && now < next)
+			continue;
+		wakeup->cpus_changed = fds[HOTPLUG].revents;
+		if (wakeup->cpus_changed)
+			hotplug_clear(wakeup->hotplug);
+		return ready - (fds[RINGS].revents != 0) - wakeup->cpus_changed;
+	}
+}
+
+void wakeup_close(struct wakeup *wakeup)
+{
+	doorbell_close(TAKE(wakeup->doorbell));
+	fd_close(&wakeup->hotplug);
+}

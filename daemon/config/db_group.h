@@ -1,0 +1,13 @@
+/* Lets one group read a database. */
+#pragma once
+
+#include "daemon/config/options.h"
+
+/* Where it exists, this group reads the system's database unless another is chosen. */
+#define DEFAULT_GROUP "everprof"
+
+/* An option's setter: a name or a number, into a struct group_choice. */
+cli_setter sharing_set_group;
+/* Gives the chosen group, or the default one, all that the database holds and will hold. With
+ * neither, it changes nothing. Unless `thorough`, it trusts a directory that has that group. */
+MUST_USE struct error *sharing_apply(int db, struct group_choice choice, bool thorough);

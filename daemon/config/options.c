@@ -1,0 +1,201 @@
+#include "daemon/config/options.h"
+
+#include <ctype.h>
+
+#include "daemon/config/db_group.h"
+#include "events/spec/parse.h"
+#include "libbase/text/text.h"
+
+#define SHORTEST_SLICE (100 * MILLISECOND)
+#define LARGEST_COPY 64000 /* a whole record has less than 64 KB */
+
+struct error *settings_add_events(void *target, const char *value)
+{
+	struct settings *settings = target;
+	scoped(event_list_release) struct event_list all = { 0 };
+
+	for (size_t i = 0; i < settings->event_count; i++)
+		vec_add(&all, settings->events[i]);
+	TRY(events_parse_here(value, &all));
+	if (all.len > MAX_EVENTS)
+		return error_remedy(error_usage("at most %d events can be sampled at once, not %zu",
+						MAX_EVENTS, all.len),
+				    "'everprof stat' counts any number");
+	for (; settings->event_count < all.len; settings->event_count++)
+		settings->events[settings->event_count] = all.at[settings->event_count];
+	return NULL;
+}
+
+static struct error *one_rate(const struct rate *rate)
+{
+	if (rate->frequency && rate->period)
+		return error_remedy(error_usage("--frequency and --period both set the rate"),
+				    "give only one of them");
+	return NULL;
+}
+
+static struct error *set_frequency(void *field, const char *value)
+{
+	struct rate *rate = field;
+	char *unit;
+	double hz = strtod(value, &unit);
+
+	unit += strspn(unit, " ");
+	if (*unit == 'k' || *unit == 'K') {
+		hz *= 1000;
+		unit++;
+	}
+	if ((*unit && strcasecmp(unit, "Hz") != 0) || !(hz >= 1 && hz <= 1e9) ||
+	    hz - (double)(uint64_t)(hz + 1e-6) > 1e-6)
+		return error_remedy(error_usage("'%s' is not a frequency", value),
+				    "give a whole number of samples a second, such as 99 or 10k");
+	rate->frequency = (uint64_t)(hz + 1e-6);
+	return one_rate(rate);
+}
+
+static struct error *set_period(void *field, const char *value)
+{
+	struct rate *rate = field;
+
+	TRY(parse_integer(value, 1, INT64_MAX, &rate->period));
+	return one_rate(rate);
+}
+
+const char *const stacks_names[] = {
+	[STACKS_UNWIND] = "unwind", [STACKS_FP] = "fp", [STACKS_NONE] = "none"
+};
+
+static struct error *set_stacks(void *field, const char *value)
+{
+	size_t found;
+
+	TRY(text_choose("kind of stacks", value, stacks_names, ARRAY_LEN(stacks_names), &found));
+	*(enum stacks *)field = (enum stacks)found;
+	return NULL;
+}
+
+static struct error *set_stack_size(void *field, const char *value)
+{
+	uint64_t *size = field;
+
+	TRY(parse_size(value, size));
+	if (*size < 1024 || *size > 65536)
+		return error_usage("the kernel copies from 1K to 64K, not %s", value);
+	*size = MIN(*size, LARGEST_COPY) / 8 * 8;
+	return NULL;
+}
+
+static struct error *set_max_cpu(void *field, const char *value)
+{
+	TRY(cli_percent(field, value));
+	return *(double *)field > 0 ? NULL
+				    : error_usage("the daemon needs some CPU; 100%% is no limit");
+}
+
+static struct error *set_max_memory(void *field, const char *value)
+{
+	TRY(parse_size(value, field));
+	return *(uint64_t *)field < 16 << 20 ? error_usage("the least is 16M, not %s", value)
+					     : NULL;
+}
+
+static struct error *set_separate(void *field, const char *value)
+{
+	static const char *const choices[] = { "thread", "cpu" };
+	struct separation *separate = field;
+	scoped(texts_release) struct texts words = { 0 };
+
+	text_split(value, &words);
+	vec_each(word, &words) {
+		size_t found;
+
+		TRY(text_choose("dimension", *word, choices, ARRAY_LEN(choices), &found));
+		*(found ? &separate->cpus : &separate->threads) = true;
+	}
+	return NULL;
+}
+
+static struct error *set_slice(void *field, const char *value)
+{
+	int64_t *slice = field;
+
+	TRY(parse_duration(value, slice));
+	if (*slice < SHORTEST_SLICE || *slice > HOUR)
+		return error_usage("a slice lasts from 100ms to 1h, not %s", value);
+	return NULL;
+}
+
+static struct error *set_age(void *field, const char *value)
+{
+	/* Neither "90" nor "6M" may pass for a few minutes. */
+	if (!value[strspn(value, "0123456789. ")])
+		return error_remedy(error_usage("'%s' needs a unit", value),
+				    "write, for example, 90d or 12h");
+	TRY(parse_duration(value, field));
+	TRY(refuse_lone_m(value));
+	return *(int64_t *)field < SECOND ? error_usage("the least is 1s, not %s", value) : NULL;
+}
+
+static struct error *set_max_size(void *field, const char *value)
+{
+	TRY(parse_size(value, field));
+	return *(uint64_t *)field < DB_SMALLEST_CAP ? error_usage("the least is 1M, not %s", value)
+						    : NULL;
+}
+
+#define FIELD(name) offsetof(struct settings, name)
+
+const struct cli_option collection_options[] = {
+	{ "event", 'e', "EVENT", settings_add_events, 0,
+	  "what to sample, such as cache-misses, page-faults, sched:sched_switch or mem:SYMBOL:w; see 'everprof events'. May be repeated. The default is cpu-clock" },
+	{ "frequency", 'F', "HZ", set_frequency, FIELD(rate),
+	  "samples a second on each busy CPU (default 99, and 999 for record)" },
+	{ "period", 'c', "N", set_period, FIELD(rate),
+	  "take a sample every N events instead; cpu-clock counts nanoseconds" },
+	{ "stacks", 0, "KIND", set_stacks, FIELD(stacks),
+	  "how callers are found: unwind (the default), fp for frame pointers alone, or none" },
+	{ "stack-size", 0, "SIZE", set_stack_size, FIELD(stack_size),
+	  "how much of each stack is copied for unwinding (default 32K)" },
+	{ "cgroup", 0, "PATH", cli_text, FIELD(cgroup),
+	  "sample only this cgroup directory and its children" },
+	{ "separate", 0, "LIST", set_separate, FIELD(separate),
+	  "also keep apart each thread, cpu, or both" },
+	{ "timeline", 0, NULL, cli_flag, FIELD(timeline),
+	  "also keep each sample's time, CPU, thread and address, for 'everprof samples'" },
+	{ "timeline-size", 0, "SIZE", set_max_size, FIELD(timeline_size),
+	  "past this, delete the oldest of those (default 256M, and at most a quarter of --max-size)" },
+	{ "memory", 0, NULL, cli_flag, FIELD(memory),
+	  "keep a timeline of loads and stores, for 'everprof c2c'; without hardware for that, of registers" },
+	{ "slice", 0, "TIME", set_slice, FIELD(slice),
+	  "how often samples reach the database (default 10s)" },
+	{ "keep", 0, "TIME", set_age, FIELD(limits.keep),
+	  "delete samples older than this (default 90d)" },
+	{ "keep-detail", 0, "TIME", set_age, FIELD(limits.keep_detail),
+	  "roll up samples older than this (default 7d)" },
+	{ "max-size", 0, "SIZE", set_max_size, FIELD(limits.max_size),
+	  "never let the database grow past this (default 2G); it remembers these three, and record has no defaults for them" },
+	{ "max-cpu", 0, "PERCENT", set_max_cpu, FIELD(max_cpu),
+	  "past this share of the machine, give up stacks and then rate (default 1%, and none if the rate is given)" },
+	{ "max-memory", 0, "SIZE", set_max_memory, FIELD(max_memory),
+	  "the same for memory (default 256M)" },
+	{ "group", 0, "GROUP", sharing_set_group, FIELD(group),
+	  "let this group read the database (default " DEFAULT_GROUP
+	  ", if it exists, for " DAEMON_DATABASE ")" },
+	{ "config", 0, "FILE", cli_text, FIELD(config),
+	  "take the options that are not given here from this file (default /etc/everprof.conf, and none for record)" },
+	{ 0 },
+};
+
+const struct cli_option database_option[] = {
+	{ "db", 0, "DIR", cli_text, 0, "the database; $EVERPROF_DB does the same" },
+	{ 0 },
+};
+
+const char *database_path(const char *option, const char *fallback)
+{
+	const char *variable = getenv("EVERPROF_DB");
+
+	if (option)
+		return option;
+	return variable && *variable ? variable : fallback;
+}

@@ -1,0 +1,59 @@
+/* The collection options, which everprofd, `everprof start` and `everprof record` share. */
+#pragma once
+
+#include "events/sampler/sampler.h"
+#include "libbase/clock.h"
+#include "libcli/options.h"
+#include "libdb/quota.h"
+
+#define DAEMON_DATABASE "/var/lib/everprof"
+#define DAEMON_LIMITS        \
+	((struct db_limits){ \
+		.keep = 90 * DAY, .keep_detail = 7 * DAY, .max_size = UINT64_C(2) << 30 })
+
+enum stacks {
+	STACKS_UNWIND,
+	STACKS_FP,
+	STACKS_NONE
+};
+
+extern const char *const stacks_names[3];
+
+struct separation {
+	bool threads, cpus;
+};
+
+struct group_choice {
+	bool made;
+	gid_t id;
+};
+
+/* All zeroes means the defaults. */
+struct settings {
+	struct event events[MAX_EVENTS];
+	size_t event_count;
+	struct rate rate;
+	enum stacks stacks;
+	uint64_t stack_size;
+	double max_cpu; /* percent of the machine */
+	uint64_t max_memory;
+	const char *cgroup;
+	struct separation separate;
+	bool timeline, memory;
+	uint64_t timeline_size;
+	int64_t slice;
+	struct db_limits limits;
+	struct group_choice group;
+	const char *config;
+};
+
+/* For a struct settings. */
+cli_setter settings_add_events;
+/* Also the keys of the configuration file. Options with one offset are ways to set one thing: any
+ * of them on the command line overrules all of them in the file. */
+extern const struct cli_option collection_options[];
+/* --db, whose target is a `const char *`. */
+extern const struct cli_option database_option[];
+
+/* --db if it was given, else $EVERPROF_DB, else `fallback`. */
+const char *database_path(const char *option, const char *fallback);

@@ -1,0 +1,113 @@
+#include "daemon/files/fs_identity.h"
+
+#include <linux/magic.h>
+#include <pthread.h>
+#include <sys/inotify.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include "libbase/os/file.h"
+
+/* Root may have as few as 8,192 for all its programs. */
+#define MOST_WATCHES 1024
+
+#ifndef STATX_MNT_ID_UNIQUE
+#define STATX_MNT_ID_UNIQUE 0x4000U
+#endif
+
+static uint64_t mount_in(const struct statx *stx)
+{
+#ifdef STATX_MNT_ID
+	return stx->stx_mask & STATX_MNT_ID_UNIQUE ? stx->stx_mnt_id : 0;
+#else
+	(void)stx;
+	return 0;
+#endif
+}
+
+uint64_t medium_mount(int fd)
+{
+	struct statx stx;
+
+	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID_UNIQUE, &stx) == 0
+		       ? mount_in(&stx)
+		       : 0;
+}
+
+/* An inotify watch stays with one inode in memory until that is unmounted, and does not keep it
+ * mounted. To ask for it again gives the same number, and any other inode gets a new one. Where
+ * there is no watch to be had, the number is new each time, and the file is read again. */
+static uint64_t watch_number(const char *path)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static struct watches {
+		int fd;
+		uint64_t users, serial;
+	} * current;
+	static uint64_t serials;
+
+	pthread_mutex_lock(&lock);
+	if (!current) {
+		current = ecalloc(1, sizeof(*current));
+		*current = (struct watches){ inotify_init1(IN_CLOEXEC), 0, ++serials };
+	}
+	struct watches *watches = current;
+
+	watches->users++;
+	pthread_mutex_unlock(&lock);
+	int watch = inotify_add_watch(watches->fd, path, IN_DELETE_SELF); /* it may block */
+
+	pthread_mutex_lock(&lock);
+	uint64_t number = watch < 0 ? ++serials << 32 : watches->serial << 32 | (uint64_t)watch;
+
+	if (watches == current && (watch > MOST_WATCHES || watches->fd < 0))
+		current = NULL;
+	if (!--watches->users && watches != current) {
+		fd_close(&watches->fd);
+		free(watches);
+	}
+	pthread_mutex_unlock(&lock);
+	return number;
+}
+
+uint64_t medium_of(int fd, const struct stat *st)
+{
+	if (st->st_ctim.tv_nsec)
+		return 0;
+	scoped(free_pointer) char *path = eformat("/proc/self/fd/%d", fd);
+
+	return medium_mount(fd) ?: watch_number(path);
+}
+
+static bool has_type(int fd, uint32_t type)
+{
+	struct statfs fs;
+
+	return fstatfs(fd, &fs) == 0 && (uint32_t)fs.f_type == type;
+}
+
+bool medium_repeats_inodes(int fd)
+{
+	return has_type(fd, BTRFS_SUPER_MAGIC);
+}
+
+bool medium_is_overlay(int fd)
+{
+	return has_type(fd, OVERLAYFS_SUPER_MAGIC);
+}
+
+bool medium_stat(const char *path, struct stat *st, uint64_t *medium)
+{
+	const unsigned wanted = STATX_TYPE | STATX_INO | STATX_SIZE | STATX_CTIME;
+	struct statx stx;
+
+	if (statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, wanted | STATX_MNT_ID_UNIQUE, &stx) != 0 ||
+	    (stx.stx_mask & wanted) != wanted || !S_ISREG(stx.stx_mode))
+		return false;
+	*st = (struct stat){ .st_dev = makedev(stx.stx_dev_major, stx.stx_dev_minor),
+			     .st_ino = stx.stx_ino,
+			     .st_size = (off_t)stx.stx_size,
+			     .st_ctim = { stx.stx_ctime.tv_sec, stx.stx_ctime.tv_nsec } };
+	*medium = st->st_ctim.tv_nsec ? 0 : mount_in(&stx) ?: watch_number(path);
+	return true;
+}

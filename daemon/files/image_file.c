@@ -1,0 +1,106 @@
+#include "daemon/files/image_file.h"
+
+#include "daemon/files/find_file.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libimage/debugfile.h"
+
+/* One of the two roots in which a debug file is sought. */
+struct place {
+	int root; /* -1 for our own */
+	uid_t owner;
+	bool skips_system;
+};
+
+void found_file_close(struct found_file *found)
+{
+	fd_close(&found->fd);
+	fd_close(&found->root);
+	fd_close(&found->debug);
+}
+
+/* A file in a container may have such a path too, so the path must lead us to the same file. */
+static bool is_the_systems(int fd, const struct stat *st)
+{
+	scoped(free_pointer) char *path = file_path(fd);
+	scoped(free_pointer) char *dir = realpath(SYSTEM_DEBUG_DIR, NULL);
+	const char *below = dir ? text_after(path, dir) : NULL;
+
+	return below && *below == '/' && file_is_at(path, st);
+}
+
+static int open_in_root(int root, const char *path)
+{
+	scoped(fd_close) int found = locate_in_root(root, path);
+	scoped(free_pointer) char *link = eformat("/proc/self/fd/%d", found);
+
+	return found < 0 ? -1 : debug_path_open(link);
+}
+
+static int open_candidate(void *context, const char *path)
+{
+	const struct place *place = context;
+	scoped(fd_close) int fd =
+		place->root < 0 ? debug_path_open(path) : open_in_root(place->root, path);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) != 0 ||
+	    (st.st_uid && st.st_uid != geteuid() && st.st_uid != place->owner) ||
+	    (place->skips_system && is_the_systems(fd, &st)))
+		return -1;
+	return fd_take(&fd);
+}
+
+static struct debug_search search_in(struct place *place, const char *path,
+				     const struct image_facts *facts)
+{
+	return (struct debug_search){ .path = path,
+				      .build_id = facts->build_id,
+				      .debuglink = facts->debuglink,
+				      .debuglink_crc = facts->debuglink_crc,
+				      .open = open_candidate,
+				      .context = place };
+}
+
+uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, const char *path,
+			       const struct image_facts *facts)
+{
+	struct place place = { found->root, found->st.st_uid, false };
+	const struct debug_search search = search_in(&place, path, facts);
+	uint32_t flags = 0;
+
+	if (found->debug_was_sought)
+		return 0;
+	found->debug_was_sought = true;
+	if (found->root >= 0)
+		found->debug = debug_file_find(worker, &search, NULL, &flags);
+	fd_close(&found->root);
+	place.root = -1;
+	if (found->debug < 0 && worker->has_child)
+		found->debug = debug_file_find(worker, &search, NULL, &flags);
+	if (found->debug >= 0 && fstat(found->debug, &found->debug_st) != 0)
+		fd_close(&found->debug);
+	return flags;
+}
+
+bool found_file_may_have_own_debug(const struct found_file *found, const char *path,
+				   const struct image_facts *facts)
+{
+	struct place theirs = { found->root, found->st.st_uid, true };
+	struct place ours = { -1, found->st.st_uid, true };
+	const struct debug_search searches[] = { search_in(&theirs, path, facts),
+						 search_in(&ours, path, facts) };
+
+	return debug_file_may_exist(&searches[0]) || debug_file_may_exist(&searches[1]);
+}
+
+struct error *found_file_complete_id(const struct found_file *found, struct memo *memo,
+				     char id[DB_ID_TEXT])
+{
+	id[DB_HASH_DIGITS] = 0;
+	if (found->debug < 0 || is_the_systems(found->debug, &found->debug_st))
+		return NULL;
+	TRY(memo_id_of_file(memo, found->debug, &found->debug_st, id + DB_HASH_DIGITS + 1));
+	id[DB_HASH_DIGITS] = '-';
+	return NULL;
+}

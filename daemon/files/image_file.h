@@ -1,0 +1,37 @@
+/* An image's file and its separate debug file, while they are being read and copied.
+ *
+ * Nothing proves that a debug file tells the truth, and anyone can run a copy of a program. So only
+ * the system's own debug files give names to everyone who runs those bytes. Any other one becomes
+ * part of the image's id, and names only the processes that have it. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "daemon/files/id_cache.h"
+#include "libdb/format/tables.h"
+#include "libimage/image.h"
+
+/* Descriptors are -1 where there is none. */
+struct found_file {
+	int fd;
+	struct stat st; /* how it was when it was found */
+	int root;	/* the process's */
+	int debug;
+	struct stat debug_st;
+	bool debug_was_sought;
+};
+
+#define FOUND_NONE ((struct found_file){ .fd = -1, .root = -1, .debug = -1 })
+
+void found_file_close(struct found_file *found);
+/* Looks for its debug file in the process's root, and then in ours, unless that was done. It must
+ * belong to root, to us or to the binary's owner. The worker holds the file afterwards. Gives its
+ * image flags. */
+uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, const char *path,
+			       const struct image_facts *facts);
+/* Whether that search could find a file that is not the system's. Needs no worker. */
+bool found_file_may_have_own_debug(const struct found_file *found, const char *path,
+				   const struct image_facts *facts);
+/* `id` begins with the binary's hash. Makes it the id that goes with the debug file found. */
+MUST_USE struct error *found_file_complete_id(const struct found_file *found, struct memo *memo,
+					      char id[DB_ID_TEXT]);

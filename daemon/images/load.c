@@ -1,0 +1,265 @@
+#include "daemon/images/load.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "daemon/jit/naming.h"
+#include "libbase/os/file.h"
+#include "libdb/images/copies.h"
+#include "libdb/images/images.h"
+#include "libimage/debugfile.h"
+#include "libimage/image.h"
+#include "libimage/running/kernel.h"
+#include "libimage/running/modules.h"
+
+static bool recall(struct db_space *db, struct learnt *out)
+{
+	scoped(buf_release) struct buf bytes = { 0 };
+
+	db_image_pin(out->pinned_in = db, out->id);
+	if (failed(db_image_load_facts(db->dir, out->id, &bytes)))
+		return false;
+	struct cursor c = cursor_of(&bytes);
+
+	out->stored = !failed(image_facts_decode(&out->facts, &c));
+	return out->stored;
+}
+
+static struct error *store(struct db_space *db, struct learnt *out, const struct symtab *symbols)
+{
+	scoped(buf_release) struct buf bytes = { 0 };
+
+	image_facts_encode(&out->facts, &bytes);
+	TRY(db_image_store(db, out->id, &bytes, symbols));
+	out->stored = true;
+	return NULL;
+}
+
+struct error *learn_symbols(struct db_space *db, const struct symtab *symbols, struct learnt *out)
+{
+	return recall(db, out) ? NULL : store(db, out, symbols);
+}
+
+static void recall_table(struct db_space *db, const char *path, struct learnt *out)
+{
+	scoped(buf_release) struct buf bytes = { 0 };
+	const struct debug_search search = { .path = path,
+					     .build_id = out->facts.build_id,
+					     .debuglink = out->facts.debuglink };
+
+	if (failed(db_image_load_table(db->dir, out->id, &bytes)) ||
+	    failed(unwind_table_open(&bytes, &out->table)))
+		return;
+	if (out->table.may_improve && debug_file_may_exist(&search))
+		unwind_table_release(&out->table);
+}
+
+static struct error *make_table(struct worker *worker, struct learnt *out)
+{
+	scoped(buf_release) struct buf bytes = { 0 };
+
+	TRY(image_unwind_table(worker, &bytes));
+	return unwind_table_open(&bytes, &out->table);
+}
+
+/* The reading of one file. */
+struct reading {
+	struct db_space *db;
+	struct memo *memo;
+	struct worker *worker;
+	struct found_file *found;
+	const char *path;
+	struct learnt *out;
+	struct symtab symbols; /* if the database lacks them */
+	bool made_table;
+};
+
+static void reading_release(struct reading *r)
+{
+	symtab_release(&r->symbols);
+}
+
+static bool lacks_table(const struct learnt *learnt)
+{
+	return learnt->wants_table && !learnt->table.serial;
+}
+
+/* Starts afresh with what the database has under this id. */
+static void take_id(struct reading *r, const char id[DB_ID_TEXT])
+{
+	struct learnt *out = r->out;
+
+	learnt_release(out);
+	*out = (struct learnt){ .wants_table = out->wants_table };
+	memcpy(out->id, id, DB_ID_TEXT);
+	recall(r->db, out);
+	if (out->wants_table)
+		recall_table(r->db, r->path, out);
+}
+
+static bool may_have_own_debug(const struct reading *r, const struct image_facts *facts)
+{
+	return !(facts->flags & IMAGE_HAS_LINES) &&
+	       found_file_may_have_own_debug(r->found, r->path, facts);
+}
+
+/* A table that cannot be made costs the image only its callers. */
+static struct error *ask_worker(struct reading *r)
+{
+	scoped(image_facts_release) struct image_facts facts = { 0 };
+	struct learnt *out = r->out;
+	char id[DB_ID_TEXT];
+
+	TRY(image_open(r->worker, r->found->fd, &facts));
+	if (lacks_table(out) || !(facts.flags & IMAGE_ALL_SYMBOLS) || may_have_own_debug(r, &facts))
+		facts.flags |= found_file_seek_debug(r->found, r->worker, r->path, &facts) &
+			       IMAGE_ALL_SYMBOLS;
+	if (!r->worker->has_child) { /* a debug file ended it */
+		image_facts_release(&facts);
+		TRY(image_open(r->worker, r->found->fd, &facts));
+	}
+	memcpy(id, out->id, sizeof(id));
+	TRY(found_file_complete_id(r->found, r->memo, id));
+	if (!streq(id, out->id))
+		take_id(r, id);
+	if (!out->stored) {
+		image_facts_release(&out->facts);
+		out->facts = facts;
+		facts = (struct image_facts){ 0 };
+		TRY(image_symbols(r->worker, &r->symbols));
+	}
+	if (lacks_table(out))
+		r->made_table = !failed(make_table(r->worker, out));
+	return NULL;
+}
+
+/* A worker's death may be no fault of the file's: the kernel kills for memory, and people kill. */
+static struct error *ask_up_to_twice(struct reading *r)
+{
+	struct found_file *found = r->found;
+	scoped(fd_close) int root = fcntl(found->root, F_DUPFD_CLOEXEC, 0);
+	unsigned deaths = r->worker->deaths;
+	struct error *err = ask_worker(r);
+
+	if (r->worker->deaths == deaths)
+		return err;
+	error_free(err);
+	symtab_release(&r->symbols);
+	fd_close(&found->root);
+	fd_close(&found->debug);
+	found->root = fd_take(&root);
+	found->debug_was_sought = false;
+	return ask_worker(r);
+}
+
+struct error *learn_file(struct db_space *db, struct memo *memo, struct worker *worker,
+			 struct found_file *found, const char *path, struct learnt *out)
+{
+	scoped(reading_release) struct reading r = {
+		.db = db, .memo = memo, .worker = worker, .found = found, .path = path, .out = out
+	};
+	char magic[SELFMAG];
+	char id[DB_ID_TEXT] = "";
+
+	if (pread(found->fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+		return NULL;
+	TRY(memo_id_of_file(memo, found->fd, &found->st, id));
+	take_id(&r, id);
+	struct error *err = NULL;
+
+	if (!out->stored || lacks_table(out) || may_have_own_debug(&r, &out->facts)) {
+		err = ask_up_to_twice(&r);
+		image_close(worker);
+	}
+	if (!file_is_unchanged(found->fd, &found->st) ||
+	    (found->debug >= 0 && !file_is_unchanged(found->debug, &found->debug_st))) {
+		error_free(err);
+		learnt_release(out);
+		*out = (struct learnt){ .worth_retrying = true };
+		return error_failed("it changed while it was being read");
+	}
+	if (!err && !out->stored)
+		err = store(db, out, &r.symbols);
+	if (out->stored && r.made_table) /* it can be made again */
+		error_free(db_image_store_table(db, out->id, &out->table.bytes));
+	return err;
+}
+
+static struct error *learn_kernel(struct db_space *db, struct learnt *out)
+{
+	scoped(symtab_release) struct symtab symbols = { 0 };
+	uint64_t base = kernel_base(KALLSYMS);
+	struct error *err = NULL;
+
+	kernel_identify(out->id, &out->facts);
+	if (!base || !recall(db, out)) {
+		TRY(kernel_read_symbols(KALLSYMS, &out->facts, &symbols));
+		err = store(db, out, &symbols);
+	}
+	vec_each(segment, &out->facts.segments)
+		segment->offset = base;
+	return err;
+}
+
+static struct error *learn_module(struct db_space *db, const struct mapped_file *file,
+				  struct learnt *out)
+{
+	scoped(symtab_release) struct symtab symbols = { 0 };
+	scoped(free_pointer) char *name = estrndup(file->path + 1, strlen(file->path) - 2);
+	const struct mapping *mapping = &file->mapping;
+
+	/* The kernel decides where the sections go. Without a build id, nothing ties one loading of
+	 * a module to the next. */
+	kernel_identify(out->id, &out->facts);
+	scoped(free_pointer) char *identity =
+		eformat("%s %s %s %" PRIx64 " %" PRIx64, out->id, name, file->label,
+			mapping->offset, *file->label ? 0 : hash_word(hash_seed, mapping->inode));
+
+	image_id_of_bytes(identity, strlen(identity), out->id);
+	if (recall(db, out))
+		return NULL;
+	snprintf(out->facts.build_id, sizeof(out->facts.build_id), "%s", file->label);
+	kernel_read_module_symbols(KALLSYMS, file->path, mapping->start, mapping->end,
+				   mapping->offset, &symbols);
+	if (module_instance(name) != mapping->inode || !symbols.symbols.len)
+		return error_remedy(
+			error_failed("it was unloaded before its symbols could be read"),
+			"give reports the directory of its file with --debug-dir");
+	out->facts.flags = IMAGE_ALL_SYMBOLS;
+	return store(db, out, &symbols);
+}
+
+/* Its name has a hash of its instructions. */
+static struct error *learn_program(struct db_space *db, const struct mapped_file *file,
+				   struct learnt *out)
+{
+	scoped(symtab_release) struct symtab symbols = { 0 };
+	uint64_t size = file->mapping.end - file->mapping.start;
+	scoped(free_pointer) char *identity = eformat("%s %" PRIu64, file->label, size);
+
+	image_id_of_bytes(identity, strlen(identity), out->id);
+	if (recall(db, out))
+		return NULL;
+	symtab_add(&symbols, 0, size, file->label);
+	out->facts.flags = IMAGE_ALL_SYMBOLS;
+	return store(db, out, &symbols);
+}
+
+struct error *learn_kernel_code(struct db_space *db, const struct mapped_file *file,
+				struct learnt *out)
+{
+	if (file->kind == DB_IMAGE_KERNEL)
+		return learn_kernel(db, out);
+	return file->kind == DB_IMAGE_MODULE ? learn_module(db, file, out)
+					     : learn_program(db, file, out);
+}
+
+void learnt_release(struct learnt *learnt)
+{
+	jit_source_free(learnt->jit);
+	if (learnt->pinned_in)
+		db_image_unpin(learnt->pinned_in, learnt->id);
+	image_facts_release(&learnt->facts);
+	unwind_table_release(&learnt->table);
+}

@@ -1,0 +1,217 @@
+#include "daemon/images/translate.h"
+
+#include "daemon/jit/naming.h"
+#include "libbase/clock.h"
+
+#define EVER ((struct time_span){ INT64_MIN, INT64_MAX })
+
+#define FARTHEST_DATA (UINT64_C(1) << 28)
+
+struct translation {
+	uint32_t image;
+	enum db_image_kind kind;
+	const struct image_facts *facts;
+	uint64_t shift;		/* from an address in a copy to the offset in its original */
+	struct jit_source *jit; /* its image then depends on the address and the time */
+	uint64_t samples;
+};
+
+/* What a raw frame has become, for the samples of some time. */
+struct known_frame {
+	uint32_t number; /* 0 until the first */
+	struct time_span span;
+};
+
+struct translator {
+	struct raw_slice *slice;
+	struct jit_book *book;
+	struct translation *files;
+	struct db_frame *raw_frames;
+	struct known_frame *frames;
+};
+
+static bool has_segments(enum db_image_kind kind)
+{
+	return kind == DB_IMAGE_ELF || kind == DB_IMAGE_KERNEL || kind == DB_IMAGE_VDSO;
+}
+
+static void describe(struct db_tables *tables, const struct learnt *learnt, struct db_image *image)
+{
+	const struct image_facts *facts = &learnt->facts;
+
+	image->id = strpool_add(&tables->strings, learnt->id);
+	image->build_id = strpool_add(&tables->strings, facts->build_id);
+	image->debuglink = strpool_add(&tables->strings, facts->debuglink);
+	image->debuglink_crc = facts->debuglink_crc;
+	image->flags = (facts->flags & IMAGE_ALL_SYMBOLS ? DB_IMAGE_ALL_SYMBOLS : 0U) |
+		       (facts->flags & IMAGE_HAS_LINES ? DB_IMAGE_HAS_LINES : 0U) |
+		       (learnt->stored ? 0U : DB_IMAGE_NAMES_MISSING);
+}
+
+static struct translation translate_file(struct jit_book *book, struct db_tables *tables,
+					 struct mapped_file *file, const struct learnt *learnt)
+{
+	struct translation out = { 0 };
+
+	if (learnt && learnt->jit) {
+		jit_book_read(book, file, learnt->jit);
+		return (struct translation){ .kind = DB_IMAGE_JIT, .jit = learnt->jit };
+	}
+	if (learnt && file->original) {
+		out.shift = file->copy_offset - file->mapping.start;
+		file = file->original;
+	}
+	struct db_image image = { .kind = file->kind,
+				  .path = strpool_add(&tables->strings, file->path) };
+
+	if (learnt)
+		describe(tables, learnt, &image);
+	if (file->kind == DB_IMAGE_ELF && (!learnt || !learnt->facts.segments.len))
+		image.kind = DB_IMAGE_UNREAD;
+	if (learnt && learnt->is_linked)
+		image.kind = DB_IMAGE_ELF;
+	out.image = set_intern(&tables->images, &image);
+	out.kind = image.kind;
+	out.facts = learnt ? &learnt->facts : NULL;
+	return out;
+}
+
+static uint64_t translate_offset(const struct translation *file, uint64_t offset)
+{
+	uint64_t address = DB_NO_ADDRESS;
+
+	offset += file->shift;
+	if (!has_segments(file->kind) || (file->kind == DB_IMAGE_VDSO && !file->facts))
+		return file->kind == DB_IMAGE_UNKNOWN || file->kind == DB_IMAGE_CUT ? DB_NO_ADDRESS
+										    : offset;
+	if (file->facts)
+		image_address(file->facts, offset, &address);
+	return address;
+}
+
+/* Replaces a file and an offset, and narrows `span` to the time for which the result holds. */
+static void translate_place(struct translator *t, uint32_t *image, uint64_t *address, int64_t time,
+			    uint64_t samples, struct time_span *span)
+{
+	struct translation *file = &t->files[*image];
+
+	file->samples += samples;
+	if (file->jit) {
+		*image = jit_book_place(t->book, file->jit, &t->slice->batch.tables, address, time,
+					samples, span);
+	} else {
+		*address = translate_offset(file, *address);
+		*image = file->image;
+	}
+}
+
+/* Processes that run one program now come to share their frames. */
+static struct known_frame translate_frame(struct translator *t, uint32_t number, int64_t time)
+{
+	if (!number)
+		return (struct known_frame){ 0, EVER };
+	struct known_frame *known = &t->frames[number - 1];
+
+	if (known->number && time >= known->span.from && time < known->span.until)
+		return *known;
+	struct db_frame frame = t->raw_frames[number - 1];
+
+	*known = translate_frame(t, frame.caller, time);
+	frame.caller = known->number;
+	translate_place(t, &frame.image, &frame.address, time, 0, &known->span);
+	known->number = set_intern(&t->slice->batch.tables.frames, &frame) + 1;
+	return *known;
+}
+
+static void translate_data(const struct translator *t, struct db_detail *detail)
+{
+	const struct translation *file = &t->files[detail->data_image - 1];
+	const struct segment *last = NULL;
+
+	for (size_t i = 0; file->facts && i < file->facts->segments.len; i++) {
+		if (file->facts->segments.at[i].offset <= detail->data_address)
+			last = &file->facts->segments.at[i];
+	}
+	if (last)
+		detail->data_address += last->address - last->offset;
+	/* Any further, and it would give away where the kernel lies. */
+	if (!last || detail->data_address - last->address > FARTHEST_DATA)
+		detail->data_address = detail->data_image = 0;
+	else
+		detail->data_image = file->image + 1;
+}
+
+static void translate_contents(struct translator *t)
+{
+	struct db_batch *batch = &t->slice->batch;
+	scoped(free_pointer) struct known_frame *frames =
+		ecalloc(batch->tables.frames.len, sizeof(*frames));
+	__auto_type raw_frames = batch->tables.frames;
+
+	t->frames = frames;
+	t->raw_frames = raw_frames.at;
+	memset(&batch->tables.frames, 0, sizeof(batch->tables.frames));
+	vec_reserve(&batch->tables.frames, raw_frames.len);
+	vec_each(row, &batch->rows) {
+		int64_t time = row->slice ? t->slice->times.at[row->slice - 1] : 0;
+
+		row->slice = 0;
+		row->caller = translate_frame(t, row->caller, time).number;
+		translate_place(t, &row->image, &row->address, time, row->samples, &EVER);
+	}
+	vec_each(tick, &batch->ticks) {
+		tick->caller = translate_frame(t, tick->caller, tick->time).number;
+		translate_place(t, &tick->image, &tick->address, tick->time, 0, &EVER);
+	}
+	vec_each(detail, &batch->ticks.details) {
+		if (detail->data_image)
+			translate_data(t, detail);
+	}
+	set_release(&raw_frames);
+	t->frames = NULL;
+}
+
+static void recall_jit_entries(struct translator *t)
+{
+	const struct db_batch *batch = &t->slice->batch;
+
+	vec_each(row, &batch->rows) {
+		if (t->files[row->image].jit)
+			jit_source_expect(t->files[row->image].jit, row->address);
+	}
+	vec_each(frame, &batch->tables.frames) {
+		if (t->files[frame->image].jit)
+			jit_source_expect(t->files[frame->image].jit, frame->address);
+	}
+	for (size_t i = 0; i < t->slice->files.len; i++) {
+		if (t->files[i].jit)
+			jit_book_recall(t->book, t->files[i].jit);
+	}
+}
+
+void translate_slice(struct catalog *catalog, struct raw_slice *slice)
+{
+	struct db_tables *tables = &slice->batch.tables;
+	scoped(free_pointer) struct translation *files = ecalloc(slice->files.len, sizeof(*files));
+	struct translator t = { .slice = slice, .book = catalog_jit_book(catalog), .files = files };
+	int64_t begun = clock_monotonic();
+
+	for (size_t i = 0; i < slice->files.len; i++)
+		files[i] = translate_file(t.book, tables, slice->files.at[i],
+					  catalog_await(catalog, slice->files.at[i], begun));
+	recall_jit_entries(&t);
+	translate_contents(&t);
+	for (size_t i = 0; i < slice->files.len; i++)
+		catalog_count(catalog, slice->files.at[i], files[i].samples);
+	catalog_end_slice(catalog, tables->slices.at->monotonic);
+}
+
+void translate_recorded_slice(learnt_fn *learn, void *context, struct raw_slice *slice)
+{
+	scoped(free_pointer) struct translation *files = ecalloc(slice->files.len, sizeof(*files));
+
+	for (size_t i = 0; i < slice->files.len; i++)
+		files[i] = translate_file(NULL, &slice->batch.tables, slice->files.at[i],
+					  learn(context, slice->files.at[i]));
+	translate_contents(&(struct translator){ .slice = slice, .files = files });
+}

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "daemon/images/cache.h"
+#include "daemon/track/aggregator.h"
+
+/* What is known of a file's content, or NULL. It must last as long as the file. */
+typedef const struct learnt *learnt_fn(void *context, struct mapped_file *file);
+
+/* Each makes the slice's batch ready to be stored: its files and offsets become images and
+ * addresses. */
+void translate_slice(struct catalog *catalog, struct raw_slice *slice);
+/* For a recording, which has no catalog. */
+void translate_recorded_slice(learnt_fn *learn, void *context, struct raw_slice *slice);

@@ -1,0 +1,219 @@
+#include "daemon/import/binaries.h"
+
+#include <stdio.h>
+
+#include "daemon/files/find_file.h"
+#include "daemon/import/kernel.h"
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libdb/images/copies.h"
+#include "libimage/debugfile.h"
+#include "libimage/running/vdso.h"
+
+/* How far the scheduler's clock may have drifted from the wall clock. */
+#define DRIFT (200 * MILLISECOND)
+
+void evidence_open(struct evidence *e)
+{
+	e->memo = memo_open(e->db);
+	e->ledger = db_ledger_open(e->db);
+}
+
+bool build_id_is(const char *recorded, const char *found)
+{
+	size_t len = MIN(strlen(recorded), strlen(found));
+
+	/* perf pads a short one, and cuts a long one. */
+	return len && strncmp(recorded, found, len) == 0 &&
+	       !recorded[len + strspn(recorded + len, "0")] &&
+	       (!found[len] || len == PERF_BUILD_ID_TEXT - 1);
+}
+
+char *evidence_cached(const struct evidence *e, const char *build_id, const char *name)
+{
+	const char *chosen = e->options->cache ? e->options->cache : getenv("PERF_BUILDID_DIR");
+	const char *home = getenv("HOME");
+	struct stat st;
+
+	if (!is_build_id(build_id) || (!chosen && !home))
+		return NULL;
+	scoped(free_pointer) char *entry = eformat("%s%s/.build-id/%.2s/%s", chosen ? chosen : home,
+						   chosen ? "" : "/.debug", build_id, build_id + 2);
+
+	if (stat(entry, &st) != 0)
+		return NULL;
+	return S_ISDIR(st.st_mode) ? eformat("%s/%s", entry, name) : TAKE(entry);
+}
+
+/* Takes over the descriptor, and gives it back if it is of that build. */
+static int if_build(struct evidence *e, int candidate, const char *build_id, const char *blamed)
+{
+	scoped(image_facts_release) struct image_facts facts = { 0 };
+	scoped(fd_close) int fd = candidate;
+
+	if (fd < 0 || !*build_id)
+		return fd_take(&fd);
+	bool is_same = !failed(image_open(&e->worker, fd, &facts)) &&
+		       build_id_is(build_id, facts.build_id);
+
+	image_close(&e->worker);
+	if (!is_same && blamed)
+		texts_add_once(e->notes,
+			       "%s is not used: its build id is not %s, as in the recording",
+			       blamed, build_id);
+	return is_same ? fd_take(&fd) : -1;
+}
+
+int evidence_try(struct evidence *e, const char *path, const char *build_id, bool blames)
+{
+	return path ? if_build(e, debug_path_open(path), build_id, blames ? path : NULL) : -1;
+}
+
+static int open_sysroot(const struct evidence *e)
+{
+	return e->options->sysroot ? open(e->options->sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC)
+				   : -1;
+}
+
+static int try_sysroot(struct evidence *e, const char *path, const char *build_id)
+{
+	scoped(fd_close) int root = open_sysroot(e);
+	scoped(fd_close) int found = root < 0 ? -1 : locate_in_root(root, path);
+
+	if (found < 0)
+		return -1;
+	scoped(free_pointer) char *link = eformat("/proc/self/fd/%d", found);
+	scoped(free_pointer) char *shown = eformat("%s%s", e->options->sysroot, path);
+
+	return if_build(e, debug_path_open(link), build_id, shown);
+}
+
+int evidence_find(struct evidence *e, const char *path, const char *build_id)
+{
+	scoped(free_pointer) char *cached = evidence_cached(e, build_id, "elf");
+	int fd = try_sysroot(e, path, build_id);
+
+	if (fd < 0 && *build_id)
+		fd = evidence_try(e, path, build_id, false);
+	return fd < 0 ? evidence_try(e, cached, build_id, true) : fd;
+}
+
+void evidence_keep(struct evidence *e, const struct learnt *learnt, const char *name, int fd)
+{
+	db_ledger_warm(e->ledger, learnt->id, 1);
+	db_copy_keep_once(e->ledger, learnt->id, name, fd);
+}
+
+struct error *evidence_read(struct evidence *e, int fd, const char *path, struct learnt *out)
+{
+	scoped(found_file_close) struct found_file found = { .fd = fd,
+							     .root = open_sysroot(e),
+							     .debug = -1 };
+
+	fstat(fd, &found.st);
+	out->wants_table = e->wants_tables && !out->is_linked;
+	TRY(learn_file(e->db, e->memo, &e->worker, &found, path, out));
+	if (!out->stored)
+		return NULL;
+	evidence_keep(e, out, DB_COPY_BINARY, fd);
+	if (!e->options->sysroot || (out->facts.flags & IMAGE_HAS_LINES))
+		return NULL;
+	/* Reports will not look in the sysroot. */
+	scoped(image_facts_release) struct image_facts again = { 0 };
+
+	if (!found.debug_was_sought && !failed(image_open(&e->worker, fd, &again)))
+		found_file_seek_debug(&found, &e->worker, path, &again);
+	image_close(&e->worker);
+	evidence_keep(e, out, DB_COPY_DEBUG, found.debug);
+	return NULL;
+}
+
+/* On the machine that made it: the very inode, unchanged since before it was sampled. */
+static int find_by_inode(const struct evidence *e, const struct mapped_file *file)
+{
+	scoped(fd_close) int fd =
+		e->origin.may_be_here && file->mapping.inode ? debug_path_open(file->path) : -1;
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) != 0 || !has_inode_of(fd, &st, &file->mapping) ||
+	    timespec_ns(st.st_ctim) > file->sampled_at + e->origin.wall_offset + DRIFT)
+		return -1;
+	return fd_take(&fd);
+}
+
+static int find_vdso(struct evidence *e, const struct mapped_file *file, const char *build_id)
+{
+	scoped(free_pointer) char *cached = evidence_cached(e, build_id, "vdso");
+	int fd = evidence_try(e, cached, build_id, false);
+
+	if (fd < 0 &&
+	    (*build_id || (kernel_is_running(e) && vdso_is_like_ours(file->mapping.start))))
+		fd = if_build(e, vdso_open_ours(), build_id, NULL);
+	return fd;
+}
+
+static struct error *learn_user_code(struct evidence *e, const struct mapped_file *file,
+				     struct learnt *out)
+{
+	struct perf_path known = *perf_facts_path(e->facts, file->raw_path);
+	bool is_doubtful = !file->label && known.is_ambiguous;
+	const char *build_id = file->label ? file->label : is_doubtful ? "" : known.build_id;
+	int fd = file->kind == DB_IMAGE_VDSO ? find_vdso(e, file, build_id)
+		 : is_doubtful		     ? -1
+					     : evidence_find(e, file->path, build_id);
+
+	if (fd < 0 && !*build_id)
+		fd = find_by_inode(e, file);
+	snprintf(out->facts.build_id, sizeof(out->facts.build_id), "%s", build_id);
+	return fd < 0 ? NULL : evidence_read(e, fd, file->path, out);
+}
+
+const struct learnt *evidence_learn(void *evidence, struct mapped_file *file)
+{
+	struct evidence *e = evidence;
+	bool is_file = file->kind == DB_IMAGE_ELF;
+	bool is_user = is_file || file->kind == DB_IMAGE_VDSO;
+
+	if (!mapped_has_content(file) || file->kind == DB_IMAGE_JIT)
+		return NULL;
+	/* The vDSO of 32-bit programs is another. */
+	scoped(free_pointer) char *key =
+		eformat("%d %" PRIx64 " %" PRIx64 " %s %s", file->kind, file->mapping.device,
+			is_file	  ? file->mapping.inode
+			: is_user ? !(file->mapping.start >> 32)
+				  : file->mapping.start,
+			file->label ? file->label : "", file->raw_path);
+	size_t number = strpool_add(&e->keys, key) - 1;
+
+	if (number == e->learnt.len) {
+		struct learnt *learnt = *vec_add(&e->learnt, ecalloc(1, sizeof(*learnt)));
+		struct error *err =
+			is_user ? learn_user_code(e, file, learnt) : kernel_learn(e, file, learnt);
+
+		image_close(&e->worker);
+		if (!error_to_note(error_wrap(err, "no names for %s", file->path), e->notes) &&
+		    !learnt->stored)
+			texts_add_once(&e->nameless, "%s", path_base(file->path));
+	}
+	return file->kind == DB_IMAGE_VDSO && !e->learnt.at[number]->stored ? NULL
+									    : e->learnt.at[number];
+}
+
+void evidence_release(struct evidence *e)
+{
+	worker_stop(&e->worker);
+	vec_each(learnt, &e->learnt) {
+		learnt_release(*learnt);
+		free(*learnt);
+	}
+	vec_release(&e->learnt);
+	strpool_release(&e->keys);
+	texts_release(&e->nameless);
+	free(e->anchor);
+	if (!e->ledger)
+		return;
+	db_ledger_save(e->ledger);
+	db_ledger_close(e->ledger);
+	memo_close(e->memo);
+}

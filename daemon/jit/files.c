@@ -1,0 +1,160 @@
+#include "daemon/jit/files.h"
+
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include "daemon/files/find_file.h"
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+#include "libbase/os/task.h"
+#include "libbase/text/text.h"
+
+struct identity {
+	uid_t user;
+	uint32_t pid; /* in its own namespace */
+	bool is_nested;
+	int64_t born_at;
+};
+
+static bool read_proc(uint32_t pid, const char *name, struct buf *out)
+{
+	scoped(free_pointer) char *path = eformat("/proc/%u/%s", pid, name);
+
+	return !failed(file_read(AT_FDCWD, path, 1 << 20, out));
+}
+
+static bool identify(uint32_t pid, struct identity *out)
+{
+	scoped(buf_release) struct buf text = { 0 };
+	struct task_stat stat;
+	char *at;
+
+	if (!task_stat_read(pid, false, &stat))
+		return false;
+	*out = (struct identity){ .pid = pid };
+	out->born_at = (int64_t)stat.started * (SECOND / sysconf(_SC_CLK_TCK)) -
+		       (clock_ns(CLOCK_BOOTTIME) - clock_monotonic());
+	if (!read_proc(pid, "status", &text) || !(at = strstr(buf_text(&text), "\nUid:")))
+		return false;
+	for (int field = 0; field < 4; field++) /* the last is the one that owns new files */
+		out->user = (uid_t)strtoul(at + (field ? 0 : strlen("\nUid:")), &at, 10);
+	at = strstr(at, "\nNSpid:");
+	at = at ? at + strlen("\nNSpid:") : NULL;
+	for (int level = 0; at && *at == '\t'; level++) {
+		out->pid = (uint32_t)strtoul(at, &at, 10);
+		out->is_nested = level > 0;
+	}
+	return true;
+}
+
+/* For a process that has gone, the one that started it stands in. */
+static bool identify_sampled(const struct mapped_file *file, struct identity *out)
+{
+	uint32_t pid = file->witnesses[WITNESS_PROCESS];
+
+	if (identify(pid, out) && out->born_at <= file->sampled_at) {
+		out->born_at = MAX(out->born_at, file->born_at);
+		return true;
+	}
+	for (size_t i = WITNESS_PARENT; i < WITNESS_COUNT && file->born_at; i++) {
+		if (file->witnesses[i] && identify(file->witnesses[i], out)) {
+			out->pid = out->is_nested ? 0 : pid;
+			out->born_at = file->born_at;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Takes over the descriptor. The thread that stores samples will use it, so it must never hang at
+ * a user's will. */
+static int unless_fuse(int candidate)
+{
+	scoped(fd_close) int fd = candidate;
+	struct statfs fs;
+
+	return fd >= 0 && fstatfs(fd, &fs) == 0 && fs.f_type != FUSE_SUPER_MAGIC ? fd_take(&fd)
+										 : -1;
+}
+
+static int open_dump(const struct mapped_file *file)
+{
+	struct mapped_file *dump = mapped_file_renew(file->dump);
+	struct stat st;
+
+	memcpy(dump->witnesses, file->witnesses, sizeof(dump->witnesses));
+	scoped(fd_close) int found = unless_fuse(locate_mapped_file(dump, &st));
+
+	mapped_file_unref(dump);
+	return found < 0 ? -1 : file_reopen(found);
+}
+
+static void look_for_map(struct jit_files *files)
+{
+	struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+				.resolve = RESOLVE_NO_XDEV };
+	scoped(fd_close) int found =
+		(int)syscall(SYS_openat2, files->tmp, files->name, &how, sizeof(how));
+	struct stat st;
+
+	if (found < 0 && (errno == ENOSYS || errno == EPERM))
+		found = openat(files->tmp, files->name, (int)how.flags);
+	if (found < 0 || fstat(found, &st) != 0 || !S_ISREG(st.st_mode))
+		return;
+	fd_close(&files->fd);
+	files->fd = file_reopen(found);
+}
+
+bool jit_files_open(const struct mapped_file *file, struct jit_files *out)
+{
+	struct identity who;
+
+	if (!identify_sampled(file, &who))
+		return false;
+	*out = (struct jit_files){ JIT_DUMP, file->dump ? open_dump(file) : -1, -1,
+				   .user = who.user, .born_at = who.born_at };
+	if (out->fd >= 0) {
+		snprintf(out->name, sizeof(out->name), "%.60s", path_base(file->dump->path));
+		return true;
+	}
+	scoped(fd_close) int root = who.pid ? locate_root(file) : -1;
+
+	out->format = JIT_MAP;
+	out->tmp = root < 0 ? -1 : unless_fuse(locate_in_root(root, "/tmp"));
+	snprintf(out->name, sizeof(out->name), "perf-%u.map", who.pid);
+	if (out->tmp >= 0)
+		look_for_map(out); /* now, in case it is deleted soon */
+	return out->tmp >= 0;
+}
+
+struct error *jit_files_check(struct jit_files *files, int64_t ended_at, struct stat *st)
+{
+	*st = (struct stat){ 0 };
+	if (files->tmp >= 0)
+		look_for_map(files);
+	if (files->fd < 0 || fstat(files->fd, st) != 0)
+		return NULL;
+	if (st->st_uid != files->user || st->st_nlink > 1)
+		return error_remedy(error_failed("it is not a file of that process's user alone"),
+				    "have the process write it itself");
+	int64_t slack = clock_file_lag();
+	int64_t written_at = MIN(MAX(st->st_mtim.tv_sec, 0), INT64_MAX / SECOND - 1) * SECOND +
+			     st->st_mtim.tv_nsec - clock_wall_offset();
+
+	if (files->format == JIT_MAP && st->st_ino != files->own_map &&
+	    written_at < files->born_at - slack)
+		return error_failed("it is older than the process, so it is an earlier one's");
+	files->own_map = st->st_ino;
+	if (ended_at && written_at > ended_at + slack)
+		return error_failed("it was written after the process had ended");
+	return NULL;
+}
+
+void jit_files_close(struct jit_files *files)
+{
+	fd_close(&files->fd);
+	fd_close(&files->tmp);
+}

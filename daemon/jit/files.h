@@ -1,0 +1,26 @@
+/* Finding the perf map or the jitdump of a process, and deciding whether to believe it. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "daemon/proc/mapping.h"
+#include "libimage/jit/jit.h"
+
+struct jit_files {
+	enum jit_format format;
+	int fd;	 /* or -1 */
+	int tmp; /* the process's /tmp, in which a map may yet appear; or -1 */
+	char name[64];
+	uid_t user;
+	int64_t born_at; /* monotonic */
+	ino_t own_map;	 /* once seen to be no older than the process, which a clock step would hide
+			  */
+};
+
+/* `file` stands for the process's JIT code. This may block. Gives false, with nothing to close, if
+ * there is nowhere to look. */
+bool jit_files_open(const struct mapped_file *file, struct jit_files *out);
+/* Looks for a newer map, and checks the file that is open. With no file, it gives no error, and
+ * `st` is all zeroes. `ended_at` is 0 for a process that runs. */
+MUST_USE struct error *jit_files_check(struct jit_files *files, int64_t ended_at, struct stat *st);
+void jit_files_close(struct jit_files *files);

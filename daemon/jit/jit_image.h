@@ -1,0 +1,33 @@
+/* One image's worth of a process's sampled JIT functions. It is stored anew as it grows, so its id
+ * is no hash of it; but a function's name and addresses never change. All zeroes is none. */
+#pragma once
+
+#include "daemon/jit/files.h"
+#include "daemon/jit/index.h"
+#include "libdb/images/copy_lru.h"
+#include "libimage/digest.h"
+
+struct jit_volume {
+	char id[IMAGE_ID_TEXT];
+	VEC(struct jit_function) functions;
+	VEC(struct jit_verdict) unfetched; /* for the last so many functions */
+	uint64_t code_size;
+	bool is_unstored;
+};
+
+/* Gives it an id. */
+void jit_volume_begin(struct jit_volume *volume);
+bool jit_volume_is_full(const struct jit_volume *volume);
+/* The function that overlaps these addresses, or NULL. */
+const struct jit_function *jit_volume_find(const struct jit_volume *volume, uint64_t start,
+					   uint64_t end);
+/* Gives what must be added to its addresses, to keep it apart from the code that was there before.
+ */
+uint64_t jit_volume_add(struct jit_volume *volume, const struct jit_verdict *verdict);
+/* Gets the names, code and lines of the functions that were added. */
+MUST_USE struct error *jit_volume_fetch(struct jit_volume *volume, struct worker *worker,
+					const struct jit_files *files);
+/* `is_public` says whether everyone may read the runtime's file. */
+MUST_USE struct error *jit_volume_store(struct jit_volume *volume, struct db_ledger *ledger,
+					uint32_t machine, bool is_public);
+void jit_volume_release(struct jit_volume *volume);

@@ -1,0 +1,120 @@
+#include "daemon/proc/mapping.h"
+
+#include "libbase/text/text.h"
+
+#define DELETED " (deleted)"
+
+size_t undeleted_length(const char *path)
+{
+	return strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
+}
+
+static enum db_image_kind classify(const char **path)
+{
+	/* The two memfds are those of .NET and of Android's runtime. */
+	static const char *const anonymous[] = { "//anon",	    "[anon",  "[heap]",
+						 "[stack",	    "/SYSV",  "/anon_hugepage",
+						 "/dev/zero",	    JIT_PATH, "/memfd:doublemapper",
+						 "/memfd:jit-cache" };
+	bool is_anonymous = !**path;
+
+	for (size_t i = 0; i < ARRAY_LEN(anonymous); i++)
+		is_anonymous = is_anonymous || text_after(*path, anonymous[i]);
+	if (is_anonymous) {
+		*path = JIT_PATH;
+		return DB_IMAGE_JIT;
+	}
+	if (streq(*path, KERNEL_PATH))
+		return DB_IMAGE_KERNEL;
+	if (streq(*path, "[vdso]"))
+		return DB_IMAGE_VDSO;
+	if (**path == '/' && !text_after(*path, "//"))
+		return DB_IMAGE_ELF;
+	*path = UNKNOWN_PATH;
+	return DB_IMAGE_UNKNOWN;
+}
+
+static struct mapped_file *allocate(enum db_image_kind kind, const char *path,
+				    const struct mapping *mapping)
+{
+	size_t len = undeleted_length(path);
+	size_t raw_size = len < strlen(path) ? strlen(path) + 1 : 0;
+	struct mapped_file *file = ecalloc(1, sizeof(*file) + len + 1 + raw_size);
+
+	file->refs = 1;
+	file->kind = kind;
+	file->mapping = *mapping;
+	memcpy(file->path, path, len);
+	file->raw_path = raw_size ? memcpy(file->path + len + 1, path, raw_size) : file->path;
+	return file;
+}
+
+struct mapped_file *mapped_file_new(const char *path, const struct mapping *mapping)
+{
+	enum db_image_kind kind = classify(&path);
+	struct mapped_file *file = allocate(kind, path, mapping);
+
+	/* Without a file, the offset that the kernel reports means nothing. */
+	if (kind != DB_IMAGE_ELF)
+		file->mapping.offset = kind == DB_IMAGE_VDSO ? 0 : mapping->start;
+	return file;
+}
+
+struct mapped_file *mapped_file_in_kernel(enum db_image_kind kind, const char *path,
+					  const char *label, const struct mapping *mapping)
+{
+	struct mapped_file *file = allocate(kind, path, mapping);
+
+	file->label = estrdup(label);
+	return file;
+}
+
+struct mapped_file *mapped_file_in_place_of(const struct mapped_file *original, uint64_t start,
+					    uint64_t end)
+{
+	struct mapping place = { start, end, .offset = start };
+	struct mapped_file *file = allocate(DB_IMAGE_JIT, JIT_PATH, &place);
+
+	place.offset = original->mapping.offset + (start - original->mapping.start);
+	place.device = original->mapping.device;
+	place.inode = original->mapping.inode;
+	file->original = allocate(original->kind, original->raw_path, &place);
+	return file;
+}
+
+struct mapped_file *mapped_file_renew(const struct mapped_file *file)
+{
+	struct mapped_file *fresh = allocate(file->kind, file->raw_path, &file->mapping);
+
+	fresh->dump = file->dump ? mapped_file_ref(file->dump) : NULL;
+	fresh->born_at = file->born_at;
+	fresh->label = file->label ? estrdup(file->label) : NULL;
+	if (file->original)
+		fresh->original =
+			allocate(DB_IMAGE_ELF, file->original->raw_path, &file->original->mapping);
+	return fresh;
+}
+
+bool mapped_file_is_dump(const struct mapped_file *file)
+{
+	return file->kind == DB_IMAGE_ELF && text_ends_with(file->path, ".dump") &&
+	       text_after(path_base(file->path), "jit-");
+}
+
+struct mapped_file *mapped_file_ref(struct mapped_file *file)
+{
+	atomic_fetch_add_explicit(&file->refs, 1, memory_order_relaxed);
+	return file;
+}
+
+void mapped_file_unref(struct mapped_file *file)
+{
+	if (!file || atomic_fetch_sub(&file->refs, 1) != 1)
+		return;
+	if (file->image)
+		file->release_image(file->image);
+	mapped_file_unref(file->original);
+	mapped_file_unref(file->dump);
+	free(file->label);
+	free(file);
+}

@@ -1,0 +1,349 @@
+#include "daemon/proc/processes.h"
+
+#include <stdio.h>
+
+/* Below this, programs are linked to fixed addresses, which many of them share. Above it, addresses
+ * are random, so a sample that falls in a mapping all but proves that the mapping was there. */
+#define FIXED_ADDRESSES (UINT64_C(1) << 32)
+
+void thread_rename(struct thread *thread, const char *comm)
+{
+	snprintf(thread->comm, sizeof(thread->comm), "%.*s", COMM_SIZE - 1, comm);
+	thread->context_serial = 0;
+	struct process *process = thread->process;
+
+	process->names_differ =
+		process->threads > 1 &&
+		(process->names_differ || (*comm && !streq(process->comm, thread->comm)));
+	if (*comm)
+		memcpy(process->comm, thread->comm, COMM_SIZE);
+}
+
+void thread_revive(struct thread *thread)
+{
+	thread->process->running += thread->ended_at != 0;
+	thread->ended_at = 0;
+}
+
+void process_map_data(struct process *process, const struct mapping *mapping)
+{
+	const struct region *next = space_next(&process->shared, mapping->start);
+
+	/* A private mapping matters only where it takes the place of a shared one. */
+	if (mapping->is_shared || (next && next->start < mapping->end))
+		space_map(&process->shared,
+			  (struct region){
+				  mapping->start, mapping->end, 0,
+				  mapped_file_in_kernel(DB_IMAGE_UNKNOWN, "", "", mapping) });
+}
+
+static void part_from_twin(struct process *process)
+{
+	if (process->twin)
+		TAKE(process->twin)->twin = NULL;
+}
+
+struct mapped_file **process_jit(struct process *process)
+{
+	if (!process->jit) {
+		part_from_twin(process);
+		process->jit = mapped_file_new(JIT_PATH, &(struct mapping){ 0 });
+		process->jit->dump = process->dump ? mapped_file_ref(process->dump) : NULL;
+		process->jit->born_at = process->born_at;
+	}
+	return &process->jit;
+}
+
+static void note_dump(struct process *process, struct mapped_file *file)
+{
+	if (!mapped_file_is_dump(file) ||
+	    (process->dump && process->dump->mapping.inode == file->mapping.inode))
+		return;
+	mapped_file_unref(TAKE(process->jit));
+	mapped_file_unref(process->dump);
+	process->dump = mapped_file_ref(file);
+}
+
+void process_map(struct process *process, struct mapped_file *file)
+{
+	struct region whole = { file->mapping.start, file->mapping.end, 0, file };
+	VEC(struct mapped_file *) copies = { 0 };
+
+	/* Loaders copy code into anonymous memory to give it huge pages. */
+	for (const struct region *old = space_next(&process->space, whole.start);
+	     file->kind == DB_IMAGE_JIT && old && old->start < whole.end;
+	     old = space_next(&process->space, old->end)) {
+		const struct mapped_file *original = old->file->original && !old->file->is_no_copy
+							     ? old->file->original
+							     : old->file;
+
+		if (original->kind == DB_IMAGE_ELF)
+			vec_add(&copies,
+				mapped_file_in_place_of(original, MAX(old->start, whole.start),
+							MIN(old->end, whole.end)));
+	}
+	part_from_twin(process);
+	note_dump(process, file);
+	space_map(&process->space, whole);
+	vec_each(copy, &copies)
+		space_map(&process->space, (struct region){ (*copy)->mapping.start,
+							    (*copy)->mapping.end, 0, *copy });
+	vec_release(&copies);
+}
+
+static void release_memory(struct process *process, int64_t now)
+{
+	part_from_twin(process);
+	if (process->jit && !process->freezes)
+		process->jit->ended_at = now;
+	mapped_file_unref(TAKE(process->jit));
+	mapped_file_unref(TAKE(process->dump));
+	space_release(&process->space);
+	space_release(&process->shared);
+}
+
+struct process *process_freeze(struct process *process)
+{
+	if (!process->twin) {
+		struct process *frozen = process->twin = ecalloc(1, sizeof(*frozen));
+
+		*frozen = (struct process){ .pid = process->pid,
+					    .born_at = process->born_at,
+					    .twin = process };
+		memcpy(frozen->elders, process->elders, sizeof(frozen->elders));
+		space_copy(&frozen->space, &process->space);
+		frozen->jit = process->jit ? mapped_file_ref(process->jit) : NULL;
+		frozen->dump = process->dump ? mapped_file_ref(process->dump) : NULL;
+	}
+	process->twin->freezes++;
+	return process->twin;
+}
+
+void process_thaw(struct process *frozen)
+{
+	if (frozen->freezes > 1) {
+		frozen->freezes--;
+		return;
+	}
+	release_memory(frozen, 0);
+	free(frozen);
+}
+
+static void free_thread(struct processes *all, struct thread *thread)
+{
+	struct process *process = thread->process;
+
+	process->running -= !thread->ended_at;
+	free(thread);
+	if (--process->threads)
+		return;
+	if (!process->replaced)
+		intmap_remove(&all->by_pid, process->pid);
+	release_memory(process, 0);
+	free(process->app);
+	free(process);
+}
+
+static struct thread *add_thread(struct processes *all, struct process *process, uint32_t tid,
+				 const char *comm, int64_t ended_at)
+{
+	struct thread *thread = ecalloc(1, sizeof(*thread));
+
+	*thread = (struct thread){ .process = process, .tid = tid, .ended_at = ended_at };
+	process->threads++;
+	thread_rename(thread, comm);
+	process->running += !ended_at;
+	struct thread *old = intmap_put(&all->by_tid, tid, thread);
+
+	if (old)
+		free_thread(all, old);
+	return thread;
+}
+
+void processes_forget(struct processes *all, uint32_t pid)
+{
+	struct process *old = intmap_remove(&all->by_pid, pid);
+
+	if (old) {
+		old->replaced = true;
+		release_memory(old, 0);
+	}
+}
+
+/* The caller gives it a thread at once. */
+static struct process *add_process(struct processes *all, uint32_t pid, const char *app)
+{
+	struct process *process = ecalloc(1, sizeof(*process));
+
+	process->pid = pid;
+	process->app = app ? estrdup(app) : NULL;
+	processes_forget(all, pid);
+	intmap_put(&all->by_pid, pid, process);
+	return process;
+}
+
+struct thread *processes_find_thread(struct processes *all, uint32_t pid, uint32_t tid, int64_t now)
+{
+	struct thread *thread = intmap_get(&all->by_tid, tid);
+
+	if (thread && thread->process->pid == pid && !thread->process->replaced) {
+		if (thread->ended_at)
+			thread->ended_at = MAX(thread->ended_at, now);
+		return thread;
+	}
+	struct process *process = intmap_get(&all->by_pid, pid);
+
+	char comm[COMM_SIZE] = "";
+
+	/* Mostly a thread that was reaped a moment ago, and has no tid any more. */
+	if (process && !process->names_differ)
+		memcpy(comm, process->comm, COMM_SIZE);
+	return process ? add_thread(all, process, tid, comm, MAX(now, 1)) : NULL;
+}
+
+struct thread *processes_need_thread(struct processes *all, uint32_t pid, uint32_t tid, int64_t now)
+{
+	struct thread *thread = processes_find_thread(all, pid, tid, now);
+
+	return thread ? thread : add_thread(all, add_process(all, pid, NULL), tid, "", MAX(now, 1));
+}
+
+void processes_fork(struct processes *all, const struct record *record)
+{
+	const struct thread *parent =
+		processes_need_thread(all, record->parent.pid, record->parent.tid, record->time);
+	struct process *process = parent->process;
+
+	if (record->pid != record->parent.pid) {
+		process = add_process(all, record->pid, process->app);
+		space_copy(&process->space, &parent->process->space);
+		space_copy(&process->shared, &parent->process->shared);
+		process->born_at = record->time;
+		process->elders[0] = record->parent.pid;
+		memcpy(process->elders + 1, parent->process->elders,
+		       sizeof(process->elders) - sizeof(*process->elders));
+	}
+	add_thread(all, process, record->tid, parent->comm, 0);
+}
+
+/* For a process that goes on under a new entry. */
+static void inherit_origin(struct process *process, const struct process *old)
+{
+	process->born_at = old->born_at;
+	memcpy(process->elders, old->elders, sizeof(process->elders));
+}
+
+void processes_exec(struct processes *all, const struct record *record)
+{
+	const struct process *old = intmap_get(&all->by_pid, record->pid);
+	struct process *process = add_process(all, record->pid, NULL);
+
+	if (old)
+		inherit_origin(process, old);
+	process->awaits_app = true;
+	add_thread(all, process, record->tid, record->text, 0);
+}
+
+void processes_note_own_child(struct processes *all, const struct record *record)
+{
+	struct process *process = intmap_get(&all->by_pid, record->pid);
+
+	process->born_at = record->time;
+	process->elders[0] = (uint32_t)getpid();
+}
+
+void processes_exit(struct processes *all, const struct record *record)
+{
+	struct thread *thread = processes_find_thread(all, record->pid, record->tid, record->time);
+
+	if (!thread || thread->ended_at)
+		return;
+	thread->ended_at = MAX(record->time, 1);
+	if (!--thread->process->running)
+		release_memory(thread->process, record->time);
+}
+
+/* /proc tells how things are now. Where that differs from what we knew, it is not known since when.
+ */
+static struct region adopt_region(const struct space *old, struct mapped_file *file, int64_t now)
+{
+	const struct mapping *mapping = &file->mapping;
+	const struct region *known = space_next(old, mapping->start);
+	struct region region = { mapping->start, mapping->end, now, file };
+
+	if (!known || known->start >= mapping->end) {
+		if (mapping->start >= FIXED_ADDRESSES)
+			region.valid_from = 0;
+	} else if (known->file->kind == file->kind &&
+		   (!known->file->original ||
+		    (known->start <= mapping->start && known->end >= mapping->end)) &&
+		   known->file->mapping.inode == mapping->inode &&
+		   known->file->mapping.device == mapping->device &&
+		   region_offset(known, mapping->start) == mapping->offset) {
+		region.valid_from = known->valid_from;
+		region.file = known->file;
+	}
+	mapped_file_ref(region.file);
+	return region;
+}
+
+void processes_adopt(struct processes *all, const struct process_snapshot *snapshot)
+{
+	struct process unknown = { .elders = { snapshot->parent } };
+	struct process *old = intmap_get(&all->by_pid, snapshot->pid);
+	struct space space = { 0 };
+
+	if (!old)
+		old = &unknown;
+	vec_each(file, &snapshot->files)
+		space_map(&space, adopt_region(&old->space, *file, snapshot->time));
+	bool is_same = old->app && snapshot->app && streq(old->app, snapshot->app);
+	struct mapped_file *jit = is_same ? TAKE(old->jit) : NULL;
+	struct mapped_file *dump = is_same ? TAKE(old->dump) : NULL;
+	struct space shared = { 0 };
+
+	if (is_same)
+		space_copy(&shared, &old->shared);
+	struct process *process = add_process(all, snapshot->pid, snapshot->app);
+
+	inherit_origin(process, is_same ? old : &unknown);
+	process->jit = jit;
+	process->dump = dump;
+	vec_each(file, &snapshot->files)
+		note_dump(process, *file);
+	process->space = space;
+	process->shared = shared;
+	process->next_reading = old->next_reading;
+	process->readings = old->readings;
+	vec_each(thread, &snapshot->threads)
+		add_thread(all, process, thread->tid, thread->comm, 0);
+}
+
+struct reaping {
+	struct processes *all;
+	int64_t cutoff;
+};
+
+static bool reap_one(void *value, void *context)
+{
+	struct thread *thread = value;
+	const struct reaping *reaping = context;
+	bool gone = thread->process->replaced || reaping->cutoff == INT64_MAX ||
+		    (thread->ended_at && thread->ended_at < reaping->cutoff);
+
+	if (gone)
+		free_thread(reaping->all, thread);
+	return gone;
+}
+
+void processes_reap(struct processes *all, int64_t cutoff)
+{
+	intmap_sweep(&all->by_tid, reap_one, &(struct reaping){ all, cutoff });
+}
+
+void processes_release(struct processes *all)
+{
+	processes_reap(all, INT64_MAX);
+	intmap_release(&all->by_tid);
+	intmap_release(&all->by_pid);
+}

@@ -1,0 +1,38 @@
+/* Processes as /proc shows them: those that were running before the first record, and those whose
+ * records were lost. */
+#pragma once
+
+#include "daemon/proc/mapping.h"
+
+#define COMM_SIZE 16
+
+struct thread_snapshot {
+	uint32_t tid;
+	char comm[COMM_SIZE];
+};
+
+struct process_snapshot {
+	uint32_t pid, parent;
+	int64_t time;
+	char *app; /* NULL if it could not be read */
+	VEC(struct thread_snapshot) threads;
+	VEC(struct mapped_file *) files;
+};
+
+struct pids {
+	uint32_t *at;
+	size_t len, cap;
+};
+
+/* Gives false if the process has gone. Release `out` either way. */
+bool snapshot_take(uint32_t pid, struct process_snapshot *out);
+void snapshot_release(struct process_snapshot *snapshot);
+/* Gives the path, within `line`, of a line of a maps file; NULL if the line is malformed. */
+const char *maps_line_parse(char *line, struct mapping *out);
+
+void pids_of_all(struct pids *out);
+void pids_of_threads(uint32_t pid, struct pids *out);
+/* Appends the present descendants of the processes in the list. */
+void pids_add_descendants(struct pids *family);
+void pids_sort_unique(struct pids *pids);
+void pids_release(struct pids *pids);

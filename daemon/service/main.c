@@ -1,0 +1,326 @@
+/* everprofd: samples the machine until it is told to stop. */
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+
+#include "daemon/config/file.h"
+#include "daemon/service/control.h"
+#include "daemon/service/privileges.h"
+#include "daemon/service/sd_notify.h"
+#include "daemon/service/status.h"
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+#include "libcli/say.h"
+#include "libdb/read/path.h"
+
+enum {
+	SIGNALS = COLLECTOR_SLOTS,
+	WATCHDOG,
+	LISTENER,
+	FIRST_CLIENT,
+	SLOTS = FIRST_CLIENT + 16
+};
+
+struct daemon {
+	const char *database;
+	uint64_t ready_fd;
+	struct settings command_line;
+	struct texts pinned; /* paths in it that were made absolute */
+	struct config config;
+	struct scope scope;
+	struct collector *collector;
+	struct pollfd fds[SLOTS];
+	int listener;
+	struct health health;
+	bool stopping;
+	VEC(int) awaiting_stop;
+};
+
+static const struct cli_command command = {
+	.name = "everprofd",
+	.description =
+		"Samples the whole machine into a database, in the foreground, until SIGTERM or\n"
+		"'everprof stop'. 'everprof start' runs it in the background. SIGHUP has it read\n"
+		"its configuration file again.",
+	.examples = "  everprofd\n"
+		    "  everprofd --db /tmp/web --cgroup /sys/fs/cgroup/system.slice/nginx.service",
+};
+
+static const struct cli_option own_options[] = {
+	/* For `everprof start`: write a byte here once sampling is on, then leave the terminal. */
+	{ "ready-fd", 0, "FD", cli_count, offsetof(struct daemon, ready_fd), NULL },
+	/* For opcontrol. */
+	{ "paused", 0, NULL, cli_flag, offsetof(struct daemon, scope.starts_paused), NULL },
+	{ "label", 0, "TEXT", cli_text, offsetof(struct daemon, scope.command), NULL },
+	{ 0 },
+};
+
+static void answer_flush(void *context, struct error *err)
+{
+	scoped(free_pointer) int *client = context;
+
+	if (err)
+		err = error_remedy(error_wrap(err, "the samples were not stored"),
+				   "make room on the database's file system, or make it writable");
+	control_reply(*client, err, NULL);
+	close(*client);
+}
+
+/* Takes over the client. */
+static void serve(struct daemon *daemon, int socket)
+{
+	scoped(fd_close) int client = socket;
+	scoped(buf_release) struct buf packet = { 0 };
+	scoped(buf_release) struct buf pairs = { 0 };
+
+	if (!control_receive(client, &packet))
+		return;
+	struct cursor request = cursor_of(&packet);
+	const char *name = cursor_string(&request);
+
+	if (streq(name, "status")) {
+		health_report(daemon->collector, &daemon->health, &pairs);
+		control_reply(client, NULL, &pairs);
+	} else if (!control_is_owner(client)) {
+		control_reply(
+			client,
+			error_remedy(
+				error_os(EACCES, "cannot %.20s", name),
+				"the database's group may read it and ask for the status, but not control the daemon; try sudo"),
+			NULL);
+	} else if (streq(name, "flush") || streq(name, "mark")) {
+		int *waiting = ecalloc(1, sizeof(*waiting));
+
+		*waiting = fd_take(&client);
+		collector_flush(daemon->collector, cursor_string(&request),
+				(struct completion){ answer_flush, waiting });
+	} else if (streq(name, "pause") || streq(name, "resume")) {
+		collector_pause(daemon->collector, streq(name, "pause"));
+		control_reply(client, NULL, NULL);
+	} else if (streq(name, "reset")) {
+		control_reply(client, collector_reset(daemon->collector), NULL);
+	} else if (streq(name, "stop")) {
+		vec_add(&daemon->awaiting_stop, fd_take(&client));
+		daemon->stopping = true;
+	} else {
+		control_reply(
+			client,
+			error_remedy(error_failed("the running daemon does not know '%s'", name),
+				     "restart it, so that it is of the same version as everprof"),
+			NULL);
+	}
+}
+
+/* Says what is being sampled, also to the service manager. */
+static void announce(struct daemon *daemon, const char *lead)
+{
+	struct collector_status status = collector_status(daemon->collector);
+	scoped(free_pointer) char *summary = health_summary(&status);
+
+	daemon->health.config = daemon->config.path;
+	say("%s %s into %s, as pid %d", lead, summary, daemon->database, getpid());
+	notify("READY=1\nSTATUS=sampling %.*s", (int)strcspn(summary, "\n"), summary);
+}
+
+static struct error *change_settings(struct daemon *daemon)
+{
+	scoped(texts_release) struct texts notes = { 0 };
+	scoped(config_release) struct config other = { 0 };
+	struct config old = daemon->config;
+
+	TRY(config_load(&daemon->command_line, true, &other));
+	TRY(config_blame(&other, collector_change(daemon->collector, &other.settings, &notes)));
+	daemon->config = other;
+	other = old;
+	announce(daemon, "reloaded: sampling");
+	say_notes(&notes);
+	return NULL;
+}
+
+static void reload(struct daemon *daemon)
+{
+	notify("RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_monotonic() / 1000);
+	struct error *err = change_settings(daemon);
+
+	daemon->health.reloads++;
+	free(TAKE(daemon->health.config_error));
+	if (!err)
+		return;
+	daemon->health.config_error =
+		eformat("%.1000s%s%.1000s", err->text, err->remedy ? "; " : "",
+			err->remedy ? err->remedy : "");
+	say_error(error_prefix(err, "keeping the old settings"));
+	notify("READY=1\nSTATUS=keeping the old settings: see 'everprof status'");
+}
+
+static void on_signal(struct daemon *daemon)
+{
+	struct signalfd_siginfo info;
+
+	if (read(daemon->fds[SIGNALS].fd, &info, sizeof(info)) != sizeof(info))
+		return;
+	if (info.ssi_signo == SIGHUP)
+		reload(daemon);
+	else
+		daemon->stopping = true;
+}
+
+/* A free slot; or else one of a mere reader, who must not keep the owner out by saying nothing. */
+static struct pollfd *slot_for_client(struct daemon *daemon)
+{
+	struct pollfd *end = daemon->fds + SLOTS;
+
+	for (struct pollfd *slot = daemon->fds + FIRST_CLIENT; slot < end; slot++) {
+		if (slot->fd < 0)
+			return slot;
+	}
+	for (struct pollfd *slot = daemon->fds + FIRST_CLIENT; slot < end; slot++) {
+		if (!control_is_owner(slot->fd))
+			return slot;
+	}
+	return NULL;
+}
+
+static void run_once(struct daemon *daemon)
+{
+	scoped(texts_release) struct texts notes = { 0 };
+	struct pollfd *fds = daemon->fds;
+	struct pollfd *vacant = slot_for_client(daemon);
+
+	fds[LISTENER].fd = vacant ? daemon->listener : -1;
+	collector_run(daemon->collector, fds, SLOTS, &notes);
+	say_notes(&notes);
+	/* Nobody could reach it any more, or read what it stores. */
+	daemon->stopping |= collector_status(daemon->collector).orphaned;
+	if (fds[SIGNALS].revents)
+		on_signal(daemon);
+	if (fds[WATCHDOG].revents)
+		notify_watchdog_feed(fds[WATCHDOG].fd);
+	for (size_t i = FIRST_CLIENT; i < SLOTS; i++) {
+		if (fds[i].revents)
+			serve(daemon, fd_take(&fds[i].fd));
+	}
+	if (vacant && fds[LISTENER].revents) {
+		fd_close(&vacant->fd);
+		vacant->fd = accept4(daemon->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	}
+}
+
+static struct error *catch_signals(struct daemon *daemon)
+{
+	sigset_t caught;
+
+	sigemptyset(&caught);
+	sigaddset(&caught, SIGTERM);
+	sigaddset(&caught, SIGINT);
+	sigaddset(&caught, SIGHUP);
+	sigprocmask(SIG_BLOCK, &caught, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN); /* a limit on file size is one more kind of full disk */
+	signal(SIGCHLD, SIG_DFL);
+	daemon->fds[SIGNALS].fd = signalfd(-1, &caught, SFD_CLOEXEC);
+	return daemon->fds[SIGNALS].fd < 0 ? error_os(errno, "cannot catch signals") : NULL;
+}
+
+/* So that a reload finds the same, although the working directory was left. */
+static void pin_path(struct daemon *daemon, const char **given, const char *absolute)
+{
+	if (*given && absolute)
+		*given = *vec_add(&daemon->pinned, estrdup(absolute));
+}
+
+static void leave_terminal(int ready)
+{
+	scoped(fd_close) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	say_to_syslog();
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && null >= 0; fd++)
+		dup2(null, fd);
+	if (chdir("/") != 0)
+		say("cannot leave the working directory");
+	error_free(fd_write_all(ready, "\n", 1));
+	close(ready);
+}
+
+static struct error *start(struct daemon *daemon)
+{
+	scoped(texts_release) struct texts notes = { 0 };
+
+	if (daemon->ready_fd)
+		unsetenv("NOTIFY_SOCKET"); /* it is meant for whoever ran `everprof start` */
+	memory_prefer_reuse();
+	privileges_reduce();
+	TRY(catch_signals(daemon));
+	TRY(config_load(&daemon->command_line, true, &daemon->config));
+	daemon->scope.settings = daemon->config.settings;
+	TRY(config_blame(&daemon->config, collector_open(daemon->database, &daemon->scope, &notes,
+							 &daemon->collector)));
+	TRY(control_listen(collector_directory(daemon->collector), &daemon->listener));
+	pin_path(daemon, &daemon->command_line.config, daemon->config.path);
+	pin_path(daemon, &daemon->command_line.cgroup, daemon->scope.cgroup_dir);
+	daemon->fds[WATCHDOG].fd = notify_watchdog_open();
+	daemon->health.started = clock_monotonic();
+	announce(daemon, "sampling");
+	say_notes(&notes);
+	if (daemon->ready_fd)
+		leave_terminal((int)daemon->ready_fd);
+	return NULL;
+}
+
+static struct error *stop(struct daemon *daemon)
+{
+	scoped(texts_release) struct texts notes = { 0 };
+	struct collector_status last;
+
+	notify("STOPPING=1");
+	struct error *err = collector_finish(daemon->collector, &last, &notes);
+
+	say_notes(&notes);
+	control_unlink(collector_directory(daemon->collector));
+	collector_free(TAKE(daemon->collector));
+	/* The clients stay connected, to see this process end. */
+	vec_each(client, &daemon->awaiting_stop)
+		control_reply(*client,
+			      err ? error_remedy(error_failed("%s", err->text), "%s", err->remedy)
+				  : NULL,
+			      NULL);
+	return err;
+}
+
+static struct error *run(struct daemon *daemon, int argc, char **argv)
+{
+	const struct cli_group groups[] = {
+		{ "Options", database_option, &daemon->database },
+		{ "", own_options, daemon },
+		{ "Collection", collection_options, &daemon->command_line },
+		{ 0 },
+	};
+
+	for (size_t i = SIGNALS; i < SLOTS; i++)
+		daemon->fds[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
+	TRY(cli_parse(&command, groups, argc, argv, NULL));
+	daemon->database = database_path(daemon->database, DAEMON_DATABASE);
+	TRY(db_refuse_fleet(daemon->database));
+	TRY(start(daemon));
+	while (!daemon->stopping)
+		run_once(daemon);
+	return stop(daemon);
+}
+
+int main(int argc, char **argv)
+{
+	/* On the stack it would fill a sample's copy, and cut each of our own stacks short. */
+	scoped(free_pointer) struct daemon *daemon = ecalloc(1, sizeof(*daemon));
+
+	daemon->scope.kind = SCOPE_MACHINE;
+	daemon->listener = -1;
+	int code = say_error(run(daemon, argc, argv));
+
+	collector_free(daemon->collector);
+	scope_release(&daemon->scope);
+	config_release(&daemon->config);
+	texts_release(&daemon->pinned);
+	free(daemon->health.config_error);
+	vec_release(&daemon->awaiting_stop);
+	return code;
+}

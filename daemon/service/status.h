@@ -1,0 +1,16 @@
+/* The daemon's answer to `everprof status`. */
+#pragma once
+
+#include "daemon/collect/collector.h"
+
+struct health {
+	int64_t started; /* on the monotonic clock */
+	const char *config;
+	char *config_error; /* why the last reload was refused, or NULL */
+	uint64_t reloads;   /* refused ones too */
+};
+
+/* Appends pairs of a name and a value. */
+void health_report(struct collector *collector, const struct health *health, struct buf *pairs);
+/* "cpu-clock at 99 Hz on 8 CPUs", with the cgroup and any fall-back; to be freed. */
+char *health_summary(const struct collector_status *status);

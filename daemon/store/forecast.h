@@ -1,0 +1,14 @@
+/* How much history a database will come to hold, at the rate at which it has grown. */
+#pragma once
+
+#include "libdb/format/manifest.h"
+
+struct growth {
+	uint64_t bytes;
+	int64_t time;
+};
+
+/* Gives 0 while nothing is known. It errs on the short side until the database has rolled-up
+ * epochs to go by. */
+int64_t outlook_retention(const struct db_manifest *manifest, struct growth log,
+			  struct db_limits limits);

@@ -1,0 +1,43 @@
+/* Keeps a database within its limits: says when to seal, expires, and rolls up and compresses on
+ * a thread of the lowest priority. Use from the thread that has the writer. */
+#pragma once
+
+#include "daemon/images/cache.h"
+#include "libdb/compact/retention.h"
+#include "libdb/write/writer.h"
+
+struct steward {
+	struct db_writer *writer;
+	struct catalog *catalog;
+	struct db_limits limits;
+	/* Is called, on another thread, when steward_tend() has something to do. */
+	void (*wake)(void *context);
+	void *context;
+
+	int64_t now;	 /* the end of the last slice */
+	int64_t log_age; /* the time that the live log covers */
+
+	/* Private. */
+	struct db_rollup job;
+	struct error *outcome;
+	pthread_t thread;
+	bool running;
+	bool is_packing; /* the thread compresses copies, and has no roll-up */
+	bool wants_packing;
+	atomic_bool finished;
+	struct db_numbers avoided;
+	int64_t distrust;	/* how much longer to delete nothing by age */
+	uint64_t images_kept;	/* their size after the last collection */
+	uint64_t copies_packed; /* their size after the last compression */
+};
+
+/* Appends, making room under the cap if it must. */
+MUST_USE struct error *steward_append(struct steward *steward, struct db_batch *batch);
+/* Seals if the slice that was appended last calls for it. */
+MUST_USE struct error *steward_seal_if_due(struct steward *steward, const struct db_slice *slice);
+MUST_USE struct error *steward_seal(struct steward *steward, bool go_on);
+/* Commits a roll-up that has finished, expires, and starts the next. */
+void steward_tend(struct steward *steward, struct texts *notes);
+/* Abandons a roll-up that is under way. */
+void steward_pause(struct steward *steward);
+void steward_release(struct steward *steward);

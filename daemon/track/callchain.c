@@ -1,0 +1,227 @@
+#include "daemon/track/callchain.h"
+
+#include <linux/perf_event.h>
+
+#include "daemon/unwind/sampled.h"
+#include "libdb/format/truncation.h"
+
+bool trace_is_ready(struct tracer *tracer, struct mapped_file *file)
+{
+	const struct tracker_config *config = tracer->locator.config;
+
+	if (!file->table_is_known)
+		file->table_is_known = config->table_of(config->context, file, &file->table);
+	return file->table_is_known;
+}
+
+static struct code find_code(void *context, uint64_t address)
+{
+	struct tracer *tracer = context;
+
+	struct location at =
+		locate(&tracer->locator, tracer->process, tracer->record, MODE_USER, address);
+	struct mapped_file *file = at.file;
+	struct code code = { .file = file, .offset = at.offset };
+
+	if (!file || (code.has_frame_pointers = mapped_file_is_jit(file)))
+		return code;
+	code.is_pending = !trace_is_ready(tracer, file);
+	if (code.is_pending)
+		return code;
+	code.table = file->table;
+	code.shift = file->original ? file->copy_offset - file->mapping.start : 0;
+	return code;
+}
+
+void tracer_init(struct tracer *tracer, const struct tracker_config *config)
+{
+	locator_init(&tracer->locator, config);
+	tracer->unwinder.context = tracer;
+	tracer->unwinder.find = find_code;
+	for (enum db_counter cut = DB_FIRST_CUT; cut <= DB_LAST_CUT; cut++) {
+		tracer->cuts[cut] = mapped_file_in_kernel(DB_IMAGE_CUT, db_cut_of(cut)->path, "",
+							  &(struct mapping){ 0 });
+	}
+}
+
+void tracer_release(struct tracer *tracer)
+{
+	locator_release(&tracer->locator);
+	for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
+		mapped_file_unref(tracer->cuts[i]);
+}
+
+/* Steps over the marker of that context and its addresses, and gives those. */
+static struct cursor take_context(struct cursor *chain, uint64_t marker)
+{
+	struct cursor ahead = *chain;
+	size_t size = 0;
+
+	if (cursor_u64(&ahead) != marker)
+		return cursor_over(NULL, 0);
+	*chain = ahead;
+	while (cursor_left(&ahead) && cursor_u64(&ahead) < (uint64_t)PERF_CONTEXT_MAX)
+		size += sizeof(uint64_t);
+	return cursor_part(chain, size);
+}
+
+/* Adds at most `most` of a context's addresses. The first is no return address, and may be the
+ * sample's own. Tells whether the trace now has any of them. */
+static bool add_chain(struct tracer *tracer, struct process *process, const struct record *record,
+		      enum cpu_mode mode, struct cursor addresses, size_t most, struct trace *trace)
+{
+	size_t taken = mode == record->sample.mode;
+
+	cursor_take(&addresses, taken * sizeof(uint64_t));
+	for (; cursor_left(&addresses) && taken < most; taken++) {
+		struct location at = locate(&tracer->locator, process, record, mode,
+					    cursor_u64(&addresses) - (taken > 0));
+
+		/* Without a frame pointer, the kernel followed whatever the register held. */
+		if (!at.file)
+			break;
+		vec_add(&trace->frames, at);
+	}
+	return taken > 0;
+}
+
+/* Within exec and exit, the registers are those of a program that is no longer there. */
+static bool has_left_its_program(const struct thread *thread, const struct user_stack *stack)
+{
+	const struct process *process = thread->process;
+
+	return process->awaits_app || (process->app && !process->space.regions.len) ||
+	       (!stack->copy.bytes.len && user_stack_may_be_in_call(stack));
+}
+
+bool trace_begin(struct tracer *tracer, const struct thread *thread, const struct record *record,
+		 struct trace *trace, struct user_stack *stack)
+{
+	const struct sample *sample = &record->sample;
+	struct process *process = thread->process;
+	struct location leaf = locate(&tracer->locator, process, record, sample->mode, sample->ip);
+	struct cursor chain = sample->chain;
+
+	trace->frames.len = 0;
+	trace->outcome = 0;
+	trace->time = record->time;
+	vec_add(&trace->frames,
+		leaf.file ? leaf : (struct location){ tracer->locator.unknown, DB_NO_ADDRESS });
+	trace->has_jit = process->jit;
+	if (sample->stack == STACK_NOT_KEPT)
+		return false;
+	/* A precise sample of user code may have been delivered inside the kernel. */
+	add_chain(tracer, process, record, MODE_KERNEL,
+		  take_context(&chain, (uint64_t)PERF_CONTEXT_KERNEL),
+		  sample->mode == MODE_USER ? 0 : SIZE_MAX, trace);
+	chain = take_context(&chain, (uint64_t)PERF_CONTEXT_USER);
+	trace->outcome = DB_STACKS_KERNEL_ONLY;
+	if (sample->stack != STACK_COPIED) {
+		bool is_shed = sample->stack == STACK_SHED;
+
+		if (add_chain(tracer, process, record, MODE_USER, chain, is_shed ? 1 : SIZE_MAX,
+			      trace))
+			trace->outcome = is_shed ? DB_CUT_OVERLOAD : DB_CUT_FRAME_POINTERS;
+		trace->has_jit = process->jit;
+		return false;
+	}
+	if (!user_stack_of(sample, stack)) {
+		trace->outcome = sample->mode == MODE_USER ? DB_CUT_NO_RULE : trace->outcome;
+		return false;
+	}
+	stack->chain = chain;
+	return sample->mode == MODE_USER || !has_left_its_program(thread, stack);
+}
+
+bool trace_unwind(struct tracer *tracer, struct process *process, const struct record *record,
+		  const struct user_stack *stack, enum patience patience, struct trace *trace)
+{
+	static const enum db_counter outcomes[] = {
+		[STACK_WHOLE] = DB_STACKS_WHOLE,  [STACK_BEYOND_COPY] = DB_CUT_COPY,
+		[STACK_NO_RULE] = DB_CUT_NO_RULE, [STACK_BAD_FRAME] = DB_CUT_BAD_FRAME,
+		[STACK_TOO_DEEP] = DB_CUT_COPY,	  [STACK_PENDING] = DB_CUT_OVERLOAD,
+	};
+	const struct unwinder *unwinder = &tracer->unwinder;
+
+	tracer->process = process;
+	tracer->record = record;
+
+	enum stack_end end = unwind(&tracer->unwinder, stack);
+
+	if (end == STACK_PENDING) {
+		struct mapped_file *awaited = tracer->awaited =
+			unwinder->frames[unwinder->depth - 1].file;
+
+		awaited->is_overdue |= patience == TRACE_GIVES_UP;
+		if (patience == TRACE_WAITS && !awaited->is_overdue)
+			return false;
+	}
+	for (size_t i = record->sample.mode == MODE_USER; i < unwinder->depth; i++)
+		vec_add(&trace->frames, { unwinder->frames[i].file, unwinder->frames[i].offset });
+	trace->outcome = outcomes[end];
+	trace->has_jit |= process->jit != NULL;
+	return true;
+}
+
+void trace_look_ahead(struct tracer *tracer, struct process *process, const struct record *record,
+		      const struct user_stack *stack)
+{
+	const struct stack_copy *copy = &stack->copy;
+	struct span {
+		uint64_t start, size;
+	} unseen[8];
+	size_t count = 0;
+	uint64_t word;
+
+	/* With more files than that, each round finds some more. */
+	vec_each(region, &process->space.regions) {
+		if (!region->file->sampled_at && region->file->kind == DB_IMAGE_ELF &&
+		    count < ARRAY_LEN(unseen))
+			unseen[count++] =
+				(struct span){ region->start, region->end - region->start };
+	}
+	uint64_t lowest = UINT64_MAX;
+	uint64_t highest = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		lowest = MIN(lowest, unseen[i].start);
+		highest = MAX(highest, unseen[i].start + unseen[i].size);
+	}
+	for (uint64_t at = copy->start; count && stack_read(copy, at, &word);
+	     at += copy->machine->word) {
+		for (size_t i = 0; word - lowest < highest - lowest && i < count; i++) {
+			if (word - unseen[i].start >= unseen[i].size)
+				continue;
+			locate(&tracer->locator, process, record, MODE_USER, word);
+			unseen[i] = unseen[--count];
+		}
+	}
+}
+
+void trace_count(const struct tracer *tracer, const struct trace *trace, const struct due *due)
+{
+	const struct location *frames = trace->frames.at;
+	uint32_t caller = 0;
+
+	if (tracer->cuts[trace->outcome])
+		caller = aggregator_frame(due->slice, 0, tracer->cuts[trace->outcome],
+					  DB_NO_ADDRESS);
+	for (size_t i = trace->frames.len; --i;)
+		caller = aggregator_frame(due->slice, caller, frames[i].file, frames[i].offset);
+	aggregator_count(due->slice, due->context, frames->file, due->event,
+			 &(struct db_row){ .address = frames->offset,
+					   .caller = caller,
+					   .samples = due->samples,
+					   .weight = due->weight },
+			 trace->has_jit ? trace->time : 0);
+	if (due->tick) {
+		struct db_tick *tick = &due->slice->batch.ticks.at[due->tick - 1];
+
+		tick->image = aggregator_file(due->slice, frames->file);
+		tick->address = frames->offset;
+		tick->caller = caller;
+		tick->context = due->context.index;
+	}
+	if (trace->outcome && due->is_tallied)
+		due->slice->batch.tables.slices.at->counters[trace->outcome] += due->samples;
+}

@@ -1,0 +1,57 @@
+/* Where a sample was, and who had called there. */
+#pragma once
+
+#include "daemon/track/resolve.h"
+#include "daemon/unwind/unwinder.h"
+
+struct trace {
+	VEC(struct location) frames; /* innermost first; never empty */
+	enum db_counter outcome;     /* one of the stacks' counters; 0 if stacks are not kept */
+	bool has_jit;		     /* so its names depend on its time */
+	int64_t time;
+};
+
+/* Samples that are to count for a trace. */
+struct due {
+	struct raw_slice *slice;
+	struct context_handle context;
+	uint32_t event;
+	uint64_t samples, weight;
+	bool is_tallied; /* in the share of whole stacks, which sleepers would swamp */
+	uint32_t tick;	 /* its position in the slice plus one, or 0 */
+};
+
+/* What to do where a table is not ready. */
+enum patience {
+	TRACE_WAITS,
+	TRACE_HURRIES,
+	TRACE_GIVES_UP, /* and later samples do not wait for that file either */
+};
+
+/* Use from one thread, and do not move it. */
+struct tracer {
+	struct locator locator;
+	struct unwinder unwinder;
+	struct mapped_file *cuts[DB_COUNTER_COUNT]; /* the frames that stand for missing callers */
+
+	/* What is being unwound. */
+	struct process *process;
+	const struct record *record;
+	struct mapped_file *awaited; /* where that stopped, if for want of a table */
+};
+
+void tracer_init(struct tracer *tracer, const struct tracker_config *config);
+void tracer_release(struct tracer *tracer);
+
+/* Fills in all but what must be unwound. Gives true, and the stack, if there is any such. */
+bool trace_begin(struct tracer *tracer, const struct thread *thread, const struct record *record,
+		 struct trace *trace, struct user_stack *stack);
+/* Adds the user frames. Gives false instead if it waits. */
+bool trace_unwind(struct tracer *tracer, struct process *process, const struct record *record,
+		  const struct user_stack *stack, enum patience patience, struct trace *trace);
+/* Whether the file's table, or its lack of one, is known. */
+bool trace_is_ready(struct tracer *tracer, struct mapped_file *file);
+/* Has every file identified that the stack may lead through, so that it waits only once. */
+void trace_look_ahead(struct tracer *tracer, struct process *process, const struct record *record,
+		      const struct user_stack *stack);
+void trace_count(const struct tracer *tracer, const struct trace *trace, const struct due *due);

@@ -1,0 +1,156 @@
+#include "daemon/track/deferred.h"
+
+struct kept_trace {
+	unsigned refs;
+	struct trace trace; /* holds references to its files */
+	uint64_t hash;
+
+	/* Until it is unwound. */
+	struct unfinished {
+		struct process *process;
+		struct record record; /* without what it points to */
+		struct user_stack stack;
+		struct mapped_file *awaited; /* at the last try, if there was one */
+		VEC(struct due) dues;
+		size_t size;
+		uint8_t bytes[];
+	} * rest;
+};
+
+bool waiting_has_room(const struct waiting_room *room)
+{
+	return room->bytes < room->most_bytes;
+}
+
+static void hold_files(struct kept_trace *kept, size_t first)
+{
+	for (size_t i = first; i < kept->trace.frames.len; i++) {
+		mapped_file_ref(kept->trace.frames.at[i].file);
+		kept->hash = hash_word(kept->hash, kept->trace.frames.at[i].offset);
+	}
+}
+
+static void copy_trace(struct trace *to, const struct trace *from)
+{
+	__auto_type frames = to->frames;
+
+	vec_reserve(&frames, from->frames.len);
+	frames.len = from->frames.len;
+	memcpy(frames.at, from->frames.at, frames.len * sizeof(*frames.at));
+	*to = *from;
+	to->frames = frames;
+}
+
+static struct unfinished *set_aside(struct process *process, const struct record *record,
+				    const struct user_stack *stack)
+{
+	struct cursor copy = stack->copy.bytes;
+	size_t size = sizeof(struct unfinished) + copy.len + stack->chain.len;
+	struct unfinished *rest = erealloc(NULL, size, 1);
+
+	*rest = (struct unfinished){
+		.process = process_freeze(process), .record = *record, .stack = *stack, .size = size
+	};
+	if (rest->process->freezes == 1)
+		rest->size += process->space.regions.len * sizeof(struct region);
+	rest->stack.copy.bytes.data = memcpy(rest->bytes, copy.data, copy.len);
+	rest->stack.chain.data =
+		memcpy(rest->bytes + copy.len, stack->chain.data, stack->chain.len);
+	return rest;
+}
+
+struct kept_trace *waiting_keep(struct waiting_room *room, const struct trace *trace,
+				struct process *process, const struct record *record,
+				const struct user_stack *stack)
+{
+	struct kept_trace *kept = ecalloc(1, sizeof(*kept));
+
+	*kept = (struct kept_trace){ .refs = 1, .hash = record->tid };
+	copy_trace(&kept->trace, trace);
+	hold_files(kept, 0);
+	if (stack) {
+		kept->rest = set_aside(process, record, stack);
+		kept->refs++;
+		room->bytes += kept->rest->size;
+		vec_add(&room->traces, kept);
+	}
+	return kept;
+}
+
+void kept_trace_count(struct waiting_room *room, struct kept_trace *kept, struct due due)
+{
+	if (!kept->rest) {
+		trace_count(room->tracer, &kept->trace, &due);
+		return;
+	}
+	due.slice->waiting++;
+	vec_add(&kept->rest->dues, due);
+}
+
+uint64_t kept_trace_hash(const struct kept_trace *kept)
+{
+	return kept->hash;
+}
+
+void kept_trace_release(struct kept_trace *kept)
+{
+	if (--kept->refs)
+		return;
+	vec_each(frame, &kept->trace.frames)
+		mapped_file_unref(frame->file);
+	vec_release(&kept->trace.frames);
+	free(kept);
+}
+
+static bool finish(struct waiting_room *room, struct kept_trace *kept, int64_t cutoff)
+{
+	struct unfinished *rest = kept->rest;
+	struct trace *whole = &room->finishing;
+	size_t known = kept->trace.frames.len;
+	bool is_late = rest->record.time < cutoff;
+
+	if (!is_late && rest->awaited && !trace_is_ready(room->tracer, rest->awaited))
+		return false;
+	mapped_file_unref(TAKE(rest->awaited));
+	copy_trace(whole, &kept->trace);
+	if (!trace_unwind(room->tracer, rest->process, &rest->record, &rest->stack,
+			  is_late ? TRACE_GIVES_UP : TRACE_WAITS, whole)) {
+		rest->awaited = mapped_file_ref(room->tracer->awaited);
+		return false;
+	}
+	if (kept->refs > 1) { /* it will be counted again */
+		copy_trace(&kept->trace, whole);
+		hold_files(kept, known);
+	}
+	vec_each(due, &rest->dues) {
+		trace_count(room->tracer, whole, due);
+		due->slice->waiting--;
+	}
+	room->bytes -= rest->size;
+	process_thaw(rest->process);
+	vec_release(&rest->dues);
+	free(TAKE(kept->rest));
+	kept_trace_release(kept);
+	return true;
+}
+
+void waiting_retry(struct waiting_room *room, int64_t cutoff)
+{
+	size_t left = 0;
+
+	for (size_t i = 0; i < room->traces.len; i++) {
+		struct kept_trace **kept = &room->traces.at[i];
+
+		if (i + 2 < room->traces.len) { /* they were set aside a round ago */
+			__builtin_prefetch(kept[2]);
+			prefetch(kept[1]->rest, sizeof(struct unfinished) + 1024);
+			__builtin_prefetch(kept[1]->trace.frames.at);
+		}
+		if (!finish(room, *kept, cutoff))
+			room->traces.at[left++] = *kept;
+	}
+	room->traces.len = left;
+	vec_release(&room->finishing.frames);
+	if (!left)
+		vec_release(&room->traces);
+}

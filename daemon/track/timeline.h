@@ -1,0 +1,9 @@
+/* Keeping single samples, for the timeline. */
+#pragma once
+
+#include "daemon/track/resolve.h"
+
+/* Adds a sample to the slice's ticks, and gives its position plus one. Where it was, and its
+ * callers, are filled in when it is counted. */
+uint32_t tick_begin(struct locator *locator, struct raw_slice *slice, struct process *process,
+		    const struct record *record);

@@ -1,7 +1,0 @@
-/* Asks the kernel which device and inode its mapping records give for a file. */
-#pragma once
-
-#include "events/record.h"
-
-/* Maps the file for a moment, and reads the record of that. Gives false if there was none. */
-bool mapping_probe(int fd, struct mapping *out);

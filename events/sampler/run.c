@@ -1,0 +1,183 @@
+/* Running a sampler: starting, shedding and draining. */
+#include <sys/ioctl.h>
+
+#include "events/sampler/internal.h"
+#include "libbase/clock.h"
+
+#define SHORTEST_SHEDDING SECOND
+#define LONGEST_SHEDDING (32 * SECOND)
+
+static void tell(struct sampler *sampler, enum ring_role role, unsigned long request)
+{
+	vec_each(descriptor, &sampler->descriptors) {
+		if (descriptor->role == role)
+			ioctl(descriptor->fd, request, 0);
+	}
+}
+
+static void tell_all(struct sampler *sampler, unsigned long request)
+{
+	tell(sampler, sampler->is_shedding ? RING_RESERVE : RING_SAMPLES, request);
+	vec_each(descriptor, &sampler->descriptors) {
+		if (descriptor->role == RING_COPIES ||
+		    (descriptor->role == RING_ALL &&
+		     !sampler->streams.at[descriptor->stream].borrows))
+			ioctl(descriptor->fd, request, 0);
+	}
+}
+
+void sampler_start(struct sampler *sampler)
+{
+	sampler->is_running = true;
+	if (!sampler->config.start_at_exec)
+		tell_all(sampler, PERF_EVENT_IOC_ENABLE);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	sampler->is_running = false;
+	tell_all(sampler, PERF_EVENT_IOC_DISABLE);
+}
+
+static void shed(struct sampler *sampler, bool is_wanted)
+{
+	if (!sampler->budget.copy || is_wanted == sampler->is_shedding)
+		return;
+	sampler->is_shedding = is_wanted;
+	if (!sampler->is_running)
+		return;
+	tell(sampler, is_wanted ? RING_SAMPLES : RING_RESERVE, PERF_EVENT_IOC_DISABLE);
+	tell(sampler, is_wanted ? RING_RESERVE : RING_SAMPLES, PERF_EVENT_IOC_ENABLE);
+}
+
+static void slow_down(const struct descriptor *descriptor, struct stream *stream,
+		      const struct event *event, unsigned divisor)
+{
+	struct rate rate = event_slowed(event, divisor);
+	uint64_t value = rate.frequency + rate.period;
+
+	/* The kernel has turned a timer's frequency into a period. */
+	if (rate.frequency && event->kind == EVENT_TIMER)
+		value = SECOND / value;
+	if (!event_can_slow(event) || ioctl(descriptor->fd, PERF_EVENT_IOC_PERIOD, &value) != 0)
+		return;
+	/* A timer's samples go on stating the period with which it was opened. */
+	if (event->kind == EVENT_TIMER && stream->period != value) {
+		stream->former_period = stream->period;
+		stream->period = value;
+		stream->period_changed = clock_monotonic();
+	}
+}
+
+void sampler_restrain(struct sampler *sampler, bool no_stacks, unsigned divisor)
+{
+	vec_each(descriptor, &sampler->descriptors) {
+		struct stream *stream = &sampler->streams.at[descriptor->stream];
+
+		if (stream->lends && no_stacks != sampler->is_restrained)
+			ioctl(descriptor->fd, PERF_EVENT_IOC_PAUSE_OUTPUT,
+			      (unsigned long)no_stacks);
+		if (stream->has_samples && divisor != sampler->divisor)
+			slow_down(descriptor, stream, &sampler->config.events[stream->event],
+				  divisor);
+	}
+	sampler->divisor = divisor;
+	sampler->is_restrained = no_stacks;
+	shed(sampler, no_stacks);
+}
+
+bool sampler_is_shedding(const struct sampler *sampler)
+{
+	return sampler->is_shedding;
+}
+
+/* Trouble that comes back soon is answered for longer. */
+static void adapt(struct sampler *sampler, int64_t now)
+{
+	uint64_t switches = 0; /* of a CPU, whose streams are neighbours */
+	bool is_crowded = false;
+
+	sampler->is_flowing = false;
+	vec_each(stream, &sampler->streams) {
+		sampler->is_flowing |=
+			stream->copy && stream->ring.tail - stream->drained > stream->ring.size / 8;
+		stream->drained = stream->ring.tail;
+		is_crowded |= stream->copy && stream->is_crowded && !stream->lends;
+		if (stream->event != sampler->off_cpu)
+			continue;
+		switches += stream->samples;
+		if (stream->sample_type & PERF_SAMPLE_RAW && !stream->has_samples) {
+			uint64_t budget =
+				event_expected_hz(&sampler->config.events[stream->event]) /
+				sampler->divisor;
+
+			switches_pace(sampler->switches, stream->cpu, switches, MAX(budget, 1),
+				      now);
+			switches = 0;
+		}
+	}
+	if (is_crowded && !sampler->is_shedding) {
+		sampler->shed_for = now - sampler->shed_until < 4 * sampler->shed_for
+					    ? MIN(2 * sampler->shed_for, LONGEST_SHEDDING)
+					    : SHORTEST_SHEDDING;
+		sampler->shed_until = now + sampler->shed_for;
+	}
+	shed(sampler, sampler->is_restrained || now < sampler->shed_until);
+}
+
+int sampler_fd(const struct sampler *sampler, int64_t pause)
+{
+	return pause <= sampler->steady_for ? sampler->bursty : sampler->epoll;
+}
+
+int64_t sampler_steady_pause(const struct sampler *sampler)
+{
+	return sampler->is_flowing ? sampler->steady_for : 0;
+}
+
+size_t sampler_cpu_count(const struct sampler *sampler)
+{
+	return sampler->cpus.len;
+}
+
+/* The unit hands over its records only when it stops, and stays stopped once it has run out of
+ * room. */
+static void flush_spe(struct sampler *sampler, unsigned long request)
+{
+	vec_each(descriptor, &sampler->descriptors) {
+		struct spe_area *area = &sampler->streams.at[descriptor->stream].spe;
+
+		if (!area->data)
+			continue;
+		spe_area_set_clock(area);
+		if (sampler->is_running)
+			ioctl(descriptor->fd, request, 0);
+	}
+}
+
+void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record_sink *sink)
+{
+	rings_clear_readiness(sampler->epoll);
+	if (sampler->config.thread_count) /* the ring of one that has ended stays ready */
+		rings_clear_readiness(sampler->bursty);
+	flush_spe(sampler, PERF_EVENT_IOC_DISABLE);
+	flush_spe(sampler, PERF_EVENT_IOC_ENABLE);
+	merge_drain(&sampler->merge, sampler->streams.at, sampler->streams.len, horizon, sink);
+	sampler->drained_until = horizon;
+	adapt(sampler, clock_monotonic());
+}
+
+enum mapping_news sampler_look_ahead(struct sampler *sampler)
+{
+	return merge_look_ahead(&sampler->merge, sampler->streams.at, sampler->streams.len);
+}
+
+void sampler_forget_files(struct sampler *sampler)
+{
+	intmap_release(&sampler->merge.familiar);
+}
+
+void sampler_skip_mappings(struct sampler *sampler, int64_t time)
+{
+	sampler->merge.known_from = time;
+}

@@ -1,0 +1,47 @@
+#include "libbase/os/task.h"
+
+#include <stdio.h>
+
+#include "libbase/os/file.h"
+
+/* As proc(5) numbers them. */
+enum field {
+	PARENT = 4,
+	FLAGS = 9,
+	FIRST_TIME = 14,
+	LAST_TIME = 17,
+	THREADS = 20,
+	STARTED = 22
+};
+
+bool task_stat_read(uint32_t pid, bool sums_threads, struct task_stat *out)
+{
+	uint64_t fields[STARTED + 1] = { 0 };
+	char text[1024];
+
+	if (sums_threads)
+		snprintf(text, sizeof(text), "/proc/%u/stat", pid);
+	else
+		snprintf(text, sizeof(text), "/proc/%u/task/%u/stat", pid, pid);
+	scoped(fd_close) int fd = open(text, O_RDONLY | O_CLOEXEC);
+	ssize_t len = fd < 0 ? 0 : read(fd, text, sizeof(text) - 1);
+
+	text[MAX(len, 0)] = 0;
+	/* The name before it may hold anything, brackets too. */
+	char *at = strrchr(text, ')');
+
+	*out = (struct task_stat){ 0 };
+	if (!at || strlen(at) < 4)
+		return false;
+	out->state = at[2];
+	at += 3;
+	for (size_t i = PARENT; i <= STARTED; i++)
+		fields[i] = strtoull(at, &at, 10);
+	for (size_t i = FIRST_TIME; i <= LAST_TIME; i++)
+		out->ticks += fields[i];
+	out->parent = (uint32_t)fields[PARENT];
+	out->threads = (uint32_t)fields[THREADS];
+	out->flags = fields[FLAGS];
+	out->started = fields[STARTED];
+	return true;
+}

@@ -1,0 +1,181 @@
+#include "libdb/compact/retention.h"
+
+#include "libbase/clock.h"
+
+#define HOURLY_AFTER (30 * DAY)
+/* A roll-up holds its inputs' tables, and one image's rows, in memory. */
+#define LARGEST_GROUP (48 << 20)
+#define MOST_INPUTS 200
+
+struct planner {
+	const struct db_manifest *manifest;
+	const struct db_limits *limits;
+	const struct db_numbers *avoided;
+	const struct db_leaps *leaps;
+	int64_t now;
+	size_t eligible; /* the epochs from this one on are left alone */
+	bool by_age;
+};
+
+/* The level that an epoch's age calls for. */
+static enum db_level level_due(const struct planner *p, const struct db_epoch *epoch)
+{
+	int64_t detail = p->limits->keep_detail;
+	/* Whole days at a time, so that each is written once. */
+	int64_t age = p->now - db_leapt_since(p->leaps, epoch) -
+		      (detail >= DAY ? (epoch->start / DAY + 1) * DAY : epoch->end);
+
+	if (!detail || age < detail)
+		return DB_LEVEL_SEALED;
+	return age < MAX(HOURLY_AFTER, 2 * detail) ? DB_LEVEL_10_MINUTES : DB_LEVEL_HOURS;
+}
+
+static bool is_avoided(const struct planner *p, const struct db_epoch *epoch)
+{
+	vec_each(number, p->avoided) {
+		if (*number == epoch->number)
+			return true;
+	}
+	return false;
+}
+
+static bool same_day(const struct db_epoch *a, const struct db_epoch *b)
+{
+	return a->run == b->run && a->start / DAY == b->start / DAY;
+}
+
+static bool may_join(const struct planner *p, size_t at, const struct db_epoch *chosen,
+		     enum db_level level)
+{
+	if (at >= p->eligible)
+		return false;
+	const struct db_epoch *epoch = &p->manifest->epochs.at[at];
+
+	return same_day(epoch, chosen) && epoch->level <= level && !is_avoided(p, epoch) &&
+	       (!p->by_age || level_due(p, epoch) >= level || epoch->level == level);
+}
+
+static void gather(const struct planner *p, size_t chosen, uint64_t most_bytes,
+		   struct db_rollup *out)
+{
+	const struct db_epoch *epochs = p->manifest->epochs.at;
+	uint64_t bytes = epochs[chosen].bytes;
+	size_t first = chosen;
+	size_t end = chosen + 1;
+
+	while (end - first < MOST_INPUTS && may_join(p, end, &epochs[chosen], out->level) &&
+	       bytes + epochs[end].bytes <= most_bytes)
+		bytes += epochs[end++].bytes;
+	while (end - first < MOST_INPUTS && first &&
+	       may_join(p, first - 1, &epochs[chosen], out->level) &&
+	       bytes + epochs[first - 1].bytes <= most_bytes)
+		bytes += epochs[--first].bytes;
+	for (size_t at = first; at < end; at++)
+		vec_add(&out->inputs, epochs[at]);
+	vec_each(epoch, &p->manifest->epochs) {
+		if (same_day(epoch, &epochs[chosen]))
+			vec_add(&out->day, *epoch);
+	}
+}
+
+/* For want of room, each step comes at several times the age of the one before. So resolution
+ * falls with age, and all the steps come earlier as the cap gets tighter. */
+static size_t choose_by_size(const struct planner *p)
+{
+	static const double patience[DB_LEVEL_BARE_DAYS] = { 1, 4, 16, 128 };
+	size_t chosen = SIZE_MAX;
+	double highest = -1;
+
+	for (size_t at = 0; at < p->eligible; at++) {
+		const struct db_epoch *epoch = &p->manifest->epochs.at[at];
+
+		if (epoch->level >= DB_LEVEL_BARE_DAYS || is_avoided(p, epoch))
+			continue;
+		double urgency = (double)MAX(p->now - epoch->end, 1) / patience[epoch->level];
+
+		if (urgency > highest) {
+			highest = urgency;
+			chosen = at;
+		}
+	}
+	return chosen;
+}
+
+size_t db_old_epochs(struct db_store *store)
+{
+	uint64_t spared = db_space_part(&store->space, 4, UINT64_MAX);
+	size_t old = store->manifest.epochs.len;
+
+	for (; old && store->manifest.epochs.at[old - 1].bytes <= spared; old--)
+		spared -= store->manifest.epochs.at[old - 1].bytes;
+	return old;
+}
+
+bool db_plan_rollup(struct db_store *store, const struct db_limits *limits, int64_t now,
+		    const struct db_numbers *avoided, struct db_rollup *out)
+{
+	const struct db_manifest *manifest = &store->manifest;
+	struct planner p = { manifest, limits, avoided, &store->leaps, now, manifest->epochs.len,
+			     true };
+	uint64_t most_bytes = db_space_part(&store->space, 8, LARGEST_GROUP);
+
+	for (size_t at = 0; at < manifest->epochs.len; at++) {
+		const struct db_epoch *epoch = &manifest->epochs.at[at];
+
+		if (level_due(&p, epoch) > epoch->level && !is_avoided(&p, epoch)) {
+			out->level = level_due(&p, epoch);
+			gather(&p, at, most_bytes, out);
+			return true;
+		}
+	}
+	if (!db_is_crowded(store))
+		return false;
+	p.by_age = false;
+	p.eligible = db_old_epochs(store);
+	size_t chosen = choose_by_size(&p);
+
+	if (chosen == SIZE_MAX)
+		return false;
+	out->level = manifest->epochs.at[chosen].level + 1;
+	gather(&p, chosen, most_bytes, out);
+	return true;
+}
+
+/* Deletes the first `count` epochs, and those that ended before `cutoff`. */
+static struct error *drop(struct db_store *store, size_t count, int64_t cutoff)
+{
+	struct db_manifest next = db_manifest_without_epochs(&store->manifest);
+
+	for (size_t at = count; at < store->manifest.epochs.len; at++) {
+		const struct db_epoch *epoch = &store->manifest.epochs.at[at];
+
+		if (epoch->end + db_leapt_since(&store->leaps, epoch) >= cutoff)
+			vec_add(&next.epochs, *epoch);
+	}
+	if (next.epochs.len == store->manifest.epochs.len) {
+		db_manifest_release(&next);
+		return NULL;
+	}
+	TRY(db_store_commit(store, &next));
+	return db_store_sweep(store, count > 0);
+}
+
+struct error *db_expire(struct db_store *store, int64_t cutoff)
+{
+	return drop(store, 0, cutoff);
+}
+
+bool db_is_crowded(struct db_store *store)
+{
+	return db_space_used(&store->space) > db_space_comfort(&store->space);
+}
+
+bool db_make_room(struct db_store *store)
+{
+	uint64_t before = db_space_used(&store->space);
+
+	if (!failed(db_store_sweep(store, true)) &&
+	    db_space_used(&store->space) + db_disk_size(1) <= before)
+		return true;
+	return store->manifest.epochs.len && !failed(drop(store, 1, INT64_MIN));
+}

@@ -1,0 +1,170 @@
+#include "libdb/compact/rollup.h"
+
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+#include "libdb/merge/merge.h"
+#include "libdb/read/totals.h"
+
+#define BUSIEST_MINUTES 15
+#define MINUTES_IN_A_DAY (24 * 60)
+
+static const int64_t slice_widths[DB_LEVEL_COUNT] = { [DB_LEVEL_10_MINUTES] = 10 * MINUTE,
+						      [DB_LEVEL_HOURS] = HOUR,
+						      [DB_LEVEL_DAYS] = DAY,
+						      [DB_LEVEL_BARE_DAYS] = DAY };
+
+static const uint64_t rarities[DB_LEVEL_COUNT] = { [DB_LEVEL_10_MINUTES] = 20000,
+						   [DB_LEVEL_HOURS] = 10000,
+						   [DB_LEVEL_DAYS] = 5000,
+						   [DB_LEVEL_BARE_DAYS] = 1000 };
+
+struct error *db_rollup_begin(struct db_store *store, struct db_rollup *job)
+{
+	job->space = &store->space;
+	job->dir = -1;
+	struct error *err = db_store_new_epoch(store, &job->result.number, &job->dir);
+
+	store->building = job->result.number;
+	return err;
+}
+
+static struct error *open_finest(int db, const struct db_epoch *epoch, int *dir,
+				 struct db_part *out)
+{
+	TRY(dir_open(db, db_epoch_path(epoch->number).text, dir));
+	return db_part_open_finest(*dir, epoch, out);
+}
+
+/* The start of the quarter of an hour with the most samples. */
+static int64_t find_busiest(const struct db_rollup *job)
+{
+	uint64_t minutes[MINUTES_IN_A_DAY] = { 0 };
+	int64_t day = job->inputs.at->start / DAY;
+	uint64_t sum = 0;
+	uint64_t most = 0;
+	int64_t busiest = 0;
+
+	vec_each(epoch, &job->day) {
+		scoped(db_part_release) struct db_part part = { 0 };
+		scoped(fd_close) int dir = -1;
+
+		if (failed(open_finest(job->space->dir, epoch, &dir, &part)))
+			continue;
+		vec_each(tally, &part.tables.tallies) {
+			const struct db_slice *slice = &part.tables.slices.at[tally->slice];
+
+			if (slice->start / DAY == day &&
+			    slice->end - slice->start < BUSIEST_MINUTES * MINUTE)
+				minutes[slice->start % DAY / MINUTE] += tally->samples;
+		}
+	}
+	for (int minute = 0; minute < MINUTES_IN_A_DAY; minute++) {
+		sum += minutes[minute] -
+		       (minute >= BUSIEST_MINUTES ? minutes[minute - BUSIEST_MINUTES] : 0);
+		if (sum > most) {
+			most = sum;
+			busiest = MAX(minute + 1 - BUSIEST_MINUTES, 0);
+		}
+	}
+	return day * DAY + busiest * MINUTE;
+}
+
+static struct error *write_totals(struct db_rollup *job)
+{
+	scoped(db_batch_release) struct db_batch totals = { .tables.level = job->level };
+	scoped(buf_release) struct buf file = { 0 };
+
+	vec_each(epoch, &job->inputs) {
+		scoped(db_part_release) struct db_part part = { 0 };
+		scoped(fd_close) int dir = -1;
+
+		if (job->cancelled)
+			return error_failed("cancelled");
+		TRY(open_finest(job->space->dir, epoch, &dir, &part));
+		TRY(db_totals_add(&totals, &part));
+	}
+	db_totals_encode(&totals, &file);
+	return db_space_create(job->space, job->dir, DB_TOTALS, &file);
+}
+
+static bool has_sound_totals(const struct db_rollup *job)
+{
+	scoped(db_part_release) struct db_part part = { 0 };
+	scoped(fd_close) int dir = -1;
+	uint64_t number = job->inputs.at->number;
+
+	return !failed(dir_open(job->space->dir, db_epoch_path(number).text, &dir)
+			       ?: db_part_open_totals(dir, number, &part));
+}
+
+static void close_parts(struct db_parts *parts)
+{
+	vec_each(part, parts)
+		close(part->dir);
+	db_parts_release(parts);
+}
+
+struct error *db_rollup_run(struct db_rollup *job)
+{
+	scoped(close_parts) struct db_parts parts = { 0 };
+	struct db_plan plan = { .space = job->space,
+				.level = job->level,
+				.salvage = job->salvage,
+				.cancelled = &job->cancelled };
+
+	if (!job->salvage) {
+		plan.slice_width = slice_widths[job->level];
+		plan.rarity = rarities[job->level];
+	}
+	if (!job->salvage && job->level != DB_LEVEL_BARE_DAYS) {
+		plan.fine_since = find_busiest(job);
+		plan.fine_until = plan.fine_since + BUSIEST_MINUTES * MINUTE;
+	}
+	/* Before the index, which marks an epoch as complete. */
+	if (job->salvage ? has_sound_totals(job) : job->level != DB_LEVEL_BARE_DAYS)
+		TRY(write_totals(job));
+	vec_each(epoch, &job->inputs) {
+		int dir;
+
+		TRY(dir_open(job->space->dir, db_epoch_path(epoch->number).text, &dir));
+		TRY(db_part_open_epoch(dir, epoch->number, vec_add(&parts, { 0 })));
+	}
+	return db_combine(parts.at, parts.len, &plan, job->dir, &job->result);
+}
+
+static struct error *commit(struct db_store *store, const struct db_rollup *job)
+{
+	struct db_manifest next = db_manifest_without_epochs(&store->manifest);
+	size_t replaced = 0;
+
+	vec_each(epoch, &store->manifest.epochs) {
+		if (replaced == job->inputs.len || epoch->number != job->inputs.at[replaced].number)
+			vec_add(&next.epochs, *epoch);
+		else if (!replaced++)
+			vec_add(&next.epochs, job->result);
+	}
+	if (replaced == job->inputs.len)
+		return db_store_commit(store, &next);
+	db_manifest_release(&next); /* an input was deleted meanwhile, and must not come back */
+	return NULL;
+}
+
+struct error *db_rollup_end(struct db_store *store, struct db_rollup *job, struct error *outcome)
+{
+	struct error *err = outcome ? outcome : commit(store, job);
+
+	fd_close(&job->dir);
+	vec_release(&job->inputs);
+	vec_release(&job->day);
+	*job = (struct db_rollup){ 0 };
+	store->building = 0;
+	error_free(db_store_sweep(store, false)); /* the next sweep takes what this one cannot */
+	return err;
+}
+
+struct error *db_rollup_do(struct db_store *store, struct db_rollup *job)
+{
+	struct error *err = db_rollup_begin(store, job);
+
+	return db_rollup_end(store, job, err ? err : db_rollup_run(job));
+}

@@ -1,0 +1,35 @@
+/* Rewrites neighbouring epochs as one, with longer slices. Counts by address stay exact. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "libdb/write/store.h"
+
+struct db_epochs {
+	struct db_epoch *at;
+	size_t len, cap;
+};
+
+/* All zeroes is no job. */
+struct db_rollup {
+	struct db_epochs inputs; /* neighbours in the manifest, of one run */
+	struct db_epochs day;	 /* all epochs of their day, in which to find the busiest time */
+	enum db_level level;
+	bool salvage; /* leave out what cannot be read, and count it as lost */
+	atomic_bool cancelled;
+
+	/* Private. */
+	struct db_space *space;
+	int dir;
+	struct db_epoch result;
+};
+
+/* Makes the new epoch's directory. Whatever it returns, db_rollup_end() must follow. */
+MUST_USE struct error *db_rollup_begin(struct db_store *store, struct db_rollup *job);
+/* Does the work. It may run on another thread, while the store is in use. */
+MUST_USE struct error *db_rollup_run(struct db_rollup *job);
+/* Takes over `outcome`, and without one, commits. Leaves no job. */
+MUST_USE struct error *db_rollup_end(struct db_store *store, struct db_rollup *job,
+				     struct error *outcome);
+/* All three, here and now. */
+MUST_USE struct error *db_rollup_do(struct db_store *store, struct db_rollup *job);

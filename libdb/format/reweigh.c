@@ -1,0 +1,53 @@
+#include "libdb/format/reweigh.h"
+
+#include "libbase/clock.h"
+#include "libbase/sort.h"
+
+static bool may_be_too_light(const struct db_tables *tables, const struct db_tally *tally)
+{
+	const struct db_slice *slice = &tables->slices.at[tally->slice];
+
+	/* A merged slice has the rate of only its first part. */
+	return (tally->flags & (DB_EVENT_TIME | DB_EVENT_WEIGHED)) == DB_EVENT_TIME &&
+	       slice->first == slice->last &&
+	       !(tables->setups.at[slice->setup].flags & DB_IMPORTED) &&
+	       !streq(db_text(tables, tally->event), DB_OFF_CPU);
+}
+
+static bool is_part_of_cycles(const struct db_tables *tables, const struct db_tally *tally)
+{
+	uint32_t setup = tables->setups.at[tables->slices.at[tally->slice].setup].flags;
+
+	return (tally->flags & DB_EVENT_CYCLES) && tally->frequency &&
+	       ((tally->flags & DB_EVENT_PARTIAL) || (setup & DB_USER_ONLY));
+}
+
+void db_reweigh_tallies(struct db_tables *tables)
+{
+	vec_each(tally, &tables->tallies) {
+		uint64_t samples = tally->samples + tally->omitted;
+		uint64_t stored = samples ? tally->weight / samples : 0;
+		uint64_t period = tally->frequency ? SECOND / tally->frequency : tally->period;
+
+		if (is_part_of_cycles(tables, tally))
+			tally->cpu_ns = 0;
+		if (!stored || period / stored < 2 || !may_be_too_light(tables, tally))
+			continue;
+		vec_add(&tables->corrections, { tally->slice, tally->event, period });
+		tally->cpu_ns = tally->weight = samples * period;
+		tally->flags |= DB_EVENT_WEIGHED;
+	}
+}
+
+uint64_t db_true_period(const struct db_tables *tables, uint32_t slice, uint32_t context)
+{
+	size_t count = tables->corrections.len;
+	const struct db_correction *all = tables->corrections.at;
+
+	for (size_t at = FIRST_WHERE(i, count, all[i].slice >= slice);
+	     at < count && all[at].slice == slice; at++) {
+		if (all[at].event == tables->contexts.at[context].event)
+			return all[at].period;
+	}
+	return 0;
+}

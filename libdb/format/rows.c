@@ -1,0 +1,176 @@
+#include "libdb/format/rows.h"
+
+#include "libbase/sort.h"
+#include "libdb/format/reweigh.h"
+
+#define ROWS_PER_BLOCK 32768
+
+enum {
+	ADDRESS,
+	SLICE,
+	CONTEXT,
+	CALLER,
+	SAMPLES,
+	WEIGHT
+};
+
+static void flush_block(struct row_writer *writer)
+{
+	scoped(buf_release) struct buf payload = { 0 };
+
+	buf_varint(&payload, writer->count);
+	buf_varint(&payload, writer->unit);
+	for (size_t i = 0; i < ROW_COLUMNS; i++) {
+		size_t len = writer->any_bits[i] ? writer->columns[i].len : 0;
+
+		buf_varint(&payload, len);
+		buf_put(&payload, writer->columns[i].data, len);
+		writer->columns[i].len = 0;
+		writer->any_bits[i] = 0;
+	}
+	block_put(writer->out, &payload, writer->packing);
+	writer->count = 0;
+}
+
+static inline void put(struct row_writer *writer, size_t column, uint64_t value)
+{
+	writer->any_bits[column] |= value;
+	buf_varint(&writer->columns[column], value);
+}
+
+void row_writer_add(struct row_writer *writer, const struct db_row *row)
+{
+	struct db_row *last = &writer->last;
+
+	if (!writer->count) {
+		*last = (struct db_row){ 0 };
+		writer->unit = row->weight / MAX(row->samples, 1);
+	}
+	if (row->address != last->address)
+		last->slice = last->context = last->caller = 0;
+	put(writer, ADDRESS, row->address - last->address);
+	put(writer, SLICE, zigzag((uint64_t)row->slice - last->slice));
+	put(writer, CONTEXT, zigzag((uint64_t)row->context - last->context));
+	put(writer, CALLER, zigzag((uint64_t)row->caller - last->caller));
+	put(writer, SAMPLES, row->samples - 1);
+	put(writer, WEIGHT, zigzag(row->weight - row->samples * writer->unit));
+	*last = *row;
+	if (++writer->count == ROWS_PER_BLOCK)
+		flush_block(writer);
+}
+
+void row_writer_finish(struct row_writer *writer)
+{
+	if (writer->count)
+		flush_block(writer);
+	for (size_t i = 0; i < ROW_COLUMNS; i++)
+		buf_release(&writer->columns[i]);
+}
+
+static struct error *open_block(struct row_reader *reader)
+{
+	struct cursor payload;
+
+	TRY(block_get(&reader->blocks, &reader->scratch, &payload));
+	reader->left = cursor_index(&payload, ROWS_PER_BLOCK + 1);
+	reader->unit = cursor_varint(&payload);
+	reader->at_block_start = true;
+	for (size_t i = 0; i < ROW_COLUMNS; i++)
+		reader->columns[i] = cursor_part(&payload, cursor_varint(&payload));
+	return cursor_check(&payload, "block of rows");
+}
+
+static inline uint64_t get(struct row_reader *reader, size_t column, bool *bad)
+{
+	struct cursor *c = &reader->columns[column];
+
+	if (!c->len)
+		return 0;
+	uint64_t value = cursor_varint(c);
+
+	*bad |= c->overrun;
+	return value;
+}
+
+bool row_reader_next(struct row_reader *reader)
+{
+	struct db_row *row = &reader->row;
+	const struct db_tables *tables = reader->tables;
+	bool bad = false;
+
+	while (!reader->left && !reader->error) {
+		if (!cursor_left(&reader->blocks))
+			return false;
+		reader->error = open_block(reader);
+	}
+	if (reader->error)
+		return false;
+	uint64_t address = get(reader, ADDRESS, &bad) + (reader->at_block_start ? 0 : row->address);
+
+	bad |= address < row->address;
+	if (reader->at_block_start || address != row->address)
+		row->slice = row->context = row->caller = 0;
+	row->address = address;
+	row->slice += (uint32_t)unzigzag(get(reader, SLICE, &bad));
+	row->context += (uint32_t)unzigzag(get(reader, CONTEXT, &bad));
+	row->caller += (uint32_t)unzigzag(get(reader, CALLER, &bad));
+	row->samples = get(reader, SAMPLES, &bad) + 1;
+	row->weight = unzigzag(get(reader, WEIGHT, &bad)) + row->samples * reader->unit;
+	reader->at_block_start = false;
+	reader->left--;
+	if (bad || row->slice >= tables->slices.len || row->context >= tables->contexts.len ||
+	    row->caller > tables->frame_count)
+		reader->error = error_corrupt("malformed row before byte %zu", reader->blocks.at);
+	else if (tables->corrections.len)
+		row->weight = db_true_period(tables, row->slice, row->context) * row->samples
+				      ?: row->weight;
+	return !reader->error;
+}
+
+void row_reader_release(struct row_reader *reader)
+{
+	error_free(TAKE(reader->error));
+	buf_release(&reader->scratch);
+}
+
+void db_rows_sort(struct db_row *rows, size_t count)
+{
+	scoped(free_pointer) struct db_row *by_image = erealloc(NULL, count, sizeof(*rows));
+	size_t images = 0;
+
+	for (size_t i = 0; i < count; i++)
+		images = MAX(images, (size_t)rows[i].image + 1);
+	scoped(free_pointer) size_t *ends = ecalloc(images + 1, sizeof(*ends));
+
+	for (size_t i = 0; i < count; i++)
+		ends[rows[i].image + 1]++;
+	for (size_t image = 1; image < images; image++)
+		ends[image] += ends[image - 1];
+	for (size_t i = 0; i < count; i++)
+		by_image[ends[rows[i].image]++] = rows[i];
+	for (size_t image = 0, start = 0; image < images; start = ends[image++])
+		sort_into(by_image + start, rows + start, ends[image] - start, sizeof(*rows));
+}
+
+struct db_row *db_frames_by_address(const struct db_tables *tables)
+{
+	struct db_row *rows = ecalloc(tables->frames.len, sizeof(*rows));
+
+	for (uint32_t i = 0; i < tables->frames.len; i++)
+		rows[i] = (struct db_row){ .address = tables->frames.at[i].address,
+					   .image = tables->frames.at[i].image,
+					   .caller = i };
+	db_rows_sort(rows, tables->frames.len);
+	return rows;
+}
+
+int db_row_order(const void *left, const void *right)
+{
+	const struct db_row *a = left;
+	const struct db_row *b = right;
+
+	if (a->slice != b->slice)
+		return COMPARE(a->slice, b->slice);
+	return a->context != b->context ? COMPARE(a->context, b->context)
+					: COMPARE(a->caller, b->caller);
+}

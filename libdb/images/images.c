@@ -1,0 +1,350 @@
+#include "libdb/images/images.h"
+
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+#include "libbase/sort.h"
+#include "libbase/text/text.h"
+#include "libdb/format/block.h"
+
+#define NAMES "names" /* two blocks: the facts, then the symbols */
+#define TABLE "unwind"
+#define LARGEST_FACTS 65536
+#define DIRECTORY_SIZE (4096 + DIRECTORY_ENTRY)
+
+static struct error *store_file(int db, const char *id, const struct buf *file)
+{
+	scoped(fd_close) int images = -1;
+	scoped(fd_close) int dir = -1;
+
+	TRY(dir_ensure(db, "images", &images));
+	TRY(dir_ensure(images, id, &dir));
+	TRY(file_replace(dir, NAMES, file));
+	TRY(fd_sync(dir));
+	return fd_sync(images);
+}
+
+static struct error *store_within_cap(struct db_space *space, const char *id,
+				      const struct buf *file)
+{
+	uint64_t size = db_disk_size(file->len) + DIRECTORY_SIZE;
+
+	if (space->images_used + size > db_space_part(space, 2, UINT64_MAX))
+		return error_remedy(error_failed("images may take only half of the cap"),
+				    "raise --max-size");
+	TRY(db_space_claim(space, size));
+	bool replaces = db_image_measure(space->dir, id).rest >= size - DIRECTORY_ENTRY;
+	struct error *err = store_file(space->dir, id, file);
+
+	space->images_used += err || replaces ? 0 : size;
+	db_space_settle(space, size, !err && !replaces);
+	return err;
+}
+
+struct error *db_image_store(struct db_space *space, const char *id, const struct buf *facts,
+			     const struct symtab *symbols)
+{
+	scoped(buf_release) struct buf file = { 0 };
+	scoped(buf_release) struct buf plain = { 0 };
+
+	block_put(&file, facts, BLOCK_PLAIN);
+	/* Deflating takes longer than reading the symbols did, so it is only for want of room. */
+	if (symbols->names.len > db_space_part(space, 256, UINT64_MAX)) {
+		symtab_encode(symbols, &plain);
+		block_put(&file, &plain, BLOCK_TEXT);
+	} else {
+		size_t start = block_begin(&file);
+
+		symtab_encode(symbols, &file);
+		block_end(&file, start);
+	}
+	pthread_mutex_lock(&space->images_lock); /* two threads may meet one content in two files */
+	struct error *err = store_within_cap(space, id, &file);
+
+	pthread_mutex_unlock(&space->images_lock);
+	return error_wrap(err, "images/%s", id);
+}
+
+static struct error *store_table(struct db_space *space, const char *path, const struct buf *file)
+{
+	uint64_t size = db_disk_size(file->len) + DIRECTORY_ENTRY;
+
+	if (space->images_used + size > db_space_part(space, 4, UINT64_MAX))
+		return error_failed("symbols need the room more");
+	TRY(db_space_claim(space, size));
+	unlinkat(space->dir, path, 0);
+	scoped(fd_close) int fd =
+		openat(space->dir, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+	struct error *err = fd < 0 ? error_os(errno, "cannot create %s", path)
+				   : fd_write_all(fd, file->data, file->len);
+
+	if (err)
+		unlinkat(space->dir, path, 0);
+	space->images_used += err ? 0 : size;
+	db_space_settle(space, size, !err);
+	return err;
+}
+
+struct error *db_image_store_table(struct db_space *space, const char *id, const struct buf *table)
+{
+	scoped(free_pointer) char *path = eformat("images/%s/" TABLE, id);
+	scoped(buf_release) struct buf file = { 0 };
+
+	block_put(&file, table, BLOCK_PLAIN);
+	pthread_mutex_lock(&space->images_lock);
+	struct error *err = store_table(space, path, &file);
+
+	pthread_mutex_unlock(&space->images_lock);
+	return err;
+}
+
+struct error *db_image_load_table(int db, const char *id, struct buf *out)
+{
+	scoped(free_pointer) char *path = eformat("images/%s/" TABLE, id);
+	struct cursor payload;
+
+	TRY(file_read(db, path, BLOCK_LIMIT, out));
+	struct cursor c = cursor_of(out);
+
+	TRY(block_get(&c, NULL, &payload));
+	memmove(out->data, payload.data, out->len = payload.len);
+	return NULL;
+}
+
+static uint64_t pin_key(const char *id)
+{
+	return hash_bytes(id, strlen(id));
+}
+
+void db_image_pin(struct db_space *space, const char *id)
+{
+	pthread_mutex_lock(&space->images_lock);
+	pthread_mutex_lock(&space->pins_lock);
+	size_t *count = intmap_get(&space->pins, pin_key(id));
+
+	if (!count)
+		intmap_put(&space->pins, pin_key(id), count = ecalloc(1, sizeof(*count)));
+	++*count;
+	pthread_mutex_unlock(&space->pins_lock);
+	pthread_mutex_unlock(&space->images_lock);
+}
+
+void db_image_unpin(struct db_space *space, const char *id)
+{
+	pthread_mutex_lock(&space->pins_lock);
+	size_t *count = intmap_get(&space->pins, pin_key(id));
+
+	if (count && !--*count)
+		free(intmap_remove(&space->pins, pin_key(id)));
+	pthread_mutex_unlock(&space->pins_lock);
+}
+
+static bool is_pinned(struct db_space *space, const char *id)
+{
+	pthread_mutex_lock(&space->pins_lock);
+	bool pinned = intmap_get(&space->pins, pin_key(id));
+
+	pthread_mutex_unlock(&space->pins_lock);
+	return pinned;
+}
+
+uint64_t db_images_size(struct db_space *space)
+{
+	pthread_mutex_lock(&space->images_lock);
+	uint64_t size = space->images_used;
+
+	pthread_mutex_unlock(&space->images_lock);
+	return size;
+}
+
+uint64_t db_copies_size(struct db_space *space)
+{
+	pthread_mutex_lock(&space->images_lock);
+	uint64_t size = space->copies_used;
+
+	pthread_mutex_unlock(&space->images_lock);
+	return size;
+}
+
+static enum db_image_files kind_of(const char *name)
+{
+	if (text_after(name, NAMES) || streq(name, TABLE))
+		return DB_IMAGE_NAMES;
+	return text_ends_with(name, ".draft") ? DB_IMAGE_DRAFTS : DB_IMAGE_COPIES;
+}
+
+/* Gives the directory's descriptor and its own size; or -1. */
+static int list(int db, const char *path, struct texts *names, uint64_t *size)
+{
+	struct stat st;
+	int dir;
+
+	if (failed(dir_open(db, path, &dir)))
+		return -1;
+	error_free(dir_list(dir, names));
+	*size = fstat(dir, &st) == 0 ? db_disk_size((uint64_t)st.st_size) : 0;
+	return dir;
+}
+
+struct db_image_size db_image_measure(int db, const char *id)
+{
+	scoped(free_pointer) char *path = eformat("images/%s", id);
+	scoped(texts_release) struct texts names = { 0 };
+	struct db_image_size size = { 0 };
+	scoped(fd_close) int dir = list(db, path, &names, &size.rest);
+	bool has_names = false;
+
+	if (dir < 0)
+		size.rest = tree_size(db, path);
+	vec_each(name, &names) {
+		has_names |= kind_of(*name) == DB_IMAGE_NAMES;
+		if (kind_of(*name) != DB_IMAGE_DRAFTS)
+			*(kind_of(*name) == DB_IMAGE_NAMES ? &size.rest : &size.copies) +=
+				tree_size(dir, *name);
+	}
+	if (size.copies && !has_names) /* the directory is there for their sake */
+		size = (struct db_image_size){ .copies = size.copies + size.rest };
+	return size;
+}
+
+struct db_image_size db_images_measure(int db)
+{
+	scoped(texts_release) struct texts ids = { 0 };
+	struct db_image_size sum = { 0 };
+	int dir = list(db, "images", &ids, &sum.rest);
+
+	fd_close(&dir);
+	vec_each(id, &ids) {
+		struct db_image_size size = db_image_measure(db, *id);
+
+		sum.copies += size.copies;
+		sum.rest += size.rest;
+	}
+	return sum;
+}
+
+void db_image_remove(int db, const char *id, enum db_image_files which)
+{
+	scoped(free_pointer) char *path = eformat("images/%s", id);
+	scoped(texts_release) struct texts names = { 0 };
+	uint64_t size;
+	scoped(fd_close) int dir = list(db, path, &names, &size);
+	struct stat st;
+
+	if (dir < 0 || fstat(dir, &st) != 0)
+		return;
+	vec_each(name, &names) {
+		if (kind_of(*name) == which)
+			error_free(tree_remove(dir, *name));
+	}
+	if (unlinkat(db, path, AT_REMOVEDIR) != 0) /* it was not sampled just now */
+		futimens(dir, (struct timespec[]){ st.st_mtim, st.st_mtim });
+}
+
+struct stored_image {
+	uint64_t time;
+	const char *id;
+};
+
+void db_images_collect(struct db_space *space, uint64_t goal, int64_t cutoff)
+{
+	scoped(texts_release) struct texts ids = { 0 };
+	scoped(fd_close) int dir = -1;
+	struct stat st;
+
+	if (failed(dir_open(space->dir, "images", &dir)) || failed(dir_list(dir, &ids)))
+		return;
+	scoped(free_pointer) struct stored_image *images = ecalloc(ids.len, sizeof(*images));
+
+	for (size_t i = 0; i < ids.len; i++) {
+		images[i].id = ids.at[i];
+		if (fstatat(dir, ids.at[i], &st, AT_SYMLINK_NOFOLLOW) == 0)
+			images[i].time = (uint64_t)timespec_ns(st.st_mtim);
+	}
+	sort_by_key(images, ids.len, sizeof(*images));
+	if (db_images_size(space) / 2 <= goal)
+		goal = UINT64_MAX;
+	for (size_t i = 0;
+	     i < ids.len && ((int64_t)images[i].time < cutoff || db_images_size(space) > goal);
+	     i++) {
+		const char *id = images[i].id;
+
+		pthread_mutex_lock(&space->images_lock);
+		if (!is_pinned(space, id)) {
+			uint64_t size = db_image_measure(space->dir, id).rest;
+
+			if ((int64_t)images[i].time < cutoff)
+				error_free(tree_remove(dir, id));
+			else
+				db_image_remove(space->dir, id, DB_IMAGE_NAMES);
+			space->images_used -= MIN(size, space->images_used);
+		}
+		pthread_mutex_unlock(&space->images_lock);
+	}
+}
+
+/* Reads whichever of the two is not NULL. */
+static struct error *load(int db, const char *path, struct buf *facts, struct symtab *symbols)
+{
+	scoped(fd_close) int fd = openat(db, path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	scoped(buf_release) struct buf file = { 0 };
+	scoped(buf_release) struct buf scratch = { 0 };
+	struct cursor payload;
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) != 0)
+		return error_os(errno, "cannot open");
+	TRY(fd_read_at(fd, 0, MIN((size_t)st.st_size, symbols ? BLOCK_LIMIT : LARGEST_FACTS),
+		       &file));
+	struct cursor c = cursor_of(&file);
+
+	TRY(block_get(&c, &scratch, &payload));
+	if (facts)
+		buf_put(facts, payload.data, payload.len);
+	if (!symbols)
+		return NULL;
+	TRY(block_get(&c, &scratch, &payload));
+	return symtab_decode(symbols, &payload);
+}
+
+struct error *db_image_load_facts(int db, const char *id, struct buf *out)
+{
+	scoped(free_pointer) char *path = eformat("images/%s/" NAMES, id);
+
+	return error_wrap(load(db, path, out, NULL), "%s", path);
+}
+
+struct error *db_image_load_symbols(int db, const char *id, struct symtab *out)
+{
+	scoped(free_pointer) char *path = eformat("images/%s/" NAMES, id);
+
+	return error_wrap(load(db, path, NULL, out), "%s", path);
+}
+
+const struct symtab *db_symbol_cache_get(struct db_symbol_cache *cache, const char *id)
+{
+	static const struct symtab none;
+	uint32_t number = strpool_add(&cache->ids, id);
+
+	if (!number)
+		return &none;
+	if (number > cache->tables.len) {
+		struct symtab *table = *vec_add(&cache->tables, ecalloc(1, sizeof(*table)));
+
+		struct error *err = db_image_load_symbols(cache->db, id, table);
+		if (err && err->errnum && err->errnum != ENOENT)
+			cache->errnum = err->errnum;
+		/* The samples still count; a report then looks for names in the binary itself. */
+		error_free(err);
+	}
+	return cache->tables.at[number - 1];
+}
+
+void db_symbol_cache_release(struct db_symbol_cache *cache)
+{
+	vec_each(table, &cache->tables) {
+		symtab_release(*table);
+		free(*table);
+	}
+	vec_release(&cache->tables);
+	strpool_release(&cache->ids);
+}

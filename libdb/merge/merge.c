@@ -1,0 +1,415 @@
+#include "libdb/merge/merge.h"
+
+#include "libdb/merge/epoch_writer.h"
+
+/* A part, and the new numbers of its entries. */
+struct input {
+	struct db_part *part;
+	struct sieve sieve;
+	uint32_t *slices, *contexts, *images, *callers;
+};
+
+/* One image of one input. */
+struct source {
+	const struct input *input;
+	uint32_t image;
+	uint32_t new_image;
+	uint32_t id;
+	bool shared;
+	struct db_image_reader *reader;
+};
+
+struct found_symbol {
+	struct symbol range;
+	const char *name;
+};
+
+struct combiner {
+	const struct db_plan *plan;
+	struct db_tables tables;
+	struct epoch_writer writer;
+	VEC(struct input) inputs;
+	VEC(struct source) sources;
+
+	/* For the image in hand. */
+	VEC(struct source *) heap; /* by the address of the next row */
+	VEC(struct db_row) group;  /* the rows of one address */
+	VEC(struct found_symbol) symbols;
+};
+
+static void combiner_release(struct combiner *c)
+{
+	vec_each(input, &c->inputs) {
+		free(input->slices);
+		free(input->contexts);
+		free(input->images);
+		free(input->callers);
+		sieve_release(&input->sieve);
+	}
+	db_tables_release(&c->tables);
+	epoch_writer_release(&c->writer);
+	vec_release(&c->inputs);
+	vec_release(&c->sources);
+	vec_release(&c->heap);
+	vec_release(&c->group);
+	vec_release(&c->symbols);
+}
+
+static bool is_fine(const struct db_plan *plan, const struct db_slice *slice)
+{
+	return slice->start >= plan->fine_since && slice->start < plan->fine_until;
+}
+
+/* Never across a mark, a gap, a boot or a step of the clock. */
+static bool may_merge(struct combiner *c, const struct db_tables *from, const struct db_slice *next)
+{
+	const struct db_plan *plan = c->plan;
+
+	if (!plan->slice_width || !c->tables.slices.len)
+		return false;
+	const struct db_slice *last = &c->tables.slices.at[c->tables.slices.len - 1];
+
+	return !last->mark && last->end == next->start && !is_fine(plan, last) &&
+	       !is_fine(plan, next) &&
+	       last->start / plan->slice_width == next->start / plan->slice_width &&
+	       last->setup == db_copy_setup(&c->tables, from, from->setups.at[next->setup]);
+}
+
+static uint32_t pruned_frame(struct db_tables *to, uint32_t caller)
+{
+	struct db_image image = { .kind = DB_IMAGE_CUT,
+				  .path = strpool_add(&to->strings, DB_PRUNED) };
+	struct db_frame frame = { DB_NO_ADDRESS, set_intern(&to->images, &image), caller };
+
+	if (caller && to->frames.at[caller - 1].image == frame.image)
+		return caller;
+	return set_intern(&to->frames, &frame) + 1;
+}
+
+static void add_frames(struct db_tables *to, struct input *input)
+{
+	struct db_tables *from = &input->part->tables;
+	struct sieve *sieve = &input->sieve;
+
+	input->callers = ecalloc((size_t)from->frame_count + 1, sizeof(uint32_t));
+	for (size_t at = 1; at <= from->frames.len; at++) {
+		struct db_frame frame = from->frames.at[at - 1];
+
+		frame.image = input->images[frame.image];
+		frame.caller = input->callers[frame.caller];
+		if (!sieve->reached || sieve->reached[at] >= MAX(sieve->rare, 1))
+			input->callers[at] = set_intern(&to->frames, &frame) + 1;
+		else if (sieve->reached[at])
+			input->callers[at] = pruned_frame(to, frame.caller);
+	}
+	free(TAKE(sieve->reached));
+	set_release(&from->frames); /* they can be loaded again */
+}
+
+static struct error *add_input(struct combiner *c, struct input *input)
+{
+	const struct db_tables *from = &input->part->tables;
+	const struct sieve *sieve = &input->sieve;
+	struct db_tables *to = &c->tables;
+	struct error *err = db_part_load_frames(input->part);
+
+	if (!c->plan->salvage)
+		TRY(err);
+	error_free(err); /* its rows then have no callers */
+	TRY(sieve_prepare(&input->sieve, input->part, c->plan->filter, c->plan->rarity));
+	input->slices = ecalloc(from->slices.len, sizeof(uint32_t));
+	for (uint32_t i = 0; i < from->slices.len; i++) {
+		if (sieve_has(sieve->slices, i))
+			input->slices[i] =
+				db_copy_slice(to, from, i, may_merge(c, from, &from->slices.at[i]));
+	}
+	input->contexts = ecalloc(from->contexts.len, sizeof(uint32_t));
+	for (size_t i = 0; i < from->contexts.len; i++) {
+		struct db_context context = from->contexts.at[i];
+
+		if (c->plan->level != DB_LEVEL_SEALED)
+			context.pid = context.tid = 0;
+		if (sieve_has(sieve->contexts, i))
+			input->contexts[i] = db_copy_context(to, from, context);
+	}
+	input->images = ecalloc(from->images.len, sizeof(uint32_t));
+	for (uint32_t i = 0; i < from->images.len; i++) {
+		if (!sieve_has(sieve->images, i))
+			continue;
+		uint32_t image = input->images[i] = db_copy_image(to, from, from->images.at[i]);
+
+		vec_add(&c->sources, { .input = input,
+				       .image = i,
+				       .new_image = image,
+				       .id = to->images.at[image].id });
+	}
+	add_frames(to, input);
+	return NULL;
+}
+
+static int by_content(const void *left, const void *right)
+{
+	const struct source *a = left;
+	const struct source *b = right;
+
+	if (a->id != b->id)
+		return COMPARE(a->id, b->id);
+	return a->new_image != b->new_image ? COMPARE(a->new_image, b->new_image)
+					    : COMPARE(a->input, b->input);
+}
+
+static int descending(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+static void choose_shared(struct combiner *c)
+{
+	size_t ids = strpool_size(&c->tables.strings);
+	scoped(free_pointer) uint64_t *sizes = ecalloc(ids, sizeof(*sizes));
+	scoped(free_pointer) uint64_t *ranked = ecalloc(ids, sizeof(*ranked));
+
+	/* Each takes a block, however few its rows. */
+	size_t most = db_space_part(c->plan->space, 32 * db_disk_size(1), DB_MOST_SAMPLE_FILES);
+
+	if (ids <= most)
+		return;
+	vec_each(source, &c->sources)
+		sizes[source->id] +=
+			source->input->part->tables.sections.at[source->image].size + 1;
+	memcpy(ranked, sizes, ids * sizeof(*sizes));
+	qsort(ranked, ids, sizeof(*ranked), descending);
+	vec_each(source, &c->sources)
+		source->shared = sizes[source->id] <= ranked[most];
+}
+
+/* Earlier inputs first, which mostly leaves the rows of an address in order as they arrive. */
+static bool comes_before(const struct source *a, const struct source *b)
+{
+	uint64_t first = a->reader->rows.row.address;
+	uint64_t second = b->reader->rows.row.address;
+
+	return first != second ? first < second : a < b;
+}
+
+static void sift_down(struct combiner *c, size_t at)
+{
+	struct source **heap = c->heap.at;
+	struct source *moving = heap[at];
+
+	for (size_t child; (child = 2 * at + 1) < c->heap.len; at = child) {
+		if (child + 1 < c->heap.len && comes_before(heap[child + 1], heap[child]))
+			child++;
+		if (!comes_before(heap[child], moving))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = moving;
+}
+
+static void note_symbol(struct combiner *c, const struct source *source, uint64_t address)
+{
+	if (c->symbols.len && symbol_covers(&c->symbols.at[c->symbols.len - 1].range, address))
+		return;
+	const struct symtab *table = source->reader->symbols;
+	const struct symbol *symbol = symtab_find(table, address);
+
+	if (symbol)
+		vec_add(&c->symbols, { *symbol, symtab_name(table, symbol) });
+}
+
+/* In a salvage or under a filter, every sample counts as missing until its row is found. */
+static uint64_t *missing(const struct combiner *c, struct db_tally *tally)
+{
+	return c->plan->salvage ? &tally->lost[DB_LOST_DAMAGE] : &tally->omitted;
+}
+
+static void presume_missing(struct combiner *c)
+{
+	vec_each(tally, &c->tables.tallies) {
+		*missing(c, tally) += tally->samples;
+		tally->samples = 0;
+	}
+}
+
+static void count_found(struct combiner *c, const struct db_row *row)
+{
+	struct db_tables *tables = &c->tables;
+
+	for (size_t at = db_first_tally(tables, row->slice);
+	     at < tables->tallies.len && tables->tallies.at[at].slice == row->slice; at++) {
+		struct db_tally *tally = &tables->tallies.at[at];
+
+		if (tally->event == tables->contexts.at[row->context].event) {
+			*missing(c, tally) -= MIN(row->samples, *missing(c, tally));
+			tally->samples += row->samples;
+		}
+	}
+}
+
+static bool is_cancelled(const struct combiner *c)
+{
+	return c->plan->cancelled && atomic_load_explicit(c->plan->cancelled, memory_order_relaxed);
+}
+
+static void write_group(struct combiner *c, struct row_writer *out)
+{
+	size_t sorted = 1;
+
+	while (sorted < c->group.len &&
+	       db_row_order(&c->group.at[sorted - 1], &c->group.at[sorted]) <= 0)
+		sorted++;
+	if (sorted < c->group.len)
+		vec_sort(&c->group, db_row_order);
+	for (size_t i = 0; i < c->group.len;) {
+		struct db_row row = c->group.at[i];
+
+		while (++i < c->group.len && db_row_order(&row, &c->group.at[i]) == 0) {
+			row.samples += c->group.at[i].samples;
+			row.weight += c->group.at[i].weight;
+		}
+		row_writer_add(out, &row);
+		if (c->plan->salvage || c->plan->filter)
+			count_found(c, &row);
+	}
+	c->group.len = 0;
+}
+
+static void merge_rows(struct combiner *c, struct buf *out)
+{
+	struct row_writer writer = { .out = out, .packing = BLOCK_NUMBERS };
+
+	for (size_t at = c->heap.len / 2; at--;)
+		sift_down(c, at);
+	while (c->heap.len && !is_cancelled(c)) {
+		struct source *source = c->heap.at[0];
+		struct db_row row = source->reader->rows.row;
+
+		if (c->group.len && c->group.at[0].address != row.address)
+			write_group(c, &writer);
+		if (sieve_passes(&source->input->sieve, &row)) {
+			note_symbol(c, source, row.address);
+			row.slice = source->input->slices[row.slice];
+			row.context = source->input->contexts[row.context];
+			row.caller = source->input->callers[row.caller];
+			vec_add(&c->group, row);
+		}
+		if (!row_reader_next(&source->reader->rows))
+			c->heap.at[0] = c->heap.at[--c->heap.len];
+		sift_down(c, 0);
+	}
+	write_group(c, &writer);
+	row_writer_finish(&writer);
+}
+
+static int by_start(const void *left, const void *right)
+{
+	return COMPARE(((const struct found_symbol *)left)->range.start,
+		       ((const struct found_symbol *)right)->range.start);
+}
+
+/* `frames` are those of the new image, in order of address. */
+static struct error *write_image(struct combiner *c, struct source *sources, size_t count,
+				 const struct db_row *frames, size_t frame_count)
+{
+	scoped(buf_release) struct buf rows = { 0 };
+	scoped(symtab_release) struct symtab symbols = { 0 };
+
+	c->heap.len = c->symbols.len = 0;
+	for (struct source *source = sources; source < sources + count; source++) {
+		struct error *err = db_part_open_image(source->input->part, source->image, true,
+						       source->reader);
+
+		if (err && !c->plan->salvage)
+			return err;
+		if (failed(err))
+			*source->reader =
+				(struct db_image_reader){ .symbols = &source->reader->own_symbols };
+		else if (row_reader_next(&source->reader->rows))
+			vec_add(&c->heap, source);
+	}
+	merge_rows(c, &rows);
+	if (is_cancelled(c))
+		return error_failed("cancelled");
+	for (size_t i = 0; i < count; i++) {
+		/* Log frames share one table of symbols. */
+		if (i && sources[i].reader->symbols == sources[i - 1].reader->symbols)
+			continue;
+		for (size_t frame = 0; frame < frame_count; frame++)
+			note_symbol(c, &sources[i], frames[frame].address);
+	}
+	vec_sort(&c->symbols, by_start);
+	vec_each(symbol, &c->symbols)
+		symtab_add(&symbols, symbol->range.start, symbol->range.size, symbol->name);
+	return epoch_writer_add(&c->writer, sources->new_image, sources->shared, &symbols, &rows);
+}
+
+static struct error *combine_image(struct combiner *c, struct source *sources, size_t count,
+				   const struct db_row *frames, size_t frame_count)
+{
+	scoped(free_pointer) struct db_image_reader *readers = ecalloc(count, sizeof(*readers));
+
+	for (size_t i = 0; i < count; i++)
+		sources[i].reader = &readers[i];
+	struct error *err = write_image(c, sources, count, frames, frame_count);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct db_part *part = sources[i].input->part;
+		struct error *cut_short = db_part_close_image(part, sources[i].image, &readers[i]);
+
+		if (err || c->plan->salvage)
+			error_free(cut_short);
+		else
+			err = cut_short;
+		if (part->cache)
+			db_symbol_cache_release(part->cache);
+	}
+	return err;
+}
+
+static struct error *combine_images(struct combiner *c)
+{
+	const struct db_tables *tables = &c->tables;
+	scoped(free_pointer) struct db_row *frames = db_frames_by_address(tables);
+	scoped(free_pointer) size_t *starts = ecalloc(tables->images.len + 1, sizeof(*starts));
+
+	vec_each(frame, &tables->frames)
+		starts[frame->image + 1]++;
+	for (size_t image = 0; image < tables->images.len; image++)
+		starts[image + 1] += starts[image];
+	for (size_t first = 0, end = 0; first < c->sources.len; first = end) {
+		uint32_t image = c->sources.at[first].new_image;
+
+		while (end < c->sources.len && c->sources.at[end].new_image == image)
+			end++;
+		TRY(combine_image(c, &c->sources.at[first], end - first, frames + starts[image],
+				  starts[image + 1] - starts[image]));
+	}
+	/* That of pruned callers may come from no input. */
+	for (uint32_t image = 0; image < tables->images.len; image++) {
+		if (image >= tables->sections.len || !tables->sections.at[image].file)
+			TRY(epoch_writer_add(&c->writer, image, true, &(struct symtab){ 0 },
+					     &(struct buf){ 0 }));
+	}
+	return NULL;
+}
+
+struct error *db_combine(struct db_part *parts, size_t count, const struct db_plan *plan, int dir,
+			 struct db_epoch *out)
+{
+	scoped(combiner_release) struct combiner c = {
+		.plan = plan,
+		.tables.level = plan->level,
+		.writer = { .space = plan->space, .dir = dir, .tables = &c.tables }
+	};
+
+	vec_reserve(&c.inputs, count); /* sources point into it */
+	for (size_t i = 0; i < count; i++)
+		TRY(add_input(&c, vec_add(&c.inputs, { .part = &parts[i] })));
+	vec_sort(&c.sources, by_content);
+	choose_shared(&c);
+	if (plan->salvage || plan->filter)
+		presume_missing(&c);
+	TRY(combine_images(&c));
+	return epoch_writer_finish(&c.writer, out);
+}

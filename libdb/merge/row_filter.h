@@ -1,0 +1,49 @@
+/* Decides what of a part goes into a new epoch: the rows that a filter passes, and their callers
+ * but for the rare ones. */
+#pragma once
+
+#include "libdb/read/segment.h"
+
+#define DB_LEFT_OUT UINT32_MAX
+#define DB_PRUNED "[pruned]"
+
+struct db_filter {
+	void *context;
+	bool (*slice)(void *context, const struct db_tables *tables, const struct db_slice *slice);
+	bool (*who)(void *context, const struct db_tables *tables, const struct db_context *who);
+	/* Gives DB_LEFT_OUT, or any other number, which address() then gets. */
+	uint32_t (*image)(void *context, const struct db_tables *tables,
+			  const struct db_image *image);
+	bool (*address)(void *context, uint32_t image, uint64_t address);
+};
+
+/* All zeroes passes everything. */
+struct sieve {
+	const struct db_filter *filter;
+	bool *slices;		 /* that pass */
+	bool *contexts, *images; /* that a row or a frame needs */
+	uint32_t *handles;	 /* the filter's, of each image */
+	uint64_t *reached;	 /* for each frame, the samples in it and below it */
+	uint64_t rare;		 /* fewer samples than this */
+};
+
+/* Reads the part's rows; its frames must be loaded. A caller is rare if less than one sample in
+ * `rarity` came through it; 0 for none. `filter` may be NULL. */
+MUST_USE struct error *sieve_prepare(struct sieve *sieve, const struct db_part *part,
+				     const struct db_filter *filter, uint64_t rarity);
+void sieve_release(struct sieve *sieve);
+
+static inline bool sieve_has(const bool *list, size_t at)
+{
+	return !list || list[at];
+}
+
+static inline bool sieve_passes(const struct sieve *sieve, const struct db_row *row)
+{
+	const struct db_filter *filter = sieve->filter;
+
+	return !filter ||
+	       (sieve->slices[row->slice] && sieve->contexts[row->context] &&
+		sieve->handles[row->image] != DB_LEFT_OUT &&
+		filter->address(filter->context, sieve->handles[row->image], row->address));
+}

@@ -1,0 +1,55 @@
+/* The account of a database's size. Every write first claims its room here, which is what makes
+ * the cap hard. Any thread may call these. */
+#pragma once
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "libbase/intmap.h"
+#include "libdb/format/manifest.h"
+
+#define DIRECTORY_ENTRY 256 /* the bytes that a new name is taken to need */
+
+#define DB_SMALLEST_CAP (UINT64_C(1) << 20)
+/* The errnum of a claim that the cap refuses. No file operation here gives it. */
+#define DB_OVER_CAP E2BIG
+
+/* All zeroes has no cap. */
+struct db_space {
+	int dir; /* the database's; borrowed */
+	pthread_mutex_t lock;
+	uint64_t cap;
+	uint64_t used;	  /* with what is claimed */
+	uint64_t claimed; /* and perhaps not written yet */
+
+	/* For images/. Take this lock before the other. */
+	pthread_mutex_t images_lock;
+	uint64_t images_used; /* without the copies */
+	uint64_t copies_used;
+
+	/* Never held while the disk is waited for. A new pin needs images_lock too. */
+	pthread_mutex_t pins_lock;
+	struct intmap pins;
+};
+
+MUST_USE struct error *db_space_claim(struct db_space *space, uint64_t bytes);
+/* Ends a claim, after the write. */
+void db_space_settle(struct db_space *space, uint64_t bytes, bool written);
+/* file_create(), within the cap. */
+MUST_USE struct error *db_space_create(struct db_space *space, int dir, const char *name,
+				       const struct buf *bytes);
+/* Corrects the account from the disk. Call it after deleting. */
+void db_space_measure(struct db_space *space, const struct db_manifest *manifest);
+uint64_t db_space_used(struct db_space *space);
+/* What may be used and still leave room for the log, its sealing, and one roll-up. */
+uint64_t db_space_comfort(struct db_space *space);
+/* With images_lock held, after copies have grown or shrunk. */
+void db_space_count_copies(struct db_space *space, int64_t change);
+/* The cap over `divisor`; or `most` if that is less or there is no cap. */
+uint64_t db_space_part(struct db_space *space, uint64_t divisor, uint64_t most);
+
+/* What a file of this size takes on a typical file system. */
+static inline uint64_t db_disk_size(uint64_t size)
+{
+	return (size + 4095) / 4096 * 4096;
+}

@@ -1,0 +1,141 @@
+#include "libdb/read/segment.h"
+
+#include "libbase/os/file.h"
+#include "libdb/format/reweigh.h"
+
+typedef struct error *table_decoder(struct db_tables *tables, struct cursor *c);
+
+static struct error *decode_index(struct db_tables *tables, struct cursor *c)
+{
+	TRY(db_tables_decode(tables, c));
+	db_reweigh_tallies(tables);
+	return NULL;
+}
+
+static struct error *decode_block(struct db_part *part, struct cursor *c, table_decoder *decode)
+{
+	scoped(buf_release) struct buf scratch = { 0 };
+	struct cursor payload;
+
+	TRY(block_get(c, &scratch, &payload));
+	return decode(&part->tables, &payload);
+}
+
+static struct error *read_range(int dir, const char *name, uint64_t offset, uint64_t size,
+				struct buf *out)
+{
+	scoped(fd_close) int fd = openat(dir, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) != 0)
+		return error_os(errno, "cannot open");
+	if (size == UINT64_MAX)
+		size = (uint64_t)st.st_size;
+	if (offset > (uint64_t)st.st_size || size > (uint64_t)st.st_size - offset)
+		return error_corrupt("ends early, at byte %jd", (intmax_t)st.st_size);
+	if (size > 4 * (uint64_t)BLOCK_LIMIT)
+		return error_corrupt("is too large");
+	return fd_read_at(fd, offset, size, out);
+}
+
+static struct error *decode_file(struct db_part *part, const char *name, table_decoder *decode)
+{
+	scoped(buf_release) struct buf bytes = { 0 };
+	struct error *err = read_range(part->dir, name, 0, UINT64_MAX, &bytes);
+	struct cursor c = cursor_of(&bytes);
+
+	return error_wrap(err ? err : decode_block(part, &c, decode), "%s/%s", part->name.text,
+			  name);
+}
+
+struct error *db_part_open_epoch(int dir, uint64_t number, struct db_part *out)
+{
+	*out = (struct db_part){ .name = db_epoch_path(number), .dir = dir };
+	return decode_file(out, DB_INDEX, decode_index);
+}
+
+struct error *db_part_open_frame(struct cursor frame, uint64_t log, struct db_symbol_cache *cache,
+				 struct db_part *out)
+{
+	*out = (struct db_part){ .name = db_log_path(log), .dir = -1, .cache = cache };
+	out->rows = cursor_part(&frame, cursor_varint(&frame));
+	TRY(error_wrap(decode_block(out, &frame, decode_index), "%s", out->name.text));
+	out->stacks = frame;
+	return NULL;
+}
+
+struct error *db_part_load_frames(struct db_part *part)
+{
+	struct cursor stacks = part->stacks;
+
+	if (part->tables.frames.len == part->tables.frame_count)
+		return NULL;
+	if (part->dir >= 0)
+		return decode_file(part, DB_STACKS, db_frames_decode);
+	return error_wrap(decode_block(part, &stacks, db_frames_decode), "%s", part->name.text);
+}
+
+static struct error *open_sample_file(const struct db_part *part, const struct db_section *section,
+				      bool with_symbols, struct db_image_reader *out)
+{
+	scoped(buf_release) struct buf scratch = { 0 };
+	struct cursor symbols;
+
+	TRY(read_range(part->dir, db_text(&part->tables, section->file), section->offset,
+		       section->size, &out->bytes));
+	out->rows.blocks = cursor_of(&out->bytes);
+	for (struct cursor all = out->rows.blocks; cursor_left(&all);)
+		TRY(block_get(&all, NULL, &symbols));
+	TRY(block_get(&out->rows.blocks, with_symbols ? &scratch : NULL, &symbols));
+	if (!with_symbols)
+		return NULL;
+	out->symbols = &out->own_symbols;
+	return symtab_decode(&out->own_symbols, &symbols);
+}
+
+struct error *db_part_open_image(const struct db_part *part, uint32_t image, bool with_symbols,
+				 struct db_image_reader *out)
+{
+	const struct db_tables *tables = &part->tables;
+	const struct db_section *section = &tables->sections.at[image];
+
+	*out = (struct db_image_reader){ .rows = { .tables = tables, .row.image = image } };
+	if (part->dir >= 0) {
+		out->rows.error = open_sample_file(part, section, with_symbols, out);
+	} else {
+		struct cursor rows = part->rows;
+
+		cursor_take(&rows, section->offset);
+		out->rows.blocks = cursor_part(&rows, section->size);
+		out->rows.error = cursor_check(&rows, "frame");
+		if (with_symbols)
+			out->symbols = db_symbol_cache_get(
+				part->cache, db_text(tables, tables->images.at[image].id));
+	}
+	return out->rows.error ? db_part_close_image(part, image, out) : NULL;
+}
+
+struct error *db_part_close_image(const struct db_part *part, uint32_t image,
+				  struct db_image_reader *reader)
+{
+	const char *file = db_text(&part->tables, part->tables.sections.at[image].file);
+	struct error *err = TAKE(reader->rows.error);
+
+	row_reader_release(&reader->rows);
+	buf_release(&reader->bytes);
+	symtab_release(&reader->own_symbols);
+	return error_wrap(err, "%s%s%s", part->name.text, *file ? "/" : "", file);
+}
+
+void db_part_release(struct db_part *part)
+{
+	db_tables_release(&part->tables);
+	buf_release(&part->owned);
+}
+
+void db_parts_release(struct db_parts *parts)
+{
+	vec_each(part, parts)
+		db_part_release(part);
+	vec_release(parts);
+}

@@ -1,0 +1,52 @@
+/* One log frame or one epoch, open for reading. */
+#pragma once
+
+#include "libdb/format/manifest.h"
+#include "libdb/format/rows.h"
+#include "libdb/images/images.h"
+
+#define DB_INDEX "index"
+#define DB_STACKS "stacks"
+
+struct db_part {
+	struct db_tables tables;
+	struct db_path name; /* for messages */
+
+	/* Private, and all but this borrowed. */
+	struct buf owned;
+	int dir;		       /* an epoch's; -1 for a log frame */
+	struct cursor stacks, rows;    /* a log frame's */
+	struct db_symbol_cache *cache; /* names a log frame's addresses */
+};
+
+/* One image of a part. It must not move while it is open. */
+struct db_image_reader {
+	struct row_reader rows;
+	const struct symtab
+		*symbols; /* covers the image's rows and frames; NULL unless asked for */
+
+	/* Private. */
+	struct buf bytes;
+	struct symtab own_symbols;
+};
+
+MUST_USE struct error *db_part_open_epoch(int dir, uint64_t number, struct db_part *out);
+/* `frame` is the body of a log frame. */
+MUST_USE struct error *db_part_open_frame(struct cursor frame, uint64_t log,
+					  struct db_symbol_cache *cache, struct db_part *out);
+/* Fills tables.frames. */
+MUST_USE struct error *db_part_load_frames(struct db_part *part);
+/* Verifies all of the image's bytes first, so that a damaged file gives no rows at all. */
+MUST_USE struct error *db_part_open_image(const struct db_part *part, uint32_t image,
+					  bool with_symbols, struct db_image_reader *out);
+/* Releases the reader, and gives the error that ended its rows early, if any. */
+MUST_USE struct error *db_part_close_image(const struct db_part *part, uint32_t image,
+					   struct db_image_reader *reader);
+void db_part_release(struct db_part *part);
+
+struct db_parts {
+	struct db_part *at;
+	size_t len, cap;
+};
+
+void db_parts_release(struct db_parts *parts);

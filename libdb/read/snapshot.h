@@ -1,0 +1,49 @@
+/* A fixed view of a database. Each sample committed before the open is seen exactly once, even if
+ * the log is sealed meanwhile. Use from one thread. */
+#pragma once
+
+#include "libdb/read/segment.h"
+
+#define DB_RUN_LATEST UINT32_MAX
+#define DB_RUN_ALL (UINT32_MAX - 1)
+
+struct db_range {
+	int64_t since, until; /* wall time */
+	uint32_t run;
+	uint64_t after_slice, through_slice; /* sequence numbers; 0 for no bound */
+	bool only_marked;		     /* epochs without a mark may be left out */
+	bool totals_suffice;		     /* only events and applications matter, not code */
+};
+
+#define DB_EVERYTHING \
+	((struct db_range){ .since = INT64_MIN, .until = INT64_MAX, .run = DB_RUN_ALL })
+
+struct db_view;
+
+/* Pins the epochs that overlap `range`. A range with no data is not an error. */
+MUST_USE struct error *db_view_open(const char *path, struct db_range range, struct db_view **out);
+void db_view_close(struct db_view *view); /* accepts NULL */
+
+/* For scoped(). */
+static inline void db_view_closep(struct db_view **view)
+{
+	db_view_close(*view);
+}
+
+const struct db_manifest *db_view_manifest(const struct db_view *view);
+/* The range, with DB_RUN_LATEST resolved. */
+struct db_range db_view_range(const struct db_view *view);
+/* Damage that was found on opening. What it concerns is not in the view. */
+const struct texts *db_view_damage(const struct db_view *view);
+
+/* Parts come in the order of their slices, and may hold slices outside the range. */
+size_t db_view_part_count(const struct db_view *view);
+/* NULL for a frame of the log. */
+const struct db_epoch *db_view_epoch(const struct db_view *view, size_t index);
+/* Release `out` whatever the result, and before the view is closed. */
+MUST_USE struct error *db_view_open_part(struct db_view *view, size_t index, struct db_part *out);
+/* Whether the part was deleted after it was pinned, by a reset or to meet the size cap. */
+bool db_view_part_is_gone(const struct db_view *view, size_t index);
+
+/* The times that a run spans. `since` lies after `until` if it has no slice. */
+MUST_USE struct error *db_held_range(const char *path, uint32_t run, struct db_range *out);

@@ -1,0 +1,96 @@
+#include "libdb/read/totals.h"
+
+#include "libbase/os/file.h"
+
+static uint32_t context_of(struct db_tables *to, const struct db_tables *from, uint32_t number)
+{
+	const struct db_context *context = &from->contexts.at[number];
+
+	return db_copy_context(to, from,
+			       (struct db_context){ .event = context->event,
+						    .app = context->app,
+						    .labels = context->labels });
+}
+
+struct error *db_totals_add(struct db_batch *totals, const struct db_part *part)
+{
+	const struct db_tables *from = &part->tables;
+	struct db_tables *to = &totals->tables;
+	scoped(free_pointer) uint32_t *contexts = ecalloc(from->contexts.len, sizeof(*contexts));
+	uint32_t first_slice = (uint32_t)to->slices.len;
+	SET(struct db_row) sums = { 0 };
+	struct error *err = NULL;
+
+	set_intern(&to->images, &(struct db_image){ .kind = DB_IMAGE_UNKNOWN });
+	for (uint32_t i = 0; i < from->slices.len; i++)
+		db_copy_slice(to, from, i, false);
+	for (uint32_t i = 0; i < from->contexts.len; i++)
+		contexts[i] = context_of(to, from, i);
+	for (uint32_t image = 0; image < from->images.len && !err; image++) {
+		struct db_image_reader reader;
+
+		if ((err = db_part_open_image(part, image, false, &reader)))
+			break;
+		while (row_reader_next(&reader.rows)) {
+			const struct db_row *row = &reader.rows.row;
+			struct db_row key = { .address = DB_NO_ADDRESS,
+					      .context = contexts[row->context],
+					      .slice = first_slice + row->slice };
+			uint32_t sum = set_place(&sums, &key, offsetof(struct db_row, samples));
+
+			sums.at[sum].samples += row->samples;
+			sums.at[sum].weight += row->weight;
+		}
+		err = db_part_close_image(part, image, &reader);
+	}
+	vec_each(sum, &sums)
+		vec_add(&totals->rows, *sum);
+	set_release(&sums);
+	return err;
+}
+
+void db_totals_encode(struct db_batch *totals, struct buf *out)
+{
+	scoped(buf_release) struct buf frame = { 0 };
+
+	vec_sort(&totals->rows, db_row_order);
+	db_frame_encode(totals, &frame);
+	block_put(out, &frame, BLOCK_TEXT);
+}
+
+static struct error *read_totals(int dir, uint64_t number, struct db_part *out)
+{
+	scoped(buf_release) struct buf file = { 0 };
+	scoped(buf_release) struct buf scratch = { 0 };
+	struct buf owned = { 0 };
+	struct cursor frame;
+
+	TRY(file_read(dir, DB_TOTALS, BLOCK_LIMIT, &file));
+	struct cursor c = cursor_of(&file);
+
+	TRY(error_wrap(block_get(&c, &scratch, &frame), DB_TOTALS));
+	buf_put(&owned, frame.data, frame.len);
+	struct error *err = db_part_open_frame(cursor_of(&owned), 0, NULL, out);
+
+	out->owned = owned;
+	out->name = db_epoch_path(number);
+	return err;
+}
+
+struct error *db_part_open_totals(int dir, uint64_t number, struct db_part *out)
+{
+	*out = (struct db_part){ 0 };
+	struct error *err = read_totals(dir, number, out);
+
+	return error_wrap(err, "%s", db_epoch_path(number).text);
+}
+
+struct error *db_part_open_finest(int dir, const struct db_epoch *epoch, struct db_part *out)
+{
+	if (epoch->level != DB_LEVEL_SEALED) {
+		if (!failed(db_part_open_totals(dir, epoch->number, out)))
+			return NULL;
+		db_part_release(out);
+	}
+	return db_part_open_epoch(dir, epoch->number, out);
+}

@@ -1,0 +1,17 @@
+/* The `totals` file of a rolled-up epoch: samples by event and application in the original slices,
+ * so that a spike can be found after its detail has gone. */
+#pragma once
+
+#include "libdb/format/log.h"
+#include "libdb/read/segment.h"
+
+#define DB_TOTALS "totals"
+
+/* Adds a part's slices and sums to a batch that starts empty. */
+MUST_USE struct error *db_totals_add(struct db_batch *totals, const struct db_part *part);
+void db_totals_encode(struct db_batch *totals, struct buf *out);
+/* Opens an epoch's finest part by time: its totals if it has any that can be read, else itself. */
+MUST_USE struct error *db_part_open_finest(int dir, const struct db_epoch *epoch,
+					   struct db_part *out);
+/* Opens its totals, as a part with one image. */
+MUST_USE struct error *db_part_open_totals(int dir, uint64_t number, struct db_part *out);

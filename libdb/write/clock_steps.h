@@ -1,0 +1,29 @@
+/* The steps of the wall clock in a database's history, so that samples age by elapsed time. A step
+ * shows as a change of wall time less monotonic time between two slices of one boot. */
+#pragma once
+
+#include "libdb/format/manifest.h"
+
+struct db_leap {
+	uint64_t after_slice;
+	int64_t size;
+};
+
+/* All zeroes knows of none. */
+struct db_leaps {
+	struct db_leap *at;
+	size_t len, cap;
+
+	/* Of the last slice that was noted. */
+	char boot_id[40];
+	uint64_t slice;
+	int64_t offset, end;
+};
+
+/* Notes the slices of these tables, which must follow all that were noted before. */
+void db_leaps_note(struct db_leaps *leaps, const struct db_tables *tables);
+/* Notes those of every epoch that can be read. */
+void db_leaps_load(struct db_leaps *leaps, int dir, const struct db_manifest *manifest);
+/* How far the clock has leapt ahead since that epoch, all steps taken together. Never negative:
+ * a step back may only undo an error from before the boot. */
+int64_t db_leapt_since(const struct db_leaps *leaps, const struct db_epoch *epoch);

@@ -1,0 +1,270 @@
+#include "libdb/write/writer.h"
+
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libdb/merge/merge.h"
+
+/* Sealing holds the log in memory, so a log ends early at this size. */
+#define LARGEST_LOG (16 << 20)
+/* Each log reserves this many slice numbers, so that none repeats whatever a power cut takes. */
+#define SLICES_PER_LOG 4096
+#define MOST_NAMELESS_SEALS 3
+
+struct error *db_writer_open(const char *path, bool new_run, struct db_writer *out)
+{
+	TRY(db_store_open(path, true, &out->store));
+	out->run = new_run ? out->store.manifest.last_run + 1 : DB_DAEMON_RUN;
+	return NULL;
+}
+
+static struct db_limits first_of(struct db_limits a, struct db_limits b)
+{
+	return (struct db_limits){ a.keep ? a.keep : b.keep,
+				   a.keep_detail ? a.keep_detail : b.keep_detail,
+				   a.max_size ? a.max_size : b.max_size };
+}
+
+struct db_limits db_writer_limit(struct db_writer *writer, struct db_limits asked,
+				 struct db_limits defaults)
+{
+	struct db_store *store = &writer->store;
+	struct db_limits *kept = &store->manifest.limits;
+
+	*kept = first_of(asked, *kept); /* the next commit stores them */
+	struct db_limits limits = first_of(*kept, defaults);
+
+	store->space.cap = limits.max_size;
+	db_space_measure(&store->space, &store->manifest);
+	return limits;
+}
+
+void db_writer_close(struct db_writer *writer)
+{
+	fd_close(&writer->timeline.fd);
+	fd_close(&writer->log);
+	db_store_close(&writer->store);
+}
+
+static struct error *write_frame(struct db_writer *writer, struct db_batch *batch)
+{
+	scoped(buf_release) struct buf frame = { 0 };
+
+	db_log_encode(batch, writer->log_durable, &frame);
+	uint64_t growth =
+		db_disk_size(writer->log_size + frame.len) - db_disk_size(writer->log_size);
+
+	TRY(db_space_claim(&writer->store.space, growth));
+	struct error *err = fd_write_all(writer->log, frame.data, frame.len);
+
+	db_space_settle(&writer->store.space, growth, !err);
+	if (!err) {
+		writer->log_size += frame.len;
+		return NULL;
+	}
+	/* A part of a frame is harmless at the end of a log, but not in its middle. */
+	if (ftruncate(writer->log, (off_t)writer->log_size) != 0)
+		fd_close(&writer->log);
+	return error_wrap(err, "%s", db_log_path(writer->store.manifest.log).text);
+}
+
+/* Whether someone has deleted or moved the live log or the manifest. We still hold what both said,
+ * so a seal makes up for it. */
+static bool has_lost_files(const struct db_writer *writer)
+{
+	const struct db_store *store = &writer->store;
+	struct stat ours;
+	struct stat named;
+
+	return faccessat(store->dir, DB_MANIFEST, F_OK, 0) != 0 || fstat(writer->log, &ours) != 0 ||
+	       fstatat(store->dir, db_log_path(store->manifest.log).text, &named, 0) != 0 ||
+	       named.st_ino != ours.st_ino;
+}
+
+struct error *db_append(struct db_writer *writer, struct db_batch *batch)
+{
+	struct db_slice *slice = batch->tables.slices.at;
+
+	if (writer->log < 0 || has_lost_files(writer) ||
+	    writer->log_size >= db_space_part(&writer->store.space, 16, LARGEST_LOG) ||
+	    writer->next_slice == writer->store.manifest.next_slice)
+		TRY(db_seal(writer, true));
+	slice->first = slice->last = writer->next_slice;
+	batch->tables.setups.at[slice->setup].run = writer->run;
+	TRY(write_frame(writer, batch));
+	writer->next_slice++;
+	return NULL;
+}
+
+struct error *db_sync(struct db_writer *writer)
+{
+	if (writer->timeline.fd >= 0 && failed(fd_sync(writer->timeline.fd)))
+		fd_close(&writer->timeline.fd);
+	if (writer->log < 0 || writer->log_is_doubtful)
+		return db_seal(writer, true);
+	TRY(db_store_sync_manifest(&writer->store));
+	if (writer->log_marked == writer->log_size)
+		return NULL;
+	struct error *err = fd_sync(writer->log);
+
+	if (err) {
+		writer->log_is_doubtful = true;
+		return error_wrap(err, "%s", db_log_path(writer->store.manifest.log).text);
+	}
+	/* Lets a reader tell later damage to these frames from a torn tail. */
+	writer->log_durable = writer->log_size;
+	error_free(write_frame(writer, NULL));
+	writer->log_marked = writer->log_size;
+	return NULL;
+}
+
+struct frames {
+	struct db_log log;
+	struct db_symbol_cache cache;
+	struct db_parts parts;
+	bool damaged;
+};
+
+static void frames_release(struct frames *frames)
+{
+	db_parts_release(&frames->parts);
+	db_symbol_cache_release(&frames->cache);
+	db_log_release(&frames->log);
+}
+
+static struct error *read_frames(const struct db_writer *writer, struct frames *out)
+{
+	const struct db_store *store = &writer->store;
+	struct db_path path = db_log_path(store->manifest.log);
+	scoped(fd_close) int fd =
+		writer->log >= 0 ? fcntl(writer->log, F_DUPFD_CLOEXEC, 0)
+				 : openat(store->dir, path.text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+
+	if (fd < 0 || lseek(fd, 0, SEEK_SET) != 0)
+		return errno == ENOENT ? NULL : error_os(errno, "cannot open %s", path.text);
+	TRY(error_wrap(db_log_read(fd, &out->log), "%s", path.text));
+	out->cache.db = store->dir;
+	out->damaged = out->log.damaged_bytes > 0;
+	vec_each(frame, &out->log.frames) {
+		struct db_part part;
+
+		if (failed(db_part_open_frame(*frame, store->manifest.log, &out->cache, &part))) {
+			db_part_release(&part);
+			out->damaged = true;
+		} else {
+			vec_add(&out->parts, part);
+		}
+	}
+	return NULL;
+}
+
+/* Adds the epoch that holds the live log's frames to `next`. */
+static struct error *write_epoch(struct db_writer *writer, struct db_manifest *next)
+{
+	struct db_store *store = &writer->store;
+	scoped(frames_release) struct frames frames = { 0 };
+	scoped(fd_close) int dir = -1;
+	struct db_epoch epoch = { 0 };
+
+	TRY(read_frames(writer, &frames));
+	if (frames.damaged)
+		TRY(db_store_keep_damaged(store, db_log_path(store->manifest.log).text));
+	if (!frames.parts.len)
+		return NULL;
+	TRY(db_store_new_epoch(store, &epoch.number, &dir));
+	TRY(error_wrap(db_combine(frames.parts.at, frames.parts.len,
+				  &(struct db_plan){ .space = &store->space }, dir, &epoch),
+		       "%s", db_epoch_path(epoch.number).text));
+	/* An epoch is for ever, so it waits for its names; but not if the disk will never give
+	 * them. */
+	if (frames.cache.errnum && ++store->nameless_seals < MOST_NAMELESS_SEALS)
+		return error_os(frames.cache.errnum, "cannot read the names under images/");
+	store->nameless_seals = 0;
+	vec_add(&next->epochs, epoch);
+	return NULL;
+}
+
+static struct error *create_log(struct db_store *store, uint64_t *number, int *out)
+{
+	scoped(fd_close) int dir = -1;
+
+	*number = store->manifest.next_number++;
+	struct db_path path = db_log_path(*number);
+
+	TRY(dir_ensure(store->dir, "log", &dir));
+	unlinkat(dir, path_base(path.text), 0); /* what a crash left */
+	*out = openat(dir, path_base(path.text), O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC,
+		      FILE_MODE);
+	if (*out < 0)
+		return error_os(errno, "cannot create %s", path.text);
+	TRY(fd_sync(*out));
+	return fd_sync(dir);
+}
+
+static struct error *replace_log(struct db_writer *writer, bool go_on)
+{
+	struct db_store *store = &writer->store;
+	scoped(db_manifest_release) struct db_manifest next = db_manifest_copy(&store->manifest);
+	scoped(fd_close) int log = -1;
+	uint64_t old_log = store->manifest.log;
+
+	if (old_log)
+		TRY(write_epoch(writer, &next));
+	next.log = 0;
+	if (go_on) {
+		TRY(create_log(store, &next.log, &log));
+		next.log_run = writer->run;
+		next.last_run = MAX(next.last_run, writer->run);
+		next.next_slice += SLICES_PER_LOG;
+	}
+	struct error *err = db_store_commit(store, &next);
+
+	if (store->manifest.log != old_log) {
+		fd_close(&writer->log);
+		writer->log = fd_take(&log);
+		writer->log_size = writer->log_durable = writer->log_marked = 0;
+		writer->log_is_doubtful = false;
+		writer->next_slice = store->manifest.next_slice - SLICES_PER_LOG;
+	}
+	return err;
+}
+
+struct error *db_seal(struct db_writer *writer, bool go_on)
+{
+	if (writer->timeline.fd >= 0)
+		error_free(fd_sync(writer->timeline.fd));
+	struct error *err = replace_log(writer, go_on);
+
+	/* The old log, or else the half-written epoch. The next sweep takes what this one cannot.
+	 */
+	error_free(db_store_sweep(&writer->store, false));
+	return err;
+}
+
+struct error *db_writer_reset(struct db_writer *writer)
+{
+	struct error *err = db_store_reset(&writer->store);
+
+	if (!writer->store.manifest.log)
+		fd_close(&writer->log);
+	return err;
+}
+
+struct error *db_writer_drop_run(struct db_writer *writer, uint32_t run)
+{
+	struct db_store *store = &writer->store;
+	struct db_manifest next = db_manifest_without_epochs(&store->manifest);
+
+	if (next.log_run == run) {
+		fd_close(&writer->log);
+		next.log = next.log_run = 0;
+	}
+	vec_each(epoch, &store->manifest.epochs) {
+		if (epoch->run != run)
+			vec_add(&next.epochs, *epoch);
+	}
+	if (store->manifest.log_run == run && next.epochs.len)
+		next.log_run = next.epochs.at[next.epochs.len - 1].run;
+	TRY(db_store_commit(store, &next));
+	db_timeline_drop_run(store, run);
+	return db_store_sweep(store, false);
+}

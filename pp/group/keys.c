@@ -1,0 +1,144 @@
+#include "pp/group/keys.h"
+
+#include "libbase/text/text.h"
+#include "pp/profile/cgroups.h"
+#include "pp/profile/inlining.h"
+
+#define CONTEXT (&profile->tables.contexts.at[cell->context])
+#define PLACE (&profile->places.at[cell->place])
+#define IMAGE (&profile->tables.images.at[PLACE->image])
+#define LINE(member) (PLACE->line ? profile->lines.at[PLACE->line - 1].member : 0U)
+#define MOMENT (&profile->moments.at[cell->moment])
+
+#define GETTER(name, value)                                                          \
+	static uint64_t get_##name(struct profile *profile, const struct cell *cell) \
+	{                                                                            \
+		return value;                                                        \
+	}
+
+GETTER(event, CONTEXT->event)
+GETTER(image, IMAGE->path)
+GETTER(image_id, db_content_hash(&profile->tables, IMAGE))
+GETTER(build_id, IMAGE->build_id)
+GETTER(app, CONTEXT->app)
+GETTER(comm, CONTEXT->comm)
+GETTER(symbol, PLACE->name)
+GETTER(file, LINE(file))
+GETTER(line, LINE(number) ? LINE(number) + UINT64_C(1) : 0)
+GETTER(address, PLACE->address + 1) /* DB_NO_ADDRESS becomes 0 */
+GETTER(cgroup, CONTEXT->cgroup)
+GETTER(pid, CONTEXT->pid)
+GETTER(tid, CONTEXT->tid)
+GETTER(cpu, CONTEXT->cpu)
+GETTER(time, (uint64_t)MOMENT->time + 1)
+GETTER(host, MOMENT->host)
+GETTER(defined_in, PLACE->defined_in)
+GETTER(aliases, PLACE->aliases)
+GETTER(inlined_into, PLACE->inlined_into)
+GETTER(inlined_at, inlining_sites(profile, PLACE))
+
+static uint64_t get_unit(struct profile *profile, const struct cell *cell)
+{
+	scoped(free_pointer) char *unit = cgroup_unit(profile_text(profile, CONTEXT->cgroup));
+
+	return strpool_add(&profile->tables.strings, unit);
+}
+
+static const struct key all_keys[] = {
+	{ "event", KEY_TEXT, 0, get_event, "-" },
+	{ "image", KEY_PATH, NEED_IMAGE, get_image, "-" },
+	{ "image_id", KEY_TEXT, NEED_IMAGE, get_image_id, "-" },
+	{ "build_id", KEY_TEXT, NEED_IMAGE, get_build_id, "-" },
+	{ "app", KEY_PATH, NEED_APP, get_app, "-" },
+	{ "comm", KEY_TEXT, NEED_COMM, get_comm, "-" },
+	{ "symbol", KEY_TEXT, NEED_SYMBOL, get_symbol, "(no symbols)" },
+	{ "file", KEY_PATH, NEED_LINE, get_file, "(no lines)" },
+	{ "line", KEY_NUMBER, NEED_LINE, get_line, "-" },
+	{ "address", KEY_ADDRESS, NEED_ADDRESS, get_address, "-" },
+	{ "cgroup", KEY_TEXT, NEED_CGROUP, get_cgroup, "-" },
+	{ "unit", KEY_TEXT, NEED_CGROUP, get_unit, "-" },
+	{ "pid", KEY_NUMBER, NEED_PID, get_pid, "-" },
+	{ "tid", KEY_NUMBER, NEED_TID, get_tid, "-" },
+	{ "cpu", KEY_NUMBER, NEED_CPU, get_cpu, "-" },
+	{ "time", KEY_TIME, NEED_TIME, get_time, "-" },
+	{ "host", KEY_TEXT, NEED_HOST, get_host, "-" },
+};
+
+static const struct remark {
+	const char *of;
+	struct key key;
+} remarks[] = {
+	{ "symbol", { "defined_in", KEY_TEXT, NEED_SYMBOL, get_defined_in, "" } },
+	{ "symbol", { "aliases", KEY_LIST, NEED_SYMBOL, get_aliases, "" } },
+	{ "symbol", { "inlined_into", KEY_LIST, NEED_INLINE, get_inlined_into, "" } },
+	{ "line", { "inlined_at", KEY_LIST, NEED_INLINE, get_inlined_at, "" } },
+};
+
+_Static_assert(ARRAY_LEN(all_keys) + ARRAY_LEN(remarks) <= MOST_KEYS, "a list must hold every key");
+
+void keys_add_remarks(struct key_list *keys, bool inlines)
+{
+	for (const struct remark *remark = remarks; remark < remarks + ARRAY_LEN(remarks);
+	     remark++) {
+		if (keys_find(keys, remark->of) >= 0 && keys_find(keys, remark->key.name) < 0 &&
+		    (inlines || remark->key.needs != NEED_INLINE))
+			keys->at[keys->len++] = &remark->key;
+	}
+}
+
+bool key_is_remark(const struct key *key)
+{
+	return key->type == KEY_LIST || key->get == get_defined_in;
+}
+
+bool key_only_informs(const struct key *key)
+{
+	return key->get == get_aliases;
+}
+
+int keys_find(const struct key_list *keys, const char *name)
+{
+	for (size_t i = 0; i < keys->len; i++) {
+		if (streq(keys->at[i]->name, name))
+			return (int)i;
+	}
+	return -1;
+}
+
+static struct error *add_key(struct key_list *keys, const char *name)
+{
+	const char *names[ARRAY_LEN(all_keys)];
+	size_t found;
+
+	for (size_t i = 0; i < ARRAY_LEN(all_keys); i++)
+		names[i] = all_keys[i].name;
+	TRY(text_choose("key", name, names, ARRAY_LEN(names), &found));
+	if (streq(names[found], "line"))
+		TRY(add_key(keys, "file"));
+	if (keys_find(keys, names[found]) < 0)
+		keys->at[keys->len++] = &all_keys[found];
+	return NULL;
+}
+
+struct error *keys_parse(const char *list, struct key_list *keys)
+{
+	scoped(texts_release) struct texts names = { 0 };
+
+	text_split(list, &names);
+	TRY(add_key(keys, names.len ? "event" : list));
+	vec_each(name, &names) {
+		for (char *dash; (dash = strchr(*name, '-'));)
+			*dash = '_'; /* build-id, as the option is spelt */
+		TRY(add_key(keys, *name));
+	}
+	return NULL;
+}
+
+unsigned keys_needs(const struct key_list *keys)
+{
+	unsigned needs = 0;
+
+	for (size_t i = 0; i < keys->len; i++)
+		needs |= keys->at[i]->needs;
+	return needs;
+}

@@ -1,0 +1,42 @@
+/* A profile's events side by side. */
+#pragma once
+
+#include "pp/group/group.h"
+#include "pp/group/ratio.h"
+
+#define MOST_ABREAST 8
+
+/* By the events' positions in the profile. */
+struct spread {
+	struct count of[MOST_ABREAST];
+};
+
+static inline bool profile_is_abreast(const struct profile *profile)
+{
+	return profile->events.len > 1 && profile->events.len <= MOST_ABREAST;
+}
+
+void spread_add(struct spread *sum, const struct spread *more);
+uint64_t spread_samples(const struct spread *spread);
+/* By the first event, then by the second, and so on. */
+int spread_compare(const struct spread *a, const struct spread *b);
+
+/* Gives false for an event that has none. */
+bool profile_ratio(const struct profile *profile, size_t event, struct ratio *out);
+/* Negative where the base has no samples. */
+double spread_ratio(const struct spread *spread, size_t event, const struct ratio *ratio);
+
+/* The counts of all events for each combination of the other keys. All zeroes is empty. */
+struct abreast {
+	const struct key_list *keys;
+	uint64_t *values;
+	VEC(struct spread) spreads;
+	struct hash_index index;
+};
+
+void abreast_build(const struct profile *profile, const struct groups *groups, struct abreast *out);
+/* The row must be one of those groups. */
+const struct spread *abreast_of(struct abreast *abreast, const struct group *row);
+/* Leaves one row for each combination, hottest first. */
+void abreast_fold(struct abreast *abreast, struct groups *rows);
+void abreast_release(struct abreast *abreast);

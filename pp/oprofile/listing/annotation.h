@@ -1,0 +1,42 @@
+/* opannotate's listings. The view must have lines. */
+#pragma once
+
+#include "libimage/protocol.h"
+#include "pp/annotate/sources.h"
+#include "pp/oprofile/arrangement.h"
+
+struct op_annotation {
+	struct op_view *view;
+	const char *command_line;
+	double threshold;
+	struct texts included_files, excluded_files;
+	struct annotate_settings lookup; /* where sources are */
+	enum syntax syntax;
+	bool with_source;
+
+	/* Private. */
+	VEC(struct op_shelf *) shelves;
+};
+
+MUST_USE struct error *annotation_of_source(struct op_annotation *annotation, struct buf *out);
+MUST_USE struct error *annotation_of_code(struct op_annotation *annotation, struct buf *out);
+void annotation_release(struct op_annotation *annotation);
+
+/* What they share. */
+
+/* `what` says what is listed. */
+void annotation_put_banner(const struct op_annotation *annotation, const char *what,
+			   struct buf *out);
+/* Up to and with the colon; blank for NULL. */
+void annotation_put_margin(const struct op_view *view, const uint64_t *counts, struct buf *out);
+void annotation_put_counts(const struct op_view *view, const uint64_t *counts, struct buf *out);
+/* The comment after a function's first line. */
+void annotation_put_total(const struct op_view *view, const struct op_symbol *symbol,
+			  struct buf *out);
+/* The file of one of a symbol's lines. What is wrong with it goes into the view's notes. */
+NOT_NULL const struct source *annotation_source(struct op_annotation *annotation,
+						const struct op_symbol *symbol,
+						struct op_line line);
+/* Escaped, but with its tabs. */
+void annotation_put_text(const char *text, size_t len, struct buf *out);
+void annotation_put_line(const struct source *source, uint32_t number, struct buf *out);

@@ -1,0 +1,7 @@
+/* gprof's gmon.out. */
+#pragma once
+
+#include "pp/oprofile/arrangement.h"
+
+/* For the one image that the specification names, or else the one program. */
+MUST_USE struct error *gmon_write(struct op_view *view, double threshold, struct buf *out);

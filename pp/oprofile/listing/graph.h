@@ -1,0 +1,31 @@
+/* The callers and callees of a symbol. */
+#pragma once
+
+#include "pp/oprofile/listing/layouts.h"
+
+/* A caller or a callee. */
+struct op_neighbour {
+	const struct op_symbol *symbol;
+	bool is_self; /* it stands for the function's own samples */
+	uint64_t *counts;
+};
+
+struct op_neighbours {
+	struct op_neighbour *at;
+	size_t len, cap;
+	uint64_t *totals;
+};
+
+/* Both directions of the arcs. */
+struct op_graph {
+	const struct op_view *view;
+	const struct op_layout *layout;
+	const struct op_arc **by_caller, **by_callee;
+};
+
+struct op_graph graph_of(const struct op_view *view, const struct op_layout *layout);
+void graph_release(struct op_graph *graph);
+/* Callers come smallest first, and callees largest first. */
+void graph_neighbours(const struct op_graph *graph, const struct op_symbol *symbol,
+		      bool wants_callees, struct op_neighbours *out);
+void neighbours_release(struct op_neighbours *neighbours);

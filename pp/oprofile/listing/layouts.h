@@ -1,0 +1,48 @@
+/* opreport's listings. */
+#pragma once
+
+#include "pp/oprofile/arrangement.h"
+
+enum op_sort_key {
+	SORT_SAMPLE,
+	SORT_IMAGE,
+	SORT_PROGRAM,
+	SORT_SYMBOL,
+	SORT_DEBUG,
+	SORT_VMA,
+	SORT_KEYS
+};
+
+struct op_layout {
+	bool details, addresses, accumulated, long_names, no_header, global_percent, reversed;
+	double threshold;
+	enum op_sort_key order[SORT_KEYS];
+	size_t order_len;
+	const char *title, *specification; /* for XML */
+};
+
+void layout_summary(const struct op_view *view, const struct op_layout *layout, struct buf *out);
+/* By symbol; with details, callers or differences as the view and the layout say. */
+void layout_symbols(const struct op_view *view, const struct op_layout *layout, struct buf *out);
+void layout_xml(struct op_view *view, const struct op_layout *layout, struct buf *out);
+
+/* What they share. */
+
+struct op_rows {
+	const struct op_symbol **at;
+	size_t len, cap;
+};
+
+/* The symbols that reach the threshold, in the layout's order. */
+void rows_choose(const struct op_view *view, const struct op_layout *layout, struct op_rows *out);
+void rows_release(struct op_rows *rows);
+/* By `key`, and then by each that follows it. */
+int rows_compare(const struct op_view *view, const struct op_layout *layout, enum op_sort_key key,
+		 const struct op_symbol *a, const struct op_symbol *b);
+/* How a share has changed, in percent of the old one. */
+double rows_change(const struct op_view *view, const struct op_symbol *symbol, size_t column);
+/* A path as it is shown. */
+const char *rows_path(const struct op_view *view, const struct op_layout *layout, uint32_t path);
+
+/* Seven characters, unless it has a sign. */
+void put_percent(struct buf *out, double percent, bool has_sign);

@@ -1,0 +1,262 @@
+/* A row for each symbol, with its addresses, its callers and callees, or its change. */
+#include "libbase/text/escape.h"
+#include "libbase/text/text.h"
+#include "pp/oprofile/classes.h"
+#include "pp/oprofile/listing/graph.h"
+
+#define DASHES "-------------------------------------------------------------------------------\n"
+
+enum width {
+	NARROW = 9,
+	DIFF = 10,
+	RUNNING_PERCENT = 11,
+	RUNNING = 14,
+	NAME = 25,
+	LINE = 28
+};
+
+struct sheet {
+	const struct op_view *view;
+	const struct op_layout *layout;
+	struct buf *out;
+	bool shows_image, shows_program;
+	int digits; /* of an address */
+	struct buf cell;
+	size_t owed; /* blanks, if another cell follows */
+};
+
+/* One line. */
+struct row {
+	const struct op_symbol *symbol; /* NULL under a symbol's own row */
+	uint64_t address;
+	struct op_line line;
+	const uint64_t *counts, *totals;
+	uint64_t *running;
+	bool is_nested, is_self;
+};
+
+static void end_cell(struct sheet *s, size_t width)
+{
+	size_t start = s->out->len + s->owed;
+
+	buf_printf(s->out, "%*s", (int)s->owed, "");
+	escape_terminal(s->out, buf_text(&s->cell));
+	s->owed = s->out->len - start < width ? width - (s->out->len - start) : 1;
+	s->cell.len = 0;
+}
+
+static void put_cell(struct sheet *s, const char *text, size_t width)
+{
+	buf_puts(&s->cell, text);
+	end_cell(s, width);
+}
+
+static void end_line(struct sheet *s)
+{
+	buf_byte(s->out, '\n');
+	s->owed = 0;
+}
+
+static void put_titles(struct sheet *s)
+{
+	if (s->layout->addresses)
+		put_cell(s, "vma", NARROW);
+	for (size_t i = 0; i < s->view->columns; i++) {
+		put_cell(s, "samples", NARROW);
+		if (s->layout->accumulated)
+			put_cell(s, "cum. samples", RUNNING);
+		put_cell(s, "%", NARROW);
+		if (s->layout->accumulated)
+			put_cell(s, "cum. %", RUNNING_PERCENT);
+		if (s->view->choice->is_diff)
+			put_cell(s, "diff %", DIFF);
+	}
+	if (s->view->choice->with_lines)
+		put_cell(s, "linenr info", LINE);
+	if (s->shows_image)
+		put_cell(s, "image name", NAME);
+	if (s->shows_program)
+		put_cell(s, "app name", NAME);
+	put_cell(s, "symbol name", 0);
+	end_line(s);
+}
+
+static void put_count(struct sheet *s, uint64_t count, size_t width)
+{
+	buf_printf(&s->cell, "%" PRIu64, count);
+	end_cell(s, width);
+}
+
+static void put_share(struct sheet *s, uint64_t count, uint64_t total, size_t width)
+{
+	put_percent(&s->cell, op_percent(count, total), false);
+	end_cell(s, width);
+}
+
+static void put_column(struct sheet *s, const struct row *row, size_t i)
+{
+	bool is_diff = s->view->choice->is_diff;
+	uint64_t old = is_diff ? row->counts[s->view->columns + i] : 0;
+	bool has_gone = old && !row->counts[i];
+
+	put_count(s, has_gone ? old : row->counts[i], NARROW);
+	if (s->layout->accumulated)
+		put_count(s, row->running[i] += row->counts[i], RUNNING);
+	if (has_gone)
+		put_cell(s, "---", NARROW);
+	else
+		put_share(s, row->counts[i], row->totals[i], NARROW);
+	if (s->layout->accumulated)
+		put_share(s, row->running[i], row->totals[i], RUNNING_PERCENT);
+	if (!is_diff)
+		return;
+	if (has_gone || (!old && row->counts[i]))
+		buf_puts(&s->cell, has_gone ? "---" : "+++");
+	else
+		put_percent(&s->cell, rows_change(s->view, row->symbol, i), true);
+	end_cell(s, DIFF);
+}
+
+/* A long name is that of the file that was read. */
+static void put_path(struct sheet *s, const struct op_symbol *symbol, uint32_t path)
+{
+	const struct op_file *file =
+		s->layout->long_names ? op_session_file(symbol->session, op_text(s->view, path))
+				      : NULL;
+
+	put_cell(s, file && file->found ? file->found : rows_path(s->view, s->layout, path), NAME);
+}
+
+static void put_row(struct sheet *s, struct row row)
+{
+	s->owed = row.is_nested ? 2 : 0;
+	if (s->layout->addresses) {
+		buf_printf(&s->cell, "%0*" PRIx64, s->digits, row.address);
+		end_cell(s, NARROW);
+	}
+	for (size_t i = 0; i < s->view->columns; i++)
+		put_column(s, &row, i);
+	if (s->view->choice->with_lines) {
+		if (row.line.file)
+			buf_printf(&s->cell, "%s:%u",
+				   s->layout->long_names
+					   ? op_text(s->view, row.line.file)
+					   : path_base(op_text(s->view, row.line.file)),
+				   row.line.number);
+		put_cell(s, row.line.file ? "" : "(no location information)", LINE);
+	}
+	if (row.symbol && s->shows_image)
+		put_path(s, row.symbol, row.symbol->image);
+	if (row.symbol && s->shows_program)
+		put_path(s, row.symbol, row.symbol->program);
+	if (row.symbol) {
+		buf_puts(&s->cell, op_text(s->view, row.symbol->name));
+		put_cell(s, row.is_self ? " [self]" : "", 0);
+	}
+	end_line(s);
+}
+
+static struct row row_of(const struct op_symbol *symbol, const uint64_t *counts,
+			 const uint64_t *totals, uint64_t *running)
+{
+	return (struct row){ symbol,	   symbol->raw_name ? symbol->start + symbol->base : 0,
+			     symbol->line, counts,
+			     totals,	   running,
+			     false,	   false };
+}
+
+static void put_details(struct sheet *s, const struct op_symbol *symbol)
+{
+	scoped(free_pointer) uint64_t *counts = op_counts_new(s->view);
+	scoped(free_pointer) uint64_t *running = op_counts_new(s->view);
+	size_t count;
+	const struct op_hit *first = op_view_hits(s->view, symbol, &count);
+
+	for (const struct op_hit *at = first; at && at < first + count;) {
+		const struct op_hit *hit =
+			op_view_next_address(s->view, &at, first + count, counts);
+
+		put_row(s, (struct row){
+				   NULL,
+				   hit->address == DB_NO_ADDRESS ? 0 : hit->address + symbol->base,
+				   hit->line, counts,
+				   s->layout->global_percent ? s->view->totals : symbol->counts,
+				   running, true, false });
+	}
+}
+
+static void put_neighbours(struct sheet *s, const struct op_graph *graph,
+			   const struct op_symbol *symbol, bool wants_callees)
+{
+	scoped(neighbours_release) struct op_neighbours neighbours = { 0 };
+	scoped(free_pointer) uint64_t *running = op_counts_new(s->view);
+
+	graph_neighbours(graph, symbol, wants_callees, &neighbours);
+	vec_each(neighbour, &neighbours) {
+		struct row row = row_of(
+			neighbour->symbol, neighbour->counts,
+			s->layout->global_percent ? s->view->totals : neighbours.totals, running);
+
+		row.is_nested = true;
+		row.is_self = neighbour->is_self;
+		put_row(s, row);
+	}
+}
+
+static void make_room_for(struct sheet *s, const struct op_symbol *symbol)
+{
+	size_t count;
+	const struct op_hit *hits =
+		s->layout->details ? op_view_hits(s->view, symbol, &count) : NULL;
+	uint64_t highest = hits && hits[count - 1].address != DB_NO_ADDRESS
+				   ? hits[count - 1].address
+				   : symbol->start;
+
+	s->shows_image |= symbol->image != symbol->program;
+	s->digits = highest + symbol->base > UINT32_MAX ? 16 : s->digits;
+}
+
+static void choose_columns(struct sheet *s, const struct op_rows *rows,
+			   const struct op_graph *graph)
+{
+	vec_each(symbol, &s->view->symbols)
+		s->shows_program |= symbol->program != s->view->symbols.at->program;
+	vec_each(row, rows) {
+		make_room_for(s, *row);
+		for (int callees = 0; s->view->choice->with_arcs && callees < 2; callees++) {
+			scoped(neighbours_release) struct op_neighbours neighbours = { 0 };
+
+			graph_neighbours(graph, *row, callees, &neighbours);
+			vec_each(neighbour, &neighbours)
+				make_room_for(s, neighbour->symbol);
+		}
+	}
+}
+
+void layout_symbols(const struct op_view *view, const struct op_layout *layout, struct buf *out)
+{
+	struct sheet s = { .view = view, .layout = layout, .out = out, .digits = 8 };
+	scoped(rows_release) struct op_rows rows = { 0 };
+	scoped(graph_release) struct op_graph graph = graph_of(view, layout);
+	scoped(free_pointer) uint64_t *running = op_counts_new(view);
+	bool is_graph = view->choice->with_arcs;
+
+	rows_choose(view, layout, &rows);
+	choose_columns(&s, &rows, &graph);
+	if (!layout->no_header) {
+		classes_put_preamble(view, "", out);
+		put_titles(&s);
+	}
+	buf_puts(out, is_graph ? DASHES : "");
+	vec_each(row, &rows) {
+		if (is_graph)
+			put_neighbours(&s, &graph, *row, false);
+		put_row(&s, row_of(*row, (*row)->counts, view->totals, running));
+		if (layout->details)
+			put_details(&s, *row);
+		if (is_graph)
+			put_neighbours(&s, &graph, *row, true);
+		buf_puts(out, is_graph ? DASHES : "");
+	}
+	buf_release(&s.cell);
+}

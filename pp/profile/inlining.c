@@ -1,0 +1,56 @@
+#include "pp/profile/inlining.h"
+
+#define NAMELESS "(unnamed)"
+/* A hostile file could repeat one enormous name a thousand times for each address. */
+#define LONGEST_LIST (1 << 18)
+
+static void charge(struct profile *profile, struct place *place, struct buf *chain)
+{
+	struct strpool *strings = &profile->tables.strings;
+	const struct line *innermost = profile_line(profile, place->line);
+
+	if (!innermost || !innermost->call_site || !innermost->function)
+		return;
+	chain->len = 0;
+	each_inlined(line, profile, place)
+	{
+		if (line != innermost && chain->len < LONGEST_LIST)
+			buf_printf(chain, "%s" LIST_MARK,
+				   line->function ? profile_text(profile, line->function)
+						  : NAMELESS);
+	}
+	buf_puts(chain, place->name ? profile_text(profile, place->name) : NAMELESS);
+	place->inlined_into = strpool_add(strings, buf_text(chain));
+	place->name = innermost->function;
+	place->raw_name = strchr(profile_text(profile, place->name), '(') ? 0 : place->name;
+}
+
+void inlining_charge(struct profile *profile)
+{
+	scoped(buf_release) struct buf chain = { 0 };
+
+	vec_each(place, &profile->places)
+		charge(profile, place, &chain);
+}
+
+uint32_t inlining_sites(struct profile *profile, const struct place *place)
+{
+	scoped(buf_release) struct buf sites = { 0 };
+
+	each_inlined(line, profile, place)
+	{
+		const struct line *site = profile_line(profile, line->call_site);
+
+		if (sites.len < LONGEST_LIST)
+			buf_printf(&sites, "%s%s:%u", sites.len ? LIST_MARK : "",
+				   profile_text(profile, site->file), site->number);
+	}
+	return sites.len ? strpool_add(&profile->tables.strings, buf_text(&sites)) : 0;
+}
+
+const struct line *outermost_line(const struct profile *profile, uint32_t line)
+{
+	while (line && profile->lines.at[line - 1].call_site)
+		line = profile->lines.at[line - 1].call_site;
+	return profile_line(profile, line);
+}

@@ -1,0 +1,227 @@
+/* The query engine's result: the selected samples, summed as coarsely as the question allows, with
+ * their names. Every report, listing and export is a formatter over one of these. */
+#pragma once
+
+#include "libimage/worker.h"
+#include "pp/profile/selection.h"
+#include "pp/symbolize/used_files.h"
+
+/* What must be kept apart. Events always are. */
+enum need {
+	NEED_APP = 1 << 0,
+	NEED_COMM = 1 << 1,
+	NEED_CGROUP = 1 << 2,
+	NEED_PID = 1 << 3,
+	NEED_TID = 1 << 4,
+	NEED_CPU = 1 << 5,
+	NEED_HOST = 1 << 6,
+	NEED_TIME = 1 << 7,
+	NEED_SYMBOL = 1 << 8,
+	NEED_ADDRESS = 1 << 9,
+	NEED_LINE = 1 << 10,
+	NEED_STACKS = 1 << 11,
+	NEED_IMAGE = 1 << 12,
+	NEED_INLINE_NAMES = 1 << 13, /* each line says which inlined function it is in */
+	NEED_INLINE = 1 << 14,	     /* and each place is named after the innermost of those */
+	NEED_CALLERS = 1 << 15,	     /* it is an error if there are no stacks */
+	NEED_CALL_SITES = 1 << 16,   /* fills `called` */
+	NEED_TICKS = 1 << 17,	     /* the samples are those of the timeline; see ticks.h */
+	NEED_LABELS = 1 << 18,
+	NEED_SLICES = 1 << 19,	 /* moment N is slice N of the profile's tables, with its tallies */
+	NEED_NO_CELLS = 1 << 20, /* only coverage, totals and milestones */
+	NEED_NO_PARTING = 1 << 21, /* of namesakes by address: more of them may come */
+};
+
+#define NEEDS_OF_CODE (NEED_IMAGE | NEED_SYMBOL | NEED_ADDRESS | NEED_LINE)
+
+struct query {
+	struct selection selection;
+	unsigned needs;
+	int64_t step;		 /* of NEED_TIME */
+	struct texts debug_dirs; /* to search for debug files and moved binaries */
+	struct texts vmlinux;
+	size_t most_cells; /* past which rare ones are folded; 0 for never. See thinning.h */
+	const struct strpool *detailed;	    /* if given, NEED_ADDRESS is only for these raw names */
+	bool is_lenient;		    /* needs that were not recorded are no error */
+	bool splits_unnamed;		    /* into functions called IMAGE+0xSTART */
+	void (*progress)(const char *text); /* hears of downloads; may be NULL */
+};
+
+/* Members that hold text are numbers in the profile's tables.strings. */
+
+struct line {
+	uint32_t file;	/* tidied */
+	uint32_t spelt; /* as the compiler wrote it */
+	uint32_t md5;
+	uint32_t number;
+	uint32_t call_site; /* the line into which this was inlined, as a position plus one; or 0 */
+	uint32_t function;  /* the one that was inlined there, demangled; see NEED_INLINE_NAMES */
+};
+
+/* Parts the items of a text that is a list. */
+#define LIST_MARK "\x1f"
+
+/* An address; without NEED_ADDRESS, a whole symbol; without NEED_SYMBOL, a whole image. */
+struct place {
+	uint64_t address;
+	uint32_t image;
+	uint32_t line; /* position plus one, or 0 */
+	uint64_t symbol_start;
+	uint32_t symbol_size;
+	uint32_t raw_name, name; /* mangled and demangled */
+	uint32_t aliases;	 /* a list of the code's other names, demangled */
+	uint32_t defined_in;	 /* a source file or an address, if the image has a namesake */
+	uint32_t inlined_into;	 /* with NEED_INLINE: a list of functions, innermost first */
+	bool is_made_up;	 /* the name says only where the function starts */
+	bool selected;
+};
+
+struct call {
+	uint32_t place;
+	uint32_t caller; /* position plus one, or 0 */
+};
+
+struct count {
+	uint64_t samples, weight;
+};
+
+struct cell {
+	uint32_t context; /* with only the needed members */
+	uint32_t place;
+	uint32_t caller;
+	uint32_t moment;
+	struct count count;
+};
+
+/* The slices that fall together. */
+struct moment {
+	int64_t time; /* the start of its step; 0 without NEED_TIME */
+	uint32_t host;
+	uint32_t zero;
+	int64_t covered;
+	int64_t start, end; /* of its slices */
+};
+
+/* What the slices themselves say has happened. */
+struct milestone {
+	enum {
+		MILESTONE_MARK,
+		MILESTONE_GAP,
+		MILESTONE_REBOOT
+	} kind;
+	uint32_t name; /* of a mark */
+	uint32_t host;
+	int64_t start, end;
+};
+
+/* One event, over the whole range. */
+struct event_total {
+	uint32_t name;
+	struct count all, selected;
+	uint64_t cpu_ns; /* that `all` stands for */
+	int64_t covered;
+	int64_t host_time; /* the same, summed over hosts */
+	uint64_t frequency, period;
+	bool rate_varies;
+	uint64_t lost[DB_LOSS_COUNT];
+	uint64_t throttled, skipped;
+	uint64_t enabled_ns, running_ns;
+	uint32_t flags; /* those of db_event_flag that it had throughout */
+};
+
+/* What was measured, and how well. */
+struct coverage {
+	size_t slices;
+	int64_t start, end, covered;
+	int64_t host_time; /* `covered`, summed over hosts */
+	int64_t longest;   /* slice */
+	bool rolled_up;
+	struct db_setup setup; /* of the last slice */
+	uint32_t flags_any, flags_all;
+	bool several_runs;
+	uint64_t counters[DB_COUNTER_COUNT];
+	uint64_t accounted_ns; /* sampled CPU time, in the slices that have DB_WATCHED_BUSY */
+	bool partial;	       /* damaged files were left out, or a fleet lost rows */
+	int64_t last_end;      /* of the last slice */
+	uint64_t pruned_below; /* samples; see thinning.h */
+	uint32_t hosts;	       /* of a fleet */
+};
+
+struct profile {
+	const struct query *query;
+	struct db_tables tables; /* its strings, images and contexts */
+	SET(struct place) places;
+	SET(struct line) lines;
+	SET(struct call) calls;
+	SET(struct moment) moments;
+	SET(struct cell) cells;
+	VEC(struct cell) called; /* with callers, whichever image and symbol they are in */
+	SET(struct event_total) events;
+	struct coverage coverage;
+	VEC(struct milestone) milestones;
+	uint32_t last_run;
+	bool has_daemon_history;
+	struct texts notes; /* warnings for the user */
+	struct worker worker;
+	struct used_files used; /* by the worker, since the last binary_open() */
+	struct remote *remote;
+	struct db_timeline *timeline;
+	struct db_range tick_range;
+	unsigned tick_needs;
+	VEC(bool) may_name_more; /* by image */
+};
+
+/* The query must outlive the profile. Release `out`, which starts as zeroes, whatever the result.
+ */
+MUST_USE struct error *profile_load(const struct query *query, struct profile *out);
+void profile_release(struct profile *profile);
+void query_release(struct query *query);
+
+static inline const char *profile_text(const struct profile *profile, uint32_t number)
+{
+	return db_text(&profile->tables, number);
+}
+
+static inline const struct db_image *place_image(const struct profile *profile, uint32_t place)
+{
+	return &profile->tables.images.at[profile->places.at[place].image];
+}
+
+NOT_NULL struct event_total *profile_event(const struct profile *profile, uint32_t name);
+/* Whether its weight is nanoseconds. */
+bool event_is_time(const struct profile *profile, const struct event_total *event);
+/* Whether its weight says how much CPU time was used. */
+bool event_is_cpu(const struct profile *profile, const struct event_total *event);
+/* Whether every event with samples has this db_event_flag. */
+bool profile_events_are(const struct profile *profile, uint32_t flag);
+uint64_t profile_samples(const struct profile *profile); /* selected */
+uint64_t profile_lost(const struct profile *profile);
+/* By any of its names. */
+bool selects_place(const struct profile *profile, const struct selection *selection,
+		   const struct place *place);
+
+static inline void count_add(struct count *sum, struct count more)
+{
+	sum->samples += more.samples;
+	sum->weight += more.weight;
+}
+
+/* Hottest first. */
+static inline int count_compare(struct count a, struct count b)
+{
+	return a.weight != b.weight ? COMPARE(b.weight, a.weight) : COMPARE(b.samples, a.samples);
+}
+
+/* The samples of average weight that a weight comes to. For formats with one number to a row. */
+static inline uint64_t count_evenly(uint64_t weight, struct count whole)
+{
+	return whole.weight
+		       ? (uint64_t)((double)weight / (double)whole.weight * (double)whole.samples +
+				    0.5)
+		       : 0;
+}
+
+static inline double count_percent(struct count part, struct count whole)
+{
+	return whole.weight ? 100.0 * (double)part.weight / (double)whole.weight : 0;
+}

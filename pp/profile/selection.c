@@ -1,0 +1,289 @@
+#include "pp/profile/selection.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+#include "libbase/text/text.h"
+#include "libdb/format/labels.h"
+#include "pp/profile/cgroups.h"
+#include "pp/profile/clones.h"
+
+bool selects_slice(struct db_range range, const struct db_tables *tables,
+		   const struct db_slice *slice)
+{
+	if (range.run != DB_RUN_ALL && range.run != tables->setups.at[slice->setup].run)
+		return false;
+	if (slice->last <= range.after_slice ||
+	    (range.through_slice && slice->first > range.through_slice))
+		return false;
+	return span_is_in(slice->start, slice->end, range.since, range.until);
+}
+
+/* Brackets and stars are common in names, so a name also matches itself; and "[kernel]" is that
+ * image, not one of five letters. */
+static bool glob_matches(const char *glob, const char *text)
+{
+	bool is_bracketed = *glob == '[' && strchr(glob, ']') == glob + strlen(glob) - 1;
+
+	return streq(glob, text) || (!is_bracketed && *text && fnmatch(glob, text, 0) == 0);
+}
+
+static bool path_matches(const char *glob, const char *path)
+{
+	return glob_matches(glob, strchr(glob, '/') ? path : path_base(path));
+}
+
+static bool matches_in_any_case(const char *wanted, const char *name)
+{
+	return strcasecmp(wanted, name) == 0 || fnmatch(wanted, name, FNM_CASEFOLD) == 0;
+}
+
+static bool build_id_matches(const char *prefix, const char *id)
+{
+	return strncasecmp(id, prefix, strlen(prefix)) == 0;
+}
+
+static bool cgroup_matches(const char *given, const char *path)
+{
+	static const char *const mounts[] = { "/sys/fs/cgroup/unified", "/sys/fs/cgroup/perf_event",
+					      "/sys/fs/cgroup" };
+	scoped(free_pointer) char *ancestor = estrdup(path);
+	bool is_path = strchr(given, '/') != NULL;
+
+	/* The directory that `start --cgroup` takes serves here too. */
+	for (size_t i = 0; i < ARRAY_LEN(mounts); i++) {
+		const char *rest = text_after(given, mounts[i]);
+
+		if (rest && (*rest == '/' || !*rest))
+			given = rest;
+	}
+	scoped(free_pointer) char *glob =
+		eformat("%s%s", is_path && *given != '*' ? "/" : "", given);
+
+	path_tidy(glob);
+	if (streq(glob, "/"))
+		return *path != 0;
+	for (char *slash; (slash = strrchr(ancestor, '/')); *slash = 0) {
+		if (path_matches(glob, ancestor))
+			return true;
+	}
+	return false;
+}
+
+static bool cgroup_matches_as_shown(const char *given, const char *path)
+{
+	scoped(free_pointer) char *readable = cgroup_readable(path);
+
+	return cgroup_matches(given, path) || cgroup_matches(given, readable);
+}
+
+static bool unit_matches(const char *glob, const char *cgroup)
+{
+	scoped(free_pointer) char *unit = cgroup_unit(cgroup);
+	scoped(free_pointer) char *service = eformat("%s.service", glob);
+
+	if (!unit)
+		return false;
+	scoped(free_pointer) char *readable = cgroup_readable(unit);
+
+	/* A container's id may be given longer than it is shown. */
+	return glob_matches(glob, unit) || glob_matches(service, unit) ||
+	       glob_matches(glob, readable) || glob_matches(service, readable) ||
+	       (strlen(unit) == SHORT_ID_SIZE && text_after(glob, unit) && strstr(cgroup, glob));
+}
+
+static bool any_matches(const struct texts *globs, bool (*matches)(const char *, const char *),
+			const char *text)
+{
+	vec_each(glob, globs) {
+		if (matches(*glob, text))
+			return true;
+	}
+	return !globs->len;
+}
+
+/* `stored` is the number plus one. */
+static bool any_equals(const struct numbers *numbers, uint32_t stored)
+{
+	vec_each(number, numbers) {
+		if (*number + 1 == stored)
+			return true;
+	}
+	return !numbers->len;
+}
+
+bool selects_host(const struct selection *selection, const char *host)
+{
+	return any_matches(&selection->hosts, matches_in_any_case, host);
+}
+
+bool selects_slice_and_host(const struct selection *selection, struct db_range range,
+			    const struct db_tables *tables, const struct db_slice *slice)
+{
+	return selects_slice(range, tables, slice) &&
+	       selects_host(selection, db_text(tables, tables->setups.at[slice->setup].host));
+}
+
+bool selects_event(const struct selection *selection, const char *event)
+{
+	return any_matches(&selection->events, matches_in_any_case, event);
+}
+
+char *selected_label(const struct selection *selection, const char *labels)
+{
+	scoped(free_pointer) char *list = estrdup(labels);
+
+	for (char *rest = *labels && selection->events.len ? list : NULL, *label;
+	     (label = strsep(&rest, ","));) {
+		if (selects_event(selection, label))
+			return estrdup(label);
+	}
+	return NULL;
+}
+
+static bool selects_label(const struct selection *selection, const char *labels)
+{
+	scoped(free_pointer) char *label = selected_label(selection, labels);
+
+	return label;
+}
+
+bool selects_tally(const struct selection *selection, const struct db_tables *tables,
+		   const struct db_tally *tally)
+{
+	if (selects_event(selection, db_text(tables, tally->event)))
+		return true;
+	for (size_t i = 0; (tally->flags & DB_EVENT_LABELLED) && i < DB_LABEL_COUNT; i++) {
+		if (selects_event(selection, db_labels[i]))
+			return true;
+	}
+	return false;
+}
+
+bool selects_task(const struct selection *selection, uint32_t tid, uint32_t cpu)
+{
+	return any_equals(&selection->tids, tid) &&
+	       (!selection->cpus.len || cpus_contain(&selection->cpus, (int)(cpu - 1)));
+}
+
+bool selects_context(const struct selection *selection, const struct db_tables *tables,
+		     const struct db_context *context)
+{
+	const char *cgroup = db_text(tables, context->cgroup);
+
+	return any_equals(&selection->pids, context->pid) &&
+	       selects_task(selection, context->tid, context->cpu) &&
+	       (selects_event(selection, db_text(tables, context->event)) ||
+		selects_label(selection, db_text(tables, context->labels))) &&
+	       any_matches(&selection->apps, path_matches, db_text(tables, context->app)) &&
+	       any_matches(&selection->comms, glob_matches, db_text(tables, context->comm)) &&
+	       any_matches(&selection->cgroups,
+			   selection->cgroups_are_exact ? streq : cgroup_matches_as_shown,
+			   cgroup) &&
+	       any_matches(&selection->units, unit_matches, cgroup);
+}
+
+bool selects_image(const struct selection *selection, const struct db_tables *tables,
+		   const struct db_image *image)
+{
+	return any_matches(&selection->images, path_matches, db_text(tables, image->path)) &&
+	       any_matches(&selection->build_ids, build_id_matches,
+			   db_text(tables, image->build_id));
+}
+
+/* Cuts a C++ name before its parameters. */
+static void drop_parameters(char *name)
+{
+	char *at = strrchr(name, ')');
+
+	for (int depth = 0; at && at > name; at--) {
+		depth += (*at == ')') - (*at == '(');
+		if (!depth) {
+			*at = 0;
+			return;
+		}
+	}
+}
+
+/* Cuts the template arguments, and the return type that comes with them, off a name without
+ * parameters. Gives where the rest starts. */
+static const char *drop_template(char *name)
+{
+	const char *start = name;
+	char *opened = NULL;
+	int depth = 0;
+
+	if (!text_ends_with(name, ">"))
+		return name;
+	for (char *at = name; *at; at++) {
+		if (!depth && *at == ' ')
+			start = at + 1;
+		if (!depth && *at == '<')
+			opened = at;
+		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+	}
+	if (opened && opened > start)
+		*opened = 0;
+	return start;
+}
+
+bool selects_symbol(const struct selection *selection, const char *name, const char *raw)
+{
+	const struct texts *globs = &selection->symbols;
+
+	if (any_matches(globs, glob_matches, name))
+		return true;
+	scoped(free_pointer) char *bare = estrdup(name);
+
+	if (streq(name, raw)) {
+		name_across_builds(bare);
+		return any_matches(globs, glob_matches, bare);
+	}
+	drop_parameters(bare);
+	return any_matches(globs, glob_matches, raw) || any_matches(globs, glob_matches, bare) ||
+	       any_matches(globs, glob_matches, drop_template(bare));
+}
+
+bool selection_needs_detail(const struct selection *s)
+{
+	return s->images.len || s->symbols.len || s->comms.len || s->build_ids.len ||
+	       s->cgroups.len || s->units.len || s->pids.len || s->tids.len || s->cpus.len;
+}
+
+#define LEND(list)                                       \
+	do {                                             \
+		__typeof__(to->list) own = to->list;     \
+		to->list = own.len ? own : from->list;   \
+		from->list = own.len ? from->list : own; \
+	} while (0)
+
+void selection_lend(struct selection *from, struct selection *to)
+{
+	LEND(events);
+	LEND(images);
+	LEND(apps);
+	LEND(symbols);
+	LEND(comms);
+	LEND(build_ids);
+	LEND(cgroups);
+	LEND(units);
+	LEND(hosts);
+	LEND(pids);
+	LEND(tids);
+	LEND(cpus);
+}
+
+void selection_release(struct selection *s)
+{
+	struct texts *lists[] = { &s->events,	 &s->images,  &s->apps,	 &s->symbols, &s->comms,
+				  &s->build_ids, &s->cgroups, &s->units, &s->hosts };
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		texts_release(lists[i]);
+	vec_release(&s->pids);
+	vec_release(&s->tids);
+	cpus_release(&s->cpus);
+	if (s->upstream)
+		s->upstream->close(s->upstream);
+	s->upstream = NULL;
+}

@@ -1,0 +1,10 @@
+/* A first look, for commands that go on to ask several questions about one event over time. */
+#pragma once
+
+#include "pp/profile/profile.h"
+
+/* Loads coverage, totals and milestones. If there are slices, it then narrows the query to those
+ * and to one event, and sets a step that gives at most `most_steps` moments. */
+MUST_USE struct error *survey_load(struct query *query, size_t most_steps, struct profile *out);
+/* profile_load() for a copy of that query with other needs. The notes go to `survey`. */
+MUST_USE struct error *survey_ask(struct profile *survey, struct query *copy, struct profile *out);

@@ -1,9 +1,0 @@
-/* Finding the files to which an image's DWARF refers: those of dwz, and .dwo and .dwp files. */
-#pragma once
-
-#include "pp/query/profile.h"
-
-/* Gives the worker those that the lines of these ascending addresses need, and adds them to the
- * profile's used files. One that is missing or of another build is a note. */
-MUST_USE struct error *supplements_supply(struct profile *profile, uint32_t number,
-					  const uint64_t *addresses, size_t count);

@@ -1,0 +1,280 @@
+#include "pp/report/samples.h"
+
+#include <stdio.h>
+
+#include "libbase/clock.h"
+#include "libbase/text/escape.h"
+#include "libbase/text/text.h"
+#include "pp/calls/stacks.h"
+#include "pp/format/json.h"
+#include "pp/query/scan_timeline.h"
+
+#define SPILL_SIZE (256 << 10)
+/* How late a sample may have reached its ring, and so the slice after its own. */
+#define LATENESS (100 * MILLISECOND)
+#define MOST_WAITING 65536
+
+/* Text that a late sample may yet have to precede. */
+struct waiting {
+	int64_t time;
+	size_t size;
+};
+
+struct lister {
+	struct profile *profile;
+	struct sample_listing *listing;
+	struct error *err;
+	struct buf entry, text;
+	VEC(struct waiting) waiting; /* in order, as their text is */
+	size_t first, written;	     /* of each, how much has been passed on */
+	uint64_t slice;
+	int64_t slice_end;
+};
+
+static const struct db_image *image_of(const struct lister *l, const struct place *place)
+{
+	return &l->profile->tables.images.at[place->image];
+}
+
+static const char *known_text(const struct lister *l, uint32_t number)
+{
+	return number ? profile_text(l->profile, number) : NULL;
+}
+
+/* The kernel's own addresses are not kept, except by imports. */
+static uint64_t ip_of(const struct tick *tick, const struct place *place)
+{
+	return tick->stored->ip || place->address == DB_NO_ADDRESS ? tick->stored->ip
+								   : place->address;
+}
+
+/* The label by which it was selected, or else its event; to be freed. */
+static char *event_of(const struct lister *l, const struct db_context *context, bool with_labels)
+{
+	const struct selection *selection = &l->profile->query->selection;
+	const char *event = profile_text(l->profile, context->event);
+	const char *labels = profile_text(l->profile, context->labels);
+
+	if (*labels && !selects_event(selection, event))
+		return selected_label(selection, labels);
+	return *labels && with_labels ? eformat("%s/%s/", event, labels) : estrdup(event);
+}
+
+static void put_location(const struct lister *l, const struct place *place, uint64_t ip,
+			 struct buf *out)
+{
+	const char *path = profile_text(l->profile, image_of(l, place)->path);
+
+	buf_printf(out, "%16" PRIx64 " ", ip);
+	escape_terminal(out, place->name ? profile_text(l->profile, place->name) : "[unknown]");
+	if (place->name)
+		buf_printf(out, "+0x%" PRIx64, place->address - place->symbol_start);
+	buf_puts(out, " (");
+	escape_terminal(out, streq(path, "[kernel]") ? "[kernel.kallsyms]" : path);
+	buf_puts(out, ")\n");
+}
+
+static void put_text(const struct lister *l, const struct tick *tick, struct buf *out)
+{
+	const struct profile *profile = l->profile;
+	const struct db_context *context = &profile->tables.contexts.at[tick->context];
+	const struct place *place = &profile->places.at[tick->place];
+	const struct db_tick *stored = tick->stored;
+	scoped(free_pointer) char *event = event_of(l, context, true);
+	const char *comm = profile_text(profile, context->comm);
+	bool has_stacks = profile->query->needs & NEED_STACKS;
+
+	buf_printf(out, "%*s", has_stacks || !*comm ? 0 : MAX(16 - (int)strlen(comm), 0), "");
+	escape_terminal(out, comm);
+	if (!*comm)
+		buf_printf(out, ":%d", (int)(stored->tid - 1));
+	buf_printf(out, " %5d ", (int)(stored->tid - 1));
+	if (stored->cpu)
+		buf_printf(out, "[%03u] ", stored->cpu - 1);
+	buf_printf(out, "%5" PRId64 ".%09" PRId64 ": %10" PRIu64 " ", stored->time / SECOND,
+		   stored->time % SECOND, stored->weight);
+	escape_terminal(out, event);
+	buf_puts(out, has_stacks ? ": \n\t" : ":  ");
+	put_location(l, place, ip_of(tick, place), out);
+	for (uint32_t call = call_shown(profile, tick->caller, tick->place); call;
+	     call = call_further_out(profile, call)) {
+		place = &profile->places.at[profile->calls.at[call - 1].place];
+		buf_byte(out, '\t');
+		if (image_of(l, place)->kind == DB_IMAGE_CUT)
+			buf_printf(out, "%16x " TRUNCATED " ([unknown])\n", 0);
+		else
+			put_location(l, place, place->address == DB_NO_ADDRESS ? 0 : place->address,
+				     out);
+	}
+	if (has_stacks)
+		buf_byte(out, '\n');
+}
+
+/* `stored` is the number plus one. */
+static void put_number(struct json *json, const char *name, uint32_t stored)
+{
+	if (stored)
+		json_count(json, name, stored - 1);
+	else
+		json_text(json, name, NULL);
+}
+
+static void put_place(const struct lister *l, const struct place *place, struct json *json)
+{
+	json_text(json, "image", known_text(l, image_of(l, place)->path));
+	json_text(json, "symbol", known_text(l, place->name));
+	json_text(json, "address",
+		  place->address == DB_NO_ADDRESS ? NULL : show_hex(place->address).text);
+}
+
+static void put_list(struct json *json, const char *name, char *items, const char *separator)
+{
+	json_open(json, name, '[');
+	for (char *item; (item = strsep(&items, separator));) {
+		if (*item)
+			json_text(json, NULL, item);
+	}
+	json_close(json, ']');
+}
+
+static void put_details(const struct lister *l, const struct tick *tick, struct buf *packets,
+			struct json *json)
+{
+	const struct profile *profile = l->profile;
+	const struct db_detail *detail = tick->detail;
+	uint32_t labels = profile->tables.contexts.at[tick->context].labels;
+
+	if (detail->data && !(detail->flags & DB_DETAIL_HIDDEN))
+		json_text(json, "data_address", show_hex(detail->data).text);
+	if (detail->source)
+		json_text(json, "data_source", show_hex(detail->source).text);
+	if (detail->latency)
+		json_count(json, "latency", detail->latency);
+	if (labels) {
+		scoped(free_pointer) char *list = estrdup(profile_text(profile, labels));
+
+		put_list(json, "labels", list, ",");
+	}
+	if (packets->len)
+		put_list(json, "packets", buf_text(packets), "\n");
+	if (!(profile->query->needs & NEED_STACKS))
+		return;
+	json_open(json, "callers", '[');
+	for (uint32_t call = call_shown(profile, tick->caller, tick->place); call;
+	     call = call_further_out(profile, call)) {
+		json_open(json, NULL, '{');
+		put_place(l, &profile->places.at[profile->calls.at[call - 1].place], json);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void put_json(const struct lister *l, const struct tick *tick, struct buf *packets,
+		     struct buf *out)
+{
+	const struct db_context *context = &l->profile->tables.contexts.at[tick->context];
+	const struct place *place = &l->profile->places.at[tick->place];
+	scoped(free_pointer) char *event = event_of(l, context, false);
+	int64_t wall = tick_wall_time(tick->slice, tick->stored);
+	struct json json = { .out = out, .is_one_line = true };
+	char seconds[48] = "null";
+
+	if (!(tick->flags & DB_GUESSED_TIMES) && wall >= 0)
+		snprintf(seconds, sizeof(seconds), "%" PRId64 ".%09" PRId64, wall / SECOND,
+			 wall % SECOND);
+	json_open(&json, NULL, '{');
+	json_count(&json, "time_ns", (uint64_t)tick->stored->time);
+	json_raw(&json, "wall_time", seconds);
+	json_text(&json, "event", event);
+	json_count(&json, "weight", tick->stored->weight);
+	put_number(&json, "cpu", tick->stored->cpu);
+	put_number(&json, "pid", context->pid || tick->stored->tid != 1 ? context->pid : 1);
+	put_number(&json, "tid", tick->stored->tid);
+	json_text(&json, "comm", known_text(l, context->comm));
+	json_text(&json, "ip", show_hex(ip_of(tick, place)).text);
+	put_place(l, place, &json);
+	put_details(l, tick, packets, &json);
+	json_close(&json, '}');
+}
+
+/* Passes on what no later sample can precede. */
+static void release(struct lister *l, int64_t before)
+{
+	size_t size = 0;
+
+	for (; l->first < l->waiting.len &&
+	       (l->waiting.at[l->first].time < before || l->waiting.len - l->first > MOST_WAITING);
+	     l->first++)
+		size += l->waiting.at[l->first].size;
+	if (!size)
+		return;
+	buf_put(l->listing->out, l->text.data + l->written, size);
+	l->written += size;
+	if (l->written >= l->text.len / 2) {
+		memmove(l->text.data, l->text.data + l->written, l->text.len -= l->written);
+		memmove(l->waiting.at, l->waiting.at + l->first,
+			(l->waiting.len -= l->first) * sizeof(*l->waiting.at));
+		l->first = l->written = 0;
+	}
+	if (l->listing->out->len >= SPILL_SIZE && !l->err)
+		l->err = l->listing->spill(l->listing->out);
+}
+
+static void enqueue(struct lister *l, int64_t time)
+{
+	size_t position = l->waiting.len;
+	size_t later = 0;
+
+	while (position > l->first && l->waiting.at[position - 1].time > time)
+		later += l->waiting.at[--position].size;
+	uint8_t *at = buf_room(&l->text, l->entry.len) - later;
+
+	memmove(at + l->entry.len, at, later);
+	memcpy(at, l->entry.data, l->entry.len);
+	l->text.len += l->entry.len;
+	vec_add(&l->waiting, { 0 });
+	memmove(l->waiting.at + position + 1, l->waiting.at + position,
+		(l->waiting.len - 1 - position) * sizeof(*l->waiting.at));
+	l->waiting.at[position] = (struct waiting){ time, l->entry.len };
+}
+
+static void on_tick(void *context, const struct tick *tick)
+{
+	struct lister *l = context;
+	scoped(buf_release) struct buf packets = { 0 };
+	int64_t time = tick->stored->time;
+
+	if (l->err)
+		return;
+	/* Another run or boot has a clock of its own. */
+	if (tick->slice->first != l->slice && tick->slice->monotonic < l->slice_end)
+		release(l, INT64_MAX);
+	l->slice = tick->slice->first;
+	l->slice_end = (int64_t)((uint64_t)tick->slice->monotonic + (uint64_t)tick->slice->covered);
+	l->entry.len = 0;
+	if (l->listing->describe_packets && (tick->detail->flags & DB_DETAIL_PACKETS)) {
+		l->listing->describe_packets(tick->bytes, time, &packets);
+		l->listing->with_packets++;
+	}
+	if (l->listing->is_json)
+		put_json(l, tick, &packets, &l->entry);
+	else
+		put_text(l, tick, &l->entry);
+	for (char *rest = l->listing->is_json ? NULL : buf_text(&packets), *line;
+	     (line = strsep(&rest, "\n")) && *line;)
+		buf_printf(&l->entry, "  . %s\n", line);
+	enqueue(l, time);
+	release(l, MAX(time, 0) - LATENESS);
+}
+
+struct error *samples_list(struct profile *profile, struct sample_listing *listing)
+{
+	struct lister l = { .profile = profile, .listing = listing };
+
+	ticks_visit(profile, on_tick, &l);
+	release(&l, INT64_MAX);
+	buf_release(&l.entry);
+	buf_release(&l.text);
+	vec_release(&l.waiting);
+	return l.err;
+}

@@ -1,0 +1,20 @@
+/* Each sample, in time order: in the layout of `perf script`, or as lines of JSON. */
+#pragma once
+
+#include "pp/profile/profile.h"
+
+#define SAMPLES_NEEDS (NEED_TICKS | NEED_COMM | NEED_PID | NEED_IMAGE)
+
+struct sample_listing {
+	bool is_json;
+	/* Appends a line for each packet of an SPE record; NULL to leave those out. */
+	void (*describe_packets)(struct cursor record, int64_t time, struct buf *out);
+	/* Is called whenever `out` has grown large, and may empty it. */
+	struct error *(*spill)(struct buf *out);
+	struct buf *out;
+
+	uint64_t with_packets; /* samples that were listed */
+};
+
+/* With stacks if the profile has them. */
+MUST_USE struct error *samples_list(struct profile *profile, struct sample_listing *listing);

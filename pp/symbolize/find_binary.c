@@ -1,0 +1,71 @@
+#include "pp/symbolize/find_binary.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libdb/images/copies.h"
+#include "libimage/digest.h"
+
+/* Takes over the descriptor, and gives it back if it has that content. */
+static int if_same(int candidate, const char *id)
+{
+	scoped(fd_close) int fd = candidate;
+	char found[IMAGE_ID_TEXT];
+
+	if (fd < 0 || failed(image_id_of_file(fd, found)) || !text_after(id, found))
+		return -1;
+	return fd_take(&fd);
+}
+
+static int open_database(const struct profile *profile)
+{
+	return open(profile->query->selection.directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+int content_open_kept(const struct profile *profile, const struct db_image *image, const char *name)
+{
+	scoped(fd_close) int db = open_database(profile);
+
+	return db < 0 || !image->id ? -1 : db_copy_open(db, profile_text(profile, image->id), name);
+}
+
+bool content_is_kept(const struct profile *profile, const struct db_image *image, const char *name)
+{
+	scoped(fd_close) int db = open_database(profile);
+
+	return image->id && db_copy_exists(db, profile_text(profile, image->id), name);
+}
+
+bool content_belongs_to(const struct profile *profile, const struct db_image *image, uid_t user)
+{
+	scoped(fd_close) int fd = file_open_regular(AT_FDCWD, profile_text(profile, image->path));
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) != 0 || st.st_uid != user)
+		return false;
+	fd = if_same(fd, profile_text(profile, image->id));
+	return fd >= 0;
+}
+
+int content_open(const struct profile *profile, const struct db_image *image)
+{
+	const char *path = profile_text(profile, image->path);
+	const char *id = profile_text(profile, image->id);
+	scoped(texts_release) struct texts places = { 0 };
+	int fd = -1;
+
+	/* It grows with the process, so its id is no hash of it. */
+	if (image->kind == DB_IMAGE_JIT)
+		return content_open_kept(profile, image, DB_COPY_BINARY);
+	if (*path == '/')
+		texts_add(&places, "%s", path);
+	vec_each(dir, &profile->query->debug_dirs) {
+		texts_add(&places, "%s%s", *dir, path);
+		texts_add(&places, "%s/%s", *dir, path_base(path));
+	}
+	for (size_t i = 0; i < places.len && fd < 0; i++)
+		fd = if_same(file_open_regular(AT_FDCWD, places.at[i]), id);
+	return fd >= 0 ? fd : if_same(content_open_kept(profile, image, DB_COPY_BINARY), id);
+}

@@ -1,0 +1,183 @@
+#include "pp/symbolize/names.h"
+
+#include "libbase/text/text.h"
+#include "libimage/image.h"
+#include "pp/symbolize/demangle.h"
+#include "pp/symbolize/open_image.h"
+#include "pp/symbolize/split_dwarf.h"
+
+typedef void image_step(struct profile *profile, uint32_t image, struct place **places,
+			size_t count);
+
+/* Calls `step` for each image with its places, in order of address. */
+static void each_image(struct profile *profile, bool (*wanted)(const struct place *),
+		       image_step *step)
+{
+	VEC(struct db_row) order = { 0 };
+
+	for (uint32_t i = 0; i < profile->places.len; i++) {
+		const struct place *place = &profile->places.at[i];
+
+		if (place->address != DB_NO_ADDRESS && wanted(place))
+			vec_add(&order,
+				{ .address = place->address, .image = place->image, .context = i });
+	}
+	db_rows_sort(order.at, order.len);
+	scoped(free_pointer) struct place **places = ecalloc(order.len, sizeof(struct place *));
+
+	for (size_t first = 0, end = 0; first < order.len; first = end) {
+		for (; end < order.len && order.at[end].image == order.at[first].image; end++)
+			places[end] = &profile->places.at[order.at[end].context];
+		step(profile, order.at[first].image, places + first, end - first);
+	}
+	vec_release(&order);
+}
+
+static const char *path_of(const struct profile *profile, uint32_t image)
+{
+	return profile_text(profile, profile->tables.images.at[image].path);
+}
+
+static bool is_any(const struct place *place)
+{
+	(void)place;
+	return true;
+}
+
+static bool is_selected(const struct place *place)
+{
+	return place->selected;
+}
+
+static void name_more(struct profile *profile, uint32_t image, struct place **places, size_t count)
+{
+	scoped(symtab_release) struct symtab symbols = { 0 };
+	bool had_all = profile->tables.images.at[image].flags & DB_IMAGE_ALL_SYMBOLS;
+	size_t named = 0;
+
+	for (size_t i = 0; i < count; i++)
+		named += places[i]->raw_name != 0;
+	/* No name at all, from an image that had them all, means that the stored ones were lost. */
+	if (named == count || (had_all && named) || !binary_may_name_more(profile, image))
+		return;
+	binary_open(profile, image, had_all);
+	if (!profile->used.len ||
+	    error_to_note(error_wrap(image_symbols(&profile->worker, &symbols), "no names for %s",
+				     path_of(profile, image)),
+			  &profile->notes))
+		return;
+	for (size_t i = 0; i < count; i++) {
+		const struct symbol *symbol = symtab_find(&symbols, places[i]->address);
+
+		if (symbol && !places[i]->raw_name)
+			place_name(places[i], symbol,
+				   strpool_add(&profile->tables.strings,
+					       symtab_name(&symbols, symbol)));
+	}
+}
+
+static void name_by_bounds(struct profile *profile, uint32_t image, struct place **places,
+			   size_t count)
+{
+	scoped(symtab_release) struct symtab bounds = { 0 };
+	enum db_image_kind kind = profile->tables.images.at[image].kind;
+	size_t first = 0;
+
+	while (first < count && places[first]->raw_name)
+		first++;
+	if (first == count || (kind != DB_IMAGE_ELF && kind != DB_IMAGE_VDSO) ||
+	    !binary_open(profile, image, true).has_code ||
+	    error_to_note(error_wrap(image_bounds(&profile->worker, &bounds),
+				     "no function bounds for %s", path_of(profile, image)),
+			  &profile->notes))
+		return;
+	for (size_t i = first; i < count; i++) {
+		const struct symbol *function = symtab_find(&bounds, places[i]->address);
+
+		if (!function || places[i]->raw_name)
+			continue;
+		scoped(free_pointer) char *name = eformat(
+			"%s+0x%" PRIx64, path_base(path_of(profile, image)), function->start);
+
+		place_name(places[i], function, strpool_add(&profile->tables.strings, name));
+		places[i]->is_made_up = true;
+	}
+}
+
+static void complete(struct profile *profile, uint32_t image, struct place **places, size_t count)
+{
+	if (!profile->query->selection.upstream)
+		name_more(profile, image, places, count);
+	spelling_settle(profile, image, places, count);
+	if (profile->query->splits_unnamed)
+		name_by_bounds(profile, image, places, count);
+	image_close(&profile->worker);
+}
+
+void names_complete(struct profile *profile)
+{
+	each_image(profile, is_any, complete);
+}
+
+void names_find_lines(struct profile *profile, uint32_t image, const uint64_t *addresses,
+		      size_t count, uint32_t *lines)
+{
+	scoped(image_lines_release) struct image_lines found = { 0 };
+	struct strpool *strings = &profile->tables.strings;
+	enum line_detail detail = profile->query->needs & (NEED_INLINE | NEED_INLINE_NAMES)
+					  ? LINES_NAMED
+					  : LINES_PLAIN;
+	struct error *err = supplements_supply(profile, image, addresses, count);
+
+	if (!err)
+		err = image_lines(&profile->worker, addresses, count, detail, &found);
+	if (err) {
+		error_to_note(error_prefix(err, "no source lines for %s", path_of(profile, image)),
+			      &profile->notes);
+		return;
+	}
+	scoped(free_pointer) struct line *files = ecalloc(found.files.len, sizeof(*files));
+	scoped(free_pointer) uint32_t *numbers = ecalloc(found.lines.len + 1, sizeof(*numbers));
+
+	for (size_t i = 0; i < found.files.len; i++) {
+		scoped(free_pointer) char *path =
+			estrdup(strpool_get(&found.strings, found.files.at[i].path));
+
+		files[i].spelt = strpool_add(strings, path);
+		path_tidy(path);
+		files[i].file = strpool_add(strings, path);
+		files[i].md5 =
+			strpool_add(strings, strpool_get(&found.strings, found.files.at[i].md5));
+	}
+	for (size_t i = 0; i < found.lines.len; i++) {
+		struct line line = files[found.lines.at[i].file];
+
+		line.number = found.lines.at[i].line;
+		line.call_site = numbers[found.lines.at[i].call_site];
+		line.function = strpool_add(
+			strings, strpool_get(&found.strings, found.lines.at[i].function));
+		numbers[i + 1] = set_intern(&profile->lines, &line) + 1;
+	}
+	for (size_t i = 0; i < count; i++)
+		lines[i] = numbers[found.of_address.at[i]];
+}
+
+static void add_lines(struct profile *profile, uint32_t image, struct place **places, size_t count)
+{
+	if (!binary_may_have_lines(profile, image) ||
+	    !(binary_open(profile, image, false).flags & IMAGE_HAS_LINES))
+		return;
+	scoped(free_pointer) uint64_t *addresses = ecalloc(count, sizeof(*addresses));
+	scoped(free_pointer) uint32_t *lines = ecalloc(count, sizeof(*lines));
+
+	for (size_t i = 0; i < count; i++)
+		addresses[i] = places[i]->address;
+	names_find_lines(profile, image, addresses, count, lines);
+	for (size_t i = 0; i < count; i++)
+		places[i]->line = lines[i];
+}
+
+void names_add_lines(struct profile *profile, bool only_selected)
+{
+	each_image(profile, only_selected ? is_selected : is_any, add_lines);
+}

@@ -1,0 +1,245 @@
+#include "pp/symbolize/open_image.h"
+
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libdb/images/copies.h"
+#include "libimage/debugfile.h"
+#include "libimage/digest.h"
+#include "libimage/image.h"
+#include "pp/symbolize/access.h"
+#include "pp/symbolize/debuginfod.h"
+#include "pp/symbolize/find_binary.h"
+#include "pp/symbolize/vmlinux.h"
+
+static struct debug_search search_for(const struct profile *profile, const struct db_image *image)
+{
+	return (struct debug_search){ .path = profile_text(profile, image->path),
+				      .build_id = profile_text(profile, image->build_id),
+				      .debuglink = profile_text(profile, image->debuglink),
+				      .debuglink_crc = image->debuglink_crc,
+				      .dirs = &profile->query->debug_dirs };
+}
+
+static bool is_elf(const struct db_image *image)
+{
+	return image->kind == DB_IMAGE_ELF ||
+	       (image->id && (image->kind == DB_IMAGE_VDSO || image->kind == DB_IMAGE_JIT));
+}
+
+static bool has_kernel_file(const struct db_image *image)
+{
+	return image->kind == DB_IMAGE_KERNEL || image->kind == DB_IMAGE_MODULE;
+}
+
+static bool may_offer(const struct profile *profile, uint32_t number, uint32_t own_flags)
+{
+	const struct db_image *image = &profile->tables.images.at[number];
+	struct debug_search search = search_for(profile, image);
+
+	if (has_kernel_file(image))
+		return image->build_id &&
+		       (own_flags == DB_IMAGE_HAS_LINES || (image->flags & DB_IMAGE_NAMES_MISSING));
+	return is_elf(image) &&
+	       ((image->flags & (own_flags | DB_IMAGE_NAMES_MISSING)) ||
+		(image->build_id && remote_is_on()) || debug_file_may_exist(&search) ||
+		content_is_kept(profile, image, DB_COPY_DEBUG));
+}
+
+bool binary_may_name_more(struct profile *profile, uint32_t image)
+{
+	/* Asked for each image of each part, so the answer is kept. */
+	while (profile->may_name_more.len <= image) {
+		bool may = may_offer(profile, (uint32_t)profile->may_name_more.len,
+				     DB_IMAGE_ALL_SYMBOLS);
+
+		vec_add(&profile->may_name_more, may);
+	}
+	return profile->may_name_more.at[image];
+}
+
+bool binary_may_have_lines(const struct profile *profile, uint32_t image)
+{
+	return may_offer(profile, image, DB_IMAGE_HAS_LINES);
+}
+
+static int fetch_code(struct profile *profile, const struct db_image *image)
+{
+	const char *path = profile_text(profile, image->path);
+	scoped(free_pointer) char *fetched =
+		remote_fetch(profile, REMOTE_BINARY, profile_text(profile, image->build_id), path);
+	scoped(fd_close) int fd = fetched ? debug_path_open(fetched) : -1;
+	char id[IMAGE_ID_TEXT];
+
+	if (fd < 0 || failed(image_id_of_file(fd, id)))
+		return -1;
+	if (text_after(profile_text(profile, image->id), id))
+		return fd_take(&fd);
+	texts_add_once(
+		&profile->notes,
+		"debuginfod's binary is not used for %s: it has that build id, but other contents",
+		path);
+	return -1;
+}
+
+static struct error *open_code(struct profile *profile, const struct db_image *image, bool fetches,
+			       struct opened_binary *out)
+{
+	scoped(fd_close) int fd = content_open(profile, image);
+	scoped(image_facts_release) struct image_facts facts = { 0 };
+	const char *path = profile_text(profile, image->path);
+	struct stat st;
+	struct stat at_path;
+
+	if (fd < 0 && fetches)
+		fd = fetch_code(profile, image);
+	if (fd < 0 && image->kind != DB_IMAGE_ELF) {
+		out->no_code = "no copy of its code was kept";
+		return NULL;
+	}
+	if (fd < 0 || fstat(fd, &st) != 0)
+		return error_remedy(
+			access(path, R_OK) == 0
+				? error_failed("%s has changed since it was sampled", path)
+				: error_os(errno, "cannot read %s", path),
+			"put a copy of that build (SHA-256 %.12s...) in a directory, and name that with --debug-dir",
+			profile_text(profile, image->id));
+	TRY(error_wrap(image_open(&profile->worker, fd, &facts), "cannot read %s", path));
+	out->has_code = facts.segments.len;
+	out->no_code = "its runtime gave names but no code, as a perf map does: use jitdump";
+	out->flags = facts.flags;
+	/* Code that was made or copied at run time says nothing of the age of its sources. */
+	out->built = image->kind == DB_IMAGE_ELF ? timespec_ns(st.st_mtim) : 0;
+	if (stat(path, &at_path) == 0 && at_path.st_dev == st.st_dev && at_path.st_ino == st.st_ino)
+		out->owner = st.st_uid;
+	used_files_add(&profile->used, DB_COPY_BINARY, fd_take(&fd));
+	return NULL;
+}
+
+static int attach_kept(struct profile *profile, const struct db_image *image, uint32_t *flags)
+{
+	scoped(fd_close) int fd = content_open_kept(profile, image, DB_COPY_DEBUG);
+	struct worker *worker = &profile->worker;
+
+	if (fd < 0)
+		return -1;
+	struct error *err = debug_file_offer(worker, fd, profile_text(profile, image->build_id),
+					     image->debuglink_crc, flags);
+
+	if (err && image->build_id &&
+	    !failed(debug_file_offer(worker, fd, "", image->debuglink_crc, flags)))
+		error_free(TAKE(err));
+	if (error_to_note(error_wrap(err, "the kept debug file of %s is not used",
+				     profile_text(profile, image->path)),
+			  &profile->notes))
+		return -1;
+	return fd_take(&fd);
+}
+
+static int attach_fetched(struct profile *profile, const struct debug_search *search,
+			  uint32_t *flags)
+{
+	scoped(free_pointer) char *path =
+		remote_fetch(profile, REMOTE_DEBUG, search->build_id, search->path);
+	scoped(fd_close) int fd = path ? debug_path_open(path) : -1;
+
+	if (fd < 0 ||
+	    error_to_note(
+		    error_wrap(debug_file_offer(&profile->worker, fd, search->build_id, 0, flags),
+			       "debuginfod's debug file is not used for %s", search->path),
+		    &profile->notes))
+		return -1;
+	return fd_take(&fd);
+}
+
+/* Whose files may lie beside an image, where anyone might have put them. */
+struct neighbours {
+	struct profile *profile;
+	const struct db_image *image;
+};
+
+static bool is_in_debug_dir(const struct profile *profile, const char *path)
+{
+	vec_each(dir, &profile->query->debug_dirs) {
+		if (text_after(path, *dir))
+			return true;
+	}
+	return text_after(path, SYSTEM_DEBUG_DIR "/");
+}
+
+static int open_if_trusted(void *context, const char *path)
+{
+	const struct neighbours *of = context;
+	scoped(fd_close) int fd = debug_path_open(path);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) != 0)
+		return -1;
+	if (!st.st_uid || st.st_uid == geteuid() || is_in_debug_dir(of->profile, path) ||
+	    content_belongs_to(of->profile, of->image, st.st_uid))
+		return fd_take(&fd);
+	texts_add_once(
+		&of->profile->notes,
+		"%s is not used for %s: it does not belong to the binary's owner; to trust it, name its directory with --debug-dir",
+		path, profile_text(of->profile, of->image->path));
+	return -1;
+}
+
+static void attach_debug(struct profile *profile, const struct db_image *image,
+			 struct opened_binary *opened)
+{
+	struct debug_search search = search_for(profile, image);
+	uint32_t flags = 0;
+	int fd = attach_kept(profile, image, &flags);
+	bool is_kept = fd >= 0; /* its owner is not known any more */
+	struct stat st;
+
+	search.open = open_if_trusted;
+	search.context = &(struct neighbours){ profile, image };
+	/* A file with symbols alone serves unless a later place has lines too. */
+	for (int place = 0; place < 2 && !(flags & IMAGE_HAS_LINES); place++) {
+		uint32_t its_flags = 0;
+		int found = place ? attach_fetched(profile, &search, &its_flags)
+				  : debug_file_find(&profile->worker, &search, &profile->notes,
+						    &its_flags);
+
+		if (found >= 0) {
+			fd_close(&fd);
+			fd = found;
+			is_kept = false;
+			flags = its_flags;
+		}
+	}
+	if (fd < 0)
+		return;
+	opened->flags |= flags;
+	if (is_kept || fstat(fd, &st) != 0 || (st.st_uid && st.st_uid != opened->owner))
+		opened->owner = OWNER_UNKNOWN;
+	used_files_add(&profile->used, DB_COPY_DEBUG, fd);
+}
+
+struct opened_binary binary_open(struct profile *profile, uint32_t number, bool wants_code)
+{
+	const struct db_image *image = &profile->tables.images.at[number];
+	struct opened_binary opened = {
+		.owner = OWNER_UNKNOWN,
+		.no_code = "the binary that was sampled is not there any more"
+	};
+	struct error *missing = NULL;
+
+	image_close(&profile->worker);
+	used_files_release(&profile->used);
+	if (has_kernel_file(image))
+		return kernel_files_open(profile, number, wants_code);
+	if (!is_elf(image))
+		return opened;
+	if (wants_code || (image->flags & (DB_IMAGE_HAS_LINES | DB_IMAGE_NAMES_MISSING)))
+		missing = open_code(profile, image, wants_code, &opened);
+	if (!(opened.flags & IMAGE_HAS_LINES) || (opened.flags & IMAGE_ONLY_GO_LINES))
+		attach_debug(profile, image, &opened);
+	if (wants_code || !opened.flags)
+		error_to_note(missing, &profile->notes);
+	else
+		error_free(missing);
+	return opened;
+}

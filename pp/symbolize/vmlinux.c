@@ -1,0 +1,262 @@
+#include "pp/symbolize/vmlinux.h"
+
+#include <fts.h>
+#include <glob.h>
+
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+#include "libbase/sort.h"
+#include "libbase/text/text.h"
+#include "libdb/images/copies.h"
+#include "libimage/debugfile.h"
+#include "libimage/image.h"
+#include "pp/symbolize/access.h"
+#include "pp/symbolize/debuginfod.h"
+#include "pp/symbolize/find_binary.h"
+#include "pp/symbolize/kcore.h"
+
+#define DEEPEST_MODULE 16
+
+struct hunt {
+	struct profile *profile;
+	const struct db_image *image;
+	const char *name, *build_id;
+	int code, debug;
+	bool code_has_lines;
+};
+
+static void hunt_release(struct hunt *hunt)
+{
+	fd_close(&hunt->code);
+	fd_close(&hunt->debug);
+}
+
+static bool has_lines(const struct hunt *hunt)
+{
+	return hunt->code_has_lines || hunt->debug >= 0;
+}
+
+static bool is_done(const struct hunt *hunt)
+{
+	return hunt->code >= 0 && has_lines(hunt);
+}
+
+/* Takes over `candidate`, which may be -1. A mismatch is a note if there is a path to `blame`: the
+ * system's own places hold the files of every installed kernel. */
+static void consider(struct hunt *hunt, int candidate, const char *blame)
+{
+	scoped(image_facts_release) struct image_facts facts = { 0 };
+	scoped(fd_close) int fd = candidate;
+
+	if (fd < 0 || is_done(hunt))
+		return;
+	struct error *err = image_open(&hunt->profile->worker, fd, &facts);
+
+	if (!err && !streq(facts.build_id, hunt->build_id))
+		err = error_failed("its build id is not %s", hunt->build_id);
+	if (err && blame)
+		texts_add_once(&hunt->profile->notes,
+			       "%s is not used for %s: %s; supply the file of that very build",
+			       blame, hunt->name, err->text);
+	if (failed(err))
+		return;
+	bool with_lines = facts.flags & IMAGE_HAS_LINES;
+
+	if ((facts.flags & IMAGE_HAS_TEXT) && (hunt->code < 0 || with_lines)) {
+		fd_close(&hunt->code);
+		hunt->code = fd_take(&fd);
+		hunt->code_has_lines = with_lines;
+	} else if (with_lines && hunt->debug < 0) {
+		hunt->debug = fd_take(&fd);
+	}
+}
+
+static void consider_path(struct hunt *hunt, const char *path, bool blames)
+{
+	if (path && !is_done(hunt))
+		consider(hunt, debug_path_open(path), blames ? path : NULL);
+}
+
+static void consider_pattern(struct hunt *hunt, const char *pattern)
+{
+	glob_t found = { 0 };
+
+	if (!is_done(hunt) && glob(pattern, 0, NULL, &found) == 0) {
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			consider_path(hunt, found.gl_pathv[i], false);
+	}
+	globfree(&found);
+}
+
+/* The kernel spells a module's dashes as underscores. */
+static bool is_module_file(const char *file, const char *bracketed)
+{
+	const char *name = bracketed + (*bracketed == '[');
+
+	for (; *name && *name != ']'; name++, file++) {
+		if (*file != *name && !(*file == '-' && *name == '_'))
+			return false;
+	}
+	return streq(file, ".ko") || text_after(file, ".ko.");
+}
+
+static void consider_modules_below(struct hunt *hunt, const char *dir, bool blames)
+{
+	if (is_done(hunt))
+		return; /* glibc leaks a walk that is closed unread */
+	scoped(free_pointer) char *root = estrdup(dir);
+	FTS *tree = fts_open((char *[]){ root, NULL },
+			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+
+	for (FTSENT *entry; tree && !is_done(hunt) && (entry = fts_read(tree));) {
+		if (entry->fts_level >= DEEPEST_MODULE)
+			fts_set(tree, entry, FTS_SKIP);
+		else if (is_module_file(entry->fts_name, hunt->name))
+			consider_path(hunt, entry->fts_path, blames);
+	}
+	if (tree)
+		fts_close(tree);
+}
+
+static void consider_debug_dir(struct hunt *hunt, const char *dir, bool is_users)
+{
+	static const char *const patterns[] = { "vmlinux", "vmlinux[-.]*", "boot/vmlinux-*",
+						"lib/modules/*/vmlinux",
+						"usr/lib/modules/*/vmlinux" };
+	scoped(free_pointer) char *by_id = debug_path_by_id(dir, hunt->build_id);
+
+	consider_path(hunt, by_id, true);
+	if (hunt->image->kind == DB_IMAGE_MODULE) {
+		consider_modules_below(hunt, dir, is_users);
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(patterns); i++) {
+		scoped(free_pointer) char *pattern = eformat("%s/%s", dir, patterns[i]);
+
+		if (i)
+			consider_pattern(hunt, pattern);
+		else
+			consider_path(hunt, pattern, is_users);
+	}
+}
+
+static void search(struct hunt *hunt, bool wants_code)
+{
+	struct profile *profile = hunt->profile;
+	bool is_kernel = hunt->image->kind == DB_IMAGE_KERNEL;
+
+	if (!is_build_id(hunt->build_id)) {
+		if (is_kernel && profile->query->vmlinux.len)
+			texts_add_once(
+				&profile->notes,
+				"--vmlinux is not used: the sampled kernel has no build id to match");
+		return;
+	}
+	for (size_t i = 0; is_kernel && i < profile->query->vmlinux.len; i++)
+		consider_path(hunt, profile->query->vmlinux.at[i], true);
+	consider(hunt, content_open_kept(profile, hunt->image, DB_COPY_BINARY), "a kept copy");
+	consider(hunt, content_open_kept(profile, hunt->image, DB_COPY_DEBUG), "a kept copy");
+	vec_each(dir, &profile->query->debug_dirs)
+		consider_debug_dir(hunt, *dir, true);
+	consider_debug_dir(hunt, SYSTEM_DEBUG_DIR, false);
+	if (is_kernel) {
+		consider_pattern(hunt, "/boot/vmlinux-*");
+		consider_pattern(hunt, "/lib/modules/*/build/vmlinux");
+	} else {
+		consider_modules_below(hunt, "/lib/modules", false);
+	}
+	for (enum remote_kind kind = REMOTE_DEBUG; kind <= REMOTE_BINARY; kind++) {
+		if (kind == REMOTE_DEBUG ? has_lines(hunt) : hunt->code >= 0 || !wants_code)
+			continue;
+		scoped(free_pointer) char *path =
+			remote_fetch(profile, kind, hunt->build_id, hunt->name);
+
+		consider_path(hunt, path, true);
+	}
+}
+
+static void list_sampled(const struct profile *profile, uint32_t image, struct symtab *out)
+{
+	VEC(struct symbol) symbols = { 0 };
+
+	vec_each(place, &profile->places) {
+		if (place->image == image && place->raw_name)
+			vec_add(&symbols,
+				{ place->symbol_start, place->symbol_size, place->raw_name });
+	}
+	sort_by_key(symbols.at, symbols.len, sizeof(*symbols.at));
+	vec_each(symbol, &symbols)
+		symtab_add(out, symbol->start, symbol->size, profile_text(profile, symbol->name));
+	vec_release(&symbols);
+}
+
+static struct error *hand_over(struct hunt *hunt, uint32_t number, struct opened_binary *out)
+{
+	scoped(image_facts_release) struct image_facts facts = { 0 };
+	scoped(symtab_release) struct symtab sampled = { 0 };
+	struct profile *profile = hunt->profile;
+	bool attaches = hunt->debug >= 0 && !hunt->code_has_lines;
+	uint32_t flags = 0;
+	struct stat st = { 0 };
+
+	image_close(&profile->worker);
+	if (hunt->code >= 0)
+		TRY(image_open(&profile->worker, hunt->code, &facts));
+	if (attaches)
+		TRY(debug_file_offer(&profile->worker, hunt->debug, hunt->build_id, 0, &flags));
+	list_sampled(profile, number, &sampled);
+	TRY(image_place(&profile->worker, &sampled));
+	out->flags = facts.flags | flags;
+	out->has_code = hunt->code >= 0 && fstat(hunt->code, &st) == 0;
+	out->built = timespec_ns(st.st_mtim);
+	if (hunt->code >= 0)
+		used_files_add(&profile->used, DB_COPY_BINARY, fd_take(&hunt->code));
+	if (attaches)
+		used_files_add(&profile->used, DB_COPY_DEBUG, fd_take(&hunt->debug));
+	return NULL;
+}
+
+/* The copy is not among the used files: it shows where the kernel was loaded. */
+static struct error *open_kcore(struct profile *profile, const struct db_image *image)
+{
+	scoped(image_facts_release) struct image_facts facts = { 0 };
+	scoped(symtab_release) struct symtab symbols = { 0 };
+	scoped(fd_close) int fd = -1;
+
+	TRY(kcore_snapshot(profile_text(profile, image->id), &fd, &symbols));
+	TRY(image_open(&profile->worker, fd, &facts));
+	return image_place(&profile->worker, &symbols);
+}
+
+struct opened_binary kernel_files_open(struct profile *profile, uint32_t number, bool wants_code)
+{
+	const struct db_image *image = &profile->tables.images.at[number];
+	scoped(hunt_release) struct hunt hunt = { .profile = profile,
+						  .image = image,
+						  .name = profile_text(profile, image->path),
+						  .build_id =
+							  profile_text(profile, image->build_id),
+						  .code = -1,
+						  .debug = -1 };
+	struct opened_binary opened = { .owner = OWNER_UNKNOWN };
+	bool is_kernel = image->kind == DB_IMAGE_KERNEL;
+
+	opened.no_code =
+		is_kernel
+			? "no vmlinux of that kernel was found: name it with --vmlinux, or install the kernel's debug package"
+			: "no .ko of that build was found: name its directory with --debug-dir";
+	search(&hunt, wants_code);
+	if (hunt.code >= 0 || hunt.debug >= 0) {
+		error_to_note(error_wrap(hand_over(&hunt, number, &opened),
+					 "cannot use the file of %s", hunt.name),
+			      &profile->notes);
+	} else if (is_kernel && wants_code) {
+		struct error *err = open_kcore(profile, image);
+		scoped(free_pointer) char *why =
+			err ? eformat("%s (%s)", opened.no_code, err->text) : NULL;
+
+		opened.has_code = !failed(err);
+		opened.no_code = profile_text(profile, strpool_add(&profile->tables.strings, why));
+	}
+	return opened;
+}

@@ -1,0 +1,7 @@
+/* Finding the vmlinux of a sampled kernel, or the .ko of a module, by its build id. */
+#pragma once
+
+#include "pp/symbolize/open_image.h"
+
+/* binary_open() for those two kinds. */
+struct opened_binary kernel_files_open(struct profile *profile, uint32_t number, bool wants_code);

@@ -1,0 +1,32 @@
+/* What a database covers: stretches of sampling, and the marks in them. */
+#pragma once
+
+#include "libdb/read/snapshot.h"
+
+/* Slices that follow one another without a gap, alike in setup and resolution. */
+struct stretch_of_time {
+	int64_t start, end, covered;
+	int64_t resolution; /* its longest slice */
+	uint64_t last_slice;
+	uint64_t samples, lost;
+	uint32_t run, boot_id, command; /* the last two are numbers in `strings` */
+	uint32_t level;
+};
+
+struct mark {
+	uint32_t name; /* a number in `strings` */
+	int64_t time;
+	uint64_t slice; /* the sequence number of the one that it ends */
+};
+
+/* All zeroes is empty. */
+struct timeline {
+	struct strpool strings;
+	VEC(struct stretch_of_time) stretches;
+	VEC(struct mark) marks;
+	struct texts damage;
+};
+
+MUST_USE struct error *timeline_load(const char *database, struct db_range range,
+				     struct timeline *out);
+void timeline_release(struct timeline *timeline);

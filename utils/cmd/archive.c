@@ -1,0 +1,68 @@
+/* everprof archive */
+#include "pp/archive/archive.h"
+
+#include "libbase/text/text.h"
+#include "libcli/say.h"
+#include "utils/commands.h"
+#include "utils/common/option_parsers.h"
+#include "utils/common/output_file.h"
+#include "utils/common/query_options.h"
+
+struct arguments {
+	struct archive_settings settings;
+	const char *output;
+};
+
+static const struct cli_command command = {
+	.name = "everprof archive",
+	.description =
+		"Writes the selected samples into one file, with the binaries and debug files that\n"
+		"annotation needs. On any machine, --db FILE then reads it.",
+	.examples =
+		"  sudo everprof archive --since 03:00 --until 03:30 --sources -o night.everprof\n"
+		"  everprof annotate --db night.everprof --app nginx",
+};
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+static const struct cli_option options[] = {
+	{ "output", 'o', "FILE", cli_text, FIELD(output), "the archive; - is standard output" },
+	{ "sources", 0, NULL, cli_flag, FIELD(settings.sources),
+	  "also store the source files of the sampled lines" },
+	{ "no-binaries", 0, NULL, cli_flag, FIELD(settings.no_binaries),
+	  "store only the samples and their symbols" },
+	SOURCE_OPTIONS(FIELD(settings.lookup)),
+	{ 0 },
+};
+
+static struct error *run(struct reading *reading, struct arguments *arguments, int argc,
+			 char **argv)
+{
+	scoped(destination_discard) struct destination file = { .fd = -1 };
+	struct archive_summary summary = { 0 };
+
+	TRY(reading_parse(reading, &command, options, arguments, argc, argv));
+	if (!arguments->output || (streq(arguments->output, "-") && isatty(STDOUT_FILENO)))
+		return error_remedy(error_usage("the archive needs a file to go into"),
+				    "add, for example, -o profile.everprof");
+	TRY(destination_open(arguments->output, &file));
+	TRY(error_wrap(archive_write(&reading->query, &arguments->settings, file.fd,
+				     &reading->profile, &summary),
+		       "cannot write %s", arguments->output));
+	TRY(destination_commit(&file));
+	say("wrote %s, %s: %s sample%s, %" PRIu64 " binar%s, %" PRIu64 " source file%s",
+	    arguments->output, show_bytes(summary.bytes).text, show_count(summary.samples).text,
+	    plural(summary.samples), summary.binaries, summary.binaries == 1 ? "y" : "ies",
+	    summary.sources, plural(summary.sources));
+	return NULL;
+}
+
+int cmd_archive(int argc, char **argv)
+{
+	struct arguments arguments = { 0 };
+	struct reading reading = READING_INIT;
+	int code = reading_finish(&reading, run(&reading, &arguments, argc, argv));
+
+	annotate_settings_release(&arguments.settings.lookup);
+	return code;
+}

@@ -1,0 +1,48 @@
+/* everprof changes */
+#include "pp/changes/report.h"
+#include "pp/format/advice.h"
+#include "utils/commands.h"
+#include "utils/common/option_parsers.h"
+#include "utils/common/query_options.h"
+
+static const struct cli_command command = {
+	.name = "everprof changes",
+	.description =
+		"Finds the moments when the profile shifted, ranks the functions responsible, and\n"
+		"names what happened then. Bursts and cycles that recur do not count.",
+	.examples = "  everprof changes\n  everprof changes --since yesterday --app postgres",
+};
+
+#define FIELD(name) offsetof(struct changes_settings, name)
+
+static const struct cli_option options[] = {
+	{ "threshold", 't', "PERCENT", cli_percent, FIELD(least),
+	  "the smallest change of a share that counts, in points (default 2)" },
+	{ "limit", 'n', "N", cli_count, FIELD(limit),
+	  "functions to show for each shift (default 5; 0 for all)" },
+	{ "format", 0, "FORMAT", set_json_or_text, FIELD(is_json), "text or json" },
+	{ 0 },
+};
+
+static struct error *run(struct reading *reading, int argc, char **argv)
+{
+	struct changes_settings settings = { .least = 2, .limit = 5 };
+	scoped(shifts_release) struct shifts shifts = { 0 };
+
+	reading->names_code = reading->takes_fleet = true;
+	TRY(reading_parse(reading, &command, options, &settings, argc, argv));
+	TRY(reading_survey(reading, SHIFTS_MOST_STEPS));
+	TRY(shifts_find(&reading->profile, settings.least, &shifts));
+	changes_write(&shifts, &settings, &reading->page);
+	advise_on_samples(&shifts.profile);
+	advise_on_names(&shifts.profile);
+	texts_move(&reading->profile.notes, &shifts.profile.notes);
+	return NULL;
+}
+
+int cmd_changes(int argc, char **argv)
+{
+	struct reading reading = READING_INIT;
+
+	return reading_finish(&reading, run(&reading, argc, argv));
+}

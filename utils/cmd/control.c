@@ -1,0 +1,157 @@
+/* everprof stop, flush, mark and reset */
+#include <stdio.h>
+
+#include "daemon/config/options.h"
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+#include "libcli/say.h"
+#include "libdb/write/store.h"
+#include "pp/time/parse.h"
+#include "utils/commands.h"
+#include "utils/common/daemon_client.h"
+#include "utils/common/query_options.h"
+
+#define LONGEST_MARK 200
+
+static struct error *connect_for(const struct cli_command *command, int argc, char **argv,
+				 struct link *link)
+{
+	const char *database = NULL;
+	const struct cli_group groups[] = { { "Options", database_option, &database }, { 0 } };
+
+	TRY(cli_parse(command, groups, argc, argv, NULL));
+	return link_open_running(database, link);
+}
+
+static struct error *stop(int argc, char **argv)
+{
+	static const struct cli_command command = {
+		.name = "everprof stop",
+		.description =
+			"Stops the daemon. Returns once every sample is sealed and the daemon has gone.",
+		.examples = "  sudo everprof stop",
+	};
+	scoped(link_close) struct link link = LINK_NONE;
+
+	TRY(connect_for(&command, argc, argv, &link));
+	return link_stop(&link);
+}
+
+int cmd_stop(int argc, char **argv)
+{
+	return say_error(stop(argc, argv));
+}
+
+static struct error *flush(int argc, char **argv)
+{
+	static const struct cli_command command = {
+		.name = "everprof flush",
+		.description =
+			"Ends the daemon's slice now. Returns once all samples so far are durable and\n"
+			"visible to reports.",
+		.examples = "  sudo everprof flush && sudo everprof report",
+	};
+	scoped(link_close) struct link link = LINK_NONE;
+
+	TRY(connect_for(&command, argc, argv, &link));
+	return control_call(link.socket, "flush", NULL, NULL);
+}
+
+int cmd_flush(int argc, char **argv)
+{
+	return say_error(flush(argc, argv));
+}
+
+static struct error *mark(int argc, char **argv)
+{
+	static const struct cli_command command = {
+		.name = "everprof mark",
+		.operands = "NAME",
+		.description =
+			"Names this moment. The daemon ends its slice here, so --since NAME and\n"
+			"--until NAME select exactly.",
+		.examples = "  sudo everprof mark before; ./deploy; sudo everprof mark after\n"
+			    "  sudo everprof report --since before --until after",
+	};
+	const char *database = NULL;
+	const struct cli_group groups[] = { { "Options", database_option, &database }, { 0 } };
+	scoped(texts_release) struct texts names = { 0 };
+	scoped(link_close) struct link link = LINK_NONE;
+	int64_t time;
+
+	TRY(cli_parse(&command, groups, argc, argv, &names));
+	if (names.len != 1 || !*names.at[0] || strlen(names.at[0]) > LONGEST_MARK)
+		return error_remedy(
+			error_usage("a mark needs one name, of at most %d bytes", LONGEST_MARK),
+			"run, for example, 'everprof mark deploy'");
+	struct error *err = when_parse(names.at[0], clock_wall(), INT64_MIN, &time);
+	bool is_time = !err || err->kind == ERROR_USAGE;
+
+	error_free(err);
+	if (is_time)
+		return error_remedy(error_usage("'%s' would be read as a time", names.at[0]),
+				    "start the name with a word");
+	TRY(link_open_running(database, &link));
+	return control_call(link.socket, "mark", names.at[0], NULL);
+}
+
+int cmd_mark(int argc, char **argv)
+{
+	return say_error(mark(argc, argv));
+}
+
+static struct error *confirm(const char *database)
+{
+	char answer[16] = "";
+
+	if (!isatty(STDIN_FILENO))
+		return error_remedy(
+			error_failed(
+				"this would delete every sample in %s, and there is no terminal to ask on",
+				database),
+			"add --yes if you mean it");
+	fprintf(stderr, "Delete every sample in %s? [y/N] ", database);
+	if (fgets(answer, sizeof(answer), stdin))
+		answer[strcspn(answer, " \r\n")] = 0;
+	if (strcasecmp(answer, "y") != 0 && strcasecmp(answer, "yes") != 0)
+		return error_failed("nothing was deleted");
+	return NULL;
+}
+
+static struct error *reset(int argc, char **argv)
+{
+	static const struct cli_command command = {
+		.name = "everprof reset",
+		.description =
+			"Deletes every sample and every run in a database. A running daemon carries on.",
+		.examples = "  sudo everprof reset --yes\n  everprof reset --db everprof.db",
+	};
+	static const struct cli_option options[] = {
+		{ "yes", 'y', NULL, cli_flag, 0, "do not ask first" },
+		{ 0 },
+	};
+	const char *database = NULL;
+	bool confirmed = false;
+	const struct cli_group groups[] = { { "Options", database_option, &database },
+					    { "", options, &confirmed },
+					    { 0 } };
+	scoped(link_close) struct link link = LINK_NONE;
+	scoped(db_store_close) struct db_store store = DB_STORE_NONE;
+
+	TRY(cli_parse(&command, groups, argc, argv, NULL));
+	if (!database_path(database, NULL) && access(LOCAL_DATABASE, F_OK) == 0)
+		say("this concerns the daemon's database; --db " LOCAL_DATABASE
+		    " resets the one here");
+	TRY(link_open(database, &link));
+	if (!confirmed)
+		TRY(confirm(link.database));
+	if (link.socket >= 0)
+		return control_call(link.socket, "reset", NULL, NULL);
+	TRY(db_store_open(link.database, false, &store));
+	return error_wrap(db_store_reset(&store), "%s", link.database);
+}
+
+int cmd_reset(int argc, char **argv)
+{
+	return say_error(reset(argc, argv));
+}

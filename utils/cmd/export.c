@@ -1,0 +1,134 @@
+/* everprof export */
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "libbase/text/text.h"
+#include "pp/calls/flame.h"
+#include "pp/export/export.h"
+#include "pp/format/advice.h"
+#include "utils/commands.h"
+#include "utils/common/output_file.h"
+#include "utils/common/query_options.h"
+
+static struct error *write_folded(struct profile *profile, const struct stack_choice *choice,
+				  struct buf *out)
+{
+	scoped(folded_release) struct folded folded = { 0 };
+
+	TRY(folded_build(profile, choice, &folded));
+	folded_write(&folded, out);
+	return NULL;
+}
+
+static struct error *write_svg(struct profile *profile, const struct stack_choice *choice,
+			       struct buf *out)
+{
+	scoped(folded_release) struct folded folded = { 0 };
+
+	TRY(folded_build(profile, choice, &folded));
+	flame_write(profile, &folded, out);
+	return NULL;
+}
+
+static const struct exporter {
+	const char *name;
+	export_writer *write;
+	unsigned needs;
+	const char *files[2]; /* whose names suggest it */
+} exporters[] = {
+	{ "folded", write_folded, FOLDED_NEEDS, { NULL } },
+	{ "svg", write_svg, FOLDED_NEEDS, { "*.svg" } },
+	{ "pprof", pprof_write, PPROF_NEEDS, { "*.pprof", "*.pb.gz" } },
+	{ "speedscope", speedscope_write, SPEEDSCOPE_NEEDS, { "*.speedscope.json" } },
+	{ "callgrind", callgrind_write, CALLGRIND_NEEDS, { "callgrind.out*", "*.callgrind" } },
+	{ "llvm", llvm_write, LLVM_NEEDS, { NULL } },
+};
+
+struct arguments {
+	const struct exporter *exporter;
+	const char *output;
+	struct stack_choice stacks;
+};
+
+static const struct cli_command command = {
+	.name = "everprof export",
+	.description =
+		"Writes the selected samples for another tool: folded stacks, a flame graph, or\n"
+		"a profile for pprof, speedscope, KCachegrind or clang -fprofile-sample-use.",
+	.examples = "  everprof export --format folded --app nginx -o nginx.folded\n"
+		    "  everprof export --since -1h -o flame.svg\n"
+		    "  everprof export --format pprof -o cpu.pb.gz\n"
+		    "  everprof export --format llvm --image server -o server.prof",
+};
+
+static struct error *set_format(void *field, const char *value)
+{
+	const char *names[ARRAY_LEN(exporters)];
+	size_t found;
+
+	for (size_t i = 0; i < ARRAY_LEN(exporters); i++)
+		names[i] = exporters[i].name;
+	TRY(text_choose("format", value, names, ARRAY_LEN(names), &found));
+	*(const struct exporter **)field = &exporters[found];
+	return NULL;
+}
+
+static const struct exporter *exporter_for(const char *path)
+{
+	for (const struct exporter *each = exporters; each < exporters + ARRAY_LEN(exporters);
+	     each++) {
+		for (size_t i = 0; i < ARRAY_LEN(each->files) && each->files[i]; i++) {
+			if (fnmatch(each->files[i], path_base(path), FNM_CASEFOLD) == 0)
+				return each;
+		}
+	}
+	return exporters;
+}
+
+static const struct cli_option options[] = {
+	{ "format", 0, "FORMAT", set_format, offsetof(struct arguments, exporter),
+	  "folded, svg, pprof, speedscope, callgrind or llvm; by default what the file's name suggests, or folded" },
+	{ "inline", 0, NULL, cli_flag, offsetof(struct arguments, stacks.inlines),
+	  "make inlined functions frames" },
+	{ "focus", 0, "GLOB", cli_append, offsetof(struct arguments, stacks.focus),
+	  "only stacks that pass through these functions" },
+	{ "hide", 0, "GLOB", cli_append, offsetof(struct arguments, stacks.hide),
+	  "leave these functions out of stacks" },
+	{ "output", 'o', "FILE", cli_text, offsetof(struct arguments, output),
+	  "write here instead of to standard output" },
+	{ 0 },
+};
+
+static struct error *run(struct reading *reading, struct arguments *arguments, int argc,
+			 char **argv)
+{
+	scoped(buf_release) struct buf text = { 0 };
+
+	reading->names_code = reading->takes_fleet = true;
+	TRY(reading_parse(reading, &command, options, arguments, argc, argv));
+	bool has_file = arguments->output && !streq(arguments->output, "-");
+	const struct exporter *exporter =
+		arguments->exporter ?: exporter_for(has_file ? arguments->output : "");
+
+	if (exporter->write == pprof_write && !has_file && isatty(STDOUT_FILENO))
+		return error_remedy(error_usage("pprof's format is not text"), "add -o cpu.pb.gz");
+	reading->query.is_lenient = true; /* a label that was not recorded is left out */
+	TRY(reading_load(reading, exporter->needs | (exporter->needs & NEED_STACKS
+							     ? stacks_needs(&arguments->stacks)
+							     : 0)));
+	struct error *err = exporter->write(&reading->profile, &arguments->stacks,
+					    has_file ? &text : &reading->page.text);
+
+	advise_on_samples(&reading->profile);
+	return err || !has_file ? err : destination_write(arguments->output, &text);
+}
+
+int cmd_export(int argc, char **argv)
+{
+	struct arguments arguments = { 0 };
+	struct reading reading = READING_INIT;
+	int code = reading_finish(&reading, run(&reading, &arguments, argc, argv));
+
+	stack_choice_release(&arguments.stacks);
+	return code;
+}

@@ -1,0 +1,196 @@
+/* everprof push */
+#include <signal.h>
+
+#include "daemon/config/options.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libcli/say.h"
+#include "libdb/admin/archive.h"
+#include "libdb/read/path.h"
+#include "pp/fleet/push/accounts.h"
+#include "pp/fleet/push/queue.h"
+#include "pp/time/format.h"
+#include "pp/time/range.h"
+#include "utils/commands.h"
+#include "utils/common/option_parsers.h"
+#include "utils/common/query_options.h"
+
+#define PATIENCE 120 /* seconds */
+#define MOST_NOTES 1000
+
+struct arguments {
+	struct queue queue;
+	struct client client;
+	const char *to, *credentials, *since;
+	bool follows;
+	int64_t every, expire;
+};
+
+static const struct cli_command command = {
+	.name = "everprof push",
+	.description =
+		"Sends the slices that a fleet's ClickHouse lacks, with their names, lines and\n"
+		"stacks. Every sample counts once, however often this runs or fails. Then report,\n"
+		"annotate, diff, changes, view and export take ClickHouse's address as --db.",
+	.examples = "  everprof push --to relays://ch1.example --follow\n"
+		    "  everprof push --to clickhouse://ch1,ch2/everprof --cluster profiles\n"
+		    "  everprof push --to clickhouse://ch1,ch2/everprof --expire 30d\n"
+		    "  everprof report --db clickhouse://ch1:8123/everprof --since -1h --by host",
+};
+
+static struct error *set_host(void *field, const char *value)
+{
+	if (strlen(value) > LONGEST_HOST)
+		return error_usage("a host's name has 1 to %d bytes", LONGEST_HOST);
+	return cli_text(field, value);
+}
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+static const struct cli_option options[] = {
+	{ "to", 0, "URL", cli_text, FIELD(to),
+	  "relays://HOST:PORT; or ClickHouse itself, as clickhouses://HOST:PORT/DATABASE; without the s, no TLS; commas part several nodes" },
+	{ "host", 0, "NAME", set_host, FIELD(queue.sender.host),
+	  "this machine's name in the fleet (default: the one that it had when it was sampled)" },
+	{ "follow", 'f', NULL, cli_flag, FIELD(follows),
+	  "keep pushing new slices, through any outage" },
+	{ "every", 0, "TIME", set_span, FIELD(every), "how often --follow pushes (default 1m)" },
+	{ "since", 0, "TIME", cli_text, FIELD(since),
+	  "pass over earlier slices for good, on the first push" },
+	{ "cluster", 0, "NAME", set_cluster, FIELD(queue.sender.cluster),
+	  "create the tables as shards of this cluster, on each node in --to" },
+	{ "credentials", 0, "FILE", cli_text, FIELD(credentials),
+	  "a file with the lines user=NAME and password=SECRET" },
+	{ "expire", 0, "TIME", set_span, FIELD(expire),
+	  "push nothing, and delete the whole fleet's days that are older than this" },
+	{ "debug-dir", 0, "DIR", append_directory, FIELD(queue.query.debug_dirs),
+	  "also look here for debug files" },
+	{ 0 },
+};
+
+static struct error *expire(struct arguments *arguments)
+{
+	uint16_t first_day = fleet_day(clock_wall() - arguments->expire);
+	scoped(buf_release) struct buf time = { 0 };
+	uint64_t days;
+
+	if (arguments->follows)
+		return error_remedy(error_usage("--expire pushes nothing, so cannot follow"),
+				    "run it once a day, on one machine");
+	if (arguments->expire < DAY)
+		return error_remedy(error_usage("whole days expire, so keep 1d or more"),
+				    "write, for example, --expire 30d");
+	TRY(schema_expire(&arguments->client, first_day, &days));
+	put_time(&time, first_day * DAY);
+	say("deleted %" PRIu64 " day%s; the fleet holds nothing from before %s", days, plural(days),
+	    buf_text(&time));
+	return NULL;
+}
+
+/* Says each note and each trouble once, however long it lasts. */
+static struct error *follow(struct arguments *arguments)
+{
+	struct queue *queue = &arguments->queue;
+	scoped(free_pointer) char *trouble = NULL;
+	struct timespec pause = ns_timespec(arguments->every ?: MINUTE);
+	size_t said = 0;
+	sigset_t ending;
+
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGTERM);
+	sigaddset(&ending, SIGINT);
+	say("following %s into %s", queue->query.selection.database, arguments->to);
+	for (int signal = 0; signal <= 0;) {
+		struct error *err = client_log_in(&arguments->client, arguments->credentials)
+					    ?: queue_drain(queue);
+		const char *cause = !err ? NULL : err->remedy ?: err->text;
+
+		for (; said < queue->notes.len; said++)
+			say("warning: %s", queue->notes.at[said]);
+		if (said > MOST_NOTES) {
+			texts_release(&queue->notes);
+			said = 0;
+		}
+		if (err && err->kind == ERROR_USAGE && !queue->slices)
+			return err;
+		bool is_news = !cause != !trouble || (cause && !streq(cause, trouble));
+
+		free(trouble);
+		trouble = cause ? estrdup(cause) : NULL;
+		if (is_news && err)
+			say_error(error_prefix(TAKE(err), "will try again"));
+		else if (is_news)
+			say("caught up");
+		error_free(err);
+		memory_trim();
+		/* At any other time these end it at once, which is as safe. */
+		sigprocmask(SIG_BLOCK, &ending, NULL);
+		signal = sigtimedwait(&ending, NULL, &pause);
+		sigprocmask(SIG_UNBLOCK, &ending, NULL);
+	}
+	return NULL;
+}
+
+static struct error *push(struct arguments *arguments)
+{
+	struct queue *queue = &arguments->queue;
+	struct selection *selection = &queue->query.selection;
+
+	allow_many_descriptors();
+	selection->directory = selection->database = reading_database(selection->database);
+	TRY(db_refuse_fleet(selection->database));
+	TRY(db_archive_unpack(&selection->directory));
+	TRY(range_resolve(selection->directory, arguments->since, NULL, clock_wall(),
+			  &selection->range));
+	if (selection->range.after_slice)
+		return error_usage("--since takes a time here, not a mark");
+	if (arguments->follows)
+		return follow(arguments);
+	struct error *err = queue_drain(queue);
+
+	say_notes(&queue->notes);
+	if (queue->slices)
+		say("pushed %s slice%s with %s sample%s", show_count(queue->slices).text,
+		    plural(queue->slices), show_count(queue->samples).text, plural(queue->samples));
+	else if (!err)
+		say("nothing to push: the fleet is up to date");
+	return err;
+}
+
+static struct error *run(struct arguments *arguments, int argc, char **argv)
+{
+	const struct cli_group groups[] = {
+		{ "Options", database_option, &arguments->queue.query.selection.database },
+		{ "", options, arguments },
+		{ 0 },
+	};
+
+	TRY(cli_parse(&command, groups, argc, argv, NULL));
+	if (!arguments->to)
+		return error_remedy(
+			error_usage("say where to push"),
+			"add --to relays://HOST:PORT, or --to clickhouse://HOST:PORT/DATABASE");
+	if (arguments->every && !arguments->follows)
+		return error_remedy(error_usage("--every goes with --follow"), "add --follow");
+	TRY(fleet_destination_parse(arguments->to, &arguments->client.address));
+	if (arguments->client.address.is_relay &&
+	    (arguments->expire || arguments->queue.sender.cluster || arguments->queue.sender.host))
+		return error_remedy(
+			error_usage("a relay takes no --host, --cluster or --expire"),
+			"a host's name is the one that it logs in with; for the others, give ClickHouse's address");
+	TRY(client_log_in(&arguments->client, arguments->credentials));
+	return arguments->expire ? expire(arguments) : push(arguments);
+}
+
+int cmd_push(int argc, char **argv)
+{
+	struct arguments arguments = { .queue.query.selection = SELECTION_DEFAULT,
+				       .client.patience = PATIENCE };
+
+	arguments.queue.sender.client = &arguments.client;
+	int code = say_error(run(&arguments, argc, argv));
+
+	queue_release(&arguments.queue);
+	client_release(&arguments.client);
+	return code;
+}

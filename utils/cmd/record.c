@@ -1,0 +1,50 @@
+/* everprof record */
+#include "libcli/say.h"
+#include "libdb/read/path.h"
+#include "utils/commands.h"
+#include "utils/common/query_options.h"
+#include "utils/common/recording.h"
+
+static const struct cli_command command = {
+	.name = "everprof record",
+	.operands = "-- COMMAND [ARGUMENT...] | --pid PID",
+	.description =
+		"Profiles one command or running process with its children, without a daemon or\n"
+		"root, as a new run in " LOCAL_DATABASE ". Exits with the command's status.",
+	.examples = "  everprof record -- make -j4\n"
+		    "  everprof record --pid 4242 --duration 30s && everprof report --by symbol",
+	.options_come_first = true,
+};
+
+static struct error *record(struct recording *r, int argc, char **argv)
+{
+	const struct cli_group groups[] = { { "Options", database_option, &r->database },
+					    { "", subject_options, &r->subject },
+					    { "Collection", collection_options,
+					      &r->scope.settings },
+					    { 0 } };
+	struct subject *subject = &r->subject;
+
+	TRY(cli_parse(&command, groups, argc, argv, &subject->words));
+	if (!subject->pid == !subject->words.len)
+		return error_remedy(
+			error_usage(subject->pid ? "give a command or --pid, not both"
+						 : "there is nothing to profile"),
+			"run 'everprof record -- COMMAND' or 'everprof record --pid PID'");
+	r->database = database_path(r->database, LOCAL_DATABASE);
+	TRY(db_refuse_fleet(r->database));
+	TRY(recording_prepare(r));
+	TRY(recording_open(r));
+	if (!subject->words.len)
+		say("sampling pid %" PRIu64 "; Ctrl-C ends the recording", subject->pid);
+	return recording_run(r);
+}
+
+int cmd_record(int argc, char **argv)
+{
+	struct recording r = { .subject = SUBJECT_INIT };
+	int failure = say_error(record(&r, argc, argv));
+
+	recording_release(&r);
+	return r.subject.code ? r.subject.code : failure;
+}

@@ -1,0 +1,81 @@
+/* everprof samples */
+#include "pp/report/samples.h"
+#include "events/spe/packet.h"
+#include "libbase/os/file.h"
+#include "pp/format/advice.h"
+#include "pp/query/scan_timeline.h"
+#include "utils/commands.h"
+#include "utils/common/option_parsers.h"
+#include "utils/common/query_options.h"
+
+/* Up to this much goes through the pager. */
+#define MOST_PAGED (64 << 20)
+
+struct arguments {
+	bool is_json, has_stacks, is_raw;
+};
+
+static const struct cli_command command = {
+	.name = "everprof samples",
+	.description =
+		"Prints each sample in time order, in the layout of 'perf script'. It needs an\n"
+		"import, or a collection with --timeline.",
+	.examples = "  everprof samples --since 03:10 --until 03:11 --app nginx\n"
+		    "  everprof samples --stacks > for-speedscope.txt\n"
+		    "  everprof samples --event branch-miss --raw",
+};
+
+static const struct cli_option options[] = {
+	{ "format", 0, "FORMAT", set_json_or_text, offsetof(struct arguments, is_json),
+	  "text, or json for one object a line" },
+	{ "stacks", 'g', NULL, cli_flag, offsetof(struct arguments, has_stacks),
+	  "add each sample's callers" },
+	{ "callers", 0, NULL, cli_flag, offsetof(struct arguments, has_stacks), NULL },
+	{ "raw", 0, NULL, cli_flag, offsetof(struct arguments, is_raw),
+	  "add the packets of each Arm SPE record" },
+	{ 0 },
+};
+
+static struct error *spill(struct buf *out)
+{
+	if (out->len < MOST_PAGED && isatty(STDOUT_FILENO))
+		return NULL;
+	size_t len = out->len;
+
+	out->len = 0;
+	return error_wrap(fd_write_all(STDOUT_FILENO, out->data, len), "standard output");
+}
+
+static struct error *run(struct reading *reading, int argc, char **argv)
+{
+	struct arguments arguments = { 0 };
+	struct profile *profile = &reading->profile;
+
+	reading->names_code = true;
+	TRY(reading_parse(reading, &command, options, &arguments, argc, argv));
+	struct sample_listing listing = { arguments.is_json,
+					  arguments.is_raw ? spe_packets_describe : NULL, spill,
+					  &reading->page.text, 0 };
+
+	TRY(reading_load(reading, SAMPLES_NEEDS | (arguments.has_stacks ? NEED_STACKS : 0)));
+	TRY(ticks_check_held(profile));
+	TRY(samples_list(profile, &listing));
+	if (!profile_samples(profile))
+		advise_on_samples(profile);
+	else if (arguments.is_raw && !listing.with_packets)
+		texts_add(&profile->notes,
+			  "--raw adds nothing here: only samples of Arm's SPE have packets");
+	if (profile_samples(profile) && arguments.has_stacks &&
+	    !(profile->coverage.flags_any & DB_HAS_STACKS))
+		texts_add(
+			&profile->notes,
+			"these samples have no callers; collect with '--stacks unwind', or 'perf record -g'");
+	return NULL;
+}
+
+int cmd_samples(int argc, char **argv)
+{
+	struct reading reading = READING_INIT;
+
+	return reading_finish(&reading, run(&reading, argc, argv));
+}

@@ -1,0 +1,31 @@
+/* everprof start */
+#include "daemon/config/options.h"
+#include "libcli/say.h"
+#include "utils/commands.h"
+#include "utils/common/daemon_client.h"
+
+static const struct cli_command command = {
+	.name = "everprof start",
+	.description = "Starts the daemon in the background, and returns once sampling is on. The\n"
+		       "database is " DAEMON_DATABASE " unless you name another.",
+	.examples =
+		"  sudo everprof start\n"
+		"  sudo everprof start --db /tmp/web -F 999 --cgroup system.slice/nginx.service",
+};
+
+int cmd_start(int argc, char **argv)
+{
+	struct settings settings = { 0 };
+	const char *database = NULL;
+	const struct cli_group groups[] = {
+		{ "Options", database_option, &database },
+		{ "Collection", collection_options, &settings },
+		{ 0 },
+	};
+	struct error *err = cli_parse(&command, groups, argc, argv, NULL);
+	int code = EXIT_SUCCESS;
+
+	if (!err)
+		err = link_launch(argv + 1, (size_t)argc - 1, &code);
+	return err ? say_error(err) : code;
+}

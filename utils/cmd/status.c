@@ -1,0 +1,264 @@
+/* everprof status */
+#include "daemon/config/options.h"
+#include "events/spec/parse.h"
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libcli/output.h"
+#include "libcli/say.h"
+#include "libdb/format/manifest.h"
+#include "pp/format/json.h"
+#include "pp/format/table.h"
+#include "utils/cmd/prometheus.h"
+#include "utils/commands.h"
+#include "utils/common/daemon_client.h"
+
+struct status {
+	struct link link;
+	struct buf pairs; /* the daemon's answer, and the database's size */
+};
+
+static const struct cli_command command = {
+	.name = "everprof status",
+	.description =
+		"Shows whether the daemon runs, what it samples, what it has lost and what it\n"
+		"costs. Exits with 3 if it is not running.",
+	.examples = "  sudo everprof status\n  sudo everprof status --format prometheus",
+};
+
+static uint64_t number(const struct status *status, const char *name)
+{
+	return strtoull(control_value(&status->pairs, name), NULL, 10);
+}
+
+PRINTF(3) static void add_fact(struct table *table, const char *name, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	scoped(free_pointer) char *text = evformat(format, args);
+	va_end(args);
+	table_cell(table, STYLE_HEADING, name);
+	table_cell(table, STYLE_PLAIN, text);
+}
+
+static void add_outlook(const struct status *status, struct table *table)
+{
+	uint64_t outlook = number(status, "projected_retention_seconds");
+
+	if (!outlook)
+		add_fact(table, "retention", "not projected until a slice is stored");
+	else if (outlook >= number(status, "keep_seconds"))
+		add_fact(table, "retention", "all %s are projected to fit under the cap",
+			 show_duration((int64_t)outlook).text);
+	else
+		add_fact(table, "retention",
+			 "%s are projected to fit under the cap, and more as they are rolled up",
+			 show_duration((int64_t)outlook).text);
+}
+
+static void add_daemon_facts(const struct status *status, struct table *table)
+{
+	const char *trouble = control_value(&status->pairs, "trouble");
+	const char *config = control_value(&status->pairs, "config");
+	const char *config_error = control_value(&status->pairs, "config_error");
+	uint64_t cpu_changes = number(status, "cpu_changes");
+	int64_t uptime = (int64_t)number(status, "uptime_seconds");
+	int64_t cpu = (int64_t)number(status, "cpu_seconds");
+
+	add_fact(table, "state", "running as pid %d for %s", status->link.pid,
+		 show_duration(uptime).text);
+	add_fact(table, "sampling", "%s", control_value(&status->pairs, "summary"));
+	add_fact(table, "settings", "slices of %s, stacks: %s",
+		 show_duration((int64_t)number(status, "slice_seconds")).text,
+		 control_value(&status->pairs, "stacks"));
+	add_fact(table, "samples", "%s stored, %s lost to full rings, %s dropped unwritten",
+		 show_count(number(status, "samples")).text,
+		 show_count(number(status, "lost_ring")).text,
+		 show_count(number(status, "lost_store")).text);
+	if (number(status, "stacks_tried"))
+		add_fact(table, "stacks", "%s", control_value(&status->pairs, "stacks_summary"));
+	if (number(status, "rate_divisor") > 1)
+		add_fact(table, "TROUBLE",
+			 "at --max-cpu or --max-memory: no stacks, and 1/%" PRIu64 " of the rate",
+			 number(status, "rate_divisor"));
+	else if (number(status, "shedding"))
+		add_fact(table, "TROUBLE",
+			 "overloaded, or at --max-cpu or --max-memory: no stacks for now");
+	add_fact(table, "kernel", "%s mapping records lost, throttled %s times, %s samples skipped",
+		 show_count(number(status, "lost_mapping_records")).text,
+		 show_count(number(status, "throttled")).text,
+		 show_count(number(status, "skipped")).text);
+	if (cpu_changes)
+		add_fact(table, "hotplug", "CPUs went offline or came online %s time%s",
+			 show_count(cpu_changes).text, plural(cpu_changes));
+	add_fact(table, "own cost", "%s of CPU (%.2f%% of one), %s of memory",
+		 show_duration(cpu).text, 100.0 * (double)cpu / (double)MAX(uptime, 1),
+		 show_bytes(number(status, "memory_bytes")).text);
+	add_fact(table, "history", "%s so far; keeps %s, in detail for %s",
+		 show_duration((int64_t)number(status, "history_seconds")).text,
+		 show_duration((int64_t)number(status, "keep_seconds")).text,
+		 show_duration((int64_t)number(status, "keep_detail_seconds")).text);
+	add_outlook(status, table);
+	if (*config)
+		add_fact(table, "config", "%s", config);
+	if (*config_error)
+		add_fact(table, "TROUBLE",
+			 "the last reload was refused, and the old settings apply: %s",
+			 config_error);
+	if (*trouble)
+		add_fact(table, "TROUBLE", "samples are being dropped: %s", trouble);
+}
+
+static void write_text(const struct status *status, struct page *page)
+{
+	scoped(table_release) struct table table = { 0 };
+	uint64_t size = number(status, "size_bytes");
+	uint64_t cap = number(status, "max_size_bytes");
+
+	table_column(&table, "", ALIGN_LEFT);
+	table_column(&table, "", ALIGN_LEFT);
+	if (status->link.socket >= 0)
+		add_daemon_facts(status, &table);
+	else
+		add_fact(&table, "state", "not running");
+	if (status->link.dir >= 0)
+		add_fact(&table, "database", "%s, %s of %s (%.0f%%)", status->link.database,
+			 show_bytes(size).text, show_bytes(cap).text,
+			 100.0 * (double)size / (double)MAX(cap, 1));
+	table_render(&table, page);
+}
+
+static void put_value(struct json *json, const char *name, const char *value)
+{
+	static const char *const texts[] = { "summary", "version", "cgroup", "stacks", "trouble" };
+	scoped(texts_release) struct texts items = { 0 };
+	uint64_t count = 0;
+	bool is_count = !failed(parse_integer(value, 0, UINT64_MAX, &count));
+
+	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+		is_count = is_count && !streq(name, texts[i]);
+	if (streq(name, "events")) {
+		events_split(value, &items);
+		json_open(json, name, '[');
+		vec_each(item, &items)
+			json_text(json, NULL, *item);
+		json_close(json, ']');
+	} else if (!is_count) {
+		json_text(json, name, *value ? value : NULL);
+	} else if (streq(name, "fallback") || streq(name, "shedding") || streq(name, "paused")) {
+		json_flag(json, name, count);
+	} else if (text_ends_with(name, "_seconds")) { /* the daemon gives nanoseconds */
+		json_real(json, name, (double)count / SECOND);
+	} else {
+		json_count(json, name, count);
+	}
+}
+
+static void write_json(const struct status *status, struct page *page)
+{
+	struct json json = { .out = &page->text };
+
+	json_open(&json, NULL, '{');
+	json_flag(&json, "running", status->link.socket >= 0);
+	if (status->link.socket >= 0)
+		json_count(&json, "pid", (uint64_t)status->link.pid);
+	else
+		json_text(&json, "pid", NULL);
+	json_text(&json, "database", status->link.database);
+	for (struct cursor c = cursor_of(&status->pairs); cursor_left(&c);) {
+		const char *name = cursor_string(&c);
+
+		put_value(&json, name, cursor_string(&c));
+	}
+	json_close(&json, '}');
+}
+
+static void write_prometheus(const struct status *status, struct page *page)
+{
+	prometheus_write(status->link.socket >= 0, &status->pairs, &page->text);
+}
+
+static const char *const format_names[] = { "text", "json", "prometheus" };
+static void (*const format_writers[])(const struct status *,
+				      struct page *) = { write_text, write_json, write_prometheus };
+
+static struct error *set_format(void *field, const char *value)
+{
+	return text_choose("format", value, format_names, ARRAY_LEN(format_names), field);
+}
+
+static void add_number(struct status *status, const char *name, uint64_t value)
+{
+	buf_string(&status->pairs, name);
+	buf_printf(&status->pairs, "%" PRIu64 "%c", value, 0);
+}
+
+/* What can be said without a daemon. */
+static void measure(struct status *status)
+{
+	scoped(db_manifest_release) struct db_manifest manifest = { 0 };
+	int dir = status->link.dir;
+
+	add_number(status, "size_bytes", dir < 0 ? 0 : tree_size(dir, "."));
+	if (dir < 0 || status->link.socket >= 0)
+		return;
+	error_free(db_manifest_read(dir, &manifest));
+	add_number(status, "max_size_bytes", manifest.limits.max_size ?: DAEMON_LIMITS.max_size);
+}
+
+static struct error *ask(const char *database, struct status *status)
+{
+	struct error *err = link_open(database, &status->link);
+
+	/* Where there is no database, no daemon runs. */
+	if (err && err->errnum != ENOENT && err->kind != ERROR_CORRUPT)
+		return err;
+	say_error(err);
+	if (status->link.socket < 0)
+		return NULL;
+	return control_call(status->link.socket, "status", NULL, &status->pairs);
+}
+
+static struct error *show(int argc, char **argv, struct status *status)
+{
+	static const struct cli_option options[] = {
+		{ "format", 0, "FORMAT", set_format, 0, "text (the default), json or prometheus" },
+		{ 0 },
+	};
+	const struct output_settings output = { .no_pager = true };
+	scoped(page_release) struct page page = { .colour = output_has_colour(&output) };
+	const char *database = NULL;
+	size_t format = 0;
+	const struct cli_group groups[] = { { "Options", database_option, &database },
+					    { "", options, &format },
+					    { 0 } };
+
+	TRY(cli_parse(&command, groups, argc, argv, NULL));
+	struct error *err = ask(database, status);
+
+	if (err && format_writers[format] != write_prometheus)
+		return err;
+	if (err) /* to a monitor, a daemon that does not answer is down */
+		fd_close(&status->link.socket);
+	measure(status);
+	format_writers[format](status, &page);
+	struct error *unwritten = output_write(&output, &page.text);
+
+	if (!err)
+		return unwritten;
+	error_free(unwritten);
+	return err;
+}
+
+int cmd_status(int argc, char **argv)
+{
+	struct status status = { .link = LINK_NONE };
+	int code = say_error(show(argc, argv, &status));
+
+	if (!code && status.link.socket < 0)
+		code = EXIT_NOT_RUNNING;
+	link_close(&status.link);
+	buf_release(&status.pairs);
+	return code;
+}

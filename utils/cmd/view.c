@@ -1,0 +1,56 @@
+/* everprof view */
+#include "pp/view/view.h"
+
+#include "libbase/text/text.h"
+#include "libcli/say.h"
+#include "utils/commands.h"
+#include "utils/common/option_parsers.h"
+#include "utils/common/output_file.h"
+#include "utils/common/query_options.h"
+
+struct arguments {
+	struct annotate_settings sources;
+	const char *output;
+};
+
+static const struct cli_command command = {
+	.name = "everprof view",
+	.description =
+		"Writes one web page that needs no server and no network: CPU over time, a flame\n"
+		"graph, tables, and the hottest functions' source and instructions.",
+	.examples = "  everprof view --since 02:30 --until 04:00 -o night.html\n"
+		    "  everprof record -- ./program && everprof view",
+};
+
+static const struct cli_option options[] = {
+	{ "output", 'o', "FILE", cli_text, offsetof(struct arguments, output),
+	  "write here (default everprof.html), or with - to standard output" },
+	SOURCE_OPTIONS(offsetof(struct arguments, sources)),
+	{ 0 },
+};
+
+static struct error *run(struct reading *reading, struct arguments *arguments, int argc,
+			 char **argv)
+{
+	scoped(buf_release) struct buf page = { 0 };
+
+	reading->names_code = reading->takes_fleet = true;
+	TRY(reading_parse(reading, &command, options, arguments, argc, argv));
+	TRY(reading_survey(reading, VIEW_MOST_STEPS));
+	TRY(view_write(&reading->profile, &arguments->sources, &page));
+	TRY(destination_write(arguments->output, &page));
+	if (!streq(arguments->output, "-"))
+		say("wrote %s (%s); open it in a web browser", arguments->output,
+		    show_bytes(page.len).text);
+	return NULL;
+}
+
+int cmd_view(int argc, char **argv)
+{
+	struct arguments arguments = { .output = "everprof.html" };
+	struct reading reading = READING_INIT;
+	int code = reading_finish(&reading, run(&reading, &arguments, argc, argv));
+
+	annotate_settings_release(&arguments.sources);
+	return code;
+}

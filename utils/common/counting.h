@@ -1,0 +1,39 @@
+/* Counting events for a command, a process, CPUs or a cgroup, which `stat` and `ocount` share. */
+#pragma once
+
+#include "events/counter.h"
+#include "libbase/os/cpus.h"
+#include "utils/common/target.h"
+
+/* The counts of one CPU or thread, or of all together. */
+struct counts {
+	struct counted place;		    /* both are -1 for all */
+	const struct counter_value *values; /* one for each event */
+	int64_t start, end;		    /* since counting began */
+};
+
+struct counting {
+	struct event_list events; /* if empty, the usual ones that this machine has */
+	struct subject subject;
+	struct cpu_list cpus;
+	bool all_cpus;
+	const char *cgroup;
+	struct cpu_list threads; /* their ids, instead of a process */
+	bool by_cpu, by_thread;
+	int64_t interval;
+	uint64_t most_intervals; /* 0 for any number */
+
+	void *context;
+	/* Is called at the end, or after each interval. */
+	struct error *(*report)(void *context, const struct counts *counts, size_t count);
+
+	bool user_only; /* is found out */
+};
+
+static inline double percent_counted(const struct counter_value *value)
+{
+	return value->enabled ? 100.0 * (double)value->running / (double)value->enabled : 100;
+}
+
+MUST_USE struct error *counting_run(struct counting *counting, struct texts *notes);
+void counting_release(struct counting *counting);

@@ -1,0 +1,119 @@
+#include "utils/common/daemon_client.h"
+
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "daemon/config/options.h"
+#include "libbase/os/file.h"
+#include "libbase/os/program.h"
+#include "libbase/os/task.h"
+#include "libcli/say.h"
+#include "libdb/format/manifest.h"
+#include "libdb/read/path.h"
+
+#define READY_FD 3
+#define LONGEST_PAUSE_MS 1000 /* about 2 s in all */
+
+struct error *link_open(const char *option, struct link *out)
+{
+	out->database = database_path(option, DAEMON_DATABASE);
+	struct error *err = db_open_directory(out->database, &out->dir);
+
+	if (!err)
+		return control_connect(out->dir, &out->socket, &out->pid);
+	/* A daemon whose manifest was deleted must still be reached: it can write that again. */
+	if (err->kind == ERROR_CORRUPT) {
+		out->dir = open(out->database, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (!failed(control_connect(out->dir, &out->socket, &out->pid)) && out->socket >= 0)
+			error_free(TAKE(err));
+	}
+	return err;
+}
+
+struct error *link_open_running(const char *option, struct link *out)
+{
+	TRY(link_open(option, out));
+	if (out->socket < 0)
+		return error_remedy(error_failed("no daemon is running on %s", out->database),
+				    "'everprof start' starts one; reports work without it");
+	return NULL;
+}
+
+void link_close(struct link *link)
+{
+	fd_close(&link->socket);
+	fd_close(&link->dir);
+}
+
+static int spawn_daemon(char **argv, int ready, pid_t *pid)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ready, READY_FD);
+	/* A pipe of the caller's that stayed open in the daemon would never reach its end. */
+	posix_spawn_file_actions_addclosefrom_np(&actions, READY_FD + 1);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+	int errnum = posix_spawn(pid, argv[0], &actions, &attributes, argv, environ);
+
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return errnum;
+}
+
+struct error *link_launch(char *const *options, size_t count, int *code)
+{
+	scoped(texts_release) struct texts words = { 0 };
+	int ends[2];
+	int status = 0;
+	pid_t pid;
+	char byte;
+
+	vec_add(&words, program_path("everprofd", SBINDIR));
+	texts_add(&words, "--ready-fd=%d", READY_FD);
+	for (size_t i = 0; i < count; i++)
+		vec_add(&words, estrdup(options[i]));
+	vec_add(&words, NULL);
+	if (pipe2(ends, O_CLOEXEC) != 0)
+		return error_os(errno, "cannot start the daemon");
+	scoped(fd_close) int ready = ends[0];
+	int errnum = spawn_daemon(words.at, ends[1], &pid);
+
+	close(ends[1]);
+	if (errnum)
+		return error_remedy(error_os(errnum, "cannot start %s", words.at[0]),
+				    "install Everprof whole, with 'make install'");
+	if (read(ready, &byte, 1) == 1)
+		return NULL;
+	waitpid(pid, &status, 0);
+	if (WIFSIGNALED(status))
+		return error_failed("the daemon died at its start: %s",
+				    strsignal(WTERMSIG(status)));
+	*code = WEXITSTATUS(status) == EXIT_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+	return NULL;
+}
+
+/* Whether the process has yet to end, or, as a child of init, to be reaped. Any other parent may
+ * be waiting for us before it waits for the daemon. */
+static bool lingers(int pid)
+{
+	struct task_stat stat;
+
+	return task_stat_read((uint32_t)pid, false, &stat) &&
+	       (stat.state != 'Z' || stat.parent == 1);
+}
+
+struct error *link_stop(const struct link *link)
+{
+	char byte;
+	struct error *err = control_call(link->socket, "stop", NULL, NULL);
+
+	while (read(link->socket, &byte, 1) > 0) /* it closes as the daemon exits */
+		continue;
+	for (int pause = 1; pause < LONGEST_PAUSE_MS && lingers(link->pid); pause += pause / 2 + 1)
+		poll(NULL, 0, pause);
+	return err;
+}

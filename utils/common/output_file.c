@@ -1,0 +1,85 @@
+#include "utils/common/output_file.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+
+static struct error *cannot_write(int errnum, const char *path)
+{
+	return error_remedy(error_os(errnum, "cannot write %s", path),
+			    "give --output a file that you may write");
+}
+
+/* Under sudo, whoever may write the directory could otherwise choose the file that is lost. */
+static struct error *check_link(const char *path)
+{
+	struct stat st;
+
+	if (lstat(path, &st) != 0 || !S_ISLNK(st.st_mode) || !st.st_uid || st.st_uid == geteuid())
+		return NULL;
+	return error_remedy(error_failed("%s is another user's symbolic link", path),
+			    "remove it, or name the file that it leads to");
+}
+
+/* Of what can be replaced, to be freed; or NULL. /dev/stdout leads to a file that is open. */
+static char *replaceable(const char *path)
+{
+	struct stat st;
+
+	if (lstat(path, &st) != 0 || S_ISREG(st.st_mode))
+		return estrdup(path);
+	if (text_after(path, "/dev/") || text_after(path, "/proc/"))
+		return NULL;
+	return stat(path, &st) == 0 && S_ISREG(st.st_mode) ? realpath(path, NULL) : NULL;
+}
+
+struct error *destination_open(const char *path, struct destination *out)
+{
+	TRY(streq(path, "-") ? NULL : check_link(path));
+	if (streq(path, "-")) {
+		out->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	} else if ((out->path = replaceable(path))) {
+		out->draft = eformat("%s.%d.part", out->path, getpid());
+		out->fd = open(out->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+	} else {
+		out->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, FILE_MODE);
+	}
+	return out->fd < 0 ? cannot_write(errno, path) : NULL;
+}
+
+struct error *destination_commit(struct destination *file)
+{
+	if (file->draft && (fsync(file->fd) != 0 || rename(file->draft, file->path) != 0))
+		return cannot_write(errno, file->path);
+	fd_close(&file->fd);
+	return NULL;
+}
+
+void destination_discard(struct destination *file)
+{
+	if (file->draft && file->fd >= 0)
+		unlink(file->draft);
+	fd_close(&file->fd);
+	free(TAKE(file->path));
+	free(TAKE(file->draft));
+}
+
+struct error *destination_write(const char *path, const struct buf *bytes)
+{
+	scoped(destination_discard) struct destination file = { .fd = -1 };
+
+	TRY(destination_open(path, &file));
+	TRY(error_wrap(fd_write_all(file.fd, bytes->data, bytes->len), "%s", path));
+	return destination_commit(&file);
+}
+
+struct error *destination_open_in_place(const char *path, const char *option, int *out)
+{
+	TRY(path ? check_link(path) : NULL);
+	if (path && (*out = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0)
+		return error_remedy(error_os(errno, "cannot write %s", path),
+				    "give %s another file", option);
+	return NULL;
+}

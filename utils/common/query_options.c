@@ -1,0 +1,242 @@
+#include "utils/common/query_options.h"
+
+#include "daemon/config/options.h"
+#include "events/spec/parse.h"
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libcli/say.h"
+#include "libdb/admin/archive.h"
+#include "libdb/read/path.h"
+#include "pp/fleet/fleet.h"
+#include "pp/query/step.h"
+#include "pp/time/range.h"
+#include "utils/common/option_parsers.h"
+
+static struct error *append_numbers(void *field, const char *value)
+{
+	scoped(texts_release) struct texts items = { 0 };
+	uint64_t number;
+
+	text_split(value, &items);
+	if (!items.len)
+		return parse_integer(value, 0, INT32_MAX, &number);
+	vec_each(item, &items) {
+		TRY(parse_integer(*item, 0, INT32_MAX, &number));
+		vec_add((struct numbers *)field, (uint32_t)number);
+	}
+	return NULL;
+}
+
+static struct error *append_build_id(void *field, const char *value)
+{
+	if (value[strspn(value, "0123456789abcdefABCDEF")])
+		return error_usage("'%s' is not the start of a build id, which is hexadecimal",
+				   value);
+	return cli_append(field, value);
+}
+
+static struct error *append_event(void *field, const char *value)
+{
+	scoped(texts_release) struct texts items = { 0 };
+
+	events_split(value, &items);
+	if (!items.len)
+		return error_usage("no event is named");
+	vec_each(item, &items) {
+		vec_add((struct texts *)field, event_stored_name(*item));
+		texts_add_once(field, "%s", *item); /* an import keeps perf's spelling */
+	}
+	return NULL;
+}
+
+/* Images are stored under their full paths. */
+static struct error *append_path(void *field, const char *value)
+{
+	scoped(free_pointer) char *real = strchr(value, '/') ? realpath(value, NULL) : NULL;
+
+	if (real)
+		TRY(cli_append(field, real));
+	return cli_append(field, value);
+}
+
+static struct error *set_run(void *field, const char *value)
+{
+	uint64_t run = DB_DAEMON_RUN;
+
+	if (strcasecmp(value, "all") == 0)
+		run = DB_RUN_ALL;
+	else if (strcasecmp(value, "latest") == 0)
+		run = DB_RUN_LATEST;
+	else if (strcasecmp(value, "daemon") != 0 &&
+		 failed(parse_integer(value, 1, INT32_MAX, &run)))
+		return error_usage("'%s' is not the number of a run, 'latest', 'daemon' or 'all'",
+				   value);
+	*(uint32_t *)field = (uint32_t)run;
+	return NULL;
+}
+
+#define FIELD(name) offsetof(struct reading, query.selection.name)
+
+const struct cli_option range_options[] = {
+	{ "since", 0, "TIME", cli_text, offsetof(struct reading, since),
+	  "from this time or mark: '2026-12-25 03:10', 03:10, 'yesterday 03:10', -15m, @EPOCH" },
+	{ "until", 0, "TIME", cli_text, offsetof(struct reading, until),
+	  "up to this time or mark" },
+	{ "run", 0, "N", set_run, FIELD(range.run),
+	  "a run of 'everprof record', daemon, or all; reports show the latest by default" },
+	{ 0 },
+};
+
+static const struct cli_option selection_options[] = {
+	{ "event", 'e', "EVENT", append_event, FIELD(events),
+	  "only these events; a glob matches too" },
+	{ "image", 0, "GLOB", append_path, FIELD(images),
+	  "only code in these executables or libraries, or [kernel]; a glob without / matches the base name" },
+	{ "app", 0, "GLOB", append_path, FIELD(apps), "only processes that run these executables" },
+	{ "symbol", 0, "GLOB", cli_append, FIELD(symbols), "only these functions" },
+	{ "comm", 0, "GLOB", cli_append, FIELD(comms), "only threads with these names" },
+	{ "build-id", 0, "PREFIX", append_build_id, FIELD(build_ids),
+	  "only images with this build id" },
+	{ "cgroup", 0, "GLOB", cli_append, FIELD(cgroups),
+	  "only these cgroups and their descendants" },
+	{ "unit", 0, "GLOB", cli_append, FIELD(units), "only these systemd units or containers" },
+	{ "host", 0, "GLOB", cli_append, FIELD(hosts), "only these machines" },
+	{ "pid", 0, "LIST", append_numbers, FIELD(pids), "only these processes" },
+	{ "tid", 0, "LIST", append_numbers, FIELD(tids),
+	  "only these threads; needs --separate thread" },
+	{ "cpu", 0, "LIST", append_cpus, FIELD(cpus),
+	  "only these CPUs, such as 0,2-5; needs --separate cpu" },
+	{ 0 },
+};
+
+static const struct cli_option debug_options[] = {
+	{ "debug-dir", 0, "DIR", append_directory, offsetof(struct reading, query.debug_dirs),
+	  "also look here for debug files and for binaries that have moved" },
+	{ 0 },
+};
+
+static struct error *append_file(void *field, const char *value)
+{
+	const char *path;
+	struct error *err = set_file(&path, value);
+
+	return err ? error_remedy(err, "name the kernel's ELF file, as in its debug package")
+		   : cli_append(field, value);
+}
+
+static const struct cli_option naming_options[] = {
+	{ "vmlinux", 0, "FILE", append_file, offsetof(struct query, vmlinux),
+	  "take the kernel's lines and instructions from this file" },
+	{ "split-unnamed", 0, NULL, cli_flag, offsetof(struct query, splits_unnamed),
+	  "show each function that has no symbol as IMAGE+0xSTART" },
+	{ 0 },
+};
+
+static void say_progress(const char *text)
+{
+	say("%s", text);
+}
+
+const char *reading_database(const char *option)
+{
+	struct stat st;
+	bool is_ours = stat(LOCAL_DATABASE, &st) == 0 && st.st_uid == geteuid();
+
+	if (!database_path(option, NULL) && !is_ours && access(LOCAL_DATABASE, F_OK) == 0)
+		say(LOCAL_DATABASE
+		    " belongs to another user and is passed over; --db " LOCAL_DATABASE
+		    " reads it");
+	return database_path(option, is_ours ? LOCAL_DATABASE : DAEMON_DATABASE);
+}
+
+struct error *reading_parse_options(struct reading *reading, const struct cli_command *command,
+				    const struct cli_option *options, void *own, int argc,
+				    char **argv)
+{
+	const struct cli_group groups[] = {
+		{ "Options", database_option, &reading->query.selection.database },
+		{ "", options, own },
+		{ "", debug_options, reading },
+		{ "", reading->names_code ? naming_options : &(struct cli_option){ 0 },
+		  &reading->query },
+		{ "", output_options, &reading->output },
+		{ "Selection (repeat an option for alternatives)", range_options, reading },
+		{ "", selection_options, reading },
+		{ 0 },
+	};
+
+	return cli_parse(command, groups, argc, argv, NULL);
+}
+
+struct error *reading_parse(struct reading *reading, const struct cli_command *command,
+			    const struct cli_option *options, void *own, int argc, char **argv)
+{
+	TRY(reading_parse_options(reading, command, options, own, argc, argv));
+	return reading_settle(reading);
+}
+
+struct error *reading_settle(struct reading *reading)
+{
+	struct selection *selection = &reading->query.selection;
+
+	allow_many_descriptors(); /* one pins each epoch */
+	selection->is_named = selection->database;
+	selection->directory = selection->database = reading_database(selection->database);
+	reading->query.progress = say_progress;
+	reading->page.colour = output_has_colour(&reading->output);
+	if (reading->takes_fleet && db_is_fleet(selection->database))
+		return fleet_open(selection, reading->since, reading->until);
+	TRY(db_refuse_fleet(selection->database));
+	TRY(db_archive_unpack(&selection->directory));
+	return range_resolve(selection->directory, reading->since, reading->until, clock_wall(),
+			     &selection->range);
+}
+
+/* A database may hold events of any name, so only one that it lacks can be a misspelling. */
+static struct error *check_events(const struct reading *reading)
+{
+	const struct texts *wanted = &reading->query.selection.events;
+
+	if (reading->profile.events.len || !wanted->len || strpbrk(*wanted->at, "*?[:/_"))
+		return NULL;
+	scoped(free_pointer) char *meant = event_meant(*wanted->at);
+
+	return meant ? error_remedy(
+			       error_usage("unknown event '%s'", *wanted->at),
+			       "did you mean '%s'? 'everprof report --by event' lists those that were recorded",
+			       meant)
+		     : NULL;
+}
+
+static struct error *blame_spelling(const struct reading *reading, struct error *err)
+{
+	struct error *misspelling = check_events(reading);
+
+	if (misspelling)
+		error_free(err);
+	return misspelling ? misspelling : err;
+}
+
+struct error *reading_load(struct reading *reading, unsigned needs)
+{
+	reading->query.needs = needs;
+	return blame_spelling(reading, profile_load(&reading->query, &reading->profile));
+}
+
+struct error *reading_survey(struct reading *reading, size_t most_steps)
+{
+	return blame_spelling(reading, survey_load(&reading->query, most_steps, &reading->profile));
+}
+
+int reading_finish(struct reading *reading, struct error *err)
+{
+	worker_stop(&reading->profile.worker);
+	int unwritten = say_error(output_write(&reading->output, &reading->page.text));
+
+	say_notes(&reading->profile.notes);
+	page_release(&reading->page);
+	profile_release(&reading->profile);
+	query_release(&reading->query);
+	return err ? say_error(err) : unwritten;
+}

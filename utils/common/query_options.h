@@ -1,0 +1,43 @@
+/* What the commands that read a database share: the selection options, and the way out. */
+#pragma once
+
+#include "libcli/output.h"
+#include "pp/format/style.h"
+#include "pp/profile/profile.h"
+
+#define LOCAL_DATABASE "./everprof.db"
+
+struct reading {
+	struct query query;
+	const char *since, *until;
+	bool names_code;  /* set before parsing: the command takes --vmlinux and --split-unnamed */
+	bool takes_fleet; /* the same: --db may be one */
+	struct output_settings output;
+	struct profile profile;
+	struct page page;
+};
+
+#define READING_INIT ((struct reading){ .query.selection = SELECTION_DEFAULT })
+
+/* Parses the command's own options, into `own`, beside the shared ones. */
+MUST_USE struct error *reading_parse(struct reading *reading, const struct cli_command *command,
+				     const struct cli_option *options, void *own, int argc,
+				     char **argv);
+/* The first half of that, for a command that has more to parse. */
+MUST_USE struct error *reading_parse_options(struct reading *reading,
+					     const struct cli_command *command,
+					     const struct cli_option *options, void *own, int argc,
+					     char **argv);
+/* For a command with groups of its own: chooses the database and resolves the range. */
+MUST_USE struct error *reading_settle(struct reading *reading);
+MUST_USE struct error *reading_load(struct reading *reading, unsigned needs);
+/* See survey.h. */
+MUST_USE struct error *reading_survey(struct reading *reading, size_t most_steps);
+/* Writes the page, the notes and the error, in that order; releases all; gives the exit code. */
+int reading_finish(struct reading *reading, struct error *err);
+
+/* --db if it was given, else $EVERPROF_DB, else ./everprof.db if that is ours, else the daemon's.
+ */
+const char *reading_database(const char *option);
+/* --since, --until and --run, whose target is a struct reading. */
+extern const struct cli_option range_options[];

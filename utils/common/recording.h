@@ -1,0 +1,27 @@
+/* One run of sampling without a daemon, which `record` and `operf` share. */
+#pragma once
+
+#include "daemon/collect/collector.h"
+#include "daemon/config/file.h"
+#include "utils/common/target.h"
+
+/* Set the first three and `scope.settings`. Without a command or a pid, the machine is sampled. */
+struct recording {
+	const char *database;
+	struct subject subject;
+	const char *hints; /* to be stored after the command's name; may be NULL */
+	struct scope scope;
+
+	struct buf description;
+	struct config config;
+	struct collector *collector;
+	struct pollfd fds[COLLECTOR_SLOTS + SUBJECT_SLOTS];
+	struct texts notes;
+};
+
+/* In this order. The first does not touch the database. */
+MUST_USE struct error *recording_prepare(struct recording *r);
+MUST_USE struct error *recording_open(struct recording *r);
+/* Starts the command, samples until it is over, and says what was stored. */
+MUST_USE struct error *recording_run(struct recording *r);
+void recording_release(struct recording *r);

@@ -1,0 +1,152 @@
+#include "utils/common/target.h"
+
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+
+#include "daemon/config/breakpoints.h"
+#include "libbase/clock.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "utils/common/option_parsers.h"
+
+enum slot {
+	SIGNALS,
+	TICKS
+};
+
+struct error *subject_set_pid(void *field, const char *value)
+{
+	return parse_integer(value, 1, INT32_MAX, field);
+}
+
+const struct cli_option subject_options[] = {
+	{ "pid", 'p', "PID", subject_set_pid, offsetof(struct subject, pid),
+	  "watch this running process, until it ends or you press Ctrl-C" },
+	{ "duration", 0, "TIME", set_span, offsetof(struct subject, duration),
+	  "without a command: stop after this long" },
+	{ 0 },
+};
+
+/* A field of /proc/PID/status. */
+static bool process_field(uint64_t pid, const char *label, long *out)
+{
+	scoped(free_pointer) char *path = eformat("/proc/%" PRIu64 "/status", pid);
+	scoped(buf_release) struct buf text = { 0 };
+	const char *found = failed(file_read(AT_FDCWD, path, 1 << 20, &text))
+				    ? NULL
+				    : strstr(buf_text(&text), label);
+
+	*out = found ? strtol(found + strlen(label), NULL, 10) : 0;
+	return found != NULL;
+}
+
+/* A leader that has ended stays a zombie while its other threads run. */
+static bool process_has_ended(uint64_t pid)
+{
+	long threads;
+	long unused;
+
+	return !process_field(pid, "\nThreads:", &threads) ||
+	       (threads <= 1 && process_field(pid, "\nState:\tZ", &unused));
+}
+
+static struct error *choose_process(struct subject *subject)
+{
+	long leader;
+
+	if (!process_field(subject->pid, "\nTgid:", &leader) || process_has_ended(subject->pid))
+		return error_remedy(error_failed("there is no process %" PRIu64, subject->pid),
+				    "find its pid with ps or pidof");
+	subject->pid = (uint64_t)leader;
+	return NULL;
+}
+
+static struct error *open_descriptors(bool ticks, struct pollfd *fds, sigset_t *old_mask)
+{
+	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGPIPE, SIGXFSZ };
+	const struct itimerspec tick = { ns_timespec(100 * MILLISECOND),
+					 ns_timespec(100 * MILLISECOND) };
+	sigset_t mask;
+
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&mask);
+	for (size_t i = 0; i < ARRAY_LEN(caught); i++)
+		sigaddset(&mask, caught[i]);
+	sigprocmask(SIG_BLOCK, &mask, old_mask);
+	fds[SIGNALS] = (struct pollfd){ .fd = signalfd(-1, &mask, SFD_CLOEXEC), .events = POLLIN };
+	fds[TICKS] = (struct pollfd){ .fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
+				      .events = POLLIN };
+	if (fds[SIGNALS].fd < 0 || fds[TICKS].fd < 0 ||
+	    (ticks && timerfd_settime(fds[TICKS].fd, 0, &tick, NULL) != 0))
+		return error_os(errno, "cannot wait for the command");
+	return NULL;
+}
+
+struct error *subject_prepare(struct subject *subject, struct pollfd *fds)
+{
+	sigset_t mask;
+
+	TRY(open_descriptors(!subject->words.len, fds, &mask));
+	if (!subject->words.len)
+		return subject->pid ? choose_process(subject) : NULL;
+	if (subject->duration)
+		return error_remedy(error_usage("--duration goes with --pid"),
+				    "run the command under timeout(1)");
+	vec_add(&subject->words, NULL);
+	TRY(child_prepare(subject->words.at, &mask, &subject->child, &subject->code));
+	subject->pid = (uint64_t)subject->child.pid;
+	return NULL;
+}
+
+struct error *subject_find_symbols(struct subject *subject, struct event *events, size_t count,
+				   struct texts *notes)
+{
+	for (int stages = subject->child.pid ? 2 : subject->pid != 0;
+	     stages-- && breakpoints_lack_addresses(events, count);) {
+		if (subject->child.pid)
+			TRY(child_advance(&subject->child, &subject->code));
+		TRY(breakpoints_search_process(events, count, (uint32_t)subject->pid, notes));
+	}
+	return NULL;
+}
+
+void subject_start(struct subject *subject)
+{
+	subject->end = subject->duration ? clock_monotonic() + subject->duration : INT64_MAX;
+	if (subject->child.pid)
+		child_start(&subject->child);
+}
+
+static bool ends_with_signal(struct subject *subject, int fd)
+{
+	struct child *child = &subject->child;
+	struct signalfd_siginfo info;
+
+	if (read(fd, &info, sizeof(info)) != sizeof(info) || info.ssi_signo == SIGPIPE ||
+	    info.ssi_signo == SIGXFSZ)
+		return false;
+	if (info.ssi_signo == SIGCHLD)
+		return child->pid && child_has_ended(child, &subject->code);
+	/* What the terminal sends has reached the command too. */
+	if (child->pid && info.ssi_code != SI_KERNEL)
+		kill(child->pid, (int)info.ssi_signo);
+	return !child->pid;
+}
+
+bool subject_is_over(struct subject *subject, const struct pollfd *fds)
+{
+	uint64_t ticks;
+
+	if (fds[SIGNALS].revents && ends_with_signal(subject, fds[SIGNALS].fd))
+		return true;
+	if (fds[TICKS].revents && read(fds[TICKS].fd, &ticks, sizeof(ticks)) > 0 && subject->pid &&
+	    process_has_ended(subject->pid))
+		return true;
+	return clock_monotonic() >= subject->end;
+}
+
+void subject_release(struct subject *subject)
+{
+	child_abandon(&subject->child);
+	texts_release(&subject->words);
+}
