@@ -5,7 +5,7 @@
 
 #define EVENT_NAME_SIZE 256
 #define PMU_NAME_SIZE 64
-#define MOST_CORE_TYPES 4
+#define MAX_CORE_TYPES 4
 
 enum event_kind {
 	EVENT_HARDWARE, /* a counter in each core */
@@ -51,7 +51,7 @@ struct event {
 	char name[EVENT_NAME_SIZE];
 	enum event_kind kind;
 	enum event_unit unit;
-	struct encoding encodings[MOST_CORE_TYPES];
+	struct encoding encodings[MAX_CORE_TYPES];
 	size_t encoding_count;
 	bool misses_cores; /* of some type */
 	bool is_spe;	   /* Arm's, whose samples come as packets */

@@ -6,17 +6,17 @@
 
 /* For what is written without a claim: a second manifest, and new directories. */
 #define RESERVE (96 << 10)
-#define MOST_HEADROOM (160 << 20)
+#define MAX_HEADROOM (160 << 20)
 
-struct error *db_space_claim(struct db_space *space, uint64_t bytes)
+struct error *db_quota_claim(struct db_quota *quota, uint64_t bytes)
 {
-	pthread_mutex_lock(&space->lock);
-	uint64_t cap = space->cap;
-	bool fits = !cap || space->used + bytes + RESERVE + cap / 1024 <= cap;
+	pthread_mutex_lock(&quota->lock);
+	uint64_t cap = quota->cap;
+	bool fits = !cap || quota->used + bytes + RESERVE + cap / 1024 <= cap;
 
-	space->used += fits ? bytes : 0;
-	space->claimed += fits ? bytes : 0;
-	pthread_mutex_unlock(&space->lock);
+	quota->used += fits ? bytes : 0;
+	quota->claimed += fits ? bytes : 0;
+	pthread_mutex_unlock(&quota->lock);
 	if (fits)
 		return NULL;
 	struct error *err = error_failed("the cap of %s leaves no room", show_bytes(cap).text);
@@ -25,23 +25,23 @@ struct error *db_space_claim(struct db_space *space, uint64_t bytes)
 	return error_remedy(err, "raise --max-size");
 }
 
-void db_space_settle(struct db_space *space, uint64_t bytes, bool written)
+void db_quota_settle(struct db_quota *quota, uint64_t bytes, bool written)
 {
-	pthread_mutex_lock(&space->lock);
-	space->claimed -= bytes;
-	space->used -= written ? 0 : bytes;
-	pthread_mutex_unlock(&space->lock);
+	pthread_mutex_lock(&quota->lock);
+	quota->claimed -= bytes;
+	quota->used -= written ? 0 : bytes;
+	pthread_mutex_unlock(&quota->lock);
 }
 
-struct error *db_space_create(struct db_space *space, int dir, const char *name,
+struct error *db_quota_create(struct db_quota *quota, int dir, const char *name,
 			      const struct buf *bytes)
 {
 	uint64_t size = db_disk_size(bytes->len) + DIRECTORY_ENTRY;
 
-	TRY(db_space_claim(space, size));
+	TRY(db_quota_claim(quota, size));
 	struct error *err = file_create(dir, name, bytes);
 
-	db_space_settle(space, size, !err);
+	db_quota_settle(quota, size, !err);
 	return err;
 }
 
@@ -66,59 +66,59 @@ static uint64_t size_of_epochs(int db, const struct db_manifest *manifest)
 	return size;
 }
 
-void db_space_measure(struct db_space *space, const struct db_manifest *manifest)
+void db_quota_measure(struct db_quota *quota, const struct db_manifest *manifest)
 {
 	scoped(texts_release) struct texts names = { 0 };
 	uint64_t size = db_disk_size(1);
 
-	if (failed(dir_list(space->dir, &names)))
+	if (failed(dir_list(quota->dir, &names)))
 		return;
-	pthread_mutex_lock(&space->images_lock);
-	pthread_mutex_lock(&space->lock);
-	struct db_image_size images = db_images_measure(space->dir);
+	pthread_mutex_lock(&quota->images_lock);
+	pthread_mutex_lock(&quota->lock);
+	struct db_image_size images = db_images_measure(quota->dir);
 
-	space->images_used = images.rest;
-	space->copies_used = images.copies;
+	quota->images_used = images.rest;
+	quota->copies_used = images.copies;
 	vec_each(name, &names) {
 		if (streq(*name, "epochs"))
-			size += size_of_epochs(space->dir, manifest);
+			size += size_of_epochs(quota->dir, manifest);
 		else
 			size += streq(*name, "images") ? images.rest + images.copies
-						       : tree_size(space->dir, *name);
+						       : tree_size(quota->dir, *name);
 	}
-	space->used = size + space->claimed;
-	pthread_mutex_unlock(&space->lock);
-	pthread_mutex_unlock(&space->images_lock);
+	quota->used = size + quota->claimed;
+	pthread_mutex_unlock(&quota->lock);
+	pthread_mutex_unlock(&quota->images_lock);
 }
 
-uint64_t db_space_used(struct db_space *space)
+uint64_t db_quota_used(struct db_quota *quota)
 {
-	pthread_mutex_lock(&space->lock);
-	uint64_t used = space->used;
+	pthread_mutex_lock(&quota->lock);
+	uint64_t used = quota->used;
 
-	pthread_mutex_unlock(&space->lock);
+	pthread_mutex_unlock(&quota->lock);
 	return used;
 }
 
-uint64_t db_space_part(struct db_space *space, uint64_t divisor, uint64_t most)
+uint64_t db_quota_part(struct db_quota *quota, uint64_t divisor, uint64_t max)
 {
-	pthread_mutex_lock(&space->lock);
-	uint64_t part = space->cap ? MIN(space->cap / divisor, most) : most;
+	pthread_mutex_lock(&quota->lock);
+	uint64_t segment = quota->cap ? MIN(quota->cap / divisor, max) : max;
 
-	pthread_mutex_unlock(&space->lock);
-	return part;
+	pthread_mutex_unlock(&quota->lock);
+	return segment;
 }
 
-uint64_t db_space_comfort(struct db_space *space)
+uint64_t db_quota_soft_limit(struct db_quota *quota)
 {
-	return db_space_part(space, 1, UINT64_MAX) - db_space_part(space, 3, MOST_HEADROOM);
+	return db_quota_part(quota, 1, UINT64_MAX) - db_quota_part(quota, 3, MAX_HEADROOM);
 }
 
-void db_space_count_copies(struct db_space *space, int64_t change)
+void db_quota_count_copies(struct db_quota *quota, int64_t change)
 {
-	change = MAX(change, -(int64_t)space->copies_used);
-	space->copies_used += (uint64_t)change;
-	pthread_mutex_lock(&space->lock);
-	space->used += (uint64_t)change;
-	pthread_mutex_unlock(&space->lock);
+	change = MAX(change, -(int64_t)quota->copies_used);
+	quota->copies_used += (uint64_t)change;
+	pthread_mutex_lock(&quota->lock);
+	quota->used += (uint64_t)change;
+	pthread_mutex_unlock(&quota->lock);
 }

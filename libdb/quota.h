@@ -15,7 +15,7 @@
 #define DB_OVER_CAP E2BIG
 
 /* All zeroes has no cap. */
-struct db_space {
+struct db_quota {
 	int dir; /* the database's; borrowed */
 	pthread_mutex_t lock;
 	uint64_t cap;
@@ -32,21 +32,21 @@ struct db_space {
 	struct intmap pins;
 };
 
-MUST_USE struct error *db_space_claim(struct db_space *space, uint64_t bytes);
+MUST_USE struct error *db_quota_claim(struct db_quota *quota, uint64_t bytes);
 /* Ends a claim, after the write. */
-void db_space_settle(struct db_space *space, uint64_t bytes, bool written);
+void db_quota_settle(struct db_quota *quota, uint64_t bytes, bool written);
 /* file_create(), within the cap. */
-MUST_USE struct error *db_space_create(struct db_space *space, int dir, const char *name,
+MUST_USE struct error *db_quota_create(struct db_quota *quota, int dir, const char *name,
 				       const struct buf *bytes);
 /* Corrects the account from the disk. Call it after deleting. */
-void db_space_measure(struct db_space *space, const struct db_manifest *manifest);
-uint64_t db_space_used(struct db_space *space);
+void db_quota_measure(struct db_quota *quota, const struct db_manifest *manifest);
+uint64_t db_quota_used(struct db_quota *quota);
 /* What may be used and still leave room for the log, its sealing, and one roll-up. */
-uint64_t db_space_comfort(struct db_space *space);
+uint64_t db_quota_soft_limit(struct db_quota *quota);
 /* With images_lock held, after copies have grown or shrunk. */
-void db_space_count_copies(struct db_space *space, int64_t change);
-/* The cap over `divisor`; or `most` if that is less or there is no cap. */
-uint64_t db_space_part(struct db_space *space, uint64_t divisor, uint64_t most);
+void db_quota_count_copies(struct db_quota *quota, int64_t change);
+/* The cap over `divisor`; or `max` if that is less or there is no cap. */
+uint64_t db_quota_part(struct db_quota *quota, uint64_t divisor, uint64_t max);
 
 /* What a file of this size takes on a typical file system. */
 static inline uint64_t db_disk_size(uint64_t size)

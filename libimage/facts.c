@@ -41,7 +41,7 @@ struct error *image_facts_decode(struct image_facts *facts, struct cursor *c)
 	snprintf(facts->debuglink, sizeof(facts->debuglink), "%s", cursor_string(c));
 	facts->debuglink_crc = (uint32_t)cursor_varint(c);
 	facts->flags = (uint32_t)cursor_varint(c);
-	for (uint32_t count = cursor_index(c, MOST_SEGMENTS + 1); count; count--) {
+	for (uint32_t count = cursor_index(c, MAX_SEGMENTS + 1); count; count--) {
 		struct segment *segment = vec_add(&facts->segments, { 0 });
 
 		segment->offset = cursor_varint(c);

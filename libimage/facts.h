@@ -4,7 +4,7 @@
 #include "libbase/cursor.h"
 
 #define LONGEST_BUILD_ID 64
-#define MOST_SEGMENTS 1024
+#define MAX_SEGMENTS 1024
 
 enum image_flag {
 	IMAGE_ALL_SYMBOLS = 1 << 0, /* it has a .symtab with local symbols */

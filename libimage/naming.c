@@ -48,7 +48,7 @@ static bool adds_a_name(const struct candidate *alias, const struct candidate *c
 /* Gives the text of the symbols at one address, and leaves the best of them first. */
 static const char *spell(struct candidate *same, size_t count, bool is_classic, struct buf *text)
 {
-	const struct candidate *listed[MOST_ALIASES + 1] = { same };
+	const struct candidate *listed[MAX_ALIASES + 1] = { same };
 	size_t len = 1;
 
 	qsort(same, count, sizeof(*same), is_classic ? classic_first : best_first);

@@ -9,7 +9,7 @@
 /* then its other names, each after this. */
 #define SYMBOL_ALIAS "\x1f"
 #define SYMBOL_MARKS SYMBOL_FILE SYMBOL_ALIAS
-#define MOST_ALIASES 64
+#define MAX_ALIASES 64
 
 static inline size_t symbol_name_length(const char *text)
 {

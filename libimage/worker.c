@@ -12,8 +12,8 @@
 #include "libbase/text/text.h"
 
 #define PROGRAM "everprof-worker"
-#define PATIENCE (60 * SECOND)
-#define PATIENCE_TO_END_MS 2000
+#define TIMEOUT (60 * SECOND)
+#define TIMEOUT_TO_END_MS 2000
 
 static int spawn(char *path, int socket, int *pid)
 {
@@ -75,16 +75,15 @@ static struct error *start_child(struct worker *worker, int64_t deadline)
 }
 
 /* It never writes to `control`. */
-static bool has_ended(const struct worker *worker, int patience_ms)
+static bool has_ended(const struct worker *worker, int timeout_ms)
 {
-	return poll(&(struct pollfd){ .fd = worker->control, .events = POLLIN }, 1, patience_ms) >
-	       0;
+	return poll(&(struct pollfd){ .fd = worker->control, .events = POLLIN }, 1, timeout_ms) > 0;
 }
 
 struct error *worker_call(struct worker *worker, enum request request, const struct buf *body,
 			  int fd, struct cursor *reply)
 {
-	int64_t deadline = clock_monotonic() + (worker->patience ? worker->patience : PATIENCE);
+	int64_t deadline = clock_monotonic() + (worker->timeout ? worker->timeout : TIMEOUT);
 	uint32_t code = REPLY_REFUSED;
 
 	if (worker->pid && !worker->has_child && has_ended(worker, 0)) /* killed while idle */
@@ -122,7 +121,7 @@ void worker_stop(struct worker *worker)
 		return;
 	/* Let it reap its child, whose CPU time then counts as ours. */
 	shutdown(worker->control, SHUT_WR);
-	has_ended(worker, PATIENCE_TO_END_MS);
+	has_ended(worker, TIMEOUT_TO_END_MS);
 	close(worker->control);
 	/* Without CAP_KILL the signal is refused, but the closed socket ends a sound worker. */
 	kill(worker->pid, SIGKILL);

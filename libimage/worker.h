@@ -6,8 +6,8 @@
 
 /* All zeroes is ready for use. */
 struct worker {
-	int64_t patience; /* for one call; 0 is a minute */
-	int pid;	  /* 0 when there is no process */
+	int64_t timeout; /* for one call; 0 is a minute */
+	int pid;	 /* 0 when there is no process */
 	int control;
 	bool has_child; /* which serves one image, over `socket` */
 	int socket;

@@ -11,21 +11,21 @@
 
 /* A change of the wall clock against the monotonic one, by a step or a suspend. */
 #define CLOCK_JUMP (50 * MILLISECOND)
-#define LONGEST_UNGOVERNED (15 * SECOND)
+#define MAX_THROTTLE_INTERVAL (15 * SECOND)
 #define BRIEFLY (50 * MILLISECOND)
 
 struct collector {
-	struct scope *scope;
+	struct target *target;
 	struct sampler *sampler;
 	struct wakeup wakeup;
 	struct pace pace;
 	struct db_writer writer;
-	struct catalog *catalog;
-	struct keeper *keeper;
-	struct intake intake;
-	struct outbox outbox;
-	struct governor governor;
-	struct accounting accounting;
+	struct image_cache *image_cache;
+	struct writer_thread *writer_thread;
+	struct feed feed;
+	struct pending_slices pending_slices;
+	struct throttle throttle;
+	struct cpu_stat cpu_stat;
 	struct collector_status status;
 
 	bool needs_review;
@@ -40,29 +40,28 @@ struct collector {
 };
 
 /* Unwinds the samples that waited, and sends off the slices that waited for them. */
-static void unwind_waiting(struct collector *c)
+static void unwind_deferred(struct collector *c)
 {
-	double fullness = tracker_retry(c->intake.tracker, clock_monotonic());
+	double fullness = tracker_retry(c->feed.tracker, clock_monotonic());
 
-	outbox_send(&c->outbox, c->keeper);
-	c->pace.is_awaited = fullness > 0.25 || c->outbox.parcels.len;
+	pending_slices_send(&c->pending_slices, c->writer_thread);
+	c->pace.is_awaited = fullness > 0.25 || c->pending_slices.slices.len;
 }
 
 static void retry(struct collector *c)
 {
-	unwind_waiting(c);
-	catalog_submit(c->catalog);
+	unwind_deferred(c);
+	image_cache_submit(c->image_cache);
 }
 
 /* The rings are not read meanwhile. Stacks that take longer are cut short. */
-static void await_stacks(struct collector *c, int64_t patience)
+static void await_stacks(struct collector *c, int64_t timeout)
 {
-	int64_t deadline = clock_monotonic() + patience;
+	int64_t deadline = clock_monotonic() + timeout;
 
-	for (int64_t now = 0;
-	     tracker_retry(c->intake.tracker, now < deadline ? now : INT64_MAX) > 0;
+	for (int64_t now = 0; tracker_retry(c->feed.tracker, now < deadline ? now : INT64_MAX) > 0;
 	     now = clock_monotonic()) {
-		catalog_submit(c->catalog);
+		image_cache_submit(c->image_cache);
 		poll(NULL, 0, 2);
 	}
 	retry(c);
@@ -70,83 +69,83 @@ static void await_stacks(struct collector *c, int64_t patience)
 
 static void drain(struct collector *c, int64_t horizon)
 {
-	const struct record_sink sink = intake_sink(&c->intake);
+	const struct record_sink sink = feed_sink(&c->feed);
 
-	unwind_waiting(c);
+	unwind_deferred(c);
 	sampler_drain(c->sampler, horizon, &sink);
-	catalog_submit(c->catalog);
+	image_cache_submit(c->image_cache);
 	c->pace.drained_at = horizon;
 	c->pace.took = clock_monotonic() - horizon;
 	c->pace.steady = sampler_steady_pause(c->sampler);
-	c->pace.mapped_at = c->intake.mapped_at;
+	c->pace.mapped_at = c->feed.mapped_at;
 }
 
 /* Slices end at round wall times. */
 static void begin_slice(struct collector *c, int64_t now)
 {
-	int64_t length = c->scope->settings.slice;
+	int64_t length = c->target->settings.slice;
 
 	c->slice_start = now;
 	c->slice_end = now + length - (now + c->wall_offset) % length;
 }
 
-static void restrain(struct collector *c)
+static void apply_throttle(struct collector *c)
 {
-	unsigned level = c->governor.level;
+	unsigned level = c->throttle.level;
 
 	c->status.divisor = level ? 1U << (level - 1) : 1;
-	sampler_restrain(c->sampler, level > 0, c->status.divisor);
+	sampler_throttle(c->sampler, level > 0, c->status.divisor);
 	if (level)
-		catalog_trim(c->catalog);
+		image_cache_trim(c->image_cache);
 }
 
 static double allowed_cores(const struct collector *c)
 {
-	return c->scope->settings.max_cpu / 100 * (double)c->status.cpus;
+	return c->target->settings.max_cpu / 100 * (double)c->status.cpus;
 }
 
-static void start_governing(struct collector *c)
+static void start_throttle(struct collector *c)
 {
-	const struct settings *settings = &c->scope->settings;
+	const struct settings *settings = &c->target->settings;
 
-	c->governor = (struct governor){ .cores = allowed_cores(c),
+	c->throttle = (struct throttle){ .cores = allowed_cores(c),
 					 .memory = settings->max_memory,
 					 .last = usage_now() };
-	restrain(c);
+	apply_throttle(c);
 }
 
 static struct raw_slice *end_slice(struct collector *c, int64_t end)
 {
 	drain(c, end);
-	tracker_settle(c->intake.tracker, end);
-	catalog_submit(c->catalog);
-	struct raw_slice *raw = aggregator_take(&c->intake.aggregator);
+	tracker_settle(c->feed.tracker, end);
+	image_cache_submit(c->image_cache);
+	struct raw_slice *raw = aggregator_take(&c->feed.aggregator);
 	struct db_tables *tables = &raw->batch.tables;
 	struct db_slice *slice = tables->slices.at;
 	struct sampler_losses losses = sampler_take_losses(c->sampler);
 
-	raw->timeline_size = c->scope->settings.timeline_size;
+	raw->timeline_size = c->target->settings.timeline_size;
 	slice->monotonic = c->slice_start;
 	slice->covered = end - c->slice_start;
 	slice->start = c->slice_start + c->wall_offset;
 	slice->end = end + c->wall_offset;
-	accounting_read(&c->accounting, c->status.cpus, slice);
+	cpu_stat_read(&c->cpu_stat, c->status.cpus, slice);
 	slice->counters[DB_LOST_MAPPING_RECORDS] = losses.mapping_records;
 	c->status.lost_mapping_records += losses.mapping_records;
 	slice->counters[DB_CPU_CHANGES] = c->status.cpu_changes - c->cpu_changes_stored;
 	c->cpu_changes_stored = c->status.cpu_changes;
-	for (size_t i = 0; i < tables->tallies.len; i++) {
-		c->status.lost += tables->tallies.at[i].lost[DB_LOST_RING] = losses.samples[i];
-		c->status.throttled += tables->tallies.at[i].throttled = losses.throttled[i];
-		c->status.skipped += tables->tallies.at[i].skipped = losses.skipped[i];
-		if (c->scope->sampler.events[i].kind <= EVENT_DEVICE) {
-			tables->tallies.at[i].enabled_ns = losses.enabled[i];
-			tables->tallies.at[i].running_ns = losses.running[i];
+	for (size_t i = 0; i < tables->event_stats.len; i++) {
+		c->status.lost += tables->event_stats.at[i].lost[DB_LOST_RING] = losses.samples[i];
+		c->status.throttled += tables->event_stats.at[i].throttled = losses.throttled[i];
+		c->status.skipped += tables->event_stats.at[i].skipped = losses.skipped[i];
+		if (c->target->sampler.events[i].kind <= EVENT_DEVICE) {
+			tables->event_stats.at[i].enabled_ns = losses.enabled[i];
+			tables->event_stats.at[i].running_ns = losses.running[i];
 		}
 	}
-	scope_describe(c->scope, c->sampler, c->status.divisor, tables);
-	if (governor_step(&c->governor, usage_now()))
-		restrain(c);
+	target_describe(c->target, c->sampler, c->status.divisor, tables);
+	if (throttle_step(&c->throttle, usage_now()))
+		apply_throttle(c);
 	begin_slice(c, end);
 	c->needs_review = true;
 	return raw;
@@ -154,7 +153,7 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end)
 
 static void send_off(struct collector *c, struct raw_slice *raw, struct completion completion)
 {
-	outbox_add(&c->outbox, raw, completion);
+	pending_slices_add(&c->pending_slices, raw, completion);
 	retry(c);
 }
 
@@ -163,17 +162,17 @@ static void submit_slice(struct collector *c, int64_t end)
 	send_off(c, end_slice(c, end), (struct completion){ 0 });
 }
 
-static void start_accounting(struct collector *c)
+static void start_cpu_stat(struct collector *c)
 {
-	const struct scope *scope = c->scope;
-	bool is_daemon = scope->kind == SCOPE_MACHINE;
+	const struct target *target = c->target;
+	bool is_daemon = target->kind == TARGET_MACHINE;
 
-	c->accounting = (struct accounting){
-		.cgroup = is_daemon ? scope->sampler.cgroup : -1,
-		.family = is_daemon ? 0 : scope->pid,
-		.watches_machine = is_daemon && scope->sampler.cgroup < 0,
+	c->cpu_stat = (struct cpu_stat){
+		.cgroup = is_daemon ? target->sampler.cgroup : -1,
+		.family = is_daemon ? 0 : target->pid,
+		.watches_machine = is_daemon && target->sampler.cgroup < 0,
 	};
-	accounting_read(&c->accounting, c->status.cpus, &(struct db_slice){ 0 });
+	cpu_stat_read(&c->cpu_stat, c->status.cpus, &(struct db_slice){ 0 });
 }
 
 /* Closes the slices that are over, and gives the time. */
@@ -183,7 +182,7 @@ static int64_t catch_up(struct collector *c)
 
 	if (c->status.is_paused) { /* the time is a gap */
 		c->wall_offset = offset;
-		start_accounting(c);
+		start_cpu_stat(c);
 		begin_slice(c, clock_monotonic());
 		return c->slice_start;
 	}
@@ -207,23 +206,23 @@ static void work(struct collector *c)
 	drain(c, now);
 	/* A slice has one rate, so a long one ends early for a change of it. */
 	bool changes_level = !c->status.is_paused &&
-			     now - c->governor.last.time > LONGEST_UNGOVERNED &&
-			     governor_step(&c->governor, usage_now());
+			     now - c->throttle.last.time > MAX_THROTTLE_INTERVAL &&
+			     throttle_step(&c->throttle, usage_now());
 
-	if (changes_level || aggregator_is_full(&c->intake.aggregator))
+	if (changes_level || aggregator_is_full(&c->feed.aggregator))
 		submit_slice(c, now);
 	if (changes_level)
-		restrain(c);
-	intake_read_puzzling(&c->intake);
+		apply_throttle(c);
+	feed_rescan_processes(&c->feed);
 }
 
 /* `old` is the sampler before, or NULL. Closing it is slow, so that comes after reading /proc. */
 static void adopt_sampler(struct collector *c, struct sampler *old)
 {
 	sampler_close(old);
-	wakeup_renew(&c->wakeup, c->scope->kind == SCOPE_MACHINE);
+	wakeup_renew(&c->wakeup, c->target->kind == TARGET_MACHINE);
 	c->status.cpus = sampler_cpu_count(c->sampler);
-	c->governor.cores = allowed_cores(c);
+	c->throttle.cores = allowed_cores(c);
 	c->lost_cgroup = c->lost_cpus = c->replacement_failed = false;
 }
 
@@ -240,9 +239,9 @@ static struct sampler *hand_over(struct collector *c, struct sampler *fresh)
 	if (!c->status.is_paused)
 		sampler_start(fresh);
 	submit_slice(c, now);
-	tracker_forget_absences(c->intake.tracker);
+	tracker_forget_offcpu(c->feed.tracker);
 	c->sampler = fresh;
-	restrain(c);
+	apply_throttle(c);
 	return old;
 }
 
@@ -250,7 +249,7 @@ static struct error *replace_sampler(struct collector *c, struct texts *notes)
 {
 	struct sampler *fresh;
 
-	TRY(sampler_open(&c->scope->sampler, notes, &fresh));
+	TRY(sampler_open(&c->target->sampler, notes, &fresh));
 	if (c->lost_cpus) {
 		c->status.cpu_changes++;
 		texts_add(notes, "CPUs went offline or came online; sampling goes on with %zu",
@@ -259,10 +258,10 @@ static struct error *replace_sampler(struct collector *c, struct texts *notes)
 	struct sampler *old = hand_over(c, fresh);
 
 	/* A CPU that had no events reported no mappings either. */
-	sampler_skip_mappings(fresh, intake_read_processes(&c->intake));
-	catalog_submit(c->catalog);
+	sampler_skip_mappings(fresh, feed_read_processes(&c->feed));
+	image_cache_submit(c->image_cache);
 	if (c->lost_cgroup)
-		start_accounting(c);
+		start_cpu_stat(c);
 	adopt_sampler(c, old);
 	return NULL;
 }
@@ -270,7 +269,7 @@ static struct error *replace_sampler(struct collector *c, struct texts *notes)
 /* Events die with their CPU, and with their cgroup, which a service makes anew at each restart. */
 static void revive_events(struct collector *c, struct texts *notes)
 {
-	c->lost_cgroup |= scope_reopen_cgroup(c->scope);
+	c->lost_cgroup |= target_reopen_cgroup(c->target);
 	c->lost_cpus = c->lost_cpus || sampler_is_stale(c->sampler, c->doubts_cpus);
 	c->doubts_cpus = false;
 	if (!c->lost_cgroup && !c->lost_cpus)
@@ -290,7 +289,7 @@ static void review(struct collector *c, struct texts *notes)
 {
 	struct stat st;
 
-	c->needs_review = c->intake.saw_cgroup = false;
+	c->needs_review = c->feed.saw_cgroup = false;
 	revive_events(c, notes);
 	if (!c->status.orphaned && fstat(c->writer.store.lock, &st) == 0 && !st.st_nlink) {
 		c->status.orphaned = true;
@@ -300,9 +299,9 @@ static void review(struct collector *c, struct texts *notes)
 
 static void take_notes(struct collector *c, struct texts *notes)
 {
-	catalog_take_notes(c->catalog, notes);
-	if (c->keeper)
-		keeper_take_notes(c->keeper, notes);
+	image_cache_take_notes(c->image_cache, notes);
+	if (c->writer_thread)
+		writer_thread_take_notes(c->writer_thread, notes);
 }
 
 /* Gives the number of the caller's descriptors that are ready. */
@@ -311,13 +310,14 @@ static int wait_for_work(struct collector *c, struct pollfd *fds, size_t count)
 	struct pace *pace = &c->pace;
 
 	/* A recording is short, and its programs are often new. */
-	int64_t surprised_at = c->scope->kind == SCOPE_MACHINE ? catalog_surprised_at(c->catalog)
-							       : pace->drained_at;
+	int64_t last_miss = c->target->kind == TARGET_MACHINE
+				    ? image_cache_last_miss(c->image_cache)
+				    : pace->drained_at;
 
 	/* The next new file may get the inode of this one. */
-	if (surprised_at != pace->surprised_at)
+	if (last_miss != pace->last_miss)
 		sampler_forget_files(c->sampler);
-	pace->surprised_at = surprised_at;
+	pace->last_miss = last_miss;
 	int ready = wakeup_wait(&c->wakeup, pace, c->sampler, c->slice_end, fds, count);
 
 	if (c->wakeup.cpus_changed)
@@ -330,7 +330,7 @@ void collector_run(struct collector *c, struct pollfd *fds, size_t count, struct
 	for (int others = 0; others <= 0 && !notes->len;) {
 		others = wait_for_work(c, fds, count);
 		work(c);
-		if (c->needs_review || c->intake.saw_cgroup)
+		if (c->needs_review || c->feed.saw_cgroup)
 			review(c, notes);
 		take_notes(c, notes);
 	}
@@ -338,20 +338,20 @@ void collector_run(struct collector *c, struct pollfd *fds, size_t count, struct
 
 static struct error *start(struct collector *c, const char *database, struct texts *notes)
 {
-	struct scope *scope = c->scope;
-	bool is_daemon = scope->kind == SCOPE_MACHINE;
+	struct target *target = c->target;
+	bool is_daemon = target->kind == TARGET_MACHINE;
 
-	TRY(scope_resolve(scope, notes));
-	TRY(sampler_open(&scope->sampler, notes, &c->sampler));
+	TRY(target_resolve(target, notes));
+	TRY(sampler_open(&target->sampler, notes, &c->sampler));
 	adopt_sampler(c, NULL);
 	TRY(worker_check());
-	if (scope->settings.group.made)
+	if (target->settings.group.made)
 		umask(022); /* for the directories above the database */
 	TRY(db_writer_open(database, !is_daemon, &c->writer));
-	TRY(sharing_apply(c->writer.store.dir, scope->settings.group, true));
+	TRY(db_group_apply(c->writer.store.dir, target->settings.group, true));
 	/* A recording is cut down only on request. */
 	struct db_limits limits =
-		db_writer_limit(&c->writer, scope->settings.limits,
+		db_writer_limit(&c->writer, target->settings.limits,
 				is_daemon ? DAEMON_LIMITS : (struct db_limits){ 0 });
 	struct error *err = error_wrap(db_seal(&c->writer, true), "cannot write to %s", database);
 
@@ -359,28 +359,28 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	if (err && !is_daemon)
 		return error_remedy(err, "make room there, or give --db another directory");
 	error_to_note(err, notes);
-	c->catalog = catalog_new(&c->writer.store.space);
-	TRY(keeper_start(&c->writer, c->catalog, limits, &c->keeper));
+	c->image_cache = image_cache_new(&c->writer.store.quota);
+	TRY(writer_thread_start(&c->writer, c->image_cache, limits, &c->writer_thread));
 	c->status.run = c->writer.run;
-	c->intake = (struct intake){ .scope = scope, .catalog = c->catalog };
-	intake_start(&c->intake);
+	c->feed = (struct feed){ .target = target, .image_cache = c->image_cache };
+	feed_start(&c->feed);
 	c->wall_offset = clock_wall_offset();
-	c->pace.drained_at = c->pace.mapped_at = c->intake.mapped_at = clock_monotonic();
-	start_accounting(c);
+	c->pace.drained_at = c->pace.mapped_at = c->feed.mapped_at = clock_monotonic();
+	start_cpu_stat(c);
 	begin_slice(c, c->pace.drained_at);
-	start_governing(c);
-	c->status.is_paused = scope->starts_paused;
-	if (!scope->starts_paused)
+	start_throttle(c);
+	c->status.is_paused = target->starts_paused;
+	if (!target->starts_paused)
 		sampler_start(c->sampler);
 	return NULL;
 }
 
-struct error *collector_open(const char *database, struct scope *scope, struct texts *notes,
+struct error *collector_open(const char *database, struct target *target, struct texts *notes,
 			     struct collector **out)
 {
 	struct collector *c = ecalloc(1, sizeof(*c));
 
-	c->status.scope = c->scope = scope;
+	c->status.target = c->target = target;
 	c->writer = DB_WRITER_NONE;
 	c->wakeup = wakeup_open();
 	struct error *err = start(c, database, notes);
@@ -410,7 +410,7 @@ void collector_pause(struct collector *c, bool pauses)
 
 	if (pauses) {
 		submit_slice(c, now);
-		tracker_forget_absences(c->intake.tracker);
+		tracker_forget_offcpu(c->feed.tracker);
 	} else {
 		sampler_start(c->sampler);
 	}
@@ -420,14 +420,14 @@ void collector_pause(struct collector *c, bool pauses)
 struct error *collector_change(struct collector *c, const struct settings *settings,
 			       struct texts *notes)
 {
-	scoped(scope_release) struct scope other = { .kind = c->scope->kind,
-						     .command = c->scope->command,
-						     .settings = *settings };
+	scoped(target_release) struct target other = { .kind = c->target->kind,
+						       .command = c->target->command,
+						       .settings = *settings };
 	struct sampler *fresh;
 
-	TRY(scope_resolve(&other, notes));
+	TRY(target_resolve(&other, notes));
 	TRY(sampler_open(&other.sampler, notes, &fresh));
-	struct error *err = sharing_apply(c->writer.store.dir, settings->group, false);
+	struct error *err = db_group_apply(c->writer.store.dir, settings->group, false);
 
 	if (err) {
 		sampler_close(fresh);
@@ -436,15 +436,15 @@ struct error *collector_change(struct collector *c, const struct settings *setti
 	struct sampler *retired = hand_over(c, fresh);
 
 	await_stacks(c, BRIEFLY);
-	struct scope old = *c->scope;
+	struct target old = *c->target;
 
-	*c->scope = other;
+	*c->target = other;
 	other = old;
-	sampler_skip_mappings(fresh, intake_change(&c->intake, &old.settings, c->slice_start));
-	start_accounting(c);
+	sampler_skip_mappings(fresh, feed_change(&c->feed, &old.settings, c->slice_start));
+	start_cpu_stat(c);
 	begin_slice(c, c->slice_start);
-	start_governing(c);
-	keeper_limit(c->keeper, settings->limits);
+	start_throttle(c);
+	writer_thread_limit(c->writer_thread, settings->limits);
 	adopt_sampler(c, retired);
 	return NULL;
 }
@@ -453,12 +453,12 @@ struct error *collector_reset(struct collector *c)
 {
 	submit_slice(c, catch_up(c));
 	await_stacks(c, BRIEFLY);
-	struct error *err = keeper_reset(c->keeper);
+	struct error *err = writer_thread_reset(c->writer_thread);
 
-	catalog_clear(c->catalog); /* even a failure may have deleted names */
-	tracker_renew_files(c->intake.tracker);
+	image_cache_clear(c->image_cache); /* even a failure may have deleted names */
+	tracker_renew_files(c->feed.tracker);
 	TRY(err);
-	memset(c->outbox.counters, 0, sizeof(c->outbox.counters));
+	memset(c->pending_slices.counters, 0, sizeof(c->pending_slices.counters));
 	c->status.lost = c->status.lost_mapping_records = c->status.throttled = c->status.skipped =
 		0;
 	return NULL;
@@ -466,9 +466,9 @@ struct error *collector_reset(struct collector *c)
 
 struct collector_status collector_status(struct collector *c)
 {
-	c->status.keeper = keeper_status(c->keeper);
-	c->status.processes = c->intake.processes;
-	c->status.counters = c->outbox.counters;
+	c->status.writer_thread = writer_thread_status(c->writer_thread);
+	c->status.processes = c->feed.processes;
+	c->status.counters = c->pending_slices.counters;
 	c->status.is_shedding = sampler_is_shedding(c->sampler);
 	return c->status;
 }
@@ -484,10 +484,10 @@ struct error *collector_finish(struct collector *c, struct collector_status *las
 	sampler_stop(c->sampler);
 	submit_slice(c, catch_up(c));
 	await_stacks(c, MINUTE);
-	struct error *err = keeper_finish(TAKE(c->keeper), &c->status.keeper);
+	struct error *err = writer_thread_finish(TAKE(c->writer_thread), &c->status.writer_thread);
 
 	take_notes(c, notes);
-	c->status.processes = c->intake.processes;
+	c->status.processes = c->feed.processes;
 	*last = c->status;
 	return err;
 }
@@ -496,12 +496,12 @@ void collector_free(struct collector *c)
 {
 	if (!c)
 		return;
-	if (c->keeper)
-		error_free(keeper_finish(c->keeper, &c->status.keeper));
+	if (c->writer_thread)
+		error_free(writer_thread_finish(c->writer_thread, &c->status.writer_thread));
 	wakeup_close(&c->wakeup);
 	sampler_close(c->sampler);
-	intake_release(&c->intake);
-	bool is_unused = catalog_free(c->catalog);
+	feed_release(&c->feed);
+	bool is_unused = image_cache_free(c->image_cache);
 
 	db_writer_close(&c->writer);
 	if (is_unused)

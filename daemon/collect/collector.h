@@ -9,7 +9,7 @@
 #include "daemon/store/writer_thread.h"
 
 struct collector_status {
-	const struct scope *scope;
+	const struct target *target;
 	size_t cpus;
 	uint32_t run;
 	uint64_t lost; /* samples that found a ring full, up to the last slice */
@@ -22,7 +22,7 @@ struct collector_status {
 	unsigned divisor;	  /* of the rate, to stay within the limits */
 	bool is_paused;
 	bool orphaned; /* the database was deleted */
-	struct keeper_status keeper;
+	struct writer_thread_status writer_thread;
 };
 
 #define COLLECTOR_SLOTS WAKEUP_SLOTS
@@ -31,7 +31,7 @@ struct collector;
 
 /* Returns with sampling on. If it cannot sample, the database is not touched. The scope is
  * borrowed. */
-MUST_USE struct error *collector_open(const char *database, struct scope *scope,
+MUST_USE struct error *collector_open(const char *database, struct target *target,
 				      struct texts *notes, struct collector **out);
 /* Collects until one of the descriptors is ready, or there are notes. The first
  * COLLECTOR_SLOTS of them are its own; start those at zero. */

@@ -67,50 +67,50 @@ static uint64_t time_of_family(uint32_t head)
 
 /* Most kernels book busy time at the tick, which an idle CPU does not have. What such a CPU spends
  * on interrupts is then in no field of /proc/stat, and shows only as time that is missing. */
-static void add_unbooked_time(struct accounting *accounting, size_t cpus, uint64_t *counters)
+static void add_unbooked_time(struct cpu_stat *cpu_stat, size_t cpus, uint64_t *counters)
 {
 	int64_t now = clock_monotonic();
-	uint64_t elapsed = (uint64_t)(now - accounting->read_at) * cpus;
+	uint64_t elapsed = (uint64_t)(now - cpu_stat->read_at) * cpus;
 	uint64_t booked =
 		counters[DB_BUSY] + counters[DB_IDLE] + counters[DB_IOWAIT] + counters[DB_STEAL];
 
-	accounting->read_at = now;
+	cpu_stat->read_at = now;
 	if (!booked || elapsed < booked + ROUNDING)
 		return;
 	counters[DB_BUSY] += elapsed - booked;
-	if (accounting->watches_machine)
+	if (cpu_stat->watches_machine)
 		counters[DB_WATCHED_BUSY] = counters[DB_BUSY];
 }
 
-void accounting_read(struct accounting *accounting, size_t cpus, struct db_slice *slice)
+void cpu_stat_read(struct cpu_stat *cpu_stat, size_t cpus, struct db_slice *slice)
 {
 	uint64_t totals[DB_COUNTER_COUNT] = { 0 };
-	bool knew_watched = accounting->knows_watched;
+	bool knew_watched = cpu_stat->knows_watched;
 	char text[512];
 
 	read_machine(totals);
-	accounting->knows_watched = accounting->watches_machine && totals[DB_BUSY];
-	if (accounting->knows_watched) {
+	cpu_stat->knows_watched = cpu_stat->watches_machine && totals[DB_BUSY];
+	if (cpu_stat->knows_watched) {
 		totals[DB_WATCHED_BUSY] = totals[DB_BUSY];
-	} else if (accounting->family) {
-		totals[DB_WATCHED_BUSY] = time_of_family(accounting->family);
-		accounting->knows_watched = true;
+	} else if (cpu_stat->family) {
+		totals[DB_WATCHED_BUSY] = time_of_family(cpu_stat->family);
+		cpu_stat->knows_watched = true;
 		/* Those that are orphaned or reaped by a stranger take their time with them. */
-		knew_watched &= totals[DB_WATCHED_BUSY] >= accounting->last[DB_WATCHED_BUSY] &&
-				(kill((int)accounting->family, 0) == 0 || errno != ESRCH);
-	} else if (accounting->cgroup >= 0 &&
-		   read_start(accounting->cgroup, "cpu.stat", text, sizeof(text))) {
-		accounting->knows_watched = strstr(text, "usage_usec ") != NULL;
+		knew_watched &= totals[DB_WATCHED_BUSY] >= cpu_stat->last[DB_WATCHED_BUSY] &&
+				(kill((int)cpu_stat->family, 0) == 0 || errno != ESRCH);
+	} else if (cpu_stat->cgroup >= 0 &&
+		   read_start(cpu_stat->cgroup, "cpu.stat", text, sizeof(text))) {
+		cpu_stat->knows_watched = strstr(text, "usage_usec ") != NULL;
 		totals[DB_WATCHED_BUSY] = number_after(text, "usage_usec ") * MICROSECOND;
 		totals[DB_QUOTA_THROTTLED] = number_after(text, "throttled_usec ") * MICROSECOND;
 	}
 	for (size_t i = DB_BUSY; i <= DB_QUOTA_THROTTLED; i++) {
 		/* Idle and iowait may go backwards. */
-		slice->counters[i] = totals[i] - MIN(totals[i], accounting->last[i]);
-		accounting->last[i] = totals[i];
+		slice->counters[i] = totals[i] - MIN(totals[i], cpu_stat->last[i]);
+		cpu_stat->last[i] = totals[i];
 	}
-	add_unbooked_time(accounting, cpus, slice->counters);
-	if (knew_watched && accounting->knows_watched)
+	add_unbooked_time(cpu_stat, cpus, slice->counters);
+	if (knew_watched && cpu_stat->knows_watched)
 		slice->counters[DB_WATCHED_KNOWN] = (uint64_t)slice->covered;
 	else
 		slice->counters[DB_WATCHED_BUSY] = 0;

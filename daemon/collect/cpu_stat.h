@@ -3,7 +3,7 @@
 
 #include "libdb/format/tables.h"
 
-struct accounting {
+struct cpu_stat {
 	int cgroup; /* the watched cgroup's directory, or -1 */
 	bool watches_machine;
 	uint32_t family; /* the process that is watched with its descendants, or 0 */
@@ -15,4 +15,4 @@ struct accounting {
 };
 
 /* Sets the accounting counters of a slice to what accrued since the last call, on so many CPUs. */
-void accounting_read(struct accounting *accounting, size_t cpus, struct db_slice *slice);
+void cpu_stat_read(struct cpu_stat *cpu_stat, size_t cpus, struct db_slice *slice);

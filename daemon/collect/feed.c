@@ -6,186 +6,186 @@
 
 static void on_first_sample(void *context, struct mapped_file *file)
 {
-	catalog_request(((struct intake *)context)->catalog, file);
+	image_cache_request(((struct feed *)context)->image_cache, file);
 }
 
 static bool table_of(void *context, struct mapped_file *file, const struct unwind_table **out)
 {
-	return catalog_table(((struct intake *)context)->catalog, file, out);
+	return image_cache_table(((struct feed *)context)->image_cache, file, out);
 }
 
 static const char *cgroup_path(void *context, uint64_t id, uint32_t pid)
 {
-	return cgroups_path(&((struct intake *)context)->scope->cgroups, id, pid);
+	return cgroups_path(&((struct feed *)context)->target->cgroups, id, pid);
 }
 
-static void on_sample(struct intake *intake, const struct record *record)
+static void on_sample(struct feed *feed, const struct record *record)
 {
-	const struct sampler_config *config = &intake->scope->sampler;
+	const struct sampler_config *config = &feed->target->sampler;
 	const struct event *event = &config->events[record->sample.event];
 
 	/* The idle task's page faults and tracepoints always count, and its time if it was work. */
 	bool may_be_waiting =
-		!record->pid && !intake->scope->in_pid_namespace && !event_is_discrete(event);
+		!record->pid && !feed->target->in_pid_namespace && !event_is_discrete(event);
 
 	if (!record->sample.chain.len && event->kind != EVENT_BREAKPOINT && !may_be_waiting) {
-		tracker_feed(intake->tracker, record);
+		tracker_feed(feed->tracker, record);
 		return;
 	}
 	struct record own = *record;
 
-	own_path_strip(&intake->own_path, event->kind, &own.sample);
-	if (may_be_waiting && !idle_sample_is_work(&intake->interrupt_entries, &own.sample))
+	strip_profiler_frames(&feed->strip_frames, event->kind, &own.sample);
+	if (may_be_waiting && !idle_sample_is_work(&feed->interrupt_entries, &own.sample))
 		return;
 	own.sample.ip -= event_reports_late(event);
 	if (!config->call_chains) {
 		own.sample.chain.len = 0;
 		own.sample.stack = STACK_NOT_KEPT;
 	}
-	tracker_feed(intake->tracker, &own);
+	tracker_feed(feed->tracker, &own);
 }
 
 static void on_record(void *context, const struct record *record)
 {
-	struct intake *intake = context;
+	struct feed *feed = context;
 
 	if (record->kind == RECORD_SAMPLE) {
-		on_sample(intake, record);
+		on_sample(feed, record);
 		return;
 	}
 	if (record->kind == RECORD_CGROUP) {
-		cgroups_learn(&intake->scope->cgroups, record->cgroup, record->text);
-		intake->saw_cgroup = true;
+		cgroups_add(&feed->target->cgroups, record->cgroup, record->text);
+		feed->saw_cgroup = true;
 		return;
 	}
 	if (record->kind == RECORD_MAP)
-		intake->mapped_at = record->time;
-	intake->processes += record->kind == RECORD_FORK && record->pid == record->tid;
-	tracker_feed(intake->tracker, record);
+		feed->mapped_at = record->time;
+	feed->processes += record->kind == RECORD_FORK && record->pid == record->tid;
+	tracker_feed(feed->tracker, record);
 }
 
 static int64_t on_gap(void *context)
 {
-	return intake_read_processes(context);
+	return feed_read_processes(context);
 }
 
-struct record_sink intake_sink(struct intake *intake)
+struct record_sink feed_sink(struct feed *feed)
 {
-	return (struct record_sink){ intake, on_record, on_gap };
+	return (struct record_sink){ feed, on_record, on_gap };
 }
 
-static bool read_process(struct intake *intake, uint32_t pid)
+static bool read_process(struct feed *feed, uint32_t pid)
 {
-	scoped(snapshot_release) struct process_snapshot snapshot = { 0 };
-	bool exists = snapshot_take(pid, &snapshot);
+	scoped(procfs_process_release) struct procfs_process seen = { 0 };
+	bool exists = procfs_read_process(pid, &seen);
 
 	if (exists)
-		tracker_adopt(intake->tracker, &snapshot);
+		tracker_adopt(feed->tracker, &seen);
 	return exists;
 }
 
-int64_t intake_read_processes(struct intake *intake)
+int64_t feed_read_processes(struct feed *feed)
 {
 	scoped(pids_release) struct pids pids = { 0 };
 	int64_t now = clock_monotonic();
 
-	tracker_list_pids(intake->tracker, &pids);
-	if (intake->scope->kind == SCOPE_MACHINE)
+	tracker_list_pids(feed->tracker, &pids);
+	if (feed->target->kind == TARGET_MACHINE)
 		pids_of_all(&pids);
 	else
 		pids_add_descendants(&pids);
 	pids_sort_unique(&pids);
 	vec_each(pid, &pids) {
-		if (!read_process(intake, *pid))
-			tracker_forget(intake->tracker, *pid);
+		if (!read_process(feed, *pid))
+			tracker_forget(feed->tracker, *pid);
 	}
 	return now;
 }
 
-void intake_read_puzzling(struct intake *intake)
+void feed_rescan_processes(struct feed *feed)
 {
-	scoped(pids_release) struct pids puzzling = { 0 };
+	scoped(pids_release) struct pids needs_rescan = { 0 };
 
-	tracker_take_puzzling(intake->tracker, &puzzling);
-	vec_each(pid, &puzzling)
-		read_process(intake, *pid);
+	tracker_take_rescans(feed->tracker, &needs_rescan);
+	vec_each(pid, &needs_rescan)
+		read_process(feed, *pid);
 }
 
-static struct tracker_config configure(struct intake *intake)
+static struct tracker_config configure(struct feed *feed)
 {
-	const struct scope *scope = intake->scope;
-	const struct settings *settings = &scope->settings;
+	const struct target *target = feed->target;
+	const struct settings *settings = &target->settings;
 	/* It matters only for off-cpu, which comes last. */
-	struct rate rate = scope->sampler.events[scope->sampler.event_count - 1].rate;
+	struct rate rate = target->sampler.events[target->sampler.event_count - 1].rate;
 	bool has_discrete = false;
 
-	for (size_t i = 0; i < scope->sampler.event_count; i++) {
-		intake->event_names[i] = scope->sampler.events[i].name;
-		has_discrete |= event_is_discrete(&scope->sampler.events[i]);
+	for (size_t i = 0; i < target->sampler.event_count; i++) {
+		feed->event_names[i] = target->sampler.events[i].name;
+		has_discrete |= event_is_discrete(&target->sampler.events[i]);
 	}
-	if (has_discrete && !scope->sampler.user_only && !intake->own_path.functions.symbols.len)
-		kernel_read_functions(KALLSYMS, own_path_has, &intake->own_path.functions);
-	if (scope->sampler.idle_task == IDLE_SAMPLED && !intake->interrupt_entries.symbols.len)
-		kernel_read_functions(KALLSYMS, idle_is_interrupt_entry,
-				      &intake->interrupt_entries);
-	catalog_want_tables(intake->catalog,
-			    settings->stacks == STACKS_UNWIND ? settings->max_memory / 2 : 0);
+	if (has_discrete && !target->sampler.user_only && !feed->strip_frames.functions.symbols.len)
+		kernel_read_functions(KALLSYMS, is_profiler_frame, &feed->strip_frames.functions);
+	if (target->sampler.idle_task == IDLE_SAMPLED && !feed->interrupt_entries.symbols.len)
+		kernel_read_functions(KALLSYMS, idle_is_interrupt_entry, &feed->interrupt_entries);
+	image_cache_want_tables(feed->image_cache,
+				settings->stacks == STACKS_UNWIND ? settings->max_memory / 2 : 0);
 	return (struct tracker_config){
-		.waiting_memory = settings->max_memory / 8,
+		.deferred_memory = settings->max_memory / 8,
 		.off_cpu_period = rate.frequency ? SECOND / rate.frequency : rate.period,
 		.table_of = table_of,
-		.separate_threads = scope->settings.separate.threads,
-		.separate_cpus = scope->settings.separate.cpus,
-		.family_only = scope->kind != SCOPE_MACHINE && !scope->sampler.by_thread,
-		.pid_0_is_foreign = scope->in_pid_namespace,
-		.keeps_ticks = settings->timeline,
-		.keeps_registers = scope->sampler.registers,
-		.kernel = intake->kernel_map,
-		.context = intake,
+		.separate_threads = target->settings.separate.threads,
+		.separate_cpus = target->settings.separate.cpus,
+		.family_only = target->kind != TARGET_MACHINE && !target->sampler.by_thread,
+		.pid_0_is_foreign = target->in_pid_namespace,
+		.keeps_timeline = settings->timeline,
+		.keeps_registers = target->sampler.registers,
+		.kernel = feed->kernel_map,
+		.context = feed,
 		.identify = on_first_sample,
 		.cgroup_path = cgroup_path,
 	};
 }
 
-void intake_start(struct intake *intake)
+void feed_start(struct feed *feed)
 {
-	struct scope *scope = intake->scope;
+	struct target *target = feed->target;
 
-	intake->kernel_map = kernel_map_new();
-	const struct tracker_config config = configure(intake);
+	feed->kernel_map = kernel_map_new();
+	const struct tracker_config config = configure(feed);
 
-	aggregator_init(&intake->aggregator, intake->event_names, scope->sampler.event_count);
-	intake->tracker = tracker_new(&config, &intake->aggregator);
-	cgroups_walk(&scope->cgroups);
-	if (scope->kind != SCOPE_MACHINE)
-		tracker_expect(intake->tracker, scope->pid);
-	if (scope->kind != SCOPE_COMMAND || scope->is_loaded)
-		intake_read_processes(intake);
+	aggregator_init(&feed->aggregator, feed->event_names, target->sampler.event_count);
+	feed->tracker = tracker_new(&config, &feed->aggregator);
+	cgroups_walk(&target->cgroups);
+	if (target->kind != TARGET_MACHINE)
+		tracker_expect(feed->tracker, target->pid);
+	if (target->kind != TARGET_COMMAND || target->is_loaded)
+		feed_read_processes(feed);
 }
 
-int64_t intake_change(struct intake *intake, const struct settings *before, int64_t now)
+int64_t feed_change(struct feed *feed, const struct settings *before, int64_t now)
 {
-	struct scope *scope = intake->scope;
-	const struct tracker_config config = configure(intake);
+	struct target *target = feed->target;
+	const struct tracker_config config = configure(feed);
 
-	tracker_reconfigure(intake->tracker, &config);
-	if (scope->settings.stacks == STACKS_UNWIND &&
-	    (before->stacks != STACKS_UNWIND || before->max_memory != scope->settings.max_memory)) {
-		catalog_clear(intake->catalog);
-		tracker_renew_files(intake->tracker);
+	tracker_reconfigure(feed->tracker, &config);
+	if (target->settings.stacks == STACKS_UNWIND &&
+	    (before->stacks != STACKS_UNWIND ||
+	     before->max_memory != target->settings.max_memory)) {
+		image_cache_clear(feed->image_cache);
+		tracker_renew_files(feed->tracker);
 	}
-	aggregator_release(&intake->aggregator);
-	aggregator_init(&intake->aggregator, intake->event_names, scope->sampler.event_count);
-	cgroups_walk(&scope->cgroups);
+	aggregator_release(&feed->aggregator);
+	aggregator_init(&feed->aggregator, feed->event_names, target->sampler.event_count);
+	cgroups_walk(&target->cgroups);
 	return now + 1;
 }
 
-void intake_release(struct intake *intake)
+void feed_release(struct feed *feed)
 {
-	tracker_free(TAKE(intake->tracker));
-	if (intake->kernel_map)
-		kernel_map_free(TAKE(intake->kernel_map));
-	own_path_release(&intake->own_path);
-	symtab_release(&intake->interrupt_entries);
-	aggregator_release(&intake->aggregator);
+	tracker_free(TAKE(feed->tracker));
+	if (feed->kernel_map)
+		kernel_map_free(TAKE(feed->kernel_map));
+	strip_frames_release(&feed->strip_frames);
+	symtab_release(&feed->interrupt_entries);
+	aggregator_release(&feed->aggregator);
 }

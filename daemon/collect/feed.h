@@ -8,13 +8,13 @@
 #include "daemon/track/strip_frames.h"
 #include "daemon/track/tracker.h"
 
-struct intake {
+struct feed {
 	/* Given, and borrowed. */
-	struct scope *scope;
-	struct catalog *catalog;
+	struct target *target;
+	struct image_cache *image_cache;
 
 	const char *event_names[MAX_EVENTS];
-	struct own_path own_path;
+	struct strip_frames strip_frames;
 	struct symtab interrupt_entries;
 	struct aggregator aggregator;
 	struct tracker *tracker;
@@ -25,13 +25,13 @@ struct intake {
 };
 
 /* Starts with the processes that exist. */
-void intake_start(struct intake *intake);
+void feed_start(struct feed *feed);
 /* Follows a change of the scope, between slices. `now` is how far it was fed. Gives the time from
  * which mapping records apply on top. */
-int64_t intake_change(struct intake *intake, const struct settings *before, int64_t now);
+int64_t feed_change(struct feed *feed, const struct settings *before, int64_t now);
 /* Reads every process that matters from /proc, and gives the same. */
-int64_t intake_read_processes(struct intake *intake);
+int64_t feed_read_processes(struct feed *feed);
 /* Reads those whose samples fell outside their known mappings. */
-void intake_read_puzzling(struct intake *intake);
-struct record_sink intake_sink(struct intake *intake);
-void intake_release(struct intake *intake);
+void feed_rescan_processes(struct feed *feed);
+struct record_sink feed_sink(struct feed *feed);
+void feed_release(struct feed *feed);

@@ -26,7 +26,7 @@ int64_t pace_next(const struct pace *pace)
 		return last + AWAITED_PACE;
 	if (is_alert(pace))
 		return last < pace->new_file_at ? pace->new_file_at : last + ALERT_PACE;
-	if (last - pace->surprised_at < HURRIED_FOR)
+	if (last - pace->last_miss < HURRIED_FOR)
 		return last + HURRIED_PACE;
 	int64_t pause = last - pace->mapped_at < BUSY_FOR ? BUSY_PACE : QUIET_PACE;
 
@@ -38,5 +38,5 @@ int64_t pace_next(const struct pace *pace)
 
 bool pace_is_quick(const struct pace *pace)
 {
-	return is_alert(pace) || pace->drained_at - pace->surprised_at < HURRIED_FOR;
+	return is_alert(pace) || pace->drained_at - pace->last_miss < HURRIED_FOR;
 }

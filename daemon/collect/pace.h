@@ -8,10 +8,10 @@
 /* All zeroes is a quiet machine. */
 struct pace {
 	int64_t drained_at;
-	int64_t mapped_at;    /* the last mapping record */
-	int64_t surprised_at; /* the last file that was new, or gone */
-	int64_t took;	      /* the last reading */
-	int64_t steady;	      /* sampler_steady_pause() */
+	int64_t mapped_at; /* the last mapping record */
+	int64_t last_miss; /* the last file that was new, or gone */
+	int64_t took;	   /* the last reading */
+	int64_t steady;	   /* sampler_steady_pause() */
 
 	bool is_awaited; /* samples wait for tables, and that holds something up */
 

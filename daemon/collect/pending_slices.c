@@ -2,36 +2,37 @@
 
 #include "daemon/collect/scaling.h"
 
-struct parcel {
+struct pending {
 	struct raw_slice *slice;
 	struct completion completion;
 };
 
-void outbox_add(struct outbox *outbox, struct raw_slice *slice, struct completion completion)
+void pending_slices_add(struct pending_slices *pending_slices, struct raw_slice *slice,
+			struct completion completion)
 {
-	vec_add(&outbox->parcels, { slice, completion });
+	vec_add(&pending_slices->slices, { slice, completion });
 }
 
-void outbox_send(struct outbox *outbox, struct keeper *keeper)
+void pending_slices_send(struct pending_slices *pending_slices, struct writer_thread *writer_thread)
 {
 	size_t kept = 0;
 
-	vec_each(parcel, &outbox->parcels) {
-		if (kept || parcel->slice->waiting) {
-			outbox->parcels.at[kept++] = *parcel;
+	vec_each(pending, &pending_slices->slices) {
+		if (kept || pending->slice->waiting) {
+			pending_slices->slices.at[kept++] = *pending;
 			continue;
 		}
-		struct db_tables *tables = &parcel->slice->batch.tables;
+		struct db_tables *tables = &pending->slice->batch.tables;
 
-		vec_each(tally, &tables->tallies) {
-			tally_scale_for_multiplexing(&parcel->slice->batch, tally);
-			tally->cpu_ns = tally_cpu_time(tally, tables->slices.at);
+		vec_each(stats, &tables->event_stats) {
+			stats_scale_for_multiplexing(&pending->slice->batch, stats);
+			stats->cpu_ns = stats_cpu_time(stats, tables->slices.at);
 		}
 		for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
-			outbox->counters[i] += tables->slices.at->counters[i];
-		keeper_submit(keeper, parcel->slice, parcel->completion);
+			pending_slices->counters[i] += tables->slices.at->counters[i];
+		writer_thread_submit(writer_thread, pending->slice, pending->completion);
 	}
-	outbox->parcels.len = kept;
+	pending_slices->slices.len = kept;
 	if (!kept)
-		vec_release(&outbox->parcels);
+		vec_release(&pending_slices->slices);
 }

@@ -5,12 +5,14 @@
 #include "daemon/store/writer_thread.h"
 
 /* All zeroes is empty. */
-struct outbox {
-	VEC(struct parcel) parcels;
+struct pending_slices {
+	VEC(struct pending) slices;
 	uint64_t counters[DB_COUNTER_COUNT]; /* summed over those that were sent */
 };
 
 /* Takes over the slice. */
-void outbox_add(struct outbox *outbox, struct raw_slice *slice, struct completion completion);
+void pending_slices_add(struct pending_slices *pending_slices, struct raw_slice *slice,
+			struct completion completion);
 /* Sends those that are complete. */
-void outbox_send(struct outbox *outbox, struct keeper *keeper);
+void pending_slices_send(struct pending_slices *pending_slices,
+			 struct writer_thread *writer_thread);

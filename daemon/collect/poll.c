@@ -11,7 +11,7 @@
 
 enum slot {
 	RINGS,
-	DOORBELL,
+	EXEC_WATCH,
 	HOTPLUG
 };
 
@@ -20,10 +20,10 @@ struct wakeup wakeup_open(void)
 	return (struct wakeup){ .hotplug = hotplug_open() };
 }
 
-void wakeup_renew(struct wakeup *wakeup, bool has_doorbell)
+void wakeup_renew(struct wakeup *wakeup, bool has_exec_watch)
 {
-	doorbell_close(wakeup->doorbell);
-	wakeup->doorbell = has_doorbell ? doorbell_open() : NULL;
+	exec_watch_close(wakeup->exec_watch);
+	wakeup->exec_watch = has_exec_watch ? exec_watch_open() : NULL;
 }
 
 /* A program that is new may be deleted as soon as it ends, and so its samples cannot wait. While
@@ -32,7 +32,7 @@ void wakeup_renew(struct wakeup *wakeup, bool has_doorbell)
 static void look_for_new_files(struct wakeup *wakeup, struct pace *pace, struct sampler *sampler,
 			       int64_t now)
 {
-	doorbell_clear(wakeup->doorbell);
+	exec_watch_clear(wakeup->exec_watch);
 	enum mapping_news news = sampler_look_ahead(sampler);
 
 	wakeup->look_at = news == NO_RECORDS ? 0 : now + LOOK_INTERVAL;
@@ -43,7 +43,7 @@ static void look_for_new_files(struct wakeup *wakeup, struct pace *pace, struct 
 int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sampler, int64_t deadline,
 		struct pollfd *fds, size_t count)
 {
-	bool watches = wakeup->doorbell && !pace_is_quick(pace);
+	bool watches = wakeup->exec_watch && !pace_is_quick(pace);
 
 	for (int64_t now = clock_monotonic();;) {
 		int64_t next = MIN(pace_next(pace), deadline);
@@ -52,16 +52,17 @@ int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sample
 
 		fds[RINGS] =
 			(struct pollfd){ sampler_fd(sampler, next - pace->drained_at), POLLIN, 0 };
-		fds[DOORBELL] = (struct pollfd){
-			watches && !wakeup->look_at ? doorbell_fd(wakeup->doorbell) : -1, POLLIN, 0
-		};
+		fds[EXEC_WATCH] = (struct pollfd){ watches && !wakeup->look_at
+							   ? exec_watch_fd(wakeup->exec_watch)
+							   : -1,
+						   POLLIN, 0 };
 		fds[HOTPLUG] = (struct pollfd){ wakeup->hotplug, POLLIN, 0 };
 		int ready = ppoll(fds, count, &wait, NULL);
 
 		now = clock_monotonic();
-		if (fds[DOORBELL].revents)
+		if (fds[EXEC_WATCH].revents)
 			wakeup->look_at = now + FIRST_LOOK;
-		ready -= fds[DOORBELL].revents != 0;
+		ready -= fds[EXEC_WATCH].revents != 0;
 		/* A look also comes before each drain, to which no file is news. */
 		if (watches && wakeup->look_at && (ready || now >= wake))
 			look_for_new_files(wakeup, pace, sampler, now);
@@ -76,6 +77,6 @@ int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sample
 
 void wakeup_close(struct wakeup *wakeup)
 {
-	doorbell_close(TAKE(wakeup->doorbell));
+	exec_watch_close(TAKE(wakeup->exec_watch));
 	fd_close(&wakeup->hotplug);
 }

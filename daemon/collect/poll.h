@@ -9,7 +9,7 @@
 #define WAKEUP_SLOTS 3
 
 struct wakeup {
-	struct doorbell *doorbell;
+	struct exec_watch *exec_watch;
 	int hotplug;
 	int64_t look_at;   /* the next look for new files; 0 while the doorbell is heard instead */
 	bool cpus_changed; /* in the last wait */
@@ -17,7 +17,7 @@ struct wakeup {
 
 struct wakeup wakeup_open(void);
 /* For the CPUs that are online now. */
-void wakeup_renew(struct wakeup *wakeup, bool has_doorbell);
+void wakeup_renew(struct wakeup *wakeup, bool has_exec_watch);
 /* Sleeps as long as the pace allows, and at most until `deadline` or until a new file is run. The
  * first WAKEUP_SLOTS of `fds` are its own. Gives the number of the others that are ready. */
 int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sampler, int64_t deadline,

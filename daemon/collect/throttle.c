@@ -33,7 +33,7 @@ struct usage usage_now(void)
 	return usage;
 }
 
-bool governor_step(struct governor *g, struct usage now)
+bool throttle_step(struct throttle *g, struct usage now)
 {
 	unsigned level = g->level;
 

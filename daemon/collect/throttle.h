@@ -11,7 +11,7 @@ struct usage {
 };
 
 /* Set the limits, 0 for none, and leave the rest zero. */
-struct governor {
+struct throttle {
 	double cores;
 	uint64_t memory;
 
@@ -22,4 +22,4 @@ struct governor {
 
 struct usage usage_now(void);
 /* Call now and then. Tells whether the level has changed. */
-bool governor_step(struct governor *governor, struct usage now);
+bool throttle_step(struct throttle *throttle, struct usage now);

@@ -99,9 +99,9 @@ static struct error *search_file(struct event *events, size_t count, const struc
 struct error *breakpoints_search_process(struct event *events, size_t count, uint32_t pid,
 					 struct texts *notes)
 {
-	scoped(snapshot_release) struct process_snapshot process = { 0 };
+	scoped(procfs_process_release) struct procfs_process process = { 0 };
 
-	if (!breakpoints_lack_addresses(events, count) || !snapshot_take(pid, &process))
+	if (!breakpoints_lack_addresses(events, count) || !procfs_read_process(pid, &process))
 		return NULL;
 	/* Libraries are loaded from high addresses down, and the first definition is the one used.
 	 */

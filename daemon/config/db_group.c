@@ -8,7 +8,7 @@
 #include "libdb/format/manifest.h"
 #include "libdb/images/copies.h"
 
-struct error *sharing_set_group(void *field, const char *value)
+struct error *db_group_parse(void *field, const char *value)
 {
 	const struct group *group = getgrnam(value);
 	uint64_t id = group ? group->gr_gid : 0;
@@ -60,14 +60,14 @@ static bool is_system_database(const struct stat *db)
 	       st.st_ino == db->st_ino;
 }
 
-struct error *sharing_apply(int db, struct group_choice choice, bool thorough)
+struct error *db_group_apply(int db, struct group_choice choice, bool thorough)
 {
 	struct stat st;
 
 	if (fstat(db, &st) != 0)
 		return error_os(errno, "cannot examine the database");
 	if (!choice.made &&
-	    (!is_system_database(&st) || failed(sharing_set_group(&choice, DEFAULT_GROUP))))
+	    (!is_system_database(&st) || failed(db_group_parse(&choice, DEFAULT_GROUP))))
 		return NULL;
 	if (st.st_uid != geteuid())
 		return error_remedy(

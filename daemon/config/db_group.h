@@ -7,7 +7,7 @@
 #define DEFAULT_GROUP "everprof"
 
 /* An option's setter: a name or a number, into a struct group_choice. */
-cli_setter sharing_set_group;
+cli_setter db_group_parse;
 /* Gives the chosen group, or the default one, all that the database holds and will hold. With
  * neither, it changes nothing. Unless `thorough`, it trusts a directory that has that group. */
-MUST_USE struct error *sharing_apply(int db, struct group_choice choice, bool thorough);
+MUST_USE struct error *db_group_apply(int db, struct group_choice choice, bool thorough);

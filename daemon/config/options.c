@@ -178,7 +178,7 @@ const struct cli_option collection_options[] = {
 	  "past this share of the machine, give up stacks and then rate (default 1%, and none if the rate is given)" },
 	{ "max-memory", 0, "SIZE", set_max_memory, FIELD(max_memory),
 	  "the same for memory (default 256M)" },
-	{ "group", 0, "GROUP", sharing_set_group, FIELD(group),
+	{ "group", 0, "GROUP", db_group_parse, FIELD(group),
 	  "let this group read the database (default " DEFAULT_GROUP
 	  ", if it exists, for " DAEMON_DATABASE ")" },
 	{ "config", 0, "FILE", cli_text, FIELD(config),

@@ -22,12 +22,12 @@
 #define NODES "/sys/devices/system/node"
 #define DEFAULT_SLICE (10 * SECOND)
 
-static struct rate rate_for(const struct scope *scope, const struct event *event)
+static struct rate rate_for(const struct target *target, const struct event *event)
 {
-	bool is_daemon = scope->kind == SCOPE_MACHINE;
+	bool is_daemon = target->kind == TARGET_MACHINE;
 
-	if (rate_is_set(event->rate) || rate_is_set(scope->settings.rate))
-		return rate_is_set(event->rate) ? event->rate : scope->settings.rate;
+	if (rate_is_set(event->rate) || rate_is_set(target->settings.rate))
+		return rate_is_set(event->rate) ? event->rate : target->settings.rate;
 	/* A daemon must be able to slow down; a trap costs the same whether it is sampled or not.
 	 */
 	if (event->kind == EVENT_BREAKPOINT || (event->kind == EVENT_TRACEPOINT && !is_daemon))
@@ -36,11 +36,11 @@ static struct rate rate_for(const struct scope *scope, const struct event *event
 }
 
 /* Those that the machine has and that may be opened; else the registers have to do. */
-static void choose_memory_events(struct scope *scope, struct texts *notes)
+static void choose_memory_events(struct target *target, struct texts *notes)
 {
 	scoped(pmus_release) struct pmus pmus = { 0 };
 	scoped(event_list_release) struct event_list found = { 0 };
-	struct sampler_config *sampler = &scope->sampler;
+	struct sampler_config *sampler = &target->sampler;
 
 	pmus_load(PMU_ROOT, &pmus);
 	memory_events_find(&pmus, &found);
@@ -68,10 +68,10 @@ static void try_cycle_counter(struct texts *notes)
 			"in a trial, this machine's cycle counter gave no samples, as in some virtual machines; if there are none, use --event cpu-clock");
 }
 
-static void choose_events(struct scope *scope, struct texts *notes)
+static void choose_events(struct target *target, struct texts *notes)
 {
-	const struct settings *settings = &scope->settings;
-	struct sampler_config *sampler = &scope->sampler;
+	const struct settings *settings = &target->settings;
+	struct sampler_config *sampler = &target->sampler;
 	bool has_hardware = false;
 
 	for (int last = 0; last < 2; last++) {
@@ -83,14 +83,14 @@ static void choose_events(struct scope *scope, struct texts *notes)
 		}
 	}
 	if (settings->memory && !sampler->event_count)
-		choose_memory_events(scope, notes);
+		choose_memory_events(target, notes);
 	if (!sampler->event_count)
 		sampler->events[sampler->event_count++] = event_cpu_clock;
 	if (has_hardware)
 		try_cycle_counter(notes);
 	for (struct event *event = sampler->events; event < sampler->events + sampler->event_count;
 	     event++) {
-		event->rate = rate_for(scope, event);
+		event->rate = rate_for(target, event);
 		if (event->is_spe && event->rate.frequency) /* it knows only periods */
 			event->rate = (struct rate){ .period = TYPICAL_OPERATIONS_PER_SECOND /
 							       event->rate.frequency };
@@ -100,14 +100,14 @@ static void choose_events(struct scope *scope, struct texts *notes)
 	}
 }
 
-static void choose_defaults(struct scope *scope)
+static void choose_defaults(struct target *target)
 {
-	struct settings *settings = &scope->settings;
+	struct settings *settings = &target->settings;
 	bool is_rate_given = rate_is_set(settings->rate);
 
 	for (size_t i = 0; i < settings->event_count; i++)
 		is_rate_given |= rate_is_set(settings->events[i].rate);
-	if (!is_rate_given && scope->kind == SCOPE_MACHINE && settings->max_cpu <= 0)
+	if (!is_rate_given && target->kind == TARGET_MACHINE && settings->max_cpu <= 0)
 		settings->max_cpu = DEFAULT_MAX_CPU;
 	if (!settings->max_memory)
 		settings->max_memory = DEFAULT_MAX_MEMORY;
@@ -122,48 +122,49 @@ static void choose_defaults(struct scope *scope)
 
 /* A timer for each thread starts afresh with it, and so misses most processes that live for less
  * than a period. Whole CPUs are therefore sampled wherever that is allowed. */
-static void choose_threads(struct scope *scope)
+static void choose_threads(struct target *target)
 {
 	scoped(pids_release) struct pids family = { 0 };
-	struct sampler_config *sampler = &scope->sampler;
+	struct sampler_config *sampler = &target->sampler;
 
-	if (scope->kind == SCOPE_MACHINE)
+	if (target->kind == TARGET_MACHINE)
 		return;
-	vec_add(&family, scope->pid);
-	if (scope->kind == SCOPE_PROCESS)
+	vec_add(&family, target->pid);
+	if (target->kind == TARGET_PROCESS)
 		pids_add_descendants(&family);
 	vec_each(pid, &family)
-		pids_of_threads(*pid, &scope->threads);
-	if (!scope->threads.len)
-		vec_add(&scope->threads, scope->pid);
-	sampler->threads = scope->threads.at;
-	sampler->thread_count = scope->threads.len;
-	sampler->by_thread = !scope->settings.cgroup && !perf_may_sample_cpus();
+		pids_of_threads(*pid, &target->threads);
+	if (!target->threads.len)
+		vec_add(&target->threads, target->pid);
+	sampler->threads = target->threads.at;
+	sampler->thread_count = target->threads.len;
+	sampler->by_thread = !target->settings.cgroup && !perf_may_sample_cpus();
 	sampler->start_at_exec =
-		sampler->by_thread && scope->kind == SCOPE_COMMAND && !scope->is_loaded;
-	scope->flags |= sampler->by_thread ? DB_PER_THREAD : 0;
+		sampler->by_thread && target->kind == TARGET_COMMAND && !target->is_loaded;
+	target->flags |= sampler->by_thread ? DB_PER_THREAD : 0;
 }
 
-static void identify_machine(struct scope *scope)
+static void identify_machine(struct target *target)
 {
 	scoped(buf_release) struct buf id = { 0 };
 	struct stat st;
 
-	scope->in_pid_namespace =
+	target->in_pid_namespace =
 		stat("/proc/self/ns/pid", &st) == 0 && st.st_ino != INITIAL_PID_NAMESPACE;
-	gethostname(scope->host, sizeof(scope->host) - 1);
-	if (!failed(file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", sizeof(scope->boot_id),
+	gethostname(target->host, sizeof(target->host) - 1);
+	if (!failed(file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", sizeof(target->boot_id),
 			      &id)))
-		memcpy(scope->boot_id, id.data,
-		       MIN(strcspn(buf_text(&id), "\n"), sizeof(scope->boot_id) - 1));
+		memcpy(target->boot_id, id.data,
+		       MIN(strcspn(buf_text(&id), "\n"), sizeof(target->boot_id) - 1));
 }
 
 /* In a pid namespace, the idle task has the same pid as every process outside: 0. */
-static enum idle_task choose_idle_task(const struct scope *scope)
+static enum idle_task choose_idle_task(const struct target *target)
 {
-	if (scope->cgroup_path && !streq(scope->cgroup_path, "/"))
+	if (target->cgroup_path && !streq(target->cgroup_path, "/"))
 		return IDLE_ELSEWHERE;
-	return scope->kind == SCOPE_MACHINE && !scope->in_pid_namespace && !scope->sampler.user_only
+	return target->kind == TARGET_MACHINE && !target->in_pid_namespace &&
+			       !target->sampler.user_only
 		       ? IDLE_SAMPLED
 		       : IDLE_EXCLUDED;
 }
@@ -186,64 +187,64 @@ static char *list_nodes(void)
 	return estrdup(buf_text(&list));
 }
 
-static struct error *open_cgroup(struct scope *scope)
+static struct error *open_cgroup(struct target *target)
 {
-	TRY(cgroups_open(&scope->cgroups, scope->settings.cgroup, &scope->sampler.cgroup,
-			 &scope->cgroup_dir));
-	scope->cgroup_path = cgroups_path_of_dir(&scope->cgroups, scope->cgroup_dir);
-	if (scope->kind == SCOPE_MACHINE ||
-	    cgroups_holds(&scope->cgroups, scope->cgroup_path, scope->pid))
+	TRY(cgroups_open(&target->cgroups, target->settings.cgroup, &target->sampler.cgroup,
+			 &target->cgroup_dir));
+	target->cgroup_path = cgroups_path_of_dir(&target->cgroups, target->cgroup_dir);
+	if (target->kind == TARGET_MACHINE ||
+	    cgroups_holds(&target->cgroups, target->cgroup_path, target->pid))
 		return NULL;
-	if (scope->kind == SCOPE_PROCESS)
-		return error_remedy(error_failed("process %u is not in the cgroup %s", scope->pid,
-						 scope->cgroup_path),
+	if (target->kind == TARGET_PROCESS)
+		return error_remedy(error_failed("process %u is not in the cgroup %s", target->pid,
+						 target->cgroup_path),
 				    "leave --cgroup out");
-	return cgroups_admit(scope->sampler.cgroup, scope->cgroup_path, scope->pid);
+	return cgroups_admit(target->sampler.cgroup, target->cgroup_path, target->pid);
 }
 
-struct error *scope_resolve(struct scope *scope, struct texts *notes)
+struct error *target_resolve(struct target *target, struct texts *notes)
 {
-	const struct settings *settings = &scope->settings;
-	struct sampler_config *sampler = &scope->sampler;
+	const struct settings *settings = &target->settings;
+	struct sampler_config *sampler = &target->sampler;
 
-	scope->resolved = true;
+	target->resolved = true;
 	sampler->cgroup = -1;
-	cgroups_init(&scope->cgroups);
+	cgroups_init(&target->cgroups);
 	if (settings->cgroup)
-		TRY(open_cgroup(scope));
+		TRY(open_cgroup(target));
 	allow_many_descriptors(); /* two or more for each CPU, and for each watched thread */
-	identify_machine(scope);
-	choose_defaults(scope);
-	choose_threads(scope);
-	choose_events(scope, notes);
+	identify_machine(target);
+	choose_defaults(target);
+	choose_threads(target);
+	choose_events(target, notes);
 	sampler->call_chains = settings->stacks != STACKS_NONE;
 	sampler->stack_copy = settings->stacks == STACKS_UNWIND ? settings->stack_size : 0;
 	sampler->ring_memory = settings->max_memory / 4;
 	sampler->user_only = !perf_may_sample_kernel();
-	sampler->idle_task = choose_idle_task(scope);
+	sampler->idle_task = choose_idle_task(target);
 	sampler->data_addresses = settings->timeline;
 	sampler->data_mappings = settings->memory && !sampler->registers;
-	scope->nodes = settings->timeline ? list_nodes() : NULL;
-	scope->flags |= (sampler->registers ? DB_HAS_REGISTERS : 0U) |
-			(settings->separate.threads ? DB_HAS_THREADS : 0U) |
-			(settings->separate.cpus ? DB_HAS_CPUS : 0U) |
-			(sampler->call_chains ? DB_HAS_STACKS : 0U) |
-			(sampler->user_only ? DB_USER_ONLY : 0U);
+	target->nodes = settings->timeline ? list_nodes() : NULL;
+	target->flags |= (sampler->registers ? DB_HAS_REGISTERS : 0U) |
+			 (settings->separate.threads ? DB_HAS_THREADS : 0U) |
+			 (settings->separate.cpus ? DB_HAS_CPUS : 0U) |
+			 (sampler->call_chains ? DB_HAS_STACKS : 0U) |
+			 (sampler->user_only ? DB_USER_ONLY : 0U);
 	return breakpoints_settle(sampler->events, sampler->event_count,
-				  scope->kind != SCOPE_MACHINE, notes);
+				  target->kind != TARGET_MACHINE, notes);
 }
 
-bool scope_reopen_cgroup(struct scope *scope)
+bool target_reopen_cgroup(struct target *target)
 {
 	struct stat old;
 	struct stat now;
 
-	if (!scope->cgroup_dir || fstat(scope->sampler.cgroup, &old) != 0 ||
-	    stat(scope->cgroup_dir, &now) != 0 || old.st_ino == now.st_ino)
+	if (!target->cgroup_dir || fstat(target->sampler.cgroup, &old) != 0 ||
+	    stat(target->cgroup_dir, &now) != 0 || old.st_ino == now.st_ino)
 		return false;
-	scoped(fd_close) int fd = open(scope->cgroup_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	scoped(fd_close) int fd = open(target->cgroup_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	return fd >= 0 && dup3(fd, scope->sampler.cgroup, O_CLOEXEC) >= 0;
+	return fd >= 0 && dup3(fd, target->sampler.cgroup, O_CLOEXEC) >= 0;
 }
 
 static uint32_t flags_of(const struct event *event, unsigned precision)
@@ -266,37 +267,37 @@ static uint32_t flags_of(const struct event *event, unsigned precision)
 	       (event_is_exhaustive(event) ? DB_EVENT_EXHAUSTIVE : 0U);
 }
 
-void scope_describe(const struct scope *scope, const struct sampler *sampler, unsigned divisor,
-		    struct db_tables *tables)
+void target_describe(const struct target *target, const struct sampler *sampler, unsigned divisor,
+		     struct db_tables *tables)
 {
-	struct db_setup setup = { .flags = scope->flags,
+	struct db_setup setup = { .flags = target->flags,
 				  .cpus = (uint32_t)sampler_cpu_count(sampler) };
 
-	setup.host = strpool_add(&tables->strings, scope->host);
-	setup.boot_id = strpool_add(&tables->strings, scope->boot_id);
-	setup.cgroup = strpool_add(&tables->strings, scope->cgroup_path);
-	setup.nodes = strpool_add(&tables->strings, scope->nodes);
-	setup.command = strpool_add(&tables->strings, scope->command);
+	setup.host = strpool_add(&tables->strings, target->host);
+	setup.boot_id = strpool_add(&tables->strings, target->boot_id);
+	setup.cgroup = strpool_add(&tables->strings, target->cgroup_path);
+	setup.nodes = strpool_add(&tables->strings, target->nodes);
+	setup.command = strpool_add(&tables->strings, target->command);
 	tables->slices.at->setup = set_intern(&tables->setups, &setup);
-	for (size_t i = 0; i < tables->tallies.len; i++) {
-		struct db_tally *tally = &tables->tallies.at[i];
-		struct rate rate = event_slowed(&scope->sampler.events[i], divisor);
+	for (size_t i = 0; i < tables->event_stats.len; i++) {
+		struct db_event_stats *stats = &tables->event_stats.at[i];
+		struct rate rate = event_slowed(&target->sampler.events[i], divisor);
 
-		tally->frequency = rate.frequency;
-		tally->period = rate.period;
-		tally->flags = flags_of(&scope->sampler.events[i], sampler_precision(sampler, i));
-		if (scope->sampler.user_only && (tally->flags & DB_EVENT_CYCLES))
-			tally->flags |= DB_EVENT_PARTIAL;
+		stats->frequency = rate.frequency;
+		stats->period = rate.period;
+		stats->flags = flags_of(&target->sampler.events[i], sampler_precision(sampler, i));
+		if (target->sampler.user_only && (stats->flags & DB_EVENT_CYCLES))
+			stats->flags |= DB_EVENT_PARTIAL;
 	}
 }
 
-void scope_release(struct scope *scope)
+void target_release(struct target *target)
 {
-	if (scope->resolved)
-		fd_close(&scope->sampler.cgroup);
-	cgroups_release(&scope->cgroups);
-	pids_release(&scope->threads);
-	free(TAKE(scope->cgroup_path));
-	free(TAKE(scope->cgroup_dir));
-	free(TAKE(scope->nodes));
+	if (target->resolved)
+		fd_close(&target->sampler.cgroup);
+	cgroups_release(&target->cgroups);
+	pids_release(&target->threads);
+	free(TAKE(target->cgroup_path));
+	free(TAKE(target->cgroup_dir));
+	free(TAKE(target->nodes));
 }

@@ -5,15 +5,15 @@
 #include "daemon/proc/cgroups.h"
 #include "daemon/proc/procfs.h"
 
-enum scope_kind {
-	SCOPE_MACHINE,
-	SCOPE_COMMAND, /* a process that is about to call exec, and its descendants */
-	SCOPE_PROCESS, /* a running process and its descendants */
+enum target_kind {
+	TARGET_MACHINE,
+	TARGET_COMMAND, /* a process that is about to call exec, and its descendants */
+	TARGET_PROCESS, /* a running process and its descendants */
 };
 
-struct scope {
+struct target {
 	/* Given. */
-	enum scope_kind kind;
+	enum target_kind kind;
 	uint32_t pid;
 	const char *command; /* for the header of reports */
 	bool is_loaded;	     /* the command has called exec, and is held */
@@ -33,11 +33,11 @@ struct scope {
 };
 
 /* Fills in the defaults and all that is derived. */
-MUST_USE struct error *scope_resolve(struct scope *scope, struct texts *notes);
+MUST_USE struct error *target_resolve(struct target *target, struct texts *notes);
 /* If the watched cgroup was removed and made again, has the same descriptor mean the new one. */
-bool scope_reopen_cgroup(struct scope *scope);
+bool target_reopen_cgroup(struct target *target);
 /* Adds the setup and the rates to the tables of a slice, which was sampled at the rate over
  * `divisor`. */
-void scope_describe(const struct scope *scope, const struct sampler *sampler, unsigned divisor,
-		    struct db_tables *tables);
-void scope_release(struct scope *scope);
+void target_describe(const struct target *target, const struct sampler *sampler, unsigned divisor,
+		     struct db_tables *tables);
+void target_release(struct target *target);

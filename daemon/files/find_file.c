@@ -13,7 +13,7 @@
 
 #define PIECE (256 << 10)
 /* How many pages a segment's offset may lag behind its address, compared with the one before. */
-#define MOST_SKEW 4
+#define MAX_SKEW 4
 
 /* For each device, by its hash, a process that had a file of it and may still run. A command that
  * was sent into a container has no ancestor there, but the container's server has the same root. */
@@ -85,13 +85,13 @@ bool has_inode_of(int fd, const struct stat *st, const struct mapping *mapping)
 	/* From Linux 6.8 until its commit fa4f4bae893f, records have the numbers of the
 	 * file beneath an overlay, and /proc/PID/maps has those of the overlay. */
 	return opened >= 0 && (maps_as(opened, mapping) ||
-			       (medium_is_overlay(opened) && mapping_probe(opened, &recorded) &&
+			       (fs_is_overlay(opened) && mapping_probe(opened, &recorded) &&
 				is_same_inode(&recorded, mapping)));
 }
 
-bool locate_at_a_glance(const struct mapped_file *file, struct stat *st, uint64_t *medium)
+bool find_file_by_path(const struct mapped_file *file, struct stat *st, uint64_t *mount_id)
 {
-	return medium_stat(file->raw_path, st, medium) && has_numbers_of(st, &file->mapping) &&
+	return fs_stat(file->raw_path, st, mount_id) && has_numbers_of(st, &file->mapping) &&
 	       unchanged_since_sample(st, file);
 }
 
@@ -124,7 +124,7 @@ PRINTF(2) static int open_proc(uint32_t tid, const char *format, ...)
 	return tid ? open(path, O_PATH | O_CLOEXEC) : -1;
 }
 
-int locate_in_root(int root, const char *path)
+int find_in_root(int root, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
 	int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
@@ -134,12 +134,12 @@ int locate_in_root(int root, const char *path)
 	return fd;
 }
 
-int locate_root(const struct mapped_file *file)
+int find_process_root(const struct mapped_file *file)
 {
 	int root = -1;
 
-	for (size_t i = 0; i < WITNESS_COUNT && root < 0; i++)
-		root = open_proc(file->witnesses[i], "root");
+	for (size_t i = 0; i < CANDIDATE_COUNT && root < 0; i++)
+		root = open_proc(file->candidate_pids[i], "root");
 	return root;
 }
 
@@ -147,14 +147,14 @@ static int through_process(const struct mapped_file *file, struct stat *st)
 {
 	int fd = -1;
 
-	for (size_t i = 0; i < WITNESS_PARENT && fd < 0; i++) {
+	for (size_t i = 0; i < CANDIDATE_PARENT && fd < 0; i++) {
 		/* This needs CAP_SYS_ADMIN. */
 		fd = verify(file,
-			    open_proc(file->witnesses[i], "map_files/%" PRIx64 "-%" PRIx64,
+			    open_proc(file->candidate_pids[i], "map_files/%" PRIx64 "-%" PRIx64,
 				      file->mapping.start, file->mapping.end),
 			    true, st);
 		if (fd < 0)
-			fd = verify(file, open_proc(file->witnesses[i], "exe"), true, st);
+			fd = verify(file, open_proc(file->candidate_pids[i], "exe"), true, st);
 	}
 	return fd;
 }
@@ -164,12 +164,12 @@ static int through_root(const struct mapped_file *file, uint32_t tid, struct sta
 	return verify(file, open_proc(tid, "root%s", file->raw_path), false, st);
 }
 
-static int through_witnesses_roots(const struct mapped_file *file, struct stat *st)
+static int through_candidates_roots(const struct mapped_file *file, struct stat *st)
 {
 	int fd = -1;
 
-	for (size_t i = 0; i < WITNESS_COUNT && fd < 0; i++)
-		fd = through_root(file, file->witnesses[i], st);
+	for (size_t i = 0; i < CANDIDATE_COUNT && fd < 0; i++)
+		fd = through_root(file, file->candidate_pids[i], st);
 	return fd;
 }
 
@@ -181,7 +181,7 @@ static int prefer_own_root(const struct mapped_file *file, int found, struct sta
 	int fd = through_process(file, &own);
 
 	if (fd < 0)
-		fd = through_witnesses_roots(file, &own);
+		fd = through_candidates_roots(file, &own);
 	if (fd < 0)
 		return found;
 	close(found);
@@ -189,7 +189,7 @@ static int prefer_own_root(const struct mapped_file *file, int found, struct sta
 	return fd;
 }
 
-int locate_mapped_file(const struct mapped_file *file, struct stat *st)
+int find_mapped_file(const struct mapped_file *file, struct stat *st)
 {
 	_Atomic uint32_t *resident =
 		&residents[hash_word(hash_seed, file->mapping.device) % ARRAY_LEN(residents)];
@@ -198,13 +198,13 @@ int locate_mapped_file(const struct mapped_file *file, struct stat *st)
 	if (fd < 0)
 		fd = through_root(file, *resident, st);
 	if (fd >= 0)
-		return medium_repeats_inodes(fd) ? prefer_own_root(file, fd, st) : fd;
+		return fs_repeats_inodes(fd) ? prefer_own_root(file, fd, st) : fd;
 	fd = through_process(file, st);
 	/* Not for a deleted file, which says nothing against the resident. */
 	if (fd >= 0 && st->st_nlink)
-		*resident = file->witnesses[WITNESS_PROCESS];
+		*resident = file->candidate_pids[CANDIDATE_PROCESS];
 	if (fd < 0)
-		fd = through_witnesses_roots(file, st);
+		fd = through_candidates_roots(file, st);
 	/* The host's root, for a daemon that has one of its own. */
 	return fd >= 0 ? fd : through_root(file, 1, st);
 }
@@ -233,18 +233,18 @@ static bool has_same_bytes(int memory, const struct mapping *place, int fd, uint
 	return true;
 }
 
-bool locate_copy(struct mapped_file *file, int found)
+bool find_copied_code(struct mapped_file *file, int found)
 {
 	const struct mapping *place = &file->original->mapping;
 	scoped(fd_close) int fd = file_reopen(found);
 	scoped(fd_close) int memory = -1;
 
-	for (size_t i = 0; i < WITNESS_PARENT && memory < 0; i++) {
-		scoped(fd_close) int path = open_proc(file->witnesses[i], "mem");
+	for (size_t i = 0; i < CANDIDATE_PARENT && memory < 0; i++) {
+		scoped(fd_close) int path = open_proc(file->candidate_pids[i], "mem");
 
 		memory = path < 0 ? -1 : file_reopen(path);
 	}
-	for (int skew = 0; memory >= 0 && skew <= MOST_SKEW; skew++) {
+	for (int skew = 0; memory >= 0 && skew <= MAX_SKEW; skew++) {
 		uint64_t offset = place->offset - (uint64_t)(skew * getpagesize());
 
 		if (has_same_bytes(memory, place, fd, offset)) {

@@ -9,7 +9,7 @@
 #include "libbase/os/file.h"
 
 /* Root may have as few as 8,192 for all its programs. */
-#define MOST_WATCHES 1024
+#define MAX_WATCHES 1024
 
 #ifndef STATX_MNT_ID_UNIQUE
 #define STATX_MNT_ID_UNIQUE 0x4000U
@@ -25,7 +25,7 @@ static uint64_t mount_in(const struct statx *stx)
 #endif
 }
 
-uint64_t medium_mount(int fd)
+uint64_t fs_unique_mount_id(int fd)
 {
 	struct statx stx;
 
@@ -60,7 +60,7 @@ static uint64_t watch_number(const char *path)
 	pthread_mutex_lock(&lock);
 	uint64_t number = watch < 0 ? ++serials << 32 : watches->serial << 32 | (uint64_t)watch;
 
-	if (watches == current && (watch > MOST_WATCHES || watches->fd < 0))
+	if (watches == current && (watch > MAX_WATCHES || watches->fd < 0))
 		current = NULL;
 	if (!--watches->users && watches != current) {
 		fd_close(&watches->fd);
@@ -70,13 +70,13 @@ static uint64_t watch_number(const char *path)
 	return number;
 }
 
-uint64_t medium_of(int fd, const struct stat *st)
+uint64_t fs_mount_id_of(int fd, const struct stat *st)
 {
 	if (st->st_ctim.tv_nsec)
 		return 0;
 	scoped(free_pointer) char *path = eformat("/proc/self/fd/%d", fd);
 
-	return medium_mount(fd) ?: watch_number(path);
+	return fs_unique_mount_id(fd) ?: watch_number(path);
 }
 
 static bool has_type(int fd, uint32_t type)
@@ -86,17 +86,17 @@ static bool has_type(int fd, uint32_t type)
 	return fstatfs(fd, &fs) == 0 && (uint32_t)fs.f_type == type;
 }
 
-bool medium_repeats_inodes(int fd)
+bool fs_repeats_inodes(int fd)
 {
 	return has_type(fd, BTRFS_SUPER_MAGIC);
 }
 
-bool medium_is_overlay(int fd)
+bool fs_is_overlay(int fd)
 {
 	return has_type(fd, OVERLAYFS_SUPER_MAGIC);
 }
 
-bool medium_stat(const char *path, struct stat *st, uint64_t *medium)
+bool fs_stat(const char *path, struct stat *st, uint64_t *mount_id)
 {
 	const unsigned wanted = STATX_TYPE | STATX_INO | STATX_SIZE | STATX_CTIME;
 	struct statx stx;
@@ -108,6 +108,6 @@ bool medium_stat(const char *path, struct stat *st, uint64_t *medium)
 			     .st_ino = stx.stx_ino,
 			     .st_size = (off_t)stx.stx_size,
 			     .st_ctim = { stx.stx_ctime.tv_sec, stx.stx_ctime.tv_nsec } };
-	*medium = st->st_ctim.tv_nsec ? 0 : mount_in(&stx) ?: watch_number(path);
+	*mount_id = st->st_ctim.tv_nsec ? 0 : mount_in(&stx) ?: watch_number(path);
 	return true;
 }

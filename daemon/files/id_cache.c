@@ -11,7 +11,7 @@
 #include "libdb/format/block.h"
 #include "libdb/images/copies.h"
 
-#define MEMO_FILE "ids"
+#define ID_CACHE_FILE "ids"
 #define SLOTS 4096
 #define LARGEST_FILE (1 << 20)
 
@@ -20,22 +20,22 @@ struct slot {
 	char id[IMAGE_ID_TEXT];
 };
 
-struct memo {
-	struct db_space *db;
+struct id_cache {
+	struct db_quota *db;
 	struct buf boot;
 	pthread_mutex_t lock;
 	bool has_changed;
 	struct slot slots[SLOTS];
 };
 
-static struct slot *slot_of(struct memo *memo, const char *key)
+static struct slot *slot_of(struct id_cache *id_cache, const char *key)
 {
-	return &memo->slots[hash_bytes(key, strlen(key)) % SLOTS];
+	return &id_cache->slots[hash_bytes(key, strlen(key)) % SLOTS];
 }
 
-static void put(struct memo *memo, const char *key, const char *id)
+static void put(struct id_cache *id_cache, const char *key, const char *id)
 {
-	struct slot *slot = slot_of(memo, key);
+	struct slot *slot = slot_of(id_cache, key);
 
 	snprintf(slot->key, sizeof(slot->key), "%s", key);
 	snprintf(slot->id, sizeof(slot->id), "%s", id);
@@ -46,27 +46,27 @@ static bool is_digest(const char *text)
 	return strlen(text) == IMAGE_ID_TEXT - 1 && !text[strspn(text, "0123456789abcdef")];
 }
 
-struct memo *memo_open(struct db_space *db)
+struct id_cache *id_cache_open(struct db_quota *db)
 {
-	struct memo *memo = ecalloc(1, sizeof(*memo));
+	struct id_cache *id_cache = ecalloc(1, sizeof(*id_cache));
 	scoped(buf_release) struct buf file = { 0 };
 	struct cursor payload;
 
-	memo->db = db;
-	error_free(file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 256, &memo->boot));
-	buf_text(&memo->boot);
-	error_free(file_read(db->dir, MEMO_FILE, LARGEST_FILE, &file));
+	id_cache->db = db;
+	error_free(file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 256, &id_cache->boot));
+	buf_text(&id_cache->boot);
+	error_free(file_read(db->dir, ID_CACHE_FILE, LARGEST_FILE, &file));
 	struct cursor c = cursor_of(&file);
 
 	if (!file.len || failed(block_get(&c, NULL, &payload)))
-		return memo;
+		return id_cache;
 	for (const char *key; is_digest(key = cursor_string(&payload));) {
 		const char *id = cursor_string(&payload);
 
 		if (is_digest(id))
-			put(memo, key, id);
+			put(id_cache, key, id);
 	}
-	return memo;
+	return id_cache;
 }
 
 /* Gives 0 unless it is a file system on which no user can set a change time, as one can on FAT. */
@@ -77,22 +77,23 @@ static uint64_t mount_of(int fd)
 
 	if (type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC || type == SQUASHFS_MAGIC ||
 	    type == EROFS_SUPER_MAGIC_V1)
-		return medium_mount(fd);
+		return fs_unique_mount_id(fd);
 	return 0;
 }
 
 /* The change time must tell versions apart. It may not on a file system without a device, or within
  * a tick of the last write. One in whole seconds does so only within one mount. */
-static bool key_of(const struct memo *memo, int fd, const struct stat *st, char key[IMAGE_ID_TEXT])
+static bool key_of(const struct id_cache *id_cache, int fd, const struct stat *st,
+		   char key[IMAGE_ID_TEXT])
 {
 	uint64_t mount = 0;
 
-	if (!memo->boot.len || !major(st->st_dev) ||
+	if (!id_cache->boot.len || !major(st->st_dev) ||
 	    st->st_ctim.tv_sec >= clock_wall() / SECOND - 1 ||
 	    (!st->st_ctim.tv_nsec && !(mount = mount_of(fd))))
 		return false;
 	scoped(free_pointer) char *identity =
-		eformat("%s %jx %jx %jx %jd %jd.%ld %jd.%ld", (const char *)memo->boot.data,
+		eformat("%s %jx %jx %jx %jd %jd.%ld %jd.%ld", (const char *)id_cache->boot.data,
 			(uintmax_t)mount, (uintmax_t)st->st_dev, (uintmax_t)st->st_ino,
 			(intmax_t)st->st_size, (intmax_t)st->st_mtim.tv_sec, st->st_mtim.tv_nsec,
 			(intmax_t)st->st_ctim.tv_sec, st->st_ctim.tv_nsec);
@@ -101,66 +102,66 @@ static bool key_of(const struct memo *memo, int fd, const struct stat *st, char 
 	return true;
 }
 
-static bool recall(struct memo *memo, const char *key, char id[IMAGE_ID_TEXT])
+static bool recall(struct id_cache *id_cache, const char *key, char id[IMAGE_ID_TEXT])
 {
-	pthread_mutex_lock(&memo->lock);
-	const struct slot *slot = slot_of(memo, key);
+	pthread_mutex_lock(&id_cache->lock);
+	const struct slot *slot = slot_of(id_cache, key);
 	bool is_there = streq(slot->key, key);
 
 	if (is_there)
 		memcpy(id, slot->id, IMAGE_ID_TEXT);
-	pthread_mutex_unlock(&memo->lock);
+	pthread_mutex_unlock(&id_cache->lock);
 	return is_there;
 }
 
-bool memo_knows(struct memo *memo, int fd, const struct stat *st)
+bool id_cache_knows(struct id_cache *id_cache, int fd, const struct stat *st)
 {
 	char key[IMAGE_ID_TEXT];
 	char id[IMAGE_ID_TEXT];
 
-	return key_of(memo, fd, st, key) && recall(memo, key, id);
+	return key_of(id_cache, fd, st, key) && recall(id_cache, key, id);
 }
 
-struct error *memo_id_of_file(struct memo *memo, int fd, const struct stat *st,
-			      char id[IMAGE_ID_TEXT])
+struct error *id_cache_id_of_file(struct id_cache *id_cache, int fd, const struct stat *st,
+				  char id[IMAGE_ID_TEXT])
 {
 	char key[IMAGE_ID_TEXT];
 
-	if (!key_of(memo, fd, st, key))
+	if (!key_of(id_cache, fd, st, key))
 		return image_id_of_file(fd, id);
-	if (recall(memo, key, id))
+	if (recall(id_cache, key, id))
 		return NULL;
 	TRY(image_id_of_file(fd, id));
 	if (!file_is_unchanged(fd, st))
 		return NULL;
-	pthread_mutex_lock(&memo->lock);
-	put(memo, key, id);
-	memo->has_changed = true;
-	pthread_mutex_unlock(&memo->lock);
+	pthread_mutex_lock(&id_cache->lock);
+	put(id_cache, key, id);
+	id_cache->has_changed = true;
+	pthread_mutex_unlock(&id_cache->lock);
 	return NULL;
 }
 
-static void store(const struct memo *memo)
+static void store(const struct id_cache *id_cache)
 {
 	scoped(buf_release) struct buf file = { 0 };
 	size_t start = block_begin(&file);
 
-	for (const struct slot *slot = memo->slots; slot < memo->slots + SLOTS; slot++) {
+	for (const struct slot *slot = id_cache->slots; slot < id_cache->slots + SLOTS; slot++) {
 		if (!*slot->key)
 			continue;
 		buf_string(&file, slot->key);
 		buf_string(&file, slot->id);
 	}
 	block_end(&file, start);
-	unlinkat(memo->db->dir, MEMO_FILE, 0);
-	if (file.len <= db_space_part(memo->db, 256, LARGEST_FILE))
-		error_free(db_space_create(memo->db, memo->db->dir, MEMO_FILE, &file));
+	unlinkat(id_cache->db->dir, ID_CACHE_FILE, 0);
+	if (file.len <= db_quota_part(id_cache->db, 256, LARGEST_FILE))
+		error_free(db_quota_create(id_cache->db, id_cache->db->dir, ID_CACHE_FILE, &file));
 }
 
-void memo_close(struct memo *memo)
+void id_cache_close(struct id_cache *id_cache)
 {
-	if (memo->has_changed)
-		store(memo);
-	buf_release(&memo->boot);
-	free(memo);
+	if (id_cache->has_changed)
+		store(id_cache);
+	buf_release(&id_cache->boot);
+	free(id_cache);
 }

@@ -7,13 +7,13 @@
 #include "libdb/quota.h"
 #include "libimage/digest.h"
 
-struct memo;
+struct id_cache;
 
-NOT_NULL struct memo *memo_open(struct db_space *db);
+NOT_NULL struct id_cache *id_cache_open(struct db_quota *db);
 /* image_id_of_file(), for a file that was as in `st` when it was opened. */
-MUST_USE struct error *memo_id_of_file(struct memo *memo, int fd, const struct stat *st,
-				       char id[IMAGE_ID_TEXT]);
+MUST_USE struct error *id_cache_id_of_file(struct id_cache *id_cache, int fd, const struct stat *st,
+					   char id[IMAGE_ID_TEXT]);
 /* Whether that would answer without reading. Accepts an O_PATH descriptor. */
-bool memo_knows(struct memo *memo, int fd, const struct stat *st);
+bool id_cache_knows(struct id_cache *id_cache, int fd, const struct stat *st);
 /* Stores it, if there is room. */
-void memo_close(struct memo *memo);
+void id_cache_close(struct id_cache *id_cache);

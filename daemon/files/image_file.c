@@ -12,7 +12,7 @@ struct place {
 	bool skips_system;
 };
 
-void found_file_close(struct found_file *found)
+void image_file_close(struct image_file *found)
 {
 	fd_close(&found->fd);
 	fd_close(&found->root);
@@ -31,7 +31,7 @@ static bool is_the_systems(int fd, const struct stat *st)
 
 static int open_in_root(int root, const char *path)
 {
-	scoped(fd_close) int found = locate_in_root(root, path);
+	scoped(fd_close) int found = find_in_root(root, path);
 	scoped(free_pointer) char *link = eformat("/proc/self/fd/%d", found);
 
 	return found < 0 ? -1 : debug_path_open(link);
@@ -62,7 +62,7 @@ static struct debug_search search_in(struct place *place, const char *path,
 				      .context = place };
 }
 
-uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, const char *path,
+uint32_t image_file_seek_debug(struct image_file *found, struct worker *worker, const char *path,
 			       const struct image_facts *facts)
 {
 	struct place place = { found->root, found->st.st_uid, false };
@@ -83,7 +83,7 @@ uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, 
 	return flags;
 }
 
-bool found_file_may_have_own_debug(const struct found_file *found, const char *path,
+bool image_file_may_have_own_debug(const struct image_file *found, const char *path,
 				   const struct image_facts *facts)
 {
 	struct place theirs = { found->root, found->st.st_uid, true };
@@ -94,13 +94,13 @@ bool found_file_may_have_own_debug(const struct found_file *found, const char *p
 	return debug_file_may_exist(&searches[0]) || debug_file_may_exist(&searches[1]);
 }
 
-struct error *found_file_complete_id(const struct found_file *found, struct memo *memo,
+struct error *image_file_complete_id(const struct image_file *found, struct id_cache *id_cache,
 				     char id[DB_ID_TEXT])
 {
 	id[DB_HASH_DIGITS] = 0;
 	if (found->debug < 0 || is_the_systems(found->debug, &found->debug_st))
 		return NULL;
-	TRY(memo_id_of_file(memo, found->debug, &found->debug_st, id + DB_HASH_DIGITS + 1));
+	TRY(id_cache_id_of_file(id_cache, found->debug, &found->debug_st, id + DB_HASH_DIGITS + 1));
 	id[DB_HASH_DIGITS] = '-';
 	return NULL;
 }

@@ -12,7 +12,7 @@
 #include "libimage/image.h"
 
 /* Descriptors are -1 where there is none. */
-struct found_file {
+struct image_file {
 	int fd;
 	struct stat st; /* how it was when it was found */
 	int root;	/* the process's */
@@ -21,17 +21,17 @@ struct found_file {
 	bool debug_was_sought;
 };
 
-#define FOUND_NONE ((struct found_file){ .fd = -1, .root = -1, .debug = -1 })
+#define IMAGE_FILE_NONE ((struct image_file){ .fd = -1, .root = -1, .debug = -1 })
 
-void found_file_close(struct found_file *found);
+void image_file_close(struct image_file *found);
 /* Looks for its debug file in the process's root, and then in ours, unless that was done. It must
  * belong to root, to us or to the binary's owner. The worker holds the file afterwards. Gives its
  * image flags. */
-uint32_t found_file_seek_debug(struct found_file *found, struct worker *worker, const char *path,
+uint32_t image_file_seek_debug(struct image_file *found, struct worker *worker, const char *path,
 			       const struct image_facts *facts);
 /* Whether that search could find a file that is not the system's. Needs no worker. */
-bool found_file_may_have_own_debug(const struct found_file *found, const char *path,
+bool image_file_may_have_own_debug(const struct image_file *found, const char *path,
 				   const struct image_facts *facts);
 /* `id` begins with the binary's hash. Makes it the id that goes with the debug file found. */
-MUST_USE struct error *found_file_complete_id(const struct found_file *found, struct memo *memo,
-					      char id[DB_ID_TEXT]);
+MUST_USE struct error *image_file_complete_id(const struct image_file *found,
+					      struct id_cache *id_cache, char id[DB_ID_TEXT]);

@@ -12,12 +12,12 @@
 #include "libbase/os/file.h"
 #include "libimage/running/vdso.h"
 
-#define MOST_CACHED 8192
-#define MOST_OPEN 256 /* each holds two descriptors */
-#define MOST_LOCATING 65536
-#define MOST_NOTES 20 /* in an hour */
-#define LOCATING_PATIENCE (3 * SECOND)
-#define READING_PATIENCE (30 * SECOND)
+#define MAX_CACHED 8192
+#define MAX_OPEN 256 /* each holds two descriptors */
+#define MAX_LOCATING 65536
+#define MAX_NOTES 20 /* in an hour */
+#define LOCATING_TIMEOUT (3 * SECOND)
+#define READING_TIMEOUT (30 * SECOND)
 #define STORING_RETRY MINUTE
 
 /* One version of one inode. */
@@ -25,7 +25,7 @@ struct known_image {
 	atomic_uint refs;
 	uint64_t device, inode; /* as mapping records give them */
 	struct stat st;
-	uint64_t medium;
+	uint64_t mount_id;
 	uint64_t path_hash;
 	uint64_t root;	    /* root_number() of the process in which its debug file is sought */
 	bool has_namesakes; /* other files may have these numbers at this very path */
@@ -33,23 +33,23 @@ struct known_image {
 
 	/* Until it is read. */
 	struct mapped_file *file;
-	struct found_file found;
+	struct image_file found;
 
 	/* Under the catalog's lock. */
 	int64_t verified_at;
 	bool ready;
 	bool may_recover; /* its names met a full disk, say, or the worker could not be started */
 
-	struct learnt learnt; /* fixed once ready */
+	struct image_info info; /* fixed once ready */
 };
 
-struct catalog {
-	struct db_space *db;
-	struct db_ledger *ledger;
-	struct memo *memo;
-	struct jit_book *jit_book;
-	struct keeping *keeping;
-	struct lane *locating, *reading;
+struct image_cache {
+	struct db_quota *db;
+	struct db_copy_lru *copy_lru;
+	struct id_cache *id_cache;
+	struct jit_namer *jit_namer;
+	struct copier *copier;
+	struct work_queue *locating, *reading;
 	VEC(struct mapped_file *) requested; /* the requesting thread's, until it submits them */
 	pthread_mutex_t lock;
 	pthread_cond_t progress;
@@ -57,7 +57,7 @@ struct catalog {
 	struct texts notes;
 	unsigned notes_given;
 	int64_t notes_hour;
-	_Atomic int64_t surprised_at;
+	_Atomic int64_t last_miss;
 	atomic_size_t table_budget;
 };
 
@@ -71,58 +71,59 @@ static void image_unref(struct known_image *image)
 {
 	if (!image || atomic_fetch_sub(&image->refs, 1) != 1)
 		return;
-	learnt_release(&image->learnt);
+	image_info_release(&image->info);
 	free(image);
 }
 
 static bool evict(void *value, void *everything);
 
 /* With the lock held. */
-static bool may_add_note(struct catalog *catalog)
+static bool may_add_note(struct image_cache *image_cache)
 {
 	int64_t hour = clock_monotonic() / HOUR;
 
-	catalog->notes_given = hour == catalog->notes_hour ? catalog->notes_given : 0;
-	catalog->notes_hour = hour;
-	return catalog->notes_given++ < MOST_NOTES;
+	image_cache->notes_given = hour == image_cache->notes_hour ? image_cache->notes_given : 0;
+	image_cache->notes_hour = hour;
+	return image_cache->notes_given++ < MAX_NOTES;
 }
 
 static void read_image(void *context, void *worker, void *job)
 {
-	struct catalog *catalog = context;
+	struct image_cache *image_cache = context;
 	struct known_image *image = job;
 	struct mapped_file *file = TAKE(image->file);
-	struct learnt *learnt = &image->learnt;
+	struct image_info *info = &image->info;
 
-	learnt->wants_table = catalog->table_budget > 0;
-	struct error *err = image->found.fd < 0 ? learn_kernel_code(catalog->db, file, learnt)
-						: learn_file(catalog->db, catalog->memo, worker,
-							     &image->found, file->path, learnt);
+	info->wants_table = image_cache->table_budget > 0;
+	struct error *err = image->found.fd < 0
+				    ? image_load_kernel_code(image_cache->db, file, info)
+				    : image_load_file(image_cache->db, image_cache->id_cache,
+						      worker, &image->found, file->path, info);
 
-	if (image->found.fd >= 0 && learnt->facts.segments.len)
-		keeping_request(catalog->keeping, file, learnt, &image->found);
-	found_file_close(&image->found);
-	pthread_mutex_lock(&catalog->lock);
+	if (image->found.fd >= 0 && info->facts.segments.len)
+		copier_request(image_cache->copier, file, info, &image->found);
+	image_file_close(&image->found);
+	pthread_mutex_lock(&image_cache->lock);
 	image->ready = true;
 	image->may_recover =
-		err && !learnt->stored &&
-		(err->errnum || learnt->facts.segments.len || file->kind != DB_IMAGE_ELF);
-	if (learnt->table.serial && unwind_tables_size() > catalog->table_budget / 4)
-		intmap_sweep(&catalog->cache, evict, NULL);
-	if (learnt->table.serial && unwind_tables_size() > catalog->table_budget) {
-		unwind_table_release(&learnt->table);
-		if (may_add_note(catalog))
+		err && !info->stored &&
+		(err->errnum || info->facts.segments.len || file->kind != DB_IMAGE_ELF);
+	if (info->table.serial && unwind_tables_size() > image_cache->table_budget / 4)
+		intmap_sweep(&image_cache->cache, evict, NULL);
+	if (info->table.serial && unwind_tables_size() > image_cache->table_budget) {
+		unwind_table_release(&info->table);
+		if (may_add_note(image_cache))
 			texts_add(
-				&catalog->notes,
+				&image_cache->notes,
 				"no callers for %s: unwind tables have filled half of --max-memory",
 				file->path);
 	}
-	if (err && !(image->may_recover && file->attempts) && may_add_note(catalog))
-		error_to_note(error_wrap(err, "no names for %s", file->path), &catalog->notes);
+	if (err && !(image->may_recover && file->attempts) && may_add_note(image_cache))
+		error_to_note(error_wrap(err, "no names for %s", file->path), &image_cache->notes);
 	else
 		error_free(err);
-	pthread_cond_broadcast(&catalog->progress);
-	pthread_mutex_unlock(&catalog->lock);
+	pthread_cond_broadcast(&image_cache->progress);
+	pthread_mutex_unlock(&image_cache->lock);
 	mapped_file_unref(file);
 	image_unref(image);
 }
@@ -133,9 +134,9 @@ static uint64_t cache_key(const struct mapping *mapping)
 }
 
 /* With the lock held. */
-static struct known_image *cached(struct catalog *catalog, const struct mapping *mapping)
+static struct known_image *cached(struct image_cache *image_cache, const struct mapping *mapping)
 {
-	struct known_image *image = intmap_get(&catalog->cache, cache_key(mapping));
+	struct known_image *image = intmap_get(&image_cache->cache, cache_key(mapping));
 
 	return image && image->device == mapping->device && image->inode == mapping->inode ? image
 											   : NULL;
@@ -166,7 +167,7 @@ static uint64_t root_number(int root)
 
 static bool has_root_of(const struct known_image *image, const struct mapped_file *file)
 {
-	scoped(fd_close) int root = locate_root(file);
+	scoped(fd_close) int root = find_process_root(file);
 
 	return root_number(root) == image->root;
 }
@@ -180,18 +181,20 @@ static bool is_told_by_numbers(const struct known_image *image, const struct map
 }
 
 /* Takes over what was found, and gives a reference. With a `key`, it is cached. */
-static struct known_image *start_reading(struct catalog *catalog, struct mapped_file *file,
-					 const struct mapping *key, struct found_file found,
+static struct known_image *start_reading(struct image_cache *image_cache, struct mapped_file *file,
+					 const struct mapping *key, struct image_file found,
 					 int64_t now)
 {
 	struct known_image *image = ecalloc(1, sizeof(*image));
 
 	*image = (struct known_image){ .refs = 1,
 				       .st = found.st,
-				       .medium = found.fd < 0 ? 0 : medium_of(found.fd, &found.st),
+				       .mount_id = found.fd < 0
+							   ? 0
+							   : fs_mount_id_of(found.fd, &found.st),
 				       .path_hash = hash_of_path(file),
 				       .root = root_number(found.root),
-				       .has_namesakes = medium_repeats_inodes(found.fd),
+				       .has_namesakes = fs_repeats_inodes(found.fd),
 				       .found_at = now,
 				       .verified_at = now,
 				       .file = mapped_file_ref(file),
@@ -199,15 +202,15 @@ static struct known_image *start_reading(struct catalog *catalog, struct mapped_
 	if (key) {
 		image->device = key->device;
 		image->inode = key->inode;
-		pthread_mutex_lock(&catalog->lock);
-		for (int all = 0; catalog->cache.len >= (all ? MOST_CACHED / 2 : MOST_CACHED);
+		pthread_mutex_lock(&image_cache->lock);
+		for (int all = 0; image_cache->cache.len >= (all ? MAX_CACHED / 2 : MAX_CACHED);
 		     all++)
-			intmap_sweep(&catalog->cache, evict, all ? catalog : NULL);
-		image_unref(intmap_put(&catalog->cache, cache_key(key), image_ref(image)));
-		pthread_mutex_unlock(&catalog->lock);
+			intmap_sweep(&image_cache->cache, evict, all ? image_cache : NULL);
+		image_unref(intmap_put(&image_cache->cache, cache_key(key), image_ref(image)));
+		pthread_mutex_unlock(&image_cache->lock);
 	}
-	lane_push(catalog->reading, image_ref(image));
-	lane_kick(catalog->reading);
+	work_queue_push(image_cache->reading, image_ref(image));
+	work_queue_kick(image_cache->reading);
 	return image;
 }
 
@@ -217,17 +220,17 @@ static bool is_due_again(const struct known_image *image, int64_t now)
 	return image->may_recover && now - image->found_at >= STORING_RETRY;
 }
 
-/* Gives a reference to the cached image if the file was seen unchanged at `st` and `medium`, or
+/* Gives a reference to the cached image if the file was seen unchanged at `st` and `mount_id`, or
  * with `st` NULL, at some time since the sample. */
-static struct known_image *reuse(struct catalog *catalog, const struct mapped_file *file,
-				 const struct stat *st, uint64_t medium, int64_t now)
+static struct known_image *reuse(struct image_cache *image_cache, const struct mapped_file *file,
+				 const struct stat *st, uint64_t mount_id, int64_t now)
 {
-	pthread_mutex_lock(&catalog->lock);
-	struct known_image *image = cached(catalog, &file->mapping);
-	bool good = image && !(image->ready && image->learnt.worth_retrying);
+	pthread_mutex_lock(&image_cache->lock);
+	struct known_image *image = cached(image_cache, &file->mapping);
+	bool good = image && !(image->ready && image->info.worth_retrying);
 
 	if (good && st) {
-		good = st->st_size == image->st.st_size && medium == image->medium &&
+		good = st->st_size == image->st.st_size && mount_id == image->mount_id &&
 		       (!image->has_namesakes || st->st_dev == image->st.st_dev) &&
 		       memcmp(&st->st_ctim, &image->st.st_ctim, sizeof(st->st_ctim)) == 0;
 		image->verified_at = good ? now : image->verified_at;
@@ -237,132 +240,135 @@ static struct known_image *reuse(struct catalog *catalog, const struct mapped_fi
 	}
 	image = good && !is_due_again(image, now) ? image_ref(image) : NULL;
 	/* Containers may share a file, but not the names from a debug file in one of them. */
-	bool may_be_private = image && (!image->ready || image->learnt.id[DB_HASH_DIGITS]);
+	bool may_be_private = image && (!image->ready || image->info.id[DB_HASH_DIGITS]);
 
-	pthread_mutex_unlock(&catalog->lock);
+	pthread_mutex_unlock(&image_cache->lock);
 	if (may_be_private && !has_root_of(image, file))
 		image_unref(TAKE(image));
 	return image;
 }
 
 /* `found` is an O_PATH descriptor of the file, or -1. */
-static struct known_image *image_of(struct catalog *catalog, struct mapped_file *file, int found,
-				    const struct stat *st, int64_t now)
+static struct known_image *image_of(struct image_cache *image_cache, struct mapped_file *file,
+				    int found, const struct stat *st, int64_t now)
 {
 	struct known_image *image =
-		found >= 0 ? reuse(catalog, file, st, medium_of(found, st), now) : NULL;
-	struct found_file opened = FOUND_NONE;
+		found >= 0 ? reuse(image_cache, file, st, fs_mount_id_of(found, st), now) : NULL;
+	struct image_file opened = IMAGE_FILE_NONE;
 
 	if (image)
 		return image;
-	if (found < 0 || !memo_knows(catalog->memo, found, st))
-		catalog->surprised_at = now;
-	if (found < 0 || lane_backlog(catalog->reading) >= MOST_OPEN ||
+	if (found < 0 || !id_cache_knows(image_cache->id_cache, found, st))
+		image_cache->last_miss = now;
+	if (found < 0 || work_queue_backlog(image_cache->reading) >= MAX_OPEN ||
 	    (opened.fd = file_reopen(found)) < 0)
 		return NULL;
 	opened.st = *st;
-	opened.root = locate_root(file);
-	return start_reading(catalog, file, &file->mapping, opened, now);
+	opened.root = find_process_root(file);
+	return start_reading(image_cache, file, &file->mapping, opened, now);
 }
 
-static struct known_image *find_file(struct catalog *catalog, struct mapped_file *file, int64_t now)
+static struct known_image *find_file(struct image_cache *image_cache, struct mapped_file *file,
+				     int64_t now)
 {
-	struct known_image *image = reuse(catalog, file, NULL, 0, now);
+	struct known_image *image = reuse(image_cache, file, NULL, 0, now);
 	struct stat st = { 0 };
-	uint64_t medium;
+	uint64_t mount_id;
 
-	if (!image && locate_at_a_glance(file, &st, &medium))
-		image = reuse(catalog, file, &st, medium, now);
+	if (!image && find_file_by_path(file, &st, &mount_id))
+		image = reuse(image_cache, file, &st, mount_id, now);
 	if (image)
 		return image;
-	scoped(fd_close) int found = locate_mapped_file(file, &st);
+	scoped(fd_close) int found = find_mapped_file(file, &st);
 
-	return image_of(catalog, file, found, &st, now);
+	return image_of(image_cache, file, found, &st, now);
 }
 
-static struct known_image *find_original(struct catalog *catalog, struct mapped_file *file,
+static struct known_image *find_original(struct image_cache *image_cache, struct mapped_file *file,
 					 int64_t now)
 {
 	struct mapped_file *original = file->original;
 	struct stat st = { 0 };
 
-	memcpy(original->witnesses, file->witnesses, sizeof(original->witnesses));
+	memcpy(original->candidate_pids, file->candidate_pids, sizeof(original->candidate_pids));
 	/* The comparison shows that it has not changed. */
 	original->sampled_at = INT64_MAX;
 	original->last_sampled_at = INT64_MAX;
-	scoped(fd_close) int found = locate_mapped_file(original, &st);
+	scoped(fd_close) int found = find_mapped_file(original, &st);
 
-	file->is_no_copy = found < 0 || !locate_copy(file, found);
-	return file->is_no_copy ? NULL : image_of(catalog, original, found, &st, now);
+	file->is_no_copy = found < 0 || !find_copied_code(file, found);
+	return file->is_no_copy ? NULL : image_of(image_cache, original, found, &st, now);
 }
 
 /* That of the other word size is read from each process, or if that has gone, is the last one's. */
-static struct known_image *find_vdso(struct catalog *catalog, struct mapped_file *file, int64_t now)
+static struct known_image *find_vdso(struct image_cache *image_cache, struct mapped_file *file,
+				     int64_t now)
 {
 	const struct mapping *mapping = &file->mapping;
 	bool is_ours = vdso_is_like_ours(mapping->start);
 	const struct mapping key = { .inode = is_ours };
-	struct found_file found = FOUND_NONE;
+	struct image_file found = IMAGE_FILE_NONE;
 
 	if (!is_ours)
-		found.fd = vdso_open_theirs(file->witnesses[WITNESS_THREAD], mapping->start,
+		found.fd = vdso_open_theirs(file->candidate_pids[CANDIDATE_THREAD], mapping->start,
 					    mapping->end - mapping->start);
 	if (found.fd < 0) {
-		pthread_mutex_lock(&catalog->lock);
-		struct known_image *image = cached(catalog, &key);
+		pthread_mutex_lock(&image_cache->lock);
+		struct known_image *image = cached(image_cache, &key);
 
 		image = image && !(is_ours && is_due_again(image, now)) ? image_ref(image) : NULL;
-		pthread_mutex_unlock(&catalog->lock);
+		pthread_mutex_unlock(&image_cache->lock);
 		if (image || !is_ours || (found.fd = vdso_open_ours()) < 0)
 			return image;
 	}
 	fstat(found.fd, &found.st);
-	return start_reading(catalog, file, &key, found, now);
+	return start_reading(image_cache, file, &key, found, now);
 }
 
-static struct known_image *find_jit_source(struct catalog *catalog, const struct mapped_file *file)
+static struct known_image *find_jit_source(struct image_cache *image_cache,
+					   const struct mapped_file *file)
 {
-	struct jit_source *source = jit_source_open(catalog->ledger, file);
+	struct jit_source *source = jit_source_open(image_cache->copy_lru, file);
 	struct known_image *image = source ? ecalloc(1, sizeof(*image)) : NULL;
 
 	if (image)
-		*image = (struct known_image){ .refs = 1, .ready = true, .learnt.jit = source };
+		*image = (struct known_image){ .refs = 1, .ready = true, .info.jit = source };
 	return image;
 }
 
-static struct known_image *find_image(struct catalog *catalog, struct mapped_file *file)
+static struct known_image *find_image(struct image_cache *image_cache, struct mapped_file *file)
 {
 	int64_t now = clock_monotonic();
 
 	switch (file->kind) {
 	case DB_IMAGE_ELF:
-		return find_file(catalog, file, now);
+		return find_file(image_cache, file, now);
 	case DB_IMAGE_VDSO:
-		return find_vdso(catalog, file, now);
+		return find_vdso(image_cache, file, now);
 	case DB_IMAGE_JIT:
-		return file->original ? find_original(catalog, file, now)
-				      : find_jit_source(catalog, file);
+		return file->original ? find_original(image_cache, file, now)
+				      : find_jit_source(image_cache, file);
 	default:
-		return start_reading(catalog, file, NULL, FOUND_NONE, now);
+		return start_reading(image_cache, file, NULL, IMAGE_FILE_NONE, now);
 	}
 }
 
-static void settle_file(struct catalog *catalog, struct mapped_file *file,
+static void settle_file(struct image_cache *image_cache, struct mapped_file *file,
 			struct known_image *image)
 {
-	pthread_mutex_lock(&catalog->lock);
+	pthread_mutex_lock(&image_cache->lock);
 	file->image = image;
 	file->release_image = image_unref;
 	file->located = true;
 	file->worth_retrying = !image;
-	pthread_cond_broadcast(&catalog->progress);
-	pthread_mutex_unlock(&catalog->lock);
+	pthread_cond_broadcast(&image_cache->progress);
+	pthread_mutex_unlock(&image_cache->lock);
 }
 
-static void locate_file(void *catalog, void *unused, void *file)
+static void locate_file(void *image_cache, void *unused, void *file)
 {
 	(void)unused;
-	settle_file(catalog, file, find_image(catalog, file));
+	settle_file(image_cache, file, find_image(image_cache, file));
 	mapped_file_unref(file);
 }
 
@@ -371,187 +377,192 @@ static void stop_worker(void *worker)
 	worker_stop(worker);
 }
 
-struct catalog *catalog_new(struct db_space *db)
+struct image_cache *image_cache_new(struct db_quota *db)
 {
-	struct catalog *catalog = ecalloc(1, sizeof(*catalog));
+	struct image_cache *image_cache = ecalloc(1, sizeof(*image_cache));
 
-	catalog->db = db;
-	catalog->ledger = db_ledger_open(db);
-	catalog->memo = memo_open(db);
-	catalog->jit_book = jit_book_new();
-	catalog->keeping = keeping_new(catalog->ledger, catalog->memo);
-	catalog->surprised_at = clock_monotonic();
-	pthread_mutex_init(&catalog->lock, NULL);
-	pthread_cond_init(&catalog->progress, NULL);
-	catalog->locating = lane_new(&(struct lane_config){ .context = catalog,
+	image_cache->db = db;
+	image_cache->copy_lru = db_copy_lru_open(db);
+	image_cache->id_cache = id_cache_open(db);
+	image_cache->jit_namer = jit_namer_new();
+	image_cache->copier = copier_new(image_cache->copy_lru, image_cache->id_cache);
+	image_cache->last_miss = clock_monotonic();
+	pthread_mutex_init(&image_cache->lock, NULL);
+	pthread_cond_init(&image_cache->progress, NULL);
+	image_cache->locating =
+		work_queue_new(&(struct work_queue_config){ .context = image_cache,
 							    .run = locate_file,
 							    .stall = 50 * MILLISECOND,
-							    .most_threads = 16 });
-	catalog->reading = lane_new(&(struct lane_config){ .context = catalog,
-							   .run = read_image,
-							   .leave = stop_worker,
-							   .own_size = sizeof(struct worker),
-							   .stall = SECOND,
-							   .most_threads = 4 });
-	return catalog;
+							    .max_threads = 16 });
+	image_cache->reading =
+		work_queue_new(&(struct work_queue_config){ .context = image_cache,
+							    .run = read_image,
+							    .leave = stop_worker,
+							    .own_size = sizeof(struct worker),
+							    .stall = SECOND,
+							    .max_threads = 4 });
+	return image_cache;
 }
 
-void catalog_clear(struct catalog *catalog)
+void image_cache_clear(struct image_cache *image_cache)
 {
-	pthread_mutex_lock(&catalog->lock);
-	intmap_sweep(&catalog->cache, evict, catalog);
-	pthread_mutex_unlock(&catalog->lock);
-	db_ledger_review(catalog->ledger);
+	pthread_mutex_lock(&image_cache->lock);
+	intmap_sweep(&image_cache->cache, evict, image_cache);
+	pthread_mutex_unlock(&image_cache->lock);
+	db_copy_lru_review(image_cache->copy_lru);
 }
 
-void catalog_trim(struct catalog *catalog)
+void image_cache_trim(struct image_cache *image_cache)
 {
-	pthread_mutex_lock(&catalog->lock);
-	intmap_sweep(&catalog->cache, evict, NULL);
-	pthread_mutex_unlock(&catalog->lock);
+	pthread_mutex_lock(&image_cache->lock);
+	intmap_sweep(&image_cache->cache, evict, NULL);
+	pthread_mutex_unlock(&image_cache->lock);
 }
 
-bool catalog_free(struct catalog *catalog)
+bool image_cache_free(struct image_cache *image_cache)
 {
-	if (!catalog)
+	if (!image_cache)
 		return true;
-	if (!lane_close(catalog->locating) || !lane_close(catalog->reading)) {
-		keeping_await(catalog->keeping);
+	if (!work_queue_close(image_cache->locating) || !work_queue_close(image_cache->reading)) {
+		copier_await(image_cache->copier);
 		return false;
 	}
-	if (!keeping_close(catalog->keeping))
+	if (!copier_close(image_cache->copier))
 		return false;
-	jit_book_free(catalog->jit_book);
-	intmap_sweep(&catalog->cache, evict, catalog);
-	db_ledger_close(catalog->ledger);
-	memo_close(catalog->memo);
-	intmap_release(&catalog->cache);
-	texts_release(&catalog->notes);
-	free(catalog);
+	jit_namer_free(image_cache->jit_namer);
+	intmap_sweep(&image_cache->cache, evict, image_cache);
+	db_copy_lru_close(image_cache->copy_lru);
+	id_cache_close(image_cache->id_cache);
+	intmap_release(&image_cache->cache);
+	texts_release(&image_cache->notes);
+	free(image_cache);
 	return true;
 }
 
-struct db_ledger *catalog_ledger(struct catalog *catalog)
+struct db_copy_lru *image_cache_copy_lru(struct image_cache *image_cache)
 {
-	return catalog->ledger;
+	return image_cache->copy_lru;
 }
 
-struct jit_book *catalog_jit_book(struct catalog *catalog)
+struct jit_namer *image_cache_jit_namer(struct image_cache *image_cache)
 {
-	return catalog->jit_book;
+	return image_cache->jit_namer;
 }
 
-void catalog_request(struct catalog *catalog, struct mapped_file *file)
+void image_cache_request(struct image_cache *image_cache, struct mapped_file *file)
 {
 	if (mapped_has_content(file))
-		vec_add(&catalog->requested, mapped_file_ref(file));
+		vec_add(&image_cache->requested, mapped_file_ref(file));
 }
 
-static void kick(struct catalog *catalog)
+static void kick(struct image_cache *image_cache)
 {
-	lane_kick(catalog->locating);
-	lane_kick(catalog->reading);
+	work_queue_kick(image_cache->locating);
+	work_queue_kick(image_cache->reading);
 }
 
-void catalog_submit(struct catalog *catalog)
+void image_cache_submit(struct image_cache *image_cache)
 {
-	vec_each(file, &catalog->requested) {
-		if (lane_backlog(catalog->locating) < MOST_LOCATING) {
-			lane_push(catalog->locating, *file);
+	vec_each(file, &image_cache->requested) {
+		if (work_queue_backlog(image_cache->locating) < MAX_LOCATING) {
+			work_queue_push(image_cache->locating, *file);
 		} else {
-			settle_file(catalog, *file, NULL);
+			settle_file(image_cache, *file, NULL);
 			mapped_file_unref(*file);
 		}
 	}
-	vec_release(&catalog->requested);
-	kick(catalog);
+	vec_release(&image_cache->requested);
+	kick(image_cache);
 }
 
-int64_t catalog_surprised_at(struct catalog *catalog)
+int64_t image_cache_last_miss(struct image_cache *image_cache)
 {
-	return catalog->surprised_at;
+	return image_cache->last_miss;
 }
 
-const struct learnt *catalog_await(struct catalog *catalog, struct mapped_file *file, int64_t begun)
+const struct image_info *image_cache_await(struct image_cache *image_cache,
+					   struct mapped_file *file, int64_t begun)
 {
 	if (!mapped_has_content(file))
 		return NULL;
 	/* From the first wait, so that a hung file delays only one slice. */
 	if (!file->awaited_since)
 		file->awaited_since = begun;
-	pthread_mutex_lock(&catalog->lock);
+	pthread_mutex_lock(&image_cache->lock);
 	while (!file->located || (file->image && !file->image->ready)) {
 		int64_t now = clock_monotonic();
 		struct timespec step = ns_timespec(now + 100 * MILLISECOND);
 
-		if (now > (file->located ? file->image->found_at + READING_PATIENCE
-					 : file->awaited_since + LOCATING_PATIENCE))
+		if (now > (file->located ? file->image->found_at + READING_TIMEOUT
+					 : file->awaited_since + LOCATING_TIMEOUT))
 			break;
-		kick(catalog);
-		pthread_cond_clockwait(&catalog->progress, &catalog->lock, CLOCK_MONOTONIC, &step);
+		kick(image_cache);
+		pthread_cond_clockwait(&image_cache->progress, &image_cache->lock, CLOCK_MONOTONIC,
+				       &step);
 	}
-	const struct learnt *learnt =
-		file->image && file->image->ready ? &file->image->learnt : NULL;
+	const struct image_info *info =
+		file->image && file->image->ready ? &file->image->info : NULL;
 
-	pthread_mutex_unlock(&catalog->lock);
-	if (learnt && (learnt->worth_retrying || is_due_again(file->image, begun)))
+	pthread_mutex_unlock(&image_cache->lock);
+	if (info && (info->worth_retrying || is_due_again(file->image, begun)))
 		file->worth_retrying = true;
-	return learnt;
+	return info;
 }
 
-void catalog_want_tables(struct catalog *catalog, size_t budget)
+void image_cache_want_tables(struct image_cache *image_cache, size_t budget)
 {
-	catalog->table_budget = budget;
+	image_cache->table_budget = budget;
 }
 
-bool catalog_table(struct catalog *catalog, struct mapped_file *file,
-		   const struct unwind_table **out)
+bool image_cache_table(struct image_cache *image_cache, struct mapped_file *file,
+		       const struct unwind_table **out)
 {
-	pthread_mutex_lock(&catalog->lock);
+	pthread_mutex_lock(&image_cache->lock);
 	bool is_known = !mapped_has_content(file) ||
 			(file->located && (!file->image || file->image->ready));
 
-	*out = is_known && file->image ? &file->image->learnt.table : NULL;
-	pthread_mutex_unlock(&catalog->lock);
+	*out = is_known && file->image ? &file->image->info.table : NULL;
+	pthread_mutex_unlock(&image_cache->lock);
 	return is_known;
 }
 
-void catalog_count(struct catalog *catalog, struct mapped_file *file, uint64_t samples)
+void image_cache_count(struct image_cache *image_cache, struct mapped_file *file, uint64_t samples)
 {
-	pthread_mutex_lock(&catalog->lock);
-	const struct learnt *learnt =
-		file->image && file->image->ready ? &file->image->learnt : NULL;
+	pthread_mutex_lock(&image_cache->lock);
+	const struct image_info *info =
+		file->image && file->image->ready ? &file->image->info : NULL;
 
-	pthread_mutex_unlock(&catalog->lock);
-	if (learnt && *learnt->id && db_ledger_warm(catalog->ledger, learnt->id, MAX(samples, 1)) &&
-	    learnt->facts.segments.len && (file->kind == DB_IMAGE_ELF || file->original))
-		keeping_request(catalog->keeping, file->original ? file->original : file, learnt,
-				&FOUND_NONE);
+	pthread_mutex_unlock(&image_cache->lock);
+	if (info && *info->id &&
+	    db_copy_lru_warm(image_cache->copy_lru, info->id, MAX(samples, 1)) &&
+	    info->facts.segments.len && (file->kind == DB_IMAGE_ELF || file->original))
+		copier_request(image_cache->copier, file->original ? file->original : file, info,
+			       &IMAGE_FILE_NONE);
 }
 
-void catalog_end_slice(struct catalog *catalog, int64_t start)
+void image_cache_end_slice(struct image_cache *image_cache, int64_t start)
 {
 	scoped(texts_release) struct texts notes = { 0 };
 
-	jit_book_end_slice(catalog->jit_book, start, &notes);
-	pthread_mutex_lock(&catalog->lock);
+	jit_namer_end_slice(image_cache->jit_namer, start, &notes);
+	pthread_mutex_lock(&image_cache->lock);
 	vec_each(note, &notes) {
-		if (may_add_note(catalog))
-			texts_add(&catalog->notes, "%s", *note);
+		if (may_add_note(image_cache))
+			texts_add(&image_cache->notes, "%s", *note);
 	}
-	pthread_mutex_unlock(&catalog->lock);
+	pthread_mutex_unlock(&image_cache->lock);
 	/* After a flush, the originals may be overwritten. */
-	catalog_await_copies(catalog);
+	image_cache_await_copies(image_cache);
 }
 
-bool catalog_await_copies(struct catalog *catalog)
+bool image_cache_await_copies(struct image_cache *image_cache)
 {
-	return keeping_await(catalog->keeping);
+	return copier_await(image_cache->copier);
 }
 
-void catalog_take_notes(struct catalog *catalog, struct texts *notes)
+void image_cache_take_notes(struct image_cache *image_cache, struct texts *notes)
 {
-	pthread_mutex_lock(&catalog->lock);
-	texts_move(notes, &catalog->notes);
-	pthread_mutex_unlock(&catalog->lock);
+	pthread_mutex_lock(&image_cache->lock);
+	texts_move(notes, &image_cache->notes);
+	pthread_mutex_unlock(&image_cache->lock);
 }

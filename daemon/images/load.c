@@ -13,7 +13,7 @@
 #include "libimage/running/kernel.h"
 #include "libimage/running/modules.h"
 
-static bool recall(struct db_space *db, struct learnt *out)
+static bool recall(struct db_quota *db, struct image_info *out)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
 
@@ -26,7 +26,8 @@ static bool recall(struct db_space *db, struct learnt *out)
 	return out->stored;
 }
 
-static struct error *store(struct db_space *db, struct learnt *out, const struct symtab *symbols)
+static struct error *store(struct db_quota *db, struct image_info *out,
+			   const struct symtab *symbols)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
 
@@ -36,12 +37,13 @@ static struct error *store(struct db_space *db, struct learnt *out, const struct
 	return NULL;
 }
 
-struct error *learn_symbols(struct db_space *db, const struct symtab *symbols, struct learnt *out)
+struct error *image_store_symbols(struct db_quota *db, const struct symtab *symbols,
+				  struct image_info *out)
 {
 	return recall(db, out) ? NULL : store(db, out, symbols);
 }
 
-static void recall_table(struct db_space *db, const char *path, struct learnt *out)
+static void recall_table(struct db_quota *db, const char *path, struct image_info *out)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
 	const struct debug_search search = { .path = path,
@@ -55,7 +57,7 @@ static void recall_table(struct db_space *db, const char *path, struct learnt *o
 		unwind_table_release(&out->table);
 }
 
-static struct error *make_table(struct worker *worker, struct learnt *out)
+static struct error *make_table(struct worker *worker, struct image_info *out)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
 
@@ -65,12 +67,12 @@ static struct error *make_table(struct worker *worker, struct learnt *out)
 
 /* The reading of one file. */
 struct reading {
-	struct db_space *db;
-	struct memo *memo;
+	struct db_quota *db;
+	struct id_cache *id_cache;
 	struct worker *worker;
-	struct found_file *found;
+	struct image_file *found;
 	const char *path;
-	struct learnt *out;
+	struct image_info *out;
 	struct symtab symbols; /* if the database lacks them */
 	bool made_table;
 };
@@ -80,18 +82,18 @@ static void reading_release(struct reading *r)
 	symtab_release(&r->symbols);
 }
 
-static bool lacks_table(const struct learnt *learnt)
+static bool lacks_table(const struct image_info *info)
 {
-	return learnt->wants_table && !learnt->table.serial;
+	return info->wants_table && !info->table.serial;
 }
 
 /* Starts afresh with what the database has under this id. */
 static void take_id(struct reading *r, const char id[DB_ID_TEXT])
 {
-	struct learnt *out = r->out;
+	struct image_info *out = r->out;
 
-	learnt_release(out);
-	*out = (struct learnt){ .wants_table = out->wants_table };
+	image_info_release(out);
+	*out = (struct image_info){ .wants_table = out->wants_table };
 	memcpy(out->id, id, DB_ID_TEXT);
 	recall(r->db, out);
 	if (out->wants_table)
@@ -101,26 +103,26 @@ static void take_id(struct reading *r, const char id[DB_ID_TEXT])
 static bool may_have_own_debug(const struct reading *r, const struct image_facts *facts)
 {
 	return !(facts->flags & IMAGE_HAS_LINES) &&
-	       found_file_may_have_own_debug(r->found, r->path, facts);
+	       image_file_may_have_own_debug(r->found, r->path, facts);
 }
 
 /* A table that cannot be made costs the image only its callers. */
 static struct error *ask_worker(struct reading *r)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
-	struct learnt *out = r->out;
+	struct image_info *out = r->out;
 	char id[DB_ID_TEXT];
 
 	TRY(image_open(r->worker, r->found->fd, &facts));
 	if (lacks_table(out) || !(facts.flags & IMAGE_ALL_SYMBOLS) || may_have_own_debug(r, &facts))
-		facts.flags |= found_file_seek_debug(r->found, r->worker, r->path, &facts) &
+		facts.flags |= image_file_seek_debug(r->found, r->worker, r->path, &facts) &
 			       IMAGE_ALL_SYMBOLS;
 	if (!r->worker->has_child) { /* a debug file ended it */
 		image_facts_release(&facts);
 		TRY(image_open(r->worker, r->found->fd, &facts));
 	}
 	memcpy(id, out->id, sizeof(id));
-	TRY(found_file_complete_id(r->found, r->memo, id));
+	TRY(image_file_complete_id(r->found, r->id_cache, id));
 	if (!streq(id, out->id))
 		take_id(r, id);
 	if (!out->stored) {
@@ -137,7 +139,7 @@ static struct error *ask_worker(struct reading *r)
 /* A worker's death may be no fault of the file's: the kernel kills for memory, and people kill. */
 static struct error *ask_up_to_twice(struct reading *r)
 {
-	struct found_file *found = r->found;
+	struct image_file *found = r->found;
 	scoped(fd_close) int root = fcntl(found->root, F_DUPFD_CLOEXEC, 0);
 	unsigned deaths = r->worker->deaths;
 	struct error *err = ask_worker(r);
@@ -153,18 +155,21 @@ static struct error *ask_up_to_twice(struct reading *r)
 	return ask_worker(r);
 }
 
-struct error *learn_file(struct db_space *db, struct memo *memo, struct worker *worker,
-			 struct found_file *found, const char *path, struct learnt *out)
+struct error *image_load_file(struct db_quota *db, struct id_cache *id_cache, struct worker *worker,
+			      struct image_file *found, const char *path, struct image_info *out)
 {
-	scoped(reading_release) struct reading r = {
-		.db = db, .memo = memo, .worker = worker, .found = found, .path = path, .out = out
-	};
+	scoped(reading_release) struct reading r = { .db = db,
+						     .id_cache = id_cache,
+						     .worker = worker,
+						     .found = found,
+						     .path = path,
+						     .out = out };
 	char magic[SELFMAG];
 	char id[DB_ID_TEXT] = "";
 
 	if (pread(found->fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return NULL;
-	TRY(memo_id_of_file(memo, found->fd, &found->st, id));
+	TRY(id_cache_id_of_file(id_cache, found->fd, &found->st, id));
 	take_id(&r, id);
 	struct error *err = NULL;
 
@@ -175,8 +180,8 @@ struct error *learn_file(struct db_space *db, struct memo *memo, struct worker *
 	if (!file_is_unchanged(found->fd, &found->st) ||
 	    (found->debug >= 0 && !file_is_unchanged(found->debug, &found->debug_st))) {
 		error_free(err);
-		learnt_release(out);
-		*out = (struct learnt){ .worth_retrying = true };
+		image_info_release(out);
+		*out = (struct image_info){ .worth_retrying = true };
 		return error_failed("it changed while it was being read");
 	}
 	if (!err && !out->stored)
@@ -186,7 +191,7 @@ struct error *learn_file(struct db_space *db, struct memo *memo, struct worker *
 	return err;
 }
 
-static struct error *learn_kernel(struct db_space *db, struct learnt *out)
+static struct error *load_kernel(struct db_quota *db, struct image_info *out)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	uint64_t base = kernel_base(KALLSYMS);
@@ -202,8 +207,8 @@ static struct error *learn_kernel(struct db_space *db, struct learnt *out)
 	return err;
 }
 
-static struct error *learn_module(struct db_space *db, const struct mapped_file *file,
-				  struct learnt *out)
+static struct error *load_module(struct db_quota *db, const struct mapped_file *file,
+				 struct image_info *out)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	scoped(free_pointer) char *name = estrndup(file->path + 1, strlen(file->path) - 2);
@@ -231,8 +236,8 @@ static struct error *learn_module(struct db_space *db, const struct mapped_file 
 }
 
 /* Its name has a hash of its instructions. */
-static struct error *learn_program(struct db_space *db, const struct mapped_file *file,
-				   struct learnt *out)
+static struct error *load_bpf_program(struct db_quota *db, const struct mapped_file *file,
+				      struct image_info *out)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	uint64_t size = file->mapping.end - file->mapping.start;
@@ -246,20 +251,20 @@ static struct error *learn_program(struct db_space *db, const struct mapped_file
 	return store(db, out, &symbols);
 }
 
-struct error *learn_kernel_code(struct db_space *db, const struct mapped_file *file,
-				struct learnt *out)
+struct error *image_load_kernel_code(struct db_quota *db, const struct mapped_file *file,
+				     struct image_info *out)
 {
 	if (file->kind == DB_IMAGE_KERNEL)
-		return learn_kernel(db, out);
-	return file->kind == DB_IMAGE_MODULE ? learn_module(db, file, out)
-					     : learn_program(db, file, out);
+		return load_kernel(db, out);
+	return file->kind == DB_IMAGE_MODULE ? load_module(db, file, out)
+					     : load_bpf_program(db, file, out);
 }
 
-void learnt_release(struct learnt *learnt)
+void image_info_release(struct image_info *info)
 {
-	jit_source_free(learnt->jit);
-	if (learnt->pinned_in)
-		db_image_unpin(learnt->pinned_in, learnt->id);
-	image_facts_release(&learnt->facts);
-	unwind_table_release(&learnt->table);
+	jit_source_free(info->jit);
+	if (info->pinned_in)
+		db_image_unpin(info->pinned_in, info->id);
+	image_facts_release(&info->facts);
+	unwind_table_release(&info->table);
 }

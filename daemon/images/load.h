@@ -8,7 +8,7 @@
 #include "libimage/image.h"
 #include "libimage/unwind/table.h"
 
-struct learnt {
+struct image_info {
 	char id[DB_ID_TEXT];	  /* empty if the content could not be read */
 	struct image_facts facts; /* without segments if it could not be understood */
 	bool stored;		  /* its symbols are in the database */
@@ -16,18 +16,19 @@ struct learnt {
 	bool is_linked;	  /* a kernel that goes by the addresses of its file, as a program does */
 	bool wants_table; /* set beforehand */
 	struct unwind_table table;
-	struct db_space *pinned_in;
+	struct db_quota *pinned_in;
 	struct jit_source *jit; /* in place of all that, for a process's JIT code */
 };
 
 /* Each fills in as much as it can, even when it fails. A file that is not ELF is no error. */
-MUST_USE struct error *learn_file(struct db_space *db, struct memo *memo, struct worker *worker,
-				  struct found_file *found, const char *path, struct learnt *out);
+MUST_USE struct error *image_load_file(struct db_quota *db, struct id_cache *id_cache,
+				       struct worker *worker, struct image_file *found,
+				       const char *path, struct image_info *out);
 /* For the kernel itself, a module or a BPF program. The offset of the kernel's segment is where it
  * was loaded. */
-MUST_USE struct error *learn_kernel_code(struct db_space *db, const struct mapped_file *file,
-					 struct learnt *out);
+MUST_USE struct error *image_load_kernel_code(struct db_quota *db, const struct mapped_file *file,
+					      struct image_info *out);
 /* For one whose id and facts are set: stores it, unless the database has it. */
-MUST_USE struct error *learn_symbols(struct db_space *db, const struct symtab *symbols,
-				     struct learnt *out);
-void learnt_release(struct learnt *learnt);
+MUST_USE struct error *image_store_symbols(struct db_quota *db, const struct symtab *symbols,
+					   struct image_info *out);
+void image_info_release(struct image_info *info);

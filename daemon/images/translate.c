@@ -24,7 +24,7 @@ struct known_frame {
 
 struct translator {
 	struct raw_slice *slice;
-	struct jit_book *book;
+	struct jit_namer *namer;
 	struct translation *files;
 	struct db_frame *raw_frames;
 	struct known_frame *frames;
@@ -35,44 +35,45 @@ static bool has_segments(enum db_image_kind kind)
 	return kind == DB_IMAGE_ELF || kind == DB_IMAGE_KERNEL || kind == DB_IMAGE_VDSO;
 }
 
-static void describe(struct db_tables *tables, const struct learnt *learnt, struct db_image *image)
+static void describe(struct db_tables *tables, const struct image_info *info,
+		     struct db_image *image)
 {
-	const struct image_facts *facts = &learnt->facts;
+	const struct image_facts *facts = &info->facts;
 
-	image->id = strpool_add(&tables->strings, learnt->id);
+	image->id = strpool_add(&tables->strings, info->id);
 	image->build_id = strpool_add(&tables->strings, facts->build_id);
 	image->debuglink = strpool_add(&tables->strings, facts->debuglink);
 	image->debuglink_crc = facts->debuglink_crc;
 	image->flags = (facts->flags & IMAGE_ALL_SYMBOLS ? DB_IMAGE_ALL_SYMBOLS : 0U) |
 		       (facts->flags & IMAGE_HAS_LINES ? DB_IMAGE_HAS_LINES : 0U) |
-		       (learnt->stored ? 0U : DB_IMAGE_NAMES_MISSING);
+		       (info->stored ? 0U : DB_IMAGE_NAMES_MISSING);
 }
 
-static struct translation translate_file(struct jit_book *book, struct db_tables *tables,
-					 struct mapped_file *file, const struct learnt *learnt)
+static struct translation translate_file(struct jit_namer *namer, struct db_tables *tables,
+					 struct mapped_file *file, const struct image_info *info)
 {
 	struct translation out = { 0 };
 
-	if (learnt && learnt->jit) {
-		jit_book_read(book, file, learnt->jit);
-		return (struct translation){ .kind = DB_IMAGE_JIT, .jit = learnt->jit };
+	if (info && info->jit) {
+		jit_namer_read(namer, file, info->jit);
+		return (struct translation){ .kind = DB_IMAGE_JIT, .jit = info->jit };
 	}
-	if (learnt && file->original) {
+	if (info && file->original) {
 		out.shift = file->copy_offset - file->mapping.start;
 		file = file->original;
 	}
 	struct db_image image = { .kind = file->kind,
 				  .path = strpool_add(&tables->strings, file->path) };
 
-	if (learnt)
-		describe(tables, learnt, &image);
-	if (file->kind == DB_IMAGE_ELF && (!learnt || !learnt->facts.segments.len))
+	if (info)
+		describe(tables, info, &image);
+	if (file->kind == DB_IMAGE_ELF && (!info || !info->facts.segments.len))
 		image.kind = DB_IMAGE_UNREAD;
-	if (learnt && learnt->is_linked)
+	if (info && info->is_linked)
 		image.kind = DB_IMAGE_ELF;
 	out.image = set_intern(&tables->images, &image);
 	out.kind = image.kind;
-	out.facts = learnt ? &learnt->facts : NULL;
+	out.facts = info ? &info->facts : NULL;
 	return out;
 }
 
@@ -97,8 +98,8 @@ static void translate_place(struct translator *t, uint32_t *image, uint64_t *add
 
 	file->samples += samples;
 	if (file->jit) {
-		*image = jit_book_place(t->book, file->jit, &t->slice->batch.tables, address, time,
-					samples, span);
+		*image = jit_namer_place(t->namer, file->jit, &t->slice->batch.tables, address,
+					 time, samples, span);
 	} else {
 		*address = translate_offset(file, *address);
 		*image = file->image;
@@ -159,11 +160,11 @@ static void translate_contents(struct translator *t)
 		row->caller = translate_frame(t, row->caller, time).number;
 		translate_place(t, &row->image, &row->address, time, row->samples, &EVER);
 	}
-	vec_each(tick, &batch->ticks) {
-		tick->caller = translate_frame(t, tick->caller, tick->time).number;
-		translate_place(t, &tick->image, &tick->address, tick->time, 0, &EVER);
+	vec_each(sample, &batch->samples) {
+		sample->caller = translate_frame(t, sample->caller, sample->time).number;
+		translate_place(t, &sample->image, &sample->address, sample->time, 0, &EVER);
 	}
-	vec_each(detail, &batch->ticks.details) {
+	vec_each(detail, &batch->samples.details) {
 		if (detail->data_image)
 			translate_data(t, detail);
 	}
@@ -185,28 +186,31 @@ static void recall_jit_entries(struct translator *t)
 	}
 	for (size_t i = 0; i < t->slice->files.len; i++) {
 		if (t->files[i].jit)
-			jit_book_recall(t->book, t->files[i].jit);
+			jit_namer_recall(t->namer, t->files[i].jit);
 	}
 }
 
-void translate_slice(struct catalog *catalog, struct raw_slice *slice)
+void translate_slice(struct image_cache *image_cache, struct raw_slice *slice)
 {
 	struct db_tables *tables = &slice->batch.tables;
 	scoped(free_pointer) struct translation *files = ecalloc(slice->files.len, sizeof(*files));
-	struct translator t = { .slice = slice, .book = catalog_jit_book(catalog), .files = files };
+	struct translator t = { .slice = slice,
+				.namer = image_cache_jit_namer(image_cache),
+				.files = files };
 	int64_t begun = clock_monotonic();
 
 	for (size_t i = 0; i < slice->files.len; i++)
-		files[i] = translate_file(t.book, tables, slice->files.at[i],
-					  catalog_await(catalog, slice->files.at[i], begun));
+		files[i] =
+			translate_file(t.namer, tables, slice->files.at[i],
+				       image_cache_await(image_cache, slice->files.at[i], begun));
 	recall_jit_entries(&t);
 	translate_contents(&t);
 	for (size_t i = 0; i < slice->files.len; i++)
-		catalog_count(catalog, slice->files.at[i], files[i].samples);
-	catalog_end_slice(catalog, tables->slices.at->monotonic);
+		image_cache_count(image_cache, slice->files.at[i], files[i].samples);
+	image_cache_end_slice(image_cache, tables->slices.at->monotonic);
 }
 
-void translate_recorded_slice(learnt_fn *learn, void *context, struct raw_slice *slice)
+void translate_recorded_slice(image_info_fn *learn, void *context, struct raw_slice *slice)
 {
 	scoped(free_pointer) struct translation *files = ecalloc(slice->files.len, sizeof(*files));
 

@@ -4,10 +4,10 @@
 #include "daemon/track/aggregator.h"
 
 /* What is known of a file's content, or NULL. It must last as long as the file. */
-typedef const struct learnt *learnt_fn(void *context, struct mapped_file *file);
+typedef const struct image_info *image_info_fn(void *context, struct mapped_file *file);
 
 /* Each makes the slice's batch ready to be stored: its files and offsets become images and
  * addresses. */
-void translate_slice(struct catalog *catalog, struct raw_slice *slice);
+void translate_slice(struct image_cache *image_cache, struct raw_slice *slice);
 /* For a recording, which has no catalog. */
-void translate_recorded_slice(learnt_fn *learn, void *context, struct raw_slice *slice);
+void translate_recorded_slice(image_info_fn *learn, void *context, struct raw_slice *slice);

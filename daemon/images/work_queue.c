@@ -5,10 +5,10 @@
 #include "libbase/clock.h"
 
 #define IDLE_LIFE (10 * SECOND)
-#define CLOSING_PATIENCE (2 * SECOND)
+#define CLOSING_TIMEOUT (2 * SECOND)
 
-struct lane {
-	struct lane_config config;
+struct work_queue {
+	struct work_queue_config config;
 	pthread_mutex_t lock;
 	pthread_cond_t work, left, done;
 	VEC(void *) jobs;
@@ -18,140 +18,142 @@ struct lane {
 	bool closing;
 };
 
-struct lane *lane_new(const struct lane_config *config)
+struct work_queue *work_queue_new(const struct work_queue_config *config)
 {
-	struct lane *lane = ecalloc(1, sizeof(*lane));
+	struct work_queue *work_queue = ecalloc(1, sizeof(*work_queue));
 
-	lane->config = *config;
-	pthread_mutex_init(&lane->lock, NULL);
-	pthread_cond_init(&lane->work, NULL);
-	pthread_cond_init(&lane->left, NULL);
-	pthread_cond_init(&lane->done, NULL);
-	return lane;
+	work_queue->config = *config;
+	pthread_mutex_init(&work_queue->lock, NULL);
+	pthread_cond_init(&work_queue->work, NULL);
+	pthread_cond_init(&work_queue->left, NULL);
+	pthread_cond_init(&work_queue->done, NULL);
+	return work_queue;
 }
 
 /* With the lock held. Gives NULL when the thread should leave. */
-static void *await_job(struct lane *lane)
+static void *await_job(struct work_queue *work_queue)
 {
 	struct timespec deadline = ns_timespec(clock_monotonic() + IDLE_LIFE);
 	int timed_out = 0;
 
-	lane->idle++;
-	while (lane->next == lane->jobs.len && !lane->closing && !timed_out)
-		timed_out = pthread_cond_clockwait(&lane->work, &lane->lock, CLOCK_MONOTONIC,
-						   &deadline);
-	lane->idle--;
-	if (lane->next == lane->jobs.len)
+	work_queue->idle++;
+	while (work_queue->next == work_queue->jobs.len && !work_queue->closing && !timed_out)
+		timed_out = pthread_cond_clockwait(&work_queue->work, &work_queue->lock,
+						   CLOCK_MONOTONIC, &deadline);
+	work_queue->idle--;
+	if (work_queue->next == work_queue->jobs.len)
 		return NULL;
-	void *job = lane->jobs.at[lane->next++];
+	void *job = work_queue->jobs.at[work_queue->next++];
 
-	if (lane->next * 2 >= lane->jobs.len) {
-		lane->jobs.len -= lane->next;
-		memmove(lane->jobs.at, lane->jobs.at + lane->next, lane->jobs.len * sizeof(job));
-		lane->next = 0;
+	if (work_queue->next * 2 >= work_queue->jobs.len) {
+		work_queue->jobs.len -= work_queue->next;
+		memmove(work_queue->jobs.at, work_queue->jobs.at + work_queue->next,
+			work_queue->jobs.len * sizeof(job));
+		work_queue->next = 0;
 	}
-	lane->last_start = clock_monotonic();
+	work_queue->last_start = clock_monotonic();
 	return job;
 }
 
 static void *serve(void *argument)
 {
-	struct lane *lane = argument;
-	void *own = ecalloc(1, MAX(lane->config.own_size, 1));
+	struct work_queue *work_queue = argument;
+	void *own = ecalloc(1, MAX(work_queue->config.own_size, 1));
 
-	pthread_mutex_lock(&lane->lock);
-	for (void *job; (job = await_job(lane));) {
-		lane->busy++;
-		pthread_mutex_unlock(&lane->lock);
-		lane->config.run(lane->config.context, own, job);
-		pthread_mutex_lock(&lane->lock);
-		lane->busy--;
-		pthread_cond_broadcast(&lane->done);
+	pthread_mutex_lock(&work_queue->lock);
+	for (void *job; (job = await_job(work_queue));) {
+		work_queue->busy++;
+		pthread_mutex_unlock(&work_queue->lock);
+		work_queue->config.run(work_queue->config.context, own, job);
+		pthread_mutex_lock(&work_queue->lock);
+		work_queue->busy--;
+		pthread_cond_broadcast(&work_queue->done);
 	}
-	pthread_mutex_unlock(&lane->lock);
-	if (lane->config.leave)
-		lane->config.leave(own);
+	pthread_mutex_unlock(&work_queue->lock);
+	if (work_queue->config.leave)
+		work_queue->config.leave(own);
 	free(own);
-	pthread_mutex_lock(&lane->lock);
-	lane->threads--;
-	pthread_cond_signal(&lane->left);
-	pthread_mutex_unlock(&lane->lock);
+	pthread_mutex_lock(&work_queue->lock);
+	work_queue->threads--;
+	pthread_cond_signal(&work_queue->left);
+	pthread_mutex_unlock(&work_queue->lock);
 	return NULL;
 }
 
-void lane_push(struct lane *lane, void *job)
+void work_queue_push(struct work_queue *work_queue, void *job)
 {
-	pthread_mutex_lock(&lane->lock);
-	vec_add(&lane->jobs, job);
-	pthread_mutex_unlock(&lane->lock);
+	pthread_mutex_lock(&work_queue->lock);
+	vec_add(&work_queue->jobs, job);
+	pthread_mutex_unlock(&work_queue->lock);
 }
 
-void lane_kick(struct lane *lane)
+void work_queue_kick(struct work_queue *work_queue)
 {
 	pthread_t thread;
 
-	pthread_mutex_lock(&lane->lock);
-	bool has_jobs = lane->next < lane->jobs.len;
+	pthread_mutex_lock(&work_queue->lock);
+	bool has_jobs = work_queue->next < work_queue->jobs.len;
 
-	if (has_jobs && lane->idle) {
-		pthread_cond_signal(&lane->work);
-	} else if (has_jobs && lane->threads < lane->config.most_threads &&
-		   (!lane->threads || clock_monotonic() - lane->last_start > lane->config.stall) &&
-		   pthread_create(&thread, NULL, serve, lane) == 0) {
+	if (has_jobs && work_queue->idle) {
+		pthread_cond_signal(&work_queue->work);
+	} else if (has_jobs && work_queue->threads < work_queue->config.max_threads &&
+		   (!work_queue->threads ||
+		    clock_monotonic() - work_queue->last_start > work_queue->config.stall) &&
+		   pthread_create(&thread, NULL, serve, work_queue) == 0) {
 		pthread_detach(thread);
-		lane->threads++;
-		lane->last_start = clock_monotonic();
+		work_queue->threads++;
+		work_queue->last_start = clock_monotonic();
 	}
-	pthread_mutex_unlock(&lane->lock);
+	pthread_mutex_unlock(&work_queue->lock);
 }
 
-size_t lane_backlog(struct lane *lane)
+size_t work_queue_backlog(struct work_queue *work_queue)
 {
-	pthread_mutex_lock(&lane->lock);
-	size_t backlog = lane->jobs.len - lane->next;
+	pthread_mutex_lock(&work_queue->lock);
+	size_t backlog = work_queue->jobs.len - work_queue->next;
 
-	pthread_mutex_unlock(&lane->lock);
+	pthread_mutex_unlock(&work_queue->lock);
 	return backlog;
 }
 
-bool lane_await(struct lane *lane, int64_t patience)
+bool work_queue_await(struct work_queue *work_queue, int64_t timeout)
 {
 	int64_t begun = clock_monotonic();
 
-	lane_kick(lane);
-	pthread_mutex_lock(&lane->lock);
-	bool has_jobs = lane->busy || lane->next < lane->jobs.len;
+	work_queue_kick(work_queue);
+	pthread_mutex_lock(&work_queue->lock);
+	bool has_jobs = work_queue->busy || work_queue->next < work_queue->jobs.len;
 	bool had_jobs = has_jobs;
 
 	for (int timed_out = 0; has_jobs && !timed_out;) {
-		int64_t since = lane->busy ? MIN(lane->last_start, begun) : begun;
-		struct timespec deadline = ns_timespec(since + patience);
+		int64_t since = work_queue->busy ? MIN(work_queue->last_start, begun) : begun;
+		struct timespec deadline = ns_timespec(since + timeout);
 
-		timed_out = pthread_cond_clockwait(&lane->done, &lane->lock, CLOCK_MONOTONIC,
-						   &deadline);
-		has_jobs = lane->busy || lane->next < lane->jobs.len;
+		timed_out = pthread_cond_clockwait(&work_queue->done, &work_queue->lock,
+						   CLOCK_MONOTONIC, &deadline);
+		has_jobs = work_queue->busy || work_queue->next < work_queue->jobs.len;
 	}
-	pthread_mutex_unlock(&lane->lock);
+	pthread_mutex_unlock(&work_queue->lock);
 	return had_jobs && !has_jobs;
 }
 
-bool lane_close(struct lane *lane)
+bool work_queue_close(struct work_queue *work_queue)
 {
-	struct timespec deadline = ns_timespec(clock_monotonic() + CLOSING_PATIENCE);
+	struct timespec deadline = ns_timespec(clock_monotonic() + CLOSING_TIMEOUT);
 
-	lane_kick(lane);
-	pthread_mutex_lock(&lane->lock);
-	lane->closing = true;
-	pthread_cond_broadcast(&lane->work);
-	while (lane->threads &&
-	       pthread_cond_clockwait(&lane->left, &lane->lock, CLOCK_MONOTONIC, &deadline) == 0)
+	work_queue_kick(work_queue);
+	pthread_mutex_lock(&work_queue->lock);
+	work_queue->closing = true;
+	pthread_cond_broadcast(&work_queue->work);
+	while (work_queue->threads && pthread_cond_clockwait(&work_queue->left, &work_queue->lock,
+							     CLOCK_MONOTONIC, &deadline) == 0)
 		continue;
-	bool done = !lane->threads;
+	bool done = !work_queue->threads;
 
-	pthread_mutex_unlock(&lane->lock);
+	pthread_mutex_unlock(&work_queue->lock);
 	if (done) {
-		vec_release(&lane->jobs);
-		free(lane);
+		vec_release(&work_queue->jobs);
+		free(work_queue);
 	}
 	return done;
 }

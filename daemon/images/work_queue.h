@@ -5,27 +5,27 @@
 
 #include "libbase/util.h"
 
-struct lane_config {
+struct work_queue_config {
 	void *context;
 	/* `own` is zeroed memory of `own_size` bytes that belongs to the calling thread. */
 	void (*run)(void *context, void *own, void *job);
 	void (*leave)(void *own);
 	size_t own_size;
 	int64_t stall; /* how long a job may keep the next one waiting */
-	unsigned most_threads;
+	unsigned max_threads;
 };
 
-struct lane;
+struct work_queue;
 
-NOT_NULL struct lane *lane_new(const struct lane_config *config);
+NOT_NULL struct work_queue *work_queue_new(const struct work_queue_config *config);
 /* The job waits for the next kick, so that a batch costs one wake-up. */
-void lane_push(struct lane *lane, void *job);
+void work_queue_push(struct work_queue *work_queue, void *job);
 /* Call after pushing, and now and then while jobs wait. */
-void lane_kick(struct lane *lane);
-size_t lane_backlog(struct lane *lane);
+void work_queue_kick(struct work_queue *work_queue);
+size_t work_queue_backlog(struct work_queue *work_queue);
 /* Waits for the jobs, but not for one that was waited for in vain before. Tells whether there were
  * any, and they are done. */
-bool lane_await(struct lane *lane, int64_t patience);
+bool work_queue_await(struct work_queue *work_queue, int64_t timeout);
 /* Runs the remaining jobs and frees the lane. Gives false, freeing nothing, if a thread is stuck:
  * what its job uses must then stay too. */
-bool lane_close(struct lane *lane);
+bool work_queue_close(struct work_queue *work_queue);

@@ -14,10 +14,10 @@
 /* How far the scheduler's clock may have drifted from the wall clock. */
 #define DRIFT (200 * MILLISECOND)
 
-void evidence_open(struct evidence *e)
+void binaries_open(struct binaries *e)
 {
-	e->memo = memo_open(e->db);
-	e->ledger = db_ledger_open(e->db);
+	e->id_cache = id_cache_open(e->db);
+	e->copy_lru = db_copy_lru_open(e->db);
 }
 
 bool build_id_is(const char *recorded, const char *found)
@@ -30,7 +30,7 @@ bool build_id_is(const char *recorded, const char *found)
 	       (!found[len] || len == PERF_BUILD_ID_TEXT - 1);
 }
 
-char *evidence_cached(const struct evidence *e, const char *build_id, const char *name)
+char *binaries_cached(const struct binaries *e, const char *build_id, const char *name)
 {
 	const char *chosen = e->options->cache ? e->options->cache : getenv("PERF_BUILDID_DIR");
 	const char *home = getenv("HOME");
@@ -47,7 +47,7 @@ char *evidence_cached(const struct evidence *e, const char *build_id, const char
 }
 
 /* Takes over the descriptor, and gives it back if it is of that build. */
-static int if_build(struct evidence *e, int candidate, const char *build_id, const char *blamed)
+static int if_build(struct binaries *e, int candidate, const char *build_id, const char *blamed)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 	scoped(fd_close) int fd = candidate;
@@ -65,21 +65,21 @@ static int if_build(struct evidence *e, int candidate, const char *build_id, con
 	return is_same ? fd_take(&fd) : -1;
 }
 
-int evidence_try(struct evidence *e, const char *path, const char *build_id, bool blames)
+int binaries_try(struct binaries *e, const char *path, const char *build_id, bool blames)
 {
 	return path ? if_build(e, debug_path_open(path), build_id, blames ? path : NULL) : -1;
 }
 
-static int open_sysroot(const struct evidence *e)
+static int open_sysroot(const struct binaries *e)
 {
 	return e->options->sysroot ? open(e->options->sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC)
 				   : -1;
 }
 
-static int try_sysroot(struct evidence *e, const char *path, const char *build_id)
+static int try_sysroot(struct binaries *e, const char *path, const char *build_id)
 {
 	scoped(fd_close) int root = open_sysroot(e);
-	scoped(fd_close) int found = root < 0 ? -1 : locate_in_root(root, path);
+	scoped(fd_close) int found = root < 0 ? -1 : find_in_root(root, path);
 
 	if (found < 0)
 		return -1;
@@ -89,48 +89,48 @@ static int try_sysroot(struct evidence *e, const char *path, const char *build_i
 	return if_build(e, debug_path_open(link), build_id, shown);
 }
 
-int evidence_find(struct evidence *e, const char *path, const char *build_id)
+int binaries_find(struct binaries *e, const char *path, const char *build_id)
 {
-	scoped(free_pointer) char *cached = evidence_cached(e, build_id, "elf");
+	scoped(free_pointer) char *cached = binaries_cached(e, build_id, "elf");
 	int fd = try_sysroot(e, path, build_id);
 
 	if (fd < 0 && *build_id)
-		fd = evidence_try(e, path, build_id, false);
-	return fd < 0 ? evidence_try(e, cached, build_id, true) : fd;
+		fd = binaries_try(e, path, build_id, false);
+	return fd < 0 ? binaries_try(e, cached, build_id, true) : fd;
 }
 
-void evidence_keep(struct evidence *e, const struct learnt *learnt, const char *name, int fd)
+void binaries_keep(struct binaries *e, const struct image_info *info, const char *name, int fd)
 {
-	db_ledger_warm(e->ledger, learnt->id, 1);
-	db_copy_keep_once(e->ledger, learnt->id, name, fd);
+	db_copy_lru_warm(e->copy_lru, info->id, 1);
+	db_copy_keep_once(e->copy_lru, info->id, name, fd);
 }
 
-struct error *evidence_read(struct evidence *e, int fd, const char *path, struct learnt *out)
+struct error *binaries_read(struct binaries *e, int fd, const char *path, struct image_info *out)
 {
-	scoped(found_file_close) struct found_file found = { .fd = fd,
+	scoped(image_file_close) struct image_file found = { .fd = fd,
 							     .root = open_sysroot(e),
 							     .debug = -1 };
 
 	fstat(fd, &found.st);
 	out->wants_table = e->wants_tables && !out->is_linked;
-	TRY(learn_file(e->db, e->memo, &e->worker, &found, path, out));
+	TRY(image_load_file(e->db, e->id_cache, &e->worker, &found, path, out));
 	if (!out->stored)
 		return NULL;
-	evidence_keep(e, out, DB_COPY_BINARY, fd);
+	binaries_keep(e, out, DB_COPY_BINARY, fd);
 	if (!e->options->sysroot || (out->facts.flags & IMAGE_HAS_LINES))
 		return NULL;
 	/* Reports will not look in the sysroot. */
 	scoped(image_facts_release) struct image_facts again = { 0 };
 
 	if (!found.debug_was_sought && !failed(image_open(&e->worker, fd, &again)))
-		found_file_seek_debug(&found, &e->worker, path, &again);
+		image_file_seek_debug(&found, &e->worker, path, &again);
 	image_close(&e->worker);
-	evidence_keep(e, out, DB_COPY_DEBUG, found.debug);
+	binaries_keep(e, out, DB_COPY_DEBUG, found.debug);
 	return NULL;
 }
 
 /* On the machine that made it: the very inode, unchanged since before it was sampled. */
-static int find_by_inode(const struct evidence *e, const struct mapped_file *file)
+static int find_by_inode(const struct binaries *e, const struct mapped_file *file)
 {
 	scoped(fd_close) int fd =
 		e->origin.may_be_here && file->mapping.inode ? debug_path_open(file->path) : -1;
@@ -142,10 +142,10 @@ static int find_by_inode(const struct evidence *e, const struct mapped_file *fil
 	return fd_take(&fd);
 }
 
-static int find_vdso(struct evidence *e, const struct mapped_file *file, const char *build_id)
+static int find_vdso(struct binaries *e, const struct mapped_file *file, const char *build_id)
 {
-	scoped(free_pointer) char *cached = evidence_cached(e, build_id, "vdso");
-	int fd = evidence_try(e, cached, build_id, false);
+	scoped(free_pointer) char *cached = binaries_cached(e, build_id, "vdso");
+	int fd = binaries_try(e, cached, build_id, false);
 
 	if (fd < 0 &&
 	    (*build_id || (kernel_is_running(e) && vdso_is_like_ours(file->mapping.start))))
@@ -153,25 +153,25 @@ static int find_vdso(struct evidence *e, const struct mapped_file *file, const c
 	return fd;
 }
 
-static struct error *learn_user_code(struct evidence *e, const struct mapped_file *file,
-				     struct learnt *out)
+static struct error *load_user_code(struct binaries *e, const struct mapped_file *file,
+				    struct image_info *out)
 {
 	struct perf_path known = *perf_facts_path(e->facts, file->raw_path);
 	bool is_doubtful = !file->label && known.is_ambiguous;
 	const char *build_id = file->label ? file->label : is_doubtful ? "" : known.build_id;
 	int fd = file->kind == DB_IMAGE_VDSO ? find_vdso(e, file, build_id)
 		 : is_doubtful		     ? -1
-					     : evidence_find(e, file->path, build_id);
+					     : binaries_find(e, file->path, build_id);
 
 	if (fd < 0 && !*build_id)
 		fd = find_by_inode(e, file);
 	snprintf(out->facts.build_id, sizeof(out->facts.build_id), "%s", build_id);
-	return fd < 0 ? NULL : evidence_read(e, fd, file->path, out);
+	return fd < 0 ? NULL : binaries_read(e, fd, file->path, out);
 }
 
-const struct learnt *evidence_learn(void *evidence, struct mapped_file *file)
+const struct image_info *binaries_load(void *binaries, struct mapped_file *file)
 {
-	struct evidence *e = evidence;
+	struct binaries *e = binaries;
 	bool is_file = file->kind == DB_IMAGE_ELF;
 	bool is_user = is_file || file->kind == DB_IMAGE_VDSO;
 
@@ -186,34 +186,34 @@ const struct learnt *evidence_learn(void *evidence, struct mapped_file *file)
 			file->label ? file->label : "", file->raw_path);
 	size_t number = strpool_add(&e->keys, key) - 1;
 
-	if (number == e->learnt.len) {
-		struct learnt *learnt = *vec_add(&e->learnt, ecalloc(1, sizeof(*learnt)));
+	if (number == e->info.len) {
+		struct image_info *info = *vec_add(&e->info, ecalloc(1, sizeof(*info)));
 		struct error *err =
-			is_user ? learn_user_code(e, file, learnt) : kernel_learn(e, file, learnt);
+			is_user ? load_user_code(e, file, info) : kernel_load(e, file, info);
 
 		image_close(&e->worker);
 		if (!error_to_note(error_wrap(err, "no names for %s", file->path), e->notes) &&
-		    !learnt->stored)
+		    !info->stored)
 			texts_add_once(&e->nameless, "%s", path_base(file->path));
 	}
-	return file->kind == DB_IMAGE_VDSO && !e->learnt.at[number]->stored ? NULL
-									    : e->learnt.at[number];
+	return file->kind == DB_IMAGE_VDSO && !e->info.at[number]->stored ? NULL
+									  : e->info.at[number];
 }
 
-void evidence_release(struct evidence *e)
+void binaries_release(struct binaries *e)
 {
 	worker_stop(&e->worker);
-	vec_each(learnt, &e->learnt) {
-		learnt_release(*learnt);
-		free(*learnt);
+	vec_each(info, &e->info) {
+		image_info_release(*info);
+		free(*info);
 	}
-	vec_release(&e->learnt);
+	vec_release(&e->info);
 	strpool_release(&e->keys);
 	texts_release(&e->nameless);
 	free(e->anchor);
-	if (!e->ledger)
+	if (!e->copy_lru)
 		return;
-	db_ledger_save(e->ledger);
-	db_ledger_close(e->ledger);
-	memo_close(e->memo);
+	db_copy_lru_save(e->copy_lru);
+	db_copy_lru_close(e->copy_lru);
+	id_cache_close(e->id_cache);
 }

@@ -7,15 +7,15 @@
 #include "libdb/images/copy_lru.h"
 
 /* Each may be NULL. */
-struct evidence_options {
+struct binaries_options {
 	const char *sysroot, *vmlinux, *kallsyms, *cache;
 };
 
-struct evidence {
+struct binaries {
 	/* Given, and borrowed. */
-	const struct evidence_options *options;
+	const struct binaries_options *options;
 	struct perf_facts *facts;
-	struct db_space *db;
+	struct db_quota *db;
 	struct texts *notes;
 	struct origin origin;
 	bool wants_tables;
@@ -30,27 +30,27 @@ struct evidence {
 
 	/* For the files of this directory. */
 	struct worker worker;
-	struct memo *memo;
-	struct db_ledger *ledger;
+	struct id_cache *id_cache;
+	struct db_copy_lru *copy_lru;
 	struct strpool keys;
-	VEC(struct learnt *) learnt; /* by key */
+	VEC(struct image_info *) info; /* by key */
 };
 
-void evidence_open(struct evidence *e);
-/* A learnt_fn. */
-const struct learnt *evidence_learn(void *evidence, struct mapped_file *file);
-void evidence_release(struct evidence *e);
+void binaries_open(struct binaries *e);
+/* A image_info_fn. */
+const struct image_info *binaries_load(void *binaries, struct mapped_file *file);
+void binaries_release(struct binaries *e);
 
 /* For kernel.c. */
 bool build_id_is(const char *recorded, const char *found);
 /* A file in perf's cache of build ids, to be freed; or NULL. */
-char *evidence_cached(const struct evidence *e, const char *build_id, const char *name);
+char *binaries_cached(const struct binaries *e, const char *build_id, const char *name);
 /* Gives a descriptor if the file has that build id, or that is empty; else -1. With `blames`,
  * another build is a note. */
-int evidence_try(struct evidence *e, const char *path, const char *build_id, bool blames);
+int binaries_try(struct binaries *e, const char *path, const char *build_id, bool blames);
 /* The same for a path of the recording, in the sysroot, the cache and on this machine. */
-int evidence_find(struct evidence *e, const char *path, const char *build_id);
+int binaries_find(struct binaries *e, const char *path, const char *build_id);
 /* Takes over the descriptor. */
-MUST_USE struct error *evidence_read(struct evidence *e, int fd, const char *path,
-				     struct learnt *out);
-void evidence_keep(struct evidence *e, const struct learnt *learnt, const char *name, int fd);
+MUST_USE struct error *binaries_read(struct binaries *e, int fd, const char *path,
+				     struct image_info *out);
+void binaries_keep(struct binaries *e, const struct image_info *info, const char *name, int fd);

@@ -9,14 +9,14 @@
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
 
-#define MOST_SLICES 3600
-#define MOST_NAMED 4
+#define MAX_SLICES 3600
+#define MAX_NAMED 4
 
 struct importer {
 	struct import_job *job;
 	struct db_writer *writer;
-	struct evidence evidence;
-	struct space kernel;
+	struct binaries binaries;
+	struct address_space kernel;
 	struct aggregator aggregator;
 	struct tracker *tracker;
 	struct intmap cgroups; /* their paths */
@@ -31,8 +31,8 @@ static void importer_release(struct importer *im)
 {
 	tracker_free(im->tracker);
 	aggregator_release(&im->aggregator);
-	space_release(&im->kernel);
-	evidence_release(&im->evidence);
+	address_space_release(&im->kernel);
+	binaries_release(&im->binaries);
 	intmap_each(slot, &im->cgroups)
 		free(slot->value);
 	intmap_release(&im->cgroups);
@@ -44,14 +44,15 @@ static void identify(void *context, struct mapped_file *file)
 {
 	/* No memory is there to compare with the file's. */
 	file->is_no_copy = true;
-	evidence_learn(&((struct importer *)context)->evidence, file);
+	binaries_load(&((struct importer *)context)->binaries, file);
 }
 
 static bool table_of(void *context, struct mapped_file *file, const struct unwind_table **out)
 {
-	const struct learnt *learnt = evidence_learn(&((struct importer *)context)->evidence, file);
+	const struct image_info *info =
+		binaries_load(&((struct importer *)context)->binaries, file);
 
-	*out = learnt ? &learnt->table : NULL;
+	*out = info ? &info->table : NULL;
 	return true;
 }
 
@@ -95,7 +96,7 @@ static void list_events(struct importer *im)
 			vec_add(&im->events, TAKE(name));
 			vec_add(&im->attrs, attr);
 		}
-		im->evidence.wants_tables |= (attr->sample_type & PERF_SAMPLE_STACK_USER) != 0;
+		im->binaries.wants_tables |= (attr->sample_type & PERF_SAMPLE_STACK_USER) != 0;
 		if (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
 			im->flags |= DB_HAS_STACKS;
 	}
@@ -117,17 +118,17 @@ static void describe(const struct importer *im, int64_t end, struct db_tables *t
 	slice->setup = set_intern(&tables->setups, &setup);
 	slice->monotonic = im->start;
 	slice->covered = end - im->start;
-	slice->start = im->start + im->evidence.origin.wall_offset;
-	slice->end = end + im->evidence.origin.wall_offset;
-	for (size_t i = 0; i < tables->tallies.len; i++) {
+	slice->start = im->start + im->binaries.origin.wall_offset;
+	slice->end = end + im->binaries.origin.wall_offset;
+	for (size_t i = 0; i < tables->event_stats.len; i++) {
 		const struct perf_attr *attr = im->attrs.at[i];
-		struct db_tally *tally = &tables->tallies.at[i];
+		struct db_event_stats *stats = &tables->event_stats.at[i];
 
-		tally->frequency = attr->frequency;
-		tally->period = attr->period;
-		tally->flags = flags_of(attr, attr == facts->spe);
-		tally->cpu_ns = tally_cpu_time(tally, slice);
-		im->job->samples += tally->samples;
+		stats->frequency = attr->frequency;
+		stats->period = attr->period;
+		stats->flags = flags_of(attr, attr == facts->spe);
+		stats->cpu_ns = stats_cpu_time(stats, slice);
+		im->job->samples += stats->samples;
 	}
 }
 
@@ -137,7 +138,7 @@ static struct error *end_slice(struct importer *im, int64_t end)
 	struct raw_slice *raw = aggregator_take(&im->aggregator);
 
 	describe(im, end, &raw->batch.tables);
-	translate_recorded_slice(evidence_learn, &im->evidence, raw);
+	translate_recorded_slice(binaries_load, &im->binaries, raw);
 	struct error *err = db_append(im->writer, &raw->batch)
 				    ?: db_timeline_append(&im->writer->store, &im->writer->timeline,
 							  &raw->batch, 0);
@@ -150,7 +151,7 @@ static struct error *end_slice(struct importer *im, int64_t end)
 /* Slices end at round wall times, and early where they would take too much memory. */
 static struct error *make_way(struct importer *im, int64_t time)
 {
-	int64_t offset = im->evidence.origin.wall_offset % im->length + im->length;
+	int64_t offset = im->binaries.origin.wall_offset % im->length + im->length;
 	int64_t end = im->start + im->length - (im->start + offset) % im->length;
 
 	if (time >= end) {
@@ -168,26 +169,26 @@ static struct error *on_record(void *context, struct perf_decoded *decoded)
 {
 	struct importer *im = context;
 	const struct record *record = &decoded->record;
-	struct db_tally *tally =
-		&im->aggregator.open->batch.tables.tallies.at[decoded->attr->event];
+	struct db_event_stats *stats =
+		&im->aggregator.open->batch.tables.event_stats.at[decoded->attr->event];
 
 	if (++im->records % 4096 == 0)
 		im->job->progress(im->records, im->job->recording->records);
 	if (record->kind == RECORD_SAMPLE) {
-		if (record->sample.mode == MODE_KERNEL && !im->evidence.kernel.end)
-			kernel_assume(&im->evidence, &im->kernel);
+		if (record->sample.mode == MODE_KERNEL && !im->binaries.kernel.end)
+			kernel_assume(&im->binaries, &im->kernel);
 		TRY(make_way(im, record->time));
 		tracker_feed(im->tracker, record);
 	} else if (record->kind == RECORD_LOST) {
-		*(decoded->is_lost_summary ? &tally->skipped : &tally->lost[DB_LOST_RING]) +=
+		*(decoded->is_lost_summary ? &stats->skipped : &stats->lost[DB_LOST_RING]) +=
 			record->lost;
 	} else if (record->kind == RECORD_CGROUP) {
 		free(intmap_put(&im->cgroups, record->cgroup, estrdup(record->text)));
 	} else if (record->kind == RECORD_THROTTLE) {
-		tally->throttled++;
+		stats->throttled++;
 	} else if (record->kind == RECORD_BPF || decoded->is_kernels) {
 		if (record->kind != RECORD_DATA_MAP)
-			kernel_take(&im->evidence, &im->kernel, record);
+			kernel_take(&im->binaries, &im->kernel, record);
 	} else {
 		tracker_feed(im->tracker, record);
 	}
@@ -198,10 +199,10 @@ static void note_nameless(const struct texts *nameless, struct texts *notes)
 {
 	scoped(buf_release) struct buf list = { 0 };
 
-	for (size_t i = 0; i < MIN(nameless->len, MOST_NAMED); i++)
+	for (size_t i = 0; i < MIN(nameless->len, MAX_NAMED); i++)
 		buf_printf(&list, "%s%s", i ? ", " : "", nameless->at[i]);
-	if (nameless->len > MOST_NAMED)
-		buf_printf(&list, " and %zu more", nameless->len - MOST_NAMED);
+	if (nameless->len > MAX_NAMED)
+		buf_printf(&list, " and %zu more", nameless->len - MAX_NAMED);
 	if (list.len)
 		texts_add(
 			notes,
@@ -215,17 +216,17 @@ struct error *import_recording(struct import_job *job, struct db_writer *writer)
 	scoped(importer_release) struct importer im = {
 		.job = job,
 		.writer = writer,
-		.evidence = { job->options, &recording->facts, &writer->store.space, job->notes,
+		.binaries = { job->options, &recording->facts, &writer->store.quota, job->notes,
 			      .origin = origin_of(recording) },
 		.start = recording->first_sample,
 		.length = SECOND * (1 + (recording->last_sample - recording->first_sample) /
-						SECOND / MOST_SLICES),
+						SECOND / MAX_SLICES),
 	};
 	const struct tracker_config config = {
 		.separate_threads = true,
 		.separate_cpus = true,
 		.recorded_kernel = &im.kernel,
-		.keeps_ticks = true,
+		.keeps_timeline = true,
 		.context = &im,
 		.identify = identify,
 		.table_of = table_of,
@@ -233,13 +234,13 @@ struct error *import_recording(struct import_job *job, struct db_writer *writer)
 	};
 
 	im.flags = DB_IMPORTED | DB_HAS_THREADS | (recording->lacks_cpus ? 0U : DB_HAS_CPUS) |
-		   (im.evidence.origin.is_guessed ? DB_GUESSED_TIMES : 0U);
+		   (im.binaries.origin.is_guessed ? DB_GUESSED_TIMES : 0U);
 	list_events(&im);
-	evidence_open(&im.evidence);
+	binaries_open(&im.binaries);
 	aggregator_init(&im.aggregator, (const char *const *)im.events.at, im.events.len);
 	im.tracker = tracker_new(&config, &im.aggregator);
 	TRY(perf_recording_replay(recording, on_record, &im));
 	im.flags |= DB_IMPORT_ENDS;
-	note_nameless(&im.evidence.nameless, job->notes);
+	note_nameless(&im.binaries.nameless, job->notes);
 	return end_slice(&im, recording->last_sample + 1);
 }

@@ -6,7 +6,7 @@
 
 struct import_job {
 	struct perf_recording *recording; /* loaded, and with samples */
-	const struct evidence_options *options;
+	const struct binaries_options *options;
 	const char *label, *identity; /* the run's `command` and `boot_id` */
 	struct texts *notes;
 	void (*progress)(uint64_t done, uint64_t total);

@@ -25,7 +25,7 @@ static const char *listed_build_id(struct perf_facts *facts)
 	return "";
 }
 
-static struct mapped_file *take_text(struct evidence *e, const struct record *record,
+static struct mapped_file *take_text(struct binaries *e, const struct record *record,
 				     struct mapping *mapping)
 {
 	const char *bracket = strchr(record->text, ']');
@@ -47,7 +47,7 @@ static struct mapped_file *take_text(struct evidence *e, const struct record *re
 }
 
 /* Its label is its build id, a blank, and the recording's name for it. */
-static struct mapped_file *take_module(struct evidence *e, const struct record *record,
+static struct mapped_file *take_module(struct binaries *e, const struct record *record,
 				       struct mapping *mapping)
 {
 	const char *base = path_base(record->text) + (*record->text == '[');
@@ -64,16 +64,16 @@ static struct mapped_file *take_module(struct evidence *e, const struct record *
 	return mapped_file_in_kernel(DB_IMAGE_MODULE, name, label, mapping);
 }
 
-void kernel_take(struct evidence *e, struct space *space, const struct record *record)
+void kernel_take(struct binaries *e, struct address_space *space, const struct record *record)
 {
 	struct mapping mapping = record->mapping;
 	struct mapped_file *file;
 
 	if (record->kind == RECORD_BPF && mapping.end == mapping.start) {
-		const struct region *region = space_find(space, mapping.start);
+		const struct region *region = address_space_find(space, mapping.start);
 
 		if (region && region->file->kind == DB_IMAGE_BPF)
-			space_unmap(space, mapping.start);
+			address_space_unmap(space, mapping.start);
 		return;
 	}
 	if (record->kind == RECORD_BPF)
@@ -83,10 +83,10 @@ void kernel_take(struct evidence *e, struct space *space, const struct record *r
 		file = take_text(e, record, &mapping);
 	else
 		file = take_module(e, record, &mapping);
-	space_map(space, (struct region){ mapping.start, mapping.end, 0, file });
+	address_space_map(space, (struct region){ mapping.start, mapping.end, 0, file });
 }
 
-void kernel_assume(struct evidence *e, struct space *space)
+void kernel_assume(struct binaries *e, struct address_space *space)
 {
 	uint64_t base = e->options->kallsyms ? kernel_base(e->options->kallsyms) : 0;
 
@@ -104,12 +104,12 @@ void kernel_assume(struct evidence *e, struct space *space)
 }
 
 /* Whether the list is of a boot that had the kernel where the recording has it. */
-static bool has_same_addresses(const struct evidence *e, const char *kallsyms)
+static bool has_same_addresses(const struct binaries *e, const char *kallsyms)
 {
 	return e->anchor && kernel_find_symbol(kallsyms, e->anchor) == e->anchor_address;
 }
 
-bool kernel_is_running(const struct evidence *e)
+bool kernel_is_running(const struct binaries *e)
 {
 	scoped(image_facts_release) struct image_facts running = { 0 };
 	char id[IMAGE_ID_TEXT];
@@ -127,7 +127,7 @@ bool kernel_is_running(const struct evidence *e)
 }
 
 /* One that the user offers, or perf's copy of it; to be freed. */
-static char *offered_kallsyms(const struct evidence *e)
+static char *offered_kallsyms(const struct binaries *e)
 {
 	const char *given = e->options->kallsyms;
 	scoped(free_pointer) char *real = given ? realpath(given, NULL) : NULL;
@@ -140,14 +140,14 @@ static char *offered_kallsyms(const struct evidence *e)
 		return NULL;
 	}
 	scoped(free_pointer) char *path =
-		given ? estrdup(given) : evidence_cached(e, e->kernel_build_id, "kallsyms");
+		given ? estrdup(given) : binaries_cached(e, e->kernel_build_id, "kallsyms");
 
 	return path && (given || access(path, R_OK) == 0) ? TAKE(path) : NULL;
 }
 
 /* Where the text that a list begins with lay during the recording. */
-static struct error *relocate_list(const struct evidence *e, const char *kallsyms,
-				   struct learnt *out)
+static struct error *relocate_list(const struct binaries *e, const char *kallsyms,
+				   struct image_info *out)
 {
 	uint64_t listed = e->anchor ? kernel_find_symbol(kallsyms, e->anchor) : 0;
 	uint64_t base = kernel_base(kallsyms) + (listed ? e->anchor_address - listed : 0);
@@ -158,8 +158,8 @@ static struct error *relocate_list(const struct evidence *e, const char *kallsym
 				    : NULL;
 }
 
-static struct error *store_list(struct evidence *e, const struct symtab *symbols,
-				const char *build_id, struct learnt *out)
+static struct error *store_list(struct binaries *e, const struct symtab *symbols,
+				const char *build_id, struct image_info *out)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
 
@@ -168,10 +168,11 @@ static struct error *store_list(struct evidence *e, const struct symtab *symbols
 	image_id_of_bytes(bytes.data, bytes.len, out->id);
 	snprintf(out->facts.build_id, sizeof(out->facts.build_id), "%s", build_id);
 	out->facts.flags = IMAGE_ALL_SYMBOLS;
-	return learn_symbols(e->db, symbols, out);
+	return image_store_symbols(e->db, symbols, out);
 }
 
-static struct error *learn_from_list(struct evidence *e, const char *kallsyms, struct learnt *out)
+static struct error *load_from_kallsyms(struct binaries *e, const char *kallsyms,
+					struct image_info *out)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 
@@ -182,7 +183,7 @@ static struct error *learn_from_list(struct evidence *e, const char *kallsyms, s
 }
 
 /* Takes over the descriptor. */
-static struct error *learn_from_vmlinux(struct evidence *e, int vmlinux, struct learnt *out)
+static struct error *load_from_vmlinux(struct binaries *e, int vmlinux, struct image_info *out)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 	scoped(fd_close) int fd = vmlinux;
@@ -200,18 +201,18 @@ static struct error *learn_from_vmlinux(struct evidence *e, int vmlinux, struct 
 		return error_failed("its vmlinux has no symbol %s, by which to relocate it",
 				    e->anchor ? e->anchor : "_text");
 	out->is_linked = true;
-	TRY(evidence_read(e, fd_take(&fd), KERNEL_PATH, out));
+	TRY(binaries_read(e, fd_take(&fd), KERNEL_PATH, out));
 	vec_each(segment, &out->facts.segments)
 		segment->offset = segment->address + e->anchor_address - anchor.address;
 	return NULL;
 }
 
-static int find_vmlinux(struct evidence *e)
+static int find_vmlinux(struct binaries *e)
 {
 	static const char *const places[] = { "/usr/lib/debug/boot/vmlinux-%s",
 					      "/usr/lib/debug/lib/modules/%s/vmlinux",
 					      "/boot/vmlinux-%s" };
-	int fd = evidence_try(e, e->options->vmlinux, e->kernel_build_id, true);
+	int fd = binaries_try(e, e->options->vmlinux, e->kernel_build_id, true);
 
 	for (size_t i = 0; fd < 0 && e->facts->release && i < ARRAY_LEN(places) &&
 			   (e->options->sysroot || !kernel_is_running(e));
@@ -220,32 +221,32 @@ static int find_vmlinux(struct evidence *e)
 		scoped(free_pointer) char *path = eformat("%.*s%s%s", (int)(mark - places[i]),
 							  places[i], e->facts->release, mark + 2);
 
-		fd = evidence_find(e, path, e->kernel_build_id);
+		fd = binaries_find(e, path, e->kernel_build_id);
 	}
 	return fd;
 }
 
-static struct error *learn_text(struct evidence *e, const struct mapped_file *file,
-				struct learnt *out)
+static struct error *learn_text(struct binaries *e, const struct mapped_file *file,
+				struct image_info *out)
 {
 	scoped(free_pointer) char *kallsyms = offered_kallsyms(e);
 	int fd = e->options->kallsyms && !e->options->vmlinux ? -1 : find_vmlinux(e);
 	struct error *err = NULL;
 
 	if (fd >= 0) {
-		err = learn_from_vmlinux(e, fd, out);
+		err = load_from_vmlinux(e, fd, out);
 	} else if ((!kallsyms || (!e->options->kallsyms && kernel_base(KALLSYMS))) && e->anchor &&
 		   kernel_is_running(e)) {
-		err = learn_kernel_code(e->db, file, out) ?: relocate_list(e, KALLSYMS, out);
+		err = image_load_kernel_code(e->db, file, out) ?: relocate_list(e, KALLSYMS, out);
 	} else if (kallsyms) {
-		err = learn_from_list(e, kallsyms, out);
+		err = load_from_kallsyms(e, kallsyms, out);
 	}
 	if (!err && out->stored)
 		return NULL;
 	/* Offsets, to which a vmlinux can give names later if they are from the start of its text.
 	 */
-	learnt_release(out);
-	*out = (struct learnt){ 0 };
+	image_info_release(out);
+	*out = (struct image_info){ 0 };
 	if (e->anchor && streq(e->anchor, "_text"))
 		snprintf(out->facts.build_id, sizeof(out->facts.build_id), "%s",
 			 e->kernel_build_id);
@@ -254,7 +255,7 @@ static struct error *learn_text(struct evidence *e, const struct mapped_file *fi
 	return err;
 }
 
-static struct error *learn_from_object(struct evidence *e, int object, struct learnt *out)
+static struct error *load_from_object(struct binaries *e, int object, struct image_info *out)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	scoped(fd_close) int fd = object;
@@ -263,12 +264,12 @@ static struct error *learn_from_object(struct evidence *e, int object, struct le
 	TRY(image_place(&e->worker, &symbols));
 	TRY(image_symbols(&e->worker, &symbols));
 	TRY(image_id_of_file(fd, out->id));
-	TRY(learn_symbols(e->db, &symbols, out));
-	evidence_keep(e, out, DB_COPY_BINARY, fd);
+	TRY(image_store_symbols(e->db, &symbols, out));
+	binaries_keep(e, out, DB_COPY_BINARY, fd);
 	return NULL;
 }
 
-static void read_running_module(const struct evidence *e, const struct mapped_file *file,
+static void read_running_module(const struct binaries *e, const struct mapped_file *file,
 				const char *build_id, struct symtab *out)
 {
 	scoped(modules_release) struct modules modules = { 0 };
@@ -289,8 +290,8 @@ static void read_running_module(const struct evidence *e, const struct mapped_fi
 	}
 }
 
-static struct error *learn_module(struct evidence *e, const struct mapped_file *file,
-				  struct learnt *out)
+static struct error *load_module(struct binaries *e, const struct mapped_file *file,
+				 struct image_info *out)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	scoped(free_pointer) char *build_id = estrndup(file->label, strcspn(file->label, " "));
@@ -305,16 +306,16 @@ static struct error *learn_module(struct evidence *e, const struct mapped_file *
 		read_running_module(e, file, build_id, &symbols);
 	if (symbols.symbols.len)
 		return store_list(e, &symbols, build_id, out);
-	int fd = *path == '/' ? evidence_find(e, path, build_id) : -1;
+	int fd = *path == '/' ? binaries_find(e, path, build_id) : -1;
 
 	snprintf(out->facts.build_id, sizeof(out->facts.build_id), "%s", build_id);
-	return fd < 0 ? NULL : learn_from_object(e, fd, out);
+	return fd < 0 ? NULL : load_from_object(e, fd, out);
 }
 
-struct error *kernel_learn(struct evidence *e, const struct mapped_file *file, struct learnt *out)
+struct error *kernel_load(struct binaries *e, const struct mapped_file *file,
+			  struct image_info *out)
 {
 	if (file->kind == DB_IMAGE_BPF)
-		return learn_kernel_code(e->db, file, out);
-	return file->kind == DB_IMAGE_KERNEL ? learn_text(e, file, out)
-					     : learn_module(e, file, out);
+		return image_load_kernel_code(e->db, file, out);
+	return file->kind == DB_IMAGE_KERNEL ? learn_text(e, file, out) : load_module(e, file, out);
 }

@@ -53,14 +53,14 @@ static bool identify(uint32_t pid, struct identity *out)
 /* For a process that has gone, the one that started it stands in. */
 static bool identify_sampled(const struct mapped_file *file, struct identity *out)
 {
-	uint32_t pid = file->witnesses[WITNESS_PROCESS];
+	uint32_t pid = file->candidate_pids[CANDIDATE_PROCESS];
 
 	if (identify(pid, out) && out->born_at <= file->sampled_at) {
 		out->born_at = MAX(out->born_at, file->born_at);
 		return true;
 	}
-	for (size_t i = WITNESS_PARENT; i < WITNESS_COUNT && file->born_at; i++) {
-		if (file->witnesses[i] && identify(file->witnesses[i], out)) {
+	for (size_t i = CANDIDATE_PARENT; i < CANDIDATE_COUNT && file->born_at; i++) {
+		if (file->candidate_pids[i] && identify(file->candidate_pids[i], out)) {
 			out->pid = out->is_nested ? 0 : pid;
 			out->born_at = file->born_at;
 			return true;
@@ -85,8 +85,8 @@ static int open_dump(const struct mapped_file *file)
 	struct mapped_file *dump = mapped_file_renew(file->dump);
 	struct stat st;
 
-	memcpy(dump->witnesses, file->witnesses, sizeof(dump->witnesses));
-	scoped(fd_close) int found = unless_fuse(locate_mapped_file(dump, &st));
+	memcpy(dump->candidate_pids, file->candidate_pids, sizeof(dump->candidate_pids));
+	scoped(fd_close) int found = unless_fuse(find_mapped_file(dump, &st));
 
 	mapped_file_unref(dump);
 	return found < 0 ? -1 : file_reopen(found);
@@ -120,10 +120,10 @@ bool jit_files_open(const struct mapped_file *file, struct jit_files *out)
 		snprintf(out->name, sizeof(out->name), "%.60s", path_base(file->dump->path));
 		return true;
 	}
-	scoped(fd_close) int root = who.pid ? locate_root(file) : -1;
+	scoped(fd_close) int root = who.pid ? find_process_root(file) : -1;
 
 	out->format = JIT_MAP;
-	out->tmp = root < 0 ? -1 : unless_fuse(locate_in_root(root, "/tmp"));
+	out->tmp = root < 0 ? -1 : unless_fuse(find_in_root(root, "/tmp"));
 	snprintf(out->name, sizeof(out->name), "perf-%u.map", who.pid);
 	if (out->tmp >= 0)
 		look_for_map(out); /* now, in case it is deleted soon */

@@ -4,7 +4,7 @@
 #include "libbase/sort.h"
 
 /* An address under a deeper pile of entries gets no name. */
-#define MOST_STEPS 4096
+#define MAX_STEPS 4096
 
 static uint64_t end_of(const struct jit_entry *entry)
 {
@@ -57,9 +57,9 @@ void jit_index_add(struct jit_index *index, const struct jit_listing *listing, i
 
 	if (listing->flags & JIT_REWRITTEN)
 		index->entries.len = 0;
-	if (index->entries.len + listing->entries.len > JIT_MOST_ENTRIES) {
+	if (index->entries.len + listing->entries.len > JIT_MAX_ENTRIES) {
 		vec_sort(&index->entries, by_age);
-		size_t kept = MIN(index->entries.len, JIT_MOST_ENTRIES - JIT_MOST_LISTED);
+		size_t kept = MIN(index->entries.len, JIT_MAX_ENTRIES - JIT_MAX_LISTED);
 
 		memmove(index->entries.at, index->entries.at + index->entries.len - kept,
 			kept * sizeof(*index->entries.at));
@@ -121,7 +121,7 @@ static void nominate(struct jit_verdict *verdict, struct jit_entry entry)
 			entry = other;
 		}
 	}
-	if (verdict->count < JIT_MOST_CANDIDATES)
+	if (verdict->count < JIT_MAX_CANDIDATES)
 		verdict->candidates[verdict->count++] = entry;
 }
 
@@ -136,7 +136,7 @@ struct jit_verdict jit_index_find(const struct jit_index *index, uint64_t addres
 	for (; begin && index->reaches.at[begin - 1] > address; begin--) {
 		const struct jit_entry *entry = &index->entries.at[begin - 1];
 
-		if (end - begin == MOST_STEPS)
+		if (end - begin == MAX_STEPS)
 			return verdict;
 		if (end_of(entry) > address && entry->time <= first)
 			settled = MAX(settled, entry->time);

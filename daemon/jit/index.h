@@ -3,8 +3,8 @@
 
 #include "libimage/jit/jit.h"
 
-#define JIT_MOST_ENTRIES 524288 /* past that, the oldest half is forgotten */
-#define JIT_MOST_CANDIDATES 3
+#define JIT_MAX_ENTRIES 524288 /* past that, the oldest half is forgotten */
+#define JIT_MAX_CANDIDATES 3
 
 struct time_span {
 	int64_t from, until;
@@ -22,7 +22,7 @@ struct jit_index {
 struct jit_verdict {
 	uint64_t start, end; /* what all candidates cover */
 	/* Of different names, the latest first. More than one means that it cannot be told. */
-	struct jit_entry candidates[JIT_MOST_CANDIDATES];
+	struct jit_entry candidates[JIT_MAX_CANDIDATES];
 	uint32_t count;
 	bool is_exact; /* there is just one entry, so its code and lines apply too */
 };

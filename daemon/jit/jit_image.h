@@ -7,7 +7,7 @@
 #include "libdb/images/copy_lru.h"
 #include "libimage/digest.h"
 
-struct jit_volume {
+struct jit_image {
 	char id[IMAGE_ID_TEXT];
 	VEC(struct jit_function) functions;
 	VEC(struct jit_verdict) unfetched; /* for the last so many functions */
@@ -16,18 +16,18 @@ struct jit_volume {
 };
 
 /* Gives it an id. */
-void jit_volume_begin(struct jit_volume *volume);
-bool jit_volume_is_full(const struct jit_volume *volume);
+void jit_image_begin(struct jit_image *jit_image);
+bool jit_image_is_full(const struct jit_image *jit_image);
 /* The function that overlaps these addresses, or NULL. */
-const struct jit_function *jit_volume_find(const struct jit_volume *volume, uint64_t start,
-					   uint64_t end);
+const struct jit_function *jit_image_find(const struct jit_image *jit_image, uint64_t start,
+					  uint64_t end);
 /* Gives what must be added to its addresses, to keep it apart from the code that was there before.
  */
-uint64_t jit_volume_add(struct jit_volume *volume, const struct jit_verdict *verdict);
+uint64_t jit_image_add(struct jit_image *jit_image, const struct jit_verdict *verdict);
 /* Gets the names, code and lines of the functions that were added. */
-MUST_USE struct error *jit_volume_fetch(struct jit_volume *volume, struct worker *worker,
-					const struct jit_files *files);
+MUST_USE struct error *jit_image_fetch(struct jit_image *jit_image, struct worker *worker,
+				       const struct jit_files *files);
 /* `is_public` says whether everyone may read the runtime's file. */
-MUST_USE struct error *jit_volume_store(struct jit_volume *volume, struct db_ledger *ledger,
-					uint32_t machine, bool is_public);
-void jit_volume_release(struct jit_volume *volume);
+MUST_USE struct error *jit_image_store(struct jit_image *jit_image, struct db_copy_lru *copy_lru,
+				       uint32_t machine, bool is_public);
+void jit_image_release(struct jit_image *jit_image);

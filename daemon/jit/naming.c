@@ -8,13 +8,13 @@
 #include "libdb/images/images.h"
 #include "libimage/image.h"
 
-#define MOST_SOURCES 2048 /* each holds two descriptors */
-#define MOST_WAITING 65536
-#define WRITERS_BLOCK 4096	       /* a buffer that is written out ends at a multiple of this */
-#define MOST_READING_TIME (3 * SECOND) /* of all files in one slice, which samples wait for */
-#define MOST_ENTRIES (4 * (size_t)JIT_MOST_ENTRIES) /* of all processes */
+#define MAX_SOURCES 2048 /* each holds two descriptors */
+#define MAX_WAITING 65536
+#define WRITERS_BLOCK 4096	      /* a buffer that is written out ends at a multiple of this */
+#define MAX_READING_TIME (3 * SECOND) /* of all files in one slice, which samples wait for */
+#define MAX_ENTRIES (4 * (size_t)JIT_MAX_ENTRIES) /* of all processes */
 /* Past this many, a process starts afresh, so that those of dead code may be deleted. */
-#define MOST_IMAGES 64
+#define MAX_IMAGES 64
 
 /* An address that was sampled before the runtime had written about it. */
 struct waiting {
@@ -37,7 +37,7 @@ struct image {
 };
 
 struct jit_source {
-	struct db_ledger *ledger;
+	struct db_copy_lru *copy_lru;
 	struct jit_files files;
 	struct stat st; /* at the last reading */
 	struct jit_bookmark bookmark;
@@ -54,7 +54,7 @@ struct jit_source {
 	VEC(struct image) images;
 	SET(struct placement) placements;
 	/* Samples without a name go to `late`, which may get names for them afterwards. */
-	struct jit_volume named, late;
+	struct jit_image named, late;
 	size_t named_image, late_image;
 	SET(struct waiting) waiting;
 };
@@ -65,7 +65,7 @@ struct listed {
 	bool is_over;
 };
 
-struct jit_book {
+struct jit_namer {
 	struct worker worker;
 	bool worker_was_used;
 	int64_t reading_time; /* in this slice */
@@ -74,16 +74,16 @@ struct jit_book {
 
 static atomic_uint open_sources;
 
-struct jit_source *jit_source_open(struct db_ledger *ledger, const struct mapped_file *file)
+struct jit_source *jit_source_open(struct db_copy_lru *copy_lru, const struct mapped_file *file)
 {
 	struct jit_files files;
 
-	if (open_sources >= MOST_SOURCES || !jit_files_open(file, &files))
+	if (open_sources >= MAX_SOURCES || !jit_files_open(file, &files))
 		return NULL;
 	struct jit_source *source = ecalloc(1, sizeof(*source));
 
 	open_sources++;
-	source->ledger = ledger;
+	source->copy_lru = copy_lru;
 	source->files = files;
 	return source;
 }
@@ -91,12 +91,12 @@ struct jit_source *jit_source_open(struct db_ledger *ledger, const struct mapped
 static void forget_images(struct jit_source *source)
 {
 	vec_each(image, &source->images)
-		db_image_unpin(db_ledger_space(source->ledger), image->id);
+		db_image_unpin(db_copy_lru_quota(source->copy_lru), image->id);
 	vec_release(&source->images);
 	set_release(&source->placements);
 	set_release(&source->waiting);
-	jit_volume_release(&source->named);
-	jit_volume_release(&source->late);
+	jit_image_release(&source->named);
+	jit_image_release(&source->late);
 }
 
 void jit_source_free(struct jit_source *source)
@@ -112,18 +112,18 @@ void jit_source_free(struct jit_source *source)
 	open_sources--;
 }
 
-struct jit_book *jit_book_new(void)
+struct jit_namer *jit_namer_new(void)
 {
-	return ecalloc(1, sizeof(struct jit_book));
+	return ecalloc(1, sizeof(struct jit_namer));
 }
 
-void jit_book_free(struct jit_book *book)
+void jit_namer_free(struct jit_namer *namer)
 {
-	vec_each(listed, &book->sources)
+	vec_each(listed, &namer->sources)
 		mapped_file_unref(listed->file);
-	vec_release(&book->sources);
-	worker_stop(&book->worker);
-	free(book);
+	vec_release(&namer->sources);
+	worker_stop(&namer->worker);
+	free(namer);
 }
 
 static bool went_wrong(struct jit_source *source, struct error *err)
@@ -137,10 +137,10 @@ static bool went_wrong(struct jit_source *source, struct error *err)
 
 /* So that one user's file cannot falsify another's. A file that the worker does not survive is not
  * tried again. */
-static bool end_request(struct jit_book *book, struct jit_source *source, struct error *err)
+static bool end_request(struct jit_namer *namer, struct jit_source *source, struct error *err)
 {
-	image_close(&book->worker);
-	book->worker_was_used = true;
+	image_close(&namer->worker);
+	namer->worker_was_used = true;
 	if (err && err->kind != ERROR_CORRUPT)
 		jit_files_close(&source->files);
 	return !went_wrong(source, err);
@@ -155,22 +155,22 @@ static void give_up(struct jit_source *source, const char *why)
 	source->is_behind = true;
 }
 
-static void limit_entries(struct jit_book *book)
+static void limit_entries(struct jit_namer *namer)
 {
 	struct jit_source *largest = NULL;
 	size_t entries = 0;
 
-	vec_each(listed, &book->sources) {
+	vec_each(listed, &namer->sources) {
 		entries += listed->source->index.entries.len +
 			   listed->source->recall.index.entries.len;
 		if (!largest || listed->source->index.entries.len > largest->index.entries.len)
 			largest = listed->source;
 	}
-	if (entries > MOST_ENTRIES)
+	if (entries > MAX_ENTRIES)
 		give_up(largest, "all runtimes together list too many functions, and it the most");
 }
 
-static void read_file(struct jit_book *book, struct jit_source *source, int64_t ended_at)
+static void read_file(struct jit_namer *namer, struct jit_source *source, int64_t ended_at)
 {
 	struct stat st;
 
@@ -197,11 +197,11 @@ static void read_file(struct jit_book *book, struct jit_source *source, int64_t 
 	int64_t now = clock_monotonic();
 
 	while (source->is_behind && source->files.fd >= 0 &&
-	       book->reading_time + clock_monotonic() - now <= MOST_READING_TIME) {
+	       namer->reading_time + clock_monotonic() - now <= MAX_READING_TIME) {
 		scoped(jit_listing_release) struct jit_listing listing = { 0 };
 
-		if (!end_request(book, source,
-				 jit_list(&book->worker, source->files.fd, source->files.format,
+		if (!end_request(namer, source,
+				 jit_list(&namer->worker, source->files.fd, source->files.format,
 					  to_end, &source->bookmark, &listing)))
 			break;
 		source->machine = listing.machine;
@@ -210,9 +210,9 @@ static void read_file(struct jit_book *book, struct jit_source *source, int64_t 
 		jit_index_add(&source->index, &listing, now);
 		if (source->is_behind && !listing.entries.len)
 			give_up(source, "it goes on and on without an entry");
-		limit_entries(book);
+		limit_entries(namer);
 	}
-	book->reading_time += clock_monotonic() - now;
+	namer->reading_time += clock_monotonic() - now;
 	if (source->is_behind && ended_at)
 		went_wrong(source,
 			   error_failed("the process ended before all of it could be read"));
@@ -241,7 +241,7 @@ void jit_source_expect(struct jit_source *source, uint64_t address)
 		jit_recall_want(&source->recall, address);
 }
 
-void jit_book_recall(struct jit_book *book, struct jit_source *source)
+void jit_namer_recall(struct jit_namer *namer, struct jit_source *source)
 {
 	struct jit_bookmark bookmark = { 0 };
 	int64_t now = clock_monotonic();
@@ -250,18 +250,18 @@ void jit_book_recall(struct jit_book *book, struct jit_source *source)
 	    !jit_recall_begin(&source->recall, source->index.times_forgotten + source->rewritings))
 		return;
 	while (!source->recall.is_read && source->recall.stretches.len &&
-	       book->reading_time + clock_monotonic() - now <= MOST_READING_TIME) {
+	       namer->reading_time + clock_monotonic() - now <= MAX_READING_TIME) {
 		scoped(jit_listing_release) struct jit_listing listing = { 0 };
 
-		if (!end_request(book, source,
-				 jit_list(&book->worker, source->files.fd, source->files.format,
+		if (!end_request(namer, source,
+				 jit_list(&namer->worker, source->files.fd, source->files.format,
 					  source->was_read_to_end, &bookmark, &listing)))
 			break;
 		jit_recall_add(&source->recall, &listing);
 		if (!(listing.flags & JIT_INCOMPLETE))
 			jit_recall_end(&source->recall);
 	}
-	book->reading_time += clock_monotonic() - now;
+	namer->reading_time += clock_monotonic() - now;
 }
 
 static uint64_t key_of(const struct jit_source *source, const struct jit_verdict *verdict)
@@ -297,49 +297,50 @@ static void name_waiting(struct jit_source *source)
 		verdict.end = MIN(verdict.end, end < old.len ? old.at[end].address : UINT64_MAX);
 		if (!verdict.count)
 			set_place(&source->waiting, &old.at[first], sizeof(uint64_t));
-		else if (!jit_volume_find(&source->late, verdict.start, verdict.end))
-			jit_volume_add(&source->late, &verdict);
+		else if (!jit_image_find(&source->late, verdict.start, verdict.end))
+			jit_image_add(&source->late, &verdict);
 		floor = verdict.count ? verdict.end : old.at[first].address + 1;
 	}
 	set_release(&old);
 }
 
-static void store(struct jit_book *book, struct jit_source *source, struct jit_volume *volume)
+static void store(struct jit_namer *namer, struct jit_source *source, struct jit_image *jit_image)
 {
-	if (volume->unfetched.len)
-		end_request(book, source, jit_volume_fetch(volume, &book->worker, &source->files));
-	if (volume->is_unstored)
-		went_wrong(source, jit_volume_store(volume, source->ledger, source->machine,
-						    file_is_public(source->files.fd)));
+	if (jit_image->unfetched.len)
+		end_request(namer, source,
+			    jit_image_fetch(jit_image, &namer->worker, &source->files));
+	if (jit_image->is_unstored)
+		went_wrong(source, jit_image_store(jit_image, source->copy_lru, source->machine,
+						   file_is_public(source->files.fd)));
 }
 
-void jit_book_read(struct jit_book *book, struct mapped_file *file, struct jit_source *source)
+void jit_namer_read(struct jit_namer *namer, struct mapped_file *file, struct jit_source *source)
 {
 	if (!source->is_listed)
-		vec_add(&book->sources, { mapped_file_ref(file), source, false });
+		vec_add(&namer->sources, { mapped_file_ref(file), source, false });
 	source->is_listed = true;
-	read_file(book, source, file->ended_at);
+	read_file(namer, source, file->ended_at);
 	if (!source->has_grown || !source->waiting.len)
 		return;
 	name_waiting(source);
-	store(book, source, &source->late);
-	if (jit_volume_is_full(&source->late)) {
-		jit_volume_release(&source->late);
+	store(namer, source, &source->late);
+	if (jit_image_is_full(&source->late)) {
+		jit_image_release(&source->late);
 		set_release(&source->waiting);
 	}
 }
 
-static size_t begin_image(struct jit_source *source, struct jit_volume *volume)
+static size_t begin_image(struct jit_source *source, struct jit_image *jit_image)
 {
-	struct image *image = vec_add(&source->images, { .is_late = volume == &source->late });
+	struct image *image = vec_add(&source->images, { .is_late = jit_image == &source->late });
 
-	jit_volume_begin(volume);
-	memcpy(image->id, volume->id, sizeof(image->id));
-	db_image_pin(db_ledger_space(source->ledger), image->id);
+	jit_image_begin(jit_image);
+	memcpy(image->id, jit_image->id, sizeof(image->id));
+	db_image_pin(db_copy_lru_quota(source->copy_lru), image->id);
 	return source->images.len - 1;
 }
 
-static struct image *place_named(struct jit_book *book, struct jit_source *source,
+static struct image *place_named(struct jit_namer *namer, struct jit_source *source,
 				 const struct jit_verdict *verdict, uint64_t *address)
 {
 	struct placement key = { .key = key_of(source, verdict), .image = SIZE_MAX };
@@ -347,14 +348,14 @@ static struct image *place_named(struct jit_book *book, struct jit_source *sourc
 	struct placement *placement = &source->placements.at[at];
 
 	if (placement->image == SIZE_MAX) {
-		if (jit_volume_is_full(&source->named)) {
-			store(book, source, &source->named);
-			jit_volume_release(&source->named);
+		if (jit_image_is_full(&source->named)) {
+			store(namer, source, &source->named);
+			jit_image_release(&source->named);
 		}
 		if (!*source->named.id)
 			source->named_image = begin_image(source, &source->named);
 		placement->image = source->named_image;
-		placement->shift = jit_volume_add(&source->named, verdict);
+		placement->shift = jit_image_add(&source->named, verdict);
 	}
 	*address += placement->shift;
 	return &source->images.at[placement->image];
@@ -364,11 +365,11 @@ static struct image *place_named(struct jit_book *book, struct jit_source *sourc
 static struct image *place_unnamed(struct jit_source *source, const struct waiting *sampled)
 {
 	if (source->has_ended ||
-	    jit_volume_find(&source->late, sampled->address, sampled->address + 1))
+	    jit_image_find(&source->late, sampled->address, sampled->address + 1))
 		return NULL;
 	if (!*source->late.id)
 		source->late_image = begin_image(source, &source->late);
-	if (source->waiting.len < MOST_WAITING) {
+	if (source->waiting.len < MAX_WAITING) {
 		uint32_t at = set_place(&source->waiting, sampled, sizeof(sampled->address));
 		struct waiting *waiting = &source->waiting.at[at];
 
@@ -394,12 +395,13 @@ static uint32_t number_of(const struct jit_source *source, const struct image *i
 	return set_intern(&tables->images, &entry);
 }
 
-uint32_t jit_book_place(struct jit_book *book, struct jit_source *source, struct db_tables *tables,
-			uint64_t *address, int64_t time, uint64_t samples, struct time_span *span)
+uint32_t jit_namer_place(struct jit_namer *namer, struct jit_source *source,
+			 struct db_tables *tables, uint64_t *address, int64_t time,
+			 uint64_t samples, struct time_span *span)
 {
 	struct waiting sampled = { *address, time, time };
 	struct jit_verdict verdict = judge(source, &sampled, span);
-	struct image *image = verdict.count ? place_named(book, source, &verdict, address)
+	struct image *image = verdict.count ? place_named(namer, source, &verdict, address)
 					    : place_unnamed(source, &sampled);
 
 	if (!image)
@@ -413,52 +415,53 @@ uint32_t jit_book_place(struct jit_book *book, struct jit_source *source, struct
 	return image->number - 1;
 }
 
-static void end_slice(struct jit_book *book, struct jit_source *source, int64_t horizon)
+static void end_slice(struct jit_namer *namer, struct jit_source *source, int64_t horizon)
 {
 	vec_each(image, &source->images) {
 		if (image->number)
-			db_ledger_warm(source->ledger, image->id, MAX(image->samples, 1));
+			db_copy_lru_warm(source->copy_lru, image->id, MAX(image->samples, 1));
 		image->number = 0;
 		image->samples = 0;
 	}
-	store(book, source, &source->named);
+	store(namer, source, &source->named);
 	if (source->has_grown)
 		jit_index_prune(&source->index, horizon);
-	if (source->images.len > MOST_IMAGES)
+	if (source->images.len > MAX_IMAGES)
 		forget_images(source);
 	source->was_read = source->has_grown = false;
 }
 
-void jit_book_end_slice(struct jit_book *book, int64_t horizon, struct texts *notes)
+void jit_namer_end_slice(struct jit_namer *namer, int64_t horizon, struct texts *notes)
 {
 	size_t kept = 0;
 
-	vec_each(listed, &book->sources) {
+	vec_each(listed, &namer->sources) {
 		struct jit_source *source = listed->source;
 		bool had_ended = listed->file->refs == 1 || listed->file->ended_at;
 
 		if (!source->was_read && source->waiting.len)
-			jit_book_read(book, listed->file, source);
+			jit_namer_read(namer, listed->file, source);
 		listed->is_over = had_ended && (source->has_ended || !source->was_read ||
 						listed->file->refs == 1);
 	}
-	vec_each(listed, &book->sources) {
+	vec_each(listed, &namer->sources) {
 		struct jit_source *source = listed->source;
 
-		end_slice(book, source, horizon);
+		end_slice(namer, source, horizon);
 		source->was_noted |= error_to_note(
 			error_wrap(TAKE(source->trouble), "no JIT names from %s of process %u",
-				   source->files.name, listed->file->witnesses[WITNESS_PROCESS]),
+				   source->files.name,
+				   listed->file->candidate_pids[CANDIDATE_PROCESS]),
 			notes);
 		source->is_listed = !listed->is_over;
 		if (listed->is_over)
 			mapped_file_unref(listed->file);
 		else
-			book->sources.at[kept++] = *listed;
+			namer->sources.at[kept++] = *listed;
 	}
-	book->sources.len = kept;
-	if (!book->worker_was_used)
-		worker_stop(&book->worker);
-	book->worker_was_used = false;
-	book->reading_time = 0;
+	namer->sources.len = kept;
+	if (!namer->worker_was_used)
+		worker_stop(&namer->worker);
+	namer->worker_was_used = false;
+	namer->reading_time = 0;
 }

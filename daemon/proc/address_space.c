@@ -3,35 +3,35 @@
 #include "libbase/sort.h"
 
 /* Unmapping goes unreported, so a process that keeps mapping new addresses would grow for ever. */
-#define MOST_REGIONS 65536
+#define MAX_REGIONS 65536
 
-static size_t position(const struct space *space, uint64_t address)
+static size_t position(const struct address_space *space, uint64_t address)
 {
 	return FIRST_WHERE(i, space->regions.len, space->regions.at[i].end > address);
 }
 
-struct region *space_next(const struct space *space, uint64_t address)
+struct region *address_space_next(const struct address_space *space, uint64_t address)
 {
 	size_t at = position(space, address);
 
 	return at < space->regions.len ? &space->regions.at[at] : NULL;
 }
 
-struct region *space_previous(const struct space *space, uint64_t address)
+struct region *address_space_previous(const struct address_space *space, uint64_t address)
 {
 	size_t after = FIRST_WHERE(i, space->regions.len, space->regions.at[i].start > address);
 
 	return after ? &space->regions.at[after - 1] : NULL;
 }
 
-void space_map(struct space *space, struct region region)
+void address_space_map(struct address_space *space, struct region region)
 {
 	if (region.end <= region.start) {
 		mapped_file_unref(region.file);
 		return;
 	}
-	if (space->regions.len >= MOST_REGIONS)
-		space_release(space); /* the next sample has /proc read again */
+	if (space->regions.len >= MAX_REGIONS)
+		address_space_release(space); /* the next sample has /proc read again */
 	size_t first = position(space, region.start);
 	size_t end = first;
 	struct region pieces[3];
@@ -60,9 +60,9 @@ void space_map(struct space *space, struct region region)
 	memcpy(&space->regions.at[first], pieces, count * sizeof(region));
 }
 
-void space_unmap(struct space *space, uint64_t address)
+void address_space_unmap(struct address_space *space, uint64_t address)
 {
-	struct region *region = space_find(space, address);
+	struct region *region = address_space_find(space, address);
 
 	if (!region)
 		return;
@@ -71,14 +71,14 @@ void space_unmap(struct space *space, uint64_t address)
 		(size_t)(space->regions.at + --space->regions.len - region) * sizeof(*region));
 }
 
-void space_copy(struct space *to, const struct space *from)
+void address_space_copy(struct address_space *to, const struct address_space *from)
 {
 	vec_reserve(&to->regions, from->regions.len);
 	vec_each(region, &from->regions)
 		mapped_file_ref(vec_add(&to->regions, *region)->file);
 }
 
-void space_release(struct space *space)
+void address_space_release(struct address_space *space)
 {
 	vec_each(region, &space->regions)
 		mapped_file_unref(region->file);

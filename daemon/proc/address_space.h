@@ -9,24 +9,24 @@ struct region {
 	struct mapped_file *file;
 };
 
-struct space {
+struct address_space {
 	VEC(struct region) regions; /* sorted and disjoint */
 	size_t last_found;
 };
 
 /* Takes over a reference to the region's file, and cuts away whatever the region overlaps. */
-void space_map(struct space *space, struct region region);
+void address_space_map(struct address_space *space, struct region region);
 /* Removes the region that holds `address`, if any. */
-void space_unmap(struct space *space, uint64_t address);
+void address_space_unmap(struct address_space *space, uint64_t address);
 /* The first region that ends above `address`, or NULL. */
-struct region *space_next(const struct space *space, uint64_t address);
+struct region *address_space_next(const struct address_space *space, uint64_t address);
 /* The last region that starts at or below `address`, or NULL. */
-struct region *space_previous(const struct space *space, uint64_t address);
+struct region *address_space_previous(const struct address_space *space, uint64_t address);
 /* Fills an empty space. */
-void space_copy(struct space *to, const struct space *from);
-void space_release(struct space *space);
+void address_space_copy(struct address_space *to, const struct address_space *from);
+void address_space_release(struct address_space *space);
 
-static inline struct region *space_find(struct space *space, uint64_t address)
+static inline struct region *address_space_find(struct address_space *space, uint64_t address)
 {
 	if (space->last_found < space->regions.len) {
 		struct region *last = &space->regions.at[space->last_found];
@@ -34,7 +34,7 @@ static inline struct region *space_find(struct space *space, uint64_t address)
 		if (address >= last->start && address < last->end)
 			return last;
 	}
-	struct region *region = space_next(space, address);
+	struct region *region = address_space_next(space, address);
 
 	if (!region || address < region->start)
 		return NULL;

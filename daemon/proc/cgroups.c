@@ -12,7 +12,7 @@
 
 #define CONTROLLER "perf_event"
 /* Nothing reports the removal of a cgroup, so the table starts afresh after so many new ones. */
-#define MOST_NEW 8192
+#define MAX_NEW 8192
 #define INITIAL_CGROUP_NAMESPACE 0xEFFFFFFBU
 
 static bool list_has(const char *list, const char *word)
@@ -198,12 +198,12 @@ void cgroups_walk(struct cgroups *cgroups)
 	cgroups->next_walk = clock_monotonic() + SECOND;
 }
 
-void cgroups_learn(struct cgroups *cgroups, uint64_t id, const char *path)
+void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path)
 {
-	if (++cgroups->learnt > MOST_NEW) {
+	if (++cgroups->added > MAX_NEW) {
 		forget_paths(cgroups);
 		cgroups_walk(cgroups);
-		cgroups->learnt = 0;
+		cgroups->added = 0;
 	}
 	remember(cgroups, id, path);
 }

@@ -14,7 +14,7 @@ struct cgroups {
 	/* Private. */
 	char *whole;	     /* the host's mount, where ours shows only a part; or NULL */
 	struct intmap paths; /* by id */
-	size_t learnt;
+	size_t added;
 	int64_t next_walk;
 	struct buf scratch;
 };
@@ -29,7 +29,7 @@ MUST_USE struct error *cgroups_open(const struct cgroups *cgroups, const char *g
 char *cgroups_path_of_dir(const struct cgroups *cgroups, const char *dir);
 /* Learns every cgroup that exists now. */
 void cgroups_walk(struct cgroups *cgroups);
-void cgroups_learn(struct cgroups *cgroups, uint64_t id, const char *path);
+void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path);
 /* The path of a sample's cgroup, or NULL; valid until the next call. With `id` 0, it is wherever
  * the process is now. */
 const char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t pid);

@@ -5,8 +5,8 @@
 #include "libimage/running/modules.h"
 
 struct kernel_map {
-	struct space programs, modules;
-	struct space departed; /* the modules that the last look no longer found */
+	struct address_space programs, modules;
+	struct address_space departed; /* the modules that the last look no longer found */
 	int64_t looked_at;
 	bool knows_programs, has_modules, is_settled;
 	struct module_watch watch;
@@ -23,9 +23,9 @@ struct kernel_map *kernel_map_new(void)
 
 void kernel_map_forget(struct kernel_map *map)
 {
-	space_release(&map->programs);
-	space_release(&map->modules);
-	space_release(&map->departed);
+	address_space_release(&map->programs);
+	address_space_release(&map->modules);
+	address_space_release(&map->departed);
 	map->looked_at = 0;
 	map->knows_programs = map->is_settled = false;
 }
@@ -43,9 +43,10 @@ static void add_program(struct kernel_map *map, const char *name, uint64_t start
 {
 	struct mapping mapping = { .start = start, .end = end };
 
-	space_map(&map->programs,
-		  (struct region){ start, end, since,
-				   mapped_file_in_kernel(DB_IMAGE_BPF, BPF_PATH, name, &mapping) });
+	address_space_map(
+		&map->programs,
+		(struct region){ start, end, since,
+				 mapped_file_in_kernel(DB_IMAGE_BPF, BPF_PATH, name, &mapping) });
 }
 
 void kernel_map_feed(struct kernel_map *map, const struct record *record)
@@ -53,18 +54,18 @@ void kernel_map_feed(struct kernel_map *map, const struct record *record)
 	const struct mapping *mapping = &record->mapping;
 
 	if (record->kind == RECORD_LOST) {
-		space_release(&map->programs);
+		address_space_release(&map->programs);
 		map->knows_programs = false;
 	} else if (record->kind == RECORD_BPF && mapping->end == mapping->start) {
-		space_unmap(&map->programs, mapping->start);
+		address_space_unmap(&map->programs, mapping->start);
 	} else if (record->kind == RECORD_BPF) {
 		add_program(map, record->text, mapping->start, mapping->end, 0);
 	}
 }
 
-static bool overlaps(const struct space *space, uint64_t start, uint64_t end)
+static bool overlaps(const struct address_space *space, uint64_t start, uint64_t end)
 {
-	const struct region *next = space_next(space, start);
+	const struct region *next = address_space_next(space, start);
 
 	return next && next->start < end;
 }
@@ -99,7 +100,7 @@ static void add_module(struct kernel_map *map, const struct module *module, bool
 	struct region region = { start,
 				 start + (is_init ? module_init_size(module->name) : module->size),
 				 INT64_MAX, NULL };
-	const struct region *old = space_find(&map->departed, start);
+	const struct region *old = address_space_find(&map->departed, start);
 
 	if (!start || !module->instance)
 		return;
@@ -107,7 +108,7 @@ static void add_module(struct kernel_map *map, const struct module *module, bool
 	    old->file->mapping.start == start) {
 		region.valid_from = old->valid_from;
 		region.file = mapped_file_ref(old->file);
-		space_unmap(&map->departed, start);
+		address_space_unmap(&map->departed, start);
 	} else if (is_init) {
 		region = new_region(module, region, start, MODULE_INIT_ADDRESS);
 	} else {
@@ -116,13 +117,13 @@ static void add_module(struct kernel_map *map, const struct module *module, bool
 		region = new_region(module, region, text ? text : start, 0);
 	}
 	/* Where sizes overlap, the code is that of the module which starts last. */
-	const struct region *next = space_next(&map->modules, start);
+	const struct region *next = address_space_next(&map->modules, start);
 
 	if (next && next->start <= start)
-		next = space_next(&map->modules, next->end);
+		next = address_space_next(&map->modules, next->end);
 	if (next)
 		region.end = MIN(region.end, next->start);
-	space_map(&map->modules, region);
+	address_space_map(&map->modules, region);
 }
 
 static void list_modules(struct kernel_map *map)
@@ -131,7 +132,7 @@ static void list_modules(struct kernel_map *map)
 
 	modules_list(&modules);
 	map->departed = map->modules;
-	map->modules = (struct space){ 0 };
+	map->modules = (struct address_space){ 0 };
 	map->is_settled = true;
 	vec_each(module, &modules)
 		add_module(map, module, false);
@@ -162,7 +163,7 @@ static void date_changes(struct kernel_map *map, uint64_t uevents, int64_t befor
 					: map->looked_at;
 	}
 	if (!saw_all)
-		space_release(&map->departed);
+		address_space_release(&map->departed);
 }
 
 static void look(struct kernel_map *map)
@@ -176,7 +177,7 @@ static void look(struct kernel_map *map)
 	map->looked_at = clock_monotonic();
 	struct module_signs signs = module_watch_read(&map->watch);
 
-	space_release(&map->departed);
+	address_space_release(&map->departed);
 	if (map->is_settled && memcmp(&signs, &map->signs, sizeof(signs)) == 0)
 		return;
 	list_modules(map);
@@ -192,11 +193,11 @@ struct region *kernel_map_find(struct kernel_map *map, uint64_t address, int64_t
 	}
 	if (time > map->looked_at)
 		look(map);
-	struct region *region = space_find(&map->programs, address);
+	struct region *region = address_space_find(&map->programs, address);
 
 	if (!region)
-		region = space_find(&map->modules, address);
+		region = address_space_find(&map->modules, address);
 	if (!region)
-		region = space_find(&map->departed, address);
+		region = address_space_find(&map->departed, address);
 	return region && time >= region->valid_from ? region : NULL;
 }

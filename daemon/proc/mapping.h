@@ -9,11 +9,11 @@
 
 /* Tasks through whose /proc entries a file may be reached, the likeliest first; 0 for none. A short
  * process is gone before anyone looks, but those that started it mostly share its root. */
-enum witness {
-	WITNESS_THREAD,
-	WITNESS_PROCESS,
-	WITNESS_PARENT,
-	WITNESS_COUNT = WITNESS_PARENT + 3
+enum candidate {
+	CANDIDATE_THREAD,
+	CANDIDATE_PROCESS,
+	CANDIDATE_PARENT,
+	CANDIDATE_COUNT = CANDIDATE_PARENT + 3
 };
 
 struct mapped_file {
@@ -31,7 +31,7 @@ struct mapped_file {
 	_Atomic int64_t ended_at;
 
 	/* Set at the first sample, before the catalog sees it. */
-	uint32_t witnesses[WITNESS_COUNT];
+	uint32_t candidate_pids[CANDIDATE_COUNT];
 	int64_t sampled_at; /* 0 until then */
 	_Atomic int64_t last_sampled_at;
 

@@ -27,26 +27,26 @@ void thread_revive(struct thread *thread)
 
 void process_map_data(struct process *process, const struct mapping *mapping)
 {
-	const struct region *next = space_next(&process->shared, mapping->start);
+	const struct region *next = address_space_next(&process->shared, mapping->start);
 
 	/* A private mapping matters only where it takes the place of a shared one. */
 	if (mapping->is_shared || (next && next->start < mapping->end))
-		space_map(&process->shared,
-			  (struct region){
-				  mapping->start, mapping->end, 0,
-				  mapped_file_in_kernel(DB_IMAGE_UNKNOWN, "", "", mapping) });
+		address_space_map(&process->shared,
+				  (struct region){ mapping->start, mapping->end, 0,
+						   mapped_file_in_kernel(DB_IMAGE_UNKNOWN, "", "",
+									 mapping) });
 }
 
-static void part_from_twin(struct process *process)
+static void detach_snapshot(struct process *process)
 {
-	if (process->twin)
-		TAKE(process->twin)->twin = NULL;
+	if (process->snapshot)
+		TAKE(process->snapshot)->snapshot = NULL;
 }
 
 struct mapped_file **process_jit(struct process *process)
 {
 	if (!process->jit) {
-		part_from_twin(process);
+		detach_snapshot(process);
 		process->jit = mapped_file_new(JIT_PATH, &(struct mapping){ 0 });
 		process->jit->dump = process->dump ? mapped_file_ref(process->dump) : NULL;
 		process->jit->born_at = process->born_at;
@@ -70,9 +70,9 @@ void process_map(struct process *process, struct mapped_file *file)
 	VEC(struct mapped_file *) copies = { 0 };
 
 	/* Loaders copy code into anonymous memory to give it huge pages. */
-	for (const struct region *old = space_next(&process->space, whole.start);
+	for (const struct region *old = address_space_next(&process->space, whole.start);
 	     file->kind == DB_IMAGE_JIT && old && old->start < whole.end;
-	     old = space_next(&process->space, old->end)) {
+	     old = address_space_next(&process->space, old->end)) {
 		const struct mapped_file *original = old->file->original && !old->file->is_no_copy
 							     ? old->file->original
 							     : old->file;
@@ -82,51 +82,52 @@ void process_map(struct process *process, struct mapped_file *file)
 				mapped_file_in_place_of(original, MAX(old->start, whole.start),
 							MIN(old->end, whole.end)));
 	}
-	part_from_twin(process);
+	detach_snapshot(process);
 	note_dump(process, file);
-	space_map(&process->space, whole);
+	address_space_map(&process->space, whole);
 	vec_each(copy, &copies)
-		space_map(&process->space, (struct region){ (*copy)->mapping.start,
-							    (*copy)->mapping.end, 0, *copy });
+		address_space_map(
+			&process->space,
+			(struct region){ (*copy)->mapping.start, (*copy)->mapping.end, 0, *copy });
 	vec_release(&copies);
 }
 
 static void release_memory(struct process *process, int64_t now)
 {
-	part_from_twin(process);
-	if (process->jit && !process->freezes)
+	detach_snapshot(process);
+	if (process->jit && !process->snapshot_refs)
 		process->jit->ended_at = now;
 	mapped_file_unref(TAKE(process->jit));
 	mapped_file_unref(TAKE(process->dump));
-	space_release(&process->space);
-	space_release(&process->shared);
+	address_space_release(&process->space);
+	address_space_release(&process->shared);
 }
 
-struct process *process_freeze(struct process *process)
+struct process *process_snapshot(struct process *process)
 {
-	if (!process->twin) {
-		struct process *frozen = process->twin = ecalloc(1, sizeof(*frozen));
+	if (!process->snapshot) {
+		struct process *copy = process->snapshot = ecalloc(1, sizeof(*copy));
 
-		*frozen = (struct process){ .pid = process->pid,
-					    .born_at = process->born_at,
-					    .twin = process };
-		memcpy(frozen->elders, process->elders, sizeof(frozen->elders));
-		space_copy(&frozen->space, &process->space);
-		frozen->jit = process->jit ? mapped_file_ref(process->jit) : NULL;
-		frozen->dump = process->dump ? mapped_file_ref(process->dump) : NULL;
+		*copy = (struct process){ .pid = process->pid,
+					  .born_at = process->born_at,
+					  .snapshot = process };
+		memcpy(copy->ancestors, process->ancestors, sizeof(copy->ancestors));
+		address_space_copy(&copy->space, &process->space);
+		copy->jit = process->jit ? mapped_file_ref(process->jit) : NULL;
+		copy->dump = process->dump ? mapped_file_ref(process->dump) : NULL;
 	}
-	process->twin->freezes++;
-	return process->twin;
+	process->snapshot->snapshot_refs++;
+	return process->snapshot;
 }
 
-void process_thaw(struct process *frozen)
+void process_snapshot_release(struct process *copy)
 {
-	if (frozen->freezes > 1) {
-		frozen->freezes--;
+	if (copy->snapshot_refs > 1) {
+		copy->snapshot_refs--;
 		return;
 	}
-	release_memory(frozen, 0);
-	free(frozen);
+	release_memory(copy, 0);
+	free(copy);
 }
 
 static void free_thread(struct processes *all, struct thread *thread)
@@ -216,12 +217,12 @@ void processes_fork(struct processes *all, const struct record *record)
 
 	if (record->pid != record->parent.pid) {
 		process = add_process(all, record->pid, process->app);
-		space_copy(&process->space, &parent->process->space);
-		space_copy(&process->shared, &parent->process->shared);
+		address_space_copy(&process->space, &parent->process->space);
+		address_space_copy(&process->shared, &parent->process->shared);
 		process->born_at = record->time;
-		process->elders[0] = record->parent.pid;
-		memcpy(process->elders + 1, parent->process->elders,
-		       sizeof(process->elders) - sizeof(*process->elders));
+		process->ancestors[0] = record->parent.pid;
+		memcpy(process->ancestors + 1, parent->process->ancestors,
+		       sizeof(process->ancestors) - sizeof(*process->ancestors));
 	}
 	add_thread(all, process, record->tid, parent->comm, 0);
 }
@@ -230,7 +231,7 @@ void processes_fork(struct processes *all, const struct record *record)
 static void inherit_origin(struct process *process, const struct process *old)
 {
 	process->born_at = old->born_at;
-	memcpy(process->elders, old->elders, sizeof(process->elders));
+	memcpy(process->ancestors, old->ancestors, sizeof(process->ancestors));
 }
 
 void processes_exec(struct processes *all, const struct record *record)
@@ -249,7 +250,7 @@ void processes_note_own_child(struct processes *all, const struct record *record
 	struct process *process = intmap_get(&all->by_pid, record->pid);
 
 	process->born_at = record->time;
-	process->elders[0] = (uint32_t)getpid();
+	process->ancestors[0] = (uint32_t)getpid();
 }
 
 void processes_exit(struct processes *all, const struct record *record)
@@ -265,10 +266,11 @@ void processes_exit(struct processes *all, const struct record *record)
 
 /* /proc tells how things are now. Where that differs from what we knew, it is not known since when.
  */
-static struct region adopt_region(const struct space *old, struct mapped_file *file, int64_t now)
+static struct region adopt_region(const struct address_space *old, struct mapped_file *file,
+				  int64_t now)
 {
 	const struct mapping *mapping = &file->mapping;
-	const struct region *known = space_next(old, mapping->start);
+	const struct region *known = address_space_next(old, mapping->start);
 	struct region region = { mapping->start, mapping->end, now, file };
 
 	if (!known || known->start >= mapping->end) {
@@ -287,35 +289,35 @@ static struct region adopt_region(const struct space *old, struct mapped_file *f
 	return region;
 }
 
-void processes_adopt(struct processes *all, const struct process_snapshot *snapshot)
+void processes_adopt(struct processes *all, const struct procfs_process *seen)
 {
-	struct process unknown = { .elders = { snapshot->parent } };
-	struct process *old = intmap_get(&all->by_pid, snapshot->pid);
-	struct space space = { 0 };
+	struct process unknown = { .ancestors = { seen->parent } };
+	struct process *old = intmap_get(&all->by_pid, seen->pid);
+	struct address_space space = { 0 };
 
 	if (!old)
 		old = &unknown;
-	vec_each(file, &snapshot->files)
-		space_map(&space, adopt_region(&old->space, *file, snapshot->time));
-	bool is_same = old->app && snapshot->app && streq(old->app, snapshot->app);
+	vec_each(file, &seen->files)
+		address_space_map(&space, adopt_region(&old->space, *file, seen->time));
+	bool is_same = old->app && seen->app && streq(old->app, seen->app);
 	struct mapped_file *jit = is_same ? TAKE(old->jit) : NULL;
 	struct mapped_file *dump = is_same ? TAKE(old->dump) : NULL;
-	struct space shared = { 0 };
+	struct address_space shared = { 0 };
 
 	if (is_same)
-		space_copy(&shared, &old->shared);
-	struct process *process = add_process(all, snapshot->pid, snapshot->app);
+		address_space_copy(&shared, &old->shared);
+	struct process *process = add_process(all, seen->pid, seen->app);
 
 	inherit_origin(process, is_same ? old : &unknown);
 	process->jit = jit;
 	process->dump = dump;
-	vec_each(file, &snapshot->files)
+	vec_each(file, &seen->files)
 		note_dump(process, *file);
 	process->space = space;
 	process->shared = shared;
-	process->next_reading = old->next_reading;
-	process->readings = old->readings;
-	vec_each(thread, &snapshot->threads)
+	process->next_rescan = old->next_rescan;
+	process->rescans = old->rescans;
+	vec_each(thread, &seen->threads)
 		add_thread(all, process, thread->tid, thread->comm, 0);
 }
 

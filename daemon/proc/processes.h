@@ -16,17 +16,17 @@ struct process {
 	char *app;	      /* NULL if unknown */
 	char comm[COMM_SIZE]; /* of its threads, while they all had the same */
 	bool names_differ;
-	struct space space;
-	struct space shared; /* memory for data that other processes may have too, where that is
-				reported */
+	struct address_space space;
+	struct address_space shared;	/* memory for data that other processes may have too, where
+				   that is    reported */
 	struct mapped_file *jit, *dump; /* see struct mapped_file; NULL until they turn up */
 	int64_t born_at;		/* 0 if unknown; exec does not change it */
-	uint32_t elders[WITNESS_COUNT - WITNESS_PARENT]; /* its parent, and so on up */
-	int64_t next_reading;				 /* when /proc may next be read for it */
-	uint32_t readings;
+	uint32_t ancestors[CANDIDATE_COUNT - CANDIDATE_PARENT]; /* its parent, and so on up */
+	int64_t next_rescan; /* when /proc may next be read for it */
+	uint32_t rescans;
 	/* Each points to the other, until the mappings change. */
-	struct process *twin;
-	uint32_t freezes;
+	struct process *snapshot;
+	uint32_t snapshot_refs;
 };
 
 struct thread {
@@ -62,7 +62,7 @@ void processes_note_own_child(struct processes *all, const struct record *record
 void processes_exit(struct processes *all, const struct record *record);
 void processes_forget(struct processes *all, uint32_t pid);
 /* Replaces what is known of a process. */
-void processes_adopt(struct processes *all, const struct process_snapshot *snapshot);
+void processes_adopt(struct processes *all, const struct procfs_process *seen);
 /* Drops the threads that have been silent since before `cutoff`. */
 void processes_reap(struct processes *all, int64_t cutoff);
 void processes_release(struct processes *all);
@@ -76,5 +76,5 @@ void process_map(struct process *process, struct mapped_file *file);
 /* Where the one file that stands for all its JIT code is kept. */
 NOT_NULL struct mapped_file **process_jit(struct process *process);
 /* Gives a reference to a copy whose mappings stay as they are now. */
-NOT_NULL struct process *process_freeze(struct process *process);
-void process_thaw(struct process *frozen);
+NOT_NULL struct process *process_snapshot(struct process *process);
+void process_snapshot_release(struct process *copy);

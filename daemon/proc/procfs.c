@@ -156,7 +156,7 @@ static void suspect_copy(struct mapped_file **file, const char *path, const stru
 	mapped_file_unref(original);
 }
 
-static void add_mappings(char *maps, const char *root, struct process_snapshot *out)
+static void add_mappings(char *maps, const char *root, struct procfs_process *out)
 {
 	struct mapping before[2] = { 0 };
 
@@ -178,7 +178,7 @@ static void add_mappings(char *maps, const char *root, struct process_snapshot *
 	}
 }
 
-static bool read_memory(uint32_t tid, struct process_snapshot *out)
+static bool read_memory(uint32_t tid, struct procfs_process *out)
 {
 	scoped(buf_release) struct buf text = { 0 };
 	char root[PATH_MAX];
@@ -196,13 +196,13 @@ static bool read_memory(uint32_t tid, struct process_snapshot *out)
 	return true;
 }
 
-bool snapshot_take(uint32_t pid, struct process_snapshot *out)
+bool procfs_read_process(uint32_t pid, struct procfs_process *out)
 {
 	scoped(pids_release) struct pids tids = { 0 };
 	scoped(buf_release) struct buf text = { 0 };
 	struct task_stat stat;
 
-	*out = (struct process_snapshot){ .pid = pid, .time = clock_monotonic() };
+	*out = (struct procfs_process){ .pid = pid, .time = clock_monotonic() };
 	/* A zombie is left out, because no record would say that it has gone. */
 	if (!task_stat_read(pid, false, &stat) || (stat.state == 'Z' && stat.threads == 1))
 		return false;
@@ -218,7 +218,7 @@ bool snapshot_take(uint32_t pid, struct process_snapshot *out)
 	vec_each(tid, &tids) {
 		if (!read_task_file(pid, *tid, "comm", &text))
 			continue;
-		struct thread_snapshot *thread = vec_add(&out->threads, { .tid = *tid });
+		struct procfs_thread *thread = vec_add(&out->threads, { .tid = *tid });
 
 		memcpy(thread->comm, text.data, MIN(text.len - 1, COMM_SIZE - 1));
 		/* A leader that has ended shows no memory, but its other threads do. */
@@ -227,11 +227,11 @@ bool snapshot_take(uint32_t pid, struct process_snapshot *out)
 	return out->threads.len > 0;
 }
 
-void snapshot_release(struct process_snapshot *snapshot)
+void procfs_process_release(struct procfs_process *seen)
 {
-	free(TAKE(snapshot->app));
-	vec_each(file, &snapshot->files)
+	free(TAKE(seen->app));
+	vec_each(file, &seen->files)
 		mapped_file_unref(*file);
-	vec_release(&snapshot->files);
-	vec_release(&snapshot->threads);
+	vec_release(&seen->files);
+	vec_release(&seen->threads);
 }

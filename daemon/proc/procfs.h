@@ -6,16 +6,16 @@
 
 #define COMM_SIZE 16
 
-struct thread_snapshot {
+struct procfs_thread {
 	uint32_t tid;
 	char comm[COMM_SIZE];
 };
 
-struct process_snapshot {
+struct procfs_process {
 	uint32_t pid, parent;
 	int64_t time;
 	char *app; /* NULL if it could not be read */
-	VEC(struct thread_snapshot) threads;
+	VEC(struct procfs_thread) threads;
 	VEC(struct mapped_file *) files;
 };
 
@@ -25,8 +25,8 @@ struct pids {
 };
 
 /* Gives false if the process has gone. Release `out` either way. */
-bool snapshot_take(uint32_t pid, struct process_snapshot *out);
-void snapshot_release(struct process_snapshot *snapshot);
+bool procfs_read_process(uint32_t pid, struct procfs_process *out);
+void procfs_process_release(struct procfs_process *seen);
 /* Gives the path, within `line`, of a line of a maps file; NULL if the line is malformed. */
 const char *maps_line_parse(char *line, struct mapping *out);
 

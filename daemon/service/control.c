@@ -8,7 +8,7 @@
 #include "libbase/os/file.h"
 
 #define SOCKET_NAME "control"
-#define STATUS_PATIENCE_MS 5000
+#define STATUS_TIMEOUT_MS 5000
 #define LARGEST_PACKET 16384
 
 /* By way of the descriptor, because the database's own path may not fit in an address. */
@@ -115,7 +115,7 @@ struct error *control_call(int socket, const char *command, const char *argument
 
 	/* The others wait for the disk, however long that takes. */
 	if (sent && streq(command, "status") &&
-	    poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, STATUS_PATIENCE_MS) == 0)
+	    poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, STATUS_TIMEOUT_MS) == 0)
 		return error_remedy(
 			error_failed("the daemon (pid %d) does not answer", peer_of(socket).pid),
 			"see whether it is stopped or frozen: ps -o stat,wchan -p %d",

@@ -27,11 +27,11 @@ struct daemon {
 	struct settings command_line;
 	struct texts pinned; /* paths in it that were made absolute */
 	struct config config;
-	struct scope scope;
+	struct target target;
 	struct collector *collector;
 	struct pollfd fds[SLOTS];
 	int listener;
-	struct health health;
+	struct daemon_status daemon_status;
 	bool stopping;
 	VEC(int) awaiting_stop;
 };
@@ -50,8 +50,8 @@ static const struct cli_option own_options[] = {
 	/* For `everprof start`: write a byte here once sampling is on, then leave the terminal. */
 	{ "ready-fd", 0, "FD", cli_count, offsetof(struct daemon, ready_fd), NULL },
 	/* For opcontrol. */
-	{ "paused", 0, NULL, cli_flag, offsetof(struct daemon, scope.starts_paused), NULL },
-	{ "label", 0, "TEXT", cli_text, offsetof(struct daemon, scope.command), NULL },
+	{ "paused", 0, NULL, cli_flag, offsetof(struct daemon, target.starts_paused), NULL },
+	{ "label", 0, "TEXT", cli_text, offsetof(struct daemon, target.command), NULL },
 	{ 0 },
 };
 
@@ -79,7 +79,7 @@ static void serve(struct daemon *daemon, int socket)
 	const char *name = cursor_string(&request);
 
 	if (streq(name, "status")) {
-		health_report(daemon->collector, &daemon->health, &pairs);
+		status_report(daemon->collector, &daemon->daemon_status, &pairs);
 		control_reply(client, NULL, &pairs);
 	} else if (!control_is_owner(client)) {
 		control_reply(
@@ -115,9 +115,9 @@ static void serve(struct daemon *daemon, int socket)
 static void announce(struct daemon *daemon, const char *lead)
 {
 	struct collector_status status = collector_status(daemon->collector);
-	scoped(free_pointer) char *summary = health_summary(&status);
+	scoped(free_pointer) char *summary = status_summary(&status);
 
-	daemon->health.config = daemon->config.path;
+	daemon->daemon_status.config = daemon->config.path;
 	say("%s %s into %s, as pid %d", lead, summary, daemon->database, getpid());
 	notify("READY=1\nSTATUS=sampling %.*s", (int)strcspn(summary, "\n"), summary);
 }
@@ -142,11 +142,11 @@ static void reload(struct daemon *daemon)
 	notify("RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_monotonic() / 1000);
 	struct error *err = change_settings(daemon);
 
-	daemon->health.reloads++;
-	free(TAKE(daemon->health.config_error));
+	daemon->daemon_status.reloads++;
+	free(TAKE(daemon->daemon_status.config_error));
 	if (!err)
 		return;
-	daemon->health.config_error =
+	daemon->daemon_status.config_error =
 		eformat("%.1000s%s%.1000s", err->text, err->remedy ? "; " : "",
 			err->remedy ? err->remedy : "");
 	say_error(error_prefix(err, "keeping the old settings"));
@@ -252,14 +252,14 @@ static struct error *start(struct daemon *daemon)
 	privileges_reduce();
 	TRY(catch_signals(daemon));
 	TRY(config_load(&daemon->command_line, true, &daemon->config));
-	daemon->scope.settings = daemon->config.settings;
-	TRY(config_blame(&daemon->config, collector_open(daemon->database, &daemon->scope, &notes,
+	daemon->target.settings = daemon->config.settings;
+	TRY(config_blame(&daemon->config, collector_open(daemon->database, &daemon->target, &notes,
 							 &daemon->collector)));
 	TRY(control_listen(collector_directory(daemon->collector), &daemon->listener));
 	pin_path(daemon, &daemon->command_line.config, daemon->config.path);
-	pin_path(daemon, &daemon->command_line.cgroup, daemon->scope.cgroup_dir);
+	pin_path(daemon, &daemon->command_line.cgroup, daemon->target.cgroup_dir);
 	daemon->fds[WATCHDOG].fd = notify_watchdog_open();
-	daemon->health.started = clock_monotonic();
+	daemon->daemon_status.started = clock_monotonic();
 	announce(daemon, "sampling");
 	say_notes(&notes);
 	if (daemon->ready_fd)
@@ -312,15 +312,15 @@ int main(int argc, char **argv)
 	/* On the stack it would fill a sample's copy, and cut each of our own stacks short. */
 	scoped(free_pointer) struct daemon *daemon = ecalloc(1, sizeof(*daemon));
 
-	daemon->scope.kind = SCOPE_MACHINE;
+	daemon->target.kind = TARGET_MACHINE;
 	daemon->listener = -1;
 	int code = say_error(run(daemon, argc, argv));
 
 	collector_free(daemon->collector);
-	scope_release(&daemon->scope);
+	target_release(&daemon->target);
 	config_release(&daemon->config);
 	texts_release(&daemon->pinned);
-	free(daemon->health.config_error);
+	free(daemon->daemon_status.config_error);
 	vec_release(&daemon->awaiting_stop);
 	return code;
 }

@@ -23,13 +23,13 @@ static bool has_same_rate(const struct event *a, const struct event *b)
 	return a->rate.frequency == b->rate.frequency && a->rate.period == b->rate.period;
 }
 
-char *health_summary(const struct collector_status *status)
+char *status_summary(const struct collector_status *status)
 {
-	const struct scope *scope = status->scope;
-	const struct event *end = scope->sampler.events + scope->sampler.event_count;
+	const struct target *target = status->target;
+	const struct event *end = target->sampler.events + target->sampler.event_count;
 	struct buf text = { 0 };
 
-	for (const struct event *event = scope->sampler.events; event < end; event++) {
+	for (const struct event *event = target->sampler.events; event < end; event++) {
 		buf_printf(&text, "%s%s",
 			   !text.len	     ? ""
 			   : event + 1 < end ? ", "
@@ -45,20 +45,21 @@ char *health_summary(const struct collector_status *status)
 			buf_printf(&text, " every %s events", show_count(event->rate.period).text);
 	}
 	buf_printf(&text, " on %zu CPU%s", status->cpus, plural(status->cpus));
-	if (scope->cgroup_path)
-		buf_printf(&text, " in cgroup %s", scope->cgroup_path);
+	if (target->cgroup_path)
+		buf_printf(&text, " in cgroup %s", target->cgroup_path);
 	if (status->is_paused)
 		buf_puts(&text, ", paused");
 	return buf_text(&text);
 }
 
-void health_report(struct collector *collector, const struct health *health, struct buf *pairs)
+void status_report(struct collector *collector, const struct daemon_status *daemon_status,
+		   struct buf *pairs)
 {
 	struct collector_status status = collector_status(collector);
-	const struct settings *settings = &status.scope->settings;
-	const struct sampler_config *sampler = &status.scope->sampler;
+	const struct settings *settings = &status.target->settings;
+	const struct sampler_config *sampler = &status.target->sampler;
 	struct rate rate = sampler->events->rate;
-	scoped(free_pointer) char *summary = health_summary(&status);
+	scoped(free_pointer) char *summary = status_summary(&status);
 	scoped(buf_release) struct buf events = { 0 };
 
 	scoped(buf_release) struct buf stacks = { 0 };
@@ -68,13 +69,13 @@ void health_report(struct collector *collector, const struct health *health, str
 		buf_printf(&events, "%s%s", i ? "," : "", sampler->events[i].name);
 	put_text(pairs, "summary", summary);
 	put_text(pairs, "version", PACKAGE_VERSION);
-	put_number(pairs, "uptime_seconds", (uint64_t)(clock_monotonic() - health->started));
+	put_number(pairs, "uptime_seconds", (uint64_t)(clock_monotonic() - daemon_status->started));
 	put_text(pairs, "events", buf_text(&events));
 	put_number(pairs, "fallback", false);
 	put_number(pairs, rate.frequency ? "frequency" : "period", rate.frequency + rate.period);
 	put_number(pairs, "cpus", status.cpus);
 	put_number(pairs, "cpu_changes", status.cpu_changes);
-	put_text(pairs, "cgroup", status.scope->cgroup_path);
+	put_text(pairs, "cgroup", status.target->cgroup_path);
 	put_text(pairs, "stacks", stacks_names[settings->stacks]);
 	db_stacks_describe(status.counters, &stacks);
 	put_text(pairs, "stacks_summary", buf_text(&stacks));
@@ -85,26 +86,27 @@ void health_report(struct collector *collector, const struct health *health, str
 	put_number(pairs, "shedding", status.is_shedding);
 	put_number(pairs, "rate_divisor", status.divisor);
 	put_number(pairs, "slice_seconds", (uint64_t)settings->slice);
-	put_number(pairs, "samples", status.keeper.stored);
-	put_number(pairs, "lost", status.lost + status.keeper.dropped);
+	put_number(pairs, "samples", status.writer_thread.stored);
+	put_number(pairs, "lost", status.lost + status.writer_thread.dropped);
 	put_number(pairs, "lost_ring", status.lost);
-	put_number(pairs, "lost_store", status.keeper.dropped);
+	put_number(pairs, "lost_store", status.writer_thread.dropped);
 	put_number(pairs, "lost_mapping_records", status.lost_mapping_records);
 	put_number(pairs, "throttled", status.throttled);
 	put_number(pairs, "skipped", status.skipped);
 	put_number(pairs, "cpu_seconds", (uint64_t)usage.cpu);
 	put_number(pairs, "memory_bytes", usage.memory);
 	put_number(pairs, "max_memory_bytes", settings->max_memory);
-	put_number(pairs, "max_size_bytes", status.keeper.limits.max_size);
-	put_number(pairs, "keep_seconds", (uint64_t)status.keeper.limits.keep);
-	put_number(pairs, "keep_detail_seconds", (uint64_t)status.keeper.limits.keep_detail);
-	put_number(pairs, "history_seconds", (uint64_t)MAX(status.keeper.history, 0));
-	if (status.keeper.outlook)
-		put_number(pairs, "projected_retention_seconds", (uint64_t)status.keeper.outlook);
+	put_number(pairs, "max_size_bytes", status.writer_thread.limits.max_size);
+	put_number(pairs, "keep_seconds", (uint64_t)status.writer_thread.limits.keep);
+	put_number(pairs, "keep_detail_seconds", (uint64_t)status.writer_thread.limits.keep_detail);
+	put_number(pairs, "history_seconds", (uint64_t)MAX(status.writer_thread.history, 0));
+	if (status.writer_thread.forecast)
+		put_number(pairs, "projected_retention_seconds",
+			   (uint64_t)status.writer_thread.forecast);
 	else
 		put_text(pairs, "projected_retention_seconds", NULL);
-	put_text(pairs, "config", health->config);
-	put_text(pairs, "config_error", health->config_error);
-	put_number(pairs, "reloads", health->reloads);
-	put_text(pairs, "trouble", status.keeper.trouble);
+	put_text(pairs, "config", daemon_status->config);
+	put_text(pairs, "config_error", daemon_status->config_error);
+	put_number(pairs, "reloads", daemon_status->reloads);
+	put_text(pairs, "trouble", status.writer_thread.trouble);
 }

@@ -3,7 +3,7 @@
 
 #include "daemon/collect/collector.h"
 
-struct health {
+struct daemon_status {
 	int64_t started; /* on the monotonic clock */
 	const char *config;
 	char *config_error; /* why the last reload was refused, or NULL */
@@ -11,6 +11,7 @@ struct health {
 };
 
 /* Appends pairs of a name and a value. */
-void health_report(struct collector *collector, const struct health *health, struct buf *pairs);
+void status_report(struct collector *collector, const struct daemon_status *daemon_status,
+		   struct buf *pairs);
 /* "cpu-clock at 99 Hz on 8 CPUs", with the cgroup and any fall-back; to be freed. */
-char *health_summary(const struct collector_status *status);
+char *status_summary(const struct collector_status *status);

@@ -10,8 +10,8 @@ static double time_in(double bytes, struct growth growth)
 	return bytes * (double)growth.time / (double)MAX(growth.bytes, 1);
 }
 
-int64_t outlook_retention(const struct db_manifest *manifest, struct growth log,
-			  struct db_limits limits)
+int64_t forecast_retention(const struct db_manifest *manifest, struct growth log,
+			   struct db_limits limits)
 {
 	struct growth levels[DB_LEVEL_COUNT] = { 0 };
 	struct growth *fine = &levels[DB_LEVEL_SEALED];

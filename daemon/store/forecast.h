@@ -10,5 +10,5 @@ struct growth {
 
 /* Gives 0 while nothing is known. It errs on the short side until the database has rolled-up
  * epochs to go by. */
-int64_t outlook_retention(const struct db_manifest *manifest, struct growth log,
-			  struct db_limits limits);
+int64_t forecast_retention(const struct db_manifest *manifest, struct growth log,
+			   struct db_limits limits);

@@ -8,184 +8,186 @@
 #include "libdb/images/copies.h"
 #include "libdb/images/images.h"
 
-#define MOST_IMAGE_BYTES (256 << 20)
+#define MAX_IMAGE_BYTES (256 << 20)
 /* What copies give up at a time when samples find no room. */
-#define MOST_YIELDED (32 << 20)
+#define MAX_YIELDED (32 << 20)
 #define LOWEST_PRIORITY 19
 #define IOPRIO_OF_THREAD 1
 #define IOPRIO_LOWEST_BEST_EFFORT (2 << 13 | 7)
 
 static void *work(void *argument)
 {
-	struct steward *steward = argument;
+	struct maintenance *maintenance = argument;
 
 	/* On Linux both concern only the calling thread. */
 	setpriority(PRIO_PROCESS, 0, LOWEST_PRIORITY);
 	syscall(SYS_ioprio_set, IOPRIO_OF_THREAD, 0, IOPRIO_LOWEST_BEST_EFFORT);
-	if (steward->is_packing)
-		db_copies_pack(catalog_ledger(steward->catalog), &steward->job.cancelled);
+	if (maintenance->is_packing)
+		db_copies_pack(image_cache_copy_lru(maintenance->image_cache),
+			       &maintenance->job.cancelled);
 	else
-		steward->outcome = db_rollup_run(&steward->job);
-	steward->finished = true;
-	steward->wake(steward->context);
+		maintenance->outcome = db_rollup_run(&maintenance->job);
+	maintenance->finished = true;
+	maintenance->wake(maintenance->context);
 	return NULL;
 }
 
-static struct error *join(struct steward *steward)
+static struct error *join(struct maintenance *maintenance)
 {
-	pthread_join(steward->thread, NULL);
-	steward->running = false;
-	steward->finished = false;
-	return TAKE(steward->outcome);
+	pthread_join(maintenance->thread, NULL);
+	maintenance->running = false;
+	maintenance->finished = false;
+	return TAKE(maintenance->outcome);
 }
 
-static void end_packing(struct steward *steward)
+static void end_packing(struct maintenance *maintenance)
 {
-	error_free(join(steward));
-	steward->wants_packing = steward->job.cancelled;
-	steward->is_packing = false;
-	steward->job.cancelled = false;
-	steward->copies_packed = db_copies_size(&steward->writer->store.space);
+	error_free(join(maintenance));
+	maintenance->wants_packing = maintenance->job.cancelled;
+	maintenance->is_packing = false;
+	maintenance->job.cancelled = false;
+	maintenance->copies_packed = db_copies_size(&maintenance->writer->store.quota);
 }
 
-void steward_pause(struct steward *steward)
+void maintenance_pause(struct maintenance *maintenance)
 {
-	if (!steward->running)
+	if (!maintenance->running)
 		return;
-	steward->job.cancelled = true;
-	if (steward->is_packing)
-		end_packing(steward);
+	maintenance->job.cancelled = true;
+	if (maintenance->is_packing)
+		end_packing(maintenance);
 	else
-		error_free(db_rollup_end(&steward->writer->store, &steward->job, join(steward)));
+		error_free(db_rollup_end(&maintenance->writer->store, &maintenance->job,
+					 join(maintenance)));
 }
 
-static bool yield_copies(struct steward *steward)
+static bool yield_copies(struct maintenance *maintenance)
 {
-	return db_ledger_yield(catalog_ledger(steward->catalog),
-			       db_space_part(&steward->writer->store.space, 32, MOST_YIELDED));
+	return db_copy_lru_yield(image_cache_copy_lru(maintenance->image_cache),
+				 db_quota_part(&maintenance->writer->store.quota, 32, MAX_YIELDED));
 }
 
 /* Takes over the error if it is for want of room, and room could be made. Copies go first,
  * then the timeline; and only the cap, not a full disk, costs samples. */
-static bool made_room(struct steward *steward, struct error *err)
+static bool made_room(struct maintenance *maintenance, struct error *err)
 {
 	int errnum = err ? err->errnum : 0;
 
 	if (errnum != DB_OVER_CAP && errnum != ENOSPC && errnum != EDQUOT)
 		return false;
-	if (!yield_copies(steward) && !db_timeline_yield(&steward->writer->store)) {
+	if (!yield_copies(maintenance) && !db_timeline_yield(&maintenance->writer->store)) {
 		if (errnum != DB_OVER_CAP)
 			return false;
-		if (steward->running)
-			steward_pause(steward);
-		else if (!catalog_await_copies(steward->catalog) &&
-			 !db_make_room(&steward->writer->store))
+		if (maintenance->running)
+			maintenance_pause(maintenance);
+		else if (!image_cache_await_copies(maintenance->image_cache) &&
+			 !db_make_room(&maintenance->writer->store))
 			return false;
 	}
 	error_free(err);
 	return true;
 }
 
-static void follow_clock(struct steward *steward, const struct db_tables *tables)
+static void follow_clock(struct maintenance *maintenance, const struct db_tables *tables)
 {
-	struct db_store *store = &steward->writer->store;
+	struct db_store *store = &maintenance->writer->store;
 	const struct db_slice *slice = tables->slices.at;
 	const char *boot_id = db_text(tables, tables->setups.at[slice->setup].boot_id);
 
-	if (!steward->now)
-		db_leaps_load(&store->leaps, store->dir, &store->manifest);
+	if (!maintenance->now)
+		db_clock_steps_load(&store->clock_steps, store->dir, &store->manifest);
 	/* Nothing but the clock says how long a machine was off, and it may yet be set right. */
-	if (store->leaps.end && !streq(boot_id, store->leaps.boot_id) &&
-	    slice->start - store->leaps.end > DAY)
-		steward->distrust = HOUR;
-	steward->distrust = MAX(steward->distrust - slice->covered, 0);
-	steward->now = slice->end;
-	db_leaps_note(&store->leaps, tables);
+	if (store->clock_steps.end && !streq(boot_id, store->clock_steps.boot_id) &&
+	    slice->start - store->clock_steps.end > DAY)
+		maintenance->distrust = HOUR;
+	maintenance->distrust = MAX(maintenance->distrust - slice->covered, 0);
+	maintenance->now = slice->end;
+	db_clock_steps_note(&store->clock_steps, tables);
 }
 
-struct error *steward_append(struct steward *steward, struct db_batch *batch)
+struct error *maintenance_append(struct maintenance *maintenance, struct db_batch *batch)
 {
 	const struct db_slice *slice = batch->tables.slices.at;
 	struct error *err;
 
-	steward->log_age += slice->covered;
+	maintenance->log_age += slice->covered;
 	do
-		err = db_append(steward->writer, batch);
-	while (made_room(steward, err));
-	follow_clock(steward, &batch->tables);
+		err = db_append(maintenance->writer, batch);
+	while (made_room(maintenance, err));
+	follow_clock(maintenance, &batch->tables);
 	return err;
 }
 
-static uint64_t image_budget(struct steward *steward)
+static uint64_t image_budget(struct maintenance *maintenance)
 {
-	return db_space_part(&steward->writer->store.space, 4, MOST_IMAGE_BYTES);
+	return db_quota_part(&maintenance->writer->store.quota, 4, MAX_IMAGE_BYTES);
 }
 
 /* Only with an empty log: its rows have no names of their own. */
-static void collect_images(struct steward *steward)
+static void collect_images(struct maintenance *maintenance)
 {
-	struct db_store *store = &steward->writer->store;
-	struct db_ledger *ledger = catalog_ledger(steward->catalog);
-	int64_t keep = steward->limits.keep;
-	int64_t cutoff = keep ? steward->now - keep : INT64_MIN;
+	struct db_store *store = &maintenance->writer->store;
+	struct db_copy_lru *copy_lru = image_cache_copy_lru(maintenance->image_cache);
+	int64_t keep = maintenance->limits.keep;
+	int64_t cutoff = keep ? maintenance->now - keep : INT64_MIN;
 
 	vec_each(epoch, &store->manifest.epochs)
 		cutoff = MIN(cutoff, epoch->start);
 	db_timeline_expire(store, cutoff);
-	db_ledger_save(ledger);
-	if (db_images_size(&store->space) > image_budget(steward))
-		catalog_trim(steward->catalog);
-	db_images_collect(&store->space, image_budget(steward) / 2, cutoff);
-	db_space_measure(&store->space, &store->manifest);
-	db_ledger_review(ledger);
-	steward->images_kept = db_images_size(&store->space);
+	db_copy_lru_save(copy_lru);
+	if (db_images_size(&store->quota) > image_budget(maintenance))
+		image_cache_trim(maintenance->image_cache);
+	db_images_collect(&store->quota, image_budget(maintenance) / 2, cutoff);
+	db_quota_measure(&store->quota, &store->manifest);
+	db_copy_lru_review(copy_lru);
+	maintenance->images_kept = db_images_size(&store->quota);
 }
 
-struct error *steward_seal(struct steward *steward, bool go_on)
+struct error *maintenance_seal(struct maintenance *maintenance, bool go_on)
 {
 	struct error *err;
 
 	do
-		err = db_seal(steward->writer, go_on);
-	while (made_room(steward, err));
+		err = db_seal(maintenance->writer, go_on);
+	while (made_room(maintenance, err));
 	if (!err) {
-		steward->log_age = 0;
-		collect_images(steward);
+		maintenance->log_age = 0;
+		collect_images(maintenance);
 		memory_trim();
 	}
 	return err;
 }
 
-struct error *steward_seal_if_due(struct steward *steward, const struct db_slice *slice)
+struct error *maintenance_seal_if_due(struct maintenance *maintenance, const struct db_slice *slice)
 {
-	const struct db_limits *limits = &steward->limits;
-	uint64_t images = db_images_size(&steward->writer->store.space);
+	const struct db_limits *limits = &maintenance->limits;
+	uint64_t images = db_images_size(&maintenance->writer->store.quota);
 	/* Only epochs can be rolled up or expired, so short limits need short logs. */
 	int64_t longest = MIN(limits->keep ? limits->keep / 4 : HOUR,
 			      limits->keep_detail ? limits->keep_detail : HOUR);
 	bool new_hour = slice->start / HOUR != slice->end / HOUR;
 
 	if (new_hour)
-		steward->avoided.len = 0; /* their trouble may have passed */
-	if (new_hour || steward->log_age >= MIN(longest, HOUR) ||
-	    (images > image_budget(steward) &&
-	     images > steward->images_kept + image_budget(steward) / 4))
-		return steward_seal(steward, true);
+		maintenance->avoided.len = 0; /* their trouble may have passed */
+	if (new_hour || maintenance->log_age >= MIN(longest, HOUR) ||
+	    (images > image_budget(maintenance) &&
+	     images > maintenance->images_kept + image_budget(maintenance) / 4))
+		return maintenance_seal(maintenance, true);
 	return NULL;
 }
 
-static void end_rollup(struct steward *steward, struct error *outcome, struct texts *notes)
+static void end_rollup(struct maintenance *maintenance, struct error *outcome, struct texts *notes)
 {
-	struct db_store *store = &steward->writer->store;
-	size_t avoided = steward->avoided.len;
+	struct db_store *store = &maintenance->writer->store;
+	size_t avoided = maintenance->avoided.len;
 
-	vec_each(input, &steward->job.inputs)
-		vec_add(&steward->avoided, input->number);
-	struct error *err = db_rollup_end(store, &steward->job, outcome);
+	vec_each(input, &maintenance->job.inputs)
+		vec_add(&maintenance->avoided, input->number);
+	struct error *err = db_rollup_end(store, &maintenance->job, outcome);
 
-	steward->wants_packing |= !err;
-	if (!err || made_room(steward, err))
-		steward->avoided.len = avoided;
+	maintenance->wants_packing |= !err;
+	if (!err || made_room(maintenance, err))
+		maintenance->avoided.len = avoided;
 	else if (err->kind == ERROR_CORRUPT || err->errnum == ENOENT)
 		error_to_note(error_remedy(error_prefix(err, "cannot roll up"),
 					   "stop the daemon, and run 'everprof check --repair'"),
@@ -195,79 +197,81 @@ static void end_rollup(struct steward *steward, struct error *outcome, struct te
 	memory_trim();
 }
 
-static bool start_rollup(struct steward *steward, struct texts *notes)
+static bool start_rollup(struct maintenance *maintenance, struct texts *notes)
 {
-	struct db_store *store = &steward->writer->store;
-	struct db_limits limits = steward->limits;
+	struct db_store *store = &maintenance->writer->store;
+	struct db_limits limits = maintenance->limits;
 
-	if (steward->distrust)
+	if (maintenance->distrust)
 		limits.keep_detail = 0;
-	if (!db_plan_rollup(store, &limits, steward->now, &steward->avoided, &steward->job))
+	if (!db_plan_rollup(store, &limits, maintenance->now, &maintenance->avoided,
+			    &maintenance->job))
 		return false;
-	struct error *err = db_rollup_begin(store, &steward->job);
-	int errnum = err ? 0 : pthread_create(&steward->thread, NULL, work, steward);
+	struct error *err = db_rollup_begin(store, &maintenance->job);
+	int errnum = err ? 0 : pthread_create(&maintenance->thread, NULL, work, maintenance);
 
-	steward->running = !err && !errnum;
-	if (!steward->running)
-		end_rollup(steward, err ? err : error_os(errnum, "cannot start a thread"), notes);
+	maintenance->running = !err && !errnum;
+	if (!maintenance->running)
+		end_rollup(maintenance, err ? err : error_os(errnum, "cannot start a thread"),
+			   notes);
 	return true;
 }
 
 /* After a roll-up; and when copies are about to displace one another, if many are new. */
-static void start_packing(struct steward *steward)
+static void start_packing(struct maintenance *maintenance)
 {
-	uint64_t budget = db_ledger_budget(catalog_ledger(steward->catalog));
-	uint64_t size = db_copies_size(&steward->writer->store.space);
+	uint64_t budget = db_copy_lru_budget(image_cache_copy_lru(maintenance->image_cache));
+	uint64_t size = db_copies_size(&maintenance->writer->store.quota);
 
-	steward->copies_packed = MIN(steward->copies_packed, size);
-	if (!size || (!steward->wants_packing &&
-		      (size < budget / 4 * 3 || size < steward->copies_packed + budget / 8)))
+	maintenance->copies_packed = MIN(maintenance->copies_packed, size);
+	if (!size || (!maintenance->wants_packing &&
+		      (size < budget / 4 * 3 || size < maintenance->copies_packed + budget / 8)))
 		return;
-	steward->is_packing = true;
-	steward->running = pthread_create(&steward->thread, NULL, work, steward) == 0;
-	if (!steward->running)
-		steward->is_packing = false;
+	maintenance->is_packing = true;
+	maintenance->running = pthread_create(&maintenance->thread, NULL, work, maintenance) == 0;
+	if (!maintenance->running)
+		maintenance->is_packing = false;
 }
 
 /* Samples lose no detail while copies have more than an eighth of the cap. */
-static void thin_copies(struct steward *steward)
+static void thin_copies(struct maintenance *maintenance)
 {
-	struct db_store *store = &steward->writer->store;
+	struct db_store *store = &maintenance->writer->store;
 
 	while (db_is_crowded(store) &&
-	       db_copies_size(&store->space) > db_space_part(&store->space, 8, UINT64_MAX) &&
-	       yield_copies(steward))
+	       db_copies_size(&store->quota) > db_quota_part(&store->quota, 8, UINT64_MAX) &&
+	       yield_copies(maintenance))
 		continue;
 }
 
-void steward_tend(struct steward *steward, struct texts *notes)
+void maintenance_tend(struct maintenance *maintenance, struct texts *notes)
 {
-	struct db_store *store = &steward->writer->store;
+	struct db_store *store = &maintenance->writer->store;
 
-	if (steward->finished && steward->is_packing)
-		end_packing(steward);
-	else if (steward->finished)
-		end_rollup(steward, join(steward), notes);
-	if (steward->is_packing && db_is_crowded(store))
-		steward_pause(steward);
-	if (steward->running || !steward->now)
+	if (maintenance->finished && maintenance->is_packing)
+		end_packing(maintenance);
+	else if (maintenance->finished)
+		end_rollup(maintenance, join(maintenance), notes);
+	if (maintenance->is_packing && db_is_crowded(store))
+		maintenance_pause(maintenance);
+	if (maintenance->running || !maintenance->now)
 		return;
-	if (steward->limits.keep && !steward->distrust)
-		error_free(db_expire(store,
-				     steward->now -
-					     steward->limits.keep)); /* tried again at each slice */
-	thin_copies(steward);
+	if (maintenance->limits.keep && !maintenance->distrust)
+		error_free(db_expire(
+			store, maintenance->now -
+				       maintenance->limits.keep)); /* tried again at each slice */
+	thin_copies(maintenance);
 	/* Deleting for room comes only when nothing is left to coarsen. Images that are in use may
 	 * crowd a small cap by themselves, which is no reason to delete the newest samples too. */
-	while (!start_rollup(steward, notes) && db_is_crowded(store) && db_old_epochs(store) &&
-	       (yield_copies(steward) || db_timeline_yield(store) || db_make_room(store)))
+	while (!start_rollup(maintenance, notes) && db_is_crowded(store) && db_old_epochs(store) &&
+	       (yield_copies(maintenance) || db_timeline_yield(store) || db_make_room(store)))
 		continue;
-	if (!steward->running)
-		start_packing(steward);
+	if (!maintenance->running)
+		start_packing(maintenance);
 }
 
-void steward_release(struct steward *steward)
+void maintenance_release(struct maintenance *maintenance)
 {
-	steward_pause(steward);
-	vec_release(&steward->avoided);
+	maintenance_pause(maintenance);
+	vec_release(&maintenance->avoided);
 }

@@ -6,11 +6,11 @@
 #include "libdb/compact/retention.h"
 #include "libdb/write/writer.h"
 
-struct steward {
+struct maintenance {
 	struct db_writer *writer;
-	struct catalog *catalog;
+	struct image_cache *image_cache;
 	struct db_limits limits;
-	/* Is called, on another thread, when steward_tend() has something to do. */
+	/* Is called, on another thread, when maintenance_tend() has something to do. */
 	void (*wake)(void *context);
 	void *context;
 
@@ -32,12 +32,13 @@ struct steward {
 };
 
 /* Appends, making room under the cap if it must. */
-MUST_USE struct error *steward_append(struct steward *steward, struct db_batch *batch);
+MUST_USE struct error *maintenance_append(struct maintenance *maintenance, struct db_batch *batch);
 /* Seals if the slice that was appended last calls for it. */
-MUST_USE struct error *steward_seal_if_due(struct steward *steward, const struct db_slice *slice);
-MUST_USE struct error *steward_seal(struct steward *steward, bool go_on);
+MUST_USE struct error *maintenance_seal_if_due(struct maintenance *maintenance,
+					       const struct db_slice *slice);
+MUST_USE struct error *maintenance_seal(struct maintenance *maintenance, bool go_on);
 /* Commits a roll-up that has finished, expires, and starts the next. */
-void steward_tend(struct steward *steward, struct texts *notes);
+void maintenance_tend(struct maintenance *maintenance, struct texts *notes);
 /* Abandons a roll-up that is under way. */
-void steward_pause(struct steward *steward);
-void steward_release(struct steward *steward);
+void maintenance_pause(struct maintenance *maintenance);
+void maintenance_release(struct maintenance *maintenance);

@@ -15,7 +15,7 @@
 /* A power cut takes what was not synced: this, and the slice that was open. */
 #define SYNC_INTERVAL (30 * SECOND)
 /* What may wait for a stalled disk. A slice counts as some rows more than it has. */
-#define MOST_WAITING_ROWS 1500000
+#define MAX_WAITING_ROWS 1500000
 #define SLICE_OVERHEAD 200
 
 struct job {
@@ -24,10 +24,10 @@ struct job {
 	bool is_reset;
 };
 
-struct keeper {
+struct writer_thread {
 	struct db_writer *writer;
-	struct catalog *catalog;
-	struct steward steward;
+	struct image_cache *image_cache;
+	struct maintenance maintenance;
 	pthread_t thread;
 	int64_t synced_at; /* in the slices' monotonic time */
 	bool timeline_fails;
@@ -41,263 +41,272 @@ struct keeper {
 	bool has_new_limits;
 	struct db_limits asked;
 	uint64_t unreported[MAX_EVENTS][DB_LOSS_COUNT]; /* losses that no stored slice tells of */
-	struct keeper_status status;
+	struct writer_thread_status status;
 	struct texts notes;
 };
 
 static size_t weight_of(const struct raw_slice *slice)
 {
-	return slice->batch.rows.len + slice->batch.tables.frames.len + 2 * slice->batch.ticks.len +
-	       SLICE_OVERHEAD;
+	return slice->batch.rows.len + slice->batch.tables.frames.len +
+	       2 * slice->batch.samples.len + SLICE_OVERHEAD;
 }
 
 /* With the lock held. */
-static void count_dropped(struct keeper *keeper, const struct db_tables *tables)
+static void count_dropped(struct writer_thread *writer_thread, const struct db_tables *tables)
 {
-	for (size_t event = 0; event < tables->tallies.len; event++) {
-		const struct db_tally *tally = &tables->tallies.at[event];
+	for (size_t event = 0; event < tables->event_stats.len; event++) {
+		const struct db_event_stats *stats = &tables->event_stats.at[event];
 
 		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
-			keeper->unreported[event][cause] += tally->lost[cause];
-		keeper->unreported[event][DB_LOST_STORE] += tally->samples;
-		keeper->status.dropped += tally->samples;
+			writer_thread->unreported[event][cause] += stats->lost[cause];
+		writer_thread->unreported[event][DB_LOST_STORE] += stats->samples;
+		writer_thread->status.dropped += stats->samples;
 	}
 }
 
 /* With the lock held. Warns when trouble begins and when it ends, not at every slice. */
-static void note_outcome(struct keeper *keeper, const struct error *err)
+static void note_outcome(struct writer_thread *writer_thread, const struct error *err)
 {
-	struct keeper_status *status = &keeper->status;
+	struct writer_thread_status *status = &writer_thread->status;
 
 	if (err && !*status->trouble)
 		texts_add(
-			&keeper->notes,
+			&writer_thread->notes,
 			"cannot write to the database: %s; sampling goes on, and what is dropped is counted",
 			err->text);
 	else if (!err && *status->trouble)
-		texts_add(&keeper->notes,
+		texts_add(&writer_thread->notes,
 			  "the database takes samples again; %s were dropped so far",
 			  show_count(status->dropped).text);
 	snprintf(status->trouble, sizeof(status->trouble), "%s", err ? err->text : "");
 }
 
 /* After an emergency remount, ext4 takes writes to an open file and feigns their sync. */
-static bool is_read_only(const struct keeper *keeper)
+static bool is_read_only(const struct writer_thread *writer_thread)
 {
 	struct statvfs fs;
 
-	return fstatvfs(keeper->writer->store.dir, &fs) == 0 && (fs.f_flag & ST_RDONLY);
+	return fstatvfs(writer_thread->writer->store.dir, &fs) == 0 && (fs.f_flag & ST_RDONLY);
 }
 
 /* The samples are in the log by now, so a failure is only worth a warning, when it begins. */
-static void append_ticks(struct keeper *keeper, struct raw_slice *slice)
+static void append_timeline(struct writer_thread *writer_thread, struct raw_slice *slice)
 {
-	struct db_writer *writer = keeper->writer;
+	struct db_writer *writer = writer_thread->writer;
 	struct error *err =
 		db_timeline_append(&writer->store, &writer->timeline, &slice->batch,
-				   db_space_part(&writer->store.space, 4, slice->timeline_size));
-	bool is_news = err && !keeper->timeline_fails;
+				   db_quota_part(&writer->store.quota, 4, slice->timeline_size));
+	bool is_news = err && !writer_thread->timeline_fails;
 
-	keeper->timeline_fails = err;
-	pthread_mutex_lock(&keeper->lock);
+	writer_thread->timeline_fails = err;
+	pthread_mutex_lock(&writer_thread->lock);
 	if (is_news)
-		error_to_note(error_prefix(err, "cannot write the timeline"), &keeper->notes);
+		error_to_note(error_prefix(err, "cannot write the timeline"),
+			      &writer_thread->notes);
 	else
 		error_free(err);
-	pthread_mutex_unlock(&keeper->lock);
+	pthread_mutex_unlock(&writer_thread->lock);
 }
 
-static struct error *append(struct keeper *keeper, struct raw_slice *slice)
+static struct error *append(struct writer_thread *writer_thread, struct raw_slice *slice)
 {
 	struct db_tables *tables = &slice->batch.tables;
 
-	translate_slice(keeper->catalog, slice);
-	pthread_mutex_lock(&keeper->lock);
+	translate_slice(writer_thread->image_cache, slice);
+	pthread_mutex_lock(&writer_thread->lock);
 	for (size_t event = 0; event < MAX_EVENTS; event++) {
 		/* A reload may have left fewer events. */
-		struct db_tally *tally = &tables->tallies.at[MIN(event, tables->tallies.len - 1)];
+		struct db_event_stats *stats =
+			&tables->event_stats.at[MIN(event, tables->event_stats.len - 1)];
 
 		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
-			tally->lost[cause] += keeper->unreported[event][cause];
+			stats->lost[cause] += writer_thread->unreported[event][cause];
 	}
-	memset(keeper->unreported, 0, sizeof(keeper->unreported));
-	pthread_mutex_unlock(&keeper->lock);
-	struct error *err = is_read_only(keeper) ? error_os(EROFS, "cannot write")
-						 : steward_append(&keeper->steward, &slice->batch);
+	memset(writer_thread->unreported, 0, sizeof(writer_thread->unreported));
+	pthread_mutex_unlock(&writer_thread->lock);
+	struct error *err =
+		is_read_only(writer_thread)
+			? error_os(EROFS, "cannot write")
+			: maintenance_append(&writer_thread->maintenance, &slice->batch);
 
-	if (!err && slice->batch.ticks.len)
-		append_ticks(keeper, slice);
-	pthread_mutex_lock(&keeper->lock);
+	if (!err && slice->batch.samples.len)
+		append_timeline(writer_thread, slice);
+	pthread_mutex_lock(&writer_thread->lock);
 	if (err)
-		count_dropped(keeper, tables);
+		count_dropped(writer_thread, tables);
 	else
-		vec_each(tally, &tables->tallies)
-			keeper->status.stored += tally->samples;
-	pthread_mutex_unlock(&keeper->lock);
+		vec_each(stats, &tables->event_stats)
+			writer_thread->status.stored += stats->samples;
+	pthread_mutex_unlock(&writer_thread->lock);
 	return err;
 }
 
-static struct error *store(struct keeper *keeper, const struct job *job)
+static struct error *store(struct writer_thread *writer_thread, const struct job *job)
 {
 	if (!job->slice)
 		return error_failed("the disk cannot keep up");
 	const struct db_slice *times = job->slice->batch.tables.slices.at;
 	int64_t now = times->monotonic + times->covered;
 
-	TRY(append(keeper, job->slice));
-	if (job->completion.done || now - keeper->synced_at >= SYNC_INTERVAL) {
-		TRY(db_sync(keeper->writer));
-		keeper->synced_at = now;
+	TRY(append(writer_thread, job->slice));
+	if (job->completion.done || now - writer_thread->synced_at >= SYNC_INTERVAL) {
+		TRY(db_sync(writer_thread->writer));
+		writer_thread->synced_at = now;
 		memory_trim();
 	}
-	return steward_seal_if_due(&keeper->steward, times);
+	return maintenance_seal_if_due(&writer_thread->maintenance, times);
 }
 
-static struct error *reset(struct keeper *keeper)
+static struct error *reset(struct writer_thread *writer_thread)
 {
-	steward_pause(&keeper->steward);
-	TRY(db_writer_reset(keeper->writer));
-	keeper->steward.log_age = 0;
-	pthread_mutex_lock(&keeper->lock);
-	memset(keeper->unreported, 0, sizeof(keeper->unreported));
-	keeper->status = (struct keeper_status){ .limits = keeper->status.limits };
-	pthread_mutex_unlock(&keeper->lock);
+	maintenance_pause(&writer_thread->maintenance);
+	TRY(db_writer_reset(writer_thread->writer));
+	writer_thread->maintenance.log_age = 0;
+	pthread_mutex_lock(&writer_thread->lock);
+	memset(writer_thread->unreported, 0, sizeof(writer_thread->unreported));
+	writer_thread->status =
+		(struct writer_thread_status){ .limits = writer_thread->status.limits };
+	pthread_mutex_unlock(&writer_thread->lock);
 	return NULL;
 }
 
 /* With the lock held, which it lets go meanwhile. */
-static void do_job(struct keeper *keeper)
+static void do_job(struct writer_thread *writer_thread)
 {
-	struct job job = keeper->jobs.at[0];
+	struct job job = writer_thread->jobs.at[0];
 	size_t weight = job.slice ? weight_of(job.slice) : 0;
 
-	memmove(keeper->jobs.at, keeper->jobs.at + 1, --keeper->jobs.len * sizeof(job));
-	pthread_mutex_unlock(&keeper->lock);
-	struct error *err = job.is_reset ? reset(keeper) : store(keeper, &job);
+	memmove(writer_thread->jobs.at, writer_thread->jobs.at + 1,
+		--writer_thread->jobs.len * sizeof(job));
+	pthread_mutex_unlock(&writer_thread->lock);
+	struct error *err = job.is_reset ? reset(writer_thread) : store(writer_thread, &job);
 
 	raw_slice_free(job.slice);
-	pthread_mutex_lock(&keeper->lock);
-	note_outcome(keeper, err);
+	pthread_mutex_lock(&writer_thread->lock);
+	note_outcome(writer_thread, err);
 	if (job.completion.done)
 		job.completion.done(job.completion.context, err);
 	else
 		error_free(err);
-	keeper->waiting_rows -= weight;
-	keeper->needs_tending = true;
-	pthread_cond_broadcast(&keeper->changed);
+	writer_thread->waiting_rows -= weight;
+	writer_thread->needs_tending = true;
+	pthread_cond_broadcast(&writer_thread->changed);
 }
 
 /* The same. */
-static void apply_limits(struct keeper *keeper)
+static void apply_limits(struct writer_thread *writer_thread)
 {
-	struct db_limits asked = keeper->asked;
+	struct db_limits asked = writer_thread->asked;
 
-	keeper->has_new_limits = false;
-	pthread_mutex_unlock(&keeper->lock);
-	steward_pause(&keeper->steward);
-	keeper->steward.limits = db_writer_limit(keeper->writer, asked, DAEMON_LIMITS);
-	pthread_mutex_lock(&keeper->lock);
-	keeper->status.limits = keeper->steward.limits;
+	writer_thread->has_new_limits = false;
+	pthread_mutex_unlock(&writer_thread->lock);
+	maintenance_pause(&writer_thread->maintenance);
+	writer_thread->maintenance.limits =
+		db_writer_limit(writer_thread->writer, asked, DAEMON_LIMITS);
+	pthread_mutex_lock(&writer_thread->lock);
+	writer_thread->status.limits = writer_thread->maintenance.limits;
 }
 
 /* The same. */
-static void tend(struct keeper *keeper)
+static void tend(struct writer_thread *writer_thread)
 {
 	scoped(texts_release) struct texts notes = { 0 };
-	const struct db_manifest *manifest = &keeper->writer->store.manifest;
+	const struct db_manifest *manifest = &writer_thread->writer->store.manifest;
 
-	keeper->needs_tending = false;
-	if (keeper->has_new_limits)
-		apply_limits(keeper);
-	pthread_mutex_unlock(&keeper->lock);
-	steward_tend(&keeper->steward, &notes);
-	pthread_mutex_lock(&keeper->lock);
-	texts_move(&keeper->notes, &notes);
-	keeper->status.history = manifest->epochs.len
-					 ? keeper->steward.now - manifest->epochs.at->start
-					 : keeper->steward.log_age;
-	keeper->status.outlook = outlook_retention(manifest,
-						   (struct growth){ keeper->writer->log_size,
-								    keeper->steward.log_age },
-						   keeper->steward.limits)
-					 ?: keeper->status.outlook;
+	writer_thread->needs_tending = false;
+	if (writer_thread->has_new_limits)
+		apply_limits(writer_thread);
+	pthread_mutex_unlock(&writer_thread->lock);
+	maintenance_tend(&writer_thread->maintenance, &notes);
+	pthread_mutex_lock(&writer_thread->lock);
+	texts_move(&writer_thread->notes, &notes);
+	writer_thread->status.history =
+		manifest->epochs.len ? writer_thread->maintenance.now - manifest->epochs.at->start
+				     : writer_thread->maintenance.log_age;
+	writer_thread->status.forecast =
+		forecast_retention(manifest,
+				   (struct growth){ writer_thread->writer->log_size,
+						    writer_thread->maintenance.log_age },
+				   writer_thread->maintenance.limits)
+			?: writer_thread->status.forecast;
 }
 
 static void *serve(void *argument)
 {
-	struct keeper *keeper = argument;
+	struct writer_thread *writer_thread = argument;
 
-	pthread_mutex_lock(&keeper->lock);
-	while (keeper->jobs.len || !keeper->closing) {
-		if (keeper->needs_tending)
-			tend(keeper);
-		if (keeper->jobs.len)
-			do_job(keeper);
-		else if (!keeper->needs_tending && !keeper->closing)
-			pthread_cond_wait(&keeper->changed, &keeper->lock);
+	pthread_mutex_lock(&writer_thread->lock);
+	while (writer_thread->jobs.len || !writer_thread->closing) {
+		if (writer_thread->needs_tending)
+			tend(writer_thread);
+		if (writer_thread->jobs.len)
+			do_job(writer_thread);
+		else if (!writer_thread->needs_tending && !writer_thread->closing)
+			pthread_cond_wait(&writer_thread->changed, &writer_thread->lock);
 	}
-	pthread_mutex_unlock(&keeper->lock);
+	pthread_mutex_unlock(&writer_thread->lock);
 	return NULL;
 }
 
 static void wake(void *context)
 {
-	struct keeper *keeper = context;
+	struct writer_thread *writer_thread = context;
 
-	pthread_mutex_lock(&keeper->lock);
-	keeper->needs_tending = true;
-	pthread_cond_broadcast(&keeper->changed);
-	pthread_mutex_unlock(&keeper->lock);
+	pthread_mutex_lock(&writer_thread->lock);
+	writer_thread->needs_tending = true;
+	pthread_cond_broadcast(&writer_thread->changed);
+	pthread_mutex_unlock(&writer_thread->lock);
 }
 
-struct error *keeper_start(struct db_writer *writer, struct catalog *catalog,
-			   struct db_limits limits, struct keeper **out)
+struct error *writer_thread_start(struct db_writer *writer, struct image_cache *image_cache,
+				  struct db_limits limits, struct writer_thread **out)
 {
-	struct keeper *keeper = ecalloc(1, sizeof(*keeper));
+	struct writer_thread *writer_thread = ecalloc(1, sizeof(*writer_thread));
 
-	keeper->writer = writer;
-	keeper->catalog = catalog;
-	keeper->steward = (struct steward){ .writer = writer,
-					    .catalog = catalog,
-					    .limits = limits,
-					    .wake = wake,
-					    .context = keeper };
-	keeper->status.limits = limits;
-	keeper->synced_at = clock_monotonic();
-	pthread_mutex_init(&keeper->lock, NULL);
-	pthread_cond_init(&keeper->changed, NULL);
-	int errnum = pthread_create(&keeper->thread, NULL, serve, keeper);
+	writer_thread->writer = writer;
+	writer_thread->image_cache = image_cache;
+	writer_thread->maintenance = (struct maintenance){ .writer = writer,
+							   .image_cache = image_cache,
+							   .limits = limits,
+							   .wake = wake,
+							   .context = writer_thread };
+	writer_thread->status.limits = limits;
+	writer_thread->synced_at = clock_monotonic();
+	pthread_mutex_init(&writer_thread->lock, NULL);
+	pthread_cond_init(&writer_thread->changed, NULL);
+	int errnum = pthread_create(&writer_thread->thread, NULL, serve, writer_thread);
 
 	if (errnum) {
-		free(keeper);
+		free(writer_thread);
 		return error_os(errnum, "cannot start a thread");
 	}
-	*out = keeper;
+	*out = writer_thread;
 	return NULL;
 }
 
-void keeper_submit(struct keeper *keeper, struct raw_slice *slice, struct completion completion)
+void writer_thread_submit(struct writer_thread *writer_thread, struct raw_slice *slice,
+			  struct completion completion)
 {
-	pthread_mutex_lock(&keeper->lock);
-	if (keeper->waiting_rows > MOST_WAITING_ROWS) {
-		count_dropped(keeper, &slice->batch.tables);
+	pthread_mutex_lock(&writer_thread->lock);
+	if (writer_thread->waiting_rows > MAX_WAITING_ROWS) {
+		count_dropped(writer_thread, &slice->batch.tables);
 		raw_slice_free(TAKE(slice));
 	} else {
-		keeper->waiting_rows += weight_of(slice);
+		writer_thread->waiting_rows += weight_of(slice);
 	}
 	if (slice || completion.done)
-		vec_add(&keeper->jobs, { slice, completion, false });
-	pthread_cond_broadcast(&keeper->changed);
-	pthread_mutex_unlock(&keeper->lock);
+		vec_add(&writer_thread->jobs, { slice, completion, false });
+	pthread_cond_broadcast(&writer_thread->changed);
+	pthread_mutex_unlock(&writer_thread->lock);
 }
 
-void keeper_limit(struct keeper *keeper, struct db_limits asked)
+void writer_thread_limit(struct writer_thread *writer_thread, struct db_limits asked)
 {
-	pthread_mutex_lock(&keeper->lock);
-	keeper->asked = asked;
-	keeper->has_new_limits = keeper->needs_tending = true;
-	pthread_cond_broadcast(&keeper->changed);
-	pthread_mutex_unlock(&keeper->lock);
+	pthread_mutex_lock(&writer_thread->lock);
+	writer_thread->asked = asked;
+	writer_thread->has_new_limits = writer_thread->needs_tending = true;
+	pthread_cond_broadcast(&writer_thread->changed);
+	pthread_mutex_unlock(&writer_thread->lock);
 }
 
 struct outcome {
@@ -310,56 +319,59 @@ static void take_outcome(void *outcome, struct error *err)
 	*(struct outcome *)outcome = (struct outcome){ true, err };
 }
 
-struct error *keeper_reset(struct keeper *keeper)
+struct error *writer_thread_reset(struct writer_thread *writer_thread)
 {
 	struct outcome outcome = { 0 };
 
-	pthread_mutex_lock(&keeper->lock);
-	vec_add(&keeper->jobs, { .completion = { take_outcome, &outcome }, .is_reset = true });
-	pthread_cond_broadcast(&keeper->changed);
+	pthread_mutex_lock(&writer_thread->lock);
+	vec_add(&writer_thread->jobs,
+		{ .completion = { take_outcome, &outcome }, .is_reset = true });
+	pthread_cond_broadcast(&writer_thread->changed);
 	while (!outcome.known)
-		pthread_cond_wait(&keeper->changed, &keeper->lock);
-	pthread_mutex_unlock(&keeper->lock);
+		pthread_cond_wait(&writer_thread->changed, &writer_thread->lock);
+	pthread_mutex_unlock(&writer_thread->lock);
 	return outcome.err;
 }
 
-struct keeper_status keeper_status(struct keeper *keeper)
+struct writer_thread_status writer_thread_status(struct writer_thread *writer_thread)
 {
-	pthread_mutex_lock(&keeper->lock);
-	struct keeper_status status = keeper->status;
+	pthread_mutex_lock(&writer_thread->lock);
+	struct writer_thread_status status = writer_thread->status;
 
-	pthread_mutex_unlock(&keeper->lock);
+	pthread_mutex_unlock(&writer_thread->lock);
 	return status;
 }
 
-void keeper_take_notes(struct keeper *keeper, struct texts *notes)
+void writer_thread_take_notes(struct writer_thread *writer_thread, struct texts *notes)
 {
-	pthread_mutex_lock(&keeper->lock);
-	texts_move(notes, &keeper->notes);
-	pthread_mutex_unlock(&keeper->lock);
+	pthread_mutex_lock(&writer_thread->lock);
+	texts_move(notes, &writer_thread->notes);
+	pthread_mutex_unlock(&writer_thread->lock);
 }
 
-struct error *keeper_finish(struct keeper *keeper, struct keeper_status *last)
+struct error *writer_thread_finish(struct writer_thread *writer_thread,
+				   struct writer_thread_status *last)
 {
-	pthread_mutex_lock(&keeper->lock);
-	keeper->closing = true;
-	pthread_cond_broadcast(&keeper->changed);
-	pthread_mutex_unlock(&keeper->lock);
-	pthread_join(keeper->thread, NULL);
-	steward_release(&keeper->steward);
-	struct error *err = steward_seal(&keeper->steward, false);
+	pthread_mutex_lock(&writer_thread->lock);
+	writer_thread->closing = true;
+	pthread_cond_broadcast(&writer_thread->changed);
+	pthread_mutex_unlock(&writer_thread->lock);
+	pthread_join(writer_thread->thread, NULL);
+	maintenance_release(&writer_thread->maintenance);
+	struct error *err = maintenance_seal(&writer_thread->maintenance, false);
 
 	if (err) {
 		/* Reports read the log as well, and the next start seals it. */
-		error_free(db_sync(keeper->writer));
+		error_free(db_sync(writer_thread->writer));
 		err = error_wrap(err, "cannot seal the log");
-	} else if (*keeper->status.trouble) {
-		err = error_failed("the last samples were dropped: %s", keeper->status.trouble);
+	} else if (*writer_thread->status.trouble) {
+		err = error_failed("the last samples were dropped: %s",
+				   writer_thread->status.trouble);
 	}
-	*last = keeper->status;
-	texts_release(&keeper->notes);
-	vec_release(&keeper->jobs);
-	free(keeper);
+	*last = writer_thread->status;
+	texts_release(&writer_thread->notes);
+	vec_release(&writer_thread->jobs);
+	free(writer_thread);
 	return err ? error_remedy(err,
 				  "make room on the database's file system, or make it writable")
 		   : NULL;

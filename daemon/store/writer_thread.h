@@ -11,28 +11,31 @@ struct completion {
 	void *context;
 };
 
-struct keeper_status {
+struct writer_thread_status {
 	uint64_t stored;  /* samples */
 	uint64_t dropped; /* samples that the database could not take */
 	int64_t history;  /* how far back the database reaches */
-	int64_t outlook;  /* and will come to reach; 0 if that is not known yet */
+	int64_t forecast; /* and will come to reach; 0 if that is not known yet */
 	struct db_limits limits;
 	char trouble[256]; /* why the last write failed; empty once one succeeds */
 };
 
-struct keeper;
+struct writer_thread;
 
-/* The writer is the keeper's until keeper_finish(). */
-MUST_USE struct error *keeper_start(struct db_writer *writer, struct catalog *catalog,
-				    struct db_limits limits, struct keeper **out);
+/* The writer is the keeper's until writer_thread_finish(). */
+MUST_USE struct error *writer_thread_start(struct db_writer *writer,
+					   struct image_cache *image_cache, struct db_limits limits,
+					   struct writer_thread **out);
 /* Takes over the slice, and never blocks. With a completion, all so far is made durable first. */
-void keeper_submit(struct keeper *keeper, struct raw_slice *slice, struct completion completion);
+void writer_thread_submit(struct writer_thread *writer_thread, struct raw_slice *slice,
+			  struct completion completion);
 /* Applies a daemon's limits as db_writer_limit() does. Never blocks. */
-void keeper_limit(struct keeper *keeper, struct db_limits asked);
+void writer_thread_limit(struct writer_thread *writer_thread, struct db_limits asked);
 /* Waits for what was submitted, then empties the database. */
-MUST_USE struct error *keeper_reset(struct keeper *keeper);
-struct keeper_status keeper_status(struct keeper *keeper);
+MUST_USE struct error *writer_thread_reset(struct writer_thread *writer_thread);
+struct writer_thread_status writer_thread_status(struct writer_thread *writer_thread);
 /* Moves out the warnings so far. */
-void keeper_take_notes(struct keeper *keeper, struct texts *notes);
+void writer_thread_take_notes(struct writer_thread *writer_thread, struct texts *notes);
 /* Stores what was submitted, seals the log, and frees the keeper. */
-MUST_USE struct error *keeper_finish(struct keeper *keeper, struct keeper_status *last);
+MUST_USE struct error *writer_thread_finish(struct writer_thread *writer_thread,
+					    struct writer_thread_status *last);

@@ -2,8 +2,8 @@
 
 #include "libdb/format/labels.h"
 
-#define MOST_ROWS 250000
-#define MOST_TICKS 32768
+#define MAX_ROWS 250000
+#define MAX_TIMELINE_SAMPLES 32768
 #define OTHER "[other]"
 
 void raw_slice_free(struct raw_slice *slice)
@@ -31,7 +31,7 @@ static void open_slice(struct aggregator *aggregator)
 	vec_add(&aggregator->open->first_callees, 0);
 	vec_add(&tables->slices, { 0 });
 	for (size_t i = 0; i < aggregator->event_count; i++)
-		vec_add(&tables->tallies,
+		vec_add(&tables->event_stats,
 			{ .event = strpool_add(&tables->strings, aggregator->events[i]) });
 }
 
@@ -45,7 +45,7 @@ struct context_handle aggregator_context(struct aggregator *aggregator,
 					 const struct context_key *key)
 {
 	struct db_tables *tables = &aggregator->open->batch.tables;
-	struct db_context context = { .event = tables->tallies.at[key->event].event };
+	struct db_context context = { .event = tables->event_stats.at[key->event].event };
 	struct context_handle handle = { 0 };
 
 	if (tables->contexts.len >= (size_t)2 * CONTEXTS_WITH_PIDS) {
@@ -139,8 +139,8 @@ void aggregator_count(struct raw_slice *slice, struct context_handle context,
 	}
 	row->samples += more->samples;
 	row->weight += more->weight;
-	tables->tallies.at[event].samples += more->samples;
-	tables->tallies.at[event].weight += more->weight;
+	tables->event_stats.at[event].samples += more->samples;
+	tables->event_stats.at[event].weight += more->weight;
 	if (context.shed)
 		tables->slices.at->counters[context.shed] += more->samples;
 }
@@ -149,8 +149,8 @@ bool aggregator_is_full(const struct aggregator *aggregator)
 {
 	const struct db_batch *batch = &aggregator->open->batch;
 
-	return batch->rows.len + batch->tables.frames.len >= MOST_ROWS ||
-	       batch->ticks.len >= MOST_TICKS;
+	return batch->rows.len + batch->tables.frames.len >= MAX_ROWS ||
+	       batch->samples.len >= MAX_TIMELINE_SAMPLES;
 }
 
 struct raw_slice *aggregator_take(struct aggregator *aggregator)

@@ -7,7 +7,7 @@
 
 bool trace_is_ready(struct tracer *tracer, struct mapped_file *file)
 {
-	const struct tracker_config *config = tracer->locator.config;
+	const struct tracker_config *config = tracer->resolver.config;
 
 	if (!file->table_is_known)
 		file->table_is_known = config->table_of(config->context, file, &file->table);
@@ -18,8 +18,8 @@ static struct code find_code(void *context, uint64_t address)
 {
 	struct tracer *tracer = context;
 
-	struct location at =
-		locate(&tracer->locator, tracer->process, tracer->record, MODE_USER, address);
+	struct file_offset at = resolve_address(&tracer->resolver, tracer->process, tracer->record,
+						MODE_USER, address);
 	struct mapped_file *file = at.file;
 	struct code code = { .file = file, .offset = at.offset };
 
@@ -35,18 +35,18 @@ static struct code find_code(void *context, uint64_t address)
 
 void tracer_init(struct tracer *tracer, const struct tracker_config *config)
 {
-	locator_init(&tracer->locator, config);
+	resolver_init(&tracer->resolver, config);
 	tracer->unwinder.context = tracer;
 	tracer->unwinder.find = find_code;
 	for (enum db_counter cut = DB_FIRST_CUT; cut <= DB_LAST_CUT; cut++) {
-		tracer->cuts[cut] = mapped_file_in_kernel(DB_IMAGE_CUT, db_cut_of(cut)->path, "",
-							  &(struct mapping){ 0 });
+		tracer->cuts[cut] = mapped_file_in_kernel(DB_IMAGE_CUT, db_truncation_of(cut)->path,
+							  "", &(struct mapping){ 0 });
 	}
 }
 
 void tracer_release(struct tracer *tracer)
 {
-	locator_release(&tracer->locator);
+	resolver_release(&tracer->resolver);
 	for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
 		mapped_file_unref(tracer->cuts[i]);
 }
@@ -65,17 +65,17 @@ static struct cursor take_context(struct cursor *chain, uint64_t marker)
 	return cursor_part(chain, size);
 }
 
-/* Adds at most `most` of a context's addresses. The first is no return address, and may be the
+/* Adds at most `max` of a context's addresses. The first is no return address, and may be the
  * sample's own. Tells whether the trace now has any of them. */
 static bool add_chain(struct tracer *tracer, struct process *process, const struct record *record,
-		      enum cpu_mode mode, struct cursor addresses, size_t most, struct trace *trace)
+		      enum cpu_mode mode, struct cursor addresses, size_t max, struct trace *trace)
 {
 	size_t taken = mode == record->sample.mode;
 
 	cursor_take(&addresses, taken * sizeof(uint64_t));
-	for (; cursor_left(&addresses) && taken < most; taken++) {
-		struct location at = locate(&tracer->locator, process, record, mode,
-					    cursor_u64(&addresses) - (taken > 0));
+	for (; cursor_left(&addresses) && taken < max; taken++) {
+		struct file_offset at = resolve_address(&tracer->resolver, process, record, mode,
+							cursor_u64(&addresses) - (taken > 0));
 
 		/* Without a frame pointer, the kernel followed whatever the register held. */
 		if (!at.file)
@@ -99,14 +99,15 @@ bool trace_begin(struct tracer *tracer, const struct thread *thread, const struc
 {
 	const struct sample *sample = &record->sample;
 	struct process *process = thread->process;
-	struct location leaf = locate(&tracer->locator, process, record, sample->mode, sample->ip);
+	struct file_offset leaf =
+		resolve_address(&tracer->resolver, process, record, sample->mode, sample->ip);
 	struct cursor chain = sample->chain;
 
 	trace->frames.len = 0;
 	trace->outcome = 0;
 	trace->time = record->time;
 	vec_add(&trace->frames,
-		leaf.file ? leaf : (struct location){ tracer->locator.unknown, DB_NO_ADDRESS });
+		leaf.file ? leaf : (struct file_offset){ tracer->resolver.unknown, DB_NO_ADDRESS });
 	trace->has_jit = process->jit;
 	if (sample->stack == STACK_NOT_KEPT)
 		return false;
@@ -134,7 +135,7 @@ bool trace_begin(struct tracer *tracer, const struct thread *thread, const struc
 }
 
 bool trace_unwind(struct tracer *tracer, struct process *process, const struct record *record,
-		  const struct user_stack *stack, enum patience patience, struct trace *trace)
+		  const struct user_stack *stack, enum if_pending if_pending, struct trace *trace)
 {
 	static const enum db_counter outcomes[] = {
 		[STACK_WHOLE] = DB_STACKS_WHOLE,  [STACK_BEYOND_COPY] = DB_CUT_COPY,
@@ -152,8 +153,8 @@ bool trace_unwind(struct tracer *tracer, struct process *process, const struct r
 		struct mapped_file *awaited = tracer->awaited =
 			unwinder->frames[unwinder->depth - 1].file;
 
-		awaited->is_overdue |= patience == TRACE_GIVES_UP;
-		if (patience == TRACE_WAITS && !awaited->is_overdue)
+		awaited->is_overdue |= if_pending == TRACE_GIVES_UP;
+		if (if_pending == TRACE_WAITS && !awaited->is_overdue)
 			return false;
 	}
 	for (size_t i = record->sample.mode == MODE_USER; i < unwinder->depth; i++)
@@ -192,7 +193,7 @@ void trace_look_ahead(struct tracer *tracer, struct process *process, const stru
 		for (size_t i = 0; word - lowest < highest - lowest && i < count; i++) {
 			if (word - unseen[i].start >= unseen[i].size)
 				continue;
-			locate(&tracer->locator, process, record, MODE_USER, word);
+			resolve_address(&tracer->resolver, process, record, MODE_USER, word);
 			unseen[i] = unseen[--count];
 		}
 	}
@@ -200,7 +201,7 @@ void trace_look_ahead(struct tracer *tracer, struct process *process, const stru
 
 void trace_count(const struct tracer *tracer, const struct trace *trace, const struct due *due)
 {
-	const struct location *frames = trace->frames.at;
+	const struct file_offset *frames = trace->frames.at;
 	uint32_t caller = 0;
 
 	if (tracer->cuts[trace->outcome])
@@ -214,14 +215,14 @@ void trace_count(const struct tracer *tracer, const struct trace *trace, const s
 					   .samples = due->samples,
 					   .weight = due->weight },
 			 trace->has_jit ? trace->time : 0);
-	if (due->tick) {
-		struct db_tick *tick = &due->slice->batch.ticks.at[due->tick - 1];
+	if (due->sample) {
+		struct db_sample *sample = &due->slice->batch.samples.at[due->sample - 1];
 
-		tick->image = aggregator_file(due->slice, frames->file);
-		tick->address = frames->offset;
-		tick->caller = caller;
-		tick->context = due->context.index;
+		sample->image = aggregator_file(due->slice, frames->file);
+		sample->address = frames->offset;
+		sample->caller = caller;
+		sample->context = due->context.index;
 	}
-	if (trace->outcome && due->is_tallied)
+	if (trace->outcome && due->counts_in_stack_stats)
 		due->slice->batch.tables.slices.at->counters[trace->outcome] += due->samples;
 }

@@ -5,9 +5,9 @@
 #include "daemon/unwind/unwinder.h"
 
 struct trace {
-	VEC(struct location) frames; /* innermost first; never empty */
-	enum db_counter outcome;     /* one of the stacks' counters; 0 if stacks are not kept */
-	bool has_jit;		     /* so its names depend on its time */
+	VEC(struct file_offset) frames; /* innermost first; never empty */
+	enum db_counter outcome;	/* one of the stacks' counters; 0 if stacks are not kept */
+	bool has_jit;			/* so its names depend on its time */
 	int64_t time;
 };
 
@@ -17,12 +17,12 @@ struct due {
 	struct context_handle context;
 	uint32_t event;
 	uint64_t samples, weight;
-	bool is_tallied; /* in the share of whole stacks, which sleepers would swamp */
-	uint32_t tick;	 /* its position in the slice plus one, or 0 */
+	bool counts_in_stack_stats; /* in the share of whole stacks, which sleepers would swamp */
+	uint32_t sample;	    /* its position in the slice plus one, or 0 */
 };
 
 /* What to do where a table is not ready. */
-enum patience {
+enum if_pending {
 	TRACE_WAITS,
 	TRACE_HURRIES,
 	TRACE_GIVES_UP, /* and later samples do not wait for that file either */
@@ -30,7 +30,7 @@ enum patience {
 
 /* Use from one thread, and do not move it. */
 struct tracer {
-	struct locator locator;
+	struct resolver resolver;
 	struct unwinder unwinder;
 	struct mapped_file *cuts[DB_COUNTER_COUNT]; /* the frames that stand for missing callers */
 
@@ -48,7 +48,7 @@ bool trace_begin(struct tracer *tracer, const struct thread *thread, const struc
 		 struct trace *trace, struct user_stack *stack);
 /* Adds the user frames. Gives false instead if it waits. */
 bool trace_unwind(struct tracer *tracer, struct process *process, const struct record *record,
-		  const struct user_stack *stack, enum patience patience, struct trace *trace);
+		  const struct user_stack *stack, enum if_pending if_pending, struct trace *trace);
 /* Whether the file's table, or its lack of one, is known. */
 bool trace_is_ready(struct tracer *tracer, struct mapped_file *file);
 /* Has every file identified that the stack may lead through, so that it waits only once. */

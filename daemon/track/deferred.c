@@ -17,9 +17,9 @@ struct kept_trace {
 	} * rest;
 };
 
-bool waiting_has_room(const struct waiting_room *room)
+bool deferred_has_room(const struct deferred_stacks *deferred)
 {
-	return room->bytes < room->most_bytes;
+	return deferred->bytes < deferred->max_bytes;
 }
 
 static void hold_files(struct kept_trace *kept, size_t first)
@@ -48,10 +48,11 @@ static struct unfinished *set_aside(struct process *process, const struct record
 	size_t size = sizeof(struct unfinished) + copy.len + stack->chain.len;
 	struct unfinished *rest = erealloc(NULL, size, 1);
 
-	*rest = (struct unfinished){
-		.process = process_freeze(process), .record = *record, .stack = *stack, .size = size
-	};
-	if (rest->process->freezes == 1)
+	*rest = (struct unfinished){ .process = process_snapshot(process),
+				     .record = *record,
+				     .stack = *stack,
+				     .size = size };
+	if (rest->process->snapshot_refs == 1)
 		rest->size += process->space.regions.len * sizeof(struct region);
 	rest->stack.copy.bytes.data = memcpy(rest->bytes, copy.data, copy.len);
 	rest->stack.chain.data =
@@ -59,9 +60,9 @@ static struct unfinished *set_aside(struct process *process, const struct record
 	return rest;
 }
 
-struct kept_trace *waiting_keep(struct waiting_room *room, const struct trace *trace,
-				struct process *process, const struct record *record,
-				const struct user_stack *stack)
+struct kept_trace *deferred_keep(struct deferred_stacks *deferred, const struct trace *trace,
+				 struct process *process, const struct record *record,
+				 const struct user_stack *stack)
 {
 	struct kept_trace *kept = ecalloc(1, sizeof(*kept));
 
@@ -71,16 +72,16 @@ struct kept_trace *waiting_keep(struct waiting_room *room, const struct trace *t
 	if (stack) {
 		kept->rest = set_aside(process, record, stack);
 		kept->refs++;
-		room->bytes += kept->rest->size;
-		vec_add(&room->traces, kept);
+		deferred->bytes += kept->rest->size;
+		vec_add(&deferred->traces, kept);
 	}
 	return kept;
 }
 
-void kept_trace_count(struct waiting_room *room, struct kept_trace *kept, struct due due)
+void kept_trace_count(struct deferred_stacks *deferred, struct kept_trace *kept, struct due due)
 {
 	if (!kept->rest) {
-		trace_count(room->tracer, &kept->trace, &due);
+		trace_count(deferred->tracer, &kept->trace, &due);
 		return;
 	}
 	due.slice->waiting++;
@@ -102,20 +103,20 @@ void kept_trace_release(struct kept_trace *kept)
 	free(kept);
 }
 
-static bool finish(struct waiting_room *room, struct kept_trace *kept, int64_t cutoff)
+static bool finish(struct deferred_stacks *deferred, struct kept_trace *kept, int64_t cutoff)
 {
 	struct unfinished *rest = kept->rest;
-	struct trace *whole = &room->finishing;
+	struct trace *whole = &deferred->finishing;
 	size_t known = kept->trace.frames.len;
 	bool is_late = rest->record.time < cutoff;
 
-	if (!is_late && rest->awaited && !trace_is_ready(room->tracer, rest->awaited))
+	if (!is_late && rest->awaited && !trace_is_ready(deferred->tracer, rest->awaited))
 		return false;
 	mapped_file_unref(TAKE(rest->awaited));
 	copy_trace(whole, &kept->trace);
-	if (!trace_unwind(room->tracer, rest->process, &rest->record, &rest->stack,
+	if (!trace_unwind(deferred->tracer, rest->process, &rest->record, &rest->stack,
 			  is_late ? TRACE_GIVES_UP : TRACE_WAITS, whole)) {
-		rest->awaited = mapped_file_ref(room->tracer->awaited);
+		rest->awaited = mapped_file_ref(deferred->tracer->awaited);
 		return false;
 	}
 	if (kept->refs > 1) { /* it will be counted again */
@@ -123,34 +124,34 @@ static bool finish(struct waiting_room *room, struct kept_trace *kept, int64_t c
 		hold_files(kept, known);
 	}
 	vec_each(due, &rest->dues) {
-		trace_count(room->tracer, whole, due);
+		trace_count(deferred->tracer, whole, due);
 		due->slice->waiting--;
 	}
-	room->bytes -= rest->size;
-	process_thaw(rest->process);
+	deferred->bytes -= rest->size;
+	process_snapshot_release(rest->process);
 	vec_release(&rest->dues);
 	free(TAKE(kept->rest));
 	kept_trace_release(kept);
 	return true;
 }
 
-void waiting_retry(struct waiting_room *room, int64_t cutoff)
+void deferred_retry(struct deferred_stacks *deferred, int64_t cutoff)
 {
 	size_t left = 0;
 
-	for (size_t i = 0; i < room->traces.len; i++) {
-		struct kept_trace **kept = &room->traces.at[i];
+	for (size_t i = 0; i < deferred->traces.len; i++) {
+		struct kept_trace **kept = &deferred->traces.at[i];
 
-		if (i + 2 < room->traces.len) { /* they were set aside a round ago */
+		if (i + 2 < deferred->traces.len) { /* they were set aside a round ago */
 			__builtin_prefetch(kept[2]);
 			prefetch(kept[1]->rest, sizeof(struct unfinished) + 1024);
 			__builtin_prefetch(kept[1]->trace.frames.at);
 		}
-		if (!finish(room, *kept, cutoff))
-			room->traces.at[left++] = *kept;
+		if (!finish(deferred, *kept, cutoff))
+			deferred->traces.at[left++] = *kept;
 	}
-	room->traces.len = left;
-	vec_release(&room->finishing.frames);
+	deferred->traces.len = left;
+	vec_release(&deferred->finishing.frames);
 	if (!left)
-		vec_release(&room->traces);
+		vec_release(&deferred->traces);
 }

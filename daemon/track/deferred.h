@@ -7,24 +7,25 @@
 struct kept_trace;
 
 /* Set the first two, and leave the rest zero. */
-struct waiting_room {
+struct deferred_stacks {
 	struct tracer *tracer;
-	size_t most_bytes;
+	size_t max_bytes;
 	size_t bytes;
 	VEC(struct kept_trace *) traces;
 	struct trace finishing;
 };
 
-bool waiting_has_room(const struct waiting_room *room);
+bool deferred_has_room(const struct deferred_stacks *deferred);
 /* Keeps a copy. With a `stack`, that is unwound once it can be. */
-NOT_NULL struct kept_trace *waiting_keep(struct waiting_room *room, const struct trace *trace,
-					 struct process *process, const struct record *record,
-					 const struct user_stack *stack);
+NOT_NULL struct kept_trace *deferred_keep(struct deferred_stacks *deferred,
+					  const struct trace *trace, struct process *process,
+					  const struct record *record,
+					  const struct user_stack *stack);
 /* Counts now, or once it is unwound. Until then, the slice is `waiting`. */
-void kept_trace_count(struct waiting_room *room, struct kept_trace *kept, struct due due);
+void kept_trace_count(struct deferred_stacks *deferred, struct kept_trace *kept, struct due due);
 /* The same for all traces of one thread with the same frames, as far as they are known. */
 uint64_t kept_trace_hash(const struct kept_trace *kept);
 void kept_trace_release(struct kept_trace *kept);
 
 /* Unwinds what it can. Those sampled before `cutoff` are cut short if they must be. */
-void waiting_retry(struct waiting_room *room, int64_t cutoff);
+void deferred_retry(struct deferred_stacks *deferred, int64_t cutoff);

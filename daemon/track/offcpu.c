@@ -6,81 +6,82 @@
  * of that wait stands for no others. */
 #define LONGEST_MULTIPLIED (100 * MILLISECOND)
 /* Nor does a wait for the daemon, which the sample itself woke. */
-#define MOST_INTERVALS 64
+#define MAX_INTERVALS 64
 
-struct absence {
+struct offcpu_wait {
 	struct kept_trace *trace;
 	struct context_key who; /* owns its texts */
 	int64_t multiplied_until, counted_until;
 	uint64_t factor, period;
 };
 
-static void absence_free(struct absence *absence)
+static void offcpu_wait_free(struct offcpu_wait *offcpu_wait)
 {
-	if (!absence)
+	if (!offcpu_wait)
 		return;
-	kept_trace_release(absence->trace);
-	free((char *)absence->who.app);
-	free((char *)absence->who.comm);
-	free((char *)absence->who.cgroup);
-	free(absence);
+	kept_trace_release(offcpu_wait->trace);
+	free((char *)offcpu_wait->who.app);
+	free((char *)offcpu_wait->who.comm);
+	free((char *)offcpu_wait->who.cgroup);
+	free(offcpu_wait);
 }
 
-void absence_begin(struct absences *absences, uint64_t task, struct kept_trace *trace,
-		   const struct context_key *who, int64_t time, uint64_t factor, int64_t interval,
-		   uint64_t period)
+void offcpu_begin(struct offcpu_waits *offcpu_waits, uint64_t task, struct kept_trace *trace,
+		  const struct context_key *who, int64_t time, uint64_t factor, int64_t interval,
+		  uint64_t period)
 {
-	struct absence *absence = ecalloc(1, sizeof(*absence));
+	struct offcpu_wait *offcpu_wait = ecalloc(1, sizeof(*offcpu_wait));
 
-	*absence = (struct absence){
-		trace, *who,   time + MIN(MOST_INTERVALS * interval, LONGEST_MULTIPLIED),
+	*offcpu_wait = (struct offcpu_wait){
+		trace, *who,   time + MIN(MAX_INTERVALS * interval, LONGEST_MULTIPLIED),
 		time,  factor, MIN(MAX(period, 1), UINT32_MAX)
 	};
-	absence->who.app = estrdup(who->app);
-	absence->who.comm = estrdup(who->comm);
-	absence->who.cgroup = who->cgroup ? estrdup(who->cgroup) : NULL;
-	absence_free(intmap_put(&absences->by_task, task, absence));
+	offcpu_wait->who.app = estrdup(who->app);
+	offcpu_wait->who.comm = estrdup(who->comm);
+	offcpu_wait->who.cgroup = who->cgroup ? estrdup(who->cgroup) : NULL;
+	offcpu_wait_free(intmap_put(&offcpu_waits->by_task, task, offcpu_wait));
 }
 
-static void count(struct absences *absences, struct absence *absence, int64_t now)
+static void count(struct offcpu_waits *offcpu_waits, struct offcpu_wait *offcpu_wait, int64_t now)
 {
-	uint32_t *carry = &absences->carries[kept_trace_hash(absence->trace) % CARRIES];
-	int64_t multiplied = MIN(now, absence->multiplied_until) - absence->counted_until;
-	uint64_t time = *carry + (uint64_t)MAX(now - absence->counted_until, 0) +
-			(uint64_t)MAX(multiplied, 0) * (absence->factor - 1);
-	uint64_t samples = time / absence->period;
+	uint32_t *carry = &offcpu_waits->carries[kept_trace_hash(offcpu_wait->trace) % CARRIES];
+	int64_t multiplied = MIN(now, offcpu_wait->multiplied_until) - offcpu_wait->counted_until;
+	uint64_t time = *carry + (uint64_t)MAX(now - offcpu_wait->counted_until, 0) +
+			(uint64_t)MAX(multiplied, 0) * (offcpu_wait->factor - 1);
+	uint64_t samples = time / offcpu_wait->period;
 
-	*carry = (uint32_t)(time % absence->period);
-	absence->counted_until = MAX(now, absence->counted_until);
+	*carry = (uint32_t)(time % offcpu_wait->period);
+	offcpu_wait->counted_until = MAX(now, offcpu_wait->counted_until);
 	if (samples)
-		kept_trace_count(
-			absences->room, absence->trace,
-			(struct due){ absences->aggregator->open,
-				      aggregator_context(absences->aggregator, &absence->who),
-				      absence->who.event, samples, samples * absence->period,
-				      absences->aggregator->event_count == 1, 0 });
+		kept_trace_count(offcpu_waits->deferred, offcpu_wait->trace,
+				 (struct due){ offcpu_waits->aggregator->open,
+					       aggregator_context(offcpu_waits->aggregator,
+								  &offcpu_wait->who),
+					       offcpu_wait->who.event, samples,
+					       samples * offcpu_wait->period,
+					       offcpu_waits->aggregator->event_count == 1, 0 });
 }
 
-void absence_end(struct absences *absences, uint64_t task, int64_t since, int64_t time)
+void offcpu_end(struct offcpu_waits *offcpu_waits, uint64_t task, int64_t since, int64_t time)
 {
-	struct absence *absence = intmap_remove(&absences->by_task, task);
+	struct offcpu_wait *offcpu_wait = intmap_remove(&offcpu_waits->by_task, task);
 
-	if (!absence)
+	if (!offcpu_wait)
 		return;
-	absence->counted_until = MAX(absence->counted_until, since);
-	count(absences, absence, time);
-	absence_free(absence);
+	offcpu_wait->counted_until = MAX(offcpu_wait->counted_until, since);
+	count(offcpu_waits, offcpu_wait, time);
+	offcpu_wait_free(offcpu_wait);
 }
 
-void absences_count(struct absences *absences, int64_t now)
+void offcpu_count_all(struct offcpu_waits *offcpu_waits, int64_t now)
 {
-	intmap_each(slot, &absences->by_task)
-		count(absences, slot->value, now);
+	intmap_each(slot, &offcpu_waits->by_task)
+		count(offcpu_waits, slot->value, now);
 }
 
-void absences_forget(struct absences *absences)
+void offcpu_forget_all(struct offcpu_waits *offcpu_waits)
 {
-	intmap_each(slot, &absences->by_task)
-		absence_free(slot->value);
-	intmap_release(&absences->by_task);
+	intmap_each(slot, &offcpu_waits->by_task)
+		offcpu_wait_free(slot->value);
+	intmap_release(&offcpu_waits->by_task);
 }

@@ -7,8 +7,8 @@
 #define CARRIES 4096
 
 /* Set the first two, and leave the rest zero. */
-struct absences {
-	struct waiting_room *room;
+struct offcpu_waits {
+	struct deferred_stacks *deferred;
 	struct aggregator *aggregator;
 	struct intmap by_task;	   /* as the kernel's reports name it */
 	uint32_t carries[CARRIES]; /* time that is short of a sample, by a hash of the stack */
@@ -16,11 +16,11 @@ struct absences {
 
 /* Takes over the trace. The switch stands for `factor` like it, which come `interval` apart; a
  * sample, for `period`. */
-void absence_begin(struct absences *absences, uint64_t task, struct kept_trace *trace,
-		   const struct context_key *who, int64_t time, uint64_t factor, int64_t interval,
-		   uint64_t period);
-void absence_end(struct absences *absences, uint64_t task, int64_t since, int64_t time);
+void offcpu_begin(struct offcpu_waits *offcpu_waits, uint64_t task, struct kept_trace *trace,
+		  const struct context_key *who, int64_t time, uint64_t factor, int64_t interval,
+		  uint64_t period);
+void offcpu_end(struct offcpu_waits *offcpu_waits, uint64_t task, int64_t since, int64_t time);
 /* Counts the time of all up to now, into the open slice. */
-void absences_count(struct absences *absences, int64_t now);
+void offcpu_count_all(struct offcpu_waits *offcpu_waits, int64_t now);
 /* Ends all without counting more, when it is no longer known which threads have returned. */
-void absences_forget(struct absences *absences);
+void offcpu_forget_all(struct offcpu_waits *offcpu_waits);

@@ -4,32 +4,33 @@
 #include "daemon/proc/processes.h"
 #include "daemon/track/tracker.h"
 
-struct location {
+struct file_offset {
 	struct mapped_file *file;
 	uint64_t offset;
 };
 
-struct locator {
+struct resolver {
 	const struct tracker_config *config;
 	struct mapped_file *kernel, *unknown;
 	VEC(struct mapped_file *) retired; /* replaced, but perhaps in the trace in hand */
 	uint64_t requests;		   /* how many files were sent to be identified */
 };
 
-void locator_init(struct locator *locator, const struct tracker_config *config);
+void resolver_init(struct resolver *resolver, const struct tracker_config *config);
 /* The file is NULL where no mapping is known to have held the address at the record's time. It is
  * mapped_file_is_jit() for generated code. A file's first use has it identified. */
-struct location locate(struct locator *locator, struct process *process,
-		       const struct record *record, enum cpu_mode mode, uint64_t address);
+struct file_offset resolve_address(struct resolver *resolver, struct process *process,
+				   const struct record *record, enum cpu_mode mode,
+				   uint64_t address);
 /* For the address that a sample accessed: the file whose code is mapped next below, and the offset
  * that the address would have if that mapping went on. A file's variables follow its code. */
-struct location locate_data(struct locator *locator, struct process *process,
-			    const struct record *record);
+struct file_offset resolve_data(struct resolver *resolver, struct process *process,
+				const struct record *record);
 /* Call it where no location that it gave is in use without a reference. */
-void locator_tidy(struct locator *locator);
+void resolver_tidy(struct resolver *resolver);
 /* Has every file identified again at its next use. */
-void locator_renew(struct locator *locator, struct processes *all);
-void locator_release(struct locator *locator);
+void resolver_renew(struct resolver *resolver, struct processes *all);
+void resolver_release(struct resolver *resolver);
 
 /* 0.1 s, doubling up to about two minutes. */
 int64_t backoff(uint32_t attempts);

@@ -48,7 +48,7 @@ static enum role role_of(const char *name)
 	return FOREIGN;
 }
 
-bool own_path_has(const char *name)
+bool is_profiler_frame(const char *name)
 {
 	return role_of(name) != FOREIGN;
 }
@@ -60,7 +60,7 @@ static uint64_t word_at(struct cursor chain, size_t index)
 }
 
 /* All but the first frame are return addresses. */
-static enum role role_at(const struct own_path *path, struct cursor chain, size_t index)
+static enum role role_at(const struct strip_frames *path, struct cursor chain, size_t index)
 {
 	const struct symbol *symbol =
 		symtab_find(&path->functions, word_at(chain, index) - (index > 1));
@@ -69,7 +69,7 @@ static enum role role_at(const struct own_path *path, struct cursor chain, size_
 }
 
 /* The position of the first frame that is the program's. The kernel's are those from 1 to `end`. */
-static size_t first_foreign(const struct own_path *path, enum event_kind kind,
+static size_t first_foreign(const struct strip_frames *path, enum event_kind kind,
 			    const struct sample *sample, size_t end)
 {
 	size_t first = 1;
@@ -94,7 +94,7 @@ static size_t first_foreign(const struct own_path *path, enum event_kind kind,
 	return first;
 }
 
-void own_path_strip(struct own_path *path, enum event_kind kind, struct sample *sample)
+void strip_profiler_frames(struct strip_frames *path, enum event_kind kind, struct sample *sample)
 {
 	struct cursor chain = sample->chain;
 	size_t words = chain.len / WORD;
@@ -123,7 +123,7 @@ void own_path_strip(struct own_path *path, enum event_kind kind, struct sample *
 	sample->chain = cursor_of(&path->chain);
 }
 
-void own_path_release(struct own_path *path)
+void strip_frames_release(struct strip_frames *path)
 {
 	symtab_release(&path->functions);
 	buf_release(&path->chain);

@@ -6,13 +6,13 @@
 #include "libbase/symtab.h"
 
 /* All zeroes knows no names. */
-struct own_path {
-	struct symtab functions; /* those for which own_path_has() holds, at their addresses */
+struct strip_frames {
+	struct symtab functions; /* those for which is_profiler_frame() holds, at their addresses */
 	struct buf chain;
 };
 
-bool own_path_has(const char *name);
+bool is_profiler_frame(const char *name);
 /* Afterwards the sample starts where the program was. Its chain may lead into `path`, until the
  * next call. */
-void own_path_strip(struct own_path *path, enum event_kind kind, struct sample *sample);
-void own_path_release(struct own_path *path);
+void strip_profiler_frames(struct strip_frames *path, enum event_kind kind, struct sample *sample);
+void strip_frames_release(struct strip_frames *path);

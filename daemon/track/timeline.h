@@ -5,5 +5,5 @@
 
 /* Adds a sample to the slice's ticks, and gives its position plus one. Where it was, and its
  * callers, are filled in when it is counted. */
-uint32_t tick_begin(struct locator *locator, struct raw_slice *slice, struct process *process,
-		    const struct record *record);
+uint32_t timeline_add(struct resolver *resolver, struct raw_slice *slice, struct process *process,
+		      const struct record *record);

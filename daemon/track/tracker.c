@@ -5,10 +5,10 @@
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
 
-#define MOST_CPUS 65536
+#define MAX_CPUS 65536
 #define AFTERLIFE (2 * SECOND)
-#define MOST_HELD 1024
-#define PATIENCE (10 * SECOND) /* for an unwind table */
+#define MAX_HELD 1024
+#define TIMEOUT (10 * SECOND) /* for an unwind table */
 
 /* A sample from inside exec, before the kernel has said what is being run. */
 struct held {
@@ -25,12 +25,12 @@ struct tracker {
 	struct aggregator *aggregator;
 	struct processes all;
 	struct tracer tracer;
-	struct waiting_room room;
-	struct absences absences;
+	struct deferred_stacks deferred;
+	struct offcpu_waits offcpu_waits;
 	uint32_t expected;
 	int64_t next_reaping;
 	VEC(struct held) held;
-	struct pids puzzling;
+	struct pids needs_rescan;
 	VEC(struct task) on_cpu; /* where switches are reported */
 	struct trace trace;
 };
@@ -42,10 +42,10 @@ struct tracker *tracker_new(const struct tracker_config *config, struct aggregat
 	tracker->config = *config;
 	tracker->aggregator = aggregator;
 	tracer_init(&tracker->tracer, &tracker->config);
-	tracker->room.tracer = &tracker->tracer;
-	tracker->room.most_bytes = config->waiting_memory;
-	tracker->absences.room = &tracker->room;
-	tracker->absences.aggregator = aggregator;
+	tracker->deferred.tracer = &tracker->tracer;
+	tracker->deferred.max_bytes = config->deferred_memory;
+	tracker->offcpu_waits.deferred = &tracker->deferred;
+	tracker->offcpu_waits.aggregator = aggregator;
 	return tracker;
 }
 
@@ -59,9 +59,9 @@ void tracker_free(struct tracker *tracker)
 	}
 	vec_release(&tracker->on_cpu);
 	vec_release(&tracker->held);
-	pids_release(&tracker->puzzling);
-	absences_forget(&tracker->absences);
-	waiting_retry(&tracker->room, INT64_MAX);
+	pids_release(&tracker->needs_rescan);
+	offcpu_forget_all(&tracker->offcpu_waits);
+	deferred_retry(&tracker->deferred, INT64_MAX);
 	processes_release(&tracker->all);
 	tracer_release(&tracker->tracer);
 	vec_release(&tracker->trace.frames);
@@ -107,12 +107,12 @@ static struct context_handle context_of(struct tracker *tracker, struct thread *
 	return thread->context;
 }
 
-static void ask_for_reading(struct tracker *tracker, struct process *process, int64_t now)
+static void ask_for_rescan(struct tracker *tracker, struct process *process, int64_t now)
 {
-	if (now < process->next_reading || !process->pid || process->pid == NO_PID)
+	if (now < process->next_rescan || !process->pid || process->pid == NO_PID)
 		return;
-	process->next_reading = now + backoff(process->readings++);
-	vec_add(&tracker->puzzling, process->pid);
+	process->next_rescan = now + backoff(process->rescans++);
+	vec_add(&tracker->needs_rescan, process->pid);
 }
 
 /* Leaves the sample's trace in the tracker. Gives it, kept, if it has to wait or is to be kept. */
@@ -122,24 +122,25 @@ static struct kept_trace *follow(struct tracker *tracker, struct thread *thread,
 	struct tracer *tracer = &tracker->tracer;
 	struct process *process = thread->process;
 	struct trace *trace = &tracker->trace;
-	uint64_t requests = tracer->locator.requests;
+	uint64_t requests = tracer->resolver.requests;
 	struct user_stack stack;
 
-	locator_tidy(&tracer->locator);
-	bool waits = trace_begin(tracer, thread, record, trace, &stack) &&
-		     !trace_unwind(tracer, process, record, &stack,
-				   waiting_has_room(&tracker->room) ? TRACE_WAITS : TRACE_HURRIES,
-				   trace);
+	resolver_tidy(&tracer->resolver);
+	bool waits =
+		trace_begin(tracer, thread, record, trace, &stack) &&
+		!trace_unwind(tracer, process, record, &stack,
+			      deferred_has_room(&tracker->deferred) ? TRACE_WAITS : TRACE_HURRIES,
+			      trace);
 
-	if ((trace->frames.at->file == tracer->locator.unknown &&
+	if ((trace->frames.at->file == tracer->resolver.unknown &&
 	     record->sample.mode == MODE_USER) ||
 	    (!process->app && !process->awaits_app))
-		ask_for_reading(tracker, process, record->time);
-	if (waits && requests != tracer->locator.requests)
+		ask_for_rescan(tracker, process, record->time);
+	if (waits && requests != tracer->resolver.requests)
 		trace_look_ahead(tracer, process, record, &stack);
 	if (!waits && !is_to_be_kept)
 		return NULL;
-	return waiting_keep(&tracker->room, trace, process, record, waits ? &stack : NULL);
+	return deferred_keep(&tracker->deferred, trace, process, record, waits ? &stack : NULL);
 }
 
 static void count(struct tracker *tracker, struct thread *thread, const struct record *record)
@@ -153,10 +154,11 @@ static void count(struct tracker *tracker, struct thread *thread, const struct r
 			   true,
 			   0 };
 
-	if (tracker->config.keeps_ticks)
-		due.tick = tick_begin(&tracker->tracer.locator, due.slice, thread->process, record);
+	if (tracker->config.keeps_timeline)
+		due.sample =
+			timeline_add(&tracker->tracer.resolver, due.slice, thread->process, record);
 	if (kept) {
-		kept_trace_count(&tracker->room, kept, due);
+		kept_trace_count(&tracker->deferred, kept, due);
 		kept_trace_release(kept);
 	} else {
 		trace_count(&tracker->tracer, &tracker->trace, &due);
@@ -170,9 +172,9 @@ static void on_switch(struct tracker *tracker, struct thread *thread, const stru
 	struct kept_trace *kept = follow(tracker, thread, record, true);
 	struct context_key who = key_of(tracker, thread, record);
 
-	absence_begin(&tracker->absences, record->sample.task, kept, &who, record->time,
-		      record->sample.factor, record->sample.interval,
-		      tracker->config.off_cpu_period);
+	offcpu_begin(&tracker->offcpu_waits, record->sample.task, kept, &who, record->time,
+		     record->sample.factor, record->sample.interval,
+		     tracker->config.off_cpu_period);
 }
 
 /* Counts the held samples of one process, or with NO_PID, of all. */
@@ -217,7 +219,7 @@ static void on_sample(struct tracker *tracker, const struct record *record)
 		on_switch(tracker, thread, record);
 		return;
 	}
-	if (thread->process->awaits_app && tracker->held.len < MOST_HELD) {
+	if (thread->process->awaits_app && tracker->held.len < MAX_HELD) {
 		struct held *held = vec_add(&tracker->held, { .record = *record });
 
 		buf_put(&held->chain, record->sample.chain.data, record->sample.chain.len);
@@ -248,7 +250,7 @@ static void on_packets(struct tracker *tracker, const struct record *record)
 
 static void on_switch_in(struct tracker *tracker, const struct record *record)
 {
-	if (record->cpu >= MOST_CPUS)
+	if (record->cpu >= MAX_CPUS)
 		return;
 	while (tracker->on_cpu.len <= record->cpu)
 		vec_add(&tracker->on_cpu, { NO_PID, NO_PID });
@@ -309,11 +311,11 @@ static bool concerns_us(struct tracker *tracker, const struct record *record)
 static void on_return(struct tracker *tracker, const struct record *record)
 {
 	if (record->away.task) {
-		absence_end(&tracker->absences, record->away.task, record->away.since,
-			    record->time);
+		offcpu_end(&tracker->offcpu_waits, record->away.task, record->away.since,
+			   record->time);
 	} else {
-		absences_count(&tracker->absences, record->time);
-		absences_forget(&tracker->absences);
+		offcpu_count_all(&tracker->offcpu_waits, record->time);
+		offcpu_forget_all(&tracker->offcpu_waits);
 	}
 }
 
@@ -382,12 +384,12 @@ void tracker_expect(struct tracker *tracker, uint32_t pid)
 	tracker->expected = pid;
 }
 
-void tracker_adopt(struct tracker *tracker, const struct process_snapshot *snapshot)
+void tracker_adopt(struct tracker *tracker, const struct procfs_process *seen)
 {
-	if (snapshot->pid == tracker->expected)
+	if (seen->pid == tracker->expected)
 		tracker->expected = 0;
-	processes_adopt(&tracker->all, snapshot);
-	release_held(tracker, snapshot->pid);
+	processes_adopt(&tracker->all, seen);
+	release_held(tracker, seen->pid);
 }
 
 void tracker_forget(struct tracker *tracker, uint32_t pid)
@@ -404,38 +406,38 @@ void tracker_list_pids(const struct tracker *tracker, struct pids *out)
 		vec_add(out, tracker->expected);
 }
 
-void tracker_take_puzzling(struct tracker *tracker, struct pids *out)
+void tracker_take_rescans(struct tracker *tracker, struct pids *out)
 {
-	*out = tracker->puzzling;
-	tracker->puzzling = (struct pids){ 0 };
+	*out = tracker->needs_rescan;
+	tracker->needs_rescan = (struct pids){ 0 };
 }
 
 void tracker_settle(struct tracker *tracker, int64_t now)
 {
 	release_held(tracker, NO_PID);
-	absences_count(&tracker->absences, now);
+	offcpu_count_all(&tracker->offcpu_waits, now);
 }
 
 double tracker_retry(struct tracker *tracker, int64_t now)
 {
 	unwinder_warm(&tracker->tracer.unwinder);
-	waiting_retry(&tracker->room, now - PATIENCE);
-	return (double)tracker->room.bytes / (double)MAX(tracker->room.most_bytes, 1);
+	deferred_retry(&tracker->deferred, now - TIMEOUT);
+	return (double)tracker->deferred.bytes / (double)MAX(tracker->deferred.max_bytes, 1);
 }
 
-void tracker_forget_absences(struct tracker *tracker)
+void tracker_forget_offcpu(struct tracker *tracker)
 {
-	absences_forget(&tracker->absences);
+	offcpu_forget_all(&tracker->offcpu_waits);
 }
 
 void tracker_reconfigure(struct tracker *tracker, const struct tracker_config *config)
 {
 	tracker->config = *config;
-	tracker->room.most_bytes = config->waiting_memory;
+	tracker->deferred.max_bytes = config->deferred_memory;
 }
 
 void tracker_renew_files(struct tracker *tracker)
 {
-	absences_forget(&tracker->absences);
-	locator_renew(&tracker->tracer.locator, &tracker->all);
+	offcpu_forget_all(&tracker->offcpu_waits);
+	resolver_renew(&tracker->tracer.resolver, &tracker->all);
 }

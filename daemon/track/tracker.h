@@ -15,10 +15,10 @@ struct tracker_config {
 	struct kernel_map *kernel; /* borrowed; without one, all kernel code is the kernel's own */
 
 	/* For a recording: borrowed, and all that is known of the kernel's addresses. */
-	struct space *recorded_kernel;
-	bool keeps_ticks, keeps_registers;
+	struct address_space *recorded_kernel;
+	bool keeps_timeline, keeps_registers;
 
-	size_t waiting_memory;	 /* for stacks whose unwind tables are not ready */
+	size_t deferred_memory;	 /* for stacks whose unwind tables are not ready */
 	uint64_t off_cpu_period; /* the time that a sample of off-cpu stands for
 				  */
 	void *context;
@@ -40,13 +40,13 @@ void tracker_feed(struct tracker *tracker, const struct record *record);
 
 /* This process joins the family when it calls exec, or is adopted. */
 void tracker_expect(struct tracker *tracker, uint32_t pid);
-void tracker_adopt(struct tracker *tracker, const struct process_snapshot *snapshot);
+void tracker_adopt(struct tracker *tracker, const struct procfs_process *seen);
 /* For a process that turned out to have gone without a record. */
 void tracker_forget(struct tracker *tracker, uint32_t pid);
 void tracker_list_pids(const struct tracker *tracker, struct pids *out);
 /* Moves out the processes whose samples fell outside their known mappings. Each is named less
  * often every time. */
-void tracker_take_puzzling(struct tracker *tracker, struct pids *out);
+void tracker_take_rescans(struct tracker *tracker, struct pids *out);
 /* Before the slice ends: counts the samples that still wait to learn their application, and the
  * time of the threads that are off their CPU. */
 void tracker_settle(struct tracker *tracker, int64_t now);
@@ -54,7 +54,7 @@ void tracker_settle(struct tracker *tracker, int64_t now);
  * full their room still is, from 0 to 1. */
 double tracker_retry(struct tracker *tracker, int64_t now);
 /* For when their returns will not be reported. */
-void tracker_forget_absences(struct tracker *tracker);
+void tracker_forget_offcpu(struct tracker *tracker);
 /* Between slices, with no sample waiting. */
 void tracker_reconfigure(struct tracker *tracker, const struct tracker_config *config);
 /* Has every file identified again at its next sample. */

@@ -25,7 +25,7 @@ static uint64_t pop(struct operands *s)
 	return s->len ? s->at[--s->len] : 0;
 }
 
-static bool combine(uint8_t op, struct operands *s)
+static bool merge(uint8_t op, struct operands *s)
 {
 	uint64_t b = pop(s);
 	uint64_t a = pop(s);
@@ -103,7 +103,7 @@ static bool apply(uint8_t op, struct cursor *code, struct operands *s)
 	} else if (op == DW_OP_drop) {
 		pop(s);
 	} else if (op != DW_OP_nop) {
-		return combine(op, s);
+		return merge(op, s);
 	}
 	return true;
 }

@@ -5,7 +5,7 @@
 
 struct registers {
 	uint64_t known; /* as bits */
-	uint64_t values[MOST_REGISTERS];
+	uint64_t values[MAX_REGISTERS];
 };
 
 struct stack_copy {
@@ -16,7 +16,7 @@ struct stack_copy {
 
 static inline bool register_get(const struct registers *registers, uint64_t reg, uint64_t *out)
 {
-	if (reg >= MOST_REGISTERS || !(registers->known >> reg & 1))
+	if (reg >= MAX_REGISTERS || !(registers->known >> reg & 1))
 		return false;
 	*out = registers->values[reg];
 	return true;

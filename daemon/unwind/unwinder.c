@@ -3,8 +3,8 @@
 #include "daemon/unwind/expression.h"
 
 /* What a hostile table may cost one sample. A signal's frame takes some 70 bytes of expressions. */
-#define MOST_EXPRESSION_BYTES 4096
-#define MOST_SIGNALS 16
+#define MAX_EXPRESSION_BYTES 4096
+#define MAX_SIGNALS 16
 #define PREFETCHED 2048
 #define WALKS_WORTH_WARMING 16
 #define X86_RESULT 0 /* rax */
@@ -139,7 +139,7 @@ static enum evaluation evaluate(struct walk *w, const struct unwind_table *table
 	struct cursor code = unwind_table_expression(table, position);
 
 	w->expression_bytes += code.len;
-	if (w->expression_bytes > MOST_EXPRESSION_BYTES)
+	if (w->expression_bytes > MAX_EXPRESSION_BYTES)
 		return NOT_EVALUATED;
 	return expression_evaluate(code, &w->registers, &w->stack->copy, value);
 }
@@ -208,7 +208,7 @@ static enum stack_end step_by_rule(struct walk *w, const struct unwind_table *ta
 {
 	const struct machine *machine = w->machine;
 	struct registers *registers = &w->registers;
-	uint64_t values[MOST_REGISTERS];
+	uint64_t values[MAX_REGISTERS];
 	uint64_t saved = 0;
 	uint64_t found = 0;
 	uint64_t base;
@@ -222,7 +222,7 @@ static enum stack_end step_by_rule(struct walk *w, const struct unwind_table *ta
 	for (size_t i = 0; i < rule->save_count; i++) {
 		struct save save = rule_save(rule, i);
 
-		if (save.reg >= MOST_REGISTERS)
+		if (save.reg >= MAX_REGISTERS)
 			continue;
 		enum evaluation restored = restore(w, table, rule, save, base, &values[save.reg]);
 
@@ -240,7 +240,7 @@ static enum stack_end step_by_rule(struct walk *w, const struct unwind_table *ta
 		if (base < sp + !w->interrupted)
 			return STACK_BAD_FRAME;
 		found &= machine->preserved | UINT64_C(1) << machine->sp;
-	} else if (++w->signals > MOST_SIGNALS) {
+	} else if (++w->signals > MAX_SIGNALS) {
 		return STACK_BAD_FRAME;
 	}
 	registers->known &= machine->preserved & ~saved;

@@ -2,7 +2,7 @@
 
 /* perf pads a buffer to a multiple of eight bytes, and only the next one's offset tells by how
  * many. */
-#define MOST_PADDING 7
+#define MAX_PADDING 7
 #define PC_HEADER 0xb0
 
 struct aux_stream {
@@ -53,7 +53,7 @@ static struct error *begin_buffer(struct aux_streams *streams, struct aux_stream
 				  const struct perf_aux *piece)
 {
 	uint64_t padding = stream->end - piece->offset;
-	bool goes_on = padding <= MOST_PADDING;
+	bool goes_on = padding <= MAX_PADDING;
 
 	for (; goes_on && padding && stream->pending.len &&
 	       !stream->pending.data[stream->pending.len - 1];
@@ -79,7 +79,7 @@ struct error *aux_streams_feed(struct aux_streams *streams, const struct perf_au
 		TRY(begin_buffer(streams, stream, piece));
 	buf_put(&stream->pending, piece->bytes.data, piece->bytes.len);
 	stream->end += piece->bytes.len;
-	return deliver(streams, stream, MOST_PADDING);
+	return deliver(streams, stream, MAX_PADDING);
 }
 
 struct error *aux_streams_finish(struct aux_streams *streams)

@@ -152,9 +152,9 @@ static struct error *drain(struct reader *r, struct framer *framer)
 	return NULL;
 }
 
-static struct error *read_some(int fd, size_t most, struct buf *out, size_t *got)
+static struct error *read_some(int fd, size_t max, struct buf *out, size_t *got)
 {
-	ssize_t count = TEMP_FAILURE_RETRY(read(fd, buf_room(out, most), most));
+	ssize_t count = TEMP_FAILURE_RETRY(read(fd, buf_room(out, max), max));
 
 	if (count < 0)
 		return error_os(errno, "cannot read it");

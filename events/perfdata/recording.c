@@ -5,12 +5,12 @@
 
 /* A larger record is read from its file a second time, rather than copied. */
 #define LARGEST_COPIED 2048
-#define MOST_KINDS_NOTED 20
+#define MAX_KINDS_NOTED 20
 #define FIRST_ADDED_TYPE 64
 
 enum item_kind {
 	ITEM_RECORD,
-	ITEM_PLACE,
+	ITEM_LOCATION,
 	ITEM_SPE
 };
 
@@ -110,7 +110,7 @@ static struct error *on_record(void *context, struct cursor bytes, uint64_t plac
 	take_note(r, &r->decoded, time);
 	if (place && bytes.len > LARGEST_COPIED)
 		return spool_item(r, cursor_over(&where, sizeof(where)),
-				  (struct spool_item){ .time = time, .kind = ITEM_PLACE });
+				  (struct spool_item){ .time = time, .kind = ITEM_LOCATION });
 	return spool_item(r, bytes, (struct spool_item){ .time = time, .kind = ITEM_RECORD });
 }
 
@@ -121,7 +121,7 @@ static struct error *on_spe(void *context, const struct spe_record *record,
 	struct spe_item origin = { from->tid, from->cpu };
 	int64_t time = spe_time(&r->facts.spe_clock, record->ticks);
 
-	if (!record->has_ticks || !r->facts.spe_clock.multiplier || time < 0 ||
+	if (!record->has_timeline || !r->facts.spe_clock.multiplier || time < 0 ||
 	    time > INT64_MAX / 2) {
 		texts_add_once(
 			r->container.notes,
@@ -146,7 +146,7 @@ static void note_omissions(const struct perf_recording *r, struct texts *notes)
 	uint64_t others = 0;
 
 	vec_each(kind, &r->passed_over) {
-		if (kind - r->passed_over.at >= MOST_KINDS_NOTED)
+		if (kind - r->passed_over.at >= MAX_KINDS_NOTED)
 			others += kind->count;
 		else
 			texts_add(notes, "passed over %s %s record%s of type %u",
@@ -207,7 +207,7 @@ static struct error *decode_item(struct perf_recording *r, struct spool_item ite
 {
 	struct place_item where;
 
-	if (item.kind == ITEM_PLACE) {
+	if (item.kind == ITEM_LOCATION) {
 		cursor_copy(&item.bytes, &where, sizeof(where));
 		r->fetched.len = 0;
 		TRY(fd_read_at(r->container.fd, where.offset, where.size, &r->fetched));

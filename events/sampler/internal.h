@@ -36,10 +36,10 @@ struct sampler {
 	uint64_t enabled[MAX_EVENTS], running[MAX_EVENTS]; /* reported so far */
 	unsigned divisor;
 	int64_t drained_until;
-	struct switches *switches;
+	struct offcpu_filter *offcpu_filter;
 	size_t off_cpu; /* its position among the events, or their count */
 
-	bool is_running, is_shedding, is_restrained;
+	bool is_running, is_shedding, is_throttled;
 	bool is_flowing; /* a ring of stacks had much at the last reading */
 	int64_t shed_until, shed_for;
 };

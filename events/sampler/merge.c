@@ -2,7 +2,7 @@
 
 #include "libbase/hash.h"
 
-#define MOST_FAMILIAR 16384
+#define MAX_FAMILIAR 16384
 
 struct waiting_record {
 	int64_t time;
@@ -201,7 +201,7 @@ static void forget_delivered(struct merge *merge, size_t delivered)
 
 enum mapping_news merge_look_ahead(struct merge *merge, struct stream *streams, size_t count)
 {
-	if (merge->familiar.len > MOST_FAMILIAR)
+	if (merge->familiar.len > MAX_FAMILIAR)
 		intmap_release(&merge->familiar);
 	size_t files = merge->familiar.len;
 	uint64_t arrivals = merge->arrivals;

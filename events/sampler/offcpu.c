@@ -8,7 +8,7 @@
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
 
-#define MOST_THREADS 32768
+#define MAX_THREADS 32768
 #define FIRST_INTERVAL (MILLISECOND / 2)
 #define LONGEST_ELAPSED (1 << 30)
 #define LARGEST_FACTOR 65536
@@ -18,8 +18,8 @@ enum {
 	THREADS,   /* by the task's address: its last switch, whether that was sampled, and its mean
 		      interval */
 	INTERVALS, /* by CPU: a thread that switches more often than this is sampled less */
-	OUTPUTS,   /* by CPU, one map for each enum switches_output */
-	LAST_OUTPUT = OUTPUTS + SWITCHES_RETURNS,
+	OUTPUTS,   /* by CPU, one map for each enum offcpu_output */
+	LAST_OUTPUT = OUTPUTS + OFFCPU_RETURNS,
 	FILTER,
 	RETURNS,
 	ATTACHMENT,
@@ -33,7 +33,7 @@ struct cpu_pace {
 	int64_t paced_at;
 };
 
-struct switches {
+struct offcpu_filter {
 	int fds[DESCRIPTORS];
 	VEC(struct cpu_pace) cpus;
 };
@@ -127,8 +127,8 @@ static int load_filter(const int *fds)
 		BPF_OP_VALUE(BPF_LSH, ELAPSED, 32), /* the mean goes above the factor */
 		BPF_OP_REG(BPF_OR, ELAPSED, R1),
 		BPF_STORE(SP, FACTOR, ELAPSED),
-		REPORT(fds[OUTPUTS + SWITCHES_SAMPLES]), /* one of the two is disabled */
-		REPORT(fds[OUTPUTS + SWITCHES_RESERVE]),
+		REPORT(fds[OUTPUTS + OFFCPU_SAMPLES]), /* one of the two is disabled */
+		REPORT(fds[OUTPUTS + OFFCPU_RESERVE]),
 		/* The wait starts only now: the switches that it stands for took no sample. */
 		BPF_HELPER(ktime_get_ns),
 		BPF_STORE(THREAD, 0, R0),
@@ -155,7 +155,7 @@ static int load_returns(const int *fds)
 		BPF_STORE_VALUE(R0, IS_SAMPLED - LAST_SWITCH, 0),
 		BPF_LOAD(R1, R0, 0),
 		BPF_STORE(SP, SINCE, R1),
-		REPORT(fds[OUTPUTS + SWITCHES_RETURNS]),
+		REPORT(fds[OUTPUTS + OFFCPU_RETURNS]),
 		BPF_RETURN(0),
 	};
 
@@ -170,12 +170,12 @@ static struct error *explain(int errnum)
 				    : "it needs a kernel with CONFIG_BPF_EVENTS");
 }
 
-static bool load(struct switches *s)
+static bool load(struct offcpu_filter *s)
 {
 	uint32_t cpus = (uint32_t)s->cpus.len;
 	int *fds = s->fds;
 
-	fds[THREADS] = bpf_new_map(BPF_MAP_TYPE_LRU_HASH, 8, 24, MOST_THREADS);
+	fds[THREADS] = bpf_new_map(BPF_MAP_TYPE_LRU_HASH, 8, 24, MAX_THREADS);
 	if (fds[THREADS] < 0)
 		return false;
 	fds[INTERVALS] = bpf_new_map(BPF_MAP_TYPE_ARRAY, 4, 8, cpus);
@@ -188,9 +188,9 @@ static bool load(struct switches *s)
 	return fds[ATTACHMENT] >= 0;
 }
 
-struct error *switches_open(int highest_cpu, struct switches **out)
+struct error *offcpu_filter_open(int highest_cpu, struct offcpu_filter **out)
 {
-	struct switches *s = *out = ecalloc(1, sizeof(*s));
+	struct offcpu_filter *s = *out = ecalloc(1, sizeof(*s));
 
 	memset(s->fds, -1, sizeof(s->fds));
 	for (int cpu = 0; cpu <= highest_cpu; cpu++)
@@ -198,7 +198,7 @@ struct error *switches_open(int highest_cpu, struct switches **out)
 	return load(s) ? NULL : explain(errno);
 }
 
-struct error *switches_watch(struct switches *s, struct perf_target target)
+struct error *offcpu_filter_watch(struct offcpu_filter *s, struct perf_target target)
 {
 	struct cpu_pace *cpu = &s->cpus.at[target.cpu];
 	struct perf_event_attr attr = { .type = event_off_cpu.encodings->type,
@@ -215,14 +215,15 @@ struct error *switches_watch(struct switches *s, struct perf_target target)
 	return NULL;
 }
 
-struct error *switches_write_to(struct switches *s, enum switches_output output, int cpu, int event)
+struct error *offcpu_filter_write_to(struct offcpu_filter *s, enum offcpu_output output, int cpu,
+				     int event)
 {
 	return bpf_set(s->fds[OUTPUTS + output], (uint32_t)cpu, &event) == 0 ? NULL
 									     : explain(errno);
 }
 
-void switches_pace(struct switches *s, uint32_t number, uint64_t samples, uint64_t budget,
-		   int64_t now)
+void offcpu_filter_pace(struct offcpu_filter *s, uint32_t number, uint64_t samples, uint64_t budget,
+			int64_t now)
 {
 	struct cpu_pace *cpu = &s->cpus.at[number];
 	double taken = (double)(samples - cpu->samples);
@@ -241,7 +242,7 @@ void switches_pace(struct switches *s, uint32_t number, uint64_t samples, uint64
 	*cpu = (struct cpu_pace){ cpu->trigger, interval, samples, now };
 }
 
-void switches_close(struct switches *s)
+void offcpu_filter_close(struct offcpu_filter *s)
 {
 	if (!s)
 		return;

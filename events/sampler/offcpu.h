@@ -8,21 +8,22 @@
 
 #include "events/open.h"
 
-enum switches_output {
-	SWITCHES_SAMPLES,
-	SWITCHES_RESERVE,
-	SWITCHES_RETURNS,
+enum offcpu_output {
+	OFFCPU_SAMPLES,
+	OFFCPU_RESERVE,
+	OFFCPU_RETURNS,
 };
 
-struct switches;
+struct offcpu_filter;
 
 /* Close `out` whatever the result. */
-MUST_USE struct error *switches_open(int highest_cpu, struct switches **out);
-MUST_USE struct error *switches_watch(struct switches *switches, struct perf_target target);
+MUST_USE struct error *offcpu_filter_open(int highest_cpu, struct offcpu_filter **out);
+MUST_USE struct error *offcpu_filter_watch(struct offcpu_filter *offcpu_filter,
+					   struct perf_target target);
 /* `event` is a descriptor of PERF_COUNT_SW_BPF_OUTPUT. */
-MUST_USE struct error *switches_write_to(struct switches *switches, enum switches_output output,
-					 int cpu, int event);
+MUST_USE struct error *offcpu_filter_write_to(struct offcpu_filter *offcpu_filter,
+					      enum offcpu_output output, int cpu, int event);
 /* Adapts a CPU's probabilities to `budget` samples a second. It has taken `samples` so far. */
-void switches_pace(struct switches *switches, uint32_t number, uint64_t samples, uint64_t budget,
-		   int64_t now);
-void switches_close(struct switches *switches); /* accepts NULL */
+void offcpu_filter_pace(struct offcpu_filter *offcpu_filter, uint32_t number, uint64_t samples,
+			uint64_t budget, int64_t now);
+void offcpu_filter_close(struct offcpu_filter *offcpu_filter); /* accepts NULL */

@@ -124,11 +124,11 @@ static struct error *feed_from_switches(struct sampler *sampler, struct wish wis
 {
 	if (wish.event != sampler->off_cpu || wish.role == RING_MAPPINGS)
 		return NULL;
-	return switches_write_to(sampler->switches,
-				 wish.role == RING_SWITCHES  ? SWITCHES_RETURNS
-				 : wish.role == RING_RESERVE ? SWITCHES_RESERVE
-							     : SWITCHES_SAMPLES,
-				 wish.cpu, ring_fd);
+	return offcpu_filter_write_to(sampler->offcpu_filter,
+				      wish.role == RING_SWITCHES  ? OFFCPU_RETURNS
+				      : wish.role == RING_RESERVE ? OFFCPU_RESERVE
+								  : OFFCPU_SAMPLES,
+				      wish.cpu, ring_fd);
 }
 
 /* Opens one ring on one CPU, and a descriptor for each thread that writes to it. */
@@ -195,11 +195,11 @@ static struct error *open_cpu(struct sampler *sampler, int cpu)
 {
 	for (size_t event = 0; event < sampler->config.event_count; event++)
 		TRY(open_event(sampler, cpu, event));
-	if (sampler->switches) {
+	if (sampler->offcpu_filter) {
 		TRY(open_stream(sampler,
 				(struct wish){ cpu, RING_SWITCHES, sampler->off_cpu, NULL, NULL }));
-		TRY(switches_watch(sampler->switches,
-				   (struct perf_target){ -1, sampler->config.cgroup, cpu }));
+		TRY(offcpu_filter_watch(sampler->offcpu_filter,
+					(struct perf_target){ -1, sampler->config.cgroup, cpu }));
 	}
 	return open_stream(sampler, (struct wish){ cpu, RING_MAPPINGS, 0, NULL, NULL });
 }
@@ -216,7 +216,7 @@ static struct error *watch_switches(struct sampler *sampler, const struct cpu_li
 	if (config->by_thread || config->user_only)
 		return error_remedy(error_failed("off-cpu needs the right to sample whole CPUs"),
 				    "run as root, or grant CAP_BPF and CAP_PERFMON");
-	return switches_open(cpus->at[cpus->len - 1], &sampler->switches);
+	return offcpu_filter_open(cpus->at[cpus->len - 1], &sampler->offcpu_filter);
 }
 
 static struct error *open_streams(struct sampler *sampler, const struct cpu_list *cpus)
@@ -315,7 +315,7 @@ void sampler_close(struct sampler *sampler)
 	vec_release(&sampler->escorts);
 	vec_each(descriptor, &sampler->descriptors)
 		close(descriptor->fd);
-	switches_close(sampler->switches);
+	offcpu_filter_close(sampler->offcpu_filter);
 	fd_close(&sampler->epoll);
 	fd_close(&sampler->bursty);
 	merge_release(&sampler->merge);

@@ -69,12 +69,12 @@ static void slow_down(const struct descriptor *descriptor, struct stream *stream
 	}
 }
 
-void sampler_restrain(struct sampler *sampler, bool no_stacks, unsigned divisor)
+void sampler_throttle(struct sampler *sampler, bool no_stacks, unsigned divisor)
 {
 	vec_each(descriptor, &sampler->descriptors) {
 		struct stream *stream = &sampler->streams.at[descriptor->stream];
 
-		if (stream->lends && no_stacks != sampler->is_restrained)
+		if (stream->lends && no_stacks != sampler->is_throttled)
 			ioctl(descriptor->fd, PERF_EVENT_IOC_PAUSE_OUTPUT,
 			      (unsigned long)no_stacks);
 		if (stream->has_samples && divisor != sampler->divisor)
@@ -82,7 +82,7 @@ void sampler_restrain(struct sampler *sampler, bool no_stacks, unsigned divisor)
 				  divisor);
 	}
 	sampler->divisor = divisor;
-	sampler->is_restrained = no_stacks;
+	sampler->is_throttled = no_stacks;
 	shed(sampler, no_stacks);
 }
 
@@ -111,8 +111,8 @@ static void adapt(struct sampler *sampler, int64_t now)
 				event_expected_hz(&sampler->config.events[stream->event]) /
 				sampler->divisor;
 
-			switches_pace(sampler->switches, stream->cpu, switches, MAX(budget, 1),
-				      now);
+			offcpu_filter_pace(sampler->offcpu_filter, stream->cpu, switches,
+					   MAX(budget, 1), now);
 			switches = 0;
 		}
 	}
@@ -122,7 +122,7 @@ static void adapt(struct sampler *sampler, int64_t now)
 					    : SHORTEST_SHEDDING;
 		sampler->shed_until = now + sampler->shed_for;
 	}
-	shed(sampler, sampler->is_restrained || now < sampler->shed_until);
+	shed(sampler, sampler->is_throttled || now < sampler->shed_until);
 }
 
 int sampler_fd(const struct sampler *sampler, int64_t pause)

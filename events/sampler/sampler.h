@@ -52,7 +52,7 @@ void sampler_start(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
 /* From now on takes no stacks, or takes them again; and samples at the rate over `divisor`. By
  * itself, it gives up stacks for a while when their rings overflow. */
-void sampler_restrain(struct sampler *sampler, bool no_stacks, unsigned divisor);
+void sampler_throttle(struct sampler *sampler, bool no_stacks, unsigned divisor);
 bool sampler_is_shedding(const struct sampler *sampler);
 /* Drops the mapping records before `time`, which are known another way. */
 void sampler_skip_mappings(struct sampler *sampler, int64_t time);

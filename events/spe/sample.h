@@ -15,7 +15,7 @@ struct spe_record {
 	struct cursor bytes; /* without the padding before it */
 	size_t skipped;	     /* records before it that broke off */
 	size_t unknown;	     /* packets in it */
-	bool has_pc, has_ticks, has_source, has_operation;
+	bool has_pc, has_timeline, has_source, has_operation;
 	uint32_t tid; /* or NO_PID */
 	unsigned operation;
 	uint64_t pc, data, ticks, events, source, latency, subclass; /* payloads */

@@ -11,7 +11,7 @@
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 
-struct survey {
+struct overview {
 	const struct texts *words;
 	struct pmus pmus;
 	bool user_only;
@@ -20,133 +20,133 @@ struct survey {
 };
 
 /* Gives NULL if it was not asked for. */
-static struct offer *add(struct survey *survey, const char *kind, const char *name,
+static struct offer *add(struct overview *overview, const char *kind, const char *name,
 			 const char *description)
 {
-	vec_each(word, survey->words) {
+	vec_each(word, overview->words) {
 		if (!strcasestr(name, *word) && !strcasestr(description, *word) &&
 		    strncasecmp(*word, kind, MAX(strlen(kind), strlen(*word) - 1)) != 0 &&
 		    fnmatch(*word, name, FNM_CASEFOLD) != 0)
 			return NULL;
 	}
-	return vec_add(survey->out, { estrdup(name), estrdup(description), kind, false, false });
+	return vec_add(overview->out, { estrdup(name), estrdup(description), kind, false, false });
 }
 
 /* Gives false if `spec` means no one event. */
-static bool try_out(struct survey *survey, const char *spec, struct offer *offer)
+static bool try_out(struct overview *overview, const char *spec, struct offer *offer)
 {
 	scoped(event_list_release) struct event_list events = { 0 };
 
-	if (failed(events_parse(&survey->pmus, spec, &events)) || events.len != 1)
+	if (failed(events_parse(&overview->pmus, spec, &events)) || events.len != 1)
 		return false;
 	const struct event *event = events.at;
 
-	if (survey->user_only && (event_needs_kernel(event) || event->kind == EVENT_OFF_CPU))
+	if (overview->user_only && (event_needs_kernel(event) || event->kind == EVENT_OFF_CPU))
 		return true;
 	offer->can_count = event->kind != EVENT_OFF_CPU && !perf_try(event, USE_COUNT);
-	offer->can_sample = (event->kind != EVENT_HARDWARE || survey->counters_interrupt) &&
+	offer->can_sample = (event->kind != EVENT_HARDWARE || overview->counters_interrupt) &&
 			    (event->kind != EVENT_OFF_CPU || perf_may_sample_cpus()) &&
 			    !perf_try(event, USE_SAMPLE);
 	return true;
 }
 
-static void add_tried(struct survey *survey, const char *kind, const char *name,
+static void add_tried(struct overview *overview, const char *kind, const char *name,
 		      const char *description)
 {
-	struct offer *offer = add(survey, kind, name, description);
+	struct offer *offer = add(overview, kind, name, description);
 
-	if (offer && !try_out(survey, name, offer)) {
+	if (offer && !try_out(overview, name, offer)) {
 		free(offer->name);
 		free(offer->description);
-		survey->out->len--;
+		overview->out->len--;
 	}
 }
 
-static void add_generic(struct survey *survey)
+static void add_generic(struct overview *overview)
 {
 	struct generic_event generic;
-	scoped(free_pointer) char *own = eformat("mem:%p/1:w", (void *)survey);
+	scoped(free_pointer) char *own = eformat("mem:%p/1:w", (void *)overview);
 
 	for (size_t i = 0; generic_at(i, &generic); i++) {
 		scoped(free_pointer) char *description =
 			eformat("%s%s%s", generic.description, *generic.alias ? "; also " : "",
 				generic.alias);
 
-		add_tried(survey,
+		add_tried(overview,
 			  generic.type == PERF_TYPE_HW_CACHE ? "cache"
 			  : generic.kind == EVENT_HARDWARE   ? "hardware"
 							     : "software",
 			  generic.name, description);
 	}
 	struct offer *offer =
-		add(survey, "breakpoint", "mem:ADDRESS[/LENGTH]:w",
+		add(overview, "breakpoint", "mem:ADDRESS[/LENGTH]:w",
 		    "writes to an address, or to a SYMBOL; :rw adds reads, and :x is execution");
 
 	if (offer)
-		try_out(survey, own, offer);
+		try_out(overview, own, offer);
 }
 
-static void add_pmus(struct survey *survey)
+static void add_pmus(struct overview *overview)
 {
-	vec_each(pmu, &survey->pmus) {
+	vec_each(pmu, &overview->pmus) {
 		scoped(texts_release) struct texts names = { 0 };
 
-		pmu_list(&survey->pmus, pmu, "events", &names);
+		pmu_list(&overview->pmus, pmu, "events", &names);
 		if (!names.len && !pmu->is_core)
 			texts_add(&names, "%s", "");
 		vec_each(name, &names) {
 			scoped(free_pointer) char *spec = eformat("%s/%s/", pmu->name, *name);
 			scoped(free_pointer) char *fields =
-				pmu_read(&survey->pmus, pmu, "events", *name);
+				pmu_read(&overview->pmus, pmu, "events", *name);
 			scoped(free_pointer) char *description = eformat(
 				"%s of %s", fields ? fields : "the default event", pmu->name);
 
-			add_tried(survey, "pmu", spec, description);
+			add_tried(overview, "pmu", spec, description);
 		}
 	}
 }
 
-static void add_vendor(struct survey *survey, struct texts *notes)
+static void add_vendor(struct overview *overview, struct texts *notes)
 {
 	scoped(texts_release) struct texts pairs = { 0 };
 
-	if (!survey->pmus.cores)
+	if (!overview->pmus.cores)
 		return;
-	if (vendor_absence())
-		texts_add(notes, "%s", vendor_absence());
+	if (vendor_missing_hint())
+		texts_add(notes, "%s", vendor_missing_hint());
 	vendor_list(&pairs);
 	for (size_t i = 0; i < pairs.len; i += 2)
-		add_tried(survey, "vendor", pairs.at[i], pairs.at[i + 1]);
+		add_tried(overview, "vendor", pairs.at[i], pairs.at[i + 1]);
 }
 
 /* To close a tracepoint takes the kernel some 50 ms, so the first is tried for all. */
-static void add_tracepoints(struct survey *survey, struct texts *notes)
+static void add_tracepoints(struct overview *overview, struct texts *notes)
 {
 	scoped(texts_release) struct texts names = { 0 };
 	scoped(fd_close) int dir = -1;
-	size_t first = survey->out->len;
+	size_t first = overview->out->len;
 
 	if (error_to_note(tracepoints_open(&dir), notes))
 		return;
 	tracepoints_list(dir, "*:*", &names);
 	vec_each(name, &names) {
 		scoped(free_pointer) char *description = tracepoint_describe(dir, *name);
-		struct offer *offer = add(survey, "tracepoint", *name, description);
+		struct offer *offer = add(overview, "tracepoint", *name, description);
 
-		if (offer == survey->out->at + first && offer)
-			try_out(survey, *name, offer);
+		if (offer == overview->out->at + first && offer)
+			try_out(overview, *name, offer);
 		if (offer) {
-			offer->can_sample = survey->out->at[first].can_sample;
-			offer->can_count = survey->out->at[first].can_count;
+			offer->can_sample = overview->out->at[first].can_sample;
+			offer->can_count = overview->out->at[first].can_count;
 		}
 	}
 }
 
 void offers_find(const struct texts *words, struct offers *out, struct texts *notes)
 {
-	struct survey survey = { .words = words,
-				 .user_only = !perf_may_sample_kernel(),
-				 .out = out };
+	struct overview overview = { .words = words,
+				     .user_only = !perf_may_sample_kernel(),
+				     .out = out };
 	scoped(event_list_release) struct event_list cycles = { 0 };
 	int errnum = perf_try(&event_cpu_clock, USE_SAMPLE);
 
@@ -154,20 +154,20 @@ void offers_find(const struct texts *words, struct offers *out, struct texts *no
 		error_to_note(perf_explain(&event_cpu_clock, USE_SAMPLE,
 					   (struct perf_target){ 0, -1, -1 }, errnum),
 			      notes);
-	pmus_load(PMU_ROOT, &survey.pmus);
+	pmus_load(PMU_ROOT, &overview.pmus);
 	/* Without cycles there is no trial, and the kernel's word has to do. */
-	survey.counters_interrupt =
-		failed(events_parse(&survey.pmus, event_cycles.name, &cycles)) ||
+	overview.counters_interrupt =
+		failed(events_parse(&overview.pmus, event_cycles.name, &cycles)) ||
 		perf_try(cycles.at, USE_SAMPLE) || perf_delivers_samples(cycles.at);
-	if (!survey.pmus.cores)
+	if (!overview.pmus.cores)
 		texts_add(notes, "this machine has no hardware counters");
-	else if (!survey.counters_interrupt)
+	else if (!overview.counters_interrupt)
 		texts_add(notes, "this machine's hardware counters count, but give no samples");
-	add_generic(&survey);
-	add_pmus(&survey);
-	add_vendor(&survey, notes);
-	add_tracepoints(&survey, notes);
-	pmus_release(&survey.pmus);
+	add_generic(&overview);
+	add_pmus(&overview);
+	add_vendor(&overview, notes);
+	add_tracepoints(&overview, notes);
+	pmus_release(&overview.pmus);
 }
 
 void offers_release(struct offers *offers)

@@ -128,7 +128,7 @@ void generic_encode(const struct generic_event *generic, const struct pmus *pmus
 	out->encoding_count = 1;
 	if (generic->kind != EVENT_HARDWARE || pmus->cores < 2)
 		return;
-	out->encoding_count = MIN(pmus->cores, MOST_CORE_TYPES);
+	out->encoding_count = MIN(pmus->cores, MAX_CORE_TYPES);
 	for (size_t i = 0; i < out->encoding_count; i++) {
 		out->encodings[i] = pmu_encoding(&pmus->at[i]);
 		out->encodings[i].type = generic->type;

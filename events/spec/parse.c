@@ -12,7 +12,7 @@
 #include "libbase/text/text.h"
 
 #define MODIFIERS "ukhgid" /* in the order of enum event_modifier */
-#define MOST_PRECISE 3
+#define MAX_PRECISE 3
 #define LONGEST_SPEC (EVENT_NAME_SIZE - 16)
 
 /* One event, taken apart. */
@@ -88,7 +88,7 @@ static void set_modifiers(const char *text, struct event *event)
 		if (found)
 			event->modifiers |= 1U << (found - MODIFIERS);
 		else
-			event->precise = MIN(event->precise + 1, MOST_PRECISE);
+			event->precise = MIN(event->precise + 1, MAX_PRECISE);
 	}
 }
 
@@ -278,8 +278,8 @@ static struct error *unknown(const struct pmus *pmus, const char *name, int trac
 	buf_puts(&remedy, "'everprof events' lists what can be sampled here");
 	if (!pmus->cores)
 		buf_puts(&remedy, ", where there are no hardware counters; cpu-clock gives time");
-	else if (vendor_absence())
-		buf_printf(&remedy, "; %s", vendor_absence());
+	else if (vendor_missing_hint())
+		buf_printf(&remedy, "; %s", vendor_missing_hint());
 	return error_remedy(error_usage("this machine knows no such event"), "%s",
 			    buf_text(&remedy));
 }

@@ -166,7 +166,7 @@ struct error *terms_encode(const struct pmus *pmus, const char *unit, const stru
 		return encode_for(pmus, pmu, terms, out);
 	if (strcasecmp(unit, "cpu") != 0 || !pmus->cores)
 		return unknown_unit(pmus, unit);
-	for (size_t i = 0; i < MIN(pmus->cores, MOST_CORE_TYPES); i++) {
+	for (size_t i = 0; i < MIN(pmus->cores, MAX_CORE_TYPES); i++) {
 		struct error *err = encode_for(pmus, &pmus->at[i], terms, out);
 
 		if (first)

@@ -2,7 +2,7 @@
 
 #ifndef HAVE_PERFMON_PFMLIB_PERF_EVENT_H
 
-const char *vendor_absence(void)
+const char *vendor_missing_hint(void)
 {
 	return "for the processor maker's names, build Everprof with libpfm4-dev";
 }
@@ -42,7 +42,7 @@ static struct {
 	bool was_tried, is_ready;
 } pfm;
 
-const char *vendor_absence(void)
+const char *vendor_missing_hint(void)
 {
 	if (!pfm.was_tried) {
 		pfm.was_tried = true;
@@ -56,7 +56,7 @@ const char *vendor_absence(void)
 static bool next_pmu(int *id, pfm_pmu_info_t *info)
 {
 	/* A newer library has more of them than its header had. */
-	while (!vendor_absence() && ++*id < 4 * PFM_PMU_MAX) {
+	while (!vendor_missing_hint() && ++*id < 4 * PFM_PMU_MAX) {
 		*info = (pfm_pmu_info_t){ .size = sizeof(*info) };
 		if (pfm.get_pmu_info((pfm_pmu_t)*id, info) == PFM_SUCCESS && info->is_present &&
 		    info->type != PFM_PMU_TYPE_OS_GENERIC)
@@ -142,7 +142,7 @@ struct error *vendor_encode(const char *name, const struct pmus *pmus, struct ev
 	pfm_pmu_info_t pmu;
 
 	out->encoding_count = 0;
-	for (int id = PFM_PMU_NONE; out->encoding_count < MOST_CORE_TYPES && next_pmu(&id, &pmu);) {
+	for (int id = PFM_PMU_NONE; out->encoding_count < MAX_CORE_TYPES && next_pmu(&id, &pmu);) {
 		scoped(free_pointer) char *whole =
 			eformat("%s::%s", pmu.name, parting ? parting + 2 : name);
 		struct perf_event_attr attr = { .size = sizeof(attr) };

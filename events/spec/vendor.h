@@ -4,7 +4,7 @@
 #include "events/pmu.h"
 
 /* NULL if the library is there; else what to do about that. */
-const char *vendor_absence(void);
+const char *vendor_missing_hint(void);
 /* Sets the kind and the encodings. Leaves `encoding_count` 0 for a name that no PMU here has. */
 MUST_USE struct error *vendor_encode(const char *name, const struct pmus *pmus, struct event *out);
 /* Appends a name and a description for each event and unit mask. */

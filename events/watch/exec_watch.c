@@ -7,71 +7,72 @@
 #include "libbase/os/cpus.h"
 #include "libbase/os/file.h"
 
-struct bell {
+struct cpu_ring {
 	int fd;
 	struct ring ring;
 };
 
-struct doorbell {
+struct exec_watch {
 	int epoll;
-	VEC(struct bell) bells;
+	VEC(struct cpu_ring) cpu_rings;
 };
 
-static bool add_bell(struct doorbell *doorbell, int cpu)
+static bool add_cpu(struct exec_watch *exec_watch, int cpu)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
 					.config = PERF_COUNT_SW_DUMMY,
 					.comm = 1,
 					.watermark = 1,
 					.wakeup_watermark = 1 };
-	struct bell *bell = vec_add(
-		&doorbell->bells, { .fd = perf_open(&attr, (struct perf_target){ -1, -1, cpu }) });
+	struct cpu_ring *cpu_ring =
+		vec_add(&exec_watch->cpu_rings,
+			{ .fd = perf_open(&attr, (struct perf_target){ -1, -1, cpu }) });
 
-	return bell->fd >= 0 && ring_map(&bell->ring, bell->fd, 1) == 0 &&
-	       epoll_ctl(doorbell->epoll, EPOLL_CTL_ADD, bell->fd,
+	return cpu_ring->fd >= 0 && ring_map(&cpu_ring->ring, cpu_ring->fd, 1) == 0 &&
+	       epoll_ctl(exec_watch->epoll, EPOLL_CTL_ADD, cpu_ring->fd,
 			 &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) == 0;
 }
 
-struct doorbell *doorbell_open(void)
+struct exec_watch *exec_watch_open(void)
 {
 	scoped(cpus_release) struct cpu_list cpus = { 0 };
-	struct doorbell *doorbell = ecalloc(1, sizeof(*doorbell));
+	struct exec_watch *exec_watch = ecalloc(1, sizeof(*exec_watch));
 
-	doorbell->epoll = epoll_create1(EPOLL_CLOEXEC);
+	exec_watch->epoll = epoll_create1(EPOLL_CLOEXEC);
 	bool works = !failed(cpus_online(&cpus));
 
 	vec_each(cpu, &cpus)
-		works = works && add_bell(doorbell, *cpu);
+		works = works && add_cpu(exec_watch, *cpu);
 	if (!works)
-		doorbell_close(TAKE(doorbell));
-	return doorbell;
+		exec_watch_close(TAKE(exec_watch));
+	return exec_watch;
 }
 
-int doorbell_fd(const struct doorbell *doorbell)
+int exec_watch_fd(const struct exec_watch *exec_watch)
 {
-	return doorbell ? doorbell->epoll : -1;
+	return exec_watch ? exec_watch->epoll : -1;
 }
 
-void doorbell_clear(struct doorbell *doorbell)
+void exec_watch_clear(struct exec_watch *exec_watch)
 {
-	if (!doorbell)
+	if (!exec_watch)
 		return;
-	vec_each(bell, &doorbell->bells) {
-		ring_skip(&bell->ring, ring_begin(&bell->ring));
-		ring_end(&bell->ring);
+	vec_each(cpu_ring, &exec_watch->cpu_rings) {
+		ring_skip(&cpu_ring->ring, ring_begin(&cpu_ring->ring));
+		ring_end(&cpu_ring->ring);
 	}
-	rings_clear_readiness(doorbell->epoll);
+	rings_clear_readiness(exec_watch->epoll);
 }
 
-void doorbell_close(struct doorbell *doorbell)
+void exec_watch_close(struct exec_watch *exec_watch)
 {
-	if (!doorbell)
+	if (!exec_watch)
 		return;
-	vec_each(bell, &doorbell->bells) {
-		ring_release(&bell->ring);
-		fd_close(&bell->fd);
+	vec_each(cpu_ring, &exec_watch->cpu_rings) {
+		ring_release(&cpu_ring->ring);
+		fd_close(&cpu_ring->fd);
 	}
-	vec_release(&doorbell->bells);
-	fd_close(&doorbell->epoll);
-	free(doorbell);
+	vec_release(&exec_watch->cpu_rings);
+	fd_close(&exec_watch->epoll);
+	free(exec_watch);
 }

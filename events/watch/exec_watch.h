@@ -2,12 +2,12 @@
  * to wake a reader they would have to interrupt a CPU for each of their many records. */
 #pragma once
 
-struct doorbell;
+struct exec_watch;
 
 /* Gives NULL where whole CPUs cannot be watched. The others accept NULL. */
-struct doorbell *doorbell_open(void);
+struct exec_watch *exec_watch_open(void);
 /* Becomes readable when it rings; -1 for NULL. */
-int doorbell_fd(const struct doorbell *doorbell);
+int exec_watch_fd(const struct exec_watch *exec_watch);
 /* Forgets the rings so far. A bell that is never cleared soon stops costing anything. */
-void doorbell_clear(struct doorbell *doorbell);
-void doorbell_close(struct doorbell *doorbell);
+void exec_watch_clear(struct exec_watch *exec_watch);
+void exec_watch_close(struct exec_watch *exec_watch);

@@ -6,59 +6,61 @@
 #include "libdb/read/totals.h"
 #include "libdb/write/timeline.h"
 
-static bool found(struct error *err, const struct db_part *part, const char *file,
+static bool found(struct error *err, const struct db_segment *segment, const char *file,
 		  struct db_findings *out, struct texts *files)
 {
 	if (err)
-		texts_add_once(files, "%s/%s", part->name.text, file);
+		texts_add_once(files, "%s/%s", segment->name.text, file);
 	return error_to_note(err, &out->damage);
 }
 
-static struct error *count_rows(const struct db_part *part, uint32_t image, uint64_t *samples)
+static struct error *count_rows(const struct db_segment *segment, uint32_t image, uint64_t *samples)
 {
 	struct db_image_reader reader;
 
-	TRY(db_part_open_image(part, image, part->dir >= 0, &reader));
+	TRY(db_segment_open_image(segment, image, segment->dir >= 0, &reader));
 	while (row_reader_next(&reader.rows))
 		*samples += reader.rows.row.samples;
-	return db_part_close_image(part, image, &reader);
+	return db_segment_close_image(segment, image, &reader);
 }
 
-static void check_rows(struct db_part *part, struct db_findings *out, struct texts *files)
+static void check_rows(struct db_segment *segment, struct db_findings *out, struct texts *files)
 {
-	const struct db_tables *tables = &part->tables;
+	const struct db_tables *tables = &segment->tables;
 	uint64_t expected = 0;
 	uint64_t samples = 0;
 	bool whole = true;
 
-	found(db_part_load_frames(part), part, DB_STACKS, out, files);
+	found(db_segment_load_frames(segment), segment, DB_STACKS, out, files);
 	for (uint32_t image = 0; image < tables->images.len; image++) {
-		if (found(count_rows(part, image, &samples), part,
+		if (found(count_rows(segment, image, &samples), segment,
 			  db_text(tables, tables->sections.at[image].file), out, files))
 			whole = false;
 	}
-	vec_each(tally, &tables->tallies)
-		expected += tally->samples;
+	vec_each(stats, &tables->event_stats)
+		expected += stats->samples;
 	if (whole && samples != expected)
 		found(error_corrupt("%s: its rows have %" PRIu64 " samples, and its index %" PRIu64,
-				    part->name.text, samples, expected),
-		      part, DB_INDEX, out, files);
+				    segment->name.text, samples, expected),
+		      segment, DB_INDEX, out, files);
 	out->samples += samples;
 }
 
 void db_check_epoch(int db, const struct db_epoch *epoch, struct db_findings *out,
 		    struct texts *files)
 {
-	scoped(db_part_release) struct db_part part = { .name = db_epoch_path(epoch->number) };
-	scoped(db_part_release) struct db_part totals = { 0 };
+	scoped(db_segment_release) struct db_segment segment = { .name = db_epoch_path(
+									 epoch->number) };
+	scoped(db_segment_release) struct db_segment totals = { 0 };
 	scoped(fd_close) int dir = -1;
 
-	if (found(dir_open(db, part.name.text, &dir), &part, DB_INDEX, out, files) ||
-	    found(db_part_open_epoch(dir, epoch->number, &part), &part, DB_INDEX, out, files))
+	if (found(dir_open(db, segment.name.text, &dir), &segment, DB_INDEX, out, files) ||
+	    found(db_segment_open_epoch(dir, epoch->number, &segment), &segment, DB_INDEX, out,
+		  files))
 		return;
-	check_rows(&part, out, files);
+	check_rows(&segment, out, files);
 	if (faccessat(dir, DB_TOTALS, F_OK, 0) == 0)
-		found(db_part_open_totals(dir, epoch->number, &totals), &part, DB_TOTALS, out,
+		found(db_segment_open_totals(dir, epoch->number, &totals), &segment, DB_TOTALS, out,
 		      files);
 	out->epochs++;
 }
@@ -86,26 +88,27 @@ void db_check_images(int db, struct db_findings *out, struct texts *files)
 
 struct error *db_check(const char *path, struct db_findings *out)
 {
-	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 	scoped(texts_release) struct texts files = { 0 };
 	scoped(fd_close) int db = -1;
 
-	TRY(db_view_open(path, DB_EVERYTHING, &view));
+	TRY(db_snapshot_open(path, DB_EVERYTHING, &snapshot));
 	TRY(db_open_directory(path, &db));
-	vec_each(damage, db_view_damage(view))
+	vec_each(damage, db_snapshot_damage(snapshot))
 		texts_add(&out->damage, "%s", *damage);
-	for (size_t i = 0; i < db_view_part_count(view); i++) {
-		scoped(db_part_release) struct db_part frame = { 0 };
-		const struct db_epoch *epoch = db_view_epoch(view, i);
+	for (size_t i = 0; i < db_snapshot_segment_count(snapshot); i++) {
+		scoped(db_segment_release) struct db_segment record = { 0 };
+		const struct db_epoch *epoch = db_snapshot_epoch(snapshot, i);
 		size_t known = out->damage.len;
 
 		if (epoch) {
 			db_check_epoch(db, epoch, out, &files);
-		} else if (!error_to_note(db_view_open_part(view, i, &frame), &out->damage)) {
-			check_rows(&frame, out, &files);
+		} else if (!error_to_note(db_snapshot_open_segment(snapshot, i, &record),
+					  &out->damage)) {
+			check_rows(&record, out, &files);
 			out->frames++;
 		}
-		while (out->damage.len > known && db_view_part_is_gone(view, i))
+		while (out->damage.len > known && db_snapshot_segment_is_gone(snapshot, i))
 			free(out->damage.at[--out->damage.len]);
 	}
 	db_check_images(db, out, &files);

@@ -6,9 +6,9 @@
 #include "libdb/merge/merge.h"
 
 struct extraction {
-	struct db_view *view;
+	struct db_snapshot *snapshot;
 	const struct db_filter *filter;
-	struct db_space space; /* has no cap */
+	struct db_quota quota; /* has no cap */
 	struct db_manifest manifest;
 	struct db_archive *archive;
 	struct texts *damage;
@@ -23,66 +23,68 @@ static bool has_wanted_slice(const struct db_filter *filter, const struct db_tab
 	return false;
 }
 
-static struct error *write_epoch(struct extraction *x, struct db_parts *parts)
+static struct error *write_epoch(struct extraction *x, struct db_segments *segments)
 {
 	struct db_epoch epoch = { .number = x->manifest.next_number++ };
 	struct db_path path = db_epoch_path(epoch.number);
-	struct db_plan plan = { .space = &x->space,
-				.level = parts->at->tables.level,
+	struct db_plan plan = { .quota = &x->quota,
+				.level = segments->at->tables.level,
 				.filter = x->filter };
 	scoped(fd_close) int epochs = -1;
 	scoped(fd_close) int dir = -1;
 
-	TRY(dir_ensure(x->space.dir, "epochs", &epochs));
-	TRY(dir_ensure(x->space.dir, path.text, &dir));
-	struct error *err = db_combine(parts->at, parts->len, &plan, dir, &epoch);
+	TRY(dir_ensure(x->quota.dir, "epochs", &epochs));
+	TRY(dir_ensure(x->quota.dir, path.text, &dir));
+	struct error *err = db_merge(segments->at, segments->len, &plan, dir, &epoch);
 
 	if (err && (err->kind == ERROR_CORRUPT || err->errnum == ENOENT)) {
-		error_to_note(error_prefix(err, "all of %s", parts->at->name.text), x->damage);
+		error_to_note(error_prefix(err, "all of %s", segments->at->name.text), x->damage);
 	} else {
 		TRY(err);
 		vec_add(&x->manifest.epochs, epoch);
-		TRY(db_archive_add_tree(x->archive, x->space.dir, path.text));
+		TRY(db_archive_add_tree(x->archive, x->quota.dir, path.text));
 	}
-	return tree_remove(x->space.dir, path.text);
+	return tree_remove(x->quota.dir, path.text);
 }
 
 /* Makes one epoch of the view's parts from `first` up to `end`. */
-static struct error *extract_parts(struct extraction *x, size_t first, size_t end)
+static struct error *extract_segments(struct extraction *x, size_t first, size_t end)
 {
-	scoped(db_parts_release) struct db_parts parts = { 0 };
+	scoped(db_segments_release) struct db_segments segments = { 0 };
 
 	for (size_t i = first; i < end; i++) {
-		struct db_part *part = vec_add(&parts, { 0 });
+		struct db_segment *segment = vec_add(&segments, { 0 });
 
-		if (error_to_note(db_view_open_part(x->view, i, part), x->damage) ||
-		    !has_wanted_slice(x->filter, &part->tables))
-			db_part_release(&parts.at[--parts.len]);
+		if (error_to_note(db_snapshot_open_segment(x->snapshot, i, segment), x->damage) ||
+		    !has_wanted_slice(x->filter, &segment->tables))
+			db_segment_release(&segments.at[--segments.len]);
 	}
-	return parts.len ? write_epoch(x, &parts) : NULL;
+	return segments.len ? write_epoch(x, &segments) : NULL;
 }
 
 static struct error *extract_all(struct extraction *x)
 {
-	size_t count = db_view_part_count(x->view);
+	size_t count = db_snapshot_segment_count(x->snapshot);
 
 	for (size_t first = 0, end; first < count; first = end) {
-		end = db_view_epoch(x->view, first) ? first + 1 : count; /* the log comes last */
-		TRY(extract_parts(x, first, end));
+		end = db_snapshot_epoch(x->snapshot, first) ? first + 1
+							    : count; /* the log comes last */
+		TRY(extract_segments(x, first, end));
 	}
 	if (x->manifest.epochs.len)
 		x->manifest.log_run = x->manifest.epochs.at[x->manifest.epochs.len - 1].run;
-	TRY(db_manifest_write(x->space.dir, &x->manifest));
-	return db_archive_add_tree(x->archive, x->space.dir, DB_MANIFEST);
+	TRY(db_manifest_write(x->quota.dir, &x->manifest));
+	return db_archive_add_tree(x->archive, x->quota.dir, DB_MANIFEST);
 }
 
-struct error *db_extract(struct db_view *view, const struct db_filter *filter, int scratch,
+struct error *db_extract(struct db_snapshot *snapshot, const struct db_filter *filter, int scratch,
 			 struct db_archive *archive, uint64_t *samples, struct texts *damage)
 {
-	struct extraction x = { .view = view,
+	struct extraction x = { .snapshot = snapshot,
 				.filter = filter,
-				.space.dir = scratch,
-				.manifest = db_manifest_without_epochs(db_view_manifest(view)),
+				.quota.dir = scratch,
+				.manifest =
+					db_manifest_without_epochs(db_snapshot_manifest(snapshot)),
 				.archive = archive,
 				.damage = damage };
 

@@ -6,6 +6,6 @@
 #include "libdb/read/snapshot.h"
 
 /* `scratch` is an empty directory. What is damaged is left out, and named in `damage`. */
-MUST_USE struct error *db_extract(struct db_view *view, const struct db_filter *filter, int scratch,
-				  struct db_archive *archive, uint64_t *samples,
+MUST_USE struct error *db_extract(struct db_snapshot *snapshot, const struct db_filter *filter,
+				  int scratch, struct db_archive *archive, uint64_t *samples,
 				  struct texts *damage);

@@ -43,13 +43,13 @@ static bool overlaps(const struct db_manifest *manifest, const struct db_epoch *
 
 static bool describe_epoch(int db, struct db_epoch *out)
 {
-	scoped(db_part_release) struct db_part part = { 0 };
+	scoped(db_segment_release) struct db_segment segment = { 0 };
 	scoped(fd_close) int dir = -1;
 
 	if (failed(dir_open(db, db_epoch_path(out->number).text, &dir)) ||
-	    failed(db_part_open_epoch(dir, out->number, &part)) || !part.tables.slices.len)
+	    failed(db_segment_open_epoch(dir, out->number, &segment)) || !segment.tables.slices.len)
 		return false;
-	db_epoch_describe(&part.tables, out);
+	db_epoch_describe(&segment.tables, out);
 	out->bytes = tree_size(dir, ".");
 	return true;
 }
@@ -59,14 +59,14 @@ static bool describe_log(int db, struct db_epoch *out)
 {
 	scoped(fd_close) int fd = file_open_regular(db, db_log_path(out->number).text);
 	scoped(db_log_release) struct db_log log = { 0 };
-	scoped(db_part_release) struct db_part part = { 0 };
+	scoped(db_segment_release) struct db_segment segment = { 0 };
 
-	if (fd < 0 || failed(db_log_read(fd, &log)) || !log.frames.len ||
-	    failed(db_part_open_frame(log.frames.at[log.frames.len - 1], out->number, NULL,
-				      &part)) ||
-	    !part.tables.slices.len)
+	if (fd < 0 || failed(db_log_read(fd, &log)) || !log.records.len ||
+	    failed(db_segment_open_record(log.records.at[log.records.len - 1], out->number, NULL,
+					  &segment)) ||
+	    !segment.tables.slices.len)
 		return false;
-	db_epoch_describe(&part.tables, out);
+	db_epoch_describe(&segment.tables, out);
 	return true;
 }
 
@@ -78,7 +78,7 @@ static int by_slices(const void *left, const void *right)
 
 /* A crash may have left both an epoch and what it replaces. The later one is then complete, for its
  * index is written last. What is not taken goes into `unused`. Gives false if nothing is ours. */
-static bool survey(int db, struct db_manifest *out, struct texts *unused)
+static bool overview(int db, struct db_manifest *out, struct texts *unused)
 {
 	scoped(numbers_release) struct db_numbers epochs = { 0 };
 	scoped(numbers_release) struct db_numbers logs = { 0 };
@@ -131,7 +131,7 @@ static struct error *rebuild_manifest(const char *path, struct error *trouble,
 	scoped(texts_release) struct texts unused = { 0 };
 
 	store.dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (store.dir < 0 || !survey(store.dir, &next, &unused))
+	if (store.dir < 0 || !overview(store.dir, &next, &unused))
 		return trouble;
 	error_free(trouble);
 	TRY(db_store_lock(&store, path));

@@ -5,13 +5,13 @@
 #define HOURLY_AFTER (30 * DAY)
 /* A roll-up holds its inputs' tables, and one image's rows, in memory. */
 #define LARGEST_GROUP (48 << 20)
-#define MOST_INPUTS 200
+#define MAX_INPUTS 200
 
 struct planner {
 	const struct db_manifest *manifest;
 	const struct db_limits *limits;
 	const struct db_numbers *avoided;
-	const struct db_leaps *leaps;
+	const struct db_clock_steps *clock_steps;
 	int64_t now;
 	size_t eligible; /* the epochs from this one on are left alone */
 	bool by_age;
@@ -22,7 +22,7 @@ static enum db_level level_due(const struct planner *p, const struct db_epoch *e
 {
 	int64_t detail = p->limits->keep_detail;
 	/* Whole days at a time, so that each is written once. */
-	int64_t age = p->now - db_leapt_since(p->leaps, epoch) -
+	int64_t age = p->now - db_clock_stepped_since(p->clock_steps, epoch) -
 		      (detail >= DAY ? (epoch->start / DAY + 1) * DAY : epoch->end);
 
 	if (!detail || age < detail)
@@ -55,7 +55,7 @@ static bool may_join(const struct planner *p, size_t at, const struct db_epoch *
 	       (!p->by_age || level_due(p, epoch) >= level || epoch->level == level);
 }
 
-static void gather(const struct planner *p, size_t chosen, uint64_t most_bytes,
+static void gather(const struct planner *p, size_t chosen, uint64_t max_bytes,
 		   struct db_rollup *out)
 {
 	const struct db_epoch *epochs = p->manifest->epochs.at;
@@ -63,12 +63,12 @@ static void gather(const struct planner *p, size_t chosen, uint64_t most_bytes,
 	size_t first = chosen;
 	size_t end = chosen + 1;
 
-	while (end - first < MOST_INPUTS && may_join(p, end, &epochs[chosen], out->level) &&
-	       bytes + epochs[end].bytes <= most_bytes)
+	while (end - first < MAX_INPUTS && may_join(p, end, &epochs[chosen], out->level) &&
+	       bytes + epochs[end].bytes <= max_bytes)
 		bytes += epochs[end++].bytes;
-	while (end - first < MOST_INPUTS && first &&
+	while (end - first < MAX_INPUTS && first &&
 	       may_join(p, first - 1, &epochs[chosen], out->level) &&
-	       bytes + epochs[first - 1].bytes <= most_bytes)
+	       bytes + epochs[first - 1].bytes <= max_bytes)
 		bytes += epochs[--first].bytes;
 	for (size_t at = first; at < end; at++)
 		vec_add(&out->inputs, epochs[at]);
@@ -82,7 +82,7 @@ static void gather(const struct planner *p, size_t chosen, uint64_t most_bytes,
  * falls with age, and all the steps come earlier as the cap gets tighter. */
 static size_t choose_by_size(const struct planner *p)
 {
-	static const double patience[DB_LEVEL_BARE_DAYS] = { 1, 4, 16, 128 };
+	static const double timeout[DB_LEVEL_BARE_DAYS] = { 1, 4, 16, 128 };
 	size_t chosen = SIZE_MAX;
 	double highest = -1;
 
@@ -91,7 +91,7 @@ static size_t choose_by_size(const struct planner *p)
 
 		if (epoch->level >= DB_LEVEL_BARE_DAYS || is_avoided(p, epoch))
 			continue;
-		double urgency = (double)MAX(p->now - epoch->end, 1) / patience[epoch->level];
+		double urgency = (double)MAX(p->now - epoch->end, 1) / timeout[epoch->level];
 
 		if (urgency > highest) {
 			highest = urgency;
@@ -103,7 +103,7 @@ static size_t choose_by_size(const struct planner *p)
 
 size_t db_old_epochs(struct db_store *store)
 {
-	uint64_t spared = db_space_part(&store->space, 4, UINT64_MAX);
+	uint64_t spared = db_quota_part(&store->quota, 4, UINT64_MAX);
 	size_t old = store->manifest.epochs.len;
 
 	for (; old && store->manifest.epochs.at[old - 1].bytes <= spared; old--)
@@ -115,16 +115,17 @@ bool db_plan_rollup(struct db_store *store, const struct db_limits *limits, int6
 		    const struct db_numbers *avoided, struct db_rollup *out)
 {
 	const struct db_manifest *manifest = &store->manifest;
-	struct planner p = { manifest, limits, avoided, &store->leaps, now, manifest->epochs.len,
-			     true };
-	uint64_t most_bytes = db_space_part(&store->space, 8, LARGEST_GROUP);
+	struct planner p = {
+		manifest, limits, avoided, &store->clock_steps, now, manifest->epochs.len, true
+	};
+	uint64_t max_bytes = db_quota_part(&store->quota, 8, LARGEST_GROUP);
 
 	for (size_t at = 0; at < manifest->epochs.len; at++) {
 		const struct db_epoch *epoch = &manifest->epochs.at[at];
 
 		if (level_due(&p, epoch) > epoch->level && !is_avoided(&p, epoch)) {
 			out->level = level_due(&p, epoch);
-			gather(&p, at, most_bytes, out);
+			gather(&p, at, max_bytes, out);
 			return true;
 		}
 	}
@@ -137,7 +138,7 @@ bool db_plan_rollup(struct db_store *store, const struct db_limits *limits, int6
 	if (chosen == SIZE_MAX)
 		return false;
 	out->level = manifest->epochs.at[chosen].level + 1;
-	gather(&p, chosen, most_bytes, out);
+	gather(&p, chosen, max_bytes, out);
 	return true;
 }
 
@@ -149,7 +150,7 @@ static struct error *drop(struct db_store *store, size_t count, int64_t cutoff)
 	for (size_t at = count; at < store->manifest.epochs.len; at++) {
 		const struct db_epoch *epoch = &store->manifest.epochs.at[at];
 
-		if (epoch->end + db_leapt_since(&store->leaps, epoch) >= cutoff)
+		if (epoch->end + db_clock_stepped_since(&store->clock_steps, epoch) >= cutoff)
 			vec_add(&next.epochs, *epoch);
 	}
 	if (next.epochs.len == store->manifest.epochs.len) {
@@ -167,15 +168,15 @@ struct error *db_expire(struct db_store *store, int64_t cutoff)
 
 bool db_is_crowded(struct db_store *store)
 {
-	return db_space_used(&store->space) > db_space_comfort(&store->space);
+	return db_quota_used(&store->quota) > db_quota_soft_limit(&store->quota);
 }
 
 bool db_make_room(struct db_store *store)
 {
-	uint64_t before = db_space_used(&store->space);
+	uint64_t before = db_quota_used(&store->quota);
 
 	if (!failed(db_store_sweep(store, true)) &&
-	    db_space_used(&store->space) + db_disk_size(1) <= before)
+	    db_quota_used(&store->quota) + db_disk_size(1) <= before)
 		return true;
 	return store->manifest.epochs.len && !failed(drop(store, 1, INT64_MIN));
 }

@@ -20,7 +20,7 @@ static const uint64_t rarities[DB_LEVEL_COUNT] = { [DB_LEVEL_10_MINUTES] = 20000
 
 struct error *db_rollup_begin(struct db_store *store, struct db_rollup *job)
 {
-	job->space = &store->space;
+	job->quota = &store->quota;
 	job->dir = -1;
 	struct error *err = db_store_new_epoch(store, &job->result.number, &job->dir);
 
@@ -29,10 +29,10 @@ struct error *db_rollup_begin(struct db_store *store, struct db_rollup *job)
 }
 
 static struct error *open_finest(int db, const struct db_epoch *epoch, int *dir,
-				 struct db_part *out)
+				 struct db_segment *out)
 {
 	TRY(dir_open(db, db_epoch_path(epoch->number).text, dir));
-	return db_part_open_finest(*dir, epoch, out);
+	return db_segment_open_finest(*dir, epoch, out);
 }
 
 /* The start of the quarter of an hour with the most samples. */
@@ -41,28 +41,28 @@ static int64_t find_busiest(const struct db_rollup *job)
 	uint64_t minutes[MINUTES_IN_A_DAY] = { 0 };
 	int64_t day = job->inputs.at->start / DAY;
 	uint64_t sum = 0;
-	uint64_t most = 0;
+	uint64_t max = 0;
 	int64_t busiest = 0;
 
 	vec_each(epoch, &job->day) {
-		scoped(db_part_release) struct db_part part = { 0 };
+		scoped(db_segment_release) struct db_segment segment = { 0 };
 		scoped(fd_close) int dir = -1;
 
-		if (failed(open_finest(job->space->dir, epoch, &dir, &part)))
+		if (failed(open_finest(job->quota->dir, epoch, &dir, &segment)))
 			continue;
-		vec_each(tally, &part.tables.tallies) {
-			const struct db_slice *slice = &part.tables.slices.at[tally->slice];
+		vec_each(stats, &segment.tables.event_stats) {
+			const struct db_slice *slice = &segment.tables.slices.at[stats->slice];
 
 			if (slice->start / DAY == day &&
 			    slice->end - slice->start < BUSIEST_MINUTES * MINUTE)
-				minutes[slice->start % DAY / MINUTE] += tally->samples;
+				minutes[slice->start % DAY / MINUTE] += stats->samples;
 		}
 	}
 	for (int minute = 0; minute < MINUTES_IN_A_DAY; minute++) {
 		sum += minutes[minute] -
 		       (minute >= BUSIEST_MINUTES ? minutes[minute - BUSIEST_MINUTES] : 0);
-		if (sum > most) {
-			most = sum;
+		if (sum > max) {
+			max = sum;
 			busiest = MAX(minute + 1 - BUSIEST_MINUTES, 0);
 		}
 	}
@@ -75,39 +75,39 @@ static struct error *write_totals(struct db_rollup *job)
 	scoped(buf_release) struct buf file = { 0 };
 
 	vec_each(epoch, &job->inputs) {
-		scoped(db_part_release) struct db_part part = { 0 };
+		scoped(db_segment_release) struct db_segment segment = { 0 };
 		scoped(fd_close) int dir = -1;
 
 		if (job->cancelled)
 			return error_failed("cancelled");
-		TRY(open_finest(job->space->dir, epoch, &dir, &part));
-		TRY(db_totals_add(&totals, &part));
+		TRY(open_finest(job->quota->dir, epoch, &dir, &segment));
+		TRY(db_totals_add(&totals, &segment));
 	}
 	db_totals_encode(&totals, &file);
-	return db_space_create(job->space, job->dir, DB_TOTALS, &file);
+	return db_quota_create(job->quota, job->dir, DB_TOTALS, &file);
 }
 
 static bool has_sound_totals(const struct db_rollup *job)
 {
-	scoped(db_part_release) struct db_part part = { 0 };
+	scoped(db_segment_release) struct db_segment segment = { 0 };
 	scoped(fd_close) int dir = -1;
 	uint64_t number = job->inputs.at->number;
 
-	return !failed(dir_open(job->space->dir, db_epoch_path(number).text, &dir)
-			       ?: db_part_open_totals(dir, number, &part));
+	return !failed(dir_open(job->quota->dir, db_epoch_path(number).text, &dir)
+			       ?: db_segment_open_totals(dir, number, &segment));
 }
 
-static void close_parts(struct db_parts *parts)
+static void close_segments(struct db_segments *segments)
 {
-	vec_each(part, parts)
-		close(part->dir);
-	db_parts_release(parts);
+	vec_each(segment, segments)
+		close(segment->dir);
+	db_segments_release(segments);
 }
 
 struct error *db_rollup_run(struct db_rollup *job)
 {
-	scoped(close_parts) struct db_parts parts = { 0 };
-	struct db_plan plan = { .space = job->space,
+	scoped(close_segments) struct db_segments segments = { 0 };
+	struct db_plan plan = { .quota = job->quota,
 				.level = job->level,
 				.salvage = job->salvage,
 				.cancelled = &job->cancelled };
@@ -126,10 +126,10 @@ struct error *db_rollup_run(struct db_rollup *job)
 	vec_each(epoch, &job->inputs) {
 		int dir;
 
-		TRY(dir_open(job->space->dir, db_epoch_path(epoch->number).text, &dir));
-		TRY(db_part_open_epoch(dir, epoch->number, vec_add(&parts, { 0 })));
+		TRY(dir_open(job->quota->dir, db_epoch_path(epoch->number).text, &dir));
+		TRY(db_segment_open_epoch(dir, epoch->number, vec_add(&segments, { 0 })));
 	}
-	return db_combine(parts.at, parts.len, &plan, job->dir, &job->result);
+	return db_merge(segments.at, segments.len, &plan, job->dir, &job->result);
 }
 
 static struct error *commit(struct db_store *store, const struct db_rollup *job)

@@ -19,7 +19,7 @@ struct db_rollup {
 	atomic_bool cancelled;
 
 	/* Private. */
-	struct db_space *space;
+	struct db_quota *quota;
 	int dir;
 	struct db_epoch result;
 };

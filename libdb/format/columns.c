@@ -1,7 +1,7 @@
 #include "libdb/format/columns.h"
 
-#define MOST_COLUMNS 256
-#define MOST_BYTES ((size_t)1 << 30)
+#define MAX_COLUMNS 256
+#define MAX_BYTES ((size_t)1 << 30)
 
 static uint64_t load(const uint8_t *member, size_t size)
 {
@@ -50,10 +50,10 @@ void columns_encode(const struct layout *layout, const void *items, size_t count
 void *columns_decode(const struct layout *layout, struct cursor *c, const size_t *limits,
 		     size_t *count)
 {
-	uint32_t stored = cursor_index(c, MOST_COLUMNS);
+	uint32_t stored = cursor_index(c, MAX_COLUMNS);
 	/* Each value takes a byte or more, and no version's table has under half of our columns. */
 	size_t least = MAX(MAX(stored, layout->size / (2 * sizeof(uint64_t))), 1);
-	size_t rows = cursor_index(c, MIN(cursor_left(c) / least + 1, MOST_BYTES / layout->size));
+	size_t rows = cursor_index(c, MIN(cursor_left(c) / least + 1, MAX_BYTES / layout->size));
 	uint8_t *items = ecalloc(rows, layout->size);
 
 	for (const struct column *column = layout->columns;

@@ -9,7 +9,7 @@ void db_batch_release(struct db_batch *batch)
 {
 	db_tables_release(&batch->tables);
 	vec_release(&batch->rows);
-	db_ticks_release(&batch->ticks);
+	db_samples_release(&batch->samples);
 }
 
 static void encode_rows(struct db_batch *batch, struct buf *out)
@@ -29,7 +29,7 @@ static void encode_rows(struct db_batch *batch, struct buf *out)
 	}
 }
 
-void db_frame_encode(struct db_batch *batch, struct buf *out)
+void db_log_record_encode(struct db_batch *batch, struct buf *out)
 {
 	scoped(buf_release) struct buf rows = { 0 };
 
@@ -45,22 +45,22 @@ void db_frame_encode(struct db_batch *batch, struct buf *out)
 	block_end(out, block);
 }
 
-size_t db_log_begin_frame(uint64_t durable, struct buf *out)
+size_t db_log_begin_record(uint64_t durable, struct buf *out)
 {
 	buf_put(out, MAGIC, MAGIC_SIZE);
-	size_t frame = block_begin(out);
+	size_t record = block_begin(out);
 
 	buf_varint(out, durable);
-	return frame;
+	return record;
 }
 
 void db_log_encode(struct db_batch *batch, uint64_t durable, struct buf *out)
 {
-	size_t frame = db_log_begin_frame(durable, out);
+	size_t record = db_log_begin_record(durable, out);
 
 	if (batch)
-		db_frame_encode(batch, out);
-	block_end(out, frame);
+		db_log_record_encode(batch, out);
+	block_end(out, record);
 }
 
 struct hole {
@@ -100,7 +100,7 @@ void db_log_parse(struct db_log *out)
 
 		durable = MAX(durable, claimed);
 		if (cursor_left(&body))
-			vec_add(&out->frames, body);
+			vec_add(&out->records, body);
 	}
 	/* A power cut may leave holes between frames that were never synced. */
 	vec_each(hole, &holes) {
@@ -113,5 +113,5 @@ void db_log_parse(struct db_log *out)
 void db_log_release(struct db_log *log)
 {
 	buf_release(&log->bytes);
-	vec_release(&log->frames);
+	vec_release(&log->records);
 }

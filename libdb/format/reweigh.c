@@ -3,39 +3,39 @@
 #include "libbase/clock.h"
 #include "libbase/sort.h"
 
-static bool may_be_too_light(const struct db_tables *tables, const struct db_tally *tally)
+static bool may_be_too_light(const struct db_tables *tables, const struct db_event_stats *stats)
 {
-	const struct db_slice *slice = &tables->slices.at[tally->slice];
+	const struct db_slice *slice = &tables->slices.at[stats->slice];
 
 	/* A merged slice has the rate of only its first part. */
-	return (tally->flags & (DB_EVENT_TIME | DB_EVENT_WEIGHED)) == DB_EVENT_TIME &&
+	return (stats->flags & (DB_EVENT_TIME | DB_EVENT_WEIGHED)) == DB_EVENT_TIME &&
 	       slice->first == slice->last &&
 	       !(tables->setups.at[slice->setup].flags & DB_IMPORTED) &&
-	       !streq(db_text(tables, tally->event), DB_OFF_CPU);
+	       !streq(db_text(tables, stats->event), DB_OFF_CPU);
 }
 
-static bool is_part_of_cycles(const struct db_tables *tables, const struct db_tally *tally)
+static bool is_part_of_cycles(const struct db_tables *tables, const struct db_event_stats *stats)
 {
-	uint32_t setup = tables->setups.at[tables->slices.at[tally->slice].setup].flags;
+	uint32_t setup = tables->setups.at[tables->slices.at[stats->slice].setup].flags;
 
-	return (tally->flags & DB_EVENT_CYCLES) && tally->frequency &&
-	       ((tally->flags & DB_EVENT_PARTIAL) || (setup & DB_USER_ONLY));
+	return (stats->flags & DB_EVENT_CYCLES) && stats->frequency &&
+	       ((stats->flags & DB_EVENT_PARTIAL) || (setup & DB_USER_ONLY));
 }
 
-void db_reweigh_tallies(struct db_tables *tables)
+void db_reweigh_stats(struct db_tables *tables)
 {
-	vec_each(tally, &tables->tallies) {
-		uint64_t samples = tally->samples + tally->omitted;
-		uint64_t stored = samples ? tally->weight / samples : 0;
-		uint64_t period = tally->frequency ? SECOND / tally->frequency : tally->period;
+	vec_each(stats, &tables->event_stats) {
+		uint64_t samples = stats->samples + stats->omitted;
+		uint64_t stored = samples ? stats->weight / samples : 0;
+		uint64_t period = stats->frequency ? SECOND / stats->frequency : stats->period;
 
-		if (is_part_of_cycles(tables, tally))
-			tally->cpu_ns = 0;
-		if (!stored || period / stored < 2 || !may_be_too_light(tables, tally))
+		if (is_part_of_cycles(tables, stats))
+			stats->cpu_ns = 0;
+		if (!stored || period / stored < 2 || !may_be_too_light(tables, stats))
 			continue;
-		vec_add(&tables->corrections, { tally->slice, tally->event, period });
-		tally->cpu_ns = tally->weight = samples * period;
-		tally->flags |= DB_EVENT_WEIGHED;
+		vec_add(&tables->corrections, { stats->slice, stats->event, period });
+		stats->cpu_ns = stats->weight = samples * period;
+		stats->flags |= DB_EVENT_WEIGHED;
 	}
 }
 

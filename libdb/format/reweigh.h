@@ -6,6 +6,6 @@
 #include "libdb/format/tables.h"
 
 /* Corrects the tallies of tables that were just decoded, and notes what their rows need. */
-void db_reweigh_tallies(struct db_tables *tables);
+void db_reweigh_stats(struct db_tables *tables);
 /* Gives what each sample of that slice and context weighs; 0 if its stored weight is right. */
 uint64_t db_true_period(const struct db_tables *tables, uint32_t slice, uint32_t context);

@@ -16,12 +16,12 @@ enum limit {
 };
 
 /* The order of each list is the stored order: append to them only. */
-static const struct column tick_columns[] = {
-	COLUMN(struct db_tick, time, ANY),	  COLUMN(struct db_tick, ip, ANY),
-	COLUMN(struct db_tick, address, ANY),	  COLUMN(struct db_tick, weight, ANY),
-	COLUMN(struct db_tick, image, IMAGE),	  COLUMN(struct db_tick, caller, FRAME),
-	COLUMN(struct db_tick, context, CONTEXT), COLUMN(struct db_tick, tid, ANY),
-	COLUMN(struct db_tick, cpu, ANY),	  COLUMN(struct db_tick, detail, DETAIL),
+static const struct column sample_columns[] = {
+	COLUMN(struct db_sample, time, ANY),	    COLUMN(struct db_sample, ip, ANY),
+	COLUMN(struct db_sample, address, ANY),	    COLUMN(struct db_sample, weight, ANY),
+	COLUMN(struct db_sample, image, IMAGE),	    COLUMN(struct db_sample, caller, FRAME),
+	COLUMN(struct db_sample, context, CONTEXT), COLUMN(struct db_sample, tid, ANY),
+	COLUMN(struct db_sample, cpu, ANY),	    COLUMN(struct db_sample, detail, DETAIL),
 };
 static const struct column detail_columns[] = {
 	COLUMN(struct db_detail, data, ANY),
@@ -35,21 +35,22 @@ static const struct column detail_columns[] = {
 	COLUMN(struct db_detail, size, ANY),
 };
 
-void db_ticks_encode(struct db_ticks *ticks, struct buf *out)
+void db_samples_encode(struct db_samples *samples, struct buf *out)
 {
 	scoped(buf_release) struct buf payload = { 0 };
 
-	sort_by_key(ticks->at, ticks->len, sizeof(*ticks->at));
-	buf_varint(&payload, ticks->bytes.len);
-	buf_put(&payload, ticks->bytes.data, ticks->bytes.len);
-	columns_encode(LAYOUT(struct db_detail, detail_columns), ticks->details.at,
-		       ticks->details.len, &payload);
-	columns_encode(LAYOUT(struct db_tick, tick_columns), ticks->at, ticks->len, &payload);
-	block_put(out, &payload, ticks->bytes.len ? BLOCK_TEXT : BLOCK_NUMBERS);
+	sort_by_key(samples->at, samples->len, sizeof(*samples->at));
+	buf_varint(&payload, samples->bytes.len);
+	buf_put(&payload, samples->bytes.data, samples->bytes.len);
+	columns_encode(LAYOUT(struct db_detail, detail_columns), samples->details.at,
+		       samples->details.len, &payload);
+	columns_encode(LAYOUT(struct db_sample, sample_columns), samples->at, samples->len,
+		       &payload);
+	block_put(out, &payload, samples->bytes.len ? BLOCK_TEXT : BLOCK_NUMBERS);
 }
 
-struct error *db_ticks_decode(struct db_ticks *ticks, const struct db_tables *tables,
-			      struct cursor *c)
+struct error *db_samples_decode(struct db_samples *samples, const struct db_tables *tables,
+				struct cursor *c)
 {
 	scoped(buf_release) struct buf scratch = { 0 };
 	size_t limits[LIMIT_COUNT] = { [IMAGE] = tables->images.len,
@@ -61,22 +62,22 @@ struct error *db_ticks_decode(struct db_ticks *ticks, const struct db_tables *ta
 	TRY(block_get(c, &scratch, &payload));
 	struct cursor bytes = cursor_part(&payload, cursor_varint(&payload));
 
-	buf_put(&ticks->bytes, bytes.data, bytes.len);
-	columns_decode_vec(&ticks->details, LAYOUT(struct db_detail, detail_columns), &payload,
+	buf_put(&samples->bytes, bytes.data, bytes.len);
+	columns_decode_vec(&samples->details, LAYOUT(struct db_detail, detail_columns), &payload,
 			   limits);
-	limits[DETAIL] = ticks->details.len + 1;
-	columns_decode_vec(ticks, LAYOUT(struct db_tick, tick_columns), &payload, limits);
-	vec_each(detail, &ticks->details)
+	limits[DETAIL] = samples->details.len + 1;
+	columns_decode_vec(samples, LAYOUT(struct db_sample, sample_columns), &payload, limits);
+	vec_each(detail, &samples->details)
 		payload.overrun |= (uint64_t)detail->bytes + detail->size > bytes.len;
 	TRY(cursor_check(&payload, "list of samples"));
-	vec_each(tick, ticks)
-		tick->weight = db_true_period(tables, 0, tick->context) ?: tick->weight;
+	vec_each(sample, samples)
+		sample->weight = db_true_period(tables, 0, sample->context) ?: sample->weight;
 	return NULL;
 }
 
-void db_ticks_release(struct db_ticks *ticks)
+void db_samples_release(struct db_samples *samples)
 {
-	vec_release(ticks);
-	vec_release(&ticks->details);
-	buf_release(&ticks->bytes);
+	vec_release(samples);
+	vec_release(&samples->details);
+	buf_release(&samples->bytes);
 }

@@ -5,7 +5,7 @@
 
 #define CACHE_LINE_SIZE 64
 
-struct db_tick {
+struct db_sample {
 	int64_t time; /* on the clock of the slice's `monotonic` */
 	uint64_t ip;  /* at run time; 0 for the kernel of a live collection */
 	uint64_t address, weight;
@@ -34,15 +34,15 @@ struct db_detail {
 };
 
 /* All zeroes is empty. */
-struct db_ticks {
-	struct db_tick *at;
+struct db_samples {
+	struct db_sample *at;
 	size_t len, cap;
 	VEC(struct db_detail) details;
 	struct buf bytes;
 };
 
 /* Sorts them by time, and appends one block. */
-void db_ticks_encode(struct db_ticks *ticks, struct buf *out);
-MUST_USE struct error *db_ticks_decode(struct db_ticks *ticks, const struct db_tables *tables,
-				       struct cursor *c);
-void db_ticks_release(struct db_ticks *ticks);
+void db_samples_encode(struct db_samples *samples, struct buf *out);
+MUST_USE struct error *db_samples_decode(struct db_samples *samples, const struct db_tables *tables,
+					 struct cursor *c);
+void db_samples_release(struct db_samples *samples);

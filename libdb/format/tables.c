@@ -4,7 +4,7 @@
 #include "libbase/sort.h"
 #include "libdb/format/columns.h"
 
-#define MOST_FRAMES (UINT32_C(1) << 26)
+#define MAX_FRAMES (UINT32_C(1) << 26)
 
 enum limit {
 	ANY,
@@ -41,14 +41,21 @@ static const struct column slice_columns[] = {
 	COLUMN(struct db_slice, setup, SETUP),	 COLUMN(struct db_slice, mark, STRING),
 	COLUMNS(struct db_slice, counters),
 };
-static const struct column tally_columns[] = {
-	COLUMN(struct db_tally, slice, SLICE),	  COLUMN(struct db_tally, event, STRING),
-	COLUMN(struct db_tally, frequency, ANY),  COLUMN(struct db_tally, period, ANY),
-	COLUMN(struct db_tally, samples, ANY),	  COLUMN(struct db_tally, weight, ANY),
-	COLUMN(struct db_tally, cpu_ns, ANY),	  COLUMN(struct db_tally, throttled, ANY),
-	COLUMN(struct db_tally, skipped, ANY),	  COLUMN(struct db_tally, omitted, ANY),
-	COLUMNS(struct db_tally, lost),		  COLUMN(struct db_tally, enabled_ns, ANY),
-	COLUMN(struct db_tally, running_ns, ANY), COLUMN(struct db_tally, flags, ANY),
+static const struct column stats_columns[] = {
+	COLUMN(struct db_event_stats, slice, SLICE),
+	COLUMN(struct db_event_stats, event, STRING),
+	COLUMN(struct db_event_stats, frequency, ANY),
+	COLUMN(struct db_event_stats, period, ANY),
+	COLUMN(struct db_event_stats, samples, ANY),
+	COLUMN(struct db_event_stats, weight, ANY),
+	COLUMN(struct db_event_stats, cpu_ns, ANY),
+	COLUMN(struct db_event_stats, throttled, ANY),
+	COLUMN(struct db_event_stats, skipped, ANY),
+	COLUMN(struct db_event_stats, omitted, ANY),
+	COLUMNS(struct db_event_stats, lost),
+	COLUMN(struct db_event_stats, enabled_ns, ANY),
+	COLUMN(struct db_event_stats, running_ns, ANY),
+	COLUMN(struct db_event_stats, flags, ANY),
 };
 static const struct column section_columns[] = {
 	COLUMN(struct db_section, file, STRING),
@@ -74,7 +81,7 @@ void db_tables_encode(const struct db_tables *tables, struct buf *out)
 	ENCODE(&tables->contexts, context_columns);
 	ENCODE(&tables->setups, setup_columns);
 	ENCODE(&tables->slices, slice_columns);
-	ENCODE(&tables->tallies, tally_columns);
+	ENCODE(&tables->event_stats, stats_columns);
 }
 
 void db_frames_encode(const struct db_tables *tables, struct buf *out)
@@ -126,8 +133,8 @@ static bool names_are_safe(const struct db_tables *tables)
 
 static bool slices_are_sane(const struct db_tables *tables)
 {
-	for (size_t i = 1; i < tables->tallies.len; i++) {
-		if (tables->tallies.at[i].slice < tables->tallies.at[i - 1].slice)
+	for (size_t i = 1; i < tables->event_stats.len; i++) {
+		if (tables->event_stats.at[i].slice < tables->event_stats.at[i - 1].slice)
 			return false;
 	}
 	vec_each(slice, &tables->slices) {
@@ -145,7 +152,7 @@ struct error *db_tables_decode(struct db_tables *tables, struct cursor *c)
 	strpool_decode(&tables->strings, c);
 	limits[STRING] = strpool_size(&tables->strings);
 	tables->level = cursor_index(c, DB_LEVEL_COUNT);
-	tables->frame_count = cursor_index(c, MOST_FRAMES);
+	tables->frame_count = cursor_index(c, MAX_FRAMES);
 	DECODE(&tables->images, image_columns);
 	DECODE(&tables->sections, section_columns);
 	DECODE(&tables->contexts, context_columns);
@@ -153,7 +160,7 @@ struct error *db_tables_decode(struct db_tables *tables, struct cursor *c)
 	limits[SETUP] = tables->setups.len;
 	DECODE(&tables->slices, slice_columns);
 	limits[SLICE] = tables->slices.len;
-	DECODE(&tables->tallies, tally_columns);
+	DECODE(&tables->event_stats, stats_columns);
 	c->overrun = c->overrun || tables->sections.len != tables->images.len ||
 		     !names_are_safe(tables) || !slices_are_sane(tables);
 	return cursor_check(c, "index");
@@ -186,7 +193,7 @@ void db_tables_release(struct db_tables *tables)
 	set_release(&tables->setups);
 	set_release(&tables->frames);
 	vec_release(&tables->slices);
-	vec_release(&tables->tallies);
+	vec_release(&tables->event_stats);
 	vec_release(&tables->sections);
 	vec_release(&tables->corrections);
 	tables->frame_count = 0;
@@ -227,15 +234,15 @@ uint32_t db_copy_context(struct db_tables *to, const struct db_tables *from,
 	return set_intern(&to->contexts, &context);
 }
 
-size_t db_first_tally(const struct db_tables *tables, uint32_t slice)
+size_t db_first_stats(const struct db_tables *tables, uint32_t slice)
 {
-	return FIRST_WHERE(i, tables->tallies.len, tables->tallies.at[i].slice >= slice);
+	return FIRST_WHERE(i, tables->event_stats.len, tables->event_stats.at[i].slice >= slice);
 }
 
-static void add_tally(struct db_tables *to, struct db_tally more)
+static void add_stats(struct db_tables *to, struct db_event_stats more)
 {
-	for (size_t at = db_first_tally(to, more.slice); at < to->tallies.len; at++) {
-		struct db_tally *sum = &to->tallies.at[at];
+	for (size_t at = db_first_stats(to, more.slice); at < to->event_stats.len; at++) {
+		struct db_event_stats *sum = &to->event_stats.at[at];
 
 		if (sum->event != more.event)
 			continue;
@@ -252,7 +259,7 @@ static void add_tally(struct db_tables *to, struct db_tally more)
 			sum->lost[cause] += more.lost[cause];
 		return;
 	}
-	vec_add(&to->tallies, more);
+	vec_add(&to->event_stats, more);
 }
 
 uint32_t db_copy_slice(struct db_tables *to, const struct db_tables *from, uint32_t number,
@@ -273,13 +280,13 @@ uint32_t db_copy_slice(struct db_tables *to, const struct db_tables *from, uint3
 			slice.counters[i] += earlier->counters[i];
 	}
 	vec_add(&to->slices, slice);
-	for (size_t at = db_first_tally(from, number);
-	     at < from->tallies.len && from->tallies.at[at].slice == number; at++) {
-		struct db_tally tally = from->tallies.at[at];
+	for (size_t at = db_first_stats(from, number);
+	     at < from->event_stats.len && from->event_stats.at[at].slice == number; at++) {
+		struct db_event_stats stats = from->event_stats.at[at];
 
-		tally.slice = (uint32_t)to->slices.len - 1;
-		tally.event = db_copy_text(to, from, tally.event);
-		add_tally(to, tally);
+		stats.slice = (uint32_t)to->slices.len - 1;
+		stats.event = db_copy_text(to, from, stats.event);
+		add_stats(to, stats);
 	}
 	return (uint32_t)to->slices.len - 1;
 }

@@ -153,7 +153,7 @@ enum db_event_flag {
 };
 
 /* One event in one slice. */
-struct db_tally {
+struct db_event_stats {
 	uint32_t slice;
 	uint32_t event;
 	uint64_t frequency, period; /* one of them is 0 */
@@ -201,7 +201,7 @@ struct db_tables {
 	SET(struct db_setup) setups;
 	SET(struct db_frame) frames;
 	VEC(struct db_slice) slices;
-	VEC(struct db_tally) tallies;
+	VEC(struct db_event_stats) event_stats;
 	VEC(struct db_section) sections;       /* one for each image */
 	VEC(struct db_correction) corrections; /* found on reading, in order of their slices */
 	uint32_t level;			       /* an enum db_level */
@@ -237,4 +237,4 @@ uint32_t db_copy_slice(struct db_tables *to, const struct db_tables *from, uint3
 		       bool merge);
 /* Tallies are in order of their slices. Gives the position of the first of this slice or a later
  * one. */
-size_t db_first_tally(const struct db_tables *tables, uint32_t slice);
+size_t db_first_stats(const struct db_tables *tables, uint32_t slice);

@@ -5,7 +5,7 @@
 		label, "[truncated: " label "]", field \
 	}
 
-static const struct db_cut cuts[DB_COUNTER_COUNT] = {
+static const struct db_truncation cuts[DB_COUNTER_COUNT] = {
 	[DB_CUT_COPY] = CUT("beyond the stack copy", "cut_copy"),
 	[DB_CUT_NO_RULE] = CUT("no unwind table", "cut_no_table"),
 	[DB_CUT_BAD_FRAME] = CUT("bad frame", "cut_bad_frame"),
@@ -13,7 +13,7 @@ static const struct db_cut cuts[DB_COUNTER_COUNT] = {
 	[DB_CUT_FRAME_POINTERS] = CUT("frame pointers", "frame_pointers"),
 };
 
-const struct db_cut *db_cut_of(enum db_counter counter)
+const struct db_truncation *db_truncation_of(enum db_counter counter)
 {
 	return &cuts[counter];
 }

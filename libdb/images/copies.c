@@ -157,27 +157,27 @@ static uint64_t room_for(const struct stat *st)
 	return db_disk_size((uint64_t)(st->st_size + st->st_size / 256)) + OVERHEAD;
 }
 
-bool db_copy_keep(struct db_ledger *ledger, const char *id, const char *name, int fd,
+bool db_copy_keep(struct db_copy_lru *copy_lru, const char *id, const char *name, int fd,
 		  const struct stat *st, bool is_public)
 {
 	scoped(free_pointer) char *packed = eformat("%s.gz", name);
 	struct order order = { id, name, packed, copy_bytes, is_public ? SHARED : PRIVATE, NULL };
 
-	if (st->st_size > LARGEST_COPY || !db_ledger_admit(ledger, id, room_for(st)))
+	if (st->st_size > LARGEST_COPY || !db_copy_lru_admit(copy_lru, id, room_for(st)))
 		return false;
-	bool kept = write_copy(db_ledger_space(ledger)->dir, &order, fd, st);
+	bool kept = write_copy(db_copy_lru_quota(copy_lru)->dir, &order, fd, st);
 
-	db_ledger_settle(ledger, id, room_for(st));
+	db_copy_lru_settle(copy_lru, id, room_for(st));
 	return kept;
 }
 
-void db_copy_keep_once(struct db_ledger *ledger, const char *id, const char *name, int fd)
+void db_copy_keep_once(struct db_copy_lru *copy_lru, const char *id, const char *name, int fd)
 {
 	struct stat st;
 
 	if (fd >= 0 && fstat(fd, &st) == 0 &&
-	    !db_copy_exists(db_ledger_space(ledger)->dir, id, name))
-		db_copy_keep(ledger, id, name, fd, &st, file_is_public(fd));
+	    !db_copy_exists(db_copy_lru_quota(copy_lru)->dir, id, name))
+		db_copy_keep(copy_lru, id, name, fd, &st, file_is_public(fd));
 }
 
 static void change_mode(int db, const char *id, const char *name, mode_t from, mode_t to)
@@ -199,43 +199,44 @@ void db_copy_share(int db, const char *id, const char *name)
 	change_mode(db, id, name, PRIVATE, SHARED);
 }
 
-void db_copies_close_unchecked(struct db_ledger *ledger)
+void db_copies_close_unchecked(struct db_copy_lru *copy_lru)
 {
 	scoped(texts_release) struct texts ids = { 0 };
-	int db = db_ledger_space(ledger)->dir;
+	int db = db_copy_lru_quota(copy_lru)->dir;
 
-	db_ledger_list(ledger, &ids);
+	db_copy_lru_list(copy_lru, &ids);
 	vec_each(id, &ids) {
 		change_mode(db, *id, DB_COPY_BINARY, UNCHECKED, PRIVATE);
 		change_mode(db, *id, DB_COPY_DEBUG, UNCHECKED, PRIVATE);
 	}
 }
 
-static void pack(struct db_ledger *ledger, const char *id, const char *name,
+static void pack(struct db_copy_lru *copy_lru, const char *id, const char *name,
 		 const atomic_bool *cancelled)
 {
 	scoped(free_pointer) char *path = eformat("images/%s/%s", id, name);
 	scoped(free_pointer) char *packed = eformat("%s.gz", name);
-	int db = db_ledger_space(ledger)->dir;
+	int db = db_copy_lru_quota(copy_lru)->dir;
 	scoped(fd_close) int fd = openat(db, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	struct stat st;
 
-	if (*cancelled || fd < 0 || fstat(fd, &st) != 0 || !db_ledger_borrow(ledger, room_for(&st)))
+	if (*cancelled || fd < 0 || fstat(fd, &st) != 0 ||
+	    !db_copy_lru_borrow(copy_lru, room_for(&st)))
 		return;
 	write_copy(
 		db,
 		&(struct order){ id, packed, name, pack_bytes, st.st_mode & FILE_MODE, cancelled },
 		fd, &st);
-	db_ledger_settle(ledger, id, room_for(&st));
+	db_copy_lru_settle(copy_lru, id, room_for(&st));
 }
 
-void db_copies_pack(struct db_ledger *ledger, const atomic_bool *cancelled)
+void db_copies_pack(struct db_copy_lru *copy_lru, const atomic_bool *cancelled)
 {
 	scoped(texts_release) struct texts ids = { 0 };
 
-	db_ledger_list(ledger, &ids);
+	db_copy_lru_list(copy_lru, &ids);
 	vec_each(id, &ids) {
-		pack(ledger, *id, DB_COPY_BINARY, cancelled);
-		pack(ledger, *id, DB_COPY_DEBUG, cancelled);
+		pack(copy_lru, *id, DB_COPY_BINARY, cancelled);
+		pack(copy_lru, *id, DB_COPY_DEBUG, cancelled);
 	}
 }

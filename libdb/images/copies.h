@@ -18,13 +18,13 @@ bool db_copy_exists(int db, const char *id, const char *name);
 /* Copies a file, in place of any earlier copy, unless it is no longer as `st` says. Gives false
  * for that, for want of room, and on any failure. The database's group may read it only if
  * `is_public`. */
-bool db_copy_keep(struct db_ledger *ledger, const char *id, const char *name, int fd,
+bool db_copy_keep(struct db_copy_lru *copy_lru, const char *id, const char *name, int fd,
 		  const struct stat *st, bool is_public);
 /* The same, unless there is a copy already or `fd` is -1. */
-void db_copy_keep_once(struct db_ledger *ledger, const char *id, const char *name, int fd);
+void db_copy_keep_once(struct db_copy_lru *copy_lru, const char *id, const char *name, int fd);
 /* Lets the group read a copy, whose original has turned up where everyone may read it. */
 void db_copy_share(int db, const char *id, const char *name);
 /* Closes to the group the copies that format 1 opened by the original's mode alone. */
-void db_copies_close_unchecked(struct db_ledger *ledger);
+void db_copies_close_unchecked(struct db_copy_lru *copy_lru);
 /* Compresses the copies that are still plain, coldest first. */
-void db_copies_pack(struct db_ledger *ledger, const atomic_bool *cancelled);
+void db_copies_pack(struct db_copy_lru *copy_lru, const atomic_bool *cancelled);

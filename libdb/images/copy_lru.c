@@ -24,8 +24,8 @@ struct account {
 };
 
 /* The space's images_lock guards it. */
-struct db_ledger {
-	struct db_space *space;
+struct db_copy_lru {
+	struct db_quota *quota;
 	SET(struct account) accounts;
 	uint64_t admitted; /* and not settled yet */
 };
@@ -37,21 +37,21 @@ static void cool(struct account *account, int64_t now)
 	account->as_of = now;
 }
 
-static struct account *account_of(struct db_ledger *ledger, const char *id)
+static struct account *account_of(struct db_copy_lru *copy_lru, const char *id)
 {
 	struct account key = { 0 };
 
 	snprintf(key.id, sizeof(key.id), "%s", id);
-	uint32_t at = set_place(&ledger->accounts, &key, sizeof(key.id));
+	uint32_t at = set_place(&copy_lru->accounts, &key, sizeof(key.id));
 
-	return &ledger->accounts.at[at];
+	return &copy_lru->accounts.at[at];
 }
 
-static void measure(struct db_ledger *ledger, struct account *account)
+static void measure(struct db_copy_lru *copy_lru, struct account *account)
 {
-	uint64_t bytes = db_image_measure(ledger->space->dir, account->id).copies;
+	uint64_t bytes = db_image_measure(copy_lru->quota->dir, account->id).copies;
 
-	db_space_count_copies(ledger->space, (int64_t)(bytes - account->bytes));
+	db_quota_count_copies(copy_lru->quota, (int64_t)(bytes - account->bytes));
 	account->bytes = bytes;
 }
 
@@ -90,67 +90,67 @@ static void save_heat(int db, struct account *account)
 		error_free(fd_write_all(fd, bytes.data, bytes.len));
 }
 
-static void review(struct db_ledger *ledger, bool is_first)
+static void review(struct db_copy_lru *copy_lru, bool is_first)
 {
 	scoped(texts_release) struct texts ids = { 0 };
 	scoped(fd_close) int images = -1;
 
-	pthread_mutex_lock(&ledger->space->images_lock);
-	struct db_ledger old = *ledger;
+	pthread_mutex_lock(&copy_lru->quota->images_lock);
+	struct db_copy_lru old = *copy_lru;
 
-	memset(&ledger->accounts, 0, sizeof(ledger->accounts));
-	if (!failed(dir_open(ledger->space->dir, "images", &images)))
+	memset(&copy_lru->accounts, 0, sizeof(copy_lru->accounts));
+	if (!failed(dir_open(copy_lru->quota->dir, "images", &images)))
 		error_free(dir_list(images, &ids));
 	vec_each(id, &ids) {
-		struct account *account = account_of(ledger, *id);
+		struct account *account = account_of(copy_lru, *id);
 
 		*account = *account_of(&old, *id);
 		if (is_first)
-			db_image_remove(ledger->space->dir, *id, DB_IMAGE_DRAFTS);
-		account->bytes = db_image_measure(ledger->space->dir, *id).copies;
+			db_image_remove(copy_lru->quota->dir, *id, DB_IMAGE_DRAFTS);
+		account->bytes = db_image_measure(copy_lru->quota->dir, *id).copies;
 		if (account->bytes && !account->as_of)
-			load_heat(ledger->space->dir, account);
+			load_heat(copy_lru->quota->dir, account);
 	}
 	set_release(&old.accounts);
-	pthread_mutex_unlock(&ledger->space->images_lock);
+	pthread_mutex_unlock(&copy_lru->quota->images_lock);
 }
 
-void db_ledger_review(struct db_ledger *ledger)
+void db_copy_lru_review(struct db_copy_lru *copy_lru)
 {
-	review(ledger, false);
+	review(copy_lru, false);
 }
 
-struct db_ledger *db_ledger_open(struct db_space *space)
+struct db_copy_lru *db_copy_lru_open(struct db_quota *quota)
 {
-	struct db_ledger *ledger = ecalloc(1, sizeof(*ledger));
+	struct db_copy_lru *copy_lru = ecalloc(1, sizeof(*copy_lru));
 
-	ledger->space = space;
-	review(ledger, true);
-	return ledger;
+	copy_lru->quota = quota;
+	review(copy_lru, true);
+	return copy_lru;
 }
 
-void db_ledger_close(struct db_ledger *ledger)
+void db_copy_lru_close(struct db_copy_lru *copy_lru)
 {
-	set_release(&ledger->accounts);
-	free(ledger);
+	set_release(&copy_lru->accounts);
+	free(copy_lru);
 }
 
-struct db_space *db_ledger_space(const struct db_ledger *ledger)
+struct db_quota *db_copy_lru_quota(const struct db_copy_lru *copy_lru)
 {
-	return ledger->space;
+	return copy_lru->quota;
 }
 
-uint64_t db_ledger_budget(struct db_ledger *ledger)
+uint64_t db_copy_lru_budget(struct db_copy_lru *copy_lru)
 {
-	uint64_t half = db_space_part(ledger->space, 2, UINT64_MAX);
+	uint64_t half = db_quota_part(copy_lru->quota, 2, UINT64_MAX);
 
 	return half == UINT64_MAX ? BUDGET_WITHOUT_CAP : half;
 }
 
-bool db_ledger_warm(struct db_ledger *ledger, const char *id, uint64_t samples)
+bool db_copy_lru_warm(struct db_copy_lru *copy_lru, const char *id, uint64_t samples)
 {
-	pthread_mutex_lock(&ledger->space->images_lock);
-	struct account *account = account_of(ledger, id);
+	pthread_mutex_lock(&copy_lru->quota->images_lock);
+	struct account *account = account_of(copy_lru, id);
 
 	cool(account, clock_wall());
 	account->heat += (double)samples;
@@ -159,7 +159,7 @@ bool db_ledger_warm(struct db_ledger *ledger, const char *id, uint64_t samples)
 
 	if (deserves)
 		account->refused_at = account->heat;
-	pthread_mutex_unlock(&ledger->space->images_lock);
+	pthread_mutex_unlock(&copy_lru->quota->images_lock);
 	return deserves;
 }
 
@@ -169,26 +169,26 @@ static uint64_t excess(uint64_t amount, uint64_t limit)
 }
 
 /* How much of the last tenth of the file system would be in use after writing `bytes`. */
-static uint64_t disk_shortage(const struct db_ledger *ledger, uint64_t bytes)
+static uint64_t disk_shortage(const struct db_copy_lru *copy_lru, uint64_t bytes)
 {
 	struct statvfs fs;
 
-	if (fstatvfs(ledger->space->dir, &fs) != 0 || !fs.f_blocks)
+	if (fstatvfs(copy_lru->quota->dir, &fs) != 0 || !fs.f_blocks)
 		return 0;
 	return excess(bytes + (uint64_t)fs.f_blocks / 10 * fs.f_frsize,
 		      (uint64_t)fs.f_bavail * fs.f_frsize);
 }
 
-static uint64_t shortage(struct db_ledger *ledger, uint64_t bytes)
+static uint64_t shortage(struct db_copy_lru *copy_lru, uint64_t bytes)
 {
-	struct db_space *space = ledger->space;
-	uint64_t more = ledger->admitted + bytes;
-	uint64_t over_budget =
-		excess(space->images_used + space->copies_used + more, db_ledger_budget(ledger));
+	struct db_quota *quota = copy_lru->quota;
+	uint64_t more = copy_lru->admitted + bytes;
+	uint64_t over_budget = excess(quota->images_used + quota->copies_used + more,
+				      db_copy_lru_budget(copy_lru));
 	/* A copy must never be the reason that samples are rolled up. */
 	uint64_t crowding =
-		bytes ? excess(db_space_used(space) + bytes, db_space_comfort(space)) : 0;
-	uint64_t on_disk = disk_shortage(ledger, more);
+		bytes ? excess(db_quota_used(quota) + bytes, db_quota_soft_limit(quota)) : 0;
+	uint64_t on_disk = disk_shortage(copy_lru, more);
 
 	return MAX(MAX(over_budget, crowding), on_disk);
 }
@@ -211,12 +211,12 @@ static void ranking_release(struct ranking *ranking)
 }
 
 /* The images that have copies, and less heat than `below`. */
-static struct ranking rank(struct db_ledger *ledger, double below)
+static struct ranking rank(struct db_copy_lru *copy_lru, double below)
 {
 	struct ranking ranking = { 0 };
 	int64_t now = clock_wall();
 
-	vec_each(account, &ledger->accounts) {
+	vec_each(account, &copy_lru->accounts) {
 		cool(account, now);
 		if (account->bytes && account->heat < below) {
 			vec_add(&ranking, account);
@@ -227,7 +227,7 @@ static struct ranking rank(struct db_ledger *ledger, double below)
 	return ranking;
 }
 
-static bool evict(struct db_ledger *ledger, const struct ranking *ranking, uint64_t bytes)
+static bool evict(struct db_copy_lru *copy_lru, const struct ranking *ranking, uint64_t bytes)
 {
 	uint64_t freed = 0;
 
@@ -235,102 +235,102 @@ static bool evict(struct db_ledger *ledger, const struct ranking *ranking, uint6
 		struct account *account = ranking->at[i];
 		uint64_t had = account->bytes;
 
-		db_image_remove(ledger->space->dir, account->id, DB_IMAGE_COPIES);
-		measure(ledger, account);
+		db_image_remove(copy_lru->quota->dir, account->id, DB_IMAGE_COPIES);
+		measure(copy_lru, account);
 		account->refused_at = account->heat;
 		freed += had - MIN(had, account->bytes);
 	}
 	return freed > 0;
 }
 
-static bool claim(struct db_ledger *ledger, uint64_t bytes)
+static bool claim(struct db_copy_lru *copy_lru, uint64_t bytes)
 {
-	bool granted = !failed(db_space_claim(ledger->space, bytes));
+	bool granted = !failed(db_quota_claim(copy_lru->quota, bytes));
 
-	ledger->admitted += granted ? bytes : 0;
+	copy_lru->admitted += granted ? bytes : 0;
 	return granted;
 }
 
-bool db_ledger_has_room(struct db_ledger *ledger, const char *id, uint64_t bytes)
+bool db_copy_lru_has_room(struct db_copy_lru *copy_lru, const char *id, uint64_t bytes)
 {
-	pthread_mutex_lock(&ledger->space->images_lock);
+	pthread_mutex_lock(&copy_lru->quota->images_lock);
 	scoped(ranking_release) struct ranking colder =
-		rank(ledger, account_of(ledger, id)->heat / MUCH_HOTTER);
-	bool has_room = colder.bytes >= shortage(ledger, bytes);
+		rank(copy_lru, account_of(copy_lru, id)->heat / MUCH_HOTTER);
+	bool has_room = colder.bytes >= shortage(copy_lru, bytes);
 
-	pthread_mutex_unlock(&ledger->space->images_lock);
+	pthread_mutex_unlock(&copy_lru->quota->images_lock);
 	return has_room;
 }
 
-bool db_ledger_admit(struct db_ledger *ledger, const char *id, uint64_t bytes)
+bool db_copy_lru_admit(struct db_copy_lru *copy_lru, const char *id, uint64_t bytes)
 {
-	pthread_mutex_lock(&ledger->space->images_lock);
-	double heat = account_of(ledger, id)->heat;
-	uint64_t missing = shortage(ledger, bytes);
+	pthread_mutex_lock(&copy_lru->quota->images_lock);
+	double heat = account_of(copy_lru, id)->heat;
+	uint64_t missing = shortage(copy_lru, bytes);
 
 	if (missing) {
-		scoped(ranking_release) struct ranking colder = rank(ledger, heat / MUCH_HOTTER);
+		scoped(ranking_release) struct ranking colder = rank(copy_lru, heat / MUCH_HOTTER);
 
-		if (colder.bytes >= missing && evict(ledger, &colder, missing))
-			missing = shortage(ledger, bytes);
+		if (colder.bytes >= missing && evict(copy_lru, &colder, missing))
+			missing = shortage(copy_lru, bytes);
 	}
-	bool granted = !missing && claim(ledger, bytes);
+	bool granted = !missing && claim(copy_lru, bytes);
 
-	pthread_mutex_unlock(&ledger->space->images_lock);
+	pthread_mutex_unlock(&copy_lru->quota->images_lock);
 	return granted;
 }
 
-bool db_ledger_borrow(struct db_ledger *ledger, uint64_t bytes)
+bool db_copy_lru_borrow(struct db_copy_lru *copy_lru, uint64_t bytes)
 {
-	struct db_space *space = ledger->space;
+	struct db_quota *quota = copy_lru->quota;
 
-	pthread_mutex_lock(&space->images_lock);
-	bool granted = !disk_shortage(ledger, bytes) &&
-		       db_space_used(space) + bytes <= db_space_comfort(space) &&
-		       claim(ledger, bytes);
+	pthread_mutex_lock(&quota->images_lock);
+	bool granted = !disk_shortage(copy_lru, bytes) &&
+		       db_quota_used(quota) + bytes <= db_quota_soft_limit(quota) &&
+		       claim(copy_lru, bytes);
 
-	pthread_mutex_unlock(&space->images_lock);
+	pthread_mutex_unlock(&quota->images_lock);
 	return granted;
 }
 
-void db_ledger_settle(struct db_ledger *ledger, const char *id, uint64_t bytes)
+void db_copy_lru_settle(struct db_copy_lru *copy_lru, const char *id, uint64_t bytes)
 {
-	pthread_mutex_lock(&ledger->space->images_lock);
-	ledger->admitted -= bytes;
-	db_space_settle(ledger->space, bytes, false);
-	measure(ledger, account_of(ledger, id));
-	pthread_mutex_unlock(&ledger->space->images_lock);
+	pthread_mutex_lock(&copy_lru->quota->images_lock);
+	copy_lru->admitted -= bytes;
+	db_quota_settle(copy_lru->quota, bytes, false);
+	measure(copy_lru, account_of(copy_lru, id));
+	pthread_mutex_unlock(&copy_lru->quota->images_lock);
 }
 
-bool db_ledger_yield(struct db_ledger *ledger, uint64_t bytes)
+bool db_copy_lru_yield(struct db_copy_lru *copy_lru, uint64_t bytes)
 {
-	pthread_mutex_lock(&ledger->space->images_lock);
-	scoped(ranking_release) struct ranking all = rank(ledger, HUGE_VAL);
-	bool any = evict(ledger, &all, bytes);
+	pthread_mutex_lock(&copy_lru->quota->images_lock);
+	scoped(ranking_release) struct ranking all = rank(copy_lru, HUGE_VAL);
+	bool any = evict(copy_lru, &all, bytes);
 
-	pthread_mutex_unlock(&ledger->space->images_lock);
+	pthread_mutex_unlock(&copy_lru->quota->images_lock);
 	return any;
 }
 
-void db_ledger_save(struct db_ledger *ledger)
+void db_copy_lru_save(struct db_copy_lru *copy_lru)
 {
-	pthread_mutex_lock(&ledger->space->images_lock);
-	scoped(ranking_release) struct ranking all = rank(ledger, HUGE_VAL);
+	pthread_mutex_lock(&copy_lru->quota->images_lock);
+	scoped(ranking_release) struct ranking all = rank(copy_lru, HUGE_VAL);
 
-	evict(ledger, &all, shortage(ledger, 0));
-	vec_each(account, &ledger->accounts) {
+	evict(copy_lru, &all, shortage(copy_lru, 0));
+	vec_each(account, &copy_lru->accounts) {
 		if (account->is_unsaved)
-			save_heat(ledger->space->dir, account);
+			save_heat(copy_lru->quota->dir, account);
 	}
-	pthread_mutex_unlock(&ledger->space->images_lock);
+	pthread_mutex_unlock(&copy_lru->quota->images_lock);
 }
 
-void db_ledger_list(struct db_ledger *ledger, struct texts *ids)
+void db_copy_lru_list(struct db_copy_lru *copy_lru, struct texts *ids)
 {
-	pthread_mutex_lock(&ledger->space->images_lock);
-	scoped(ranking_release) struct ranking all = rank(ledger, HUGE_VAL);
+	pthread_mutex_lock(&copy_lru->quota->images_lock);
+	scoped(ranking_release) struct ranking all = rank(copy_lru, HUGE_VAL);
 
 	vec_each(account, &all)
 		texts_add(ids, "%s", (*account)->id);
-	pthread_mutex_unlock(&ledger->space->images_lock);
+	pthread_mutex_unlock(&copy_lru->quota->images_lock);
 }

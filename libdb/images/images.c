@@ -23,24 +23,24 @@ static struct error *store_file(int db, const char *id, const struct buf *file)
 	return fd_sync(images);
 }
 
-static struct error *store_within_cap(struct db_space *space, const char *id,
+static struct error *store_within_cap(struct db_quota *quota, const char *id,
 				      const struct buf *file)
 {
 	uint64_t size = db_disk_size(file->len) + DIRECTORY_SIZE;
 
-	if (space->images_used + size > db_space_part(space, 2, UINT64_MAX))
+	if (quota->images_used + size > db_quota_part(quota, 2, UINT64_MAX))
 		return error_remedy(error_failed("images may take only half of the cap"),
 				    "raise --max-size");
-	TRY(db_space_claim(space, size));
-	bool replaces = db_image_measure(space->dir, id).rest >= size - DIRECTORY_ENTRY;
-	struct error *err = store_file(space->dir, id, file);
+	TRY(db_quota_claim(quota, size));
+	bool replaces = db_image_measure(quota->dir, id).rest >= size - DIRECTORY_ENTRY;
+	struct error *err = store_file(quota->dir, id, file);
 
-	space->images_used += err || replaces ? 0 : size;
-	db_space_settle(space, size, !err && !replaces);
+	quota->images_used += err || replaces ? 0 : size;
+	db_quota_settle(quota, size, !err && !replaces);
 	return err;
 }
 
-struct error *db_image_store(struct db_space *space, const char *id, const struct buf *facts,
+struct error *db_image_store(struct db_quota *quota, const char *id, const struct buf *facts,
 			     const struct symtab *symbols)
 {
 	scoped(buf_release) struct buf file = { 0 };
@@ -48,7 +48,7 @@ struct error *db_image_store(struct db_space *space, const char *id, const struc
 
 	block_put(&file, facts, BLOCK_PLAIN);
 	/* Deflating takes longer than reading the symbols did, so it is only for want of room. */
-	if (symbols->names.len > db_space_part(space, 256, UINT64_MAX)) {
+	if (symbols->names.len > db_quota_part(quota, 256, UINT64_MAX)) {
 		symtab_encode(symbols, &plain);
 		block_put(&file, &plain, BLOCK_TEXT);
 	} else {
@@ -57,43 +57,43 @@ struct error *db_image_store(struct db_space *space, const char *id, const struc
 		symtab_encode(symbols, &file);
 		block_end(&file, start);
 	}
-	pthread_mutex_lock(&space->images_lock); /* two threads may meet one content in two files */
-	struct error *err = store_within_cap(space, id, &file);
+	pthread_mutex_lock(&quota->images_lock); /* two threads may meet one content in two files */
+	struct error *err = store_within_cap(quota, id, &file);
 
-	pthread_mutex_unlock(&space->images_lock);
+	pthread_mutex_unlock(&quota->images_lock);
 	return error_wrap(err, "images/%s", id);
 }
 
-static struct error *store_table(struct db_space *space, const char *path, const struct buf *file)
+static struct error *store_table(struct db_quota *quota, const char *path, const struct buf *file)
 {
 	uint64_t size = db_disk_size(file->len) + DIRECTORY_ENTRY;
 
-	if (space->images_used + size > db_space_part(space, 4, UINT64_MAX))
+	if (quota->images_used + size > db_quota_part(quota, 4, UINT64_MAX))
 		return error_failed("symbols need the room more");
-	TRY(db_space_claim(space, size));
-	unlinkat(space->dir, path, 0);
+	TRY(db_quota_claim(quota, size));
+	unlinkat(quota->dir, path, 0);
 	scoped(fd_close) int fd =
-		openat(space->dir, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+		openat(quota->dir, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
 	struct error *err = fd < 0 ? error_os(errno, "cannot create %s", path)
 				   : fd_write_all(fd, file->data, file->len);
 
 	if (err)
-		unlinkat(space->dir, path, 0);
-	space->images_used += err ? 0 : size;
-	db_space_settle(space, size, !err);
+		unlinkat(quota->dir, path, 0);
+	quota->images_used += err ? 0 : size;
+	db_quota_settle(quota, size, !err);
 	return err;
 }
 
-struct error *db_image_store_table(struct db_space *space, const char *id, const struct buf *table)
+struct error *db_image_store_table(struct db_quota *quota, const char *id, const struct buf *table)
 {
 	scoped(free_pointer) char *path = eformat("images/%s/" TABLE, id);
 	scoped(buf_release) struct buf file = { 0 };
 
 	block_put(&file, table, BLOCK_PLAIN);
-	pthread_mutex_lock(&space->images_lock);
-	struct error *err = store_table(space, path, &file);
+	pthread_mutex_lock(&quota->images_lock);
+	struct error *err = store_table(quota, path, &file);
 
-	pthread_mutex_unlock(&space->images_lock);
+	pthread_mutex_unlock(&quota->images_lock);
 	return err;
 }
 
@@ -115,53 +115,53 @@ static uint64_t pin_key(const char *id)
 	return hash_bytes(id, strlen(id));
 }
 
-void db_image_pin(struct db_space *space, const char *id)
+void db_image_pin(struct db_quota *quota, const char *id)
 {
-	pthread_mutex_lock(&space->images_lock);
-	pthread_mutex_lock(&space->pins_lock);
-	size_t *count = intmap_get(&space->pins, pin_key(id));
+	pthread_mutex_lock(&quota->images_lock);
+	pthread_mutex_lock(&quota->pins_lock);
+	size_t *count = intmap_get(&quota->pins, pin_key(id));
 
 	if (!count)
-		intmap_put(&space->pins, pin_key(id), count = ecalloc(1, sizeof(*count)));
+		intmap_put(&quota->pins, pin_key(id), count = ecalloc(1, sizeof(*count)));
 	++*count;
-	pthread_mutex_unlock(&space->pins_lock);
-	pthread_mutex_unlock(&space->images_lock);
+	pthread_mutex_unlock(&quota->pins_lock);
+	pthread_mutex_unlock(&quota->images_lock);
 }
 
-void db_image_unpin(struct db_space *space, const char *id)
+void db_image_unpin(struct db_quota *quota, const char *id)
 {
-	pthread_mutex_lock(&space->pins_lock);
-	size_t *count = intmap_get(&space->pins, pin_key(id));
+	pthread_mutex_lock(&quota->pins_lock);
+	size_t *count = intmap_get(&quota->pins, pin_key(id));
 
 	if (count && !--*count)
-		free(intmap_remove(&space->pins, pin_key(id)));
-	pthread_mutex_unlock(&space->pins_lock);
+		free(intmap_remove(&quota->pins, pin_key(id)));
+	pthread_mutex_unlock(&quota->pins_lock);
 }
 
-static bool is_pinned(struct db_space *space, const char *id)
+static bool is_pinned(struct db_quota *quota, const char *id)
 {
-	pthread_mutex_lock(&space->pins_lock);
-	bool pinned = intmap_get(&space->pins, pin_key(id));
+	pthread_mutex_lock(&quota->pins_lock);
+	bool pinned = intmap_get(&quota->pins, pin_key(id));
 
-	pthread_mutex_unlock(&space->pins_lock);
+	pthread_mutex_unlock(&quota->pins_lock);
 	return pinned;
 }
 
-uint64_t db_images_size(struct db_space *space)
+uint64_t db_images_size(struct db_quota *quota)
 {
-	pthread_mutex_lock(&space->images_lock);
-	uint64_t size = space->images_used;
+	pthread_mutex_lock(&quota->images_lock);
+	uint64_t size = quota->images_used;
 
-	pthread_mutex_unlock(&space->images_lock);
+	pthread_mutex_unlock(&quota->images_lock);
 	return size;
 }
 
-uint64_t db_copies_size(struct db_space *space)
+uint64_t db_copies_size(struct db_quota *quota)
 {
-	pthread_mutex_lock(&space->images_lock);
-	uint64_t size = space->copies_used;
+	pthread_mutex_lock(&quota->images_lock);
+	uint64_t size = quota->copies_used;
 
-	pthread_mutex_unlock(&space->images_lock);
+	pthread_mutex_unlock(&quota->images_lock);
 	return size;
 }
 
@@ -245,13 +245,13 @@ struct stored_image {
 	const char *id;
 };
 
-void db_images_collect(struct db_space *space, uint64_t goal, int64_t cutoff)
+void db_images_collect(struct db_quota *quota, uint64_t goal, int64_t cutoff)
 {
 	scoped(texts_release) struct texts ids = { 0 };
 	scoped(fd_close) int dir = -1;
 	struct stat st;
 
-	if (failed(dir_open(space->dir, "images", &dir)) || failed(dir_list(dir, &ids)))
+	if (failed(dir_open(quota->dir, "images", &dir)) || failed(dir_list(dir, &ids)))
 		return;
 	scoped(free_pointer) struct stored_image *images = ecalloc(ids.len, sizeof(*images));
 
@@ -261,24 +261,24 @@ void db_images_collect(struct db_space *space, uint64_t goal, int64_t cutoff)
 			images[i].time = (uint64_t)timespec_ns(st.st_mtim);
 	}
 	sort_by_key(images, ids.len, sizeof(*images));
-	if (db_images_size(space) / 2 <= goal)
+	if (db_images_size(quota) / 2 <= goal)
 		goal = UINT64_MAX;
 	for (size_t i = 0;
-	     i < ids.len && ((int64_t)images[i].time < cutoff || db_images_size(space) > goal);
+	     i < ids.len && ((int64_t)images[i].time < cutoff || db_images_size(quota) > goal);
 	     i++) {
 		const char *id = images[i].id;
 
-		pthread_mutex_lock(&space->images_lock);
-		if (!is_pinned(space, id)) {
-			uint64_t size = db_image_measure(space->dir, id).rest;
+		pthread_mutex_lock(&quota->images_lock);
+		if (!is_pinned(quota, id)) {
+			uint64_t size = db_image_measure(quota->dir, id).rest;
 
 			if ((int64_t)images[i].time < cutoff)
 				error_free(tree_remove(dir, id));
 			else
-				db_image_remove(space->dir, id, DB_IMAGE_NAMES);
-			space->images_used -= MIN(size, space->images_used);
+				db_image_remove(quota->dir, id, DB_IMAGE_NAMES);
+			quota->images_used -= MIN(size, quota->images_used);
 		}
-		pthread_mutex_unlock(&space->images_lock);
+		pthread_mutex_unlock(&quota->images_lock);
 	}
 }
 

@@ -8,24 +8,24 @@
 
 /* Stores the symbols and `facts`, which are the caller's own bytes. Images take at most half of
  * the cap. */
-MUST_USE struct error *db_image_store(struct db_space *space, const char *id,
+MUST_USE struct error *db_image_store(struct db_quota *quota, const char *id,
 				      const struct buf *facts, const struct symtab *symbols);
 MUST_USE struct error *db_image_load_facts(int db, const char *id, struct buf *out);
 MUST_USE struct error *db_image_load_symbols(int db, const char *id, struct symtab *out);
 
 /* Its unwind table, which is only a cache: it is not synced, and goes with its symbols. */
-MUST_USE struct error *db_image_store_table(struct db_space *space, const char *id,
+MUST_USE struct error *db_image_store_table(struct db_quota *quota, const char *id,
 					    const struct buf *table);
 MUST_USE struct error *db_image_load_table(int db, const char *id, struct buf *out);
 
 /* A pinned image is never collected. Pin it before looking for it. */
-void db_image_pin(struct db_space *space, const char *id);
-void db_image_unpin(struct db_space *space, const char *id);
-uint64_t db_images_size(struct db_space *space); /* without the copies */
-uint64_t db_copies_size(struct db_space *space);
+void db_image_pin(struct db_quota *quota, const char *id);
+void db_image_unpin(struct db_quota *quota, const char *id);
+uint64_t db_images_size(struct db_quota *quota); /* without the copies */
+uint64_t db_copies_size(struct db_quota *quota);
 /* Deletes those last sampled before `cutoff`; and if the rest is over twice `goal`, the names of
  * the oldest down to it. Measure the space afterwards. */
-void db_images_collect(struct db_space *space, uint64_t goal, int64_t cutoff);
+void db_images_collect(struct db_quota *quota, uint64_t goal, int64_t cutoff);
 
 /* The files of an image's directory. */
 enum db_image_files {

@@ -12,7 +12,7 @@
 static struct error *write_pending(struct epoch_writer *writer, struct pending_file *file)
 {
 	if (file->bytes.len)
-		TRY(db_space_create(writer->space, writer->dir, db_text(writer->tables, file->name),
+		TRY(db_quota_create(writer->quota, writer->dir, db_text(writer->tables, file->name),
 				    &file->bytes));
 	file->bytes.len = 0;
 	return NULL;
@@ -69,7 +69,7 @@ static struct error *write_table(struct epoch_writer *writer, const char *name,
 
 	encode(writer->tables, &payload);
 	block_put(&file, &payload, BLOCK_TEXT);
-	return db_space_create(writer->space, writer->dir, name, &file);
+	return db_quota_create(writer->quota, writer->dir, name, &file);
 }
 
 void db_epoch_describe(const struct db_tables *tables, struct db_epoch *out)
@@ -88,8 +88,8 @@ void db_epoch_describe(const struct db_tables *tables, struct db_epoch *out)
 		out->last_slice = MAX(out->last_slice, slice->last);
 		out->marks += slice->mark != 0;
 	}
-	vec_each(tally, &tables->tallies)
-		out->samples += tally->samples;
+	vec_each(stats, &tables->event_stats)
+		out->samples += stats->samples;
 }
 
 struct error *epoch_writer_finish(struct epoch_writer *writer, struct db_epoch *out)

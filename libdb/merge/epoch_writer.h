@@ -5,7 +5,7 @@
 #include "libdb/quota.h"
 
 struct epoch_writer {
-	struct db_space *space;
+	struct db_quota *quota;
 	int dir; /* borrowed */
 	struct db_tables *tables;
 

@@ -4,8 +4,8 @@
 
 /* A part, and the new numbers of its entries. */
 struct input {
-	struct db_part *part;
-	struct sieve sieve;
+	struct db_segment *segment;
+	struct row_filter row_filter;
 	uint32_t *slices, *contexts, *images, *callers;
 };
 
@@ -24,7 +24,7 @@ struct found_symbol {
 	const char *name;
 };
 
-struct combiner {
+struct merger {
 	const struct db_plan *plan;
 	struct db_tables tables;
 	struct epoch_writer writer;
@@ -37,14 +37,14 @@ struct combiner {
 	VEC(struct found_symbol) symbols;
 };
 
-static void combiner_release(struct combiner *c)
+static void merger_release(struct merger *c)
 {
 	vec_each(input, &c->inputs) {
 		free(input->slices);
 		free(input->contexts);
 		free(input->images);
 		free(input->callers);
-		sieve_release(&input->sieve);
+		row_filter_release(&input->row_filter);
 	}
 	db_tables_release(&c->tables);
 	epoch_writer_release(&c->writer);
@@ -61,7 +61,7 @@ static bool is_fine(const struct db_plan *plan, const struct db_slice *slice)
 }
 
 /* Never across a mark, a gap, a boot or a step of the clock. */
-static bool may_merge(struct combiner *c, const struct db_tables *from, const struct db_slice *next)
+static bool may_merge(struct merger *c, const struct db_tables *from, const struct db_slice *next)
 {
 	const struct db_plan *plan = c->plan;
 
@@ -88,8 +88,8 @@ static uint32_t pruned_frame(struct db_tables *to, uint32_t caller)
 
 static void add_frames(struct db_tables *to, struct input *input)
 {
-	struct db_tables *from = &input->part->tables;
-	struct sieve *sieve = &input->sieve;
+	struct db_tables *from = &input->segment->tables;
+	struct row_filter *row_filter = &input->row_filter;
 
 	input->callers = ecalloc((size_t)from->frame_count + 1, sizeof(uint32_t));
 	for (size_t at = 1; at <= from->frames.len; at++) {
@@ -97,29 +97,30 @@ static void add_frames(struct db_tables *to, struct input *input)
 
 		frame.image = input->images[frame.image];
 		frame.caller = input->callers[frame.caller];
-		if (!sieve->reached || sieve->reached[at] >= MAX(sieve->rare, 1))
+		if (!row_filter->reached || row_filter->reached[at] >= MAX(row_filter->rare, 1))
 			input->callers[at] = set_intern(&to->frames, &frame) + 1;
-		else if (sieve->reached[at])
+		else if (row_filter->reached[at])
 			input->callers[at] = pruned_frame(to, frame.caller);
 	}
-	free(TAKE(sieve->reached));
+	free(TAKE(row_filter->reached));
 	set_release(&from->frames); /* they can be loaded again */
 }
 
-static struct error *add_input(struct combiner *c, struct input *input)
+static struct error *add_input(struct merger *c, struct input *input)
 {
-	const struct db_tables *from = &input->part->tables;
-	const struct sieve *sieve = &input->sieve;
+	const struct db_tables *from = &input->segment->tables;
+	const struct row_filter *row_filter = &input->row_filter;
 	struct db_tables *to = &c->tables;
-	struct error *err = db_part_load_frames(input->part);
+	struct error *err = db_segment_load_frames(input->segment);
 
 	if (!c->plan->salvage)
 		TRY(err);
 	error_free(err); /* its rows then have no callers */
-	TRY(sieve_prepare(&input->sieve, input->part, c->plan->filter, c->plan->rarity));
+	TRY(row_filter_prepare(&input->row_filter, input->segment, c->plan->filter,
+			       c->plan->rarity));
 	input->slices = ecalloc(from->slices.len, sizeof(uint32_t));
 	for (uint32_t i = 0; i < from->slices.len; i++) {
-		if (sieve_has(sieve->slices, i))
+		if (row_filter_has(row_filter->slices, i))
 			input->slices[i] =
 				db_copy_slice(to, from, i, may_merge(c, from, &from->slices.at[i]));
 	}
@@ -129,12 +130,12 @@ static struct error *add_input(struct combiner *c, struct input *input)
 
 		if (c->plan->level != DB_LEVEL_SEALED)
 			context.pid = context.tid = 0;
-		if (sieve_has(sieve->contexts, i))
+		if (row_filter_has(row_filter->contexts, i))
 			input->contexts[i] = db_copy_context(to, from, context);
 	}
 	input->images = ecalloc(from->images.len, sizeof(uint32_t));
 	for (uint32_t i = 0; i < from->images.len; i++) {
-		if (!sieve_has(sieve->images, i))
+		if (!row_filter_has(row_filter->images, i))
 			continue;
 		uint32_t image = input->images[i] = db_copy_image(to, from, from->images.at[i]);
 
@@ -163,24 +164,24 @@ static int descending(const void *left, const void *right)
 	return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
 }
 
-static void choose_shared(struct combiner *c)
+static void choose_shared(struct merger *c)
 {
 	size_t ids = strpool_size(&c->tables.strings);
 	scoped(free_pointer) uint64_t *sizes = ecalloc(ids, sizeof(*sizes));
 	scoped(free_pointer) uint64_t *ranked = ecalloc(ids, sizeof(*ranked));
 
 	/* Each takes a block, however few its rows. */
-	size_t most = db_space_part(c->plan->space, 32 * db_disk_size(1), DB_MOST_SAMPLE_FILES);
+	size_t max = db_quota_part(c->plan->quota, 32 * db_disk_size(1), DB_MAX_SAMPLE_FILES);
 
-	if (ids <= most)
+	if (ids <= max)
 		return;
 	vec_each(source, &c->sources)
 		sizes[source->id] +=
-			source->input->part->tables.sections.at[source->image].size + 1;
+			source->input->segment->tables.sections.at[source->image].size + 1;
 	memcpy(ranked, sizes, ids * sizeof(*sizes));
 	qsort(ranked, ids, sizeof(*ranked), descending);
 	vec_each(source, &c->sources)
-		source->shared = sizes[source->id] <= ranked[most];
+		source->shared = sizes[source->id] <= ranked[max];
 }
 
 /* Earlier inputs first, which mostly leaves the rows of an address in order as they arrive. */
@@ -192,7 +193,7 @@ static bool comes_before(const struct source *a, const struct source *b)
 	return first != second ? first < second : a < b;
 }
 
-static void sift_down(struct combiner *c, size_t at)
+static void sift_down(struct merger *c, size_t at)
 {
 	struct source **heap = c->heap.at;
 	struct source *moving = heap[at];
@@ -207,7 +208,7 @@ static void sift_down(struct combiner *c, size_t at)
 	heap[at] = moving;
 }
 
-static void note_symbol(struct combiner *c, const struct source *source, uint64_t address)
+static void note_symbol(struct merger *c, const struct source *source, uint64_t address)
 {
 	if (c->symbols.len && symbol_covers(&c->symbols.at[c->symbols.len - 1].range, address))
 		return;
@@ -219,40 +220,40 @@ static void note_symbol(struct combiner *c, const struct source *source, uint64_
 }
 
 /* In a salvage or under a filter, every sample counts as missing until its row is found. */
-static uint64_t *missing(const struct combiner *c, struct db_tally *tally)
+static uint64_t *missing(const struct merger *c, struct db_event_stats *stats)
 {
-	return c->plan->salvage ? &tally->lost[DB_LOST_DAMAGE] : &tally->omitted;
+	return c->plan->salvage ? &stats->lost[DB_LOST_DAMAGE] : &stats->omitted;
 }
 
-static void presume_missing(struct combiner *c)
+static void presume_missing(struct merger *c)
 {
-	vec_each(tally, &c->tables.tallies) {
-		*missing(c, tally) += tally->samples;
-		tally->samples = 0;
+	vec_each(stats, &c->tables.event_stats) {
+		*missing(c, stats) += stats->samples;
+		stats->samples = 0;
 	}
 }
 
-static void count_found(struct combiner *c, const struct db_row *row)
+static void count_found(struct merger *c, const struct db_row *row)
 {
 	struct db_tables *tables = &c->tables;
 
-	for (size_t at = db_first_tally(tables, row->slice);
-	     at < tables->tallies.len && tables->tallies.at[at].slice == row->slice; at++) {
-		struct db_tally *tally = &tables->tallies.at[at];
+	for (size_t at = db_first_stats(tables, row->slice);
+	     at < tables->event_stats.len && tables->event_stats.at[at].slice == row->slice; at++) {
+		struct db_event_stats *stats = &tables->event_stats.at[at];
 
-		if (tally->event == tables->contexts.at[row->context].event) {
-			*missing(c, tally) -= MIN(row->samples, *missing(c, tally));
-			tally->samples += row->samples;
+		if (stats->event == tables->contexts.at[row->context].event) {
+			*missing(c, stats) -= MIN(row->samples, *missing(c, stats));
+			stats->samples += row->samples;
 		}
 	}
 }
 
-static bool is_cancelled(const struct combiner *c)
+static bool is_cancelled(const struct merger *c)
 {
 	return c->plan->cancelled && atomic_load_explicit(c->plan->cancelled, memory_order_relaxed);
 }
 
-static void write_group(struct combiner *c, struct row_writer *out)
+static void write_group(struct merger *c, struct row_writer *out)
 {
 	size_t sorted = 1;
 
@@ -275,7 +276,7 @@ static void write_group(struct combiner *c, struct row_writer *out)
 	c->group.len = 0;
 }
 
-static void merge_rows(struct combiner *c, struct buf *out)
+static void merge_rows(struct merger *c, struct buf *out)
 {
 	struct row_writer writer = { .out = out, .packing = BLOCK_NUMBERS };
 
@@ -287,7 +288,7 @@ static void merge_rows(struct combiner *c, struct buf *out)
 
 		if (c->group.len && c->group.at[0].address != row.address)
 			write_group(c, &writer);
-		if (sieve_passes(&source->input->sieve, &row)) {
+		if (row_filter_passes(&source->input->row_filter, &row)) {
 			note_symbol(c, source, row.address);
 			row.slice = source->input->slices[row.slice];
 			row.context = source->input->contexts[row.context];
@@ -309,7 +310,7 @@ static int by_start(const void *left, const void *right)
 }
 
 /* `frames` are those of the new image, in order of address. */
-static struct error *write_image(struct combiner *c, struct source *sources, size_t count,
+static struct error *write_image(struct merger *c, struct source *sources, size_t count,
 				 const struct db_row *frames, size_t frame_count)
 {
 	scoped(buf_release) struct buf rows = { 0 };
@@ -317,8 +318,8 @@ static struct error *write_image(struct combiner *c, struct source *sources, siz
 
 	c->heap.len = c->symbols.len = 0;
 	for (struct source *source = sources; source < sources + count; source++) {
-		struct error *err = db_part_open_image(source->input->part, source->image, true,
-						       source->reader);
+		struct error *err = db_segment_open_image(source->input->segment, source->image,
+							  true, source->reader);
 
 		if (err && !c->plan->salvage)
 			return err;
@@ -344,8 +345,8 @@ static struct error *write_image(struct combiner *c, struct source *sources, siz
 	return epoch_writer_add(&c->writer, sources->new_image, sources->shared, &symbols, &rows);
 }
 
-static struct error *combine_image(struct combiner *c, struct source *sources, size_t count,
-				   const struct db_row *frames, size_t frame_count)
+static struct error *merge_image(struct merger *c, struct source *sources, size_t count,
+				 const struct db_row *frames, size_t frame_count)
 {
 	scoped(free_pointer) struct db_image_reader *readers = ecalloc(count, sizeof(*readers));
 
@@ -354,20 +355,21 @@ static struct error *combine_image(struct combiner *c, struct source *sources, s
 	struct error *err = write_image(c, sources, count, frames, frame_count);
 
 	for (size_t i = 0; i < count; i++) {
-		const struct db_part *part = sources[i].input->part;
-		struct error *cut_short = db_part_close_image(part, sources[i].image, &readers[i]);
+		const struct db_segment *segment = sources[i].input->segment;
+		struct error *cut_short =
+			db_segment_close_image(segment, sources[i].image, &readers[i]);
 
 		if (err || c->plan->salvage)
 			error_free(cut_short);
 		else
 			err = cut_short;
-		if (part->cache)
-			db_symbol_cache_release(part->cache);
+		if (segment->cache)
+			db_symbol_cache_release(segment->cache);
 	}
 	return err;
 }
 
-static struct error *combine_images(struct combiner *c)
+static struct error *merge_images(struct merger *c)
 {
 	const struct db_tables *tables = &c->tables;
 	scoped(free_pointer) struct db_row *frames = db_frames_by_address(tables);
@@ -382,8 +384,8 @@ static struct error *combine_images(struct combiner *c)
 
 		while (end < c->sources.len && c->sources.at[end].new_image == image)
 			end++;
-		TRY(combine_image(c, &c->sources.at[first], end - first, frames + starts[image],
-				  starts[image + 1] - starts[image]));
+		TRY(merge_image(c, &c->sources.at[first], end - first, frames + starts[image],
+				starts[image + 1] - starts[image]));
 	}
 	/* That of pruned callers may come from no input. */
 	for (uint32_t image = 0; image < tables->images.len; image++) {
@@ -394,22 +396,22 @@ static struct error *combine_images(struct combiner *c)
 	return NULL;
 }
 
-struct error *db_combine(struct db_part *parts, size_t count, const struct db_plan *plan, int dir,
-			 struct db_epoch *out)
+struct error *db_merge(struct db_segment *segments, size_t count, const struct db_plan *plan,
+		       int dir, struct db_epoch *out)
 {
-	scoped(combiner_release) struct combiner c = {
+	scoped(merger_release) struct merger c = {
 		.plan = plan,
 		.tables.level = plan->level,
-		.writer = { .space = plan->space, .dir = dir, .tables = &c.tables }
+		.writer = { .quota = plan->quota, .dir = dir, .tables = &c.tables }
 	};
 
 	vec_reserve(&c.inputs, count); /* sources point into it */
 	for (size_t i = 0; i < count; i++)
-		TRY(add_input(&c, vec_add(&c.inputs, { .part = &parts[i] })));
+		TRY(add_input(&c, vec_add(&c.inputs, { .segment = &segments[i] })));
 	vec_sort(&c.sources, by_content);
 	choose_shared(&c);
 	if (plan->salvage || plan->filter)
 		presume_missing(&c);
-	TRY(combine_images(&c));
+	TRY(merge_images(&c));
 	return epoch_writer_finish(&c.writer, out);
 }

@@ -6,11 +6,11 @@
 #include "libdb/merge/row_filter.h"
 
 /* Past this many contents in one epoch, the smallest share a file. A small cap lowers it. */
-#define DB_MOST_SAMPLE_FILES 256
+#define DB_MAX_SAMPLE_FILES 256
 
-/* With only `space`, nothing is given up. */
+/* With only `quota`, nothing is given up. */
 struct db_plan {
-	struct db_space *space;
+	struct db_quota *quota;
 	enum db_level level;
 	int64_t slice_width;		/* merge slices within each such span; 0 for none */
 	int64_t fine_since, fine_until; /* but not those that start here */
@@ -21,5 +21,5 @@ struct db_plan {
 };
 
 /* Writes the epoch into the directory `dir` and describes it in `out`. */
-MUST_USE struct error *db_combine(struct db_part *parts, size_t count, const struct db_plan *plan,
-				  int dir, struct db_epoch *out);
+MUST_USE struct error *db_merge(struct db_segment *segments, size_t count,
+				const struct db_plan *plan, int dir, struct db_epoch *out);

@@ -18,7 +18,7 @@ struct db_filter {
 };
 
 /* All zeroes passes everything. */
-struct sieve {
+struct row_filter {
 	const struct db_filter *filter;
 	bool *slices;		 /* that pass */
 	bool *contexts, *images; /* that a row or a frame needs */
@@ -29,21 +29,22 @@ struct sieve {
 
 /* Reads the part's rows; its frames must be loaded. A caller is rare if less than one sample in
  * `rarity` came through it; 0 for none. `filter` may be NULL. */
-MUST_USE struct error *sieve_prepare(struct sieve *sieve, const struct db_part *part,
-				     const struct db_filter *filter, uint64_t rarity);
-void sieve_release(struct sieve *sieve);
+MUST_USE struct error *row_filter_prepare(struct row_filter *row_filter,
+					  const struct db_segment *segment,
+					  const struct db_filter *filter, uint64_t rarity);
+void row_filter_release(struct row_filter *row_filter);
 
-static inline bool sieve_has(const bool *list, size_t at)
+static inline bool row_filter_has(const bool *list, size_t at)
 {
 	return !list || list[at];
 }
 
-static inline bool sieve_passes(const struct sieve *sieve, const struct db_row *row)
+static inline bool row_filter_passes(const struct row_filter *row_filter, const struct db_row *row)
 {
-	const struct db_filter *filter = sieve->filter;
+	const struct db_filter *filter = row_filter->filter;
 
 	return !filter ||
-	       (sieve->slices[row->slice] && sieve->contexts[row->context] &&
-		sieve->handles[row->image] != DB_LEFT_OUT &&
-		filter->address(filter->context, sieve->handles[row->image], row->address));
+	       (row_filter->slices[row->slice] && row_filter->contexts[row->context] &&
+		row_filter->handles[row->image] != DB_LEFT_OUT &&
+		filter->address(filter->context, row_filter->handles[row->image], row->address));
 }

@@ -8,17 +8,18 @@ typedef struct error *table_decoder(struct db_tables *tables, struct cursor *c);
 static struct error *decode_index(struct db_tables *tables, struct cursor *c)
 {
 	TRY(db_tables_decode(tables, c));
-	db_reweigh_tallies(tables);
+	db_reweigh_stats(tables);
 	return NULL;
 }
 
-static struct error *decode_block(struct db_part *part, struct cursor *c, table_decoder *decode)
+static struct error *decode_block(struct db_segment *segment, struct cursor *c,
+				  table_decoder *decode)
 {
 	scoped(buf_release) struct buf scratch = { 0 };
 	struct cursor payload;
 
 	TRY(block_get(c, &scratch, &payload));
-	return decode(&part->tables, &payload);
+	return decode(&segment->tables, &payload);
 }
 
 static struct error *read_range(int dir, const char *name, uint64_t offset, uint64_t size,
@@ -38,50 +39,53 @@ static struct error *read_range(int dir, const char *name, uint64_t offset, uint
 	return fd_read_at(fd, offset, size, out);
 }
 
-static struct error *decode_file(struct db_part *part, const char *name, table_decoder *decode)
+static struct error *decode_file(struct db_segment *segment, const char *name,
+				 table_decoder *decode)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
-	struct error *err = read_range(part->dir, name, 0, UINT64_MAX, &bytes);
+	struct error *err = read_range(segment->dir, name, 0, UINT64_MAX, &bytes);
 	struct cursor c = cursor_of(&bytes);
 
-	return error_wrap(err ? err : decode_block(part, &c, decode), "%s/%s", part->name.text,
-			  name);
+	return error_wrap(err ? err : decode_block(segment, &c, decode), "%s/%s",
+			  segment->name.text, name);
 }
 
-struct error *db_part_open_epoch(int dir, uint64_t number, struct db_part *out)
+struct error *db_segment_open_epoch(int dir, uint64_t number, struct db_segment *out)
 {
-	*out = (struct db_part){ .name = db_epoch_path(number), .dir = dir };
+	*out = (struct db_segment){ .name = db_epoch_path(number), .dir = dir };
 	return decode_file(out, DB_INDEX, decode_index);
 }
 
-struct error *db_part_open_frame(struct cursor frame, uint64_t log, struct db_symbol_cache *cache,
-				 struct db_part *out)
+struct error *db_segment_open_record(struct cursor record, uint64_t log,
+				     struct db_symbol_cache *cache, struct db_segment *out)
 {
-	*out = (struct db_part){ .name = db_log_path(log), .dir = -1, .cache = cache };
-	out->rows = cursor_part(&frame, cursor_varint(&frame));
-	TRY(error_wrap(decode_block(out, &frame, decode_index), "%s", out->name.text));
-	out->stacks = frame;
+	*out = (struct db_segment){ .name = db_log_path(log), .dir = -1, .cache = cache };
+	out->rows = cursor_part(&record, cursor_varint(&record));
+	TRY(error_wrap(decode_block(out, &record, decode_index), "%s", out->name.text));
+	out->stacks = record;
 	return NULL;
 }
 
-struct error *db_part_load_frames(struct db_part *part)
+struct error *db_segment_load_frames(struct db_segment *segment)
 {
-	struct cursor stacks = part->stacks;
+	struct cursor stacks = segment->stacks;
 
-	if (part->tables.frames.len == part->tables.frame_count)
+	if (segment->tables.frames.len == segment->tables.frame_count)
 		return NULL;
-	if (part->dir >= 0)
-		return decode_file(part, DB_STACKS, db_frames_decode);
-	return error_wrap(decode_block(part, &stacks, db_frames_decode), "%s", part->name.text);
+	if (segment->dir >= 0)
+		return decode_file(segment, DB_STACKS, db_frames_decode);
+	return error_wrap(decode_block(segment, &stacks, db_frames_decode), "%s",
+			  segment->name.text);
 }
 
-static struct error *open_sample_file(const struct db_part *part, const struct db_section *section,
-				      bool with_symbols, struct db_image_reader *out)
+static struct error *open_sample_file(const struct db_segment *segment,
+				      const struct db_section *section, bool with_symbols,
+				      struct db_image_reader *out)
 {
 	scoped(buf_release) struct buf scratch = { 0 };
 	struct cursor symbols;
 
-	TRY(read_range(part->dir, db_text(&part->tables, section->file), section->offset,
+	TRY(read_range(segment->dir, db_text(&segment->tables, section->file), section->offset,
 		       section->size, &out->bytes));
 	out->rows.blocks = cursor_of(&out->bytes);
 	for (struct cursor all = out->rows.blocks; cursor_left(&all);)
@@ -93,49 +97,49 @@ static struct error *open_sample_file(const struct db_part *part, const struct d
 	return symtab_decode(&out->own_symbols, &symbols);
 }
 
-struct error *db_part_open_image(const struct db_part *part, uint32_t image, bool with_symbols,
-				 struct db_image_reader *out)
+struct error *db_segment_open_image(const struct db_segment *segment, uint32_t image,
+				    bool with_symbols, struct db_image_reader *out)
 {
-	const struct db_tables *tables = &part->tables;
+	const struct db_tables *tables = &segment->tables;
 	const struct db_section *section = &tables->sections.at[image];
 
 	*out = (struct db_image_reader){ .rows = { .tables = tables, .row.image = image } };
-	if (part->dir >= 0) {
-		out->rows.error = open_sample_file(part, section, with_symbols, out);
+	if (segment->dir >= 0) {
+		out->rows.error = open_sample_file(segment, section, with_symbols, out);
 	} else {
-		struct cursor rows = part->rows;
+		struct cursor rows = segment->rows;
 
 		cursor_take(&rows, section->offset);
 		out->rows.blocks = cursor_part(&rows, section->size);
 		out->rows.error = cursor_check(&rows, "frame");
 		if (with_symbols)
 			out->symbols = db_symbol_cache_get(
-				part->cache, db_text(tables, tables->images.at[image].id));
+				segment->cache, db_text(tables, tables->images.at[image].id));
 	}
-	return out->rows.error ? db_part_close_image(part, image, out) : NULL;
+	return out->rows.error ? db_segment_close_image(segment, image, out) : NULL;
 }
 
-struct error *db_part_close_image(const struct db_part *part, uint32_t image,
-				  struct db_image_reader *reader)
+struct error *db_segment_close_image(const struct db_segment *segment, uint32_t image,
+				     struct db_image_reader *reader)
 {
-	const char *file = db_text(&part->tables, part->tables.sections.at[image].file);
+	const char *file = db_text(&segment->tables, segment->tables.sections.at[image].file);
 	struct error *err = TAKE(reader->rows.error);
 
 	row_reader_release(&reader->rows);
 	buf_release(&reader->bytes);
 	symtab_release(&reader->own_symbols);
-	return error_wrap(err, "%s%s%s", part->name.text, *file ? "/" : "", file);
+	return error_wrap(err, "%s%s%s", segment->name.text, *file ? "/" : "", file);
 }
 
-void db_part_release(struct db_part *part)
+void db_segment_release(struct db_segment *segment)
 {
-	db_tables_release(&part->tables);
-	buf_release(&part->owned);
+	db_tables_release(&segment->tables);
+	buf_release(&segment->owned);
 }
 
-void db_parts_release(struct db_parts *parts)
+void db_segments_release(struct db_segments *segments)
 {
-	vec_each(part, parts)
-		db_part_release(part);
-	vec_release(parts);
+	vec_each(segment, segments)
+		db_segment_release(segment);
+	vec_release(segments);
 }

@@ -8,7 +8,7 @@
 #define DB_INDEX "index"
 #define DB_STACKS "stacks"
 
-struct db_part {
+struct db_segment {
 	struct db_tables tables;
 	struct db_path name; /* for messages */
 
@@ -30,23 +30,24 @@ struct db_image_reader {
 	struct symtab own_symbols;
 };
 
-MUST_USE struct error *db_part_open_epoch(int dir, uint64_t number, struct db_part *out);
+MUST_USE struct error *db_segment_open_epoch(int dir, uint64_t number, struct db_segment *out);
 /* `frame` is the body of a log frame. */
-MUST_USE struct error *db_part_open_frame(struct cursor frame, uint64_t log,
-					  struct db_symbol_cache *cache, struct db_part *out);
+MUST_USE struct error *db_segment_open_record(struct cursor record, uint64_t log,
+					      struct db_symbol_cache *cache,
+					      struct db_segment *out);
 /* Fills tables.frames. */
-MUST_USE struct error *db_part_load_frames(struct db_part *part);
+MUST_USE struct error *db_segment_load_frames(struct db_segment *segment);
 /* Verifies all of the image's bytes first, so that a damaged file gives no rows at all. */
-MUST_USE struct error *db_part_open_image(const struct db_part *part, uint32_t image,
-					  bool with_symbols, struct db_image_reader *out);
+MUST_USE struct error *db_segment_open_image(const struct db_segment *segment, uint32_t image,
+					     bool with_symbols, struct db_image_reader *out);
 /* Releases the reader, and gives the error that ended its rows early, if any. */
-MUST_USE struct error *db_part_close_image(const struct db_part *part, uint32_t image,
-					   struct db_image_reader *reader);
-void db_part_release(struct db_part *part);
+MUST_USE struct error *db_segment_close_image(const struct db_segment *segment, uint32_t image,
+					      struct db_image_reader *reader);
+void db_segment_release(struct db_segment *segment);
 
-struct db_parts {
-	struct db_part *at;
+struct db_segments {
+	struct db_segment *at;
 	size_t len, cap;
 };
 
-void db_parts_release(struct db_parts *parts);
+void db_segments_release(struct db_segments *segments);

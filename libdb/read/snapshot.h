@@ -18,32 +18,34 @@ struct db_range {
 #define DB_EVERYTHING \
 	((struct db_range){ .since = INT64_MIN, .until = INT64_MAX, .run = DB_RUN_ALL })
 
-struct db_view;
+struct db_snapshot;
 
 /* Pins the epochs that overlap `range`. A range with no data is not an error. */
-MUST_USE struct error *db_view_open(const char *path, struct db_range range, struct db_view **out);
-void db_view_close(struct db_view *view); /* accepts NULL */
+MUST_USE struct error *db_snapshot_open(const char *path, struct db_range range,
+					struct db_snapshot **out);
+void db_snapshot_close(struct db_snapshot *snapshot); /* accepts NULL */
 
 /* For scoped(). */
-static inline void db_view_closep(struct db_view **view)
+static inline void db_snapshot_closep(struct db_snapshot **snapshot)
 {
-	db_view_close(*view);
+	db_snapshot_close(*snapshot);
 }
 
-const struct db_manifest *db_view_manifest(const struct db_view *view);
+const struct db_manifest *db_snapshot_manifest(const struct db_snapshot *snapshot);
 /* The range, with DB_RUN_LATEST resolved. */
-struct db_range db_view_range(const struct db_view *view);
+struct db_range db_snapshot_range(const struct db_snapshot *snapshot);
 /* Damage that was found on opening. What it concerns is not in the view. */
-const struct texts *db_view_damage(const struct db_view *view);
+const struct texts *db_snapshot_damage(const struct db_snapshot *snapshot);
 
 /* Parts come in the order of their slices, and may hold slices outside the range. */
-size_t db_view_part_count(const struct db_view *view);
+size_t db_snapshot_segment_count(const struct db_snapshot *snapshot);
 /* NULL for a frame of the log. */
-const struct db_epoch *db_view_epoch(const struct db_view *view, size_t index);
+const struct db_epoch *db_snapshot_epoch(const struct db_snapshot *snapshot, size_t index);
 /* Release `out` whatever the result, and before the view is closed. */
-MUST_USE struct error *db_view_open_part(struct db_view *view, size_t index, struct db_part *out);
+MUST_USE struct error *db_snapshot_open_segment(struct db_snapshot *snapshot, size_t index,
+						struct db_segment *out);
 /* Whether the part was deleted after it was pinned, by a reset or to meet the size cap. */
-bool db_view_part_is_gone(const struct db_view *view, size_t index);
+bool db_snapshot_segment_is_gone(const struct db_snapshot *snapshot, size_t index);
 
 /* The times that a run spans. `since` lies after `until` if it has no slice. */
 MUST_USE struct error *db_held_range(const char *path, uint32_t run, struct db_range *out);

@@ -12,9 +12,9 @@ static uint32_t context_of(struct db_tables *to, const struct db_tables *from, u
 						    .labels = context->labels });
 }
 
-struct error *db_totals_add(struct db_batch *totals, const struct db_part *part)
+struct error *db_totals_add(struct db_batch *totals, const struct db_segment *segment)
 {
-	const struct db_tables *from = &part->tables;
+	const struct db_tables *from = &segment->tables;
 	struct db_tables *to = &totals->tables;
 	scoped(free_pointer) uint32_t *contexts = ecalloc(from->contexts.len, sizeof(*contexts));
 	uint32_t first_slice = (uint32_t)to->slices.len;
@@ -29,7 +29,7 @@ struct error *db_totals_add(struct db_batch *totals, const struct db_part *part)
 	for (uint32_t image = 0; image < from->images.len && !err; image++) {
 		struct db_image_reader reader;
 
-		if ((err = db_part_open_image(part, image, false, &reader)))
+		if ((err = db_segment_open_image(segment, image, false, &reader)))
 			break;
 		while (row_reader_next(&reader.rows)) {
 			const struct db_row *row = &reader.rows.row;
@@ -41,7 +41,7 @@ struct error *db_totals_add(struct db_batch *totals, const struct db_part *part)
 			sums.at[sum].samples += row->samples;
 			sums.at[sum].weight += row->weight;
 		}
-		err = db_part_close_image(part, image, &reader);
+		err = db_segment_close_image(segment, image, &reader);
 	}
 	vec_each(sum, &sums)
 		vec_add(&totals->rows, *sum);
@@ -51,46 +51,46 @@ struct error *db_totals_add(struct db_batch *totals, const struct db_part *part)
 
 void db_totals_encode(struct db_batch *totals, struct buf *out)
 {
-	scoped(buf_release) struct buf frame = { 0 };
+	scoped(buf_release) struct buf record = { 0 };
 
 	vec_sort(&totals->rows, db_row_order);
-	db_frame_encode(totals, &frame);
-	block_put(out, &frame, BLOCK_TEXT);
+	db_log_record_encode(totals, &record);
+	block_put(out, &record, BLOCK_TEXT);
 }
 
-static struct error *read_totals(int dir, uint64_t number, struct db_part *out)
+static struct error *read_totals(int dir, uint64_t number, struct db_segment *out)
 {
 	scoped(buf_release) struct buf file = { 0 };
 	scoped(buf_release) struct buf scratch = { 0 };
 	struct buf owned = { 0 };
-	struct cursor frame;
+	struct cursor record;
 
 	TRY(file_read(dir, DB_TOTALS, BLOCK_LIMIT, &file));
 	struct cursor c = cursor_of(&file);
 
-	TRY(error_wrap(block_get(&c, &scratch, &frame), DB_TOTALS));
-	buf_put(&owned, frame.data, frame.len);
-	struct error *err = db_part_open_frame(cursor_of(&owned), 0, NULL, out);
+	TRY(error_wrap(block_get(&c, &scratch, &record), DB_TOTALS));
+	buf_put(&owned, record.data, record.len);
+	struct error *err = db_segment_open_record(cursor_of(&owned), 0, NULL, out);
 
 	out->owned = owned;
 	out->name = db_epoch_path(number);
 	return err;
 }
 
-struct error *db_part_open_totals(int dir, uint64_t number, struct db_part *out)
+struct error *db_segment_open_totals(int dir, uint64_t number, struct db_segment *out)
 {
-	*out = (struct db_part){ 0 };
+	*out = (struct db_segment){ 0 };
 	struct error *err = read_totals(dir, number, out);
 
 	return error_wrap(err, "%s", db_epoch_path(number).text);
 }
 
-struct error *db_part_open_finest(int dir, const struct db_epoch *epoch, struct db_part *out)
+struct error *db_segment_open_finest(int dir, const struct db_epoch *epoch, struct db_segment *out)
 {
 	if (epoch->level != DB_LEVEL_SEALED) {
-		if (!failed(db_part_open_totals(dir, epoch->number, out)))
+		if (!failed(db_segment_open_totals(dir, epoch->number, out)))
 			return NULL;
-		db_part_release(out);
+		db_segment_release(out);
 	}
-	return db_part_open_epoch(dir, epoch->number, out);
+	return db_segment_open_epoch(dir, epoch->number, out);
 }

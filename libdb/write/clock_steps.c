@@ -6,9 +6,9 @@
 #include "libbase/os/file.h"
 #include "libdb/read/segment.h"
 
-#define SMALLEST_LEAP MINUTE
+#define SMALLEST_STEP MINUTE
 
-void db_leaps_note(struct db_leaps *leaps, const struct db_tables *tables)
+void db_clock_steps_note(struct db_clock_steps *clock_steps, const struct db_tables *tables)
 {
 	vec_each(slice, &tables->slices) {
 		const struct db_setup *setup = &tables->setups.at[slice->setup];
@@ -19,34 +19,36 @@ void db_leaps_note(struct db_leaps *leaps, const struct db_tables *tables)
 		if ((setup->flags & DB_IMPORTED) ||
 		    __builtin_sub_overflow(slice->start, slice->monotonic, &offset))
 			continue;
-		if (*boot_id && streq(boot_id, leaps->boot_id) &&
-		    !__builtin_sub_overflow(offset, leaps->offset, &size) &&
-		    (size > SMALLEST_LEAP || size < -SMALLEST_LEAP))
-			vec_add(leaps, { leaps->slice, size });
-		snprintf(leaps->boot_id, sizeof(leaps->boot_id), "%s", boot_id);
-		leaps->slice = MAX(leaps->slice, slice->last);
-		leaps->offset = offset;
-		leaps->end = slice->end;
+		if (*boot_id && streq(boot_id, clock_steps->boot_id) &&
+		    !__builtin_sub_overflow(offset, clock_steps->offset, &size) &&
+		    (size > SMALLEST_STEP || size < -SMALLEST_STEP))
+			vec_add(clock_steps, { clock_steps->slice, size });
+		snprintf(clock_steps->boot_id, sizeof(clock_steps->boot_id), "%s", boot_id);
+		clock_steps->slice = MAX(clock_steps->slice, slice->last);
+		clock_steps->offset = offset;
+		clock_steps->end = slice->end;
 	}
 }
 
-void db_leaps_load(struct db_leaps *leaps, int dir, const struct db_manifest *manifest)
+void db_clock_steps_load(struct db_clock_steps *clock_steps, int dir,
+			 const struct db_manifest *manifest)
 {
 	vec_each(epoch, &manifest->epochs) {
 		scoped(fd_close) int its = -1;
-		scoped(db_part_release) struct db_part part = { 0 };
+		scoped(db_segment_release) struct db_segment segment = { 0 };
 
 		if (!failed(dir_open(dir, db_epoch_path(epoch->number).text, &its)) &&
-		    !failed(db_part_open_epoch(its, epoch->number, &part)))
-			db_leaps_note(leaps, &part.tables);
+		    !failed(db_segment_open_epoch(its, epoch->number, &segment)))
+			db_clock_steps_note(clock_steps, &segment.tables);
 	}
 }
 
-int64_t db_leapt_since(const struct db_leaps *leaps, const struct db_epoch *epoch)
+int64_t db_clock_stepped_since(const struct db_clock_steps *clock_steps,
+			       const struct db_epoch *epoch)
 {
 	double sum = 0;
 
-	vec_each(leap, leaps)
-		sum += leap->after_slice >= epoch->last_slice ? (double)leap->size : 0;
+	vec_each(step, clock_steps)
+		sum += step->after_slice >= epoch->last_slice ? (double)step->size : 0;
 	return (int64_t)MIN(MAX(sum, 0), (double)(INT64_MAX / 4));
 }

@@ -4,14 +4,14 @@
 
 #include "libdb/format/manifest.h"
 
-struct db_leap {
+struct db_clock_step {
 	uint64_t after_slice;
 	int64_t size;
 };
 
 /* All zeroes knows of none. */
-struct db_leaps {
-	struct db_leap *at;
+struct db_clock_steps {
+	struct db_clock_step *at;
 	size_t len, cap;
 
 	/* Of the last slice that was noted. */
@@ -21,9 +21,11 @@ struct db_leaps {
 };
 
 /* Notes the slices of these tables, which must follow all that were noted before. */
-void db_leaps_note(struct db_leaps *leaps, const struct db_tables *tables);
+void db_clock_steps_note(struct db_clock_steps *clock_steps, const struct db_tables *tables);
 /* Notes those of every epoch that can be read. */
-void db_leaps_load(struct db_leaps *leaps, int dir, const struct db_manifest *manifest);
+void db_clock_steps_load(struct db_clock_steps *clock_steps, int dir,
+			 const struct db_manifest *manifest);
 /* How far the clock has leapt ahead since that epoch, all steps taken together. Never negative:
  * a step back may only undo an error from before the boot. */
-int64_t db_leapt_since(const struct db_leaps *leaps, const struct db_epoch *epoch);
+int64_t db_clock_stepped_since(const struct db_clock_steps *clock_steps,
+			       const struct db_epoch *epoch);

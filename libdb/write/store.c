@@ -89,7 +89,7 @@ struct error *db_store_lock(struct db_store *store, const char *path)
 	/* Such a directory is shared with its group, whatever the umask of whoever writes. */
 	if (fstat(store->dir, &st) == 0 && (st.st_mode & S_ISGID))
 		umask(022);
-	store->space.dir = store->dir;
+	store->quota.dir = store->dir;
 	store->lock = openat(store->dir, DB_LOCK, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 	if (store->lock < 0)
 		return cannot_write(error_os(errno, "cannot open its lock"), path);
@@ -153,8 +153,8 @@ struct error *db_store_open(const char *path, bool create, struct db_store *out)
 void db_store_close(struct db_store *store)
 {
 	db_manifest_release(&store->manifest);
-	vec_release(&store->leaps);
-	intmap_release(&store->space.pins);
+	vec_release(&store->clock_steps);
+	intmap_release(&store->quota.pins);
 	fd_close(&store->lock);
 	fd_close(&store->dir);
 }
@@ -233,7 +233,7 @@ struct error *db_store_sweep(struct db_store *store, bool regardless)
 
 	if (!err)
 		err = sweep_directory(store, true, regardless);
-	db_space_measure(&store->space, &store->manifest);
+	db_quota_measure(&store->quota, &store->manifest);
 	return err;
 }
 
@@ -245,7 +245,7 @@ struct error *db_store_reset(struct db_store *store)
 	TRY(db_store_commit(store, &next));
 	TRY(tree_remove(store->dir, DB_TIMELINE));
 	TRY(tree_remove(store->dir, "damaged"));
-	pthread_mutex_lock(&store->space.images_lock);
+	pthread_mutex_lock(&store->quota.images_lock);
 	struct error *err = tree_remove(store->dir, "images");
 
 	/* A copy may just have been begun. */
@@ -254,7 +254,7 @@ struct error *db_store_reset(struct db_store *store)
 		err = tree_remove(store->dir, "images");
 	}
 
-	pthread_mutex_unlock(&store->space.images_lock);
+	pthread_mutex_unlock(&store->quota.images_lock);
 	TRY(err);
 	return db_store_sweep(store, true);
 }

@@ -8,8 +8,8 @@ struct db_store {
 	int dir;
 	int lock;
 	struct db_manifest manifest; /* as readers see it */
-	struct db_space space;
-	struct db_leaps leaps;	 /* noted by whoever expires epochs */
+	struct db_quota quota;
+	struct db_clock_steps clock_steps; /* noted by whoever expires epochs */
 	uint64_t building;	 /* an epoch that is being written, which sweeps leave alone */
 	bool manifest_unsynced;	 /* a power cut could still bring back the one before */
 	unsigned nameless_seals; /* in a row, that could not read an image's names */

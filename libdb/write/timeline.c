@@ -67,7 +67,7 @@ static void make_room(struct db_store *store, uint32_t run, uint64_t room)
 			unlinkat(store->dir, files.at[i].path, 0);
 	}
 	if (kept > room)
-		db_space_measure(&store->space, &store->manifest);
+		db_quota_measure(&store->quota, &store->manifest);
 }
 
 static struct error *begin_file(struct db_store *store, struct db_timeline_writer *writer,
@@ -89,36 +89,36 @@ static struct error *begin_file(struct db_store *store, struct db_timeline_write
 
 static void encode(struct db_batch *batch, struct buf *out)
 {
-	scoped(buf_release) struct buf ticks = { 0 };
+	scoped(buf_release) struct buf samples = { 0 };
 	size_t rows = batch->rows.len;
 	/* A hole before a whole frame is worth a warning, even if a power cut made it. */
-	size_t frame = db_log_begin_frame(UINT32_MAX, out);
+	size_t record = db_log_begin_record(UINT32_MAX, out);
 
-	db_ticks_encode(&batch->ticks, &ticks);
-	buf_varint(out, ticks.len);
-	buf_put(out, ticks.data, ticks.len);
+	db_samples_encode(&batch->samples, &samples);
+	buf_varint(out, samples.len);
+	buf_put(out, samples.data, samples.len);
 	batch->rows.len = 0;
-	db_frame_encode(batch, out);
+	db_log_record_encode(batch, out);
 	batch->rows.len = rows;
-	block_end(out, frame);
+	block_end(out, record);
 }
 
 struct error *db_timeline_append(struct db_store *store, struct db_timeline_writer *writer,
 				 struct db_batch *batch, uint64_t budget)
 {
-	scoped(buf_release) struct buf frame = { 0 };
+	scoped(buf_release) struct buf record = { 0 };
 	const struct db_slice *slice = batch->tables.slices.at;
 	uint32_t run = batch->tables.setups.at[slice->setup].run;
 	struct stat st;
 
-	if (!batch->ticks.len)
+	if (!batch->samples.len)
 		return NULL;
 	bool is_due = writer->fd < 0 ||
 		      writer->size >= MIN(budget ? budget / 16 : LARGEST_FILE, LARGEST_FILE) ||
 		      slice->monotonic - writer->begun >= HOUR;
 
-	encode(batch, &frame);
-	uint64_t growth = db_disk_size(frame.len);
+	encode(batch, &record);
+	uint64_t growth = db_disk_size(record.len);
 
 	if (budget && growth > budget)
 		return error_remedy(
@@ -126,33 +126,33 @@ struct error *db_timeline_append(struct db_store *store, struct db_timeline_writ
 			"raise --timeline-size and --max-size, or shorten --slice");
 	if (budget)
 		make_room(store, run, budget - growth);
-	TRY(db_space_claim(&store->space, growth));
+	TRY(db_quota_claim(&store->quota, growth));
 	struct error *err = is_due || fstat(writer->fd, &st) != 0 || !st.st_nlink
 				    ? begin_file(store, writer, slice, run)
 				    : NULL;
 
 	if (!err)
-		err = fd_write_all(writer->fd, frame.data, frame.len);
-	db_space_settle(&store->space, growth, true);
-	writer->size += frame.len;
+		err = fd_write_all(writer->fd, record.data, record.len);
+	db_quota_settle(&store->quota, growth, true);
+	writer->size += record.len;
 	if (err) /* nothing may follow a part of a frame */
 		fd_close(&writer->fd);
 	return err;
 }
 
 /* Tells whether it deleted any. */
-static bool delete_files(struct db_store *store, uint32_t run, int64_t cutoff, size_t most)
+static bool delete_files(struct db_store *store, uint32_t run, int64_t cutoff, size_t max)
 {
 	scoped(files_release) struct files files = { 0 };
 	size_t deleted = 0;
 
 	list_files(store->dir, run, &files);
 	vec_each(file, &files) {
-		if (deleted < most && timespec_ns(file->st.st_mtim) < cutoff)
+		if (deleted < max && timespec_ns(file->st.st_mtim) < cutoff)
 			deleted += unlinkat(store->dir, file->path, 0) == 0;
 	}
 	if (deleted)
-		db_space_measure(&store->space, &store->manifest);
+		db_quota_measure(&store->quota, &store->manifest);
 	return deleted;
 }
 
@@ -196,22 +196,22 @@ struct visitor {
 	void *context;
 };
 
-static struct error *read_frame(struct db_timeline *timeline, struct cursor frame,
-				struct visitor visitor)
+static struct error *read_record(struct db_timeline *timeline, struct cursor record,
+				 struct visitor visitor)
 {
-	scoped(db_part_release) struct db_part part = { 0 };
-	scoped(db_ticks_release) struct db_ticks ticks = { 0 };
-	struct cursor block = cursor_part(&frame, cursor_varint(&frame));
+	scoped(db_segment_release) struct db_segment segment = { 0 };
+	scoped(db_samples_release) struct db_samples samples = { 0 };
+	struct cursor block = cursor_part(&record, cursor_varint(&record));
 
-	TRY(db_part_open_frame(frame, 0, &timeline->cache, &part));
-	part.name = (struct db_path){ DB_TIMELINE };
-	if (part.tables.slices.len != 1)
+	TRY(db_segment_open_record(record, 0, &timeline->cache, &segment));
+	segment.name = (struct db_path){ DB_TIMELINE };
+	if (segment.tables.slices.len != 1)
 		return error_corrupt("a frame is not of one slice");
-	if (visitor.is_wanted && !visitor.is_wanted(visitor.context, &part.tables))
+	if (visitor.is_wanted && !visitor.is_wanted(visitor.context, &segment.tables))
 		return NULL;
-	TRY(db_ticks_decode(&ticks, &part.tables, &block));
+	TRY(db_samples_decode(&samples, &segment.tables, &block));
 	if (visitor.visit)
-		visitor.visit(visitor.context, &part, &ticks);
+		visitor.visit(visitor.context, &segment, &samples);
 	return NULL;
 }
 
@@ -231,8 +231,8 @@ static struct error *read_file(struct db_timeline *timeline, const struct timeli
 								show_count(log.damaged_bytes).text)
 						: NULL;
 
-	vec_each(frame, &log.frames) {
-		struct error *err = read_frame(timeline, *frame, visitor);
+	vec_each(record, &log.records) {
+		struct error *err = read_record(timeline, *record, visitor);
 
 		if (first)
 			error_free(err);

@@ -28,7 +28,8 @@ void db_timeline_drop_run(struct db_store *store, uint32_t run);
 /* The files as they were when it was opened. Use from one thread. */
 struct db_timeline;
 
-typedef void db_timeline_fn(void *context, struct db_part *part, const struct db_ticks *ticks);
+typedef void db_timeline_fn(void *context, struct db_segment *segment,
+			    const struct db_samples *samples);
 
 /* `run` may be DB_RUN_ALL. A database without a timeline gives an empty one. */
 MUST_USE struct error *db_timeline_open(const char *database, uint32_t run,

@@ -8,7 +8,7 @@
 #define LARGEST_LOG (16 << 20)
 /* Each log reserves this many slice numbers, so that none repeats whatever a power cut takes. */
 #define SLICES_PER_LOG 4096
-#define MOST_NAMELESS_SEALS 3
+#define MAX_NAMELESS_SEALS 3
 
 struct error *db_writer_open(const char *path, bool new_run, struct db_writer *out)
 {
@@ -33,8 +33,8 @@ struct db_limits db_writer_limit(struct db_writer *writer, struct db_limits aske
 	*kept = first_of(asked, *kept); /* the next commit stores them */
 	struct db_limits limits = first_of(*kept, defaults);
 
-	store->space.cap = limits.max_size;
-	db_space_measure(&store->space, &store->manifest);
+	store->quota.cap = limits.max_size;
+	db_quota_measure(&store->quota, &store->manifest);
 	return limits;
 }
 
@@ -45,20 +45,20 @@ void db_writer_close(struct db_writer *writer)
 	db_store_close(&writer->store);
 }
 
-static struct error *write_frame(struct db_writer *writer, struct db_batch *batch)
+static struct error *write_record(struct db_writer *writer, struct db_batch *batch)
 {
-	scoped(buf_release) struct buf frame = { 0 };
+	scoped(buf_release) struct buf record = { 0 };
 
-	db_log_encode(batch, writer->log_durable, &frame);
+	db_log_encode(batch, writer->log_durable, &record);
 	uint64_t growth =
-		db_disk_size(writer->log_size + frame.len) - db_disk_size(writer->log_size);
+		db_disk_size(writer->log_size + record.len) - db_disk_size(writer->log_size);
 
-	TRY(db_space_claim(&writer->store.space, growth));
-	struct error *err = fd_write_all(writer->log, frame.data, frame.len);
+	TRY(db_quota_claim(&writer->store.quota, growth));
+	struct error *err = fd_write_all(writer->log, record.data, record.len);
 
-	db_space_settle(&writer->store.space, growth, !err);
+	db_quota_settle(&writer->store.quota, growth, !err);
 	if (!err) {
-		writer->log_size += frame.len;
+		writer->log_size += record.len;
 		return NULL;
 	}
 	/* A part of a frame is harmless at the end of a log, but not in its middle. */
@@ -85,12 +85,12 @@ struct error *db_append(struct db_writer *writer, struct db_batch *batch)
 	struct db_slice *slice = batch->tables.slices.at;
 
 	if (writer->log < 0 || has_lost_files(writer) ||
-	    writer->log_size >= db_space_part(&writer->store.space, 16, LARGEST_LOG) ||
+	    writer->log_size >= db_quota_part(&writer->store.quota, 16, LARGEST_LOG) ||
 	    writer->next_slice == writer->store.manifest.next_slice)
 		TRY(db_seal(writer, true));
 	slice->first = slice->last = writer->next_slice;
 	batch->tables.setups.at[slice->setup].run = writer->run;
-	TRY(write_frame(writer, batch));
+	TRY(write_record(writer, batch));
 	writer->next_slice++;
 	return NULL;
 }
@@ -112,26 +112,26 @@ struct error *db_sync(struct db_writer *writer)
 	}
 	/* Lets a reader tell later damage to these frames from a torn tail. */
 	writer->log_durable = writer->log_size;
-	error_free(write_frame(writer, NULL));
+	error_free(write_record(writer, NULL));
 	writer->log_marked = writer->log_size;
 	return NULL;
 }
 
-struct frames {
+struct records {
 	struct db_log log;
 	struct db_symbol_cache cache;
-	struct db_parts parts;
+	struct db_segments segments;
 	bool damaged;
 };
 
-static void frames_release(struct frames *frames)
+static void records_release(struct records *records)
 {
-	db_parts_release(&frames->parts);
-	db_symbol_cache_release(&frames->cache);
-	db_log_release(&frames->log);
+	db_segments_release(&records->segments);
+	db_symbol_cache_release(&records->cache);
+	db_log_release(&records->log);
 }
 
-static struct error *read_frames(const struct db_writer *writer, struct frames *out)
+static struct error *read_records(const struct db_writer *writer, struct records *out)
 {
 	const struct db_store *store = &writer->store;
 	struct db_path path = db_log_path(store->manifest.log);
@@ -144,14 +144,15 @@ static struct error *read_frames(const struct db_writer *writer, struct frames *
 	TRY(error_wrap(db_log_read(fd, &out->log), "%s", path.text));
 	out->cache.db = store->dir;
 	out->damaged = out->log.damaged_bytes > 0;
-	vec_each(frame, &out->log.frames) {
-		struct db_part part;
+	vec_each(record, &out->log.records) {
+		struct db_segment segment;
 
-		if (failed(db_part_open_frame(*frame, store->manifest.log, &out->cache, &part))) {
-			db_part_release(&part);
+		if (failed(db_segment_open_record(*record, store->manifest.log, &out->cache,
+						  &segment))) {
+			db_segment_release(&segment);
 			out->damaged = true;
 		} else {
-			vec_add(&out->parts, part);
+			vec_add(&out->segments, segment);
 		}
 	}
 	return NULL;
@@ -161,23 +162,23 @@ static struct error *read_frames(const struct db_writer *writer, struct frames *
 static struct error *write_epoch(struct db_writer *writer, struct db_manifest *next)
 {
 	struct db_store *store = &writer->store;
-	scoped(frames_release) struct frames frames = { 0 };
+	scoped(records_release) struct records records = { 0 };
 	scoped(fd_close) int dir = -1;
 	struct db_epoch epoch = { 0 };
 
-	TRY(read_frames(writer, &frames));
-	if (frames.damaged)
+	TRY(read_records(writer, &records));
+	if (records.damaged)
 		TRY(db_store_keep_damaged(store, db_log_path(store->manifest.log).text));
-	if (!frames.parts.len)
+	if (!records.segments.len)
 		return NULL;
 	TRY(db_store_new_epoch(store, &epoch.number, &dir));
-	TRY(error_wrap(db_combine(frames.parts.at, frames.parts.len,
-				  &(struct db_plan){ .space = &store->space }, dir, &epoch),
+	TRY(error_wrap(db_merge(records.segments.at, records.segments.len,
+				&(struct db_plan){ .quota = &store->quota }, dir, &epoch),
 		       "%s", db_epoch_path(epoch.number).text));
 	/* An epoch is for ever, so it waits for its names; but not if the disk will never give
 	 * them. */
-	if (frames.cache.errnum && ++store->nameless_seals < MOST_NAMELESS_SEALS)
-		return error_os(frames.cache.errnum, "cannot read the names under images/");
+	if (records.cache.errnum && ++store->nameless_seals < MAX_NAMELESS_SEALS)
+		return error_os(records.cache.errnum, "cannot read the names under images/");
 	store->nameless_seals = 0;
 	vec_add(&next->epochs, epoch);
 	return NULL;

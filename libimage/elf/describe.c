@@ -25,7 +25,7 @@ static void read_segments(Elf *elf, struct image_facts *out)
 	size_t count = 0;
 
 	elf_getphdrnum(elf, &count);
-	for (int i = 0; i < (int)MIN(count, MOST_SEGMENTS); i++) {
+	for (int i = 0; i < (int)MIN(count, MAX_SEGMENTS); i++) {
 		GElf_Phdr header;
 
 		if (!gelf_getphdr(elf, i, &header))

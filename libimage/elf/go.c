@@ -242,7 +242,7 @@ static const char *step_out(const struct go_table *table, uint64_t function, uin
 }
 
 size_t go_find_frames(const struct go_table *table, uint64_t address, struct go_frame *frames,
-		      size_t most)
+		      size_t max)
 {
 	uint64_t low = FIRST_WHERE(i, table->count, start_of(table, i) > address);
 
@@ -251,7 +251,7 @@ size_t go_find_frames(const struct go_table *table, uint64_t address, struct go_
 	uint64_t offset = address - start_of(table, low);
 	uint64_t unit = table->version >= 16 ? field_of(table, low, FIELD_UNIT) : 0;
 
-	for (size_t count = 0; count < most; count++) {
+	for (size_t count = 0; count < max; count++) {
 		uint64_t end;
 		int32_t file = value_at(table, low, FIELD_FILES, offset, &end);
 		int32_t line = value_at(table, low, FIELD_LINES, offset, &end);

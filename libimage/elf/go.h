@@ -41,4 +41,4 @@ struct go_frame {
 void go_find_inlining(struct go_table *table, const struct elf_file *file);
 /* Fills `frames`, innermost first, and gives their number. */
 size_t go_find_frames(const struct go_table *table, uint64_t address, struct go_frame *frames,
-		      size_t most);
+		      size_t max);

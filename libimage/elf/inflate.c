@@ -27,22 +27,22 @@ bool is_compressed(struct cursor bytes)
 	       starts_with(bytes, ZSTD_MAGIC);
 }
 
-/* Gives false once the result is over `most`. */
-static bool make_room(struct buf *out, uint64_t most)
+/* Gives false once the result is over `max`. */
+static bool make_room(struct buf *out, uint64_t max)
 {
-	if (out->len == out->cap && out->len <= most) {
-		out->cap = (size_t)MIN(2 * (uint64_t)out->cap + 65536, most + 1);
+	if (out->len == out->cap && out->len <= max) {
+		out->cap = (size_t)MIN(2 * (uint64_t)out->cap + 65536, max + 1);
 		out->data = erealloc(out->data, out->cap, 1);
 	}
-	return out->len <= most;
+	return out->len <= max;
 }
 
-static bool inflate_zlib(struct cursor in, uint64_t most, struct buf *out)
+static bool inflate_zlib(struct cursor in, uint64_t max, struct buf *out)
 {
 	z_stream stream = { .next_in = in.data, .avail_in = (uInt)MIN(in.len, UINT32_MAX) };
 	int result = inflateInit2(&stream, MAX_WBITS + 32); /* either header */
 
-	while (result == Z_OK && make_room(out, most)) {
+	while (result == Z_OK && make_room(out, max)) {
 		stream.next_out = out->data + out->len;
 		stream.avail_out = (uInt)(out->cap - out->len);
 		result = inflate(&stream, Z_NO_FLUSH);
@@ -52,14 +52,14 @@ static bool inflate_zlib(struct cursor in, uint64_t most, struct buf *out)
 	return result == Z_STREAM_END;
 }
 
-static bool inflate_xz(struct cursor in, uint64_t most, struct buf *out)
+static bool inflate_xz(struct cursor in, uint64_t max, struct buf *out)
 {
 	lzma_stream stream = LZMA_STREAM_INIT;
 	lzma_ret result = lzma_stream_decoder(&stream, XZ_MEMORY, 0);
 
 	stream.next_in = in.data;
 	stream.avail_in = in.len;
-	while (result == LZMA_OK && make_room(out, most)) {
+	while (result == LZMA_OK && make_room(out, max)) {
 		stream.next_out = out->data + out->len;
 		stream.avail_out = out->cap - out->len;
 		result = lzma_code(&stream, LZMA_FINISH);
@@ -70,13 +70,13 @@ static bool inflate_xz(struct cursor in, uint64_t most, struct buf *out)
 }
 
 /* Linkers that compress in parallel write several frames. */
-static bool inflate_zstd(struct cursor in, uint64_t most, struct buf *out)
+static bool inflate_zstd(struct cursor in, uint64_t max, struct buf *out)
 {
 	ZSTD_DStream *stream = ZSTD_createDStream();
 	ZSTD_inBuffer from = { in.data, in.len, 0 };
 	bool done = false;
 
-	while (stream && !done && make_room(out, most)) {
+	while (stream && !done && make_room(out, max)) {
 		ZSTD_outBuffer to = { out->data, out->cap, out->len };
 		size_t missing = ZSTD_decompressStream(stream, &to, &from);
 
@@ -92,14 +92,14 @@ static bool inflate_zstd(struct cursor in, uint64_t most, struct buf *out)
 struct error *inflate_bytes(struct cursor packed, uint64_t size, struct buf *out)
 {
 	uint64_t bound = MIN(ALWAYS_ALLOWED + HIGHEST_RATIO * (uint64_t)packed.len, LARGEST_RESULT);
-	uint64_t most = size ? size : bound;
+	uint64_t max = size ? size : bound;
 	bool whole = false;
 
 	if (size <= bound) {
 		out->data = erealloc(NULL, out->cap = (size_t)size + 1, 1);
-		whole = starts_with(packed, XZ_MAGIC)	  ? inflate_xz(packed, most, out)
-			: starts_with(packed, ZSTD_MAGIC) ? inflate_zstd(packed, most, out)
-							  : inflate_zlib(packed, most, out);
+		whole = starts_with(packed, XZ_MAGIC)	  ? inflate_xz(packed, max, out)
+			: starts_with(packed, ZSTD_MAGIC) ? inflate_zstd(packed, max, out)
+							  : inflate_zlib(packed, max, out);
 	}
 	bool is_bomb = size > bound || out->len > bound;
 

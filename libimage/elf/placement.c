@@ -94,12 +94,12 @@ static const GElf_Sym *only_match(const struct anchor *anchor, const uint64_t *p
 }
 
 static void place_by_anchors(struct elf_file *file, const struct anchors *anchors, uint64_t bias,
-			     size_t most_matches)
+			     size_t max_matches)
 {
 	vec_each(anchor, anchors) {
 		const GElf_Sym *match = only_match(anchor, file->placed, bias);
 
-		if (match && anchor->matches.len <= most_matches)
+		if (match && anchor->matches.len <= max_matches)
 			file->placed[match->st_shndx] = anchor->start + bias - match->st_value;
 	}
 }

@@ -34,7 +34,7 @@ struct error *jit_list(struct worker *worker, int fd, enum jit_format format, bo
 	buf_varint(&body, bookmark->offset);
 	buf_varint(&body, bookmark->check);
 	TRY(worker_call(worker, REQUEST_JIT, &body, fd, &reply));
-	for (uint32_t left = cursor_index(&reply, JIT_MOST_LISTED + 1); left; left--)
+	for (uint32_t left = cursor_index(&reply, JIT_MAX_LISTED + 1); left; left--)
 		vec_add(&out->entries, jit_entry_decode(&reply));
 	out->flags = (uint32_t)cursor_varint(&reply);
 	out->machine = cursor_index(&reply, UINT16_MAX);
@@ -51,9 +51,9 @@ void jit_listing_release(struct jit_listing *listing)
 	vec_release(&listing->entries);
 }
 
-static void take_bytes(struct cursor *c, size_t most, struct buf *out)
+static void take_bytes(struct cursor *c, size_t max, struct buf *out)
 {
-	struct cursor part = cursor_part(c, cursor_index(c, most + 1));
+	struct cursor part = cursor_part(c, cursor_index(c, max + 1));
 
 	buf_put(out, part.data, part.len);
 }

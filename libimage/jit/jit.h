@@ -4,8 +4,8 @@
 
 #include "libimage/worker.h"
 
-#define JIT_MOST_LISTED 262144 /* at a time */
-#define JIT_MOST_FETCHED 64
+#define JIT_MAX_LISTED 262144 /* at a time */
+#define JIT_MAX_FETCHED 64
 #define JIT_LARGEST_CODE (1 << 20)
 #define JIT_LONGEST_NAME 2048
 

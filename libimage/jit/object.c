@@ -169,7 +169,7 @@ static void add_function(struct object *object, const struct jit_function *funct
 			     .st_value = function->start,
 			     .st_size = function->size };
 
-	if (function->code.len && object->segments.len < MOST_SEGMENTS) {
+	if (function->code.len && object->segments.len < MAX_SEGMENTS) {
 		symbol.st_shndx = (uint16_t)object->sections.len;
 		uint64_t offset = add_text(object, function->start, function->size, &function->code)
 					  ->sh_offset;

@@ -8,7 +8,7 @@
 
 #define WINDOW (64 << 10)
 #define LONGEST_LINE WINDOW
-#define MOST_BYTES (256 << 20) /* for one listing */
+#define MAX_BYTES (256 << 20) /* for one listing */
 #define LARGEST_LINES (8 << 20)
 #define CHECKED_BYTES 256
 
@@ -137,9 +137,9 @@ static uint64_t read_line(struct reader *in, uint64_t at, uint64_t *start, uint6
 /* Each gives the offset to go on from, and tells whether that was all. */
 static bool list_map(struct reader *in, uint64_t *at)
 {
-	uint64_t limit = *at + MOST_BYTES;
+	uint64_t limit = *at + MAX_BYTES;
 
-	for (uint32_t left = JIT_MOST_LISTED; left && *at < limit; left--) {
+	for (uint32_t left = JIT_MAX_LISTED; left && *at < limit; left--) {
 		struct jit_entry entry = { .position = *at };
 		struct cursor name;
 		uint64_t size = 0;
@@ -218,15 +218,15 @@ static void list_move(struct reader *in, uint64_t at, struct jit_entry entry)
 static bool list_dump(struct reader *in, uint64_t *resume)
 {
 	uint64_t at = MAX(*resume, in->header_size);
-	uint64_t limit = at + MOST_BYTES;
+	uint64_t limit = at + MAX_BYTES;
 	uint64_t lines_at = 0; /* lines come before their code */
 	uint64_t lines_of = 0;
-	uint32_t left = 4 * JIT_MOST_LISTED;
+	uint32_t left = 4 * JIT_MAX_LISTED;
 
 	if (!in->header_size)
 		return true;
 	for (struct record record;
-	     left && at < limit && in->count < JIT_MOST_LISTED && read_record(in, at, &record);
+	     left && at < limit && in->count < JIT_MAX_LISTED && read_record(in, at, &record);
 	     left--) {
 		struct jit_entry entry = { .position = at,
 					   .time = in->is_timed ? MAX(record.time, 1) : 0 };
@@ -251,7 +251,7 @@ static bool list_dump(struct reader *in, uint64_t *resume)
 		at += record.size;
 	}
 	*resume = lines_at ? lines_at : at;
-	return left && at < limit && in->count < JIT_MOST_LISTED;
+	return left && at < limit && in->count < JIT_MAX_LISTED;
 }
 
 static void list(struct reader *in, bool is_dump, struct cursor *body, struct buf *reply)

@@ -8,13 +8,13 @@
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 
-#define MOST_FUNCTIONS 257 /* in one program */
+#define MAX_FUNCTIONS 257 /* in one program */
 
 struct program {
 	struct bpf_prog_info info;
-	uint64_t starts[MOST_FUNCTIONS];
-	uint32_t sizes[MOST_FUNCTIONS];
-	uint8_t tags[MOST_FUNCTIONS][BPF_TAG_SIZE];
+	uint64_t starts[MAX_FUNCTIONS];
+	uint32_t sizes[MAX_FUNCTIONS];
+	uint8_t tags[MAX_FUNCTIONS][BPF_TAG_SIZE];
 };
 
 static int call(enum bpf_cmd command, union bpf_attr *attr)
@@ -32,7 +32,7 @@ static bool describe(uint32_t id, struct program *out)
 
 	memset(out, 0, sizeof(*out));
 	out->info.nr_jited_ksyms = out->info.nr_jited_func_lens = out->info.nr_prog_tags =
-		MOST_FUNCTIONS;
+		MAX_FUNCTIONS;
 	out->info.jited_ksyms = (uintptr_t)out->starts;
 	out->info.jited_func_lens = (uintptr_t)out->sizes;
 	out->info.prog_tags = (uintptr_t)out->tags;
@@ -54,7 +54,7 @@ void bpf_each_function(void (*visit)(void *context, const struct bpf_function *f
 		if (!describe(attr.next_id, &program))
 			continue;
 		for (size_t i = 0;
-		     i < MIN(program.info.nr_jited_ksyms, MOST_FUNCTIONS) && program.starts[i];
+		     i < MIN(program.info.nr_jited_ksyms, MAX_FUNCTIONS) && program.starts[i];
 		     i++) {
 			struct bpf_function function = { .start = program.starts[i],
 							 .size = program.sizes[i] };

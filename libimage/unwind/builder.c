@@ -44,7 +44,7 @@ static bool fits(int64_t value, unsigned bits)
 
 uint32_t builder_rule(struct builder *b, const struct draft *draft)
 {
-	uint32_t words[2 + MOST_REGISTERS];
+	uint32_t words[2 + MAX_REGISTERS];
 	uint32_t count = 0;
 
 	if (draft->kind == RULE_NONE || !fits(draft->base, 32))

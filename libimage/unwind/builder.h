@@ -14,7 +14,7 @@ struct draft {
 	struct {
 		uint8_t kind;
 		int64_t value;
-	} saves[MOST_REGISTERS];
+	} saves[MAX_REGISTERS];
 };
 
 struct span {
@@ -66,7 +66,7 @@ struct draft draft_at_entry(const struct machine *machine, int64_t pushed);
 
 static inline void draft_save(struct draft *draft, uint64_t reg, enum save_kind kind, int64_t value)
 {
-	if (reg >= MOST_REGISTERS)
+	if (reg >= MAX_REGISTERS)
 		return;
 	draft->saves[reg].kind = (uint8_t)kind;
 	draft->saves[reg].value = value;

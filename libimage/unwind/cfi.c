@@ -4,7 +4,7 @@
 
 #include "libimage/unwind/number.h"
 
-#define MOST_REMEMBERED 32
+#define MAX_REMEMBERED 32
 
 /* The common entry that was last read, and the state that it leaves. */
 struct common {
@@ -21,7 +21,7 @@ struct program {
 	struct cursor code;
 	uint64_t offset; /* in the file, from which `now` applies */
 	struct draft now;
-	struct draft remembered[MOST_REMEMBERED];
+	struct draft remembered[MAX_REMEMBERED];
 	size_t depth;
 	bool saw_signal;
 };
@@ -61,7 +61,7 @@ static void restore(struct program *p, uint64_t reg)
 {
 	const struct draft *initial = &p->common.initial;
 
-	if (reg < MOST_REGISTERS)
+	if (reg < MAX_REGISTERS)
 		draft_save(&p->now, reg,
 			   initial->saved >> reg & 1 ? initial->saves[reg].kind : SAVE_SAME,
 			   initial->saves[reg].value);
@@ -182,8 +182,8 @@ static bool change_state(struct program *p, uint8_t op)
 			&p->offset);
 		return true;
 	case DW_CFA_remember_state:
-		p->code.overrun |= p->depth == MOST_REMEMBERED;
-		if (p->depth < MOST_REMEMBERED)
+		p->code.overrun |= p->depth == MAX_REMEMBERED;
+		if (p->depth < MAX_REMEMBERED)
 			p->remembered[p->depth++] = p->now;
 		return true;
 	case DW_CFA_restore_state:

@@ -30,7 +30,7 @@ static GElf_Phdr segment_of(Elf *elf, uint32_t type, uint64_t address)
 {
 	GElf_Phdr header;
 
-	for (int i = 0; i < MOST_SEGMENTS && gelf_getphdr(elf, i, &header); i++) {
+	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(elf, i, &header); i++) {
 		if (header.p_type == type &&
 		    (!address || address - header.p_vaddr < header.p_filesz))
 			return header;

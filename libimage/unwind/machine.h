@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#define MOST_REGISTERS 33
+#define MAX_REGISTERS 33
 
 struct machine {
 	uint16_t elf; /* EM_... */

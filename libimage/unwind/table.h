@@ -78,7 +78,7 @@ static inline struct rule unwind_table_rule(const struct unwind_table *table, ui
 	cursor_take(&c, (uint64_t)position * 4);
 	uint32_t head = cursor_le32(&c);
 	int32_t base = (int32_t)cursor_le32(&c);
-	uint32_t count = MIN(head >> 24, MOST_REGISTERS);
+	uint32_t count = MIN(head >> 24, MAX_REGISTERS);
 	const uint8_t *saves = cursor_take(&c, (uint64_t)count * 4);
 
 	return (struct rule){ head & 15,

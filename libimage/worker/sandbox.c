@@ -15,7 +15,7 @@
 #include "libimage/protocol.h"
 
 #define NOBODY 65534
-#define MOST_MEMORY ((rlim_t)4 << 30)
+#define MAX_MEMORY ((rlim_t)4 << 30)
 
 /* What only the parent needs. */
 static const int parental[] = {
@@ -59,12 +59,12 @@ static struct error *drop_privileges(void)
 	return NULL;
 }
 
-static void limit(unsigned resource, rlim_t most)
+static void limit(unsigned resource, rlim_t max)
 {
 	struct rlimit now;
 
-	if (getrlimit(resource, &now) == 0 && now.rlim_max > most)
-		setrlimit(resource, &(struct rlimit){ most, most });
+	if (getrlimit(resource, &now) == 0 && now.rlim_max > max)
+		setrlimit(resource, &(struct rlimit){ max, max });
 }
 
 static int add_rules(scmp_filter_ctx filter, uint32_t action, const int *calls, size_t count)
@@ -123,7 +123,7 @@ struct error *sandbox_enter(void)
 	closefrom(STDERR_FILENO + 1);
 	TRY(drop_privileges());
 #ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
-	limit(RLIMIT_DATA, MOST_MEMORY);
+	limit(RLIMIT_DATA, MAX_MEMORY);
 #endif
 	limit(RLIMIT_CORE, 0);
 	limit(RLIMIT_FSIZE, 0);

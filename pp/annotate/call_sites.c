@@ -3,34 +3,34 @@
 #include "libbase/sort.h"
 #include "pp/profile/inlining.h"
 
-static bool is_of(const struct profile *profile, const struct cell *cell, uint32_t event)
+static bool is_of(const struct profile *profile, const struct bucket *bucket, uint32_t event)
 {
-	return profile->tables.contexts.at[cell->context].event == event;
+	return profile->tables.contexts.at[bucket->context].event == event;
 }
 
 bool *call_sites_find(const struct profile *profile, uint32_t event)
 {
 	scoped(free_pointer) bool *walked = ecalloc(profile->calls.len + 1, sizeof(bool));
-	bool *is_call = ecalloc(profile->places.len, sizeof(bool));
+	bool *is_call = ecalloc(profile->locations.len, sizeof(bool));
 
-	vec_each(cell, &profile->called) {
-		for (uint32_t at = is_of(profile, cell, event) ? cell->caller : 0;
+	vec_each(bucket, &profile->called) {
+		for (uint32_t at = is_of(profile, bucket, event) ? bucket->caller : 0;
 		     at && !walked[at]; at = profile->calls.at[at - 1].caller)
-			walked[at] = is_call[profile->calls.at[at - 1].place] = true;
+			walked[at] = is_call[profile->calls.at[at - 1].location] = true;
 	}
 	return is_call;
 }
 
 struct site {
 	struct spot *spot;
-	uint32_t line;		 /* a position among the tallies of lines */
-	const struct cell *last; /* that was counted here */
+	uint32_t line;		   /* a position among the tallies of lines */
+	const struct bucket *last; /* that was counted here */
 };
 
-struct line_tally {
+struct line_counts {
 	const struct function *function;
 	uint32_t file, number;
-	const struct cell *last;
+	const struct bucket *last;
 };
 
 static struct spot *spot_at(const struct function *function, uint64_t address)
@@ -44,33 +44,34 @@ static struct spot *spot_at(const struct function *function, uint64_t address)
 static void count_event(struct listing *listing, uint32_t event)
 {
 	const struct profile *profile = listing->profile;
-	scoped(free_pointer) struct site *sites = ecalloc(profile->places.len, sizeof(*sites));
-	SET(struct line_tally) lines = { 0 };
+	scoped(free_pointer) struct site *sites = ecalloc(profile->locations.len, sizeof(*sites));
+	SET(struct line_counts) lines = { 0 };
 
 	vec_each(function, &listing->functions) {
 		for (size_t i = 0; function->event == event && i < function->calls.len; i++) {
-			uint32_t place = function->calls.at[i];
-			struct spot *spot = spot_at(function, profile->places.at[place].address);
+			uint32_t location = function->calls.at[i];
+			struct spot *spot =
+				spot_at(function, profile->locations.at[location].address);
 			const struct line *line = spot ? outermost_line(profile, spot->line) : NULL;
-			struct line_tally key = { function, line ? line->file : 0,
-						  line ? line->number : 0, NULL };
+			struct line_counts key = { function, line ? line->file : 0,
+						   line ? line->number : 0, NULL };
 
-			sites[place].spot = spot;
-			sites[place].line =
-				set_place(&lines, &key, offsetof(struct line_tally, last));
+			sites[location].spot = spot;
+			sites[location].line =
+				set_place(&lines, &key, offsetof(struct line_counts, last));
 		}
 	}
-	vec_each(cell, &profile->called) {
-		for (uint32_t at = lines.len && is_of(profile, cell, event) ? cell->caller : 0; at;
-		     at = profile->calls.at[at - 1].caller) {
-			struct site *site = &sites[profile->calls.at[at - 1].place];
+	vec_each(bucket, &profile->called) {
+		for (uint32_t at = lines.len && is_of(profile, bucket, event) ? bucket->caller : 0;
+		     at; at = profile->calls.at[at - 1].caller) {
+			struct site *site = &sites[profile->calls.at[at - 1].location];
 
-			if (!site->spot || site->last == cell)
+			if (!site->spot || site->last == bucket)
 				continue;
-			count_add(&site->spot->calls, cell->count);
-			if (lines.at[site->line].last != cell)
-				count_add(&site->spot->calls_for_line, cell->count);
-			site->last = lines.at[site->line].last = cell;
+			count_add(&site->spot->calls, bucket->count);
+			if (lines.at[site->line].last != bucket)
+				count_add(&site->spot->calls_for_line, bucket->count);
+			site->last = lines.at[site->line].last = bucket;
 		}
 	}
 	set_release(&lines);

@@ -4,7 +4,7 @@
 
 void add_margin_columns(struct table *table, const struct listing *listing, bool is_inlined)
 {
-	if (listing->is_abreast) {
+	if (listing->is_side_by_side) {
 		spread_columns(table, listing->profile, is_inlined ? "inlined " : "", false);
 		return;
 	}
@@ -20,7 +20,7 @@ static void put_cells(struct table *table, struct count count, double percent)
 void put_margin(struct table *table, const struct listing *listing, uint32_t event,
 		const struct spread *count)
 {
-	if (listing->is_abreast)
+	if (listing->is_side_by_side)
 		spread_cells(table, listing->profile, count, NULL, STYLE_PLAIN);
 	else
 		put_cells(table, *count->of, listing_percent(listing, event, *count->of));
@@ -48,10 +48,10 @@ void put_total(struct buf *out, const struct listing *listing, uint32_t event,
 {
 	const struct profile *profile = listing->profile;
 
-	for (size_t i = 0; i < (listing->is_abreast ? profile->events.len : 1); i++) {
+	for (size_t i = 0; i < (listing->is_side_by_side ? profile->events.len : 1); i++) {
 		uint64_t samples = count->of[i].samples;
 
-		event = listing->is_abreast ? profile->events.at[i].name : event;
+		event = listing->is_side_by_side ? profile->events.at[i].name : event;
 		buf_printf(out, "%s%s sample%s, %s%%", i ? "; " : "", show_count(samples).text,
 			   plural(samples),
 			   show_percent(listing_percent(listing, event, count->of[i])).text);

@@ -46,21 +46,21 @@ struct functions {
 	struct hash_index index;
 };
 
-static struct function *add_spot(struct functions *found, uint32_t event, const struct place *place,
-				 struct spread count)
+static struct function *add_spot(struct functions *found, uint32_t event,
+				 const struct location *location, struct spread count)
 {
 	struct function key = { .event = event,
-				.image = place->image,
-				.name = place->name,
-				.size = place->symbol_size,
-				.start = place->symbol_start,
-				.aliases = place->aliases,
-				.defined_in = place->defined_in };
+				.image = location->image,
+				.name = location->name,
+				.size = location->symbol_size,
+				.start = location->symbol_start,
+				.aliases = location->aliases,
+				.defined_in = location->defined_in };
 	uint32_t at = set_place(found, &key, offsetof(struct function, count));
 
 	spread_add(&found->at[at].count, &count);
 	vec_add(&found->at[at].spots,
-		{ .address = place->address, .line = place->line, .count = count });
+		{ .address = location->address, .line = location->line, .count = count });
 	return &found->at[at];
 }
 
@@ -68,13 +68,13 @@ static void add_calls(const struct profile *profile, uint32_t event, struct func
 {
 	scoped(free_pointer) bool *is_call = call_sites_find(profile, event);
 
-	for (uint32_t i = 0; i < profile->places.len; i++) {
-		const struct place *place = &profile->places.at[i];
+	for (uint32_t i = 0; i < profile->locations.len; i++) {
+		const struct location *location = &profile->locations.at[i];
 
 		/* Without a symbol, it is not known where the call's instruction starts. */
-		if (!is_call[i] || !place->selected || !place->name)
+		if (!is_call[i] || !location->selected || !location->name)
 			continue;
-		struct function *function = add_spot(found, event, place, (struct spread){ 0 });
+		struct function *function = add_spot(found, event, location, (struct spread){ 0 });
 
 		vec_add(&function->calls, i);
 	}
@@ -84,7 +84,7 @@ static double highest_percent(const struct listing *listing, const struct functi
 {
 	double highest = listing_percent(listing, function->event, *function->count.of);
 
-	for (size_t i = 1; listing->is_abreast && i < listing->profile->events.len; i++)
+	for (size_t i = 1; listing->is_side_by_side && i < listing->profile->events.len; i++)
 		highest = MAX(highest, count_percent(function->count.of[i],
 						     listing->profile->events.at[i].selected));
 	return highest;
@@ -110,16 +110,16 @@ static void gather_functions(struct listing *listing)
 	const struct profile *profile = listing->profile;
 	struct functions found = { 0 };
 
-	vec_each(cell, &profile->cells) {
+	vec_each(bucket, &profile->buckets) {
 		const struct event_total *event =
-			profile_event(profile, profile->tables.contexts.at[cell->context].event);
+			profile_event(profile, profile->tables.contexts.at[bucket->context].event);
 		struct spread count = { 0 };
 
-		count.of[listing->is_abreast ? event - profile->events.at : 0] = cell->count;
-		add_spot(&found, (listing->is_abreast ? profile->events.at : event)->name,
-			 &profile->places.at[cell->place], count);
+		count.of[listing->is_side_by_side ? event - profile->events.at : 0] = bucket->count;
+		add_spot(&found, (listing->is_side_by_side ? profile->events.at : event)->name,
+			 &profile->locations.at[bucket->location], count);
 	}
-	for (size_t i = 0; i < (listing->is_abreast ? 1 : profile->events.len); i++)
+	for (size_t i = 0; i < (listing->is_side_by_side ? 1 : profile->events.len); i++)
 		add_calls(profile, profile->events.at[i].name, &found);
 	vec_sort(&found, by_heat);
 	uint64_t rank = 0;
@@ -290,7 +290,8 @@ void listing_build(struct listing *listing)
 	scoped(free_pointer) bool *studied =
 		ecalloc(listing->profile->tables.images.len, sizeof(bool));
 
-	listing->is_abreast = profile_is_abreast(listing->profile) && !listing->settings->json;
+	listing->is_side_by_side =
+		profile_is_side_by_side(listing->profile) && !listing->settings->json;
 	gather_functions(listing);
 	vec_each(function, &listing->functions) {
 		if (!studied[function->image])

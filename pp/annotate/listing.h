@@ -58,7 +58,7 @@ struct listing {
 	VEC(struct function) functions; /* by event, hottest first */
 	/* A function has the counts of all events, and is filed under the first. Otherwise it has
 	 * those of its own event, in the first place of each spread. */
-	bool is_abreast;
+	bool is_side_by_side;
 	size_t hidden; /* by the threshold or the limit */
 };
 

@@ -10,7 +10,7 @@
 #include "pp/symbolize/debuginfod.h"
 
 #define LARGEST_SOURCE ((size_t)256 << 20)
-#define MOST_LINES 10000000
+#define MAX_LINES 10000000
 
 static void list_mapped(const struct annotate_settings *settings, const char *tidy,
 			struct texts *out)
@@ -112,7 +112,7 @@ static bool has_too_many_lines(const struct buf *text)
 {
 	size_t at = 0;
 
-	for (size_t lines = 0; at < text->len && lines < MOST_LINES; lines++)
+	for (size_t lines = 0; at < text->len && lines < MAX_LINES; lines++)
 		at = next_line(text, at);
 	return at < text->len;
 }
@@ -169,7 +169,7 @@ static void try_files(struct search *search, struct texts *paths, bool are_chose
 	texts_release(paths);
 }
 
-static void hunt(struct search *search, const struct annotate_settings *settings)
+static void search_for_source(struct search *search, const struct annotate_settings *settings)
 {
 	struct profile *profile = search->profile;
 	struct source *source = search->source;
@@ -177,24 +177,24 @@ static void hunt(struct search *search, const struct annotate_settings *settings
 	scoped(free_pointer) char *kept = source_archive_name(profile, source->image, search->line);
 	scoped(free_pointer) char *path =
 		eformat("%s/%s", profile->query->selection.directory, kept);
-	scoped(texts_release) struct texts places = { 0 };
+	scoped(texts_release) struct texts locations = { 0 };
 	/* A directory may be another user's, with links to anywhere. */
 	bool is_archive =
 		!streq(profile->query->selection.directory, profile->query->selection.database);
 
 	search->is_vouched = is_archive && try_file(search, path, true);
-	list_mapped(settings, name, &places);
-	try_files(search, &places, true);
-	texts_add(&places, "%s", name);
+	list_mapped(settings, name, &locations);
+	try_files(search, &locations, true);
+	texts_add(&locations, "%s", name);
 	/* Its ".." may lead through a link. */
-	texts_add_once(&places, "%s", profile_text(profile, search->line->spelt));
-	try_files(search, &places, false);
-	list_below_dirs(settings, name, &places);
-	try_files(search, &places, true);
+	texts_add_once(&locations, "%s", profile_text(profile, search->line->spelt));
+	try_files(search, &locations, false);
+	list_below_dirs(settings, name, &locations);
+	try_files(search, &locations, true);
 	if (source->path && !is_too_new(search))
 		return;
-	scoped(free_pointer) char *fetched = remote_fetch(
-		profile, REMOTE_SOURCE,
+	scoped(free_pointer) char *fetched = debuginfod_fetch(
+		profile, FETCH_SOURCE,
 		profile_text(profile, profile->tables.images.at[source->image].build_id),
 		profile_text(profile, search->line->spelt));
 
@@ -209,7 +209,7 @@ int source_open(struct profile *profile, const struct annotate_settings *setting
 		.profile = profile, .line = line, .source = &source, .fd = -1
 	};
 
-	hunt(&search, settings);
+	search_for_source(&search, settings);
 	if (is_too_new(&search))
 		fd_close(&search.fd);
 	*allowed = search.fd >= 0 && (search.is_vouched || file_readable_by(search.fd, owner));
@@ -235,7 +235,7 @@ static void find(struct listing *listing, const struct line *line, struct source
 		.profile = profile, .line = line, .source = source, .fd = -1
 	};
 
-	hunt(&search, listing->settings);
+	search_for_source(&search, listing->settings);
 	if (source->path) {
 		index_lines(source);
 		source->may_travel =

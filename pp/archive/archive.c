@@ -38,27 +38,27 @@ static uint32_t image_number(void *context, const struct db_tables *tables,
 static bool has_address(void *context, uint32_t image, uint64_t address)
 {
 	struct profile *profile = ((struct choice *)context)->profile;
-	struct place key = { .address = address, .image = image };
+	struct location key = { .address = address, .image = image };
 
 	if (!profile->query->selection.symbols.len)
 		return true;
-	uint32_t place = set_place(&profile->places, &key, offsetof(struct place, line));
+	uint32_t location = set_place(&profile->locations, &key, offsetof(struct location, line));
 
-	return profile->places.at[place].selected;
+	return profile->locations.at[location].selected;
 }
 
-static struct error *write_samples(struct db_view *view, const char *scratch,
+static struct error *write_samples(struct db_snapshot *snapshot, const char *scratch,
 				   struct profile *profile, struct db_archive *archive,
 				   uint64_t *samples)
 {
-	struct choice choice = { profile, db_view_range(view) };
+	struct choice choice = { profile, db_snapshot_range(snapshot) };
 	const struct db_filter filter = { &choice, has_slice, has_context, image_number,
 					  has_address };
 	scoped(texts_release) struct texts damage = { 0 };
 	scoped(fd_close) int dir = -1;
 
 	TRY(dir_open(AT_FDCWD, scratch, &dir));
-	TRY(db_extract(view, &filter, dir, archive, samples, &damage));
+	TRY(db_extract(snapshot, &filter, dir, archive, samples, &damage));
 	if (damage.len)
 		return error_remedy(error_failed("it would lack %s", damage.at[0]),
 				    "run 'everprof check --repair' first, or select another range");
@@ -68,14 +68,14 @@ static struct error *write_samples(struct db_view *view, const char *scratch,
 struct error *archive_write(struct query *query, const struct archive_settings *settings, int fd,
 			    struct profile *profile, struct archive_summary *out)
 {
-	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 	struct db_archive archive = { .fd = fd };
 	const char *scratch;
 
 	TRY(scratch_directory(&scratch));
 	/* First, so that the profile holds all that the view does. */
-	TRY(db_view_open(query->selection.directory, query->selection.range, &view));
-	query->selection.range = db_view_range(view);
+	TRY(db_snapshot_open(query->selection.directory, query->selection.range, &snapshot));
+	query->selection.range = db_snapshot_range(snapshot);
 	query->needs = NEED_ADDRESS | NEED_STACKS;
 	TRY(profile_load(query, profile));
 	if (!profile_samples(profile)) {
@@ -83,7 +83,7 @@ struct error *archive_write(struct query *query, const struct archive_settings *
 		return error_remedy(error_failed("there are no samples to put in it"),
 				    "widen the selection");
 	}
-	TRY(write_samples(view, scratch, profile, &archive, &out->samples));
+	TRY(write_samples(snapshot, scratch, profile, &archive, &out->samples));
 	if (settings->sources || !settings->no_binaries)
 		TRY(archive_files(profile, settings, &archive, out));
 	TRY(db_archive_finish(&archive));

@@ -54,7 +54,7 @@ static struct error *pack_used(struct packing *p, uint32_t number, uid_t owner)
 			continue;
 		/* The rest are wherever the binary's DWARF says. */
 		if (!is_binary && !is_public_debug_file(file) && image->kind == DB_IMAGE_ELF &&
-		    !content_is_kept(p->profile, image, file->name) &&
+		    !has_kept_copy(p->profile, image, file->name) &&
 		    !file_readable_by(file->fd, owner)) {
 			note_withheld(p, file->fd, number);
 			continue;
@@ -110,24 +110,24 @@ static struct error *pack_image(struct packing *p, const struct db_row *spots, s
 /* Gives the places that a selected sample passes through as sorted rows, to be freed. */
 static struct db_row *find_spots(const struct profile *profile, size_t *count)
 {
-	scoped(free_pointer) bool *used = ecalloc(profile->places.len, sizeof(bool));
+	scoped(free_pointer) bool *used = ecalloc(profile->locations.len, sizeof(bool));
 	scoped(free_pointer) bool *walked = ecalloc(profile->calls.len + 1, sizeof(bool));
-	struct db_row *spots = ecalloc(profile->places.len, sizeof(*spots));
+	struct db_row *spots = ecalloc(profile->locations.len, sizeof(*spots));
 
-	vec_each(cell, &profile->cells) {
-		used[cell->place] = true;
-		for (uint32_t at = cell->caller; at && !walked[at];
+	vec_each(bucket, &profile->buckets) {
+		used[bucket->location] = true;
+		for (uint32_t at = bucket->caller; at && !walked[at];
 		     at = profile->calls.at[at - 1].caller)
-			walked[at] = used[profile->calls.at[at - 1].place] = true;
+			walked[at] = used[profile->calls.at[at - 1].location] = true;
 	}
 	*count = 0;
-	for (size_t i = 0; i < profile->places.len; i++) {
-		const struct place *place = &profile->places.at[i];
+	for (size_t i = 0; i < profile->locations.len; i++) {
+		const struct location *location = &profile->locations.at[i];
 
-		if (used[i] && place->address != DB_NO_ADDRESS &&
-		    profile->tables.images.at[place->image].id)
-			spots[(*count)++] =
-				(struct db_row){ .address = place->address, .image = place->image };
+		if (used[i] && location->address != DB_NO_ADDRESS &&
+		    profile->tables.images.at[location->image].id)
+			spots[(*count)++] = (struct db_row){ .address = location->address,
+							     .image = location->image };
 	}
 	db_rows_sort(spots, *count);
 	return spots;

@@ -11,7 +11,7 @@
 #define ROW 17.0
 #define LETTER 7.3 /* the width of one, at the font's size */
 #define NARROWEST 0.1
-#define MOST_BOXES 20000 /* some 5 MB */
+#define MAX_BOXES 20000 /* some 5 MB */
 
 /* A click zooms in on a frame, and one on the bottom frame out again. */
 static const char script[] =
@@ -70,7 +70,7 @@ static int widest_first(const void *left, const void *right)
 /* Gives how many boxes it has left out. */
 static size_t trim(struct graph *graph)
 {
-	size_t excess = graph->drawn.len - MIN(graph->drawn.len, MOST_BOXES);
+	size_t excess = graph->drawn.len - MIN(graph->drawn.len, MAX_BOXES);
 
 	if (excess)
 		vec_sort(&graph->drawn, widest_first);

@@ -13,7 +13,7 @@ static void put_name(struct buf *out, const char *name)
 
 static void add_label(const struct profile *profile, const struct node *node, struct texts *labels)
 {
-	scoped(free_pointer) char *name = frame_label(profile, node->place);
+	scoped(free_pointer) char *name = frame_label(profile, node->location);
 	scoped(buf_release) struct buf label = { 0 };
 
 	put_name(&label, name);
@@ -50,15 +50,15 @@ struct error *folded_build(struct profile *profile, const struct stack_choice *c
 
 		text.len = 0;
 		put_name(&text, comm ? profile_text(profile, comm) : "[unknown]");
-		if (!all_have_stacks && !stack->cell->caller &&
-		    !db_image_is_kernels(place_image(profile, root->place)))
+		if (!all_have_stacks && !stack->bucket->caller &&
+		    !db_image_is_kernels(location_image(profile, root->location)))
 			buf_puts(&text, ";" TRUNCATED);
 		for (uint32_t i = 0; i < stack->depth; i++) {
 			buf_byte(&text, ';');
 			buf_puts(&text, labels.at[frames[i]]);
 			if (kernel_from == SIZE_MAX &&
 			    db_image_is_kernels(
-				    place_image(profile, stacks.nodes.at[frames[i]].place)))
+				    location_image(profile, stacks.nodes.at[frames[i]].location)))
 				kernel_from = text.len - strlen(labels.at[frames[i]]);
 		}
 		uint32_t number = strpool_add(&out->texts, buf_text(&text));

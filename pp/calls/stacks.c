@@ -9,11 +9,11 @@ struct step {
 	uint32_t outer; /* the place into which it was inlined, plus one; or 0 */
 	bool hidden, in_focus;
 	/* Its node for the context and the moment in which it was met last; plus one. */
-	uint32_t context, moment, node;
+	uint32_t context, time_step, node;
 };
 
 struct known_frame {
-	uint32_t context, moment, place;
+	uint32_t context, time_step, location;
 	uint32_t node;
 };
 
@@ -22,8 +22,8 @@ struct building {
 	const struct key_list *keys;
 	const struct stack_choice *choice;
 	struct stacks *out;
-	VEC(struct step) steps; /* by place */
-	VEC(uint32_t) places;	/* of the stack in hand, innermost first */
+	VEC(struct step) steps;	 /* by place */
+	VEC(uint32_t) locations; /* of the stack in hand, innermost first */
 	SET(struct known_frame) known;
 	struct hash_index index; /* of the nodes, by their values */
 };
@@ -31,7 +31,7 @@ struct building {
 static void building_release(struct building *b)
 {
 	vec_release(&b->steps);
-	vec_release(&b->places);
+	vec_release(&b->locations);
 	set_release(&b->known);
 	hash_index_release(&b->index);
 }
@@ -57,9 +57,10 @@ static bool is_entry(const char *name)
 	return false;
 }
 
-char *frame_label(const struct profile *profile, uint32_t place)
+char *frame_label(const struct profile *profile, uint32_t location)
 {
-	return code_label(profile, profile->places.at[place].image, profile->places.at[place].name);
+	return code_label(profile, profile->locations.at[location].image,
+			  profile->locations.at[location].name);
 }
 
 char *code_label(const struct profile *profile, uint32_t number, uint32_t name)
@@ -75,145 +76,147 @@ char *code_label(const struct profile *profile, uint32_t number, uint32_t name)
 }
 
 /* Frame pointers cannot tell where a stack begins, so theirs is marked as cut until a name does. */
-bool frame_is_needless_cut(const struct profile *profile, uint32_t place, uint32_t callee)
+bool frame_is_needless_cut(const struct profile *profile, uint32_t location, uint32_t callee)
 {
-	return place_image(profile, place)->kind == DB_IMAGE_CUT &&
-	       streq(profile_text(profile, place_image(profile, place)->path),
-		     db_cut_of(DB_CUT_FRAME_POINTERS)->path) &&
-	       is_entry(profile_text(profile, profile->places.at[callee].raw_name));
+	return location_image(profile, location)->kind == DB_IMAGE_CUT &&
+	       streq(profile_text(profile, location_image(profile, location)->path),
+		     db_truncation_of(DB_CUT_FRAME_POINTERS)->path) &&
+	       is_entry(profile_text(profile, profile->locations.at[callee].raw_name));
 }
 
 uint32_t call_shown(const struct profile *profile, uint32_t call, uint32_t callee)
 {
 	const struct call *next = call ? &profile->calls.at[call - 1] : NULL;
 
-	return next && !next->caller && frame_is_needless_cut(profile, next->place, callee) ? 0
-											    : call;
+	return next && !next->caller && frame_is_needless_cut(profile, next->location, callee)
+		       ? 0
+		       : call;
 }
 
 /* Names a place after its innermost inlined function, and adds a place for the rest. */
 static uint32_t peel(struct profile *profile, uint32_t number)
 {
-	struct place *place = &profile->places.at[number];
-	const struct line *line = profile_line(profile, place->line);
-	struct place outer = *place;
+	struct location *location = &profile->locations.at[number];
+	const struct line *line = profile_line(profile, location->line);
+	struct location outer = *location;
 
 	if (!line || !line->call_site)
 		return 0;
 	outer.line = line->call_site;
-	place->name = line->function;
-	place->raw_name = place->aliases = place->defined_in = 0;
-	vec_add(&profile->places, outer);
-	return (uint32_t)profile->places.len;
+	location->name = line->function;
+	location->raw_name = location->aliases = location->defined_in = 0;
+	vec_add(&profile->locations, outer);
+	return (uint32_t)profile->locations.len;
 }
 
-static void study_places(struct building *b)
+static void study_locations(struct building *b)
 {
 	struct profile *profile = b->profile;
 	const struct selection focus = { .symbols = b->choice->focus };
 	const struct selection hide = { .symbols = b->choice->hide };
 
-	hash_index_release(&profile->places.index);
-	for (uint32_t i = 0; i < profile->places.len; i++) {
+	hash_index_release(&profile->locations.index);
+	for (uint32_t i = 0; i < profile->locations.len; i++) {
 		struct step step = { .outer = b->choice->inlines ? peel(profile, i) : 0 };
-		struct place *place = &profile->places.at[i];
+		struct location *location = &profile->locations.at[i];
 
-		if (place_image(profile, i)->kind == DB_IMAGE_CUT)
-			place->name = place->raw_name = place_image(profile, i)->path;
-		step.in_focus = focus.symbols.len && selects_place(profile, &focus, place);
+		if (location_image(profile, i)->kind == DB_IMAGE_CUT)
+			location->name = location->raw_name = location_image(profile, i)->path;
+		step.in_focus = focus.symbols.len && selects_location(profile, &focus, location);
 		/* pprof's frames stay whole, and list what was inlined. */
 		if (focus.symbols.len && !b->choice->inlines &&
 		    (profile->query->needs & NEED_INLINE_NAMES)) {
-			each_inlined(line, profile, place) step.in_focus |=
+			each_inlined(line, profile, location) step.in_focus |=
 				selects_symbol(&focus, profile_text(profile, line->function), "");
 		}
-		step.hidden = hide.symbols.len && selects_place(profile, &hide, place);
+		step.hidden = hide.symbols.len && selects_location(profile, &hide, location);
 		vec_add(&b->steps, step);
 	}
 }
 
-static uint32_t find_node(struct building *b, struct cell cell, uint32_t place)
+static uint32_t find_node(struct building *b, struct bucket bucket, uint32_t location)
 {
 	struct stacks *out = b->out;
-	struct known_frame key = { cell.context, cell.moment, place, UINT32_MAX };
+	struct known_frame key = { bucket.context, bucket.time_step, location, UINT32_MAX };
 	uint32_t at = set_place(&b->known, &key, offsetof(struct known_frame, node));
 	size_t width = b->keys->len + 1;
 
 	if (b->known.at[at].node != UINT32_MAX)
 		return b->known.at[at].node;
-	cell.place = place;
+	bucket.location = location;
 	vec_reserve(&out->values, out->values.len + width);
 	uint64_t *values = out->values.at + out->values.len;
 
 	for (size_t i = 0; i < b->keys->len; i++)
-		values[i] = b->keys->at[i]->get(b->profile, &cell);
-	values[width - 1] = b->steps.at[place].outer != 0;
+		values[i] = b->keys->at[i]->get(b->profile, &bucket);
+	values[width - 1] = b->steps.at[location].outer != 0;
 	uint32_t node = hash_index_place(&b->index, out->values.at, width * sizeof(*values), values,
 					 width * sizeof(*values));
 
 	if (node == out->nodes.len) {
-		vec_add(&out->nodes, { group_for(b->profile, b->keys, &cell), place, false })
+		vec_add(&out->nodes, { group_for(b->profile, b->keys, &bucket), location, false })
 			->group.inlined = values[width - 1];
 		out->values.len += width;
 	}
-	out->nodes.at[node].in_focus |= b->steps.at[place].in_focus;
+	out->nodes.at[node].in_focus |= b->steps.at[location].in_focus;
 	return b->known.at[at].node = node;
 }
 
-static uint32_t node_of(struct building *b, const struct cell *cell, uint32_t place)
+static uint32_t node_of(struct building *b, const struct bucket *bucket, uint32_t location)
 {
-	struct step *step = &b->steps.at[place];
+	struct step *step = &b->steps.at[location];
 
-	if (!step->node || step->context != cell->context || step->moment != cell->moment) {
-		step->context = cell->context;
-		step->moment = cell->moment;
-		step->node = find_node(b, *cell, place) + 1;
+	if (!step->node || step->context != bucket->context ||
+	    step->time_step != bucket->time_step) {
+		step->context = bucket->context;
+		step->time_step = bucket->time_step;
+		step->node = find_node(b, *bucket, location) + 1;
 	}
 	return step->node - 1;
 }
 
-static void add_place(struct building *b, uint32_t place)
+static void add_location(struct building *b, uint32_t location)
 {
-	for (uint32_t at = place + 1; at; at = b->steps.at[at - 1].outer)
-		vec_add(&b->places, at - 1);
+	for (uint32_t at = location + 1; at; at = b->steps.at[at - 1].outer)
+		vec_add(&b->locations, at - 1);
 }
 
-static void list_places(struct building *b, const struct cell *cell)
+static void list_places(struct building *b, const struct bucket *bucket)
 {
 	const struct profile *profile = b->profile;
 
-	b->places.len = 0;
-	add_place(b, cell->place);
-	for (uint32_t at = cell->caller; at; at = profile->calls.at[at - 1].caller)
-		add_place(b, profile->calls.at[at - 1].place);
-	const uint32_t *root = &b->places.at[b->places.len - 1];
+	b->locations.len = 0;
+	add_location(b, bucket->location);
+	for (uint32_t at = bucket->caller; at; at = profile->calls.at[at - 1].caller)
+		add_location(b, profile->calls.at[at - 1].location);
+	const uint32_t *root = &b->locations.at[b->locations.len - 1];
 
-	if (b->places.len > 1 && frame_is_needless_cut(profile, *root, root[-1]))
-		b->places.len--;
+	if (b->locations.len > 1 && frame_is_needless_cut(profile, *root, root[-1]))
+		b->locations.len--;
 }
 
-static void add_stack(struct building *b, const struct cell *cell)
+static void add_stack(struct building *b, const struct bucket *bucket)
 {
 	struct stacks *out = b->out;
-	struct stack stack = { (uint32_t)out->frames.len, 0, cell->count, cell };
+	struct stack stack = { (uint32_t)out->frames.len, 0, bucket->count, bucket };
 	bool in_focus = !b->choice->focus.len;
 
-	list_places(b, cell);
-	vec_each(place, &b->places)
-		in_focus |= b->steps.at[*place].in_focus;
+	list_places(b, bucket);
+	vec_each(location, &b->locations)
+		in_focus |= b->steps.at[*location].in_focus;
 	if (!in_focus)
 		return;
-	for (size_t i = b->places.len; i--;) {
+	for (size_t i = b->locations.len; i--;) {
 		/* A stack keeps one frame, or its samples would be nowhere. */
-		if (b->steps.at[b->places.at[i]].hidden && (i || stack.depth))
+		if (b->steps.at[b->locations.at[i]].hidden && (i || stack.depth))
 			continue;
-		vec_add(&out->frames, node_of(b, cell, b->places.at[i]));
+		vec_add(&out->frames, node_of(b, bucket, b->locations.at[i]));
 		stack.depth++;
 	}
 	vec_add(&out->list, stack);
-	count_add(&profile_event(b->profile, b->profile->tables.contexts.at[cell->context].event)
+	count_add(&profile_event(b->profile, b->profile->tables.contexts.at[bucket->context].event)
 			   ->selected,
-		  cell->count);
+		  bucket->count);
 }
 
 struct error *stacks_build(struct profile *profile, const struct key_list *keys,
@@ -223,14 +226,14 @@ struct error *stacks_build(struct profile *profile, const struct key_list *keys,
 		.profile = profile, .keys = keys, .choice = choice, .out = out
 	};
 
-	study_places(&b);
+	study_locations(&b);
 	vec_each(event, &profile->events)
 		event->selected = (struct count){ 0 };
-	vec_each(cell, &profile->cells) {
+	vec_each(bucket, &profile->buckets) {
 		if (out->frames.len > UINT32_MAX / 2)
 			return error_remedy(error_failed("there are too many different stacks"),
 					    "select a shorter range, or one application");
-		add_stack(&b, cell);
+		add_stack(&b, bucket);
 	}
 	for (size_t i = 0; i < out->nodes.len; i++)
 		out->nodes.at[i].group.values = out->values.at + i * (keys->len + 1);

@@ -13,14 +13,14 @@ struct stack_choice {
 /* All frames that have the same values for the keys. */
 struct node {
 	struct group group; /* without counts */
-	uint32_t place;	    /* any one of its places */
+	uint32_t location;  /* any one of its places */
 	bool in_focus;
 };
 
 struct stack {
 	uint32_t first, depth; /* in `frames`, outermost first */
 	struct count count;
-	const struct cell *cell;
+	const struct bucket *bucket;
 };
 
 /* All zeroes is empty. */
@@ -46,18 +46,18 @@ void stack_choice_release(struct stack_choice *choice);
 #define TRUNCATED "[truncated]"
 
 /* A place's function, or else its image in brackets. To be freed. */
-char *frame_label(const struct profile *profile, uint32_t place);
+char *frame_label(const struct profile *profile, uint32_t location);
 /* The same for a name in the image of that number. */
 char *code_label(const struct profile *profile, uint32_t number, uint32_t name);
 /* Whether an outermost place says that callers are missing, though its callee can have none. */
-bool frame_is_needless_cut(const struct profile *profile, uint32_t place, uint32_t callee);
+bool frame_is_needless_cut(const struct profile *profile, uint32_t location, uint32_t callee);
 /* Calls count from 1. Gives `call`, or 0 if it is such a place. */
 uint32_t call_shown(const struct profile *profile, uint32_t call, uint32_t callee);
 
 static inline uint32_t call_further_out(const struct profile *profile, uint32_t call)
 {
 	return call_shown(profile, profile->calls.at[call - 1].caller,
-			  profile->calls.at[call - 1].place);
+			  profile->calls.at[call - 1].location);
 }
 
 static inline const uint32_t *stack_frames(const struct stacks *stacks, const struct stack *stack)

@@ -1,6 +1,6 @@
 #include "pp/changes/crowding.h"
 
-#define MOST_REMOVED 32
+#define MAX_REMOVED 32
 #define LEAST_CALM 0.3 /* of the whole */
 #define RESTLESS 2.0   /* times the variance of sampling */
 #define STANDS_OUT 3.0 /* times that of the typical function */
@@ -47,17 +47,17 @@ static bool remove_most_restless(struct crowd *c)
 	scoped(free_pointer) double *unrests = ecalloc(c->count, sizeof(double));
 	size_t known = 0;
 	size_t worst = 0;
-	double most = 0;
+	double max = 0;
 
 	for (size_t i = 0; i < c->count; i++) {
 		if (!c->all[i].is_function || c->is_removed[i])
 			continue;
 		unrests[known] = unrest(c, &c->all[i]);
-		worst = unrests[known] > most ? i : worst;
-		most = MAX(most, unrests[known]);
+		worst = unrests[known] > max ? i : worst;
+		max = MAX(max, unrests[known]);
 		known++;
 	}
-	if (most < RESTLESS || most < STANDS_OUT * level_of(unrests, 0, known, c->scratch))
+	if (max < RESTLESS || max < STANDS_OUT * level_of(unrests, 0, known, c->scratch))
 		return false;
 	const double *shares = c->all[worst].shares;
 
@@ -97,7 +97,7 @@ double crowding_remove(const struct series *all, size_t count, struct series *ou
 	c.scratch = ecalloc(MAX(count, c.points), sizeof(double));
 	for (size_t i = 0; i < c.points; i++)
 		c.calm[i] = 1;
-	while (removed < MOST_REMOVED && remove_most_restless(&c))
+	while (removed < MAX_REMOVED && remove_most_restless(&c))
 		removed++;
 	if (!removed)
 		return 0;

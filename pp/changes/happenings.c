@@ -6,9 +6,9 @@
 #include "pp/profile/cgroups.h"
 
 #define FEWEST_SAMPLES 20
-#define FEWEST_MOMENTS 3
+#define FEWEST_TIME_STEPS 3
 #define NOTABLE_SHARE 0.01
-#define MOST_DEPLOYS 12 /* of one name; beyond that, it is being built rather than deployed */
+#define MAX_DEPLOYS 12 /* of one name; beyond that, it is being built rather than deployed */
 
 /* The samples that one thing had in one moment. */
 struct sighting {
@@ -38,7 +38,7 @@ static uint32_t name_of(const struct sighting *sighting)
 	return (uint32_t)(sighting->order >> 32);
 }
 
-static uint32_t moment_of(const struct sighting *sighting)
+static uint32_t time_step_of(const struct sighting *sighting)
 {
 	return (uint32_t)sighting->order;
 }
@@ -70,11 +70,11 @@ static void add_milestone(struct finder *f, const struct milestone *m)
 		    show_duration(m->end - m->start).text);
 }
 
-#define SEE(set, name, moment, image, count)                                              \
-	do {                                                                              \
-		struct sighting key = { (uint64_t)(name) << 32 | (moment), image, 0, 0 }; \
-		uint32_t at = set_place(set, &key, offsetof(struct sighting, samples));   \
-		(set)->at[at].samples += (count);                                         \
+#define SEE(set, name, time_step, image, count)                                              \
+	do {                                                                                 \
+		struct sighting key = { (uint64_t)(name) << 32 | (time_step), image, 0, 0 }; \
+		uint32_t at = set_place(set, &key, offsetof(struct sighting, samples));      \
+		(set)->at[at].samples += (count);                                            \
 	} while (0)
 
 /* Files go by their base names, because a new version often has a new directory. */
@@ -102,20 +102,22 @@ static void list_sightings(struct finder *f)
 		services[2 * i + 1] =
 			strpool_add(&tables->strings, *app == '[' ? "" : path_base(app));
 	}
-	f->before = ecalloc(profile->moments.len + 1, sizeof(*f->before));
-	vec_each(cell, &profile->cells) {
-		uint32_t image = profile->places.at[cell->place].image;
+	f->before = ecalloc(profile->time_steps.len + 1, sizeof(*f->before));
+	vec_each(bucket, &profile->buckets) {
+		uint32_t image = profile->locations.at[bucket->location].image;
 
-		f->before[cell->moment + 1] += cell->count.samples;
+		f->before[bucket->time_step + 1] += bucket->count.samples;
 		if (files[image])
-			SEE(&f->builds, files[image], cell->moment, image + 1, cell->count.samples);
-		for (size_t i = 2 * (size_t)cell->context; i < 2 * (size_t)cell->context + 2; i++) {
+			SEE(&f->builds, files[image], bucket->time_step, image + 1,
+			    bucket->count.samples);
+		for (size_t i = 2 * (size_t)bucket->context; i < 2 * (size_t)bucket->context + 2;
+		     i++) {
 			if (services[i])
-				SEE(&f->services, services[i], cell->moment, 0,
-				    cell->count.samples);
+				SEE(&f->services, services[i], bucket->time_step, 0,
+				    bucket->count.samples);
 		}
 	}
-	for (size_t i = 0; i < profile->moments.len; i++)
+	for (size_t i = 0; i < profile->time_steps.len; i++)
 		f->before[i + 1] += f->before[i];
 	sort_by_key(f->builds.at, f->builds.len, sizeof(struct sighting));
 	sort_by_key(f->services.at, f->services.len, sizeof(struct sighting));
@@ -125,15 +127,15 @@ static void list_sightings(struct finder *f)
 static void weigh_absence(const struct finder *f, const struct sighting *first,
 			  const struct sighting *end, bool *came, bool *went)
 {
-	uint32_t from = moment_of(first);
-	uint32_t last = moment_of(end - 1);
+	uint32_t from = time_step_of(first);
+	uint32_t last = time_step_of(end - 1);
 	uint64_t earlier = f->before[from];
-	uint64_t later = f->before[f->profile->moments.len] - f->before[last + 1];
+	uint64_t later = f->before[f->profile->time_steps.len] - f->before[last + 1];
 	double share = 0;
 
 	for (const struct sighting *at = first; at < end; at++)
 		share += (double)at->samples / (double)(f->before[last + 1] - earlier);
-	if (end - first < FEWEST_MOMENTS || 2 * (end - first) < last - from ||
+	if (end - first < FEWEST_TIME_STEPS || 2 * (end - first) < last - from ||
 	    share < NOTABLE_SHARE)
 		share = 0;
 	*came = share * (double)earlier >= FEWEST_SAMPLES;
@@ -143,8 +145,8 @@ static void weigh_absence(const struct finder *f, const struct sighting *first,
 static void study_service(struct finder *f, const struct sighting *first,
 			  const struct sighting *end)
 {
-	const struct moment *from = &f->profile->moments.at[moment_of(first)];
-	const struct moment *last = &f->profile->moments.at[moment_of(end - 1)];
+	const struct time_step *from = &f->profile->time_steps.at[time_step_of(first)];
+	const struct time_step *last = &f->profile->time_steps.at[time_step_of(end - 1)];
 	const char *name = profile_text(f->profile, name_of(first));
 	bool came;
 	bool went;
@@ -169,11 +171,11 @@ static void count_near(const struct finder *f, const struct sighting *from,
 		       uint64_t counts[2])
 {
 	ptrdiff_t way = stop > from ? 1 : -1;
-	size_t moments = 0;
+	size_t time_steps = 0;
 
 	for (const struct sighting *at = from; at != stop; at += way) {
-		moments += at != from && at->order != at[-way].order;
-		if (moments >= FEWEST_MOMENTS && counts[0] + counts[1] >= FEWEST_SAMPLES)
+		time_steps += at != from && at->order != at[-way].order;
+		if (time_steps >= FEWEST_TIME_STEPS && counts[0] + counts[1] >= FEWEST_SAMPLES)
 			return;
 		counts[!db_same_content(&f->profile->tables, image_of(f, at), image)] +=
 			at->samples;
@@ -185,7 +187,7 @@ static void add_deploy(struct finder *f, const struct sighting *old, const struc
 {
 	const struct profile *profile = f->profile;
 	const struct db_image *images[] = { image_of(f, old), image_of(f, new) };
-	const struct moment *moment = &profile->moments.at[moment_of(new)];
+	const struct time_step *time_step = &profile->time_steps.at[time_step_of(new)];
 	const char *path = profile_text(profile, images[1]->path);
 	bool has_build_ids = images[0]->build_id && images[1]->build_id &&
 			     images[0]->build_id != images[1]->build_id;
@@ -197,13 +199,13 @@ static void add_deploy(struct finder *f, const struct sighting *old, const struc
 	if (images[1]->kind == DB_IMAGE_KERNEL && images[0]->build_id && !has_build_ids)
 		return; /* the same kernel, booted again */
 	if (images[1]->kind == DB_IMAGE_KERNEL)
-		add(f, HAPPENED_KERNEL, moment->start, moment->end, path, "the kernel changed (%s)",
-		    builds);
+		add(f, HAPPENED_KERNEL, time_step->start, time_step->end, path,
+		    "the kernel changed (%s)", builds);
 	else if (takes_over)
-		add(f, HAPPENED_REPLACED, moment->start, moment->end, path, "%s was replaced (%s)",
-		    path, builds);
+		add(f, HAPPENED_REPLACED, time_step->start, time_step->end, path,
+		    "%s was replaced (%s)", path, builds);
 	else
-		add(f, HAPPENED_NEW_BUILD, moment->start, moment->end, path,
+		add(f, HAPPENED_NEW_BUILD, time_step->start, time_step->end, path,
 		    "another build of %s began to run (%s)", path, builds);
 }
 
@@ -212,7 +214,7 @@ static void add_deploy(struct finder *f, const struct sighting *old, const struc
 static void study_newcomer(struct finder *f, const struct sighting *first,
 			   const struct sighting *end)
 {
-	const struct moment *from = &f->profile->moments.at[moment_of(first)];
+	const struct time_step *from = &f->profile->time_steps.at[time_step_of(first)];
 	const char *path = profile_text(f->profile, image_of(f, first)->path);
 	bool came;
 	bool went;
@@ -234,7 +236,7 @@ static void study_builds(struct finder *f, const struct sighting *first, const s
 	size_t known = f->out->len;
 	const struct sighting *earlier = NULL; /* the last of the moments before */
 
-	for (const struct sighting *at = first + 1; at < end && f->out->len - known <= MOST_DEPLOYS;
+	for (const struct sighting *at = first + 1; at < end && f->out->len - known <= MAX_DEPLOYS;
 	     at++) {
 		uint64_t before[2] = { 0 };
 		uint64_t after[2] = { 0 };
@@ -250,7 +252,7 @@ static void study_builds(struct finder *f, const struct sighting *first, const s
 			add_deploy(f, earlier, at,
 				   before[1] >= FEWEST_SAMPLES && after[0] > after[1]);
 	}
-	for (bool are_many = f->out->len - known > MOST_DEPLOYS; are_many && f->out->len > known;) {
+	for (bool are_many = f->out->len - known > MAX_DEPLOYS; are_many && f->out->len > known;) {
 		free(f->out->at[--f->out->len].subject);
 		free(f->out->at[f->out->len].text);
 	}

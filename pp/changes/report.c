@@ -9,8 +9,8 @@
 #include "pp/format/table.h"
 #include "pp/time/format.h"
 
-#define MOST_HAPPENINGS 8
-#define MOST_APPS 3
+#define MAX_HAPPENINGS 8
+#define MAX_APPS 3
 
 static const char *const side_names[SIDES] = { "before", "after" };
 
@@ -121,12 +121,12 @@ static void put_shift(const struct shifts *shifts, const struct shift *shift, ui
 	page_line(page, STYLE_HEADING, "%s%s after)", buf_text(&line),
 		  show_duration(shift->until - shift->time).text);
 	vec_each(happening, &shifts->happenings) {
-		if (shift_is_near(shift, happening) && listed++ < MOST_HAPPENINGS)
+		if (shift_is_near(shift, happening) && listed++ < MAX_HAPPENINGS)
 			page_line(page, STYLE_WARM, "Then: %s", happening->text);
 	}
 	listed = 0;
 	vec_each(mover, &shift->movers) {
-		if (mover->trend->name && is_listed(mover, TREND_APP, MOST_APPS, &listed))
+		if (mover->trend->name && is_listed(mover, TREND_APP, MAX_APPS, &listed))
 			page_line(page, STYLE_PLAIN, "%s went from %.1f%% to %.1f%%",
 				  profile_text(profile, mover->trend->name),
 				  mover->percent[SIDE_BASE], mover->percent[SIDE_NEW]);
@@ -211,7 +211,7 @@ void changes_write(const struct shifts *shifts, const struct changes_settings *s
 	header_text(&shifts->profile, page);
 	vec_each(shift, &shifts->list)
 		put_shift(shifts, shift, settings->limit, page);
-	if (shifts->list.len || !shifts->profile.cells.len)
+	if (shifts->list.len || !shifts->profile.buckets.len)
 		return;
 	page_put(page, STYLE_PLAIN, "\n");
 	if (points < 2 * SHORTEST_LEVEL)

@@ -5,7 +5,7 @@
 #include "pp/group/group.h"
 #include "pp/query/step.h"
 
-#define MOST_CELLS 1000000
+#define MAX_BUCKETS 1000000
 #define MOVED 4.0	 /* deviations */
 #define LASTING 0.5	 /* of a move, at the least, shows in the medians too */
 #define GAINS_FIRST 1.05 /* where one function's gain is another's loss */
@@ -148,7 +148,7 @@ static void describe(const struct shifts *shifts, struct shift *shift, double le
 }
 
 /* Over a long range, a point is many slices. This looks at those around the shift one by one. */
-static struct error *refine(struct profile *survey, const struct shifts *shifts,
+static struct error *refine(struct profile *overview, const struct shifts *shifts,
 			    struct shift *shift)
 {
 	const struct point *at = &shifts->trends.points.at[shift->step.at];
@@ -161,7 +161,7 @@ static struct error *refine(struct profile *survey, const struct shifts *shifts,
 	query.step = MILLISECOND;
 	query.selection.range.since = MAX(query.selection.range.since, at[-2].start);
 	query.selection.range.until = MIN(query.selection.range.until, at[1].end);
-	TRY(survey_ask(survey, &query, &near));
+	TRY(overview_query(overview, &query, &near));
 	trends_build(&near, &trends);
 	step.to = trends.points.len;
 	vec_each(trend, &trends.list) {
@@ -176,21 +176,21 @@ static struct error *refine(struct profile *survey, const struct shifts *shifts,
 	return NULL;
 }
 
-struct error *shifts_find(struct profile *survey, double least, struct shifts *out)
+struct error *shifts_find(struct profile *overview, double least, struct shifts *out)
 {
-	out->query = *survey->query;
+	out->query = *overview->query;
 	out->query.needs = HAPPENINGS_NEEDS | NEED_SYMBOL;
-	out->query.most_cells = MOST_CELLS;
-	TRY(survey_ask(survey, &out->query, &out->profile));
+	out->query.max_buckets = MAX_BUCKETS;
+	TRY(overview_query(overview, &out->query, &out->profile));
 	happenings_find(&out->profile, &out->happenings);
 	trends_build(&out->profile, &out->trends);
-	if (!out->profile.cells.len)
+	if (!out->profile.buckets.len)
 		return NULL;
 	list_shifts(out, least / 100);
 	vec_each(shift, &out->list) {
 		describe(out, shift, least);
-		if (out->query.step > MILLISECOND && survey->coverage.hosts <= 1)
-			TRY(refine(survey, out, shift));
+		if (out->query.step > MILLISECOND && overview->coverage.hosts <= 1)
+			TRY(refine(overview, out, shift));
 	}
 	return NULL;
 }

@@ -6,7 +6,7 @@
 #include "pp/changes/trends.h"
 #include "pp/compare/difference.h"
 
-#define SHIFTS_MOST_STEPS 8640 /* a day of slices */
+#define SHIFTS_MAX_STEPS 8640 /* a day of slices */
 
 /* The base is the time before a shift. */
 struct mover {
@@ -38,6 +38,6 @@ struct shifts {
 };
 
 /* See survey.h. `least` is in points. */
-MUST_USE struct error *shifts_find(struct profile *survey, double least, struct shifts *out);
+MUST_USE struct error *shifts_find(struct profile *overview, double least, struct shifts *out);
 bool shift_is_near(const struct shift *shift, const struct happening *happening);
 void shifts_release(struct shifts *shifts);

@@ -5,7 +5,7 @@
 #define SMOOTHING 5	  /* points */
 #define WORTH_A_CUT 4.5	  /* deviations */
 #define BEYOND_CHANCE 6.0 /* the same */
-#define MOST_EXAMINED 32
+#define MAX_EXAMINED 32
 /* The least steadiness of two levels. A straight slope has 30. */
 #define STEADY 45
 #define STEADY_WITH_CAUSE 20
@@ -188,10 +188,10 @@ static double by_curve(const double *values, size_t count)
 static bool is_sudden(const double *values, const struct step_in_series *step, double change,
 		      double noise)
 {
-	size_t most = MIN(step->at - step->from, step->to - step->at) / 2;
+	size_t max = MIN(step->at - step->from, step->to - step->at) / 2;
 	double sum = 0;
 
-	for (size_t points = 1; points <= most; points++) {
+	for (size_t points = 1; points <= max; points++) {
 		sum += values[step->at + points - 1] - values[step->at - points];
 		double shortfall = 1 - sum / (double)points / change;
 
@@ -280,7 +280,7 @@ void steps_find(const struct series *series, double least, struct steps *out)
 										: shorter) });
 	}
 	vec_sort(&candidates, longest_lasting_first);
-	for (size_t i = 0; i < MIN(candidates.len, MOST_EXAMINED); i++)
+	for (size_t i = 0; i < MIN(candidates.len, MAX_EXAMINED); i++)
 		examine(&s, candidates.at[i], out);
 	vec_release(&candidates);
 }

@@ -13,28 +13,29 @@
  * drown all others in its noise. */
 static uint32_t *list_points(const struct profile *profile, struct trends *out)
 {
-	uint32_t *points = ecalloc(profile->moments.len, sizeof(*points));
-	scoped(free_pointer) struct count *counts = ecalloc(profile->moments.len, sizeof(*counts));
+	uint32_t *points = ecalloc(profile->time_steps.len, sizeof(*points));
+	scoped(free_pointer) struct count *counts =
+		ecalloc(profile->time_steps.len, sizeof(*counts));
 	uint64_t ahead = 0; /* the samples up to `end`, before which no point begins */
 
-	vec_each(cell, &profile->cells)
-		count_add(&counts[cell->moment], cell->count);
-	for (size_t i = 0, end = 0; i < profile->moments.len; i++) {
-		const struct moment *moment = &profile->moments.at[i];
+	vec_each(bucket, &profile->buckets)
+		count_add(&counts[bucket->time_step], bucket->count);
+	for (size_t i = 0, end = 0; i < profile->time_steps.len; i++) {
+		const struct time_step *time_step = &profile->time_steps.at[i];
 
 		if (i == end) {
 			for (ahead = counts[end++].samples; ahead < ENOUGH_SAMPLES &&
-							    end < profile->moments.len &&
+							    end < profile->time_steps.len &&
 							    counts[end].samples < ENOUGH_SAMPLES;)
 				ahead += counts[end++].samples;
 			if (!out->points.len ||
 			    MIN(ahead, out->points.at[0].count.samples) >= ENOUGH_SAMPLES / 2)
-				vec_add(&out->points, { .start = moment->start });
+				vec_add(&out->points, { .start = time_step->start });
 		}
 		struct point *point = &out->points.at[points[i] = (uint32_t)out->points.len - 1];
 
-		point->end = moment->end;
-		point->covered = duration_sum(point->covered, moment->covered);
+		point->end = time_step->end;
+		point->covered = duration_sum(point->covered, time_step->covered);
 		count_add(&point->count, counts[i]);
 	}
 	return points;
@@ -48,27 +49,27 @@ static uint32_t trend_named(struct profile *profile, struct trends *out, enum tr
 	return set_place(&out->list, &key, offsetof(struct trend, path));
 }
 
-static uint32_t trend_of_place(struct profile *profile, struct trends *out, uint32_t place)
+static uint32_t trend_of_location(struct profile *profile, struct trends *out, uint32_t location)
 {
-	scoped(free_pointer) char *name = frame_label(profile, place);
+	scoped(free_pointer) char *name = frame_label(profile, location);
 
 	name_across_builds(name);
 	uint32_t trend = trend_named(profile, out, TREND_FUNCTION, name);
 
-	out->list.at[trend].is_named = profile->places.at[place].name;
+	out->list.at[trend].is_named = profile->locations.at[location].name;
 	return trend;
 }
 
 static void add_part(struct trends *out, uint32_t number, uint32_t path, uint32_t point,
-		     const struct cell *cell)
+		     const struct bucket *bucket)
 {
 	struct trend *trend = &out->list.at[number];
 	struct trend_part key = { .point = point, .trend = number };
 	uint32_t at = set_place(&out->parts, &key, offsetof(struct trend_part, count));
 
-	count_add(&out->parts.at[at].count, cell->count);
-	if (cell->moment >= trend->latest) {
-		trend->latest = cell->moment;
+	count_add(&out->parts.at[at].count, bucket->count);
+	if (bucket->time_step >= trend->latest) {
+		trend->latest = bucket->time_step;
 		trend->path = path;
 	}
 }
@@ -85,28 +86,29 @@ void trends_build(struct profile *profile, struct trends *out)
 {
 	const struct db_tables *tables = &profile->tables;
 	scoped(free_pointer) uint32_t *points = list_points(profile, out);
-	scoped(free_pointer) uint32_t *functions = ecalloc(profile->places.len, sizeof(uint32_t));
+	scoped(free_pointer) uint32_t *functions =
+		ecalloc(profile->locations.len, sizeof(uint32_t));
 	scoped(free_pointer) uint32_t *images = ecalloc(tables->images.len, sizeof(uint32_t));
 	scoped(free_pointer) uint32_t *apps = ecalloc(tables->contexts.len, sizeof(uint32_t));
 
-	for (uint32_t i = 0; i < profile->places.len; i++)
-		functions[i] = trend_of_place(profile, out, i);
+	for (uint32_t i = 0; i < profile->locations.len; i++)
+		functions[i] = trend_of_location(profile, out, i);
 	for (size_t i = 0; i < tables->images.len; i++)
 		images[i] = trend_named(profile, out, TREND_IMAGE,
 					path_base(db_text(tables, tables->images.at[i].path)));
 	for (size_t i = 0; i < tables->contexts.len; i++)
 		apps[i] = trend_named(profile, out, TREND_APP,
 				      path_base(db_text(tables, tables->contexts.at[i].app)));
-	vec_each(cell, &profile->cells) {
-		const struct place *place = &profile->places.at[cell->place];
-		uint32_t path = tables->images.at[place->image].path;
-		uint32_t point = points[cell->moment];
+	vec_each(bucket, &profile->buckets) {
+		const struct location *location = &profile->locations.at[bucket->location];
+		uint32_t path = tables->images.at[location->image].path;
+		uint32_t point = points[bucket->time_step];
 
-		if (place->address != PRUNED_ADDRESS)
-			add_part(out, functions[cell->place], path, point, cell);
-		add_part(out, images[place->image], path, point, cell);
-		add_part(out, apps[cell->context], tables->contexts.at[cell->context].app, point,
-			 cell);
+		if (location->address != PRUNED_ADDRESS)
+			add_part(out, functions[bucket->location], path, point, bucket);
+		add_part(out, images[location->image], path, point, bucket);
+		add_part(out, apps[bucket->context], tables->contexts.at[bucket->context].app,
+			 point, bucket);
 	}
 	hash_index_release(&out->parts.index);
 	vec_sort(&out->parts, by_trend);

@@ -49,7 +49,7 @@ static void add_group(struct comparer *c, enum side side, const struct group *gr
 		      const struct difference *total)
 {
 	scoped(buf_release) struct buf identity = { 0 };
-	const char *values[MOST_KEYS] = { 0 };
+	const char *values[MAX_KEYS] = { 0 };
 	int symbol = keys_find(c->keys, "symbol");
 
 	buf_puts(&identity, total->event);

@@ -16,7 +16,7 @@ struct change {
 
 struct difference {
 	const char *event;
-	const char *values[MOST_KEYS]; /* as the new side has them, if it does; NULL if unknown */
+	const char *values[MAX_KEYS]; /* as the new side has them, if it does; NULL if unknown */
 	struct count counts[SIDES];
 	double percent[SIDES];
 	double cost[SIDES];    /* in the comparison's unit */

@@ -29,15 +29,15 @@ static size_t position_of(const struct function *function, uint64_t address)
 									       : function->len;
 }
 
-static void read_function(const struct estimator *e, const struct place *place,
+static void read_function(const struct estimator *e, const struct location *location,
 			  struct function *out)
 {
 	scoped(instructions_release) struct instructions code = { 0 };
 
 	out->len = 0;
-	out->start = place->symbol_start;
-	if (failed(image_disassemble(&e->profile->worker, place->symbol_start, place->symbol_size,
-				     SYNTAX_OWN, &code)))
+	out->start = location->symbol_start;
+	if (failed(image_disassemble(&e->profile->worker, location->symbol_start,
+				     location->symbol_size, SYNTAX_OWN, &code)))
 		return;
 	vec_each(instruction, &code)
 		vec_add(out, { instruction->address,
@@ -94,15 +94,15 @@ static struct effect choose(const struct function *function, size_t at)
 	return chosen;
 }
 
-static void on_tick(void *context, const struct tick *tick)
+static void on_sample(void *context, const struct timed_sample *sample)
 {
 	struct estimator *e = context;
-	size_t registers = tick->bytes.len / sizeof(uint64_t);
+	size_t registers = sample->bytes.len / sizeof(uint64_t);
 
-	if ((tick->detail->flags & DB_DETAIL_REGISTERS) &&
+	if ((sample->detail->flags & DB_DETAIL_REGISTERS) &&
 	    (registers == X86_REGISTERS || registers == ARM64_REGISTERS)) {
 		e->registers = registers;
-		e->by_place.at[tick->place].has_operand = true; /* until it is looked at */
+		e->by_location.at[sample->location].has_operand = true; /* until it is looked at */
 	}
 }
 
@@ -113,58 +113,59 @@ void estimator_prepare(struct estimator *e)
 	struct function function = { 0 };
 	bool has_code = false;
 
-	while (e->by_place.len < profile->places.len)
-		vec_add(&e->by_place, { 0 });
-	ticks_visit(profile, on_tick, e);
-	for (uint32_t i = 0; i < e->by_place.len; i++) {
-		if (e->by_place.at[i].has_operand && profile->places.at[i].name)
-			vec_add(&order, { .address = profile->places.at[i].address,
-					  .image = profile->places.at[i].image,
+	while (e->by_location.len < profile->locations.len)
+		vec_add(&e->by_location, { 0 });
+	timeline_visit(profile, on_sample, e);
+	for (uint32_t i = 0; i < e->by_location.len; i++) {
+		if (e->by_location.at[i].has_operand && profile->locations.at[i].name)
+			vec_add(&order, { .address = profile->locations.at[i].address,
+					  .image = profile->locations.at[i].image,
 					  .context = i });
-		e->by_place.at[i].has_operand = false;
+		e->by_location.at[i].has_operand = false;
 	}
 	db_rows_sort(order.at, order.len);
 	vec_each(row, &order) {
-		const struct place *place = &profile->places.at[row->context];
+		const struct location *location = &profile->locations.at[row->context];
 		bool is_first = row == order.at || row[-1].image != row->image;
 
 		if (is_first)
 			has_code = binary_open(profile, row->image, true).has_code;
 		if (!has_code)
 			continue;
-		if (is_first || function.start != place->symbol_start)
-			read_function(e, place, &function);
-		e->by_place.at[row->context] =
-			choose(&function, position_of(&function, place->address));
+		if (is_first || function.start != location->symbol_start)
+			read_function(e, location, &function);
+		e->by_location.at[row->context] =
+			choose(&function, position_of(&function, location->address));
 	}
 	vec_release(&function);
 	vec_release(&order);
 }
 
-static uint64_t value_of(const struct tick *tick, uint8_t reg)
+static uint64_t value_of(const struct timed_sample *sample, uint8_t reg)
 {
-	struct cursor c = cursor_from(tick->bytes, reg * sizeof(uint64_t));
+	struct cursor c = cursor_from(sample->bytes, reg * sizeof(uint64_t));
 
 	return reg == NO_REGISTER ? 0 : cursor_fixed(&c, sizeof(uint64_t), false);
 }
 
-bool estimate_access(const struct estimator *e, const struct tick *tick, uint64_t *address,
-		     bool *writes)
+bool estimate_access(const struct estimator *e, const struct timed_sample *sample,
+		     uint64_t *address, bool *writes)
 {
-	if (!(tick->detail->flags & DB_DETAIL_REGISTERS) ||
-	    tick->bytes.len != e->registers * sizeof(uint64_t) || tick->place >= e->by_place.len)
+	if (!(sample->detail->flags & DB_DETAIL_REGISTERS) ||
+	    sample->bytes.len != e->registers * sizeof(uint64_t) ||
+	    sample->location >= e->by_location.len)
 		return false;
-	const struct effect *effect = &e->by_place.at[tick->place];
+	const struct effect *effect = &e->by_location.at[sample->location];
 	const struct operand *operand = &effect->operand;
 
-	*address = value_of(tick, operand->base) + value_of(tick, operand->index) * operand->scale +
-		   operand->displacement +
-		   (operand->is_linked ? tick->stored->ip - tick->stored->address : 0);
+	*address = value_of(sample, operand->base) +
+		   value_of(sample, operand->index) * operand->scale + operand->displacement +
+		   (operand->is_linked ? sample->stored->ip - sample->stored->address : 0);
 	*writes = effect->writes;
 	return effect->has_operand;
 }
 
 void estimator_release(struct estimator *e)
 {
-	vec_release(&e->by_place);
+	vec_release(&e->by_location);
 }

@@ -5,7 +5,7 @@
 #include "pp/contention/words.h"
 #include "pp/format/header.h"
 
-#define MOST_CHAINS 5
+#define MAX_CHAINS 5
 
 static void put_known(struct json *json, const char *name, const char *text)
 {
@@ -18,25 +18,25 @@ static void put_counts(struct json *json, const struct access_counts *counts)
 		json_count(json, access_count_names[i].field, counts->of[i]);
 }
 
-static void put_tallied(struct json *json, const char *name, const struct tallies *tallies)
+static void put_counted(struct json *json, const char *name, const struct event_stats *event_stats)
 {
 	json_open(json, name, '[');
-	vec_each(tally, tallies) {
-		if (tally->value)
-			json_count(json, NULL, tally->value - 1);
+	vec_each(counted, event_stats) {
+		if (counted->value)
+			json_count(json, NULL, counted->value - 1);
 	}
 	json_close(json, ']');
 }
 
 static void put_code(const struct profile *profile, const struct site *site, struct json *json)
 {
-	const struct place *place = &profile->places.at[site->place];
-	const struct line *line = place->line ? &profile->lines.at[place->line - 1] : NULL;
+	const struct location *location = &profile->locations.at[site->location];
+	const struct line *line = location->line ? &profile->lines.at[location->line - 1] : NULL;
 
 	json_text(json, "ip", site->ip ? show_hex(site->ip).text : NULL);
 	put_known(json, "image",
-		  profile_text(profile, profile->tables.images.at[place->image].path));
-	put_known(json, "symbol", profile_text(profile, place->name));
+		  profile_text(profile, profile->tables.images.at[location->image].path));
+	put_known(json, "symbol", profile_text(profile, location->name));
 	json_text(json, "file", line ? profile_text(profile, line->file) : NULL);
 	if (line)
 		json_count(json, "line", line->number);
@@ -47,16 +47,17 @@ static void put_code(const struct profile *profile, const struct site *site, str
 static void put_chains(const struct profile *profile, const struct site *site, struct json *json)
 {
 	json_open(json, "chains", '[');
-	for (const struct tally *chain = site->callers.at;
-	     chain < site->callers.at + MIN(site->callers.len, MOST_CHAINS); chain++) {
+	for (const struct counted *chain = site->callers.at;
+	     chain < site->callers.at + MIN(site->callers.len, MAX_CHAINS); chain++) {
 		if (!chain->value)
 			continue;
 		json_open(json, NULL, '{');
 		json_count(json, "samples", chain->samples);
 		json_open(json, "callers", '[');
 		for (uint32_t call = chain->value; call; call = call_further_out(profile, call)) {
-			scoped(free_pointer) char *name = place_function(
-				profile, &profile->places.at[profile->calls.at[call - 1].place]);
+			scoped(free_pointer) char *name = location_function(
+				profile,
+				&profile->locations.at[profile->calls.at[call - 1].location]);
 
 			json_text(json, NULL, name);
 		}
@@ -87,8 +88,8 @@ static void put_site(const struct profile *profile, const struct site *site, str
 		else
 			json_text(json, latencies[kind], NULL);
 	}
-	put_tallied(json, "tids", &site->tids);
-	put_tallied(json, "cpus", &site->cpus);
+	put_counted(json, "tids", &site->tids);
+	put_counted(json, "cpus", &site->cpus);
 	site_nodes(profile, site, &nodes);
 	json_open(json, "nodes", '[');
 	vec_each(node, &nodes)

@@ -47,62 +47,63 @@ struct finder {
 	bool is_second_pass;
 };
 
-static bool access_of(const struct finder *f, const struct tick *tick, struct access *out)
+static bool access_of(const struct finder *f, const struct timed_sample *sample, struct access *out)
 {
-	const struct db_detail *detail = tick->detail;
+	const struct db_detail *detail = sample->detail;
 	bool writes = false;
 
 	*out = (struct access){ .address = detail->data,
-				.data_image = tick->data_image,
+				.data_image = sample->data_image,
 				.data_address = detail->data_address };
 	if (!f->out->is_estimate) {
 		out->counts = access_classify(detail->source, detail->data || detail->shared);
-	} else if (estimate_access(&f->estimator, tick, &out->address, &writes)) {
+	} else if (estimate_access(&f->estimator, sample, &out->address, &writes)) {
 		out->counts = access_classify(writes ? PERF_MEM_S(OP, STORE) : PERF_MEM_S(OP, LOAD),
 					      true);
-		out->data_image = f->profile->places.at[tick->place].image + 1;
-		out->data_address = out->address - (tick->stored->ip - tick->stored->address);
+		out->data_image = f->profile->locations.at[sample->location].image + 1;
+		out->data_address = out->address - (sample->stored->ip - sample->stored->address);
 	}
-	out->key = detail->shared
-			   ? (struct line_key){ detail->shared, 0 }
-			   : (struct line_key){ out->address / CACHE_LINE_SIZE * CACHE_LINE_SIZE,
-						f->profile->tables.contexts.at[tick->context].pid };
+	out->key =
+		detail->shared
+			? (struct line_key){ detail->shared, 0 }
+			: (struct line_key){ out->address / CACHE_LINE_SIZE * CACHE_LINE_SIZE,
+					     f->profile->tables.contexts.at[sample->context].pid };
 	return f->out->is_estimate ? out->counts.of[RECORDS] > 0 : detail->source != 0;
 }
 
-static bool is_close_call(struct line_state *state, const struct db_tick *tick, bool writes)
+static bool is_close_call(struct line_state *state, const struct db_sample *sample, bool writes)
 {
-	if (state->last.tid != tick->tid)
+	if (state->last.tid != sample->tid)
 		state->other = state->last;
-	state->last = (struct visit){ tick->time, tick->tid, tick->cpu };
-	state->written_at = writes ? tick->time : state->written_at;
-	return state->other.tid && state->other.cpu != tick->cpu && state->written_at &&
-	       (uint64_t)tick->time - (uint64_t)MIN(state->other.time, state->written_at) < CLOSE;
+	state->last = (struct visit){ sample->time, sample->tid, sample->cpu };
+	state->written_at = writes ? sample->time : state->written_at;
+	return state->other.tid && state->other.cpu != sample->cpu && state->written_at &&
+	       (uint64_t)sample->time - (uint64_t)MIN(state->other.time, state->written_at) < CLOSE;
 }
 
-static void add_tally(struct tallies *tallies, uint32_t value, bool writes)
+static void add_stats(struct event_stats *event_stats, uint32_t value, bool writes)
 {
-	size_t at = FIRST_WHERE(i, tallies->len, tallies->at[i].value >= value);
+	size_t at = FIRST_WHERE(i, event_stats->len, event_stats->at[i].value >= value);
 
-	if (at == tallies->len || tallies->at[at].value != value) {
-		vec_add(tallies, { 0 });
-		memmove(tallies->at + at + 1, tallies->at + at,
-			(tallies->len - 1 - at) * sizeof(*tallies->at));
-		tallies->at[at] = (struct tally){ .value = value };
+	if (at == event_stats->len || event_stats->at[at].value != value) {
+		vec_add(event_stats, { 0 });
+		memmove(event_stats->at + at + 1, event_stats->at + at,
+			(event_stats->len - 1 - at) * sizeof(*event_stats->at));
+		event_stats->at[at] = (struct counted){ .value = value };
 	}
-	tallies->at[at].samples++;
-	tallies->at[at].writes += writes;
+	event_stats->at[at].samples++;
+	event_stats->at[at].writes += writes;
 }
 
-static void add_to_site(struct contention *out, uint32_t rank, const struct tick *tick,
+static void add_to_site(struct contention *out, uint32_t rank, const struct timed_sample *sample,
 			const struct access *access)
 {
 	const uint64_t *of = access->counts.of;
 	struct cache_line *line = &out->lines.at[rank];
 	struct site key = { rank,
 			    access->address % CACHE_LINE_SIZE,
-			    tick->place,
-			    .ip = tick->stored->ip,
+			    sample->location,
+			    .ip = sample->stored->ip,
 			    .data_image = access->data_image,
 			    .data_address = access->data_address };
 	uint32_t number = set_place(&out->sites, &key, 3 * sizeof(uint32_t));
@@ -111,23 +112,23 @@ static void add_to_site(struct contention *out, uint32_t rank, const struct tick
 				 : of[REMOTE_HITM] || of[REMOTE_PEER] ? OF_REMOTE_TRANSFERS
 								      : OF_OTHER_LOADS;
 
-	if (!line->counts.of[RECORDS] && !(tick->detail->flags & DB_DETAIL_HIDDEN))
+	if (!line->counts.of[RECORDS] && !(sample->detail->flags & DB_DETAIL_HIDDEN))
 		line->address = access->address - key.offset;
 	access_counts_add(&line->counts, &access->counts);
 	access_counts_add(&site->counts, &access->counts);
-	if (of[LOADS] && tick->detail->latency)
-		count_add(&site->latencies[kind], (struct count){ 1, tick->detail->latency });
-	add_tally(&site->tids, tick->stored->tid, of[STORES] || of[LOCKED]);
-	add_tally(&site->cpus, tick->stored->cpu, false);
-	add_tally(&site->callers, tick->caller, false);
+	if (of[LOADS] && sample->detail->latency)
+		count_add(&site->latencies[kind], (struct count){ 1, sample->detail->latency });
+	add_stats(&site->tids, sample->stored->tid, of[STORES] || of[LOCKED]);
+	add_stats(&site->cpus, sample->stored->cpu, false);
+	add_stats(&site->callers, sample->caller, false);
 }
 
-static void on_tick(void *context, const struct tick *tick)
+static void on_sample(void *context, const struct timed_sample *sample)
 {
 	struct finder *f = context;
 	struct access access;
 
-	if (!access_of(f, tick, &access))
+	if (!access_of(f, sample, &access))
 		return;
 	/* Until a line has been contended for, it needs no state, except for an estimate. */
 	bool is_news = f->out->is_estimate || access_contention(&access.counts);
@@ -151,7 +152,7 @@ static void on_tick(void *context, const struct tick *tick)
 	}
 	if (state && f->out->is_estimate)
 		access.counts.of[CLOSE_CALLS] =
-			is_close_call(state, tick->stored, access.counts.of[STORES]);
+			is_close_call(state, sample->stored, access.counts.of[STORES]);
 	if (f->is_second_pass)
 		access_counts_add(&f->out->totals, &access.counts);
 	if (state && !f->is_second_pass)
@@ -159,7 +160,7 @@ static void on_tick(void *context, const struct tick *tick)
 	if (state && f->is_second_pass)
 		access_counts_add(&f->out->on_contended, &access.counts);
 	if (state && state->rank)
-		add_to_site(f->out, state->rank - 1, tick, &access);
+		add_to_site(f->out, state->rank - 1, sample, &access);
 }
 
 static int worst_first(const void *left, const void *right)
@@ -178,7 +179,7 @@ static int by_key(const void *left, const void *right)
 }
 
 /* Leaves only the contended lines, in order of their keys, and as if none had been touched yet. */
-static void rank_lines(struct finder *f, size_t most)
+static void rank_lines(struct finder *f, size_t max)
 {
 	uint64_t fewest = f->out->is_estimate ? FEWEST_CLOSE_CALLS : 1;
 
@@ -187,7 +188,7 @@ static void rank_lines(struct finder *f, size_t most)
 		FIRST_WHERE(i, f->states.len, f->states.at[i].contention < fewest);
 	vec_each(state, &f->states) {
 		*state = (struct line_state){ .key = state->key };
-		if (most && f->out->lines.len == most)
+		if (max && f->out->lines.len == max)
 			continue;
 		vec_add(&f->out->lines, { .pid = (uint32_t)state->key.pid });
 		state->rank = (uint32_t)f->out->lines.len;
@@ -249,38 +250,38 @@ static int by_position(const void *left, const void *right)
 	return a->line != b->line	? COMPARE(a->line, b->line)
 	       : a->offset != b->offset ? COMPARE(a->offset, b->offset)
 	       : a->ip != b->ip		? COMPARE(a->ip, b->ip)
-					: COMPARE(a->place, b->place);
+					: COMPARE(a->location, b->location);
 }
 
 static int most_first(const void *left, const void *right)
 {
-	const struct tally *a = left;
-	const struct tally *b = right;
+	const struct counted *a = left;
+	const struct counted *b = right;
 
 	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
 					: COMPARE(a->value, b->value);
 }
 
-static void look_for_hardware(void *has_any, const struct tick *tick)
+static void look_for_hardware(void *has_any, const struct timed_sample *sample)
 {
-	*(bool *)has_any |= tick->detail->source != 0;
+	*(bool *)has_any |= sample->detail->source != 0;
 }
 
-void contention_find(struct profile *profile, size_t most, struct contention *out)
+void contention_find(struct profile *profile, size_t max, struct contention *out)
 {
 	struct finder f = { .profile = profile, .out = out, .estimator.profile = profile };
 	bool has_hardware = false;
 
 	if (profile->coverage.flags_any & DB_HAS_REGISTERS) {
-		ticks_visit(profile, look_for_hardware, &has_hardware);
+		timeline_visit(profile, look_for_hardware, &has_hardware);
 		out->is_estimate = !has_hardware;
 	}
 	if (out->is_estimate)
 		estimator_prepare(&f.estimator);
-	ticks_visit(profile, on_tick, &f);
-	rank_lines(&f, most);
+	timeline_visit(profile, on_sample, &f);
+	rank_lines(&f, max);
 	f.is_second_pass = true;
-	ticks_visit(profile, on_tick, &f);
+	timeline_visit(profile, on_sample, &f);
 	vec_sort(&out->sites, by_position);
 	variables_name(profile, out->sites.at, out->sites.len);
 	vec_each(site, &out->sites) {

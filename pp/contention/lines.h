@@ -5,7 +5,7 @@
 #include "pp/contention/counts.h"
 #include "pp/profile/profile.h"
 
-#define CONTENTION_NEEDS (NEED_TICKS | NEED_PID | NEED_IMAGE | NEED_LINE | NEED_STACKS)
+#define CONTENTION_NEEDS (NEED_TIMELINE | NEED_PID | NEED_IMAGE | NEED_LINE | NEED_STACKS)
 
 enum sharing {
 	SHARING_UNKNOWN,
@@ -21,24 +21,24 @@ enum latency_kind {
 };
 
 /* How often something came with a site. */
-struct tally {
+struct counted {
 	uint32_t value;
 	uint64_t samples, writes;
 };
 
-struct tallies {
-	struct tally *at;
+struct event_stats {
+	struct counted *at;
 	size_t len, cap;
 };
 
 /* One instruction's accesses to one offset. */
 struct site {
-	uint32_t line, offset, place;
+	uint32_t line, offset, location;
 	struct access_counts counts;
 	uint64_t ip;
 	struct count latencies[LATENCY_KINDS]; /* samples, and their cycles */
-	struct tallies tids, cpus;	       /* each plus one; in ascending order */
-	struct tallies callers;		       /* most first */
+	struct event_stats tids, cpus;	       /* each plus one; in ascending order */
+	struct event_stats callers;	       /* most first */
 	uint32_t data_image;		       /* plus one */
 	uint64_t data_address;
 	struct variable_at variable;
@@ -63,6 +63,6 @@ struct contention {
 	SET(struct site) sites;
 };
 
-/* `most` is 0 for all lines. */
-void contention_find(struct profile *profile, size_t most, struct contention *out);
+/* `max` is 0 for all lines. */
+void contention_find(struct profile *profile, size_t max, struct contention *out);
 void contention_release(struct contention *contention);

@@ -9,9 +9,9 @@
 #include "pp/format/table.h"
 
 #define WIDTH 100
-#define MOST_SITES 24
-#define MOST_CHAINS 2
-#define MOST_LISTED 8
+#define MAX_SITES 24
+#define MAX_CHAINS 2
+#define MAX_LISTED 8
 #define UNDER_SITE "          "
 
 struct column_choice {
@@ -159,40 +159,41 @@ static void put_ranking(const struct printer *p)
 			  show_count(contention->contended - contention->lines.len).text);
 }
 
-static void append_tallied(struct buf *out, const char *what, const struct tallies *tallies)
+static void append_counted(struct buf *out, const char *what, const struct event_stats *event_stats)
 {
-	size_t first = tallies->len && !tallies->at->value;
+	size_t first = event_stats->len && !event_stats->at->value;
 
-	for (size_t i = first; i < MIN(tallies->len, first + MOST_LISTED); i++)
+	for (size_t i = first; i < MIN(event_stats->len, first + MAX_LISTED); i++)
 		buf_printf(out, "%s%s%s%u", i > first ? "" : what,
-			   i > first ? "," : plural(tallies->len - first), i > first ? "" : " ",
-			   tallies->at[i].value - 1);
-	if (tallies->len > first + MOST_LISTED)
-		buf_printf(out, " and %zu more", tallies->len - first - MOST_LISTED);
+			   i > first ? "," : plural(event_stats->len - first), i > first ? "" : " ",
+			   event_stats->at[i].value - 1);
+	if (event_stats->len > first + MAX_LISTED)
+		buf_printf(out, " and %zu more", event_stats->len - first - MAX_LISTED);
 }
 
 static void put_whereabouts(const struct printer *p, const struct site *site)
 {
 	static const char *const kinds[LATENCY_KINDS] = { "local", "remote", "other loads" };
 	const struct profile *profile = p->profile;
-	const struct place *place = &profile->places.at[site->place];
-	scoped(free_pointer) char *function = place_function(profile, place);
+	const struct location *location = &profile->locations.at[site->location];
+	scoped(free_pointer) char *function = location_function(profile, location);
 	scoped(buf_release) struct buf text = { 0 };
 	struct numbers nodes = { 0 };
 	const char *lead = "; cycles: ";
 
 	buf_puts(&text, function);
-	if (place->name)
-		buf_printf(&text, "+0x%" PRIx64 " in %s", place->address - place->symbol_start,
+	if (location->name)
+		buf_printf(&text, "+0x%" PRIx64 " in %s",
+			   location->address - location->symbol_start,
+			   path_base(profile_text(
+				   profile, profile->tables.images.at[location->image].path)));
+	if (location->line)
+		buf_printf(&text, ", %s:%u",
 			   path_base(profile_text(profile,
-						  profile->tables.images.at[place->image].path)));
-	if (place->line)
-		buf_printf(
-			&text, ", %s:%u",
-			path_base(profile_text(profile, profile->lines.at[place->line - 1].file)),
-			profile->lines.at[place->line - 1].number);
-	append_tallied(&text, "; thread", &site->tids);
-	append_tallied(&text, "; CPU", &site->cpus);
+						  profile->lines.at[location->line - 1].file)),
+			   profile->lines.at[location->line - 1].number);
+	append_counted(&text, "; thread", &site->tids);
+	append_counted(&text, "; CPU", &site->cpus);
 	site_nodes(profile, site, &nodes);
 	vec_each(node, &nodes)
 		buf_printf(&text, "%s%u",
@@ -217,8 +218,8 @@ static void put_chains(const struct printer *p, const struct site *site)
 {
 	const struct profile *profile = p->profile;
 
-	for (const struct tally *chain = site->callers.at;
-	     chain < site->callers.at + MIN(site->callers.len, MOST_CHAINS); chain++) {
+	for (const struct counted *chain = site->callers.at;
+	     chain < site->callers.at + MIN(site->callers.len, MAX_CHAINS); chain++) {
 		scoped(buf_release) struct buf text = { 0 };
 
 		if (!chain->value)
@@ -226,8 +227,9 @@ static void put_chains(const struct printer *p, const struct site *site)
 		buf_printf(&text, "%.0f%%",
 			   100.0 * (double)chain->samples / (double)site->counts.of[RECORDS]);
 		for (uint32_t call = chain->value; call; call = call_further_out(profile, call)) {
-			scoped(free_pointer) char *name = place_function(
-				profile, &profile->places.at[profile->calls.at[call - 1].place]);
+			scoped(free_pointer) char *name = location_function(
+				profile,
+				&profile->locations.at[profile->calls.at[call - 1].location]);
 
 			buf_printf(&text, " <- %s", name);
 		}
@@ -263,19 +265,19 @@ static uint64_t importance_of(const struct site *site)
 static void put_sites(const struct printer *p, const struct cache_line *line)
 {
 	scoped(free_pointer) uint64_t *importances =
-		ecalloc(line->site_count + MOST_SITES, sizeof(uint64_t));
+		ecalloc(line->site_count + MAX_SITES, sizeof(uint64_t));
 	size_t shown = 0;
 
 	for (size_t i = 0; i < line->site_count; i++)
 		importances[i] = importance_of(&line->sites[i]);
 	qsort(importances, line->site_count, sizeof(uint64_t), descending);
-	size_t ties = MOST_SITES -
-		      FIRST_WHERE(i, MOST_SITES, importances[i] <= importances[MOST_SITES - 1]);
+	size_t ties =
+		MAX_SITES - FIRST_WHERE(i, MAX_SITES, importances[i] <= importances[MAX_SITES - 1]);
 
 	for (const struct site *site = line->sites; site < line->sites + line->site_count; site++) {
-		bool is_tied = importance_of(site) == importances[MOST_SITES - 1];
+		bool is_tied = importance_of(site) == importances[MAX_SITES - 1];
 
-		if (is_tied ? !ties : importance_of(site) < importances[MOST_SITES - 1])
+		if (is_tied ? !ties : importance_of(site) < importances[MAX_SITES - 1])
 			continue;
 		ties -= is_tied;
 		shown++;

@@ -41,12 +41,12 @@ static void name_in_image(struct profile *profile, const struct db_row *rows, si
 		VEC(uint64_t) code = { 0 };
 
 		/* Split DWARF is fetched by the code that it describes. */
-		vec_each(place, &profile->places) {
-			if (place->image == rows->image && place->address != DB_NO_ADDRESS)
-				vec_add(&code, place->address);
+		vec_each(location, &profile->locations) {
+			if (location->image == rows->image && location->address != DB_NO_ADDRESS)
+				vec_add(&code, location->address);
 		}
 		sort_by_key(code.at, code.len, sizeof(*code.at));
-		error_free(supplements_supply(profile, rows->image, code.at, code.len));
+		error_free(split_dwarf_supply(profile, rows->image, code.at, code.len));
 		vec_release(&code);
 		error_to_note(error_wrap(image_variables(&profile->worker, addresses, count,
 							 &profile->tables.strings, found),

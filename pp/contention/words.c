@@ -31,17 +31,18 @@ char *line_variables(const struct profile *profile, const struct cache_line *lin
 	return estrdup(buf_text(&list));
 }
 
-char *place_function(const struct profile *profile, const struct place *place)
+char *location_function(const struct profile *profile, const struct location *location)
 {
-	const struct db_image *image = &profile->tables.images.at[place->image];
+	const struct db_image *image = &profile->tables.images.at[location->image];
 	const char *name = path_base(profile_text(profile, image->path));
 
-	if (place->name)
-		return estrdup(profile_text(profile, place->name));
+	if (location->name)
+		return estrdup(profile_text(profile, location->name));
 	if (image->kind == DB_IMAGE_CUT)
 		return estrdup(TRUNCATED);
-	return place->address == DB_NO_ADDRESS ? estrdup(name)
-					       : eformat("%s+0x%" PRIx64, name, place->address);
+	return location->address == DB_NO_ADDRESS
+		       ? estrdup(name)
+		       : eformat("%s+0x%" PRIx64, name, location->address);
 }
 
 void site_nodes(const struct profile *profile, const struct site *site, struct numbers *out)

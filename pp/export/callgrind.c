@@ -52,21 +52,21 @@ static void list_functions(struct writer *w)
 	w->function_of_node = ecalloc(w->stacks.nodes.len, sizeof(uint32_t));
 	for (size_t i = 0; i < w->stacks.nodes.len; i++) {
 		const struct node *node = &w->stacks.nodes.at[i];
-		const struct place *place = &profile->places.at[node->place];
-		const struct line *line = profile_line(profile, place->line);
-		scoped(free_pointer) char *label = frame_label(profile, node->place);
+		const struct location *location = &profile->locations.at[node->location];
+		const struct line *line = profile_line(profile, location->line);
+		scoped(free_pointer) char *label = frame_label(profile, node->location);
 		/* Readers tell functions apart only by their files and names. */
 		scoped(free_pointer) char *name =
-			place->defined_in && !line
+			location->defined_in && !line
 				? eformat("%s (%s)", label,
-					  profile_text(profile, place->defined_in))
+					  profile_text(profile, location->defined_in))
 				: estrdup(label);
-		struct function key = { .image = place_image(profile, node->place)->path,
+		struct function key = { .image = location_image(profile, node->location)->path,
 					.name = strpool_add(&profile->tables.strings, name),
-					.defined_in = place->defined_in };
+					.defined_in = location->defined_in };
 		uint32_t at = set_place(&w->functions, &key, offsetof(struct function, file));
 
-		while (line && line->call_site && place->raw_name)
+		while (line && line->call_site && location->raw_name)
 			line = profile_line(profile, line->call_site);
 		w->function_of_node[i] = at;
 		if (line && !w->functions.at[at].file)
@@ -112,9 +112,10 @@ static void put_name(struct writer *w, const char *key, enum name_kind kind, uin
 
 static void put_cost(struct writer *w, const struct cost *cost, uint32_t *file)
 {
-	const struct place *place = &w->profile->places.at[w->stacks.nodes.at[cost->node].place];
-	const struct line *line = profile_line(w->profile, place->line);
-	uint64_t address = place->address == DB_NO_ADDRESS ? 0 : place->address;
+	const struct location *location =
+		&w->profile->locations.at[w->stacks.nodes.at[cost->node].location];
+	const struct line *line = profile_line(w->profile, location->line);
+	uint64_t address = location->address == DB_NO_ADDRESS ? 0 : location->address;
 
 	if (line && line->file != *file)
 		put_name(w, "fi", FILE_NAME, *file = line->file);

@@ -126,12 +126,12 @@ static struct error *choose_image(const struct profile *profile, uint32_t *out)
 	const struct selection *selection = &profile->query->selection;
 	const struct db_image *chosen = NULL;
 
-	vec_each(cell, &profile->cells) {
-		const struct db_image *image = place_image(profile, cell->place);
+	vec_each(bucket, &profile->buckets) {
+		const struct db_image *image = location_image(profile, bucket->location);
 
 		if (image->kind != DB_IMAGE_ELF ||
 		    (!selection->images.len && !selection->build_ids.len &&
-		     image->path != profile->tables.contexts.at[cell->context].app))
+		     image->path != profile->tables.contexts.at[bucket->context].app))
 			continue;
 		if (chosen && !db_same_content(&profile->tables, chosen, image))
 			return error_remedy(
@@ -142,7 +142,7 @@ static struct error *choose_image(const struct profile *profile, uint32_t *out)
 					profile_text(profile, image->path)),
 				"choose with --image or --build-id; 'everprof report --by image,build_id' lists them");
 		chosen = image;
-		*out = profile->places.at[cell->place].image;
+		*out = profile->locations.at[bucket->location].image;
 	}
 	return chosen ? NULL
 		      : error_remedy(error_failed("no samples of a program are selected"),
@@ -158,14 +158,14 @@ static struct error *find_lines(struct profile *profile, uint32_t image, struct 
 {
 	const struct db_image *chosen = &profile->tables.images.at[image];
 
-	vec_each(cell, &profile->cells) {
-		struct spot key = { profile->places.at[cell->place].address, 0 };
+	vec_each(bucket, &profile->buckets) {
+		struct spot key = { profile->locations.at[bucket->location].address, 0 };
 
-		if (place_image(profile, cell->place)->id != chosen->id)
+		if (location_image(profile, bucket->location)->id != chosen->id)
 			continue;
 		uint32_t at = set_place(&w->spots, &key, sizeof(key.address));
 
-		w->spots.at[at].weight += cell->count.weight;
+		w->spots.at[at].weight += bucket->count.weight;
 	}
 	vec_sort(&w->spots, by_address);
 	scoped(free_pointer) uint64_t *addresses = ecalloc(w->spots.len, sizeof(*addresses));
@@ -175,7 +175,7 @@ static struct error *find_lines(struct profile *profile, uint32_t image, struct 
 	if (!(binary_open(profile, image, false).flags & IMAGE_HAS_LINES))
 		return error_failed("%s has %s", profile_text(profile, chosen->path),
 				    image_without_lines(chosen));
-	TRY(supplements_supply(profile, image, addresses, w->spots.len));
+	TRY(split_dwarf_supply(profile, image, addresses, w->spots.len));
 	return image_lines(&profile->worker, addresses, w->spots.len, LINES_FOR_COMPILER,
 			   &w->found);
 }

@@ -74,11 +74,11 @@ static uint32_t copy(struct writer *w, uint64_t number)
 	return text(w, profile_text(w->profile, (uint32_t)number));
 }
 
-static void put_labels(struct writer *w, const struct key_list *labels, const struct cell *cell,
+static void put_labels(struct writer *w, const struct key_list *labels, const struct bucket *bucket,
 		       struct buf *sample)
 {
 	for (const struct key *const *key = labels->at + 1; key < labels->at + labels->len; key++) {
-		uint64_t value = (*key)->get(w->profile, cell);
+		uint64_t value = (*key)->get(w->profile, bucket);
 		uint32_t name = text(w, (*key)->name);
 
 		/* With a unit, a zero is not taken for a missing number. */
@@ -99,12 +99,12 @@ static void put_samples(struct writer *w, const struct stacks *stacks)
 	vec_each(stack, &stacks->list) {
 		for (uint32_t i = stack->depth; i--;)
 			buf_varint(&packed,
-				   stacks->nodes.at[stack_frames(stacks, stack)[i]].place + 1);
+				   stacks->nodes.at[stack_frames(stacks, stack)[i]].location + 1);
 		put_inner(&sample, 1, &packed);
 		buf_varint(&packed, stack->count.samples);
 		buf_varint(&packed, stack->count.weight);
 		put_inner(&sample, 2, &packed);
-		put_labels(w, &labels, stack->cell, &sample);
+		put_labels(w, &labels, stack->bucket, &sample);
 		put_inner(&w->out, SAMPLE, &sample);
 	}
 }
@@ -121,21 +121,21 @@ static void put_line(struct writer *w, uint32_t name, uint32_t raw_name, const s
 
 static void put_location(struct writer *w, uint32_t number)
 {
-	const struct place *place = &w->profile->places.at[number];
-	const struct line *line = profile_line(w->profile, place->line);
+	const struct location *location = &w->profile->locations.at[number];
+	const struct line *line = profile_line(w->profile, location->line);
 	scoped(free_pointer) char *label = frame_label(w->profile, number);
-	scoped(buf_release) struct buf location = { 0 };
+	scoped(buf_release) struct buf message = { 0 };
 
-	put_number(&location, 1, number + 1);
-	put_number(&location, 2, place->image + 1);
-	put_number(&location, 3, place->address == DB_NO_ADDRESS ? 0 : place->address);
+	put_number(&message, 1, number + 1);
+	put_number(&message, 2, location->image + 1);
+	put_number(&message, 3, location->address == DB_NO_ADDRESS ? 0 : location->address);
 	for (; line && line->call_site; line = profile_line(w->profile, line->call_site)) {
 		if (!w->hidden.symbols.len ||
 		    !selects_symbol(&w->hidden, profile_text(w->profile, line->function), ""))
-			put_line(w, copy(w, line->function), 0, line, &location);
+			put_line(w, copy(w, line->function), 0, line, &message);
 	}
-	put_line(w, text(w, label), copy(w, place->raw_name), line, &location);
-	put_inner(&w->out, LOCATION, &location);
+	put_line(w, text(w, label), copy(w, location->raw_name), line, &message);
+	put_inner(&w->out, LOCATION, &message);
 }
 
 struct mapping {
@@ -156,23 +156,23 @@ static void put_code(struct writer *w, const struct stacks *stacks)
 	const struct profile *profile = w->profile;
 	size_t images = profile->tables.images.len;
 	scoped(free_pointer) struct mapping *mappings = ecalloc(images, sizeof(*mappings));
-	scoped(free_pointer) bool *is_written = ecalloc(profile->places.len, sizeof(bool));
+	scoped(free_pointer) bool *is_written = ecalloc(profile->locations.len, sizeof(bool));
 
 	vec_each(node, &stacks->nodes) {
-		const struct place *place = &profile->places.at[node->place];
-		struct mapping *mapping = &mappings[place->image];
+		const struct location *location = &profile->locations.at[node->location];
+		struct mapping *mapping = &mappings[location->image];
 
-		if (!is_written[node->place])
-			put_location(w, node->place);
-		is_written[node->place] = true;
-		mapping->image = place->image;
-		mapping->end = MAX(mapping->end, MAX(place->address + 1, 1));
+		if (!is_written[node->location])
+			put_location(w, node->location);
+		is_written[node->location] = true;
+		mapping->image = location->image;
+		mapping->end = MAX(mapping->end, MAX(location->address + 1, 1));
 	}
-	vec_each(cell, &profile->cells) {
-		if (place_image(profile, cell->place)->path ==
-		    profile->tables.contexts.at[cell->context].app)
-			count_add(&mappings[profile->places.at[cell->place].image].count,
-				  cell->count);
+	vec_each(bucket, &profile->buckets) {
+		if (location_image(profile, bucket->location)->path ==
+		    profile->tables.contexts.at[bucket->context].app)
+			count_add(&mappings[profile->locations.at[bucket->location].image].count,
+				  bucket->count);
 	}
 	qsort(mappings, images, sizeof(*mappings), hottest_first);
 	for (const struct mapping *mapping = mappings; mapping < mappings + images; mapping++) {

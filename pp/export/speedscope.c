@@ -29,10 +29,10 @@ static void put_frames(struct writer *w)
 
 	w->frame_of_node = ecalloc(w->stacks.nodes.len, sizeof(uint32_t));
 	for (size_t i = 0; i < w->stacks.nodes.len; i++) {
-		uint32_t place = w->stacks.nodes.at[i].place;
-		scoped(free_pointer) char *label = frame_label(profile, place);
+		uint32_t location = w->stacks.nodes.at[i].location;
+		scoped(free_pointer) char *label = frame_label(profile, location);
 		struct frame frame = { strpool_add(&profile->tables.strings, label),
-				       place_image(profile, place)->path };
+				       location_image(profile, location)->path };
 
 		w->frame_of_node[i] = set_intern(&w->frames, &frame);
 	}
@@ -50,7 +50,7 @@ static void put_frames(struct writer *w)
 
 static uint32_t comm_of(const struct profile *profile, const struct stack *stack)
 {
-	return profile->tables.contexts.at[stack->cell->context].comm;
+	return profile->tables.contexts.at[stack->bucket->context].comm;
 }
 
 struct ordering {

@@ -114,7 +114,7 @@ static struct error *send_request(struct client *client, struct buf *parameters,
 	const struct texts *nodes = &client->address.nodes;
 
 	request.login = &client->login;
-	request.patience = client->patience;
+	request.timeout = client->timeout;
 	client->lacks_table = false;
 	for (size_t tried = 1;; tried++) {
 		scoped(free_pointer) char *url =

@@ -10,7 +10,7 @@
 struct client {
 	struct fleet_address address;
 	struct fleet_login login;
-	long patience; /* seconds */
+	long timeout; /* seconds */
 
 	size_t node;	  /* the one that is asked */
 	bool is_pinned;	  /* to that node, even if it is down */

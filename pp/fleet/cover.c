@@ -3,8 +3,8 @@
 #include "pp/query/coverage.h"
 #include "pp/time/format.h"
 
-#define MOST_LOTS_NAMED 200
-#define MOST_HOST_YEARS 250 /* their nanoseconds must fit in 63 bits */
+#define MAX_LOTS_NAMED 200
+#define MAX_HOST_YEARS 250 /* their nanoseconds must fit in 63 bits */
 
 /* How long any of several hosts was sampling. */
 struct stretch {
@@ -13,8 +13,8 @@ struct stretch {
 	int64_t longest_host;
 };
 
-struct host_in_moment {
-	uint32_t host, moment;
+struct host_in_time_step {
+	uint32_t host, time_step;
 	int64_t covered;
 };
 
@@ -22,11 +22,11 @@ struct coverer {
 	struct inquiry *inquiry;
 	const struct slice_list *list;
 	const struct listed_slice **latest; /* by host */
-	SET(struct host_in_moment) hosts;
-	VEC(struct stretch) moments;
+	SET(struct host_in_time_step) hosts;
+	VEC(struct stretch) time_steps;
 	struct stretch whole;
 	SET(uint64_t) lots;
-	struct buf attempts, attempt_moments;
+	struct buf attempts, attempt_time_steps;
 	struct coverage seen; /* what sums over slices cannot tell */
 	uint16_t first_day, last_day;
 	int64_t first_end;
@@ -36,17 +36,17 @@ static void coverer_release(struct coverer *c)
 {
 	free((void *)c->latest);
 	set_release(&c->hosts);
-	vec_release(&c->moments);
+	vec_release(&c->time_steps);
 	set_release(&c->lots);
 	buf_release(&c->attempts);
-	buf_release(&c->attempt_moments);
+	buf_release(&c->attempt_time_steps);
 }
 
-static void stretch_add(struct coverer *c, struct stretch *stretch, uint32_t moment,
+static void stretch_add(struct coverer *c, struct stretch *stretch, uint32_t time_step,
 			const struct listed_slice *slice)
 {
-	struct host_in_moment key = { slice->host, moment, 0 };
-	uint32_t at = set_place(&c->hosts, &key, offsetof(struct host_in_moment, covered));
+	struct host_in_time_step key = { slice->host, time_step, 0 };
+	uint32_t at = set_place(&c->hosts, &key, offsetof(struct host_in_time_step, covered));
 
 	c->hosts.at[at].covered = duration_sum(c->hosts.at[at].covered, slice->covered);
 	stretch->longest_host = MAX(stretch->longest_host, c->hosts.at[at].covered);
@@ -89,17 +89,17 @@ static void add_slice(struct coverer *c, const struct listed_slice *slice)
 {
 	struct profile *profile = c->inquiry->profile;
 	uint32_t host = text_of(c, slice->host);
-	struct moment key = { .host = c->inquiry->needs & NEED_HOST ? host : 0 };
+	struct time_step key = { .host = c->inquiry->needs & NEED_HOST ? host : 0 };
 	struct coverage *seen = &c->seen;
 
 	if (c->inquiry->needs & NEED_TIME)
 		key.time = step_start(slice->start, profile->query->step);
-	uint32_t moment = coverage_moment(profile, key, slice->start, slice->end, 0);
+	uint32_t time_step = coverage_time_step(profile, key, slice->start, slice->end, 0);
 
 	add_milestones(c, slice, host);
-	while (c->moments.len <= moment)
-		vec_add(&c->moments, { 0 });
-	stretch_add(c, &c->moments.at[moment], moment, slice);
+	while (c->time_steps.len <= time_step)
+		vec_add(&c->time_steps, { 0 });
+	stretch_add(c, &c->time_steps.at[time_step], time_step, slice);
 	stretch_add(c, &c->whole, UINT32_MAX, slice);
 	if (!c->latest[slice->host]) {
 		seen->setup.host = seen->hosts++ ? 0 : host;
@@ -115,29 +115,29 @@ static void add_slice(struct coverer *c, const struct listed_slice *slice)
 	c->first_end = MIN(c->first_end, slice->end);
 	set_intern(&c->lots, &(uint64_t){ slice->lot });
 	row_put(&c->attempts, slice->attempt, 8);
-	row_put(&c->attempt_moments, slice->attempt, 8);
-	row_put(&c->attempt_moments, moment, 4);
+	row_put(&c->attempt_time_steps, slice->attempt, 8);
+	row_put(&c->attempt_time_steps, time_step, 4);
 }
 
-static void read_tallies(struct cursor *c, struct db_tables *like)
+static void read_event_stats(struct cursor *c, struct db_tables *like)
 {
 	uint32_t count = cursor_count(c);
 
 	for (uint32_t i = 0; i < count; i++)
-		vec_add(&like->tallies, { .event = row_text(c, &like->strings) });
+		vec_add(&like->event_stats, { .event = row_text(c, &like->strings) });
 	row_expect_count(c, count);
-	vec_each(tally, &like->tallies)
-		tally->flags = cursor_le32(c);
+	vec_each(stats, &like->event_stats)
+		stats->flags = cursor_le32(c);
 	row_expect_count(c, count);
-	vec_each(tally, &like->tallies)
-		tally->frequency = row_u64(c);
+	vec_each(stats, &like->event_stats)
+		stats->frequency = row_u64(c);
 	row_expect_count(c, count);
-	vec_each(tally, &like->tallies)
-		tally->period = row_u64(c);
-	row_expect_count(c, (uint64_t)count * FLEET_TALLY_SUMS);
-	vec_each(tally, &like->tallies) {
-		for (size_t sum = 0; sum < FLEET_TALLY_SUMS; sum++)
-			*fleet_tally_sum(tally, sum) = row_u64(c);
+	vec_each(stats, &like->event_stats)
+		stats->period = row_u64(c);
+	row_expect_count(c, (uint64_t)count * FLEET_STATS_SUMS);
+	vec_each(stats, &like->event_stats) {
+		for (size_t sum = 0; sum < FLEET_STATS_SUMS; sum++)
+			*fleet_stats_sum(stats, sum) = row_u64(c);
 	}
 }
 
@@ -163,10 +163,10 @@ static void read_sums(struct inquiry *inquiry, struct cursor *c)
 		if (i < DB_COUNTER_COUNT)
 			slice->counters[i] = counter;
 	}
-	read_tallies(c, &like);
+	read_event_stats(c, &like);
 	coverage_add_slice(profile, &like, slice);
-	vec_each(tally, &like.tallies)
-		coverage_add_tally(profile, &like, tally);
+	vec_each(stats, &like.event_stats)
+		coverage_add_stats(profile, &like, stats);
 	if (!is_first && cgroup != profile->coverage.setup.cgroup)
 		profile->coverage.setup.cgroup = 0;
 	profile->last_run = MAX(profile->last_run, setup->run);
@@ -199,8 +199,8 @@ static void settle(const struct coverer *c)
 	coverage->last_end = coverage->end = c->whole.reached;
 	coverage->longest = c->seen.longest;
 	coverage->covered = stretch_covered(c, &c->whole);
-	for (size_t i = 0; i < c->moments.len; i++)
-		profile->moments.at[i].covered = stretch_covered(c, &c->moments.at[i]);
+	for (size_t i = 0; i < c->time_steps.len; i++)
+		profile->time_steps.at[i].covered = stretch_covered(c, &c->time_steps.at[i]);
 	vec_each(event, &profile->events)
 		event->covered = MIN(event->covered, coverage->covered);
 }
@@ -211,7 +211,7 @@ static void put_conditions(const struct coverer *c, struct inquiry *inquiry)
 		   c->last_day);
 	buf_printf(&inquiry->rows, "%s AND period >= %u AND period <= %u", buf_text(&inquiry->days),
 		   fleet_period(c->first_end), fleet_period(c->whole.reached));
-	for (size_t i = 0; c->lots.len <= MOST_LOTS_NAMED && i < c->lots.len; i++)
+	for (size_t i = 0; c->lots.len <= MAX_LOTS_NAMED && i < c->lots.len; i++)
 		buf_printf(&inquiry->rows, "%s%" PRIu64 "%s", i ? "," : " AND lot IN (",
 			   c->lots.at[i], i + 1 == c->lots.len ? ")" : "");
 }
@@ -233,21 +233,21 @@ struct error *inquiry_cover(struct inquiry *inquiry, const struct slice_list *li
 	}
 	if (!c.seen.slices)
 		return NULL;
-	if (c.seen.host_time > MOST_HOST_YEARS * (365 * DAY))
+	if (c.seen.host_time > MAX_HOST_YEARS * (365 * DAY))
 		return error_remedy(
 			error_failed("the hosts' times add up to more than %d years",
-				     MOST_HOST_YEARS),
+				     MAX_HOST_YEARS),
 			"select a shorter range with --since, or fewer hosts with --host");
 	put_conditions(&c, inquiry);
 	*attachments_add(&inquiry->attached, "_attempts", "attempt UInt64") = c.attempts;
 	c.attempts = (struct buf){ 0 };
 	TRY(add_sums(inquiry));
 	settle(&c);
-	if (c.moments.len > 1) {
+	if (c.time_steps.len > 1) {
 		attachments_release(&inquiry->attached);
 		*attachments_add(&inquiry->attached, "_moments", "attempt UInt64, moment UInt32") =
-			c.attempt_moments;
-		c.attempt_moments = (struct buf){ 0 };
+			c.attempt_time_steps;
+		c.attempt_time_steps = (struct buf){ 0 };
 	}
 	return NULL;
 }

@@ -127,25 +127,27 @@ static uint32_t read_lines(struct fetch *f, struct cursor *c)
 
 /* Hosts that give one address different names or lines get an image each, so that none of them
  * names another's samples. */
-static uint32_t add_place(struct profile *profile, struct db_image image, struct place place)
+static uint32_t add_location(struct profile *profile, struct db_image image,
+			     struct location location)
 {
 	for (;; image.flags += VARIANT) {
-		place.image = set_intern(&profile->tables.images, &image);
-		uint32_t number = set_place(&profile->places, &place, offsetof(struct place, line));
+		location.image = set_intern(&profile->tables.images, &image);
+		uint32_t number =
+			set_place(&profile->locations, &location, offsetof(struct location, line));
 
-		if (memcmp(&profile->places.at[number], &place,
-			   offsetof(struct place, is_made_up)) == 0)
+		if (memcmp(&profile->locations.at[number], &location,
+			   offsetof(struct location, is_made_up)) == 0)
 			return number;
 	}
 }
 
-static uint32_t read_place(struct fetch *f, struct cursor *c, uint32_t entry)
+static uint32_t read_location(struct fetch *f, struct cursor *c, uint32_t entry)
 {
 	struct profile *profile = f->inquiry->profile;
 	struct strpool *strings = &profile->tables.strings;
 	unsigned needs = f->inquiry->needs;
 	struct db_image image = { .id = row_text(c, strings) };
-	struct place place = { 0 };
+	struct location location = { 0 };
 
 	(void)entry;
 	image.path = row_text(c, strings);
@@ -155,20 +157,20 @@ static uint32_t read_place(struct fetch *f, struct cursor *c, uint32_t entry)
 	image.debuglink_crc = cursor_le32(c);
 	image.flags = cursor_le32(c) % VARIANT;
 	c->overrun |= !db_image_id_is_safe(strpool_get(strings, image.id));
-	place.symbol_start = row_u64(c);
-	place.symbol_size = cursor_le32(c);
-	place.raw_name = row_text(c, strings);
-	place.name = row_text(c, strings);
-	place.aliases = row_text(c, strings);
-	place.defined_in = row_text(c, strings);
-	place.address = row_u64(c);
+	location.symbol_start = row_u64(c);
+	location.symbol_size = cursor_le32(c);
+	location.raw_name = row_text(c, strings);
+	location.name = row_text(c, strings);
+	location.aliases = row_text(c, strings);
+	location.defined_in = row_text(c, strings);
+	location.address = row_u64(c);
 	if (needs & NEED_ADDRESS)
-		place.line = read_lines(f, c);
-	else if (place.raw_name && (needs & NEED_SYMBOL))
-		place.address = place.symbol_start;
+		location.line = read_lines(f, c);
+	else if (location.raw_name && (needs & NEED_SYMBOL))
+		location.address = location.symbol_start;
 	else
-		place = (struct place){ .address = DB_NO_ADDRESS };
-	return add_place(profile, image, place);
+		location = (struct location){ .address = DB_NO_ADDRESS };
+	return add_location(profile, image, location);
 }
 
 static void link_stacks(struct fetch *f)
@@ -196,7 +198,7 @@ struct error *entries_fetch(struct entries *entries, struct inquiry *inquiry)
 	TRY(fetch_table(&f, TABLE_STACKS, "stacks", "places", read_stack));
 	TRY(fetch_table(&f, TABLE_CODE, "code",
 			inquiry->needs & NEED_ADDRESS ? CODE_COLUMNS LINE_COLUMNS : CODE_COLUMNS,
-			read_place));
+			read_location));
 	link_stacks(&f);
 	return NULL;
 }

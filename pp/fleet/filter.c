@@ -86,13 +86,13 @@ static struct error *filter_functions(struct inquiry *inquiry, const struct quer
 
 	while (cursor_left(&c)) {
 		uint64_t id = row_u64(&c);
-		struct place place = { .raw_name = row_text(&c, &names.tables.strings) };
+		struct location location = { .raw_name = row_text(&c, &names.tables.strings) };
 
-		place.name = row_text(&c, &names.tables.strings);
-		place.aliases = row_text(&c, &names.tables.strings);
-		if (selects_place(&names, &query->selection, &place) &&
+		location.name = row_text(&c, &names.tables.strings);
+		location.aliases = row_text(&c, &names.tables.strings);
+		if (selects_location(&names, &query->selection, &location) &&
 		    (!query->detailed ||
-		     strpool_find(query->detailed, profile_text(&names, place.raw_name))))
+		     strpool_find(query->detailed, profile_text(&names, location.raw_name))))
 			row_put(rows, id, 8);
 	}
 	return client_check(inquiry->client, &c);

@@ -3,10 +3,10 @@
 #include "pp/fleet/inquiry.h"
 #include "pp/fleet/rowbinary.h"
 
-#define PATIENCE 1800 /* seconds */
+#define TIMEOUT 1800 /* seconds */
 
 struct fleet {
-	struct upstream upstream;
+	struct sample_source source;
 	struct client client;
 	struct slice_list list;
 };
@@ -19,23 +19,23 @@ static void inquiry_release(struct inquiry *inquiry)
 	buf_release(&inquiry->filter);
 }
 
-static struct error *scan(struct upstream *upstream, struct profile *profile, unsigned needs)
+static struct error *scan(struct sample_source *source, struct profile *profile, unsigned needs)
 {
-	struct fleet *fleet = (struct fleet *)upstream;
+	struct fleet *fleet = (struct fleet *)source;
 	scoped(inquiry_release) struct inquiry inquiry = { .client = &fleet->client,
 							   .profile = profile,
 							   .needs = needs };
 
 	TRY(slice_list_fill(&fleet->list, &profile->query->selection, &profile->notes));
 	TRY(inquiry_cover(&inquiry, &fleet->list));
-	if (!profile->coverage.slices || (needs & NEED_NO_CELLS))
+	if (!profile->coverage.slices || (needs & NEED_NO_BUCKETS))
 		return NULL;
 	return inquiry_filter(&inquiry) ?: inquiry_sum(&inquiry);
 }
 
-static struct error *held(struct upstream *upstream, struct db_range *out)
+static struct error *held(struct sample_source *source, struct db_range *out)
 {
-	struct fleet *fleet = (struct fleet *)upstream;
+	struct fleet *fleet = (struct fleet *)source;
 	struct cursor c;
 
 	TRY(client_select(
@@ -49,9 +49,9 @@ static struct error *held(struct upstream *upstream, struct db_range *out)
 	return has_any ? client_check(&fleet->client, &c) : NULL;
 }
 
-static void close_fleet(struct upstream *upstream)
+static void close_fleet(struct sample_source *source)
 {
-	struct fleet *fleet = (struct fleet *)upstream;
+	struct fleet *fleet = (struct fleet *)source;
 
 	slice_list_release(&fleet->list);
 	client_release(&fleet->client);
@@ -63,10 +63,10 @@ struct error *fleet_open(struct selection *selection, const char *since, const c
 	struct fleet *fleet = ecalloc(1, sizeof(*fleet));
 	struct fleet_facts facts;
 
-	fleet->upstream = (struct upstream){ scan, held, close_fleet };
-	fleet->client.patience = PATIENCE;
+	fleet->source = (struct sample_source){ scan, held, close_fleet };
+	fleet->client.timeout = TIMEOUT;
 	fleet->list.client = &fleet->client;
-	selection->upstream = &fleet->upstream;
+	selection->source = &fleet->source;
 	selection->directory = "/dev/null"; /* it keeps no binaries or sources */
 	TRY(fleet_address_parse(selection->database, &fleet->client.address));
 	TRY(client_log_in(&fleet->client, NULL));

@@ -137,7 +137,7 @@ struct error *http_post(const struct http_request *request, struct http_reply *o
 	OPTION(NOSIGNAL, 1L);
 	OPTION(CONNECTTIMEOUT, CONNECT_SECONDS);
 	OPTION(LOW_SPEED_LIMIT, 1L);
-	OPTION(LOW_SPEED_TIME, request->patience);
+	OPTION(LOW_SPEED_TIME, request->timeout);
 	OPTION(WRITEFUNCTION, receive);
 	OPTION(WRITEDATA, &out->body);
 	OPTION(ERRORBUFFER, detail);

@@ -22,7 +22,7 @@ struct http_request {
 	bool is_gzipped;
 	const struct buf *body; /* or else: */
 	const struct attachments *attachments;
-	long patience; /* seconds of silence */
+	long timeout; /* seconds of silence */
 };
 
 struct http_reply {

@@ -42,19 +42,19 @@ static const struct {
 	[TABLE_FACTS] = { "facts", "name String, value UInt64", "name, value" },
 };
 
-uint64_t *fleet_tally_sum(struct db_tally *tally, size_t number)
+uint64_t *fleet_stats_sum(struct db_event_stats *stats, size_t number)
 {
-	uint64_t *sums[FLEET_TALLY_SUMS] = { &tally->samples,
-					     &tally->weight,
-					     &tally->cpu_ns,
-					     &tally->throttled,
-					     &tally->skipped,
-					     &tally->omitted,
-					     &tally->lost[DB_LOST_RING],
-					     &tally->lost[DB_LOST_STORE],
-					     &tally->lost[DB_LOST_DAMAGE],
-					     &tally->enabled_ns,
-					     &tally->running_ns };
+	uint64_t *sums[FLEET_STATS_SUMS] = { &stats->samples,
+					     &stats->weight,
+					     &stats->cpu_ns,
+					     &stats->throttled,
+					     &stats->skipped,
+					     &stats->omitted,
+					     &stats->lost[DB_LOST_RING],
+					     &stats->lost[DB_LOST_STORE],
+					     &stats->lost[DB_LOST_DAMAGE],
+					     &stats->enabled_ns,
+					     &stats->running_ns };
 
 	return sums[number];
 }

@@ -17,9 +17,9 @@ enum fleet_table {
 	TABLE_COUNT
 };
 
-/* The members of a db_tally that a slice's `tallies` has for each event, in order. */
-#define FLEET_TALLY_SUMS 11
-uint64_t *fleet_tally_sum(struct db_tally *tally, size_t number);
+/* The members of a db_event_stats that a slice's `event_stats` has for each event, in order. */
+#define FLEET_STATS_SUMS 11
+uint64_t *fleet_stats_sum(struct db_event_stats *stats, size_t number);
 
 /* Days count from 1970, in UTC. Both stay within what ClickHouse's types hold. */
 uint16_t fleet_day(int64_t time);

@@ -5,7 +5,7 @@
 #include "pp/time/parse.h"
 #include "pp/time/range.h"
 
-#define MOST_SLICES 20000000
+#define MAX_SLICES 20000000
 
 /* One end of a range. */
 struct bound {
@@ -65,7 +65,7 @@ static int64_t find_use(const struct slice_list *list, const struct use *first,
 
 static struct error *read_bound(struct bound *bound, int64_t now, int64_t after)
 {
-	struct error *err = bound->text ? when_parse(bound->text, now, after, &bound->time) : NULL;
+	struct error *err = bound->text ? time_parse(bound->text, now, after, &bound->time) : NULL;
 
 	bound->is_mark = err && err->kind == ERROR_FAILED;
 	if (bound->is_mark)
@@ -197,10 +197,10 @@ static struct error *list_sources(struct slice_list *list, const struct selectio
 	if (unmarked)
 		texts_add_once(notes, "%zu host%s without that mark %s left out", unmarked,
 			       plural(unmarked), unmarked == 1 ? "is" : "are");
-	if (slices > MOST_SLICES)
+	if (slices > MAX_SLICES)
 		return error_remedy(
 			error_failed("that is %s slices, and the most is %s",
-				     show_count(slices).text, show_count(MOST_SLICES).text),
+				     show_count(slices).text, show_count(MAX_SLICES).text),
 			"select a shorter range with --since, or fewer hosts with --host");
 	return client_check(list->client, &c);
 }

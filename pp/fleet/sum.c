@@ -7,7 +7,7 @@
 #include "pp/query/coverage.h"
 #include "pp/query/prune.h"
 
-#define SLACK 3 /* times most_cells may be fetched, for the finer pruning here */
+#define SLACK 3 /* times max_buckets may be fetched, for the finer pruning here */
 
 static const struct {
 	unsigned need;
@@ -15,8 +15,8 @@ static const struct {
 } tasks[] = { { NEED_PID, "pid" }, { NEED_TID, "tid" }, { NEED_CPU, "cpu" } };
 
 struct group_row {
-	uint32_t moment;
-	uint32_t context, place, stack; /* entries; the last plus one */
+	uint32_t time_step;
+	uint32_t context, location, stack; /* entries; the last plus one */
 	uint32_t tasks[ARRAY_LEN(tasks)];
 	bool is_rare;
 	struct count count;
@@ -38,9 +38,9 @@ static void summer_release(struct summer *s)
 	entries_release(&s->entries);
 }
 
-static bool has_moments(const struct inquiry *inquiry)
+static bool has_time_steps(const struct inquiry *inquiry)
 {
-	return inquiry->profile->moments.len > 1;
+	return inquiry->profile->time_steps.len > 1;
 }
 
 static const char *who_key(unsigned needs)
@@ -66,7 +66,7 @@ static char *grouping(const struct summer *s, bool for_pruning)
 		 "SELECT sum(samples) AS n, sum(weight) AS w, any(context) AS c, any(place) AS p");
 	if (needs & NEED_STACKS)
 		buf_puts(&sql, ", any(stack) AS s");
-	if (has_moments(inquiry))
+	if (has_time_steps(inquiry))
 		buf_puts(&sql, ", moment");
 	if (inquiry->filter.len)
 		buf_printf(&sql, ", toUInt8(%s) AS kept", buf_text(&inquiry->filter));
@@ -77,10 +77,10 @@ static char *grouping(const struct summer *s, bool for_pruning)
 	if (for_pruning)
 		buf_printf(&sql, ", min(%s) AS who, any(image) AS i", who_key(needs));
 	buf_printf(&sql, " FROM samples%s %s %s GROUP BY %s%s%s", s->drops_copies ? " FINAL" : "",
-		   has_moments(inquiry) ? "ALL INNER JOIN _moments USING attempt WHERE"
-					: "WHERE attempt IN _attempts AND",
-		   buf_text(&inquiry->rows), has_moments(inquiry) ? "moment, " : "", who_key(needs),
-		   inquiry->filter.len ? " * kept, kept" : "");
+		   has_time_steps(inquiry) ? "ALL INNER JOIN _moments USING attempt WHERE"
+					   : "WHERE attempt IN _attempts AND",
+		   buf_text(&inquiry->rows), has_time_steps(inquiry) ? "moment, " : "",
+		   who_key(needs), inquiry->filter.len ? " * kept, kept" : "");
 	put_key(inquiry,
 		needs & NEED_ADDRESS  ? "place"
 		: needs & NEED_SYMBOL ? "function"
@@ -102,22 +102,22 @@ static void read_group(struct summer *s, struct cursor *c)
 
 	row.count.weight = row_u64(c);
 	uint64_t context = row_u64(c);
-	uint64_t place = row_u64(c);
+	uint64_t location = row_u64(c);
 	uint64_t stack = inquiry->needs & NEED_STACKS ? row_u64(c) : 0;
 
-	row.moment = has_moments(inquiry) ? cursor_le32(c) : 0;
+	row.time_step = has_time_steps(inquiry) ? cursor_le32(c) : 0;
 	bool is_kept = !inquiry->filter.len || cursor_byte(c);
 
 	for (size_t i = 0; i < ARRAY_LEN(tasks); i++)
 		row.tasks[i] = inquiry->needs & tasks[i].need ? cursor_le32(c) : 0;
 	row.is_rare = s->rare_below && cursor_byte(c);
-	c->overrun |= row.moment >= inquiry->profile->moments.len;
+	c->overrun |= row.time_step >= inquiry->profile->time_steps.len;
 	s->samples += row.count.samples;
 	s->groups++;
 	if (!is_kept)
 		return;
 	row.context = entries_want(&s->entries, TABLE_CONTEXTS, context);
-	row.place = entries_want(&s->entries, TABLE_CODE, place);
+	row.location = entries_want(&s->entries, TABLE_CODE, location);
 	if (stack && !row.is_rare)
 		row.stack = entries_want(&s->entries, TABLE_STACKS, stack) + 1;
 	vec_add(&s->rows, row);
@@ -136,8 +136,8 @@ static struct error *ask(struct summer *s, const char *sql)
 	return client_check(s->inquiry->client, &c);
 }
 
-/* The lowest power of two that at most `most` groups reach. */
-static struct error *choose_rarity(struct summer *s, const char *groups, size_t most)
+/* The lowest power of two that at most `max` groups reach. */
+static struct error *choose_rarity(struct summer *s, const char *groups, size_t max)
 {
 	uint64_t above = 0;
 	struct cursor c;
@@ -147,24 +147,24 @@ static struct error *choose_rarity(struct summer *s, const char *groups, size_t 
 		"SELECT toUInt64(roundToExp2(n)) AS size, count() FROM (%s) GROUP BY size ORDER BY size DESC",
 		groups));
 	s->rare_below = 2;
-	while (cursor_left(&c) && above <= most) {
+	while (cursor_left(&c) && above <= max) {
 		uint64_t size = row_u64(&c);
 
 		above += row_u64(&c);
-		s->rare_below = above > most ? MAX(2 * size, 2) : 2;
+		s->rare_below = above > max ? MAX(2 * size, 2) : 2;
 	}
 	return client_check(s->inquiry->client, &c);
 }
 
-static struct error *ask_pruned(struct summer *s, size_t most)
+static struct error *ask_pruned(struct summer *s, size_t max)
 {
 	const struct inquiry *inquiry = s->inquiry;
 	scoped(free_pointer) char *groups = grouping(s, true);
 	bool has_stacks = inquiry->needs & NEED_STACKS;
-	scoped(free_pointer) char *kept = eformat("%s%s", has_moments(inquiry) ? ", moment" : "",
+	scoped(free_pointer) char *kept = eformat("%s%s", has_time_steps(inquiry) ? ", moment" : "",
 						  inquiry->filter.len ? ", kept" : "");
 
-	TRY(choose_rarity(s, groups, most));
+	TRY(choose_rarity(s, groups, max));
 	scoped(free_pointer) char *sql =
 		eformat("SELECT sum(n), sum(w), any(c), any(p)%s%s, n < %" PRIu64
 			" AS rare FROM (%s) GROUP BY who, i, rare, if(rare, 0, p)%s%s",
@@ -178,26 +178,26 @@ static struct error *ask_groups(struct summer *s)
 {
 	scoped(free_pointer) char *groups = grouping(s, false);
 	const struct query *query = s->inquiry->profile->query;
-	size_t most = SLACK * query->most_cells;
+	size_t max = SLACK * query->max_buckets;
 
 	s->rare_below = 0;
-	if (!most || query->selection.symbols.len ||
+	if (!max || query->selection.symbols.len ||
 	    (s->inquiry->needs & (NEED_PID | NEED_TID | NEED_CPU)))
 		return ask(s, groups);
-	scoped(free_pointer) char *limited = eformat("%s LIMIT %zu", groups, most + 1);
+	scoped(free_pointer) char *limited = eformat("%s LIMIT %zu", groups, max + 1);
 
 	TRY(ask(s, limited));
-	return s->groups > most ? ask_pruned(s, most) : NULL;
+	return s->groups > max ? ask_pruned(s, max) : NULL;
 }
 
-static void add_cells(struct summer *s)
+static void add_buckets(struct summer *s)
 {
 	struct profile *profile = s->inquiry->profile;
 	const struct entries *entries = &s->entries;
 	scoped(free_pointer) uint32_t *pruned =
 		ecalloc(profile->tables.images.len, sizeof(*pruned));
 	struct group_row before = { .context = UINT32_MAX };
-	struct cell cell = { 0 };
+	struct bucket bucket = { 0 };
 
 	vec_each(row, &s->rows) {
 		if (row->context != before.context ||
@@ -209,19 +209,20 @@ static void add_cells(struct summer *s)
 			context.pid = row->tasks[0];
 			context.tid = row->tasks[1];
 			context.cpu = row->tasks[2];
-			cell.context = coverage_context(profile, &entries->contexts, context,
-							s->inquiry->needs);
+			bucket.context = coverage_context(profile, &entries->contexts, context,
+							  s->inquiry->needs);
 		}
 		before = *row;
-		cell.moment = row->moment;
-		cell.place = entries->of[TABLE_CODE].at[row->place].number;
-		cell.caller = row->stack ? entries->of[TABLE_STACKS].at[row->stack - 1].number : 0;
+		bucket.time_step = row->time_step;
+		bucket.location = entries->of[TABLE_CODE].at[row->location].number;
+		bucket.caller =
+			row->stack ? entries->of[TABLE_STACKS].at[row->stack - 1].number : 0;
 		if (row->is_rare)
-			cell.place = thinning_place(profile, profile->places.at[cell.place].image,
-						    pruned);
-		uint32_t at = set_place(&profile->cells, &cell, offsetof(struct cell, count));
+			bucket.location = pruned_location(
+				profile, profile->locations.at[bucket.location].image, pruned);
+		uint32_t at = set_place(&profile->buckets, &bucket, offsetof(struct bucket, count));
 
-		count_add(&profile->cells.at[at].count, row->count);
+		count_add(&profile->buckets.at[at].count, row->count);
 	}
 }
 
@@ -250,9 +251,9 @@ struct error *inquiry_sum(struct inquiry *inquiry)
 			show_count(inquiry->samples).text);
 	}
 	TRY(entries_fetch(&s.entries, inquiry));
-	add_cells(&s);
+	add_buckets(&s);
 	profile->coverage.pruned_below = s.rare_below;
 	if (!profile->query->selection.symbols.len)
-		thinning_finish(&(struct thinning){ profile, profile->cells.len });
+		prune_finish(&(struct pruner){ profile, profile->buckets.len });
 	return NULL;
 }

@@ -8,7 +8,7 @@
 
 #define ENOUGH_SAMPLES 200
 #define NOTABLE_PERCENT 1.0
-#define MOST_NAMED 5
+#define MAX_NAMED 5
 #define LATE_PERCENT 10
 #define KERNEL_ADVICE \
 	"collect as root or with CAP_SYSLOG, with the sysctl kernel.kptr_restrict below 2"
@@ -20,8 +20,8 @@ static void put_hottest(struct profile *held, const char *key, const char *title
 
 	error_free(keys_parse(key, &keys));
 	groups_build(held, &keys, &groups);
-	groups_trim(&groups, 0, MOST_NAMED);
-	for (size_t i = 0; i < MIN(groups.len, MOST_NAMED); i++)
+	groups_trim(&groups, 0, MAX_NAMED);
+	for (size_t i = 0; i < MIN(groups.len, MAX_NAMED); i++)
 		buf_printf(out, "%s%s", i ? ", " : title,
 			   path_base(profile_text(held, (uint32_t)groups.at[i].values[1])));
 }
@@ -33,14 +33,14 @@ static void describe_database(struct profile *profile)
 	scoped(buf_release) struct buf text = { 0 };
 	struct db_range held = { 0 };
 
-	if (failed(selection->upstream
-			   ? selection->upstream->held(selection->upstream, &held)
+	if (failed(selection->source
+			   ? selection->source->held(selection->source, &held)
 			   : db_held_range(selection->directory, selection->range.run, &held)) ||
 	    held.since > held.until) {
 		texts_add(
 			&profile->notes, "%s holds no samples%s; %s", selection->database,
 			profile->last_run ? " in that run" : "",
-			selection->upstream
+			selection->source
 				? "'everprof push' sends them"
 				: "a daemon's samples arrive at the end of each slice, or on 'everprof flush'");
 		return;
@@ -57,7 +57,7 @@ static void describe_range(struct profile *profile)
 	struct query query = { .selection = { .database = selection->database,
 					      .directory = selection->directory,
 					      .range = selection->range,
-					      .upstream = selection->upstream },
+					      .source = selection->source },
 			       .needs = NEED_APP | NEED_IMAGE };
 	scoped(profile_release) struct profile held = { 0 };
 	scoped(buf_release) struct buf text = { 0 };
@@ -186,7 +186,7 @@ static void advise_on_image(struct profile *profile, const struct lacking *lacki
 	bool lacks_lines =
 		lacking->lines.samples >= notable && lacking->lines.samples == lacking->all.samples;
 
-	if (profile->query->selection.upstream && image->kind == DB_IMAGE_ELF &&
+	if (profile->query->selection.source && image->kind == DB_IMAGE_ELF &&
 	    (lacks_names || lacks_lines))
 		texts_add_once(
 			&profile->notes,
@@ -233,11 +233,11 @@ static void advise_on_interrupts(struct profile *profile)
 	    !(profile->events.at->flags & DB_EVENT_TIME) ||
 	    !event_is_time(profile, profile->events.at))
 		return;
-	vec_each(cell, &profile->cells) {
-		if (db_image_is_kernels(place_image(profile, cell->place)) &&
-		    enables_interrupts(
-			    profile_text(profile, profile->places.at[cell->place].raw_name)))
-			late += cell->count.samples;
+	vec_each(bucket, &profile->buckets) {
+		if (db_image_is_kernels(location_image(profile, bucket->location)) &&
+		    enables_interrupts(profile_text(
+			    profile, profile->locations.at[bucket->location].raw_name)))
+			late += bucket->count.samples;
 	}
 	if (100 * late >= LATE_PERCENT * all)
 		texts_add_once(
@@ -252,21 +252,21 @@ void advise_on_names(struct profile *profile)
 	scoped(free_pointer) struct lacking *images = ecalloc(count, sizeof(*images));
 	uint64_t notable = (uint64_t)((double)profile_samples(profile) * NOTABLE_PERCENT / 100) + 1;
 	unsigned needs = profile->query->needs;
-	size_t most = profile->notes.len + MOST_NAMED;
+	size_t max = profile->notes.len + MAX_NAMED;
 
-	vec_each(cell, &profile->cells) {
-		const struct place *place = &profile->places.at[cell->place];
-		struct lacking *image = &images[place->image];
+	vec_each(bucket, &profile->buckets) {
+		const struct location *location = &profile->locations.at[bucket->location];
+		struct lacking *image = &images[location->image];
 
-		image->image = place->image;
-		count_add(&image->all, cell->count);
-		if ((needs & NEED_SYMBOL) && (!place->name || place->is_made_up))
-			count_add(&image->names, cell->count);
-		if ((needs & (NEED_LINE | NEED_INLINE)) && !place->line)
-			count_add(&image->lines, cell->count);
+		image->image = location->image;
+		count_add(&image->all, bucket->count);
+		if ((needs & NEED_SYMBOL) && (!location->name || location->is_made_up))
+			count_add(&image->names, bucket->count);
+		if ((needs & (NEED_LINE | NEED_INLINE)) && !location->line)
+			count_add(&image->lines, bucket->count);
 	}
 	qsort(images, count, sizeof(*images), by_lack);
-	for (size_t i = 0; i < count && profile->notes.len < most; i++)
+	for (size_t i = 0; i < count && profile->notes.len < max; i++)
 		advise_on_image(profile, &images[i], notable);
 	advise_on_interrupts(profile);
 }

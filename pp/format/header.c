@@ -235,7 +235,7 @@ void header_json(const struct profile *profile, struct json *json)
 	json_text(json, "database", profile->query->selection.database);
 	json_text(json, "host",
 		  any && coverage->hosts <= 1 ? profile_text(profile, coverage->setup.host) : NULL);
-	if (profile->query->selection.upstream)
+	if (profile->query->selection.source)
 		json_count(json, "hosts", coverage->hosts);
 	put_seconds(json, "since", any, coverage->start);
 	put_seconds(json, "until", any, coverage->end);
@@ -260,7 +260,7 @@ void header_json(const struct profile *profile, struct json *json)
 	json_count(json, "whole", counters[DB_STACKS_WHOLE]);
 	json_count(json, "kernel_only", counters[DB_STACKS_KERNEL_ONLY]);
 	for (enum db_counter cut = DB_FIRST_CUT; cut <= DB_LAST_CUT; cut++)
-		json_count(json, db_cut_of(cut)->field, counters[cut]);
+		json_count(json, db_truncation_of(cut)->field, counters[cut]);
 	json_close(json, '}');
 	json_open(json, "events", '[');
 	vec_each(event, &profile->events)

@@ -2,7 +2,7 @@
 
 #include "libbase/text/text.h"
 
-#define MOST_ALIASES_SHOWN 3
+#define MAX_ALIASES_SHOWN 3
 
 void list_split(const char *list, struct texts *out)
 {
@@ -38,11 +38,11 @@ static void put_aliases(struct buf *out, const char *name, const char *list, boo
 
 	list_split(list, &aliases);
 	vec_each(alias, &aliases) {
-		if ((all || !respells(*alias, name)) && (++count <= MOST_ALIASES_SHOWN || all))
+		if ((all || !respells(*alias, name)) && (++count <= MAX_ALIASES_SHOWN || all))
 			buf_printf(out, "%s%s", count == 1 ? " (also " : ", ", *alias);
 	}
-	if (count > MOST_ALIASES_SHOWN && !all)
-		buf_printf(out, " and %zu more", count - MOST_ALIASES_SHOWN);
+	if (count > MAX_ALIASES_SHOWN && !all)
+		buf_printf(out, " and %zu more", count - MAX_ALIASES_SHOWN);
 	buf_puts(out, count ? ")" : "");
 }
 

@@ -49,15 +49,17 @@ void groups_sort_by_key(const struct profile *profile, struct groups *groups, si
 }
 
 struct group group_for(const struct profile *profile, const struct key_list *keys,
-		       const struct cell *cell)
+		       const struct bucket *bucket)
 {
 	const struct event_total *event =
-		profile_event(profile, profile->tables.contexts.at[cell->context].event);
-	bool by_moment = keys_needs(keys) & (NEED_TIME | NEED_HOST);
+		profile_event(profile, profile->tables.contexts.at[bucket->context].event);
+	bool by_time_step = keys_needs(keys) & (NEED_TIME | NEED_HOST);
 
 	return (struct group){ .event = event,
-			       .covered = by_moment ? profile->moments.at[cell->moment].covered
-						    : event->covered };
+			       .covered =
+				       by_time_step
+					       ? profile->time_steps.at[bucket->time_step].covered
+					       : event->covered };
 }
 
 void groups_build(struct profile *profile, const struct key_list *keys, struct groups *out)
@@ -65,25 +67,26 @@ void groups_build(struct profile *profile, const struct key_list *keys, struct g
 	scoped(hash_index_release) struct hash_index index = { 0 };
 
 	size_t width = keys->len * sizeof(uint64_t);
-	scoped(free_pointer) uint64_t *informing = ecalloc(profile->cells.len, sizeof(*informing));
+	scoped(free_pointer) uint64_t *informing =
+		ecalloc(profile->buckets.len, sizeof(*informing));
 	size_t informer = 0;
 
 	for (size_t i = 0; i < keys->len; i++)
 		informer = key_only_informs(keys->at[i]) ? i : informer;
 	out->keys = keys;
-	out->values = ecalloc(profile->cells.len, width);
-	vec_each(cell, &profile->cells) {
+	out->values = ecalloc(profile->buckets.len, width);
+	vec_each(bucket, &profile->buckets) {
 		uint64_t *values = out->values + out->len * keys->len;
 
 		for (size_t i = 0; i < keys->len; i++)
-			values[i] = i && i == informer ? 0 : keys->at[i]->get(profile, cell);
+			values[i] = i && i == informer ? 0 : keys->at[i]->get(profile, bucket);
 		uint32_t group = hash_index_place(&index, out->values, width, values, width);
 
 		if (group == out->len)
-			vec_add(out, group_for(profile, keys, cell))->values = values;
-		count_add(&out->at[group].count, cell->count);
+			vec_add(out, group_for(profile, keys, bucket))->values = values;
+		count_add(&out->at[group].count, bucket->count);
 		if (informer && !informing[group])
-			informing[group] = keys->at[informer]->get(profile, cell);
+			informing[group] = keys->at[informer]->get(profile, bucket);
 	}
 	for (size_t i = 0; informer && i < out->len; i++)
 		out->values[i * keys->len + informer] = informing[i];

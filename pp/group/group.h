@@ -27,7 +27,7 @@ struct groups {
 
 /* An empty group for a cell, without its values. */
 struct group group_for(const struct profile *profile, const struct key_list *keys,
-		       const struct cell *cell);
+		       const struct bucket *bucket);
 /* Fills `out`, event by event and hottest first. The keys are borrowed. */
 void groups_build(struct profile *profile, const struct key_list *keys, struct groups *out);
 /* Orders each event's groups by one key's value, then hottest first. */

@@ -4,16 +4,16 @@
 #include "pp/profile/cgroups.h"
 #include "pp/profile/inlining.h"
 
-#define CONTEXT (&profile->tables.contexts.at[cell->context])
-#define PLACE (&profile->places.at[cell->place])
-#define IMAGE (&profile->tables.images.at[PLACE->image])
-#define LINE(member) (PLACE->line ? profile->lines.at[PLACE->line - 1].member : 0U)
-#define MOMENT (&profile->moments.at[cell->moment])
+#define CONTEXT (&profile->tables.contexts.at[bucket->context])
+#define LOCATION (&profile->locations.at[bucket->location])
+#define IMAGE (&profile->tables.images.at[LOCATION->image])
+#define LINE(member) (LOCATION->line ? profile->lines.at[LOCATION->line - 1].member : 0U)
+#define TIME_STEP (&profile->time_steps.at[bucket->time_step])
 
-#define GETTER(name, value)                                                          \
-	static uint64_t get_##name(struct profile *profile, const struct cell *cell) \
-	{                                                                            \
-		return value;                                                        \
+#define GETTER(name, value)                                                              \
+	static uint64_t get_##name(struct profile *profile, const struct bucket *bucket) \
+	{                                                                                \
+		return value;                                                            \
 	}
 
 GETTER(event, CONTEXT->event)
@@ -22,22 +22,22 @@ GETTER(image_id, db_content_hash(&profile->tables, IMAGE))
 GETTER(build_id, IMAGE->build_id)
 GETTER(app, CONTEXT->app)
 GETTER(comm, CONTEXT->comm)
-GETTER(symbol, PLACE->name)
+GETTER(symbol, LOCATION->name)
 GETTER(file, LINE(file))
 GETTER(line, LINE(number) ? LINE(number) + UINT64_C(1) : 0)
-GETTER(address, PLACE->address + 1) /* DB_NO_ADDRESS becomes 0 */
+GETTER(address, LOCATION->address + 1) /* DB_NO_ADDRESS becomes 0 */
 GETTER(cgroup, CONTEXT->cgroup)
 GETTER(pid, CONTEXT->pid)
 GETTER(tid, CONTEXT->tid)
 GETTER(cpu, CONTEXT->cpu)
-GETTER(time, (uint64_t)MOMENT->time + 1)
-GETTER(host, MOMENT->host)
-GETTER(defined_in, PLACE->defined_in)
-GETTER(aliases, PLACE->aliases)
-GETTER(inlined_into, PLACE->inlined_into)
-GETTER(inlined_at, inlining_sites(profile, PLACE))
+GETTER(time, (uint64_t)TIME_STEP->time + 1)
+GETTER(host, TIME_STEP->host)
+GETTER(defined_in, LOCATION->defined_in)
+GETTER(aliases, LOCATION->aliases)
+GETTER(inlined_into, LOCATION->inlined_into)
+GETTER(inlined_at, inlining_sites(profile, LOCATION))
 
-static uint64_t get_unit(struct profile *profile, const struct cell *cell)
+static uint64_t get_unit(struct profile *profile, const struct bucket *bucket)
 {
 	scoped(free_pointer) char *unit = cgroup_unit(profile_text(profile, CONTEXT->cgroup));
 
@@ -74,7 +74,7 @@ static const struct remark {
 	{ "line", { "inlined_at", KEY_LIST, NEED_INLINE, get_inlined_at, "" } },
 };
 
-_Static_assert(ARRAY_LEN(all_keys) + ARRAY_LEN(remarks) <= MOST_KEYS, "a list must hold every key");
+_Static_assert(ARRAY_LEN(all_keys) + ARRAY_LEN(remarks) <= MAX_KEYS, "a list must hold every key");
 
 void keys_add_remarks(struct key_list *keys, bool inlines)
 {

@@ -17,15 +17,15 @@ struct key {
 	enum key_type type;
 	unsigned needs;
 	/* 0 stands for unknown. */
-	uint64_t (*get)(struct profile *profile, const struct cell *cell);
+	uint64_t (*get)(struct profile *profile, const struct bucket *bucket);
 	const char *unknown; /* what text shows for that */
 };
 
-#define MOST_KEYS 24
+#define MAX_KEYS 24
 
 /* The event always comes first. */
 struct key_list {
-	const struct key *at[MOST_KEYS];
+	const struct key *at[MAX_KEYS];
 	size_t len;
 };
 

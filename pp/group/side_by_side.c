@@ -2,7 +2,7 @@
 
 void spread_add(struct spread *sum, const struct spread *more)
 {
-	for (size_t i = 0; i < MOST_ABREAST; i++)
+	for (size_t i = 0; i < MAX_SIDE_BY_SIDE; i++)
 		count_add(&sum->of[i], more->of[i]);
 }
 
@@ -10,7 +10,7 @@ uint64_t spread_samples(const struct spread *spread)
 {
 	uint64_t samples = 0;
 
-	for (size_t i = 0; i < MOST_ABREAST; i++)
+	for (size_t i = 0; i < MAX_SIDE_BY_SIDE; i++)
 		samples += spread->of[i].samples;
 	return samples;
 }
@@ -19,16 +19,16 @@ int spread_compare(const struct spread *a, const struct spread *b)
 {
 	int order = 0;
 
-	for (size_t i = 0; !order && i < MOST_ABREAST; i++)
+	for (size_t i = 0; !order && i < MAX_SIDE_BY_SIDE; i++)
 		order = count_compare(a->of[i], b->of[i]);
 	return order;
 }
 
 bool profile_ratio(const struct profile *profile, size_t event, struct ratio *out)
 {
-	struct rated events[MOST_ABREAST];
+	struct rated events[MAX_SIDE_BY_SIDE];
 
-	if (!profile_is_abreast(profile))
+	if (!profile_is_side_by_side(profile))
 		return false;
 	for (size_t i = 0; i < profile->events.len; i++)
 		events[i] = (struct rated){ profile_text(profile, profile->events.at[i].name),
@@ -45,33 +45,34 @@ double spread_ratio(const struct spread *spread, size_t event, const struct rati
 }
 
 /* A new combination gets the next position. */
-static uint32_t place_of(struct abreast *abreast, const struct group *row)
+static uint32_t location_of(struct side_by_side *side_by_side, const struct group *row)
 {
-	size_t count = abreast->keys->len;
-	uint64_t *key = abreast->values + abreast->spreads.len * count;
+	size_t count = side_by_side->keys->len;
+	uint64_t *key = side_by_side->values + side_by_side->spreads.len * count;
 
 	for (size_t i = 1; i < count; i++)
-		key[i] = key_only_informs(abreast->keys->at[i]) ? 0 : row->values[i];
-	return hash_index_place(&abreast->index, abreast->values, count * sizeof(*key), key,
-				count * sizeof(*key));
+		key[i] = key_only_informs(side_by_side->keys->at[i]) ? 0 : row->values[i];
+	return hash_index_place(&side_by_side->index, side_by_side->values, count * sizeof(*key),
+				key, count * sizeof(*key));
 }
 
-void abreast_build(const struct profile *profile, const struct groups *groups, struct abreast *out)
+void side_by_side_build(const struct profile *profile, const struct groups *groups,
+			struct side_by_side *out)
 {
 	out->keys = groups->keys;
 	out->values = ecalloc(groups->len + 1, groups->keys->len * sizeof(*out->values));
 	vec_each(group, groups) {
-		uint32_t place = place_of(out, group);
+		uint32_t location = location_of(out, group);
 
-		if (place == out->spreads.len)
+		if (location == out->spreads.len)
 			vec_add(&out->spreads, { 0 });
-		out->spreads.at[place].of[group->event - profile->events.at] = group->count;
+		out->spreads.at[location].of[group->event - profile->events.at] = group->count;
 	}
 }
 
-const struct spread *abreast_of(struct abreast *abreast, const struct group *row)
+const struct spread *side_by_side_of(struct side_by_side *side_by_side, const struct group *row)
 {
-	return &abreast->spreads.at[place_of(abreast, row)];
+	return &side_by_side->spreads.at[location_of(side_by_side, row)];
 }
 
 static int hottest_first(const void *left, const void *right)
@@ -83,24 +84,24 @@ static int hottest_first(const void *left, const void *right)
 	return order ? order : COMPARE(a->spread, b->spread);
 }
 
-void abreast_fold(struct abreast *abreast, struct groups *rows)
+void side_by_side_fold(struct side_by_side *side_by_side, struct groups *rows)
 {
-	scoped(free_pointer) bool *seen = ecalloc(abreast->spreads.len, sizeof(bool));
+	scoped(free_pointer) bool *seen = ecalloc(side_by_side->spreads.len, sizeof(bool));
 	size_t kept = 0;
 
 	vec_each(row, rows) {
-		row->spread = abreast_of(abreast, row);
-		if (!seen[row->spread - abreast->spreads.at])
+		row->spread = side_by_side_of(side_by_side, row);
+		if (!seen[row->spread - side_by_side->spreads.at])
 			rows->at[kept++] = *row;
-		seen[row->spread - abreast->spreads.at] = true;
+		seen[row->spread - side_by_side->spreads.at] = true;
 	}
 	rows->len = kept;
 	vec_sort(rows, hottest_first);
 }
 
-void abreast_release(struct abreast *abreast)
+void side_by_side_release(struct side_by_side *side_by_side)
 {
-	free(TAKE(abreast->values));
-	vec_release(&abreast->spreads);
-	hash_index_release(&abreast->index);
+	free(TAKE(side_by_side->values));
+	vec_release(&side_by_side->spreads);
+	hash_index_release(&side_by_side->index);
 }

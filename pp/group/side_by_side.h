@@ -4,16 +4,16 @@
 #include "pp/group/group.h"
 #include "pp/group/ratio.h"
 
-#define MOST_ABREAST 8
+#define MAX_SIDE_BY_SIDE 8
 
 /* By the events' positions in the profile. */
 struct spread {
-	struct count of[MOST_ABREAST];
+	struct count of[MAX_SIDE_BY_SIDE];
 };
 
-static inline bool profile_is_abreast(const struct profile *profile)
+static inline bool profile_is_side_by_side(const struct profile *profile)
 {
-	return profile->events.len > 1 && profile->events.len <= MOST_ABREAST;
+	return profile->events.len > 1 && profile->events.len <= MAX_SIDE_BY_SIDE;
 }
 
 void spread_add(struct spread *sum, const struct spread *more);
@@ -27,16 +27,17 @@ bool profile_ratio(const struct profile *profile, size_t event, struct ratio *ou
 double spread_ratio(const struct spread *spread, size_t event, const struct ratio *ratio);
 
 /* The counts of all events for each combination of the other keys. All zeroes is empty. */
-struct abreast {
+struct side_by_side {
 	const struct key_list *keys;
 	uint64_t *values;
 	VEC(struct spread) spreads;
 	struct hash_index index;
 };
 
-void abreast_build(const struct profile *profile, const struct groups *groups, struct abreast *out);
+void side_by_side_build(const struct profile *profile, const struct groups *groups,
+			struct side_by_side *out);
 /* The row must be one of those groups. */
-const struct spread *abreast_of(struct abreast *abreast, const struct group *row);
+const struct spread *side_by_side_of(struct side_by_side *side_by_side, const struct group *row);
 /* Leaves one row for each combination, hottest first. */
-void abreast_fold(struct abreast *abreast, struct groups *rows);
-void abreast_release(struct abreast *abreast);
+void side_by_side_fold(struct side_by_side *side_by_side, struct groups *rows);
+void side_by_side_release(struct side_by_side *side_by_side);

@@ -31,13 +31,13 @@ static void entries_release(struct entries *entries)
 	vec_release(entries);
 }
 
-static void list_entries(const struct timeline *timeline, struct entries *out)
+static void list_entries(const struct stretches *held, struct entries *out)
 {
 	const struct stretch_of_time *last =
 		NULL; /* of the daemon: between recordings there is no gap */
 	size_t mark = 0;
 
-	vec_each(stretch, &timeline->stretches) {
+	vec_each(stretch, &held->stretches) {
 		if (stretch->run == DB_DAEMON_RUN) {
 			if (last && last->boot_id != stretch->boot_id)
 				vec_add(out, { .kind = REBOOT,
@@ -51,18 +51,18 @@ static void list_entries(const struct timeline *timeline, struct entries *out)
 			last = stretch;
 		}
 		vec_add(out, { SAMPLED, stretch->start, stretch->end, stretch, NULL });
-		for (; mark < timeline->marks.len; mark++) {
-			const struct mark *next = &timeline->marks.at[mark];
+		for (; mark < held->marks.len; mark++) {
+			const struct mark *next = &held->marks.at[mark];
 
 			if (next->slice > stretch->last_slice)
 				break;
 			vec_add(out, { MARK, next->time, next->time, NULL,
-				       strpool_get(&timeline->strings, next->name) });
+				       strpool_get(&held->strings, next->name) });
 		}
 	}
 }
 
-static void describe(const struct timeline *timeline, const struct entry *entry, struct buf *out)
+static void describe(const struct stretches *held, const struct entry *entry, struct buf *out)
 {
 	const struct stretch_of_time *stretch = entry->stretch;
 	struct shown length = show_duration(llabs(entry->end - entry->start));
@@ -78,7 +78,7 @@ static void describe(const struct timeline *timeline, const struct entry *entry,
 	} else {
 		if (stretch->run != DB_DAEMON_RUN)
 			buf_printf(out, "run %u, %s: ", stretch->run,
-				   strpool_get(&timeline->strings, stretch->command));
+				   strpool_get(&held->strings, stretch->command));
 		buf_printf(out, "%s in slices of up to %s", length.text,
 			   show_duration(stretch->resolution).text);
 		if (stretch->end - stretch->start - stretch->covered > SECOND)
@@ -99,18 +99,18 @@ static void add_time(struct table *table, bool shown, int64_t time)
 	table_cell(table, STYLE_PLAIN, buf_text(&text));
 }
 
-void history_text(const struct timeline *timeline, const char *database, struct page *page)
+void history_text(const struct stretches *held, const char *database, struct page *page)
 {
 	scoped(entries_release) struct entries entries = { 0 };
 	scoped(table_release) struct table table = { 0 };
 	scoped(buf_release) struct buf text = { 0 };
 
-	list_entries(timeline, &entries);
+	list_entries(held, &entries);
 	if (!entries.len) {
 		page_line(page, STYLE_PLAIN, "%s holds nothing in that range", database);
 		return;
 	}
-	const struct stretch_of_time *last = &timeline->stretches.at[timeline->stretches.len - 1];
+	const struct stretch_of_time *last = &held->stretches.at[held->stretches.len - 1];
 
 	put_time_range(&text, entries.at->start, last->end);
 	page_line(page, STYLE_PLAIN, "%s, %s", database, buf_text(&text));
@@ -125,7 +125,7 @@ void history_text(const struct timeline *timeline, const char *database, struct 
 		table_cell(&table, STYLE_PLAIN,
 			   entry->stretch ? show_count(entry->stretch->samples).text : "");
 		text.len = 0;
-		describe(timeline, entry, &text);
+		describe(held, entry, &text);
 		table_cell(&table,
 			   entry->kind == SAMPLED ? STYLE_PLAIN
 			   : entry->kind == MARK  ? STYLE_ASIDE
@@ -135,7 +135,7 @@ void history_text(const struct timeline *timeline, const char *database, struct 
 	table_render(&table, page);
 }
 
-void history_json(const struct timeline *timeline, const char *database, struct buf *out)
+void history_json(const struct stretches *held, const char *database, struct buf *out)
 {
 	static const char *const kinds[] = { [SAMPLED] = "sampled",
 					     [GAP] = "gap",
@@ -145,7 +145,7 @@ void history_json(const struct timeline *timeline, const char *database, struct 
 	scoped(entries_release) struct entries entries = { 0 };
 	struct json json = { .out = out };
 
-	list_entries(timeline, &entries);
+	list_entries(held, &entries);
 	json_open(&json, NULL, '{');
 	json_text(&json, "database", database);
 	json_open(&json, "entries", '[');

@@ -4,5 +4,5 @@
 #include "pp/format/style.h"
 #include "pp/time/stretches.h"
 
-void history_text(const struct timeline *timeline, const char *database, struct page *page);
-void history_json(const struct timeline *timeline, const char *database, struct buf *out);
+void history_text(const struct stretches *held, const char *database, struct page *page);
+void history_json(const struct stretches *held, const char *database, struct buf *out);

@@ -18,7 +18,7 @@ struct filing {
 };
 
 struct gathering {
-	struct op_view *view;
+	struct op_arrangement *arrangement;
 	struct op_session *session;
 	SET(struct filing) filings;
 	uint64_t outside;
@@ -44,97 +44,104 @@ static struct filing filing_of(struct gathering *g, uint32_t context, uint32_t i
 	filing->is_selected = op_session_key(g->session, context, image, &key);
 	scoped(free_pointer) const char *event = key.event;
 
-	filing->program = strpool_add(&g->view->strings,
-				      g->view->choice->merge & MERGE_LIB ? key.image : key.program);
+	filing->program =
+		strpool_add(&g->arrangement->strings,
+			    g->arrangement->choice->merge & MERGE_LIB ? key.image : key.program);
 	if (filing->is_selected)
-		filing->class = classes_place(g->view, g->session->side, &key);
+		filing->class = classes_place(g->arrangement, g->session->side, &key);
 	return *filing;
 }
 
 static bool is_listed(const struct profile *profile, const struct texts *names,
-		      const struct place *place, const char *lump)
+		      const struct location *location, const char *lump)
 {
 	vec_each(name, names) {
-		if (place->raw_name ? streq(*name, profile_text(profile, place->raw_name)) ||
-					      streq(*name, profile_text(profile, place->name))
-				    : streq(*name, lump))
+		if (location->raw_name ? streq(*name, profile_text(profile, location->raw_name)) ||
+						 streq(*name, profile_text(profile, location->name))
+				       : streq(*name, lump))
 			return true;
 	}
 	return false;
 }
 
-static void describe(struct gathering *g, const struct place *place, struct op_symbol *symbol)
+static void describe(struct gathering *g, const struct location *location, struct op_symbol *symbol)
 {
-	struct op_view *view = g->view;
-	const char *name = profile_text(&g->session->profile,
-					view->choice->demangling == DEMANGLE_NONE ? place->raw_name
-										  : place->name);
+	struct op_arrangement *arrangement = g->arrangement;
+	const char *name =
+		profile_text(&g->session->profile, arrangement->choice->demangling == DEMANGLE_NONE
+							   ? location->raw_name
+							   : location->name);
 	scoped(free_pointer) char *smart =
-		view->choice->demangling == DEMANGLE_SMART ? smart_name(name) : NULL;
-	const struct op_file *file = op_session_file(g->session, op_text(view, symbol->image));
+		arrangement->choice->demangling == DEMANGLE_SMART ? smart_name(name) : NULL;
+	const struct op_file *file =
+		op_session_file(g->session, op_text(arrangement, symbol->image));
 
-	symbol->name =
-		place->raw_name ? strpool_add(&view->strings, smart ? smart : name) : symbol->image;
-	symbol->size = place->symbol_size;
+	symbol->name = location->raw_name ? strpool_add(&arrangement->strings, smart ? smart : name)
+					  : symbol->image;
+	symbol->size = location->symbol_size;
 	symbol->session = g->session;
-	symbol->image_number = place->image;
+	symbol->image_number = location->image;
 	symbol->base = file ? file->base : 0;
 }
 
 /* Gives LEFT_OUT for one that is not wanted. */
-static uint32_t symbol_of(struct gathering *g, struct filing filing, const struct place *place)
+static uint32_t symbol_of(struct gathering *g, struct filing filing,
+			  const struct location *location)
 {
-	struct op_view *view = g->view;
-	const struct op_choice *choice = view->choice;
+	struct op_arrangement *arrangement = g->arrangement;
+	const struct op_choice *choice = arrangement->choice;
 	const struct profile *profile = &g->session->profile;
-	const char *image = op_session_image(g->session, place->image);
+	const char *image = op_session_image(g->session, location->image);
 	struct op_symbol key = { .program = filing.program,
-				 .image = strpool_add(&view->strings, image) };
+				 .image = strpool_add(&arrangement->strings, image) };
 
-	if ((choice->included.len && !is_listed(profile, &choice->included, place, image)) ||
-	    is_listed(profile, &choice->excluded, place, image))
+	if ((choice->included.len && !is_listed(profile, &choice->included, location, image)) ||
+	    is_listed(profile, &choice->excluded, location, image))
 		return LEFT_OUT;
-	key.raw_name = strpool_add(&view->strings, profile_text(profile, place->raw_name));
+	key.raw_name =
+		strpool_add(&arrangement->strings, profile_text(profile, location->raw_name));
 	/* Across builds, only names pair functions. */
 	if (choice->by_symbol && !choice->is_diff) {
 		key.content = strpool_add(
-			&view->strings,
-			profile_text(profile, profile->tables.images.at[place->image].id));
-		key.start = place->symbol_start;
+			&arrangement->strings,
+			profile_text(profile, profile->tables.images.at[location->image].id));
+		key.start = location->symbol_start;
 	}
-	uint32_t at = set_place(&view->symbols, &key, offsetof(struct op_symbol, name));
-	struct op_symbol *symbol = &view->symbols.at[at];
+	uint32_t at = set_place(&arrangement->symbols, &key, offsetof(struct op_symbol, name));
+	struct op_symbol *symbol = &arrangement->symbols.at[at];
 
 	if (!symbol->session) {
-		describe(g, place, symbol);
+		describe(g, location, symbol);
 		symbol->line.origin =
-			(uint32_t)(place - profile->places.at); /* until it is settled */
+			(uint32_t)(location - profile->locations.at); /* until it is settled */
 	}
 	symbol->is_selected |= filing.is_selected;
 	return at;
 }
 
 /* OProfile leaves these out of its listings by symbol, and out of their totals. */
-static bool is_outside(const struct gathering *g, const struct place *place)
+static bool is_outside(const struct gathering *g, const struct location *location)
 {
 	const struct profile *profile = &g->session->profile;
 
-	return g->session->is_foreign && g->view->choice->by_symbol &&
-	       (profile->tables.images.at[place->image].flags & DB_IMAGE_ALL_SYMBOLS) &&
-	       (!place->raw_name || text_ends_with(profile_text(profile, place->raw_name), "@plt"));
+	return g->session->is_foreign && g->arrangement->choice->by_symbol &&
+	       (profile->tables.images.at[location->image].flags & DB_IMAGE_ALL_SYMBOLS) &&
+	       (!location->raw_name ||
+		text_ends_with(profile_text(profile, location->raw_name), "@plt"));
 }
 
-static void add_arcs(struct gathering *g, const struct cell *cell)
+static void add_arcs(struct gathering *g, const struct bucket *bucket)
 {
 	const struct profile *profile = &g->session->profile;
-	const struct place *callee = &profile->places.at[cell->place];
+	const struct location *callee = &profile->locations.at[bucket->location];
 
-	for (uint32_t at = cell->caller; at; at = profile->calls.at[at - 1].caller) {
-		const struct place *caller = &profile->places.at[profile->calls.at[at - 1].place];
+	for (uint32_t at = bucket->caller; at; at = profile->calls.at[at - 1].caller) {
+		const struct location *caller =
+			&profile->locations.at[profile->calls.at[at - 1].location];
 
 		if (profile->tables.images.at[caller->image].kind == DB_IMAGE_CUT)
 			return;
-		struct filing filing = filing_of(g, cell->context, caller->image);
+		struct filing filing = filing_of(g, bucket->context, caller->image);
 
 		if (filing.is_selected && (caller->raw_name || !g->session->is_foreign) &&
 		    !is_outside(g, caller) && !is_outside(g, callee)) {
@@ -144,55 +151,56 @@ static void add_arcs(struct gathering *g, const struct cell *cell)
 
 			arc.caller = symbol_of(g, filing, caller);
 			arc.callee =
-				symbol_of(g, filing_of(g, cell->context, callee->image), callee);
+				symbol_of(g, filing_of(g, bucket->context, callee->image), callee);
 			if (arc.caller != LEFT_OUT && arc.callee != LEFT_OUT) {
-				uint32_t place = set_place(&g->view->arcs, &arc,
-							   offsetof(struct op_arc, samples));
+				uint32_t location = set_place(&g->arrangement->arcs, &arc,
+							      offsetof(struct op_arc, samples));
 
-				g->view->arcs.at[place].samples += cell->count.samples;
+				g->arrangement->arcs.at[location].samples += bucket->count.samples;
 			}
 		}
 		callee = caller;
 	}
 }
 
-static void add_cell(struct gathering *g, const struct cell *cell)
+static void add_bucket(struct gathering *g, const struct bucket *bucket)
 {
 	const struct profile *profile = &g->session->profile;
-	const struct place *place = &profile->places.at[cell->place];
+	const struct location *location = &profile->locations.at[bucket->location];
 
-	add_arcs(g, cell);
-	if (text_ends_with(profile_text(profile, profile->tables.contexts.at[cell->context].event),
-			   OP_ARCS))
+	add_arcs(g, bucket);
+	if (text_ends_with(
+		    profile_text(profile, profile->tables.contexts.at[bucket->context].event),
+		    OP_ARCS))
 		return;
-	struct filing filing = filing_of(g, cell->context, place->image);
+	struct filing filing = filing_of(g, bucket->context, location->image);
 
 	if (!filing.is_selected)
 		return;
-	if (is_outside(g, place)) {
-		g->outside += cell->count.samples;
+	if (is_outside(g, location)) {
+		g->outside += bucket->count.samples;
 		return;
 	}
-	struct op_hit hit = { .symbol = symbol_of(g, filing, place),
+	struct op_hit hit = { .symbol = symbol_of(g, filing, location),
 			      .class = filing.class,
-			      .address = place->address };
+			      .address = location->address };
 
 	if (hit.symbol == LEFT_OUT)
 		return;
-	uint32_t at = set_place(&g->view->hits, &hit, offsetof(struct op_hit, samples));
+	uint32_t at = set_place(&g->arrangement->hits, &hit, offsetof(struct op_hit, samples));
 
-	g->view->hits.at[at].samples += cell->count.samples;
+	g->arrangement->hits.at[at].samples += bucket->count.samples;
 }
 
-static void gather(struct op_view *view, struct op_session *session)
+static void gather(struct op_arrangement *arrangement, struct op_session *session)
 {
-	struct gathering g = { .view = view, .session = session };
+	struct gathering g = { .arrangement = arrangement, .session = session };
 
-	vec_each(cell, &session->profile.cells)
-		add_cell(&g, cell);
+	vec_each(bucket, &session->profile.buckets)
+		add_bucket(&g, bucket);
 	set_release(&g.filings);
 	if (g.outside)
-		texts_add(&view->notes,
+		texts_add(&arrangement->notes,
 			  "%s sample%s outside every symbol, as in stubs, and not in the totals",
 			  show_count(g.outside).text, g.outside == 1 ? " is" : "s are");
 }
@@ -206,21 +214,21 @@ static int by_symbol_and_address(const void *left, const void *right)
 				      : COMPARE(a->address, b->address);
 }
 
-static void count(struct op_view *view)
+static void count(struct op_arrangement *arrangement)
 {
-	view->totals = op_counts_new(view);
-	vec_each(symbol, &view->symbols) {
-		symbol->counts = op_counts_new(view);
+	arrangement->totals = op_counts_new(arrangement);
+	vec_each(symbol, &arrangement->symbols) {
+		symbol->counts = op_counts_new(arrangement);
 		symbol->start =
-			symbol->session->profile.places.at[symbol->line.origin].symbol_start;
+			symbol->session->profile.locations.at[symbol->line.origin].symbol_start;
 		symbol->line.origin = 0;
 	}
-	vec_each(hit, &view->hits) {
-		view->symbols.at[hit->symbol].counts[hit->class] += hit->samples;
-		view->totals[hit->class] += hit->samples;
+	vec_each(hit, &arrangement->hits) {
+		arrangement->symbols.at[hit->symbol].counts[hit->class] += hit->samples;
+		arrangement->totals[hit->class] += hit->samples;
 	}
-	hash_index_release(&view->hits.index);
-	vec_sort(&view->hits, by_symbol_and_address);
+	hash_index_release(&arrangement->hits.index);
+	vec_sort(&arrangement->hits, by_symbol_and_address);
 }
 
 struct wanted {
@@ -228,7 +236,8 @@ struct wanted {
 	struct op_line *line;
 };
 
-static void find_lines(struct op_view *view, struct op_session *session, uint32_t image)
+static void find_lines(struct op_arrangement *arrangement, struct op_session *session,
+		       uint32_t image)
 {
 	struct profile *profile = &session->profile;
 	struct opened_binary opened = { 0 };
@@ -238,15 +247,15 @@ static void find_lines(struct op_view *view, struct op_session *session, uint32_
 		opened = binary_open(profile, image, false);
 	if (!(opened.flags & IMAGE_HAS_LINES))
 		return;
-	vec_each(symbol, &view->symbols) {
+	vec_each(symbol, &arrangement->symbols) {
 		if (symbol->session != session || symbol->image_number != image)
 			continue;
 		symbol->built = opened.built;
 		if (symbol->raw_name)
 			vec_add(&wanted, { symbol->start, &symbol->line });
 	}
-	vec_each(hit, &view->hits) {
-		const struct op_symbol *symbol = &view->symbols.at[hit->symbol];
+	vec_each(hit, &arrangement->hits) {
+		const struct op_symbol *symbol = &arrangement->symbols.at[hit->symbol];
 
 		if (symbol->session == session && symbol->image_number == image &&
 		    hit->address != DB_NO_ADDRESS)
@@ -264,81 +273,84 @@ static void find_lines(struct op_view *view, struct op_session *session, uint32_
 
 		if (line)
 			*wanted.at[i].line =
-				(struct op_line){ strpool_add(&view->strings,
+				(struct op_line){ strpool_add(&arrangement->strings,
 							      profile_text(profile, line->file)),
 						  line->number, lines[i] };
 	}
 	vec_release(&wanted);
 }
 
-static void add_lines(struct op_view *view, struct op_session *session)
+static void add_lines(struct op_arrangement *arrangement, struct op_session *session)
 {
 	scoped(free_pointer) bool *done = ecalloc(session->profile.tables.images.len, sizeof(bool));
 
-	vec_each(symbol, &view->symbols) {
+	vec_each(symbol, &arrangement->symbols) {
 		if (symbol->session == session && !done[symbol->image_number]) {
 			done[symbol->image_number] = true;
-			find_lines(view, session, symbol->image_number);
+			find_lines(arrangement, session, symbol->image_number);
 		}
 	}
 }
 
-struct error *op_view_build(struct op_view *view)
+struct error *op_arrangement_build(struct op_arrangement *arrangement)
 {
-	vec_each(session, &view->sessions)
-		gather(view, *session);
-	TRY(classes_settle(view));
-	count(view);
-	if (!view->hits.len && view->choice->included.len)
+	vec_each(session, &arrangement->sessions)
+		gather(arrangement, *session);
+	TRY(classes_settle(arrangement));
+	count(arrangement);
+	if (!arrangement->hits.len && arrangement->choice->included.len)
 		texts_add(
-			&view->notes,
+			&arrangement->notes,
 			"none of the included symbols has samples; 'opreport -l' lists those that have");
-	for (size_t i = 0; view->choice->with_lines && i < view->sessions.len; i++)
-		add_lines(view, view->sessions.at[i]);
+	for (size_t i = 0; arrangement->choice->with_lines && i < arrangement->sessions.len; i++)
+		add_lines(arrangement, arrangement->sessions.at[i]);
 	return NULL;
 }
 
-void op_view_release(struct op_view *view)
+void op_arrangement_release(struct op_arrangement *arrangement)
 {
-	vec_each(session, &view->sessions)
+	vec_each(session, &arrangement->sessions)
 		op_session_free(*session);
-	vec_each(symbol, &view->symbols)
+	vec_each(symbol, &arrangement->symbols)
 		free(symbol->counts);
-	vec_release(&view->sessions);
-	strpool_release(&view->strings);
-	set_release(&view->classes);
-	set_release(&view->symbols);
-	set_release(&view->hits);
-	set_release(&view->arcs);
-	free(TAKE(view->totals));
-	texts_release(&view->notes);
+	vec_release(&arrangement->sessions);
+	strpool_release(&arrangement->strings);
+	set_release(&arrangement->classes);
+	set_release(&arrangement->symbols);
+	set_release(&arrangement->hits);
+	set_release(&arrangement->arcs);
+	free(TAKE(arrangement->totals));
+	texts_release(&arrangement->notes);
 }
 
-const struct op_hit *op_view_hits(const struct op_view *view, const struct op_symbol *symbol,
-				  size_t *count)
+const struct op_hit *op_arrangement_hits(const struct op_arrangement *arrangement,
+					 const struct op_symbol *symbol, size_t *count)
 {
-	uint32_t number = (uint32_t)(symbol - view->symbols.at);
-	size_t first = FIRST_WHERE(i, view->hits.len, view->hits.at[i].symbol >= number);
+	uint32_t number = (uint32_t)(symbol - arrangement->symbols.at);
+	size_t first =
+		FIRST_WHERE(i, arrangement->hits.len, arrangement->hits.at[i].symbol >= number);
 
-	*count = FIRST_WHERE(i, view->hits.len, view->hits.at[i].symbol > number) - first;
-	return *count ? &view->hits.at[first] : NULL;
+	*count = FIRST_WHERE(i, arrangement->hits.len, arrangement->hits.at[i].symbol > number) -
+		 first;
+	return *count ? &arrangement->hits.at[first] : NULL;
 }
 
-const struct op_hit *op_view_next_address(const struct op_view *view, const struct op_hit **at,
-					  const struct op_hit *end, uint64_t *counts)
+const struct op_hit *op_arrangement_next_address(const struct op_arrangement *arrangement,
+						 const struct op_hit **at, const struct op_hit *end,
+						 uint64_t *counts)
 {
 	const struct op_hit *first = *at;
 
-	memset(counts, 0, view->classes.len * sizeof(*counts));
+	memset(counts, 0, arrangement->classes.len * sizeof(*counts));
 	for (; *at < end && (*at)->address == first->address; ++*at)
 		counts[(*at)->class] += (*at)->samples;
 	return first;
 }
 
-bool op_view_reaches(const struct op_view *view, const uint64_t *counts, const uint64_t *totals,
-		     double percent)
+bool op_arrangement_reaches(const struct op_arrangement *arrangement, const uint64_t *counts,
+			    const uint64_t *totals, double percent)
 {
-	for (size_t i = 0; i < view->columns; i++) {
+	for (size_t i = 0; i < arrangement->columns; i++) {
 		if (op_percent(counts[i], totals[i]) >= percent)
 			return true;
 	}

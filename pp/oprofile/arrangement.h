@@ -76,7 +76,7 @@ struct op_arc {
 };
 
 /* Set `choice` and add the sessions, which it then owns. */
-struct op_view {
+struct op_arrangement {
 	const struct op_choice *choice;
 	VEC(struct op_session *) sessions;
 
@@ -93,21 +93,22 @@ struct op_view {
 
 /* What the sessions' queries need. */
 unsigned op_choice_needs(const struct op_choice *choice);
-MUST_USE struct error *op_view_build(struct op_view *view);
-void op_view_release(struct op_view *view);
+MUST_USE struct error *op_arrangement_build(struct op_arrangement *arrangement);
+void op_arrangement_release(struct op_arrangement *arrangement);
 /* The hits of a symbol are neighbours. Gives the first, and their number. */
-const struct op_hit *op_view_hits(const struct op_view *view, const struct op_symbol *symbol,
-				  size_t *count);
+const struct op_hit *op_arrangement_hits(const struct op_arrangement *arrangement,
+					 const struct op_symbol *symbol, size_t *count);
 /* Fills `counts`, one for each class, from the hits of the next address, and steps over those. */
-const struct op_hit *op_view_next_address(const struct op_view *view, const struct op_hit **at,
-					  const struct op_hit *end, uint64_t *counts);
+const struct op_hit *op_arrangement_next_address(const struct op_arrangement *arrangement,
+						 const struct op_hit **at, const struct op_hit *end,
+						 uint64_t *counts);
 /* Whether some column reaches that share of its total. */
-bool op_view_reaches(const struct op_view *view, const uint64_t *counts, const uint64_t *totals,
-		     double percent);
+bool op_arrangement_reaches(const struct op_arrangement *arrangement, const uint64_t *counts,
+			    const uint64_t *totals, double percent);
 
-static inline const char *op_text(const struct op_view *view, uint32_t number)
+static inline const char *op_text(const struct op_arrangement *arrangement, uint32_t number)
 {
-	return strpool_get(&view->strings, number);
+	return strpool_get(&arrangement->strings, number);
 }
 
 static inline double op_percent(uint64_t part, uint64_t whole)
@@ -115,14 +116,15 @@ static inline double op_percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-static inline void op_counts_add(const struct op_view *view, uint64_t *sum, const uint64_t *more)
+static inline void op_counts_add(const struct op_arrangement *arrangement, uint64_t *sum,
+				 const uint64_t *more)
 {
-	for (size_t i = 0; i < view->classes.len; i++)
+	for (size_t i = 0; i < arrangement->classes.len; i++)
 		sum[i] += more[i];
 }
 
 /* Zeroes, one for each class; to be freed. */
-static inline uint64_t *op_counts_new(const struct op_view *view)
+static inline uint64_t *op_counts_new(const struct op_arrangement *arrangement)
 {
-	return ecalloc(view->classes.len, sizeof(uint64_t));
+	return ecalloc(arrangement->classes.len, sizeof(uint64_t));
 }

@@ -3,18 +3,19 @@
 #include "libbase/text/escape.h"
 #include "libbase/text/text.h"
 
-uint32_t classes_place(struct op_view *view, enum op_side side, const struct op_key *key)
+uint32_t classes_place(struct op_arrangement *arrangement, enum op_side side,
+		       const struct op_key *key)
 {
-	unsigned merge = view->choice->merge;
+	unsigned merge = arrangement->choice->merge;
 	struct op_class class = { .side = side,
 				  .cpu = merge & MERGE_CPU ? OP_ALL : key->cpu,
 				  .tgid = merge & MERGE_TGID ? OP_ALL : key->tgid,
 				  .tid = merge & (MERGE_TID | MERGE_TGID) ? OP_ALL : key->tid,
 				  .mask = merge & MERGE_MASK ? OP_ALL : key->mask,
 				  .count = key->count,
-				  .event = strpool_add(&view->strings, key->event) };
+				  .event = strpool_add(&arrangement->strings, key->event) };
 
-	return set_intern(&view->classes, &class);
+	return set_intern(&arrangement->classes, &class);
 }
 
 static int in_order(const void *left, const void *right, void *context)
@@ -36,20 +37,21 @@ static int in_order(const void *left, const void *right, void *context)
 	return 0;
 }
 
-static void sort(struct op_view *view)
+static void sort(struct op_arrangement *arrangement)
 {
-	scoped(free_pointer) uint32_t *moved = ecalloc(view->classes.len, sizeof(*moved));
+	scoped(free_pointer) uint32_t *moved = ecalloc(arrangement->classes.len, sizeof(*moved));
 
-	for (uint32_t i = 0; i < view->classes.len; i++)
-		view->classes.at[i].zero = i;
-	qsort_r(view->classes.at, view->classes.len, sizeof(*view->classes.at), in_order, view);
-	for (uint32_t i = 0; i < view->classes.len; i++) {
-		moved[view->classes.at[i].zero] = i;
-		view->columns += view->classes.at[i].side == SIDE_NEW;
+	for (uint32_t i = 0; i < arrangement->classes.len; i++)
+		arrangement->classes.at[i].zero = i;
+	qsort_r(arrangement->classes.at, arrangement->classes.len, sizeof(*arrangement->classes.at),
+		in_order, arrangement);
+	for (uint32_t i = 0; i < arrangement->classes.len; i++) {
+		moved[arrangement->classes.at[i].zero] = i;
+		arrangement->columns += arrangement->classes.at[i].side == SIDE_NEW;
 	}
-	vec_each(hit, &view->hits)
+	vec_each(hit, &arrangement->hits)
 		hit->class = moved[hit->class];
-	vec_each(arc, &view->arcs)
+	vec_each(arc, &arrangement->arcs)
 		arc->class = moved[arc->class];
 }
 
@@ -95,28 +97,28 @@ static struct error *check_axes(unsigned axes)
 		merges[first ? first : second]);
 }
 
-struct error *classes_settle(struct op_view *view)
+struct error *classes_settle(struct op_arrangement *arrangement)
 {
-	if (view->classes.len)
-		sort(view);
-	size_t old = view->classes.len - view->columns;
+	if (arrangement->classes.len)
+		sort(arrangement);
+	size_t old = arrangement->classes.len - arrangement->columns;
 
-	if (!view->columns || (view->choice->is_diff && !old))
+	if (!arrangement->columns || (arrangement->choice->is_diff && !old))
 		return error_remedy(
 			error_failed(
 				"no sample files found: the profile specification matches nothing"),
 			"a glob must match the whole path, as '*/libc.so*' does; without a specification, opreport shows what there is");
-	unsigned axes = axes_of(view->classes.at, view->columns);
+	unsigned axes = axes_of(arrangement->classes.at, arrangement->columns);
 
-	view->axis = axes ? (enum op_axis)__builtin_ctz(axes) : AXIS_EVENT;
-	if (!view->choice->allows_axes)
+	arrangement->axis = axes ? (enum op_axis)__builtin_ctz(axes) : AXIS_EVENT;
+	if (!arrangement->choice->allows_axes)
 		TRY(check_axes(axes));
-	if (view->choice->is_diff &&
-	    (old != view->columns || axes != axes_of(view->classes.at + old, old)))
+	if (arrangement->choice->is_diff &&
+	    (old != arrangement->columns || axes != axes_of(arrangement->classes.at + old, old)))
 		return error_remedy(
 			error_failed(
 				"the old profile has %zu column%s and the new one %zu, or they differ in kind",
-				old, plural(old), view->columns),
+				old, plural(old), arrangement->columns),
 			"choose one event: for both, or add --merge all");
 	return NULL;
 }
@@ -129,26 +131,27 @@ static void put_number(struct buf *out, const char *lead, int64_t number)
 		buf_printf(out, "%s%" PRId64, lead, number);
 }
 
-static int64_t place_on_axis(const struct op_view *view, const struct op_class *class)
+static int64_t place_on_axis(const struct op_arrangement *arrangement, const struct op_class *class)
 {
 	const int64_t values[] = { class->count, class->mask, class->tgid, class->tid, class->cpu };
 
-	return values[view->axis];
+	return values[arrangement->axis];
 }
 
-void classes_put_label(const struct op_view *view, size_t column, struct buf *out)
+void classes_put_label(const struct op_arrangement *arrangement, size_t column, struct buf *out)
 {
 	static const char *const leads[] = { ":", "unitmask:", "tgid:", "tid:", "cpu:" };
-	const struct op_class *class = &view->classes.at[column];
+	const struct op_class *class = &arrangement->classes.at[column];
 
-	if (view->axis == AXIS_EVENT)
-		escape_terminal(out, op_text(view, class->event));
-	put_number(out, leads[view->axis], place_on_axis(view, class));
+	if (arrangement->axis == AXIS_EVENT)
+		escape_terminal(out, op_text(arrangement, class->event));
+	put_number(out, leads[arrangement->axis], place_on_axis(arrangement, class));
 }
 
-static void put_event(const struct op_view *view, const struct op_class *class, struct buf *out)
+static void put_event(const struct op_arrangement *arrangement, const struct op_class *class,
+		      struct buf *out)
 {
-	const char *name = op_text(view, class->event);
+	const char *name = op_text(arrangement, class->event);
 	const char *meaning =
 		strcasestr(name, "CLK") || strcasestr(name, "CYCLES") ? "clock cycles"
 		: strcasestr(name, "INST") && strcasestr(name, "RETIRED") && !strchr(name, 'B')
@@ -168,25 +171,27 @@ static void put_event(const struct op_view *view, const struct op_class *class, 
 	buf_printf(out, "count %" PRId64 "\n", class->count);
 }
 
-void classes_put_preamble(const struct op_view *view, const char *lead, struct buf *out)
+void classes_put_preamble(const struct op_arrangement *arrangement, const char *lead,
+			  struct buf *out)
 {
 	static const char *const columns[] = { [AXIS_TGID] = "Processes with a thread group ID of ",
 					       [AXIS_TID] = "Processes with a thread ID of ",
 					       [AXIS_CPU] = "Samples on CPU " };
-	const struct op_machine *machine = &view->sessions.at[0]->machine;
+	const struct op_machine *machine = &arrangement->sessions.at[0]->machine;
 
 	buf_printf(out, "%sCPU: ", lead);
 	escape_terminal(out, machine->name);
 	if (machine->mhz > 0)
 		buf_printf(out, ", speed %g MHz (estimated)", machine->mhz);
 	buf_byte(out, '\n');
-	for (size_t i = 0; i < (columns[view->axis] ? 1 : view->columns); i++) {
+	for (size_t i = 0; i < (columns[arrangement->axis] ? 1 : arrangement->columns); i++) {
 		buf_puts(out, lead);
-		put_event(view, &view->classes.at[i], out);
+		put_event(arrangement, &arrangement->classes.at[i], out);
 	}
-	for (size_t i = 0; columns[view->axis] && i < view->columns; i++) {
+	for (size_t i = 0; columns[arrangement->axis] && i < arrangement->columns; i++) {
 		buf_puts(out, lead);
-		put_number(out, columns[view->axis], place_on_axis(view, &view->classes.at[i]));
+		put_number(out, columns[arrangement->axis],
+			   place_on_axis(arrangement, &arrangement->classes.at[i]));
 		buf_byte(out, '\n');
 	}
 }

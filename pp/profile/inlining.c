@@ -4,40 +4,41 @@
 /* A hostile file could repeat one enormous name a thousand times for each address. */
 #define LONGEST_LIST (1 << 18)
 
-static void charge(struct profile *profile, struct place *place, struct buf *chain)
+static void charge(struct profile *profile, struct location *location, struct buf *chain)
 {
 	struct strpool *strings = &profile->tables.strings;
-	const struct line *innermost = profile_line(profile, place->line);
+	const struct line *innermost = profile_line(profile, location->line);
 
 	if (!innermost || !innermost->call_site || !innermost->function)
 		return;
 	chain->len = 0;
-	each_inlined(line, profile, place)
+	each_inlined(line, profile, location)
 	{
 		if (line != innermost && chain->len < LONGEST_LIST)
 			buf_printf(chain, "%s" LIST_MARK,
 				   line->function ? profile_text(profile, line->function)
 						  : NAMELESS);
 	}
-	buf_puts(chain, place->name ? profile_text(profile, place->name) : NAMELESS);
-	place->inlined_into = strpool_add(strings, buf_text(chain));
-	place->name = innermost->function;
-	place->raw_name = strchr(profile_text(profile, place->name), '(') ? 0 : place->name;
+	buf_puts(chain, location->name ? profile_text(profile, location->name) : NAMELESS);
+	location->inlined_into = strpool_add(strings, buf_text(chain));
+	location->name = innermost->function;
+	location->raw_name =
+		strchr(profile_text(profile, location->name), '(') ? 0 : location->name;
 }
 
 void inlining_charge(struct profile *profile)
 {
 	scoped(buf_release) struct buf chain = { 0 };
 
-	vec_each(place, &profile->places)
-		charge(profile, place, &chain);
+	vec_each(location, &profile->locations)
+		charge(profile, location, &chain);
 }
 
-uint32_t inlining_sites(struct profile *profile, const struct place *place)
+uint32_t inlining_sites(struct profile *profile, const struct location *location)
 {
 	scoped(buf_release) struct buf sites = { 0 };
 
-	each_inlined(line, profile, place)
+	each_inlined(line, profile, location)
 	{
 		const struct line *site = profile_line(profile, line->call_site);
 

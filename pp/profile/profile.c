@@ -102,16 +102,16 @@ static bool selects_any(const struct profile *profile, const struct selection *s
 	return false;
 }
 
-bool selects_place(const struct profile *profile, const struct selection *selection,
-		   const struct place *place)
+bool selects_location(const struct profile *profile, const struct selection *selection,
+		      const struct location *location)
 {
-	return selects_symbol(selection, profile_text(profile, place->name),
-			      profile_text(profile, place->raw_name)) ||
-	       selects_any(profile, selection, place->aliases) ||
-	       selects_any(profile, selection, place->inlined_into);
+	return selects_symbol(selection, profile_text(profile, location->name),
+			      profile_text(profile, location->raw_name)) ||
+	       selects_any(profile, selection, location->aliases) ||
+	       selects_any(profile, selection, location->inlined_into);
 }
 
-static void select_places(struct profile *profile)
+static void select_locations(struct profile *profile)
 {
 	const struct selection *selection = &profile->query->selection;
 	const struct db_tables *tables = &profile->tables;
@@ -120,20 +120,22 @@ static void select_places(struct profile *profile)
 
 	for (size_t i = 0; i < tables->images.len; i++)
 		images[i] = selects_image(selection, tables, &tables->images.at[i]);
-	vec_each(place, &profile->places)
-		place->selected = images[place->image] && selects_place(profile, selection, place);
-	vec_each(cell, &profile->cells) {
-		if (cell->caller && (profile->query->needs & NEED_CALL_SITES))
-			vec_add(&profile->called, *cell);
-		if (!profile->places.at[cell->place].selected)
+	vec_each(location, &profile->locations)
+		location->selected =
+			images[location->image] && selects_location(profile, selection, location);
+	vec_each(bucket, &profile->buckets) {
+		if (bucket->caller && (profile->query->needs & NEED_CALL_SITES))
+			vec_add(&profile->called, *bucket);
+		if (!profile->locations.at[bucket->location].selected)
 			continue;
-		count_add(&profile_event(profile, profile->tables.contexts.at[cell->context].event)
-				   ->selected,
-			  cell->count);
-		profile->cells.at[kept++] = *cell;
+		count_add(
+			&profile_event(profile, profile->tables.contexts.at[bucket->context].event)
+				 ->selected,
+			bucket->count);
+		profile->buckets.at[kept++] = *bucket;
 	}
-	profile->cells.len = kept;
-	hash_index_release(&profile->cells.index);
+	profile->buckets.len = kept;
+	hash_index_release(&profile->buckets.index);
 }
 
 struct error *profile_load(const struct query *query, struct profile *out)
@@ -143,18 +145,18 @@ struct error *profile_load(const struct query *query, struct profile *out)
 	unsigned insisted = query->is_lenient ? 0 : needs;
 	bool inlines = needs & (NEED_INLINE | NEED_INLINE_NAMES);
 
-	if (inlines || (needs & (NEED_LINE | NEED_TICKS)) ||
+	if (inlines || (needs & (NEED_LINE | NEED_TIMELINE)) ||
 	    (query->splits_unnamed && (needs & NEED_SYMBOL)))
 		needs |= NEED_ADDRESS;
 	if (needs & (NEED_CALLERS | NEED_CALL_SITES))
 		needs |= NEED_STACKS;
 	if (needs & (NEED_ADDRESS | NEED_STACKS))
 		needs |= NEED_SYMBOL;
-	if (needs & NEED_TICKS)
+	if (needs & NEED_TIMELINE)
 		needs |= NEED_LABELS;
 	out->query = query;
-	TRY(selection->upstream ? selection->upstream->scan(selection->upstream, out, needs)
-				: scan_database(out, needs));
+	TRY(selection->source ? selection->source->scan(selection->source, out, needs)
+			      : scan_database(out, needs));
 	TRY(check_run(out));
 	TRY(check_recorded(out, (insisted & NEED_TID) || selection->tids.len, DB_HAS_THREADS,
 			   "thread", "--separate thread"));
@@ -174,14 +176,14 @@ struct error *profile_load(const struct query *query, struct profile *out)
 			show_duration(out->coverage.longest).text);
 	if (needs & NEED_SYMBOL)
 		names_complete(out);
-	if (inlines && !selection->upstream)
+	if (inlines && !selection->source)
 		names_add_lines(out, false);
 	if (needs & NEED_INLINE)
 		inlining_charge(out);
-	select_places(out);
+	select_locations(out);
 	if (selection->symbols.len)
-		thinning_finish(&(struct thinning){ .profile = out });
-	if ((needs & NEED_LINE) && !inlines && !selection->upstream)
+		prune_finish(&(struct pruner){ .profile = out });
+	if ((needs & NEED_LINE) && !inlines && !selection->source)
 		names_add_lines(out, !(needs & NEED_STACKS));
 	return NULL;
 }
@@ -189,15 +191,15 @@ struct error *profile_load(const struct query *query, struct profile *out)
 void profile_release(struct profile *profile)
 {
 	worker_stop(&profile->worker);
-	remote_release(profile);
+	debuginfod_release(profile);
 	db_timeline_close(profile->timeline);
 	used_files_release(&profile->used);
 	db_tables_release(&profile->tables);
-	set_release(&profile->places);
+	set_release(&profile->locations);
 	set_release(&profile->lines);
 	set_release(&profile->calls);
-	set_release(&profile->moments);
-	set_release(&profile->cells);
+	set_release(&profile->time_steps);
+	set_release(&profile->buckets);
 	vec_release(&profile->called);
 	vec_release(&profile->milestones);
 	set_release(&profile->events);

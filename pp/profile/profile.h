@@ -25,10 +25,10 @@ enum need {
 	NEED_INLINE = 1 << 14,	     /* and each place is named after the innermost of those */
 	NEED_CALLERS = 1 << 15,	     /* it is an error if there are no stacks */
 	NEED_CALL_SITES = 1 << 16,   /* fills `called` */
-	NEED_TICKS = 1 << 17,	     /* the samples are those of the timeline; see ticks.h */
+	NEED_TIMELINE = 1 << 17,     /* the samples are those of the timeline; see ticks.h */
 	NEED_LABELS = 1 << 18,
-	NEED_SLICES = 1 << 19,	 /* moment N is slice N of the profile's tables, with its tallies */
-	NEED_NO_CELLS = 1 << 20, /* only coverage, totals and milestones */
+	NEED_SLICES = 1 << 19, /* moment N is slice N of the profile's tables, with its tallies */
+	NEED_NO_BUCKETS = 1 << 20, /* only coverage, totals and milestones */
 	NEED_NO_PARTING = 1 << 21, /* of namesakes by address: more of them may come */
 };
 
@@ -40,7 +40,7 @@ struct query {
 	int64_t step;		 /* of NEED_TIME */
 	struct texts debug_dirs; /* to search for debug files and moved binaries */
 	struct texts vmlinux;
-	size_t most_cells; /* past which rare ones are folded; 0 for never. See thinning.h */
+	size_t max_buckets; /* past which rare ones are folded; 0 for never. See thinning.h */
 	const struct strpool *detailed;	    /* if given, NEED_ADDRESS is only for these raw names */
 	bool is_lenient;		    /* needs that were not recorded are no error */
 	bool splits_unnamed;		    /* into functions called IMAGE+0xSTART */
@@ -62,7 +62,7 @@ struct line {
 #define LIST_MARK "\x1f"
 
 /* An address; without NEED_ADDRESS, a whole symbol; without NEED_SYMBOL, a whole image. */
-struct place {
+struct location {
 	uint64_t address;
 	uint32_t image;
 	uint32_t line; /* position plus one, or 0 */
@@ -77,7 +77,7 @@ struct place {
 };
 
 struct call {
-	uint32_t place;
+	uint32_t location;
 	uint32_t caller; /* position plus one, or 0 */
 };
 
@@ -85,16 +85,16 @@ struct count {
 	uint64_t samples, weight;
 };
 
-struct cell {
+struct bucket {
 	uint32_t context; /* with only the needed members */
-	uint32_t place;
+	uint32_t location;
 	uint32_t caller;
-	uint32_t moment;
+	uint32_t time_step;
 	struct count count;
 };
 
 /* The slices that fall together. */
-struct moment {
+struct time_step {
 	int64_t time; /* the start of its step; 0 without NEED_TIME */
 	uint32_t host;
 	uint32_t zero;
@@ -150,12 +150,12 @@ struct coverage {
 struct profile {
 	const struct query *query;
 	struct db_tables tables; /* its strings, images and contexts */
-	SET(struct place) places;
+	SET(struct location) locations;
 	SET(struct line) lines;
 	SET(struct call) calls;
-	SET(struct moment) moments;
-	SET(struct cell) cells;
-	VEC(struct cell) called; /* with callers, whichever image and symbol they are in */
+	SET(struct time_step) time_steps;
+	SET(struct bucket) buckets;
+	VEC(struct bucket) called; /* with callers, whichever image and symbol they are in */
 	SET(struct event_total) events;
 	struct coverage coverage;
 	VEC(struct milestone) milestones;
@@ -164,10 +164,10 @@ struct profile {
 	struct texts notes; /* warnings for the user */
 	struct worker worker;
 	struct used_files used; /* by the worker, since the last binary_open() */
-	struct remote *remote;
+	struct debuginfod *debuginfod;
 	struct db_timeline *timeline;
-	struct db_range tick_range;
-	unsigned tick_needs;
+	struct db_range timeline_range;
+	unsigned timeline_needs;
 	VEC(bool) may_name_more; /* by image */
 };
 
@@ -182,9 +182,10 @@ static inline const char *profile_text(const struct profile *profile, uint32_t n
 	return db_text(&profile->tables, number);
 }
 
-static inline const struct db_image *place_image(const struct profile *profile, uint32_t place)
+static inline const struct db_image *location_image(const struct profile *profile,
+						    uint32_t location)
 {
-	return &profile->tables.images.at[profile->places.at[place].image];
+	return &profile->tables.images.at[profile->locations.at[location].image];
 }
 
 NOT_NULL struct event_total *profile_event(const struct profile *profile, uint32_t name);
@@ -197,8 +198,8 @@ bool profile_events_are(const struct profile *profile, uint32_t flag);
 uint64_t profile_samples(const struct profile *profile); /* selected */
 uint64_t profile_lost(const struct profile *profile);
 /* By any of its names. */
-bool selects_place(const struct profile *profile, const struct selection *selection,
-		   const struct place *place);
+bool selects_location(const struct profile *profile, const struct selection *selection,
+		      const struct location *location);
 
 static inline void count_add(struct count *sum, struct count more)
 {

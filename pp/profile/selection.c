@@ -148,12 +148,12 @@ static bool selects_label(const struct selection *selection, const char *labels)
 	return label;
 }
 
-bool selects_tally(const struct selection *selection, const struct db_tables *tables,
-		   const struct db_tally *tally)
+bool selects_stats(const struct selection *selection, const struct db_tables *tables,
+		   const struct db_event_stats *stats)
 {
-	if (selects_event(selection, db_text(tables, tally->event)))
+	if (selects_event(selection, db_text(tables, stats->event)))
 		return true;
-	for (size_t i = 0; (tally->flags & DB_EVENT_LABELLED) && i < DB_LABEL_COUNT; i++) {
+	for (size_t i = 0; (stats->flags & DB_EVENT_LABELLED) && i < DB_LABEL_COUNT; i++) {
 		if (selects_event(selection, db_labels[i]))
 			return true;
 	}
@@ -283,7 +283,7 @@ void selection_release(struct selection *s)
 	vec_release(&s->pids);
 	vec_release(&s->tids);
 	cpus_release(&s->cpus);
-	if (s->upstream)
-		s->upstream->close(s->upstream);
-	s->upstream = NULL;
+	if (s->source)
+		s->source->close(s->source);
+	s->source = NULL;
 }

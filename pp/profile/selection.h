@@ -13,8 +13,8 @@ struct selection {
 	const char *database;  /* as the user named it */
 	const char *directory; /* the same; or for an archive, where it was unpacked */
 	struct db_range range;
-	struct upstream *upstream; /* NULL for a database on disk */
-	bool is_named;		   /* by --db */
+	struct sample_source *source; /* NULL for a database on disk */
+	bool is_named;		      /* by --db */
 	struct texts events, images, apps, symbols, comms, build_ids, cgroups, units, hosts;
 	bool cgroups_are_exact; /* without their descendants */
 	struct numbers pids, tids;
@@ -41,8 +41,8 @@ bool selects_event(const struct selection *selection, const char *event);
 /* The first of a context's labels that is asked for as an event, to be freed; or NULL. */
 char *selected_label(const struct selection *selection, const char *labels);
 /* Whether some of its samples may be selected. */
-bool selects_tally(const struct selection *selection, const struct db_tables *tables,
-		   const struct db_tally *tally);
+bool selects_stats(const struct selection *selection, const struct db_tables *tables,
+		   const struct db_event_stats *stats);
 bool selects_context(const struct selection *selection, const struct db_tables *tables,
 		     const struct db_context *context);
 /* Both are plus one. */

@@ -6,10 +6,11 @@
 
 struct profile;
 
-struct upstream {
+struct sample_source {
 	/* As scan_database(). */
-	struct error *(*scan)(struct upstream *upstream, struct profile *profile, unsigned needs);
+	struct error *(*scan)(struct sample_source *source, struct profile *profile,
+			      unsigned needs);
 	/* As db_held_range(). */
-	struct error *(*held)(struct upstream *upstream, struct db_range *out);
-	void (*close)(struct upstream *upstream);
+	struct error *(*held)(struct sample_source *source, struct db_range *out);
+	void (*close)(struct sample_source *source);
 };

@@ -40,62 +40,64 @@ void coverage_add_slice(struct profile *profile, const struct db_tables *from,
 		MIN(coverage->counters[DB_PRESSURE], (uint64_t)coverage->covered);
 }
 
-static bool is_whole_timer(const struct db_tally *tally)
+static bool is_whole_timer(const struct db_event_stats *stats)
 {
-	return (tally->flags & (DB_EVENT_TIME | DB_EVENT_PARTIAL)) == DB_EVENT_TIME;
+	return (stats->flags & (DB_EVENT_TIME | DB_EVENT_PARTIAL)) == DB_EVENT_TIME;
 }
 
 /* Whether it is the one event of its slice that is set against the kernel's accounting. Only a
  * timer can be: the time of cycles is taken from that accounting. */
-static bool is_accounted(const struct db_tables *from, const struct db_tally *tally)
+static bool is_accounted(const struct db_tables *from, const struct db_event_stats *stats)
 {
-	const struct db_tally *first = &from->tallies.at[db_first_tally(from, tally->slice)];
+	const struct db_event_stats *first =
+		&from->event_stats.at[db_first_stats(from, stats->slice)];
 
-	while (first < tally && !is_whole_timer(first))
+	while (first < stats && !is_whole_timer(first))
 		first++;
-	return first == tally && is_whole_timer(tally) &&
-	       !streq(db_text(from, tally->event), DB_OFF_CPU);
+	return first == stats && is_whole_timer(stats) &&
+	       !streq(db_text(from, stats->event), DB_OFF_CPU);
 }
 
-void coverage_add_tally(struct profile *profile, const struct db_tables *from,
-			const struct db_tally *tally)
+void coverage_add_stats(struct profile *profile, const struct db_tables *from,
+			const struct db_event_stats *stats)
 {
-	const struct db_slice *slice = &from->slices.at[tally->slice];
+	const struct db_slice *slice = &from->slices.at[stats->slice];
 
-	if (slice->counters[DB_WATCHED_KNOWN] && is_accounted(from, tally))
-		profile->coverage.accounted_ns += tally->cpu_ns;
-	if (!selects_tally(&profile->query->selection, from, tally))
+	if (slice->counters[DB_WATCHED_KNOWN] && is_accounted(from, stats))
+		profile->coverage.accounted_ns += stats->cpu_ns;
+	if (!selects_stats(&profile->query->selection, from, stats))
 		return;
-	struct event_total *event = event_named(profile, from, tally->event);
+	struct event_total *event = event_named(profile, from, stats->event);
 
 	event->flags =
-		event->frequency || event->period ? event->flags & tally->flags : tally->flags;
-	event->enabled_ns += tally->enabled_ns;
-	event->running_ns += tally->running_ns;
+		event->frequency || event->period ? event->flags & stats->flags : stats->flags;
+	event->enabled_ns += stats->enabled_ns;
+	event->running_ns += stats->running_ns;
 	event->rate_varies |=
 		(event->frequency || event->period) &&
-		(event->frequency != tally->frequency || event->period != tally->period);
-	event->frequency = tally->frequency;
-	event->period = tally->period;
-	count_add(&event->all, (struct count){ tally->samples + tally->omitted, tally->weight });
-	event->cpu_ns += tally->cpu_ns;
+		(event->frequency != stats->frequency || event->period != stats->period);
+	event->frequency = stats->frequency;
+	event->period = stats->period;
+	count_add(&event->all, (struct count){ stats->samples + stats->omitted, stats->weight });
+	event->cpu_ns += stats->cpu_ns;
 	event->host_time = event->covered = duration_sum(event->covered, slice->covered);
-	event->throttled += tally->throttled;
-	event->skipped += tally->skipped;
+	event->throttled += stats->throttled;
+	event->skipped += stats->skipped;
 	for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
-		event->lost[cause] += tally->lost[cause];
+		event->lost[cause] += stats->lost[cause];
 }
 
-uint32_t coverage_moment(struct profile *profile, struct moment key, int64_t start, int64_t end,
-			 int64_t covered)
+uint32_t coverage_time_step(struct profile *profile, struct time_step key, int64_t start,
+			    int64_t end, int64_t covered)
 {
 	key.start = start;
-	uint32_t number = set_place(&profile->moments, &key, offsetof(struct moment, covered));
-	struct moment *moment = &profile->moments.at[number];
+	uint32_t number =
+		set_place(&profile->time_steps, &key, offsetof(struct time_step, covered));
+	struct time_step *time_step = &profile->time_steps.at[number];
 
-	moment->covered = duration_sum(moment->covered, covered);
-	moment->start = MIN(moment->start, start);
-	moment->end = MAX(moment->end, end);
+	time_step->covered = duration_sum(time_step->covered, covered);
+	time_step->start = MIN(time_step->start, start);
+	time_step->end = MAX(time_step->end, end);
 	return number;
 }
 

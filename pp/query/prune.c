@@ -6,47 +6,48 @@
 /* No cell with this share of an average moment is rare, whatever the budget. */
 #define NEVER_RARE 100
 
-struct placed_cell {
-	uint64_t moment;
-	struct cell *cell;
+struct timed_bucket {
+	uint64_t time_step;
+	struct bucket *bucket;
 };
 
-uint32_t thinning_place(struct profile *profile, uint32_t image, uint32_t *known)
+uint32_t pruned_location(struct profile *profile, uint32_t image, uint32_t *known)
 {
 	uint32_t name = strpool_add(&profile->tables.strings, DB_PRUNED);
-	struct place place = { PRUNED_ADDRESS,	 image,	       .symbol_start = PRUNED_ADDRESS,
-			       .raw_name = name, .name = name, .selected = true };
+	struct location location = { PRUNED_ADDRESS,   image,	     .symbol_start = PRUNED_ADDRESS,
+				     .raw_name = name, .name = name, .selected = true };
 
 	if (!known[image])
 		known[image] =
-			set_place(&profile->places, &place, offsetof(struct place, line)) + 1;
+			set_place(&profile->locations, &location, offsetof(struct location, line)) +
+			1;
 	return known[image] - 1;
 }
 
 /* `reached` is by call, and all zeroes before and after. */
-static void fold_moment(struct profile *profile, const struct placed_cell *cells, size_t count,
-			uint64_t *reached, uint32_t *pruned)
+static void fold_time_step(struct profile *profile, const struct timed_bucket *buckets,
+			   size_t count, uint64_t *reached, uint32_t *pruned)
 {
 	const struct call *calls = profile->calls.at;
 	uint64_t least = profile->coverage.pruned_below;
 	VEC(uint32_t) touched = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		for (uint32_t at = cells[i].cell->caller; at; at = calls[at - 1].caller) {
+		for (uint32_t at = buckets[i].bucket->caller; at; at = calls[at - 1].caller) {
 			if (!reached[at])
 				vec_add(&touched, at);
-			reached[at] += cells[i].cell->count.samples;
+			reached[at] += buckets[i].bucket->count.samples;
 		}
 	}
 	for (size_t i = 0; i < count; i++) {
-		struct cell *cell = cells[i].cell;
+		struct bucket *bucket = buckets[i].bucket;
 
-		if (cell->count.samples >= least)
+		if (bucket->count.samples >= least)
 			continue;
-		while (cell->caller && reached[cell->caller] < least)
-			cell->caller = calls[cell->caller - 1].caller;
-		cell->place =
-			thinning_place(profile, profile->places.at[cell->place].image, pruned);
+		while (bucket->caller && reached[bucket->caller] < least)
+			bucket->caller = calls[bucket->caller - 1].caller;
+		bucket->location = pruned_location(
+			profile, profile->locations.at[bucket->location].image, pruned);
 	}
 	vec_each(at, &touched)
 		reached[*at] = 0;
@@ -55,69 +56,69 @@ static void fold_moment(struct profile *profile, const struct placed_cell *cells
 
 static void merge_equals(struct profile *profile)
 {
-	size_t count = profile->cells.len;
+	size_t count = profile->buckets.len;
 
-	hash_index_release(&profile->cells.index);
-	profile->cells.len = 0;
+	hash_index_release(&profile->buckets.index);
+	profile->buckets.len = 0;
 	for (size_t i = 0; i < count; i++) {
-		struct cell cell = profile->cells.at[i];
-		struct count more = cell.count;
+		struct bucket bucket = profile->buckets.at[i];
+		struct count more = bucket.count;
 
-		cell.count = (struct count){ 0 };
-		uint32_t at = set_place(&profile->cells, &cell, offsetof(struct cell, count));
+		bucket.count = (struct count){ 0 };
+		uint32_t at = set_place(&profile->buckets, &bucket, offsetof(struct bucket, count));
 
-		count_add(&profile->cells.at[at].count, more);
+		count_add(&profile->buckets.at[at].count, more);
 	}
 }
 
 /* Folds the moments that have a cell at `first` or later. */
 static void fold(struct profile *profile, size_t first)
 {
-	scoped(free_pointer) bool *is_due = ecalloc(profile->moments.len, sizeof(bool));
+	scoped(free_pointer) bool *is_due = ecalloc(profile->time_steps.len, sizeof(bool));
 	scoped(free_pointer) uint64_t *reached = ecalloc(profile->calls.len + 1, sizeof(*reached));
 	scoped(free_pointer) uint32_t *pruned =
 		ecalloc(profile->tables.images.len, sizeof(*pruned));
-	VEC(struct placed_cell) due = { 0 };
+	VEC(struct timed_bucket) due = { 0 };
 
-	for (size_t i = first; i < profile->cells.len; i++)
-		is_due[profile->cells.at[i].moment] = true;
-	vec_each(cell, &profile->cells) {
-		if (is_due[cell->moment])
-			vec_add(&due, { cell->moment, cell });
+	for (size_t i = first; i < profile->buckets.len; i++)
+		is_due[profile->buckets.at[i].time_step] = true;
+	vec_each(bucket, &profile->buckets) {
+		if (is_due[bucket->time_step])
+			vec_add(&due, { bucket->time_step, bucket });
 	}
 	sort_by_key(due.at, due.len, sizeof(*due.at));
 	for (size_t start = 0, end = 0; start < due.len; start = end) {
-		while (end < due.len && due.at[end].moment == due.at[start].moment)
+		while (end < due.len && due.at[end].time_step == due.at[start].time_step)
 			end++;
-		fold_moment(profile, due.at + start, end - start, reached, pruned);
+		fold_time_step(profile, due.at + start, end - start, reached, pruned);
 	}
 	vec_release(&due);
 	merge_equals(profile);
 }
 
-void thinning_finish(struct thinning *thinning)
+void prune_finish(struct pruner *pruner)
 {
-	struct profile *profile = thinning->profile;
+	struct profile *profile = pruner->profile;
 	uint64_t *least = &profile->coverage.pruned_below;
-	size_t most = profile->query->most_cells;
+	size_t max = profile->query->max_buckets;
 	uint64_t samples = 0;
 
-	if (!most || (!*least && profile->cells.len <= most))
+	if (!max || (!*least && profile->buckets.len <= max))
 		return;
-	vec_each(cell, &profile->cells)
-		samples += cell->count.samples;
+	vec_each(bucket, &profile->buckets)
+		samples += bucket->count.samples;
 	if (*least)
-		fold(profile, thinning->settled);
-	while (profile->cells.len > most &&
-	       (!*least || *least < samples / profile->moments.len / NEVER_RARE / 2)) {
+		fold(profile, pruner->settled);
+	while (profile->buckets.len > max &&
+	       (!*least || *least < samples / profile->time_steps.len / NEVER_RARE / 2)) {
 		*least = MAX(*least * 2, 2);
 		fold(profile, 0);
 	}
-	thinning->settled = profile->cells.len;
+	pruner->settled = profile->buckets.len;
 }
 
-void thinning_continue(struct thinning *thinning)
+void prune_if_due(struct pruner *pruner)
 {
-	if (thinning->profile->cells.len > thinning->settled + thinning->profile->query->most_cells)
-		thinning_finish(thinning);
+	if (pruner->profile->buckets.len > pruner->settled + pruner->profile->query->max_buckets)
+		prune_finish(pruner);
 }

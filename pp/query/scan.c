@@ -11,8 +11,8 @@
 
 void scan_release(struct scan *scan)
 {
-	db_part_release(&scan->part);
-	free(scan->moments);
+	db_segment_release(&scan->segment);
+	free(scan->time_steps);
 	free(scan->contexts);
 	free(scan->calls);
 }
@@ -39,38 +39,39 @@ static void add_milestones(struct profile *profile, const struct coverage *befor
 static uint32_t add_slice(struct scan *scan, uint32_t number)
 {
 	struct profile *profile = scan->profile;
-	const struct db_tables *from = &scan->part.tables;
+	const struct db_tables *from = &scan->segment.tables;
 	const struct db_slice *slice = &from->slices.at[number];
 	struct coverage before = profile->coverage;
 
 	coverage_add_slice(profile, from, slice);
 	add_milestones(profile, &before, slice, db_copy_text(&profile->tables, from, slice->mark));
-	struct moment key = { .host = scan->needs & NEED_HOST ? profile->coverage.setup.host : 0 };
+	struct time_step key = { .host = scan->needs & NEED_HOST ? profile->coverage.setup.host
+								 : 0 };
 
 	if (scan->needs & NEED_TIME)
 		key.time = step_start(slice->start, profile->query->step);
 	if (scan->needs & NEED_SLICES)
 		key.time = db_copy_slice(&profile->tables, from, number, false);
-	return coverage_moment(profile, key, slice->start, slice->end, slice->covered);
+	return coverage_time_step(profile, key, slice->start, slice->end, slice->covered);
 }
 
 bool scan_slices(struct scan *scan, struct db_range range)
 {
-	const struct db_tables *from = &scan->part.tables;
+	const struct db_tables *from = &scan->segment.tables;
 	bool any = false;
 
-	scan->moments = ecalloc(from->slices.len, sizeof(uint32_t));
+	scan->time_steps = ecalloc(from->slices.len, sizeof(uint32_t));
 	for (size_t i = 0; i < from->slices.len; i++) {
-		scan->moments[i] = LEFT_OUT;
+		scan->time_steps[i] = LEFT_OUT;
 		if (!selects_slice_and_host(&scan->profile->query->selection, range, from,
 					    &from->slices.at[i]))
 			continue;
-		scan->moments[i] = add_slice(scan, (uint32_t)i);
+		scan->time_steps[i] = add_slice(scan, (uint32_t)i);
 		any = true;
 	}
-	vec_each(tally, &from->tallies) {
-		if (scan->moments[tally->slice] != LEFT_OUT)
-			coverage_add_tally(scan->profile, from, tally);
+	vec_each(stats, &from->event_stats) {
+		if (scan->time_steps[stats->slice] != LEFT_OUT)
+			coverage_add_stats(scan->profile, from, stats);
 	}
 	return any;
 }
@@ -78,98 +79,100 @@ bool scan_slices(struct scan *scan, struct db_range range)
 /* On first use: a short range touches few of an epoch's contexts. */
 uint32_t scan_context(struct scan *scan, struct db_context context)
 {
-	const struct db_tables *from = &scan->part.tables;
+	const struct db_tables *from = &scan->segment.tables;
 
 	return selects_context(&scan->profile->query->selection, from, &context)
 		       ? coverage_context(scan->profile, from, context, scan->needs)
 		       : LEFT_OUT;
 }
 
-struct placer placer_for(struct scan *scan, uint32_t image, const struct symtab *symbols)
+struct locator locator_for(struct scan *scan, uint32_t image, const struct symtab *symbols)
 {
 	struct profile *profile = scan->profile;
-	struct placer placer = { .scan = scan, .symbols = symbols, .place = LEFT_OUT };
+	struct locator locator = { .scan = scan, .symbols = symbols, .location = LEFT_OUT };
 
-	placer.image = db_copy_image(&profile->tables, &scan->part.tables,
-				     scan->part.tables.images.at[image]);
-	placer.keeps_unnamed = symbols && binary_may_name_more(profile, placer.image);
-	return placer;
+	locator.image = db_copy_image(&profile->tables, &scan->segment.tables,
+				      scan->segment.tables.images.at[image]);
+	locator.keeps_unnamed = symbols && binary_may_name_more(profile, locator.image);
+	return locator;
 }
 
-static bool keeps_addresses(struct placer *placer, const struct symbol *symbol)
+static bool keeps_addresses(struct locator *locator, const struct symbol *symbol)
 {
-	const struct strpool *detailed = placer->scan->profile->query->detailed;
+	const struct strpool *detailed = locator->scan->profile->query->detailed;
 
-	if (!(placer->scan->needs & NEED_ADDRESS))
+	if (!(locator->scan->needs & NEED_ADDRESS))
 		return false;
-	if (detailed && symbol && symbol != placer->symbol) {
-		const char *text = symtab_name(placer->symbols, symbol);
+	if (detailed && symbol && symbol != locator->symbol) {
+		const char *text = symtab_name(locator->symbols, symbol);
 		scoped(free_pointer) char *name = estrndup(text, symbol_name_length(text));
 
-		placer->is_detailed = strpool_find(detailed, name);
+		locator->is_detailed = strpool_find(detailed, name);
 	}
-	return !detailed || (symbol && placer->is_detailed);
+	return !detailed || (symbol && locator->is_detailed);
 }
 
-uint32_t placer_place(struct placer *placer, uint64_t address)
+uint32_t locator_find(struct locator *locator, uint64_t address)
 {
-	struct profile *profile = placer->scan->profile;
-	const struct symbol *symbol = placer->symbol;
+	struct profile *profile = locator->scan->profile;
+	const struct symbol *symbol = locator->symbol;
 
-	if (placer->symbols && !(symbol && symbol_covers(symbol, address)))
-		symbol = symtab_find(placer->symbols, address);
-	if (!keeps_addresses(placer, symbol))
-		address = symbol ? symbol->start : placer->keeps_unnamed ? address : DB_NO_ADDRESS;
-	if (placer->place != LEFT_OUT && placer->address == address)
-		return placer->place;
-	struct place key = { .address = address, .image = placer->image };
-	uint32_t known =
-		symbol && symbol == placer->symbol ? profile->places.at[placer->place].raw_name : 0;
+	if (locator->symbols && !(symbol && symbol_covers(symbol, address)))
+		symbol = symtab_find(locator->symbols, address);
+	if (!keeps_addresses(locator, symbol))
+		address = symbol ? symbol->start : locator->keeps_unnamed ? address : DB_NO_ADDRESS;
+	if (locator->location != LEFT_OUT && locator->address == address)
+		return locator->location;
+	struct location key = { .address = address, .image = locator->image };
+	uint32_t known = symbol && symbol == locator->symbol
+				 ? profile->locations.at[locator->location].raw_name
+				 : 0;
 
-	placer->place = set_place(&profile->places, &key, offsetof(struct place, line));
-	placer->symbol = symbol;
-	placer->address = address;
-	if (symbol && !profile->places.at[placer->place].raw_name)
-		place_name(&profile->places.at[placer->place], symbol,
-			   known ? known
-				 : strpool_add(&profile->tables.strings,
-					       symtab_name(placer->symbols, symbol)));
-	return placer->place;
+	locator->location = set_place(&profile->locations, &key, offsetof(struct location, line));
+	locator->symbol = symbol;
+	locator->address = address;
+	if (symbol && !profile->locations.at[locator->location].raw_name)
+		location_name(&profile->locations.at[locator->location], symbol,
+			      known ? known
+				    : strpool_add(&profile->tables.strings,
+						  symtab_name(locator->symbols, symbol)));
+	return locator->location;
 }
 
 static struct error *scan_image(struct scan *scan, uint32_t image)
 {
 	struct profile *profile = scan->profile;
 	struct db_image_reader reader;
-	struct cell key = { .place = LEFT_OUT };
-	uint32_t cell = 0;
+	struct bucket key = { .location = LEFT_OUT };
+	uint32_t bucket = 0;
 
-	TRY(db_part_open_image(&scan->part, image, scan->needs & NEED_SYMBOL, &reader));
-	struct placer placer = placer_for(scan, image, reader.symbols);
+	TRY(db_segment_open_image(&scan->segment, image, scan->needs & NEED_SYMBOL, &reader));
+	struct locator locator = locator_for(scan, image, reader.symbols);
 
 	while (row_reader_next(&reader.rows)) {
 		const struct db_row *row = &reader.rows.row;
 		uint32_t *context = &scan->contexts[row->context];
 
-		if (scan->moments[row->slice] == LEFT_OUT)
+		if (scan->time_steps[row->slice] == LEFT_OUT)
 			continue;
 		if (*context == UNSEEN)
-			*context = scan_context(scan, scan->part.tables.contexts.at[row->context]);
+			*context =
+				scan_context(scan, scan->segment.tables.contexts.at[row->context]);
 		if (*context == LEFT_OUT)
 			continue;
-		struct cell next = { .context = *context,
-				     .place = placer_place(&placer, row->address),
-				     .caller = scan->calls ? scan->calls[row->caller] : 0,
-				     .moment = scan->moments[row->slice] };
+		struct bucket next = { .context = *context,
+				       .location = locator_find(&locator, row->address),
+				       .caller = scan->calls ? scan->calls[row->caller] : 0,
+				       .time_step = scan->time_steps[row->slice] };
 
-		if (memcmp(&next, &key, offsetof(struct cell, count)) != 0) {
+		if (memcmp(&next, &key, offsetof(struct bucket, count)) != 0) {
 			key = next;
-			cell = set_place(&profile->cells, &key, offsetof(struct cell, count));
+			bucket = set_place(&profile->buckets, &key, offsetof(struct bucket, count));
 		}
-		count_add(&profile->cells.at[cell].count,
+		count_add(&profile->buckets.at[bucket].count,
 			  (struct count){ row->samples, row->weight });
 	}
-	return db_part_close_image(&scan->part, image, &reader);
+	return db_segment_close_image(&scan->segment, image, &reader);
 }
 
 void scan_note_damage(struct profile *profile, struct error *err)
@@ -185,27 +188,29 @@ void scan_note_damage(struct profile *profile, struct error *err)
 
 struct error *scan_frames(struct scan *scan)
 {
-	const struct db_tables *from = &scan->part.tables;
+	const struct db_tables *from = &scan->segment.tables;
 	struct profile *profile = scan->profile;
 
 	scan->calls = ecalloc((size_t)from->frame_count + 1, sizeof(uint32_t));
-	TRY(db_part_load_frames(&scan->part));
+	TRY(db_segment_load_frames(&scan->segment));
 	scoped(free_pointer) struct db_row *sorted = db_frames_by_address(from);
-	scoped(free_pointer) uint32_t *places = ecalloc(from->frames.len, sizeof(uint32_t));
+	scoped(free_pointer) uint32_t *locations = ecalloc(from->frames.len, sizeof(uint32_t));
 
 	for (size_t next = 0; next < from->frames.len;) {
 		uint32_t image = sorted[next].image;
 		struct db_image_reader reader;
-		struct error *err = db_part_open_image(&scan->part, image, true, &reader);
-		struct placer placer = placer_for(scan, image, err ? NULL : reader.symbols);
+		struct error *err = db_segment_open_image(&scan->segment, image, true, &reader);
+		struct locator locator = locator_for(scan, image, err ? NULL : reader.symbols);
 
 		for (; next < from->frames.len && sorted[next].image == image; next++)
-			places[sorted[next].caller] = placer_place(&placer, sorted[next].address);
+			locations[sorted[next].caller] =
+				locator_find(&locator, sorted[next].address);
 		scan_note_damage(profile,
-				 err ? err : db_part_close_image(&scan->part, image, &reader));
+				 err ? err
+				     : db_segment_close_image(&scan->segment, image, &reader));
 	}
 	for (size_t i = 0; i < from->frames.len; i++) {
-		struct call call = { places[i], scan->calls[from->frames.at[i].caller] };
+		struct call call = { locations[i], scan->calls[from->frames.at[i].caller] };
 
 		scan->calls[i + 1] = set_intern(&profile->calls, &call) + 1;
 	}
@@ -214,20 +219,21 @@ struct error *scan_frames(struct scan *scan)
 
 void scan_begin_contexts(struct scan *scan)
 {
-	size_t count = scan->part.tables.contexts.len;
+	size_t count = scan->segment.tables.contexts.len;
 
 	scan->contexts = ecalloc(count, sizeof(uint32_t));
 	for (size_t i = 0; i < count; i++)
 		scan->contexts[i] = UNSEEN;
 }
 
-static void scan_part(struct profile *profile, unsigned needs, struct db_view *view, size_t index)
+static void scan_segment(struct profile *profile, unsigned needs, struct db_snapshot *snapshot,
+			 size_t index)
 {
 	scoped(scan_release) struct scan scan = { .profile = profile, .needs = needs };
-	const struct db_tables *from = &scan.part.tables;
-	struct error *err = db_view_open_part(view, index, &scan.part);
+	const struct db_tables *from = &scan.segment.tables;
+	struct error *err = db_snapshot_open_segment(snapshot, index, &scan.segment);
 
-	if (err || !scan_slices(&scan, db_view_range(view)) || (needs & NEED_NO_CELLS)) {
+	if (err || !scan_slices(&scan, db_snapshot_range(snapshot)) || (needs & NEED_NO_BUCKETS)) {
 		scan_note_damage(profile, err);
 		return;
 	}
@@ -244,28 +250,28 @@ static void scan_part(struct profile *profile, unsigned needs, struct db_view *v
 struct error *scan_database(struct profile *profile, unsigned needs)
 {
 	const struct selection *selection = &profile->query->selection;
-	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 
-	struct thinning thinning = { .profile = profile };
+	struct pruner pruner = { .profile = profile };
 	struct db_range range = selection->range;
 
 	range.totals_suffice = !(needs & ~(unsigned)(NEED_APP | NEED_TIME | NEED_HOST)) &&
 			       !selection_needs_detail(selection);
-	TRY(db_view_open(selection->directory, range, &view));
-	profile->last_run = db_view_manifest(view)->last_run;
-	vec_each(epoch, &db_view_manifest(view)->epochs)
+	TRY(db_snapshot_open(selection->directory, range, &snapshot));
+	profile->last_run = db_snapshot_manifest(snapshot)->last_run;
+	vec_each(epoch, &db_snapshot_manifest(snapshot)->epochs)
 		profile->has_daemon_history |= epoch->run == DB_DAEMON_RUN;
-	if (needs & NEED_TICKS)
-		return ticks_load(profile, needs, db_view_range(view));
-	vec_each(damage, db_view_damage(view))
+	if (needs & NEED_TIMELINE)
+		return timeline_scan_load(profile, needs, db_snapshot_range(snapshot));
+	vec_each(damage, db_snapshot_damage(snapshot))
 		scan_note_damage(profile, error_corrupt("%s", *damage));
-	for (size_t i = 0; i < db_view_part_count(view); i++) {
+	for (size_t i = 0; i < db_snapshot_segment_count(snapshot); i++) {
 		size_t notes = profile->notes.len;
 
-		scan_part(profile, needs, view, i);
+		scan_segment(profile, needs, snapshot, i);
 		if (!selection->symbols.len)
-			thinning_continue(&thinning);
-		if (profile->notes.len > notes && db_view_part_is_gone(view, i))
+			prune_if_due(&pruner);
+		if (profile->notes.len > notes && db_snapshot_segment_is_gone(snapshot, i))
 			return error_remedy(
 				error_failed(
 					"samples were deleted from %s while they were being read",
@@ -273,6 +279,6 @@ struct error *scan_database(struct profile *profile, unsigned needs)
 				"run the command again");
 	}
 	if (!selection->symbols.len)
-		thinning_finish(&thinning);
+		prune_finish(&pruner);
 	return NULL;
 }

@@ -10,13 +10,13 @@
 struct scan {
 	struct profile *profile;
 	unsigned needs;
-	struct db_part part;
-	uint32_t *moments, *contexts; /* or LEFT_OUT */
-	uint32_t *calls;	      /* by frame number */
+	struct db_segment segment;
+	uint32_t *time_steps, *contexts; /* or LEFT_OUT */
+	uint32_t *calls;		 /* by frame number */
 };
 
 /* Finds the places of one image's addresses, fastest in ascending order. */
-struct placer {
+struct locator {
 	struct scan *scan;
 	uint32_t image;
 	const struct symtab *symbols; /* NULL if no names are needed */
@@ -24,7 +24,7 @@ struct placer {
 	bool is_detailed;	      /* `symbol` is among the query's */
 	const struct symbol *symbol;
 	uint64_t address;
-	uint32_t place; /* of those two; LEFT_OUT at first */
+	uint32_t location; /* of those two; LEFT_OUT at first */
 };
 
 void scan_release(struct scan *scan);
@@ -36,7 +36,7 @@ void scan_begin_contexts(struct scan *scan);
 uint32_t scan_context(struct scan *scan, struct db_context context);
 /* Fills `calls`. */
 MUST_USE struct error *scan_frames(struct scan *scan);
-struct placer placer_for(struct scan *scan, uint32_t image, const struct symtab *symbols);
-uint32_t placer_place(struct placer *placer, uint64_t address);
+struct locator locator_for(struct scan *scan, uint32_t image, const struct symtab *symbols);
+uint32_t locator_find(struct locator *locator, uint64_t address);
 /* Takes over the error, if any. */
 void scan_note_damage(struct profile *profile, struct error *err);

@@ -4,35 +4,35 @@
 #include "libdb/write/timeline.h"
 #include "pp/query/scan_segment.h"
 
-struct tick_scan {
+struct timeline_scan {
 	struct profile *profile;
-	tick_fn *visit; /* NULL while the profile is being loaded */
+	sample_fn *visit; /* NULL while the profile is being loaded */
 	void *context;
 	unsigned needs;
 };
 
 static bool wants_slice(void *context, const struct db_tables *tables)
 {
-	const struct tick_scan *ts = context;
+	const struct timeline_scan *ts = context;
 
-	return selects_slice_and_host(&ts->profile->query->selection, ts->profile->tick_range,
+	return selects_slice_and_host(&ts->profile->query->selection, ts->profile->timeline_range,
 				      tables, tables->slices.at);
 }
 
 /* A tick knows its thread and its CPU, even where its context does not. */
-static bool selects_tick(const struct profile *profile, const struct db_slice *slice,
-			 const struct db_tick *tick)
+static bool selects_sample(const struct profile *profile, const struct db_slice *slice,
+			   const struct db_sample *sample)
 {
 	const struct selection *selection = &profile->query->selection;
-	int64_t wall = tick_wall_time(slice, tick);
+	int64_t wall = sample_wall_time(slice, sample);
 
 	return wall >= selection->range.since && wall < selection->range.until &&
-	       selects_task(selection, tick->tid, tick->cpu);
+	       selects_task(selection, sample->tid, sample->cpu);
 }
 
-static uint32_t tick_context(struct scan *scan, uint32_t number)
+static uint32_t sample_context(struct scan *scan, uint32_t number)
 {
-	struct db_context context = scan->part.tables.contexts.at[number];
+	struct db_context context = scan->segment.tables.contexts.at[number];
 	const struct selection *selection = &scan->profile->query->selection;
 
 	if (scan->contexts[number] == UNSEEN) {
@@ -43,95 +43,100 @@ static uint32_t tick_context(struct scan *scan, uint32_t number)
 	return scan->contexts[number];
 }
 
-static void deliver_tick(const struct tick_scan *ts, struct scan *scan,
-			 const struct db_ticks *ticks, struct tick tick,
-			 const struct placer *placers)
+static void deliver_sample(const struct timeline_scan *ts, struct scan *scan,
+			   const struct db_samples *samples, struct timed_sample sample,
+			   const struct locator *locators)
 {
 	static const struct db_detail none;
 	struct profile *profile = ts->profile;
 
 	if (!ts->visit) {
-		struct cell key = { .context = tick.context, .place = tick.place };
-		uint32_t cell = set_place(&profile->cells, &key, offsetof(struct cell, count));
+		struct bucket key = { .context = sample.context, .location = sample.location };
+		uint32_t bucket =
+			set_place(&profile->buckets, &key, offsetof(struct bucket, count));
 
-		count_add(&profile->cells.at[cell].count, (struct count){ 1, tick.stored->weight });
+		count_add(&profile->buckets.at[bucket].count,
+			  (struct count){ 1, sample.stored->weight });
 		return;
 	}
-	if (!profile->places.at[tick.place].selected)
+	if (!profile->locations.at[sample.location].selected)
 		return;
-	tick.caller = scan->calls ? scan->calls[tick.stored->caller] : 0;
-	tick.slice = scan->part.tables.slices.at;
-	tick.flags = scan->part.tables.setups.at[tick.slice->setup].flags;
-	tick.detail = tick.stored->detail ? &ticks->details.at[tick.stored->detail - 1] : &none;
-	tick.data_image =
-		tick.detail->data_image ? placers[tick.detail->data_image - 1].image + 1 : 0;
-	tick.bytes = tick.detail->size ? cursor_over(ticks->bytes.data + tick.detail->bytes,
-						     tick.detail->size)
-				       : cursor_over(NULL, 0);
-	ts->visit(ts->context, &tick);
+	sample.caller = scan->calls ? scan->calls[sample.stored->caller] : 0;
+	sample.slice = scan->segment.tables.slices.at;
+	sample.flags = scan->segment.tables.setups.at[sample.slice->setup].flags;
+	sample.detail =
+		sample.stored->detail ? &samples->details.at[sample.stored->detail - 1] : &none;
+	sample.data_image =
+		sample.detail->data_image ? locators[sample.detail->data_image - 1].image + 1 : 0;
+	sample.bytes = sample.detail->size ? cursor_over(samples->bytes.data + sample.detail->bytes,
+							 sample.detail->size)
+					   : cursor_over(NULL, 0);
+	ts->visit(ts->context, &sample);
 }
 
-static void scan_slice_of_ticks(void *context, struct db_part *part, const struct db_ticks *ticks)
+static void scan_timeline_slice(void *context, struct db_segment *segment,
+				const struct db_samples *samples)
 {
-	const struct tick_scan *ts = context;
+	const struct timeline_scan *ts = context;
 	struct profile *profile = ts->profile;
 	scoped(scan_release) struct scan scan = { .profile = profile,
 						  .needs = ts->needs,
-						  .part = *part };
-	const struct db_tables *from = &scan.part.tables;
-	scoped(free_pointer) struct placer *placers = ecalloc(from->images.len, sizeof(*placers));
+						  .segment = *segment };
+	const struct db_tables *from = &scan.segment.tables;
+	scoped(free_pointer) struct locator *locators =
+		ecalloc(from->images.len, sizeof(*locators));
 
-	*part = (struct db_part){ 0 };
+	*segment = (struct db_segment){ 0 };
 	if (!ts->visit)
-		scan_slices(&scan, profile->tick_range);
+		scan_slices(&scan, profile->timeline_range);
 	scan_begin_contexts(&scan);
 	if (scan.needs & NEED_STACKS)
 		scan_note_damage(profile, scan_frames(&scan));
 	for (uint32_t image = 0; image < from->images.len; image++)
-		placers[image] =
-			placer_for(&scan, image,
-				   db_symbol_cache_get(scan.part.cache,
-						       db_text(from, from->images.at[image].id)));
-	vec_each(stored, ticks) {
-		struct tick tick = { .stored = stored,
-				     .context = tick_context(&scan, stored->context) };
+		locators[image] =
+			locator_for(&scan, image,
+				    db_symbol_cache_get(scan.segment.cache,
+							db_text(from, from->images.at[image].id)));
+	vec_each(stored, samples) {
+		struct timed_sample sample = { .stored = stored,
+					       .context = sample_context(&scan, stored->context) };
 
-		if (tick.context == LEFT_OUT || !selects_tick(profile, from->slices.at, stored))
+		if (sample.context == LEFT_OUT || !selects_sample(profile, from->slices.at, stored))
 			continue;
-		tick.place = placer_place(&placers[stored->image], stored->address);
-		deliver_tick(ts, &scan, ticks, tick, placers);
+		sample.location = locator_find(&locators[stored->image], stored->address);
+		deliver_sample(ts, &scan, samples, sample, locators);
 	}
 }
 
-static void read_timeline(struct tick_scan ts)
+static void read_timeline(struct timeline_scan ts)
 {
 	scoped(texts_release) struct texts damage = { 0 };
 
-	db_timeline_read(ts.profile->timeline, wants_slice, scan_slice_of_ticks, &ts, &damage);
+	db_timeline_read(ts.profile->timeline, wants_slice, scan_timeline_slice, &ts, &damage);
 	vec_each(text, &damage)
 		scan_note_damage(ts.profile, error_corrupt("%s", *text));
 }
 
-void ticks_visit(struct profile *profile, tick_fn *visit, void *context)
+void timeline_visit(struct profile *profile, sample_fn *visit, void *context)
 {
-	read_timeline((struct tick_scan){ profile, visit, context, profile->tick_needs });
+	read_timeline((struct timeline_scan){ profile, visit, context, profile->timeline_needs });
 }
 
-struct error *ticks_load(struct profile *profile, unsigned needs, struct db_range range)
+struct error *timeline_scan_load(struct profile *profile, unsigned needs, struct db_range range)
 {
 	TRY(db_timeline_open(profile->query->selection.directory, range.run, &profile->timeline));
-	profile->tick_range = range;
-	profile->tick_needs = needs;
-	read_timeline((struct tick_scan){ .profile = profile, .needs = needs });
+	profile->timeline_range = range;
+	profile->timeline_needs = needs;
+	read_timeline((struct timeline_scan){ .profile = profile, .needs = needs });
 	profile->coverage.flags_all |= DB_HAS_THREADS | DB_HAS_CPUS;
 	return NULL;
 }
 
-struct error *ticks_check_held(struct profile *profile)
+struct error *timeline_check_held(struct profile *profile)
 {
 	const struct selection *selection = &profile->query->selection;
 	struct query query = { .selection = { selection->database, selection->directory,
-					      profile->tick_range, .events = selection->events,
+					      profile->timeline_range, .events = selection->events,
 					      .hosts = selection->hosts },
 			       .needs = NEED_IMAGE };
 	scoped(profile_release) struct profile rows = { 0 };

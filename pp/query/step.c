@@ -2,17 +2,17 @@
 
 #include "libbase/clock.h"
 
-static int64_t choose_step(const struct coverage *coverage, size_t most)
+static int64_t choose_step(const struct coverage *coverage, size_t max)
 {
 	static const int64_t steps[] = { SECOND,      2 * SECOND,  5 * SECOND,	10 * SECOND,
 					 20 * SECOND, 30 * SECOND, MINUTE,	2 * MINUTE,
 					 5 * MINUTE,  10 * MINUTE, 15 * MINUTE, 30 * MINUTE,
 					 HOUR,	      3 * HOUR,	   6 * HOUR,	12 * HOUR };
-	int64_t least = (coverage->end - coverage->start) / (int64_t)most;
+	int64_t least = (coverage->end - coverage->start) / (int64_t)max;
 
 	if (coverage->hosts > 1) /* whose slices do not begin together */
 		least = MAX(least, coverage->host_time / (int64_t)coverage->slices * 9 / 10);
-	else if (coverage->slices <= most)
+	else if (coverage->slices <= max)
 		return MILLISECOND;
 	for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
 		if (steps[i] >= least)
@@ -21,44 +21,44 @@ static int64_t choose_step(const struct coverage *coverage, size_t most)
 	return (least / DAY + 1) * DAY;
 }
 
-static void choose_event(struct selection *selection, struct profile *survey)
+static void choose_event(struct selection *selection, struct profile *overview)
 {
-	const struct event_total *chosen = survey->events.at;
+	const struct event_total *chosen = overview->events.at;
 
-	if (survey->events.len < 2)
+	if (overview->events.len < 2)
 		return;
-	vec_each(event, &survey->events) {
-		if (!event_is_cpu(survey, chosen) && event_is_cpu(survey, event))
+	vec_each(event, &overview->events) {
+		if (!event_is_cpu(overview, chosen) && event_is_cpu(overview, event))
 			chosen = event;
 	}
 	texts_release(&selection->events);
-	texts_add(&selection->events, "%s", profile_text(survey, chosen->name));
-	texts_add(&survey->notes, "this is about %s; --event chooses another of the %zu events",
-		  *selection->events.at, survey->events.len);
+	texts_add(&selection->events, "%s", profile_text(overview, chosen->name));
+	texts_add(&overview->notes, "this is about %s; --event chooses another of the %zu events",
+		  *selection->events.at, overview->events.len);
 }
 
-struct error *survey_load(struct query *query, size_t most_steps, struct profile *out)
+struct error *overview_load(struct query *query, size_t max_steps, struct profile *out)
 {
 	struct db_range *range = &query->selection.range;
 
-	query->needs = NEED_NO_CELLS;
+	query->needs = NEED_NO_BUCKETS;
 	TRY(profile_load(query, out));
 	query->step = SECOND;
 	if (!out->coverage.slices)
 		return NULL;
 	range->until = MIN(range->until, out->coverage.end); /* a daemon may add more meanwhile */
-	query->step = choose_step(&out->coverage, most_steps);
+	query->step = choose_step(&out->coverage, max_steps);
 	query->is_lenient = true;
 	choose_event(&query->selection, out);
 	return NULL;
 }
 
-struct error *survey_ask(struct profile *survey, struct query *copy, struct profile *out)
+struct error *overview_query(struct profile *overview, struct query *copy, struct profile *out)
 {
 	struct error *err = profile_load(copy, out);
 
 	vec_each(note, &out->notes)
-		texts_add_once(&survey->notes, "%s", *note);
+		texts_add_once(&overview->notes, "%s", *note);
 	texts_release(&out->notes);
 	return err;
 }

@@ -4,7 +4,8 @@
 #include "pp/profile/profile.h"
 
 /* Loads coverage, totals and milestones. If there are slices, it then narrows the query to those
- * and to one event, and sets a step that gives at most `most_steps` moments. */
-MUST_USE struct error *survey_load(struct query *query, size_t most_steps, struct profile *out);
-/* profile_load() for a copy of that query with other needs. The notes go to `survey`. */
-MUST_USE struct error *survey_ask(struct profile *survey, struct query *copy, struct profile *out);
+ * and to one event, and sets a step that gives at most `max_steps` moments. */
+MUST_USE struct error *overview_load(struct query *query, size_t max_steps, struct profile *out);
+/* profile_load() for a copy of that query with other needs. The notes go to `overview`. */
+MUST_USE struct error *overview_query(struct profile *overview, struct query *copy,
+				      struct profile *out);

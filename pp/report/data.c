@@ -33,7 +33,8 @@ static const char *const ratio_fields[] = { "ratio", "ratio_to" };
 
 static size_t field_count(const struct report *report, const struct key_list *keys)
 {
-	return keys->len + measure_count(report) + (report->abreast ? ARRAY_LEN(ratio_fields) : 0);
+	return keys->len + measure_count(report) +
+	       (report->side_by_side ? ARRAY_LEN(ratio_fields) : 0);
 }
 
 static bool is_measure(const struct report *report, size_t field)
@@ -85,9 +86,9 @@ static enum field_type spell_ratio(const struct report *report, const struct key
 {
 	const struct profile *profile = report->profile;
 	size_t event = (size_t)(row->event - profile->events.at);
-	struct abreast *abreast = keys == &report->detail_keys && report->details.len
-					  ? report->details_abreast
-					  : report->abreast;
+	struct side_by_side *side_by_side = keys == &report->detail_keys && report->details.len
+						    ? report->details_side_by_side
+						    : report->side_by_side;
 	struct ratio ratio;
 
 	if (!profile_ratio(profile, event, &ratio))
@@ -96,7 +97,7 @@ static enum field_type spell_ratio(const struct report *report, const struct key
 		buf_puts(out, profile_text(profile, profile->events.at[ratio.base].name));
 		return FIELD_TEXT;
 	}
-	double value = spread_ratio(abreast_of(abreast, row), event, &ratio);
+	double value = spread_ratio(side_by_side_of(side_by_side, row), event, &ratio);
 
 	if (value >= 0)
 		put_real(out, value);

@@ -76,14 +76,14 @@ static struct error *find_rows(struct report *report, struct stacks *stacks)
 	}
 	groups_build(report->profile, &settings->keys, &report->rows);
 	report->hidden_rows = report->rows.len;
-	if (report->abreast) {
-		abreast_build(report->profile, &report->rows, report->abreast);
+	if (report->side_by_side) {
+		side_by_side_build(report->profile, &report->rows, report->side_by_side);
 		report->hidden_rows =
-			report->is_folded ? report->abreast->spreads.len : report->rows.len;
+			report->is_folded ? report->side_by_side->spreads.len : report->rows.len;
 	}
 	groups_trim(&report->rows, settings->threshold, settings->limit);
 	if (report->is_folded)
-		abreast_fold(report->abreast, &report->rows);
+		side_by_side_fold(report->side_by_side, &report->rows);
 	report->hidden_rows -= report->rows.len;
 	return NULL;
 }
@@ -96,21 +96,21 @@ struct error *report_write(struct profile *profile, const struct report_settings
 				 .detail_keys = detail_keys(settings) };
 	scoped(stacks_release) struct stacks stacks = { 0 };
 	int time = settings->view == VIEW_FLAT ? keys_find(&settings->keys, "time") : -1;
-	scoped(abreast_release) struct abreast rows_abreast = { 0 };
-	scoped(abreast_release) struct abreast details_abreast = { 0 };
+	scoped(side_by_side_release) struct side_by_side rows_side_by_side = { 0 };
+	scoped(side_by_side_release) struct side_by_side details_side_by_side = { 0 };
 
-	if (profile_is_abreast(profile) && !report_has_stacks(settings)) {
-		report.abreast = &rows_abreast;
-		report.details_abreast = &details_abreast;
+	if (profile_is_side_by_side(profile) && !report_has_stacks(settings)) {
+		report.side_by_side = &rows_side_by_side;
+		report.details_side_by_side = &details_side_by_side;
 		report.is_folded = settings->format == FORMAT_TEXT && !settings->lists_events;
 	}
 	TRY(find_rows(&report, &stacks));
 	if (settings->details && report.rows.len) {
 		groups_build(profile, &report.detail_keys, &report.details);
-		if (report.abreast)
-			abreast_build(profile, &report.details, &details_abreast);
+		if (report.side_by_side)
+			side_by_side_build(profile, &report.details, &details_side_by_side);
 		if (report.is_folded)
-			abreast_fold(&details_abreast, &report.details);
+			side_by_side_fold(&details_side_by_side, &report.details);
 		qsort_r(report.details.at, report.details.len, sizeof(struct group),
 			by_row_then_address, &report);
 	}

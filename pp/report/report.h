@@ -35,7 +35,7 @@ struct report {
 	struct key_list detail_keys; /* those of the rows, then address, file and line */
 	struct groups details;	     /* by row, then by address */
 	/* With several events, unless the rows are made from stacks. */
-	struct abreast *abreast, *details_abreast;
+	struct side_by_side *side_by_side, *details_side_by_side;
 	bool is_folded; /* each row stands for all events */
 };
 

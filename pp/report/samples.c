@@ -12,7 +12,7 @@
 #define SPILL_SIZE (256 << 10)
 /* How late a sample may have reached its ring, and so the slice after its own. */
 #define LATENESS (100 * MILLISECOND)
-#define MOST_WAITING 65536
+#define MAX_WAITING 65536
 
 /* Text that a late sample may yet have to precede. */
 struct waiting {
@@ -31,9 +31,9 @@ struct lister {
 	int64_t slice_end;
 };
 
-static const struct db_image *image_of(const struct lister *l, const struct place *place)
+static const struct db_image *image_of(const struct lister *l, const struct location *location)
 {
-	return &l->profile->tables.images.at[place->image];
+	return &l->profile->tables.images.at[location->image];
 }
 
 static const char *known_text(const struct lister *l, uint32_t number)
@@ -42,10 +42,10 @@ static const char *known_text(const struct lister *l, uint32_t number)
 }
 
 /* The kernel's own addresses are not kept, except by imports. */
-static uint64_t ip_of(const struct tick *tick, const struct place *place)
+static uint64_t ip_of(const struct timed_sample *sample, const struct location *location)
 {
-	return tick->stored->ip || place->address == DB_NO_ADDRESS ? tick->stored->ip
-								   : place->address;
+	return sample->stored->ip || location->address == DB_NO_ADDRESS ? sample->stored->ip
+									: location->address;
 }
 
 /* The label by which it was selected, or else its event; to be freed. */
@@ -60,26 +60,27 @@ static char *event_of(const struct lister *l, const struct db_context *context, 
 	return *labels && with_labels ? eformat("%s/%s/", event, labels) : estrdup(event);
 }
 
-static void put_location(const struct lister *l, const struct place *place, uint64_t ip,
+static void put_location(const struct lister *l, const struct location *location, uint64_t ip,
 			 struct buf *out)
 {
-	const char *path = profile_text(l->profile, image_of(l, place)->path);
+	const char *path = profile_text(l->profile, image_of(l, location)->path);
 
 	buf_printf(out, "%16" PRIx64 " ", ip);
-	escape_terminal(out, place->name ? profile_text(l->profile, place->name) : "[unknown]");
-	if (place->name)
-		buf_printf(out, "+0x%" PRIx64, place->address - place->symbol_start);
+	escape_terminal(out,
+			location->name ? profile_text(l->profile, location->name) : "[unknown]");
+	if (location->name)
+		buf_printf(out, "+0x%" PRIx64, location->address - location->symbol_start);
 	buf_puts(out, " (");
 	escape_terminal(out, streq(path, "[kernel]") ? "[kernel.kallsyms]" : path);
 	buf_puts(out, ")\n");
 }
 
-static void put_text(const struct lister *l, const struct tick *tick, struct buf *out)
+static void put_text(const struct lister *l, const struct timed_sample *sample, struct buf *out)
 {
 	const struct profile *profile = l->profile;
-	const struct db_context *context = &profile->tables.contexts.at[tick->context];
-	const struct place *place = &profile->places.at[tick->place];
-	const struct db_tick *stored = tick->stored;
+	const struct db_context *context = &profile->tables.contexts.at[sample->context];
+	const struct location *location = &profile->locations.at[sample->location];
+	const struct db_sample *stored = sample->stored;
 	scoped(free_pointer) char *event = event_of(l, context, true);
 	const char *comm = profile_text(profile, context->comm);
 	bool has_stacks = profile->query->needs & NEED_STACKS;
@@ -95,15 +96,16 @@ static void put_text(const struct lister *l, const struct tick *tick, struct buf
 		   stored->time % SECOND, stored->weight);
 	escape_terminal(out, event);
 	buf_puts(out, has_stacks ? ": \n\t" : ":  ");
-	put_location(l, place, ip_of(tick, place), out);
-	for (uint32_t call = call_shown(profile, tick->caller, tick->place); call;
+	put_location(l, location, ip_of(sample, location), out);
+	for (uint32_t call = call_shown(profile, sample->caller, sample->location); call;
 	     call = call_further_out(profile, call)) {
-		place = &profile->places.at[profile->calls.at[call - 1].place];
+		location = &profile->locations.at[profile->calls.at[call - 1].location];
 		buf_byte(out, '\t');
-		if (image_of(l, place)->kind == DB_IMAGE_CUT)
+		if (image_of(l, location)->kind == DB_IMAGE_CUT)
 			buf_printf(out, "%16x " TRUNCATED " ([unknown])\n", 0);
 		else
-			put_location(l, place, place->address == DB_NO_ADDRESS ? 0 : place->address,
+			put_location(l, location,
+				     location->address == DB_NO_ADDRESS ? 0 : location->address,
 				     out);
 	}
 	if (has_stacks)
@@ -119,12 +121,13 @@ static void put_number(struct json *json, const char *name, uint32_t stored)
 		json_text(json, name, NULL);
 }
 
-static void put_place(const struct lister *l, const struct place *place, struct json *json)
+static void put_location_json(const struct lister *l, const struct location *location,
+			      struct json *json)
 {
-	json_text(json, "image", known_text(l, image_of(l, place)->path));
-	json_text(json, "symbol", known_text(l, place->name));
+	json_text(json, "image", known_text(l, image_of(l, location)->path));
+	json_text(json, "symbol", known_text(l, location->name));
 	json_text(json, "address",
-		  place->address == DB_NO_ADDRESS ? NULL : show_hex(place->address).text);
+		  location->address == DB_NO_ADDRESS ? NULL : show_hex(location->address).text);
 }
 
 static void put_list(struct json *json, const char *name, char *items, const char *separator)
@@ -137,12 +140,12 @@ static void put_list(struct json *json, const char *name, char *items, const cha
 	json_close(json, ']');
 }
 
-static void put_details(const struct lister *l, const struct tick *tick, struct buf *packets,
-			struct json *json)
+static void put_details(const struct lister *l, const struct timed_sample *sample,
+			struct buf *packets, struct json *json)
 {
 	const struct profile *profile = l->profile;
-	const struct db_detail *detail = tick->detail;
-	uint32_t labels = profile->tables.contexts.at[tick->context].labels;
+	const struct db_detail *detail = sample->detail;
+	uint32_t labels = profile->tables.contexts.at[sample->context].labels;
 
 	if (detail->data && !(detail->flags & DB_DETAIL_HIDDEN))
 		json_text(json, "data_address", show_hex(detail->data).text);
@@ -160,40 +163,41 @@ static void put_details(const struct lister *l, const struct tick *tick, struct 
 	if (!(profile->query->needs & NEED_STACKS))
 		return;
 	json_open(json, "callers", '[');
-	for (uint32_t call = call_shown(profile, tick->caller, tick->place); call;
+	for (uint32_t call = call_shown(profile, sample->caller, sample->location); call;
 	     call = call_further_out(profile, call)) {
 		json_open(json, NULL, '{');
-		put_place(l, &profile->places.at[profile->calls.at[call - 1].place], json);
+		put_location_json(l, &profile->locations.at[profile->calls.at[call - 1].location],
+				  json);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
 }
 
-static void put_json(const struct lister *l, const struct tick *tick, struct buf *packets,
+static void put_json(const struct lister *l, const struct timed_sample *sample, struct buf *packets,
 		     struct buf *out)
 {
-	const struct db_context *context = &l->profile->tables.contexts.at[tick->context];
-	const struct place *place = &l->profile->places.at[tick->place];
+	const struct db_context *context = &l->profile->tables.contexts.at[sample->context];
+	const struct location *location = &l->profile->locations.at[sample->location];
 	scoped(free_pointer) char *event = event_of(l, context, false);
-	int64_t wall = tick_wall_time(tick->slice, tick->stored);
+	int64_t wall = sample_wall_time(sample->slice, sample->stored);
 	struct json json = { .out = out, .is_one_line = true };
 	char seconds[48] = "null";
 
-	if (!(tick->flags & DB_GUESSED_TIMES) && wall >= 0)
+	if (!(sample->flags & DB_GUESSED_TIMES) && wall >= 0)
 		snprintf(seconds, sizeof(seconds), "%" PRId64 ".%09" PRId64, wall / SECOND,
 			 wall % SECOND);
 	json_open(&json, NULL, '{');
-	json_count(&json, "time_ns", (uint64_t)tick->stored->time);
+	json_count(&json, "time_ns", (uint64_t)sample->stored->time);
 	json_raw(&json, "wall_time", seconds);
 	json_text(&json, "event", event);
-	json_count(&json, "weight", tick->stored->weight);
-	put_number(&json, "cpu", tick->stored->cpu);
-	put_number(&json, "pid", context->pid || tick->stored->tid != 1 ? context->pid : 1);
-	put_number(&json, "tid", tick->stored->tid);
+	json_count(&json, "weight", sample->stored->weight);
+	put_number(&json, "cpu", sample->stored->cpu);
+	put_number(&json, "pid", context->pid || sample->stored->tid != 1 ? context->pid : 1);
+	put_number(&json, "tid", sample->stored->tid);
 	json_text(&json, "comm", known_text(l, context->comm));
-	json_text(&json, "ip", show_hex(ip_of(tick, place)).text);
-	put_place(l, place, &json);
-	put_details(l, tick, packets, &json);
+	json_text(&json, "ip", show_hex(ip_of(sample, location)).text);
+	put_location_json(l, location, &json);
+	put_details(l, sample, packets, &json);
 	json_close(&json, '}');
 }
 
@@ -203,7 +207,7 @@ static void release(struct lister *l, int64_t before)
 	size_t size = 0;
 
 	for (; l->first < l->waiting.len &&
-	       (l->waiting.at[l->first].time < before || l->waiting.len - l->first > MOST_WAITING);
+	       (l->waiting.at[l->first].time < before || l->waiting.len - l->first > MAX_WAITING);
 	     l->first++)
 		size += l->waiting.at[l->first].size;
 	if (!size)
@@ -238,28 +242,29 @@ static void enqueue(struct lister *l, int64_t time)
 	l->waiting.at[position] = (struct waiting){ time, l->entry.len };
 }
 
-static void on_tick(void *context, const struct tick *tick)
+static void on_sample(void *context, const struct timed_sample *sample)
 {
 	struct lister *l = context;
 	scoped(buf_release) struct buf packets = { 0 };
-	int64_t time = tick->stored->time;
+	int64_t time = sample->stored->time;
 
 	if (l->err)
 		return;
 	/* Another run or boot has a clock of its own. */
-	if (tick->slice->first != l->slice && tick->slice->monotonic < l->slice_end)
+	if (sample->slice->first != l->slice && sample->slice->monotonic < l->slice_end)
 		release(l, INT64_MAX);
-	l->slice = tick->slice->first;
-	l->slice_end = (int64_t)((uint64_t)tick->slice->monotonic + (uint64_t)tick->slice->covered);
+	l->slice = sample->slice->first;
+	l->slice_end =
+		(int64_t)((uint64_t)sample->slice->monotonic + (uint64_t)sample->slice->covered);
 	l->entry.len = 0;
-	if (l->listing->describe_packets && (tick->detail->flags & DB_DETAIL_PACKETS)) {
-		l->listing->describe_packets(tick->bytes, time, &packets);
+	if (l->listing->describe_packets && (sample->detail->flags & DB_DETAIL_PACKETS)) {
+		l->listing->describe_packets(sample->bytes, time, &packets);
 		l->listing->with_packets++;
 	}
 	if (l->listing->is_json)
-		put_json(l, tick, &packets, &l->entry);
+		put_json(l, sample, &packets, &l->entry);
 	else
-		put_text(l, tick, &l->entry);
+		put_text(l, sample, &l->entry);
 	for (char *rest = l->listing->is_json ? NULL : buf_text(&packets), *line;
 	     (line = strsep(&rest, "\n")) && *line;)
 		buf_printf(&l->entry, "  . %s\n", line);
@@ -271,7 +276,7 @@ struct error *samples_list(struct profile *profile, struct sample_listing *listi
 {
 	struct lister l = { .profile = profile, .listing = listing };
 
-	ticks_visit(profile, on_tick, &l);
+	timeline_visit(profile, on_sample, &l);
 	release(&l, INT64_MAX);
 	buf_release(&l.entry);
 	buf_release(&l.text);

@@ -3,7 +3,7 @@
 
 #include "pp/profile/profile.h"
 
-#define SAMPLES_NEEDS (NEED_TICKS | NEED_COMM | NEED_PID | NEED_IMAGE)
+#define SAMPLES_NEEDS (NEED_TIMELINE | NEED_COMM | NEED_PID | NEED_IMAGE)
 
 struct sample_listing {
 	bool is_json;

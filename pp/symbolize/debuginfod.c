@@ -5,7 +5,7 @@
 #include "libbase/text/text.h"
 #include "libimage/facts.h"
 
-bool remote_is_on(void)
+bool debuginfod_is_on(void)
 {
 	const char *urls = getenv("DEBUGINFOD_URLS");
 
@@ -27,7 +27,7 @@ bool remote_is_on(void)
 	DO(find_debuginfo) DO(find_executable) DO(find_source) DO(set_progressfn) DO(get_url)
 #define DECLARE(name) __typeof__(debuginfod_##name) *name;
 
-struct remote {
+struct debuginfod {
 	EACH_FUNCTION(DECLARE)
 	debuginfod_client *client; /* NULL once it has failed */
 
@@ -39,70 +39,71 @@ struct remote {
 };
 
 /* The library's callback has no context of ours. */
-static _Thread_local struct remote *active;
+static _Thread_local struct debuginfod *active;
 
 static int on_progress(debuginfod_client *client, long done, long size)
 {
-	struct remote *remote = active;
-	const char *url = remote->get_url(client);
+	struct debuginfod *debuginfod = active;
+	const char *url = debuginfod->get_url(client);
 	scoped(free_pointer) char *text = NULL;
 
-	if (url && !remote->announced)
-		text = eformat("downloading %s from %s", remote->what, url);
-	else if (clock_monotonic() - remote->last_message < BETWEEN_MESSAGES)
+	if (url && !debuginfod->announced)
+		text = eformat("downloading %s from %s", debuginfod->what, url);
+	else if (clock_monotonic() - debuginfod->last_message < BETWEEN_MESSAGES)
 		return 0;
 	else if (!url)
-		text = eformat("still asking debuginfod for %s", remote->what);
+		text = eformat("still asking debuginfod for %s", debuginfod->what);
 	else
-		text = eformat("%s: %s%s%s", remote->what, show_bytes((uint64_t)MAX(done, 0)).text,
-			       size > 0 ? " of " : "",
+		text = eformat("%s: %s%s%s", debuginfod->what,
+			       show_bytes((uint64_t)MAX(done, 0)).text, size > 0 ? " of " : "",
 			       size > 0 ? show_bytes((uint64_t)size).text : "");
-	remote->announced |= url != NULL;
-	remote->last_message = clock_monotonic();
-	remote->progress(text);
+	debuginfod->announced |= url != NULL;
+	debuginfod->last_message = clock_monotonic();
+	debuginfod->progress(text);
 	return 0;
 }
 
-static struct remote *remote_of(struct profile *profile)
+static struct debuginfod *debuginfod_of(struct profile *profile)
 {
-	if (profile->remote)
-		return profile->remote;
-	struct remote *remote = profile->remote = ecalloc(1, sizeof(*remote));
+	if (profile->debuginfod)
+		return profile->debuginfod;
+	struct debuginfod *debuginfod = profile->debuginfod = ecalloc(1, sizeof(*debuginfod));
 
-	if (dynamic_load(remote, LIBRARY, "debuginfod_", EACH_FUNCTION))
-		remote->client = remote->begin();
-	remote->progress = profile->query->progress;
-	if (!remote->client)
+	if (dynamic_load(debuginfod, LIBRARY, "debuginfod_", EACH_FUNCTION))
+		debuginfod->client = debuginfod->begin();
+	debuginfod->progress = profile->query->progress;
+	if (!debuginfod->client)
 		texts_add_once(&profile->notes, "DEBUGINFOD_URLS has no effect without " LIBRARY
 						"; on Debian, install libdebuginfod1");
-	else if (remote->progress)
-		remote->set_progressfn(remote->client, on_progress);
-	return remote;
+	else if (debuginfod->progress)
+		debuginfod->set_progressfn(debuginfod->client, on_progress);
+	return debuginfod;
 }
 
-char *remote_fetch(struct profile *profile, enum remote_kind kind, const char *build_id,
-		   const char *name)
+char *debuginfod_fetch(struct profile *profile, enum debuginfod_kind kind, const char *build_id,
+		       const char *name)
 {
-	static const char *const titles[] = { [REMOTE_DEBUG] = "debug information for ",
-					      [REMOTE_BINARY] = "",
-					      [REMOTE_SOURCE] = "" };
+	static const char *const titles[] = {
+		[FETCH_DEBUG] = "debug information for ", [FETCH_BINARY] = "", [FETCH_SOURCE] = ""
+	};
 
-	if (!remote_is_on() || !is_build_id(build_id) || (kind == REMOTE_SOURCE && *name != '/') ||
-	    !remote_of(profile)->client)
+	if (!debuginfod_is_on() || !is_build_id(build_id) ||
+	    (kind == FETCH_SOURCE && *name != '/') || !debuginfod_of(profile)->client)
 		return NULL;
-	struct remote *remote = active = profile->remote;
+	struct debuginfod *debuginfod = active = profile->debuginfod;
 	scoped(free_pointer) char *what = eformat("%s%s", titles[kind], path_base(name));
 	const unsigned char *id = (const unsigned char *)build_id;
 	char *path = NULL;
 
-	remote->what = what;
-	remote->announced = false;
-	remote->last_message = clock_monotonic();
+	debuginfod->what = what;
+	debuginfod->announced = false;
+	debuginfod->last_message = clock_monotonic();
 	/* It may be open for writing, so the worker must not get it. */
 	scoped(fd_close) int fd =
-		kind == REMOTE_DEBUG	? remote->find_debuginfo(remote->client, id, 0, &path)
-		: kind == REMOTE_BINARY ? remote->find_executable(remote->client, id, 0, &path)
-					: remote->find_source(remote->client, id, 0, name, &path);
+		kind == FETCH_DEBUG ? debuginfod->find_debuginfo(debuginfod->client, id, 0, &path)
+		: kind == FETCH_BINARY
+			? debuginfod->find_executable(debuginfod->client, id, 0, &path)
+			: debuginfod->find_source(debuginfod->client, id, 0, name, &path);
 
 	if (fd >= 0)
 		return path;
@@ -111,33 +112,33 @@ char *remote_fetch(struct profile *profile, enum remote_kind kind, const char *b
 		error_to_note(error_remedy(error_os(-fd, "cannot get %s from debuginfod", what),
 					   "nothing more is asked of it; check DEBUGINFOD_URLS"),
 			      &profile->notes);
-		remote->end(TAKE(remote->client));
+		debuginfod->end(TAKE(debuginfod->client));
 	}
 	return NULL;
 }
 
-void remote_release(struct profile *profile)
+void debuginfod_release(struct profile *profile)
 {
-	if (profile->remote && profile->remote->client)
-		profile->remote->end(profile->remote->client);
-	free(TAKE(profile->remote));
+	if (profile->debuginfod && profile->debuginfod->client)
+		profile->debuginfod->end(profile->debuginfod->client);
+	free(TAKE(profile->debuginfod));
 }
 
 #else
 
-char *remote_fetch(struct profile *profile, enum remote_kind kind, const char *build_id,
-		   const char *name)
+char *debuginfod_fetch(struct profile *profile, enum debuginfod_kind kind, const char *build_id,
+		       const char *name)
 {
 	(void)kind;
 	(void)name;
-	if (remote_is_on() && is_build_id(build_id))
+	if (debuginfod_is_on() && is_build_id(build_id))
 		texts_add_once(
 			&profile->notes,
 			"DEBUGINFOD_URLS has no effect: build Everprof with libdebuginfod-dev installed");
 	return NULL;
 }
 
-void remote_release(struct profile *profile)
+void debuginfod_release(struct profile *profile)
 {
 	(void)profile;
 }

@@ -3,16 +3,16 @@
 
 #include "pp/profile/profile.h"
 
-enum remote_kind {
-	REMOTE_DEBUG,
-	REMOTE_BINARY,
-	REMOTE_SOURCE,
+enum debuginfod_kind {
+	FETCH_DEBUG,
+	FETCH_BINARY,
+	FETCH_SOURCE,
 };
 
 /* Whether the user has named a server. */
-bool remote_is_on(void);
+bool debuginfod_is_on(void);
 /* Gives the path of the cached file, to be freed; or NULL. Nothing vouches for its bytes. `name` is
  * the path of a source; for other kinds it serves only in messages. */
-char *remote_fetch(struct profile *profile, enum remote_kind kind, const char *build_id,
-		   const char *name);
-void remote_release(struct profile *profile);
+char *debuginfod_fetch(struct profile *profile, enum debuginfod_kind kind, const char *build_id,
+		       const char *name);
+void debuginfod_release(struct profile *profile);

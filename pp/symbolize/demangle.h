@@ -5,4 +5,5 @@
 
 /* For all places of one image, in order of address: parts each name from its aliases, demangles
  * them, and tells functions of one name apart. */
-void spelling_settle(struct profile *profile, uint32_t image, struct place **places, size_t count);
+void demangle_locations(struct profile *profile, uint32_t image, struct location **locations,
+			size_t count);

@@ -24,21 +24,21 @@ static int open_database(const struct profile *profile)
 	return open(profile->query->selection.directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-int content_open_kept(const struct profile *profile, const struct db_image *image, const char *name)
+int find_kept_copy(const struct profile *profile, const struct db_image *image, const char *name)
 {
 	scoped(fd_close) int db = open_database(profile);
 
 	return db < 0 || !image->id ? -1 : db_copy_open(db, profile_text(profile, image->id), name);
 }
 
-bool content_is_kept(const struct profile *profile, const struct db_image *image, const char *name)
+bool has_kept_copy(const struct profile *profile, const struct db_image *image, const char *name)
 {
 	scoped(fd_close) int db = open_database(profile);
 
 	return image->id && db_copy_exists(db, profile_text(profile, image->id), name);
 }
 
-bool content_belongs_to(const struct profile *profile, const struct db_image *image, uid_t user)
+bool binary_belongs_to(const struct profile *profile, const struct db_image *image, uid_t user)
 {
 	scoped(fd_close) int fd = file_open_regular(AT_FDCWD, profile_text(profile, image->path));
 	struct stat st;
@@ -49,23 +49,23 @@ bool content_belongs_to(const struct profile *profile, const struct db_image *im
 	return fd >= 0;
 }
 
-int content_open(const struct profile *profile, const struct db_image *image)
+int find_binary(const struct profile *profile, const struct db_image *image)
 {
 	const char *path = profile_text(profile, image->path);
 	const char *id = profile_text(profile, image->id);
-	scoped(texts_release) struct texts places = { 0 };
+	scoped(texts_release) struct texts locations = { 0 };
 	int fd = -1;
 
 	/* It grows with the process, so its id is no hash of it. */
 	if (image->kind == DB_IMAGE_JIT)
-		return content_open_kept(profile, image, DB_COPY_BINARY);
+		return find_kept_copy(profile, image, DB_COPY_BINARY);
 	if (*path == '/')
-		texts_add(&places, "%s", path);
+		texts_add(&locations, "%s", path);
 	vec_each(dir, &profile->query->debug_dirs) {
-		texts_add(&places, "%s%s", *dir, path);
-		texts_add(&places, "%s/%s", *dir, path_base(path));
+		texts_add(&locations, "%s%s", *dir, path);
+		texts_add(&locations, "%s/%s", *dir, path_base(path));
 	}
-	for (size_t i = 0; i < places.len && fd < 0; i++)
-		fd = if_same(file_open_regular(AT_FDCWD, places.at[i]), id);
-	return fd >= 0 ? fd : if_same(content_open_kept(profile, image, DB_COPY_BINARY), id);
+	for (size_t i = 0; i < locations.len && fd < 0; i++)
+		fd = if_same(file_open_regular(AT_FDCWD, locations.at[i]), id);
+	return fd >= 0 ? fd : if_same(find_kept_copy(profile, image, DB_COPY_BINARY), id);
 }

@@ -6,29 +6,31 @@
 #include "pp/symbolize/open_image.h"
 #include "pp/symbolize/split_dwarf.h"
 
-typedef void image_step(struct profile *profile, uint32_t image, struct place **places,
+typedef void image_step(struct profile *profile, uint32_t image, struct location **locations,
 			size_t count);
 
 /* Calls `step` for each image with its places, in order of address. */
-static void each_image(struct profile *profile, bool (*wanted)(const struct place *),
+static void each_image(struct profile *profile, bool (*wanted)(const struct location *),
 		       image_step *step)
 {
 	VEC(struct db_row) order = { 0 };
 
-	for (uint32_t i = 0; i < profile->places.len; i++) {
-		const struct place *place = &profile->places.at[i];
+	for (uint32_t i = 0; i < profile->locations.len; i++) {
+		const struct location *location = &profile->locations.at[i];
 
-		if (place->address != DB_NO_ADDRESS && wanted(place))
-			vec_add(&order,
-				{ .address = place->address, .image = place->image, .context = i });
+		if (location->address != DB_NO_ADDRESS && wanted(location))
+			vec_add(&order, { .address = location->address,
+					  .image = location->image,
+					  .context = i });
 	}
 	db_rows_sort(order.at, order.len);
-	scoped(free_pointer) struct place **places = ecalloc(order.len, sizeof(struct place *));
+	scoped(free_pointer) struct location **locations =
+		ecalloc(order.len, sizeof(struct location *));
 
 	for (size_t first = 0, end = 0; first < order.len; first = end) {
 		for (; end < order.len && order.at[end].image == order.at[first].image; end++)
-			places[end] = &profile->places.at[order.at[end].context];
-		step(profile, order.at[first].image, places + first, end - first);
+			locations[end] = &profile->locations.at[order.at[end].context];
+		step(profile, order.at[first].image, locations + first, end - first);
 	}
 	vec_release(&order);
 }
@@ -38,25 +40,26 @@ static const char *path_of(const struct profile *profile, uint32_t image)
 	return profile_text(profile, profile->tables.images.at[image].path);
 }
 
-static bool is_any(const struct place *place)
+static bool is_any(const struct location *location)
 {
-	(void)place;
+	(void)location;
 	return true;
 }
 
-static bool is_selected(const struct place *place)
+static bool is_selected(const struct location *location)
 {
-	return place->selected;
+	return location->selected;
 }
 
-static void name_more(struct profile *profile, uint32_t image, struct place **places, size_t count)
+static void name_more(struct profile *profile, uint32_t image, struct location **locations,
+		      size_t count)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	bool had_all = profile->tables.images.at[image].flags & DB_IMAGE_ALL_SYMBOLS;
 	size_t named = 0;
 
 	for (size_t i = 0; i < count; i++)
-		named += places[i]->raw_name != 0;
+		named += locations[i]->raw_name != 0;
 	/* No name at all, from an image that had them all, means that the stored ones were lost. */
 	if (named == count || (had_all && named) || !binary_may_name_more(profile, image))
 		return;
@@ -67,23 +70,23 @@ static void name_more(struct profile *profile, uint32_t image, struct place **pl
 			  &profile->notes))
 		return;
 	for (size_t i = 0; i < count; i++) {
-		const struct symbol *symbol = symtab_find(&symbols, places[i]->address);
+		const struct symbol *symbol = symtab_find(&symbols, locations[i]->address);
 
-		if (symbol && !places[i]->raw_name)
-			place_name(places[i], symbol,
-				   strpool_add(&profile->tables.strings,
-					       symtab_name(&symbols, symbol)));
+		if (symbol && !locations[i]->raw_name)
+			location_name(locations[i], symbol,
+				      strpool_add(&profile->tables.strings,
+						  symtab_name(&symbols, symbol)));
 	}
 }
 
-static void name_by_bounds(struct profile *profile, uint32_t image, struct place **places,
+static void name_by_bounds(struct profile *profile, uint32_t image, struct location **locations,
 			   size_t count)
 {
 	scoped(symtab_release) struct symtab bounds = { 0 };
 	enum db_image_kind kind = profile->tables.images.at[image].kind;
 	size_t first = 0;
 
-	while (first < count && places[first]->raw_name)
+	while (first < count && locations[first]->raw_name)
 		first++;
 	if (first == count || (kind != DB_IMAGE_ELF && kind != DB_IMAGE_VDSO) ||
 	    !binary_open(profile, image, true).has_code ||
@@ -92,25 +95,26 @@ static void name_by_bounds(struct profile *profile, uint32_t image, struct place
 			  &profile->notes))
 		return;
 	for (size_t i = first; i < count; i++) {
-		const struct symbol *function = symtab_find(&bounds, places[i]->address);
+		const struct symbol *function = symtab_find(&bounds, locations[i]->address);
 
-		if (!function || places[i]->raw_name)
+		if (!function || locations[i]->raw_name)
 			continue;
 		scoped(free_pointer) char *name = eformat(
 			"%s+0x%" PRIx64, path_base(path_of(profile, image)), function->start);
 
-		place_name(places[i], function, strpool_add(&profile->tables.strings, name));
-		places[i]->is_made_up = true;
+		location_name(locations[i], function, strpool_add(&profile->tables.strings, name));
+		locations[i]->is_made_up = true;
 	}
 }
 
-static void complete(struct profile *profile, uint32_t image, struct place **places, size_t count)
+static void complete(struct profile *profile, uint32_t image, struct location **locations,
+		     size_t count)
 {
-	if (!profile->query->selection.upstream)
-		name_more(profile, image, places, count);
-	spelling_settle(profile, image, places, count);
+	if (!profile->query->selection.source)
+		name_more(profile, image, locations, count);
+	demangle_locations(profile, image, locations, count);
 	if (profile->query->splits_unnamed)
-		name_by_bounds(profile, image, places, count);
+		name_by_bounds(profile, image, locations, count);
 	image_close(&profile->worker);
 }
 
@@ -127,7 +131,7 @@ void names_find_lines(struct profile *profile, uint32_t image, const uint64_t *a
 	enum line_detail detail = profile->query->needs & (NEED_INLINE | NEED_INLINE_NAMES)
 					  ? LINES_NAMED
 					  : LINES_PLAIN;
-	struct error *err = supplements_supply(profile, image, addresses, count);
+	struct error *err = split_dwarf_supply(profile, image, addresses, count);
 
 	if (!err)
 		err = image_lines(&profile->worker, addresses, count, detail, &found);
@@ -162,7 +166,8 @@ void names_find_lines(struct profile *profile, uint32_t image, const uint64_t *a
 		lines[i] = numbers[found.of_address.at[i]];
 }
 
-static void add_lines(struct profile *profile, uint32_t image, struct place **places, size_t count)
+static void add_lines(struct profile *profile, uint32_t image, struct location **locations,
+		      size_t count)
 {
 	if (!binary_may_have_lines(profile, image) ||
 	    !(binary_open(profile, image, false).flags & IMAGE_HAS_LINES))
@@ -171,10 +176,10 @@ static void add_lines(struct profile *profile, uint32_t image, struct place **pl
 	scoped(free_pointer) uint32_t *lines = ecalloc(count, sizeof(*lines));
 
 	for (size_t i = 0; i < count; i++)
-		addresses[i] = places[i]->address;
+		addresses[i] = locations[i]->address;
 	names_find_lines(profile, image, addresses, count, lines);
 	for (size_t i = 0; i < count; i++)
-		places[i]->line = lines[i];
+		locations[i]->line = lines[i];
 }
 
 void names_add_lines(struct profile *profile, bool only_selected)

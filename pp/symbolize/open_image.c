@@ -42,8 +42,8 @@ static bool may_offer(const struct profile *profile, uint32_t number, uint32_t o
 		       (own_flags == DB_IMAGE_HAS_LINES || (image->flags & DB_IMAGE_NAMES_MISSING));
 	return is_elf(image) &&
 	       ((image->flags & (own_flags | DB_IMAGE_NAMES_MISSING)) ||
-		(image->build_id && remote_is_on()) || debug_file_may_exist(&search) ||
-		content_is_kept(profile, image, DB_COPY_DEBUG));
+		(image->build_id && debuginfod_is_on()) || debug_file_may_exist(&search) ||
+		has_kept_copy(profile, image, DB_COPY_DEBUG));
 }
 
 bool binary_may_name_more(struct profile *profile, uint32_t image)
@@ -66,8 +66,8 @@ bool binary_may_have_lines(const struct profile *profile, uint32_t image)
 static int fetch_code(struct profile *profile, const struct db_image *image)
 {
 	const char *path = profile_text(profile, image->path);
-	scoped(free_pointer) char *fetched =
-		remote_fetch(profile, REMOTE_BINARY, profile_text(profile, image->build_id), path);
+	scoped(free_pointer) char *fetched = debuginfod_fetch(
+		profile, FETCH_BINARY, profile_text(profile, image->build_id), path);
 	scoped(fd_close) int fd = fetched ? debug_path_open(fetched) : -1;
 	char id[IMAGE_ID_TEXT];
 
@@ -85,7 +85,7 @@ static int fetch_code(struct profile *profile, const struct db_image *image)
 static struct error *open_code(struct profile *profile, const struct db_image *image, bool fetches,
 			       struct opened_binary *out)
 {
-	scoped(fd_close) int fd = content_open(profile, image);
+	scoped(fd_close) int fd = find_binary(profile, image);
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 	const char *path = profile_text(profile, image->path);
 	struct stat st;
@@ -118,7 +118,7 @@ static struct error *open_code(struct profile *profile, const struct db_image *i
 
 static int attach_kept(struct profile *profile, const struct db_image *image, uint32_t *flags)
 {
-	scoped(fd_close) int fd = content_open_kept(profile, image, DB_COPY_DEBUG);
+	scoped(fd_close) int fd = find_kept_copy(profile, image, DB_COPY_DEBUG);
 	struct worker *worker = &profile->worker;
 
 	if (fd < 0)
@@ -140,7 +140,7 @@ static int attach_fetched(struct profile *profile, const struct debug_search *se
 			  uint32_t *flags)
 {
 	scoped(free_pointer) char *path =
-		remote_fetch(profile, REMOTE_DEBUG, search->build_id, search->path);
+		debuginfod_fetch(profile, FETCH_DEBUG, search->build_id, search->path);
 	scoped(fd_close) int fd = path ? debug_path_open(path) : -1;
 
 	if (fd < 0 ||
@@ -176,7 +176,7 @@ static int open_if_trusted(void *context, const char *path)
 	if (fd < 0 || fstat(fd, &st) != 0)
 		return -1;
 	if (!st.st_uid || st.st_uid == geteuid() || is_in_debug_dir(of->profile, path) ||
-	    content_belongs_to(of->profile, of->image, st.st_uid))
+	    binary_belongs_to(of->profile, of->image, st.st_uid))
 		return fd_take(&fd);
 	texts_add_once(
 		&of->profile->notes,
@@ -197,11 +197,11 @@ static void attach_debug(struct profile *profile, const struct db_image *image,
 	search.open = open_if_trusted;
 	search.context = &(struct neighbours){ profile, image };
 	/* A file with symbols alone serves unless a later place has lines too. */
-	for (int place = 0; place < 2 && !(flags & IMAGE_HAS_LINES); place++) {
+	for (int location = 0; location < 2 && !(flags & IMAGE_HAS_LINES); location++) {
 		uint32_t its_flags = 0;
-		int found = place ? attach_fetched(profile, &search, &its_flags)
-				  : debug_file_find(&profile->worker, &search, &profile->notes,
-						    &its_flags);
+		int found = location ? attach_fetched(profile, &search, &its_flags)
+				     : debug_file_find(&profile->worker, &search, &profile->notes,
+						       &its_flags);
 
 		if (found >= 0) {
 			fd_close(&fd);
@@ -230,7 +230,7 @@ struct opened_binary binary_open(struct profile *profile, uint32_t number, bool 
 	image_close(&profile->worker);
 	used_files_release(&profile->used);
 	if (has_kernel_file(image))
-		return kernel_files_open(profile, number, wants_code);
+		return vmlinux_open(profile, number, wants_code);
 	if (!is_elf(image))
 		return opened;
 	if (wants_code || (image->flags & (DB_IMAGE_HAS_LINES | DB_IMAGE_NAMES_MISSING)))

@@ -22,9 +22,10 @@ bool binary_may_have_lines(const struct profile *profile, uint32_t image);
  * accepted, and names_find_lines() adds those that it needed. */
 struct opened_binary binary_open(struct profile *profile, uint32_t number, bool wants_code);
 
-static inline void place_name(struct place *place, const struct symbol *symbol, uint32_t name)
+static inline void location_name(struct location *location, const struct symbol *symbol,
+				 uint32_t name)
 {
-	place->symbol_start = symbol->start;
-	place->symbol_size = symbol->size;
-	place->raw_name = place->name = name;
+	location->symbol_start = symbol->start;
+	location->symbol_size = symbol->size;
+	location->raw_name = location->name = name;
 }

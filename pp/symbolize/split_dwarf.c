@@ -54,7 +54,7 @@ static bool offer(struct supplier *supplier, enum supplement kind, const char *n
 static bool offer_first(struct supplier *supplier, enum supplement kind, const char *name,
 			const struct texts *paths)
 {
-	if (offer(supplier, kind, name, content_open_kept(supplier->profile, supplier->image, name),
+	if (offer(supplier, kind, name, find_kept_copy(supplier->profile, supplier->image, name),
 		  "a kept copy"))
 		return true;
 	vec_each(path, paths) {
@@ -90,16 +90,16 @@ static void list_places(const struct supplier *supplier, const struct want *want
 
 static bool supply(struct supplier *supplier, const struct want *want)
 {
-	scoped(texts_release) struct texts places = { 0 };
+	scoped(texts_release) struct texts locations = { 0 };
 	bool is_shared = want->kind == SUPPLEMENT_SHARED;
 	scoped(free_pointer) char *name =
 		is_shared ? estrdup(COPY_SHARED) : eformat(COPY_SPLIT "%s", want->id);
 
-	list_places(supplier, want, &places);
-	if (offer_first(supplier, want->kind, name, &places))
+	list_places(supplier, want, &locations);
+	if (offer_first(supplier, want->kind, name, &locations))
 		return true;
 	scoped(free_pointer) char *fetched =
-		is_shared ? remote_fetch(supplier->profile, REMOTE_DEBUG, want->id, want->path)
+		is_shared ? debuginfod_fetch(supplier->profile, FETCH_DEBUG, want->id, want->path)
 			  : NULL;
 
 	return fetched && offer(supplier, want->kind, name, debug_path_open(fetched), fetched);
@@ -107,19 +107,19 @@ static bool supply(struct supplier *supplier, const struct want *want)
 
 static bool supply_package(struct supplier *supplier)
 {
-	scoped(texts_release) struct texts places = { 0 };
+	scoped(texts_release) struct texts locations = { 0 };
 
 	vec_each(home, &supplier->homes) {
-		texts_add_once(&places, "%s.dwp", *home);
+		texts_add_once(&locations, "%s.dwp", *home);
 		if (text_ends_with(*home, ".debug"))
-			texts_add_once(&places, "%.*s.dwp", (int)(strrchr(*home, '.') - *home),
+			texts_add_once(&locations, "%.*s.dwp", (int)(strrchr(*home, '.') - *home),
 				       *home);
 	}
 	vec_each(dir, &supplier->dirs) {
-		texts_add(&places, "%s%s.dwp", *dir, supplier->path);
-		texts_add(&places, "%s/%s.dwp", *dir, path_base(supplier->path));
+		texts_add(&locations, "%s%s.dwp", *dir, supplier->path);
+		texts_add(&locations, "%s/%s.dwp", *dir, path_base(supplier->path));
 	}
-	return offer_first(supplier, SUPPLEMENT_SPLIT, COPY_PACKAGE, &places);
+	return offer_first(supplier, SUPPLEMENT_SPLIT, COPY_PACKAGE, &locations);
 }
 
 static void supplier_init(struct supplier *supplier, struct profile *profile, uint32_t number)
@@ -140,7 +140,7 @@ static void supplier_init(struct supplier *supplier, struct profile *profile, ui
 	texts_add(&supplier->dirs, SYSTEM_DEBUG_DIR);
 }
 
-struct error *supplements_supply(struct profile *profile, uint32_t number,
+struct error *split_dwarf_supply(struct profile *profile, uint32_t number,
 				 const uint64_t *addresses, size_t count)
 {
 	scoped(supplier_release) struct supplier supplier = { 0 };

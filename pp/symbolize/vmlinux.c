@@ -17,7 +17,7 @@
 
 #define DEEPEST_MODULE 16
 
-struct hunt {
+struct kernel_search {
 	struct profile *profile;
 	const struct db_image *image;
 	const char *name, *build_id;
@@ -25,65 +25,65 @@ struct hunt {
 	bool code_has_lines;
 };
 
-static void hunt_release(struct hunt *hunt)
+static void kernel_search_release(struct kernel_search *kernel_search)
 {
-	fd_close(&hunt->code);
-	fd_close(&hunt->debug);
+	fd_close(&kernel_search->code);
+	fd_close(&kernel_search->debug);
 }
 
-static bool has_lines(const struct hunt *hunt)
+static bool has_lines(const struct kernel_search *kernel_search)
 {
-	return hunt->code_has_lines || hunt->debug >= 0;
+	return kernel_search->code_has_lines || kernel_search->debug >= 0;
 }
 
-static bool is_done(const struct hunt *hunt)
+static bool is_done(const struct kernel_search *kernel_search)
 {
-	return hunt->code >= 0 && has_lines(hunt);
+	return kernel_search->code >= 0 && has_lines(kernel_search);
 }
 
 /* Takes over `candidate`, which may be -1. A mismatch is a note if there is a path to `blame`: the
  * system's own places hold the files of every installed kernel. */
-static void consider(struct hunt *hunt, int candidate, const char *blame)
+static void consider(struct kernel_search *kernel_search, int candidate, const char *blame)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 	scoped(fd_close) int fd = candidate;
 
-	if (fd < 0 || is_done(hunt))
+	if (fd < 0 || is_done(kernel_search))
 		return;
-	struct error *err = image_open(&hunt->profile->worker, fd, &facts);
+	struct error *err = image_open(&kernel_search->profile->worker, fd, &facts);
 
-	if (!err && !streq(facts.build_id, hunt->build_id))
-		err = error_failed("its build id is not %s", hunt->build_id);
+	if (!err && !streq(facts.build_id, kernel_search->build_id))
+		err = error_failed("its build id is not %s", kernel_search->build_id);
 	if (err && blame)
-		texts_add_once(&hunt->profile->notes,
+		texts_add_once(&kernel_search->profile->notes,
 			       "%s is not used for %s: %s; supply the file of that very build",
-			       blame, hunt->name, err->text);
+			       blame, kernel_search->name, err->text);
 	if (failed(err))
 		return;
 	bool with_lines = facts.flags & IMAGE_HAS_LINES;
 
-	if ((facts.flags & IMAGE_HAS_TEXT) && (hunt->code < 0 || with_lines)) {
-		fd_close(&hunt->code);
-		hunt->code = fd_take(&fd);
-		hunt->code_has_lines = with_lines;
-	} else if (with_lines && hunt->debug < 0) {
-		hunt->debug = fd_take(&fd);
+	if ((facts.flags & IMAGE_HAS_TEXT) && (kernel_search->code < 0 || with_lines)) {
+		fd_close(&kernel_search->code);
+		kernel_search->code = fd_take(&fd);
+		kernel_search->code_has_lines = with_lines;
+	} else if (with_lines && kernel_search->debug < 0) {
+		kernel_search->debug = fd_take(&fd);
 	}
 }
 
-static void consider_path(struct hunt *hunt, const char *path, bool blames)
+static void consider_path(struct kernel_search *kernel_search, const char *path, bool blames)
 {
-	if (path && !is_done(hunt))
-		consider(hunt, debug_path_open(path), blames ? path : NULL);
+	if (path && !is_done(kernel_search))
+		consider(kernel_search, debug_path_open(path), blames ? path : NULL);
 }
 
-static void consider_pattern(struct hunt *hunt, const char *pattern)
+static void consider_pattern(struct kernel_search *kernel_search, const char *pattern)
 {
 	glob_t found = { 0 };
 
-	if (!is_done(hunt) && glob(pattern, 0, NULL, &found) == 0) {
+	if (!is_done(kernel_search) && glob(pattern, 0, NULL, &found) == 0) {
 		for (size_t i = 0; i < found.gl_pathc; i++)
-			consider_path(hunt, found.gl_pathv[i], false);
+			consider_path(kernel_search, found.gl_pathv[i], false);
 	}
 	globfree(&found);
 }
@@ -100,52 +100,53 @@ static bool is_module_file(const char *file, const char *bracketed)
 	return streq(file, ".ko") || text_after(file, ".ko.");
 }
 
-static void consider_modules_below(struct hunt *hunt, const char *dir, bool blames)
+static void consider_modules_below(struct kernel_search *kernel_search, const char *dir,
+				   bool blames)
 {
-	if (is_done(hunt))
+	if (is_done(kernel_search))
 		return; /* glibc leaks a walk that is closed unread */
 	scoped(free_pointer) char *root = estrdup(dir);
 	FTS *tree = fts_open((char *[]){ root, NULL },
 			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
 
-	for (FTSENT *entry; tree && !is_done(hunt) && (entry = fts_read(tree));) {
+	for (FTSENT *entry; tree && !is_done(kernel_search) && (entry = fts_read(tree));) {
 		if (entry->fts_level >= DEEPEST_MODULE)
 			fts_set(tree, entry, FTS_SKIP);
-		else if (is_module_file(entry->fts_name, hunt->name))
-			consider_path(hunt, entry->fts_path, blames);
+		else if (is_module_file(entry->fts_name, kernel_search->name))
+			consider_path(kernel_search, entry->fts_path, blames);
 	}
 	if (tree)
 		fts_close(tree);
 }
 
-static void consider_debug_dir(struct hunt *hunt, const char *dir, bool is_users)
+static void consider_debug_dir(struct kernel_search *kernel_search, const char *dir, bool is_users)
 {
 	static const char *const patterns[] = { "vmlinux", "vmlinux[-.]*", "boot/vmlinux-*",
 						"lib/modules/*/vmlinux",
 						"usr/lib/modules/*/vmlinux" };
-	scoped(free_pointer) char *by_id = debug_path_by_id(dir, hunt->build_id);
+	scoped(free_pointer) char *by_id = debug_path_by_id(dir, kernel_search->build_id);
 
-	consider_path(hunt, by_id, true);
-	if (hunt->image->kind == DB_IMAGE_MODULE) {
-		consider_modules_below(hunt, dir, is_users);
+	consider_path(kernel_search, by_id, true);
+	if (kernel_search->image->kind == DB_IMAGE_MODULE) {
+		consider_modules_below(kernel_search, dir, is_users);
 		return;
 	}
 	for (size_t i = 0; i < ARRAY_LEN(patterns); i++) {
 		scoped(free_pointer) char *pattern = eformat("%s/%s", dir, patterns[i]);
 
 		if (i)
-			consider_pattern(hunt, pattern);
+			consider_pattern(kernel_search, pattern);
 		else
-			consider_path(hunt, pattern, is_users);
+			consider_path(kernel_search, pattern, is_users);
 	}
 }
 
-static void search(struct hunt *hunt, bool wants_code)
+static void search(struct kernel_search *kernel_search, bool wants_code)
 {
-	struct profile *profile = hunt->profile;
-	bool is_kernel = hunt->image->kind == DB_IMAGE_KERNEL;
+	struct profile *profile = kernel_search->profile;
+	bool is_kernel = kernel_search->image->kind == DB_IMAGE_KERNEL;
 
-	if (!is_build_id(hunt->build_id)) {
+	if (!is_build_id(kernel_search->build_id)) {
 		if (is_kernel && profile->query->vmlinux.len)
 			texts_add_once(
 				&profile->notes,
@@ -153,25 +154,28 @@ static void search(struct hunt *hunt, bool wants_code)
 		return;
 	}
 	for (size_t i = 0; is_kernel && i < profile->query->vmlinux.len; i++)
-		consider_path(hunt, profile->query->vmlinux.at[i], true);
-	consider(hunt, content_open_kept(profile, hunt->image, DB_COPY_BINARY), "a kept copy");
-	consider(hunt, content_open_kept(profile, hunt->image, DB_COPY_DEBUG), "a kept copy");
+		consider_path(kernel_search, profile->query->vmlinux.at[i], true);
+	consider(kernel_search, find_kept_copy(profile, kernel_search->image, DB_COPY_BINARY),
+		 "a kept copy");
+	consider(kernel_search, find_kept_copy(profile, kernel_search->image, DB_COPY_DEBUG),
+		 "a kept copy");
 	vec_each(dir, &profile->query->debug_dirs)
-		consider_debug_dir(hunt, *dir, true);
-	consider_debug_dir(hunt, SYSTEM_DEBUG_DIR, false);
+		consider_debug_dir(kernel_search, *dir, true);
+	consider_debug_dir(kernel_search, SYSTEM_DEBUG_DIR, false);
 	if (is_kernel) {
-		consider_pattern(hunt, "/boot/vmlinux-*");
-		consider_pattern(hunt, "/lib/modules/*/build/vmlinux");
+		consider_pattern(kernel_search, "/boot/vmlinux-*");
+		consider_pattern(kernel_search, "/lib/modules/*/build/vmlinux");
 	} else {
-		consider_modules_below(hunt, "/lib/modules", false);
+		consider_modules_below(kernel_search, "/lib/modules", false);
 	}
-	for (enum remote_kind kind = REMOTE_DEBUG; kind <= REMOTE_BINARY; kind++) {
-		if (kind == REMOTE_DEBUG ? has_lines(hunt) : hunt->code >= 0 || !wants_code)
+	for (enum debuginfod_kind kind = FETCH_DEBUG; kind <= FETCH_BINARY; kind++) {
+		if (kind == FETCH_DEBUG ? has_lines(kernel_search)
+					: kernel_search->code >= 0 || !wants_code)
 			continue;
-		scoped(free_pointer) char *path =
-			remote_fetch(profile, kind, hunt->build_id, hunt->name);
+		scoped(free_pointer) char *path = debuginfod_fetch(
+			profile, kind, kernel_search->build_id, kernel_search->name);
 
-		consider_path(hunt, path, true);
+		consider_path(kernel_search, path, true);
 	}
 }
 
@@ -179,10 +183,10 @@ static void list_sampled(const struct profile *profile, uint32_t image, struct s
 {
 	VEC(struct symbol) symbols = { 0 };
 
-	vec_each(place, &profile->places) {
-		if (place->image == image && place->raw_name)
-			vec_add(&symbols,
-				{ place->symbol_start, place->symbol_size, place->raw_name });
+	vec_each(location, &profile->locations) {
+		if (location->image == image && location->raw_name)
+			vec_add(&symbols, { location->symbol_start, location->symbol_size,
+					    location->raw_name });
 	}
 	sort_by_key(symbols.at, symbols.len, sizeof(*symbols.at));
 	vec_each(symbol, &symbols)
@@ -190,29 +194,31 @@ static void list_sampled(const struct profile *profile, uint32_t image, struct s
 	vec_release(&symbols);
 }
 
-static struct error *hand_over(struct hunt *hunt, uint32_t number, struct opened_binary *out)
+static struct error *hand_over(struct kernel_search *kernel_search, uint32_t number,
+			       struct opened_binary *out)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 	scoped(symtab_release) struct symtab sampled = { 0 };
-	struct profile *profile = hunt->profile;
-	bool attaches = hunt->debug >= 0 && !hunt->code_has_lines;
+	struct profile *profile = kernel_search->profile;
+	bool attaches = kernel_search->debug >= 0 && !kernel_search->code_has_lines;
 	uint32_t flags = 0;
 	struct stat st = { 0 };
 
 	image_close(&profile->worker);
-	if (hunt->code >= 0)
-		TRY(image_open(&profile->worker, hunt->code, &facts));
+	if (kernel_search->code >= 0)
+		TRY(image_open(&profile->worker, kernel_search->code, &facts));
 	if (attaches)
-		TRY(debug_file_offer(&profile->worker, hunt->debug, hunt->build_id, 0, &flags));
+		TRY(debug_file_offer(&profile->worker, kernel_search->debug,
+				     kernel_search->build_id, 0, &flags));
 	list_sampled(profile, number, &sampled);
 	TRY(image_place(&profile->worker, &sampled));
 	out->flags = facts.flags | flags;
-	out->has_code = hunt->code >= 0 && fstat(hunt->code, &st) == 0;
+	out->has_code = kernel_search->code >= 0 && fstat(kernel_search->code, &st) == 0;
 	out->built = timespec_ns(st.st_mtim);
-	if (hunt->code >= 0)
-		used_files_add(&profile->used, DB_COPY_BINARY, fd_take(&hunt->code));
+	if (kernel_search->code >= 0)
+		used_files_add(&profile->used, DB_COPY_BINARY, fd_take(&kernel_search->code));
 	if (attaches)
-		used_files_add(&profile->used, DB_COPY_DEBUG, fd_take(&hunt->debug));
+		used_files_add(&profile->used, DB_COPY_DEBUG, fd_take(&kernel_search->debug));
 	return NULL;
 }
 
@@ -228,16 +234,17 @@ static struct error *open_kcore(struct profile *profile, const struct db_image *
 	return image_place(&profile->worker, &symbols);
 }
 
-struct opened_binary kernel_files_open(struct profile *profile, uint32_t number, bool wants_code)
+struct opened_binary vmlinux_open(struct profile *profile, uint32_t number, bool wants_code)
 {
 	const struct db_image *image = &profile->tables.images.at[number];
-	scoped(hunt_release) struct hunt hunt = { .profile = profile,
-						  .image = image,
-						  .name = profile_text(profile, image->path),
-						  .build_id =
-							  profile_text(profile, image->build_id),
-						  .code = -1,
-						  .debug = -1 };
+	scoped(kernel_search_release) struct kernel_search kernel_search = {
+		.profile = profile,
+		.image = image,
+		.name = profile_text(profile, image->path),
+		.build_id = profile_text(profile, image->build_id),
+		.code = -1,
+		.debug = -1
+	};
 	struct opened_binary opened = { .owner = OWNER_UNKNOWN };
 	bool is_kernel = image->kind == DB_IMAGE_KERNEL;
 
@@ -245,10 +252,10 @@ struct opened_binary kernel_files_open(struct profile *profile, uint32_t number,
 		is_kernel
 			? "no vmlinux of that kernel was found: name it with --vmlinux, or install the kernel's debug package"
 			: "no .ko of that build was found: name its directory with --debug-dir";
-	search(&hunt, wants_code);
-	if (hunt.code >= 0 || hunt.debug >= 0) {
-		error_to_note(error_wrap(hand_over(&hunt, number, &opened),
-					 "cannot use the file of %s", hunt.name),
+	search(&kernel_search, wants_code);
+	if (kernel_search.code >= 0 || kernel_search.debug >= 0) {
+		error_to_note(error_wrap(hand_over(&kernel_search, number, &opened),
+					 "cannot use the file of %s", kernel_search.name),
 			      &profile->notes);
 	} else if (is_kernel && wants_code) {
 		struct error *err = open_kcore(profile, image);

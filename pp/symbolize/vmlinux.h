@@ -4,4 +4,4 @@
 #include "pp/symbolize/open_image.h"
 
 /* binary_open() for those two kinds. */
-struct opened_binary kernel_files_open(struct profile *profile, uint32_t number, bool wants_code);
+struct opened_binary vmlinux_open(struct profile *profile, uint32_t number, bool wants_code);

@@ -39,12 +39,12 @@ static void skip_blanks(const char **at)
 	*at += strspn(*at, " \t");
 }
 
-/* Gives the number of digits taken, at most `most`. */
-static int take_number(const char **at, int most, int *out)
+/* Gives the number of digits taken, at most `max`. */
+static int take_number(const char **at, int max, int *out)
 {
 	int digits = 0;
 
-	for (*out = 0; digits < most && isdigit((unsigned char)**at); digits++)
+	for (*out = 0; digits < max && isdigit((unsigned char)**at); digits++)
 		*out = *out * 10 + *(*at)++ - '0';
 	return digits;
 }
@@ -280,7 +280,7 @@ static void take_zone_name(const char **at, struct spelling *out)
 }
 
 /* Gives how many moments have this local time: 0, 1, or where the clocks go back, 2. */
-static int local_moments(struct tm fields, time_t moments[2], long offsets[2])
+static int local_time_steps(struct tm fields, time_t time_steps[2], long offsets[2])
 {
 	time_t as_utc = timegm(&fields);
 	int count = 0;
@@ -290,22 +290,22 @@ static int local_moments(struct tm fields, time_t moments[2], long offsets[2])
 		struct tm there;
 
 		offsets[count] = localtime_r(&nearby, &there)->tm_gmtoff;
-		moments[count] = as_utc - offsets[count];
-		if (localtime_r(&moments[count], &there)->tm_gmtoff == offsets[count] &&
-		    (!count || moments[0] != moments[1]))
+		time_steps[count] = as_utc - offsets[count];
+		if (localtime_r(&time_steps[count], &there)->tm_gmtoff == offsets[count] &&
+		    (!count || time_steps[0] != time_steps[1]))
 			count++;
 	}
 	return count;
 }
 
 /* Abbreviations mean different zones in different places, so only the local ones are known. */
-static struct error *resolve_zone_name(const char *name, const time_t *moments, int count,
+static struct error *resolve_zone_name(const char *name, const time_t *time_steps, int count,
 				       time_t *out)
 {
 	struct tm there;
 
 	for (int i = 0; i < count; i++) {
-		*out = moments[i];
+		*out = time_steps[i];
 		if (strcasecmp(localtime_r(out, &there)->tm_zone, name) == 0)
 			return NULL;
 	}
@@ -316,16 +316,17 @@ static struct error *resolve_zone_name(const char *name, const time_t *moments, 
 static struct error *resolve(const char *text, const struct spelling *spelling, int64_t *out)
 {
 	struct tm fields = spelling->fields;
-	time_t moments[2] = { timegm(&fields) - spelling->zone };
+	time_t time_steps[2] = { timegm(&fields) - spelling->zone };
 	long offsets[2];
-	int count = spelling->zone == NO_ZONE ? local_moments(fields, moments, offsets) : 1;
+	int count = spelling->zone == NO_ZONE ? local_time_steps(fields, time_steps, offsets) : 1;
 
 	bool has_name = spelling->zone == NO_ZONE && *spelling->zone_name;
-	time_t moment = moments[0];
+	time_t time_step = time_steps[0];
 	struct error *err =
-		has_name ? resolve_zone_name(spelling->zone_name, moments, count, &moment) : NULL;
+		has_name ? resolve_zone_name(spelling->zone_name, time_steps, count, &time_step)
+			 : NULL;
 
-	*out = moment * SECOND + spelling->fraction;
+	*out = time_step * SECOND + spelling->fraction;
 	if (has_name || count == 1 || !spelling->has_clock)
 		return err;
 	if (!count)
@@ -410,7 +411,7 @@ static struct error *parse_epoch(const char *text, int64_t *out)
 	return NULL;
 }
 
-struct error *when_parse(const char *text, int64_t now, int64_t after, int64_t *out)
+struct error *time_parse(const char *text, int64_t now, int64_t after, int64_t *out)
 {
 	scoped(free_pointer) char *trimmed = estrdup(text + strspn(text, " \t["));
 	size_t len = strlen(trimmed);

@@ -15,26 +15,25 @@ struct bound {
 static struct error *find_mark(const char *database, const char *name, const struct bound *after,
 			       struct error *not_a_time, struct bound *out)
 {
-	scoped(timeline_release) struct timeline timeline = { 0 };
+	scoped(stretches_release) struct stretches held = { 0 };
 	struct db_range marked = DB_EVERYTHING;
 
 	marked.only_marked = true;
-	struct error *err = timeline_load(database, marked, &timeline);
+	struct error *err = stretches_load(database, marked, &held);
 
-	vec_each(mark, &timeline.marks) {
-		if (strcasecmp(strpool_get(&timeline.strings, mark->name), name) != 0)
+	vec_each(mark, &held.marks) {
+		if (strcasecmp(strpool_get(&held.strings, mark->name), name) != 0)
 			continue;
 		*out = (struct bound){ mark->time, mark->slice };
 		if (after && (after->slice ? mark->slice > after->slice : mark->time > after->time))
 			break;
 	}
 	if (!err && !out->slice) {
-		scoped(free_pointer) const char **names =
-			ecalloc(timeline.marks.len, sizeof(*names));
+		scoped(free_pointer) const char **names = ecalloc(held.marks.len, sizeof(*names));
 
-		for (size_t i = 0; i < timeline.marks.len; i++)
-			names[i] = strpool_get(&timeline.strings, timeline.marks.at[i].name);
-		const char *nearest = text_nearest(name, names, timeline.marks.len);
+		for (size_t i = 0; i < held.marks.len; i++)
+			names[i] = strpool_get(&held.strings, held.marks.at[i].name);
+		const char *nearest = text_nearest(name, names, held.marks.len);
 
 		err = error_usage("'%s' is neither a time nor a mark", name);
 		err = nearest ? error_remedy(err, "did you mean the mark '%s'?", nearest)
@@ -48,7 +47,7 @@ static struct error *find_mark(const char *database, const char *name, const str
 static struct error *find_bound(const char *database, const char *text, int64_t now,
 				const struct bound *after, struct bound *out)
 {
-	struct error *err = when_parse(text, now, after ? after->time : INT64_MIN, &out->time);
+	struct error *err = time_parse(text, now, after ? after->time : INT64_MIN, &out->time);
 
 	return err && err->kind == ERROR_FAILED ? find_mark(database, text, after, err, out) : err;
 }

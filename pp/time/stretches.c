@@ -3,7 +3,7 @@
 #include "libbase/clock.h"
 #include "pp/profile/selection.h"
 
-static struct stretch_of_time *stretch_for(struct timeline *timeline, const struct db_part *part,
+static struct stretch_of_time *stretch_for(struct stretches *held, const struct db_segment *part,
 					   const struct db_slice *slice)
 {
 	const struct db_tables *tables = &part->tables;
@@ -12,19 +12,19 @@ static struct stretch_of_time *stretch_for(struct timeline *timeline, const stru
 					.run = setup->run,
 					.level = tables->level };
 
-	next.boot_id = strpool_add(&timeline->strings, db_text(tables, setup->boot_id));
-	next.command = strpool_add(&timeline->strings, db_text(tables, setup->command));
-	if (timeline->stretches.len) {
-		struct stretch_of_time *last = &timeline->stretches.at[timeline->stretches.len - 1];
+	next.boot_id = strpool_add(&held->strings, db_text(tables, setup->boot_id));
+	next.command = strpool_add(&held->strings, db_text(tables, setup->command));
+	if (held->stretches.len) {
+		struct stretch_of_time *last = &held->stretches.at[held->stretches.len - 1];
 
 		if (last->end == next.start && last->run == next.run &&
 		    last->boot_id == next.boot_id && last->level == next.level)
 			return last;
 	}
-	return vec_add(&timeline->stretches, next);
+	return vec_add(&held->stretches, next);
 }
 
-static void add_part(struct timeline *timeline, const struct db_part *part, struct db_range range)
+static void add_part(struct stretches *held, const struct db_segment *part, struct db_range range)
 {
 	const struct db_tables *tables = &part->tables;
 
@@ -33,45 +33,45 @@ static void add_part(struct timeline *timeline, const struct db_part *part, stru
 
 		if (!selects_slice(range, tables, slice))
 			continue;
-		struct stretch_of_time *stretch = stretch_for(timeline, part, slice);
+		struct stretch_of_time *stretch = stretch_for(held, part, slice);
 
 		stretch->end = slice->end;
 		stretch->last_slice = slice->last;
 		stretch->covered = duration_sum(stretch->covered, slice->covered);
 		stretch->resolution = MAX(stretch->resolution, slice->end - slice->start);
-		for (size_t at = db_first_tally(tables, i); at < db_first_tally(tables, i + 1);
+		for (size_t at = db_first_stats(tables, i); at < db_first_stats(tables, i + 1);
 		     at++) {
-			stretch->samples += tables->tallies.at[at].samples;
+			stretch->samples += tables->event_stats.at[at].samples;
 			for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
-				stretch->lost += tables->tallies.at[at].lost[cause];
+				stretch->lost += tables->event_stats.at[at].lost[cause];
 		}
 		if (slice->mark)
-			vec_add(&timeline->marks,
-				{ strpool_add(&timeline->strings, db_text(tables, slice->mark)),
+			vec_add(&held->marks,
+				{ strpool_add(&held->strings, db_text(tables, slice->mark)),
 				  slice->end, slice->last });
 	}
 }
 
-struct error *timeline_load(const char *database, struct db_range range, struct timeline *out)
+struct error *stretches_load(const char *database, struct db_range range, struct stretches *out)
 {
-	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 
-	TRY(db_view_open(database, range, &view));
-	vec_each(damage, db_view_damage(view))
+	TRY(db_snapshot_open(database, range, &snapshot));
+	vec_each(damage, db_snapshot_damage(snapshot))
 		texts_add(&out->damage, "%s", *damage);
-	for (size_t i = 0; i < db_view_part_count(view); i++) {
-		scoped(db_part_release) struct db_part part = { 0 };
+	for (size_t i = 0; i < db_snapshot_segment_count(snapshot); i++) {
+		scoped(db_segment_release) struct db_segment part = { 0 };
 
-		if (!error_to_note(db_view_open_part(view, i, &part), &out->damage))
-			add_part(out, &part, db_view_range(view));
+		if (!error_to_note(db_snapshot_open_segment(snapshot, i, &part), &out->damage))
+			add_part(out, &part, db_snapshot_range(snapshot));
 	}
 	return NULL;
 }
 
-void timeline_release(struct timeline *timeline)
+void stretches_release(struct stretches *held)
 {
-	strpool_release(&timeline->strings);
-	vec_release(&timeline->stretches);
-	vec_release(&timeline->marks);
-	texts_release(&timeline->damage);
+	strpool_release(&held->strings);
+	vec_release(&held->stretches);
+	vec_release(&held->marks);
+	texts_release(&held->damage);
 }

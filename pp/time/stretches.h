@@ -20,13 +20,13 @@ struct mark {
 };
 
 /* All zeroes is empty. */
-struct timeline {
+struct stretches {
 	struct strpool strings;
 	VEC(struct stretch_of_time) stretches;
 	VEC(struct mark) marks;
 	struct texts damage;
 };
 
-MUST_USE struct error *timeline_load(const char *database, struct db_range range,
-				     struct timeline *out);
-void timeline_release(struct timeline *timeline);
+MUST_USE struct error *stretches_load(const char *database, struct db_range range,
+				      struct stretches *out);
+void stretches_release(struct stretches *held);

@@ -19,28 +19,29 @@ static int highest_first(const void *left, const void *right)
 	return COMPARE(((const struct rank *)right)->score, ((const struct rank *)left)->score);
 }
 
-void page_code_choose(const struct profile *flat, size_t most, struct strpool *names)
+void page_code_choose(const struct profile *flat, size_t max, struct strpool *names)
 {
 	size_t count = strpool_size(&flat->tables.strings);
 	scoped(free_pointer) struct rank *ranks = ecalloc(count, sizeof(*ranks));
 	scoped(free_pointer) double *peaks = ecalloc(count, sizeof(*peaks));
 
-	vec_each(cell, &flat->cells) {
-		const struct place *place = &flat->places.at[cell->place];
-		uint32_t name =
-			place->address == PRUNED_ADDRESS || place->is_made_up ? 0 : place->raw_name;
+	vec_each(bucket, &flat->buckets) {
+		const struct location *location = &flat->locations.at[bucket->location];
+		uint32_t name = location->address == PRUNED_ADDRESS || location->is_made_up
+					? 0
+					: location->raw_name;
 
-		ranks[name].score += (double)cell->count.weight;
-		peaks[name] = MAX(peaks[name], (double)cell->count.weight);
+		ranks[name].score += (double)bucket->count.weight;
+		peaks[name] = MAX(peaks[name], (double)bucket->count.weight);
 	}
 	for (uint32_t name = 0; name < count; name++)
-		ranks[name] =
-			(struct rank){ name ? ranks[name].score + OF_A_PEAK * peaks[name] *
-									  (double)flat->moments.len
-					    : 0,
-				       name };
+		ranks[name] = (struct rank){ name ? ranks[name].score +
+							     OF_A_PEAK * peaks[name] *
+								     (double)flat->time_steps.len
+						  : 0,
+					     name };
 	qsort(ranks, count, sizeof(*ranks), highest_first);
-	for (size_t i = 0; i < MIN(count, most) && ranks[i].score > 0; i++)
+	for (size_t i = 0; i < MIN(count, max) && ranks[i].score > 0; i++)
 		strpool_add(names, profile_text(flat, ranks[i].name));
 }
 
@@ -206,14 +207,14 @@ void page_code_put(struct sources *sources, struct page_data *data, struct json 
 	}
 	json_close(json, ']');
 	vec_sort(&shown, by_address);
-	vec_each(cell, &profile->cells) {
-		const struct place *place = &profile->places.at[cell->place];
-		struct shown_spot key = { .image = place->image, .address = place->address };
+	vec_each(bucket, &profile->buckets) {
+		const struct location *location = &profile->locations.at[bucket->location];
+		struct shown_spot key = { .image = location->image, .address = location->address };
 		size_t after = FIRST_WHERE(i, shown.len, by_address(&shown.at[i], &key) > 0);
 
 		if (after)
-			page_data_add_cell(data, &data->spots, profile, cell,
-					   shown.at[after - 1].number);
+			page_data_add_bucket(data, &data->spots, profile, bucket,
+					     shown.at[after - 1].number);
 	}
 	vec_release(&shown);
 }

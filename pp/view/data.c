@@ -54,30 +54,32 @@ uint32_t page_data_function(struct page_data *data, const struct profile *profil
 							    : "program");
 }
 
-void page_data_add_cell(struct page_data *data, struct page_cells *to,
-			const struct profile *profile, const struct cell *cell, uint32_t id)
+void page_data_add_bucket(struct page_data *data, struct page_cells *to,
+			  const struct profile *profile, const struct bucket *bucket, uint32_t id)
 {
-	const struct db_context *context = &profile->tables.contexts.at[cell->context];
+	const struct db_context *context = &profile->tables.contexts.at[bucket->context];
 	struct pair who = { text(data, profile_text(profile, context->app)),
 			    text(data, profile_text(profile, context->cgroup)) };
-	struct page_cell key = { .moment = set_intern(&data->moments,
-						      &profile->moments.at[cell->moment].time),
+	struct page_cell key = { .time_step = set_intern(
+					 &data->time_steps,
+					 &profile->time_steps.at[bucket->time_step].time),
 				 .who = set_intern(&data->whos, &who),
 				 .id = id };
 	uint32_t at = set_place(to, &key, offsetof(struct page_cell, count));
 
-	count_add(&to->at[at].count, cell->count);
+	count_add(&to->at[at].count, bucket->count);
 }
 
 /* By place, plus one; 0 for one that is not known yet. */
 static uint32_t function_of(struct page_data *data, const struct profile *profile, uint32_t *known,
-			    uint32_t place)
+			    uint32_t location)
 {
-	if (!known[place])
-		known[place] = page_data_function(data, profile, profile->places.at[place].image,
-						  profile->places.at[place].name) +
-			       1;
-	return known[place] - 1;
+	if (!known[location])
+		known[location] =
+			page_data_function(data, profile, profile->locations.at[location].image,
+					   profile->locations.at[location].name) +
+			1;
+	return known[location] - 1;
 }
 
 static void note_successor(void *context, const char *path, const char *first)
@@ -91,16 +93,16 @@ static void note_successor(void *context, const char *path, const char *first)
 
 void page_data_add_flat(struct page_data *data, const struct profile *flat)
 {
-	scoped(free_pointer) uint32_t *functions = ecalloc(flat->places.len, sizeof(*functions));
+	scoped(free_pointer) uint32_t *functions = ecalloc(flat->locations.len, sizeof(*functions));
 
 	versions_find(flat, note_successor, data);
 	set_intern(&data->nodes, (&(struct pair){ 0, function_in(data, "all", "", "other") }));
-	vec_each(moment, &flat->moments)
-		set_intern(&data->moments, &moment->time);
-	data->moment_count = data->moments.len;
-	vec_each(cell, &flat->cells)
-		page_data_add_cell(data, &data->flat, flat, cell,
-				   function_of(data, flat, functions, cell->place));
+	vec_each(time_step, &flat->time_steps)
+		set_intern(&data->time_steps, &time_step->time);
+	data->time_step_count = data->time_steps.len;
+	vec_each(bucket, &flat->buckets)
+		page_data_add_bucket(data, &data->flat, flat, bucket,
+				     function_of(data, flat, functions, bucket->location));
 }
 
 static uint32_t node_below(struct page_data *data, uint32_t parent, uint32_t function)
@@ -110,28 +112,30 @@ static uint32_t node_below(struct page_data *data, uint32_t parent, uint32_t fun
 
 void page_data_add_stacks(struct page_data *data, const struct profile *stacks)
 {
-	scoped(free_pointer) uint32_t *functions = ecalloc(stacks->places.len, sizeof(*functions));
-	VEC(uint32_t) places = { 0 };
+	scoped(free_pointer) uint32_t *functions =
+		ecalloc(stacks->locations.len, sizeof(*functions));
+	VEC(uint32_t) locations = { 0 };
 
-	vec_each(cell, &stacks->cells) {
+	vec_each(bucket, &stacks->buckets) {
 		const char *app =
-			profile_text(stacks, stacks->tables.contexts.at[cell->context].app);
+			profile_text(stacks, stacks->tables.contexts.at[bucket->context].app);
 		uint32_t node = node_below(data, 0, function_in(data, path_base(app), "", "other"));
 
-		places.len = 0;
-		vec_add(&places, cell->place);
-		for (uint32_t at = cell->caller; at; at = stacks->calls.at[at - 1].caller)
-			vec_add(&places, stacks->calls.at[at - 1].place);
-		if (places.len > 1 && frame_is_needless_cut(stacks, places.at[places.len - 1],
-							    places.at[places.len - 2]))
-			places.len--;
-		while (places.len)
-			node = node_below(
-				data, node,
-				function_of(data, stacks, functions, places.at[--places.len]));
-		page_data_add_cell(data, &data->stacks, stacks, cell, node);
+		locations.len = 0;
+		vec_add(&locations, bucket->location);
+		for (uint32_t at = bucket->caller; at; at = stacks->calls.at[at - 1].caller)
+			vec_add(&locations, stacks->calls.at[at - 1].location);
+		if (locations.len > 1 &&
+		    frame_is_needless_cut(stacks, locations.at[locations.len - 1],
+					  locations.at[locations.len - 2]))
+			locations.len--;
+		while (locations.len)
+			node = node_below(data, node,
+					  function_of(data, stacks, functions,
+						      locations.at[--locations.len]));
+		page_data_add_bucket(data, &data->stacks, stacks, bucket, node);
 	}
-	vec_release(&places);
+	vec_release(&locations);
 }
 
 static void put_pairs(const struct page_data *data, struct json *json, const char *name,
@@ -162,31 +166,33 @@ static int in_order(const void *left, const void *right)
 	const struct page_cell *a = left;
 	const struct page_cell *b = right;
 
-	return COMPARE(a->moment, b->moment) ?: COMPARE(a->who, b->who) ?: COMPARE(a->id, b->id);
+	return COMPARE(a->time_step, b->time_step) ?: COMPARE(a->who, b->who) ?: COMPARE(a->id, b->id);
 }
 
-static void put_cells(struct page_cells *cells, size_t moments, double unit, struct buf *out)
+static void put_buckets(struct page_cells *buckets, size_t time_steps, double unit, struct buf *out)
 {
-	vec_sort(cells, in_order);
-	while (cells->len && cells->at[cells->len - 1].moment >= moments)
-		cells->len--;
-	buf_varint(out, cells->len);
-	for (size_t moment = 0, first = 0, end = 0; moment < moments; moment++, first = end) {
-		while (end < cells->len && cells->at[end].moment == moment)
+	vec_sort(buckets, in_order);
+	while (buckets->len && buckets->at[buckets->len - 1].time_step >= time_steps)
+		buckets->len--;
+	buf_varint(out, buckets->len);
+	for (size_t time_step = 0, first = 0, end = 0; time_step < time_steps;
+	     time_step++, first = end) {
+		while (end < buckets->len && buckets->at[end].time_step == time_step)
 			end++;
 		buf_varint(out, end - first);
 	}
-	vec_each(cell, cells)
-		buf_varint(out,
-			   zigzag((uint64_t)cell->who - (cell > cells->at ? cell[-1].who : 0)));
-	vec_each(cell, cells)
-		buf_varint(out, zigzag((uint64_t)cell->id - (cell > cells->at ? cell[-1].id : 0)));
-	vec_each(cell, cells)
-		buf_varint(out, cell->count.samples);
-	vec_each(cell, cells)
+	vec_each(bucket, buckets)
+		buf_varint(out, zigzag((uint64_t)bucket->who -
+				       (bucket > buckets->at ? bucket[-1].who : 0)));
+	vec_each(bucket, buckets)
+		buf_varint(out, zigzag((uint64_t)bucket->id -
+				       (bucket > buckets->at ? bucket[-1].id : 0)));
+	vec_each(bucket, buckets)
+		buf_varint(out, bucket->count.samples);
+	vec_each(bucket, buckets)
 		buf_varint(out, zigzag((uint64_t)llround(WEIGHT_STEPS *
-							 ((double)cell->count.weight / unit -
-							  (double)cell->count.samples))));
+							 ((double)bucket->count.weight / unit -
+							  (double)bucket->count.samples))));
 }
 
 void page_data_put_numbers(struct page_data *data, double unit, struct buf *out)
@@ -196,15 +202,15 @@ void page_data_put_numbers(struct page_data *data, double unit, struct buf *out)
 		buf_varint(out, i - data->nodes.at[i].first);
 	vec_each(node, &data->nodes)
 		buf_varint(out, node->second);
-	put_cells(&data->flat, data->moment_count, unit, out);
-	put_cells(&data->stacks, data->moment_count, unit, out);
-	put_cells(&data->spots, data->moment_count, unit, out);
+	put_buckets(&data->flat, data->time_step_count, unit, out);
+	put_buckets(&data->stacks, data->time_step_count, unit, out);
+	put_buckets(&data->spots, data->time_step_count, unit, out);
 }
 
 void page_data_release(struct page_data *data)
 {
 	strpool_release(&data->strings);
-	set_release(&data->moments);
+	set_release(&data->time_steps);
 	set_release(&data->whos);
 	set_release(&data->successors);
 	set_release(&data->first_paths);

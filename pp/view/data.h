@@ -5,7 +5,7 @@
 #include "pp/profile/profile.h"
 
 struct page_cell {
-	uint32_t moment, who, id, zero;
+	uint32_t time_step, who, id, zero;
 	struct count count;
 };
 
@@ -23,8 +23,8 @@ struct pair {
  * `strings`. All zeroes is empty. */
 struct page_data {
 	struct strpool strings;
-	SET(int64_t) moments; /* their steps */
-	size_t moment_count;  /* of those that the page shows */
+	SET(int64_t) time_steps; /* their steps */
+	size_t time_step_count;	 /* of those that the page shows */
 	SET(struct pair) whos;
 	SET(struct pair) successors; /* a path, and that of the first version of its file */
 	SET(uint32_t) first_paths;   /* of the images */
@@ -39,8 +39,8 @@ void page_data_add_flat(struct page_data *data, const struct profile *flat);
 void page_data_add_stacks(struct page_data *data, const struct profile *stacks);
 uint32_t page_data_function(struct page_data *data, const struct profile *profile, uint32_t image,
 			    uint32_t name);
-void page_data_add_cell(struct page_data *data, struct page_cells *to,
-			const struct profile *profile, const struct cell *cell, uint32_t id);
+void page_data_add_bucket(struct page_data *data, struct page_cells *to,
+			  const struct profile *profile, const struct bucket *bucket, uint32_t id);
 /* Appends the lists of names, as members of the open object. */
 void page_data_put_names(const struct page_data *data, struct json *json);
 /* Appends the numbers. Weights are written in `unit`s. Nothing can be added afterwards. */

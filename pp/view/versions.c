@@ -45,9 +45,10 @@ void versions_find(const struct profile *profile,
 	scoped(strpool_release) struct strpool shapes = { 0 };
 	SET(struct life) lives = { 0 };
 
-	vec_each(cell, &profile->cells) {
-		int64_t step = profile->moments.at[cell->moment].time;
-		struct life key = { place_image(profile, cell->place)->path, 0, step, step };
+	vec_each(bucket, &profile->buckets) {
+		int64_t step = profile->time_steps.at[bucket->time_step].time;
+		struct life key = { location_image(profile, bucket->location)->path, 0, step,
+				    step };
 		uint32_t at = set_place(&lives, &key, sizeof(key.path));
 
 		lives.at[at].first = MIN(lives.at[at].first, step);

@@ -13,10 +13,10 @@
 #include "pp/time/format.h"
 #include "pp/view/code.h"
 
-#define MOST_BYTES 7000000 /* before base64 adds a third */
-#define MOST_CELLS 800000
-#define MOST_FUNCTIONS 200
-#define MOST_ATTEMPTS 5
+#define MAX_BYTES 7000000 /* before base64 adds a third */
+#define MAX_BUCKETS 800000
+#define MAX_FUNCTIONS 200
+#define MAX_ATTEMPTS 5
 
 /* The files of pp/view/page, up to where the data goes and from there on. */
 static const unsigned char opening[] = {
@@ -34,7 +34,7 @@ enum question {
 };
 
 struct maker {
-	struct profile *survey;
+	struct profile *overview;
 	struct annotate_settings settings;
 	struct query queries[QUESTIONS];
 	struct profile profiles[QUESTIONS];
@@ -54,27 +54,27 @@ static struct error *ask(struct maker *m, enum question question, unsigned needs
 {
 	struct query *query = &m->queries[question];
 
-	*query = *m->survey->query;
+	*query = *m->overview->query;
 	query->needs = HAPPENINGS_NEEDS | needs;
-	query->most_cells = question == CODE ? 0 : MOST_CELLS;
+	query->max_buckets = question == CODE ? 0 : MAX_BUCKETS;
 	query->detailed = question == CODE ? &m->annotated : NULL;
-	return survey_ask(m->survey, query, &m->profiles[question]);
+	return overview_query(m->overview, query, &m->profiles[question]);
 }
 
-static void keep_annotated(struct maker *m, size_t most)
+static void keep_annotated(struct maker *m, size_t max)
 {
 	struct profile *code = &m->profiles[CODE];
 	size_t kept = 0;
 
 	strpool_release(&m->annotated);
-	page_code_choose(&m->profiles[FLAT], most, &m->annotated);
-	vec_each(cell, &code->cells) {
-		uint32_t name = code->places.at[cell->place].raw_name;
+	page_code_choose(&m->profiles[FLAT], max, &m->annotated);
+	vec_each(bucket, &code->buckets) {
+		uint32_t name = code->locations.at[bucket->location].raw_name;
 
 		if (name && strpool_find(&m->annotated, profile_text(code, name)))
-			code->cells.at[kept++] = *cell;
+			code->buckets.at[kept++] = *bucket;
 	}
-	code->cells.len = kept;
+	code->buckets.len = kept;
 }
 
 static void put_notes(struct maker *m, struct json *json)
@@ -83,10 +83,10 @@ static void put_notes(struct maker *m, struct json *json)
 	uint64_t stacks = m->profiles[STACKS].coverage.pruned_below;
 	uint64_t flat = m->profiles[FLAT].coverage.pruned_below;
 
-	if (m->survey->query->step > MILLISECOND)
+	if (m->overview->query->step > MILLISECOND)
 		texts_add(&notes,
 			  "Time is in steps of %s. A page of a shorter range has finer ones.",
-			  show_duration(m->survey->query->step).text);
+			  show_duration(m->overview->query->step).text);
 	if (stacks)
 		texts_add(
 			&notes,
@@ -102,9 +102,9 @@ static void put_notes(struct maker *m, struct json *json)
 		  plural(m->annotated.texts.len));
 	for (enum question i = 0; i < QUESTIONS; i++) {
 		vec_each(note, &m->profiles[i].notes)
-			texts_add_once(&m->survey->notes, "%s", *note);
+			texts_add_once(&m->overview->notes, "%s", *note);
 	}
-	vec_each(note, &m->survey->notes)
+	vec_each(note, &m->overview->notes)
 		texts_add(&notes, "%s", *note);
 	json_open(json, "notes", '[');
 	vec_each(note, &notes)
@@ -115,12 +115,12 @@ static void put_notes(struct maker *m, struct json *json)
 static void put_times(const struct maker *m, struct json *json)
 {
 	json_open(json, "moments", '[');
-	vec_each(moment, &m->profiles[FLAT].moments) {
+	vec_each(time_step, &m->profiles[FLAT].time_steps) {
 		json_open(json, NULL, '[');
-		json_real(json, NULL, (double)moment->start / SECOND);
-		json_real(json, NULL, (double)moment->end / SECOND);
-		json_real(json, NULL, (double)moment->covered / SECOND);
-		json_real(json, NULL, (double)zone_offset(moment->start));
+		json_real(json, NULL, (double)time_step->start / SECOND);
+		json_real(json, NULL, (double)time_step->end / SECOND);
+		json_real(json, NULL, (double)time_step->covered / SECOND);
+		json_real(json, NULL, (double)zone_offset(time_step->start));
 		json_close(json, ']');
 	}
 	json_close(json, ']');
@@ -174,32 +174,31 @@ static void pack(struct maker *m, struct buf *out)
 	gzip_put(out, &bytes, false);
 }
 
-struct error *view_write(struct profile *survey, const struct annotate_settings *sources,
+struct error *view_write(struct profile *overview, const struct annotate_settings *sources,
 			 struct buf *out)
 {
-	scoped(maker_release) struct maker m = { .survey = survey, .settings = *sources };
+	scoped(maker_release) struct maker m = { .overview = overview, .settings = *sources };
 	scoped(buf_release) struct buf packed = { 0 };
 
 	m.settings.source = m.settings.assembly = true;
 	TRY(ask(&m, FLAT, NEED_SYMBOL));
 	advise_on_samples(&m.profiles[FLAT]);
 	advise_on_names(&m.profiles[FLAT]);
-	if (!m.profiles[FLAT].cells.len) {
-		texts_move(&survey->notes, &m.profiles[FLAT].notes);
+	if (!m.profiles[FLAT].buckets.len) {
+		texts_move(&overview->notes, &m.profiles[FLAT].notes);
 		return error_failed("there are no samples to show");
 	}
 	happenings_find(&m.profiles[FLAT], &m.happenings);
-	page_code_choose(&m.profiles[FLAT], MOST_FUNCTIONS, &m.annotated);
+	page_code_choose(&m.profiles[FLAT], MAX_FUNCTIONS, &m.annotated);
 	TRY(ask(&m, STACKS, NEED_SYMBOL | NEED_STACKS));
 	TRY(ask(&m, CODE, NEED_ADDRESS));
-	for (unsigned attempt = 0; attempt < MOST_ATTEMPTS && (!attempt || packed.len > MOST_BYTES);
+	for (unsigned attempt = 0; attempt < MAX_ATTEMPTS && (!attempt || packed.len > MAX_BYTES);
 	     attempt++) {
 		for (enum question i = FLAT; attempt && i <= STACKS; i++) {
-			m.queries[i].most_cells = MOST_CELLS >> attempt;
-			thinning_finish(
-				&(struct thinning){ &m.profiles[i], m.profiles[i].cells.len });
+			m.queries[i].max_buckets = MAX_BUCKETS >> attempt;
+			prune_finish(&(struct pruner){ &m.profiles[i], m.profiles[i].buckets.len });
 		}
-		keep_annotated(&m, MOST_FUNCTIONS >> attempt);
+		keep_annotated(&m, MAX_FUNCTIONS >> attempt);
 		pack(&m, &packed);
 	}
 	buf_put(out, opening, sizeof(opening));

@@ -3,8 +3,8 @@
 
 #include "pp/annotate/listing.h"
 
-#define VIEW_MOST_STEPS 360
+#define VIEW_MAX_STEPS 360
 
-/* `survey` has slices; see survey.h. Of the settings, only where sources are found matters. */
-MUST_USE struct error *view_write(struct profile *survey, const struct annotate_settings *sources,
+/* `overview` has slices; see survey.h. Of the settings, only where sources are found matters. */
+MUST_USE struct error *view_write(struct profile *overview, const struct annotate_settings *sources,
 				  struct buf *out);

@@ -38,7 +38,7 @@ struct pool {
 struct simulation {
 	struct pool with_pids, without_pids;
 	struct db_writer writer;
-	struct steward steward;
+	struct maintenance maintenance;
 	sem_t rolled_up;
 	struct aggregator aggregator;
 	struct tracker *tracker;
@@ -106,15 +106,15 @@ static struct db_row copy_row(struct copier *c, const struct db_row *row, bool w
 				.caller = copy_caller(c, row->caller) };
 }
 
-static struct error *pool_add(struct pool *pool, struct db_part *part, bool with_pids)
+static struct error *pool_add(struct pool *pool, struct db_segment *segment, bool with_pids)
 {
-	TRY(db_part_load_frames(part));
-	scoped(copier_release) struct copier copier = copier_for(&part->tables, &pool->tables);
+	TRY(db_segment_load_frames(segment));
+	scoped(copier_release) struct copier copier = copier_for(&segment->tables, &pool->tables);
 
-	for (uint32_t image = 0; image < part->tables.images.len; image++) {
+	for (uint32_t image = 0; image < segment->tables.images.len; image++) {
 		struct db_image_reader reader;
 
-		TRY(db_part_open_image(part, image, false, &reader));
+		TRY(db_segment_open_image(segment, image, false, &reader));
 		while (row_reader_next(&reader.rows)) {
 			struct db_row key = copy_row(&copier, &reader.rows.row, with_pids);
 			uint32_t row = set_place(&pool->rows, &key, offsetof(struct db_row, slice));
@@ -123,7 +123,7 @@ static struct error *pool_add(struct pool *pool, struct db_part *part, bool with
 			for (uint64_t i = 0; i < reader.rows.row.samples; i++)
 				vec_add(&pool->samples, row);
 		}
-		TRY(db_part_close_image(part, image, &reader));
+		TRY(db_segment_close_image(segment, image, &reader));
 	}
 	pool->counts = erealloc(pool->counts, pool->rows.len, sizeof(*pool->counts));
 	return NULL;
@@ -131,16 +131,16 @@ static struct error *pool_add(struct pool *pool, struct db_part *part, bool with
 
 static struct error *load(struct simulation *s, const char *path)
 {
-	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 	scoped(fd_close) int db = -1;
 
-	TRY(db_view_open(path, DB_EVERYTHING, &view));
-	for (size_t i = 0; i < db_view_part_count(view); i++) {
-		scoped(db_part_release) struct db_part part = { 0 };
+	TRY(db_snapshot_open(path, DB_EVERYTHING, &snapshot));
+	for (size_t i = 0; i < db_snapshot_segment_count(snapshot); i++) {
+		scoped(db_segment_release) struct db_segment segment = { 0 };
 
-		TRY(db_view_open_part(view, i, &part));
-		TRY(pool_add(&s->with_pids, &part, true));
-		TRY(pool_add(&s->without_pids, &part, false));
+		TRY(db_snapshot_open_segment(snapshot, i, &segment));
+		TRY(pool_add(&s->with_pids, &segment, true));
+		TRY(pool_add(&s->without_pids, &segment, false));
 	}
 	TRY(db_open_directory(path, &db));
 	vec_each(image, &s->with_pids.tables.images) {
@@ -148,7 +148,7 @@ static struct error *load(struct simulation *s, const char *path)
 		scoped(symtab_release) struct symtab symbols = { 0 };
 
 		if (*id && !failed(db_image_load_symbols(db, id, &symbols)))
-			TRY(db_image_store(&s->writer.store.space, id, &(struct buf){ 0 },
+			TRY(db_image_store(&s->writer.store.quota, id, &(struct buf){ 0 },
 					   &symbols));
 	}
 	return s->with_pids.samples.len ? NULL : error_failed("%s has no samples", path);
@@ -175,7 +175,7 @@ static void aggregate(struct pool *pool, struct db_batch *batch)
 {
 	struct db_tables *tables = &batch->tables;
 	scoped(copier_release) struct copier copier = copier_for(&pool->tables, tables);
-	struct db_tally tally = { .event = strpool_add(&tables->strings, "cpu-clock") };
+	struct db_event_stats stats = { .event = strpool_add(&tables->strings, "cpu-clock") };
 
 	for (size_t i = 0; i < pool->rows.len; i++) {
 		if (!pool->counts[i])
@@ -183,10 +183,10 @@ static void aggregate(struct pool *pool, struct db_batch *batch)
 		struct db_row *row =
 			vec_add(&batch->rows, copy_row(&copier, &pool->rows.at[i], true));
 
-		tally.samples += row->samples = pool->counts[i];
-		tally.weight += row->weight = row->samples * (SECOND / RATE);
+		stats.samples += row->samples = pool->counts[i];
+		stats.weight += row->weight = row->samples * (SECOND / RATE);
 	}
-	vec_add(&tables->tallies, tally);
+	vec_add(&tables->event_stats, stats);
 	vec_add(&tables->slices, { 0 });
 }
 
@@ -286,7 +286,7 @@ static void describe(struct simulation *s, struct db_tables *tables, int64_t sta
 {
 	struct db_setup setup = { .cpus = s->cpus,
 				  .flags = tables->frames.len ? DB_HAS_STACKS : 0 };
-	struct db_tally *tally = tables->tallies.at;
+	struct db_event_stats *stats = tables->event_stats.at;
 	struct db_slice *slice = tables->slices.at;
 
 	slice->monotonic = slice->start = start;
@@ -296,12 +296,12 @@ static void describe(struct simulation *s, struct db_tables *tables, int64_t sta
 	/* They are as noisy as real ones, and so take as much room. */
 	for (size_t i = DB_BUSY; i <= DB_PRESSURE; i++)
 		slice->counters[i] = next_random(s) % SECOND;
-	slice->counters[DB_WATCHED_BUSY] = slice->counters[DB_BUSY] += tally->weight;
+	slice->counters[DB_WATCHED_BUSY] = slice->counters[DB_BUSY] += stats->weight;
 	slice->counters[DB_WATCHED_KNOWN] = (uint64_t)length;
-	slice->counters[DB_IDLE] += (uint64_t)length * s->cpus - tally->weight;
-	tally->frequency = RATE;
-	tally->cpu_ns = tally->weight;
-	s->samples += tally->samples;
+	slice->counters[DB_IDLE] += (uint64_t)length * s->cpus - stats->weight;
+	stats->frequency = RATE;
+	stats->cpu_ns = stats->weight;
+	s->samples += stats->samples;
 }
 
 static void wake(void *context)
@@ -314,10 +314,10 @@ static struct error *store(struct simulation *s, struct db_batch *batch)
 {
 	scoped(texts_release) struct texts notes = { 0 };
 
-	TRY(steward_append(&s->steward, batch));
-	TRY(steward_seal_if_due(&s->steward, batch->tables.slices.at));
-	for (steward_tend(&s->steward, &notes); s->steward.running;
-	     steward_tend(&s->steward, &notes))
+	TRY(maintenance_append(&s->maintenance, batch));
+	TRY(maintenance_seal_if_due(&s->maintenance, batch->tables.slices.at));
+	for (maintenance_tend(&s->maintenance, &notes); s->maintenance.running;
+	     maintenance_tend(&s->maintenance, &notes))
 		sem_wait(&s->rolled_up);
 	return notes.len ? error_failed("%s", notes.at[0]) : NULL;
 }
@@ -356,7 +356,7 @@ static struct error *live(struct simulation *s, int64_t start, int64_t end)
 		describe(s, &batch.tables, now, length);
 		TRY(store(s, &batch));
 	}
-	return steward_seal(&s->steward, false);
+	return maintenance_seal(&s->maintenance, false);
 }
 
 static struct error *run(struct simulation *s, char **argv)
@@ -377,11 +377,12 @@ static struct error *run(struct simulation *s, char **argv)
 		s->random = hash_word(s->random, (uint8_t)*at);
 	TRY(db_writer_open(argv[2], false, &s->writer));
 	sem_init(&s->rolled_up, 0, 0);
-	s->steward = (struct steward){ .writer = &s->writer,
-				       .catalog = catalog_new(&s->writer.store.space),
-				       .limits = db_writer_limit(&s->writer, limits, limits),
-				       .wake = wake,
-				       .context = s };
+	s->maintenance =
+		(struct maintenance){ .writer = &s->writer,
+				      .image_cache = image_cache_new(&s->writer.store.quota),
+				      .limits = db_writer_limit(&s->writer, limits, limits),
+				      .wake = wake,
+				      .context = s };
 	TRY(load(s, argv[1]));
 	TRY(live(s, end - (int64_t)hours * HOUR, end));
 	printf("{\"samples\": %" PRIu64 ", \"until\": %" PRId64 ", \"distinct\": %zu}\n",

@@ -85,7 +85,7 @@ void fuzz_fleet(struct cursor input)
 		const char *keys, *since;
 		enum call_view view;
 		bool filters;
-		size_t most_cells;
+		size_t max_buckets;
 	} questions[] = {
 		{ .keys = "image,symbol" },
 		{ .keys = "time,host,app,unit,pid" },
@@ -93,7 +93,7 @@ void fuzz_fleet(struct cursor input)
 		{ .keys = "symbol", .view = VIEW_CALLERS },
 		{ .keys = "address", .filters = true },
 		{ .keys = "image", .since = "deploy" },
-		{ .keys = "time,symbol", .most_cells = 2 },
+		{ .keys = "time,symbol", .max_buckets = 2 },
 	};
 	size_t chosen = cursor_byte(&input) % (ARRAY_LEN(questions) + 1);
 	scoped(query_release) struct query query = { .selection = SELECTION_DEFAULT,
@@ -110,7 +110,7 @@ void fuzz_fleet(struct cursor input)
 
 	error_free(keys_parse(questions[chosen].keys, &settings.keys));
 	query.needs = report_needs(&settings);
-	query.most_cells = questions[chosen].most_cells;
+	query.max_buckets = questions[chosen].max_buckets;
 	query.selection.database = ADDRESS;
 	if (questions[chosen].filters) {
 		texts_add(&query.selection.apps, "server");

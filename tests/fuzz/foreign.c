@@ -17,7 +17,7 @@ void fuzz_perfdata(struct cursor input)
 	scoped(perf_recording_release) struct perf_recording recording = PERF_RECORDING_NONE;
 	scoped(db_writer_close) struct db_writer writer = DB_WRITER_NONE;
 	scoped(texts_release) struct texts notes = { 0 };
-	const struct evidence_options options = { 0 };
+	const struct binaries_options options = { 0 };
 	struct import_job job = { &recording, &options, "input", "1", &notes, ignore_progress, 0 };
 
 	if (failed(perf_recording_load(&recording, fuzz_file(input, NULL), ignore_progress,

@@ -79,11 +79,11 @@ static void read_jit(struct worker *worker, int fd, enum jit_format format)
 {
 	scoped(jit_listing_release) struct jit_listing listing = { 0 };
 	scoped(buf_release) struct buf object = { 0 };
-	struct jit_function functions[JIT_MOST_FETCHED] = { 0 };
+	struct jit_function functions[JIT_MAX_FETCHED] = { 0 };
 
 	if (failed(jit_list(worker, fd, format, true, &(struct jit_bookmark){ 0 }, &listing)))
 		return;
-	size_t count = MIN(listing.entries.len, JIT_MOST_FETCHED);
+	size_t count = MIN(listing.entries.len, JIT_MAX_FETCHED);
 
 	error_free(jit_fetch(worker, fd, format, listing.entries.at, count, true, functions));
 	for (size_t i = 0; i < count; i++) {

@@ -10,7 +10,7 @@
 #include "libimage/worker.h"
 #include "tests/fuzz/fuzz.h"
 
-#define MOST_FILES 32
+#define MAX_FILES 32
 
 struct error *(*fuzz_serve)(enum request request, struct cursor body, int fd, struct buf *reply);
 
@@ -78,7 +78,7 @@ const char *fuzz_tree(struct cursor input)
 {
 	const char *top = fuzz_directory();
 
-	for (int files = 0; files < MOST_FILES && cursor_left(&input); files++) {
+	for (int files = 0; files < MAX_FILES && cursor_left(&input); files++) {
 		scoped(free_pointer) char *path = eformat("%s/%s", top, cursor_string(&input));
 		size_t size = cursor_le32(&input);
 		struct cursor bytes = cursor_part(&input, MIN(size, cursor_left(&input)));

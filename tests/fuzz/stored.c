@@ -43,15 +43,15 @@ void fuzz_database(struct cursor input)
 {
 	const char *database = fuzz_tree(input);
 	scoped(db_findings_release) struct db_findings findings = { 0 };
-	scoped(timeline_release) struct timeline timeline = { 0 };
+	scoped(stretches_release) struct stretches held = { 0 };
 	scoped(page_release) struct page page = { 0 };
 
 	error_free(db_check(database, &findings));
-	if (!failed(timeline_load(database, DB_EVERYTHING, &timeline)))
-		history_text(&timeline, database, &page);
+	if (!failed(stretches_load(database, DB_EVERYTHING, &held)))
+		history_text(&held, database, &page);
 	report(database, "time,app", VIEW_FLAT, 0);
 	report(database, "unit,pid,image,symbol", VIEW_CALLERS, 0);
-	report(database, "address", VIEW_FLAT, NEED_TICKS);
+	report(database, "address", VIEW_FLAT, NEED_TIMELINE);
 	error_free(input.len % 2 ? rewrite(database) : db_repair(database, &findings));
 }
 

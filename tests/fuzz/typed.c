@@ -50,9 +50,9 @@ void fuzz_times(struct cursor input)
 	int64_t time;
 	uint64_t size;
 
-	if (!failed(when_parse(text, NOW, INT64_MIN, &time))) {
+	if (!failed(time_parse(text, NOW, INT64_MIN, &time))) {
 		put_time(&shown, step_start(time, DAY));
-		error_free(when_parse(text, NOW, time, &time));
+		error_free(time_parse(text, NOW, time, &time));
 	}
 	if (!failed(parse_duration(text, &time)))
 		fuzz_touch(show_duration(time).text);

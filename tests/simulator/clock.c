@@ -88,13 +88,13 @@ static int sleep_until(const pthread_cond_t *condition, pthread_mutex_t *mutex, 
 	return sleeper.outcome; // NOLINT(*.StackAddressEscape): wake() has taken it off the list
 }
 
-static int wake_waiters(const pthread_cond_t *condition, size_t most)
+static int wake_waiters(const pthread_cond_t *condition, size_t max)
 {
 	pthread_mutex_lock(&lock);
-	for (struct sleeper **link = &sleepers; *link && most;) {
+	for (struct sleeper **link = &sleepers; *link && max;) {
 		if ((*link)->condition == condition) {
 			wake(link, 0);
-			most--;
+			max--;
 		} else {
 			link = &(*link)->next;
 		}

@@ -8,13 +8,13 @@
 
 int main(int argc, char **argv)
 {
-	scoped(own_path_release) struct own_path path = { 0 };
+	scoped(strip_frames_release) struct strip_frames path = { 0 };
 	scoped(buf_release) struct buf chain = { 0 };
 	uint64_t context = 0;
 
 	if (argc < 5)
 		return 2;
-	kernel_read_functions(argv[1], own_path_has, &path.functions);
+	kernel_read_functions(argv[1], is_profiler_frame, &path.functions);
 	for (int i = 4; i < argc; i++) {
 		uint64_t address = strtoull(argv[i], NULL, 16);
 		uint64_t its = (uint64_t)(address >> 63 ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER);
@@ -27,7 +27,8 @@ int main(int argc, char **argv)
 	struct sample sample = { .ip = strtoull(argv[3], NULL, 16), .chain = cursor_of(&chain) };
 
 	sample.mode = sample.ip >> 63 ? MODE_KERNEL : MODE_USER;
-	own_path_strip(&path, streq(argv[2], "timer") ? EVENT_TIMER : EVENT_BREAKPOINT, &sample);
+	strip_profiler_frames(&path, streq(argv[2], "timer") ? EVENT_TIMER : EVENT_BREAKPOINT,
+			      &sample);
 	printf("%s %" PRIx64, sample.mode == MODE_USER ? "user" : "kernel", sample.ip);
 	while (cursor_left(&sample.chain)) {
 		uint64_t address = cursor_u64(&sample.chain);

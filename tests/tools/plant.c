@@ -82,10 +82,10 @@ static void describe(struct plot *plot, const char *path)
 	set_intern(&tables->contexts, &context);
 	set_intern(&tables->setups, &setup);
 	vec_add(&tables->slices, { .start = now - SECOND, .end = now, .covered = SECOND });
-	vec_add(&tables->tallies, { .event = context.event,
-				    .period = 1,
-				    .samples = plot->batch.rows.len,
-				    .weight = plot->batch.rows.len });
+	vec_add(&tables->event_stats, { .event = context.event,
+					.period = 1,
+					.samples = plot->batch.rows.len,
+					.weight = plot->batch.rows.len });
 }
 
 static struct error *plant(const char *database, const char *path, const char *build_id)
@@ -103,7 +103,7 @@ static struct error *plant(const char *database, const char *path, const char *b
 	TRY(db_writer_open(database, true, &plot.writer));
 	describe(&plot, path);
 	image_facts_encode(&plot.facts, &facts);
-	TRY(db_image_store(&plot.writer.store.space, plot.id, &facts, &plot.symbols));
+	TRY(db_image_store(&plot.writer.store.quota, plot.id, &facts, &plot.symbols));
 	TRY(db_append(&plot.writer, &plot.batch));
 	return db_seal(&plot.writer, false);
 }

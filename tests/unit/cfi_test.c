@@ -100,7 +100,7 @@ static bool agrees(const struct unwind_table *table, struct rule rule, Dwarf_Fra
 }
 
 /* Gives the number of addresses compared. */
-static size_t compare(const char *path, uint64_t most)
+static size_t compare(const char *path, uint64_t max)
 {
 	scoped(compiled_release) struct compiled c = { 0 };
 	size_t compared = 0;
@@ -111,7 +111,7 @@ static size_t compare(const char *path, uint64_t most)
 
 	vec_each(segment, &c.facts.segments) {
 		for (uint64_t at = 0; at < segment->size;
-		     at += 1 + test_random(1 + 2 * segment->size / most)) {
+		     at += 1 + test_random(1 + 2 * segment->size / max)) {
 			scoped(free_pointer) Dwarf_Frame *frame = NULL;
 			struct rule rule = unwind_table_rule(
 				&c.table, unwind_table_find(&c.table, segment->offset + at));

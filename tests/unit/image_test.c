@@ -158,9 +158,9 @@ TEST(a_worker_that_hangs_costs_one_call)
 	pid_t hung = child_of(&worker);
 
 	CHECK(kill(hung, SIGSTOP) == 0);
-	worker.patience = 10 * MILLISECOND;
+	worker.timeout = 10 * MILLISECOND;
 	CHECK_FAILS(worker_call(&worker, REQUEST_PING, NULL, -1, &reply), "took too long");
-	worker.patience = 0;
+	worker.timeout = 0;
 	CHECK_OK(worker_call(&worker, REQUEST_PING, NULL, -1, &reply));
 }
 

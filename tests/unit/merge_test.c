@@ -167,8 +167,8 @@ TEST(spe_records_take_their_places_by_their_own_times)
 
 	rig->streams->spe =
 		(struct spe_area){ area, sizeof(area), { .multiplier = 10, .zero = 5 } };
-	for (char ticks = 1; ticks <= 3; ticks++) {
-		record[12] = ticks;
+	for (char samples = 1; samples <= 3; samples++) {
+		record[12] = samples;
 		emit_packets(rig, area, record, sizeof(record));
 	}
 	emit_fork(rig, 1, 20);

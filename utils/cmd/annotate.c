@@ -37,30 +37,31 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct reading *reading, struct annotate_settings *settings, int argc,
-			 char **argv)
+static struct error *run(struct query_options *query_options, struct annotate_settings *settings,
+			 int argc, char **argv)
 {
-	reading->names_code = reading->takes_fleet = true;
-	TRY(reading_parse(reading, &command, options, settings, argc, argv));
+	query_options->names_code = query_options->takes_fleet = true;
+	TRY(query_options_parse(query_options, &command, options, settings, argc, argv));
 	if (settings->output_dir && (settings->assembly || settings->json))
 		return error_remedy(error_usage("--output-dir writes annotated source only"),
 				    "redirect standard output to keep any other listing");
 	settings->source |= !settings->assembly;
 	if (settings->threshold < 0) {
-		bool wants_all = reading->query.selection.symbols.len || settings->output_dir ||
-				 settings->json || (settings->whole && !settings->assembly);
+		bool wants_all = query_options->query.selection.symbols.len ||
+				 settings->output_dir || settings->json ||
+				 (settings->whole && !settings->assembly);
 
 		settings->threshold = wants_all ? 0 : DEFAULT_THRESHOLD;
 	}
-	TRY(reading_load(reading, LISTING_NEEDS));
-	return annotate_write(&reading->profile, settings, &reading->page);
+	TRY(query_options_run(query_options, LISTING_NEEDS));
+	return annotate_write(&query_options->profile, settings, &query_options->page);
 }
 
 int cmd_annotate(int argc, char **argv)
 {
 	struct annotate_settings settings = { .context = DEFAULT_CONTEXT, .threshold = -1 };
-	struct reading reading = READING_INIT;
-	int code = reading_finish(&reading, run(&reading, &settings, argc, argv));
+	struct query_options query_options = QUERY_OPTIONS_INIT;
+	int code = query_options_finish(&query_options, run(&query_options, &settings, argc, argv));
 
 	annotate_settings_release(&settings);
 	return code;

@@ -35,21 +35,21 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct reading *reading, struct arguments *arguments, int argc,
+static struct error *run(struct query_options *query_options, struct arguments *arguments, int argc,
 			 char **argv)
 {
-	scoped(destination_discard) struct destination file = { .fd = -1 };
+	scoped(output_file_discard) struct output_file file = { .fd = -1 };
 	struct archive_summary summary = { 0 };
 
-	TRY(reading_parse(reading, &command, options, arguments, argc, argv));
+	TRY(query_options_parse(query_options, &command, options, arguments, argc, argv));
 	if (!arguments->output || (streq(arguments->output, "-") && isatty(STDOUT_FILENO)))
 		return error_remedy(error_usage("the archive needs a file to go into"),
 				    "add, for example, -o profile.everprof");
-	TRY(destination_open(arguments->output, &file));
-	TRY(error_wrap(archive_write(&reading->query, &arguments->settings, file.fd,
-				     &reading->profile, &summary),
+	TRY(output_file_open(arguments->output, &file));
+	TRY(error_wrap(archive_write(&query_options->query, &arguments->settings, file.fd,
+				     &query_options->profile, &summary),
 		       "cannot write %s", arguments->output));
-	TRY(destination_commit(&file));
+	TRY(output_file_commit(&file));
 	say("wrote %s, %s: %s sample%s, %" PRIu64 " binar%s, %" PRIu64 " source file%s",
 	    arguments->output, show_bytes(summary.bytes).text, show_count(summary.samples).text,
 	    plural(summary.samples), summary.binaries, summary.binaries == 1 ? "y" : "ies",
@@ -60,8 +60,9 @@ static struct error *run(struct reading *reading, struct arguments *arguments, i
 int cmd_archive(int argc, char **argv)
 {
 	struct arguments arguments = { 0 };
-	struct reading reading = READING_INIT;
-	int code = reading_finish(&reading, run(&reading, &arguments, argc, argv));
+	struct query_options query_options = QUERY_OPTIONS_INIT;
+	int code =
+		query_options_finish(&query_options, run(&query_options, &arguments, argc, argv));
 
 	annotate_settings_release(&arguments.settings.lookup);
 	return code;

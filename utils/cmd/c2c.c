@@ -34,17 +34,18 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct reading *reading, int argc, char **argv)
+static struct error *run(struct query_options *query_options, int argc, char **argv)
 {
 	scoped(contention_release) struct contention contention = { 0 };
 	struct arguments arguments = { .limit = NOT_GIVEN };
-	struct profile *profile = &reading->profile;
+	struct profile *profile = &query_options->profile;
 
-	reading->names_code = true;
-	reading->query.splits_unnamed = true; /* an estimate has to know where a function starts */
-	TRY(reading_parse(reading, &command, options, &arguments, argc, argv));
-	TRY(reading_load(reading, CONTENTION_NEEDS));
-	struct error *err = ticks_check_held(profile);
+	query_options->names_code = true;
+	query_options->query.splits_unnamed =
+		true; /* an estimate has to know where a function starts */
+	TRY(query_options_parse(query_options, &command, options, &arguments, argc, argv));
+	TRY(query_options_run(query_options, CONTENTION_NEEDS));
+	struct error *err = timeline_check_held(profile);
 
 	if (err)
 		return error_remedy(error_prefix(err, "no memory samples"), HOW_TO_GET_THEM);
@@ -57,9 +58,9 @@ static struct error *run(struct reading *reading, int argc, char **argv)
 		       contention.totals.of[LOADS] + contention.totals.of[STORES];
 
 	if (arguments.is_json)
-		contention_json(profile, &contention, &reading->page.text);
+		contention_json(profile, &contention, &query_options->page.text);
 	else if (has_any)
-		contention_text(profile, &contention, &reading->page);
+		contention_text(profile, &contention, &query_options->page);
 	if (!profile_samples(profile))
 		advise_on_samples(profile);
 	else if (!has_any)
@@ -69,7 +70,7 @@ static struct error *run(struct reading *reading, int argc, char **argv)
 
 int cmd_c2c(int argc, char **argv)
 {
-	struct reading reading = READING_INIT;
+	struct query_options query_options = QUERY_OPTIONS_INIT;
 
-	return reading_finish(&reading, run(&reading, argc, argv));
+	return query_options_finish(&query_options, run(&query_options, argc, argv));
 }

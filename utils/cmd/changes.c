@@ -24,25 +24,25 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct reading *reading, int argc, char **argv)
+static struct error *run(struct query_options *query_options, int argc, char **argv)
 {
 	struct changes_settings settings = { .least = 2, .limit = 5 };
 	scoped(shifts_release) struct shifts shifts = { 0 };
 
-	reading->names_code = reading->takes_fleet = true;
-	TRY(reading_parse(reading, &command, options, &settings, argc, argv));
-	TRY(reading_survey(reading, SHIFTS_MOST_STEPS));
-	TRY(shifts_find(&reading->profile, settings.least, &shifts));
-	changes_write(&shifts, &settings, &reading->page);
+	query_options->names_code = query_options->takes_fleet = true;
+	TRY(query_options_parse(query_options, &command, options, &settings, argc, argv));
+	TRY(query_options_overview(query_options, SHIFTS_MAX_STEPS));
+	TRY(shifts_find(&query_options->profile, settings.least, &shifts));
+	changes_write(&shifts, &settings, &query_options->page);
 	advise_on_samples(&shifts.profile);
 	advise_on_names(&shifts.profile);
-	texts_move(&reading->profile.notes, &shifts.profile.notes);
+	texts_move(&query_options->profile.notes, &shifts.profile.notes);
 	return NULL;
 }
 
 int cmd_changes(int argc, char **argv)
 {
-	struct reading reading = READING_INIT;
+	struct query_options query_options = QUERY_OPTIONS_INIT;
 
-	return reading_finish(&reading, run(&reading, argc, argv));
+	return query_options_finish(&query_options, run(&query_options, argc, argv));
 }

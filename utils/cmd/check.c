@@ -14,7 +14,7 @@ static const struct cli_command command = {
 	.examples = "  sudo everprof check\n  sudo everprof stop && sudo everprof check --repair",
 };
 
-static struct error *run(struct reading *reading, int argc, char **argv)
+static struct error *run(struct query_options *query_options, int argc, char **argv)
 {
 	static const struct cli_option options[] = {
 		{ "repair", 0, NULL, cli_flag, 0,
@@ -22,28 +22,28 @@ static struct error *run(struct reading *reading, int argc, char **argv)
 		{ 0 },
 	};
 	scoped(db_findings_release) struct db_findings findings = { 0 };
-	const char **database = &reading->query.selection.database;
+	const char **database = &query_options->query.selection.database;
 	bool repair = false;
 	const struct cli_group groups[] = { { "Options", database_option, database },
 					    { "", options, &repair },
 					    { 0 } };
 
 	TRY(cli_parse(&command, groups, argc, argv, NULL));
-	TRY(reading_settle(reading));
-	if (repair && reading->query.selection.directory != *database)
+	TRY(query_options_resolve(query_options));
+	if (repair && query_options->query.selection.directory != *database)
 		return error_remedy(
 			error_failed("%s is an archive, and cannot be changed", *database),
 			"repair the database that it came from, and write it again");
 	struct error *err = repair ? db_repair(*database, &findings) : NULL;
 
 	vec_each(done, &findings.repairs)
-		page_line(&reading->page, STYLE_PLAIN, "%s", *done);
+		page_line(&query_options->page, STYLE_PLAIN, "%s", *done);
 	TRY(err);
-	TRY(db_check(reading->query.selection.directory, &findings));
+	TRY(db_check(query_options->query.selection.directory, &findings));
 	vec_each(damage, &findings.damage)
-		page_line(&reading->page, STYLE_HOT, "damaged: %s", *damage);
+		page_line(&query_options->page, STYLE_HOT, "damaged: %s", *damage);
 	page_line(
-		&reading->page, STYLE_PLAIN,
+		&query_options->page, STYLE_PLAIN,
 		"%s: %s samples verified, in %s epoch%s and %s slice%s of the log; names of %s image%s",
 		*database, show_count(findings.samples).text, show_count(findings.epochs).text,
 		plural(findings.epochs), show_count(findings.frames).text, plural(findings.frames),
@@ -57,7 +57,7 @@ static struct error *run(struct reading *reading, int argc, char **argv)
 
 int cmd_check(int argc, char **argv)
 {
-	struct reading reading = READING_INIT;
+	struct query_options query_options = QUERY_OPTIONS_INIT;
 
-	return reading_finish(&reading, run(&reading, argc, argv));
+	return query_options_finish(&query_options, run(&query_options, argc, argv));
 }

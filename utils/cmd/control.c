@@ -14,13 +14,13 @@
 #define LONGEST_MARK 200
 
 static struct error *connect_for(const struct cli_command *command, int argc, char **argv,
-				 struct link *link)
+				 struct daemon_client *daemon_client)
 {
 	const char *database = NULL;
 	const struct cli_group groups[] = { { "Options", database_option, &database }, { 0 } };
 
 	TRY(cli_parse(command, groups, argc, argv, NULL));
-	return link_open_running(database, link);
+	return daemon_client_open_running(database, daemon_client);
 }
 
 static struct error *stop(int argc, char **argv)
@@ -31,10 +31,10 @@ static struct error *stop(int argc, char **argv)
 			"Stops the daemon. Returns once every sample is sealed and the daemon has gone.",
 		.examples = "  sudo everprof stop",
 	};
-	scoped(link_close) struct link link = LINK_NONE;
+	scoped(daemon_client_close) struct daemon_client daemon_client = DAEMON_CLIENT_NONE;
 
-	TRY(connect_for(&command, argc, argv, &link));
-	return link_stop(&link);
+	TRY(connect_for(&command, argc, argv, &daemon_client));
+	return daemon_client_stop(&daemon_client);
 }
 
 int cmd_stop(int argc, char **argv)
@@ -51,10 +51,10 @@ static struct error *flush(int argc, char **argv)
 			"visible to reports.",
 		.examples = "  sudo everprof flush && sudo everprof report",
 	};
-	scoped(link_close) struct link link = LINK_NONE;
+	scoped(daemon_client_close) struct daemon_client daemon_client = DAEMON_CLIENT_NONE;
 
-	TRY(connect_for(&command, argc, argv, &link));
-	return control_call(link.socket, "flush", NULL, NULL);
+	TRY(connect_for(&command, argc, argv, &daemon_client));
+	return control_call(daemon_client.socket, "flush", NULL, NULL);
 }
 
 int cmd_flush(int argc, char **argv)
@@ -76,7 +76,7 @@ static struct error *mark(int argc, char **argv)
 	const char *database = NULL;
 	const struct cli_group groups[] = { { "Options", database_option, &database }, { 0 } };
 	scoped(texts_release) struct texts names = { 0 };
-	scoped(link_close) struct link link = LINK_NONE;
+	scoped(daemon_client_close) struct daemon_client daemon_client = DAEMON_CLIENT_NONE;
 	int64_t time;
 
 	TRY(cli_parse(&command, groups, argc, argv, &names));
@@ -84,15 +84,15 @@ static struct error *mark(int argc, char **argv)
 		return error_remedy(
 			error_usage("a mark needs one name, of at most %d bytes", LONGEST_MARK),
 			"run, for example, 'everprof mark deploy'");
-	struct error *err = when_parse(names.at[0], clock_wall(), INT64_MIN, &time);
+	struct error *err = time_parse(names.at[0], clock_wall(), INT64_MIN, &time);
 	bool is_time = !err || err->kind == ERROR_USAGE;
 
 	error_free(err);
 	if (is_time)
 		return error_remedy(error_usage("'%s' would be read as a time", names.at[0]),
 				    "start the name with a word");
-	TRY(link_open_running(database, &link));
-	return control_call(link.socket, "mark", names.at[0], NULL);
+	TRY(daemon_client_open_running(database, &daemon_client));
+	return control_call(daemon_client.socket, "mark", names.at[0], NULL);
 }
 
 int cmd_mark(int argc, char **argv)
@@ -135,20 +135,20 @@ static struct error *reset(int argc, char **argv)
 	const struct cli_group groups[] = { { "Options", database_option, &database },
 					    { "", options, &confirmed },
 					    { 0 } };
-	scoped(link_close) struct link link = LINK_NONE;
+	scoped(daemon_client_close) struct daemon_client daemon_client = DAEMON_CLIENT_NONE;
 	scoped(db_store_close) struct db_store store = DB_STORE_NONE;
 
 	TRY(cli_parse(&command, groups, argc, argv, NULL));
 	if (!database_path(database, NULL) && access(LOCAL_DATABASE, F_OK) == 0)
 		say("this concerns the daemon's database; --db " LOCAL_DATABASE
 		    " resets the one here");
-	TRY(link_open(database, &link));
+	TRY(daemon_client_open(database, &daemon_client));
 	if (!confirmed)
-		TRY(confirm(link.database));
-	if (link.socket >= 0)
-		return control_call(link.socket, "reset", NULL, NULL);
-	TRY(db_store_open(link.database, false, &store));
-	return error_wrap(db_store_reset(&store), "%s", link.database);
+		TRY(confirm(daemon_client.database));
+	if (daemon_client.socket >= 0)
+		return control_call(daemon_client.socket, "reset", NULL, NULL);
+	TRY(db_store_open(daemon_client.database, false, &store));
+	return error_wrap(db_store_reset(&store), "%s", daemon_client.database);
 }
 
 int cmd_reset(int argc, char **argv)

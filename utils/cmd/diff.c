@@ -54,7 +54,7 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *parse_side(struct reading *reading, struct arguments *arguments,
+static struct error *parse_side(struct query_options *query_options, struct arguments *arguments,
 				enum side side)
 {
 	scoped(free_pointer) char *line = eformat("diff %s", arguments->selections[side]);
@@ -65,27 +65,28 @@ static struct error *parse_side(struct reading *reading, struct arguments *argum
 				    "write, for example, \"--since '2026-12-25 03:10'\"");
 	scoped(selection_release) struct selection shared = { 0 };
 
-	selection_lend(&reading->query.selection, &shared);
-	TRY(reading_parse_options(reading, &command, &(struct cli_option){ 0 }, NULL, count,
-				  (char **)arguments->words[side]));
-	selection_lend(&shared, &reading->query.selection);
-	return reading_settle(reading);
+	selection_lend(&query_options->query.selection, &shared);
+	TRY(query_options_parse_only(query_options, &command, &(struct cli_option){ 0 }, NULL,
+				     count, (char **)arguments->words[side]));
+	selection_lend(&shared, &query_options->query.selection);
+	return query_options_resolve(query_options);
 }
 
-static struct error *load_side(struct reading *reading, struct arguments *arguments, enum side side)
+static struct error *load_side(struct query_options *query_options, struct arguments *arguments,
+			       enum side side)
 {
-	TRY(parse_side(reading, arguments, side));
-	TRY(reading_load(reading, keys_needs(&arguments->settings.keys)));
-	advise_on_samples(&reading->profile);
-	advise_on_names(&reading->profile);
-	return profile_samples(&reading->profile)
+	TRY(parse_side(query_options, arguments, side));
+	TRY(query_options_run(query_options, keys_needs(&arguments->settings.keys)));
+	advise_on_samples(&query_options->profile);
+	advise_on_names(&query_options->profile);
+	return profile_samples(&query_options->profile)
 		       ? NULL
 		       : error_remedy(error_failed("it selects no samples"),
 				      "see what there is with 'everprof history'");
 }
 
 static struct error *judge(const struct comparison *comparison, const struct key_list *keys,
-			   double most)
+			   double max)
 {
 	const struct difference *worst = comparison->totals.at;
 
@@ -100,24 +101,23 @@ static struct error *judge(const struct comparison *comparison, const struct key
 							  : "code without a name";
 		}
 	}
-	if (most < 0 || worst->growth_percent <= most)
+	if (max < 0 || worst->growth_percent <= max)
 		return NULL;
 	return error_failed("%s grew by at least %.2f%% of the base's %s, and --fail-above is %g",
-			    name, worst->growth_percent, worst->event, most);
+			    name, worst->growth_percent, worst->event, max);
 }
 
-static struct error *run(struct reading readings[SIDES], struct arguments *arguments, int argc,
+static struct error *run(struct query_options sides[SIDES], struct arguments *arguments, int argc,
 			 char **argv)
 {
 	scoped(comparison_release) struct comparison comparison = { 0 };
-	struct profile *profiles[SIDES] = { &readings[SIDE_BASE].profile,
-					    &readings[SIDE_NEW].profile };
+	struct profile *profiles[SIDES] = { &sides[SIDE_BASE].profile, &sides[SIDE_NEW].profile };
 	struct diff_settings *settings = &arguments->settings;
 
 	for (enum side side = 0; side < SIDES; side++) {
-		readings[side].names_code = readings[side].takes_fleet = true;
-		TRY(reading_parse_options(&readings[side], &command, options, arguments, argc,
-					  argv));
+		sides[side].names_code = sides[side].takes_fleet = true;
+		TRY(query_options_parse_only(&sides[side], &command, options, arguments, argc,
+					     argv));
 	}
 	if (!arguments->selections[SIDE_BASE] || !arguments->selections[SIDE_NEW])
 		return error_remedy(error_usage("name both sides"),
@@ -125,25 +125,24 @@ static struct error *run(struct reading readings[SIDES], struct arguments *argum
 	if (!settings->keys.len)
 		TRY(keys_parse("image,symbol", &settings->keys));
 	for (enum side side = 0; side < SIDES; side++)
-		TRY(error_wrap(load_side(&readings[side], arguments, side), "%s",
-			       side_options[side]));
+		TRY(error_wrap(load_side(&sides[side], arguments, side), "%s", side_options[side]));
 	TRY(compare_profiles(profiles, &settings->keys, &comparison));
-	diff_write(profiles, &comparison, settings, &readings[SIDE_NEW].page);
+	diff_write(profiles, &comparison, settings, &sides[SIDE_NEW].page);
 	return judge(&comparison, &settings->keys, arguments->fail_above);
 }
 
 int cmd_diff(int argc, char **argv)
 {
 	struct arguments arguments = { .fail_above = -1 };
-	struct reading readings[SIDES] = { READING_INIT, READING_INIT };
-	struct error *err = run(readings, &arguments, argc, argv);
-	struct texts *notes = &readings[SIDE_BASE].profile.notes;
+	struct query_options sides[SIDES] = { QUERY_OPTIONS_INIT, QUERY_OPTIONS_INIT };
+	struct error *err = run(sides, &arguments, argc, argv);
+	struct texts *notes = &sides[SIDE_BASE].profile.notes;
 
 	vec_each(note, notes)
-		texts_add_once(&readings[SIDE_NEW].profile.notes, "%s", *note);
+		texts_add_once(&sides[SIDE_NEW].profile.notes, "%s", *note);
 	texts_release(notes);
-	reading_finish(&readings[SIDE_BASE], NULL);
-	int code = reading_finish(&readings[SIDE_NEW], err);
+	query_options_finish(&sides[SIDE_BASE], NULL);
+	int code = query_options_finish(&sides[SIDE_NEW], err);
 
 	for (enum side side = 0; side < SIDES; side++)
 		free((void *)arguments.words[side]);

@@ -99,35 +99,37 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct reading *reading, struct arguments *arguments, int argc,
+static struct error *run(struct query_options *query_options, struct arguments *arguments, int argc,
 			 char **argv)
 {
 	scoped(buf_release) struct buf text = { 0 };
 
-	reading->names_code = reading->takes_fleet = true;
-	TRY(reading_parse(reading, &command, options, arguments, argc, argv));
+	query_options->names_code = query_options->takes_fleet = true;
+	TRY(query_options_parse(query_options, &command, options, arguments, argc, argv));
 	bool has_file = arguments->output && !streq(arguments->output, "-");
 	const struct exporter *exporter =
 		arguments->exporter ?: exporter_for(has_file ? arguments->output : "");
 
 	if (exporter->write == pprof_write && !has_file && isatty(STDOUT_FILENO))
 		return error_remedy(error_usage("pprof's format is not text"), "add -o cpu.pb.gz");
-	reading->query.is_lenient = true; /* a label that was not recorded is left out */
-	TRY(reading_load(reading, exporter->needs | (exporter->needs & NEED_STACKS
-							     ? stacks_needs(&arguments->stacks)
-							     : 0)));
-	struct error *err = exporter->write(&reading->profile, &arguments->stacks,
-					    has_file ? &text : &reading->page.text);
+	query_options->query.is_lenient = true; /* a label that was not recorded is left out */
+	TRY(query_options_run(
+		query_options,
+		exporter->needs |
+			(exporter->needs & NEED_STACKS ? stacks_needs(&arguments->stacks) : 0)));
+	struct error *err = exporter->write(&query_options->profile, &arguments->stacks,
+					    has_file ? &text : &query_options->page.text);
 
-	advise_on_samples(&reading->profile);
-	return err || !has_file ? err : destination_write(arguments->output, &text);
+	advise_on_samples(&query_options->profile);
+	return err || !has_file ? err : output_file_write(arguments->output, &text);
 }
 
 int cmd_export(int argc, char **argv)
 {
 	struct arguments arguments = { 0 };
-	struct reading reading = READING_INIT;
-	int code = reading_finish(&reading, run(&reading, &arguments, argc, argv));
+	struct query_options query_options = QUERY_OPTIONS_INIT;
+	int code =
+		query_options_finish(&query_options, run(&query_options, &arguments, argc, argv));
 
 	stack_choice_release(&arguments.stacks);
 	return code;

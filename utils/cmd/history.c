@@ -15,38 +15,38 @@ static const struct cli_command command = {
 	.examples = "  everprof history\n  everprof history --since yesterday --format json",
 };
 
-static struct error *run(struct reading *reading, int argc, char **argv)
+static struct error *run(struct query_options *query_options, int argc, char **argv)
 {
 	static const struct cli_option options[] = {
 		{ "format", 0, "FORMAT", set_json_or_text, 0, "text (the default) or json" },
 		{ 0 },
 	};
-	scoped(timeline_release) struct timeline timeline = { 0 };
-	struct selection *selection = &reading->query.selection;
+	scoped(stretches_release) struct stretches held = { 0 };
+	struct selection *selection = &query_options->query.selection;
 	bool json = false;
 	const struct cli_group groups[] = {
 		{ "Options", database_option, &selection->database },
 		{ "", options, &json },
-		{ "", range_options, reading },
-		{ "", output_options, &reading->output },
+		{ "", range_options, query_options },
+		{ "", output_options, &query_options->output },
 		{ 0 },
 	};
 
 	selection->range.run = DB_RUN_ALL;
 	TRY(cli_parse(&command, groups, argc, argv, NULL));
-	TRY(reading_settle(reading));
-	TRY(timeline_load(selection->directory, selection->range, &timeline));
+	TRY(query_options_resolve(query_options));
+	TRY(stretches_load(selection->directory, selection->range, &held));
 	if (json)
-		history_json(&timeline, selection->database, &reading->page.text);
+		history_json(&held, selection->database, &query_options->page.text);
 	else
-		history_text(&timeline, selection->database, &reading->page);
-	texts_move(&reading->profile.notes, &timeline.damage);
+		history_text(&held, selection->database, &query_options->page);
+	texts_move(&query_options->profile.notes, &held.damage);
 	return NULL;
 }
 
 int cmd_history(int argc, char **argv)
 {
-	struct reading reading = READING_INIT;
+	struct query_options query_options = QUERY_OPTIONS_INIT;
 
-	return reading_finish(&reading, run(&reading, argc, argv));
+	return query_options_finish(&query_options, run(&query_options, argc, argv));
 }

@@ -15,8 +15,8 @@
 #include "utils/common/option_parsers.h"
 #include "utils/common/query_options.h"
 
-#define PATIENCE 120 /* seconds */
-#define MOST_NOTES 1000
+#define TIMEOUT 120 /* seconds */
+#define MAX_NOTES 1000
 
 struct arguments {
 	struct queue queue;
@@ -107,7 +107,7 @@ static struct error *follow(struct arguments *arguments)
 
 		for (; said < queue->notes.len; said++)
 			say("warning: %s", queue->notes.at[said]);
-		if (said > MOST_NOTES) {
+		if (said > MAX_NOTES) {
 			texts_release(&queue->notes);
 			said = 0;
 		}
@@ -137,7 +137,7 @@ static struct error *push(struct arguments *arguments)
 	struct selection *selection = &queue->query.selection;
 
 	allow_many_descriptors();
-	selection->directory = selection->database = reading_database(selection->database);
+	selection->directory = selection->database = choose_database(selection->database);
 	TRY(db_refuse_fleet(selection->database));
 	TRY(db_archive_unpack(&selection->directory));
 	TRY(range_resolve(selection->directory, arguments->since, NULL, clock_wall(),
@@ -185,7 +185,7 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 int cmd_push(int argc, char **argv)
 {
 	struct arguments arguments = { .queue.query.selection = SELECTION_DEFAULT,
-				       .client.patience = PATIENCE };
+				       .client.timeout = TIMEOUT };
 
 	arguments.queue.sender.client = &arguments.client;
 	int code = say_error(run(&arguments, argc, argv));

@@ -19,32 +19,32 @@ static const struct cli_command command = {
 static struct error *record(struct recording *r, int argc, char **argv)
 {
 	const struct cli_group groups[] = { { "Options", database_option, &r->database },
-					    { "", subject_options, &r->subject },
+					    { "", workload_options, &r->workload },
 					    { "Collection", collection_options,
-					      &r->scope.settings },
+					      &r->target.settings },
 					    { 0 } };
-	struct subject *subject = &r->subject;
+	struct workload *workload = &r->workload;
 
-	TRY(cli_parse(&command, groups, argc, argv, &subject->words));
-	if (!subject->pid == !subject->words.len)
+	TRY(cli_parse(&command, groups, argc, argv, &workload->words));
+	if (!workload->pid == !workload->words.len)
 		return error_remedy(
-			error_usage(subject->pid ? "give a command or --pid, not both"
-						 : "there is nothing to profile"),
+			error_usage(workload->pid ? "give a command or --pid, not both"
+						  : "there is nothing to profile"),
 			"run 'everprof record -- COMMAND' or 'everprof record --pid PID'");
 	r->database = database_path(r->database, LOCAL_DATABASE);
 	TRY(db_refuse_fleet(r->database));
 	TRY(recording_prepare(r));
 	TRY(recording_open(r));
-	if (!subject->words.len)
-		say("sampling pid %" PRIu64 "; Ctrl-C ends the recording", subject->pid);
+	if (!workload->words.len)
+		say("sampling pid %" PRIu64 "; Ctrl-C ends the recording", workload->pid);
 	return recording_run(r);
 }
 
 int cmd_record(int argc, char **argv)
 {
-	struct recording r = { .subject = SUBJECT_INIT };
+	struct recording r = { .workload = WORKLOAD_INIT };
 	int failure = say_error(record(&r, argc, argv));
 
 	recording_release(&r);
-	return r.subject.code ? r.subject.code : failure;
+	return r.workload.code ? r.workload.code : failure;
 }

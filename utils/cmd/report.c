@@ -117,25 +117,26 @@ static struct error *choose_keys(struct arguments *arguments)
 	return NULL;
 }
 
-static struct error *run(struct reading *reading, struct arguments *arguments, int argc,
+static struct error *run(struct query_options *query_options, struct arguments *arguments, int argc,
 			 char **argv)
 {
 	struct report_settings *settings = &arguments->settings;
 
-	reading->names_code = reading->takes_fleet = true;
-	TRY(reading_parse(reading, &command, options, arguments, argc, argv));
-	TRY(choose_view(arguments, &reading->query.selection));
+	query_options->names_code = query_options->takes_fleet = true;
+	TRY(query_options_parse(query_options, &command, options, arguments, argc, argv));
+	TRY(choose_view(arguments, &query_options->query.selection));
 	TRY(choose_keys(arguments));
-	reading->query.step = arguments->step ? arguments->step : MINUTE;
-	TRY(reading_load(reading, report_needs(settings)));
-	return report_write(&reading->profile, settings, &reading->page);
+	query_options->query.step = arguments->step ? arguments->step : MINUTE;
+	TRY(query_options_run(query_options, report_needs(settings)));
+	return report_write(&query_options->profile, settings, &query_options->page);
 }
 
 int cmd_report(int argc, char **argv)
 {
 	struct arguments arguments = { .settings.threshold = -1 };
-	struct reading reading = READING_INIT;
-	int code = reading_finish(&reading, run(&reading, &arguments, argc, argv));
+	struct query_options query_options = QUERY_OPTIONS_INIT;
+	int code =
+		query_options_finish(&query_options, run(&query_options, &arguments, argc, argv));
 
 	stack_choice_release(&arguments.settings.stacks);
 	return code;

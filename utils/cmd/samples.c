@@ -9,7 +9,7 @@
 #include "utils/common/query_options.h"
 
 /* Up to this much goes through the pager. */
-#define MOST_PAGED (64 << 20)
+#define MAX_PAGED (64 << 20)
 
 struct arguments {
 	bool is_json, has_stacks, is_raw;
@@ -38,7 +38,7 @@ static const struct cli_option options[] = {
 
 static struct error *spill(struct buf *out)
 {
-	if (out->len < MOST_PAGED && isatty(STDOUT_FILENO))
+	if (out->len < MAX_PAGED && isatty(STDOUT_FILENO))
 		return NULL;
 	size_t len = out->len;
 
@@ -46,19 +46,20 @@ static struct error *spill(struct buf *out)
 	return error_wrap(fd_write_all(STDOUT_FILENO, out->data, len), "standard output");
 }
 
-static struct error *run(struct reading *reading, int argc, char **argv)
+static struct error *run(struct query_options *query_options, int argc, char **argv)
 {
 	struct arguments arguments = { 0 };
-	struct profile *profile = &reading->profile;
+	struct profile *profile = &query_options->profile;
 
-	reading->names_code = true;
-	TRY(reading_parse(reading, &command, options, &arguments, argc, argv));
+	query_options->names_code = true;
+	TRY(query_options_parse(query_options, &command, options, &arguments, argc, argv));
 	struct sample_listing listing = { arguments.is_json,
 					  arguments.is_raw ? spe_packets_describe : NULL, spill,
-					  &reading->page.text, 0 };
+					  &query_options->page.text, 0 };
 
-	TRY(reading_load(reading, SAMPLES_NEEDS | (arguments.has_stacks ? NEED_STACKS : 0)));
-	TRY(ticks_check_held(profile));
+	TRY(query_options_run(query_options,
+			      SAMPLES_NEEDS | (arguments.has_stacks ? NEED_STACKS : 0)));
+	TRY(timeline_check_held(profile));
 	TRY(samples_list(profile, &listing));
 	if (!profile_samples(profile))
 		advise_on_samples(profile);
@@ -75,7 +76,7 @@ static struct error *run(struct reading *reading, int argc, char **argv)
 
 int cmd_samples(int argc, char **argv)
 {
-	struct reading reading = READING_INIT;
+	struct query_options query_options = QUERY_OPTIONS_INIT;
 
-	return reading_finish(&reading, run(&reading, argc, argv));
+	return query_options_finish(&query_options, run(&query_options, argc, argv));
 }

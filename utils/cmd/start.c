@@ -26,6 +26,6 @@ int cmd_start(int argc, char **argv)
 	int code = EXIT_SUCCESS;
 
 	if (!err)
-		err = link_launch(argv + 1, (size_t)argc - 1, &code);
+		err = daemon_client_launch(argv + 1, (size_t)argc - 1, &code);
 	return err ? say_error(err) : code;
 }

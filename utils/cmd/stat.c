@@ -163,11 +163,11 @@ static void put_text(const struct arguments *arguments, const struct figure *fig
 	table_column(&table, "event", ALIGN_LEFT);
 	table_column(&table, "", ALIGN_LEFT);
 	for (const struct figure *figure = figures; figure < figures + count; figure++) {
-		scoped(free_pointer) char *place =
-			eformat("%d", MAX(figure->counts->place.cpu, figure->counts->place.tid));
+		scoped(free_pointer) char *location = eformat(
+			"%d", MAX(figure->counts->location.cpu, figure->counts->location.tid));
 
 		if (counting->by_cpu || counting->by_thread)
-			table_cell(&table, STYLE_PLAIN, place);
+			table_cell(&table, STYLE_PLAIN, location);
 		cell.len = 0;
 		put_count(figure, &cell);
 		table_cell(&table, STYLE_PLAIN, buf_text(&cell));
@@ -200,8 +200,8 @@ static bool spell(const struct event_list *events, const struct figure *figure, 
 		[3] = figure->percent_counted,
 		[5] = event->scale > 0 ? figure->value.estimate * event->scale : -1,
 		[6] = figure->ratio_value,
-		[8] = figure->counts->place.cpu,
-		[9] = figure->counts->place.tid,
+		[8] = figure->counts->location.cpu,
+		[9] = figure->counts->location.tid,
 		[10] = (double)figure->counts->end / SECOND
 	};
 
@@ -260,11 +260,11 @@ static void put_csv(const struct arguments *arguments, const struct figure *figu
 	}
 }
 
-static struct error *report(void *context, const struct counts *counts, size_t places)
+static struct error *report(void *context, const struct counts *counts, size_t locations)
 {
 	struct arguments *arguments = context;
 	const struct event_list *events = &arguments->counting.events;
-	size_t count = places * events->len;
+	size_t count = locations * events->len;
 	scoped(free_pointer) struct figure *figures = ecalloc(count, sizeof(*figures));
 	scoped(page_release) struct page page = { 0 };
 
@@ -289,11 +289,11 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 {
 	struct counting *counting = &arguments->counting;
 	const struct cli_group groups[] = { { "Options", options, arguments },
-					    { "", subject_options, &counting->subject },
+					    { "", workload_options, &counting->workload },
 					    { 0 } };
 
-	TRY(cli_parse(&command, groups, argc, argv, &counting->subject.words));
-	TRY(destination_open_in_place(arguments->output, "--output", &arguments->fd));
+	TRY(cli_parse(&command, groups, argc, argv, &counting->workload.words));
+	TRY(output_file_open_in_place(arguments->output, "--output", &arguments->fd));
 	counting->context = arguments;
 	counting->report = report;
 	return counting_run(counting, &arguments->notes);
@@ -301,12 +301,12 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 
 int cmd_stat(int argc, char **argv)
 {
-	struct arguments arguments = { .counting.subject = SUBJECT_INIT, .fd = STDOUT_FILENO };
+	struct arguments arguments = { .counting.workload = WORKLOAD_INIT, .fd = STDOUT_FILENO };
 	struct error *err = run(&arguments, argc, argv);
 
 	say_notes(&arguments.notes);
 	int failure = say_error(err);
 
 	counting_release(&arguments.counting);
-	return arguments.counting.subject.code ? arguments.counting.subject.code : failure;
+	return arguments.counting.workload.code ? arguments.counting.workload.code : failure;
 }

@@ -14,7 +14,7 @@
 #include "utils/common/daemon_client.h"
 
 struct status {
-	struct link link;
+	struct daemon_client daemon_client;
 	struct buf pairs; /* the daemon's answer, and the database's size */
 };
 
@@ -42,19 +42,19 @@ PRINTF(3) static void add_fact(struct table *table, const char *name, const char
 	table_cell(table, STYLE_PLAIN, text);
 }
 
-static void add_outlook(const struct status *status, struct table *table)
+static void add_forecast(const struct status *status, struct table *table)
 {
-	uint64_t outlook = number(status, "projected_retention_seconds");
+	uint64_t forecast = number(status, "projected_retention_seconds");
 
-	if (!outlook)
+	if (!forecast)
 		add_fact(table, "retention", "not projected until a slice is stored");
-	else if (outlook >= number(status, "keep_seconds"))
+	else if (forecast >= number(status, "keep_seconds"))
 		add_fact(table, "retention", "all %s are projected to fit under the cap",
-			 show_duration((int64_t)outlook).text);
+			 show_duration((int64_t)forecast).text);
 	else
 		add_fact(table, "retention",
 			 "%s are projected to fit under the cap, and more as they are rolled up",
-			 show_duration((int64_t)outlook).text);
+			 show_duration((int64_t)forecast).text);
 }
 
 static void add_daemon_facts(const struct status *status, struct table *table)
@@ -66,7 +66,7 @@ static void add_daemon_facts(const struct status *status, struct table *table)
 	int64_t uptime = (int64_t)number(status, "uptime_seconds");
 	int64_t cpu = (int64_t)number(status, "cpu_seconds");
 
-	add_fact(table, "state", "running as pid %d for %s", status->link.pid,
+	add_fact(table, "state", "running as pid %d for %s", status->daemon_client.pid,
 		 show_duration(uptime).text);
 	add_fact(table, "sampling", "%s", control_value(&status->pairs, "summary"));
 	add_fact(table, "settings", "slices of %s, stacks: %s",
@@ -99,7 +99,7 @@ static void add_daemon_facts(const struct status *status, struct table *table)
 		 show_duration((int64_t)number(status, "history_seconds")).text,
 		 show_duration((int64_t)number(status, "keep_seconds")).text,
 		 show_duration((int64_t)number(status, "keep_detail_seconds")).text);
-	add_outlook(status, table);
+	add_forecast(status, table);
 	if (*config)
 		add_fact(table, "config", "%s", config);
 	if (*config_error)
@@ -118,14 +118,14 @@ static void write_text(const struct status *status, struct page *page)
 
 	table_column(&table, "", ALIGN_LEFT);
 	table_column(&table, "", ALIGN_LEFT);
-	if (status->link.socket >= 0)
+	if (status->daemon_client.socket >= 0)
 		add_daemon_facts(status, &table);
 	else
 		add_fact(&table, "state", "not running");
-	if (status->link.dir >= 0)
-		add_fact(&table, "database", "%s, %s of %s (%.0f%%)", status->link.database,
-			 show_bytes(size).text, show_bytes(cap).text,
-			 100.0 * (double)size / (double)MAX(cap, 1));
+	if (status->daemon_client.dir >= 0)
+		add_fact(&table, "database", "%s, %s of %s (%.0f%%)",
+			 status->daemon_client.database, show_bytes(size).text,
+			 show_bytes(cap).text, 100.0 * (double)size / (double)MAX(cap, 1));
 	table_render(&table, page);
 }
 
@@ -160,12 +160,12 @@ static void write_json(const struct status *status, struct page *page)
 	struct json json = { .out = &page->text };
 
 	json_open(&json, NULL, '{');
-	json_flag(&json, "running", status->link.socket >= 0);
-	if (status->link.socket >= 0)
-		json_count(&json, "pid", (uint64_t)status->link.pid);
+	json_flag(&json, "running", status->daemon_client.socket >= 0);
+	if (status->daemon_client.socket >= 0)
+		json_count(&json, "pid", (uint64_t)status->daemon_client.pid);
 	else
 		json_text(&json, "pid", NULL);
-	json_text(&json, "database", status->link.database);
+	json_text(&json, "database", status->daemon_client.database);
 	for (struct cursor c = cursor_of(&status->pairs); cursor_left(&c);) {
 		const char *name = cursor_string(&c);
 
@@ -176,7 +176,7 @@ static void write_json(const struct status *status, struct page *page)
 
 static void write_prometheus(const struct status *status, struct page *page)
 {
-	prometheus_write(status->link.socket >= 0, &status->pairs, &page->text);
+	prometheus_write(status->daemon_client.socket >= 0, &status->pairs, &page->text);
 }
 
 static const char *const format_names[] = { "text", "json", "prometheus" };
@@ -198,10 +198,10 @@ static void add_number(struct status *status, const char *name, uint64_t value)
 static void measure(struct status *status)
 {
 	scoped(db_manifest_release) struct db_manifest manifest = { 0 };
-	int dir = status->link.dir;
+	int dir = status->daemon_client.dir;
 
 	add_number(status, "size_bytes", dir < 0 ? 0 : tree_size(dir, "."));
-	if (dir < 0 || status->link.socket >= 0)
+	if (dir < 0 || status->daemon_client.socket >= 0)
 		return;
 	error_free(db_manifest_read(dir, &manifest));
 	add_number(status, "max_size_bytes", manifest.limits.max_size ?: DAEMON_LIMITS.max_size);
@@ -209,15 +209,15 @@ static void measure(struct status *status)
 
 static struct error *ask(const char *database, struct status *status)
 {
-	struct error *err = link_open(database, &status->link);
+	struct error *err = daemon_client_open(database, &status->daemon_client);
 
 	/* Where there is no database, no daemon runs. */
 	if (err && err->errnum != ENOENT && err->kind != ERROR_CORRUPT)
 		return err;
 	say_error(err);
-	if (status->link.socket < 0)
+	if (status->daemon_client.socket < 0)
 		return NULL;
-	return control_call(status->link.socket, "status", NULL, &status->pairs);
+	return control_call(status->daemon_client.socket, "status", NULL, &status->pairs);
 }
 
 static struct error *show(int argc, char **argv, struct status *status)
@@ -240,7 +240,7 @@ static struct error *show(int argc, char **argv, struct status *status)
 	if (err && format_writers[format] != write_prometheus)
 		return err;
 	if (err) /* to a monitor, a daemon that does not answer is down */
-		fd_close(&status->link.socket);
+		fd_close(&status->daemon_client.socket);
 	measure(status);
 	format_writers[format](status, &page);
 	struct error *unwritten = output_write(&output, &page.text);
@@ -253,12 +253,12 @@ static struct error *show(int argc, char **argv, struct status *status)
 
 int cmd_status(int argc, char **argv)
 {
-	struct status status = { .link = LINK_NONE };
+	struct status status = { .daemon_client = DAEMON_CLIENT_NONE };
 	int code = say_error(show(argc, argv, &status));
 
-	if (!code && status.link.socket < 0)
+	if (!code && status.daemon_client.socket < 0)
 		code = EXIT_NOT_RUNNING;
-	link_close(&status.link);
+	daemon_client_close(&status.daemon_client);
 	buf_release(&status.pairs);
 	return code;
 }

@@ -29,16 +29,16 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct reading *reading, struct arguments *arguments, int argc,
+static struct error *run(struct query_options *query_options, struct arguments *arguments, int argc,
 			 char **argv)
 {
 	scoped(buf_release) struct buf page = { 0 };
 
-	reading->names_code = reading->takes_fleet = true;
-	TRY(reading_parse(reading, &command, options, arguments, argc, argv));
-	TRY(reading_survey(reading, VIEW_MOST_STEPS));
-	TRY(view_write(&reading->profile, &arguments->sources, &page));
-	TRY(destination_write(arguments->output, &page));
+	query_options->names_code = query_options->takes_fleet = true;
+	TRY(query_options_parse(query_options, &command, options, arguments, argc, argv));
+	TRY(query_options_overview(query_options, VIEW_MAX_STEPS));
+	TRY(view_write(&query_options->profile, &arguments->sources, &page));
+	TRY(output_file_write(arguments->output, &page));
 	if (!streq(arguments->output, "-"))
 		say("wrote %s (%s); open it in a web browser", arguments->output,
 		    show_bytes(page.len).text);
@@ -48,8 +48,9 @@ static struct error *run(struct reading *reading, struct arguments *arguments, i
 int cmd_view(int argc, char **argv)
 {
 	struct arguments arguments = { .output = "everprof.html" };
-	struct reading reading = READING_INIT;
-	int code = reading_finish(&reading, run(&reading, &arguments, argc, argv));
+	struct query_options query_options = QUERY_OPTIONS_INIT;
+	int code =
+		query_options_finish(&query_options, run(&query_options, &arguments, argc, argv));
 
 	annotate_settings_release(&arguments.sources);
 	return code;

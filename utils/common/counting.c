@@ -12,16 +12,16 @@
 struct run {
 	struct counting *counting;
 	struct counter_config config;
-	VEC(struct counted) places;
+	VEC(struct counted) locations;
 	struct counters *counters;
-	struct pollfd fds[SUBJECT_SLOTS];
+	struct pollfd fds[WORKLOAD_SLOTS];
 	int64_t began, reported;
 };
 
 static void run_release(struct run *run)
 {
 	counters_close(run->counters);
-	vec_release(&run->places);
+	vec_release(&run->locations);
 	fd_close(&run->config.cgroup);
 }
 
@@ -32,14 +32,14 @@ static bool counts_cpus(const struct counting *counting)
 
 static struct error *check_choice(const struct counting *counting)
 {
-	const struct subject *subject = &counting->subject;
-	bool has_running = subject->pid || counting->threads.len;
+	const struct workload *workload = &counting->workload;
+	bool has_running = workload->pid || counting->threads.len;
 
-	if (has_running && (subject->words.len || counts_cpus(counting)))
+	if (has_running && (workload->words.len || counts_cpus(counting)))
 		return error_remedy(
 			error_usage("a running process goes with no command, CPUs or cgroup"),
 			"give only one of them");
-	if (!has_running && !subject->words.len && !counts_cpus(counting))
+	if (!has_running && !workload->words.len && !counts_cpus(counting))
 		return error_remedy(error_usage("there is nothing to count"),
 				    "give a command, a process, CPUs or a cgroup; see --help");
 	if (counting->by_cpu && !counts_cpus(counting))
@@ -71,7 +71,7 @@ static struct error *open_cgroup(struct run *run)
 {
 	scoped(cgroups_release) struct cgroups cgroups = { 0 };
 	scoped(free_pointer) char *dir = NULL;
-	uint32_t command = (uint32_t)run->counting->subject.child.pid;
+	uint32_t command = (uint32_t)run->counting->workload.child.pid;
 
 	cgroups_init(&cgroups);
 	TRY(cgroups_open(&cgroups, run->counting->cgroup, &run->config.cgroup, &dir));
@@ -95,7 +95,7 @@ static struct error *choose_cpus(struct run *run)
 	}
 	vec_each(cpu, &online) {
 		if (!wanted->len || cpus_contain(wanted, *cpu))
-			vec_add(&run->places, { -1, *cpu });
+			vec_add(&run->locations, { -1, *cpu });
 	}
 	return run->counting->cgroup ? open_cgroup(run) : NULL;
 }
@@ -109,14 +109,14 @@ static void choose_threads(struct run *run)
 	vec_each(tid, &counting->threads)
 		vec_add(&threads, (uint32_t)*tid);
 	if (!threads.len) {
-		vec_add(&family, (uint32_t)counting->subject.pid);
+		vec_add(&family, (uint32_t)counting->workload.pid);
 		pids_add_descendants(&family);
 	}
 	vec_each(pid, &family)
 		pids_of_threads(*pid, &threads);
 	pids_sort_unique(&threads);
 	vec_each(tid, &threads)
-		vec_add(&run->places, { (int)*tid, -1 });
+		vec_add(&run->locations, { (int)*tid, -1 });
 }
 
 static struct error *report(struct run *run)
@@ -125,12 +125,12 @@ static struct error *report(struct run *run)
 	size_t events = counting->events.len;
 	bool is_apart = counting->by_cpu || counting->by_thread;
 	scoped(free_pointer) struct counter_value *values =
-		ecalloc(run->places.len * events, sizeof(*values));
-	scoped(free_pointer) struct counts *counts = ecalloc(run->places.len, sizeof(*counts));
+		ecalloc(run->locations.len * events, sizeof(*values));
+	scoped(free_pointer) struct counts *counts = ecalloc(run->locations.len, sizeof(*counts));
 	int64_t now = clock_monotonic();
 
 	counters_read(run->counters, values);
-	for (size_t i = events; !is_apart && i < run->places.len * events; i++) {
+	for (size_t i = events; !is_apart && i < run->locations.len * events; i++) {
 		struct counter_value *sum = &values[i % events];
 
 		sum->value += values[i].value;
@@ -138,13 +138,13 @@ static struct error *report(struct run *run)
 		sum->enabled += values[i].enabled;
 		sum->running += values[i].running;
 	}
-	for (size_t i = 0; i < run->places.len; i++)
-		counts[i] =
-			(struct counts){ is_apart ? run->places.at[i] : (struct counted){ -1, -1 },
-					 values + i * events, run->reported - run->began,
-					 now - run->began };
+	for (size_t i = 0; i < run->locations.len; i++)
+		counts[i] = (struct counts){ is_apart ? run->locations.at[i]
+						      : (struct counted){ -1, -1 },
+					     values + i * events, run->reported - run->began,
+					     now - run->began };
 	run->reported = now;
-	return counting->report(counting->context, counts, is_apart ? run->places.len : 1);
+	return counting->report(counting->context, counts, is_apart ? run->locations.len : 1);
 }
 
 static bool threads_have_ended(const struct counting *counting)
@@ -159,29 +159,29 @@ static bool threads_have_ended(const struct counting *counting)
 static struct error *watch(struct run *run)
 {
 	struct counting *counting = run->counting;
-	struct subject *subject = &counting->subject;
+	struct workload *workload = &counting->workload;
 
 	counters_start(run->counters);
 	run->began = run->reported = clock_monotonic();
-	subject_start(subject);
+	workload_start(workload);
 	for (uint64_t round = 1;;) {
 		int64_t due = counting->interval ? run->began + (int64_t)round * counting->interval
 						 : INT64_MAX;
 		struct timespec wait =
-			ns_timespec(MAX(MIN(due, subject->end) - clock_monotonic(), 0));
+			ns_timespec(MAX(MIN(due, workload->end) - clock_monotonic(), 0));
 
-		ppoll(run->fds, SUBJECT_SLOTS, &wait, NULL);
-		if (subject_is_over(subject, run->fds) || threads_have_ended(counting))
+		ppoll(run->fds, WORKLOAD_SLOTS, &wait, NULL);
+		if (workload_is_over(workload, run->fds) || threads_have_ended(counting))
 			return report(run);
 		if (clock_monotonic() < due)
 			continue;
 		struct error *err = report(run);
 
-		if (!err && round++ != counting->most_intervals)
+		if (!err && round++ != counting->max_intervals)
 			continue;
 		/* A command is seen to its end, for its exit code. */
-		while (subject->child.pid && !subject_is_over(subject, run->fds))
-			ppoll(run->fds, SUBJECT_SLOTS, NULL, NULL);
+		while (workload->child.pid && !workload_is_over(workload, run->fds))
+			ppoll(run->fds, WORKLOAD_SLOTS, NULL, NULL);
 		return err;
 	}
 }
@@ -189,30 +189,30 @@ static struct error *watch(struct run *run)
 struct error *counting_run(struct counting *counting, struct texts *notes)
 {
 	scoped(run_release) struct run run = { .counting = counting, .config.cgroup = -1 };
-	struct subject *subject = &counting->subject;
+	struct workload *workload = &counting->workload;
 	struct event_list *events = &counting->events;
 
 	TRY(check_choice(counting));
 	counting->user_only = !perf_may_sample_kernel();
 	if (!events->len)
 		choose_events(counting);
-	TRY(subject_prepare(subject, run.fds));
-	TRY(subject_find_symbols(subject, events->at, events->len, notes));
-	TRY(breakpoints_settle(events->at, events->len, subject->pid, notes));
+	TRY(workload_prepare(workload, run.fds));
+	TRY(workload_find_symbols(workload, events->at, events->len, notes));
+	TRY(breakpoints_settle(events->at, events->len, workload->pid, notes));
 	allow_many_descriptors();
 	if (counts_cpus(counting))
 		TRY(choose_cpus(&run));
 	else
 		choose_threads(&run);
-	if (!run.places.len)
+	if (!run.locations.len)
 		return error_failed("the process has ended");
 	run.config = (struct counter_config){ events->at,
 					      events->len,
-					      run.places.at,
-					      run.places.len,
+					      run.locations.at,
+					      run.locations.len,
 					      run.config.cgroup,
 					      counting->user_only,
-					      subject->child.pid && !subject->child.is_traced };
+					      workload->child.pid && !workload->child.is_traced };
 	TRY(counters_open(&run.config, &run.counters));
 	return watch(&run);
 }
@@ -220,7 +220,7 @@ struct error *counting_run(struct counting *counting, struct texts *notes)
 void counting_release(struct counting *counting)
 {
 	event_list_release(&counting->events);
-	subject_release(&counting->subject);
+	workload_release(&counting->workload);
 	cpus_release(&counting->cpus);
 	cpus_release(&counting->threads);
 }

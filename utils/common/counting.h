@@ -3,25 +3,25 @@
 
 #include "events/counter.h"
 #include "libbase/os/cpus.h"
-#include "utils/common/target.h"
+#include "utils/common/workload.h"
 
 /* The counts of one CPU or thread, or of all together. */
 struct counts {
-	struct counted place;		    /* both are -1 for all */
+	struct counted location;	    /* both are -1 for all */
 	const struct counter_value *values; /* one for each event */
 	int64_t start, end;		    /* since counting began */
 };
 
 struct counting {
 	struct event_list events; /* if empty, the usual ones that this machine has */
-	struct subject subject;
+	struct workload workload;
 	struct cpu_list cpus;
 	bool all_cpus;
 	const char *cgroup;
 	struct cpu_list threads; /* their ids, instead of a process */
 	bool by_cpu, by_thread;
 	int64_t interval;
-	uint64_t most_intervals; /* 0 for any number */
+	uint64_t max_intervals; /* 0 for any number */
 
 	void *context;
 	/* Is called at the end, or after each interval. */

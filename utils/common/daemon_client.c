@@ -15,7 +15,7 @@
 #define READY_FD 3
 #define LONGEST_PAUSE_MS 1000 /* about 2 s in all */
 
-struct error *link_open(const char *option, struct link *out)
+struct error *daemon_client_open(const char *option, struct daemon_client *out)
 {
 	out->database = database_path(option, DAEMON_DATABASE);
 	struct error *err = db_open_directory(out->database, &out->dir);
@@ -31,19 +31,19 @@ struct error *link_open(const char *option, struct link *out)
 	return err;
 }
 
-struct error *link_open_running(const char *option, struct link *out)
+struct error *daemon_client_open_running(const char *option, struct daemon_client *out)
 {
-	TRY(link_open(option, out));
+	TRY(daemon_client_open(option, out));
 	if (out->socket < 0)
 		return error_remedy(error_failed("no daemon is running on %s", out->database),
 				    "'everprof start' starts one; reports work without it");
 	return NULL;
 }
 
-void link_close(struct link *link)
+void daemon_client_close(struct daemon_client *daemon_client)
 {
-	fd_close(&link->socket);
-	fd_close(&link->dir);
+	fd_close(&daemon_client->socket);
+	fd_close(&daemon_client->dir);
 }
 
 static int spawn_daemon(char **argv, int ready, pid_t *pid)
@@ -64,7 +64,7 @@ static int spawn_daemon(char **argv, int ready, pid_t *pid)
 	return errnum;
 }
 
-struct error *link_launch(char *const *options, size_t count, int *code)
+struct error *daemon_client_launch(char *const *options, size_t count, int *code)
 {
 	scoped(texts_release) struct texts words = { 0 };
 	int ends[2];
@@ -106,14 +106,15 @@ static bool lingers(int pid)
 	       (stat.state != 'Z' || stat.parent == 1);
 }
 
-struct error *link_stop(const struct link *link)
+struct error *daemon_client_stop(const struct daemon_client *daemon_client)
 {
 	char byte;
-	struct error *err = control_call(link->socket, "stop", NULL, NULL);
+	struct error *err = control_call(daemon_client->socket, "stop", NULL, NULL);
 
-	while (read(link->socket, &byte, 1) > 0) /* it closes as the daemon exits */
+	while (read(daemon_client->socket, &byte, 1) > 0) /* it closes as the daemon exits */
 		continue;
-	for (int pause = 1; pause < LONGEST_PAUSE_MS && lingers(link->pid); pause += pause / 2 + 1)
+	for (int pause = 1; pause < LONGEST_PAUSE_MS && lingers(daemon_client->pid);
+	     pause += pause / 2 + 1)
 		poll(NULL, 0, pause);
 	return err;
 }

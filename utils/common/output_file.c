@@ -35,7 +35,7 @@ static char *replaceable(const char *path)
 	return stat(path, &st) == 0 && S_ISREG(st.st_mode) ? realpath(path, NULL) : NULL;
 }
 
-struct error *destination_open(const char *path, struct destination *out)
+struct error *output_file_open(const char *path, struct output_file *out)
 {
 	TRY(streq(path, "-") ? NULL : check_link(path));
 	if (streq(path, "-")) {
@@ -49,7 +49,7 @@ struct error *destination_open(const char *path, struct destination *out)
 	return out->fd < 0 ? cannot_write(errno, path) : NULL;
 }
 
-struct error *destination_commit(struct destination *file)
+struct error *output_file_commit(struct output_file *file)
 {
 	if (file->draft && (fsync(file->fd) != 0 || rename(file->draft, file->path) != 0))
 		return cannot_write(errno, file->path);
@@ -57,7 +57,7 @@ struct error *destination_commit(struct destination *file)
 	return NULL;
 }
 
-void destination_discard(struct destination *file)
+void output_file_discard(struct output_file *file)
 {
 	if (file->draft && file->fd >= 0)
 		unlink(file->draft);
@@ -66,16 +66,16 @@ void destination_discard(struct destination *file)
 	free(TAKE(file->draft));
 }
 
-struct error *destination_write(const char *path, const struct buf *bytes)
+struct error *output_file_write(const char *path, const struct buf *bytes)
 {
-	scoped(destination_discard) struct destination file = { .fd = -1 };
+	scoped(output_file_discard) struct output_file file = { .fd = -1 };
 
-	TRY(destination_open(path, &file));
+	TRY(output_file_open(path, &file));
 	TRY(error_wrap(fd_write_all(file.fd, bytes->data, bytes->len), "%s", path));
-	return destination_commit(&file);
+	return output_file_commit(&file);
 }
 
-struct error *destination_open_in_place(const char *path, const char *option, int *out)
+struct error *output_file_open_in_place(const char *path, const char *option, int *out)
 {
 	TRY(path ? check_link(path) : NULL);
 	if (path && (*out = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0)

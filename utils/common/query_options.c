@@ -76,12 +76,12 @@ static struct error *set_run(void *field, const char *value)
 	return NULL;
 }
 
-#define FIELD(name) offsetof(struct reading, query.selection.name)
+#define FIELD(name) offsetof(struct query_options, query.selection.name)
 
 const struct cli_option range_options[] = {
-	{ "since", 0, "TIME", cli_text, offsetof(struct reading, since),
+	{ "since", 0, "TIME", cli_text, offsetof(struct query_options, since),
 	  "from this time or mark: '2026-12-25 03:10', 03:10, 'yesterday 03:10', -15m, @EPOCH" },
-	{ "until", 0, "TIME", cli_text, offsetof(struct reading, until),
+	{ "until", 0, "TIME", cli_text, offsetof(struct query_options, until),
 	  "up to this time or mark" },
 	{ "run", 0, "N", set_run, FIELD(range.run),
 	  "a run of 'everprof record', daemon, or all; reports show the latest by default" },
@@ -111,7 +111,7 @@ static const struct cli_option selection_options[] = {
 };
 
 static const struct cli_option debug_options[] = {
-	{ "debug-dir", 0, "DIR", append_directory, offsetof(struct reading, query.debug_dirs),
+	{ "debug-dir", 0, "DIR", append_directory, offsetof(struct query_options, query.debug_dirs),
 	  "also look here for debug files and for binaries that have moved" },
 	{ 0 },
 };
@@ -138,7 +138,7 @@ static void say_progress(const char *text)
 	say("%s", text);
 }
 
-const char *reading_database(const char *option)
+const char *choose_database(const char *option)
 {
 	struct stat st;
 	bool is_ours = stat(LOCAL_DATABASE, &st) == 0 && st.st_uid == geteuid();
@@ -150,55 +150,58 @@ const char *reading_database(const char *option)
 	return database_path(option, is_ours ? LOCAL_DATABASE : DAEMON_DATABASE);
 }
 
-struct error *reading_parse_options(struct reading *reading, const struct cli_command *command,
-				    const struct cli_option *options, void *own, int argc,
-				    char **argv)
+struct error *query_options_parse_only(struct query_options *query_options,
+				       const struct cli_command *command,
+				       const struct cli_option *options, void *own, int argc,
+				       char **argv)
 {
 	const struct cli_group groups[] = {
-		{ "Options", database_option, &reading->query.selection.database },
+		{ "Options", database_option, &query_options->query.selection.database },
 		{ "", options, own },
-		{ "", debug_options, reading },
-		{ "", reading->names_code ? naming_options : &(struct cli_option){ 0 },
-		  &reading->query },
-		{ "", output_options, &reading->output },
-		{ "Selection (repeat an option for alternatives)", range_options, reading },
-		{ "", selection_options, reading },
+		{ "", debug_options, query_options },
+		{ "", query_options->names_code ? naming_options : &(struct cli_option){ 0 },
+		  &query_options->query },
+		{ "", output_options, &query_options->output },
+		{ "Selection (repeat an option for alternatives)", range_options, query_options },
+		{ "", selection_options, query_options },
 		{ 0 },
 	};
 
 	return cli_parse(command, groups, argc, argv, NULL);
 }
 
-struct error *reading_parse(struct reading *reading, const struct cli_command *command,
-			    const struct cli_option *options, void *own, int argc, char **argv)
+struct error *query_options_parse(struct query_options *query_options,
+				  const struct cli_command *command,
+				  const struct cli_option *options, void *own, int argc,
+				  char **argv)
 {
-	TRY(reading_parse_options(reading, command, options, own, argc, argv));
-	return reading_settle(reading);
+	TRY(query_options_parse_only(query_options, command, options, own, argc, argv));
+	return query_options_resolve(query_options);
 }
 
-struct error *reading_settle(struct reading *reading)
+struct error *query_options_resolve(struct query_options *query_options)
 {
-	struct selection *selection = &reading->query.selection;
+	struct selection *selection = &query_options->query.selection;
 
 	allow_many_descriptors(); /* one pins each epoch */
 	selection->is_named = selection->database;
-	selection->directory = selection->database = reading_database(selection->database);
-	reading->query.progress = say_progress;
-	reading->page.colour = output_has_colour(&reading->output);
-	if (reading->takes_fleet && db_is_fleet(selection->database))
-		return fleet_open(selection, reading->since, reading->until);
+	selection->directory = selection->database = choose_database(selection->database);
+	query_options->query.progress = say_progress;
+	query_options->page.colour = output_has_colour(&query_options->output);
+	if (query_options->takes_fleet && db_is_fleet(selection->database))
+		return fleet_open(selection, query_options->since, query_options->until);
 	TRY(db_refuse_fleet(selection->database));
 	TRY(db_archive_unpack(&selection->directory));
-	return range_resolve(selection->directory, reading->since, reading->until, clock_wall(),
-			     &selection->range);
+	return range_resolve(selection->directory, query_options->since, query_options->until,
+			     clock_wall(), &selection->range);
 }
 
 /* A database may hold events of any name, so only one that it lacks can be a misspelling. */
-static struct error *check_events(const struct reading *reading)
+static struct error *check_events(const struct query_options *query_options)
 {
-	const struct texts *wanted = &reading->query.selection.events;
+	const struct texts *wanted = &query_options->query.selection.events;
 
-	if (reading->profile.events.len || !wanted->len || strpbrk(*wanted->at, "*?[:/_"))
+	if (query_options->profile.events.len || !wanted->len || strpbrk(*wanted->at, "*?[:/_"))
 		return NULL;
 	scoped(free_pointer) char *meant = event_meant(*wanted->at);
 
@@ -209,34 +212,36 @@ static struct error *check_events(const struct reading *reading)
 		     : NULL;
 }
 
-static struct error *blame_spelling(const struct reading *reading, struct error *err)
+static struct error *blame_spelling(const struct query_options *query_options, struct error *err)
 {
-	struct error *misspelling = check_events(reading);
+	struct error *misspelling = check_events(query_options);
 
 	if (misspelling)
 		error_free(err);
 	return misspelling ? misspelling : err;
 }
 
-struct error *reading_load(struct reading *reading, unsigned needs)
+struct error *query_options_run(struct query_options *query_options, unsigned needs)
 {
-	reading->query.needs = needs;
-	return blame_spelling(reading, profile_load(&reading->query, &reading->profile));
+	query_options->query.needs = needs;
+	return blame_spelling(query_options,
+			      profile_load(&query_options->query, &query_options->profile));
 }
 
-struct error *reading_survey(struct reading *reading, size_t most_steps)
+struct error *query_options_overview(struct query_options *query_options, size_t max_steps)
 {
-	return blame_spelling(reading, survey_load(&reading->query, most_steps, &reading->profile));
+	return blame_spelling(query_options, overview_load(&query_options->query, max_steps,
+							   &query_options->profile));
 }
 
-int reading_finish(struct reading *reading, struct error *err)
+int query_options_finish(struct query_options *query_options, struct error *err)
 {
-	worker_stop(&reading->profile.worker);
-	int unwritten = say_error(output_write(&reading->output, &reading->page.text));
+	worker_stop(&query_options->profile.worker);
+	int unwritten = say_error(output_write(&query_options->output, &query_options->page.text));
 
-	say_notes(&reading->profile.notes);
-	page_release(&reading->page);
-	profile_release(&reading->profile);
-	query_release(&reading->query);
+	say_notes(&query_options->profile.notes);
+	page_release(&query_options->page);
+	profile_release(&query_options->profile);
+	query_release(&query_options->query);
 	return err ? say_error(err) : unwritten;
 }

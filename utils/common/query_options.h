@@ -7,7 +7,7 @@
 
 #define LOCAL_DATABASE "./everprof.db"
 
-struct reading {
+struct query_options {
 	struct query query;
 	const char *since, *until;
 	bool names_code;  /* set before parsing: the command takes --vmlinux and --split-unnamed */
@@ -17,27 +17,29 @@ struct reading {
 	struct page page;
 };
 
-#define READING_INIT ((struct reading){ .query.selection = SELECTION_DEFAULT })
+#define QUERY_OPTIONS_INIT ((struct query_options){ .query.selection = SELECTION_DEFAULT })
 
 /* Parses the command's own options, into `own`, beside the shared ones. */
-MUST_USE struct error *reading_parse(struct reading *reading, const struct cli_command *command,
-				     const struct cli_option *options, void *own, int argc,
-				     char **argv);
+MUST_USE struct error *query_options_parse(struct query_options *query_options,
+					   const struct cli_command *command,
+					   const struct cli_option *options, void *own, int argc,
+					   char **argv);
 /* The first half of that, for a command that has more to parse. */
-MUST_USE struct error *reading_parse_options(struct reading *reading,
-					     const struct cli_command *command,
-					     const struct cli_option *options, void *own, int argc,
-					     char **argv);
+MUST_USE struct error *query_options_parse_only(struct query_options *query_options,
+						const struct cli_command *command,
+						const struct cli_option *options, void *own,
+						int argc, char **argv);
 /* For a command with groups of its own: chooses the database and resolves the range. */
-MUST_USE struct error *reading_settle(struct reading *reading);
-MUST_USE struct error *reading_load(struct reading *reading, unsigned needs);
+MUST_USE struct error *query_options_resolve(struct query_options *query_options);
+MUST_USE struct error *query_options_run(struct query_options *query_options, unsigned needs);
 /* See survey.h. */
-MUST_USE struct error *reading_survey(struct reading *reading, size_t most_steps);
+MUST_USE struct error *query_options_overview(struct query_options *query_options,
+					      size_t max_steps);
 /* Writes the page, the notes and the error, in that order; releases all; gives the exit code. */
-int reading_finish(struct reading *reading, struct error *err);
+int query_options_finish(struct query_options *query_options, struct error *err);
 
 /* --db if it was given, else $EVERPROF_DB, else ./everprof.db if that is ours, else the daemon's.
  */
-const char *reading_database(const char *option);
-/* --since, --until and --run, whose target is a struct reading. */
+const char *choose_database(const char *option);
+/* --since, --until and --run, whose target is a struct query_options. */
 extern const struct cli_option range_options[];

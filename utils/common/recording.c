@@ -6,32 +6,32 @@
 
 struct error *recording_prepare(struct recording *r)
 {
-	struct subject *subject = &r->subject;
-	struct settings *settings = &r->scope.settings;
+	struct workload *workload = &r->workload;
+	struct settings *settings = &r->target.settings;
 
 	TRY(config_load(settings, false, &r->config));
 	*settings = r->config.settings;
-	TRY(subject_prepare(subject, &r->fds[COLLECTOR_SLOTS]));
-	TRY(subject_find_symbols(subject, settings->events, settings->event_count, &r->notes));
-	r->scope.kind = subject->words.len ? SCOPE_COMMAND
-			: subject->pid	   ? SCOPE_PROCESS
-					   : SCOPE_MACHINE;
-	r->scope.pid = (uint32_t)subject->pid;
-	r->scope.is_loaded = subject->child.is_traced;
+	TRY(workload_prepare(workload, &r->fds[COLLECTOR_SLOTS]));
+	TRY(workload_find_symbols(workload, settings->events, settings->event_count, &r->notes));
+	r->target.kind = workload->words.len ? TARGET_COMMAND
+			 : workload->pid     ? TARGET_PROCESS
+					     : TARGET_MACHINE;
+	r->target.pid = (uint32_t)workload->pid;
+	r->target.is_loaded = workload->child.is_traced;
 	/* A command's arguments may hold secrets, and are not stored. */
-	if (subject->words.len)
-		buf_puts(&r->description, subject->words.at[0]);
-	else if (subject->pid)
-		buf_printf(&r->description, "pid %" PRIu64, subject->pid);
+	if (workload->words.len)
+		buf_puts(&r->description, workload->words.at[0]);
+	else if (workload->pid)
+		buf_printf(&r->description, "pid %" PRIu64, workload->pid);
 	buf_puts(&r->description, r->hints ? r->hints : "");
-	r->scope.command = buf_text(&r->description);
+	r->target.command = buf_text(&r->description);
 	return NULL;
 }
 
 struct error *recording_open(struct recording *r)
 {
 	return config_blame(&r->config,
-			    collector_open(r->database, &r->scope, &r->notes, &r->collector));
+			    collector_open(r->database, &r->target, &r->notes, &r->collector));
 }
 
 static void collect(struct recording *r, struct texts *notes)
@@ -41,31 +41,31 @@ static void collect(struct recording *r, struct texts *notes)
 
 		collector_run(r->collector, r->fds, ARRAY_LEN(r->fds), &fresh);
 		texts_move(notes, &fresh); /* for later: the command has the terminal now */
-	} while (!subject_is_over(&r->subject, &r->fds[COLLECTOR_SLOTS]));
+	} while (!workload_is_over(&r->workload, &r->fds[COLLECTOR_SLOTS]));
 }
 
 static void summarise(const struct recording *r, const struct collector_status *last,
 		      struct texts *notes)
 {
-	scoped(free_pointer) char *summary = health_summary(last);
-	uint64_t samples = last->keeper.stored;
+	scoped(free_pointer) char *summary = status_summary(last);
+	uint64_t samples = last->writer_thread.stored;
 
 	say("sampled %s", summary);
 	scoped(free_pointer) char *where =
 		last->run ? eformat("as run %u of", last->run) : estrdup("in");
 
 	say("%s sample%s, %s lost, stored %s %s", show_count(samples).text, plural(samples),
-	    show_count(last->lost + last->keeper.dropped).text, where, r->database);
-	if (r->scope.flags & DB_USER_ONLY)
+	    show_count(last->lost + last->writer_thread.dropped).text, where, r->database);
+	if (r->target.flags & DB_USER_ONLY)
 		say("kernel code was not sampled: that needs root, CAP_PERFMON, or the sysctl kernel.perf_event_paranoid below 2");
-	const struct event *first = r->scope.sampler.events;
+	const struct event *first = r->target.sampler.events;
 
 	if (!samples && event_watches_process(first) && !first->is_placed)
 		texts_add(
 			notes,
 			"a position-independent program has other addresses at each start; give its symbol, as in mem:NAME:w");
 	/* Each process may have lost up to one period. */
-	if ((r->scope.flags & DB_PER_THREAD) && !event_is_exhaustive(first) &&
+	if ((r->target.flags & DB_PER_THREAD) && !event_is_exhaustive(first) &&
 	    last->processes > 10 && last->processes > samples / 10)
 		texts_add(
 			notes,
@@ -77,7 +77,7 @@ struct error *recording_run(struct recording *r)
 {
 	struct collector_status last;
 
-	subject_start(&r->subject);
+	workload_start(&r->workload);
 	collect(r, &r->notes);
 	struct error *err = collector_finish(r->collector, &last, &r->notes);
 
@@ -89,9 +89,9 @@ struct error *recording_run(struct recording *r)
 
 void recording_release(struct recording *r)
 {
-	subject_release(&r->subject);
+	workload_release(&r->workload);
 	collector_free(TAKE(r->collector));
-	scope_release(&r->scope);
+	target_release(&r->target);
 	config_release(&r->config);
 	buf_release(&r->description);
 	say_notes(&r->notes);

@@ -3,19 +3,19 @@
 
 #include "daemon/collect/collector.h"
 #include "daemon/config/file.h"
-#include "utils/common/target.h"
+#include "utils/common/workload.h"
 
 /* Set the first three and `scope.settings`. Without a command or a pid, the machine is sampled. */
 struct recording {
 	const char *database;
-	struct subject subject;
+	struct workload workload;
 	const char *hints; /* to be stored after the command's name; may be NULL */
-	struct scope scope;
+	struct target target;
 
 	struct buf description;
 	struct config config;
 	struct collector *collector;
-	struct pollfd fds[COLLECTOR_SLOTS + SUBJECT_SLOTS];
+	struct pollfd fds[COLLECTOR_SLOTS + WORKLOAD_SLOTS];
 	struct texts notes;
 };
 

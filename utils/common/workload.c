@@ -1,198 +1,152 @@
 #include "utils/common/workload.h"
 
-#include <elf.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/user.h>
-#include <sys/wait.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
 
-#include "libbase/cursor.h"
+#include "daemon/config/breakpoints.h"
+#include "libbase/clock.h"
 #include "libbase/os/file.h"
-#include "libcli/say.h"
+#include "libbase/text/text.h"
+#include "utils/common/option_parsers.h"
 
-#define CANNOT_RUN 126
-#define NOT_FOUND 127
-#define SIGNALLED 128
+enum slot {
+	SIGNALS,
+	TICKS
+};
 
-#if defined __x86_64__
-#define CAN_TRAP true
-#define TRAP_IN(word) ((word) >> 8 << 8 | 0xcc)
-#elif defined __aarch64__
-#define CAN_TRAP true
-#define TRAP_IN(word) ((word) >> 32 << 32 | 0xd4200000)
-#else
-#define CAN_TRAP false
-#define TRAP_IN(word) (word)
-#endif
-
-static int check_program(const char *path)
+struct error *workload_set_pid(void *field, const char *value)
 {
-	struct stat st;
-
-	if (stat(path, &st) != 0)
-		return errno;
-	return S_ISREG(st.st_mode) && access(path, X_OK) == 0 ? 0 : EACCES;
+	return parse_integer(value, 1, INT32_MAX, field);
 }
 
-/* Before anything is written, so that a mistyped name adds no run. */
-static int find_program(const char *name)
+const struct cli_option workload_options[] = {
+	{ "pid", 'p', "PID", workload_set_pid, offsetof(struct workload, pid),
+	  "watch this running process, until it ends or you press Ctrl-C" },
+	{ "duration", 0, "TIME", set_span, offsetof(struct workload, duration),
+	  "without a command: stop after this long" },
+	{ 0 },
+};
+
+/* A field of /proc/PID/status. */
+static bool process_field(uint64_t pid, const char *label, long *out)
 {
-	scoped(free_pointer) char *dirs =
-		estrdup(getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin");
-	int errnum = ENOENT;
+	scoped(free_pointer) char *path = eformat("/proc/%" PRIu64 "/status", pid);
+	scoped(buf_release) struct buf text = { 0 };
+	const char *found = failed(file_read(AT_FDCWD, path, 1 << 20, &text))
+				    ? NULL
+				    : strstr(buf_text(&text), label);
 
-	if (strchr(name, '/') || !*name)
-		return check_program(name);
-	for (char *rest = dirs, *dir; errnum && (dir = strsep(&rest, ":"));) {
-		scoped(free_pointer) char *path = eformat("%s/%s", *dir ? dir : ".", name);
-		int found = check_program(path);
-
-		if (!found || (found == EACCES && access(path, F_OK) == 0))
-			errnum = found;
-	}
-	return errnum;
+	*out = found ? strtol(found + strlen(label), NULL, 10) : 0;
+	return found != NULL;
 }
 
-static struct error *cannot_run(int errnum, const char *name, int *code)
+/* A leader that has ended stays a zombie while its other threads run. */
+static bool process_has_ended(uint64_t pid)
 {
-	*code = errnum == ENOENT ? NOT_FOUND : CANNOT_RUN;
-	return error_remedy(
-		error_os(errnum, "cannot run %s", name),
-		errnum == ENOENT ? "check its name and PATH; a program in this directory needs ./"
-				 : "check that it is a program, and that you may execute it");
+	long threads;
+	long unused;
+
+	return !process_field(pid, "\nThreads:", &threads) ||
+	       (threads <= 1 && process_field(pid, "\nState:\tZ", &unused));
 }
 
-struct error *child_prepare(char **argv, const sigset_t *mask, struct child *out, int *code)
+static struct error *choose_process(struct workload *workload)
 {
-	int errnum = find_program(argv[0]);
-	int ends[2];
-	char go;
+	long leader;
 
-	if (errnum)
-		return cannot_run(errnum, argv[0], code);
-	if (pipe2(ends, O_CLOEXEC) != 0 || (out->pid = fork()) < 0) {
-		out->pid = 0;
-		return error_os(errno, "cannot start %s", argv[0]);
-	}
-	close(ends[!out->pid]);
-	if (out->pid) {
-		out->gate = ends[1];
-		return NULL;
-	}
-	sigprocmask(SIG_SETMASK, mask, NULL);
-	if (read(ends[0], &go, 1) == 1) {
-		execvp(argv[0], argv);
-		say_error(cannot_run(errno, argv[0], code));
-	}
-	_exit(*code);
-}
-
-static void open_gate(struct child *child)
-{
-	error_free(fd_write_all(child->gate, "\n", 1));
-	fd_close(&child->gate);
-}
-
-static long trace(int request, const struct child *child, uint64_t address, uint64_t data)
-{
-	return syscall(SYS_ptrace, request, child->pid, address, data);
-}
-
-/* Passes other signals on. */
-static struct error *await_trap(struct child *child, int *code)
-{
-	int status = 0;
-
-	while (waitpid(child->pid, &status, 0) == child->pid && WIFSTOPPED(status)) {
-		if (WSTOPSIG(status) == SIGTRAP)
-			return NULL;
-		trace(PTRACE_CONT, child, 0, (uint64_t)WSTOPSIG(status));
-	}
-	child->pid = 0;
-	*code = WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALLED + WTERMSIG(status);
-	return error_failed("the command ended while it was being loaded");
-}
-
-static uint64_t entry_point(const struct child *child)
-{
-	scoped(free_pointer) char *path = eformat("/proc/%d/auxv", child->pid);
-	scoped(buf_release) struct buf bytes = { 0 };
-
-	error_free(file_read(AT_FDCWD, path, 1 << 16, &bytes));
-	struct cursor pairs = cursor_of(&bytes);
-	struct cursor first = pairs;
-	bool is_narrow = cursor_u64(&first) > UINT32_MAX; /* a type and its value in one word */
-
-	while (cursor_left(&pairs) && !pairs.overrun) {
-		uint64_t type = is_narrow ? cursor_u32(&pairs) : cursor_u64(&pairs);
-		uint64_t value = is_narrow ? cursor_u32(&pairs) : cursor_u64(&pairs);
-
-		if (type == AT_ENTRY)
-			return value;
-	}
-	return 0;
-}
-
-static struct error *run_to_entry(struct child *child, int *code)
-{
-	uint64_t entry = entry_point(child);
-	uint64_t word = 0;
-
-	if (trace(PTRACE_PEEKTEXT, child, entry, (uintptr_t)&word) != 0 ||
-	    trace(PTRACE_POKETEXT, child, entry, TRAP_IN(word)) != 0)
-		return error_os(errno, "cannot hold the command at its entry point");
-	trace(PTRACE_CONT, child, 0, 0);
-	TRY(await_trap(child, code));
-	trace(PTRACE_POKETEXT, child, entry, word);
-#ifdef __x86_64__
-	trace(PTRACE_POKEUSER, child, offsetof(struct user_regs_struct, rip), entry);
-#endif
+	if (!process_field(workload->pid, "\nTgid:", &leader) || process_has_ended(workload->pid))
+		return error_remedy(error_failed("there is no process %" PRIu64, workload->pid),
+				    "find its pid with ps or pidof");
+	workload->pid = (uint64_t)leader;
 	return NULL;
 }
 
-struct error *child_advance(struct child *child, int *code)
+static struct error *open_descriptors(bool samples, struct pollfd *fds, sigset_t *old_mask)
 {
-	if (child->is_traced)
-		return CAN_TRAP ? run_to_entry(child, code) : NULL;
-	if (trace(PTRACE_SEIZE, child, 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL) != 0)
-		return error_remedy(error_os(errno, "cannot hold the command to find its symbols"),
-				    "allow ptrace, or start it yourself and use --pid");
-	child->is_traced = true;
-	open_gate(child);
-	return await_trap(child, code);
+	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGPIPE, SIGXFSZ };
+	const struct itimerspec sample = { ns_timespec(100 * MILLISECOND),
+					   ns_timespec(100 * MILLISECOND) };
+	sigset_t mask;
+
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&mask);
+	for (size_t i = 0; i < ARRAY_LEN(caught); i++)
+		sigaddset(&mask, caught[i]);
+	sigprocmask(SIG_BLOCK, &mask, old_mask);
+	fds[SIGNALS] = (struct pollfd){ .fd = signalfd(-1, &mask, SFD_CLOEXEC), .events = POLLIN };
+	fds[TICKS] = (struct pollfd){ .fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
+				      .events = POLLIN };
+	if (fds[SIGNALS].fd < 0 || fds[TICKS].fd < 0 ||
+	    (samples && timerfd_settime(fds[TICKS].fd, 0, &sample, NULL) != 0))
+		return error_os(errno, "cannot wait for the command");
+	return NULL;
 }
 
-void child_start(struct child *child)
+struct error *workload_prepare(struct workload *workload, struct pollfd *fds)
 {
-	if (child->is_traced)
-		trace(PTRACE_DETACH, child, 0, 0);
-	else
-		open_gate(child);
-	child->is_traced = false;
+	sigset_t mask;
+
+	TRY(open_descriptors(!workload->words.len, fds, &mask));
+	if (!workload->words.len)
+		return workload->pid ? choose_process(workload) : NULL;
+	if (workload->duration)
+		return error_remedy(error_usage("--duration goes with --pid"),
+				    "run the command under timeout(1)");
+	vec_add(&workload->words, NULL);
+	TRY(child_prepare(workload->words.at, &mask, &workload->child, &workload->code));
+	workload->pid = (uint64_t)workload->child.pid;
+	return NULL;
 }
 
-bool child_has_ended(struct child *child, int *code)
+struct error *workload_find_symbols(struct workload *workload, struct event *events, size_t count,
+				    struct texts *notes)
 {
-	siginfo_t info = { 0 };
+	for (int stages = workload->child.pid ? 2 : workload->pid != 0;
+	     stages-- && breakpoints_lack_addresses(events, count);) {
+		if (workload->child.pid)
+			TRY(child_advance(&workload->child, &workload->code));
+		TRY(breakpoints_search_process(events, count, (uint32_t)workload->pid, notes));
+	}
+	return NULL;
+}
 
-	/* It is left unreaped, so that /proc still tells its CPU time. */
-	if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
-	    !info.si_pid)
+void workload_start(struct workload *workload)
+{
+	workload->end = workload->duration ? clock_monotonic() + workload->duration : INT64_MAX;
+	if (workload->child.pid)
+		child_start(&workload->child);
+}
+
+static bool ends_with_signal(struct workload *workload, int fd)
+{
+	struct child *child = &workload->child;
+	struct signalfd_siginfo info;
+
+	if (read(fd, &info, sizeof(info)) != sizeof(info) || info.ssi_signo == SIGPIPE ||
+	    info.ssi_signo == SIGXFSZ)
 		return false;
-	*code = info.si_status + (info.si_code == CLD_EXITED ? 0 : SIGNALLED);
-	child->ended = child->pid;
-	child->pid = 0;
-	return true;
+	if (info.ssi_signo == SIGCHLD)
+		return child->pid && child_has_ended(child, &workload->code);
+	/* What the terminal sends has reached the command too. */
+	if (child->pid && info.ssi_code != SI_KERNEL)
+		kill(child->pid, (int)info.ssi_signo);
+	return !child->pid;
 }
 
-void child_abandon(struct child *child)
+bool workload_is_over(struct workload *workload, const struct pollfd *fds)
 {
-	if (child->ended)
-		waitpid(child->ended, NULL, 0);
-	if (!child->pid || (child->gate < 0 && !child->is_traced))
-		return;
-	if (child->is_traced)
-		kill(child->pid, SIGKILL);
-	fd_close(&child->gate);
-	waitpid(child->pid, NULL, 0);
+	uint64_t samples;
+
+	if (fds[SIGNALS].revents && ends_with_signal(workload, fds[SIGNALS].fd))
+		return true;
+	if (fds[TICKS].revents && read(fds[TICKS].fd, &samples, sizeof(samples)) > 0 &&
+	    workload->pid && process_has_ended(workload->pid))
+		return true;
+	return clock_monotonic() >= workload->end;
+}
+
+void workload_release(struct workload *workload)
+{
+	child_abandon(&workload->child);
+	texts_release(&workload->words);
 }

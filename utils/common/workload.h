@@ -1,27 +1,41 @@
-/* The command that `everprof record` or `stat` runs. It is forked first and held, so that sampling
- * can be set up before its first instruction. */
+/* What `record` and `stat` watch, and when that is over: a command until it ends; or a running
+ * process, or neither, until it ends, the time is up or the user interrupts. */
 #pragma once
 
-#include <signal.h>
+#include <poll.h>
 
-#include "libbase/error.h"
+#include "events/event.h"
+#include "libcli/options.h"
+#include "utils/common/child.h"
 
-struct child {
-	int pid;   /* 0 if there is none */
-	int ended; /* its pid from then on */
-	int gate;
-	bool is_traced;
+#define WORKLOAD_SLOTS 2
+
+struct workload {
+	/* Given. Afterwards, `pid` is that of the process or the command. */
+	uint64_t pid;
+	int64_t duration;
+	struct texts words;
+
+	struct child child;
+	int64_t end;
+	int code; /* the command's exit code */
 };
 
-/* Finds the program on PATH and forks. On an error, `code` is the shell's for it: 126 or 127.
- * `mask` is the signal mask that the command should have. */
-MUST_USE struct error *child_prepare(char **argv, const sigset_t *mask, struct child *out,
-				     int *code);
-/* Instead of holding it before exec, holds it once its program is loaded; and when called again,
- * once its libraries are. */
-MUST_USE struct error *child_advance(struct child *child, int *code);
-void child_start(struct child *child);
-/* Gives true, and the exit code as a shell would, once it has ended. */
-bool child_has_ended(struct child *child, int *code);
-/* Reaps a child that has ended, and ends one that was never started. */
-void child_abandon(struct child *child);
+#define WORKLOAD_INIT            \
+	{                        \
+		.child.gate = -1 \
+	}
+
+cli_setter workload_set_pid;
+/* --pid and --duration */
+extern const struct cli_option workload_options[];
+
+/* Forks and holds the command, or checks the process. Fills WORKLOAD_SLOTS of `fds`, to be polled.
+ */
+MUST_USE struct error *workload_prepare(struct workload *workload, struct pollfd *fds);
+/* Gives breakpoints the addresses of its symbols. A command is loaded for that. */
+MUST_USE struct error *workload_find_symbols(struct workload *workload, struct event *events,
+					     size_t count, struct texts *notes);
+void workload_start(struct workload *workload);
+bool workload_is_over(struct workload *workload, const struct pollfd *fds);
+void workload_release(struct workload *workload);

@@ -13,7 +13,7 @@ struct arguments {
 	const char *database;
 	struct texts paths, sessions;
 	struct binary_search search;
-	struct evidence_options evidence;
+	struct binaries_options binaries;
 	struct texts notes;
 };
 
@@ -41,13 +41,13 @@ static const struct cli_option options[] = {
 };
 
 static const struct cli_option perf_options[] = {
-	{ "sysroot", 0, "DIR", set_directory, offsetof(struct evidence_options, sysroot),
+	{ "sysroot", 0, "DIR", set_directory, offsetof(struct binaries_options, sysroot),
 	  "the recorded machine's files lie below DIR" },
-	{ "vmlinux", 0, "FILE", set_file, offsetof(struct evidence_options, vmlinux),
+	{ "vmlinux", 0, "FILE", set_file, offsetof(struct binaries_options, vmlinux),
 	  "its kernel, for names, lines and instructions" },
-	{ "kallsyms", 0, "FILE", set_file, offsetof(struct evidence_options, kallsyms),
+	{ "kallsyms", 0, "FILE", set_file, offsetof(struct binaries_options, kallsyms),
 	  "a copy of its /proc/kallsyms, for names" },
-	{ "buildid-dir", 0, "DIR", set_directory, offsetof(struct evidence_options, cache),
+	{ "buildid-dir", 0, "DIR", set_directory, offsetof(struct binaries_options, cache),
 	  "perf's cache of binaries (default ~/.debug)" },
 	{ 0 },
 };
@@ -56,7 +56,7 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 {
 	const struct cli_group groups[] = { { "Options", database_option, &arguments->database },
 					    { "For a perf.data", perf_options,
-					      &arguments->evidence },
+					      &arguments->binaries },
 					    { "For OProfile's files", options, arguments },
 					    { 0 } };
 
@@ -71,11 +71,11 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 	TRY(db_refuse_fleet(arguments->database));
 	if (streq(given, "-") || (stat(given, &st) == 0 && !S_ISDIR(st.st_mode)) ||
 	    perf_is_directory(given)) {
-		arguments->evidence.sysroot = arguments->evidence.sysroot ?: arguments->search.root;
-		return import_perf(given, arguments->database, &arguments->evidence,
+		arguments->binaries.sysroot = arguments->binaries.sysroot ?: arguments->search.root;
+		return import_perf(given, arguments->database, &arguments->binaries,
 				   &arguments->notes);
 	}
-	arguments->search.root = arguments->search.root ?: arguments->evidence.sysroot;
+	arguments->search.root = arguments->search.root ?: arguments->binaries.sysroot;
 	return import_oprofile(given, arguments->database, &arguments->sessions, arguments->search,
 			       &arguments->notes);
 }

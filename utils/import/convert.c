@@ -94,11 +94,12 @@ static char *path_for(const struct converter *c, const struct binary *binary)
 	return eformat("[%.*s]", (int)strcspn(path_base(name), "."), path_base(name));
 }
 
-static void keep_copy(struct db_ledger *ledger, const char *id, const char *name, const char *path)
+static void keep_copy(struct db_copy_lru *copy_lru, const char *id, const char *name,
+		      const char *path)
 {
 	scoped(fd_close) int fd = path ? file_open_regular(AT_FDCWD, path) : -1;
 
-	db_copy_keep_once(ledger, id, name, fd);
+	db_copy_keep_once(copy_lru, id, name, fd);
 }
 
 static void add_directory_of(struct texts *directories, const char *path)
@@ -108,7 +109,7 @@ static void add_directory_of(struct texts *directories, const char *path)
 }
 
 static struct error *store_binary(struct converter *c, struct db_writer *writer,
-				  struct db_ledger *ledger, const struct binary *binary)
+				  struct db_copy_lru *copy_lru, const struct binary *binary)
 {
 	struct db_tables *tables = &c->batch.tables;
 	struct op_session *classic = c->job->classic;
@@ -136,7 +137,7 @@ static struct error *store_binary(struct converter *c, struct db_writer *writer,
 	if (failed(db_image_load_facts(writer->store.dir, binary->id, &bytes))) {
 		bytes.len = 0;
 		image_facts_encode(facts, &bytes);
-		TRY(db_image_store(&writer->store.space, binary->id, &bytes, &binary->symbols));
+		TRY(db_image_store(&writer->store.quota, binary->id, &bytes, &binary->symbols));
 	}
 	if (binary->kind == DB_IMAGE_KERNEL)
 		return NULL;
@@ -145,27 +146,27 @@ static struct error *store_binary(struct converter *c, struct db_writer *writer,
 		add_directory_of(&classic->query.debug_dirs, binary->debug);
 		return NULL;
 	}
-	db_ledger_warm(ledger, binary->id, binary->keys.len);
-	keep_copy(ledger, binary->id, DB_COPY_BINARY, binary->found);
-	keep_copy(ledger, binary->id, DB_COPY_DEBUG, binary->debug);
+	db_copy_lru_warm(copy_lru, binary->id, binary->keys.len);
+	keep_copy(copy_lru, binary->id, DB_COPY_BINARY, binary->found);
+	keep_copy(copy_lru, binary->id, DB_COPY_DEBUG, binary->debug);
 	return NULL;
 }
 
 static struct error *read_binaries(struct converter *c, struct db_writer *writer)
 {
 	scoped(worker_stop) struct worker worker = { 0 };
-	struct db_ledger *ledger = db_ledger_open(&writer->store.space);
+	struct db_copy_lru *copy_lru = db_copy_lru_open(&writer->store.quota);
 	struct error *err = NULL;
 
 	gather_binaries(c);
 	for (size_t i = 0; !err && i < c->binaries.len; i++) {
 		binary_read(&c->binaries.at[i], c->job->search, c->job->from->written, &worker,
 			    c->job->notes);
-		err = store_binary(c, writer, ledger, &c->binaries.at[i]);
+		err = store_binary(c, writer, copy_lru, &c->binaries.at[i]);
 		symtab_release(&c->binaries.at[i].symbols);
 	}
-	db_ledger_save(ledger);
-	db_ledger_close(ledger);
+	db_copy_lru_save(copy_lru);
+	db_copy_lru_close(copy_lru);
 	return err;
 }
 
@@ -179,7 +180,7 @@ static bool has_other_count(const struct foreign_session *session, const struct 
 }
 
 /* Gives the position of the event's tally. */
-static size_t tally_for(struct converter *c, const struct foreign_file *file, bool is_of_arcs)
+static size_t counts_for(struct converter *c, const struct foreign_file *file, bool is_of_arcs)
 {
 	struct db_tables *tables = &c->batch.tables;
 	const struct op_key *key = &file->key;
@@ -195,19 +196,19 @@ static size_t tally_for(struct converter *c, const struct foreign_file *file, bo
 	buf_puts(&name, is_of_arcs ? OP_ARCS : "");
 	uint32_t event = strpool_add(&tables->strings, buf_text(&name));
 
-	while (at < tables->tallies.len && tables->tallies.at[at].event != event)
+	while (at < tables->event_stats.len && tables->event_stats.at[at].event != event)
 		at++;
-	if (at == tables->tallies.len)
-		vec_add(&tables->tallies, { .event = event,
-					    .period = (uint64_t)key->count,
-					    .flags = is_cycles ? DB_EVENT_CYCLES : 0 });
+	if (at == tables->event_stats.len)
+		vec_add(&tables->event_stats, { .event = event,
+						.period = (uint64_t)key->count,
+						.flags = is_cycles ? DB_EVENT_CYCLES : 0 });
 	return at;
 }
 
-static uint32_t context_for(struct converter *c, const struct op_key *key, size_t tally)
+static uint32_t context_for(struct converter *c, const struct op_key *key, size_t stats)
 {
 	struct db_tables *tables = &c->batch.tables;
-	struct db_context context = { .event = tables->tallies.at[tally].event,
+	struct db_context context = { .event = tables->event_stats.at[stats].event,
 				      .app = strpool_add(&tables->strings, key->program),
 				      .pid = (uint32_t)(key->tgid + 1),
 				      .tid = (uint32_t)(key->tid + 1),
@@ -240,10 +241,10 @@ static uint32_t frame_for(struct converter *c, struct position caller, uint32_t 
 	return set_intern(&c->batch.tables.frames, &frame) + 1;
 }
 
-static void add_row(struct converter *c, size_t tally, struct position at, uint32_t caller,
+static void add_row(struct converter *c, size_t stats, struct position at, uint32_t caller,
 		    uint64_t samples)
 {
-	struct db_tally *sum = &c->batch.tables.tallies.at[tally];
+	struct db_event_stats *sum = &c->batch.tables.event_stats.at[stats];
 	uint64_t weight = samples * MAX(sum->period, 1);
 
 	if (!samples)
@@ -255,8 +256,8 @@ static void add_row(struct converter *c, size_t tally, struct position at, uint3
 
 static void add_arcs(struct converter *c, const struct foreign_file *file)
 {
-	size_t tally = tally_for(c, file, c->job->classic);
-	uint32_t context = context_for(c, &file->key, tally);
+	size_t stats = counts_for(c, file, c->job->classic);
+	uint32_t context = context_for(c, &file->key, stats);
 	size_t callers = number_of(c, &file->image);
 	size_t callees = number_of(c, &file->callee);
 
@@ -266,7 +267,7 @@ static void add_arcs(struct converter *c, const struct foreign_file *file)
 				   position_of(c, context, callers, node->key >> 32), node->count };
 
 		if (c->job->classic)
-			add_row(c, tally, arc.callee, frame_for(c, arc.caller, 0), arc.count);
+			add_row(c, stats, arc.callee, frame_for(c, arc.caller, 0), arc.count);
 		else if (arc.count && arc.callee.address != DB_NO_ADDRESS)
 			vec_add(&c->arcs, arc);
 	}
@@ -311,8 +312,8 @@ static uint32_t chain_for(struct converter *c, struct position caller, unsigned 
 
 static void add_samples(struct converter *c, const struct foreign_file *file)
 {
-	size_t tally = tally_for(c, file, false);
-	uint32_t context = context_for(c, &file->key, tally);
+	size_t stats = counts_for(c, file, false);
+	uint32_t context = context_for(c, &file->key, stats);
 	size_t binary = number_of(c, &file->image);
 
 	vec_each(node, &file->samples.nodes) {
@@ -328,9 +329,9 @@ static void add_samples(struct converter *c, const struct foreign_file *file)
 		if (called > node->count && count > 1)
 			called = count = 0;
 		for (size_t i = first; i < first + count; i++)
-			add_row(c, tally, at, chain_for(c, c->arcs.at[i].caller, 0),
+			add_row(c, stats, at, chain_for(c, c->arcs.at[i].caller, 0),
 				MIN(c->arcs.at[i].count, node->count));
-		add_row(c, tally, at, c->cut, node->count - MIN(called, node->count));
+		add_row(c, stats, at, c->cut, node->count - MIN(called, node->count));
 		c->job->samples += node->count;
 	}
 }
@@ -338,7 +339,7 @@ static void add_samples(struct converter *c, const struct foreign_file *file)
 static void begin_stacks(struct converter *c)
 {
 	struct db_tables *tables = &c->batch.tables;
-	const char *path = db_cut_of(DB_CUT_FRAME_POINTERS)->path;
+	const char *path = db_truncation_of(DB_CUT_FRAME_POINTERS)->path;
 	struct db_image image = { .kind = DB_IMAGE_CUT,
 				  .path = strpool_add(&tables->strings, path) };
 
@@ -370,11 +371,11 @@ struct error *convert_session(struct conversion *job, struct db_writer *writer)
 			add_samples(&c, file);
 	}
 	tables->slices.at->counters[DB_CUT_FRAME_POINTERS] = c.cut ? job->samples : 0;
-	tables->tallies.at->lost[DB_LOST_RING] = job->from->lost;
-	vec_each(tally, &tables->tallies) {
-		if ((tally->flags & DB_EVENT_CYCLES) && header->mhz > 0)
-			tally->cpu_ns =
-				(uint64_t)MIN((double)tally->weight * 1000 / header->mhz, 1e18);
+	tables->event_stats.at->lost[DB_LOST_RING] = job->from->lost;
+	vec_each(stats, &tables->event_stats) {
+		if ((stats->flags & DB_EVENT_CYCLES) && header->mhz > 0)
+			stats->cpu_ns =
+				(uint64_t)MIN((double)stats->weight * 1000 / header->mhz, 1e18);
 	}
 	if (job->classic) {
 		op_machine_of_file(header->version, header->cpu_type, &job->classic->machine);

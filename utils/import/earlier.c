@@ -4,17 +4,17 @@
 
 uint32_t imports_find(const char *database, const char *identity, struct numbers *out)
 {
-	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 	uint32_t whole = 0;
 
-	if (failed(db_view_open(database, DB_EVERYTHING, &view)))
+	if (failed(db_snapshot_open(database, DB_EVERYTHING, &snapshot)))
 		return 0;
-	for (size_t i = 0; i < db_view_part_count(view); i++) {
-		scoped(db_part_release) struct db_part part = { 0 };
-		const struct db_epoch *epoch = db_view_epoch(view, i);
+	for (size_t i = 0; i < db_snapshot_segment_count(snapshot); i++) {
+		scoped(db_segment_release) struct db_segment part = { 0 };
+		const struct db_epoch *epoch = db_snapshot_epoch(snapshot, i);
 
 		if ((epoch && epoch->run == DB_DAEMON_RUN) ||
-		    failed(db_view_open_part(view, i, &part)))
+		    failed(db_snapshot_open_segment(snapshot, i, &part)))
 			continue;
 		vec_each(setup, &part.tables.setups) {
 			if (!streq(db_text(&part.tables, setup->boot_id), identity))

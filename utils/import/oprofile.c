@@ -65,13 +65,14 @@ static struct error *import_session(struct importer *importer, const char *direc
 /* The directory that holds the sessions, to be freed. Sets the archive, if it lies in one. */
 static char *find_samples(const char *path, char **archive)
 {
-	static const char *const places[] = { OP_SESSION_DIR "/samples", "/samples",
-					      "/oprofile_data/samples", "" };
+	static const char *const locations[] = { OP_SESSION_DIR "/samples", "/samples",
+						 "/oprofile_data/samples", "" };
 	char *samples = NULL;
 
-	for (size_t i = 0; i < ARRAY_LEN(places) && (!samples || access(samples, F_OK) != 0); i++) {
+	for (size_t i = 0; i < ARRAY_LEN(locations) && (!samples || access(samples, F_OK) != 0);
+	     i++) {
 		free(samples);
-		samples = eformat("%s%s", path, places[i]);
+		samples = eformat("%s%s", path, locations[i]);
 	}
 	const char *within = strstr(samples, OP_SESSION_DIR "/samples");
 

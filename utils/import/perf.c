@@ -39,7 +39,7 @@ static struct error *store(struct import_job *job, const char *path, const char 
 			   struct numbers *earlier)
 {
 	scoped(db_writer_close) struct db_writer writer = DB_WRITER_NONE;
-	const struct evidence_options *options = job->options;
+	const struct binaries_options *options = job->options;
 
 	TRY(options->kallsyms ? kernel_check_list(options->kallsyms) : NULL);
 	TRY(worker_check());
@@ -68,7 +68,7 @@ static struct error *store(struct import_job *job, const char *path, const char 
 }
 
 struct error *import_perf(const char *path, const char *database,
-			  const struct evidence_options *options, struct texts *notes)
+			  const struct binaries_options *options, struct texts *notes)
 {
 	scoped(perf_recording_release) struct perf_recording recording = PERF_RECORDING_NONE;
 	const char *name = streq(path, "-") ? "standard input" : path;

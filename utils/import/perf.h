@@ -5,4 +5,4 @@
 
 /* Says what it did. */
 MUST_USE struct error *import_perf(const char *path, const char *database,
-				   const struct evidence_options *options, struct texts *notes);
+				   const struct binaries_options *options, struct texts *notes);

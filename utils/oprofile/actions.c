@@ -14,37 +14,40 @@
 struct step {
 	struct control *control;
 	char *database;
-	struct link link;
+	struct daemon_client daemon_client;
 };
 
 static void step_release(struct step *step)
 {
-	link_close(&step->link);
+	daemon_client_close(&step->daemon_client);
 	free(step->database);
 }
 
 static struct error *connect_to(struct step *step)
 {
-	link_close(&step->link);
-	return sessions_exist(step->database) ? link_open(step->database, &step->link) : NULL;
+	daemon_client_close(&step->daemon_client);
+	return sessions_exist(step->database)
+		       ? daemon_client_open(step->database, &step->daemon_client)
+		       : NULL;
 }
 
 static struct error *tell(struct step *step, const char *request, struct buf *pairs)
 {
 	TRY(connect_to(step));
-	return control_call(step->link.socket, request, NULL, pairs);
+	return control_call(step->daemon_client.socket, request, NULL, pairs);
 }
 
 bool control_finds_daemon(const char *directory)
 {
-	scoped(step_release) struct step step = { NULL, sessions_database(directory), LINK_NONE };
+	scoped(step_release) struct step step = { NULL, sessions_database(directory),
+						  DAEMON_CLIENT_NONE };
 
-	return !failed(connect_to(&step)) && step.link.socket >= 0;
+	return !failed(connect_to(&step)) && step.daemon_client.socket >= 0;
 }
 
 static struct error *dump(struct step *step)
 {
-	if (step->link.socket >= 0)
+	if (step->daemon_client.socket >= 0)
 		return tell(step, "flush", NULL);
 	texts_add(&step->control->notes, "no daemon is running, so all samples are stored already");
 	return NULL;
@@ -52,7 +55,7 @@ static struct error *dump(struct step *step)
 
 static struct error *stop(struct step *step)
 {
-	if (step->link.socket < 0) {
+	if (step->daemon_client.socket < 0) {
 		texts_add(&step->control->notes, "no daemon is running");
 		return NULL;
 	}
@@ -73,7 +76,7 @@ static struct error *save(struct step *step)
 	if (sessions_find(&ranges, name) || access(foreign, F_OK) == 0)
 		return error_remedy(error_failed("the session %s exists already", name),
 				    "choose another name");
-	if (step->link.socket < 0 &&
+	if (step->daemon_client.socket < 0 &&
 	    (!ranges.len ||
 	     !sessions_have_samples(step->database, sessions_find(&ranges, OP_CURRENT))))
 		return error_remedy(error_failed("the current session has no samples to save"),
@@ -83,12 +86,12 @@ static struct error *save(struct step *step)
 
 static struct error *shut_down(struct step *step)
 {
-	if (step->link.socket < 0)
+	if (step->daemon_client.socket < 0)
 		return stop(step);
 	TRY(stop(step));
 	puts("Killing daemon.");
 	TRY(connect_to(step));
-	TRY(link_stop(&step->link));
+	TRY(daemon_client_stop(&step->daemon_client));
 	return sessions_sweep(step->database);
 }
 
@@ -113,7 +116,7 @@ static struct error *reset(struct step *step)
 			return sessions_sweep(step->database);
 		}
 	}
-	if (step->link.socket >= 0)
+	if (step->daemon_client.socket >= 0)
 		return tell(step, "reset", NULL);
 	TRY(db_store_open(step->database, false, &store));
 	return db_store_reset(&store);
@@ -174,11 +177,11 @@ static struct error *start_daemon(struct step *step)
 	scoped(texts_release) struct texts options = { 0 };
 	int code = 0;
 
-	if (step->link.socket >= 0)
+	if (step->daemon_client.socket >= 0)
 		return NULL;
 	TRY(list_options(step, &options));
 	fflush(stdout);
-	TRY(link_launch(options.at, options.len, &code));
+	TRY(daemon_client_launch(options.at, options.len, &code));
 	if (code)
 		return error_failed("the daemon did not start");
 	puts("Daemon started.");
@@ -203,7 +206,7 @@ static const char *or_else(const struct daemonrc *rc, const char *name, const ch
 
 static struct error *status(struct step *step)
 {
-	bool is_running = step->link.socket >= 0;
+	bool is_running = step->daemon_client.socket >= 0;
 	const struct daemonrc *rc = is_running ? &step->control->in_use : &step->control->wanted;
 	scoped(buf_release) struct buf text = { 0 };
 	scoped(texts_release) struct texts events = { 0 };
@@ -212,7 +215,7 @@ static struct error *status(struct step *step)
 		TRY(tell(step, "status", &text));
 		printf("Daemon %s: pid %d\n",
 		       streq(control_value(&text, "paused"), "1") ? "paused" : "running",
-		       step->link.pid);
+		       step->daemon_client.pid);
 	} else {
 		puts("Daemon not running");
 	}
@@ -237,7 +240,7 @@ struct error *control_carry_out(struct control *control)
 	for (size_t i = 0; i < CONTROL_ACTIONS; i++) {
 		scoped(step_release) struct step step = { control,
 							  sessions_database(control->directory),
-							  LINK_NONE };
+							  DAEMON_CLIENT_NONE };
 
 		if (!control->actions[i])
 			continue;

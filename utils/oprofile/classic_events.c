@@ -24,8 +24,8 @@ static char *timer_for(const struct event *cycles, enum event_use use, bool with
 	const char *levels = cycles->modifiers & ONLY_USER     ? ":u"
 			     : cycles->modifiers & ONLY_KERNEL ? ":k"
 							       : "";
-	uint64_t most = MIN(with_stacks ? SAFE_HZ_WITH_STACKS : SAFE_HZ,
-			    (uint64_t)MAX(perf_sysctl("perf_event_max_sample_rate", SAFE_HZ), 1));
+	uint64_t max = MIN(with_stacks ? SAFE_HZ_WITH_STACKS : SAFE_HZ,
+			   (uint64_t)MAX(perf_sysctl("perf_event_max_sample_rate", SAFE_HZ), 1));
 	struct op_machine machine;
 
 	if (use == USE_COUNT) {
@@ -38,7 +38,7 @@ static char *timer_for(const struct event *cycles, enum event_use use, bool with
 	op_machine_here(&machine);
 	double period = (double)(cycles->rate.period ? cycles->rate.period : USUAL_COUNT) * 1000 /
 			(machine.mhz > 0 ? machine.mhz : USUAL_MHZ);
-	uint64_t chosen = MAX((uint64_t)MIN(period, (double)HOUR), (uint64_t)SECOND / most);
+	uint64_t chosen = MAX((uint64_t)MIN(period, (double)HOUR), (uint64_t)SECOND / max);
 
 	texts_add_once(
 		notes,

@@ -7,7 +7,7 @@
 
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
 #define PLAIN NAME_LETTERS "abcdefghijklmnopqrstuvwxyz/.,:+-"
-#define MOST_EVENTS 64
+#define MAX_EVENTS 64
 
 static const char *const files[] = { "daemonrc", "daemonrc_new" };
 
@@ -134,7 +134,7 @@ struct error *daemonrc_write(enum daemonrc_file which, const struct daemonrc *rc
 
 void daemonrc_get_events(const struct daemonrc *rc, struct texts *out)
 {
-	for (long i = 0; i < MIN(strtol(daemonrc_get(rc, "NR_CHOSEN"), NULL, 10), MOST_EVENTS);
+	for (long i = 0; i < MIN(strtol(daemonrc_get(rc, "NR_CHOSEN"), NULL, 10), MAX_EVENTS);
 	     i++) {
 		scoped(free_pointer) char *name = eformat("CHOSEN_EVENTS_%ld", i);
 

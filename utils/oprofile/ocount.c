@@ -70,7 +70,7 @@ static struct error *set_interval(void *field, const char *value)
 	TRY(parse_integer(length, 10, INT32_MAX, &milliseconds));
 	counting->interval = (int64_t)milliseconds * MILLISECOND;
 	return strchr(value, ':') ? parse_integer(strchr(value, ':') + 1, 1, INT32_MAX,
-						  &counting->most_intervals)
+						  &counting->max_intervals)
 				  : NULL;
 }
 
@@ -98,12 +98,12 @@ static const struct cli_option options[] = {
 };
 
 static void put_heading(const struct arguments *arguments, const struct counts *counts,
-			size_t places, struct buf *out)
+			size_t locations, struct buf *out)
 {
 	const struct counting *counting = &arguments->counting;
 	bool is_scaled = false;
 
-	for (size_t i = 0; i < places * counting->events.len; i++) {
+	for (size_t i = 0; i < locations * counting->events.len; i++) {
 		const struct counter_value *value =
 			&counts[i / counting->events.len].values[i % counting->events.len];
 
@@ -115,37 +115,38 @@ static void put_heading(const struct arguments *arguments, const struct counts *
 		   counting->all_cpus	   ? "the whole system"
 		   : counting->cpus.len	   ? "the chosen CPUs"
 		   : counting->threads.len ? "the chosen tasks"
-					   : counting->subject.words.at[0]);
+					   : counting->workload.words.at[0]);
 	buf_printf(out, "\t%-31s ", "Event");
 	if (counting->by_cpu || counting->by_thread)
 		buf_printf(out, "%-11s ", counting->by_cpu ? "CPU" : "Task ID");
 	buf_printf(out, "%-24s %s\n", "Count", "% time counted");
 }
 
-static struct error *report(void *context, const struct counts *counts, size_t places)
+static struct error *report(void *context, const struct counts *counts, size_t locations)
 {
 	const struct arguments *arguments = context;
 	const struct event_list *events = &arguments->counting.events;
 	scoped(buf_release) struct buf text = { 0 };
 
 	if (!arguments->is_brief)
-		put_heading(arguments, counts, places, &text);
-	for (size_t i = 0; i < places * events->len; i++) {
-		const struct counter_value *value = &counts[i % places].values[i / places];
-		int place = MAX(counts[i % places].place.cpu, counts[i % places].place.tid);
+		put_heading(arguments, counts, locations, &text);
+	for (size_t i = 0; i < locations * events->len; i++) {
+		const struct counter_value *value = &counts[i % locations].values[i / locations];
+		int location =
+			MAX(counts[i % locations].location.cpu, counts[i % locations].location.tid);
 		double percent = percent_counted(value);
 		uint64_t count = (uint64_t)llround(value->estimate);
 
-		if (arguments->is_brief && place >= 0)
-			buf_printf(&text, "%d,", place);
+		if (arguments->is_brief && location >= 0)
+			buf_printf(&text, "%d,", location);
 		if (arguments->is_brief) {
-			buf_printf(&text, "%s,%" PRIu64 ",%.2f\n", events->at[i / places].name,
+			buf_printf(&text, "%s,%" PRIu64 ",%.2f\n", events->at[i / locations].name,
 				   count, percent);
 			continue;
 		}
-		buf_printf(&text, "\t%-31s ", events->at[i / places].name);
-		if (place >= 0)
-			buf_printf(&text, "%-11d ", place);
+		buf_printf(&text, "\t%-31s ", events->at[i / locations].name);
+		if (location >= 0)
+			buf_printf(&text, "%-11d ", location);
 		buf_printf(&text, "%-24s %.2f\n", show_count(count).text, percent);
 	}
 	return fd_write_all(arguments->fd, text.data, text.len);
@@ -157,11 +158,11 @@ static struct error *run(struct arguments *arguments, struct texts *notes, int a
 	struct counting *counting = &arguments->counting;
 	scoped(texts_release) struct texts events = { 0 };
 
-	TRY(cli_parse(&command, groups, argc, argv, &counting->subject.words));
+	TRY(cli_parse(&command, groups, argc, argv, &counting->workload.words));
 	TRY(classic_events(&arguments->events, USE_COUNT, false, &events, notes));
 	vec_each(event, &events)
 		TRY(events_parse_here(*event, &counting->events));
-	TRY(destination_open_in_place(arguments->output, "--output-file", &arguments->fd));
+	TRY(output_file_open_in_place(arguments->output, "--output-file", &arguments->fd));
 	counting->context = arguments;
 	counting->report = report;
 	return counting_run(counting, notes);
@@ -169,7 +170,7 @@ static struct error *run(struct arguments *arguments, struct texts *notes, int a
 
 int cmd_ocount(int argc, char **argv)
 {
-	struct arguments arguments = { .counting.subject = SUBJECT_INIT, .fd = STDOUT_FILENO };
+	struct arguments arguments = { .counting.workload = WORKLOAD_INIT, .fd = STDOUT_FILENO };
 	scoped(texts_release) struct texts notes = { 0 };
 	struct error *err = run(&arguments, &notes, argc, argv);
 

@@ -85,14 +85,14 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 		if (strstr(*option, "intel"))
 			annotation->syntax = SYNTAX_OBJDUMP_INTEL;
 		else
-			texts_add(&opening->view.notes, "objdump is not run, so '%s' has no effect",
-				  *option);
+			texts_add(&opening->arrangement.notes,
+				  "objdump is not run, so '%s' has no effect", *option);
 	}
 	opening->choice.by_symbol = true;
 	opening->choice.with_lines = annotation->with_source;
 	opening->choice.merge |= MERGE_LIB;
 	TRY(opening_load(opening));
-	annotation->view = &opening->view;
+	annotation->arrangement = &opening->arrangement;
 	annotation->command_line = buf_text(&opening->command_line);
 	return (arguments->assembly ? annotation_of_code : annotation_of_source)(annotation,
 										 &opening->text);

@@ -38,7 +38,7 @@ static const struct cli_option options[] = {
 
 /* Leaves `file` closed if there is nothing to write. */
 static struct error *begin_file(struct arguments *arguments, const char *source, const char *name,
-				struct destination *file)
+				struct output_file *file)
 {
 	scoped(free_pointer) char *tidy = eformat("/%s", name);
 
@@ -58,13 +58,13 @@ static struct error *begin_file(struct arguments *arguments, const char *source,
 	if (errnum)
 		return error_remedy(error_os(errnum, "cannot make %s", parent),
 				    "give --output-directory one that you may write");
-	return destination_open(path, file);
+	return output_file_open(path, file);
 }
 
 static struct error *copy_open_file(struct arguments *arguments, int fd, const char *source,
 				    const char *name)
 {
-	scoped(destination_discard) struct destination file = { .fd = -1 };
+	scoped(output_file_discard) struct output_file file = { .fd = -1 };
 	struct stat st;
 
 	if (fd < 0 || fstat(fd, &st) != 0)
@@ -78,7 +78,7 @@ static struct error *copy_open_file(struct arguments *arguments, int fd, const c
 					    "make room in %s", arguments->directory);
 	}
 	futimens(file.fd, (struct timespec[]){ st.st_atim, st.st_mtim });
-	return destination_commit(&file);
+	return output_file_commit(&file);
 }
 
 static struct error *copy_file(struct arguments *arguments, const char *source, const char *name)
@@ -97,13 +97,13 @@ static struct error *copy_image(struct arguments *arguments, struct op_session *
 	const struct op_file *file = op_session_file(session, name);
 
 	if (file && file->found && streq(path_base(name), "kallsyms") && image->id) {
-		scoped(destination_discard) struct destination copy = { .fd = -1 };
+		scoped(output_file_discard) struct output_file copy = { .fd = -1 };
 		scoped(buf_release) struct buf text = { 0 };
 
 		TRY(file_read(AT_FDCWD, file->found, (size_t)1 << 30, &text));
 		TRY(begin_file(arguments, file->found, name, &copy));
 		TRY(copy.fd < 0 ? NULL : fd_write_all(copy.fd, text.data, text.len));
-		return destination_commit(&copy);
+		return output_file_commit(&copy);
 	}
 	if (image->kind == DB_IMAGE_MODULE && file && file->found)
 		return copy_file(arguments, file->found,
@@ -171,12 +171,12 @@ static void narrow(struct op_session *session)
 	const struct profile *profile = &session->profile;
 	struct selection *selection = &session->query.selection;
 
-	vec_each(cell, &profile->cells) {
-		const struct db_context *context = &profile->tables.contexts.at[cell->context];
-		uint32_t image = profile->places.at[cell->place].image;
+	vec_each(bucket, &profile->buckets) {
+		const struct db_context *context = &profile->tables.contexts.at[bucket->context];
+		uint32_t image = profile->locations.at[bucket->location].image;
 		struct op_key key;
 
-		if (op_session_key(session, cell->context, image, &key)) {
+		if (op_session_key(session, bucket->context, image, &key)) {
 			texts_add_once(
 				&selection->images, "%s",
 				profile_text(profile, profile->tables.images.at[image].path));
@@ -193,7 +193,7 @@ static struct error *pack_database(struct arguments *arguments, struct op_sessio
 {
 	scoped(free_pointer) char *name =
 		eformat(OP_SESSION_DIR "/samples/%s" NATIVE_ARCHIVE, session->name);
-	scoped(destination_discard) struct destination file = { .fd = -1 };
+	scoped(output_file_discard) struct output_file file = { .fd = -1 };
 	scoped(profile_release) struct profile profile = { 0 };
 
 	TRY(begin_file(arguments, session->directory, name, &file));
@@ -203,8 +203,8 @@ static struct error *pack_database(struct arguments *arguments, struct op_sessio
 		narrow(session);
 	TRY(archive_write(&session->query, &(struct archive_settings){ 0 }, file.fd, &profile,
 			  &(struct archive_summary){ 0 }));
-	texts_move(&arguments->opening.view.notes, &profile.notes);
-	return destination_commit(&file);
+	texts_move(&arguments->opening.arrangement.notes, &profile.notes);
+	return output_file_commit(&file);
 }
 
 static struct error *run(struct arguments *arguments, int argc, char **argv)
@@ -228,9 +228,9 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 				    "write session:A,B for several");
 	opening->choice.allows_axes = opening->choice.with_arcs = true;
 	TRY(opening_load(opening));
-	vec_each(symbol, &opening->view.symbols)
+	vec_each(symbol, &opening->arrangement.symbols)
 		TRY(copy_image(arguments, symbol->session, symbol->image_number));
-	vec_each(session, &opening->view.sessions)
+	vec_each(session, &opening->arrangement.sessions)
 		TRY((*session)->is_foreign ? copy_sample_files(arguments, *session)
 					   : pack_database(arguments, *session));
 	return NULL;

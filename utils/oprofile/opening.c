@@ -87,7 +87,7 @@ struct error *opening_parse(struct opening *opening, const struct cli_command *c
 	TRY(op_spec_parse(&opening->words, opening->sides, &opening->choice.is_diff));
 	opening->sides[0].excludes_dependent = opening->sides[1].excludes_dependent =
 		opening->excludes_dependent;
-	opening->view.choice = &opening->choice;
+	opening->arrangement.choice = &opening->choice;
 	opening->search.is_classic = true;
 	return NULL;
 }
@@ -110,7 +110,7 @@ static struct op_session *add_session(struct opening *opening, enum op_side side
 		texts_add(&session->query.debug_dirs, "%s", *tree);
 	if (opening->search.root)
 		texts_add(&session->query.debug_dirs, "%s", opening->search.root);
-	return *vec_add(&opening->view.sessions, session);
+	return *vec_add(&opening->arrangement.sessions, session);
 }
 
 static struct error *load(struct op_session *session)
@@ -130,12 +130,13 @@ static struct error *load_foreign(struct opening *opening, enum op_side side, co
 	if (op_spec_value(spec, TAG_SINCE) || op_spec_value(spec, TAG_UNTIL))
 		return error_remedy(error_failed("OProfile wrote %s, and kept no times", directory),
 				    "leave since: and until: out");
-	foreign_read(directory, spec, opening->choice.with_arcs, &files, &opening->view.notes);
+	foreign_read(directory, spec, opening->choice.with_arcs, &files,
+		     &opening->arrangement.notes);
 	if (!files.files.len)
 		return NULL;
 	struct op_session *session = add_session(opening, side, name, directory);
 	struct conversion job = {
-		&files, &opening->search, session, "", "", &opening->view.notes, 0
+		&files, &opening->search, session, "", "", &opening->arrangement.notes, 0
 	};
 
 	session->is_foreign = true;
@@ -177,7 +178,7 @@ static const struct named_range *choose_range(struct opening *opening, const cha
 	    streq(range[-1].name, OP_PREVIOUS) || sessions_have_samples(database, range))
 		return range;
 	texts_add(
-		&opening->view.notes,
+		&opening->arrangement.notes,
 		"the current session is empty, so this is the one that was saved last, session:%s",
 		range[-1].name);
 	return range - 1;
@@ -300,30 +301,31 @@ struct error *opening_load(struct opening *opening)
 	TRY(load_side(opening, SIDE_NEW));
 	if (opening->choice.is_diff)
 		TRY(load_side(opening, SIDE_OLD));
-	return op_view_build(&opening->view);
+	return op_arrangement_build(&opening->arrangement);
 }
 
 static struct error *write_result(const struct opening *opening)
 {
 	if (!opening->output)
 		return output_write(&(struct output_settings){ .no_pager = true }, &opening->text);
-	return destination_write(opening->output, &opening->text);
+	return output_file_write(opening->output, &opening->text);
 }
 
-static void gather_notes(struct op_view *view, const struct profile *profile)
+static void gather_notes(struct op_arrangement *arrangement, const struct profile *profile)
 {
 	uint64_t lost = profile_lost(profile);
 
 	vec_each(note, &profile->notes)
-		texts_add_once(&view->notes, "%s", *note);
+		texts_add_once(&arrangement->notes, "%s", *note);
 	vec_each(event, &profile->events) {
 		if (event->throttled)
-			texts_add_once(&view->notes,
+			texts_add_once(&arrangement->notes,
 				       "the kernel throttled %s; a higher count would avoid that",
 				       profile_text(profile, event->name));
 	}
 	if (lost && profile->coverage.covered)
-		texts_add_once(&view->notes, "%s sample%s lost; a higher count would avoid that",
+		texts_add_once(&arrangement->notes,
+			       "%s sample%s lost; a higher count would avoid that",
 			       show_count(lost).text, lost == 1 ? " was" : "s were");
 }
 
@@ -331,12 +333,12 @@ int opening_finish(struct opening *opening, struct error *err)
 {
 	scoped(texts_release) struct texts notes = { 0 };
 
-	vec_each(session, &opening->view.sessions)
-		gather_notes(&opening->view, &(*session)->profile);
-	vec_each(note, &opening->view.notes)
+	vec_each(session, &opening->arrangement.sessions)
+		gather_notes(&opening->arrangement, &(*session)->profile);
+	vec_each(note, &opening->arrangement.notes)
 		texts_add_once(&notes, "%s", *note);
 	say_notes(&notes);
-	op_view_release(&opening->view);
+	op_arrangement_release(&opening->arrangement);
 	err = err ? err : write_result(opening);
 	op_spec_release(&opening->sides[0]);
 	op_spec_release(&opening->sides[1]);

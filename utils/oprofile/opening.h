@@ -19,7 +19,7 @@ struct opening {
 
 	struct op_spec sides[2];
 	struct texts archives; /* owns the prefixes */
-	struct op_view view;
+	struct op_arrangement arrangement;
 	struct buf command_line;
 	struct buf text; /* the result */
 };

@@ -32,20 +32,20 @@ static const struct cli_command command = {
 static const struct cli_option options[] = {
 	{ "system-wide", 's', NULL, cli_flag, FIELD(system_wide),
 	  "sample every CPU, until Ctrl-C" },
-	{ "pid", 'p', "PID", subject_set_pid, FIELD(recording.subject.pid),
+	{ "pid", 'p', "PID", workload_set_pid, FIELD(recording.workload.pid),
 	  "sample this running process" },
 	{ "events", 'e', "EVENT,...", append_events, FIELD(events),
 	  "each as NAME:count[:unitmask[:kernel[:user]]]; see ophelp" },
 	{ "callgraph", 'g', NULL, cli_flag, FIELD(callgraph), "keep callers too" },
-	{ "separate-thread", 't', NULL, cli_flag, FIELD(recording.scope.settings.separate.threads),
+	{ "separate-thread", 't', NULL, cli_flag, FIELD(recording.target.settings.separate.threads),
 	  "keep threads apart" },
-	{ "separate-cpu", 'c', NULL, cli_flag, FIELD(recording.scope.settings.separate.cpus),
+	{ "separate-cpu", 'c', NULL, cli_flag, FIELD(recording.target.settings.separate.cpus),
 	  "keep CPUs apart" },
 	{ "session-dir", 'd', "DIR", cli_text, FIELD(session_dir), "instead of " OPERF_DIR },
 	{ "append", 'a', NULL, cli_flag, FIELD(appends), "add to the current session" },
 	{ "vmlinux", 'k', "FILE", cli_text, FIELD(vmlinux),
 	  "the kernel's file, for its lines and instructions" },
-	{ "cgroup", 0, "PATH", cli_text, FIELD(recording.scope.settings.cgroup),
+	{ "cgroup", 0, "PATH", cli_text, FIELD(recording.target.settings.cgroup),
 	  "sample only this cgroup" },
 	{ "lazy-conversion", 'l', NULL, cli_flag, FIELD(is_lazy), "has no effect" },
 	{ "verbose", 'V', "LIST", cli_ignore, 0, "has no effect" },
@@ -54,7 +54,7 @@ static const struct cli_option options[] = {
 
 static struct error *choose_settings(struct arguments *arguments)
 {
-	struct settings *settings = &arguments->recording.scope.settings;
+	struct settings *settings = &arguments->recording.target.settings;
 	scoped(texts_release) struct texts events = { 0 };
 	scoped(texts_release) struct texts notes = { 0 };
 
@@ -105,10 +105,10 @@ static struct error *record(struct arguments *arguments)
 	if (!arguments->appends)
 		TRY(retire_current(database));
 	TRY(recording_open(recording));
-	say("Profiler started%s", recording->subject.words.len ? "" : "; Ctrl-C stops it");
+	say("Profiler started%s", recording->workload.words.len ? "" : "; Ctrl-C stops it");
 	TRY(recording_run(recording));
-	if (recording->subject.code)
-		say("the command exited with %d", recording->subject.code);
+	if (recording->workload.code)
+		say("the command exited with %d", recording->workload.code);
 	fputs("Profiling done.\n", stderr);
 	return sessions_sweep(database);
 }
@@ -116,10 +116,10 @@ static struct error *record(struct arguments *arguments)
 static struct error *run(struct arguments *arguments, int argc, char **argv)
 {
 	const struct cli_group groups[] = { { "Options", options, arguments }, { 0 } };
-	struct subject *subject = &arguments->recording.subject;
+	struct workload *workload = &arguments->recording.workload;
 
-	TRY(cli_parse(&command, groups, argc, argv, &subject->words));
-	if (arguments->system_wide + (subject->pid != 0) + (subject->words.len != 0) != 1)
+	TRY(cli_parse(&command, groups, argc, argv, &workload->words));
+	if (arguments->system_wide + (workload->pid != 0) + (workload->words.len != 0) != 1)
 		return error_remedy(error_usage("give one of a command, --pid and --system-wide"),
 				    "see 'operf --help'");
 	TRY(choose_settings(arguments));
@@ -128,7 +128,7 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 
 int cmd_operf(int argc, char **argv)
 {
-	struct arguments arguments = { .recording.subject = SUBJECT_INIT,
+	struct arguments arguments = { .recording.workload = WORKLOAD_INIT,
 				       .session_dir = OPERF_DIR };
 	int code = say_error(run(&arguments, argc, argv));
 

@@ -34,7 +34,7 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 	opening->choice.by_symbol = opening->choice.with_arcs = true;
 	opening->choice.merge = MERGE_CPU | MERGE_TGID | MERGE_MASK;
 	TRY(opening_load(opening));
-	return gmon_write(&opening->view, arguments->threshold, &opening->text);
+	return gmon_write(&opening->arrangement, arguments->threshold, &opening->text);
 }
 
 int cmd_opgprof(int argc, char **argv)

@@ -48,7 +48,7 @@ static struct error *run(int argc, char **argv)
 	if (file.header.version < SAMPLE_FILE_VERSION)
 		file.header.cpu_type = op_machine_renumber(file.header.cpu_type);
 	sample_file_encode(&file, &bytes);
-	return destination_write(arguments.output, &bytes);
+	return output_file_write(arguments.output, &bytes);
 }
 
 int cmd_opimport(int argc, char **argv)

@@ -115,17 +115,18 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 	TRY(check(arguments));
 	layout->addresses |= layout->details;
 	TRY(opening_load(opening));
-	if (opening->choice.with_arcs && !opening->view.arcs.len)
-		texts_add(&opening->view.notes, "there are no callers; collect with --callgraph");
+	if (opening->choice.with_arcs && !opening->arrangement.arcs.len)
+		texts_add(&opening->arrangement.notes,
+			  "there are no callers; collect with --callgraph");
 	vec_each(word, &opening->words)
 		buf_printf(&specification, "%s%s", specification.len ? "," : "", *word);
 	layout->title = buf_text(&opening->command_line);
 	layout->specification = buf_text(&specification);
 	if (arguments->xml)
-		layout_xml(&opening->view, layout, &opening->text);
+		layout_xml(&opening->arrangement, layout, &opening->text);
 	else
 		(opening->choice.by_symbol ? layout_symbols : layout_summary)(
-			&opening->view, layout, &opening->text);
+			&opening->arrangement, layout, &opening->text);
 	return NULL;
 }
 

@@ -41,14 +41,14 @@ struct error *sessions_check_own(const char *database)
 
 struct error *sessions_list(const char *database, struct named_ranges *out)
 {
-	scoped(timeline_release) struct timeline timeline = { 0 };
+	scoped(stretches_release) struct stretches held = { 0 };
 	struct db_range marked = DB_EVERYTHING;
 	uint64_t after = 0;
 
 	marked.only_marked = true;
-	TRY(timeline_load(database, marked, &timeline));
-	vec_each(mark, &timeline.marks) {
-		const char *name = text_after(strpool_get(&timeline.strings, mark->name), MARK);
+	TRY(stretches_load(database, marked, &held));
+	vec_each(mark, &held.marks) {
+		const char *name = text_after(strpool_get(&held.strings, mark->name), MARK);
 
 		if (!name)
 			continue;
@@ -81,13 +81,13 @@ void sessions_release(struct named_ranges *ranges)
 
 bool sessions_have_samples(const char *database, const struct named_range *range)
 {
-	scoped(timeline_release) struct timeline timeline = { 0 };
+	scoped(stretches_release) struct stretches held = { 0 };
 	struct db_range slices = DB_EVERYTHING;
 
 	slices.after_slice = range->after;
 	slices.through_slice = range->through;
-	error_free(timeline_load(database, slices, &timeline));
-	vec_each(stretch, &timeline.stretches) {
+	error_free(stretches_load(database, slices, &held));
+	vec_each(stretch, &held.stretches) {
 		if (stretch->samples)
 			return true;
 	}
@@ -97,13 +97,14 @@ bool sessions_have_samples(const char *database, const struct named_range *range
 /* An empty slice, at the end of the last and with its setup, so that reports read as before. */
 static struct error *copy_last_slice(const char *database, struct db_tables *out)
 {
-	scoped(db_view_closep) struct db_view *view = NULL;
-	scoped(db_part_release) struct db_part part = { 0 };
+	scoped(db_snapshot_closep) struct db_snapshot *arrangement = NULL;
+	scoped(db_segment_release) struct db_segment part = { 0 };
 
-	TRY(db_view_open(database, DB_EVERYTHING, &view));
-	if (!db_view_part_count(view))
+	TRY(db_snapshot_open(database, DB_EVERYTHING, &arrangement));
+	if (!db_snapshot_segment_count(arrangement))
 		return NULL;
-	TRY(db_view_open_part(view, db_view_part_count(view) - 1, &part));
+	TRY(db_snapshot_open_segment(arrangement, db_snapshot_segment_count(arrangement) - 1,
+				     &part));
 	if (!part.tables.slices.len)
 		return NULL;
 	const struct db_slice *last = &part.tables.slices.at[part.tables.slices.len - 1];
@@ -134,12 +135,12 @@ static struct error *mark_at_rest(const char *database, const char *mark)
 
 struct error *sessions_end(const char *database, const char *name)
 {
-	scoped(link_close) struct link link = LINK_NONE;
+	scoped(daemon_client_close) struct daemon_client daemon_client = DAEMON_CLIENT_NONE;
 	scoped(free_pointer) char *mark = eformat(MARK "%s", name);
 
-	TRY(link_open(database, &link));
-	return link.socket >= 0 ? control_call(link.socket, "mark", mark, NULL)
-				: error_wrap(mark_at_rest(database, mark), "%s", database);
+	TRY(daemon_client_open(database, &daemon_client));
+	return daemon_client.socket >= 0 ? control_call(daemon_client.socket, "mark", mark, NULL)
+					 : error_wrap(mark_at_rest(database, mark), "%s", database);
 }
 
 /* The epoch that has a range's last slice stays while another of the range does, because its mark
@@ -169,10 +170,10 @@ struct error *sessions_sweep(const char *database)
 {
 	scoped(sessions_release) struct named_ranges ranges = { 0 };
 	scoped(db_store_close) struct db_store store = DB_STORE_NONE;
-	scoped(link_close) struct link link = LINK_NONE;
+	scoped(daemon_client_close) struct daemon_client daemon_client = DAEMON_CLIENT_NONE;
 
-	TRY(link_open(database, &link));
-	if (link.socket >= 0)
+	TRY(daemon_client_open(database, &daemon_client));
+	if (daemon_client.socket >= 0)
 		return NULL;
 	TRY(db_store_open(database, false, &store));
 	TRY(sessions_list(database, &ranges));

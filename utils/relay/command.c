@@ -111,7 +111,7 @@ int cmd_relay(int argc, char **argv)
 	struct relay relay = { .service = { .listen = "127.0.0.1:" RELAY_PORT,
 					    .admits = admits,
 					    .answer = answer },
-			       .client.patience = TIMEOUT };
+			       .client.timeout = TIMEOUT };
 
 	relay.service.context = &relay;
 	relay.sender.client = &relay.client;

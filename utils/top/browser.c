@@ -11,7 +11,7 @@
 
 #define LIVE_WINDOW (10 * SECOND)
 #define SHORTEST_WINDOW SECOND
-#define MOST_ROWS 2000
+#define MAX_ROWS 2000
 
 static const struct grouping {
 	const char *key;
@@ -57,7 +57,7 @@ struct error *browser_open(struct browser *browser)
 			 range.after_slice || range.through_slice;
 
 	TRY(find_held(browser));
-	query.needs = NEED_NO_CELLS;
+	query.needs = NEED_NO_BUCKETS;
 	if (!has_range && browser->held.since <= browser->held.until)
 		query.selection.range.since = browser->held.until - 1;
 	TRY(profile_load(&query, &profile));
@@ -96,7 +96,7 @@ static void add_row(struct browser *browser, const struct profile *profile, cons
 	double percent = count_percent(row->count, row->event->all);
 	scoped(free_pointer) char *cores = eformat("%.2f", group_cores(row));
 
-	if (browser->leads.len == MOST_ROWS ||
+	if (browser->leads.len == MAX_ROWS ||
 	    !passes(browser->levels[browser->depth].filter, name, beside))
 		return;
 	table_cell(table, STYLE_PLAIN, show_count(row->count.samples).text);
@@ -179,7 +179,7 @@ static struct error *load_code(struct browser *browser, struct query *query,
 		err = write_callers(query, profile, &page);
 	else
 		err = profile_load(query, profile) ?: annotate_write(profile, &settings, &page);
-	if (err && browser->form == SHOWS_SOURCE && profile->cells.len) { /* it has no lines */
+	if (err && browser->form == SHOWS_SOURCE && profile->buckets.len) { /* it has no lines */
 		error_free(err);
 		page.text.len = 0;
 		settings.assembly = true;
@@ -299,7 +299,7 @@ struct error *browser_go_to(struct browser *browser, const char *when)
 	struct db_range *range = &query.selection.range;
 
 	TRY(range_resolve(query.selection.directory, when, NULL, clock_wall(), range));
-	query.needs = NEED_NO_CELLS;
+	query.needs = NEED_NO_BUCKETS;
 	if (range->after_slice)
 		TRY(profile_load(&query, &profile));
 	browser->length = MAX(browser->length, MINUTE);

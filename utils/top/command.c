@@ -16,24 +16,24 @@ static const struct cli_command command = {
 
 static const struct cli_option options[] = { SOURCE_OPTIONS(0), { 0 } };
 
-static struct error *run(struct reading *reading, int argc, char **argv)
+static struct error *run(struct query_options *query_options, int argc, char **argv)
 {
 	scoped(annotate_settings_release) struct annotate_settings sources = { .context = 3 };
-	scoped(browser_release) struct browser browser = { .query = &reading->query,
+	scoped(browser_release) struct browser browser = { .query = &query_options->query,
 							   .sources = &sources };
 
-	reading->names_code = true;
-	TRY(reading_parse(reading, &command, options, &sources, argc, argv));
+	query_options->names_code = true;
+	TRY(query_options_parse(query_options, &command, options, &sources, argc, argv));
 	TRY(browser_open(&browser));
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return error_remedy(error_failed("top needs a terminal"),
 				    "use 'ssh -t'; or in a script, 'everprof report --since -1m'");
-	return screen_run(&browser, reading->page.colour);
+	return screen_run(&browser, query_options->page.colour);
 }
 
 int cmd_top(int argc, char **argv)
 {
-	struct reading reading = READING_INIT;
+	struct query_options query_options = QUERY_OPTIONS_INIT;
 
-	return reading_finish(&reading, run(&reading, argc, argv));
+	return query_options_finish(&query_options, run(&query_options, argc, argv));
 }

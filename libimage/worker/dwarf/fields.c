@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #define DEEPEST 64
-#define MOST_DIMENSIONS 8
+#define MAX_DIMENSIONS 8
 
 static bool fixed_address(const struct entry *variable, uint64_t *out)
 {
@@ -90,14 +90,14 @@ static bool has_arrays_like_c(const struct unit *unit)
 }
 
 /* Gives their number. A length is 0 where it is not a constant. */
-static size_t dimensions_of(const struct entry *array, uint64_t lengths[MOST_DIMENSIONS])
+static size_t dimensions_of(const struct entry *array, uint64_t lengths[MAX_DIMENSIONS])
 {
 	struct cursor c = entry_children(array);
 	struct entry child;
 	size_t count = 0;
 
 	while (has_arrays_like_c(array->unit) && next_child(array->unit, &c, &child)) {
-		if (count == MOST_DIMENSIONS)
+		if (count == MAX_DIMENSIONS)
 			return 0;
 		lengths[count++] = entry_number(
 			&child, AT_COUNT, entry_number(&child, AT_UPPER_BOUND, UINT64_MAX) + 1);
@@ -109,7 +109,7 @@ static size_t dimensions_of(const struct entry *array, uint64_t lengths[MOST_DIM
 static uint64_t size_of(struct entry type)
 {
 	uint64_t elements = 1;
-	uint64_t lengths[MOST_DIMENSIONS];
+	uint64_t lengths[MAX_DIMENSIONS];
 
 	for (int steps = 0; type.tag == DW_TAG_array_type && !entry_has(&type, AT_BYTE_SIZE);
 	     steps++) {
@@ -128,7 +128,7 @@ static uint64_t size_of(struct entry type)
 
 static bool enter_array(struct entry *type, uint64_t *offset, struct buf *out)
 {
-	uint64_t lengths[MOST_DIMENSIONS];
+	uint64_t lengths[MAX_DIMENSIONS];
 	size_t count = dimensions_of(type, lengths);
 
 	if (!count || !type_of(type, type))

@@ -7,7 +7,7 @@
 #include "pp/fleet/rowbinary.h"
 #include "pp/profile/inlining.h"
 
-#define MOST_REMEMBERED 500000
+#define MAX_REMEMBERED 500000
 #define LOWEST_CEILING (UINT64_C(1) << 44) /* so that no two attempts are the same */
 #define LARGEST_INSERT (32 << 20)	   /* before compression */
 
@@ -22,7 +22,7 @@ enum {
 	OWN
 };
 
-struct tally_of_rows {
+struct slice_totals {
 	uint64_t samples;
 	bool has_pids;
 };
@@ -32,15 +32,15 @@ struct batch {
 	const struct profile *profile;
 	uint16_t lot;
 	uint64_t attempt; /* of the first slice; the others count on from it */
-	struct keys *contexts, *places, *calls;
-	struct tally_of_rows *slices;
+	struct keys *contexts, *locations, *calls;
+	struct slice_totals *slices;
 	struct buf rows, entry;
 };
 
 static void batch_release(struct batch *b)
 {
 	free(b->contexts);
-	free(b->places);
+	free(b->locations);
 	free(b->calls);
 	free(b->slices);
 	buf_release(&b->rows);
@@ -138,22 +138,22 @@ static struct error *send_contexts(struct batch *b)
 	return flush(b, TABLE_CONTEXTS);
 }
 
-#define each_line(at, profile, place)                                          \
-	for (const struct line *at = profile_line(profile, (place)->line); at; \
+#define each_line(at, profile, location)                                          \
+	for (const struct line *at = profile_line(profile, (location)->line); at; \
 	     at = profile_line(profile, at->call_site))
 
-static void add_lines(struct batch *b, const struct place *place)
+static void add_lines(struct batch *b, const struct location *location)
 {
 	size_t count = 0;
 
-	each_line(line, b->profile, place)
+	each_line(line, b->profile, location)
 		count++;
 	buf_varint(&b->entry, count);
-	each_line(line, b->profile, place)
+	each_line(line, b->profile, location)
 		row_put(&b->entry, line->number, 4);
 	for (size_t column = 0; column < 4; column++) {
 		buf_varint(&b->entry, count);
-		each_line(line, b->profile, place) {
+		each_line(line, b->profile, location) {
 			uint32_t texts[] = { line->file, line->spelt, line->md5, line->function };
 
 			row_put_text(&b->entry, profile_text(b->profile, texts[column]));
@@ -163,10 +163,10 @@ static void add_lines(struct batch *b, const struct place *place)
 
 static struct error *send_code(struct batch *b)
 {
-	for (uint32_t i = 0; i < b->profile->places.len; i++) {
-		const struct place *place = &b->profile->places.at[i];
-		const struct db_image *image = place_image(b->profile, i);
-		uint64_t *keys = b->places[i].of;
+	for (uint32_t i = 0; i < b->profile->locations.len; i++) {
+		const struct location *location = &b->profile->locations.at[i];
+		const struct db_image *image = location_image(b->profile, i);
+		uint64_t *keys = b->locations[i].of;
 
 		b->entry.len = 0;
 		keys[COARSE] =
@@ -175,12 +175,12 @@ static struct error *send_code(struct batch *b)
 		row_put(&b->entry, image->kind, 4);
 		row_put(&b->entry, image->debuglink_crc, 4);
 		row_put(&b->entry, image->flags, 4);
-		row_put(&b->entry, place->symbol_start, 8);
-		row_put(&b->entry, place->symbol_size, 4);
-		keys[MIDDLE] = ADD_TEXTS(b, place->raw_name, place->name, place->aliases,
-					 place->defined_in);
-		row_put(&b->entry, place->address, 8);
-		add_lines(b, place);
+		row_put(&b->entry, location->symbol_start, 8);
+		row_put(&b->entry, location->symbol_size, 4);
+		keys[MIDDLE] = ADD_TEXTS(b, location->raw_name, location->name, location->aliases,
+					 location->defined_in);
+		row_put(&b->entry, location->address, 8);
+		add_lines(b, location);
 		keys[OWN] = id_of(b->entry.data, b->entry.len);
 		if (!is_news(b->sender, keys[OWN]))
 			continue;
@@ -200,26 +200,28 @@ static struct error *send_stacks(struct batch *b)
 
 	for (size_t i = 0; i < b->profile->calls.len; i++) {
 		for (size_t key = MIDDLE; key <= OWN; key++)
-			b->calls[i + 1].of[key] = id_of_pair(b->calls[calls[i].caller].of[key],
-							     b->places[calls[i].place].of[key]);
+			b->calls[i + 1].of[key] =
+				id_of_pair(b->calls[calls[i].caller].of[key],
+					   b->locations[calls[i].location].of[key]);
 	}
-	vec_each(cell, &b->profile->cells) {
-		uint64_t id = b->calls[cell->caller].of[OWN];
+	vec_each(bucket, &b->profile->buckets) {
+		uint64_t id = b->calls[bucket->caller].of[OWN];
 		size_t depth = 0;
 
 		if (!id || !is_news(b->sender, id))
 			continue;
 		TRY(begin_row(b, TABLE_STACKS));
 		row_put(&b->rows, id, 8);
-		for (uint32_t at = cell->caller; at; at = calls[at - 1].caller)
+		for (uint32_t at = bucket->caller; at; at = calls[at - 1].caller)
 			depth++;
 		buf_varint(&b->rows, depth);
 		uint8_t *outermost = buf_room(&b->rows, 8 * depth);
 
 		b->rows.len += 8 * depth;
-		for (uint32_t at = cell->caller; at; at = calls[at - 1].caller)
+		for (uint32_t at = bucket->caller; at; at = calls[at - 1].caller)
 			memcpy(outermost + 8 * --depth,
-			       &(uint64_t){ htole64(b->places[calls[at - 1].place].of[OWN]) }, 8);
+			       &(uint64_t){ htole64(b->locations[calls[at - 1].location].of[OWN]) },
+			       8);
 	}
 	return flush(b, TABLE_STACKS);
 }
@@ -229,50 +231,50 @@ static struct error *send_samples(struct batch *b)
 	const struct db_tables *tables = &b->profile->tables;
 	struct buf *out = &b->rows;
 
-	vec_each(cell, &b->profile->cells) {
-		const struct db_context *context = &tables->contexts.at[cell->context];
+	vec_each(bucket, &b->profile->buckets) {
+		const struct db_context *context = &tables->contexts.at[bucket->context];
 
 		TRY(begin_row(b, TABLE_SAMPLES));
-		row_put(out, fleet_period(tables->slices.at[cell->moment].end), 4);
-		row_put(out, b->attempt + cell->moment, 8);
+		row_put(out, fleet_period(tables->slices.at[bucket->time_step].end), 4);
+		row_put(out, b->attempt + bucket->time_step, 8);
 		for (size_t key = COARSE; key <= OWN; key++)
-			row_put(out, b->contexts[cell->context].of[key], 8);
+			row_put(out, b->contexts[bucket->context].of[key], 8);
 		row_put(out, context->pid, 4);
 		row_put(out, context->tid, 4);
 		row_put(out, context->cpu, 4);
 		for (size_t key = COARSE; key <= OWN; key++)
-			row_put(out, b->places[cell->place].of[key], 8);
+			row_put(out, b->locations[bucket->location].of[key], 8);
 		for (size_t key = MIDDLE; key <= OWN; key++)
-			row_put(out, b->calls[cell->caller].of[key], 8);
-		row_put(out, cell->count.samples, 8);
-		row_put(out, cell->count.weight, 8);
-		b->slices[cell->moment].samples += cell->count.samples;
-		b->slices[cell->moment].has_pids |= context->pid != 0;
+			row_put(out, b->calls[bucket->caller].of[key], 8);
+		row_put(out, bucket->count.samples, 8);
+		row_put(out, bucket->count.weight, 8);
+		b->slices[bucket->time_step].samples += bucket->count.samples;
+		b->slices[bucket->time_step].has_pids |= context->pid != 0;
 	}
 	return flush(b, TABLE_SAMPLES);
 }
 
-static void put_tallies(struct buf *out, const struct db_tables *tables, uint32_t slice)
+static void put_event_stats(struct buf *out, const struct db_tables *tables, uint32_t slice)
 {
-	size_t first = db_first_tally(tables, slice);
-	size_t count = db_first_tally(tables, slice + 1) - first;
+	size_t first = db_first_stats(tables, slice);
+	size_t count = db_first_stats(tables, slice + 1) - first;
 
 	buf_varint(out, count);
 	for (size_t i = first; i < first + count; i++)
-		row_put_text(out, db_text(tables, tables->tallies.at[i].event));
+		row_put_text(out, db_text(tables, tables->event_stats.at[i].event));
 	buf_varint(out, count);
 	for (size_t i = first; i < first + count; i++)
-		row_put(out, tables->tallies.at[i].flags, 4);
+		row_put(out, tables->event_stats.at[i].flags, 4);
 	buf_varint(out, count);
 	for (size_t i = first; i < first + count; i++)
-		row_put(out, tables->tallies.at[i].frequency, 8);
+		row_put(out, tables->event_stats.at[i].frequency, 8);
 	buf_varint(out, count);
 	for (size_t i = first; i < first + count; i++)
-		row_put(out, tables->tallies.at[i].period, 8);
-	buf_varint(out, count * FLEET_TALLY_SUMS);
+		row_put(out, tables->event_stats.at[i].period, 8);
+	buf_varint(out, count * FLEET_STATS_SUMS);
 	for (size_t i = first; i < first + count; i++) {
-		for (size_t sum = 0; sum < FLEET_TALLY_SUMS; sum++)
-			row_put(out, *fleet_tally_sum(&tables->tallies.at[i], sum), 8);
+		for (size_t sum = 0; sum < FLEET_STATS_SUMS; sum++)
+			row_put(out, *fleet_stats_sum(&tables->event_stats.at[i], sum), 8);
 	}
 }
 
@@ -308,7 +310,7 @@ static struct error *commit(struct batch *b)
 		buf_varint(out, DB_COUNTER_COUNT);
 		for (size_t counter = 0; counter < DB_COUNTER_COUNT; counter++)
 			row_put(out, slice->counters[counter], 8);
-		put_tallies(out, tables, i);
+		put_event_stats(out, tables, i);
 	}
 	return flush(b, TABLE_SLICES);
 }
@@ -320,13 +322,13 @@ struct error *batch_send(struct sender *sender, const struct profile *profile, u
 		.profile = profile,
 		.lot = sender_lot(sender),
 		.contexts = ecalloc(profile->tables.contexts.len, sizeof(struct keys)),
-		.places = ecalloc(profile->places.len, sizeof(struct keys)),
+		.locations = ecalloc(profile->locations.len, sizeof(struct keys)),
 		.calls = ecalloc(profile->calls.len + 1, sizeof(struct keys)),
-		.slices = ecalloc(profile->tables.slices.len, sizeof(struct tally_of_rows)),
+		.slices = ecalloc(profile->tables.slices.len, sizeof(struct slice_totals)),
 	};
 	uint16_t day = fleet_day(profile->coverage.end);
 
-	if (day != sender->day || sender->sent.len > MOST_REMEMBERED)
+	if (day != sender->day || sender->sent.len > MAX_REMEMBERED)
 		sender_forget(sender);
 	sender->day = day;
 	if (getrandom(&b.attempt, sizeof(b.attempt), 0) != sizeof(b.attempt))

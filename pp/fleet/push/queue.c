@@ -61,7 +61,7 @@ static struct error *ask(struct queue *queue, int64_t since)
 
 		range.after_slice = gap->first - 1;
 		range.through_slice = gap->last;
-		TRY(look_at(queue, range, NEED_SLICES | NEED_NO_CELLS, &held));
+		TRY(look_at(queue, range, NEED_SLICES | NEED_NO_BUCKETS, &held));
 		if (held.profile.tables.slices.len)
 			position->gaps.at[kept++] = *gap;
 	}
@@ -70,7 +70,7 @@ static struct error *ask(struct queue *queue, int64_t since)
 }
 
 /* While all goes well, only what was pushed lately is checked. */
-static struct error *locate(struct queue *queue)
+static struct error *resolve_address(struct queue *queue)
 {
 	scoped(db_manifest_release) struct db_manifest manifest = { 0 };
 	scoped(fd_close) int dir = -1;
@@ -100,7 +100,7 @@ static struct error *find_start(struct queue *queue, uint64_t *after)
 	*after = range.through_slice = queue->position.last;
 	range.since = queue->position.end;
 	if (queue->position.last)
-		TRY(look_at(queue, range, NEED_SLICES | NEED_NO_CELLS, &later));
+		TRY(look_at(queue, range, NEED_SLICES | NEED_NO_BUCKETS, &later));
 	vec_each(slice, &later.profile.tables.slices) {
 		if (slice->end > queue->position.end)
 			*after = MIN(*after, slice->first - 1);
@@ -134,16 +134,17 @@ static struct error *send_slices(struct queue *queue, uint64_t *after, uint64_t 
 static uint32_t batch_end(const struct db_tables *tables, uint32_t first)
 {
 	uint16_t day = fleet_day(tables->slices.at[first].end);
-	size_t tally = db_first_tally(tables, first);
+	size_t stats = db_first_stats(tables, first);
 	uint64_t samples = 0;
 	uint32_t end = first;
 
 	for (; end < tables->slices.len && end - first < BATCH_SLICES && samples < BATCH_SAMPLES &&
 	       fleet_day(tables->slices.at[end].end) == day;
 	     end++) {
-		for (; tally < tables->tallies.len && tables->tallies.at[tally].slice == end;
-		     tally++)
-			samples += tables->tallies.at[tally].samples;
+		for (;
+		     stats < tables->event_stats.len && tables->event_stats.at[stats].slice == end;
+		     stats++)
+			samples += tables->event_stats.at[stats].samples;
 	}
 	return end;
 }
@@ -157,7 +158,7 @@ static struct error *send_range(struct queue *queue, uint64_t after, uint64_t th
 
 	range.after_slice = after;
 	range.through_slice = through;
-	TRY(look_at(queue, range, NEED_SLICES | NEED_NO_CELLS, &due));
+	TRY(look_at(queue, range, NEED_SLICES | NEED_NO_BUCKETS, &due));
 	for (uint32_t next = 0; next < tables->slices.len;) {
 		next = batch_end(tables, next);
 		if (tables->slices.at[next - 1].last > range.after_slice)
@@ -171,7 +172,7 @@ static struct error *drain(struct queue *queue)
 {
 	uint64_t after;
 
-	TRY(locate(queue));
+	TRY(resolve_address(queue));
 	vec_each(gap, &queue->position.gaps)
 		TRY(send_range(queue, gap->first - 1, gap->last, queue->position.ceiling));
 	TRY(find_start(queue, &after));

@@ -14,7 +14,7 @@ enum limit {
 	CONTEXT,
 	SLICE,
 	LINE,
-	PLACE,
+	LOCATION,
 	CALL,
 	LIMIT_COUNT
 };
@@ -25,21 +25,21 @@ static const struct column line_columns[] = {
 	COLUMN(struct line, md5, STRING),    COLUMN(struct line, number, ANY),
 	COLUMN(struct line, call_site, ANY), COLUMN(struct line, function, STRING),
 };
-static const struct column place_columns[] = {
-	COLUMN(struct place, address, ANY),	  COLUMN(struct place, image, IMAGE),
-	COLUMN(struct place, line, LINE),	  COLUMN(struct place, symbol_start, ANY),
-	COLUMN(struct place, symbol_size, ANY),	  COLUMN(struct place, raw_name, STRING),
-	COLUMN(struct place, name, STRING),	  COLUMN(struct place, aliases, STRING),
-	COLUMN(struct place, defined_in, STRING),
+static const struct column location_columns[] = {
+	COLUMN(struct location, address, ANY),	     COLUMN(struct location, image, IMAGE),
+	COLUMN(struct location, line, LINE),	     COLUMN(struct location, symbol_start, ANY),
+	COLUMN(struct location, symbol_size, ANY),   COLUMN(struct location, raw_name, STRING),
+	COLUMN(struct location, name, STRING),	     COLUMN(struct location, aliases, STRING),
+	COLUMN(struct location, defined_in, STRING),
 };
 static const struct column call_columns[] = {
-	COLUMN(struct call, place, PLACE),
+	COLUMN(struct call, location, LOCATION),
 	COLUMN(struct call, caller, ANY),
 };
-static const struct column cell_columns[] = {
-	COLUMN(struct cell, context, CONTEXT),	 COLUMN(struct cell, place, PLACE),
-	COLUMN(struct cell, caller, CALL),	 COLUMN(struct cell, moment, SLICE),
-	COLUMN(struct cell, count.samples, ANY), COLUMN(struct cell, count.weight, ANY),
+static const struct column bucket_columns[] = {
+	COLUMN(struct bucket, context, CONTEXT),   COLUMN(struct bucket, location, LOCATION),
+	COLUMN(struct bucket, caller, CALL),	   COLUMN(struct bucket, time_step, SLICE),
+	COLUMN(struct bucket, count.samples, ANY), COLUMN(struct bucket, count.weight, ANY),
 };
 
 #define ENCODE(vec, columns) columns_encode(LAYOUT(*(vec)->at, columns), (vec)->at, (vec)->len, out)
@@ -56,9 +56,9 @@ void wire_encode(const struct profile *profile, struct buf *out)
 	db_tables_encode(&tables, out);
 	buf_varint(out, profile->coverage.rolled_up);
 	ENCODE(&profile->lines, line_columns);
-	ENCODE(&profile->places, place_columns);
+	ENCODE(&profile->locations, location_columns);
 	ENCODE(&profile->calls, call_columns);
-	ENCODE(&profile->cells, cell_columns);
+	ENCODE(&profile->buckets, bucket_columns);
 }
 
 struct sizes {
@@ -76,18 +76,18 @@ static void add_texts(struct sizes *sizes, const uint32_t *texts, size_t count)
 		sizes->total += 1 + strlen(profile_text(sizes->profile, texts[i]));
 }
 
-static void measure_places(struct sizes *sizes)
+static void measure_locations(struct sizes *sizes)
 {
 	const struct profile *profile = sizes->profile;
 
 	for (size_t i = 0; i < profile->lines.len; i++)
 		sizes->has_loop |= profile->lines.at[i].call_site > i;
-	vec_each(place, &profile->places) {
-		const struct db_image *image = &profile->tables.images.at[place->image];
+	vec_each(location, &profile->locations) {
+		const struct db_image *image = &profile->tables.images.at[location->image];
 
-		ADD_TEXTS(sizes, image->path, image->build_id, image->debuglink, place->raw_name,
-			  place->name, place->aliases, place->defined_in);
-		for (uint32_t at = place->line;
+		ADD_TEXTS(sizes, image->path, image->build_id, image->debuglink, location->raw_name,
+			  location->name, location->aliases, location->defined_in);
+		for (uint32_t at = location->line;
 		     at && !sizes->has_loop && sizes->total <= MAX_ROW_BYTES;) {
 			const struct line *line = &profile->lines.at[at - 1];
 
@@ -107,9 +107,9 @@ static void measure_stacks(struct sizes *sizes)
 		depths[i + 1] = sizes->has_loop ? 0 : depths[profile->calls.at[i].caller] + 1;
 	}
 	/* Each stack is a row once. */
-	vec_each(cell, &profile->cells) {
-		sizes->total += sizeof(uint64_t) * depths[cell->caller];
-		depths[cell->caller] = 0;
+	vec_each(bucket, &profile->buckets) {
+		sizes->total += sizeof(uint64_t) * depths[bucket->caller];
+		depths[bucket->caller] = 0;
 	}
 }
 
@@ -125,8 +125,8 @@ static void measure_tables(struct sizes *sizes)
 
 		ADD_TEXTS(sizes, slice->mark, setup->boot_id, setup->cgroup, setup->command);
 	}
-	vec_each(tally, &tables->tallies)
-		ADD_TEXTS(sizes, tally->event);
+	vec_each(stats, &tables->event_stats)
+		ADD_TEXTS(sizes, stats->event);
 }
 
 struct error *wire_decode(struct cursor *c, struct profile *out)
@@ -145,14 +145,14 @@ struct error *wire_decode(struct cursor *c, struct profile *out)
 		out->coverage.end = MAX(out->coverage.end, slice->end);
 	DECODE(&out->lines, line_columns);
 	limits[LINE] = out->lines.len + 1;
-	DECODE(&out->places, place_columns);
-	limits[PLACE] = out->places.len;
+	DECODE(&out->locations, location_columns);
+	limits[LOCATION] = out->locations.len;
 	DECODE(&out->calls, call_columns);
 	limits[CALL] = out->calls.len + 1;
-	DECODE(&out->cells, cell_columns);
+	DECODE(&out->buckets, bucket_columns);
 	TRY(cursor_check(c, "batch"));
 	measure_tables(&sizes);
-	measure_places(&sizes);
+	measure_locations(&sizes);
 	measure_stacks(&sizes);
 	c->overrun = sizes.has_loop || tables->slices.len > BATCH_SLICES;
 	if (sizes.total > MAX_ROW_BYTES)

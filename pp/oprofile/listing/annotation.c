@@ -18,33 +18,37 @@ void annotation_put_banner(const struct op_annotation *annotation, const char *w
 	buf_puts(out, "/* \n * Command line: ");
 	escape_terminal(out, annotation->command_line);
 	buf_printf(out, "\n * \n * Interpretation of command line:\n%s * \n", what);
-	classes_put_preamble(annotation->view, " * ", out);
+	classes_put_preamble(annotation->arrangement, " * ", out);
 	buf_puts(out, " */\n");
 }
 
-void annotation_put_counts(const struct op_view *view, const uint64_t *counts, struct buf *out)
+void annotation_put_counts(const struct op_arrangement *arrangement, const uint64_t *counts,
+			   struct buf *out)
 {
-	for (size_t i = 0; i < view->columns; i++) {
+	for (size_t i = 0; i < arrangement->columns; i++) {
 		buf_printf(out, "%6" PRIu64 " ", counts[i]);
-		put_percent(out, op_percent(counts[i], view->totals[i]), false);
+		put_percent(out, op_percent(counts[i], arrangement->totals[i]), false);
 	}
 }
 
-void annotation_put_margin(const struct op_view *view, const uint64_t *counts, struct buf *out)
+void annotation_put_margin(const struct op_arrangement *arrangement, const uint64_t *counts,
+			   struct buf *out)
 {
 	if (counts)
-		annotation_put_counts(view, counts, out);
+		annotation_put_counts(arrangement, counts, out);
 	buf_printf(out, "%*s :",
-		   (int)((counts ? 0 : COUNT_WIDTH * view->columns) + 2 * (view->columns - 1)), "");
+		   (int)((counts ? 0 : COUNT_WIDTH * arrangement->columns) +
+			 2 * (arrangement->columns - 1)),
+		   "");
 }
 
-void annotation_put_total(const struct op_view *view, const struct op_symbol *symbol,
+void annotation_put_total(const struct op_arrangement *arrangement, const struct op_symbol *symbol,
 			  struct buf *out)
 {
 	buf_puts(out, " /* ");
-	escape_terminal(out, op_text(view, symbol->name));
+	escape_terminal(out, op_text(arrangement, symbol->name));
 	buf_puts(out, " total: ");
-	annotation_put_counts(view, symbol->counts, out);
+	annotation_put_counts(arrangement, symbol->counts, out);
 	buf_puts(out, " */");
 }
 
@@ -77,9 +81,9 @@ const struct source *annotation_source(struct op_annotation *annotation,
 	while (profile->notes.len > notes) /* they name the options of another command */
 		free(profile->notes.at[--profile->notes.len]);
 	if (source->caveat)
-		texts_add_once(&annotation->view->notes,
+		texts_add_once(&annotation->arrangement->notes,
 			       "%s: %s; --search-dirs and --base-dirs say where sources are",
-			       op_text(annotation->view, line.file), source->caveat);
+			       op_text(annotation->arrangement, line.file), source->caveat);
 	return source;
 }
 

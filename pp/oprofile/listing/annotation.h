@@ -6,7 +6,7 @@
 #include "pp/oprofile/arrangement.h"
 
 struct op_annotation {
-	struct op_view *view;
+	struct op_arrangement *arrangement;
 	const char *command_line;
 	double threshold;
 	struct texts included_files, excluded_files;
@@ -28,10 +28,12 @@ void annotation_release(struct op_annotation *annotation);
 void annotation_put_banner(const struct op_annotation *annotation, const char *what,
 			   struct buf *out);
 /* Up to and with the colon; blank for NULL. */
-void annotation_put_margin(const struct op_view *view, const uint64_t *counts, struct buf *out);
-void annotation_put_counts(const struct op_view *view, const uint64_t *counts, struct buf *out);
+void annotation_put_margin(const struct op_arrangement *arrangement, const uint64_t *counts,
+			   struct buf *out);
+void annotation_put_counts(const struct op_arrangement *arrangement, const uint64_t *counts,
+			   struct buf *out);
 /* The comment after a function's first line. */
-void annotation_put_total(const struct op_view *view, const struct op_symbol *symbol,
+void annotation_put_total(const struct op_arrangement *arrangement, const struct op_symbol *symbol,
 			  struct buf *out);
 /* The file of one of a symbol's lines. What is wrong with it goes into the view's notes. */
 NOT_NULL const struct source *annotation_source(struct op_annotation *annotation,

@@ -8,7 +8,7 @@
 
 /* More symbols than this are listed in order of address. */
 #define FEW 50
-#define MOST_CONTEXT 5 /* lines before one that has code */
+#define MAX_CONTEXT 5 /* lines before one that has code */
 
 struct lister {
 	struct op_annotation *annotation;
@@ -26,20 +26,21 @@ PRINTF(2) static void put_aside(struct lister *l, const char *format, ...)
 	va_start(args, format);
 	scoped(free_pointer) char *text = evformat(format, args);
 	va_end(args);
-	annotation_put_margin(l->annotation->view, NULL, l->out);
+	annotation_put_margin(l->annotation->arrangement, NULL, l->out);
 	annotation_put_text(text, strlen(text), l->out);
 	buf_byte(l->out, '\n');
 }
 
 static void put_heading(struct lister *l, const struct op_symbol *symbol, bool names_file)
 {
-	const struct op_view *view = l->annotation->view;
-	const struct op_file *file = op_session_file(symbol->session, op_text(view, symbol->image));
+	const struct op_arrangement *arrangement = l->annotation->arrangement;
+	const struct op_file *file =
+		op_session_file(symbol->session, op_text(arrangement, symbol->image));
 
 	put_aside(l, "%s", "");
 	if (names_file) {
 		put_aside(l, "%s:     file format %s",
-			  file && file->found ? file->found : op_text(view, symbol->image),
+			  file && file->found ? file->found : op_text(arrangement, symbol->image),
 			  l->excerpt.format);
 		put_aside(l, "%s", "");
 		put_aside(l, "%s", "");
@@ -48,21 +49,22 @@ static void put_heading(struct lister *l, const struct op_symbol *symbol, bool n
 	}
 	buf_printf(l->out, "%0*" PRIx64 " <", (int)l->excerpt.word * 2,
 		   symbol->start + symbol->base);
-	escape_terminal(l->out, op_text(view, symbol->raw_name));
+	escape_terminal(l->out, op_text(arrangement, symbol->raw_name));
 	buf_puts(l->out, ">:");
-	annotation_put_total(view, symbol, l->out);
+	annotation_put_total(arrangement, symbol, l->out);
 	buf_byte(l->out, '\n');
 }
 
 static void put_source(struct lister *l, const struct op_symbol *symbol, uint32_t origin)
 {
-	struct op_view *view = l->annotation->view;
+	struct op_arrangement *arrangement = l->annotation->arrangement;
 	const struct profile *profile = &symbol->session->profile;
 	const struct line *own = &profile->lines.at[origin - 1];
-	struct op_line line = { strpool_add(&view->strings, profile_text(profile, own->file)),
+	struct op_line line = { strpool_add(&arrangement->strings,
+					    profile_text(profile, own->file)),
 				own->number, origin };
 	bool goes_on = line.file == l->shown.file && line.number > l->shown.number &&
-		       line.number - l->shown.number <= MOST_CONTEXT;
+		       line.number - l->shown.number <= MAX_CONTEXT;
 
 	if (!line.number || (line.file == l->shown.file && line.number == l->shown.number))
 		return;
@@ -70,7 +72,7 @@ static void put_source(struct lister *l, const struct op_symbol *symbol, uint32_
 
 	for (uint32_t number = goes_on ? l->shown.number + 1 : line.number;
 	     number <= MIN(line.number, source_line_count(source)); number++) {
-		annotation_put_margin(view, NULL, l->out);
+		annotation_put_margin(arrangement, NULL, l->out);
 		annotation_put_line(source, number, l->out);
 		buf_byte(l->out, '\n');
 	}
@@ -88,12 +90,12 @@ static int address_width(const struct excerpt *excerpt, uint64_t base)
 static void put_code(struct lister *l, const struct op_symbol *symbol,
 		     const struct instructions *code)
 {
-	const struct op_view *view = l->annotation->view;
-	scoped(free_pointer) uint64_t *counts = op_counts_new(view);
+	const struct op_arrangement *arrangement = l->annotation->arrangement;
+	scoped(free_pointer) uint64_t *counts = op_counts_new(arrangement);
 	scoped(free_pointer) uint64_t *addresses = ecalloc(code->len, sizeof(*addresses));
 	scoped(free_pointer) uint32_t *lines = ecalloc(code->len, sizeof(*lines));
 	size_t count;
-	const struct op_hit *hits = op_view_hits(view, symbol, &count);
+	const struct op_hit *hits = op_arrangement_hits(arrangement, symbol, &count);
 
 	for (size_t i = 0; i < code->len; i++)
 		addresses[i] = code->at[i].address;
@@ -104,12 +106,12 @@ static void put_code(struct lister *l, const struct op_symbol *symbol,
 	for (size_t i = 0, next = 0; i < code->len; i++) {
 		size_t first = next;
 
-		memset(counts, 0, view->classes.len * sizeof(*counts));
+		memset(counts, 0, arrangement->classes.len * sizeof(*counts));
 		for (; next < count && hits[next].address < addresses[i] + code->at[i].size; next++)
 			counts[hits[next].class] += hits[next].samples;
 		if (lines[i])
 			put_source(l, symbol, lines[i]);
-		annotation_put_margin(view, next > first ? counts : NULL, l->out);
+		annotation_put_margin(arrangement, next > first ? counts : NULL, l->out);
 		buf_printf(l->out, "%*" PRIx64 ":\t", address_width(&l->excerpt, symbol->base),
 			   addresses[i] + symbol->base);
 		annotation_put_text(code->at[i].text, strlen(code->at[i].text), l->out);
@@ -141,7 +143,7 @@ static struct error *put_symbol(struct lister *l, const struct op_symbol *symbol
 
 struct error *annotation_of_code(struct op_annotation *annotation, struct buf *out)
 {
-	struct op_view *view = annotation->view;
+	struct op_arrangement *arrangement = annotation->arrangement;
 	struct lister l = { .annotation = annotation, .out = out };
 	struct op_layout layout = { .threshold = annotation->threshold,
 				    .long_names = true,
@@ -149,19 +151,19 @@ struct error *annotation_of_code(struct op_annotation *annotation, struct buf *o
 	scoped(rows_release) struct op_rows rows = { 0 };
 	size_t listed = 0;
 
-	rows_choose(view, &layout, &rows);
+	rows_choose(arrangement, &layout, &rows);
 	if (rows.len > FEW) {
 		rows.len = 0;
 		layout.order_len = 2;
-		rows_choose(view, &layout, &rows);
+		rows_choose(arrangement, &layout, &rows);
 	}
 	annotation_put_banner(annotation, " * Instructions, with their samples\n", out);
 	vec_each(row, &rows) {
 		struct error *err = put_symbol(&l, *row, rows.len <= FEW);
 
 		if (err)
-			texts_add_once(&view->notes, "no instructions for %s: %s",
-				       op_text(view, (*row)->image), err->text);
+			texts_add_once(&arrangement->notes, "no instructions for %s: %s",
+				       op_text(arrangement, (*row)->image), err->text);
 		listed += !failed(err);
 	}
 	excerpt_release(&l.excerpt);

@@ -3,10 +3,10 @@
 #include "libimage/image.h"
 #include "pp/symbolize/open_image.h"
 
-#define MOST_BINS (UINT64_C(1) << 27)
+#define MAX_BINS (UINT64_C(1) << 27)
 
 struct gmon {
-	const struct op_view *view;
+	const struct op_arrangement *arrangement;
 	const struct op_symbol *image; /* any of its symbols */
 	struct excerpt excerpt;
 	struct buf *out;
@@ -26,22 +26,23 @@ static bool is_of_image(const struct op_symbol *a, const struct op_symbol *b)
 
 static struct error *choose_image(struct gmon *g)
 {
-	const struct op_view *view = g->view;
+	const struct op_arrangement *arrangement = g->arrangement;
 
 	/* One that is named; else a program; else any. */
 	for (int rule = 0; !g->image && rule < 3; rule++) {
-		vec_each(symbol, &view->symbols) {
+		vec_each(symbol, &arrangement->symbols) {
 			if (!symbol->is_selected ||
-			    (rule == 0 && !op_spec_names_image(symbol->session->spec,
-							       op_text(view, symbol->image))) ||
+			    (rule == 0 &&
+			     !op_spec_names_image(symbol->session->spec,
+						  op_text(arrangement, symbol->image))) ||
 			    (rule == 1 && symbol->image != symbol->program))
 				continue;
 			if (g->image && !is_of_image(g->image, symbol))
 				return error_remedy(
 					error_failed(
 						"gprof takes one build of one image, and both %s and %s are selected",
-						op_text(view, g->image->image),
-						op_text(view, symbol->image)),
+						op_text(arrangement, g->image->image),
+						op_text(arrangement, symbol->image)),
 					"name one by its path, or narrow the time with since:");
 			g->image = symbol;
 		}
@@ -51,10 +52,11 @@ static struct error *choose_image(struct gmon *g)
 
 static bool counts(const struct gmon *g, const struct op_hit *hit, double threshold)
 {
-	const struct op_symbol *symbol = &g->view->symbols.at[hit->symbol];
+	const struct op_symbol *symbol = &g->arrangement->symbols.at[hit->symbol];
 
 	return is_of_image(symbol, g->image) && hit->address != DB_NO_ADDRESS &&
-	       op_view_reaches(g->view, symbol->counts, g->view->totals, threshold);
+	       op_arrangement_reaches(g->arrangement, symbol->counts, g->arrangement->totals,
+				      threshold);
 }
 
 static struct error *put_histogram(struct gmon *g, double threshold)
@@ -64,14 +66,14 @@ static struct error *put_histogram(struct gmon *g, double threshold)
 	uint64_t high = 0;
 	uint64_t width = 8;
 
-	vec_each(hit, &g->view->hits) {
+	vec_each(hit, &g->arrangement->hits) {
 		if (counts(g, hit, threshold)) {
 			low = MIN(low, hit->address);
 			high = MAX(high, hit->address);
 			width = hit->address % 4 ? 2 : width;
 		}
 	}
-	if (low > high || (high - low) / width >= MOST_BINS)
+	if (low > high || (high - low) / width >= MAX_BINS)
 		return error_remedy(
 			error_failed(low > high ? "no symbol reaches the threshold"
 						: "the sampled addresses lie too far apart"),
@@ -80,7 +82,7 @@ static struct error *put_histogram(struct gmon *g, double threshold)
 	uint64_t bins = (high - low) / width + 1;
 	scoped(free_pointer) uint64_t *left = ecalloc(bins, sizeof(*left));
 
-	vec_each(hit, &g->view->hits) {
+	vec_each(hit, &g->arrangement->hits) {
 		if (counts(g, hit, threshold))
 			left[(hit->address - low) / width] += hit->samples;
 	}
@@ -111,11 +113,11 @@ static int by_ends(const void *left, const void *right)
 	return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->to, b->to);
 }
 
-struct error *gmon_write(struct op_view *view, double threshold, struct buf *out)
+struct error *gmon_write(struct op_arrangement *arrangement, double threshold, struct buf *out)
 {
-	struct gmon g = { .view = view, .out = out };
+	struct gmon g = { .arrangement = arrangement, .out = out };
 
-	if (view->columns > 1)
+	if (arrangement->columns > 1)
 		return error_remedy(error_failed("gprof takes one event"),
 				    "choose it with event:NAME");
 	TRY(choose_image(&g));
@@ -125,7 +127,7 @@ struct error *gmon_write(struct op_view *view, double threshold, struct buf *out
 
 	if (!binary_open(profile, g.image->image_number, true).has_code)
 		return error_remedy(
-			error_failed("%s cannot be read", op_text(view, g.image->image)),
+			error_failed("%s cannot be read", op_text(arrangement, g.image->image)),
 			"say where it is with --image-path");
 	TRY(image_excerpt(&profile->worker, 0, 0, &g.excerpt));
 	excerpt_release(&g.excerpt);
@@ -133,10 +135,10 @@ struct error *gmon_write(struct op_view *view, double threshold, struct buf *out
 	put_number(&g, 1, 4);
 	buf_put(out, (char[12]){ 0 }, 12);
 	TRY(put_histogram(&g, threshold));
-	vec_sort(&view->arcs, by_ends);
-	vec_each(arc, &view->arcs) {
-		if (!is_of_image(&view->symbols.at[arc->caller], g.image) ||
-		    !is_of_image(&view->symbols.at[arc->callee], g.image))
+	vec_sort(&arrangement->arcs, by_ends);
+	vec_each(arc, &arrangement->arcs) {
+		if (!is_of_image(&arrangement->symbols.at[arc->caller], g.image) ||
+		    !is_of_image(&arrangement->symbols.at[arc->callee], g.image))
 			continue;
 		buf_byte(out, 1);
 		put_number(&g, g.image->base + arc->from, g.excerpt.word);

@@ -4,4 +4,5 @@
 #include "pp/oprofile/arrangement.h"
 
 /* For the one image that the specification names, or else the one program. */
-MUST_USE struct error *gmon_write(struct op_view *view, double threshold, struct buf *out);
+MUST_USE struct error *gmon_write(struct op_arrangement *arrangement, double threshold,
+				  struct buf *out);

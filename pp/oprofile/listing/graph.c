@@ -3,7 +3,7 @@
 #include "libbase/sort.h"
 
 struct ordering {
-	const struct op_view *view;
+	const struct op_arrangement *arrangement;
 	const struct op_layout *layout;
 	bool largest_first;
 };
@@ -20,19 +20,21 @@ static int compare_arcs(const void *left, const void *right, void *caller_first)
 		       ends_of(*(const struct op_arc *const *)right, *(bool *)caller_first));
 }
 
-static const struct op_arc **sorted_arcs(const struct op_view *view, bool caller_first)
+static const struct op_arc **sorted_arcs(const struct op_arrangement *arrangement,
+					 bool caller_first)
 {
-	const struct op_arc **arcs = ecalloc(view->arcs.len, sizeof(*arcs));
+	const struct op_arc **arcs = ecalloc(arrangement->arcs.len, sizeof(*arcs));
 
-	for (size_t i = 0; i < view->arcs.len; i++)
-		arcs[i] = &view->arcs.at[i];
-	qsort_r(arcs, view->arcs.len, sizeof(*arcs), compare_arcs, &caller_first);
+	for (size_t i = 0; i < arrangement->arcs.len; i++)
+		arcs[i] = &arrangement->arcs.at[i];
+	qsort_r(arcs, arrangement->arcs.len, sizeof(*arcs), compare_arcs, &caller_first);
 	return arcs;
 }
 
-struct op_graph graph_of(const struct op_view *view, const struct op_layout *layout)
+struct op_graph graph_of(const struct op_arrangement *arrangement, const struct op_layout *layout)
 {
-	return (struct op_graph){ view, layout, sorted_arcs(view, true), sorted_arcs(view, false) };
+	return (struct op_graph){ arrangement, layout, sorted_arcs(arrangement, true),
+				  sorted_arcs(arrangement, false) };
 }
 
 void graph_release(struct op_graph *graph)
@@ -50,36 +52,39 @@ static int compare_neighbours(const void *left, const void *right, void *context
 				      : COMPARE(*a->counts, *b->counts);
 
 	order = order ? order : COMPARE(a->is_self, b->is_self);
-	return order ? order : rows_compare(by->view, by->layout, SORT_IMAGE, a->symbol, b->symbol);
+	return order ? order
+		     : rows_compare(by->arrangement, by->layout, SORT_IMAGE, a->symbol, b->symbol);
 }
 
 void graph_neighbours(const struct op_graph *graph, const struct op_symbol *symbol,
 		      bool wants_callees, struct op_neighbours *out)
 {
-	const struct op_view *view = graph->view;
+	const struct op_arrangement *arrangement = graph->arrangement;
 	const struct op_arc **arcs = wants_callees ? graph->by_caller : graph->by_callee;
-	uint64_t number = (uint64_t)(symbol - view->symbols.at);
-	struct ordering by = { view, graph->layout, wants_callees };
+	uint64_t number = (uint64_t)(symbol - arrangement->symbols.at);
+	struct ordering by = { arrangement, graph->layout, wants_callees };
 	size_t kept = 0;
 
-	out->totals = op_counts_new(view);
-	for (size_t at = FIRST_WHERE(i, view->arcs.len,
+	out->totals = op_counts_new(arrangement);
+	for (size_t at = FIRST_WHERE(i, arrangement->arcs.len,
 				     ends_of(arcs[i], wants_callees) >> 32 >= number);
-	     at < view->arcs.len && ends_of(arcs[at], wants_callees) >> 32 == number; at++) {
+	     at < arrangement->arcs.len && ends_of(arcs[at], wants_callees) >> 32 == number; at++) {
 		const struct op_symbol *other =
-			&view->symbols.at[(uint32_t)ends_of(arcs[at], wants_callees)];
+			&arrangement->symbols.at[(uint32_t)ends_of(arcs[at], wants_callees)];
 
 		if (!out->len || out->at[out->len - 1].symbol != other)
-			vec_add(out, { other, false, op_counts_new(view) });
+			vec_add(out, { other, false, op_counts_new(arrangement) });
 		out->at[out->len - 1].counts[arcs[at]->class] += arcs[at]->samples;
 	}
 	if (wants_callees)
-		op_counts_add(view, vec_add(out, { symbol, true, op_counts_new(view) })->counts,
+		op_counts_add(arrangement,
+			      vec_add(out, { symbol, true, op_counts_new(arrangement) })->counts,
 			      symbol->counts);
 	vec_each(neighbour, out)
-		op_counts_add(view, out->totals, neighbour->counts);
+		op_counts_add(arrangement, out->totals, neighbour->counts);
 	vec_each(neighbour, out) {
-		if (op_view_reaches(view, neighbour->counts, out->totals, graph->layout->threshold))
+		if (op_arrangement_reaches(arrangement, neighbour->counts, out->totals,
+					   graph->layout->threshold))
 			out->at[kept++] = *neighbour;
 		else
 			free(neighbour->counts);

@@ -18,12 +18,12 @@ struct op_neighbours {
 
 /* Both directions of the arcs. */
 struct op_graph {
-	const struct op_view *view;
+	const struct op_arrangement *arrangement;
 	const struct op_layout *layout;
 	const struct op_arc **by_caller, **by_callee;
 };
 
-struct op_graph graph_of(const struct op_view *view, const struct op_layout *layout);
+struct op_graph graph_of(const struct op_arrangement *arrangement, const struct op_layout *layout);
 void graph_release(struct op_graph *graph);
 /* Callers come smallest first, and callees largest first. */
 void graph_neighbours(const struct op_graph *graph, const struct op_symbol *symbol,

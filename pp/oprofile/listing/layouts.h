@@ -21,10 +21,13 @@ struct op_layout {
 	const char *title, *specification; /* for XML */
 };
 
-void layout_summary(const struct op_view *view, const struct op_layout *layout, struct buf *out);
+void layout_summary(const struct op_arrangement *arrangement, const struct op_layout *layout,
+		    struct buf *out);
 /* By symbol; with details, callers or differences as the view and the layout say. */
-void layout_symbols(const struct op_view *view, const struct op_layout *layout, struct buf *out);
-void layout_xml(struct op_view *view, const struct op_layout *layout, struct buf *out);
+void layout_symbols(const struct op_arrangement *arrangement, const struct op_layout *layout,
+		    struct buf *out);
+void layout_xml(struct op_arrangement *arrangement, const struct op_layout *layout,
+		struct buf *out);
 
 /* What they share. */
 
@@ -34,15 +37,18 @@ struct op_rows {
 };
 
 /* The symbols that reach the threshold, in the layout's order. */
-void rows_choose(const struct op_view *view, const struct op_layout *layout, struct op_rows *out);
+void rows_choose(const struct op_arrangement *arrangement, const struct op_layout *layout,
+		 struct op_rows *out);
 void rows_release(struct op_rows *rows);
 /* By `key`, and then by each that follows it. */
-int rows_compare(const struct op_view *view, const struct op_layout *layout, enum op_sort_key key,
-		 const struct op_symbol *a, const struct op_symbol *b);
+int rows_compare(const struct op_arrangement *arrangement, const struct op_layout *layout,
+		 enum op_sort_key key, const struct op_symbol *a, const struct op_symbol *b);
 /* How a share has changed, in percent of the old one. */
-double rows_change(const struct op_view *view, const struct op_symbol *symbol, size_t column);
+double rows_change(const struct op_arrangement *arrangement, const struct op_symbol *symbol,
+		   size_t column);
 /* A path as it is shown. */
-const char *rows_path(const struct op_view *view, const struct op_layout *layout, uint32_t path);
+const char *rows_path(const struct op_arrangement *arrangement, const struct op_layout *layout,
+		      uint32_t path);
 
 /* Seven characters, unless it has a sign. */
 void put_percent(struct buf *out, double percent, bool has_sign);

@@ -33,13 +33,13 @@ static void files_release(struct sampled_files *files)
 	set_release(files);
 }
 
-static struct sampled_file *file_named(const struct op_view *view, struct sampled_files *files,
-				       uint32_t name)
+static struct sampled_file *file_named(const struct op_arrangement *arrangement,
+				       struct sampled_files *files, uint32_t name)
 {
 	uint32_t at = set_place(files, &((struct sampled_file){ .name = name }), sizeof(name));
 
 	if (!files->at[at].counts)
-		files->at[at].counts = op_counts_new(view);
+		files->at[at].counts = op_counts_new(arrangement);
 	return &files->at[at];
 }
 
@@ -59,41 +59,41 @@ static int functions_by_line(const void *left, const void *right)
 						: COMPARE(a, b);
 }
 
-static int hottest_first(const void *left, const void *right, void *view)
+static int hottest_first(const void *left, const void *right, void *arrangement)
 {
 	const struct sampled_file *a = left;
 	const struct sampled_file *b = right;
 	int order = COMPARE(b->highest, a->highest);
 
-	return order ? order : strcmp(op_text(view, a->name), op_text(view, b->name));
+	return order ? order : strcmp(op_text(arrangement, a->name), op_text(arrangement, b->name));
 }
 
-static void gather(struct op_view *view, struct sampled_files *out)
+static void gather(struct op_arrangement *arrangement, struct sampled_files *out)
 {
-	vec_each(hit, &view->hits) {
+	vec_each(hit, &arrangement->hits) {
 		if (!hit->line.file)
 			continue;
-		struct sampled_file *file = file_named(view, out, hit->line.file);
+		struct sampled_file *file = file_named(arrangement, out, hit->line.file);
 
 		file->counts[hit->class] += hit->samples;
 		vec_add(&file->hits, hit);
 	}
-	vec_each(symbol, &view->symbols) {
+	vec_each(symbol, &arrangement->symbols) {
 		struct sampled_file *file =
-			symbol->line.file ? file_named(view, out, symbol->line.file) : NULL;
+			symbol->line.file ? file_named(arrangement, out, symbol->line.file) : NULL;
 
 		if (file)
 			vec_add(&file->functions, symbol);
 	}
 	vec_each(file, out) {
-		for (size_t i = 0; i < view->columns; i++)
-			file->highest =
-				MAX(file->highest, op_percent(file->counts[i], view->totals[i]));
+		for (size_t i = 0; i < arrangement->columns; i++)
+			file->highest = MAX(file->highest,
+					    op_percent(file->counts[i], arrangement->totals[i]));
 		vec_sort(&file->hits, hits_by_line);
 		vec_sort(&file->functions, functions_by_line);
 	}
 	if (out->len)
-		qsort_r(out->at, out->len, sizeof(*out->at), hottest_first, view);
+		qsort_r(out->at, out->len, sizeof(*out->at), hottest_first, arrangement);
 }
 
 /* On the whole path, and on each of its names. */
@@ -112,7 +112,7 @@ static bool any_matches(const struct texts *globs, const char *path)
 
 static bool is_wanted(const struct op_annotation *annotation, const struct sampled_file *file)
 {
-	const char *path = op_text(annotation->view, file->name);
+	const char *path = op_text(annotation->arrangement, file->name);
 
 	return file->hits.len && file->highest >= annotation->threshold &&
 	       !any_matches(&annotation->excluded_files, path) &&
@@ -120,21 +120,21 @@ static bool is_wanted(const struct op_annotation *annotation, const struct sampl
 }
 
 /* Sums the hits of a line, and steps over them. Gives whether there were any. */
-static bool take_line(const struct op_view *view, const struct sampled_file *file, size_t *at,
-		      uint32_t number, uint64_t *counts)
+static bool take_line(const struct op_arrangement *arrangement, const struct sampled_file *file,
+		      size_t *at, uint32_t number, uint64_t *counts)
 {
 	size_t first = *at;
 
-	memset(counts, 0, view->classes.len * sizeof(*counts));
+	memset(counts, 0, arrangement->classes.len * sizeof(*counts));
 	for (; *at < file->hits.len && file->hits.at[*at]->line.number == number; ++*at)
 		counts[file->hits.at[*at]->class] += file->hits.at[*at]->samples;
 	return *at > first;
 }
 
-static void put_totals(const struct op_view *view, const struct sampled_file *file, size_t *at,
-		       uint32_t number, struct buf *out)
+static void put_totals(const struct op_arrangement *arrangement, const struct sampled_file *file,
+		       size_t *at, uint32_t number, struct buf *out)
 {
-	scoped(free_pointer) uint64_t *sum = op_counts_new(view);
+	scoped(free_pointer) uint64_t *sum = op_counts_new(arrangement);
 
 	while (*at < file->functions.len && file->functions.at[*at]->line.number < number)
 		++*at;
@@ -143,63 +143,64 @@ static void put_totals(const struct op_view *view, const struct sampled_file *fi
 	while (*at < file->functions.len && file->functions.at[*at]->line.number == number)
 		++*at;
 	if (*at - first == 1)
-		annotation_put_total(view, file->functions.at[first], out);
+		annotation_put_total(arrangement, file->functions.at[first], out);
 	if (*at - first < 2)
 		return;
 	buf_puts(out, " /* ");
 	for (; first < *at; first++) {
-		escape_terminal(out, op_text(view, file->functions.at[first]->name));
+		escape_terminal(out, op_text(arrangement, file->functions.at[first]->name));
 		buf_byte(out, ' ');
-		annotation_put_counts(view, file->functions.at[first]->counts, out);
+		annotation_put_counts(arrangement, file->functions.at[first]->counts, out);
 		buf_puts(out, ", ");
-		op_counts_add(view, sum, file->functions.at[first]->counts);
+		op_counts_add(arrangement, sum, file->functions.at[first]->counts);
 	}
 	buf_puts(out, "total: ");
-	annotation_put_counts(view, sum, out);
+	annotation_put_counts(arrangement, sum, out);
 	buf_puts(out, " */");
 }
 
-static void put_file_banner(const struct op_view *view, const struct sampled_file *file,
-			    struct buf *out)
+static void put_file_banner(const struct op_arrangement *arrangement,
+			    const struct sampled_file *file, struct buf *out)
 {
-	scoped(free_pointer) uint64_t *counts = op_counts_new(view);
+	scoped(free_pointer) uint64_t *counts = op_counts_new(arrangement);
 
 	buf_puts(out, FILE_BANNER);
-	escape_terminal(out, op_text(view, file->name));
+	escape_terminal(out, op_text(arrangement, file->name));
 	buf_puts(out, "\"\n * \n * ");
-	annotation_put_counts(view, file->counts, out);
+	annotation_put_counts(arrangement, file->counts, out);
 	buf_puts(out, "\n */\n\n\n");
-	if (take_line(view, file, &(size_t){ 0 }, 0, counts)) {
+	if (take_line(arrangement, file, &(size_t){ 0 }, 0, counts)) {
 		buf_puts(out, "<credited to line zero> ");
-		annotation_put_margin(view, counts, out);
+		annotation_put_margin(arrangement, counts, out);
 		buf_byte(out, '\n');
 	}
 }
 
-static void put_body(const struct op_view *view, const struct sampled_file *file,
+static void put_body(const struct op_arrangement *arrangement, const struct sampled_file *file,
 		     const struct source *source, struct buf *out)
 {
-	scoped(free_pointer) uint64_t *counts = op_counts_new(view);
+	scoped(free_pointer) uint64_t *counts = op_counts_new(arrangement);
 	size_t hit = 0;
 	size_t function = 0;
 
 	for (size_t i = 0; !source->path && i < file->functions.len; i++) {
-		annotation_put_total(view, file->functions.at[i], out);
+		annotation_put_total(arrangement, file->functions.at[i], out);
 		buf_byte(out, '\n');
 	}
-	take_line(view, file, &hit, 0, counts);
+	take_line(arrangement, file, &hit, 0, counts);
 	for (uint32_t number = 1; number <= source_line_count(source); number++) {
 		annotation_put_margin(
-			view, take_line(view, file, &hit, number, counts) ? counts : NULL, out);
+			arrangement,
+			take_line(arrangement, file, &hit, number, counts) ? counts : NULL, out);
 		annotation_put_line(source, number, out);
-		put_totals(view, file, &function, number, out);
+		put_totals(arrangement, file, &function, number, out);
 		buf_byte(out, '\n');
 	}
 	while (source->path && hit < file->hits.len) {
 		uint32_t number = file->hits.at[hit]->line.number;
 
-		take_line(view, file, &hit, number, counts);
-		annotation_put_margin(view, counts, out);
+		take_line(arrangement, file, &hit, number, counts);
+		annotation_put_margin(arrangement, counts, out);
 		buf_printf(out, "/* line %u, past the end of the file */\n", number);
 	}
 }
@@ -223,19 +224,19 @@ static struct error *write_copy(const struct op_annotation *annotation,
 {
 	scoped(buf_release) struct buf text = { 0 };
 
-	put_body(annotation->view, file, source, &text);
-	put_file_banner(annotation->view, file, &text);
+	put_body(annotation->arrangement, file, source, &text);
+	put_file_banner(annotation->arrangement, file, &text);
 	put_run_banner(annotation, &text);
-	return tree_write(annotation->lookup.output_dir, op_text(annotation->view, file->name),
-			  "\n" FILE_BANNER, &text);
+	return tree_write(annotation->lookup.output_dir,
+			  op_text(annotation->arrangement, file->name), "\n" FILE_BANNER, &text);
 }
 
 struct error *annotation_of_source(struct op_annotation *annotation, struct buf *out)
 {
-	struct op_view *view = annotation->view;
+	struct op_arrangement *arrangement = annotation->arrangement;
 	scoped(files_release) struct sampled_files files = { 0 };
 
-	gather(view, &files);
+	gather(arrangement, &files);
 	if (!files.len)
 		return error_remedy(
 			error_failed("the selected images have no line information"),
@@ -246,12 +247,12 @@ struct error *annotation_of_source(struct op_annotation *annotation, struct buf 
 		if (!is_wanted(annotation, file))
 			continue;
 		const struct op_hit *hit = *file->hits.at;
-		const struct source *source =
-			annotation_source(annotation, &view->symbols.at[hit->symbol], hit->line);
+		const struct source *source = annotation_source(
+			annotation, &arrangement->symbols.at[hit->symbol], hit->line);
 
 		if (!annotation->lookup.output_dir) {
-			put_file_banner(view, file, out);
-			put_body(view, file, source, out);
+			put_file_banner(arrangement, file, out);
+			put_body(arrangement, file, source, out);
 		} else if (source->path) {
 			TRY(write_copy(annotation, file, source));
 		}

@@ -18,7 +18,7 @@ struct entries {
 };
 
 struct summary {
-	const struct op_view *view;
+	const struct op_arrangement *arrangement;
 	const struct op_layout *layout;
 	struct buf *out;
 };
@@ -37,14 +37,15 @@ static int hottest_first(const void *left, const void *right, void *context)
 	const struct entry *b = right;
 	int order = COMPARE(*b->counts, *a->counts);
 
-	order = order ? order : strcmp(op_text(s->view, a->path), op_text(s->view, b->path));
+	order = order ? order
+		      : strcmp(op_text(s->arrangement, a->path), op_text(s->arrangement, b->path));
 	return s->layout->reversed ? -order : order;
 }
 
 /* The images of a program; or with 0, the programs. */
 static void sum_up(struct summary *s, uint32_t program, struct entries *out)
 {
-	vec_each(symbol, &s->view->symbols) {
+	vec_each(symbol, &s->arrangement->symbols) {
 		if (program && symbol->program != program)
 			continue;
 		uint32_t at = set_place(
@@ -52,8 +53,8 @@ static void sum_up(struct summary *s, uint32_t program, struct entries *out)
 			sizeof(uint32_t));
 
 		if (!out->at[at].counts)
-			out->at[at].counts = op_counts_new(s->view);
-		op_counts_add(s->view, out->at[at].counts, symbol->counts);
+			out->at[at].counts = op_counts_new(s->arrangement);
+		op_counts_add(s->arrangement, out->at[at].counts, symbol->counts);
 	}
 	if (out->len)
 		qsort_r(out->at, out->len, sizeof(*out->at), hottest_first, s);
@@ -65,9 +66,9 @@ static void put_titles(struct summary *s, const char *lead)
 
 	for (int line = 0; line < 3 && !s->layout->no_header; line++) {
 		buf_puts(s->out, lead);
-		for (size_t i = 0; i < s->view->columns; i++) {
+		for (size_t i = 0; i < s->arrangement->columns; i++) {
 			label.len = 0;
-			classes_put_label(s->view, i, &label);
+			classes_put_label(s->arrangement, i, &label);
 			if (line)
 				buf_puts(s->out,
 					 line == 1 ? "  samples|      %|" : "------------------");
@@ -84,32 +85,33 @@ static void put_titles(struct summary *s, const char *lead)
 static bool put_row(struct summary *s, const char *lead, const struct entry *entry,
 		    const uint64_t *totals)
 {
-	if (!op_view_reaches(s->view, entry->counts, totals, s->layout->threshold))
+	if (!op_arrangement_reaches(s->arrangement, entry->counts, totals, s->layout->threshold))
 		return false;
 	buf_puts(s->out, lead);
-	for (size_t i = 0; i < s->view->columns; i++) {
+	for (size_t i = 0; i < s->arrangement->columns; i++) {
 		buf_printf(s->out, "%9" PRIu64 " ", entry->counts[i]);
 		put_percent(s->out, op_percent(entry->counts[i], totals[i]), false);
 		buf_byte(s->out, ' ');
 	}
-	escape_terminal(s->out, rows_path(s->view, s->layout, entry->path));
+	escape_terminal(s->out, rows_path(s->arrangement, s->layout, entry->path));
 	buf_byte(s->out, '\n');
 	return true;
 }
 
-void layout_summary(const struct op_view *view, const struct op_layout *layout, struct buf *out)
+void layout_summary(const struct op_arrangement *arrangement, const struct op_layout *layout,
+		    struct buf *out)
 {
-	struct summary s = { view, layout, out };
+	struct summary s = { arrangement, layout, out };
 	scoped(entries_release) struct entries programs = { 0 };
 
 	if (!layout->no_header)
-		classes_put_preamble(view, "", out);
+		classes_put_preamble(arrangement, "", out);
 	put_titles(&s, "");
 	sum_up(&s, 0, &programs);
 	vec_each(program, &programs) {
 		scoped(entries_release) struct entries images = { 0 };
 
-		if (!put_row(&s, "", program, view->totals))
+		if (!put_row(&s, "", program, arrangement->totals))
 			continue;
 		sum_up(&s, program->path, &images);
 		if (images.len == 1 && images.at->path == program->path)
@@ -117,6 +119,6 @@ void layout_summary(const struct op_view *view, const struct op_layout *layout, 
 		put_titles(&s, "\t");
 		vec_each(image, &images)
 			put_row(&s, "\t", image,
-				layout->global_percent ? view->totals : program->counts);
+				layout->global_percent ? arrangement->totals : program->counts);
 	}
 }

@@ -16,7 +16,7 @@ enum width {
 };
 
 struct sheet {
-	const struct op_view *view;
+	const struct op_arrangement *arrangement;
 	const struct op_layout *layout;
 	struct buf *out;
 	bool shows_image, shows_program;
@@ -61,17 +61,17 @@ static void put_titles(struct sheet *s)
 {
 	if (s->layout->addresses)
 		put_cell(s, "vma", NARROW);
-	for (size_t i = 0; i < s->view->columns; i++) {
+	for (size_t i = 0; i < s->arrangement->columns; i++) {
 		put_cell(s, "samples", NARROW);
 		if (s->layout->accumulated)
 			put_cell(s, "cum. samples", RUNNING);
 		put_cell(s, "%", NARROW);
 		if (s->layout->accumulated)
 			put_cell(s, "cum. %", RUNNING_PERCENT);
-		if (s->view->choice->is_diff)
+		if (s->arrangement->choice->is_diff)
 			put_cell(s, "diff %", DIFF);
 	}
-	if (s->view->choice->with_lines)
+	if (s->arrangement->choice->with_lines)
 		put_cell(s, "linenr info", LINE);
 	if (s->shows_image)
 		put_cell(s, "image name", NAME);
@@ -95,8 +95,8 @@ static void put_share(struct sheet *s, uint64_t count, uint64_t total, size_t wi
 
 static void put_column(struct sheet *s, const struct row *row, size_t i)
 {
-	bool is_diff = s->view->choice->is_diff;
-	uint64_t old = is_diff ? row->counts[s->view->columns + i] : 0;
+	bool is_diff = s->arrangement->choice->is_diff;
+	uint64_t old = is_diff ? row->counts[s->arrangement->columns + i] : 0;
 	bool has_gone = old && !row->counts[i];
 
 	put_count(s, has_gone ? old : row->counts[i], NARROW);
@@ -113,7 +113,7 @@ static void put_column(struct sheet *s, const struct row *row, size_t i)
 	if (has_gone || (!old && row->counts[i]))
 		buf_puts(&s->cell, has_gone ? "---" : "+++");
 	else
-		put_percent(&s->cell, rows_change(s->view, row->symbol, i), true);
+		put_percent(&s->cell, rows_change(s->arrangement, row->symbol, i), true);
 	end_cell(s, DIFF);
 }
 
@@ -121,10 +121,12 @@ static void put_column(struct sheet *s, const struct row *row, size_t i)
 static void put_path(struct sheet *s, const struct op_symbol *symbol, uint32_t path)
 {
 	const struct op_file *file =
-		s->layout->long_names ? op_session_file(symbol->session, op_text(s->view, path))
-				      : NULL;
+		s->layout->long_names
+			? op_session_file(symbol->session, op_text(s->arrangement, path))
+			: NULL;
 
-	put_cell(s, file && file->found ? file->found : rows_path(s->view, s->layout, path), NAME);
+	put_cell(s, file && file->found ? file->found : rows_path(s->arrangement, s->layout, path),
+		 NAME);
 }
 
 static void put_row(struct sheet *s, struct row row)
@@ -134,14 +136,14 @@ static void put_row(struct sheet *s, struct row row)
 		buf_printf(&s->cell, "%0*" PRIx64, s->digits, row.address);
 		end_cell(s, NARROW);
 	}
-	for (size_t i = 0; i < s->view->columns; i++)
+	for (size_t i = 0; i < s->arrangement->columns; i++)
 		put_column(s, &row, i);
-	if (s->view->choice->with_lines) {
+	if (s->arrangement->choice->with_lines) {
 		if (row.line.file)
 			buf_printf(&s->cell, "%s:%u",
 				   s->layout->long_names
-					   ? op_text(s->view, row.line.file)
-					   : path_base(op_text(s->view, row.line.file)),
+					   ? op_text(s->arrangement, row.line.file)
+					   : path_base(op_text(s->arrangement, row.line.file)),
 				   row.line.number);
 		put_cell(s, row.line.file ? "" : "(no location information)", LINE);
 	}
@@ -150,7 +152,7 @@ static void put_row(struct sheet *s, struct row row)
 	if (row.symbol && s->shows_program)
 		put_path(s, row.symbol, row.symbol->program);
 	if (row.symbol) {
-		buf_puts(&s->cell, op_text(s->view, row.symbol->name));
+		buf_puts(&s->cell, op_text(s->arrangement, row.symbol->name));
 		put_cell(s, row.is_self ? " [self]" : "", 0);
 	}
 	end_line(s);
@@ -167,21 +169,22 @@ static struct row row_of(const struct op_symbol *symbol, const uint64_t *counts,
 
 static void put_details(struct sheet *s, const struct op_symbol *symbol)
 {
-	scoped(free_pointer) uint64_t *counts = op_counts_new(s->view);
-	scoped(free_pointer) uint64_t *running = op_counts_new(s->view);
+	scoped(free_pointer) uint64_t *counts = op_counts_new(s->arrangement);
+	scoped(free_pointer) uint64_t *running = op_counts_new(s->arrangement);
 	size_t count;
-	const struct op_hit *first = op_view_hits(s->view, symbol, &count);
+	const struct op_hit *first = op_arrangement_hits(s->arrangement, symbol, &count);
 
 	for (const struct op_hit *at = first; at && at < first + count;) {
 		const struct op_hit *hit =
-			op_view_next_address(s->view, &at, first + count, counts);
+			op_arrangement_next_address(s->arrangement, &at, first + count, counts);
 
-		put_row(s, (struct row){
-				   NULL,
-				   hit->address == DB_NO_ADDRESS ? 0 : hit->address + symbol->base,
-				   hit->line, counts,
-				   s->layout->global_percent ? s->view->totals : symbol->counts,
-				   running, true, false });
+		put_row(s,
+			(struct row){
+				NULL,
+				hit->address == DB_NO_ADDRESS ? 0 : hit->address + symbol->base,
+				hit->line, counts,
+				s->layout->global_percent ? s->arrangement->totals : symbol->counts,
+				running, true, false });
 	}
 }
 
@@ -189,13 +192,14 @@ static void put_neighbours(struct sheet *s, const struct op_graph *graph,
 			   const struct op_symbol *symbol, bool wants_callees)
 {
 	scoped(neighbours_release) struct op_neighbours neighbours = { 0 };
-	scoped(free_pointer) uint64_t *running = op_counts_new(s->view);
+	scoped(free_pointer) uint64_t *running = op_counts_new(s->arrangement);
 
 	graph_neighbours(graph, symbol, wants_callees, &neighbours);
 	vec_each(neighbour, &neighbours) {
-		struct row row = row_of(
-			neighbour->symbol, neighbour->counts,
-			s->layout->global_percent ? s->view->totals : neighbours.totals, running);
+		struct row row = row_of(neighbour->symbol, neighbour->counts,
+					s->layout->global_percent ? s->arrangement->totals
+								  : neighbours.totals,
+					running);
 
 		row.is_nested = true;
 		row.is_self = neighbour->is_self;
@@ -207,7 +211,7 @@ static void make_room_for(struct sheet *s, const struct op_symbol *symbol)
 {
 	size_t count;
 	const struct op_hit *hits =
-		s->layout->details ? op_view_hits(s->view, symbol, &count) : NULL;
+		s->layout->details ? op_arrangement_hits(s->arrangement, symbol, &count) : NULL;
 	uint64_t highest = hits && hits[count - 1].address != DB_NO_ADDRESS
 				   ? hits[count - 1].address
 				   : symbol->start;
@@ -219,11 +223,11 @@ static void make_room_for(struct sheet *s, const struct op_symbol *symbol)
 static void choose_columns(struct sheet *s, const struct op_rows *rows,
 			   const struct op_graph *graph)
 {
-	vec_each(symbol, &s->view->symbols)
-		s->shows_program |= symbol->program != s->view->symbols.at->program;
+	vec_each(symbol, &s->arrangement->symbols)
+		s->shows_program |= symbol->program != s->arrangement->symbols.at->program;
 	vec_each(row, rows) {
 		make_room_for(s, *row);
-		for (int callees = 0; s->view->choice->with_arcs && callees < 2; callees++) {
+		for (int callees = 0; s->arrangement->choice->with_arcs && callees < 2; callees++) {
 			scoped(neighbours_release) struct op_neighbours neighbours = { 0 };
 
 			graph_neighbours(graph, *row, callees, &neighbours);
@@ -233,25 +237,26 @@ static void choose_columns(struct sheet *s, const struct op_rows *rows,
 	}
 }
 
-void layout_symbols(const struct op_view *view, const struct op_layout *layout, struct buf *out)
+void layout_symbols(const struct op_arrangement *arrangement, const struct op_layout *layout,
+		    struct buf *out)
 {
-	struct sheet s = { .view = view, .layout = layout, .out = out, .digits = 8 };
+	struct sheet s = { .arrangement = arrangement, .layout = layout, .out = out, .digits = 8 };
 	scoped(rows_release) struct op_rows rows = { 0 };
-	scoped(graph_release) struct op_graph graph = graph_of(view, layout);
-	scoped(free_pointer) uint64_t *running = op_counts_new(view);
-	bool is_graph = view->choice->with_arcs;
+	scoped(graph_release) struct op_graph graph = graph_of(arrangement, layout);
+	scoped(free_pointer) uint64_t *running = op_counts_new(arrangement);
+	bool is_graph = arrangement->choice->with_arcs;
 
-	rows_choose(view, layout, &rows);
+	rows_choose(arrangement, layout, &rows);
 	choose_columns(&s, &rows, &graph);
 	if (!layout->no_header) {
-		classes_put_preamble(view, "", out);
+		classes_put_preamble(arrangement, "", out);
 		put_titles(&s);
 	}
 	buf_puts(out, is_graph ? DASHES : "");
 	vec_each(row, &rows) {
 		if (is_graph)
 			put_neighbours(&s, &graph, *row, false);
-		put_row(&s, row_of(*row, (*row)->counts, view->totals, running));
+		put_row(&s, row_of(*row, (*row)->counts, arrangement->totals, running));
 		if (layout->details)
 			put_details(&s, *row);
 		if (is_graph)

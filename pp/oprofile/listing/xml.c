@@ -7,7 +7,7 @@
 #include "pp/symbolize/open_image.h"
 
 struct document {
-	struct op_view *view;
+	struct op_arrangement *arrangement;
 	const struct op_layout *layout;
 	struct buf *out;
 	struct op_graph graph;
@@ -30,13 +30,13 @@ static void put_attribute(struct document *d, const char *lead, const char *name
 static void open_named(struct document *d, const char *element, uint32_t name)
 {
 	buf_printf(d->out, "<%s", element);
-	put_attribute(d, "  ", "name", op_text(d->view, name));
+	put_attribute(d, "  ", "name", op_text(d->arrangement, name));
 	buf_puts(d->out, ">\n");
 }
 
 static bool is_in_scope(const struct document *d, size_t column)
 {
-	const struct op_class *class = &d->view->classes.at[column];
+	const struct op_class *class = &d->arrangement->classes.at[column];
 
 	return (d->tgid == OP_ALL || class->tgid == d->tgid) &&
 	       (d->tid == OP_ALL || class->tid == d->tid);
@@ -44,7 +44,7 @@ static bool is_in_scope(const struct document *d, size_t column)
 
 static bool has_any(const struct document *d, const uint64_t *counts)
 {
-	for (size_t i = 0; i < d->view->columns; i++) {
+	for (size_t i = 0; i < d->arrangement->columns; i++) {
 		if (counts[i] && is_in_scope(d, i))
 			return true;
 	}
@@ -54,7 +54,7 @@ static bool has_any(const struct document *d, const uint64_t *counts)
 static void put_class_name(struct document *d, size_t column)
 {
 	if (d->has_cpus)
-		buf_printf(d->out, "c%" PRId64 "%s", d->view->classes.at[column].cpu,
+		buf_printf(d->out, "c%" PRId64 "%s", d->arrangement->classes.at[column].cpu,
 			   d->event_count > 1 ? ":" : "");
 	if (d->event_count > 1)
 		buf_printf(d->out, "e%u", d->events[column]);
@@ -64,7 +64,7 @@ static void put_counts(struct document *d, const uint64_t *counts)
 {
 	bool has_classes = d->has_cpus || d->event_count > 1;
 
-	for (size_t i = 0; i < d->view->columns; i++) {
+	for (size_t i = 0; i < d->arrangement->columns; i++) {
 		if (!counts[i] || !is_in_scope(d, i))
 			continue;
 		buf_puts(d->out, has_classes ? "<count  class=\"" : "<count");
@@ -76,7 +76,7 @@ static void put_counts(struct document *d, const uint64_t *counts)
 
 static uint32_t id_of(struct document *d, const struct op_symbol *symbol)
 {
-	uint32_t *id = &d->ids[symbol - d->view->symbols.at];
+	uint32_t *id = &d->ids[symbol - d->arrangement->symbols.at];
 
 	if (!*id) {
 		vec_add(&d->referred, symbol);
@@ -108,10 +108,11 @@ static void put_neighbours(struct document *d, const struct op_symbol *symbol, b
 	buf_puts(d->out, wants_callees ? "</callees>\n" : "</callers>\n");
 }
 
-static size_t count_addresses(const struct op_view *view, const struct op_symbol *symbol)
+static size_t count_addresses(const struct op_arrangement *arrangement,
+			      const struct op_symbol *symbol)
 {
 	size_t count;
-	const struct op_hit *hits = op_view_hits(view, symbol, &count);
+	const struct op_hit *hits = op_arrangement_hits(arrangement, symbol, &count);
 	size_t addresses = 0;
 
 	for (size_t i = 0; hits && i < count; i++)
@@ -122,11 +123,11 @@ static size_t count_addresses(const struct op_view *view, const struct op_symbol
 static void put_symbol(struct document *d, const struct op_symbol *symbol)
 {
 	buf_printf(d->out, "<symbol  idref=\"%u\"", id_of(d, symbol));
-	if (d->layout->details && count_addresses(d->view, symbol))
+	if (d->layout->details && count_addresses(d->arrangement, symbol))
 		buf_printf(d->out, " detaillo=\"0\" detailhi=\"%zu\"",
-			   count_addresses(d->view, symbol) - 1);
+			   count_addresses(d->arrangement, symbol) - 1);
 	buf_puts(d->out, ">\n");
-	if (d->view->choice->with_arcs) {
+	if (d->arrangement->choice->with_arcs) {
 		put_neighbours(d, symbol, false);
 		put_neighbours(d, symbol, true);
 	}
@@ -149,10 +150,10 @@ static size_t end_of(const struct document *d, size_t first, bool of_image)
 /* To be freed. */
 static uint64_t *sum_of(const struct document *d, size_t first, size_t end)
 {
-	uint64_t *sum = op_counts_new(d->view);
+	uint64_t *sum = op_counts_new(d->arrangement);
 
 	while (first < end)
-		op_counts_add(d->view, sum, d->rows.at[first++]->counts);
+		op_counts_add(d->arrangement, sum, d->rows.at[first++]->counts);
 	return sum;
 }
 
@@ -180,7 +181,7 @@ static void put_images(struct document *d, size_t first)
 /* Whether the column is the first of its process, or of its thread. */
 static bool is_first_of(const struct document *d, size_t column, bool of_thread)
 {
-	const struct op_class *classes = d->view->classes.at;
+	const struct op_class *classes = d->arrangement->classes.at;
 	size_t earlier = 0;
 
 	while (classes[earlier].tgid != classes[column].tgid ||
@@ -196,12 +197,12 @@ static void put_process(struct document *d, size_t first)
 	if (!has_any(d, sum))
 		return;
 	buf_printf(d->out, "<process  pid=\"%" PRId64 "\"", d->tgid);
-	put_attribute(d, " ", "name", op_text(d->view, d->rows.at[first]->program));
+	put_attribute(d, " ", "name", op_text(d->arrangement, d->rows.at[first]->program));
 	buf_puts(d->out, ">\n");
 	put_counts(d, sum);
-	for (size_t i = 0; i < d->view->columns; i++) {
-		d->tid = d->view->classes.at[i].tid;
-		if (d->view->classes.at[i].tgid != d->tgid || !is_first_of(d, i, true) ||
+	for (size_t i = 0; i < d->arrangement->columns; i++) {
+		d->tid = d->arrangement->classes.at[i].tid;
+		if (d->arrangement->classes.at[i].tgid != d->tgid || !is_first_of(d, i, true) ||
 		    !has_any(d, sum))
 			continue;
 		buf_printf(d->out, "<thread  tid=\"%" PRId64 "\">\n",
@@ -218,10 +219,10 @@ static void put_programs(struct document *d)
 {
 	bool has_processes = true;
 
-	for (size_t i = 0; i < d->view->columns; i++)
-		has_processes &= d->view->classes.at[i].tgid != OP_ALL;
-	for (size_t i = 0; has_processes && i < d->view->columns; i++) {
-		d->tgid = d->view->classes.at[i].tgid;
+	for (size_t i = 0; i < d->arrangement->columns; i++)
+		has_processes &= d->arrangement->classes.at[i].tgid != OP_ALL;
+	for (size_t i = 0; has_processes && i < d->arrangement->columns; i++) {
+		d->tgid = d->arrangement->classes.at[i].tgid;
 		for (size_t first = 0; is_first_of(d, i, false) && first < d->rows.len;
 		     first = end_of(d, first, false))
 			put_process(d, first);
@@ -237,10 +238,10 @@ static void put_programs(struct document *d)
 
 static void put_setup(struct document *d)
 {
-	const struct op_class *classes = d->view->classes.at;
+	const struct op_class *classes = d->arrangement->classes.at;
 
 	buf_puts(d->out, "<setup>\n");
-	for (size_t i = 0; i < d->view->columns; i++) {
+	for (size_t i = 0; i < d->arrangement->columns; i++) {
 		size_t first = 0;
 
 		d->has_cpus |= classes[i].cpu != classes->cpu;
@@ -250,7 +251,7 @@ static void put_setup(struct document *d)
 		if (first < i)
 			continue;
 		buf_printf(d->out, "<eventsetup  id=\"%u\"", d->events[i]);
-		put_attribute(d, " ", "eventname", op_text(d->view, classes[i].event));
+		put_attribute(d, " ", "eventname", op_text(d->arrangement, classes[i].event));
 		buf_printf(d->out, " unitmask=\"%" PRId64 "\" setupcount=\"%" PRId64 "\"/>\n",
 			   MAX(classes[i].mask, 0), classes[i].count);
 	}
@@ -259,12 +260,12 @@ static void put_setup(struct document *d)
 
 static void put_classes(struct document *d)
 {
-	const struct op_class *classes = d->view->classes.at;
+	const struct op_class *classes = d->arrangement->classes.at;
 
 	if (!d->has_cpus && d->event_count < 2)
 		return;
 	buf_puts(d->out, "<classes>\n");
-	for (size_t i = 0; i < d->view->columns; i++) {
+	for (size_t i = 0; i < d->arrangement->columns; i++) {
 		size_t first = 0;
 
 		while (classes[first].cpu != classes[i].cpu || d->events[first] != d->events[i])
@@ -285,7 +286,7 @@ static void put_classes(struct document *d)
 
 static void put_head(struct document *d)
 {
-	const struct op_session *session = d->view->sessions.at[0];
+	const struct op_session *session = d->arrangement->sessions.at[0];
 
 	buf_puts(d->out, "<?xml version=\"1.0\" ?>\n<profile  schemaversion=\"3.1\"");
 	put_attribute(d, " ", "cputype", session->machine.family);
@@ -295,7 +296,8 @@ static void put_head(struct document *d)
 	buf_puts(d->out, ">\n<options ");
 	if (*d->layout->specification)
 		put_attribute(d, " ", "session", d->layout->specification);
-	buf_printf(d->out, "%s%s%s/>\n", d->view->choice->with_lines ? " debuginfo=\"true\"" : "",
+	buf_printf(d->out, "%s%s%s/>\n",
+		   d->arrangement->choice->with_lines ? " debuginfo=\"true\"" : "",
 		   d->layout->details ? " details=\"true\"" : "",
 		   session->spec->excludes_dependent ? " excludedependent=\"true\"" : "");
 	put_setup(d);
@@ -306,7 +308,7 @@ static void put_line(struct document *d, struct op_line line)
 {
 	if (!line.file)
 		return;
-	put_attribute(d, " ", "file", op_text(d->view, line.file));
+	put_attribute(d, " ", "file", op_text(d->arrangement, line.file));
 	buf_printf(d->out, " line=\"%u\"", line.number);
 }
 
@@ -317,7 +319,7 @@ static void put_symbol_table(struct document *d)
 		const struct op_symbol *symbol = d->referred.at[id];
 
 		buf_printf(d->out, "<symboldata  id=\"%zu\"", id);
-		put_attribute(d, "  ", "name", op_text(d->view, symbol->name));
+		put_attribute(d, "  ", "name", op_text(d->arrangement, symbol->name));
 		put_line(d, symbol->line);
 		buf_printf(d->out, "  startingaddr=\"%08" PRIx64 "\"/>\n",
 			   symbol->raw_name ? symbol->start + symbol->base : 0);
@@ -327,18 +329,19 @@ static void put_symbol_table(struct document *d)
 
 static void put_details(struct document *d)
 {
-	scoped(free_pointer) uint64_t *counts = op_counts_new(d->view);
+	scoped(free_pointer) uint64_t *counts = op_counts_new(d->arrangement);
 
 	buf_puts(d->out, "<detailtable>\n");
 	for (size_t id = 0; id < d->referred.len; id++) {
 		size_t count;
-		const struct op_hit *first = op_view_hits(d->view, d->referred.at[id], &count);
+		const struct op_hit *first =
+			op_arrangement_hits(d->arrangement, d->referred.at[id], &count);
 		size_t number = 0;
 
 		buf_printf(d->out, "<symboldetails  id=\"%zu\">\n", id);
 		for (const struct op_hit *at = first; at && at < first + count;) {
-			const struct op_hit *hit =
-				op_view_next_address(d->view, &at, first + count, counts);
+			const struct op_hit *hit = op_arrangement_next_address(
+				d->arrangement, &at, first + count, counts);
 
 			buf_printf(d->out, "<detaildata  id=\"%zu\" vmaoffset=\"%" PRIx64 "\"",
 				   number++,
@@ -389,33 +392,37 @@ static int by_program_and_image(const void *left, const void *right, void *conte
 	const struct document *d = context;
 	const struct op_symbol *a = *(const struct op_symbol *const *)left;
 	const struct op_symbol *b = *(const struct op_symbol *const *)right;
-	int order = strcmp(op_text(d->view, a->program), op_text(d->view, b->program));
+	int order =
+		strcmp(op_text(d->arrangement, a->program), op_text(d->arrangement, b->program));
 
 	order = order ? order : COMPARE(a->image != a->program, b->image != b->program);
-	order = order ? order : strcmp(op_text(d->view, a->image), op_text(d->view, b->image));
+	order = order ? order
+		      : strcmp(op_text(d->arrangement, a->image),
+			       op_text(d->arrangement, b->image));
 	return order ? order
-		     : COMPARE(d->ids[a - d->view->symbols.at], d->ids[b - d->view->symbols.at]);
+		     : COMPARE(d->ids[a - d->arrangement->symbols.at],
+			       d->ids[b - d->arrangement->symbols.at]);
 }
 
-void layout_xml(struct op_view *view, const struct op_layout *layout, struct buf *out)
+void layout_xml(struct op_arrangement *arrangement, const struct op_layout *layout, struct buf *out)
 {
-	scoped(free_pointer) uint32_t *ids = ecalloc(view->symbols.len, sizeof(*ids));
-	scoped(free_pointer) uint32_t *events = ecalloc(view->columns, sizeof(*events));
-	struct document d = { .view = view,
+	scoped(free_pointer) uint32_t *ids = ecalloc(arrangement->symbols.len, sizeof(*ids));
+	scoped(free_pointer) uint32_t *events = ecalloc(arrangement->columns, sizeof(*events));
+	struct document d = { .arrangement = arrangement,
 			      .layout = layout,
 			      .out = out,
-			      .graph = graph_of(view, layout),
+			      .graph = graph_of(arrangement, layout),
 			      .ids = ids,
 			      .events = events,
 			      .tgid = OP_ALL,
 			      .tid = OP_ALL };
 
-	rows_choose(view, layout, &d.rows);
+	rows_choose(arrangement, layout, &d.rows);
 	for (uint32_t i = 0; i < d.rows.len; i++)
-		ids[d.rows.at[i] - view->symbols.at] = i;
+		ids[d.rows.at[i] - arrangement->symbols.at] = i;
 	if (d.rows.len)
 		qsort_r(d.rows.at, d.rows.len, sizeof(*d.rows.at), by_program_and_image, &d);
-	memset(ids, 0, view->symbols.len * sizeof(*ids));
+	memset(ids, 0, arrangement->symbols.len * sizeof(*ids));
 	put_head(&d);
 	put_programs(&d);
 	put_symbol_table(&d);

@@ -5,21 +5,21 @@
 #include "tests/unit/test.h"
 
 /* Stacks take four fifths of what the daemon would use without limits. Gives the cores it used. */
-static double live(struct governor *g, struct usage *usage, double wanted, int64_t length)
+static double live(struct throttle *g, struct usage *usage, double wanted, int64_t length)
 {
 	int64_t before = usage->cpu;
 
 	for (int64_t end = usage->time + length; usage->time < end; usage->time += 10 * SECOND) {
 		usage->cpu += (int64_t)(10 * SECOND *
 					(g->level ? wanted / 5 / (1 << (g->level - 1)) : wanted));
-		governor_step(g, *usage);
+		throttle_step(g, *usage);
 	}
 	return (double)(usage->cpu - before) / (double)length;
 }
 
-TEST(the_governor_sheds_stacks_then_rate_and_gives_both_back)
+TEST(the_throttle_sheds_stacks_then_rate_and_gives_both_back)
 {
-	struct governor g = { .cores = 0.02, .memory = 1000 };
+	struct throttle g = { .cores = 0.02, .memory = 1000 };
 	struct usage usage = { .time = SECOND, .memory = 500 };
 
 	live(&g, &usage, 0.2, 20 * SECOND);

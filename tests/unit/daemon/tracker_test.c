@@ -189,10 +189,10 @@ TEST(the_idle_task_is_the_kernels_swapper)
 TEST(after_lost_records_a_doubtful_address_has_no_name)
 {
 	REPLAY(false);
-	scoped(snapshot_release) struct process_snapshot now = { .pid = 1,
-								 .time = 1000,
-								 .app = estrdup("/new") };
-	scoped(pids_release) struct pids puzzling = { 0 };
+	scoped(procfs_process_release) struct procfs_process now = { .pid = 1,
+								     .time = 1000,
+								     .app = estrdup("/new") };
+	scoped(pids_release) struct pids needs_rescan = { 0 };
 
 	run(r, 1, "/old");
 	vec_add(&now.threads, { 1, "new" });
@@ -207,8 +207,8 @@ TEST(after_lost_records_a_doubtful_address_has_no_name)
 	hit(r, 1, 0x1001);
 	assert_string_equal(rows(r),
 			    "/new new [unknown] x1;/new new /lib+1 x1;/new new /new+1 x1;");
-	tracker_take_puzzling(r->tracker, &puzzling);
-	CHECK(puzzling.len == 1 && puzzling.at[0] == 1);
+	tracker_take_rescans(r->tracker, &needs_rescan);
+	CHECK(needs_rescan.len == 1 && needs_rescan.at[0] == 1);
 }
 
 TEST(callers_are_call_sites_and_end_at_the_first_stray_address)
@@ -274,7 +274,7 @@ TEST(ended_processes_are_forgotten)
 
 TEST(a_space_agrees_with_a_map_of_its_pages)
 {
-	scoped(space_release) struct space space = { 0 };
+	scoped(address_space_release) struct address_space space = { 0 };
 	uint64_t model[64] = { 0 };
 
 	for (uint64_t inode = 1; inode < 3000; inode++) {
@@ -282,10 +282,10 @@ TEST(a_space_agrees_with_a_map_of_its_pages)
 		struct mapping mapping = { start, start + 1 + test_random(MIN(12, 63 - start)),
 					   .inode = inode };
 
-		space_map(&space, (struct region){ mapping.start, mapping.end, 0,
-						   mapped_file_new("/f", &mapping) });
+		address_space_map(&space, (struct region){ mapping.start, mapping.end, 0,
+							   mapped_file_new("/f", &mapping) });
 		for (uint64_t page = 0; page < ARRAY_LEN(model); page++) {
-			const struct region *region = space_find(&space, page);
+			const struct region *region = address_space_find(&space, page);
 
 			model[page] =
 				page >= mapping.start && page < mapping.end ? inode : model[page];

@@ -63,7 +63,7 @@ static struct error *add_image(struct db_rig *rig, struct db_tables *tables, uns
 
 		symtab_add(&symbols, i * SYMBOL_SIZE, SYMBOL_SIZE, name);
 	}
-	return db_image_store(&rig->writer.store.space, id, &(struct buf){ 0 }, &symbols);
+	return db_image_store(&rig->writer.store.quota, id, &(struct buf){ 0 }, &symbols);
 }
 
 static void add_tables(const struct db_rig *rig, struct db_tables *tables)
@@ -79,7 +79,7 @@ static void add_tables(const struct db_rig *rig, struct db_tables *tables)
 				   .monotonic = rig->now - RIG_START,
 				   .covered = rig->slice,
 				   .mark = strpool_add(&tables->strings, rig->mark) });
-	vec_add(&tables->tallies, { .event = event, .frequency = 99 });
+	vec_add(&tables->event_stats, { .event = event, .frequency = 99 });
 	for (int i = 0; i < 4; i++) {
 		struct db_context context = { .event = event,
 					      .pid = 1 + (uint32_t)test_random(50) };
@@ -115,8 +115,8 @@ struct error *rig_append(struct db_rig *rig)
 		if (row.address / SYMBOL_SIZE < SYMBOLS)
 			snprintf(symbol, sizeof(symbol), "f%" PRIu64, row.address / SYMBOL_SIZE);
 		add_row(&sums, tables, vec_add(&batch.rows, row), symbol);
-		tables->tallies.at->samples += row.samples;
-		tables->tallies.at->cpu_ns = tables->tallies.at->weight += row.weight;
+		tables->event_stats.at->samples += row.samples;
+		tables->event_stats.at->cpu_ns = tables->event_stats.at->weight += row.weight;
 	}
 	rig->now += rig->slice;
 	rig->mark = NULL;
@@ -125,44 +125,44 @@ struct error *rig_append(struct db_rig *rig)
 	return NULL;
 }
 
-static struct error *sum_part(struct db_view *view, size_t index, struct sums *out)
+static struct error *sum_part(struct db_snapshot *snapshot, size_t index, struct sums *out)
 {
-	scoped(db_part_release) struct db_part part = { 0 };
+	scoped(db_segment_release) struct db_segment segment = { 0 };
 
-	TRY(db_view_open_part(view, index, &part));
-	TRY(db_part_load_frames(&part));
-	for (uint32_t image = 0; image < part.tables.images.len; image++) {
+	TRY(db_snapshot_open_segment(snapshot, index, &segment));
+	TRY(db_segment_load_frames(&segment));
+	for (uint32_t image = 0; image < segment.tables.images.len; image++) {
 		struct db_image_reader reader;
 
-		TRY(db_part_open_image(&part, image, true, &reader));
+		TRY(db_segment_open_image(&segment, image, true, &reader));
 		while (row_reader_next(&reader.rows)) {
 			const struct symbol *symbol =
 				symtab_find(reader.symbols, reader.rows.row.address);
 
-			add_row(out, &part.tables, &reader.rows.row,
+			add_row(out, &segment.tables, &reader.rows.row,
 				symbol ? symtab_name(reader.symbols, symbol) : "");
 		}
-		TRY(db_part_close_image(&part, image, &reader));
+		TRY(db_segment_close_image(&segment, image, &reader));
 	}
 	return NULL;
 }
 
-size_t rig_sum_view(struct db_view *view, struct sums *out)
+size_t rig_sum_view(struct db_snapshot *snapshot, struct sums *out)
 {
-	size_t damaged = db_view_damage(view)->len;
+	size_t damaged = db_snapshot_damage(snapshot)->len;
 
 	*out = (struct sums){ 0 };
-	for (size_t i = 0; i < db_view_part_count(view); i++)
-		damaged += failed(sum_part(view, i, out));
+	for (size_t i = 0; i < db_snapshot_segment_count(snapshot); i++)
+		damaged += failed(sum_part(snapshot, i, out));
 	return damaged;
 }
 
 struct sums rig_read(const char *path)
 {
-	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 	struct sums sums;
 
-	CHECK_OK(db_view_open(path, DB_EVERYTHING, &view));
-	CHECK_EQ(rig_sum_view(view, &sums), 0);
+	CHECK_OK(db_snapshot_open(path, DB_EVERYTHING, &snapshot));
+	CHECK_EQ(rig_sum_view(snapshot, &sums), 0);
 	return sums;
 }

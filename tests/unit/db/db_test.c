@@ -25,9 +25,11 @@ static const char *log_of(const struct db_rig *rig)
 
 static size_t damage_in(const char *path, struct sums *sums)
 {
-	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 
-	return failed(db_view_open(path, DB_EVERYTHING, &view)) ? 1 : rig_sum_view(view, sums);
+	return failed(db_snapshot_open(path, DB_EVERYTHING, &snapshot))
+		       ? 1
+		       : rig_sum_view(snapshot, sums);
 }
 
 TEST(rows_read_back_alike_from_the_log_and_from_epochs)
@@ -62,29 +64,29 @@ TEST(past_the_cap_on_files_the_smallest_images_share_one)
 	scoped(texts_release) struct texts names = { 0 };
 	scoped(fd_close) int dir = -1;
 
-	rig.images = DB_MOST_SAMPLE_FILES + 40;
+	rig.images = DB_MAX_SAMPLE_FILES + 40;
 	rig.rows = 3000;
 	append_slices(&rig, 2);
 	CHECK_OK(db_seal(&rig.writer, false));
 	CHECK_OK(dir_open(AT_FDCWD, in_db("epochs/2"), &dir));
 	CHECK_OK(dir_list(dir, &names));
-	CHECK(names.len > 100 && names.len <= DB_MOST_SAMPLE_FILES + 3);
+	CHECK(names.len > 100 && names.len <= DB_MAX_SAMPLE_FILES + 3);
 	CHECK(sums_equal(rig_read(rig.path), rig.expected));
 }
 
 TEST(a_view_is_not_changed_by_a_seal)
 {
 	scoped(rig_close) struct db_rig rig = rig_open();
-	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 	struct sums seen;
 
 	append_slices(&rig, 3);
 	struct sums before = rig.expected;
 
-	CHECK_OK(db_view_open(rig.path, DB_EVERYTHING, &view));
+	CHECK_OK(db_snapshot_open(rig.path, DB_EVERYTHING, &snapshot));
 	append_slices(&rig, 3);
 	CHECK_OK(db_seal(&rig.writer, true));
-	CHECK_EQ(rig_sum_view(view, &seen), 0);
+	CHECK_EQ(rig_sum_view(snapshot, &seen), 0);
 	CHECK(sums_equal(seen, before));
 }
 
@@ -169,12 +171,13 @@ TEST(every_changed_byte_is_noticed)
 
 static uint64_t last_slice_number(const char *path)
 {
-	scoped(db_view_closep) struct db_view *view = NULL;
-	scoped(db_part_release) struct db_part part = { 0 };
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
+	scoped(db_segment_release) struct db_segment segment = { 0 };
 
-	CHECK_OK(db_view_open(path, DB_EVERYTHING, &view));
-	CHECK_OK(db_view_open_part(view, db_view_part_count(view) - 1, &part));
-	return part.tables.slices.at->last;
+	CHECK_OK(db_snapshot_open(path, DB_EVERYTHING, &snapshot));
+	CHECK_OK(db_snapshot_open_segment(snapshot, db_snapshot_segment_count(snapshot) - 1,
+					  &segment));
+	return segment.tables.slices.at->last;
 }
 
 TEST(reset_drops_everything_but_never_repeats_a_slice_number)
@@ -216,10 +219,10 @@ TEST(a_directory_that_is_no_database_is_left_alone)
 TEST(a_newer_format_is_refused_untouched)
 {
 	scoped(db_writer_close) struct db_writer writer = DB_WRITER_NONE;
-	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 
 	test_write_file(test_path("MANIFEST"), "EVERPROF\x02\0\0\0anything", 20);
-	CHECK_FAILS(db_view_open(test_path(""), DB_EVERYTHING, &view), "format 2");
+	CHECK_FAILS(db_snapshot_open(test_path(""), DB_EVERYTHING, &snapshot), "format 2");
 	CHECK_FAILS(db_writer_open(test_path(""), false, &writer), "format 2");
 	CHECK(access(test_path("lock"), F_OK) != 0);
 }

@@ -102,7 +102,7 @@ TEST(rollup_keeps_counts_marks_and_spikes)
 TEST(gaps_and_steps_of_the_clock_survive_rollup)
 {
 	scoped(rig_close) struct db_rig rig = rig_open();
-	scoped(timeline_release) struct timeline timeline = { 0 };
+	scoped(stretches_release) struct stretches held = { 0 };
 
 	live_for(&rig, 2 * MINUTE);
 	rig.now += MINUTE;
@@ -114,27 +114,27 @@ TEST(gaps_and_steps_of_the_clock_survive_rollup)
 
 	vec_add(&job.inputs, *rig.writer.store.manifest.epochs.at);
 	CHECK_OK(db_rollup_do(&rig.writer.store, &job));
-	CHECK_OK(timeline_load(rig.path, DB_EVERYTHING, &timeline));
-	CHECK(timeline.stretches.len == 3 && counts_by_address_hold(&rig));
-	vec_each(stretch, &timeline.stretches)
+	CHECK_OK(stretches_load(rig.path, DB_EVERYTHING, &held));
+	CHECK(held.stretches.len == 3 && counts_by_address_hold(&rig));
+	vec_each(stretch, &held.stretches)
 		CHECK(stretch->covered == 2 * MINUTE && stretch->resolution == 2 * MINUTE);
 }
 
 TEST(a_reader_keeps_its_epochs_through_rollup_and_expiry_but_not_at_the_cap)
 {
 	scoped(rig_close) struct db_rig rig = rig_open();
-	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 	struct sums seen;
 
 	rig.slice = 10 * MINUTE;
 	live_for(&rig, 3 * HOUR);
-	CHECK_OK(db_view_open(rig.path, DB_EVERYTHING, &view));
+	CHECK_OK(db_snapshot_open(rig.path, DB_EVERYTHING, &snapshot));
 	CHECK_OK(roll_up(&rig, (struct db_limits){ .keep_detail = HOUR }, rig.now + DAY));
 	CHECK_OK(db_expire(&rig.writer.store, rig.now + 1));
 	CHECK_EQ(rig_read(rig.path).samples, 0);
-	CHECK(rig_sum_view(view, &seen) == 0 && sums_equal(seen, rig.expected));
+	CHECK(rig_sum_view(snapshot, &seen) == 0 && sums_equal(seen, rig.expected));
 	CHECK(db_make_room(&rig.writer.store));
-	CHECK(rig_sum_view(view, &seen) > 0 && db_view_part_is_gone(view, 0));
+	CHECK(rig_sum_view(snapshot, &seen) > 0 && db_snapshot_segment_is_gone(snapshot, 0));
 }
 
 static void check_is_clean(const char *path)
@@ -259,12 +259,13 @@ static void repair(struct db_rig *rig)
 TEST(a_lost_manifest_is_rebuilt_without_counting_anything_twice)
 {
 	scoped(rig_close) struct db_rig rig = rig_open();
-	scoped(db_view_closep) struct db_view *view = NULL;
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 	scoped(db_findings_release) struct db_findings findings = { 0 };
 
 	rig.slice = 10 * MINUTE;
 	live_for(&rig, 150 * MINUTE);
-	CHECK_OK(db_view_open(rig.path, DB_EVERYTHING, &view)); /* so the roll-up's inputs stay */
+	CHECK_OK(db_snapshot_open(rig.path, DB_EVERYTHING,
+				  &snapshot)); /* so the roll-up's inputs stay */
 	CHECK_OK(roll_up(&rig, (struct db_limits){ .keep_detail = HOUR }, rig.now + DAY));
 	CHECK(unlink(test_path("db/MANIFEST")) == 0);
 	CHECK_FAILS(db_check(rig.path, &findings), "check --repair");
@@ -275,7 +276,7 @@ TEST(a_lost_manifest_is_rebuilt_without_counting_anything_twice)
 TEST(repair_keeps_the_sound_files_of_an_epoch_and_counts_the_rest_as_lost)
 {
 	scoped(rig_close) struct db_rig rig = rig_open();
-	scoped(timeline_release) struct timeline timeline = { 0 };
+	scoped(stretches_release) struct stretches held = { 0 };
 	scoped(db_findings_release) struct db_findings findings = { 0 };
 
 	rig.slice = 10 * MINUTE;
@@ -285,10 +286,9 @@ TEST(repair_keeps_the_sound_files_of_an_epoch_and_counts_the_rest_as_lost)
 	CHECK_OK(db_check(rig.path, &findings));
 	CHECK(findings.damage.len == 1 && strstr(findings.damage.at[0], "image_1.so"));
 	repair(&rig);
-	CHECK_OK(timeline_load(rig.path, DB_EVERYTHING, &timeline));
-	CHECK_EQ(timeline.stretches.at->samples, findings.samples);
-	CHECK_EQ(timeline.stretches.at->samples + timeline.stretches.at->lost,
-		 rig.expected.samples);
+	CHECK_OK(stretches_load(rig.path, DB_EVERYTHING, &held));
+	CHECK_EQ(held.stretches.at->samples, findings.samples);
+	CHECK_EQ(held.stretches.at->samples + held.stretches.at->lost, rig.expected.samples);
 	CHECK(findings.samples > rig.expected.samples / 2 &&
 	      tree_size(AT_FDCWD, test_path("db/damaged")) > 4096);
 }
@@ -338,13 +338,14 @@ static struct callers count_callers(const struct db_rig *rig)
 
 	query.selection.database = rig->path;
 	CHECK_OK(profile_load(&query, &profile));
-	vec_each(cell, &profile.cells) {
-		if (!cell->caller)
+	vec_each(bucket, &profile.buckets) {
+		if (!bucket->caller)
 			continue;
-		uint32_t image = profile.places.at[profile.calls.at[cell->caller - 1].place].image;
+		uint32_t image =
+			profile.locations.at[profile.calls.at[bucket->caller - 1].location].image;
 		bool is_cut = profile.tables.images.at[image].kind == DB_IMAGE_CUT;
 
-		*(is_cut ? &found.pruned : &found.others) += cell->count.samples;
+		*(is_cut ? &found.pruned : &found.others) += bucket->count.samples;
 	}
 	found.frames = profile.calls.len;
 	return found;
@@ -374,32 +375,33 @@ TEST(rollup_prunes_rare_callers_and_keeps_counts_by_address)
 }
 
 /* A view, and what the model held when it was opened. */
-struct witness {
-	struct db_view *view;
+struct candidate {
+	struct db_snapshot *snapshot;
 	struct sums expected;
 };
 
-static void witness_close(struct witness *witness)
+static void witness_close(struct candidate *candidate)
 {
 	struct sums sums;
 
-	if (!witness->view)
+	if (!candidate->snapshot)
 		return;
-	CHECK_EQ(rig_sum_view(witness->view, &sums), 0);
-	CHECK(sums.samples == witness->expected.samples &&
-	      sums.by_address == witness->expected.by_address);
-	db_view_close(TAKE(witness->view));
+	CHECK_EQ(rig_sum_view(candidate->snapshot, &sums), 0);
+	CHECK(sums.samples == candidate->expected.samples &&
+	      sums.by_address == candidate->expected.by_address);
+	db_snapshot_close(TAKE(candidate->snapshot));
 }
 
 TEST(random_operations_on_a_store_agree_with_a_model)
 {
 	scoped(rig_close) struct db_rig rig = rig_open();
-	struct witness witnesses[3] = { 0 };
+	struct candidate candidate_pids[3] = { 0 };
 	bool has_detail = true;
 
 	rig.rows = 12;
 	for (int step = 0; step < 700; step++) {
-		struct witness *witness = &witnesses[test_random(ARRAY_LEN(witnesses))];
+		struct candidate *candidate =
+			&candidate_pids[test_random(ARRAY_LEN(candidate_pids))];
 		uint64_t choice = test_random(100);
 
 		if (choice < 55) {
@@ -419,12 +421,12 @@ TEST(random_operations_on_a_store_agree_with_a_model)
 					 rig.now + (int64_t)test_random(100) * DAY));
 			has_detail = false;
 		} else if (choice < 98) {
-			witness_close(witness);
-			witness->expected = rig.expected;
-			CHECK_OK(db_view_open(rig.path, DB_EVERYTHING, &witness->view));
+			witness_close(candidate);
+			candidate->expected = rig.expected;
+			CHECK_OK(db_snapshot_open(rig.path, DB_EVERYTHING, &candidate->snapshot));
 		} else {
-			for (size_t i = 0; i < ARRAY_LEN(witnesses); i++)
-				witness_close(&witnesses[i]);
+			for (size_t i = 0; i < ARRAY_LEN(candidate_pids); i++)
+				witness_close(&candidate_pids[i]);
 			CHECK_OK(db_writer_reset(&rig.writer));
 			rig.expected = (struct sums){ 0 };
 			has_detail = true;
@@ -432,6 +434,6 @@ TEST(random_operations_on_a_store_agree_with_a_model)
 		CHECK(has_detail ? sums_equal(rig_read(rig.path), rig.expected)
 				 : counts_by_address_hold(&rig));
 	}
-	for (size_t i = 0; i < ARRAY_LEN(witnesses); i++)
-		witness_close(&witnesses[i]);
+	for (size_t i = 0; i < ARRAY_LEN(candidate_pids); i++)
+		witness_close(&candidate_pids[i]);
 }

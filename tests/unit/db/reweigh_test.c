@@ -3,36 +3,38 @@
 #define FULL_PERIOD (SECOND / 99)
 
 /* Stores a slice of 10 samples that weigh what they would at 99 Hz. */
-static void append(struct db_rig *rig, const char *name, struct db_tally tally, uint32_t flags)
+static void append(struct db_rig *rig, const char *name, struct db_event_stats stats,
+		   uint32_t flags)
 {
 	scoped(db_batch_release) struct db_batch batch = { 0 };
 	struct db_tables *tables = &batch.tables;
 
-	tally.event = strpool_add(&tables->strings, name);
-	tally.samples = 10;
-	tally.cpu_ns = tally.weight = 10 * FULL_PERIOD;
+	stats.event = strpool_add(&tables->strings, name);
+	stats.samples = 10;
+	stats.cpu_ns = stats.weight = 10 * FULL_PERIOD;
 	set_intern(&tables->setups, (&(struct db_setup){ .cpus = 1, .flags = flags }));
 	set_intern(&tables->images, &(struct db_image){ .kind = DB_IMAGE_UNKNOWN });
-	set_intern(&tables->contexts, &(struct db_context){ .event = tally.event });
+	set_intern(&tables->contexts, &(struct db_context){ .event = stats.event });
 	vec_add(&tables->slices, { .start = RIG_START, .end = RIG_START + 1, .covered = 1 });
-	vec_add(&tables->tallies, tally);
-	vec_add(&batch.rows, { .samples = tally.samples, .weight = tally.weight });
+	vec_add(&tables->event_stats, stats);
+	vec_add(&batch.rows, { .samples = stats.samples, .weight = stats.weight });
 	CHECK_OK(db_append(&rig->writer, &batch));
 }
 
-static struct db_tally read_back(const char *path)
+static struct db_event_stats read_back(const char *path)
 {
-	scoped(db_view_closep) struct db_view *view = NULL;
-	scoped(db_part_release) struct db_part part = { 0 };
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
+	scoped(db_segment_release) struct db_segment segment = { 0 };
 	struct db_image_reader reader;
 
-	CHECK_OK(db_view_open(path, DB_EVERYTHING, &view));
-	CHECK_OK(db_view_open_part(view, db_view_part_count(view) - 1, &part));
-	CHECK_OK(db_part_open_image(&part, 0, false, &reader));
+	CHECK_OK(db_snapshot_open(path, DB_EVERYTHING, &snapshot));
+	CHECK_OK(db_snapshot_open_segment(snapshot, db_snapshot_segment_count(snapshot) - 1,
+					  &segment));
+	CHECK_OK(db_segment_open_image(&segment, 0, false, &reader));
 	CHECK_EQ(row_reader_next(&reader.rows), true);
-	CHECK_EQ(reader.rows.row.weight, part.tables.tallies.at->weight);
-	CHECK_OK(db_part_close_image(&part, 0, &reader));
-	return *part.tables.tallies.at;
+	CHECK_EQ(reader.rows.row.weight, segment.tables.event_stats.at->weight);
+	CHECK_OK(db_segment_close_image(&segment, 0, &reader));
+	return *segment.tables.event_stats.at;
 }
 
 TEST(stored_weights_are_corrected_in_the_log_and_once_sealed)
@@ -41,7 +43,7 @@ TEST(stored_weights_are_corrected_in_the_log_and_once_sealed)
 	const uint32_t cycles = DB_EVENT_CYCLES;
 	const struct {
 		const char *event;
-		struct db_tally tally;
+		struct db_event_stats stats;
 		uint32_t setup;
 		uint64_t weight, cpu_ns; /* of a sample */
 	} cases[] = {
@@ -65,12 +67,12 @@ TEST(stored_weights_are_corrected_in_the_log_and_once_sealed)
 	scoped(rig_close) struct db_rig rig = rig_open();
 
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		append(&rig, cases[i].event, cases[i].tally, cases[i].setup);
+		append(&rig, cases[i].event, cases[i].stats, cases[i].setup);
 		for (int is_sealed = 0; is_sealed < 2; is_sealed++) {
-			struct db_tally tally = read_back(rig.path);
+			struct db_event_stats stats = read_back(rig.path);
 
-			CHECK_EQ(tally.weight, 10 * cases[i].weight);
-			CHECK_EQ(tally.cpu_ns, 10 * cases[i].cpu_ns);
+			CHECK_EQ(stats.weight, 10 * cases[i].weight);
+			CHECK_EQ(stats.cpu_ns, 10 * cases[i].cpu_ns);
 			CHECK_OK(db_seal(&rig.writer, true));
 		}
 	}

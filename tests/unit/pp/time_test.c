@@ -10,7 +10,7 @@
 static struct error *parse(const char *text, int64_t after, int64_t *out)
 {
 	setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
-	return when_parse(text, NOW, after, out);
+	return time_parse(text, NOW, after, out);
 }
 
 TEST(times_are_read_in_every_spelling)
