@@ -25,8 +25,8 @@ libpp_a_SOURCES += \
 	pp/fleet/push/position.h pp/fleet/push/queue.c pp/fleet/push/queue.h pp/fleet/push/relay.c \
 	pp/fleet/push/relay.h pp/fleet/push/wire.c pp/fleet/push/wire.h pp/fleet/rowbinary.h \
 	pp/fleet/schema.c pp/fleet/schema.h pp/fleet/slices.c pp/fleet/slices.h pp/fleet/sum.c \
-	pp/format/advice.c pp/format/advice.h pp/format/header.c pp/format/header.h \
-	pp/format/json.c pp/format/json.h pp/format/remarks.c pp/format/remarks.h \
+	pp/format/header.c pp/format/header.h pp/format/json.c pp/format/json.h \
+	pp/format/reasons.c pp/format/reasons.h pp/format/remarks.c pp/format/remarks.h \
 	pp/format/spread.c pp/format/spread.h pp/format/style.c pp/format/style.h \
 	pp/format/table.c pp/format/table.h pp/group/group.c pp/group/group.h pp/group/keys.c \
 	pp/group/keys.h pp/group/ratio.c pp/group/ratio.h pp/group/side_by_side.c \
@@ -39,22 +39,25 @@ libpp_a_SOURCES += \
 	pp/oprofile/listing/symbols.c pp/oprofile/listing/xml.c pp/oprofile/machine.c \
 	pp/oprofile/session.c pp/oprofile/session.h pp/oprofile/short_names.c \
 	pp/oprofile/short_names.h pp/oprofile/spec.c pp/oprofile/spec.h pp/profile/cgroups.c \
-	pp/profile/cgroups.h pp/profile/clones.c pp/profile/clones.h pp/profile/inlining.c \
-	pp/profile/inlining.h pp/profile/profile.c pp/profile/profile.h pp/profile/selection.c \
-	pp/profile/selection.h pp/profile/source.h pp/query/coverage.c pp/query/coverage.h \
-	pp/query/prune.c pp/query/prune.h pp/query/scan.c pp/query/scan.h pp/query/scan_segment.h \
-	pp/query/scan_timeline.c pp/query/scan_timeline.h pp/query/step.c pp/query/step.h \
-	pp/report/data.c pp/report/report.c pp/report/report.h pp/report/samples.c \
+	pp/profile/cgroups.h pp/profile/clones.c pp/profile/clones.h pp/profile/frames.c \
+	pp/profile/frames.h pp/profile/inlining.c pp/profile/inlining.h pp/profile/profile.c \
+	pp/profile/profile.h pp/profile/query.h pp/profile/selection.c pp/profile/selection.h \
+	pp/profile/source.h pp/query/advice.c pp/query/advice.h pp/query/coverage.c \
+	pp/query/coverage.h pp/query/focus.c pp/query/focus.h pp/query/prune.c pp/query/prune.h \
+	pp/query/run.c pp/query/run.h pp/query/scan.c pp/query/scan.h pp/query/scan_segment.c \
+	pp/query/scan_segment.h pp/query/scan_timeline.c pp/query/scan_timeline.h pp/query/step.c \
+	pp/query/step.h pp/report/data.c pp/report/report.c pp/report/report.h pp/report/samples.c \
 	pp/report/samples.h pp/report/text.c pp/symbolize/access.c pp/symbolize/access.h \
 	pp/symbolize/debuginfod.c pp/symbolize/debuginfod.h pp/symbolize/demangle.c \
 	pp/symbolize/demangle.h pp/symbolize/find_binary.c pp/symbolize/find_binary.h \
 	pp/symbolize/kcore.c pp/symbolize/kcore.h pp/symbolize/names.c pp/symbolize/names.h \
 	pp/symbolize/open_image.c pp/symbolize/open_image.h pp/symbolize/split_dwarf.c \
-	pp/symbolize/split_dwarf.h pp/symbolize/used_files.c pp/symbolize/used_files.h \
-	pp/symbolize/vmlinux.c pp/symbolize/vmlinux.h pp/time/format.c pp/time/format.h \
-	pp/time/parse.c pp/time/parse.h pp/time/range.c pp/time/range.h pp/time/stretches.c \
-	pp/time/stretches.h pp/view/code.c pp/view/code.h pp/view/data.c pp/view/data.h \
-	pp/view/versions.c pp/view/versions.h pp/view/view.c pp/view/view.h
+	pp/symbolize/split_dwarf.h pp/symbolize/symbolizer.c pp/symbolize/symbolizer.h \
+	pp/symbolize/used_files.c pp/symbolize/used_files.h pp/symbolize/vmlinux.c \
+	pp/symbolize/vmlinux.h pp/time/format.c pp/time/format.h pp/time/parse.c pp/time/parse.h \
+	pp/time/range.c pp/time/range.h pp/time/stretches.c pp/time/stretches.h pp/view/code.c \
+	pp/view/code.h pp/view/data.c pp/view/data.h pp/view/versions.c pp/view/versions.h \
+	pp/view/view.c pp/view/view.h
 unit_tests_SOURCES += \
 	tests/unit/pp/difference_test.c tests/unit/pp/operand_test.c \
 	tests/unit/pp/selection_test.c tests/unit/pp/steps_test.c tests/unit/pp/time_test.c

@@ -2,8 +2,8 @@
 
 #include "libbase/text/text.h"
 #include "pp/annotate/views.h"
-#include "pp/format/advice.h"
 #include "pp/format/header.h"
+#include "pp/format/reasons.h"
 #include "pp/format/remarks.h"
 
 static bool shows_assembly(const struct annotate_settings *settings,
@@ -93,17 +93,16 @@ static struct error *check_shown(const struct listing *listing)
 			: "'everprof report --by symbol,address' shows where its samples fell");
 }
 
-struct error *annotate_write(struct profile *profile, const struct annotate_settings *settings,
-			     struct page *page)
+struct error *annotate_write(const struct profile *profile, struct symbolizer *symbolizer,
+			     const struct annotate_settings *settings, struct page *page)
 {
 	scoped(listing_release) struct listing listing = { .profile = profile,
+							   .symbolizer = symbolizer,
 							   .settings = settings };
 	scoped(sources_release) struct sources sources = { .listing = &listing };
 	scoped(annotated_files_release) struct annotated_files files = { 0 };
 
 	listing_build(&listing);
-	if (profile_samples(profile) || !listing.functions.len)
-		advise_on_samples(profile);
 	if (settings->json) {
 		view_json(&sources, &page->text);
 	} else if (settings->output_dir) {

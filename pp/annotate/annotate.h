@@ -6,5 +6,5 @@
 
 /* The profile must have been loaded with LISTING_NEEDS. It is an error if there are samples but
  * none can be shown in the form that was asked for; the page then still says why. */
-MUST_USE struct error *annotate_write(struct profile *profile,
+MUST_USE struct error *annotate_write(const struct profile *profile, struct symbolizer *symbolizer,
 				      const struct annotate_settings *settings, struct page *page);

@@ -2,7 +2,7 @@
 
 #include "libimage/debugfile.h"
 #include "pp/annotate/call_sites.h"
-#include "pp/format/advice.h"
+#include "pp/format/reasons.h"
 #include "pp/symbolize/access.h"
 #include "pp/symbolize/names.h"
 #include "pp/symbolize/open_image.h"
@@ -219,7 +219,8 @@ static void find_lines(struct listing *listing, uint32_t image)
 
 	for (size_t i = 0; i < wanted.len; i++)
 		addresses[i] = wanted.at[i].address;
-	names_find_lines(listing->profile, image, addresses, wanted.len, lines);
+	names_find_lines(listing->symbolizer, &listing->with_lines, image, addresses, wanted.len,
+			 lines);
 	for (size_t i = 0; i < wanted.len; i++)
 		*wanted.at[i].line = lines[i];
 	vec_release(&wanted);
@@ -227,7 +228,7 @@ static void find_lines(struct listing *listing, uint32_t image)
 
 static void add_code(struct listing *listing, struct function *function, const char *obstacle)
 {
-	struct profile *profile = listing->profile;
+	const struct profile *profile = listing->profile;
 
 	function->no_code = obstacle;
 	vec_each(event, &profile->events) {
@@ -237,11 +238,11 @@ static void add_code(struct listing *listing, struct function *function, const c
 	}
 	if (function->no_code)
 		return;
-	if (error_to_note(error_wrap(disassemble(&profile->worker, function),
+	if (error_to_note(error_wrap(disassemble(&listing->symbolizer->worker, function),
 				     "no instructions for %s",
 				     profile_text(profile,
 						  profile->tables.images.at[function->image].path)),
-			  &profile->notes))
+			  listing->symbolizer->notes))
 		function->no_code = "its code could not be disassembled";
 	else
 		spread_over_instructions(function);
@@ -258,14 +259,14 @@ static bool has_lines(const struct function *function)
 
 static void study_image(struct listing *listing, uint32_t number)
 {
-	struct profile *profile = listing->profile;
+	const struct profile *profile = listing->profile;
 	const struct annotate_settings *settings = listing->settings;
 	const struct db_image *image = &profile->tables.images.at[number];
 	const char *obstacle = image_without_code(image);
 	struct opened_binary opened = { .owner = OWNER_UNKNOWN };
 
 	if (settings->assembly || binary_may_have_lines(profile, number))
-		opened = binary_open(profile, number, true);
+		opened = binary_open(listing->symbolizer, profile, number, true);
 	if (!obstacle && !opened.has_code &&
 	    (settings->assembly || (image->flags & DB_IMAGE_HAS_LINES)))
 		obstacle = opened.no_code;
@@ -290,6 +291,8 @@ void listing_build(struct listing *listing)
 	scoped(free_pointer) bool *studied =
 		ecalloc(listing->profile->tables.images.len, sizeof(bool));
 
+	profile_overlay(listing->profile, &listing->with_lines);
+	listing->profile = &listing->with_lines;
 	listing->is_side_by_side =
 		profile_is_side_by_side(listing->profile) && !listing->settings->json;
 	gather_functions(listing);
@@ -301,9 +304,27 @@ void listing_build(struct listing *listing)
 	call_sites_count(listing);
 }
 
+bool listing_has_callers(const struct profile *profile)
+{
+	for (size_t i = 0; profile->query->selection.symbols.len && i < profile->events.len; i++) {
+		struct functions found = { 0 };
+
+		add_calls(profile, profile->events.at[i].name, &found);
+		bool has_any = found.len;
+
+		vec_each(function, &found)
+			function_release(function);
+		set_release(&found);
+		if (has_any)
+			return true;
+	}
+	return false;
+}
+
 void listing_release(struct listing *listing)
 {
 	vec_each(function, &listing->functions)
 		function_release(function);
 	vec_release(&listing->functions);
+	profile_release(&listing->with_lines);
 }

@@ -5,6 +5,7 @@
 
 #include "libimage/image.h"
 #include "pp/group/side_by_side.h"
+#include "pp/symbolize/symbolizer.h"
 
 struct annotate_settings {
 	bool source, assembly;
@@ -53,17 +54,22 @@ struct function {
 };
 
 struct listing {
-	struct profile *profile;
+	const struct profile *profile; /* listing_build() makes it `with_lines` */
+	struct symbolizer *symbolizer;
 	const struct annotate_settings *settings;
 	VEC(struct function) functions; /* by event, hottest first */
 	/* A function has the counts of all events, and is filed under the first. Otherwise it has
 	 * those of its own event, in the first place of each spread. */
 	bool is_side_by_side;
-	size_t hidden; /* by the threshold or the limit */
+	struct profile with_lines; /* an overlay, with the lines that the listing has found */
+	size_t hidden;		   /* by the threshold or the limit */
 };
 
-#define LISTING_NEEDS (NEED_ADDRESS | NEED_CALL_SITES)
+#define LISTING_NEEDS ((struct needs){ .keys = BY_ADDRESS, .call_sites = true })
 
 void listing_build(struct listing *listing);
+/* Whether a profile without samples of its own still has functions to list: those that were asked
+ * for by name, and only call others. */
+bool listing_has_callers(const struct profile *profile);
 void listing_release(struct listing *listing);
 double listing_percent(const struct listing *listing, uint32_t event, struct count count);

@@ -73,7 +73,8 @@ static const struct flaw too_large = {
 
 /* The hunt for one file. */
 struct search {
-	struct profile *profile;
+	struct symbolizer *symbolizer;
+	const struct profile *profile;
 	const struct line *line;
 	struct source *source;
 	int fd;		 /* of what `source` holds */
@@ -171,7 +172,7 @@ static void try_files(struct search *search, struct texts *paths, bool are_chose
 
 static void search_for_source(struct search *search, const struct annotate_settings *settings)
 {
-	struct profile *profile = search->profile;
+	const struct profile *profile = search->profile;
 	struct source *source = search->source;
 	const char *name = profile_text(profile, search->line->file);
 	scoped(free_pointer) char *kept = source_archive_name(profile, source->image, search->line);
@@ -194,20 +195,23 @@ static void search_for_source(struct search *search, const struct annotate_setti
 	if (source->path && !is_too_new(search))
 		return;
 	scoped(free_pointer) char *fetched = debuginfod_fetch(
-		profile, FETCH_SOURCE,
+		&search->symbolizer->debuginfod, search->symbolizer->notes, FETCH_SOURCE,
 		profile_text(profile, profile->tables.images.at[source->image].build_id),
 		profile_text(profile, search->line->spelt));
 
 	search->is_vouched = fetched && try_file(search, fetched, true);
 }
 
-int source_open(struct profile *profile, const struct annotate_settings *settings, uint32_t image,
-		const struct line *line, int64_t built, uid_t owner, bool *allowed)
+int source_open(struct symbolizer *symbolizer, const struct profile *profile,
+		const struct annotate_settings *settings, uint32_t image, const struct line *line,
+		int64_t built, uid_t owner, bool *allowed)
 {
 	struct source source = { .image = image, .md5 = line->md5, .built = built };
-	scoped(search_release) struct search search = {
-		.profile = profile, .line = line, .source = &source, .fd = -1
-	};
+	scoped(search_release) struct search search = { .symbolizer = symbolizer,
+							.profile = profile,
+							.line = line,
+							.source = &source,
+							.fd = -1 };
 
 	search_for_source(&search, settings);
 	if (is_too_new(&search))
@@ -230,10 +234,12 @@ static void index_lines(struct source *source)
 
 static void find(struct listing *listing, const struct line *line, struct source *source)
 {
-	struct profile *profile = listing->profile;
-	scoped(search_release) struct search search = {
-		.profile = profile, .line = line, .source = source, .fd = -1
-	};
+	const struct profile *profile = listing->profile;
+	scoped(search_release) struct search search = { .symbolizer = listing->symbolizer,
+							.profile = profile,
+							.line = line,
+							.source = source,
+							.fd = -1 };
 
 	search_for_source(&search, listing->settings);
 	if (source->path) {
@@ -247,15 +253,17 @@ static void find(struct listing *listing, const struct line *line, struct source
 		if (!is_too_new(&search))
 			return;
 		source->caveat = "newer than the binary, so its lines may have moved";
-		texts_add_once(&profile->notes, "%s is %s; make sure that it is of that build",
-			       source->path, source->caveat);
+		texts_add_once(listing->symbolizer->notes,
+			       "%s is %s; make sure that it is of that build", source->path,
+			       source->caveat);
 	} else if (search.flaw) {
 		source->caveat = search.flaw->caveat;
-		texts_add_once(&profile->notes, "%s %s", search.flawed, search.flaw->note);
+		texts_add_once(listing->symbolizer->notes, "%s %s", search.flawed,
+			       search.flaw->note);
 	} else {
 		source->caveat = "source not found";
 		texts_add_once(
-			&profile->notes,
+			listing->symbolizer->notes,
 			"some source files were not found; say where they are with --source-dir DIR or --source-map OLD=NEW");
 	}
 }

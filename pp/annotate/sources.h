@@ -25,7 +25,7 @@ struct sources {
 	VEC(struct source *) read;
 };
 
-/* The file of a line in that function's binary. Doubts go into the profile's notes. */
+/* The file of a line in that function's binary. Doubts go into the symbolizer's notes. */
 NOT_NULL const struct source *sources_get(struct sources *sources, const struct line *line,
 					  const struct function *function);
 void sources_release(struct sources *sources);
@@ -39,5 +39,6 @@ char *source_archive_name(const struct profile *profile, uint32_t image, const s
 /* Opens the file that annotate would show, if it would do so without a warning; else gives -1.
  * `built` and `owner` are those of the opened binary. `*allowed` says whether the file may go into
  * an archive: `owner` could read it, or it came from an archive or from debuginfod. */
-int source_open(struct profile *profile, const struct annotate_settings *settings, uint32_t image,
-		const struct line *line, int64_t built, uid_t owner, bool *allowed);
+int source_open(struct symbolizer *symbolizer, const struct profile *profile,
+		const struct annotate_settings *settings, uint32_t image, const struct line *line,
+		int64_t built, uid_t owner, bool *allowed);

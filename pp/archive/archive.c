@@ -4,7 +4,8 @@
 #include "libbase/os/scratch.h"
 #include "libdb/admin/extract.h"
 #include "pp/archive/files.h"
-#include "pp/format/advice.h"
+#include "pp/query/advice.h"
+#include "pp/query/run.h"
 
 struct choice {
 	struct profile *profile;
@@ -66,9 +67,10 @@ static struct error *write_samples(struct db_snapshot *snapshot, const char *scr
 }
 
 struct error *archive_write(struct query *query, const struct archive_settings *settings, int fd,
-			    struct profile *profile, struct archive_summary *out)
+			    struct symbolizer *symbolizer, struct archive_summary *out)
 {
 	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
+	scoped(profile_release) struct profile profile = { 0 };
 	struct db_archive archive = { .fd = fd };
 	const char *scratch;
 
@@ -76,16 +78,16 @@ struct error *archive_write(struct query *query, const struct archive_settings *
 	/* First, so that the profile holds all that the view does. */
 	TRY(db_snapshot_open(query->selection.directory, query->selection.range, &snapshot));
 	query->selection.range = db_snapshot_range(snapshot);
-	query->needs = NEED_ADDRESS | NEED_STACKS;
-	TRY(profile_load(query, profile));
-	if (!profile_samples(profile)) {
-		advise_on_samples(profile);
+	query->needs = (struct needs){ .keys = BY_ADDRESS | BY_STACK };
+	TRY(query_run(query, symbolizer, &profile));
+	if (!profile_samples(&profile)) {
+		advise_on_samples(&profile, symbolizer->notes);
 		return error_remedy(error_failed("there are no samples to put in it"),
 				    "widen the selection");
 	}
-	TRY(write_samples(snapshot, scratch, profile, &archive, &out->samples));
+	TRY(write_samples(snapshot, scratch, &profile, &archive, &out->samples));
 	if (settings->sources || !settings->no_binaries)
-		TRY(archive_files(profile, settings, &archive, out));
+		TRY(archive_files(symbolizer, &profile, settings, &archive, out));
 	TRY(db_archive_finish(&archive));
 	out->bytes = archive.bytes;
 	return NULL;

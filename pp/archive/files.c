@@ -10,7 +10,8 @@
 #include "pp/symbolize/open_image.h"
 
 struct packing {
-	struct profile *profile;
+	struct symbolizer *symbolizer;
+	struct profile *profile; /* an overlay */
 	const struct archive_settings *settings;
 	struct db_archive *archive;
 	struct archive_summary *summary;
@@ -28,7 +29,7 @@ static void note_withheld(struct packing *p, int fd, uint32_t image)
 	scoped(free_pointer) char *path = file_path(fd);
 
 	texts_add_once(
-		&p->profile->notes,
+		p->symbolizer->notes,
 		"%s is left out: %s names it, but that binary's owner may not be able to read it",
 		path, profile_text(p->profile, p->profile->tables.images.at[image].path));
 }
@@ -45,7 +46,7 @@ static struct error *pack_used(struct packing *p, uint32_t number, uid_t owner)
 {
 	const struct db_image *image = &p->profile->tables.images.at[number];
 
-	vec_each(file, &p->profile->used) {
+	vec_each(file, &p->symbolizer->used) {
 		scoped(free_pointer) char *name =
 			eformat("images/%s/%s", profile_text(p->profile, image->id), file->name);
 		bool is_binary = streq(file->name, DB_COPY_BINARY);
@@ -73,8 +74,8 @@ static struct error *pack_source(struct packing *p, uint32_t image, struct line 
 
 	if (!is_new(p, name))
 		return NULL;
-	scoped(fd_close) int fd = source_open(p->profile, &p->settings->lookup, image, &line,
-					      opened->built, opened->owner, &allowed);
+	scoped(fd_close) int fd = source_open(p->symbolizer, p->profile, &p->settings->lookup,
+					      image, &line, opened->built, opened->owner, &allowed);
 
 	p->sources_missing += fd < 0;
 	if (fd >= 0 && !allowed)
@@ -90,14 +91,14 @@ static struct error *pack_image(struct packing *p, const struct db_row *spots, s
 {
 	struct profile *profile = p->profile;
 	uint32_t image = spots->image;
-	struct opened_binary opened = binary_open(profile, image, true);
+	struct opened_binary opened = binary_open(p->symbolizer, profile, image, true);
 	scoped(free_pointer) uint64_t *addresses = ecalloc(count, sizeof(*addresses));
 	scoped(free_pointer) uint32_t *lines = ecalloc(count, sizeof(*lines));
 
 	for (size_t i = 0; i < count; i++)
 		addresses[i] = spots[i].address;
 	if (opened.flags & IMAGE_HAS_LINES)
-		names_find_lines(profile, image, addresses, count, lines);
+		names_find_lines(p->symbolizer, profile, image, addresses, count, lines);
 	if (!p->settings->no_binaries)
 		TRY(pack_used(p, image, opened.owner));
 	for (size_t i = 0; p->settings->sources && i < count; i++) {
@@ -133,16 +134,21 @@ static struct db_row *find_spots(const struct profile *profile, size_t *count)
 	return spots;
 }
 
-struct error *archive_files(struct profile *profile, const struct archive_settings *settings,
-			    struct db_archive *archive, struct archive_summary *summary)
+struct error *archive_files(struct symbolizer *symbolizer, const struct profile *profile,
+			    const struct archive_settings *settings, struct db_archive *archive,
+			    struct archive_summary *summary)
 {
-	struct packing p = {
-		.profile = profile, .settings = settings, .archive = archive, .summary = summary
-	};
+	scoped(profile_release) struct profile with_lines = { 0 };
+	struct packing p = { .symbolizer = symbolizer,
+			     .profile = &with_lines,
+			     .settings = settings,
+			     .archive = archive,
+			     .summary = summary };
 	struct error *err = NULL;
 	size_t count;
 	scoped(free_pointer) struct db_row *spots = find_spots(profile, &count);
 
+	profile_overlay(profile, &with_lines);
 	for (size_t first = 0, end = 0; first < count && !err; first = end) {
 		while (end < count && spots[end].image == spots[first].image)
 			end++;
@@ -150,7 +156,7 @@ struct error *archive_files(struct profile *profile, const struct archive_settin
 	}
 	if (p.sources_missing)
 		texts_add(
-			&profile->notes,
+			symbolizer->notes,
 			"%zu source file%s could not be found as they were compiled; --source-dir and --source-map say where else to look",
 			p.sources_missing, plural(p.sources_missing));
 	strpool_release(&p.seen);

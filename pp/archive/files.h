@@ -2,9 +2,18 @@
 #pragma once
 
 #include "libdb/admin/archive.h"
-#include "pp/archive/archive.h"
+#include "pp/annotate/listing.h"
+
+struct archive_settings {
+	bool sources, no_binaries;
+	struct annotate_settings lookup; /* where sources are */
+};
+
+struct archive_summary {
+	uint64_t samples, binaries, sources, bytes;
+};
 
 /* Those of the profile's cells and of their callers. */
-MUST_USE struct error *archive_files(struct profile *profile,
+MUST_USE struct error *archive_files(struct symbolizer *symbolizer, const struct profile *profile,
 				     const struct archive_settings *settings,
 				     struct db_archive *archive, struct archive_summary *summary);

@@ -31,7 +31,7 @@ static int by_frames(const void *left, const void *right)
 	return COMPARE(*a == ';' ? 1 : *a, *b == ';' ? 1 : *b);
 }
 
-struct error *folded_build(struct profile *profile, const struct stack_choice *choice,
+struct error *folded_build(const struct profile *profile, const struct stack_choice *choice,
 			   struct folded *out)
 {
 	scoped(stacks_release) struct stacks stacks = { 0 };

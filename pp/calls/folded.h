@@ -15,9 +15,9 @@ struct folded {
 	struct strpool texts;
 };
 
-#define FOLDED_NEEDS (NEED_STACKS | NEED_COMM)
+#define FOLDED_KEYS (BY_STACK | BY_COMM)
 
-MUST_USE struct error *folded_build(struct profile *profile, const struct stack_choice *choice,
-				    struct folded *out);
+MUST_USE struct error *folded_build(const struct profile *profile,
+				    const struct stack_choice *choice, struct folded *out);
 void folded_write(const struct folded *folded, struct buf *out);
 void folded_release(struct folded *folded);

@@ -19,8 +19,9 @@ struct sighting {
 };
 
 struct finder {
-	struct profile *profile;
+	const struct profile *profile;
 	struct happenings *out;
+	struct strpool names; /* of the sightings */
 	SET(struct sighting) builds;
 	SET(struct sighting) services;
 	uint64_t *before; /* the samples of all earlier moments */
@@ -28,6 +29,7 @@ struct finder {
 
 static void finder_release(struct finder *f)
 {
+	strpool_release(&f->names);
 	set_release(&f->builds);
 	set_release(&f->services);
 	free(f->before);
@@ -80,8 +82,8 @@ static void add_milestone(struct finder *f, const struct milestone *m)
 /* Files go by their base names, because a new version often has a new directory. */
 static void list_sightings(struct finder *f)
 {
-	struct profile *profile = f->profile;
-	struct db_tables *tables = &profile->tables;
+	const struct profile *profile = f->profile;
+	const struct db_tables *tables = &profile->tables;
 	scoped(free_pointer) uint32_t *files = ecalloc(tables->images.len, sizeof(*files));
 	scoped(free_pointer) uint32_t *services =
 		ecalloc(2 * tables->contexts.len, sizeof(*services));
@@ -90,17 +92,15 @@ static void list_sightings(struct finder *f)
 		const struct db_image *image = &tables->images.at[i];
 
 		if (image->id && (image->kind == DB_IMAGE_ELF || image->kind == DB_IMAGE_KERNEL))
-			files[i] = strpool_add(&tables->strings,
-					       path_base(db_text(tables, image->path)));
+			files[i] = strpool_add(&f->names, path_base(db_text(tables, image->path)));
 	}
 	for (size_t i = 0; i < tables->contexts.len; i++) {
 		const char *app = db_text(tables, tables->contexts.at[i].app);
 		scoped(free_pointer) char *unit =
 			cgroup_unit(db_text(tables, tables->contexts.at[i].cgroup));
 
-		services[2 * i] = strpool_add(&tables->strings, unit);
-		services[2 * i + 1] =
-			strpool_add(&tables->strings, *app == '[' ? "" : path_base(app));
+		services[2 * i] = strpool_add(&f->names, unit);
+		services[2 * i + 1] = strpool_add(&f->names, *app == '[' ? "" : path_base(app));
 	}
 	f->before = ecalloc(profile->time_steps.len + 1, sizeof(*f->before));
 	vec_each(bucket, &profile->buckets) {
@@ -147,7 +147,7 @@ static void study_service(struct finder *f, const struct sighting *first,
 {
 	const struct time_step *from = &f->profile->time_steps.at[time_step_of(first)];
 	const struct time_step *last = &f->profile->time_steps.at[time_step_of(end - 1)];
-	const char *name = profile_text(f->profile, name_of(first));
+	const char *name = strpool_get(&f->names, name_of(first));
 	bool came;
 	bool went;
 
@@ -277,7 +277,7 @@ static int by_time(const void *left, const void *right)
 	return COMPARE(a->start, b->start) ?: COMPARE(a->kind, b->kind) ?: strcmp(a->text, b->text);
 }
 
-void happenings_find(struct profile *profile, struct happenings *out)
+void happenings_find(const struct profile *profile, struct happenings *out)
 {
 	scoped(finder_release) struct finder f = { .profile = profile, .out = out };
 

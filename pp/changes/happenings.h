@@ -4,7 +4,7 @@
 #include "pp/format/json.h"
 #include "pp/profile/profile.h"
 
-#define HAPPENINGS_NEEDS (NEED_TIME | NEED_APP | NEED_CGROUP | NEED_IMAGE)
+#define HAPPENINGS_KEYS (BY_TIME | BY_APP | BY_CGROUP | BY_IMAGE)
 
 enum happening_kind {
 	HAPPENED_MARK,
@@ -30,7 +30,7 @@ struct happenings {
 	size_t len, cap;
 };
 
-void happenings_find(struct profile *profile, struct happenings *out);
+void happenings_find(const struct profile *profile, struct happenings *out);
 /* As an element of the open array. */
 void happening_json(const struct happening *happening, struct json *json);
 void happenings_release(struct happenings *happenings);

@@ -34,9 +34,10 @@ static void add_number(struct table *table, enum style style, bool is_signed, do
 	table_cell(table, style, text);
 }
 
-static void put_functions(const struct profile *profile, const struct shift *shift, uint64_t limit,
+static void put_functions(const struct shifts *shifts, const struct shift *shift, uint64_t limit,
 			  struct page *page)
 {
+	const struct profile *profile = &shifts->profile;
 	static const char *const titles[] = { "before %", "after %", "points", "cores" };
 	scoped(table_release) struct table table = { 0 };
 	bool has_cores = shift->all.cores[SIDE_NEW] >= 0;
@@ -59,8 +60,9 @@ static void put_functions(const struct profile *profile, const struct shift *shi
 		table_cell(&table, STYLE_PLAIN,
 			   path_base(profile_text(profile, mover->trend->path)));
 		table_cell(&table, STYLE_PLAIN,
-			   mover->trend->is_named ? profile_text(profile, mover->trend->name)
-						  : "(no symbols)");
+			   mover->trend->is_named
+				   ? strpool_get(&shifts->trends.names, mover->trend->name)
+				   : "(no symbols)");
 	}
 	if (listed)
 		table_render(&table, page);
@@ -72,9 +74,10 @@ static int64_t second_after(int64_t time)
 }
 
 /* The commands that lead on to the whole comparison and to the source line. */
-static void put_next_steps(const struct profile *profile, const struct shift *shift,
+static void put_next_steps(const struct shifts *shifts, const struct shift *shift,
 			   struct page *page)
 {
+	const struct profile *profile = &shifts->profile;
 	const struct selection *selection = &profile->query->selection;
 	const struct mover *first = shift->movers.at;
 	scoped(buf_release) struct buf line = { 0 };
@@ -98,7 +101,7 @@ static void put_next_steps(const struct profile *profile, const struct shift *sh
 	if (first->trend->kind != TREND_FUNCTION || !first->trend->is_named)
 		return;
 	buf_puts(&line, " --symbol ");
-	escape_shell(&line, profile_text(profile, first->trend->name));
+	escape_shell(&line, strpool_get(&shifts->trends.names, first->trend->name));
 	page_line(page, STYLE_ASIDE,
 		  "Its source: everprof annotate%s --since @%" PRId64 " --until @%" PRId64,
 		  buf_text(&line), (has_gained ? shift->time : shift->since) / SECOND,
@@ -108,7 +111,6 @@ static void put_next_steps(const struct profile *profile, const struct shift *sh
 static void put_shift(const struct shifts *shifts, const struct shift *shift, uint64_t limit,
 		      struct page *page)
 {
-	const struct profile *profile = &shifts->profile;
 	scoped(buf_release) struct buf line = { 0 };
 	uint64_t listed = 0;
 
@@ -128,11 +130,11 @@ static void put_shift(const struct shifts *shifts, const struct shift *shift, ui
 	vec_each(mover, &shift->movers) {
 		if (mover->trend->name && is_listed(mover, TREND_APP, MAX_APPS, &listed))
 			page_line(page, STYLE_PLAIN, "%s went from %.1f%% to %.1f%%",
-				  profile_text(profile, mover->trend->name),
+				  strpool_get(&shifts->trends.names, mover->trend->name),
 				  mover->percent[SIDE_BASE], mover->percent[SIDE_NEW]);
 	}
-	put_functions(profile, shift, limit, page);
-	put_next_steps(profile, shift, page);
+	put_functions(shifts, shift, limit, page);
+	put_next_steps(shifts, shift, page);
 }
 
 static void put_sides(struct json *json, const struct mover *mover)
@@ -147,9 +149,10 @@ static void put_sides(struct json *json, const struct mover *mover)
 	}
 }
 
-static void put_movers(struct json *json, const struct profile *profile, const struct shift *shift,
+static void put_movers(struct json *json, const struct shifts *shifts, const struct shift *shift,
 		       enum trend_kind kind, uint64_t limit)
 {
+	const struct profile *profile = &shifts->profile;
 	static const char *const lists[] = { "functions", "images", "apps" };
 	uint64_t listed = 0;
 
@@ -164,7 +167,8 @@ static void put_movers(struct json *json, const struct profile *profile, const s
 			  trend->path ? profile_text(profile, trend->path) : NULL);
 		if (kind == TREND_FUNCTION)
 			json_text(json, "symbol",
-				  trend->is_named ? profile_text(profile, trend->name) : NULL);
+				  trend->is_named ? strpool_get(&shifts->trends.names, trend->name)
+						  : NULL);
 		json_real(json, "points", points_of(mover));
 		put_sides(json, mover);
 		json_close(json, '}');
@@ -186,7 +190,7 @@ static void put_json(const struct shifts *shifts, uint64_t limit, struct buf *ou
 		json_real(&json, "until", (double)shift->until / SECOND);
 		put_sides(&json, &shift->all);
 		for (enum trend_kind kind = 0; kind < TREND_KINDS; kind++)
-			put_movers(&json, &shifts->profile, shift, kind, limit);
+			put_movers(&json, shifts, shift, kind, limit);
 		json_open(&json, "happenings", '[');
 		vec_each(happening, &shifts->happenings) {
 			if (shift_is_near(shift, happening))

@@ -148,11 +148,11 @@ static void describe(const struct shifts *shifts, struct shift *shift, double le
 }
 
 /* Over a long range, a point is many slices. This looks at those around the shift one by one. */
-static struct error *refine(struct profile *overview, const struct shifts *shifts,
+static struct error *refine(struct symbolizer *symbolizer, const struct shifts *shifts,
 			    struct shift *shift)
 {
 	const struct point *at = &shifts->trends.points.at[shift->step.at];
-	const char *name = profile_text(&shifts->profile, shift->lead->name);
+	const char *name = strpool_get(&shifts->trends.names, shift->lead->name);
 	struct query query = shifts->query;
 	scoped(profile_release) struct profile near = { 0 };
 	scoped(trends_release) struct trends trends = { 0 };
@@ -161,12 +161,12 @@ static struct error *refine(struct profile *overview, const struct shifts *shift
 	query.step = MILLISECOND;
 	query.selection.range.since = MAX(query.selection.range.since, at[-2].start);
 	query.selection.range.until = MIN(query.selection.range.until, at[1].end);
-	TRY(overview_query(overview, &query, &near));
+	TRY(query_run(&query, symbolizer, &near));
 	trends_build(&near, &trends);
 	step.to = trends.points.len;
 	vec_each(trend, &trends.list) {
 		if (trend->kind != shift->lead->kind ||
-		    !streq(profile_text(&near, trend->name), name))
+		    !streq(strpool_get(&trends.names, trend->name), name))
 			continue;
 		scoped(free_pointer) double *shares = trend_shares(&trends, trend);
 
@@ -176,12 +176,13 @@ static struct error *refine(struct profile *overview, const struct shifts *shift
 	return NULL;
 }
 
-struct error *shifts_find(struct profile *overview, double least, struct shifts *out)
+struct error *shifts_find(const struct profile *overview, struct symbolizer *symbolizer,
+			  double least, struct shifts *out)
 {
 	out->query = *overview->query;
-	out->query.needs = HAPPENINGS_NEEDS | NEED_SYMBOL;
+	out->query.needs = (struct needs){ .keys = HAPPENINGS_KEYS | BY_SYMBOL };
 	out->query.max_buckets = MAX_BUCKETS;
-	TRY(overview_query(overview, &out->query, &out->profile));
+	TRY(query_run(&out->query, symbolizer, &out->profile));
 	happenings_find(&out->profile, &out->happenings);
 	trends_build(&out->profile, &out->trends);
 	if (!out->profile.buckets.len)
@@ -190,7 +191,7 @@ struct error *shifts_find(struct profile *overview, double least, struct shifts 
 	vec_each(shift, &out->list) {
 		describe(out, shift, least);
 		if (out->query.step > MILLISECOND && overview->coverage.hosts <= 1)
-			TRY(refine(overview, out, shift));
+			TRY(refine(symbolizer, out, shift));
 	}
 	return NULL;
 }

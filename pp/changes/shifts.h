@@ -5,6 +5,7 @@
 #include "pp/changes/steps.h"
 #include "pp/changes/trends.h"
 #include "pp/compare/difference.h"
+#include "pp/symbolize/symbolizer.h"
 
 #define SHIFTS_MAX_STEPS 8640 /* a day of slices */
 
@@ -38,6 +39,7 @@ struct shifts {
 };
 
 /* See survey.h. `least` is in points. */
-MUST_USE struct error *shifts_find(struct profile *overview, double least, struct shifts *out);
+MUST_USE struct error *shifts_find(const struct profile *overview, struct symbolizer *symbolizer,
+				   double least, struct shifts *out);
 bool shift_is_near(const struct shift *shift, const struct happening *happening);
 void shifts_release(struct shifts *shifts);

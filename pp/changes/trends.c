@@ -41,20 +41,20 @@ static uint32_t *list_points(const struct profile *profile, struct trends *out)
 	return points;
 }
 
-static uint32_t trend_named(struct profile *profile, struct trends *out, enum trend_kind kind,
-			    const char *name)
+static uint32_t trend_named(struct trends *out, enum trend_kind kind, const char *name)
 {
-	struct trend key = { .kind = kind, .name = strpool_add(&profile->tables.strings, name) };
+	struct trend key = { .kind = kind, .name = strpool_add(&out->names, name) };
 
 	return set_place(&out->list, &key, offsetof(struct trend, path));
 }
 
-static uint32_t trend_of_location(struct profile *profile, struct trends *out, uint32_t location)
+static uint32_t trend_of_location(const struct profile *profile, struct trends *out,
+				  uint32_t location)
 {
 	scoped(free_pointer) char *name = frame_label(profile, location);
 
 	name_across_builds(name);
-	uint32_t trend = trend_named(profile, out, TREND_FUNCTION, name);
+	uint32_t trend = trend_named(out, TREND_FUNCTION, name);
 
 	out->list.at[trend].is_named = profile->locations.at[location].name;
 	return trend;
@@ -82,7 +82,7 @@ static int by_trend(const void *left, const void *right)
 	return COMPARE(a->trend, b->trend) ?: COMPARE(a->point, b->point);
 }
 
-void trends_build(struct profile *profile, struct trends *out)
+void trends_build(const struct profile *profile, struct trends *out)
 {
 	const struct db_tables *tables = &profile->tables;
 	scoped(free_pointer) uint32_t *points = list_points(profile, out);
@@ -94,10 +94,10 @@ void trends_build(struct profile *profile, struct trends *out)
 	for (uint32_t i = 0; i < profile->locations.len; i++)
 		functions[i] = trend_of_location(profile, out, i);
 	for (size_t i = 0; i < tables->images.len; i++)
-		images[i] = trend_named(profile, out, TREND_IMAGE,
+		images[i] = trend_named(out, TREND_IMAGE,
 					path_base(db_text(tables, tables->images.at[i].path)));
 	for (size_t i = 0; i < tables->contexts.len; i++)
-		apps[i] = trend_named(profile, out, TREND_APP,
+		apps[i] = trend_named(out, TREND_APP,
 				      path_base(db_text(tables, tables->contexts.at[i].app)));
 	vec_each(bucket, &profile->buckets) {
 		const struct location *location = &profile->locations.at[bucket->location];
@@ -151,5 +151,6 @@ void trends_release(struct trends *trends)
 {
 	vec_release(&trends->points);
 	set_release(&trends->list);
+	strpool_release(&trends->names);
 	set_release(&trends->parts);
 }

@@ -18,7 +18,7 @@ struct point {
 
 struct trend {
 	enum trend_kind kind;
-	uint32_t name;	 /* the same across builds; a number in the profile's strings */
+	uint32_t name;	 /* the same across builds; a number in the trends' `names` */
 	uint32_t path;	 /* its latest image, or application */
 	uint32_t latest; /* the moment of that */
 	bool is_named;
@@ -28,6 +28,7 @@ struct trend {
 /* All zeroes is empty. */
 struct trends {
 	VEC(struct point) points;
+	struct strpool names;
 	SET(struct trend) list;
 	SET(struct trend_part) parts; /* by trend, then by point */
 };
@@ -37,7 +38,7 @@ struct trend_part {
 	struct count count;
 };
 
-void trends_build(struct profile *profile, struct trends *out);
+void trends_build(const struct profile *profile, struct trends *out);
 /* One for each point, to be freed. */
 double *trend_shares(const struct trends *trends, const struct trend *trend);
 /* Over the points of [from, to). Without a trend, of all together. */

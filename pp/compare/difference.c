@@ -9,7 +9,7 @@
 #define FALSE_ALARMS 0.05
 
 struct comparer {
-	struct profile **profiles;
+	const struct profile **profiles;
 	const struct key_list *keys;
 	struct comparison *out;
 	struct strpool paths[SIDES]; /* the base names that each side has */
@@ -211,7 +211,7 @@ static void list_paths(struct comparer *c, enum side side, const struct groups *
 	}
 }
 
-struct error *compare_profiles(struct profile *profiles[SIDES], const struct key_list *keys,
+struct error *compare_profiles(const struct profile *profiles[SIDES], const struct key_list *keys,
 			       struct comparison *out)
 {
 	struct comparer c = { .profiles = profiles, .keys = keys, .out = out };

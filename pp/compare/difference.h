@@ -40,6 +40,6 @@ struct comparison {
 	struct strpool texts;
 };
 
-MUST_USE struct error *compare_profiles(struct profile *profiles[SIDES],
+MUST_USE struct error *compare_profiles(const struct profile *profiles[SIDES],
 					const struct key_list *keys, struct comparison *out);
 void comparison_release(struct comparison *comparison);

@@ -133,7 +133,7 @@ static void put_row(struct json *json, const struct key_list *keys, const struct
 	json_close(json, '}');
 }
 
-static void put_json(struct profile *profiles[SIDES], const struct comparison *comparison,
+static void put_json(const struct profile *profiles[SIDES], const struct comparison *comparison,
 		     const struct diff_settings *settings, struct buf *out)
 {
 	struct json json = { .out = out };
@@ -161,7 +161,7 @@ static void put_json(struct profile *profiles[SIDES], const struct comparison *c
 	json_close(&json, '}');
 }
 
-void diff_write(struct profile *profiles[SIDES], const struct comparison *comparison,
+void diff_write(const struct profile *profiles[SIDES], const struct comparison *comparison,
 		const struct diff_settings *settings, struct page *page)
 {
 	if (settings->is_json) {

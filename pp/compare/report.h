@@ -11,5 +11,5 @@ struct diff_settings {
 	uint64_t limit; /* for each event; 0 for none */
 };
 
-void diff_write(struct profile *profiles[SIDES], const struct comparison *comparison,
+void diff_write(const struct profile *profiles[SIDES], const struct comparison *comparison,
 		const struct diff_settings *settings, struct page *page);

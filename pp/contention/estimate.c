@@ -29,15 +29,15 @@ static size_t position_of(const struct function *function, uint64_t address)
 									       : function->len;
 }
 
-static void read_function(const struct estimator *e, const struct location *location,
-			  struct function *out)
+static void read_function(const struct estimator *e, struct worker *worker,
+			  const struct location *location, struct function *out)
 {
 	scoped(instructions_release) struct instructions code = { 0 };
 
 	out->len = 0;
 	out->start = location->symbol_start;
-	if (failed(image_disassemble(&e->profile->worker, location->symbol_start,
-				     location->symbol_size, SYNTAX_OWN, &code)))
+	if (failed(image_disassemble(worker, location->symbol_start, location->symbol_size,
+				     SYNTAX_OWN, &code)))
 		return;
 	vec_each(instruction, &code)
 		vec_add(out, { instruction->address,
@@ -106,16 +106,17 @@ static void on_sample(void *context, const struct timed_sample *sample)
 	}
 }
 
-void estimator_prepare(struct estimator *e)
+void estimator_prepare(struct estimator *e, struct timeline_scan *timeline,
+		       struct symbolizer *symbolizer)
 {
-	struct profile *profile = e->profile;
+	const struct profile *profile = e->profile;
 	VEC(struct db_row) order = { 0 };
 	struct function function = { 0 };
 	bool has_code = false;
 
 	while (e->by_location.len < profile->locations.len)
 		vec_add(&e->by_location, { 0 });
-	timeline_visit(profile, on_sample, e);
+	timeline_visit(timeline, on_sample, e);
 	for (uint32_t i = 0; i < e->by_location.len; i++) {
 		if (e->by_location.at[i].has_operand && profile->locations.at[i].name)
 			vec_add(&order, { .address = profile->locations.at[i].address,
@@ -129,11 +130,11 @@ void estimator_prepare(struct estimator *e)
 		bool is_first = row == order.at || row[-1].image != row->image;
 
 		if (is_first)
-			has_code = binary_open(profile, row->image, true).has_code;
+			has_code = binary_open(symbolizer, profile, row->image, true).has_code;
 		if (!has_code)
 			continue;
 		if (is_first || function.start != location->symbol_start)
-			read_function(e, location, &function);
+			read_function(e, &symbolizer->worker, location, &function);
 		e->by_location.at[row->context] =
 			choose(&function, position_of(&function, location->address));
 	}

@@ -6,13 +6,14 @@
 
 /* Set the profile, and leave the rest zero. */
 struct estimator {
-	struct profile *profile;
+	const struct profile *profile;
 	VEC(struct effect) by_location;
 	size_t registers; /* how many the samples have, which tells the machine */
 };
 
 /* Reads the code of the profile's places. What fails is a note. */
-void estimator_prepare(struct estimator *estimator);
+void estimator_prepare(struct estimator *estimator, struct timeline_scan *timeline,
+		       struct symbolizer *symbolizer);
 /* Gives false if no address can be told. */
 bool estimate_access(const struct estimator *estimator, const struct timed_sample *sample,
 		     uint64_t *address, bool *writes);

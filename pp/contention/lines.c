@@ -40,7 +40,7 @@ struct access {
 };
 
 struct finder {
-	struct profile *profile;
+	const struct profile *profile;
 	struct contention *out;
 	struct estimator estimator;
 	SET(struct line_state) states;
@@ -267,23 +267,38 @@ static void look_for_hardware(void *has_any, const struct timed_sample *sample)
 	*(bool *)has_any |= sample->detail->source != 0;
 }
 
-void contention_find(struct profile *profile, size_t max, struct contention *out)
+static void name_variables(struct symbolizer *symbolizer, struct contention *out)
+{
+	VEC(struct variable_request) requests = { 0 };
+
+	vec_each(site, &out->sites) {
+		if (site->data_image)
+			vec_add(&requests,
+				{ site->data_address, site->data_image - 1, &site->variable });
+	}
+	variables_name(symbolizer, &out->profile, requests.at, requests.len);
+	vec_release(&requests);
+}
+
+void contention_find(const struct profile *profile, struct timeline_scan *timeline,
+		     struct symbolizer *symbolizer, size_t max, struct contention *out)
 {
 	struct finder f = { .profile = profile, .out = out, .estimator.profile = profile };
 	bool has_hardware = false;
 
 	if (profile->coverage.flags_any & DB_HAS_REGISTERS) {
-		timeline_visit(profile, look_for_hardware, &has_hardware);
+		timeline_visit(timeline, look_for_hardware, &has_hardware);
 		out->is_estimate = !has_hardware;
 	}
 	if (out->is_estimate)
-		estimator_prepare(&f.estimator);
-	timeline_visit(profile, on_sample, &f);
+		estimator_prepare(&f.estimator, timeline, symbolizer);
+	timeline_visit(timeline, on_sample, &f);
 	rank_lines(&f, max);
 	f.is_second_pass = true;
-	timeline_visit(profile, on_sample, &f);
+	timeline_visit(timeline, on_sample, &f);
 	vec_sort(&out->sites, by_position);
-	variables_name(profile, out->sites.at, out->sites.len);
+	profile_overlay(profile, &out->profile);
+	name_variables(symbolizer, out);
 	vec_each(site, &out->sites) {
 		struct cache_line *line = &out->lines.at[site->line];
 
@@ -308,4 +323,5 @@ void contention_release(struct contention *contention)
 	}
 	set_release(&contention->sites);
 	vec_release(&contention->lines);
+	profile_release(&contention->profile);
 }

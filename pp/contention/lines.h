@@ -4,8 +4,9 @@
 #include "libimage/image.h"
 #include "pp/contention/counts.h"
 #include "pp/profile/profile.h"
+#include "pp/query/scan_timeline.h"
 
-#define CONTENTION_NEEDS (NEED_TIMELINE | NEED_PID | NEED_IMAGE | NEED_LINE | NEED_STACKS)
+#define CONTENTION_KEYS (BY_PID | BY_IMAGE | BY_LINE | BY_STACK)
 
 enum sharing {
 	SHARING_UNKNOWN,
@@ -55,6 +56,7 @@ struct cache_line {
 
 /* All zeroes is empty. */
 struct contention {
+	struct profile profile; /* an overlay, with the names of the variables */
 	bool is_estimate;
 	struct access_counts totals;
 	struct access_counts on_contended; /* lines, */
@@ -64,5 +66,6 @@ struct contention {
 };
 
 /* `max` is 0 for all lines. */
-void contention_find(struct profile *profile, size_t max, struct contention *out);
+void contention_find(const struct profile *profile, struct timeline_scan *timeline,
+		     struct symbolizer *symbolizer, size_t max, struct contention *out);
 void contention_release(struct contention *contention);

@@ -22,9 +22,10 @@ static void read_kernel_list(const struct profile *profile, const struct db_imag
 		error_free(db_image_load_symbols(db, profile_text(profile, image->id), out));
 }
 
-/* Each row's `context` is the position of a site. */
-static void name_in_image(struct profile *profile, const struct db_row *rows, size_t count,
-			  struct site *sites)
+/* Each row's `context` is the position of a request. */
+static void name_in_image(struct symbolizer *symbolizer, struct profile *profile,
+			  const struct db_row *rows, size_t count,
+			  const struct variable_request *requests)
 {
 	const struct db_image *image = &profile->tables.images.at[rows->image];
 	scoped(free_pointer) uint64_t *addresses = ecalloc(count, sizeof(*addresses));
@@ -36,8 +37,8 @@ static void name_in_image(struct profile *profile, const struct db_row *rows, si
 		addresses[i] = rows[i].address;
 	if (is_kernel && image->id)
 		read_kernel_list(profile, image, &listed);
-	binary_open(profile, rows->image, !is_kernel);
-	if (profile->used.len) {
+	binary_open(symbolizer, profile, rows->image, !is_kernel);
+	if (symbolizer->used.len) {
 		VEC(uint64_t) code = { 0 };
 
 		/* Split DWARF is fetched by the code that it describes. */
@@ -46,18 +47,18 @@ static void name_in_image(struct profile *profile, const struct db_row *rows, si
 				vec_add(&code, location->address);
 		}
 		sort_by_key(code.at, code.len, sizeof(*code.at));
-		error_free(split_dwarf_supply(profile, rows->image, code.at, code.len));
+		error_free(split_dwarf_supply(symbolizer, profile, rows->image, code.at, code.len));
 		vec_release(&code);
-		error_to_note(error_wrap(image_variables(&profile->worker, addresses, count,
+		error_to_note(error_wrap(image_variables(&symbolizer->worker, addresses, count,
 							 &profile->tables.strings, found),
 					 "no variables for %s", profile_text(profile, image->path)),
-			      &profile->notes);
+			      symbolizer->notes);
 	}
 	for (size_t i = 0; i < count; i++) {
 		const struct symbol *symbol =
 			found[i].name ? NULL : symtab_find(&listed, addresses[i]);
 
-		sites[rows[i].context].variable =
+		*requests[rows[i].context].answer =
 			symbol ? (struct variable_at){ strpool_add(&profile->tables.strings,
 								   symtab_name(&listed, symbol)),
 						       0, addresses[i] - symbol->start }
@@ -65,21 +66,20 @@ static void name_in_image(struct profile *profile, const struct db_row *rows, si
 	}
 }
 
-void variables_name(struct profile *profile, struct site *sites, size_t count)
+void variables_name(struct symbolizer *symbolizer, struct profile *profile,
+		    const struct variable_request *requests, size_t count)
 {
 	VEC(struct db_row) order = { 0 };
 
-	for (uint32_t i = 0; i < count; i++) {
-		if (sites[i].data_image)
-			vec_add(&order, { .address = sites[i].data_address,
-					  .image = sites[i].data_image - 1,
-					  .context = i });
-	}
+	for (uint32_t i = 0; i < count; i++)
+		vec_add(&order, { .address = requests[i].address,
+				  .image = requests[i].image,
+				  .context = i });
 	db_rows_sort(order.at, order.len);
 	for (size_t first = 0, end = 0; first < order.len; first = end) {
 		while (end < order.len && order.at[end].image == order.at[first].image)
 			end++;
-		name_in_image(profile, order.at + first, end - first, sites);
+		name_in_image(symbolizer, profile, order.at + first, end - first, requests);
 	}
 	vec_release(&order);
 }

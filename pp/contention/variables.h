@@ -1,7 +1,16 @@
-/* Names for the data that contended cache lines hold. */
+/* Names the variables and fields at addresses of data. */
 #pragma once
 
-#include "pp/contention/lines.h"
+#include "libimage/image.h"
+#include "pp/profile/profile.h"
+#include "pp/symbolize/symbolizer.h"
 
-/* Sets each site's `variable`, where it has one. */
-void variables_name(struct profile *profile, struct site *sites, size_t count);
+struct variable_request {
+	uint64_t address;
+	uint32_t image;
+	struct variable_at *answer;
+};
+
+/* The names are added to the profile's strings. */
+void variables_name(struct symbolizer *symbolizer, struct profile *profile,
+		    const struct variable_request *requests, size_t count);

@@ -20,7 +20,8 @@ struct cost {
 };
 
 struct writer {
-	struct profile *profile;
+	const struct profile *profile;
+	struct profile labelled; /* an overlay that also has the functions' labels */
 	struct stacks stacks;
 	SET(struct function) functions;
 	SET(struct cost) costs;
@@ -38,6 +39,7 @@ enum name_kind {
 static void writer_release(struct writer *w)
 {
 	stacks_release(&w->stacks);
+	profile_release(&w->labelled);
 	set_release(&w->functions);
 	set_release(&w->costs);
 	free(w->function_of_node);
@@ -47,8 +49,9 @@ static void writer_release(struct writer *w)
 
 static void list_functions(struct writer *w)
 {
-	struct profile *profile = w->profile;
+	const struct profile *profile = w->profile;
 
+	profile_overlay(profile, &w->labelled);
 	w->function_of_node = ecalloc(w->stacks.nodes.len, sizeof(uint32_t));
 	for (size_t i = 0; i < w->stacks.nodes.len; i++) {
 		const struct node *node = &w->stacks.nodes.at[i];
@@ -62,7 +65,7 @@ static void list_functions(struct writer *w)
 					  profile_text(profile, location->defined_in))
 				: estrdup(label);
 		struct function key = { .image = location_image(profile, node->location)->path,
-					.name = strpool_add(&profile->tables.strings, name),
+					.name = strpool_add(&w->labelled.tables.strings, name),
 					.defined_in = location->defined_in };
 		uint32_t at = set_place(&w->functions, &key, offsetof(struct function, file));
 
@@ -104,7 +107,7 @@ static void put_name(struct writer *w, const char *key, enum name_kind kind, uin
 	buf_printf(w->out, "%s=(%u)", key, text + 1);
 	if (!w->is_spelt[kind][text]) {
 		buf_byte(w->out, ' ');
-		escape_terminal(w->out, text ? profile_text(w->profile, text) : "???");
+		escape_terminal(w->out, text ? profile_text(&w->labelled, text) : "???");
 	}
 	w->is_spelt[kind][text] = true;
 	buf_byte(w->out, '\n');
@@ -156,7 +159,7 @@ static void put_header(const struct profile *profile, struct buf *out)
 		   all.samples);
 }
 
-struct error *callgrind_write(struct profile *profile, const struct stack_choice *choice,
+struct error *callgrind_write(const struct profile *profile, const struct stack_choice *choice,
 			      struct buf *out)
 {
 	scoped(writer_release) struct writer w = { .profile = profile, .out = out };
@@ -169,7 +172,7 @@ struct error *callgrind_write(struct profile *profile, const struct stack_choice
 		add_stack(&w, i);
 	vec_sort(&w.costs, by_function);
 	for (size_t i = 0; i < ARRAY_LEN(w.is_spelt); i++)
-		w.is_spelt[i] = ecalloc(strpool_size(&profile->tables.strings), sizeof(bool));
+		w.is_spelt[i] = ecalloc(strpool_size(&w.labelled.tables.strings), sizeof(bool));
 	put_header(profile, out);
 	vec_each(cost, &w.costs) {
 		const struct function *function = &w.functions.at[cost->function];

@@ -1,16 +1,18 @@
-/* Other tools' formats. Each has its needs; those with stacks also have stacks_needs(). */
+/* Other tools' formats. Each needs its keys; those with BY_STACK need stacks_needs() too. */
 #pragma once
 
 #include "pp/calls/stacks.h"
+#include "pp/symbolize/symbolizer.h"
 
-typedef struct error *export_writer(struct profile *profile, const struct stack_choice *choice,
-				    struct buf *out);
+typedef struct error *export_writer(const struct profile *profile,
+				    const struct stack_choice *choice, struct buf *out);
 
-#define PPROF_NEEDS                                                                         \
-	(NEED_STACKS | NEED_LINE | NEED_INLINE_NAMES | NEED_APP | NEED_COMM | NEED_CGROUP | \
-	 NEED_PID | NEED_TID | NEED_CPU | NEED_HOST)
-#define SPEEDSCOPE_NEEDS (NEED_STACKS | NEED_COMM)
-#define CALLGRIND_NEEDS (NEED_STACKS | NEED_LINE)
-#define LLVM_NEEDS (NEED_ADDRESS | NEED_APP)
+#define PPROF_KEYS \
+	(BY_STACK | BY_LINE | BY_APP | BY_COMM | BY_CGROUP | BY_PID | BY_TID | BY_CPU | BY_HOST)
+#define SPEEDSCOPE_KEYS (BY_STACK | BY_COMM)
+#define CALLGRIND_KEYS (BY_STACK | BY_LINE)
+#define LLVM_KEYS (BY_ADDRESS | BY_APP)
 
-export_writer pprof_write, speedscope_write, callgrind_write, llvm_write;
+export_writer pprof_write, speedscope_write, callgrind_write;
+MUST_USE struct error *llvm_write(const struct profile *profile, struct symbolizer *symbolizer,
+				  const struct stack_choice *choice, struct buf *out);

@@ -2,7 +2,7 @@
  * often it ran, so it is that of its hottest instruction, not their sum. */
 #include "libimage/image.h"
 #include "pp/export/export.h"
-#include "pp/format/advice.h"
+#include "pp/format/reasons.h"
 #include "pp/symbolize/open_image.h"
 #include "pp/symbolize/split_dwarf.h"
 
@@ -154,7 +154,8 @@ static int by_address(const void *left, const void *right)
 	return COMPARE(((const struct spot *)left)->address, ((const struct spot *)right)->address);
 }
 
-static struct error *find_lines(struct profile *profile, uint32_t image, struct writer *w)
+static struct error *find_lines(struct symbolizer *symbolizer, const struct profile *profile,
+				uint32_t image, struct writer *w)
 {
 	const struct db_image *chosen = &profile->tables.images.at[image];
 
@@ -172,16 +173,16 @@ static struct error *find_lines(struct profile *profile, uint32_t image, struct 
 
 	for (size_t i = 0; i < w->spots.len; i++)
 		addresses[i] = w->spots.at[i].address;
-	if (!(binary_open(profile, image, false).flags & IMAGE_HAS_LINES))
+	if (!(binary_open(symbolizer, profile, image, false).flags & IMAGE_HAS_LINES))
 		return error_failed("%s has %s", profile_text(profile, chosen->path),
 				    image_without_lines(chosen));
-	TRY(split_dwarf_supply(profile, image, addresses, w->spots.len));
-	return image_lines(&profile->worker, addresses, w->spots.len, LINES_FOR_COMPILER,
+	TRY(split_dwarf_supply(symbolizer, profile, image, addresses, w->spots.len));
+	return image_lines(&symbolizer->worker, addresses, w->spots.len, LINES_FOR_COMPILER,
 			   &w->found);
 }
 
-struct error *llvm_write(struct profile *profile, const struct stack_choice *choice,
-			 struct buf *out)
+struct error *llvm_write(const struct profile *profile, struct symbolizer *symbolizer,
+			 const struct stack_choice *choice, struct buf *out)
 {
 	scoped(writer_release) struct writer w = { 0 };
 	uint32_t image = 0;
@@ -193,7 +194,7 @@ struct error *llvm_write(struct profile *profile, const struct stack_choice *cho
 		return error_remedy(error_failed("there are several events"),
 				    "choose one with --event");
 	TRY(choose_image(profile, &image));
-	TRY(find_lines(profile, image, &w));
+	TRY(find_lines(symbolizer, profile, image, &w));
 	for (size_t i = 0; i < w.spots.len; i++) {
 		uint32_t at = w.found.of_address.at[i];
 		const struct source_line *line = at ? &w.found.lines.at[at - 1] : NULL;

@@ -27,7 +27,7 @@ struct function {
 };
 
 struct writer {
-	struct profile *profile;
+	const struct profile *profile;
 	struct selection hidden; /* borrows its symbols */
 	struct buf out;
 	SET(struct function) functions;
@@ -211,16 +211,14 @@ static void put_facts(struct writer *w)
 	put_number(&w->out, DURATION, (uint64_t)event->covered);
 }
 
-struct error *pprof_write(struct profile *profile, const struct stack_choice *choice,
+struct error *pprof_write(const struct profile *profile, const struct stack_choice *choice,
 			  struct buf *out)
 {
 	scoped(stacks_release) struct stacks stacks = { 0 };
 	scoped(buf_release) struct buf string = { 0 };
-	struct stack_choice whole_frames = { choice->focus, choice->hide, false };
 	struct writer w = { .profile = profile, .hidden.symbols = choice->hide };
 
-	TRY(stacks_build_of_one_event(profile, "image,image_id,symbol,address", &whole_frames,
-				      &stacks));
+	TRY(stacks_build_of_one_event(profile, "image,image_id,symbol,address", choice, &stacks));
 	put_facts(&w);
 	put_samples(&w, &stacks);
 	put_code(&w, &stacks);

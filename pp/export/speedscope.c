@@ -9,8 +9,9 @@ struct frame {
 };
 
 struct writer {
-	struct profile *profile;
+	const struct profile *profile;
 	struct stacks stacks;
+	struct strpool labels;
 	SET(struct frame) frames;
 	uint32_t *frame_of_node;
 	struct json json;
@@ -19,19 +20,20 @@ struct writer {
 static void writer_release(struct writer *w)
 {
 	stacks_release(&w->stacks);
+	strpool_release(&w->labels);
 	set_release(&w->frames);
 	free(w->frame_of_node);
 }
 
 static void put_frames(struct writer *w)
 {
-	struct profile *profile = w->profile;
+	const struct profile *profile = w->profile;
 
 	w->frame_of_node = ecalloc(w->stacks.nodes.len, sizeof(uint32_t));
 	for (size_t i = 0; i < w->stacks.nodes.len; i++) {
 		uint32_t location = w->stacks.nodes.at[i].location;
 		scoped(free_pointer) char *label = frame_label(profile, location);
-		struct frame frame = { strpool_add(&profile->tables.strings, label),
+		struct frame frame = { strpool_add(&w->labels, label),
 				       location_image(profile, location)->path };
 
 		w->frame_of_node[i] = set_intern(&w->frames, &frame);
@@ -40,7 +42,7 @@ static void put_frames(struct writer *w)
 	json_open(&w->json, "frames", '[');
 	vec_each(frame, &w->frames) {
 		json_open(&w->json, NULL, '{');
-		json_text(&w->json, "name", profile_text(profile, frame->name));
+		json_text(&w->json, "name", strpool_get(&w->labels, frame->name));
 		json_text(&w->json, "file", profile_text(profile, frame->image));
 		json_close(&w->json, '}');
 	}
@@ -97,7 +99,7 @@ static void put_thread(struct writer *w, const struct stack *first, const struct
 	json_close(json, '}');
 }
 
-struct error *speedscope_write(struct profile *profile, const struct stack_choice *choice,
+struct error *speedscope_write(const struct profile *profile, const struct stack_choice *choice,
 			       struct buf *out)
 {
 	scoped(writer_release) struct writer w = { .profile = profile, .json.out = out };

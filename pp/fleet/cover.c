@@ -89,10 +89,10 @@ static void add_slice(struct coverer *c, const struct listed_slice *slice)
 {
 	struct profile *profile = c->inquiry->profile;
 	uint32_t host = text_of(c, slice->host);
-	struct time_step key = { .host = c->inquiry->needs & NEED_HOST ? host : 0 };
+	struct time_step key = { .host = c->inquiry->keys & BY_HOST ? host : 0 };
 	struct coverage *seen = &c->seen;
 
-	if (c->inquiry->needs & NEED_TIME)
+	if (c->inquiry->keys & BY_TIME)
 		key.time = step_start(slice->start, profile->query->step);
 	uint32_t time_step = coverage_time_step(profile, key, slice->start, slice->end, 0);
 

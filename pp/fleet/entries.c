@@ -145,7 +145,7 @@ static uint32_t read_location(struct fetch *f, struct cursor *c, uint32_t entry)
 {
 	struct profile *profile = f->inquiry->profile;
 	struct strpool *strings = &profile->tables.strings;
-	unsigned needs = f->inquiry->needs;
+	unsigned keys = f->inquiry->keys;
 	struct db_image image = { .id = row_text(c, strings) };
 	struct location location = { 0 };
 
@@ -164,9 +164,9 @@ static uint32_t read_location(struct fetch *f, struct cursor *c, uint32_t entry)
 	location.aliases = row_text(c, strings);
 	location.defined_in = row_text(c, strings);
 	location.address = row_u64(c);
-	if (needs & NEED_ADDRESS)
+	if (keys & BY_ADDRESS)
 		location.line = read_lines(f, c);
-	else if (location.raw_name && (needs & NEED_SYMBOL))
+	else if (location.raw_name && (keys & BY_SYMBOL))
 		location.address = location.symbol_start;
 	else
 		location = (struct location){ .address = DB_NO_ADDRESS };
@@ -197,7 +197,7 @@ struct error *entries_fetch(struct entries *entries, struct inquiry *inquiry)
 	TRY(fetch_table(&f, TABLE_CONTEXTS, "contexts", CONTEXT_COLUMNS, read_context));
 	TRY(fetch_table(&f, TABLE_STACKS, "stacks", "places", read_stack));
 	TRY(fetch_table(&f, TABLE_CODE, "code",
-			inquiry->needs & NEED_ADDRESS ? CODE_COLUMNS LINE_COLUMNS : CODE_COLUMNS,
+			inquiry->keys & BY_ADDRESS ? CODE_COLUMNS LINE_COLUMNS : CODE_COLUMNS,
 			read_location));
 	link_stacks(&f);
 	return NULL;

@@ -107,12 +107,13 @@ struct error *inquiry_filter(struct inquiry *inquiry)
 	if (s->events.len || s->apps.len || s->comms.len || s->cgroups.len || s->units.len)
 		TRY(filter_contexts(inquiry, *s));
 	/* A call site counts the samples of any code below it. */
-	if (inquiry->needs & NEED_CALL_SITES)
+	if (query->needs.call_sites)
 		return NULL;
 	if (s->images.len || s->build_ids.len)
 		TRY(filter_images(inquiry, s));
 	/* These two give places names that the fleet's functions do not have. */
-	if ((s->symbols.len && !(inquiry->needs & NEED_INLINE) && !query->splits_unnamed) ||
+	if ((s->symbols.len && query->needs.inlining != INLINING_CHARGED &&
+	     !query->splits_unnamed) ||
 	    (query->detailed && !s->symbols.len))
 		TRY(filter_functions(inquiry, query));
 	return NULL;

@@ -19,16 +19,17 @@ static void inquiry_release(struct inquiry *inquiry)
 	buf_release(&inquiry->filter);
 }
 
-static struct error *scan(struct sample_source *source, struct profile *profile, unsigned needs)
+static struct error *scan(struct sample_source *source, struct profile *profile, unsigned keys,
+			  struct texts *notes)
 {
 	struct fleet *fleet = (struct fleet *)source;
-	scoped(inquiry_release) struct inquiry inquiry = { .client = &fleet->client,
-							   .profile = profile,
-							   .needs = needs };
+	scoped(inquiry_release) struct inquiry inquiry = {
+		.client = &fleet->client, .profile = profile, .keys = keys, .notes = notes
+	};
 
-	TRY(slice_list_fill(&fleet->list, &profile->query->selection, &profile->notes));
+	TRY(slice_list_fill(&fleet->list, &profile->query->selection, notes));
 	TRY(inquiry_cover(&inquiry, &fleet->list));
-	if (!profile->coverage.slices || (needs & NEED_NO_BUCKETS))
+	if (!profile->coverage.slices || profile->query->needs.totals_only)
 		return NULL;
 	return inquiry_filter(&inquiry) ?: inquiry_sum(&inquiry);
 }

@@ -7,7 +7,8 @@
 struct inquiry {
 	struct client *client;
 	struct profile *profile;
-	unsigned needs;
+	unsigned keys;
+	struct texts *notes;
 
 	/* From inquiry_cover(). */
 	struct attachments attached; /* _attempts, or with several moments _moments; and filters */

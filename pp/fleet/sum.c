@@ -10,9 +10,9 @@
 #define SLACK 3 /* times max_buckets may be fetched, for the finer pruning here */
 
 static const struct {
-	unsigned need;
+	unsigned key;
 	const char *column;
-} tasks[] = { { NEED_PID, "pid" }, { NEED_TID, "tid" }, { NEED_CPU, "cpu" } };
+} tasks[] = { { BY_PID, "pid" }, { BY_TID, "tid" }, { BY_CPU, "cpu" } };
 
 struct group_row {
 	uint32_t time_step;
@@ -43,11 +43,11 @@ static bool has_time_steps(const struct inquiry *inquiry)
 	return inquiry->profile->time_steps.len > 1;
 }
 
-static const char *who_key(unsigned needs)
+static const char *who_key(unsigned keys)
 {
-	return needs & (NEED_COMM | NEED_CGROUP | NEED_LABELS) ? "context"
-	       : needs & NEED_APP			       ? "app"
-							       : "event";
+	return keys & (BY_COMM | BY_CGROUP | BY_LABELS) ? "context"
+	       : keys & BY_APP				? "app"
+							: "event";
 }
 
 static void put_key(const struct inquiry *inquiry, const char *column, struct buf *sql)
@@ -59,37 +59,37 @@ static void put_key(const struct inquiry *inquiry, const char *column, struct bu
 static char *grouping(const struct summer *s, bool for_pruning)
 {
 	struct inquiry *inquiry = s->inquiry;
-	unsigned needs = inquiry->needs;
+	unsigned keys = inquiry->keys;
 	struct buf sql = { 0 };
 
 	buf_puts(&sql,
 		 "SELECT sum(samples) AS n, sum(weight) AS w, any(context) AS c, any(place) AS p");
-	if (needs & NEED_STACKS)
+	if (keys & BY_STACK)
 		buf_puts(&sql, ", any(stack) AS s");
 	if (has_time_steps(inquiry))
 		buf_puts(&sql, ", moment");
 	if (inquiry->filter.len)
 		buf_printf(&sql, ", toUInt8(%s) AS kept", buf_text(&inquiry->filter));
 	for (size_t i = 0; i < ARRAY_LEN(tasks); i++) {
-		if (needs & tasks[i].need)
+		if (keys & tasks[i].key)
 			buf_printf(&sql, ", any(%s)", tasks[i].column);
 	}
 	if (for_pruning)
-		buf_printf(&sql, ", min(%s) AS who, any(image) AS i", who_key(needs));
+		buf_printf(&sql, ", min(%s) AS who, any(image) AS i", who_key(keys));
 	buf_printf(&sql, " FROM samples%s %s %s GROUP BY %s%s%s", s->drops_copies ? " FINAL" : "",
 		   has_time_steps(inquiry) ? "ALL INNER JOIN _moments USING attempt WHERE"
 					   : "WHERE attempt IN _attempts AND",
 		   buf_text(&inquiry->rows), has_time_steps(inquiry) ? "moment, " : "",
-		   who_key(needs), inquiry->filter.len ? " * kept, kept" : "");
+		   who_key(keys), inquiry->filter.len ? " * kept, kept" : "");
 	put_key(inquiry,
-		needs & NEED_ADDRESS  ? "place"
-		: needs & NEED_SYMBOL ? "function"
-				      : "image",
+		keys & BY_ADDRESS  ? "place"
+		: keys & BY_SYMBOL ? "function"
+				   : "image",
 		&sql);
-	if (needs & NEED_STACKS)
-		put_key(inquiry, needs & NEED_ADDRESS ? "stack" : "route", &sql);
+	if (keys & BY_STACK)
+		put_key(inquiry, keys & BY_ADDRESS ? "stack" : "route", &sql);
 	for (size_t i = 0; i < ARRAY_LEN(tasks); i++) {
-		if (needs & tasks[i].need)
+		if (keys & tasks[i].key)
 			put_key(inquiry, tasks[i].column, &sql);
 	}
 	return buf_text(&sql);
@@ -103,13 +103,13 @@ static void read_group(struct summer *s, struct cursor *c)
 	row.count.weight = row_u64(c);
 	uint64_t context = row_u64(c);
 	uint64_t location = row_u64(c);
-	uint64_t stack = inquiry->needs & NEED_STACKS ? row_u64(c) : 0;
+	uint64_t stack = inquiry->keys & BY_STACK ? row_u64(c) : 0;
 
 	row.time_step = has_time_steps(inquiry) ? cursor_le32(c) : 0;
 	bool is_kept = !inquiry->filter.len || cursor_byte(c);
 
 	for (size_t i = 0; i < ARRAY_LEN(tasks); i++)
-		row.tasks[i] = inquiry->needs & tasks[i].need ? cursor_le32(c) : 0;
+		row.tasks[i] = inquiry->keys & tasks[i].key ? cursor_le32(c) : 0;
 	row.is_rare = s->rare_below && cursor_byte(c);
 	c->overrun |= row.time_step >= inquiry->profile->time_steps.len;
 	s->samples += row.count.samples;
@@ -160,7 +160,7 @@ static struct error *ask_pruned(struct summer *s, size_t max)
 {
 	const struct inquiry *inquiry = s->inquiry;
 	scoped(free_pointer) char *groups = grouping(s, true);
-	bool has_stacks = inquiry->needs & NEED_STACKS;
+	bool has_stacks = inquiry->keys & BY_STACK;
 	scoped(free_pointer) char *kept = eformat("%s%s", has_time_steps(inquiry) ? ", moment" : "",
 						  inquiry->filter.len ? ", kept" : "");
 
@@ -181,8 +181,7 @@ static struct error *ask_groups(struct summer *s)
 	size_t max = SLACK * query->max_buckets;
 
 	s->rare_below = 0;
-	if (!max || query->selection.symbols.len ||
-	    (s->inquiry->needs & (NEED_PID | NEED_TID | NEED_CPU)))
+	if (!max || query->selection.symbols.len || (s->inquiry->keys & (BY_PID | BY_TID | BY_CPU)))
 		return ask(s, groups);
 	scoped(free_pointer) char *limited = eformat("%s LIMIT %zu", groups, max + 1);
 
@@ -210,7 +209,7 @@ static void add_buckets(struct summer *s)
 			context.tid = row->tasks[1];
 			context.cpu = row->tasks[2];
 			bucket.context = coverage_context(profile, &entries->contexts, context,
-							  s->inquiry->needs);
+							  s->inquiry->keys);
 		}
 		before = *row;
 		bucket.time_step = row->time_step;
@@ -245,7 +244,7 @@ struct error *inquiry_sum(struct inquiry *inquiry)
 	if (s.samples < inquiry->samples) {
 		profile->coverage.partial = true;
 		texts_add_once(
-			&profile->notes,
+			inquiry->notes,
 			"ClickHouse has lost %s of the %s samples that were pushed, so the totals are partial",
 			show_count(inquiry->samples - s.samples).text,
 			show_count(inquiry->samples).text);

@@ -53,7 +53,7 @@ struct group group_for(const struct profile *profile, const struct key_list *key
 {
 	const struct event_total *event =
 		profile_event(profile, profile->tables.contexts.at[bucket->context].event);
-	bool by_time_step = keys_needs(keys) & (NEED_TIME | NEED_HOST);
+	bool by_time_step = keys_mask(keys) & (BY_TIME | BY_HOST);
 
 	return (struct group){ .event = event,
 			       .covered =
@@ -62,7 +62,7 @@ struct group group_for(const struct profile *profile, const struct key_list *key
 					       : event->covered };
 }
 
-void groups_build(struct profile *profile, const struct key_list *keys, struct groups *out)
+void groups_build(const struct profile *profile, const struct key_list *keys, struct groups *out)
 {
 	scoped(hash_index_release) struct hash_index index = { 0 };
 

@@ -29,7 +29,7 @@ struct groups {
 struct group group_for(const struct profile *profile, const struct key_list *keys,
 		       const struct bucket *bucket);
 /* Fills `out`, event by event and hottest first. The keys are borrowed. */
-void groups_build(struct profile *profile, const struct key_list *keys, struct groups *out);
+void groups_build(const struct profile *profile, const struct key_list *keys, struct groups *out);
 /* Orders each event's groups by one key's value, then hottest first. */
 void groups_sort_by_key(const struct profile *profile, struct groups *groups, size_t key);
 /* Keeps, for each event, at most `limit` groups (0 for all) of `threshold` percent or more. */

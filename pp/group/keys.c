@@ -1,8 +1,6 @@
 #include "pp/group/keys.h"
 
 #include "libbase/text/text.h"
-#include "pp/profile/cgroups.h"
-#include "pp/profile/inlining.h"
 
 #define CONTEXT (&profile->tables.contexts.at[bucket->context])
 #define LOCATION (&profile->locations.at[bucket->location])
@@ -10,15 +8,15 @@
 #define LINE(member) (LOCATION->line ? profile->lines.at[LOCATION->line - 1].member : 0U)
 #define TIME_STEP (&profile->time_steps.at[bucket->time_step])
 
-#define GETTER(name, value)                                                              \
-	static uint64_t get_##name(struct profile *profile, const struct bucket *bucket) \
-	{                                                                                \
-		return value;                                                            \
+#define GETTER(name, value)                                                                    \
+	static uint64_t get_##name(const struct profile *profile, const struct bucket *bucket) \
+	{                                                                                      \
+		return value;                                                                  \
 	}
 
 GETTER(event, CONTEXT->event)
 GETTER(image, IMAGE->path)
-GETTER(image_id, db_content_hash(&profile->tables, IMAGE))
+GETTER(image_id, profile->image_hashes.at[LOCATION->image])
 GETTER(build_id, IMAGE->build_id)
 GETTER(app, CONTEXT->app)
 GETTER(comm, CONTEXT->comm)
@@ -35,43 +33,38 @@ GETTER(host, TIME_STEP->host)
 GETTER(defined_in, LOCATION->defined_in)
 GETTER(aliases, LOCATION->aliases)
 GETTER(inlined_into, LOCATION->inlined_into)
-GETTER(inlined_at, inlining_sites(profile, LOCATION))
-
-static uint64_t get_unit(struct profile *profile, const struct bucket *bucket)
-{
-	scoped(free_pointer) char *unit = cgroup_unit(profile_text(profile, CONTEXT->cgroup));
-
-	return strpool_add(&profile->tables.strings, unit);
-}
+GETTER(inlined_at, LOCATION->inlined_at)
+GETTER(unit, profile->units.at[bucket->context])
 
 static const struct key all_keys[] = {
 	{ "event", KEY_TEXT, 0, get_event, "-" },
-	{ "image", KEY_PATH, NEED_IMAGE, get_image, "-" },
-	{ "image_id", KEY_TEXT, NEED_IMAGE, get_image_id, "-" },
-	{ "build_id", KEY_TEXT, NEED_IMAGE, get_build_id, "-" },
-	{ "app", KEY_PATH, NEED_APP, get_app, "-" },
-	{ "comm", KEY_TEXT, NEED_COMM, get_comm, "-" },
-	{ "symbol", KEY_TEXT, NEED_SYMBOL, get_symbol, "(no symbols)" },
-	{ "file", KEY_PATH, NEED_LINE, get_file, "(no lines)" },
-	{ "line", KEY_NUMBER, NEED_LINE, get_line, "-" },
-	{ "address", KEY_ADDRESS, NEED_ADDRESS, get_address, "-" },
-	{ "cgroup", KEY_TEXT, NEED_CGROUP, get_cgroup, "-" },
-	{ "unit", KEY_TEXT, NEED_CGROUP, get_unit, "-" },
-	{ "pid", KEY_NUMBER, NEED_PID, get_pid, "-" },
-	{ "tid", KEY_NUMBER, NEED_TID, get_tid, "-" },
-	{ "cpu", KEY_NUMBER, NEED_CPU, get_cpu, "-" },
-	{ "time", KEY_TIME, NEED_TIME, get_time, "-" },
-	{ "host", KEY_TEXT, NEED_HOST, get_host, "-" },
+	{ "image", KEY_PATH, BY_IMAGE, get_image, "-" },
+	{ "image_id", KEY_TEXT, BY_IMAGE, get_image_id, "-" },
+	{ "build_id", KEY_TEXT, BY_IMAGE, get_build_id, "-" },
+	{ "app", KEY_PATH, BY_APP, get_app, "-" },
+	{ "comm", KEY_TEXT, BY_COMM, get_comm, "-" },
+	{ "symbol", KEY_TEXT, BY_SYMBOL, get_symbol, "(no symbols)" },
+	{ "file", KEY_PATH, BY_LINE, get_file, "(no lines)" },
+	{ "line", KEY_NUMBER, BY_LINE, get_line, "-" },
+	{ "address", KEY_ADDRESS, BY_ADDRESS, get_address, "-" },
+	{ "cgroup", KEY_TEXT, BY_CGROUP, get_cgroup, "-" },
+	{ "unit", KEY_TEXT, BY_CGROUP, get_unit, "-" },
+	{ "pid", KEY_NUMBER, BY_PID, get_pid, "-" },
+	{ "tid", KEY_NUMBER, BY_TID, get_tid, "-" },
+	{ "cpu", KEY_NUMBER, BY_CPU, get_cpu, "-" },
+	{ "time", KEY_TIME, BY_TIME, get_time, "-" },
+	{ "host", KEY_TEXT, BY_HOST, get_host, "-" },
 };
 
 static const struct remark {
 	const char *of;
 	struct key key;
+	bool needs_inlining;
 } remarks[] = {
-	{ "symbol", { "defined_in", KEY_TEXT, NEED_SYMBOL, get_defined_in, "" } },
-	{ "symbol", { "aliases", KEY_LIST, NEED_SYMBOL, get_aliases, "" } },
-	{ "symbol", { "inlined_into", KEY_LIST, NEED_INLINE, get_inlined_into, "" } },
-	{ "line", { "inlined_at", KEY_LIST, NEED_INLINE, get_inlined_at, "" } },
+	{ "symbol", { "defined_in", KEY_TEXT, BY_SYMBOL, get_defined_in, "" }, false },
+	{ "symbol", { "aliases", KEY_LIST, BY_SYMBOL, get_aliases, "" }, false },
+	{ "symbol", { "inlined_into", KEY_LIST, 0, get_inlined_into, "" }, true },
+	{ "line", { "inlined_at", KEY_LIST, 0, get_inlined_at, "" }, true },
 };
 
 _Static_assert(ARRAY_LEN(all_keys) + ARRAY_LEN(remarks) <= MAX_KEYS, "a list must hold every key");
@@ -81,7 +74,7 @@ void keys_add_remarks(struct key_list *keys, bool inlines)
 	for (const struct remark *remark = remarks; remark < remarks + ARRAY_LEN(remarks);
 	     remark++) {
 		if (keys_find(keys, remark->of) >= 0 && keys_find(keys, remark->key.name) < 0 &&
-		    (inlines || remark->key.needs != NEED_INLINE))
+		    (inlines || !remark->needs_inlining))
 			keys->at[keys->len++] = &remark->key;
 	}
 }
@@ -134,11 +127,11 @@ struct error *keys_parse(const char *list, struct key_list *keys)
 	return NULL;
 }
 
-unsigned keys_needs(const struct key_list *keys)
+unsigned keys_mask(const struct key_list *keys)
 {
-	unsigned needs = 0;
+	unsigned mask = 0;
 
 	for (size_t i = 0; i < keys->len; i++)
-		needs |= keys->at[i]->needs;
-	return needs;
+		mask |= keys->at[i]->mask;
+	return mask;
 }

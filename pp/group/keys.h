@@ -15,9 +15,9 @@ enum key_type {
 struct key {
 	const char *name;
 	enum key_type type;
-	unsigned needs;
+	unsigned mask; /* of enum query_key */
 	/* 0 stands for unknown. */
-	uint64_t (*get)(struct profile *profile, const struct bucket *bucket);
+	uint64_t (*get)(const struct profile *profile, const struct bucket *bucket);
 	const char *unknown; /* what text shows for that */
 };
 
@@ -37,7 +37,7 @@ void keys_add_remarks(struct key_list *keys, bool inlines);
 bool key_is_remark(const struct key *key);
 /* Whether rows that differ only in this key are one row, which has the value of any of them. */
 bool key_only_informs(const struct key *key);
-unsigned keys_needs(const struct key_list *keys);
+unsigned keys_mask(const struct key_list *keys);
 /* The position of a key, or -1. */
 int keys_find(const struct key_list *keys, const char *name);
 

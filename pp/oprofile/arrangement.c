@@ -24,10 +24,10 @@ struct gathering {
 	uint64_t outside;
 };
 
-unsigned op_choice_needs(const struct op_choice *choice)
+unsigned op_choice_keys(const struct op_choice *choice)
 {
-	return NEED_APP | NEED_IMAGE | NEED_PID | NEED_TID | NEED_CPU |
-	       (choice->by_symbol ? NEED_ADDRESS : 0U) | (choice->with_arcs ? NEED_STACKS : 0U);
+	return BY_APP | BY_IMAGE | BY_PID | BY_TID | BY_CPU |
+	       (choice->by_symbol ? BY_ADDRESS : 0U) | (choice->with_arcs ? BY_STACK : 0U);
 }
 
 static struct filing filing_of(struct gathering *g, uint32_t context, uint32_t image)
@@ -244,7 +244,7 @@ static void find_lines(struct op_arrangement *arrangement, struct op_session *se
 	VEC(struct wanted) wanted = { 0 };
 
 	if (binary_may_have_lines(profile, image))
-		opened = binary_open(profile, image, false);
+		opened = binary_open(session->symbolizer, profile, image, false);
 	if (!(opened.flags & IMAGE_HAS_LINES))
 		return;
 	vec_each(symbol, &arrangement->symbols) {
@@ -267,7 +267,7 @@ static void find_lines(struct op_arrangement *arrangement, struct op_session *se
 
 	for (size_t i = 0; i < wanted.len; i++)
 		addresses[i] = wanted.at[i].address;
-	names_find_lines(profile, image, addresses, wanted.len, lines);
+	names_find_lines(session->symbolizer, profile, image, addresses, wanted.len, lines);
 	for (size_t i = 0; i < wanted.len; i++) {
 		const struct line *line = lines[i] ? &profile->lines.at[lines[i] - 1] : NULL;
 

@@ -92,7 +92,7 @@ struct op_arrangement {
 };
 
 /* What the sessions' queries need. */
-unsigned op_choice_needs(const struct op_choice *choice);
+unsigned op_choice_keys(const struct op_choice *choice);
 MUST_USE struct error *op_arrangement_build(struct op_arrangement *arrangement);
 void op_arrangement_release(struct op_arrangement *arrangement);
 /* The hits of a symbol are neighbours. Gives the first, and their number. */

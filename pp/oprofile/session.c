@@ -138,6 +138,7 @@ void op_session_free(struct op_session *session)
 	}
 	vec_release(&session->files);
 	profile_release(&session->profile);
+	profile_release(&session->result);
 	query_release(&session->query);
 	texts_release(&session->images);
 	free(session->name);

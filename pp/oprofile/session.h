@@ -3,6 +3,7 @@
 
 #include "pp/oprofile/spec.h"
 #include "pp/profile/profile.h"
+#include "pp/symbolize/symbolizer.h"
 
 /* A session that OProfile wrote has its call graph as pairs, under events of this ending. */
 #define OP_ARCS "/arcs/"
@@ -35,7 +36,9 @@ struct op_session {
 	struct op_machine machine;
 	VEC(struct op_file) files;
 	struct query query;
-	struct profile profile;
+	struct symbolizer *symbolizer;
+	struct profile result;
+	struct profile profile; /* an overlay, which gains the lines that listings need */
 
 	/* From the hints. */
 	bool merges_libraries, merges_kernel;

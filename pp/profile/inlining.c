@@ -12,8 +12,7 @@ static void charge(struct profile *profile, struct location *location, struct bu
 	if (!innermost || !innermost->call_site || !innermost->function)
 		return;
 	chain->len = 0;
-	each_inlined(line, profile, location)
-	{
+	each_inlined(line, profile, location) {
 		if (line != innermost && chain->len < LONGEST_LIST)
 			buf_printf(chain, "%s" LIST_MARK,
 				   line->function ? profile_text(profile, line->function)
@@ -26,20 +25,11 @@ static void charge(struct profile *profile, struct location *location, struct bu
 		strchr(profile_text(profile, location->name), '(') ? 0 : location->name;
 }
 
-void inlining_charge(struct profile *profile)
-{
-	scoped(buf_release) struct buf chain = { 0 };
-
-	vec_each(location, &profile->locations)
-		charge(profile, location, &chain);
-}
-
-uint32_t inlining_sites(struct profile *profile, const struct location *location)
+static uint32_t list_sites(struct profile *profile, const struct location *location)
 {
 	scoped(buf_release) struct buf sites = { 0 };
 
-	each_inlined(line, profile, location)
-	{
+	each_inlined(line, profile, location) {
 		const struct line *site = profile_line(profile, line->call_site);
 
 		if (sites.len < LONGEST_LIST)
@@ -47,6 +37,16 @@ uint32_t inlining_sites(struct profile *profile, const struct location *location
 				   profile_text(profile, site->file), site->number);
 	}
 	return sites.len ? strpool_add(&profile->tables.strings, buf_text(&sites)) : 0;
+}
+
+void inlining_charge(struct profile *profile)
+{
+	scoped(buf_release) struct buf chain = { 0 };
+
+	vec_each(location, &profile->locations) {
+		charge(profile, location, &chain);
+		location->inlined_at = list_sites(profile, location);
+	}
 }
 
 const struct line *outermost_line(const struct profile *profile, uint32_t line)

@@ -4,7 +4,7 @@
 #include "pp/profile/profile.h"
 
 /* Visits the lines of a place that lie in inlined functions, innermost first. With
- * NEED_INLINE_NAMES, each one's `function` is the name; the place's own symbol comes after them. */
+ * INLINING_LISTED, each one's `function` is the name; the place's own symbol comes after them. */
 #define each_inlined(at, profile, location)                                                        \
 	for (const struct line *at = profile_line(profile, (location)->line); at && at->call_site; \
 	     at = profile_line(profile, at->call_site))
@@ -18,7 +18,5 @@ static inline const struct line *profile_line(const struct profile *profile, uin
 /* Names each place after its innermost inlined function, and lists the others in `inlined_into`.
  * Its `aliases` and `defined_in` remain those of the last of them. */
 void inlining_charge(struct profile *profile);
-/* A list of the calls, as FILE:LINE and innermost first; 0 if there are none. */
-uint32_t inlining_sites(struct profile *profile, const struct location *location);
 /* The line, in the function itself, through which `line` was reached. NULL for 0. */
 const struct line *outermost_line(const struct profile *profile, uint32_t line);

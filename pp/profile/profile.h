@@ -1,51 +1,9 @@
 /* The query engine's result: the selected samples, summed as coarsely as the question allows, with
- * their names. Every report, listing and export is a formatter over one of these. */
+ * their names. It does not change once query_run() has returned. Every report, listing and export
+ * is a formatter over one of these. */
 #pragma once
 
-#include "libimage/worker.h"
-#include "pp/profile/selection.h"
-#include "pp/symbolize/used_files.h"
-
-/* What must be kept apart. Events always are. */
-enum need {
-	NEED_APP = 1 << 0,
-	NEED_COMM = 1 << 1,
-	NEED_CGROUP = 1 << 2,
-	NEED_PID = 1 << 3,
-	NEED_TID = 1 << 4,
-	NEED_CPU = 1 << 5,
-	NEED_HOST = 1 << 6,
-	NEED_TIME = 1 << 7,
-	NEED_SYMBOL = 1 << 8,
-	NEED_ADDRESS = 1 << 9,
-	NEED_LINE = 1 << 10,
-	NEED_STACKS = 1 << 11,
-	NEED_IMAGE = 1 << 12,
-	NEED_INLINE_NAMES = 1 << 13, /* each line says which inlined function it is in */
-	NEED_INLINE = 1 << 14,	     /* and each place is named after the innermost of those */
-	NEED_CALLERS = 1 << 15,	     /* it is an error if there are no stacks */
-	NEED_CALL_SITES = 1 << 16,   /* fills `called` */
-	NEED_TIMELINE = 1 << 17,     /* the samples are those of the timeline; see ticks.h */
-	NEED_LABELS = 1 << 18,
-	NEED_SLICES = 1 << 19, /* moment N is slice N of the profile's tables, with its tallies */
-	NEED_NO_BUCKETS = 1 << 20, /* only coverage, totals and milestones */
-	NEED_NO_PARTING = 1 << 21, /* of namesakes by address: more of them may come */
-};
-
-#define NEEDS_OF_CODE (NEED_IMAGE | NEED_SYMBOL | NEED_ADDRESS | NEED_LINE)
-
-struct query {
-	struct selection selection;
-	unsigned needs;
-	int64_t step;		 /* of NEED_TIME */
-	struct texts debug_dirs; /* to search for debug files and moved binaries */
-	struct texts vmlinux;
-	size_t max_buckets; /* past which rare ones are folded; 0 for never. See thinning.h */
-	const struct strpool *detailed;	    /* if given, NEED_ADDRESS is only for these raw names */
-	bool is_lenient;		    /* needs that were not recorded are no error */
-	bool splits_unnamed;		    /* into functions called IMAGE+0xSTART */
-	void (*progress)(const char *text); /* hears of downloads; may be NULL */
-};
+#include "pp/profile/query.h"
 
 /* Members that hold text are numbers in the profile's tables.strings. */
 
@@ -55,13 +13,13 @@ struct line {
 	uint32_t md5;
 	uint32_t number;
 	uint32_t call_site; /* the line into which this was inlined, as a position plus one; or 0 */
-	uint32_t function;  /* the one that was inlined there, demangled; see NEED_INLINE_NAMES */
+	uint32_t function;  /* the one that was inlined there, demangled; see INLINING_LISTED */
 };
 
 /* Parts the items of a text that is a list. */
 #define LIST_MARK "\x1f"
 
-/* An address; without NEED_ADDRESS, a whole symbol; without NEED_SYMBOL, a whole image. */
+/* An address; without BY_ADDRESS, a whole symbol; without BY_SYMBOL, a whole image. */
 struct location {
 	uint64_t address;
 	uint32_t image;
@@ -71,8 +29,11 @@ struct location {
 	uint32_t raw_name, name; /* mangled and demangled */
 	uint32_t aliases;	 /* a list of the code's other names, demangled */
 	uint32_t defined_in;	 /* a source file or an address, if the image has a namesake */
-	uint32_t inlined_into;	 /* with NEED_INLINE: a list of functions, innermost first */
-	bool is_made_up;	 /* the name says only where the function starts */
+	uint32_t inlined_into;	 /* with INLINING_CHARGED: a list of functions, innermost first */
+	uint32_t inlined_at;	 /* with the same: a list of those calls, as FILE:LINE */
+	uint32_t outer; /* with INLINING_FRAMES: the location that it was inlined into, plus one; or
+			   0 */
+	bool is_made_up; /* the name says only where the function starts */
 	bool selected;
 };
 
@@ -95,7 +56,7 @@ struct bucket {
 
 /* The slices that fall together. */
 struct time_step {
-	int64_t time; /* the start of its step; 0 without NEED_TIME */
+	int64_t time; /* the start of its step; 0 without BY_TIME */
 	uint32_t host;
 	uint32_t zero;
 	int64_t covered;
@@ -161,21 +122,15 @@ struct profile {
 	VEC(struct milestone) milestones;
 	uint32_t last_run;
 	bool has_daemon_history;
-	struct texts notes; /* warnings for the user */
-	struct worker worker;
-	struct used_files used; /* by the worker, since the last binary_open() */
-	struct debuginfod *debuginfod;
-	struct db_timeline *timeline;
-	struct db_range timeline_range;
-	unsigned timeline_needs;
-	VEC(bool) may_name_more; /* by image */
+	VEC(uint32_t) units;	    /* with BY_CGROUP: the systemd unit of each context */
+	VEC(uint32_t) image_hashes; /* of each image's content alone, which users see as its id */
+	bool is_overlay;
 };
 
-/* The query must outlive the profile. Release `out`, which starts as zeroes, whatever the result.
- */
-MUST_USE struct error *profile_load(const struct query *query, struct profile *out);
+/* Makes a profile to which more lines and strings can be added. It has its own copy of those, with
+ * the same numbers, and borrows all the rest from `base`. */
+void profile_overlay(const struct profile *base, struct profile *out);
 void profile_release(struct profile *profile);
-void query_release(struct query *query);
 
 static inline const char *profile_text(const struct profile *profile, uint32_t number)
 {
@@ -188,7 +143,9 @@ static inline const struct db_image *location_image(const struct profile *profil
 	return &profile->tables.images.at[profile->locations.at[location].image];
 }
 
-NOT_NULL struct event_total *profile_event(const struct profile *profile, uint32_t name);
+NOT_NULL const struct event_total *profile_event(const struct profile *profile, uint32_t name);
+/* For the engine: adds a bucket to its event's selected total. */
+void profile_count_selected(struct profile *profile, const struct bucket *bucket);
 /* Whether its weight is nanoseconds. */
 bool event_is_time(const struct profile *profile, const struct event_total *event);
 /* Whether its weight says how much CPU time was used. */

@@ -8,8 +8,8 @@ struct profile;
 
 struct sample_source {
 	/* As scan_database(). */
-	struct error *(*scan)(struct sample_source *source, struct profile *profile,
-			      unsigned needs);
+	struct error *(*scan)(struct sample_source *source, struct profile *profile, unsigned keys,
+			      struct texts *notes);
 	/* As db_held_range(). */
 	struct error *(*held)(struct sample_source *source, struct db_range *out);
 	void (*close)(struct sample_source *source);

@@ -102,15 +102,15 @@ uint32_t coverage_time_step(struct profile *profile, struct time_step key, int64
 }
 
 uint32_t coverage_context(struct profile *profile, const struct db_tables *from,
-			  struct db_context context, unsigned needs)
+			  struct db_context context, unsigned keys)
 {
 	event_named(profile, from, context.event);
-	context.app = needs & NEED_APP ? context.app : 0;
-	context.comm = needs & NEED_COMM ? context.comm : 0;
-	context.cgroup = needs & NEED_CGROUP ? context.cgroup : 0;
-	context.pid = needs & NEED_PID ? context.pid : 0;
-	context.tid = needs & NEED_TID ? context.tid : 0;
-	context.labels = needs & NEED_LABELS ? context.labels : 0;
-	context.cpu = needs & NEED_CPU ? context.cpu : 0;
+	context.app = keys & BY_APP ? context.app : 0;
+	context.comm = keys & BY_COMM ? context.comm : 0;
+	context.cgroup = keys & BY_CGROUP ? context.cgroup : 0;
+	context.pid = keys & BY_PID ? context.pid : 0;
+	context.tid = keys & BY_TID ? context.tid : 0;
+	context.labels = keys & BY_LABELS ? context.labels : 0;
+	context.cpu = keys & BY_CPU ? context.cpu : 0;
 	return db_copy_context(&profile->tables, from, context);
 }

@@ -13,4 +13,4 @@ uint32_t coverage_time_step(struct profile *profile, struct time_step key, int64
 			    int64_t end, int64_t covered);
 /* Gives the number of the context that has only the needed members of this one. */
 uint32_t coverage_context(struct profile *profile, const struct db_tables *from,
-			  struct db_context context, unsigned needs);
+			  struct db_context context, unsigned keys);

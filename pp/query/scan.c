@@ -2,151 +2,17 @@
 
 #include "libbase/clock.h"
 #include "libimage/naming.h"
-#include "pp/query/coverage.h"
 #include "pp/query/prune.h"
 #include "pp/query/scan_segment.h"
-#include "pp/query/scan_timeline.h"
-#include "pp/symbolize/open_image.h"
-#include "pp/time/format.h"
-
-void scan_release(struct scan *scan)
-{
-	db_segment_release(&scan->segment);
-	free(scan->time_steps);
-	free(scan->contexts);
-	free(scan->calls);
-}
-
-/* Just after the slice was added to the coverage, which was `before`. */
-static void add_milestones(struct profile *profile, const struct coverage *before,
-			   const struct db_slice *slice, uint32_t mark)
-{
-	const struct db_setup *setup = &profile->coverage.setup;
-	bool goes_on = before->slices && before->setup.run == setup->run;
-
-	if (goes_on && setup->run == DB_DAEMON_RUN && before->setup.boot_id != setup->boot_id)
-		vec_add(&profile->milestones,
-			{ MILESTONE_REBOOT, 0, setup->host, before->last_end, slice->start });
-	else if (before->slices && slice->start - before->last_end >= SECOND)
-		vec_add(&profile->milestones,
-			{ MILESTONE_GAP, 0, setup->host, before->last_end, slice->start });
-	if (mark)
-		vec_add(&profile->milestones,
-			{ MILESTONE_MARK, mark, setup->host, slice->end, slice->end });
-}
-
-/* Gives its moment. */
-static uint32_t add_slice(struct scan *scan, uint32_t number)
-{
-	struct profile *profile = scan->profile;
-	const struct db_tables *from = &scan->segment.tables;
-	const struct db_slice *slice = &from->slices.at[number];
-	struct coverage before = profile->coverage;
-
-	coverage_add_slice(profile, from, slice);
-	add_milestones(profile, &before, slice, db_copy_text(&profile->tables, from, slice->mark));
-	struct time_step key = { .host = scan->needs & NEED_HOST ? profile->coverage.setup.host
-								 : 0 };
-
-	if (scan->needs & NEED_TIME)
-		key.time = step_start(slice->start, profile->query->step);
-	if (scan->needs & NEED_SLICES)
-		key.time = db_copy_slice(&profile->tables, from, number, false);
-	return coverage_time_step(profile, key, slice->start, slice->end, slice->covered);
-}
-
-bool scan_slices(struct scan *scan, struct db_range range)
-{
-	const struct db_tables *from = &scan->segment.tables;
-	bool any = false;
-
-	scan->time_steps = ecalloc(from->slices.len, sizeof(uint32_t));
-	for (size_t i = 0; i < from->slices.len; i++) {
-		scan->time_steps[i] = LEFT_OUT;
-		if (!selects_slice_and_host(&scan->profile->query->selection, range, from,
-					    &from->slices.at[i]))
-			continue;
-		scan->time_steps[i] = add_slice(scan, (uint32_t)i);
-		any = true;
-	}
-	vec_each(stats, &from->event_stats) {
-		if (scan->time_steps[stats->slice] != LEFT_OUT)
-			coverage_add_stats(scan->profile, from, stats);
-	}
-	return any;
-}
-
-/* On first use: a short range touches few of an epoch's contexts. */
-uint32_t scan_context(struct scan *scan, struct db_context context)
-{
-	const struct db_tables *from = &scan->segment.tables;
-
-	return selects_context(&scan->profile->query->selection, from, &context)
-		       ? coverage_context(scan->profile, from, context, scan->needs)
-		       : LEFT_OUT;
-}
-
-struct locator locator_for(struct scan *scan, uint32_t image, const struct symtab *symbols)
-{
-	struct profile *profile = scan->profile;
-	struct locator locator = { .scan = scan, .symbols = symbols, .location = LEFT_OUT };
-
-	locator.image = db_copy_image(&profile->tables, &scan->segment.tables,
-				      scan->segment.tables.images.at[image]);
-	locator.keeps_unnamed = symbols && binary_may_name_more(profile, locator.image);
-	return locator;
-}
-
-static bool keeps_addresses(struct locator *locator, const struct symbol *symbol)
-{
-	const struct strpool *detailed = locator->scan->profile->query->detailed;
-
-	if (!(locator->scan->needs & NEED_ADDRESS))
-		return false;
-	if (detailed && symbol && symbol != locator->symbol) {
-		const char *text = symtab_name(locator->symbols, symbol);
-		scoped(free_pointer) char *name = estrndup(text, symbol_name_length(text));
-
-		locator->is_detailed = strpool_find(detailed, name);
-	}
-	return !detailed || (symbol && locator->is_detailed);
-}
-
-uint32_t locator_find(struct locator *locator, uint64_t address)
-{
-	struct profile *profile = locator->scan->profile;
-	const struct symbol *symbol = locator->symbol;
-
-	if (locator->symbols && !(symbol && symbol_covers(symbol, address)))
-		symbol = symtab_find(locator->symbols, address);
-	if (!keeps_addresses(locator, symbol))
-		address = symbol ? symbol->start : locator->keeps_unnamed ? address : DB_NO_ADDRESS;
-	if (locator->location != LEFT_OUT && locator->address == address)
-		return locator->location;
-	struct location key = { .address = address, .image = locator->image };
-	uint32_t known = symbol && symbol == locator->symbol
-				 ? profile->locations.at[locator->location].raw_name
-				 : 0;
-
-	locator->location = set_place(&profile->locations, &key, offsetof(struct location, line));
-	locator->symbol = symbol;
-	locator->address = address;
-	if (symbol && !profile->locations.at[locator->location].raw_name)
-		location_name(&profile->locations.at[locator->location], symbol,
-			      known ? known
-				    : strpool_add(&profile->tables.strings,
-						  symtab_name(locator->symbols, symbol)));
-	return locator->location;
-}
 
 static struct error *scan_image(struct scan *scan, uint32_t image)
 {
-	struct profile *profile = scan->profile;
+	struct profile *profile = scan->scanner->profile;
 	struct db_image_reader reader;
 	struct bucket key = { .location = LEFT_OUT };
 	uint32_t bucket = 0;
 
-	TRY(db_segment_open_image(&scan->segment, image, scan->needs & NEED_SYMBOL, &reader));
+	TRY(db_segment_open_image(&scan->segment, image, scan->scanner->keys & BY_SYMBOL, &reader));
 	struct locator locator = locator_for(scan, image, reader.symbols);
 
 	while (row_reader_next(&reader.rows)) {
@@ -175,103 +41,49 @@ static struct error *scan_image(struct scan *scan, uint32_t image)
 	return db_segment_close_image(&scan->segment, image, &reader);
 }
 
-void scan_note_damage(struct profile *profile, struct error *err)
+static void scan_segment(struct scanner *scanner, struct db_snapshot *snapshot, size_t index)
 {
-	if (!err)
-		return;
-	profile->coverage.partial = true;
-	texts_add_once(&profile->notes,
-		       "%s/%s; it is left out, so the totals are partial; see 'everprof check'",
-		       profile->query->selection.database, err->text);
-	error_free(err);
-}
-
-struct error *scan_frames(struct scan *scan)
-{
-	const struct db_tables *from = &scan->segment.tables;
-	struct profile *profile = scan->profile;
-
-	scan->calls = ecalloc((size_t)from->frame_count + 1, sizeof(uint32_t));
-	TRY(db_segment_load_frames(&scan->segment));
-	scoped(free_pointer) struct db_row *sorted = db_frames_by_address(from);
-	scoped(free_pointer) uint32_t *locations = ecalloc(from->frames.len, sizeof(uint32_t));
-
-	for (size_t next = 0; next < from->frames.len;) {
-		uint32_t image = sorted[next].image;
-		struct db_image_reader reader;
-		struct error *err = db_segment_open_image(&scan->segment, image, true, &reader);
-		struct locator locator = locator_for(scan, image, err ? NULL : reader.symbols);
-
-		for (; next < from->frames.len && sorted[next].image == image; next++)
-			locations[sorted[next].caller] =
-				locator_find(&locator, sorted[next].address);
-		scan_note_damage(profile,
-				 err ? err
-				     : db_segment_close_image(&scan->segment, image, &reader));
-	}
-	for (size_t i = 0; i < from->frames.len; i++) {
-		struct call call = { locations[i], scan->calls[from->frames.at[i].caller] };
-
-		scan->calls[i + 1] = set_intern(&profile->calls, &call) + 1;
-	}
-	return NULL;
-}
-
-void scan_begin_contexts(struct scan *scan)
-{
-	size_t count = scan->segment.tables.contexts.len;
-
-	scan->contexts = ecalloc(count, sizeof(uint32_t));
-	for (size_t i = 0; i < count; i++)
-		scan->contexts[i] = UNSEEN;
-}
-
-static void scan_segment(struct profile *profile, unsigned needs, struct db_snapshot *snapshot,
-			 size_t index)
-{
-	scoped(scan_release) struct scan scan = { .profile = profile, .needs = needs };
+	const struct profile *profile = scanner->profile;
+	scoped(scan_release) struct scan scan = { .scanner = scanner };
 	const struct db_tables *from = &scan.segment.tables;
 	struct error *err = db_snapshot_open_segment(snapshot, index, &scan.segment);
 
-	if (err || !scan_slices(&scan, db_snapshot_range(snapshot)) || (needs & NEED_NO_BUCKETS)) {
-		scan_note_damage(profile, err);
+	if (err || !scan_slices(&scan, db_snapshot_range(snapshot)) ||
+	    profile->query->needs.totals_only) {
+		scan_note_damage(scanner, err);
 		return;
 	}
 	scan_begin_contexts(&scan);
-	if (needs & NEED_STACKS)
-		scan_note_damage(profile, scan_frames(&scan));
+	if (scanner->keys & BY_STACK)
+		scan_note_damage(scanner, scan_frames(&scan));
 	for (uint32_t image = 0; image < from->images.len; image++) {
-		if (((needs & NEED_CALL_SITES) && from->frame_count) ||
+		if ((profile->query->needs.call_sites && from->frame_count) ||
 		    selects_image(&profile->query->selection, from, &from->images.at[image]))
-			scan_note_damage(profile, scan_image(&scan, image));
+			scan_note_damage(scanner, scan_image(&scan, image));
 	}
 }
 
-struct error *scan_database(struct profile *profile, unsigned needs)
+struct error *scan_database(struct profile *profile, unsigned keys, struct texts *notes)
 {
 	const struct selection *selection = &profile->query->selection;
 	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
-
+	scoped(scanner_release) struct scanner scanner = { profile, keys, notes, { 0 } };
 	struct pruner pruner = { .profile = profile };
 	struct db_range range = selection->range;
 
-	range.totals_suffice = !(needs & ~(unsigned)(NEED_APP | NEED_TIME | NEED_HOST)) &&
+	range.totals_suffice = !profile->query->needs.totals_only &&
+			       !(keys & ~(unsigned)(BY_APP | BY_TIME | BY_HOST)) &&
 			       !selection_needs_detail(selection);
-	TRY(db_snapshot_open(selection->directory, range, &snapshot));
-	profile->last_run = db_snapshot_manifest(snapshot)->last_run;
-	vec_each(epoch, &db_snapshot_manifest(snapshot)->epochs)
-		profile->has_daemon_history |= epoch->run == DB_DAEMON_RUN;
-	if (needs & NEED_TIMELINE)
-		return timeline_scan_load(profile, needs, db_snapshot_range(snapshot));
+	TRY(scan_open(profile, range, &snapshot));
 	vec_each(damage, db_snapshot_damage(snapshot))
-		scan_note_damage(profile, error_corrupt("%s", *damage));
+		scan_note_damage(&scanner, error_corrupt("%s", *damage));
 	for (size_t i = 0; i < db_snapshot_segment_count(snapshot); i++) {
-		size_t notes = profile->notes.len;
+		size_t said = notes->len;
 
-		scan_segment(profile, needs, snapshot, i);
+		scan_segment(&scanner, snapshot, i);
 		if (!selection->symbols.len)
 			prune_if_due(&pruner);
-		if (profile->notes.len > notes && db_snapshot_segment_is_gone(snapshot, i))
+		if (notes->len > said && db_snapshot_segment_is_gone(snapshot, i))
 			return error_remedy(
 				error_failed(
 					"samples were deleted from %s while they were being read",

@@ -5,4 +5,4 @@
 
 /* Fills the profile's cells, places, totals and coverage, with the names that the database holds.
  * Applies all of the selection but its symbols. */
-MUST_USE struct error *scan_database(struct profile *profile, unsigned needs);
+MUST_USE struct error *scan_database(struct profile *profile, unsigned keys, struct texts *notes);

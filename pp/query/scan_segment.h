@@ -6,10 +6,17 @@
 #define LEFT_OUT UINT32_MAX
 #define UNSEEN (UINT32_MAX - 1)
 
+/* The state of a whole scan. Set the first three, and leave the rest zero. */
+struct scanner {
+	struct profile *profile;
+	unsigned keys;
+	struct texts *notes;
+	VEC(bool) may_name_more; /* by image */
+};
+
 /* One part, and what its entries have become in the profile. */
 struct scan {
-	struct profile *profile;
-	unsigned needs;
+	struct scanner *scanner;
 	struct db_segment segment;
 	uint32_t *time_steps, *contexts; /* or LEFT_OUT */
 	uint32_t *calls;		 /* by frame number */
@@ -27,6 +34,10 @@ struct locator {
 	uint32_t location; /* of those two; LEFT_OUT at first */
 };
 
+/* Opens the query's database, and tells the profile which runs that has. */
+MUST_USE struct error *scan_open(struct profile *profile, struct db_range range,
+				 struct db_snapshot **out);
+void scanner_release(struct scanner *scanner);
 void scan_release(struct scan *scan);
 /* Gives false if the part has nothing in the range. */
 bool scan_slices(struct scan *scan, struct db_range range);
@@ -39,4 +50,4 @@ MUST_USE struct error *scan_frames(struct scan *scan);
 struct locator locator_for(struct scan *scan, uint32_t image, const struct symtab *symbols);
 uint32_t locator_find(struct locator *locator, uint64_t address);
 /* Takes over the error, if any. */
-void scan_note_damage(struct profile *profile, struct error *err);
+void scan_note_damage(struct scanner *scanner, struct error *err);

@@ -5,18 +5,19 @@
 #include "pp/query/scan_segment.h"
 
 struct timeline_scan {
-	struct profile *profile;
+	struct scanner scanner;
+	struct db_timeline *timeline;
+	struct db_range range;
 	sample_fn *visit; /* NULL while the profile is being loaded */
 	void *context;
-	unsigned needs;
 };
 
 static bool wants_slice(void *context, const struct db_tables *tables)
 {
 	const struct timeline_scan *ts = context;
 
-	return selects_slice_and_host(&ts->profile->query->selection, ts->profile->timeline_range,
-				      tables, tables->slices.at);
+	return selects_slice_and_host(&ts->scanner.profile->query->selection, ts->range, tables,
+				      tables->slices.at);
 }
 
 /* A tick knows its thread and its CPU, even where its context does not. */
@@ -33,7 +34,7 @@ static bool selects_sample(const struct profile *profile, const struct db_slice 
 static uint32_t sample_context(struct scan *scan, uint32_t number)
 {
 	struct db_context context = scan->segment.tables.contexts.at[number];
-	const struct selection *selection = &scan->profile->query->selection;
+	const struct selection *selection = &scan->scanner->profile->query->selection;
 
 	if (scan->contexts[number] == UNSEEN) {
 		context.tid = selection->tids.len ? *selection->tids.at + 1 : 0;
@@ -48,7 +49,7 @@ static void deliver_sample(const struct timeline_scan *ts, struct scan *scan,
 			   const struct locator *locators)
 {
 	static const struct db_detail none;
-	struct profile *profile = ts->profile;
+	struct profile *profile = ts->scanner.profile;
 
 	if (!ts->visit) {
 		struct bucket key = { .context = sample.context, .location = sample.location };
@@ -77,21 +78,18 @@ static void deliver_sample(const struct timeline_scan *ts, struct scan *scan,
 static void scan_timeline_slice(void *context, struct db_segment *segment,
 				const struct db_samples *samples)
 {
-	const struct timeline_scan *ts = context;
-	struct profile *profile = ts->profile;
-	scoped(scan_release) struct scan scan = { .profile = profile,
-						  .needs = ts->needs,
-						  .segment = *segment };
+	struct timeline_scan *ts = context;
+	scoped(scan_release) struct scan scan = { .scanner = &ts->scanner, .segment = *segment };
 	const struct db_tables *from = &scan.segment.tables;
 	scoped(free_pointer) struct locator *locators =
 		ecalloc(from->images.len, sizeof(*locators));
 
 	*segment = (struct db_segment){ 0 };
 	if (!ts->visit)
-		scan_slices(&scan, profile->timeline_range);
+		scan_slices(&scan, ts->range);
 	scan_begin_contexts(&scan);
-	if (scan.needs & NEED_STACKS)
-		scan_note_damage(profile, scan_frames(&scan));
+	if (ts->scanner.keys & BY_STACK)
+		scan_note_damage(&ts->scanner, scan_frames(&scan));
 	for (uint32_t image = 0; image < from->images.len; image++)
 		locators[image] =
 			locator_for(&scan, image,
@@ -101,44 +99,61 @@ static void scan_timeline_slice(void *context, struct db_segment *segment,
 		struct timed_sample sample = { .stored = stored,
 					       .context = sample_context(&scan, stored->context) };
 
-		if (sample.context == LEFT_OUT || !selects_sample(profile, from->slices.at, stored))
+		if (sample.context == LEFT_OUT ||
+		    !selects_sample(ts->scanner.profile, from->slices.at, stored))
 			continue;
 		sample.location = locator_find(&locators[stored->image], stored->address);
 		deliver_sample(ts, &scan, samples, sample, locators);
 	}
 }
 
-static void read_timeline(struct timeline_scan ts)
+void timeline_visit(struct timeline_scan *ts, sample_fn *visit, void *context)
 {
 	scoped(texts_release) struct texts damage = { 0 };
 
-	db_timeline_read(ts.profile->timeline, wants_slice, scan_timeline_slice, &ts, &damage);
+	ts->visit = visit;
+	ts->context = context;
+	db_timeline_read(ts->timeline, wants_slice, scan_timeline_slice, ts, &damage);
 	vec_each(text, &damage)
-		scan_note_damage(ts.profile, error_corrupt("%s", *text));
+		scan_note_damage(&ts->scanner, error_corrupt("%s", *text));
 }
 
-void timeline_visit(struct profile *profile, sample_fn *visit, void *context)
+struct error *timeline_query_run(const struct query *query, struct symbolizer *symbolizer,
+				 struct profile *profile, struct timeline_scan **out)
 {
-	read_timeline((struct timeline_scan){ profile, visit, context, profile->timeline_needs });
-}
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
+	unsigned keys = query_scan_keys(query) | BY_SYMBOL | BY_ADDRESS | BY_LABELS;
+	struct timeline_scan *ts = *out = ecalloc(1, sizeof(*ts));
 
-struct error *timeline_scan_load(struct profile *profile, unsigned needs, struct db_range range)
-{
-	TRY(db_timeline_open(profile->query->selection.directory, range.run, &profile->timeline));
-	profile->timeline_range = range;
-	profile->timeline_needs = needs;
-	read_timeline((struct timeline_scan){ .profile = profile, .needs = needs });
+	profile->query = query;
+	ts->scanner = (struct scanner){ profile, keys, symbolizer->notes, { 0 } };
+	TRY(scan_open(profile, query->selection.range, &snapshot));
+	ts->range = db_snapshot_range(snapshot);
+	TRY(db_timeline_open(query->selection.directory, ts->range.run, &ts->timeline));
+	timeline_visit(ts, NULL, NULL);
 	profile->coverage.flags_all |= DB_HAS_THREADS | DB_HAS_CPUS;
-	return NULL;
+	return query_complete(profile, keys, symbolizer);
 }
 
-struct error *timeline_check_held(struct profile *profile)
+void timeline_scan_free(struct timeline_scan *ts)
 {
+	if (!ts)
+		return;
+	scanner_release(&ts->scanner);
+	db_timeline_close(ts->timeline);
+	free(ts);
+}
+
+struct error *timeline_check_held(const struct timeline_scan *ts)
+{
+	const struct profile *profile = ts->scanner.profile;
+	scoped(texts_release) struct texts unsaid = { 0 };
+	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &unsaid };
 	const struct selection *selection = &profile->query->selection;
-	struct query query = { .selection = { selection->database, selection->directory,
-					      profile->timeline_range, .events = selection->events,
+	struct query query = { .selection = { selection->database, selection->directory, ts->range,
+					      .events = selection->events,
 					      .hosts = selection->hosts },
-			       .needs = NEED_IMAGE };
+			       .needs.keys = BY_IMAGE };
 	scoped(profile_release) struct profile rows = { 0 };
 	uint64_t held = 0;
 	uint64_t all = 0;
@@ -147,7 +162,7 @@ struct error *timeline_check_held(struct profile *profile)
 	if (profile->coverage.slices)
 		query.selection.range.until =
 			MIN(query.selection.range.until, profile->coverage.end);
-	TRY(profile_load(&query, &rows));
+	TRY(query_run(&query, &symbolizer, &rows));
 	vec_each(event, &profile->events)
 		held += streq(profile_text(profile, event->name), DB_OFF_CPU) ? 0
 									      : event->all.samples;
@@ -159,7 +174,7 @@ struct error *timeline_check_held(struct profile *profile)
 			"collect with '--timeline', or for c2c with '--memory'; or import a perf.data");
 	if (held < all)
 		texts_add(
-			&profile->notes,
+			ts->scanner.notes,
 			"the timeline holds only %s of the %s samples in this range; see --timeline-size",
 			show_count(held).text, show_count(all).text);
 	return NULL;

@@ -1,9 +1,9 @@
-/* Single samples, for a profile that was loaded with NEED_TIMELINE. They are read again at each
+/* Queries for the single samples of the timeline. They are read again at each
  * visit, so their number does not bound memory. */
 #pragma once
 
 #include "libdb/format/samples.h"
-#include "pp/profile/profile.h"
+#include "pp/query/run.h"
 
 /* Valid during the call. */
 struct timed_sample {
@@ -18,13 +18,17 @@ struct timed_sample {
 
 typedef void sample_fn(void *context, const struct timed_sample *sample);
 
-/* For scan_database(). */
-MUST_USE struct error *timeline_scan_load(struct profile *profile, unsigned needs,
-					  struct db_range range);
-/* Fails if the range has samples but no timeline, and notes if that has only some of them. */
-MUST_USE struct error *timeline_check_held(struct profile *profile);
-/* The selected ones: slice by slice, and in order of time within each. */
-void timeline_visit(struct profile *profile, sample_fn *visit, void *context);
+struct timeline_scan;
+
+/* As query_run(), but over the timeline. The profile must outlive `out`, which is to be freed
+ * whatever the result. */
+MUST_USE struct error *timeline_query_run(const struct query *query, struct symbolizer *symbolizer,
+					  struct profile *profile, struct timeline_scan **out);
+/* Fails if the range has samples but no timeline, and warns if that has only some of them. */
+MUST_USE struct error *timeline_check_held(const struct timeline_scan *scan);
+/* Visits the selected samples: slice by slice, and in order of time within each. */
+void timeline_visit(struct timeline_scan *scan, sample_fn *visit, void *context);
+void timeline_scan_free(struct timeline_scan *scan); /* accepts NULL */
 
 static inline int64_t sample_wall_time(const struct db_slice *slice, const struct db_sample *sample)
 {

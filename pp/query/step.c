@@ -21,7 +21,8 @@ static int64_t choose_step(const struct coverage *coverage, size_t max)
 	return (least / DAY + 1) * DAY;
 }
 
-static void choose_event(struct selection *selection, struct profile *overview)
+static void choose_event(struct selection *selection, const struct profile *overview,
+			 struct texts *notes)
 {
 	const struct event_total *chosen = overview->events.at;
 
@@ -33,32 +34,23 @@ static void choose_event(struct selection *selection, struct profile *overview)
 	}
 	texts_release(&selection->events);
 	texts_add(&selection->events, "%s", profile_text(overview, chosen->name));
-	texts_add(&overview->notes, "this is about %s; --event chooses another of the %zu events",
+	texts_add(notes, "this is about %s; --event chooses another of the %zu events",
 		  *selection->events.at, overview->events.len);
 }
 
-struct error *overview_load(struct query *query, size_t max_steps, struct profile *out)
+struct error *overview_load(struct query *query, size_t max_steps, struct symbolizer *symbolizer,
+			    struct profile *out)
 {
 	struct db_range *range = &query->selection.range;
 
-	query->needs = NEED_NO_BUCKETS;
-	TRY(profile_load(query, out));
+	query->needs = (struct needs){ .totals_only = true };
+	TRY(query_run(query, symbolizer, out));
 	query->step = SECOND;
 	if (!out->coverage.slices)
 		return NULL;
 	range->until = MIN(range->until, out->coverage.end); /* a daemon may add more meanwhile */
 	query->step = choose_step(&out->coverage, max_steps);
 	query->is_lenient = true;
-	choose_event(&query->selection, out);
+	choose_event(&query->selection, out, symbolizer->notes);
 	return NULL;
-}
-
-struct error *overview_query(struct profile *overview, struct query *copy, struct profile *out)
-{
-	struct error *err = profile_load(copy, out);
-
-	vec_each(note, &out->notes)
-		texts_add_once(&overview->notes, "%s", *note);
-	texts_release(&out->notes);
-	return err;
 }

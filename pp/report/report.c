@@ -1,7 +1,6 @@
 #include "pp/report/report.h"
 
 #include "libbase/sort.h"
-#include "pp/format/advice.h"
 
 static struct key_list detail_keys(const struct report_settings *settings)
 {
@@ -19,12 +18,18 @@ bool report_has_stacks(const struct report_settings *settings)
 	       settings->stacks.hide.len;
 }
 
-unsigned report_needs(const struct report_settings *settings)
+struct needs report_needs(const struct report_settings *settings)
 {
 	struct key_list keys = detail_keys(settings);
+	struct needs needs = { .inlining =
+				       settings->inlines ? INLINING_CHARGED : INLINING_IGNORED };
 
-	return keys_needs(&keys) |
-	       (report_has_stacks(settings) ? stacks_needs(&settings->stacks) | NEED_CALLERS : 0U);
+	if (report_has_stacks(settings)) {
+		needs = stacks_needs(&settings->stacks);
+		needs.requires_stacks = true;
+	}
+	needs.keys |= keys_mask(&keys);
+	return needs;
 }
 
 static int compare_rows(const struct report *report, const struct group *a, const struct group *b)
@@ -88,7 +93,7 @@ static struct error *find_rows(struct report *report, struct stacks *stacks)
 	return NULL;
 }
 
-struct error *report_write(struct profile *profile, const struct report_settings *settings,
+struct error *report_write(const struct profile *profile, const struct report_settings *settings,
 			   struct page *page)
 {
 	struct report report = { .profile = profile,
@@ -123,8 +128,6 @@ struct error *report_write(struct profile *profile, const struct report_settings
 			groups_sort_by_key(profile, &report.rows, (size_t)time);
 		report_text(&report, page);
 	}
-	advise_on_names(profile);
-	advise_on_samples(profile);
 	groups_release(&report.rows);
 	groups_release(&report.details);
 	return NULL;

@@ -21,14 +21,14 @@ struct report_settings {
 
 /* Whether its rows are made from stacks. */
 bool report_has_stacks(const struct report_settings *settings);
-unsigned report_needs(const struct report_settings *settings);
+struct needs report_needs(const struct report_settings *settings);
 /* The profile must have been loaded with those needs. */
-MUST_USE struct error *report_write(struct profile *profile, const struct report_settings *settings,
-				    struct page *page);
+MUST_USE struct error *report_write(const struct profile *profile,
+				    const struct report_settings *settings, struct page *page);
 
 /* What the formats share. */
 struct report {
-	struct profile *profile;
+	const struct profile *profile;
 	const struct report_settings *settings;
 	struct groups rows;
 	size_t hidden_rows;

@@ -21,7 +21,7 @@ struct waiting {
 };
 
 struct lister {
-	struct profile *profile;
+	const struct profile *profile;
 	struct sample_listing *listing;
 	struct error *err;
 	struct buf entry, text;
@@ -83,7 +83,7 @@ static void put_text(const struct lister *l, const struct timed_sample *sample, 
 	const struct db_sample *stored = sample->stored;
 	scoped(free_pointer) char *event = event_of(l, context, true);
 	const char *comm = profile_text(profile, context->comm);
-	bool has_stacks = profile->query->needs & NEED_STACKS;
+	bool has_stacks = profile->query->needs.keys & BY_STACK;
 
 	buf_printf(out, "%*s", has_stacks || !*comm ? 0 : MAX(16 - (int)strlen(comm), 0), "");
 	escape_terminal(out, comm);
@@ -160,7 +160,7 @@ static void put_details(const struct lister *l, const struct timed_sample *sampl
 	}
 	if (packets->len)
 		put_list(json, "packets", buf_text(packets), "\n");
-	if (!(profile->query->needs & NEED_STACKS))
+	if (!(profile->query->needs.keys & BY_STACK))
 		return;
 	json_open(json, "callers", '[');
 	for (uint32_t call = call_shown(profile, sample->caller, sample->location); call;
@@ -272,11 +272,12 @@ static void on_sample(void *context, const struct timed_sample *sample)
 	release(l, MAX(time, 0) - LATENESS);
 }
 
-struct error *samples_list(struct profile *profile, struct sample_listing *listing)
+struct error *samples_list(const struct profile *profile, struct timeline_scan *timeline,
+			   struct sample_listing *listing)
 {
 	struct lister l = { .profile = profile, .listing = listing };
 
-	timeline_visit(profile, on_sample, &l);
+	timeline_visit(timeline, on_sample, &l);
 	release(&l, INT64_MAX);
 	buf_release(&l.entry);
 	buf_release(&l.text);

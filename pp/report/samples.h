@@ -2,8 +2,9 @@
 #pragma once
 
 #include "pp/profile/profile.h"
+#include "pp/query/scan_timeline.h"
 
-#define SAMPLES_NEEDS (NEED_TIMELINE | NEED_COMM | NEED_PID | NEED_IMAGE)
+#define SAMPLES_KEYS (BY_COMM | BY_PID | BY_IMAGE)
 
 struct sample_listing {
 	bool is_json;
@@ -17,4 +18,5 @@ struct sample_listing {
 };
 
 /* With stacks if the profile has them. */
-MUST_USE struct error *samples_list(struct profile *profile, struct sample_listing *listing);
+MUST_USE struct error *samples_list(const struct profile *profile, struct timeline_scan *timeline,
+				    struct sample_listing *listing);

@@ -100,7 +100,7 @@ static void spell_value(struct layout *layout, const struct key *key, uint64_t v
 		buf_printf(cell, key->type == KEY_NUMBER ? "%" PRIu64 : "0x%" PRIx64, value - 1);
 	} else if (key->type == KEY_TIME) {
 		put_time(cell, (int64_t)value - 1);
-	} else if (key->needs == NEED_CGROUP && !report->settings->full_paths) {
+	} else if (key->mask == BY_CGROUP && !report->settings->full_paths) {
 		scoped(free_pointer) char *readable =
 			cgroup_readable(profile_text(report->profile, (uint32_t)value));
 
@@ -217,7 +217,7 @@ static void put_branch(struct layout *layout, const struct group *row)
 
 static bool is_about_code(const struct key *key)
 {
-	return key->needs & NEEDS_OF_CODE;
+	return key->mask & BY_CODE;
 }
 
 /* The column in which a tree is drawn. */

@@ -27,7 +27,7 @@ bool debuginfod_is_on(void)
 	DO(find_debuginfo) DO(find_executable) DO(find_source) DO(set_progressfn) DO(get_url)
 #define DECLARE(name) __typeof__(debuginfod_##name) *name;
 
-struct debuginfod {
+struct debuginfod_state {
 	EACH_FUNCTION(DECLARE)
 	debuginfod_client *client; /* NULL once it has failed */
 
@@ -39,71 +39,70 @@ struct debuginfod {
 };
 
 /* The library's callback has no context of ours. */
-static _Thread_local struct debuginfod *active;
+static _Thread_local struct debuginfod_state *active;
 
 static int on_progress(debuginfod_client *client, long done, long size)
 {
-	struct debuginfod *debuginfod = active;
-	const char *url = debuginfod->get_url(client);
+	struct debuginfod_state *state = active;
+	const char *url = state->get_url(client);
 	scoped(free_pointer) char *text = NULL;
 
-	if (url && !debuginfod->announced)
-		text = eformat("downloading %s from %s", debuginfod->what, url);
-	else if (clock_monotonic() - debuginfod->last_message < BETWEEN_MESSAGES)
+	if (url && !state->announced)
+		text = eformat("downloading %s from %s", state->what, url);
+	else if (clock_monotonic() - state->last_message < BETWEEN_MESSAGES)
 		return 0;
 	else if (!url)
-		text = eformat("still asking debuginfod for %s", debuginfod->what);
+		text = eformat("still asking debuginfod for %s", state->what);
 	else
-		text = eformat("%s: %s%s%s", debuginfod->what,
-			       show_bytes((uint64_t)MAX(done, 0)).text, size > 0 ? " of " : "",
+		text = eformat("%s: %s%s%s", state->what, show_bytes((uint64_t)MAX(done, 0)).text,
+			       size > 0 ? " of " : "",
 			       size > 0 ? show_bytes((uint64_t)size).text : "");
-	debuginfod->announced |= url != NULL;
-	debuginfod->last_message = clock_monotonic();
-	debuginfod->progress(text);
+	state->announced |= url != NULL;
+	state->last_message = clock_monotonic();
+	state->progress(text);
 	return 0;
 }
 
-static struct debuginfod *debuginfod_of(struct profile *profile)
+static struct debuginfod_state *state_of(struct debuginfod *debuginfod, struct texts *notes)
 {
-	if (profile->debuginfod)
-		return profile->debuginfod;
-	struct debuginfod *debuginfod = profile->debuginfod = ecalloc(1, sizeof(*debuginfod));
+	if (debuginfod->state)
+		return debuginfod->state;
+	struct debuginfod_state *state = debuginfod->state = ecalloc(1, sizeof(*state));
 
-	if (dynamic_load(debuginfod, LIBRARY, "debuginfod_", EACH_FUNCTION))
-		debuginfod->client = debuginfod->begin();
-	debuginfod->progress = profile->query->progress;
-	if (!debuginfod->client)
-		texts_add_once(&profile->notes, "DEBUGINFOD_URLS has no effect without " LIBRARY
-						"; on Debian, install libdebuginfod1");
-	else if (debuginfod->progress)
-		debuginfod->set_progressfn(debuginfod->client, on_progress);
-	return debuginfod;
+	if (dynamic_load(state, LIBRARY, "debuginfod_", EACH_FUNCTION))
+		state->client = state->begin();
+	state->progress = debuginfod->progress;
+	if (!state->client)
+		texts_add_once(notes, "DEBUGINFOD_URLS has no effect without " LIBRARY
+				      "; on Debian, install libdebuginfod1");
+	else if (state->progress)
+		state->set_progressfn(state->client, on_progress);
+	return state;
 }
 
-char *debuginfod_fetch(struct profile *profile, enum debuginfod_kind kind, const char *build_id,
-		       const char *name)
+char *debuginfod_fetch(struct debuginfod *debuginfod, struct texts *notes,
+		       enum debuginfod_kind kind, const char *build_id, const char *name)
 {
 	static const char *const titles[] = {
 		[FETCH_DEBUG] = "debug information for ", [FETCH_BINARY] = "", [FETCH_SOURCE] = ""
 	};
 
 	if (!debuginfod_is_on() || !is_build_id(build_id) ||
-	    (kind == FETCH_SOURCE && *name != '/') || !debuginfod_of(profile)->client)
+	    (kind == FETCH_SOURCE && *name != '/') || !state_of(debuginfod, notes)->client)
 		return NULL;
-	struct debuginfod *debuginfod = active = profile->debuginfod;
+	struct debuginfod_state *state = active = debuginfod->state;
 	scoped(free_pointer) char *what = eformat("%s%s", titles[kind], path_base(name));
 	const unsigned char *id = (const unsigned char *)build_id;
 	char *path = NULL;
 
-	debuginfod->what = what;
-	debuginfod->announced = false;
-	debuginfod->last_message = clock_monotonic();
+	state->what = what;
+	state->announced = false;
+	state->last_message = clock_monotonic();
 	/* It may be open for writing, so the worker must not get it. */
 	scoped(fd_close) int fd =
-		kind == FETCH_DEBUG ? debuginfod->find_debuginfo(debuginfod->client, id, 0, &path)
-		: kind == FETCH_BINARY
-			? debuginfod->find_executable(debuginfod->client, id, 0, &path)
-			: debuginfod->find_source(debuginfod->client, id, 0, name, &path);
+		kind == FETCH_DEBUG    ? state->find_debuginfo(state->client, id, 0, &path)
+		: kind == FETCH_BINARY ? state->find_executable(state->client, id, 0, &path)
+				       : state->find_source(state->client, id, 0, name, &path);
 
 	if (fd >= 0)
 		return path;
@@ -111,36 +110,37 @@ char *debuginfod_fetch(struct profile *profile, enum debuginfod_kind kind, const
 	if (fd != -ENOENT && fd != -EFBIG && fd != -ENAMETOOLONG) {
 		error_to_note(error_remedy(error_os(-fd, "cannot get %s from debuginfod", what),
 					   "nothing more is asked of it; check DEBUGINFOD_URLS"),
-			      &profile->notes);
-		debuginfod->end(TAKE(debuginfod->client));
+			      notes);
+		state->end(TAKE(state->client));
 	}
 	return NULL;
 }
 
-void debuginfod_release(struct profile *profile)
+void debuginfod_release(struct debuginfod *debuginfod)
 {
-	if (profile->debuginfod && profile->debuginfod->client)
-		profile->debuginfod->end(profile->debuginfod->client);
-	free(TAKE(profile->debuginfod));
+	if (debuginfod->state && debuginfod->state->client)
+		debuginfod->state->end(debuginfod->state->client);
+	free(TAKE(debuginfod->state));
 }
 
 #else
 
-char *debuginfod_fetch(struct profile *profile, enum debuginfod_kind kind, const char *build_id,
-		       const char *name)
+char *debuginfod_fetch(struct debuginfod *debuginfod, struct texts *notes,
+		       enum debuginfod_kind kind, const char *build_id, const char *name)
 {
+	(void)debuginfod;
 	(void)kind;
 	(void)name;
 	if (debuginfod_is_on() && is_build_id(build_id))
 		texts_add_once(
-			&profile->notes,
+			notes,
 			"DEBUGINFOD_URLS has no effect: build Everprof with libdebuginfod-dev installed");
 	return NULL;
 }
 
-void debuginfod_release(struct profile *profile)
+void debuginfod_release(struct debuginfod *debuginfod)
 {
-	(void)profile;
+	(void)debuginfod;
 }
 
 #endif

@@ -6,6 +6,7 @@
 #include "libimage/naming.h"
 
 struct demangler {
+	struct symbolizer *symbolizer;
 	struct profile *profile;
 	VEC(struct location *) symbols; /* the first place of each */
 	struct strpool mangled;
@@ -50,7 +51,7 @@ static struct error *demangle(struct demangler *demangler)
 	}
 	if (!demangler->mangled.texts.len)
 		return NULL;
-	return names_demangle(&demangler->profile->worker,
+	return names_demangle(&demangler->symbolizer->worker,
 			      (const char **)demangler->mangled.texts.at,
 			      demangler->mangled.texts.len, &demangler->readable);
 }
@@ -88,7 +89,7 @@ static void spell_all(struct demangler *demangler, const struct db_image *image)
 {
 	error_to_note(error_wrap(demangle(demangler), "the names of %s stay mangled",
 				 profile_text(demangler->profile, image->path)),
-		      &demangler->profile->notes);
+		      demangler->symbolizer->notes);
 	vec_each(symbol, &demangler->symbols)
 		spell(demangler, *symbol);
 }
@@ -128,10 +129,11 @@ static void part_namesakes(struct demangler *demangler)
 	}
 }
 
-void demangle_locations(struct profile *profile, uint32_t image, struct location **locations,
-			size_t count)
+void demangle_locations(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
+			struct location **locations, size_t count)
 {
-	scoped(demangler_release) struct demangler demangler = { .profile = profile };
+	scoped(demangler_release) struct demangler demangler = { .symbolizer = symbolizer,
+								 .profile = profile };
 	const struct db_image *entry = &profile->tables.images.at[image];
 	scoped(free_pointer) struct location **firsts = ecalloc(count, sizeof(*firsts));
 	struct location *first = NULL;
@@ -147,7 +149,7 @@ void demangle_locations(struct profile *profile, uint32_t image, struct location
 	if (!profile->query->selection.source)
 		spell_all(&demangler, entry);
 	/* A runtime compiles one function again and again. */
-	if (entry->kind != DB_IMAGE_JIT && !(profile->query->needs & NEED_NO_PARTING))
+	if (entry->kind != DB_IMAGE_JIT && !profile->query->needs.merges_namesakes)
 		part_namesakes(&demangler);
 	for (size_t i = 0; i < count; i++) {
 		if (!firsts[i])

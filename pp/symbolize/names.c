@@ -6,12 +6,12 @@
 #include "pp/symbolize/open_image.h"
 #include "pp/symbolize/split_dwarf.h"
 
-typedef void image_step(struct profile *profile, uint32_t image, struct location **locations,
-			size_t count);
+typedef void image_step(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
+			struct location **locations, size_t count);
 
 /* Calls `step` for each image with its places, in order of address. */
-static void each_image(struct profile *profile, bool (*wanted)(const struct location *),
-		       image_step *step)
+static void each_image(struct symbolizer *symbolizer, struct profile *profile,
+		       bool (*wanted)(const struct location *), image_step *step)
 {
 	VEC(struct db_row) order = { 0 };
 
@@ -30,7 +30,7 @@ static void each_image(struct profile *profile, bool (*wanted)(const struct loca
 	for (size_t first = 0, end = 0; first < order.len; first = end) {
 		for (; end < order.len && order.at[end].image == order.at[first].image; end++)
 			locations[end] = &profile->locations.at[order.at[end].context];
-		step(profile, order.at[first].image, locations + first, end - first);
+		step(symbolizer, profile, order.at[first].image, locations + first, end - first);
 	}
 	vec_release(&order);
 }
@@ -51,8 +51,8 @@ static bool is_selected(const struct location *location)
 	return location->selected;
 }
 
-static void name_more(struct profile *profile, uint32_t image, struct location **locations,
-		      size_t count)
+static void name_more(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
+		      struct location **locations, size_t count)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	bool had_all = profile->tables.images.at[image].flags & DB_IMAGE_ALL_SYMBOLS;
@@ -63,11 +63,11 @@ static void name_more(struct profile *profile, uint32_t image, struct location *
 	/* No name at all, from an image that had them all, means that the stored ones were lost. */
 	if (named == count || (had_all && named) || !binary_may_name_more(profile, image))
 		return;
-	binary_open(profile, image, had_all);
-	if (!profile->used.len ||
-	    error_to_note(error_wrap(image_symbols(&profile->worker, &symbols), "no names for %s",
-				     path_of(profile, image)),
-			  &profile->notes))
+	binary_open(symbolizer, profile, image, had_all);
+	if (!symbolizer->used.len ||
+	    error_to_note(error_wrap(image_symbols(&symbolizer->worker, &symbols),
+				     "no names for %s", path_of(profile, image)),
+			  symbolizer->notes))
 		return;
 	for (size_t i = 0; i < count; i++) {
 		const struct symbol *symbol = symtab_find(&symbols, locations[i]->address);
@@ -79,8 +79,8 @@ static void name_more(struct profile *profile, uint32_t image, struct location *
 	}
 }
 
-static void name_by_bounds(struct profile *profile, uint32_t image, struct location **locations,
-			   size_t count)
+static void name_by_bounds(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
+			   struct location **locations, size_t count)
 {
 	scoped(symtab_release) struct symtab bounds = { 0 };
 	enum db_image_kind kind = profile->tables.images.at[image].kind;
@@ -89,10 +89,10 @@ static void name_by_bounds(struct profile *profile, uint32_t image, struct locat
 	while (first < count && locations[first]->raw_name)
 		first++;
 	if (first == count || (kind != DB_IMAGE_ELF && kind != DB_IMAGE_VDSO) ||
-	    !binary_open(profile, image, true).has_code ||
-	    error_to_note(error_wrap(image_bounds(&profile->worker, &bounds),
+	    !binary_open(symbolizer, profile, image, true).has_code ||
+	    error_to_note(error_wrap(image_bounds(&symbolizer->worker, &bounds),
 				     "no function bounds for %s", path_of(profile, image)),
-			  &profile->notes))
+			  symbolizer->notes))
 		return;
 	for (size_t i = first; i < count; i++) {
 		const struct symbol *function = symtab_find(&bounds, locations[i]->address);
@@ -107,37 +107,35 @@ static void name_by_bounds(struct profile *profile, uint32_t image, struct locat
 	}
 }
 
-static void complete(struct profile *profile, uint32_t image, struct location **locations,
-		     size_t count)
+static void complete(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
+		     struct location **locations, size_t count)
 {
 	if (!profile->query->selection.source)
-		name_more(profile, image, locations, count);
-	demangle_locations(profile, image, locations, count);
+		name_more(symbolizer, profile, image, locations, count);
+	demangle_locations(symbolizer, profile, image, locations, count);
 	if (profile->query->splits_unnamed)
-		name_by_bounds(profile, image, locations, count);
-	image_close(&profile->worker);
+		name_by_bounds(symbolizer, profile, image, locations, count);
+	image_close(&symbolizer->worker);
 }
 
-void names_complete(struct profile *profile)
+void names_complete(struct symbolizer *symbolizer, struct profile *profile)
 {
-	each_image(profile, is_any, complete);
+	each_image(symbolizer, profile, is_any, complete);
 }
 
-void names_find_lines(struct profile *profile, uint32_t image, const uint64_t *addresses,
-		      size_t count, uint32_t *lines)
+void names_find_lines(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
+		      const uint64_t *addresses, size_t count, uint32_t *lines)
 {
 	scoped(image_lines_release) struct image_lines found = { 0 };
 	struct strpool *strings = &profile->tables.strings;
-	enum line_detail detail = profile->query->needs & (NEED_INLINE | NEED_INLINE_NAMES)
-					  ? LINES_NAMED
-					  : LINES_PLAIN;
-	struct error *err = split_dwarf_supply(profile, image, addresses, count);
+	enum line_detail detail = profile->query->needs.inlining ? LINES_NAMED : LINES_PLAIN;
+	struct error *err = split_dwarf_supply(symbolizer, profile, image, addresses, count);
 
 	if (!err)
-		err = image_lines(&profile->worker, addresses, count, detail, &found);
+		err = image_lines(&symbolizer->worker, addresses, count, detail, &found);
 	if (err) {
 		error_to_note(error_prefix(err, "no source lines for %s", path_of(profile, image)),
-			      &profile->notes);
+			      symbolizer->notes);
 		return;
 	}
 	scoped(free_pointer) struct line *files = ecalloc(found.files.len, sizeof(*files));
@@ -166,23 +164,23 @@ void names_find_lines(struct profile *profile, uint32_t image, const uint64_t *a
 		lines[i] = numbers[found.of_address.at[i]];
 }
 
-static void add_lines(struct profile *profile, uint32_t image, struct location **locations,
-		      size_t count)
+static void add_lines(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
+		      struct location **locations, size_t count)
 {
 	if (!binary_may_have_lines(profile, image) ||
-	    !(binary_open(profile, image, false).flags & IMAGE_HAS_LINES))
+	    !(binary_open(symbolizer, profile, image, false).flags & IMAGE_HAS_LINES))
 		return;
 	scoped(free_pointer) uint64_t *addresses = ecalloc(count, sizeof(*addresses));
 	scoped(free_pointer) uint32_t *lines = ecalloc(count, sizeof(*lines));
 
 	for (size_t i = 0; i < count; i++)
 		addresses[i] = locations[i]->address;
-	names_find_lines(profile, image, addresses, count, lines);
+	names_find_lines(symbolizer, profile, image, addresses, count, lines);
 	for (size_t i = 0; i < count; i++)
 		locations[i]->line = lines[i];
 }
 
-void names_add_lines(struct profile *profile, bool only_selected)
+void names_add_lines(struct symbolizer *symbolizer, struct profile *profile, bool only_selected)
 {
-	each_image(profile, only_selected ? is_selected : is_any, add_lines);
+	each_image(symbolizer, profile, only_selected ? is_selected : is_any, add_lines);
 }

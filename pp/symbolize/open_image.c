@@ -46,16 +46,9 @@ static bool may_offer(const struct profile *profile, uint32_t number, uint32_t o
 		has_kept_copy(profile, image, DB_COPY_DEBUG));
 }
 
-bool binary_may_name_more(struct profile *profile, uint32_t image)
+bool binary_may_name_more(const struct profile *profile, uint32_t image)
 {
-	/* Asked for each image of each part, so the answer is kept. */
-	while (profile->may_name_more.len <= image) {
-		bool may = may_offer(profile, (uint32_t)profile->may_name_more.len,
-				     DB_IMAGE_ALL_SYMBOLS);
-
-		vec_add(&profile->may_name_more, may);
-	}
-	return profile->may_name_more.at[image];
+	return may_offer(profile, image, DB_IMAGE_ALL_SYMBOLS);
 }
 
 bool binary_may_have_lines(const struct profile *profile, uint32_t image)
@@ -63,11 +56,13 @@ bool binary_may_have_lines(const struct profile *profile, uint32_t image)
 	return may_offer(profile, image, DB_IMAGE_HAS_LINES);
 }
 
-static int fetch_code(struct profile *profile, const struct db_image *image)
+static int fetch_code(struct symbolizer *symbolizer, const struct profile *profile,
+		      const struct db_image *image)
 {
 	const char *path = profile_text(profile, image->path);
-	scoped(free_pointer) char *fetched = debuginfod_fetch(
-		profile, FETCH_BINARY, profile_text(profile, image->build_id), path);
+	scoped(free_pointer) char *fetched =
+		debuginfod_fetch(&symbolizer->debuginfod, symbolizer->notes, FETCH_BINARY,
+				 profile_text(profile, image->build_id), path);
 	scoped(fd_close) int fd = fetched ? debug_path_open(fetched) : -1;
 	char id[IMAGE_ID_TEXT];
 
@@ -76,13 +71,14 @@ static int fetch_code(struct profile *profile, const struct db_image *image)
 	if (text_after(profile_text(profile, image->id), id))
 		return fd_take(&fd);
 	texts_add_once(
-		&profile->notes,
+		symbolizer->notes,
 		"debuginfod's binary is not used for %s: it has that build id, but other contents",
 		path);
 	return -1;
 }
 
-static struct error *open_code(struct profile *profile, const struct db_image *image, bool fetches,
+static struct error *open_code(struct symbolizer *symbolizer, const struct profile *profile,
+			       const struct db_image *image, bool fetches,
 			       struct opened_binary *out)
 {
 	scoped(fd_close) int fd = find_binary(profile, image);
@@ -92,7 +88,7 @@ static struct error *open_code(struct profile *profile, const struct db_image *i
 	struct stat at_path;
 
 	if (fd < 0 && fetches)
-		fd = fetch_code(profile, image);
+		fd = fetch_code(symbolizer, profile, image);
 	if (fd < 0 && image->kind != DB_IMAGE_ELF) {
 		out->no_code = "no copy of its code was kept";
 		return NULL;
@@ -104,7 +100,7 @@ static struct error *open_code(struct profile *profile, const struct db_image *i
 				: error_os(errno, "cannot read %s", path),
 			"put a copy of that build (SHA-256 %.12s...) in a directory, and name that with --debug-dir",
 			profile_text(profile, image->id));
-	TRY(error_wrap(image_open(&profile->worker, fd, &facts), "cannot read %s", path));
+	TRY(error_wrap(image_open(&symbolizer->worker, fd, &facts), "cannot read %s", path));
 	out->has_code = facts.segments.len;
 	out->no_code = "its runtime gave names but no code, as a perf map does: use jitdump";
 	out->flags = facts.flags;
@@ -112,14 +108,15 @@ static struct error *open_code(struct profile *profile, const struct db_image *i
 	out->built = image->kind == DB_IMAGE_ELF ? timespec_ns(st.st_mtim) : 0;
 	if (stat(path, &at_path) == 0 && at_path.st_dev == st.st_dev && at_path.st_ino == st.st_ino)
 		out->owner = st.st_uid;
-	used_files_add(&profile->used, DB_COPY_BINARY, fd_take(&fd));
+	used_files_add(&symbolizer->used, DB_COPY_BINARY, fd_take(&fd));
 	return NULL;
 }
 
-static int attach_kept(struct profile *profile, const struct db_image *image, uint32_t *flags)
+static int attach_kept(struct symbolizer *symbolizer, const struct profile *profile,
+		       const struct db_image *image, uint32_t *flags)
 {
 	scoped(fd_close) int fd = find_kept_copy(profile, image, DB_COPY_DEBUG);
-	struct worker *worker = &profile->worker;
+	struct worker *worker = &symbolizer->worker;
 
 	if (fd < 0)
 		return -1;
@@ -131,30 +128,32 @@ static int attach_kept(struct profile *profile, const struct db_image *image, ui
 		error_free(TAKE(err));
 	if (error_to_note(error_wrap(err, "the kept debug file of %s is not used",
 				     profile_text(profile, image->path)),
-			  &profile->notes))
+			  symbolizer->notes))
 		return -1;
 	return fd_take(&fd);
 }
 
-static int attach_fetched(struct profile *profile, const struct debug_search *search,
+static int attach_fetched(struct symbolizer *symbolizer, const struct debug_search *search,
 			  uint32_t *flags)
 {
 	scoped(free_pointer) char *path =
-		debuginfod_fetch(profile, FETCH_DEBUG, search->build_id, search->path);
+		debuginfod_fetch(&symbolizer->debuginfod, symbolizer->notes, FETCH_DEBUG,
+				 search->build_id, search->path);
 	scoped(fd_close) int fd = path ? debug_path_open(path) : -1;
 
 	if (fd < 0 ||
-	    error_to_note(
-		    error_wrap(debug_file_offer(&profile->worker, fd, search->build_id, 0, flags),
-			       "debuginfod's debug file is not used for %s", search->path),
-		    &profile->notes))
+	    error_to_note(error_wrap(debug_file_offer(&symbolizer->worker, fd, search->build_id, 0,
+						      flags),
+				     "debuginfod's debug file is not used for %s", search->path),
+			  symbolizer->notes))
 		return -1;
 	return fd_take(&fd);
 }
 
 /* Whose files may lie beside an image, where anyone might have put them. */
 struct neighbours {
-	struct profile *profile;
+	struct texts *notes;
+	const struct profile *profile;
 	const struct db_image *image;
 };
 
@@ -179,29 +178,29 @@ static int open_if_trusted(void *context, const char *path)
 	    binary_belongs_to(of->profile, of->image, st.st_uid))
 		return fd_take(&fd);
 	texts_add_once(
-		&of->profile->notes,
+		of->notes,
 		"%s is not used for %s: it does not belong to the binary's owner; to trust it, name its directory with --debug-dir",
 		path, profile_text(of->profile, of->image->path));
 	return -1;
 }
 
-static void attach_debug(struct profile *profile, const struct db_image *image,
-			 struct opened_binary *opened)
+static void attach_debug(struct symbolizer *symbolizer, const struct profile *profile,
+			 const struct db_image *image, struct opened_binary *opened)
 {
 	struct debug_search search = search_for(profile, image);
 	uint32_t flags = 0;
-	int fd = attach_kept(profile, image, &flags);
+	int fd = attach_kept(symbolizer, profile, image, &flags);
 	bool is_kept = fd >= 0; /* its owner is not known any more */
 	struct stat st;
 
 	search.open = open_if_trusted;
-	search.context = &(struct neighbours){ profile, image };
+	search.context = &(struct neighbours){ symbolizer->notes, profile, image };
 	/* A file with symbols alone serves unless a later place has lines too. */
 	for (int location = 0; location < 2 && !(flags & IMAGE_HAS_LINES); location++) {
 		uint32_t its_flags = 0;
-		int found = location ? attach_fetched(profile, &search, &its_flags)
-				     : debug_file_find(&profile->worker, &search, &profile->notes,
-						       &its_flags);
+		int found = location ? attach_fetched(symbolizer, &search, &its_flags)
+				     : debug_file_find(&symbolizer->worker, &search,
+						       symbolizer->notes, &its_flags);
 
 		if (found >= 0) {
 			fd_close(&fd);
@@ -215,10 +214,11 @@ static void attach_debug(struct profile *profile, const struct db_image *image,
 	opened->flags |= flags;
 	if (is_kept || fstat(fd, &st) != 0 || (st.st_uid && st.st_uid != opened->owner))
 		opened->owner = OWNER_UNKNOWN;
-	used_files_add(&profile->used, DB_COPY_DEBUG, fd);
+	used_files_add(&symbolizer->used, DB_COPY_DEBUG, fd);
 }
 
-struct opened_binary binary_open(struct profile *profile, uint32_t number, bool wants_code)
+struct opened_binary binary_open(struct symbolizer *symbolizer, const struct profile *profile,
+				 uint32_t number, bool wants_code)
 {
 	const struct db_image *image = &profile->tables.images.at[number];
 	struct opened_binary opened = {
@@ -227,18 +227,18 @@ struct opened_binary binary_open(struct profile *profile, uint32_t number, bool 
 	};
 	struct error *missing = NULL;
 
-	image_close(&profile->worker);
-	used_files_release(&profile->used);
+	image_close(&symbolizer->worker);
+	used_files_release(&symbolizer->used);
 	if (has_kernel_file(image))
-		return vmlinux_open(profile, number, wants_code);
+		return vmlinux_open(symbolizer, profile, number, wants_code);
 	if (!is_elf(image))
 		return opened;
 	if (wants_code || (image->flags & (DB_IMAGE_HAS_LINES | DB_IMAGE_NAMES_MISSING)))
-		missing = open_code(profile, image, wants_code, &opened);
+		missing = open_code(symbolizer, profile, image, wants_code, &opened);
 	if (!(opened.flags & IMAGE_HAS_LINES) || (opened.flags & IMAGE_ONLY_GO_LINES))
-		attach_debug(profile, image, &opened);
+		attach_debug(symbolizer, profile, image, &opened);
 	if (wants_code || !opened.flags)
-		error_to_note(missing, &profile->notes);
+		error_to_note(missing, symbolizer->notes);
 	else
 		error_free(missing);
 	return opened;

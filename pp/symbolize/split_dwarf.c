@@ -13,7 +13,8 @@
 #define COPY_SPLIT "dwo-"
 
 struct supplier {
-	struct profile *profile;
+	struct symbolizer *symbolizer;
+	const struct profile *profile;
 	const struct db_image *image;
 	const char *path;
 	struct texts homes; /* the file with the DWARF, and the image's own path */
@@ -31,19 +32,19 @@ static void supplier_release(struct supplier *supplier)
 static bool offer(struct supplier *supplier, enum supplement kind, const char *name, int fd,
 		  const char *path)
 {
-	struct profile *profile = supplier->profile;
+	struct symbolizer *symbolizer = supplier->symbolizer;
 
 	if (fd < 0)
 		return false;
-	struct error *err = image_supply(&profile->worker, kind, fd);
+	struct error *err = image_supply(&symbolizer->worker, kind, fd);
 
 	if (!err) {
-		used_files_add(&profile->used, name, fd);
+		used_files_add(&symbolizer->used, name, fd);
 		return true;
 	}
 	/* After a rebuild, thousands would be. */
 	if (!supplier->refused++)
-		texts_add_once(&profile->notes,
+		texts_add_once(symbolizer->notes,
 			       "%s is not used for %s: %s; supply the file of that very build",
 			       path, supplier->path, err->text);
 	error_free(err);
@@ -99,7 +100,9 @@ static bool supply(struct supplier *supplier, const struct want *want)
 	if (offer_first(supplier, want->kind, name, &locations))
 		return true;
 	scoped(free_pointer) char *fetched =
-		is_shared ? debuginfod_fetch(supplier->profile, FETCH_DEBUG, want->id, want->path)
+		is_shared ? debuginfod_fetch(&supplier->symbolizer->debuginfod,
+					     supplier->symbolizer->notes, FETCH_DEBUG, want->id,
+					     want->path)
 			  : NULL;
 
 	return fetched && offer(supplier, want->kind, name, debug_path_open(fetched), fetched);
@@ -122,12 +125,14 @@ static bool supply_package(struct supplier *supplier)
 	return offer_first(supplier, SUPPLEMENT_SPLIT, COPY_PACKAGE, &locations);
 }
 
-static void supplier_init(struct supplier *supplier, struct profile *profile, uint32_t number)
+static void supplier_init(struct supplier *supplier, struct symbolizer *symbolizer,
+			  const struct profile *profile, uint32_t number)
 {
-	int debug = used_files_get(&profile->used, DB_COPY_DEBUG);
+	int debug = used_files_get(&symbolizer->used, DB_COPY_DEBUG);
 	scoped(free_pointer) char *home =
-		file_path(debug >= 0 ? debug : used_files_get(&profile->used, DB_COPY_BINARY));
+		file_path(debug >= 0 ? debug : used_files_get(&symbolizer->used, DB_COPY_BINARY));
 
+	supplier->symbolizer = symbolizer;
 	supplier->profile = profile;
 	supplier->image = &profile->tables.images.at[number];
 	supplier->path = profile_text(profile, supplier->image->path);
@@ -140,27 +145,27 @@ static void supplier_init(struct supplier *supplier, struct profile *profile, ui
 	texts_add(&supplier->dirs, SYSTEM_DEBUG_DIR);
 }
 
-struct error *split_dwarf_supply(struct profile *profile, uint32_t number,
-				 const uint64_t *addresses, size_t count)
+struct error *split_dwarf_supply(struct symbolizer *symbolizer, const struct profile *profile,
+				 uint32_t number, const uint64_t *addresses, size_t count)
 {
 	scoped(supplier_release) struct supplier supplier = { 0 };
 	scoped(wants_release) struct wants wants = { 0 };
-	unsigned needs = profile->query->needs;
-	bool is_quiet = (needs & NEED_LINE) && !(needs & (NEED_INLINE | NEED_INLINE_NAMES));
+	struct needs needs = profile->query->needs;
+	bool is_quiet = (needs.keys & BY_LINE) && !needs.inlining;
 
-	TRY(image_wants(&profile->worker, addresses, count, &wants));
+	TRY(image_wants(&symbolizer->worker, addresses, count, &wants));
 	if (!wants.len)
 		return NULL;
-	supplier_init(&supplier, profile, number);
+	supplier_init(&supplier, symbolizer, profile, number);
 	if (wants.at[wants.len - 1].kind == SUPPLEMENT_SPLIT && supply_package(&supplier)) {
 		wants_release(&wants);
-		TRY(image_wants(&profile->worker, addresses, count, &wants));
+		TRY(image_wants(&symbolizer->worker, addresses, count, &wants));
 	}
 	vec_each(want, &wants) {
 		if (supply(&supplier, want) || is_quiet)
 			continue;
 		texts_add_once(
-			&profile->notes,
+			symbolizer->notes,
 			"some inlined calls in %s are unknown without %s; name its directory with --debug-dir",
 			supplier.path, want->path);
 		is_quiet = true;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "pp/profile/profile.h"
+#include "pp/symbolize/symbolizer.h"
 
 /* Gives the worker those that the lines of these ascending addresses need, and adds them to the
- * profile's used files. One that is missing or of another build is a note. */
-MUST_USE struct error *split_dwarf_supply(struct profile *profile, uint32_t number,
+ * symbolizer's used files. One that is missing or of another build is a note. */
+MUST_USE struct error *split_dwarf_supply(struct symbolizer *symbolizer,
+					  const struct profile *profile, uint32_t number,
 					  const uint64_t *addresses, size_t count);

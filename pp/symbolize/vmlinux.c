@@ -18,72 +18,73 @@
 #define DEEPEST_MODULE 16
 
 struct kernel_search {
-	struct profile *profile;
+	struct symbolizer *symbolizer;
+	const struct profile *profile;
 	const struct db_image *image;
 	const char *name, *build_id;
 	int code, debug;
 	bool code_has_lines;
 };
 
-static void kernel_search_release(struct kernel_search *kernel_search)
+static void kernel_search_release(struct kernel_search *search)
 {
-	fd_close(&kernel_search->code);
-	fd_close(&kernel_search->debug);
+	fd_close(&search->code);
+	fd_close(&search->debug);
 }
 
-static bool has_lines(const struct kernel_search *kernel_search)
+static bool has_lines(const struct kernel_search *search)
 {
-	return kernel_search->code_has_lines || kernel_search->debug >= 0;
+	return search->code_has_lines || search->debug >= 0;
 }
 
-static bool is_done(const struct kernel_search *kernel_search)
+static bool is_done(const struct kernel_search *search)
 {
-	return kernel_search->code >= 0 && has_lines(kernel_search);
+	return search->code >= 0 && has_lines(search);
 }
 
 /* Takes over `candidate`, which may be -1. A mismatch is a note if there is a path to `blame`: the
  * system's own places hold the files of every installed kernel. */
-static void consider(struct kernel_search *kernel_search, int candidate, const char *blame)
+static void consider(struct kernel_search *search, int candidate, const char *blame)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 	scoped(fd_close) int fd = candidate;
 
-	if (fd < 0 || is_done(kernel_search))
+	if (fd < 0 || is_done(search))
 		return;
-	struct error *err = image_open(&kernel_search->profile->worker, fd, &facts);
+	struct error *err = image_open(&search->symbolizer->worker, fd, &facts);
 
-	if (!err && !streq(facts.build_id, kernel_search->build_id))
-		err = error_failed("its build id is not %s", kernel_search->build_id);
+	if (!err && !streq(facts.build_id, search->build_id))
+		err = error_failed("its build id is not %s", search->build_id);
 	if (err && blame)
-		texts_add_once(&kernel_search->profile->notes,
+		texts_add_once(search->symbolizer->notes,
 			       "%s is not used for %s: %s; supply the file of that very build",
-			       blame, kernel_search->name, err->text);
+			       blame, search->name, err->text);
 	if (failed(err))
 		return;
 	bool with_lines = facts.flags & IMAGE_HAS_LINES;
 
-	if ((facts.flags & IMAGE_HAS_TEXT) && (kernel_search->code < 0 || with_lines)) {
-		fd_close(&kernel_search->code);
-		kernel_search->code = fd_take(&fd);
-		kernel_search->code_has_lines = with_lines;
-	} else if (with_lines && kernel_search->debug < 0) {
-		kernel_search->debug = fd_take(&fd);
+	if ((facts.flags & IMAGE_HAS_TEXT) && (search->code < 0 || with_lines)) {
+		fd_close(&search->code);
+		search->code = fd_take(&fd);
+		search->code_has_lines = with_lines;
+	} else if (with_lines && search->debug < 0) {
+		search->debug = fd_take(&fd);
 	}
 }
 
-static void consider_path(struct kernel_search *kernel_search, const char *path, bool blames)
+static void consider_path(struct kernel_search *search, const char *path, bool blames)
 {
-	if (path && !is_done(kernel_search))
-		consider(kernel_search, debug_path_open(path), blames ? path : NULL);
+	if (path && !is_done(search))
+		consider(search, debug_path_open(path), blames ? path : NULL);
 }
 
-static void consider_pattern(struct kernel_search *kernel_search, const char *pattern)
+static void consider_pattern(struct kernel_search *search, const char *pattern)
 {
 	glob_t found = { 0 };
 
-	if (!is_done(kernel_search) && glob(pattern, 0, NULL, &found) == 0) {
+	if (!is_done(search) && glob(pattern, 0, NULL, &found) == 0) {
 		for (size_t i = 0; i < found.gl_pathc; i++)
-			consider_path(kernel_search, found.gl_pathv[i], false);
+			consider_path(search, found.gl_pathv[i], false);
 	}
 	globfree(&found);
 }
@@ -100,82 +101,80 @@ static bool is_module_file(const char *file, const char *bracketed)
 	return streq(file, ".ko") || text_after(file, ".ko.");
 }
 
-static void consider_modules_below(struct kernel_search *kernel_search, const char *dir,
-				   bool blames)
+static void consider_modules_below(struct kernel_search *search, const char *dir, bool blames)
 {
-	if (is_done(kernel_search))
+	if (is_done(search))
 		return; /* glibc leaks a walk that is closed unread */
 	scoped(free_pointer) char *root = estrdup(dir);
 	FTS *tree = fts_open((char *[]){ root, NULL },
 			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
 
-	for (FTSENT *entry; tree && !is_done(kernel_search) && (entry = fts_read(tree));) {
+	for (FTSENT *entry; tree && !is_done(search) && (entry = fts_read(tree));) {
 		if (entry->fts_level >= DEEPEST_MODULE)
 			fts_set(tree, entry, FTS_SKIP);
-		else if (is_module_file(entry->fts_name, kernel_search->name))
-			consider_path(kernel_search, entry->fts_path, blames);
+		else if (is_module_file(entry->fts_name, search->name))
+			consider_path(search, entry->fts_path, blames);
 	}
 	if (tree)
 		fts_close(tree);
 }
 
-static void consider_debug_dir(struct kernel_search *kernel_search, const char *dir, bool is_users)
+static void consider_debug_dir(struct kernel_search *search, const char *dir, bool is_users)
 {
 	static const char *const patterns[] = { "vmlinux", "vmlinux[-.]*", "boot/vmlinux-*",
 						"lib/modules/*/vmlinux",
 						"usr/lib/modules/*/vmlinux" };
-	scoped(free_pointer) char *by_id = debug_path_by_id(dir, kernel_search->build_id);
+	scoped(free_pointer) char *by_id = debug_path_by_id(dir, search->build_id);
 
-	consider_path(kernel_search, by_id, true);
-	if (kernel_search->image->kind == DB_IMAGE_MODULE) {
-		consider_modules_below(kernel_search, dir, is_users);
+	consider_path(search, by_id, true);
+	if (search->image->kind == DB_IMAGE_MODULE) {
+		consider_modules_below(search, dir, is_users);
 		return;
 	}
 	for (size_t i = 0; i < ARRAY_LEN(patterns); i++) {
 		scoped(free_pointer) char *pattern = eformat("%s/%s", dir, patterns[i]);
 
 		if (i)
-			consider_pattern(kernel_search, pattern);
+			consider_pattern(search, pattern);
 		else
-			consider_path(kernel_search, pattern, is_users);
+			consider_path(search, pattern, is_users);
 	}
 }
 
-static void search(struct kernel_search *kernel_search, bool wants_code)
+static void find_files(struct kernel_search *search, bool wants_code)
 {
-	struct profile *profile = kernel_search->profile;
-	bool is_kernel = kernel_search->image->kind == DB_IMAGE_KERNEL;
+	struct symbolizer *symbolizer = search->symbolizer;
+	const struct profile *profile = search->profile;
+	bool is_kernel = search->image->kind == DB_IMAGE_KERNEL;
 
-	if (!is_build_id(kernel_search->build_id)) {
+	if (!is_build_id(search->build_id)) {
 		if (is_kernel && profile->query->vmlinux.len)
 			texts_add_once(
-				&profile->notes,
+				symbolizer->notes,
 				"--vmlinux is not used: the sampled kernel has no build id to match");
 		return;
 	}
 	for (size_t i = 0; is_kernel && i < profile->query->vmlinux.len; i++)
-		consider_path(kernel_search, profile->query->vmlinux.at[i], true);
-	consider(kernel_search, find_kept_copy(profile, kernel_search->image, DB_COPY_BINARY),
-		 "a kept copy");
-	consider(kernel_search, find_kept_copy(profile, kernel_search->image, DB_COPY_DEBUG),
-		 "a kept copy");
+		consider_path(search, profile->query->vmlinux.at[i], true);
+	consider(search, find_kept_copy(profile, search->image, DB_COPY_BINARY), "a kept copy");
+	consider(search, find_kept_copy(profile, search->image, DB_COPY_DEBUG), "a kept copy");
 	vec_each(dir, &profile->query->debug_dirs)
-		consider_debug_dir(kernel_search, *dir, true);
-	consider_debug_dir(kernel_search, SYSTEM_DEBUG_DIR, false);
+		consider_debug_dir(search, *dir, true);
+	consider_debug_dir(search, SYSTEM_DEBUG_DIR, false);
 	if (is_kernel) {
-		consider_pattern(kernel_search, "/boot/vmlinux-*");
-		consider_pattern(kernel_search, "/lib/modules/*/build/vmlinux");
+		consider_pattern(search, "/boot/vmlinux-*");
+		consider_pattern(search, "/lib/modules/*/build/vmlinux");
 	} else {
-		consider_modules_below(kernel_search, "/lib/modules", false);
+		consider_modules_below(search, "/lib/modules", false);
 	}
 	for (enum debuginfod_kind kind = FETCH_DEBUG; kind <= FETCH_BINARY; kind++) {
-		if (kind == FETCH_DEBUG ? has_lines(kernel_search)
-					: kernel_search->code >= 0 || !wants_code)
+		if (kind == FETCH_DEBUG ? has_lines(search) : search->code >= 0 || !wants_code)
 			continue;
-		scoped(free_pointer) char *path = debuginfod_fetch(
-			profile, kind, kernel_search->build_id, kernel_search->name);
+		scoped(free_pointer) char *path =
+			debuginfod_fetch(&symbolizer->debuginfod, symbolizer->notes, kind,
+					 search->build_id, search->name);
 
-		consider_path(kernel_search, path, true);
+		consider_path(search, path, true);
 	}
 }
 
@@ -194,50 +193,54 @@ static void list_sampled(const struct profile *profile, uint32_t image, struct s
 	vec_release(&symbols);
 }
 
-static struct error *hand_over(struct kernel_search *kernel_search, uint32_t number,
+static struct error *hand_over(struct kernel_search *search, uint32_t number,
 			       struct opened_binary *out)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 	scoped(symtab_release) struct symtab sampled = { 0 };
-	struct profile *profile = kernel_search->profile;
-	bool attaches = kernel_search->debug >= 0 && !kernel_search->code_has_lines;
+	struct symbolizer *symbolizer = search->symbolizer;
+	const struct profile *profile = search->profile;
+	bool attaches = search->debug >= 0 && !search->code_has_lines;
 	uint32_t flags = 0;
 	struct stat st = { 0 };
 
-	image_close(&profile->worker);
-	if (kernel_search->code >= 0)
-		TRY(image_open(&profile->worker, kernel_search->code, &facts));
+	image_close(&symbolizer->worker);
+	if (search->code >= 0)
+		TRY(image_open(&symbolizer->worker, search->code, &facts));
 	if (attaches)
-		TRY(debug_file_offer(&profile->worker, kernel_search->debug,
-				     kernel_search->build_id, 0, &flags));
+		TRY(debug_file_offer(&symbolizer->worker, search->debug, search->build_id, 0,
+				     &flags));
 	list_sampled(profile, number, &sampled);
-	TRY(image_place(&profile->worker, &sampled));
+	TRY(image_place(&symbolizer->worker, &sampled));
 	out->flags = facts.flags | flags;
-	out->has_code = kernel_search->code >= 0 && fstat(kernel_search->code, &st) == 0;
+	out->has_code = search->code >= 0 && fstat(search->code, &st) == 0;
 	out->built = timespec_ns(st.st_mtim);
-	if (kernel_search->code >= 0)
-		used_files_add(&profile->used, DB_COPY_BINARY, fd_take(&kernel_search->code));
+	if (search->code >= 0)
+		used_files_add(&symbolizer->used, DB_COPY_BINARY, fd_take(&search->code));
 	if (attaches)
-		used_files_add(&profile->used, DB_COPY_DEBUG, fd_take(&kernel_search->debug));
+		used_files_add(&symbolizer->used, DB_COPY_DEBUG, fd_take(&search->debug));
 	return NULL;
 }
 
 /* The copy is not among the used files: it shows where the kernel was loaded. */
-static struct error *open_kcore(struct profile *profile, const struct db_image *image)
+static struct error *open_kcore(struct symbolizer *symbolizer, const struct profile *profile,
+				const struct db_image *image)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 	scoped(symtab_release) struct symtab symbols = { 0 };
 	scoped(fd_close) int fd = -1;
 
 	TRY(kcore_snapshot(profile_text(profile, image->id), &fd, &symbols));
-	TRY(image_open(&profile->worker, fd, &facts));
-	return image_place(&profile->worker, &symbols);
+	TRY(image_open(&symbolizer->worker, fd, &facts));
+	return image_place(&symbolizer->worker, &symbols);
 }
 
-struct opened_binary vmlinux_open(struct profile *profile, uint32_t number, bool wants_code)
+struct opened_binary vmlinux_open(struct symbolizer *symbolizer, const struct profile *profile,
+				  uint32_t number, bool wants_code)
 {
 	const struct db_image *image = &profile->tables.images.at[number];
-	scoped(kernel_search_release) struct kernel_search kernel_search = {
+	scoped(kernel_search_release) struct kernel_search search = {
+		.symbolizer = symbolizer,
 		.profile = profile,
 		.image = image,
 		.name = profile_text(profile, image->path),
@@ -252,18 +255,18 @@ struct opened_binary vmlinux_open(struct profile *profile, uint32_t number, bool
 		is_kernel
 			? "no vmlinux of that kernel was found: name it with --vmlinux, or install the kernel's debug package"
 			: "no .ko of that build was found: name its directory with --debug-dir";
-	search(&kernel_search, wants_code);
-	if (kernel_search.code >= 0 || kernel_search.debug >= 0) {
-		error_to_note(error_wrap(hand_over(&kernel_search, number, &opened),
-					 "cannot use the file of %s", kernel_search.name),
-			      &profile->notes);
+	find_files(&search, wants_code);
+	if (search.code >= 0 || search.debug >= 0) {
+		error_to_note(error_wrap(hand_over(&search, number, &opened),
+					 "cannot use the file of %s", search.name),
+			      symbolizer->notes);
 	} else if (is_kernel && wants_code) {
-		struct error *err = open_kcore(profile, image);
+		struct error *err = open_kcore(symbolizer, profile, image);
 		scoped(free_pointer) char *why =
 			err ? eformat("%s (%s)", opened.no_code, err->text) : NULL;
 
 		opened.has_code = !failed(err);
-		opened.no_code = profile_text(profile, strpool_add(&profile->tables.strings, why));
+		opened.no_code = why ? *vec_add(&symbolizer->reasons, TAKE(why)) : "";
 	}
 	return opened;
 }

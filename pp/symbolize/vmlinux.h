@@ -1,7 +1,9 @@
 /* Finding the vmlinux of a sampled kernel, or the .ko of a module, by its build id. */
 #pragma once
 
-#include "pp/symbolize/open_image.h"
+#include "pp/profile/profile.h"
+#include "pp/symbolize/symbolizer.h"
 
 /* binary_open() for those two kinds. */
-struct opened_binary vmlinux_open(struct profile *profile, uint32_t number, bool wants_code);
+struct opened_binary vmlinux_open(struct symbolizer *symbolizer, const struct profile *profile,
+				  uint32_t number, bool wants_code);

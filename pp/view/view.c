@@ -6,8 +6,8 @@
 #include "libbase/gzip.h"
 #include "libbase/text/text.h"
 #include "pp/changes/happenings.h"
-#include "pp/format/advice.h"
 #include "pp/format/header.h"
+#include "pp/query/advice.h"
 #include "pp/query/prune.h"
 #include "pp/query/step.h"
 #include "pp/time/format.h"
@@ -34,7 +34,8 @@ enum question {
 };
 
 struct maker {
-	struct profile *overview;
+	const struct profile *overview;
+	struct symbolizer *symbolizer;
 	struct annotate_settings settings;
 	struct query queries[QUESTIONS];
 	struct profile profiles[QUESTIONS];
@@ -50,15 +51,15 @@ static void maker_release(struct maker *m)
 	strpool_release(&m->annotated);
 }
 
-static struct error *ask(struct maker *m, enum question question, unsigned needs)
+static struct error *ask(struct maker *m, enum question question, unsigned keys)
 {
 	struct query *query = &m->queries[question];
 
 	*query = *m->overview->query;
-	query->needs = HAPPENINGS_NEEDS | needs;
+	query->needs = (struct needs){ .keys = HAPPENINGS_KEYS | keys };
 	query->max_buckets = question == CODE ? 0 : MAX_BUCKETS;
 	query->detailed = question == CODE ? &m->annotated : NULL;
-	return overview_query(m->overview, query, &m->profiles[question]);
+	return query_run(query, m->symbolizer, &m->profiles[question]);
 }
 
 static void keep_annotated(struct maker *m, size_t max)
@@ -100,12 +101,8 @@ static void put_notes(struct maker *m, struct json *json)
 	texts_add(&notes, "%sCode is included for %zu function%s, near the samples.",
 		  stacks || flat ? "" : "No stack or function was pruned. ", m->annotated.texts.len,
 		  plural(m->annotated.texts.len));
-	for (enum question i = 0; i < QUESTIONS; i++) {
-		vec_each(note, &m->profiles[i].notes)
-			texts_add_once(&m->overview->notes, "%s", *note);
-	}
-	vec_each(note, &m->overview->notes)
-		texts_add(&notes, "%s", *note);
+	vec_each(note, m->symbolizer->notes)
+		texts_add_once(&notes, "%s", *note);
 	json_open(json, "notes", '[');
 	vec_each(note, &notes)
 		json_text(json, NULL, *note);
@@ -152,6 +149,7 @@ static void pack(struct maker *m, struct buf *out)
 {
 	scoped(page_data_release) struct page_data data = { 0 };
 	scoped(listing_release) struct listing listing = { .profile = &m->profiles[CODE],
+							   .symbolizer = m->symbolizer,
 							   .settings = &m->settings };
 	scoped(sources_release) struct sources sources = { .listing = &listing };
 	scoped(buf_release) struct buf bytes = { 0 };
@@ -174,24 +172,24 @@ static void pack(struct maker *m, struct buf *out)
 	gzip_put(out, &bytes, false);
 }
 
-struct error *view_write(struct profile *overview, const struct annotate_settings *sources,
-			 struct buf *out)
+struct error *view_write(const struct profile *overview, struct symbolizer *symbolizer,
+			 const struct annotate_settings *sources, struct buf *out)
 {
-	scoped(maker_release) struct maker m = { .overview = overview, .settings = *sources };
+	scoped(maker_release) struct maker m = { .overview = overview,
+						 .symbolizer = symbolizer,
+						 .settings = *sources };
 	scoped(buf_release) struct buf packed = { 0 };
 
 	m.settings.source = m.settings.assembly = true;
-	TRY(ask(&m, FLAT, NEED_SYMBOL));
-	advise_on_samples(&m.profiles[FLAT]);
-	advise_on_names(&m.profiles[FLAT]);
-	if (!m.profiles[FLAT].buckets.len) {
-		texts_move(&overview->notes, &m.profiles[FLAT].notes);
+	TRY(ask(&m, FLAT, BY_SYMBOL));
+	advise_on_samples(&m.profiles[FLAT], symbolizer->notes);
+	advise_on_names(&m.profiles[FLAT], symbolizer->notes);
+	if (!m.profiles[FLAT].buckets.len)
 		return error_failed("there are no samples to show");
-	}
 	happenings_find(&m.profiles[FLAT], &m.happenings);
 	page_code_choose(&m.profiles[FLAT], MAX_FUNCTIONS, &m.annotated);
-	TRY(ask(&m, STACKS, NEED_SYMBOL | NEED_STACKS));
-	TRY(ask(&m, CODE, NEED_ADDRESS));
+	TRY(ask(&m, STACKS, BY_SYMBOL | BY_STACK));
+	TRY(ask(&m, CODE, BY_ADDRESS));
 	for (unsigned attempt = 0; attempt < MAX_ATTEMPTS && (!attempt || packed.len > MAX_BYTES);
 	     attempt++) {
 		for (enum question i = FLAT; attempt && i <= STACKS; i++) {

@@ -4,6 +4,7 @@
 #include "libdb/format/block.h"
 #include "pp/fleet/push/accounts.h"
 #include "pp/fleet/push/relay.h"
+#include "pp/query/run.h"
 #include "pp/report/report.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -98,6 +99,8 @@ void fuzz_fleet(struct cursor input)
 	size_t chosen = cursor_byte(&input) % (ARRAY_LEN(questions) + 1);
 	scoped(query_release) struct query query = { .selection = SELECTION_DEFAULT,
 						     .step = SECOND };
+	scoped(texts_release) struct texts notes = { 0 };
+	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &notes };
 	scoped(profile_release) struct profile profile = { 0 };
 	scoped(page_release) struct page page = { 0 };
 
@@ -118,6 +121,6 @@ void fuzz_fleet(struct cursor input)
 		texts_add(&query.selection.symbols, "f*");
 	}
 	error_free(fleet_open(&query.selection, questions[chosen].since, NULL)
-			   ?: profile_load(&query, &profile)
+			   ?: query_run(&query, &symbolizer, &profile)
 			   ?: report_write(&profile, &settings, &page));
 }

@@ -5,11 +5,13 @@
 #include "libdb/compact/rollup.h"
 #include "libdb/write/writer.h"
 #include "pp/history/history.h"
+#include "pp/query/advice.h"
+#include "pp/query/run.h"
 #include "pp/report/report.h"
 #include "pp/report/samples.h"
 #include "tests/fuzz/fuzz.h"
 
-static void report(const char *database, const char *keys, enum call_view view, unsigned needs)
+static void report(const char *database, const char *keys, enum call_view view, bool of_timeline)
 {
 	struct report_settings settings = { .view = view };
 	struct query query = { .selection = { .database = database,
@@ -17,12 +19,23 @@ static void report(const char *database, const char *keys, enum call_view view, 
 					      .range = DB_EVERYTHING },
 			       .step = MINUTE,
 			       .is_lenient = true };
+	scoped(texts_release) struct texts notes = { 0 };
+	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &notes };
 	scoped(profile_release) struct profile profile = { 0 };
 	scoped(page_release) struct page page = { 0 };
+	struct timeline_scan *timeline = NULL;
 
 	error_free(keys_parse(keys, &settings.keys));
-	query.needs = report_needs(&settings) | needs;
-	error_free(profile_load(&query, &profile) ?: report_write(&profile, &settings, &page));
+	query.needs = report_needs(&settings);
+	struct error *err = of_timeline
+				    ? timeline_query_run(&query, &symbolizer, &profile, &timeline)
+				    : query_run(&query, &symbolizer, &profile);
+
+	if (!failed(err ?: report_write(&profile, &settings, &page))) {
+		advise_on_names(&profile, &notes);
+		advise_on_samples(&profile, &notes);
+	}
+	timeline_scan_free(timeline);
 }
 
 static struct error *rewrite(const char *database)
@@ -49,9 +62,9 @@ void fuzz_database(struct cursor input)
 	error_free(db_check(database, &findings));
 	if (!failed(stretches_load(database, DB_EVERYTHING, &held)))
 		history_text(&held, database, &page);
-	report(database, "time,app", VIEW_FLAT, 0);
-	report(database, "unit,pid,image,symbol", VIEW_CALLERS, 0);
-	report(database, "address", VIEW_FLAT, NEED_TIMELINE);
+	report(database, "time,app", VIEW_FLAT, false);
+	report(database, "unit,pid,image,symbol", VIEW_CALLERS, false);
+	report(database, "address", VIEW_FLAT, true);
 	error_free(input.len % 2 ? rewrite(database) : db_repair(database, &findings));
 }
 
@@ -60,5 +73,5 @@ void fuzz_archive(struct cursor input)
 	const char *path = fuzz_file(input, NULL);
 
 	if (!failed(db_archive_unpack(&path)))
-		report(path, "image,symbol", VIEW_FLAT, 0);
+		report(path, "image,symbol", VIEW_FLAT, false);
 }

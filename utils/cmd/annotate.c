@@ -1,6 +1,7 @@
 /* everprof annotate */
 #include "pp/annotate/annotate.h"
 
+#include "pp/query/advice.h"
 #include "utils/commands.h"
 #include "utils/common/option_parsers.h"
 #include "utils/common/query_options.h"
@@ -54,7 +55,13 @@ static struct error *run(struct query_options *query_options, struct annotate_se
 		settings->threshold = wants_all ? 0 : DEFAULT_THRESHOLD;
 	}
 	TRY(query_options_run(query_options, LISTING_NEEDS));
-	return annotate_write(&query_options->profile, settings, &query_options->page);
+	const struct profile *profile = &query_options->profile;
+	struct error *err =
+		annotate_write(profile, &query_options->symbolizer, settings, &query_options->page);
+
+	if (profile_samples(profile) || !listing_has_callers(profile))
+		advise_on_samples(profile, &query_options->notes);
+	return err;
 }
 
 int cmd_annotate(int argc, char **argv)

@@ -47,7 +47,7 @@ static struct error *run(struct query_options *query_options, struct arguments *
 				    "add, for example, -o profile.everprof");
 	TRY(output_file_open(arguments->output, &file));
 	TRY(error_wrap(archive_write(&query_options->query, &arguments->settings, file.fd,
-				     &query_options->profile, &summary),
+				     &query_options->symbolizer, &summary),
 		       "cannot write %s", arguments->output));
 	TRY(output_file_commit(&file));
 	say("wrote %s, %s: %s sample%s, %" PRIu64 " binar%s, %" PRIu64 " source file%s",

@@ -1,6 +1,6 @@
 /* everprof c2c */
 #include "pp/contention/report.h"
-#include "pp/format/advice.h"
+#include "pp/query/advice.h"
 #include "pp/query/scan_timeline.h"
 #include "utils/commands.h"
 #include "utils/common/option_parsers.h"
@@ -38,18 +38,18 @@ static struct error *run(struct query_options *query_options, int argc, char **a
 {
 	scoped(contention_release) struct contention contention = { 0 };
 	struct arguments arguments = { .limit = NOT_GIVEN };
-	struct profile *profile = &query_options->profile;
+	const struct profile *profile = &query_options->profile;
 
 	query_options->names_code = true;
 	query_options->query.splits_unnamed =
 		true; /* an estimate has to know where a function starts */
 	TRY(query_options_parse(query_options, &command, options, &arguments, argc, argv));
-	TRY(query_options_run(query_options, CONTENTION_NEEDS));
-	struct error *err = timeline_check_held(profile);
+	TRY(query_options_run_timeline(query_options, CONTENTION_KEYS));
+	struct error *err = timeline_check_held(query_options->timeline);
 
 	if (err)
 		return error_remedy(error_prefix(err, "no memory samples"), HOW_TO_GET_THEM);
-	contention_find(profile,
+	contention_find(profile, query_options->timeline, &query_options->symbolizer,
 			arguments.limit != NOT_GIVEN ? arguments.limit
 			: arguments.is_json	     ? 0
 						     : LINES_IN_TEXT,
@@ -58,13 +58,14 @@ static struct error *run(struct query_options *query_options, int argc, char **a
 		       contention.totals.of[LOADS] + contention.totals.of[STORES];
 
 	if (arguments.is_json)
-		contention_json(profile, &contention, &query_options->page.text);
+		contention_json(&contention.profile, &contention, &query_options->page.text);
 	else if (has_any)
-		contention_text(profile, &contention, &query_options->page);
+		contention_text(&contention.profile, &contention, &query_options->page);
 	if (!profile_samples(profile))
-		advise_on_samples(profile);
+		advise_on_samples(profile, &query_options->notes);
 	else if (!has_any)
-		texts_add(&profile->notes, "there are no memory samples here: " HOW_TO_GET_THEM);
+		texts_add(&query_options->notes,
+			  "there are no memory samples here: " HOW_TO_GET_THEM);
 	return NULL;
 }
 

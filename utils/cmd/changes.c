@@ -1,6 +1,6 @@
 /* everprof changes */
 #include "pp/changes/report.h"
-#include "pp/format/advice.h"
+#include "pp/query/advice.h"
 #include "utils/commands.h"
 #include "utils/common/option_parsers.h"
 #include "utils/common/query_options.h"
@@ -32,11 +32,11 @@ static struct error *run(struct query_options *query_options, int argc, char **a
 	query_options->names_code = query_options->takes_fleet = true;
 	TRY(query_options_parse(query_options, &command, options, &settings, argc, argv));
 	TRY(query_options_overview(query_options, SHIFTS_MAX_STEPS));
-	TRY(shifts_find(&query_options->profile, settings.least, &shifts));
+	TRY(shifts_find(&query_options->profile, &query_options->symbolizer, settings.least,
+			&shifts));
 	changes_write(&shifts, &settings, &query_options->page);
-	advise_on_samples(&shifts.profile);
-	advise_on_names(&shifts.profile);
-	texts_move(&query_options->profile.notes, &shifts.profile.notes);
+	advise_on_samples(&shifts.profile, &query_options->notes);
+	advise_on_names(&shifts.profile, &query_options->notes);
 	return NULL;
 }
 

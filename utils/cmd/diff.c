@@ -3,7 +3,7 @@
 
 #include "libbase/text/text.h"
 #include "pp/compare/report.h"
-#include "pp/format/advice.h"
+#include "pp/query/advice.h"
 #include "utils/commands.h"
 #include "utils/common/option_parsers.h"
 #include "utils/common/query_options.h"
@@ -76,9 +76,10 @@ static struct error *load_side(struct query_options *query_options, struct argum
 			       enum side side)
 {
 	TRY(parse_side(query_options, arguments, side));
-	TRY(query_options_run(query_options, keys_needs(&arguments->settings.keys)));
-	advise_on_samples(&query_options->profile);
-	advise_on_names(&query_options->profile);
+	TRY(query_options_run(query_options,
+			      (struct needs){ .keys = keys_mask(&arguments->settings.keys) }));
+	advise_on_samples(&query_options->profile, &query_options->notes);
+	advise_on_names(&query_options->profile, &query_options->notes);
 	return profile_samples(&query_options->profile)
 		       ? NULL
 		       : error_remedy(error_failed("it selects no samples"),
@@ -111,7 +112,8 @@ static struct error *run(struct query_options sides[SIDES], struct arguments *ar
 			 char **argv)
 {
 	scoped(comparison_release) struct comparison comparison = { 0 };
-	struct profile *profiles[SIDES] = { &sides[SIDE_BASE].profile, &sides[SIDE_NEW].profile };
+	const struct profile *profiles[SIDES] = { &sides[SIDE_BASE].profile,
+						  &sides[SIDE_NEW].profile };
 	struct diff_settings *settings = &arguments->settings;
 
 	for (enum side side = 0; side < SIDES; side++) {
@@ -136,10 +138,10 @@ int cmd_diff(int argc, char **argv)
 	struct arguments arguments = { .fail_above = -1 };
 	struct query_options sides[SIDES] = { QUERY_OPTIONS_INIT, QUERY_OPTIONS_INIT };
 	struct error *err = run(sides, &arguments, argc, argv);
-	struct texts *notes = &sides[SIDE_BASE].profile.notes;
+	struct texts *notes = &sides[SIDE_BASE].notes;
 
 	vec_each(note, notes)
-		texts_add_once(&sides[SIDE_NEW].profile.notes, "%s", *note);
+		texts_add_once(&sides[SIDE_NEW].notes, "%s", *note);
 	texts_release(notes);
 	query_options_finish(&sides[SIDE_BASE], NULL);
 	int code = query_options_finish(&sides[SIDE_NEW], err);

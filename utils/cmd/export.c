@@ -5,12 +5,12 @@
 #include "libbase/text/text.h"
 #include "pp/calls/flame.h"
 #include "pp/export/export.h"
-#include "pp/format/advice.h"
+#include "pp/query/advice.h"
 #include "utils/commands.h"
 #include "utils/common/output_file.h"
 #include "utils/common/query_options.h"
 
-static struct error *write_folded(struct profile *profile, const struct stack_choice *choice,
+static struct error *write_folded(const struct profile *profile, const struct stack_choice *choice,
 				  struct buf *out)
 {
 	scoped(folded_release) struct folded folded = { 0 };
@@ -20,7 +20,7 @@ static struct error *write_folded(struct profile *profile, const struct stack_ch
 	return NULL;
 }
 
-static struct error *write_svg(struct profile *profile, const struct stack_choice *choice,
+static struct error *write_svg(const struct profile *profile, const struct stack_choice *choice,
 			       struct buf *out)
 {
 	scoped(folded_release) struct folded folded = { 0 };
@@ -32,16 +32,16 @@ static struct error *write_svg(struct profile *profile, const struct stack_choic
 
 static const struct exporter {
 	const char *name;
-	export_writer *write;
-	unsigned needs;
+	export_writer *write; /* NULL for llvm_write(), which reads debug files too */
+	unsigned keys;
 	const char *files[2]; /* whose names suggest it */
 } exporters[] = {
-	{ "folded", write_folded, FOLDED_NEEDS, { NULL } },
-	{ "svg", write_svg, FOLDED_NEEDS, { "*.svg" } },
-	{ "pprof", pprof_write, PPROF_NEEDS, { "*.pprof", "*.pb.gz" } },
-	{ "speedscope", speedscope_write, SPEEDSCOPE_NEEDS, { "*.speedscope.json" } },
-	{ "callgrind", callgrind_write, CALLGRIND_NEEDS, { "callgrind.out*", "*.callgrind" } },
-	{ "llvm", llvm_write, LLVM_NEEDS, { NULL } },
+	{ "folded", write_folded, FOLDED_KEYS, { NULL } },
+	{ "svg", write_svg, FOLDED_KEYS, { "*.svg" } },
+	{ "pprof", pprof_write, PPROF_KEYS, { "*.pprof", "*.pb.gz" } },
+	{ "speedscope", speedscope_write, SPEEDSCOPE_KEYS, { "*.speedscope.json" } },
+	{ "callgrind", callgrind_write, CALLGRIND_KEYS, { "callgrind.out*", "*.callgrind" } },
+	{ "llvm", NULL, LLVM_KEYS, { NULL } },
 };
 
 struct arguments {
@@ -99,10 +99,22 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
+static struct needs needs_of(const struct exporter *exporter, const struct stack_choice *choice)
+{
+	struct needs needs = exporter->keys & BY_STACK ? stacks_needs(choice) : (struct needs){ 0 };
+
+	needs.keys |= exporter->keys;
+	/* pprof's frames stay whole, and list what was inlined into them. */
+	if (exporter->write == pprof_write)
+		needs.inlining = INLINING_LISTED;
+	return needs;
+}
+
 static struct error *run(struct query_options *query_options, struct arguments *arguments, int argc,
 			 char **argv)
 {
 	scoped(buf_release) struct buf text = { 0 };
+	const struct profile *profile = &query_options->profile;
 
 	query_options->names_code = query_options->takes_fleet = true;
 	TRY(query_options_parse(query_options, &command, options, arguments, argc, argv));
@@ -113,14 +125,17 @@ static struct error *run(struct query_options *query_options, struct arguments *
 	if (exporter->write == pprof_write && !has_file && isatty(STDOUT_FILENO))
 		return error_remedy(error_usage("pprof's format is not text"), "add -o cpu.pb.gz");
 	query_options->query.is_lenient = true; /* a label that was not recorded is left out */
-	TRY(query_options_run(
-		query_options,
-		exporter->needs |
-			(exporter->needs & NEED_STACKS ? stacks_needs(&arguments->stacks) : 0)));
-	struct error *err = exporter->write(&query_options->profile, &arguments->stacks,
-					    has_file ? &text : &query_options->page.text);
+	TRY(query_options_run(query_options, needs_of(exporter, &arguments->stacks)));
+	struct buf *out = has_file ? &text : &query_options->page.text;
+	struct error *err = exporter->write ? exporter->write(profile, &arguments->stacks, out)
+					    : llvm_write(profile, &query_options->symbolizer,
+							 &arguments->stacks, out);
 
-	advise_on_samples(&query_options->profile);
+	if ((exporter->keys & BY_STACK) && profile->events.len <= 1 && profile->coverage.slices &&
+	    !(profile->coverage.flags_all & DB_HAS_STACKS))
+		texts_add(&query_options->notes,
+			  "samples that were collected with '--stacks none' have no callers");
+	advise_on_samples(profile, &query_options->notes);
 	return err || !has_file ? err : output_file_write(arguments->output, &text);
 }
 

@@ -40,7 +40,7 @@ static struct error *run(struct query_options *query_options, int argc, char **a
 		history_json(&held, selection->database, &query_options->page.text);
 	else
 		history_text(&held, selection->database, &query_options->page);
-	texts_move(&query_options->profile.notes, &held.damage);
+	texts_move(&query_options->notes, &held.damage);
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
+#include "pp/query/advice.h"
 #include "utils/commands.h"
 #include "utils/common/option_parsers.h"
 #include "utils/common/query_options.h"
@@ -108,7 +109,7 @@ static struct error *choose_keys(struct arguments *arguments)
 		return error_remedy(error_usage("--step goes with the key 'time'"),
 				    "add time to --by");
 	if (settings->inlines ||
-	    (settings->view != VIEW_FLAT && !(keys_needs(&settings->keys) & NEEDS_OF_CODE)))
+	    (settings->view != VIEW_FLAT && !(keys_mask(&settings->keys) & BY_CODE)))
 		TRY(keys_parse("symbol", &settings->keys));
 	/* In a stack, an inlined function is a frame of its own. */
 	settings->stacks.inlines = settings->inlines && has_stacks;
@@ -128,7 +129,10 @@ static struct error *run(struct query_options *query_options, struct arguments *
 	TRY(choose_keys(arguments));
 	query_options->query.step = arguments->step ? arguments->step : MINUTE;
 	TRY(query_options_run(query_options, report_needs(settings)));
-	return report_write(&query_options->profile, settings, &query_options->page);
+	TRY(report_write(&query_options->profile, settings, &query_options->page));
+	advise_on_names(&query_options->profile, &query_options->notes);
+	advise_on_samples(&query_options->profile, &query_options->notes);
+	return NULL;
 }
 
 int cmd_report(int argc, char **argv)

@@ -2,7 +2,7 @@
 #include "pp/report/samples.h"
 #include "events/spe/packet.h"
 #include "libbase/os/file.h"
-#include "pp/format/advice.h"
+#include "pp/query/advice.h"
 #include "pp/query/scan_timeline.h"
 #include "utils/commands.h"
 #include "utils/common/option_parsers.h"
@@ -49,7 +49,7 @@ static struct error *spill(struct buf *out)
 static struct error *run(struct query_options *query_options, int argc, char **argv)
 {
 	struct arguments arguments = { 0 };
-	struct profile *profile = &query_options->profile;
+	const struct profile *profile = &query_options->profile;
 
 	query_options->names_code = true;
 	TRY(query_options_parse(query_options, &command, options, &arguments, argc, argv));
@@ -57,19 +57,19 @@ static struct error *run(struct query_options *query_options, int argc, char **a
 					  arguments.is_raw ? spe_packets_describe : NULL, spill,
 					  &query_options->page.text, 0 };
 
-	TRY(query_options_run(query_options,
-			      SAMPLES_NEEDS | (arguments.has_stacks ? NEED_STACKS : 0)));
-	TRY(timeline_check_held(profile));
-	TRY(samples_list(profile, &listing));
+	TRY(query_options_run_timeline(query_options,
+				       SAMPLES_KEYS | (arguments.has_stacks ? BY_STACK : 0)));
+	TRY(timeline_check_held(query_options->timeline));
+	TRY(samples_list(profile, query_options->timeline, &listing));
 	if (!profile_samples(profile))
-		advise_on_samples(profile);
+		advise_on_samples(profile, &query_options->notes);
 	else if (arguments.is_raw && !listing.with_packets)
-		texts_add(&profile->notes,
+		texts_add(&query_options->notes,
 			  "--raw adds nothing here: only samples of Arm's SPE have packets");
 	if (profile_samples(profile) && arguments.has_stacks &&
 	    !(profile->coverage.flags_any & DB_HAS_STACKS))
 		texts_add(
-			&profile->notes,
+			&query_options->notes,
 			"these samples have no callers; collect with '--stacks unwind', or 'perf record -g'");
 	return NULL;
 }

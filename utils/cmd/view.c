@@ -37,7 +37,8 @@ static struct error *run(struct query_options *query_options, struct arguments *
 	query_options->names_code = query_options->takes_fleet = true;
 	TRY(query_options_parse(query_options, &command, options, arguments, argc, argv));
 	TRY(query_options_overview(query_options, VIEW_MAX_STEPS));
-	TRY(view_write(&query_options->profile, &arguments->sources, &page));
+	TRY(view_write(&query_options->profile, &query_options->symbolizer, &arguments->sources,
+		       &page));
 	TRY(output_file_write(arguments->output, &page));
 	if (!streq(arguments->output, "-"))
 		say("wrote %s (%s); open it in a web browser", arguments->output,

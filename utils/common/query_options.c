@@ -186,7 +186,8 @@ struct error *query_options_resolve(struct query_options *query_options)
 	allow_many_descriptors(); /* one pins each epoch */
 	selection->is_named = selection->database;
 	selection->directory = selection->database = choose_database(selection->database);
-	query_options->query.progress = say_progress;
+	query_options->symbolizer = (struct symbolizer){ .notes = &query_options->notes,
+							 .debuginfod.progress = say_progress };
 	query_options->page.colour = output_has_colour(&query_options->output);
 	if (query_options->takes_fleet && db_is_fleet(selection->database))
 		return fleet_open(selection, query_options->since, query_options->until);
@@ -221,26 +222,38 @@ static struct error *blame_spelling(const struct query_options *query_options, s
 	return misspelling ? misspelling : err;
 }
 
-struct error *query_options_run(struct query_options *query_options, unsigned needs)
+struct error *query_options_run(struct query_options *query_options, struct needs needs)
 {
 	query_options->query.needs = needs;
 	return blame_spelling(query_options,
-			      profile_load(&query_options->query, &query_options->profile));
+			      query_run(&query_options->query, &query_options->symbolizer,
+					&query_options->profile));
+}
+
+struct error *query_options_run_timeline(struct query_options *query_options, unsigned keys)
+{
+	query_options->query.needs.keys = keys;
+	return blame_spelling(query_options,
+			      timeline_query_run(&query_options->query, &query_options->symbolizer,
+						 &query_options->profile,
+						 &query_options->timeline));
 }
 
 struct error *query_options_overview(struct query_options *query_options, size_t max_steps)
 {
-	return blame_spelling(query_options, overview_load(&query_options->query, max_steps,
-							   &query_options->profile));
+	return blame_spelling(query_options,
+			      overview_load(&query_options->query, max_steps,
+					    &query_options->symbolizer, &query_options->profile));
 }
 
 int query_options_finish(struct query_options *query_options, struct error *err)
 {
-	worker_stop(&query_options->profile.worker);
+	symbolizer_release(&query_options->symbolizer);
 	int unwritten = say_error(output_write(&query_options->output, &query_options->page.text));
 
-	say_notes(&query_options->profile.notes);
+	say_notes(&query_options->notes);
 	page_release(&query_options->page);
+	timeline_scan_free(query_options->timeline);
 	profile_release(&query_options->profile);
 	query_release(&query_options->query);
 	return err ? say_error(err) : unwritten;

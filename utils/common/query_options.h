@@ -3,7 +3,7 @@
 
 #include "libcli/output.h"
 #include "pp/format/style.h"
-#include "pp/profile/profile.h"
+#include "pp/query/scan_timeline.h"
 
 #define LOCAL_DATABASE "./everprof.db"
 
@@ -13,7 +13,10 @@ struct query_options {
 	bool names_code;  /* set before parsing: the command takes --vmlinux and --split-unnamed */
 	bool takes_fleet; /* the same: --db may be one */
 	struct output_settings output;
+	struct symbolizer symbolizer;
 	struct profile profile;
+	struct timeline_scan *timeline; /* after query_options_run_timeline() */
+	struct texts notes;
 	struct page page;
 };
 
@@ -31,8 +34,10 @@ MUST_USE struct error *query_options_parse_only(struct query_options *query_opti
 						int argc, char **argv);
 /* For a command with groups of its own: chooses the database and resolves the range. */
 MUST_USE struct error *query_options_resolve(struct query_options *query_options);
-MUST_USE struct error *query_options_run(struct query_options *query_options, unsigned needs);
-/* See survey.h. */
+MUST_USE struct error *query_options_run(struct query_options *query_options, struct needs needs);
+MUST_USE struct error *query_options_run_timeline(struct query_options *query_options,
+						  unsigned keys);
+/* See overview_load(). */
 MUST_USE struct error *query_options_overview(struct query_options *query_options,
 					      size_t max_steps);
 /* Writes the page, the notes and the error, in that order; releases all; gives the exit code. */

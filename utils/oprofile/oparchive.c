@@ -108,16 +108,17 @@ static struct error *copy_image(struct arguments *arguments, struct op_session *
 	if (image->kind == DB_IMAGE_MODULE && file && file->found)
 		return copy_file(arguments, file->found,
 				 strchr(name + 1, '/') ? name : path_base(file->found));
-	if (image->kind != DB_IMAGE_ELF || !binary_open(profile, number, true).has_code)
+	if (image->kind != DB_IMAGE_ELF ||
+	    !binary_open(session->symbolizer, profile, number, true).has_code)
 		return NULL;
-	int debug = used_files_get(&profile->used, DB_COPY_DEBUG);
+	int debug = used_files_get(&session->symbolizer->used, DB_COPY_DEBUG);
 	scoped(free_pointer) char *debug_source = file_path(debug);
 	scoped(free_pointer) char *beside = eformat("%.*s.debug/%s", (int)(path_base(name) - name),
 						    name, profile_text(profile, image->debuglink));
 	const char *id = profile_text(profile, image->build_id);
 	scoped(free_pointer) char *by_id = debug_path_by_id(SYSTEM_DEBUG_DIR, id);
 
-	TRY(copy_open_file(arguments, used_files_get(&profile->used, DB_COPY_BINARY),
+	TRY(copy_open_file(arguments, used_files_get(&session->symbolizer->used, DB_COPY_BINARY),
 			   file && file->found ? file->found : name, name));
 	return copy_open_file(arguments, debug, debug_source, image->debuglink ? beside : by_id);
 }
@@ -194,16 +195,14 @@ static struct error *pack_database(struct arguments *arguments, struct op_sessio
 	scoped(free_pointer) char *name =
 		eformat(OP_SESSION_DIR "/samples/%s" NATIVE_ARCHIVE, session->name);
 	scoped(output_file_discard) struct output_file file = { .fd = -1 };
-	scoped(profile_release) struct profile profile = { 0 };
 
 	TRY(begin_file(arguments, session->directory, name, &file));
 	if (file.fd < 0)
 		return NULL;
 	if (arguments->opening.words.len || arguments->opening.excludes_dependent)
 		narrow(session);
-	TRY(archive_write(&session->query, &(struct archive_settings){ 0 }, file.fd, &profile,
-			  &(struct archive_summary){ 0 }));
-	texts_move(&arguments->opening.arrangement.notes, &profile.notes);
+	TRY(archive_write(&session->query, &(struct archive_settings){ 0 }, file.fd,
+			  session->symbolizer, &(struct archive_summary){ 0 }));
 	return output_file_commit(&file);
 }
 

@@ -8,6 +8,7 @@
 #include "libcli/output.h"
 #include "libcli/say.h"
 #include "libdb/admin/archive.h"
+#include "pp/query/run.h"
 #include "pp/time/range.h"
 #include "utils/common/option_parsers.h"
 #include "utils/common/output_file.h"
@@ -99,11 +100,13 @@ static struct op_session *add_session(struct opening *opening, enum op_side side
 
 	*session = (struct op_session){ .name = estrdup(path_base(name)),
 					.side = side,
+					.symbolizer = &opening->symbolizer,
 					.spec = &opening->sides[side],
 					.directory = estrdup(directory),
 					.query = { .selection = SELECTION_DEFAULT,
-						   .needs = op_choice_needs(&opening->choice),
+						   .needs.keys = op_choice_keys(&opening->choice),
 						   .is_lenient = true } };
+	opening->symbolizer.notes = &opening->arrangement.notes;
 	session->query.selection.database = session->query.selection.directory = session->directory;
 	session->query.selection.range.run = DB_RUN_ALL;
 	vec_each(tree, &opening->search.trees)
@@ -115,7 +118,8 @@ static struct op_session *add_session(struct opening *opening, enum op_side side
 
 static struct error *load(struct op_session *session)
 {
-	TRY(profile_load(&session->query, &session->profile));
+	TRY(query_run(&session->query, session->symbolizer, &session->result));
+	profile_overlay(&session->result, &session->profile);
 	op_session_settle(session);
 	return NULL;
 }
@@ -315,8 +319,6 @@ static void gather_notes(struct op_arrangement *arrangement, const struct profil
 {
 	uint64_t lost = profile_lost(profile);
 
-	vec_each(note, &profile->notes)
-		texts_add_once(&arrangement->notes, "%s", *note);
 	vec_each(event, &profile->events) {
 		if (event->throttled)
 			texts_add_once(&arrangement->notes,
@@ -338,6 +340,7 @@ int opening_finish(struct opening *opening, struct error *err)
 	vec_each(note, &opening->arrangement.notes)
 		texts_add_once(&notes, "%s", *note);
 	say_notes(&notes);
+	symbolizer_release(&opening->symbolizer);
 	op_arrangement_release(&opening->arrangement);
 	err = err ? err : write_result(opening);
 	op_spec_release(&opening->sides[0]);

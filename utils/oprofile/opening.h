@@ -20,6 +20,7 @@ struct opening {
 	struct op_spec sides[2];
 	struct texts archives; /* owns the prefixes */
 	struct op_arrangement arrangement;
+	struct symbolizer symbolizer;
 	struct buf command_line;
 	struct buf text; /* the result */
 };

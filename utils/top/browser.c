@@ -3,9 +3,10 @@
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
 #include "pp/annotate/annotate.h"
-#include "pp/format/advice.h"
 #include "pp/format/header.h"
 #include "pp/format/table.h"
+#include "pp/query/advice.h"
+#include "pp/query/run.h"
 #include "pp/report/report.h"
 #include "pp/time/range.h"
 
@@ -57,10 +58,10 @@ struct error *browser_open(struct browser *browser)
 			 range.after_slice || range.through_slice;
 
 	TRY(find_held(browser));
-	query.needs = NEED_NO_BUCKETS;
+	query.needs = (struct needs){ .totals_only = true };
 	if (!has_range && browser->held.since <= browser->held.until)
 		query.selection.range.since = browser->held.until - 1;
-	TRY(profile_load(&query, &profile));
+	TRY(query_run(&query, browser->symbolizer, &profile));
 	browser->is_live = !has_range && profile.coverage.setup.run == DB_DAEMON_RUN;
 	browser->length = LIVE_WINDOW;
 	if (has_range && !profile.coverage.slices) {
@@ -125,8 +126,8 @@ static struct error *load_table(struct browser *browser, struct query *query,
 	struct key_list keys = { 0 };
 
 	TRY(keys_parse(browser->depth == AT_SYMBOLS ? "symbol,image" : key, &keys));
-	query->needs = keys_needs(&keys);
-	TRY(profile_load(query, profile));
+	query->needs = (struct needs){ .keys = keys_mask(&keys) };
+	TRY(query_run(query, browser->symbolizer, profile));
 	groups_build(profile, &keys, &groups);
 	table_column(&table, "samples", ALIGN_RIGHT);
 	table_column(&table, "%", ALIGN_RIGHT);
@@ -145,13 +146,14 @@ static struct error *load_table(struct browser *browser, struct query *query,
 		memmove(browser->lines.at, browser->lines.at + 1,
 			--browser->lines.len * sizeof(char *));
 	}
-	advise_on_names(profile);
+	advise_on_names(profile, browser->symbolizer->notes);
 	if (!profile->coverage.slices)
-		advise_on_samples(profile);
+		advise_on_samples(profile, browser->symbolizer->notes);
 	return NULL;
 }
 
-static struct error *write_callers(struct query *query, struct profile *profile, struct page *page)
+static struct error *write_callers(struct browser *browser, struct query *query,
+				   struct profile *profile, struct page *page)
 {
 	struct report_settings settings = { .view = VIEW_CALLERS,
 					    .threshold = 0.5,
@@ -160,7 +162,9 @@ static struct error *write_callers(struct query *query, struct profile *profile,
 	query->selection.symbols = query->selection.images = (struct texts){ 0 };
 	TRY(keys_parse("image,symbol", &settings.keys));
 	query->needs = report_needs(&settings);
-	return profile_load(query, profile) ?: report_write(profile, &settings, page);
+	TRY(query_run(query, browser->symbolizer, profile));
+	advise_on_names(profile, browser->symbolizer->notes);
+	return report_write(profile, &settings, page);
 }
 
 static struct error *load_code(struct browser *browser, struct query *query,
@@ -176,15 +180,18 @@ static struct error *load_code(struct browser *browser, struct query *query,
 	settings.assembly = browser->form == SHOWS_ASSEMBLY;
 	query->needs = LISTING_NEEDS;
 	if (browser->form == SHOWS_CALLERS)
-		err = write_callers(query, profile, &page);
+		err = write_callers(browser, query, profile, &page);
 	else
-		err = profile_load(query, profile) ?: annotate_write(profile, &settings, &page);
+		err = query_run(query, browser->symbolizer, profile)
+			      ?: annotate_write(profile, browser->symbolizer, &settings, &page);
 	if (err && browser->form == SHOWS_SOURCE && profile->buckets.len) { /* it has no lines */
 		error_free(err);
 		page.text.len = 0;
 		settings.assembly = true;
-		err = annotate_write(profile, &settings, &page);
+		err = annotate_write(profile, browser->symbolizer, &settings, &page);
 	}
+	if (profile->query && (profile_samples(profile) || !listing_has_callers(profile)))
+		advise_on_samples(profile, browser->symbolizer->notes);
 	split_lines(&page, &lines);
 	vec_each(line, &lines) {
 		if (is_past_header && passes(browser->levels[AT_CODE].filter, *line, ""))
@@ -233,6 +240,7 @@ void browser_load(struct browser *browser)
 	scoped(profile_release) struct profile profile = { 0 };
 	scoped(page_release) struct page header = { .colour = true };
 	scoped(lead_release) struct lead was = { 0 };
+	struct texts *notes = browser->symbolizer->notes;
 	size_t cursor = browser->levels[browser->depth].cursor;
 
 	if (cursor && cursor < browser->leads.len)
@@ -244,7 +252,7 @@ void browser_load(struct browser *browser)
 	if (browser->is_live)
 		browser->until = browser->held.since <= browser->held.until ? browser->held.until
 									    : clock_wall();
-	query.progress = NULL;
+	texts_release(notes);
 	narrow(browser, &query.selection);
 	if (!err)
 		err = browser->depth == AT_CODE ? load_code(browser, &query, &profile)
@@ -259,8 +267,9 @@ void browser_load(struct browser *browser)
 		header_text(&profile, &header);
 	split_lines(&header, &browser->header);
 	follow_row(browser, &was);
-	if (err || profile.notes.len)
-		browser->trouble = estrdup(err ? err->text : *profile.notes.at);
+	if (err || notes->len)
+		browser->trouble = estrdup(err ? err->text : *notes->at);
+	texts_release(notes);
 	error_free(err);
 }
 
@@ -299,9 +308,9 @@ struct error *browser_go_to(struct browser *browser, const char *when)
 	struct db_range *range = &query.selection.range;
 
 	TRY(range_resolve(query.selection.directory, when, NULL, clock_wall(), range));
-	query.needs = NEED_NO_BUCKETS;
+	query.needs = (struct needs){ .totals_only = true };
 	if (range->after_slice)
-		TRY(profile_load(&query, &profile));
+		TRY(query_run(&query, browser->symbolizer, &profile));
 	browser->length = MAX(browser->length, MINUTE);
 	browser->until = (!range->after_slice	    ? range->since
 			  : profile.coverage.slices ? profile.coverage.start

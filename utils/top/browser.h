@@ -31,6 +31,7 @@ struct level {
 struct browser {
 	const struct query *query;
 	const struct annotate_settings *sources;
+	struct symbolizer *symbolizer;
 	size_t grouping;
 	enum code_form form;
 	enum depth depth;

@@ -20,10 +20,13 @@ static struct error *run(struct query_options *query_options, int argc, char **a
 {
 	scoped(annotate_settings_release) struct annotate_settings sources = { .context = 3 };
 	scoped(browser_release) struct browser browser = { .query = &query_options->query,
+							   .symbolizer = &query_options->symbolizer,
 							   .sources = &sources };
 
 	query_options->names_code = true;
 	TRY(query_options_parse(query_options, &command, options, &sources, argc, argv));
+	/* A line of progress would tear the screen. */
+	query_options->symbolizer.debuginfod.progress = NULL;
 	TRY(browser_open(&browser));
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return error_remedy(error_failed("top needs a terminal"),

@@ -4,9 +4,12 @@
 #include "pp/fleet/schema.h"
 #include "pp/profile/profile.h"
 
-#define BATCH_NEEDS                                                                          \
-	(NEED_SLICES | NEED_APP | NEED_COMM | NEED_CGROUP | NEED_PID | NEED_TID | NEED_CPU | \
-	 NEED_LABELS | NEED_IMAGE | NEED_LINE | NEED_INLINE_NAMES | NEED_STACKS | NEED_NO_PARTING)
+#define BATCH_KEYS                                                                        \
+	(BY_SLICE | BY_APP | BY_COMM | BY_CGROUP | BY_PID | BY_TID | BY_CPU | BY_LABELS | \
+	 BY_IMAGE | BY_LINE | BY_STACK)
+#define BATCH_NEEDS      \
+	((struct needs){ \
+		.keys = BATCH_KEYS, .inlining = INLINING_LISTED, .merges_namesakes = true })
 
 #define BATCH_SLICES 10000 /* far below the rows at which ClickHouse splits an insert */
 

@@ -3,7 +3,9 @@
 #include "libbase/os/file.h"
 #include "libdb/read/path.h"
 #include "pp/fleet/push/relay.h"
+#include "pp/query/run.h"
 
+#define LIST_OF_SLICES ((struct needs){ .keys = BY_SLICE, .totals_only = true })
 #define BATCH_SAMPLES 1000000
 /* A crash may cost what ClickHouse has taken in the minutes before it. */
 #define CHECK_MARGIN (10 * MINUTE)
@@ -19,9 +21,12 @@ static void look_release(struct look *look)
 	profile_release(&look->profile);
 }
 
-static struct error *look_at(struct queue *queue, struct db_range range, unsigned needs,
+static struct error *look_at(struct queue *queue, struct db_range range, struct needs needs,
 			     struct look *out)
 {
+	scoped(texts_release) struct texts notes = { 0 };
+	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &notes };
+
 	out->query = queue->query;
 	out->query.needs = needs;
 	out->query.is_lenient = true;
@@ -30,8 +35,8 @@ static struct error *look_at(struct queue *queue, struct db_range range, unsigne
 	if (queue->position.first_day)
 		range.since = MAX(range.since, queue->position.first_day * DAY);
 	out->query.selection.range = range;
-	TRY(profile_load(&out->query, &out->profile));
-	vec_each(note, &out->profile.notes)
+	TRY(query_run(&out->query, &symbolizer, &out->profile));
+	vec_each(note, &notes)
 		texts_add_once(&queue->notes, "%s", *note);
 	/* What is passed over now would never be sent. */
 	if (out->profile.coverage.partial)
@@ -61,7 +66,7 @@ static struct error *ask(struct queue *queue, int64_t since)
 
 		range.after_slice = gap->first - 1;
 		range.through_slice = gap->last;
-		TRY(look_at(queue, range, NEED_SLICES | NEED_NO_BUCKETS, &held));
+		TRY(look_at(queue, range, LIST_OF_SLICES, &held));
 		if (held.profile.tables.slices.len)
 			position->gaps.at[kept++] = *gap;
 	}
@@ -100,7 +105,7 @@ static struct error *find_start(struct queue *queue, uint64_t *after)
 	*after = range.through_slice = queue->position.last;
 	range.since = queue->position.end;
 	if (queue->position.last)
-		TRY(look_at(queue, range, NEED_SLICES | NEED_NO_BUCKETS, &later));
+		TRY(look_at(queue, range, LIST_OF_SLICES, &later));
 	vec_each(slice, &later.profile.tables.slices) {
 		if (slice->end > queue->position.end)
 			*after = MIN(*after, slice->first - 1);
@@ -118,7 +123,6 @@ static struct error *send_slices(struct queue *queue, uint64_t *after, uint64_t 
 	range.after_slice = *after;
 	*after = range.through_slice = through;
 	TRY(look_at(queue, range, BATCH_NEEDS, &batch));
-	worker_stop(&batch.profile.worker);
 	TRY((has_relay(queue) ? relay_send : batch_send)(&queue->sender, &batch.profile, ceiling));
 	vec_each(slice, &batch.profile.tables.slices) {
 		*after = MAX(*after, slice->last);
@@ -158,7 +162,7 @@ static struct error *send_range(struct queue *queue, uint64_t after, uint64_t th
 
 	range.after_slice = after;
 	range.through_slice = through;
-	TRY(look_at(queue, range, NEED_SLICES | NEED_NO_BUCKETS, &due));
+	TRY(look_at(queue, range, LIST_OF_SLICES, &due));
 	for (uint32_t next = 0; next < tables->slices.len;) {
 		next = batch_end(tables, next);
 		if (tables->slices.at[next - 1].last > range.after_slice)

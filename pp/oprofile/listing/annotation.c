@@ -52,15 +52,20 @@ void annotation_put_total(const struct op_arrangement *arrangement, const struct
 	buf_puts(out, " */");
 }
 
-static struct sources *sources_of(struct op_annotation *annotation, struct profile *profile)
+static struct sources *sources_of(struct op_annotation *annotation,
+				  const struct op_session *session)
 {
+	const struct profile *profile = &session->profile;
+
 	vec_each(shelf, &annotation->shelves) {
 		if ((*shelf)->listing.profile == profile)
 			return &(*shelf)->sources;
 	}
 	struct op_shelf *shelf = *vec_add(&annotation->shelves, ecalloc(1, sizeof(*shelf)));
 
-	shelf->listing = (struct listing){ .profile = profile, .settings = &annotation->lookup };
+	shelf->listing = (struct listing){ .profile = profile,
+					   .symbolizer = session->symbolizer,
+					   .settings = &annotation->lookup };
 	shelf->sources.listing = &shelf->listing;
 	return &shelf->sources;
 }
@@ -74,12 +79,13 @@ const struct source *annotation_source(struct op_annotation *annotation,
 	const struct function function = { .image = symbol->image_number,
 					   .built = symbol->session->is_foreign ? 0
 										: symbol->built };
-	size_t notes = profile->notes.len;
-	const struct source *source = sources_get(sources_of(annotation, profile),
+	struct texts *notes = symbol->session->symbolizer->notes;
+	size_t said = notes->len;
+	const struct source *source = sources_get(sources_of(annotation, symbol->session),
 						  &profile->lines.at[line.origin - 1], &function);
 
-	while (profile->notes.len > notes) /* they name the options of another command */
-		free(profile->notes.at[--profile->notes.len]);
+	while (notes->len > said) /* they name the options of another command */
+		free(notes->at[--notes->len]);
 	if (source->caveat)
 		texts_add_once(&annotation->arrangement->notes,
 			       "%s: %s; --search-dirs and --base-dirs say where sources are",

@@ -100,8 +100,8 @@ static void put_code(struct lister *l, const struct op_symbol *symbol,
 	for (size_t i = 0; i < code->len; i++)
 		addresses[i] = code->at[i].address;
 	if (l->annotation->with_source && (l->binary.flags & IMAGE_HAS_LINES))
-		names_find_lines(&symbol->session->profile, symbol->image_number, addresses,
-				 code->len, lines);
+		names_find_lines(symbol->session->symbolizer, &symbol->session->profile,
+				 symbol->image_number, addresses, code->len, lines);
 	l->shown = (struct op_line){ 0 };
 	for (size_t i = 0, next = 0; i < code->len; i++) {
 		size_t first = next;
@@ -129,13 +129,14 @@ static struct error *put_symbol(struct lister *l, const struct op_symbol *symbol
 	if (!symbol->raw_name)
 		return error_failed("it has no symbols there");
 	if (is_new)
-		l->binary = binary_open(profile, symbol->image_number, true);
+		l->binary = binary_open(symbol->session->symbolizer, profile, symbol->image_number,
+					true);
 	l->opened = symbol;
 	if (!l->binary.has_code)
 		return error_failed("%s", l->binary.no_code);
-	TRY(image_excerpt(&profile->worker, symbol->start, 0, &l->excerpt));
-	TRY(image_disassemble(&profile->worker, symbol->start, symbol->size, l->annotation->syntax,
-			      &code));
+	TRY(image_excerpt(&symbol->session->symbolizer->worker, symbol->start, 0, &l->excerpt));
+	TRY(image_disassemble(&symbol->session->symbolizer->worker, symbol->start, symbol->size,
+			      l->annotation->syntax, &code));
 	put_heading(l, symbol, is_new || is_alone);
 	put_code(l, symbol, &code);
 	return NULL;

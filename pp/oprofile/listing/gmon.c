@@ -125,11 +125,12 @@ struct error *gmon_write(struct op_arrangement *arrangement, double threshold, s
 		return error_failed("no symbol has samples");
 	struct profile *profile = &g.image->session->profile;
 
-	if (!binary_open(profile, g.image->image_number, true).has_code)
+	if (!binary_open(g.image->session->symbolizer, profile, g.image->image_number, true)
+		     .has_code)
 		return error_remedy(
 			error_failed("%s cannot be read", op_text(arrangement, g.image->image)),
 			"say where it is with --image-path");
-	TRY(image_excerpt(&profile->worker, 0, 0, &g.excerpt));
+	TRY(image_excerpt(&g.image->session->symbolizer->worker, 0, 0, &g.excerpt));
 	excerpt_release(&g.excerpt);
 	buf_puts(out, "gmon");
 	put_number(&g, 1, 4);

@@ -373,10 +373,12 @@ static void put_bytes(struct document *d)
 			continue;
 		if (!opened || opened->session != symbol->session ||
 		    opened->image_number != symbol->image_number)
-			has_code = binary_open(profile, symbol->image_number, true).has_code;
+			has_code = binary_open(symbol->session->symbolizer, profile,
+					       symbol->image_number, true)
+					   .has_code;
 		opened = symbol;
-		if (!has_code ||
-		    failed(image_excerpt(&profile->worker, symbol->start, symbol->size, &excerpt)))
+		if (!has_code || failed(image_excerpt(&symbol->session->symbolizer->worker,
+						      symbol->start, symbol->size, &excerpt)))
 			continue;
 		buf_printf(d->out, "<bytes  id=\"%zu\">", id);
 		for (size_t i = 0; i < excerpt.bytes.len; i++)

@@ -4,6 +4,7 @@
 #include "libbase/os/file.h"
 #include "libdb/admin/check.h"
 #include "pp/profile/profile.h"
+#include "pp/query/run.h"
 #include "pp/time/range.h"
 #include "pp/time/stretches.h"
 #include "tests/unit/db/db_rig.h"
@@ -40,15 +41,17 @@ struct answer {
 	int64_t start, end;
 };
 
-static struct answer ask(const struct db_rig *rig, struct db_range range, unsigned needs)
+static struct answer ask(const struct db_rig *rig, struct db_range range, unsigned keys)
 {
 	struct query query = {
 		.selection = { .database = rig->path, .directory = rig->path, .range = range },
-		.needs = needs
+		.needs.keys = keys
 	};
+	scoped(texts_release) struct texts notes = { 0 };
+	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &notes };
 	scoped(profile_release) struct profile profile = { 0 };
 
-	CHECK_OK(profile_load(&query, &profile));
+	CHECK_OK(query_run(&query, &symbolizer, &profile));
 	return (struct answer){ profile_samples(&profile), profile.coverage.start,
 				profile.coverage.end };
 }
@@ -76,9 +79,9 @@ TEST(rollup_keeps_counts_marks_and_spikes)
 	rig.rows = 40;
 	live_for(&rig, 62 * MINUTE);
 	CHECK_OK(range_resolve(rig.path, "one", "TWO", rig.now, &marked));
-	struct answer between = ask(&rig, marked, NEED_IMAGE);
-	struct answer spike = ask(&rig, minute_at(110 * MINUTE), NEED_IMAGE);
-	struct answer calm = ask(&rig, minute_at(5 * MINUTE), NEED_IMAGE);
+	struct answer between = ask(&rig, marked, BY_IMAGE);
+	struct answer spike = ask(&rig, minute_at(110 * MINUTE), BY_IMAGE);
+	struct answer calm = ask(&rig, minute_at(5 * MINUTE), BY_IMAGE);
 
 	CHECK(between.end - between.start == 4 * MINUTE && calm.end - calm.start == MINUTE);
 	CHECK_OK(roll_up(&rig, (struct db_limits){ .keep_detail = 7 * DAY }, rig.now + 7 * DAY));
@@ -88,10 +91,10 @@ TEST(rollup_keeps_counts_marks_and_spikes)
 				 rig.now + 20 * DAY * level));
 		CHECK(manifest->epochs.len == 1 && manifest->epochs.at->level == level);
 		CHECK(counts_by_address_hold(&rig));
-		CHECK_EQ(ask(&rig, marked, NEED_IMAGE).samples, between.samples);
-		CHECK_EQ(ask(&rig, minute_at(110 * MINUTE), NEED_IMAGE).samples, spike.samples);
-		CHECK_EQ(ask(&rig, minute_at(5 * MINUTE), NEED_APP).samples, calm.samples);
-		struct answer widened = ask(&rig, minute_at(5 * MINUTE), NEED_IMAGE);
+		CHECK_EQ(ask(&rig, marked, BY_IMAGE).samples, between.samples);
+		CHECK_EQ(ask(&rig, minute_at(110 * MINUTE), BY_IMAGE).samples, spike.samples);
+		CHECK_EQ(ask(&rig, minute_at(5 * MINUTE), BY_APP).samples, calm.samples);
+		struct answer widened = ask(&rig, minute_at(5 * MINUTE), BY_IMAGE);
 
 		CHECK_EQ(widened.start, RIG_START);
 		CHECK_EQ(widened.end,
@@ -298,7 +301,7 @@ TEST(repair_keeps_the_totals_of_an_epoch_that_was_rolled_up)
 	scoped(rig_close) struct db_rig rig = rig_open();
 
 	live_for(&rig, HOUR);
-	struct answer before = ask(&rig, minute_at(5 * MINUTE), NEED_APP);
+	struct answer before = ask(&rig, minute_at(5 * MINUTE), BY_APP);
 
 	CHECK_OK(roll_up(&rig, (struct db_limits){ .keep_detail = DAY }, rig.now + 5 * DAY));
 	scoped(free_pointer) char *file =
@@ -307,7 +310,7 @@ TEST(repair_keeps_the_totals_of_an_epoch_that_was_rolled_up)
 
 	CHECK(truncate(file, 100) == 0);
 	repair(&rig);
-	struct answer after = ask(&rig, minute_at(5 * MINUTE), NEED_APP);
+	struct answer after = ask(&rig, minute_at(5 * MINUTE), BY_APP);
 
 	CHECK(after.samples == before.samples && after.end - after.start == MINUTE);
 }
@@ -332,12 +335,14 @@ struct callers {
 static struct callers count_callers(const struct db_rig *rig)
 {
 	struct query query = { .selection = { .directory = rig->path, .range = DB_EVERYTHING },
-			       .needs = NEED_STACKS | NEED_ADDRESS };
+			       .needs.keys = BY_STACK | BY_ADDRESS };
+	scoped(texts_release) struct texts notes = { 0 };
+	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &notes };
 	scoped(profile_release) struct profile profile = { 0 };
 	struct callers found = { 0 };
 
 	query.selection.database = rig->path;
-	CHECK_OK(profile_load(&query, &profile));
+	CHECK_OK(query_run(&query, &symbolizer, &profile));
 	vec_each(bucket, &profile.buckets) {
 		if (!bucket->caller)
 			continue;

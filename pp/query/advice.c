@@ -1,19 +1,20 @@
-#include "pp/format/advice.h"
+#include "pp/query/advice.h"
 
 #include <math.h>
 
 #include "libbase/text/text.h"
+#include "pp/format/reasons.h"
 #include "pp/group/group.h"
+#include "pp/query/run.h"
 #include "pp/time/format.h"
 
 #define ENOUGH_SAMPLES 200
 #define NOTABLE_PERCENT 1.0
 #define MAX_NAMED 5
 #define LATE_PERCENT 10
-#define KERNEL_ADVICE \
-	"collect as root or with CAP_SYSLOG, with the sysctl kernel.kptr_restrict below 2"
 
-static void put_hottest(struct profile *held, const char *key, const char *title, struct buf *out)
+static void put_hottest(const struct profile *held, const char *key, const char *title,
+			struct buf *out)
 {
 	scoped(groups_release) struct groups groups = { 0 };
 	struct key_list keys = { 0 };
@@ -27,7 +28,7 @@ static void put_hottest(struct profile *held, const char *key, const char *title
 }
 
 /* From the manifest alone: the database may hold months. */
-static void describe_database(struct profile *profile)
+static void describe_database(const struct profile *profile, struct texts *notes)
 {
 	const struct selection *selection = &profile->query->selection;
 	scoped(buf_release) struct buf text = { 0 };
@@ -38,7 +39,7 @@ static void describe_database(struct profile *profile)
 			   : db_held_range(selection->directory, selection->range.run, &held)) ||
 	    held.since > held.until) {
 		texts_add(
-			&profile->notes, "%s holds no samples%s; %s", selection->database,
+			notes, "%s holds no samples%s; %s", selection->database,
 			profile->last_run ? " in that run" : "",
 			selection->source
 				? "'everprof push' sends them"
@@ -46,28 +47,29 @@ static void describe_database(struct profile *profile)
 		return;
 	}
 	put_time_range(&text, held.since, held.until);
-	texts_add(&profile->notes, "no samples in that range%s; %s holds %s",
+	texts_add(notes, "no samples in that range%s; %s holds %s",
 		  selection->hosts.len ? " from such a host" : "", selection->database,
 		  buf_text(&text));
 }
 
-static void describe_range(struct profile *profile)
+static void describe_range(const struct profile *profile, struct texts *notes)
 {
 	const struct selection *selection = &profile->query->selection;
 	struct query query = { .selection = { .database = selection->database,
 					      .directory = selection->directory,
 					      .range = selection->range,
 					      .source = selection->source },
-			       .needs = NEED_APP | NEED_IMAGE };
+			       .needs.keys = BY_APP | BY_IMAGE };
 	scoped(profile_release) struct profile held = { 0 };
 	scoped(buf_release) struct buf text = { 0 };
+	scoped(texts_release) struct texts unsaid = { 0 };
+	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &unsaid };
 
-	if (failed(profile_load(&query, &held)))
+	if (failed(query_run(&query, &symbolizer, &held)))
 		return;
 	put_time_range(&text, held.coverage.start, held.coverage.end);
 	if (!profile_samples(&held)) {
-		texts_add(&profile->notes, "no samples: sampling was on from %s, but %s",
-			  buf_text(&text),
+		texts_add(notes, "no samples: sampling was on from %s, but %s", buf_text(&text),
 			  held.events.len && !event_is_time(&held, held.events.at) &&
 					  !(held.events.at->flags & DB_EVENT_CYCLES)
 				  ? "the event did not occur, or too seldom"
@@ -79,88 +81,24 @@ static void describe_range(struct profile *profile)
 			   profile_text(&held, event->name));
 	put_hottest(&held, "app", "; applications: ", &text);
 	put_hottest(&held, "image", "; images: ", &text);
-	texts_add(&profile->notes, "no samples match; %s holds %s", selection->database,
-		  buf_text(&text));
+	texts_add(notes, "no samples match; %s holds %s", selection->database, buf_text(&text));
 }
 
-void advise_on_samples(struct profile *profile)
+void advise_on_samples(const struct profile *profile, struct texts *notes)
 {
 	uint64_t samples = profile_samples(profile);
 
 	if (!profile->coverage.slices)
-		describe_database(profile);
+		describe_database(profile, notes);
 	else if (!samples)
-		describe_range(profile);
+		describe_range(profile, notes);
 	else if (samples < ENOUGH_SAMPLES && !profile_events_are(profile, DB_EVENT_EXHAUSTIVE))
 		/* The 95% interval of a share of one half. */
 		texts_add(
-			&profile->notes,
+			notes,
 			"only %" PRIu64
 			" sample%s, too few to trust: a share may be off by %.0f points; select more, sample for longer, or raise --frequency",
 			samples, plural(samples), 98 / sqrt((double)samples));
-}
-
-const char *image_without_code(const struct db_image *image)
-{
-	switch (image->kind) {
-	case DB_IMAGE_ELF:
-	case DB_IMAGE_KERNEL:
-	case DB_IMAGE_MODULE:
-		return NULL;
-	case DB_IMAGE_VDSO:
-		return image->id ? NULL : "no copy of this vDSO was kept";
-	case DB_IMAGE_JIT:
-		return image->id ? NULL : "this code was generated at run time, and has no file";
-	case DB_IMAGE_BPF:
-		return "the code of BPF programs is not kept; 'bpftool prog dump jited' shows it";
-	case DB_IMAGE_UNREAD:
-		return "the file was gone, changed or unreadable by the time it was looked at, or is another machine's";
-	default:
-		return "no known mapping held these addresses";
-	}
-}
-
-const char *image_without_lines(const struct db_image *image)
-{
-	switch (image->kind) {
-	case DB_IMAGE_ELF:
-		return "no line information: build with -g, install the debug package, use --debug-dir, or set DEBUGINFOD_URLS";
-	case DB_IMAGE_KERNEL:
-		return "no line information: install the kernel's debug package, use --vmlinux, or set DEBUGINFOD_URLS";
-	case DB_IMAGE_MODULE:
-		return "no line information: install the kernel's debug package, or name the directory of a .ko built with -g with --debug-dir";
-	case DB_IMAGE_JIT:
-		return "no line information: only a jitdump has any, as from node --perf-prof";
-	default:
-		return "no line information";
-	}
-}
-
-/* NULL where nothing would help. */
-static const char *image_without_names(const struct db_image *image)
-{
-	switch (image->kind) {
-	case DB_IMAGE_ELF:
-		return image->flags & DB_IMAGE_ALL_SYMBOLS
-			       ? NULL
-			       : "install its debug package, use --debug-dir, or set DEBUGINFOD_URLS; without, --split-unnamed shows each function's offset";
-	case DB_IMAGE_KERNEL:
-		return image->flags & DB_IMAGE_NAMES_MISSING ? KERNEL_ADVICE : NULL;
-	case DB_IMAGE_MODULE:
-		return image->flags & DB_IMAGE_NAMES_MISSING
-			       ? "name the directory of its .ko with --debug-dir, or " KERNEL_ADVICE
-			       : NULL;
-	case DB_IMAGE_BPF:
-		return "the program was gone before it could be named, or the sysctl net.core.bpf_jit_kallsyms is 0";
-	case DB_IMAGE_JIT:
-		return "run node with --perf-basic-prof or --perf-prof, and java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit; other runtimes need an option that writes a perf map or a jitdump";
-	case DB_IMAGE_VDSO:
-		return "the kernel's debug package has them; without, --split-unnamed shows each function's offset";
-	case DB_IMAGE_UNREAD:
-		return image_without_code(image);
-	default:
-		return NULL;
-	}
 }
 
 struct lacking {
@@ -177,8 +115,8 @@ static int by_lack(const void *left, const void *right)
 		       MAX(a->names.samples, a->lines.samples));
 }
 
-static void advise_on_image(struct profile *profile, const struct lacking *lacking,
-			    uint64_t notable)
+static void advise_on_image(const struct profile *profile, struct texts *notes,
+			    const struct lacking *lacking, uint64_t notable)
 {
 	const struct db_image *image = &profile->tables.images.at[lacking->image];
 	const char *name = path_base(profile_text(profile, image->path));
@@ -189,24 +127,24 @@ static void advise_on_image(struct profile *profile, const struct lacking *lacki
 	if (profile->query->selection.source && image->kind == DB_IMAGE_ELF &&
 	    (lacks_names || lacks_lines))
 		texts_add_once(
-			&profile->notes,
+			notes,
 			"%s was pushed without %s: give its hosts the debug package, or DEBUGINFOD_URLS",
 			name, lacks_names ? "all of its symbols" : "lines");
 	else if (lacks_names && (profile->coverage.flags_all & DB_IMPORTED) && !image->id &&
 		 image->kind != DB_IMAGE_UNKNOWN)
 		texts_add_once(
-			&profile->notes, "%s has no symbols: %s", name,
+			notes, "%s has no symbols: %s", name,
 			image->kind == DB_IMAGE_JIT
 				? "run 'perf inject --jit' on the recording, and import its output"
 				: "import again with --sysroot, --vmlinux, --kallsyms or --buildid-dir");
 	else if (lacks_names && image_without_names(image))
-		texts_add_once(&profile->notes, "%s has no symbols%s: %s", name,
+		texts_add_once(notes, "%s has no symbols%s: %s", name,
 			       lacking->names.samples < lacking->all.samples
 				       ? " for some of its code"
 				       : "",
 			       image_without_names(image));
 	else if (lacks_lines && !image_without_code(image) && !(image->flags & DB_IMAGE_HAS_LINES))
-		texts_add_once(&profile->notes, "%s has %s", name, image_without_lines(image));
+		texts_add_once(notes, "%s has %s", name, image_without_lines(image));
 }
 
 /* A timer that comes due while interrupts are off fires in one of these. */
@@ -224,7 +162,7 @@ static bool enables_interrupts(const char *name)
 	return false;
 }
 
-static void advise_on_interrupts(struct profile *profile)
+static void advise_on_interrupts(const struct profile *profile, struct texts *notes)
 {
 	uint64_t all = profile_samples(profile);
 	uint64_t late = 0;
@@ -241,18 +179,18 @@ static void advise_on_interrupts(struct profile *profile)
 	}
 	if (100 * late >= LATE_PERCENT * all)
 		texts_add_once(
-			&profile->notes,
+			notes,
 			"%.0f%% of the samples are where the kernel turns interrupts back on, and belong to code that ran before; with hardware counters, '-e cycles' shows which",
 			100.0 * (double)late / (double)all);
 }
 
-void advise_on_names(struct profile *profile)
+void advise_on_names(const struct profile *profile, struct texts *notes)
 {
 	size_t count = profile->tables.images.len;
 	scoped(free_pointer) struct lacking *images = ecalloc(count, sizeof(*images));
 	uint64_t notable = (uint64_t)((double)profile_samples(profile) * NOTABLE_PERCENT / 100) + 1;
-	unsigned needs = profile->query->needs;
-	size_t max = profile->notes.len + MAX_NAMED;
+	struct needs needs = profile->query->needs;
+	size_t max = notes->len + MAX_NAMED;
 
 	vec_each(bucket, &profile->buckets) {
 		const struct location *location = &profile->locations.at[bucket->location];
@@ -260,13 +198,14 @@ void advise_on_names(struct profile *profile)
 
 		image->image = location->image;
 		count_add(&image->all, bucket->count);
-		if ((needs & NEED_SYMBOL) && (!location->name || location->is_made_up))
+		if ((needs.keys & BY_SYMBOL) && (!location->name || location->is_made_up))
 			count_add(&image->names, bucket->count);
-		if ((needs & (NEED_LINE | NEED_INLINE)) && !location->line)
+		if (((needs.keys & BY_LINE) || needs.inlining == INLINING_CHARGED) &&
+		    !location->line)
 			count_add(&image->lines, bucket->count);
 	}
 	qsort(images, count, sizeof(*images), by_lack);
-	for (size_t i = 0; i < count && profile->notes.len < max; i++)
-		advise_on_image(profile, &images[i], notable);
-	advise_on_interrupts(profile);
+	for (size_t i = 0; i < count && notes->len < max; i++)
+		advise_on_image(profile, notes, &images[i], notable);
+	advise_on_interrupts(profile, notes);
 }

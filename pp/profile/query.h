@@ -1,0 +1,66 @@
+/* A question to the query engine: which samples it is about, and what the answer must hold. */
+#pragma once
+
+#include "pp/profile/selection.h"
+
+/* Samples that differ in one of these are counted apart. Different events always are. */
+enum query_key {
+	BY_APP = 1 << 0,
+	BY_COMM = 1 << 1,
+	BY_CGROUP = 1 << 2,
+	BY_PID = 1 << 3,
+	BY_TID = 1 << 4,
+	BY_CPU = 1 << 5,
+	BY_LABELS = 1 << 6,
+	BY_HOST = 1 << 7,
+	BY_TIME = 1 << 8,
+	BY_SLICE = 1 << 9, /* time step N is then slice N of the profile's tables */
+	BY_IMAGE = 1 << 10,
+	BY_SYMBOL = 1 << 11,
+	BY_ADDRESS = 1 << 12,
+	BY_LINE = 1 << 13,
+	BY_STACK = 1 << 14,
+};
+
+#define BY_CODE (BY_IMAGE | BY_SYMBOL | BY_ADDRESS | BY_LINE)
+
+/* What becomes of inlined functions. */
+enum inlining {
+	INLINING_IGNORED,
+	INLINING_LISTED,  /* each line names the inlined function that it lies in */
+	INLINING_CHARGED, /* also, each location is named after the innermost one */
+	INLINING_FRAMES,  /* also, each of the others gets a location of its own */
+};
+
+/* What a report needs of a profile. */
+struct needs {
+	unsigned keys;
+	enum inlining inlining;
+	bool totals_only; /* coverage, totals and milestones, but no buckets */
+	bool call_sites;  /* fills the profile's `called` */
+	/* Stacks will be shown, so the frames that mark missing callers get names. If there are
+	 * globs, only stacks that pass through such a function count. NULL if none are shown. */
+	const struct texts *focus;
+	bool requires_stacks; /* it is an error if none were collected */
+	/* Functions of one name stay alike, because a later query may find more of them. */
+	bool merges_namesakes;
+};
+
+struct query {
+	struct selection selection;
+	struct needs needs;
+	int64_t step;		 /* of BY_TIME */
+	struct texts debug_dirs; /* to search for debug files and moved binaries */
+	struct texts vmlinux;
+	size_t max_buckets;		/* with more, the rare ones are pruned; 0 for no limit */
+	const struct strpool *detailed; /* if given, BY_ADDRESS is only for these raw names */
+	bool is_lenient;		/* a key that was not collected is no error */
+	bool splits_unnamed;		/* into functions called IMAGE+0xSTART */
+};
+
+static inline void query_release(struct query *query)
+{
+	selection_release(&query->selection);
+	texts_release(&query->debug_dirs);
+	texts_release(&query->vmlinux);
+}

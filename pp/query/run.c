@@ -1,0 +1,157 @@
+#include "pp/query/run.h"
+
+#include "libbase/text/text.h"
+#include "pp/profile/cgroups.h"
+#include "pp/profile/inlining.h"
+#include "pp/query/focus.h"
+#include "pp/query/prune.h"
+#include "pp/query/scan.h"
+#include "pp/symbolize/names.h"
+
+static struct error *check_recorded(const struct profile *profile, struct texts *notes, bool wanted,
+				    uint32_t flag, const char *what, const char *option)
+{
+	const struct coverage *coverage = &profile->coverage;
+
+	if (!wanted || !coverage->slices || (coverage->flags_all & flag))
+		return NULL;
+	if (!(coverage->flags_any & flag))
+		return error_remedy(
+			error_failed("these samples do not say which %s they came from", what),
+			"collect with '%s'", option);
+	texts_add(notes, "part of this range was collected without '%s', and has no %s", option,
+		  what);
+	return NULL;
+}
+
+static struct error *check_run(const struct profile *profile)
+{
+	uint32_t run = profile->query->selection.range.run;
+
+	if (run == DB_RUN_ALL || run == DB_RUN_LATEST || run <= profile->last_run)
+		return NULL;
+	struct error *err =
+		error_failed("%s has no run %u", profile->query->selection.database, run);
+
+	if (!profile->last_run)
+		return error_remedy(err, "only 'everprof record' adds runs; leave --run out");
+	return error_remedy(err, "its runs are 1 to %u; --run all shows them together",
+			    profile->last_run);
+}
+
+static void select_locations(struct profile *profile)
+{
+	const struct selection *selection = &profile->query->selection;
+	const struct db_tables *tables = &profile->tables;
+	scoped(free_pointer) bool *images = ecalloc(tables->images.len, sizeof(bool));
+	size_t kept = 0;
+
+	for (size_t i = 0; i < tables->images.len; i++)
+		images[i] = selects_image(selection, tables, &tables->images.at[i]);
+	vec_each(location, &profile->locations)
+		location->selected =
+			images[location->image] && selects_location(profile, selection, location);
+	vec_each(bucket, &profile->buckets) {
+		if (bucket->caller && profile->query->needs.call_sites)
+			vec_add(&profile->called, *bucket);
+		if (!profile->locations.at[bucket->location].selected)
+			continue;
+		profile_count_selected(profile, bucket);
+		profile->buckets.at[kept++] = *bucket;
+	}
+	profile->buckets.len = kept;
+	hash_index_release(&profile->buckets.index);
+}
+
+/* Whether the samples were collected with all that the query asks for. */
+static struct error *check_collected(const struct profile *profile, struct texts *notes)
+{
+	const struct query *query = profile->query;
+	const struct selection *selection = &query->selection;
+	unsigned insisted = query->is_lenient ? 0 : query->needs.keys;
+
+	TRY(check_run(profile));
+	TRY(check_recorded(profile, notes, (insisted & BY_TID) || selection->tids.len,
+			   DB_HAS_THREADS, "thread", "--separate thread"));
+	TRY(check_recorded(profile, notes, (insisted & BY_CPU) || selection->cpus.len, DB_HAS_CPUS,
+			   "CPU", "--separate cpu"));
+	if (query->is_lenient)
+		return NULL;
+	TRY(check_recorded(profile, notes, query->needs.requires_stacks, DB_HAS_STACKS, "callers",
+			   "--stacks unwind"));
+	if (profile->coverage.rolled_up &&
+	    ((insisted & (BY_PID | BY_TID)) || selection->pids.len || selection->tids.len))
+		texts_add(
+			notes,
+			"part of this range was rolled up, which drops pids and tids; --keep-detail says when");
+	if ((insisted & BY_TIME) && profile->coverage.longest > query->step)
+		texts_add(
+			notes,
+			"slices here last up to %s, longer than the step; each counts in the step in which it began",
+			show_duration(profile->coverage.longest).text);
+	return NULL;
+}
+
+/* The values of the keys `unit` and `image_id`. */
+static void derive_names(struct profile *profile, unsigned keys)
+{
+	struct db_tables *tables = &profile->tables;
+
+	for (size_t i = 0; (keys & BY_CGROUP) && i < tables->contexts.len; i++) {
+		scoped(free_pointer) char *unit =
+			cgroup_unit(db_text(tables, tables->contexts.at[i].cgroup));
+
+		vec_add(&profile->units, strpool_add(&tables->strings, unit));
+	}
+	vec_each(image, &tables->images)
+		vec_add(&profile->image_hashes, db_content_hash(tables, image));
+}
+
+unsigned query_scan_keys(const struct query *query)
+{
+	unsigned keys = query->needs.keys | (query->selection.symbols.len ? BY_SYMBOL : 0);
+
+	if (query->needs.inlining || (keys & BY_LINE) ||
+	    (query->splits_unnamed && (keys & BY_SYMBOL)))
+		keys |= BY_ADDRESS;
+	if (query->needs.call_sites)
+		keys |= BY_STACK;
+	return keys & (BY_ADDRESS | BY_STACK) ? keys | BY_SYMBOL : keys;
+}
+
+struct error *query_complete(struct profile *profile, unsigned keys, struct symbolizer *symbolizer)
+{
+	const struct query *query = profile->query;
+	bool has_lines = query->selection.source; /* which gives them with the samples */
+
+	TRY(check_collected(profile, symbolizer->notes));
+	if (keys & BY_SYMBOL)
+		names_complete(symbolizer, profile);
+	if (query->needs.inlining && !has_lines) {
+		names_add_lines(symbolizer, profile, false);
+		has_lines = true;
+	}
+	if (query->needs.inlining == INLINING_CHARGED)
+		inlining_charge(profile);
+	select_locations(profile);
+	if (query->selection.symbols.len)
+		prune_finish(&(struct pruner){ .profile = profile });
+	if ((keys & BY_LINE) && !has_lines)
+		names_add_lines(symbolizer, profile, !(keys & BY_STACK));
+	if (query->needs.focus)
+		focus_apply(profile);
+	derive_names(profile, keys);
+	return NULL;
+}
+
+struct error *query_run(const struct query *query, struct symbolizer *symbolizer,
+			struct profile *out)
+{
+	struct sample_source *source = query->selection.source;
+	unsigned keys = query_scan_keys(query);
+
+	out->query = query;
+	TRY(source ? source->scan(source, out, keys, symbolizer->notes)
+		   : scan_database(out, keys, symbolizer->notes));
+	return query_complete(out, keys, symbolizer);
+}

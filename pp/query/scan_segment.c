@@ -1,0 +1,218 @@
+#include "pp/query/scan_segment.h"
+
+#include "libbase/clock.h"
+#include "libimage/naming.h"
+#include "pp/query/coverage.h"
+#include "pp/symbolize/open_image.h"
+#include "pp/time/format.h"
+
+void scanner_release(struct scanner *scanner)
+{
+	vec_release(&scanner->may_name_more);
+}
+
+void scan_release(struct scan *scan)
+{
+	db_segment_release(&scan->segment);
+	free(scan->time_steps);
+	free(scan->contexts);
+	free(scan->calls);
+}
+
+/* Just after the slice was added to the coverage, which was `before`. */
+static void add_milestones(struct profile *profile, const struct coverage *before,
+			   const struct db_slice *slice, uint32_t mark)
+{
+	const struct db_setup *setup = &profile->coverage.setup;
+	bool goes_on = before->slices && before->setup.run == setup->run;
+
+	if (goes_on && setup->run == DB_DAEMON_RUN && before->setup.boot_id != setup->boot_id)
+		vec_add(&profile->milestones,
+			{ MILESTONE_REBOOT, 0, setup->host, before->last_end, slice->start });
+	else if (before->slices && slice->start - before->last_end >= SECOND)
+		vec_add(&profile->milestones,
+			{ MILESTONE_GAP, 0, setup->host, before->last_end, slice->start });
+	if (mark)
+		vec_add(&profile->milestones,
+			{ MILESTONE_MARK, mark, setup->host, slice->end, slice->end });
+}
+
+/* Gives its moment. */
+static uint32_t add_slice(struct scan *scan, uint32_t number)
+{
+	struct profile *profile = scan->scanner->profile;
+	const struct db_tables *from = &scan->segment.tables;
+	const struct db_slice *slice = &from->slices.at[number];
+	struct coverage before = profile->coverage;
+
+	coverage_add_slice(profile, from, slice);
+	add_milestones(profile, &before, slice, db_copy_text(&profile->tables, from, slice->mark));
+	struct time_step key = { .host = scan->scanner->keys & BY_HOST
+						 ? profile->coverage.setup.host
+						 : 0 };
+
+	if (scan->scanner->keys & BY_TIME)
+		key.time = step_start(slice->start, profile->query->step);
+	if (scan->scanner->keys & BY_SLICE)
+		key.time = db_copy_slice(&profile->tables, from, number, false);
+	return coverage_time_step(profile, key, slice->start, slice->end, slice->covered);
+}
+
+bool scan_slices(struct scan *scan, struct db_range range)
+{
+	const struct db_tables *from = &scan->segment.tables;
+	bool any = false;
+
+	scan->time_steps = ecalloc(from->slices.len, sizeof(uint32_t));
+	for (size_t i = 0; i < from->slices.len; i++) {
+		scan->time_steps[i] = LEFT_OUT;
+		if (!selects_slice_and_host(&scan->scanner->profile->query->selection, range, from,
+					    &from->slices.at[i]))
+			continue;
+		scan->time_steps[i] = add_slice(scan, (uint32_t)i);
+		any = true;
+	}
+	vec_each(stats, &from->event_stats) {
+		if (scan->time_steps[stats->slice] != LEFT_OUT)
+			coverage_add_stats(scan->scanner->profile, from, stats);
+	}
+	return any;
+}
+
+/* On first use: a short range touches few of an epoch's contexts. */
+uint32_t scan_context(struct scan *scan, struct db_context context)
+{
+	const struct db_tables *from = &scan->segment.tables;
+
+	return selects_context(&scan->scanner->profile->query->selection, from, &context)
+		       ? coverage_context(scan->scanner->profile, from, context,
+					  scan->scanner->keys)
+		       : LEFT_OUT;
+}
+
+/* This is asked for each image of each segment, so the answer is kept. */
+static bool may_name_more(struct scanner *scanner, uint32_t image)
+{
+	while (scanner->may_name_more.len <= image) {
+		bool may = binary_may_name_more(scanner->profile,
+						(uint32_t)scanner->may_name_more.len);
+
+		vec_add(&scanner->may_name_more, may);
+	}
+	return scanner->may_name_more.at[image];
+}
+
+struct locator locator_for(struct scan *scan, uint32_t image, const struct symtab *symbols)
+{
+	struct profile *profile = scan->scanner->profile;
+	struct locator locator = { .scan = scan, .symbols = symbols, .location = LEFT_OUT };
+
+	locator.image = db_copy_image(&profile->tables, &scan->segment.tables,
+				      scan->segment.tables.images.at[image]);
+	locator.keeps_unnamed = symbols && may_name_more(scan->scanner, locator.image);
+	return locator;
+}
+
+static bool keeps_addresses(struct locator *locator, const struct symbol *symbol)
+{
+	const struct strpool *detailed = locator->scan->scanner->profile->query->detailed;
+
+	if (!(locator->scan->scanner->keys & BY_ADDRESS))
+		return false;
+	if (detailed && symbol && symbol != locator->symbol) {
+		const char *text = symtab_name(locator->symbols, symbol);
+		scoped(free_pointer) char *name = estrndup(text, symbol_name_length(text));
+
+		locator->is_detailed = strpool_find(detailed, name);
+	}
+	return !detailed || (symbol && locator->is_detailed);
+}
+
+uint32_t locator_find(struct locator *locator, uint64_t address)
+{
+	struct profile *profile = locator->scan->scanner->profile;
+	const struct symbol *symbol = locator->symbol;
+
+	if (locator->symbols && !(symbol && symbol_covers(symbol, address)))
+		symbol = symtab_find(locator->symbols, address);
+	if (!keeps_addresses(locator, symbol))
+		address = symbol ? symbol->start : locator->keeps_unnamed ? address : DB_NO_ADDRESS;
+	if (locator->location != LEFT_OUT && locator->address == address)
+		return locator->location;
+	struct location key = { .address = address, .image = locator->image };
+	uint32_t known = symbol && symbol == locator->symbol
+				 ? profile->locations.at[locator->location].raw_name
+				 : 0;
+
+	locator->location = set_place(&profile->locations, &key, offsetof(struct location, line));
+	locator->symbol = symbol;
+	locator->address = address;
+	if (symbol && !profile->locations.at[locator->location].raw_name)
+		location_name(&profile->locations.at[locator->location], symbol,
+			      known ? known
+				    : strpool_add(&profile->tables.strings,
+						  symtab_name(locator->symbols, symbol)));
+	return locator->location;
+}
+
+void scan_note_damage(struct scanner *scanner, struct error *err)
+{
+	struct profile *profile = scanner->profile;
+
+	if (!err)
+		return;
+	profile->coverage.partial = true;
+	texts_add_once(scanner->notes,
+		       "%s/%s; it is left out, so the totals are partial; see 'everprof check'",
+		       profile->query->selection.database, err->text);
+	error_free(err);
+}
+
+struct error *scan_frames(struct scan *scan)
+{
+	const struct db_tables *from = &scan->segment.tables;
+	struct profile *profile = scan->scanner->profile;
+
+	scan->calls = ecalloc((size_t)from->frame_count + 1, sizeof(uint32_t));
+	TRY(db_segment_load_frames(&scan->segment));
+	scoped(free_pointer) struct db_row *sorted = db_frames_by_address(from);
+	scoped(free_pointer) uint32_t *locations = ecalloc(from->frames.len, sizeof(uint32_t));
+
+	for (size_t next = 0; next < from->frames.len;) {
+		uint32_t image = sorted[next].image;
+		struct db_image_reader reader;
+		struct error *err = db_segment_open_image(&scan->segment, image, true, &reader);
+		struct locator locator = locator_for(scan, image, err ? NULL : reader.symbols);
+
+		for (; next < from->frames.len && sorted[next].image == image; next++)
+			locations[sorted[next].caller] =
+				locator_find(&locator, sorted[next].address);
+		scan_note_damage(scan->scanner,
+				 err ? err
+				     : db_segment_close_image(&scan->segment, image, &reader));
+	}
+	for (size_t i = 0; i < from->frames.len; i++) {
+		struct call call = { locations[i], scan->calls[from->frames.at[i].caller] };
+
+		scan->calls[i + 1] = set_intern(&profile->calls, &call) + 1;
+	}
+	return NULL;
+}
+
+void scan_begin_contexts(struct scan *scan)
+{
+	size_t count = scan->segment.tables.contexts.len;
+
+	scan->contexts = ecalloc(count, sizeof(uint32_t));
+	for (size_t i = 0; i < count; i++)
+		scan->contexts[i] = UNSEEN;
+}
+
+struct error *scan_open(struct profile *profile, struct db_range range, struct db_snapshot **out)
+{
+	TRY(db_snapshot_open(profile->query->selection.directory, range, out));
+	profile->last_run = db_snapshot_manifest(*out)->last_run;
+	vec_each(epoch, &db_snapshot_manifest(*out)->epochs)
+		profile->has_daemon_history |= epoch->run == DB_DAEMON_RUN;
+	return NULL;
+}
