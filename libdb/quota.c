@@ -2,11 +2,29 @@
 
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
-#include "libdb/images/images.h"
 
 /* For what is written without a claim: a second manifest, and new directories. */
 #define RESERVE (96 << 10)
-#define MAX_HEADROOM (160 << 20)
+
+/* Each use gets the cap over `divisor`, but no more than `max` unless that is 0. */
+static const struct share {
+	uint64_t divisor, max;
+} shares[] = {
+	[DB_SHARE_HEADROOM] = { 3, 160 << 20 },
+	[DB_SHARE_LOG] = { 16, 16 << 20 }, /* sealing holds the whole log in memory */
+	[DB_SHARE_ROLLUP] = { 8, 48 << 20 },
+	[DB_SHARE_NEWEST_EPOCHS] = { 4, 0 },
+	[DB_SHARE_SAMPLE_FILES] = { 32, 0 },
+	[DB_SHARE_TIMELINE] = { 4, 0 },
+	[DB_SHARE_IMAGES] = { 2, 0 },
+	[DB_SHARE_IMAGES_WITH_TABLES] = { 4, 0 },
+	[DB_SHARE_IMAGES_KEPT] = { 4, 256 << 20 },
+	[DB_SHARE_PLAIN_SYMBOLS] = { 256, 0 },
+	[DB_SHARE_ID_CACHE] = { 256, 0 },
+	[DB_SHARE_COPIES] = { 2, 0 },
+	[DB_SHARE_COPIES_WHEN_CROWDED] = { 8, 0 },
+	[DB_SHARE_COPIES_YIELDED] = { 32, 32 << 20 },
+};
 
 struct error *db_quota_claim(struct db_quota *quota, uint64_t bytes)
 {
@@ -45,52 +63,6 @@ struct error *db_quota_create(struct db_quota *quota, int dir, const char *name,
 	return err;
 }
 
-/* Epochs never change, so the manifest's word on them saves looking at most files. */
-static uint64_t size_of_epochs(int db, const struct db_manifest *manifest)
-{
-	scoped(texts_release) struct texts names = { 0 };
-	scoped(fd_close) int dir = -1;
-	struct stat st;
-
-	if (failed(dir_open(db, "epochs", &dir)) || failed(dir_list(dir, &names)) ||
-	    fstat(dir, &st) != 0)
-		return tree_size(db, "epochs");
-	uint64_t size = db_disk_size((uint64_t)st.st_size);
-
-	vec_each(name, &names) {
-		const struct db_epoch *epoch =
-			db_manifest_find(manifest, strtoull(*name, NULL, 10));
-
-		size += epoch ? epoch->bytes : tree_size(dir, *name);
-	}
-	return size;
-}
-
-void db_quota_measure(struct db_quota *quota, const struct db_manifest *manifest)
-{
-	scoped(texts_release) struct texts names = { 0 };
-	uint64_t size = db_disk_size(1);
-
-	if (failed(dir_list(quota->dir, &names)))
-		return;
-	pthread_mutex_lock(&quota->images_lock);
-	pthread_mutex_lock(&quota->lock);
-	struct db_image_size images = db_images_measure(quota->dir);
-
-	quota->images_used = images.rest;
-	quota->copies_used = images.copies;
-	vec_each(name, &names) {
-		if (streq(*name, "epochs"))
-			size += size_of_epochs(quota->dir, manifest);
-		else
-			size += streq(*name, "images") ? images.rest + images.copies
-						       : tree_size(quota->dir, *name);
-	}
-	quota->used = size + quota->claimed;
-	pthread_mutex_unlock(&quota->lock);
-	pthread_mutex_unlock(&quota->images_lock);
-}
-
 uint64_t db_quota_used(struct db_quota *quota)
 {
 	pthread_mutex_lock(&quota->lock);
@@ -100,18 +72,25 @@ uint64_t db_quota_used(struct db_quota *quota)
 	return used;
 }
 
-uint64_t db_quota_part(struct db_quota *quota, uint64_t divisor, uint64_t max)
+static uint64_t part_of_cap(struct db_quota *quota, uint64_t divisor)
 {
 	pthread_mutex_lock(&quota->lock);
-	uint64_t segment = quota->cap ? MIN(quota->cap / divisor, max) : max;
+	uint64_t part = quota->cap ? quota->cap / divisor : UINT64_MAX;
 
 	pthread_mutex_unlock(&quota->lock);
-	return segment;
+	return part;
+}
+
+uint64_t db_quota_share(struct db_quota *quota, enum db_share share)
+{
+	uint64_t part = part_of_cap(quota, shares[share].divisor);
+
+	return shares[share].max ? MIN(part, shares[share].max) : part;
 }
 
 uint64_t db_quota_soft_limit(struct db_quota *quota)
 {
-	return db_quota_part(quota, 1, UINT64_MAX) - db_quota_part(quota, 3, MAX_HEADROOM);
+	return part_of_cap(quota, 1) - db_quota_share(quota, DB_SHARE_HEADROOM);
 }
 
 void db_quota_count_copies(struct db_quota *quota, int64_t change)

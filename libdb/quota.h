@@ -14,6 +14,24 @@
 /* The errnum of a claim that the cap refuses. No file operation here gives it. */
 #define DB_OVER_CAP E2BIG
 
+/* The uses that get a share of the cap. The shares overlap; quota.c has their sizes. */
+enum db_share {
+	DB_SHARE_HEADROOM,	/* kept free for the log, its sealing, and one roll-up */
+	DB_SHARE_LOG,		/* the log is sealed at this size */
+	DB_SHARE_ROLLUP,	/* the epochs that one roll-up reads */
+	DB_SHARE_NEWEST_EPOCHS, /* these are not deleted just because images crowd the cap */
+	DB_SHARE_SAMPLE_FILES,	/* the first blocks of one epoch's sample files */
+	DB_SHARE_TIMELINE,
+	DB_SHARE_IMAGES,	     /* symbols and unwind tables; past it, no symbols are stored */
+	DB_SHARE_IMAGES_WITH_TABLES, /* past it, no unwind tables are stored */
+	DB_SHARE_IMAGES_KEPT,	     /* past it, the images that nothing maps are deleted */
+	DB_SHARE_PLAIN_SYMBOLS,	     /* one image's names are deflated if they take more */
+	DB_SHARE_ID_CACHE,
+	DB_SHARE_COPIES,
+	DB_SHARE_COPIES_WHEN_CROWDED, /* copies shrink to this before samples lose detail */
+	DB_SHARE_COPIES_YIELDED,      /* what copies give up at a time when samples find no room */
+};
+
 /* All zeroes has no cap. */
 struct db_quota {
 	int dir; /* the database's; borrowed */
@@ -38,15 +56,13 @@ void db_quota_settle(struct db_quota *quota, uint64_t bytes, bool written);
 /* file_create(), within the cap. */
 MUST_USE struct error *db_quota_create(struct db_quota *quota, int dir, const char *name,
 				       const struct buf *bytes);
-/* Corrects the account from the disk. Call it after deleting. */
-void db_quota_measure(struct db_quota *quota, const struct db_manifest *manifest);
 uint64_t db_quota_used(struct db_quota *quota);
 /* What may be used and still leave room for the log, its sealing, and one roll-up. */
 uint64_t db_quota_soft_limit(struct db_quota *quota);
 /* With images_lock held, after copies have grown or shrunk. */
 void db_quota_count_copies(struct db_quota *quota, int64_t change);
-/* The cap over `divisor`; or `max` if that is less or there is no cap. */
-uint64_t db_quota_part(struct db_quota *quota, uint64_t divisor, uint64_t max);
+/* The most bytes that this use may take. Without a cap, it may be UINT64_MAX. */
+uint64_t db_quota_share(struct db_quota *quota, enum db_share share);
 
 /* What a file of this size takes on a typical file system. */
 static inline uint64_t db_disk_size(uint64_t size)

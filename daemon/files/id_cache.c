@@ -154,7 +154,7 @@ static void store(const struct id_cache *id_cache)
 	}
 	block_end(&file, start);
 	unlinkat(id_cache->db->dir, ID_CACHE_FILE, 0);
-	if (file.len <= db_quota_part(id_cache->db, 256, LARGEST_FILE))
+	if (file.len <= MIN(db_quota_share(id_cache->db, DB_SHARE_ID_CACHE), LARGEST_FILE))
 		error_free(db_quota_create(id_cache->db, id_cache->db->dir, ID_CACHE_FILE, &file));
 }
 

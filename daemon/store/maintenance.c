@@ -7,10 +7,8 @@
 #include "libbase/os/file.h"
 #include "libdb/images/copies.h"
 #include "libdb/images/images.h"
+#include "libdb/write/measure.h"
 
-#define MAX_IMAGE_BYTES (256 << 20)
-/* What copies give up at a time when samples find no room. */
-#define MAX_YIELDED (32 << 20)
 #define LOWEST_PRIORITY 19
 #define IOPRIO_OF_THREAD 1
 #define IOPRIO_LOWEST_BEST_EFFORT (2 << 13 | 7)
@@ -63,8 +61,9 @@ void maintenance_pause(struct maintenance *maintenance)
 
 static bool yield_copies(struct maintenance *maintenance)
 {
-	return db_copy_lru_yield(image_cache_copy_lru(maintenance->image_cache),
-				 db_quota_part(&maintenance->writer->store.quota, 32, MAX_YIELDED));
+	return db_copy_lru_yield(
+		image_cache_copy_lru(maintenance->image_cache),
+		db_quota_share(&maintenance->writer->store.quota, DB_SHARE_COPIES_YIELDED));
 }
 
 /* Takes over the error if it is for want of room, and room could be made. Copies go first,
@@ -120,7 +119,7 @@ struct error *maintenance_append(struct maintenance *maintenance, struct db_batc
 
 static uint64_t image_budget(struct maintenance *maintenance)
 {
-	return db_quota_part(&maintenance->writer->store.quota, 4, MAX_IMAGE_BYTES);
+	return db_quota_share(&maintenance->writer->store.quota, DB_SHARE_IMAGES_KEPT);
 }
 
 /* Only with an empty log: its rows have no names of their own. */
@@ -138,7 +137,7 @@ static void collect_images(struct maintenance *maintenance)
 	if (db_images_size(&store->quota) > image_budget(maintenance))
 		image_cache_trim(maintenance->image_cache);
 	db_images_collect(&store->quota, image_budget(maintenance) / 2, cutoff);
-	db_quota_measure(&store->quota, &store->manifest);
+	db_measure(&store->quota, &store->manifest);
 	db_copy_lru_review(copy_lru);
 	maintenance->images_kept = db_images_size(&store->quota);
 }
@@ -233,13 +232,13 @@ static void start_packing(struct maintenance *maintenance)
 		maintenance->is_packing = false;
 }
 
-/* Samples lose no detail while copies have more than an eighth of the cap. */
 static void thin_copies(struct maintenance *maintenance)
 {
 	struct db_store *store = &maintenance->writer->store;
 
 	while (db_is_crowded(store) &&
-	       db_copies_size(&store->quota) > db_quota_part(&store->quota, 8, UINT64_MAX) &&
+	       db_copies_size(&store->quota) >
+		       db_quota_share(&store->quota, DB_SHARE_COPIES_WHEN_CROWDED) &&
 	       yield_copies(maintenance))
 		continue;
 }

@@ -93,9 +93,9 @@ static bool is_read_only(const struct writer_thread *writer_thread)
 static void append_timeline(struct writer_thread *writer_thread, struct raw_slice *slice)
 {
 	struct db_writer *writer = writer_thread->writer;
-	struct error *err =
-		db_timeline_append(&writer->store, &writer->timeline, &slice->batch,
-				   db_quota_part(&writer->store.quota, 4, slice->timeline_size));
+	struct error *err = db_timeline_append(
+		&writer->store, &writer->timeline, &slice->batch,
+		MIN(db_quota_share(&writer->store.quota, DB_SHARE_TIMELINE), slice->timeline_size));
 	bool is_news = err && !writer_thread->timeline_fails;
 
 	writer_thread->timeline_fails = err;

@@ -4,7 +4,6 @@
 
 #define HOURLY_AFTER (30 * DAY)
 /* A roll-up holds its inputs' tables, and one image's rows, in memory. */
-#define LARGEST_GROUP (48 << 20)
 #define MAX_INPUTS 200
 
 struct planner {
@@ -103,7 +102,7 @@ static size_t choose_by_size(const struct planner *p)
 
 size_t db_old_epochs(struct db_store *store)
 {
-	uint64_t spared = db_quota_part(&store->quota, 4, UINT64_MAX);
+	uint64_t spared = db_quota_share(&store->quota, DB_SHARE_NEWEST_EPOCHS);
 	size_t old = store->manifest.epochs.len;
 
 	for (; old && store->manifest.epochs.at[old - 1].bytes <= spared; old--)
@@ -118,7 +117,7 @@ bool db_plan_rollup(struct db_store *store, const struct db_limits *limits, int6
 	struct planner p = {
 		manifest, limits, avoided, &store->clock_steps, now, manifest->epochs.len, true
 	};
-	uint64_t max_bytes = db_quota_part(&store->quota, 8, LARGEST_GROUP);
+	uint64_t max_bytes = db_quota_share(&store->quota, DB_SHARE_ROLLUP);
 
 	for (size_t at = 0; at < manifest->epochs.len; at++) {
 		const struct db_epoch *epoch = &manifest->epochs.at[at];

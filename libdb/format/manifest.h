@@ -6,6 +6,7 @@
 #define DB_FORMAT 1
 #define DB_MANIFEST "MANIFEST"
 #define DB_LOCK "lock"
+#define DB_TIMELINE "timeline"
 #define DB_MAGIC "EVERPROF"
 #define DB_MAGIC_SIZE 8
 #define DB_REBUILD "'everprof check --repair' rebuilds it"

@@ -142,9 +142,9 @@ struct db_quota *db_copy_lru_quota(const struct db_copy_lru *copy_lru)
 
 uint64_t db_copy_lru_budget(struct db_copy_lru *copy_lru)
 {
-	uint64_t half = db_quota_part(copy_lru->quota, 2, UINT64_MAX);
+	uint64_t share = db_quota_share(copy_lru->quota, DB_SHARE_COPIES);
 
-	return half == UINT64_MAX ? BUDGET_WITHOUT_CAP : half;
+	return share == UINT64_MAX ? BUDGET_WITHOUT_CAP : share;
 }
 
 bool db_copy_lru_warm(struct db_copy_lru *copy_lru, const char *id, uint64_t samples)

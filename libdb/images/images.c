@@ -28,7 +28,7 @@ static struct error *store_within_cap(struct db_quota *quota, const char *id,
 {
 	uint64_t size = db_disk_size(file->len) + DIRECTORY_SIZE;
 
-	if (quota->images_used + size > db_quota_part(quota, 2, UINT64_MAX))
+	if (quota->images_used + size > db_quota_share(quota, DB_SHARE_IMAGES))
 		return error_remedy(error_failed("images may take only half of the cap"),
 				    "raise --max-size");
 	TRY(db_quota_claim(quota, size));
@@ -48,7 +48,7 @@ struct error *db_image_store(struct db_quota *quota, const char *id, const struc
 
 	block_put(&file, facts, BLOCK_PLAIN);
 	/* Deflating takes longer than reading the symbols did, so it is only for want of room. */
-	if (symbols->names.len > db_quota_part(quota, 256, UINT64_MAX)) {
+	if (symbols->names.len > db_quota_share(quota, DB_SHARE_PLAIN_SYMBOLS)) {
 		symtab_encode(symbols, &plain);
 		block_put(&file, &plain, BLOCK_TEXT);
 	} else {
@@ -68,7 +68,7 @@ static struct error *store_table(struct db_quota *quota, const char *path, const
 {
 	uint64_t size = db_disk_size(file->len) + DIRECTORY_ENTRY;
 
-	if (quota->images_used + size > db_quota_part(quota, 4, UINT64_MAX))
+	if (quota->images_used + size > db_quota_share(quota, DB_SHARE_IMAGES_WITH_TABLES))
 		return error_failed("symbols need the room more");
 	TRY(db_quota_claim(quota, size));
 	unlinkat(quota->dir, path, 0);

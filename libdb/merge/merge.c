@@ -171,7 +171,8 @@ static void choose_shared(struct merger *c)
 	scoped(free_pointer) uint64_t *ranked = ecalloc(ids, sizeof(*ranked));
 
 	/* Each takes a block, however few its rows. */
-	size_t max = db_quota_part(c->plan->quota, 32 * db_disk_size(1), DB_MAX_SAMPLE_FILES);
+	size_t max = MIN(db_quota_share(c->plan->quota, DB_SHARE_SAMPLE_FILES) / db_disk_size(1),
+			 DB_MAX_SAMPLE_FILES);
 
 	if (ids <= max)
 		return;

@@ -9,7 +9,7 @@
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libdb/read/path.h"
-#include "libdb/write/timeline.h"
+#include "libdb/write/measure.h"
 
 #define DYING_MS 3000
 
@@ -233,7 +233,7 @@ struct error *db_store_sweep(struct db_store *store, bool regardless)
 
 	if (!err)
 		err = sweep_directory(store, true, regardless);
-	db_quota_measure(&store->quota, &store->manifest);
+	db_measure(&store->quota, &store->manifest);
 	return err;
 }
 

@@ -5,6 +5,7 @@
 #include "libbase/text/text.h"
 #include "libdb/read/path.h"
 #include "libdb/read/snapshot.h"
+#include "libdb/write/measure.h"
 
 /* A reader holds one file in memory. */
 #define LARGEST_FILE (UINT64_C(8) << 20)
@@ -67,7 +68,7 @@ static void make_room(struct db_store *store, uint32_t run, uint64_t room)
 			unlinkat(store->dir, files.at[i].path, 0);
 	}
 	if (kept > room)
-		db_quota_measure(&store->quota, &store->manifest);
+		db_measure(&store->quota, &store->manifest);
 }
 
 static struct error *begin_file(struct db_store *store, struct db_timeline_writer *writer,
@@ -152,7 +153,7 @@ static bool delete_files(struct db_store *store, uint32_t run, int64_t cutoff, s
 			deleted += unlinkat(store->dir, file->path, 0) == 0;
 	}
 	if (deleted)
-		db_quota_measure(&store->quota, &store->manifest);
+		db_measure(&store->quota, &store->manifest);
 	return deleted;
 }
 

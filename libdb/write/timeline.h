@@ -6,8 +6,6 @@
 #include "libdb/read/segment.h"
 #include "libdb/write/store.h"
 
-#define DB_TIMELINE "timeline"
-
 /* The file that is being written. Start with `fd` at -1. */
 struct db_timeline_writer {
 	int fd;

@@ -3,9 +3,8 @@
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libdb/merge/merge.h"
+#include "libdb/write/measure.h"
 
-/* Sealing holds the log in memory, so a log ends early at this size. */
-#define LARGEST_LOG (16 << 20)
 /* Each log reserves this many slice numbers, so that none repeats whatever a power cut takes. */
 #define SLICES_PER_LOG 4096
 #define MAX_NAMELESS_SEALS 3
@@ -34,7 +33,7 @@ struct db_limits db_writer_limit(struct db_writer *writer, struct db_limits aske
 	struct db_limits limits = first_of(*kept, defaults);
 
 	store->quota.cap = limits.max_size;
-	db_quota_measure(&store->quota, &store->manifest);
+	db_measure(&store->quota, &store->manifest);
 	return limits;
 }
 
@@ -85,7 +84,7 @@ struct error *db_append(struct db_writer *writer, struct db_batch *batch)
 	struct db_slice *slice = batch->tables.slices.at;
 
 	if (writer->log < 0 || has_lost_files(writer) ||
-	    writer->log_size >= db_quota_part(&writer->store.quota, 16, LARGEST_LOG) ||
+	    writer->log_size >= db_quota_share(&writer->store.quota, DB_SHARE_LOG) ||
 	    writer->next_slice == writer->store.manifest.next_slice)
 		TRY(db_seal(writer, true));
 	slice->first = slice->last = writer->next_slice;
