@@ -15,8 +15,9 @@ libdb_a_SOURCES += \
 	libdb/read/path.c libdb/read/path.h libdb/read/segment.c libdb/read/segment.h \
 	libdb/read/snapshot.c libdb/read/snapshot.h libdb/read/totals.c libdb/read/totals.h \
 	libdb/write/clock_steps.c libdb/write/clock_steps.h libdb/write/measure.c \
-	libdb/write/measure.h libdb/write/store.c libdb/write/store.h libdb/write/timeline.c \
-	libdb/write/timeline.h libdb/write/writer.c libdb/write/writer.h
+	libdb/write/measure.h libdb/write/sealing.c libdb/write/sealing.h libdb/write/store.c \
+	libdb/write/store.h libdb/write/timeline.c libdb/write/timeline.h libdb/write/writer.c \
+	libdb/write/writer.h
 unit_tests_SOURCES += \
 	tests/unit/db/db_rig.c tests/unit/db/db_rig.h tests/unit/db/db_test.c \
 	tests/unit/db/faults.c tests/unit/db/faults.h tests/unit/db/retention_test.c \

@@ -106,10 +106,8 @@ static void follow_clock(struct maintenance *maintenance, const struct db_tables
 
 struct error *maintenance_append(struct maintenance *maintenance, struct db_batch *batch)
 {
-	const struct db_slice *slice = batch->tables.slices.at;
 	struct error *err;
 
-	maintenance->log_age += slice->covered;
 	do
 		err = db_append(maintenance->writer, batch);
 	while (made_room(maintenance, err));
@@ -150,29 +148,22 @@ struct error *maintenance_seal(struct maintenance *maintenance, bool go_on)
 		err = db_seal(maintenance->writer, go_on);
 	while (made_room(maintenance, err));
 	if (!err) {
-		maintenance->log_age = 0;
 		collect_images(maintenance);
 		memory_trim();
 	}
 	return err;
 }
 
-struct error *maintenance_seal_if_due(struct maintenance *maintenance, const struct db_slice *slice)
+struct error *maintenance_seal_if_due(struct maintenance *maintenance)
 {
-	const struct db_limits *limits = &maintenance->limits;
-	uint64_t images = db_images_size(&maintenance->writer->store.quota);
-	/* Only epochs can be rolled up or expired, so short limits need short logs. */
-	int64_t longest = MIN(limits->keep ? limits->keep / 4 : HOUR,
-			      limits->keep_detail ? limits->keep_detail : HOUR);
-	bool new_hour = slice->start / HOUR != slice->end / HOUR;
+	struct db_writer *writer = maintenance->writer;
 
-	if (new_hour)
+	if (writer->extent.ends_hour)
 		maintenance->avoided.len = 0; /* their trouble may have passed */
-	if (new_hour || maintenance->log_age >= MIN(longest, HOUR) ||
-	    (images > image_budget(maintenance) &&
-	     images > maintenance->images_kept + image_budget(maintenance) / 4))
-		return maintenance_seal(maintenance, true);
-	return NULL;
+	if (!db_seal_is_due(&writer->extent, &writer->store.quota, &maintenance->limits,
+			    maintenance->images_kept))
+		return NULL;
+	return maintenance_seal(maintenance, true);
 }
 
 static void end_rollup(struct maintenance *maintenance, struct error *outcome, struct texts *notes)

@@ -14,8 +14,7 @@ struct maintenance {
 	void (*wake)(void *context);
 	void *context;
 
-	int64_t now;	 /* the end of the last slice */
-	int64_t log_age; /* the time that the live log covers */
+	int64_t now; /* the end of the last slice */
 
 	/* Private. */
 	struct db_rollup job;
@@ -34,8 +33,7 @@ struct maintenance {
 /* Appends, making room under the cap if it must. */
 MUST_USE struct error *maintenance_append(struct maintenance *maintenance, struct db_batch *batch);
 /* Seals if the slice that was appended last calls for it. */
-MUST_USE struct error *maintenance_seal_if_due(struct maintenance *maintenance,
-					       const struct db_slice *slice);
+MUST_USE struct error *maintenance_seal_if_due(struct maintenance *maintenance);
 MUST_USE struct error *maintenance_seal(struct maintenance *maintenance, bool go_on);
 /* Commits a roll-up that has finished, expires, and starts the next. */
 void maintenance_tend(struct maintenance *maintenance, struct texts *notes);

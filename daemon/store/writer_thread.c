@@ -154,14 +154,13 @@ static struct error *store(struct writer_thread *writer_thread, const struct job
 		writer_thread->synced_at = now;
 		memory_trim();
 	}
-	return maintenance_seal_if_due(&writer_thread->maintenance, times);
+	return maintenance_seal_if_due(&writer_thread->maintenance);
 }
 
 static struct error *reset(struct writer_thread *writer_thread)
 {
 	maintenance_pause(&writer_thread->maintenance);
 	TRY(db_writer_reset(writer_thread->writer));
-	writer_thread->maintenance.log_age = 0;
 	pthread_mutex_lock(&writer_thread->lock);
 	memset(writer_thread->unreported, 0, sizeof(writer_thread->unreported));
 	writer_thread->status =
@@ -222,11 +221,11 @@ static void tend(struct writer_thread *writer_thread)
 	texts_move(&writer_thread->notes, &notes);
 	writer_thread->status.history =
 		manifest->epochs.len ? writer_thread->maintenance.now - manifest->epochs.at->start
-				     : writer_thread->maintenance.log_age;
+				     : writer_thread->writer->extent.age;
 	writer_thread->status.forecast =
 		forecast_retention(manifest,
-				   (struct growth){ writer_thread->writer->log_size,
-						    writer_thread->maintenance.log_age },
+				   (struct growth){ writer_thread->writer->extent.size,
+						    writer_thread->writer->extent.age },
 				   writer_thread->maintenance.limits)
 			?: writer_thread->status.forecast;
 }

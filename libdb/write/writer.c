@@ -1,5 +1,6 @@
 #include "libdb/write/writer.h"
 
+#include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libdb/merge/merge.h"
@@ -50,18 +51,18 @@ static struct error *write_record(struct db_writer *writer, struct db_batch *bat
 
 	db_log_encode(batch, writer->log_durable, &record);
 	uint64_t growth =
-		db_disk_size(writer->log_size + record.len) - db_disk_size(writer->log_size);
+		db_disk_size(writer->extent.size + record.len) - db_disk_size(writer->extent.size);
 
 	TRY(db_quota_claim(&writer->store.quota, growth));
 	struct error *err = fd_write_all(writer->log, record.data, record.len);
 
 	db_quota_settle(&writer->store.quota, growth, !err);
 	if (!err) {
-		writer->log_size += record.len;
+		writer->extent.size += record.len;
 		return NULL;
 	}
 	/* A part of a frame is harmless at the end of a log, but not in its middle. */
-	if (ftruncate(writer->log, (off_t)writer->log_size) != 0)
+	if (ftruncate(writer->log, (off_t)writer->extent.size) != 0)
 		fd_close(&writer->log);
 	return error_wrap(err, "%s", db_log_path(writer->store.manifest.log).text);
 }
@@ -84,13 +85,15 @@ struct error *db_append(struct db_writer *writer, struct db_batch *batch)
 	struct db_slice *slice = batch->tables.slices.at;
 
 	if (writer->log < 0 || has_lost_files(writer) ||
-	    writer->log_size >= db_quota_share(&writer->store.quota, DB_SHARE_LOG) ||
+	    db_log_is_full(&writer->extent, &writer->store.quota) ||
 	    writer->next_slice == writer->store.manifest.next_slice)
 		TRY(db_seal(writer, true));
 	slice->first = slice->last = writer->next_slice;
 	batch->tables.setups.at[slice->setup].run = writer->run;
 	TRY(write_record(writer, batch));
 	writer->next_slice++;
+	writer->extent.age += slice->covered;
+	writer->extent.ends_hour = slice->start / HOUR != slice->end / HOUR;
 	return NULL;
 }
 
@@ -101,7 +104,7 @@ struct error *db_sync(struct db_writer *writer)
 	if (writer->log < 0 || writer->log_is_doubtful)
 		return db_seal(writer, true);
 	TRY(db_store_sync_manifest(&writer->store));
-	if (writer->log_marked == writer->log_size)
+	if (writer->log_marked == writer->extent.size)
 		return NULL;
 	struct error *err = fd_sync(writer->log);
 
@@ -110,9 +113,9 @@ struct error *db_sync(struct db_writer *writer)
 		return error_wrap(err, "%s", db_log_path(writer->store.manifest.log).text);
 	}
 	/* Lets a reader tell later damage to these frames from a torn tail. */
-	writer->log_durable = writer->log_size;
+	writer->log_durable = writer->extent.size;
 	error_free(write_record(writer, NULL));
-	writer->log_marked = writer->log_size;
+	writer->log_marked = writer->extent.size;
 	return NULL;
 }
 
@@ -221,7 +224,8 @@ static struct error *replace_log(struct db_writer *writer, bool go_on)
 	if (store->manifest.log != old_log) {
 		fd_close(&writer->log);
 		writer->log = fd_take(&log);
-		writer->log_size = writer->log_durable = writer->log_marked = 0;
+		writer->extent = (struct db_log_extent){ 0 };
+		writer->log_durable = writer->log_marked = 0;
 		writer->log_is_doubtful = false;
 		writer->next_slice = store->manifest.next_slice - SLICES_PER_LOG;
 	}
@@ -244,8 +248,10 @@ struct error *db_writer_reset(struct db_writer *writer)
 {
 	struct error *err = db_store_reset(&writer->store);
 
-	if (!writer->store.manifest.log)
+	if (!writer->store.manifest.log) {
 		fd_close(&writer->log);
+		writer->extent = (struct db_log_extent){ 0 };
+	}
 	return err;
 }
 

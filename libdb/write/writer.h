@@ -2,17 +2,19 @@
  * and the call may be repeated. Use from one thread at a time. */
 #pragma once
 
+#include "libdb/write/sealing.h"
 #include "libdb/write/timeline.h"
 
 struct db_writer {
 	struct db_store store;
 	uint32_t run;
 	struct db_timeline_writer timeline;
+	struct db_log_extent extent;
 
 	/* Private. */
-	int log; /* -1 until a log of our own is live */
-	uint64_t log_size, log_durable;
-	uint64_t log_marked; /* the same, and the frame that says so, which is not synced */
+	int log;	      /* -1 until a log of our own is live */
+	uint64_t log_durable; /* how much of the log is synced */
+	uint64_t log_marked;  /* the same, and the frame that says so, which is not synced */
 	uint64_t next_slice;
 	bool log_is_doubtful; /* a sync failed, and trying again would prove nothing */
 };

@@ -315,7 +315,7 @@ static struct error *store(struct simulation *s, struct db_batch *batch)
 	scoped(texts_release) struct texts notes = { 0 };
 
 	TRY(maintenance_append(&s->maintenance, batch));
-	TRY(maintenance_seal_if_due(&s->maintenance, batch->tables.slices.at));
+	TRY(maintenance_seal_if_due(&s->maintenance));
 	for (maintenance_tend(&s->maintenance, &notes); s->maintenance.running;
 	     maintenance_tend(&s->maintenance, &notes))
 		sem_wait(&s->rolled_up);

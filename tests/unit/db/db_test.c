@@ -97,11 +97,11 @@ TEST(a_log_torn_at_any_byte_keeps_its_whole_frames)
 	append_slices(&rig, 2);
 	CHECK_OK(db_sync(&rig.writer));
 	struct sums whole = rig.expected;
-	uint64_t whole_size = rig.writer.log_size;
+	uint64_t whole_size = rig.writer.extent.size;
 	const char *log = log_of(&rig);
 
 	append_slices(&rig, 1);
-	for (uint64_t size = rig.writer.log_size; size-- > whole_size;) {
+	for (uint64_t size = rig.writer.extent.size; size-- > whole_size;) {
 		CHECK(truncate(log, (off_t)size) == 0);
 		CHECK(sums_equal(rig_read(rig.path), whole));
 	}
@@ -157,7 +157,7 @@ TEST(every_changed_byte_is_noticed)
 	append_slices(&rig, 2);
 	CHECK_OK(db_seal(&rig.writer, true));
 	append_slices(&rig, 1);
-	uint64_t frames = rig.writer.log_size;
+	uint64_t frames = rig.writer.extent.size;
 
 	CHECK_OK(db_sync(&rig.writer));
 	check_every_flip_is_noticed(&rig, in_db("MANIFEST"), 0);
@@ -166,7 +166,7 @@ TEST(every_changed_byte_is_noticed)
 	check_every_flip_is_noticed(
 		&rig, in_db("epochs/2/image_1.so-00000000000000000000000000000002.samples"), 0);
 	/* The mark of the sync holds no sample, and damage to it looks like a torn tail. */
-	check_every_flip_is_noticed(&rig, log_of(&rig), rig.writer.log_size - frames);
+	check_every_flip_is_noticed(&rig, log_of(&rig), rig.writer.extent.size - frames);
 }
 
 static uint64_t last_slice_number(const char *path)

@@ -1,0 +1,18 @@
+/* The rules for when the live log is sealed into an epoch. */
+#pragma once
+
+#include "libdb/quota.h"
+
+/* What the live log holds. */
+struct db_log_extent {
+	uint64_t size;	/* in bytes */
+	int64_t age;	/* the time that its slices cover */
+	bool ends_hour; /* its last slice reaches the end of an hour of the wall clock */
+};
+
+/* Whether the log must be sealed before it takes another slice. */
+bool db_log_is_full(const struct db_log_extent *log, struct db_quota *quota);
+/* Whether a writer that keeps limits should seal now. `images_kept` is the size of images/ after
+ * the last seal. */
+bool db_seal_is_due(const struct db_log_extent *log, struct db_quota *quota,
+		    const struct db_limits *limits, uint64_t images_kept);
