@@ -1,7 +1,7 @@
 #include "daemon/images/copier.h"
 
 #include "daemon/files/find_file.h"
-#include "daemon/images/work_queue.h"
+#include "daemon/threads/work_queue.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
@@ -15,7 +15,7 @@
 struct copier {
 	struct db_copy_lru *copy_lru;
 	struct id_cache *id_cache;
-	struct work_queue *work_queue;
+	struct work_queue *queue;
 	pthread_mutex_t lock;
 	pthread_cond_t finished;
 	struct intmap in_hand; /* by the hash of the id */
@@ -138,7 +138,7 @@ struct copier *copier_new(struct db_copy_lru *copy_lru, struct id_cache *id_cach
 	copier->id_cache = id_cache;
 	pthread_mutex_init(&copier->lock, NULL);
 	pthread_cond_init(&copier->finished, NULL);
-	copier->work_queue =
+	copier->queue =
 		work_queue_new(&(struct work_queue_config){ .context = copier,
 							    .run = run,
 							    .leave = stop_worker,
@@ -150,8 +150,8 @@ struct copier *copier_new(struct db_copy_lru *copy_lru, struct id_cache *id_cach
 
 bool copier_close(struct copier *copier)
 {
-	work_queue_await(copier->work_queue, CLOSING_TIMEOUT);
-	if (!work_queue_close(copier->work_queue))
+	work_queue_await(copier->queue, CLOSING_TIMEOUT);
+	if (!work_queue_close(copier->queue))
 		return false;
 	intmap_release(&copier->in_hand);
 	free(copier);
@@ -161,7 +161,7 @@ bool copier_close(struct copier *copier)
 void copier_request(struct copier *copier, struct mapped_file *file, const struct image_info *info,
 		    struct image_file *found)
 {
-	if (work_queue_backlog(copier->work_queue) >= MAX_WAITING) {
+	if (work_queue_backlog(copier->queue) >= MAX_WAITING) {
 		image_file_close(found);
 		return;
 	}
@@ -171,11 +171,11 @@ void copier_request(struct copier *copier, struct mapped_file *file, const struc
 	*found = IMAGE_FILE_NONE;
 	memset(&job->facts.segments, 0, sizeof(job->facts.segments));
 	memcpy(job->id, info->id, sizeof(job->id));
-	work_queue_push(copier->work_queue, job);
-	work_queue_kick(copier->work_queue);
+	work_queue_push(copier->queue, job);
+	work_queue_kick(copier->queue);
 }
 
 bool copier_await(struct copier *copier)
 {
-	return work_queue_await(copier->work_queue, TIMEOUT);
+	return work_queue_await(copier->queue, TIMEOUT);
 }

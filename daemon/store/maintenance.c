@@ -13,26 +13,40 @@
 #define IOPRIO_OF_THREAD 1
 #define IOPRIO_LOWEST_BEST_EFFORT (2 << 13 | 7)
 
-static void *work(void *argument)
+/* Runs on the background thread. */
+static void work(void *context, void *own, void *job)
 {
-	struct maintenance *maintenance = argument;
+	struct maintenance *maintenance = context;
 
-	/* On Linux both concern only the calling thread. */
+	(void)own;
+	/* On Linux both calls concern only the calling thread. */
 	setpriority(PRIO_PROCESS, 0, LOWEST_PRIORITY);
 	syscall(SYS_ioprio_set, IOPRIO_OF_THREAD, 0, IOPRIO_LOWEST_BEST_EFFORT);
 	if (maintenance->is_packing)
 		db_copies_pack(image_cache_copy_lru(maintenance->image_cache),
 			       &maintenance->job.cancelled);
 	else
-		maintenance->outcome = db_rollup_run(&maintenance->job);
+		maintenance->outcome = db_rollup_run(job);
 	maintenance->finished = true;
 	maintenance->wake(maintenance->context);
-	return NULL;
 }
 
+struct error *maintenance_start(struct maintenance *maintenance)
+{
+	return work_queue_new_serial(work, maintenance, &maintenance->background);
+}
+
+static void start_job(struct maintenance *maintenance)
+{
+	maintenance->running = true;
+	work_queue_push(maintenance->background, &maintenance->job);
+	work_queue_kick(maintenance->background);
+}
+
+/* Waits for the background job, and returns its outcome. */
 static struct error *join(struct maintenance *maintenance)
 {
-	pthread_join(maintenance->thread, NULL);
+	work_queue_drain(maintenance->background);
 	maintenance->running = false;
 	maintenance->finished = false;
 	return TAKE(maintenance->outcome);
@@ -198,12 +212,11 @@ static bool start_rollup(struct maintenance *maintenance, struct texts *notes)
 			    &maintenance->job))
 		return false;
 	struct error *err = db_rollup_begin(store, &maintenance->job);
-	int errnum = err ? 0 : pthread_create(&maintenance->thread, NULL, work, maintenance);
 
-	maintenance->running = !err && !errnum;
-	if (!maintenance->running)
-		end_rollup(maintenance, err ? err : error_os(errnum, "cannot start a thread"),
-			   notes);
+	if (err)
+		end_rollup(maintenance, err, notes);
+	else
+		start_job(maintenance);
 	return true;
 }
 
@@ -218,9 +231,7 @@ static void start_packing(struct maintenance *maintenance)
 		      (size < budget / 4 * 3 || size < maintenance->copies_packed + budget / 8)))
 		return;
 	maintenance->is_packing = true;
-	maintenance->running = pthread_create(&maintenance->thread, NULL, work, maintenance) == 0;
-	if (!maintenance->running)
-		maintenance->is_packing = false;
+	start_job(maintenance);
 }
 
 static void thin_copies(struct maintenance *maintenance)
@@ -263,5 +274,6 @@ void maintenance_tend(struct maintenance *maintenance, struct texts *notes)
 void maintenance_release(struct maintenance *maintenance)
 {
 	maintenance_pause(maintenance);
+	work_queue_close(TAKE(maintenance->background));
 	vec_release(&maintenance->avoided);
 }

@@ -1,8 +1,9 @@
-/* Keeps a database within its limits: says when to seal, expires, and rolls up and compresses on
+/* Keeps a database within its limits: seals, expires, and rolls up and compresses on
  * a thread of the lowest priority. Use from the thread that has the writer. */
 #pragma once
 
 #include "daemon/images/cache.h"
+#include "daemon/threads/work_queue.h"
 #include "libdb/compact/retention.h"
 #include "libdb/write/writer.h"
 
@@ -19,7 +20,7 @@ struct maintenance {
 	/* Private. */
 	struct db_rollup job;
 	struct error *outcome;
-	pthread_t thread;
+	struct work_queue *background;
 	bool running;
 	bool is_packing; /* the thread compresses copies, and has no roll-up */
 	bool wants_packing;
@@ -30,6 +31,8 @@ struct maintenance {
 	uint64_t copies_packed; /* their size after the last compression */
 };
 
+/* Starts the background thread, once the public members are set. */
+MUST_USE struct error *maintenance_start(struct maintenance *maintenance);
 /* Appends, making room under the cap if it must. */
 MUST_USE struct error *maintenance_append(struct maintenance *maintenance, struct db_batch *batch);
 /* Seals if the slice that was appended last calls for it. */
@@ -39,4 +42,5 @@ MUST_USE struct error *maintenance_seal(struct maintenance *maintenance, bool go
 void maintenance_tend(struct maintenance *maintenance, struct texts *notes);
 /* Abandons a roll-up that is under way. */
 void maintenance_pause(struct maintenance *maintenance);
+/* Ends the background thread. The log can still be sealed afterwards. */
 void maintenance_release(struct maintenance *maintenance);

@@ -27,15 +27,15 @@ MUST_USE struct error *writer_thread_start(struct db_writer *writer,
 					   struct image_cache *image_cache, struct db_limits limits,
 					   struct writer_thread **out);
 /* Takes over the slice, and never blocks. With a completion, all so far is made durable first. */
-void writer_thread_submit(struct writer_thread *writer_thread, struct raw_slice *slice,
+void writer_thread_submit(struct writer_thread *w, struct raw_slice *slice,
 			  struct completion completion);
 /* Applies a daemon's limits as db_writer_limit() does. Never blocks. */
-void writer_thread_limit(struct writer_thread *writer_thread, struct db_limits asked);
+void writer_thread_limit(struct writer_thread *w, struct db_limits asked);
 /* Waits for what was submitted, then empties the database. */
-MUST_USE struct error *writer_thread_reset(struct writer_thread *writer_thread);
-struct writer_thread_status writer_thread_status(struct writer_thread *writer_thread);
+MUST_USE struct error *writer_thread_reset(struct writer_thread *w);
+struct writer_thread_status writer_thread_status(struct writer_thread *w);
 /* Moves out the warnings so far. */
-void writer_thread_take_notes(struct writer_thread *writer_thread, struct texts *notes);
+void writer_thread_take_notes(struct writer_thread *w, struct texts *notes);
 /* Stores what was submitted, seals the log, and frees the keeper. */
-MUST_USE struct error *writer_thread_finish(struct writer_thread *writer_thread,
+MUST_USE struct error *writer_thread_finish(struct writer_thread *w,
 					    struct writer_thread_status *last);

@@ -383,6 +383,7 @@ static struct error *run(struct simulation *s, char **argv)
 				      .limits = db_writer_limit(&s->writer, limits, limits),
 				      .wake = wake,
 				      .context = s };
+	TRY(maintenance_start(&s->maintenance));
 	TRY(load(s, argv[1]));
 	TRY(live(s, end - (int64_t)hours * HOUR, end));
 	printf("{\"samples\": %" PRIu64 ", \"until\": %" PRId64 ", \"distinct\": %zu}\n",

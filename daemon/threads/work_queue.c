@@ -1,0 +1,196 @@
+#include "daemon/threads/work_queue.h"
+
+#include <pthread.h>
+
+#include "libbase/clock.h"
+
+#define IDLE_LIFE (10 * SECOND)
+#define CLOSING_TIMEOUT (2 * SECOND)
+
+struct work_queue {
+	struct work_queue_config config;
+	pthread_mutex_t lock;
+	pthread_cond_t work, left, done;
+	VEC(void *) jobs;
+	size_t next;
+	unsigned threads, idle, busy;
+	int64_t last_start;
+	bool closing;
+	bool keeps_thread;
+};
+
+struct work_queue *work_queue_new(const struct work_queue_config *config)
+{
+	struct work_queue *queue = ecalloc(1, sizeof(*queue));
+
+	queue->config = *config;
+	pthread_mutex_init(&queue->lock, NULL);
+	pthread_cond_init(&queue->work, NULL);
+	pthread_cond_init(&queue->left, NULL);
+	pthread_cond_init(&queue->done, NULL);
+	return queue;
+}
+
+/* With the lock held. Gives NULL when the thread should leave. */
+static void *await_job(struct work_queue *queue)
+{
+	struct timespec deadline =
+		ns_timespec(queue->keeps_thread ? INT64_MAX / 2 : clock_monotonic() + IDLE_LIFE);
+	int timed_out = 0;
+
+	queue->idle++;
+	while (queue->next == queue->jobs.len && !queue->closing && !timed_out)
+		timed_out = pthread_cond_clockwait(&queue->work, &queue->lock, CLOCK_MONOTONIC,
+						   &deadline);
+	queue->idle--;
+	if (queue->next == queue->jobs.len)
+		return NULL;
+	void *job = queue->jobs.at[queue->next++];
+
+	if (queue->next * 2 >= queue->jobs.len) {
+		queue->jobs.len -= queue->next;
+		memmove(queue->jobs.at, queue->jobs.at + queue->next,
+			queue->jobs.len * sizeof(job));
+		queue->next = 0;
+	}
+	queue->last_start = clock_monotonic();
+	return job;
+}
+
+static void *serve(void *argument)
+{
+	struct work_queue *queue = argument;
+	void *own = ecalloc(1, MAX(queue->config.own_size, 1));
+
+	pthread_mutex_lock(&queue->lock);
+	for (void *job; (job = await_job(queue));) {
+		queue->busy++;
+		pthread_mutex_unlock(&queue->lock);
+		queue->config.run(queue->config.context, own, job);
+		pthread_mutex_lock(&queue->lock);
+		queue->busy--;
+		pthread_cond_broadcast(&queue->done);
+	}
+	pthread_mutex_unlock(&queue->lock);
+	if (queue->config.leave)
+		queue->config.leave(own);
+	free(own);
+	pthread_mutex_lock(&queue->lock);
+	queue->threads--;
+	pthread_cond_signal(&queue->left);
+	pthread_mutex_unlock(&queue->lock);
+	return NULL;
+}
+
+/* Call with the lock held. Returns 0 or an errno. */
+static int start_thread(struct work_queue *queue)
+{
+	pthread_t thread;
+	int errnum = pthread_create(&thread, NULL, serve, queue);
+
+	if (!errnum) {
+		pthread_detach(thread);
+		queue->threads++;
+		queue->last_start = clock_monotonic();
+	}
+	return errnum;
+}
+
+struct error *work_queue_new_serial(void (*run)(void *context, void *own, void *job), void *context,
+				    struct work_queue **out)
+{
+	struct work_queue *queue = work_queue_new(
+		&(struct work_queue_config){ .context = context, .run = run, .max_threads = 1 });
+
+	queue->keeps_thread = true;
+	pthread_mutex_lock(&queue->lock);
+	int errnum = start_thread(queue);
+
+	pthread_mutex_unlock(&queue->lock);
+	if (errnum) {
+		free(queue);
+		return error_os(errnum, "cannot start a thread");
+	}
+	*out = queue;
+	return NULL;
+}
+
+void work_queue_push(struct work_queue *queue, void *job)
+{
+	pthread_mutex_lock(&queue->lock);
+	vec_add(&queue->jobs, job);
+	pthread_mutex_unlock(&queue->lock);
+}
+
+void work_queue_kick(struct work_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	bool has_jobs = queue->next < queue->jobs.len;
+
+	if (has_jobs && queue->idle)
+		pthread_cond_signal(&queue->work);
+	else if (has_jobs && queue->threads < queue->config.max_threads &&
+		 (!queue->threads || clock_monotonic() - queue->last_start > queue->config.stall))
+		start_thread(queue); /* after a failure, the next kick tries again */
+	pthread_mutex_unlock(&queue->lock);
+}
+
+size_t work_queue_backlog(struct work_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	size_t backlog = queue->jobs.len - queue->next;
+
+	pthread_mutex_unlock(&queue->lock);
+	return backlog;
+}
+
+bool work_queue_await(struct work_queue *queue, int64_t timeout)
+{
+	int64_t begun = clock_monotonic();
+
+	work_queue_kick(queue);
+	pthread_mutex_lock(&queue->lock);
+	bool has_jobs = queue->busy || queue->next < queue->jobs.len;
+	bool had_jobs = has_jobs;
+
+	for (int timed_out = 0; has_jobs && !timed_out;) {
+		int64_t since = queue->busy ? MIN(queue->last_start, begun) : begun;
+		struct timespec deadline = ns_timespec(since + timeout);
+
+		timed_out = pthread_cond_clockwait(&queue->done, &queue->lock, CLOCK_MONOTONIC,
+						   &deadline);
+		has_jobs = queue->busy || queue->next < queue->jobs.len;
+	}
+	pthread_mutex_unlock(&queue->lock);
+	return had_jobs && !has_jobs;
+}
+
+void work_queue_drain(struct work_queue *queue)
+{
+	work_queue_kick(queue);
+	pthread_mutex_lock(&queue->lock);
+	while (queue->busy || queue->next < queue->jobs.len)
+		pthread_cond_wait(&queue->done, &queue->lock);
+	pthread_mutex_unlock(&queue->lock);
+}
+
+bool work_queue_close(struct work_queue *queue)
+{
+	struct timespec deadline = ns_timespec(clock_monotonic() + CLOSING_TIMEOUT);
+
+	work_queue_kick(queue);
+	pthread_mutex_lock(&queue->lock);
+	queue->closing = true;
+	pthread_cond_broadcast(&queue->work);
+	while (queue->threads &&
+	       pthread_cond_clockwait(&queue->left, &queue->lock, CLOCK_MONOTONIC, &deadline) == 0)
+		continue;
+	bool done = !queue->threads;
+
+	pthread_mutex_unlock(&queue->lock);
+	if (done) {
+		vec_release(&queue->jobs);
+		free(queue);
+	}
+	return done;
+}
