@@ -4,9 +4,9 @@
 #include "libbase/clock.h"
 #include "libimage/running/kernel.h"
 
-static void on_first_sample(void *context, struct mapped_file *file)
+static const struct file_lookup *on_first_sample(void *context, struct mapped_file *file)
 {
-	image_cache_request(((struct feed *)context)->image_cache, file);
+	return image_cache_request(((struct feed *)context)->image_cache, file);
 }
 
 static bool table_of(void *context, struct mapped_file *file, const struct unwind_table **out)

@@ -233,7 +233,7 @@ static bool has_same_bytes(int memory, const struct mapping *place, int fd, uint
 	return true;
 }
 
-bool find_copied_code(struct mapped_file *file, int found)
+bool find_copied_code(const struct mapped_file *file, int found, uint64_t *copy_offset)
 {
 	const struct mapping *place = &file->original->mapping;
 	scoped(fd_close) int fd = file_reopen(found);
@@ -248,7 +248,7 @@ bool find_copied_code(struct mapped_file *file, int found)
 		uint64_t offset = place->offset - (uint64_t)(skew * getpagesize());
 
 		if (has_same_bytes(memory, place, fd, offset)) {
-			file->copy_offset = offset;
+			*copy_offset = offset;
 			return true;
 		}
 	}

@@ -20,6 +20,6 @@ bool unchanged_since_sample(const struct stat *st, const struct mapped_file *fil
 int find_process_root(const struct mapped_file *file);
 /* An O_PATH descriptor of what `path` means under `root`, whatever links lie on the way; or -1. */
 int find_in_root(int root, const char *path);
-/* Whether anonymous memory holds the bytes of its original, which `found` is. If so, sets its
- * `copy_offset`. */
-bool find_copied_code(struct mapped_file *file, int found);
+/* Whether anonymous memory holds the bytes of its original, which is open as `found`. If so,
+ * `copy_offset` says where in that file the memory starts. */
+bool find_copied_code(const struct mapped_file *file, int found, uint64_t *copy_offset);

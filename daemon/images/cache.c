@@ -43,6 +43,17 @@ struct known_image {
 	struct image_info info; /* fixed once ready */
 };
 
+/* The cache's state for one sampled file. It lives as long as that file. */
+struct image_request {
+	struct file_lookup lookup;
+	struct mapped_file *original; /* a copy of the file's, with the pids that may reach it */
+	int64_t awaited_since;	      /* only the thread that awaits uses it */
+
+	/* Under the cache's lock. */
+	bool located;
+	struct known_image *image;
+};
+
 struct image_cache {
 	struct db_quota *db;
 	struct db_copy_lru *copy_lru;
@@ -53,7 +64,7 @@ struct image_cache {
 	VEC(struct mapped_file *) requested; /* the requesting thread's, until it submits them */
 	pthread_mutex_t lock;
 	pthread_cond_t progress;
-	struct intmap cache;
+	struct intmap by_inode;
 	struct texts notes;
 	unsigned notes_given;
 	int64_t notes_hour;
@@ -78,52 +89,52 @@ static void image_unref(struct known_image *image)
 static bool evict(void *value, void *everything);
 
 /* With the lock held. */
-static bool may_add_note(struct image_cache *image_cache)
+static bool may_add_note(struct image_cache *cache)
 {
 	int64_t hour = clock_monotonic() / HOUR;
 
-	image_cache->notes_given = hour == image_cache->notes_hour ? image_cache->notes_given : 0;
-	image_cache->notes_hour = hour;
-	return image_cache->notes_given++ < MAX_NOTES;
+	cache->notes_given = hour == cache->notes_hour ? cache->notes_given : 0;
+	cache->notes_hour = hour;
+	return cache->notes_given++ < MAX_NOTES;
 }
 
 static void read_image(void *context, void *worker, void *job)
 {
-	struct image_cache *image_cache = context;
+	struct image_cache *cache = context;
 	struct known_image *image = job;
 	struct mapped_file *file = TAKE(image->file);
 	struct image_info *info = &image->info;
 
-	info->wants_table = image_cache->table_budget > 0;
+	info->wants_table = cache->table_budget > 0;
 	struct error *err = image->found.fd < 0
-				    ? image_load_kernel_code(image_cache->db, file, info)
-				    : image_load_file(image_cache->db, image_cache->id_cache,
-						      worker, &image->found, file->path, info);
+				    ? image_load_kernel_code(cache->db, file, info)
+				    : image_load_file(cache->db, cache->id_cache, worker,
+						      &image->found, file->path, info);
 
 	if (image->found.fd >= 0 && info->facts.segments.len)
-		copier_request(image_cache->copier, file, info, &image->found);
+		copier_request(cache->copier, file, info, &image->found);
 	image_file_close(&image->found);
-	pthread_mutex_lock(&image_cache->lock);
+	pthread_mutex_lock(&cache->lock);
 	image->ready = true;
 	image->may_recover =
 		err && !info->stored &&
 		(err->errnum || info->facts.segments.len || file->kind != DB_IMAGE_ELF);
-	if (info->table.serial && unwind_tables_size() > image_cache->table_budget / 4)
-		intmap_sweep(&image_cache->cache, evict, NULL);
-	if (info->table.serial && unwind_tables_size() > image_cache->table_budget) {
+	if (info->table.serial && unwind_tables_size() > cache->table_budget / 4)
+		intmap_sweep(&cache->by_inode, evict, NULL);
+	if (info->table.serial && unwind_tables_size() > cache->table_budget) {
 		unwind_table_release(&info->table);
-		if (may_add_note(image_cache))
+		if (may_add_note(cache))
 			texts_add(
-				&image_cache->notes,
+				&cache->notes,
 				"no callers for %s: unwind tables have filled half of --max-memory",
 				file->path);
 	}
-	if (err && !(image->may_recover && file->attempts) && may_add_note(image_cache))
-		error_to_note(error_wrap(err, "no names for %s", file->path), &image_cache->notes);
+	if (err && !(image->may_recover && file->attempts) && may_add_note(cache))
+		error_to_note(error_wrap(err, "no names for %s", file->path), &cache->notes);
 	else
 		error_free(err);
-	pthread_cond_broadcast(&image_cache->progress);
-	pthread_mutex_unlock(&image_cache->lock);
+	pthread_cond_broadcast(&cache->progress);
+	pthread_mutex_unlock(&cache->lock);
 	mapped_file_unref(file);
 	image_unref(image);
 }
@@ -134,9 +145,9 @@ static uint64_t cache_key(const struct mapping *mapping)
 }
 
 /* With the lock held. */
-static struct known_image *cached(struct image_cache *image_cache, const struct mapping *mapping)
+static struct known_image *cached(struct image_cache *cache, const struct mapping *mapping)
 {
-	struct known_image *image = intmap_get(&image_cache->cache, cache_key(mapping));
+	struct known_image *image = intmap_get(&cache->by_inode, cache_key(mapping));
 
 	return image && image->device == mapping->device && image->inode == mapping->inode ? image
 											   : NULL;
@@ -181,7 +192,7 @@ static bool is_told_by_numbers(const struct known_image *image, const struct map
 }
 
 /* Takes over what was found, and gives a reference. With a `key`, it is cached. */
-static struct known_image *start_reading(struct image_cache *image_cache, struct mapped_file *file,
+static struct known_image *start_reading(struct image_cache *cache, struct mapped_file *file,
 					 const struct mapping *key, struct image_file found,
 					 int64_t now)
 {
@@ -202,15 +213,14 @@ static struct known_image *start_reading(struct image_cache *image_cache, struct
 	if (key) {
 		image->device = key->device;
 		image->inode = key->inode;
-		pthread_mutex_lock(&image_cache->lock);
-		for (int all = 0; image_cache->cache.len >= (all ? MAX_CACHED / 2 : MAX_CACHED);
-		     all++)
-			intmap_sweep(&image_cache->cache, evict, all ? image_cache : NULL);
-		image_unref(intmap_put(&image_cache->cache, cache_key(key), image_ref(image)));
-		pthread_mutex_unlock(&image_cache->lock);
+		pthread_mutex_lock(&cache->lock);
+		for (int all = 0; cache->by_inode.len >= (all ? MAX_CACHED / 2 : MAX_CACHED); all++)
+			intmap_sweep(&cache->by_inode, evict, all ? cache : NULL);
+		image_unref(intmap_put(&cache->by_inode, cache_key(key), image_ref(image)));
+		pthread_mutex_unlock(&cache->lock);
 	}
-	work_queue_push(image_cache->reading, image_ref(image));
-	work_queue_kick(image_cache->reading);
+	work_queue_push(cache->reading, image_ref(image));
+	work_queue_kick(cache->reading);
 	return image;
 }
 
@@ -222,11 +232,11 @@ static bool is_due_again(const struct known_image *image, int64_t now)
 
 /* Gives a reference to the cached image if the file was seen unchanged at `st` and `mount_id`, or
  * with `st` NULL, at some time since the sample. */
-static struct known_image *reuse(struct image_cache *image_cache, const struct mapped_file *file,
+static struct known_image *reuse(struct image_cache *cache, const struct mapped_file *file,
 				 const struct stat *st, uint64_t mount_id, int64_t now)
 {
-	pthread_mutex_lock(&image_cache->lock);
-	struct known_image *image = cached(image_cache, &file->mapping);
+	pthread_mutex_lock(&cache->lock);
+	struct known_image *image = cached(cache, &file->mapping);
 	bool good = image && !(image->ready && image->info.worth_retrying);
 
 	if (good && st) {
@@ -242,52 +252,53 @@ static struct known_image *reuse(struct image_cache *image_cache, const struct m
 	/* Containers may share a file, but not the names from a debug file in one of them. */
 	bool may_be_private = image && (!image->ready || image->info.id[DB_HASH_DIGITS]);
 
-	pthread_mutex_unlock(&image_cache->lock);
+	pthread_mutex_unlock(&cache->lock);
 	if (may_be_private && !has_root_of(image, file))
 		image_unref(TAKE(image));
 	return image;
 }
 
 /* `found` is an O_PATH descriptor of the file, or -1. */
-static struct known_image *image_of(struct image_cache *image_cache, struct mapped_file *file,
-				    int found, const struct stat *st, int64_t now)
+static struct known_image *image_of(struct image_cache *cache, struct mapped_file *file, int found,
+				    const struct stat *st, int64_t now)
 {
 	struct known_image *image =
-		found >= 0 ? reuse(image_cache, file, st, fs_mount_id_of(found, st), now) : NULL;
+		found >= 0 ? reuse(cache, file, st, fs_mount_id_of(found, st), now) : NULL;
 	struct image_file opened = IMAGE_FILE_NONE;
 
 	if (image)
 		return image;
-	if (found < 0 || !id_cache_knows(image_cache->id_cache, found, st))
-		image_cache->last_miss = now;
-	if (found < 0 || work_queue_backlog(image_cache->reading) >= MAX_OPEN ||
+	if (found < 0 || !id_cache_knows(cache->id_cache, found, st))
+		cache->last_miss = now;
+	if (found < 0 || work_queue_backlog(cache->reading) >= MAX_OPEN ||
 	    (opened.fd = file_reopen(found)) < 0)
 		return NULL;
 	opened.st = *st;
 	opened.root = find_process_root(file);
-	return start_reading(image_cache, file, &file->mapping, opened, now);
+	return start_reading(cache, file, &file->mapping, opened, now);
 }
 
-static struct known_image *find_file(struct image_cache *image_cache, struct mapped_file *file,
+static struct known_image *find_file(struct image_cache *cache, struct mapped_file *file,
 				     int64_t now)
 {
-	struct known_image *image = reuse(image_cache, file, NULL, 0, now);
+	struct known_image *image = reuse(cache, file, NULL, 0, now);
 	struct stat st = { 0 };
 	uint64_t mount_id;
 
 	if (!image && find_file_by_path(file, &st, &mount_id))
-		image = reuse(image_cache, file, &st, mount_id, now);
+		image = reuse(cache, file, &st, mount_id, now);
 	if (image)
 		return image;
 	scoped(fd_close) int found = find_mapped_file(file, &st);
 
-	return image_of(image_cache, file, found, &st, now);
+	return image_of(cache, file, found, &st, now);
 }
 
-static struct known_image *find_original(struct image_cache *image_cache, struct mapped_file *file,
+static struct known_image *find_original(struct image_cache *cache, struct mapped_file *file,
 					 int64_t now)
 {
-	struct mapped_file *original = file->original;
+	struct image_request *request = file->lookup->request;
+	struct mapped_file *original = request->original = mapped_file_renew(file->original);
 	struct stat st = { 0 };
 
 	memcpy(original->candidate_pids, file->candidate_pids, sizeof(original->candidate_pids));
@@ -296,12 +307,13 @@ static struct known_image *find_original(struct image_cache *image_cache, struct
 	original->last_sampled_at = INT64_MAX;
 	scoped(fd_close) int found = find_mapped_file(original, &st);
 
-	file->is_no_copy = found < 0 || !find_copied_code(file, found);
-	return file->is_no_copy ? NULL : image_of(image_cache, original, found, &st, now);
+	request->lookup.is_no_copy =
+		found < 0 || !find_copied_code(file, found, &request->lookup.copy_offset);
+	return request->lookup.is_no_copy ? NULL : image_of(cache, original, found, &st, now);
 }
 
 /* That of the other word size is read from each process, or if that has gone, is the last one's. */
-static struct known_image *find_vdso(struct image_cache *image_cache, struct mapped_file *file,
+static struct known_image *find_vdso(struct image_cache *cache, struct mapped_file *file,
 				     int64_t now)
 {
 	const struct mapping *mapping = &file->mapping;
@@ -313,22 +325,22 @@ static struct known_image *find_vdso(struct image_cache *image_cache, struct map
 		found.fd = vdso_open_theirs(file->candidate_pids[CANDIDATE_THREAD], mapping->start,
 					    mapping->end - mapping->start);
 	if (found.fd < 0) {
-		pthread_mutex_lock(&image_cache->lock);
-		struct known_image *image = cached(image_cache, &key);
+		pthread_mutex_lock(&cache->lock);
+		struct known_image *image = cached(cache, &key);
 
 		image = image && !(is_ours && is_due_again(image, now)) ? image_ref(image) : NULL;
-		pthread_mutex_unlock(&image_cache->lock);
+		pthread_mutex_unlock(&cache->lock);
 		if (image || !is_ours || (found.fd = vdso_open_ours()) < 0)
 			return image;
 	}
 	fstat(found.fd, &found.st);
-	return start_reading(image_cache, file, &key, found, now);
+	return start_reading(cache, file, &key, found, now);
 }
 
-static struct known_image *find_jit_source(struct image_cache *image_cache,
+static struct known_image *find_jit_source(struct image_cache *cache,
 					   const struct mapped_file *file)
 {
-	struct jit_source *source = jit_source_open(image_cache->copy_lru, file);
+	struct jit_source *source = jit_source_open(cache->copy_lru, file);
 	struct known_image *image = source ? ecalloc(1, sizeof(*image)) : NULL;
 
 	if (image)
@@ -336,39 +348,40 @@ static struct known_image *find_jit_source(struct image_cache *image_cache,
 	return image;
 }
 
-static struct known_image *find_image(struct image_cache *image_cache, struct mapped_file *file)
+static struct known_image *find_image(struct image_cache *cache, struct mapped_file *file)
 {
 	int64_t now = clock_monotonic();
 
 	switch (file->kind) {
 	case DB_IMAGE_ELF:
-		return find_file(image_cache, file, now);
+		return find_file(cache, file, now);
 	case DB_IMAGE_VDSO:
-		return find_vdso(image_cache, file, now);
+		return find_vdso(cache, file, now);
 	case DB_IMAGE_JIT:
-		return file->original ? find_original(image_cache, file, now)
-				      : find_jit_source(image_cache, file);
+		return file->original ? find_original(cache, file, now)
+				      : find_jit_source(cache, file);
 	default:
-		return start_reading(image_cache, file, NULL, IMAGE_FILE_NONE, now);
+		return start_reading(cache, file, NULL, IMAGE_FILE_NONE, now);
 	}
 }
 
-static void settle_file(struct image_cache *image_cache, struct mapped_file *file,
+static void settle_file(struct image_cache *cache, struct mapped_file *file,
 			struct known_image *image)
 {
-	pthread_mutex_lock(&image_cache->lock);
-	file->image = image;
-	file->release_image = image_unref;
-	file->located = true;
-	file->worth_retrying = !image;
-	pthread_cond_broadcast(&image_cache->progress);
-	pthread_mutex_unlock(&image_cache->lock);
+	struct image_request *request = file->lookup->request;
+
+	pthread_mutex_lock(&cache->lock);
+	request->image = image;
+	request->located = true;
+	request->lookup.worth_retrying = !image;
+	pthread_cond_broadcast(&cache->progress);
+	pthread_mutex_unlock(&cache->lock);
 }
 
-static void locate_file(void *image_cache, void *unused, void *file)
+static void locate_file(void *cache, void *unused, void *file)
 {
 	(void)unused;
-	settle_file(image_cache, file, find_image(image_cache, file));
+	settle_file(cache, file, find_image(cache, file));
 	mapped_file_unref(file);
 }
 
@@ -379,190 +392,220 @@ static void stop_worker(void *worker)
 
 struct image_cache *image_cache_new(struct db_quota *db)
 {
-	struct image_cache *image_cache = ecalloc(1, sizeof(*image_cache));
+	struct image_cache *cache = ecalloc(1, sizeof(*cache));
 
-	image_cache->db = db;
-	image_cache->copy_lru = db_copy_lru_open(db);
-	image_cache->id_cache = id_cache_open(db);
-	image_cache->jit_namer = jit_namer_new();
-	image_cache->copier = copier_new(image_cache->copy_lru, image_cache->id_cache);
-	image_cache->last_miss = clock_monotonic();
-	pthread_mutex_init(&image_cache->lock, NULL);
-	pthread_cond_init(&image_cache->progress, NULL);
-	image_cache->locating =
-		work_queue_new(&(struct work_queue_config){ .context = image_cache,
-							    .run = locate_file,
-							    .stall = 50 * MILLISECOND,
-							    .max_threads = 16 });
-	image_cache->reading =
-		work_queue_new(&(struct work_queue_config){ .context = image_cache,
+	cache->db = db;
+	cache->copy_lru = db_copy_lru_open(db);
+	cache->id_cache = id_cache_open(db);
+	cache->jit_namer = jit_namer_new();
+	cache->copier = copier_new(cache->copy_lru, cache->id_cache);
+	cache->last_miss = clock_monotonic();
+	pthread_mutex_init(&cache->lock, NULL);
+	pthread_cond_init(&cache->progress, NULL);
+	cache->locating = work_queue_new(&(struct work_queue_config){ .context = cache,
+								      .run = locate_file,
+								      .stall = 50 * MILLISECOND,
+								      .max_threads = 16 });
+	cache->reading =
+		work_queue_new(&(struct work_queue_config){ .context = cache,
 							    .run = read_image,
 							    .leave = stop_worker,
 							    .own_size = sizeof(struct worker),
 							    .stall = SECOND,
 							    .max_threads = 4 });
-	return image_cache;
+	return cache;
 }
 
-void image_cache_clear(struct image_cache *image_cache)
+void image_cache_clear(struct image_cache *cache)
 {
-	pthread_mutex_lock(&image_cache->lock);
-	intmap_sweep(&image_cache->cache, evict, image_cache);
-	pthread_mutex_unlock(&image_cache->lock);
-	db_copy_lru_review(image_cache->copy_lru);
+	pthread_mutex_lock(&cache->lock);
+	intmap_sweep(&cache->by_inode, evict, cache);
+	pthread_mutex_unlock(&cache->lock);
+	db_copy_lru_review(cache->copy_lru);
 }
 
-void image_cache_trim(struct image_cache *image_cache)
+void image_cache_trim(struct image_cache *cache)
 {
-	pthread_mutex_lock(&image_cache->lock);
-	intmap_sweep(&image_cache->cache, evict, NULL);
-	pthread_mutex_unlock(&image_cache->lock);
+	pthread_mutex_lock(&cache->lock);
+	intmap_sweep(&cache->by_inode, evict, NULL);
+	pthread_mutex_unlock(&cache->lock);
 }
 
-bool image_cache_free(struct image_cache *image_cache)
+bool image_cache_free(struct image_cache *cache)
 {
-	if (!image_cache)
+	if (!cache)
 		return true;
-	if (!work_queue_close(image_cache->locating) || !work_queue_close(image_cache->reading)) {
-		copier_await(image_cache->copier);
+	if (!work_queue_close(cache->locating) || !work_queue_close(cache->reading)) {
+		copier_await(cache->copier);
 		return false;
 	}
-	if (!copier_close(image_cache->copier))
+	if (!copier_close(cache->copier))
 		return false;
-	jit_namer_free(image_cache->jit_namer);
-	intmap_sweep(&image_cache->cache, evict, image_cache);
-	db_copy_lru_close(image_cache->copy_lru);
-	id_cache_close(image_cache->id_cache);
-	intmap_release(&image_cache->cache);
-	texts_release(&image_cache->notes);
-	free(image_cache);
+	jit_namer_free(cache->jit_namer);
+	intmap_sweep(&cache->by_inode, evict, cache);
+	db_copy_lru_close(cache->copy_lru);
+	id_cache_close(cache->id_cache);
+	intmap_release(&cache->by_inode);
+	texts_release(&cache->notes);
+	free(cache);
 	return true;
 }
 
-struct db_copy_lru *image_cache_copy_lru(struct image_cache *image_cache)
+struct db_copy_lru *image_cache_copy_lru(struct image_cache *cache)
 {
-	return image_cache->copy_lru;
+	return cache->copy_lru;
 }
 
-struct jit_namer *image_cache_jit_namer(struct image_cache *image_cache)
+struct jit_namer *image_cache_jit_namer(struct image_cache *cache)
 {
-	return image_cache->jit_namer;
+	return cache->jit_namer;
 }
 
-void image_cache_request(struct image_cache *image_cache, struct mapped_file *file)
+static void release_request(struct image_request *request)
 {
-	if (mapped_has_content(file))
-		vec_add(&image_cache->requested, mapped_file_ref(file));
+	image_unref(request->image);
+	mapped_file_unref(request->original);
+	free(request);
 }
 
-static void kick(struct image_cache *image_cache)
-{
-	work_queue_kick(image_cache->locating);
-	work_queue_kick(image_cache->reading);
-}
-
-void image_cache_submit(struct image_cache *image_cache)
-{
-	vec_each(file, &image_cache->requested) {
-		if (work_queue_backlog(image_cache->locating) < MAX_LOCATING) {
-			work_queue_push(image_cache->locating, *file);
-		} else {
-			settle_file(image_cache, *file, NULL);
-			mapped_file_unref(*file);
-		}
-	}
-	vec_release(&image_cache->requested);
-	kick(image_cache);
-}
-
-int64_t image_cache_last_miss(struct image_cache *image_cache)
-{
-	return image_cache->last_miss;
-}
-
-const struct image_info *image_cache_await(struct image_cache *image_cache,
-					   struct mapped_file *file, int64_t begun)
+const struct file_lookup *image_cache_request(struct image_cache *cache, struct mapped_file *file)
 {
 	if (!mapped_has_content(file))
 		return NULL;
-	/* From the first wait, so that a hung file delays only one slice. */
-	if (!file->awaited_since)
-		file->awaited_since = begun;
-	pthread_mutex_lock(&image_cache->lock);
-	while (!file->located || (file->image && !file->image->ready)) {
+	struct image_request *request = ecalloc(1, sizeof(*request));
+
+	request->lookup.request = request;
+	request->lookup.release = release_request;
+	vec_add(&cache->requested, mapped_file_ref(file));
+	return &request->lookup;
+}
+
+static void kick(struct image_cache *cache)
+{
+	work_queue_kick(cache->locating);
+	work_queue_kick(cache->reading);
+}
+
+void image_cache_submit(struct image_cache *cache)
+{
+	vec_each(file, &cache->requested) {
+		if (work_queue_backlog(cache->locating) < MAX_LOCATING) {
+			work_queue_push(cache->locating, *file);
+		} else {
+			settle_file(cache, *file, NULL);
+			mapped_file_unref(*file);
+		}
+	}
+	vec_release(&cache->requested);
+	kick(cache);
+}
+
+int64_t image_cache_last_miss(struct image_cache *cache)
+{
+	return cache->last_miss;
+}
+
+/* Call with the lock held. */
+static bool is_pending(const struct image_request *request)
+{
+	return !request->located || (request->image && !request->image->ready);
+}
+
+/* Call with the lock held. */
+static const struct image_info *info_of(const struct image_request *request)
+{
+	return request->image && request->image->ready ? &request->image->info : NULL;
+}
+
+const struct image_info *image_cache_await(struct image_cache *cache,
+					   const struct mapped_file *file, int64_t begun)
+{
+	if (!file->lookup)
+		return NULL;
+	struct image_request *request = file->lookup->request;
+
+	/* The timeout runs from the first wait, so that a hung file delays only one slice. */
+	if (!request->awaited_since)
+		request->awaited_since = begun;
+	pthread_mutex_lock(&cache->lock);
+	while (is_pending(request)) {
 		int64_t now = clock_monotonic();
 		struct timespec step = ns_timespec(now + 100 * MILLISECOND);
 
-		if (now > (file->located ? file->image->found_at + READING_TIMEOUT
-					 : file->awaited_since + LOCATING_TIMEOUT))
+		if (now > (request->located ? request->image->found_at + READING_TIMEOUT
+					    : request->awaited_since + LOCATING_TIMEOUT))
 			break;
-		kick(image_cache);
-		pthread_cond_clockwait(&image_cache->progress, &image_cache->lock, CLOCK_MONOTONIC,
-				       &step);
+		kick(cache);
+		pthread_cond_clockwait(&cache->progress, &cache->lock, CLOCK_MONOTONIC, &step);
 	}
-	const struct image_info *info =
-		file->image && file->image->ready ? &file->image->info : NULL;
+	const struct image_info *info = info_of(request);
 
-	pthread_mutex_unlock(&image_cache->lock);
-	if (info && (info->worth_retrying || is_due_again(file->image, begun)))
-		file->worth_retrying = true;
+	pthread_mutex_unlock(&cache->lock);
+	if (info && (info->worth_retrying || is_due_again(request->image, begun)))
+		request->lookup.worth_retrying = true;
 	return info;
 }
 
-void image_cache_want_tables(struct image_cache *image_cache, size_t budget)
+void image_cache_want_tables(struct image_cache *cache, size_t budget)
 {
-	image_cache->table_budget = budget;
+	cache->table_budget = budget;
 }
 
-bool image_cache_table(struct image_cache *image_cache, struct mapped_file *file,
+bool image_cache_table(struct image_cache *cache, const struct mapped_file *file,
 		       const struct unwind_table **out)
 {
-	pthread_mutex_lock(&image_cache->lock);
-	bool is_known = !mapped_has_content(file) ||
-			(file->located && (!file->image || file->image->ready));
+	*out = NULL;
+	if (!file->lookup)
+		return true;
+	pthread_mutex_lock(&cache->lock);
+	bool is_known = !is_pending(file->lookup->request);
+	const struct image_info *info = info_of(file->lookup->request);
 
-	*out = is_known && file->image ? &file->image->info.table : NULL;
-	pthread_mutex_unlock(&image_cache->lock);
+	pthread_mutex_unlock(&cache->lock);
+	if (info)
+		*out = &info->table;
 	return is_known;
 }
 
-void image_cache_count(struct image_cache *image_cache, struct mapped_file *file, uint64_t samples)
+void image_cache_count(struct image_cache *cache, struct mapped_file *file, uint64_t samples)
 {
-	pthread_mutex_lock(&image_cache->lock);
-	const struct image_info *info =
-		file->image && file->image->ready ? &file->image->info : NULL;
+	if (!file->lookup)
+		return;
+	const struct image_request *request = file->lookup->request;
 
-	pthread_mutex_unlock(&image_cache->lock);
-	if (info && *info->id &&
-	    db_copy_lru_warm(image_cache->copy_lru, info->id, MAX(samples, 1)) &&
+	pthread_mutex_lock(&cache->lock);
+	const struct image_info *info = info_of(request);
+
+	pthread_mutex_unlock(&cache->lock);
+	if (info && *info->id && db_copy_lru_warm(cache->copy_lru, info->id, MAX(samples, 1)) &&
 	    info->facts.segments.len && (file->kind == DB_IMAGE_ELF || file->original))
-		copier_request(image_cache->copier, file->original ? file->original : file, info,
+		copier_request(cache->copier, file->original ? request->original : file, info,
 			       &IMAGE_FILE_NONE);
 }
 
-void image_cache_end_slice(struct image_cache *image_cache, int64_t start)
+void image_cache_end_slice(struct image_cache *cache, int64_t start)
 {
 	scoped(texts_release) struct texts notes = { 0 };
 
-	jit_namer_end_slice(image_cache->jit_namer, start, &notes);
-	pthread_mutex_lock(&image_cache->lock);
+	jit_namer_end_slice(cache->jit_namer, start, &notes);
+	pthread_mutex_lock(&cache->lock);
 	vec_each(note, &notes) {
-		if (may_add_note(image_cache))
-			texts_add(&image_cache->notes, "%s", *note);
+		if (may_add_note(cache))
+			texts_add(&cache->notes, "%s", *note);
 	}
-	pthread_mutex_unlock(&image_cache->lock);
+	pthread_mutex_unlock(&cache->lock);
 	/* After a flush, the originals may be overwritten. */
-	image_cache_await_copies(image_cache);
+	image_cache_await_copies(cache);
 }
 
-bool image_cache_await_copies(struct image_cache *image_cache)
+bool image_cache_await_copies(struct image_cache *cache)
 {
-	return copier_await(image_cache->copier);
+	return copier_await(cache->copier);
 }
 
-void image_cache_take_notes(struct image_cache *image_cache, struct texts *notes)
+void image_cache_take_notes(struct image_cache *cache, struct texts *notes)
 {
-	pthread_mutex_lock(&image_cache->lock);
-	texts_move(notes, &image_cache->notes);
-	pthread_mutex_unlock(&image_cache->lock);
+	pthread_mutex_lock(&cache->lock);
+	texts_move(notes, &cache->notes);
+	pthread_mutex_unlock(&cache->lock);
 }

@@ -10,34 +10,35 @@ struct image_cache;
 /* `db` is borrowed. */
 NOT_NULL struct image_cache *image_cache_new(struct db_quota *db);
 /* Accepts NULL. Gives false if a thread is stuck, which may then still use `db`. */
-bool image_cache_free(struct image_cache *image_cache);
+bool image_cache_free(struct image_cache *cache);
 /* Each is borrowed. */
-struct db_copy_lru *image_cache_copy_lru(struct image_cache *image_cache);
-struct jit_namer *image_cache_jit_namer(struct image_cache *image_cache);
+struct db_copy_lru *image_cache_copy_lru(struct image_cache *cache);
+struct jit_namer *image_cache_jit_namer(struct image_cache *cache);
 /* Never blocks. Work begins when the requests are submitted, so that it can take a whole batch
- * of samples into account. Call both from one thread. */
-void image_cache_request(struct image_cache *image_cache, struct mapped_file *file);
-void image_cache_submit(struct image_cache *image_cache);
+ * of samples into account. Call both from one thread, and make the result the file's `lookup` in
+ * between. */
+const struct file_lookup *image_cache_request(struct image_cache *cache, struct mapped_file *file);
+void image_cache_submit(struct image_cache *cache);
 /* When a file last turned out to be new, or gone; at first, when the catalog was made. */
-int64_t image_cache_last_miss(struct image_cache *image_cache);
+int64_t image_cache_last_miss(struct image_cache *cache);
 /* Waits for a requested file, but not for ever: files awaited with one `begun` share their time.
  * Gives NULL if nothing could be learnt; the result lives as long as the file. */
-const struct image_info *image_cache_await(struct image_cache *image_cache,
-					   struct mapped_file *file, int64_t begun);
+const struct image_info *image_cache_await(struct image_cache *cache,
+					   const struct mapped_file *file, int64_t begun);
 /* Images that are read from now on get unwind tables, while all of them fit in so many bytes. */
-void image_cache_want_tables(struct image_cache *image_cache, size_t budget);
+void image_cache_want_tables(struct image_cache *cache, size_t budget);
 /* Never blocks. Gives false while a requested file is being read. */
-bool image_cache_table(struct image_cache *image_cache, struct mapped_file *file,
+bool image_cache_table(struct image_cache *cache, const struct mapped_file *file,
 		       const struct unwind_table **out);
 /* Counts a slice's samples of a file that was awaited, towards its claim to a copy. */
-void image_cache_count(struct image_cache *image_cache, struct mapped_file *file, uint64_t samples);
+void image_cache_count(struct image_cache *cache, struct mapped_file *file, uint64_t samples);
 /* Stores what a slice that began at `start` still needs. Call it from the thread that awaits. */
-void image_cache_end_slice(struct image_cache *image_cache, int64_t start);
+void image_cache_end_slice(struct image_cache *cache, int64_t start);
 /* Gives the copies under way a moment to finish. Tells whether there were any, and they did. */
-bool image_cache_await_copies(struct image_cache *image_cache);
+bool image_cache_await_copies(struct image_cache *cache);
 /* Forgets every content, after the database has. */
-void image_cache_clear(struct image_cache *image_cache);
+void image_cache_clear(struct image_cache *cache);
 /* Forgets the contents that nothing maps, so that the database may too. */
-void image_cache_trim(struct image_cache *image_cache);
+void image_cache_trim(struct image_cache *cache);
 /* Moves out the warnings so far. */
-void image_cache_take_notes(struct image_cache *image_cache, struct texts *notes);
+void image_cache_take_notes(struct image_cache *cache, struct texts *notes);

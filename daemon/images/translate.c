@@ -59,7 +59,7 @@ static struct translation translate_file(struct jit_namer *namer, struct db_tabl
 		return (struct translation){ .kind = DB_IMAGE_JIT, .jit = info->jit };
 	}
 	if (info && file->original) {
-		out.shift = file->copy_offset - file->mapping.start;
+		out.shift = mapped_file_shift(file);
 		file = file->original;
 	}
 	struct db_image image = { .kind = file->kind,

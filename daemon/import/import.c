@@ -40,11 +40,13 @@ static void importer_release(struct importer *im)
 	vec_release(&im->attrs);
 }
 
-static void identify(void *context, struct mapped_file *file)
+static const struct file_lookup *identify(void *context, struct mapped_file *file)
 {
 	/* No memory is there to compare with the file's. */
-	file->is_no_copy = true;
+	static const struct file_lookup no_copy = { .is_no_copy = true };
+
 	binaries_load(&((struct importer *)context)->binaries, file);
+	return &no_copy;
 }
 
 static bool table_of(void *context, struct mapped_file *file, const struct unwind_table **out)

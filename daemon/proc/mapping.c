@@ -111,8 +111,8 @@ void mapped_file_unref(struct mapped_file *file)
 {
 	if (!file || atomic_fetch_sub(&file->refs, 1) != 1)
 		return;
-	if (file->image)
-		file->release_image(file->image);
+	if (file->lookup && file->lookup->request)
+		file->lookup->release(file->lookup->request);
 	mapped_file_unref(file->original);
 	mapped_file_unref(file->dump);
 	free(file->label);

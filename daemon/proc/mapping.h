@@ -1,5 +1,5 @@
-/* One mapping's file, as the kernel named it. The tracker makes these; the catalog finds out, on
- * other threads, what content each had. Forked processes share them. */
+/* The file of one mapping, as the kernel named it. The tracker makes these, and forked processes
+ * share them. The image cache finds out, on other threads, which content each file had. */
 #pragma once
 
 #include <stdatomic.h>
@@ -16,39 +16,47 @@ enum candidate {
 	CANDIDATE_COUNT = CANDIDATE_PARENT + 3
 };
 
+struct image_request;
+
+/* What the image cache has found out about a file so far. Only the cache writes to it. */
+struct file_lookup {
+	atomic_bool worth_retrying; /* the file was not found, but a later sample may lead to it */
+	atomic_bool is_no_copy;	    /* the memory does not hold the bytes of its `original` */
+	uint64_t copy_offset; /* where in `original` the memory starts, once it has an image */
+	struct image_request *request; /* the rest of the cache's state; may be NULL */
+	void (*release)(struct image_request *request);
+};
+
+/* Only the tracker's thread writes to a file. Other threads may read the members that say so. */
 struct mapped_file {
 	atomic_uint refs;
+
+	/* Any thread may read these. They are fixed before the file is sent to be identified. */
 	enum db_image_kind kind;
 	struct mapping mapping;
 	char *label; /* a module's build id, or that in a recording; a BPF program's name */
 	/* For anonymous memory that took the place of a file's code: that file, as it would be
-	 * mapped there. The memory counts as the file only if the catalog finds the same bytes in
-	 * both. */
+	 * mapped there. The memory counts as the file only if both turn out to hold the same bytes.
+	 */
 	struct mapped_file *original;
-	/* For the one that stands for all of a process's JIT code. */
-	struct mapped_file *dump; /* the jitdump that it has mapped, if any */
-	int64_t born_at;	  /* 0 if unknown */
-	_Atomic int64_t ended_at;
-
-	/* Set at the first sample, before the catalog sees it. */
+	/* For the file that stands for all of a process's JIT code: its jitdump, if it mapped one,
+	 * and when the process started, or 0. */
+	struct mapped_file *dump;
+	int64_t born_at;
 	uint32_t candidate_pids[CANDIDATE_COUNT];
-	int64_t sampled_at; /* 0 until then */
+	uint32_t attempts;		  /* how often this mapping was looked up before, in vain */
+	int64_t sampled_at;		  /* the time of its first sample; 0 until then */
+	const struct file_lookup *lookup; /* NULL until then, and if nobody looks for the file */
+
+	/* Any thread may read these at any time. */
 	_Atomic int64_t last_sampled_at;
+	_Atomic int64_t ended_at; /* when the process of JIT code ended, or 0 */
 
-	/* The catalog's. */
-	struct known_image *image;
-	void (*release_image)(struct known_image *image);
-	bool located;
-	atomic_bool is_no_copy; /* of `original` */
-	uint64_t copy_offset;	/* of the mapping's start in `original`, if it has an image */
-	int64_t awaited_since;
-	atomic_bool worth_retrying; /* it was not found, but a later sample may lead to it */
-
-	/* The tracker's thread's. */
+	/* Private to the tracker's thread. */
 	const struct unwind_table *table;
-	bool table_is_known, is_overdue;
-	uint32_t attempts;
-	uint32_t slice_index;
+	bool table_is_known;
+	bool is_overdue;      /* its table took too long, so stacks no longer wait for it */
+	uint32_t slice_index; /* its position among the files of the slice with this serial */
 	uint64_t slice_serial;
 
 	const char *raw_path; /* may end in " (deleted)" */
@@ -74,7 +82,13 @@ bool mapped_file_is_dump(const struct mapped_file *file);
 static inline bool mapped_file_is_jit(const struct mapped_file *file)
 {
 	return file->kind == DB_IMAGE_JIT &&
-	       (!file->original || atomic_load_explicit(&file->is_no_copy, memory_order_relaxed));
+	       (!file->original || (file->lookup && file->lookup->is_no_copy));
+}
+
+/* What must be added to an offset in the file to get one in its image. */
+static inline uint64_t mapped_file_shift(const struct mapped_file *file)
+{
+	return file->original && file->lookup ? file->lookup->copy_offset - file->mapping.start : 0;
 }
 
 /* The length of a path without the kernel's " (deleted)". */

@@ -73,9 +73,9 @@ void process_map(struct process *process, struct mapped_file *file)
 	for (const struct region *old = address_space_next(&process->space, whole.start);
 	     file->kind == DB_IMAGE_JIT && old && old->start < whole.end;
 	     old = address_space_next(&process->space, old->end)) {
-		const struct mapped_file *original = old->file->original && !old->file->is_no_copy
-							     ? old->file->original
-							     : old->file;
+		const struct mapped_file *original =
+			old->file->original && !mapped_file_is_jit(old->file) ? old->file->original
+									      : old->file;
 
 		if (original->kind == DB_IMAGE_ELF)
 			vec_add(&copies,

@@ -29,7 +29,7 @@ static struct code find_code(void *context, uint64_t address)
 	if (code.is_pending)
 		return code;
 	code.table = file->table;
-	code.shift = file->original ? file->copy_offset - file->mapping.start : 0;
+	code.shift = mapped_file_shift(file);
 	return code;
 }
 

@@ -43,7 +43,7 @@ static struct mapped_file *sampled(struct resolver *resolver, struct mapped_file
 				   const struct process *process, const struct record *record)
 {
 	/* The first sample may have come from a child that was gone before anyone could look. */
-	if (atomic_load_explicit(&(*file)->worth_retrying, memory_order_relaxed) &&
+	if ((*file)->lookup && (*file)->lookup->worth_retrying &&
 	    record->time > (*file)->sampled_at + backoff((*file)->attempts)) {
 		vec_add(&resolver->retired, mapped_file_ref(*file));
 		renew(file, (*file)->attempts + 1);
@@ -56,7 +56,7 @@ static struct mapped_file *sampled(struct resolver *resolver, struct mapped_file
 		memcpy((*file)->candidate_pids + CANDIDATE_PARENT, process->ancestors,
 		       sizeof(process->ancestors));
 		resolver->requests++;
-		resolver->config->identify(resolver->config->context, *file);
+		(*file)->lookup = resolver->config->identify(resolver->config->context, *file);
 	}
 	return *file;
 }

@@ -22,8 +22,8 @@ struct tracker_config {
 	uint64_t off_cpu_period; /* the time that a sample of off-cpu stands for
 				  */
 	void *context;
-	/* A file has its first sample; its content should be found out now. */
-	void (*identify)(void *context, struct mapped_file *file);
+	/* Is called at a file's first sample, to have its content looked up. It may return NULL. */
+	const struct file_lookup *(*identify)(void *context, struct mapped_file *file);
 	/* Gives false while an identified file's unwind table is being made; then the table, which
 	 * lives as long as the file, or NULL. */
 	bool (*table_of)(void *context, struct mapped_file *file, const struct unwind_table **out);

@@ -190,10 +190,11 @@ static void aggregate(struct pool *pool, struct db_batch *batch)
 	vec_add(&tables->slices, { 0 });
 }
 
-static void ignore_file(void *context, struct mapped_file *file)
+static const struct file_lookup *ignore_file(void *context, struct mapped_file *file)
 {
 	(void)context;
 	(void)file;
+	return NULL;
 }
 
 static const char *no_cgroup(void *context, uint64_t id, uint32_t pid)
