@@ -15,15 +15,16 @@ libdaemon_a_SOURCES += \
 	daemon/images/translate.c daemon/images/translate.h daemon/import/binaries.c \
 	daemon/import/binaries.h daemon/import/import.c daemon/import/import.h \
 	daemon/import/kernel.c daemon/import/kernel.h daemon/import/origin.c \
-	daemon/import/origin.h daemon/jit/files.c daemon/jit/files.h daemon/jit/index.c \
-	daemon/jit/index.h daemon/jit/jit_image.c daemon/jit/jit_image.h daemon/jit/naming.c \
-	daemon/jit/naming.h daemon/jit/recall.c daemon/jit/recall.h daemon/proc/address_space.c \
-	daemon/proc/address_space.h daemon/proc/cgroups.c daemon/proc/cgroups.h \
-	daemon/proc/kernel_map.c daemon/proc/kernel_map.h daemon/proc/mapping.c \
-	daemon/proc/mapping.h daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c \
-	daemon/proc/procfs.h daemon/service/control.c daemon/service/control.h \
-	daemon/service/privileges.c daemon/service/privileges.h daemon/service/sd_notify.c \
-	daemon/service/sd_notify.h daemon/service/status.c daemon/service/status.h \
+	daemon/import/origin.h daemon/proc/address_space.c daemon/proc/address_space.h \
+	daemon/proc/cgroups.c daemon/proc/cgroups.h daemon/proc/kernel_map.c \
+	daemon/proc/kernel_map.h daemon/proc/mapping.c daemon/proc/mapping.h \
+	daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c daemon/proc/procfs.h \
+	daemon/service/control.c daemon/service/control.h daemon/service/privileges.c \
+	daemon/service/privileges.h daemon/service/sd_notify.c daemon/service/sd_notify.h \
+	daemon/service/status.c daemon/service/status.h daemon/sources/jit/files.c \
+	daemon/sources/jit/files.h daemon/sources/jit/index.c daemon/sources/jit/index.h \
+	daemon/sources/jit/jit_image.c daemon/sources/jit/jit_image.h daemon/sources/jit/naming.c \
+	daemon/sources/jit/naming.h daemon/sources/jit/recall.c daemon/sources/jit/recall.h \
 	daemon/store/forecast.c daemon/store/forecast.h daemon/store/maintenance.c \
 	daemon/store/maintenance.h daemon/store/writer_thread.c daemon/store/writer_thread.h \
 	daemon/threads/work_queue.c daemon/threads/work_queue.h daemon/track/aggregator.c \

@@ -5,7 +5,7 @@
 #include "daemon/files/find_file.h"
 #include "daemon/files/fs_identity.h"
 #include "daemon/images/copier.h"
-#include "daemon/jit/naming.h"
+#include "daemon/sources/jit/naming.h"
 #include "daemon/threads/work_queue.h"
 #include "libbase/clock.h"
 #include "libbase/intmap.h"

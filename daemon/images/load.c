@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "daemon/jit/naming.h"
+#include "daemon/sources/jit/naming.h"
 #include "libbase/os/file.h"
 #include "libdb/images/copies.h"
 #include "libdb/images/images.h"

@@ -1,6 +1,6 @@
 #include "daemon/images/translate.h"
 
-#include "daemon/jit/naming.h"
+#include "daemon/sources/jit/naming.h"
 #include "libbase/clock.h"
 
 #define EVER ((struct time_span){ INT64_MIN, INT64_MAX })

@@ -1,5 +1,5 @@
 /* Runtimes' files as the worker reads them, and the verdicts on their entries. */
-#include "daemon/jit/index.h"
+#include "daemon/sources/jit/index.h"
 #include "libbase/os/file.h"
 #include "libimage/jit/serve.h"
 #include "tests/unit/test.h"

@@ -2,7 +2,7 @@
  * stretches of addresses that have samples. All zeroes is empty. */
 #pragma once
 
-#include "daemon/jit/index.h"
+#include "daemon/sources/jit/index.h"
 #include "libbase/intmap.h"
 
 struct jit_recall {

@@ -1,4 +1,4 @@
-#include "daemon/jit/files.h"
+#include "daemon/sources/jit/files.h"
 
 #include <linux/magic.h>
 #include <linux/openat2.h>

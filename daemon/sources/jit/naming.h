@@ -2,8 +2,8 @@
  * sampled function a place in an image, and stores those images. */
 #pragma once
 
-#include "daemon/jit/index.h"
 #include "daemon/proc/mapping.h"
+#include "daemon/sources/jit/index.h"
 #include "libdb/images/copy_lru.h"
 
 struct jit_source;

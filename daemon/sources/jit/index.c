@@ -1,4 +1,4 @@
-#include "daemon/jit/index.h"
+#include "daemon/sources/jit/index.h"
 
 #include "libbase/intmap.h"
 #include "libbase/sort.h"

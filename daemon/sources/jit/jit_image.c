@@ -1,4 +1,4 @@
-#include "daemon/jit/jit_image.h"
+#include "daemon/sources/jit/jit_image.h"
 
 #include <sys/mman.h>
 

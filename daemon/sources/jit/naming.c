@@ -1,7 +1,7 @@
-#include "daemon/jit/naming.h"
+#include "daemon/sources/jit/naming.h"
 
-#include "daemon/jit/jit_image.h"
-#include "daemon/jit/recall.h"
+#include "daemon/sources/jit/jit_image.h"
+#include "daemon/sources/jit/recall.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libbase/sort.h"

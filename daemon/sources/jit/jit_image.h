@@ -2,8 +2,8 @@
  * is no hash of it; but a function's name and addresses never change. All zeroes is none. */
 #pragma once
 
-#include "daemon/jit/files.h"
-#include "daemon/jit/index.h"
+#include "daemon/sources/jit/files.h"
+#include "daemon/sources/jit/index.h"
 #include "libdb/images/copy_lru.h"
 #include "libimage/digest.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/jit/recall.h"
+#include "daemon/sources/jit/recall.h"
 
 #define STRETCH_BITS 16
 #define MAX_STRETCHES 4096
