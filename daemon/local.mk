@@ -11,17 +11,18 @@ libdaemon_a_SOURCES += \
 	daemon/files/find_file.h daemon/files/fs_identity.c daemon/files/fs_identity.h \
 	daemon/files/id_cache.c daemon/files/id_cache.h daemon/files/image_file.c \
 	daemon/files/image_file.h daemon/images/cache.c daemon/images/cache.h \
-	daemon/images/copier.c daemon/images/copier.h daemon/images/load.c daemon/images/load.h \
-	daemon/images/translate.c daemon/images/translate.h daemon/import/binaries.c \
-	daemon/import/binaries.h daemon/import/import.c daemon/import/import.h \
-	daemon/import/kernel.c daemon/import/kernel.h daemon/import/origin.c \
-	daemon/import/origin.h daemon/proc/address_space.c daemon/proc/address_space.h \
-	daemon/proc/cgroups.c daemon/proc/cgroups.h daemon/proc/kernel_map.c \
-	daemon/proc/kernel_map.h daemon/proc/mapping.c daemon/proc/mapping.h \
-	daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c daemon/proc/procfs.h \
-	daemon/service/control.c daemon/service/control.h daemon/service/privileges.c \
-	daemon/service/privileges.h daemon/service/sd_notify.c daemon/service/sd_notify.h \
-	daemon/service/status.c daemon/service/status.h daemon/sources/jit/files.c \
+	daemon/images/copier.c daemon/images/copier.h daemon/images/images.c \
+	daemon/images/images.h daemon/images/load.c daemon/images/load.h daemon/images/translate.c \
+	daemon/images/translate.h daemon/import/binaries.c daemon/import/binaries.h \
+	daemon/import/import.c daemon/import/import.h daemon/import/kernel.c \
+	daemon/import/kernel.h daemon/import/origin.c daemon/import/origin.h \
+	daemon/proc/address_space.c daemon/proc/address_space.h daemon/proc/cgroups.c \
+	daemon/proc/cgroups.h daemon/proc/kernel_map.c daemon/proc/kernel_map.h \
+	daemon/proc/mapping.c daemon/proc/mapping.h daemon/proc/processes.c \
+	daemon/proc/processes.h daemon/proc/procfs.c daemon/proc/procfs.h daemon/service/control.c \
+	daemon/service/control.h daemon/service/privileges.c daemon/service/privileges.h \
+	daemon/service/sd_notify.c daemon/service/sd_notify.h daemon/service/status.c \
+	daemon/service/status.h daemon/sources/frame_source.h daemon/sources/jit/files.c \
 	daemon/sources/jit/files.h daemon/sources/jit/index.c daemon/sources/jit/index.h \
 	daemon/sources/jit/jit_image.c daemon/sources/jit/jit_image.h daemon/sources/jit/naming.c \
 	daemon/sources/jit/naming.h daemon/sources/jit/recall.c daemon/sources/jit/recall.h \

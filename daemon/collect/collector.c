@@ -20,7 +20,7 @@ struct collector {
 	struct wakeup wakeup;
 	struct pace pace;
 	struct db_writer writer;
-	struct image_cache *image_cache;
+	struct images images;
 	struct writer_thread *writer_thread;
 	struct feed feed;
 	struct pending_slices pending_slices;
@@ -51,7 +51,7 @@ static void unwind_deferred(struct collector *c)
 static void retry(struct collector *c)
 {
 	unwind_deferred(c);
-	image_cache_submit(c->image_cache);
+	image_cache_submit(c->images.cache);
 }
 
 /* The rings are not read meanwhile. Stacks that take longer are cut short. */
@@ -61,7 +61,7 @@ static void await_stacks(struct collector *c, int64_t timeout)
 
 	for (int64_t now = 0; tracker_retry(c->feed.tracker, now < deadline ? now : INT64_MAX) > 0;
 	     now = clock_monotonic()) {
-		image_cache_submit(c->image_cache);
+		image_cache_submit(c->images.cache);
 		poll(NULL, 0, 2);
 	}
 	retry(c);
@@ -73,7 +73,7 @@ static void drain(struct collector *c, int64_t horizon)
 
 	unwind_deferred(c);
 	sampler_drain(c->sampler, horizon, &sink);
-	image_cache_submit(c->image_cache);
+	image_cache_submit(c->images.cache);
 	c->pace.drained_at = horizon;
 	c->pace.took = clock_monotonic() - horizon;
 	c->pace.steady = sampler_steady_pause(c->sampler);
@@ -96,7 +96,7 @@ static void apply_throttle(struct collector *c)
 	c->status.divisor = level ? 1U << (level - 1) : 1;
 	sampler_throttle(c->sampler, level > 0, c->status.divisor);
 	if (level)
-		image_cache_trim(c->image_cache);
+		image_cache_trim(c->images.cache);
 }
 
 static double allowed_cores(const struct collector *c)
@@ -118,7 +118,7 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end)
 {
 	drain(c, end);
 	tracker_settle(c->feed.tracker, end);
-	image_cache_submit(c->image_cache);
+	image_cache_submit(c->images.cache);
 	struct raw_slice *raw = aggregator_take(&c->feed.aggregator);
 	struct db_tables *tables = &raw->batch.tables;
 	struct db_slice *slice = tables->slices.at;
@@ -259,7 +259,7 @@ static struct error *replace_sampler(struct collector *c, struct texts *notes)
 
 	/* A CPU that had no events reported no mappings either. */
 	sampler_skip_mappings(fresh, feed_read_processes(&c->feed));
-	image_cache_submit(c->image_cache);
+	image_cache_submit(c->images.cache);
 	if (c->lost_cgroup)
 		start_cpu_stat(c);
 	adopt_sampler(c, old);
@@ -299,7 +299,7 @@ static void review(struct collector *c, struct texts *notes)
 
 static void take_notes(struct collector *c, struct texts *notes)
 {
-	image_cache_take_notes(c->image_cache, notes);
+	image_cache_take_notes(c->images.cache, notes);
 	if (c->writer_thread)
 		writer_thread_take_notes(c->writer_thread, notes);
 }
@@ -311,7 +311,7 @@ static int wait_for_work(struct collector *c, struct pollfd *fds, size_t count)
 
 	/* A recording is short, and its programs are often new. */
 	int64_t last_miss = c->target->kind == TARGET_MACHINE
-				    ? image_cache_last_miss(c->image_cache)
+				    ? image_cache_last_miss(c->images.cache)
 				    : pace->drained_at;
 
 	/* The next new file may get the inode of this one. */
@@ -359,10 +359,10 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	if (err && !is_daemon)
 		return error_remedy(err, "make room there, or give --db another directory");
 	error_to_note(err, notes);
-	c->image_cache = image_cache_new(&c->writer.store.quota);
-	TRY(writer_thread_start(&c->writer, c->image_cache, limits, &c->writer_thread));
+	images_open(&c->writer.store.quota, &c->images);
+	TRY(writer_thread_start(&c->writer, &c->images, limits, &c->writer_thread));
 	c->status.run = c->writer.run;
-	c->feed = (struct feed){ .target = target, .image_cache = c->image_cache };
+	c->feed = (struct feed){ .target = target, .image_cache = c->images.cache };
 	feed_start(&c->feed);
 	c->wall_offset = clock_wall_offset();
 	c->pace.drained_at = c->pace.mapped_at = c->feed.mapped_at = clock_monotonic();
@@ -455,7 +455,7 @@ struct error *collector_reset(struct collector *c)
 	await_stacks(c, BRIEFLY);
 	struct error *err = writer_thread_reset(c->writer_thread);
 
-	image_cache_clear(c->image_cache); /* even a failure may have deleted names */
+	image_cache_clear(c->images.cache); /* even a failure may have deleted names */
 	tracker_renew_files(c->feed.tracker);
 	TRY(err);
 	memset(c->pending_slices.counters, 0, sizeof(c->pending_slices.counters));
@@ -501,7 +501,7 @@ void collector_free(struct collector *c)
 	wakeup_close(&c->wakeup);
 	sampler_close(c->sampler);
 	feed_release(&c->feed);
-	bool is_unused = image_cache_free(c->image_cache);
+	bool is_unused = images_close(&c->images);
 
 	db_writer_close(&c->writer);
 	if (is_unused)

@@ -5,7 +5,6 @@
 #include "daemon/files/find_file.h"
 #include "daemon/files/fs_identity.h"
 #include "daemon/images/copier.h"
-#include "daemon/sources/jit/naming.h"
 #include "daemon/threads/work_queue.h"
 #include "libbase/clock.h"
 #include "libbase/intmap.h"
@@ -58,7 +57,7 @@ struct image_cache {
 	struct db_quota *db;
 	struct db_copy_lru *copy_lru;
 	struct id_cache *id_cache;
-	struct jit_namer *jit_namer;
+	const struct frame_sources *sources;
 	struct copier *copier;
 	struct work_queue *locating, *reading;
 	VEC(struct mapped_file *) requested; /* the requesting thread's, until it submits them */
@@ -337,14 +336,12 @@ static struct known_image *find_vdso(struct image_cache *cache, struct mapped_fi
 	return start_reading(cache, file, &key, found, now);
 }
 
-static struct known_image *find_jit_source(struct image_cache *cache,
-					   const struct mapped_file *file)
+static struct known_image *image_of_capture(struct frame_capture *capture)
 {
-	struct jit_source *source = jit_source_open(cache->copy_lru, file);
-	struct known_image *image = source ? ecalloc(1, sizeof(*image)) : NULL;
+	struct known_image *image = capture ? ecalloc(1, sizeof(*image)) : NULL;
 
 	if (image)
-		*image = (struct known_image){ .refs = 1, .ready = true, .info.jit = source };
+		*image = (struct known_image){ .refs = 1, .ready = true, .info.capture = capture };
 	return image;
 }
 
@@ -352,14 +349,17 @@ static struct known_image *find_image(struct image_cache *cache, struct mapped_f
 {
 	int64_t now = clock_monotonic();
 
+	vec_each(source, cache->sources) {
+		if ((*source)->detect(file))
+			return image_of_capture((*source)->capture(*source, file));
+	}
 	switch (file->kind) {
 	case DB_IMAGE_ELF:
 		return find_file(cache, file, now);
 	case DB_IMAGE_VDSO:
 		return find_vdso(cache, file, now);
 	case DB_IMAGE_JIT:
-		return file->original ? find_original(cache, file, now)
-				      : find_jit_source(cache, file);
+		return find_original(cache, file, now);
 	default:
 		return start_reading(cache, file, NULL, IMAGE_FILE_NONE, now);
 	}
@@ -390,14 +390,15 @@ static void stop_worker(void *worker)
 	worker_stop(worker);
 }
 
-struct image_cache *image_cache_new(struct db_quota *db)
+struct image_cache *image_cache_new(struct db_copy_lru *copy_lru,
+				    const struct frame_sources *sources)
 {
 	struct image_cache *cache = ecalloc(1, sizeof(*cache));
 
-	cache->db = db;
-	cache->copy_lru = db_copy_lru_open(db);
-	cache->id_cache = id_cache_open(db);
-	cache->jit_namer = jit_namer_new();
+	cache->db = db_copy_lru_quota(copy_lru);
+	cache->copy_lru = copy_lru;
+	cache->id_cache = id_cache_open(cache->db);
+	cache->sources = sources;
 	cache->copier = copier_new(cache->copy_lru, cache->id_cache);
 	cache->last_miss = clock_monotonic();
 	pthread_mutex_init(&cache->lock, NULL);
@@ -433,32 +434,18 @@ void image_cache_trim(struct image_cache *cache)
 
 bool image_cache_free(struct image_cache *cache)
 {
-	if (!cache)
-		return true;
 	if (!work_queue_close(cache->locating) || !work_queue_close(cache->reading)) {
 		copier_await(cache->copier);
 		return false;
 	}
 	if (!copier_close(cache->copier))
 		return false;
-	jit_namer_free(cache->jit_namer);
 	intmap_sweep(&cache->by_inode, evict, cache);
-	db_copy_lru_close(cache->copy_lru);
 	id_cache_close(cache->id_cache);
 	intmap_release(&cache->by_inode);
 	texts_release(&cache->notes);
 	free(cache);
 	return true;
-}
-
-struct db_copy_lru *image_cache_copy_lru(struct image_cache *cache)
-{
-	return cache->copy_lru;
-}
-
-struct jit_namer *image_cache_jit_namer(struct image_cache *cache)
-{
-	return cache->jit_namer;
 }
 
 static void release_request(struct image_request *request)
@@ -583,19 +570,14 @@ void image_cache_count(struct image_cache *cache, struct mapped_file *file, uint
 			       &IMAGE_FILE_NONE);
 }
 
-void image_cache_end_slice(struct image_cache *cache, int64_t start)
+void image_cache_add_notes(struct image_cache *cache, const struct texts *notes)
 {
-	scoped(texts_release) struct texts notes = { 0 };
-
-	jit_namer_end_slice(cache->jit_namer, start, &notes);
 	pthread_mutex_lock(&cache->lock);
-	vec_each(note, &notes) {
+	vec_each(note, notes) {
 		if (may_add_note(cache))
 			texts_add(&cache->notes, "%s", *note);
 	}
 	pthread_mutex_unlock(&cache->lock);
-	/* After a flush, the originals may be overwritten. */
-	image_cache_await_copies(cache);
 }
 
 bool image_cache_await_copies(struct image_cache *cache)

@@ -7,13 +7,11 @@
 
 struct image_cache;
 
-/* `db` is borrowed. */
-NOT_NULL struct image_cache *image_cache_new(struct db_quota *db);
-/* Accepts NULL. Gives false if a thread is stuck, which may then still use `db`. */
+/* Both are borrowed. */
+NOT_NULL struct image_cache *image_cache_new(struct db_copy_lru *copy_lru,
+					     const struct frame_sources *sources);
+/* Returns false if a thread is stuck, which may then still use what was borrowed. */
 bool image_cache_free(struct image_cache *cache);
-/* Each is borrowed. */
-struct db_copy_lru *image_cache_copy_lru(struct image_cache *cache);
-struct jit_namer *image_cache_jit_namer(struct image_cache *cache);
 /* Never blocks. Work begins when the requests are submitted, so that it can take a whole batch
  * of samples into account. Call both from one thread, and make the result the file's `lookup` in
  * between. */
@@ -32,8 +30,8 @@ bool image_cache_table(struct image_cache *cache, const struct mapped_file *file
 		       const struct unwind_table **out);
 /* Counts a slice's samples of a file that was awaited, towards its claim to a copy. */
 void image_cache_count(struct image_cache *cache, struct mapped_file *file, uint64_t samples);
-/* Stores what a slice that began at `start` still needs. Call it from the thread that awaits. */
-void image_cache_end_slice(struct image_cache *cache, int64_t start);
+/* Adds warnings about images. They share the cache's hourly limit. */
+void image_cache_add_notes(struct image_cache *cache, const struct texts *notes);
 /* Gives the copies under way a moment to finish. Tells whether there were any, and they did. */
 bool image_cache_await_copies(struct image_cache *cache);
 /* Forgets every content, after the database has. */

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "daemon/sources/jit/naming.h"
 #include "libbase/os/file.h"
 #include "libdb/images/copies.h"
 #include "libdb/images/images.h"
@@ -262,7 +261,8 @@ struct error *image_load_kernel_code(struct db_quota *db, const struct mapped_fi
 
 void image_info_release(struct image_info *info)
 {
-	jit_source_free(info->jit);
+	if (info->capture)
+		info->capture->source->release(info->capture);
 	if (info->pinned_in)
 		db_image_unpin(info->pinned_in, info->id);
 	image_facts_release(&info->facts);

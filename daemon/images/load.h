@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/files/image_file.h"
-#include "daemon/proc/mapping.h"
+#include "daemon/sources/frame_source.h"
 #include "libdb/quota.h"
 #include "libimage/digest.h"
 #include "libimage/image.h"
@@ -17,7 +17,8 @@ struct image_info {
 	bool wants_table; /* set beforehand */
 	struct unwind_table table;
 	struct db_quota *pinned_in;
-	struct jit_source *jit; /* in place of all that, for a process's JIT code */
+	struct frame_capture
+		*capture; /* in place of all that, for code that a frame source names */
 };
 
 /* Each fills in as much as it can, even when it fails. A file that is not ELF is no error. */

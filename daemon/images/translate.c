@@ -1,6 +1,5 @@
 #include "daemon/images/translate.h"
 
-#include "daemon/sources/jit/naming.h"
 #include "libbase/clock.h"
 
 #define EVER ((struct time_span){ INT64_MIN, INT64_MAX })
@@ -11,8 +10,8 @@ struct translation {
 	uint32_t image;
 	enum db_image_kind kind;
 	const struct image_facts *facts;
-	uint64_t shift;		/* from an address in a copy to the offset in its original */
-	struct jit_source *jit; /* its image then depends on the address and the time */
+	uint64_t shift;		       /* from an address in a copy to the offset in its original */
+	struct frame_capture *capture; /* its image then depends on the address and the time */
 	uint64_t samples;
 };
 
@@ -24,7 +23,6 @@ struct known_frame {
 
 struct translator {
 	struct raw_slice *slice;
-	struct jit_namer *namer;
 	struct translation *files;
 	struct db_frame *raw_frames;
 	struct known_frame *frames;
@@ -49,14 +47,14 @@ static void describe(struct db_tables *tables, const struct image_info *info,
 		       (info->stored ? 0U : DB_IMAGE_NAMES_MISSING);
 }
 
-static struct translation translate_file(struct jit_namer *namer, struct db_tables *tables,
-					 struct mapped_file *file, const struct image_info *info)
+static struct translation translate_file(struct db_tables *tables, struct mapped_file *file,
+					 const struct image_info *info)
 {
 	struct translation out = { 0 };
 
-	if (info && info->jit) {
-		jit_namer_read(namer, file, info->jit);
-		return (struct translation){ .kind = DB_IMAGE_JIT, .jit = info->jit };
+	if (info && info->capture) {
+		info->capture->source->begin_slice(info->capture, file);
+		return (struct translation){ .kind = file->kind, .capture = info->capture };
 	}
 	if (info && file->original) {
 		out.shift = mapped_file_shift(file);
@@ -91,15 +89,15 @@ static uint64_t translate_offset(const struct translation *file, uint64_t offset
 }
 
 /* Replaces a file and an offset, and narrows `span` to the time for which the result holds. */
-static void translate_place(struct translator *t, uint32_t *image, uint64_t *address, int64_t time,
-			    uint64_t samples, struct time_span *span)
+static void translate_location(struct translator *t, uint32_t *image, uint64_t *address,
+			       int64_t time, uint64_t samples, struct time_span *span)
 {
 	struct translation *file = &t->files[*image];
 
 	file->samples += samples;
-	if (file->jit) {
-		*image = jit_namer_place(t->namer, file->jit, &t->slice->batch.tables, address,
-					 time, samples, span);
+	if (file->capture) {
+		*image = file->capture->source->name(file->capture, &t->slice->batch.tables,
+						     address, time, samples, span);
 	} else {
 		*address = translate_offset(file, *address);
 		*image = file->image;
@@ -119,7 +117,7 @@ static struct known_frame translate_frame(struct translator *t, uint32_t number,
 
 	*known = translate_frame(t, frame.caller, time);
 	frame.caller = known->number;
-	translate_place(t, &frame.image, &frame.address, time, 0, &known->span);
+	translate_location(t, &frame.image, &frame.address, time, 0, &known->span);
 	known->number = set_intern(&t->slice->batch.tables.frames, &frame) + 1;
 	return *known;
 }
@@ -158,11 +156,11 @@ static void translate_contents(struct translator *t)
 
 		row->slice = 0;
 		row->caller = translate_frame(t, row->caller, time).number;
-		translate_place(t, &row->image, &row->address, time, row->samples, &EVER);
+		translate_location(t, &row->image, &row->address, time, row->samples, &EVER);
 	}
 	vec_each(sample, &batch->samples) {
 		sample->caller = translate_frame(t, sample->caller, sample->time).number;
-		translate_place(t, &sample->image, &sample->address, sample->time, 0, &EVER);
+		translate_location(t, &sample->image, &sample->address, sample->time, 0, &EVER);
 	}
 	vec_each(detail, &batch->samples.details) {
 		if (detail->data_image)
@@ -172,50 +170,55 @@ static void translate_contents(struct translator *t)
 	t->frames = NULL;
 }
 
-static void recall_jit_entries(struct translator *t)
+static void expect(const struct translation *file, uint64_t address)
+{
+	if (file->capture)
+		file->capture->source->expect(file->capture, address);
+}
+
+static void prepare_sources(const struct translator *t)
 {
 	const struct db_batch *batch = &t->slice->batch;
 
-	vec_each(row, &batch->rows) {
-		if (t->files[row->image].jit)
-			jit_source_expect(t->files[row->image].jit, row->address);
-	}
-	vec_each(frame, &batch->tables.frames) {
-		if (t->files[frame->image].jit)
-			jit_source_expect(t->files[frame->image].jit, frame->address);
-	}
+	vec_each(row, &batch->rows)
+		expect(&t->files[row->image], row->address);
+	vec_each(frame, &batch->tables.frames)
+		expect(&t->files[frame->image], frame->address);
 	for (size_t i = 0; i < t->slice->files.len; i++) {
-		if (t->files[i].jit)
-			jit_namer_recall(t->namer, t->files[i].jit);
+		if (t->files[i].capture)
+			t->files[i].capture->source->prepare(t->files[i].capture);
 	}
 }
 
-void translate_slice(struct image_cache *image_cache, struct raw_slice *slice)
+void translate_slice(const struct images *images, struct raw_slice *slice)
 {
 	struct db_tables *tables = &slice->batch.tables;
 	scoped(free_pointer) struct translation *files = ecalloc(slice->files.len, sizeof(*files));
-	struct translator t = { .slice = slice,
-				.namer = image_cache_jit_namer(image_cache),
-				.files = files };
+	scoped(texts_release) struct texts notes = { 0 };
+	struct translator t = { .slice = slice, .files = files };
 	int64_t begun = clock_monotonic();
 
 	for (size_t i = 0; i < slice->files.len; i++)
 		files[i] =
-			translate_file(t.namer, tables, slice->files.at[i],
-				       image_cache_await(image_cache, slice->files.at[i], begun));
-	recall_jit_entries(&t);
+			translate_file(tables, slice->files.at[i],
+				       image_cache_await(images->cache, slice->files.at[i], begun));
+	prepare_sources(&t);
 	translate_contents(&t);
 	for (size_t i = 0; i < slice->files.len; i++)
-		image_cache_count(image_cache, slice->files.at[i], files[i].samples);
-	image_cache_end_slice(image_cache, tables->slices.at->monotonic);
+		image_cache_count(images->cache, slice->files.at[i], files[i].samples);
+	vec_each(source, &images->sources)
+		(*source)->end_slice(*source, tables->slices.at->monotonic, &notes);
+	image_cache_add_notes(images->cache, &notes);
+	/* After a flush, the user may overwrite the files. */
+	image_cache_await_copies(images->cache);
 }
 
-void translate_recorded_slice(image_info_fn *learn, void *context, struct raw_slice *slice)
+void translate_recorded_slice(image_info_fn *find, void *context, struct raw_slice *slice)
 {
 	scoped(free_pointer) struct translation *files = ecalloc(slice->files.len, sizeof(*files));
 
 	for (size_t i = 0; i < slice->files.len; i++)
-		files[i] = translate_file(NULL, &slice->batch.tables, slice->files.at[i],
-					  learn(context, slice->files.at[i]));
+		files[i] = translate_file(&slice->batch.tables, slice->files.at[i],
+					  find(context, slice->files.at[i]));
 	translate_contents(&(struct translator){ .slice = slice, .files = files });
 }

@@ -1,6 +1,7 @@
+/* Turns the files and offsets of a closed slice into images and addresses. */
 #pragma once
 
-#include "daemon/images/cache.h"
+#include "daemon/images/images.h"
 #include "daemon/track/aggregator.h"
 
 /* What is known of a file's content, or NULL. It must last as long as the file. */
@@ -8,6 +9,6 @@ typedef const struct image_info *image_info_fn(void *context, struct mapped_file
 
 /* Each makes the slice's batch ready to be stored: its files and offsets become images and
  * addresses. */
-void translate_slice(struct image_cache *image_cache, struct raw_slice *slice);
-/* For a recording, which has no catalog. */
-void translate_recorded_slice(image_info_fn *learn, void *context, struct raw_slice *slice);
+void translate_slice(const struct images *images, struct raw_slice *slice);
+/* For a recording, which has no image cache. */
+void translate_recorded_slice(image_info_fn *find, void *context, struct raw_slice *slice);

@@ -23,8 +23,7 @@ static void work(void *context, void *own, void *job)
 	setpriority(PRIO_PROCESS, 0, LOWEST_PRIORITY);
 	syscall(SYS_ioprio_set, IOPRIO_OF_THREAD, 0, IOPRIO_LOWEST_BEST_EFFORT);
 	if (maintenance->is_packing)
-		db_copies_pack(image_cache_copy_lru(maintenance->image_cache),
-			       &maintenance->job.cancelled);
+		db_copies_pack(maintenance->images->copy_lru, &maintenance->job.cancelled);
 	else
 		maintenance->outcome = db_rollup_run(job);
 	maintenance->finished = true;
@@ -76,7 +75,7 @@ void maintenance_pause(struct maintenance *maintenance)
 static bool yield_copies(struct maintenance *maintenance)
 {
 	return db_copy_lru_yield(
-		image_cache_copy_lru(maintenance->image_cache),
+		maintenance->images->copy_lru,
 		db_quota_share(&maintenance->writer->store.quota, DB_SHARE_COPIES_YIELDED));
 }
 
@@ -93,7 +92,7 @@ static bool made_room(struct maintenance *maintenance, struct error *err)
 			return false;
 		if (maintenance->running)
 			maintenance_pause(maintenance);
-		else if (!image_cache_await_copies(maintenance->image_cache) &&
+		else if (!image_cache_await_copies(maintenance->images->cache) &&
 			 !db_make_room(&maintenance->writer->store))
 			return false;
 	}
@@ -138,7 +137,7 @@ static uint64_t image_budget(struct maintenance *maintenance)
 static void collect_images(struct maintenance *maintenance)
 {
 	struct db_store *store = &maintenance->writer->store;
-	struct db_copy_lru *copy_lru = image_cache_copy_lru(maintenance->image_cache);
+	struct db_copy_lru *copy_lru = maintenance->images->copy_lru;
 	int64_t keep = maintenance->limits.keep;
 	int64_t cutoff = keep ? maintenance->now - keep : INT64_MIN;
 
@@ -147,7 +146,7 @@ static void collect_images(struct maintenance *maintenance)
 	db_timeline_expire(store, cutoff);
 	db_copy_lru_save(copy_lru);
 	if (db_images_size(&store->quota) > image_budget(maintenance))
-		image_cache_trim(maintenance->image_cache);
+		image_cache_trim(maintenance->images->cache);
 	db_images_collect(&store->quota, image_budget(maintenance) / 2, cutoff);
 	db_measure(&store->quota, &store->manifest);
 	db_copy_lru_review(copy_lru);
@@ -223,7 +222,7 @@ static bool start_rollup(struct maintenance *maintenance, struct texts *notes)
 /* After a roll-up; and when copies are about to displace one another, if many are new. */
 static void start_packing(struct maintenance *maintenance)
 {
-	uint64_t budget = db_copy_lru_budget(image_cache_copy_lru(maintenance->image_cache));
+	uint64_t budget = db_copy_lru_budget(maintenance->images->copy_lru);
 	uint64_t size = db_copies_size(&maintenance->writer->store.quota);
 
 	maintenance->copies_packed = MIN(maintenance->copies_packed, size);

@@ -2,14 +2,14 @@
  * a thread of the lowest priority. Use from the thread that has the writer. */
 #pragma once
 
-#include "daemon/images/cache.h"
+#include "daemon/images/images.h"
 #include "daemon/threads/work_queue.h"
 #include "libdb/compact/retention.h"
 #include "libdb/write/writer.h"
 
 struct maintenance {
 	struct db_writer *writer;
-	struct image_cache *image_cache;
+	const struct images *images;
 	struct db_limits limits;
 	/* Is called, on another thread, when maintenance_tend() has something to do. */
 	void (*wake)(void *context);

@@ -32,7 +32,7 @@ struct job {
 
 struct writer_thread {
 	struct db_writer *writer;
-	struct image_cache *image_cache;
+	const struct images *images;
 	struct maintenance maintenance;
 	struct work_queue *queue;
 	int64_t synced_at; /* in the slices' monotonic time */
@@ -111,7 +111,7 @@ static struct error *append(struct writer_thread *w, struct raw_slice *slice)
 {
 	struct db_tables *tables = &slice->batch.tables;
 
-	translate_slice(w->image_cache, slice);
+	translate_slice(w->images, slice);
 	pthread_mutex_lock(&w->lock);
 	for (size_t event = 0; event < MAX_EVENTS; event++) {
 		/* A reload may have left fewer events. */
@@ -228,18 +228,16 @@ static void wake(void *w)
 	push(w, (struct job){ .kind = JOB_TEND });
 }
 
-struct error *writer_thread_start(struct db_writer *writer, struct image_cache *image_cache,
+struct error *writer_thread_start(struct db_writer *writer, const struct images *images,
 				  struct db_limits limits, struct writer_thread **out)
 {
 	struct writer_thread *w = ecalloc(1, sizeof(*w));
 
 	w->writer = writer;
-	w->image_cache = image_cache;
-	w->maintenance = (struct maintenance){ .writer = writer,
-					       .image_cache = image_cache,
-					       .limits = limits,
-					       .wake = wake,
-					       .context = w };
+	w->images = images;
+	w->maintenance = (struct maintenance){
+		.writer = writer, .images = images, .limits = limits, .wake = wake, .context = w
+	};
 	w->status.limits = limits;
 	w->synced_at = clock_monotonic();
 	pthread_mutex_init(&w->lock, NULL);

@@ -1,7 +1,7 @@
 /* Stores closed slices, on a thread of its own, so that a slow disk never holds up the rings. */
 #pragma once
 
-#include "daemon/images/cache.h"
+#include "daemon/images/images.h"
 #include "daemon/track/aggregator.h"
 #include "libdb/write/writer.h"
 
@@ -23,9 +23,8 @@ struct writer_thread_status {
 struct writer_thread;
 
 /* The writer is the keeper's until writer_thread_finish(). */
-MUST_USE struct error *writer_thread_start(struct db_writer *writer,
-					   struct image_cache *image_cache, struct db_limits limits,
-					   struct writer_thread **out);
+MUST_USE struct error *writer_thread_start(struct db_writer *writer, const struct images *images,
+					   struct db_limits limits, struct writer_thread **out);
 /* Takes over the slice, and never blocks. With a completion, all so far is made durable first. */
 void writer_thread_submit(struct writer_thread *w, struct raw_slice *slice,
 			  struct completion completion);

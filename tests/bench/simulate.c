@@ -38,6 +38,7 @@ struct pool {
 struct simulation {
 	struct pool with_pids, without_pids;
 	struct db_writer writer;
+	struct images images;
 	struct maintenance maintenance;
 	sem_t rolled_up;
 	struct aggregator aggregator;
@@ -378,9 +379,10 @@ static struct error *run(struct simulation *s, char **argv)
 		s->random = hash_word(s->random, (uint8_t)*at);
 	TRY(db_writer_open(argv[2], false, &s->writer));
 	sem_init(&s->rolled_up, 0, 0);
+	images_open(&s->writer.store.quota, &s->images);
 	s->maintenance =
 		(struct maintenance){ .writer = &s->writer,
-				      .image_cache = image_cache_new(&s->writer.store.quota),
+				      .images = &s->images,
 				      .limits = db_writer_limit(&s->writer, limits, limits),
 				      .wake = wake,
 				      .context = s };

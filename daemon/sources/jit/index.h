@@ -1,14 +1,11 @@
 /* Which entries of a runtime's file held an address, and when. All zeroes is empty. */
 #pragma once
 
+#include "daemon/sources/frame_source.h"
 #include "libimage/jit/jit.h"
 
 #define JIT_MAX_ENTRIES 524288 /* past that, the oldest half is forgotten */
 #define JIT_MAX_CANDIDATES 3
-
-struct time_span {
-	int64_t from, until;
-};
 
 struct jit_index {
 	/* By start. An entry that has no time of its own has that of the reading which found it. */

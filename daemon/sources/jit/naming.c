@@ -8,7 +8,7 @@
 #include "libdb/images/images.h"
 #include "libimage/image.h"
 
-#define MAX_SOURCES 2048 /* each holds two descriptors */
+#define MAX_PROCESSES 2048 /* each holds two descriptors */
 #define MAX_WAITING 65536
 #define WRITERS_BLOCK 4096	      /* a buffer that is written out ends at a multiple of this */
 #define MAX_READING_TIME (3 * SECOND) /* of all files in one slice, which samples wait for */
@@ -36,7 +36,8 @@ struct image {
 	uint64_t samples;
 };
 
-struct jit_source {
+struct jit_process {
+	struct frame_capture capture;
 	struct db_copy_lru *copy_lru;
 	struct jit_files files;
 	struct stat st; /* at the last reading */
@@ -61,75 +62,86 @@ struct jit_source {
 
 struct listed {
 	struct mapped_file *file;
-	struct jit_source *source;
+	struct jit_process *process;
 	bool is_over;
 };
 
 struct jit_namer {
+	struct frame_source source;
+	struct db_copy_lru *copy_lru;
 	struct worker worker;
 	bool worker_was_used;
 	int64_t reading_time; /* in this slice */
-	VEC(struct listed) sources;
+	VEC(struct listed) processes;
 };
 
-static atomic_uint open_sources;
+static atomic_uint open_processes;
 
-struct jit_source *jit_source_open(struct db_copy_lru *copy_lru, const struct mapped_file *file)
+static struct jit_namer *namer_of(const struct frame_capture *capture)
+{
+	return (struct jit_namer *)capture->source;
+}
+
+static bool detect(const struct mapped_file *file)
+{
+	return file->kind == DB_IMAGE_JIT && !file->original;
+}
+
+static struct frame_capture *open_process(struct frame_source *source,
+					  const struct mapped_file *file)
 {
 	struct jit_files files;
 
-	if (open_sources >= MAX_SOURCES || !jit_files_open(file, &files))
+	if (open_processes >= MAX_PROCESSES || !jit_files_open(file, &files))
 		return NULL;
-	struct jit_source *source = ecalloc(1, sizeof(*source));
+	struct jit_process *process = ecalloc(1, sizeof(*process));
 
-	open_sources++;
-	source->copy_lru = copy_lru;
-	source->files = files;
-	return source;
+	open_processes++;
+	process->capture.source = source;
+	process->copy_lru = ((struct jit_namer *)source)->copy_lru;
+	process->files = files;
+	return &process->capture;
 }
 
-static void forget_images(struct jit_source *source)
+static void forget_images(struct jit_process *process)
 {
-	vec_each(image, &source->images)
-		db_image_unpin(db_copy_lru_quota(source->copy_lru), image->id);
-	vec_release(&source->images);
-	set_release(&source->placements);
-	set_release(&source->waiting);
-	jit_image_release(&source->named);
-	jit_image_release(&source->late);
+	vec_each(image, &process->images)
+		db_image_unpin(db_copy_lru_quota(process->copy_lru), image->id);
+	vec_release(&process->images);
+	set_release(&process->placements);
+	set_release(&process->waiting);
+	jit_image_release(&process->named);
+	jit_image_release(&process->late);
 }
 
-void jit_source_free(struct jit_source *source)
+static void close_process(struct frame_capture *capture)
 {
-	if (!source)
-		return;
-	forget_images(source);
-	jit_index_release(&source->index);
-	jit_recall_release(&source->recall);
-	jit_files_close(&source->files);
-	error_free(source->trouble);
-	free(source);
-	open_sources--;
+	struct jit_process *process = (struct jit_process *)capture;
+
+	forget_images(process);
+	jit_index_release(&process->index);
+	jit_recall_release(&process->recall);
+	jit_files_close(&process->files);
+	error_free(process->trouble);
+	free(process);
+	open_processes--;
 }
 
-struct jit_namer *jit_namer_new(void)
+static void destroy(struct frame_source *source)
 {
-	return ecalloc(1, sizeof(struct jit_namer));
-}
+	struct jit_namer *namer = (struct jit_namer *)source;
 
-void jit_namer_free(struct jit_namer *namer)
-{
-	vec_each(listed, &namer->sources)
+	vec_each(listed, &namer->processes)
 		mapped_file_unref(listed->file);
-	vec_release(&namer->sources);
+	vec_release(&namer->processes);
 	worker_stop(&namer->worker);
 	free(namer);
 }
 
-static bool went_wrong(struct jit_source *source, struct error *err)
+static bool went_wrong(struct jit_process *process, struct error *err)
 {
-	if (err && !source->trouble && !source->was_noted)
-		source->trouble = err;
+	if (err && !process->trouble && !process->was_noted)
+		process->trouble = err;
 	else
 		error_free(err);
 	return err != NULL;
@@ -137,251 +149,261 @@ static bool went_wrong(struct jit_source *source, struct error *err)
 
 /* So that one user's file cannot falsify another's. A file that the worker does not survive is not
  * tried again. */
-static bool end_request(struct jit_namer *namer, struct jit_source *source, struct error *err)
+static bool end_request(struct jit_namer *namer, struct jit_process *process, struct error *err)
 {
 	image_close(&namer->worker);
 	namer->worker_was_used = true;
 	if (err && err->kind != ERROR_CORRUPT)
-		jit_files_close(&source->files);
-	return !went_wrong(source, err);
+		jit_files_close(&process->files);
+	return !went_wrong(process, err);
 }
 
-static void give_up(struct jit_source *source, const char *why)
+static void give_up(struct jit_process *process, const char *why)
 {
-	went_wrong(source, error_failed("%s", why));
-	jit_index_release(&source->index);
-	jit_recall_release(&source->recall);
-	jit_files_close(&source->files);
-	source->is_behind = true;
+	went_wrong(process, error_failed("%s", why));
+	jit_index_release(&process->index);
+	jit_recall_release(&process->recall);
+	jit_files_close(&process->files);
+	process->is_behind = true;
 }
 
 static void limit_entries(struct jit_namer *namer)
 {
-	struct jit_source *largest = NULL;
+	struct jit_process *largest = NULL;
 	size_t entries = 0;
 
-	vec_each(listed, &namer->sources) {
-		entries += listed->source->index.entries.len +
-			   listed->source->recall.index.entries.len;
-		if (!largest || listed->source->index.entries.len > largest->index.entries.len)
-			largest = listed->source;
+	vec_each(listed, &namer->processes) {
+		entries += listed->process->index.entries.len +
+			   listed->process->recall.index.entries.len;
+		if (!largest || listed->process->index.entries.len > largest->index.entries.len)
+			largest = listed->process;
 	}
 	if (entries > MAX_ENTRIES)
 		give_up(largest, "all runtimes together list too many functions, and it the most");
 }
 
-static void read_file(struct jit_namer *namer, struct jit_source *source, int64_t ended_at)
+static void read_file(struct jit_namer *namer, struct jit_process *process, int64_t ended_at)
 {
 	struct stat st;
 
-	source->was_read = true;
-	source->has_ended = ended_at != 0;
-	if (went_wrong(source, jit_files_check(&source->files, ended_at, &st))) {
-		fd_close(&source->files.fd);
-		source->is_behind = true;
+	process->was_read = true;
+	process->has_ended = ended_at != 0;
+	if (went_wrong(process, jit_files_check(&process->files, ended_at, &st))) {
+		fd_close(&process->files.fd);
+		process->is_behind = true;
 		return;
 	}
-	bool is_same = st.st_size == source->st.st_size &&
-		       memcmp(&st.st_mtim, &source->st.st_mtim, sizeof(st.st_mtim)) == 0;
+	bool is_same = st.st_size == process->st.st_size &&
+		       memcmp(&st.st_mtim, &process->st.st_mtim, sizeof(st.st_mtim)) == 0;
 	/* A last line without a newline may be half written, unless nothing has come since. */
-	bool to_end = source->files.format == JIT_MAP && (is_same || ended_at) &&
+	bool to_end = process->files.format == JIT_MAP && (is_same || ended_at) &&
 		      st.st_size % WRITERS_BLOCK;
-	bool has_rest = to_end && !source->was_read_to_end &&
-			source->bookmark.offset < (uint64_t)st.st_size;
+	bool has_rest = to_end && !process->was_read_to_end &&
+			process->bookmark.offset < (uint64_t)st.st_size;
 
-	if (!st.st_size || (!source->is_behind && is_same && !has_rest))
+	if (!st.st_size || (!process->is_behind && is_same && !has_rest))
 		return;
-	source->was_read_to_end = to_end;
-	source->st = st;
-	source->is_behind = source->has_grown = true;
+	process->was_read_to_end = to_end;
+	process->st = st;
+	process->is_behind = process->has_grown = true;
 	int64_t now = clock_monotonic();
 
-	while (source->is_behind && source->files.fd >= 0 &&
+	while (process->is_behind && process->files.fd >= 0 &&
 	       namer->reading_time + clock_monotonic() - now <= MAX_READING_TIME) {
 		scoped(jit_listing_release) struct jit_listing listing = { 0 };
 
-		if (!end_request(namer, source,
-				 jit_list(&namer->worker, source->files.fd, source->files.format,
-					  to_end, &source->bookmark, &listing)))
+		if (!end_request(namer, process,
+				 jit_list(&namer->worker, process->files.fd, process->files.format,
+					  to_end, &process->bookmark, &listing)))
 			break;
-		source->machine = listing.machine;
-		source->rewritings += (listing.flags & JIT_REWRITTEN) != 0;
-		source->is_behind = listing.flags & JIT_INCOMPLETE;
-		jit_index_add(&source->index, &listing, now);
-		if (source->is_behind && !listing.entries.len)
-			give_up(source, "it goes on and on without an entry");
+		process->machine = listing.machine;
+		process->rewritings += (listing.flags & JIT_REWRITTEN) != 0;
+		process->is_behind = listing.flags & JIT_INCOMPLETE;
+		jit_index_add(&process->index, &listing, now);
+		if (process->is_behind && !listing.entries.len)
+			give_up(process, "it goes on and on without an entry");
 		limit_entries(namer);
 	}
 	namer->reading_time += clock_monotonic() - now;
-	if (source->is_behind && ended_at)
-		went_wrong(source,
+	if (process->is_behind && ended_at)
+		went_wrong(process,
 			   error_failed("the process ended before all of it could be read"));
 }
 
-static struct jit_verdict judge(const struct jit_source *source, const struct waiting *sampled,
+static struct jit_verdict judge(const struct jit_process *process, const struct waiting *sampled,
 				struct time_span *span)
 {
-	if (source->is_behind)
+	if (process->is_behind)
 		return (struct jit_verdict){ 0 };
-	struct jit_verdict verdict = jit_index_find(&source->index, sampled->address,
+	struct jit_verdict verdict = jit_index_find(&process->index, sampled->address,
 						    sampled->first, sampled->last, span);
 
-	if (verdict.count || !jit_recall_knows(&source->recall, sampled->address))
+	if (verdict.count || !jit_recall_knows(&process->recall, sampled->address))
 		return verdict;
-	return jit_index_find(&source->recall.index, sampled->address, sampled->first,
+	return jit_index_find(&process->recall.index, sampled->address, sampled->first,
 			      sampled->last, span);
 }
 
-void jit_source_expect(struct jit_source *source, uint64_t address)
+static void expect(struct frame_capture *capture, uint64_t address)
 {
-	if (source->index.times_forgotten &&
-	    !judge(source, &(struct waiting){ address, INT64_MAX, INT64_MAX },
+	struct jit_process *process = (struct jit_process *)capture;
+
+	if (process->index.times_forgotten &&
+	    !judge(process, &(struct waiting){ address, INT64_MAX, INT64_MAX },
 		   &(struct time_span){ 0 })
 		     .count)
-		jit_recall_want(&source->recall, address);
+		jit_recall_want(&process->recall, address);
 }
 
-void jit_namer_recall(struct jit_namer *namer, struct jit_source *source)
+/* Reads again the expected entries that the index has had to forget. That happens only with a very
+ * long file. */
+static void recall(struct frame_capture *capture)
 {
+	struct jit_process *process = (struct jit_process *)capture;
+	struct jit_namer *namer = namer_of(capture);
 	struct jit_bookmark bookmark = { 0 };
 	int64_t now = clock_monotonic();
 
-	if (source->is_behind || source->files.fd < 0 ||
-	    !jit_recall_begin(&source->recall, source->index.times_forgotten + source->rewritings))
+	if (process->is_behind || process->files.fd < 0 ||
+	    !jit_recall_begin(&process->recall,
+			      process->index.times_forgotten + process->rewritings))
 		return;
-	while (!source->recall.is_read && source->recall.stretches.len &&
+	while (!process->recall.is_read && process->recall.stretches.len &&
 	       namer->reading_time + clock_monotonic() - now <= MAX_READING_TIME) {
 		scoped(jit_listing_release) struct jit_listing listing = { 0 };
 
-		if (!end_request(namer, source,
-				 jit_list(&namer->worker, source->files.fd, source->files.format,
-					  source->was_read_to_end, &bookmark, &listing)))
+		if (!end_request(namer, process,
+				 jit_list(&namer->worker, process->files.fd, process->files.format,
+					  process->was_read_to_end, &bookmark, &listing)))
 			break;
-		jit_recall_add(&source->recall, &listing);
+		jit_recall_add(&process->recall, &listing);
 		if (!(listing.flags & JIT_INCOMPLETE))
-			jit_recall_end(&source->recall);
+			jit_recall_end(&process->recall);
 	}
 	namer->reading_time += clock_monotonic() - now;
 }
 
-static uint64_t key_of(const struct jit_source *source, const struct jit_verdict *verdict)
+static uint64_t key_of(const struct jit_process *process, const struct jit_verdict *verdict)
 {
 	uint64_t key = hash_word(hash_word(hash_seed, verdict->start), verdict->end);
 
 	for (uint32_t i = 0; i < verdict->count; i++)
 		key = hash_word(key, verdict->candidates[i].name_check);
-	if (verdict->is_exact && source->files.format == JIT_DUMP)
-		key = hash_word(hash_word(key, verdict->candidates->position), source->rewritings);
+	if (verdict->is_exact && process->files.format == JIT_DUMP)
+		key = hash_word(hash_word(key, verdict->candidates->position), process->rewritings);
 	return verdict->count ? key : 0;
 }
 
 /* Each run of addresses with one verdict gets a symbol, which must not cover the others. */
-static void name_waiting(struct jit_source *source)
+static void name_waiting(struct jit_process *process)
 {
-	__auto_type old = source->waiting;
+	__auto_type old = process->waiting;
 	struct time_span unused = { 0 };
 	uint64_t floor = 0;
 
-	memset(&source->waiting, 0, sizeof(source->waiting));
+	memset(&process->waiting, 0, sizeof(process->waiting));
 	sort_by_key(old.at, old.len, sizeof(*old.at));
 	for (size_t first = 0, end = 0; first < old.len; first = end) {
-		struct jit_verdict verdict = judge(source, &old.at[end++], &unused);
+		struct jit_verdict verdict = judge(process, &old.at[end++], &unused);
 
 		for (; end < old.len && verdict.count; end++) {
-			struct jit_verdict next = judge(source, &old.at[end], &unused);
+			struct jit_verdict next = judge(process, &old.at[end], &unused);
 
-			if (key_of(source, &next) != key_of(source, &verdict))
+			if (key_of(process, &next) != key_of(process, &verdict))
 				break;
 		}
 		verdict.start = MAX(verdict.start, floor);
 		verdict.end = MIN(verdict.end, end < old.len ? old.at[end].address : UINT64_MAX);
 		if (!verdict.count)
-			set_place(&source->waiting, &old.at[first], sizeof(uint64_t));
-		else if (!jit_image_find(&source->late, verdict.start, verdict.end))
-			jit_image_add(&source->late, &verdict);
+			set_place(&process->waiting, &old.at[first], sizeof(uint64_t));
+		else if (!jit_image_find(&process->late, verdict.start, verdict.end))
+			jit_image_add(&process->late, &verdict);
 		floor = verdict.count ? verdict.end : old.at[first].address + 1;
 	}
 	set_release(&old);
 }
 
-static void store(struct jit_namer *namer, struct jit_source *source, struct jit_image *jit_image)
+static void store(struct jit_namer *namer, struct jit_process *process, struct jit_image *jit_image)
 {
 	if (jit_image->unfetched.len)
-		end_request(namer, source,
-			    jit_image_fetch(jit_image, &namer->worker, &source->files));
+		end_request(namer, process,
+			    jit_image_fetch(jit_image, &namer->worker, &process->files));
 	if (jit_image->is_unstored)
-		went_wrong(source, jit_image_store(jit_image, source->copy_lru, source->machine,
-						   file_is_public(source->files.fd)));
+		went_wrong(process, jit_image_store(jit_image, process->copy_lru, process->machine,
+						    file_is_public(process->files.fd)));
 }
 
-void jit_namer_read(struct jit_namer *namer, struct mapped_file *file, struct jit_source *source)
+static void begin_slice(struct frame_capture *capture, struct mapped_file *file)
 {
-	if (!source->is_listed)
-		vec_add(&namer->sources, { mapped_file_ref(file), source, false });
-	source->is_listed = true;
-	read_file(namer, source, file->ended_at);
-	if (!source->has_grown || !source->waiting.len)
+	struct jit_process *process = (struct jit_process *)capture;
+	struct jit_namer *namer = namer_of(capture);
+
+	if (!process->is_listed)
+		vec_add(&namer->processes, { mapped_file_ref(file), process, false });
+	process->is_listed = true;
+	read_file(namer, process, file->ended_at);
+	if (!process->has_grown || !process->waiting.len)
 		return;
-	name_waiting(source);
-	store(namer, source, &source->late);
-	if (jit_image_is_full(&source->late)) {
-		jit_image_release(&source->late);
-		set_release(&source->waiting);
+	name_waiting(process);
+	store(namer, process, &process->late);
+	if (jit_image_is_full(&process->late)) {
+		jit_image_release(&process->late);
+		set_release(&process->waiting);
 	}
 }
 
-static size_t begin_image(struct jit_source *source, struct jit_image *jit_image)
+static size_t begin_image(struct jit_process *process, struct jit_image *jit_image)
 {
-	struct image *image = vec_add(&source->images, { .is_late = jit_image == &source->late });
+	struct image *image = vec_add(&process->images, { .is_late = jit_image == &process->late });
 
 	jit_image_begin(jit_image);
 	memcpy(image->id, jit_image->id, sizeof(image->id));
-	db_image_pin(db_copy_lru_quota(source->copy_lru), image->id);
-	return source->images.len - 1;
+	db_image_pin(db_copy_lru_quota(process->copy_lru), image->id);
+	return process->images.len - 1;
 }
 
-static struct image *place_named(struct jit_namer *namer, struct jit_source *source,
+static struct image *place_named(struct jit_namer *namer, struct jit_process *process,
 				 const struct jit_verdict *verdict, uint64_t *address)
 {
-	struct placement key = { .key = key_of(source, verdict), .image = SIZE_MAX };
-	uint32_t at = set_place(&source->placements, &key, sizeof(key.key));
-	struct placement *placement = &source->placements.at[at];
+	struct placement key = { .key = key_of(process, verdict), .image = SIZE_MAX };
+	uint32_t at = set_place(&process->placements, &key, sizeof(key.key));
+	struct placement *placement = &process->placements.at[at];
 
 	if (placement->image == SIZE_MAX) {
-		if (jit_image_is_full(&source->named)) {
-			store(namer, source, &source->named);
-			jit_image_release(&source->named);
+		if (jit_image_is_full(&process->named)) {
+			store(namer, process, &process->named);
+			jit_image_release(&process->named);
 		}
-		if (!*source->named.id)
-			source->named_image = begin_image(source, &source->named);
-		placement->image = source->named_image;
-		placement->shift = jit_image_add(&source->named, verdict);
+		if (!*process->named.id)
+			process->named_image = begin_image(process, &process->named);
+		placement->image = process->named_image;
+		placement->shift = jit_image_add(&process->named, verdict);
 	}
 	*address += placement->shift;
-	return &source->images.at[placement->image];
+	return &process->images.at[placement->image];
 }
 
 /* NULL if it can never get a name. */
-static struct image *place_unnamed(struct jit_source *source, const struct waiting *sampled)
+static struct image *place_unnamed(struct jit_process *process, const struct waiting *sampled)
 {
-	if (source->has_ended ||
-	    jit_image_find(&source->late, sampled->address, sampled->address + 1))
+	if (process->has_ended ||
+	    jit_image_find(&process->late, sampled->address, sampled->address + 1))
 		return NULL;
-	if (!*source->late.id)
-		source->late_image = begin_image(source, &source->late);
-	if (source->waiting.len < MAX_WAITING) {
-		uint32_t at = set_place(&source->waiting, sampled, sizeof(sampled->address));
-		struct waiting *waiting = &source->waiting.at[at];
+	if (!*process->late.id)
+		process->late_image = begin_image(process, &process->late);
+	if (process->waiting.len < MAX_WAITING) {
+		uint32_t at = set_place(&process->waiting, sampled, sizeof(sampled->address));
+		struct waiting *waiting = &process->waiting.at[at];
 
 		waiting->first = MIN(waiting->first, sampled->first);
 		waiting->last = MAX(waiting->last, sampled->last);
-	} else if (source->files.format == JIT_DUMP) { /* a neighbour's time need not be its own */
+	} else if (process->files.format == JIT_DUMP) { /* a neighbour's time need not be its own */
 		return NULL;
 	}
-	return &source->images.at[source->late_image];
+	return &process->images.at[process->late_image];
 }
 
-static uint32_t number_of(const struct jit_source *source, const struct image *image,
+static uint32_t number_of(const struct jit_process *process, const struct image *image,
 			  struct db_tables *tables)
 {
 	struct db_image entry = { .kind = DB_IMAGE_JIT,
@@ -390,78 +412,100 @@ static uint32_t number_of(const struct jit_source *source, const struct image *i
 	if (image) {
 		entry.id = strpool_add(&tables->strings, image->id);
 		entry.flags = (image->is_late ? DB_IMAGE_NAMES_MISSING : DB_IMAGE_ALL_SYMBOLS) |
-			      (source->files.format == JIT_DUMP ? DB_IMAGE_HAS_LINES : 0U);
+			      (process->files.format == JIT_DUMP ? DB_IMAGE_HAS_LINES : 0U);
 	}
 	return set_intern(&tables->images, &entry);
 }
 
-uint32_t jit_namer_place(struct jit_namer *namer, struct jit_source *source,
-			 struct db_tables *tables, uint64_t *address, int64_t time,
-			 uint64_t samples, struct time_span *span)
+static uint32_t name_address(struct frame_capture *capture, struct db_tables *tables,
+			     uint64_t *address, int64_t time, uint64_t samples,
+			     struct time_span *span)
 {
+	struct jit_process *process = (struct jit_process *)capture;
+	struct jit_namer *namer = namer_of(capture);
 	struct waiting sampled = { *address, time, time };
-	struct jit_verdict verdict = judge(source, &sampled, span);
-	struct image *image = verdict.count ? place_named(namer, source, &verdict, address)
-					    : place_unnamed(source, &sampled);
+	struct jit_verdict verdict = judge(process, &sampled, span);
+	struct image *image = verdict.count ? place_named(namer, process, &verdict, address)
+					    : place_unnamed(process, &sampled);
 
 	if (!image)
-		return number_of(source, NULL, tables);
+		return number_of(process, NULL, tables);
 	if (!verdict.count &&
-	    source->files.format == JIT_DUMP) /* each sample's time must be noted */
+	    process->files.format == JIT_DUMP) /* each sample's time must be noted */
 		span->until = MIN(span->until, time + 1);
 	if (!image->number)
-		image->number = number_of(source, image, tables) + 1;
+		image->number = number_of(process, image, tables) + 1;
 	image->samples += samples;
 	return image->number - 1;
 }
 
-static void end_slice(struct jit_namer *namer, struct jit_source *source, int64_t horizon)
+static void end_process_slice(struct jit_namer *namer, struct jit_process *process, int64_t horizon)
 {
-	vec_each(image, &source->images) {
+	vec_each(image, &process->images) {
 		if (image->number)
-			db_copy_lru_warm(source->copy_lru, image->id, MAX(image->samples, 1));
+			db_copy_lru_warm(process->copy_lru, image->id, MAX(image->samples, 1));
 		image->number = 0;
 		image->samples = 0;
 	}
-	store(namer, source, &source->named);
-	if (source->has_grown)
-		jit_index_prune(&source->index, horizon);
-	if (source->images.len > MAX_IMAGES)
-		forget_images(source);
-	source->was_read = source->has_grown = false;
+	store(namer, process, &process->named);
+	if (process->has_grown)
+		jit_index_prune(&process->index, horizon);
+	if (process->images.len > MAX_IMAGES)
+		forget_images(process);
+	process->was_read = process->has_grown = false;
 }
 
-void jit_namer_end_slice(struct jit_namer *namer, int64_t horizon, struct texts *notes)
+static void end_slice(struct frame_source *source, int64_t horizon, struct texts *notes)
 {
+	struct jit_namer *namer = (struct jit_namer *)source;
 	size_t kept = 0;
 
-	vec_each(listed, &namer->sources) {
-		struct jit_source *source = listed->source;
+	vec_each(listed, &namer->processes) {
+		struct jit_process *process = listed->process;
 		bool had_ended = listed->file->refs == 1 || listed->file->ended_at;
 
-		if (!source->was_read && source->waiting.len)
-			jit_namer_read(namer, listed->file, source);
-		listed->is_over = had_ended && (source->has_ended || !source->was_read ||
+		if (!process->was_read && process->waiting.len)
+			begin_slice(&process->capture, listed->file);
+		listed->is_over = had_ended && (process->has_ended || !process->was_read ||
 						listed->file->refs == 1);
 	}
-	vec_each(listed, &namer->sources) {
-		struct jit_source *source = listed->source;
+	vec_each(listed, &namer->processes) {
+		struct jit_process *process = listed->process;
 
-		end_slice(namer, source, horizon);
-		source->was_noted |= error_to_note(
-			error_wrap(TAKE(source->trouble), "no JIT names from %s of process %u",
-				   source->files.name,
+		end_process_slice(namer, process, horizon);
+		process->was_noted |= error_to_note(
+			error_wrap(TAKE(process->trouble), "no JIT names from %s of process %u",
+				   process->files.name,
 				   listed->file->candidate_pids[CANDIDATE_PROCESS]),
 			notes);
-		source->is_listed = !listed->is_over;
+		process->is_listed = !listed->is_over;
 		if (listed->is_over)
 			mapped_file_unref(listed->file);
 		else
-			namer->sources.at[kept++] = *listed;
+			namer->processes.at[kept++] = *listed;
 	}
-	namer->sources.len = kept;
+	namer->processes.len = kept;
 	if (!namer->worker_was_used)
 		worker_stop(&namer->worker);
 	namer->worker_was_used = false;
 	namer->reading_time = 0;
+}
+
+struct frame_source *jit_frame_source_new(struct db_copy_lru *copy_lru)
+{
+	struct jit_namer *namer = ecalloc(1, sizeof(*namer));
+
+	namer->copy_lru = copy_lru;
+	namer->source = (struct frame_source){
+		.detect = detect,
+		.capture = open_process,
+		.release = close_process,
+		.begin_slice = begin_slice,
+		.expect = expect,
+		.prepare = recall,
+		.name = name_address,
+		.end_slice = end_slice,
+		.destroy = destroy,
+	};
+	return &namer->source;
 }

@@ -1,0 +1,23 @@
+#include "daemon/images/images.h"
+
+#include "daemon/sources/jit/naming.h"
+
+void images_open(struct db_quota *db, struct images *out)
+{
+	*out = (struct images){ .copy_lru = db_copy_lru_open(db) };
+	vec_add(&out->sources, jit_frame_source_new(out->copy_lru));
+	out->cache = image_cache_new(out->copy_lru, &out->sources);
+}
+
+bool images_close(struct images *images)
+{
+	if (!images->cache)
+		return true;
+	if (!image_cache_free(images->cache))
+		return false;
+	vec_each(source, &images->sources)
+		(*source)->destroy(*source);
+	vec_release(&images->sources);
+	db_copy_lru_close(images->copy_lru);
+	return true;
+}

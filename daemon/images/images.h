@@ -1,0 +1,17 @@
+/* Owns the parts that turn sampled files into images: the cache, the frame sources, and the account
+ * of copies that both use. */
+#pragma once
+
+#include "daemon/images/cache.h"
+
+struct images {
+	struct db_copy_lru *copy_lru;
+	struct frame_sources sources;
+	struct image_cache *cache;
+};
+
+/* `db` is borrowed. Do not move `out` afterwards. */
+void images_open(struct db_quota *db, struct images *out);
+/* Accepts all zeroes. Returns false if a thread is stuck, which may then still use `images` and
+ * `db`. */
+bool images_close(struct images *images);
