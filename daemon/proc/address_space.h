@@ -9,6 +9,11 @@ struct region {
 	struct mapped_file *file;
 };
 
+static inline bool region_holds(const struct region *region, uint64_t address)
+{
+	return address >= region->start && address < region->end;
+}
+
 struct address_space {
 	VEC(struct region) regions; /* sorted and disjoint */
 	size_t last_found;
@@ -26,19 +31,23 @@ struct region *address_space_previous(const struct address_space *space, uint64_
 void address_space_copy(struct address_space *to, const struct address_space *from);
 void address_space_release(struct address_space *space);
 
-static inline struct region *address_space_find(struct address_space *space, uint64_t address)
+static inline struct region *address_space_peek(const struct address_space *space, uint64_t address)
 {
-	if (space->last_found < space->regions.len) {
-		struct region *last = &space->regions.at[space->last_found];
-
-		if (address >= last->start && address < last->end)
-			return last;
-	}
+	if (space->last_found < space->regions.len &&
+	    region_holds(&space->regions.at[space->last_found], address))
+		return &space->regions.at[space->last_found];
 	struct region *region = address_space_next(space, address);
 
-	if (!region || address < region->start)
-		return NULL;
-	space->last_found = (size_t)(region - space->regions.at);
+	return region && address >= region->start ? region : NULL;
+}
+
+/* Does the same, and remembers the region to speed up the next search. */
+static inline struct region *address_space_find(struct address_space *space, uint64_t address)
+{
+	struct region *region = address_space_peek(space, address);
+
+	if (region)
+		space->last_found = (size_t)(region - space->regions.at);
 	return region;
 }
 

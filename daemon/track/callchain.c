@@ -14,30 +14,32 @@ bool trace_is_ready(struct tracer *tracer, struct mapped_file *file)
 	return file->table_is_known;
 }
 
-static struct code find_code(void *context, uint64_t address)
+struct space_at_time {
+	const struct address_space *space;
+	int64_t time;
+};
+
+/* The unwinder's view of a process. It only reads. */
+static struct code find_code(const void *context, const void *near, uint64_t address)
 {
-	struct tracer *tracer = context;
+	const struct space_at_time *at = context;
+	const struct region *region =
+		near && region_holds(near, address) ? near : address_space_peek(at->space, address);
 
-	struct file_offset at = resolve_address(&tracer->resolver, tracer->process, tracer->record,
-						MODE_USER, address);
-	struct mapped_file *file = at.file;
-	struct code code = { .file = file, .offset = at.offset };
+	if (!region || at->time < region->valid_from)
+		return (struct code){ 0 };
+	const struct mapped_file *file = region->file;
 
-	if (!file || (code.has_frame_pointers = mapped_file_is_jit(file)))
-		return code;
-	code.is_pending = !trace_is_ready(tracer, file);
-	if (code.is_pending)
-		return code;
-	code.table = file->table;
-	code.shift = mapped_file_shift(file);
-	return code;
+	if (mapped_file_is_jit(file))
+		return (struct code){ region, address, .has_frame_pointers = true };
+	return (struct code){ region, region_offset(region, address), file->table,
+			      .shift = file->table ? mapped_file_shift(file) : 0,
+			      .is_pending = !file->table_is_known };
 }
 
 void tracer_init(struct tracer *tracer, const struct tracker_config *config)
 {
 	resolver_init(&tracer->resolver, config);
-	tracer->unwinder.context = tracer;
-	tracer->unwinder.find = find_code;
 	for (enum db_counter cut = DB_FIRST_CUT; cut <= DB_LAST_CUT; cut++) {
 		tracer->cuts[cut] = mapped_file_in_kernel(DB_IMAGE_CUT, db_truncation_of(cut)->path,
 							  "", &(struct mapping){ 0 });
@@ -134,6 +136,30 @@ bool trace_begin(struct tracer *tracer, const struct thread *thread, const struc
 	return sample->mode == MODE_USER || !has_left_its_program(thread, stack);
 }
 
+/* Adds the frames that the unwinder found to the trace. Returns the file of the last one, or NULL.
+ */
+static struct mapped_file *add_unwound(struct tracer *tracer, struct process *process,
+				       const struct record *record, struct trace *trace)
+{
+	struct region *regions = process->space.regions.at;
+	const struct region *last = NULL;
+	struct mapped_file *file = NULL;
+
+	for (size_t i = 0; i < tracer->unwound.depth; i++) {
+		const struct stack_frame *frame = &tracer->unwound.at[i];
+
+		if (frame->region != last) {
+			last = frame->region;
+			file = resolve_region(&tracer->resolver, process, record,
+					      &regions[last - regions]);
+		}
+		/* The trace has the sampled address already, unless that is the kernel's. */
+		if (i || record->sample.mode != MODE_USER)
+			vec_add(&trace->frames, { file, frame->offset });
+	}
+	return file;
+}
+
 bool trace_unwind(struct tracer *tracer, struct process *process, const struct record *record,
 		  const struct user_stack *stack, enum if_pending if_pending, struct trace *trace)
 {
@@ -142,23 +168,30 @@ bool trace_unwind(struct tracer *tracer, struct process *process, const struct r
 		[STACK_NO_RULE] = DB_CUT_NO_RULE, [STACK_BAD_FRAME] = DB_CUT_BAD_FRAME,
 		[STACK_TOO_DEEP] = DB_CUT_COPY,	  [STACK_PENDING] = DB_CUT_OVERLOAD,
 	};
-	const struct unwinder *unwinder = &tracer->unwinder;
+	const struct code_map map = { &(struct space_at_time){ &process->space, record->time },
+				      find_code };
+	size_t known = trace->frames.len;
+	struct mapped_file *last;
+	enum stack_end end;
 
-	tracer->process = process;
-	tracer->record = record;
-
-	enum stack_end end = unwind(&tracer->unwinder, stack);
-
-	if (end == STACK_PENDING) {
-		struct mapped_file *awaited = tracer->awaited =
-			unwinder->frames[unwinder->depth - 1].file;
-
-		awaited->is_overdue |= if_pending == TRACE_GIVES_UP;
-		if (if_pending == TRACE_WAITS && !awaited->is_overdue)
+	/* The unwinder stops at a file whose table it does not have. Ask for that, and start again
+	 * if it is ready. */
+	do {
+		trace->frames.len = known;
+		end = unwind(&map, stack, &tracer->rules, &tracer->unwound);
+		last = add_unwound(tracer, process, record, trace);
+		if (last && !mapped_file_is_jit(last) && !last->table_is_known)
+			end = STACK_PENDING; /* it may just have been renewed */
+	} while (last && end == STACK_PENDING &&
+		 (mapped_file_is_jit(last) || trace_is_ready(tracer, last)));
+	if (last && end == STACK_PENDING) {
+		tracer->awaited = last;
+		last->is_overdue |= if_pending == TRACE_GIVES_UP;
+		if (if_pending == TRACE_WAITS && !last->is_overdue) {
+			trace->frames.len = known;
 			return false;
+		}
 	}
-	for (size_t i = record->sample.mode == MODE_USER; i < unwinder->depth; i++)
-		vec_add(&trace->frames, { unwinder->frames[i].file, unwinder->frames[i].offset });
 	trace->outcome = outcomes[end];
 	trace->has_jit |= process->jit != NULL;
 	return true;

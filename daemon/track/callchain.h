@@ -1,6 +1,7 @@
 /* Where a sample was, and who had called there. */
 #pragma once
 
+#include "daemon/track/aggregator.h"
 #include "daemon/track/resolve.h"
 #include "daemon/unwind/unwinder.h"
 
@@ -31,13 +32,10 @@ enum if_pending {
 /* Use from one thread, and do not move it. */
 struct tracer {
 	struct resolver resolver;
-	struct unwinder unwinder;
 	struct mapped_file *cuts[DB_COUNTER_COUNT]; /* the frames that stand for missing callers */
-
-	/* What is being unwound. */
-	struct process *process;
-	const struct record *record;
-	struct mapped_file *awaited; /* where that stopped, if for want of a table */
+	struct mapped_file *awaited; /* the file whose table the last trace_unwind() waited for */
+	struct rule_cache rules;
+	struct stack_frames unwound;
 };
 
 void tracer_init(struct tracer *tracer, const struct tracker_config *config);

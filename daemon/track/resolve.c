@@ -61,6 +61,14 @@ static struct mapped_file *sampled(struct resolver *resolver, struct mapped_file
 	return *file;
 }
 
+struct mapped_file *resolve_region(struct resolver *resolver, struct process *process,
+				   const struct record *record, struct region *region)
+{
+	return sampled(resolver,
+		       mapped_file_is_jit(region->file) ? process_jit(process) : &region->file,
+		       process, record);
+}
+
 struct file_offset resolve_address(struct resolver *resolver, struct process *process,
 				   const struct record *record, enum cpu_mode mode,
 				   uint64_t address)
@@ -81,12 +89,9 @@ struct file_offset resolve_address(struct resolver *resolver, struct process *pr
 	}
 	if (!region || record->time < region->valid_from)
 		return (struct file_offset){ 0 };
-	if (mapped_file_is_jit(region->file))
-		return (struct file_offset){
-			sampled(resolver, process_jit(process), process, record), address
-		};
-	return (struct file_offset){ sampled(resolver, &region->file, process, record),
-				     region_offset(region, address) };
+	struct mapped_file *file = resolve_region(resolver, process, record, region);
+
+	return (struct file_offset){ file, region_offset(region, address) };
 }
 
 struct file_offset resolve_data(struct resolver *resolver, struct process *process,

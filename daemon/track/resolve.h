@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/proc/processes.h"
-#include "daemon/track/tracker.h"
+#include "daemon/track/config.h"
 
 struct file_offset {
 	struct mapped_file *file;
@@ -17,6 +17,10 @@ struct resolver {
 };
 
 void resolver_init(struct resolver *resolver, const struct tracker_config *config);
+/* Returns the file that a sample in this region counts for, and notes that it was sampled. At its
+ * first sample, a file is sent to be identified. */
+NOT_NULL struct mapped_file *resolve_region(struct resolver *resolver, struct process *process,
+					    const struct record *record, struct region *region);
 /* The file is NULL where no mapping is known to have held the address at the record's time. It is
  * mapped_file_is_jit() for generated code. A file's first use has it identified. */
 struct file_offset resolve_address(struct resolver *resolver, struct process *process,

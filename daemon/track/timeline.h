@@ -1,6 +1,7 @@
 /* Keeping single samples, for the timeline. */
 #pragma once
 
+#include "daemon/track/aggregator.h"
 #include "daemon/track/resolve.h"
 
 /* Adds a sample to the slice's ticks, and gives its position plus one. Where it was, and its

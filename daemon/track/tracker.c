@@ -420,7 +420,7 @@ void tracker_settle(struct tracker *tracker, int64_t now)
 
 double tracker_retry(struct tracker *tracker, int64_t now)
 {
-	unwinder_warm(&tracker->tracer.unwinder);
+	rule_cache_warm(&tracker->tracer.rules);
 	deferred_retry(&tracker->deferred, now - TIMEOUT);
 	return (double)tracker->deferred.bytes / (double)MAX(tracker->deferred.max_bytes, 1);
 }

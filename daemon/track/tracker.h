@@ -3,33 +3,9 @@
  * one thread. */
 #pragma once
 
-#include "daemon/proc/kernel_map.h"
 #include "daemon/proc/processes.h"
-
-struct tracker_config {
-	bool separate_threads, separate_cpus;
-	/* Only the processes that were adopted or expected count, with their descendants. */
-	bool family_only;
-	/* In a pid namespace, pid 0 is any process outside it, not the idle task. */
-	bool pid_0_is_foreign;
-	struct kernel_map *kernel; /* borrowed; without one, all kernel code is the kernel's own */
-
-	/* For a recording: borrowed, and all that is known of the kernel's addresses. */
-	struct address_space *recorded_kernel;
-	bool keeps_timeline, keeps_registers;
-
-	size_t deferred_memory;	 /* for stacks whose unwind tables are not ready */
-	uint64_t off_cpu_period; /* the time that a sample of off-cpu stands for
-				  */
-	void *context;
-	/* Is called at a file's first sample, to have its content looked up. It may return NULL. */
-	const struct file_lookup *(*identify)(void *context, struct mapped_file *file);
-	/* Gives false while an identified file's unwind table is being made; then the table, which
-	 * lives as long as the file, or NULL. */
-	bool (*table_of)(void *context, struct mapped_file *file, const struct unwind_table **out);
-	/* The path of a cgroup, or NULL; borrowed until the next call. */
-	const char *(*cgroup_path)(void *context, uint64_t id, uint32_t pid);
-};
+#include "daemon/track/aggregator.h"
+#include "daemon/track/config.h"
 
 struct tracker;
 

@@ -20,7 +20,7 @@ struct walk {
 	size_t expression_bytes, signals;
 };
 
-static struct rule find_rule(struct unwinder *unwinder, const struct walk *w,
+static struct rule find_rule(struct rule_cache *cache, const struct walk *w,
 			     const struct code *code)
 {
 	const struct unwind_table *table = code->table;
@@ -31,7 +31,7 @@ static struct rule find_rule(struct unwinder *unwinder, const struct walk *w,
 								       : RULE_NONE };
 	uint64_t key = (uint64_t)table->serial << 32 | offset;
 	struct cached_rule *cached =
-		&unwinder->cache[(key * 0x9e3779b97f4a7c15U >> 32) % RULE_CACHE_SIZE];
+		&cache->slots[(key * 0x9e3779b97f4a7c15U >> 32) % RULE_CACHE_SIZE];
 
 	if (cached->key != key)
 		*cached = (struct cached_rule){ key, unwind_table_find(table, offset) };
@@ -281,38 +281,41 @@ static enum stack_end step(struct walk *w, const struct unwind_table *table,
 		       : end;
 }
 
-void unwinder_warm(struct unwinder *unwinder)
+void rule_cache_warm(struct rule_cache *cache)
 {
 	/* Real loads, because so many prefetches at once are dropped. */
-	for (size_t i = 0; unwinder->walks >= WALKS_WORTH_WARMING && i < RULE_CACHE_SIZE;
-	     i += 64 / sizeof(*unwinder->cache))
-		(void)*(volatile uint64_t *)&unwinder->cache[i].key;
-	unwinder->walks = 0;
+	for (size_t i = 0; cache->walks >= WALKS_WORTH_WARMING && i < RULE_CACHE_SIZE;
+	     i += 64 / sizeof(*cache->slots))
+		(void)*(volatile uint64_t *)&cache->slots[i].key;
+	cache->walks = 0;
 }
 
-enum stack_end unwind(struct unwinder *unwinder, const struct user_stack *stack)
+enum stack_end unwind(const struct code_map *map, const struct user_stack *stack,
+		      struct rule_cache *cache, struct stack_frames *out)
 {
 	struct walk w = { .stack = stack,
 			  .machine = stack->copy.machine,
 			  .registers = stack->registers,
 			  .interrupted = true };
 	enum stack_end end = GO_ON;
+	struct code code = { 0 };
 
-	unwinder->walks++;
+	cache->walks++;
 	/* Another CPU wrote it, and each frame's place is known only from the one before. */
 	prefetch(stack->copy.bytes.data, MIN(stack->copy.bytes.len, PREFETCHED));
-	for (unwinder->depth = 0; end == GO_ON;) {
+	for (out->depth = 0; end == GO_ON;) {
 		uint64_t pc = w.registers.values[w.machine->pc] & w.machine->address_mask;
-		struct code code = unwinder->find(unwinder->context, pc - !w.interrupted);
 
-		if (!code.file)
+		code = map->find(map->context, code.region, pc - !w.interrupted);
+		if (!code.region)
 			return STACK_BAD_FRAME;
-		if (unwinder->depth == DEEPEST_STACK)
+		if (out->depth == DEEPEST_STACK)
 			return STACK_TOO_DEEP;
-		struct rule rule = find_rule(unwinder, &w, &code);
+		struct rule rule = find_rule(cache, &w, &code);
 
-		unwinder->frames[unwinder->depth++] = (struct stack_frame){
-			code.file, code.offset + (!w.interrupted && (rule.flags & RULE_TRAMPOLINE))
+		out->at[out->depth++] = (struct stack_frame){
+			code.region,
+			code.offset + (!w.interrupted && (rule.flags & RULE_TRAMPOLINE))
 		};
 		end = code.is_pending ? STACK_PENDING : step(&w, code.table, &rule);
 	}

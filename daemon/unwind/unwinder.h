@@ -1,5 +1,6 @@
 /* Finds the callers in a copy of a user stack. It never guesses: where a frame cannot be derived,
- * the stack ends, with the reason. Use from one thread. */
+ * the stack ends, with the reason. It changes nothing but its output and the caller's cache of
+ * rules, so threads can unwind side by side, each with a cache of its own. */
 #pragma once
 
 #include "daemon/unwind/frame.h"
@@ -18,7 +19,8 @@ enum stack_end {
 
 /* Where an address lies. */
 struct code {
-	void *file; /* the caller's; NULL if the address is in no code */
+	const void *region; /* means something only to the code map; NULL if the address is in no
+			       code */
 	uint64_t offset;
 	const struct unwind_table *table; /* may be NULL */
 	uint64_t shift;			  /* from that offset to the table's */
@@ -34,26 +36,32 @@ struct user_stack {
 };
 
 struct stack_frame {
-	void *file;
+	const void *region;
 	uint64_t offset; /* within the call instruction, or of the interrupted one */
 };
 
-/* Set the first two, and leave the rest zero. */
-struct unwinder {
-	void *context;
-	struct code (*find)(void *context, uint64_t address);
+/* The code of a process at the time of a sample. */
+struct code_map {
+	const void *context;
+	/* `near` is the region of the frame before, or NULL. It is worth trying first. */
+	struct code (*find)(const void *context, const void *near, uint64_t address);
+};
 
+struct stack_frames {
 	size_t depth;
-	struct stack_frame frames[DEEPEST_STACK]; /* innermost first */
+	struct stack_frame at[DEEPEST_STACK]; /* innermost first */
+};
 
-	/* Private. */
+/* Remembers where in their tables recent rules are. All zeroes is empty. */
+struct rule_cache {
 	size_t walks; /* since the last warming */
 	struct cached_rule {
 		uint64_t key;
 		uint32_t position;
-	} cache[RULE_CACHE_SIZE];
+	} slots[RULE_CACHE_SIZE];
 };
 
-/* Call after a pause. If the last spell was busy, it fetches the cache of rules in one sweep. */
-void unwinder_warm(struct unwinder *unwinder);
-enum stack_end unwind(struct unwinder *unwinder, const struct user_stack *stack);
+/* Call it after a pause. If the cache was much used before, this loads it in one sweep. */
+void rule_cache_warm(struct rule_cache *cache);
+enum stack_end unwind(const struct code_map *map, const struct user_stack *stack,
+		      struct rule_cache *cache, struct stack_frames *out);

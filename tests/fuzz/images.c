@@ -46,16 +46,18 @@ void fuzz_elf(struct cursor input)
 	elf_file_close(&image.code);
 }
 
-static struct code find_code(void *table, uint64_t address)
+static struct code find_code(const void *table, const void *near, uint64_t address)
 {
-	return (struct code){ .file = address ? table : NULL, .offset = address, .table = table };
+	(void)near;
+	return (struct code){ .region = address ? table : NULL, .offset = address, .table = table };
 }
 
 /* The input is a stack, and then a table. */
 void fuzz_unwind(struct cursor input)
 {
 	scoped(unwind_table_release) struct unwind_table table = { 0 };
-	scoped(free_pointer) struct unwinder *unwinder = ecalloc(1, sizeof(*unwinder));
+	scoped(free_pointer) struct rule_cache *rules = ecalloc(1, sizeof(*rules));
+	scoped(free_pointer) struct stack_frames *frames = ecalloc(1, sizeof(*frames));
 	scoped(buf_release) struct buf bytes = { 0 };
 	struct cursor words = cursor_part(&input, STACK_BYTES);
 	struct user_stack stack = { .chain = words };
@@ -63,15 +65,13 @@ void fuzz_unwind(struct cursor input)
 	buf_put(&bytes, input.data + input.at, cursor_left(&input));
 	if (failed(unwind_table_open(&bytes, &table)) || !table.machine)
 		return;
-	unwinder->context = &table;
-	unwinder->find = find_code;
 	stack.copy = (struct stack_copy){ table.machine, STACK, words };
 	for (unsigned reg = 0; reg < table.machine->registers; reg++)
 		register_set(&stack.registers, reg, STACK + 8 * reg);
 	register_set(&stack.registers, table.machine->sp, STACK);
 	while (cursor_left(&words)) {
 		register_set(&stack.registers, table.machine->pc, cursor_u64(&words));
-		unwind(unwinder, &stack);
+		unwind(&(struct code_map){ &table, find_code }, &stack, rules, frames);
 	}
 }
 

@@ -14,16 +14,18 @@ struct rig {
 	struct image_facts facts;
 	struct builder builder;
 	struct unwind_table table;
-	struct unwinder unwinder;
+	struct rule_cache rules;
+	struct stack_frames frames;
 	struct user_stack stack;
 	uint64_t words[64];
 };
 
-static struct code find(void *context, uint64_t address)
+static struct code find(const void *context, const void *near, uint64_t address)
 {
-	struct rig *rig = context;
+	const struct rig *rig = context;
 
-	return (struct code){ .file = address && address < CODE_SIZE ? rig : NULL,
+	(void)near;
+	return (struct code){ .region = address && address < CODE_SIZE ? rig : NULL,
 			      .offset = address,
 			      .table = &rig->table };
 }
@@ -42,7 +44,7 @@ static enum stack_end try_rule(struct rig *rig, const struct draft *draft)
 	register_set(&rig->stack.registers, machine_x86_64.sp, STACK);
 	rig->stack.copy = (struct stack_copy){ &machine_x86_64, STACK,
 					       cursor_over(rig->words, sizeof(rig->words)) };
-	return unwind(&rig->unwinder, &rig->stack);
+	return unwind(&(struct code_map){ rig, find }, &rig->stack, &rig->rules, &rig->frames);
 }
 
 static struct rig *rig_new(void)
@@ -51,8 +53,6 @@ static struct rig *rig_new(void)
 
 	vec_add(&rig->facts.segments, { 0, CODE_SIZE, 0 });
 	rig->builder = (struct builder){ &machine_x86_64, &rig->facts, CODE_SIZE };
-	rig->unwinder.context = rig;
-	rig->unwinder.find = find;
 	return rig;
 }
 
@@ -86,8 +86,8 @@ TEST(the_kernels_chain_is_spliced_on_only_where_it_agrees_with_the_copy)
 		register_set(&rig->stack.registers, machine_x86_64.fp, STACK + 16);
 		rig->stack.chain = cursor_over(chain, sizeof(chain));
 		CHECK_EQ(try_rule(rig, &draft), wrong ? STACK_BEYOND_COPY : STACK_WHOLE);
-		CHECK_EQ(rig->unwinder.depth, wrong ? 2 : 4);
-		CHECK_EQ(rig->unwinder.frames[1].offset, FUNCTION + 19);
+		CHECK_EQ(rig->frames.depth, wrong ? 2 : 4);
+		CHECK_EQ(rig->frames.at[1].offset, FUNCTION + 19);
 	}
 }
 
@@ -111,6 +111,6 @@ TEST(rules_that_go_round_in_circles_end_soon)
 		draft_save(&draft, machine_x86_64.pc, SAVE_IS_EXPRESSION,
 			   builder_expression(&rig->builder, cursor_over(code, sizeof(code))));
 		CHECK_EQ(try_rule(rig, &draft), STACK_BAD_FRAME);
-		CHECK(rig->unwinder.depth > 10 && rig->unwinder.depth < 50);
+		CHECK(rig->frames.depth > 10 && rig->frames.depth < 50);
 	}
 }
