@@ -114,36 +114,41 @@ static void start_throttle(struct collector *c)
 	apply_throttle(c);
 }
 
-static struct raw_slice *end_slice(struct collector *c, int64_t end)
+/* Takes what the sampler lost in the slice, for the slice and for the status. */
+static void take_losses(struct collector *c, struct slice_facts *facts,
+			struct db_event_stats events[MAX_EVENTS])
 {
+	struct sampler_losses losses = sampler_take_losses(c->sampler);
+
+	facts->counters[DB_LOST_MAPPING_RECORDS] = losses.mapping_records;
+	c->status.lost_mapping_records += losses.mapping_records;
+	for (size_t i = 0; i < c->target->sampler.event_count; i++) {
+		c->status.lost += events[i].lost[DB_LOST_RING] = losses.samples[i];
+		c->status.throttled += events[i].throttled = losses.throttled[i];
+		c->status.skipped += events[i].skipped = losses.skipped[i];
+		if (c->target->sampler.events[i].kind <= EVENT_DEVICE) {
+			events[i].enabled_ns = losses.enabled[i];
+			events[i].running_ns = losses.running[i];
+		}
+	}
+}
+
+static struct raw_slice *end_slice(struct collector *c, int64_t end, const char *mark)
+{
+	struct slice_facts facts = { c->slice_start, end, c->wall_offset, .mark = mark };
+	struct db_event_stats events[MAX_EVENTS] = { 0 };
+
 	drain(c, end);
 	tracker_settle(c->feed.tracker, end);
 	image_cache_submit(c->images.cache);
 	struct raw_slice *raw = aggregator_take(&c->feed.aggregator);
-	struct db_tables *tables = &raw->batch.tables;
-	struct db_slice *slice = tables->slices.at;
-	struct sampler_losses losses = sampler_take_losses(c->sampler);
 
-	raw->timeline_size = c->target->settings.timeline_size;
-	slice->monotonic = c->slice_start;
-	slice->covered = end - c->slice_start;
-	slice->start = c->slice_start + c->wall_offset;
-	slice->end = end + c->wall_offset;
-	cpu_stat_read(&c->cpu_stat, c->status.cpus, slice);
-	slice->counters[DB_LOST_MAPPING_RECORDS] = losses.mapping_records;
-	c->status.lost_mapping_records += losses.mapping_records;
-	slice->counters[DB_CPU_CHANGES] = c->status.cpu_changes - c->cpu_changes_stored;
+	take_losses(c, &facts, events);
+	cpu_stat_read(&c->cpu_stat, c->status.cpus, end - c->slice_start, facts.counters);
+	facts.counters[DB_CPU_CHANGES] = c->status.cpu_changes - c->cpu_changes_stored;
 	c->cpu_changes_stored = c->status.cpu_changes;
-	for (size_t i = 0; i < tables->event_stats.len; i++) {
-		c->status.lost += tables->event_stats.at[i].lost[DB_LOST_RING] = losses.samples[i];
-		c->status.throttled += tables->event_stats.at[i].throttled = losses.throttled[i];
-		c->status.skipped += tables->event_stats.at[i].skipped = losses.skipped[i];
-		if (c->target->sampler.events[i].kind <= EVENT_DEVICE) {
-			tables->event_stats.at[i].enabled_ns = losses.enabled[i];
-			tables->event_stats.at[i].running_ns = losses.running[i];
-		}
-	}
-	target_describe(c->target, c->sampler, c->status.divisor, tables);
+	target_describe(c->target, c->sampler, c->status.divisor, &facts, events);
+	raw_slice_describe(raw, &facts);
 	if (throttle_step(&c->throttle, usage_now()))
 		apply_throttle(c);
 	begin_slice(c, end);
@@ -159,7 +164,7 @@ static void send_off(struct collector *c, struct raw_slice *raw, struct completi
 
 static void submit_slice(struct collector *c, int64_t end)
 {
-	send_off(c, end_slice(c, end), (struct completion){ 0 });
+	send_off(c, end_slice(c, end, NULL), (struct completion){ 0 });
 }
 
 static void start_cpu_stat(struct collector *c)
@@ -172,7 +177,7 @@ static void start_cpu_stat(struct collector *c)
 		.family = is_daemon ? 0 : target->pid,
 		.watches_machine = is_daemon && target->sampler.cgroup < 0,
 	};
-	cpu_stat_read(&c->cpu_stat, c->status.cpus, &(struct db_slice){ 0 });
+	cpu_stat_read(&c->cpu_stat, c->status.cpus, 0, (uint64_t[DB_COUNTER_COUNT]){ 0 });
 }
 
 /* Closes the slices that are over, and gives the time. */
@@ -394,10 +399,7 @@ struct error *collector_open(const char *database, struct target *target, struct
 
 void collector_flush(struct collector *c, const char *mark, struct completion completion)
 {
-	struct raw_slice *raw = end_slice(c, catch_up(c));
-
-	raw->batch.tables.slices.at->mark = strpool_add(&raw->batch.tables.strings, mark);
-	send_off(c, raw, completion);
+	send_off(c, end_slice(c, catch_up(c), mark), completion);
 }
 
 void collector_pause(struct collector *c, bool pauses)

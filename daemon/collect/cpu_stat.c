@@ -82,7 +82,8 @@ static void add_unbooked_time(struct cpu_stat *cpu_stat, size_t cpus, uint64_t *
 		counters[DB_WATCHED_BUSY] = counters[DB_BUSY];
 }
 
-void cpu_stat_read(struct cpu_stat *cpu_stat, size_t cpus, struct db_slice *slice)
+void cpu_stat_read(struct cpu_stat *cpu_stat, size_t cpus, int64_t covered,
+		   uint64_t counters[DB_COUNTER_COUNT])
 {
 	uint64_t totals[DB_COUNTER_COUNT] = { 0 };
 	bool knew_watched = cpu_stat->knows_watched;
@@ -106,12 +107,12 @@ void cpu_stat_read(struct cpu_stat *cpu_stat, size_t cpus, struct db_slice *slic
 	}
 	for (size_t i = DB_BUSY; i <= DB_QUOTA_THROTTLED; i++) {
 		/* Idle and iowait may go backwards. */
-		slice->counters[i] = totals[i] - MIN(totals[i], cpu_stat->last[i]);
+		counters[i] = totals[i] - MIN(totals[i], cpu_stat->last[i]);
 		cpu_stat->last[i] = totals[i];
 	}
-	add_unbooked_time(cpu_stat, cpus, slice->counters);
+	add_unbooked_time(cpu_stat, cpus, counters);
 	if (knew_watched && cpu_stat->knows_watched)
-		slice->counters[DB_WATCHED_KNOWN] = (uint64_t)slice->covered;
+		counters[DB_WATCHED_KNOWN] = (uint64_t)covered;
 	else
-		slice->counters[DB_WATCHED_BUSY] = 0;
+		counters[DB_WATCHED_BUSY] = 0;
 }

@@ -14,5 +14,7 @@ struct cpu_stat {
 	bool knows_watched;
 };
 
-/* Sets the accounting counters of a slice to what accrued since the last call, on so many CPUs. */
-void cpu_stat_read(struct cpu_stat *cpu_stat, size_t cpus, struct db_slice *slice);
+/* Sets the accounting counters of a slice to what accrued since the last call, which was `covered`
+ * ago. */
+void cpu_stat_read(struct cpu_stat *cpu_stat, size_t cpus, int64_t covered,
+		   uint64_t counters[DB_COUNTER_COUNT]);

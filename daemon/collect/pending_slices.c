@@ -1,7 +1,5 @@
 #include "daemon/collect/pending_slices.h"
 
-#include "daemon/collect/scaling.h"
-
 struct pending {
 	struct raw_slice *slice;
 	struct completion completion;
@@ -22,14 +20,10 @@ void pending_slices_send(struct pending_slices *pending_slices, struct writer_th
 			pending_slices->slices.at[kept++] = *pending;
 			continue;
 		}
-		struct db_tables *tables = &pending->slice->batch.tables;
-
-		vec_each(stats, &tables->event_stats) {
-			stats_scale_for_multiplexing(&pending->slice->batch, stats);
-			stats->cpu_ns = stats_cpu_time(stats, tables->slices.at);
-		}
+		raw_slice_finish(pending->slice);
 		for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
-			pending_slices->counters[i] += tables->slices.at->counters[i];
+			pending_slices->counters[i] +=
+				pending->slice->batch.tables.slices.at->counters[i];
 		writer_thread_submit(writer_thread, pending->slice, pending->completion);
 	}
 	pending_slices->slices.len = kept;

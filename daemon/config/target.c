@@ -268,19 +268,19 @@ static uint32_t flags_of(const struct event *event, unsigned precision)
 }
 
 void target_describe(const struct target *target, const struct sampler *sampler, unsigned divisor,
-		     struct db_tables *tables)
+		     struct slice_facts *facts, struct db_event_stats events[MAX_EVENTS])
 {
-	struct db_setup setup = { .flags = target->flags,
-				  .cpus = (uint32_t)sampler_cpu_count(sampler) };
-
-	setup.host = strpool_add(&tables->strings, target->host);
-	setup.boot_id = strpool_add(&tables->strings, target->boot_id);
-	setup.cgroup = strpool_add(&tables->strings, target->cgroup_path);
-	setup.nodes = strpool_add(&tables->strings, target->nodes);
-	setup.command = strpool_add(&tables->strings, target->command);
-	tables->slices.at->setup = set_intern(&tables->setups, &setup);
-	for (size_t i = 0; i < tables->event_stats.len; i++) {
-		struct db_event_stats *stats = &tables->event_stats.at[i];
+	facts->host = target->host;
+	facts->boot_id = target->boot_id;
+	facts->cgroup = target->cgroup_path;
+	facts->nodes = target->nodes;
+	facts->command = target->command;
+	facts->flags = target->flags;
+	facts->cpus = (uint32_t)sampler_cpu_count(sampler);
+	facts->timeline_size = target->settings.timeline_size;
+	facts->events = events;
+	for (size_t i = 0; i < target->sampler.event_count; i++) {
+		struct db_event_stats *stats = &events[i];
 		struct rate rate = event_slowed(&target->sampler.events[i], divisor);
 
 		stats->frequency = rate.frequency;

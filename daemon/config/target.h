@@ -4,6 +4,7 @@
 #include "daemon/config/options.h"
 #include "daemon/proc/cgroups.h"
 #include "daemon/proc/procfs.h"
+#include "daemon/track/slice.h"
 
 enum target_kind {
 	TARGET_MACHINE,
@@ -39,5 +40,5 @@ bool target_reopen_cgroup(struct target *target);
 /* Adds the setup and the rates to the tables of a slice, which was sampled at the rate over
  * `divisor`. */
 void target_describe(const struct target *target, const struct sampler *sampler, unsigned divisor,
-		     struct db_tables *tables);
+		     struct slice_facts *facts, struct db_event_stats events[MAX_EVENTS]);
 void target_release(struct target *target);

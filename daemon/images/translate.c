@@ -24,7 +24,6 @@ struct known_frame {
 struct translator {
 	struct raw_slice *slice;
 	struct translation *files;
-	struct db_frame *raw_frames;
 	struct known_frame *frames;
 };
 
@@ -113,10 +112,11 @@ static struct known_frame translate_frame(struct translator *t, uint32_t number,
 
 	if (known->number && time >= known->span.from && time < known->span.until)
 		return *known;
-	struct db_frame frame = t->raw_frames[number - 1];
+	const struct raw_frame *raw = &t->slice->frames.at[number - 1];
 
-	*known = translate_frame(t, frame.caller, time);
-	frame.caller = known->number;
+	*known = translate_frame(t, raw->caller, time);
+	struct db_frame frame = { raw->offset, raw->file, known->number };
+
 	translate_location(t, &frame.image, &frame.address, time, 0, &known->span);
 	known->number = set_intern(&t->slice->batch.tables.frames, &frame) + 1;
 	return *known;
@@ -144,19 +144,22 @@ static void translate_contents(struct translator *t)
 {
 	struct db_batch *batch = &t->slice->batch;
 	scoped(free_pointer) struct known_frame *frames =
-		ecalloc(batch->tables.frames.len, sizeof(*frames));
-	__auto_type raw_frames = batch->tables.frames;
+		ecalloc(t->slice->frames.len, sizeof(*frames));
 
 	t->frames = frames;
-	t->raw_frames = raw_frames.at;
-	memset(&batch->tables.frames, 0, sizeof(batch->tables.frames));
-	vec_reserve(&batch->tables.frames, raw_frames.len);
-	vec_each(row, &batch->rows) {
-		int64_t time = row->slice ? t->slice->times.at[row->slice - 1] : 0;
+	vec_reserve(&batch->tables.frames, t->slice->frames.len);
+	vec_reserve(&batch->rows, t->slice->rows.len);
+	vec_each(raw, &t->slice->rows) {
+		int64_t time = raw->time ? t->slice->times.at[raw->time - 1] : 0;
+		struct db_row row = { .address = raw->at.offset,
+				      .image = raw->at.file,
+				      .context = raw->context,
+				      .caller = translate_frame(t, raw->at.caller, time).number,
+				      .samples = raw->samples,
+				      .weight = raw->weight };
 
-		row->slice = 0;
-		row->caller = translate_frame(t, row->caller, time).number;
-		translate_location(t, &row->image, &row->address, time, row->samples, &EVER);
+		translate_location(t, &row.image, &row.address, time, row.samples, &EVER);
+		vec_add(&batch->rows, row);
 	}
 	vec_each(sample, &batch->samples) {
 		sample->caller = translate_frame(t, sample->caller, sample->time).number;
@@ -166,7 +169,8 @@ static void translate_contents(struct translator *t)
 		if (detail->data_image)
 			translate_data(t, detail);
 	}
-	set_release(&raw_frames);
+	vec_release(&t->slice->rows);
+	vec_release(&t->slice->frames);
 	t->frames = NULL;
 }
 
@@ -178,12 +182,10 @@ static void expect(const struct translation *file, uint64_t address)
 
 static void prepare_sources(const struct translator *t)
 {
-	const struct db_batch *batch = &t->slice->batch;
-
-	vec_each(row, &batch->rows)
-		expect(&t->files[row->image], row->address);
-	vec_each(frame, &batch->tables.frames)
-		expect(&t->files[frame->image], frame->address);
+	vec_each(row, &t->slice->rows)
+		expect(&t->files[row->at.file], row->at.offset);
+	vec_each(frame, &t->slice->frames)
+		expect(&t->files[frame->file], frame->offset);
 	for (size_t i = 0; i < t->slice->files.len; i++) {
 		if (t->files[i].capture)
 			t->files[i].capture->source->prepare(t->files[i].capture);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/images/images.h"
-#include "daemon/track/aggregator.h"
+#include "daemon/track/slice.h"
 
 /* What is known of a file's content, or NULL. It must last as long as the file. */
 typedef const struct image_info *image_info_fn(void *context, struct mapped_file *file);

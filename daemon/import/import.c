@@ -2,7 +2,6 @@
 
 #include <linux/perf_event.h>
 
-#include "daemon/collect/scaling.h"
 #include "daemon/images/translate.h"
 #include "daemon/import/kernel.h"
 #include "daemon/track/tracker.h"
@@ -21,9 +20,10 @@ struct importer {
 	struct tracker *tracker;
 	struct intmap cgroups; /* their paths */
 	struct texts events;
-	VEC(const struct perf_attr *) attrs; /* the first of each event */
-	uint32_t flags;			     /* of the setup */
-	int64_t length, start;		     /* of slices, and of the open one */
+	VEC(struct db_event_stats)
+	stats;		       /* each event's rate and flags, and its losses in the open slice */
+	uint32_t flags;	       /* of the setup */
+	int64_t length, start; /* of slices, and of the open one */
 	uint64_t records;
 };
 
@@ -37,7 +37,7 @@ static void importer_release(struct importer *im)
 		free(slot->value);
 	intmap_release(&im->cgroups);
 	texts_release(&im->events);
-	vec_release(&im->attrs);
+	vec_release(&im->stats);
 }
 
 static const struct file_lookup *identify(void *context, struct mapped_file *file)
@@ -96,7 +96,9 @@ static void list_events(struct importer *im)
 		}
 		if (attr->event == im->events.len) {
 			vec_add(&im->events, TAKE(name));
-			vec_add(&im->attrs, attr);
+			vec_add(&im->stats, { .frequency = attr->frequency,
+					      .period = attr->period,
+					      .flags = flags_of(attr, attr == facts->spe) });
 		}
 		im->binaries.wants_tables |= (attr->sample_type & PERF_SAMPLE_STACK_USER) != 0;
 		if (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
@@ -104,34 +106,28 @@ static void list_events(struct importer *im)
 	}
 }
 
-static void describe(const struct importer *im, int64_t end, struct db_tables *tables)
+static void describe(struct importer *im, int64_t end, struct raw_slice *raw)
 {
 	const struct perf_recording *recording = im->job->recording;
 	const struct perf_facts *facts = &recording->facts;
-	struct db_slice *slice = tables->slices.at;
-	struct db_setup setup = { .flags = im->flags,
-				  .cpus = facts->cpus ? facts->cpus : recording->highest_cpu };
 
-	setup.host =
-		strpool_add(&tables->strings, facts->host ? facts->host : "an unnamed machine");
-	setup.boot_id = strpool_add(&tables->strings, im->job->identity);
-	setup.command = strpool_add(&tables->strings, im->job->label);
-	setup.nodes = strpool_add(&tables->strings, facts->nodes);
-	slice->setup = set_intern(&tables->setups, &setup);
-	slice->monotonic = im->start;
-	slice->covered = end - im->start;
-	slice->start = im->start + im->binaries.origin.wall_offset;
-	slice->end = end + im->binaries.origin.wall_offset;
-	for (size_t i = 0; i < tables->event_stats.len; i++) {
-		const struct perf_attr *attr = im->attrs.at[i];
-		struct db_event_stats *stats = &tables->event_stats.at[i];
-
-		stats->frequency = attr->frequency;
-		stats->period = attr->period;
-		stats->flags = flags_of(attr, attr == facts->spe);
-		stats->cpu_ns = stats_cpu_time(stats, slice);
+	raw_slice_describe(raw, &(struct slice_facts){
+					.start = im->start,
+					.end = end,
+					.wall_offset = im->binaries.origin.wall_offset,
+					.host = facts->host ? facts->host : "an unnamed machine",
+					.boot_id = im->job->identity,
+					.command = im->job->label,
+					.nodes = facts->nodes,
+					.flags = im->flags,
+					.cpus = facts->cpus ? facts->cpus : recording->highest_cpu,
+					.events = im->stats.at,
+				});
+	raw_slice_finish(raw);
+	vec_each(stats, &raw->batch.tables.event_stats)
 		im->job->samples += stats->samples;
-	}
+	vec_each(stats, &im->stats)
+		stats->lost[DB_LOST_RING] = stats->skipped = stats->throttled = 0;
 }
 
 static struct error *end_slice(struct importer *im, int64_t end)
@@ -139,7 +135,7 @@ static struct error *end_slice(struct importer *im, int64_t end)
 	tracker_settle(im->tracker, end);
 	struct raw_slice *raw = aggregator_take(&im->aggregator);
 
-	describe(im, end, &raw->batch.tables);
+	describe(im, end, raw);
 	translate_recorded_slice(binaries_load, &im->binaries, raw);
 	struct error *err = db_append(im->writer, &raw->batch)
 				    ?: db_timeline_append(&im->writer->store, &im->writer->timeline,
@@ -171,8 +167,7 @@ static struct error *on_record(void *context, struct perf_decoded *decoded)
 {
 	struct importer *im = context;
 	const struct record *record = &decoded->record;
-	struct db_event_stats *stats =
-		&im->aggregator.open->batch.tables.event_stats.at[decoded->attr->event];
+	struct db_event_stats *stats = &im->stats.at[decoded->attr->event];
 
 	if (++im->records % 4096 == 0)
 		im->job->progress(im->records, im->job->recording->records);

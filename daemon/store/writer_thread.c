@@ -48,8 +48,7 @@ struct writer_thread {
 
 static size_t weight_of(const struct raw_slice *slice)
 {
-	return slice->batch.rows.len + slice->batch.tables.frames.len +
-	       2 * slice->batch.samples.len + SLICE_OVERHEAD;
+	return slice->rows.len + slice->frames.len + 2 * slice->batch.samples.len + SLICE_OVERHEAD;
 }
 
 /* With the lock held. */
@@ -113,14 +112,8 @@ static struct error *append(struct writer_thread *w, struct raw_slice *slice)
 
 	translate_slice(w->images, slice);
 	pthread_mutex_lock(&w->lock);
-	for (size_t event = 0; event < MAX_EVENTS; event++) {
-		/* A reload may have left fewer events. */
-		struct db_event_stats *stats =
-			&tables->event_stats.at[MIN(event, tables->event_stats.len - 1)];
-
-		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
-			stats->lost[cause] += w->unreported[event][cause];
-	}
+	for (size_t event = 0; event < MAX_EVENTS; event++)
+		raw_slice_add_losses(slice, event, w->unreported[event]);
 	memset(w->unreported, 0, sizeof(w->unreported));
 	pthread_mutex_unlock(&w->lock);
 	struct error *err = is_read_only(w) ? error_os(EROFS, "cannot write")

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/images/images.h"
-#include "daemon/track/aggregator.h"
+#include "daemon/track/slice.h"
 #include "libdb/write/writer.h"
 
 /* Is called on the keeper's thread, and owns the error. */

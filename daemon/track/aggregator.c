@@ -6,33 +6,13 @@
 #define MAX_TIMELINE_SAMPLES 32768
 #define OTHER "[other]"
 
-void raw_slice_free(struct raw_slice *slice)
-{
-	if (!slice)
-		return;
-	vec_each(file, &slice->files)
-		mapped_file_unref(*file);
-	vec_release(&slice->files);
-	vec_release(&slice->times);
-	vec_release(&slice->first_callees);
-	set_release(&slice->further_callees);
-	db_batch_release(&slice->batch);
-	free(slice);
-}
-
 static void open_slice(struct aggregator *aggregator)
 {
 	static atomic_uint_fast64_t serials;
 
-	aggregator->open = ecalloc(1, sizeof(*aggregator->open));
+	aggregator->open = raw_slice_new(aggregator->events, aggregator->event_count);
 	aggregator->open->serial = aggregator->serial = ++serials;
-	struct db_tables *tables = &aggregator->open->batch.tables;
-
 	vec_add(&aggregator->open->first_callees, 0);
-	vec_add(&tables->slices, { 0 });
-	for (size_t i = 0; i < aggregator->event_count; i++)
-		vec_add(&tables->event_stats,
-			{ .event = strpool_add(&tables->strings, aggregator->events[i]) });
 }
 
 void aggregator_init(struct aggregator *aggregator, const char *const *events, size_t count)
@@ -86,8 +66,8 @@ uint32_t aggregator_file(struct raw_slice *slice, struct mapped_file *file)
 uint32_t aggregator_frame(struct raw_slice *slice, uint32_t caller, struct mapped_file *file,
 			  uint64_t offset)
 {
-	struct db_frame frame = { offset, aggregator_file(slice, file), caller };
-	__auto_type frames = &slice->batch.tables.frames;
+	struct raw_frame frame = { offset, aggregator_file(slice, file), caller };
+	__auto_type frames = &slice->frames;
 	uint32_t next = (uint32_t)frames->len + 1;
 	uint32_t number = slice->first_callees.at[caller];
 
@@ -106,36 +86,25 @@ uint32_t aggregator_frame(struct raw_slice *slice, uint32_t caller, struct mappe
 	return number;
 }
 
-static bool has_key(const struct db_row *row, const struct db_row *key)
+void aggregator_count(struct raw_slice *slice, struct context_handle context, uint32_t event,
+		      const struct raw_row *more, int64_t time)
 {
-	return row->address == key->address && row->image == key->image &&
-	       row->context == key->context && row->caller == key->caller && !row->slice;
-}
-
-void aggregator_count(struct raw_slice *slice, struct context_handle context,
-		      struct mapped_file *file, uint32_t event, const struct db_row *more,
-		      int64_t time)
-{
-	struct db_batch *batch = &slice->batch;
-	struct db_tables *tables = &batch->tables;
-	struct db_row key = { .address = more->address,
-			      .image = aggregator_file(slice, file),
-			      .context = context.index,
-			      .caller = more->caller };
-	uint32_t hash = (uint32_t)hash_word(key.address ^ (uint64_t)key.image << 40,
-					    (uint64_t)key.context << 32 | key.caller);
+	struct db_tables *tables = &slice->batch.tables;
+	struct raw_row key = { .at = more->at, .context = context.index };
+	uint32_t hash = (uint32_t)hash_word(key.at.offset ^ (uint64_t)key.at.file << 40,
+					    (uint64_t)key.context << 32 | key.at.caller);
 	struct hash_slot *recent = &slice->recent[hash % RECENT_ROWS];
-	struct db_row *row = NULL;
+	struct raw_row *row = NULL;
 
-	if (recent->hash == hash && recent->entry - 1 < batch->rows.len)
-		row = &batch->rows.at[recent->entry - 1];
+	if (recent->hash == hash && recent->entry - 1 < slice->rows.len)
+		row = &slice->rows.at[recent->entry - 1];
 	if (time) {
 		vec_add(&slice->times, time);
-		key.slice = (uint32_t)slice->times.len;
-		row = vec_add(&batch->rows, key);
-	} else if (!row || !has_key(row, &key)) {
-		row = vec_add(&batch->rows, key);
-		*recent = (struct hash_slot){ hash, (uint32_t)batch->rows.len };
+		key.time = (uint32_t)slice->times.len;
+		row = vec_add(&slice->rows, key);
+	} else if (!row || memcmp(row, &key, offsetof(struct raw_row, samples)) != 0) {
+		row = vec_add(&slice->rows, key);
+		*recent = (struct hash_slot){ hash, (uint32_t)slice->rows.len };
 	}
 	row->samples += more->samples;
 	row->weight += more->weight;
@@ -147,10 +116,10 @@ void aggregator_count(struct raw_slice *slice, struct context_handle context,
 
 bool aggregator_is_full(const struct aggregator *aggregator)
 {
-	const struct db_batch *batch = &aggregator->open->batch;
+	const struct raw_slice *slice = aggregator->open;
 
-	return batch->rows.len + batch->tables.frames.len >= MAX_ROWS ||
-	       batch->samples.len >= MAX_TIMELINE_SAMPLES;
+	return slice->rows.len + slice->frames.len >= MAX_ROWS ||
+	       slice->batch.samples.len >= MAX_TIMELINE_SAMPLES;
 }
 
 struct raw_slice *aggregator_take(struct aggregator *aggregator)
@@ -158,8 +127,8 @@ struct raw_slice *aggregator_take(struct aggregator *aggregator)
 	struct raw_slice *slice = aggregator->open;
 
 	open_slice(aggregator);
-	vec_reserve(&aggregator->open->batch.rows, slice->batch.rows.len * 5 / 4);
-	vec_reserve(&aggregator->open->batch.tables.frames, slice->batch.tables.frames.len * 5 / 4);
+	vec_reserve(&aggregator->open->rows, slice->rows.len * 5 / 4);
+	vec_reserve(&aggregator->open->frames, slice->frames.len * 5 / 4);
 	return slice;
 }
 

@@ -242,16 +242,18 @@ void trace_count(const struct tracer *tracer, const struct trace *trace, const s
 					  DB_NO_ADDRESS);
 	for (size_t i = trace->frames.len; --i;)
 		caller = aggregator_frame(due->slice, caller, frames[i].file, frames[i].offset);
-	aggregator_count(due->slice, due->context, frames->file, due->event,
-			 &(struct db_row){ .address = frames->offset,
-					   .caller = caller,
-					   .samples = due->samples,
-					   .weight = due->weight },
+	const struct raw_row row = {
+		.at = { frames->offset, aggregator_file(due->slice, frames->file), caller },
+		.samples = due->samples,
+		.weight = due->weight,
+	};
+
+	aggregator_count(due->slice, due->context, due->event, &row,
 			 trace->has_jit ? trace->time : 0);
 	if (due->sample) {
 		struct db_sample *sample = &due->slice->batch.samples.at[due->sample - 1];
 
-		sample->image = aggregator_file(due->slice, frames->file);
+		sample->image = row.at.file;
 		sample->address = frames->offset;
 		sample->caller = caller;
 		sample->context = due->context.index;

@@ -269,11 +269,17 @@ static void track(struct simulation *s, int64_t now, struct db_batch *batch)
 
 	*batch = raw->batch;
 	raw->batch = (struct db_batch){ 0 };
-	vec_each(row, &batch->rows)
-		row->image =
-			copy_image(&copier, (uint32_t)raw->files.at[row->image]->mapping.inode);
-	vec_each(frame, &batch->tables.frames) {
-		const struct mapped_file *file = raw->files.at[frame->image];
+	vec_each(row, &raw->rows) {
+		uint32_t image =
+			copy_image(&copier, (uint32_t)raw->files.at[row->at.file]->mapping.inode);
+
+		vec_add(&batch->rows, { row->at.offset, image, row->context, row->at.caller, 0,
+					row->samples, row->weight });
+	}
+	vec_each(from, &raw->frames) {
+		const struct mapped_file *file = raw->files.at[from->file];
+		struct db_frame *frame =
+			vec_add(&batch->tables.frames, { from->offset, 0, from->caller });
 		struct db_image cut = { .kind = DB_IMAGE_CUT };
 
 		if (file->kind == DB_IMAGE_CUT)

@@ -1,4 +1,6 @@
 /* Replays of records through the tracker and the aggregator. */
+#include <linux/perf_event.h>
+
 #include "daemon/track/tracker.h"
 
 #include "libbase/clock.h"
@@ -88,15 +90,15 @@ static const char *rows(struct replay *r)
 	const struct db_tables *tables = &slice->batch.tables;
 
 	r->rows.len = 0;
-	vec_each(row, &slice->batch.rows) {
+	vec_each(row, &slice->rows) {
 		const struct db_context *context = &tables->contexts.at[row->context];
 
 		buf_printf(&r->rows, "%s %s %s", db_text(tables, context->app),
-			   db_text(tables, context->comm), slice->files.at[row->image]->path);
-		if (row->address != DB_NO_ADDRESS)
-			buf_printf(&r->rows, "+%" PRIx64, row->address);
-		for (uint32_t at = row->caller; at; at = tables->frames.at[at - 1].caller)
-			buf_printf(&r->rows, "<%" PRIx64, tables->frames.at[at - 1].address);
+			   db_text(tables, context->comm), slice->files.at[row->at.file]->path);
+		if (row->at.offset != DB_NO_ADDRESS)
+			buf_printf(&r->rows, "+%" PRIx64, row->at.offset);
+		for (uint32_t at = row->at.caller; at; at = slice->frames.at[at - 1].caller)
+			buf_printf(&r->rows, "<%" PRIx64, slice->frames.at[at - 1].offset);
 		buf_printf(&r->rows, " x%" PRIu64 ";", row->samples);
 	}
 	raw_slice_free(slice);
@@ -248,7 +250,7 @@ TEST(a_flood_of_contexts_sheds_detail_but_no_sample)
 	struct raw_slice *slice = aggregator_take(&r->aggregator);
 	const uint64_t *counters = slice->batch.tables.slices.at->counters;
 
-	vec_each(row, &slice->batch.rows)
+	vec_each(row, &slice->rows)
 		samples += row->samples;
 	CHECK_EQ(samples, count);
 	CHECK_EQ(slice->batch.tables.contexts.len, 2 * CONTEXTS_WITH_PIDS + 1);
