@@ -16,27 +16,27 @@ libdaemon_a_SOURCES += \
 	daemon/import/import.c daemon/import/import.h daemon/import/kernel.c \
 	daemon/import/kernel.h daemon/import/origin.c daemon/import/origin.h \
 	daemon/proc/address_space.c daemon/proc/address_space.h daemon/proc/cgroups.c \
-	daemon/proc/cgroups.h daemon/proc/kernel_map.c daemon/proc/kernel_map.h \
-	daemon/proc/mapping.c daemon/proc/mapping.h daemon/proc/processes.c \
-	daemon/proc/processes.h daemon/proc/procfs.c daemon/proc/procfs.h daemon/service/control.c \
-	daemon/service/control.h daemon/service/privileges.c daemon/service/privileges.h \
-	daemon/service/sd_notify.c daemon/service/sd_notify.h daemon/service/status.c \
-	daemon/service/status.h daemon/sources/frame_source.h daemon/sources/jit/files.c \
-	daemon/sources/jit/files.h daemon/sources/jit/index.c daemon/sources/jit/index.h \
-	daemon/sources/jit/jit_image.c daemon/sources/jit/jit_image.h daemon/sources/jit/naming.c \
-	daemon/sources/jit/naming.h daemon/sources/jit/recall.c daemon/sources/jit/recall.h \
-	daemon/store/forecast.c daemon/store/forecast.h daemon/store/maintenance.c \
-	daemon/store/maintenance.h daemon/store/writer_thread.c daemon/store/writer_thread.h \
-	daemon/threads/work_queue.c daemon/threads/work_queue.h daemon/track/aggregator.c \
-	daemon/track/aggregator.h daemon/track/callchain.c daemon/track/callchain.h \
-	daemon/track/config.h daemon/track/deferred.c daemon/track/deferred.h daemon/track/idle.c \
-	daemon/track/idle.h daemon/track/offcpu.c daemon/track/offcpu.h daemon/track/resolve.c \
-	daemon/track/resolve.h daemon/track/slice.c daemon/track/slice.h \
-	daemon/track/strip_frames.c daemon/track/strip_frames.h daemon/track/timeline.c \
-	daemon/track/timeline.h daemon/track/tracker.c daemon/track/tracker.h \
-	daemon/unwind/expression.c daemon/unwind/expression.h daemon/unwind/frame.h \
-	daemon/unwind/sampled.c daemon/unwind/sampled.h daemon/unwind/unwinder.c \
-	daemon/unwind/unwinder.h
+	daemon/proc/cgroups.h daemon/proc/context.h daemon/proc/kernel_map.c \
+	daemon/proc/kernel_map.h daemon/proc/mapping.c daemon/proc/mapping.h \
+	daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c daemon/proc/procfs.h \
+	daemon/service/control.c daemon/service/control.h daemon/service/privileges.c \
+	daemon/service/privileges.h daemon/service/sd_notify.c daemon/service/sd_notify.h \
+	daemon/service/status.c daemon/service/status.h daemon/sources/frame_source.h \
+	daemon/sources/jit/files.c daemon/sources/jit/files.h daemon/sources/jit/index.c \
+	daemon/sources/jit/index.h daemon/sources/jit/jit_image.c daemon/sources/jit/jit_image.h \
+	daemon/sources/jit/naming.c daemon/sources/jit/naming.h daemon/sources/jit/recall.c \
+	daemon/sources/jit/recall.h daemon/store/forecast.c daemon/store/forecast.h \
+	daemon/store/maintenance.c daemon/store/maintenance.h daemon/store/writer_thread.c \
+	daemon/store/writer_thread.h daemon/threads/work_queue.c daemon/threads/work_queue.h \
+	daemon/track/aggregator.c daemon/track/aggregator.h daemon/track/callchain.c \
+	daemon/track/callchain.h daemon/track/config.h daemon/track/deferred.c \
+	daemon/track/deferred.h daemon/track/idle.c daemon/track/idle.h daemon/track/offcpu.c \
+	daemon/track/offcpu.h daemon/track/resolve.c daemon/track/resolve.h daemon/track/slice.c \
+	daemon/track/slice.h daemon/track/strip_frames.c daemon/track/strip_frames.h \
+	daemon/track/timeline.c daemon/track/timeline.h daemon/track/tracker.c \
+	daemon/track/tracker.h daemon/unwind/expression.c daemon/unwind/expression.h \
+	daemon/unwind/frame.h daemon/unwind/sampled.c daemon/unwind/sampled.h \
+	daemon/unwind/unwinder.c daemon/unwind/unwinder.h
 unit_tests_SOURCES += \
 	tests/unit/daemon/forecast_test.c tests/unit/daemon/jit_test.c \
 	tests/unit/daemon/throttle_test.c tests/unit/daemon/tracker_test.c \

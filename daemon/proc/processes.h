@@ -2,19 +2,20 @@
 #pragma once
 
 #include "daemon/proc/address_space.h"
+#include "daemon/proc/context.h"
 #include "daemon/proc/procfs.h"
-#include "daemon/track/aggregator.h"
 #include "libbase/intmap.h"
 
 /* One program in one process: exec starts a new one. */
 struct process {
 	uint32_t pid;
-	uint32_t threads;     /* that refer to it */
-	uint32_t running;     /* of those, the ones that have not ended */
-	bool replaced;	      /* by exec, or by another process with its pid */
-	bool awaits_app;      /* between exec and the mapping of the executable */
-	char *app;	      /* NULL if unknown */
-	char comm[COMM_SIZE]; /* of its threads, while they all had the same */
+	uint32_t threads;		      /* that refer to it */
+	uint32_t running;		      /* of those, the ones that have not ended */
+	bool replaced;			      /* by exec, or by another process with its pid */
+	bool awaits_app;		      /* between exec and the mapping of the executable */
+	char *app;			      /* NULL if unknown */
+	struct context_mark unnamed_contexts; /* those of its samples while it `awaits_app` */
+	char comm[COMM_SIZE];		      /* of its threads, while they all had the same */
 	bool names_differ;
 	struct address_space space;
 	struct address_space shared;	/* memory for data that other processes may have too, where

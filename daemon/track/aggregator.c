@@ -42,7 +42,7 @@ struct context_handle aggregator_context(struct aggregator *aggregator,
 			db_labels_name(key->labels, &labels);
 			context.labels = strpool_add(&tables->strings, buf_text(&labels));
 		}
-		if (tables->contexts.len >= CONTEXTS_WITH_PIDS) {
+		if (tables->contexts.len >= CONTEXTS_WITH_PIDS && !key->awaits_app) {
 			handle.shed = DB_SHED_PIDS;
 		} else {
 			context.pid = key->pid;
@@ -51,6 +51,32 @@ struct context_handle aggregator_context(struct aggregator *aggregator,
 	}
 	handle.index = set_intern(&tables->contexts, &context);
 	return handle;
+}
+
+void aggregator_mark(const struct aggregator *aggregator, struct context_mark *mark)
+{
+	if (mark->serial != aggregator->serial)
+		*mark = (struct context_mark){
+			aggregator->serial, (uint32_t)aggregator->open->batch.tables.contexts.len
+		};
+}
+
+/* The index no longer finds a changed context, so it may be added again. Sealing merges the two. */
+bool aggregator_name_app(struct aggregator *aggregator, struct context_mark mark, uint32_t pid,
+			 const char *app)
+{
+	struct db_tables *tables = &aggregator->open->batch.tables;
+	bool found = false;
+
+	for (size_t i = mark.first; mark.serial == aggregator->serial && i < tables->contexts.len;
+	     i++) {
+		if (tables->contexts.at[i].pid == pid + 1 &&
+		    streq(db_text(tables, tables->contexts.at[i].app), UNKNOWN_PATH)) {
+			tables->contexts.at[i].app = strpool_add(&tables->strings, app);
+			found = true;
+		}
+	}
+	return found;
 }
 
 uint32_t aggregator_file(struct raw_slice *slice, struct mapped_file *file)

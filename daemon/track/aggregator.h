@@ -1,6 +1,7 @@
 /* Counts the samples of the open slice. Use from one thread. */
 #pragma once
 
+#include "daemon/proc/context.h"
 #include "daemon/track/slice.h"
 
 /* Past the first many contexts in a slice, new ones lose their pid and tid; past twice as many,
@@ -12,12 +13,7 @@ struct context_key {
 	const char *app, *comm, *cgroup; /* NULL if unknown */
 	uint32_t pid, tid, cpu;		 /* as in db_context */
 	uint32_t labels;		 /* as in a sample */
-};
-
-/* Valid in the slice that gave it. */
-struct context_handle {
-	uint32_t index;
-	uint8_t shed; /* 0, DB_SHED_PIDS or DB_SHED_CONTEXTS */
+	bool awaits_app; /* so it keeps its pid, by which aggregator_name_app() finds it */
 };
 
 struct aggregator {
@@ -31,6 +27,11 @@ struct aggregator {
 void aggregator_init(struct aggregator *aggregator, const char *const *events, size_t count);
 struct context_handle aggregator_context(struct aggregator *aggregator,
 					 const struct context_key *key);
+/* Makes `mark` cover the contexts that are added from now on, unless it does already. */
+void aggregator_mark(const struct aggregator *aggregator, struct context_mark *mark);
+/* Gives an application to the marked contexts of a process. Tells whether there were any. */
+bool aggregator_name_app(struct aggregator *aggregator, struct context_mark mark, uint32_t pid,
+			 const char *app);
 /* Gives its position in the slice's files. */
 uint32_t aggregator_file(struct raw_slice *slice, struct mapped_file *file);
 /* Gives the frame's number, for use as a `caller`; 0 is no caller. */

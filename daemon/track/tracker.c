@@ -7,14 +7,7 @@
 
 #define MAX_CPUS 65536
 #define AFTERLIFE (2 * SECOND)
-#define MAX_HELD 1024
 #define TIMEOUT (10 * SECOND) /* for an unwind table */
-
-/* A sample from inside exec, before the kernel has said what is being run. */
-struct held {
-	struct record record;
-	struct buf chain, packets;
-};
 
 struct task {
 	uint32_t pid, tid;
@@ -29,7 +22,6 @@ struct tracker {
 	struct offcpu_waits offcpu_waits;
 	uint32_t expected;
 	int64_t next_reaping;
-	VEC(struct held) held;
 	struct pids needs_rescan;
 	VEC(struct task) on_cpu; /* where switches are reported */
 	struct trace trace;
@@ -53,12 +45,7 @@ void tracker_free(struct tracker *tracker)
 {
 	if (!tracker)
 		return;
-	vec_each(held, &tracker->held) {
-		buf_release(&held->chain);
-		buf_release(&held->packets);
-	}
 	vec_release(&tracker->on_cpu);
-	vec_release(&tracker->held);
 	pids_release(&tracker->needs_rescan);
 	offcpu_forget_all(&tracker->offcpu_waits);
 	deferred_retry(&tracker->deferred, INT64_MAX);
@@ -98,6 +85,10 @@ static struct context_handle context_of(struct tracker *tracker, struct thread *
 		return thread->context;
 	struct context_key key = key_of(tracker, thread, record);
 
+	/* Inside exec, the kernel has not yet said what is being run. on_map() fills that in. */
+	key.awaits_app = thread->process->awaits_app;
+	if (key.awaits_app)
+		aggregator_mark(tracker->aggregator, &thread->process->unnamed_contexts);
 	thread->context = aggregator_context(tracker->aggregator, &key);
 	thread->context_serial = tracker->aggregator->serial;
 	thread->context_cpu = cpu;
@@ -177,29 +168,6 @@ static void on_switch(struct tracker *tracker, struct thread *thread, const stru
 		     tracker->config.off_cpu_period);
 }
 
-/* Counts the held samples of one process, or with NO_PID, of all. */
-static void release_held(struct tracker *tracker, uint32_t pid)
-{
-	size_t kept = 0;
-
-	vec_each(held, &tracker->held) {
-		struct record *record = &held->record;
-
-		if (pid != NO_PID && record->pid != pid) {
-			tracker->held.at[kept++] = *held;
-			continue;
-		}
-		record->sample.chain = cursor_of(&held->chain);
-		record->sample.packets = cursor_of(&held->packets);
-		count(tracker,
-		      processes_need_thread(&tracker->all, record->pid, record->tid, record->time),
-		      record);
-		buf_release(&held->chain);
-		buf_release(&held->packets);
-	}
-	tracker->held.len = kept;
-}
-
 static void on_sample(struct tracker *tracker, const struct record *record)
 {
 	bool is_idle = !record->pid && !tracker->config.pid_0_is_foreign;
@@ -217,14 +185,6 @@ static void on_sample(struct tracker *tracker, const struct record *record)
 	}
 	if (record->sample.factor) {
 		on_switch(tracker, thread, record);
-		return;
-	}
-	if (thread->process->awaits_app && tracker->held.len < MAX_HELD) {
-		struct held *held = vec_add(&tracker->held, { .record = *record });
-
-		buf_put(&held->chain, record->sample.chain.data, record->sample.chain.len);
-		buf_put(&held->packets, record->sample.packets.data, record->sample.packets.len);
-		held->record.sample.registers.len = 0; /* they are the last program's */
 		return;
 	}
 	count(tracker, thread, record);
@@ -285,8 +245,9 @@ static void on_map(struct tracker *tracker, const struct record *record)
 		free(process->app);
 		process->app = estrdup(file->path);
 		process->awaits_app = false;
-		thread->context_serial = 0;
-		release_held(tracker, record->pid);
+		if (!aggregator_name_app(tracker->aggregator, process->unnamed_contexts,
+					 process->pid, process->app))
+			thread->context_serial = 0;
 	}
 	process_map(process, file);
 }
@@ -341,8 +302,6 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 
 	if (!concerns_us(tracker, record))
 		return;
-	if (record->kind == RECORD_EXEC || record->kind == RECORD_EXIT)
-		release_held(tracker, record->pid);
 	if (tracker->config.recorded_kernel &&
 	    (record->kind == RECORD_MAP || record->kind == RECORD_COMM))
 		thread_revive(processes_need_thread(all, record->pid, record->tid, record->time));
@@ -388,13 +347,18 @@ void tracker_adopt(struct tracker *tracker, const struct procfs_process *seen)
 {
 	if (seen->pid == tracker->expected)
 		tracker->expected = 0;
+	const struct process *process = intmap_get(&tracker->all.by_pid, seen->pid);
+	struct context_mark unnamed = process && process->awaits_app ? process->unnamed_contexts
+								     : (struct context_mark){ 0 };
+
 	processes_adopt(&tracker->all, seen);
-	release_held(tracker, seen->pid);
+	process = intmap_get(&tracker->all.by_pid, seen->pid);
+	if (process && process->app)
+		aggregator_name_app(tracker->aggregator, unnamed, process->pid, process->app);
 }
 
 void tracker_forget(struct tracker *tracker, uint32_t pid)
 {
-	release_held(tracker, pid);
 	processes_forget(&tracker->all, pid);
 }
 
@@ -414,7 +378,6 @@ void tracker_take_rescans(struct tracker *tracker, struct pids *out)
 
 void tracker_settle(struct tracker *tracker, int64_t now)
 {
-	release_held(tracker, NO_PID);
 	offcpu_count_all(&tracker->offcpu_waits, now);
 }
 

@@ -23,8 +23,7 @@ void tracker_list_pids(const struct tracker *tracker, struct pids *out);
 /* Moves out the processes whose samples fell outside their known mappings. Each is named less
  * often every time. */
 void tracker_take_rescans(struct tracker *tracker, struct pids *out);
-/* Before the slice ends: counts the samples that still wait to learn their application, and the
- * time of the threads that are off their CPU. */
+/* Before the slice ends: counts the time of the threads that are off their CPU. */
 void tracker_settle(struct tracker *tracker, int64_t now);
 /* Counts the samples whose tables have become ready, in the slices to which they belong. Gives how
  * full their room still is, from 0 to 1. */
