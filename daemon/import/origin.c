@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "events/open.h"
+#include "events/record/decode.h"
 #include "events/record/ring.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"

@@ -1,4 +1,5 @@
-/* The kernel's records in a perf.data: of any attr, and in either byte order. */
+/* Finds the event of each record in a perf.data, and makes the decoded record look like a live one.
+ */
 #pragma once
 
 #include "events/perfdata/facts.h"

@@ -1,7 +1,8 @@
 /* What a perf.data says of its events and of its machine. */
 #pragma once
 
-#include "events/record/fields.h"
+#include "events/record/bytes.h"
+#include "events/record/record.h"
 #include "events/spe/sample.h"
 #include "libbase/intmap.h"
 #include "libbase/strpool.h"

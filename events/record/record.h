@@ -98,7 +98,3 @@ struct record {
 		} away;
 	};
 };
-
-/* Decodes one record, header included, of an event that has `sample_id_all` and this
- * `sample_type`. Gives false for a malformed one. */
-bool record_decode(const void *bytes, size_t len, uint64_t sample_type, struct record *out);

@@ -1,5 +1,6 @@
 #include "events/sampler/merge.h"
 
+#include "events/record/decode.h"
 #include "libbase/hash.h"
 
 #define MAX_FAMILIAR 16384
@@ -8,6 +9,7 @@ struct waiting_record {
 	int64_t time;
 	uint64_t arrival; /* keeps the order of records with one time */
 	uint64_t sample_type;
+	bool is_of_returns;
 	size_t at, size; /* in merge->bytes; size 0 marks the start of a gap */
 };
 
@@ -19,10 +21,11 @@ static int by_time(const void *left, const void *right)
 	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->arrival, b->arrival);
 }
 
-static void enqueue(struct merge *merge, int64_t time, uint64_t sample_type, struct cursor bytes)
+static void enqueue(struct merge *merge, int64_t time, const struct stream *stream,
+		    struct cursor bytes)
 {
-	vec_add(&merge->waiting,
-		{ time, merge->arrivals++, sample_type, merge->bytes.len, bytes.len });
+	vec_add(&merge->waiting, { time, merge->arrivals++, stream->sample_type,
+				   stream->has_returns, merge->bytes.len, bytes.len });
 	buf_put(&merge->bytes, bytes.data, bytes.len);
 }
 
@@ -60,7 +63,7 @@ static void copy_mapping_records(struct merge *merge, struct stream *stream)
 			if (!stream->gap_is_known)
 				gap_start = MIN(gap_start, stream->last_time);
 		} else {
-			enqueue(merge, record.time, stream->sample_type, bytes);
+			enqueue(merge, record.time, stream, bytes);
 			stream->last_time = record.time;
 		}
 		if (record.kind == RECORD_MAP)
@@ -73,7 +76,7 @@ static void copy_mapping_records(struct merge *merge, struct stream *stream)
 		stream->gap_is_known = true; /* the RECORD_LOST that comes next is old news */
 	}
 	if (gap_start != INT64_MAX)
-		enqueue(merge, gap_start, stream->sample_type, cursor_over(NULL, 0));
+		enqueue(merge, gap_start, stream, cursor_over(NULL, 0));
 }
 
 /* Decodes the stream's next sample into stream->next. */
@@ -159,7 +162,7 @@ static void deliver_waiting(struct merge *merge, const struct waiting_record *wa
 {
 	struct record record;
 
-	if (!waiting->size && (waiting->sample_type & PERF_SAMPLE_RAW)) {
+	if (!waiting->size && waiting->is_of_returns) {
 		sink->record(sink->context,
 			     &(struct record){ .kind = RECORD_ON_CPU, .time = waiting->time });
 		return;

@@ -31,6 +31,7 @@ struct stream {
 	int64_t period_changed;
 	bool is_gapless;  /* a timer that owes a sample for every period that it counts */
 	bool has_samples; /* else it has mapping records */
+	bool has_returns; /* its records say when off-cpu threads run again */
 	bool is_shed;	  /* its samples stand in for such */
 	bool is_crowded;  /* it was nearly full when it was last read */
 	bool was_full;	  /* at some time since the owner cleared this */

@@ -63,6 +63,7 @@ static struct stream stream_for(const struct sampler *sampler, struct wish wish,
 		.event = (uint32_t)wish.event,
 		.sample_type = attr->sample_type,
 		.has_samples = ring_has_samples(wish.role),
+		.has_returns = wish.role == RING_SWITCHES,
 		.copy = attr->sample_stack_user,
 		.is_shed = sampler->config.stack_copy && !attr->sample_stack_user &&
 			   (attr->sample_type & PERF_SAMPLE_IP),

@@ -13,7 +13,7 @@ enum ring_role {
 	RING_COPIES,
 	RING_ALL, /* also an event's only ring, where it has no stack copies */
 	RING_MAPPINGS,
-	RING_SWITCHES, /* see switches.h */
+	RING_SWITCHES, /* says when off-cpu threads run again; see offcpu.h */
 };
 
 /* Where memory is short, less is asked for. */

@@ -106,7 +106,7 @@ static void adapt(struct sampler *sampler, int64_t now)
 		if (stream->event != sampler->off_cpu)
 			continue;
 		switches += stream->samples;
-		if (stream->sample_type & PERF_SAMPLE_RAW && !stream->has_samples) {
+		if (stream->has_returns) {
 			uint64_t budget =
 				event_expected_hz(&sampler->config.events[stream->event]) /
 				sampler->divisor;

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "events/open.h"
+#include "events/record/decode.h"
 #include "events/record/ring.h"
 #include "libbase/os/file.h"
 

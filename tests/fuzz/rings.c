@@ -1,5 +1,6 @@
 /* Target: the records in the kernel's rings. */
 #include "daemon/unwind/sampled.h"
+#include "events/record/decode.h"
 #include "events/sampler/merge.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -79,6 +80,7 @@ void fuzz_rings(struct cursor input)
 							RING_SIZE, .tail = RING_SIZE - 64 },
 					      .sample_type = types[i == 2],
 					      .has_samples = i < 2,
+					      .has_returns = i == 2 && (types[1] & PERF_SAMPLE_RAW),
 					      .lends = i == 0,
 					      .borrows = i == 1 };
 	}

@@ -1,6 +1,7 @@
 /* The merge, on rings that these tests fill as the kernel would. */
 #include "events/sampler/merge.h"
 
+#include "events/record/decode.h"
 #include "tests/unit/test.h"
 
 #define RING_SIZE 8192

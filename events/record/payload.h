@@ -1,0 +1,26 @@
+/* What our BPF programs write into the raw part of a sample. Both the programs and the decoder
+ * include this file. */
+#pragma once
+
+#include <linux/types.h>
+
+enum payload_tag {
+	PAYLOAD_OFF_CPU = 1, /* a thread leaves its CPU; the sample has its stack */
+	PAYLOAD_ON_CPU,	     /* a thread that was sampled so runs again */
+};
+
+/* It is sent from `tag` on. The kernel puts a 32-bit size before that, so no padding is needed. */
+struct payload {
+	__u32 not_sent;
+	__u32 tag;
+	__u64 task; /* the kernel's address for the thread */
+	union {
+		struct {
+			__u32 factor;	/* how many switches the sample stands for */
+			__u32 interval; /* the mean time between them */
+		} off_cpu;
+		__u64 since; /* for PAYLOAD_ON_CPU: when the thread left */
+	};
+};
+
+#define PAYLOAD_SIZE (sizeof(struct payload) - sizeof(__u32))
