@@ -9,7 +9,7 @@ AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro -Wl,-z,now
 # Each library may use only those that follow it.
 noinst_LIBRARIES = libpp.a libdaemon.a libworker.a libimage.a libdb.a libevents.a libcli.a libbase.a
 LDADD = $(noinst_LIBRARIES) $(POPT_LIBS) $(NETTLE_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) -lm
-worker_libs = $(OPCODES_LIBS) $(BFD_LIBS) $(IBERTY_LIBS) $(DW_LIBS) $(ELF_LIBS) $(SECCOMP_LIBS)
+worker_libs = $(OPCODES_LIBS) $(BFD_LIBS) $(IBERTY_LIBS) $(ELF_LIBS) $(SECCOMP_LIBS)
 
 bin_PROGRAMS = everprof
 sbin_PROGRAMS = everprofd
@@ -25,7 +25,9 @@ multiply_SOURCES = daemon/service/main.c tests/bench/multiply.c
 multiply_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=merge_drain
 simulate_SOURCES = tests/bench/simulate.c
 simulate_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
-CLEANFILES = $(EXTRA_PROGRAMS)
+BUILT_SOURCES =
+CLEANFILES = $(EXTRA_PROGRAMS) $(BUILT_SOURCES)
+as_c_bytes = od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'
 
 # BENCH names the benchmarks to run; see doc/performance.md.
 .PHONY: bench
@@ -41,7 +43,7 @@ unit_tests_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
 # See tests/unit/db/faults.h.
 unit_tests_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=openat,--wrap=write,--wrap=fsync,--wrap=ftruncate \
 	-Wl,--wrap=mkdirat,--wrap=unlinkat,--wrap=renameat
-unit_tests_LDADD = $(LDADD) $(worker_libs) -lcmocka
+unit_tests_LDADD = $(LDADD) $(worker_libs) -ldw -lcmocka
 
 tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCES) \
 	$(libbase_a_SOURCES) $(libcli_a_SOURCES) $(libevents_a_SOURCES) $(libdb_a_SOURCES) \
@@ -55,6 +57,7 @@ tidy:
 	cd $(srcdir) && ls $(tidy_sources) tests/programs/*.c* | grep -v '\.h$$' | sort -u | \
 		xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- -I$(abs_builddir) -I. \
 		$(AM_CPPFLAGS) 2>&1 | awk '!/warnings? generated/ { print; bad = 1 } END { exit bad }'
+	clang-tidy --quiet $(srcdir)/events/bpf/*.bpf.c -- $(bpf_flags)
 
 EXTRA_DIST = .ci .clang-format .clang-tidy tests/areas tests/bench tests/conftest.py tests/fixtures \
 	tests/full tests/live tests/packages tests/programs tests/pytest.ini tests/replay tests/run \

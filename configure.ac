@@ -15,8 +15,10 @@ AC_PROG_RANLIB
 
 m4_include([m4/libraries.m4])
 
-AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes],
-	[AC_MSG_NOTICE(['make check' has no tests without libcmocka-dev])])
+dnl The unit tests check our unwind tables against libdw's reading of the same files.
+AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [AC_CHECK_LIB([dw], [dwarf_getcfi_elf], [have_cmocka=yes])])
+AS_IF([test "$have_cmocka" != yes],
+	[AC_MSG_NOTICE(['make check' has no tests without libcmocka-dev and libdw-dev])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
 AC_ARG_ENABLE([oprofile-commands],

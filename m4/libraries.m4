@@ -12,7 +12,6 @@ EVERPROF_NEED([POPT], [popt.h], [popt], [poptGetContext], [libpopt-dev])
 EVERPROF_NEED([ZLIB], [zlib.h], [z], [crc32_z], [zlib1g-dev])
 EVERPROF_NEED([NETTLE], [nettle/sha2.h], [nettle], [nettle_sha256_init], [nettle-dev])
 EVERPROF_NEED([ELF], [gelf.h], [elf], [elf_begin], [libelf-dev])
-EVERPROF_NEED([DW], [elfutils/libdw.h], [dw], [dwarf_get_units], [libdw-dev])
 EVERPROF_NEED([LZMA], [lzma.h], [lzma], [lzma_stream_decoder], [liblzma-dev])
 EVERPROF_NEED([ZSTD], [zstd.h], [zstd], [ZSTD_decompressStream], [libzstd-dev])
 EVERPROF_NEED([BFD], [bfd.h], [bfd], [bfd_openr_iovec], [binutils-dev])
@@ -63,6 +62,25 @@ AS_IF([test "$with_curl" != no],
 		[AS_IF([test "$with_curl" = yes],
 			[AC_MSG_ERROR([--with-curl needs libcurl4-openssl-dev])],
 			[AC_MSG_NOTICE([fleets need libcurl4-openssl-dev])])])])
+
+dnl The BPF programs are compiled with clang. libbpf too is loaded only when it is used.
+AC_ARG_WITH([bpf], [AS_HELP_STRING([--without-bpf], [do without the event off-cpu])])
+AC_ARG_VAR([CLANG], [the compiler for BPF programs])
+have_bpf=no
+AS_IF([test "$with_bpf" != no],
+	[AC_CHECK_PROGS([CLANG], [clang])
+	 dnl Debian keeps the kernel's headers for each architecture in a directory of their own.
+	 BPF_CFLAGS="-target bpf -O2 -g -fdebug-compilation-dir=. $CPPFLAGS"
+	 BPF_CFLAGS="$BPF_CFLAGS -idirafter /usr/include/$($CC -print-multiarch 2>/dev/null)"
+	 AS_IF([test -n "$CLANG" && printf '%s\n' '#include <linux/bpf.h>' '#include <bpf/bpf_helpers.h>' |
+		$CLANG $BPF_CFLAGS -xc -c -o /dev/null - 2>&AS_MESSAGE_LOG_FD],
+		[AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <bpf/libbpf.h>
+_Static_assert(LIBBPF_MAJOR_VERSION == 1, "");]])], [have_bpf=yes])])
+	 AS_IF([test $have_bpf = yes], [AC_DEFINE([HAVE_BPF], [1], [There are clang and libbpf 1.])],
+		[test "$with_bpf" = yes], [AC_MSG_ERROR([--with-bpf needs clang and libbpf-dev 1.0 or later])],
+		[AC_MSG_NOTICE([the event off-cpu needs clang and libbpf-dev 1.0 or later])])])
+AC_SUBST([BPF_CFLAGS])
+AM_CONDITIONAL([HAVE_BPF], [test $have_bpf = yes])
 
 AC_ARG_WITH([ncurses], [AS_HELP_STRING([--without-ncurses], [do without 'everprof top'])])
 AS_IF([test "$with_ncurses" != no],

@@ -65,10 +65,8 @@ unit_tests_SOURCES += \
 page_scripts = $(srcdir)/pp/view/page/parts.js $(srcdir)/pp/view/page/data.js \
 	$(srcdir)/pp/view/page/state.js $(srcdir)/pp/view/page/chart.js $(srcdir)/pp/view/page/flame.js \
 	$(srcdir)/pp/view/page/tables.js $(srcdir)/pp/view/page/code.js $(srcdir)/pp/view/page/main.js
-as_c_bytes = od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'
 
-BUILT_SOURCES = page-opening.inc page-closing.inc
-CLEANFILES += $(BUILT_SOURCES)
+BUILT_SOURCES += page-opening.inc page-closing.inc
 EXTRA_DIST += pp/view/page
 
 page-opening.inc: $(srcdir)/pp/view/page/page.html $(srcdir)/pp/view/page/page.css

@@ -2,8 +2,9 @@
 # Installing Debian packages and building, for utils/quickstart, tests/run and .ci/run.
 
 build_packages="autoconf automake make gcc libc6-dev libpopt-dev zlib1g-dev nettle-dev libelf-dev
-	libdw-dev binutils-dev libiberty-dev libseccomp-dev liblzma-dev libzstd-dev libdebuginfod-dev
-	libpfm4-dev binutils-multiarch-dev libncurses-dev libcurl4-openssl-dev libmicrohttpd-dev"
+	binutils-dev libiberty-dev libseccomp-dev liblzma-dev libzstd-dev libdebuginfod-dev
+	libpfm4-dev binutils-multiarch-dev libncurses-dev libcurl4-openssl-dev libmicrohttpd-dev
+	clang libbpf-dev"
 
 # Runs a command as root. Fails, having run nothing, where that is not possible.
 as_root() {

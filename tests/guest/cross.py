@@ -12,7 +12,7 @@ PACKAGES = """
     libc6 libc6-dev linux-libc-dev libgcc-s1 libpopt0 libpopt-dev zlib1g zlib1g-dev libnettle8
     nettle-dev libelf1 libelf-dev libdw1 libdw-dev liblzma5 liblzma-dev libbz2-1.0 libzstd1
     libzstd-dev libbinutils binutils-dev libiberty-dev libseccomp2 libseccomp-dev libpfm4
-    libpfm4-dev
+    libpfm4-dev libbpf1 libbpf-dev
 """.split()
 
 

@@ -1,0 +1,141 @@
+#include "events/bpf/programs.h"
+
+#include <errno.h>
+
+struct error *bpf_explain(int errnum)
+{
+	return error_remedy(error_os(errnum, "the kernel refuses BPF"),
+			    errnum == EPERM || errnum == EACCES
+				    ? "it needs root, or CAP_BPF and CAP_PERFMON"
+				    : "it needs a kernel with CONFIG_BPF_EVENTS");
+}
+
+#ifndef HAVE_BPF
+
+struct error *bpf_programs_load(enum bpf_source source, uint32_t cpus, struct bpf_programs **out)
+{
+	(void)source, (void)cpus, (void)out;
+	return error_remedy(error_failed("this build has no BPF programs"),
+			    "build Everprof with clang and libbpf-dev");
+}
+
+int bpf_programs_fd(const struct bpf_programs *programs, const char *name)
+{
+	(void)programs, (void)name;
+	return -1;
+}
+
+struct error *bpf_programs_attach(struct bpf_programs *programs, const char *name)
+{
+	(void)programs, (void)name;
+	return bpf_explain(ENOSYS);
+}
+
+struct error *bpf_programs_set(struct bpf_programs *programs, const char *map, uint32_t key,
+			       const void *value)
+{
+	(void)programs, (void)map, (void)key, (void)value;
+	return bpf_explain(ENOSYS);
+}
+
+void bpf_programs_close(struct bpf_programs *programs)
+{
+	(void)programs;
+}
+
+#else
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "libbase/cursor.h"
+#include "libbase/os/dynamic.h"
+
+#define EACH_FUNCTION(DO)                                                                          \
+	DO(libbpf_set_print)                                                                       \
+	DO(bpf_object__open_mem)                                                                   \
+	DO(bpf_object__next_map) DO(bpf_object__load) DO(bpf_object__find_program_by_name)         \
+		DO(bpf_object__find_map_fd_by_name) DO(bpf_object__close) DO(bpf_map__max_entries) \
+			DO(bpf_map__set_max_entries) DO(bpf_map_update_elem) DO(bpf_program__fd)   \
+				DO(bpf_program__attach) DO(bpf_link__destroy)
+#define DECLARE(name) __typeof__(name) *name;
+
+static struct {
+	EACH_FUNCTION(DECLARE)
+} libbpf;
+
+static _Alignas(8) const uint8_t offcpu_object[] = {
+#include "offcpu-bpf.inc"
+};
+
+static const struct cursor objects[] = {
+	[BPF_SOURCE_OFFCPU] = { .data = offcpu_object, .len = sizeof(offcpu_object) },
+};
+
+struct bpf_programs {
+	struct bpf_object *object;
+	VEC(struct bpf_link *) links;
+};
+
+struct error *bpf_programs_load(enum bpf_source source, uint32_t cpus, struct bpf_programs **out)
+{
+	if (!dynamic_load(&libbpf, "libbpf.so.1", "", EACH_FUNCTION))
+		return error_remedy(error_failed("cannot load libbpf.so.1"), "install libbpf1");
+	libbpf.libbpf_set_print(NULL);
+	struct bpf_object *object =
+		libbpf.bpf_object__open_mem(objects[source].data, objects[source].len, NULL);
+
+	if (!object)
+		return error_os(errno, "libbpf cannot read the built-in programs");
+	for (struct bpf_map *map = NULL; (map = libbpf.bpf_object__next_map(object, map));) {
+		if (!libbpf.bpf_map__max_entries(map))
+			libbpf.bpf_map__set_max_entries(map, cpus);
+	}
+	int errnum = -libbpf.bpf_object__load(object);
+
+	if (errnum) {
+		libbpf.bpf_object__close(object);
+		return bpf_explain(errnum);
+	}
+	*out = ecalloc(1, sizeof(**out));
+	(*out)->object = object;
+	return NULL;
+}
+
+int bpf_programs_fd(const struct bpf_programs *programs, const char *name)
+{
+	return libbpf.bpf_program__fd(
+		libbpf.bpf_object__find_program_by_name(programs->object, name));
+}
+
+struct error *bpf_programs_attach(struct bpf_programs *programs, const char *name)
+{
+	struct bpf_link *link = libbpf.bpf_program__attach(
+		libbpf.bpf_object__find_program_by_name(programs->object, name));
+
+	if (!link)
+		return bpf_explain(errno);
+	vec_add(&programs->links, link);
+	return NULL;
+}
+
+struct error *bpf_programs_set(struct bpf_programs *programs, const char *map, uint32_t key,
+			       const void *value)
+{
+	int fd = libbpf.bpf_object__find_map_fd_by_name(programs->object, map);
+
+	return libbpf.bpf_map_update_elem(fd, &key, value, BPF_ANY) ? bpf_explain(errno) : NULL;
+}
+
+void bpf_programs_close(struct bpf_programs *programs)
+{
+	if (!programs)
+		return;
+	vec_each(link, &programs->links)
+		libbpf.bpf_link__destroy(*link);
+	vec_release(&programs->links);
+	libbpf.bpf_object__close(programs->object);
+	free(programs);
+}
+
+#endif

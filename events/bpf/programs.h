@@ -1,0 +1,26 @@
+/* Loads the BPF programs that are built into Everprof, through libbpf. Use from one thread. */
+#pragma once
+
+#include "libbase/error.h"
+
+/* One for each .bpf.c file in this directory. */
+enum bpf_source {
+	BPF_SOURCE_OFFCPU,
+};
+
+struct bpf_programs;
+
+/* Loads a file's programs into the kernel. Each map without a size gets `cpus` entries. */
+MUST_USE struct error *bpf_programs_load(enum bpf_source source, uint32_t cpus,
+					 struct bpf_programs **out);
+/* Returns a program's descriptor, which is borrowed. */
+int bpf_programs_fd(const struct bpf_programs *programs, const char *name);
+/* Attaches a program to the tracepoint that its section names, until the programs are closed. */
+MUST_USE struct error *bpf_programs_attach(struct bpf_programs *programs, const char *name);
+/* Sets an entry of a map that has 32-bit keys. */
+MUST_USE struct error *bpf_programs_set(struct bpf_programs *programs, const char *map,
+					uint32_t key, const void *value);
+void bpf_programs_close(struct bpf_programs *programs); /* accepts NULL */
+
+/* Adds the remedy to an error of the kernel about BPF. */
+NOT_NULL struct error *bpf_explain(int errnum);
