@@ -1,6 +1,6 @@
 #include "libdb/format/rows.h"
 
-#include "libbase/sort.h"
+#include "libdb/format/position.h"
 #include "libdb/format/reweigh.h"
 
 #define ROWS_PER_BLOCK 32768
@@ -135,33 +135,7 @@ void row_reader_release(struct row_reader *reader)
 
 void db_rows_sort(struct db_row *rows, size_t count)
 {
-	scoped(free_pointer) struct db_row *by_image = erealloc(NULL, count, sizeof(*rows));
-	size_t images = 0;
-
-	for (size_t i = 0; i < count; i++)
-		images = MAX(images, (size_t)rows[i].image + 1);
-	scoped(free_pointer) size_t *ends = ecalloc(images + 1, sizeof(*ends));
-
-	for (size_t i = 0; i < count; i++)
-		ends[rows[i].image + 1]++;
-	for (size_t image = 1; image < images; image++)
-		ends[image] += ends[image - 1];
-	for (size_t i = 0; i < count; i++)
-		by_image[ends[rows[i].image]++] = rows[i];
-	for (size_t image = 0, start = 0; image < images; start = ends[image++])
-		sort_into(by_image + start, rows + start, ends[image] - start, sizeof(*rows));
-}
-
-struct db_row *db_frames_by_address(const struct db_tables *tables)
-{
-	struct db_row *rows = ecalloc(tables->frames.len, sizeof(*rows));
-
-	for (uint32_t i = 0; i < tables->frames.len; i++)
-		rows[i] = (struct db_row){ .address = tables->frames.at[i].address,
-					   .image = tables->frames.at[i].image,
-					   .caller = i };
-	db_rows_sort(rows, tables->frames.len);
-	return rows;
+	sort_by_image(rows, count, sizeof(*rows));
 }
 
 int db_row_order(const void *left, const void *right)

@@ -54,7 +54,5 @@ void row_reader_release(struct row_reader *reader);
 
 /* Orders rows by image, then address, keeping the order of equals. */
 void db_rows_sort(struct db_row *rows, size_t count);
-/* The frames as sorted rows, to be freed. Each row's `caller` is its frame's position. */
-NOT_NULL struct db_row *db_frames_by_address(const struct db_tables *tables);
 /* For qsort(): the order of the rows of one address. */
 int db_row_order(const void *left, const void *right);

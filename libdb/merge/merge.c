@@ -1,5 +1,6 @@
 #include "libdb/merge/merge.h"
 
+#include "libdb/format/position.h"
 #include "libdb/merge/epoch_writer.h"
 
 /* A part, and the new numbers of its entries. */
@@ -312,7 +313,7 @@ static int by_start(const void *left, const void *right)
 
 /* `frames` are those of the new image, in order of address. */
 static struct error *write_image(struct merger *c, struct source *sources, size_t count,
-				 const struct db_row *frames, size_t frame_count)
+				 const struct db_position *frames, size_t frame_count)
 {
 	scoped(buf_release) struct buf rows = { 0 };
 	scoped(symtab_release) struct symtab symbols = { 0 };
@@ -347,7 +348,7 @@ static struct error *write_image(struct merger *c, struct source *sources, size_
 }
 
 static struct error *merge_image(struct merger *c, struct source *sources, size_t count,
-				 const struct db_row *frames, size_t frame_count)
+				 const struct db_position *frames, size_t frame_count)
 {
 	scoped(free_pointer) struct db_image_reader *readers = ecalloc(count, sizeof(*readers));
 
@@ -373,7 +374,7 @@ static struct error *merge_image(struct merger *c, struct source *sources, size_
 static struct error *merge_images(struct merger *c)
 {
 	const struct db_tables *tables = &c->tables;
-	scoped(free_pointer) struct db_row *frames = db_frames_by_address(tables);
+	scoped(free_pointer) struct db_position *frames = db_frames_by_address(tables);
 	scoped(free_pointer) size_t *starts = ecalloc(tables->images.len + 1, sizeof(*starts));
 
 	vec_each(frame, &tables->frames)

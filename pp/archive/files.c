@@ -2,6 +2,7 @@
 
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
+#include "libdb/format/position.h"
 #include "libdb/images/copies.h"
 #include "pp/annotate/sources.h"
 #include "pp/symbolize/access.h"
@@ -87,7 +88,7 @@ static struct error *pack_source(struct packing *p, uint32_t image, struct line 
 }
 
 /* `spots` are its addresses, ascending. */
-static struct error *pack_image(struct packing *p, const struct db_row *spots, size_t count)
+static struct error *pack_image(struct packing *p, const struct db_position *spots, size_t count)
 {
 	struct profile *profile = p->profile;
 	uint32_t image = spots->image;
@@ -108,12 +109,12 @@ static struct error *pack_image(struct packing *p, const struct db_row *spots, s
 	return NULL;
 }
 
-/* Gives the places that a selected sample passes through as sorted rows, to be freed. */
-static struct db_row *find_spots(const struct profile *profile, size_t *count)
+/* Gives the places that a selected sample passes through, to be freed. */
+static struct db_position *find_spots(const struct profile *profile, size_t *count)
 {
 	scoped(free_pointer) bool *used = ecalloc(profile->locations.len, sizeof(bool));
 	scoped(free_pointer) bool *walked = ecalloc(profile->calls.len + 1, sizeof(bool));
-	struct db_row *spots = ecalloc(profile->locations.len, sizeof(*spots));
+	struct db_position *spots = ecalloc(profile->locations.len, sizeof(*spots));
 
 	vec_each(bucket, &profile->buckets) {
 		used[bucket->location] = true;
@@ -127,10 +128,10 @@ static struct db_row *find_spots(const struct profile *profile, size_t *count)
 
 		if (used[i] && location->address != DB_NO_ADDRESS &&
 		    profile->tables.images.at[location->image].id)
-			spots[(*count)++] = (struct db_row){ .address = location->address,
-							     .image = location->image };
+			spots[(*count)++] = (struct db_position){ .address = location->address,
+								  .image = location->image };
 	}
-	db_rows_sort(spots, *count);
+	db_positions_sort(spots, *count);
 	return spots;
 }
 
@@ -146,7 +147,7 @@ struct error *archive_files(struct symbolizer *symbolizer, const struct profile 
 			     .summary = summary };
 	struct error *err = NULL;
 	size_t count;
-	scoped(free_pointer) struct db_row *spots = find_spots(profile, &count);
+	scoped(free_pointer) struct db_position *spots = find_spots(profile, &count);
 
 	profile_overlay(profile, &with_lines);
 	for (size_t first = 0, end = 0; first < count && !err; first = end) {

@@ -1,6 +1,7 @@
 #include "pp/contention/estimate.h"
 
 #include "libbase/sort.h"
+#include "libdb/format/position.h"
 #include "libimage/image.h"
 #include "pp/symbolize/open_image.h"
 
@@ -110,7 +111,7 @@ void estimator_prepare(struct estimator *e, struct timeline_scan *timeline,
 		       struct symbolizer *symbolizer)
 {
 	const struct profile *profile = e->profile;
-	VEC(struct db_row) order = { 0 };
+	VEC(struct db_position) order = { 0 };
 	struct function function = { 0 };
 	bool has_code = false;
 
@@ -121,21 +122,21 @@ void estimator_prepare(struct estimator *e, struct timeline_scan *timeline,
 		if (e->by_location.at[i].has_operand && profile->locations.at[i].name)
 			vec_add(&order, { .address = profile->locations.at[i].address,
 					  .image = profile->locations.at[i].image,
-					  .context = i });
+					  .index = i });
 		e->by_location.at[i].has_operand = false;
 	}
-	db_rows_sort(order.at, order.len);
-	vec_each(row, &order) {
-		const struct location *location = &profile->locations.at[row->context];
-		bool is_first = row == order.at || row[-1].image != row->image;
+	db_positions_sort(order.at, order.len);
+	vec_each(at, &order) {
+		const struct location *location = &profile->locations.at[at->index];
+		bool is_first = at == order.at || at[-1].image != at->image;
 
 		if (is_first)
-			has_code = binary_open(symbolizer, profile, row->image, true).has_code;
+			has_code = binary_open(symbolizer, profile, at->image, true).has_code;
 		if (!has_code)
 			continue;
 		if (is_first || function.start != location->symbol_start)
 			read_function(e, &symbolizer->worker, location, &function);
-		e->by_location.at[row->context] =
+		e->by_location.at[at->index] =
 			choose(&function, position_of(&function, location->address));
 	}
 	vec_release(&function);

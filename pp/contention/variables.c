@@ -2,6 +2,7 @@
 
 #include "libbase/os/file.h"
 #include "libbase/sort.h"
+#include "libdb/format/position.h"
 #include "libimage/running/kernel.h"
 #include "pp/symbolize/open_image.h"
 #include "pp/symbolize/split_dwarf.h"
@@ -22,32 +23,34 @@ static void read_kernel_list(const struct profile *profile, const struct db_imag
 		error_free(db_image_load_symbols(db, profile_text(profile, image->id), out));
 }
 
-/* Each row's `context` is the position of a request. */
+/* Each position's `index` is the position of a request. */
 static void name_in_image(struct symbolizer *symbolizer, struct profile *profile,
-			  const struct db_row *rows, size_t count,
+			  const struct db_position *positions, size_t count,
 			  const struct variable_request *requests)
 {
-	const struct db_image *image = &profile->tables.images.at[rows->image];
+	const struct db_image *image = &profile->tables.images.at[positions->image];
 	scoped(free_pointer) uint64_t *addresses = ecalloc(count, sizeof(*addresses));
 	scoped(free_pointer) struct variable_at *found = ecalloc(count, sizeof(*found));
 	scoped(symtab_release) struct symtab listed = { 0 };
 	bool is_kernel = image->kind == DB_IMAGE_KERNEL;
 
 	for (size_t i = 0; i < count; i++)
-		addresses[i] = rows[i].address;
+		addresses[i] = positions[i].address;
 	if (is_kernel && image->id)
 		read_kernel_list(profile, image, &listed);
-	binary_open(symbolizer, profile, rows->image, !is_kernel);
+	binary_open(symbolizer, profile, positions->image, !is_kernel);
 	if (symbolizer->used.len) {
 		VEC(uint64_t) code = { 0 };
 
 		/* Split DWARF is fetched by the code that it describes. */
 		vec_each(location, &profile->locations) {
-			if (location->image == rows->image && location->address != DB_NO_ADDRESS)
+			if (location->image == positions->image &&
+			    location->address != DB_NO_ADDRESS)
 				vec_add(&code, location->address);
 		}
 		sort_by_key(code.at, code.len, sizeof(*code.at));
-		error_free(split_dwarf_supply(symbolizer, profile, rows->image, code.at, code.len));
+		error_free(split_dwarf_supply(symbolizer, profile, positions->image, code.at,
+					      code.len));
 		vec_release(&code);
 		error_to_note(error_wrap(image_variables(&symbolizer->worker, addresses, count,
 							 &profile->tables.strings, found),
@@ -58,7 +61,7 @@ static void name_in_image(struct symbolizer *symbolizer, struct profile *profile
 		const struct symbol *symbol =
 			found[i].name ? NULL : symtab_find(&listed, addresses[i]);
 
-		*requests[rows[i].context].answer =
+		*requests[positions[i].index].answer =
 			symbol ? (struct variable_at){ strpool_add(&profile->tables.strings,
 								   symtab_name(&listed, symbol)),
 						       0, addresses[i] - symbol->start }
@@ -69,13 +72,12 @@ static void name_in_image(struct symbolizer *symbolizer, struct profile *profile
 void variables_name(struct symbolizer *symbolizer, struct profile *profile,
 		    const struct variable_request *requests, size_t count)
 {
-	VEC(struct db_row) order = { 0 };
+	VEC(struct db_position) order = { 0 };
 
 	for (uint32_t i = 0; i < count; i++)
-		vec_add(&order, { .address = requests[i].address,
-				  .image = requests[i].image,
-				  .context = i });
-	db_rows_sort(order.at, order.len);
+		vec_add(&order,
+			{ .address = requests[i].address, .image = requests[i].image, .index = i });
+	db_positions_sort(order.at, order.len);
 	for (size_t first = 0, end = 0; first < order.len; first = end) {
 		while (end < order.len && order.at[end].image == order.at[first].image)
 			end++;

@@ -1,6 +1,7 @@
 #include "pp/query/scan_segment.h"
 
 #include "libbase/clock.h"
+#include "libdb/format/position.h"
 #include "libimage/naming.h"
 #include "pp/query/coverage.h"
 #include "pp/symbolize/open_image.h"
@@ -175,7 +176,7 @@ struct error *scan_frames(struct scan *scan)
 
 	scan->calls = ecalloc((size_t)from->frame_count + 1, sizeof(uint32_t));
 	TRY(db_segment_load_frames(&scan->segment));
-	scoped(free_pointer) struct db_row *sorted = db_frames_by_address(from);
+	scoped(free_pointer) struct db_position *sorted = db_frames_by_address(from);
 	scoped(free_pointer) uint32_t *locations = ecalloc(from->frames.len, sizeof(uint32_t));
 
 	for (size_t next = 0; next < from->frames.len;) {
@@ -185,7 +186,7 @@ struct error *scan_frames(struct scan *scan)
 		struct locator locator = locator_for(scan, image, err ? NULL : reader.symbols);
 
 		for (; next < from->frames.len && sorted[next].image == image; next++)
-			locations[sorted[next].caller] =
+			locations[sorted[next].index] =
 				locator_find(&locator, sorted[next].address);
 		scan_note_damage(scan->scanner,
 				 err ? err

@@ -1,6 +1,7 @@
 #include "pp/symbolize/names.h"
 
 #include "libbase/text/text.h"
+#include "libdb/format/position.h"
 #include "libimage/image.h"
 #include "pp/symbolize/demangle.h"
 #include "pp/symbolize/open_image.h"
@@ -13,7 +14,7 @@ typedef void image_step(struct symbolizer *symbolizer, struct profile *profile, 
 static void each_image(struct symbolizer *symbolizer, struct profile *profile,
 		       bool (*wanted)(const struct location *), image_step *step)
 {
-	VEC(struct db_row) order = { 0 };
+	VEC(struct db_position) order = { 0 };
 
 	for (uint32_t i = 0; i < profile->locations.len; i++) {
 		const struct location *location = &profile->locations.at[i];
@@ -21,15 +22,15 @@ static void each_image(struct symbolizer *symbolizer, struct profile *profile,
 		if (location->address != DB_NO_ADDRESS && wanted(location))
 			vec_add(&order, { .address = location->address,
 					  .image = location->image,
-					  .context = i });
+					  .index = i });
 	}
-	db_rows_sort(order.at, order.len);
+	db_positions_sort(order.at, order.len);
 	scoped(free_pointer) struct location **locations =
 		ecalloc(order.len, sizeof(struct location *));
 
 	for (size_t first = 0, end = 0; first < order.len; first = end) {
 		for (; end < order.len && order.at[end].image == order.at[first].image; end++)
-			locations[end] = &profile->locations.at[order.at[end].context];
+			locations[end] = &profile->locations.at[order.at[end].index];
 		step(symbolizer, profile, order.at[first].image, locations + first, end - first);
 	}
 	vec_release(&order);
