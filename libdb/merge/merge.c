@@ -98,12 +98,13 @@ static void add_frames(struct db_tables *to, struct input *input)
 
 		frame.image = input->images[frame.image];
 		frame.caller = input->callers[frame.caller];
-		if (!row_filter->reached || row_filter->reached[at] >= MAX(row_filter->rare, 1))
+		if (!row_filter->calls.reached ||
+		    row_filter->calls.reached[at] >= MAX(row_filter->rare, 1))
 			input->callers[at] = set_intern(&to->frames, &frame) + 1;
-		else if (row_filter->reached[at])
+		else if (row_filter->calls.reached[at])
 			input->callers[at] = pruned_frame(to, frame.caller);
 	}
-	free(TAKE(row_filter->reached));
+	call_counts_release(&row_filter->calls);
 	set_release(&from->frames); /* they can be loaded again */
 }
 

@@ -32,7 +32,7 @@ static struct error *count_rows(struct row_filter *row_filter, const struct db_s
 		if (!row_filter_passes(row_filter, row))
 			continue;
 		row_filter->images[image] = contexts[row->context] = true;
-		row_filter->reached[row->caller] += row->samples;
+		call_counts_add(&row_filter->calls, row->caller, row->samples);
 	}
 	return db_segment_close_image(segment, image, &reader);
 }
@@ -48,19 +48,18 @@ struct error *row_filter_prepare(struct row_filter *row_filter, const struct db_
 
 	row_filter->filter = filter;
 	row_filter->images = ecalloc(tables->images.len, sizeof(bool));
-	row_filter->reached = ecalloc(tables->frames.len + 1, sizeof(uint64_t));
+	row_filter->calls = call_counts_for(&tables->frames);
 	if (filter)
 		ask_filter(row_filter, tables);
 	for (uint32_t image = 0; image < tables->images.len; image++)
 		TRY(count_rows(row_filter, segment, image, contexts));
 	free(row_filter->contexts);
 	row_filter->contexts = TAKE(contexts);
-	for (size_t at = tables->frames.len; at; at--)
-		row_filter->reached[tables->frames.at[at - 1].caller] += row_filter->reached[at];
-	row_filter->rare = rarity ? row_filter->reached[0] / rarity : 0;
+	call_counts_sum(&row_filter->calls);
+	row_filter->rare = rarity ? row_filter->calls.reached[0] / rarity : 0;
 	for (size_t at = tables->frames.len; at; at--)
 		row_filter->images[tables->frames.at[at - 1].image] |=
-			row_filter->reached[at] >= MAX(row_filter->rare, 1);
+			row_filter->calls.reached[at] >= MAX(row_filter->rare, 1);
 	return NULL;
 }
 
@@ -70,6 +69,6 @@ void row_filter_release(struct row_filter *row_filter)
 	free(row_filter->contexts);
 	free(row_filter->images);
 	free(row_filter->handles);
-	free(row_filter->reached);
+	call_counts_release(&row_filter->calls);
 	*row_filter = (struct row_filter){ 0 };
 }

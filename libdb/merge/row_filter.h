@@ -2,10 +2,10 @@
  * but for the rare ones. */
 #pragma once
 
+#include "libdb/merge/rare_calls.h"
 #include "libdb/read/segment.h"
 
 #define DB_LEFT_OUT UINT32_MAX
-#define DB_PRUNED "[pruned]"
 
 struct db_filter {
 	void *context;
@@ -20,11 +20,11 @@ struct db_filter {
 /* All zeroes passes everything. */
 struct row_filter {
 	const struct db_filter *filter;
-	bool *slices;		 /* that pass */
-	bool *contexts, *images; /* that a row or a frame needs */
-	uint32_t *handles;	 /* the filter's, of each image */
-	uint64_t *reached;	 /* for each frame, the samples in it and below it */
-	uint64_t rare;		 /* fewer samples than this */
+	bool *slices;		  /* that pass */
+	bool *contexts, *images;  /* that a row or a frame needs */
+	uint32_t *handles;	  /* the filter's, of each image */
+	struct call_counts calls; /* of the rows that pass */
+	uint64_t rare;		  /* fewer samples than this */
 };
 
 /* Reads the part's rows; its frames must be loaded. A caller is rare if less than one sample in

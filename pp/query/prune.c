@@ -1,7 +1,7 @@
 #include "pp/query/prune.h"
 
 #include "libbase/sort.h"
-#include "libdb/merge/row_filter.h"
+#include "libdb/merge/rare_calls.h"
 
 /* No cell with this share of an average moment is rare, whatever the budget. */
 #define NEVER_RARE 100
@@ -24,34 +24,24 @@ uint32_t pruned_location(struct profile *profile, uint32_t image, uint32_t *know
 	return known[image] - 1;
 }
 
-/* `reached` is by call, and all zeroes before and after. */
 static void fold_time_step(struct profile *profile, const struct timed_bucket *buckets,
-			   size_t count, uint64_t *reached, uint32_t *pruned)
+			   size_t count, struct call_counts *calls, uint32_t *pruned)
 {
-	const struct call *calls = profile->calls.at;
 	uint64_t least = profile->coverage.pruned_below;
-	VEC(uint32_t) touched = { 0 };
 
-	for (size_t i = 0; i < count; i++) {
-		for (uint32_t at = buckets[i].bucket->caller; at; at = calls[at - 1].caller) {
-			if (!reached[at])
-				vec_add(&touched, at);
-			reached[at] += buckets[i].bucket->count.samples;
-		}
-	}
+	for (size_t i = 0; i < count; i++)
+		call_counts_add(calls, buckets[i].bucket->caller, buckets[i].bucket->count.samples);
+	call_counts_sum(calls);
 	for (size_t i = 0; i < count; i++) {
 		struct bucket *bucket = buckets[i].bucket;
 
 		if (bucket->count.samples >= least)
 			continue;
-		while (bucket->caller && reached[bucket->caller] < least)
-			bucket->caller = calls[bucket->caller - 1].caller;
+		bucket->caller = call_counts_nearest_common(calls, bucket->caller, least);
 		bucket->location = pruned_location(
 			profile, profile->locations.at[bucket->location].image, pruned);
 	}
-	vec_each(at, &touched)
-		reached[*at] = 0;
-	vec_release(&touched);
+	call_counts_clear(calls);
 }
 
 static void merge_equals(struct profile *profile)
@@ -75,7 +65,7 @@ static void merge_equals(struct profile *profile)
 static void fold(struct profile *profile, size_t first)
 {
 	scoped(free_pointer) bool *is_due = ecalloc(profile->time_steps.len, sizeof(bool));
-	scoped(free_pointer) uint64_t *reached = ecalloc(profile->calls.len + 1, sizeof(*reached));
+	scoped(call_counts_release) struct call_counts calls = call_counts_for(&profile->calls);
 	scoped(free_pointer) uint32_t *pruned =
 		ecalloc(profile->tables.images.len, sizeof(*pruned));
 	VEC(struct timed_bucket) due = { 0 };
@@ -90,7 +80,7 @@ static void fold(struct profile *profile, size_t first)
 	for (size_t start = 0, end = 0; start < due.len; start = end) {
 		while (end < due.len && due.at[end].time_step == due.at[start].time_step)
 			end++;
-		fold_time_step(profile, due.at + start, end - start, reached, pruned);
+		fold_time_step(profile, due.at + start, end - start, &calls, pruned);
 	}
 	vec_release(&due);
 	merge_equals(profile);
