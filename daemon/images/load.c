@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "daemon/files/image_entry.h"
 #include "libbase/os/file.h"
 #include "libdb/images/copies.h"
 #include "libdb/images/images.h"
@@ -28,10 +29,7 @@ static bool recall(struct db_quota *db, struct image_info *out)
 static struct error *store(struct db_quota *db, struct image_info *out,
 			   const struct symtab *symbols)
 {
-	scoped(buf_release) struct buf bytes = { 0 };
-
-	image_facts_encode(&out->facts, &bytes);
-	TRY(db_image_store(db, out->id, &bytes, symbols));
+	TRY(image_entry_store(db, out->id, &out->facts, symbols));
 	out->stored = true;
 	return NULL;
 }

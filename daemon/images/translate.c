@@ -1,5 +1,6 @@
 #include "daemon/images/translate.h"
 
+#include "daemon/files/image_entry.h"
 #include "libbase/clock.h"
 
 #define EVER ((struct time_span){ INT64_MIN, INT64_MAX })
@@ -32,20 +33,6 @@ static bool has_segments(enum db_image_kind kind)
 	return kind == DB_IMAGE_ELF || kind == DB_IMAGE_KERNEL || kind == DB_IMAGE_VDSO;
 }
 
-static void describe(struct db_tables *tables, const struct image_info *info,
-		     struct db_image *image)
-{
-	const struct image_facts *facts = &info->facts;
-
-	image->id = strpool_add(&tables->strings, info->id);
-	image->build_id = strpool_add(&tables->strings, facts->build_id);
-	image->debuglink = strpool_add(&tables->strings, facts->debuglink);
-	image->debuglink_crc = facts->debuglink_crc;
-	image->flags = (facts->flags & IMAGE_ALL_SYMBOLS ? DB_IMAGE_ALL_SYMBOLS : 0U) |
-		       (facts->flags & IMAGE_HAS_LINES ? DB_IMAGE_HAS_LINES : 0U) |
-		       (info->stored ? 0U : DB_IMAGE_NAMES_MISSING);
-}
-
 static struct translation translate_file(struct db_tables *tables, struct mapped_file *file,
 					 const struct image_info *info)
 {
@@ -62,8 +49,10 @@ static struct translation translate_file(struct db_tables *tables, struct mapped
 	struct db_image image = { .kind = file->kind,
 				  .path = strpool_add(&tables->strings, file->path) };
 
-	if (info)
-		describe(tables, info, &image);
+	if (info) {
+		image_entry_describe(tables, info->id, &info->facts, &image);
+		image.flags |= info->stored ? 0U : DB_IMAGE_NAMES_MISSING;
+	}
 	if (file->kind == DB_IMAGE_ELF && (!info || !info->facts.segments.len))
 		image.kind = DB_IMAGE_UNREAD;
 	if (info && info->is_linked)

@@ -1,5 +1,6 @@
 #include "utils/import/convert.h"
 
+#include "daemon/files/image_entry.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libbase/sort.h"
@@ -123,22 +124,13 @@ static struct error *store_binary(struct converter *c, struct db_writer *writer,
 		vec_add(&classic->files,
 			{ estrdup(binary->name.text), binary->found ? estrdup(binary->found) : NULL,
 			  binary->base });
-	if (*binary->id) {
-		image.id = strpool_add(&tables->strings, binary->id);
-		image.build_id = strpool_add(&tables->strings, facts->build_id);
-		image.debuglink = strpool_add(&tables->strings, facts->debuglink);
-		image.debuglink_crc = facts->debuglink_crc;
-		image.flags = (facts->flags & IMAGE_ALL_SYMBOLS ? DB_IMAGE_ALL_SYMBOLS : 0U) |
-			      (facts->flags & IMAGE_HAS_LINES ? DB_IMAGE_HAS_LINES : 0U);
-	}
+	if (*binary->id)
+		image_entry_describe(tables, binary->id, facts, &image);
 	vec_add(&c->images, set_intern(&tables->images, &image));
 	if (!*binary->id)
 		return NULL;
-	if (failed(db_image_load_facts(writer->store.dir, binary->id, &bytes))) {
-		bytes.len = 0;
-		image_facts_encode(facts, &bytes);
-		TRY(db_image_store(&writer->store.quota, binary->id, &bytes, &binary->symbols));
-	}
+	if (failed(db_image_load_facts(writer->store.dir, binary->id, &bytes)))
+		TRY(image_entry_store(&writer->store.quota, binary->id, facts, &binary->symbols));
 	if (binary->kind == DB_IMAGE_KERNEL)
 		return NULL;
 	if (classic && binary->kind != DB_IMAGE_JIT) {

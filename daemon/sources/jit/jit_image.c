@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "daemon/files/image_entry.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libbase/sort.h"
