@@ -13,10 +13,11 @@ libdaemon_a_SOURCES += \
 	daemon/images/cache.c daemon/images/cache.h daemon/images/copier.c daemon/images/copier.h \
 	daemon/images/images.c daemon/images/images.h daemon/images/load.c daemon/images/load.h \
 	daemon/images/translate.c daemon/images/translate.h daemon/import/binaries.c \
-	daemon/import/binaries.h daemon/import/import.c daemon/import/import.h \
-	daemon/import/kernel.c daemon/import/kernel.h daemon/import/origin.c \
-	daemon/import/origin.h daemon/proc/address_space.c daemon/proc/address_space.h \
-	daemon/proc/cgroups.c daemon/proc/cgroups.h daemon/proc/context.h daemon/proc/kernel_map.c \
+	daemon/import/binaries.h daemon/import/identify.c daemon/import/identify.h \
+	daemon/import/import.c daemon/import/import.h daemon/import/kernel.c \
+	daemon/import/kernel.h daemon/import/origin.c daemon/import/origin.h \
+	daemon/proc/address_space.c daemon/proc/address_space.h daemon/proc/cgroups.c \
+	daemon/proc/cgroups.h daemon/proc/context.h daemon/proc/kernel_map.c \
 	daemon/proc/kernel_map.h daemon/proc/mapping.c daemon/proc/mapping.h \
 	daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c daemon/proc/procfs.h \
 	daemon/service/control.c daemon/service/control.h daemon/service/privileges.c \

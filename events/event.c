@@ -1,9 +1,10 @@
 #include "events/event.h"
 
 #include <linux/hw_breakpoint.h>
+#include <linux/perf_event.h>
 
-#include "events/open.h"
 #include "libbase/clock.h"
+#include "libbase/os/sysctl.h"
 #include "libbase/text/text.h"
 
 #define TYPICAL_CYCLES_PER_SECOND UINT64_C(3000000000)
@@ -89,7 +90,7 @@ struct rate event_slowed(const struct event *event, unsigned divisor)
 
 struct error *event_check_rate(const struct event *event)
 {
-	long limit = perf_sysctl("perf_event_max_sample_rate", 100000);
+	long limit = kernel_sysctl("perf_event_max_sample_rate", 100000);
 
 	if (event->rate.frequency > (uint64_t)limit)
 		return error_remedy(

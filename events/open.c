@@ -79,13 +79,3 @@ int perf_open(struct perf_event_attr *attr, struct perf_target target)
 {
 	return perf_open_in_group(attr, target, -1);
 }
-
-long perf_sysctl(const char *name, long fallback)
-{
-	scoped(free_pointer) char *path = eformat("/proc/sys/kernel/%s", name);
-	scoped(buf_release) struct buf text = { 0 };
-
-	if (failed(file_read(AT_FDCWD, path, 64, &text)))
-		return fallback;
-	return strtol(buf_text(&text), NULL, 10);
-}

@@ -20,5 +20,3 @@ void perf_describe(const struct event *event, const struct encoding *encoding, b
  */
 int perf_open(struct perf_event_attr *attr, struct perf_target target);
 int perf_open_in_group(struct perf_event_attr *attr, struct perf_target target, int leader);
-/* The value of kernel.NAME. */
-long perf_sysctl(const char *name, long fallback);

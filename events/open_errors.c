@@ -4,6 +4,7 @@
 
 #include "events/pmu.h"
 #include "libbase/os/file.h"
+#include "libbase/os/sysctl.h"
 
 #define KERNEL_RIGHTS \
 	"run as root, grant CAP_PERFMON, or lower the sysctl kernel.perf_event_paranoid to 1"
@@ -17,7 +18,7 @@
 static struct error *explain_denial(struct error *err, const struct event *event,
 				    struct perf_target target)
 {
-	long level = perf_sysctl("perf_event_paranoid", 2);
+	long level = kernel_sysctl("perf_event_paranoid", 2);
 	long needed = target.tid < 0 ? 0 : event->kind == EVENT_TRACEPOINT ? -1 : 2;
 	/* Debian's level 3 admits CAP_SYS_ADMIN alone. */
 	const char *capability = level > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON";

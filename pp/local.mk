@@ -1,38 +1,39 @@
 libpp_a_SOURCES += \
 	pp/annotate/annotate.c pp/annotate/annotate.h pp/annotate/assembly_view.c \
-	pp/annotate/call_sites.c pp/annotate/call_sites.h pp/annotate/json_view.c \
-	pp/annotate/labels.c pp/annotate/line_costs.c pp/annotate/line_costs.h \
-	pp/annotate/listing.c pp/annotate/listing.h pp/annotate/source_view.c \
-	pp/annotate/sources.c pp/annotate/sources.h pp/annotate/tree.c pp/annotate/tree.h \
-	pp/annotate/views.h pp/archive/archive.c pp/archive/archive.h pp/archive/files.c \
-	pp/archive/files.h pp/calls/flame.c pp/calls/flame.h pp/calls/folded.c pp/calls/folded.h \
-	pp/calls/stacks.c pp/calls/stacks.h pp/calls/tree.c pp/calls/tree.h pp/changes/consensus.c \
-	pp/changes/consensus.h pp/changes/crowding.c pp/changes/crowding.h pp/changes/happenings.c \
-	pp/changes/happenings.h pp/changes/recurrence.c pp/changes/recurrence.h \
-	pp/changes/report.c pp/changes/report.h pp/changes/shifts.c pp/changes/shifts.h \
-	pp/changes/steps.c pp/changes/steps.h pp/changes/trends.c pp/changes/trends.h \
-	pp/compare/difference.c pp/compare/difference.h pp/compare/report.c pp/compare/report.h \
-	pp/contention/counts.c pp/contention/counts.h pp/contention/estimate.c \
-	pp/contention/estimate.h pp/contention/json.c pp/contention/lines.c pp/contention/lines.h \
-	pp/contention/operand.c pp/contention/operand.h pp/contention/report.h \
-	pp/contention/text.c pp/contention/variables.c pp/contention/variables.h \
-	pp/contention/words.c pp/contention/words.h pp/export/callgrind.c pp/export/export.h \
-	pp/export/llvm.c pp/export/pprof.c pp/export/speedscope.c pp/fleet/address.c \
-	pp/fleet/address.h pp/fleet/client.c pp/fleet/client.h pp/fleet/cover.c pp/fleet/entries.c \
-	pp/fleet/entries.h pp/fleet/filter.c pp/fleet/fleet.c pp/fleet/fleet.h pp/fleet/http.c \
-	pp/fleet/http.h pp/fleet/inquiry.h pp/fleet/push/accounts.c pp/fleet/push/accounts.h \
-	pp/fleet/push/batch.c pp/fleet/push/batch.h pp/fleet/push/position.c \
-	pp/fleet/push/position.h pp/fleet/push/queue.c pp/fleet/push/queue.h pp/fleet/push/relay.c \
-	pp/fleet/push/relay.h pp/fleet/push/wire.c pp/fleet/push/wire.h pp/fleet/rowbinary.h \
-	pp/fleet/schema.c pp/fleet/schema.h pp/fleet/slices.c pp/fleet/slices.h pp/fleet/sum.c \
-	pp/format/header.c pp/format/header.h pp/format/json.c pp/format/json.h \
-	pp/format/reasons.c pp/format/reasons.h pp/format/remarks.c pp/format/remarks.h \
-	pp/format/spread.c pp/format/spread.h pp/format/style.c pp/format/style.h \
-	pp/format/table.c pp/format/table.h pp/group/group.c pp/group/group.h pp/group/keys.c \
-	pp/group/keys.h pp/group/ratio.c pp/group/ratio.h pp/group/side_by_side.c \
-	pp/group/side_by_side.h pp/history/history.c pp/history/history.h \
-	pp/oprofile/arrangement.c pp/oprofile/arrangement.h pp/oprofile/classes.c \
-	pp/oprofile/classes.h pp/oprofile/listing/annotation.c pp/oprofile/listing/annotation.h \
+	pp/annotate/call_sites.c pp/annotate/call_sites.h pp/annotate/functions.h \
+	pp/annotate/json_view.c pp/annotate/labels.c pp/annotate/line_costs.c \
+	pp/annotate/line_costs.h pp/annotate/listing.c pp/annotate/listing.h \
+	pp/annotate/source_view.c pp/annotate/sources.c pp/annotate/sources.h pp/annotate/tree.c \
+	pp/annotate/tree.h pp/annotate/views.h pp/archive/archive.c pp/archive/archive.h \
+	pp/archive/files.c pp/archive/files.h pp/calls/flame.c pp/calls/flame.h pp/calls/folded.c \
+	pp/calls/folded.h pp/calls/stacks.c pp/calls/stacks.h pp/calls/tree.c pp/calls/tree.h \
+	pp/changes/consensus.c pp/changes/consensus.h pp/changes/crowding.c pp/changes/crowding.h \
+	pp/changes/happenings.c pp/changes/happenings.h pp/changes/recurrence.c \
+	pp/changes/recurrence.h pp/changes/report.c pp/changes/report.h pp/changes/series.h \
+	pp/changes/shifts.c pp/changes/shifts.h pp/changes/steps.c pp/changes/steps.h \
+	pp/changes/trends.c pp/changes/trends.h pp/compare/difference.c pp/compare/difference.h \
+	pp/compare/report.c pp/compare/report.h pp/contention/counts.c pp/contention/counts.h \
+	pp/contention/estimate.c pp/contention/estimate.h pp/contention/json.c \
+	pp/contention/lines.c pp/contention/lines.h pp/contention/operand.c \
+	pp/contention/operand.h pp/contention/report.h pp/contention/text.c \
+	pp/contention/variables.c pp/contention/variables.h pp/contention/words.c \
+	pp/contention/words.h pp/export/callgrind.c pp/export/export.h pp/export/llvm.c \
+	pp/export/pprof.c pp/export/speedscope.c pp/fleet/address.c pp/fleet/address.h \
+	pp/fleet/client.c pp/fleet/client.h pp/fleet/cover.c pp/fleet/entries.c pp/fleet/entries.h \
+	pp/fleet/filter.c pp/fleet/fleet.c pp/fleet/fleet.h pp/fleet/http.c pp/fleet/http.h \
+	pp/fleet/inquiry.h pp/fleet/push/accounts.c pp/fleet/push/accounts.h pp/fleet/push/batch.c \
+	pp/fleet/push/batch.h pp/fleet/push/position.c pp/fleet/push/position.h \
+	pp/fleet/push/queue.c pp/fleet/push/queue.h pp/fleet/push/relay.c pp/fleet/push/relay.h \
+	pp/fleet/push/wire.c pp/fleet/push/wire.h pp/fleet/rowbinary.h pp/fleet/schema.c \
+	pp/fleet/schema.h pp/fleet/slices.c pp/fleet/slices.h pp/fleet/sum.c pp/format/header.c \
+	pp/format/header.h pp/format/json.c pp/format/json.h pp/format/reasons.c \
+	pp/format/reasons.h pp/format/remarks.c pp/format/remarks.h pp/format/spread.c \
+	pp/format/spread.h pp/format/style.c pp/format/style.h pp/format/table.c pp/format/table.h \
+	pp/group/group.c pp/group/group.h pp/group/keys.c pp/group/keys.h pp/group/ratio.c \
+	pp/group/ratio.h pp/group/side_by_side.c pp/group/side_by_side.h pp/group/spread.c \
+	pp/group/spread.h pp/history/history.c pp/history/history.h pp/oprofile/arrangement.c \
+	pp/oprofile/arrangement.h pp/oprofile/classes.c pp/oprofile/classes.h pp/oprofile/counts.h \
+	pp/oprofile/listing/annotation.c pp/oprofile/listing/annotation.h \
 	pp/oprofile/listing/assembly.c pp/oprofile/listing/gmon.c pp/oprofile/listing/gmon.h \
 	pp/oprofile/listing/graph.c pp/oprofile/listing/graph.h pp/oprofile/listing/layouts.h \
 	pp/oprofile/listing/rows.c pp/oprofile/listing/source.c pp/oprofile/listing/summary.c \

@@ -2,7 +2,6 @@
 
 #include <grp.h>
 
-#include "daemon/service/control.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libdb/format/manifest.h"

@@ -1,10 +1,21 @@
 /* Lets one group read a database. */
 #pragma once
 
-#include "daemon/config/options.h"
+#include <sys/types.h>
 
+#include "libcli/options.h"
+
+#define DAEMON_DATABASE "/var/lib/everprof"
 /* Where it exists, this group reads the system's database unless another is chosen. */
 #define DEFAULT_GROUP "everprof"
+
+/* The group may use the control socket too. */
+#define CONTROL_MODE 0660
+
+struct group_choice {
+	bool made;
+	gid_t id;
+};
 
 /* An option's setter: a name or a number, into a struct group_choice. */
 cli_setter db_group_parse;

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "daemon/config/db_group.h"
 #include "events/spec/parse.h"
 #include "libbase/text/text.h"
 

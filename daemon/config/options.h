@@ -1,12 +1,12 @@
 /* The collection options, which everprofd, `everprof start` and `everprof record` share. */
 #pragma once
 
+#include "daemon/config/db_group.h"
 #include "events/sampler/sampler.h"
 #include "libbase/clock.h"
 #include "libcli/options.h"
 #include "libdb/quota.h"
 
-#define DAEMON_DATABASE "/var/lib/everprof"
 #define DAEMON_LIMITS        \
 	((struct db_limits){ \
 		.keep = 90 * DAY, .keep_detail = 7 * DAY, .max_size = UINT64_C(2) << 30 })
@@ -21,11 +21,6 @@ extern const char *const stacks_names[3];
 
 struct separation {
 	bool threads, cpus;
-};
-
-struct group_choice {
-	bool made;
-	gid_t id;
 };
 
 /* All zeroes means the defaults. */

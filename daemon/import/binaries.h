@@ -37,14 +37,15 @@ struct binaries {
 };
 
 void binaries_open(struct binaries *e);
-/* A image_info_fn. */
-const struct image_info *binaries_load(void *binaries, struct mapped_file *file);
 void binaries_release(struct binaries *e);
 
-/* For kernel.c. */
+/* Whether a build id that perf recorded is this one. */
 bool build_id_is(const char *recorded, const char *found);
 /* A file in perf's cache of build ids, to be freed; or NULL. */
 char *binaries_cached(const struct binaries *e, const char *build_id, const char *name);
+/* Takes over the descriptor, and returns it if its file has that build id; otherwise -1. Another
+ * build is a note about `blamed`, unless that is NULL. */
+int binaries_if_build(struct binaries *e, int candidate, const char *build_id, const char *blamed);
 /* Gives a descriptor if the file has that build id, or that is empty; else -1. With `blames`,
  * another build is a note. */
 int binaries_try(struct binaries *e, const char *path, const char *build_id, bool blames);

@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "daemon/images/translate.h"
+#include "daemon/import/identify.h"
 #include "daemon/import/kernel.h"
 #include "daemon/track/tracker.h"
 #include "libbase/clock.h"

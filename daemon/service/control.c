@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "daemon/config/db_group.h"
 #include "libbase/os/file.h"
 
 #define SOCKET_NAME "control"

@@ -5,8 +5,6 @@
 
 #include "libbase/cursor.h"
 
-#define CONTROL_MODE 0660
-
 /* The daemon's end. The caller must hold the database's lock. */
 MUST_USE struct error *control_listen(int db, int *out);
 void control_unlink(int db);

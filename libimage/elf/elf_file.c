@@ -177,7 +177,7 @@ struct error *elf_file_read(struct elf_file *file, Elf_Scn *section, struct curs
 		return NULL;
 	}
 	if (relocates)
-		TRY(relocate_section(file, section, &changed));
+		TRY(relocate_section(file->elf, file->placed, section, &changed));
 	*out = cursor_of(&vec_add(&file->copies, { section, changed })->bytes);
 	changed = (struct buf){ 0 };
 	return NULL;

@@ -1,7 +1,9 @@
-/* The relocations of a kernel module. Its sections must have been placed. */
+/* The relocations of a kernel module. `placed` has the address of each of its sections. */
 #pragma once
 
-#include "libimage/elf/elf_file.h"
+#include <gelf.h>
+
+#include "libbase/cursor.h"
 
 struct relocation {
 	uint64_t offset; /* in its section */
@@ -17,7 +19,7 @@ struct relocations {
 };
 
 /* Fills an empty list, in order of offset. */
-void relocations_read(const struct elf_file *file, Elf_Scn *section, struct relocations *out);
+void relocations_read(Elf *elf, const uint64_t *placed, Elf_Scn *section, struct relocations *out);
 /* Applies those of a section of debug information to a copy of its bytes. */
-MUST_USE struct error *relocate_section(const struct elf_file *file, Elf_Scn *section,
+MUST_USE struct error *relocate_section(Elf *elf, const uint64_t *placed, Elf_Scn *section,
 					struct buf *bytes);

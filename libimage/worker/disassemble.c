@@ -135,7 +135,7 @@ static struct cursor find_code(struct printer *printer, uint64_t start, uint64_t
 		    header.sh_type == SHT_PROGBITS && start - header.sh_addr < header.sh_size) {
 			vec_add(&facts.segments,
 				{ header.sh_offset, header.sh_size, header.sh_addr });
-			relocations_read(file, section, &printer->relocations);
+			relocations_read(file->elf, file->placed, section, &printer->relocations);
 			printer->section = header.sh_addr - printer->image->bias;
 			break;
 		}

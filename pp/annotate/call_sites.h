@@ -1,7 +1,7 @@
 /* What each call cost: the samples in the callee and below it. */
 #pragma once
 
-#include "pp/annotate/listing.h"
+#include "pp/annotate/functions.h"
 
 /* Gives, to be freed, whether each place is a call on a stack of that event. */
 bool *call_sites_find(const struct profile *profile, uint32_t event);

@@ -1,7 +1,7 @@
 #include "pp/group/group.h"
 
 #include "libbase/clock.h"
-#include "pp/group/side_by_side.h"
+#include "pp/group/spread.h"
 
 struct ordering {
 	const struct profile *profile;

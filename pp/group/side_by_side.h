@@ -3,23 +3,12 @@
 
 #include "pp/group/group.h"
 #include "pp/group/ratio.h"
-
-#define MAX_SIDE_BY_SIDE 8
-
-/* By the events' positions in the profile. */
-struct spread {
-	struct count of[MAX_SIDE_BY_SIDE];
-};
+#include "pp/group/spread.h"
 
 static inline bool profile_is_side_by_side(const struct profile *profile)
 {
 	return profile->events.len > 1 && profile->events.len <= MAX_SIDE_BY_SIDE;
 }
-
-void spread_add(struct spread *sum, const struct spread *more);
-uint64_t spread_samples(const struct spread *spread);
-/* By the first event, then by the second, and so on. */
-int spread_compare(const struct spread *a, const struct spread *b);
 
 /* Gives false for an event that has none. */
 bool profile_ratio(const struct profile *profile, size_t event, struct ratio *out);

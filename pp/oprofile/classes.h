@@ -1,7 +1,7 @@
 /* Which samples stand side by side, and the lines that say so. */
 #pragma once
 
-#include "pp/oprofile/arrangement.h"
+#include "pp/oprofile/counts.h"
 
 uint32_t classes_place(struct op_arrangement *arrangement, enum op_side side,
 		       const struct op_key *key);

@@ -3,6 +3,7 @@
 #include "events/probe.h"
 #include "events/spec/parse.h"
 #include "libbase/clock.h"
+#include "libbase/os/sysctl.h"
 #include "libbase/text/text.h"
 #include "pp/oprofile/session.h"
 
@@ -25,7 +26,7 @@ static char *timer_for(const struct event *cycles, enum event_use use, bool with
 			     : cycles->modifiers & ONLY_KERNEL ? ":k"
 							       : "";
 	uint64_t max = MIN(with_stacks ? SAFE_HZ_WITH_STACKS : SAFE_HZ,
-			   (uint64_t)MAX(perf_sysctl("perf_event_max_sample_rate", SAFE_HZ), 1));
+			   (uint64_t)MAX(kernel_sysctl("perf_event_max_sample_rate", SAFE_HZ), 1));
 	struct op_machine machine;
 
 	if (use == USE_COUNT) {

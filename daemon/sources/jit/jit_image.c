@@ -148,11 +148,10 @@ struct error *jit_image_store(struct jit_image *jit_image, struct db_copy_lru *c
 	sort_by_key(named, count, sizeof(*named));
 	for (size_t i = 0; i < count; i++)
 		symtab_add(&symbols, named[i].start, named[i].size, named[i].name);
-	image_facts_encode(&(struct image_facts){ .flags = IMAGE_ALL_SYMBOLS }, &bytes);
-	TRY(db_image_store(db_copy_lru_quota(copy_lru), jit_image->id, &bytes, &symbols));
+	TRY(image_entry_store(db_copy_lru_quota(copy_lru), jit_image->id,
+			      &(struct image_facts){ .flags = IMAGE_ALL_SYMBOLS }, &symbols));
 	jit_image->is_unstored = false;
 	if (count) {
-		bytes.len = 0;
 		jit_object_write(named, count, machine, &bytes);
 		keep_object(jit_image->id, &bytes, copy_lru, is_public);
 	}
