@@ -37,7 +37,7 @@ static bool *choose_shown(const struct function *function, const struct annotate
 	size_t count = function->spots.len;
 	bool *shown = ecalloc(count, sizeof(bool));
 	size_t context = settings->whole ? count : settings->context;
-	size_t end = 0; /* of what is marked */
+	size_t end = 0; /* the end of the instructions marked so far */
 
 	for (size_t i = 0; i < count; i++) {
 		size_t from = i - MIN(i, context);
@@ -45,7 +45,7 @@ static bool *choose_shown(const struct function *function, const struct annotate
 		if (!spread_samples(&function->spots.at[i].count) &&
 		    !function->spots.at[i].calls.samples)
 			continue;
-		/* One instruction takes no more room than a mark for it. */
+		/* Show a single skipped instruction, since "..." would take as much room. */
 		for (end = from <= end + 1 ? end : from; end < MIN(count, i + context + 1); end++)
 			shown[end] = true;
 	}

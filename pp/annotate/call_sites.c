@@ -23,8 +23,8 @@ bool *call_sites_find(const struct profile *profile, uint32_t event)
 
 struct site {
 	struct spot *spot;
-	uint32_t line;		   /* a position among the tallies of lines */
-	const struct bucket *last; /* that was counted here */
+	uint32_t line;		   /* a position in the set of line_counts */
+	const struct bucket *last; /* the last bucket that was counted here */
 };
 
 struct line_counts {
@@ -40,7 +40,8 @@ static struct spot *spot_at(const struct function *function, uint64_t address)
 	return low ? &function->spots.at[low - 1] : NULL;
 }
 
-/* A stack that recurs through a call, or through two on one line, counts there once. */
+/* A stack counts once at a call that it passes repeatedly, and once on a line with several
+ * calls. */
 static void count_event(struct listing *listing, uint32_t event)
 {
 	const struct profile *profile = listing->profile;

@@ -29,38 +29,38 @@ static inline void annotate_settings_release(struct annotate_settings *settings)
 struct spot {
 	uint64_t address;
 	struct spread count;
-	struct count calls;	     /* in what it called */
-	struct count calls_for_line; /* less those that another call on its line has */
-	uint32_t line;		     /* as in a place */
+	struct count calls;	     /* the samples in its callees */
+	struct count calls_for_line; /* `calls`, less what another call on its line counts */
+	uint32_t line;		     /* as in struct location */
 	const char *text;
 	bool after_gap; /* the instruction before it is not listed */
 };
 
-/* One symbol of one build; or all of an image's addresses that have none. */
+/* One symbol of one build, or all of an image's addresses that have no symbol. */
 struct function {
 	uint32_t event, image;
-	uint32_t name; /* 0 for those without a symbol */
+	uint32_t name; /* 0 for addresses without a symbol */
 	uint32_t size;
 	uint64_t start;
 	struct spread count;
-	uint32_t aliases, defined_in; /* as in a place */
-	VEC(struct spot) spots;	      /* ascending; with instructions, one for each */
-	VEC(uint32_t) calls;	      /* places */
+	uint32_t aliases, defined_in; /* as in struct location */
+	VEC(struct spot) spots;	      /* ascending; after disassembly, one per instruction */
+	VEC(uint32_t) calls;	      /* the locations of its calls */
 	struct instructions instructions;
 	uint32_t first_line;		/* of its entry */
 	int64_t built;			/* when its binary was written; 0 if that is unknown */
 	uid_t owner;			/* as in an opened_binary */
-	const char *no_lines, *no_code; /* why it has none, or NULL */
+	const char *no_lines, *no_code; /* why it has no lines or no code; or NULL */
 };
 
 struct listing {
-	const struct profile *profile; /* listing_build() makes it `with_lines` */
+	const struct profile *profile; /* listing_build() points this at `with_lines` */
 	struct symbolizer *symbolizer;
 	const struct annotate_settings *settings;
 	VEC(struct function) functions; /* by event, hottest first */
-	/* A function has the counts of all events, and is filed under the first. Otherwise it has
-	 * those of its own event, in the first place of each spread. */
+	/* If set, a function has the counts of all events, and is filed under the first event.
+	 * Otherwise it has only its own event's counts, in the first element of each spread. */
 	bool is_side_by_side;
 	struct profile with_lines; /* an overlay, with the lines that the listing has found */
-	size_t hidden;		   /* by the threshold or the limit */
+	size_t hidden;		   /* functions left out by the threshold or the limit */
 };

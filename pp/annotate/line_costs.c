@@ -16,7 +16,7 @@ static struct line_cost *cost_of(struct line_costs *costs, const struct profile 
 	return &costs->at[at];
 }
 
-/* Recursion may be inlined through one line twice, but its samples are there only once. */
+/* Recursive code may be inlined through one line twice, but its samples count there only once. */
 static bool recurs_further_out(const struct profile *profile, const struct line *site)
 {
 	for (const struct line *outer = site; outer->call_site;) {

@@ -24,9 +24,10 @@ struct line_costs {
 	struct hash_index index;
 };
 
-/* Adds a function's costs, and an entry for its first line. The `own` ones sum to its count. */
+/* Adds a function's costs, and an entry for its first line. The `own` costs sum to the function's
+ * count. */
 void line_costs_add(struct line_costs *costs, const struct profile *profile,
 		    const struct function *function);
-/* By file and line. Nothing can be added afterwards. */
+/* Sorts by file and line. Nothing can be added afterwards. */
 void line_costs_sort(struct line_costs *costs);
 void line_costs_release(struct line_costs *costs);

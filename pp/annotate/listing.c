@@ -7,8 +7,8 @@
 #include "pp/symbolize/names.h"
 #include "pp/symbolize/open_image.h"
 
-/* Without a symbol, only sampled addresses are known to start an instruction. Those this close
- * together are listed as one stretch. */
+/* Without a symbol, only sampled addresses are known to start an instruction. Addresses within this
+ * many bytes of each other are disassembled as one stretch. */
 #define NEAR 64
 
 double listing_percent(const struct listing *listing, uint32_t event, struct count count)
@@ -90,7 +90,7 @@ static double highest_percent(const struct listing *listing, const struct functi
 	return highest;
 }
 
-/* Leaves one for each address. */
+/* Leaves one spot for each address. */
 static void merge_spots(struct function *function)
 {
 	size_t kept = 0;
@@ -129,7 +129,8 @@ static void gather_functions(struct listing *listing)
 
 		rank = function > found.at && function[-1].event == function->event ? rank + 1 : 1;
 		if (!spread_samples(&function->count) && !profile->query->selection.symbols.len) {
-			function_release(function); /* it only calls, and was not asked for */
+			/* It has no samples of its own, and was not asked for. */
+			function_release(function);
 		} else if (highest_percent(listing, function) < settings->threshold ||
 			   (settings->limit && rank > settings->limit)) {
 			function_release(function);
@@ -162,7 +163,7 @@ static struct error *disassemble(struct worker *worker, struct function *functio
 	return NULL;
 }
 
-/* Replaces the sampled addresses by the instructions that hold them. No count is left behind. */
+/* Replaces the sampled addresses by the instructions that hold them. No count is lost. */
 static void spread_over_instructions(struct function *function)
 {
 	__auto_type sampled = function->spots;

@@ -9,12 +9,12 @@ struct stretch {
 	const struct line_cost *costs;
 	size_t len;
 	struct spread own;
-	bool is_home; /* of the function itself */
+	bool is_home; /* this file holds the function itself */
 };
 
 struct sheet {
 	struct sources *sources;
-	const struct function *function; /* gives the event, the image and its age */
+	const struct function *function; /* supplies the event, the image and its age */
 	bool shows_inlined, shows_calls;
 	bool whole;
 	struct table table;
@@ -123,7 +123,8 @@ static void add_lines(struct sheet *sheet, const struct stretch *stretch)
 			continue;
 		}
 		if (shown && from == shown + 2)
-			from--; /* the one line takes no more room than a mark for it */
+			/* Show a single skipped line, since "..." would take as much room. */
+			from--;
 		if (shown && lines && from > shown + 1)
 			add_row(sheet, NULL, "...", STYLE_PLAIN, "");
 		for (; from < cost->number && from <= lines; from++)

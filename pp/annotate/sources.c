@@ -71,15 +71,15 @@ static const struct flaw too_large = {
 	"is larger than the limit of 256 MB or 10 million lines, and is not shown"
 };
 
-/* The hunt for one file. */
+/* The search for one source file. */
 struct search {
 	struct symbolizer *symbolizer;
 	const struct profile *profile;
 	const struct line *line;
 	struct source *source;
-	int fd;		 /* of what `source` holds */
-	bool is_vouched; /* by an archive or a server, for this very build */
-	char *flawed;	 /* a file that was found, but would not do */
+	int fd;		 /* the file whose text `source` holds */
+	bool is_vouched; /* it came from an archive or debuginfod, for this exact build */
+	char *flawed;	 /* the path of a file that was found but rejected */
 	const struct flaw *flaw;
 };
 
@@ -100,7 +100,7 @@ static bool reject(struct search *search, const char *path, const struct flaw *f
 	return false;
 }
 
-/* As for a compiler, a line ends in LF, CR LF or CR. Gives where the next one starts. */
+/* Returns where the next line starts. As for a compiler, a line ends in LF, CR LF or CR. */
 static size_t next_line(const struct buf *text, size_t at)
 {
 	while (at < text->len && text->data[at] != '\n' && text->data[at] != '\r')
@@ -123,8 +123,8 @@ static bool is_newer(const struct source *source, const struct stat *st)
 	return !source->md5 && source->built && timespec_ns(st->st_mtim) > source->built;
 }
 
-/* A file that is newer than the binary will do only if `is_chosen`: someone has said that it is of
- * this build. */
+/* A file that is newer than the binary is accepted only if `is_chosen`, which means that the user,
+ * an archive or debuginfod says that it belongs to this build. */
 static bool try_file(struct search *search, const char *path, bool is_chosen)
 {
 	scoped(fd_close) int fd = debug_path_open(path);
@@ -178,20 +178,21 @@ static void search_for_source(struct search *search, const struct annotate_setti
 	scoped(free_pointer) char *kept = source_archive_name(profile, source->image, search->line);
 	scoped(free_pointer) char *path =
 		eformat("%s/%s", profile->query->selection.directory, kept);
-	scoped(texts_release) struct texts locations = { 0 };
-	/* A directory may be another user's, with links to anywhere. */
+	scoped(texts_release) struct texts paths = { 0 };
+	/* Trust sources/ only in an unpacked archive. A database directory may belong to another
+	 * user, and hold links to anywhere. */
 	bool is_archive =
 		!streq(profile->query->selection.directory, profile->query->selection.database);
 
 	search->is_vouched = is_archive && try_file(search, path, true);
-	list_mapped(settings, name, &locations);
-	try_files(search, &locations, true);
-	texts_add(&locations, "%s", name);
-	/* Its ".." may lead through a link. */
-	texts_add_once(&locations, "%s", profile_text(profile, search->line->spelt));
-	try_files(search, &locations, false);
-	list_below_dirs(settings, name, &locations);
-	try_files(search, &locations, true);
+	list_mapped(settings, name, &paths);
+	try_files(search, &paths, true);
+	texts_add(&paths, "%s", name);
+	/* Also try the path as the compiler wrote it, because a ".." may follow a symlink. */
+	texts_add_once(&paths, "%s", profile_text(profile, search->line->spelt));
+	try_files(search, &paths, false);
+	list_below_dirs(settings, name, &paths);
+	try_files(search, &paths, true);
 	if (source->path && !is_too_new(search))
 		return;
 	scoped(free_pointer) char *fetched = debuginfod_fetch(
@@ -246,7 +247,8 @@ static void find(struct listing *listing, const struct line *line, struct source
 		index_lines(source);
 		source->may_travel =
 			search.is_vouched || file_readable_by(search.fd, source->owner);
-		if (search.is_vouched) { /* where it was unpacked or cached is of no interest */
+		/* Show its own path, not where it was unpacked or cached. */
+		if (search.is_vouched) {
 			free(source->path);
 			source->path = estrdup(profile_text(profile, line->file));
 		}

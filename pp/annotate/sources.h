@@ -1,4 +1,4 @@
-/* Finding source files, and making sure that they are the ones that were compiled. */
+/* Finds source files, and checks that they are the ones that were compiled. */
 #pragma once
 
 #include <sys/stat.h>
@@ -6,7 +6,7 @@
 #include "pp/annotate/listing.h"
 
 struct source {
-	/* What it was looked up by. */
+	/* The key by which it was looked up. */
 	uint32_t image, file, md5;
 	int64_t built;
 	uid_t owner;
@@ -16,7 +16,7 @@ struct source {
 	const char *caveat; /* why it is missing or doubtful; or NULL */
 	bool may_travel;    /* as `allowed` in source_open() */
 	struct buf text;
-	VEC(uint32_t) starts; /* of each line, then the end */
+	VEC(uint32_t) starts; /* the offset of each line, then of the end */
 };
 
 /* Set `listing` and leave the rest zero. */
@@ -25,7 +25,8 @@ struct sources {
 	VEC(struct source *) read;
 };
 
-/* The file of a line in that function's binary. Doubts go into the symbolizer's notes. */
+/* Returns the source file of a line in that function's binary. Warnings go into the symbolizer's
+ * notes. */
 NOT_NULL const struct source *sources_get(struct sources *sources, const struct line *line,
 					  const struct function *function);
 void sources_release(struct sources *sources);
@@ -34,11 +35,12 @@ size_t source_line_count(const struct source *source);
 /* Appends a line, escaped for a terminal; nothing if the source has no such line. */
 void source_put_line(const struct source *source, uint32_t number, struct buf *out);
 
-/* Where an archive holds a line's file: below sources/IMAGE_ID/, without any "..". To be freed. */
+/* Returns the path of a line's file in an archive: below sources/IMAGE_ID/, without any "..". The
+ * caller frees it. */
 char *source_archive_name(const struct profile *profile, uint32_t image, const struct line *line);
-/* Opens the file that annotate would show, if it would do so without a warning; else gives -1.
- * `built` and `owner` are those of the opened binary. `*allowed` says whether the file may go into
- * an archive: `owner` could read it, or it came from an archive or from debuginfod. */
+/* Opens the file that annotate would show without a warning, or returns -1. `built` and `owner` are
+ * those of the opened binary. `*allowed` says whether the file may go into an archive: `owner`
+ * could read it, or it came from an archive or from debuginfod. */
 int source_open(struct symbolizer *symbolizer, const struct profile *profile,
 		const struct annotate_settings *settings, uint32_t image, const struct line *line,
 		int64_t built, uid_t owner, bool *allowed);

@@ -72,7 +72,8 @@ static struct error *write_one(const struct listing *listing, const struct annot
 	scoped(page_release) struct page copy = { 0 };
 	size_t count = strpool_size(taken);
 
-	/* One source in several images, builds or events: the hottest has the plain name. */
+	/* If a source occurs in several images, builds or events, the hottest gets the plain
+	 * name. */
 	buf_puts(&name, plain);
 	for (unsigned n = 1; strpool_add(taken, buf_text(&name)) < count; n++) {
 		name.len = 0;

@@ -4,16 +4,17 @@
 #include "pp/annotate/sources.h"
 #include "pp/format/spread.h"
 
-/* The hot regions of one function's source. */
+/* Shows the hot regions of one function's source. */
 void view_function_source(struct sources *sources, const struct function *function,
 			  struct page *page);
-/* Its instructions, and with `source`, the lines between them. */
+/* Shows one function's instructions and, with the `source` setting, the source lines between
+ * them. */
 void view_function_assembly(struct sources *sources, const struct function *function,
 			    struct page *page);
 
 /* One source file of one build, whole. */
 struct annotated_file {
-	const struct function *function; /* the hottest that it has a part in */
+	const struct function *function; /* the hottest function of its image and event */
 	const struct source *source;
 	struct spread count;
 	struct page page;
@@ -24,7 +25,7 @@ struct annotated_files {
 	size_t len, cap;
 };
 
-/* Hottest first. */
+/* Annotates whole files, hottest first. */
 void view_files(struct sources *sources, bool colour, struct annotated_files *out);
 void annotated_files_release(struct annotated_files *files);
 /* Writes the files that have a source below the output directory, and says what it wrote. */
@@ -36,7 +37,7 @@ void view_json(struct sources *sources, struct buf *out);
 void add_margin_columns(struct table *table, const struct listing *listing, bool is_inlined);
 void put_margin(struct table *table, const struct listing *listing, uint32_t event,
 		const struct spread *count);
-/* The same for calls, whose share is of all samples in the range; and the columns for that. */
+/* The margin's cells and columns for calls, whose share is of all samples in the range. */
 void put_calls(struct table *table, const struct listing *listing, uint32_t event,
 	       struct count count);
 void add_calls_columns(struct table *table);
@@ -44,6 +45,6 @@ double calls_percent(const struct listing *listing, uint32_t event, struct count
 /* "1,234 samples, 56.78%" */
 void put_total(struct buf *out, const struct listing *listing, uint32_t event,
 	       const struct spread *count);
-/* Its path; and its id, where the listing has another build of that path. */
+/* Appends an image's path, and also its id if the listing has another build at that path. */
 void put_image(struct buf *out, const struct listing *listing, uint32_t number);
 const char *function_name(const struct profile *profile, const struct function *function);

@@ -35,7 +35,7 @@ static uint32_t image_number(void *context, const struct db_tables *tables,
 		       : DB_LEFT_OUT;
 }
 
-/* The profile knows each address's name, from whatever file gave it. */
+/* Ask the profile, which knows each address's name, even one from a debug file. */
 static bool has_address(void *context, uint32_t image, uint64_t address)
 {
 	struct profile *profile = ((struct choice *)context)->profile;
@@ -75,7 +75,7 @@ struct error *archive_write(struct query *query, const struct archive_settings *
 	const char *scratch;
 
 	TRY(scratch_directory(&scratch));
-	/* First, so that the profile holds all that the view does. */
+	/* Open the snapshot before the query runs, so that the profile covers all of it. */
 	TRY(db_snapshot_open(query->selection.directory, query->selection.range, &snapshot));
 	query->selection.range = db_snapshot_range(snapshot);
 	query->needs = (struct needs){ .keys = BY_ADDRESS | BY_STACK };

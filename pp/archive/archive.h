@@ -3,7 +3,8 @@
 
 #include "pp/archive/files.h"
 
-/* Runs the query. The symbolizer's notes then say what was left out. */
+/* Runs the query, and writes the archive to `fd`. The symbolizer's notes then say what was left
+ * out. */
 MUST_USE struct error *archive_write(struct query *query, const struct archive_settings *settings,
 				     int fd, struct symbolizer *symbolizer,
 				     struct archive_summary *out);

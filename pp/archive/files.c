@@ -16,7 +16,7 @@ struct packing {
 	const struct archive_settings *settings;
 	struct db_archive *archive;
 	struct archive_summary *summary;
-	struct strpool seen; /* names in the archive, stored or passed over */
+	struct strpool seen; /* the archive names that were already stored or skipped */
 	size_t sources_missing;
 };
 
@@ -54,7 +54,8 @@ static struct error *pack_used(struct packing *p, uint32_t number, uid_t owner)
 
 		if (!is_new(p, name))
 			continue;
-		/* The rest are wherever the binary's DWARF says. */
+		/* The binary's DWARF chooses the other files' paths, so check its owner's
+		 * access. */
 		if (!is_binary && !is_public_debug_file(file) && image->kind == DB_IMAGE_ELF &&
 		    !has_kept_copy(p->profile, image, file->name) &&
 		    !file_readable_by(file->fd, owner)) {
@@ -87,7 +88,7 @@ static struct error *pack_source(struct packing *p, uint32_t image, struct line 
 	return db_archive_add(p->archive, name, fd);
 }
 
-/* `spots` are its addresses, ascending. */
+/* `spots` are the addresses of one image, ascending. */
 static struct error *pack_image(struct packing *p, const struct db_position *spots, size_t count)
 {
 	struct profile *profile = p->profile;
@@ -109,7 +110,7 @@ static struct error *pack_image(struct packing *p, const struct db_position *spo
 	return NULL;
 }
 
-/* Gives the places that a selected sample passes through, to be freed. */
+/* Returns the locations that a selected sample passes through, sorted. The caller frees them. */
 static struct db_position *find_spots(const struct profile *profile, size_t *count)
 {
 	scoped(free_pointer) bool *used = ecalloc(profile->locations.len, sizeof(bool));

@@ -13,7 +13,7 @@ struct archive_summary {
 	uint64_t samples, binaries, sources, bytes;
 };
 
-/* Those of the profile's cells and of their callers. */
+/* Adds the files of the profile's buckets and of their callers to the archive. */
 MUST_USE struct error *archive_files(struct symbolizer *symbolizer, const struct profile *profile,
 				     const struct archive_settings *settings,
 				     struct db_archive *archive, struct archive_summary *summary);

@@ -9,11 +9,11 @@
 #define WIDTH 1200.0
 #define MARGIN 10.0
 #define ROW 17.0
-#define LETTER 7.3 /* the width of one, at the font's size */
+#define LETTER 7.3 /* the width of one letter, at the font's size */
 #define NARROWEST 0.1
 #define MAX_BOXES 20000 /* some 5 MB */
 
-/* A click zooms in on a frame, and one on the bottom frame out again. */
+/* A click on a frame zooms in on it. A click on the bottom frame zooms out again. */
 static const char script[] =
 	"const frames = [...document.querySelectorAll('g')].map(g => ({ g, box: g.children[1],\n"
 	"  label: g.children[2], x: +g.dataset.x, w: +g.dataset.w, y: +g.children[1].getAttribute('y'),\n"
@@ -58,7 +58,7 @@ static void close_from(struct graph *graph, size_t depth)
 	}
 }
 
-/* Of equal ones, callers come before their callees. */
+/* Among boxes of equal width, callers come before their callees. */
 static int widest_first(const void *left, const void *right)
 {
 	const struct box *a = left;
@@ -67,7 +67,7 @@ static int widest_first(const void *left, const void *right)
 	return COMPARE(b->count.weight, a->count.weight) ?: COMPARE(a->depth, b->depth) ?: COMPARE(a->start, b->start);
 }
 
-/* Gives how many boxes it has left out. */
+/* Keeps the widest MAX_BOXES boxes. Returns how many it left out. */
 static size_t trim(struct graph *graph)
 {
 	size_t excess = graph->drawn.len - MIN(graph->drawn.len, MAX_BOXES);
@@ -104,7 +104,7 @@ static void add_line(struct graph *graph, const struct folded_line *line)
 		count_add(&box->count, line->count);
 }
 
-/* Hues that differ also without red or green; each name keeps its shade. */
+/* The hues are distinct even with red-green colour blindness. A name always gets the same shade. */
 static void put_fill(const struct box *box, const char *name, struct buf *out)
 {
 	unsigned shade = 0;
@@ -154,7 +154,7 @@ static void put_box(const struct graph *graph, const struct box *box, double bot
 	buf_puts(out, "</text></g>\n");
 }
 
-/* Gives the height that it takes. */
+/* Returns the heading's height. */
 static double put_heading(const struct profile *profile, size_t left_out, struct buf *out)
 {
 	scoped(page_release) struct page page = { 0 };

@@ -20,7 +20,7 @@ static void add_label(const struct profile *profile, const struct node *node, st
 	texts_add(labels, "%s", buf_text(&label));
 }
 
-/* A frame's end comes before any byte, so that a function's stacks stay together. */
+/* The separator ';' sorts before any other byte, so that a function's stacks stay together. */
 static int by_frames(const void *left, const void *right)
 {
 	const unsigned char *a = (const void *)((const struct folded_line *)left)->text;
@@ -79,8 +79,7 @@ void folded_write(const struct folded *folded, struct buf *out)
 
 	vec_each(line, &folded->lines)
 		count_add(&whole, line->count);
-	/* The running sum is rounded, not each line, so that a function's many light stacks add up.
-	 */
+	/* Round the running sum, not each line, so that a function's many light stacks add up. */
 	vec_each(line, &folded->lines) {
 		uint64_t samples =
 			count_evenly(so_far.weight + line->count.weight, whole) - so_far.samples;

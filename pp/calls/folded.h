@@ -11,7 +11,7 @@ struct folded_line {
 
 /* All zeroes is empty. */
 struct folded {
-	VEC(struct folded_line) lines; /* by their frames' names */
+	VEC(struct folded_line) lines; /* sorted by their frames' names */
 	struct strpool texts;
 };
 

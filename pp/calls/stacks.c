@@ -1,9 +1,9 @@
 #include "pp/calls/stacks.h"
 
-/* What is known of a place as a frame. */
+/* What is known of a location as a stack frame. */
 struct step {
 	bool hidden, in_focus;
-	/* Its node for the context and the moment in which it was met last; plus one. */
+	/* Caches its node, plus one, for the context and time step in which it was last seen. */
 	uint32_t context, time_step, node;
 };
 
@@ -17,8 +17,8 @@ struct building {
 	const struct key_list *keys;
 	const struct stack_choice *choice;
 	struct stacks *out;
-	VEC(struct step) steps;	 /* by place */
-	VEC(uint32_t) locations; /* of the stack in hand, innermost first */
+	VEC(struct step) steps;	 /* by location */
+	VEC(uint32_t) locations; /* of the current stack, innermost first */
 	SET(struct known_frame) known;
 	struct hash_index index; /* of the nodes, by their values */
 };
@@ -118,7 +118,7 @@ static void add_stack(struct building *b, const struct bucket *bucket)
 
 	list_locations(b, bucket);
 	for (size_t i = b->locations.len; i--;) {
-		/* A stack keeps one frame, or its samples would be nowhere. */
+		/* A stack keeps at least one frame, or its samples would be lost. */
 		if (b->steps.at[b->locations.at[i]].hidden && (i || stack.depth))
 			continue;
 		vec_add(&out->frames, node_of(b, bucket, b->locations.at[i]));

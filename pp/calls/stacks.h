@@ -6,15 +6,15 @@
 
 struct stack_choice {
 	struct texts focus; /* globs: only stacks that pass through such a function */
-	struct texts
-		hide; /* globs: such functions are left out, and their callers get their cost */
+	/* Globs: such functions are left out, and their callers get their cost. */
+	struct texts hide;
 	bool inlines; /* inlined functions are frames too */
 };
 
 /* All frames that have the same values for the keys. */
 struct node {
 	struct group group; /* without counts */
-	uint32_t location;  /* any one of its places */
+	uint32_t location;  /* any one of its locations */
 	bool in_focus;
 };
 
@@ -35,10 +35,10 @@ struct stacks {
 
 /* The choice must outlive the result. */
 struct needs stacks_needs(const struct stack_choice *choice);
-/* The profile must have been loaded with those needs. */
+/* The profile must come from a query with stacks_needs(). */
 MUST_USE struct error *stacks_build(const struct profile *profile, const struct key_list *keys,
 				    const struct stack_choice *choice, struct stacks *out);
-/* The same for a format that has room for one event. `keys` is a list as for --by. */
+/* Like stacks_build(), but fails if there are several events. `keys` is a list as for --by. */
 MUST_USE struct error *stacks_build_of_one_event(const struct profile *profile, const char *keys,
 						 const struct stack_choice *choice,
 						 struct stacks *out);

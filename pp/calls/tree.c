@@ -2,9 +2,9 @@
 
 #include "libbase/sort.h"
 
-/* A stack on its way through a tree. */
+/* A position in one stack, which advances as the tree grows. */
 struct path {
-	uint64_t node; /* the one at which it stands */
+	uint64_t node; /* the node at that position */
 	uint32_t stack;
 	uint32_t at;
 };
@@ -53,7 +53,8 @@ static bool is_notable(const struct growth *g, const struct group *row, struct c
 	return count_percent(count, row->event->selected) >= g->settings->threshold;
 }
 
-/* Moves a path past its node, and past that node's calls of itself. Gives false at its end. */
+/* Moves a path past its node, and past that node's calls of itself. Returns false at the end of the
+ * stack. */
 static bool advance(const struct growth *g, struct path *path)
 {
 	const struct stack *stack = &g->stacks->list.at[path->stack];
@@ -68,7 +69,8 @@ static bool advance(const struct growth *g, struct path *path)
 	return true;
 }
 
-/* In a tree of callers, a row's own samples are those that its root has on that way. */
+/* Whether a path's samples count as its row's own. In a tree of callers, they do if they fell in
+ * the root function itself. */
 static bool is_own(const struct growth *g, struct path path, uint32_t root)
 {
 	const struct stack *stack = &g->stacks->list.at[path.stack];
@@ -132,7 +134,7 @@ static void grow(struct growth *g, struct branch branch, uint32_t root, uint32_t
 	vec_release(&branches);
 }
 
-/* Gives a row for each node, to be freed, with its own cost and its total. */
+/* Returns a row for each node, with its own cost and its total. The caller frees the array. */
 static struct branch *sum_nodes(const struct stacks *stacks)
 {
 	struct branch *sums = ecalloc(stacks->nodes.len, sizeof(*sums));
@@ -153,8 +155,8 @@ static struct branch *sum_nodes(const struct stacks *stacks)
 	return sums;
 }
 
-/* Starts a path where a stack first meets each root, coming from the end that the trees start at.
- */
+/* Starts a path where a stack first meets each root. The search starts at the leaf for trees of
+ * callers, and otherwise at the outermost frame. */
 static void start_paths(struct growth *g, const bool *is_root)
 {
 	const struct stacks *stacks = g->stacks;
@@ -175,7 +177,7 @@ static void start_paths(struct growth *g, const bool *is_root)
 	}
 }
 
-/* Keeps those that the threshold and the limit leave. */
+/* Sorts the rows, and keeps those within the threshold and the limit. Returns their number. */
 static size_t choose(const struct growth *g, struct branch *rows, size_t count, bool by_own)
 {
 	size_t kept = 0;

@@ -15,11 +15,11 @@ struct tree_settings {
 	enum call_view view;
 	bool has_focus;
 	double threshold; /* in percent */
-	uint64_t limit;	  /* of each event's trees; 0 for all */
+	uint64_t limit;	  /* the most trees for each event; 0 for all */
 	uint64_t depth;	  /* 0 for any */
 };
 
-/* Appends rows, each followed by its branches, hottest first. They borrow from `stacks`. Gives the
- * number of trees that were left out. */
+/* Appends rows, each followed by its branches, hottest first. The rows borrow from `stacks`.
+ * Returns the number of trees that were left out. */
 size_t tree_build(const struct stacks *stacks, const struct tree_settings *settings,
 		  struct groups *out);

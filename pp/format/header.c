@@ -5,10 +5,10 @@
 #include "libdb/format/truncation.h"
 #include "pp/time/format.h"
 
-/* Below these, the machine's troubles are not worth a reader's attention. */
+/* Steal time, iowait and CPU pressure below these percentages are not reported. */
 #define NOTABLE_SHARE 2.0
 #define NOTABLE_PRESSURE 25.0
-/* The kernel accounts in ticks, which say little over less than this. */
+/* The kernel accounts CPU time in ticks, which are too coarse for a shorter time than this. */
 #define ACCOUNTABLE SECOND
 
 static double share(uint64_t part, uint64_t whole)
@@ -91,7 +91,7 @@ static void list_setup(const struct profile *profile, struct texts *facts)
 	if (stacks.len)
 		texts_add(facts, "stacks %s", buf_text(&stacks));
 	if (coverage->flags_any & DB_GUESSED_TIMES)
-		texts_add(facts, "the date is a guess from the file's");
+		texts_add(facts, "the date is a guess, since the recording had no wall clock");
 	if (coverage->flags_any & DB_USER_ONLY)
 		texts_add(facts, "user code only");
 	if (coverage->slices &&

@@ -6,5 +6,5 @@
 #include "pp/profile/profile.h"
 
 void header_text(const struct profile *profile, struct page *page);
-/* The same facts, as members of the open object. */
+/* Writes the facts of header_text() as members of the open JSON object. */
 void header_json(const struct profile *profile, struct json *json);

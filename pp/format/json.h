@@ -1,4 +1,4 @@
-/* Writes JSON, minding the commas. `name` is NULL for an array's element and for the document. */
+/* Writes JSON, with the commas. `name` is NULL for an array's element and for the document. */
 #pragma once
 
 #include "libbase/buf.h"
@@ -16,11 +16,11 @@ struct json {
 void json_open(struct json *json, const char *name, char bracket);
 void json_close(struct json *json, char bracket);
 void json_text(struct json *json, const char *name, const char *text); /* NULL gives null */
-/* A value that is JSON as it stands. */
+/* Writes a value that is already JSON. */
 void json_raw(struct json *json, const char *name, const char *value);
 void json_count(struct json *json, const char *name, uint64_t count);
 void json_real(struct json *json, const char *name, double value);
 void json_flag(struct json *json, const char *name, bool flag);
 
-/* Six decimals at most. CSV spells its numbers the same way. */
+/* Appends a number with at most six decimals. CSV output uses this too. */
 void put_real(struct buf *out, double value);

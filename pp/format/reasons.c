@@ -45,7 +45,7 @@ const char *image_without_names(const struct db_image *image)
 	case DB_IMAGE_ELF:
 		return image->flags & DB_IMAGE_ALL_SYMBOLS
 			       ? NULL
-			       : "install its debug package, use --debug-dir, or set DEBUGINFOD_URLS; without, --split-unnamed shows each function's offset";
+			       : "install its debug package, use --debug-dir, or set DEBUGINFOD_URLS; failing that, --split-unnamed shows each function's offset";
 	case DB_IMAGE_KERNEL:
 		return image->flags & DB_IMAGE_NAMES_MISSING ? KERNEL_ADVICE : NULL;
 	case DB_IMAGE_MODULE:
@@ -57,7 +57,7 @@ const char *image_without_names(const struct db_image *image)
 	case DB_IMAGE_JIT:
 		return "run node with --perf-basic-prof or --perf-prof, and java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit; other runtimes need an option that writes a perf map or a jitdump";
 	case DB_IMAGE_VDSO:
-		return "the kernel's debug package has them; without, --split-unnamed shows each function's offset";
+		return "the kernel's debug package has them; failing that, --split-unnamed shows each function's offset";
 	case DB_IMAGE_UNREAD:
 		return image_without_code(image);
 	default:

@@ -25,7 +25,8 @@ void json_list(struct json *json, const char *name, const char *list)
 	json_close(json, ']');
 }
 
-/* __libc_malloc is malloc again, but free_node is not free. */
+/* Whether an alias only respells the name: __libc_malloc does for malloc, but free_node does not
+ * for free. */
 static bool respells(const char *alias, const char *name)
 {
 	return *alias == '_' && !strchr(alias, '(') && strstr(alias, name + strspn(name, "_"));

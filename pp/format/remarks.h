@@ -1,20 +1,19 @@
-/* What is said of a function beside its name. */
+/* The remarks that are shown beside a function's name. */
 #pragma once
 
 #include "pp/format/json.h"
 #include "pp/profile/profile.h"
 
-/* As in a place. */
+/* The members are as in struct location. */
 struct remarks {
 	uint32_t defined_in, aliases, inlined_into;
 };
 
 /* Appends " (a.c)", " (inlined into g, into h)" and " (also f2)", where they apply. Without `all`,
- * aliases that only spell the name another way are left out, and so are those after the first few.
- */
+ * it shows only the first few aliases, and none that only respell the name. */
 void put_symbol_remarks(struct buf *out, const struct profile *profile, uint32_t name,
 			struct remarks remarks, bool all);
 /* Appends the items of a list; see LIST_MARK. */
 void list_split(const char *list, struct texts *out);
-/* A list as an array of strings. */
+/* Writes a list as an array of strings. */
 void json_list(struct json *json, const char *name, const char *list);

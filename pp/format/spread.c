@@ -30,7 +30,7 @@ static bool is_telling(const struct profile *profile, const struct spread *sprea
 static void put_cores(struct table *table, const struct group *row, const struct event_total *event,
 		      struct count count, enum style style)
 {
-	/* Unless the row has a time of its own, each event has. */
+	/* Use the row's covered time if it has its own, or else each event's. */
 	struct group own = { .count = count,
 			     .event = event,
 			     .covered = row->covered == row->event->covered ? event->covered

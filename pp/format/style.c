@@ -3,7 +3,7 @@
 #include "libbase/text/escape.h"
 #include "libbase/text/text.h"
 
-/* Each has a contrast of 3.5 or more against both black and white. */
+/* Each colour has a contrast of 3.5 or more against both black and white. */
 static const char *const codes[] = { [STYLE_HEADING] = "1",
 				     [STYLE_HOT] = "1;38;5;160",
 				     [STYLE_WARM] = "38;5;166",

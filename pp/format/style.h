@@ -1,4 +1,5 @@
-/* Colour. Only mid-tones and bold are used, which read on dark and light backgrounds alike. */
+/* Styled text. Only mid-tones and bold are used, which are legible on dark and light
+ * backgrounds. */
 #pragma once
 
 #include "libbase/buf.h"
@@ -26,7 +27,8 @@ struct page {
 enum style style_of_share(double percent);
 /* The text must be escaped already. */
 void page_put(struct page *page, enum style style, const char *text);
-/* If a page's text changes its style here, sets that and gives what follows. */
+/* If `text` starts with a style's escape sequence, stores the style in `out` and returns the text
+ * after the sequence. Otherwise returns `text`. */
 const char *style_take(const char *text, enum style *out);
 /* Escapes what it formats, and ends the line. */
 PRINTF(3) void page_line(struct page *page, enum style style, const char *format, ...);

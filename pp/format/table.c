@@ -2,7 +2,7 @@
 
 #include "libbase/text/escape.h"
 
-/* A longer cell pushes the rest of its own row aside, not that of every row. */
+/* A wider cell does not widen its column. It only shifts the rest of its own row. */
 #define WIDEST_COLUMN 90
 #define GUTTER 2
 
@@ -45,7 +45,7 @@ void table_line(struct table *table, enum style style, const char *text)
 	table->cells.at[table->cells.len - 1].whole_line = true;
 }
 
-/* Blanks are owed until something follows them, so that no line ends in any. */
+/* `owed` counts blanks that are written only once text follows, so that no line ends in blanks. */
 static void put_cell(const struct table *table, size_t column, struct table_cell cell,
 		     const char *text, size_t *owed, struct page *page)
 {

@@ -18,7 +18,7 @@ struct table {
 void table_column(struct table *table, const char *title, enum alignment alignment);
 /* Escapes the text. */
 void table_cell(struct table *table, enum style style, const char *text);
-/* Between rows: a line that is not divided into columns. */
+/* Adds a line that is not divided into columns. Call it only between rows. */
 void table_line(struct table *table, enum style style, const char *text);
 void table_render(struct table *table, struct page *page);
 void table_release(struct table *table);

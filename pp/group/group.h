@@ -1,4 +1,4 @@
-/* A profile's cells, summed by keys. */
+/* A profile's buckets, summed by keys. */
 #pragma once
 
 #include "pp/group/keys.h"
@@ -25,7 +25,7 @@ struct groups {
 	uint64_t *values;
 };
 
-/* An empty group for a cell, without its values. */
+/* Returns an empty group for a bucket, without its values. */
 struct group group_for(const struct profile *profile, const struct key_list *keys,
 		       const struct bucket *bucket);
 /* Fills `out`, event by event and hottest first. The keys are borrowed. */
@@ -36,6 +36,6 @@ void groups_sort_by_key(const struct profile *profile, struct groups *groups, si
 void groups_trim(struct groups *groups, double threshold, uint64_t limit);
 void groups_release(struct groups *groups);
 
-/* Negative where the event does not measure time. */
+/* Both return a negative number if the event does not measure time. */
 double group_cpu_seconds(const struct group *group);
 double group_cores(const struct group *group);

@@ -4,7 +4,8 @@
 
 #include "libbase/clock.h"
 
-/* The name without its PMU and modifiers, to be freed. `scope` gets those, which must be equal. */
+/* Returns an event's name without its PMU and modifiers, and stores those in `scope`. The caller
+ * frees both. Only events of equal scope form a ratio. */
 static char *split_name(const char *name, char **scope)
 {
 	static const char *const synonyms[][2] = {
@@ -46,7 +47,7 @@ static bool find(const struct rated *events, size_t count, const char *wanted, c
 	return false;
 }
 
-/* What `name` counts the misses of, to be freed; or NULL. */
+/* Returns the event whose misses `name` counts, or NULL. The caller frees it. */
 static char *attempts_of(const char *name)
 {
 	if (streq(name, "cache-misses") || streq(name, "branch-misses"))

@@ -1,4 +1,4 @@
-/* Which other event gives an event's count its meaning, as cycles do for instructions. */
+/* Chooses the base event to divide an event's count by, such as cycles for instructions. */
 #pragma once
 
 #include "libbase/text/text.h"
@@ -9,15 +9,15 @@ struct rated {
 };
 
 struct ratio {
-	size_t base; /* the other's position */
+	size_t base; /* the position of the base event */
 	double factor;
 	bool is_share;
 	const char *title;   /* of a column */
-	const char *meaning; /* after a value */
+	const char *meaning; /* printed after a value */
 };
 
-/* Gives false if no other event suits. */
+/* Returns false if no other event is a suitable base. */
 bool ratio_choose(const struct rated *events, size_t count, size_t which, struct ratio *out);
-/* Negative if there is none of the base. */
+/* Returns a negative number if the base count is zero. */
 double ratio_of(const struct ratio *ratio, double count, double base);
 struct shown show_ratio(const struct ratio *ratio, double value);

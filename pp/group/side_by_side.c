@@ -9,7 +9,7 @@ bool profile_ratio(const struct profile *profile, size_t event, struct ratio *ou
 	for (size_t i = 0; i < profile->events.len; i++)
 		events[i] = (struct rated){ profile_text(profile, profile->events.at[i].name),
 					    event_is_time(profile, &profile->events.at[i]) };
-	/* Counts from different times say nothing of each other. */
+	/* Counts that cover different times cannot be compared. */
 	return ratio_choose(events, profile->events.len, event, out) &&
 	       profile->events.at[event].covered == profile->events.at[out->base].covered;
 }
@@ -20,8 +20,8 @@ double spread_ratio(const struct spread *spread, size_t event, const struct rati
 			(double)spread->of[ratio->base].weight);
 }
 
-/* A new combination gets the next position. */
-static uint32_t location_of(struct side_by_side *side_by_side, const struct group *row)
+/* Returns the position of the row's combination of key values. A new one gets the next position. */
+static uint32_t position_of(struct side_by_side *side_by_side, const struct group *row)
 {
 	size_t count = side_by_side->keys->len;
 	uint64_t *key = side_by_side->values + side_by_side->spreads.len * count;
@@ -38,17 +38,17 @@ void side_by_side_build(const struct profile *profile, const struct groups *grou
 	out->keys = groups->keys;
 	out->values = ecalloc(groups->len + 1, groups->keys->len * sizeof(*out->values));
 	vec_each(group, groups) {
-		uint32_t location = location_of(out, group);
+		uint32_t position = position_of(out, group);
 
-		if (location == out->spreads.len)
+		if (position == out->spreads.len)
 			vec_add(&out->spreads, { 0 });
-		out->spreads.at[location].of[group->event - profile->events.at] = group->count;
+		out->spreads.at[position].of[group->event - profile->events.at] = group->count;
 	}
 }
 
 const struct spread *side_by_side_of(struct side_by_side *side_by_side, const struct group *row)
 {
-	return &side_by_side->spreads.at[location_of(side_by_side, row)];
+	return &side_by_side->spreads.at[position_of(side_by_side, row)];
 }
 
 static int hottest_first(const void *left, const void *right)

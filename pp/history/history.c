@@ -33,8 +33,8 @@ static void entries_release(struct entries *entries)
 
 static void list_entries(const struct stretches *held, struct entries *out)
 {
-	const struct stretch_of_time *last =
-		NULL; /* of the daemon: between recordings there is no gap */
+	/* The daemon's last stretch. The time between recordings is not a gap. */
+	const struct stretch_of_time *last = NULL;
 	size_t mark = 0;
 
 	vec_each(stretch, &held->stretches) {

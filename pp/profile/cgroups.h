@@ -1,10 +1,10 @@
-/* What a cgroup's path means to people. */
+/* Turns cgroup paths into unit names and readable text. */
 #pragma once
 
-#define SHORT_ID_SIZE 12 /* of a container, as it is shown */
+#define SHORT_ID_SIZE 12 /* digits of a container id that are shown */
 
-/* The systemd unit or container that a cgroup belongs to, to be freed; or NULL. */
+/* Returns the systemd unit or container that a cgroup belongs to, or NULL. The caller frees it. */
 char *cgroup_unit(const char *path);
-/* A cgroup's path or unit for people, to be freed: without systemd's \xNN escapes, and with the
- * ids of containers cut short. */
+/* Returns a cgroup's path or unit with systemd's \xNN escapes decoded and container ids shortened.
+ * The caller frees it. */
 char *cgroup_readable(const char *path);

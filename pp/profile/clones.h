@@ -1,5 +1,5 @@
-/* The compiler's parts and variants of a function belong to it. */
+/* Maps the clones that a compiler makes of a function to that function's name. */
 #pragma once
 
-/* In place: without what a compiler adds to a name, which differs from build to build. */
+/* Cuts off the suffixes that a compiler adds to a name, which differ from build to build. */
 void name_across_builds(char *name);

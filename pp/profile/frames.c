@@ -3,7 +3,7 @@
 #include "libbase/text/text.h"
 #include "libdb/format/truncation.h"
 
-/* Where a thread's stack begins. */
+/* Whether a thread's stack begins with this function. */
 static bool is_entry(const char *name)
 {
 	static const char *const entries[] = { "_start",	 "clone",	  "clone3",
@@ -37,7 +37,8 @@ char *code_label(const struct profile *profile, uint32_t number, uint32_t name)
 	return eformat(*base == '[' ? "%s" : "[%s]", base);
 }
 
-/* Frame pointers cannot tell where a stack begins, so theirs is marked as cut until a name does. */
+/* A frame-pointer walk cannot tell whether it reached the start of the stack, so its stacks are
+ * marked as truncated. The mark is needless above a known entry function. */
 bool frame_is_needless_cut(const struct profile *profile, uint32_t location, uint32_t callee)
 {
 	return location_image(profile, location)->kind == DB_IMAGE_CUT &&

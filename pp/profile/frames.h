@@ -5,13 +5,13 @@
 
 #define TRUNCATED "[truncated]"
 
-/* A place's function, or else its image in brackets. To be freed. */
+/* Returns a location's function name, or else its image in brackets. The caller frees it. */
 char *frame_label(const struct profile *profile, uint32_t location);
-/* The same for a name in the image of that number. */
+/* Like frame_label(), but takes an image number and a name. */
 char *code_label(const struct profile *profile, uint32_t number, uint32_t name);
-/* Whether an outermost place says that callers are missing, though its callee can have none. */
+/* Whether an outermost location marks callers as missing, though its callee can have none. */
 bool frame_is_needless_cut(const struct profile *profile, uint32_t location, uint32_t callee);
-/* Calls count from 1. Gives `call`, or 0 if it is such a place. */
+/* Returns `call`, which counts from 1, or 0 if the call is such a needless mark. */
 uint32_t call_shown(const struct profile *profile, uint32_t call, uint32_t callee);
 
 static inline uint32_t call_further_out(const struct profile *profile, uint32_t call)

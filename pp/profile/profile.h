@@ -8,15 +8,15 @@
 /* Members that hold text are numbers in the profile's tables.strings. */
 
 struct line {
-	uint32_t file;	/* tidied */
-	uint32_t spelt; /* as the compiler wrote it */
+	uint32_t file;	/* after path_tidy() */
+	uint32_t spelt; /* the path as the compiler wrote it */
 	uint32_t md5;
 	uint32_t number;
 	uint32_t call_site; /* the line into which this was inlined, as a position plus one; or 0 */
-	uint32_t function;  /* the one that was inlined there, demangled; see INLINING_LISTED */
+	uint32_t function;  /* the inlined function, demangled; see INLINING_LISTED */
 };
 
-/* Parts the items of a text that is a list. */
+/* Separates the items of a list that is stored as one string. */
 #define LIST_MARK "\x1f"
 
 /* An address; without BY_ADDRESS, a whole symbol; without BY_SYMBOL, a whole image. */
@@ -28,11 +28,12 @@ struct location {
 	uint32_t symbol_size;
 	uint32_t raw_name, name; /* mangled and demangled */
 	uint32_t aliases;	 /* a list of the code's other names, demangled */
-	uint32_t defined_in;	 /* a source file or an address, if the image has a namesake */
-	uint32_t inlined_into;	 /* with INLINING_CHARGED: a list of functions, innermost first */
-	uint32_t inlined_at;	 /* with the same: a list of those calls, as FILE:LINE */
-	uint32_t outer; /* with INLINING_FRAMES: the location that it was inlined into, plus one; or
-			   0 */
+	/* A source file or an address, to tell same-named functions apart. */
+	uint32_t defined_in;
+	uint32_t inlined_into; /* with INLINING_CHARGED: a list of functions, innermost first */
+	uint32_t inlined_at;   /* with INLINING_CHARGED: their call sites, as FILE:LINE */
+	/* With INLINING_FRAMES: the location that this one was inlined into, plus one; or 0. */
+	uint32_t outer;
 	bool is_made_up; /* the name says only where the function starts */
 	bool selected;
 };
@@ -47,14 +48,14 @@ struct count {
 };
 
 struct bucket {
-	uint32_t context; /* with only the needed members */
+	uint32_t context; /* members that the query does not need are zero */
 	uint32_t location;
 	uint32_t caller;
 	uint32_t time_step;
 	struct count count;
 };
 
-/* The slices that fall together. */
+/* The slices that are counted together. */
 struct time_step {
 	int64_t time; /* the start of its step; 0 without BY_TIME */
 	uint32_t host;
@@ -63,7 +64,7 @@ struct time_step {
 	int64_t start, end; /* of its slices */
 };
 
-/* What the slices themselves say has happened. */
+/* A mark, a gap or a reboot, as the slices record it. */
 struct milestone {
 	enum {
 		MILESTONE_MARK,
@@ -79,15 +80,15 @@ struct milestone {
 struct event_total {
 	uint32_t name;
 	struct count all, selected;
-	uint64_t cpu_ns; /* that `all` stands for */
+	uint64_t cpu_ns; /* the CPU time that `all` stands for */
 	int64_t covered;
-	int64_t host_time; /* the same, summed over hosts */
+	int64_t host_time; /* `covered`, summed over hosts */
 	uint64_t frequency, period;
 	bool rate_varies;
 	uint64_t lost[DB_LOSS_COUNT];
 	uint64_t throttled, skipped;
 	uint64_t enabled_ns, running_ns;
-	uint32_t flags; /* those of db_event_flag that it had throughout */
+	uint32_t flags; /* the db_event_flag bits that were set in every slice */
 };
 
 /* What was measured, and how well. */
@@ -95,7 +96,7 @@ struct coverage {
 	size_t slices;
 	int64_t start, end, covered;
 	int64_t host_time; /* `covered`, summed over hosts */
-	int64_t longest;   /* slice */
+	int64_t longest;   /* the length of the longest slice */
 	bool rolled_up;
 	struct db_setup setup; /* of the last slice */
 	uint32_t flags_any, flags_all;
@@ -104,7 +105,7 @@ struct coverage {
 	uint64_t accounted_ns; /* sampled CPU time, in the slices that have DB_WATCHED_BUSY */
 	bool partial;	       /* damaged files were left out, or a fleet lost rows */
 	int64_t last_end;      /* of the last slice */
-	uint64_t pruned_below; /* samples; see thinning.h */
+	uint64_t pruned_below; /* in samples; see pp/query/prune.h */
 	uint32_t hosts;	       /* of a fleet */
 };
 
@@ -116,19 +117,19 @@ struct profile {
 	SET(struct call) calls;
 	SET(struct time_step) time_steps;
 	SET(struct bucket) buckets;
-	VEC(struct bucket) called; /* with callers, whichever image and symbol they are in */
+	VEC(struct bucket) called; /* buckets that have callers, selected or not */
 	SET(struct event_total) events;
 	struct coverage coverage;
 	VEC(struct milestone) milestones;
 	uint32_t last_run;
 	bool has_daemon_history;
 	VEC(uint32_t) units;	    /* with BY_CGROUP: the systemd unit of each context */
-	VEC(uint32_t) image_hashes; /* of each image's content alone, which users see as its id */
+	VEC(uint32_t) image_hashes; /* each image's content hash, which users see as its id */
 	bool is_overlay;
 };
 
-/* Makes a profile to which more lines and strings can be added. It has its own copy of those, with
- * the same numbers, and borrows all the rest from `base`. */
+/* Makes a profile to which more lines and strings can be added. It has its own copy of the lines
+ * and strings, with the same numbers, and borrows everything else from `base`. */
 void profile_overlay(const struct profile *base, struct profile *out);
 void profile_release(struct profile *profile);
 
@@ -146,15 +147,16 @@ static inline const struct db_image *location_image(const struct profile *profil
 NOT_NULL const struct event_total *profile_event(const struct profile *profile, uint32_t name);
 /* For the engine: adds a bucket to its event's selected total. */
 void profile_count_selected(struct profile *profile, const struct bucket *bucket);
-/* Whether its weight is nanoseconds. */
+/* Whether the event's weight is in nanoseconds. */
 bool event_is_time(const struct profile *profile, const struct event_total *event);
-/* Whether its weight says how much CPU time was used. */
+/* Whether the event's weight says how much CPU time was used. */
 bool event_is_cpu(const struct profile *profile, const struct event_total *event);
 /* Whether every event with samples has this db_event_flag. */
 bool profile_events_are(const struct profile *profile, uint32_t flag);
-uint64_t profile_samples(const struct profile *profile); /* selected */
+uint64_t profile_samples(const struct profile *profile); /* counts only selected samples */
 uint64_t profile_lost(const struct profile *profile);
-/* By any of its names. */
+/* Whether the selection matches the location's name, an alias, or a function it was inlined
+ * into. */
 bool selects_location(const struct profile *profile, const struct selection *selection,
 		      const struct location *location);
 
@@ -164,13 +166,14 @@ static inline void count_add(struct count *sum, struct count more)
 	sum->weight += more.weight;
 }
 
-/* Hottest first. */
+/* Orders counts hottest first. */
 static inline int count_compare(struct count a, struct count b)
 {
 	return a.weight != b.weight ? COMPARE(b.weight, a.weight) : COMPARE(b.samples, a.samples);
 }
 
-/* The samples of average weight that a weight comes to. For formats with one number to a row. */
+/* Converts a weight into a number of samples of average weight, for formats that have only one
+ * number per row. */
 static inline uint64_t count_evenly(uint64_t weight, struct count whole)
 {
 	return whole.weight

@@ -3,7 +3,8 @@
 
 #include "pp/profile/selection.h"
 
-/* Samples that differ in one of these are counted apart. Different events always are. */
+/* Samples that differ in one of these keys are counted separately, as different events always
+ * are. */
 enum query_key {
 	BY_APP = 1 << 0,
 	BY_COMM = 1 << 1,
@@ -24,12 +25,12 @@ enum query_key {
 
 #define BY_CODE (BY_IMAGE | BY_SYMBOL | BY_ADDRESS | BY_LINE)
 
-/* What becomes of inlined functions. */
+/* How inlined functions are treated. */
 enum inlining {
 	INLINING_IGNORED,
 	INLINING_LISTED,  /* each line names the inlined function that it lies in */
-	INLINING_CHARGED, /* also, each location is named after the innermost one */
-	INLINING_FRAMES,  /* also, each of the others gets a location of its own */
+	INLINING_CHARGED, /* also, each location is named after its innermost inlined function */
+	INLINING_FRAMES,  /* also, each enclosing function gets a location of its own */
 };
 
 /* What a report needs of a profile. */
@@ -38,11 +39,11 @@ struct needs {
 	enum inlining inlining;
 	bool totals_only; /* coverage, totals and milestones, but no buckets */
 	bool call_sites;  /* fills the profile's `called` */
-	/* Stacks will be shown, so the frames that mark missing callers get names. If there are
-	 * globs, only stacks that pass through such a function count. NULL if none are shown. */
+	/* NULL if no stacks will be shown. Otherwise the frames that mark missing callers get
+	 * names, and if the list has globs, only stacks through a matching function count. */
 	const struct texts *focus;
 	bool requires_stacks; /* it is an error if none were collected */
-	/* Functions of one name stay alike, because a later query may find more of them. */
+	/* Do not tell same-named functions apart, because a later query may find more of them. */
 	bool merges_namesakes;
 };
 
@@ -52,10 +53,10 @@ struct query {
 	int64_t step;		 /* of BY_TIME */
 	struct texts debug_dirs; /* to search for debug files and moved binaries */
 	struct texts vmlinux;
-	size_t max_buckets;		/* with more, the rare ones are pruned; 0 for no limit */
+	size_t max_buckets;		/* beyond this, rare buckets are pruned; 0 for no limit */
 	const struct strpool *detailed; /* if given, BY_ADDRESS is only for these raw names */
 	bool is_lenient;		/* a key that was not collected is no error */
-	bool splits_unnamed;		/* into functions called IMAGE+0xSTART */
+	bool splits_unnamed;		/* split unnamed code into functions called IMAGE+0xSTART */
 };
 
 static inline void query_release(struct query *query)

@@ -19,8 +19,8 @@ bool selects_slice(struct db_range range, const struct db_tables *tables,
 	return span_is_in(slice->start, slice->end, range.since, range.until);
 }
 
-/* Brackets and stars are common in names, so a name also matches itself; and "[kernel]" is that
- * image, not one of five letters. */
+/* Brackets and stars are common in names, so a glob also matches its own text. A glob such as
+ * "[kernel]" is only a name, never a character class. */
 static bool glob_matches(const char *glob, const char *text)
 {
 	bool is_bracketed = *glob == '[' && strchr(glob, ']') == glob + strlen(glob) - 1;
@@ -50,7 +50,7 @@ static bool cgroup_matches(const char *given, const char *path)
 	scoped(free_pointer) char *ancestor = estrdup(path);
 	bool is_path = strchr(given, '/') != NULL;
 
-	/* The directory that `start --cgroup` takes serves here too. */
+	/* Also accept a directory in the cgroup file system, as `start --cgroup` does. */
 	for (size_t i = 0; i < ARRAY_LEN(mounts); i++) {
 		const char *rest = text_after(given, mounts[i]);
 
@@ -206,7 +206,7 @@ static void drop_parameters(char *name)
 }
 
 /* Cuts the template arguments, and the return type that comes with them, off a name without
- * parameters. Gives where the rest starts. */
+ * parameters. Returns the start of what remains. */
 static const char *drop_template(char *name)
 {
 	const char *start = name;

@@ -1,4 +1,4 @@
-/* Which samples a question is about. Values of one option are alternatives; options all apply. */
+/* Which samples a query is about. A sample must match every option, and any one of its values. */
 #pragma once
 
 #include "libbase/os/cpus.h"
@@ -11,12 +11,12 @@ struct numbers {
 
 struct selection {
 	const char *database;  /* as the user named it */
-	const char *directory; /* the same; or for an archive, where it was unpacked */
+	const char *directory; /* equal to `database`, or where an archive was unpacked */
 	struct db_range range;
 	struct sample_source *source; /* NULL for a database on disk */
-	bool is_named;		      /* by --db */
+	bool is_named;		      /* the database was given with --db */
 	struct texts events, images, apps, symbols, comms, build_ids, cgroups, units, hosts;
-	bool cgroups_are_exact; /* without their descendants */
+	bool cgroups_are_exact; /* `cgroups` do not match their descendants */
 	struct numbers pids, tids;
 	struct cpu_list cpus;
 };
@@ -38,21 +38,22 @@ bool selects_host(const struct selection *selection, const char *host);
 bool selects_slice_and_host(const struct selection *selection, struct db_range range,
 			    const struct db_tables *tables, const struct db_slice *slice);
 bool selects_event(const struct selection *selection, const char *event);
-/* The first of a context's labels that is asked for as an event, to be freed; or NULL. */
+/* Returns the first of a context's labels that is selected as an event, or NULL. The caller frees
+ * it. */
 char *selected_label(const struct selection *selection, const char *labels);
-/* Whether some of its samples may be selected. */
+/* Whether some of the samples that these event stats count may be selected. */
 bool selects_stats(const struct selection *selection, const struct db_tables *tables,
 		   const struct db_event_stats *stats);
 bool selects_context(const struct selection *selection, const struct db_tables *tables,
 		     const struct db_context *context);
-/* Both are plus one. */
+/* `tid` and `cpu` are the real numbers plus one. */
 bool selects_task(const struct selection *selection, uint32_t tid, uint32_t cpu);
 bool selects_image(const struct selection *selection, const struct db_tables *tables,
 		   const struct db_image *image);
 /* `name` is `raw` demangled; both are empty for an address without a name. */
 bool selects_symbol(const struct selection *selection, const char *name, const char *raw);
-/* Whether it asks for more than a range, events and applications. */
+/* Whether the selection filters by more than range, host, event and application. */
 bool selection_needs_detail(const struct selection *selection);
-/* Moves each list that `to` lacks. */
+/* Moves each list that is empty in `to` from `from` to `to`. */
 void selection_lend(struct selection *from, struct selection *to);
 void selection_release(struct selection *selection);

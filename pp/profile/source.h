@@ -1,5 +1,4 @@
-/* Where samples come from, if not from a database on disk. It gives their names and lines too.
- */
+/* A source of samples other than a database on disk. It also supplies their names and lines. */
 #pragma once
 
 #include "libdb/read/snapshot.h"
@@ -7,10 +6,10 @@
 struct profile;
 
 struct sample_source {
-	/* As scan_database(). */
+	/* Works like scan_database(). */
 	struct error *(*scan)(struct sample_source *source, struct profile *profile, unsigned keys,
 			      struct texts *notes);
-	/* As db_held_range(). */
+	/* Works like db_held_range(). */
 	struct error *(*held)(struct sample_source *source, struct db_range *out);
 	void (*close)(struct sample_source *source);
 };

@@ -27,7 +27,7 @@ static void put_hottest(const struct profile *held, const char *key, const char 
 			   path_base(profile_text(held, (uint32_t)groups.at[i].values[1])));
 }
 
-/* From the manifest alone: the database may hold months. */
+/* Reads only the manifest, because the database may hold months of samples. */
 static void describe_database(const struct profile *profile, struct texts *notes)
 {
 	const struct selection *selection = &profile->query->selection;
@@ -62,8 +62,8 @@ static void describe_range(const struct profile *profile, struct texts *notes)
 			       .needs.keys = BY_APP | BY_IMAGE };
 	scoped(profile_release) struct profile held = { 0 };
 	scoped(buf_release) struct buf text = { 0 };
-	scoped(texts_release) struct texts unsaid = { 0 };
-	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &unsaid };
+	scoped(texts_release) struct texts ignored_notes = { 0 };
+	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &ignored_notes };
 
 	if (failed(query_run(&query, &symbolizer, &held)))
 		return;
@@ -93,7 +93,7 @@ void advise_on_samples(const struct profile *profile, struct texts *notes)
 	else if (!samples)
 		describe_range(profile, notes);
 	else if (samples < ENOUGH_SAMPLES && !profile_events_are(profile, DB_EVENT_EXHAUSTIVE))
-		/* The 95% interval of a share of one half. */
+		/* The margin is the 95% confidence interval of a 50% share. */
 		texts_add(
 			notes,
 			"only %" PRIu64
@@ -103,7 +103,7 @@ void advise_on_samples(const struct profile *profile, struct texts *notes)
 
 struct lacking {
 	uint32_t image;
-	struct count all, names, lines; /* the last two: without them */
+	struct count all, names, lines; /* the last two count samples without names or lines */
 };
 
 static int by_lack(const void *left, const void *right)
@@ -147,7 +147,7 @@ static void advise_on_image(const struct profile *profile, struct texts *notes,
 		texts_add_once(notes, "%s has %s", name, image_without_lines(image));
 }
 
-/* A timer that comes due while interrupts are off fires in one of these. */
+/* A timer that comes due while interrupts are off fires in one of these functions. */
 static bool enables_interrupts(const char *name)
 {
 	static const char *const prefixes[] = { "_raw_spin_unlock_irq",	 "_raw_read_unlock_irq",

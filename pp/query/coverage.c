@@ -35,7 +35,7 @@ void coverage_add_slice(struct profile *profile, const struct db_tables *from,
 	coverage->rolled_up |= from->level != DB_LEVEL_SEALED;
 	for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
 		coverage->counters[i] += slice->counters[i];
-	/* The kernel's figure is read a little after a slice's end, so it may span more. */
+	/* The kernel's pressure figure is read just after a slice ends, so it may span longer. */
 	coverage->counters[DB_PRESSURE] =
 		MIN(coverage->counters[DB_PRESSURE], (uint64_t)coverage->covered);
 }
@@ -45,8 +45,8 @@ static bool is_whole_timer(const struct db_event_stats *stats)
 	return (stats->flags & (DB_EVENT_TIME | DB_EVENT_PARTIAL)) == DB_EVENT_TIME;
 }
 
-/* Whether it is the one event of its slice that is set against the kernel's accounting. Only a
- * timer can be: the time of cycles is taken from that accounting. */
+/* Whether this is the one event of its slice that is compared with the kernel's CPU accounting.
+ * Only a timer qualifies, because the CPU time of cycles is derived from that accounting. */
 static bool is_accounted(const struct db_tables *from, const struct db_event_stats *stats)
 {
 	const struct db_event_stats *first =

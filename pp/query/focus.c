@@ -3,7 +3,8 @@
 #include "pp/profile/frames.h"
 #include "pp/profile/inlining.h"
 
-/* Names a location after its innermost inlined function, and adds another for the rest. */
+/* Names a location after its innermost inlined function, and adds a location for the enclosing
+ * functions. */
 static void split_inlined(struct profile *profile, uint32_t number)
 {
 	struct location *location = &profile->locations.at[number];

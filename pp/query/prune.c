@@ -3,7 +3,7 @@
 #include "libbase/sort.h"
 #include "libdb/merge/rare_calls.h"
 
-/* No cell with this share of an average moment is rare, whatever the budget. */
+/* A bucket with 1/NEVER_RARE of an average time step's samples is kept, whatever the budget. */
 #define NEVER_RARE 100
 
 struct timed_bucket {
@@ -61,7 +61,7 @@ static void merge_equals(struct profile *profile)
 	}
 }
 
-/* Folds the moments that have a cell at `first` or later. */
+/* Prunes the time steps that have a bucket at position `first` or later. */
 static void fold(struct profile *profile, size_t first)
 {
 	scoped(free_pointer) bool *is_due = ecalloc(profile->time_steps.len, sizeof(bool));

@@ -63,7 +63,7 @@ static void select_locations(struct profile *profile)
 	hash_index_release(&profile->buckets.index);
 }
 
-/* Whether the samples were collected with all that the query asks for. */
+/* Checks that the samples were collected with all the detail that the query asks for. */
 static struct error *check_collected(const struct profile *profile, struct texts *notes)
 {
 	const struct query *query = profile->query;
@@ -83,7 +83,7 @@ static struct error *check_collected(const struct profile *profile, struct texts
 	    ((insisted & (BY_PID | BY_TID)) || selection->pids.len || selection->tids.len))
 		texts_add(
 			notes,
-			"part of this range was rolled up, which drops pids and tids; --keep-detail says when");
+			"part of this range was rolled up, which drops pids and tids; --keep-detail says when that happens");
 	if ((insisted & BY_TIME) && profile->coverage.longest > query->step)
 		texts_add(
 			notes,
@@ -92,7 +92,7 @@ static struct error *check_collected(const struct profile *profile, struct texts
 	return NULL;
 }
 
-/* The values of the keys `unit` and `image_id`. */
+/* Computes the values of the keys `unit` and `image_id`. */
 static void derive_names(struct profile *profile, unsigned keys)
 {
 	struct db_tables *tables = &profile->tables;
@@ -122,7 +122,7 @@ unsigned query_scan_keys(const struct query *query)
 struct error *query_complete(struct profile *profile, unsigned keys, struct symbolizer *symbolizer)
 {
 	const struct query *query = profile->query;
-	bool has_lines = query->selection.source; /* which gives them with the samples */
+	bool has_lines = query->selection.source; /* a source supplies lines with its samples */
 
 	TRY(check_collected(profile, symbolizer->notes));
 	if (keys & BY_SYMBOL)

@@ -20,7 +20,7 @@ void scan_release(struct scan *scan)
 	free(scan->calls);
 }
 
-/* Just after the slice was added to the coverage, which was `before`. */
+/* Call just after adding the slice to the coverage. `before` is the coverage without the slice. */
 static void add_milestones(struct profile *profile, const struct coverage *before,
 			   const struct db_slice *slice, uint32_t mark)
 {
@@ -38,7 +38,7 @@ static void add_milestones(struct profile *profile, const struct coverage *befor
 			{ MILESTONE_MARK, mark, setup->host, slice->end, slice->end });
 }
 
-/* Gives its moment. */
+/* Returns the slice's time step. */
 static uint32_t add_slice(struct scan *scan, uint32_t number)
 {
 	struct profile *profile = scan->scanner->profile;
@@ -80,7 +80,7 @@ bool scan_slices(struct scan *scan, struct db_range range)
 	return any;
 }
 
-/* On first use: a short range touches few of an epoch's contexts. */
+/* Called on a context's first use, because a short range touches few of an epoch's contexts. */
 uint32_t scan_context(struct scan *scan, struct db_context context)
 {
 	const struct db_tables *from = &scan->segment.tables;
@@ -91,7 +91,7 @@ uint32_t scan_context(struct scan *scan, struct db_context context)
 		       : LEFT_OUT;
 }
 
-/* This is asked for each image of each segment, so the answer is kept. */
+/* The answer is cached, because it is needed for each image of each segment. */
 static bool may_name_more(struct scanner *scanner, uint32_t image)
 {
 	while (scanner->may_name_more.len <= image) {

@@ -1,4 +1,4 @@
-/* The steps of reading one part into a profile, which rows and ticks share. */
+/* The steps of reading one segment into a profile, shared by the scans of rows and the timeline. */
 #pragma once
 
 #include "pp/profile/profile.h"
@@ -6,7 +6,7 @@
 #define LEFT_OUT UINT32_MAX
 #define UNSEEN (UINT32_MAX - 1)
 
-/* The state of a whole scan. Set the first three, and leave the rest zero. */
+/* The state of a whole scan. Set the first three members, and leave the rest zero. */
 struct scanner {
 	struct profile *profile;
 	unsigned keys;
@@ -14,40 +14,40 @@ struct scanner {
 	VEC(bool) may_name_more; /* by image */
 };
 
-/* One part, and what its entries have become in the profile. */
+/* One segment, and the numbers that its entries have in the profile. */
 struct scan {
 	struct scanner *scanner;
 	struct db_segment segment;
-	uint32_t *time_steps, *contexts; /* or LEFT_OUT */
+	uint32_t *time_steps, *contexts; /* by slice and by context; may be LEFT_OUT */
 	uint32_t *calls;		 /* by frame number */
 };
 
-/* Finds the places of one image's addresses, fastest in ascending order. */
+/* Finds the locations of one image's addresses, fastest in ascending order. */
 struct locator {
 	struct scan *scan;
 	uint32_t image;
 	const struct symtab *symbols; /* NULL if no names are needed */
-	bool keeps_unnamed;	      /* apart, because they may yet get names */
-	bool is_detailed;	      /* `symbol` is among the query's */
+	bool keeps_unnamed;	      /* keep unnamed addresses apart: they may get names later */
+	bool is_detailed;	      /* `symbol` is in the query's `detailed` */
 	const struct symbol *symbol;
 	uint64_t address;
-	uint32_t location; /* of those two; LEFT_OUT at first */
+	uint32_t location; /* of `symbol` and `address`; LEFT_OUT at first */
 };
 
-/* Opens the query's database, and tells the profile which runs that has. */
+/* Opens a snapshot of the query's database, and records in the profile which runs it has. */
 MUST_USE struct error *scan_open(struct profile *profile, struct db_range range,
 				 struct db_snapshot **out);
 void scanner_release(struct scanner *scanner);
 void scan_release(struct scan *scan);
-/* Gives false if the part has nothing in the range. */
+/* Adds the selected slices to the profile. Returns false if the segment has none. */
 bool scan_slices(struct scan *scan, struct db_range range);
-/* Makes them all UNSEEN. */
+/* Marks all of the segment's contexts as UNSEEN. */
 void scan_begin_contexts(struct scan *scan);
-/* Gives its number in the profile, or LEFT_OUT. */
+/* Returns the context's number in the profile, or LEFT_OUT. */
 uint32_t scan_context(struct scan *scan, struct db_context context);
 /* Fills `calls`. */
 MUST_USE struct error *scan_frames(struct scan *scan);
 struct locator locator_for(struct scan *scan, uint32_t image, const struct symtab *symbols);
 uint32_t locator_find(struct locator *locator, uint64_t address);
-/* Takes over the error, if any. */
+/* If there is an error, notes it, marks the profile as partial, and frees the error. */
 void scan_note_damage(struct scanner *scanner, struct error *err);

@@ -20,7 +20,7 @@ static bool wants_slice(void *context, const struct db_tables *tables)
 				      tables->slices.at);
 }
 
-/* A tick knows its thread and its CPU, even where its context does not. */
+/* A timeline sample has a thread and a CPU, even where its context does not. */
 static bool selects_sample(const struct profile *profile, const struct db_slice *slice,
 			   const struct db_sample *sample)
 {
@@ -147,8 +147,8 @@ void timeline_scan_free(struct timeline_scan *ts)
 struct error *timeline_check_held(const struct timeline_scan *ts)
 {
 	const struct profile *profile = ts->scanner.profile;
-	scoped(texts_release) struct texts unsaid = { 0 };
-	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &unsaid };
+	scoped(texts_release) struct texts ignored_notes = { 0 };
+	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &ignored_notes };
 	const struct selection *selection = &profile->query->selection;
 	struct query query = { .selection = { selection->database, selection->directory, ts->range,
 					      .events = selection->events,
@@ -158,7 +158,7 @@ struct error *timeline_check_held(const struct timeline_scan *ts)
 	uint64_t held = 0;
 	uint64_t all = 0;
 
-	/* A daemon may have gone on meanwhile. */
+	/* A daemon may have added slices since the timeline was read. */
 	if (profile->coverage.slices)
 		query.selection.range.until =
 			MIN(query.selection.range.until, profile->coverage.end);

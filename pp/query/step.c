@@ -10,7 +10,7 @@ static int64_t choose_step(const struct coverage *coverage, size_t max)
 					 HOUR,	      3 * HOUR,	   6 * HOUR,	12 * HOUR };
 	int64_t least = (coverage->end - coverage->start) / (int64_t)max;
 
-	if (coverage->hosts > 1) /* whose slices do not begin together */
+	if (coverage->hosts > 1) /* the hosts' slices do not begin together */
 		least = MAX(least, coverage->host_time / (int64_t)coverage->slices * 9 / 10);
 	else if (coverage->slices <= max)
 		return MILLISECOND;

@@ -14,7 +14,7 @@ enum field_type {
 
 #define OWN_MEASURES 6
 
-/* Those of the total follow the row's own, in the same order. */
+/* The measures of a row's total follow its own measures, in the same order. */
 static const char *const measures[] = { "samples",	     "weight",
 					"percent",	     "percent_of_total",
 					"cpu_seconds",	     "cores",
@@ -28,7 +28,8 @@ static size_t measure_count(const struct report *report)
 	return report_has_stacks(report->settings) ? ARRAY_LEN(measures) : OWN_MEASURES;
 }
 
-/* The event, the measures and the other keys; then with several events, these. */
+/* A row's fields are the event, the measures, the other keys and, with several events, these
+ * two. */
 static const char *const ratio_fields[] = { "ratio", "ratio_to" };
 
 static size_t field_count(const struct report *report, const struct key_list *keys)
@@ -155,7 +156,8 @@ static void open_json_row(const struct report *report, const struct key_list *ke
 	}
 }
 
-/* Opens the list of its branches, if the next row is one; else closes it, and what ends with it. */
+/* In a tree, opens the list of the row's branches. If the next row is not one of them, closes the
+ * row and each ancestor that ends with it. */
 static void end_json_row(const struct report *report, const struct group *row, struct json *json)
 {
 	enum call_view view = report->settings->view;
@@ -214,7 +216,7 @@ static void put_csv_row(const struct report *report, const struct group *row, st
 	}
 }
 
-/* With details, only they appear, so that a column's sum is still the total. */
+/* A row that has details is replaced by them, so that a column still sums to the total. */
 void report_csv(const struct report *report, struct buf *out)
 {
 	const struct key_list *keys = &report->detail_keys;

@@ -19,10 +19,10 @@ struct report_settings {
 	uint64_t depth;
 };
 
-/* Whether its rows are made from stacks. */
+/* Whether the report's rows are made from stacks. */
 bool report_has_stacks(const struct report_settings *settings);
 struct needs report_needs(const struct report_settings *settings);
-/* The profile must have been loaded with those needs. */
+/* The profile must come from a query with report_needs(). */
 MUST_USE struct error *report_write(const struct profile *profile,
 				    const struct report_settings *settings, struct page *page);
 
@@ -32,14 +32,15 @@ struct report {
 	const struct report_settings *settings;
 	struct groups rows;
 	size_t hidden_rows;
-	struct key_list detail_keys; /* those of the rows, then address, file and line */
+	struct key_list detail_keys; /* the rows' keys, then address, file and line */
 	struct groups details;	     /* by row, then by address */
-	/* With several events, unless the rows are made from stacks. */
+	/* NULL unless there are several events and the rows are not made from stacks. */
 	struct side_by_side *side_by_side, *details_side_by_side;
 	bool is_folded; /* each row stands for all events */
 };
 
-/* The details of a row are neighbours. Gives the first, and their number. */
+/* Returns the first of a row's details, which are adjacent, or NULL. Stores their number in
+ * `count`. */
 const struct group *report_details(const struct report *report, const struct group *row,
 				   size_t *count);
 void report_text(const struct report *report, struct page *page);

@@ -10,11 +10,11 @@
 #include "pp/query/scan_timeline.h"
 
 #define SPILL_SIZE (256 << 10)
-/* How late a sample may have reached its ring, and so the slice after its own. */
+/* How late a sample may reach its ring, which can put it in the slice after its own. */
 #define LATENESS (100 * MILLISECOND)
 #define MAX_WAITING 65536
 
-/* Text that a late sample may yet have to precede. */
+/* The text of one sample, held back because a late sample may have to go before it. */
 struct waiting {
 	int64_t time;
 	size_t size;
@@ -25,8 +25,8 @@ struct lister {
 	struct sample_listing *listing;
 	struct error *err;
 	struct buf entry, text;
-	VEC(struct waiting) waiting; /* in order, as their text is */
-	size_t first, written;	     /* of each, how much has been passed on */
+	VEC(struct waiting) waiting; /* in order of time, as in `text` */
+	size_t first, written;	     /* how much of `waiting` and of `text` was passed on */
 	uint64_t slice;
 	int64_t slice_end;
 };
@@ -48,7 +48,7 @@ static uint64_t ip_of(const struct timed_sample *sample, const struct location *
 									: location->address;
 }
 
-/* The label by which it was selected, or else its event; to be freed. */
+/* Returns the label by which a context was selected, or else its event. The caller frees it. */
 static char *event_of(const struct lister *l, const struct db_context *context, bool with_labels)
 {
 	const struct selection *selection = &l->profile->query->selection;
@@ -201,7 +201,7 @@ static void put_json(const struct lister *l, const struct timed_sample *sample, 
 	json_close(&json, '}');
 }
 
-/* Passes on what no later sample can precede. */
+/* Outputs the waiting samples that are older than `before`, and any beyond MAX_WAITING. */
 static void release(struct lister *l, int64_t before)
 {
 	size_t size = 0;

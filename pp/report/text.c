@@ -12,7 +12,7 @@ struct layout {
 	const struct key_list *keys;
 	bool shows_event, shows_cores;
 	struct strpool bases; /* the base names of the paths that appear */
-	VEC(uint32_t) owners; /* for each, the one path that has it, or AMBIGUOUS */
+	VEC(uint32_t) owners; /* for each base name, the one path that has it, or AMBIGUOUS */
 	struct table table;
 	struct buf cell;
 	VEC(const char *) margin; /* what each level of a tree puts before its deeper rows */
@@ -72,7 +72,8 @@ static void put_brief(struct buf *out, const char *name)
 	}
 }
 
-/* A line shares the column of its file, and a remark that of what it qualifies. */
+/* A line number shares its file's column, and a remark shares the column of the key it
+ * qualifies. */
 static bool has_column(const struct layout *layout, size_t key)
 {
 	const struct key *entry = layout->keys->at[key];
@@ -117,7 +118,7 @@ static void spell_value(struct layout *layout, const struct key *key, uint64_t v
 	}
 }
 
-/* 0 if the key is not among those before `end`. */
+/* Returns the row's value for the named key, or 0 if the key is not among those before `end`. */
 static uint32_t remark(const struct layout *layout, const struct group *row, size_t end,
 		       const char *name)
 {
@@ -203,7 +204,7 @@ static void add_measures(struct layout *layout, const struct group *row, enum st
 					     : show_percent(group_cores(&whole)).text);
 }
 
-/* A row without siblings stands right under the one before, so that deep trees stay narrow. */
+/* A row without siblings is not indented further, so that deep trees stay narrow. */
 static void put_branch(struct layout *layout, const struct group *row)
 {
 	bool forks = row->depth == 1 || row->siblings_before || row->siblings_after;
@@ -220,7 +221,7 @@ static bool is_about_code(const struct key *key)
 	return key->mask & BY_CODE;
 }
 
-/* The column in which a tree is drawn. */
+/* Returns the key in whose column the tree is drawn. */
 static size_t trunk_of(const struct layout *layout)
 {
 	size_t last = layout->keys->len - 1;

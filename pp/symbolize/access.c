@@ -8,7 +8,7 @@
 
 #define NOBODY 65534
 
-/* The kernel's own verdict, which minds groups and access lists. Needs root. */
+/* Tests access in a child that runs as `user`, so that groups and ACLs count. Needs root. */
 static bool try_as(uid_t user, const char *path, const struct stat *st)
 {
 	const struct passwd *entry = getpwuid(user);

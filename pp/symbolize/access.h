@@ -1,4 +1,4 @@
-/* Under sudo, a binary must not get to show files that its owner could not read. */
+/* Access checks. Under sudo, a binary must not expose files that its owner could not read. */
 #pragma once
 
 #include <stdbool.h>

@@ -31,14 +31,14 @@ struct debuginfod_state {
 	EACH_FUNCTION(DECLARE)
 	debuginfod_client *client; /* NULL once it has failed */
 
-	/* The download in hand. */
+	/* The current download. */
 	void (*progress)(const char *text);
 	const char *what;
 	int64_t last_message;
 	bool announced;
 };
 
-/* The library's callback has no context of ours. */
+/* The library passes no context of ours to the progress callback. */
 static _Thread_local struct debuginfod_state *active;
 
 static int on_progress(debuginfod_client *client, long done, long size)
@@ -98,7 +98,7 @@ char *debuginfod_fetch(struct debuginfod *debuginfod, struct texts *notes,
 	state->what = what;
 	state->announced = false;
 	state->last_message = clock_monotonic();
-	/* It may be open for writing, so the worker must not get it. */
+	/* The descriptor may be open for writing, so the worker must not get it. */
 	scoped(fd_close) int fd =
 		kind == FETCH_DEBUG    ? state->find_debuginfo(state->client, id, 0, &path)
 		: kind == FETCH_BINARY ? state->find_executable(state->client, id, 0, &path)

@@ -1,4 +1,4 @@
-/* Files from the debuginfod servers in $DEBUGINFOD_URLS. Without that, nothing is ever fetched. */
+/* Fetches files from the servers in $DEBUGINFOD_URLS. If that is unset, nothing is fetched. */
 #pragma once
 
 #include "libbase/error.h"
@@ -11,14 +11,14 @@ enum debuginfod_kind {
 
 /* All zeroes is ready for use. */
 struct debuginfod {
-	void (*progress)(const char *text); /* hears of downloads; may be NULL */
+	void (*progress)(const char *text); /* called during downloads; may be NULL */
 	struct debuginfod_state *state;
 };
 
 /* Whether the user has named a server. */
 bool debuginfod_is_on(void);
-/* Gives the path of the cached file, to be freed; or NULL. Nothing vouches for its bytes. `name` is
- * the path of a source; for other kinds it serves only in messages. */
+/* Returns the path of the cached file, which the caller frees, or NULL. The contents are not
+ * verified. For FETCH_SOURCE, `name` is the source's path; otherwise it is only for messages. */
 char *debuginfod_fetch(struct debuginfod *debuginfod, struct texts *notes,
 		       enum debuginfod_kind kind, const char *build_id, const char *name);
 void debuginfod_release(struct debuginfod *debuginfod);

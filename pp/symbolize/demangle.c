@@ -8,9 +8,9 @@
 struct demangler {
 	struct symbolizer *symbolizer;
 	struct profile *profile;
-	VEC(struct location *) symbols; /* the first place of each */
+	VEC(struct location *) symbols; /* the first location of each symbol */
 	struct strpool mangled;
-	struct texts readable; /* of each of those, or of none */
+	struct texts readable; /* one for each mangled name, or empty */
 };
 
 static void demangler_release(struct demangler *demangler)
@@ -20,7 +20,8 @@ static void demangler_release(struct demangler *demangler)
 	texts_release(&demangler->readable);
 }
 
-/* Appends the name and the aliases. Gives the file, to be freed, or NULL. */
+/* Splits a symbol's stored text, and appends its name and aliases to `names`. Returns its source
+ * file, which the caller frees, or NULL. */
 static char *take_apart(const char *text, struct texts *names)
 {
 	char *file = NULL;
@@ -74,7 +75,7 @@ static void spell(struct demangler *demangler, struct location *location)
 	scoped(free_pointer) char *file =
 		take_apart(strpool_get(strings, location->raw_name), &names);
 
-	/* The variants of a constructor read the same. */
+	/* The variants of a constructor demangle to the same name. */
 	vec_each(name, &names)
 		texts_add_once(&shown, "%s", readable(demangler, *name));
 	for (size_t i = 1; i < shown.len; i++)
@@ -99,8 +100,9 @@ struct namesake {
 	struct location *location;
 };
 
-/* Where no file tells two functions apart, their addresses must. */
-static void part_namesakes(struct demangler *demangler)
+/* Adds the address to `defined_in` where the source file does not tell same-named functions
+ * apart. */
+static void separate_namesakes(struct demangler *demangler)
 {
 	struct profile *profile = demangler->profile;
 	size_t count = demangler->symbols.len;
@@ -148,9 +150,9 @@ void demangle_locations(struct symbolizer *symbolizer, struct profile *profile, 
 	}
 	if (!profile->query->selection.source)
 		spell_all(&demangler, entry);
-	/* A runtime compiles one function again and again. */
+	/* A JIT runtime compiles the same function repeatedly, at different addresses. */
 	if (entry->kind != DB_IMAGE_JIT && !profile->query->needs.merges_namesakes)
-		part_namesakes(&demangler);
+		separate_namesakes(&demangler);
 	for (size_t i = 0; i < count; i++) {
 		if (!firsts[i])
 			continue;

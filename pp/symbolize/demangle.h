@@ -1,10 +1,10 @@
-/* From the stored text of symbols to what people are shown. */
+/* Turns the stored text of symbols into the names that are shown. */
 #pragma once
 
 #include "pp/profile/profile.h"
 #include "pp/symbolize/symbolizer.h"
 
-/* For all places of one image, in order of address: parts each name from its aliases, demangles
- * them, and tells functions of one name apart. */
+/* Takes all locations of one image, in order of address. Splits each name from its aliases,
+ * demangles them, and tells same-named functions apart. */
 void demangle_locations(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
 			struct location **locations, size_t count);

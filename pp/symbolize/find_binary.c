@@ -8,7 +8,7 @@
 #include "libdb/images/copies.h"
 #include "libimage/digest.h"
 
-/* Takes over the descriptor, and gives it back if it has that content. */
+/* Returns `candidate` if its content has that image id. Otherwise closes it and returns -1. */
 static int if_same(int candidate, const char *id)
 {
 	scoped(fd_close) int fd = candidate;
@@ -53,19 +53,19 @@ int find_binary(const struct profile *profile, const struct db_image *image)
 {
 	const char *path = profile_text(profile, image->path);
 	const char *id = profile_text(profile, image->id);
-	scoped(texts_release) struct texts locations = { 0 };
+	scoped(texts_release) struct texts paths = { 0 };
 	int fd = -1;
 
-	/* It grows with the process, so its id is no hash of it. */
+	/* A JIT image grows while its process runs, so its id is not a hash of its content. */
 	if (image->kind == DB_IMAGE_JIT)
 		return find_kept_copy(profile, image, DB_COPY_BINARY);
 	if (*path == '/')
-		texts_add(&locations, "%s", path);
+		texts_add(&paths, "%s", path);
 	vec_each(dir, &profile->query->debug_dirs) {
-		texts_add(&locations, "%s%s", *dir, path);
-		texts_add(&locations, "%s/%s", *dir, path_base(path));
+		texts_add(&paths, "%s%s", *dir, path);
+		texts_add(&paths, "%s/%s", *dir, path_base(path));
 	}
-	for (size_t i = 0; i < locations.len && fd < 0; i++)
-		fd = if_same(file_open_regular(AT_FDCWD, locations.at[i]), id);
+	for (size_t i = 0; i < paths.len && fd < 0; i++)
+		fd = if_same(file_open_regular(AT_FDCWD, paths.at[i]), id);
 	return fd >= 0 ? fd : if_same(find_kept_copy(profile, image, DB_COPY_BINARY), id);
 }

@@ -65,7 +65,7 @@ struct error *kcore_snapshot(const char *id, int *out, struct symtab *symbols)
 
 	if (kcore < 0)
 		return error_os(errno, "cannot read " KCORE);
-	/* The bounds are the kernel's own, whatever a database says. */
+	/* Take the bounds from the running kernel, never from a database. */
 	TRY(kernel_read_symbols(KALLSYMS, &facts, symbols));
 	TRY(copy_text(kcore, kernel_base(KALLSYMS), facts.segments.at->size, &bytes));
 	scoped(fd_close) int copy = memfd_create("everprof-kernel", MFD_CLOEXEC);

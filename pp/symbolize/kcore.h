@@ -1,4 +1,4 @@
-/* The running kernel's code, for want of a vmlinux. */
+/* Reads the running kernel's code when there is no vmlinux. */
 #pragma once
 
 #include "libbase/symtab.h"

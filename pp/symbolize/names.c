@@ -10,7 +10,7 @@
 typedef void image_step(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
 			struct location **locations, size_t count);
 
-/* Calls `step` for each image with its places, in order of address. */
+/* Calls `step` for each image with its locations, in order of address. */
 static void each_image(struct symbolizer *symbolizer, struct profile *profile,
 		       bool (*wanted)(const struct location *), image_step *step)
 {
@@ -61,7 +61,8 @@ static void name_more(struct symbolizer *symbolizer, struct profile *profile, ui
 
 	for (size_t i = 0; i < count; i++)
 		named += locations[i]->raw_name != 0;
-	/* No name at all, from an image that had them all, means that the stored ones were lost. */
+	/* If an image had all its symbols but no location has a name, the stored names were
+	 * lost. */
 	if (named == count || (had_all && named) || !binary_may_name_more(profile, image))
 		return;
 	binary_open(symbolizer, profile, image, had_all);

@@ -104,7 +104,8 @@ static struct error *open_code(struct symbolizer *symbolizer, const struct profi
 	out->has_code = facts.segments.len;
 	out->no_code = "its runtime gave names but no code, as a perf map does: use jitdump";
 	out->flags = facts.flags;
-	/* Code that was made or copied at run time says nothing of the age of its sources. */
+	/* The time of code that was generated or copied at run time says nothing about its
+	 * sources. */
 	out->built = image->kind == DB_IMAGE_ELF ? timespec_ns(st.st_mtim) : 0;
 	if (stat(path, &at_path) == 0 && at_path.st_dev == st.st_dev && at_path.st_ino == st.st_ino)
 		out->owner = st.st_uid;
@@ -150,7 +151,8 @@ static int attach_fetched(struct symbolizer *symbolizer, const struct debug_sear
 	return fd_take(&fd);
 }
 
-/* Whose files may lie beside an image, where anyone might have put them. */
+/* The context of open_if_trusted(), which checks who owns a debug file: anyone might have put one
+ * beside an image. */
 struct neighbours {
 	struct texts *notes;
 	const struct profile *profile;
@@ -190,17 +192,18 @@ static void attach_debug(struct symbolizer *symbolizer, const struct profile *pr
 	struct debug_search search = search_for(profile, image);
 	uint32_t flags = 0;
 	int fd = attach_kept(symbolizer, profile, image, &flags);
-	bool is_kept = fd >= 0; /* its owner is not known any more */
+	bool is_kept = fd >= 0; /* a kept copy's original owner is unknown */
 	struct stat st;
 
 	search.open = open_if_trusted;
 	search.context = &(struct neighbours){ symbolizer->notes, profile, image };
-	/* A file with symbols alone serves unless a later place has lines too. */
-	for (int location = 0; location < 2 && !(flags & IMAGE_HAS_LINES); location++) {
+	/* Search the disk, then debuginfod. A file without lines is used only if the rest of the
+	 * search finds no other. */
+	for (int attempt = 0; attempt < 2 && !(flags & IMAGE_HAS_LINES); attempt++) {
 		uint32_t its_flags = 0;
-		int found = location ? attach_fetched(symbolizer, &search, &its_flags)
-				     : debug_file_find(&symbolizer->worker, &search,
-						       symbolizer->notes, &its_flags);
+		int found = attempt ? attach_fetched(symbolizer, &search, &its_flags)
+				    : debug_file_find(&symbolizer->worker, &search,
+						      symbolizer->notes, &its_flags);
 
 		if (found >= 0) {
 			fd_close(&fd);

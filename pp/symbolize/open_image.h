@@ -1,4 +1,4 @@
-/* Handing a sampled image, and its debug file, to the symbolizer's worker. */
+/* Hands a sampled image and its debug file to the symbolizer's worker. */
 #pragma once
 
 #include "libbase/symtab.h"
@@ -6,13 +6,13 @@
 #include "pp/symbolize/access.h"
 #include "pp/symbolize/symbolizer.h"
 
-/* Each is cheap, and false if binary_open() would surely be of no use for that. */
+/* Cheap tests that return false if binary_open() cannot find more names, or any lines. */
 bool binary_may_name_more(const struct profile *profile, uint32_t image);
 bool binary_may_have_lines(const struct profile *profile, uint32_t image);
 
-/* What is wrong with the files goes into the symbolizer's notes. Without `wants_code`, the binary
- * is read only if its debug file cannot do instead. `symbolizer->used` then lists the files that
- * were accepted, and names_find_lines() adds those that it needed. */
+/* Problems with the files go into the symbolizer's notes. Without `wants_code`, the binary is read
+ * only if its debug file is not enough. `symbolizer->used` then lists the files that were accepted,
+ * and names_find_lines() adds the files that it needed. */
 struct opened_binary binary_open(struct symbolizer *symbolizer, const struct profile *profile,
 				 uint32_t number, bool wants_code);
 

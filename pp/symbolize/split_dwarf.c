@@ -42,7 +42,7 @@ static bool offer(struct supplier *supplier, enum supplement kind, const char *n
 		used_files_add(&symbolizer->used, name, fd);
 		return true;
 	}
-	/* After a rebuild, thousands would be. */
+	/* Note only the first refused file, because after a rebuild there may be thousands. */
 	if (!supplier->refused++)
 		texts_add_once(symbolizer->notes,
 			       "%s is not used for %s: %s; supply the file of that very build",
@@ -65,7 +65,7 @@ static bool offer_first(struct supplier *supplier, enum supplement kind, const c
 	return false;
 }
 
-static void list_places(const struct supplier *supplier, const struct want *want, struct texts *out)
+static void list_paths(const struct supplier *supplier, const struct want *want, struct texts *out)
 {
 	const char *path = want->path;
 	const char *installed = text_after(path, SYSTEM_DEBUG_DIR);
@@ -91,13 +91,13 @@ static void list_places(const struct supplier *supplier, const struct want *want
 
 static bool supply(struct supplier *supplier, const struct want *want)
 {
-	scoped(texts_release) struct texts locations = { 0 };
+	scoped(texts_release) struct texts paths = { 0 };
 	bool is_shared = want->kind == SUPPLEMENT_SHARED;
 	scoped(free_pointer) char *name =
 		is_shared ? estrdup(COPY_SHARED) : eformat(COPY_SPLIT "%s", want->id);
 
-	list_places(supplier, want, &locations);
-	if (offer_first(supplier, want->kind, name, &locations))
+	list_paths(supplier, want, &paths);
+	if (offer_first(supplier, want->kind, name, &paths))
 		return true;
 	scoped(free_pointer) char *fetched =
 		is_shared ? debuginfod_fetch(&supplier->symbolizer->debuginfod,
@@ -110,19 +110,19 @@ static bool supply(struct supplier *supplier, const struct want *want)
 
 static bool supply_package(struct supplier *supplier)
 {
-	scoped(texts_release) struct texts locations = { 0 };
+	scoped(texts_release) struct texts paths = { 0 };
 
 	vec_each(home, &supplier->homes) {
-		texts_add_once(&locations, "%s.dwp", *home);
+		texts_add_once(&paths, "%s.dwp", *home);
 		if (text_ends_with(*home, ".debug"))
-			texts_add_once(&locations, "%.*s.dwp", (int)(strrchr(*home, '.') - *home),
+			texts_add_once(&paths, "%.*s.dwp", (int)(strrchr(*home, '.') - *home),
 				       *home);
 	}
 	vec_each(dir, &supplier->dirs) {
-		texts_add(&locations, "%s%s.dwp", *dir, supplier->path);
-		texts_add(&locations, "%s/%s.dwp", *dir, path_base(supplier->path));
+		texts_add(&paths, "%s%s.dwp", *dir, supplier->path);
+		texts_add(&paths, "%s/%s.dwp", *dir, path_base(supplier->path));
 	}
-	return offer_first(supplier, SUPPLEMENT_SPLIT, COPY_PACKAGE, &locations);
+	return offer_first(supplier, SUPPLEMENT_SPLIT, COPY_PACKAGE, &paths);
 }
 
 static void supplier_init(struct supplier *supplier, struct symbolizer *symbolizer,

@@ -17,10 +17,10 @@ struct symbolizer {
 
 /* What was found of the image that the worker holds. */
 struct opened_binary {
-	bool has_code;	/* the very content that was sampled was found */
-	uint32_t flags; /* image flags, of the binary and its debug file together */
-	int64_t built;	/* the binary's modification time; 0 without code */
-	uid_t owner;	/* who could have chosen the paths in it; or OWNER_UNKNOWN, as for a copy */
+	bool has_code;	     /* the exact content that was sampled was found */
+	uint32_t flags;	     /* image flags, of the binary and its debug file together */
+	int64_t built;	     /* the binary's modification time; 0 without code */
+	uid_t owner;	     /* who chose the paths in its DWARF; OWNER_UNKNOWN for a copy */
 	const char *no_code; /* why there is no code; it lasts as long as the symbolizer */
 };
 

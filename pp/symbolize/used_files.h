@@ -1,10 +1,10 @@
-/* The files behind the image that a profile's worker holds. */
+/* The files of the image that the symbolizer's worker holds. */
 #pragma once
 
 #include "libbase/util.h"
 
 struct used_file {
-	char *name; /* under which a database or an archive keeps its copy */
+	char *name; /* the name of its copy in a database or an archive */
 	int fd;
 };
 
@@ -15,6 +15,6 @@ struct used_files {
 
 /* Takes over `fd`. */
 void used_files_add(struct used_files *files, const char *name, int fd);
-/* Borrowed; -1 if there is none. */
+/* Returns a borrowed descriptor, or -1 if no file has that name. */
 int used_files_get(const struct used_files *files, const char *name);
 void used_files_release(struct used_files *files);

@@ -42,8 +42,8 @@ static bool is_done(const struct kernel_search *search)
 	return search->code >= 0 && has_lines(search);
 }
 
-/* Takes over `candidate`, which may be -1. A mismatch is a note if there is a path to `blame`: the
- * system's own places hold the files of every installed kernel. */
+/* Takes over `candidate`, which may be -1. A mismatch causes a note only if there is a path to
+ * `blame`, because the system directories hold the files of every installed kernel. */
 static void consider(struct kernel_search *search, int candidate, const char *blame)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
@@ -222,7 +222,7 @@ static struct error *hand_over(struct kernel_search *search, uint32_t number,
 	return NULL;
 }
 
-/* The copy is not among the used files: it shows where the kernel was loaded. */
+/* The copy is not added to the used files, because it reveals where the kernel was loaded. */
 static struct error *open_kcore(struct symbolizer *symbolizer, const struct profile *profile,
 				const struct db_image *image)
 {

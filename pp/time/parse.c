@@ -12,7 +12,7 @@ struct spelling {
 	struct tm fields;
 	int64_t fraction;
 	int32_t zone;	   /* seconds east of UTC */
-	char zone_name[8]; /* such as CET, which must then be the local one */
+	char zone_name[8]; /* such as CET; it must name the local zone */
 	bool has_day, has_clock, lacks_year;
 };
 
@@ -39,7 +39,7 @@ static void skip_blanks(const char **at)
 	*at += strspn(*at, " \t");
 }
 
-/* Gives the number of digits taken, at most `max`. */
+/* Returns the number of digits taken, at most `max`. */
 static int take_number(const char **at, int max, int *out)
 {
 	int digits = 0;
@@ -74,7 +74,7 @@ static void shift_days(struct tm *fields, int days)
 	fields->tm_mday = noon.tm_mday;
 }
 
-/* Takes one of the names, whole or its first three letters. Gives its position, or -1. */
+/* Takes one of the names, whole or as its first three letters. Returns its position, or -1. */
 static int take_name(const char **at, const char *const *names, int count)
 {
 	for (int i = 0; i < count; i++) {
@@ -102,7 +102,7 @@ static int take_month(const char **at)
 	return take_name(at, names, ARRAY_LEN(names));
 }
 
-/* A weekday is its latest occurrence before today. */
+/* A weekday means its latest occurrence before today. */
 static bool take_named_day(const char **at, struct spelling *out)
 {
 	const char *rest = *at;
@@ -185,7 +185,7 @@ static void take_worded_date(const char **at, struct spelling *out)
 	*at = rest;
 }
 
-/* A weekday before a date adds nothing to it. */
+/* A weekday before a date is ignored. */
 static struct error *take_day(const char **at, struct spelling *out)
 {
 	const char *rest = *at;
@@ -210,7 +210,7 @@ static bool is_real_day(struct tm fields)
 	return fields.tm_mon == month && fields.tm_year >= 70 && fields.tm_year <= LAST_YEAR - 1900;
 }
 
-/* The latest in which that day has come, in some zone. */
+/* Chooses the latest year in which that day has already begun in some time zone. */
 static void choose_year(struct tm *fields, int64_t now)
 {
 	struct tm tomorrow;
@@ -279,8 +279,8 @@ static void take_zone_name(const char **at, struct spelling *out)
 	*at += len;
 }
 
-/* Gives how many moments have this local time: 0, 1, or where the clocks go back, 2. */
-static int local_time_steps(struct tm fields, time_t time_steps[2], long offsets[2])
+/* Returns how many instants have this local time: 0, 1, or 2 where the clocks go back. */
+static int find_instants(struct tm fields, time_t instants[2], long offsets[2])
 {
 	time_t as_utc = timegm(&fields);
 	int count = 0;
@@ -290,22 +290,22 @@ static int local_time_steps(struct tm fields, time_t time_steps[2], long offsets
 		struct tm there;
 
 		offsets[count] = localtime_r(&nearby, &there)->tm_gmtoff;
-		time_steps[count] = as_utc - offsets[count];
-		if (localtime_r(&time_steps[count], &there)->tm_gmtoff == offsets[count] &&
-		    (!count || time_steps[0] != time_steps[1]))
+		instants[count] = as_utc - offsets[count];
+		if (localtime_r(&instants[count], &there)->tm_gmtoff == offsets[count] &&
+		    (!count || instants[0] != instants[1]))
 			count++;
 	}
 	return count;
 }
 
-/* Abbreviations mean different zones in different places, so only the local ones are known. */
-static struct error *resolve_zone_name(const char *name, const time_t *time_steps, int count,
+/* Zone abbreviations are ambiguous worldwide, so only those of the local zone are accepted. */
+static struct error *resolve_zone_name(const char *name, const time_t *instants, int count,
 				       time_t *out)
 {
 	struct tm there;
 
 	for (int i = 0; i < count; i++) {
-		*out = time_steps[i];
+		*out = instants[i];
 		if (strcasecmp(localtime_r(out, &there)->tm_zone, name) == 0)
 			return NULL;
 	}
@@ -316,17 +316,16 @@ static struct error *resolve_zone_name(const char *name, const time_t *time_step
 static struct error *resolve(const char *text, const struct spelling *spelling, int64_t *out)
 {
 	struct tm fields = spelling->fields;
-	time_t time_steps[2] = { timegm(&fields) - spelling->zone };
+	time_t instants[2] = { timegm(&fields) - spelling->zone };
 	long offsets[2];
-	int count = spelling->zone == NO_ZONE ? local_time_steps(fields, time_steps, offsets) : 1;
+	int count = spelling->zone == NO_ZONE ? find_instants(fields, instants, offsets) : 1;
 
 	bool has_name = spelling->zone == NO_ZONE && *spelling->zone_name;
-	time_t time_step = time_steps[0];
+	time_t instant = instants[0];
 	struct error *err =
-		has_name ? resolve_zone_name(spelling->zone_name, time_steps, count, &time_step)
-			 : NULL;
+		has_name ? resolve_zone_name(spelling->zone_name, instants, count, &instant) : NULL;
 
-	*out = time_step * SECOND + spelling->fraction;
+	*out = instant * SECOND + spelling->fraction;
 	if (has_name || count == 1 || !spelling->has_clock)
 		return err;
 	if (!count)
@@ -346,7 +345,7 @@ static struct error *resolve_bare_clock(const char *text, struct spelling spelli
 {
 	bool forward = after != INT64_MIN;
 
-	/* Two days out, because the given zone's date may differ from the local one. */
+	/* Start two days away, because the given zone's date may differ from the local one. */
 	shift_days(&spelling.fields, forward ? -2 : 2);
 	for (;; shift_days(&spelling.fields, forward ? 1 : -1)) {
 		struct error *err = resolve(text, &spelling, out);
@@ -378,7 +377,7 @@ static struct error *parse_calendar(const char *text, int64_t now, int64_t after
 	skip_blanks(&at);
 	take_zone_name(&at, &spelling);
 	take_year(&at, &spelling);
-	/* systemctl adds how long ago that was. */
+	/* systemctl appends a semicolon and how long ago the time was. */
 	if ((*at && !(*at == ';' && spelling.has_clock)) ||
 	    (!spelling.has_day && !spelling.has_clock))
 		return not_a_time(text);

@@ -8,10 +8,10 @@
 /* One end of a range. */
 struct bound {
 	int64_t time;
-	uint64_t slice; /* if it is a mark */
+	uint64_t slice; /* the mark's slice, or 0 if the bound is a time */
 };
 
-/* A name may be given again: it then means its first use after `after`, or else its latest. */
+/* Several marks may share a name. Chooses the first one after `after`, or else the latest. */
 static struct error *find_mark(const char *database, const char *name, const struct bound *after,
 			       struct error *not_a_time, struct bound *out)
 {
@@ -72,7 +72,7 @@ struct error *range_resolve(const char *database, const char *since, const char 
 		return error_remedy(error_usage("the range is empty: %s", buf_text(&times)),
 				    "swap --since and --until");
 	}
-	/* Marks select by sequence number, which holds whatever the clock did. */
+	/* Marks select by sequence number, which stays correct even if the clock was stepped. */
 	range->since = from.slice ? INT64_MIN : from.time;
 	range->until = to.slice ? INT64_MAX : to.time;
 	range->after_slice = from.slice;

@@ -3,10 +3,10 @@
 #include "libbase/clock.h"
 #include "pp/profile/selection.h"
 
-static struct stretch_of_time *stretch_for(struct stretches *held, const struct db_segment *part,
+static struct stretch_of_time *stretch_for(struct stretches *held, const struct db_segment *segment,
 					   const struct db_slice *slice)
 {
-	const struct db_tables *tables = &part->tables;
+	const struct db_tables *tables = &segment->tables;
 	const struct db_setup *setup = &tables->setups.at[slice->setup];
 	struct stretch_of_time next = { .start = slice->start,
 					.run = setup->run,
@@ -24,16 +24,17 @@ static struct stretch_of_time *stretch_for(struct stretches *held, const struct 
 	return vec_add(&held->stretches, next);
 }
 
-static void add_part(struct stretches *held, const struct db_segment *part, struct db_range range)
+static void add_segment(struct stretches *held, const struct db_segment *segment,
+			struct db_range range)
 {
-	const struct db_tables *tables = &part->tables;
+	const struct db_tables *tables = &segment->tables;
 
 	for (uint32_t i = 0; i < tables->slices.len; i++) {
 		const struct db_slice *slice = &tables->slices.at[i];
 
 		if (!selects_slice(range, tables, slice))
 			continue;
-		struct stretch_of_time *stretch = stretch_for(held, part, slice);
+		struct stretch_of_time *stretch = stretch_for(held, segment, slice);
 
 		stretch->end = slice->end;
 		stretch->last_slice = slice->last;
@@ -60,10 +61,10 @@ struct error *stretches_load(const char *database, struct db_range range, struct
 	vec_each(damage, db_snapshot_damage(snapshot))
 		texts_add(&out->damage, "%s", *damage);
 	for (size_t i = 0; i < db_snapshot_segment_count(snapshot); i++) {
-		scoped(db_segment_release) struct db_segment part = { 0 };
+		scoped(db_segment_release) struct db_segment segment = { 0 };
 
-		if (!error_to_note(db_snapshot_open_segment(snapshot, i, &part), &out->damage))
-			add_part(out, &part, db_snapshot_range(snapshot));
+		if (!error_to_note(db_snapshot_open_segment(snapshot, i, &segment), &out->damage))
+			add_segment(out, &segment, db_snapshot_range(snapshot));
 	}
 	return NULL;
 }

@@ -6,7 +6,7 @@
 /* Slices that follow one another without a gap, alike in setup and resolution. */
 struct stretch_of_time {
 	int64_t start, end, covered;
-	int64_t resolution; /* its longest slice */
+	int64_t resolution; /* the length of its longest slice */
 	uint64_t last_slice;
 	uint64_t samples, lost;
 	uint32_t run, boot_id, command; /* the last two are numbers in `strings` */
@@ -16,7 +16,7 @@ struct stretch_of_time {
 struct mark {
 	uint32_t name; /* a number in `strings` */
 	int64_t time;
-	uint64_t slice; /* the sequence number of the one that it ends */
+	uint64_t slice; /* the sequence number of the slice that the mark ends */
 };
 
 /* All zeroes is empty. */
