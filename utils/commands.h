@@ -1,5 +1,5 @@
 /* The subcommands of `everprof`, and the commands that are links to it. Each gets its own name as
- * argv[0], and gives the exit code. */
+ * argv[0], and returns the exit code. */
 #pragma once
 
 typedef int command_fn(int argc, char **argv);

@@ -1,4 +1,4 @@
-/* everprof: chooses the subcommand. */
+/* The entry point of `everprof`: runs a subcommand, or the OProfile command that argv[0] names. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -64,7 +64,8 @@ static void print_usage(FILE *out)
 	      out);
 }
 
-/* Otherwise a database file could become standard output. */
+/* Opens /dev/null on any of descriptors 0 to 2 that is closed. Otherwise a database file could
+ * become standard output. */
 static void fill_standard_descriptors(void)
 {
 	int fd;
@@ -75,7 +76,7 @@ static void fill_standard_descriptors(void)
 		close(fd);
 }
 
-/* --db may stand before the command as well. Gives how many words it takes up there. */
+/* --db may also come before the subcommand. Returns how many arguments it takes up there. */
 static int leading_database(int argc, char **argv)
 {
 	if (argc > 2 && text_after(argv[1], "--db="))
@@ -93,7 +94,7 @@ int main(int argc, char **argv)
 	memory_prefer_reuse();
 	fill_standard_descriptors();
 	for (size_t i = 0; argc && i < ARRAY_LEN(aliases); i++) {
-		/* OProfile's commands have one code for all failures. */
+		/* OProfile's commands use one exit code for all failures. */
 		if (streq(path_base(argv[0]), aliases[i].name))
 			return aliases[i].run(argc, argv) ? EXIT_FAILURE : EXIT_SUCCESS;
 	}

@@ -1,5 +1,5 @@
-/* Linked into everprofd, it stands for a large machine: what the kernel writes into the rings of
- * the last CPU is replayed into those of 256, each with processes of its own. See
+/* Linked into everprofd to simulate a large machine. What the kernel writes into the last CPU's
+ * rings is replayed into the rings of 256 CPUs, each with its own processes. See
  * doc/performance.md. */
 #include <stdio.h>
 
@@ -23,7 +23,8 @@ static void add_to(uint8_t *at, uint64_t value, size_t size)
 	memcpy(at, &field, size);
 }
 
-/* Gives false for a record that the whole machine has only once. */
+/* Rewrites a record as if it came from `cpu`. Returns false for a record that occurs only once on a
+ * machine. */
 static bool disguise(struct buf *record, uint32_t cpu)
 {
 	struct perf_event_header header;
@@ -82,7 +83,8 @@ static void make_copies(const struct stream *last, size_t count)
 				(struct ring){ .control = ecalloc(1, sizeof(*copy->ring.control)),
 					       .data = ecalloc(1, last[i].ring.size),
 					       .size = last[i].ring.size };
-			/* The kernel's are in memory from the start. */
+			/* Touch the pages, because the kernel's rings are resident from the
+			 * start. */
 			explicit_bzero((void *)copy->ring.data, copy->ring.size);
 		}
 	}
@@ -114,7 +116,7 @@ void __wrap_merge_drain(struct merge *merge, struct stream *streams, size_t coun
 				if (disguise(&record, cpu))
 					write_record(&copies.at[cpu * (count - first) + i - first],
 						     &record);
-				/* All that was changed lies at its two ends. */
+				/* disguise() changes only the start and the end of a record. */
 				memcpy(record.data, bytes.data, MIN(bytes.len, 32));
 				memcpy(record.data + bytes.len - 8, bytes.data + bytes.len - 8, 8);
 			}

@@ -1,5 +1,5 @@
-/* Lives through months of a busy server on a simulated clock, with the daemon's own writer and
- * steward. Its samples are drawn from a recording. See doc/performance.md. */
+/* Simulates months of a busy server on a simulated clock, with the daemon's own writer and
+ * maintenance. The samples are drawn from a recording. See doc/performance.md. */
 #include <linux/perf_event.h>
 #include <math.h>
 #include <semaphore.h>
@@ -31,8 +31,8 @@ int fsync(int fd)
 struct pool {
 	struct db_tables tables;
 	SET(struct db_row) rows;
-	VEC(uint32_t) samples; /* each one's row */
-	uint32_t *counts;      /* by row, of the last draw */
+	VEC(uint32_t) samples; /* the row of each sample */
+	uint32_t *counts;      /* each row's count in the last draw */
 };
 
 struct simulation {
@@ -53,7 +53,7 @@ static uint64_t next_random(struct simulation *s)
 	return hash_word(0, ++s->random);
 }
 
-/* Numbers in one set of tables, plus one, of the entries of another; 0 for those not yet copied. */
+/* Maps each entry of `from` to its number in `to`, plus one. 0 means not yet copied. */
 struct copier {
 	const struct db_tables *from;
 	struct db_tables *to;
@@ -162,7 +162,7 @@ static void draw(struct simulation *s, struct pool *pool, uint64_t samples)
 	memset(pool->counts, 0, pool->rows.len * sizeof(*pool->counts));
 	for (uint64_t i = 0; scale < 8 && i < samples; i++)
 		pool->counts[pool->samples.at[next_random(s) % pool->samples.len]]++;
-	/* With so many, an even spread of the same variance is near enough. */
+	/* With this many samples, a uniform distribution of the same variance is close enough. */
 	for (size_t row = 0; scale >= 8 && row < pool->rows.len; row++) {
 		double mean = scale * (double)pool->rows.at[row].samples;
 
@@ -301,7 +301,7 @@ static void describe(struct simulation *s, struct db_tables *tables, int64_t sta
 	slice->end = start + length;
 	slice->covered = length;
 	slice->setup = set_intern(&tables->setups, &setup);
-	/* They are as noisy as real ones, and so take as much room. */
+	/* Make the counters as noisy as real ones, so that they take as much space. */
 	for (size_t i = DB_BUSY; i <= DB_PRESSURE; i++)
 		slice->counters[i] = next_random(s) % SECOND;
 	slice->counters[DB_WATCHED_BUSY] = slice->counters[DB_BUSY] += stats->weight;

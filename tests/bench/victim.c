@@ -23,7 +23,7 @@ int main(int argc, char **argv)
 	char line[16];
 
 	for (uint32_t i = 0; next && i < CELLS; i++)
-		next[i] = (i * 1664525 + 1013904223) % CELLS; /* one cycle through them all */
+		next[i] = (i * 1664525 + 1013904223) % CELLS; /* one cycle through all cells */
 	while (fgets(line, sizeof(line), stdin)) {
 		double begun = now();
 

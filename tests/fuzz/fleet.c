@@ -1,4 +1,4 @@
-/* Targets: a fleet's address, its credentials, its answers, and a relay's requests. */
+/* Fuzz targets for a fleet's address, credentials and answers, and for a relay's requests. */
 #include "pp/fleet/fleet.h"
 #include "libbase/text/text.h"
 #include "libdb/format/block.h"
@@ -50,7 +50,8 @@ void fuzz_login(struct cursor input)
 	accounts_admit(&accounts, "web1", text);
 }
 
-/* The input is a request's le16 size, its bytes without their block, and ClickHouse's replies. */
+/* The input is a request's le16 size, its payload without a block header, and ClickHouse's
+ * replies. */
 void fuzz_relay(struct cursor input)
 {
 	scoped(client_release) struct client client = { 0 };
@@ -79,7 +80,7 @@ static struct error *administer(void)
 	return schema_expire(&client, 30000, &days);
 }
 
-/* The first byte chooses the question. */
+/* The first byte chooses the query. */
 void fuzz_fleet(struct cursor input)
 {
 	static const struct {

@@ -1,4 +1,4 @@
-/* Targets: other profilers' files. */
+/* Fuzz targets for other profilers' files. */
 #include "utils/import/foreign.h"
 
 #include "daemon/import/import.h"

@@ -13,19 +13,21 @@ fuzz_target fuzz_elf, fuzz_unwind, fuzz_jit, fuzz_worker;
 fuzz_target fuzz_control, fuzz_config, fuzz_times, fuzz_events;
 fuzz_target fuzz_fleet, fuzz_login, fuzz_relay;
 
-/* Stands in for the worker during one input. Without one, each request fails. */
+/* Stands in for the worker during one input. If it is NULL, every request fails. */
 extern struct error *(*fuzz_serve)(enum request request, struct cursor body, int fd,
 				   struct buf *reply);
 
-/* A directory that is emptied by each call. */
+/* Returns a directory, which each call empties. */
 const char *fuzz_directory(void);
-/* The same, with the input's files: each is a name, a le32 size and its bytes. */
+/* Like fuzz_directory(), but fills the directory with the input's files. Each file is a name, a
+ * le32 size and its bytes. */
 const char *fuzz_tree(struct cursor input);
-/* The path of a file with these bytes, and its descriptor. Both last until the next call. */
+/* Returns the path of a file with these bytes, and sets `fd`. Both are valid until the next
+ * call. */
 const char *fuzz_file(struct cursor input, int *fd);
-/* To be freed. */
+/* Returns the input as a string, which the caller frees. */
 char *fuzz_text(struct cursor input);
-/* Reads every byte, so that the sanitizer sees a text that does not end. */
+/* Reads every byte, so that the sanitizer catches an unterminated string. */
 void fuzz_touch(const char *text);
 
 /* libFuzzer's entry. $EVERPROF_FUZZ names the target. */

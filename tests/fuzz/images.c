@@ -1,4 +1,4 @@
-/* Targets: binaries, what runtimes say of their code, and what the worker makes of both. */
+/* Fuzz targets for binaries, JIT runtimes' files, and the worker's replies about both. */
 #include "daemon/unwind/unwinder.h"
 #include "libbase/os/file.h"
 #include "libimage/elf/bounds.h"
@@ -17,7 +17,7 @@
 #define STACK 0x7000
 #define STACK_BYTES 256
 
-/* It leaks, as the worker's process does, which serves one image and ends. */
+/* This leaks memory, as the worker's process does: that serves one image and exits. */
 void fuzz_elf(struct cursor input)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };

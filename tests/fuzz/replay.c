@@ -1,4 +1,4 @@
-/* Gives a target the files that are named, without libFuzzer. */
+/* Runs a fuzz target on the named files, without libFuzzer. */
 #include <stdio.h>
 
 #include "libbase/os/file.h"

@@ -20,7 +20,7 @@ __typeof__(scratch_directory) __wrap_scratch_directory, __real_scratch_directory
 __typeof__(worker_call) __wrap_worker_call;
 __typeof__(fsync) __wrap_fsync;
 
-/* Whoever forges a file can mend its checksums too. */
+/* Fixes up the checksums first, since anyone who forges a file could do that too. */
 struct error *__wrap_block_get(struct cursor *c, struct buf *scratch, struct cursor *payload)
 {
 	struct cursor ahead = *c;
@@ -49,7 +49,7 @@ struct error *__wrap_worker_call(struct worker *worker, enum request request,
 	if (!fuzz_serve)
 		return error_failed("there is no worker");
 	TRY(fuzz_serve(request, body ? cursor_of(body) : cursor_over("", 0), fd, &worker->reply));
-	/* No room is left beyond its end, so that the sanitizer sees a read there. */
+	/* Shrink the reply to its exact size, so that the sanitizer catches a read past its end. */
 	worker->reply.cap = worker->reply.len;
 	worker->reply.data = erealloc(worker->reply.data, worker->reply.len, 1);
 	*reply = cursor_of(&worker->reply);

@@ -1,4 +1,4 @@
-/* Target: the records in the kernel's rings. */
+/* The fuzz target for the records in the kernel's rings. */
 #include "daemon/unwind/sampled.h"
 #include "events/record/decode.h"
 #include "events/sampler/merge.h"
@@ -14,7 +14,7 @@ static void touch_bytes(struct cursor bytes)
 		sum += cursor_byte(&bytes);
 }
 
-/* Reads all that a record points to, so that the sanitizer sees what lies outside it. */
+/* Reads everything that a record points to, so that the sanitizer catches stray pointers. */
 static void touch_record(void *context, const struct record *record)
 {
 	struct user_stack stack;
@@ -35,7 +35,7 @@ static int64_t on_gap(void *context)
 	return 0;
 }
 
-/* In memory of just its size. */
+/* Decodes the record from an allocation of exactly its size, to expose overreads. */
 static void decode_alone(struct cursor bytes, uint64_t sample_type)
 {
 	scoped(free_pointer) void *copy = erealloc(NULL, MAX(bytes.len, 1), 1);
@@ -45,7 +45,7 @@ static void decode_alone(struct cursor bytes, uint64_t sample_type)
 		touch_record(NULL, &record);
 }
 
-/* The kernel keeps the sizes of records true, and multiples of 8. */
+/* The kernel guarantees that a record's size is correct and a multiple of 8. */
 static void write_record(struct ring *ring, struct cursor bytes)
 {
 	uint16_t size = (uint16_t)(bytes.len / 8 * 8);
@@ -74,7 +74,7 @@ void fuzz_rings(struct cursor input)
 	for (size_t i = 0; i < ARRAY_LEN(types); i++)
 		types[i] = cursor_le32(&input);
 	for (size_t i = 0; i < ARRAY_LEN(streams); i++) {
-		/* They start near their ends, so that records wrap. */
+		/* Start near the end of each ring, so that records wrap. */
 		controls[i].data_head = controls[i].data_tail = RING_SIZE - 64;
 		streams[i] = (struct stream){ .ring = { &controls[i], ecalloc(1, RING_SIZE),
 							RING_SIZE, .tail = RING_SIZE - 64 },

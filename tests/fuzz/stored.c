@@ -1,4 +1,4 @@
-/* Targets: what Everprof stores. */
+/* Fuzz targets for Everprof's databases and archives. */
 #include "libbase/clock.h"
 #include "libdb/admin/archive.h"
 #include "libdb/admin/check.h"

@@ -1,4 +1,4 @@
-/* Targets: what people type, and what the daemon is sent. */
+/* Fuzz targets for text that users type, and for the daemon's control messages. */
 #include <sys/socket.h>
 
 #include "daemon/config/file.h"
@@ -12,7 +12,7 @@
 
 #define NOW (INT64_C(1798168200) * SECOND)
 
-/* The input is a request, and then the same as a reply. */
+/* The input is used first as a request, and then as a reply. */
 void fuzz_control(struct cursor input)
 {
 	scoped(buf_release) struct buf packet = { 0 };

@@ -1,5 +1,5 @@
+/* An inlined function for lines.c, to test samples on a header's lines. */
 #pragma once
-
 static inline __attribute__((always_inline)) unsigned long scramble(unsigned long state)
 {
 	for (int round = 0; round < 20; round++)

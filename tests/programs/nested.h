@@ -1,5 +1,5 @@
+/* Nested inlined functions for nested.c and nested_other.c. */
 #pragma once
-
 extern volatile unsigned long total;
 
 static inline __attribute__((always_inline)) void innermost(unsigned long number)

@@ -1,4 +1,4 @@
-/* The simulated clocks, and the waits of the daemon's threads, which go by them. */
+/* The simulated clocks, which also time the waits of the daemon's threads. */
 #include "libbase/clock.h"
 
 #include <errno.h>

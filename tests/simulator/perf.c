@@ -23,7 +23,7 @@ struct perf_event {
 	int64_t stated_period;	 /* in samples; a timer's never changes, as in the real kernel */
 	struct perf_event_mmap_page *control;
 	size_t size;
-	uint64_t woken_at; /* the ring's head */
+	uint64_t woken_at; /* the ring's head at the last wakeup */
 	uint64_t lost, lost_untold;
 	uint64_t value, readings;
 };
@@ -58,7 +58,8 @@ static long open_event(const struct perf_event_attr *attr, int cpu, int leader)
 		return refuse(ENOENT);
 	int64_t period = (int64_t)attr->sample_period;
 
-	/* Other events than timers start at a period of 1 in frequency mode, and here stay so. */
+	/* In frequency mode, events other than timers start at a period of 1. The simulator never
+	 * adjusts it. */
 	if (attr->freq)
 		period = is_timer(attr) ? SECOND / period : 1;
 	return vec_add(&events, { .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
@@ -126,7 +127,8 @@ ssize_t __wrap_read(int fd, void *out, size_t size)
 
 	if (!event)
 		return __real_read(fd, out, size);
-	/* The daemon takes an event whose time is the same twice for that of a dead CPU. */
+	/* If an event's time is the same in two reads, the daemon assumes that its CPU is
+	 * offline. */
 	uint64_t time = (uint64_t)simulated_now() + event->readings++;
 	const uint64_t reading[] = { event->value, time, time, event->lost };
 
@@ -187,7 +189,7 @@ static void copy_to_ring(struct perf_event *event, struct buf *record)
 	event->control->data_head += record->len;
 }
 
-/* A loss is told with the next record that has room. */
+/* Lost records are reported before the next record that fits. */
 static void write_record(struct perf_event *event, struct buf *record,
 			 const struct activity *activity)
 {
@@ -273,7 +275,7 @@ static bool is_active(const struct perf_event *event, uint64_t cpu)
 	       (!leader || leader->is_enabled);
 }
 
-/* Both timers go by the time of cpu-clock. */
+/* Both timers, cpu-clock and task-clock, advance with cpu-clock. */
 static bool counts(const struct perf_event *event, struct event_id id, uint64_t cpu)
 {
 	uint64_t config = is_timer(&event->attr) ? PERF_COUNT_SW_CPU_CLOCK : event->attr.config;

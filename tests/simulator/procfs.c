@@ -1,5 +1,5 @@
-/* What the simulated kernel tells of itself. A file of /proc or /sys is looked for below
- * $SIMULATOR_ROOT first. /proc/stat and the daemon's own CPU time follow the script. */
+/* The simulated /proc and /sys. Their files are looked for below $SIMULATOR_ROOT first. /proc/stat
+ * and the daemon's own CPU time follow the script. */
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -97,7 +97,7 @@ int __wrap_getrusage(__rusage_who_t who, struct rusage *out)
 	return 0;
 }
 
-/* The real machine's uevents are none of this one's. */
+/* The real machine's uevents must not reach the simulated one. */
 int __wrap_hotplug_open(void)
 {
 	return -1;

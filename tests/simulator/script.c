@@ -9,28 +9,28 @@
 #include "libbase/os/file.h"
 #include "tests/simulator/simulator.h"
 
-/* What a record and a client's request take, so that no two things happen at the same time. */
+/* The time that a record or a client's request takes, so that no two things happen at once. */
 #define MOMENT 1000
 
-/* A message is its size, one of these, an amount and two operands, all as 64-bit words. The first
- * three kinds go on with an activity. */
+/* A message is its size, an operation, an amount and two operands, all as 64-bit words. The first
+ * three operations are followed by an activity. */
 enum operation {
-	COUNT,	/* so much of the event with this type and config; with cpu-clock, time passes */
-	FREEZE, /* the same with interrupts off, so that it gives one sample at most */
+	COUNT,	/* count `amount` of the event (type, config); with cpu-clock, time passes */
+	FREEZE, /* like COUNT with interrupts off, so it yields at most one sample */
 	REPORT, /* a record with this type and misc; its body is the rest of the message */
-	IDLE,	/* for so long */
+	IDLE,	/* stay idle for `amount` nanoseconds */
 	STEP_CLOCK,
-	CHARGE_DAEMON, /* with so much CPU time */
-	STALL,	       /* with 1, the daemon gets no CPU until another one with 0 */
-	ANSWER,	       /* with the monotonic time, once the daemon has nothing left to do */
+	CHARGE_DAEMON, /* add `amount` to the daemon's CPU time */
+	STALL,	       /* with 1, the daemon gets no CPU until a STALL with 0 */
+	ANSWER,	       /* reply with the monotonic time, once the daemon is idle */
 };
 
-/* The message in hand. */
+/* The message that is being played. */
 static struct {
 	struct buf bytes;
 	bool is_unfinished;
 	uint64_t operation;
-	int64_t amount; /* that is left */
+	int64_t amount; /* the amount still to be done */
 	uint64_t operands[2];
 	struct activity activity;
 	struct cursor rest;
@@ -42,7 +42,7 @@ static int script_socket(void)
 	return (int)strtol(getenv("SIMULATOR_SOCKET") ?: "-1", NULL, 10);
 }
 
-/* A daemon whose test has gone must not stay. */
+/* Kills the daemon if its test has gone. */
 static void receive(void *out, size_t size)
 {
 	if (recv(script_socket(), out, size, MSG_WAITALL) != (ssize_t)size)
@@ -85,7 +85,7 @@ static void pass_time(int64_t nanoseconds, bool is_busy)
 	simulated_advance(nanoseconds);
 }
 
-/* Each of these two stops where something falls due, and gives the amount that it has done. */
+/* This function and the next stop when something falls due, and return the amount done. */
 static int64_t count(int64_t time_left)
 {
 	struct event_id id = { message.operands[0], message.operands[1] };
@@ -144,7 +144,7 @@ static void play(int64_t time_left)
 	message.is_unfinished = message.amount;
 }
 
-/* Tells whether the script has a message, as opposed to a client or a signal having come. */
+/* Returns true if the script has a message, and false if a client or a signal ended the wait. */
 static bool await_message(const struct pollfd *fds, size_t count)
 {
 	scoped(free_pointer) struct pollfd *all = ecalloc(count + 1, sizeof(*all));

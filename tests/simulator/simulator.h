@@ -17,7 +17,7 @@
 int64_t simulated_now(void); /* on the monotonic clock */
 /* Wakes the threads whose time is up. */
 void simulated_advance(int64_t nanoseconds);
-/* Until a thread's wait next times out; INT64_MAX if none will. */
+/* Returns the time until a thread's wait next times out, or INT64_MAX if none will. */
 int64_t simulated_until_timeout(void);
 void simulated_step_wall_clock(int64_t nanoseconds);
 /* Returns once every other thread waits for a condition or has ended. */
@@ -34,25 +34,26 @@ struct activity {
 	struct cursor chain, registers, stack;
 };
 
-/* Of the kinds of event that the simulator has, this names one. */
+/* Identifies one of the simulator's kinds of event. */
 struct event_id {
 	uint64_t type, config;
 };
 
-/* How much more of an event it takes until some sample is due; INT64_MAX if it is not sampled. */
+/* Returns how much more of an event must be counted before a sample is due, or INT64_MAX if the
+ * event is not sampled. */
 int64_t perf_until_sample(struct event_id id, uint64_t cpu);
 /* Counts an amount, and writes a sample where one or more have become due. */
 void perf_count(struct event_id id, int64_t amount, const struct activity *activity);
 /* Reports a mapping, a name, a fork, an exit or a cgroup to the events that ask for it. */
 void perf_report(uint64_t type, uint64_t misc, struct cursor body, const struct activity *activity);
-/* Tells whether a ring has passed its watermark since the last call. */
+/* Returns true if a ring has passed its watermark since the last call. */
 bool perf_take_wakeup(void);
 /* As in the kernel, a ring's wakeup ends one poll() only. */
 void perf_clear_readiness(void);
 
 /* procfs.c */
 
-/* For /proc/stat. */
+/* Adds busy or idle time to /proc/stat. */
 void procfs_account(int64_t nanoseconds, bool is_busy);
-/* For getrusage(). */
+/* Adds to the daemon's CPU time, as getrusage() reports it. */
 void procfs_charge_daemon(int64_t nanoseconds);

@@ -1,3 +1,4 @@
+/* Tests libbase: the cursor, containers, symbol tables, text parsing, escaping and files. */
 #include "libbase/clock.h"
 #include "libbase/intmap.h"
 #include "libbase/os/cpus.h"

@@ -1,4 +1,4 @@
-/* Unwind tables against libdw, on the system's own libraries. */
+/* Checks our unwind tables against libdw, on the system's own libraries. */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <glob.h>
@@ -58,7 +58,7 @@ static bool same_save(const struct unwind_table *table, struct rule rule, Dwarf_
 	for (size_t i = 0; i < rule.save_count; i++)
 		save = rule_save(&rule, i).reg == reg ? rule_save(&rule, i) : save;
 	CHECK(dwarf_frame_register(frame, reg, room, &ops, &count) == 0);
-	if (!count) /* where the file is silent, libdw goes by its idea of the ABI */
+	if (!count) /* if the file has no rule, libdw uses its own ABI defaults */
 		return save.kind == SAVE_SAME || save.kind == SAVE_UNDEFINED;
 	if (ops != room)
 		return (save.kind == SAVE_AT_EXPRESSION || save.kind == SAVE_IS_EXPRESSION) &&
@@ -84,7 +84,7 @@ static bool agrees(const struct unwind_table *table, struct rule rule, Dwarf_Fra
 		return dwarf_frame_register(frame, link, room, &ops, &count) == 0 && !count;
 	}
 	if (dwarf_frame_cfa(frame, &ops, &count) != 0)
-		return true; /* it refuses what some assembly does after an expression */
+		return true; /* libdw rejects what some assembly does after an expression */
 	bool same = rule.kind == RULE_COMPUTED && rule.link == link &&
 		    is_signal == !!(rule.flags & RULE_SIGNAL) &&
 		    same_save(table, rule, frame, link);
@@ -99,7 +99,7 @@ static bool agrees(const struct unwind_table *table, struct rule rule, Dwarf_Fra
 	       (int64_t)ops->number2 == rule.base;
 }
 
-/* Gives the number of addresses compared. */
+/* Returns the number of addresses compared. */
 static size_t compare(const char *path, uint64_t max)
 {
 	scoped(compiled_release) struct compiled c = { 0 };

@@ -1,3 +1,4 @@
+/* Tests the parsing, naming and encoding of events, on made-up PMU descriptions. */
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 

@@ -1,3 +1,4 @@
+/* Tests symbol tables, kallsyms, image ids and the sandboxed worker. */
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -117,7 +118,7 @@ TEST(the_sandbox_refuses_files_sockets_and_processes)
 	CHECK_EQ(status, 0);
 }
 
-/* The process that serves the image in hand. */
+/* Returns the pid of the worker's child that serves the current image. */
 static pid_t child_of(const struct worker *worker)
 {
 	scoped(texts_release) struct texts names = { 0 };
@@ -144,7 +145,7 @@ TEST(no_process_serves_two_images)
 	CHECK_OK(image_open(&worker, fd, &facts));
 	pid_t first = child_of(&worker);
 
-	CHECK(kill(first, SIGSTOP) == 0); /* like one that will not end by itself */
+	CHECK(kill(first, SIGSTOP) == 0); /* simulates a child that will not exit */
 	CHECK_OK(image_open(&worker, fd, &facts));
 	CHECK(child_of(&worker) != first && kill(first, 0) != 0);
 }

@@ -1,4 +1,4 @@
-/* The merge, on rings that these tests fill as the kernel would. */
+/* Tests the merging of rings by time, on rings that are filled as the kernel would fill them. */
 #include "events/sampler/merge.h"
 
 #include "events/record/decode.h"
@@ -175,7 +175,8 @@ TEST(spe_records_take_their_places_by_their_own_times)
 	emit_fork(rig, 1, 20);
 	assert_string_equal(drain(rig, 30), "s15 f20 s25 ");
 	CHECK_EQ(rig->controls->aux_tail, 3 * sizeof(record));
-	/* The next runs over the area's end, and is only half there at first. */
+	/* The next record wraps around the end of the AUX area, and only half of it is there at
+	 * first. */
 	record[12] = 4;
 	emit_packets(rig, area, record, 10);
 	assert_string_equal(drain(rig, 50), "s35 ");

@@ -1,3 +1,4 @@
+/* Tests that a spool sorts stably, even with more data than it holds in memory. */
 #include "events/perfdata/spool.h"
 
 #include "tests/unit/test.h"

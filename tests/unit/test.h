@@ -25,7 +25,7 @@ void test_register(const char *name, CMUnitTestFunction run);
 	}                                                              \
 	static void name(void)
 
-/* cmocka's own assertions are not known to end a test, which misleads static analysis. */
+/* cmocka's own assertions are not declared noreturn, which misleads static analysis. */
 __attribute__((noreturn))
 PRINTF(3) void test_fail(const char *file, int line, const char *format, ...);
 
@@ -43,7 +43,7 @@ static inline void test_check_ok(struct error *err, const char *file, int line)
 
 void test_check_fails(struct error *err, const char *words, const char *file, int line);
 
-/* A path in a directory that is empty when each test starts. Valid until the test ends. */
+/* Returns a path in a directory that is empty when each test starts. Valid until the test ends. */
 const char *test_path(const char *name);
 void test_write_file(const char *path, const void *bytes, size_t len);
 /* Repeatable: each test starts from the same seed. */

@@ -1,4 +1,4 @@
-/* everprof annotate */
+/* everprof annotate: shows source or instructions with sample counts in the margin. */
 #include "pp/annotate/annotate.h"
 
 #include "pp/query/advice.h"

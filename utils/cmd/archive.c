@@ -1,4 +1,4 @@
-/* everprof archive */
+/* everprof archive: writes the selected samples and their binaries into one portable file. */
 #include "pp/archive/archive.h"
 
 #include "libbase/text/text.h"

@@ -1,4 +1,4 @@
-/* everprof c2c */
+/* everprof c2c: ranks the cache lines that CPUs contend for. */
 #include "pp/contention/report.h"
 #include "pp/query/advice.h"
 #include "pp/query/scan_timeline.h"
@@ -42,7 +42,8 @@ static struct error *run(struct query_options *query_options, int argc, char **a
 
 	query_options->names_code = true;
 	query_options->query.splits_unnamed =
-		true; /* an estimate has to know where a function starts */
+		/* Estimating accesses needs each function's start address. */
+		true;
 	TRY(query_options_parse(query_options, &command, options, &arguments, argc, argv));
 	TRY(query_options_run_timeline(query_options, CONTENTION_KEYS));
 	struct error *err = timeline_check_held(query_options->timeline);

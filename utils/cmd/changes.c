@@ -1,4 +1,4 @@
-/* everprof changes */
+/* everprof changes: finds when the profile shifted, and which functions were responsible. */
 #include "pp/changes/report.h"
 #include "pp/query/advice.h"
 #include "utils/commands.h"

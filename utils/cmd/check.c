@@ -1,4 +1,4 @@
-/* everprof check */
+/* everprof check: verifies a database, and optionally repairs it. */
 #include "libdb/admin/check.h"
 
 #include "daemon/config/options.h"

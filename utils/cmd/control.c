@@ -1,4 +1,5 @@
-/* everprof stop, flush, mark and reset */
+/* everprof stop, flush, mark and reset: each sends one request to the daemon. Reset also works
+ * without a daemon. */
 #include <stdio.h>
 
 #include "daemon/config/options.h"

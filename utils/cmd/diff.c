@@ -1,4 +1,4 @@
-/* everprof diff */
+/* everprof diff: compares two selections of samples. */
 #include <popt.h>
 
 #include "libbase/text/text.h"
@@ -12,7 +12,7 @@ struct arguments {
 	struct diff_settings settings;
 	const char *selections[SIDES];
 	double fail_above;
-	const char **words[SIDES]; /* the selections' own, which their values point into */
+	const char **words[SIDES]; /* each side's argv, which option values point into */
 };
 
 static const char *const side_options[SIDES] = { "--base", "--new" };

@@ -1,4 +1,4 @@
-/* everprof events */
+/* everprof events: lists the events that can be sampled on this machine. */
 #include "events/spec/available.h"
 #include "libbase/text/text.h"
 #include "libcli/output.h"
@@ -8,7 +8,7 @@
 #include "utils/commands.h"
 #include "utils/common/option_parsers.h"
 
-/* Without a search, kinds that have more than this are only counted. */
+/* Without search words, a kind with more events than this is shown only as a count. */
 #define FEW 200
 
 struct arguments {

@@ -1,4 +1,4 @@
-/* everprof export */
+/* everprof export: writes the selected samples as a flame graph, or in another tool's format. */
 #include <fnmatch.h>
 #include <unistd.h>
 
@@ -34,7 +34,7 @@ static const struct exporter {
 	const char *name;
 	export_writer *write; /* NULL for llvm_write(), which reads debug files too */
 	unsigned keys;
-	const char *files[2]; /* whose names suggest it */
+	const char *files[2]; /* globs of output file names that imply this format */
 } exporters[] = {
 	{ "folded", write_folded, FOLDED_KEYS, { NULL } },
 	{ "svg", write_svg, FOLDED_KEYS, { "*.svg" } },

@@ -1,4 +1,4 @@
-/* everprof history */
+/* everprof history: lists the runs, gaps, reboots and marks in a database. */
 #include "pp/history/history.h"
 
 #include "daemon/config/options.h"

@@ -6,11 +6,11 @@
 #include "libbase/text/text.h"
 
 struct metric {
-	const char *name; /* a counter's ends in _total */
+	const char *name; /* a counter's name ends in _total */
 	const char *pair;
-	const char *help;  /* NULL for a further series of the metric before */
-	const char *cause; /* a label */
-	bool is_text;	   /* it is 1 if there is any */
+	const char *help;  /* NULL for another series of the previous metric */
+	const char *cause; /* the value of the "cause" label, or NULL */
+	bool is_text;	   /* the metric is 1 if the text is not empty, else 0 */
 };
 
 static const struct metric metrics[] = {
@@ -27,8 +27,10 @@ static const struct metric metrics[] = {
 	{ "lost_mapping_records_total", "lost_mapping_records",
 	  .help = "Records of mmap, exec and fork that were lost." },
 	{ "stacks_total", "stacks_tried", .help = "User stacks that were to be unwound." },
-	{ "whole_stacks_total", "stacks_whole", .help = "Those that reached their entry point." },
-	{ "shed_stacks_total", "stacks_shed", .help = "Those that were given up under overload." },
+	{ "whole_stacks_total", "stacks_whole",
+	  .help = "User stacks that reached their entry point." },
+	{ "shed_stacks_total", "stacks_shed",
+	  .help = "User stacks that were given up under overload." },
 	{ "rate_divisor", "rate_divisor",
 	  .help = "By how much the rate is lowered for the limits." },
 	{ "throttles_total", "throttled", .help = "Times that the kernel paused an event." },
@@ -80,7 +82,7 @@ static void put_metric(struct buf *out, const struct metric *metric, const char 
 		buf_printf(out, "{cause=\"%s\"}", metric->cause);
 	if (metric->is_text)
 		buf_printf(out, " %d\n", *value != 0);
-	else if (text_ends_with(metric->pair, "_seconds")) /* the daemon gives nanoseconds */
+	else if (text_ends_with(metric->pair, "_seconds")) /* the daemon sends nanoseconds */
 		buf_printf(out, " %.3f\n", strtod(value, NULL) / SECOND);
 	else
 		buf_printf(out, " %s\n", value);

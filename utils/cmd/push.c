@@ -1,4 +1,4 @@
-/* everprof push */
+/* everprof push: sends new slices to a fleet's ClickHouse, directly or through a relay. */
 #include <signal.h>
 
 #include "daemon/config/options.h"
@@ -49,7 +49,7 @@ static struct error *set_host(void *field, const char *value)
 
 static const struct cli_option options[] = {
 	{ "to", 0, "URL", cli_text, FIELD(to),
-	  "relays://HOST:PORT; or ClickHouse itself, as clickhouses://HOST:PORT/DATABASE; without the s, no TLS; commas part several nodes" },
+	  "relays://HOST:PORT; or ClickHouse itself, as clickhouses://HOST:PORT/DATABASE; without the s, no TLS; commas separate several nodes" },
 	{ "host", 0, "NAME", set_host, FIELD(queue.sender.host),
 	  "this machine's name in the fleet (default: the one that it had when it was sampled)" },
 	{ "follow", 'f', NULL, cli_flag, FIELD(follows),
@@ -87,7 +87,8 @@ static struct error *expire(struct arguments *arguments)
 	return NULL;
 }
 
-/* Says each note and each trouble once, however long it lasts. */
+/* Pushes repeatedly until a signal arrives. Prints each note and each error once, however long it
+ * lasts. */
 static struct error *follow(struct arguments *arguments)
 {
 	struct queue *queue = &arguments->queue;
@@ -123,7 +124,7 @@ static struct error *follow(struct arguments *arguments)
 			say("caught up");
 		error_free(err);
 		memory_trim();
-		/* At any other time these end it at once, which is as safe. */
+		/* Outside this wait, the signals end the process at once, which is also safe. */
 		sigprocmask(SIG_BLOCK, &ending, NULL);
 		signal = sigtimedwait(&ending, NULL, &pause);
 		sigprocmask(SIG_UNBLOCK, &ending, NULL);

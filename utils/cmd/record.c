@@ -1,4 +1,4 @@
-/* everprof record */
+/* everprof record: profiles one command or running process, without a daemon. */
 #include "libcli/say.h"
 #include "libdb/read/path.h"
 #include "utils/commands.h"

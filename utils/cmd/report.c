@@ -1,4 +1,4 @@
-/* everprof report */
+/* everprof report: shows what used the CPU, as a table or a call tree. */
 #include "pp/report/report.h"
 
 #include "libbase/clock.h"
@@ -86,7 +86,7 @@ static struct error *choose_view(struct arguments *arguments, struct selection *
 	if (settings->threshold < 0)
 		settings->threshold = is_tree ? TREE_THRESHOLD : 0;
 	if (settings->depth && !is_tree)
-		return error_remedy(error_usage("--depth is that of a tree"),
+		return error_remedy(error_usage("--depth applies only to a call tree"),
 				    "add --callers or --callees");
 	if (settings->details && report_has_stacks(settings))
 		return error_remedy(error_usage("--details lists samples, not stacks"),

@@ -1,4 +1,4 @@
-/* everprof samples */
+/* everprof samples: prints each sample in time order. */
 #include "pp/report/samples.h"
 #include "events/spe/packet.h"
 #include "libbase/os/file.h"
@@ -8,7 +8,7 @@
 #include "utils/common/option_parsers.h"
 #include "utils/common/query_options.h"
 
-/* Up to this much goes through the pager. */
+/* Output up to this size goes through the pager. Anything longer is written directly. */
 #define MAX_PAGED (64 << 20)
 
 struct arguments {

@@ -1,4 +1,4 @@
-/* everprof start */
+/* everprof start: starts the daemon in the background. */
 #include "daemon/config/options.h"
 #include "libcli/say.h"
 #include "utils/commands.h"

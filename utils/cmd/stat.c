@@ -1,4 +1,4 @@
-/* everprof stat */
+/* everprof stat: counts events without sampling, and prints the counts. */
 #include <math.h>
 
 #include "events/spec/parse.h"
@@ -24,15 +24,15 @@ struct arguments {
 	struct texts notes;
 };
 
-/* One event in one place. */
+/* The count of one event on one CPU or thread, or on all of them together. */
 struct figure {
 	const struct event *event;
 	const struct counts *counts;
 	struct counter_value value;
 	double percent_counted;
-	bool is_known; /* it had a counter, or needed none */
+	bool is_known; /* the event got a counter, or never needed one */
 	struct ratio ratio;
-	double ratio_value; /* negative for none */
+	double ratio_value; /* negative if there is no ratio */
 };
 
 static const struct cli_command command = {
@@ -183,9 +183,10 @@ static const char *const fields[] = { "event", "count",	       "raw_count",    "
 				      "unit",  "scaled_count", "ratio",	       "ratio_to",
 				      "cpu",   "tid",	       "until_seconds" };
 
-/* Leaves `out` empty for null. Gives whether it is text. */
-static bool spell(const struct event_list *events, const struct figure *figure, size_t field,
-		  struct buf *out)
+/* Formats one field into `out`, which is left empty for null. Returns true if the field is text
+ * rather than a number. */
+static bool format_field(const struct event_list *events, const struct figure *figure, size_t field,
+			 struct buf *out)
 {
 	const struct event *event = figure->event;
 	const char *unit = event->unit == UNIT_NANOSECONDS ? "ns" : event->scaled_unit;
@@ -229,7 +230,8 @@ static void put_json(const struct counting *counting, const struct figure *figur
 	for (size_t i = 0; i < count; i++) {
 		json_open(&json, NULL, '{');
 		for (size_t field = 0; field < ARRAY_LEN(fields); field++) {
-			if (spell(&counting->events, &figures[i], field, &value) || !value.len)
+			if (format_field(&counting->events, &figures[i], field, &value) ||
+			    !value.len)
 				json_text(&json, fields[field],
 					  value.len ? buf_text(&value) : NULL);
 			else
@@ -239,7 +241,7 @@ static void put_json(const struct counting *counting, const struct figure *figur
 	}
 	json_close(&json, ']');
 	json_close(&json, '}');
-	/* A line for each interval. */
+	/* With --interval, each JSON object goes on one line. */
 	for (size_t i = 0; counting->interval && i + 1 < out->len; i++)
 		out->data[i] = out->data[i] == '\n' ? ' ' : out->data[i];
 }
@@ -252,8 +254,8 @@ static void put_csv(const struct arguments *arguments, const struct figure *figu
 	for (size_t field = 0; !arguments->has_begun && field < ARRAY_LEN(fields); field++)
 		buf_printf(out, "%s%c", fields[field], field + 1 < ARRAY_LEN(fields) ? ',' : '\n');
 	for (size_t i = 0; i < count * ARRAY_LEN(fields); i++) {
-		spell(&arguments->counting.events, &figures[i / ARRAY_LEN(fields)],
-		      i % ARRAY_LEN(fields), &value);
+		format_field(&arguments->counting.events, &figures[i / ARRAY_LEN(fields)],
+			     i % ARRAY_LEN(fields), &value);
 		if (value.len)
 			escape_csv(out, buf_text(&value));
 		buf_byte(out, (i + 1) % ARRAY_LEN(fields) ? ',' : '\n');

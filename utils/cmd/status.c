@@ -1,4 +1,4 @@
-/* everprof status */
+/* everprof status: shows whether the daemon runs, what it samples and what it costs. */
 #include "daemon/config/options.h"
 #include "events/spec/parse.h"
 #include "libbase/clock.h"
@@ -148,7 +148,7 @@ static void put_value(struct json *json, const char *name, const char *value)
 		json_text(json, name, *value ? value : NULL);
 	} else if (streq(name, "fallback") || streq(name, "shedding") || streq(name, "paused")) {
 		json_flag(json, name, count);
-	} else if (text_ends_with(name, "_seconds")) { /* the daemon gives nanoseconds */
+	} else if (text_ends_with(name, "_seconds")) { /* the daemon sends nanoseconds */
 		json_real(json, name, (double)count / SECOND);
 	} else {
 		json_count(json, name, count);
@@ -194,7 +194,7 @@ static void add_number(struct status *status, const char *name, uint64_t value)
 	buf_printf(&status->pairs, "%" PRIu64 "%c", value, 0);
 }
 
-/* What can be said without a daemon. */
+/* Adds the database's size and, if no daemon is running to report it, the size cap. */
 static void measure(struct status *status)
 {
 	scoped(db_manifest_release) struct db_manifest manifest = { 0 };
@@ -211,7 +211,7 @@ static struct error *ask(const char *database, struct status *status)
 {
 	struct error *err = daemon_client_open(database, &status->daemon_client);
 
-	/* Where there is no database, no daemon runs. */
+	/* A missing or damaged database just means that no daemon is running. */
 	if (err && err->errnum != ENOENT && err->kind != ERROR_CORRUPT)
 		return err;
 	say_error(err);

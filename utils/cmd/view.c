@@ -1,4 +1,4 @@
-/* everprof view */
+/* everprof view: writes the profile as one self-contained web page. */
 #include "pp/view/view.h"
 
 #include "libbase/text/text.h"

@@ -34,7 +34,8 @@ static int check_program(const char *path)
 	return S_ISREG(st.st_mode) && access(path, X_OK) == 0 ? 0 : EACCES;
 }
 
-/* Before anything is written, so that a mistyped name adds no run. */
+/* Returns 0 or an errno. Runs before anything is written, so that a mistyped name adds no run to
+ * the database. */
 static int find_program(const char *name)
 {
 	scoped(free_pointer) char *dirs =
@@ -98,7 +99,7 @@ static long trace(int request, const struct child *child, uint64_t address, uint
 	return syscall(SYS_ptrace, request, child->pid, address, data);
 }
 
-/* Passes other signals on. */
+/* Waits until the child stops with SIGTRAP. Other signals are passed on to it. */
 static struct error *await_trap(struct child *child, int *code)
 {
 	int status = 0;
@@ -121,7 +122,8 @@ static uint64_t entry_point(const struct child *child)
 	error_free(file_read(AT_FDCWD, path, 1 << 16, &bytes));
 	struct cursor pairs = cursor_of(&bytes);
 	struct cursor first = pairs;
-	bool is_narrow = cursor_u64(&first) > UINT32_MAX; /* a type and its value in one word */
+	/* In a 32-bit process, the first 64 bits hold both a type and its value. */
+	bool is_narrow = cursor_u64(&first) > UINT32_MAX;
 
 	while (cursor_left(&pairs) && !pairs.overrun) {
 		uint64_t type = is_narrow ? cursor_u32(&pairs) : cursor_u64(&pairs);
@@ -175,7 +177,7 @@ bool child_has_ended(struct child *child, int *code)
 {
 	siginfo_t info = { 0 };
 
-	/* It is left unreaped, so that /proc still tells its CPU time. */
+	/* The child is left unreaped, so that its CPU time can still be read from /proc. */
 	if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
 	    !info.si_pid)
 		return false;

@@ -179,7 +179,7 @@ static struct error *watch(struct run *run)
 
 		if (!err && round++ != counting->max_intervals)
 			continue;
-		/* A command is seen to its end, for its exit code. */
+		/* Wait for the command to exit, to get its exit code. */
 		while (workload->child.pid && !workload_is_over(workload, run->fds))
 			ppoll(run->fds, WORKLOAD_SLOTS, NULL, NULL);
 		return err;

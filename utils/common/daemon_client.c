@@ -13,7 +13,7 @@
 #include "libdb/read/path.h"
 
 #define READY_FD 3
-#define LONGEST_PAUSE_MS 1000 /* about 2 s in all */
+#define LONGEST_PAUSE_MS 1000 /* the growing pauses add up to about 2 s */
 
 struct error *daemon_client_open(const char *option, struct daemon_client *out)
 {
@@ -22,7 +22,8 @@ struct error *daemon_client_open(const char *option, struct daemon_client *out)
 
 	if (!err)
 		return control_connect(out->dir, &out->socket, &out->pid);
-	/* A daemon whose manifest was deleted must still be reached: it can write that again. */
+	/* A daemon whose manifest was deleted must stay reachable, because it can rewrite the
+	 * manifest. */
 	if (err->kind == ERROR_CORRUPT) {
 		out->dir = open(out->database, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 		if (!failed(control_connect(out->dir, &out->socket, &out->pid)) && out->socket >= 0)
@@ -53,7 +54,7 @@ static int spawn_daemon(char **argv, int ready, pid_t *pid)
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ready, READY_FD);
-	/* A pipe of the caller's that stayed open in the daemon would never reach its end. */
+	/* If the daemon inherited one of the caller's pipes, its reader would never see EOF. */
 	posix_spawn_file_actions_addclosefrom_np(&actions, READY_FD + 1);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
@@ -96,8 +97,8 @@ struct error *daemon_client_launch(char *const *options, size_t count, int *code
 	return NULL;
 }
 
-/* Whether the process has yet to end, or, as a child of init, to be reaped. Any other parent may
- * be waiting for us before it waits for the daemon. */
+/* Returns true if the process is still running, or is a zombie that init has yet to reap. Zombies
+ * of other parents do not count: the parent may be waiting for us before it reaps the daemon. */
 static bool lingers(int pid)
 {
 	struct task_stat stat;
@@ -111,7 +112,7 @@ struct error *daemon_client_stop(const struct daemon_client *daemon_client)
 	char byte;
 	struct error *err = control_call(daemon_client->socket, "stop", NULL, NULL);
 
-	while (read(daemon_client->socket, &byte, 1) > 0) /* it closes as the daemon exits */
+	while (read(daemon_client->socket, &byte, 1) > 0) /* EOF comes when the daemon exits */
 		continue;
 	for (int pause = 1; pause < LONGEST_PAUSE_MS && lingers(daemon_client->pid);
 	     pause += pause / 2 + 1)

@@ -12,14 +12,14 @@ struct daemon_client {
 
 #define DAEMON_CLIENT_NONE ((struct daemon_client){ .dir = -1, .socket = -1 })
 
-/* `option` is the value of --db, or NULL. That no daemon runs is not an error. */
+/* `option` is the value of --db, or NULL. Succeeds even if no daemon is running. */
 MUST_USE struct error *daemon_client_open(const char *option, struct daemon_client *out);
-/* The same, but it is. */
+/* Like daemon_client_open(), but fails if no daemon is running. */
 MUST_USE struct error *daemon_client_open_running(const char *option, struct daemon_client *out);
 void daemon_client_close(struct daemon_client *daemon_client);
 
-/* Starts a daemon with these options, and returns once it samples. It reports its own failures, on
- * our stderr; `code` is then an exit code for that. */
+/* Starts a daemon with these options, and returns once it is sampling. If the daemon fails, it
+ * prints the reason on our stderr, and `code` is set to the exit code to use. */
 MUST_USE struct error *daemon_client_launch(char *const *options, size_t count, int *code);
-/* Returns once the daemon has gone. */
+/* Stops the daemon, and waits for it to exit. */
 MUST_USE struct error *daemon_client_stop(const struct daemon_client *daemon_client);

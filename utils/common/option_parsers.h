@@ -7,19 +7,19 @@
 cli_setter append_list;
 /* Appends a directory that exists to a struct texts. */
 cli_setter append_directory;
-/* Each sets a `const char *` to one that exists. */
+/* Each stores a path in a `const char *`, after checking that the directory or file exists. */
 cli_setter set_directory, set_file;
-/* The name of one of ClickHouse's clusters, into a `const char *`. */
+/* Stores the name of a ClickHouse cluster in a `const char *`. */
 cli_setter set_cluster;
 /* Appends OLD=NEW to a struct texts. */
 cli_setter append_source_map;
 /* Appends to a struct cpu_list. */
 cli_setter append_cpus;
-/* An enum format. */
+/* Parses text, csv or json into an enum format. */
 cli_setter set_table_format;
-/* A --format of text or json, into a bool. */
+/* Parses text or json into a bool, which is true for json. */
 cli_setter set_json_or_text;
-/* A duration of 1ms or more, into an int64_t. */
+/* Parses a duration of at least 1ms into an int64_t of nanoseconds. */
 cli_setter set_span;
 /* --source-dir and --source-map, for a table whose target holds annotate_settings at that offset.
  */

@@ -12,7 +12,8 @@ static struct error *cannot_write(int errnum, const char *path)
 			    "give --output a file that you may write");
 }
 
-/* Under sudo, whoever may write the directory could otherwise choose the file that is lost. */
+/* Refuses another user's symbolic link. Under sudo, anyone who can write to the directory could
+ * otherwise choose which file gets overwritten. */
 static struct error *check_link(const char *path)
 {
 	struct stat st;
@@ -23,7 +24,9 @@ static struct error *check_link(const char *path)
 			    "remove it, or name the file that it leads to");
 }
 
-/* Of what can be replaced, to be freed; or NULL. /dev/stdout leads to a file that is open. */
+/* Returns the path of the file to replace by renaming, which the caller frees, or NULL if the
+ * output must be written in place. Links such as /dev/stdout lead to a file that is already open,
+ * so that file is not replaced. */
 static char *replaceable(const char *path)
 {
 	struct stat st;

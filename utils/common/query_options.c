@@ -183,7 +183,7 @@ struct error *query_options_resolve(struct query_options *query_options)
 {
 	struct selection *selection = &query_options->query.selection;
 
-	allow_many_descriptors(); /* one pins each epoch */
+	allow_many_descriptors(); /* a snapshot holds a descriptor for each epoch */
 	selection->is_named = selection->database;
 	selection->directory = selection->database = choose_database(selection->database);
 	query_options->symbolizer = (struct symbolizer){ .notes = &query_options->notes,
@@ -197,7 +197,8 @@ struct error *query_options_resolve(struct query_options *query_options)
 			     clock_wall(), &selection->range);
 }
 
-/* A database may hold events of any name, so only one that it lacks can be a misspelling. */
+/* A database may hold events of any name, so a misspelling is suspected only if no event
+ * matched. */
 static struct error *check_events(const struct query_options *query_options)
 {
 	const struct texts *wanted = &query_options->query.selection.events;

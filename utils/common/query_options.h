@@ -1,4 +1,5 @@
-/* What the commands that read a database share: the selection options, and the way out. */
+/* Shared by the commands that read a database: parses the selection options, runs the query and
+ * writes the output. */
 #pragma once
 
 #include "libcli/output.h"
@@ -11,7 +12,7 @@ struct query_options {
 	struct query query;
 	const char *since, *until;
 	bool names_code;  /* set before parsing: the command takes --vmlinux and --split-unnamed */
-	bool takes_fleet; /* the same: --db may be one */
+	bool takes_fleet; /* set before parsing: --db may be a fleet's address */
 	struct output_settings output;
 	struct symbolizer symbolizer;
 	struct profile profile;
@@ -22,17 +23,18 @@ struct query_options {
 
 #define QUERY_OPTIONS_INIT ((struct query_options){ .query.selection = SELECTION_DEFAULT })
 
-/* Parses the command's own options, into `own`, beside the shared ones. */
+/* Parses the shared options, and the command's own options into `own`. Then calls
+ * query_options_resolve(). */
 MUST_USE struct error *query_options_parse(struct query_options *query_options,
 					   const struct cli_command *command,
 					   const struct cli_option *options, void *own, int argc,
 					   char **argv);
-/* The first half of that, for a command that has more to parse. */
+/* Like query_options_parse(), but does not resolve. For a command that has more to parse. */
 MUST_USE struct error *query_options_parse_only(struct query_options *query_options,
 						const struct cli_command *command,
 						const struct cli_option *options, void *own,
 						int argc, char **argv);
-/* For a command with groups of its own: chooses the database and resolves the range. */
+/* Chooses the database and resolves the time range. Call it once all options are parsed. */
 MUST_USE struct error *query_options_resolve(struct query_options *query_options);
 MUST_USE struct error *query_options_run(struct query_options *query_options, struct needs needs);
 MUST_USE struct error *query_options_run_timeline(struct query_options *query_options,
@@ -40,11 +42,12 @@ MUST_USE struct error *query_options_run_timeline(struct query_options *query_op
 /* See overview_load(). */
 MUST_USE struct error *query_options_overview(struct query_options *query_options,
 					      size_t max_steps);
-/* Writes the page, the notes and the error, in that order; releases all; gives the exit code. */
+/* Writes the page, the notes and the error, in that order. Releases everything, and returns the
+ * exit code. */
 int query_options_finish(struct query_options *query_options, struct error *err);
 
-/* --db if it was given, else $EVERPROF_DB, else ./everprof.db if that is ours, else the daemon's.
- */
+/* Returns --db if it was given, else $EVERPROF_DB, else ./everprof.db if this user owns it, else
+ * the daemon's database. */
 const char *choose_database(const char *option);
 /* --since, --until and --run, whose target is a struct query_options. */
 extern const struct cli_option range_options[];

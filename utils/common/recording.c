@@ -40,7 +40,7 @@ static void collect(struct recording *r, struct texts *notes)
 		scoped(texts_release) struct texts fresh = { 0 };
 
 		collector_run(r->collector, r->fds, ARRAY_LEN(r->fds), &fresh);
-		texts_move(notes, &fresh); /* for later: the command has the terminal now */
+		texts_move(notes, &fresh); /* printed later: the command has the terminal now */
 	} while (!workload_is_over(&r->workload, &r->fds[COLLECTOR_SLOTS]));
 }
 
@@ -64,7 +64,7 @@ static void summarise(const struct recording *r, const struct collector_status *
 		texts_add(
 			notes,
 			"a position-independent program has other addresses at each start; give its symbol, as in mem:NAME:w");
-	/* Each process may have lost up to one period. */
+	/* Each process may have had up to one sampling period go unsampled. */
 	if ((r->target.flags & DB_PER_THREAD) && !event_is_exhaustive(first) &&
 	    last->processes > 10 && last->processes > samples / 10)
 		texts_add(

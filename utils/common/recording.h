@@ -5,7 +5,8 @@
 #include "daemon/config/file.h"
 #include "utils/common/workload.h"
 
-/* Set the first three and `scope.settings`. Without a command or a pid, the machine is sampled. */
+/* The caller sets `database`, `workload`, `hints` and `target.settings`. Without a command or a
+ * pid, the whole machine is sampled. */
 struct recording {
 	const char *database;
 	struct workload workload;
@@ -19,9 +20,9 @@ struct recording {
 	struct texts notes;
 };
 
-/* In this order. The first does not touch the database. */
+/* Call these three functions in order. recording_prepare() does not touch the database. */
 MUST_USE struct error *recording_prepare(struct recording *r);
 MUST_USE struct error *recording_open(struct recording *r);
-/* Starts the command, samples until it is over, and says what was stored. */
+/* Starts the command, samples until the workload ends, and prints what was stored. */
 MUST_USE struct error *recording_run(struct recording *r);
 void recording_release(struct recording *r);

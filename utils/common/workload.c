@@ -11,7 +11,7 @@
 
 enum slot {
 	SIGNALS,
-	TICKS
+	TIMER
 };
 
 struct error *workload_set_pid(void *field, const char *value)
@@ -27,7 +27,7 @@ const struct cli_option workload_options[] = {
 	{ 0 },
 };
 
-/* A field of /proc/PID/status. */
+/* Reads a number from /proc/PID/status. Returns false if the label is not found. */
 static bool process_field(uint64_t pid, const char *label, long *out)
 {
 	scoped(free_pointer) char *path = eformat("/proc/%" PRIu64 "/status", pid);
@@ -61,11 +61,11 @@ static struct error *choose_process(struct workload *workload)
 	return NULL;
 }
 
-static struct error *open_descriptors(bool samples, struct pollfd *fds, sigset_t *old_mask)
+static struct error *open_descriptors(bool needs_timer, struct pollfd *fds, sigset_t *old_mask)
 {
 	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGPIPE, SIGXFSZ };
-	const struct itimerspec sample = { ns_timespec(100 * MILLISECOND),
-					   ns_timespec(100 * MILLISECOND) };
+	const struct itimerspec interval = { ns_timespec(100 * MILLISECOND),
+					     ns_timespec(100 * MILLISECOND) };
 	sigset_t mask;
 
 	signal(SIGCHLD, SIG_DFL);
@@ -74,10 +74,10 @@ static struct error *open_descriptors(bool samples, struct pollfd *fds, sigset_t
 		sigaddset(&mask, caught[i]);
 	sigprocmask(SIG_BLOCK, &mask, old_mask);
 	fds[SIGNALS] = (struct pollfd){ .fd = signalfd(-1, &mask, SFD_CLOEXEC), .events = POLLIN };
-	fds[TICKS] = (struct pollfd){ .fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
+	fds[TIMER] = (struct pollfd){ .fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
 				      .events = POLLIN };
-	if (fds[SIGNALS].fd < 0 || fds[TICKS].fd < 0 ||
-	    (samples && timerfd_settime(fds[TICKS].fd, 0, &sample, NULL) != 0))
+	if (fds[SIGNALS].fd < 0 || fds[TIMER].fd < 0 ||
+	    (needs_timer && timerfd_settime(fds[TIMER].fd, 0, &interval, NULL) != 0))
 		return error_os(errno, "cannot wait for the command");
 	return NULL;
 }
@@ -127,7 +127,7 @@ static bool ends_with_signal(struct workload *workload, int fd)
 		return false;
 	if (info.ssi_signo == SIGCHLD)
 		return child->pid && child_has_ended(child, &workload->code);
-	/* What the terminal sends has reached the command too. */
+	/* Forward the signal, unless the terminal sent it: then the command has it already. */
 	if (child->pid && info.ssi_code != SI_KERNEL)
 		kill(child->pid, (int)info.ssi_signo);
 	return !child->pid;
@@ -135,11 +135,11 @@ static bool ends_with_signal(struct workload *workload, int fd)
 
 bool workload_is_over(struct workload *workload, const struct pollfd *fds)
 {
-	uint64_t samples;
+	uint64_t expirations;
 
 	if (fds[SIGNALS].revents && ends_with_signal(workload, fds[SIGNALS].fd))
 		return true;
-	if (fds[TICKS].revents && read(fds[TICKS].fd, &samples, sizeof(samples)) > 0 &&
+	if (fds[TIMER].revents && read(fds[TIMER].fd, &expirations, sizeof(expirations)) > 0 &&
 	    workload->pid && process_has_ended(workload->pid))
 		return true;
 	return clock_monotonic() >= workload->end;

@@ -1,5 +1,6 @@
-/* What `record` and `stat` watch, and when that is over: a command until it ends; or a running
- * process, or neither, until it ends, the time is up or the user interrupts. */
+/* What `record` and `stat` watch, and when they stop. A command is watched until it exits. Without
+ * a command, watching stops when the process given by --pid exits, the duration is up or the user
+ * interrupts. */
 #pragma once
 
 #include <poll.h>
@@ -11,7 +12,8 @@
 #define WORKLOAD_SLOTS 2
 
 struct workload {
-	/* Given. Afterwards, `pid` is that of the process or the command. */
+	/* Set by the caller. workload_prepare() then sets `pid` to that of the process or the
+	 * command. */
 	uint64_t pid;
 	int64_t duration;
 	struct texts words;
@@ -33,7 +35,8 @@ extern const struct cli_option workload_options[];
 /* Forks and holds the command, or checks the process. Fills WORKLOAD_SLOTS of `fds`, to be polled.
  */
 MUST_USE struct error *workload_prepare(struct workload *workload, struct pollfd *fds);
-/* Gives breakpoints the addresses of its symbols. A command is loaded for that. */
+/* Resolves the breakpoints' symbols to addresses in the workload. A command is loaded first if
+ * necessary. */
 MUST_USE struct error *workload_find_symbols(struct workload *workload, struct event *events,
 					     size_t count, struct texts *notes);
 void workload_start(struct workload *workload);

@@ -20,7 +20,7 @@ static bool is_module(const struct binary *binary)
 	       !text_after(name, "xen");
 }
 
-/* To a module, - and _ are the same. */
+/* Returns true if the file name matches the binary. In module names, - and _ are equivalent. */
 static bool is_file_of(const struct binary *binary, const char *file)
 {
 	const char *name = path_base(binary->name.text);
@@ -57,7 +57,7 @@ static void search_tree(const struct binary *binary, const char *prefix, const c
 		fts_close(tree);
 }
 
-static char *usual_place(const struct binary *binary, const struct binary_search *search)
+static char *default_path(const struct binary *binary, const struct binary_search *search)
 {
 	if (binary->name.anon)
 		return eformat("%s/%.*s.jo", binary->name.anon,
@@ -70,8 +70,9 @@ static char *usual_place(const struct binary *binary, const struct binary_search
 		       binary->name.text);
 }
 
-/* Whether it could be the one, as far as its time tells. */
-static bool is_as_old(const struct binary *binary, const char *path)
+/* Returns true if the file exists, and its modification time does not rule it out as the sampled
+ * binary. */
+static bool mtime_matches(const struct binary *binary, const char *path)
 {
 	struct stat st;
 
@@ -82,11 +83,11 @@ static bool is_as_old(const struct binary *binary, const char *path)
 static void list_candidates(const struct binary *binary, const struct binary_search *search,
 			    struct texts *out)
 {
-	scoped(free_pointer) char *usual = usual_place(binary, search);
+	scoped(free_pointer) char *usual = default_path(binary, search);
 
 	if (!is_module(binary) && access(usual, F_OK) == 0)
 		texts_add(out, "%s", usual);
-	if (binary->name.anon || (out->len && is_as_old(binary, usual)))
+	if (binary->name.anon || (out->len && mtime_matches(binary, usual)))
 		return;
 	if (search->root && search->archive)
 		search_tree(binary, search->archive, binary->name.text, out);
@@ -99,11 +100,11 @@ static void list_candidates(const struct binary *binary, const struct binary_sea
 static struct error *find(struct binary *binary, const struct binary_search *search)
 {
 	scoped(texts_release) struct texts candidates = { 0 };
-	scoped(free_pointer) char *usual = usual_place(binary, search);
+	scoped(free_pointer) char *usual = default_path(binary, search);
 
 	list_candidates(binary, search, &candidates);
 	vec_each(path, &candidates) {
-		if (!is_as_old(binary, *path))
+		if (!mtime_matches(binary, *path))
 			continue;
 		if (binary->found && !binary->mtime)
 			return error_remedy(error_failed("both %s and %s could be %s",
@@ -119,11 +120,11 @@ static struct error *find(struct binary *binary, const struct binary_search *sea
 					    "--image-path or --root says where it is");
 }
 
-/* The running kernel's list is of use only for samples since it booted. */
+/* The running kernel's symbol list is valid only for samples taken since it booted. */
 static struct error *read_kallsyms(struct binary *binary, const struct binary_search *search,
 				   int64_t written)
 {
-	binary->found = usual_place(binary, search);
+	binary->found = default_path(binary, search);
 	binary->kind = DB_IMAGE_KERNEL;
 	scoped(fd_close) int fd = file_open_regular(AT_FDCWD, binary->found);
 
@@ -148,7 +149,7 @@ static bool all_keys_are_code(const struct binary *binary)
 	return true;
 }
 
-/* Before 1.4.0, operf counted from the start of the mapping, not of the file. */
+/* Before OProfile 1.4.0, operf stored offsets from the start of the mapping, not of the file. */
 static void settle_shift(struct binary *binary)
 {
 	binary->has_offsets = true;
@@ -208,7 +209,8 @@ static struct error *read_elf(struct binary *binary, const struct binary_search 
 	return image_id_of_file(fd, binary->id);
 }
 
-/* Whether every sample lies at the start of an instruction, which in another build few would. */
+/* Returns true if every sample lies at the start of an instruction, which is unlikely with a
+ * different build. */
 static bool samples_fit(const struct binary *binary, struct worker *worker)
 {
 	vec_each(key, &binary->keys) {
@@ -235,7 +237,7 @@ static struct error *check_age(const struct binary *binary, const struct binary_
 		return error_remedy(
 			error_failed("the samples of %s are of several builds", binary->name.text),
 			"select those of one");
-	if (is_as_old(binary, binary->found))
+	if (mtime_matches(binary, binary->found))
 		return NULL;
 	/* Git and cp give all files of an archive the time of the copy. */
 	if (search->archive && text_after(binary->found, search->archive) &&
@@ -267,12 +269,13 @@ static struct error *read_binary(struct binary *binary, const struct binary_sear
 void binary_read(struct binary *binary, const struct binary_search *search, int64_t written,
 		 struct worker *worker, struct texts *notes)
 {
-	bool is_lump = streq(binary->name.text, NO_VMLINUX);
-	struct error *err = is_lump ? NULL : read_binary(binary, search, written, worker, notes);
+	bool is_no_vmlinux = streq(binary->name.text, NO_VMLINUX);
+	struct error *err =
+		is_no_vmlinux ? NULL : read_binary(binary, search, written, worker, notes);
 
 	image_close(worker);
 	binary->shift += binary->name.anon ? binary->anon_start : 0;
-	if (!err && !is_lump)
+	if (!err && !is_no_vmlinux)
 		return;
 	if (binary->name.anon && !binary->found)
 		error_free(err);
@@ -284,7 +287,7 @@ void binary_read(struct binary *binary, const struct binary_search *search, int6
 	binary->shift = binary->name.anon ? binary->anon_start : 0;
 	binary->kind = binary->name.anon ? (text_after(binary->name.text, "[vdso]") ? DB_IMAGE_VDSO
 										    : DB_IMAGE_JIT)
-		       : is_lump	 ? DB_IMAGE_KERNEL
+		       : is_no_vmlinux	 ? DB_IMAGE_KERNEL
 					 : DB_IMAGE_UNREAD;
 }
 

@@ -1,4 +1,4 @@
-/* everprof import */
+/* everprof import: adds a perf.data or OProfile's sessions to a database. */
 #include "daemon/config/options.h"
 #include "libbase/os/file.h"
 #include "libcli/say.h"

@@ -9,7 +9,7 @@
 #include "libdb/images/copies.h"
 #include "libdb/images/images.h"
 
-#define DEEPEST 127
+#define MAX_DEPTH 127
 
 struct position {
 	uint32_t context, image;
@@ -24,10 +24,10 @@ struct arc {
 struct converter {
 	struct conversion *job;
 	struct db_batch batch;
-	struct strpool names; /* of the binaries, in their order */
+	struct strpool names; /* the binaries' names, in the order of `binaries` */
 	VEC(struct binary) binaries;
-	VEC(uint32_t) images; /* by binary */
-	VEC(struct arc) arcs; /* by callee */
+	VEC(uint32_t) images; /* each binary's image number */
+	VEC(struct arc) arcs; /* sorted by callee */
 	uint32_t cut;	      /* the frame that stands for unknown callers */
 };
 
@@ -66,7 +66,8 @@ static void gather_binaries(struct converter *c)
 			binary->anon_start = header->anon_start;
 			if (arcs && header->callee_anon_start)
 				c->binaries.at[callee].anon_start = header->callee_anon_start;
-			/* The time in a file of arcs is not always the caller's. */
+			/* The mtime in a call-graph file is not always that of the caller's
+			 * binary. */
 			if (arcs)
 				continue;
 			binary->is_doubtful |= binary->mtime && header->mtime &&
@@ -171,8 +172,8 @@ static bool has_other_count(const struct foreign_session *session, const struct 
 	return false;
 }
 
-/* Gives the position of the event's tally. */
-static size_t counts_for(struct converter *c, const struct foreign_file *file, bool is_of_arcs)
+/* Returns the index of the event's stats, and adds them if they are new. */
+static size_t event_stats_for(struct converter *c, const struct foreign_file *file, bool is_of_arcs)
 {
 	struct db_tables *tables = &c->batch.tables;
 	const struct op_key *key = &file->key;
@@ -214,8 +215,7 @@ static uint32_t context_for(struct converter *c, const struct op_key *key, size_
 static struct position position_of(const struct converter *c, uint32_t context, size_t binary,
 				   uint64_t key)
 {
-	/* A database holds no kernel addresses, and without a vmlinux those are what the keys are.
-	 */
+	/* Without a vmlinux the keys are raw kernel addresses, which a database must not hold. */
 	bool is_secret = !c->job->classic && c->binaries.at[binary].kind == DB_IMAGE_KERNEL &&
 			 !*c->binaries.at[binary].id;
 
@@ -248,7 +248,7 @@ static void add_row(struct converter *c, size_t stats, struct position at, uint3
 
 static void add_arcs(struct converter *c, const struct foreign_file *file)
 {
-	size_t stats = counts_for(c, file, c->job->classic);
+	size_t stats = event_stats_for(c, file, c->job->classic);
 	uint32_t context = context_for(c, &file->key, stats);
 	size_t callers = number_of(c, &file->image);
 	size_t callees = number_of(c, &file->callee);
@@ -278,7 +278,8 @@ static int by_callee(const void *left, const void *right)
 				 &((const struct arc *)right)->callee);
 }
 
-/* Gives the position of the first of the arcs that lead there, and their number. */
+/* Returns the index of the first arc that leads to `callee`, and sets `count` to the number of such
+ * arcs. */
 static size_t arcs_into(const struct converter *c, struct position callee, size_t *count)
 {
 	size_t first =
@@ -290,21 +291,22 @@ static size_t arcs_into(const struct converter *c, struct position callee, size_
 	return first;
 }
 
-/* Pairs make a stack only as far up as each call has one caller. */
+/* Builds a stack from caller-callee pairs. It goes up only as long as each call has exactly one
+ * caller. */
 static uint32_t chain_for(struct converter *c, struct position caller, unsigned depth)
 {
 	size_t count;
 	size_t first = arcs_into(c, caller, &count);
 
 	return frame_for(c, caller,
-			 count == 1 && depth < DEEPEST
+			 count == 1 && depth < MAX_DEPTH
 				 ? chain_for(c, c->arcs.at[first].caller, depth + 1)
 				 : c->cut);
 }
 
 static void add_samples(struct converter *c, const struct foreign_file *file)
 {
-	size_t stats = counts_for(c, file, false);
+	size_t stats = event_stats_for(c, file, false);
 	uint32_t context = context_for(c, &file->key, stats);
 	size_t binary = number_of(c, &file->image);
 
@@ -316,8 +318,8 @@ static void add_samples(struct converter *c, const struct foreign_file *file)
 
 		for (size_t i = first; i < first + count; i++)
 			called += c->arcs.at[i].count;
-		/* With more than that, the address is also one of return, and the two cannot be
-		 * told apart. */
+		/* More calls than samples means that the address is also a return address. The arcs
+		 * of the samples cannot then be told apart from those of the calls. */
 		if (called > node->count && count > 1)
 			called = count = 0;
 		for (size_t i = first; i < first + count; i++)

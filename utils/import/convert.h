@@ -1,4 +1,4 @@
-/* From a session that OProfile wrote to a run in a database. */
+/* Converts an OProfile session into a run in a database. */
 #pragma once
 
 #include "libdb/write/writer.h"
@@ -8,13 +8,14 @@
 struct conversion {
 	const struct foreign_session *from;
 	const struct binary_search *search;
-	/* For the op* commands: it gets the files that were found and the machine, and the run has
-	 * OProfile's names and its arcs as they are. Otherwise NULL; the run then has Everprof's
-	 * names, copies of the binaries, and stacks as far as the arcs prove them. */
+	/* Set by the op* commands. The session receives the files that were found and the machine's
+	 * description, and the run keeps OProfile's names and raw arcs. If NULL, the run gets
+	 * Everprof's names, copies of the binaries, and stacks as far as the arcs determine
+	 * them. */
 	struct op_session *classic;
-	const char *label, *identity; /* stored as its command and its boot id */
+	const char *label, *identity; /* stored as the run's command and boot id */
 	struct texts *notes;
-	uint64_t samples; /* that were stored */
+	uint64_t samples; /* set to the number of samples stored */
 };
 
 MUST_USE struct error *convert_session(struct conversion *conversion, struct db_writer *writer);

@@ -10,14 +10,14 @@ uint32_t imports_find(const char *database, const char *identity, struct numbers
 	if (failed(db_snapshot_open(database, DB_EVERYTHING, &snapshot)))
 		return 0;
 	for (size_t i = 0; i < db_snapshot_segment_count(snapshot); i++) {
-		scoped(db_segment_release) struct db_segment part = { 0 };
+		scoped(db_segment_release) struct db_segment segment = { 0 };
 		const struct db_epoch *epoch = db_snapshot_epoch(snapshot, i);
 
 		if ((epoch && epoch->run == DB_DAEMON_RUN) ||
-		    failed(db_snapshot_open_segment(snapshot, i, &part)))
+		    failed(db_snapshot_open_segment(snapshot, i, &segment)))
 			continue;
-		vec_each(setup, &part.tables.setups) {
-			if (!streq(db_text(&part.tables, setup->boot_id), identity))
+		vec_each(setup, &segment.tables.setups) {
+			if (!streq(db_text(&segment.tables, setup->boot_id), identity))
 				continue;
 			if (!out->len || out->at[out->len - 1] != setup->run)
 				vec_add(out, setup->run);

@@ -1,4 +1,4 @@
-/* What a database has imported before. */
+/* Finds earlier imports of the same data in a database. */
 #pragma once
 
 #include "pp/profile/selection.h"
@@ -8,5 +8,6 @@ static inline void numbers_release(struct numbers *numbers)
 	vec_release(numbers);
 }
 
-/* Lists the runs of that identity, and gives the last that has DB_IMPORT_ENDS, or 0. */
+/* Appends the runs with this identity to `out`. Returns the last complete one (with
+ * DB_IMPORT_ENDS), or 0. */
 uint32_t imports_find(const char *database, const char *identity, struct numbers *out);

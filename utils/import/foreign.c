@@ -6,15 +6,16 @@
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 
-#define NAME_FIELDS 5	   /* after the event */
-#define NOTABLE_LOSS 10000 /* one in so many */
+#define NAME_FIELDS 5	   /* fields that follow the event in a file name */
+#define NOTABLE_LOSS 10000 /* losses above one sample in this many get a note */
 
 static const char *keep(struct foreign_session *session, const char *text)
 {
 	return strpool_get(&session->strings, strpool_add(&session->strings, text));
 }
 
-/* `part` ends where the name does, and `whole` is the path up to there. */
+/* Parses an image's name from `part`, which ends where the name does. `whole` is the full path up
+ * to that end. */
 static bool parse_image(struct foreign_session *session, const char *part, const char *whole,
 			struct foreign_name *out)
 {
@@ -39,7 +40,7 @@ static bool parse_image(struct foreign_session *session, const char *part, const
 	return true;
 }
 
-/* EVENT.COUNT.MASK.TGID.TID.CPU */
+/* Parses a file name of the form EVENT.COUNT.MASK.TGID.TID.CPU. */
 static bool parse_base(struct foreign_session *session, char *base, struct op_key *out)
 {
 	int64_t *fields[NAME_FIELDS] = { &out->cpu, &out->tid, &out->tgid, &out->mask,
@@ -60,7 +61,7 @@ static bool parse_base(struct foreign_session *session, char *base, struct op_ke
 	return *base;
 }
 
-/* PROGRAM/{dep}/IMAGE[/{cg}/CALLEE]/BASE, which starts at `below`. */
+/* Parses PROGRAM/{dep}/IMAGE[/{cg}/CALLEE]/BASE, which starts at offset `below` in `whole`. */
 static bool parse_path(struct foreign_session *session, const char *whole, size_t below,
 		       struct foreign_file *out)
 {
@@ -111,7 +112,8 @@ static void add_file(struct foreign_session *session, const FTSENT *entry, size_
 	file.image.is_kernels =
 		!file.image.anon && (file.image.is_kernels || file.samples.header.is_kernel);
 	file.callee.is_kernels =
-		file.samples.header.callee_is_kernel; /* its path follows the caller's */
+		/* Use the header, because the tag in the callee's path follows the caller's. */
+		file.samples.header.callee_is_kernel;
 	session->written = MAX(session->written, timespec_ns(entry->fts_statp->st_mtim));
 	vec_add(&session->files, file);
 }

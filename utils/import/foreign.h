@@ -1,5 +1,5 @@
-/* A session as OProfile left it on disk: a tree of sample files, whose paths say what is in them.
- */
+/* Reads a session as OProfile left it on disk: a tree of sample files, whose paths describe their
+ * contents. */
 #pragma once
 
 #include "libbase/strpool.h"
@@ -8,7 +8,7 @@
 
 #define OP_SESSION_DIR "/var/lib/oprofile"
 
-/* An image, as a path names it. */
+/* An image, as named in a sample file's path. */
 struct foreign_name {
 	const char *text; /* as reports show it */
 	const char *anon; /* for memory without a file: the directory that stands for it; or NULL */
@@ -18,15 +18,15 @@ struct foreign_name {
 struct foreign_file {
 	const char *path;
 	struct op_key key;
-	struct foreign_name image, callee; /* the latter's text is NULL unless the file has arcs */
+	struct foreign_name image, callee; /* callee.text is NULL unless the file has arcs */
 	struct sample_file samples;
 };
 
-/* All zeroes is empty. */
+/* A zeroed struct is an empty session. */
 struct foreign_session {
 	VEC(struct foreign_file) files;
 	struct strpool strings; /* owns all texts */
-	int64_t written;	/* when the last file was */
+	int64_t written;	/* the modification time of the newest file */
 	uint64_t lost;
 };
 
@@ -35,5 +35,5 @@ struct foreign_session {
 void foreign_read(const char *directory, const struct op_spec *spec, bool with_arcs,
 		  struct foreign_session *out, struct texts *notes);
 void foreign_release(struct foreign_session *session);
-/* Whether a directory is one session. */
+/* Returns true if the directory is a single session. */
 bool foreign_is_session(const char *directory);

@@ -62,7 +62,8 @@ static struct error *import_session(struct importer *importer, const char *direc
 	return NULL;
 }
 
-/* The directory that holds the sessions, to be freed. Sets the archive, if it lies in one. */
+/* Returns the directory that holds the sessions. If that is inside an archive, sets `archive` to
+ * the archive's root. The caller frees both. */
 static char *find_samples(const char *path, char **archive)
 {
 	static const char *const locations[] = { OP_SESSION_DIR "/samples", "/samples",

@@ -1,9 +1,10 @@
-/* Importing OProfile's sessions, each once. */
+/* Imports OProfile's sessions, skipping those that were imported before. */
 #pragma once
 
 #include "utils/import/binaries.h"
 
-/* Says what it did. If `sessions` is empty, it gets the names of all. */
+/* Prints what it imported. If `sessions` is empty, imports all sessions, and may fill it with their
+ * names. */
 MUST_USE struct error *import_oprofile(const char *directory, const char *database,
 				       struct texts *sessions, struct binary_search search,
 				       struct texts *notes);

@@ -17,14 +17,15 @@ static void show_counting(uint64_t done, uint64_t total)
 	progress_show("counting", done, total);
 }
 
-/* A part of an import would pass for the whole. */
+/* Drops the run, because a partial import could be mistaken for a complete one. */
 static struct error *give_up(struct db_writer *writer, struct error *err)
 {
 	error_free(db_writer_drop_run(writer, writer->run));
 	return err->errnum == DB_OVER_CAP ? error_remedy(err, "give --db another directory") : err;
 }
 
-/* Reports are to show it. An import that was to replace it may have been interrupted. */
+/* Makes the complete earlier import the run that reports show by default. Drops its other runs,
+ * which an interrupted re-import may have left. */
 static struct error *bring_forward(struct db_writer *writer, const struct numbers *runs,
 				   uint32_t whole)
 {

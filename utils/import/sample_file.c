@@ -14,7 +14,7 @@
 #define BUCKET_SIZE 4
 #define FIRST_CAPACITY 128
 
-/* Where the fields lie that move with the version and the writer's padding. */
+/* The sizes and offsets in the header that vary with the version and the writer's padding. */
 struct geometry {
 	uint32_t version;
 	uint8_t size, mhz, time_size, anon;
@@ -50,7 +50,7 @@ static void read_header(const struct bytes *in, struct geometry at, struct sampl
 {
 	uint64_t mhz = number_at(in, at.mhz, 8);
 
-	/* Some 32-bit machines pad as 64-bit ones do, but had a time of four bytes. */
+	/* Some 32-bit machines pad as 64-bit ones do, but have a 4-byte mtime. */
 	if (at.version == OLDEST && at.time_size == 8 &&
 	    (number_at(in, at.mhz + 8U, 8) > UINT32_MAX))
 		at = (struct geometry){ at.version, at.size, at.mhz, 4, at.anon };

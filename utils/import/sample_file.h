@@ -1,5 +1,5 @@
-/* OProfile's sample files: versions 0x11 to 0x13, from 32- and 64-bit writers of either byte order.
- */
+/* Reads and writes OProfile's sample files. It reads versions 0x11 to 0x13, from 32- and 64-bit
+ * writers of either byte order. */
 #pragma once
 
 #include "libbase/buf.h"
@@ -20,15 +20,15 @@ struct sample_node {
 	uint64_t count;
 };
 
-/* All zeroes is empty. */
+/* A zeroed struct is an empty file. */
 struct sample_file {
 	struct sample_header header;
-	VEC(struct sample_node) nodes; /* by key */
+	VEC(struct sample_node) nodes; /* sorted by key */
 };
 
 MUST_USE struct error *sample_file_read(const char *path, struct sample_file *out);
-/* Appends it as this machine's OProfile would write it. */
+/* Appends the file to `out`, as OProfile would write it on this machine. */
 void sample_file_encode(const struct sample_file *file, struct buf *out);
-/* NULL if it has no such key. */
+/* Returns NULL if the file has no such key. */
 struct sample_node *sample_file_find(const struct sample_file *file, uint64_t key);
 void sample_file_release(struct sample_file *file);

@@ -1,4 +1,4 @@
-/* What opcontrol does to its daemon and its sessions. */
+/* Carries out opcontrol's actions on its daemon and its sessions. */
 #include <stdio.h>
 
 #include "libbase/os/file.h"
@@ -10,7 +10,7 @@
 #include "utils/oprofile/opcontrol.h"
 #include "utils/oprofile/sessions.h"
 
-/* Each action has a connection of its own, because the daemon answers one request on each. */
+/* Each action has its own connection, because the daemon answers one request per connection. */
 struct step {
 	struct control *control;
 	char *database;

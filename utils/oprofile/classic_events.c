@@ -50,7 +50,8 @@ static char *timer_for(const struct event *cycles, enum event_use use, bool with
 	return eformat("cpu-clock/period=%" PRIu64 "/%s", chosen, levels);
 }
 
-/* In the form that has a count, if it is OProfile's. To be freed. */
+/* Returns the specification, with a count added if OProfile's syntax needs one. The caller frees
+ * the result. */
 static char *with_count(const char *spec, enum event_use use)
 {
 	scoped(event_list_release) struct event_list events = { 0 };
@@ -75,8 +76,8 @@ static struct error *add_event(const char *given, enum event_use use, bool with_
 	size_t len = strcspn(spec, ":");
 	struct error *err = events_parse_here(spec, &events);
 
-	/* A cycle event may have a mask, such as that for the bus clock, which needs a counter to
-	 * mean anything. */
+	/* A cycle event may have a unit mask, such as the bus clock's. The mask means nothing
+	 * without a hardware counter, so retry without it. */
 	if (err && spec[len] && strcasestr(spec, "CLK_UNHALTED") && perf_try(&event_cycles, use)) {
 		scoped(free_pointer) char *plain =
 			estrndup(spec, len + 1 + strcspn(spec + len + 1, ":"));
@@ -100,7 +101,7 @@ static struct error *add_event(const char *given, enum event_use use, bool with_
 struct error *classic_events(const struct texts *specs, enum event_use use, bool with_stacks,
 			     struct texts *out, struct texts *notes)
 {
-	/* With stacks, OProfile took a fifteenth of the samples. */
+	/* With call graphs, OProfile's default count is 15 times higher. */
 	if (!specs->len)
 		return add_event(use == USE_COUNT ? "CPU_CLK_UNHALTED"
 				 : with_stacks	  ? "CPU_CLK_UNHALTED:1500000"

@@ -50,7 +50,7 @@ void daemonrc_set(struct daemonrc *rc, const char *name, const char *value)
 	rc->pairs.at[at + 1] = copy;
 }
 
-/* One word, as a shell reads it; but nothing is expanded or run. */
+/* Unquotes one word as a shell would, but expands and runs nothing. */
 static bool unquote(const char *text, struct buf *out)
 {
 	char quote = 0;

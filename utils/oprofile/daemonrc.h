@@ -4,7 +4,7 @@
 #include "libbase/buf.h"
 #include "libbase/error.h"
 
-/* Names and values in turn. All zeroes has the defaults. */
+/* Alternating names and values. A zeroed struct holds the defaults. */
 struct daemonrc {
 	struct texts pairs;
 };
@@ -14,11 +14,11 @@ enum daemonrc_file {
 	RC_WAITING, /* for the daemon's next start */
 };
 
-/* A missing file leaves it as it is. */
+/* Leaves `rc` unchanged if the file does not exist. */
 MUST_USE struct error *daemonrc_read(enum daemonrc_file which, struct daemonrc *rc);
-/* Writing those in use deletes any that wait. */
+/* Writing RC_IN_USE also deletes the RC_WAITING file. */
 MUST_USE struct error *daemonrc_write(enum daemonrc_file which, const struct daemonrc *rc);
-/* Empty if it is not set. */
+/* Returns "" if the name is not set. */
 const char *daemonrc_get(const struct daemonrc *rc, const char *name);
 bool daemonrc_is_on(const struct daemonrc *rc, const char *name);
 void daemonrc_set(struct daemonrc *rc, const char *name, const char *value);

@@ -1,3 +1,4 @@
+/* ocount: counts events, and prints them in OProfile's layout. */
 #include <math.h>
 
 #include "daemon/proc/procfs.h"

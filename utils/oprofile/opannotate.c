@@ -1,3 +1,4 @@
+/* opannotate: shows annotated source or instructions in OProfile's layout. */
 #include "pp/oprofile/listing/annotation.h"
 #include "utils/commands.h"
 #include "utils/common/option_parsers.h"
@@ -59,7 +60,7 @@ static struct error *check(const struct arguments *arguments)
 			"leave --assembly out");
 	if (arguments->bases.len && !annotation->lookup.source_dirs.len)
 		return error_remedy(error_usage("--base-dirs needs --search-dirs"),
-				    "say with that where the sources are now");
+				    "add --search-dirs to say where the sources are now");
 	if (arguments->opening.choice.is_diff)
 		return error_remedy(error_usage("an annotation shows one profile"),
 				    "leave the braces out");

@@ -1,3 +1,4 @@
+/* oparchive: copies sessions with their binaries and debug files into a portable directory. */
 #include <sys/sendfile.h>
 
 #include "libbase/os/file.h"
@@ -15,7 +16,7 @@ struct arguments {
 	struct opening opening;
 	const char *directory;
 	bool only_lists;
-	struct strpool done; /* paths in the archive */
+	struct strpool done; /* paths already written to the archive */
 };
 
 static const struct cli_command command = {
@@ -42,7 +43,7 @@ static struct error *begin_file(struct arguments *arguments, const char *source,
 {
 	scoped(free_pointer) char *tidy = eformat("/%s", name);
 
-	path_tidy(tidy); /* the samples choose it, so it must not lead out of the archive */
+	path_tidy(tidy); /* the name comes from the samples; keep it inside the archive */
 	if (strpool_find(&arguments->done, tidy))
 		return NULL;
 	strpool_add(&arguments->done, tidy);
@@ -166,7 +167,7 @@ static struct error *copy_sample_files(struct arguments *arguments,
 	return NULL;
 }
 
-/* Has the query select the images, programs and events that the specification does. */
+/* Narrows the query to the images, programs and events that the specification selects. */
 static void narrow(struct op_session *session)
 {
 	const struct profile *profile = &session->profile;
@@ -189,7 +190,8 @@ static void narrow(struct op_session *session)
 	}
 }
 
-/* OProfile's files cannot hold whole stacks, times, or two builds of one path. */
+/* Stores the session as an Everprof archive, because OProfile's files cannot hold whole stacks,
+ * times, or two builds of one path. */
 static struct error *pack_database(struct arguments *arguments, struct op_session *session)
 {
 	scoped(free_pointer) char *name =

@@ -57,7 +57,7 @@ static struct error *set_callgraph(void *field, const char *value)
 	return NULL;
 }
 
-/* To be freed. */
+/* The caller frees the result. */
 static char *absolute(const char *path)
 {
 	scoped(free_pointer) char *here = *path == '/' ? NULL : getcwd(NULL, 0);
@@ -157,8 +157,9 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-/* They were for the kernel's driver, or for machines that are gone. */
-static const struct cli_option bygones[] = {
+/* Options that are accepted and ignored. They configured OProfile's kernel driver, or obsolete
+ * machines. */
+static const struct cli_option obsolete_options[] = {
 	{ "init", 0, NULL, cli_ignore, 0, NULL },
 	{ "kernel-range", 0, "LO,HI", cli_ignore, 0, NULL },
 	{ "buffer-size", 0, "N", cli_ignore, 0, NULL },
@@ -206,7 +207,7 @@ static struct error *apply_changes(struct arguments *arguments)
 static struct error *run(struct arguments *arguments, int argc, char **argv)
 {
 	const struct cli_group groups[] = { { "Options", options, arguments },
-					    { "", bygones, NULL },
+					    { "", obsolete_options, NULL },
 					    { 0 } };
 	struct control *control = &arguments->control;
 	scoped(texts_release) struct texts usable = { 0 };
@@ -216,7 +217,7 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 	if (argc < 2)
 		return error_remedy(error_usage("there is nothing to do"),
 				    "see 'opcontrol --help'");
-	for (const struct cli_option *option = bygones; option->name; option++) {
+	for (const struct cli_option *option = obsolete_options; option->name; option++) {
 		if (cli_was_given(option))
 			texts_add(&control->notes, "--%s is not needed any more, and has no effect",
 				  option->name);

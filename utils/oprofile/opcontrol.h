@@ -1,9 +1,10 @@
-/* opcontrol's two halves: what its options set, and what they do. */
+/* opcontrol manages a daemon and its sessions. opcontrol.c parses the options into a struct
+ * control, and actions.c carries it out. */
 #pragma once
 
 #include "utils/oprofile/daemonrc.h"
 
-/* In the order in which they are carried out. */
+/* The actions, in the order in which they are carried out. */
 enum control_action {
 	DO_DUMP,
 	DO_STOP,
@@ -19,9 +20,9 @@ enum control_action {
 struct control {
 	bool actions[CONTROL_ACTIONS];
 	const char *saved_name;
-	struct daemonrc in_use; /* by the daemon, if it runs */
+	struct daemonrc in_use; /* the settings of the running daemon, if any */
 	struct daemonrc wanted;
-	char *directory; /* of the sessions */
+	char *directory; /* the session directory */
 	struct texts notes;
 };
 

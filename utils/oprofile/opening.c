@@ -39,7 +39,7 @@ static struct error *set_demangling(void *field, const char *value)
 	return NULL;
 }
 
-/* A demangled name has commas of its own. */
+/* A demangled name may contain commas, so the unsplit value is added too. */
 static struct error *append_symbols(void *field, const char *value)
 {
 	op_split(value, field);
@@ -171,7 +171,8 @@ static struct error *load_native(struct opening *opening, enum op_side side, con
 	return load(session);
 }
 
-/* A script that saves its session and then asks for a report means that session. */
+/* If no session was named and the current one is empty, chooses the session saved last. A script
+ * that saves its session and then asks for a report means that one. */
 static const struct named_range *choose_range(struct opening *opening, const char *database,
 					      const struct named_ranges *ranges, const char *name,
 					      bool is_default)
@@ -243,7 +244,8 @@ static struct error *load_session(struct opening *opening, enum op_side side, co
 					  : unknown_session(directory, &ranges, name);
 }
 
-/* To be freed. Sets the archive, if there is one. */
+/* Sets `out` to the session directory, which the caller frees. Also sets `search.archive`, if the
+ * specification names an archive. */
 static struct error *find_directory(struct opening *opening, const struct op_spec *spec, char **out)
 {
 	const char *archive = op_spec_value(spec, TAG_ARCHIVE);
@@ -264,7 +266,7 @@ static struct error *find_directory(struct opening *opening, const struct op_spe
 		return error_remedy(error_os(errno, "cannot read the archive %s", archive),
 				    "name the directory that oparchive wrote");
 	opening->search.archive = *vec_add(&opening->archives, real);
-	/* Before 1.0, an archive kept the directory that the samples had come from. */
+	/* Before OProfile 1.0, an archive kept the samples under their original directory. */
 	*out = eformat("%s/%s", real, given ? given + (*given == '/') : &OP_SESSION_DIR[1]);
 	if (given && access(*out, F_OK) != 0) {
 		free(*out);

@@ -1,3 +1,4 @@
+/* operf: profiles a command, a process or the whole machine into the session `current`. */
 #include <stdio.h>
 
 #include "libbase/os/file.h"
@@ -79,7 +80,7 @@ static struct error *retire_current(const char *database)
 
 	if (!sessions_exist(database))
 		return NULL;
-	TRY(db_store_open(database, false, &store)); /* not while another recorder writes there */
+	TRY(db_store_open(database, false, &store)); /* fails if another recorder is writing */
 	db_store_close(&store);
 	TRY(sessions_list(database, &ranges));
 	return sessions_have_samples(database, sessions_find(&ranges, OP_CURRENT))

@@ -1,3 +1,4 @@
+/* opgprof: writes one image's samples and calls as a gmon.out for gprof. */
 #include "pp/oprofile/listing/gmon.h"
 #include "utils/commands.h"
 #include "utils/oprofile/opening.h"

@@ -1,3 +1,4 @@
+/* ophelp: lists and checks the events that operf and opcontrol can sample. */
 #include <ctype.h>
 
 #include "events/spec/available.h"

@@ -1,3 +1,5 @@
+/* opimport: rewrites an OProfile sample file in this machine's byte order and the latest
+ * version. */
 #include "libbase/os/file.h"
 #include "libcli/options.h"
 #include "libcli/say.h"

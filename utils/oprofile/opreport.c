@@ -1,3 +1,4 @@
+/* opreport: lists samples by program, image or symbol in OProfile's layouts. */
 #include "libbase/text/text.h"
 #include "pp/oprofile/listing/layouts.h"
 #include "utils/commands.h"

@@ -94,30 +94,30 @@ bool sessions_have_samples(const char *database, const struct named_range *range
 	return false;
 }
 
-/* An empty slice, at the end of the last and with its setup, so that reports read as before. */
+/* Adds an empty slice to `out`. It starts where the database's last slice ends and has the same
+ * setup, so that it does not change any report. */
 static struct error *copy_last_slice(const char *database, struct db_tables *out)
 {
-	scoped(db_snapshot_closep) struct db_snapshot *arrangement = NULL;
-	scoped(db_segment_release) struct db_segment part = { 0 };
+	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
+	scoped(db_segment_release) struct db_segment segment = { 0 };
 
-	TRY(db_snapshot_open(database, DB_EVERYTHING, &arrangement));
-	if (!db_snapshot_segment_count(arrangement))
+	TRY(db_snapshot_open(database, DB_EVERYTHING, &snapshot));
+	if (!db_snapshot_segment_count(snapshot))
 		return NULL;
-	TRY(db_snapshot_open_segment(arrangement, db_snapshot_segment_count(arrangement) - 1,
-				     &part));
-	if (!part.tables.slices.len)
+	TRY(db_snapshot_open_segment(snapshot, db_snapshot_segment_count(snapshot) - 1, &segment));
+	if (!segment.tables.slices.len)
 		return NULL;
-	const struct db_slice *last = &part.tables.slices.at[part.tables.slices.len - 1];
+	const struct db_slice *last = &segment.tables.slices.at[segment.tables.slices.len - 1];
 
-	vec_add(&out->slices,
-		{ .start = last->end,
-		  .end = last->end,
-		  .monotonic = last->monotonic + last->covered,
-		  .setup = db_copy_setup(out, &part.tables, part.tables.setups.at[last->setup]) });
+	vec_add(&out->slices, { .start = last->end,
+				.end = last->end,
+				.monotonic = last->monotonic + last->covered,
+				.setup = db_copy_setup(out, &segment.tables,
+						       segment.tables.setups.at[last->setup]) });
 	return NULL;
 }
 
-static struct error *mark_at_rest(const char *database, const char *mark)
+static struct error *mark_without_daemon(const char *database, const char *mark)
 {
 	scoped(db_writer_close) struct db_writer writer = DB_WRITER_NONE;
 	scoped(db_batch_release) struct db_batch batch = { 0 };
@@ -139,13 +139,15 @@ struct error *sessions_end(const char *database, const char *name)
 	scoped(free_pointer) char *mark = eformat(MARK "%s", name);
 
 	TRY(daemon_client_open(database, &daemon_client));
-	return daemon_client.socket >= 0 ? control_call(daemon_client.socket, "mark", mark, NULL)
-					 : error_wrap(mark_at_rest(database, mark), "%s", database);
+	return daemon_client.socket >= 0
+		       ? control_call(daemon_client.socket, "mark", mark, NULL)
+		       : error_wrap(mark_without_daemon(database, mark), "%s", database);
 }
 
-/* The epoch that has a range's last slice stays while another of the range does, because its mark
- * keeps that one out of the next session; and the very last says that a reset came after the last
- * save. */
+/* Returns true if the epoch lies wholly within a range that belongs to no session. The epoch with
+ * that range's end mark is kept in two cases. While another epoch straddles the range's start, the
+ * mark keeps that epoch's samples out of the next session. And the very last mark records that a
+ * reset came after the last save. */
 static bool is_unwanted(const struct named_ranges *ranges, const struct db_manifest *manifest,
 			const struct db_epoch *epoch)
 {

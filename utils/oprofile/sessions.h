@@ -1,6 +1,6 @@
-/* OProfile's sessions as ranges of a database. A mark "session:NAME" ends the session NAME, which
- * began at the mark of that kind before it. "session:" ends samples that were reset, and `current`
- * is what follows the last. */
+/* Represents OProfile's sessions as ranges of a database. A mark "session:NAME" ends the session
+ * NAME, which began at the previous session mark. A bare "session:" ends samples that were reset.
+ * `current` is whatever follows the last mark. */
 #pragma once
 
 #include "libbase/clock.h"
@@ -13,24 +13,25 @@
 #define SESSIONS_KEEP (36000 * DAY)
 
 struct named_range {
-	char *name;		 /* empty for samples that no session has any more */
+	char *name;		 /* empty for samples that no longer belong to a session */
 	uint64_t after, through; /* as in a db_range */
 };
 
-/* In their order, so `current` is the last. */
+/* The sessions in time order, so `current` is the last. */
 struct named_ranges {
 	struct named_range *at;
 	size_t len, cap;
 };
 
-/* The database of a --session-dir, to be freed: that directory, unless it holds other files. */
+/* Returns the database for a --session-dir: the directory itself, or its sessions.db if the
+ * directory holds other files. The caller frees the result. */
 char *sessions_database(const char *directory);
 bool sessions_exist(const char *database);
-/* Refuses the system daemon's. */
+/* Fails if this is the system daemon's database. */
 MUST_USE struct error *sessions_check_own(const char *database);
 
 MUST_USE struct error *sessions_list(const char *database, struct named_ranges *out);
-/* NULL if there is none. */
+/* Returns NULL if no session has that name. */
 const struct named_range *sessions_find(const struct named_ranges *ranges, const char *name);
 void sessions_release(struct named_ranges *ranges);
 bool sessions_have_samples(const char *database, const struct named_range *range);

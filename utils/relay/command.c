@@ -1,4 +1,4 @@
-/* everprof relay */
+/* everprof relay: receives what a fleet's hosts push, and stores it in ClickHouse. */
 #include "libbase/os/file.h"
 #include "libcli/say.h"
 #include "pp/fleet/push/accounts.h"
@@ -7,7 +7,8 @@
 #include "utils/common/option_parsers.h"
 #include "utils/relay/http_server.h"
 
-#define TIMEOUT 100 /* seconds; less than a host's, so that it hears what went wrong */
+/* In seconds. Shorter than a host's timeout, so that the host receives the relay's error. */
+#define TIMEOUT 100
 
 struct relay {
 	struct http_service service;
@@ -15,8 +16,8 @@ struct relay {
 	struct sender sender;
 	const char *to, *credentials, *hosts;
 	struct accounts accounts;
-	struct stat hosts_st; /* when they were last read */
-	char *trouble;	      /* the last that was said */
+	struct stat hosts_st; /* the hosts file's status when it was last read */
+	char *trouble;	      /* the last error that was printed */
 };
 
 static const struct cli_command command = {
@@ -34,7 +35,7 @@ static const struct cli_command command = {
 
 static const struct cli_option options[] = {
 	{ "to", 0, "URL", cli_text, FIELD(to),
-	  "clickhouse://HOST:PORT/DATABASE, or clickhouses:// for TLS; commas part a cluster's nodes" },
+	  "clickhouse://HOST:PORT/DATABASE, or clickhouses:// for TLS; commas separate a cluster's nodes" },
 	{ "hosts", 0, "FILE", set_file, FIELD(hosts),
 	  "a line NAME=PASSWORD for each host; it is read again when it changes" },
 	{ "listen", 0, "HOST:PORT", cli_text, FIELD(service.listen),
@@ -48,7 +49,8 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-/* A list with a mistake leaves the last good one in force. */
+/* Rereads the hosts file if it has changed. If it has an error, the last good list stays in
+ * force. */
 static struct error *read_hosts(struct relay *relay)
 {
 	scoped(accounts_release) struct accounts accounts = { 0 };

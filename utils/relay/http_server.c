@@ -11,7 +11,7 @@
 #include "pp/fleet/address.h"
 
 #define LARGEST_BODY ((size_t)128 << 20)
-#define LARGEST_BACKLOG ((size_t)512 << 20) /* all the bodies that are on their way */
+#define LARGEST_BACKLOG ((size_t)512 << 20) /* for all bodies being received at once */
 #define LARGEST_PEM (1 << 20)
 #define TIMEOUT_SECONDS 120U
 
@@ -35,7 +35,7 @@ struct server {
 struct request {
 	char *user;
 	struct buf body;
-	size_t size; /* of the body, even where it was not kept */
+	size_t size; /* bytes of body received, including any that were discarded */
 };
 
 static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status,
@@ -97,7 +97,8 @@ static enum MHD_Result finish(const struct http_service *service, struct MHD_Con
 		      err);
 }
 
-/* It is called for the headers, for each piece of the body, and once more at its end. */
+/* libmicrohttpd calls this for the headers, for each piece of the body, and once more at the
+ * end. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
 				  const char *method, const char *version, const char *piece,
 				  size_t *size, void **state)

@@ -6,14 +6,14 @@
 
 struct http_service {
 	const char *listen;	       /* HOST:PORT */
-	const char *certificate, *key; /* PEM files; without them, it must be on loopback */
+	const char *certificate, *key; /* PEM files; without them, `listen` must be on loopback */
 	void *context;
-	/* Asked before the body is read. */
+	/* Checks the login. Called before the body is read. */
 	bool (*admits)(void *context, const char *user, const char *password);
 	struct error *(*answer)(void *context, const char *user, struct cursor body,
 				struct buf *reply);
 };
 
-/* Returns at SIGTERM or SIGINT. An error of `answer` goes out as its text, and its remedy on a
- * second line. */
+/* Serves until SIGTERM or SIGINT. If `answer` fails, the reply holds the error's text, and its
+ * remedy on a second line. */
 MUST_USE struct error *http_serve(const struct http_service *service);

@@ -16,7 +16,7 @@
 
 static const struct grouping {
 	const char *key;
-	size_t globs; /* in a selection */
+	size_t globs; /* the offset of this key's globs in a struct selection */
 } groupings[] = {
 	{ "image", offsetof(struct selection, images) },
 	{ "app", offsetof(struct selection, apps) },
@@ -184,7 +184,7 @@ static struct error *load_code(struct browser *browser, struct query *query,
 	else
 		err = query_run(query, browser->symbolizer, profile)
 			      ?: annotate_write(profile, browser->symbolizer, &settings, &page);
-	if (err && browser->form == SHOWS_SOURCE && profile->buckets.len) { /* it has no lines */
+	if (err && browser->form == SHOWS_SOURCE && profile->buckets.len) { /* no source lines */
 		error_free(err);
 		page.text.len = 0;
 		settings.assembly = true;
@@ -201,7 +201,8 @@ static struct error *load_code(struct browser *browser, struct query *query,
 	return err;
 }
 
-/* The lists are borrowed. */
+/* Narrows the selection to the time window and the chosen rows. Its lists then point into the
+ * browser, and must not be freed. */
 static void narrow(struct browser *browser, struct selection *selection)
 {
 	struct lead *group = &browser->levels[AT_SYMBOLS].chosen;
@@ -220,7 +221,7 @@ static void narrow(struct browser *browser, struct selection *selection)
 	}
 }
 
-/* New counts reorder the rows, and Enter should still lead where the user is looking. */
+/* New counts reorder the rows, so move the cursor to stay on the row that the user chose. */
 static void follow_row(struct browser *browser, const struct lead *was)
 {
 	struct level *level = &browser->levels[browser->depth];

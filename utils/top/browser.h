@@ -1,4 +1,4 @@
-/* What `everprof top` shows, apart from how it is drawn. */
+/* The state and contents of `everprof top`, independent of how they are drawn. */
 #pragma once
 
 #include "pp/annotate/listing.h"
@@ -17,7 +17,7 @@ enum code_form {
 	SHOWS_CALLERS,
 };
 
-/* What Enter on a row narrows the selection to. Either may be NULL. */
+/* The group and symbol that Enter on a row narrows the selection to. Either may be NULL. */
 struct lead {
 	char *group, *symbol;
 };
@@ -38,20 +38,20 @@ struct browser {
 	struct level levels[DEPTHS];
 	bool is_live;			  /* the window ends with the newest slice */
 	int64_t until, length;		  /* of the window */
-	int64_t shown_since, shown_until; /* the same, widened to whole slices */
+	int64_t shown_since, shown_until; /* the window, widened to whole slices */
 	struct db_range held;
 
-	/* After browser_load(). Lines are escaped, and coloured as a page is. */
+	/* Set by browser_load(). The lines are escaped, and coloured as in a struct page. */
 	struct texts header, lines;
-	char *titles;		/* NULL in code */
-	VEC(struct lead) leads; /* by line; none in code */
+	char *titles;		/* the column titles; NULL at depth AT_CODE */
+	VEC(struct lead) leads; /* one for each line; empty at depth AT_CODE */
 	char *trouble;		/* an error or a note; or NULL */
 };
 
 /* Starts at the query's range, or else live. */
 MUST_USE struct error *browser_open(struct browser *browser);
 void browser_load(struct browser *browser);
-/* Each changes what the next load shows. */
+/* Each of these changes what the next browser_load() shows. */
 void browser_step(struct browser *browser, int windows);
 void browser_resize(struct browser *browser, bool wider);
 MUST_USE struct error *browser_go_to(struct browser *browser, const char *when);
@@ -59,6 +59,6 @@ void browser_regroup(struct browser *browser);
 bool browser_enter(struct browser *browser);
 bool browser_leave(struct browser *browser);
 
-/* As "by image > libc.so.6 > memcpy". */
+/* Appends the path to the current level, such as "by image > libc.so.6 > memcpy". */
 void browser_put_trail(const struct browser *browser, struct buf *out);
 void browser_release(struct browser *browser);

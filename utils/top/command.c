@@ -1,4 +1,4 @@
-/* everprof top */
+/* everprof top: browses the profile in the terminal, live or in a past range. */
 #include <unistd.h>
 
 #include "utils/commands.h"
@@ -25,7 +25,7 @@ static struct error *run(struct query_options *query_options, int argc, char **a
 
 	query_options->names_code = true;
 	TRY(query_options_parse(query_options, &command, options, &sources, argc, argv));
-	/* A line of progress would tear the screen. */
+	/* Progress messages would corrupt the screen. */
 	query_options->symbolizer.debuginfod.progress = NULL;
 	TRY(browser_open(&browser));
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))

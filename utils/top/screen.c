@@ -39,8 +39,8 @@ static const char *const help[] = {
 struct screen {
 	struct browser *browser;
 	bool has_colour;
-	int rows;   /* of the list */
-	char *said; /* until the next key */
+	int rows;   /* the height of the list */
+	char *said; /* a message that is shown until the next key */
 };
 
 static attr_t attribute_of(const struct screen *screen, enum style style)
@@ -50,7 +50,7 @@ static attr_t attribute_of(const struct screen *screen, enum style style)
 	return bold | (screen->has_colour && style != STYLE_HEADING ? COLOR_PAIR(style) : 0);
 }
 
-/* The line is escaped already, so the only controls in it are a page's colours. */
+/* The line is already escaped, so its only control sequences are a page's colours. */
 static void put_line(const struct screen *screen, int row, const char *line, attr_t whole)
 {
 	enum style style = STYLE_PLAIN;
@@ -101,7 +101,7 @@ static void put_list(struct screen *screen, int top)
 	size_t rows = (size_t)(screen->rows = MAX(LINES - 2 - top, 1));
 	size_t count = browser->lines.len;
 
-	/* In code the cursor is the first line that is shown. */
+	/* In a code listing, the cursor is the first visible line. */
 	level->cursor = MIN(level->cursor, count - MIN(count, browser->titles ? 1 : rows));
 	level->scroll = browser->titles ? MIN(level->scroll, level->cursor) : level->cursor;
 	level->scroll = MAX(level->scroll + rows, level->cursor + 1) - rows;
@@ -133,7 +133,7 @@ static void draw(struct screen *screen)
 	refresh();
 }
 
-/* Waits for a key. Gives ERR if a slice has arrived on `news` first, and 'q' if the terminal is
+/* Waits for a key. Returns ERR if `news` reports a new slice first, and 'q' if the terminal is
  * gone. */
 static int next_key(int news)
 {
@@ -165,7 +165,7 @@ static bool is_backspace(int key)
 	return key == KEY_BACKSPACE || key == '\b' || key == 127;
 }
 
-/* Gives false if the user gave up. */
+/* Prompts for a line of text. Returns false if the user cancels. */
 static bool ask(struct screen *screen, const char *question, char *answer, size_t size)
 {
 	for (size_t len = 0;; answer[len] = 0) {
@@ -223,8 +223,8 @@ static bool moves_cursor(const struct screen *screen, int key, size_t *cursor)
 	return true;
 }
 
-/* Tells whether there is something new to load. */
-static bool obey(struct screen *screen, int key)
+/* Handles a key. Returns true if the browser needs to reload. */
+static bool handle_key(struct screen *screen, int key)
 {
 	struct browser *browser = screen->browser;
 	struct level *level = &browser->levels[browser->depth];
@@ -314,7 +314,7 @@ struct error *screen_run(struct browser *browser, bool has_colour)
 	for (int key; draw(&screen), (key = next_key(browser->is_live ? news : -1)) != 'q';) {
 		if (key != ERR)
 			free(TAKE(screen.said));
-		if (obey(&screen, key))
+		if (handle_key(&screen, key))
 			browser_load(browser);
 	}
 	free(screen.said);

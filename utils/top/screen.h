@@ -1,4 +1,4 @@
-/* `everprof top` on a terminal: drawing and keys. */
+/* Draws `everprof top` on a terminal, and handles its keys. */
 #pragma once
 
 #include "utils/top/browser.h"

@@ -1,3 +1,4 @@
+/* Tests the forecast of how much history fits under the size cap. */
 #include "daemon/store/forecast.h"
 #include "libbase/clock.h"
 #include "tests/unit/test.h"
@@ -18,7 +19,7 @@ TEST(the_forecast_follows_the_growth_that_was_seen)
 
 	CHECK_EQ(forecast_retention(&manifest, (struct growth){ 0 }, limits), 0);
 	CHECK_EQ(forecast_retention(&manifest, log, limits), 800 / 4 * HOUR);
-	add_epoch(&manifest, DB_LEVEL_SEALED, SECOND, MB); /* too short to go by */
+	add_epoch(&manifest, DB_LEVEL_SEALED, SECOND, MB); /* too short to extrapolate from */
 	CHECK_EQ(forecast_retention(&manifest, log, limits), 800 / 4 * HOUR);
 	add_epoch(&manifest, DB_LEVEL_SEALED, HOUR - SECOND, MB);
 	CHECK_EQ(forecast_retention(&manifest, log, limits), 800 / 2 * HOUR);

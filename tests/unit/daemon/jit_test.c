@@ -1,4 +1,4 @@
-/* Runtimes' files as the worker reads them, and the verdicts on their entries. */
+/* Tests how the worker reads JIT runtimes' files, and which entries an address resolves to. */
 #include "daemon/sources/jit/index.h"
 #include "libbase/os/file.h"
 #include "libimage/jit/serve.h"
@@ -12,7 +12,7 @@ static void add(struct jit_index *index, int64_t now, struct jit_entry entry)
 	jit_index_add(index, &listing, now);
 }
 
-/* The candidates' name checks as decimal digits, the latest first. */
+/* Returns each candidate's name check as one decimal digit, the latest first. */
 static unsigned found(const struct jit_index *index, uint64_t address, int64_t time)
 {
 	struct time_span span = { INT64_MIN, INT64_MAX };
@@ -68,7 +68,7 @@ TEST(an_index_stays_small_while_code_is_replaced_for_ever)
 	CHECK(index.entries.len <= 100);
 }
 
-/* Lists a file from its start, fetches all that was listed, and gives the count. */
+/* Lists a file from its start, fetches every listed entry, and returns their number. */
 static uint32_t list_and_fetch(const struct buf *bytes, enum jit_format format, struct buf *fetched)
 {
 	scoped(buf_release) struct buf body = { 0 };
@@ -119,7 +119,7 @@ TEST(a_dump_is_read_safely_whichever_byte_is_damaged)
 	scoped(buf_release) struct buf dump = { 0 };
 	scoped(buf_release) struct buf fetched = { 0 };
 
-	/* As V8 writes it, with a spoilt name of the script. */
+	/* A dump as V8 writes it, with a corrupt script name. */
 	PUT(uint32_t, 0x4A695444, 1, 40, 62, 0xDEADBEEF, 1, 0, 0, 0, 0, 2, 16 + 32 + 22);
 	PUT(uint64_t, 5, 0x1000, 1, 0x1040);
 	PUT(uint32_t, 7, 0);

@@ -1,10 +1,11 @@
-/* The limits on the daemon's own CPU and memory, on a simulated clock. */
+/* Tests the limits on the daemon's own CPU and memory, on a simulated clock. */
 #include "daemon/collect/throttle.h"
 
 #include "libbase/clock.h"
 #include "tests/unit/test.h"
 
-/* Stacks take four fifths of what the daemon would use without limits. Gives the cores it used. */
+/* Simulates the daemon for `length`, and returns the cores that it used. Stacks take four fifths of
+ * what it would use without limits. */
 static double live(struct throttle *g, struct usage *usage, double wanted, int64_t length)
 {
 	int64_t before = usage->cpu;

@@ -1,4 +1,4 @@
-/* Replays of records through the tracker and the aggregator. */
+/* Tests the tracker and the aggregator by replaying records through them. */
 #include <linux/perf_event.h>
 
 #include "daemon/track/tracker.h"
@@ -82,7 +82,7 @@ static void hit(struct replay *r, uint32_t pid, uint64_t ip)
 	hit_in(r, pid, pid, MODE_USER, ip);
 }
 
-/* "app comm file+offset<caller xSAMPLES;" for each row, in order of arrival. */
+/* Returns "app comm file+offset<caller xSAMPLES;" for each row, in order of arrival. */
 static const char *rows(struct replay *r)
 {
 	tracker_settle(r->tracker, r->now);
@@ -204,7 +204,7 @@ TEST(after_lost_records_a_doubtful_address_has_no_name)
 	vec_add(&now.files,
 		mapped_file_new("/lib", &(struct mapping){ HIGH, HIGH + 0x1000, .inode = 6 }));
 	tracker_adopt(r->tracker, &now);
-	hit(r, 1, 0x1001); /* either program has that address */
+	hit(r, 1, 0x1001); /* both programs map that address */
 	hit(r, 1, HIGH + 1);
 	r->now = 1000;
 	hit(r, 1, 0x1001);
@@ -301,7 +301,7 @@ TEST(a_space_agrees_with_a_map_of_its_pages)
 #define PAGES 16
 #define PAGE 0x1000
 
-/* All zeroes is no process. */
+/* The model of a process. A zeroed struct means that there is no process. */
 struct modelled {
 	unsigned app, threads;
 	struct {
@@ -352,7 +352,7 @@ TEST(random_lives_of_processes_agree_with_a_model)
 		struct modelled *process = &model[pid];
 		uint64_t choice = test_random(12);
 
-		r->now += test_random(20) ? 0 : SECOND; /* the dead are reaped in time */
+		r->now += test_random(20) ? 0 : SECOND; /* lets exited processes be reaped */
 		if (!process->threads && model[parent].threads) {
 			fork_task(r, parent, pid, pid);
 			*process = model[parent];

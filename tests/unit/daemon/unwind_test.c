@@ -1,4 +1,4 @@
-/* The unwinder on made-up tables and stacks. */
+/* Tests the unwinder on made-up tables and stacks. */
 #include <dwarf.h>
 
 #include "daemon/unwind/unwinder.h"
@@ -30,7 +30,7 @@ static struct code find(const void *context, const void *near, uint64_t address)
 			      .table = &rig->table };
 }
 
-/* Unwinds from within FUNCTION, which has that rule. */
+/* Gives FUNCTION the rule in `draft`, and unwinds from within it. */
 static enum stack_end try_rule(struct rig *rig, const struct draft *draft)
 {
 	struct buf bytes = { 0 };

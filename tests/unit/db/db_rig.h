@@ -8,7 +8,7 @@
 
 #define RIG_START (INT64_C(1798156800) * SECOND) /* 2026-12-25 00:00 UTC */
 
-/* Sums over rows that any lost, doubled, moved or misnamed sample changes. */
+/* Checksums over rows. They change if any sample is lost, doubled, moved or misnamed. */
 struct sums {
 	uint64_t samples;
 	uint64_t by_address; /* of the image, the address, its symbol and the weight */
@@ -26,9 +26,9 @@ struct db_rig {
 
 struct db_rig rig_open(void);
 void rig_close(struct db_rig *rig);
-/* Appends a slice, and expects it if that worked. */
+/* Appends a slice, and on success adds it to `expected`. */
 MUST_USE struct error *rig_append(struct db_rig *rig);
-/* Gives the number of damaged files. */
+/* Sums the snapshot's rows. Returns the number of damaged files. */
 size_t rig_sum_view(struct db_snapshot *snapshot, struct sums *out);
 /* Fails the test if anything is damaged. */
 struct sums rig_read(const char *path);

@@ -1,3 +1,4 @@
+/* Tests writing, sealing and reading a database, and its handling of crashes and damage. */
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libdb/format/columns.h"
@@ -165,7 +166,7 @@ TEST(every_changed_byte_is_noticed)
 	check_every_flip_is_noticed(&rig, in_db("epochs/2/stacks"), 0);
 	check_every_flip_is_noticed(
 		&rig, in_db("epochs/2/image_1.so-00000000000000000000000000000002.samples"), 0);
-	/* The mark of the sync holds no sample, and damage to it looks like a torn tail. */
+	/* The sync marker holds no samples, and damage to it looks like a torn tail. */
 	check_every_flip_is_noticed(&rig, log_of(&rig), rig.writer.extent.size - frames);
 }
 

@@ -3,10 +3,10 @@
 
 #include <stdbool.h>
 
-/* Operation number `step` from now fails; with `for_good`, so does every later one, as if the
- * process had died there. A write that fails has written half. */
+/* Makes the file operation `step` steps from now fail. With `for_good`, every later one fails too,
+ * as if the process had died there. A failing write writes half of its bytes. */
 void faults_arm(unsigned step, bool for_good);
-/* Tells whether any operation failed. */
+/* Stops injecting faults. Returns true if any operation failed. */
 bool faults_disarm(void);
-/* Has `watch` called after each operation that may have used space; NULL for none. */
+/* Sets a function to call after each operation that may have used disk space; NULL for none. */
 void faults_watch(void (*watch)(void));

@@ -1,4 +1,4 @@
-/* Roll-up, expiry, the cap and repair, on a simulated clock. */
+/* Tests roll-up, expiry, the size cap and repair, on a simulated clock. */
 #include "libdb/compact/retention.h"
 
 #include "libbase/os/file.h"
@@ -242,7 +242,7 @@ TEST(the_cap_holds_after_every_write_and_history_is_coarsened_first)
 	CHECK_EQ(store->manifest.epochs.at[store->manifest.epochs.len - 1].level, DB_LEVEL_SEALED);
 	struct error *err;
 
-	while (!(err = rig_append(&rig))) /* with nobody to make room */
+	while (!(err = rig_append(&rig))) /* no maintenance runs to free space */
 		continue;
 	faults_watch(NULL);
 	CHECK_FAILS(err, "--max-size");
@@ -379,7 +379,7 @@ TEST(rollup_prunes_rare_callers_and_keeps_counts_by_address)
 	check_is_clean(rig.path);
 }
 
-/* A view, and what the model held when it was opened. */
+/* A snapshot, and what the model held when it was opened. */
 struct candidate {
 	struct db_snapshot *snapshot;
 	struct sums expected;

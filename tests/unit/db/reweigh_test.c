@@ -1,3 +1,4 @@
+/* Tests the correction of stored sample weights, both in the log and in sealed epochs. */
 #include "tests/unit/db/db_rig.h"
 
 #define FULL_PERIOD (SECOND / 99)

@@ -1,3 +1,4 @@
+/* Tests that what a compiler adds to a function's name is dropped for comparisons. */
 #include "pp/compare/difference.h"
 
 #include "pp/profile/clones.h"

@@ -1,3 +1,4 @@
+/* Tests reading memory operands from disassembled x86-64 and arm64 instructions. */
 #include "pp/contention/operand.h"
 
 #include "tests/unit/test.h"
@@ -6,7 +7,7 @@
 
 struct example {
 	const char *text;
-	struct operand operand; /* without a scale if there is none */
+	struct operand operand; /* its scale is 0 if there is no operand */
 	bool writes;
 	uint64_t clobbers;
 };

@@ -1,3 +1,4 @@
+/* Tests how selections match functions, paths, cgroups and units, and how cgroups are shown. */
 #include "pp/profile/selection.h"
 
 #include "pp/profile/cgroups.h"

@@ -1,4 +1,4 @@
-/* Finding steps in seeded histories of 20 functions, at 1,000 samples a slice. */
+/* Tests finding steps in seeded histories of 20 functions, at 1,000 samples a slice. */
 #include "libbase/hash.h"
 #include "pp/changes/consensus.h"
 #include "tests/unit/test.h"
@@ -21,7 +21,7 @@ enum temper {
 
 struct history {
 	uint64_t seed;
-	size_t count, shift_at, gainer; /* `shift_at` is 0 for a steady one */
+	size_t count, shift_at, gainer; /* `shift_at` is 0 for a history without a shift */
 	double shares[FUNCTIONS][LONGEST];
 };
 
@@ -99,7 +99,7 @@ static void live(struct history *h, enum temper temper)
 	}
 }
 
-/* Gives how many steps lie elsewhere than within two slices of the shift. */
+/* Returns the number of steps that are more than two slices away from the shift. */
 static size_t search(struct history *h, bool *is_found)
 {
 	static const bool no_causes[LONGEST];

@@ -1,3 +1,4 @@
+/* Tests the parsing of times, as given to --since and --until. */
 #include "libbase/clock.h"
 #include "pp/time/parse.h"
 #include "tests/unit/test.h"
