@@ -1,4 +1,4 @@
-/* A growable run of bytes, with the encodings that cursor.h reads. All zeroes is empty. */
+/* A growable byte buffer, with the encodings that cursor.h reads. A zeroed one is empty. */
 #pragma once
 
 #include <endian.h>
@@ -10,7 +10,7 @@ struct buf {
 	size_t len, cap;
 };
 
-/* Makes room for `more` bytes and gives their address; the caller then advances `len`. */
+/* Makes room for `more` bytes and returns their address; the caller then advances `len`. */
 static inline uint8_t *buf_room(struct buf *buf, size_t more)
 {
 	if (!buf->data || buf->cap - buf->len < more)
@@ -47,25 +47,25 @@ static inline void buf_varint(struct buf *buf, uint64_t value)
 	buf->len = (size_t)(out - buf->data);
 }
 
-/* Maps a two's-complement difference to a number that is small when the difference is. */
+/* Encodes a two's-complement difference so that small ones of either sign stay small. */
 static inline uint64_t zigzag(uint64_t difference)
 {
 	return (difference << 1) ^ (0 - (difference >> 63));
 }
 
-/* The text and its terminating NUL. */
+/* Appends the text and its terminating NUL. */
 static inline void buf_string(struct buf *buf, const char *text)
 {
 	buf_put(buf, text, strlen(text) + 1);
 }
 
-/* The text alone. */
+/* Appends the text without a NUL. */
 static inline void buf_puts(struct buf *buf, const char *text)
 {
 	buf_put(buf, text, strlen(text));
 }
 
 PRINTF(2) void buf_printf(struct buf *buf, const char *format, ...);
-/* The contents as a C string, valid until the next change. */
+/* Returns the contents as a C string, valid until the buffer next changes. */
 char *buf_text(struct buf *buf);
 void buf_release(struct buf *buf);

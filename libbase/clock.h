@@ -1,4 +1,4 @@
-/* Times are nanoseconds. */
+/* Clocks and units of time. All times are in nanoseconds. */
 #pragma once
 
 #include <stdint.h>
@@ -10,7 +10,7 @@
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
 
-/* Of two that are not negative. It stops at the largest. */
+/* Adds two non-negative durations, saturating at INT64_MAX. */
 static inline int64_t duration_sum(int64_t a, int64_t b)
 {
 	return a > INT64_MAX - b ? INT64_MAX : a + b;
@@ -45,7 +45,7 @@ static inline int64_t clock_wall(void)
 	return clock_ns(CLOCK_REALTIME);
 }
 
-/* What the wall clock has more than the monotonic one. */
+/* Returns the wall clock's time minus the monotonic clock's. */
 static inline int64_t clock_wall_offset(void)
 {
 	for (;;) {
@@ -57,7 +57,7 @@ static inline int64_t clock_wall_offset(void)
 	}
 }
 
-/* The times of files lag by up to this much, which is two ticks. */
+/* Returns how far file timestamps can lag behind the wall clock: two kernel ticks. */
 static inline int64_t clock_file_lag(void)
 {
 	struct timespec tick = { 0 };

@@ -1,5 +1,5 @@
-/* The one reader of untrusted bytes. After an overrun every read gives zero or an empty string, so
- * check once per record, before acting on the values. */
+/* The bounds-checked reader for all untrusted bytes. After an overrun, every read returns zero or
+ * an empty string, so check once per record, before acting on the values. */
 #pragma once
 
 #include "libbase/buf.h"
@@ -26,7 +26,7 @@ static inline size_t cursor_left(const struct cursor *c)
 	return c->overrun ? 0 : c->len - c->at;
 }
 
-/* Steps over `len` bytes and gives their address, or NULL after an overrun. */
+/* Steps over `len` bytes and returns their address, or NULL after an overrun. */
 static inline const uint8_t *cursor_take(struct cursor *c, uint64_t len)
 {
 	c->overrun |= c->len - c->at < len;
@@ -36,7 +36,7 @@ static inline const uint8_t *cursor_take(struct cursor *c, uint64_t len)
 	return c->data + c->at - len;
 }
 
-/* Steps over `len` bytes and gives a cursor over them. */
+/* Steps over `len` bytes and returns a cursor over them. */
 static inline struct cursor cursor_part(struct cursor *c, uint64_t len)
 {
 	const uint8_t *data = cursor_take(c, len);
@@ -104,7 +104,7 @@ static inline uint64_t unzigzag(uint64_t value)
 	return (value >> 1) ^ (0 - (value & 1));
 }
 
-/* A varint that must be below `limit`; one that is not counts as an overrun. */
+/* Reads a varint that must be below `limit`. A larger value counts as an overrun. */
 static inline uint32_t cursor_index(struct cursor *c, size_t limit)
 {
 	uint64_t value = cursor_varint(c);
@@ -113,13 +113,14 @@ static inline uint32_t cursor_index(struct cursor *c, size_t limit)
 	return c->overrun ? 0 : (uint32_t)value;
 }
 
-/* The number of items that follow. Each takes a byte or more, which bounds what is allocated. */
+/* Reads the number of items that follow. Each item takes at least a byte, so the count cannot
+ * exceed the bytes left, which bounds what callers allocate. */
 static inline uint32_t cursor_count(struct cursor *c)
 {
 	return cursor_index(c, cursor_left(c));
 }
 
-/* A NUL-terminated string, in place. */
+/* Reads a NUL-terminated string, without copying it. */
 static inline const char *cursor_string(struct cursor *c)
 {
 	const char *text = (const char *)c->data + c->at;
@@ -127,7 +128,7 @@ static inline const char *cursor_string(struct cursor *c)
 	return cursor_take(c, strnlen(text, cursor_left(c)) + 1) ? text : "";
 }
 
-/* A number of up to eight bytes. */
+/* Reads an unsigned number of up to eight bytes. */
 static inline uint64_t cursor_fixed(struct cursor *c, size_t size, bool big_endian)
 {
 	const uint8_t *bytes = cursor_take(c, size);
@@ -148,14 +149,14 @@ static inline uint64_t cursor_signed(struct cursor *c)
 	return bits && bits < 64 && value >> (bits - 1) ? value | (UINT64_MAX << bits) : value;
 }
 
-/* A copy that has stepped over `offset` bytes. */
+/* Returns a copy of the cursor, advanced by `offset` bytes. */
 static inline struct cursor cursor_from(struct cursor c, uint64_t offset)
 {
 	cursor_take(&c, offset);
 	return c;
 }
 
-/* Empty if there is none. */
+/* Returns the string `offset` bytes ahead, or an empty string if there is none. */
 static inline const char *cursor_string_at(struct cursor c, uint64_t offset)
 {
 	cursor_take(&c, offset);

@@ -1,5 +1,5 @@
-/* A function that can fail returns NULL, or an error that the caller owns. Libraries never print.
- */
+/* Error objects. A function that can fail returns NULL on success, or an error that the caller
+ * owns. Libraries never print. */
 #pragma once
 
 #include "libbase/util.h"
@@ -31,9 +31,9 @@ NOT_NULL MUST_USE PRINTF(2) struct error *error_remedy(struct error *err, const 
 	})
 NOT_NULL MUST_USE PRINTF(2) struct error *error_prefix(struct error *err, const char *format, ...);
 void error_free(struct error *err); /* accepts NULL */
-/* Frees `err` and tells whether there was one: for steps whose failure needs no explanation. */
+/* Frees `err`, and returns whether it was an error. For failures that need no explanation. */
 bool failed(struct error *err);
-/* Turns an error, if any, into an entry of `notes`, and tells whether there was one. */
+/* Adds the error, if any, to `notes` and frees it. Returns whether there was an error. */
 bool error_to_note(struct error *err, struct texts *notes);
 
 #define error_failed(...) error_new(ERROR_FAILED, __VA_ARGS__)

@@ -6,7 +6,7 @@ uint64_t hash_seed;
 
 __attribute__((constructor)) static void choose_seed(void)
 {
-	/* Early in boot there may be no randomness yet; the load address serves then. */
+	/* Early in boot there may be no randomness yet. Use the load address then. */
 	if (getrandom(&hash_seed, sizeof(hash_seed), GRND_NONBLOCK) != sizeof(hash_seed))
 		hash_seed = (uintptr_t)&hash_seed;
 }

@@ -32,8 +32,7 @@ static inline uint64_t hash_bytes(const void *bytes, size_t len)
 	return state;
 }
 
-/* An open-addressed index over entries that live in an array of the owner's. All zeroes is empty.
- */
+/* An open-addressed index over entries in a separate array. A zeroed index is empty. */
 struct hash_index {
 	struct hash_slot {
 		uint32_t hash;
@@ -45,7 +44,7 @@ struct hash_index {
 void hash_index_grow(struct hash_index *index);
 void hash_index_release(struct hash_index *index);
 
-/* Gives the position of the entry with `key`, in an array of `size`-byte entries that each begin
+/* Returns the position of the entry with `key`, in an array of `size`-byte entries that each begin
  * with a `key_size`-byte key. A key that is new gets the next position, `index->used - 1`. */
 static inline uint32_t hash_index_place(struct hash_index *index, const void *entries, size_t size,
 					const void *key, size_t key_size)
@@ -75,7 +74,7 @@ static inline uint32_t hash_index_place(struct hash_index *index, const void *en
 		struct hash_index index; \
 	}
 
-/* Gives the position of the entry whose first `key_size` bytes equal those of `*entry`, appending
+/* Returns the position of the entry whose first `key_size` bytes equal those of `*entry`, appending
  * a copy of `*entry` if there is none. */
 #define set_place(set, entry, key_size)                                                          \
 	({                                                                                       \
@@ -87,7 +86,7 @@ static inline uint32_t hash_index_place(struct hash_index *index, const void *en
 		place_;                                                                          \
 	})
 
-/* The same, where the whole entry is the key. */
+/* Like set_place(), with the whole entry as the key. */
 #define set_intern(set, entry) set_place(set, entry, sizeof(*(set)->at))
 
 #define set_release(set)                           \

@@ -5,7 +5,7 @@ static size_t home_of(const struct intmap *map, uint64_t key)
 	return hash_word(hash_seed, key) & (map->size - 1);
 }
 
-/* The slot that holds `key`, or the free one where it belongs. */
+/* Returns the slot that holds `key`, or the free slot where it belongs. */
 static struct intmap_slot *find(const struct intmap *map, uint64_t key)
 {
 	size_t at = home_of(map, key);
@@ -77,7 +77,7 @@ void intmap_sweep(struct intmap *map, bool (*drop)(void *value, void *context), 
 		}
 	}
 	if (map->len != before)
-		resize(map); /* mends the probe sequences and returns memory */
+		resize(map); /* repairs the probe sequences and frees memory */
 }
 
 void intmap_release(struct intmap *map)

@@ -1,5 +1,5 @@
-/* A map from integers to non-NULL pointers, with removal. It owns no values. All zeroes is empty.
- */
+/* A map from integers to non-NULL pointers, with removal. It does not own the values. A zeroed map
+ * is empty. */
 #pragma once
 
 #include "libbase/hash.h"
@@ -13,9 +13,9 @@ struct intmap {
 };
 
 void *intmap_get(const struct intmap *map, uint64_t key);
-/* Gives the value that was replaced, or NULL. */
+/* Returns the value that was replaced, or NULL. */
 void *intmap_put(struct intmap *map, uint64_t key, void *value);
-/* Gives the value that was removed, or NULL. */
+/* Returns the value that was removed, or NULL. */
 void *intmap_remove(struct intmap *map, uint64_t key);
 /* Removes every entry for which `drop`, which may free the value, returns true. */
 void intmap_sweep(struct intmap *map, bool (*drop)(void *value, void *context), void *context);

@@ -1,11 +1,11 @@
-/* Searching; and a stable radix sort of structs that begin with their key, a uint64_t. That is
- * inline so that each caller's copy moves elements of a known size. */
+/* Binary search, and a stable radix sort of structs that begin with a uint64_t key. The sort is
+ * inline so that the element size is a constant in each caller. */
 #pragma once
 
 #include "libbase/util.h"
 
-/* A binary search: the first `index` below `count` for which the condition holds, or `count`. Once
- * it holds, it must hold for all later ones. */
+/* A binary search: returns the first `index` below `count` for which the condition holds, or
+ * `count`. Once the condition holds, it must hold for all later indexes. */
 #define FIRST_WHERE(index, count, condition)                      \
 	({                                                        \
 		size_t low_ = 0;                                  \
@@ -30,7 +30,7 @@ static inline uint64_t sort_key(const void *items, size_t at, size_t size)
 	return key;
 }
 
-/* Leaves the sorted elements in `result`, and `items` in disorder. */
+/* Writes the sorted elements to `result`, and uses `items` as scratch space. */
 __attribute__((always_inline)) static inline void sort_into(void *items, void *result, size_t count,
 							    size_t size)
 {

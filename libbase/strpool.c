@@ -1,6 +1,6 @@
 #include "libbase/strpool.h"
 
-/* The text's slot, or the free one that it would take. */
+/* Returns the text's slot, or the free slot where it belongs. */
 static struct hash_slot *slot_of(const struct strpool *pool, const char *text)
 {
 	const struct hash_index *index = &pool->index;

@@ -1,5 +1,5 @@
 /* Numbers distinct strings in order of arrival. Number 0 is the empty string, which stands for
- * "unknown" everywhere. The strings never move. All zeroes is an empty pool. */
+ * "unknown" everywhere. The strings never move. A zeroed pool is empty. */
 #pragma once
 
 #include "libbase/cursor.h"
@@ -11,7 +11,7 @@ struct strpool {
 };
 
 uint32_t strpool_add(struct strpool *pool, const char *text); /* NULL counts as empty */
-/* Its number, or 0 if it is not there. */
+/* Returns the text's number, or 0 if it is not in the pool. */
 uint32_t strpool_find(const struct strpool *pool, const char *text);
 void strpool_release(struct strpool *pool);
 void strpool_encode(const struct strpool *pool, struct buf *out);

@@ -10,7 +10,8 @@ void symtab_add(struct symtab *table, uint64_t start, uint64_t size, const char 
 		if (start < last->start + last->size)
 			return;
 	}
-	/* A module's addresses count from .text, so a function just below it ends at the top. */
+	/* A module's addresses are relative to .text, so the end of a function just below .text
+	 * wraps around to 0. */
 	if (size && start + size == 0)
 		size--;
 	if (!size || size > UINT32_MAX || start + size < start || table->names.len > INT32_MAX)

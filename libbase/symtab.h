@@ -1,5 +1,5 @@
-/* Named address ranges, sorted and disjoint. An address between two ranges has no name. All zeroes
- * is an empty table. */
+/* Named address ranges, sorted and disjoint. An address between two ranges has no name. A zeroed
+ * table is empty. */
 #pragma once
 
 #include "libbase/cursor.h"
@@ -15,7 +15,7 @@ struct symtab {
 	struct buf names;
 };
 
-/* Appends a range. One that is empty, or starts before the last one's end, is ignored. */
+/* Appends a range. Ignores an empty range, and one that starts before the previous one ends. */
 void symtab_add(struct symtab *table, uint64_t start, uint64_t size, const char *name);
 const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
 /* The number of ranges that start below the address. */

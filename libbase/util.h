@@ -17,7 +17,8 @@
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* Not xcalloc() and its kin: libbfd would call ours in place of libiberty's. */
+/* These are not named xcalloc() and so on, because libbfd would call them instead of
+ * libiberty's. */
 NOT_NULL void *ecalloc(size_t count, size_t size);
 NOT_NULL void *erealloc(void *old, size_t count, size_t size);
 NOT_NULL char *estrdup(const char *text);
@@ -25,10 +26,10 @@ NOT_NULL char *estrndup(const char *text, size_t len);
 NOT_NULL PRINTF(1) char *eformat(const char *format, ...);
 NOT_NULL __attribute__((format(printf, 1, 0))) char *evformat(const char *format, va_list args);
 
-/* Has freed memory used again, by any thread, before the kernel is asked for more: a page fault
- * costs more than most of what is done with a page here. */
+/* Tunes malloc so that any thread reuses freed memory before asking the kernel for more. A page
+ * fault costs more than most of the work that Everprof does with a page. */
 void memory_prefer_reuse(void);
-/* Gives free memory back to the kernel, which after the call above nothing else does. */
+/* Returns free memory to the kernel, which malloc rarely does after memory_prefer_reuse(). */
 void memory_trim(void);
 
 /* For scoped(): takes the address of any pointer variable. */
@@ -50,7 +51,7 @@ static inline bool streq(const char *a, const char *b)
 	return strcmp(a, b) == 0;
 }
 
-/* A growable array; all zeroes is empty. Growth moves the elements. */
+/* A growable array; a zeroed one is empty. Growth moves the elements. */
 #define VEC(type)                \
 	struct {                 \
 		type *at;        \
@@ -65,7 +66,7 @@ NOT_NULL void *vec_grow(void *at, size_t *cap, size_t need, size_t size);
 			(vec)->at = vec_grow((vec)->at, &(vec)->cap, need, sizeof(*(vec)->at)); \
 	} while (0)
 
-/* Appends a value and gives its address. The value must not refer to the array itself. */
+/* Appends a value and returns its address. The value must not refer to the array itself. */
 #define vec_add(vec, ...)                                    \
 	({                                                   \
 		__typeof__(*(vec)->at) added_ = __VA_ARGS__; \

@@ -26,7 +26,7 @@ enum {
 	FIRST_ENTRY
 };
 
-/* The values that setters may keep. */
+/* Option values are never freed, so setters may keep pointers to them. */
 static struct texts values;
 static VEC(const struct cli_option *) given;
 

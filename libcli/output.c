@@ -56,7 +56,7 @@ static bool fits_the_screen(const struct buf *text)
 	return lines < (screen.ws_row ? screen.ws_row : 24);
 }
 
-/* Gives false if no pager showed the text. */
+/* Returns false if no pager showed the text. */
 static bool page(const struct buf *text)
 {
 	const char *chosen = getenv("EVERPROF_PAGER") ? getenv("EVERPROF_PAGER") : getenv("PAGER");
@@ -73,16 +73,15 @@ static bool page(const struct buf *text)
 		return false;
 	setenv("LESS", "FRSX", 0);
 	if (getenv("SUDO_UID"))
-		setenv("LESSSECURE", "1",
-		       0); /* a right to run reports is no right to a root shell */
+		setenv("LESSSECURE", "1", 0); /* sudo for reports must not give a root shell */
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
 	int errnum = posix_spawn(&pid, shell, &actions, NULL, argv, environ);
 
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[0]);
-	signal(SIGPIPE, SIG_IGN); /* the reader may leave early */
-	signal(SIGINT, SIG_IGN);  /* it is for the pager */
+	signal(SIGPIPE, SIG_IGN); /* the pager may exit early */
+	signal(SIGINT, SIG_IGN);  /* Ctrl-C is meant for the pager */
 	error_free(fd_write_all(ends[1], text->data, text->len));
 	close(ends[1]);
 	if (!errnum)

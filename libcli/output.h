@@ -18,5 +18,5 @@ struct output_settings {
 extern const struct cli_option output_options[];
 
 bool output_has_colour(const struct output_settings *settings);
-/* Writes the whole result, and waits until the pager, if any, was left. */
+/* Writes the whole result, and waits for the pager, if any, to exit. */
 MUST_USE struct error *output_write(const struct output_settings *settings, const struct buf *text);

@@ -5,5 +5,5 @@
 
 /* With a `total` of 0, `done` counts bytes. Cheap enough to call often. */
 void progress_show(const char *doing, uint64_t done, uint64_t total);
-/* Call it before anything else is said. */
+/* Erases the bar. Call it before printing anything else. */
 void progress_end(void);

@@ -1,4 +1,4 @@
-/* What a program tells its user apart from results: on stderr, or in the system log. */
+/* Messages to the user, other than results. They go to stderr or to the system log. */
 #pragma once
 
 #include "libbase/error.h"
@@ -11,7 +11,7 @@ enum exit_code {
 /* From now on, messages go to the system log. */
 void say_to_syslog(void);
 PRINTF(1) void say(const char *format, ...);
-/* Says each note as a warning, and empties the list. */
+/* Prints each note as a warning, and empties the list. */
 void say_notes(struct texts *notes);
-/* Says the cause and the remedy, frees the error, and gives the exit code for it: 0 for NULL. */
+/* Prints the cause and the remedy, frees the error, and returns the exit code: 0 for NULL. */
 int say_error(struct error *err);

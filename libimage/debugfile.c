@@ -7,15 +7,15 @@
 #include "libbase/text/text.h"
 #include "libimage/facts.h"
 
-struct places {
+struct search_paths {
 	struct texts by_link; /* must match the CRC, which tells apart builds with one build id */
 	struct texts by_id;
 };
 
-static void places_release(struct places *places)
+static void search_paths_release(struct search_paths *paths)
 {
-	texts_release(&places->by_link);
-	texts_release(&places->by_id);
+	texts_release(&paths->by_link);
+	texts_release(&paths->by_id);
 }
 
 char *debug_path_by_id(const char *dir, const char *build_id)
@@ -24,7 +24,7 @@ char *debug_path_by_id(const char *dir, const char *build_id)
 		       build_id + strnlen(build_id, 2));
 }
 
-static void list_places(const struct debug_search *search, struct places *out)
+static void list_paths(const struct debug_search *search, struct search_paths *out)
 {
 	const char *id = search->build_id;
 	const char *link = search->debuglink;
@@ -54,7 +54,7 @@ static void list_places(const struct debug_search *search, struct places *out)
 	}
 }
 
-static int open_place(const struct debug_search *search, const char *path)
+static int open_path(const struct debug_search *search, const char *path)
 {
 	return search->open ? search->open(search->context, path) : debug_path_open(path);
 }
@@ -62,7 +62,7 @@ static int open_place(const struct debug_search *search, const char *path)
 static bool any_exists(const struct debug_search *search, const struct texts *paths)
 {
 	vec_each(path, paths) {
-		scoped(fd_close) int fd = open_place(search, *path);
+		scoped(fd_close) int fd = open_path(search, *path);
 
 		if (fd >= 0)
 			return true;
@@ -72,10 +72,10 @@ static bool any_exists(const struct debug_search *search, const struct texts *pa
 
 bool debug_file_may_exist(const struct debug_search *search)
 {
-	scoped(places_release) struct places places = { 0 };
+	scoped(search_paths_release) struct search_paths paths = { 0 };
 
-	list_places(search, &places);
-	return any_exists(search, &places.by_link) || any_exists(search, &places.by_id);
+	list_paths(search, &paths);
+	return any_exists(search, &paths.by_link) || any_exists(search, &paths.by_id);
 }
 
 int debug_path_open(const char *path)
@@ -119,7 +119,7 @@ static int attach_first(struct worker *worker, const struct debug_search *search
 	vec_each(path, paths) {
 		if (*is_lost)
 			break;
-		scoped(fd_close) int fd = open_place(search, *path);
+		scoped(fd_close) int fd = open_path(search, *path);
 
 		if (fd < 0)
 			continue;
@@ -142,14 +142,14 @@ static int attach_first(struct worker *worker, const struct debug_search *search
 int debug_file_find(struct worker *worker, const struct debug_search *search, struct texts *notes,
 		    uint32_t *flags)
 {
-	scoped(places_release) struct places places = { 0 };
-	bool is_lost = false; /* the worker's image */
+	scoped(search_paths_release) struct search_paths paths = { 0 };
+	bool is_lost = false; /* whether the worker has lost its image */
 
 	*flags = 0;
-	list_places(search, &places);
-	int fd = attach_first(worker, search, &places.by_link, "", notes, flags, &is_lost);
+	list_paths(search, &paths);
+	int fd = attach_first(worker, search, &paths.by_link, "", notes, flags, &is_lost);
 
 	return fd >= 0 ? fd
-		       : attach_first(worker, search, &places.by_id, search->build_id, notes, flags,
+		       : attach_first(worker, search, &paths.by_id, search->build_id, notes, flags,
 				      &is_lost);
 }

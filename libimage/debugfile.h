@@ -15,20 +15,20 @@ struct debug_search {
 	void *context;
 };
 
-/* Where the debug file of a build lies below a directory of them. To be freed. */
+/* Returns the path of a debug file under `dir`/.build-id. The caller frees it. */
 char *debug_path_by_id(const char *dir, const char *build_id);
-/* Whether a file lies in any of the places. Needs no worker. */
+/* Whether a file exists at any of the paths to search. Needs no worker. */
 bool debug_file_may_exist(const struct debug_search *search);
-/* Opens a path that a binary chose. Refuses all but regular files, and those of /proc, /sys and
- * their kin, which are devices in all but name. Gives -1 on failure. */
+/* Opens a path that was read from a binary. Accepts only regular files, and none on /proc, /sys or
+ * similar file systems, where files behave like devices. Returns -1 on failure. */
 int debug_path_open(const char *path);
 
-/* Gives the worker one file, if it has `build_id` or, where that is empty, `crc`. */
+/* Offers the worker a debug file, which must match `build_id`, or `crc` if `build_id` is empty. */
 MUST_USE struct error *debug_file_offer(struct worker *worker, int fd, const char *build_id,
 					uint32_t crc, uint32_t *flags);
-/* Gives the worker the first file that matches, and returns its descriptor, which the caller
- * closes, and its image flags; or -1. Files that belong to another build are refused with a note;
- * `notes` may be NULL. A file that the worker does not survive ends the search, and the worker then
- * holds no image. */
+/* Attaches the first matching debug file to the worker, and sets `flags` to its image flags.
+ * Returns its descriptor, which the caller closes, or -1. Files of another build are refused with a
+ * note; `notes` may be NULL. If a file kills the worker, the search ends and the worker holds no
+ * image. */
 int debug_file_find(struct worker *worker, const struct debug_search *search, struct texts *notes,
 		    uint32_t *flags);

@@ -29,7 +29,7 @@ static void finish_id(struct sha256_ctx *state, char id[IMAGE_ID_TEXT])
 	text_hex(digest, IMAGE_ID_TEXT / 2, id);
 }
 
-/* Where the thread goes on if the file that it has mapped is cut short. */
+/* Where the thread jumps on SIGBUS, which it gets if the mapped file is truncated. */
 static _Thread_local sigjmp_buf *volatile recovery;
 
 static void on_bus_error(int number)
@@ -59,7 +59,7 @@ static bool hash_mapped(struct sha256_ctx *state, const uint8_t *bytes, size_t l
 	return true;
 }
 
-/* Mapped, because copying a file out of the page cache takes half as long as hashing it. */
+/* Uses mmap, because copying a file out of the page cache takes half as long as hashing it. */
 static struct error *hash_window(struct sha256_ctx *state, int fd, off_t offset, size_t len)
 {
 	void *bytes = mmap(NULL, len, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, offset);

@@ -12,5 +12,6 @@ MUST_USE struct error *image_id_of_file(int fd, char id[IMAGE_ID_TEXT]);
 void image_id_of_bytes(const void *bytes, size_t len, char id[IMAGE_ID_TEXT]);
 /* The checksum that DWARF 5 keeps for a source file. */
 void md5_of_bytes(const void *bytes, size_t len, char md5[MD5_TEXT]);
-/* A number that is the same for the same bytes within one process, and tells nothing else. */
+/* Returns a hash with a secret key. Within one process, equal bytes give equal results, but the
+ * result reveals nothing else about them. */
 uint64_t digest_disguise(const void *bytes, size_t len);

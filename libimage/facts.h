@@ -1,4 +1,4 @@
-/* What an image's headers say. */
+/* The facts in an image's headers: build id, debug link, segments and contents. */
 #pragma once
 
 #include "libbase/cursor.h"
@@ -9,20 +9,19 @@
 enum image_flag {
 	IMAGE_ALL_SYMBOLS = 1 << 0, /* it has a .symtab with local symbols */
 	IMAGE_HAS_LINES = 1 << 1,
-	IMAGE_ONLY_GO_LINES = 1 << 2, /* they are those of Go's runtime, and DWARF would say more */
+	IMAGE_ONLY_GO_LINES = 1 << 2, /* the lines come from Go's table; DWARF would say more */
 	IMAGE_HAS_TEXT = 1 << 3,      /* a .text with contents, which a separate debug file lacks */
 };
 
-/* Executable bytes. */
+/* An executable segment. */
 struct segment {
 	uint64_t offset; /* in the file */
 	uint64_t size;
 	uint64_t address; /* at link time */
 };
 
-/* All zeroes is empty. */
-/* A module's start-up code lies at a random distance from the rest, so it gets addresses from here
- * on. */
+/* A module's init code is loaded at a random distance from the rest, so it is given fixed addresses
+ * that start here. */
 #define MODULE_INIT_ADDRESS 0x40000000
 
 struct image_facts {
@@ -33,9 +32,9 @@ struct image_facts {
 	VEC(struct segment) segments;
 };
 
-/* Whether it is hex that may become part of a path. */
+/* Whether the text is a well-formed build id, and so safe to use in a path. */
 bool is_build_id(const char *text);
-/* Gives false if no segment holds that offset. */
+/* Converts a file offset to a link-time address. Returns false if no segment holds the offset. */
 bool image_address(const struct image_facts *facts, uint64_t offset, uint64_t *address);
 /* These bytes are both the worker's reply and the stored form. */
 void image_facts_encode(const struct image_facts *facts, struct buf *out);

@@ -1,4 +1,4 @@
-/* Questions about a binary, put to a worker. A worker holds one image at a time. */
+/* Queries about a binary, which a worker answers. A worker holds one image at a time. */
 #pragma once
 
 #include "libbase/strpool.h"
@@ -7,18 +7,20 @@
 #include "libimage/worker.h"
 
 MUST_USE struct error *image_open(struct worker *worker, int fd, struct image_facts *out);
-/* Lets go of the image and its debug file. */
+/* Closes the image and its debug file. */
 void image_close(struct worker *worker);
-/* For the kernel or a module, once its files are open: from now on, addresses are those by which
- * `sampled` goes. */
+/* Call it for the kernel or a module, once its files are open. Later requests then use the same
+ * addresses as `sampled`. */
 MUST_USE struct error *image_place(struct worker *worker, const struct symtab *sampled);
-/* The names are as the file spells them, mangled; see naming.h for what may follow them. */
+/* The names are mangled, as in the file. See naming.h for the suffixes that may follow them. */
 MUST_USE struct error *image_symbols(struct worker *worker, struct symtab *out);
 
-/* The same by OProfile's rules: a symbol runs up to the next, and stubs have none. */
+/* Like image_symbols(), by OProfile's rules: a symbol extends to the next, and PLT stubs have no
+ * symbols. */
 MUST_USE struct error *image_classic_symbols(struct worker *worker, struct symtab *out);
 
-/* What binutils would say of an address. All zeroes is empty. */
+/* The file format, section and bytes at an address, as binutils shows them. A zeroed one is
+ * empty. */
 struct excerpt {
 	char format[48], section[64];
 	uint64_t section_end;
@@ -32,7 +34,7 @@ MUST_USE struct error *image_excerpt(struct worker *worker, uint64_t address, ui
 				     struct excerpt *out);
 void excerpt_release(struct excerpt *excerpt);
 
-/* The functions that the unwind information knows, without names. */
+/* Lists the address ranges of the functions in .eh_frame, without names. */
 MUST_USE struct error *image_bounds(struct worker *worker, struct symtab *out);
 
 struct definition {
@@ -40,12 +42,12 @@ struct definition {
 	enum definition_kind kind;
 };
 
-/* Finds a function or variable by its name, mangled or not. Gives how many there are, and the
- * first. */
+/* Finds a function or variable by its name, mangled or not. Sets `count` to the number of matches,
+ * and `out` to the first. */
 MUST_USE struct error *image_look_up(struct worker *worker, const char *name, size_t *count,
 				     struct definition *out);
 
-/* A file that holds part of the DWARF. */
+/* A further file that holds part of the DWARF, and that the worker needs. */
 struct want {
 	enum supplement kind;
 	const char *id; /* hex */
@@ -53,7 +55,7 @@ struct want {
 	const char *directory; /* in which the compiler ran; may be empty */
 };
 
-/* All zeroes is empty. */
+/* A zeroed struct is empty. */
 struct wants {
 	struct want *at;
 	size_t len, cap;
@@ -67,7 +69,7 @@ void wants_release(struct wants *wants);
 /* The worker refuses a file that belongs to another build. */
 MUST_USE struct error *image_supply(struct worker *worker, enum supplement kind, int fd);
 
-/* Members are numbers in the strings of an image_lines. */
+/* Both members are string numbers in image_lines.strings. */
 struct source_file {
 	uint32_t path; /* as the compiler spelt it */
 	uint32_t md5;  /* hex; empty if the compiler kept none */
@@ -77,11 +79,11 @@ struct source_line {
 	uint32_t file;
 	uint32_t line;	    /* 0 for code that belongs to no one line */
 	uint32_t call_site; /* the earlier entry into which this one was inlined, plus one; or 0 */
-	uint32_t function;  /* the one that has the line; see enum line_detail */
+	uint32_t function;  /* the function with this line; see enum line_detail */
 	uint32_t function_line, discriminator;
 };
 
-/* All zeroes is empty. */
+/* A zeroed struct is empty. */
 struct image_lines {
 	struct strpool strings;
 	VEC(struct source_file) files;
@@ -94,14 +96,14 @@ MUST_USE struct error *image_lines(struct worker *worker, const uint64_t *addres
 				   enum line_detail detail, struct image_lines *out);
 void image_lines_release(struct image_lines *lines);
 
-/* Members that hold text are numbers in a pool. */
+/* `name` and `path` are string numbers in the caller's pool. */
 struct variable_at {
-	uint32_t name;	 /* 0 if none lies there */
-	uint32_t path;	 /* to a part of it, such as "[2].hits" */
-	uint64_t offset; /* within that */
+	uint32_t name;	 /* 0 if no variable is at the address */
+	uint32_t path;	 /* the member or element, such as "[2].hits" */
+	uint64_t offset; /* within that member or element */
 };
 
-/* Fills one of `out` for each of the ascending addresses. */
+/* Fills one element of `out` for each address. The addresses must ascend. */
 MUST_USE struct error *image_variables(struct worker *worker, const uint64_t *addresses,
 				       size_t count, struct strpool *strings,
 				       struct variable_at *out);
@@ -125,6 +127,6 @@ void instructions_release(struct instructions *instructions);
 /* Has the worker compile the unwind table of the image that it holds. */
 MUST_USE struct error *image_unwind_table(struct worker *worker, struct buf *out);
 
-/* Appends one text for each name: as a programmer writes it, or empty if it is not mangled. */
+/* Appends the demangled form of each name, or an empty string if the name is not mangled. */
 MUST_USE struct error *names_demangle(struct worker *worker, const char *const *names, size_t count,
 				      struct texts *out);

@@ -3,7 +3,7 @@
 #include "libbase/sort.h"
 #include "libbase/text/text.h"
 
-/* The name that a programmer would have written: malloc, not __libc_malloc. */
+/* Sorts first the name that a programmer would have written: malloc, not __libc_malloc. */
 static int best_first(const void *left, const void *right)
 {
 	const struct candidate *a = left;
@@ -29,7 +29,8 @@ static int classic_first(const void *left, const void *right)
 	return order ? order : best_first(left, right);
 }
 
-/* Versions of one name, and what toolchains add for calls within a library, say nothing. */
+/* Whether an alias is worth listing. Other versions of a listed name are not, nor are the aliases
+ * that toolchains add for calls within a library. */
 static bool adds_a_name(const struct candidate *alias, const struct candidate *const *listed,
 			size_t count)
 {
@@ -45,7 +46,7 @@ static bool adds_a_name(const struct candidate *alias, const struct candidate *c
 	       !strstr(alias->name, ".localalias");
 }
 
-/* Gives the text of the symbols at one address, and leaves the best of them first. */
+/* Sorts the symbols at one address, best first, and returns the best name with its aliases. */
 static const char *spell(struct candidate *same, size_t count, bool is_classic, struct buf *text)
 {
 	const struct candidate *listed[MAX_ALIASES + 1] = { same };

@@ -1,12 +1,12 @@
-/* From the symbols that a file lists, with their aliases and overlaps, to one name for an address.
- */
+/* Chooses one name for each address from a file's symbols, which may be aliases or overlap. */
 #pragma once
 
 #include "libbase/symtab.h"
 
-/* A symbol's text is its name; then perhaps the source file of a static function, after this; */
+/* A symbol's text starts with its name. For a static function, this mark and its source file may
+ * follow. */
 #define SYMBOL_FILE "\x1e"
-/* then its other names, each after this. */
+/* Last come the symbol's aliases, each after this mark. */
 #define SYMBOL_ALIAS "\x1f"
 #define SYMBOL_MARKS SYMBOL_FILE SYMBOL_ALIAS
 #define MAX_ALIASES 64
@@ -22,12 +22,12 @@ enum binding {
 	BINDING_GLOBAL,
 	BINDING_WEAK,
 	BINDING_LOCAL,
-	BINDING_MARKER, /* bounds a region, and names code only if nothing else does */
+	BINDING_MARKER, /* marks a region's edge; names code only if no other symbol does */
 };
 
 struct candidate {
 	uint64_t start;
-	uint64_t size;	/* 0 if it has none: it then ends at the next symbol, or at `limit` */
+	uint64_t size;	/* if 0, the symbol ends at the next one, or at `limit` */
 	uint64_t limit; /* the end of its section */
 	const char *name;
 	enum binding binding;
@@ -39,6 +39,6 @@ struct candidates {
 	bool is_classic; /* chooses among aliases as OProfile does */
 };
 
-/* Fills an empty table, and releases the candidates. Neither the choice among aliases nor the list
- * of the others depends on their order. A symbol that lies within another is part of that one. */
+/* Fills an empty table, and releases the candidates. The result does not depend on their order. A
+ * symbol that lies within another counts as part of the outer one. */
 void candidates_settle(struct candidates *candidates, struct symtab *out);

@@ -21,7 +21,7 @@ static struct error *await(int socket, short events, int64_t deadline)
 	return NULL;
 }
 
-/* Moves `len` bytes one way. `message` holds the descriptor that goes with the first of them. */
+/* Sends or receives `len` bytes. `message` holds the descriptor that goes with the first byte. */
 static struct error *transfer(int socket, bool sending, void *bytes, size_t len,
 			      struct msghdr *message, int64_t deadline)
 {

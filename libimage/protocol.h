@@ -10,25 +10,27 @@
 #define LARGEST_MESSAGE ((size_t)512 << 20)
 
 enum request {
-	/* With a descriptor. Replies with its facts. */
+	/* Carries the descriptor of a binary. Replies with its image_facts. */
 	REQUEST_OPEN,
-	/* With the descriptor of a debug file. The body has a build id or else, after an empty one,
-	 * a CRC, which the file must match. Replies with the file's facts. */
+	/* Carries the descriptor of a debug file. The body has a build id and a CRC. The file must
+	 * match the build id, or the CRC if the id is empty. Replies with the file's
+	 * image_facts. */
 	REQUEST_ATTACH,
 	/* Does nothing. */
 	REQUEST_PING,
-	/* For the kernel or a module, once its files are open. The body has a symtab of what was
-	 * sampled, by whose addresses later requests go. */
+	/* For the kernel or a module, once its files are open. The body has a symtab of the sampled
+	 * symbols. Later requests use the same addresses as that symtab. */
 	REQUEST_PLACE,
-	/* Replies with a symtab. Any body has it follow OProfile's rules, if no earlier request
-	 * needed the symbols. */
+	/* Replies with a symtab. A non-empty body selects OProfile's rules, unless an earlier
+	 * request has already loaded the symbols. */
 	REQUEST_SYMBOLS,
 	/* Replies with a symtab of the functions in .eh_frame, without names. */
 	REQUEST_BOUNDS,
 	/* The body has a count and ascending addresses, as differences. Replies with the files that
 	 * their lines need, each (enum supplement, id, path, directory). */
 	REQUEST_WANTS,
-	/* With the descriptor of such a file. The body has its enum supplement. */
+	/* Carries the descriptor of a file that REQUEST_WANTS listed. The body has its enum
+	 * supplement. */
 	REQUEST_SUPPLY,
 	/* The body has addresses as above, and an enum line_detail. Replies with a
 	 * string pool; a count of files, each (path, MD5); a count of lines, each (file, line, the
@@ -40,7 +42,7 @@ enum request {
 	REQUEST_DISASSEMBLE,
 	/* The body has names. Replies with each demangled, or empty if it is not mangled. */
 	REQUEST_DEMANGLE,
-	/* With the descriptor of a JIT runtime's file; see libimage/jit/. */
+	/* Carries the descriptor of a perf map or jitdump; see libimage/jit/. */
 	REQUEST_JIT,
 	/* Replies with the unwind table. */
 	REQUEST_UNWIND,
@@ -56,7 +58,7 @@ enum request {
 
 /* A file to which DWARF refers. */
 enum supplement {
-	SUPPLEMENT_SHARED, /* what dwz found in several binaries */
+	SUPPLEMENT_SHARED, /* dwz's file of parts that several binaries share */
 	SUPPLEMENT_SPLIT,  /* a .dwo, or a .dwp that packs many */
 	SUPPLEMENT_COUNT
 };
@@ -71,8 +73,7 @@ enum definition_kind {
 enum line_detail {
 	LINES_PLAIN,
 	LINES_NAMED,	    /* with the names of inlined functions */
-	LINES_FOR_COMPILER, /* with every function's linkage name and first line, and discriminators
-			     */
+	LINES_FOR_COMPILER, /* with linkage names, first lines and discriminators */
 };
 
 enum syntax {

@@ -74,7 +74,7 @@ static struct error *start_child(struct worker *worker, int64_t deadline)
 	return message_send(worker->control, 0, &empty, theirs, deadline);
 }
 
-/* It never writes to `control`. */
+/* The worker never writes to `control`, so a readable socket means that it has ended. */
 static bool has_ended(const struct worker *worker, int timeout_ms)
 {
 	return poll(&(struct pollfd){ .fd = worker->control, .events = POLLIN }, 1, timeout_ms) > 0;
@@ -119,11 +119,12 @@ void worker_stop(struct worker *worker)
 	worker_forget(worker);
 	if (!worker->pid)
 		return;
-	/* Let it reap its child, whose CPU time then counts as ours. */
+	/* Let the worker reap its child, whose CPU time then counts as ours. */
 	shutdown(worker->control, SHUT_WR);
 	has_ended(worker, TIMEOUT_TO_END_MS);
 	close(worker->control);
-	/* Without CAP_KILL the signal is refused, but the closed socket ends a sound worker. */
+	/* Without CAP_KILL the signal is refused, but a healthy worker exits when the socket
+	 * closes. */
 	kill(worker->pid, SIGKILL);
 	while (waitpid(worker->pid, NULL, 0) < 0 && errno == EINTR)
 		continue;

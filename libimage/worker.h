@@ -1,17 +1,18 @@
-/* The client's end of the sandboxed worker, which alone parses binaries. Its process starts at the
- * first call, and again after one that it did not survive. Use from the thread that first calls. */
+/* The client's end of the sandboxed worker, the only process that parses binaries. The process
+ * starts at the first call, and restarts after it dies. Use a worker only from the thread that
+ * first calls it. */
 #pragma once
 
 #include "libimage/protocol.h"
 
-/* All zeroes is ready for use. */
+/* A zeroed struct is ready for use. */
 struct worker {
 	int64_t timeout; /* for one call; 0 is a minute */
 	int pid;	 /* 0 when there is no process */
 	int control;
-	bool has_child; /* which serves one image, over `socket` */
+	bool has_child; /* a child process serves one image, over `socket` */
 	int socket;
-	unsigned deaths; /* calls that ended it; those that took too long do not count */
+	unsigned deaths; /* calls during which the worker died, not counting timeouts */
 	struct buf reply;
 };
 
@@ -19,9 +20,9 @@ struct worker {
  * ERROR_CORRUPT and leaves the worker as it was; after any other error it holds no image. */
 MUST_USE struct error *worker_call(struct worker *worker, enum request request,
 				   const struct buf *body, int fd, struct cursor *reply);
-/* Has the next call served by a fresh process, which has seen no file. */
+/* Makes a fresh child process, which has seen no file, serve the next call. */
 void worker_forget(struct worker *worker);
-/* Ends the process, and with it its hold on any file. The worker remains usable. */
+/* Ends the process, which releases its files. The next call starts a new process. */
 void worker_stop(struct worker *worker);
-/* Says whether the worker's program is installed and runs here. */
+/* Returns an error unless the worker's program is installed and runs here. */
 MUST_USE struct error *worker_check(void);

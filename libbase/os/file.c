@@ -286,7 +286,7 @@ uint64_t tree_size(int dir, const char *name)
 	return size;
 }
 
-/* Deleting a file alters its change time too, but then also its count of links. */
+/* Deleting a file also alters its ctime, so ctime is ignored if the link count has changed. */
 bool file_is_unchanged(int fd, const struct stat *before)
 {
 	struct stat now;

@@ -5,7 +5,7 @@
 
 #include "libbase/text/text.h"
 
-/* `dir` below the configured prefix, or NULL if it lies elsewhere. */
+/* Returns the part of `dir` after the configured prefix, or NULL if it is outside the prefix. */
 static const char *below_prefix(const char *dir)
 {
 	return text_after(dir, EXEC_PREFIX);

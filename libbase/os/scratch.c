@@ -10,13 +10,13 @@
 
 struct scratch {
 	char *path;
-	int janitor, lifeline;
+	int cleaner_pid, pipe_fd;
 };
 
 static VEC(struct scratch) made;
 
-/* The pipe closes when its maker ends, even by SIGKILL. */
-__attribute__((noreturn)) static void clear_up_after(int lifeline, const char *path)
+/* Removes `path` once the pipe closes, which happens when the parent ends, even by SIGKILL. */
+__attribute__((noreturn)) static void clear_up_after(int pipe_fd, const char *path)
 {
 	sigset_t all;
 	char byte;
@@ -24,7 +24,7 @@ __attribute__((noreturn)) static void clear_up_after(int lifeline, const char *p
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
 	setsid();
-	dup2(lifeline, STDIN_FILENO);
+	dup2(pipe_fd, STDIN_FILENO);
 	closefrom(STDOUT_FILENO);
 	while (read(STDIN_FILENO, &byte, 1) > 0)
 		continue;
@@ -34,8 +34,8 @@ __attribute__((noreturn)) static void clear_up_after(int lifeline, const char *p
 static void remove_all(void)
 {
 	vec_each(scratch, &made) {
-		close(scratch->lifeline);
-		waitpid(scratch->janitor, NULL, 0);
+		close(scratch->pipe_fd);
+		waitpid(scratch->cleaner_pid, NULL, 0);
 	}
 }
 
@@ -55,19 +55,19 @@ struct error *scratch_directory(const char **out)
 	if (!mkdtemp(path))
 		return error_remedy(error_os(errno, "cannot make a directory in %s", parent),
 				    "set TMPDIR to a writable directory with free space");
-	int janitor = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+	int cleaner_pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
 
-	if (janitor < 0) {
+	if (cleaner_pid < 0) {
 		struct error *err = error_os(errno, "cannot start a process");
 
 		rmdir(path);
 		return err;
 	}
-	if (!janitor)
+	if (!cleaner_pid)
 		clear_up_after(ends[0], path);
 	close(ends[0]);
 	if (!made.len)
 		atexit(remove_all);
-	*out = vec_add(&made, { TAKE(path), janitor, ends[1] })->path;
+	*out = vec_add(&made, { TAKE(path), cleaner_pid, ends[1] })->path;
 	return NULL;
 }

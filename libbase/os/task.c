@@ -4,7 +4,7 @@
 
 #include "libbase/os/file.h"
 
-/* As proc(5) numbers them. */
+/* The fields of /proc/PID/stat, numbered as in proc(5). */
 enum field {
 	PARENT = 4,
 	FLAGS = 9,
@@ -27,7 +27,7 @@ bool task_stat_read(uint32_t pid, bool sums_threads, struct task_stat *out)
 	ssize_t len = fd < 0 ? 0 : read(fd, text, sizeof(text) - 1);
 
 	text[MAX(len, 0)] = 0;
-	/* The name before it may hold anything, brackets too. */
+	/* The command name may hold any character, even ')', so look for the last one. */
 	char *at = strrchr(text, ')');
 
 	*out = (struct task_stat){ 0 };

@@ -1,4 +1,4 @@
-/* What /proc/PID/stat says of a process. */
+/* Reads /proc/PID/stat. */
 #pragma once
 
 #include "libbase/util.h"
@@ -7,9 +7,10 @@ struct task_stat {
 	char state;
 	uint32_t parent, threads;
 	uint64_t flags;
-	uint64_t ticks;	  /* of CPU time, with the children that it has reaped */
+	uint64_t ticks;	  /* CPU time, including that of reaped children */
 	uint64_t started; /* in ticks since the boot */
 };
 
-/* `ticks` is of all threads only with `sums_threads`, which costs time for each. */
+/* With `sums_threads`, `ticks` covers all threads, which is slower the more threads there are.
+ * Otherwise it covers only the main thread. */
 bool task_stat_read(uint32_t pid, bool sums_threads, struct task_stat *out);

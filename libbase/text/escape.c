@@ -32,7 +32,7 @@ static bool is_control(uint32_t code)
 	       (code >= 0x2066 && code <= 0x2069);
 }
 
-/* How much of the start is printable ASCII: nearly always all of it. */
+/* Returns the length of the leading printable ASCII, which is nearly always the whole text. */
 static size_t plain_length(const char *text, size_t len)
 {
 	size_t plain = 0;

@@ -1,4 +1,4 @@
-/* Text files as editors and web pages leave them. */
+/* Cleans up text that was saved by an editor or pasted from a web page. */
 #include <iconv.h>
 
 #include "libbase/text/text.h"

@@ -1,4 +1,4 @@
-/* Reading what people type, and writing numbers for them. */
+/* String helpers, parsers for values that users type, and formatting of numbers. */
 #pragma once
 
 #include "libbase/buf.h"
@@ -13,10 +13,10 @@ const char *path_base(const char *path);
 void path_tidy(char *path);
 /* Appends the items of a comma-separated list, without surrounding blanks or empty items. */
 void text_split(const char *list, struct texts *out);
-/* Undoes what editors and web pages do to a file's text: UTF-16, line ends, odd blanks and quotes.
- */
+/* Cleans up a text file: converts UTF-16 to UTF-8, and replaces unusual line ends, spaces and
+ * quotes with plain ones. */
 MUST_USE struct error *text_normalise(struct buf *text);
-/* In place; gives the text. */
+/* Converts the text to lower case in place, and returns it. */
 char *text_lower(char *text);
 /* Writes 2 * `len` digits and a NUL. */
 void text_hex(const uint8_t *bytes, size_t len, char *out);
@@ -26,7 +26,7 @@ MUST_USE struct error *parse_integer(const char *text, uint64_t min, uint64_t ma
 MUST_USE struct error *parse_number(const char *text, uint64_t *out);
 /* "500ms", "10s", "1.5 hours", "1h30m"; a bare number is seconds. */
 MUST_USE struct error *parse_duration(const char *text, int64_t *out);
-/* For a duration that could well be meant in months. */
+/* Refuses the unit "M". Use it for durations where the user could mean months, not minutes. */
 MUST_USE struct error *refuse_lone_m(const char *duration);
 
 /* "2G", "500 MB", "1.5GiB", in powers of 1024; a bare number is bytes. */

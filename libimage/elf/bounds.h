@@ -1,4 +1,4 @@
-/* Where functions start and end, by the unwind information that stripping leaves. */
+/* Finds where functions start and end from .eh_frame, which survives stripping. */
 #pragma once
 
 #include "libimage/elf/elf_file.h"

@@ -40,7 +40,7 @@ static void read_segments(Elf *elf, struct image_facts *out)
 	}
 }
 
-/* A table that `strip -x` or `ld -x` thinned has no local functions. */
+/* A symbol table has no local functions after `strip -x` or `ld -x`. */
 static bool has_local_functions(Elf_Scn *table)
 {
 	Elf_Data *data = table ? elf_getdata(table, NULL) : NULL;

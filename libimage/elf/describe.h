@@ -1,4 +1,4 @@
-/* What an ELF file says of itself: its build id, segments and debug link, and what it holds. */
+/* Reads an ELF file's build id, segments and debug link, and whether it has symbols and lines. */
 #pragma once
 
 #include "libimage/elf/elf_file.h"

@@ -9,7 +9,7 @@
 #include "libimage/elf/inflate.h"
 #include "libimage/elf/relocate.h"
 
-/* A section that had to be changed to be read. */
+/* The inflated or relocated copy of a section. */
 struct section_copy {
 	Elf_Scn *section;
 	struct buf bytes;
@@ -41,7 +41,7 @@ struct error *elf_file_open(struct elf_file *file, int fd)
 	scoped(elf_file_close) struct elf_file outer = { .elf = elf_begin(fd, ELF_C_READ_MMAP,
 									  NULL) };
 
-	/* It is mapped now. An image may have thousands of files, so no descriptor is kept. */
+	/* The file is mapped now. An image may have thousands of files, so keep no descriptor. */
 	elf_cntl(outer.elf, ELF_C_FDDONE);
 	if (is_compressed(elf_file_bytes(&outer)))
 		return elf_file_inflate(file, elf_file_bytes(&outer));
@@ -126,14 +126,15 @@ bool elf_file_header(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *o
 	return true;
 }
 
-/* Steps over the header of a compressed section, and gives the size that it names. */
+/* If the section is compressed, steps over its header, sets `size` to the inflated size and returns
+ * true. */
 static bool take_packing(const struct elf_file *file, const GElf_Shdr *header, struct cursor *bytes,
 			 uint64_t *size)
 {
 	size_t word = gelf_getclass(file->elf) == ELFCLASS64 ? 8 : 4;
 
 	if (header->sh_flags & SHF_COMPRESSED) {
-		cursor_take(bytes, word); /* the method, which the data also shows */
+		cursor_take(bytes, word); /* the compression type, which the data also shows */
 		*size = cursor_fixed(bytes, word, file->big_endian);
 		cursor_take(bytes, word);
 	} else if (!(header->sh_flags & SHF_ALLOC) && bytes->len > 12 &&

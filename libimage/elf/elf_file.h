@@ -1,4 +1,4 @@
-/* An ELF file, and the image that several of them make up. */
+/* Reads ELF files. An image consists of a binary and its debug files. */
 #pragma once
 
 #include <gelf.h>
@@ -19,11 +19,11 @@ struct elf_file {
 /* A worker's process serves one image and then ends, so nothing here is ever released. */
 struct image {
 	struct elf_file code, debug;
-	struct elf_file mini; /* MiniDebugInfo, once asked for */
-	uint64_t bias;	      /* what the files' addresses have more than the client's */
+	struct elf_file mini; /* MiniDebugInfo, loaded on first use */
+	uint64_t bias;	      /* an address in the files minus the client's address */
 	bool is_classic;      /* its symbols follow OProfile's rules */
 
-	/* Each once asked for. */
+	/* These are loaded on first use. */
 	struct bfd *bfd; /* of `code` */
 	struct symtab symbols;
 	struct symtab slots;  /* of the global offset table */
@@ -35,22 +35,22 @@ struct image {
 MUST_USE struct error *elf_file_open(struct elf_file *file, int fd);
 MUST_USE struct error *elf_file_inflate(struct elf_file *file, struct cursor packed);
 void elf_file_close(struct elf_file *file);
-/* Whether it is a kernel module, or another object that was never linked. */
+/* Whether the file is a kernel module, or another object that was never linked. */
 bool elf_file_is_relocatable(const struct elf_file *file);
-/* Whether it ends before its table of sections does. */
+/* Whether the file ends before the end of its section table. */
 bool elf_file_is_cut_short(const struct elf_file *file);
 struct cursor elf_file_bytes(const struct elf_file *file);
 /* The checksum that .gnu_debuglink keeps. */
 uint32_t elf_file_crc(const struct elf_file *file);
 
-/* A section that has contents, or NULL. */
+/* Returns the first section with this name that has contents, or NULL. */
 Elf_Scn *elf_file_section(Elf *elf, const char *name);
-/* The next such after `after`, which may be NULL. */
+/* Like elf_file_section(), but starts after the section `after`, which may be NULL. */
 Elf_Scn *elf_file_next_section(Elf *elf, Elf_Scn *after, const char *name);
-/* With the address at which the section was placed. */
+/* Reads a section's header. If the file was placed, sh_addr is the section's placed address. */
 bool elf_file_header(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *out);
-/* A section's bytes, inflated, and relocated if it is debug information. Empty for NULL. Valid
- * until the file is closed. */
+/* Reads a section's bytes, inflated, and relocated if they are debug information. A NULL section is
+ * empty. The bytes are valid until the file is closed. */
 MUST_USE struct error *elf_file_read(struct elf_file *file, Elf_Scn *section, struct cursor *out);
-/* The same by name, and empty if it is missing or cannot be read. */
+/* Like elf_file_read(), by name. Returns no bytes if the section is missing or unreadable. */
 struct cursor elf_file_contents(struct elf_file *file, const char *name);

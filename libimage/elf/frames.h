@@ -1,4 +1,4 @@
-/* The entries of .eh_frame and .debug_frame, short of the instructions in them. */
+/* Parses the entries of .eh_frame and .debug_frame, but not the instructions in them. */
 #pragma once
 
 #include "libbase/cursor.h"
@@ -9,11 +9,11 @@ struct frames {
 	struct cursor bytes;
 	uint64_t address;
 	unsigned word;
-	bool is_eh; /* .eh_frame, as against .debug_frame */
+	bool is_eh; /* .eh_frame, not .debug_frame */
 	bool big_endian;
 };
 
-/* What the functions of a compilation unit share. */
+/* A common entry (CIE), which several functions share. */
 struct frames_common {
 	uint64_t code_unit, link;
 	int64_t data_unit;
@@ -27,14 +27,14 @@ struct frames_function {
 	struct cursor code;
 };
 
-/* Steps over an entry, and gives a cursor that ends with it and stands after its id. `common` is
- * the position of its common entry, or FRAMES_NO_COMMON if it is one. */
+/* Steps over an entry, and returns a cursor over the part after its id. Sets `common` to the
+ * position of its common entry, or to FRAMES_NO_COMMON if it is a common entry itself. */
 struct cursor frames_next(const struct frames *frames, struct cursor *all, uint64_t *common);
-/* Both give false for an entry that cannot be read. */
+/* Both return false for an entry that cannot be read. */
 bool frames_read_common(const struct frames *frames, uint64_t position, struct frames_common *out);
 bool frames_read_function(const struct frames *frames, const struct frames_common *common,
 			  struct cursor entry, struct frames_function *out);
-/* The cursor must start where the section does. */
+/* Reads an encoded pointer. The cursor's data must start at the start of the section. */
 uint64_t frames_pointer(const struct frames *frames, struct cursor *c, uint8_t encoding);
-/* The address of .eh_frame, from .eh_frame_hdr; or 0. */
+/* Reads the address of .eh_frame from .eh_frame_hdr. Returns 0 on failure. */
 uint64_t frames_find(const struct frames *header);

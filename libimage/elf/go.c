@@ -10,15 +10,16 @@ enum field {
 	FIELD_LINES = 5,
 	FIELD_TABLE_COUNT = 6,
 	FIELD_UNIT = 7,
-	FIELD_BYTES =
-		8, /* it and the next are one later since Go 1.20; its second byte has flags */
+	/* Four single bytes, of which the second holds flags. This field and the next come one
+	 * position later since Go 1.20. */
+	FIELD_BYTES = 8,
 	FIELD_TABLES = 9, /* the offsets of the function's data follow */
 };
 
 #define FLAG_TOP_FRAME 1
 #define FLAG_WRITES_SP 2
 
-/* Where the runtime's description of its module has these addresses, in words. */
+/* The positions of these addresses in the runtime's moduledata, in words. */
 #define MODULE_TEXT 22
 #define MODULE_FUNCTION_DATA 38 /* two later since Go 1.20 */
 
@@ -39,7 +40,7 @@ static struct cursor bytes_of(Elf_Scn *section)
 	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
-/* The module's description begins with the addresses of the header and of the names. */
+/* Finds moduledata, which begins with the addresses of the table's header and of its names. */
 static struct cursor find_module(const struct go_table *table, Elf *elf)
 {
 	static const char *const homes[] = { ".go.module", ".noptrdata", ".data" };
@@ -110,7 +111,7 @@ bool go_table_open(struct go_table *table, const struct elf_file *file)
 	*table = (struct go_table){ .big_endian = file->big_endian };
 	if (!elf_file_section(file->elf, ".go.buildinfo") && !elf_file_section(file->elf, homes[0]))
 		return false;
-	/* The system's linker merges it into the last of these, anywhere. */
+	/* The system linker may put the table anywhere within the last of these sections. */
 	for (size_t i = 0; i < ARRAY_LEN(homes); i++) {
 		Elf_Scn *section = elf_file_section(file->elf, homes[i]);
 		struct cursor bytes = bytes_of(section);
@@ -159,8 +160,9 @@ struct go_function go_function_at(const struct go_table *table, uint64_t index)
 	};
 }
 
-/* A table lists changes of a value, each with the bytes of code for which it holds. Gives the value
- * at `offset`; or a negative one, and in `end` where the table ends. */
+/* A pc-value table lists changes of a value, each with the length of code for which it holds.
+ * Returns the value at `offset`. If there is none, returns -1 and sets `end` to the length of code
+ * that the table covers. */
 static int32_t value_at(const struct go_table *table, uint64_t function, uint64_t field,
 			uint64_t offset, uint64_t *end)
 {
@@ -187,7 +189,7 @@ void go_add_symbols(const struct go_table *table, struct candidates *out)
 		struct go_function function = go_function_at(table, i);
 		uint64_t size;
 
-		/* Code of other languages may lie before the next one. */
+		/* Code in other languages may lie between this function and the next. */
 		value_at(table, i, FIELD_FRAME_SIZES, UINT64_MAX, &size);
 		if (*function.name && size)
 			vec_add(out, { .start = function.start,
@@ -203,8 +205,8 @@ void go_find_inlining(struct go_table *table, const struct elf_file *file)
 	uint64_t data = number_at(table, module, at, table->word);
 	GElf_Shdr header;
 
-	/* The layout changes without a sign, so what precedes must fit: types, their end, .rodata.
-	 */
+	/* The layout of moduledata can change without a new version number, so check the three
+	 * fields before this one: the start of the types, their end, and .rodata. */
 	if (table->version < 18 || !gelf_getshdr(elf_file_section(file->elf, ".rodata"), &header) ||
 	    number_at(table, module, at - 3, table->word) >=
 		    number_at(table, module, at - 2, table->word) ||
@@ -217,7 +219,8 @@ void go_find_inlining(struct go_table *table, const struct elf_file *file)
 	}
 }
 
-/* Gives the function inlined at `*offset`, or an empty name; and moves `*offset` to its call. */
+/* Returns the name of the function inlined at `*offset`, and moves `*offset` to its call site.
+ * Returns an empty name if none is inlined there. */
 static const char *step_out(const struct go_table *table, uint64_t function, uint64_t *offset)
 {
 	bool is_new = table->version >= 20;

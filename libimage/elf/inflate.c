@@ -27,7 +27,7 @@ bool is_compressed(struct cursor bytes)
 	       starts_with(bytes, ZSTD_MAGIC);
 }
 
-/* Gives false once the result is over `max`. */
+/* Returns false once the result is over `max`. */
 static bool make_room(struct buf *out, uint64_t max)
 {
 	if (out->len == out->cap && out->len <= max) {

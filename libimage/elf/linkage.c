@@ -41,8 +41,7 @@ bfd *linkage_bfd(struct image *image)
 	return image->bfd;
 }
 
-/* libbfd's relocations point into this array for as long as the file is open, so the file owns it.
- */
+/* libbfd's relocations point into this array while the file is open, so the bfd owns it. */
 asymbol **linkage_dynamic_symbols(struct image *image, long *count)
 {
 	bfd *abfd = linkage_bfd(image);
@@ -74,7 +73,7 @@ const struct symtab *linkage_slots(struct image *image)
 		const char *type = slot->howto && slot->howto->name ? slot->howto->name : "";
 		const struct symbol *target = symtab_find(&image->symbols, slot->addend);
 
-		/* Elsewhere the program may since have stored another address. */
+		/* Outside .got, the program may have overwritten the address. */
 		if (text_ends_with(type, "RELATIVE") && got &&
 		    slot->address - got->vma < got->size && target && target->start == slot->addend)
 			name = symtab_name(&image->symbols, target);

@@ -1,11 +1,11 @@
-/* What libbfd knows of an image: its machine, and the slots through which it reaches others. */
+/* Reads an image with libbfd: its machine type, dynamic symbols and GOT slots. */
 #pragma once
 
 #include "libimage/elf/elf_file.h"
 
-/* NULL if the image has no code, or libbfd cannot read it. */
+/* Returns NULL if the image has no code file, or libbfd cannot read it. */
 struct bfd *linkage_bfd(struct image *image);
-/* NULL if it has none. */
+/* Returns NULL if the image has no dynamic symbols. */
 struct bfd_symbol **linkage_dynamic_symbols(struct image *image, long *count);
 /* The slots that hold the address of a named function or variable. */
 const struct symtab *linkage_slots(struct image *image);

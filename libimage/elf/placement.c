@@ -3,7 +3,7 @@
 #include "libimage/elf/describe.h"
 #include "libimage/naming.h"
 
-/* A symbol of the running kernel, and those in the file that have its name. */
+/* A symbol of the running kernel, and the file's symbols that have the same name. */
 struct anchor {
 	char *name;
 	uint64_t start, size;
@@ -73,7 +73,7 @@ static void find_anchors(Elf *elf, const struct symtab *known, struct anchors *o
 	}
 }
 
-/* Gives the one match that could be the anchor, if that lies in a section with no place yet. */
+/* Returns the only match in an unplaced section that could be the anchor, or NULL. */
 static const GElf_Sym *only_match(const struct anchor *anchor, const uint64_t *placed,
 				  uint64_t bias)
 {
@@ -104,7 +104,7 @@ static void place_by_anchors(struct elf_file *file, const struct anchors *anchor
 	}
 }
 
-/* Sections where nothing was sampled go far away, so that they claim no address. */
+/* Sections without samples are placed far away, so that they cover no sampled address. */
 static void place_sections(struct elf_file *file, const struct symtab *known, uint64_t bias)
 {
 	scoped(anchors_release) struct anchors anchors = { 0 };
@@ -127,7 +127,7 @@ static void place_sections(struct elf_file *file, const struct symtab *known, ui
 		if (name && streq(name, ".init.text") && !file->placed[i])
 			file->placed[i] = bias + MODULE_INIT_ADDRESS;
 	}
-	/* Each section that is placed may rule out another's namesake. */
+	/* Placing one section may rule out a symbol of the same name in another, so repeat. */
 	for (int round = 0; round < 3; round++)
 		place_by_anchors(file, &anchors, bias, SIZE_MAX);
 	for (size_t i = 1; i < count && gelf_getshdr(elf_getscn(file->elf, i), &header); i++) {
@@ -138,7 +138,7 @@ static void place_sections(struct elf_file *file, const struct symtab *known, ui
 	}
 }
 
-/* Some machines count from _stext, so a sampled symbol says more than _text does. */
+/* Offsets count from _stext on some architectures, so prefer a sampled symbol to _text. */
 static uint64_t kernel_bias(Elf *elf, const struct symtab *known)
 {
 	scoped(anchors_release) struct anchors anchors = { 0 };

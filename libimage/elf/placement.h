@@ -1,9 +1,8 @@
-/* Making the files of the kernel or a module agree with the offsets that were sampled. */
+/* Aligns the addresses in a kernel or module file with the offsets that were sampled. */
 #pragma once
 
 #include "libimage/elf/elf_file.h"
 
-/* `known` has symbols where the running kernel had them. Sets the image's bias, and places the
- * sections of a module. An image without symbols of its own takes these, and leaves `known` empty.
- */
+/* `known` has symbols at their offsets in the running kernel. Sets the image's bias, and places the
+ * sections of a module. An image without a symbol table takes over `known`, and leaves it empty. */
 MUST_USE struct error *placement_settle(struct image *image, struct symtab *known);

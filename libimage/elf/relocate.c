@@ -2,7 +2,7 @@
 
 #include "libbase/sort.h"
 
-/* Debug information needs only the plain addresses, except where linkers shorten code. */
+/* Debug information needs only absolute relocations, except on machines with linker relaxation. */
 static const struct machine {
 	uint16_t number;
 	uint32_t four_bytes, eight_bytes;

@@ -8,8 +8,8 @@
 struct relocation {
 	uint64_t offset; /* in its section */
 	uint32_t type;
-	bool has_addend;  /* else that is in the section's bytes */
-	uint64_t target;  /* the symbol's address and the addend */
+	bool has_addend;  /* if not, the addend is in the section's bytes */
+	uint64_t target;  /* the symbol's address plus the addend */
 	const char *name; /* of the symbol; empty for a section */
 };
 
@@ -20,6 +20,6 @@ struct relocations {
 
 /* Fills an empty list, in order of offset. */
 void relocations_read(Elf *elf, const uint64_t *placed, Elf_Scn *section, struct relocations *out);
-/* Applies those of a section of debug information to a copy of its bytes. */
+/* Applies the relocations of a debug section to a copy of its bytes. */
 MUST_USE struct error *relocate_section(Elf *elf, const uint64_t *placed, Elf_Scn *section,
 					struct buf *bytes);

@@ -10,11 +10,11 @@
 
 struct finder {
 	struct candidates *candidates;
-	size_t functions; /* the candidates that were there before */
+	size_t functions; /* the number of candidates before any stub was added */
 	struct texts *names;
 };
 
-/* `end` is where it ends at the latest. */
+/* `end` is an upper bound on the end of the stub. */
 static void add_stub(struct finder *finder, uint64_t start, uint64_t end, const char *target)
 {
 	char *name = *vec_add(finder->names,
@@ -41,8 +41,8 @@ static void add_ifunc_stub(struct finder *finder, uint64_t start, uint64_t end, 
 		add_stub(finder, start, end, symtab_name(&best, best.symbols.at));
 }
 
-/* For any machine. It first copies every dynamic symbol, which doubles the cost of a large image.
- */
+/* Works for any machine, but libbfd first copies every dynamic symbol, which doubles the cost of
+ * reading a large image. */
 static void ask_libbfd(struct finder *finder, struct image *image)
 {
 	scoped(free_pointer) asymbol *stubs = NULL;
@@ -85,7 +85,7 @@ static bool skip_code(struct cursor *code, const char *bytes, size_t operand)
 	       memcmp(code->data + code->at, bytes, len) == 0 && cursor_take(code, len + operand);
 }
 
-/* Every linker's stub is a jump through a slot, after at most these. */
+/* Every linker's stub is a jump through a GOT slot, after the optional instructions below. */
 static bool decode_x86_stub(struct cursor code, struct x86_stub *stub)
 {
 	skip_code(&code, "\xf3\x0f\x1e\xfa", 0); /* endbr64 */

@@ -1,8 +1,8 @@
-/* The stubs through which an image calls others, as NAME@plt. */
+/* Names the PLT stubs, through which an image calls other images, as NAME@plt. */
 #pragma once
 
 #include "libimage/elf/elf_file.h"
 #include "libimage/naming.h"
 
-/* Adds them to the image's own functions. Their names go into `names`. */
+/* Adds the stubs to `candidates`, which holds the image's functions. `names` owns their names. */
 void stubs_add(struct image *image, struct candidates *candidates, struct texts *names);

@@ -24,7 +24,7 @@ struct local {
 
 struct reader {
 	struct candidates candidates;
-	struct texts names; /* those that are not in a file as they stand */
+	struct texts names; /* owns the names that were rewritten or generated */
 	bool complete;	    /* every function is listed, so one without a size ends at the next */
 	VEC(struct local) locals;
 };
@@ -48,7 +48,7 @@ static enum binding binding_of(const GElf_Sym *symbol)
 	return GELF_ST_BIND(symbol->st_info) == STB_WEAK ? BINDING_WEAK : BINDING_GLOBAL;
 }
 
-/* Without the default version; and for mold's stubs, as those of other linkers are named. */
+/* Drops the default version (@@), and renames mold's stubs to NAME@plt, as for other linkers. */
 static const char *usual_spelling(struct reader *reader, const char *name)
 {
 	for (const char *mark = name; (mark = strpbrk(mark, "@$")); mark++) {
@@ -104,7 +104,8 @@ static void read_table(struct reader *reader, const struct elf_file *file, Elf_S
 		vec_add(&reader->candidates,
 			{ symbol.st_value, symbol.st_size, home.sh_addr + home.sh_size, name,
 			  binding_of(&symbol) });
-		/* A hidden function that the linker made local follows no file of its own. */
+		/* A hidden function that the linker made local is not from the preceding
+		 * STT_FILE. */
 		if (unit && *unit && binding_of(&symbol) == BINDING_LOCAL &&
 		    GELF_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT)
 			vec_add(&reader->locals, { symbol.st_value, unit });
@@ -122,7 +123,8 @@ static void read_tables(struct reader *reader, const struct elf_file *file)
 	}
 }
 
-/* A program in assembly may have no local functions to show that its table was not thinned. */
+/* Whether .symtab lists every function. A program in assembly may have no local functions to show
+ * that, so a .symtab without an .eh_frame also counts. */
 static bool is_complete(const struct elf_file *file)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
@@ -134,7 +136,7 @@ static bool is_complete(const struct elf_file *file)
 						     !elf_file_section(file->elf, ".eh_frame"));
 }
 
-/* Gives static functions whose name occurs again the names of their source files. */
+/* Adds the source file to the name of each static function whose name is not unique. */
 static void tell_namesakes_apart(const struct reader *reader, struct symtab *table)
 {
 	scoped(free_pointer) uint64_t *hashes = ecalloc(table->symbols.len, sizeof(*hashes));
@@ -179,7 +181,7 @@ static void tell_namesakes_apart(const struct reader *reader, struct symtab *tab
 	*table = result;
 }
 
-/* What a stripped program may have instead of .symtab. */
+/* Reads what a stripped program may have instead of .symtab: MiniDebugInfo and Go's table. */
 static void read_leftovers(struct reader *reader, struct image *image)
 {
 	struct cursor mini = elf_file_contents(&image->code, ".gnu_debugdata");

@@ -1,5 +1,6 @@
-/* The files in which a runtime describes the code that it generates, read through a worker. Only
- * positions are listed; names, code and lines are fetched for the few entries that need them. */
+/* Reads perf maps and jitdumps, in which runtimes describe generated code, through a worker. A
+ * listing has only positions. Names, code and lines are fetched for the few entries that need
+ * them. */
 #pragma once
 
 #include "libimage/worker.h"
@@ -21,15 +22,16 @@ enum jit_request {
 	JIT_LIST_TO_END
 };
 
-/* How far a file was read. All zeroes is its start. */
+/* How far a file was read. A zeroed bookmark is the start of the file. */
 struct jit_bookmark {
 	uint64_t offset;
-	uint32_t check; /* of the bytes before it, and of the first ones */
+	uint32_t check; /* CRC of the file's first bytes and of those just before `offset` */
 };
 
 struct jit_entry {
 	uint64_t start;
-	uint64_t position;	 /* of its line or record; of a moved one, where it was before */
+	/* Of its line or record in the file; for moved code, the old address. */
+	uint64_t position;
 	uint64_t lines_position; /* 0 for none */
 	int64_t time;		 /* monotonic; 0 if the file does not tell */
 	uint32_t size;
@@ -49,8 +51,8 @@ struct jit_listing {
 
 #define JIT_MOVED (UINT64_C(1) << 63) /* in `position` */
 
-/* Lists what follows the bookmark, and advances it. With `to_end`, a map's last line is listed
- * although it has no newline; the bookmark stays before it, in case it goes on. */
+/* Lists the entries after the bookmark, and advances it. With `to_end`, a map's last line is listed
+ * even without a newline. The bookmark then stays before that line, in case it grows. */
 MUST_USE struct error *jit_list(struct worker *worker, int fd, enum jit_format format, bool to_end,
 				struct jit_bookmark *bookmark, struct jit_listing *out);
 void jit_listing_release(struct jit_listing *listing);
@@ -60,17 +62,17 @@ struct jit_function {
 	uint32_t size;
 	char *name;	 /* NULL if the file no longer has it */
 	struct buf code; /* all of it, or nothing */
-	/* For each line that begins: its offset and its number as varints, and its file as a
-	 * string, which is empty if it is the one before. */
+	/* For each source line: its code offset and line number as varints, then its file as a
+	 * string, which is empty if the file has not changed. */
 	struct buf lines;
 };
 
-/* Fills in one function for each entry. Without `with_code`, only the names. */
+/* Fills in one function for each entry. Without `with_code`, fetches only the names. */
 MUST_USE struct error *jit_fetch(struct worker *worker, int fd, enum jit_format format,
 				 const struct jit_entry *entries, size_t count, bool with_code,
 				 struct jit_function *out);
 void jit_function_release(struct jit_function *function);
 
-/* For both ends. */
+/* Shared by the client and the worker. */
 void jit_entry_encode(const struct jit_entry *entry, struct buf *out);
 struct jit_entry jit_entry_decode(struct cursor *c);

@@ -49,7 +49,7 @@ static void put_signed(struct buf *out, int64_t value)
 	buf_byte(out, value & 0x7f);
 }
 
-/* Puts the bytes after their 32-bit length, and empties them. */
+/* Appends a 32-bit length and then `bytes`, and empties `bytes`. */
 static void put_sized(struct buf *out, struct buf *bytes)
 {
 	PUT(out, uint32_t, (uint32_t)bytes->len);
@@ -91,8 +91,8 @@ static void put_line_program(const struct jit_function *function, struct strpool
 
 static void add_unit(struct object *object, const struct jit_function *function)
 {
-	/* The sizes of steps, the special opcodes, the standard ones' operands, and no directories.
-	 */
+	/* The line table's header: instruction sizes, the special opcodes' parameters, the standard
+	 * opcodes' operand counts, and an empty list of directories. */
 	static const uint8_t parameters[] = { 1, 1, 1, 0, 1, 13, 0, 1, 1, 1,
 					      1, 0, 0, 0, 1, 0,	 0, 1, 0 };
 	scoped(strpool_release) struct strpool files = { 0 };
@@ -129,7 +129,7 @@ static uint32_t add_string(struct object *object, const char *text)
 	return (uint32_t)at;
 }
 
-/* Gives its offset. */
+/* Appends the bytes at a multiple of 8, and returns their offset. */
 static uint64_t put_aligned(struct buf *out, const void *bytes, size_t len)
 {
 	buf_put(out, (const uint8_t[8]){ 0 }, (0 - out->len) % 8);
@@ -232,7 +232,7 @@ void jit_object_write(const struct jit_function *functions, size_t count, uint32
 	add_string(&object, "");
 	PUT(&object.symbols, Elf64_Sym, 0);
 	vec_add(&object.sections, { 0 });
-	/* The home of the functions that have no code. */
+	/* Section 1 holds the functions whose code is not included. */
 	add_text(&object, functions->start, last->start + last->size - functions->start,
 		 &(struct buf){ 0 });
 	for (size_t i = 0; i < count; i++)

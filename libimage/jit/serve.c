@@ -14,10 +14,11 @@
 
 #define DUMP_MAGIC 0x4A695444
 #define DUMP_OWN_CLOCK 1
-/* V8 signs its dumps so, and moves each line on by the ELF header that perf will put before it. */
+/* V8 marks its dumps with this value, and shifts the address of each line by the size of the ELF
+ * header that perf would put before the code. */
 #define V8_SIGNATURE 0xDEADBEEF
 #define V8_LINE_SHIFT 0x40
-/* Some versions free a script's name before they write it, which spoils this many bytes. */
+/* Some V8 versions free a script's name before they write it, which corrupts this many bytes. */
 #define V8_SPOILT 16
 
 enum dump_record {
@@ -50,7 +51,7 @@ static void reader_release(struct reader *in)
 	buf_release(&in->entries);
 }
 
-/* Up to `len` bytes, valid until the next call. */
+/* Returns up to `len` bytes at offset `at`, valid until the next call. */
 static struct cursor peek(struct reader *in, uint64_t at, uint64_t len)
 {
 	if (at >= in->size)
@@ -95,7 +96,7 @@ static bool is_blank(const struct cursor *c)
 	return cursor_left(c) && (c->data[c->at] == ' ' || c->data[c->at] == '\t');
 }
 
-/* Takes the blanks after it too. */
+/* Reads a hex number and the blanks after it. */
 static uint64_t hex_field(struct cursor *c)
 {
 	char digits[20] = "";
@@ -111,8 +112,8 @@ static uint64_t hex_field(struct cursor *c)
 	return value;
 }
 
-/* START SIZE NAME. Gives the line's length, or 0 if it is not finished; and for a malformed line,
- * no name. */
+/* Parses a map line: START SIZE NAME. Returns the line's length, or 0 if it is unfinished. A
+ * malformed line gets an empty name. */
 static uint64_t read_line(struct reader *in, uint64_t at, uint64_t *start, uint64_t *size,
 			  struct cursor *name)
 {
@@ -134,7 +135,8 @@ static uint64_t read_line(struct reader *in, uint64_t at, uint64_t *start, uint6
 	return length;
 }
 
-/* Each gives the offset to go on from, and tells whether that was all. */
+/* list_map() and list_dump() advance the offset to resume from, and return true at the end of the
+ * file. */
 static bool list_map(struct reader *in, uint64_t *at)
 {
 	uint64_t limit = *at + MAX_BYTES;
@@ -178,7 +180,7 @@ struct record {
 	int64_t time;
 };
 
-/* Gives false unless the whole record is there. */
+/* Returns false unless the whole record is there. */
 static bool read_record(struct reader *in, uint64_t at, struct record *out)
 {
 	struct cursor c = peek(in, at, RECORD_HEADER);
@@ -189,7 +191,7 @@ static bool read_record(struct reader *in, uint64_t at, struct record *out)
 	return !c.overrun && out->size >= RECORD_HEADER && out->size <= in->size - at;
 }
 
-/* Gives the name. */
+/* Reads a code load record, and returns the function's name. */
 static struct cursor read_load(struct reader *in, uint64_t at, const struct record *record,
 			       uint64_t *start, uint64_t *size, uint64_t *code_at)
 {
@@ -198,7 +200,7 @@ static struct cursor read_load(struct reader *in, uint64_t at, const struct reco
 	cursor_take(&c, 16); /* pid, tid, and the mapping's address */
 	*start = cursor_u64(&c);
 	*size = cursor_u64(&c);
-	cursor_u64(&c); /* its number */
+	cursor_u64(&c); /* the code index */
 	const char *name = cursor_string(&c);
 
 	*code_at = at + RECORD_HEADER + c.at;
@@ -273,7 +275,7 @@ static void list(struct reader *in, bool is_dump, struct cursor *body, struct bu
 	buf_varint(reply, check_before(in, at));
 }
 
-/* The name of V8's function ends in " SCRIPT:LINE:COLUMN". Gives it up to the end of SCRIPT. */
+/* V8's function names end in " SCRIPT:LINE:COLUMN". Returns a copy without ":LINE:COLUMN". */
 static char *v8_script_of(const char *function)
 {
 	char *name = estrdup(function);
@@ -283,8 +285,9 @@ static char *v8_script_of(const char *function)
 	return name;
 }
 
-/* A spoilt name may hold NULs, so it ends only where an address of this code follows. It is mended
- * if the rest fits the function's own script, and else is empty. */
+/* Reads a file name from V8. A corrupt name may hold NULs, so it ends only where an address in this
+ * code follows. If the intact part matches the function's own script, returns that script's name,
+ * and otherwise an empty string. */
 static const char *v8_file(struct cursor *c, uint64_t start, uint64_t size, const char *script)
 {
 	const char *file = (const char *)c->data + c->at;

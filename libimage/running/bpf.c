@@ -58,7 +58,8 @@ void bpf_each_function(void (*visit)(void *context, const struct bpf_function *f
 		     i++) {
 			struct bpf_function function = { .start = program.starts[i],
 							 .size = program.sizes[i] };
-			/* The others are the functions that it calls. */
+			/* Only the first function has the program's name. The rest are its
+			 * subprograms. */
 			const char *name = i == 0 ? program.info.name : "";
 			char tag[2 * BPF_TAG_SIZE + 1];
 

@@ -9,6 +9,6 @@ struct bpf_function {
 	char name[64];	   /* as in /proc/kallsyms, but a long one is cut short */
 };
 
-/* Calls `visit` for none unless this process has CAP_SYS_ADMIN and may know kernel addresses. */
+/* Visits nothing unless this process has CAP_SYS_ADMIN and may see kernel addresses. */
 void bpf_each_function(void (*visit)(void *context, const struct bpf_function *function),
 		       void *context);

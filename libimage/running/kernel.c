@@ -49,8 +49,8 @@ void kernel_identify(char id[IMAGE_ID_TEXT], struct image_facts *facts)
 	image_id_of_bytes(bytes.data, bytes.len, id);
 }
 
-/* The file is in order of address. The kernel formats each line as it is read, which costs more
- * than all that is done with it here, so reading stops as early as it can. */
+/* A reader of kallsyms, which is sorted by address. The kernel formats each line on demand, which
+ * costs more than parsing it, so reading stops as early as possible. */
 struct kallsyms {
 	FILE *file;
 	char text[1024];
@@ -113,12 +113,12 @@ static bool starts_text(const char *name)
 	return streq(name, "_text") || streq(name, "_stext");
 }
 
-/* Leaves `in` at the first line of the text, and gives its address. */
+/* Leaves `in` at the first line of the text, and returns its address. */
 static uint64_t open_at_text(const char *path, struct kallsyms *in)
 {
 	in->file = open_list(path);
 	if (in->file)
-		setvbuf(in->file, NULL, _IOFBF, 4096); /* what one read of it gives */
+		setvbuf(in->file, NULL, _IOFBF, 4096); /* one read of kallsyms returns this much */
 	for (int i = 0; i < LINES_BEFORE_TEXT && next_line(in); i++) {
 		if (starts_text(in->name))
 			return in->address;
@@ -142,7 +142,7 @@ static enum binding binding_of(const struct kallsyms *in)
 	return in->type == 'T' ? BINDING_GLOBAL : in->type == 't' ? BINDING_LOCAL : BINDING_WEAK;
 }
 
-/* Half of all lines name the padding before a function. Whatever runs there belongs to no name. */
+/* Half of all lines name the padding before a function. Code that runs there gets no name. */
 static bool is_padding(const char *name)
 {
 	return name[0] == '_' && (text_after(name, "__pfx_") || text_after(name, "__cfi_"));
@@ -203,7 +203,7 @@ void kernel_read_variables(const char *kallsyms, struct symtab *out)
 	uint64_t base = open_at_text(kallsyms, &in);
 	uint64_t start = 0;
 
-	/* Of the names at one address, the others mark the bounds of sections. */
+	/* Prefer a name without a leading '_': the others at its address mark section bounds. */
 	while (base && next_line(&in)) {
 		if (name && in.address > start) {
 			symtab_add(out, start - base, MIN(in.address - start, UINT32_MAX), name);

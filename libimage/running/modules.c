@@ -44,7 +44,7 @@ void modules_release(struct modules *modules)
 	vec_release(modules);
 }
 
-/* This directory is the last to be made, and sysfs does not reuse inode numbers. */
+/* The notes directory is created last, and sysfs does not reuse inode numbers. */
 uint64_t module_instance(const char *name)
 {
 	scoped(free_pointer) char *path = eformat(SYSFS "/%s/notes", name);
@@ -88,7 +88,7 @@ bool module_watch_open(struct module_watch *watch)
 	return true;
 }
 
-/* A module's uevent comes only after it has started, but its directory before. */
+/* A module's uevent comes only after its init has run, but its directory appears before that. */
 struct module_signs module_watch_read(const struct module_watch *watch)
 {
 	struct module_signs signs = { 0 };

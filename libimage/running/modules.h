@@ -15,16 +15,16 @@ struct modules {
 	size_t len, cap;
 };
 
-/* In order of address. Empty if this process may not know the addresses. */
+/* Lists the modules by address. The list is empty if this process may not see the addresses. */
 void modules_list(struct modules *out);
 void modules_release(struct modules *modules);
 uint64_t module_instance(const char *name);
-/* The address of one of its sections; 0 if it has none. */
+/* Returns the address of a module's section, or 0 if there is no such section. */
 uint64_t module_section(const char *name, const char *section);
 uint64_t module_init_size(const char *name);
 void module_build_id(const char *name, struct image_facts *out);
 
-/* The kernel tells a profiler nothing about modules, but these change when one comes or goes. */
+/* perf events do not report modules, but these counters change when one is loaded or unloaded. */
 struct module_signs {
 	uint64_t uevents, directories;
 };
@@ -33,7 +33,7 @@ struct module_watch {
 	int uevents, directory;
 };
 
-/* Gives false, with nothing to close, for a kernel without modules. */
+/* Returns false, with nothing to close, for a kernel without modules. */
 bool module_watch_open(struct module_watch *watch);
 struct module_signs module_watch_read(const struct module_watch *watch); /* cheap */
 void module_watch_close(struct module_watch *watch);

@@ -6,12 +6,12 @@
 #define FIRST_PRESERVED 19
 #define LARGEST (64 << 10)
 
-/* Before one instruction. */
+/* The state of the stack just before an instruction. */
 struct state {
 	bool is_reached;
 	int64_t depth; /* of the stack pointer, below the caller's */
-	int64_t slots[LINK +
-		      1]; /* of saved registers, from the caller's stack pointer; 0 for none */
+	/* Where each register is saved, relative to the caller's stack pointer; 0 if it is not. */
+	int64_t slots[LINK + 1];
 };
 
 struct walk {
@@ -65,7 +65,7 @@ static void access_stack(struct state *state, uint32_t word)
 	bool is_vector = field(word, 26, 1);
 	bool is_load = field(word, 22, 1);
 	uint32_t size = field(word, 30, 2);
-	uint32_t indexing = field(word, is_pair ? 23 : 10, 2); /* 1 is after, and 3 before */
+	uint32_t indexing = field(word, is_pair ? 23 : 10, 2); /* 1: post-index, 3: pre-index */
 	int64_t offset;
 
 	if (is_pair) {
@@ -87,7 +87,7 @@ static void access_stack(struct state *state, uint32_t word)
 	state->depth -= indexing % 2 ? offset : 0;
 }
 
-/* Gives false if the next instruction does not follow it. */
+/* Queues the target of a branch. Returns false if execution cannot reach the next instruction. */
 static bool branch(struct walk *walk, size_t at, uint32_t word)
 {
 	const struct state *state = &walk->states[at];

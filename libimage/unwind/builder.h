@@ -26,34 +26,34 @@ struct built_row {
 	uint32_t offset, rule;
 };
 
-/* Set the first four, and leave the rest zero. */
+/* Set the first four members, and leave the rest zero. */
 struct builder {
 	const struct machine *machine;
 	const struct image_facts *facts;
 	uint64_t file_size;
-	bool may_improve; /* with a debug file */
+	bool may_improve; /* a debug file might add more rules */
 	VEC(struct span) spans;
-	size_t settled; /* so many are sorted and disjoint */
+	size_t settled; /* the first `settled` spans are sorted and disjoint */
 	VEC(struct built_row) rows;
 	struct buf pool;
 	struct intmap interned;
 	bool span_is_open;
 };
 
-/* Gives false for an address that is not in the file's code. */
+/* Returns false for an address that is not in the file's code. */
 bool builder_offset(const struct builder *b, uint64_t address, uint64_t *offset);
 
-/* Each gives a position in the pool, or 0 if the thing does not fit. */
+/* Each returns a position in the pool, or 0 if the rule or expression does not fit. */
 uint32_t builder_rule(struct builder *b, const struct draft *draft);
 uint32_t builder_simple_rule(struct builder *b, enum rule_kind kind, unsigned flags);
 uint32_t builder_expression(struct builder *b, struct cursor expression);
 
 void builder_span(struct builder *b, uint64_t start, uint64_t end);
-/* The rule from this offset on, in the last span. The first applies from its start. Offsets must
- * not decrease. */
+/* Sets the rule from this offset on, in the last span. A span's first rule applies from the span's
+ * start. Offsets must not decrease. */
 void builder_row(struct builder *b, uint64_t offset, uint32_t rule);
 void builder_cover(struct builder *b, uint64_t start, uint64_t end, uint32_t rule);
-/* Sorts the spans. What earlier calls settled wins over the newer spans, which fill its gaps. */
+/* Sorts the spans. Spans that were settled earlier win over newer ones, which only fill gaps. */
 void builder_settle(struct builder *b);
 /* The first of the settled spans that ends above the offset, or NULL. */
 const struct span *builder_next(const struct builder *b, uint64_t offset);
@@ -61,7 +61,7 @@ const struct span *builder_next(const struct builder *b, uint64_t offset);
 void builder_finish(struct builder *b, struct buf *out);
 void builder_release(struct builder *b);
 
-/* The rule of a function's first instruction; with `pushed` bytes more on the stack. */
+/* Returns the rule at a function's first instruction, with `pushed` more bytes on the stack. */
 struct draft draft_at_entry(const struct machine *machine, int64_t pushed);
 
 static inline void draft_save(struct draft *draft, uint64_t reg, enum save_kind kind, int64_t value)

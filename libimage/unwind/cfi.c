@@ -88,7 +88,7 @@ static void set_base_offset(struct program *p, int64_t offset)
 		p->now.kind = RULE_NONE;
 }
 
-/* Gives false for any other instruction; and so do the next two. */
+/* This function and the next two return false for an instruction that they do not handle. */
 static bool change_base(struct program *p, uint8_t op)
 {
 	switch (op) {
@@ -101,7 +101,7 @@ static bool change_base(struct program *p, uint8_t op)
 		p->now.base = next_scaled(p, true);
 		return true;
 	case DW_CFA_def_cfa_register: {
-		/* After an expression, which some assembly has, the offset before it comes back. */
+		/* Some assembly code does this after an expression. Restore the earlier offset. */
 		if (p->now.flags & RULE_BASE_EXPRESSION)
 			p->now.base = p->now.earlier_base;
 		set_base_register(p);
@@ -191,7 +191,8 @@ static bool change_state(struct program *p, uint8_t op)
 		if (p->depth)
 			p->now = p->remembered[--p->depth];
 		return true;
-	default: /* A signature is always stripped, so it does not matter when there is one. */
+	/* Return addresses are always stripped of signatures, so negate_ra_state can be ignored. */
+	default:
 		return op == DW_CFA_nop || op == DW_CFA_AARCH64_negate_ra_state;
 	}
 }
@@ -239,7 +240,8 @@ static void compile_function(struct program *p, struct cursor entry)
 	if (!frames_read_function(p->section, &p->common.entry, entry, &function) ||
 	    !function.start || !builder_offset(p->b, function.start, &p->offset))
 		return;
-	/* A return address is looked up less one, and not every trampoline allows for that. */
+	/* Return addresses are looked up minus one, and not every signal trampoline allows for
+	 * that. */
 	uint64_t early = p->offset && (p->common.initial.flags & RULE_SIGNAL);
 
 	builder_span(p->b, p->offset - early, p->offset + function.size);

@@ -1,8 +1,8 @@
-/* The instructions of DWARF's call frame information. */
+/* Runs the instructions of DWARF's call frame information to produce unwind rules. */
 #pragma once
 
 #include "libimage/elf/frames.h"
 #include "libimage/unwind/builder.h"
 
-/* Adds a span for each function that can be read. Tells whether one was a signal's frame. */
+/* Adds a span for each function that can be read. Returns whether any was a signal frame. */
 bool cfi_compile(struct builder *b, const struct frames *section);

@@ -130,7 +130,8 @@ void unwind_compile(struct elf_file *code, struct elf_file *debug, const struct 
 		if (is_c_library && c.builder.machine == &machine_x86_64)
 			idioms_coroutines(&c.idioms);
 		builder_settle(&c.builder);
-		/* Before .debug_frame, where Go leaves out the frame pointer. */
+		/* Go's table takes precedence, because Go's .debug_frame omits the frame
+		 * pointer. */
 		golang_compile(&c.builder, code);
 		builder_settle(&c.builder);
 		add_debug_frame(&c, code);

@@ -2,8 +2,8 @@
 
 #include "libimage/elf/go.h"
 
-/* Callers are found by frame pointers, which also cross between Go's stacks. A frame's size serves
- * where the function was interrupted, and may not have set up its frame. */
+/* Callers are found by frame pointers, which also cross between Go's stacks. The frame size is used
+ * for the interrupted function, which may not have set up its frame yet. */
 static uint32_t rule_for(struct builder *b, int64_t size)
 {
 	const struct machine *machine = b->machine;

@@ -1,4 +1,5 @@
-/* Go's table of functions, which tells each instruction's frame size, also in a stripped file. */
+/* Unwind rules from Go's table of functions, which has the frame size at each instruction, even in
+ * a stripped file. */
 #pragma once
 
 #include "libimage/elf/elf_file.h"

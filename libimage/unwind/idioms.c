@@ -6,8 +6,8 @@
 #define LONGEST_ENTRY 96
 #define LONGEST_TRAMPOLINE 128
 #define STUB_SIZE 16
-/* Code with fewer prologues than one in so many bytes is taken to have no frame pointers. A large
- * stretch of it may be an interpreter's, whose handlers share one frame. */
+/* Code with less than one prologue per this many bytes is assumed to have no frame pointers. A
+ * large stretch needs fewer, as it may be an interpreter whose handlers share one frame. */
 #define PROLOGUE_EVERY 512
 #define PROLOGUE_IN_LARGE_EVERY 4096
 #define LARGE (256 << 10)
@@ -160,7 +160,7 @@ static bool sets_frame_pointers(const struct idioms *in, uint64_t start, uint64_
 	if (prologues * (end - start >= LARGE ? PROLOGUE_IN_LARGE_EVERY : PROLOGUE_EVERY) <
 	    end - start)
 		return false;
-	/* Code that does without them keeps arguments and results in the register. */
+	/* Code without frame pointers keeps arguments and results in %rbp. */
 	return in->b->machine != &machine_x86_64 ||
 	       prologues / 20 >= count_of(in, start, end, BYTES("\x48\x89\xfd")) +
 					 count_of(in, start, end, BYTES("\x48\x89\xf5")) +
@@ -235,7 +235,7 @@ static void follow_frame_pointers(const struct idioms *in, uint64_t start, uint6
 		builder_cover(in->b, start, end, rule);
 }
 
-/* Gaps that may be mere padding are passed over unread, which spares most of the file's pages. */
+/* Gaps that may be only padding are skipped, so that most of the file's pages are never read. */
 static void each_gap(const struct idioms *in, uint64_t start, uint64_t end, gap_step *step)
 {
 	struct builder *b = in->b;

@@ -1,4 +1,4 @@
-/* Rules for code that has no call frame information, but can be known by its bytes. */
+/* Unwind rules for code that has no call frame information, but can be recognised by its bytes. */
 #pragma once
 
 #include "libbase/symtab.h"
@@ -10,12 +10,12 @@ struct idioms {
 	const struct symtab *symbols;
 };
 
-/* The stubs through which other images are called. */
+/* Adds rules for PLT stubs. */
 void idioms_linkage(const struct idioms *in, uint64_t start, uint64_t end);
-/* An entry point that has no rule. */
+/* Marks the entry point as the outermost frame, if it has no rule. */
 void idioms_entry(const struct idioms *in, uint64_t offset);
-/* In a C library: where a coroutine's first function returns to. */
+/* For a C library: marks the code to which a coroutine's first function returns as outermost. */
 void idioms_coroutines(const struct idioms *in);
-/* In code without a rule: returns from signals, the end of clone(), musl's calls of main() and of
- * a thread's function, and else frame pointers if the code sets them up. */
+/* Adds rules, where there are none, for signal returns, the end of clone(), and musl's calls of
+ * main() and of a thread's function. Other code uses frame pointers if it sets them up. */
 void idioms_gaps(const struct idioms *in, uint64_t start, uint64_t end);

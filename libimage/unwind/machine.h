@@ -10,12 +10,12 @@ struct machine {
 	uint8_t word; /* bytes */
 	uint8_t registers;
 	uint8_t sp, fp, pc;
-	uint8_t link;	       /* where a function finds its return address, in a table's terms */
-	uint64_t preserved;    /* the registers that a call keeps, as bits */
-	uint64_t address_mask; /* without a signature, or a tag */
+	uint8_t link;	       /* the register that stands for the return address */
+	uint64_t preserved;    /* a bit for each callee-saved register */
+	uint64_t address_mask; /* removes a pointer's signature or tag */
 };
 
 extern const struct machine machine_x86_64, machine_i386, machine_arm64;
 
-/* NULL for any other. */
+/* Returns NULL for an unsupported machine. */
 const struct machine *machine_of_elf(unsigned elf, unsigned word);

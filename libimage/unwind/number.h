@@ -3,7 +3,7 @@
 
 #include "libbase/cursor.h"
 
-/* Of 1 to 8 bytes. */
+/* Reads a number of 1 to 8 bytes. */
 static inline uint64_t cursor_number(struct cursor *c, unsigned size, bool is_signed)
 {
 	uint64_t value = cursor_fixed(c, size, false);

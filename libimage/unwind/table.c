@@ -61,7 +61,7 @@ uint32_t unwind_table_find(const struct unwind_table *table, uint64_t offset)
 
 	low += (uint32_t)FIRST_WHERE(
 		i, high - low, (le32toh(table->rows[low + i]) & IN_PAGE) > (offset & IN_PAGE));
-	/* That may be the last row of an earlier page. */
+	/* The row found may be the last row of an earlier page. */
 	return low ? le32toh(table->rows[low - 1]) >> UNWIND_PAGE_BITS : 0;
 }
 

@@ -1,5 +1,5 @@
 /* An image's unwind table: for each offset in its file, the rule that finds the caller. The worker
- * writes it, so nothing in it is trusted. doc/stacks.md has the bytes. */
+ * writes it, so nothing in it is trusted. doc/stacks.md describes the format. */
 #pragma once
 
 #include "libbase/cursor.h"
@@ -20,10 +20,11 @@ enum rule_kind {
 };
 
 enum rule_flag {
-	RULE_SIGNAL = 1 << 0, /* its caller was interrupted, and did not call */
+	RULE_SIGNAL = 1 << 0, /* the frame above was interrupted by a signal, and made no call */
 	RULE_BASE_EXPRESSION = 1 << 1,
-	RULE_TRAMPOLINE = 1 << 2, /* returned to without having called; starts one byte later */
-	RULE_LEAF_ONLY = 1 << 3,  /* in a caller, follow the frame pointer instead */
+	/* Reached by a return without a call; the code starts a byte later. */
+	RULE_TRAMPOLINE = 1 << 2,
+	RULE_LEAF_ONLY = 1 << 3, /* in a caller, follow the frame pointer instead */
 };
 
 /* How a register of the caller is found. "Base" is DWARF's canonical frame address. */
@@ -53,7 +54,7 @@ struct rule {
 };
 
 struct unwind_table {
-	const struct machine *machine; /* NULL if the image is for another */
+	const struct machine *machine; /* NULL if the image's machine is unsupported */
 	uint32_t serial;	       /* no two tables of this process share one */
 	bool may_improve;	       /* much code has no rules, and there was no debug file */
 	uint32_t page_count, row_count;
@@ -65,9 +66,9 @@ struct unwind_table {
 /* Takes over `bytes`. */
 MUST_USE struct error *unwind_table_open(struct buf *bytes, struct unwind_table *out);
 void unwind_table_release(struct unwind_table *table);
-/* The bytes of all that are open. */
+/* Returns the total size in bytes of all open tables. */
 size_t unwind_tables_size(void);
-/* The position of the rule for an offset. At 0 stands RULE_NONE. */
+/* Returns the pool position of the rule for a file offset. Position 0 holds RULE_NONE. */
 uint32_t unwind_table_find(const struct unwind_table *table, uint64_t offset);
 struct cursor unwind_table_expression(const struct unwind_table *table, int32_t position);
 

@@ -17,12 +17,12 @@ struct printer {
 	struct image *image;
 	enum syntax syntax;
 	struct buf text;
-	uint64_t address; /* of the instruction in hand, as the client counts */
+	uint64_t address; /* of the current instruction, without the image's bias */
 
-	/* Of a module, whose operands are blank until it is loaded. */
+	/* These are for a module, whose operands are blank until it is loaded. */
 	struct relocations relocations;
-	uint64_t section;		  /* its address, as the client counts */
-	const struct relocation *operand; /* of the instruction in hand, until it was printed */
+	uint64_t section;		  /* its address, without the bias */
+	const struct relocation *operand; /* the current instruction's relocation, until printed */
 	uint64_t target;
 };
 
@@ -94,7 +94,7 @@ static void put_address(struct printer *printer, uint64_t address)
 		put_symbol(printer, symtab_name(table, symbol), offset, is_slot);
 }
 
-/* By name alone: where the kernel put other sections is not known. */
+/* Prints a relocated operand by name only: where the kernel put other sections is not known. */
 static void put_operand(struct printer *printer)
 {
 	const struct symtab *table = &printer->image->symbols;
@@ -120,7 +120,7 @@ static void print_address(bfd_vma address, struct disassemble_info *info)
 		put_address(printer, address);
 }
 
-/* Gives the bytes from `start` to the end of their segment or section, if `size` of them are. */
+/* Returns `size` bytes of code from `start`, plus OVERHANG, within their segment or section. */
 static struct cursor find_code(struct printer *printer, uint64_t start, uint64_t size)
 {
 	struct elf_file *file = &printer->image->code;
@@ -159,7 +159,8 @@ static int within_instruction(const void *key, const void *element)
 	return (offset < bounds[0]) - (offset >= bounds[1]);
 }
 
-/* Decodes an instruction that has a relocation again, with the name of what that refers to. */
+/* If the instruction has a relocation, decodes it again with the name of the relocation's
+ * target. */
 static void name_operand(struct printer *printer, disassembler_ftype decode,
 			 struct disassemble_info *info, uint64_t length)
 {
@@ -173,7 +174,7 @@ static void name_operand(struct printer *printer, disassembler_ftype decode,
 		return;
 	printer->operand = operand;
 	printer->target = operand->has_addend || *operand->name ? operand->target : 0;
-	/* These count from the end of the instruction. */
+	/* These relocations are relative to the end of the instruction. */
 	if (info->arch == bfd_arch_i386 && operand->has_addend &&
 	    (operand->type == R_X86_64_PC32 || operand->type == R_X86_64_PLT32))
 		printer->target += bounds[1] - operand->offset;

@@ -1,3 +1,4 @@
+/* Disassembles an image's code with libopcodes, and names the addresses in operands. */
 #pragma once
 
 #include "libimage/elf/elf_file.h"

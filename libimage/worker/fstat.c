@@ -1,5 +1,5 @@
-/* The worker's fstat(), which its libraries get too. glibc's is newfstatat with an empty path, and
- * a seccomp filter that let that pass could not tell it from the same with any path. */
+/* Replaces fstat() in the worker and its libraries. glibc's calls newfstatat with an empty path,
+ * and a seccomp filter cannot allow that without allowing every path. */
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -46,7 +46,7 @@ static void consider(void *context, const char *name, const GElf_Sym *symbol)
 					 : type == STT_FUNC ? DEFINES_CODE
 							    : DEFINES_DATA };
 
-	/* Some linker scripts make the marks of a kernel's text absolute. */
+	/* Some linker scripts make a kernel's _text and _stext absolute symbols. */
 	if (!name || symbol->st_shndx == SHN_UNDEF ||
 	    (symbol->st_shndx == SHN_ABS && !streq(name, "_text") && !streq(name, "_stext")) ||
 	    type == STT_GNU_IFUNC)

@@ -1,4 +1,4 @@
-/* From a name to an address. */
+/* Finds a function or variable by its name. */
 #pragma once
 
 #include "libimage/elf/elf_file.h"

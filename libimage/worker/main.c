@@ -104,7 +104,7 @@ static struct error *on_place(struct call *call)
 	return placement_settle(call->image, &known);
 }
 
-/* To be freed. */
+/* Reads the request's addresses, and adds the image's bias. The caller frees the result. */
 static uint64_t *take_addresses(struct call *call, size_t *count)
 {
 	uint64_t *addresses = ecalloc(*count = cursor_count(&call->body), sizeof(*addresses));
@@ -234,15 +234,15 @@ static void serve_image(int socket)
 {
 	struct image image = { 0 };
 
-	/* This also closes the way to the parent's client. */
+	/* dup2() also closes the child's copy of the parent's control socket. */
 	if (dup2(socket, WORKER_SOCKET) < 0 || close(socket) != 0 || failed(sandbox_tighten()))
 		return;
 	while (serve_one(&image))
 		continue;
 }
 
-/* The parent never sees a file. For each socket that it is sent, it ends its last child and forks
- * another, so a file that takes a child over has no say in the names of the next. */
+/* The parent never sees a file. For each socket that it receives, it kills its last child and forks
+ * another, so a file that exploits one child cannot affect the next image's names. */
 static void fork_for_each_image(void)
 {
 	scoped(buf_release) struct buf body = { 0 };

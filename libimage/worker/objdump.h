@@ -1,4 +1,4 @@
-/* What the listings that imitate objdump need beside instructions. */
+/* Labels and raw bytes for the listings that imitate objdump. */
 #pragma once
 
 #include "libimage/elf/elf_file.h"

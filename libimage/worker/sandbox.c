@@ -17,8 +17,8 @@
 #define NOBODY 65534
 #define MAX_MEMORY ((rlim_t)4 << 30)
 
-/* What only the parent needs. */
-static const int parental[] = {
+/* The system calls that only the parent needs. */
+static const int parent_only[] = {
 	SCMP_SYS(clone),
 	SCMP_SYS(dup2),
 	SCMP_SYS(dup3),
@@ -35,7 +35,8 @@ static bool become_nobody(void)
 	       setresuid(NOBODY, NOBODY, NOBODY) == 0;
 }
 
-/* A plain user's namespace may have no other user than root, who is then no danger. */
+/* Whether root here maps to an unprivileged user outside the user namespace. Such a namespace may
+ * have no other user to switch to, and its root is harmless. */
 static bool is_plain_user_outside(void)
 {
 	scoped(free_pointer) char *map = file_first_line(AT_FDCWD, "/proc/self/uid_map");
@@ -99,7 +100,7 @@ static struct error *filter_system_calls(void)
 	int result = add_rules(filter, SCMP_ACT_ALLOW, allowed, ARRAY_LEN(allowed));
 
 	if (!result)
-		result = add_rules(filter, SCMP_ACT_ALLOW, parental, ARRAY_LEN(parental));
+		result = add_rules(filter, SCMP_ACT_ALLOW, parent_only, ARRAY_LEN(parent_only));
 	if (!result)
 		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(sendmsg), 1,
 					  SCMP_A0(SCMP_CMP_EQ, WORKER_SOCKET, 0));
@@ -115,14 +116,14 @@ struct error *sandbox_tighten(void)
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	return load(filter,
-		    add_rules(filter, SCMP_ACT_ERRNO(EPERM), parental, ARRAY_LEN(parental)));
+		    add_rules(filter, SCMP_ACT_ERRNO(EPERM), parent_only, ARRAY_LEN(parent_only)));
 }
 
 struct error *sandbox_enter(void)
 {
 	closefrom(STDERR_FILENO + 1);
 	TRY(drop_privileges());
-#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
+#ifndef __SANITIZE_ADDRESS__ /* ASan reserves terabytes */
 	limit(RLIMIT_DATA, MAX_MEMORY);
 #endif
 	limit(RLIMIT_CORE, 0);

@@ -1,9 +1,10 @@
+/* The worker's sandbox: no privileges, resource limits and a seccomp filter. */
 #pragma once
 
 #include "libbase/error.h"
 
-/* Gives up root, every capability, and all system calls but those that compute, read descriptors,
- * answer on the socket and look after children. Limits memory. There is no way back. */
+/* Drops root and all capabilities, and limits memory. Allows only the system calls needed to
+ * compute, read descriptors, reply on the socket and manage children. This cannot be undone. */
 MUST_USE struct error *sandbox_enter(void);
-/* In a child, before it sees any file: gives up the calls that look after children. */
+/* Call it in a child, before it sees any file. Forbids the system calls that manage children. */
 MUST_USE struct error *sandbox_tighten(void);

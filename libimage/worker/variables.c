@@ -6,7 +6,7 @@
 #include "libimage/worker/dwarf/files.h"
 
 struct variable {
-	const char *name; /* NULL if none lies there */
+	const char *name; /* NULL if no variable is at the address */
 	uint64_t start, size;
 	bool is_described;
 	struct buf path;

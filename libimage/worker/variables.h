@@ -1,4 +1,4 @@
-/* From addresses of data to the variables, and their fields, that lie there. */
+/* Maps data addresses to the variables and fields that lie there. */
 #pragma once
 
 #include "libimage/elf/elf_file.h"

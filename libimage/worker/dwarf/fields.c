@@ -38,7 +38,8 @@ void fields_list_variables(struct dwarf *dwarf,
 	}
 }
 
-/* Of a variable, a member or an array, without its aliases and qualifiers. `out` may be `entry`. */
+/* Finds the type of a variable, member or array element, without typedefs and qualifiers. `out` may
+ * be `entry`. */
 static bool type_of(const struct entry *entry, struct entry *out)
 {
 	*out = *entry;
@@ -55,7 +56,7 @@ static bool type_of(const struct entry *entry, struct entry *out)
 	return false;
 }
 
-/* Steps over the child's own children. */
+/* Reads the next child, and steps over that child's own children. */
 static bool next_child(struct unit *unit, struct cursor *c, struct entry *out)
 {
 	struct entry below;
@@ -67,7 +68,7 @@ static bool next_child(struct unit *unit, struct cursor *c, struct entry *out)
 	return true;
 }
 
-/* Elsewhere an array may begin at 1, or have its columns first. */
+/* In the languages listed here, an array may begin at 1 or be column-major. */
 static bool has_arrays_like_c(const struct unit *unit)
 {
 	switch (unit->language) {
@@ -89,7 +90,7 @@ static bool has_arrays_like_c(const struct unit *unit)
 	}
 }
 
-/* Gives their number. A length is 0 where it is not a constant. */
+/* Returns the number of dimensions. A length is 0 where it is not a constant. */
 static size_t dimensions_of(const struct entry *array, uint64_t lengths[MAX_DIMENSIONS])
 {
 	struct cursor c = entry_children(array);
@@ -105,7 +106,7 @@ static size_t dimensions_of(const struct entry *array, uint64_t lengths[MAX_DIME
 	return count;
 }
 
-/* 0 if it is not known. */
+/* Returns the size of a type, or 0 if it is not known. */
 static uint64_t size_of(struct entry type)
 {
 	uint64_t elements = 1;
@@ -146,7 +147,8 @@ static bool enter_array(struct entry *type, uint64_t *offset, struct buf *out)
 	return true;
 }
 
-/* UINT64_MAX for one without a fixed place, as a static member or a virtual base. */
+/* Returns a member's offset, or UINT64_MAX if it has no fixed one, like a static member or a
+ * virtual base. */
 static uint64_t start_of(const struct entry *member)
 {
 	struct cursor c = entry_block(member, AT_LOCATION);
@@ -159,7 +161,7 @@ static uint64_t start_of(const struct entry *member)
 				    : UINT64_MAX);
 }
 
-/* The bytes that it touches. */
+/* Returns the number of bytes that a member touches. */
 static uint64_t extent_of(const struct entry *member, const struct entry *type)
 {
 	if (!entry_has(member, AT_BIT_OFFSET) || !entry_has(member, AT_BIT_SIZE))
@@ -183,7 +185,7 @@ static bool enter_structure(struct entry *type, uint64_t *offset, struct buf *ou
 		    start_of(&member) > *offset || !type_of(&member, &its_type) ||
 		    *offset - start_of(&member) >= extent_of(&member, &its_type))
 			continue;
-		/* A base may be empty, or lend its padding. */
+		/* A base class may be empty, or a member may lie in its padding. */
 		rivals = best.tag == DW_TAG_member ? rivals + 1 : 0;
 		if (best.tag != DW_TAG_inheritance || member.tag == DW_TAG_member ||
 		    size_of(its_type) > 1)

@@ -1,4 +1,4 @@
-/* From an offset in a variable to the member or the element that lies there. */
+/* Finds the member or element at an offset in a variable. */
 #pragma once
 
 #include "libimage/worker/dwarf/units.h"
@@ -8,6 +8,6 @@ void fields_list_variables(struct dwarf *dwarf,
 			   void (*found)(void *context, uint64_t address,
 					 const struct entry *variable),
 			   void *context);
-/* Appends as much of a path, such as "[2].stats.hits", as is certain. Gives the offset within what
- * that names. */
+/* Appends as much of a path, such as "[2].stats.hits", as is certain. Returns the remaining offset
+ * within the part that the path names. */
 uint64_t fields_describe(const struct entry *variable, uint64_t offset, struct buf *out);

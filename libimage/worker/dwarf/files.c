@@ -54,7 +54,8 @@ struct error *debug_info_open(struct image *image)
 	return NULL;
 }
 
-/* Gives the path of the shared file, which is empty in that file itself, and its id. */
+/* Returns the path of the shared dwz file, and sets `id`. In that file itself, the path is
+ * empty. */
 static const char *shared_link(struct elf_file *file, char id[ID_TEXT])
 {
 	struct cursor gnu = elf_file_contents(file, ".gnu_debugaltlink");
@@ -113,8 +114,7 @@ static struct error *supply_shared(struct debug_info *info, struct elf_file *fil
 	return NULL;
 }
 
-/* Joins the split units in those sections to their skeletons: `only` that one, unless it is NULL.
- */
+/* Joins the split units in `sections` to their skeletons, or just to `only` if that is not NULL. */
 static bool join(struct debug_info *info, const struct dwarf *sections, struct unit *only)
 {
 	struct dwarf *dwarf = ecalloc(1, sizeof(*dwarf));
@@ -141,15 +141,16 @@ static bool join(struct debug_info *info, const struct dwarf *sections, struct u
 	return joined;
 }
 
-/* The .debug_cu_index of a package: a hash table of ids, and for each a row of its shares. */
+/* The .debug_cu_index of a .dwp package: a hash table from unit ids to rows. A row has the offset
+ * and size of the unit's part of each section. */
 struct package {
 	struct cursor ids, rows, kinds, offsets, sizes;
 	uint64_t columns, slots;
 	bool big_endian, is_standard;
 };
 
-static uint64_t cell(const struct package *package, struct cursor table, uint64_t index,
-		     size_t size)
+static uint64_t table_entry(const struct package *package, struct cursor table, uint64_t index,
+			    size_t size)
 {
 	cursor_take(&table, index * size);
 	return cursor_fixed(&table, size, package->big_endian);
@@ -157,10 +158,10 @@ static uint64_t cell(const struct package *package, struct cursor table, uint64_
 
 static bool package_open(struct package *package, struct cursor c)
 {
-	package->is_standard = cell(package, c, 0, 2) == 5;
-	package->columns = cell(package, c, 1, 4);
-	package->slots = cell(package, c, 3, 4);
-	uint64_t table_size = cell(package, c, 2, 4) * package->columns * 4;
+	package->is_standard = table_entry(package, c, 0, 2) == 5;
+	package->columns = table_entry(package, c, 1, 4);
+	package->slots = table_entry(package, c, 3, 4);
+	uint64_t table_size = table_entry(package, c, 2, 4) * package->columns * 4;
 
 	cursor_take(&c, 16);
 	package->ids = cursor_part(&c, package->slots * 8);
@@ -177,9 +178,9 @@ static uint64_t package_row(const struct package *package, uint64_t id)
 	uint64_t mask = package->slots - 1;
 
 	for (uint64_t tries = 0, at = id & mask; tries < package->slots; tries++) {
-		uint64_t row = cell(package, package->rows, at, 4);
+		uint64_t row = table_entry(package, package->rows, at, 4);
 
-		if (!row || cell(package, package->ids, at, 8) == id)
+		if (!row || table_entry(package, package->ids, at, 8) == id)
 			return row;
 		at = (at + (id >> 32 | 1)) & mask;
 	}
@@ -189,7 +190,7 @@ static uint64_t package_row(const struct package *package, uint64_t id)
 static struct dwarf package_share(const struct package *package, uint64_t row, struct dwarf dwarf)
 {
 	for (uint64_t column = 0; column < package->columns; column++) {
-		uint64_t kind = cell(package, package->kinds, column, 4);
+		uint64_t kind = table_entry(package, package->kinds, column, 4);
 		uint64_t at = (row - 1) * package->columns + column;
 		struct cursor *section = kind == DW_SECT_INFO	       ? &dwarf.info
 					 : kind == DW_SECT_ABBREV      ? &dwarf.abbrev
@@ -199,8 +200,9 @@ static struct dwarf package_share(const struct package *package, uint64_t row, s
 						 : NULL;
 
 		if (section) {
-			cursor_take(section, cell(package, package->offsets, at, 4));
-			*section = cursor_part(section, cell(package, package->sizes, at, 4));
+			cursor_take(section, table_entry(package, package->offsets, at, 4));
+			*section =
+				cursor_part(section, table_entry(package, package->sizes, at, 4));
 		}
 	}
 	return dwarf;

@@ -12,9 +12,9 @@ struct debug_info {
 
 /* Reads `image->debug_info`, if that was not done yet. */
 MUST_USE struct error *debug_info_open(struct image *image);
-/* Appends a want, as in the reply to REQUEST_WANTS, if the file of dwz is missing. */
+/* Appends an entry to a REQUEST_WANTS reply if the shared dwz file is missing. */
 void debug_info_want_shared(struct debug_info *info, struct buf *reply);
-/* The same for the other half of a unit. */
+/* Appends an entry to a REQUEST_WANTS reply if a skeleton's split unit is missing. */
 void debug_info_want_split(const struct entry *root, struct buf *reply);
-/* Takes over `fd`. Refuses a file that holds nothing that is missing. */
+/* Takes over `fd`. Refuses a file that supplies none of the missing parts. */
 MUST_USE struct error *debug_info_supply(struct debug_info *info, enum supplement kind, int fd);

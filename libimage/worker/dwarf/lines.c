@@ -25,7 +25,7 @@ struct target {
 	size_t asked; /* its position in the request */
 	uint32_t answer;
 
-	/* While its unit is in hand. */
+	/* These are valid while the target's unit is being searched. */
 	bool is_pending;
 	struct line_row row;
 	struct scope scope;
@@ -42,10 +42,11 @@ struct finder {
 	SET(struct source_file) files;
 	SET(struct source_line) lines;
 
-	/* The unit in hand. */
+	/* The current unit. */
 	struct line_table table;
 	const char *compile_dir;
-	uint32_t *unit_files; /* by its numbers: the place in `files` plus one, once it is needed */
+	/* By the unit's file number: the index in `files` plus one, or 0 until first use. */
+	uint32_t *unit_files;
 	VEC(struct target *) pending;
 	size_t near; /* the result of the last search */
 };
@@ -131,7 +132,7 @@ static uint32_t add_line(struct finder *finder, uint32_t file, uint32_t line,
 	return set_intern(&finder->lines, &added) + 1;
 }
 
-/* The name that its symbol would have, but for glibc's internal ones. */
+/* Returns the name that the inlined function's symbol would have, ignoring glibc's __GI_ names. */
 static uint32_t name_of_inlined(struct finder *finder, const struct entry *call)
 {
 	struct entry entry = *call;
@@ -167,7 +168,7 @@ static void identify_for_compiler(struct finder *finder, struct entry entry, str
 	scope->function = strpool_add(&finder->strings, *linked ? linked : plain);
 }
 
-/* An entry that encloses the one in hand. */
+/* An entry that encloses the current one. */
 struct level {
 	struct cursor entry;
 	uint64_t tag;
@@ -175,7 +176,7 @@ struct level {
 	struct scope scope;
 };
 
-/* By nesting alone: gcc may leave out of a call's ranges what it lists for a call within it. */
+/* Uses nesting alone, because gcc may omit a nested call's ranges from those of the outer call. */
 static struct scope scope_of(struct finder *finder, struct unit *unit, struct level *level)
 {
 	struct cursor c = level->entry;
@@ -199,7 +200,7 @@ static struct scope scope_of(struct finder *finder, struct unit *unit, struct le
 	return level->scope;
 }
 
-/* Notes for the unit's targets within a function or an inlined call that they are in it. */
+/* Sets the scope of the pending targets that lie within a function or an inlined call. */
 static void enter(struct finder *finder, const struct entry *entry, struct level *level)
 {
 	entry_ranges(entry, &finder->ranges);

@@ -1,5 +1,5 @@
-/* From addresses to source lines, and to the calls through which they were inlined. The addresses
- * are those of the image's files, and ascend but for one wrap past zero. */
+/* Maps addresses to source lines, and to the calls through which they were inlined. The addresses
+ * are those of the image's files. They ascend, but may wrap past zero once. */
 #pragma once
 
 #include "libimage/elf/elf_file.h"

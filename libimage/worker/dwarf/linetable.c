@@ -52,7 +52,7 @@ static void read_field(const struct line_table *table, struct cursor *c, uint64_
 		out->md5 = bytes;
 }
 
-/* A list of DWARF 5, which describes its own fields. */
+/* Reads a DWARF 5 list of directories or files, which describes its own fields. */
 static void read_described(struct line_table *table, struct cursor *c, bool of_files)
 {
 	uint8_t field_count = cursor_byte(c);

@@ -27,13 +27,13 @@ struct line_table {
 	int line_base;
 };
 
-/* Gives false if the header is malformed. Release the table either way. */
+/* Returns false if the header is malformed. Release the table either way. */
 bool line_table_open(struct line_table *table, const struct dwarf *sections, uint64_t offset);
-/* The path of a file, to be freed. */
+/* Returns the path of a file. The caller frees it. */
 char *line_table_path(const struct line_table *table, const struct line_file *file,
 		      const char *compile_dir);
-/* Reports each range of addresses that belongs to one line, except in sequences that start below
- * `lowest`: there the linker has put those that it discarded. */
+/* Reports each range of addresses that belongs to one line. Skips sequences that start below
+ * `lowest`, where the linker puts discarded code. */
 void line_table_run(struct line_table *table, uint64_t lowest,
 		    void (*found)(void *context, uint64_t start, uint64_t end, struct line_row row),
 		    void *context);

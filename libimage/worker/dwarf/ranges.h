@@ -1,4 +1,4 @@
-/* The code that an entry covers. */
+/* Reads the address ranges that a DWARF entry covers. */
 #pragma once
 
 #include "libimage/worker/dwarf/units.h"

@@ -9,7 +9,7 @@ struct layout {
 	bool has_children;
 };
 
-/* Read only as far as needed: of most units, only the root is. */
+/* An abbreviation table. It is parsed on demand, because most units need only their root entry. */
 struct layouts {
 	VEC(struct layout) read;
 	struct cursor rest;
@@ -139,7 +139,7 @@ static struct cursor take_block(const struct unit *unit, struct cursor *c, uint6
 	return cursor_over(NULL, 0);
 }
 
-/* A string in place, or a block, gives its offset. */
+/* For an inline string or a block, returns its offset. */
 static uint64_t read_value(const struct unit *unit, struct cursor *c, uint64_t form)
 {
 	uint64_t at = c->at;

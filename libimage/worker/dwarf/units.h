@@ -1,11 +1,11 @@
-/* The units of .debug_info and their entries, of DWARF 2 to 5: as much as tells which code was
- * inlined where, and what lies where in a variable. Nothing is released; see struct image. */
+/* Reads the units and entries of .debug_info, for DWARF 2 to 5: enough to find inlined calls and
+ * the layout of variables. Nothing is released; see struct image. */
 #pragma once
 
 #include "libbase/intmap.h"
 #include "libimage/elf/elf_file.h"
 
-/* The sections of one file, or one unit's share of those of a package. */
+/* The sections of one file, or one unit's parts of the sections of a .dwp package. */
 struct dwarf {
 	struct cursor info, abbrev, str, str_offsets, rnglists;
 	struct cursor line, line_str, addr, ranges; /* which a split unit takes from its skeleton */
@@ -17,14 +17,14 @@ struct dwarf {
 
 struct unit {
 	struct dwarf *dwarf;
-	uint64_t start, first, end; /* of its header, its root and itself, in `info` */
+	uint64_t start, first, end; /* offsets in `info` of its header, root entry and end */
 	uint64_t abbrev;
 	uint8_t version, offset_size, address_size;
 	uint64_t split_id;
 	const struct unit *skeleton; /* of a split unit */
 	struct unit *split;	     /* of a skeleton, once it was supplied */
 
-	/* Once it is open. */
+	/* Set by unit_open(). */
 	struct layouts *layouts;
 	uint64_t low_pc, addr_base, str_offsets_base, rnglists_base, ranges_base;
 	uint64_t language;
@@ -77,10 +77,10 @@ struct entry {
 void dwarf_list_units(struct dwarf *dwarf);
 /* Reads the root, and leaves `c` at its first child. Must precede unit_next(). */
 bool unit_open(struct unit *unit, struct cursor *c, struct entry *root);
-/* Gives false at the end of the unit, or where it is malformed. */
+/* Returns false at the end of the unit, or where it is malformed. */
 bool unit_next(struct unit *unit, struct cursor *c, struct entry *out);
 
-/* An entry of .debug_addr; UINT64_MAX if there is none. */
+/* Returns an entry of .debug_addr, or UINT64_MAX if there is none. */
 uint64_t unit_address(const struct unit *unit, uint64_t index);
 
 static inline uint64_t unit_number(const struct unit *unit, struct cursor *c, size_t size)
@@ -98,14 +98,15 @@ static inline uint64_t entry_number(const struct entry *entry, enum slot slot, u
 	return entry_has(entry, slot) ? entry->attributes[slot].value : absent;
 }
 
-/* These two need the attribute to be present. One that is no address gives its number. */
+/* These two need the attribute to be present. If it is not an address, entry_address() returns its
+ * plain value. */
 bool entry_has_address(const struct entry *entry, enum slot slot);
 uint64_t entry_address(const struct entry *entry, enum slot slot);
-/* Empty if it is absent. */
+/* Returns an empty string if the attribute is absent. */
 const char *entry_text(const struct entry *entry, enum slot slot);
-/* Empty if it is absent, or no block. */
+/* Returns an empty cursor if the attribute is absent or is not a block. */
 struct cursor entry_block(const struct entry *entry, enum slot slot);
-/* For unit_next(). */
+/* Returns a cursor at the entry's first child, for unit_next(). */
 struct cursor entry_children(const struct entry *entry);
 /* Reads the entry to which an attribute refers. `out` may be `entry`. */
 bool entry_follow(const struct entry *entry, enum slot slot, struct entry *out);
