@@ -29,8 +29,8 @@ struct collector {
 	struct collector_status status;
 
 	bool needs_review;
-	bool doubts_cpus;
-	bool lost_cgroup, lost_cpus; /* the sampler is to be replaced for that reason */
+	bool must_check_cpus;
+	bool lost_cgroup, lost_cpus; /* why the sampler must be replaced */
 	bool replacement_failed;
 	uint64_t cpu_changes_stored;
 
@@ -39,7 +39,7 @@ struct collector {
 	int64_t wall_offset;
 };
 
-/* Unwinds the samples that waited, and sends off the slices that waited for them. */
+/* Unwinds the deferred samples, and sends the slices that waited for them to the writer thread. */
 static void unwind_deferred(struct collector *c)
 {
 	double fullness = tracker_retry(c->feed.tracker, clock_monotonic());
@@ -54,7 +54,8 @@ static void retry(struct collector *c)
 	image_cache_submit(c->images.cache);
 }
 
-/* The rings are not read meanwhile. Stacks that take longer are cut short. */
+/* Waits for the deferred stacks to be unwound, without reading the rings. Stacks that take longer
+ * than `timeout` are cut short. */
 static void await_stacks(struct collector *c, int64_t timeout)
 {
 	int64_t deadline = clock_monotonic() + timeout;
@@ -180,12 +181,12 @@ static void start_cpu_stat(struct collector *c)
 	cpu_stat_read(&c->cpu_stat, c->status.cpus, 0, (uint64_t[DB_COUNTER_COUNT]){ 0 });
 }
 
-/* Closes the slices that are over, and gives the time. */
+/* Closes the slices that are over, and returns the current time. */
 static int64_t catch_up(struct collector *c)
 {
 	int64_t offset = clock_wall_offset();
 
-	if (c->status.is_paused) { /* the time is a gap */
+	if (c->status.is_paused) { /* paused time belongs to no slice */
 		c->wall_offset = offset;
 		start_cpu_stat(c);
 		begin_slice(c, clock_monotonic());
@@ -193,7 +194,7 @@ static int64_t catch_up(struct collector *c)
 	}
 	if (llabs(offset - c->wall_offset) > CLOCK_JUMP) {
 		submit_slice(c, MAX(c->pace.drained_at, c->slice_start));
-		c->doubts_cpus = true; /* a suspend takes them offline, and tells nobody */
+		c->must_check_cpus = true; /* a suspend takes CPUs offline without notice */
 		c->wall_offset = offset;
 		begin_slice(c, c->slice_start);
 	}
@@ -209,7 +210,7 @@ static void work(struct collector *c)
 	int64_t now = catch_up(c);
 
 	drain(c, now);
-	/* A slice has one rate, so a long one ends early for a change of it. */
+	/* A slice has a single rate, so a long slice ends early when the throttle level changes. */
 	bool changes_level = !c->status.is_paused &&
 			     now - c->throttle.last.time > MAX_THROTTLE_INTERVAL &&
 			     throttle_step(&c->throttle, usage_now());
@@ -221,7 +222,7 @@ static void work(struct collector *c)
 	feed_rescan_processes(&c->feed);
 }
 
-/* `old` is the sampler before, or NULL. Closing it is slow, so that comes after reading /proc. */
+/* `old` is the previous sampler, or NULL. Closing it is slow, so call this after reading /proc. */
 static void adopt_sampler(struct collector *c, struct sampler *old)
 {
 	sampler_close(old);
@@ -231,8 +232,8 @@ static void adopt_sampler(struct collector *c, struct sampler *old)
 	c->lost_cgroup = c->lost_cpus = c->replacement_failed = false;
 }
 
-/* Ends the slice with all that the old rings hold. The new ones fill from that moment. Gives
- * the old sampler. */
+/* Switches to the `fresh` sampler, and ends the slice with all that the old rings hold. Returns the
+ * old sampler. */
 static struct sampler *hand_over(struct collector *c, struct sampler *fresh)
 {
 	struct sampler *old = c->sampler;
@@ -271,12 +272,13 @@ static struct error *replace_sampler(struct collector *c, struct texts *notes)
 	return NULL;
 }
 
-/* Events die with their CPU, and with their cgroup, which a service makes anew at each restart. */
+/* An event stops working when its CPU goes offline or its cgroup is removed. A service recreates
+ * its cgroup at each restart. */
 static void revive_events(struct collector *c, struct texts *notes)
 {
 	c->lost_cgroup |= target_reopen_cgroup(c->target);
-	c->lost_cpus = c->lost_cpus || sampler_is_stale(c->sampler, c->doubts_cpus);
-	c->doubts_cpus = false;
+	c->lost_cpus = c->lost_cpus || sampler_is_stale(c->sampler, c->must_check_cpus);
+	c->must_check_cpus = false;
 	if (!c->lost_cgroup && !c->lost_cpus)
 		return;
 	struct error *err =
@@ -309,7 +311,7 @@ static void take_notes(struct collector *c, struct texts *notes)
 		writer_thread_take_notes(c->writer_thread, notes);
 }
 
-/* Gives the number of the caller's descriptors that are ready. */
+/* Returns the number of the caller's descriptors that are ready. */
 static int wait_for_work(struct collector *c, struct pollfd *fds, size_t count)
 {
 	struct pace *pace = &c->pace;
@@ -319,14 +321,14 @@ static int wait_for_work(struct collector *c, struct pollfd *fds, size_t count)
 				    ? image_cache_last_miss(c->images.cache)
 				    : pace->drained_at;
 
-	/* The next new file may get the inode of this one. */
+	/* The next new file may reuse the inode of the file that just missed the cache. */
 	if (last_miss != pace->last_miss)
 		sampler_forget_files(c->sampler);
 	pace->last_miss = last_miss;
 	int ready = wakeup_wait(&c->wakeup, pace, c->sampler, c->slice_end, fds, count);
 
 	if (c->wakeup.cpus_changed)
-		c->needs_review = c->doubts_cpus = true;
+		c->needs_review = c->must_check_cpus = true;
 	return ready;
 }
 
@@ -360,7 +362,7 @@ static struct error *start(struct collector *c, const char *database, struct tex
 				is_daemon ? DAEMON_LIMITS : (struct db_limits){ 0 });
 	struct error *err = error_wrap(db_seal(&c->writer, true), "cannot write to %s", database);
 
-	/* A daemon outlasts a full disk. */
+	/* A daemon keeps running on a full disk. */
 	if (err && !is_daemon)
 		return error_remedy(err, "make room there, or give --db another directory");
 	error_to_note(err, notes);

@@ -15,11 +15,11 @@ struct collector_status {
 	uint64_t lost; /* samples that found a ring full, up to the last slice */
 	uint64_t lost_mapping_records;
 	uint64_t throttled, skipped;
-	uint64_t cpu_changes;	  /* times that CPUs came, went or slept */
-	uint64_t processes;	  /* that were started */
-	const uint64_t *counters; /* of the slices so far */
-	bool is_shedding;	  /* stacks */
-	unsigned divisor;	  /* of the rate, to stay within the limits */
+	uint64_t cpu_changes;	  /* how often CPUs went offline, came online or were suspended */
+	uint64_t processes;	  /* how many processes were started */
+	const uint64_t *counters; /* summed over the slices so far */
+	bool is_shedding;	  /* the sampler is dropping stacks */
+	unsigned divisor;	  /* the throttle divides the sampling rate by this */
 	bool is_paused;
 	bool orphaned; /* the database was deleted */
 	struct writer_thread_status writer_thread;
@@ -29,21 +29,21 @@ struct collector_status {
 
 struct collector;
 
-/* Returns with sampling on. If it cannot sample, the database is not touched. The scope is
+/* Returns with sampling on. If sampling fails, the database is not touched. `target` is
  * borrowed. */
 MUST_USE struct error *collector_open(const char *database, struct target *target,
 				      struct texts *notes, struct collector **out);
-/* Collects until one of the descriptors is ready, or there are notes. The first
- * COLLECTOR_SLOTS of them are its own; start those at zero. */
+/* Collects until one of the descriptors is ready, or there are notes. The first COLLECTOR_SLOTS
+ * entries of `fds` belong to the collector; initialise them to zero. */
 void collector_run(struct collector *collector, struct pollfd *fds, size_t count,
 		   struct texts *notes);
-/* Ends the slice now, under the name `mark` unless that is empty. The completion is called once it
- * is durable. */
+/* Ends the slice now, and names it `mark` unless that is empty. The completion is called once the
+ * slice is durable. */
 void collector_flush(struct collector *collector, const char *mark, struct completion completion);
 /* Stops sampling, or starts it again. Processes are still followed. */
 void collector_pause(struct collector *collector, bool pauses);
-/* For a daemon: goes on under other settings, without a gap. After an error it goes on as before.
- */
+/* Switches a daemon to new settings, without a gap in sampling. After an error, the old settings
+ * stay in force. */
 MUST_USE struct error *collector_change(struct collector *collector,
 					const struct settings *settings, struct texts *notes);
 MUST_USE struct error *collector_reset(struct collector *collector);
@@ -53,5 +53,5 @@ int collector_directory(const struct collector *collector);
 /* Stops sampling, and stores and seals everything. Only collector_free() may follow. */
 MUST_USE struct error *collector_finish(struct collector *collector, struct collector_status *last,
 					struct texts *notes);
-/* Gives up the database's lock. Accepts NULL. */
+/* Releases the database's lock. Accepts NULL. */
 void collector_free(struct collector *collector);

@@ -8,9 +8,9 @@
 #include "libbase/os/task.h"
 
 #define MICROSECOND 1000
-#define ROUNDING (80 * MILLISECOND) /* of the eight fields of /proc/stat */
+#define ROUNDING (80 * MILLISECOND) /* total rounding error of eight /proc/stat fields */
 
-/* Only the start: /proc/stat goes on for kilobytes. */
+/* Reads only the start of a file, because /proc/stat goes on for kilobytes. */
 static bool read_start(int dir, const char *name, char *text, size_t size)
 {
 	scoped(fd_close) int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
@@ -45,7 +45,7 @@ static void read_machine(uint64_t *totals)
 		totals[DB_PRESSURE] = number_after(text, "total=") * MICROSECOND;
 }
 
-/* Its own time and that of the children that it has reaped, in ticks. */
+/* Returns the CPU time of a process and of the children that it has reaped, in clock ticks. */
 static uint64_t ticks_of(uint32_t pid)
 {
 	struct task_stat stat;
@@ -65,8 +65,9 @@ static uint64_t time_of_family(uint32_t head)
 	return ticks * (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
 }
 
-/* Most kernels book busy time at the tick, which an idle CPU does not have. What such a CPU spends
- * on interrupts is then in no field of /proc/stat, and shows only as time that is missing. */
+/* Most kernels account busy time at the timer tick, which is off on an idle CPU. The time that an
+ * idle CPU spends on interrupts is then in no field of /proc/stat, so count missing time as
+ * busy. */
 static void add_unbooked_time(struct cpu_stat *cpu_stat, size_t cpus, uint64_t *counters)
 {
 	int64_t now = clock_monotonic();
@@ -96,7 +97,8 @@ void cpu_stat_read(struct cpu_stat *cpu_stat, size_t cpus, int64_t covered,
 	} else if (cpu_stat->family) {
 		totals[DB_WATCHED_BUSY] = time_of_family(cpu_stat->family);
 		cpu_stat->knows_watched = true;
-		/* Those that are orphaned or reaped by a stranger take their time with them. */
+		/* The time of a descendant drops out of the total if it is orphaned, or reaped from
+		 * outside the family. */
 		knew_watched &= totals[DB_WATCHED_BUSY] >= cpu_stat->last[DB_WATCHED_BUSY] &&
 				(kill((int)cpu_stat->family, 0) == 0 || errno != ESRCH);
 	} else if (cpu_stat->cgroup >= 0 &&

@@ -1,4 +1,4 @@
-/* The kernel's own account of CPU time, to set beside the samples. */
+/* Reads the kernel's own accounting of CPU time, to compare with the samples. */
 #pragma once
 
 #include "libdb/format/tables.h"

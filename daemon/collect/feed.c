@@ -24,7 +24,8 @@ static void on_sample(struct feed *feed, const struct record *record)
 	const struct sampler_config *config = &feed->target->sampler;
 	const struct event *event = &config->events[record->sample.event];
 
-	/* The idle task's page faults and tracepoints always count, and its time if it was work. */
+	/* The idle task's page faults and tracepoints always count. Its time counts only if it was
+	 * serving an interrupt. */
 	bool may_be_waiting =
 		!record->pid && !feed->target->in_pid_namespace && !event_is_discrete(event);
 
@@ -115,7 +116,7 @@ static struct tracker_config configure(struct feed *feed)
 {
 	const struct target *target = feed->target;
 	const struct settings *settings = &target->settings;
-	/* It matters only for off-cpu, which comes last. */
+	/* The tracker needs only the rate of off-cpu, which is always the last event. */
 	struct rate rate = target->sampler.events[target->sampler.event_count - 1].rate;
 	bool has_discrete = false;
 

@@ -1,5 +1,5 @@
-/* Feeds a tracker from the live machine: the kernel's records, and /proc for what they leave out.
- * Use from one thread, and do not move it. */
+/* Feeds a tracker from the live machine: with the kernel's records, and from /proc for what they
+ * leave out. Use from one thread, and do not move the struct. */
 #pragma once
 
 #include "daemon/config/target.h"
@@ -9,7 +9,7 @@
 #include "daemon/track/tracker.h"
 
 struct feed {
-	/* Given, and borrowed. */
+	/* Set by the caller, and borrowed. */
 	struct target *target;
 	struct image_cache *image_cache;
 
@@ -19,19 +19,20 @@ struct feed {
 	struct aggregator aggregator;
 	struct tracker *tracker;
 	struct kernel_map *kernel_map;
-	int64_t mapped_at;  /* the last mapping record */
-	uint64_t processes; /* that were started */
-	bool saw_cgroup;    /* a new one, since the owner cleared this */
+	int64_t mapped_at;  /* the time of the last mapping record */
+	uint64_t processes; /* how many processes were started */
+	bool saw_cgroup;    /* a cgroup was created since the owner cleared this */
 };
 
 /* Starts with the processes that exist. */
 void feed_start(struct feed *feed);
-/* Follows a change of the scope, between slices. `now` is how far it was fed. Gives the time from
- * which mapping records apply on top. */
+/* Applies the target's new settings. Call between slices. `now` is the time up to which records
+ * were fed. Returns the time from which mapping records must be applied. */
 int64_t feed_change(struct feed *feed, const struct settings *before, int64_t now);
-/* Reads every process that matters from /proc, and gives the same. */
+/* Reads the target's processes from /proc. Returns the time from which mapping records must be
+ * applied. */
 int64_t feed_read_processes(struct feed *feed);
-/* Reads those whose samples fell outside their known mappings. */
+/* Rereads the processes whose samples fell outside their known mappings. */
 void feed_rescan_processes(struct feed *feed);
 struct record_sink feed_sink(struct feed *feed);
 void feed_release(struct feed *feed);

@@ -1,5 +1,6 @@
-/* When to read the rings next. Each reading starts with cold caches, and costs more than the
- * records in it; but a short program's file may soon be gone. Times are monotonic. */
+/* Decides when to read the rings next. Reading rarely is cheaper, because each read starts with
+ * cold caches, which costs more than its records do. But a short-lived program's file may soon be
+ * deleted. Times are monotonic. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,14 +9,14 @@
 /* All zeroes is a quiet machine. */
 struct pace {
 	int64_t drained_at;
-	int64_t mapped_at; /* the last mapping record */
-	int64_t last_miss; /* the last file that was new, or gone */
-	int64_t took;	   /* the last reading */
+	int64_t mapped_at; /* the time of the last mapping record */
+	int64_t last_miss; /* when a sampled file last turned out to be new, or gone */
+	int64_t took;	   /* how long the last read of the rings took */
 	int64_t steady;	   /* sampler_steady_pause() */
 
-	bool is_awaited; /* samples wait for tables, and that holds something up */
+	bool is_awaited; /* deferred samples hold up a slice, or use much memory */
 
-	int64_t new_file_at; /* when a look ahead last found one */
+	int64_t new_file_at; /* when a look-ahead last found a new file */
 };
 
 int64_t pace_next(const struct pace *pace);

@@ -1,5 +1,5 @@
-/* Closed slices, on their way to the keeper. One may have to wait a moment for the stacks of its
- * last samples, and later ones wait behind it. Use from one thread. */
+/* Closed slices on their way to the writer thread. A slice may have to wait for its last samples to
+ * be unwound, and later slices wait behind it. Use from one thread. */
 #pragma once
 
 #include "daemon/store/writer_thread.h"
@@ -7,12 +7,12 @@
 /* All zeroes is empty. */
 struct pending_slices {
 	VEC(struct pending) slices;
-	uint64_t counters[DB_COUNTER_COUNT]; /* summed over those that were sent */
+	uint64_t counters[DB_COUNTER_COUNT]; /* summed over the slices that were sent */
 };
 
 /* Takes over the slice. */
 void pending_slices_add(struct pending_slices *pending_slices, struct raw_slice *slice,
 			struct completion completion);
-/* Sends those that are complete. */
+/* Sends the slices that are complete, in order. */
 void pending_slices_send(struct pending_slices *pending_slices,
 			 struct writer_thread *writer_thread);

@@ -26,9 +26,9 @@ void wakeup_renew(struct wakeup *wakeup, bool has_exec_watch)
 	wakeup->exec_watch = has_exec_watch ? exec_watch_open() : NULL;
 }
 
-/* A program that is new may be deleted as soon as it ends, and so its samples cannot wait. While
- * programs keep starting, this looks at their files at a steady pace; after that, the doorbell
- * takes over again. */
+/* A new program may be deleted as soon as it ends, so its samples must be read soon. While programs
+ * keep starting, this checks their files at a fixed interval. After that, the exec watch takes over
+ * again. */
 static void look_for_new_files(struct wakeup *wakeup, struct pace *pace, struct sampler *sampler,
 			       int64_t now)
 {
@@ -63,7 +63,8 @@ int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sample
 		if (fds[EXEC_WATCH].revents)
 			wakeup->look_at = now + FIRST_LOOK;
 		ready -= fds[EXEC_WATCH].revents != 0;
-		/* A look also comes before each drain, to which no file is news. */
+		/* Also look before each drain, because no file counts as new once it was
+		 * drained. */
 		if (watches && wakeup->look_at && (ready || now >= wake))
 			look_for_new_files(wakeup, pace, sampler, now);
 		if (!ready && now < next)

@@ -1,4 +1,4 @@
-/* What the collector sleeps on: its rings, the doorbell, and CPUs that come and go. */
+/* Puts the collector to sleep until its rings, the exec watch or a CPU hotplug need attention. */
 #pragma once
 
 #include <poll.h>
@@ -11,15 +11,16 @@
 struct wakeup {
 	struct exec_watch *exec_watch;
 	int hotplug;
-	int64_t look_at;   /* the next look for new files; 0 while the doorbell is heard instead */
+	int64_t look_at;   /* when to look for new files next; 0 while the exec watch is polled */
 	bool cpus_changed; /* in the last wait */
 };
 
 struct wakeup wakeup_open(void);
-/* For the CPUs that are online now. */
+/* Reopens the exec watch for the CPUs that are online now. */
 void wakeup_renew(struct wakeup *wakeup, bool has_exec_watch);
-/* Sleeps as long as the pace allows, and at most until `deadline` or until a new file is run. The
- * first WAKEUP_SLOTS of `fds` are its own. Gives the number of the others that are ready. */
+/* Sleeps as long as the pace allows, and at most until `deadline` or until a new file is run. Uses
+ * the first WAKEUP_SLOTS entries of `fds` itself. Returns how many of the other entries are
+ * ready. */
 int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sampler, int64_t deadline,
 		struct pollfd *fds, size_t count);
 void wakeup_close(struct wakeup *wakeup);

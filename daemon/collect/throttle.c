@@ -9,7 +9,7 @@
 /* A cold start and a roll-up take some seconds, which fewer samples would not save. */
 #define SMALLEST_BURST (5 * SECOND)
 #define LAST_LEVEL 7
-#define LAST_LEVEL_FOR_MEMORY 3 /* little of it depends on the rate */
+#define LAST_LEVEL_FOR_MEMORY 3 /* little memory depends on the rate */
 
 static int64_t cpu_of(int who)
 {
@@ -33,24 +33,25 @@ struct usage usage_now(void)
 	return usage;
 }
 
-bool throttle_step(struct throttle *g, struct usage now)
+bool throttle_step(struct throttle *throttle, struct usage now)
 {
-	unsigned level = g->level;
+	unsigned level = throttle->level;
 
-	if (!g->last.time)
-		g->last = now;
-	if (now.time - g->last.time < STEP)
+	if (!throttle->last.time)
+		throttle->last = now;
+	if (now.time - throttle->last.time < STEP)
 		return false;
-	int64_t burst = MAX((int64_t)(g->cores * MINUTE), SMALLEST_BURST);
-	int64_t allowed = (int64_t)(g->cores * (double)(now.time - g->last.time));
-	int64_t excess = g->cores > 0 ? now.cpu - g->last.cpu - allowed : 0;
-	bool is_large = g->memory && now.memory > g->memory;
+	int64_t burst = MAX((int64_t)(throttle->cores * MINUTE), SMALLEST_BURST);
+	int64_t allowed = (int64_t)(throttle->cores * (double)(now.time - throttle->last.time));
+	int64_t excess = throttle->cores > 0 ? now.cpu - throttle->last.cpu - allowed : 0;
+	bool is_large = throttle->memory && now.memory > throttle->memory;
 
-	g->debt = MIN(MAX(g->debt + excess, 0), burst);
-	g->last = now;
-	if ((g->debt == burst && excess > 0) || (is_large && level < LAST_LEVEL_FOR_MEMORY))
-		g->level += level < LAST_LEVEL;
-	else if (level && g->debt < burst / 2 && (!g->memory || now.memory < g->memory / 10 * 9))
-		g->level--;
-	return g->level != level;
+	throttle->debt = MIN(MAX(throttle->debt + excess, 0), burst);
+	throttle->last = now;
+	if ((throttle->debt == burst && excess > 0) || (is_large && level < LAST_LEVEL_FOR_MEMORY))
+		throttle->level += level < LAST_LEVEL;
+	else if (level && throttle->debt < burst / 2 &&
+		 (!throttle->memory || now.memory < throttle->memory / 10 * 9))
+		throttle->level--;
+	return throttle->level != level;
 }

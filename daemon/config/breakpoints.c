@@ -34,7 +34,7 @@ static int open_mapped(uint32_t pid, const struct mapped_file *file, bool is_app
 	return fd;
 }
 
-/* What the process's addresses have more than the file's. */
+/* Finds the load bias: an address in the process minus the same address in the file. */
 static bool find_bias(const struct image_facts *facts, const struct mapping *mapping, uint64_t *out)
 {
 	vec_each(segment, &facts->segments) {
@@ -46,8 +46,8 @@ static bool find_bias(const struct image_facts *facts, const struct mapping *map
 	return false;
 }
 
-static struct error *place(struct worker *worker, struct event *event, const char *path,
-			   uint64_t bias, struct texts *notes)
+static struct error *resolve_symbol(struct worker *worker, struct event *event, const char *path,
+				    uint64_t bias, struct texts *notes)
 {
 	struct definition found;
 	size_t count;
@@ -91,7 +91,7 @@ static struct error *search_file(struct event *events, size_t count, const struc
 
 	for (size_t i = 0; i < count; i++) {
 		if (*events[i].symbol)
-			TRY(place(&worker, &events[i], file->path, bias, notes));
+			TRY(resolve_symbol(&worker, &events[i], file->path, bias, notes));
 	}
 	return NULL;
 }

@@ -24,7 +24,7 @@ static mode_t shared_mode(const char *name, const struct stat *st)
 	bool is_copy = text_after(name, DB_COPY_BINARY) || text_after(name, DB_COPY_DEBUG);
 
 	if (is_copy && S_ISREG(st->st_mode) && !text_ends_with(name, ".samples"))
-		return st->st_mode & FILE_MODE; /* that of a private file stays private */
+		return st->st_mode & FILE_MODE; /* the copy of a private file stays private */
 	if (S_ISDIR(st->st_mode))
 		return S_ISGID | DIRECTORY_MODE; /* so that new files inherit the group */
 	return S_ISSOCK(st->st_mode) ? CONTROL_MODE : FILE_MODE;

@@ -17,8 +17,9 @@ struct group_choice {
 	gid_t id;
 };
 
-/* An option's setter: a name or a number, into a struct group_choice. */
+/* An option's setter. Parses a group name or number into a struct group_choice. */
 cli_setter db_group_parse;
-/* Gives the chosen group, or the default one, all that the database holds and will hold. With
- * neither, it changes nothing. Unless `thorough`, it trusts a directory that has that group. */
+/* Assigns the database's present and future files to the chosen group, or else to the default
+ * group. With neither, it changes nothing. Unless `thorough`, it skips a database whose directory
+ * already has that group. */
 MUST_USE struct error *db_group_apply(int db, struct group_choice choice, bool thorough);

@@ -140,7 +140,7 @@ struct error *config_load(const struct settings *command_line, bool by_default, 
 		path = access(defaults[i], F_OK) == 0 ? defaults[i] : NULL;
 	if (!path || streq(path, "/dev/null"))
 		return NULL;
-	/* Not its real path: a link may be turned to another file before a reload. */
+	/* Do not resolve links: a link may point to another file by the time of a reload. */
 	scoped(free_pointer) char *here = *path == '/' ? NULL : getcwd(NULL, 0);
 
 	out->path = here ? eformat("%s/%s", here, path) : estrdup(path);

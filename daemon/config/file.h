@@ -10,18 +10,18 @@ struct config_line {
 
 struct config {
 	char *path;		  /* absolute; NULL if there is no file */
-	struct settings settings; /* they point into `text` */
+	struct settings settings; /* its strings may point into `text` */
 
 	/* Private. */
 	struct buf text;
 	VEC(struct config_line) applied;
 };
 
-/* Gives the settings of the command line, and those of the file where that is silent. The file is
- * the one that --config names; else, with `by_default`, the system's if there is one. */
+/* Merges the settings of the command line with those of the file; the command line wins. The file
+ * is the one that --config names, or else, with `by_default`, the system's file if it exists. */
 MUST_USE struct error *config_load(const struct settings *command_line, bool by_default,
 				   struct config *out);
-/* Has an error in using the settings name the line that its remedy concerns. Passes NULL through.
- */
+/* If the error's remedy mentions an option that the file set, prefixes the error with that file and
+ * line. Passes NULL through. */
 MUST_USE struct error *config_blame(const struct config *config, struct error *err);
 void config_release(struct config *config);

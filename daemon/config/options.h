@@ -42,13 +42,13 @@ struct settings {
 	const char *config;
 };
 
-/* For a struct settings. */
+/* An option's setter, whose target is a whole struct settings. */
 cli_setter settings_add_events;
-/* Also the keys of the configuration file. Options with one offset are ways to set one thing: any
- * of them on the command line overrules all of them in the file. */
+/* These are also the keys of the configuration file. Options with the same offset set the same
+ * field: any of them on the command line overrules all of them in the file. */
 extern const struct cli_option collection_options[];
 /* --db, whose target is a `const char *`. */
 extern const struct cli_option database_option[];
 
-/* --db if it was given, else $EVERPROF_DB, else `fallback`. */
+/* Returns --db if it was given, else $EVERPROF_DB, else `fallback`. */
 const char *database_path(const char *option, const char *fallback);

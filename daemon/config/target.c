@@ -28,14 +28,15 @@ static struct rate rate_for(const struct target *target, const struct event *eve
 
 	if (rate_is_set(event->rate) || rate_is_set(target->settings.rate))
 		return rate_is_set(event->rate) ? event->rate : target->settings.rate;
-	/* A daemon must be able to slow down; a trap costs the same whether it is sampled or not.
-	 */
+	/* A daemon samples tracepoints by frequency, so that it can be throttled. A breakpoint's
+	 * trap costs the same whether it is sampled or not. */
 	if (event->kind == EVENT_BREAKPOINT || (event->kind == EVENT_TRACEPOINT && !is_daemon))
 		return (struct rate){ .period = 1 };
 	return (struct rate){ .frequency = is_daemon ? DAEMON_HZ : RECORD_HZ };
 }
 
-/* Those that the machine has and that may be opened; else the registers have to do. */
+/* Chooses the memory events that the machine has and that may be opened. With none, registers are
+ * sampled instead. */
 static void choose_memory_events(struct target *target, struct texts *notes)
 {
 	scoped(pmus_release) struct pmus pmus = { 0 };
@@ -45,7 +46,8 @@ static void choose_memory_events(struct target *target, struct texts *notes)
 	pmus_load(PMU_ROOT, &pmus);
 	memory_events_find(&pmus, &found);
 	vec_each(event, &found) {
-		/* These two refuse a trial that lacks their companions. */
+		/* SPE cannot be tried on its own, nor can an event that needs a group leader
+		 * (ENODATA). */
 		int errnum = event->is_spe ? 0 : perf_try(event, USE_SAMPLE);
 
 		if ((!errnum || errnum == ENODATA) && sampler->event_count < MAX_EVENTS)
@@ -91,7 +93,7 @@ static void choose_events(struct target *target, struct texts *notes)
 	for (struct event *event = sampler->events; event < sampler->events + sampler->event_count;
 	     event++) {
 		event->rate = rate_for(target, event);
-		if (event->is_spe && event->rate.frequency) /* it knows only periods */
+		if (event->is_spe && event->rate.frequency) /* SPE supports only periods */
 			event->rate = (struct rate){ .period = TYPICAL_OPERATIONS_PER_SECOND /
 							       event->rate.frequency };
 		sampler->registers |= settings->memory && !event->precise &&
@@ -120,7 +122,7 @@ static void choose_defaults(struct target *target)
 		settings->slice = DEFAULT_SLICE;
 }
 
-/* A timer for each thread starts afresh with it, and so misses most processes that live for less
+/* A per-thread timer starts anew with each thread, and so misses most processes that live for less
  * than a period. Whole CPUs are therefore sampled wherever that is allowed. */
 static void choose_threads(struct target *target)
 {

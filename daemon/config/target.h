@@ -1,4 +1,4 @@
-/* What a collector watches and how: the settings, made definite for this machine and this user. */
+/* What a collector watches and how: the settings, resolved for this machine and this user. */
 #pragma once
 
 #include "daemon/config/options.h"
@@ -13,7 +13,7 @@ enum target_kind {
 };
 
 struct target {
-	/* Given. */
+	/* Set by the caller. */
 	enum target_kind kind;
 	uint32_t pid;
 	const char *command; /* for the header of reports */
@@ -23,7 +23,7 @@ struct target {
 
 	/* Derived. */
 	struct sampler_config sampler;
-	uint32_t flags; /* of db_setup */
+	uint32_t flags; /* as in db_setup */
 	struct cgroups cgroups;
 	char *cgroup_dir, *cgroup_path;
 	char *nodes; /* as in db_setup; or NULL */
@@ -35,10 +35,11 @@ struct target {
 
 /* Fills in the defaults and all that is derived. */
 MUST_USE struct error *target_resolve(struct target *target, struct texts *notes);
-/* If the watched cgroup was removed and made again, has the same descriptor mean the new one. */
+/* If the watched cgroup was removed and created again, reopens it under the same descriptor.
+ * Returns whether it did. */
 bool target_reopen_cgroup(struct target *target);
-/* Adds the setup and the rates to the tables of a slice, which was sampled at the rate over
- * `divisor`. */
+/* Fills in a slice's setup, and its events' rates and flags. `divisor` is what the throttle divided
+ * the rates by. */
 void target_describe(const struct target *target, const struct sampler *sampler, unsigned divisor,
 		     struct slice_facts *facts, struct db_event_stats events[MAX_EVENTS]);
 void target_release(struct target *target);

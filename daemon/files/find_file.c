@@ -15,11 +15,12 @@
 /* How many pages a segment's offset may lag behind its address, compared with the one before. */
 #define MAX_SKEW 4
 
-/* For each device, by its hash, a process that had a file of it and may still run. A command that
- * was sent into a container has no ancestor there, but the container's server has the same root. */
+/* For each device, by its hash: a process that mapped a file on it and may still run. A command
+ * that was started inside a container from outside has no ancestor there, but the container's main
+ * process has the same root. */
 static _Atomic uint32_t residents[1024];
 
-/* Gives false for a stamp from another clock, which tells nothing. */
+/* Returns false for a timestamp that must come from another clock, and so tells nothing. */
 static bool as_monotonic(struct timespec stamp, int64_t *out)
 {
 	if (stamp.tv_sec > clock_wall() / SECOND + 1 || stamp.tv_sec < 0)
@@ -39,8 +40,9 @@ bool unchanged_since_sample(const struct stat *st, const struct mapped_file *fil
 {
 	int64_t time;
 
-	/* File times lag, so a change that seems to precede the samples may
-	 * have followed them. It did not if the file was still running that much later. */
+	/* File times lag behind the clock, so a change that seems to precede the first sample may
+	 * have followed it. That is ruled out if the file was still being sampled after the lag had
+	 * passed. */
 	return !as_monotonic(st->st_ctim, &time) ||
 	       (time <= file->sampled_at && time + clock_file_lag() <= file->last_sampled_at);
 }
@@ -95,7 +97,7 @@ bool find_file_by_path(const struct mapped_file *file, struct stat *st, uint64_t
 	       unchanged_since_sample(st, file);
 }
 
-/* Takes over the candidate, and gives it back if it is the file. */
+/* Takes over the candidate descriptor. Returns it if it is the mapped file, otherwise -1. */
 static int verify(const struct mapped_file *file, int candidate, bool is_held, struct stat *st)
 {
 	scoped(fd_close) int fd = candidate;
@@ -103,9 +105,9 @@ static int verify(const struct mapped_file *file, int candidate, bool is_held, s
 
 	if (fd < 0 || fstat(fd, st) != 0 || !S_ISREG(st->st_mode))
 		return -1;
-	/* The inode could not be reused before the sample, being mapped. After it, it may have been
-	 * reused or overwritten, unless the process holds it still: then a later change time only
-	 * shows that it was renamed or deleted. */
+	/* The inode cannot have been reused before the sample, because it was mapped. After the
+	 * sample it may have been reused or overwritten, unless the process still holds it. In that
+	 * case, a later change time shows only that the file was renamed or deleted. */
 	if (!mapped_file_is_dump(file) && !unchanged_since_sample(st, file) &&
 	    !(is_held && stamp_precedes_sample(st->st_mtim, file)))
 		return -1;
@@ -173,8 +175,8 @@ static int through_candidates_roots(const struct mapped_file *file, struct stat 
 	return fd;
 }
 
-/* A snapshot may have another content with the same path and numbers, so what was found elsewhere
- * counts only if neither the process nor an ancestor leads to the file. Takes over `found`. */
+/* A btrfs snapshot may hold different content under the same path, device and inode. So `found` is
+ * used only if neither the process nor an ancestor leads to the file. Takes over `found`. */
 static int prefer_own_root(const struct mapped_file *file, int found, struct stat *st)
 {
 	struct stat own;
@@ -200,21 +202,22 @@ int find_mapped_file(const struct mapped_file *file, struct stat *st)
 	if (fd >= 0)
 		return fs_repeats_inodes(fd) ? prefer_own_root(file, fd, st) : fd;
 	fd = through_process(file, st);
-	/* Not for a deleted file, which says nothing against the resident. */
+	/* Remember this process for the device, unless the file was deleted: then the old resident
+	 * was not at fault for missing it. */
 	if (fd >= 0 && st->st_nlink)
 		*resident = file->candidate_pids[CANDIDATE_PROCESS];
 	if (fd < 0)
 		fd = through_candidates_roots(file, st);
-	/* The host's root, for a daemon that has one of its own. */
+	/* Last, try the host's root, in case the daemon runs in a root of its own. */
 	return fd >= 0 ? fd : through_root(file, 1, st);
 }
 
 /* The memory may reach past the file's end by less than a page. */
-static bool has_same_bytes(int memory, const struct mapping *place, int fd, uint64_t offset)
+static bool has_same_bytes(int memory, const struct mapping *range, int fd, uint64_t offset)
 {
 	scoped(buf_release) struct buf ours = { 0 };
 	scoped(buf_release) struct buf theirs = { 0 };
-	uint64_t size = place->end - place->start;
+	uint64_t size = range->end - range->start;
 	struct stat st;
 
 	if (fstat(fd, &st) != 0 || offset >= (uint64_t)st.st_size ||
@@ -226,7 +229,7 @@ static bool has_same_bytes(int memory, const struct mapping *place, int fd, uint
 
 		ours.len = theirs.len = 0;
 		if (failed(fd_read_at(fd, offset + at, len, &ours)) ||
-		    failed(fd_read_at(memory, place->start + at, len, &theirs)) ||
+		    failed(fd_read_at(memory, range->start + at, len, &theirs)) ||
 		    memcmp(ours.data, theirs.data, len) != 0)
 			return false;
 	}
@@ -235,7 +238,7 @@ static bool has_same_bytes(int memory, const struct mapping *place, int fd, uint
 
 bool find_copied_code(const struct mapped_file *file, int found, uint64_t *copy_offset)
 {
-	const struct mapping *place = &file->original->mapping;
+	const struct mapping *range = &file->original->mapping;
 	scoped(fd_close) int fd = file_reopen(found);
 	scoped(fd_close) int memory = -1;
 
@@ -245,9 +248,9 @@ bool find_copied_code(const struct mapped_file *file, int found, uint64_t *copy_
 		memory = path < 0 ? -1 : file_reopen(path);
 	}
 	for (int skew = 0; memory >= 0 && skew <= MAX_SKEW; skew++) {
-		uint64_t offset = place->offset - (uint64_t)(skew * getpagesize());
+		uint64_t offset = range->offset - (uint64_t)(skew * getpagesize());
 
-		if (has_same_bytes(memory, place, fd, offset)) {
+		if (has_same_bytes(memory, range, fd, offset)) {
 			*copy_offset = offset;
 			return true;
 		}

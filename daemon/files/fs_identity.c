@@ -8,7 +8,7 @@
 
 #include "libbase/os/file.h"
 
-/* Root may have as few as 8,192 for all its programs. */
+/* Root may have as few as 8,192 inotify watches for all its programs. */
 #define MAX_WATCHES 1024
 
 #ifndef STATX_MNT_ID_UNIQUE
@@ -34,9 +34,10 @@ uint64_t fs_unique_mount_id(int fd)
 		       : 0;
 }
 
-/* An inotify watch stays with one inode in memory until that is unmounted, and does not keep it
- * mounted. To ask for it again gives the same number, and any other inode gets a new one. Where
- * there is no watch to be had, the number is new each time, and the file is read again. */
+/* Identifies an in-memory inode by an inotify watch. A watch stays with its inode until the file
+ * system is unmounted, and does not keep it mounted. Adding the watch again returns the same
+ * number, and any other inode gets a new number. If no watch can be added, the number is new each
+ * time, and the file is read again. */
 static uint64_t watch_number(const char *path)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

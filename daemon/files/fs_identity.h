@@ -1,20 +1,22 @@
-/* Times in whole seconds suggest a reproducible image. Its next build may take its place with the
- * same device, inodes, sizes and times, so that only the medium tells their files apart. */
+/* Tells file systems apart. File times in whole seconds suggest a reproducible file system image.
+ * Its next build may replace it with the same device, inodes, sizes and times, so that only the
+ * file system's identity tells their files apart. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
-/* A number that no other mount gets before the next boot; or 0, as before Linux 6.8. */
+/* Returns a number that no other mount gets before the next boot; or 0 if there is none, as before
+ * Linux 6.8. */
 uint64_t fs_unique_mount_id(int fd);
-/* Changes when another image is mounted. It is 0 for a file whose
- * change time is enough. Both accept an O_PATH descriptor. */
+/* Returns a number that changes when another file system image is mounted, or 0 for a file whose
+ * change time is precise enough. This and fs_unique_mount_id() accept an O_PATH descriptor. */
 uint64_t fs_mount_id_of(int fd, const struct stat *st);
 /* Whether the file lies on btrfs, whose subvolumes share a device in mapping records and repeat
  * inode numbers. */
 bool fs_repeats_inodes(int fd);
 bool fs_is_overlay(int fd);
-/* For a regular file, gives its device, inode, size and change time in `st`, and fs_mount_id_of(),
- * mostly with one system call. */
+/* For a regular file, sets the device, inode, size and change time in `st`, and sets `mount_id` as
+ * fs_mount_id_of() would. Usually takes one system call. */
 bool fs_stat(const char *path, struct stat *st, uint64_t *mount_id);

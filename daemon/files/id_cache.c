@@ -69,7 +69,8 @@ struct id_cache *id_cache_open(struct db_quota *db)
 	return id_cache;
 }
 
-/* Gives 0 unless it is a file system on which no user can set a change time, as one can on FAT. */
+/* Returns the unique mount id, or 0 on a file system where a user might set a change time, as on
+ * FAT. */
 static uint64_t mount_of(int fd)
 {
 	struct statfs fs;
@@ -81,8 +82,9 @@ static uint64_t mount_of(int fd)
 	return 0;
 }
 
-/* The change time must tell versions apart. It may not on a file system without a device, or within
- * a tick of the last write. One in whole seconds does so only within one mount. */
+/* Makes a key only if the change time tells versions of the file apart. It may not do so on a file
+ * system without a device, or within a clock tick of the last write. A change time in whole seconds
+ * does so only within one mount. */
 static bool key_of(const struct id_cache *id_cache, int fd, const struct stat *st,
 		   char key[IMAGE_ID_TEXT])
 {

@@ -6,7 +6,7 @@
 #include "libimage/debugfile.h"
 
 /* One of the two roots in which a debug file is sought. */
-struct place {
+struct search_root {
 	int root; /* -1 for our own */
 	uid_t owner;
 	bool skips_system;
@@ -19,7 +19,8 @@ void image_file_close(struct image_file *found)
 	fd_close(&found->debug);
 }
 
-/* A file in a container may have such a path too, so the path must lead us to the same file. */
+/* Whether the file is in the system's debug directory. A file in a container may have such a path
+ * too, so the path must lead to the same file from our root. */
 static bool is_the_systems(int fd, const struct stat *st)
 {
 	scoped(free_pointer) char *path = file_path(fd);
@@ -39,19 +40,19 @@ static int open_in_root(int root, const char *path)
 
 static int open_candidate(void *context, const char *path)
 {
-	const struct place *place = context;
-	scoped(fd_close) int fd =
-		place->root < 0 ? debug_path_open(path) : open_in_root(place->root, path);
+	const struct search_root *search_root = context;
+	scoped(fd_close) int fd = search_root->root < 0 ? debug_path_open(path)
+							: open_in_root(search_root->root, path);
 	struct stat st;
 
 	if (fd < 0 || fstat(fd, &st) != 0 ||
-	    (st.st_uid && st.st_uid != geteuid() && st.st_uid != place->owner) ||
-	    (place->skips_system && is_the_systems(fd, &st)))
+	    (st.st_uid && st.st_uid != geteuid() && st.st_uid != search_root->owner) ||
+	    (search_root->skips_system && is_the_systems(fd, &st)))
 		return -1;
 	return fd_take(&fd);
 }
 
-static struct debug_search search_in(struct place *place, const char *path,
+static struct debug_search search_in(struct search_root *search_root, const char *path,
 				     const struct image_facts *facts)
 {
 	return (struct debug_search){ .path = path,
@@ -59,14 +60,14 @@ static struct debug_search search_in(struct place *place, const char *path,
 				      .debuglink = facts->debuglink,
 				      .debuglink_crc = facts->debuglink_crc,
 				      .open = open_candidate,
-				      .context = place };
+				      .context = search_root };
 }
 
 uint32_t image_file_seek_debug(struct image_file *found, struct worker *worker, const char *path,
 			       const struct image_facts *facts)
 {
-	struct place place = { found->root, found->st.st_uid, false };
-	const struct debug_search search = search_in(&place, path, facts);
+	struct search_root search_root = { found->root, found->st.st_uid, false };
+	const struct debug_search search = search_in(&search_root, path, facts);
 	uint32_t flags = 0;
 
 	if (found->debug_was_sought)
@@ -75,7 +76,7 @@ uint32_t image_file_seek_debug(struct image_file *found, struct worker *worker, 
 	if (found->root >= 0)
 		found->debug = debug_file_find(worker, &search, NULL, &flags);
 	fd_close(&found->root);
-	place.root = -1;
+	search_root.root = -1;
 	if (found->debug < 0 && worker->has_child)
 		found->debug = debug_file_find(worker, &search, NULL, &flags);
 	if (found->debug >= 0 && fstat(found->debug, &found->debug_st) != 0)
@@ -86,8 +87,8 @@ uint32_t image_file_seek_debug(struct image_file *found, struct worker *worker, 
 bool image_file_may_have_own_debug(const struct image_file *found, const char *path,
 				   const struct image_facts *facts)
 {
-	struct place theirs = { found->root, found->st.st_uid, true };
-	struct place ours = { -1, found->st.st_uid, true };
+	struct search_root theirs = { found->root, found->st.st_uid, true };
+	struct search_root ours = { -1, found->st.st_uid, true };
 	const struct debug_search searches[] = { search_in(&theirs, path, facts),
 						 search_in(&ours, path, facts) };
 

@@ -27,17 +27,19 @@ struct known_image {
 	uint64_t mount_id;
 	uint64_t path_hash;
 	uint64_t root;	    /* root_number() of the process in which its debug file is sought */
-	bool has_namesakes; /* other files may have these numbers at this very path */
+	bool has_namesakes; /* other files may have this device, inode and path */
 	int64_t found_at;
 
-	/* Until it is read. */
+	/* Held until the image is read. */
 	struct mapped_file *file;
 	struct image_file found;
 
-	/* Under the catalog's lock. */
+	/* Under the cache's lock. */
 	int64_t verified_at;
 	bool ready;
-	bool may_recover; /* its names met a full disk, say, or the worker could not be started */
+	/* Loading failed for a passing reason, such as a full disk or a worker that could not
+	 * start. */
+	bool may_recover;
 
 	struct image_info info; /* fixed once ready */
 };
@@ -45,7 +47,7 @@ struct known_image {
 /* The cache's state for one sampled file. It lives as long as that file. */
 struct image_request {
 	struct file_lookup lookup;
-	struct mapped_file *original; /* a copy of the file's, with the pids that may reach it */
+	struct mapped_file *original; /* a copy of the file's `original`, with candidate pids */
 	int64_t awaited_since;	      /* only the thread that awaits uses it */
 
 	/* Under the cache's lock. */
@@ -87,7 +89,7 @@ static void image_unref(struct known_image *image)
 
 static bool evict(void *value, void *everything);
 
-/* With the lock held. */
+/* Call with the lock held. */
 static bool may_add_note(struct image_cache *cache)
 {
 	int64_t hour = clock_monotonic() / HOUR;
@@ -143,7 +145,7 @@ static uint64_t cache_key(const struct mapping *mapping)
 	return hash_word(hash_word(hash_seed, mapping->device), mapping->inode);
 }
 
-/* With the lock held. */
+/* Call with the lock held. */
 static struct known_image *cached(struct image_cache *cache, const struct mapping *mapping)
 {
 	struct known_image *image = intmap_get(&cache->by_inode, cache_key(mapping));
@@ -167,7 +169,7 @@ static uint64_t hash_of_path(const struct mapped_file *file)
 	return hash_bytes(file->path, strlen(file->path));
 }
 
-/* The same for the same directory, and 0 for -1. */
+/* Returns a number that identifies the directory, or 0 if `root` is -1. */
 static uint64_t root_number(int root)
 {
 	struct stat st;
@@ -182,15 +184,17 @@ static bool has_root_of(const struct known_image *image, const struct mapped_fil
 	return root_number(root) == image->root;
 }
 
-/* Whether the numbers in a mapping record are enough to tell that it is of this image. Where stat()
- * gives other numbers, the file system has several trees that may each use them. */
+/* Whether the device and inode in a mapping record are enough to identify this image. Where stat()
+ * reports another device, the file system has several trees that may each use the inode number, so
+ * the path must match too. */
 static bool is_told_by_numbers(const struct known_image *image, const struct mapped_file *file)
 {
 	return !image->has_namesakes &&
 	       (image->st.st_dev == image->device || image->path_hash == hash_of_path(file));
 }
 
-/* Takes over what was found, and gives a reference. With a `key`, it is cached. */
+/* Queues the image to be read. Takes over `found`, and returns a reference. With a `key`, the image
+ * is cached. */
 static struct known_image *start_reading(struct image_cache *cache, struct mapped_file *file,
 					 const struct mapping *key, struct image_file found,
 					 int64_t now)
@@ -223,14 +227,14 @@ static struct known_image *start_reading(struct image_cache *cache, struct mappe
 	return image;
 }
 
-/* With the lock held, or once it is ready. */
+/* Call with the lock held, or once the image is ready. */
 static bool is_due_again(const struct known_image *image, int64_t now)
 {
 	return image->may_recover && now - image->found_at >= STORING_RETRY;
 }
 
-/* Gives a reference to the cached image if the file was seen unchanged at `st` and `mount_id`, or
- * with `st` NULL, at some time since the sample. */
+/* Returns a reference to the cached image if it matches `st` and `mount_id`; or, with `st` NULL, if
+ * the file was seen unchanged at some time since the sample. Otherwise returns NULL. */
 static struct known_image *reuse(struct image_cache *cache, const struct mapped_file *file,
 				 const struct stat *st, uint64_t mount_id, int64_t now)
 {
@@ -301,7 +305,7 @@ static struct known_image *find_original(struct image_cache *cache, struct mappe
 	struct stat st = { 0 };
 
 	memcpy(original->candidate_pids, file->candidate_pids, sizeof(original->candidate_pids));
-	/* The comparison shows that it has not changed. */
+	/* Skip the checks of file times: comparing the bytes shows whether the file has changed. */
 	original->sampled_at = INT64_MAX;
 	original->last_sampled_at = INT64_MAX;
 	scoped(fd_close) int found = find_mapped_file(original, &st);
@@ -311,7 +315,8 @@ static struct known_image *find_original(struct image_cache *cache, struct mappe
 	return request->lookup.is_no_copy ? NULL : image_of(cache, original, found, &st, now);
 }
 
-/* That of the other word size is read from each process, or if that has gone, is the last one's. */
+/* A vDSO of another word size than ours is read from the process. If the process has exited, reuse
+ * the last one read. */
 static struct known_image *find_vdso(struct image_cache *cache, struct mapped_file *file,
 				     int64_t now)
 {

@@ -1,5 +1,6 @@
-/* Finds out, on threads of its own, which content each sampled file had. A content is read once for
- * as long as its device, inode, size, change time and medium stay the same. */
+/* The image cache finds out, on threads of its own, which content each sampled file had. A file is
+ * read only once for as long as its device, inode, size, change time and file system identity stay
+ * the same. */
 #pragma once
 
 #include "daemon/images/load.h"
@@ -7,7 +8,7 @@
 
 struct image_cache;
 
-/* Both are borrowed. */
+/* Both arguments are borrowed. */
 NOT_NULL struct image_cache *image_cache_new(struct db_copy_lru *copy_lru,
 					     const struct frame_sources *sources);
 /* Returns false if a thread is stuck, which may then still use what was borrowed. */
@@ -17,26 +18,28 @@ bool image_cache_free(struct image_cache *cache);
  * between. */
 const struct file_lookup *image_cache_request(struct image_cache *cache, struct mapped_file *file);
 void image_cache_submit(struct image_cache *cache);
-/* When a file last turned out to be new, or gone; at first, when the catalog was made. */
+/* Returns when a file last turned out to be new, or gone; at first, when the cache was created. */
 int64_t image_cache_last_miss(struct image_cache *cache);
-/* Waits for a requested file, but not for ever: files awaited with one `begun` share their time.
- * Gives NULL if nothing could be learnt; the result lives as long as the file. */
+/* Waits for a requested file, with a timeout that files awaited with the same `begun` share.
+ * Returns NULL if there is no image info. The result lives as long as the file. */
 const struct image_info *image_cache_await(struct image_cache *cache,
 					   const struct mapped_file *file, int64_t begun);
-/* Images that are read from now on get unwind tables, while all of them fit in so many bytes. */
+/* Images that are read from now on get unwind tables, as long as all tables fit in `budget`
+ * bytes. */
 void image_cache_want_tables(struct image_cache *cache, size_t budget);
-/* Never blocks. Gives false while a requested file is being read. */
+/* Gets a file's unwind table. Never blocks. Returns false while a requested file is being read. */
 bool image_cache_table(struct image_cache *cache, const struct mapped_file *file,
 		       const struct unwind_table **out);
-/* Counts a slice's samples of a file that was awaited, towards its claim to a copy. */
+/* Counts a slice's samples of an awaited file in the copy LRU, which decides whether the file is
+ * worth a copy. */
 void image_cache_count(struct image_cache *cache, struct mapped_file *file, uint64_t samples);
 /* Adds warnings about images. They share the cache's hourly limit. */
 void image_cache_add_notes(struct image_cache *cache, const struct texts *notes);
-/* Gives the copies under way a moment to finish. Tells whether there were any, and they did. */
+/* Waits briefly for the copies in progress. Returns true if there were some and they finished. */
 bool image_cache_await_copies(struct image_cache *cache);
-/* Forgets every content, after the database has. */
+/* Forgets every image. Call after the database was emptied. */
 void image_cache_clear(struct image_cache *cache);
-/* Forgets the contents that nothing maps, so that the database may too. */
+/* Forgets the images that nothing maps, so that the database may delete them. */
 void image_cache_trim(struct image_cache *cache);
 /* Moves out the warnings so far. */
 void image_cache_take_notes(struct image_cache *cache, struct texts *notes);

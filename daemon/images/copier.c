@@ -7,7 +7,8 @@
 #include "libbase/text/text.h"
 #include "libdb/images/copies.h"
 
-/* Each holds descriptors. One that is turned away is asked for again as it gets hotter. */
+/* Each waiting job holds descriptors. A file that is turned away is requested again as it gets more
+ * samples. */
 #define MAX_WAITING 128
 #define TIMEOUT (2 * SECOND)
 #define CLOSING_TIMEOUT (20 * SECOND)
@@ -18,7 +19,7 @@ struct copier {
 	struct work_queue *queue;
 	pthread_mutex_t lock;
 	pthread_cond_t finished;
-	struct intmap in_hand; /* by the hash of the id */
+	struct intmap in_hand; /* the images being copied, by the hash of their id */
 };
 
 struct job {
@@ -89,8 +90,8 @@ static void keep(struct copier *copier, struct worker *worker, struct job *job)
 			     file_is_public(found->debug));
 }
 
-/* Jobs for one content take turns, so that it claims its room once. Gives false if the one before
- * is stuck. */
+/* Jobs for the same image take turns, so that it claims its quota only once. Returns false if the
+ * previous job is stuck. */
 static bool take_turn(struct copier *copier, uint64_t key)
 {
 	struct timespec deadline = ns_timespec(clock_monotonic() + CLOSING_TIMEOUT);

@@ -1,5 +1,5 @@
-/* Owns the parts that turn sampled files into images: the cache, the frame sources, and the account
- * of copies that both use. */
+/* Owns all that turns sampled files into images: the image cache, the frame sources, and the copy
+ * LRU that both use. */
 #pragma once
 
 #include "daemon/images/cache.h"

@@ -62,7 +62,7 @@ static struct error *make_table(struct worker *worker, struct image_info *out)
 	return unwind_table_open(&bytes, &out->table);
 }
 
-/* The reading of one file. */
+/* The state while one file is being read. */
 struct reading {
 	struct db_quota *db;
 	struct id_cache *id_cache;
@@ -114,7 +114,7 @@ static struct error *ask_worker(struct reading *r)
 	if (lacks_table(out) || !(facts.flags & IMAGE_ALL_SYMBOLS) || may_have_own_debug(r, &facts))
 		facts.flags |= image_file_seek_debug(r->found, r->worker, r->path, &facts) &
 			       IMAGE_ALL_SYMBOLS;
-	if (!r->worker->has_child) { /* a debug file ended it */
+	if (!r->worker->has_child) { /* a debug file killed the worker */
 		image_facts_release(&facts);
 		TRY(image_open(r->worker, r->found->fd, &facts));
 	}
@@ -133,7 +133,8 @@ static struct error *ask_worker(struct reading *r)
 	return NULL;
 }
 
-/* A worker's death may be no fault of the file's: the kernel kills for memory, and people kill. */
+/* Retries once if the worker dies, since the file may not be at fault: the OOM killer or a user may
+ * have killed it. */
 static struct error *ask_up_to_twice(struct reading *r)
 {
 	struct image_file *found = r->found;
@@ -183,7 +184,7 @@ struct error *image_load_file(struct db_quota *db, struct id_cache *id_cache, st
 	}
 	if (!err && !out->stored)
 		err = store(db, out, &r.symbols);
-	if (out->stored && r.made_table) /* it can be made again */
+	if (out->stored && r.made_table) /* errors are ignored: the table can be made again */
 		error_free(db_image_store_table(db, out->id, &out->table.bytes));
 	return err;
 }
@@ -232,7 +233,7 @@ static struct error *load_module(struct db_quota *db, const struct mapped_file *
 	return store(db, out, &symbols);
 }
 
-/* Its name has a hash of its instructions. */
+/* A BPF program's name contains a hash of its instructions. */
 static struct error *load_bpf_program(struct db_quota *db, const struct mapped_file *file,
 				      struct image_info *out)
 {

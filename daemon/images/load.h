@@ -1,4 +1,5 @@
-/* Finding out what an image holds, and storing that in the database. This may block. */
+/* Reads an image, and stores its facts, symbols and unwind table in the database. These calls may
+ * block. */
 #pragma once
 
 #include "daemon/files/image_file.h"
@@ -13,15 +14,16 @@ struct image_info {
 	struct image_facts facts; /* without segments if it could not be understood */
 	bool stored;		  /* its symbols are in the database */
 	bool worth_retrying;
-	bool is_linked;	  /* a kernel that goes by the addresses of its file, as a program does */
-	bool wants_table; /* set beforehand */
+	bool is_linked;	  /* a kernel that uses its file's addresses, as a program does */
+	bool wants_table; /* set by the caller before loading */
 	struct unwind_table table;
 	struct db_quota *pinned_in;
-	struct frame_capture
-		*capture; /* in place of all that, for code that a frame source names */
+	/* For code that a frame source names; the other members are then unused. */
+	struct frame_capture *capture;
 };
 
-/* Each fills in as much as it can, even when it fails. A file that is not ELF is no error. */
+/* The loaders fill in as much as they can, even when they fail. A file that is not ELF is no
+ * error. */
 MUST_USE struct error *image_load_file(struct db_quota *db, struct id_cache *id_cache,
 				       struct worker *worker, struct image_file *found,
 				       const char *path, struct image_info *out);
@@ -29,7 +31,7 @@ MUST_USE struct error *image_load_file(struct db_quota *db, struct id_cache *id_
  * was loaded. */
 MUST_USE struct error *image_load_kernel_code(struct db_quota *db, const struct mapped_file *file,
 					      struct image_info *out);
-/* For one whose id and facts are set: stores it, unless the database has it. */
+/* Stores an image whose id and facts are set, unless the database has it. */
 MUST_USE struct error *image_store_symbols(struct db_quota *db, const struct symtab *symbols,
 					   struct image_info *out);
 void image_info_release(struct image_info *info);

@@ -12,13 +12,13 @@ struct translation {
 	enum db_image_kind kind;
 	const struct image_facts *facts;
 	uint64_t shift;		       /* from an address in a copy to the offset in its original */
-	struct frame_capture *capture; /* its image then depends on the address and the time */
+	struct frame_capture *capture; /* if set, the image depends on the address and the time */
 	uint64_t samples;
 };
 
-/* What a raw frame has become, for the samples of some time. */
+/* The translation of a raw frame, valid for the samples within `span`. */
 struct known_frame {
-	uint32_t number; /* 0 until the first */
+	uint32_t number; /* 0 until the frame is first translated */
 	struct time_span span;
 };
 
@@ -76,7 +76,8 @@ static uint64_t translate_offset(const struct translation *file, uint64_t offset
 	return address;
 }
 
-/* Replaces a file and an offset, and narrows `span` to the time for which the result holds. */
+/* Replaces a file and an offset with an image and an address, and narrows `span` to the time for
+ * which the result holds. */
 static void translate_location(struct translator *t, uint32_t *image, uint64_t *address,
 			       int64_t time, uint64_t samples, struct time_span *span)
 {
@@ -92,7 +93,7 @@ static void translate_location(struct translator *t, uint32_t *image, uint64_t *
 	}
 }
 
-/* Processes that run one program now come to share their frames. */
+/* After translation, processes that run the same program share their frames. */
 static struct known_frame translate_frame(struct translator *t, uint32_t number, int64_t time)
 {
 	if (!number)
@@ -122,7 +123,8 @@ static void translate_data(const struct translator *t, struct db_detail *detail)
 	}
 	if (last)
 		detail->data_address += last->address - last->offset;
-	/* Any further, and it would give away where the kernel lies. */
+	/* Drop an address that is far from the image, since it would reveal where the kernel is
+	 * loaded. */
 	if (!last || detail->data_address - last->address > FARTHEST_DATA)
 		detail->data_address = detail->data_image = 0;
 	else

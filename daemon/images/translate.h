@@ -4,11 +4,10 @@
 #include "daemon/images/images.h"
 #include "daemon/track/slice.h"
 
-/* What is known of a file's content, or NULL. It must last as long as the file. */
+/* Returns what is known of a file's content, or NULL. The result must live as long as the file. */
 typedef const struct image_info *image_info_fn(void *context, struct mapped_file *file);
 
-/* Each makes the slice's batch ready to be stored: its files and offsets become images and
- * addresses. */
+/* Makes the slice's batch ready to be stored: its files and offsets become images and addresses. */
 void translate_slice(const struct images *images, struct raw_slice *slice);
-/* For a recording, which has no image cache. */
+/* Like translate_slice(), for an imported recording, which has no image cache. */
 void translate_recorded_slice(image_info_fn *find, void *context, struct raw_slice *slice);

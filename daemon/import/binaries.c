@@ -16,7 +16,7 @@ bool build_id_is(const char *recorded, const char *found)
 {
 	size_t len = MIN(strlen(recorded), strlen(found));
 
-	/* perf pads a short one, and cuts a long one. */
+	/* perf pads a short build id with zeroes, and truncates a long one. */
 	return len && strncmp(recorded, found, len) == 0 &&
 	       !recorded[len + strspn(recorded + len, "0")] &&
 	       (!found[len] || len == PERF_BUILD_ID_TEXT - 1);

@@ -13,7 +13,8 @@
 /* How far the scheduler's clock may have drifted from the wall clock. */
 #define DRIFT (200 * MILLISECOND)
 
-/* On the machine that made it: the very inode, unchanged since before it was sampled. */
+/* On the machine that made the recording, accepts the same inode if it has not changed since it was
+ * sampled. */
 static int find_by_inode(const struct binaries *e, const struct mapped_file *file)
 {
 	scoped(fd_close) int fd =
@@ -61,7 +62,7 @@ const struct image_info *binaries_load(void *binaries, struct mapped_file *file)
 
 	if (!mapped_has_content(file) || file->kind == DB_IMAGE_JIT)
 		return NULL;
-	/* The vDSO of 32-bit programs is another. */
+	/* 32-bit programs have a different vDSO, so it gets its own key. */
 	scoped(free_pointer) char *key =
 		eformat("%d %" PRIx64 " %" PRIx64 " %s %s", file->kind, file->mapping.device,
 			is_file	  ? file->mapping.inode

@@ -19,12 +19,12 @@ struct importer {
 	struct address_space kernel;
 	struct aggregator aggregator;
 	struct tracker *tracker;
-	struct intmap cgroups; /* their paths */
+	struct intmap cgroups; /* paths, by cgroup id */
 	struct texts events;
 	VEC(struct db_event_stats)
 	stats;		       /* each event's rate and flags, and its losses in the open slice */
-	uint32_t flags;	       /* of the setup */
-	int64_t length, start; /* of slices, and of the open one */
+	uint32_t flags;	       /* as in db_setup */
+	int64_t length, start; /* the length of a slice, and the start of the open one */
 	uint64_t records;
 };
 
@@ -43,7 +43,7 @@ static void importer_release(struct importer *im)
 
 static const struct file_lookup *identify(void *context, struct mapped_file *file)
 {
-	/* No memory is there to compare with the file's. */
+	/* A recording has no process memory to compare with the file. */
 	static const struct file_lookup no_copy = { .is_no_copy = true };
 
 	binaries_load(&((struct importer *)context)->binaries, file);
@@ -78,7 +78,7 @@ static uint32_t flags_of(const struct perf_attr *attr, bool is_spe)
 	       (is_spe || (attr->precise >= 2 && !is_timer) ? DB_EVENT_EXACT : 0U);
 }
 
-/* Those with samples; attrs of one name are one event. */
+/* Lists the events that have samples. Attrs with the same name are one event. */
 static void list_events(struct importer *im)
 {
 	struct perf_facts *facts = &im->job->recording->facts;
@@ -92,7 +92,7 @@ static void list_events(struct importer *im)
 		     attr->event < im->events.len && !streq(im->events.at[attr->event], name);)
 			attr->event++;
 		if (!attr->samples) {
-			attr->event = 0; /* for its losses */
+			attr->event = 0; /* its losses count for the first event */
 			continue;
 		}
 		if (attr->event == im->events.len) {

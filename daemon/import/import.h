@@ -11,8 +11,8 @@ struct import_job {
 	struct texts *notes;
 	void (*progress)(uint64_t done, uint64_t total);
 
-	uint64_t samples; /* that were stored */
+	uint64_t samples; /* how many samples were stored */
 };
 
-/* Leaves the log to be sealed. */
+/* The caller must seal the log afterwards. */
 MUST_USE struct error *import_recording(struct import_job *job, struct db_writer *writer);

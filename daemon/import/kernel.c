@@ -31,7 +31,7 @@ static struct mapped_file *take_text(struct binaries *e, const struct record *re
 	const char *bracket = strchr(record->text, ']');
 	const char *anchor = bracket ? bracket + 1 : "";
 
-	/* A further mapping is another way to the same code. */
+	/* An entry trampoline is a second mapping of the same kernel code. */
 	if (e->kernel.end && text_after(anchor, "__entry"))
 		return mapped_file_in_kernel(DB_IMAGE_KERNEL, KERNEL_PATH, "", mapping);
 	if (mapping->end == mapping->start) /* its addresses were hidden */
@@ -46,7 +46,7 @@ static struct mapped_file *take_text(struct binaries *e, const struct record *re
 	return mapped_file_in_kernel(DB_IMAGE_KERNEL, KERNEL_PATH, "", mapping);
 }
 
-/* Its label is its build id, a blank, and the recording's name for it. */
+/* The module's label is its build id, a space, and its name in the recording. */
 static struct mapped_file *take_module(struct binaries *e, const struct record *record,
 				       struct mapping *mapping)
 {
@@ -103,7 +103,8 @@ void kernel_assume(struct binaries *e, struct address_space *space)
 					      .mapping = { .start = base, .end = UINT64_MAX } });
 }
 
-/* Whether the list is of a boot that had the kernel where the recording has it. */
+/* Whether this kallsyms comes from a boot that had the kernel at the same address as the
+ * recording. */
 static bool has_same_addresses(const struct binaries *e, const char *kallsyms)
 {
 	return e->anchor && kernel_find_symbol(kallsyms, e->anchor) == e->anchor_address;
@@ -119,14 +120,14 @@ bool kernel_is_running(const struct binaries *e)
 		return build_id_is(e->kernel_build_id, running.build_id);
 	if (!e->origin.may_be_here || !has_same_addresses(e, KALLSYMS))
 		return false;
-	/* A recording that was killed says no more of its kernel than where that began and ended.
-	 */
+	/* If perf was killed, the recording tells only where its kernel began and ended. */
 	return (e->origin.is_here || !e->facts->host) &&
 	       e->kernel.end - kernel_find_symbol(KALLSYMS, "_etext") + END_SLACK <=
 		       UINT64_C(2) * END_SLACK;
 }
 
-/* One that the user offers, or perf's copy of it; to be freed. */
+/* Returns the path of the kallsyms that the user offers, or else of perf's cached copy, to be
+ * freed; or NULL. */
 static char *offered_kallsyms(const struct binaries *e)
 {
 	const char *given = e->options->kallsyms;
@@ -145,7 +146,8 @@ static char *offered_kallsyms(const struct binaries *e)
 	return path && (given || access(path, R_OK) == 0) ? TAKE(path) : NULL;
 }
 
-/* Where the text that a list begins with lay during the recording. */
+/* Sets the segment's offset to the address that the start of the kallsyms text had during the
+ * recording. */
 static struct error *relocate_list(const struct binaries *e, const char *kallsyms,
 				   struct image_info *out)
 {
@@ -209,25 +211,25 @@ static struct error *load_from_vmlinux(struct binaries *e, int vmlinux, struct i
 
 static int find_vmlinux(struct binaries *e)
 {
-	static const char *const places[] = { "/usr/lib/debug/boot/vmlinux-%s",
-					      "/usr/lib/debug/lib/modules/%s/vmlinux",
-					      "/boot/vmlinux-%s" };
+	static const char *const patterns[] = { "/usr/lib/debug/boot/vmlinux-%s",
+						"/usr/lib/debug/lib/modules/%s/vmlinux",
+						"/boot/vmlinux-%s" };
 	int fd = binaries_try(e, e->options->vmlinux, e->kernel_build_id, true);
 
-	for (size_t i = 0; fd < 0 && e->facts->release && i < ARRAY_LEN(places) &&
+	for (size_t i = 0; fd < 0 && e->facts->release && i < ARRAY_LEN(patterns) &&
 			   (e->options->sysroot || !kernel_is_running(e));
 	     i++) {
-		const char *mark = strchr(places[i], '%');
-		scoped(free_pointer) char *path = eformat("%.*s%s%s", (int)(mark - places[i]),
-							  places[i], e->facts->release, mark + 2);
+		const char *mark = strchr(patterns[i], '%');
+		scoped(free_pointer) char *path = eformat("%.*s%s%s", (int)(mark - patterns[i]),
+							  patterns[i], e->facts->release, mark + 2);
 
 		fd = binaries_find(e, path, e->kernel_build_id);
 	}
 	return fd;
 }
 
-static struct error *learn_text(struct binaries *e, const struct mapped_file *file,
-				struct image_info *out)
+static struct error *load_text(struct binaries *e, const struct mapped_file *file,
+			       struct image_info *out)
 {
 	scoped(free_pointer) char *kallsyms = offered_kallsyms(e);
 	int fd = e->options->kallsyms && !e->options->vmlinux ? -1 : find_vmlinux(e);
@@ -243,8 +245,8 @@ static struct error *learn_text(struct binaries *e, const struct mapped_file *fi
 	}
 	if (!err && out->stored)
 		return NULL;
-	/* Offsets, to which a vmlinux can give names later if they are from the start of its text.
-	 */
+	/* Without symbols, store offsets. A vmlinux can name them later, if they count from
+	 * _text. */
 	image_info_release(out);
 	*out = (struct image_info){ 0 };
 	if (e->anchor && streq(e->anchor, "_text"))
@@ -298,7 +300,7 @@ static struct error *load_module(struct binaries *e, const struct mapped_file *f
 	scoped(free_pointer) char *kallsyms = offered_kallsyms(e);
 	const char *path = file->label + strlen(build_id) + 1;
 
-	/* perf's copy of the list may be of another boot. */
+	/* perf's cached kallsyms may come from another boot. */
 	if (kallsyms && e->options->kallsyms && (!e->anchor || has_same_addresses(e, kallsyms)))
 		kernel_read_module_symbols(kallsyms, file->path, file->mapping.start,
 					   file->mapping.end, 0, &symbols);
@@ -317,5 +319,5 @@ struct error *kernel_load(struct binaries *e, const struct mapped_file *file,
 {
 	if (file->kind == DB_IMAGE_BPF)
 		return image_load_kernel_code(e->db, file, out);
-	return file->kind == DB_IMAGE_KERNEL ? learn_text(e, file, out) : load_module(e, file, out);
+	return file->kind == DB_IMAGE_KERNEL ? load_text(e, file, out) : load_module(e, file, out);
 }

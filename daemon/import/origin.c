@@ -9,7 +9,7 @@
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
 
-/* The scheduler's clock can be read only from a record, so this has one made. */
+/* The scheduler's clock can be read only from a perf record, so this triggers one. */
 static int64_t scheduler_clock(void)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
@@ -52,8 +52,8 @@ struct origin origin_of(const struct perf_recording *recording)
 	if (!origin.is_guessed)
 		return origin;
 	origin.wall_offset = ended - recording->last_record;
-	/* In the same boot, this is exact. After a reboot it is later than the file, unless that
-	 * was copied. */
+	/* Within the same boot, the clock's present offset is exact. After a reboot it gives a time
+	 * later than the file's, unless the file was copied, so take the earlier of the two. */
 	if (origin.may_be_here && clock < CLOCK_TAI) {
 		int64_t reading = clock < 0 ? scheduler_clock() : clock_ns(clock);
 

@@ -4,9 +4,9 @@
 #include "events/perfdata/recording.h"
 
 struct origin {
-	bool may_be_here;    /* nothing in it names another machine */
-	bool is_here;	     /* it has this machine's name, and its kernel's release */
-	int64_t wall_offset; /* from its clock to the wall clock; if that is a guess, a late one */
+	bool may_be_here;    /* nothing in the recording names another machine */
+	bool is_here;	     /* the recording has this machine's name and kernel release */
+	int64_t wall_offset; /* from the recording's clock to the wall clock; a guess errs late */
 	bool is_guessed;
 };
 

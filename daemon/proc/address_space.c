@@ -31,7 +31,7 @@ void address_space_map(struct address_space *space, struct region region)
 		return;
 	}
 	if (space->regions.len >= MAX_REGIONS)
-		address_space_release(space); /* the next sample has /proc read again */
+		address_space_release(space); /* the next sample triggers a rescan of /proc */
 	size_t first = position(space, region.start);
 	size_t end = first;
 	struct region pieces[3];

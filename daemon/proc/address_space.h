@@ -41,7 +41,7 @@ static inline struct region *address_space_peek(const struct address_space *spac
 	return region && address >= region->start ? region : NULL;
 }
 
-/* Does the same, and remembers the region to speed up the next search. */
+/* Like address_space_peek(), but remembers the region to speed up the next search. */
 static inline struct region *address_space_find(struct address_space *space, uint64_t address)
 {
 	struct region *region = address_space_peek(space, address);

@@ -50,7 +50,8 @@ static void find_mount(struct cgroups *cgroups, const char *mountinfo)
 	}
 }
 
-/* Records spell cgroups from the true root, and /proc from that of our namespace. */
+/* Records give cgroup paths from the true root, but /proc gives them from the root of our cgroup
+ * namespace. So join the host's namespace. */
 static void leave_namespace(void)
 {
 	struct stat st;
@@ -100,7 +101,7 @@ void cgroups_release(struct cgroups *cgroups)
 	free(TAKE(cgroups->whole));
 }
 
-/* Gives its real path, to be freed; or NULL. */
+/* Opens `path` if it is a cgroup. Returns its real path, to be freed; or NULL. */
 static char *open_if_cgroup(const struct cgroups *cgroups, const char *path, int *fd)
 {
 	struct statfs fs;
@@ -125,7 +126,8 @@ struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int
 		return error_remedy(
 			error_failed("no cgroup hierarchy has the " CONTROLLER " controller"),
 			"mount cgroup2, or leave --cgroup out");
-	/* As reports and /proc/PID/cgroup spell it. */
+	/* Also accept a path below the hierarchy's root, as reports and /proc/PID/cgroup show
+	 * it. */
 	scoped(free_pointer) char *mounted =
 		eformat("%s/%s", cgroups->whole ? cgroups->whole : cgroups->mount, given);
 	scoped(free_pointer) char *on_host = eformat("/proc/1/root/%s", given + (*given == '/'));

@@ -8,7 +8,7 @@
 /* All zeroes is a machine without cgroups. */
 struct cgroups {
 	char *mount; /* where the hierarchy is mounted */
-	char *root;  /* the cgroup that shows there; empty for the top one */
+	char *root;  /* the cgroup that is mounted there; empty for the top one */
 	bool is_v1;
 
 	/* Private. */
@@ -25,13 +25,13 @@ void cgroups_release(struct cgroups *cgroups);
 /* Opens what --cgroup names. `dir` is its directory, to be freed. */
 MUST_USE struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int *fd,
 				    char **dir);
-/* Its path below the hierarchy's root, to be freed. */
+/* Returns a cgroup directory's path below the hierarchy's root, to be freed. */
 char *cgroups_path_of_dir(const struct cgroups *cgroups, const char *dir);
 /* Learns every cgroup that exists now. */
 void cgroups_walk(struct cgroups *cgroups);
 void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path);
-/* The path of a sample's cgroup, or NULL; valid until the next call. With `id` 0, it is wherever
- * the process is now. */
+/* Returns the path of a sample's cgroup, valid until the next call; or NULL. With `id` 0, returns
+ * the cgroup that the process is in now. */
 const char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t pid);
 /* Whether a process is in the cgroup of that path, or below it. */
 bool cgroups_holds(struct cgroups *cgroups, const char *path, uint32_t pid);

@@ -3,7 +3,7 @@
 
 #include "libbase/util.h"
 
-/* Valid in the slice that gave it. */
+/* Valid only in the slice that it came from. */
 struct context_handle {
 	uint32_t index;
 	uint8_t shed; /* 0, DB_SHED_PIDS or DB_SHED_CONTEXTS */

@@ -6,7 +6,7 @@
 
 struct kernel_map {
 	struct address_space programs, modules;
-	struct address_space departed; /* the modules that the last look no longer found */
+	struct address_space departed; /* the modules that were gone at the last check */
 	int64_t looked_at;
 	bool knows_programs, has_modules, is_settled;
 	struct module_watch watch;
@@ -93,7 +93,8 @@ static struct region new_region(const struct module *module, struct region bound
 	return bounds;
 }
 
-/* Moves a module's region over from the last look; or makes it, valid from INT64_MAX for now. */
+/* Carries a module's region over from the last check, or creates it. A new region is valid from
+ * INT64_MAX until date_changes() dates it. */
 static void add_module(struct kernel_map *map, const struct module *module, bool is_init)
 {
 	uint64_t start = is_init ? module_section(module->name, ".init.text") : module->start;
@@ -144,15 +145,15 @@ static void list_modules(struct kernel_map *map)
 	}
 }
 
-/* A change came at some time between two looks. Samples from that time are believed only where no
- * other module can have been. */
+/* Dates the modules that were loaded between two checks. Samples from that interval count for a
+ * module only where no other module can have been. */
 static void date_changes(struct kernel_map *map, uint64_t uevents, int64_t before)
 {
 	uint64_t changes = map->departed.regions.len;
 
 	vec_each(region, &map->modules.regions)
 		changes += region->valid_from == INT64_MAX;
-	/* One that came and went unseen leaves two uevents. */
+	/* A module that was loaded and unloaded unseen leaves two uevents. */
 	bool saw_all = !before || uevents < changes + 2;
 
 	vec_each(region, &map->modules.regions) {

@@ -12,7 +12,8 @@ NOT_NULL struct kernel_map *kernel_map_new(void);
 void kernel_map_free(struct kernel_map *map);
 /* Takes note of BPF programs, and of lost records. */
 void kernel_map_feed(struct kernel_map *map, const struct record *record);
-/* NULL for the kernel's own code, and where it is not certain whose code it was at that time. */
+/* Returns NULL for the kernel's own code, and where it is not certain whose code was there at that
+ * time. */
 struct region *kernel_map_find(struct kernel_map *map, uint64_t address, int64_t time);
-/* Finds everything out anew. */
+/* Forgets all modules and BPF programs, so that they are read again. */
 void kernel_map_forget(struct kernel_map *map);

@@ -72,13 +72,13 @@ struct mapped_file *mapped_file_in_kernel(enum db_image_kind kind, const char *p
 struct mapped_file *mapped_file_in_place_of(const struct mapped_file *original, uint64_t start,
 					    uint64_t end)
 {
-	struct mapping place = { start, end, .offset = start };
-	struct mapped_file *file = allocate(DB_IMAGE_JIT, JIT_PATH, &place);
+	struct mapping range = { start, end, .offset = start };
+	struct mapped_file *file = allocate(DB_IMAGE_JIT, JIT_PATH, &range);
 
-	place.offset = original->mapping.offset + (start - original->mapping.start);
-	place.device = original->mapping.device;
-	place.inode = original->mapping.inode;
-	file->original = allocate(original->kind, original->raw_path, &place);
+	range.offset = original->mapping.offset + (start - original->mapping.start);
+	range.device = original->mapping.device;
+	range.inode = original->mapping.inode;
+	file->original = allocate(original->kind, original->raw_path, &range);
 	return file;
 }
 

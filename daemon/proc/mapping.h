@@ -7,8 +7,8 @@
 #include "events/record/record.h"
 #include "libdb/format/tables.h"
 
-/* Tasks through whose /proc entries a file may be reached, the likeliest first; 0 for none. A short
- * process is gone before anyone looks, but those that started it mostly share its root. */
+/* Tasks through whose /proc entries a file may be reached, the likeliest first; 0 for none. A
+ * short-lived process is gone before the lookup, but its ancestors usually share its root. */
 enum candidate {
 	CANDIDATE_THREAD,
 	CANDIDATE_PROCESS,
@@ -34,7 +34,7 @@ struct mapped_file {
 	/* Any thread may read these. They are fixed before the file is sent to be identified. */
 	enum db_image_kind kind;
 	struct mapping mapping;
-	char *label; /* a module's build id, or that in a recording; a BPF program's name */
+	char *label; /* a module's or a recorded file's build id; a BPF program's name */
 	/* For anonymous memory that took the place of a file's code: that file, as it would be
 	 * mapped there. The memory counts as the file only if both turn out to hold the same bytes.
 	 */
@@ -44,9 +44,9 @@ struct mapped_file {
 	struct mapped_file *dump;
 	int64_t born_at;
 	uint32_t candidate_pids[CANDIDATE_COUNT];
-	uint32_t attempts;		  /* how often this mapping was looked up before, in vain */
+	uint32_t attempts;		  /* how many earlier lookups of this mapping failed */
 	int64_t sampled_at;		  /* the time of its first sample; 0 until then */
-	const struct file_lookup *lookup; /* NULL until then, and if nobody looks for the file */
+	const struct file_lookup *lookup; /* NULL before the first sample, or if never looked up */
 
 	/* Any thread may read these at any time. */
 	_Atomic int64_t last_sampled_at;
@@ -63,7 +63,7 @@ struct mapped_file {
 	char path[];
 };
 
-/* Tells the kind from the path. */
+/* Derives the kind from the path. */
 NOT_NULL struct mapped_file *mapped_file_new(const char *path, const struct mapping *mapping);
 NOT_NULL struct mapped_file *mapped_file_in_kernel(enum db_image_kind kind, const char *path,
 						   const char *label,
@@ -71,12 +71,12 @@ NOT_NULL struct mapped_file *mapped_file_in_kernel(enum db_image_kind kind, cons
 /* Anonymous memory from `start` to `end`, where `original` was mapped or seems to have been. */
 NOT_NULL struct mapped_file *mapped_file_in_place_of(const struct mapped_file *original,
 						     uint64_t start, uint64_t end);
-/* Another for the same mapping, with nothing found out yet. */
+/* Returns a new file for the same mapping, with nothing found out yet. */
 NOT_NULL struct mapped_file *mapped_file_renew(const struct mapped_file *file);
 NOT_NULL struct mapped_file *mapped_file_ref(struct mapped_file *file);
 void mapped_file_unref(struct mapped_file *file); /* accepts NULL */
 
-/* Whether it is the jitdump of a runtime, which maps it only to make it known. */
+/* Whether the file is a jitdump, which a runtime maps only to announce it to profilers. */
 bool mapped_file_is_dump(const struct mapped_file *file);
 
 static inline bool mapped_file_is_jit(const struct mapped_file *file)

@@ -196,7 +196,7 @@ struct thread *processes_find_thread(struct processes *all, uint32_t pid, uint32
 
 	char comm[COMM_SIZE] = "";
 
-	/* Mostly a thread that was reaped a moment ago, and has no tid any more. */
+	/* This is usually a thread that was just reaped, and has no tid any more. */
 	if (process && !process->names_differ)
 		memcpy(comm, process->comm, COMM_SIZE);
 	return process ? add_thread(all, process, tid, comm, MAX(now, 1)) : NULL;
@@ -227,7 +227,7 @@ void processes_fork(struct processes *all, const struct record *record)
 	add_thread(all, process, record->tid, parent->comm, 0);
 }
 
-/* For a process that goes on under a new entry. */
+/* Call when a process continues under a new entry, as after exec. */
 static void inherit_origin(struct process *process, const struct process *old)
 {
 	process->born_at = old->born_at;
@@ -264,8 +264,8 @@ void processes_exit(struct processes *all, const struct record *record)
 		release_memory(thread->process, record->time);
 }
 
-/* /proc tells how things are now. Where that differs from what we knew, it is not known since when.
- */
+/* /proc shows only the present. Where a mapping differs from what we knew, it is not known when it
+ * changed. */
 static struct region adopt_region(const struct address_space *old, struct mapped_file *file,
 				  int64_t now)
 {

@@ -120,7 +120,7 @@ const char *maps_line_parse(char *line, struct mapping *out)
 	return line;
 }
 
-/* /proc spells paths from our root, and records from the process's own. */
+/* /proc gives paths from our root, but records give them from the process's own root. */
 static const char *below_root(const char *path, const char *root)
 {
 	const char *below = *root && !streq(root, "/") ? text_after(path, root) : NULL;
@@ -142,16 +142,16 @@ static void read_link(uint32_t pid, uint32_t tid, const char *name, char out[PAT
 static void suspect_copy(struct mapped_file **file, const char *path, const struct mapping *before,
 			 const struct mapping *after)
 {
-	const struct mapping place = (*file)->mapping;
+	const struct mapping range = (*file)->mapping;
 
-	if ((*file)->kind != DB_IMAGE_JIT || before->end != place.start || !before->inode ||
+	if ((*file)->kind != DB_IMAGE_JIT || before->end != range.start || !before->inode ||
 	    before->inode != after->inode || before->offset >= after->offset)
 		return;
 	struct mapped_file *original = mapped_file_new(path, before);
 
 	if (original->kind == DB_IMAGE_ELF) {
 		mapped_file_unref(*file);
-		*file = mapped_file_in_place_of(original, place.start, place.end);
+		*file = mapped_file_in_place_of(original, range.start, range.end);
 	}
 	mapped_file_unref(original);
 }

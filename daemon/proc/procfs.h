@@ -24,10 +24,11 @@ struct pids {
 	size_t len, cap;
 };
 
-/* Gives false if the process has gone. Release `out` either way. */
+/* Returns false if the process has gone. Release `out` either way. */
 bool procfs_read_process(uint32_t pid, struct procfs_process *out);
 void procfs_process_release(struct procfs_process *seen);
-/* Gives the path, within `line`, of a line of a maps file; NULL if the line is malformed. */
+/* Parses a line of a maps file. Returns the path, which points into `line`; or NULL if the line is
+ * malformed. */
 const char *maps_line_parse(char *line, struct mapping *out);
 
 void pids_of_all(struct pids *out);

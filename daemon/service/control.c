@@ -12,7 +12,7 @@
 #define STATUS_TIMEOUT_MS 5000
 #define LARGEST_PACKET 16384
 
-/* By way of the descriptor, because the database's own path may not fit in an address. */
+/* Goes through /proc/self/fd, because the database's own path may not fit in a socket address. */
 static struct sockaddr_un address_in(int db)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
@@ -32,7 +32,8 @@ struct error *control_listen(int db, int *out)
 
 	control_unlink(db);
 	*out = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	/* The socket's mode becomes that of its file, less the umask. To connect is to write. */
+	/* The socket's mode, less the umask, becomes the mode of its file. Connecting needs write
+	 * permission. */
 	mode_t mask = umask(0);
 	bool bound = *out >= 0 && fchmod(*out, CONTROL_MODE) == 0 &&
 		     bind(*out, (struct sockaddr *)&address, sizeof(address)) == 0;
@@ -114,7 +115,8 @@ struct error *control_call(int socket, const char *command, const char *argument
 	buf_string(&packet, argument ? argument : "");
 	bool sent = send(socket, packet.data, packet.len, MSG_NOSIGNAL) >= 0;
 
-	/* The others wait for the disk, however long that takes. */
+	/* Only "status" has a timeout. Other commands wait for the disk, however long that
+	 * takes. */
 	if (sent && streq(command, "status") &&
 	    poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, STATUS_TIMEOUT_MS) == 0)
 		return error_remedy(

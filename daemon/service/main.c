@@ -25,7 +25,7 @@ struct daemon {
 	const char *database;
 	uint64_t ready_fd;
 	struct settings command_line;
-	struct texts pinned; /* paths in it that were made absolute */
+	struct texts pinned; /* paths of the command line that were made absolute */
 	struct config config;
 	struct target target;
 	struct collector *collector;
@@ -165,7 +165,8 @@ static void on_signal(struct daemon *daemon)
 		daemon->stopping = true;
 }
 
-/* A free slot; or else one of a mere reader, who must not keep the owner out by saying nothing. */
+/* Returns a free slot, or else the slot of a client that may only read. Such clients must not lock
+ * the owner out by staying silent. */
 static struct pollfd *slot_for_client(struct daemon *daemon)
 {
 	struct pollfd *end = daemon->fds + SLOTS;
@@ -190,7 +191,8 @@ static void run_once(struct daemon *daemon)
 	fds[LISTENER].fd = vacant ? daemon->listener : -1;
 	collector_run(daemon->collector, fds, SLOTS, &notes);
 	say_notes(&notes);
-	/* Nobody could reach it any more, or read what it stores. */
+	/* Stop if the database was deleted: nobody could reach the daemon, or read what it
+	 * stores. */
 	daemon->stopping |= collector_status(daemon->collector).orphaned;
 	if (fds[SIGNALS].revents)
 		on_signal(daemon);
@@ -222,7 +224,8 @@ static struct error *catch_signals(struct daemon *daemon)
 	return daemon->fds[SIGNALS].fd < 0 ? error_os(errno, "cannot catch signals") : NULL;
 }
 
-/* So that a reload finds the same, although the working directory was left. */
+/* Makes a path absolute, so that a reload still finds it after the daemon has left its working
+ * directory. */
 static void pin_path(struct daemon *daemon, const char **given, const char *absolute)
 {
 	if (*given && absolute)
@@ -309,7 +312,8 @@ static struct error *run(struct daemon *daemon, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	/* On the stack it would fill a sample's copy, and cut each of our own stacks short. */
+	/* This struct is on the heap. On the stack it would fill a sample's stack copy, and cut the
+	 * daemon's own call chains short. */
 	scoped(free_pointer) struct daemon *daemon = ecalloc(1, sizeof(*daemon));
 
 	daemon->target.kind = TARGET_MACHINE;

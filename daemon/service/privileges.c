@@ -11,10 +11,10 @@
 static const uint64_t needed =
 	BIT(CAP_PERFMON) | BIT(CAP_IPC_LOCK) | /* the events and their rings */
 	BIT(CAP_BPF) |			       /* time off the CPU */
-	BIT(CAP_SYS_ADMIN) | /* the same on Debian and before Linux 5.8; /proc/PID/map_files */
+	BIT(CAP_SYS_ADMIN) | /* perf on Debian and before Linux 5.8; /proc/PID/map_files */
 	BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH) | /* other users' processes and programs */
 	BIT(CAP_DAC_OVERRIDE) |		   /* a database in another user's directory */
-	BIT(CAP_CHOWN) | BIT(CAP_FSETID) | /* giving it to a group that we are not in */
+	BIT(CAP_CHOWN) | BIT(CAP_FSETID) | /* giving the database to a group we are not in */
 	BIT(CAP_SYSLOG) |		   /* the addresses in /proc/kallsyms */
 	BIT(CAP_SETUID) | BIT(CAP_SETGID) | BIT(CAP_KILL); /* workers of another user */
 

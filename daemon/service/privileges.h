@@ -1,3 +1,4 @@
+/* Drops the capabilities that the daemon does not need. */
 #pragma once
 
 /* Gives up, for good, each capability that collecting does not need. Call it before any thread

@@ -5,6 +5,7 @@
 
 /* Does nothing without a manager, and never blocks. */
 PRINTF(1) void notify(const char *format, ...);
-/* A timer that is readable whenever the manager's watchdog should be fed; -1 if there is none. */
+/* Returns a timer that is readable whenever the manager's watchdog should be fed; or -1 if there is
+ * no watchdog. */
 int notify_watchdog_open(void);
 void notify_watchdog_feed(int timer);

@@ -17,20 +17,21 @@ struct frame_capture {
 	struct frame_source *source;
 };
 
-/* It is the first member of the source's own struct. */
+/* A source's operations. This is the first member of the source's own struct. */
 struct frame_source {
 	/* Any thread may call these three. */
 	bool (*detect)(const struct mapped_file *file);
-	/* Is called soon after the file's first sample, and may block. Returns NULL if the process
+	/* Called soon after the file's first sample, and may block. Returns NULL if the process
 	 * cannot be reached. */
 	struct frame_capture *(*capture)(struct frame_source *source,
 					 const struct mapped_file *file);
 	void (*release)(struct frame_capture *capture);
 
-	/* The writer's thread calls these for each slice, in this order. The capture lives as long
-	 * as its file. */
+	/* The writer thread calls these for each slice, in this order. The capture lives as long as
+	 * its file. */
 	void (*begin_slice)(struct frame_capture *capture, struct mapped_file *file);
-	/* Is told each address that will be named, so that `prepare` can fetch them all at once. */
+	/* Called with each address that will be named, so that `prepare` can fetch them all at
+	 * once. */
 	void (*expect)(struct frame_capture *capture, uint64_t address);
 	void (*prepare)(struct frame_capture *capture);
 	/* Returns the image, in `tables`, of the code that was at `address` at `time`, and turns

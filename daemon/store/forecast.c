@@ -3,7 +3,7 @@
 #include "libbase/clock.h"
 
 /* The size of a shorter epoch is mostly that of its files' first blocks. */
-#define TELLING_LENGTH (10 * MINUTE)
+#define MIN_MEASURED_TIME (10 * MINUTE)
 
 static double time_in(double bytes, struct growth growth)
 {
@@ -22,7 +22,7 @@ int64_t forecast_retention(const struct db_manifest *manifest, struct growth log
 			levels[epoch->level].time += epoch->end - epoch->start;
 		}
 	}
-	if (fine->time < TELLING_LENGTH)
+	if (fine->time < MIN_MEASURED_TIME)
 		*fine = log;
 	if (!fine->time || !limits.max_size)
 		return 0;

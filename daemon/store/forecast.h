@@ -1,4 +1,4 @@
-/* How much history a database will come to hold, at the rate at which it has grown. */
+/* Estimates how much history a database will hold, from the rate at which it has grown. */
 #pragma once
 
 #include "libdb/format/manifest.h"
@@ -8,7 +8,7 @@ struct growth {
 	int64_t time;
 };
 
-/* Gives 0 while nothing is known. It errs on the short side until the database has rolled-up
- * epochs to go by. */
+/* Returns 0 while nothing is known. The estimate errs on the short side until the database has
+ * rolled-up epochs to go by. */
 int64_t forecast_retention(const struct db_manifest *manifest, struct growth log,
 			   struct db_limits limits);

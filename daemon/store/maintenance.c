@@ -79,8 +79,9 @@ static bool yield_copies(struct maintenance *maintenance)
 		db_quota_share(&maintenance->writer->store.quota, DB_SHARE_COPIES_YIELDED));
 }
 
-/* Takes over the error if it is for want of room, and room could be made. Copies go first,
- * then the timeline; and only the cap, not a full disk, costs samples. */
+/* If the error is for lack of room and room can be made, frees the error and returns true. Copies
+ * are deleted first, then the timeline. Samples are deleted only for the size cap, never for a full
+ * disk. */
 static bool made_room(struct maintenance *maintenance, struct error *err)
 {
 	int errnum = err ? err->errnum : 0;
@@ -108,7 +109,8 @@ static void follow_clock(struct maintenance *maintenance, const struct db_tables
 
 	if (!maintenance->now)
 		db_clock_steps_load(&store->clock_steps, store->dir, &store->manifest);
-	/* Nothing but the clock says how long a machine was off, and it may yet be set right. */
+	/* Only the wall clock says how long the machine was off, and it may still be wrong after
+	 * boot. So after a long gap, wait before deleting by age. */
 	if (store->clock_steps.end && !streq(boot_id, store->clock_steps.boot_id) &&
 	    slice->start - store->clock_steps.end > DAY)
 		maintenance->distrust = HOUR;
@@ -133,7 +135,7 @@ static uint64_t image_budget(struct maintenance *maintenance)
 	return db_quota_share(&maintenance->writer->store.quota, DB_SHARE_IMAGES_KEPT);
 }
 
-/* Only with an empty log: its rows have no names of their own. */
+/* Call only with an empty log, because its rows depend on the stored images for their names. */
 static void collect_images(struct maintenance *maintenance)
 {
 	struct db_store *store = &maintenance->writer->store;
@@ -172,7 +174,7 @@ struct error *maintenance_seal_if_due(struct maintenance *maintenance)
 	struct db_writer *writer = maintenance->writer;
 
 	if (writer->extent.ends_hour)
-		maintenance->avoided.len = 0; /* their trouble may have passed */
+		maintenance->avoided.len = 0; /* retry the epochs whose roll-up failed */
 	if (!db_seal_is_due(&writer->extent, &writer->store.quota, &maintenance->limits,
 			    maintenance->images_kept))
 		return NULL;
@@ -219,7 +221,7 @@ static bool start_rollup(struct maintenance *maintenance, struct texts *notes)
 	return true;
 }
 
-/* After a roll-up; and when copies are about to displace one another, if many are new. */
+/* Compresses the copies after a roll-up, and also when they near their budget and many are new. */
 static void start_packing(struct maintenance *maintenance)
 {
 	uint64_t budget = db_copy_lru_budget(maintenance->images->copy_lru);
@@ -261,8 +263,8 @@ void maintenance_tend(struct maintenance *maintenance, struct texts *notes)
 			store, maintenance->now -
 				       maintenance->limits.keep)); /* tried again at each slice */
 	thin_copies(maintenance);
-	/* Deleting for room comes only when nothing is left to coarsen. Images that are in use may
-	 * crowd a small cap by themselves, which is no reason to delete the newest samples too. */
+	/* Delete for room only when nothing is left to roll up. Images that are in use may fill a
+	 * small cap by themselves, which is no reason to delete the newest samples too. */
 	while (!start_rollup(maintenance, notes) && db_is_crowded(store) && db_old_epochs(store) &&
 	       (yield_copies(maintenance) || db_timeline_yield(store) || db_make_room(store)))
 		continue;

@@ -1,5 +1,5 @@
-/* Keeps a database within its limits: seals, expires, and rolls up and compresses on
- * a thread of the lowest priority. Use from the thread that has the writer. */
+/* Keeps a database within its limits. It seals and expires epochs, and it rolls them up and
+ * compresses copies on a thread of the lowest priority. Use from the writer thread. */
 #pragma once
 
 #include "daemon/images/images.h"
@@ -11,7 +11,7 @@ struct maintenance {
 	struct db_writer *writer;
 	const struct images *images;
 	struct db_limits limits;
-	/* Is called, on another thread, when maintenance_tend() has something to do. */
+	/* Called, on another thread, when maintenance_tend() has something to do. */
 	void (*wake)(void *context);
 	void *context;
 
@@ -27,8 +27,8 @@ struct maintenance {
 	atomic_bool finished;
 	struct db_numbers avoided;
 	int64_t distrust;	/* how much longer to delete nothing by age */
-	uint64_t images_kept;	/* their size after the last collection */
-	uint64_t copies_packed; /* their size after the last compression */
+	uint64_t images_kept;	/* the images' size after the last collection */
+	uint64_t copies_packed; /* the copies' size after the last compression */
 };
 
 /* Starts the background thread, once the public members are set. */
@@ -38,7 +38,7 @@ MUST_USE struct error *maintenance_append(struct maintenance *maintenance, struc
 /* Seals if the slice that was appended last calls for it. */
 MUST_USE struct error *maintenance_seal_if_due(struct maintenance *maintenance);
 MUST_USE struct error *maintenance_seal(struct maintenance *maintenance, bool go_on);
-/* Commits a roll-up that has finished, expires, and starts the next. */
+/* Commits a roll-up that has finished, expires old epochs, and starts the next background job. */
 void maintenance_tend(struct maintenance *maintenance, struct texts *notes);
 /* Abandons a roll-up that is under way. */
 void maintenance_pause(struct maintenance *maintenance);

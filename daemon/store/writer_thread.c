@@ -12,9 +12,9 @@
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
 
-/* A power cut takes what was not synced: this, and the slice that was open. */
+/* A power cut loses what was not synced: up to this much time, and the open slice. */
 #define SYNC_INTERVAL (30 * SECOND)
-/* What may wait for a stalled disk. A slice counts as some rows more than it has. */
+/* How many rows may wait for a stalled disk. Each slice counts as SLICE_OVERHEAD extra rows. */
 #define MAX_WAITING_ROWS 1500000
 #define SLICE_OVERHEAD 200
 
@@ -41,7 +41,7 @@ struct writer_thread {
 
 	pthread_mutex_t lock;
 	size_t waiting_rows;
-	uint64_t unreported[MAX_EVENTS][DB_LOSS_COUNT]; /* losses that no stored slice tells of */
+	uint64_t unreported[MAX_EVENTS][DB_LOSS_COUNT]; /* losses not yet in a stored slice */
 	struct writer_thread_status status;
 	struct texts notes;
 };
@@ -51,7 +51,7 @@ static size_t weight_of(const struct raw_slice *slice)
 	return slice->rows.len + slice->frames.len + 2 * slice->batch.samples.len + SLICE_OVERHEAD;
 }
 
-/* With the lock held. */
+/* Call with the lock held. */
 static void count_dropped(struct writer_thread *w, const struct db_tables *tables)
 {
 	for (size_t event = 0; event < tables->event_stats.len; event++) {
@@ -64,7 +64,7 @@ static void count_dropped(struct writer_thread *w, const struct db_tables *table
 	}
 }
 
-/* With the lock held. Warns when trouble begins and when it ends, not at every slice. */
+/* Call with the lock held. Warns when trouble begins and when it ends, not at every slice. */
 static void note_outcome(struct writer_thread *w, const struct error *err)
 {
 	struct writer_thread_status *status = &w->status;
@@ -80,7 +80,8 @@ static void note_outcome(struct writer_thread *w, const struct error *err)
 	snprintf(status->trouble, sizeof(status->trouble), "%s", err ? err->text : "");
 }
 
-/* After an emergency remount, ext4 takes writes to an open file and feigns their sync. */
+/* After an emergency read-only remount, ext4 still accepts writes to an open file, and pretends to
+ * sync them. */
 static bool is_read_only(const struct writer_thread *w)
 {
 	struct statvfs fs;
@@ -88,7 +89,8 @@ static bool is_read_only(const struct writer_thread *w)
 	return fstatvfs(w->writer->store.dir, &fs) == 0 && (fs.f_flag & ST_RDONLY);
 }
 
-/* The samples are in the log by now, so a failure is only worth a warning, when it begins. */
+/* The samples are in the log by now, so a failure only causes a warning, once until a write
+ * succeeds. */
 static void append_timeline(struct writer_thread *w, struct raw_slice *slice)
 {
 	struct db_writer *writer = w->writer;

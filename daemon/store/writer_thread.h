@@ -5,7 +5,7 @@
 #include "daemon/track/slice.h"
 #include "libdb/write/writer.h"
 
-/* Is called on the keeper's thread, and owns the error. */
+/* `done` is called on the writer thread, and owns the error. */
 struct completion {
 	void (*done)(void *context, struct error *err);
 	void *context;
@@ -15,17 +15,18 @@ struct writer_thread_status {
 	uint64_t stored;  /* samples */
 	uint64_t dropped; /* samples that the database could not take */
 	int64_t history;  /* how far back the database reaches */
-	int64_t forecast; /* and will come to reach; 0 if that is not known yet */
+	int64_t forecast; /* how far back it will eventually reach; 0 if not known yet */
 	struct db_limits limits;
 	char trouble[256]; /* why the last write failed; empty once one succeeds */
 };
 
 struct writer_thread;
 
-/* The writer is the keeper's until writer_thread_finish(). */
+/* The thread has sole use of `writer` until writer_thread_finish(). */
 MUST_USE struct error *writer_thread_start(struct db_writer *writer, const struct images *images,
 					   struct db_limits limits, struct writer_thread **out);
-/* Takes over the slice, and never blocks. With a completion, all so far is made durable first. */
+/* Takes over the slice, and never blocks. A completion is called after all slices so far were made
+ * durable. */
 void writer_thread_submit(struct writer_thread *w, struct raw_slice *slice,
 			  struct completion completion);
 /* Applies a daemon's limits as db_writer_limit() does. Never blocks. */
@@ -35,6 +36,6 @@ MUST_USE struct error *writer_thread_reset(struct writer_thread *w);
 struct writer_thread_status writer_thread_status(struct writer_thread *w);
 /* Moves out the warnings so far. */
 void writer_thread_take_notes(struct writer_thread *w, struct texts *notes);
-/* Stores what was submitted, seals the log, and frees the keeper. */
+/* Stores what was submitted, seals the log, ends the thread and frees `w`. */
 MUST_USE struct error *writer_thread_finish(struct writer_thread *w,
 					    struct writer_thread_status *last);

@@ -31,7 +31,7 @@ struct work_queue *work_queue_new(const struct work_queue_config *config)
 	return queue;
 }
 
-/* With the lock held. Gives NULL when the thread should leave. */
+/* Call with the lock held. Drops it while waiting. Returns NULL when the thread should exit. */
 static void *await_job(struct work_queue *queue)
 {
 	struct timespec deadline =

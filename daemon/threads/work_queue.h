@@ -28,11 +28,11 @@ void work_queue_push(struct work_queue *queue, void *job);
 /* Call after pushing, and now and then while jobs wait. */
 void work_queue_kick(struct work_queue *queue);
 size_t work_queue_backlog(struct work_queue *queue);
-/* Waits for the jobs, but not for one that was waited for in vain before. Tells whether there were
- * any, and they are done. */
+/* Waits for the jobs. The timeout counts from the start of the latest running job, so a stuck job
+ * is not waited for twice. Returns true if there were jobs and they are done. */
 bool work_queue_await(struct work_queue *queue, int64_t timeout);
 /* Waits for all the jobs, however long they take. */
 void work_queue_drain(struct work_queue *queue);
-/* Runs the remaining jobs and frees the queue. Gives false, freeing nothing, if a thread is stuck:
- * what its job uses must then stay too. */
+/* Runs the remaining jobs and frees the queue. Returns false, and frees nothing, if a thread is
+ * stuck. The caller must then not free what its job uses. */
 bool work_queue_close(struct work_queue *queue);

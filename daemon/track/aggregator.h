@@ -4,8 +4,8 @@
 #include "daemon/proc/context.h"
 #include "daemon/track/slice.h"
 
-/* Past the first many contexts in a slice, new ones lose their pid and tid; past twice as many,
- * they all count as [other]. */
+/* Past this many contexts in a slice, new ones lose their pid and tid. Past twice as many, they all
+ * count as [other]. */
 #define CONTEXTS_WITH_PIDS 16384
 
 struct context_key {
@@ -13,7 +13,7 @@ struct context_key {
 	const char *app, *comm, *cgroup; /* NULL if unknown */
 	uint32_t pid, tid, cpu;		 /* as in db_context */
 	uint32_t labels;		 /* as in a sample */
-	bool awaits_app; /* so it keeps its pid, by which aggregator_name_app() finds it */
+	bool awaits_app; /* keep the pid, by which aggregator_name_app() finds the context */
 };
 
 struct aggregator {
@@ -29,12 +29,12 @@ struct context_handle aggregator_context(struct aggregator *aggregator,
 					 const struct context_key *key);
 /* Makes `mark` cover the contexts that are added from now on, unless it does already. */
 void aggregator_mark(const struct aggregator *aggregator, struct context_mark *mark);
-/* Gives an application to the marked contexts of a process. Tells whether there were any. */
+/* Sets the application of a process's marked contexts. Returns whether there were any. */
 bool aggregator_name_app(struct aggregator *aggregator, struct context_mark mark, uint32_t pid,
 			 const char *app);
-/* Gives its position in the slice's files. */
+/* Returns the file's position in the slice's files, and adds it if it is new. */
 uint32_t aggregator_file(struct raw_slice *slice, struct mapped_file *file);
-/* Gives the frame's number, for use as a `caller`; 0 is no caller. */
+/* Returns the frame's number, for use as a `caller`; 0 is no caller. */
 uint32_t aggregator_frame(struct raw_slice *slice, uint32_t caller, struct mapped_file *file,
 			  uint64_t offset);
 /* `more` has the frame and the counts. `time` is 0 unless the names depend on it, as those of JIT
@@ -43,6 +43,7 @@ void aggregator_count(struct raw_slice *slice, struct context_handle context, ui
 		      const struct raw_row *more, int64_t time);
 /* Whether the slice should end early, to bound its memory. */
 bool aggregator_is_full(const struct aggregator *aggregator);
-/* Closes the slice and opens the next. Call raw_slice_describe() on the closed one. */
+/* Closes the slice and opens the next. Returns the closed slice; call raw_slice_describe() on
+ * it. */
 NOT_NULL struct raw_slice *aggregator_take(struct aggregator *aggregator);
 void aggregator_release(struct aggregator *aggregator);

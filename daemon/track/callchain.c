@@ -53,7 +53,8 @@ void tracer_release(struct tracer *tracer)
 		mapped_file_unref(tracer->cuts[i]);
 }
 
-/* Steps over the marker of that context and its addresses, and gives those. */
+/* If the chain continues with `marker`, consumes it and the addresses of its context, and returns
+ * those addresses. */
 static struct cursor take_context(struct cursor *chain, uint64_t marker)
 {
 	struct cursor ahead = *chain;
@@ -67,8 +68,8 @@ static struct cursor take_context(struct cursor *chain, uint64_t marker)
 	return cursor_part(chain, size);
 }
 
-/* Adds at most `max` of a context's addresses. The first is no return address, and may be the
- * sample's own. Tells whether the trace now has any of them. */
+/* Adds at most `max` of a context's addresses. The first is not a return address, and may be the
+ * sampled address itself. Returns whether the trace now has any of them. */
 static bool add_chain(struct tracer *tracer, struct process *process, const struct record *record,
 		      enum cpu_mode mode, struct cursor addresses, size_t max, struct trace *trace)
 {
@@ -174,14 +175,14 @@ bool trace_unwind(struct tracer *tracer, struct process *process, const struct r
 	struct mapped_file *last;
 	enum stack_end end;
 
-	/* The unwinder stops at a file whose table it does not have. Ask for that, and start again
-	 * if it is ready. */
+	/* The unwinder stops at a file whose table it does not have. Ask for the table, and start
+	 * again if it is ready. */
 	do {
 		trace->frames.len = known;
 		end = unwind(&map, stack, &tracer->rules, &tracer->unwound);
 		last = add_unwound(tracer, process, record, trace);
 		if (last && !mapped_file_is_jit(last) && !last->table_is_known)
-			end = STACK_PENDING; /* it may just have been renewed */
+			end = STACK_PENDING; /* the file may just have been renewed */
 	} while (last && end == STACK_PENDING &&
 		 (mapped_file_is_jit(last) || trace_is_ready(tracer, last)));
 	if (last && end == STACK_PENDING) {
@@ -207,7 +208,7 @@ void trace_look_ahead(struct tracer *tracer, struct process *process, const stru
 	size_t count = 0;
 	uint64_t word;
 
-	/* With more files than that, each round finds some more. */
+	/* If there are more unseen files than fit, later rounds find the rest. */
 	vec_each(region, &process->space.regions) {
 		if (!region->file->sampled_at && region->file->kind == DB_IMAGE_ELF &&
 		    count < ARRAY_LEN(unseen))

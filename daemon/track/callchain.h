@@ -1,4 +1,4 @@
-/* Where a sample was, and who had called there. */
+/* Builds a sample's trace, which is its location and its callers, and counts it in a slice. */
 #pragma once
 
 #include "daemon/track/aggregator.h"
@@ -8,7 +8,7 @@
 struct trace {
 	VEC(struct file_offset) frames; /* innermost first; never empty */
 	enum db_counter outcome;	/* one of the stacks' counters; 0 if stacks are not kept */
-	bool has_jit;			/* so its names depend on its time */
+	bool has_jit;			/* if so, its names depend on its time */
 	int64_t time;
 };
 
@@ -18,11 +18,11 @@ struct due {
 	struct context_handle context;
 	uint32_t event;
 	uint64_t samples, weight;
-	bool counts_in_stack_stats; /* in the share of whole stacks, which sleepers would swamp */
-	uint32_t sample;	    /* its position in the slice plus one, or 0 */
+	bool counts_in_stack_stats; /* false where off-cpu samples would swamp the stack counters */
+	uint32_t sample;	    /* its position in the timeline plus one, or 0 */
 };
 
-/* What to do where a table is not ready. */
+/* What to do when an unwind table is not ready: wait for it, or cut the stack short. */
 enum if_pending {
 	TRACE_WAITS,
 	TRACE_HURRIES,
@@ -41,15 +41,16 @@ struct tracer {
 void tracer_init(struct tracer *tracer, const struct tracker_config *config);
 void tracer_release(struct tracer *tracer);
 
-/* Fills in all but what must be unwound. Gives true, and the stack, if there is any such. */
+/* Fills in the frames that need no unwinding. Returns true, and fills `stack`, if a user stack
+ * remains to be unwound. */
 bool trace_begin(struct tracer *tracer, const struct thread *thread, const struct record *record,
 		 struct trace *trace, struct user_stack *stack);
-/* Adds the user frames. Gives false instead if it waits. */
+/* Adds the user frames. Returns false instead if the trace must wait for an unwind table. */
 bool trace_unwind(struct tracer *tracer, struct process *process, const struct record *record,
 		  const struct user_stack *stack, enum if_pending if_pending, struct trace *trace);
 /* Whether the file's table, or its lack of one, is known. */
 bool trace_is_ready(struct tracer *tracer, struct mapped_file *file);
-/* Has every file identified that the stack may lead through, so that it waits only once. */
+/* Requests every file that the stack may lead through, so that the trace waits only once. */
 void trace_look_ahead(struct tracer *tracer, struct process *process, const struct record *record,
 		      const struct user_stack *stack);
 void trace_count(const struct tracer *tracer, const struct trace *trace, const struct due *due);

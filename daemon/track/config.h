@@ -16,13 +16,12 @@ struct tracker_config {
 	bool keeps_timeline, keeps_registers;
 
 	size_t deferred_memory;	 /* for stacks whose unwind tables are not ready */
-	uint64_t off_cpu_period; /* the time that a sample of off-cpu stands for
-				  */
+	uint64_t off_cpu_period; /* the time that one off-cpu sample stands for */
 	void *context;
-	/* Is called at a file's first sample, to have its content looked up. It may return NULL. */
+	/* Called at a file's first sample, to have its content looked up. It may return NULL. */
 	const struct file_lookup *(*identify)(void *context, struct mapped_file *file);
-	/* Gives false while an identified file's unwind table is being made; then the table, which
-	 * lives as long as the file, or NULL. */
+	/* Returns false while an identified file's unwind table is being made. After that it sets
+	 * `out` to the table, which lives as long as the file, or to NULL. */
 	bool (*table_of)(void *context, struct mapped_file *file, const struct unwind_table **out);
 	/* The path of a cgroup, or NULL; borrowed until the next call. */
 	const char *(*cgroup_path)(void *context, uint64_t id, uint32_t pid);

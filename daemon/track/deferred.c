@@ -5,7 +5,7 @@ struct kept_trace {
 	struct trace trace; /* holds references to its files */
 	uint64_t hash;
 
-	/* Until it is unwound. */
+	/* NULL once the trace is unwound. */
 	struct unfinished {
 		struct process *process;
 		struct record record; /* without what it points to */
@@ -142,7 +142,8 @@ void deferred_retry(struct deferred_stacks *deferred, int64_t cutoff)
 	for (size_t i = 0; i < deferred->traces.len; i++) {
 		struct kept_trace **kept = &deferred->traces.at[i];
 
-		if (i + 2 < deferred->traces.len) { /* they were set aside a round ago */
+		/* The traces were set aside a round ago, so they have left the CPU cache. */
+		if (i + 2 < deferred->traces.len) {
 			__builtin_prefetch(kept[2]);
 			prefetch(kept[1]->rest, sizeof(struct unfinished) + 1024);
 			__builtin_prefetch(kept[1]->trace.frames.at);

@@ -6,7 +6,7 @@
 
 struct kept_trace;
 
-/* Set the first two, and leave the rest zero. */
+/* Set the first two members, and leave the rest zero. */
 struct deferred_stacks {
 	struct tracer *tracer;
 	size_t max_bytes;
@@ -16,16 +16,17 @@ struct deferred_stacks {
 };
 
 bool deferred_has_room(const struct deferred_stacks *deferred);
-/* Keeps a copy. With a `stack`, that is unwound once it can be. */
+/* Keeps a copy of the trace. If `stack` is given, it is unwound once its tables are ready. */
 NOT_NULL struct kept_trace *deferred_keep(struct deferred_stacks *deferred,
 					  const struct trace *trace, struct process *process,
 					  const struct record *record,
 					  const struct user_stack *stack);
-/* Counts now, or once it is unwound. Until then, the slice is `waiting`. */
+/* Counts the trace now, or once it is unwound. Until then, the slice is `waiting`. */
 void kept_trace_count(struct deferred_stacks *deferred, struct kept_trace *kept, struct due due);
-/* The same for all traces of one thread with the same frames, as far as they are known. */
+/* Returns a hash of the trace's thread, and of its frames as far as they are known. */
 uint64_t kept_trace_hash(const struct kept_trace *kept);
 void kept_trace_release(struct kept_trace *kept);
 
-/* Unwinds what it can. Those sampled before `cutoff` are cut short if they must be. */
+/* Unwinds the traces whose tables are ready. Traces sampled before `cutoff` are cut short rather
+ * than kept waiting. */
 void deferred_retry(struct deferred_stacks *deferred, int64_t cutoff);

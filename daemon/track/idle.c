@@ -2,8 +2,8 @@
 
 #include <fnmatch.h>
 
-/* The list names the work and not the waiting, because every driver waits in a function of its own.
- * One that was missing from such a list would make an idle machine look busy. */
+/* The list names the functions that work, not those that wait, because every idle driver waits in a
+ * function of its own. If a list of those missed one, an idle machine would look busy. */
 bool idle_is_interrupt_entry(const char *name)
 {
 	static const char *const globs[] = {

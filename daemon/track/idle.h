@@ -6,5 +6,5 @@
 
 /* Whether this kernel function enters an interrupt handler or runs softirqs. */
 bool idle_is_interrupt_entry(const char *name);
-/* `entries` holds those functions, at their addresses. */
+/* `entries` holds the functions that idle_is_interrupt_entry() accepts, at their addresses. */
 bool idle_sample_is_work(const struct symtab *entries, const struct sample *sample);

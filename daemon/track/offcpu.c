@@ -2,10 +2,12 @@
 
 #include "libbase/clock.h"
 
-/* A thread that switched all the time and then waits for longer has changed its ways, and the rest
- * of that wait stands for no others. */
+/* A sampled switch stands for several, so its wait is multiplied, but only up to this long. A
+ * thread that switched all the time and then waits for longer has changed its behaviour, and the
+ * rest of that wait counts once. */
 #define LONGEST_MULTIPLIED (100 * MILLISECOND)
-/* Nor does a wait for the daemon, which the sample itself woke. */
+/* A wait is also multiplied for at most this many switch intervals. A longer one may be a wait for
+ * the daemon, which the sample itself woke. */
 #define MAX_INTERVALS 64
 
 struct offcpu_wait {

@@ -1,4 +1,4 @@
-/* From an address in a process, at some time, to a file and an offset. */
+/* Resolves an address in a process, at some time, to a file and an offset. */
 #pragma once
 
 #include "daemon/proc/processes.h"
@@ -12,7 +12,7 @@ struct file_offset {
 struct resolver {
 	const struct tracker_config *config;
 	struct mapped_file *kernel, *unknown;
-	VEC(struct mapped_file *) retired; /* replaced, but perhaps in the trace in hand */
+	VEC(struct mapped_file *) retired; /* replaced, but the current trace may use them */
 	uint64_t requests;		   /* how many files were sent to be identified */
 };
 
@@ -21,20 +21,23 @@ void resolver_init(struct resolver *resolver, const struct tracker_config *confi
  * first sample, a file is sent to be identified. */
 NOT_NULL struct mapped_file *resolve_region(struct resolver *resolver, struct process *process,
 					    const struct record *record, struct region *region);
-/* The file is NULL where no mapping is known to have held the address at the record's time. It is
- * mapped_file_is_jit() for generated code. A file's first use has it identified. */
+/* The result's file is NULL if no mapping is known to have held the address at the record's time.
+ * For generated code, mapped_file_is_jit() holds for it. A file is sent to be identified at its
+ * first use. */
 struct file_offset resolve_address(struct resolver *resolver, struct process *process,
 				   const struct record *record, enum cpu_mode mode,
 				   uint64_t address);
-/* For the address that a sample accessed: the file whose code is mapped next below, and the offset
- * that the address would have if that mapping went on. A file's variables follow its code. */
+/* Resolves the data address of a sample. Returns the file whose code is mapped next below it, and
+ * the offset that the address would have if that mapping went on. This works because a file's
+ * variables follow its code. */
 struct file_offset resolve_data(struct resolver *resolver, struct process *process,
 				const struct record *record);
-/* Call it where no location that it gave is in use without a reference. */
+/* Releases the retired files. Call only when no file that the resolver returned is in use without a
+ * reference. */
 void resolver_tidy(struct resolver *resolver);
 /* Has every file identified again at its next use. */
 void resolver_renew(struct resolver *resolver, struct processes *all);
 void resolver_release(struct resolver *resolver);
 
-/* 0.1 s, doubling up to about two minutes. */
+/* Returns the delay before a retry: 0.1 s, doubling with each attempt up to about two minutes. */
 int64_t backoff(uint32_t attempts);

@@ -49,7 +49,8 @@ static uint64_t cpu_time(const struct db_event_stats *stats, const struct db_sli
 {
 	if ((stats->flags & DB_EVENT_TIME) || !stats->weight)
 		return stats->weight;
-	/* The kernel keeps up the frequency however little of the time the sampled code has. */
+	/* Only a cycles event that covers all code implies CPU time. The kernel keeps up the
+	 * sampling frequency however little of the time the sampled code runs. */
 	if (!(stats->flags & DB_EVENT_CYCLES) || (stats->flags & DB_EVENT_PARTIAL))
 		return 0;
 	if (slice->counters[DB_WATCHED_KNOWN])
@@ -57,7 +58,8 @@ static uint64_t cpu_time(const struct db_event_stats *stats, const struct db_sli
 	return stats->frequency ? stats->samples * SECOND / stats->frequency : 0;
 }
 
-/* Where events took turns on the counters, each sample also stands for the time without one. */
+/* Where events took turns on the hardware counters, each sample also stands for the time in which
+ * its event had no counter. */
 static void scale_for_multiplexing(struct raw_slice *slice, struct db_event_stats *stats)
 {
 	/* Events are started and read one after the other, so a small difference means nothing. */

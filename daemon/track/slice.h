@@ -1,5 +1,5 @@
-/* A slice before its files are identified. The aggregator counts samples into it. All else that it
- * says is filled in here, for the daemon and for an import alike. */
+/* A slice before its files are identified. The aggregator counts samples into it. Its metadata is
+ * filled in here, for the daemon and for an import alike. */
 #pragma once
 
 #include "daemon/proc/mapping.h"
@@ -57,7 +57,7 @@ struct slice_facts {
 	const char *host, *boot_id, *cgroup, *command, *nodes; /* as in struct db_setup */
 	uint32_t flags, cpus;
 	uint64_t timeline_size;
-	uint64_t counters[DB_COUNTER_COUNT]; /* are added to those of the samples */
+	uint64_t counters[DB_COUNTER_COUNT]; /* added to the counters from the samples */
 	/* One for each event, with its rate, flags, losses and time on a counter. */
 	const struct db_event_stats *events;
 };
@@ -68,8 +68,8 @@ void raw_slice_describe(struct raw_slice *slice, const struct slice_facts *facts
 /* Call it once no sample is `waiting`. Scales the weights, and works out the CPU time that they
  * stand for. */
 void raw_slice_finish(struct raw_slice *slice);
-/* Adds losses from earlier slices that were dropped. An event that is gone counts as the last one.
- */
+/* Adds losses from earlier slices that were dropped. The losses of an event that is no longer
+ * sampled count for the last event. */
 void raw_slice_add_losses(struct raw_slice *slice, size_t event,
 			  const uint64_t lost[DB_LOSS_COUNT]);
 void raw_slice_free(struct raw_slice *slice); /* accepts NULL */

@@ -7,7 +7,7 @@
 
 enum role {
 	FOREIGN,
-	REPORTS, /* an occurrence, called from where that was */
+	REPORTS, /* reports an event, and is called from where the event happened */
 	TRAPS,	 /* the debug exception: all that it has called is the profiler's too */
 };
 
@@ -60,16 +60,17 @@ static uint64_t word_at(struct cursor chain, size_t index)
 }
 
 /* All but the first frame are return addresses. */
-static enum role role_at(const struct strip_frames *path, struct cursor chain, size_t index)
+static enum role role_at(const struct strip_frames *strip, struct cursor chain, size_t index)
 {
 	const struct symbol *symbol =
-		symtab_find(&path->functions, word_at(chain, index) - (index > 1));
+		symtab_find(&strip->functions, word_at(chain, index) - (index > 1));
 
-	return symbol ? role_of(symtab_name(&path->functions, symbol)) : FOREIGN;
+	return symbol ? role_of(symtab_name(&strip->functions, symbol)) : FOREIGN;
 }
 
-/* The position of the first frame that is the program's. The kernel's are those from 1 to `end`. */
-static size_t first_foreign(const struct strip_frames *path, enum event_kind kind,
+/* Returns the position of the first frame that is not the profiler's. The kernel's frames are those
+ * from 1 to `end`. */
+static size_t first_foreign(const struct strip_frames *strip, enum event_kind kind,
 			    const struct sample *sample, size_t end)
 {
 	size_t first = 1;
@@ -77,10 +78,10 @@ static size_t first_foreign(const struct strip_frames *path, enum event_kind kin
 	/* A precise counter's interrupt may arrive once the thread has entered the kernel. */
 	if (sample->mode == MODE_USER)
 		return end;
-	/* Time that went into a sample of another event counts for the code that caused that one.
-	 */
+	/* Time spent on taking a sample of another event counts for the code that caused that
+	 * event. */
 	for (size_t i = 1; i < end; i++) {
-		enum role role = role_at(path, sample->chain, i);
+		enum role role = role_at(strip, sample->chain, i);
 
 		if (kind < EVENT_SOFTWARE ? role != FOREIGN
 					  : kind == EVENT_BREAKPOINT && role == TRAPS)
@@ -89,42 +90,42 @@ static size_t first_foreign(const struct strip_frames *path, enum event_kind kin
 			 word_at(sample->chain, 1) != sample->ip)
 			first = i; /* the chain began in the interrupt */
 	}
-	while (first < end && role_at(path, sample->chain, first) == REPORTS)
+	while (first < end && role_at(strip, sample->chain, first) == REPORTS)
 		first++;
 	return first;
 }
 
-void strip_profiler_frames(struct strip_frames *path, enum event_kind kind, struct sample *sample)
+void strip_profiler_frames(struct strip_frames *strip, enum event_kind kind, struct sample *sample)
 {
 	struct cursor chain = sample->chain;
 	size_t words = chain.len / WORD;
 	size_t end = 1;
 
 	if (word_at(chain, 0) != (uint64_t)PERF_CONTEXT_KERNEL ||
-	    (!path->functions.symbols.len && sample->mode == MODE_KERNEL &&
+	    (!strip->functions.symbols.len && sample->mode == MODE_KERNEL &&
 	     word_at(chain, 1) == sample->ip))
 		return;
 	while (end < words && word_at(chain, end) < (uint64_t)PERF_CONTEXT_MAX)
 		end++;
-	size_t first = first_foreign(path, kind, sample, end);
+	size_t first = first_foreign(strip, kind, sample, end);
 	bool has_user = word_at(chain, end) == (uint64_t)PERF_CONTEXT_USER && end + 1 < words;
 
 	if (first == 1 || (first == end && sample->mode != MODE_USER && !has_user))
 		return;
-	path->chain.len = 0;
+	strip->chain.len = 0;
 	if (first < end) {
-		buf_put(&path->chain, chain.data, WORD);
+		buf_put(&strip->chain, chain.data, WORD);
 		sample->ip = word_at(chain, first);
 	} else if (sample->mode != MODE_USER) {
 		sample->mode = MODE_USER;
 		sample->ip = word_at(chain, end + 1);
 	}
-	buf_put(&path->chain, chain.data + first * WORD, chain.len - first * WORD);
-	sample->chain = cursor_of(&path->chain);
+	buf_put(&strip->chain, chain.data + first * WORD, chain.len - first * WORD);
+	sample->chain = cursor_of(&strip->chain);
 }
 
-void strip_frames_release(struct strip_frames *path)
+void strip_frames_release(struct strip_frames *strip)
 {
-	symtab_release(&path->functions);
-	buf_release(&path->chain);
+	symtab_release(&strip->functions);
+	buf_release(&strip->chain);
 }

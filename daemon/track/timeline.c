@@ -13,7 +13,8 @@ static void keep_bytes(struct db_samples *samples, struct db_detail *detail, uin
 	buf_put(&samples->bytes, bytes.data, bytes.len);
 }
 
-/* Is only ever compared within one run, and must not give a kernel address away. Never 0. */
+/* Returns a nonzero tag for a cache line. Tags are only compared within one run, and must not
+ * reveal a kernel address. */
 static uint64_t line_tag(uint64_t device, uint64_t inode, uint64_t offset)
 {
 	const uint64_t line[] = { device, inode, offset / CACHE_LINE_SIZE };
@@ -21,8 +22,8 @@ static uint64_t line_tag(uint64_t device, uint64_t inode, uint64_t offset)
 	return digest_disguise(line, sizeof(line)) | 1;
 }
 
-static void place_data(struct resolver *resolver, struct raw_slice *slice, struct process *process,
-		       const struct record *record, struct db_detail *detail)
+static void locate_data(struct resolver *resolver, struct raw_slice *slice, struct process *process,
+			const struct record *record, struct db_detail *detail)
 {
 	uint64_t address = record->sample.data;
 	const struct region *shared = address_space_find(&process->shared, address);
@@ -61,7 +62,7 @@ uint32_t timeline_add(struct resolver *resolver, struct raw_slice *slice, struct
 	if (sample->source & ~(uint64_t)PERF_MEM_S(OP, NA) & 0x1f)
 		detail.source = sample->source;
 	if (sample->data)
-		place_data(resolver, slice, process, record, &detail);
+		locate_data(resolver, slice, process, record, &detail);
 	if (sample->packets.len && may_show)
 		keep_bytes(samples, &detail, DB_DETAIL_PACKETS, sample->packets);
 	else if (config->keeps_registers && sample->mode == MODE_USER &&

@@ -6,7 +6,7 @@
 #include "libbase/text/text.h"
 
 #define MAX_CPUS 65536
-#define AFTERLIFE (2 * SECOND)
+#define REAPING_DELAY (2 * SECOND)
 #define TIMEOUT (10 * SECOND) /* for an unwind table */
 
 struct task {
@@ -23,7 +23,7 @@ struct tracker {
 	uint32_t expected;
 	int64_t next_reaping;
 	struct pids needs_rescan;
-	VEC(struct task) on_cpu; /* where switches are reported */
+	VEC(struct task) on_cpu; /* by CPU; filled only if switches are reported */
 	struct trace trace;
 };
 
@@ -106,7 +106,8 @@ static void ask_for_rescan(struct tracker *tracker, struct process *process, int
 	vec_add(&tracker->needs_rescan, process->pid);
 }
 
-/* Leaves the sample's trace in the tracker. Gives it, kept, if it has to wait or is to be kept. */
+/* Builds the sample's trace in `tracker->trace`. Returns a kept copy if the trace must wait for a
+ * table or `is_to_be_kept` is set, otherwise NULL. */
 static struct kept_trace *follow(struct tracker *tracker, struct thread *thread,
 				 const struct record *record, bool is_to_be_kept)
 {
@@ -158,7 +159,7 @@ static void count(struct tracker *tracker, struct thread *thread, const struct r
 
 static void on_switch(struct tracker *tracker, struct thread *thread, const struct record *record)
 {
-	if (thread->ended_at) /* it leaves for good */
+	if (thread->ended_at) /* an exiting thread never comes back */
 		return;
 	struct kept_trace *kept = follow(tracker, thread, record, true);
 	struct context_key who = key_of(tracker, thread, record);
@@ -190,7 +191,8 @@ static void on_sample(struct tracker *tracker, const struct record *record)
 	count(tracker, thread, record);
 }
 
-/* The record names no process; and if no thread either, that is the one on its CPU. */
+/* An SPE record names no process. If it names no thread either, it belongs to the thread that was
+ * running on its CPU. */
 static void on_packets(struct tracker *tracker, const struct record *record)
 {
 	struct record named = *record;
@@ -217,8 +219,8 @@ static void on_switch_in(struct tracker *tracker, const struct record *record)
 	tracker->on_cpu.at[record->cpu] = (struct task){ record->pid, record->tid };
 }
 
-/* A recording does not say what was running before it began, and an old one not what called exec.
- */
+/* Guesses whether the file is the process's executable. A recording does not say what was running
+ * before it began, and an old recording does not mark exec. */
 static bool seems_the_program(const struct thread *thread, const struct mapped_file *file)
 {
 	const char *name = path_base(file->path);
@@ -264,7 +266,7 @@ static bool concerns_us(struct tracker *tracker, const struct record *record)
 	}
 	if (!tracker->config.family_only || intmap_get(&tracker->all.by_pid, pid))
 		return true;
-	if (record->kind == RECORD_FORK) /* a stranger has taken the pid */
+	if (record->kind == RECORD_FORK) /* an unrelated process has taken the pid */
 		processes_forget(&tracker->all, record->pid);
 	return false;
 }
@@ -333,8 +335,8 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 		break;
 	}
 	if (record->time >= tracker->next_reaping) {
-		processes_reap(all, record->time - AFTERLIFE);
-		tracker->next_reaping = record->time + AFTERLIFE;
+		processes_reap(all, record->time - REAPING_DELAY);
+		tracker->next_reaping = record->time + REAPING_DELAY;
 	}
 }
 

@@ -1,4 +1,5 @@
-/* The DWARF expressions of unwind rules. Those that branch are refused, so each ends. */
+/* Evaluates the DWARF expressions of unwind rules. Branches are refused, so every expression
+ * terminates. */
 #pragma once
 
 #include "daemon/unwind/frame.h"

@@ -4,7 +4,7 @@
 #include "libimage/unwind/table.h"
 
 struct registers {
-	uint64_t known; /* as bits */
+	uint64_t known; /* a bit for each register whose value is known */
 	uint64_t values[MAX_REGISTERS];
 };
 

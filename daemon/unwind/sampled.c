@@ -31,13 +31,13 @@ bool user_stack_of(const struct sample *sample, struct user_stack *out)
 	out->registers.known = (UINT64_C(1) << machine->registers) - 1;
 	out->copy =
 		(struct stack_copy){ machine, out->registers.values[machine->sp], sample->copy };
-	return out->registers.values[machine->pc] != 0; /* as in io_uring's threads */
+	return out->registers.values[machine->pc] != 0; /* the pc is 0 in io_uring's threads */
 }
 
 bool user_stack_may_be_in_call(const struct user_stack *stack)
 {
 	const uint64_t *values = stack->registers.values;
 
-	/* The instruction leaves its return address in rcx. */
+	/* The syscall instruction leaves its return address in rcx. */
 	return stack->copy.machine != &machine_x86_64 || values[RCX] == values[machine_x86_64.pc];
 }

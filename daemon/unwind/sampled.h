@@ -4,8 +4,9 @@
 #include "daemon/unwind/unwinder.h"
 #include "events/record/record.h"
 
-/* Leaves `out->chain` alone. Gives false if the thread has no user part, or one of a kind that
- * cannot be unwound. */
+/* Leaves `out->chain` alone. Returns false if the thread has no user registers, or if their
+ * architecture cannot be unwound. */
 bool user_stack_of(const struct sample *sample, struct user_stack *out);
-/* False if the thread surely entered the kernel by a fault or an interrupt. */
+/* Whether the thread may be in a system call. Returns false if it certainly entered the kernel by a
+ * fault or an interrupt. */
 bool user_stack_may_be_in_call(const struct user_stack *stack);

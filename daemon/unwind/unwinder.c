@@ -67,7 +67,7 @@ static bool keeps_frame_pointer(const struct walk *w, const struct rule *rule, i
 	*base = -(int64_t)fp.value;
 	if (rule->base_register == machine->fp)
 		return rule->base == *base;
-	/* arm64's rules go by the stack pointer even then. */
+	/* On arm64, rules use the stack pointer even in a function that keeps a frame pointer. */
 	return machine == &machine_arm64 && !w->interrupted;
 }
 
@@ -160,15 +160,15 @@ static enum evaluation find_base(struct walk *w, const struct unwind_table *tabl
 	return EVALUATED;
 }
 
-/* Compilers do not say when an epilogue has popped a register. Its place then lies below the stack
- * pointer; or above the frame, if the rule finds that place through the register itself. */
+/* Compilers do not say when an epilogue has popped a register. Its save slot then lies below the
+ * stack pointer; or above the frame, if the rule finds the slot through the register itself. */
 static bool is_popped(const struct walk *w, const struct rule *rule, struct save save,
-		      uint64_t base, uint64_t place)
+		      uint64_t base, uint64_t slot)
 {
 	if (!w->interrupted || save.reg == w->machine->link)
 		return false;
-	return w->stack->copy.start - place - 1 < 128 ||
-	       (save.kind == SAVE_AT_EXPRESSION && !(rule->flags & RULE_SIGNAL) && place >= base);
+	return w->stack->copy.start - slot - 1 < 128 ||
+	       (save.kind == SAVE_AT_EXPRESSION && !(rule->flags & RULE_SIGNAL) && slot >= base);
 }
 
 static enum evaluation restore(struct walk *w, const struct unwind_table *table,
@@ -274,7 +274,8 @@ static enum stack_end step(struct walk *w, const struct unwind_table *table,
 	bool has_called = !w->interrupted;
 	enum stack_end end = step_by_rule(w, table, rule);
 
-	/* So a coroutine's or a thread's first frame may say that it has no caller. */
+	/* A return address of 0 is how the first frame of a coroutine or a thread may say that it
+	 * has no caller. */
 	return end == GO_ON && has_called && !w->registers.values[w->machine->pc] && !w->spliced &&
 			       !w->interrupted
 		       ? STACK_WHOLE
@@ -301,7 +302,8 @@ enum stack_end unwind(const struct code_map *map, const struct user_stack *stack
 	struct code code = { 0 };
 
 	cache->walks++;
-	/* Another CPU wrote it, and each frame's place is known only from the one before. */
+	/* Prefetch the stack copy: another CPU wrote it, and each frame's location is known only
+	 * from the frame before. */
 	prefetch(stack->copy.bytes.data, MIN(stack->copy.bytes.len, PREFETCHED));
 	for (out->depth = 0; end == GO_ON;) {
 		uint64_t pc = w.registers.values[w.machine->pc] & w.machine->address_mask;

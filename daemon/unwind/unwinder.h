@@ -19,13 +19,12 @@ enum stack_end {
 
 /* Where an address lies. */
 struct code {
-	const void *region; /* means something only to the code map; NULL if the address is in no
-			       code */
+	const void *region; /* opaque, for the code map; NULL if the address is not in code */
 	uint64_t offset;
 	const struct unwind_table *table; /* may be NULL */
-	uint64_t shift;			  /* from that offset to the table's */
+	uint64_t shift;			  /* added to `offset` to get the offset in the table */
 	bool is_pending;
-	bool has_frame_pointers; /* to be assumed, without a table */
+	bool has_frame_pointers; /* assume frame pointers if there is no table */
 };
 
 struct user_stack {
@@ -61,7 +60,8 @@ struct rule_cache {
 	} slots[RULE_CACHE_SIZE];
 };
 
-/* Call it after a pause. If the cache was much used before, this loads it in one sweep. */
+/* Call after a pause. If the rule cache was much used before, this loads it into the CPU's caches
+ * in one sweep. */
 void rule_cache_warm(struct rule_cache *cache);
 enum stack_end unwind(const struct code_map *map, const struct user_stack *stack,
 		      struct rule_cache *cache, struct stack_frames *out);

@@ -50,7 +50,7 @@ static bool identify(uint32_t pid, struct identity *out)
 	return true;
 }
 
-/* For a process that has gone, the one that started it stands in. */
+/* If the process has exited, uses the identity of an ancestor. */
 static bool identify_sampled(const struct mapped_file *file, struct identity *out)
 {
 	uint32_t pid = file->candidate_pids[CANDIDATE_PROCESS];
@@ -69,8 +69,8 @@ static bool identify_sampled(const struct mapped_file *file, struct identity *ou
 	return false;
 }
 
-/* Takes over the descriptor. The thread that stores samples will use it, so it must never hang at
- * a user's will. */
+/* Takes over the descriptor, and returns it unless it is on FUSE. The writer thread will use it,
+ * and a user must not be able to make that thread hang. */
 static int unless_fuse(int candidate)
 {
 	scoped(fd_close) int fd = candidate;
@@ -146,7 +146,7 @@ struct error *jit_files_check(struct jit_files *files, int64_t ended_at, struct 
 
 	if (files->format == JIT_MAP && st->st_ino != files->own_map &&
 	    written_at < files->born_at - slack)
-		return error_failed("it is older than the process, so it is an earlier one's");
+		return error_failed("it is older than the process, so an earlier process wrote it");
 	files->own_map = st->st_ino;
 	if (ended_at && written_at > ended_at + slack)
 		return error_failed("it was written after the process had ended");

@@ -1,4 +1,4 @@
-/* Finding the perf map or the jitdump of a process, and deciding whether to believe it. */
+/* Finds the perf map or the jitdump of a process, and decides whether to trust it. */
 #pragma once
 
 #include <sys/stat.h>
@@ -13,14 +13,15 @@ struct jit_files {
 	char name[64];
 	uid_t user;
 	int64_t born_at; /* monotonic */
-	ino_t own_map;	 /* once seen to be no older than the process, which a clock step would hide
-			  */
+	/* The inode of a map that was seen to be no older than the process. It is remembered
+	 * because a clock step could later make the map look older. */
+	ino_t own_map;
 };
 
-/* `file` stands for the process's JIT code. This may block. Gives false, with nothing to close, if
- * there is nowhere to look. */
+/* `file` stands for the process's JIT code. This may block. Returns false, with nothing to close,
+ * if there is nowhere to look. */
 bool jit_files_open(const struct mapped_file *file, struct jit_files *out);
-/* Looks for a newer map, and checks the file that is open. With no file, it gives no error, and
- * `st` is all zeroes. `ended_at` is 0 for a process that runs. */
+/* Looks for a newer map, and checks the file that is open. With no file, it succeeds and `st` is
+ * all zeroes. `ended_at` is 0 for a process that still runs. */
 MUST_USE struct error *jit_files_check(struct jit_files *files, int64_t ended_at, struct stat *st);
 void jit_files_close(struct jit_files *files);

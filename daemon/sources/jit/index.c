@@ -3,7 +3,7 @@
 #include "libbase/intmap.h"
 #include "libbase/sort.h"
 
-/* An address under a deeper pile of entries gets no name. */
+/* An address gets no name if more entries than this must be searched for it. */
 #define MAX_STEPS 4096
 
 static uint64_t end_of(const struct jit_entry *entry)
@@ -35,7 +35,7 @@ static void follow_moves(struct jit_index *index)
 {
 	scoped(intmap_release) struct intmap latest = { 0 };
 
-	/* Within one start, the order is that of arrival. */
+	/* Entries with the same start are in order of arrival. */
 	vec_each(entry, &index->entries) {
 		const struct jit_entry *old =
 			entry->position & JIT_MOVED
@@ -83,7 +83,7 @@ static bool replaces(const struct jit_entry *a, const struct jit_entry *b, int64
 	       b->start < end_of(a);
 }
 
-/* Comparing neighbours finds nearly all, and an entry that stays does no harm. */
+/* Comparing neighbours finds nearly all replaced entries, and one that stays does no harm. */
 void jit_index_prune(struct jit_index *index, int64_t horizon)
 {
 	struct jit_entry *entries = index->entries.at;
@@ -146,8 +146,9 @@ struct jit_verdict jit_index_find(const struct jit_index *index, uint64_t addres
 	span->from = MAX(span->from, settled);
 	if (index->is_timed && !settled)
 		return verdict;
-	/* Without times, an entry that was read after a sample may have come before it; and of
-	 * those that were read together, nothing says that the last is still there. */
+	/* Without timestamps, an entry that was read after a sample may have been written before
+	 * it. And among entries that were read together, the last need not be the one that is still
+	 * there. */
 	for (size_t i = begin; i < end; i++) {
 		const struct jit_entry *entry = &index->entries.at[i];
 

@@ -45,7 +45,8 @@ uint64_t jit_image_add(struct jit_image *jit_image, const struct jit_verdict *ve
 {
 	uint64_t shift = 0;
 
-	/* The functions of one address come in order of their layers, so one pass mostly does. */
+	/* Functions at the same address come in order of their layers, so one pass is usually
+	 * enough. */
 	for (uint64_t before = LAYER; before != shift;) {
 		before = shift;
 		vec_each(function, &jit_image->functions) {

@@ -11,9 +11,10 @@
 #define MAX_PROCESSES 2048 /* each holds two descriptors */
 #define MAX_WAITING 65536
 #define WRITERS_BLOCK 4096	      /* a buffer that is written out ends at a multiple of this */
-#define MAX_READING_TIME (3 * SECOND) /* of all files in one slice, which samples wait for */
+#define MAX_READING_TIME (3 * SECOND) /* for all files in one slice; samples wait for it */
 #define MAX_ENTRIES (4 * (size_t)JIT_MAX_ENTRIES) /* of all processes */
-/* Past this many, a process starts afresh, so that those of dead code may be deleted. */
+/* Past this many images, a process starts afresh, so that the images of dead code may be
+ * deleted. */
 #define MAX_IMAGES 64
 
 /* An address that was sampled before the runtime had written about it. */
@@ -28,7 +29,7 @@ struct placement {
 	size_t image;
 };
 
-/* A volume, open or closed. It is pinned. */
+/* One of a process's JIT images, still growing or complete. It is pinned in the database. */
 struct image {
 	char id[IMAGE_ID_TEXT];
 	bool is_late;
@@ -40,13 +41,13 @@ struct jit_process {
 	struct frame_capture capture;
 	struct db_copy_lru *copy_lru;
 	struct jit_files files;
-	struct stat st; /* at the last reading */
+	struct stat st; /* the file's state when it was last read */
 	struct jit_bookmark bookmark;
 	uint32_t machine;
 	uint64_t rewritings;
 	struct jit_index index;
 	struct jit_recall recall;
-	bool is_behind; /* the file says more, which may replace any entry */
+	bool is_behind; /* the file has unread entries, which may replace any entry */
 	bool has_grown;
 	bool is_listed, was_read, was_read_to_end, has_ended;
 	struct error *trouble;
@@ -147,8 +148,8 @@ static bool went_wrong(struct jit_process *process, struct error *err)
 	return err != NULL;
 }
 
-/* So that one user's file cannot falsify another's. A file that the worker does not survive is not
- * tried again. */
+/* Ends the worker's child, so that one user's file cannot falsify another's names. A file that
+ * kills the worker is not tried again. */
 static bool end_request(struct jit_namer *namer, struct jit_process *process, struct error *err)
 {
 	image_close(&namer->worker);
@@ -179,7 +180,8 @@ static void limit_entries(struct jit_namer *namer)
 			largest = listed->process;
 	}
 	if (entries > MAX_ENTRIES)
-		give_up(largest, "all runtimes together list too many functions, and it the most");
+		give_up(largest,
+			"all runtimes together list too many functions, and this one lists the most");
 }
 
 static void read_file(struct jit_namer *namer, struct jit_process *process, int64_t ended_at)
@@ -221,7 +223,7 @@ static void read_file(struct jit_namer *namer, struct jit_process *process, int6
 		process->is_behind = listing.flags & JIT_INCOMPLETE;
 		jit_index_add(&process->index, &listing, now);
 		if (process->is_behind && !listing.entries.len)
-			give_up(process, "it goes on and on without an entry");
+			give_up(process, "a long stretch of it goes by without an entry");
 		limit_entries(namer);
 	}
 	namer->reading_time += clock_monotonic() - now;
@@ -383,7 +385,7 @@ static struct image *place_named(struct jit_namer *namer, struct jit_process *pr
 	return &process->images.at[placement->image];
 }
 
-/* NULL if it can never get a name. */
+/* Returns NULL if the address can never get a name. */
 static struct image *place_unnamed(struct jit_process *process, const struct waiting *sampled)
 {
 	if (process->has_ended ||
@@ -397,7 +399,7 @@ static struct image *place_unnamed(struct jit_process *process, const struct wai
 
 		waiting->first = MIN(waiting->first, sampled->first);
 		waiting->last = MAX(waiting->last, sampled->last);
-	} else if (process->files.format == JIT_DUMP) { /* a neighbour's time need not be its own */
+	} else if (process->files.format == JIT_DUMP) { /* its time may differ from a neighbour's */
 		return NULL;
 	}
 	return &process->images.at[process->late_image];

@@ -27,7 +27,7 @@ static bool is_wanted(const struct jit_recall *recall, const struct jit_entry *e
 	uint64_t first = entry->start >> STRETCH_BITS;
 	uint64_t last = (entry->start + entry->size) >> STRETCH_BITS;
 
-	/* To keep a huge one is quicker than to ask. */
+	/* Keeping a huge entry is quicker than checking each stretch that it covers. */
 	return last - first > 1 || intmap_get(&recall->stretches, first) ||
 	       intmap_get(&recall->stretches, last);
 }

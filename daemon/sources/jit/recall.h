@@ -6,15 +6,15 @@
 #include "libbase/intmap.h"
 
 struct jit_recall {
-	struct intmap stretches; /* that are wanted, by their numbers */
-	bool is_read;		 /* the index has all entries of those */
-	uint64_t version;	 /* of the main index, when they were read */
+	struct intmap stretches; /* the wanted address ranges, by number */
+	bool is_read;		 /* the index has all entries of those stretches */
+	uint64_t version;	 /* the main index's version when they were read */
 	struct jit_index index;
 };
 
 void jit_recall_want(struct jit_recall *recall, uint64_t address);
-/* Tells whether the file must be read. If so, give all its listings to jit_recall_add(), and then
- * call jit_recall_end(). `version` changes whenever the main index forgets. */
+/* Returns whether the file must be read. If so, pass all its listings to jit_recall_add(), and then
+ * call jit_recall_end(). `version` changes whenever the main index drops entries. */
 bool jit_recall_begin(struct jit_recall *recall, uint64_t version);
 /* Removes the entries of other stretches from the listing. */
 void jit_recall_add(struct jit_recall *recall, struct jit_listing *listing);
