@@ -12,7 +12,7 @@ struct raw_count {
 
 struct counter {
 	int fd;
-	size_t slot; /* in the values that are read */
+	size_t slot; /* its index in the output of counters_read() */
 	struct raw_count last;
 };
 
@@ -26,13 +26,14 @@ static struct error *open_one(struct counters *counters, size_t slot,
 {
 	const struct counter_config *config = counters->config;
 	const struct event *event = &config->events[slot % config->event_count];
-	struct counted place = config->places[slot / config->event_count];
-	struct perf_target target = { place.tid, place.tid < 0 ? config->cgroup : -1, place.cpu };
+	struct counted counted = config->places[slot / config->event_count];
+	struct perf_target target = { counted.tid, counted.tid < 0 ? config->cgroup : -1,
+				      counted.cpu };
 	struct perf_event_attr attr = {
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
 		.disabled = 1,
-		.inherit = place.tid >= 0,
-		.enable_on_exec = place.tid >= 0 && config->start_at_exec,
+		.inherit = counted.tid >= 0,
+		.enable_on_exec = counted.tid >= 0 && config->start_at_exec,
 	};
 
 	perf_describe(event, encoding, config->user_only, &attr);
@@ -49,10 +50,10 @@ static struct error *open_slot(struct counters *counters, size_t slot)
 {
 	const struct counter_config *config = counters->config;
 	const struct event *event = &config->events[slot % config->event_count];
-	struct counted place = config->places[slot / config->event_count];
+	struct counted counted = config->places[slot / config->event_count];
 
-	if (place.cpu >= 0) {
-		const struct encoding *encoding = encoding_for_cpu(PMU_ROOT, event, place.cpu);
+	if (counted.cpu >= 0) {
+		const struct encoding *encoding = encoding_for_cpu(PMU_ROOT, event, counted.cpu);
 
 		return encoding ? open_one(counters, slot, encoding) : NULL;
 	}
@@ -98,13 +99,13 @@ void counters_read(struct counters *counters, struct counter_value *out)
 		struct raw_count now;
 
 		if (read(counter->fd, &now, sizeof(now)) != sizeof(now)) {
-			sum->enabled =
-				MAX(sum->enabled, 1); /* it is pinned, and found no counter */
+			sum->enabled = MAX(sum->enabled, 1); /* pinned, but got no counter */
 			continue;
 		}
 		sum->value += now.value - counter->last.value;
 		sum->running += now.running - MIN(counter->last.running, now.running);
-		/* Each type of core's is enabled all the time, and runs on its own cores. */
+		/* The event for each type of core is enabled all the time, but runs only on cores
+		 * of that type. So the enabled times are not added up. */
 		sum->enabled =
 			MAX(sum->enabled, now.enabled - MIN(counter->last.enabled, now.enabled));
 		counter->last = now;
@@ -114,7 +115,7 @@ void counters_read(struct counters *counters, struct counter_value *out)
 		struct counter_value *sum = &out[slot];
 		bool is_thread = config->places[slot / config->event_count].tid >= 0;
 
-		/* Time on other cores is no reason to scale. */
+		/* Do not scale up for time that was spent on cores that lack the event. */
 		if (sum->running > sum->enabled || event->kind > EVENT_DEVICE ||
 		    (is_thread && event->misses_cores))
 			sum->enabled = sum->running;

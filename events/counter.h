@@ -3,9 +3,9 @@
 
 #include "events/event.h"
 
-/* What is counted apart from the rest: a thread with its later children, or a CPU. */
+/* A target that gets counts of its own: a thread with its later children, or a CPU. */
 struct counted {
-	int tid, cpu; /* one is -1 */
+	int tid, cpu; /* one of the two is -1 */
 };
 
 struct counter_config {
@@ -13,7 +13,7 @@ struct counter_config {
 	size_t event_count;
 	const struct counted *places;
 	size_t place_count;
-	int cgroup; /* a directory's descriptor that confines the CPUs, or -1 */
+	int cgroup; /* a cgroup directory that limits the counts of CPUs, or -1 */
 	bool user_only, start_at_exec;
 };
 
@@ -28,7 +28,7 @@ struct counters;
 /* The configuration is borrowed. Close `out` whatever the result. */
 MUST_USE struct error *counters_open(const struct counter_config *config, struct counters **out);
 void counters_start(struct counters *counters);
-/* Fills `out`, which has all events for the first place and so on, with what has happened since the
- * last call. */
+/* Fills `out` with the counts since the last call: all events of the first target, then all events
+ * of the second, and so on. */
 void counters_read(struct counters *counters, struct counter_value *out);
 void counters_close(struct counters *counters); /* accepts NULL */

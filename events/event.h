@@ -1,4 +1,5 @@
-/* What can be sampled or counted, and how often. spec/parse.h makes these from what people type. */
+/* What can be sampled or counted, and how often. spec/parse.h builds events from what users
+ * type. */
 #pragma once
 
 #include "libbase/error.h"
@@ -9,10 +10,10 @@
 
 enum event_kind {
 	EVENT_HARDWARE, /* a counter in each core */
-	EVENT_DEVICE,	/* of any other unit in sysfs */
+	EVENT_DEVICE,	/* a counter of any other PMU in sysfs */
 	EVENT_TIMER,
 	EVENT_OFF_CPU,
-	/* The kernel's code sees each occurrence of these. */
+	/* The kinds below are discrete: kernel code sees each occurrence. */
 	EVENT_SOFTWARE,
 	EVENT_TRACEPOINT,
 	EVENT_BREAKPOINT,
@@ -25,7 +26,7 @@ enum event_unit {
 };
 
 enum event_modifier {
-	/* With none of these three, all code counts. */
+	/* Without any of these modifiers, all code counts. */
 	ONLY_USER = 1 << 0,
 	ONLY_KERNEL = 1 << 1,
 	ONLY_HOST = 1 << 2,
@@ -40,7 +41,7 @@ struct rate {
 	uint64_t period;    /* events from one sample to the next */
 };
 
-/* What one PMU calls an event. */
+/* The numbers that select an event on one PMU. */
 struct encoding {
 	uint32_t type;
 	uint64_t config[3];	 /* config, config1 and config2 of perf_event_attr */
@@ -53,18 +54,18 @@ struct event {
 	enum event_unit unit;
 	struct encoding encodings[MAX_CORE_TYPES];
 	size_t encoding_count;
-	bool misses_cores; /* of some type */
-	bool is_spe;	   /* Arm's, whose samples come as packets */
+	bool misses_cores; /* some type of core lacks the event */
+	bool is_spe;	   /* Arm SPE, whose samples come as packets */
 	unsigned modifiers;
 	unsigned precise;
 	struct rate rate; /* zeroes until it is given or chosen */
 
 	/* A breakpoint's address and length are config[1] and config[2]. */
 	uint32_t access;	      /* HW_BREAKPOINT_ bits */
-	char symbol[EVENT_NAME_SIZE]; /* whose address is yet to be added */
-	bool is_placed;		      /* that was done, so it means nothing in another program */
+	char symbol[EVENT_NAME_SIZE]; /* its address has yet to be added to config[1] */
+	bool is_placed;		      /* resolved from a symbol, so invalid after an exec */
 
-	/* For a count that sysfs says how to show. */
+	/* The scale and the unit in which to show a count, if sysfs lists them. */
 	double scale;
 	char scaled_unit[16];
 };
@@ -94,17 +95,18 @@ static inline bool event_is_exhaustive(const struct event *event)
 	return event_is_discrete(event) && event->rate.period == 1;
 }
 
-/* Whether it is a breakpoint in a process's memory. */
+/* Whether the event is a breakpoint in a process's memory. */
 bool event_watches_process(const struct event *event);
-/* Whether its samples come after the instruction that caused them, and never after a jump. */
+/* Whether the event's samples come after the instruction that caused them, and never after a
+ * jump. */
 bool event_reports_late(const struct event *event);
-/* Whether it never occurs in user code. */
+/* Whether the event never occurs in user code. */
 bool event_needs_kernel(const struct event *event);
 /* The samples a second to expect from a busy CPU. */
 uint64_t event_expected_hz(const struct event *event);
-/* Whether its samples say what their period was, so that it may change. */
+/* Whether the event's rate may be lowered. Its samples must state their period for that. */
 bool event_can_slow(const struct event *event);
-/* Its rate when the profiler has to take `divisor` times fewer samples. */
+/* Returns the event's rate when the profiler has to take `divisor` times fewer samples. */
 struct rate event_slowed(const struct event *event, unsigned divisor);
 /* Refuses a rate that the kernel would refuse, or silently lower. */
 MUST_USE struct error *event_check_rate(const struct event *event);

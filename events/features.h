@@ -3,6 +3,6 @@
 
 #include <linux/perf_event.h>
 
-/* Clears those that this kernel does not know. Each is tried once, by itself, so that a refusal for
- * another reason costs none of them. */
+/* Clears the attributes that this kernel does not know. Each is probed once, by itself, so that an
+ * event that is refused for another reason loses none of them. */
 void features_trim(struct perf_event_attr *attr);

@@ -35,7 +35,7 @@ void perf_describe(const struct event *event, const struct encoding *encoding, b
 	attr->remove_on_exec = event->is_placed;
 }
 
-/* Gives up one thing that a PMU may have refused. */
+/* Drops one setting that the PMU may have refused. Returns false if a retry cannot help. */
 static bool settle_for_less(struct perf_event_attr *attr, const struct perf_event_attr *wanted)
 {
 	bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;

@@ -1,4 +1,4 @@
-/* perf_event_open. */
+/* Opens events with perf_event_open, and falls back on what the kernel accepts. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -12,11 +12,11 @@ struct perf_target {
 	int cpu;
 };
 
-/* Sets what is counted and in which code. `user_only` is for an event that does not say. */
+/* Sets what is counted and in which code. `user_only` applies to an event without :u or :k. */
 void perf_describe(const struct event *event, const struct encoding *encoding, bool user_only,
 		   struct perf_event_attr *attr);
-/* Gives a descriptor, or -1 with errno set. Attributes that this kernel does not know are cleared
- * from `attr`, and `precise_ip` is lowered until it is accepted, so go by what it holds afterwards.
- */
+/* Returns a descriptor, or -1 with errno set. Attributes that this kernel does not know are cleared
+ * from `attr`, and `precise_ip` is lowered until it is accepted, so `attr` describes the event that
+ * was really opened. */
 int perf_open(struct perf_event_attr *attr, struct perf_target target);
 int perf_open_in_group(struct perf_event_attr *attr, struct perf_target target, int leader);

@@ -107,14 +107,15 @@ struct encoding pmu_encoding(const struct pmu *pmu)
 struct error *pmu_set_field(struct encoding *encoding, const char *format, uint64_t value)
 {
 	static const char *const words[] = { "config:", "config1:", "config2:" };
-	scoped(cpus_release) struct cpu_list bits = { 0 }; /* they are written as CPUs are */
+	/* Bit lists have the syntax of CPU lists. */
+	scoped(cpus_release) struct cpu_list bits = { 0 };
 	size_t word = 0;
 
 	while (word < ARRAY_LEN(words) && !text_after(format, words[word]))
 		word++;
 	if (word == ARRAY_LEN(words) || failed(cpus_parse(strchr(format, ':') + 1, &bits)) ||
 	    bits.len > 64)
-		return error_failed("its place, '%s', is one that Everprof cannot set", format);
+		return error_failed("its format, '%s', is one that Everprof cannot set", format);
 	if (bits.len < 64 && value >> bits.len)
 		return error_usage("0x%" PRIx64 " does not fit its %zu bit%s", value, bits.len,
 				   plural(bits.len));

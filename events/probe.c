@@ -58,7 +58,7 @@ bool perf_delivers_samples(const struct event *event)
 	cpu_set_t allowed;
 	cpu_set_t here;
 
-	/* It stays on one CPU meanwhile, because others may be of another type. */
+	/* Pin the thread to one CPU for the test, because other CPUs may be of another type. */
 	CPU_ZERO(&here);
 	CPU_SET((size_t)MAX(sched_getcpu(), 0), &here);
 	bool stays = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 &&

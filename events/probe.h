@@ -8,7 +8,8 @@ enum event_use {
 	USE_COUNT
 };
 
-/* Opens and closes it, for this thread or else a CPU. Gives 0 or an errno. */
+/* Opens and closes the event, for this thread or, if it is a device's, for a CPU. Returns 0 or an
+ * errno. */
 int perf_try(const struct event *event, enum event_use use);
 /* Tries the event on this thread: virtual machines may accept a counter that never interrupts. */
 bool perf_delivers_samples(const struct event *event);

@@ -3,10 +3,10 @@
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 
-/* For what is written without a claim: a second manifest, and new directories. */
+/* Room for what is written without a claim: a second manifest, and new directories. */
 #define RESERVE (96 << 10)
 
-/* Each use gets the cap over `divisor`, but no more than `max` unless that is 0. */
+/* Each use gets the cap divided by `divisor`, but no more than `max` unless that is 0. */
 static const struct share {
 	uint64_t divisor, max;
 } shares[] = {

@@ -11,7 +11,7 @@
 #define DIRECTORY_ENTRY 256 /* the bytes that a new name is taken to need */
 
 #define DB_SMALLEST_CAP (UINT64_C(1) << 20)
-/* The errnum of a claim that the cap refuses. No file operation here gives it. */
+/* The errnum of a claim that the cap refuses. No file operation here fails with it. */
 #define DB_OVER_CAP E2BIG
 
 /* The uses that get a share of the cap. The shares overlap; quota.c has their sizes. */
@@ -34,18 +34,18 @@ enum db_share {
 
 /* All zeroes has no cap. */
 struct db_quota {
-	int dir; /* the database's; borrowed */
+	int dir; /* the database's directory; borrowed */
 	pthread_mutex_t lock;
 	uint64_t cap;
-	uint64_t used;	  /* with what is claimed */
-	uint64_t claimed; /* and perhaps not written yet */
+	uint64_t used;	  /* includes `claimed` */
+	uint64_t claimed; /* bytes claimed, and perhaps not written yet */
 
-	/* For images/. Take this lock before the other. */
+	/* Guards images/ and the two sizes below. Take it before `lock`. */
 	pthread_mutex_t images_lock;
 	uint64_t images_used; /* without the copies */
 	uint64_t copies_used;
 
-	/* Never held while the disk is waited for. A new pin needs images_lock too. */
+	/* Guards `pins`, and is never held during disk I/O. Adding a pin needs images_lock too. */
 	pthread_mutex_t pins_lock;
 	struct intmap pins;
 };
@@ -53,18 +53,19 @@ struct db_quota {
 MUST_USE struct error *db_quota_claim(struct db_quota *quota, uint64_t bytes);
 /* Ends a claim, after the write. */
 void db_quota_settle(struct db_quota *quota, uint64_t bytes, bool written);
-/* file_create(), within the cap. */
+/* Calls file_create() after claiming room for the file. */
 MUST_USE struct error *db_quota_create(struct db_quota *quota, int dir, const char *name,
 				       const struct buf *bytes);
 uint64_t db_quota_used(struct db_quota *quota);
-/* What may be used and still leave room for the log, its sealing, and one roll-up. */
+/* Returns the most bytes that may be used while leaving room for the log, its sealing, and one
+ * roll-up. */
 uint64_t db_quota_soft_limit(struct db_quota *quota);
-/* With images_lock held, after copies have grown or shrunk. */
+/* Records that the copies have grown or shrunk. Call with images_lock held. */
 void db_quota_count_copies(struct db_quota *quota, int64_t change);
 /* The most bytes that this use may take. Without a cap, it may be UINT64_MAX. */
 uint64_t db_quota_share(struct db_quota *quota, enum db_share share);
 
-/* What a file of this size takes on a typical file system. */
+/* Returns the bytes that a file of this size takes on a typical file system. */
 static inline uint64_t db_disk_size(uint64_t size)
 {
 	return (size + 4095) / 4096 * 4096;

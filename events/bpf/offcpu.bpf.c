@@ -13,7 +13,7 @@
 struct thread {
 	__u64 switched_at; /* when it last left its CPU */
 	__u64 is_sampled;  /* that switch was sampled, and the thread has not run since */
-	__u64 mean;	   /* of the time between its switches */
+	__u64 mean;	   /* the mean time between its switches */
 };
 
 struct {
@@ -90,7 +90,8 @@ int everprof_off(void *context)
 	/* One of these two events is disabled. */
 	report(context, &samples, &payload);
 	report(context, &reserve, &payload);
-	/* The wait starts only now, because the switches that it stands for took no sample. */
+	/* Start timing the wait only now. The other switches that this sample stands for did not
+	 * spend time on taking a sample. */
 	thread->switched_at = bpf_ktime_get_ns();
 	return 0;
 }
@@ -113,5 +114,5 @@ int everprof_on(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-/* The kernel lets only such programs write to perf events. */
+/* The kernel lets only GPL programs write to perf events. */
 char license[] SEC("license") = "GPL";

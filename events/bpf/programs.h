@@ -22,5 +22,5 @@ MUST_USE struct error *bpf_programs_set(struct bpf_programs *programs, const cha
 					uint32_t key, const void *value);
 void bpf_programs_close(struct bpf_programs *programs); /* accepts NULL */
 
-/* Adds the remedy to an error of the kernel about BPF. */
+/* Returns an error, with a remedy, for an errno from a BPF call. */
 NOT_NULL struct error *bpf_explain(int errnum);

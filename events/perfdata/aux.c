@@ -1,14 +1,14 @@
 #include "events/perfdata/aux.h"
 
-/* perf pads a buffer to a multiple of eight bytes, and only the next one's offset tells by how
- * many. */
+/* perf pads each buffer to a multiple of eight bytes. Only the offset of the next buffer shows how
+ * much padding there was. */
 #define MAX_PADDING 7
 #define PC_HEADER 0xb0
 
 struct aux_stream {
 	struct perf_aux from;
 	struct buf pending;
-	uint64_t end; /* the offset that follows it */
+	uint64_t end; /* the stream offset after the last byte received */
 };
 
 static struct error *deliver(struct aux_streams *streams, struct aux_stream *stream,
@@ -40,7 +40,8 @@ static struct error *break_off(struct aux_streams *streams, struct aux_stream *s
 	return NULL;
 }
 
-/* After a buffer that was truncated, the offsets go on, but the record does not. */
+/* Whether the bytes begin with a new record. After a truncated buffer, the offsets continue, but
+ * the record that was cut off does not. */
 static bool starts_afresh(struct cursor bytes)
 {
 	struct spe_record record;

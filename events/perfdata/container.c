@@ -12,7 +12,8 @@
 #define RECORD_HEADER_SIZE 8
 #define PIECE (256 << 10)
 #define LARGEST_SECTION (256 << 20)
-/* What compressed records may come to. A real one's time alone takes more than a byte. */
+/* Limits on what compressed records may inflate to. In a real recording, the timestamp of a record
+ * alone takes more than one compressed byte. */
 #define ALWAYS_INFLATED (UINT64_C(256) << 20)
 #define HIGHEST_RATIO 5000
 #define ALWAYS_RECORDS 1000000
@@ -27,11 +28,11 @@ enum framing_record {
 	FIRST_OF_SIMPLEPERF = 32768,
 };
 
-/* Bytes in which a record may end anywhere. */
+/* Splits a stream of bytes into records. The bytes may end in the middle of a record. */
 struct framer {
 	struct buf bytes;
-	uint64_t place;	   /* of the first in the file; 0 if there is none */
-	uint64_t trailing; /* what still belongs to the last record, outside its size */
+	uint64_t file_offset; /* the file offset of the first byte; 0 if it has none */
+	uint64_t trailing;    /* bytes still to come after the last record, not in its size */
 	bool is_aux;
 	struct perf_aux aux;
 	bool is_broken;
@@ -87,7 +88,7 @@ static struct error *inflate_record(struct reader *r, struct cursor packed)
 }
 
 static struct error *take_record(struct reader *r, struct framer *framer, struct cursor record,
-				 uint64_t place)
+				 uint64_t file_offset)
 {
 	struct perf_bytes in = bytes_of(r, record);
 	uint32_t type = perf_u32(&in);
@@ -108,7 +109,7 @@ static struct error *take_record(struct reader *r, struct framer *framer, struct
 		framer->aux.tid = perf_u32(&in);
 		framer->aux.cpu = perf_u32(&in);
 	} else {
-		return r->container->on_record(r->container->context, record, place);
+		return r->container->on_record(r->container->context, record, file_offset);
 	}
 	return NULL;
 }
@@ -123,7 +124,7 @@ static struct error *take_trailing(struct reader *r, struct framer *framer, stru
 	return NULL;
 }
 
-/* Delivers all that is whole. */
+/* Delivers all the complete records in the framer. */
 static struct error *drain(struct reader *r, struct framer *framer)
 {
 	struct cursor c = cursor_of(&framer->bytes);
@@ -138,14 +139,14 @@ static struct error *drain(struct reader *r, struct framer *framer)
 		uint32_t type = perf_u32(&header);
 		size_t high = perf_u16(&header);
 		size_t size = perf_u16(&header) | (type >= FIRST_OF_SIMPLEPERF ? high << 16 : 0);
-		uint64_t place = framer->place ? framer->place + c.at : 0;
+		uint64_t file_offset = framer->file_offset ? framer->file_offset + c.at : 0;
 
 		framer->is_broken = size < RECORD_HEADER_SIZE || size > LARGEST_SECTION;
 		if (framer->is_broken || size > cursor_left(&c))
 			break;
-		TRY(take_record(r, framer, cursor_part(&c, size), place));
+		TRY(take_record(r, framer, cursor_part(&c, size), file_offset));
 	}
-	framer->place += framer->place ? c.at : 0;
+	framer->file_offset += framer->file_offset ? c.at : 0;
 	framer->bytes.len -= c.at;
 	if (c.at)
 		memmove(framer->bytes.data, framer->bytes.data + c.at, framer->bytes.len);
@@ -162,8 +163,8 @@ static struct error *read_some(int fd, size_t max, struct buf *out, size_t *got)
 	return NULL;
 }
 
-/* From the descriptor's position, `size` bytes; or with UINT64_MAX, to its end. */
-static struct error *read_records(struct reader *r, int fd, uint64_t place, uint64_t size)
+/* Reads `size` bytes of records from the descriptor's position. UINT64_MAX reads to the end. */
+static struct error *read_records(struct reader *r, int fd, uint64_t file_offset, uint64_t size)
 {
 	struct perf_container *container = r->container;
 	struct framer *outer = &r->outer;
@@ -171,7 +172,7 @@ static struct error *read_records(struct reader *r, int fd, uint64_t place, uint
 
 	reader_release(r);
 	r->inflated = (struct framer){ 0 };
-	*outer = (struct framer){ .place = place };
+	*outer = (struct framer){ .file_offset = file_offset };
 	for (size_t got = 1; got && left && !outer->is_broken; left -= got) {
 		TRY(read_some(fd, MIN(left, PIECE), &outer->bytes, &got));
 		container->crc = (uint32_t)crc32_z(container->crc,
@@ -190,7 +191,8 @@ static struct error *read_records(struct reader *r, int fd, uint64_t place, uint
 	return NULL;
 }
 
-/* An offset and a size. Leaves `out` empty if the file does not have all of it. */
+/* Reads the section whose offset and size come next in `in`. Leaves `out` empty if the file does
+ * not have all of it. */
 static void read_section(const struct reader *r, struct perf_bytes *in, struct buf *out)
 {
 	uint64_t offset = perf_u64(in);
@@ -239,16 +241,17 @@ static void read_features(struct reader *r, struct perf_bytes bitmap, uint64_t t
 	for (unsigned first = 0; first < 64 * FEATURE_WORDS; first += 64) {
 		uint64_t word = perf_u64(&bitmap);
 
-		/* The bitmap is made of the recorder's longs. */
+		/* The bitmap is an array of the recording machine's longs, which may have 32
+		 * bits. */
 		has_halves |= !first && bitmap.is_big_endian && !(word & HAS_HOST) && word >> 32;
 		word = has_halves ? word << 32 | word >> 32 : word;
 		for (; word; word &= word - 1, table_offset += 16) {
 			entry.len = 0;
 			if (failed(fd_read_at(r->container->fd, table_offset, 16, &entry)))
 				return;
-			struct perf_bytes place = bytes_of(r, cursor_of(&entry));
+			struct perf_bytes location = bytes_of(r, cursor_of(&entry));
 
-			read_section(r, &place, &section);
+			read_section(r, &location, &section);
 			perf_facts_add_feature(r->container->facts,
 					       first + (unsigned)__builtin_ctzll(word),
 					       bytes_of(r, cursor_of(&section)));
@@ -256,7 +259,8 @@ static void read_features(struct reader *r, struct perf_bytes bitmap, uint64_t t
 	}
 }
 
-/* What describes the records comes after them. */
+/* Copies piped input to a temporary file, because the sections that describe the records come after
+ * them. */
 static struct error *make_seekable(struct reader *r, struct buf *begun)
 {
 	scoped(fd_close) int copy = -1;

@@ -8,7 +8,7 @@
 #define FORK_WAS_SYNTHESISED (1 << 13) /* in `misc` */
 #define LAST_KNOWN_TYPE 21
 
-/* All attrs of a file have their ids in the same place. */
+/* Finds the attr of a record by its id. All attrs of a file put the id at the same position. */
 static struct perf_attr *attr_of(const struct perf_facts *facts, struct perf_bytes in,
 				 bool is_sample)
 {
@@ -59,7 +59,8 @@ static void swap_chain(struct perf_bytes chain, struct perf_decoded *out)
 	out->record.sample.chain = cursor_of(&out->chain);
 }
 
-/* Those that the unwinder takes on the recording's machine; 0 where it knows none. */
+/* Returns the registers that the unwinder needs for the recording's machine, or 0 if it cannot
+ * unwind for that machine. */
 static uint64_t wanted_registers(const struct perf_facts *facts, uint64_t recorded)
 {
 	const char *machine = facts->machine;

@@ -6,7 +6,7 @@
 
 enum perf_outcome {
 	PERF_USED,
-	PERF_NEEDLESS, /* it is understood, and says nothing that a profile holds */
+	PERF_NEEDLESS, /* a known record with nothing that a profile needs */
 	PERF_UNKNOWN,
 	PERF_MALFORMED,
 };
@@ -20,10 +20,10 @@ struct perf_decoded {
 	struct record record;
 	struct perf_attr *attr;
 	bool has_time;
-	bool is_kernels;      /* of a mapping */
-	bool is_lost_summary; /* a count at the end: of earlier losses, or else of samples that the
-				 kernel skipped */
-	/* Where a sample has read counters, it is one of each of those that has moved. */
+	bool is_kernels;      /* the record maps kernel memory */
+	bool is_lost_summary; /* a final total of lost or skipped samples */
+	/* The counters that a sample has read, if any. It then counts as one sample of each counter
+	 * that has advanced. */
 	VEC(struct perf_reading) readings;
 
 	/* Private. */

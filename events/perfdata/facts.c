@@ -67,7 +67,7 @@ struct perf_attr *perf_facts_add_attr(struct perf_facts *facts, struct perf_byte
 		return NULL;
 	struct perf_attr *attr = *vec_add(&facts->attrs, ecalloc(1, sizeof(*attr)));
 
-	/* What an early attr lacks reads as zero. */
+	/* Members that an older, shorter attr lacks read as zero. */
 	cursor_take(&body.c, 8);
 	attr->type = type;
 	attr->config = perf_u64(&body);
@@ -103,7 +103,7 @@ struct perf_path *perf_facts_path(struct perf_facts *facts, const char *path)
 	return &facts->of_paths.at[number];
 }
 
-/* The rest of the bytes, up to a NUL. An empty text changes nothing. */
+/* Sets `*text` to the rest of the bytes, up to a NUL. An empty text changes nothing. */
 static void set_text(char **text, struct cursor c)
 {
 	if (!cursor_left(&c) || !c.data[c.at])
@@ -232,7 +232,7 @@ static void add_aux_info(struct perf_facts *facts, struct perf_bytes in)
 	if (perf_u32(&in) != AUX_OF_SPE || !cursor_take(&in.c, 4))
 		return;
 	uint64_t first = perf_u64(&in);
-	/* Later versions begin with their number and their size. */
+	/* Later versions of this record begin with a version number and a size. */
 	uint64_t pmu = in.c.len > 24 && cursor_take(&in.c, 8) ? perf_u64(&in) : first;
 
 	vec_each(attr, &facts->attrs) {
@@ -245,7 +245,7 @@ static void add_event_type(struct perf_facts *facts, struct perf_bytes in)
 {
 	uint64_t config = perf_u64(&in);
 
-	/* It does not say which type is meant. */
+	/* The record has a config but no event type, so only tracepoints are named from it. */
 	vec_each(attr, &facts->attrs) {
 		if ((*attr)->config == config && !(*attr)->name &&
 		    (*attr)->type == PERF_TYPE_TRACEPOINT)

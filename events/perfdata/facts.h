@@ -18,9 +18,9 @@ struct perf_attr {
 	uint64_t sample_type, read_format, branch_type, user_registers, interrupt_registers;
 	uint64_t flags; /* the bit fields, in the order of their declaration */
 	unsigned precise;
-	int32_t clock; /* -1 for the scheduler's */
+	int32_t clock; /* -1 for the scheduler's clock */
 	uint64_t samples;
-	uint32_t event; /* for the user: which event its samples are given as */
+	uint32_t event; /* set by the caller: the event number that its samples get */
 };
 
 enum perf_attr_flag {
@@ -39,10 +39,10 @@ enum perf_attr_flag {
 struct perf_path {
 	char build_id[PERF_BUILD_ID_TEXT]; /* a short one may be padded with zeroes */
 	uint64_t inode;
-	bool is_ambiguous; /* it stood for several files */
+	bool is_ambiguous; /* the path named several different files */
 };
 
-/* Numbers are in the recording's byte order. */
+/* The functions below read numbers in the recording's byte order. */
 /* All zeroes is empty. Texts are NULL where the file has none. */
 struct perf_facts {
 	bool is_big_endian;
@@ -52,24 +52,25 @@ struct perf_facts {
 	char *nodes; /* as in "0:0-3 1:4-7" */
 	uint32_t cpus;
 	uint64_t midr;
-	int64_t wall_offset; /* from its clock; 0 if unknown */
+	int64_t wall_offset; /* wall time minus the recording's clock; 0 if unknown */
 	struct strpool paths;
 	VEC(struct perf_path) of_paths;
 	struct perf_attr *spe; /* the event whose AUX data is SPE */
 	struct spe_clock spe_clock;
 };
 
-/* Reads an attr of any size, and steps over it. Gives NULL for a malformed one. */
+/* Reads an attr of any size, and steps over it. Returns NULL for a malformed one. */
 struct perf_attr *perf_facts_add_attr(struct perf_facts *facts, struct perf_bytes *in);
 void perf_facts_add_ids(struct perf_facts *facts, struct perf_attr *attr, struct perf_bytes ids);
-/* Takes what it knows of a section of the header. */
+/* Reads one feature section of the header. Unknown features are ignored. */
 void perf_facts_add_feature(struct perf_facts *facts, uint64_t feature, struct perf_bytes in);
-/* Takes one of the records that perf adds to the kernel's, without its header. Gives false for a
- * type that it does not know. */
+/* Reads one of the records that perf adds to the kernel's, without its header. Returns false for an
+ * unknown type. */
 bool perf_facts_add_record(struct perf_facts *facts, uint32_t type, uint16_t misc,
 			   struct perf_bytes in);
-/* Adds the path if it is new. Valid until the next call. */
+/* Returns the entry for a path, adding it if it is new. Valid until the next call. */
 NOT_NULL struct perf_path *perf_facts_path(struct perf_facts *facts, const char *path);
-/* To be freed: the file's name for it, or else one in perf's spelling. */
+/* Returns the event's name from the file, or else a name in perf's spelling. The caller frees
+ * it. */
 NOT_NULL char *perf_attr_name(const struct perf_attr *attr);
 void perf_facts_release(struct perf_facts *facts);

@@ -23,11 +23,11 @@ struct perf_counter {
 	uint64_t id, tid, value;
 };
 
-struct place_item {
+struct location_item {
 	uint64_t offset, size;
 };
 
-/* The packets follow it. */
+/* The head of a spooled SPE record. The record's packets follow it. */
 struct spe_item {
 	uint32_t tid, cpu;
 };
@@ -81,7 +81,7 @@ static struct error *spool_item(struct perf_recording *r, struct cursor head,
 	return spool_add(r->spool, head, item);
 }
 
-static struct error *on_record(void *context, struct cursor bytes, uint64_t place)
+static struct error *on_record(void *context, struct cursor bytes, uint64_t file_offset)
 {
 	struct perf_recording *r = context;
 	struct perf_bytes in = { bytes, r->facts.is_big_endian };
@@ -102,13 +102,13 @@ static struct error *on_record(void *context, struct cursor bytes, uint64_t plac
 	if (outcome != PERF_USED || (r->decoded.is_lost_summary && r->told_of_loss) ||
 	    (r->decoded.record.kind == RECORD_SWITCH && !r->facts.spe))
 		return NULL;
-	/* One without a time stays behind the one before it. */
+	/* A record without a time is sorted right after the record before it. */
 	int64_t time = r->previous_time =
 		r->decoded.has_time ? r->decoded.record.time : r->previous_time;
-	struct place_item where = { place, bytes.len };
+	struct location_item where = { file_offset, bytes.len };
 
 	take_note(r, &r->decoded, time);
-	if (place && bytes.len > LARGEST_COPIED)
+	if (file_offset && bytes.len > LARGEST_COPIED)
 		return spool_item(r, cursor_over(&where, sizeof(where)),
 				  (struct spool_item){ .time = time, .kind = ITEM_LOCATION });
 	return spool_item(r, bytes, (struct spool_item){ .time = time, .kind = ITEM_RECORD });
@@ -205,7 +205,7 @@ static void decode_spe(struct perf_recording *r, struct cursor bytes)
 
 static struct error *decode_item(struct perf_recording *r, struct spool_item item)
 {
-	struct place_item where;
+	struct location_item where;
 
 	if (item.kind == ITEM_LOCATION) {
 		cursor_copy(&item.bytes, &where, sizeof(where));
@@ -223,7 +223,8 @@ static struct error *decode_item(struct perf_recording *r, struct spool_item ite
 	return NULL;
 }
 
-/* Makes the decoded sample one of that counter. Gives false if that has not moved. */
+/* Turns the decoded sample into a sample of the counter in `reading`. Returns false if that counter
+ * has not advanced. */
 static bool take_reading(struct perf_recording *r, struct perf_reading reading)
 {
 	struct perf_attr *attr = intmap_get(&r->facts.by_id, reading.id);

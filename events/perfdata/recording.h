@@ -1,5 +1,5 @@
 /* A perf.data as records in time order. It is read in two passes, because what describes the
- * records may follow them, and SPE's come much later than their neighbours in time. */
+ * records may follow them, and SPE records come much later than their neighbours in time. */
 #pragma once
 
 #include "events/perfdata/aux.h"
@@ -7,13 +7,13 @@
 #include "events/perfdata/spool.h"
 
 struct perf_recording {
-	/* After loading. */
+	/* Valid after loading. */
 	struct perf_facts facts;
 	struct perf_container container;
 	int64_t first_sample, last_sample, last_record;
-	uint64_t records;     /* that will be replayed */
+	uint64_t records;     /* how many will be replayed */
 	uint32_t highest_cpu; /* plus one */
-	bool lacks_cpus;      /* in some samples */
+	bool lacks_cpus;      /* some samples do not name their CPU */
 
 	/* Private. */
 	struct spool *spool;
@@ -29,11 +29,13 @@ struct perf_recording {
 
 #define PERF_RECORDING_NONE ((struct perf_recording){ .container.fd = -1 })
 
-/* What was passed over goes into `notes`. The recording must not move afterwards. */
+/* Reads and sorts the records. What was skipped is described in `notes`. The struct must not move
+ * afterwards. */
 MUST_USE struct error *perf_recording_load(struct perf_recording *recording, const char *path,
 					   void (*progress)(uint64_t done, uint64_t total),
 					   struct texts *notes);
-/* Once only. A sample has its attr's `event`, and comes once for each counter that it has read. */
+/* Visits the records in time order. Call it only once. A sample carries its attr's `event`, and is
+ * visited once for each counter that it has read. */
 MUST_USE struct error *perf_recording_replay(struct perf_recording *recording,
 					     struct error *(*visit)(void *context,
 								    struct perf_decoded *decoded),

@@ -31,12 +31,12 @@ struct spool {
 	struct buf unsorted;
 	VEC(struct entry) entries;
 	VEC(struct run) runs;
-	/* Runs are opened when their time comes, and as records are nearly in order, few are at
-	 * once. */
+	/* A run is opened only when its first item is due. Records are nearly in order, so few runs
+	 * are open at once. */
 	bool is_reading;
 	size_t opened;
 	VEC(struct run *) open;
-	struct run *last; /* whose item was given out */
+	struct run *last; /* the run whose item was returned last */
 };
 
 static struct error *lacks_room(struct error *err)

@@ -29,7 +29,7 @@ static inline uint64_t perf_field(struct perf_bytes *in, uint64_t is_there)
 	return is_there ? perf_u64(in) : 0;
 }
 
-/* The bytes of the 64-bit fields that these bits stand for. */
+/* Returns the size of one 64-bit field for each set bit. */
 static inline size_t perf_fields_size(uint64_t bits)
 {
 	size_t size = 0;

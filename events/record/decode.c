@@ -34,7 +34,7 @@ static void take_task(struct perf_bytes *in, struct record *out)
 	out->tid = perf_u32(in);
 }
 
-/* Tells whether there is a time. */
+/* Returns whether the record has a time. */
 static bool take_task_and_time(struct perf_bytes *in, uint64_t type, struct record *out)
 {
 	if (type & PERF_SAMPLE_TID)
@@ -137,7 +137,7 @@ static void decode_sample(const struct record_layout *layout, struct perf_bytes 
 	sample->cgroup = perf_field(in, type & PERF_SAMPLE_CGROUP);
 }
 
-/* The part of an MMAP2 record that says which file was mapped, and how. */
+/* Reads the part of an MMAP2 record that says which file was mapped, and how. */
 static void take_file(struct perf_bytes *in, struct mapping *out, struct record_extras *extras)
 {
 	if (extras->misc & MAP_HAS_BUILD_ID) {
@@ -239,7 +239,7 @@ static void decode_other(const struct record_layout *layout, struct perf_bytes *
 		out->lost = perf_u64(in);
 		break;
 	case PERF_RECORD_AUX:
-		/* The unit stopped for want of room, and nothing says for how long. */
+		/* The tracing unit stopped because its buffer was full, for an unknown time. */
 		cursor_take(&in->c, 16);
 		if (perf_u64(in) & PERF_AUX_FLAG_TRUNCATED)
 			out->kind = RECORD_THROTTLE;
@@ -300,7 +300,7 @@ __attribute__((flatten)) bool record_decode(const void *bytes, size_t len, uint6
 
 	if (!record_decode_as(&layout, cursor_over(bytes, len), out, &extras))
 		return false;
-	if (extras.type == PERF_RECORD_LOST_SAMPLES) /* these did not overflow the ring */
+	if (extras.type == PERF_RECORD_LOST_SAMPLES) /* these were not lost to a full ring */
 		out->kind = RECORD_OTHER;
 	return !extras.raw.len || decode_payload(extras.raw, out);
 }

@@ -16,15 +16,15 @@ struct record_extras {
 	uint32_t type;
 	uint16_t misc;
 	bool has_time;
-	struct cursor readings; /* of PERF_SAMPLE_READ */
-	struct cursor raw;	/* of PERF_SAMPLE_RAW */
-	struct cursor build_id; /* of a mapping */
+	struct cursor readings; /* the PERF_SAMPLE_READ part */
+	struct cursor raw;	/* the PERF_SAMPLE_RAW part */
+	struct cursor build_id; /* of the mapped file */
 };
 
 /* Decodes one record, header included. A sample's call chain and registers stay as they were
  * recorded. Returns false for a malformed record. */
 bool record_decode_as(const struct record_layout *layout, struct cursor bytes, struct record *out,
 		      struct record_extras *extras);
-/* Does the same, faster, for one of our own events, and decodes the payloads of our BPF programs.
- */
+/* A faster record_decode_as() for one of our own events. It also decodes the payloads of our BPF
+ * programs. */
 bool record_decode(const void *bytes, size_t len, uint64_t sample_type, struct record *out);

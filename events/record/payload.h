@@ -6,10 +6,11 @@
 
 enum payload_tag {
 	PAYLOAD_OFF_CPU = 1, /* a thread leaves its CPU; the sample has its stack */
-	PAYLOAD_ON_CPU,	     /* a thread that was sampled so runs again */
+	PAYLOAD_ON_CPU,	     /* a thread with such a sample runs again */
 };
 
-/* It is sent from `tag` on. The kernel puts a 32-bit size before that, so no padding is needed. */
+/* The payload is sent from `tag` on. The kernel puts a 32-bit size before that, so no padding is
+ * needed. */
 struct payload {
 	__u32 not_sent;
 	__u32 tag;
@@ -17,7 +18,7 @@ struct payload {
 	union {
 		struct {
 			__u32 factor;	/* how many switches the sample stands for */
-			__u32 interval; /* the mean time between them */
+			__u32 interval; /* the mean time between the thread's switches */
 		} off_cpu;
 		__u64 since; /* for PAYLOAD_ON_CPU: when the thread left */
 	};

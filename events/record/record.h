@@ -6,17 +6,17 @@
 enum record_kind {
 	RECORD_OTHER,
 	RECORD_SAMPLE,
-	RECORD_MAP,    /* executable memory appeared; nothing reports its going */
+	RECORD_MAP,    /* executable memory was mapped; unmapping is not reported */
 	RECORD_COMM,   /* a thread was renamed */
 	RECORD_EXEC,   /* precedes the new program's RECORD_MAPs */
 	RECORD_FORK,   /* a new thread or process */
-	RECORD_EXIT,   /* of one thread */
+	RECORD_EXIT,   /* one thread ended */
 	RECORD_CGROUP, /* a cgroup was created */
 	RECORD_BPF,    /* a BPF program was loaded; or with `end` equal to `start`, unloaded */
-	RECORD_ON_CPU, /* `away.task` has a CPU again; with 0, some of these records were lost */
+	RECORD_ON_CPU, /* `away.task` runs again; if it is 0, such records were lost */
 	RECORD_LOST,
 	RECORD_THROTTLE,
-	RECORD_DATA_MAP, /* other memory appeared */
+	RECORD_DATA_MAP, /* non-executable memory was mapped */
 	RECORD_SWITCH,	 /* this thread now runs on `cpu` */
 };
 
@@ -30,10 +30,10 @@ enum sample_stack {
 	STACK_NOT_KEPT,
 	STACK_CHAINED, /* by frame pointers */
 	STACK_COPIED,
-	STACK_SHED, /* its user part was given up */
+	STACK_SHED, /* the user stack was dropped because of load */
 };
 
-#define X86_REGISTERS UINT64_C(0xff01ff) /* all but the flags and the segments */
+#define X86_REGISTERS UINT64_C(0xff01ff) /* all but the flags and the segment registers */
 #define ARM64_REGISTERS UINT64_C(0x1ffffffff)
 
 #if defined __x86_64__
@@ -44,7 +44,7 @@ enum sample_stack {
 #define SAMPLED_REGISTERS UINT64_C(0)
 #endif
 
-#define NO_PID UINT32_MAX /* of a task that was already reaped, or is not named */
+#define NO_PID UINT32_MAX /* the task was already reaped, or the record names none */
 #define NO_CPU UINT32_MAX
 
 struct sample {
@@ -55,23 +55,24 @@ struct sample {
 	uint32_t cpu;
 	uint32_t event;	     /* the position in the reader's list of events */
 	struct cursor chain; /* 64-bit addresses and PERF_CONTEXT markers, innermost first */
-	/* Of a switch: who leaves, how many like it this stands for, and their mean interval. */
+	/* For a context switch: the thread that leaves, how many switches the sample stands for,
+	 * and the mean time between them. */
 	uint64_t task;
 	uint32_t factor, interval;
 	enum sample_stack stack;
 	uint32_t abi;		 /* a PERF_SAMPLE_REGS_ABI value */
-	struct cursor registers; /* of the user part */
-	struct cursor copy;	 /* of the user stack, from its pointer up */
-	/* Of an access to memory; each is 0 where it is not known. */
+	struct cursor registers; /* the user registers */
+	struct cursor copy;	 /* the user stack, from the stack pointer up */
+	/* For a memory access. Each is 0 if it is unknown. */
 	uint64_t data, source, latency;
-	/* Of an Arm SPE record, which names no process, and perhaps no thread. */
+	/* For an Arm SPE record, which names no process, and perhaps no thread. */
 	struct cursor packets;
-	uint32_t labels; /* as bits */
+	uint32_t labels; /* one bit for each label */
 };
 
 struct mapping {
 	uint64_t start, end;
-	uint64_t offset; /* of `start` in the file */
+	uint64_t offset; /* the file offset of `start` */
 	uint64_t device, inode;
 	bool is_shared;
 };
@@ -80,9 +81,8 @@ struct record {
 	enum record_kind kind;
 	uint32_t pid, tid;
 	int64_t time;
-	const char *text; /* MAP and CGROUP: the path; COMM and EXEC: the thread's name; BPF: its
-			     name */
-	const char *build_id; /* of a MAP in a recording that has it, in hex; else NULL */
+	const char *text;     /* MAP, CGROUP: the path; COMM, EXEC, BPF: the name */
+	const char *build_id; /* MAP: the build id in hex, if recorded; else NULL */
 	union {
 		struct sample sample;
 		struct mapping mapping;

@@ -9,26 +9,27 @@ struct ring {
 	struct perf_event_mmap_page *control;
 	const uint8_t *data;
 	size_t size;
-	uint64_t head, tail; /* our copies */
+	uint64_t head, tail; /* our copies of the control page's positions */
 	struct buf wrapped;  /* holds a record that runs over the ring's end */
 };
 
-/* Maps `pages`, a power of two. Gives 0 or an errno. */
+/* Maps `pages`, a power of two. Returns 0 or an errno. */
 int ring_map(struct ring *ring, int fd, size_t pages);
 void ring_release(struct ring *ring);
 
-/* For an edge-triggered epoll set of rings, all of which will be read, whichever was ready. */
+/* Discards the pending events of an edge-triggered epoll set of rings. The caller reads all the
+ * rings, whichever were ready. */
 void rings_clear_readiness(int epoll);
 
-/* Starts a round of reading: gives the bytes that the kernel has written by now. */
+/* Starts a round of reading. Returns how many unread bytes the kernel has written so far. */
 static inline size_t ring_begin(struct ring *ring)
 {
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	return ring->head - ring->tail;
 }
 
-/* The next record of this round, header included, or an empty cursor. It stays valid until the
- * next peek or the end of the round. */
+/* Returns the next record of this round, header included, or an empty cursor. It stays valid until
+ * the next peek or the end of the round. */
 static inline struct cursor ring_peek(struct ring *ring)
 {
 	size_t at = ring->tail & (ring->size - 1);
@@ -43,7 +44,8 @@ static inline struct cursor ring_peek(struct ring *ring)
 		ring->tail = ring->head;
 		return cursor_over(NULL, 0);
 	}
-	/* The next one's ends, which lie pages apart if it holds a stack, and is as large. */
+	/* Prefetch both ends of the next record, assuming that it is as large as this one. With a
+	 * stack copy, the ends lie pages apart. */
 	for (size_t line = 0; header.size > 4096 && line < 512; line += 64) {
 		__builtin_prefetch(ring->data + ((at + header.size + line) & (ring->size - 1)));
 		__builtin_prefetch(ring->data + ((at + 2 * (size_t)header.size - 128 + line) &

@@ -1,11 +1,12 @@
-/* What a sampler's descriptors tell when they are read: losses, time on a counter, and death. */
+/* Reads a sampler's descriptors, to learn of lost samples, of the time on a hardware counter, and
+ * of events that died when their CPU went offline. */
 #include "events/sampler/internal.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
 
 struct reading {
 	uint64_t value, time_enabled, time_running;
-	uint64_t lost; /* where the kernel counts that */
+	uint64_t lost; /* 0 on kernels that do not count losses */
 };
 
 static struct reading read_descriptor(struct descriptor *descriptor)
@@ -37,7 +38,8 @@ bool sampler_is_stale(struct sampler *sampler, bool look)
 {
 	scoped(cpus_release) struct cpu_list online = { 0 };
 
-	/* A thread's events outlive the absence of a CPU, and new ones would miss its children. */
+	/* A thread's events survive a CPU going offline, and reopened events would miss the
+	 * thread's children. */
 	if (sampler->config.by_thread || failed(cpus_online(&online)))
 		return false;
 	return online.len != sampler->cpus.len ||
@@ -62,8 +64,9 @@ static void take_times(struct sampler *sampler, struct sampler_losses *out)
 			out->enabled[stream->event] +=
 				sampler->config.by_thread ? 0 : descriptor->time_enabled;
 		}
-		/* A thread's event counts as enabled while the thread is on other CPUs too. The one
-		 * for mapping records, which is a CPU's last, runs just while it is on this one. */
+		/* A thread's event counts as enabled even while the thread is on other CPUs. So use
+		 * the running time of the event for mapping records, which is each CPU's last
+		 * descriptor and runs only while the thread is on that CPU. */
 		for (size_t i = 0;
 		     sampler->config.by_thread && !stream->has_samples && i < MAX_EVENTS; i++)
 			out->enabled[i] += is_on_cpu[i] ? descriptor->time_running : 0;
@@ -76,9 +79,9 @@ static void take_times(struct sampler *sampler, struct sampler_losses *out)
 	}
 }
 
-/* A timer that fires late gives one sample, however many periods have passed: the hypervisor had
- * taken the CPU, or interrupts were off. Gives the number of periods that have had no sample since
- * the last call, beside the `missing` samples that are known otherwise. */
+/* A timer that fires late takes one sample, however many periods have passed. That happens when the
+ * hypervisor has taken the CPU, or interrupts were off. Returns the number of periods without a
+ * sample since the last call, not counting the `missing` samples that are already known. */
 static uint64_t take_late(struct sampler *sampler, size_t index, uint64_t missing)
 {
 	const struct stream *stream = &sampler->streams.at[index];
@@ -88,7 +91,7 @@ static uint64_t take_late(struct sampler *sampler, size_t index, uint64_t missin
 		return 0;
 	struct rate rate = event_slowed(&sampler->config.events[stream->event], sampler->divisor);
 	uint64_t period = rate.frequency ? SECOND / rate.frequency : rate.period;
-	/* Samples of this last stretch may be in the ring still. */
+	/* Samples taken since the last drain may still be in the ring. */
 	uint64_t unread = (uint64_t)(clock_monotonic() - sampler->drained_until);
 
 	losses->explained += missing * period;

@@ -7,7 +7,7 @@
 
 struct waiting_record {
 	int64_t time;
-	uint64_t arrival; /* keeps the order of records with one time */
+	uint64_t arrival; /* keeps the order of records with equal times */
 	uint64_t sample_type;
 	bool is_of_returns;
 	size_t at, size; /* in merge->bytes; size 0 marks the start of a gap */
@@ -29,7 +29,7 @@ static void enqueue(struct merge *merge, int64_t time, const struct stream *stre
 	buf_put(&merge->bytes, bytes.data, bytes.len);
 }
 
-/* Tells whether the ring was full. */
+/* Ends a round of reading. Returns whether the ring was full. */
 static bool end_round(struct stream *stream)
 {
 	bool full = ring_is_full(&stream->ring, LARGEST_RECORD + stream->copy);
@@ -73,7 +73,7 @@ static void copy_mapping_records(struct merge *merge, struct stream *stream)
 	/* The kernel reports a loss only with its next record, which may be long in coming. */
 	if (end_round(stream)) {
 		gap_start = MIN(gap_start, stream->last_time);
-		stream->gap_is_known = true; /* the RECORD_LOST that comes next is old news */
+		stream->gap_is_known = true; /* the next RECORD_LOST is about this same gap */
 	}
 	if (gap_start != INT64_MAX)
 		enqueue(merge, gap_start, stream, cursor_over(NULL, 0));
@@ -121,8 +121,9 @@ static void step(struct stream *stream)
 	advance(stream);
 }
 
-/* The next sample of a stream that borrows, with its stack if that is there. Both streams see every
- * occurrence, and tell how many they lost before the next, so they number them alike. */
+/* Returns the next sample of a borrowing stream, with its stack if the lender has it. Both streams
+ * see every occurrence and report their losses before their next sample, so they number the
+ * occurrences alike. */
 static const struct record *with_stack(struct stream *stream)
 {
 	struct stream *lender = stream - 1;
@@ -137,7 +138,7 @@ static const struct record *with_stack(struct stream *stream)
 	return is_same ? &lender->next : &stream->next;
 }
 
-/* Delivers the samples up to `limit`, and gives the time of the earliest that remains. */
+/* Delivers the samples up to `limit`, and returns the time of the earliest that remains. */
 static int64_t deliver_samples(struct stream *streams, size_t count, int64_t limit,
 			       const struct record_sink *sink)
 {

@@ -15,28 +15,29 @@
 
 struct stream {
 	struct ring ring;
-	struct spe_area spe; /* if it has one, the samples are there */
+	struct spe_area spe; /* for an SPE event, the samples are here and not in the ring */
 	uint64_t sample_type;
 	uint32_t cpu;
 	uint32_t event;
 	uint64_t lost; /* the sum of its RECORD_LOSTs */
 	uint64_t throttled;
 	uint64_t samples;
-	uint64_t weight;  /* of those samples */
+	uint64_t weight;  /* the total weight of those samples */
 	size_t copy;	  /* the bytes of stack in each of its samples */
-	uint64_t drained; /* for the owner: its ring's tail, when that last looked */
-	/* The weight of samples that state none or a wrong one, else 0: as it is since
-	 * `period_changed`, and as it was before. */
+	uint64_t drained; /* for the sampler: the ring's tail after the last drain */
+	/* The weight for samples that state no period or a wrong one; 0 to use the stated period.
+	 * `period` applies from `period_changed` on, and `former_period` before. */
 	uint64_t period, former_period;
 	int64_t period_changed;
-	bool is_gapless;  /* a timer that owes a sample for every period that it counts */
+	bool is_gapless;  /* a timer that should take a sample in every period */
 	bool has_samples; /* else it has mapping records */
 	bool has_returns; /* its records say when off-cpu threads run again */
-	bool is_shed;	  /* its samples stand in for such */
-	bool is_crowded;  /* it was nearly full when it was last read */
-	bool was_full;	  /* at some time since the owner cleared this */
-	/* The stream before this one has the same samples with their stacks, as far as it had room
-	 * for them. It lends them to this one, and delivers none itself. */
+	bool is_shed;	  /* its samples lack the stack copies that were asked for */
+	bool is_crowded;  /* the ring was nearly full when it was last read */
+	bool was_full;	  /* the ring has been full since the sampler cleared this flag */
+	/* A stream that `borrows` takes its stacks from the stream before it, which `lends`. The
+	 * lender has the same samples with stacks, as far as it had room, and delivers none
+	 * itself. */
 	bool borrows;
 	bool lends;
 
@@ -50,15 +51,15 @@ struct stream {
 struct record_sink {
 	void *context;
 	void (*record)(void *context, const struct record *record);
-	/* Mapping records are missing from here on, as a RECORD_LOST has just said. The sink finds
-	 * the present state another way, and gives the time as of which it knows it; mapping
-	 * records before that are dropped. */
+	/* Called after a RECORD_LOST, when mapping records are missing. The sink finds the current
+	 * state another way, and returns the time at which that state was valid. Mapping records
+	 * before that time are dropped. */
 	int64_t (*gap)(void *context);
 };
 
 enum mapping_news {
 	NO_RECORDS,
-	FAMILIAR_FILES, /* or other records than mappings */
+	FAMILIAR_FILES, /* only files seen before, or records other than mappings */
 	NEW_FILE,
 };
 
@@ -68,7 +69,7 @@ struct merge {
 	struct buf bytes;
 	int64_t known_from;
 	uint64_t arrivals, resynced_at;
-	struct intmap familiar; /* the files that have been mapped, by a hash of their numbers */
+	struct intmap familiar; /* the files that have been mapped, by a hash of device and inode */
 };
 
 /* Delivers the records stamped up to `horizon`, which must not lie in the future. */

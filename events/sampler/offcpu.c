@@ -19,7 +19,7 @@ struct cpu_pace {
 };
 
 struct offcpu_filter {
-	struct bpf_programs *programs; /* those of events/bpf/offcpu.bpf.c */
+	struct bpf_programs *programs; /* from events/bpf/offcpu.bpf.c */
 	VEC(struct cpu_pace) cpus;
 };
 
@@ -75,11 +75,12 @@ void offcpu_filter_pace(struct offcpu_filter *filter, uint32_t number, uint64_t 
 	double taken = (double)(samples - cpu->samples);
 	double allowed = (double)budget * (double)(now - cpu->paced_at) / SECOND;
 
-	/* A burst is answered at once. */
+	/* Adjust only every PACED_EVERY, but at once after a burst. */
 	if (now - cpu->paced_at < PACED_EVERY && taken < (double)budget * PACED_EVERY / SECOND)
 		return;
 	double change = MIN(MAX(taken / MAX(allowed, 1), 0.7), 8);
-	/* At its shortest, one thread that starts to switch takes a few times the budget. */
+	/* A lower limit, so that a thread that starts to switch rapidly takes at most a few times
+	 * the budget. */
 	double shortest = (double)SECOND / 4 / (double)budget;
 	uint64_t interval = (uint64_t)MIN(MAX((double)cpu->interval * change, shortest), HOUR);
 

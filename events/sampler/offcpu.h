@@ -19,10 +19,11 @@ struct offcpu_filter;
 /* Close `out` whatever the result. */
 MUST_USE struct error *offcpu_filter_open(int highest_cpu, struct offcpu_filter **out);
 MUST_USE struct error *offcpu_filter_watch(struct offcpu_filter *filter, struct perf_target target);
-/* `event` is a descriptor of PERF_COUNT_SW_BPF_OUTPUT. */
+/* Directs one of a CPU's outputs to `event`, a descriptor of PERF_COUNT_SW_BPF_OUTPUT. */
 MUST_USE struct error *offcpu_filter_write_to(struct offcpu_filter *filter,
 					      enum offcpu_output output, int cpu, int event);
-/* Adapts a CPU's probabilities to `budget` samples a second. It has taken `samples` so far. */
+/* Adapts a CPU's probabilities to `budget` samples a second. `samples` is that CPU's total so
+ * far. */
 void offcpu_filter_pace(struct offcpu_filter *filter, uint32_t number, uint64_t samples,
 			uint64_t budget, int64_t now);
 void offcpu_filter_close(struct offcpu_filter *filter); /* accepts NULL */

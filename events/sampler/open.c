@@ -13,7 +13,7 @@
 #define LARGEST_RING (32768 * KB)
 #define SMALLEST_RING (16 * KB)
 #define MEM_LOADS_AUX 0x8203
-#define BESIDE_COPY 1024 /* the other bytes of a sample, generously */
+#define BESIDE_COPY 1024 /* an upper estimate of a sample's size without its stack copy */
 
 /* A ring to be opened. */
 struct wish {
@@ -21,7 +21,7 @@ struct wish {
 	enum ring_role role;
 	size_t event;
 	const struct encoding *encoding;
-	int *leaders; /* by thread: RING_COPIES fills them in, for RING_ALL; or NULL */
+	int *leaders; /* group leaders by thread, from RING_COPIES for RING_ALL; or NULL */
 };
 
 static struct error *map_ring(struct sampler *sampler, struct stream *stream, int fd, size_t size)
@@ -97,14 +97,15 @@ static int open_descriptor(struct wish wish, size_t thread, struct perf_event_at
 		return perf_open(attr, target);
 	if (wish.role == RING_COPIES)
 		return wish.leaders[thread] = perf_open(attr, target);
-	/* It starts and stops with its leader. */
+	/* A group member starts and stops with its leader. */
 	attr->disabled = attr->enable_on_exec = attr->pinned = 0;
 	errno = ESRCH;
 	return wish.leaders[thread] < 0 ? -1
 					: perf_open_in_group(attr, target, wish.leaders[thread]);
 }
 
-/* Since Sapphire Rapids, the source of a load is right only while a certain other event counts. */
+/* Since Sapphire Rapids, the source of a load is right only while the mem-loads-aux event
+ * counts. */
 static int open_with_escort(struct sampler *sampler, struct perf_event_attr *attr,
 			    struct perf_target target)
 {

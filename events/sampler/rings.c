@@ -34,8 +34,9 @@ struct ring_budget ring_budget_for(const struct sampler_config *config, size_t l
 	return (struct ring_budget){ largest, copy * fewest <= 4 * largest ? copy : 0, false };
 }
 
-/* Even where no stacks are kept, a tracepoint's own address may be in the code that reports it, and
- * the idle task's work has to be told from its waiting. */
+/* Whether samples need call chains. Two cases need them even if no stacks are kept: a tracepoint's
+ * own address may be in the code that reports it, and the idle task's work must be told apart from
+ * its waiting. */
 static bool has_chains(const struct sampler_config *config, const struct event *event)
 {
 	return config->call_chains || event->kind == EVENT_TRACEPOINT ||
@@ -96,7 +97,7 @@ size_t ring_size(const struct sampler_config *config, struct ring_budget budget,
 	if (role == RING_SAMPLES || role == RING_COPIES || role == RING_ALL)
 		return MIN(wanted_size(config, role == RING_ALL ? 0 : budget.copy, event),
 			   budget.largest);
-	/* Beside rings of stacks, the others yield. */
+	/* With stack copies, the other rings are smaller, to leave memory for the copies. */
 	return MIN(role == RING_RESERVE ? wanted_size(config, 0, event) : MAPPING_RING,
 		   budget.copy ? MAX(budget.largest / 4, 16 * KB) : budget.largest);
 }
@@ -127,7 +128,8 @@ static void ask_for_samples(const struct sampler_config *config, const struct ev
 		attr->sample_type |= PERF_SAMPLE_REGS_USER;
 		attr->sample_regs_user = SAMPLED_REGISTERS;
 	}
-	/* Asked for their fixed period, these would ignore it, and sample every occurrence. */
+	/* With PERF_SAMPLE_PERIOD, a discrete event would ignore its fixed period and sample every
+	 * occurrence. */
 	if (!event_is_discrete(event) || event->rate.period <= 1)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (has_chains(config, event))
@@ -138,7 +140,7 @@ static void ask_for_samples(const struct sampler_config *config, const struct ev
 	attr->exclude_callchain_kernel = config->user_only;
 }
 
-/* SPE's records need not name their thread, so the switches between threads are followed. */
+/* SPE records need not name their thread, so the switches between threads are followed. */
 static void ask_for_mappings(const struct sampler_config *config, struct perf_event_attr *attr)
 {
 	attr->config = PERF_COUNT_SW_DUMMY;

@@ -8,23 +8,23 @@
 enum ring_role {
 	RING_SAMPLES,
 	RING_RESERVE, /* takes an event's samples, without their stacks, while those are shed */
-	/* An exhaustive event must lose no sample for the sake of its stack, and its bursts are
-	 * over before anyone could shed those. So it is opened twice, as a group: see merge.h. */
+	/* An exhaustive event must not lose samples because of their stacks, and its bursts end
+	 * before stacks could be shed. So it is opened twice, as a group: see merge.h. */
 	RING_COPIES,
 	RING_ALL, /* also an event's only ring, where it has no stack copies */
 	RING_MAPPINGS,
 	RING_SWITCHES, /* says when off-cpu threads run again; see offcpu.h */
 };
 
-/* Where memory is short, less is asked for. */
+/* What the rings may use. It shrinks when memory or debug registers are short. */
 struct ring_budget {
-	size_t largest;		 /* ring */
-	size_t copy;		 /* of a user stack; 0 for none */
-	bool spares_breakpoints; /* each gets one debug register, and so no copies */
+	size_t largest;		 /* the size of the largest ring */
+	size_t copy;		 /* the bytes copied of each user stack; 0 for none */
+	bool spares_breakpoints; /* one debug register for each, so no stack copies */
 };
 
 struct ring_budget ring_budget_for(const struct sampler_config *config, size_t largest);
-/* Says what the budget falls short of. */
+/* Adds a note for each way in which the budget falls short of the configuration. */
 void ring_budget_explain(const struct sampler_config *config, struct ring_budget budget,
 			 bool is_locked_out, struct texts *notes);
 /* `event` and `encoding` matter for the roles that have samples. */

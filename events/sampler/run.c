@@ -91,10 +91,11 @@ bool sampler_is_shedding(const struct sampler *sampler)
 	return sampler->is_shedding;
 }
 
-/* Trouble that comes back soon is answered for longer. */
+/* Paces off-cpu sampling, and sheds stacks when their rings are nearly full. If they fill again
+ * soon afterwards, stacks are shed for twice as long. */
 static void adapt(struct sampler *sampler, int64_t now)
 {
-	uint64_t switches = 0; /* of a CPU, whose streams are neighbours */
+	uint64_t switches = 0; /* samples of one CPU, whose streams are adjacent */
 	bool is_crowded = false;
 
 	sampler->is_flowing = false;
@@ -140,7 +141,7 @@ size_t sampler_cpu_count(const struct sampler *sampler)
 	return sampler->cpus.len;
 }
 
-/* The unit hands over its records only when it stops, and stays stopped once it has run out of
+/* The SPE unit hands over its records only when it stops, and stays stopped once it has run out of
  * room. */
 static void flush_spe(struct sampler *sampler, unsigned long request)
 {
@@ -158,7 +159,7 @@ static void flush_spe(struct sampler *sampler, unsigned long request)
 void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record_sink *sink)
 {
 	rings_clear_readiness(sampler->epoll);
-	if (sampler->config.thread_count) /* the ring of one that has ended stays ready */
+	if (sampler->config.thread_count) /* the ring of a thread that has ended stays ready */
 		rings_clear_readiness(sampler->bursty);
 	flush_spe(sampler, PERF_EVENT_IOC_DISABLE);
 	flush_spe(sampler, PERF_EVENT_IOC_ENABLE);

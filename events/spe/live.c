@@ -27,8 +27,8 @@ int spe_area_map(struct spe_area *area, struct ring *ring, int fd, int cpu, size
 	return 0;
 }
 
-/* The kernel's own conversion gives the scheduler's clock, and our other records have the monotonic
- * one. That is slewed, so the two are matched anew each time. */
+/* The kernel's own conversion leads to the scheduler's clock, but our other records use the
+ * monotonic clock. That clock is slewed, so it is matched to the counter again at each call. */
 void spe_area_set_clock(struct spe_area *area)
 {
 	uint64_t ticks = 0;

@@ -7,7 +7,7 @@
 struct spe_area {
 	const uint8_t *data;
 	size_t size;
-	struct spe_clock clock; /* to the monotonic one */
+	struct spe_clock clock; /* converts to the monotonic clock */
 	bool has_common_sources;
 
 	/* Private. */
@@ -15,14 +15,14 @@ struct spe_area {
 	size_t used;
 };
 
-/* Maps it behind the event's ring. Gives 0 or an errno. */
+/* Maps the area behind the event's ring. Returns 0 or an errno. */
 int spe_area_map(struct spe_area *area, struct ring *ring, int fd, int cpu, size_t size);
 /* Sets the clock by this machine's counter, if it has one. */
 void spe_area_set_clock(struct spe_area *area);
-/* Copies out what the unit has written, and returns its room. */
+/* Copies out what the SPE unit has written, and returns the space back to the kernel. */
 void spe_area_take(struct spe_area *area, struct perf_event_mmap_page *control);
-/* Gives the size of the next sample, which is valid until the next take; or 0. Adds the records
- * that it has to pass over to `broken`. */
+/* Decodes the next sample, which is valid until the next spe_area_take(). Returns its size, or 0 if
+ * there is none. Adds the number of incomplete records that it skips to `broken`. */
 size_t spe_area_peek(struct spe_area *area, struct record *out, uint64_t *broken);
 void spe_area_release(struct spe_area *area);
 

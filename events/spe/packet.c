@@ -21,7 +21,8 @@ bool spe_packet_next(struct cursor *c, struct spe_packet *out)
 	unsigned first = cursor_byte(&ahead);
 	bool is_extended = first >> 5 == 1;
 	unsigned header = is_extended ? cursor_byte(&ahead) : first;
-	/* Only addresses and counters have longer indexes; the third is an alignment packet. */
+	/* Only addresses and counters have extended headers. The third entry of the table then
+	 * matches an alignment packet. */
 	size_t known = !is_extended ? ARRAY_LEN(headers) : first < 0x24 || !header ? 3 : 0;
 
 	*out = (struct spe_packet){

@@ -39,7 +39,7 @@ struct spe_packet {
 	uint64_t payload;
 };
 
-/* Gives false, and leaves the cursor alone, where no whole packet is left. */
+/* Returns false, and leaves the cursor alone, where no whole packet is left. */
 bool spe_packet_next(struct cursor *c, struct spe_packet *out);
 /* The virtual address in a payload, without its tag or level. */
 uint64_t spe_address(uint64_t payload);

@@ -7,8 +7,8 @@
 
 #define LONGEST_RECORD 4096
 
-/* The database names them in this order. Up to LABEL_MISALIGNED, they are the bits of an events
- * packet. */
+/* The database names the labels in this order. Up to LABEL_MISALIGNED, they are the bits of an
+ * events packet. */
 enum label {
 	LABEL_EXCEPTION,
 	LABEL_RETIRED,
@@ -103,17 +103,17 @@ static uint64_t level_by_source(uint64_t source)
 	static const uint64_t levels[] = {
 		[0] = PERF_MEM_S(LVL, L1),
 		[8] = PERF_MEM_S(LVL, L2),
-		[9] = PERF_MEM_S(LVL, L2) | SNOOPX_PEER,  /* another core */
-		[10] = PERF_MEM_S(LVL, L3) | SNOOPX_PEER, /* its own cluster */
+		[9] = PERF_MEM_S(LVL, L2) | SNOOPX_PEER,  /* from another core */
+		[10] = PERF_MEM_S(LVL, L3) | SNOOPX_PEER, /* from the same cluster */
 		[11] = PERF_MEM_S(LVL, L3) | PERF_MEM_S(SNOOP, HIT),
-		[12] = PERF_MEM_S(LVL, L3) | SNOOPX_PEER, /* another cluster */
+		[12] = PERF_MEM_S(LVL, L3) | SNOOPX_PEER, /* from another cluster */
 		[13] = PERF_MEM_S(LVL, REM_CCE1) | PERF_MEM_S(REMOTE, REMOTE) | SNOOPX_PEER,
 		[14] = PERF_MEM_S(LVL, LOC_RAM),
 	};
 
 	uint64_t level = source < ARRAY_LEN(levels) ? levels[source] : 0;
 
-	/* A remote hit would count as one in DRAM too. */
+	/* Remote accesses get no HIT bit, because with it they would count as DRAM hits too. */
 	return level && !(level & PERF_MEM_S(REMOTE, REMOTE)) ? level | PERF_MEM_S(LVL, HIT)
 							      : level;
 }

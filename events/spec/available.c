@@ -19,7 +19,7 @@ struct overview {
 	struct offers *out;
 };
 
-/* Gives NULL if it was not asked for. */
+/* Adds an offer. Returns NULL instead if the event does not match the search words. */
 static struct offer *add(struct overview *overview, const char *kind, const char *name,
 			 const char *description)
 {
@@ -32,7 +32,8 @@ static struct offer *add(struct overview *overview, const char *kind, const char
 	return vec_add(overview->out, { estrdup(name), estrdup(description), kind, false, false });
 }
 
-/* Gives false if `spec` means no one event. */
+/* Tests whether the event can be counted and sampled. Returns false unless `spec` names exactly one
+ * event. */
 static bool try_out(struct overview *overview, const char *spec, struct offer *offer)
 {
 	scoped(event_list_release) struct event_list events = { 0 };
@@ -119,7 +120,8 @@ static void add_vendor(struct overview *overview, struct texts *notes)
 		add_tried(overview, "vendor", pairs.at[i], pairs.at[i + 1]);
 }
 
-/* To close a tracepoint takes the kernel some 50 ms, so the first is tried for all. */
+/* Closing a tracepoint takes the kernel some 50 ms, so only the first is tried, and its result is
+ * used for all. */
 static void add_tracepoints(struct overview *overview, struct texts *notes)
 {
 	scoped(texts_release) struct texts names = { 0 };
@@ -155,7 +157,7 @@ void offers_find(const struct texts *words, struct offers *out, struct texts *no
 					   (struct perf_target){ 0, -1, -1 }, errnum),
 			      notes);
 	pmus_load(PMU_ROOT, &overview.pmus);
-	/* Without cycles there is no trial, and the kernel's word has to do. */
+	/* If cycles cannot be opened, interrupts cannot be tested, so assume that they work. */
 	overview.counters_interrupt =
 		failed(events_parse(&overview.pmus, event_cycles.name, &cycles)) ||
 		perf_try(cycles.at, USE_SAMPLE) || perf_delivers_samples(cycles.at);

@@ -1,4 +1,4 @@
-/* What this machine has, found by trying each event. */
+/* Lists the events that this machine has, by trying each one. */
 #pragma once
 
 #include "events/pmu.h"

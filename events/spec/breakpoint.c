@@ -43,7 +43,8 @@ static struct error *take_access(char *text, uint32_t *access)
 	return NULL;
 }
 
-/* Without a length, takes the longest up to `size` that the address allows. */
+/* Checks the length. If none was given, chooses the longest up to `size` that the address's
+ * alignment allows. */
 static struct error *settle_length(struct event *event, uint64_t size)
 {
 	uint64_t address = event->encodings->config[1];
@@ -65,7 +66,7 @@ static struct error *settle_length(struct event *event, uint64_t size)
 	return NULL;
 }
 
-static struct error *parse_place(char *text, struct event *out)
+static struct error *parse_location(char *text, struct event *out)
 {
 	char *plus = strrchr(text, '+');
 	uint64_t *address = &out->encodings->config[1];
@@ -87,14 +88,14 @@ static struct error *parse_place(char *text, struct event *out)
 struct error *breakpoint_parse(const char *text, struct event *out)
 {
 	static const char *const accesses[] = { "", "r", "w", "rw", "x" };
-	scoped(free_pointer) char *place = estrdup(text);
+	scoped(free_pointer) char *location = estrdup(text);
 	uint64_t *length = &out->encodings->config[2];
 
 	out->kind = EVENT_BREAKPOINT;
 	out->encodings->type = PERF_TYPE_BREAKPOINT;
 	out->encoding_count = 1;
-	TRY(take_access(place, &out->access));
-	char *slash = strrchr(place, '/');
+	TRY(take_access(location, &out->access));
+	char *slash = strrchr(location, '/');
 
 	if (slash) {
 		*slash++ = 0;
@@ -102,11 +103,11 @@ struct error *breakpoint_parse(const char *text, struct event *out)
 			return error_remedy(error_usage("'%s' is not a breakpoint's length", slash),
 					    "give 1, 2, 4 or 8 bytes");
 	}
-	struct error *err = parse_place(place, out);
+	struct error *err = parse_location(location, out);
 
 	if (err)
 		return error_remedy(err, FORM);
-	snprintf(out->name, sizeof(out->name), "mem:%s%s%s:%s", place, slash ? "/" : "",
+	snprintf(out->name, sizeof(out->name), "mem:%s%s%s:%s", location, slash ? "/" : "",
 		 slash ? slash : "", accesses[out->access]);
 	return *out->symbol ? NULL : settle_length(out, USUAL_LENGTH);
 }

@@ -3,8 +3,9 @@
 
 #include "events/event.h"
 
-/* Takes what follows "mem:", without the modifiers. Sets all but those. */
+/* Parses what follows "mem:", without the modifiers. Sets everything in `out` but the modifiers. */
 MUST_USE struct error *breakpoint_parse(const char *text, struct event *out);
-/* Completes one that was given by its `symbol`. `size` is 0 if unknown. */
+/* Completes a breakpoint that names a `symbol`, given the symbol's address and size. `size` is 0 if
+ * unknown. */
 MUST_USE struct error *breakpoint_place(struct event *event, uint64_t address, uint64_t size,
 					struct texts *notes);

@@ -47,7 +47,7 @@ static const struct generic_event named[] = {
 	  "instructions that the kernel emulated" },
 };
 
-/* In the order of the kernel's numbers. */
+/* In the order of the kernel's PERF_COUNT_HW_CACHE_ numbers. */
 static const char *const caches[][2] = {
 	{ "L1-dcache", "the first-level data cache" },
 	{ "L1-icache", "the first-level instruction cache" },

@@ -13,11 +13,11 @@ struct generic_event {
 	char description[96];
 };
 
-/* Gives false past the last. */
+/* Looks up the event at `position` in the list. Returns false past the end. */
 bool generic_at(size_t position, struct generic_event *out);
-/* By its name or an alias, in any letter case, and with _ for -. */
+/* Finds an event by its name or alias, in any letter case. An _ matches a -. */
 bool generic_find(const char *name, struct generic_event *out);
-/* By one of the names that OProfile's users know. */
+/* Finds an event by one of its OProfile names. */
 bool generic_find_classic(const char *name, struct generic_event *out);
 /* Sets the kind, the unit, and an encoding for each type of core. */
 void generic_encode(const struct generic_event *generic, const struct pmus *pmus,

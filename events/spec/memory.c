@@ -14,7 +14,7 @@ void memory_events_find(const struct pmus *pmus, struct event_list *out)
 		scoped(free_pointer) char *stores =
 			loads ? pmu_read(pmus, pmu, "events", "mem-stores") : NULL;
 
-		/* Faster loads were served by the core's own caches. */
+		/* Loads under 30 cycles are left out: the core's own caches served them. */
 		if (loads)
 			buf_printf(&list, ",%s/mem-loads,ldlat=30/pp", pmu->name);
 		if (stores)

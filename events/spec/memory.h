@@ -3,5 +3,5 @@
 
 #include "events/pmu.h"
 
-/* Appends Intel's, AMD's or Arm's, if sysfs lists them. Whether they can be opened is not tried. */
+/* Appends Intel's, AMD's or Arm's events, if sysfs lists them. It does not try to open them. */
 void memory_events_find(const struct pmus *pmus, struct event_list *out);

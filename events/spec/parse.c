@@ -21,7 +21,7 @@ struct spec {
 	bool has_terms;
 	struct texts terms;
 	char *label;
-	bool is_classic;    /* OProfile's form */
+	bool is_classic;    /* written in OProfile's form */
 	struct event event; /* with its modifiers and its rate */
 };
 
@@ -47,7 +47,7 @@ void events_split(const char *list, struct texts *out)
 {
 	while (*(list += strspn(list, ",{ \t"))) {
 		const char *end = list;
-		int depth = 0; /* of a C++ name's brackets */
+		int depth = 0; /* the nesting of brackets in a C++ name */
 
 		for (bool in_terms = false; *end && (in_terms || depth || !strchr(",}", *end));
 		     end++) {
@@ -123,7 +123,7 @@ static struct error *take_terms(struct spec *spec)
 	return terms_take_own(&spec->terms, &spec->event.rate, &spec->label);
 }
 
-/* NAME:COUNT[:UNITMASK[:KERNEL[:USER]]]. The head becomes NAME[:UNITMASK]. */
+/* Parses NAME:COUNT[:UNITMASK[:KERNEL[:USER]]]. The head becomes NAME[:UNITMASK]. */
 static struct error *take_classic_fields(struct spec *spec)
 {
 	char *rest = strchr(spec->head, ':');
@@ -231,7 +231,7 @@ static bool find_generic(const struct spec *spec, struct generic_event *out)
 	scoped(free_pointer) char *name = estrndup(spec->head, strcspn(spec->head, ":"));
 	const char *mask = spec->head + strlen(name);
 
-	/* These are the masks that OProfile's tables demand for two of them. */
+	/* OProfile's tables require these unit masks for LLC_MISSES and LLC_REFS. */
 	if (*mask && spec->is_classic && (streq(mask, ":0x41") || streq(mask, ":0x4f")))
 		return strncasecmp(name, "LLC_", 4) == 0 && generic_find_classic(name, out);
 	return !*mask && (generic_find_classic(name, out) || generic_find(name, out));
@@ -284,7 +284,7 @@ static struct error *unknown(const struct pmus *pmus, const char *name, int trac
 			    buf_text(&remedy));
 }
 
-/* For a name that nothing else has claimed. */
+/* Adds the tracepoints that match a name which is no other kind of event. */
 static struct error *add_tracepoints(const struct pmus *pmus, const struct spec *spec,
 				     struct event_list *out)
 {
@@ -316,7 +316,7 @@ static struct error *encode_terms(const struct pmus *pmus, const struct spec *sp
 	return terms_encode(pmus, spec->head, &spec->terms, event);
 }
 
-/* Leaves `encoding_count` 0 if it may be a tracepoint. */
+/* Leaves `encoding_count` 0 if the event may be a tracepoint. */
 static struct error *encode(const struct pmus *pmus, const struct spec *spec, struct event *event)
 {
 	scoped(free_pointer) char *name = text_lower(estrdup(spec->head));

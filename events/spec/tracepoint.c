@@ -11,7 +11,7 @@
 
 #define DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
-/* Linux 5.2 */
+/* Opens the events directory through a detached mount of tracefs. Needs Linux 5.2. */
 static int open_detached(void)
 {
 	scoped(fd_close) int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
@@ -49,7 +49,7 @@ void tracepoints_list(int dir, const char *glob, struct texts *out)
 	vec_each(system, &systems) {
 		scoped(texts_release) struct texts names = { 0 };
 
-		/* Those of ftrace are the tracer's own records. */
+		/* The events under ftrace are the tracer's own records, not tracepoints. */
 		if (streq(*system, "ftrace") || fnmatch(of_system, *system, FNM_CASEFOLD) != 0)
 			continue;
 		dir_list_sorted(dir, *system, &names);
@@ -95,7 +95,7 @@ char *tracepoint_describe(int dir, const char *name)
 
 	buf_puts(&text, "a tracepoint");
 	error_free(read_file(dir, name, "format", &format));
-	/* Each is declared as in C: "field:char comm[16];" */
+	/* Each field is declared as in C: "field:char comm[16];" */
 	for (char *at = buf_text(&format), *end;
 	     (at = strstr(at, "\tfield:")) && (end = strchr(at, ';')); at = end + 1) {
 		*end = 0;

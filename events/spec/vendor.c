@@ -36,7 +36,7 @@ void vendor_list(struct texts *pairs)
 	DO(get_os_event_encoding)
 #define DECLARE(name) __typeof__(pfm_##name) *name;
 
-/* The library's state is the process's. */
+/* This is global because libpfm4 keeps its own state for the whole process. */
 static struct {
 	EACH_FUNCTION(DECLARE)
 	bool was_tried, is_ready;
@@ -55,7 +55,7 @@ const char *vendor_missing_hint(void)
 /* Steps to the next PMU of this machine. Start `id` at PFM_PMU_NONE. */
 static bool next_pmu(int *id, pfm_pmu_info_t *info)
 {
-	/* A newer library has more of them than its header had. */
+	/* The library at run time may know more PMUs than the header that we were built with. */
 	while (!vendor_missing_hint() && ++*id < 4 * PFM_PMU_MAX) {
 		*info = (pfm_pmu_info_t){ .size = sizeof(*info) };
 		if (pfm.get_pmu_info((pfm_pmu_t)*id, info) == PFM_SUCCESS && info->is_present &&
@@ -125,7 +125,7 @@ static void add_encoding(const struct perf_event_attr *attr, bool is_core, const
 	encoding.config[0] = attr->config;
 	encoding.config[1] = attr->config1;
 	encoding.config[2] = attr->config2;
-	/* Each type of core once; of several devices, the first. */
+	/* Keep one encoding for each type of core. Of several devices, keep only the first. */
 	for (size_t i = 0; i < out->encoding_count; i++) {
 		if (out->encodings[i].type == encoding.type || !is_core || !*encoding.pmu ||
 		    out->kind != EVENT_HARDWARE)

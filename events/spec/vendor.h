@@ -3,7 +3,7 @@
 
 #include "events/pmu.h"
 
-/* NULL if the library is there; else what to do about that. */
+/* Returns NULL if libpfm4 is available, or else a hint on how to get it. */
 const char *vendor_missing_hint(void);
 /* Sets the kind and the encodings. Leaves `encoding_count` 0 for a name that no PMU here has. */
 MUST_USE struct error *vendor_encode(const char *name, const struct pmus *pmus, struct event *out);

@@ -1,13 +1,14 @@
-/* Tells at once that some process has started a program. The mapping rings could tell as much, but
- * to wake a reader they would have to interrupt a CPU for each of their many records. */
+/* Wakes the reader as soon as any process calls exec. The mapping rings have the same records, but
+ * to wake a reader at once they would have to interrupt a CPU for each of their many records. */
 #pragma once
 
 struct exec_watch;
 
-/* Gives NULL where whole CPUs cannot be watched. The others accept NULL. */
+/* Returns NULL if whole CPUs cannot be watched. The other functions accept NULL. */
 struct exec_watch *exec_watch_open(void);
-/* Becomes readable when it rings; -1 for NULL. */
+/* Returns a descriptor that becomes readable after an exec, or -1 for NULL. */
 int exec_watch_fd(const struct exec_watch *exec_watch);
-/* Forgets the rings so far. A bell that is never cleared soon stops costing anything. */
+/* Discards the pending records. If a watch is never cleared, its rings fill up and it soon stops
+ * costing anything. */
 void exec_watch_clear(struct exec_watch *exec_watch);
 void exec_watch_close(struct exec_watch *exec_watch);

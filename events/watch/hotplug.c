@@ -11,7 +11,8 @@
 
 int hotplug_open(void)
 {
-	/* A message starts with its action. Those of other devices must not wake us. */
+	/* A uevent starts with its action. Pass only "online" and "offline", so that other devices
+	 * do not wake us. */
 	struct sock_filter wanted[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, WORD('o', 'n', 'l', 'i'), 1, 0),

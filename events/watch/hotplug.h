@@ -1,6 +1,7 @@
-/* The kernel's word that a CPU went offline or came online. Some containers never get it. */
+/* Listens for the kernel's notice that a CPU went offline or came online. Some containers never get
+ * these notices. */
 #pragma once
 
-/* Gives a descriptor that is then readable, or -1. */
+/* Returns a descriptor that becomes readable on such a notice, or -1. */
 int hotplug_open(void);
 void hotplug_clear(int fd);

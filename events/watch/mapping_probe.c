@@ -7,7 +7,7 @@
 #include "events/record/ring.h"
 #include "libbase/os/file.h"
 
-#define PAGES 2 /* a record with the longest path does not fit into one */
+#define PAGES 2 /* a record with the longest path does not fit into one page */
 
 bool mapping_probe(int fd, struct mapping *out)
 {

@@ -3,5 +3,6 @@
 
 #include "events/record/record.h"
 
-/* Maps the file for a moment, and reads the record of that. Gives false if there was none. */
+/* Maps the file for a moment, and reads the resulting mapping record. Returns false if there was
+ * none. */
 bool mapping_probe(int fd, struct mapping *out);

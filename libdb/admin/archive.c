@@ -15,11 +15,11 @@
 #define MAGIC "EVERARCH"
 #define MAGIC_SIZE 8
 #define PIECE ((size_t)1 << 20)
-/* What it may unpack to: real ones stay below ten times their size. */
+/* Limits on an archive's unpacked size. Real archives unpack to less than ten times their size. */
 #define ALWAYS_ALLOWED (UINT64_C(512) << 20)
 #define HIGHEST_RATIO 100
 #define DEEPEST 256
-#define ENTRY_SIZE 4096 /* what a file or a directory counts beside its bytes */
+#define ENTRY_SIZE 4096 /* charged for each file or directory, on top of its bytes */
 
 static struct error *put_block(struct db_archive *archive, const struct buf *payload,
 			       enum block_packing packing)
@@ -51,8 +51,9 @@ struct error *db_archive_add(struct db_archive *archive, const char *name, int f
 		TRY(error_wrap(fd_read_at(fd, at, MIN((uint64_t)st.st_size - at, PIECE), &payload),
 			       "%s", name));
 		archive->unpacked += payload.len;
-		/* An epoch's files are deflated already; and a binary that is nearly all zeroes
-		 * must not make the whole look like a bomb. */
+		/* An epoch's files are deflated already. Other files are stored plain near the
+		 * limit, so that a binary of mostly zeroes does not make the archive look like a
+		 * decompression bomb. */
 		bool is_plain =
 			text_after(name, "epochs/") ||
 			archive->unpacked > (ALWAYS_ALLOWED + HIGHEST_RATIO * archive->bytes) / 2;
@@ -120,7 +121,8 @@ static struct error *get_block(struct unpacking *in, struct cursor *payload)
 			    "copy it again, in binary mode, or write it again");
 }
 
-/* Only files and directories are ever made, so no link can lead out either. */
+/* Whether a name stays inside the directory. Unpacking creates only files and directories, so no
+ * link can lead outside. */
 static bool stays_inside(const char *name)
 {
 	scoped(free_pointer) char *padded = eformat("/%s/", name);

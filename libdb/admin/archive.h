@@ -1,4 +1,4 @@
-/* A database's files in one file. See doc/format.md. */
+/* Archives, which pack a database's files into one file. See doc/format.md. */
 #pragma once
 
 #include "libbase/error.h"
@@ -14,6 +14,6 @@ MUST_USE struct error *db_archive_add(struct db_archive *archive, const char *na
 MUST_USE struct error *db_archive_add_tree(struct db_archive *archive, int dir, const char *path);
 MUST_USE struct error *db_archive_finish(struct db_archive *archive);
 
-/* If `*path` is an archive, unpacks it for as long as this process lives, and points `*path` there.
- */
+/* If `*path` is an archive, unpacks it into a directory that lasts until this process exits, and
+ * points `*path` to that directory. */
 MUST_USE struct error *db_archive_unpack(const char **path);

@@ -76,7 +76,8 @@ void db_check_images(int db, struct db_findings *out, struct texts *files)
 		scoped(symtab_release) struct symtab symbols = { 0 };
 		struct error *err = db_image_load_symbols(db, *id, &symbols);
 
-		/* One that is missing is being written or deleted, or a crash came first. */
+		/* A missing file is not damage: it is being written or deleted, or a crash
+		 * interrupted that. */
 		if (err && err->errnum == ENOENT)
 			error_free(err);
 		else if (error_to_note(err, &out->damage))

@@ -7,7 +7,7 @@
 struct db_findings {
 	struct texts damage; /* each names a file */
 	struct texts repairs;
-	uint64_t epochs, frames, images, samples; /* that were verified */
+	uint64_t epochs, frames, images, samples; /* how many were verified */
 };
 
 /* Reads everything. It changes nothing, and works beside a daemon. */
@@ -16,8 +16,8 @@ MUST_USE struct error *db_check(const char *path, struct db_findings *out);
 MUST_USE struct error *db_repair(const char *path, struct db_findings *out);
 void db_findings_release(struct db_findings *findings);
 
-/* Adds what is wrong with one epoch, and the paths of the files at fault. */
+/* Checks one epoch. Adds its damage to `out`, and the paths of the damaged files to `files`. */
 void db_check_epoch(int db, const struct db_epoch *epoch, struct db_findings *out,
 		    struct texts *files);
-/* The same for everything under images/. */
+/* Like db_check_epoch(), for everything under images/. */
 void db_check_images(int db, struct db_findings *out, struct texts *files);

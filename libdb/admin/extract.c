@@ -47,7 +47,7 @@ static struct error *write_epoch(struct extraction *x, struct db_segments *segme
 	return tree_remove(x->quota.dir, path.text);
 }
 
-/* Makes one epoch of the view's parts from `first` up to `end`. */
+/* Makes one epoch of the snapshot's segments from `first` up to `end`. */
 static struct error *extract_segments(struct extraction *x, size_t first, size_t end)
 {
 	scoped(db_segments_release) struct db_segments segments = { 0 };

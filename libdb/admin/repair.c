@@ -1,3 +1,4 @@
+/* Repairs a database: rebuilds a lost manifest, and sets damaged files aside. See check.h. */
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libdb/admin/check.h"
@@ -54,7 +55,8 @@ static bool describe_epoch(int db, struct db_epoch *out)
 	return true;
 }
 
-/* By its last frame, which is enough: an epoch holds all of a log, or none. */
+/* Describes a log by its last record. That is enough to detect an overlap, because an epoch holds
+ * either all of a log or none of it. */
 static bool describe_log(int db, struct db_epoch *out)
 {
 	scoped(fd_close) int fd = file_open_regular(db, db_log_path(out->number).text);
@@ -76,9 +78,10 @@ static int by_slices(const void *left, const void *right)
 		       ((const struct db_epoch *)right)->first_slice);
 }
 
-/* A crash may have left both an epoch and what it replaces. The later one is then complete, for its
- * index is written last. What is not taken goes into `unused`. Gives false if nothing is ours. */
-static bool overview(int db, struct db_manifest *out, struct texts *unused)
+/* Builds a manifest from the epochs and logs on disk. A crash may have left both an epoch and its
+ * inputs. The newer one wins: its index is written last, so it is complete if it can be opened.
+ * Paths that are not used go into `unused`. Returns false if nothing usable was found. */
+static bool scan_database(int db, struct db_manifest *out, struct texts *unused)
 {
 	scoped(numbers_release) struct db_numbers epochs = { 0 };
 	scoped(numbers_release) struct db_numbers logs = { 0 };
@@ -103,7 +106,7 @@ static bool overview(int db, struct db_manifest *out, struct texts *unused)
 		else
 			vec_add(&out->epochs, found);
 		out->last_run = MAX(out->last_run, found.run);
-		/* Past whatever a lost log can have reserved. */
+		/* Skip all slice numbers that a lost log may have reserved. */
 		if (found.last_slice + (UINT64_C(1) << 20) > out->next_slice) {
 			out->next_slice = found.last_slice + (UINT64_C(1) << 20);
 			out->log_run = found.run;
@@ -122,7 +125,7 @@ static struct error *set_aside(struct db_store *store, const char *path, struct 
 	return NULL;
 }
 
-/* Takes over `trouble`, and gives it back if the directory holds nothing of ours. */
+/* Takes ownership of `trouble`, and returns it if the directory holds no usable epoch or log. */
 static struct error *rebuild_manifest(const char *path, struct error *trouble,
 				      struct db_findings *out)
 {
@@ -131,7 +134,7 @@ static struct error *rebuild_manifest(const char *path, struct error *trouble,
 	scoped(texts_release) struct texts unused = { 0 };
 
 	store.dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (store.dir < 0 || !overview(store.dir, &next, &unused))
+	if (store.dir < 0 || !scan_database(store.dir, &next, &unused))
 		return trouble;
 	error_free(trouble);
 	TRY(db_store_lock(&store, path));
@@ -167,7 +170,7 @@ static struct error *repair_epoch(struct db_store *store, struct db_epoch epoch,
 	db_check_epoch(store->dir, &epoch, &findings, &files);
 	if (!files.len)
 		return NULL;
-	if (!findings.epochs) { /* without its index, no row means anything */
+	if (!findings.epochs) { /* without the index, the rows cannot be read */
 		TRY(set_aside(store, db_epoch_path(epoch.number).text, out));
 		texts_add(&out->repairs, "dropped %s, which had %s samples",
 			  db_epoch_path(epoch.number).text, show_count(epoch.samples).text);
@@ -204,7 +207,7 @@ struct error *db_repair(const char *path, struct db_findings *out)
 	TRY(open_for_repair(path, &writer, out));
 	if (store->manifest.log) {
 		texts_add(&out->repairs, "sealed %s", db_log_path(store->manifest.log).text);
-		TRY(db_seal(&writer, false)); /* which keeps a damaged log under damaged/ */
+		TRY(db_seal(&writer, false)); /* this keeps a damaged log under damaged/ */
 	}
 	scoped(db_manifest_release) struct db_manifest before = db_manifest_copy(&store->manifest);
 

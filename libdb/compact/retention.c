@@ -16,11 +16,11 @@ struct planner {
 	bool by_age;
 };
 
-/* The level that an epoch's age calls for. */
+/* Returns the level that an epoch's age calls for. */
 static enum db_level level_due(const struct planner *p, const struct db_epoch *epoch)
 {
 	int64_t detail = p->limits->keep_detail;
-	/* Whole days at a time, so that each is written once. */
+	/* Whole days at a time, so that each day is written once. */
 	int64_t age = p->now - db_clock_stepped_since(p->clock_steps, epoch) -
 		      (detail >= DAY ? (epoch->start / DAY + 1) * DAY : epoch->end);
 
@@ -77,8 +77,9 @@ static void gather(const struct planner *p, size_t chosen, uint64_t max_bytes,
 	}
 }
 
-/* For want of room, each step comes at several times the age of the one before. So resolution
- * falls with age, and all the steps come earlier as the cap gets tighter. */
+/* Chooses the epoch to roll up when room is short. Each level is due at several times the age of
+ * the level before. So resolution falls with age, and all levels come earlier as the cap gets
+ * tighter. */
 static size_t choose_by_size(const struct planner *p)
 {
 	static const double timeout[DB_LEVEL_BARE_DAYS] = { 1, 4, 16, 128 };

@@ -35,7 +35,7 @@ static struct error *open_finest(int db, const struct db_epoch *epoch, int *dir,
 	return db_segment_open_finest(*dir, epoch, out);
 }
 
-/* The start of the quarter of an hour with the most samples. */
+/* Returns the start of the quarter of an hour with the most samples. */
 static int64_t find_busiest(const struct db_rollup *job)
 {
 	uint64_t minutes[MINUTES_IN_A_DAY] = { 0 };
@@ -120,7 +120,7 @@ struct error *db_rollup_run(struct db_rollup *job)
 		plan.fine_since = find_busiest(job);
 		plan.fine_until = plan.fine_since + BUSIEST_MINUTES * MINUTE;
 	}
-	/* Before the index, which marks an epoch as complete. */
+	/* Write the totals before the index, which marks the epoch as complete. */
 	if (job->salvage ? has_sound_totals(job) : job->level != DB_LEVEL_BARE_DAYS)
 		TRY(write_totals(job));
 	vec_each(epoch, &job->inputs) {
@@ -158,7 +158,7 @@ struct error *db_rollup_end(struct db_store *store, struct db_rollup *job, struc
 	vec_release(&job->day);
 	*job = (struct db_rollup){ 0 };
 	store->building = 0;
-	error_free(db_store_sweep(store, false)); /* the next sweep takes what this one cannot */
+	error_free(db_store_sweep(store, false)); /* the next sweep retries on failure */
 	return err;
 }
 

@@ -26,10 +26,10 @@ struct db_rollup {
 
 /* Makes the new epoch's directory. Whatever it returns, db_rollup_end() must follow. */
 MUST_USE struct error *db_rollup_begin(struct db_store *store, struct db_rollup *job);
-/* Does the work. It may run on another thread, while the store is in use. */
+/* Writes the new epoch. It may run on another thread, while the store is in use. */
 MUST_USE struct error *db_rollup_run(struct db_rollup *job);
-/* Takes over `outcome`, and without one, commits. Leaves no job. */
+/* Commits the roll-up if `outcome` is NULL, and otherwise returns `outcome`. Clears the job. */
 MUST_USE struct error *db_rollup_end(struct db_store *store, struct db_rollup *job,
 				     struct error *outcome);
-/* All three, here and now. */
+/* Begins, runs and ends a roll-up on the calling thread. */
 MUST_USE struct error *db_rollup_do(struct db_store *store, struct db_rollup *job);

@@ -5,7 +5,8 @@
 
 #define WORTH_DEFLATING 256
 
-/* A block that inflates further is taken for a bomb, so none is written. */
+/* Readers reject a block beyond these limits as a decompression bomb, so writers store such a
+ * payload plain. */
 static bool is_plausible(size_t stored_size, size_t size)
 {
 	return size <= BLOCK_LIMIT && (size <= (8 << 20) || size / 100 <= stored_size);
@@ -16,7 +17,7 @@ static uint32_t checksum(const uint8_t *header, const uint8_t *stored, size_t le
 	return (uint32_t)crc32_z(crc32_z(0, header, 8), stored, len);
 }
 
-/* Gives the deflated size, or 0 if that saves nothing. `out` has room for the payload. */
+/* Returns the deflated size, or 0 if deflating saves nothing. `out` has room for the payload. */
 static size_t deflate_into(uint8_t *out, const struct buf *payload, enum block_packing packing)
 {
 	z_stream stream = { .next_in = payload->data,

@@ -13,9 +13,9 @@ enum block_packing {
 };
 
 void block_put(struct buf *out, const struct buf *payload, enum block_packing packing);
-/* A plain block whose payload is whatever is appended between the two calls. */
+/* These two write a plain block, whose payload is whatever is appended between the calls. */
 size_t block_begin(struct buf *out);
 void block_end(struct buf *out, size_t start);
-/* Verifies the next block. `payload` leads into the input, or into `scratch` if it was deflated.
+/* Verifies the next block. `payload` points into the input, or into `scratch` if it was deflated.
  * Without `scratch`, it only verifies. */
 MUST_USE struct error *block_get(struct cursor *c, struct buf *scratch, struct cursor *payload);

@@ -51,7 +51,8 @@ void *columns_decode(const struct layout *layout, struct cursor *c, const size_t
 		     size_t *count)
 {
 	uint32_t stored = cursor_index(c, MAX_COLUMNS);
-	/* Each value takes a byte or more, and no version's table has under half of our columns. */
+	/* Bound the row count. Each value takes at least a byte, and every version of a table has
+	 * at least half of our columns. */
 	size_t least = MAX(MAX(stored, layout->size / (2 * sizeof(uint64_t))), 1);
 	size_t rows = cursor_index(c, MIN(cursor_left(c) / least + 1, MAX_BYTES / layout->size));
 	uint8_t *items = ecalloc(rows, layout->size);

@@ -7,7 +7,7 @@
 struct column {
 	uint16_t offset, size; /* of a 4- or 8-byte member */
 	uint16_t repeat;       /* the length, if the member is an array */
-	uint16_t limit;	       /* which of the reader's limits it must stay below; 0 for none */
+	uint16_t limit; /* which of the reader's limits its values must stay below; 0 for none */
 };
 
 #define COLUMN(type, member, limit)                                          \
@@ -29,7 +29,7 @@ struct layout {
 #define LAYOUT(type, columns) (&(const struct layout){ sizeof(type), columns, ARRAY_LEN(columns) })
 
 void columns_encode(const struct layout *layout, const void *items, size_t count, struct buf *out);
-/* Gives a new array. A value at or above its limit counts as an overrun. */
+/* Returns a new array. A value at or above its limit counts as an overrun. */
 void *columns_decode(const struct layout *layout, struct cursor *c, const size_t *limits,
 		     size_t *count);
 

@@ -1,4 +1,4 @@
-/* What an event may say of a sample beyond its own name. Arm's SPE has these, in this order. */
+/* The labels that an event can attach to a sample. They are those of Arm's SPE, in its order. */
 #pragma once
 
 #include "libbase/buf.h"
@@ -7,5 +7,5 @@
 
 extern const char *const db_labels[DB_LABEL_COUNT];
 
-/* Appends the names of these bits, parted by commas. */
+/* Appends the names of these bits, separated by commas. */
 void db_labels_name(uint32_t bits, struct buf *out);

@@ -102,7 +102,7 @@ void db_log_parse(struct db_log *out)
 		if (cursor_left(&body))
 			vec_add(&out->records, body);
 	}
-	/* A power cut may leave holes between frames that were never synced. */
+	/* A power cut may leave holes between records that were never synced. */
 	vec_each(hole, &holes) {
 		if (hole->start < durable)
 			out->damaged_bytes += hole->end - hole->start;

@@ -1,4 +1,4 @@
-/* The list of what is live. Replacing it commits a change. */
+/* The manifest lists the live epochs and the live log. Replacing it commits a change. */
 #pragma once
 
 #include "libdb/format/tables.h"
@@ -22,7 +22,7 @@ struct db_epoch {
 	uint32_t level; /* how far it was rolled up */
 };
 
-/* 0 stands for no limit, or where one is chosen, for none chosen. */
+/* A member of 0 means no limit. In limits that a user asks for, it means that none was given. */
 struct db_limits {
 	int64_t keep, keep_detail;
 	uint64_t max_size;
@@ -32,19 +32,19 @@ struct db_manifest {
 	uint8_t id[DB_ID_SIZE];
 	char host[72];
 	uint64_t compatible;	     /* features that a reader may ignore, but a writer may not */
-	uint64_t log;		     /* 0 for none */
+	uint64_t log;		     /* the live log's number; 0 for none */
 	uint32_t log_run;	     /* the run that was written last */
-	uint32_t last_run;	     /* the highest */
+	uint32_t last_run;	     /* the highest run number so far */
 	uint64_t next_number;	     /* for a log or an epoch */
-	uint64_t next_slice;	     /* above every number that the live log can come to hold */
-	struct db_limits limits;     /* that were last asked for */
+	uint64_t next_slice;	     /* above every slice number that the live log may use */
+	struct db_limits limits;     /* the limits that were last asked for */
 	VEC(struct db_epoch) epochs; /* in order of their slices */
 };
 
 MUST_USE struct error *db_manifest_read(int dir, struct db_manifest *out);
 /* Durable once `dir` is synced. */
 MUST_USE struct error *db_manifest_write(int dir, const struct db_manifest *manifest);
-/* Gives it a new id, and this machine's name. */
+/* Sets a new random id, and this machine's host name. */
 MUST_USE struct error *db_manifest_identify(struct db_manifest *manifest);
 struct db_manifest db_manifest_copy(const struct db_manifest *manifest);
 struct db_manifest db_manifest_without_epochs(const struct db_manifest *manifest);
@@ -56,6 +56,6 @@ struct db_path {
 	char text[32];
 };
 
-/* Relative to the database. */
+/* These paths are relative to the database's directory. */
 struct db_path db_epoch_path(uint64_t number);
 struct db_path db_log_path(uint64_t number);

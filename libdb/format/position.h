@@ -1,4 +1,4 @@
-/* Puts things that lie at an address of an image in order, to visit them one image at a time. */
+/* Sorts items by image and address, so that they can be visited one image at a time. */
 #pragma once
 
 #include "libbase/sort.h"
@@ -7,7 +7,7 @@
 struct db_position {
 	uint64_t address;
 	uint32_t image;
-	uint32_t index; /* of the thing, in the caller's own array */
+	uint32_t index; /* the item's index in the caller's own array */
 };
 
 /* Orders by image, then address, and keeps the order of equals. */

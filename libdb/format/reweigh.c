@@ -7,7 +7,7 @@ static bool may_be_too_light(const struct db_tables *tables, const struct db_eve
 {
 	const struct db_slice *slice = &tables->slices.at[stats->slice];
 
-	/* A merged slice has the rate of only its first part. */
+	/* A merged slice has the rate of only its first input slice. */
 	return (stats->flags & (DB_EVENT_TIME | DB_EVENT_WEIGHED)) == DB_EVENT_TIME &&
 	       slice->first == slice->last &&
 	       !(tables->setups.at[slice->setup].flags & DB_IMPORTED) &&

@@ -48,7 +48,7 @@ struct row_reader {
 	bool at_block_start;
 };
 
-/* Gives false at the end, and on an error. */
+/* Returns false at the end, and on an error. */
 bool row_reader_next(struct row_reader *reader);
 void row_reader_release(struct row_reader *reader);
 

@@ -11,26 +11,26 @@ struct db_sample {
 	uint64_t address, weight;
 	uint32_t image, caller, context;
 	uint32_t tid, cpu; /* plus one */
-	uint32_t detail;   /* a position plus one, or 0 */
+	uint32_t detail;   /* an index into `details` plus one, or 0 */
 };
 
-/* Stored: append only. */
+/* These values are stored: append to them only. */
 enum db_detail_flag {
-	DB_DETAIL_HIDDEN = 1 << 0,    /* of a kernel address, `data` has only the lowest six bits */
-	DB_DETAIL_REGISTERS = 1 << 1, /* its bytes are the user registers, in the kernel's order */
-	DB_DETAIL_PACKETS = 1 << 2,   /* its bytes are an Arm SPE record */
+	DB_DETAIL_HIDDEN = 1 << 0,    /* `data` is only the low 6 bits of a kernel address */
+	DB_DETAIL_REGISTERS = 1 << 1, /* the bytes are user registers, in the kernel's order */
+	DB_DETAIL_PACKETS = 1 << 2,   /* the bytes are an Arm SPE record */
 };
 
 /* What a sample says beyond where it was. */
 struct db_detail {
 	uint64_t data;	 /* the address that was accessed */
-	uint64_t shared; /* not 0 for a cache line that other processes have too: it names that */
+	uint64_t shared; /* identifies a cache line that processes share; else 0 */
 	uint64_t source; /* a perf_mem_data_src */
 	uint64_t latency;
-	uint64_t data_address; /* `data` as an address of the image, if it lies that far */
-	uint32_t data_image;   /* whose code is mapped next below `data`; plus one */
+	uint64_t data_address; /* `data` as an address in `data_image` */
+	uint32_t data_image;   /* the image mapped nearest below `data`, plus one */
 	uint32_t flags;
-	uint32_t bytes, size; /* within the ticks' `bytes` */
+	uint32_t bytes, size; /* an offset and a length in db_samples.bytes */
 };
 
 /* All zeroes is empty. */
@@ -41,7 +41,7 @@ struct db_samples {
 	struct buf bytes;
 };
 
-/* Sorts them by time, and appends one block. */
+/* Sorts the samples by time, and appends them as one block. */
 void db_samples_encode(struct db_samples *samples, struct buf *out);
 MUST_USE struct error *db_samples_decode(struct db_samples *samples, const struct db_tables *tables,
 					 struct cursor *c);

@@ -117,7 +117,7 @@ uint32_t db_content_hash(struct db_tables *tables, const struct db_image *image)
 	return hash ? strpool_add(&tables->strings, hash) : image->id;
 }
 
-/* Ids and file names become paths, so they must not lead elsewhere. */
+/* Ids and file names become paths, so they must not lead outside their directory. */
 static bool names_are_safe(const struct db_tables *tables)
 {
 	vec_each(image, &tables->images) {

@@ -1,5 +1,5 @@
-/* What rows refer to. Every log frame and every epoch has tables of its own, and numbers from one
- * mean nothing in another. Members that hold text are numbers in `strings`. */
+/* The tables that rows refer to. Every log record and every epoch has tables of its own, and
+ * numbers from one mean nothing in another. Members that hold text are numbers in `strings`. */
 #pragma once
 
 #include "libbase/strpool.h"
@@ -9,7 +9,7 @@
 #define DB_ID_TEXT (2 * DB_HASH_DIGITS + 2)
 #define DB_LATEST_TIME (INT64_MAX / 4 * 3) /* in the year 2189, with room to add to it */
 #define DB_NO_ADDRESS UINT64_MAX
-#define DB_DEEPEST_STACK 16384 /* no record of the kernel's has room for as many callers */
+#define DB_DEEPEST_STACK 16384 /* more callers than any kernel record can hold */
 #define DB_DAEMON_RUN 0
 #define DB_OFF_CPU \
 	"off-cpu" /* the one event whose time is not CPU time; it comes last in a slice */
@@ -25,13 +25,13 @@ enum db_image_kind {
 	DB_IMAGE_UNREAD, /* a file that was gone, changed or unreadable; file offsets */
 	DB_IMAGE_MODULE, /* addresses are offsets from the start of its loaded text */
 	DB_IMAGE_BPF,	 /* addresses are offsets into the program */
-	DB_IMAGE_CUT,	 /* only in frames: the callers beyond are missing; its path says why */
+	DB_IMAGE_CUT,	 /* a frame that marks missing callers; its path says why */
 };
 
 enum db_image_flag {
 	DB_IMAGE_ALL_SYMBOLS = 1 << 0,	 /* a debug file would name nothing more */
 	DB_IMAGE_NAMES_MISSING = 1 << 1, /* its symbols could not be read or stored */
-	DB_IMAGE_HAS_LINES = 1 << 2,	 /* in the file itself */
+	DB_IMAGE_HAS_LINES = 1 << 2,	 /* the file itself has line numbers */
 };
 
 struct db_image {
@@ -46,7 +46,7 @@ struct db_image {
 	uint32_t flags;
 };
 
-/* Whether it is empty, or can be part of a path. */
+/* Whether an image id is empty or well formed, and so is safe in a path. */
 bool db_image_id_is_safe(const char *id);
 
 static inline bool db_image_is_kernels(const struct db_image *image)
@@ -55,11 +55,11 @@ static inline bool db_image_is_kernels(const struct db_image *image)
 	       image->kind == DB_IMAGE_BPF;
 }
 
-/* Who ran. The three numbers are stored plus one, so that 0 means "not kept". */
+/* Who ran. The pid, tid and cpu are stored plus one, so that 0 means "not kept". */
 struct db_context {
 	uint32_t event, app, comm, cgroup;
 	uint32_t pid, tid, cpu;
-	uint32_t labels; /* what else the event said of these samples: names, parted by commas */
+	uint32_t labels; /* the names of the samples' labels, separated by commas */
 };
 
 /* A node in the trie of callers. */
@@ -76,18 +76,18 @@ enum db_setup_flag {
 	DB_USER_ONLY = 1 << 3,	   /* kernel code was not sampled */
 	DB_NO_COUNTERS = 1 << 4,   /* stored by earlier releases; it means nothing */
 	DB_PER_THREAD = 1 << 5,	   /* each thread had a timer of its own */
-	DB_IMPORTED = 1 << 6,	   /* from a perf.data; `boot_id` identifies that */
-	DB_IMPORT_ENDS = 1 << 7,   /* with this slice */
+	DB_IMPORTED = 1 << 6,	   /* from a perf.data, which `boot_id` identifies */
+	DB_IMPORT_ENDS = 1 << 7,   /* the import ends with this slice */
 	DB_GUESSED_TIMES = 1 << 8, /* the recording had no wall clock */
-	DB_HAS_REGISTERS = 1 << 9, /* in its timeline */
+	DB_HAS_REGISTERS = 1 << 9, /* the timeline has user registers */
 };
 
 /* How a recorder was set up. */
 struct db_setup {
 	uint32_t run;
 	uint32_t host, boot_id;
-	uint32_t cgroup;  /* the only one watched, if any */
-	uint32_t command; /* of a recording */
+	uint32_t cgroup;  /* the only cgroup watched, if any */
+	uint32_t command; /* the command of a recording, if any */
 	uint32_t flags;
 	uint32_t cpus;
 	uint32_t nodes; /* the CPUs of each NUMA node, as in "0:0-3 1:4-7"; only with a timeline */
@@ -126,14 +126,14 @@ enum db_counter {
 struct db_slice {
 	uint64_t first, last; /* sequence numbers; they differ in a rolled-up slice */
 	int64_t start, end;   /* wall time */
-	int64_t monotonic;    /* at the start */
+	int64_t monotonic;    /* the monotonic time at the start */
 	int64_t covered;      /* how long sampling was on */
 	uint32_t setup;
-	uint32_t mark; /* the name of its end, if any */
+	uint32_t mark; /* the name of the mark at its end, if any */
 	uint64_t counters[DB_COUNTER_COUNT];
 };
 
-/* Further columns follow these in a tally, so the list is closed. */
+/* Other columns follow these in the event stats, so this list cannot grow. */
 enum db_loss {
 	DB_LOST_RING,	/* the ring was full */
 	DB_LOST_STORE,	/* the database could not take them */
@@ -146,7 +146,7 @@ enum db_event_flag {
 	DB_EVENT_CYCLES = 1 << 1,     /* its weight is in proportion to CPU time */
 	DB_EVENT_PARTIAL = 1 << 2,    /* it leaves out user code, the kernel or some cores */
 	DB_EVENT_EXACT = 1 << 3,      /* its addresses have no skid */
-	DB_EVENT_WITHIN = 1 << 4,     /* they are of an instruction's last byte, not its first */
+	DB_EVENT_WITHIN = 1 << 4,     /* its addresses are of an instruction's last byte */
 	DB_EVENT_EXHAUSTIVE = 1 << 5, /* every occurrence is a sample */
 	DB_EVENT_LABELLED = 1 << 6,   /* its contexts have labels */
 	DB_EVENT_WEIGHED = 1 << 7,    /* its weights hold at a lowered rate too; see reweigh.h */
@@ -161,23 +161,23 @@ struct db_event_stats {
 	uint64_t cpu_ns;    /* the CPU time that `weight` stands for; 0 if it stands for none */
 	uint64_t throttled; /* times that the kernel paused the event */
 	uint64_t skipped;   /* samples that the kernel gave up although their ring had room */
-	uint64_t omitted;   /* samples, beside the others, that an archive's selection left out */
+	uint64_t omitted;   /* further samples that an archive's selection left out */
 	uint64_t lost[DB_LOSS_COUNT];
-	/* How long it should have had a hardware counter, and had one. Weights are scaled up by
-	 * that. */
+	/* How long the event should have had a hardware counter, and how long it had one. Weights
+	 * are scaled up by the ratio. */
 	uint64_t enabled_ns, running_ns;
 	uint32_t flags;
 };
 
 /* Where an image's symbols and rows are. */
 struct db_section {
-	uint32_t file; /* empty in a log frame */
+	uint32_t file; /* empty in a log record */
 	uint64_t offset, size;
 };
 
-/* How far an epoch was rolled up. From the first step on, it has no pids. Until the last, it keeps
- * what makes a spike findable: its busiest quarter of an hour, and totals by application, both in
- * their original slices. */
+/* How far an epoch was rolled up. Only a sealed epoch has pids. Every roll-up but the last level
+ * keeps what is needed to find a spike: the busiest quarter of an hour, and totals by application,
+ * both in their original slices. */
 enum db_level {
 	DB_LEVEL_SEALED,
 	DB_LEVEL_10_MINUTES,
@@ -187,7 +187,7 @@ enum db_level {
 	DB_LEVEL_COUNT
 };
 
-/* What each sample of one event in one slice weighs, whatever is stored. */
+/* The true weight of each sample of one event in one slice. It overrides the stored weight. */
 struct db_correction {
 	uint32_t slice, event;
 	uint64_t period;
@@ -226,15 +226,15 @@ bool db_same_content(const struct db_tables *tables, const struct db_image *a,
 /* The hash of an image's content alone, which users see as its id. It is added to the strings. */
 uint32_t db_content_hash(struct db_tables *tables, const struct db_image *image);
 
-/* Each gives the number in `to` of an entry of `from`, adding the entry if it is new. */
+/* Each returns the number in `to` of an entry of `from`, adding the entry if it is new. */
 uint32_t db_copy_text(struct db_tables *to, const struct db_tables *from, uint32_t number);
 uint32_t db_copy_image(struct db_tables *to, const struct db_tables *from, struct db_image image);
 uint32_t db_copy_setup(struct db_tables *to, const struct db_tables *from, struct db_setup setup);
 uint32_t db_copy_context(struct db_tables *to, const struct db_tables *from,
 			 struct db_context context);
-/* Appends a slice with its tallies; or with `merge`, adds it to the last one. */
+/* Appends a slice with its event stats; or with `merge`, adds it to the last one. */
 uint32_t db_copy_slice(struct db_tables *to, const struct db_tables *from, uint32_t number,
 		       bool merge);
-/* Tallies are in order of their slices. Gives the position of the first of this slice or a later
- * one. */
+/* Returns the position of the first event stats of this slice or a later one. Event stats are in
+ * order of their slices. */
 size_t db_first_stats(const struct db_tables *tables, uint32_t slice);

@@ -5,7 +5,7 @@
 		label, "[truncated: " label "]", field \
 	}
 
-static const struct db_truncation cuts[DB_COUNTER_COUNT] = {
+static const struct db_truncation truncations[DB_COUNTER_COUNT] = {
 	[DB_CUT_COPY] = CUT("beyond the stack copy", "cut_copy"),
 	[DB_CUT_NO_RULE] = CUT("no unwind table", "cut_no_table"),
 	[DB_CUT_BAD_FRAME] = CUT("bad frame", "cut_bad_frame"),
@@ -15,7 +15,7 @@ static const struct db_truncation cuts[DB_COUNTER_COUNT] = {
 
 const struct db_truncation *db_truncation_of(enum db_counter counter)
 {
-	return &cuts[counter];
+	return &truncations[counter];
 }
 
 uint64_t db_stacks_tried(const uint64_t *counters)
@@ -45,7 +45,7 @@ void db_stacks_describe(const uint64_t *counters, struct buf *out)
 		if (percent < 0.1)
 			continue;
 		buf_printf(out, "%s%.1f%% %s", first ? " (cut short: " : ", ", percent,
-			   cuts[cut].label);
+			   truncations[cut].label);
 		first = false;
 	}
 	buf_puts(out, first ? "" : ")");

@@ -12,7 +12,7 @@
 #define LARGEST_COPY (INT64_C(8) << 30)
 #define PIECE (256 << 10)
 #define WINDOW (2 << 20) /* not even SIGKILL interrupts a direct write */
-/* For the directory, and for the image's heat. */
+/* Room for the image's directory and its heat file. */
 #define OVERHEAD (UINT64_C(3) * 4096)
 
 /* The modes of copies. */
@@ -20,7 +20,7 @@
 #define SHARED 0440
 #define UNCHECKED 0640
 
-/* Takes over `packed`. */
+/* Inflates a gzipped copy into a memfd, and returns that or -1. Closes `packed`. */
 static int inflate_to_memory(int packed)
 {
 	scoped(fd_close) int plain = memfd_create("everprof-copy", MFD_CLOEXEC);
@@ -63,8 +63,8 @@ bool db_copy_exists(int db, const char *id, const char *name)
 	return faccessat(db, plain, F_OK, 0) == 0 || faccessat(db, packed, F_OK, 0) == 0;
 }
 
-/* The disk reads straight from the original's pages. That costs a fraction of copying them, and
- * takes no cache from the machine's own work. Gives how much was written. */
+/* Writes with O_DIRECT, straight from the original's pages. That costs a fraction of copying them,
+ * and takes no page cache from other work. Returns how many bytes were written. */
 static off_t write_directly(int from, int to, off_t size)
 {
 	off_t whole = size / getpagesize() * getpagesize();
@@ -97,7 +97,7 @@ static bool copy_bytes(int from, int to, const struct stat *st, const atomic_boo
 	return file_is_unchanged(from, st);
 }
 
-/* Gives up unless the result is smaller. */
+/* Gzips a file. Returns false unless the result is smaller. */
 static bool pack_bytes(int from, int to, const struct stat *st, const atomic_bool *cancelled)
 {
 	scoped(buf_release) struct buf piece = { 0 };
@@ -135,7 +135,7 @@ static bool write_copy(int db, const struct order *order, int from, const struct
 	if (failed(dir_ensure(db, "images", &images)) ||
 	    failed(dir_ensure(images, order->id, &dir)))
 		return false;
-	/* Fails while another thread is at the same copy. */
+	/* Fails while another thread is writing the same copy. */
 	scoped(fd_close) int to =
 		openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, order->mode);
 
@@ -151,7 +151,8 @@ static bool write_copy(int db, const struct order *order, int from, const struct
 	return false;
 }
 
-/* With room for gzip's worst case, and for the blocks that describe a large file. */
+/* Returns the room to claim for a copy, including gzip's worst case and the file system's metadata
+ * for a large file. */
 static uint64_t room_for(const struct stat *st)
 {
 	return db_disk_size((uint64_t)(st->st_size + st->st_size / 256)) + OVERHEAD;

@@ -10,21 +10,22 @@
 #define DB_COPY_BINARY "binary"
 #define DB_COPY_DEBUG "debug"
 
-/* Gives a descriptor of the plain bytes, with the copy's modification time; or -1 if there is no
+/* Returns a descriptor of the plain bytes, with the copy's modification time; or -1 if there is no
  * copy that can be read. Nothing vouches for the bytes: verify them. */
 int db_copy_open(int db, const char *id, const char *name);
 bool db_copy_exists(int db, const char *id, const char *name);
 
-/* Copies a file, in place of any earlier copy, unless it is no longer as `st` says. Gives false
- * for that, for want of room, and on any failure. The database's group may read it only if
+/* Copies a file, replacing any earlier copy. Returns false if the file no longer matches `st`, if
+ * there is no room, or on any other failure. The database's group may read the copy only if
  * `is_public`. */
 bool db_copy_keep(struct db_copy_lru *copy_lru, const char *id, const char *name, int fd,
 		  const struct stat *st, bool is_public);
-/* The same, unless there is a copy already or `fd` is -1. */
+/* Like db_copy_keep(), but does nothing if there is a copy already or `fd` is -1. */
 void db_copy_keep_once(struct db_copy_lru *copy_lru, const char *id, const char *name, int fd);
-/* Lets the group read a copy, whose original has turned up where everyone may read it. */
+/* Lets the group read a copy. Call it when the original is found where everyone may read it. */
 void db_copy_share(int db, const char *id, const char *name);
-/* Closes to the group the copies that format 1 opened by the original's mode alone. */
+/* Revokes the group's access to copies that format 1 shared after checking only the original's
+ * mode. */
 void db_copies_close_unchecked(struct db_copy_lru *copy_lru);
 /* Compresses the copies that are still plain, coldest first. */
 void db_copies_pack(struct db_copy_lru *copy_lru, const atomic_bool *cancelled);

@@ -8,7 +8,7 @@
 #include "libbase/os/file.h"
 #include "libdb/images/images.h"
 
-#define HEAT "heat" /* a varint; the file's modification time says as of when */
+#define HEAT "heat" /* a varint, valid as of the file's modification time */
 #define HALF_LIFE (7 * DAY)
 #define BUDGET_WITHOUT_CAP (UINT64_C(1) << 30)
 /* So that two images of about the same heat do not keep displacing each other. */
@@ -18,16 +18,16 @@ struct account {
 	char id[DB_ID_TEXT];
 	double heat;
 	int64_t as_of;
-	double refused_at; /* its heat then */
+	double refused_at; /* its heat when it was last refused a copy, or lost one */
 	uint64_t bytes;
 	bool is_unsaved;
 };
 
-/* The space's images_lock guards it. */
+/* Guarded by the quota's images_lock. */
 struct db_copy_lru {
 	struct db_quota *quota;
 	SET(struct account) accounts;
-	uint64_t admitted; /* and not settled yet */
+	uint64_t admitted; /* bytes that are claimed and not settled yet */
 };
 
 static void cool(struct account *account, int64_t now)
@@ -69,7 +69,7 @@ static void load_heat(int db, struct account *account)
 	account->as_of = timespec_ns(st.st_mtim);
 }
 
-/* The directory's own time tells how long the image has gone without samples. */
+/* Also touches the directory, whose modification time shows when the image was last sampled. */
 static void save_heat(int db, struct account *account)
 {
 	scoped(free_pointer) char *path = eformat("images/%s", account->id);
@@ -210,7 +210,7 @@ static void ranking_release(struct ranking *ranking)
 	vec_release(ranking);
 }
 
-/* The images that have copies, and less heat than `below`. */
+/* Returns the images that have copies and less heat than `below`, coldest first. */
 static struct ranking rank(struct db_copy_lru *copy_lru, double below)
 {
 	struct ranking ranking = { 0 };

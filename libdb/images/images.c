@@ -47,7 +47,7 @@ struct error *db_image_store(struct db_quota *quota, const char *id, const struc
 	scoped(buf_release) struct buf plain = { 0 };
 
 	block_put(&file, facts, BLOCK_PLAIN);
-	/* Deflating takes longer than reading the symbols did, so it is only for want of room. */
+	/* Deflating takes longer than reading the symbols did, so do it only when room is short. */
 	if (symbols->names.len > db_quota_share(quota, DB_SHARE_PLAIN_SYMBOLS)) {
 		symtab_encode(symbols, &plain);
 		block_put(&file, &plain, BLOCK_TEXT);
@@ -57,7 +57,7 @@ struct error *db_image_store(struct db_quota *quota, const char *id, const struc
 		symtab_encode(symbols, &file);
 		block_end(&file, start);
 	}
-	pthread_mutex_lock(&quota->images_lock); /* two threads may meet one content in two files */
+	pthread_mutex_lock(&quota->images_lock); /* two threads may store the same image */
 	struct error *err = store_within_cap(quota, id, &file);
 
 	pthread_mutex_unlock(&quota->images_lock);
@@ -69,7 +69,7 @@ static struct error *store_table(struct db_quota *quota, const char *path, const
 	uint64_t size = db_disk_size(file->len) + DIRECTORY_ENTRY;
 
 	if (quota->images_used + size > db_quota_share(quota, DB_SHARE_IMAGES_WITH_TABLES))
-		return error_failed("symbols need the room more");
+		return error_failed("the remaining room is reserved for symbols");
 	TRY(db_quota_claim(quota, size));
 	unlinkat(quota->dir, path, 0);
 	scoped(fd_close) int fd =
@@ -172,7 +172,7 @@ static enum db_image_files kind_of(const char *name)
 	return text_ends_with(name, ".draft") ? DB_IMAGE_DRAFTS : DB_IMAGE_COPIES;
 }
 
-/* Gives the directory's descriptor and its own size; or -1. */
+/* Lists a directory, and stores its own size in `size`. Returns its descriptor, or -1. */
 static int list(int db, const char *path, struct texts *names, uint64_t *size)
 {
 	struct stat st;
@@ -201,7 +201,7 @@ struct db_image_size db_image_measure(int db, const char *id)
 			*(kind_of(*name) == DB_IMAGE_NAMES ? &size.rest : &size.copies) +=
 				tree_size(dir, *name);
 	}
-	if (size.copies && !has_names) /* the directory is there for their sake */
+	if (size.copies && !has_names) /* the directory exists only for the copies */
 		size = (struct db_image_size){ .copies = size.copies + size.rest };
 	return size;
 }
@@ -236,7 +236,7 @@ void db_image_remove(int db, const char *id, enum db_image_files which)
 		if (kind_of(*name) == which)
 			error_free(tree_remove(dir, *name));
 	}
-	if (unlinkat(db, path, AT_REMOVEDIR) != 0) /* it was not sampled just now */
+	if (unlinkat(db, path, AT_REMOVEDIR) != 0) /* restore the time of the last sample */
 		futimens(dir, (struct timespec[]){ st.st_mtim, st.st_mtim });
 }
 
@@ -282,7 +282,7 @@ void db_images_collect(struct db_quota *quota, uint64_t goal, int64_t cutoff)
 	}
 }
 
-/* Reads whichever of the two is not NULL. */
+/* Reads into whichever of `facts` and `symbols` is not NULL. */
 static struct error *load(int db, const char *path, struct buf *facts, struct symtab *symbols)
 {
 	scoped(fd_close) int fd = openat(db, path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);

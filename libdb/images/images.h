@@ -1,5 +1,6 @@
-/* images/ID/: what was learnt from a binary while it could still be read. Sealing takes names from
- * here. Any thread may call these; nothing else refers to a directory until it is complete. */
+/* images/ID/: the symbols and other facts taken from a binary while it could still be read. Sealing
+ * takes names from here. Any thread may call these; nothing else refers to a directory until it is
+ * complete. */
 #pragma once
 
 #include "libbase/strpool.h"
@@ -13,7 +14,8 @@ MUST_USE struct error *db_image_store(struct db_quota *quota, const char *id,
 MUST_USE struct error *db_image_load_facts(int db, const char *id, struct buf *out);
 MUST_USE struct error *db_image_load_symbols(int db, const char *id, struct symtab *out);
 
-/* Its unwind table, which is only a cache: it is not synced, and goes with its symbols. */
+/* Store and load an image's unwind table. It is only a cache: it is not synced, and is deleted with
+ * the symbols. */
 MUST_USE struct error *db_image_store_table(struct db_quota *quota, const char *id,
 					    const struct buf *table);
 MUST_USE struct error *db_image_load_table(int db, const char *id, struct buf *out);
@@ -23,15 +25,15 @@ void db_image_pin(struct db_quota *quota, const char *id);
 void db_image_unpin(struct db_quota *quota, const char *id);
 uint64_t db_images_size(struct db_quota *quota); /* without the copies */
 uint64_t db_copies_size(struct db_quota *quota);
-/* Deletes those last sampled before `cutoff`; and if the rest is over twice `goal`, the names of
- * the oldest down to it. Measure the space afterwards. */
+/* Deletes the images last sampled before `cutoff`. If images take more than twice `goal`, also
+ * deletes the symbols of the oldest until they take `goal`. Call db_measure() afterwards. */
 void db_images_collect(struct db_quota *quota, uint64_t goal, int64_t cutoff);
 
 /* The files of an image's directory. */
 enum db_image_files {
 	DB_IMAGE_NAMES,
 	DB_IMAGE_COPIES,
-	DB_IMAGE_DRAFTS, /* copies that are being written; a claim stands for their size */
+	DB_IMAGE_DRAFTS, /* copies being written; a claim covers their size */
 };
 
 struct db_image_size {
@@ -40,7 +42,7 @@ struct db_image_size {
 
 struct db_image_size db_image_measure(int db, const char *id);
 struct db_image_size db_images_measure(int db);
-/* The directory goes too if that leaves it empty. */
+/* Deletes one kind of an image's files, and its directory if that is then empty. */
 void db_image_remove(int db, const char *id, enum db_image_files which);
 
 /* Loads each image's symbols once. Set `db` and leave the rest zero. Use from one thread. */
@@ -48,10 +50,11 @@ struct db_symbol_cache {
 	int db;
 	struct strpool ids;
 	VEC(struct symtab *) tables;
-	int errnum; /* of a failure to load that may pass, as against missing or damaged symbols */
+	int errnum; /* the errno of a failed load that may succeed later; else 0 */
 };
 
-/* Empty where the symbols are missing or damaged. Valid until the cache is released. */
+/* Returns an image's symbols, which are empty if they are missing or damaged. Valid until the cache
+ * is released. */
 const struct symtab *db_symbol_cache_get(struct db_symbol_cache *cache, const char *id);
 /* Leaves the cache empty and usable. */
 void db_symbol_cache_release(struct db_symbol_cache *cache);

@@ -18,7 +18,7 @@ static struct error *write_pending(struct epoch_writer *writer, struct pending_f
 	return NULL;
 }
 
-/* BASENAME-ID.samples, with a base name that any shell or file system takes. */
+/* Names a file BASENAME-ID.samples, with a base name that is safe in any shell or file system. */
 static uint32_t name_file(struct db_tables *tables, const struct db_image *image)
 {
 	scoped(buf_release) struct buf name = { 0 };

@@ -17,8 +17,8 @@ struct epoch_writer {
 	uint32_t own_id;
 };
 
-/* Adds an image's section: its symbols, then `rows`. Images of one content must come one after the
- * other. Those that are `shared` go into one file. */
+/* Adds an image's section: its symbols, then `rows`. Images with the same content must come one
+ * after the other. Those that are `shared` go into one file. */
 MUST_USE struct error *epoch_writer_add(struct epoch_writer *writer, uint32_t image, bool shared,
 					const struct symtab *symbols, const struct buf *rows);
 /* Writes the index, syncs everything, and fills in all of `out` but its number. */

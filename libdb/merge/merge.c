@@ -3,7 +3,7 @@
 #include "libdb/format/position.h"
 #include "libdb/merge/epoch_writer.h"
 
-/* A part, and the new numbers of its entries. */
+/* A segment, and the new numbers of its entries. */
 struct input {
 	struct db_segment *segment;
 	struct row_filter row_filter;
@@ -32,7 +32,7 @@ struct merger {
 	VEC(struct input) inputs;
 	VEC(struct source) sources;
 
-	/* For the image in hand. */
+	/* State for the image that is being merged. */
 	VEC(struct source *) heap; /* by the address of the next row */
 	VEC(struct db_row) group;  /* the rows of one address */
 	VEC(struct found_symbol) symbols;
@@ -61,7 +61,7 @@ static bool is_fine(const struct db_plan *plan, const struct db_slice *slice)
 	return slice->start >= plan->fine_since && slice->start < plan->fine_until;
 }
 
-/* Never across a mark, a gap, a boot or a step of the clock. */
+/* Slices are never merged across a mark, a gap, a reboot or a step of the clock. */
 static bool may_merge(struct merger *c, const struct db_tables *from, const struct db_slice *next)
 {
 	const struct db_plan *plan = c->plan;
@@ -105,7 +105,7 @@ static void add_frames(struct db_tables *to, struct input *input)
 			input->callers[at] = pruned_frame(to, frame.caller);
 	}
 	call_counts_release(&row_filter->calls);
-	set_release(&from->frames); /* they can be loaded again */
+	set_release(&from->frames); /* the frames can be loaded again */
 }
 
 static struct error *add_input(struct merger *c, struct input *input)
@@ -172,7 +172,7 @@ static void choose_shared(struct merger *c)
 	scoped(free_pointer) uint64_t *sizes = ecalloc(ids, sizeof(*sizes));
 	scoped(free_pointer) uint64_t *ranked = ecalloc(ids, sizeof(*ranked));
 
-	/* Each takes a block, however few its rows. */
+	/* Each sample file takes a disk block, however few rows it has. */
 	size_t max = MIN(db_quota_share(c->plan->quota, DB_SHARE_SAMPLE_FILES) / db_disk_size(1),
 			 DB_MAX_SAMPLE_FILES);
 
@@ -336,7 +336,7 @@ static struct error *write_image(struct merger *c, struct source *sources, size_
 	if (is_cancelled(c))
 		return error_failed("cancelled");
 	for (size_t i = 0; i < count; i++) {
-		/* Log frames share one table of symbols. */
+		/* Log records share one table of symbols. */
 		if (i && sources[i].reader->symbols == sources[i - 1].reader->symbols)
 			continue;
 		for (size_t frame = 0; frame < frame_count; frame++)
@@ -390,7 +390,7 @@ static struct error *merge_images(struct merger *c)
 		TRY(merge_image(c, &c->sources.at[first], end - first, frames + starts[image],
 				starts[image + 1] - starts[image]));
 	}
-	/* That of pruned callers may come from no input. */
+	/* The image that marks pruned callers may be in no input, but it needs a section too. */
 	for (uint32_t image = 0; image < tables->images.len; image++) {
 		if (image >= tables->sections.len || !tables->sections.at[image].file)
 			TRY(epoch_writer_add(&c->writer, image, true, &(struct symtab){ 0 },

@@ -1,20 +1,21 @@
-/* Merges parts into one epoch, image by image, so that memory does not grow with their rows. */
+/* Merges segments into one epoch, image by image, so that memory does not grow with their rows. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "libdb/merge/row_filter.h"
 
-/* Past this many contents in one epoch, the smallest share a file. A small cap lowers it. */
+/* If an epoch has more distinct images than this, the smallest share a file. A small cap lowers the
+ * limit. */
 #define DB_MAX_SAMPLE_FILES 256
 
-/* With only `quota`, nothing is given up. */
+/* How to merge. With only `quota` set, no detail is lost. */
 struct db_plan {
 	struct db_quota *quota;
 	enum db_level level;
 	int64_t slice_width;		/* merge slices within each such span; 0 for none */
-	int64_t fine_since, fine_until; /* but not those that start here */
-	uint64_t rarity; /* prune callers with less than one in so many of a part's samples */
+	int64_t fine_since, fine_until; /* slices that start in this span are not merged */
+	uint64_t rarity; /* prune callers with under 1/rarity of a segment's samples */
 	const struct db_filter *filter; /* may be NULL */
 	bool salvage;			/* what cannot be read counts as lost */
 	const atomic_bool *cancelled;	/* may be NULL */

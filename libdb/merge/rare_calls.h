@@ -1,4 +1,4 @@
-/* Finds the rare calls in a tree of stacks. A roll-up and a query both prune by this. */
+/* Finds the rare calls in a tree of stacks. A roll-up and a query both use it to prune. */
 #pragma once
 
 #include "libbase/util.h"
@@ -28,6 +28,6 @@ void call_counts_sum(struct call_counts *counts);
 /* Returns the call itself or its innermost caller that `least` samples reach, or else 0. */
 uint32_t call_counts_nearest_common(const struct call_counts *counts, uint32_t call,
 				    uint64_t least);
-/* Sets all counts to zero, at the cost of only the calls that have any. */
+/* Sets all counts to zero, visiting only the calls that have samples. */
 void call_counts_clear(struct call_counts *counts);
 void call_counts_release(struct call_counts *counts);

@@ -1,5 +1,5 @@
-/* Decides what of a part goes into a new epoch: the rows that a filter passes, and their callers
- * but for the rare ones. */
+/* Decides which of a segment's data goes into a new epoch: the rows that pass a filter, and their
+ * callers except the rare ones. */
 #pragma once
 
 #include "libdb/merge/rare_calls.h"
@@ -11,7 +11,8 @@ struct db_filter {
 	void *context;
 	bool (*slice)(void *context, const struct db_tables *tables, const struct db_slice *slice);
 	bool (*who)(void *context, const struct db_tables *tables, const struct db_context *who);
-	/* Gives DB_LEFT_OUT, or any other number, which address() then gets. */
+	/* Returns DB_LEFT_OUT to drop the image, or any other number, which is passed to
+	 * address(). */
 	uint32_t (*image)(void *context, const struct db_tables *tables,
 			  const struct db_image *image);
 	bool (*address)(void *context, uint32_t image, uint64_t address);
@@ -20,15 +21,15 @@ struct db_filter {
 /* All zeroes passes everything. */
 struct row_filter {
 	const struct db_filter *filter;
-	bool *slices;		  /* that pass */
-	bool *contexts, *images;  /* that a row or a frame needs */
-	uint32_t *handles;	  /* the filter's, of each image */
-	struct call_counts calls; /* of the rows that pass */
-	uint64_t rare;		  /* fewer samples than this */
+	bool *slices;		  /* which slices pass */
+	bool *contexts, *images;  /* which ones a row or a frame needs */
+	uint32_t *handles;	  /* what filter->image() returned for each image */
+	struct call_counts calls; /* the samples by call, of the rows that pass */
+	uint64_t rare;		  /* a call with fewer samples than this is rare */
 };
 
-/* Reads the part's rows; its frames must be loaded. A caller is rare if less than one sample in
- * `rarity` came through it; 0 for none. `filter` may be NULL. */
+/* Reads the segment's rows; its frames must be loaded. A caller is rare if less than one sample in
+ * `rarity` came through it; with 0, no caller is rare. `filter` may be NULL. */
 MUST_USE struct error *row_filter_prepare(struct row_filter *row_filter,
 					  const struct db_segment *segment,
 					  const struct db_filter *filter, uint64_t rarity);

@@ -1,4 +1,4 @@
-/* From the name that a user gives to a database's directory. */
+/* Turns the name that a user gives for a database into an open directory. */
 #pragma once
 
 #include "libbase/error.h"
@@ -6,10 +6,11 @@
 #define DB_FLEET "clickhouse://"
 #define DB_FLEET_SECURE "clickhouses://"
 
-/* Whether it is no path, but the address of a fleet's store. */
+/* Whether the name is the address of a fleet's store rather than a path. */
 bool db_is_fleet(const char *name);
-/* For what needs a database on disk. The error does not repeat the address. */
+/* Fails if the name is a fleet's address, for commands that need a database on disk. The error does
+ * not repeat the address. */
 MUST_USE struct error *db_refuse_fleet(const char *name);
-/* Opens the directory of an existing database. The error tells a missing path, a directory that is
- * no database and a lack of permission apart. */
+/* Opens the directory of an existing database. The error distinguishes a missing path, a directory
+ * that is not a database, and a lack of permission. */
 MUST_USE struct error *db_open_directory(const char *path, int *out);

@@ -111,7 +111,7 @@ struct error *db_segment_open_image(const struct db_segment *segment, uint32_t i
 
 		cursor_take(&rows, section->offset);
 		out->rows.blocks = cursor_part(&rows, section->size);
-		out->rows.error = cursor_check(&rows, "frame");
+		out->rows.error = cursor_check(&rows, "log record");
 		if (with_symbols)
 			out->symbols = db_symbol_cache_get(
 				segment->cache, db_text(tables, tables->images.at[image].id));

@@ -1,4 +1,4 @@
-/* One log frame or one epoch, open for reading. */
+/* A segment is one log record or one epoch, open for reading. */
 #pragma once
 
 #include "libdb/format/manifest.h"
@@ -12,14 +12,14 @@ struct db_segment {
 	struct db_tables tables;
 	struct db_path name; /* for messages */
 
-	/* Private, and all but this borrowed. */
+	/* Private. All but `owned` are borrowed. */
 	struct buf owned;
-	int dir;		       /* an epoch's; -1 for a log frame */
-	struct cursor stacks, rows;    /* a log frame's */
-	struct db_symbol_cache *cache; /* names a log frame's addresses */
+	int dir;		       /* an epoch's directory; -1 for a log record */
+	struct cursor stacks, rows;    /* only for a log record */
+	struct db_symbol_cache *cache; /* names a log record's addresses */
 };
 
-/* One image of a part. It must not move while it is open. */
+/* One image of a segment. It must not move while it is open. */
 struct db_image_reader {
 	struct row_reader rows;
 	const struct symtab
@@ -31,7 +31,7 @@ struct db_image_reader {
 };
 
 MUST_USE struct error *db_segment_open_epoch(int dir, uint64_t number, struct db_segment *out);
-/* `frame` is the body of a log frame. */
+/* `record` is the body of a log record. */
 MUST_USE struct error *db_segment_open_record(struct cursor record, uint64_t log,
 					      struct db_symbol_cache *cache,
 					      struct db_segment *out);
@@ -40,7 +40,7 @@ MUST_USE struct error *db_segment_load_frames(struct db_segment *segment);
 /* Verifies all of the image's bytes first, so that a damaged file gives no rows at all. */
 MUST_USE struct error *db_segment_open_image(const struct db_segment *segment, uint32_t image,
 					     bool with_symbols, struct db_image_reader *out);
-/* Releases the reader, and gives the error that ended its rows early, if any. */
+/* Releases the reader, and returns the error that ended its rows early, if any. */
 MUST_USE struct error *db_segment_close_image(const struct db_segment *segment, uint32_t image,
 					      struct db_image_reader *reader);
 void db_segment_release(struct db_segment *segment);

@@ -73,15 +73,15 @@ static struct error *pin_all(struct db_snapshot *snapshot)
 			return error_remedy(err, "raise 'ulimit -n', or select a shorter range");
 		if (error_to_note(err, &snapshot->damage))
 			continue;
-		/* This fails only while the epoch is being deleted, which the manifest will show.
-		 */
+		/* The lock fails only during a deletion, which the manifest will show. */
 		flock(pin.dir, LOCK_SH | LOCK_NB);
 		vec_add(&snapshot->pins, pin);
 	}
 	return NULL;
 }
 
-/* Whether all that `before` named is still live, and so was when we opened it. */
+/* Whether everything that `before` names is still live, and therefore was live when we opened
+ * it. */
 static bool still_holds(const struct db_manifest *before, const struct db_manifest *after)
 {
 	if (before->log != after->log || before->epochs.len != after->epochs.len)

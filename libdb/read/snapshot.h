@@ -1,5 +1,5 @@
-/* A fixed view of a database. Each sample committed before the open is seen exactly once, even if
- * the log is sealed meanwhile. Use from one thread. */
+/* A snapshot of a database. Each sample committed before the open is seen exactly once, even if the
+ * log is sealed meanwhile. Use from one thread. */
 #pragma once
 
 #include "libdb/read/segment.h"
@@ -34,18 +34,18 @@ static inline void db_snapshot_closep(struct db_snapshot **snapshot)
 const struct db_manifest *db_snapshot_manifest(const struct db_snapshot *snapshot);
 /* The range, with DB_RUN_LATEST resolved. */
 struct db_range db_snapshot_range(const struct db_snapshot *snapshot);
-/* Damage that was found on opening. What it concerns is not in the view. */
+/* Damage that was found on opening. The damaged data is not in the snapshot. */
 const struct texts *db_snapshot_damage(const struct db_snapshot *snapshot);
 
-/* Parts come in the order of their slices, and may hold slices outside the range. */
+/* Segments come in the order of their slices, and may hold slices outside the range. */
 size_t db_snapshot_segment_count(const struct db_snapshot *snapshot);
-/* NULL for a frame of the log. */
+/* Returns the epoch of a segment, or NULL for a log record. */
 const struct db_epoch *db_snapshot_epoch(const struct db_snapshot *snapshot, size_t index);
-/* Release `out` whatever the result, and before the view is closed. */
+/* Release `out` whatever the result, and before the snapshot is closed. */
 MUST_USE struct error *db_snapshot_open_segment(struct db_snapshot *snapshot, size_t index,
 						struct db_segment *out);
-/* Whether the part was deleted after it was pinned, by a reset or to meet the size cap. */
+/* Whether the segment was deleted after it was pinned, by a reset or to meet the size cap. */
 bool db_snapshot_segment_is_gone(const struct db_snapshot *snapshot, size_t index);
 
-/* The times that a run spans. `since` lies after `until` if it has no slice. */
+/* Finds the times that a run spans. `since` lies after `until` if the run has no slice. */
 MUST_USE struct error *db_held_range(const char *path, uint32_t run, struct db_range *out);

@@ -7,11 +7,12 @@
 
 #define DB_TOTALS "totals"
 
-/* Adds a part's slices and sums to a batch that starts empty. */
+/* Adds a segment's slices and sums to a batch that starts empty. */
 MUST_USE struct error *db_totals_add(struct db_batch *totals, const struct db_segment *segment);
 void db_totals_encode(struct db_batch *totals, struct buf *out);
-/* Opens an epoch's finest part by time: its totals if it has any that can be read, else itself. */
+/* Opens the segment with an epoch's shortest slices: its totals if they can be read, or else the
+ * epoch itself. */
 MUST_USE struct error *db_segment_open_finest(int dir, const struct db_epoch *epoch,
 					      struct db_segment *out);
-/* Opens its totals, as a part with one image. */
+/* Opens an epoch's totals, as a segment with one image. */
 MUST_USE struct error *db_segment_open_totals(int dir, uint64_t number, struct db_segment *out);

@@ -34,11 +34,11 @@ void db_clock_steps_load(struct db_clock_steps *clock_steps, int dir,
 			 const struct db_manifest *manifest)
 {
 	vec_each(epoch, &manifest->epochs) {
-		scoped(fd_close) int its = -1;
+		scoped(fd_close) int epoch_dir = -1;
 		scoped(db_segment_release) struct db_segment segment = { 0 };
 
-		if (!failed(dir_open(dir, db_epoch_path(epoch->number).text, &its)) &&
-		    !failed(db_segment_open_epoch(its, epoch->number, &segment)))
+		if (!failed(dir_open(dir, db_epoch_path(epoch->number).text, &epoch_dir)) &&
+		    !failed(db_segment_open_epoch(epoch_dir, epoch->number, &segment)))
 			db_clock_steps_note(clock_steps, &segment.tables);
 	}
 }

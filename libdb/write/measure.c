@@ -3,7 +3,7 @@
 #include "libbase/os/file.h"
 #include "libdb/images/images.h"
 
-/* Epochs never change, so the manifest's word on them saves looking at most files. */
+/* Epochs never change, so their sizes in the manifest save looking at most files. */
 static uint64_t size_of_epochs(int db, const struct db_manifest *manifest)
 {
 	scoped(texts_release) struct texts names = { 0 };

@@ -13,7 +13,7 @@
 
 #define DYING_MS 3000
 
-/* Empty, but for what a file system or an interrupted creation leaves. */
+/* Whether a directory is empty, apart from what a file system or an interrupted creation leaves. */
 static bool is_vacant(int dir)
 {
 	scoped(texts_release) struct texts names = { 0 };
@@ -79,14 +79,14 @@ static bool is_alive(int pid)
 
 struct error *db_store_lock(struct db_store *store, const char *path)
 {
-	/* The length of the locked range tells the pid, so a full disk cannot keep it from others.
-	 */
+	/* The length of the locked range encodes our pid, so that others can read it even when the
+	 * disk is full. */
 	const struct flock ours = { .l_type = F_WRLCK, .l_len = getpid() + 1 };
 	struct flock range;
 
 	struct stat st;
 
-	/* Such a directory is shared with its group, whatever the umask of whoever writes. */
+	/* A setgid directory is shared with its group, whatever the umask of whoever writes. */
 	if (fstat(store->dir, &st) == 0 && (st.st_mode & S_ISGID))
 		umask(022);
 	store->quota.dir = store->dir;
@@ -137,7 +137,7 @@ static struct error *read_for_writing(struct db_store *store, const char *path)
 struct error *db_store_open(const char *path, bool create, struct db_store *out)
 {
 	TRY(find_directory(path, create, &out->dir));
-	/* Before the lock too, so that a database we cannot write is left untouched. */
+	/* Check before locking too, so that a database we cannot write is left untouched. */
 	if (faccessat(out->dir, DB_MANIFEST, F_OK, 0) == 0)
 		TRY(read_for_writing(out, path));
 	TRY(db_store_lock(out, path));
@@ -248,7 +248,7 @@ struct error *db_store_reset(struct db_store *store)
 	pthread_mutex_lock(&store->quota.images_lock);
 	struct error *err = tree_remove(store->dir, "images");
 
-	/* A copy may just have been begun. */
+	/* Another thread may just have started to write a copy, so retry. */
 	for (int tries = 0; err && err->errnum == ENOTEMPTY && tries < 16; tries++) {
 		error_free(err);
 		err = tree_remove(store->dir, "images");
@@ -259,7 +259,7 @@ struct error *db_store_reset(struct db_store *store)
 	return db_store_sweep(store, true);
 }
 
-static bool has_link_in(int place, int dir, const char *path)
+static bool has_link_in(int damaged_dir, int dir, const char *path)
 {
 	scoped(texts_release) struct texts names = { 0 };
 	struct stat file;
@@ -267,9 +267,9 @@ static bool has_link_in(int place, int dir, const char *path)
 
 	if (fstatat(dir, path, &file, AT_SYMLINK_NOFOLLOW) != 0 || file.st_nlink < 2)
 		return false;
-	dir_list_sorted(place, ".", &names);
+	dir_list_sorted(damaged_dir, ".", &names);
 	vec_each(name, &names) {
-		if (fstatat(place, *name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+		if (fstatat(damaged_dir, *name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
 		    link.st_ino == file.st_ino)
 			return true;
 	}
@@ -291,7 +291,7 @@ struct error *db_store_keep_damaged(struct db_store *store, const char *path)
 		return NULL;
 	}
 	TRY(dir_ensure(store->dir, "damaged", &dir));
-	if (has_link_in(dir, store->dir, path)) /* by an attempt that failed later */
+	if (has_link_in(dir, store->dir, path)) /* linked by an earlier attempt that then failed */
 		return fd_sync(dir);
 	/* The time keeps apart two files of one name, such as manifests. */
 	scoped(free_pointer) char *name = eformat("%" PRId64 "-%s", clock_wall() / SECOND, path);

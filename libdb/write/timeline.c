@@ -13,7 +13,7 @@
 struct timeline_file {
 	char *path;
 	struct stat st;
-	int fd; /* a reader's */
+	int fd; /* open only in a reader */
 };
 
 struct files {
@@ -35,7 +35,7 @@ static void files_release(struct files *files)
 	vec_release(files);
 }
 
-/* Oldest first. Their names are SLICE-RUN. */
+/* Lists the files of a run, oldest first. Their names are SLICE-RUN. */
 static void list_files(int db, uint32_t run, struct files *out)
 {
 	scoped(texts_release) struct texts names = { 0 };
@@ -92,7 +92,8 @@ static void encode(struct db_batch *batch, struct buf *out)
 {
 	scoped(buf_release) struct buf samples = { 0 };
 	size_t rows = batch->rows.len;
-	/* A hole before a whole frame is worth a warning, even if a power cut made it. */
+	/* Claim that the whole file is durable, so that a reader warns of any hole before a
+	 * complete record, even one that a power cut made. */
 	size_t record = db_log_begin_record(UINT32_MAX, out);
 
 	db_samples_encode(&batch->samples, &samples);
@@ -136,12 +137,13 @@ struct error *db_timeline_append(struct db_store *store, struct db_timeline_writ
 		err = fd_write_all(writer->fd, record.data, record.len);
 	db_quota_settle(&store->quota, growth, true);
 	writer->size += record.len;
-	if (err) /* nothing may follow a part of a frame */
+	if (err) /* nothing may follow a partial record */
 		fd_close(&writer->fd);
 	return err;
 }
 
-/* Tells whether it deleted any. */
+/* Deletes up to `max` files that were last written before `cutoff`. Returns whether it deleted
+ * any. */
 static bool delete_files(struct db_store *store, uint32_t run, int64_t cutoff, size_t max)
 {
 	scoped(files_release) struct files files = { 0 };
@@ -207,7 +209,7 @@ static struct error *read_record(struct db_timeline *timeline, struct cursor rec
 	TRY(db_segment_open_record(record, 0, &timeline->cache, &segment));
 	segment.name = (struct db_path){ DB_TIMELINE };
 	if (segment.tables.slices.len != 1)
-		return error_corrupt("a frame is not of one slice");
+		return error_corrupt("a record does not hold exactly one slice");
 	if (visitor.is_wanted && !visitor.is_wanted(visitor.context, &segment.tables))
 		return NULL;
 	TRY(db_samples_decode(&samples, &segment.tables, &block));
@@ -216,7 +218,7 @@ static struct error *read_record(struct db_timeline *timeline, struct cursor rec
 	return NULL;
 }
 
-/* Reads all that it can, and gives the first fault. */
+/* Reads all that it can, and returns the first error. */
 static struct error *read_file(struct db_timeline *timeline, const struct timeline_file *file,
 			       struct visitor visitor)
 {

@@ -13,17 +13,17 @@ struct db_timeline_writer {
 	int64_t begun;
 };
 
-/* For a batch that db_append() has taken. To stay within `budget`, unless that is 0, it deletes the
- * oldest files of the batch's run. */
+/* Appends the samples of a batch that db_append() has stored. To stay within `budget`, unless that
+ * is 0, it deletes the oldest files of the batch's run. */
 MUST_USE struct error *db_timeline_append(struct db_store *store, struct db_timeline_writer *writer,
 					  struct db_batch *batch, uint64_t budget);
-/* Deletes the oldest file, and tells whether there was one. */
+/* Deletes the oldest file, and returns whether there was one. */
 bool db_timeline_yield(struct db_store *store);
 /* Deletes the files that were last written before that wall time. */
 void db_timeline_expire(struct db_store *store, int64_t cutoff);
 void db_timeline_drop_run(struct db_store *store, uint32_t run);
 
-/* The files as they were when it was opened. Use from one thread. */
+/* A reader, which sees the files as they were when it was opened. Use from one thread. */
 struct db_timeline;
 
 typedef void db_timeline_fn(void *context, struct db_segment *segment,
@@ -37,5 +37,5 @@ void db_timeline_read(struct db_timeline *timeline,
 		      bool (*is_wanted)(void *context, const struct db_tables *tables),
 		      db_timeline_fn *visit, void *context, struct texts *damage);
 void db_timeline_close(struct db_timeline *timeline); /* accepts NULL */
-/* Appends what is wrong with the files, and the paths of those that it concerns. */
+/* Checks the files. Adds their damage to `damage`, and the paths of the damaged ones to `files`. */
 void db_timeline_check(int db, struct texts *damage, struct texts *files);

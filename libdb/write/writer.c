@@ -6,7 +6,8 @@
 #include "libdb/merge/merge.h"
 #include "libdb/write/measure.h"
 
-/* Each log reserves this many slice numbers, so that none repeats whatever a power cut takes. */
+/* Each log reserves this many slice numbers, so that no number is reused, even after a power
+ * cut. */
 #define SLICES_PER_LOG 4096
 #define MAX_NAMELESS_SEALS 3
 
@@ -61,14 +62,14 @@ static struct error *write_record(struct db_writer *writer, struct db_batch *bat
 		writer->extent.size += record.len;
 		return NULL;
 	}
-	/* A part of a frame is harmless at the end of a log, but not in its middle. */
+	/* A partial record is harmless at the end of a log, but not in its middle. */
 	if (ftruncate(writer->log, (off_t)writer->extent.size) != 0)
 		fd_close(&writer->log);
 	return error_wrap(err, "%s", db_log_path(writer->store.manifest.log).text);
 }
 
-/* Whether someone has deleted or moved the live log or the manifest. We still hold what both said,
- * so a seal makes up for it. */
+/* Whether someone has deleted or moved the live log or the manifest. We still have the contents of
+ * both, so a seal restores them. */
 static bool has_lost_files(const struct db_writer *writer)
 {
 	const struct db_store *store = &writer->store;
@@ -112,7 +113,7 @@ struct error *db_sync(struct db_writer *writer)
 		writer->log_is_doubtful = true;
 		return error_wrap(err, "%s", db_log_path(writer->store.manifest.log).text);
 	}
-	/* Lets a reader tell later damage to these frames from a torn tail. */
+	/* Lets a reader tell later damage to these records from a torn tail. */
 	writer->log_durable = writer->extent.size;
 	error_free(write_record(writer, NULL));
 	writer->log_marked = writer->extent.size;
@@ -160,7 +161,7 @@ static struct error *read_records(const struct db_writer *writer, struct records
 	return NULL;
 }
 
-/* Adds the epoch that holds the live log's frames to `next`. */
+/* Adds the epoch that holds the live log's records to `next`. */
 static struct error *write_epoch(struct db_writer *writer, struct db_manifest *next)
 {
 	struct db_store *store = &writer->store;
@@ -177,8 +178,8 @@ static struct error *write_epoch(struct db_writer *writer, struct db_manifest *n
 	TRY(error_wrap(db_merge(records.segments.at, records.segments.len,
 				&(struct db_plan){ .quota = &store->quota }, dir, &epoch),
 		       "%s", db_epoch_path(epoch.number).text));
-	/* An epoch is for ever, so it waits for its names; but not if the disk will never give
-	 * them. */
+	/* An epoch keeps its names for good, so fail and retry later if they could not be read.
+	 * Give up after a few tries, in case they never can be. */
 	if (records.cache.errnum && ++store->nameless_seals < MAX_NAMELESS_SEALS)
 		return error_os(records.cache.errnum, "cannot read the names under images/");
 	store->nameless_seals = 0;
@@ -238,8 +239,8 @@ struct error *db_seal(struct db_writer *writer, bool go_on)
 		error_free(fd_sync(writer->timeline.fd));
 	struct error *err = replace_log(writer, go_on);
 
-	/* The old log, or else the half-written epoch. The next sweep takes what this one cannot.
-	 */
+	/* Delete the old log, or after an error the half-written epoch. The next sweep retries on
+	 * failure. */
 	error_free(db_store_sweep(&writer->store, false));
 	return err;
 }
