@@ -5,15 +5,15 @@
 #define LAG 4
 #define BINS 2000
 #define BIN_WIDTH 0.01
-/* So many of a normal distribution lie within so many deviations. The part is small because bursts
- * and steps are in the rest. */
+/* QUIET_PART of a normal distribution lies within QUIET_REACH standard deviations. The fraction is
+ * small so that it excludes the differences that bursts and steps cause. */
 #define QUIET_PART 0.3
 #define QUIET_REACH 0.3853
-#define SLACK 0.2 /* by which the estimate errs in a short, calm history */
+#define SLACK 0.2 /* the error of the estimate in a short, calm history */
 #define MOVES_MORE 1.5
 
-/* How much more the shares that matter differ from one point to a later one than sampling makes
- * them. One series alone has too few points to tell. */
+/* Returns the variance of the larger shares between points LAG apart, as a multiple of the variance
+ * that sampling causes. It pools all series, because one series has too few points. */
 static double measure_restlessness(const struct series *all, size_t count, double least)
 {
 	scoped(free_pointer) double *bins = ecalloc(BINS, sizeof(*bins));
@@ -56,7 +56,8 @@ static double mean(const double *shares, size_t from, size_t to)
 	return sum / (double)(to - from);
 }
 
-/* Whether it only makes room for a share that moves far more, and not in a step. */
+/* Whether the step only makes room for another share, which moves far more but has no step
+ * there. */
 static bool is_passive(const struct series *all, size_t count, const struct steps *steps,
 		       const struct step_in_series *step, double *scratch)
 {
@@ -107,7 +108,7 @@ static void list_steps(struct series *all, size_t count, double least, struct st
 	vec_sort(out, surest_first);
 }
 
-/* Whether they are two guesses at the moment of one step. */
+/* Whether two steps are two estimates of the time of the same step. */
 static bool are_rivals(const struct step_in_series *a, const struct step_in_series *b)
 {
 	return a->series == b->series && (a->after > a->before) == (b->after > b->before) &&
@@ -123,7 +124,7 @@ static bool is_known(const struct steps *known, const struct step_in_series *ste
 	return false;
 }
 
-/* The steps that bursts and cycles in other functions hide. */
+/* Adds the steps that are hidden by bursts and cycles in other functions. */
 static void add_hidden(const struct series *all, size_t count, double least, double *scratch,
 		       struct steps *out)
 {

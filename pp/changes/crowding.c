@@ -1,9 +1,9 @@
 #include "pp/changes/crowding.h"
 
 #define MAX_REMOVED 32
-#define LEAST_CALM 0.3 /* of the whole */
-#define RESTLESS 2.0   /* times the variance of sampling */
-#define STANDS_OUT 3.0 /* times that of the typical function */
+#define LEAST_CALM 0.3 /* the calm functions must keep this share of all samples */
+#define RESTLESS 2.0   /* a restless function has this many times the variance of sampling */
+#define STANDS_OUT 3.0 /* and this many times the variance of the median function */
 
 struct crowd {
 	const struct series *all;
@@ -20,7 +20,8 @@ static void crowd_release(struct crowd *c)
 	free(c->scratch);
 }
 
-/* The variance of its share among the calm ones, over that of sampling. */
+/* Returns the variance of a function's share among the calm functions, divided by the variance that
+ * sampling causes. */
 static double unrest(const struct crowd *c, const struct series *series)
 {
 	double own = 0;
@@ -41,7 +42,8 @@ static double unrest(const struct crowd *c, const struct series *series)
 	return sum / (whole * usual * (1 - usual) + 1);
 }
 
-/* Gives whether one stood out. */
+/* Removes the most restless function from the calm ones, if it stands out. Returns whether it
+ * did. */
 static bool remove_most_restless(struct crowd *c)
 {
 	scoped(free_pointer) double *unrests = ecalloc(c->count, sizeof(double));

@@ -1,10 +1,10 @@
-/* A burst in one function pushes every other share down, and so hides their steps. This finds the
- * functions that keep their proportions, as a measure for the others that bursts leave alone. */
+/* A burst in one function pushes every other share down, and so hides their steps. This file finds
+ * the calm functions, which keep their proportions, and measures each function against them. */
 #pragma once
 
 #include "pp/changes/steps.h"
 
-/* Sets, for each function in `all`, its series beside the calm functions alone, whose shares and
- * samples are to be freed. Gives the part of the whole that the calm ones usually have; or 0, and
- * sets nothing, if no function crowds the others. */
+/* For each function in `all`, sets a series in `out` that is relative to the calm functions alone.
+ * The caller frees its `shares` and `samples`. Returns the median share of the calm functions
+ * together. If no function crowds the others, returns 0 and sets nothing. */
 double crowding_remove(const struct series *all, size_t count, struct series *out);

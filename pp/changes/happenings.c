@@ -8,11 +8,11 @@
 #define FEWEST_SAMPLES 20
 #define FEWEST_TIME_STEPS 3
 #define NOTABLE_SHARE 0.01
-#define MAX_DEPLOYS 12 /* of one name; beyond that, it is being built rather than deployed */
+#define MAX_DEPLOYS 12 /* a file that changes more often is being developed, not deployed */
 
-/* The samples that one thing had in one moment. */
+/* The samples that one build or service had in one time step. */
 struct sighting {
-	uint64_t order; /* its name, then the moment */
+	uint64_t order; /* the name in the high half, the time step in the low half */
 	uint32_t image; /* plus one; 0 for a service */
 	uint32_t zero;
 	uint64_t samples;
@@ -24,7 +24,7 @@ struct finder {
 	struct strpool names; /* of the sightings */
 	SET(struct sighting) builds;
 	SET(struct sighting) services;
-	uint64_t *before; /* the samples of all earlier moments */
+	uint64_t *before; /* for each time step, the samples of all earlier ones */
 };
 
 static void finder_release(struct finder *f)
@@ -79,7 +79,7 @@ static void add_milestone(struct finder *f, const struct milestone *m)
 		(set)->at[at].samples += (count);                                            \
 	} while (0)
 
-/* Files go by their base names, because a new version often has a new directory. */
+/* Files are identified by base name, because a new version often has a new directory. */
 static void list_sightings(struct finder *f)
 {
 	const struct profile *profile = f->profile;
@@ -123,7 +123,8 @@ static void list_sightings(struct finder *f)
 	sort_by_key(f->services.at, f->services.len, sizeof(struct sighting));
 }
 
-/* It came or went only if, at its usual share, it would surely have been seen outside its time. */
+/* Decides whether a file or service appeared, and whether it ended. Either counts only if, at its
+ * usual share, it would surely have been sampled before its first or after its last sighting. */
 static void weigh_absence(const struct finder *f, const struct sighting *first,
 			  const struct sighting *end, bool *came, bool *went)
 {
@@ -164,8 +165,9 @@ static const struct db_image *image_of(const struct finder *f, const struct sigh
 	return &f->profile->tables.images.at[sighting->image - 1];
 }
 
-/* The samples of one content, and of all others, in a few moments from `from` on, in either
- * direction. */
+/* Counts the samples in a few time steps, going from `from` towards `stop` in either direction.
+ * counts[0] gets those of builds with the content of `image`, and counts[1] those of other
+ * builds. */
 static void count_near(const struct finder *f, const struct sighting *from,
 		       const struct sighting *stop, const struct db_image *image,
 		       uint64_t counts[2])
@@ -209,8 +211,8 @@ static void add_deploy(struct finder *f, const struct sighting *old, const struc
 		    "another build of %s began to run (%s)", path, builds);
 }
 
-/* A library that was loaded, or that replaced one too cheap to be sampled. A new program brings its
- * own files, which are no news. */
+/* Reports a library that was newly loaded, or that replaced one too cheap to be sampled. Files that
+ * appear together with a new program are not reported. */
 static void study_newcomer(struct finder *f, const struct sighting *first,
 			   const struct sighting *end)
 {
@@ -234,7 +236,7 @@ static void study_newcomer(struct finder *f, const struct sighting *first,
 static void study_builds(struct finder *f, const struct sighting *first, const struct sighting *end)
 {
 	size_t known = f->out->len;
-	const struct sighting *earlier = NULL; /* the last of the moments before */
+	const struct sighting *earlier = NULL; /* the last sighting in an earlier time step */
 
 	for (const struct sighting *at = first + 1; at < end && f->out->len - known <= MAX_DEPLOYS;
 	     at++) {
@@ -246,7 +248,7 @@ static void study_builds(struct finder *f, const struct sighting *first, const s
 			continue;
 		count_near(f, earlier, first - 1, image_of(f, at), before);
 		count_near(f, at, end, image_of(f, at), after);
-		/* A few samples show that there was another build, but not that it has gone. */
+		/* A few samples prove that another build ran, but not that it stopped. */
 		if (!before[0] && after[0] >= FEWEST_SAMPLES &&
 		    (before[1] >= FEWEST_SAMPLES || !after[1]))
 			add_deploy(f, earlier, at,

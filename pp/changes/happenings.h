@@ -1,4 +1,4 @@
-/* What happened on a machine, as far as its samples tell. */
+/* Finds what happened on a machine, such as deploys and reboots, as far as its samples show. */
 #pragma once
 
 #include "pp/format/json.h"
@@ -12,7 +12,7 @@ enum happening_kind {
 	HAPPENED_REBOOT,
 	HAPPENED_KERNEL,
 	HAPPENED_REPLACED,
-	HAPPENED_NEW_BUILD, /* beside the old one */
+	HAPPENED_NEW_BUILD, /* runs alongside the old build */
 	HAPPENED_APPEARED,
 	HAPPENED_ENDED,
 };
@@ -24,13 +24,13 @@ struct happening {
 	char *text;
 };
 
-/* In order of time. All zeroes is empty. */
+/* A list in order of time. A zeroed struct is an empty list. */
 struct happenings {
 	struct happening *at;
 	size_t len, cap;
 };
 
 void happenings_find(const struct profile *profile, struct happenings *out);
-/* As an element of the open array. */
+/* Writes the happening as an element of the open JSON array. */
 void happening_json(const struct happening *happening, struct json *json);
 void happenings_release(struct happenings *happenings);

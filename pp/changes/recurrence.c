@@ -1,15 +1,15 @@
 #include "pp/changes/recurrence.h"
 
 #define FAR_LONGER 5
-#define SHORTEST_EPISODE 18 /* points between a crossing and the way back */
+#define SHORTEST_EPISODE 18 /* the fewest points between a crossing and the crossing back */
 #define SHORTEST_RUN 8
 #define NEAR 3
 #define PURE 0.7
 
-/* Points on one side of the middle. The sides alternate. */
+/* Consecutive points on one side of the middle between two levels. Runs alternate between sides. */
 struct run {
 	size_t from, to;
-	size_t own; /* without the visits to the other side that it has absorbed */
+	size_t own; /* its length without the absorbed visits to the other side */
 };
 
 struct runs {
@@ -42,7 +42,8 @@ static void list_runs(const struct series *series, const struct step_in_series *
 	}
 }
 
-/* Gives the length of the longest that was absorbed. */
+/* Merges each run of at most `up_to` points into its neighbours. Returns the length of the longest
+ * run that was merged. */
 static size_t absorb(struct runs *runs, size_t up_to)
 {
 	size_t longest = 0;

@@ -19,7 +19,7 @@ static double points_of(const struct mover *mover)
 	return mover->percent[SIDE_NEW] - mover->percent[SIDE_BASE];
 }
 
-/* Counts the movers that it admits. */
+/* Whether the mover is of this kind and within the limit. Counts movers of the kind in `listed`. */
 static bool is_listed(const struct mover *mover, enum trend_kind kind, uint64_t limit,
 		      uint64_t *listed)
 {
@@ -73,7 +73,7 @@ static int64_t second_after(int64_t time)
 	return (time + SECOND - 1) / SECOND;
 }
 
-/* The commands that lead on to the whole comparison and to the source line. */
+/* Prints the commands that show the full comparison and the source of the top function. */
 static void put_next_steps(const struct shifts *shifts, const struct shift *shift,
 			   struct page *page)
 {

@@ -1,4 +1,4 @@
-/* `everprof changes`, for people or for programs. */
+/* The output of `everprof changes`, as text or JSON. */
 #pragma once
 
 #include "pp/changes/shifts.h"
@@ -6,7 +6,7 @@
 
 struct changes_settings {
 	double least;
-	uint64_t limit; /* of functions for each shift; 0 for all */
+	uint64_t limit; /* the most functions to list for each shift; 0 for all */
 	bool is_json;
 };
 

@@ -5,23 +5,23 @@
 
 #include "libbase/util.h"
 
-/* Points on each side of a step, at the least. */
+/* The fewest points on each side of a step. */
 #define SHORTEST_LEVEL ((size_t)4)
 
 struct series {
 	size_t count;
 	const double *shares;  /* from 0 to 1 */
-	const double *samples; /* of which each is a share */
-	const bool *has_cause; /* something that explains a step happened about then */
-	bool is_function;      /* no two of those have a sample in common */
-	double restlessness;   /* the variance of its kind over that of sampling; 1 or more */
+	const double *samples; /* the total samples at each point */
+	const bool *has_cause; /* for each point: an event near it could explain a step */
+	bool is_function;      /* the series of two functions never share a sample */
+	double restlessness;   /* the pooled variance divided by that of sampling; 1 or more */
 };
 
 struct step_in_series {
 	size_t from, at, to; /* the levels are those of [from, at) and [at, to) */
 	double before, after;
-	double deviations; /* of sampling noise */
-	size_t series;	   /* see consensus.h */
+	double deviations; /* the size of the step, in standard deviations of sampling noise */
+	size_t series;	   /* the index of its series, set by consensus_find() */
 };
 
 struct steps {

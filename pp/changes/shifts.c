@@ -6,11 +6,12 @@
 #include "pp/query/step.h"
 
 #define MAX_BUCKETS 1000000
-#define MOVED 4.0	 /* deviations */
-#define LASTING 0.5	 /* of a move, at the least, shows in the medians too */
-#define GAINS_FIRST 1.05 /* where one function's gain is another's loss */
+#define MOVED 4.0	 /* a share has moved if it changed by this many standard deviations */
+#define LASTING 0.5	 /* the fraction of a move that must also show in the medians */
+#define GAINS_FIRST 1.05 /* ranks a gain above the equal loss that it causes elsewhere */
 
-/* Marks the points that a deploy, a reboot or a mark could explain. To be freed. */
+/* Returns a flag for each point: whether a deploy, a reboot or a mark could explain a step there.
+ * The caller frees the array. */
 static bool *find_causes(const struct shifts *shifts)
 {
 	const struct point *points = shifts->trends.points.at;
@@ -69,7 +70,8 @@ static void list_shifts(struct shifts *shifts, double least)
 	vec_release(&steps);
 }
 
-/* Those that only make room move less on this scale than the one that takes it. */
+/* Ranks a change of share. On this scale, the function that gains time moves more than the
+ * functions that only make room for it. */
 static double rank_of(double before, double after)
 {
 	return (angle(after) - angle(before)) * (after > before ? GAINS_FIRST : -1);
@@ -95,7 +97,7 @@ static struct mover measure(const struct shifts *shifts, const struct shift *shi
 	return mover;
 }
 
-/* A few bursts on one side move a mean, and leave the median. */
+/* Lowers the rank of a mover that only had a few bursts, which move a mean but not a median. */
 static void discount_bursts(const struct trends *trends, const struct step_in_series *step,
 			    struct mover *mover)
 {
@@ -147,7 +149,8 @@ static void describe(const struct shifts *shifts, struct shift *shift, double le
 	vec_sort(&shift->movers, most_responsible_first);
 }
 
-/* Over a long range, a point is many slices. This looks at those around the shift one by one. */
+/* Finds the time of a shift more exactly. Over a long range, a point covers many slices, so this
+ * queries the slices around the shift one by one. */
 static struct error *refine(struct symbolizer *symbolizer, const struct shifts *shifts,
 			    struct shift *shift)
 {

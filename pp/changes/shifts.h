@@ -1,4 +1,4 @@
-/* The moments at which a profile shifted, what moved, and what happened then. */
+/* Finds the times at which a profile shifted, what moved, and what happened then. */
 #pragma once
 
 #include "pp/changes/happenings.h"
@@ -9,7 +9,7 @@
 
 #define SHIFTS_MAX_STEPS 8640 /* a day of slices */
 
-/* The base is the time before a shift. */
+/* A function, image or application whose share moved. SIDE_BASE is the time before the shift. */
 struct mover {
 	const struct trend *trend;
 	struct count counts[SIDES];
@@ -19,17 +19,17 @@ struct mover {
 };
 
 struct shift {
-	int64_t since, time, until; /* of the two sides */
+	int64_t since, time, until; /* the sides are [since, time) and [time, until) */
 	struct mover all;
-	VEC(struct mover) movers;	/* of each kind, the most responsible first */
-	int64_t near_since, near_until; /* what happened between these is named with it */
+	VEC(struct mover) movers;	/* by kind, the most responsible first */
+	int64_t near_since, near_until; /* happenings in this range are listed with the shift */
 
 	/* Private. */
 	const struct trend *lead;
 	struct step_in_series step;
 };
 
-/* All zeroes is empty. */
+/* A zeroed struct is empty. */
 struct shifts {
 	VEC(struct shift) list; /* in order of time */
 	struct happenings happenings;
@@ -38,7 +38,8 @@ struct shifts {
 	struct profile profile;
 };
 
-/* See survey.h. `least` is in points. */
+/* `overview` is an earlier result for the same selection, whose query has the time step to use.
+ * `least` is the smallest change of share to report, in percentage points. */
 MUST_USE struct error *shifts_find(const struct profile *overview, struct symbolizer *symbolizer,
 				   double least, struct shifts *out);
 bool shift_is_near(const struct shift *shift, const struct happening *happening);

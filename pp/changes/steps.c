@@ -2,18 +2,20 @@
 
 #include "pp/changes/recurrence.h"
 
-#define SMOOTHING 5	  /* points */
-#define WORTH_A_CUT 4.5	  /* deviations */
-#define BEYOND_CHANCE 6.0 /* the same */
+#define SMOOTHING 5	  /* the width of the running median, in points */
+#define WORTH_A_CUT 4.5	  /* standard deviations needed to cut a series in two */
+#define BEYOND_CHANCE 6.0 /* standard deviations needed to report a step */
 #define MAX_EXAMINED 32
-/* The least steadiness of two levels. A straight slope has 30. */
+/* The minimum steadiness of a step's two levels. A straight slope scores 30. */
 #define STEADY 45
 #define STEADY_WITH_CAUSE 20
-/* What is restless beyond sampling is taken to have a memory, which averaging does not remove. */
+/* Variance beyond that of sampling is assumed to be correlated over time, so averaging does not
+ * remove it. It is weighted by this factor. */
 #define MEMORY 12
-#define SUDDEN 0.7	    /* of a step lies between the points next to it */
-#define SURELY 2.2	    /* deviations */
-#define SURELY_IF_ALONE 3.2 /* in the whole series, where a cycle is less likely */
+#define SUDDEN 0.7 /* the fraction of a step that must occur between the points next to it */
+#define SURELY 2.2 /* standard deviations needed to reject a step as gradual */
+/* Replaces SURELY if the step's sides span the whole series, where a cycle is less likely. */
+#define SURELY_IF_ALONE 3.2
 
 struct level {
 	size_t from, to;
@@ -24,8 +26,8 @@ struct search {
 	const struct series *series;
 	double least;
 	double *scratch;
-	double *sums; /* of the smoothed angles before each point */
-	double noise; /* of an angle */
+	double *sums; /* for each point, the sum of the smoothed angles before it */
+	double noise; /* the standard deviation of an angle */
 	VEC(struct level) levels;
 };
 
@@ -67,7 +69,8 @@ static void prepare(struct search *s)
 	s->noise = sqrt(variance);
 }
 
-/* The strongest contrast in any of a set of overlapping windows of all sizes; 0 for none. */
+/* Returns the point with the strongest contrast between its left and right, in overlapping windows
+ * of all sizes. Returns 0 if no contrast is worth a cut. */
 static size_t best_cut(const struct search *s, size_t from, size_t to)
 {
 	double best = WORTH_A_CUT * WORTH_A_CUT * s->noise * s->noise;
@@ -141,8 +144,8 @@ void step_locate(const double *shares, struct step_in_series *step)
 /* Sums over one side of a step. */
 struct side_sums {
 	double count, mean;
-	double sampling; /* the variance that sampling gives, summed */
-	double squares;	 /* about the mean */
+	double sampling; /* the sum of the variances that sampling causes */
+	double squares;	 /* the sum of squared deviations from the mean */
 	double wander;	 /* the squares of the running sum of deviations */
 };
 
@@ -163,7 +166,7 @@ static struct side_sums sum_side(const double *values, const double *samples, si
 	return sums;
 }
 
-/* The variation that a cubic explains. */
+/* Returns the sum of squares that a fitted cubic explains. */
 static double by_curve(const double *values, size_t count)
 {
 	double n = (double)count;
@@ -184,7 +187,7 @@ static double by_curve(const double *values, size_t count)
 	       products[2] * products[2] / squares[2];
 }
 
-/* Whether the points next to it differ about as much as the levels do, as far as noise can tell. */
+/* Whether the points next to the step differ about as much as its levels do, allowing for noise. */
 static bool is_sudden(const double *values, const struct step_in_series *step, double change,
 		      double noise)
 {
@@ -202,8 +205,9 @@ static bool is_sudden(const double *values, const struct step_in_series *step, d
 	return true;
 }
 
-/* Bursts are cut off first. The step is then measured against how far each side wanders by itself,
- * which needs no model of how one slice depends on the last. Sets `deviations`. */
+/* Whether a candidate is a real step. Bursts are clipped first. The step is then measured against
+ * how far each side wanders by itself, which needs no model of how one slice depends on the
+ * previous one. Sets the step's `deviations`. */
 static bool is_convincing(const struct search *s, struct step_in_series *step)
 {
 	const struct series *series = s->series;
@@ -273,7 +277,7 @@ void steps_find(const struct series *series, double least, struct steps *out)
 	     level++) {
 		size_t shorter = MIN(level->from - level[-1].from, level->to - level->from);
 
-		/* Until it is examined, `deviations` only ranks it. */
+		/* Until a candidate is examined, `deviations` holds only its rank. */
 		vec_add(&candidates,
 			{ level[-1].from, level->from, level->to, level[-1].share, level->share,
 			  .deviations = (double)(series->has_cause[level->from] ? series->count

@@ -8,15 +8,17 @@
 
 #define ENOUGH_SAMPLES 200
 
-/* Gives each moment's point, to be freed. A quiet spell never joins the busy moment after it,
- * which would then seem to begin too early, unless it comes first: a point of a few samples would
- * drown all others in its noise. */
+/* Merges time steps into points, and returns the point of each time step. The caller frees the
+ * array. Quiet time steps never join the busy one after them, which would then seem to begin too
+ * early. The exception is at the start of the range: the noise of a point with few samples would
+ * drown out all other points. */
 static uint32_t *list_points(const struct profile *profile, struct trends *out)
 {
 	uint32_t *points = ecalloc(profile->time_steps.len, sizeof(*points));
 	scoped(free_pointer) struct count *counts =
 		ecalloc(profile->time_steps.len, sizeof(*counts));
-	uint64_t ahead = 0; /* the samples up to `end`, before which no point begins */
+	/* The samples of the time steps from `i` to `end`, which stay together. */
+	uint64_t ahead = 0;
 
 	vec_each(bucket, &profile->buckets)
 		count_add(&counts[bucket->time_step], bucket->count);

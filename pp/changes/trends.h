@@ -1,4 +1,4 @@
-/* A profile by time, as a series for each function, image and application. */
+/* Splits a profile over time into a series for each function, image and application. */
 #pragma once
 
 #include "pp/profile/profile.h"
@@ -10,7 +10,7 @@ enum trend_kind {
 	TREND_KINDS
 };
 
-/* Moments, merged until they have enough samples to tell a share. */
+/* Consecutive time steps, merged until they have enough samples to measure a share. */
 struct point {
 	int64_t start, end, covered;
 	struct count count;
@@ -19,13 +19,13 @@ struct point {
 struct trend {
 	enum trend_kind kind;
 	uint32_t name;	 /* the same across builds; a number in the trends' `names` */
-	uint32_t path;	 /* its latest image, or application */
-	uint32_t latest; /* the moment of that */
+	uint32_t path;	 /* the path of its latest image or application */
+	uint32_t latest; /* the time step that `path` comes from */
 	bool is_named;
-	size_t first, end; /* in `parts` */
+	size_t first, end; /* its range in `parts` */
 };
 
-/* All zeroes is empty. */
+/* A zeroed struct is empty. */
 struct trends {
 	VEC(struct point) points;
 	struct strpool names;
@@ -39,9 +39,9 @@ struct trend_part {
 };
 
 void trends_build(const struct profile *profile, struct trends *out);
-/* One for each point, to be freed. */
+/* Returns the trend's share at each point. The caller frees the array. */
 double *trend_shares(const struct trends *trends, const struct trend *trend);
-/* Over the points of [from, to). Without a trend, of all together. */
+/* Sums a trend over the points in [from, to). If `trend` is NULL, sums all samples. */
 struct count trend_sum(const struct trends *trends, const struct trend *trend, size_t from,
 		       size_t to);
 void trends_release(struct trends *trends);

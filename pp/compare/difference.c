@@ -13,10 +13,10 @@ struct comparer {
 	const struct key_list *keys;
 	struct comparison *out;
 	struct strpool paths[SIDES]; /* the base names that each side has */
-	struct strpool identities;   /* of the rows, in their order */
+	struct strpool identities;   /* the identity of each row, in the order of the rows */
 };
 
-/* To be freed; empty if it is unknown. */
+/* Returns a key's value as text, which is empty if the value is unknown. The caller frees it. */
 static char *spell(const struct profile *profile, const struct key *key, uint64_t value)
 {
 	if (!value)
@@ -30,8 +30,9 @@ static char *spell(const struct profile *profile, const struct key *key, uint64_
 	return text;
 }
 
-/* Builds lie in different directories, and a file that only one side has may have been renamed, as
- * a library is with each version. So its functions go by their names alone. */
+/* Returns the text by which a key's value is matched between the sides. Builds lie in different
+ * directories, so paths match by base name. A file that only one side has may have been renamed, as
+ * a library is with each version, so its functions match by their names alone. */
 static const char *identity_of(const struct comparer *c, const struct key *key, const char *text,
 			       bool has_symbol)
 {
@@ -74,7 +75,7 @@ static void add_group(struct comparer *c, enum side side, const struct group *gr
 	count_add(&row->counts[side], group->count);
 }
 
-/* How many standard deviations leave that chance outside, on both sides together. */
+/* Returns the number of standard deviations whose two-sided tail probability is `chance`. */
 static double deviations_for(double chance)
 {
 	double low = 0;
@@ -93,7 +94,7 @@ static struct change change_of(const double values[SIDES], double variance, doub
 				value + deviations * sqrt(variance) };
 }
 
-/* How many samples of average weight each of these comes to. */
+/* Returns the mean weight of the samples in `part`, relative to the mean weight in `whole`. */
 static double heaviness(struct count part, struct count whole)
 {
 	return part.samples ? count_percent(part, whole) / 100 * (double)whole.samples /
@@ -101,14 +102,14 @@ static double heaviness(struct count part, struct count whole)
 			    : 1;
 }
 
-/* What a part's samples add to the variance of a count of average ones. */
+/* Returns the variance that the samples in `part` add to a count of samples of average weight. */
 static double spread_of(struct count part, struct count whole)
 {
 	return pow(heaviness(part, whole), 2) * ((double)part.samples + 1);
 }
 
-/* Shares are binomial and counts Poisson. One sample more on each side keeps the intervals honest
- * where a side has none. */
+/* Computes a row's changes and their confidence intervals. Shares are binomial and counts are
+ * Poisson. One extra sample on each side keeps the intervals valid where a side has none. */
 static void weigh(struct difference *row, const struct difference *total, double deviations)
 {
 	double share_variance = 0;
@@ -150,7 +151,8 @@ static int largest_first(const void *left, const void *right)
 		       : COMPARE(b->counts[SIDE_NEW].samples, a->counts[SIDE_NEW].samples);
 }
 
-/* A recording is one piece of work, however long it took; a daemon's ranges differ in length. */
+/* Returns an event's totals. A recording is one piece of work however long it took, so its cost is
+ * a sum. A daemon's ranges differ in length, so their cost is a rate. */
 static struct difference total_of(struct comparer *c, const struct event_total *events[SIDES])
 {
 	const char *name = profile_text(c->profiles[SIDE_NEW], events[SIDE_NEW]->name);
@@ -189,7 +191,7 @@ static void compare_event(struct comparer *c, const struct groups groups[SIDES],
 		}
 	}
 	size_t count = c->out->rows.len - first;
-	/* Each row is tested twice, and all tests together are to raise few false alarms. */
+	/* Each row is tested twice. FALSE_ALARMS applies to all tests together. */
 	double deviations = deviations_for(FALSE_ALARMS / (double)(2 * count + 1));
 
 	weigh(total, total, deviations);

@@ -16,26 +16,27 @@ struct change {
 
 struct difference {
 	const char *event;
-	const char *values[MAX_KEYS]; /* as the new side has them, if it does; NULL if unknown */
+	const char *values[MAX_KEYS]; /* from the new side if it has the row; NULL if unknown */
 	struct count counts[SIDES];
 	double percent[SIDES];
-	double cost[SIDES];    /* in the comparison's unit */
-	struct change share;   /* in points */
-	struct change growth;  /* of the cost */
-	double growth_percent; /* its lower bound, against the whole cost of the base */
+	double cost[SIDES];   /* in `unit` */
+	struct change share;  /* in percentage points */
+	struct change growth; /* the change of the cost */
+	/* The lower bound of `growth`, in percent of the base's total cost. */
+	double growth_percent;
 	enum {
 		IN_SECONDS,
 		IN_CORES,
 		IN_EVENTS,
 		IN_EVENTS_A_SECOND
 	} unit;
-	bool is_per_host; /* of a total: a side has several */
+	bool is_per_host; /* only in a total: a side has several hosts */
 	bool is_significant;
 };
 
-/* All zeroes is empty. */
+/* A zeroed struct is empty. */
 struct comparison {
-	VEC(struct difference) totals; /* one for each event that both have */
+	VEC(struct difference) totals; /* one for each event that both sides have */
 	VEC(struct difference) rows;   /* by event, the largest change first */
 	struct strpool texts;
 };

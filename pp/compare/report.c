@@ -10,7 +10,7 @@ static const char *const side_names[SIDES] = { "base", "new" };
 static const char *const unit_fields[] = { "cpu_seconds", "cores", "events", "events_per_second" };
 static const char *const unit_words[] = { "CPU seconds", "cores", "events", "events a second" };
 
-/* Counts the rows that it admits. */
+/* Whether the row is shown under this total. Counts the rows that are shown in `listed`. */
 static bool is_listed(const struct diff_settings *settings, const struct difference *row,
 		      const struct difference *total, uint64_t *listed)
 {
@@ -108,7 +108,7 @@ static void put_change(struct json *json, const char *name, struct change change
 	json_close(json, '}');
 }
 
-/* A total has no keys. */
+/* `keys` is NULL for a total. */
 static void put_row(struct json *json, const struct key_list *keys, const struct difference *row)
 {
 	json_open(json, NULL, '{');

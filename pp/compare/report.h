@@ -1,4 +1,4 @@
-/* `everprof diff`: a comparison, for people or for programs. */
+/* The output of `everprof diff`, as text or JSON. */
 #pragma once
 
 #include "pp/compare/difference.h"
@@ -8,7 +8,7 @@ struct diff_settings {
 	struct key_list keys;
 	bool is_json;
 	bool shows_noise;
-	uint64_t limit; /* for each event; 0 for none */
+	uint64_t limit; /* the most rows for each event; 0 for no limit */
 };
 
 void diff_write(const struct profile *profiles[SIDES], const struct comparison *comparison,

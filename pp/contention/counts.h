@@ -1,4 +1,4 @@
-/* Loads and stores by where they were served. */
+/* Counts loads and stores by the level of the memory hierarchy that served them. */
 #pragma once
 
 #include "libbase/util.h"
@@ -10,7 +10,7 @@ enum access_count {
 	STORES,
 	UNPARSED,
 	WITHOUT_ADDRESS,
-	/* Of loads. */
+	/* Kinds of loads. */
 	UNCACHEABLE,
 	FROM_DEVICE,
 	MISSES,
@@ -25,10 +25,10 @@ enum access_count {
 	REMOTE_DRAM,
 	LOCAL_PEER,
 	REMOTE_PEER,
-	/* Of stores. */
+	/* Kinds of stores. */
 	STORE_L1_HITS,
 	STORE_L1_MISSES,
-	/* Of an estimate: those that came close in time to another CPU's, and to a write. */
+	/* Only in an estimate: accesses close in time to a write and to another CPU's access. */
 	CLOSE_CALLS,
 	ACCESS_COUNTS
 };
@@ -43,13 +43,14 @@ struct count_name {
 
 extern const struct count_name access_count_names[ACCESS_COUNTS];
 
-/* One access, from its perf_mem_data_src. */
+/* Returns the counts for one access, from its perf_mem_data_src. */
 struct access_counts access_classify(uint64_t source, bool has_address);
-/* The sum of the places that served loads, which is what `perf c2c` gives as a line's loads. */
+/* Sums the loads over the levels that served them. `perf c2c` counts a line's loads this way. */
 uint64_t access_loads_served(const struct access_counts *counts);
 void access_counts_add(struct access_counts *sum, const struct access_counts *more);
 
-/* What cache lines are ranked by. A machine reports only one of the three kinds. */
+/* Returns the count that cache lines are ranked by. A machine has only one of the three kinds:
+ * HITM, peer hits or estimated close calls. */
 static inline uint64_t access_contention(const struct access_counts *counts)
 {
 	const uint64_t *of = counts->of;

@@ -7,13 +7,13 @@
 
 #define X86_REGISTERS 17
 #define ARM64_REGISTERS 33
-/* How many instructions are looked at on either side. */
+/* How many instructions are examined on either side of a sample. */
 #define REACH 4
 
 struct step {
 	uint64_t address;
 	struct effect effect;
-	bool is_target; /* so the one before it need not have run */
+	bool is_target; /* a branch leads here, so the previous instruction may not have run */
 };
 
 struct function {
@@ -54,8 +54,8 @@ static void read_function(const struct estimator *e, struct worker *worker,
 	}
 }
 
-/* Lists the accesses near a sample whose registers are as the sample has them: first those that
- * have just run, because an interrupt waits for the instruction that stalls. */
+/* Lists the memory accesses near a sample whose address registers have the sampled values. Accesses
+ * that have just run come first, because an interrupt waits for the instruction that stalls. */
 static size_t list_nearby(const struct function *function, size_t at, struct effect out[2 * REACH])
 {
 	uint64_t changed = 0;
@@ -88,7 +88,7 @@ static struct effect choose(const struct function *function, size_t at)
 	size_t count = at < function->len ? list_nearby(function, at, nearby) : 0;
 	struct effect chosen = count ? *nearby : (struct effect){ 0 };
 
-	/* Of a load, a change and a store, it is the load that waits. */
+	/* In a read-modify-write sequence the load stalls, but the access counts as a write. */
 	for (size_t i = 1; i < count; i++)
 		chosen.writes |=
 			nearby[i].writes && operands_are_equal(&nearby[i].operand, &chosen.operand);
@@ -103,7 +103,8 @@ static void on_sample(void *context, const struct timed_sample *sample)
 	if ((sample->detail->flags & DB_DETAIL_REGISTERS) &&
 	    (registers == X86_REGISTERS || registers == ARM64_REGISTERS)) {
 		e->registers = registers;
-		e->by_location.at[sample->location].has_operand = true; /* until it is looked at */
+		/* For now, this only marks the location as one to examine. */
+		e->by_location.at[sample->location].has_operand = true;
 	}
 }
 

@@ -1,4 +1,4 @@
-/* Which memory a timer's sample was about, from its registers and the instructions around it. */
+/* Estimates which memory a timer sample accessed, from its registers and nearby instructions. */
 #pragma once
 
 #include "pp/contention/operand.h"
@@ -8,13 +8,14 @@
 struct estimator {
 	const struct profile *profile;
 	VEC(struct effect) by_location;
-	size_t registers; /* how many the samples have, which tells the machine */
+	/* The number of registers in a sample, which identifies the architecture. */
+	size_t registers;
 };
 
-/* Reads the code of the profile's places. What fails is a note. */
+/* Disassembles the code at the profile's locations. Failures become notes. */
 void estimator_prepare(struct estimator *estimator, struct timeline_scan *timeline,
 		       struct symbolizer *symbolizer);
-/* Gives false if no address can be told. */
+/* Returns false if the address cannot be estimated. */
 bool estimate_access(const struct estimator *estimator, const struct timed_sample *sample,
 		     uint64_t *address, bool *writes);
 void estimator_release(struct estimator *estimator);

@@ -18,10 +18,10 @@ static void put_counts(struct json *json, const struct access_counts *counts)
 		json_count(json, access_count_names[i].field, counts->of[i]);
 }
 
-static void put_counted(struct json *json, const char *name, const struct event_stats *event_stats)
+static void put_counted(struct json *json, const char *name, const struct event_stats *values)
 {
 	json_open(json, name, '[');
-	vec_each(counted, event_stats) {
+	vec_each(counted, values) {
 		if (counted->value)
 			json_count(json, NULL, counted->value - 1);
 	}

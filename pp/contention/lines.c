@@ -7,13 +7,14 @@
 #include "pp/contention/estimate.h"
 #include "pp/contention/variables.h"
 
-/* For an estimate: what counts as the same time, and what is too rare to be believed. */
+/* For an estimate: how close in time two accesses must be to contend, and the thresholds below
+ * which a cache line or a thread is ignored. */
 #define CLOSE (50 * MILLISECOND)
 #define FEWEST_CLOSE_CALLS 8
 #define NEGLIGIBLE_PART 100
 
 struct line_key {
-	uint64_t identity; /* its address, or its name as shared memory */
+	uint64_t identity; /* the line's address, or its id as shared memory */
 	uint64_t pid;
 };
 
@@ -22,13 +23,14 @@ struct visit {
 	uint32_t tid, cpu;
 };
 
-/* There is one for every line that was touched, so it is small. */
+/* Kept small, because there can be one for every cache line that was touched. */
 struct line_state {
 	struct line_key key;
 	uint64_t contention;
-	struct visit last, other; /* `other` is the last of another thread */
+	/* `other` is the last visit by a thread other than that of `last`. */
+	struct visit last, other;
 	int64_t written_at;
-	uint32_t rank; /* plus one; 0 if it is not listed */
+	uint32_t rank; /* its index in the listed lines, plus one; 0 if it is not listed */
 };
 
 struct access {
@@ -81,18 +83,18 @@ static bool is_close_call(struct line_state *state, const struct db_sample *samp
 	       (uint64_t)sample->time - (uint64_t)MIN(state->other.time, state->written_at) < CLOSE;
 }
 
-static void add_stats(struct event_stats *event_stats, uint32_t value, bool writes)
+static void count_value(struct event_stats *values, uint32_t value, bool writes)
 {
-	size_t at = FIRST_WHERE(i, event_stats->len, event_stats->at[i].value >= value);
+	size_t at = FIRST_WHERE(i, values->len, values->at[i].value >= value);
 
-	if (at == event_stats->len || event_stats->at[at].value != value) {
-		vec_add(event_stats, { 0 });
-		memmove(event_stats->at + at + 1, event_stats->at + at,
-			(event_stats->len - 1 - at) * sizeof(*event_stats->at));
-		event_stats->at[at] = (struct counted){ .value = value };
+	if (at == values->len || values->at[at].value != value) {
+		vec_add(values, { 0 });
+		memmove(values->at + at + 1, values->at + at,
+			(values->len - 1 - at) * sizeof(*values->at));
+		values->at[at] = (struct counted){ .value = value };
 	}
-	event_stats->at[at].samples++;
-	event_stats->at[at].writes += writes;
+	values->at[at].samples++;
+	values->at[at].writes += writes;
 }
 
 static void add_to_site(struct contention *out, uint32_t rank, const struct timed_sample *sample,
@@ -118,9 +120,9 @@ static void add_to_site(struct contention *out, uint32_t rank, const struct time
 	access_counts_add(&site->counts, &access->counts);
 	if (of[LOADS] && sample->detail->latency)
 		count_add(&site->latencies[kind], (struct count){ 1, sample->detail->latency });
-	add_stats(&site->tids, sample->stored->tid, of[STORES] || of[LOCKED]);
-	add_stats(&site->cpus, sample->stored->cpu, false);
-	add_stats(&site->callers, sample->caller, false);
+	count_value(&site->tids, sample->stored->tid, of[STORES] || of[LOCKED]);
+	count_value(&site->cpus, sample->stored->cpu, false);
+	count_value(&site->callers, sample->caller, false);
 }
 
 static void on_sample(void *context, const struct timed_sample *sample)
@@ -130,7 +132,7 @@ static void on_sample(void *context, const struct timed_sample *sample)
 
 	if (!access_of(f, sample, &access))
 		return;
-	/* Until a line has been contended for, it needs no state, except for an estimate. */
+	/* A line needs no state until it is contended, except in an estimate. */
 	bool is_news = f->out->is_estimate || access_contention(&access.counts);
 	struct line_state key = { .key = access.key };
 	struct line_state *state = NULL;
@@ -178,7 +180,7 @@ static int by_key(const void *left, const void *right)
 	return memcmp(left, right, sizeof(struct line_key));
 }
 
-/* Leaves only the contended lines, in order of their keys, and as if none had been touched yet. */
+/* Keeps only the contended lines, sorts them by key, and resets their state for the second pass. */
 static void rank_lines(struct finder *f, size_t max)
 {
 	uint64_t fewest = f->out->is_estimate ? FEWEST_CLOSE_CALLS : 1;
@@ -196,7 +198,7 @@ static void rank_lines(struct finder *f, size_t max)
 	vec_sort(&f->states, by_key);
 }
 
-/* Who touched which offsets of a line, as bits. */
+/* The offsets in a cache line that one thread touched and wrote, as bit masks. */
 struct toucher {
 	uint64_t tid, touched, written;
 };
@@ -208,7 +210,7 @@ static enum sharing judge(const struct cache_line *line, bool is_estimate)
 	unsigned verdict = SHARING_UNKNOWN;
 
 	for (const struct site *site = line->sites; site < line->sites + line->site_count; site++) {
-		/* The bytes of one field are one datum. */
+		/* All bytes of one field count as the field's first byte. */
 		uint64_t datum =
 			UINT64_C(1)
 			<< (site->variable.path && site->variable.offset < sizeof(uint64_t) &&
@@ -229,7 +231,7 @@ static enum sharing judge(const struct cache_line *line, bool is_estimate)
 		}
 	}
 	vec_each(writer, &threads) {
-		/* Where only loads were sampled, any of them may go with a store. */
+		/* If only loads were sampled, assume that any of them may come with a store. */
 		uint64_t writes = written ? writer->written : writer->touched;
 
 		vec_each(other, &threads) {

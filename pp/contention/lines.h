@@ -1,4 +1,4 @@
-/* The cache lines that CPUs contend for, with who touches them where. */
+/* Finds the cache lines that CPUs contend for, and which code touches which of their offsets. */
 #pragma once
 
 #include "libimage/image.h"
@@ -21,7 +21,7 @@ enum latency_kind {
 	LATENCY_KINDS
 };
 
-/* How often something came with a site. */
+/* How often a thread, CPU or caller was sampled at a site. */
 struct counted {
 	uint32_t value;
 	uint64_t samples, writes;
@@ -32,40 +32,40 @@ struct event_stats {
 	size_t len, cap;
 };
 
-/* One instruction's accesses to one offset. */
+/* One instruction's accesses to one offset in a cache line. */
 struct site {
 	uint32_t line, offset, location;
 	struct access_counts counts;
 	uint64_t ip;
 	struct count latencies[LATENCY_KINDS]; /* samples, and their cycles */
-	struct event_stats tids, cpus;	       /* each plus one; in ascending order */
-	struct event_stats callers;	       /* most first */
-	uint32_t data_image;		       /* plus one */
+	struct event_stats tids, cpus;	       /* values are ids plus one, in ascending order */
+	struct event_stats callers;	       /* the most frequent first */
+	uint32_t data_image;		       /* the image that holds the data, plus one */
 	uint64_t data_address;
 	struct variable_at variable;
 };
 
 struct cache_line {
-	uint64_t address; /* 0 for a hidden one of the kernel's */
-	uint32_t pid;	  /* plus one; 0 if it is not one process's own */
+	uint64_t address; /* 0 for a kernel address that is hidden */
+	uint32_t pid;	  /* plus one; 0 if the line does not belong to one process */
 	struct access_counts counts;
 	enum sharing sharing;
 	const struct site *sites; /* by offset */
 	size_t site_count;
 };
 
-/* All zeroes is empty. */
+/* A zeroed struct is empty. */
 struct contention {
 	struct profile profile; /* an overlay, with the names of the variables */
 	bool is_estimate;
 	struct access_counts totals;
-	struct access_counts on_contended; /* lines, */
-	size_t contended;		   /* of which there are so many */
-	VEC(struct cache_line) lines;	   /* the worst of those, worst first */
+	struct access_counts on_contended; /* the accesses to contended lines */
+	size_t contended;		   /* the number of contended lines */
+	VEC(struct cache_line) lines;	   /* the most contended lines, worst first */
 	SET(struct site) sites;
 };
 
-/* `max` is 0 for all lines. */
+/* Lists at most `max` cache lines, or all of them if `max` is 0. */
 void contention_find(const struct profile *profile, struct timeline_scan *timeline,
 		     struct symbolizer *symbolizer, size_t max, struct contention *out);
 void contention_release(struct contention *contention);

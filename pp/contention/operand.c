@@ -24,7 +24,7 @@ bool operands_are_equal(const struct operand *a, const struct operand *b)
 	       a->scale == b->scale && a->is_linked == b->is_linked;
 }
 
-/* Whether the text begins with one of the words, which blanks part. */
+/* Whether the text begins with one of the space-separated words. */
 static bool begins_with_any(const char *text, const char *words)
 {
 	for (size_t len; (len = strcspn(words, " ")); words += len + (words[len] != 0)) {
@@ -40,7 +40,7 @@ static const char *next_word(const char *text)
 	return text + strspn(text, " ");
 }
 
-/* Of any width, after its %. */
+/* Returns the number of a register of any width. `name` is the text after the %. */
 static uint8_t x86_register(const char *name)
 {
 	static const char *const stems[] = { "ax al ah", "bx bl bh", "cx cl ch", "dx dl dh", "si",
@@ -59,8 +59,8 @@ static uint8_t x86_register(const char *name)
 	return NO_REGISTER;
 }
 
-/* "-0x8(%rbp,%rcx,8)". One with a segment, or with narrow or vector registers, is not understood.
- */
+/* Parses an operand such as "-0x8(%rbp,%rcx,8)". Returns false for one with a segment, or with
+ * narrow or vector registers. */
 static bool x86_operand(const char *operands, const char *open, const char *comment,
 			struct operand *out)
 {
@@ -123,7 +123,7 @@ struct effect effect_on_x86(const char *text)
 				   (strstr(text, "b ") ? bit_of(3) : 0);
 	if (begins_with_any(text, "push pop"))
 		effect.clobbers |= bit_of(x86_register("sp"));
-	/* These change registers that they do not name. */
+	/* These instructions change registers that they do not name. */
 	if (strstr(operands, "%es:") || strstr(operands, "%ds:") ||
 	    begins_with_any(text, "div idiv mul") ||
 	    (text_after(text, "imul") && (ends_in_memory || !strchr(operands, ','))) ||
@@ -144,7 +144,7 @@ static uint8_t arm64_register(const char *name)
 	return number < ARM64_SP ? (uint8_t)number : NO_REGISTER;
 }
 
-/* "[x1]", "[x1, #8]" or "[x1, x2, lsl #3]". */
+/* Parses "[x1]", "[x1, #8]" or "[x1, x2, lsl #3]". */
 static bool arm64_operand(const char *open, struct operand *out)
 {
 	const char *next = open + strcspn(open, ",]");

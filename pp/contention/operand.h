@@ -1,5 +1,5 @@
-/* What an instruction of x86-64 or arm64 does to memory and to the registers, from libopcodes'
- * text. Registers are numbered as a sample orders them. */
+/* Works out from libopcodes' text what an x86-64 or arm64 instruction does to memory and registers.
+ * Registers are numbered in the order in which a sample stores them. */
 #pragma once
 
 #include "libbase/util.h"
@@ -10,19 +10,19 @@
 struct operand {
 	uint64_t displacement;
 	uint8_t base, index, scale;
-	bool is_linked; /* the displacement is an address of the image, and all there is */
+	bool is_linked; /* the displacement is a link-time address, and no register is added */
 };
 
 struct effect {
 	bool has_operand, writes;
 	bool is_branch;
 	struct operand operand;
-	uint64_t clobbers; /* as bits; more than it changes, where in doubt */
-	uint64_t target;   /* of a branch, if it is fixed; else 0 */
+	uint64_t clobbers; /* a mask of the registers that it may change */
+	uint64_t target;   /* the target of a direct branch; otherwise 0 */
 };
 
 struct effect effect_on_x86(const char *text);
 struct effect effect_on_arm64(const char *text);
-/* As bits. */
+/* Returns a mask of the registers that the operand uses. */
 uint64_t operand_registers(const struct operand *operand);
 bool operands_are_equal(const struct operand *a, const struct operand *b);

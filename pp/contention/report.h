@@ -4,7 +4,7 @@
 #include "pp/contention/lines.h"
 #include "pp/format/style.h"
 
-/* In 100 columns. */
+/* The text is at most 100 columns wide. */
 void contention_text(const struct profile *profile, const struct contention *contention,
 		     struct page *page);
 void contention_json(const struct profile *profile, const struct contention *contention,

@@ -1,4 +1,4 @@
-/* The report on contention, for people. */
+/* The report on contention, as text. */
 #include "libbase/text/text.h"
 #include "libbase/sort.h"
 #include "libbase/text/escape.h"
@@ -27,7 +27,7 @@ struct printer {
 	size_t column_count;
 };
 
-/* Breaks what is too long: at a blank if it can. The text must be escaped already. */
+/* Wraps long text, at a space where possible. The text must be escaped already. */
 static void put_wrapped(struct page *page, enum style style, const char *indent, const char *text)
 {
 	for (size_t more = 0; *text; more = 2) {
@@ -105,7 +105,8 @@ static struct shown show_address(const struct cache_line *line)
 	return line->address ? show_hex(line->address) : (struct shown){ "(kernel)" };
 }
 
-/* Its last column takes what room the others leave; the part on each line has the whole text. */
+/* Renders a table with its rows clipped to WIDTH. The section on each cache line has the full
+ * text. */
 static void render_clipped(struct table *table, struct page *page)
 {
 	scoped(page_release) struct page plain = { 0 };
@@ -159,16 +160,16 @@ static void put_ranking(const struct printer *p)
 			  show_count(contention->contended - contention->lines.len).text);
 }
 
-static void append_counted(struct buf *out, const char *what, const struct event_stats *event_stats)
+static void append_counted(struct buf *out, const char *what, const struct event_stats *values)
 {
-	size_t first = event_stats->len && !event_stats->at->value;
+	size_t first = values->len && !values->at->value;
 
-	for (size_t i = first; i < MIN(event_stats->len, first + MAX_LISTED); i++)
+	for (size_t i = first; i < MIN(values->len, first + MAX_LISTED); i++)
 		buf_printf(out, "%s%s%s%u", i > first ? "" : what,
-			   i > first ? "," : plural(event_stats->len - first), i > first ? "" : " ",
-			   event_stats->at[i].value - 1);
-	if (event_stats->len > first + MAX_LISTED)
-		buf_printf(out, " and %zu more", event_stats->len - first - MAX_LISTED);
+			   i > first ? "," : plural(values->len - first), i > first ? "" : " ",
+			   values->at[i].value - 1);
+	if (values->len > first + MAX_LISTED)
+		buf_printf(out, " and %zu more", values->len - first - MAX_LISTED);
 }
 
 static void put_whereabouts(const struct printer *p, const struct site *site)
@@ -284,7 +285,8 @@ static void put_sites(const struct printer *p, const struct cache_line *line)
 		put_site(p, site);
 	}
 	if (shown < line->site_count)
-		page_line(p->page, STYLE_ASIDE, "  and %zu lesser places; --format json has all",
+		page_line(p->page, STYLE_ASIDE,
+			  "  and %zu less contended sites; --format json has all",
 			  line->site_count - shown);
 }
 

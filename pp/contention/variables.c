@@ -7,7 +7,8 @@
 #include "pp/symbolize/open_image.h"
 #include "pp/symbolize/split_dwarf.h"
 
-/* Without a vmlinux: from the list that an import was given, or from the running kernel's. */
+/* Reads the kernel's variables without a vmlinux: from kallsyms if the image is the running kernel,
+ * and otherwise from the symbols that an import stored. */
 static void read_kernel_list(const struct profile *profile, const struct db_image *image,
 			     struct symtab *out)
 {
@@ -23,7 +24,7 @@ static void read_kernel_list(const struct profile *profile, const struct db_imag
 		error_free(db_image_load_symbols(db, profile_text(profile, image->id), out));
 }
 
-/* Each position's `index` is the position of a request. */
+/* Each position's `index` is an index into `requests`. */
 static void name_in_image(struct symbolizer *symbolizer, struct profile *profile,
 			  const struct db_position *positions, size_t count,
 			  const struct variable_request *requests)
@@ -42,7 +43,7 @@ static void name_in_image(struct symbolizer *symbolizer, struct profile *profile
 	if (symbolizer->used.len) {
 		VEC(uint64_t) code = { 0 };
 
-		/* Split DWARF is fetched by the code that it describes. */
+		/* Split DWARF is looked up by the addresses of the code that it describes. */
 		vec_each(location, &profile->locations) {
 			if (location->image == positions->image &&
 			    location->address != DB_NO_ADDRESS)

@@ -1,4 +1,4 @@
-/* Names the variables and fields at addresses of data. */
+/* Finds the names of the variables and fields at data addresses. */
 #pragma once
 
 #include "libimage/image.h"

@@ -1,5 +1,5 @@
-/* Callgrind's text. Sampling cannot count calls, so a call's count is that of its samples.
- * Readers sort by the first event, so that is the weight. */
+/* Writes Callgrind's text format. Sampling cannot count calls, so a call's count is its number of
+ * samples. The weight is the first event, because readers sort by that. */
 #include "libbase/text/escape.h"
 #include "pp/export/export.h"
 #include "pp/profile/inlining.h"
@@ -8,8 +8,8 @@
 
 struct function {
 	uint32_t image, name, defined_in;
-	uint32_t file;	   /* of any of its own lines */
-	size_t entered_by; /* the last stack that had it, plus one */
+	uint32_t file;	   /* the file of any of its own lines */
+	size_t entered_by; /* the last stack that contained this function, plus one */
 };
 
 struct cost {
@@ -26,7 +26,7 @@ struct writer {
 	SET(struct function) functions;
 	SET(struct cost) costs;
 	uint32_t *function_of_node;
-	bool *is_spelt[3]; /* by kind of name, and by string */
+	bool *is_spelt[3]; /* whether a name was written in full; by name_kind, then by string */
 	struct buf *out;
 };
 
@@ -85,7 +85,8 @@ static void add_cost(struct writer *w, uint32_t node, uint32_t callee, struct co
 	count_add(&w->costs.at[at].count, count);
 }
 
-/* Readers add up the calls to a function, so recursion counts only where it begins. */
+/* Readers add up the calls to a function, so a recursive function counts only its outermost
+ * call. */
 static void add_stack(struct writer *w, size_t number)
 {
 	const struct stack *stack = &w->stacks.list.at[number];
@@ -101,7 +102,7 @@ static void add_stack(struct writer *w, size_t number)
 	add_cost(w, frames[stack->depth - 1], OWN, stack->count);
 }
 
-/* Always with its number, or a name such as "(1) x" would be misread. */
+/* Always writes the name's number, because a name such as "(1) x" would otherwise be misread. */
 static void put_name(struct writer *w, const char *key, enum name_kind kind, uint32_t text)
 {
 	buf_printf(w->out, "%s=(%u)", key, text + 1);

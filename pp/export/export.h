@@ -1,4 +1,5 @@
-/* Other tools' formats. Each needs its keys; those with BY_STACK need stacks_needs() too. */
+/* Exports a profile in other tools' formats. Each format needs a query with its *_KEYS. Formats
+ * with BY_STACK also need stacks_needs(). */
 #pragma once
 
 #include "pp/calls/stacks.h"

@@ -1,12 +1,12 @@
-/* LLVM's sample profile as text, for clang -fprofile-sample-use. A line's count stands for how
- * often it ran, so it is that of its hottest instruction, not their sum. */
+/* Writes LLVM's text sample profile, for clang -fprofile-sample-use. A line's count stands for how
+ * often the line ran, so it is the count of its hottest instruction and not the sum of all. */
 #include "libimage/image.h"
 #include "pp/export/export.h"
 #include "pp/format/reasons.h"
 #include "pp/symbolize/open_image.h"
 #include "pp/symbolize/split_dwarf.h"
 
-/* A function, a call that was inlined into one, or without a name, a line. */
+/* A function, or a call that was inlined into one. An entry without a name is a line. */
 struct entry {
 	uint32_t parent; /* plus one */
 	uint32_t offset, discriminator;
@@ -32,7 +32,7 @@ static void writer_release(struct writer *w)
 	set_release(&w->entries);
 }
 
-/* clang packs several numbers into a discriminator. This takes off the next. */
+/* clang packs several numbers into a discriminator. Removes the next one and returns it. */
 static uint32_t unpack(uint32_t *packed)
 {
 	uint32_t bits = *packed >> 1;
@@ -63,7 +63,8 @@ static uint32_t entry_of(struct writer *w, const struct source_line *line, uint3
 					    .name = callee });
 }
 
-/* The format has no way to quote. */
+/* Whether the names of all functions in the line's inline chain can be written without quoting,
+ * which the format lacks. */
 static bool has_usable_names(const struct writer *w, const struct source_line *line)
 {
 	for (;; line = &w->found.lines.at[line->call_site - 1]) {
@@ -81,7 +82,7 @@ static void add_spot(struct writer *w, const struct source_line *line, uint64_t 
 	uint32_t packed = line->discriminator;
 
 	unpack(&packed);
-	uint64_t copies = unpack(&packed); /* into which an unrolled loop has spread it */
+	uint64_t copies = unpack(&packed); /* how often loop unrolling has copied the line */
 	uint32_t at = entry_of(w, line, 0) - 1;
 
 	w->entries.at[at].count = MAX(w->entries.at[at].count, samples * MAX(copies, 1));
@@ -120,7 +121,8 @@ static void put_entries(struct writer *w, struct buf *out)
 	}
 }
 
-/* The one build in the selection; or unless --image chose, that of the one program. */
+/* Chooses the image to export, and fails unless exactly one build qualifies. Without --image or
+ * --build-id, only programs qualify and libraries do not. */
 static struct error *choose_image(const struct profile *profile, uint32_t *out)
 {
 	const struct selection *selection = &profile->query->selection;

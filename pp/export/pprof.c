@@ -1,4 +1,4 @@
-/* pprof's profile.proto, gzipped. */
+/* Writes pprof's profile.proto, gzipped. */
 #include "libbase/clock.h"
 #include "libbase/gzip.h"
 #include "libbase/text/escape.h"
@@ -7,7 +7,8 @@
 #include "pp/format/header.h"
 #include "pp/profile/inlining.h"
 
-/* The fields of a Profile. The other messages have theirs in the order in which they are listed. */
+/* The field numbers of the Profile message. The fields of other messages are numbered by their
+ * order in PUT_MESSAGE(). */
 enum {
 	SAMPLE_TYPE = 1,
 	SAMPLE,
@@ -28,10 +29,12 @@ struct function {
 
 struct writer {
 	const struct profile *profile;
-	struct selection hidden; /* borrows its symbols */
+	struct selection hidden; /* the symbols of --hide, borrowed from the stack_choice */
 	struct buf out;
 	SET(struct function) functions;
-	struct strpool strings; /* the profile's would tell of what was not selected */
+	/* A separate pool, because the profile's strings would reveal names that were not
+	 * selected. */
+	struct strpool strings;
 };
 
 static void put_number(struct buf *out, unsigned field, uint64_t value)
@@ -60,7 +63,7 @@ static void put_list(struct buf *out, unsigned field, const uint64_t *numbers, s
 	put_inner(out, field, &inner);
 }
 
-/* A message whose fields are numbers, from the first on. */
+/* Writes a message whose fields are all numbers. The arguments are fields 1, 2 and so on. */
 #define PUT_MESSAGE(out, field, ...) \
 	put_list(out, field, (uint64_t[]){ __VA_ARGS__ }, ARRAY_LEN(((uint64_t[]){ __VA_ARGS__ })))
 
@@ -81,7 +84,7 @@ static void put_labels(struct writer *w, const struct key_list *labels, const st
 		uint64_t value = (*key)->get(w->profile, bucket);
 		uint32_t name = text(w, (*key)->name);
 
-		/* With a unit, a zero is not taken for a missing number. */
+		/* Give the label a unit, or pprof takes a zero for a missing number. */
 		if (value && (*key)->type == KEY_NUMBER)
 			PUT_MESSAGE(sample, 3, name, 0, value - 1, name);
 		else if (value)
@@ -112,7 +115,8 @@ static void put_samples(struct writer *w, const struct stacks *stacks)
 static void put_line(struct writer *w, uint32_t name, uint32_t raw_name, const struct line *line,
 		     struct buf *location)
 {
-	/* pprof would cut a demangled name short if it were given as the raw one too. */
+	/* pprof shortens a demangled name if the raw name is the same, so omit the raw name
+	 * then. */
 	struct function function = { name, raw_name == name ? 0 : raw_name,
 				     line ? copy(w, line->file) : 0 };
 
@@ -150,7 +154,8 @@ static int hottest_first(const void *left, const void *right)
 			     ((const struct mapping *)right)->count);
 }
 
-/* Addresses are link-time ones, so each mapping starts at 0. The first is taken for the program. */
+/* Addresses are link-time addresses, so each mapping starts at 0. pprof takes the first mapping for
+ * the main program. */
 static void put_code(struct writer *w, const struct stacks *stacks)
 {
 	const struct profile *profile = w->profile;
@@ -178,8 +183,8 @@ static void put_code(struct writer *w, const struct stacks *stacks)
 	for (const struct mapping *mapping = mappings; mapping < mappings + images; mapping++) {
 		const struct db_image *image = &profile->tables.images.at[mapping->image];
 
-		/* The four flags keep pprof from naming it again, from whatever has that path now.
-		 */
+		/* The four flags stop pprof from symbolizing again with whatever file now has that
+		 * path. */
 		if (mapping->end)
 			PUT_MESSAGE(&w->out, MAPPING, mapping->image + 1, 0, mapping->end, 0,
 				    copy(w, image->path), copy(w, image->build_id), true, true,

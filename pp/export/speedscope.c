@@ -1,4 +1,4 @@
-/* speedscope's JSON: one sampled profile for each thread name, heaviest first. */
+/* Writes speedscope's JSON: one sampled profile for each thread name, heaviest first. */
 #include "pp/export/export.h"
 #include "pp/format/json.h"
 

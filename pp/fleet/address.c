@@ -123,7 +123,7 @@ char *fleet_unquote(const char *value)
 	return estrndup(value, len);
 }
 
-/* Gives false if it makes no sense. */
+/* Returns false if the line is malformed or repeats a field. */
 static bool read_line(const char *line, struct fleet_login *out)
 {
 	line += strspn(line, BLANKS);
@@ -139,7 +139,7 @@ static bool read_line(const char *line, struct fleet_login *out)
 	if ((*rest != '=' && *rest != ':') || *field)
 		return false;
 	rest += 1 + strspn(rest + 1, BLANKS);
-	/* In a password, a # is no comment. */
+	/* In a password, a # does not start a comment. */
 	scoped(free_pointer) char *value = estrndup(rest, user ? strcspn(rest, "#") : strlen(rest));
 
 	*field = fleet_unquote(value);

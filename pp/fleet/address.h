@@ -1,4 +1,4 @@
-/* Where a fleet's ClickHouse is, and who logs in. */
+/* Parses the address of a fleet's ClickHouse, and reads the credentials for it. */
 #pragma once
 
 #include "libbase/error.h"
@@ -6,9 +6,9 @@
 #define RELAY_PORT "8470"
 
 struct fleet_address {
-	bool is_relay; /* which takes pushes and nothing else, and has no `database` */
+	bool is_relay; /* a relay only accepts pushes, and has no `database` */
 	bool is_secure;
-	struct texts nodes; /* HOST:PORT; any of them leads to all the data */
+	struct texts nodes; /* HOST:PORT; any node gives access to all the data */
 	char *database;
 };
 
@@ -16,20 +16,20 @@ struct fleet_login {
 	char *user, *password; /* NULL if not given */
 };
 
-/* Release `out` whatever the result. No error repeats what could be a password. */
+/* Release `out` whatever the result. Errors never quote text that could be a password. */
 MUST_USE struct error *fleet_address_parse(const char *url, struct fleet_address *out);
-/* The same, but relay:// and relays:// are accepted too. */
+/* Like fleet_address_parse(), but also accepts relay:// and relays://. */
 MUST_USE struct error *fleet_destination_parse(const char *url, struct fleet_address *out);
 void fleet_address_release(struct fleet_address *address);
-/* Whether it is spelt as this machine's loopback. */
+/* Whether the node's host is localhost or a loopback address. Does not resolve names. */
 bool fleet_node_is_local(const char *node);
 
 /* Refuses to send a password over a network without TLS. */
 MUST_USE struct error *fleet_login_check(const struct fleet_address *address,
 					 const struct fleet_login *login);
-/* From `file`; if that is NULL, from $EVERPROF_CREDENTIALS, or else from the variables that
- * ClickHouse's own client reads. */
+/* Reads the credentials from `file`. If that is NULL, reads the file that $EVERPROF_CREDENTIALS
+ * names, or else $CLICKHOUSE_USER and $CLICKHOUSE_PASSWORD. */
 MUST_USE struct error *fleet_login_read(const char *file, struct fleet_login *out);
-/* A value without its trailing blanks and its quotes, to be freed. */
+/* Returns the value without its trailing blanks and its quotes. The caller frees it. */
 NOT_NULL char *fleet_unquote(const char *value);
 void fleet_login_release(struct fleet_login *login);

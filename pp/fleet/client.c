@@ -7,7 +7,7 @@
 
 #define LONGEST_COMPLAINT 600
 
-/* Whatever the user's profile says, no answer may be cut short in silence. */
+/* Overrides the user's ClickHouse settings, so that no result is silently truncated. */
 #define SELECT_SETTINGS                                                                        \
 	"&wait_end_of_query=1&skip_unavailable_shards=0&read_overflow_mode=throw"              \
 	"&group_by_overflow_mode=throw&result_overflow_mode=throw&timeout_overflow_mode=throw" \
@@ -15,7 +15,7 @@
 	"&max_bytes_before_external_group_by=2000000000&distributed_aggregation_memory_efficient=1"
 #define INSERT_SETTINGS "&wait_end_of_query=1&insert_distributed_sync=1"
 
-/* ClickHouse's own numbers. */
+/* ClickHouse's error codes. */
 enum complaint {
 	UNKNOWN_TABLE = 60,
 	UNKNOWN_DATABASE = 81,
@@ -38,7 +38,7 @@ static const char *remedy_for(long code)
 	case UNKNOWN_DATABASE:
 		return "check the database's name; 'everprof push' creates the tables, and with --cluster does so on each node that it is given";
 	case READONLY:
-		return "pushing needs a user who may write, and reading one with readonly=2 or less restricted";
+		return "pushing needs a user who may write, and reading needs readonly=0 or 2";
 	case UNKNOWN_USER:
 	case WRONG_PASSWORD:
 	case REQUIRED_PASSWORD:
@@ -107,7 +107,7 @@ __attribute__((format(printf, 2, 0))) static void put_query(struct buf *out, con
 	put_parameter(out, "query", "", sql);
 }
 
-/* Another node is tried only if nothing can have reached this one. */
+/* Tries another node only if the request cannot have reached the current one. */
 static struct error *send_request(struct client *client, struct buf *parameters,
 				  struct http_request request)
 {
@@ -160,7 +160,8 @@ struct error *client_select(struct client *client, const struct attachments *att
 	return NULL;
 }
 
-/* Some other web server may say 200 to anything, but not with an empty page. */
+/* Fails unless the reply is empty. Another web server may answer 200 to anything, but not with an
+ * empty page. */
 static struct error *check_silence(const struct client *client)
 {
 	return client_check(client, &(struct cursor){ .overrun = client->reply.body.len });

@@ -6,32 +6,32 @@
 
 #define SHARD_REMEDY "a shard is down or lacks the tables; try again when it is back"
 
-/* Set the first three, and leave the rest zero. */
+/* Set `address`, `login` and `timeout`, and leave the rest zero. */
 struct client {
 	struct fleet_address address;
 	struct fleet_login login;
 	long timeout; /* seconds */
 
-	size_t node;	  /* the one that is asked */
-	bool is_pinned;	  /* to that node, even if it is down */
-	bool lacks_table; /* as the last error said; or a database */
+	size_t node;	  /* the index of the node that gets the requests */
+	bool is_pinned;	  /* never try another node, even if this one is down */
+	bool lacks_table; /* the last error was about a missing table or database */
 	struct http_reply reply;
 };
 
 /* Reads the credentials again, so that a password can change under a running service. `file` is as
  * for fleet_login_read(). */
 MUST_USE struct error *client_log_in(struct client *client, const char *file);
-/* `attachments` may be NULL. The rows last until the next call. */
+/* Runs a SELECT. `attachments` may be NULL. The rows stay valid until the next request. */
 MUST_USE PRINTF(4) struct error *client_select(struct client *client,
 					       const struct attachments *attachments,
 					       struct cursor *rows, const char *format, ...);
-/* A statement without a result. It runs outside the database, so must name that. */
+/* Runs a statement without a result. It has no default database, so it must name the database. */
 MUST_USE PRINTF(2) struct error *client_do(struct client *client, const char *format, ...);
-/* `target` is a table and its columns. It returns once every shard has its rows. */
+/* `target` is a table and its columns. Returns once every shard has its rows. */
 MUST_USE struct error *client_insert(struct client *client, const char *target,
 				     const struct buf *rows);
-/* For a relay, whose answer is then in `reply`. */
+/* Sends a request to a relay. The answer is left in the client's `reply`. */
 MUST_USE struct error *client_call_relay(struct client *client, const struct buf *body);
-/* After the last row has been read. */
+/* Fails if the rows were malformed. Call it after reading the last row. */
 MUST_USE struct error *client_check(const struct client *client, const struct cursor *rows);
 void client_release(struct client *client);

@@ -1,3 +1,5 @@
+/* Fills in a profile's coverage, event totals, time steps and milestones from a fleet's slices, and
+ * builds the SQL conditions that select the samples of those slices. */
 #include "pp/fleet/inquiry.h"
 #include "pp/fleet/rowbinary.h"
 #include "pp/query/coverage.h"
@@ -6,9 +8,9 @@
 #define MAX_LOTS_NAMED 200
 #define MAX_HOST_YEARS 250 /* their nanoseconds must fit in 63 bits */
 
-/* How long any of several hosts was sampling. */
+/* Measures how long at least one of several hosts was sampling. */
 struct stretch {
-	int64_t all; /* the union of their slices */
+	int64_t all; /* the length of the union of their slices */
 	int64_t reached;
 	int64_t longest_host;
 };
@@ -27,7 +29,7 @@ struct coverer {
 	struct stretch whole;
 	SET(uint64_t) lots;
 	struct buf attempts, attempt_time_steps;
-	struct coverage seen; /* what sums over slices cannot tell */
+	struct coverage seen; /* the members that cannot be summed over slices */
 	uint16_t first_day, last_day;
 	int64_t first_end;
 };
@@ -54,7 +56,7 @@ static void stretch_add(struct coverer *c, struct stretch *stretch, uint32_t tim
 	stretch->reached = MAX(stretch->reached, slice->end);
 }
 
-/* The hosts' slices do not begin together, which makes their union too long by up to one. */
+/* The hosts' slices do not start together, so their union is too long by up to one slice. */
 static int64_t stretch_covered(const struct coverer *c, const struct stretch *stretch)
 {
 	return c->seen.hosts > 1 ? MAX(stretch->longest_host, stretch->all - c->seen.longest)
@@ -141,7 +143,7 @@ static void read_event_stats(struct cursor *c, struct db_tables *like)
 	}
 }
 
-/* All slices with one setup come as one. */
+/* Reads one row, which sums all slices that have the same setup, and adds it as a single slice. */
 static void read_sums(struct inquiry *inquiry, struct cursor *c)
 {
 	scoped(db_tables_release) struct db_tables like = { 0 };

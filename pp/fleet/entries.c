@@ -3,7 +3,7 @@
 #include "libbase/text/text.h"
 #include "pp/fleet/rowbinary.h"
 
-/* In an image's flags: tells apart images that look the same but name an address differently. */
+/* Added to an image's flags to tell apart equal images that name an address differently. */
 #define VARIANT (UINT32_C(1) << 12)
 
 #define CODE_COLUMNS                                                                            \
@@ -20,7 +20,7 @@ struct fetch {
 	struct entries *entries;
 	struct inquiry *inquiry;
 	VEC(struct line) chain;
-	/* For each stack: its entry, its depth, and the entries of its places. */
+	/* For each stack: its entry, its depth, and the entries of its locations. */
 	VEC(uint32_t) stacks;
 };
 
@@ -30,7 +30,7 @@ static void fetch_release(struct fetch *f)
 	vec_release(&f->stacks);
 }
 
-/* Reads the rest of a row, and gives the entry's number. */
+/* Reads the rest of a row, and returns the value for the entry's `number`. */
 typedef uint32_t entry_reader(struct fetch *f, struct cursor *c, uint32_t entry);
 
 static struct error *fetch_table(struct fetch *f, enum fleet_table table, const char *name,
@@ -100,7 +100,7 @@ static uint32_t read_stack(struct fetch *f, struct cursor *c, uint32_t entry)
 	return 0;
 }
 
-/* Gives a position plus one, or 0. */
+/* Reads a chain of inlined lines. Returns the index of the innermost plus one, or 0 for none. */
 static uint32_t read_lines(struct fetch *f, struct cursor *c)
 {
 	struct profile *profile = f->inquiry->profile;
@@ -125,8 +125,8 @@ static uint32_t read_lines(struct fetch *f, struct cursor *c)
 	return site;
 }
 
-/* Hosts that give one address different names or lines get an image each, so that none of them
- * names another's samples. */
+/* If hosts have different names or lines for one address, each gets its own copy of the image, so
+ * that no host's names apply to another host's samples. */
 static uint32_t add_location(struct profile *profile, struct db_image image,
 			     struct location location)
 {

@@ -1,4 +1,4 @@
-/* Turns the ids in a fleet's samples into a profile's contexts, places and calls. */
+/* Turns the ids in a fleet's samples into a profile's contexts, locations and calls. */
 #pragma once
 
 #include "pp/fleet/inquiry.h"
@@ -7,7 +7,9 @@
 
 struct entry {
 	uint64_t id;
-	uint32_t number; /* in the profile; of a call, plus one; of a context, in `contexts` */
+	/* The index of a location in the profile, of a call in the profile plus one, or of a
+	 * context in `contexts`. */
+	uint32_t number;
 	bool is_known;
 };
 
@@ -17,15 +19,15 @@ struct entry_set {
 	struct hash_index index;
 };
 
-/* All zeroes is empty. */
+/* A zeroed struct is empty. */
 struct entries {
 	struct entry_set of[TABLE_STACKS + 1];
-	struct db_tables contexts; /* with all their names */
+	struct db_tables contexts; /* the fetched contexts, with all their names */
 };
 
-/* Gives its position in its set. */
+/* Marks an id as one to fetch. Returns the index of its entry in the table's set. */
 uint32_t entries_want(struct entries *entries, enum fleet_table table, uint64_t id);
-/* Gives each wanted entry its number. */
+/* Fetches the rows of all wanted entries, and sets each entry's `number`. */
 MUST_USE struct error *entries_fetch(struct entries *entries, struct inquiry *inquiry);
 void entries_release(struct entries *entries);
 

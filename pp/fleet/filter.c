@@ -1,10 +1,11 @@
-/* Globs mean what they mean on one machine: the distinct names are matched here, and ClickHouse
- * gets the ids of those that match. */
+/* Turns a selection into a condition on a fleet's samples. The distinct names are matched against
+ * the globs here, and ClickHouse gets the matching ids, so globs work as they do on one machine. */
 #include "pp/fleet/entries.h"
 #include "pp/fleet/inquiry.h"
 #include "pp/fleet/rowbinary.h"
 
-/* Gives the buffer for the values. One of ids begins with 0, so that it is never empty. */
+/* Adds "column IN table" to the filter, and returns the buffer for the table's values. A table of
+ * 64-bit ids starts with a 0, so that it is never empty. */
 static struct buf *add_set(struct inquiry *inquiry, const char *column, const char *table,
 			   size_t size)
 {
@@ -111,7 +112,8 @@ struct error *inquiry_filter(struct inquiry *inquiry)
 		return NULL;
 	if (s->images.len || s->build_ids.len)
 		TRY(filter_images(inquiry, s));
-	/* These two give places names that the fleet's functions do not have. */
+	/* INLINING_CHARGED and `splits_unnamed` give locations names that the fleet does not
+	 * store. */
 	if ((s->symbols.len && query->needs.inlining != INLINING_CHARGED &&
 	     !query->splits_unnamed) ||
 	    (query->detailed && !s->symbols.len))

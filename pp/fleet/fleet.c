@@ -68,7 +68,7 @@ struct error *fleet_open(struct selection *selection, const char *since, const c
 	fleet->client.timeout = TIMEOUT;
 	fleet->list.client = &fleet->client;
 	selection->source = &fleet->source;
-	selection->directory = "/dev/null"; /* it keeps no binaries or sources */
+	selection->directory = "/dev/null"; /* a fleet keeps no binaries or sources */
 	TRY(fleet_address_parse(selection->database, &fleet->client.address));
 	TRY(client_log_in(&fleet->client, NULL));
 	TRY(schema_read(&fleet->client, &facts));

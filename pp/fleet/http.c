@@ -37,7 +37,7 @@ void attachments_release(struct attachments *list)
 
 static struct {
 	EACH_FUNCTION(DECLARE)
-	CURL *handle; /* kept, because making one reads every root certificate */
+	CURL *handle; /* reused, because creating a handle reads every root certificate */
 } curl;
 
 static struct error *load(void)

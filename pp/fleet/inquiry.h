@@ -10,19 +10,21 @@ struct inquiry {
 	unsigned keys;
 	struct texts *notes;
 
-	/* From inquiry_cover(). */
-	struct attachments attached; /* _attempts, or with several moments _moments; and filters */
-	struct buf days;	     /* a condition for any table */
-	struct buf rows;	     /* a narrower one for the samples of these slices */
-	uint64_t samples;	     /* that those should add up to */
+	/* Set by inquiry_cover(). */
+	/* Holds _attempts, or _moments if there are several time steps, and the tables of the
+	 * filter. */
+	struct attachments attached;
+	struct buf days;  /* a condition on `day`, for any table */
+	struct buf rows;  /* a narrower condition, for the samples of the selected slices */
+	uint64_t samples; /* how many samples those slices should have */
 
-	/* From inquiry_filter(): a condition on samples; empty for all. */
+	/* Set by inquiry_filter(): a condition on samples, which is empty if all are selected. */
 	struct buf filter;
 };
 
-/* Fills the profile's coverage, totals, moments and milestones. */
+/* Fills the profile's coverage, totals, time steps and milestones. */
 MUST_USE struct error *inquiry_cover(struct inquiry *inquiry, const struct slice_list *list);
-/* It may let more symbols through than are selected. */
+/* Builds `filter`. It may let through more symbols than are selected. */
 MUST_USE struct error *inquiry_filter(struct inquiry *inquiry);
-/* Has the samples summed, and fills the profile's cells. */
+/* Has ClickHouse sum the samples, and fills the profile's buckets. */
 MUST_USE struct error *inquiry_sum(struct inquiry *inquiry);

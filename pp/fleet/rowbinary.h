@@ -1,5 +1,5 @@
-/* ClickHouse's RowBinary format. Values travel only in it, never in SQL, so any bytes stay data.
- * An array is a varint count and its elements. */
+/* ClickHouse's RowBinary format. Values are sent only in this format and never in SQL, so no bytes
+ * can be taken for SQL. An array is a varint count followed by its elements. */
 #pragma once
 
 #include "libbase/strpool.h"
@@ -21,7 +21,7 @@ static inline uint64_t row_u64(struct cursor *c)
 	return le64toh(cursor_u64(c));
 }
 
-/* Gives its number in `pool`. */
+/* Reads a string, adds it to `pool`, and returns its number there. */
 static inline uint32_t row_text(struct cursor *c, struct strpool *pool)
 {
 	struct cursor bytes = cursor_part(c, cursor_varint(c));
@@ -31,7 +31,7 @@ static inline uint32_t row_text(struct cursor *c, struct strpool *pool)
 	return strpool_add(pool, text);
 }
 
-/* Reads an array's count. Any other than `expected` is an overrun. */
+/* Reads an array's count, and marks the cursor as overrun unless the count is `expected`. */
 static inline void row_expect_count(struct cursor *c, uint64_t expected)
 {
 	uint64_t count = cursor_varint(c);

@@ -7,8 +7,9 @@
 #define SHARD "_shard"
 #define LAST_DAY 49000 /* in 2104 */
 
-/* Each begins with `day`, its partition, and `lot`, which chooses the shard. Rows that are equal in
- * `order` are copies, which ClickHouse drops as it merges. */
+/* Every table also begins with the columns `day`, which chooses the partition, and `lot`, which
+ * chooses the shard. Rows that are equal in `order` are duplicates, which ClickHouse drops as it
+ * merges. */
 static const struct {
 	const char *name, *columns, *order;
 } tables[TABLE_COUNT] = {
@@ -119,7 +120,7 @@ struct error *schema_read(struct client *client, struct fleet_facts *out)
 	return NULL;
 }
 
-/* For a query that gives one UInt64, or no row for 0. */
+/* Runs a query that returns one UInt64. If it returns no row, `out` is 0. */
 PRINTF(3)
 static struct error *select_number(struct client *client, uint64_t *out, const char *format, ...)
 {
@@ -156,7 +157,7 @@ static struct error *check_cluster(struct client *client, const char *cluster)
 		return error_remedy(error_usage("%s knows no cluster '%s'",
 						client->address.nodes.at[client->node], cluster),
 				    "name one of the remote_servers in its configuration");
-	/* A commit could reach one of them and not the other. */
+	/* A commit could reach one replica and not another. */
 	if (replicas > 1)
 		return error_remedy(error_usage("the cluster '%s' has replicas", cluster),
 				    "define one with a single replica in each shard");
@@ -226,7 +227,7 @@ struct error *schema_ensure(struct client *client, const char *cluster, struct f
 		return cluster ? check_cluster(client, cluster) : NULL;
 	if (err && !client->lacks_table)
 		return err;
-	/* Tables are missing. Those of a cluster must not be completed with plain ones. */
+	/* Tables are missing. Do not add single-node tables to a cluster's database. */
 	if (!cluster && is_spread(client))
 		return err
 			       ?: error_remedy(
@@ -237,7 +238,8 @@ struct error *schema_ensure(struct client *client, const char *cluster, struct f
 		return error_remedy(
 			error_usage("the tables are not there yet, and these are several nodes"),
 			"add --cluster NAME");
-	/* ClickHouse has one error for a shard without the tables and for one that is down. */
+	/* ClickHouse gives the same error for a shard that lacks the tables and one that is
+	 * down. */
 	err = on_each_node(client, create_on_node, cluster);
 	if (err && err->kind == ERROR_BUSY && cluster && is_spread(client))
 		return error_remedy(err, SHARD_REMEDY);
@@ -292,7 +294,8 @@ struct error *schema_expire(struct client *client, uint16_t first_day, uint64_t 
 
 	TRY(schema_read(client, &facts));
 	TRY(count_days(client, expired, days));
-	/* From here on, no reader sees those days and no pusher brings them back. */
+	/* Once this fact is stored, readers ignore the expired days and hosts do not resend
+	 * them. */
 	put_fact(&fact, "first_day", first_day);
 	if (first_day > facts.first_day)
 		TRY(schema_insert(client, TABLE_FACTS, &fact));

@@ -1,4 +1,4 @@
-/* A fleet's tables: making, filling and expiring them. doc/fleet.md says what they mean. */
+/* Creates, fills and expires a fleet's tables. doc/fleet.md says what they mean. */
 #pragma once
 
 #include "libbase/clock.h"
@@ -17,26 +17,27 @@ enum fleet_table {
 	TABLE_COUNT
 };
 
-/* The members of a db_event_stats that a slice's `event_stats` has for each event, in order. */
+/* The `tallies` column of a slice has FLEET_STATS_SUMS members of db_event_stats for each event.
+ * fleet_stats_sum() returns a pointer to the member at an index in that order. */
 #define FLEET_STATS_SUMS 11
 uint64_t *fleet_stats_sum(struct db_event_stats *stats, size_t number);
 
-/* Days count from 1970, in UTC. Both stay within what ClickHouse's types hold. */
+/* Days count from 1970, in UTC. Days and periods are clamped to what ClickHouse's types hold. */
 uint16_t fleet_day(int64_t time);
-uint32_t fleet_period(int64_t time); /* in seconds */
+uint32_t fleet_period(int64_t time); /* the start of the time's FLEET_PERIOD, in seconds */
 
 struct fleet_facts {
 	bool is_ready;
-	uint64_t identity;  /* changes when a node's tables are made anew */
-	uint16_t first_day; /* earlier ones have expired */
+	uint64_t identity;  /* changes when a node's tables are recreated */
+	uint16_t first_day; /* earlier days have expired */
 };
 
 MUST_USE struct error *schema_read(struct client *client, struct fleet_facts *out);
-/* The same, after creating what is missing. `cluster` is NULL for one node. */
+/* Like schema_read(), but first creates any missing tables. `cluster` is NULL for a single node. */
 MUST_USE struct error *schema_ensure(struct client *client, const char *cluster,
 				     struct fleet_facts *out);
-/* The rows have every column, in the order of schema.c. */
+/* The rows must have every column, in the order that schema.c lists them. */
 MUST_USE struct error *schema_insert(struct client *client, enum fleet_table table,
 				     const struct buf *rows);
-/* Deletes the days before `first_day` for good, and counts those that had slices. */
+/* Permanently deletes the days before `first_day`. Sets `days` to how many of them had slices. */
 MUST_USE struct error *schema_expire(struct client *client, uint16_t first_day, uint64_t *days);

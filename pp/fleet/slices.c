@@ -49,8 +49,8 @@ static struct error *list_marks(struct slice_list *list, const struct selection 
 	return client_check(list->client, &c);
 }
 
-/* As on one machine: its first use after `after`, or else its latest. INT64_MIN if there is none.
- */
+/* Returns the time of a mark, chosen as on one machine: its first use after `after`, or else its
+ * latest use. Returns INT64_MIN if the mark was never used. */
 static int64_t find_use(const struct slice_list *list, const struct use *first,
 			const struct use *end, const char *name, int64_t after)
 {
@@ -118,7 +118,7 @@ struct error *slice_list_resolve(struct slice_list *list, const char *since, con
 
 static struct host_range *range_of(struct slice_list *list, uint32_t host)
 {
-	/* One that it lacks gets an empty range. */
+	/* A host that is not listed gets an empty range. */
 	struct host_range none = { host, INT64_MAX, INT64_MIN };
 	uint32_t at = set_place(&list->ranges, &none, sizeof(host));
 
@@ -199,7 +199,7 @@ static struct error *list_sources(struct slice_list *list, const struct selectio
 			       plural(unmarked), unmarked == 1 ? "is" : "are");
 	if (slices > MAX_SLICES)
 		return error_remedy(
-			error_failed("that is %s slices, and the most is %s",
+			error_failed("the selection has %s slices, and the limit is %s",
 				     show_count(slices).text, show_count(MAX_SLICES).text),
 			"select a shorter range with --since, or fewer hosts with --host");
 	return client_check(list->client, &c);
@@ -270,11 +270,12 @@ static int by_start(const void *left, const void *right)
 	return COMPARE(a->start, b->start) ?: widest_first(a, b);
 }
 
-/* Drops a slice that was pushed again: by itself, or within one that was rolled up since. Numbers
- * alone do not show that, because a restored database gives them out twice. */
+/* Drops the duplicates of slices that were pushed twice, either alone or as part of a slice that
+ * was rolled up since. Times are compared as well as sequence numbers, because a restored database
+ * reuses its numbers. */
 static void drop_repeats(struct slice_list *list)
 {
-	VEC(struct listed_slice) open = { 0 }; /* those kept that reach as far as this one */
+	VEC(struct listed_slice) open = { 0 }; /* kept slices that may contain the current one */
 	size_t kept = 0;
 
 	vec_sort(&list->slices, widest_first);

@@ -1,5 +1,5 @@
-/* Which of a fleet's slices count. Every question of one command is asked about the same list, so
- * pushes in the meantime do not make its answers disagree. */
+/* Lists the slices of a fleet that count. All queries of one command use the same list, so pushes
+ * in the meantime cannot make their results disagree. */
 #pragma once
 
 #include "pp/fleet/schema.h"
@@ -22,28 +22,28 @@ struct host_range {
 	int64_t since, until;
 };
 
-/* Set the first, and leave the rest zero. */
+/* Set `client`, and leave the rest zero. */
 struct slice_list {
 	struct client *client;
 	struct strpool strings;
 	uint16_t first_day;
-	bool has_marks; /* then only the hosts in `ranges` count */
+	bool has_marks; /* if set, only the hosts in `ranges` count */
 	SET(struct host_range) ranges;
 
 	VEC(struct listed_slice) slices; /* in order of their starts */
 	VEC(uint32_t) cpus;		 /* by host */
 	bool is_filled;
-	struct db_range range; /* that it was filled for */
+	struct db_range range; /* the range that the list was filled for */
 	size_t host_globs;
 };
 
-/* Resolves --since and --until, which may be NULL. A mark means each host's own. */
+/* Resolves --since and --until, which may be NULL. A mark is resolved separately for each host. */
 MUST_USE struct error *slice_list_resolve(struct slice_list *list, const char *since,
 					  const char *until, struct selection *selection);
-/* Afterwards it has at least the selected ones, each once. */
+/* Fills the list with at least the selected slices, without duplicates. */
 MUST_USE struct error *slice_list_fill(struct slice_list *list, const struct selection *selection,
 				       struct texts *notes);
-/* In place of that: one pusher's slices that end from `since` on. They have no `host`. */
+/* Fills the list with one sender's slices that end at or after `since`. Their `host` is not set. */
 MUST_USE struct error *slice_list_fill_origin(struct slice_list *list, uint64_t origin,
 					      int64_t since);
 void slice_list_release(struct slice_list *list);

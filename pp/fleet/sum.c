@@ -1,13 +1,13 @@
-/* ClickHouse groups the samples by ids that are as coarse as the question allows, and gives one
- * context, place and stack to stand for each group. What the filter refuses is summed too, so that
- * the same query shows whether every row was there, once. */
+/* Sums a fleet's samples into buckets. ClickHouse groups the samples by the coarsest ids that the
+ * query allows, and returns one context, location and stack to represent each group. Samples that
+ * the filter rejects are summed too, so that the same query detects missing or duplicate rows. */
 #include "libbase/text/text.h"
 #include "pp/fleet/entries.h"
 #include "pp/fleet/rowbinary.h"
 #include "pp/query/coverage.h"
 #include "pp/query/prune.h"
 
-#define SLACK 3 /* times max_buckets may be fetched, for the finer pruning here */
+#define SLACK 3 /* fetch up to this many times max_buckets, since local pruning is finer */
 
 static const struct {
 	unsigned key;
@@ -16,7 +16,7 @@ static const struct {
 
 struct group_row {
 	uint32_t time_step;
-	uint32_t context, location, stack; /* entries; the last plus one */
+	uint32_t context, location, stack; /* indexes of entries; `stack` is plus one */
 	uint32_t tasks[ARRAY_LEN(tasks)];
 	bool is_rare;
 	struct count count;
@@ -28,8 +28,8 @@ struct summer {
 	uint64_t rare_below; /* 0 for no pruning */
 	VEC(struct group_row) rows;
 	struct entries entries;
-	uint64_t samples; /* with those that the filter refused */
-	size_t groups;	  /* the same */
+	uint64_t samples; /* including the samples that the filter rejected */
+	size_t groups;	  /* including the groups that the filter rejected */
 };
 
 static void summer_release(struct summer *s)
@@ -55,7 +55,8 @@ static void put_key(const struct inquiry *inquiry, const char *column, struct bu
 	buf_printf(sql, ", %s%s", column, inquiry->filter.len ? " * kept" : "");
 }
 
-/* With `for_pruning`, it also gives what the rare groups are merged by. To be freed. */
+/* Returns the SQL that groups the samples. With `for_pruning`, it also selects the columns by which
+ * rare groups are merged. The caller frees the text. */
 static char *grouping(const struct summer *s, bool for_pruning)
 {
 	struct inquiry *inquiry = s->inquiry;
@@ -136,7 +137,8 @@ static struct error *ask(struct summer *s, const char *sql)
 	return client_check(s->inquiry->client, &c);
 }
 
-/* The lowest power of two that at most `max` groups reach. */
+/* Sets `rare_below` to the lowest power of two such that at most `max` groups have that many
+ * samples. */
 static struct error *choose_rarity(struct summer *s, const char *groups, size_t max)
 {
 	uint64_t above = 0;
@@ -231,7 +233,7 @@ struct error *inquiry_sum(struct inquiry *inquiry)
 	struct profile *profile = inquiry->profile;
 
 	TRY(ask_groups(&s));
-	/* Something between a pusher and ClickHouse has repeated an insert. */
+	/* Too many samples mean that something between a host and ClickHouse repeated an insert. */
 	s.drops_copies = s.samples > inquiry->samples;
 	if (s.drops_copies)
 		TRY(ask_groups(&s));

@@ -10,7 +10,7 @@
 
 #define LEFT_OUT UINT32_MAX
 
-/* What a context and an image of one session come to. */
+/* The program and class under which a session's samples of one context and image are filed. */
 struct filing {
 	uint32_t context, image;
 	uint32_t program, class;
@@ -84,7 +84,7 @@ static void describe(struct gathering *g, const struct location *location, struc
 	symbol->base = file ? file->base : 0;
 }
 
-/* Gives LEFT_OUT for one that is not wanted. */
+/* Returns the index of the location's symbol, or LEFT_OUT if the user has filtered it out. */
 static uint32_t symbol_of(struct gathering *g, struct filing filing,
 			  const struct location *location)
 {
@@ -100,7 +100,7 @@ static uint32_t symbol_of(struct gathering *g, struct filing filing,
 		return LEFT_OUT;
 	key.raw_name =
 		strpool_add(&arrangement->strings, profile_text(profile, location->raw_name));
-	/* Across builds, only names pair functions. */
+	/* A differential profile matches functions across builds by name alone. */
 	if (choice->by_symbol && !choice->is_diff) {
 		key.content = strpool_add(
 			&arrangement->strings,
@@ -113,13 +113,14 @@ static uint32_t symbol_of(struct gathering *g, struct filing filing,
 	if (!symbol->session) {
 		describe(g, location, symbol);
 		symbol->line.origin =
-			(uint32_t)(location - profile->locations.at); /* until it is settled */
+			(uint32_t)(location - profile->locations.at); /* until count() resets it */
 	}
 	symbol->is_selected |= filing.is_selected;
 	return at;
 }
 
-/* OProfile leaves these out of its listings by symbol, and out of their totals. */
+/* Whether the location is outside every symbol or in a PLT stub. OProfile leaves such samples out
+ * of its listings by symbol, and out of their totals. */
 static bool is_outside(const struct gathering *g, const struct location *location)
 {
 	const struct profile *profile = &g->session->profile;
@@ -153,10 +154,10 @@ static void add_arcs(struct gathering *g, const struct bucket *bucket)
 			arc.callee =
 				symbol_of(g, filing_of(g, bucket->context, callee->image), callee);
 			if (arc.caller != LEFT_OUT && arc.callee != LEFT_OUT) {
-				uint32_t location = set_place(&g->arrangement->arcs, &arc,
-							      offsetof(struct op_arc, samples));
+				uint32_t number = set_place(&g->arrangement->arcs, &arc,
+							    offsetof(struct op_arc, samples));
 
-				g->arrangement->arcs.at[location].samples += bucket->count.samples;
+				g->arrangement->arcs.at[number].samples += bucket->count.samples;
 			}
 		}
 		callee = caller;

@@ -60,7 +60,7 @@ bool classes_share_event(const struct op_class *a, const struct op_class *b)
 	return a->event == b->event && a->count == b->count && a->mask == b->mask;
 }
 
-/* A bit for each axis along which they differ. */
+/* Returns a mask of the axes along which the classes differ. */
 static unsigned axes_of(const struct op_class *classes, size_t count)
 {
 	bool has_threads = false;
@@ -131,7 +131,7 @@ static void put_number(struct buf *out, const char *lead, int64_t number)
 		buf_printf(out, "%s%" PRId64, lead, number);
 }
 
-static int64_t place_on_axis(const struct op_arrangement *arrangement, const struct op_class *class)
+static int64_t value_on_axis(const struct op_arrangement *arrangement, const struct op_class *class)
 {
 	const int64_t values[] = { class->count, class->mask, class->tgid, class->tid, class->cpu };
 
@@ -145,7 +145,7 @@ void classes_put_label(const struct op_arrangement *arrangement, size_t column, 
 
 	if (arrangement->axis == AXIS_EVENT)
 		escape_terminal(out, op_text(arrangement, class->event));
-	put_number(out, leads[arrangement->axis], place_on_axis(arrangement, class));
+	put_number(out, leads[arrangement->axis], value_on_axis(arrangement, class));
 }
 
 static void put_event(const struct op_arrangement *arrangement, const struct op_class *class,
@@ -191,7 +191,7 @@ void classes_put_preamble(const struct op_arrangement *arrangement, const char *
 	for (size_t i = 0; columns[arrangement->axis] && i < arrangement->columns; i++) {
 		buf_puts(out, lead);
 		put_number(out, columns[arrangement->axis],
-			   place_on_axis(arrangement, &arrangement->classes.at[i]));
+			   value_on_axis(arrangement, &arrangement->classes.at[i]));
 		buf_byte(out, '\n');
 	}
 }

@@ -30,13 +30,13 @@ enum op_axis {
 struct op_choice {
 	unsigned merge;
 	enum op_demangling demangling;
-	struct texts included, excluded; /* symbols */
+	struct texts included, excluded; /* names of symbols */
 	bool by_symbol, with_lines, with_arcs;
-	bool allows_axes; /* more than one */
+	bool allows_axes; /* classes may differ along more than one axis */
 	bool is_diff;
 };
 
-/* A column. */
+/* A class of samples, which is one column of a listing. */
 struct op_class {
 	int64_t side, cpu, tgid, tid, mask, count;
 	uint32_t event, zero;
@@ -44,21 +44,21 @@ struct op_class {
 
 struct op_line {
 	uint32_t file, number;
-	uint32_t origin; /* a position in the lines of its symbol's session, plus one */
+	uint32_t origin; /* an index into the lines of its symbol's session, plus one */
 };
 
-/* Without `by_symbol`, a whole image. */
+/* A symbol in one program and image. Without `by_symbol`, it stands for a whole image. */
 struct op_symbol {
-	uint32_t program, image, content, raw_name; /* the last is 0 for all that has no name */
+	uint32_t program, image, content, raw_name; /* `raw_name` is 0 for code without a name */
 	uint64_t start;
 
 	uint32_t name, size;
-	struct op_session *session; /* one that has it */
-	uint32_t image_number;	    /* there */
-	uint64_t base;		    /* to be added to addresses that are shown */
+	struct op_session *session; /* a session that has this symbol */
+	uint32_t image_number;	    /* the image's index in that session */
+	uint64_t base;		    /* added to addresses before they are shown */
 	int64_t built;
 	struct op_line line;
-	bool is_selected; /* else only an arc leads to it */
+	bool is_selected; /* false if only an arc refers to it */
 	uint64_t *counts;
 };
 
@@ -71,18 +71,18 @@ struct op_hit {
 
 struct op_arc {
 	uint32_t caller, callee, class, zero;
-	uint64_t from, to; /* the first is a return address */
+	uint64_t from, to; /* `from` is a return address */
 	uint64_t samples;
 };
 
-/* Set `choice` and add the sessions, which it then owns. */
+/* Set `choice` and add the sessions. The arrangement then owns the sessions. */
 struct op_arrangement {
 	const struct op_choice *choice;
 	VEC(struct op_session *) sessions;
 
 	struct strpool strings;
 	SET(struct op_class) classes;
-	size_t columns; /* in a differential profile, as many classes of the old side follow */
+	size_t columns; /* a differential profile has as many classes again, for the old side */
 	enum op_axis axis;
 	SET(struct op_symbol) symbols;
 	SET(struct op_hit) hits; /* by symbol and address */
@@ -108,7 +108,7 @@ static inline void op_counts_add(const struct op_arrangement *arrangement, uint6
 		sum[i] += more[i];
 }
 
-/* Zeroes, one for each class; to be freed. */
+/* Returns a zeroed count for each class. The caller frees the array. */
 static inline uint64_t *op_counts_new(const struct op_arrangement *arrangement)
 {
 	return ecalloc(arrangement->classes.len, sizeof(uint64_t));

@@ -5,7 +5,7 @@
 
 #include "libbase/text/text.h"
 
-/* To be freed; NULL if it is not there. */
+/* Returns the value of a hint in the command, or NULL if it is absent. The caller frees it. */
 static char *hint(const char *command, const char *word)
 {
 	const char *value = strstr(command, word);
@@ -62,7 +62,7 @@ const char *op_session_image(struct op_session *session, uint32_t number)
 	return profile_text(profile, strpool_add(&profile->tables.strings, name));
 }
 
-/* Stored names are NAME, NAME:0xMASK, and either with modifiers or terms. */
+/* A stored event name is NAME or NAME:0xMASK, and either may have modifiers or terms. */
 static void describe_event(const struct op_session *session, const struct event_total *event,
 			   struct op_key *out)
 {
@@ -100,12 +100,11 @@ bool op_session_key(struct op_session *session, uint32_t number, uint32_t image,
 	bool is_merged = db_image_is_kernels(&profile->tables.images.at[image])
 				 ? session->merges_kernel
 				 : session->merges_libraries;
-	/* A thread's last instructions run without its id. They count for the first thread, rather
-	 * than in a column of their own. */
+	/* A thread's last instructions are sampled without its id. They count for the main thread,
+	 * so that they do not get a column of their own. */
 	bool has_lost_tid = !context->tid && (profile->coverage.flags_all & DB_HAS_THREADS);
 	uint32_t tid = has_lost_tid ? context->pid : context->tid;
-	/* Everprof always knows the process, but OProfile's users expect it apart only on request.
-	 */
+	/* Everprof always knows the process, but OProfile separates processes only on request. */
 	bool has_tgid = session->is_foreign || tid || session->spec->values[TAG_TGID].len;
 
 	out->image = op_session_image(session, image);

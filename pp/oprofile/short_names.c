@@ -4,7 +4,7 @@
 
 #include "libbase/text/text.h"
 
-/* The rest after the first of the prefixes that the text has, or NULL. */
+/* Returns the text after the first prefix that matches, or NULL if none does. */
 static const char *after_any(const char *text, const char *const *prefixes)
 {
 	while (*prefixes && !text_after(text, *prefixes))

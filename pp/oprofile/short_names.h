@@ -1,5 +1,6 @@
-/* C++ names as people write them. */
+/* Shortens demangled C++ names to the form in which people write them. */
 #pragma once
 
-/* Without the standard library's namespaces and default arguments. To be freed. */
+/* Returns the name without the standard library's namespaces and default template arguments. The
+ * caller frees it. */
 char *smart_name(const char *demangled);

@@ -69,7 +69,7 @@ static struct error *add_word(struct op_spec *spec, const char *word)
 		op_split(word, &items);
 	if (!items.len)
 		return error_usage("%s: has no value", tag ? tags[tag] : "a word");
-	/* A session within braces takes the place of the common one. */
+	/* A session within braces replaces the one outside them. */
 	if (tag == TAG_SESSION)
 		texts_release(&spec->values[tag]);
 	vec_each(item, &items)
@@ -132,7 +132,8 @@ static bool has_number(const struct texts *numbers, int64_t value)
 static bool has_event(const struct texts *globs, const char *event)
 {
 	vec_each(glob, globs) {
-		/* The timer stands in for cycles, so scripts that ask for those go on working. */
+		/* The timer stands in for cycles, so that scripts that ask for cycles keep
+		 * working. */
 		if (fnmatch(*glob, event, FNM_CASEFOLD) == 0 ||
 		    (streq(event, OP_TIMER) &&
 		     (strcasestr(*glob, "CLK") || strcasestr(*glob, "CYCLES") ||

@@ -3,10 +3,10 @@
 
 #include "libbase/error.h"
 
-#define OP_ALL (-1) /* a process, thread or CPU that was not kept apart */
+#define OP_ALL (-1) /* any process, thread or CPU: the samples were not separated */
 #define OP_TIMER "TIMER"
 
-/* What the name of one of OProfile's sample files says. */
+/* The fields in the name of an OProfile sample file. */
 struct op_key {
 	const char *program, *image, *event;
 	int64_t count, mask;
@@ -32,7 +32,7 @@ enum op_tag {
 	OP_TAGS
 };
 
-/* All zeroes selects everything. */
+/* A zeroed struct selects everything. */
 struct op_spec {
 	struct texts values[OP_TAGS];
 	bool excludes_dependent;
@@ -43,15 +43,15 @@ enum op_side {
 	SIDE_OLD
 };
 
-/* Fills the first of two specifications; and for `{ old } { new }`, both. */
+/* Fills sides[SIDE_NEW]. For `{ old } { new }`, also fills sides[SIDE_OLD] and sets `is_diff`. */
 MUST_USE struct error *op_spec_parse(const struct texts *words, struct op_spec sides[2],
 				     bool *is_diff);
 bool op_spec_matches(const struct op_spec *spec, const struct op_key *key);
 /* Whether a word names this image itself, and not just a program that uses it. */
 bool op_spec_names_image(const struct op_spec *spec, const char *image);
-/* The last value of a tag, or NULL. */
+/* Returns the last value of a tag, or NULL. */
 const char *op_spec_value(const struct op_spec *spec, enum op_tag tag);
 void op_spec_release(struct op_spec *spec);
 
-/* Appends the items of a list, in which "\," is a comma. */
+/* Appends the items of a comma-separated list, in which "\," is a literal comma. */
 void op_split(const char *list, struct texts *out);

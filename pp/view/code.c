@@ -5,9 +5,9 @@
 #include "pp/profile/inlining.h"
 #include "pp/query/prune.h"
 
-#define CONTEXT 4 /* lines or instructions */
+#define CONTEXT 4 /* lines or instructions shown on each side of a sample */
 #define LONGEST_LINE 400
-#define OF_A_PEAK 0.2 /* what the share of one moment counts, against that of all */
+#define OF_A_PEAK 0.2 /* how much a function's peak counts, relative to its average */
 
 struct rank {
 	double score;
@@ -47,14 +47,14 @@ void page_code_choose(const struct profile *flat, size_t max, struct strpool *na
 
 struct page_file {
 	uint32_t name;
-	const struct line *line; /* any in it */
+	const struct line *line; /* any line in the file */
 };
 
 struct writer {
 	struct sources *sources;
 	struct json *json;
-	SET(struct page_file) files; /* of the function in hand, its own first */
-	SET(struct pair) lines;	     /* a file and a number */
+	SET(struct page_file) files; /* the files of the current function, its own file first */
+	SET(struct pair) lines;	     /* pairs of a file and a line number */
 };
 
 static uint32_t file_of(struct writer *w, const struct line *line)
@@ -98,7 +98,8 @@ static int by_file_and_line(const void *left, const void *right)
 	return COMPARE(a->first, b->first) ?: COMPARE(a->second, b->second);
 }
 
-/* A binary can name any file as its source, and the page is made to be passed on. */
+/* Withholds the text of a file that the binary's owner may not read. A binary can name any file as
+ * its source, and the page is meant to be shared. */
 static void put_file(struct writer *w, const struct function *function, uint32_t number)
 {
 	const struct source *source = sources_get(w->sources, w->files.at[number].line, function);

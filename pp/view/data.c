@@ -70,7 +70,7 @@ void page_data_add_bucket(struct page_data *data, struct page_cells *to,
 	count_add(&to->at[at].count, bucket->count);
 }
 
-/* By place, plus one; 0 for one that is not known yet. */
+/* Returns the page's function for a location. `known` caches it, plus one, for each location. */
 static uint32_t function_of(struct page_data *data, const struct profile *profile, uint32_t *known,
 			    uint32_t location)
 {

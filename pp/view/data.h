@@ -1,4 +1,4 @@
-/* What the page carries. pp/view/page/data.js reads it, and describes its members. */
+/* The data that the web page embeds. pp/view/page/data.js reads it, and describes its members. */
 #pragma once
 
 #include "pp/format/json.h"
@@ -19,22 +19,22 @@ struct pair {
 	uint32_t first, second;
 };
 
-/* Numbers that are the same for all of the profiles that a page is made from. Texts are in
- * `strings`. All zeroes is empty. */
+/* Numbers the names and time steps consistently across the profiles that a page is made from. Texts
+ * are numbers in `strings`. A zeroed struct is empty. */
 struct page_data {
 	struct strpool strings;
-	SET(int64_t) time_steps; /* their steps */
-	size_t time_step_count;	 /* of those that the page shows */
+	SET(int64_t) time_steps; /* the `time` of each time step */
+	size_t time_step_count;	 /* how many of the time steps the page shows */
 	SET(struct pair) whos;
-	SET(struct pair) successors; /* a path, and that of the first version of its file */
-	SET(uint32_t) first_paths;   /* of the images */
+	SET(struct pair) successors; /* a path, and the path of that file's first version */
+	SET(uint32_t) first_paths;   /* for each image, the path of its first version */
 	VEC(struct pair) images;     /* a path and a kind */
 	SET(struct pair) functions;
 	SET(struct pair) nodes; /* a parent and a function */
 	struct page_cells flat, stacks, spots;
 };
 
-/* `flat` gives the moments; cells of any others are left out. */
+/* `flat` defines the page's time steps. Buckets in any other time step are left out. */
 void page_data_add_flat(struct page_data *data, const struct profile *flat);
 void page_data_add_stacks(struct page_data *data, const struct profile *stacks);
 uint32_t page_data_function(struct page_data *data, const struct profile *profile, uint32_t image,
@@ -43,6 +43,7 @@ void page_data_add_bucket(struct page_data *data, struct page_cells *to,
 			  const struct profile *profile, const struct bucket *bucket, uint32_t id);
 /* Appends the lists of names, as members of the open object. */
 void page_data_put_names(const struct page_data *data, struct json *json);
-/* Appends the numbers. Weights are written in `unit`s. Nothing can be added afterwards. */
+/* Appends the nodes and buckets. Weights are in multiples of `unit`. Nothing can be added
+ * afterwards. */
 void page_data_put_numbers(struct page_data *data, double unit, struct buf *out);
 void page_data_release(struct page_data *data);

@@ -8,7 +8,7 @@
 struct life {
 	uint32_t path;
 	uint32_t shape;
-	int64_t first, last; /* steps */
+	int64_t first, last; /* the first and last time steps with samples */
 };
 
 static uint32_t shape_of(struct strpool *shapes, const char *path)
@@ -32,7 +32,7 @@ static int by_shape_and_time(const void *left, const void *right)
 	return COMPARE(a->shape, b->shape) ?: COMPARE(a->first, b->first);
 }
 
-/* Both may have run in the step of the change. */
+/* Whether `later` replaced `earlier`. Both may have run in the time step of the change. */
 static bool succeeds(const struct life *later, const struct life *earlier)
 {
 	return later->shape == earlier->shape && later->first >= earlier->last &&

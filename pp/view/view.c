@@ -18,7 +18,7 @@
 #define MAX_FUNCTIONS 200
 #define MAX_ATTEMPTS 5
 
-/* The files of pp/view/page, up to where the data goes and from there on. */
+/* The files of pp/view/page, split into the text before the data and the text after it. */
 static const unsigned char opening[] = {
 #include "page-opening.inc"
 };
@@ -40,7 +40,7 @@ struct maker {
 	struct query queries[QUESTIONS];
 	struct profile profiles[QUESTIONS];
 	struct happenings happenings;
-	struct strpool annotated; /* raw names */
+	struct strpool annotated; /* the raw names of the functions whose code is included */
 };
 
 static void maker_release(struct maker *m)
@@ -127,7 +127,7 @@ static void put_times(const struct maker *m, struct json *json)
 	json_close(json, ']');
 }
 
-/* Gives the weight of an average sample. */
+/* Writes the header and the event. Returns the weight of an average sample. */
 static double put_event(const struct profile *flat, struct json *json)
 {
 	const struct event_total *event = flat->events.at;

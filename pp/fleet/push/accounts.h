@@ -6,13 +6,13 @@
 
 #define LONGEST_HOST 255
 
-/* All zeroes admits nobody. */
+/* A zeroed struct admits nobody. */
 struct accounts {
 	struct strpool names;
 	struct buf digests; /* of the passwords, in the order of the names */
 };
 
-/* Release `out`, which starts as zeroes, whatever the result. No error repeats a password. */
+/* `out` must start zeroed. Release it whatever the result. Errors never quote a password. */
 MUST_USE struct error *accounts_read(const char *file, struct accounts *out);
 bool accounts_admit(const struct accounts *accounts, const char *name, const char *password);
 void accounts_release(struct accounts *accounts);

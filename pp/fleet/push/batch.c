@@ -8,10 +8,10 @@
 #include "pp/profile/inlining.h"
 
 #define MAX_REMEMBERED 500000
-#define LOWEST_CEILING (UINT64_C(1) << 44) /* so that no two attempts are the same */
+#define LOWEST_CEILING (UINT64_C(1) << 44) /* leaves room for random attempt ids to differ */
 #define LARGEST_INSERT (32 << 20)	   /* before compression */
 
-/* What samples may be grouped by, from coarse to fine. The last is the entry's own id. */
+/* The ids that samples can be grouped by, from coarse to fine. The last is the entry's own id. */
 struct keys {
 	uint64_t of[3];
 };
@@ -31,7 +31,7 @@ struct batch {
 	struct sender *sender;
 	const struct profile *profile;
 	uint16_t lot;
-	uint64_t attempt; /* of the first slice; the others count on from it */
+	uint64_t attempt; /* the id for the first slice; later slices count up from it */
 	struct keys *contexts, *locations, *calls;
 	struct slice_totals *slices;
 	struct buf rows, entry;
@@ -47,7 +47,8 @@ static void batch_release(struct batch *b)
 	buf_release(&b->entry);
 }
 
-/* Never 0. Users choose names, so it must be hard to give one another's id. */
+/* Returns a hash that is never 0. It is cryptographic because users choose names, and must not be
+ * able to make one name collide with another. */
 static uint64_t id_of(const void *bytes, size_t len)
 {
 	struct sha256_ctx state;
@@ -100,7 +101,7 @@ static struct error *flush(struct batch *b, enum fleet_table table)
 
 static struct error *begin_row(struct batch *b, enum fleet_table table)
 {
-	/* A commit is one insert. */
+	/* The rows of the slices table commit the batch, so they must go in one insert. */
 	if (b->rows.len >= LARGEST_INSERT && table != TABLE_SLICES)
 		TRY(flush(b, table));
 	row_put(&b->rows, b->sender->day, 2);
@@ -108,7 +109,7 @@ static struct error *begin_row(struct batch *b, enum fleet_table table)
 	return NULL;
 }
 
-/* Adds these to the entry, and gives the id of all that it now holds. */
+/* Appends the texts to the entry, and returns the id of the entry's contents so far. */
 static uint64_t add_texts(struct batch *b, const uint32_t *texts, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -193,7 +194,7 @@ static struct error *send_code(struct batch *b)
 	return flush(b, TABLE_CODE);
 }
 
-/* Call 0, which stands for none, has the keys 0. */
+/* Call 0 means no caller, and its keys are 0. */
 static struct error *send_stacks(struct batch *b)
 {
 	const struct call *calls = b->profile->calls.at;
@@ -333,7 +334,7 @@ struct error *batch_send(struct sender *sender, const struct profile *profile, u
 	sender->day = day;
 	if (getrandom(&b.attempt, sizeof(b.attempt), 0) != sizeof(b.attempt))
 		return error_os(errno, "cannot get random bytes");
-	/* The upper half, so that there is room for further repeats. */
+	/* Choose from the upper half of the range, to leave lower ids for later retries. */
 	ceiling = MAX(ceiling, LOWEST_CEILING) - BATCH_SLICES;
 	b.attempt = ceiling - b.attempt % (ceiling / 2);
 	struct error *err = send_contexts(&b) ?: send_code(&b) ?: send_stacks(&b) ?: send_samples(&b) ?: commit(&b);

@@ -1,4 +1,4 @@
-/* Sends the slices of one profile to a fleet, so that they count wholly or not at all. */
+/* Sends the slices of one profile to a fleet, so that either all of them count or none does. */
 #pragma once
 
 #include "pp/fleet/schema.h"
@@ -13,26 +13,27 @@
 
 #define BATCH_SLICES 10000 /* far below the rows at which ClickHouse splits an insert */
 
-/* Set the first four, and leave the rest zero. */
+/* Set `client`, `host`, `cluster` and `database`, and leave the rest zero. */
 struct sender {
 	struct client *client;
-	const char *host;    /* NULL for each slice's own */
-	const char *cluster; /* in which to create the tables, or NULL */
+	const char *host;    /* NULL to use the host name in each slice */
+	const char *cluster; /* the cluster in which to create the tables, or NULL */
 	uint8_t database[DB_ID_SIZE];
 
 	bool has_tables;
 	struct fleet_facts facts;
 
-	/* The contexts, code and stacks that the fleet has for this day. */
+	/* The ids of the contexts, code and stacks that were already sent for `day`. */
 	uint16_t day;
 	SET(uint64_t) sent;
 };
 
-/* What tells this sender's slices from all others. */
+/* Returns the id that distinguishes this sender's slices from all others. */
 uint64_t sender_origin(const struct sender *sender);
-/* What chooses its shard. */
+/* Returns the number that chooses this sender's shard. */
 uint16_t sender_lot(const struct sender *sender);
-/* Its attempts are below `ceiling`. Of several commits of one slice, readers count the lowest. */
+/* Sends the slices with attempt ids below `ceiling`. If a slice is committed several times, readers
+ * count the commit with the lowest attempt id. */
 MUST_USE struct error *batch_send(struct sender *sender, const struct profile *profile,
 				  uint64_t ceiling);
 void sender_forget(struct sender *sender);

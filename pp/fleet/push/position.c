@@ -8,8 +8,8 @@
 struct audit {
 	struct sender *sender;
 	int64_t since;
-	struct slice_list commits; /* those that a reader would count */
-	struct intmap broken;	   /* by attempt */
+	struct slice_list commits; /* the commits that a reader would count */
+	struct intmap broken;	   /* the attempt ids of commits that lack rows */
 };
 
 struct sum {
@@ -49,7 +49,8 @@ static struct error *ask_end(struct sender *sender, struct fleet_position *out)
 	return client_check(sender->client, &c);
 }
 
-/* Finds the commits that promise more samples than there are. `rows` selects this host's day. */
+/* Finds the commits that claim more samples than the fleet has. `rows` is a condition that selects
+ * this host's rows of one day. */
 static struct error *check_samples(struct audit *audit, const struct attachments *attempts,
 				   const char *rows)
 {
@@ -79,7 +80,8 @@ static struct error *check_samples(struct audit *audit, const struct attachments
 	return err ?: client_check(client, &c);
 }
 
-/* Whether a table has every id that this column of the host's samples refers to. */
+/* Clears `is_whole` unless the table names[1] has every id that the column names[0] of the host's
+ * samples refers to. */
 static struct error *check_ids(struct client *client, const struct attachments *attempts,
 			       const char *rows, uint16_t day, const char *const names[2],
 			       bool *is_whole)
@@ -128,7 +130,8 @@ static struct error *check_day(struct audit *audit, uint16_t day)
 	return NULL;
 }
 
-/* Days are pushed in order, and each is a partition of its own, so a crash costs the latest. */
+/* Checks days from the latest backwards, until WHOLE_DAYS in a row are intact. Days are pushed in
+ * order and each is its own partition, so a crash damages the latest ones. */
 static struct error *check_days(struct audit *audit)
 {
 	unsigned before = UINT_MAX;
@@ -166,11 +169,11 @@ static void add_gap(struct fleet_position *out, uint64_t first, uint64_t last)
 
 static void list_gaps(struct audit *audit, struct fleet_position *out)
 {
-	const struct listed_slice *before = NULL; /* the one that reaches furthest */
+	const struct listed_slice *before = NULL; /* the earlier commit with the highest `last` */
 
 	vec_sort(&audit->commits.slices, by_number);
 	vec_each(commit, &audit->commits.slices) {
-		/* Each new log skips numbers, but no time. */
+		/* A new log skips sequence numbers but no time, so that alone is not a gap. */
 		if (before && commit->first - 1 > before->last && commit->start != before->end)
 			add_gap(out, before->last + 1, commit->first - 1);
 		if (intmap_get(&audit->broken, commit->attempt)) {

@@ -7,10 +7,10 @@
 
 #define LIST_OF_SLICES ((struct needs){ .keys = BY_SLICE, .totals_only = true })
 #define BATCH_SAMPLES 1000000
-/* A crash may cost what ClickHouse has taken in the minutes before it. */
+/* If ClickHouse crashes, it may lose what it received in the last few minutes. */
 #define CHECK_MARGIN (10 * MINUTE)
 
-/* A question of the local database, and its answer. */
+/* A query of the local database, and its result. */
 struct look {
 	struct query query;
 	struct profile profile;
@@ -38,11 +38,11 @@ static struct error *look_at(struct queue *queue, struct db_range range, struct 
 	TRY(query_run(&out->query, &symbolizer, &out->profile));
 	vec_each(note, &notes)
 		texts_add_once(&queue->notes, "%s", *note);
-	/* What is passed over now would never be sent. */
+	/* Slices that are skipped now would never be sent. */
 	if (out->profile.coverage.partial)
 		return error_remedy(error_failed("part of %s cannot be read, so pushing waits",
 						 queue->query.selection.database),
-				    "see 'everprof check'; after --repair it goes on");
+				    "see 'everprof check'; pushing resumes after --repair");
 	return NULL;
 }
 
@@ -51,8 +51,8 @@ static bool has_relay(const struct queue *queue)
 	return queue->sender.client->address.is_relay;
 }
 
-/* Keeps only the gaps for which the database has slices. Most are times when nothing was sampled.
- */
+/* Asks the fleet for its position, and keeps only the gaps for which the local database has slices.
+ * Most gaps are times when nothing was sampled. */
 static struct error *ask(struct queue *queue, int64_t since)
 {
 	struct fleet_position *position = &queue->position;
@@ -74,8 +74,8 @@ static struct error *ask(struct queue *queue, int64_t since)
 	return NULL;
 }
 
-/* While all goes well, only what was pushed lately is checked. */
-static struct error *resolve_address(struct queue *queue)
+/* Finds out what the fleet holds. While all goes well, only recent pushes are checked. */
+static struct error *update_position(struct queue *queue)
 {
 	scoped(db_manifest_release) struct db_manifest manifest = { 0 };
 	scoped(fd_close) int dir = -1;
@@ -95,8 +95,8 @@ static struct error *resolve_address(struct queue *queue)
 	return NULL;
 }
 
-/* Gives the number after which slices are due. A database that was restored from a backup gives out
- * its numbers again, but at later times. */
+/* Sets `after` to the sequence number after which slices must be sent. A database that was restored
+ * from a backup reuses sequence numbers, but with later times. */
 static struct error *find_start(struct queue *queue, uint64_t *after)
 {
 	scoped(look_release) struct look later = { 0 };
@@ -113,7 +113,8 @@ static struct error *find_start(struct queue *queue, uint64_t *after)
 	return NULL;
 }
 
-/* The slices may have been rolled up since they were listed, and then reach further. */
+/* Sends the slices after `*after` up to `through`, and advances `*after`. If they were rolled up
+ * since they were listed, they may extend past `through`. */
 static struct error *send_slices(struct queue *queue, uint64_t *after, uint64_t through,
 				 uint64_t ceiling)
 {
@@ -134,7 +135,7 @@ static struct error *send_slices(struct queue *queue, uint64_t *after, uint64_t 
 	return NULL;
 }
 
-/* Gives the position after the last slice of the batch that begins at `first`. */
+/* Returns the index after the last slice of the batch that begins at `first`. */
 static uint32_t batch_end(const struct db_tables *tables, uint32_t first)
 {
 	uint16_t day = fleet_day(tables->slices.at[first].end);
@@ -176,7 +177,7 @@ static struct error *drain(struct queue *queue)
 {
 	uint64_t after;
 
-	TRY(resolve_address(queue));
+	TRY(update_position(queue));
 	vec_each(gap, &queue->position.gaps)
 		TRY(send_range(queue, gap->first - 1, gap->last, queue->position.ceiling));
 	TRY(find_start(queue, &after));

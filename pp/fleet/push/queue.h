@@ -1,14 +1,16 @@
-/* A database as the queue of what a fleet lacks. The position is kept in the fleet alone. */
+/* Treats a database as the queue of slices that a fleet lacks. Only the fleet stores how far
+ * pushing has got. */
 #pragma once
 
 #include "pp/fleet/push/position.h"
 
-/* Set the first two, and leave the rest zero. */
+/* Set `query` and `sender`, and leave the rest zero. */
 struct queue {
 	struct query query; /* the database, where to find debug files, and the earliest time */
 	struct sender sender;
 
-	bool is_located; /* the rest is what the fleet has said, and what was sent since */
+	/* `position` is valid: the fleet's last answer, plus what was sent since. */
+	bool is_located;
 	struct fleet_position position;
 	int64_t checked_until;
 
@@ -16,6 +18,6 @@ struct queue {
 	struct texts notes;
 };
 
-/* Sends all that is due. After a failure it may simply be called again. */
+/* Sends all slices that the fleet lacks. It is safe to call again after a failure. */
 MUST_USE struct error *queue_drain(struct queue *queue);
 void queue_release(struct queue *queue);

@@ -3,7 +3,7 @@
 #include "libdb/format/block.h"
 #include "pp/fleet/push/wire.h"
 
-/* A request is one block: one of these as a varint, the database's id, and then its own fields. */
+/* A request is one block: its kind as a varint, the database's id, and the fields listed here. */
 enum request_kind {
 	REQUEST_POSITION = 1, /* the time from which to check */
 	REQUEST_BATCH,	      /* the ceiling, and the batch; the reply is empty */
@@ -17,7 +17,8 @@ static void begin_request(const struct sender *sender, enum request_kind kind, u
 	buf_varint(out, number);
 }
 
-/* The reply is a block too, so that another web server's page is never taken for consent. */
+/* Requires the reply to be a block too, so that another web server's page is never taken for an
+ * acknowledgement. */
 static struct error *call(struct sender *sender, const struct buf *request, struct cursor *reply)
 {
 	scoped(buf_release) struct buf block = { 0 };

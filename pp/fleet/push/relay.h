@@ -1,10 +1,10 @@
 /* The two requests that a host makes of a relay, and the relay's answers. A host sends names and
- * counts. The relay alone gives them their ids and their host, so no host can speak for another. */
+ * counts. Only the relay assigns the ids and the host name, so no host can pose as another. */
 #pragma once
 
 #include "pp/fleet/push/position.h"
 
-/* The host's side: as position_ask() and batch_send(). */
+/* The host's side. These work like position_ask() and batch_send(). */
 MUST_USE struct error *relay_ask(struct sender *sender, int64_t since, struct fleet_position *out);
 MUST_USE struct error *relay_send(struct sender *sender, const struct profile *profile,
 				  uint64_t ceiling);

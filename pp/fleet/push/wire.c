@@ -4,7 +4,8 @@
 #include "libdb/format/columns.h"
 #include "pp/fleet/push/batch.h"
 
-/* A small batch could name one long text or one deep stack millions of times. */
+/* Limits a batch's size once it is expanded into rows. A small batch could refer to one long text
+ * or one deep stack millions of times. */
 #define MAX_ROW_BYTES (UINT64_C(2) << 30)
 
 enum limit {
@@ -19,7 +20,7 @@ enum limit {
 	LIMIT_COUNT
 };
 
-/* A relay may be of another release than its hosts, so append to these lists only. */
+/* A relay and its hosts may run different releases, so only ever append to these lists. */
 static const struct column line_columns[] = {
 	COLUMN(struct line, file, STRING),   COLUMN(struct line, spelt, STRING),
 	COLUMN(struct line, md5, STRING),    COLUMN(struct line, number, ANY),
@@ -50,7 +51,7 @@ void wire_encode(const struct profile *profile, struct buf *out)
 	struct db_tables tables = profile->tables;
 	scoped(free_pointer) struct db_section *none = ecalloc(tables.images.len, sizeof(*none));
 
-	/* Stored tables say where each image's samples are. */
+	/* The encoding of tables expects a section for each image, so supply empty ones. */
 	tables.sections.at = none;
 	tables.sections.len = tables.images.len;
 	db_tables_encode(&tables, out);
@@ -106,7 +107,7 @@ static void measure_stacks(struct sizes *sizes)
 		sizes->has_loop = profile->calls.at[i].caller > i;
 		depths[i + 1] = sizes->has_loop ? 0 : depths[profile->calls.at[i].caller] + 1;
 	}
-	/* Each stack is a row once. */
+	/* Each distinct stack becomes one row, so count it only once. */
 	vec_each(bucket, &profile->buckets) {
 		sizes->total += sizeof(uint64_t) * depths[bucket->caller];
 		depths[bucket->caller] = 0;

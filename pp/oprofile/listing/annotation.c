@@ -74,8 +74,8 @@ const struct source *annotation_source(struct op_annotation *annotation,
 				       const struct op_symbol *symbol, struct op_line line)
 {
 	struct profile *profile = &symbol->session->profile;
-	/* An archive's binaries keep their times, and sources that were checked out later do not.
-	 */
+	/* Do not compare times for a session that OProfile wrote: an archive's binaries keep their
+	 * times, but sources that were checked out later do not. */
 	const struct function function = { .image = symbol->image_number,
 					   .built = symbol->session->is_foreign ? 0
 										: symbol->built };
@@ -84,7 +84,7 @@ const struct source *annotation_source(struct op_annotation *annotation,
 	const struct source *source = sources_get(sources_of(annotation, symbol->session),
 						  &profile->lines.at[line.origin - 1], &function);
 
-	while (notes->len > said) /* they name the options of another command */
+	while (notes->len > said) /* drop new notes, which name another command's options */
 		free(notes->at[--notes->len]);
 	if (source->caveat)
 		texts_add_once(&annotation->arrangement->notes,

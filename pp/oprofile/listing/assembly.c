@@ -6,17 +6,17 @@
 #include "pp/symbolize/names.h"
 #include "pp/symbolize/open_image.h"
 
-/* More symbols than this are listed in order of address. */
+/* If there are more symbols than this, they are listed in order of address. */
 #define FEW 50
-#define MAX_CONTEXT 5 /* lines before one that has code */
+#define MAX_CONTEXT 5 /* source lines shown before a line that has code */
 
 struct lister {
 	struct op_annotation *annotation;
 	struct buf *out;
-	const struct op_symbol *opened; /* whose image the worker holds */
+	const struct op_symbol *opened; /* a symbol of the image that the worker has open */
 	struct opened_binary binary;
 	struct excerpt excerpt;
-	struct op_line shown; /* the last source line */
+	struct op_line shown; /* the last source line that was shown */
 };
 
 PRINTF(2) static void put_aside(struct lister *l, const char *format, ...)
@@ -79,7 +79,7 @@ static void put_source(struct lister *l, const struct op_symbol *symbol, uint32_
 	l->shown = line;
 }
 
-/* objdump drops leading zeroes by fours, and leaves at least one blank. */
+/* objdump drops leading zeroes in groups of four, and leaves at least one blank. */
 static int address_width(const struct excerpt *excerpt, uint64_t base)
 {
 	int digits = (64 - __builtin_clzll((excerpt->section_end + base) | 1) + 3) / 4;

@@ -7,7 +7,7 @@
 
 struct gmon {
 	const struct op_arrangement *arrangement;
-	const struct op_symbol *image; /* any of its symbols */
+	const struct op_symbol *image; /* any symbol of the chosen image */
 	struct excerpt excerpt;
 	struct buf *out;
 };
@@ -28,7 +28,7 @@ static struct error *choose_image(struct gmon *g)
 {
 	const struct op_arrangement *arrangement = g->arrangement;
 
-	/* One that is named; else a program; else any. */
+	/* Prefer an image that the specification names, then a program, then any image. */
 	for (int rule = 0; !g->image && rule < 3; rule++) {
 		vec_each(symbol, &arrangement->symbols) {
 			if (!symbol->is_selected ||
@@ -86,7 +86,7 @@ static struct error *put_histogram(struct gmon *g, double threshold)
 		if (counts(g, hit, threshold))
 			left[(hit->address - low) / width] += hit->samples;
 	}
-	/* A bin has 16 bits, and gprof adds up histograms of one range. */
+	/* A bin holds only 16 bits, so write more histograms of the range, which gprof adds up. */
 	for (bool has_more = true; has_more;) {
 		has_more = false;
 		buf_byte(g->out, 0);

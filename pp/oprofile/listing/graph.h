@@ -6,7 +6,7 @@
 /* A caller or a callee. */
 struct op_neighbour {
 	const struct op_symbol *symbol;
-	bool is_self; /* it stands for the function's own samples */
+	bool is_self; /* this entry stands for the function's own samples */
 	uint64_t *counts;
 };
 
@@ -16,7 +16,7 @@ struct op_neighbours {
 	uint64_t *totals;
 };
 
-/* Both directions of the arcs. */
+/* The arcs, sorted once by caller and once by callee. */
 struct op_graph {
 	const struct op_arrangement *arrangement;
 	const struct op_layout *layout;

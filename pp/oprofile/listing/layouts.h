@@ -23,32 +23,32 @@ struct op_layout {
 
 void layout_summary(const struct op_arrangement *arrangement, const struct op_layout *layout,
 		    struct buf *out);
-/* By symbol; with details, callers or differences as the view and the layout say. */
+/* Lists symbols, with details, callers or differences as the arrangement and layout require. */
 void layout_symbols(const struct op_arrangement *arrangement, const struct op_layout *layout,
 		    struct buf *out);
 void layout_xml(struct op_arrangement *arrangement, const struct op_layout *layout,
 		struct buf *out);
 
-/* What they share. */
+/* Shared by the listings. */
 
 struct op_rows {
 	const struct op_symbol **at;
 	size_t len, cap;
 };
 
-/* The symbols that reach the threshold, in the layout's order. */
+/* Lists the symbols that reach the threshold, in the layout's order. */
 void rows_choose(const struct op_arrangement *arrangement, const struct op_layout *layout,
 		 struct op_rows *out);
 void rows_release(struct op_rows *rows);
-/* By `key`, and then by each that follows it. */
+/* Compares two symbols by `key`, and breaks ties with each later op_sort_key. */
 int rows_compare(const struct op_arrangement *arrangement, const struct op_layout *layout,
 		 enum op_sort_key key, const struct op_symbol *a, const struct op_symbol *b);
-/* How a share has changed, in percent of the old one. */
+/* Returns the change of a symbol's share, in percent of its old share. */
 double rows_change(const struct op_arrangement *arrangement, const struct op_symbol *symbol,
 		   size_t column);
-/* A path as it is shown. */
+/* Returns a path as it is shown: whole with `long_names`, and otherwise its base name. */
 const char *rows_path(const struct op_arrangement *arrangement, const struct op_layout *layout,
 		      uint32_t path);
 
-/* Seven characters, unless it has a sign. */
+/* Appends a percentage as OProfile does: in seven characters, unless it has a sign. */
 void put_percent(struct buf *out, double percent, bool has_sign);

@@ -42,7 +42,7 @@ double rows_change(const struct op_arrangement *arrangement, const struct op_sym
 	return old > 0 ? (now - old) / old * 100 : now > 0 ? INFINITY : 0;
 }
 
-/* One that only the old profile has stands where its old count would. */
+/* Returns the count to sort by. A symbol that only the old profile has sorts by its old count. */
 static uint64_t leading_count(const struct op_arrangement *arrangement,
 			      const struct op_symbol *symbol)
 {

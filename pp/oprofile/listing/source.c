@@ -12,9 +12,9 @@
 struct sampled_file {
 	uint32_t name;
 	uint64_t *counts;
-	double highest; /* percent */
+	double highest; /* its highest percentage in any column */
 	VEC(const struct op_hit *) hits;
-	VEC(const struct op_symbol *) functions; /* that start in it */
+	VEC(const struct op_symbol *) functions; /* the functions that start in this file */
 };
 
 struct sampled_files {
@@ -96,7 +96,7 @@ static void gather(struct op_arrangement *arrangement, struct sampled_files *out
 		qsort_r(out->at, out->len, sizeof(*out->at), hottest_first, arrangement);
 }
 
-/* On the whole path, and on each of its names. */
+/* Whether a glob matches the whole path or any of its components. */
 static bool any_matches(const struct texts *globs, const char *path)
 {
 	scoped(free_pointer) char *names = estrdup(path);
@@ -119,7 +119,7 @@ static bool is_wanted(const struct op_annotation *annotation, const struct sampl
 	       (!annotation->included_files.len || any_matches(&annotation->included_files, path));
 }
 
-/* Sums the hits of a line, and steps over them. Gives whether there were any. */
+/* Sums the hits of a line, and advances `at` past them. Returns whether there were any. */
 static bool take_line(const struct op_arrangement *arrangement, const struct sampled_file *file,
 		      size_t *at, uint32_t number, uint64_t *counts)
 {

@@ -42,7 +42,7 @@ static int hottest_first(const void *left, const void *right, void *context)
 	return s->layout->reversed ? -order : order;
 }
 
-/* The images of a program; or with 0, the programs. */
+/* Sums the samples for each image of `program`, or for each program if `program` is 0. */
 static void sum_up(struct summary *s, uint32_t program, struct entries *out)
 {
 	vec_each(symbol, &s->arrangement->symbols) {
@@ -81,7 +81,7 @@ static void put_titles(struct summary *s, const char *lead)
 	}
 }
 
-/* Gives false for one below the threshold. */
+/* Prints nothing and returns false if the entry is below the threshold. */
 static bool put_row(struct summary *s, const char *lead, const struct entry *entry,
 		    const uint64_t *totals)
 {

@@ -20,14 +20,14 @@ struct sheet {
 	const struct op_layout *layout;
 	struct buf *out;
 	bool shows_image, shows_program;
-	int digits; /* of an address */
+	int digits; /* the width of an address */
 	struct buf cell;
-	size_t owed; /* blanks, if another cell follows */
+	size_t owed; /* blanks to write if another cell follows */
 };
 
-/* One line. */
+/* One line of the listing. */
 struct row {
-	const struct op_symbol *symbol; /* NULL under a symbol's own row */
+	const struct op_symbol *symbol; /* NULL in the row of an address, under its symbol */
 	uint64_t address;
 	struct op_line line;
 	const uint64_t *counts, *totals;
@@ -117,7 +117,7 @@ static void put_column(struct sheet *s, const struct row *row, size_t i)
 	end_cell(s, DIFF);
 }
 
-/* A long name is that of the file that was read. */
+/* With `long_names`, shows the path of the file that was actually read. */
 static void put_path(struct sheet *s, const struct op_symbol *symbol, uint32_t path)
 {
 	const struct op_file *file =

@@ -1,4 +1,4 @@
-/* opreport's XML, of schema 3.1. */
+/* opreport's XML output, in schema version 3.1. */
 #include "libbase/text/escape.h"
 #include "libbase/text/text.h"
 #include "libimage/image.h"
@@ -12,12 +12,12 @@ struct document {
 	struct buf *out;
 	struct op_graph graph;
 	struct op_rows rows;	 /* by program, then image, then in the layout's order */
-	struct op_rows referred; /* by their ids */
-	uint32_t *ids;		 /* by symbol; plus one */
-	uint32_t *events;	 /* by column */
+	struct op_rows referred; /* the symbols that have been referred to, in order of id */
+	uint32_t *ids;		 /* the id of each symbol, plus one */
+	uint32_t *events;	 /* the event id of each column */
 	size_t event_count;
 	bool has_cpus;
-	int64_t tgid, tid; /* that counts are confined to; OP_ALL for any */
+	int64_t tgid, tid; /* the process and thread whose counts are written; OP_ALL for any */
 };
 
 static void put_attribute(struct document *d, const char *lead, const char *name, const char *value)
@@ -135,7 +135,8 @@ static void put_symbol(struct document *d, const struct op_symbol *symbol)
 	buf_puts(d->out, "</symbol>\n");
 }
 
-/* The end of the rows of one program, or of one image in it. */
+/* Returns the end of the rows that share the program of row `first`, and with `of_image`, its
+ * image. */
 static size_t end_of(const struct document *d, size_t first, bool of_image)
 {
 	const struct op_symbol **rows = d->rows.at;
@@ -147,7 +148,7 @@ static size_t end_of(const struct document *d, size_t first, bool of_image)
 	return end;
 }
 
-/* To be freed. */
+/* Returns the counts of the rows in [first, end), summed by class. The caller frees them. */
 static uint64_t *sum_of(const struct document *d, size_t first, size_t end)
 {
 	uint64_t *sum = op_counts_new(d->arrangement);
@@ -388,7 +389,7 @@ static void put_bytes(struct document *d)
 	buf_puts(d->out, "</bytestable>\n");
 }
 
-/* The ids hold each symbol's place in the layout's order meanwhile. */
+/* During this sort, `ids` holds each symbol's position in the layout's order. */
 static int by_program_and_image(const void *left, const void *right, void *context)
 {
 	const struct document *d = context;

@@ -14,7 +14,7 @@ function shape(tag, attributes, ...children) {
 }
 
 /**
- * From a time to a position.
+ * Returns the chart's time range and width, and `x`, which maps a time to a position.
  * @param {Profile} profile
  */
 function timeScale({ moments }) {
@@ -24,7 +24,8 @@ function timeScale({ moments }) {
 }
 
 /**
- * An application's peak counts for more than its total, so that a spike has a name.
+ * Returns the chart's layers: the top applications, then the rest together. An application's peak
+ * counts for more than its total, so that the application behind a spike gets its own layer.
  * @param {View} view
  */
 function stackApps(view) {
@@ -62,7 +63,7 @@ function drawAxes(profile, highest, y) {
 }
 
 /**
- * A click compares what came after it with what came before.
+ * Selects the time after a happening as the range, and the time before it as the baseline.
  * @param {Profile} profile @param {Happening} happening
  */
 function compareAround(profile, happening) {

@@ -4,7 +4,7 @@
 /** @typedef {{label: string, text: string, spots: number[]}} CodeRow */
 
 /**
- * A line has the samples of the code that was inlined into it too.
+ * A line's samples include those of the code that was inlined into it.
  * @param {Listing} listing @returns {CodeRow[]}
  */
 function sourceRows(listing) {
@@ -38,7 +38,7 @@ function assemblyRows({ spots, files }) {
 }
 
 /**
- * Shares are of the whole range, as in the tables.
+ * Shares are relative to all samples in the range, as in the tables.
  * @param {Listing} listing @param {CodeRow[]} rows @param {Sums} sums @param {Sums | null} base
  */
 function codeTable(listing, rows, sums, base) {
@@ -74,7 +74,7 @@ function drawCode(view, callee) {
     return [
       ...builds.length > 1 ? [element("h3", "", listing.build)] : [],
       ...lack ? [element("p", "aside", lack)] : [],
-      // A new build's lines are not the old one's, so they are never compared.
+      // Lines differ between builds, so a build is only compared with itself.
       codeTable(listing, state.assembly || lack ? assemblyRows(listing) : sourceRows(listing), /** @type {Sums} */ (sums), has(listing, base) ? base : null),
     ];
   });

@@ -1,4 +1,4 @@
-// The profile that the page carries, and sums over it. pp/view/data.c writes it.
+// Reads and sums the profile that the page embeds. pp/view/data.c writes that profile.
 "use strict";
 
 /**
@@ -13,18 +13,18 @@
  *   moments: [number, number, number, number][], happenings: Happening[],
  *   whos: [string, string][], images: [string, string][], functions: [string, number][],
  *   listings: Listing[]}} Facts
- *   A moment has its start, end, covered seconds and offset from UTC. A who has an application and
- *   a cgroup; an image, a path and a kind; a function, a name and an image. A weight of 1 stands
- *   for `unit` CPU seconds, or events.
+ *   `moments` lists the time steps, each with its start, end, covered seconds and offset from UTC.
+ *   A who is an application and a cgroup. An image is a path and a kind. A function is a name and
+ *   an image. A weight of 1 stands for `unit` CPU seconds, or `unit` events.
  * @typedef {{starts: Uint32Array, whos: Uint32Array, ids: Uint32Array, samples: Float64Array,
  *   weights: Float64Array}} Cells
- *   Those of moment M lie from starts[M] to starts[M + 1].
+ *   The buckets of time step M lie from starts[M] to starts[M + 1].
  * @typedef {Facts & {parents: Uint32Array, callees: Uint32Array, flat: Cells, stacks: Cells,
  *   spots: Cells}} Profile
  *   Node 0 is the root of all stacks, and callees[N] is the function of node N.
  * @typedef {{samples: Float64Array, weights: Float64Array, weight: number, count: number,
  *   seconds: number}} Sums
- * @typedef {[number, number]} Span The first moment and the last.
+ * @typedef {[number, number]} Span The first and the last time step.
  */
 
 const WEIGHT_STEPS = 16;
@@ -73,7 +73,7 @@ async function readProfile(base64) {
 }
 
 /**
- * Sums the cells of a span by `key`, which gives a position below `size`.
+ * Sums the buckets of a span by `key`, which returns an index below `size`.
  * @param {View} view @param {Cells} cells @param {Span} span @param {number} size
  * @param {(id: number, who: number) => number} key @returns {Sums}
  */
@@ -94,7 +94,7 @@ function sumCells(view, cells, span, size, key) {
 }
 
 /**
- * The change of a share in points, or 0 if sampling alone could explain it.
+ * Returns the change of a share in percentage points, or 0 if sampling alone could explain it.
  * @param {number} now @param {number} before @param {Sums} sums @param {Sums} base
  */
 function changeOfShare(now, before, sums, base) {

@@ -1,10 +1,10 @@
-// The flame graph. It hangs from its root, and only frames that are wide enough are ever made.
+// The flame graph. Its root is at the top, and only frames that are wide enough are created.
 "use strict";
 
 /**
  * @typedef {{callee: number, weight: number, base: number, samples: number, nodes: number[],
  *   leaves: number[], parent: Frame | null, children: Frame[], box?: HTMLElement}} Frame
- *   Its stacks end in `leaves`, and each is at the node beside it in `nodes`.
+ *   The frame's stack I ends at the node leaves[I], and passes through the frame at nodes[I].
  */
 
 const FRAME_HEIGHT = 18;
@@ -18,7 +18,7 @@ function newFrame(callee, parent) {
 }
 
 /**
- * Gives the root, and a function that gives a frame's children.
+ * Returns the root frame, and a function that returns a frame's children.
  * @param {View} view
  */
 function growFrames(view) {
@@ -63,7 +63,7 @@ function growFrames(view) {
 }
 
 /**
- * Which functions the search finds.
+ * Returns, for each function, whether it matches the search.
  * @param {View} view
  */
 function findFunctions({ profile, state }) {

@@ -1,4 +1,4 @@
-// Draws the page from the address, and again whenever that changes.
+// Draws the page from the state in the URL, and redraws it whenever the URL changes.
 "use strict";
 
 function applyTheme() {

@@ -1,4 +1,4 @@
-// Elements and words. Names become text nodes only, never markup.
+// Creates elements, and formats numbers and times. Names only ever become text nodes, not markup.
 "use strict";
 
 /** @param {string} id */
@@ -15,7 +15,7 @@ function element(tag, className, ...children) {
 }
 
 /**
- * Its `data-key` lets it keep the focus when it is drawn anew.
+ * The button's `data-key` lets it keep the focus when the page is redrawn.
  * @param {string} label @param {() => void} action @param {boolean} [isPressed]
  */
 function button(label, action, isPressed) {
@@ -52,7 +52,7 @@ function changeCell(points) {
 }
 
 /**
- * In the profiled machine's zone, as 2026-12-25 03:10:00.
+ * Formats a time in the profiled machine's time zone, as 2026-12-25 03:10:00.
  * @param {Profile} profile @param {number} time
  */
 function showTime({ moments }, time) {

@@ -1,4 +1,4 @@
-// What is being looked at. It lives in the address, after the #.
+// The state of the page, such as the chosen range. It is stored in the URL, after the #.
 "use strict";
 
 /**
@@ -14,7 +14,7 @@ function readState() {
 }
 
 /**
- * An empty value removes a setting.
+ * Changes settings and redraws the page. An empty value removes a setting.
  * @param {State} changes @param {boolean} isMinor Whether Back should skip the state before it.
  */
 function change(changes, isMinor = false) {
@@ -30,7 +30,7 @@ function toggle(setting) {
 }
 
 /**
- * In Unix seconds, so that it means the same in another page.
+ * Formats a span for the URL, in Unix seconds so that it means the same in another page.
  * @param {Profile} profile @param {Span} span
  */
 function spellSpan({ moments }, span) {

@@ -45,7 +45,7 @@ function listColumns({ profile }, table, by, sums, base) {
 }
 
 /**
- * Gives the first function of the table, if it has functions.
+ * Draws the table. In the table by symbol, returns the first function whose code the page has.
  * @param {View} view
  */
 function drawTable(view) {
