@@ -115,4 +115,4 @@ int everprof_on(struct bpf_raw_tracepoint_args *context)
 }
 
 /* The kernel lets only GPL programs write to perf events. */
-char license[] SEC("license") = "GPL";
+char program_license[] SEC("license") = "GPL";
