@@ -90,7 +90,7 @@ static void take_id(struct reading *r, const char id[DB_ID_TEXT])
 	struct image_info *out = r->out;
 
 	image_info_release(out);
-	*out = (struct image_info){ .wants_table = out->wants_table };
+	*out = (struct image_info){ .wants_table = out->wants_table, .is_linked = out->is_linked };
 	memcpy(out->id, id, DB_ID_TEXT);
 	recall(r->db, out);
 	if (out->wants_table)

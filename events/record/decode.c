@@ -64,14 +64,14 @@ static struct cursor take_readings(struct perf_bytes *in, uint64_t format)
 {
 	struct perf_bytes ahead = *in;
 	bool is_group = format & PERF_FORMAT_GROUP;
-	uint64_t count = is_group ? MIN(perf_u64(&ahead), UINT32_MAX) : 1;
+	uint64_t count = is_group ? perf_u64(&ahead) : 1;
 	size_t once =
 		perf_fields_size(format & (PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
 					   PERF_FORMAT_TOTAL_TIME_RUNNING));
 	size_t each =
 		sizeof(uint64_t) + perf_fields_size(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
 
-	return cursor_part(&in->c, once + count * each);
+	return cursor_part(&in->c, once + MIN(count, UINT32_MAX) * each);
 }
 
 static void skip_branches(struct perf_bytes *in, uint64_t type)

@@ -8,7 +8,7 @@ from support import TOP, become_nobody
 
 NAMES = [
     name
-    for path in sorted((TOP / "tests/unit").glob("*_test.c"))
+    for path in sorted((TOP / "tests/unit").rglob("*_test.c"))
     for name in re.findall(r"^TEST\((\w+)\)", path.read_text(), re.M)
 ]
 
