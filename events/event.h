@@ -63,7 +63,7 @@ struct event {
 	/* A breakpoint's address and length are config[1] and config[2]. */
 	uint32_t access;	      /* HW_BREAKPOINT_ bits */
 	char symbol[EVENT_NAME_SIZE]; /* its address has yet to be added to config[1] */
-	bool is_placed;		      /* resolved from a symbol, so invalid after an exec */
+	bool is_located;	      /* resolved from a symbol, so invalid after an exec */
 
 	/* The scale and the unit in which to show a count, if sysfs lists them. */
 	double scale;

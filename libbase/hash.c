@@ -36,3 +36,19 @@ void hash_index_release(struct hash_index *index)
 	free(index->slots);
 	*index = (struct hash_index){ 0 };
 }
+
+uint32_t hash_index_find(const struct hash_index *index, const void *entries, size_t size,
+			 const void *key, size_t key_size)
+{
+	uint32_t hash = (uint32_t)hash_bytes(key, key_size);
+
+	for (size_t at = hash & index->mask; index->slots && index->slots[at].entry;
+	     at = (at + 1) & index->mask) {
+		const struct hash_slot *slot = &index->slots[at];
+
+		if (slot->hash == hash &&
+		    memcmp((const char *)entries + (slot->entry - 1) * size, key, key_size) == 0)
+			return slot->entry - 1;
+	}
+	return UINT32_MAX;
+}

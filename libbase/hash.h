@@ -46,8 +46,8 @@ void hash_index_release(struct hash_index *index);
 
 /* Returns the position of the entry with `key`, in an array of `size`-byte entries that each begin
  * with a `key_size`-byte key. A key that is new gets the next position, `index->used - 1`. */
-static inline uint32_t hash_index_place(struct hash_index *index, const void *entries, size_t size,
-					const void *key, size_t key_size)
+static inline uint32_t hash_index_find_or_add(struct hash_index *index, const void *entries,
+					      size_t size, const void *key, size_t key_size)
 {
 	uint32_t hash = (uint32_t)hash_bytes(key, key_size);
 
@@ -66,6 +66,10 @@ static inline uint32_t hash_index_place(struct hash_index *index, const void *en
 	}
 }
 
+/* Returns the position of the entry with `key`, or UINT32_MAX if there is none. */
+uint32_t hash_index_find(const struct hash_index *index, const void *entries, size_t size,
+			 const void *key, size_t key_size);
+
 /* A VEC whose entries are unique by their leading bytes, which must hold no padding. */
 #define SET(type)                        \
 	struct {                         \
@@ -76,18 +80,22 @@ static inline uint32_t hash_index_place(struct hash_index *index, const void *en
 
 /* Returns the position of the entry whose first `key_size` bytes equal those of `*entry`, appending
  * a copy of `*entry` if there is none. */
-#define set_place(set, entry, key_size)                                                          \
-	({                                                                                       \
-		vec_reserve(set, (set)->len + 1);                                                \
-		uint32_t place_ = hash_index_place(&(set)->index, (set)->at, sizeof(*(set)->at), \
-						   entry, key_size);                             \
-		if (place_ == (set)->len)                                                        \
-			(set)->at[(set)->len++] = *(entry);                                      \
-		place_;                                                                          \
+#define set_find_or_add(set, entry, key_size)                                                  \
+	({                                                                                     \
+		vec_reserve(set, (set)->len + 1);                                              \
+		uint32_t place_ = hash_index_find_or_add(&(set)->index, (set)->at,             \
+							 sizeof(*(set)->at), entry, key_size); \
+		if (place_ == (set)->len)                                                      \
+			(set)->at[(set)->len++] = *(entry);                                    \
+		place_;                                                                        \
 	})
 
-/* Like set_place(), with the whole entry as the key. */
-#define set_intern(set, entry) set_place(set, entry, sizeof(*(set)->at))
+/* Returns the position of that entry, or UINT32_MAX if there is none. */
+#define set_find(set, entry, key_size) \
+	hash_index_find(&(set)->index, (set)->at, sizeof(*(set)->at), entry, key_size)
+
+/* Like set_find_or_add(), with the whole entry as the key. */
+#define set_intern(set, entry) set_find_or_add(set, entry, sizeof(*(set)->at))
 
 #define set_release(set)                           \
 	do {                                       \

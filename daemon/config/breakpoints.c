@@ -68,7 +68,7 @@ static struct error *resolve_symbol(struct worker *worker, struct event *event, 
 			error_usage("%s is a %s", event->symbol,
 				    found.kind == DEFINES_CODE ? "function" : "variable"),
 			"write mem:%s:%s", event->symbol, found.kind == DEFINES_CODE ? "x" : "w");
-	return breakpoint_place(event, found.address + bias, found.size, notes);
+	return breakpoint_locate(event, found.address + bias, found.size, notes);
 }
 
 static struct error *search_file(struct event *events, size_t count, const struct mapped_file *file,
@@ -141,7 +141,7 @@ struct error *breakpoints_settle(struct event *events, size_t count, bool has_pr
 		if (has_process)
 			texts_add(notes, "the program has no %s, so the kernel's is watched",
 				  event->symbol);
-		TRY(breakpoint_place(event, address, 0, notes));
+		TRY(breakpoint_locate(event, address, 0, notes));
 	}
 	return NULL;
 }

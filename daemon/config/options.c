@@ -174,7 +174,7 @@ const struct cli_option collection_options[] = {
 	{ "max-size", 0, "SIZE", set_max_size, FIELD(limits.max_size),
 	  "never let the database grow past this (default 2G); it remembers these three, and record has no defaults for them" },
 	{ "max-cpu", 0, "PERCENT", set_max_cpu, FIELD(max_cpu),
-	  "past this share of the machine, give up stacks and then rate (default 1%, and none if the rate is given)" },
+	  "past this share of the machine, drop stacks and then lower the rate (default 1%, and none if the rate is given)" },
 	{ "max-memory", 0, "SIZE", set_max_memory, FIELD(max_memory),
 	  "the same for memory (default 256M)" },
 	{ "group", 0, "GROUP", db_group_parse, FIELD(group),

@@ -101,7 +101,8 @@ uint32_t aggregator_frame(struct raw_slice *slice, uint32_t caller, struct mappe
 		number = slice->first_callees.at[caller] = next;
 	} else if (memcmp(&frames->at[number - 1], &frame, sizeof(frame)) != 0) {
 		struct further_callee callee = { frame, next };
-		uint32_t position = set_place(&slice->further_callees, &callee, sizeof(frame));
+		uint32_t position =
+			set_find_or_add(&slice->further_callees, &callee, sizeof(frame));
 
 		number = slice->further_callees.at[position].number;
 	}

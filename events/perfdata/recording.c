@@ -35,7 +35,7 @@ struct spe_item {
 static void pass_over(struct perf_recording *r, uint32_t type, enum perf_outcome outcome)
 {
 	struct passed_over key = { r->passed_over.len < 1000 ? type : 0, outcome, 0 };
-	uint32_t at = set_place(&r->passed_over, &key, offsetof(struct passed_over, count));
+	uint32_t at = set_find_or_add(&r->passed_over, &key, offsetof(struct passed_over, count));
 
 	r->passed_over.at[at].count++;
 }
@@ -121,7 +121,7 @@ static struct error *on_spe(void *context, const struct spe_record *record,
 	struct spe_item origin = { from->tid, from->cpu };
 	int64_t time = spe_time(&r->facts.spe_clock, record->ticks);
 
-	if (!record->has_timeline || !r->facts.spe_clock.multiplier || time < 0 ||
+	if (!record->has_ticks || !r->facts.spe_clock.multiplier || time < 0 ||
 	    time > INT64_MAX / 2) {
 		texts_add_once(
 			r->container.notes,
@@ -233,7 +233,7 @@ static bool take_reading(struct perf_recording *r, struct perf_reading reading)
 	if (!attr || !attr->samples)
 		return false;
 	struct perf_counter key = { reading.id, attr->flags & ATTR_INHERIT ? record->tid : 0, 0 };
-	uint32_t at = set_place(&r->counters, &key, offsetof(struct perf_counter, value));
+	uint32_t at = set_find_or_add(&r->counters, &key, offsetof(struct perf_counter, value));
 	uint64_t *last = &r->counters.at[at].value;
 
 	record->sample.event = attr->event;

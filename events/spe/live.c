@@ -70,7 +70,7 @@ size_t spe_area_peek(struct spe_area *area, struct record *out, uint64_t *broken
 		if (!spe.has_pc)
 			continue;
 		spe_make_sample(&spe, area->has_common_sources, out);
-		out->time = spe.has_timeline ? spe_time(&area->clock, spe.ticks) : 0;
+		out->time = spe.has_ticks ? spe_time(&area->clock, spe.ticks) : 0;
 		return spe.bytes.len;
 	}
 	while (area->used < area->taken.len && !area->taken.data[area->used])

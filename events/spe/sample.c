@@ -48,7 +48,7 @@ static void take_packet(struct spe_record *out, struct spe_packet packet)
 		out->operation = packet.index;
 		out->subclass = packet.payload;
 	} else if (packet.kind == SPE_TIMESTAMP) {
-		out->has_timeline = true;
+		out->has_ticks = true;
 		out->ticks = packet.payload;
 	}
 	out->unknown += packet.kind == SPE_UNKNOWN;

@@ -15,7 +15,7 @@ struct spe_record {
 	struct cursor bytes; /* without the padding before it */
 	size_t skipped;	     /* incomplete records before this one */
 	size_t unknown;	     /* unknown packets in this record */
-	bool has_pc, has_timeline, has_source, has_operation;
+	bool has_pc, has_ticks, has_source, has_operation;
 	uint32_t tid; /* or NO_PID */
 	unsigned operation;
 	uint64_t pc, data, ticks, events, source, latency, subclass; /* payloads */

@@ -112,8 +112,8 @@ struct error *breakpoint_parse(const char *text, struct event *out)
 	return *out->symbol ? NULL : settle_length(out, USUAL_LENGTH);
 }
 
-struct error *breakpoint_place(struct event *event, uint64_t address, uint64_t size,
-			       struct texts *notes)
+struct error *breakpoint_locate(struct event *event, uint64_t address, uint64_t size,
+				struct texts *notes)
 {
 	uint64_t *config = event->encodings->config;
 	bool is_meant_whole = !config[1] && !config[2] && event->access != HW_BREAKPOINT_X;
@@ -127,6 +127,6 @@ struct error *breakpoint_place(struct event *event, uint64_t address, uint64_t s
 			  " are watched; name others as mem:%s+OFFSET/LENGTH:w",
 			  event->symbol, show_count(size).text, config[2], event->symbol);
 	*event->symbol = 0;
-	event->is_placed = event_watches_process(event);
+	event->is_located = event_watches_process(event);
 	return NULL;
 }

@@ -7,5 +7,5 @@
 MUST_USE struct error *breakpoint_parse(const char *text, struct event *out);
 /* Completes a breakpoint that names a `symbol`, given the symbol's address and size. `size` is 0 if
  * unknown. */
-MUST_USE struct error *breakpoint_place(struct event *event, uint64_t address, uint64_t size,
-					struct texts *notes);
+MUST_USE struct error *breakpoint_locate(struct event *event, uint64_t address, uint64_t size,
+					 struct texts *notes);

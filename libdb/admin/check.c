@@ -107,7 +107,7 @@ struct error *db_check(const char *path, struct db_findings *out)
 		} else if (!error_to_note(db_snapshot_open_segment(snapshot, i, &record),
 					  &out->damage)) {
 			check_rows(&record, out, &files);
-			out->frames++;
+			out->records++;
 		}
 		while (out->damage.len > known && db_snapshot_segment_is_gone(snapshot, i))
 			free(out->damage.at[--out->damage.len]);

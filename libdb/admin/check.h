@@ -7,7 +7,7 @@
 struct db_findings {
 	struct texts damage; /* each names a file */
 	struct texts repairs;
-	uint64_t epochs, frames, images, samples; /* how many were verified */
+	uint64_t epochs, records, images, samples; /* how many were verified */
 };
 
 /* Reads everything. It changes nothing, and works beside a daemon. */

@@ -42,7 +42,7 @@ static struct account *account_of(struct db_copy_lru *copy_lru, const char *id)
 	struct account key = { 0 };
 
 	snprintf(key.id, sizeof(key.id), "%s", id);
-	uint32_t at = set_place(&copy_lru->accounts, &key, sizeof(key.id));
+	uint32_t at = set_find_or_add(&copy_lru->accounts, &key, sizeof(key.id));
 
 	return &copy_lru->accounts.at[at];
 }

@@ -1,5 +1,5 @@
 /* An image's unwind table: for each offset in its file, the rule that finds the caller. The worker
- * writes it, so nothing in it is trusted. doc/stacks.md describes the format. */
+ * writes it, so nothing in it is trusted. doc/format.md describes the format. */
 #pragma once
 
 #include "libbase/cursor.h"

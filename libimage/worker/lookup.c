@@ -58,7 +58,7 @@ static void consider(void *context, const char *name, const GElf_Sym *symbol)
 	if (likeness > search->best)
 		set_release(&search->found);
 	search->best = likeness;
-	set_place(&search->found, &definition, sizeof(definition.address));
+	set_find_or_add(&search->found, &definition, sizeof(definition.address));
 }
 
 void lookup_symbol(struct image *image, const char *name, struct buf *reply)

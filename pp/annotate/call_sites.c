@@ -59,7 +59,7 @@ static void count_event(struct listing *listing, uint32_t event)
 
 			sites[location].spot = spot;
 			sites[location].line =
-				set_place(&lines, &key, offsetof(struct line_counts, last));
+				set_find_or_add(&lines, &key, offsetof(struct line_counts, last));
 		}
 	}
 	vec_each(bucket, &profile->called) {

@@ -11,7 +11,7 @@ static struct line_cost *cost_of(struct line_costs *costs, const struct profile 
 		key = (struct line_cost){ .file = line->file,
 					  .number = line->number,
 					  .line = (uint32_t)(line - profile->lines.at) + 1 };
-	uint32_t at = set_place(costs, &key, offsetof(struct line_cost, line));
+	uint32_t at = set_find_or_add(costs, &key, offsetof(struct line_cost, line));
 
 	return &costs->at[at];
 }

@@ -56,7 +56,7 @@ static struct function *add_spot(struct functions *found, uint32_t event,
 				.start = location->symbol_start,
 				.aliases = location->aliases,
 				.defined_in = location->defined_in };
-	uint32_t at = set_place(found, &key, offsetof(struct function, count));
+	uint32_t at = set_find_or_add(found, &key, offsetof(struct function, count));
 
 	spread_add(&found->at[at].count, &count);
 	vec_add(&found->at[at].spots,

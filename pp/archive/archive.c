@@ -8,9 +8,16 @@
 #include "pp/query/run.h"
 
 struct choice {
-	struct profile *profile;
+	const struct profile *profile;
 	struct db_range range;
+	struct db_tables
+		images; /* starts as a copy of the profile's images, with the same numbers */
 };
+
+static void choice_release(struct choice *choice)
+{
+	db_tables_release(&choice->images);
+}
 
 static bool has_slice(void *context, const struct db_tables *tables, const struct db_slice *slice)
 {
@@ -28,36 +35,39 @@ static bool has_context(void *context, const struct db_tables *tables, const str
 static uint32_t image_number(void *context, const struct db_tables *tables,
 			     const struct db_image *image)
 {
-	struct profile *profile = ((struct choice *)context)->profile;
+	struct choice *choice = context;
 
-	return selects_image(&profile->query->selection, tables, image)
-		       ? db_copy_image(&profile->tables, tables, *image)
+	return selects_image(&choice->profile->query->selection, tables, image)
+		       ? db_copy_image(&choice->images, tables, *image)
 		       : DB_LEFT_OUT;
 }
 
 /* Ask the profile, which knows each address's name, even one from a debug file. */
 static bool has_address(void *context, uint32_t image, uint64_t address)
 {
-	struct profile *profile = ((struct choice *)context)->profile;
+	const struct profile *profile = ((struct choice *)context)->profile;
 	struct location key = { .address = address, .image = image };
 
 	if (!profile->query->selection.symbols.len)
 		return true;
-	uint32_t location = set_place(&profile->locations, &key, offsetof(struct location, line));
+	uint32_t location = set_find(&profile->locations, &key, offsetof(struct location, line));
 
-	return profile->locations.at[location].selected;
+	return location != UINT32_MAX && profile->locations.at[location].selected;
 }
 
 static struct error *write_samples(struct db_snapshot *snapshot, const char *scratch,
-				   struct profile *profile, struct db_archive *archive,
+				   const struct profile *profile, struct db_archive *archive,
 				   uint64_t *samples)
 {
-	struct choice choice = { profile, db_snapshot_range(snapshot) };
+	scoped(choice_release) struct choice choice = { .profile = profile,
+							.range = db_snapshot_range(snapshot) };
 	const struct db_filter filter = { &choice, has_slice, has_context, image_number,
 					  has_address };
 	scoped(texts_release) struct texts damage = { 0 };
 	scoped(fd_close) int dir = -1;
 
+	vec_each(image, &profile->tables.images)
+		db_copy_image(&choice.images, &profile->tables, *image);
 	TRY(dir_open(AT_FDCWD, scratch, &dir));
 	TRY(db_extract(snapshot, &filter, dir, archive, samples, &damage));
 	if (damage.len)

@@ -159,7 +159,7 @@ struct error *archive_files(struct symbolizer *symbolizer, const struct profile 
 	if (p.sources_missing)
 		texts_add(
 			symbolizer->notes,
-			"%zu source file%s could not be found as they were compiled; --source-dir and --source-map say where else to look",
+			"%zu source file%s could not be found in the version that was compiled; --source-dir and --source-map say where else to look",
 			p.sources_missing, plural(p.sources_missing));
 	strpool_release(&p.seen);
 	return err;

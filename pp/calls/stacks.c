@@ -54,7 +54,7 @@ static uint32_t find_node(struct building *b, struct bucket bucket, uint32_t loc
 {
 	struct stacks *out = b->out;
 	struct known_frame key = { bucket.context, bucket.time_step, location, UINT32_MAX };
-	uint32_t at = set_place(&b->known, &key, offsetof(struct known_frame, node));
+	uint32_t at = set_find_or_add(&b->known, &key, offsetof(struct known_frame, node));
 	size_t width = b->keys->len + 1;
 
 	if (b->known.at[at].node != UINT32_MAX)
@@ -66,8 +66,8 @@ static uint32_t find_node(struct building *b, struct bucket bucket, uint32_t loc
 	for (size_t i = 0; i < b->keys->len; i++)
 		values[i] = b->keys->at[i]->get(b->profile, &bucket);
 	values[width - 1] = b->profile->locations.at[location].outer != 0;
-	uint32_t node = hash_index_place(&b->index, out->values.at, width * sizeof(*values), values,
-					 width * sizeof(*values));
+	uint32_t node = hash_index_find_or_add(&b->index, out->values.at, width * sizeof(*values),
+					       values, width * sizeof(*values));
 
 	if (node == out->nodes.len) {
 		vec_add(&out->nodes, { group_for(b->profile, b->keys, &bucket), location, false })

@@ -72,11 +72,11 @@ static void add_milestone(struct finder *f, const struct milestone *m)
 		    show_duration(m->end - m->start).text);
 }
 
-#define SEE(set, name, time_step, image, count)                                              \
-	do {                                                                                 \
-		struct sighting key = { (uint64_t)(name) << 32 | (time_step), image, 0, 0 }; \
-		uint32_t at = set_place(set, &key, offsetof(struct sighting, samples));      \
-		(set)->at[at].samples += (count);                                            \
+#define SEE(set, name, time_step, image, count)                                               \
+	do {                                                                                  \
+		struct sighting key = { (uint64_t)(name) << 32 | (time_step), image, 0, 0 };  \
+		uint32_t at = set_find_or_add(set, &key, offsetof(struct sighting, samples)); \
+		(set)->at[at].samples += (count);                                             \
 	} while (0)
 
 /* Files are identified by base name, because a new version often has a new directory. */

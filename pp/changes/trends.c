@@ -47,7 +47,7 @@ static uint32_t trend_named(struct trends *out, enum trend_kind kind, const char
 {
 	struct trend key = { .kind = kind, .name = strpool_add(&out->names, name) };
 
-	return set_place(&out->list, &key, offsetof(struct trend, path));
+	return set_find_or_add(&out->list, &key, offsetof(struct trend, path));
 }
 
 static uint32_t trend_of_location(const struct profile *profile, struct trends *out,
@@ -67,7 +67,7 @@ static void add_part(struct trends *out, uint32_t number, uint32_t path, uint32_
 {
 	struct trend *trend = &out->list.at[number];
 	struct trend_part key = { .point = point, .trend = number };
-	uint32_t at = set_place(&out->parts, &key, offsetof(struct trend_part, count));
+	uint32_t at = set_find_or_add(&out->parts, &key, offsetof(struct trend_part, count));
 
 	count_add(&out->parts.at[at].count, bucket->count);
 	if (bucket->time_step >= trend->latest) {

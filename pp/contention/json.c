@@ -18,7 +18,7 @@ static void put_counts(struct json *json, const struct access_counts *counts)
 		json_count(json, access_count_names[i].field, counts->of[i]);
 }
 
-static void put_counted(struct json *json, const char *name, const struct event_stats *values)
+static void put_counted(struct json *json, const char *name, const struct value_counts *values)
 {
 	json_open(json, name, '[');
 	vec_each(counted, values) {

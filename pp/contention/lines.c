@@ -83,7 +83,7 @@ static bool is_close_call(struct line_state *state, const struct db_sample *samp
 	       (uint64_t)sample->time - (uint64_t)MIN(state->other.time, state->written_at) < CLOSE;
 }
 
-static void count_value(struct event_stats *values, uint32_t value, bool writes)
+static void count_value(struct value_counts *values, uint32_t value, bool writes)
 {
 	size_t at = FIRST_WHERE(i, values->len, values->at[i].value >= value);
 
@@ -108,7 +108,7 @@ static void add_to_site(struct contention *out, uint32_t rank, const struct time
 			    .ip = sample->stored->ip,
 			    .data_image = access->data_image,
 			    .data_address = access->data_address };
-	uint32_t number = set_place(&out->sites, &key, 3 * sizeof(uint32_t));
+	uint32_t number = set_find_or_add(&out->sites, &key, 3 * sizeof(uint32_t));
 	struct site *site = &out->sites.at[number];
 	enum latency_kind kind = of[LOCAL_HITM] || of[LOCAL_PEER]     ? OF_LOCAL_TRANSFERS
 				 : of[REMOTE_HITM] || of[REMOTE_PEER] ? OF_REMOTE_TRANSFERS
@@ -138,7 +138,7 @@ static void on_sample(void *context, const struct timed_sample *sample)
 	struct line_state *state = NULL;
 
 	if (!f->is_second_pass && is_news) {
-		uint32_t number = set_place(&f->states, &key, sizeof(key.key));
+		uint32_t number = set_find_or_add(&f->states, &key, sizeof(key.key));
 
 		state = &f->states.at[number];
 	} else if (f->is_second_pass && !access.counts.of[WITHOUT_ADDRESS] &&
@@ -222,8 +222,8 @@ static enum sharing judge(const struct cache_line *line, bool is_estimate)
 			if (is_estimate && tid->samples * NEGLIGIBLE_PART * site->tids.len <
 						   line->counts.of[RECORDS] / line->site_count)
 				continue;
-			uint32_t at = set_place(&threads, &(struct toucher){ .tid = tid->value },
-						sizeof(uint64_t));
+			uint32_t at = set_find_or_add(
+				&threads, &(struct toucher){ .tid = tid->value }, sizeof(uint64_t));
 
 			threads.at[at].touched |= datum;
 			threads.at[at].written |= tid->writes ? datum : 0;

@@ -27,7 +27,7 @@ struct counted {
 	uint64_t samples, writes;
 };
 
-struct event_stats {
+struct value_counts {
 	struct counted *at;
 	size_t len, cap;
 };
@@ -38,8 +38,8 @@ struct site {
 	struct access_counts counts;
 	uint64_t ip;
 	struct count latencies[LATENCY_KINDS]; /* samples, and their cycles */
-	struct event_stats tids, cpus;	       /* values are ids plus one, in ascending order */
-	struct event_stats callers;	       /* the most frequent first */
+	struct value_counts tids, cpus;	       /* values are ids plus one, in ascending order */
+	struct value_counts callers;	       /* the most frequent first */
 	uint32_t data_image;		       /* the image that holds the data, plus one */
 	uint64_t data_address;
 	struct variable_at variable;

@@ -160,7 +160,7 @@ static void put_ranking(const struct printer *p)
 			  show_count(contention->contended - contention->lines.len).text);
 }
 
-static void append_counted(struct buf *out, const char *what, const struct event_stats *values)
+static void append_counted(struct buf *out, const char *what, const struct value_counts *values)
 {
 	size_t first = values->len && !values->at->value;
 

@@ -67,7 +67,7 @@ static void list_functions(struct writer *w)
 		struct function key = { .image = location_image(profile, node->location)->path,
 					.name = strpool_add(&w->labelled.tables.strings, name),
 					.defined_in = location->defined_in };
-		uint32_t at = set_place(&w->functions, &key, offsetof(struct function, file));
+		uint32_t at = set_find_or_add(&w->functions, &key, offsetof(struct function, file));
 
 		while (line && line->call_site && location->raw_name)
 			line = profile_line(profile, line->call_site);
@@ -80,7 +80,7 @@ static void list_functions(struct writer *w)
 static void add_cost(struct writer *w, uint32_t node, uint32_t callee, struct count count)
 {
 	struct cost key = { .function = w->function_of_node[node], .node = node, .callee = callee };
-	uint32_t at = set_place(&w->costs, &key, offsetof(struct cost, count));
+	uint32_t at = set_find_or_add(&w->costs, &key, offsetof(struct cost, count));
 
 	count_add(&w->costs.at[at].count, count);
 }

@@ -47,7 +47,7 @@ static uint32_t unpack(uint32_t *packed)
 
 static uint32_t add_entry(struct writer *w, struct entry key)
 {
-	return set_place(&w->entries, &key, offsetof(struct entry, count)) + 1;
+	return set_find_or_add(&w->entries, &key, offsetof(struct entry, count)) + 1;
 }
 
 static uint32_t entry_of(struct writer *w, const struct source_line *line, uint32_t callee)
@@ -166,7 +166,7 @@ static struct error *find_lines(struct symbolizer *symbolizer, const struct prof
 
 		if (location_image(profile, bucket->location)->id != chosen->id)
 			continue;
-		uint32_t at = set_place(&w->spots, &key, sizeof(key.address));
+		uint32_t at = set_find_or_add(&w->spots, &key, sizeof(key.address));
 
 		w->spots.at[at].weight += bucket->count.weight;
 	}

@@ -48,7 +48,7 @@ static void stretch_add(struct coverer *c, struct stretch *stretch, uint32_t tim
 			const struct listed_slice *slice)
 {
 	struct host_in_time_step key = { slice->host, time_step, 0 };
-	uint32_t at = set_place(&c->hosts, &key, offsetof(struct host_in_time_step, covered));
+	uint32_t at = set_find_or_add(&c->hosts, &key, offsetof(struct host_in_time_step, covered));
 
 	c->hosts.at[at].covered = duration_sum(c->hosts.at[at].covered, slice->covered);
 	stretch->longest_host = MAX(stretch->longest_host, c->hosts.at[at].covered);

@@ -13,7 +13,7 @@
 
 uint32_t entries_want(struct entries *entries, enum fleet_table table, uint64_t id)
 {
-	return set_place(&entries->of[table], &(struct entry){ .id = id }, sizeof(id));
+	return set_find_or_add(&entries->of[table], &(struct entry){ .id = id }, sizeof(id));
 }
 
 struct fetch {
@@ -132,8 +132,8 @@ static uint32_t add_location(struct profile *profile, struct db_image image,
 {
 	for (;; image.flags += VARIANT) {
 		location.image = set_intern(&profile->tables.images, &image);
-		uint32_t number =
-			set_place(&profile->locations, &location, offsetof(struct location, line));
+		uint32_t number = set_find_or_add(&profile->locations, &location,
+						  offsetof(struct location, line));
 
 		if (memcmp(&profile->locations.at[number], &location,
 			   offsetof(struct location, is_made_up)) == 0)

@@ -84,8 +84,9 @@ static struct error *add_range(struct slice_list *list, const struct use *first,
 	if (to.is_mark)
 		to.time = find_use(list, first, end, to.text, from.text ? from.time : INT64_MAX);
 	if (to.time > from.time)
-		set_place(&list->ranges, (&(struct host_range){ first->host, from.time, to.time }),
-			  sizeof(uint32_t));
+		set_find_or_add(&list->ranges,
+				(&(struct host_range){ first->host, from.time, to.time }),
+				sizeof(uint32_t));
 	return NULL;
 }
 
@@ -120,7 +121,7 @@ static struct host_range *range_of(struct slice_list *list, uint32_t host)
 {
 	/* A host that is not listed gets an empty range. */
 	struct host_range none = { host, INT64_MAX, INT64_MIN };
-	uint32_t at = set_place(&list->ranges, &none, sizeof(host));
+	uint32_t at = set_find_or_add(&list->ranges, &none, sizeof(host));
 
 	return &list->ranges.at[at];
 }
@@ -188,7 +189,7 @@ static struct error *list_sources(struct slice_list *list, const struct selectio
 			unmarked++;
 			continue;
 		}
-		set_place(out, &source, sizeof(source.id));
+		set_find_or_add(out, &source, sizeof(source.id));
 		while (list->cpus.len <= source.host)
 			vec_add(&list->cpus, 0);
 		list->cpus.at[source.host] = MAX(list->cpus.at[source.host], cpus);
@@ -246,8 +247,8 @@ static struct error *read_slices_of(struct slice_list *list, const char *conditi
 		row_put(wanted, source->id, 8);
 	TRY(read_slices(list, &attached, narrower));
 	vec_each(slice, &list->slices) {
-		uint32_t source =
-			set_place(sources, &(struct feed){ .id = slice->source }, sizeof(uint64_t));
+		uint32_t source = set_find_or_add(sources, &(struct feed){ .id = slice->source },
+						  sizeof(uint64_t));
 
 		slice->host = sources->at[source].host;
 	}

@@ -80,7 +80,7 @@ void groups_build(const struct profile *profile, const struct key_list *keys, st
 
 		for (size_t i = 0; i < keys->len; i++)
 			values[i] = i && i == informer ? 0 : keys->at[i]->get(profile, bucket);
-		uint32_t group = hash_index_place(&index, out->values, width, values, width);
+		uint32_t group = hash_index_find_or_add(&index, out->values, width, values, width);
 
 		if (group == out->len)
 			vec_add(out, group_for(profile, keys, bucket))->values = values;

@@ -28,8 +28,8 @@ static uint32_t position_of(struct side_by_side *side_by_side, const struct grou
 
 	for (size_t i = 1; i < count; i++)
 		key[i] = key_only_informs(side_by_side->keys->at[i]) ? 0 : row->values[i];
-	return hash_index_place(&side_by_side->index, side_by_side->values, count * sizeof(*key),
-				key, count * sizeof(*key));
+	return hash_index_find_or_add(&side_by_side->index, side_by_side->values,
+				      count * sizeof(*key), key, count * sizeof(*key));
 }
 
 void side_by_side_build(const struct profile *profile, const struct groups *groups,

@@ -33,9 +33,9 @@ unsigned op_choice_keys(const struct op_choice *choice)
 static struct filing filing_of(struct gathering *g, uint32_t context, uint32_t image)
 {
 	size_t known = g->filings.len;
-	uint32_t at =
-		set_place(&g->filings, &((struct filing){ .context = context, .image = image }),
-			  offsetof(struct filing, program));
+	uint32_t at = set_find_or_add(&g->filings,
+				      &((struct filing){ .context = context, .image = image }),
+				      offsetof(struct filing, program));
 	struct filing *filing = &g->filings.at[at];
 	struct op_key key;
 
@@ -48,7 +48,7 @@ static struct filing filing_of(struct gathering *g, uint32_t context, uint32_t i
 		strpool_add(&g->arrangement->strings,
 			    g->arrangement->choice->merge & MERGE_LIB ? key.image : key.program);
 	if (filing->is_selected)
-		filing->class = classes_place(g->arrangement, g->session->side, &key);
+		filing->class = classes_find_or_add(g->arrangement, g->session->side, &key);
 	return *filing;
 }
 
@@ -107,7 +107,8 @@ static uint32_t symbol_of(struct gathering *g, struct filing filing,
 			profile_text(profile, profile->tables.images.at[location->image].id));
 		key.start = location->symbol_start;
 	}
-	uint32_t at = set_place(&arrangement->symbols, &key, offsetof(struct op_symbol, name));
+	uint32_t at =
+		set_find_or_add(&arrangement->symbols, &key, offsetof(struct op_symbol, name));
 	struct op_symbol *symbol = &arrangement->symbols.at[at];
 
 	if (!symbol->session) {
@@ -154,8 +155,8 @@ static void add_arcs(struct gathering *g, const struct bucket *bucket)
 			arc.callee =
 				symbol_of(g, filing_of(g, bucket->context, callee->image), callee);
 			if (arc.caller != LEFT_OUT && arc.callee != LEFT_OUT) {
-				uint32_t number = set_place(&g->arrangement->arcs, &arc,
-							    offsetof(struct op_arc, samples));
+				uint32_t number = set_find_or_add(&g->arrangement->arcs, &arc,
+								  offsetof(struct op_arc, samples));
 
 				g->arrangement->arcs.at[number].samples += bucket->count.samples;
 			}
@@ -188,7 +189,8 @@ static void add_bucket(struct gathering *g, const struct bucket *bucket)
 
 	if (hit.symbol == LEFT_OUT)
 		return;
-	uint32_t at = set_place(&g->arrangement->hits, &hit, offsetof(struct op_hit, samples));
+	uint32_t at =
+		set_find_or_add(&g->arrangement->hits, &hit, offsetof(struct op_hit, samples));
 
 	g->arrangement->hits.at[at].samples += bucket->count.samples;
 }

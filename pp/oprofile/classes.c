@@ -3,8 +3,8 @@
 #include "libbase/text/escape.h"
 #include "libbase/text/text.h"
 
-uint32_t classes_place(struct op_arrangement *arrangement, enum op_side side,
-		       const struct op_key *key)
+uint32_t classes_find_or_add(struct op_arrangement *arrangement, enum op_side side,
+			     const struct op_key *key)
 {
 	unsigned merge = arrangement->choice->merge;
 	struct op_class class = { .side = side,

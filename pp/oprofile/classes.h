@@ -3,8 +3,8 @@
 
 #include "pp/oprofile/counts.h"
 
-uint32_t classes_place(struct op_arrangement *arrangement, enum op_side side,
-		       const struct op_key *key);
+uint32_t classes_find_or_add(struct op_arrangement *arrangement, enum op_side side,
+			     const struct op_key *key);
 /* Sorts the classes, and finds the one axis along which they differ. */
 MUST_USE struct error *classes_settle(struct op_arrangement *arrangement);
 /* Appends a column's label, such as "tid:42". */

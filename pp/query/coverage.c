@@ -6,7 +6,7 @@ static struct event_total *event_named(struct profile *profile, const struct db_
 				       uint32_t name)
 {
 	struct event_total key = { .name = db_copy_text(&profile->tables, from, name) };
-	uint32_t event = set_place(&profile->events, &key, sizeof(key.name));
+	uint32_t event = set_find_or_add(&profile->events, &key, sizeof(key.name));
 
 	return &profile->events.at[event];
 }
@@ -92,7 +92,7 @@ uint32_t coverage_time_step(struct profile *profile, struct time_step key, int64
 {
 	key.start = start;
 	uint32_t number =
-		set_place(&profile->time_steps, &key, offsetof(struct time_step, covered));
+		set_find_or_add(&profile->time_steps, &key, offsetof(struct time_step, covered));
 	struct time_step *time_step = &profile->time_steps.at[number];
 
 	time_step->covered = duration_sum(time_step->covered, covered);

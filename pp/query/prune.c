@@ -18,9 +18,9 @@ uint32_t pruned_location(struct profile *profile, uint32_t image, uint32_t *know
 				     .raw_name = name, .name = name, .selected = true };
 
 	if (!known[image])
-		known[image] =
-			set_place(&profile->locations, &location, offsetof(struct location, line)) +
-			1;
+		known[image] = set_find_or_add(&profile->locations, &location,
+					       offsetof(struct location, line)) +
+			       1;
 	return known[image] - 1;
 }
 
@@ -55,7 +55,8 @@ static void merge_equals(struct profile *profile)
 		struct count more = bucket.count;
 
 		bucket.count = (struct count){ 0 };
-		uint32_t at = set_place(&profile->buckets, &bucket, offsetof(struct bucket, count));
+		uint32_t at =
+			set_find_or_add(&profile->buckets, &bucket, offsetof(struct bucket, count));
 
 		count_add(&profile->buckets.at[at].count, more);
 	}

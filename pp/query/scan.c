@@ -33,7 +33,8 @@ static struct error *scan_image(struct scan *scan, uint32_t image)
 
 		if (memcmp(&next, &key, offsetof(struct bucket, count)) != 0) {
 			key = next;
-			bucket = set_place(&profile->buckets, &key, offsetof(struct bucket, count));
+			bucket = set_find_or_add(&profile->buckets, &key,
+						 offsetof(struct bucket, count));
 		}
 		count_add(&profile->buckets.at[bucket].count,
 			  (struct count){ row->samples, row->weight });

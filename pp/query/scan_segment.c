@@ -145,7 +145,8 @@ uint32_t locator_find(struct locator *locator, uint64_t address)
 				 ? profile->locations.at[locator->location].raw_name
 				 : 0;
 
-	locator->location = set_place(&profile->locations, &key, offsetof(struct location, line));
+	locator->location =
+		set_find_or_add(&profile->locations, &key, offsetof(struct location, line));
 	locator->symbol = symbol;
 	locator->address = address;
 	if (symbol && !profile->locations.at[locator->location].raw_name)

@@ -54,7 +54,7 @@ static void deliver_sample(const struct timeline_scan *ts, struct scan *scan,
 	if (!ts->visit) {
 		struct bucket key = { .context = sample.context, .location = sample.location };
 		uint32_t bucket =
-			set_place(&profile->buckets, &key, offsetof(struct bucket, count));
+			set_find_or_add(&profile->buckets, &key, offsetof(struct bucket, count));
 
 		count_add(&profile->buckets.at[bucket].count,
 			  (struct count){ 1, sample.stored->weight });

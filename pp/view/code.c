@@ -61,7 +61,7 @@ static uint32_t file_of(struct writer *w, const struct line *line)
 {
 	struct page_file file = { line->file, line };
 
-	return set_place(&w->files, &file, sizeof(file.name));
+	return set_find_or_add(&w->files, &file, sizeof(file.name));
 }
 
 static void show_around(struct writer *w, const struct line *line, uint32_t reach)

@@ -17,7 +17,8 @@ static uint32_t text(struct page_data *data, const char *string)
 static uint32_t image_at(struct page_data *data, const char *path, const char *kind)
 {
 	uint32_t whole = strpool_add(&data->strings, path);
-	uint32_t at = set_place(&data->successors, (&(struct pair){ whole, whole }), sizeof(whole));
+	uint32_t at =
+		set_find_or_add(&data->successors, (&(struct pair){ whole, whole }), sizeof(whole));
 	uint32_t image = set_intern(&data->first_paths, &data->successors.at[at].second);
 
 	if (image == data->images.len)
@@ -54,18 +55,18 @@ uint32_t page_data_function(struct page_data *data, const struct profile *profil
 							    : "program");
 }
 
-void page_data_add_bucket(struct page_data *data, struct page_cells *to,
+void page_data_add_bucket(struct page_data *data, struct page_buckets *to,
 			  const struct profile *profile, const struct bucket *bucket, uint32_t id)
 {
 	const struct db_context *context = &profile->tables.contexts.at[bucket->context];
 	struct pair who = { text(data, profile_text(profile, context->app)),
 			    text(data, profile_text(profile, context->cgroup)) };
-	struct page_cell key = { .time_step = set_intern(
-					 &data->time_steps,
-					 &profile->time_steps.at[bucket->time_step].time),
-				 .who = set_intern(&data->whos, &who),
-				 .id = id };
-	uint32_t at = set_place(to, &key, offsetof(struct page_cell, count));
+	struct page_bucket key = { .time_step = set_intern(
+					   &data->time_steps,
+					   &profile->time_steps.at[bucket->time_step].time),
+				   .who = set_intern(&data->whos, &who),
+				   .id = id };
+	uint32_t at = set_find_or_add(to, &key, offsetof(struct page_bucket, count));
 
 	count_add(&to->at[at].count, bucket->count);
 }
@@ -88,7 +89,7 @@ static void note_successor(void *context, const char *path, const char *first)
 	struct pair pair = { strpool_add(&data->strings, path),
 			     strpool_add(&data->strings, first) };
 
-	set_place(&data->successors, &pair, sizeof(pair.first));
+	set_find_or_add(&data->successors, &pair, sizeof(pair.first));
 }
 
 void page_data_add_flat(struct page_data *data, const struct profile *flat)
@@ -163,13 +164,14 @@ void page_data_put_names(const struct page_data *data, struct json *json)
 
 static int in_order(const void *left, const void *right)
 {
-	const struct page_cell *a = left;
-	const struct page_cell *b = right;
+	const struct page_bucket *a = left;
+	const struct page_bucket *b = right;
 
 	return COMPARE(a->time_step, b->time_step) ?: COMPARE(a->who, b->who) ?: COMPARE(a->id, b->id);
 }
 
-static void put_buckets(struct page_cells *buckets, size_t time_steps, double unit, struct buf *out)
+static void put_buckets(struct page_buckets *buckets, size_t time_steps, double unit,
+			struct buf *out)
 {
 	vec_sort(buckets, in_order);
 	while (buckets->len && buckets->at[buckets->len - 1].time_step >= time_steps)

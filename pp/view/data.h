@@ -4,13 +4,13 @@
 #include "pp/format/json.h"
 #include "pp/profile/profile.h"
 
-struct page_cell {
+struct page_bucket {
 	uint32_t time_step, who, id, zero;
 	struct count count;
 };
 
-struct page_cells {
-	struct page_cell *at;
+struct page_buckets {
+	struct page_bucket *at;
 	size_t len, cap;
 	struct hash_index index;
 };
@@ -31,7 +31,7 @@ struct page_data {
 	VEC(struct pair) images;     /* a path and a kind */
 	SET(struct pair) functions;
 	SET(struct pair) nodes; /* a parent and a function */
-	struct page_cells flat, stacks, spots;
+	struct page_buckets flat, stacks, spots;
 };
 
 /* `flat` defines the page's time steps. Buckets in any other time step are left out. */
@@ -39,7 +39,7 @@ void page_data_add_flat(struct page_data *data, const struct profile *flat);
 void page_data_add_stacks(struct page_data *data, const struct profile *stacks);
 uint32_t page_data_function(struct page_data *data, const struct profile *profile, uint32_t image,
 			    uint32_t name);
-void page_data_add_bucket(struct page_data *data, struct page_cells *to,
+void page_data_add_bucket(struct page_data *data, struct page_buckets *to,
 			  const struct profile *profile, const struct bucket *bucket, uint32_t id);
 /* Appends the lists of names, as members of the open object. */
 void page_data_put_names(const struct page_data *data, struct json *json);

@@ -49,7 +49,7 @@ void versions_find(const struct profile *profile,
 		int64_t step = profile->time_steps.at[bucket->time_step].time;
 		struct life key = { location_image(profile, bucket->location)->path, 0, step,
 				    step };
-		uint32_t at = set_place(&lives, &key, sizeof(key.path));
+		uint32_t at = set_find_or_add(&lives, &key, sizeof(key.path));
 
 		lives.at[at].first = MIN(lives.at[at].first, step);
 		lives.at[at].last = MAX(lives.at[at].last, step);

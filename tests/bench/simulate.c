@@ -118,7 +118,8 @@ static struct error *pool_add(struct pool *pool, struct db_segment *segment, boo
 		TRY(db_segment_open_image(segment, image, false, &reader));
 		while (row_reader_next(&reader.rows)) {
 			struct db_row key = copy_row(&copier, &reader.rows.row, with_pids);
-			uint32_t row = set_place(&pool->rows, &key, offsetof(struct db_row, slice));
+			uint32_t row =
+				set_find_or_add(&pool->rows, &key, offsetof(struct db_row, slice));
 
 			pool->rows.at[row].samples += reader.rows.row.samples;
 			for (uint64_t i = 0; i < reader.rows.row.samples; i++)

@@ -46,8 +46,9 @@ static struct error *run(struct query_options *query_options, int argc, char **a
 		&query_options->page, STYLE_PLAIN,
 		"%s: %s samples verified, in %s epoch%s and %s slice%s of the log; names of %s image%s",
 		*database, show_count(findings.samples).text, show_count(findings.epochs).text,
-		plural(findings.epochs), show_count(findings.frames).text, plural(findings.frames),
-		show_count(findings.images).text, plural(findings.images));
+		plural(findings.epochs), show_count(findings.records).text,
+		plural(findings.records), show_count(findings.images).text,
+		plural(findings.images));
 	if (findings.damage.len)
 		return error_remedy(
 			error_failed("%s is damaged", *database),

@@ -60,7 +60,7 @@ static void summarise(const struct recording *r, const struct collector_status *
 		say("kernel code was not sampled: that needs root, CAP_PERFMON, or the sysctl kernel.perf_event_paranoid below 2");
 	const struct event *first = r->target.sampler.events;
 
-	if (!samples && event_watches_process(first) && !first->is_placed)
+	if (!samples && event_watches_process(first) && !first->is_located)
 		texts_add(
 			notes,
 			"a position-independent program has other addresses at each start; give its symbol, as in mem:NAME:w");

@@ -317,7 +317,7 @@ static void name_waiting(struct jit_process *process)
 		verdict.start = MAX(verdict.start, floor);
 		verdict.end = MIN(verdict.end, end < old.len ? old.at[end].address : UINT64_MAX);
 		if (!verdict.count)
-			set_place(&process->waiting, &old.at[first], sizeof(uint64_t));
+			set_find_or_add(&process->waiting, &old.at[first], sizeof(uint64_t));
 		else if (!jit_image_find(&process->late, verdict.start, verdict.end))
 			jit_image_add(&process->late, &verdict);
 		floor = verdict.count ? verdict.end : old.at[first].address + 1;
@@ -368,7 +368,7 @@ static struct image *place_named(struct jit_namer *namer, struct jit_process *pr
 				 const struct jit_verdict *verdict, uint64_t *address)
 {
 	struct placement key = { .key = key_of(process, verdict), .image = SIZE_MAX };
-	uint32_t at = set_place(&process->placements, &key, sizeof(key.key));
+	uint32_t at = set_find_or_add(&process->placements, &key, sizeof(key.key));
 	struct placement *placement = &process->placements.at[at];
 
 	if (placement->image == SIZE_MAX) {
@@ -394,7 +394,7 @@ static struct image *place_unnamed(struct jit_process *process, const struct wai
 	if (!*process->late.id)
 		process->late_image = begin_image(process, &process->late);
 	if (process->waiting.len < MAX_WAITING) {
-		uint32_t at = set_place(&process->waiting, sampled, sizeof(sampled->address));
+		uint32_t at = set_find_or_add(&process->waiting, sampled, sizeof(sampled->address));
 		struct waiting *waiting = &process->waiting.at[at];
 
 		waiting->first = MIN(waiting->first, sampled->first);

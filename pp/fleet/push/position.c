@@ -66,12 +66,12 @@ static struct error *check_samples(struct audit *audit, const struct attachments
 		struct sum sum = { .attempt = row_u64(&c) };
 
 		sum.samples = row_u64(&c);
-		set_place(&sums, &sum, sizeof(sum.attempt));
+		set_find_or_add(&sums, &sum, sizeof(sum.attempt));
 	}
 	err = err ?: client_check(client, &c) ?: client_select(client, attempts, &c, "SELECT attempt, samples FROM slices WHERE %s", rows);
 	while (!err && cursor_left(&c)) {
 		struct sum none = { .attempt = row_u64(&c) };
-		uint32_t at = set_place(&sums, &none, sizeof(none.attempt));
+		uint32_t at = set_find_or_add(&sums, &none, sizeof(none.attempt));
 
 		if (sums.at[at].samples < row_u64(&c))
 			intmap_put(&audit->broken, none.attempt, audit);

@@ -36,7 +36,8 @@ static void files_release(struct sampled_files *files)
 static struct sampled_file *file_named(const struct op_arrangement *arrangement,
 				       struct sampled_files *files, uint32_t name)
 {
-	uint32_t at = set_place(files, &((struct sampled_file){ .name = name }), sizeof(name));
+	uint32_t at =
+		set_find_or_add(files, &((struct sampled_file){ .name = name }), sizeof(name));
 
 	if (!files->at[at].counts)
 		files->at[at].counts = op_counts_new(arrangement);

@@ -48,7 +48,7 @@ static void sum_up(struct summary *s, uint32_t program, struct entries *out)
 	vec_each(symbol, &s->arrangement->symbols) {
 		if (program && symbol->program != program)
 			continue;
-		uint32_t at = set_place(
+		uint32_t at = set_find_or_add(
 			out, &((struct entry){ .path = program ? symbol->image : symbol->program }),
 			sizeof(uint32_t));
 

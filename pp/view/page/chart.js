@@ -3,7 +3,7 @@
 
 const APP_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#8a8f98"];
 const PLOT = { left: 44, right: 8, top: 16, bottom: 150 };
-const MOST_HAPPENINGS = 60;
+const MAX_HAPPENINGS = 60;
 
 /** @param {string} tag @param {Record<string, string | number>} attributes @param {(Node | string)[]} children */
 function shape(tag, attributes, ...children) {
@@ -78,7 +78,7 @@ function drawHappenings(profile) {
   const { x } = timeScale(profile);
   const isMinor = (/** @type {Happening} */ h) => ["appeared", "ended"].includes(h.kind);
   const major = profile.happenings.filter(h => !isMinor(h));
-  const listed = (profile.happenings.length <= 8 ? profile.happenings : major).slice(-MOST_HAPPENINGS);
+  const listed = (profile.happenings.length <= 8 ? profile.happenings : major).slice(-MAX_HAPPENINGS);
 
   byId("happenings").replaceChildren(...listed.map((h, i) =>
     element("li", "", button(`${i + 1}  ${showTime(profile, h.since).slice(11)} ${h.text}`, () => compareAround(profile, h)))));

@@ -8,7 +8,7 @@
  *   cell: (row: number) => HTMLElement}} Column
  */
 
-const MOST_ROWS = 300;
+const MAX_ROWS = 300;
 const TABLES = ["symbol", "image", "app", "cgroup"];
 
 /** @param {View} view @param {string} table @returns {Grouping} */
@@ -71,12 +71,12 @@ function drawTable(view) {
     if (column === sorted) head.setAttribute("aria-sort", isAscending ? "ascending" : "descending");
     return head;
   });
-  const lines = rows.slice(0, MOST_ROWS).map(({ row }) =>
+  const lines = rows.slice(0, MAX_ROWS).map(({ row }) =>
     element("tr", table === "symbol" && String(row) === state.function ? "chosen" : "", ...columns.map(column => column.cell(row))));
   byId("table").replaceChildren(element("thead", "", element("tr", "", ...heads)), element("tbody", "", ...lines));
   byId("tabs").replaceChildren(
     ...TABLES.map(name => button(`By ${name}`, () => change({ table: name, sort: "" }), name === table)),
     .../** @type {const} */ (["app", "cgroup", "image"]).flatMap(name => state[name] ? [button(`${baseName(state[name] ?? "")} ×`, () => change({ [name]: "" }))] : []),
-    element("span", "aside", rows.length > MOST_ROWS ? `the first ${MOST_ROWS} of ${showCount(rows.length)}; search narrows them` : ""));
+    element("span", "aside", rows.length > MAX_ROWS ? `the first ${MAX_ROWS} of ${showCount(rows.length)}; search narrows them` : ""));
   return table === "symbol" ? rows.find(({ row }) => profile.listings.some(listing => listing.function === row))?.row : undefined;
 }

@@ -147,7 +147,7 @@ static struct error *sum_part(struct db_snapshot *snapshot, size_t index, struct
 	return NULL;
 }
 
-size_t rig_sum_view(struct db_snapshot *snapshot, struct sums *out)
+size_t rig_sum_snapshot(struct db_snapshot *snapshot, struct sums *out)
 {
 	size_t damaged = db_snapshot_damage(snapshot)->len;
 
@@ -163,6 +163,6 @@ struct sums rig_read(const char *path)
 	struct sums sums;
 
 	CHECK_OK(db_snapshot_open(path, DB_EVERYTHING, &snapshot));
-	CHECK_EQ(rig_sum_view(snapshot, &sums), 0);
+	CHECK_EQ(rig_sum_snapshot(snapshot, &sums), 0);
 	return sums;
 }

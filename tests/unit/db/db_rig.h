@@ -29,7 +29,7 @@ void rig_close(struct db_rig *rig);
 /* Appends a slice, and on success adds it to `expected`. */
 MUST_USE struct error *rig_append(struct db_rig *rig);
 /* Sums the snapshot's rows. Returns the number of damaged files. */
-size_t rig_sum_view(struct db_snapshot *snapshot, struct sums *out);
+size_t rig_sum_snapshot(struct db_snapshot *snapshot, struct sums *out);
 /* Fails the test if anything is damaged. */
 struct sums rig_read(const char *path);
 

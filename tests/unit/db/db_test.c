@@ -30,7 +30,7 @@ static size_t damage_in(const char *path, struct sums *sums)
 
 	return failed(db_snapshot_open(path, DB_EVERYTHING, &snapshot))
 		       ? 1
-		       : rig_sum_view(snapshot, sums);
+		       : rig_sum_snapshot(snapshot, sums);
 }
 
 TEST(rows_read_back_alike_from_the_log_and_from_epochs)
@@ -87,7 +87,7 @@ TEST(a_view_is_not_changed_by_a_seal)
 	CHECK_OK(db_snapshot_open(rig.path, DB_EVERYTHING, &snapshot));
 	append_slices(&rig, 3);
 	CHECK_OK(db_seal(&rig.writer, true));
-	CHECK_EQ(rig_sum_view(snapshot, &seen), 0);
+	CHECK_EQ(rig_sum_snapshot(snapshot, &seen), 0);
 	CHECK(sums_equal(seen, before));
 }
 

@@ -135,9 +135,9 @@ TEST(a_reader_keeps_its_epochs_through_rollup_and_expiry_but_not_at_the_cap)
 	CHECK_OK(roll_up(&rig, (struct db_limits){ .keep_detail = HOUR }, rig.now + DAY));
 	CHECK_OK(db_expire(&rig.writer.store, rig.now + 1));
 	CHECK_EQ(rig_read(rig.path).samples, 0);
-	CHECK(rig_sum_view(snapshot, &seen) == 0 && sums_equal(seen, rig.expected));
+	CHECK(rig_sum_snapshot(snapshot, &seen) == 0 && sums_equal(seen, rig.expected));
 	CHECK(db_make_room(&rig.writer.store));
-	CHECK(rig_sum_view(snapshot, &seen) > 0 && db_snapshot_segment_is_gone(snapshot, 0));
+	CHECK(rig_sum_snapshot(snapshot, &seen) > 0 && db_snapshot_segment_is_gone(snapshot, 0));
 }
 
 static void check_is_clean(const char *path)
@@ -391,7 +391,7 @@ static void witness_close(struct candidate *candidate)
 
 	if (!candidate->snapshot)
 		return;
-	CHECK_EQ(rig_sum_view(candidate->snapshot, &sums), 0);
+	CHECK_EQ(rig_sum_snapshot(candidate->snapshot, &sums), 0);
 	CHECK(sums.samples == candidate->expected.samples &&
 	      sums.by_address == candidate->expected.by_address);
 	db_snapshot_close(TAKE(candidate->snapshot));
