@@ -149,14 +149,14 @@ static void list_modules(struct kernel_map *map)
  * module only where no other module can have been. */
 static void date_changes(struct kernel_map *map, uint64_t uevents, int64_t before)
 {
-	uint64_t changes = map->departed.regions.len;
+	uint64_t changes = map->departed.count;
 
-	vec_each(region, &map->modules.regions)
+	address_space_each(region, &map->modules)
 		changes += region->valid_from == INT64_MAX;
 	/* A module that was loaded and unloaded unseen leaves two uevents. */
 	bool saw_all = !before || uevents < changes + 2;
 
-	vec_each(region, &map->modules.regions) {
+	address_space_each(region, &map->modules) {
 		if (region->valid_from == INT64_MAX)
 			region->valid_from =
 				saw_all && !overlaps(&map->departed, region->start, region->end)

@@ -1,5 +1,7 @@
 #include "daemon/proc/mapping.h"
 
+#include <malloc.h>
+
 #include "libbase/text/text.h"
 
 #define DELETED " (deleted)"
@@ -34,6 +36,13 @@ static enum db_image_kind classify(const char **path)
 	return DB_IMAGE_UNKNOWN;
 }
 
+static atomic_size_t file_memory;
+
+size_t mapped_files_memory(void)
+{
+	return file_memory;
+}
+
 static struct mapped_file *allocate(enum db_image_kind kind, const char *path,
 				    const struct mapping *mapping)
 {
@@ -41,6 +50,7 @@ static struct mapped_file *allocate(enum db_image_kind kind, const char *path,
 	size_t raw_size = len < strlen(path) ? strlen(path) + 1 : 0;
 	struct mapped_file *file = ecalloc(1, sizeof(*file) + len + 1 + raw_size);
 
+	file_memory += malloc_usable_size(file);
 	file->refs = 1;
 	file->kind = kind;
 	file->mapping = *mapping;
@@ -116,5 +126,6 @@ void mapped_file_unref(struct mapped_file *file)
 	mapped_file_unref(file->original);
 	mapped_file_unref(file->dump);
 	free(file->label);
+	file_memory -= malloc_usable_size(file);
 	free(file);
 }

@@ -75,6 +75,8 @@ NOT_NULL struct mapped_file *mapped_file_in_place_of(const struct mapped_file *o
 NOT_NULL struct mapped_file *mapped_file_renew(const struct mapped_file *file);
 NOT_NULL struct mapped_file *mapped_file_ref(struct mapped_file *file);
 void mapped_file_unref(struct mapped_file *file); /* accepts NULL */
+/* Returns the bytes that all mapped files take. */
+size_t mapped_files_memory(void);
 
 /* Whether the file is a jitdump, which a runtime maps only to announce it to profilers. */
 bool mapped_file_is_dump(const struct mapped_file *file);

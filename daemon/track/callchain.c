@@ -93,7 +93,7 @@ static bool has_left_its_program(const struct thread *thread, const struct user_
 {
 	const struct process *process = thread->process;
 
-	return process->awaits_app || (process->app && !process->space.regions.len) ||
+	return process->awaits_app || (process->app && !process->space.count) ||
 	       (!stack->copy.bytes.len && user_stack_may_be_in_call(stack));
 }
 
@@ -142,7 +142,6 @@ bool trace_begin(struct tracer *tracer, const struct thread *thread, const struc
 static struct mapped_file *add_unwound(struct tracer *tracer, struct process *process,
 				       const struct record *record, struct trace *trace)
 {
-	struct region *regions = process->space.regions.at;
 	const struct region *last = NULL;
 	struct mapped_file *file = NULL;
 
@@ -152,7 +151,7 @@ static struct mapped_file *add_unwound(struct tracer *tracer, struct process *pr
 		if (frame->region != last) {
 			last = frame->region;
 			file = resolve_region(&tracer->resolver, process, record,
-					      &regions[last - regions]);
+					      (struct region *)last);
 		}
 		/* The trace has the sampled address already, unless that is the kernel's. */
 		if (i || record->sample.mode != MODE_USER)
@@ -209,9 +208,10 @@ void trace_look_ahead(struct tracer *tracer, struct process *process, const stru
 	uint64_t word;
 
 	/* If there are more unseen files than fit, later rounds find the rest. */
-	vec_each(region, &process->space.regions) {
-		if (!region->file->sampled_at && region->file->kind == DB_IMAGE_ELF &&
-		    count < ARRAY_LEN(unseen))
+	address_space_each(region, &process->space) {
+		if (count == ARRAY_LEN(unseen))
+			break;
+		if (!region->file->sampled_at && region->file->kind == DB_IMAGE_ELF)
 			unseen[count++] =
 				(struct span){ region->start, region->end - region->start };
 	}

@@ -52,8 +52,6 @@ static struct unfinished *set_aside(struct process *process, const struct record
 				     .record = *record,
 				     .stack = *stack,
 				     .size = size };
-	if (rest->process->snapshot_refs == 1)
-		rest->size += process->space.regions.len * sizeof(struct region);
 	rest->stack.copy.bytes.data = memcpy(rest->bytes, copy.data, copy.len);
 	rest->stack.chain.data =
 		memcpy(rest->bytes + copy.len, stack->chain.data, stack->chain.len);

@@ -115,7 +115,7 @@ struct file_offset resolve_data(struct resolver *resolver, struct process *proce
 
 static void renew_regions(struct address_space *space)
 {
-	vec_each(region, &space->regions) {
+	address_space_each(region, space) {
 		if (region->file->sampled_at)
 			renew(&region->file, 0);
 	}
