@@ -29,6 +29,7 @@ struct collector {
 	struct collector_status status;
 
 	bool needs_review;
+	bool told_of_mappings;
 	bool must_check_cpus;
 	bool lost_cgroup, lost_cpus; /* why the sampler must be replaced */
 	bool replacement_failed;
@@ -298,6 +299,12 @@ static void review(struct collector *c, struct texts *notes)
 
 	c->needs_review = c->feed.saw_cgroup = false;
 	revive_events(c, notes);
+	if (!c->told_of_mappings && tracker_has_dropped_mappings(c->feed.tracker)) {
+		c->told_of_mappings = true;
+		texts_add(
+			notes,
+			"the mappings of all processes take over a quarter of --max-memory; the processes with the most have theirs read again when they run, and their first samples are [unknown]");
+	}
 	if (!c->status.orphaned && fstat(c->writer.store.lock, &st) == 0 && !st.st_nlink) {
 		c->status.orphaned = true;
 		texts_add(notes, "the database was deleted");

@@ -1,5 +1,6 @@
 #include "daemon/collect/feed.h"
 
+#include "daemon/config/memory.h"
 #include "daemon/track/idle.h"
 #include "libbase/clock.h"
 #include "libimage/running/kernel.h"
@@ -118,6 +119,7 @@ static struct tracker_config configure(struct feed *feed)
 	const struct settings *settings = &target->settings;
 	/* The tracker needs only the rate of off-cpu, which is always the last event. */
 	struct rate rate = target->sampler.events[target->sampler.event_count - 1].rate;
+	struct memory_shares shares = memory_shares_of(settings->max_memory);
 	bool has_discrete = false;
 
 	for (size_t i = 0; i < target->sampler.event_count; i++) {
@@ -129,9 +131,10 @@ static struct tracker_config configure(struct feed *feed)
 	if (target->sampler.idle_task == IDLE_SAMPLED && !feed->interrupt_entries.symbols.len)
 		kernel_read_functions(KALLSYMS, idle_is_interrupt_entry, &feed->interrupt_entries);
 	image_cache_want_tables(feed->image_cache,
-				settings->stacks == STACKS_UNWIND ? settings->max_memory / 2 : 0);
+				settings->stacks == STACKS_UNWIND ? shares.unwind_tables : 0);
 	return (struct tracker_config){
-		.deferred_memory = settings->max_memory / 8,
+		.deferred_memory = shares.deferred_stacks,
+		.mapping_memory = shares.mappings,
 		.off_cpu_period = rate.frequency ? SECOND / rate.frequency : rate.period,
 		.table_of = table_of,
 		.separate_threads = target->settings.separate.threads,

@@ -3,6 +3,7 @@
 #include <linux/hw_breakpoint.h>
 
 #include "daemon/config/breakpoints.h"
+#include "daemon/config/memory.h"
 #include "events/open_errors.h"
 #include "events/probe.h"
 #include "events/spec/memory.h"
@@ -221,7 +222,7 @@ struct error *target_resolve(struct target *target, struct texts *notes)
 	choose_events(target, notes);
 	sampler->call_chains = settings->stacks != STACKS_NONE;
 	sampler->stack_copy = settings->stacks == STACKS_UNWIND ? settings->stack_size : 0;
-	sampler->ring_memory = settings->max_memory / 4;
+	sampler->ring_memory = memory_shares_of(settings->max_memory).rings;
 	sampler->user_only = !perf_may_sample_kernel();
 	sampler->idle_task = choose_idle_task(target);
 	sampler->data_addresses = settings->timeline;

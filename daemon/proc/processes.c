@@ -219,6 +219,7 @@ void processes_fork(struct processes *all, const struct record *record)
 		process = add_process(all, record->pid, process->app);
 		address_space_copy(&process->space, &parent->process->space);
 		address_space_copy(&process->shared, &parent->process->shared);
+		process->lacks_mappings = parent->process->lacks_mappings;
 		process->born_at = record->time;
 		process->ancestors[0] = record->parent.pid;
 		memcpy(process->ancestors + 1, parent->process->ancestors,
@@ -319,6 +320,32 @@ void processes_adopt(struct processes *all, const struct procfs_process *seen)
 	process->rescans = old->rescans;
 	vec_each(thread, &seen->threads)
 		add_thread(all, process, thread->tid, thread->comm, 0);
+}
+
+static int by_most_mappings(const void *left, const void *right)
+{
+	const struct process *a = *(struct process *const *)left;
+	const struct process *b = *(struct process *const *)right;
+
+	return COMPARE(b->space.count + b->shared.count, a->space.count + a->shared.count);
+}
+
+void processes_drop_mappings(struct processes *all, size_t goal)
+{
+	VEC(struct process *) sorted = { 0 };
+
+	intmap_each(slot, &all->by_pid)
+		vec_add(&sorted, slot->value);
+	vec_sort(&sorted, by_most_mappings);
+	for (size_t i = 0; i < sorted.len && address_spaces_memory() > goal; i++) {
+		struct process *process = sorted.at[i];
+
+		process->lacks_mappings |= process->space.count > 0;
+		detach_snapshot(process);
+		address_space_release(&process->space);
+		address_space_release(&process->shared);
+	}
+	vec_release(&sorted);
 }
 
 struct reaping {

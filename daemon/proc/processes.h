@@ -13,6 +13,7 @@ struct process {
 	uint32_t running;		      /* how many of those have not ended */
 	bool replaced;			      /* by exec, or by another process with its pid */
 	bool awaits_app;		      /* between exec and the mapping of the executable */
+	bool lacks_mappings;		      /* some were dropped for want of memory */
 	char *app;			      /* NULL if unknown */
 	struct context_mark unnamed_contexts; /* the contexts sampled while it `awaits_app` */
 	char comm[COMM_SIZE];		      /* its threads' name, unless `names_differ` */
@@ -66,6 +67,8 @@ void processes_forget(struct processes *all, uint32_t pid);
 void processes_adopt(struct processes *all, const struct procfs_process *seen);
 /* Drops the threads that have been silent since before `cutoff`. */
 void processes_reap(struct processes *all, int64_t cutoff);
+/* Drops the mappings of the processes that have the most, until all take at most `goal` bytes. */
+void processes_drop_mappings(struct processes *all, size_t goal);
 void processes_release(struct processes *all);
 
 void thread_rename(struct thread *thread, const char *comm);

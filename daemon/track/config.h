@@ -16,6 +16,7 @@ struct tracker_config {
 	bool keeps_timeline, keeps_registers;
 
 	size_t deferred_memory;	 /* for stacks whose unwind tables are not ready */
+	size_t mapping_memory;	 /* for the mappings of all processes; 0 for no limit */
 	uint64_t off_cpu_period; /* the time that one off-cpu sample stands for */
 	void *context;
 	/* Called at a file's first sample, to have its content looked up. It may return NULL. */

@@ -22,6 +22,8 @@ struct tracker {
 	struct offcpu_waits offcpu_waits;
 	uint32_t expected;
 	int64_t next_reaping;
+	size_t mappings_left; /* their memory after the last were dropped, or less */
+	bool dropped_mappings;
 	struct pids needs_rescan;
 	VEC(struct task) on_cpu; /* by CPU; filled only if switches are reported */
 	struct trace trace;
@@ -126,7 +128,7 @@ static struct kept_trace *follow(struct tracker *tracker, struct thread *thread,
 
 	if ((trace->frames.at->file == tracer->resolver.unknown &&
 	     record->sample.mode == MODE_USER) ||
-	    (!process->app && !process->awaits_app))
+	    (!process->app && !process->awaits_app) || process->lacks_mappings)
 		ask_for_rescan(tracker, process, record->time);
 	if (waits && requests != tracer->resolver.requests)
 		trace_look_ahead(tracer, process, record, &stack);
@@ -282,6 +284,26 @@ static void on_return(struct tracker *tracker, const struct record *record)
 	}
 }
 
+/* A process whose mappings were dropped has them read from /proc when it is sampled again. Files
+ * that slices still hold cannot be dropped, so the next try waits until there is more to gain. */
+static void limit_mappings(struct tracker *tracker)
+{
+	size_t limit = tracker->config.mapping_memory;
+	size_t used = address_spaces_memory();
+
+	tracker->mappings_left = MIN(tracker->mappings_left, used);
+	if (!limit || used <= MAX(limit, tracker->mappings_left + limit / 4))
+		return;
+	processes_drop_mappings(&tracker->all, limit / 4 * 3);
+	tracker->mappings_left = address_spaces_memory();
+	tracker->dropped_mappings = true;
+}
+
+bool tracker_has_dropped_mappings(const struct tracker *tracker)
+{
+	return tracker->dropped_mappings;
+}
+
 void tracker_feed(struct tracker *tracker, const struct record *record)
 {
 	struct processes *all = &tracker->all;
@@ -334,6 +356,7 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 	default:
 		break;
 	}
+	limit_mappings(tracker);
 	if (record->time >= tracker->next_reaping) {
 		processes_reap(all, record->time - REAPING_DELAY);
 		tracker->next_reaping = record->time + REAPING_DELAY;
@@ -353,6 +376,7 @@ void tracker_adopt(struct tracker *tracker, const struct procfs_process *seen)
 	struct context_mark unnamed = process && process->awaits_app ? process->unnamed_contexts
 								     : (struct context_mark){ 0 };
 
+	limit_mappings(tracker); /* before, so that this process keeps its own */
 	processes_adopt(&tracker->all, seen);
 	process = intmap_get(&tracker->all.by_pid, seen->pid);
 	if (process && process->app)

@@ -19,6 +19,8 @@ void tracker_expect(struct tracker *tracker, uint32_t pid);
 void tracker_adopt(struct tracker *tracker, const struct procfs_process *seen);
 /* Call for a process that turned out to have exited without a record. */
 void tracker_forget(struct tracker *tracker, uint32_t pid);
+/* Whether the mappings of some process were ever dropped for want of memory. */
+bool tracker_has_dropped_mappings(const struct tracker *tracker);
 void tracker_list_pids(const struct tracker *tracker, struct pids *out);
 /* Moves out the processes whose samples fell outside their known mappings. A process that keeps
  * doing so is listed less and less often. */
