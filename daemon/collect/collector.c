@@ -110,6 +110,7 @@ static void start_throttle(struct collector *c)
 {
 	const struct settings *settings = &c->target->settings;
 
+	writer_thread_share_memory(c->writer_thread, memory_shares_of(settings->max_memory));
 	c->throttle = (struct throttle){ .cores = allowed_cores(c),
 					 .memory = settings->max_memory,
 					 .last = usage_now() };

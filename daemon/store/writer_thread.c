@@ -14,9 +14,9 @@
 
 /* A power cut loses what was not synced: up to this much time, and the open slice. */
 #define SYNC_INTERVAL (30 * SECOND)
-/* How many rows may wait for a stalled disk. Each slice counts as SLICE_OVERHEAD extra rows. */
-#define MAX_WAITING_ROWS 1500000
-#define SLICE_OVERHEAD 200
+/* The memory of a slice that waits for the disk. */
+#define BYTES_PER_ROW 44
+#define SLICE_OVERHEAD 200 /* in rows */
 
 struct job {
 	enum {
@@ -40,7 +40,7 @@ struct writer_thread {
 	atomic_bool closing;
 
 	pthread_mutex_t lock;
-	size_t waiting_rows;
+	size_t waiting_rows, max_waiting_rows;
 	uint64_t unreported[MAX_EVENTS][DB_LOSS_COUNT]; /* losses not yet in a stored slice */
 	struct writer_thread_status status;
 	struct texts notes;
@@ -252,7 +252,7 @@ void writer_thread_submit(struct writer_thread *w, struct raw_slice *slice,
 			  struct completion completion)
 {
 	pthread_mutex_lock(&w->lock);
-	if (w->waiting_rows > MAX_WAITING_ROWS) {
+	if (w->waiting_rows > w->max_waiting_rows) {
 		count_dropped(w, &slice->batch.tables);
 		raw_slice_free(TAKE(slice));
 	} else {
@@ -261,6 +261,14 @@ void writer_thread_submit(struct writer_thread *w, struct raw_slice *slice,
 	pthread_mutex_unlock(&w->lock);
 	if (slice || completion.done)
 		push(w, (struct job){ JOB_STORE, .slice = slice, .completion = completion });
+}
+
+void writer_thread_share_memory(struct writer_thread *w, struct memory_shares shares)
+{
+	w->writer->store.quota.merge_memory = shares.merge;
+	pthread_mutex_lock(&w->lock);
+	w->max_waiting_rows = shares.waiting_slices / BYTES_PER_ROW;
+	pthread_mutex_unlock(&w->lock);
 }
 
 void writer_thread_limit(struct writer_thread *w, struct db_limits asked)

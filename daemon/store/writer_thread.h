@@ -1,6 +1,7 @@
 /* Stores closed slices, on a thread of its own, so that a slow disk never holds up the rings. */
 #pragma once
 
+#include "daemon/config/memory.h"
 #include "daemon/images/images.h"
 #include "daemon/track/slice.h"
 #include "libdb/write/writer.h"
@@ -29,6 +30,8 @@ MUST_USE struct error *writer_thread_start(struct db_writer *writer, const struc
  * durable. */
 void writer_thread_submit(struct writer_thread *w, struct raw_slice *slice,
 			  struct completion completion);
+/* Call it before the first slice, and when --max-memory changes. Never blocks. */
+void writer_thread_share_memory(struct writer_thread *w, struct memory_shares shares);
 /* Applies a daemon's limits as db_writer_limit() does. Never blocks. */
 void writer_thread_limit(struct writer_thread *w, struct db_limits asked);
 /* Waits for what was submitted, then empties the database. */

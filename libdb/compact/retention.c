@@ -118,7 +118,10 @@ bool db_plan_rollup(struct db_store *store, const struct db_limits *limits, int6
 	struct planner p = {
 		manifest, limits, avoided, &store->clock_steps, now, manifest->epochs.len, true
 	};
-	uint64_t max_bytes = db_quota_share(&store->quota, DB_SHARE_ROLLUP);
+	/* A roll-up takes up to four times the bytes of its inputs. */
+	uint64_t memory = store->quota.merge_memory;
+	uint64_t max_bytes = MIN(db_quota_share(&store->quota, DB_SHARE_ROLLUP),
+				 memory ? memory / 4 : UINT64_MAX);
 
 	for (size_t at = 0; at < manifest->epochs.len; at++) {
 		const struct db_epoch *epoch = &manifest->epochs.at[at];

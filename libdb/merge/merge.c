@@ -411,6 +411,7 @@ struct error *db_merge(struct db_segment *segments, size_t count, const struct d
 	vec_reserve(&c.inputs, count); /* sources point into it */
 	for (size_t i = 0; i < count; i++)
 		TRY(add_input(&c, vec_add(&c.inputs, { .segment = &segments[i] })));
+	hash_index_release(&c.tables.frames.index); /* no more are added, and it is large */
 	vec_sort(&c.sources, by_content);
 	choose_shared(&c);
 	if (plan->salvage || plan->filter)

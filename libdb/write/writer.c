@@ -1,6 +1,5 @@
 #include "libdb/write/writer.h"
 
-#include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libdb/merge/merge.h"
@@ -93,8 +92,7 @@ struct error *db_append(struct db_writer *writer, struct db_batch *batch)
 	batch->tables.setups.at[slice->setup].run = writer->run;
 	TRY(write_record(writer, batch));
 	writer->next_slice++;
-	writer->extent.age += slice->covered;
-	writer->extent.ends_hour = slice->start / HOUR != slice->end / HOUR;
+	db_log_extend(&writer->extent, &batch->tables);
 	return NULL;
 }
 
