@@ -1,13 +1,17 @@
 #include "daemon/collect/collector.h"
 
+#include <stdio.h>
+
 #include "daemon/collect/cpu_stat.h"
 #include "daemon/collect/feed.h"
 #include "daemon/collect/pace.h"
 #include "daemon/collect/pending_slices.h"
 #include "daemon/collect/throttle.h"
 #include "daemon/config/db_group.h"
+#include "daemon/threads/housekeeping.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
+#include "libbase/text/text.h"
 
 /* A change of the wall clock against the monotonic one, by a step or a suspend. */
 #define CLOCK_JUMP (50 * MILLISECOND)
@@ -30,6 +34,7 @@ struct collector {
 
 	bool needs_review;
 	bool told_of_mappings;
+	int64_t told_of_shedding; /* the last `shed_at` that got a note */
 	bool must_check_cpus;
 	bool lost_cgroup, lost_cpus; /* why the sampler must be replaced */
 	bool replacement_failed;
@@ -91,6 +96,43 @@ static void begin_slice(struct collector *c, int64_t now)
 	c->slice_end = now + length - (now + c->wall_offset) % length;
 }
 
+/* Says which limit the daemon has reached, and what used it. */
+static void explain_throttle(struct collector *c)
+{
+	const struct usage *spent = &c->throttle.spent;
+	const struct settings *settings = &c->target->settings;
+	double percent = 100 / (double)MAX(spent->time, 1) / (double)c->status.cpus;
+	char *out = c->status.shed_reason;
+
+	c->status.shed_at = clock_wall();
+	if (c->throttle.is_for_memory)
+		snprintf(
+			out, sizeof(c->status.shed_reason),
+			"%s of memory was over --max-memory %s; unwind tables took %s, and mappings %s",
+			show_bytes(spent->memory).text, show_bytes(settings->max_memory).text,
+			show_bytes(unwind_tables_size()).text,
+			show_bytes(address_spaces_memory()).text);
+	else
+		snprintf(
+			out, sizeof(c->status.shed_reason),
+			"CPU time was over --max-cpu %g%%; counting and unwinding samples took %.2f%%, and reading binaries and storing samples %.2f%%",
+			settings->max_cpu, percent * (double)spent->collecting,
+			percent * (double)MAX(spent->cpu - spent->housekeeping - spent->collecting,
+					      0));
+}
+
+/* Returns whether the throttle's level has changed. */
+static bool step_throttle(struct collector *c)
+{
+	bool was_off = !c->throttle.level;
+	bool has_changed = throttle_step(&c->throttle, usage_now());
+
+	housekeeping_allow(throttle_spare_cores(&c->throttle));
+	if (has_changed && was_off)
+		explain_throttle(c);
+	return has_changed;
+}
+
 static void apply_throttle(struct collector *c)
 {
 	unsigned level = c->throttle.level;
@@ -114,6 +156,7 @@ static void start_throttle(struct collector *c)
 	c->throttle = (struct throttle){ .cores = allowed_cores(c),
 					 .memory = settings->max_memory,
 					 .last = usage_now() };
+	housekeeping_allow(throttle_spare_cores(&c->throttle));
 	apply_throttle(c);
 }
 
@@ -152,7 +195,7 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end, const char 
 	c->cpu_changes_stored = c->status.cpu_changes;
 	target_describe(c->target, c->sampler, c->status.divisor, &facts, events);
 	raw_slice_describe(raw, &facts);
-	if (throttle_step(&c->throttle, usage_now()))
+	if (step_throttle(c))
 		apply_throttle(c);
 	begin_slice(c, end);
 	c->needs_review = true;
@@ -215,7 +258,7 @@ static void work(struct collector *c)
 	/* A slice has a single rate, so a long slice ends early when the throttle level changes. */
 	bool changes_level = !c->status.is_paused &&
 			     now - c->throttle.last.time > MAX_THROTTLE_INTERVAL &&
-			     throttle_step(&c->throttle, usage_now());
+			     step_throttle(c);
 
 	if (changes_level || aggregator_is_full(&c->feed.aggregator))
 		submit_slice(c, now);
@@ -300,6 +343,10 @@ static void review(struct collector *c, struct texts *notes)
 
 	c->needs_review = c->feed.saw_cgroup = false;
 	revive_events(c, notes);
+	if (c->status.shed_at != c->told_of_shedding) {
+		c->told_of_shedding = c->status.shed_at;
+		texts_add(notes, "sampling is cut back for now: %s", c->status.shed_reason);
+	}
 	if (!c->told_of_mappings && tracker_has_dropped_mappings(c->feed.tracker)) {
 		c->told_of_mappings = true;
 		texts_add(
@@ -481,6 +528,7 @@ struct collector_status collector_status(struct collector *c)
 	c->status.writer_thread = writer_thread_status(c->writer_thread);
 	c->status.processes = c->feed.processes;
 	c->status.counters = c->pending_slices.counters;
+	c->status.is_throttled = c->throttle.level > 0;
 	c->status.is_shedding = sampler_is_shedding(c->sampler);
 	return c->status;
 }

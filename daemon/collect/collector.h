@@ -20,6 +20,9 @@ struct collector_status {
 	const uint64_t *counters; /* summed over the slices so far */
 	bool is_shedding;	  /* the sampler is dropping stacks */
 	unsigned divisor;	  /* the throttle divides the sampling rate by this */
+	bool is_throttled;	  /* by --max-cpu or --max-memory */
+	int64_t shed_at;	  /* the wall time at which that last began, or 0 */
+	char shed_reason[200];	  /* which limit it was, and what used it */
 	bool is_paused;
 	bool orphaned; /* the database was deleted */
 	struct writer_thread_status writer_thread;

@@ -1,6 +1,7 @@
 #include "daemon/images/copier.h"
 
 #include "daemon/files/find_file.h"
+#include "daemon/threads/housekeeping.h"
 #include "daemon/threads/work_queue.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
@@ -123,6 +124,8 @@ static void run(void *context, void *worker, void *argument)
 	image_file_close(&job->found);
 	mapped_file_unref(job->file);
 	free(job);
+	/* A copy cannot wait, because its file may change. Other housekeeping makes up for it. */
+	housekeeping_charge();
 }
 
 static void stop_worker(void *worker)

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "daemon/threads/housekeeping.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libdb/images/copies.h"
@@ -12,6 +13,14 @@
 #define LOWEST_PRIORITY 19
 #define IOPRIO_OF_THREAD 1
 #define IOPRIO_LOWEST_BEST_EFFORT (2 << 13 | 7)
+
+static bool may_go_on(void *context)
+{
+	struct maintenance *maintenance = context;
+
+	housekeeping_pace(&maintenance->is_cancelled);
+	return !maintenance->is_cancelled;
+}
 
 /* Runs on the background thread. */
 static void work(void *context, void *own, void *job)
@@ -23,21 +32,25 @@ static void work(void *context, void *own, void *job)
 	setpriority(PRIO_PROCESS, 0, LOWEST_PRIORITY);
 	syscall(SYS_ioprio_set, IOPRIO_OF_THREAD, 0, IOPRIO_LOWEST_BEST_EFFORT);
 	if (maintenance->is_packing)
-		db_copies_pack(maintenance->images->copy_lru, &maintenance->job.cancelled);
+		db_copies_pack(maintenance->images->copy_lru, &maintenance->pacer);
 	else
 		maintenance->outcome = db_rollup_run(job);
+	housekeeping_charge();
 	maintenance->finished = true;
 	maintenance->wake(maintenance->context);
 }
 
 struct error *maintenance_start(struct maintenance *maintenance)
 {
+	maintenance->pacer = (struct db_pacer){ may_go_on, maintenance };
 	return work_queue_new_serial(work, maintenance, &maintenance->background);
 }
 
 static void start_job(struct maintenance *maintenance)
 {
 	maintenance->running = true;
+	maintenance->is_cancelled = false;
+	maintenance->job.pacer = &maintenance->pacer;
 	work_queue_push(maintenance->background, &maintenance->job);
 	work_queue_kick(maintenance->background);
 }
@@ -54,9 +67,8 @@ static struct error *join(struct maintenance *maintenance)
 static void end_packing(struct maintenance *maintenance)
 {
 	error_free(join(maintenance));
-	maintenance->wants_packing = maintenance->job.cancelled;
+	maintenance->wants_packing = maintenance->is_cancelled;
 	maintenance->is_packing = false;
-	maintenance->job.cancelled = false;
 	maintenance->copies_packed = db_copies_size(&maintenance->writer->store.quota);
 }
 
@@ -64,7 +76,8 @@ void maintenance_pause(struct maintenance *maintenance)
 {
 	if (!maintenance->running)
 		return;
-	maintenance->job.cancelled = true;
+	maintenance->is_cancelled = true;
+	housekeeping_wake();
 	if (maintenance->is_packing)
 		end_packing(maintenance);
 	else
@@ -256,12 +269,14 @@ void maintenance_tend(struct maintenance *maintenance, struct texts *notes)
 		end_rollup(maintenance, join(maintenance), notes);
 	if (maintenance->is_packing && db_is_crowded(store))
 		maintenance_pause(maintenance);
-	if (maintenance->running || !maintenance->now)
+	if ((maintenance->running && !maintenance->is_packing) || !maintenance->now)
 		return;
 	if (maintenance->limits.keep && !maintenance->distrust)
 		error_free(db_expire(
 			store, maintenance->now -
 				       maintenance->limits.keep)); /* tried again at each slice */
+	if (maintenance->running)
+		return;
 	thin_copies(maintenance);
 	/* Delete for room only when nothing is left to roll up. Images that are in use may fill a
 	 * small cap by themselves, which is no reason to delete the newest samples too. */

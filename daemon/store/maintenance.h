@@ -19,6 +19,8 @@ struct maintenance {
 
 	/* Private. */
 	struct db_rollup job;
+	struct db_pacer pacer;
+	atomic_bool is_cancelled;
 	struct error *outcome;
 	struct work_queue *background;
 	bool running;

@@ -78,7 +78,7 @@ static struct error *write_totals(struct db_rollup *job)
 		scoped(db_segment_release) struct db_segment segment = { 0 };
 		scoped(fd_close) int dir = -1;
 
-		if (job->cancelled)
+		if (!db_may_go_on(job->pacer))
 			return error_failed("cancelled");
 		TRY(open_finest(job->quota->dir, epoch, &dir, &segment));
 		TRY(db_totals_add(&totals, &segment));
@@ -110,7 +110,7 @@ struct error *db_rollup_run(struct db_rollup *job)
 	struct db_plan plan = { .quota = job->quota,
 				.level = job->level,
 				.salvage = job->salvage,
-				.cancelled = &job->cancelled };
+				.pacer = job->pacer };
 
 	if (!job->salvage) {
 		plan.slice_width = slice_widths[job->level];

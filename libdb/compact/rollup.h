@@ -1,8 +1,7 @@
 /* Rewrites neighbouring epochs as one, with longer slices. Counts by address stay exact. */
 #pragma once
 
-#include <stdatomic.h>
-
+#include "libdb/pacer.h"
 #include "libdb/write/store.h"
 
 struct db_epochs {
@@ -15,8 +14,8 @@ struct db_rollup {
 	struct db_epochs inputs; /* neighbours in the manifest, of one run */
 	struct db_epochs day;	 /* all epochs of their day, in which to find the busiest time */
 	enum db_level level;
-	bool salvage; /* leave out what cannot be read, and count it as lost */
-	atomic_bool cancelled;
+	bool salvage;		      /* leave out what cannot be read, and count it as lost */
+	const struct db_pacer *pacer; /* may be NULL */
 
 	/* Private. */
 	struct db_quota *quota;

@@ -85,7 +85,7 @@ static off_t write_directly(int from, int to, off_t size)
 	return done;
 }
 
-static bool copy_bytes(int from, int to, const struct stat *st, const atomic_bool *unused)
+static bool copy_bytes(int from, int to, const struct stat *st, const struct db_pacer *unused)
 {
 	(void)unused;
 	if (ioctl(to, FICLONE, from) != 0) {
@@ -98,7 +98,7 @@ static bool copy_bytes(int from, int to, const struct stat *st, const atomic_boo
 }
 
 /* Gzips a file. Returns false unless the result is smaller. */
-static bool pack_bytes(int from, int to, const struct stat *st, const atomic_bool *cancelled)
+static bool pack_bytes(int from, int to, const struct stat *st, const struct db_pacer *pacer)
 {
 	scoped(buf_release) struct buf piece = { 0 };
 	scoped(fd_close) int own = fcntl(to, F_DUPFD_CLOEXEC, 0);
@@ -110,7 +110,7 @@ static bool pack_bytes(int from, int to, const struct stat *st, const atomic_boo
 	own = -1;
 	for (off_t at = 0; good && at < st->st_size; at += PIECE) {
 		piece.len = 0;
-		good = !*cancelled &&
+		good = db_may_go_on(pacer) &&
 		       !failed(fd_read_at(from, (uint64_t)at, (size_t)MIN(st->st_size - at, PIECE),
 					  &piece)) &&
 		       gzwrite(out, piece.data, (unsigned)piece.len) > 0;
@@ -121,9 +121,9 @@ static bool pack_bytes(int from, int to, const struct stat *st, const atomic_boo
 struct order {
 	const char *id, *name;
 	const char *replaces;
-	bool (*write)(int from, int to, const struct stat *st, const atomic_bool *cancelled);
+	bool (*write)(int from, int to, const struct stat *st, const struct db_pacer *pacer);
 	mode_t mode;
-	const atomic_bool *cancelled;
+	const struct db_pacer *pacer;
 };
 
 static bool write_copy(int db, const struct order *order, int from, const struct stat *st)
@@ -141,7 +141,7 @@ static bool write_copy(int db, const struct order *order, int from, const struct
 
 	if (to < 0)
 		return false;
-	if (order->write(from, to, st, order->cancelled) &&
+	if (order->write(from, to, st, order->pacer) &&
 	    futimens(to, (struct timespec[]){ st->st_mtim, st->st_mtim }) == 0 &&
 	    renameat(dir, draft, dir, order->name) == 0) {
 		unlinkat(dir, order->replaces, 0);
@@ -213,7 +213,7 @@ void db_copies_close_unchecked(struct db_copy_lru *copy_lru)
 }
 
 static void pack(struct db_copy_lru *copy_lru, const char *id, const char *name,
-		 const atomic_bool *cancelled)
+		 const struct db_pacer *pacer)
 {
 	scoped(free_pointer) char *path = eformat("images/%s/%s", id, name);
 	scoped(free_pointer) char *packed = eformat("%s.gz", name);
@@ -221,23 +221,22 @@ static void pack(struct db_copy_lru *copy_lru, const char *id, const char *name,
 	scoped(fd_close) int fd = openat(db, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	struct stat st;
 
-	if (*cancelled || fd < 0 || fstat(fd, &st) != 0 ||
+	if (!db_may_go_on(pacer) || fd < 0 || fstat(fd, &st) != 0 ||
 	    !db_copy_lru_borrow(copy_lru, room_for(&st)))
 		return;
-	write_copy(
-		db,
-		&(struct order){ id, packed, name, pack_bytes, st.st_mode & FILE_MODE, cancelled },
-		fd, &st);
+	write_copy(db,
+		   &(struct order){ id, packed, name, pack_bytes, st.st_mode & FILE_MODE, pacer },
+		   fd, &st);
 	db_copy_lru_settle(copy_lru, id, room_for(&st));
 }
 
-void db_copies_pack(struct db_copy_lru *copy_lru, const atomic_bool *cancelled)
+void db_copies_pack(struct db_copy_lru *copy_lru, const struct db_pacer *pacer)
 {
 	scoped(texts_release) struct texts ids = { 0 };
 
 	db_copy_lru_list(copy_lru, &ids);
 	vec_each(id, &ids) {
-		pack(copy_lru, *id, DB_COPY_BINARY, cancelled);
-		pack(copy_lru, *id, DB_COPY_DEBUG, cancelled);
+		pack(copy_lru, *id, DB_COPY_BINARY, pacer);
+		pack(copy_lru, *id, DB_COPY_DEBUG, pacer);
 	}
 }

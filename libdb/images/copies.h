@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "libdb/images/copy_lru.h"
+#include "libdb/pacer.h"
 
 #define DB_COPY_BINARY "binary"
 #define DB_COPY_DEBUG "debug"
@@ -28,4 +29,4 @@ void db_copy_share(int db, const char *id, const char *name);
  * mode. */
 void db_copies_close_unchecked(struct db_copy_lru *copy_lru);
 /* Compresses the copies that are still plain, coldest first. */
-void db_copies_pack(struct db_copy_lru *copy_lru, const atomic_bool *cancelled);
+void db_copies_pack(struct db_copy_lru *copy_lru, const struct db_pacer *pacer);

@@ -3,6 +3,8 @@
 #include "libdb/format/position.h"
 #include "libdb/merge/epoch_writer.h"
 
+#define ROWS_PER_PAUSE 16384
+
 /* A segment, and the new numbers of its entries. */
 struct input {
 	struct db_segment *segment;
@@ -31,6 +33,8 @@ struct merger {
 	struct epoch_writer writer;
 	VEC(struct input) inputs;
 	VEC(struct source) sources;
+	size_t rows; /* read so far */
+	bool is_cancelled;
 
 	/* State for the image that is being merged. */
 	VEC(struct source *) heap; /* by the address of the next row */
@@ -251,9 +255,11 @@ static void count_found(struct merger *c, const struct db_row *row)
 	}
 }
 
-static bool is_cancelled(const struct merger *c)
+/* Asks the pacer, until that has cancelled. */
+static bool may_go_on(struct merger *c)
 {
-	return c->plan->cancelled && atomic_load_explicit(c->plan->cancelled, memory_order_relaxed);
+	c->is_cancelled = c->is_cancelled || !db_may_go_on(c->plan->pacer);
+	return !c->is_cancelled;
 }
 
 static void write_group(struct merger *c, struct row_writer *out)
@@ -285,7 +291,7 @@ static void merge_rows(struct merger *c, struct buf *out)
 
 	for (size_t at = c->heap.len / 2; at--;)
 		sift_down(c, at);
-	while (c->heap.len && !is_cancelled(c)) {
+	while (c->heap.len && (++c->rows % ROWS_PER_PAUSE || may_go_on(c))) {
 		struct source *source = c->heap.at[0];
 		struct db_row row = source->reader->rows.row;
 
@@ -333,7 +339,7 @@ static struct error *write_image(struct merger *c, struct source *sources, size_
 			vec_add(&c->heap, source);
 	}
 	merge_rows(c, &rows);
-	if (is_cancelled(c))
+	if (!may_go_on(c))
 		return error_failed("cancelled");
 	for (size_t i = 0; i < count; i++) {
 		/* Log records share one table of symbols. */
@@ -409,8 +415,11 @@ struct error *db_merge(struct db_segment *segments, size_t count, const struct d
 	};
 
 	vec_reserve(&c.inputs, count); /* sources point into it */
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		if (!may_go_on(&c))
+			return error_failed("cancelled");
 		TRY(add_input(&c, vec_add(&c.inputs, { .segment = &segments[i] })));
+	}
 	hash_index_release(&c.tables.frames.index); /* no more are added, and it is large */
 	vec_sort(&c.sources, by_content);
 	choose_shared(&c);

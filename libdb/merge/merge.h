@@ -1,9 +1,8 @@
 /* Merges segments into one epoch, image by image, so that memory does not grow with their rows. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "libdb/merge/row_filter.h"
+#include "libdb/pacer.h"
 
 /* If an epoch has more distinct images than this, the smallest share a file. A small cap lowers the
  * limit. */
@@ -18,7 +17,7 @@ struct db_plan {
 	uint64_t rarity; /* prune callers with under 1/rarity of a segment's samples */
 	const struct db_filter *filter; /* may be NULL */
 	bool salvage;			/* what cannot be read counts as lost */
-	const atomic_bool *cancelled;	/* may be NULL */
+	const struct db_pacer *pacer;	/* may be NULL */
 };
 
 /* Writes the epoch into the directory `dir` and describes it in `out`. */

@@ -44,6 +44,16 @@ __attribute__((constructor)) static void set_clocks(void)
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *out)
 {
+	static _Thread_local int64_t thread_time;
+
+	/* Housekeeping reads this after each piece of its work, so each piece costs the same. */
+	if (clock == CLOCK_THREAD_CPUTIME_ID) {
+		int64_t cost = strtoll(getenv("SIMULATOR_PIECE_COST") ?: "0", NULL, 10);
+
+		procfs_charge_daemon(cost);
+		*out = ns_timespec(thread_time += cost);
+		return 0;
+	}
 	if (clock != CLOCK_MONOTONIC && clock != CLOCK_REALTIME)
 		return __real_clock_gettime(clock, out);
 	*out = ns_timespec(now + (clock == CLOCK_REALTIME ? wall_offset : 0));

@@ -11,7 +11,8 @@
 #include "libbase/text/text.h"
 #include "tests/simulator/simulator.h"
 
-static int64_t busy = SECOND, idle, daemon_time; /* booting took a second */
+static int64_t busy = SECOND, idle; /* booting took a second */
+static _Atomic int64_t daemon_time;
 
 void procfs_account(int64_t nanoseconds, bool is_busy)
 {

@@ -92,6 +92,7 @@ class Machine:
             "SIMULATOR_ROOT": str(self.root),
             "SIMULATOR_UPTIME": str(self.uptime),
             "SIMULATOR_BOOT_TIME": str(self.boot_time),
+            "SIMULATOR_PIECE_COST": str(self.piece_cost),
         }
         command = [*before, self.lab.prefix / "libexec/everprofd-simulated", *options]
         with theirs, open(self.root / "log", "w") as log:

@@ -9,6 +9,7 @@
 #include "libdb/format/manifest.h"
 #include "pp/format/json.h"
 #include "pp/format/table.h"
+#include "pp/time/format.h"
 #include "utils/cmd/prometheus.h"
 #include "utils/commands.h"
 #include "utils/common/daemon_client.h"
@@ -57,6 +58,27 @@ static void add_forecast(const struct status *status, struct table *table)
 			 show_duration((int64_t)forecast).text);
 }
 
+static void add_limits(const struct status *status, struct table *table)
+{
+	const char *reason = control_value(&status->pairs, "last_limit_reason");
+	int64_t since = (int64_t)number(status, "last_limit_time_seconds");
+	uint64_t divisor = number(status, "rate_divisor");
+	scoped(buf_release) struct buf time = { 0 };
+
+	if (divisor > 1)
+		add_fact(table, "TROUBLE", "at a limit: no stacks, and 1/%" PRIu64 " of the rate",
+			 divisor);
+	else if (number(status, "at_limit"))
+		add_fact(table, "TROUBLE", "at a limit: no stacks for now");
+	else if (number(status, "shedding"))
+		add_fact(table, "TROUBLE",
+			 "overloaded: the rings were nearly full, so no stacks for now");
+	if (!since)
+		return;
+	put_time(&time, since - since % SECOND);
+	add_fact(table, "limit", "last reached at %s: %s", buf_text(&time), reason);
+}
+
 static void add_daemon_facts(const struct status *status, struct table *table)
 {
 	const char *trouble = control_value(&status->pairs, "trouble");
@@ -78,13 +100,7 @@ static void add_daemon_facts(const struct status *status, struct table *table)
 		 show_count(number(status, "lost_store")).text);
 	if (number(status, "stacks_tried"))
 		add_fact(table, "stacks", "%s", control_value(&status->pairs, "stacks_summary"));
-	if (number(status, "rate_divisor") > 1)
-		add_fact(table, "TROUBLE",
-			 "at --max-cpu or --max-memory: no stacks, and 1/%" PRIu64 " of the rate",
-			 number(status, "rate_divisor"));
-	else if (number(status, "shedding"))
-		add_fact(table, "TROUBLE",
-			 "overloaded, or at --max-cpu or --max-memory: no stacks for now");
+	add_limits(status, table);
 	add_fact(table, "kernel", "%s mapping records lost, throttled %s times, %s samples skipped",
 		 show_count(number(status, "lost_mapping_records")).text,
 		 show_count(number(status, "throttled")).text,
@@ -146,7 +162,8 @@ static void put_value(struct json *json, const char *name, const char *value)
 		json_close(json, ']');
 	} else if (!is_count) {
 		json_text(json, name, *value ? value : NULL);
-	} else if (streq(name, "fallback") || streq(name, "shedding") || streq(name, "paused")) {
+	} else if (streq(name, "fallback") || streq(name, "shedding") || streq(name, "paused") ||
+		   streq(name, "at_limit")) {
 		json_flag(json, name, count);
 	} else if (text_ends_with(name, "_seconds")) { /* the daemon sends nanoseconds */
 		json_real(json, name, (double)count / SECOND);
