@@ -561,8 +561,10 @@ void collector_free(struct collector *c)
 	wakeup_close(&c->wakeup);
 	sampler_close(c->sampler);
 	feed_release(&c->feed);
-	bool is_unused = images_close(&c->images);
+	bool is_unused = !c->status.writer_thread.left_thread && images_close(&c->images);
 
+	if (c->status.writer_thread.left_thread)
+		images_abandon(&c->images);
 	db_writer_close(&c->writer);
 	if (is_unused)
 		free(c);

@@ -21,3 +21,8 @@ bool images_close(struct images *images)
 	db_copy_lru_close(images->copy_lru);
 	return true;
 }
+
+void images_abandon(struct images *images)
+{
+	image_cache_free(TAKE(images->cache));
+}

@@ -15,3 +15,5 @@ void images_open(struct db_quota *db, struct images *out);
 /* Accepts all zeroes. Returns false if a thread is stuck, which may then still use `images` and
  * `db`. */
 bool images_close(struct images *images);
+/* Only finishes the copies that are under way, for a process that ends while `images` is in use. */
+void images_abandon(struct images *images);

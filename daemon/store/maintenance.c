@@ -10,6 +10,9 @@
 #include "libdb/images/images.h"
 #include "libdb/write/measure.h"
 
+/* On a busy CPU, a thread of the lowest priority may take seconds to notice that it is cancelled.
+ */
+#define CANCELLING_TIMEOUT (200 * MILLISECOND)
 #define LOWEST_PRIORITY 19
 #define IOPRIO_OF_THREAD 1
 #define IOPRIO_LOWEST_BEST_EFFORT (2 << 13 | 7)
@@ -72,12 +75,16 @@ static void end_packing(struct maintenance *maintenance)
 	maintenance->copies_packed = db_copies_size(&maintenance->writer->store.quota);
 }
 
-void maintenance_pause(struct maintenance *maintenance)
+void maintenance_cancel(struct maintenance *maintenance)
 {
-	if (!maintenance->running)
-		return;
 	maintenance->is_cancelled = true;
 	housekeeping_wake();
+}
+
+/* Cancels the background job, and waits until it has given back its room. */
+static void end_cancelled(struct maintenance *maintenance)
+{
+	maintenance_cancel(maintenance);
 	if (maintenance->is_packing)
 		end_packing(maintenance);
 	else
@@ -105,7 +112,7 @@ static bool made_room(struct maintenance *maintenance, struct error *err)
 		if (errnum != DB_OVER_CAP)
 			return false;
 		if (maintenance->running)
-			maintenance_pause(maintenance);
+			end_cancelled(maintenance);
 		else if (!image_cache_await_copies(maintenance->images->cache) &&
 			 !db_make_room(&maintenance->writer->store))
 			return false;
@@ -263,12 +270,14 @@ void maintenance_tend(struct maintenance *maintenance, struct texts *notes)
 {
 	struct db_store *store = &maintenance->writer->store;
 
-	if (maintenance->finished && maintenance->is_packing)
+	if (maintenance->finished && maintenance->is_cancelled)
+		end_cancelled(maintenance);
+	else if (maintenance->finished && maintenance->is_packing)
 		end_packing(maintenance);
 	else if (maintenance->finished)
 		end_rollup(maintenance, join(maintenance), notes);
 	if (maintenance->is_packing && db_is_crowded(store))
-		maintenance_pause(maintenance);
+		maintenance_cancel(maintenance);
 	if ((maintenance->running && !maintenance->is_packing) || !maintenance->now)
 		return;
 	if (maintenance->limits.keep && !maintenance->distrust)
@@ -287,9 +296,16 @@ void maintenance_tend(struct maintenance *maintenance, struct texts *notes)
 		start_packing(maintenance);
 }
 
-void maintenance_release(struct maintenance *maintenance)
+bool maintenance_release(struct maintenance *maintenance)
 {
-	maintenance_pause(maintenance);
-	work_queue_close(TAKE(maintenance->background));
 	vec_release(&maintenance->avoided);
+	maintenance_cancel(maintenance);
+	if (!work_queue_drain_for(maintenance->background, CANCELLING_TIMEOUT)) {
+		maintenance->writer->store.building = 0; /* so the last sweep deletes its epoch */
+		return false;
+	}
+	if (maintenance->running)
+		end_cancelled(maintenance);
+	work_queue_close(TAKE(maintenance->background));
+	return true;
 }

@@ -42,7 +42,8 @@ MUST_USE struct error *maintenance_seal_if_due(struct maintenance *maintenance);
 MUST_USE struct error *maintenance_seal(struct maintenance *maintenance, bool go_on);
 /* Commits a roll-up that has finished, expires old epochs, and starts the next background job. */
 void maintenance_tend(struct maintenance *maintenance, struct texts *notes);
-/* Abandons a roll-up that is under way. */
-void maintenance_pause(struct maintenance *maintenance);
-/* Ends the background thread. The log can still be sealed afterwards. */
-void maintenance_release(struct maintenance *maintenance);
+/* Tells the background job to stop, and does not wait. maintenance_tend() clears up after it. */
+void maintenance_cancel(struct maintenance *maintenance);
+/* Ends the background thread. The log can still be sealed afterwards. Returns false if the thread
+ * is slow to stop. It may then use `maintenance` and all that it borrows until the process ends. */
+bool maintenance_release(struct maintenance *maintenance);

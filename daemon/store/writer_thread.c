@@ -151,7 +151,7 @@ static struct error *store(struct writer_thread *w, const struct job *job)
 
 static struct error *reset(struct writer_thread *w)
 {
-	maintenance_pause(&w->maintenance);
+	maintenance_cancel(&w->maintenance);
 	TRY(db_writer_reset(w->writer));
 	pthread_mutex_lock(&w->lock);
 	memset(w->unreported, 0, sizeof(w->unreported));
@@ -203,7 +203,7 @@ static void run(void *context, void *own, void *argument)
 
 	(void)own;
 	if (job->kind == JOB_LIMITS) {
-		maintenance_pause(&w->maintenance);
+		maintenance_cancel(&w->maintenance);
 		w->maintenance.limits = db_writer_limit(w->writer, job->limits, DAEMON_LIMITS);
 	} else if (job->kind != JOB_TEND) {
 		write_and_complete(w, job);
@@ -310,9 +310,11 @@ struct error *writer_thread_finish(struct writer_thread *w, struct writer_thread
 {
 	w->closing = true;
 	work_queue_drain(w->queue);
-	maintenance_release(&w->maintenance);
-	work_queue_drain(w->queue); /* the background thread's last wake-up */
-	work_queue_close(w->queue);
+	w->status.left_thread = !maintenance_release(&w->maintenance);
+	if (!w->status.left_thread) {
+		work_queue_drain(w->queue); /* the background thread's last wake-up */
+		work_queue_close(w->queue);
+	}
 	struct error *err = maintenance_seal(&w->maintenance, false);
 
 	if (err) {
@@ -324,7 +326,8 @@ struct error *writer_thread_finish(struct writer_thread *w, struct writer_thread
 	}
 	*last = w->status;
 	texts_release(&w->notes);
-	free(w);
+	if (!last->left_thread)
+		free(w);
 	return err ? error_remedy(err,
 				  "make room on the database's file system, or make it writable")
 		   : NULL;

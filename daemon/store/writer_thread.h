@@ -18,6 +18,8 @@ struct writer_thread_status {
 	int64_t history;  /* how far back the database reaches */
 	int64_t forecast; /* how far back it will eventually reach; 0 if not known yet */
 	struct db_limits limits;
+	bool left_thread;  /* after the finish: a cancelled job still uses the writer and the images
+			    */
 	char trouble[256]; /* why the last write failed; empty once one succeeds */
 };
 

@@ -4,6 +4,7 @@
 
 #include "libbase/clock.h"
 
+#define FOR_EVER (INT64_MAX / 2)
 #define IDLE_LIFE (10 * SECOND)
 #define CLOSING_TIMEOUT (2 * SECOND)
 
@@ -35,7 +36,7 @@ struct work_queue *work_queue_new(const struct work_queue_config *config)
 static void *await_job(struct work_queue *queue)
 {
 	struct timespec deadline =
-		ns_timespec(queue->keeps_thread ? INT64_MAX / 2 : clock_monotonic() + IDLE_LIFE);
+		ns_timespec(queue->keeps_thread ? FOR_EVER : clock_monotonic() + IDLE_LIFE);
 	int timed_out = 0;
 
 	queue->idle++;
@@ -144,13 +145,19 @@ size_t work_queue_backlog(struct work_queue *queue)
 	return backlog;
 }
 
+/* Call with the lock held. */
+static bool has_work(const struct work_queue *queue)
+{
+	return queue->busy || queue->next < queue->jobs.len;
+}
+
 bool work_queue_await(struct work_queue *queue, int64_t timeout)
 {
 	int64_t begun = clock_monotonic();
 
 	work_queue_kick(queue);
 	pthread_mutex_lock(&queue->lock);
-	bool has_jobs = queue->busy || queue->next < queue->jobs.len;
+	bool has_jobs = has_work(queue);
 	bool had_jobs = has_jobs;
 
 	for (int timed_out = 0; has_jobs && !timed_out;) {
@@ -159,19 +166,30 @@ bool work_queue_await(struct work_queue *queue, int64_t timeout)
 
 		timed_out = pthread_cond_clockwait(&queue->done, &queue->lock, CLOCK_MONOTONIC,
 						   &deadline);
-		has_jobs = queue->busy || queue->next < queue->jobs.len;
+		has_jobs = has_work(queue);
 	}
 	pthread_mutex_unlock(&queue->lock);
 	return had_jobs && !has_jobs;
 }
 
-void work_queue_drain(struct work_queue *queue)
+bool work_queue_drain_for(struct work_queue *queue, int64_t timeout)
 {
+	struct timespec deadline = ns_timespec(clock_monotonic() + timeout);
+
 	work_queue_kick(queue);
 	pthread_mutex_lock(&queue->lock);
-	while (queue->busy || queue->next < queue->jobs.len)
-		pthread_cond_wait(&queue->done, &queue->lock);
+	while (has_work(queue) &&
+	       !pthread_cond_clockwait(&queue->done, &queue->lock, CLOCK_MONOTONIC, &deadline))
+		continue;
+	bool is_done = !has_work(queue);
+
 	pthread_mutex_unlock(&queue->lock);
+	return is_done;
+}
+
+void work_queue_drain(struct work_queue *queue)
+{
+	work_queue_drain_for(queue, FOR_EVER);
 }
 
 bool work_queue_close(struct work_queue *queue)

@@ -31,6 +31,8 @@ size_t work_queue_backlog(struct work_queue *queue);
 /* Waits for the jobs. The timeout counts from the start of the latest running job, so a stuck job
  * is not waited for twice. Returns true if there were jobs and they are done. */
 bool work_queue_await(struct work_queue *queue, int64_t timeout);
+/* Waits for all the jobs. Returns false if they take longer than `timeout`. */
+bool work_queue_drain_for(struct work_queue *queue, int64_t timeout);
 /* Waits for all the jobs, however long they take. */
 void work_queue_drain(struct work_queue *queue);
 /* Runs the remaining jobs and frees the queue. Returns false, and frees nothing, if a thread is
