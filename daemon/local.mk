@@ -29,20 +29,22 @@ libdaemon_a_SOURCES += \
 	daemon/sources/jit/naming.h daemon/sources/jit/recall.c daemon/sources/jit/recall.h \
 	daemon/store/forecast.c daemon/store/forecast.h daemon/store/maintenance.c \
 	daemon/store/maintenance.h daemon/store/writer_thread.c daemon/store/writer_thread.h \
-	daemon/threads/housekeeping.c daemon/threads/housekeeping.h daemon/threads/work_queue.c \
-	daemon/threads/work_queue.h daemon/track/aggregator.c daemon/track/aggregator.h \
-	daemon/track/callchain.c daemon/track/callchain.h daemon/track/config.h \
-	daemon/track/deferred.c daemon/track/deferred.h daemon/track/idle.c daemon/track/idle.h \
-	daemon/track/offcpu.c daemon/track/offcpu.h daemon/track/resolve.c daemon/track/resolve.h \
-	daemon/track/slice.c daemon/track/slice.h daemon/track/strip_frames.c \
-	daemon/track/strip_frames.h daemon/track/timeline.c daemon/track/timeline.h \
-	daemon/track/tracker.c daemon/track/tracker.h daemon/unwind/expression.c \
-	daemon/unwind/expression.h daemon/unwind/frame.h daemon/unwind/sampled.c \
-	daemon/unwind/sampled.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h
+	daemon/threads/housekeeping.c daemon/threads/housekeeping.h daemon/threads/spawner.c \
+	daemon/threads/spawner.h daemon/threads/work_queue.c daemon/threads/work_queue.h \
+	daemon/track/aggregator.c daemon/track/aggregator.h daemon/track/callchain.c \
+	daemon/track/callchain.h daemon/track/config.h daemon/track/deferred.c \
+	daemon/track/deferred.h daemon/track/idle.c daemon/track/idle.h daemon/track/offcpu.c \
+	daemon/track/offcpu.h daemon/track/resolve.c daemon/track/resolve.h daemon/track/slice.c \
+	daemon/track/slice.h daemon/track/strip_frames.c daemon/track/strip_frames.h \
+	daemon/track/timeline.c daemon/track/timeline.h daemon/track/tracker.c \
+	daemon/track/tracker.h daemon/unwind/expression.c daemon/unwind/expression.h \
+	daemon/unwind/frame.h daemon/unwind/sampled.c daemon/unwind/sampled.h \
+	daemon/unwind/unwinder.c daemon/unwind/unwinder.h
 unit_tests_SOURCES += \
-	tests/unit/daemon/forecast_test.c tests/unit/daemon/jit_test.c \
-	tests/unit/daemon/throttle_test.c tests/unit/daemon/tracker_test.c \
-	tests/unit/daemon/unwind_test.c
+	tests/unit/daemon/address_space_test.c tests/unit/daemon/forecast_test.c \
+	tests/unit/daemon/jit_test.c tests/unit/daemon/throttle_test.c \
+	tests/unit/daemon/tracker_test.c tests/unit/daemon/unwind_test.c \
+	tests/unit/daemon/work_queue_test.c
 
 noinst_PROGRAMS += strip-chain
 strip_chain_SOURCES = tests/tools/chain.c

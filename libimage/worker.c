@@ -15,7 +15,7 @@
 #define TIMEOUT (60 * SECOND)
 #define TIMEOUT_TO_END_MS 2000
 
-static int spawn(char *path, int socket, int *pid)
+int worker_spawn(char *path, int socket, int *pid)
 {
 	char *argv[] = { path, NULL };
 	char *envp[2] = { NULL };
@@ -40,6 +40,13 @@ static int spawn(char *path, int socket, int *pid)
 	return errnum;
 }
 
+static worker_spawner *spawner = worker_spawn;
+
+void worker_set_spawner(worker_spawner *other)
+{
+	spawner = other;
+}
+
 static struct error *start(struct worker *worker)
 {
 	scoped(free_pointer) char *path = program_path(PROGRAM, LIBEXECDIR);
@@ -47,7 +54,7 @@ static struct error *start(struct worker *worker)
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
 		return error_os(errno, "cannot start %s", path);
-	int errnum = spawn(path, ends[1], &worker->pid);
+	int errnum = spawner(path, ends[1], &worker->pid);
 
 	close(ends[1]);
 	worker->control = ends[0];

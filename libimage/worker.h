@@ -26,3 +26,9 @@ void worker_forget(struct worker *worker);
 void worker_stop(struct worker *worker);
 /* Returns an error unless the worker's program is installed and runs here. */
 MUST_USE struct error *worker_check(void);
+
+/* Starts the worker's program with `socket` as its control socket. Returns 0 or an errno. */
+typedef int worker_spawner(char *path, int socket, int *pid);
+worker_spawner worker_spawn;
+/* Has workers started by another function. Call it while no other thread uses a worker. */
+void worker_set_spawner(worker_spawner *other);

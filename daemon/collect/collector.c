@@ -9,6 +9,7 @@
 #include "daemon/collect/throttle.h"
 #include "daemon/config/db_group.h"
 #include "daemon/threads/housekeeping.h"
+#include "daemon/threads/spawner.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
@@ -403,6 +404,7 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	struct target *target = c->target;
 	bool is_daemon = target->kind == TARGET_MACHINE;
 
+	TRY(spawner_start());
 	TRY(target_resolve(target, notes));
 	TRY(sampler_open(&target->sampler, notes, &c->sampler));
 	adopt_sampler(c, NULL);
@@ -552,10 +554,10 @@ struct error *collector_finish(struct collector *c, struct collector_status *las
 	return err;
 }
 
-void collector_free(struct collector *c)
+bool collector_free(struct collector *c)
 {
 	if (!c)
-		return;
+		return true;
 	if (c->writer_thread)
 		error_free(writer_thread_finish(c->writer_thread, &c->status.writer_thread));
 	wakeup_close(&c->wakeup);
@@ -568,4 +570,5 @@ void collector_free(struct collector *c)
 	db_writer_close(&c->writer);
 	if (is_unused)
 		free(c);
+	return is_unused;
 }

@@ -56,5 +56,6 @@ int collector_directory(const struct collector *collector);
 /* Stops sampling, and stores and seals everything. Only collector_free() may follow. */
 MUST_USE struct error *collector_finish(struct collector *collector, struct collector_status *last,
 					struct texts *notes);
-/* Releases the database's lock. Accepts NULL. */
-void collector_free(struct collector *collector);
+/* Releases the database's lock. Accepts NULL. Returns false if a thread is stuck, which may keep
+ * the process from ending. */
+bool collector_free(struct collector *collector);

@@ -145,6 +145,14 @@ static uint64_t cache_key(const struct mapping *mapping)
 	return hash_word(hash_word(hash_seed, mapping->device), mapping->inode);
 }
 
+static struct work_key work_key_of(const struct mapped_file *file)
+{
+	const struct mapping *mapping = file->original ? &file->original->mapping : &file->mapping;
+
+	return mapping->device ? (struct work_key){ cache_key(mapping), mapping->device }
+			       : (struct work_key){ 0 };
+}
+
 /* Call with the lock held. */
 static struct known_image *cached(struct image_cache *cache, const struct mapping *mapping)
 {
@@ -222,7 +230,7 @@ static struct known_image *start_reading(struct image_cache *cache, struct mappe
 		image_unref(intmap_put(&cache->by_inode, cache_key(key), image_ref(image)));
 		pthread_mutex_unlock(&cache->lock);
 	}
-	work_queue_push(cache->reading, image_ref(image));
+	work_queue_push_for(cache->reading, image_ref(image), work_key_of(file));
 	work_queue_kick(cache->reading);
 	return image;
 }
@@ -274,6 +282,7 @@ static struct known_image *image_of(struct image_cache *cache, struct mapped_fil
 	if (found < 0 || !id_cache_knows(cache->id_cache, found, st))
 		cache->last_miss = now;
 	if (found < 0 || work_queue_backlog(cache->reading) >= MAX_OPEN ||
+	    work_queue_is_hung(cache->reading, work_key_of(file), READING_TIMEOUT) ||
 	    (opened.fd = file_reopen(found)) < 0)
 		return NULL;
 	opened.st = *st;
@@ -411,14 +420,16 @@ struct image_cache *image_cache_new(struct db_copy_lru *copy_lru,
 	cache->locating = work_queue_new(&(struct work_queue_config){ .context = cache,
 								      .run = locate_file,
 								      .stall = 50 * MILLISECOND,
-								      .max_threads = 16 });
+								      .max_threads = 48,
+								      .max_per_device = 16 });
 	cache->reading =
 		work_queue_new(&(struct work_queue_config){ .context = cache,
 							    .run = read_image,
 							    .leave = stop_worker,
 							    .own_size = sizeof(struct worker),
 							    .stall = SECOND,
-							    .max_threads = 4 });
+							    .max_threads = 12,
+							    .max_per_device = 4 });
 	return cache;
 }
 
@@ -481,8 +492,9 @@ static void kick(struct image_cache *cache)
 void image_cache_submit(struct image_cache *cache)
 {
 	vec_each(file, &cache->requested) {
-		if (work_queue_backlog(cache->locating) < MAX_LOCATING) {
-			work_queue_push(cache->locating, *file);
+		if (work_queue_backlog(cache->locating) < MAX_LOCATING &&
+		    !work_queue_is_hung(cache->locating, work_key_of(*file), LOCATING_TIMEOUT)) {
+			work_queue_push_for(cache->locating, *file, work_key_of(*file));
 		} else {
 			settle_file(cache, *file, NULL);
 			mapped_file_unref(*file);

@@ -18,9 +18,6 @@ struct copier {
 	struct db_copy_lru *copy_lru;
 	struct id_cache *id_cache;
 	struct work_queue *queue;
-	pthread_mutex_t lock;
-	pthread_cond_t finished;
-	struct intmap in_hand; /* the images being copied, by the hash of their id */
 };
 
 struct job {
@@ -91,36 +88,12 @@ static void keep(struct copier *copier, struct worker *worker, struct job *job)
 			     file_is_public(found->debug));
 }
 
-/* Jobs for the same image take turns, so that it claims its quota only once. Returns false if the
- * previous job is stuck. */
-static bool take_turn(struct copier *copier, uint64_t key)
-{
-	struct timespec deadline = ns_timespec(clock_monotonic() + CLOSING_TIMEOUT);
-
-	pthread_mutex_lock(&copier->lock);
-	while (intmap_get(&copier->in_hand, key) &&
-	       !pthread_cond_clockwait(&copier->finished, &copier->lock, CLOCK_MONOTONIC,
-				       &deadline))
-		continue;
-	bool is_ours = !intmap_put(&copier->in_hand, key, copier);
-
-	pthread_mutex_unlock(&copier->lock);
-	return is_ours;
-}
-
 static void run(void *context, void *worker, void *argument)
 {
 	struct copier *copier = context;
 	struct job *job = argument;
-	uint64_t key = hash_bytes(job->id, strlen(job->id));
 
-	if (take_turn(copier, key)) {
-		keep(copier, worker, job);
-		pthread_mutex_lock(&copier->lock);
-		intmap_remove(&copier->in_hand, key);
-		pthread_cond_broadcast(&copier->finished);
-		pthread_mutex_unlock(&copier->lock);
-	}
+	keep(copier, worker, job);
 	image_file_close(&job->found);
 	mapped_file_unref(job->file);
 	free(job);
@@ -140,15 +113,14 @@ struct copier *copier_new(struct db_copy_lru *copy_lru, struct id_cache *id_cach
 	db_copies_close_unchecked(copy_lru);
 	copier->copy_lru = copy_lru;
 	copier->id_cache = id_cache;
-	pthread_mutex_init(&copier->lock, NULL);
-	pthread_cond_init(&copier->finished, NULL);
 	copier->queue =
 		work_queue_new(&(struct work_queue_config){ .context = copier,
 							    .run = run,
 							    .leave = stop_worker,
 							    .own_size = sizeof(struct worker),
 							    .stall = 50 * MILLISECOND,
-							    .max_threads = 4 });
+							    .max_threads = 12,
+							    .max_per_device = 4 });
 	return copier;
 }
 
@@ -157,7 +129,6 @@ bool copier_close(struct copier *copier)
 	work_queue_await(copier->queue, CLOSING_TIMEOUT);
 	if (!work_queue_close(copier->queue))
 		return false;
-	intmap_release(&copier->in_hand);
 	free(copier);
 	return true;
 }
@@ -165,7 +136,11 @@ bool copier_close(struct copier *copier)
 void copier_request(struct copier *copier, struct mapped_file *file, const struct image_info *info,
 		    struct image_file *found)
 {
-	if (work_queue_backlog(copier->queue) >= MAX_WAITING) {
+	/* Jobs for the same image take turns, so that it claims its quota only once. */
+	struct work_key key = { hash_bytes(info->id, strlen(info->id)), file->mapping.device };
+
+	if (work_queue_backlog(copier->queue) >= MAX_WAITING ||
+	    work_queue_is_hung(copier->queue, key, CLOSING_TIMEOUT)) {
 		image_file_close(found);
 		return;
 	}
@@ -175,7 +150,7 @@ void copier_request(struct copier *copier, struct mapped_file *file, const struc
 	*found = IMAGE_FILE_NONE;
 	memset(&job->facts.segments, 0, sizeof(job->facts.segments));
 	memcpy(job->id, info->id, sizeof(job->id));
-	work_queue_push(copier->queue, job);
+	work_queue_push_for(copier->queue, job, key);
 	work_queue_kick(copier->queue);
 }
 

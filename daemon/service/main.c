@@ -280,13 +280,17 @@ static struct error *stop(struct daemon *daemon)
 
 	say_notes(&notes);
 	control_unlink(collector_directory(daemon->collector));
-	collector_free(TAKE(daemon->collector));
+	bool will_end = collector_free(TAKE(daemon->collector));
+
 	/* The clients stay connected, to see this process end. */
-	vec_each(client, &daemon->awaiting_stop)
+	vec_each(client, &daemon->awaiting_stop) {
 		control_reply(*client,
 			      err ? error_remedy(error_failed("%s", err->text), "%s", err->remedy)
 				  : NULL,
 			      NULL);
+		if (!will_end)
+			close(*client);
+	}
 	return err;
 }
 

@@ -8,13 +8,25 @@
 #define IDLE_LIFE (10 * SECOND)
 #define CLOSING_TIMEOUT (2 * SECOND)
 
+struct waiting {
+	void *job;
+	struct work_key key;
+};
+
+struct running {
+	const void *thread; /* its own memory, which tells it apart */
+	struct work_key key;
+	int64_t since;
+};
+
 struct work_queue {
 	struct work_queue_config config;
 	pthread_mutex_t lock;
 	pthread_cond_t work, left, done;
-	VEC(void *) jobs;
-	size_t next;
-	unsigned threads, idle, busy;
+	VEC(struct waiting) jobs;
+	size_t next; /* the jobs before it were taken */
+	VEC(struct running) running;
+	unsigned threads, idle;
 	int64_t last_start;
 	bool closing;
 	bool keeps_thread;
@@ -32,30 +44,74 @@ struct work_queue *work_queue_new(const struct work_queue_config *config)
 	return queue;
 }
 
-/* Call with the lock held. Drops it while waiting. Returns NULL when the thread should exit. */
-static void *await_job(struct work_queue *queue)
+/* Call with the lock held. Only the running jobs that began by `before` count. */
+static bool must_wait(const struct work_queue *queue, struct work_key key, int64_t before)
 {
-	struct timespec deadline =
-		ns_timespec(queue->keeps_thread ? FOR_EVER : clock_monotonic() + IDLE_LIFE);
-	int timed_out = 0;
+	unsigned on_device = 0;
 
-	queue->idle++;
-	while (queue->next == queue->jobs.len && !queue->closing && !timed_out)
-		timed_out = pthread_cond_clockwait(&queue->work, &queue->lock, CLOCK_MONOTONIC,
-						   &deadline);
-	queue->idle--;
-	if (queue->next == queue->jobs.len)
-		return NULL;
-	void *job = queue->jobs.at[queue->next++];
+	vec_each(running, &queue->running) {
+		if (running->since > before)
+			continue;
+		if (key.file && running->key.file == key.file)
+			return true;
+		on_device += key.device && running->key.device == key.device;
+	}
+	return on_device && on_device >= queue->config.max_per_device;
+}
 
+/* Call with the lock held. Returns the first job that may run now, or NULL. */
+static struct waiting *first_ready(const struct work_queue *queue)
+{
+	for (size_t i = queue->next; i < queue->jobs.len; i++) {
+		if (!must_wait(queue, queue->jobs.at[i].key, INT64_MAX))
+			return &queue->jobs.at[i];
+	}
+	return NULL;
+}
+
+/* Call with the lock held. */
+static void *start_job(struct work_queue *queue, struct waiting *ready, const void *thread)
+{
+	struct waiting taken = *ready;
+	struct waiting *first = &queue->jobs.at[queue->next++];
+
+	memmove(first + 1, first, (size_t)(ready - first) * sizeof(*first));
 	if (queue->next * 2 >= queue->jobs.len) {
 		queue->jobs.len -= queue->next;
 		memmove(queue->jobs.at, queue->jobs.at + queue->next,
-			queue->jobs.len * sizeof(job));
+			queue->jobs.len * sizeof(*first));
 		queue->next = 0;
 	}
 	queue->last_start = clock_monotonic();
-	return job;
+	vec_add(&queue->running, { thread, taken.key, queue->last_start });
+	return taken.job;
+}
+
+/* Call with the lock held. */
+static void end_job(struct work_queue *queue, const void *thread)
+{
+	struct running *running = queue->running.at;
+
+	while (running->thread != thread)
+		running++;
+	*running = queue->running.at[--queue->running.len];
+	pthread_cond_broadcast(&queue->done);
+}
+
+/* Call with the lock held. Drops it while waiting. Returns NULL when the thread should exit. */
+static void *await_job(struct work_queue *queue, const void *thread)
+{
+	struct timespec deadline =
+		ns_timespec(queue->keeps_thread ? FOR_EVER : clock_monotonic() + IDLE_LIFE);
+	struct waiting *ready;
+	int timed_out = 0;
+
+	queue->idle++;
+	while (!(ready = first_ready(queue)) && !queue->closing && !timed_out)
+		timed_out = pthread_cond_clockwait(&queue->work, &queue->lock, CLOCK_MONOTONIC,
+						   &deadline);
+	queue->idle--;
+	return ready ? start_job(queue, ready, thread) : NULL;
 }
 
 static void *serve(void *argument)
@@ -64,13 +120,11 @@ static void *serve(void *argument)
 	void *own = ecalloc(1, MAX(queue->config.own_size, 1));
 
 	pthread_mutex_lock(&queue->lock);
-	for (void *job; (job = await_job(queue));) {
-		queue->busy++;
+	for (void *job; (job = await_job(queue, own));) {
 		pthread_mutex_unlock(&queue->lock);
 		queue->config.run(queue->config.context, own, job);
 		pthread_mutex_lock(&queue->lock);
-		queue->busy--;
-		pthread_cond_broadcast(&queue->done);
+		end_job(queue, own);
 	}
 	pthread_mutex_unlock(&queue->lock);
 	if (queue->config.leave)
@@ -118,15 +172,20 @@ struct error *work_queue_new_serial(void (*run)(void *context, void *own, void *
 
 void work_queue_push(struct work_queue *queue, void *job)
 {
+	work_queue_push_for(queue, job, (struct work_key){ 0 });
+}
+
+void work_queue_push_for(struct work_queue *queue, void *job, struct work_key key)
+{
 	pthread_mutex_lock(&queue->lock);
-	vec_add(&queue->jobs, job);
+	vec_add(&queue->jobs, { job, key });
 	pthread_mutex_unlock(&queue->lock);
 }
 
 void work_queue_kick(struct work_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
-	bool has_jobs = queue->next < queue->jobs.len;
+	bool has_jobs = first_ready(queue);
 
 	if (has_jobs && queue->idle)
 		pthread_cond_signal(&queue->work);
@@ -134,6 +193,17 @@ void work_queue_kick(struct work_queue *queue)
 		 (!queue->threads || clock_monotonic() - queue->last_start > queue->config.stall))
 		start_thread(queue); /* after a failure, the next kick tries again */
 	pthread_mutex_unlock(&queue->lock);
+}
+
+bool work_queue_is_hung(struct work_queue *queue, struct work_key key, int64_t timeout)
+{
+	int64_t before = clock_monotonic() - timeout;
+
+	pthread_mutex_lock(&queue->lock);
+	bool is_hung = must_wait(queue, key, before);
+
+	pthread_mutex_unlock(&queue->lock);
+	return is_hung;
 }
 
 size_t work_queue_backlog(struct work_queue *queue)
@@ -148,7 +218,7 @@ size_t work_queue_backlog(struct work_queue *queue)
 /* Call with the lock held. */
 static bool has_work(const struct work_queue *queue)
 {
-	return queue->busy || queue->next < queue->jobs.len;
+	return queue->running.len || queue->next < queue->jobs.len;
 }
 
 bool work_queue_await(struct work_queue *queue, int64_t timeout)
@@ -161,7 +231,7 @@ bool work_queue_await(struct work_queue *queue, int64_t timeout)
 	bool had_jobs = has_jobs;
 
 	for (int timed_out = 0; has_jobs && !timed_out;) {
-		int64_t since = queue->busy ? MIN(queue->last_start, begun) : begun;
+		int64_t since = queue->running.len ? MIN(queue->last_start, begun) : begun;
 		struct timespec deadline = ns_timespec(since + timeout);
 
 		timed_out = pthread_cond_clockwait(&queue->done, &queue->lock, CLOCK_MONOTONIC,
@@ -208,6 +278,7 @@ bool work_queue_close(struct work_queue *queue)
 	pthread_mutex_unlock(&queue->lock);
 	if (done) {
 		vec_release(&queue->jobs);
+		vec_release(&queue->running);
 		free(queue);
 	}
 	return done;

@@ -13,6 +13,13 @@ struct work_queue_config {
 	size_t own_size;
 	int64_t stall; /* how long a job may keep the next one waiting */
 	unsigned max_threads;
+	unsigned
+		max_per_device; /* threads, so that a hung file system leaves some for the others */
+};
+
+/* What a job may hang on. Jobs for one file take turns. Each member is 0 for none. */
+struct work_key {
+	uint64_t file, device;
 };
 
 struct work_queue;
@@ -25,6 +32,9 @@ MUST_USE struct error *work_queue_new_serial(void (*run)(void *context, void *ow
 					     void *context, struct work_queue **out);
 /* The job waits for the next kick, so that a batch costs one wake-up. */
 void work_queue_push(struct work_queue *queue, void *job);
+void work_queue_push_for(struct work_queue *queue, void *job, struct work_key key);
+/* Whether a job with this key would wait behind jobs that have run for longer than `timeout`. */
+bool work_queue_is_hung(struct work_queue *queue, struct work_key key, int64_t timeout);
 /* Call after pushing, and now and then while jobs wait. */
 void work_queue_kick(struct work_queue *queue);
 size_t work_queue_backlog(struct work_queue *queue);

@@ -252,8 +252,12 @@ static void fork_for_each_image(void)
 		scoped(fd_close) int socket = -1;
 
 		error_free(message_receive(WORKER_SOCKET, &code, &body, &socket, 0));
-		if (child > 0 && kill(child, SIGKILL) == 0)
-			waitpid(child, NULL, 0);
+		if (child > 0)
+			kill(child, SIGKILL);
+		/* A child that hangs on its file cannot die yet, and must not hold up the next one.
+		 */
+		while (waitpid(-1, NULL, socket < 0 ? 0 : WNOHANG) > 0)
+			continue;
 		if (socket < 0)
 			return;
 		child = fork();

@@ -51,6 +51,7 @@ class Machine:
 
     def __init__(self, lab):
         self.lab, self.daemon = lab, None
+        self.piece_cost = 0  # the nanoseconds of CPU that each piece of housekeeping takes
         self.uptime = 1000 * SECOND
         self.boot_time = START * SECOND - self.uptime
         self.pids, self.cgroups = itertools.count(FIRST_PID), {}

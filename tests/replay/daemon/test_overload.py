@@ -51,6 +51,9 @@ def test_past_the_cap_on_cpu_stacks_go_and_then_the_rate_and_both_come_back(lab,
     for expected in ((True, 1), (True, 2), (True, 4)):
         machine.use_cpu(6)
         assert restraint() == expected
+    reached = lab.json("status")
+    assert reached["at_limit"] and reached["last_limit_time_seconds"] == machine.time - 20
+    assert "--max-cpu 1%" in reached["last_limit_reason"] and "30.00%" in machine.said
     machine.play([step] * 400)
     assert stack_counts(lab) == (0, 100, 0)
     machine.idle(200)
@@ -66,6 +69,8 @@ def test_past_the_cap_on_memory_stacks_go_until_it_is_back_under(lab, step):
         machine.idle(10)
         machine.play([step] * 50)
         assert stack_counts(lab) == expected
+        assert lab.json("status")["at_limit"] == (size > 100 << 20)
+        assert "101 MB of memory was over --max-memory 100 MB" in lab.everprof("status").stdout
 
 
 def test_a_fork_storm_sheds_pids_but_no_samples(lab):
@@ -94,3 +99,42 @@ def test_cpu_time_is_the_same_at_every_rate(lab):
         lab.everprof("mark", f"to-{divisor}")
         (row,) = lab.rows("symbol", "--since", f"from-{divisor}", "--until", f"to-{divisor}")
         assert row["samples"] == 3000 // divisor and row["cpu_seconds"] == pytest.approx(3)
+
+
+def start_compressing(lab):
+    """Has the daemon keep enough copies to compress them, at a second of CPU for each MB."""
+    lab.machine.piece_cost = 10**9
+    machine = lab.machine.start("--stacks", "unwind", "--max-cpu", 1, "--max-size", "64M")
+    for number in range(4):
+        program = lab.compile(f"big{number}", "actor.c", f"-DNAME=in_{number}")
+        with open(program, "ab") as file:
+            file.write(bytes(13 << 19))
+        machine.launch(program).run(f"in_{number}")
+    machine.flush()
+    return machine
+
+
+def compressed(lab):
+    return len(list(lab.db.glob("images/*/binary.gz")))
+
+
+def test_compressing_copies_keeps_within_the_cap_and_costs_no_stack(lab, step):
+    machine = start_compressing(lab)
+    began, before = machine.time, lab.json("status")["cpu_seconds"]
+    while compressed(lab) < 4:
+        machine.idle(100)
+        status = lab.json("status")
+        assert status["last_limit_reason"] is None and machine.time - began < 3000
+        assert status["cpu_seconds"] - before <= 3 + 0.02 * (machine.time - began)
+    assert status["housekeeping_cpu_seconds"] >= 26
+    machine.play([step] * 100)
+    assert stack_counts(lab)[1:] == (0, 0)
+
+
+@pytest.mark.parametrize("command", [["reset", "--yes"], ["stop"]])
+def test_reset_and_stop_do_not_wait_for_paced_housekeeping(lab, command):
+    start_compressing(lab)
+    assert lab.json("status")["housekeeping_cpu_seconds"] > 2 and not compressed(lab)
+    lab.everprof(*command)
+    assert not list(lab.db.glob("images/*/*.draft"))
+    lab.everprof("check")

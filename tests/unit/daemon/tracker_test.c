@@ -375,3 +375,26 @@ TEST(random_lives_of_processes_agree_with_a_model)
 		}
 	}
 }
+
+TEST(past_their_share_of_memory_the_largest_address_space_is_read_again)
+{
+	REPLAY(false);
+	scoped(pids_release) struct pids rescans = { 0 };
+	size_t limit = address_spaces_memory() + (1 << 20);
+
+	tracker_reconfigure(r->tracker, &(struct tracker_config){ .mapping_memory = limit,
+								  .identify = ignore_file,
+								  .cgroup_path = no_cgroup });
+	run(r, 1, "/small");
+	run(r, 2, "/large");
+	for (uint64_t at = HIGH; at < HIGH + 20000 * UINT64_C(0x1000); at += 0x1000) {
+		map(r, 2, "/library", at, at + 0x1000);
+		CHECK(address_spaces_memory() <= limit + limit / 4);
+	}
+	CHECK(tracker_has_dropped_mappings(r->tracker));
+	hit(r, 1, 0x1010);
+	hit(r, 2, HIGH + 19999 * UINT64_C(0x1000));
+	assert_string_equal(rows(r), "/small small /small+10 x1;/large large /library+0 x1;");
+	tracker_take_rescans(r->tracker, &rescans);
+	CHECK(rescans.len == 1 && rescans.at[0] == 2);
+}
