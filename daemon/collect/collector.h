@@ -22,7 +22,7 @@ struct collector_status {
 	unsigned divisor;	  /* the throttle divides the sampling rate by this */
 	bool is_throttled;	  /* by --max-cpu or --max-memory */
 	int64_t shed_at;	  /* the wall time at which that last began, or 0 */
-	char shed_reason[200];	  /* which limit it was, and what used it */
+	char shed_reason[320];	  /* which limit it was, and what used it */
 	bool is_paused;
 	bool orphaned; /* the database was deleted */
 	struct writer_thread_status writer_thread;

@@ -241,6 +241,18 @@ static void serve_image(int socket)
 		continue;
 }
 
+static sigset_t child_signal;
+
+/* A child that hangs on its file cannot die yet, and must not hold up the next one. It runs no more of its own code, and is reaped later. */
+static void end_child(pid_t child)
+{
+	kill(child, SIGKILL);
+	for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG)) != child && ended >= 0;) {
+		if (!ended && sigtimedwait(&child_signal, NULL, &(struct timespec){ .tv_sec = 1 }) < 0)
+			return;
+	}
+}
+
 /* The parent never sees a file. For each socket that it receives, it kills its last child and forks
  * another, so a file that exploits one child cannot affect the next image's names. */
 static void fork_for_each_image(void)
@@ -253,11 +265,7 @@ static void fork_for_each_image(void)
 
 		error_free(message_receive(WORKER_SOCKET, &code, &body, &socket, 0));
 		if (child > 0)
-			kill(child, SIGKILL);
-		/* A child that hangs on its file cannot die yet, and must not hold up the next one.
-		 */
-		while (waitpid(-1, NULL, socket < 0 ? 0 : WNOHANG) > 0)
-			continue;
+			end_child(child);
 		if (socket < 0)
 			return;
 		child = fork();
@@ -279,6 +287,9 @@ int main(void)
 	}
 	memory_prefer_reuse();
 	elf_version(EV_CURRENT);
+	sigemptyset(&child_signal);
+	sigaddset(&child_signal, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &child_signal, NULL);
 	if (failed(sandbox_enter()))
 		return 1;
 	fork_for_each_image();

@@ -27,6 +27,8 @@ static const int parent_only[] = {
 	SCMP_SYS(seccomp),
 	SCMP_SYS(set_robust_list),
 	SCMP_SYS(wait4),
+	SCMP_SYS(rt_sigtimedwait),
+	SCMP_SYS(rt_sigtimedwait_time64),
 };
 
 static bool become_nobody(void)

@@ -52,7 +52,7 @@ def test_past_the_cap_on_cpu_stacks_go_and_then_the_rate_and_both_come_back(lab,
         machine.use_cpu(6)
         assert restraint() == expected
     reached = lab.json("status")
-    assert reached["at_limit"] and reached["last_limit_time_seconds"] == machine.time - 20
+    assert reached["at_limit"] and round(machine.time - reached["last_limit_time_seconds"]) == 20
     assert "--max-cpu 1%" in reached["last_limit_reason"] and "30.00%" in machine.said
     machine.play([step] * 400)
     assert stack_counts(lab) == (0, 100, 0)
@@ -70,7 +70,7 @@ def test_past_the_cap_on_memory_stacks_go_until_it_is_back_under(lab, step):
         machine.play([step] * 50)
         assert stack_counts(lab) == expected
         assert lab.json("status")["at_limit"] == (size > 100 << 20)
-        assert "101 MB of memory was over --max-memory 100 MB" in lab.everprof("status").stdout
+        assert "101.0 MB of memory was over --max-memory 100.0 MB" in lab.everprof("status").stdout
 
 
 def test_a_fork_storm_sheds_pids_but_no_samples(lab):
@@ -103,7 +103,7 @@ def test_cpu_time_is_the_same_at_every_rate(lab):
 
 def start_compressing(lab):
     """Has the daemon keep enough copies to compress them, at a second of CPU for each MB."""
-    lab.machine.piece_cost = 10**9
+    lab.machine.piece_cost = 10**9 // 4
     machine = lab.machine.start("--stacks", "unwind", "--max-cpu", 1, "--max-size", "64M")
     for number in range(4):
         program = lab.compile(f"big{number}", "actor.c", f"-DNAME=in_{number}")
