@@ -510,19 +510,15 @@ struct error *collector_change(struct collector *c, const struct settings *setti
 	return NULL;
 }
 
-struct error *collector_reset(struct collector *c)
+void collector_reset(struct collector *c, struct completion completion)
 {
 	submit_slice(c, catch_up(c));
 	await_stacks(c, BRIEFLY);
-	struct error *err = writer_thread_reset(c->writer_thread);
-
-	image_cache_clear(c->images.cache); /* even a failure may have deleted names */
 	tracker_renew_files(c->feed.tracker);
-	TRY(err);
+	writer_thread_reset(c->writer_thread, completion);
 	memset(c->pending_slices.counters, 0, sizeof(c->pending_slices.counters));
 	c->status.lost = c->status.lost_mapping_records = c->status.throttled = c->status.skipped =
 		0;
-	return NULL;
 }
 
 struct collector_status collector_status(struct collector *c)

@@ -49,7 +49,9 @@ void collector_pause(struct collector *collector, bool pauses);
  * stay in force. */
 MUST_USE struct error *collector_change(struct collector *collector,
 					const struct settings *settings, struct texts *notes);
-MUST_USE struct error *collector_reset(struct collector *collector);
+/* Deletes all samples so far, while sampling goes on. The completion is called when they are gone.
+ */
+void collector_reset(struct collector *collector, struct completion completion);
 struct collector_status collector_status(struct collector *collector);
 /* The database's directory, borrowed. */
 int collector_directory(const struct collector *collector);

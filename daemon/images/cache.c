@@ -55,6 +55,11 @@ struct image_request {
 	struct known_image *image;
 };
 
+struct file_list {
+	struct mapped_file **at;
+	size_t len, cap;
+};
+
 struct image_cache {
 	struct db_quota *db;
 	struct db_copy_lru *copy_lru;
@@ -62,9 +67,11 @@ struct image_cache {
 	const struct frame_sources *sources;
 	struct copier *copier;
 	struct work_queue *locating, *reading;
-	VEC(struct mapped_file *) requested; /* the requesting thread's, until it submits them */
+	struct file_list requested; /* the requesting thread's, until it submits them */
 	pthread_mutex_t lock;
 	pthread_cond_t progress;
+	unsigned holds;
+	struct file_list held; /* submitted while there are `holds` */
 	struct intmap by_inode;
 	struct texts notes;
 	unsigned notes_given;
@@ -438,7 +445,6 @@ void image_cache_clear(struct image_cache *cache)
 	pthread_mutex_lock(&cache->lock);
 	intmap_sweep(&cache->by_inode, evict, cache);
 	pthread_mutex_unlock(&cache->lock);
-	db_copy_lru_review(cache->copy_lru);
 }
 
 void image_cache_trim(struct image_cache *cache)
@@ -489,9 +495,10 @@ static void kick(struct image_cache *cache)
 	work_queue_kick(cache->reading);
 }
 
-void image_cache_submit(struct image_cache *cache)
+/* Takes over the files, and empties the list. */
+static void start_locating(struct image_cache *cache, struct file_list *files)
 {
-	vec_each(file, &cache->requested) {
+	vec_each(file, files) {
 		if (work_queue_backlog(cache->locating) < MAX_LOCATING &&
 		    !work_queue_is_hung(cache->locating, work_key_of(*file), LOCATING_TIMEOUT)) {
 			work_queue_push_for(cache->locating, *file, work_key_of(*file));
@@ -500,8 +507,42 @@ void image_cache_submit(struct image_cache *cache)
 			mapped_file_unref(*file);
 		}
 	}
-	vec_release(&cache->requested);
+	vec_release(files);
 	kick(cache);
+}
+
+void image_cache_submit(struct image_cache *cache)
+{
+	pthread_mutex_lock(&cache->lock);
+	if (cache->holds) {
+		vec_each(file, &cache->requested)
+			vec_add(&cache->held, *file);
+		cache->requested.len = 0;
+	}
+	pthread_mutex_unlock(&cache->lock);
+	start_locating(cache, &cache->requested);
+}
+
+void image_cache_hold(struct image_cache *cache)
+{
+	pthread_mutex_lock(&cache->lock);
+	cache->holds++;
+	pthread_mutex_unlock(&cache->lock);
+}
+
+void image_cache_start_afresh(struct image_cache *cache)
+{
+	struct file_list held = { 0 };
+
+	image_cache_clear(cache);
+	db_copy_lru_review(cache->copy_lru);
+	pthread_mutex_lock(&cache->lock);
+	if (!--cache->holds) {
+		held = cache->held;
+		cache->held = (struct file_list){ 0 };
+	}
+	pthread_mutex_unlock(&cache->lock);
+	start_locating(cache, &held);
 }
 
 int64_t image_cache_last_miss(struct image_cache *cache)

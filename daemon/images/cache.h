@@ -37,8 +37,13 @@ void image_cache_count(struct image_cache *cache, struct mapped_file *file, uint
 void image_cache_add_notes(struct image_cache *cache, const struct texts *notes);
 /* Waits briefly for the copies in progress. Returns true if there were some and they finished. */
 bool image_cache_await_copies(struct image_cache *cache);
-/* Forgets every image. Call after the database was emptied. */
+/* Forgets every image. */
 void image_cache_clear(struct image_cache *cache);
+/* Holds back the files that are submitted from now on, because the database is about to be emptied
+ * and their names would go with it. */
+void image_cache_hold(struct image_cache *cache);
+/* Ends a hold, once the database is empty. Any thread may call it. */
+void image_cache_start_afresh(struct image_cache *cache);
 /* Forgets the images that nothing maps, so that the database may delete them. */
 void image_cache_trim(struct image_cache *cache);
 /* Moves out the warnings so far. */

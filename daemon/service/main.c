@@ -55,15 +55,29 @@ static const struct cli_option own_options[] = {
 	{ 0 },
 };
 
-static void answer_flush(void *context, struct error *err)
+/* Takes over the client, for an answer that comes later. */
+static int *keep_waiting(int *client)
 {
-	scoped(free_pointer) int *client = context;
+	int *waiting = ecalloc(1, sizeof(*waiting));
 
+	*waiting = fd_take(client);
+	return waiting;
+}
+
+static void answer(void *waiting, struct error *err)
+{
+	scoped(free_pointer) int *client = waiting;
+
+	control_reply(*client, err, NULL);
+	close(*client);
+}
+
+static void answer_flush(void *waiting, struct error *err)
+{
 	if (err)
 		err = error_remedy(error_wrap(err, "the samples were not stored"),
 				   "make room on the database's file system, or make it writable");
-	control_reply(*client, err, NULL);
-	close(*client);
+	answer(waiting, err);
 }
 
 /* Takes over the client. */
@@ -89,16 +103,14 @@ static void serve(struct daemon *daemon, int socket)
 				"the database's group may read it and ask for the status, but not control the daemon; try sudo"),
 			NULL);
 	} else if (streq(name, "flush") || streq(name, "mark")) {
-		int *waiting = ecalloc(1, sizeof(*waiting));
-
-		*waiting = fd_take(&client);
 		collector_flush(daemon->collector, cursor_string(&request),
-				(struct completion){ answer_flush, waiting });
+				(struct completion){ answer_flush, keep_waiting(&client) });
 	} else if (streq(name, "pause") || streq(name, "resume")) {
 		collector_pause(daemon->collector, streq(name, "pause"));
 		control_reply(client, NULL, NULL);
 	} else if (streq(name, "reset")) {
-		control_reply(client, collector_reset(daemon->collector), NULL);
+		collector_reset(daemon->collector,
+				(struct completion){ answer, keep_waiting(&client) });
 	} else if (streq(name, "stop")) {
 		vec_add(&daemon->awaiting_stop, fd_take(&client));
 		daemon->stopping = true;

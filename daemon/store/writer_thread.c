@@ -152,7 +152,10 @@ static struct error *store(struct writer_thread *w, const struct job *job)
 static struct error *reset(struct writer_thread *w)
 {
 	maintenance_cancel(&w->maintenance);
-	TRY(db_writer_reset(w->writer));
+	struct error *err = db_writer_reset(w->writer);
+
+	image_cache_start_afresh(w->images->cache); /* even a failure may have deleted names */
+	TRY(err);
 	pthread_mutex_lock(&w->lock);
 	memset(w->unreported, 0, sizeof(w->unreported));
 	w->status = (struct writer_thread_status){ .limits = w->status.limits };
@@ -276,18 +279,10 @@ void writer_thread_limit(struct writer_thread *w, struct db_limits asked)
 	push(w, (struct job){ JOB_LIMITS, .limits = asked });
 }
 
-static void take_outcome(void *outcome, struct error *err)
+void writer_thread_reset(struct writer_thread *w, struct completion completion)
 {
-	*(struct error **)outcome = err;
-}
-
-struct error *writer_thread_reset(struct writer_thread *w)
-{
-	struct error *outcome = NULL;
-
-	push(w, (struct job){ JOB_RESET, .completion = { take_outcome, &outcome } });
-	work_queue_drain(w->queue);
-	return outcome;
+	image_cache_hold(w->images->cache);
+	push(w, (struct job){ JOB_RESET, .completion = completion });
 }
 
 struct writer_thread_status writer_thread_status(struct writer_thread *w)

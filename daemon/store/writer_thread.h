@@ -36,8 +36,9 @@ void writer_thread_submit(struct writer_thread *w, struct raw_slice *slice,
 void writer_thread_share_memory(struct writer_thread *w, struct memory_shares shares);
 /* Applies a daemon's limits as db_writer_limit() does. Never blocks. */
 void writer_thread_limit(struct writer_thread *w, struct db_limits asked);
-/* Waits for what was submitted, then empties the database. */
-MUST_USE struct error *writer_thread_reset(struct writer_thread *w);
+/* Empties the database after storing what was submitted. Files that are sampled meanwhile are
+ * identified afterwards. Never blocks. */
+void writer_thread_reset(struct writer_thread *w, struct completion completion);
 struct writer_thread_status writer_thread_status(struct writer_thread *w);
 /* Moves out the warnings so far. */
 void writer_thread_take_notes(struct writer_thread *w, struct texts *notes);
