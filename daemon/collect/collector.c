@@ -85,6 +85,7 @@ static void drain(struct collector *c, int64_t horizon)
 	c->pace.drained_at = horizon;
 	c->pace.took = clock_monotonic() - horizon;
 	c->pace.steady = sampler_steady_pause(c->sampler);
+	c->pace.shedding_ends = sampler_shedding_ends(c->sampler);
 	c->pace.mapped_at = c->feed.mapped_at;
 }
 

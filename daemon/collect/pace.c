@@ -18,7 +18,7 @@ static bool is_alert(const struct pace *pace)
 	return pace->drained_at - pace->new_file_at < ALERT_FOR;
 }
 
-int64_t pace_next(const struct pace *pace)
+static int64_t usual_next(const struct pace *pace)
 {
 	int64_t last = pace->drained_at;
 
@@ -34,6 +34,11 @@ int64_t pace_next(const struct pace *pace)
 		return last + pause;
 	/* The rings go on filling while they are read, and get their room back only afterwards. */
 	return last + MIN(pause, MAX(pace->steady - 2 * pace->took, pace->steady / 4));
+}
+
+int64_t pace_next(const struct pace *pace)
+{
+	return MIN(usual_next(pace), pace->shedding_ends ? pace->shedding_ends : INT64_MAX);
 }
 
 bool pace_is_quick(const struct pace *pace)

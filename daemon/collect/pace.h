@@ -9,10 +9,11 @@
 /* All zeroes is a quiet machine. */
 struct pace {
 	int64_t drained_at;
-	int64_t mapped_at; /* the time of the last mapping record */
-	int64_t last_miss; /* when a sampled file last turned out to be new, or gone */
-	int64_t took;	   /* how long the last read of the rings took */
-	int64_t steady;	   /* sampler_steady_pause() */
+	int64_t mapped_at;     /* the time of the last mapping record */
+	int64_t last_miss;     /* when a sampled file last turned out to be new, or gone */
+	int64_t took;	       /* how long the last read of the rings took */
+	int64_t steady;	       /* sampler_steady_pause() */
+	int64_t shedding_ends; /* sampler_shedding_ends() */
 
 	bool is_awaited; /* deferred samples hold up a slice, or use much memory */
 

@@ -4,7 +4,9 @@
 #include "events/sampler/internal.h"
 #include "libbase/clock.h"
 
-#define SHORTEST_SHEDDING SECOND
+/* One stall of the daemon fills the rings once, and needs hardly any shedding. */
+#define FIRST_SHEDDING (100 * MILLISECOND)
+#define SECOND_SHEDDING SECOND
 #define LONGEST_SHEDDING (32 * SECOND)
 
 static void tell(struct sampler *sampler, enum ring_role role, unsigned long request)
@@ -92,7 +94,7 @@ bool sampler_is_shedding(const struct sampler *sampler)
 }
 
 /* Paces off-cpu sampling, and sheds stacks when their rings are nearly full. If they fill again
- * soon afterwards, stacks are shed for twice as long. */
+ * soon afterwards, stacks are shed for longer. */
 static void adapt(struct sampler *sampler, int64_t now)
 {
 	uint64_t switches = 0; /* samples of one CPU, whose streams are adjacent */
@@ -118,9 +120,13 @@ static void adapt(struct sampler *sampler, int64_t now)
 		}
 	}
 	if (is_crowded && !sampler->is_shedding) {
-		sampler->shed_for = now - sampler->shed_until < 4 * sampler->shed_for
-					    ? MIN(2 * sampler->shed_for, LONGEST_SHEDDING)
-					    : SHORTEST_SHEDDING;
+		bool recurs =
+			sampler->shed_for &&
+			now - sampler->shed_until < 4 * MAX(sampler->shed_for, SECOND_SHEDDING);
+
+		sampler->shed_for =
+			recurs ? MIN(MAX(2 * sampler->shed_for, SECOND_SHEDDING), LONGEST_SHEDDING)
+			       : FIRST_SHEDDING;
 		sampler->shed_until = now + sampler->shed_for;
 	}
 	shed(sampler, sampler->is_throttled || now < sampler->shed_until);
@@ -134,6 +140,11 @@ int sampler_fd(const struct sampler *sampler, int64_t pause)
 int64_t sampler_steady_pause(const struct sampler *sampler)
 {
 	return sampler->is_flowing ? sampler->steady_for : 0;
+}
+
+int64_t sampler_shedding_ends(const struct sampler *sampler)
+{
+	return sampler->is_shedding && !sampler->is_throttled ? sampler->shed_until : 0;
 }
 
 size_t sampler_cpu_count(const struct sampler *sampler)

@@ -68,6 +68,8 @@ int sampler_fd(const struct sampler *sampler, int64_t pause);
 /* Returns the longest `pause` for which sampler_fd() leaves out the steady rings, or 0 if the rings
  * of stacks are not filling. */
 int64_t sampler_steady_pause(const struct sampler *sampler);
+/* Returns the time from which a drain would switch stacks on again after an overload, or 0. */
+int64_t sampler_shedding_ends(const struct sampler *sampler);
 size_t sampler_cpu_count(const struct sampler *sampler);
 /* The lowest `precise_ip` that the kernel accepted for an event. */
 unsigned sampler_precision(const struct sampler *sampler, size_t event);

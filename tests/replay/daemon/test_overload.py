@@ -39,6 +39,16 @@ def test_a_stall_costs_stacks_before_samples_and_passes(lab, step):
     assert stack_counts(lab) == (whole + 100, 900, lost)
 
 
+def test_one_stall_costs_a_tenth_of_a_second_of_stacks_and_the_next_costs_more(lab, step):
+    machine = lab.machine.start("--stacks", "unwind")
+    for cost in (100, 1000):
+        before = stack_counts(lab)[1]
+        with machine.stalled():
+            machine.play([step] * 1000)
+        machine.play([step] * 1500)
+        assert stack_counts(lab)[1] - before == pytest.approx(cost, abs=2)
+
+
 def test_past_the_cap_on_cpu_stacks_go_and_then_the_rate_and_both_come_back(lab, step):
     machine = lab.machine.start("--stacks", "unwind", "--max-cpu", 1)
 
