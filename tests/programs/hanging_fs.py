@@ -12,7 +12,7 @@ LOOKUP, GETATTR, OPEN, READ, STATFS, RELEASE, FLUSH, INIT = 1, 3, 14, 15, 17, 18
 UNANSWERED = (2, 36, 42)  # FORGET, INTERRUPT and BATCH_FORGET
 HANGS = {"lookup": (LOOKUP, GETATTR, OPEN), "read": (READ,), "close": (FLUSH,)}
 HEADER = struct.Struct("<IIQQIII4x")
-ROOT, ENOSYS = 1, 38
+ROOT, ENOSYS, PARALLEL_LOOKUPS = 1, 38, 1 << 18
 
 
 def attributes(node, size):
@@ -23,7 +23,7 @@ def attributes(node, size):
 def answer(kind, node, argument, content):
     """Gives None for a request that it does not know."""
     if kind == INIT:
-        return struct.pack("<II12xI40x", 7, 31, 1 << 16)
+        return struct.pack("<II4xI4xI40x", 7, 31, PARALLEL_LOOKUPS, 1 << 16)
     if kind == LOOKUP:
         found = ROOT + 1 + zlib.crc32(argument)
         return struct.pack("<Q32x", found) + attributes(found, len(content))
