@@ -12,15 +12,30 @@
 #define BLANKS " \t"
 #define FORM "write one line NAME=PASSWORD for each host"
 
-static struct error *read_line(const char *line, struct accounts *out)
+/* As in a shell, a comment starts at a # that follows a blank, outside quotes. */
+static void cut_comment(char *value)
+{
+	char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+
+	for (char *at = closing ? closing : value; *at; at++) {
+		if (strchr(BLANKS, *at) && at[1] == '#') {
+			*at = 0;
+			return;
+		}
+	}
+}
+
+static struct error *read_line(char *line, struct accounts *out)
 {
 	size_t len = strcspn(line, BLANKS "=:");
-	const char *rest = line + len + strspn(line + len, BLANKS);
+	char *rest = line + len + strspn(line + len, BLANKS);
 
 	if (!len || len > LONGEST_HOST || (*rest != '=' && *rest != ':'))
 		return error_remedy(error_usage("the line makes no sense"), FORM);
+	rest += 1 + strspn(rest + 1, BLANKS);
+	cut_comment(rest);
 	scoped(free_pointer) char *name = estrndup(line, len);
-	scoped(free_pointer) char *password = fleet_unquote(rest + 1 + strspn(rest + 1, BLANKS));
+	scoped(free_pointer) char *password = fleet_unquote(rest);
 	size_t known = strpool_size(&out->names);
 	char digest[IMAGE_ID_TEXT];
 

@@ -125,7 +125,7 @@ def test_an_outage_behind_it_is_named(lab, fleet, relay):
 
 
 def test_the_list_of_hosts_as_people_save_it_and_change_it(lab, fleet):
-    typed = f"\ufeff# ours\r\n\r\n  web1 = \"{HOSTS['web1']}\"  \r\nweb2:{HOSTS['web2']}"
+    typed = f"\ufeff# ours\r\n\r\n  web1 = \"{HOSTS['web1']}\" # a \r\nweb2:{HOSTS['web2']} # b"
     relay = Relay(lab, fleet, listed=typed)
     add_run(lab)
     for host in HOSTS:
