@@ -1,11 +1,12 @@
 libdaemon_a_SOURCES += \
 	daemon/collect/collector.c daemon/collect/collector.h daemon/collect/cpu_stat.c \
 	daemon/collect/cpu_stat.h daemon/collect/feed.c daemon/collect/feed.h \
-	daemon/collect/pace.c daemon/collect/pace.h daemon/collect/pending_slices.c \
-	daemon/collect/pending_slices.h daemon/collect/poll.c daemon/collect/poll.h \
-	daemon/collect/throttle.c daemon/collect/throttle.h daemon/config/breakpoints.c \
-	daemon/config/breakpoints.h daemon/config/db_group.c daemon/config/db_group.h \
-	daemon/config/file.c daemon/config/file.h daemon/config/memory.h daemon/config/options.c \
+	daemon/collect/limit_reached.c daemon/collect/limit_reached.h daemon/collect/pace.c \
+	daemon/collect/pace.h daemon/collect/pending_slices.c daemon/collect/pending_slices.h \
+	daemon/collect/poll.c daemon/collect/poll.h daemon/collect/throttle.c \
+	daemon/collect/throttle.h daemon/config/breakpoints.c daemon/config/breakpoints.h \
+	daemon/config/db_group.c daemon/config/db_group.h daemon/config/file.c \
+	daemon/config/file.h daemon/config/memory.h daemon/config/options.c \
 	daemon/config/options.h daemon/config/target.c daemon/config/target.h \
 	daemon/files/find_file.c daemon/files/find_file.h daemon/files/fs_identity.c \
 	daemon/files/fs_identity.h daemon/files/id_cache.c daemon/files/id_cache.h \

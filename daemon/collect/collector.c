@@ -1,7 +1,5 @@
 #include "daemon/collect/collector.h"
 
-#include <stdio.h>
-
 #include "daemon/collect/cpu_stat.h"
 #include "daemon/collect/feed.h"
 #include "daemon/collect/pace.h"
@@ -12,7 +10,6 @@
 #include "daemon/threads/spawner.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
-#include "libbase/text/text.h"
 
 /* A change of the wall clock against the monotonic one, by a step or a suspend. */
 #define CLOCK_JUMP (50 * MILLISECOND)
@@ -35,7 +32,7 @@ struct collector {
 
 	bool needs_review;
 	bool told_of_mappings;
-	int64_t told_of_shedding; /* the last `shed_at` that got a note */
+	int64_t told_of_shedding; /* the time of the last limit that got a note */
 	bool must_check_cpus;
 	bool lost_cgroup, lost_cpus; /* why the sampler must be replaced */
 	bool replacement_failed;
@@ -98,31 +95,6 @@ static void begin_slice(struct collector *c, int64_t now)
 	c->slice_end = now + length - (now + c->wall_offset) % length;
 }
 
-/* Says which limit the daemon has reached, and what used it. */
-static void explain_throttle(struct collector *c)
-{
-	const struct usage *spent = &c->throttle.spent;
-	const struct settings *settings = &c->target->settings;
-	double percent = 100 / (double)MAX(spent->time, 1) / (double)c->status.cpus;
-	char *out = c->status.shed_reason;
-
-	c->status.shed_at = clock_wall();
-	if (c->throttle.is_for_memory)
-		snprintf(
-			out, sizeof(c->status.shed_reason),
-			"%s of memory was over --max-memory %s; unwind tables took %s, and mappings %s",
-			show_bytes(spent->memory).text, show_bytes(settings->max_memory).text,
-			show_bytes(unwind_tables_size()).text,
-			show_bytes(address_spaces_memory()).text);
-	else
-		snprintf(
-			out, sizeof(c->status.shed_reason),
-			"CPU time was over --max-cpu %g%%; counting and unwinding samples took %.2f%%, and reading binaries and storing samples %.2f%%",
-			settings->max_cpu, percent * (double)spent->collecting,
-			percent * (double)MAX(spent->cpu - spent->housekeeping - spent->collecting,
-					      0));
-}
-
 /* Returns whether the throttle's level has changed. */
 static bool step_throttle(struct collector *c)
 {
@@ -131,7 +103,8 @@ static bool step_throttle(struct collector *c)
 
 	housekeeping_allow(throttle_spare_cores(&c->throttle));
 	if (has_changed && was_off)
-		explain_throttle(c);
+		c->status.last_limit =
+			limit_explain(&c->throttle, &c->target->settings, c->status.cpus);
 	return has_changed;
 }
 
@@ -139,6 +112,7 @@ static void apply_throttle(struct collector *c)
 {
 	unsigned level = c->throttle.level;
 
+	c->status.is_throttled = level > 0;
 	c->status.divisor = level ? 1U << (level - 1) : 1;
 	sampler_throttle(c->sampler, level > 0, c->status.divisor);
 	if (level)
@@ -195,6 +169,8 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end, const char 
 	cpu_stat_read(&c->cpu_stat, c->status.cpus, end - c->slice_start, facts.counters);
 	facts.counters[DB_CPU_CHANGES] = c->status.cpu_changes - c->cpu_changes_stored;
 	c->cpu_changes_stored = c->status.cpu_changes;
+	if (c->status.is_throttled)
+		facts.counters[c->status.last_limit.cause] = (uint64_t)(end - c->slice_start);
 	target_describe(c->target, c->sampler, c->status.divisor, &facts, events);
 	raw_slice_describe(raw, &facts);
 	if (step_throttle(c))
@@ -345,9 +321,9 @@ static void review(struct collector *c, struct texts *notes)
 
 	c->needs_review = c->feed.saw_cgroup = false;
 	revive_events(c, notes);
-	if (c->status.shed_at != c->told_of_shedding) {
-		c->told_of_shedding = c->status.shed_at;
-		texts_add(notes, "sampling is cut back for now: %s", c->status.shed_reason);
+	if (c->status.last_limit.time != c->told_of_shedding) {
+		c->told_of_shedding = c->status.last_limit.time;
+		texts_add(notes, "sampling is cut back for now: %s", c->status.last_limit.reason);
 	}
 	if (!c->told_of_mappings && tracker_has_dropped_mappings(c->feed.tracker)) {
 		c->told_of_mappings = true;
@@ -527,7 +503,6 @@ struct collector_status collector_status(struct collector *c)
 	c->status.writer_thread = writer_thread_status(c->writer_thread);
 	c->status.processes = c->feed.processes;
 	c->status.counters = c->pending_slices.counters;
-	c->status.is_throttled = c->throttle.level > 0;
 	c->status.is_shedding = sampler_is_shedding(c->sampler);
 	return c->status;
 }

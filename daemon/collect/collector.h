@@ -4,6 +4,7 @@
 
 #include <poll.h>
 
+#include "daemon/collect/limit_reached.h"
 #include "daemon/collect/poll.h"
 #include "daemon/config/target.h"
 #include "daemon/store/writer_thread.h"
@@ -21,8 +22,7 @@ struct collector_status {
 	bool is_shedding;	  /* the sampler is dropping stacks */
 	unsigned divisor;	  /* the throttle divides the sampling rate by this */
 	bool is_throttled;	  /* by --max-cpu or --max-memory */
-	int64_t shed_at;	  /* the wall time at which that last began, or 0 */
-	char shed_reason[320];	  /* which limit it was, and what used it */
+	struct limit_reached last_limit;
 	bool is_paused;
 	bool orphaned; /* the database was deleted */
 	struct writer_thread_status writer_thread;

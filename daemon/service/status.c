@@ -85,11 +85,11 @@ void status_report(struct collector *collector, const struct daemon_status *daem
 	put_number(pairs, "paused", status.is_paused);
 	put_number(pairs, "shedding", status.is_shedding);
 	put_number(pairs, "at_limit", status.is_throttled);
-	if (status.shed_at)
-		put_number(pairs, "last_limit_time_seconds", (uint64_t)status.shed_at);
+	if (status.last_limit.time)
+		put_number(pairs, "last_limit_time_seconds", (uint64_t)status.last_limit.time);
 	else
 		put_text(pairs, "last_limit_time_seconds", NULL);
-	put_text(pairs, "last_limit_reason", status.shed_reason);
+	put_text(pairs, "last_limit_reason", status.last_limit.reason);
 	put_number(pairs, "housekeeping_cpu_seconds", (uint64_t)usage.housekeeping);
 	put_number(pairs, "rate_divisor", status.divisor);
 	put_number(pairs, "slice_seconds", (uint64_t)settings->slice);

@@ -117,6 +117,12 @@ enum db_counter {
 	DB_CUT_BAD_FRAME,
 	DB_CUT_OVERLOAD,
 	DB_CUT_FRAME_POINTERS,
+	/* Wall time for which sampling was cut back, by the limit and by what used most of it. */
+	DB_CPU_LIMIT_BY_SAMPLES,
+	DB_CPU_LIMIT_BY_STORING,
+	DB_MEMORY_LIMIT_BY_TABLES,
+	DB_MEMORY_LIMIT_BY_MAPPINGS,
+	DB_MEMORY_LIMIT_BY_OTHER,
 	DB_COUNTER_COUNT
 };
 

@@ -11,7 +11,8 @@ enum entry_kind {
 	GAP,
 	REBOOT,
 	CLOCK_BACK,
-	MARK
+	MARK,
+	CUTBACK
 };
 
 struct entry {
@@ -19,6 +20,18 @@ struct entry {
 	int64_t start, end;
 	const struct stretch_of_time *stretch;
 	const char *name;
+	const struct cutback *cutback;
+};
+
+static const struct cause {
+	const char *limit, *used_by, *description;
+} causes[DB_COUNTER_COUNT] = {
+	[DB_CPU_LIMIT_BY_SAMPLES] = { "max-cpu", "samples", "counting and unwinding samples" },
+	[DB_CPU_LIMIT_BY_STORING] = { "max-cpu", "storing",
+				      "reading binaries and storing samples" },
+	[DB_MEMORY_LIMIT_BY_TABLES] = { "max-memory", "unwind_tables", "unwind tables" },
+	[DB_MEMORY_LIMIT_BY_MAPPINGS] = { "max-memory", "mappings", "the mappings of processes" },
+	[DB_MEMORY_LIMIT_BY_OTHER] = { "max-memory", "other", "samples, slices and names" },
 };
 
 struct entries {
@@ -36,6 +49,7 @@ static void list_entries(const struct stretches *held, struct entries *out)
 	/* The daemon's last stretch. The time between recordings is not a gap. */
 	const struct stretch_of_time *last = NULL;
 	size_t mark = 0;
+	size_t cutback = 0;
 
 	vec_each(stretch, &held->stretches) {
 		if (stretch->run == DB_DAEMON_RUN) {
@@ -50,14 +64,21 @@ static void list_entries(const struct stretches *held, struct entries *out)
 					  .end = stretch->start });
 			last = stretch;
 		}
-		vec_add(out, { SAMPLED, stretch->start, stretch->end, stretch, NULL });
+		vec_add(out, { SAMPLED, stretch->start, stretch->end, stretch, NULL, NULL });
+		for (; cutback < held->cutbacks.len; cutback++) {
+			const struct cutback *next = &held->cutbacks.at[cutback];
+
+			if (next->slice > stretch->last_slice)
+				break;
+			vec_add(out, { CUTBACK, next->start, next->end, .cutback = next });
+		}
 		for (; mark < held->marks.len; mark++) {
 			const struct mark *next = &held->marks.at[mark];
 
 			if (next->slice > stretch->last_slice)
 				break;
-			vec_add(out, { MARK, next->time, next->time, NULL,
-				       strpool_get(&held->strings, next->name) });
+			vec_add(out, { MARK, next->time, next->time,
+				       .name = strpool_get(&held->strings, next->name) });
 		}
 	}
 }
@@ -69,6 +90,12 @@ static void describe(const struct stretches *held, const struct entry *entry, st
 
 	if (entry->kind == MARK) {
 		buf_printf(out, "mark %s", entry->name);
+	} else if (entry->cutback) {
+		const struct cause *cause = &causes[entry->cutback->cause];
+
+		buf_printf(out, "cut back for %s at --%s, which went mostly to %s",
+			   show_duration(entry->cutback->length).text, cause->limit,
+			   cause->description);
 	} else if (entry->kind != SAMPLED) {
 		buf_printf(out, "%s %s",
 			   entry->kind == GAP	   ? "gap: no sampling for"
@@ -137,11 +164,10 @@ void history_text(const struct stretches *held, const char *database, struct pag
 
 void history_json(const struct stretches *held, const char *database, struct buf *out)
 {
-	static const char *const kinds[] = { [SAMPLED] = "sampled",
-					     [GAP] = "gap",
-					     [REBOOT] = "reboot",
-					     [CLOCK_BACK] = "clock_back",
-					     [MARK] = "mark" };
+	static const char *const kinds[] = {
+		[SAMPLED] = "sampled",	     [GAP] = "gap",   [REBOOT] = "reboot",
+		[CLOCK_BACK] = "clock_back", [MARK] = "mark", [CUTBACK] = "cut_back"
+	};
 	scoped(entries_release) struct entries entries = { 0 };
 	struct json json = { .out = out };
 
@@ -158,6 +184,11 @@ void history_json(const struct stretches *held, const char *database, struct buf
 		json_real(&json, "until", (double)entry->end / SECOND);
 		if (entry->name)
 			json_text(&json, "name", entry->name);
+		if (entry->cutback) {
+			json_text(&json, "limit", causes[entry->cutback->cause].limit);
+			json_text(&json, "used_by", causes[entry->cutback->cause].used_by);
+			json_real(&json, "seconds", (double)entry->cutback->length / SECOND);
+		}
 		if (stretch) {
 			json_count(&json, "run", stretch->run);
 			json_count(&json, "samples", stretch->samples);

@@ -24,6 +24,19 @@ static struct stretch_of_time *stretch_for(struct stretches *held, const struct 
 	return vec_add(&held->stretches, next);
 }
 
+static void add_cutback(struct stretches *held, const struct db_slice *slice, enum db_counter cause)
+{
+	struct cutback *last =
+		held->cutbacks.len ? &held->cutbacks.at[held->cutbacks.len - 1] : NULL;
+
+	if (!last || last->cause != cause || last->end != slice->start)
+		last = vec_add(&held->cutbacks,
+			       { .start = slice->start, .cause = cause, .slice = slice->last });
+	last->end = slice->end;
+	last->length = duration_sum(last->length,
+				    (int64_t)MIN(slice->counters[cause], (uint64_t)slice->covered));
+}
+
 static void add_segment(struct stretches *held, const struct db_segment *segment,
 			struct db_range range)
 {
@@ -45,6 +58,11 @@ static void add_segment(struct stretches *held, const struct db_segment *segment
 			stretch->samples += tables->event_stats.at[at].samples;
 			for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
 				stretch->lost += tables->event_stats.at[at].lost[cause];
+		}
+		for (enum db_counter cause = DB_CPU_LIMIT_BY_SAMPLES;
+		     cause <= DB_MEMORY_LIMIT_BY_OTHER; cause++) {
+			if (slice->counters[cause])
+				add_cutback(held, slice, cause);
 		}
 		if (slice->mark)
 			vec_add(&held->marks,
@@ -74,5 +92,6 @@ void stretches_release(struct stretches *held)
 	strpool_release(&held->strings);
 	vec_release(&held->stretches);
 	vec_release(&held->marks);
+	vec_release(&held->cutbacks);
 	texts_release(&held->damage);
 }

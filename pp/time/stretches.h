@@ -1,4 +1,4 @@
-/* What a database covers: stretches of sampling, and the marks in them. */
+/* What a database covers: stretches of sampling, and the marks and cutbacks in them. */
 #pragma once
 
 #include "libdb/read/snapshot.h"
@@ -19,11 +19,20 @@ struct mark {
 	uint64_t slice; /* the sequence number of the slice that the mark ends */
 };
 
+/* Neighbouring slices in which the daemon had cut sampling back, for one cause. */
+struct cutback {
+	int64_t start, end;
+	int64_t length; /* less than all that time if the slices were merged with others */
+	enum db_counter cause;
+	uint64_t slice; /* the sequence number of the first */
+};
+
 /* All zeroes is empty. */
 struct stretches {
 	struct strpool strings;
 	VEC(struct stretch_of_time) stretches;
 	VEC(struct mark) marks;
+	VEC(struct cutback) cutbacks;
 	struct texts damage;
 };
 

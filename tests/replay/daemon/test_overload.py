@@ -1,6 +1,8 @@
 """A daemon that cannot keep up, or that passes its limits: stacks go first, and nothing
 silently."""
 
+import re
+
 import pytest
 
 from support import count, elf
@@ -70,6 +72,9 @@ def test_past_the_cap_on_cpu_stacks_go_and_then_the_rate_and_both_come_back(lab,
     assert restraint() == (False, 1)
     machine.play([step] * 400)
     assert stack_counts(lab) == (400, 100, 0)
+    (entry,) = [entry for entry in lab.json("history")["entries"] if entry["kind"] == "cut_back"]
+    assert (entry["limit"], entry["used_by"]) == ("max-cpu", "storing")
+    assert entry["since"] == reached["last_limit_time_seconds"] and 30 < entry["seconds"] < 220
 
 
 def test_past_the_cap_on_memory_stacks_go_until_it_is_back_under(lab, step):
@@ -81,6 +86,7 @@ def test_past_the_cap_on_memory_stacks_go_until_it_is_back_under(lab, step):
         assert stack_counts(lab) == expected
         assert lab.json("status")["at_limit"] == (size > 100 << 20)
         assert "101.0 MB of memory was over --max-memory 100.0 MB" in lab.everprof("status").stdout
+    assert re.search("cut back for .* at --max-memory", lab.everprof("history").stdout)
 
 
 def test_a_fork_storm_sheds_pids_but_no_samples(lab):
