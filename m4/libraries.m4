@@ -16,7 +16,6 @@ EVERPROF_NEED([LZMA], [lzma.h], [lzma], [lzma_stream_decoder], [liblzma-dev])
 EVERPROF_NEED([ZSTD], [zstd.h], [zstd], [ZSTD_decompressStream], [libzstd-dev])
 EVERPROF_NEED([BFD], [bfd.h], [bfd], [bfd_openr_iovec], [binutils-dev])
 EVERPROF_NEED([OPCODES], [dis-asm.h], [opcodes], [disassemble_free_target], [binutils-dev])
-EVERPROF_NEED([MHD], [microhttpd.h], [microhttpd], [MHD_free], [libmicrohttpd-dev])
 EVERPROF_NEED([SECCOMP], [seccomp.h], [seccomp], [seccomp_init], [libseccomp-dev])
 
 dnl Debian keeps libiberty's headers in a directory of their own.
@@ -24,6 +23,9 @@ AC_CHECK_HEADERS([libiberty/demangle.h],
 	[demangle_h=libiberty/demangle.h], [demangle_h=demangle.h])
 EVERPROF_NEED([IBERTY], [$demangle_h], [iberty], [cplus_demangle], [libiberty-dev])
 AC_DEFINE([HAVE_DECL_BASENAME], [1], [Keeps libiberty's header from declaring it again.])
+
+dnl Only the relay loads this one.
+AC_CHECK_HEADER([microhttpd.h], [], [missing="$missing libmicrohttpd-dev"])
 
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([libraries are missing. On Debian, run:
     apt-get install$missing])])

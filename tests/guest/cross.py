@@ -12,7 +12,7 @@ PACKAGES = """
     libc6 libc6-dev linux-libc-dev libgcc-s1 libpopt0 libpopt-dev zlib1g zlib1g-dev libnettle8
     nettle-dev libelf1 libelf-dev libdw1 libdw-dev liblzma5 liblzma-dev libbz2-1.0 libzstd1
     libzstd-dev libbinutils binutils-dev libiberty-dev libseccomp2 libseccomp-dev libpfm4
-    libpfm4-dev libbpf1 libbpf-dev
+    libpfm4-dev libbpf1 libbpf-dev libmicrohttpd-dev
 """.split()
 
 
@@ -28,7 +28,7 @@ class CrossBuild:
 
     def install(self, destination: Path) -> Path:
         """Gives the prefix below `destination`."""
-        directory = TOP / "build/arm64"
+        directory = TOP / f"build/arm64-{self.sysroot.name}"
         directory.mkdir(exist_ok=True)
         includes = self.sysroot / "usr/include"
         if not (directory / "Makefile").exists():
