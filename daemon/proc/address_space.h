@@ -15,9 +15,8 @@ struct region {
 struct address_space {
 	size_t count; /* of regions */
 
-	/* Private. */
-	VEC(struct region_block *)
-		blocks; /* none is empty; their regions are sorted and disjoint */
+	/* Private. No block is empty, and their regions are sorted and disjoint. */
+	VEC(struct region_block *) blocks;
 	struct region *last_found;
 };
 

@@ -51,13 +51,20 @@ void bpf_programs_close(struct bpf_programs *programs)
 #include "libbase/cursor.h"
 #include "libbase/os/dynamic.h"
 
-#define EACH_FUNCTION(DO)                                                                          \
-	DO(libbpf_set_print)                                                                       \
-	DO(bpf_object__open_mem)                                                                   \
-	DO(bpf_object__next_map) DO(bpf_object__load) DO(bpf_object__find_program_by_name)         \
-		DO(bpf_object__find_map_fd_by_name) DO(bpf_object__close) DO(bpf_map__max_entries) \
-			DO(bpf_map__set_max_entries) DO(bpf_map_update_elem) DO(bpf_program__fd)   \
-				DO(bpf_program__attach) DO(bpf_link__destroy)
+#define EACH_FUNCTION(DO)                    \
+	DO(libbpf_set_print)                 \
+	DO(bpf_object__open_mem)             \
+	DO(bpf_object__next_map)             \
+	DO(bpf_object__load)                 \
+	DO(bpf_object__find_program_by_name) \
+	DO(bpf_object__find_map_fd_by_name)  \
+	DO(bpf_object__close)                \
+	DO(bpf_map__max_entries)             \
+	DO(bpf_map__set_max_entries)         \
+	DO(bpf_map_update_elem)              \
+	DO(bpf_program__fd)                  \
+	DO(bpf_program__attach)              \
+	DO(bpf_link__destroy)
 #define DECLARE(name) __typeof__(name) *name;
 
 static struct {

@@ -243,12 +243,14 @@ static void serve_image(int socket)
 
 static sigset_t child_signal;
 
-/* A child that hangs on its file cannot die yet, and must not hold up the next one. It runs no more of its own code, and is reaped later. */
+/* A child that hangs on its file cannot die yet, and must not hold up the next one. It runs no more
+ * of its own code, and is reaped later. */
 static void end_child(pid_t child)
 {
 	kill(child, SIGKILL);
 	for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG)) != child && ended >= 0;) {
-		if (!ended && sigtimedwait(&child_signal, NULL, &(struct timespec){ .tv_sec = 1 }) < 0)
+		if (!ended &&
+		    sigtimedwait(&child_signal, NULL, &(struct timespec){ .tv_sec = 1 }) < 0)
 			return;
 	}
 }

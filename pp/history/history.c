@@ -96,7 +96,7 @@ static void describe(const struct stretches *held, const struct entry *entry, st
 		buf_printf(out, "cut back for %s at --%s, which went mostly to %s",
 			   show_duration(entry->cutback->length).text, cause->limit,
 			   cause->description);
-	} else if (entry->kind != SAMPLED) {
+	} else if (!stretch) {
 		buf_printf(out, "%s %s",
 			   entry->kind == GAP	   ? "gap: no sampling for"
 			   : entry->kind == REBOOT ? "reboot: no sampling for"

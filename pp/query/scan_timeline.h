@@ -25,10 +25,10 @@ struct timeline_scan;
 MUST_USE struct error *timeline_query_run(const struct query *query, struct symbolizer *symbolizer,
 					  struct profile *profile, struct timeline_scan **out);
 /* Fails if the range has samples but no timeline. Warns if the timeline has only some of them. */
-MUST_USE struct error *timeline_check_held(const struct timeline_scan *scan);
+MUST_USE struct error *timeline_check_held(const struct timeline_scan *ts);
 /* Visits the selected samples: slice by slice, and in order of time within each. */
-void timeline_visit(struct timeline_scan *scan, sample_fn *visit, void *context);
-void timeline_scan_free(struct timeline_scan *scan); /* accepts NULL */
+void timeline_visit(struct timeline_scan *ts, sample_fn *visit, void *context);
+void timeline_scan_free(struct timeline_scan *ts); /* accepts NULL */
 
 static inline int64_t sample_wall_time(const struct db_slice *slice, const struct db_sample *sample)
 {

@@ -64,7 +64,8 @@ def test_a_strangers_file_beside_a_program_is_not_used(lab, builds):
     os.chown(copy.with_name("program.debug"), NOBODY, NOBODY)
     lab.machine.record(copy, "supplied", symbols=symbols)
     assert names(lab) == {"open": None}
-    assert "does not belong to the binary's owner" in lab.everprof("report", "--by", "symbol").stderr
+    said = lab.everprof("report", "--by", "symbol").stderr
+    assert "does not belong to the binary's owner" in said
     assert lab.counts("symbol", "--debug-dir", copy.parent) == {"supplied": 200}
     os.chown(copy, NOBODY, NOBODY)
     assert names(lab) == {"open": "supplied"}
