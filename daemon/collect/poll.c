@@ -32,9 +32,12 @@ void wakeup_renew(struct wakeup *wakeup, bool has_exec_watch)
 static void look_for_new_files(struct wakeup *wakeup, struct pace *pace, struct sampler *sampler,
 			       int64_t now)
 {
-	exec_watch_clear(wakeup->exec_watch);
 	enum mapping_news news = sampler_look_ahead(sampler);
 
+	if (news == NO_RECORDS) {
+		exec_watch_clear(wakeup->exec_watch);
+		news = sampler_look_ahead(sampler); /* for an exec that was just cleared */
+	}
 	wakeup->look_at = news == NO_RECORDS ? 0 : now + LOOK_INTERVAL;
 	if (news == NEW_FILE)
 		pace->new_file_at = now;
