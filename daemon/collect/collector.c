@@ -99,10 +99,11 @@ static void begin_slice(struct collector *c, int64_t now)
 static bool step_throttle(struct collector *c)
 {
 	bool was_off = !c->throttle.level;
+	bool was_for_memory = c->throttle.is_for_memory;
 	bool has_changed = throttle_step(&c->throttle, usage_now());
 
 	housekeeping_allow(throttle_spare_cores(&c->throttle));
-	if (has_changed && was_off)
+	if (has_changed && (was_off || was_for_memory != c->throttle.is_for_memory))
 		c->status.last_limit =
 			limit_explain(&c->throttle, &c->target->settings, c->status.cpus);
 	return has_changed;
@@ -329,7 +330,7 @@ static void review(struct collector *c, struct texts *notes)
 		c->told_of_mappings = true;
 		texts_add(
 			notes,
-			"the mappings of all processes take over a quarter of --max-memory; the processes with the most have theirs read again when they run, and their first samples are [unknown]");
+			"the mappings of all processes take over a quarter of --max-memory; idle and large processes lose theirs until they next run, and their first samples are [unknown]");
 	}
 	if (!c->status.orphaned && fstat(c->writer.store.lock, &st) == 0 && !st.st_nlink) {
 		c->status.orphaned = true;

@@ -318,6 +318,7 @@ void processes_adopt(struct processes *all, const struct procfs_process *seen)
 	process->shared = shared;
 	process->next_rescan = old->next_rescan;
 	process->rescans = old->rescans;
+	process->sampled_at = old->sampled_at;
 	vec_each(thread, &seen->threads)
 		add_thread(all, process, thread->tid, thread->comm, 0);
 }
@@ -330,16 +331,18 @@ static int by_most_mappings(const void *left, const void *right)
 	return COMPARE(b->space.count + b->shared.count, a->space.count + a->shared.count);
 }
 
-void processes_drop_mappings(struct processes *all, size_t goal)
+void processes_drop_mappings(struct processes *all, size_t goal, int64_t idle_since)
 {
 	VEC(struct process *) sorted = { 0 };
 
 	intmap_each(slot, &all->by_pid)
 		vec_add(&sorted, slot->value);
 	vec_sort(&sorted, by_most_mappings);
-	for (size_t i = 0; i < sorted.len && address_spaces_memory() > goal; i++) {
-		struct process *process = sorted.at[i];
+	for (size_t i = 0; i < 2 * sorted.len && address_spaces_memory() > goal; i++) {
+		struct process *process = sorted.at[i % sorted.len];
 
+		if (i < sorted.len && process->sampled_at && process->sampled_at >= idle_since)
+			continue; /* until the second round */
 		process->lacks_mappings |= process->space.count > 0;
 		detach_snapshot(process);
 		address_space_release(&process->space);

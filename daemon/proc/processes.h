@@ -26,6 +26,7 @@ struct process {
 	uint32_t ancestors[CANDIDATE_COUNT - CANDIDATE_PARENT]; /* its parent, and so on up */
 	int64_t next_rescan; /* when /proc may next be read for it */
 	uint32_t rescans;
+	int64_t sampled_at; /* the time of its last sample, or 0 */
 	/* A process and its snapshot point to each other, until the mappings change. */
 	struct process *snapshot;
 	uint32_t snapshot_refs;
@@ -67,8 +68,9 @@ void processes_forget(struct processes *all, uint32_t pid);
 void processes_adopt(struct processes *all, const struct procfs_process *seen);
 /* Drops the threads that have been silent since before `cutoff`. */
 void processes_reap(struct processes *all, int64_t cutoff);
-/* Drops the mappings of the processes that have the most, until all take at most `goal` bytes. */
-void processes_drop_mappings(struct processes *all, size_t goal);
+/* Drops the mappings of processes until all take at most `goal` bytes. Those that were not sampled
+ * since `idle_since` go first, and among them those that have the most. */
+void processes_drop_mappings(struct processes *all, size_t goal, int64_t idle_since);
 void processes_release(struct processes *all);
 
 void thread_rename(struct thread *thread, const char *comm);

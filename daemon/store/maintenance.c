@@ -301,7 +301,9 @@ bool maintenance_release(struct maintenance *maintenance)
 	vec_release(&maintenance->avoided);
 	maintenance_cancel(maintenance);
 	if (!work_queue_drain_for(maintenance->background, CANCELLING_TIMEOUT)) {
-		maintenance->writer->store.building = 0; /* so the last sweep deletes its epoch */
+		/* Its result is never committed, and the last sweep deletes its epoch. */
+		maintenance->running = false;
+		maintenance->writer->store.building = 0;
 		return false;
 	}
 	if (maintenance->running)

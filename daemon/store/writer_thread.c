@@ -30,6 +30,10 @@ struct job {
 	struct completion completion;
 };
 
+struct losses {
+	uint64_t of[MAX_EVENTS][DB_LOSS_COUNT];
+};
+
 struct writer_thread {
 	struct db_writer *writer;
 	const struct images *images;
@@ -41,7 +45,9 @@ struct writer_thread {
 
 	pthread_mutex_t lock;
 	size_t waiting_rows, max_waiting_rows;
-	uint64_t unreported[MAX_EVENTS][DB_LOSS_COUNT]; /* losses not yet in a stored slice */
+	struct losses unreported;  /* not yet in a stored slice */
+	unsigned resets;	   /* that are queued */
+	struct losses after_reset; /* of slices that came after those, and must outlive them */
 	struct writer_thread_status status;
 	struct texts notes;
 };
@@ -52,14 +58,15 @@ static size_t weight_of(const struct raw_slice *slice)
 }
 
 /* Call with the lock held. */
-static void count_dropped(struct writer_thread *w, const struct db_tables *tables)
+static void count_dropped(struct writer_thread *w, struct losses *losses,
+			  const struct db_tables *tables)
 {
 	for (size_t event = 0; event < tables->event_stats.len; event++) {
 		const struct db_event_stats *stats = &tables->event_stats.at[event];
 
 		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
-			w->unreported[event][cause] += stats->lost[cause];
-		w->unreported[event][DB_LOST_STORE] += stats->samples;
+			losses->of[event][cause] += stats->lost[cause];
+		losses->of[event][DB_LOST_STORE] += stats->samples;
 		w->status.dropped += stats->samples;
 	}
 }
@@ -115,8 +122,8 @@ static struct error *append(struct writer_thread *w, struct raw_slice *slice)
 	translate_slice(w->images, slice);
 	pthread_mutex_lock(&w->lock);
 	for (size_t event = 0; event < MAX_EVENTS; event++)
-		raw_slice_add_losses(slice, event, w->unreported[event]);
-	memset(w->unreported, 0, sizeof(w->unreported));
+		raw_slice_add_losses(slice, event, w->unreported.of[event]);
+	w->unreported = (struct losses){ 0 };
 	pthread_mutex_unlock(&w->lock);
 	struct error *err = is_read_only(w) ? error_os(EROFS, "cannot write")
 					    : maintenance_append(&w->maintenance, &slice->batch);
@@ -125,7 +132,7 @@ static struct error *append(struct writer_thread *w, struct raw_slice *slice)
 		append_timeline(w, slice);
 	pthread_mutex_lock(&w->lock);
 	if (err)
-		count_dropped(w, tables);
+		count_dropped(w, &w->unreported, tables);
 	else
 		vec_each(stats, &tables->event_stats)
 			w->status.stored += stats->samples;
@@ -155,12 +162,20 @@ static struct error *reset(struct writer_thread *w)
 	struct error *err = db_writer_reset(w->writer);
 
 	image_cache_start_afresh(w->images->cache); /* even a failure may have deleted names */
-	TRY(err);
 	pthread_mutex_lock(&w->lock);
-	memset(w->unreported, 0, sizeof(w->unreported));
-	w->status = (struct writer_thread_status){ .limits = w->status.limits };
+	if (!err) {
+		w->unreported = (struct losses){ 0 };
+		w->status = (struct writer_thread_status){ .limits = w->status.limits };
+	}
+	for (size_t event = 0; event < MAX_EVENTS; event++) {
+		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
+			w->unreported.of[event][cause] += w->after_reset.of[event][cause];
+		w->status.dropped += err ? 0 : w->after_reset.of[event][DB_LOST_STORE];
+	}
+	w->after_reset = (struct losses){ 0 };
+	w->resets--;
 	pthread_mutex_unlock(&w->lock);
-	return NULL;
+	return err;
 }
 
 /* Does a job that writes to the database, and tells its completion the outcome. */
@@ -256,7 +271,8 @@ void writer_thread_submit(struct writer_thread *w, struct raw_slice *slice,
 {
 	pthread_mutex_lock(&w->lock);
 	if (w->waiting_rows > w->max_waiting_rows) {
-		count_dropped(w, &slice->batch.tables);
+		count_dropped(w, w->resets ? &w->after_reset : &w->unreported,
+			      &slice->batch.tables);
 		raw_slice_free(TAKE(slice));
 	} else {
 		w->waiting_rows += weight_of(slice);
@@ -281,6 +297,9 @@ void writer_thread_limit(struct writer_thread *w, struct db_limits asked)
 
 void writer_thread_reset(struct writer_thread *w, struct completion completion)
 {
+	pthread_mutex_lock(&w->lock);
+	w->resets++;
+	pthread_mutex_unlock(&w->lock);
 	image_cache_hold(w->images->cache);
 	push(w, (struct job){ JOB_RESET, .completion = completion });
 }

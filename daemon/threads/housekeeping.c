@@ -6,6 +6,8 @@
 
 /* The CPU time that may be used at once, after a quiet spell. An hour's roll-up needs less. */
 #define BURST (2 * SECOND)
+/* Copies cannot be paced. Without this bound, many of them would hold up roll-ups for hours. */
+#define MAX_DEBT (3 * BURST)
 /* A thread works in spells, so that it does not wake for every little allowance. */
 #define SPELL (20 * MILLISECOND)
 
@@ -43,7 +45,7 @@ void housekeeping_charge(void)
 	pthread_mutex_lock(&lock);
 	settle();
 	charged += used;
-	debt += used;
+	debt = MIN(debt + used, MAX_DEBT);
 	pthread_mutex_unlock(&lock);
 }
 

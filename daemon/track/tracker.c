@@ -5,6 +5,7 @@
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
 
+#define IDLE_AFTER MINUTE /* without a sample */
 #define MAX_CPUS 65536
 #define REAPING_DELAY (2 * SECOND)
 #define TIMEOUT (10 * SECOND) /* for an unwind table */
@@ -119,6 +120,7 @@ static struct kept_trace *follow(struct tracker *tracker, struct thread *thread,
 	uint64_t requests = tracer->resolver.requests;
 	struct user_stack stack;
 
+	process->sampled_at = record->time;
 	resolver_tidy(&tracer->resolver);
 	bool waits =
 		trace_begin(tracer, thread, record, trace, &stack) &&
@@ -286,7 +288,7 @@ static void on_return(struct tracker *tracker, const struct record *record)
 
 /* A process whose mappings were dropped has them read from /proc when it is sampled again. Files
  * that slices still hold cannot be dropped, so the next try waits until there is more to gain. */
-static void limit_mappings(struct tracker *tracker)
+static void limit_mappings(struct tracker *tracker, int64_t now)
 {
 	size_t limit = tracker->config.mapping_memory;
 	size_t used = address_spaces_memory();
@@ -294,7 +296,7 @@ static void limit_mappings(struct tracker *tracker)
 	tracker->mappings_left = MIN(tracker->mappings_left, used);
 	if (!limit || used <= MAX(limit, tracker->mappings_left + limit / 4))
 		return;
-	processes_drop_mappings(&tracker->all, limit / 4 * 3);
+	processes_drop_mappings(&tracker->all, limit / 4 * 3, now - IDLE_AFTER);
 	tracker->mappings_left = address_spaces_memory();
 	tracker->dropped_mappings = true;
 }
@@ -356,7 +358,7 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 	default:
 		break;
 	}
-	limit_mappings(tracker);
+	limit_mappings(tracker, record->time);
 	if (record->time >= tracker->next_reaping) {
 		processes_reap(all, record->time - REAPING_DELAY);
 		tracker->next_reaping = record->time + REAPING_DELAY;
@@ -376,7 +378,7 @@ void tracker_adopt(struct tracker *tracker, const struct procfs_process *seen)
 	struct context_mark unnamed = process && process->awaits_app ? process->unnamed_contexts
 								     : (struct context_mark){ 0 };
 
-	limit_mappings(tracker); /* before, so that this process keeps its own */
+	limit_mappings(tracker, seen->time); /* before, so that this process keeps its own */
 	processes_adopt(&tracker->all, seen);
 	process = intmap_get(&tracker->all.by_pid, seen->pid);
 	if (process && process->app)

@@ -289,6 +289,7 @@ int main(void)
 	}
 	memory_prefer_reuse();
 	elf_version(EV_CURRENT);
+	signal(SIGCHLD, SIG_DFL); /* the client may have ignored it */
 	sigemptyset(&child_signal);
 	sigaddset(&child_signal, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &child_signal, NULL);

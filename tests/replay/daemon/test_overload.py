@@ -154,3 +154,14 @@ def test_reset_and_stop_do_not_wait_for_paced_housekeeping(lab, command):
     lab.everprof(*command)
     assert not list(lab.db.glob("images/*/*.draft"))
     lab.everprof("check")
+
+
+def test_history_follows_a_change_of_the_limit_that_is_reached(lab):
+    machine = lab.machine.start("--max-cpu", 1, "--max-memory", "100M")
+    machine.use_cpu(6)
+    machine.idle(10)
+    machine.use_memory(101 << 20)
+    machine.idle(30)
+    machine.flush()
+    entries = lab.json("history")["entries"]
+    assert [entry["limit"] for entry in entries if "limit" in entry] == ["max-cpu", "max-memory"]

@@ -398,3 +398,21 @@ TEST(past_their_share_of_memory_the_largest_address_space_is_read_again)
 	tracker_take_rescans(r->tracker, &rescans);
 	CHECK(rescans.len == 1 && rescans.at[0] == 2);
 }
+
+TEST(idle_processes_lose_their_mappings_before_a_larger_one_that_runs)
+{
+	REPLAY(false);
+	size_t limit = address_spaces_memory() + (1 << 20);
+
+	tracker_reconfigure(r->tracker, &(struct tracker_config){ .mapping_memory = limit,
+								  .identify = ignore_file,
+								  .cgroup_path = no_cgroup });
+	for (uint32_t pid = 1; pid < 30; pid++) {
+		run(r, pid, "/p");
+		for (uint64_t page = 0; page < (pid == 1 ? 2000 : 500); page++)
+			map(r, pid, "/library", HIGH + page * 0x1000, HIGH + (page + 1) * 0x1000);
+		hit(r, 1, 0x1010);
+	}
+	CHECK(tracker_has_dropped_mappings(r->tracker));
+	assert_string_equal(rows(r), "/p p /p+10 x29;");
+}
