@@ -57,10 +57,12 @@ def test_overload_costs_stacks_before_samples_and_passes(lab):
         lab.everprof("flush")
         return lab.json("report")
 
-    first = stalled(*["plain"] * 15)  # overflows the ring of stacks
+    once = stalled(*["plain"] * 15)  # overflows the ring of stacks
+    wait_until(lambda: not lab.json("status")["shedding"], "the end of the brief shedding")
+    first = stalled(*["plain"] * 5)  # overflows it again, so stacks are shed for longer
     second = stalled(*["plain"] * 5)
-    assert first["lost"] > 0 and second["lost"] == first["lost"]
-    assert second["stacks"]["cut_overload"] > 700
+    assert first["lost"] > once["lost"] > 0 and second["lost"] == first["lost"]
+    assert second["stacks"]["cut_overload"] > first["stacks"]["cut_overload"] + 700
     assert "overload" in lab.everprof("status").stdout
 
     def recovered():
