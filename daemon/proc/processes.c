@@ -339,7 +339,7 @@ void processes_drop_mappings(struct processes *all, size_t goal, int64_t idle_si
 		vec_add(&sorted, slot->value);
 	vec_sort(&sorted, by_most_mappings);
 	for (size_t i = 0; i < 2 * sorted.len && address_spaces_memory() > goal; i++) {
-		struct process *process = sorted.at[i % sorted.len];
+		struct process *process = sorted.at[i < sorted.len ? i : i - sorted.len];
 
 		if (i < sorted.len && process->sampled_at && process->sampled_at >= idle_since)
 			continue; /* until the second round */

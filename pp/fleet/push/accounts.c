@@ -12,17 +12,19 @@
 #define BLANKS " \t"
 #define FORM "write one line NAME=PASSWORD for each host"
 
-/* As in a shell, a comment starts at a # that follows a blank, outside quotes. */
-static void cut_comment(char *value)
+/* A comment may follow a password in quotes. Without quotes, a # after a blank could mean either.
+ */
+static struct error *cut_comment(char *value)
 {
 	char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
 
-	for (char *at = closing ? closing : value; *at; at++) {
-		if (strchr(BLANKS, *at) && at[1] == '#') {
-			*at = 0;
-			return;
-		}
-	}
+	if (closing && closing[1 + strspn(closing + 1, BLANKS)] == '#')
+		closing[1] = 0;
+	else if (!closing && (strstr(value, " #") || strstr(value, "\t#")))
+		return error_remedy(
+			error_usage("the # may start a comment, or belong to the password"),
+			"put the password in quotes");
+	return NULL;
 }
 
 static struct error *read_line(char *line, struct accounts *out)
@@ -33,7 +35,7 @@ static struct error *read_line(char *line, struct accounts *out)
 	if (!len || len > LONGEST_HOST || (*rest != '=' && *rest != ':'))
 		return error_remedy(error_usage("the line makes no sense"), FORM);
 	rest += 1 + strspn(rest + 1, BLANKS);
-	cut_comment(rest);
+	TRY(cut_comment(rest));
 	scoped(free_pointer) char *name = estrndup(line, len);
 	scoped(free_pointer) char *password = fleet_unquote(rest);
 	size_t known = strpool_size(&out->names);

@@ -12,7 +12,7 @@ from support.histories import build
 from support.perfdata import Recording, map_program
 
 HOSTS = {"web1": "the first's secret", "web2": "another # secret"}
-LISTED = "".join(f"{name}={password}\n" for name, password in HOSTS.items())
+LISTED = "".join(f'{name}="{password}"\n' for name, password in HOSTS.items())
 
 
 class Relay:
@@ -125,7 +125,7 @@ def test_an_outage_behind_it_is_named(lab, fleet, relay):
 
 
 def test_the_list_of_hosts_as_people_save_it_and_change_it(lab, fleet):
-    typed = f"\ufeff# ours\r\n\r\n  web1 = \"{HOSTS['web1']}\" # a \r\nweb2:{HOSTS['web2']} # b"
+    typed = f"\ufeff# ours\r\n\r\n  web1 = \"{HOSTS['web1']}\" # a \r\nweb2:'{HOSTS['web2']}'"
     relay = Relay(lab, fleet, listed=typed)
     add_run(lab)
     for host in HOSTS:
@@ -151,11 +151,13 @@ def test_mistakes(lab, fleet):
     """Each is refused before anything listens, or before anything is sent."""
     for name, text in [("good", LISTED), ("twice", LISTED * 2), ("weak", "a=b"), ("none", "#")]:
         (lab.dir / name).write_text(text)
+    (lab.dir / "vague").write_text("web1=0123456789abcdef # ours")
     relay = ["relay", "--to", fleet.url, "--hosts"]
     for words, said in [
         (["relay"], "--hosts FILE"),
         ([*relay, "twice"], "twice:3: web1 is listed twice"),
         ([*relay, "weak"], "fewer than 12"),
+        ([*relay, "vague"], "put the password in quotes"),
         ([*relay, "none"], "lists no host"),
         ([*relay, "good", "--listen", "relay.invalid:8470"], "in the clear"),
         ([*relay, "good", "--listen", "8470"], "HOST:PORT"),
