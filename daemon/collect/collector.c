@@ -540,8 +540,11 @@ bool collector_free(struct collector *c)
 
 	if (c->status.writer_thread.left_thread)
 		images_abandon(&c->images);
+	if (!is_unused) {
+		db_store_let_go(&c->writer.store);
+		return false;
+	}
 	db_writer_close(&c->writer);
-	if (is_unused)
-		free(c);
-	return is_unused;
+	free(c);
+	return true;
 }

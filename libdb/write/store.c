@@ -155,6 +155,11 @@ void db_store_close(struct db_store *store)
 	db_manifest_release(&store->manifest);
 	vec_release(&store->clock_steps);
 	intmap_release(&store->quota.pins);
+	db_store_let_go(store);
+}
+
+void db_store_let_go(struct db_store *store)
+{
 	fd_close(&store->lock);
 	fd_close(&store->dir);
 }

@@ -24,6 +24,9 @@ MUST_USE struct error *db_store_open(const char *path, bool create, struct db_st
 /* Takes only the lock, on `store->dir`. This is for a database whose manifest is lost. */
 MUST_USE struct error *db_store_lock(struct db_store *store, const char *path);
 void db_store_close(struct db_store *store);
+/* Gives up the lock and the directory, but frees nothing, because a stuck thread may use the quota.
+ */
+void db_store_let_go(struct db_store *store);
 
 /* Makes an empty directory for a new epoch. */
 MUST_USE struct error *db_store_new_epoch(struct db_store *store, uint64_t *number, int *dir);

@@ -12,6 +12,8 @@
 #define MAX_WAITING 65536
 #define WRITERS_BLOCK 4096	      /* a buffer that is written out ends at a multiple of this */
 #define MAX_READING_TIME (3 * SECOND) /* for all files in one slice; samples wait for it */
+#define MAX_LAST_READING_TIME \
+	(15 * SECOND) /* for a process that has ended, and has no next slice */
 #define MAX_ENTRIES (4 * (size_t)JIT_MAX_ENTRIES) /* of all processes */
 /* Past this many images, a process starts afresh, so that the images of dead code may be
  * deleted. */
@@ -184,6 +186,13 @@ static void limit_entries(struct jit_namer *namer)
 			"all runtimes together list too many functions, and this one lists the most");
 }
 
+static bool may_read(const struct jit_namer *namer, const struct jit_process *process,
+		     int64_t begun)
+{
+	return namer->reading_time + clock_monotonic() - begun <=
+	       (process->has_ended ? MAX_LAST_READING_TIME : MAX_READING_TIME);
+}
+
 static void read_file(struct jit_namer *namer, struct jit_process *process, int64_t ended_at)
 {
 	struct stat st;
@@ -210,8 +219,7 @@ static void read_file(struct jit_namer *namer, struct jit_process *process, int6
 	process->is_behind = process->has_grown = true;
 	int64_t now = clock_monotonic();
 
-	while (process->is_behind && process->files.fd >= 0 &&
-	       namer->reading_time + clock_monotonic() - now <= MAX_READING_TIME) {
+	while (process->is_behind && process->files.fd >= 0 && may_read(namer, process, now)) {
 		scoped(jit_listing_release) struct jit_listing listing = { 0 };
 
 		if (!end_request(namer, process,
@@ -271,7 +279,7 @@ static void recall(struct frame_capture *capture)
 			      process->index.times_forgotten + process->rewritings))
 		return;
 	while (!process->recall.is_read && process->recall.stretches.len &&
-	       namer->reading_time + clock_monotonic() - now <= MAX_READING_TIME) {
+	       may_read(namer, process, now)) {
 		scoped(jit_listing_release) struct jit_listing listing = { 0 };
 
 		if (!end_request(namer, process,
