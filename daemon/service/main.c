@@ -33,6 +33,7 @@ struct daemon {
 	int listener;
 	struct daemon_status daemon_status;
 	bool stopping;
+	bool has_stuck_thread;
 	VEC(int) awaiting_stop;
 };
 
@@ -292,15 +293,14 @@ static struct error *stop(struct daemon *daemon)
 
 	say_notes(&notes);
 	control_unlink(collector_directory(daemon->collector));
-	bool will_end = collector_free(TAKE(daemon->collector));
-
+	daemon->has_stuck_thread = !collector_free(TAKE(daemon->collector));
 	/* The clients stay connected, to see this process end. */
 	vec_each(client, &daemon->awaiting_stop) {
 		control_reply(*client,
 			      err ? error_remedy(error_failed("%s", err->text), "%s", err->remedy)
 				  : NULL,
 			      NULL);
-		if (!will_end)
+		if (daemon->has_stuck_thread)
 			close(*client);
 	}
 	return err;
@@ -336,6 +336,9 @@ int main(int argc, char **argv)
 	daemon->listener = -1;
 	int code = say_error(run(daemon, argc, argv));
 
+	/* That thread may wake at any moment, so nothing more is freed and no exit handler runs. */
+	if (daemon->has_stuck_thread)
+		_exit(code);
 	collector_free(daemon->collector);
 	target_release(&daemon->target);
 	config_release(&daemon->config);
