@@ -19,6 +19,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct work_queue *queue;
 /* It carries each worker's socket from the shared table to the thread's. */
 static int channel[2];
+/* The lowest free number in the thread's table, which each socket gets. The shared table never uses
+ * it for anything else, so tools that know only one table see no conflict. */
+static int reserved;
 
 /* A container may forbid unshare(). Workers then start as they would from any thread. */
 static void leave_shared_table(void)
@@ -29,15 +32,15 @@ static void leave_shared_table(void)
 	dir_list_sorted(AT_FDCWD, "/proc/self/fd", &names);
 	if (!names.len || unshare(CLONE_FILES) != 0)
 		return;
+	scoped(fd_close) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
 	vec_each(name, &names) {
 		int fd = (int)strtol(*name, NULL, 10);
 
-		if (fd != channel[1])
-			close(fd);
+		if (fd != channel[1] && fd != null)
+			dup3(null, fd, O_CLOEXEC);
 	}
-	/* A socket that it receives must not get the number of a standard stream. */
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		open("/dev/null", O_RDWR);
+	close(reserved);
 }
 
 static void run(void *context, void *own, void *job)
@@ -76,6 +79,7 @@ struct error *spawner_start(void)
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) != 0)
 		return error_os(errno, "cannot make a socket");
+	reserved = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	TRY(work_queue_new_serial(run, NULL, &queue));
 	spawn(NULL, -1, &unused);
 	worker_set_spawner(spawn);
