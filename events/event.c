@@ -88,6 +88,13 @@ struct rate event_slowed(const struct event *event, unsigned divisor)
 			      MIN(rate.period, (uint64_t)INT64_MAX / divisor) * divisor };
 }
 
+uint64_t event_timer_period(const struct event *event, unsigned divisor)
+{
+	struct rate rate = event_slowed(event, divisor);
+
+	return rate.frequency ? SECOND / rate.frequency : rate.period;
+}
+
 struct error *event_check_rate(const struct event *event)
 {
 	long limit = kernel_sysctl("perf_event_max_sample_rate", 100000);

@@ -108,5 +108,7 @@ uint64_t event_expected_hz(const struct event *event);
 bool event_can_slow(const struct event *event);
 /* Returns the event's rate when the profiler has to take `divisor` times fewer samples. */
 struct rate event_slowed(const struct event *event, unsigned divisor);
+/* Returns the nanoseconds between a timer's samples, at that rate. */
+uint64_t event_timer_period(const struct event *event, unsigned divisor);
 /* Refuses a rate that the kernel would refuse, or silently lower. */
 MUST_USE struct error *event_check_rate(const struct event *event);

@@ -1,22 +1,23 @@
 libevents_a_SOURCES += \
-	events/bpf/programs.c events/bpf/programs.h events/counter.c events/counter.h \
-	events/event.c events/event.h events/features.c events/features.h events/open.c \
-	events/open.h events/open_errors.c events/open_errors.h events/perfdata/aux.c \
-	events/perfdata/aux.h events/perfdata/container.c events/perfdata/container.h \
-	events/perfdata/decode.c events/perfdata/decode.h events/perfdata/facts.c \
-	events/perfdata/facts.h events/perfdata/recording.c events/perfdata/recording.h \
-	events/perfdata/spool.c events/perfdata/spool.h events/pmu.c events/pmu.h events/probe.c \
-	events/probe.h events/record/bytes.h events/record/decode.c events/record/decode.h \
-	events/record/payload.h events/record/record.h events/record/ring.c events/record/ring.h \
-	events/sampler/internal.h events/sampler/losses.c events/sampler/merge.c \
-	events/sampler/merge.h events/sampler/offcpu.c events/sampler/offcpu.h \
-	events/sampler/open.c events/sampler/rings.c events/sampler/rings.h events/sampler/run.c \
-	events/sampler/sampler.h events/spe/live.c events/spe/live.h events/spe/packet.c \
-	events/spe/packet.h events/spe/sample.c events/spe/sample.h events/spec/available.c \
-	events/spec/available.h events/spec/breakpoint.c events/spec/breakpoint.h \
-	events/spec/generic.c events/spec/generic.h events/spec/memory.c events/spec/memory.h \
-	events/spec/parse.c events/spec/parse.h events/spec/terms.c events/spec/terms.h \
-	events/spec/tracepoint.c events/spec/tracepoint.h events/spec/vendor.c \
+	events/bpf/programs.c events/bpf/programs.h events/bpf/timer.h events/counter.c \
+	events/counter.h events/event.c events/event.h events/features.c events/features.h \
+	events/open.c events/open.h events/open_errors.c events/open_errors.h \
+	events/perfdata/aux.c events/perfdata/aux.h events/perfdata/container.c \
+	events/perfdata/container.h events/perfdata/decode.c events/perfdata/decode.h \
+	events/perfdata/facts.c events/perfdata/facts.h events/perfdata/recording.c \
+	events/perfdata/recording.h events/perfdata/spool.c events/perfdata/spool.h events/pmu.c \
+	events/pmu.h events/probe.c events/probe.h events/record/bytes.h events/record/decode.c \
+	events/record/decode.h events/record/payload.h events/record/record.h events/record/ring.c \
+	events/record/ring.h events/sampler/internal.h events/sampler/losses.c \
+	events/sampler/merge.c events/sampler/merge.h events/sampler/offcpu.c \
+	events/sampler/offcpu.h events/sampler/open.c events/sampler/rings.c \
+	events/sampler/rings.h events/sampler/run.c events/sampler/sampler.h \
+	events/sampler/timer.c events/sampler/timer.h events/spe/live.c events/spe/live.h \
+	events/spe/packet.c events/spe/packet.h events/spe/sample.c events/spe/sample.h \
+	events/spec/available.c events/spec/available.h events/spec/breakpoint.c \
+	events/spec/breakpoint.h events/spec/generic.c events/spec/generic.h events/spec/memory.c \
+	events/spec/memory.h events/spec/parse.c events/spec/parse.h events/spec/terms.c \
+	events/spec/terms.h events/spec/tracepoint.c events/spec/tracepoint.h events/spec/vendor.c \
 	events/spec/vendor.h events/watch/exec_watch.c events/watch/exec_watch.h \
 	events/watch/hotplug.c events/watch/hotplug.h events/watch/mapping_probe.c \
 	events/watch/mapping_probe.h
@@ -24,13 +25,18 @@ unit_tests_SOURCES += \
 	tests/unit/event_test.c tests/unit/merge_test.c tests/unit/spool_test.c
 
 # A BPF program is compiled with clang, and built into the library as an array of bytes.
-bpf_sources = events/bpf/offcpu.bpf.c
+bpf_sources = events/bpf/offcpu.bpf.c events/bpf/timer.bpf.c
+bpf_headers = events/bpf/kernel.h events/bpf/timer.h events/record/payload.h
 bpf_flags = $(BPF_CFLAGS) -I$(srcdir) -Wall -Wextra -Wconversion
-EXTRA_DIST += $(bpf_sources)
+EXTRA_DIST += $(bpf_sources) $(bpf_headers)
 if HAVE_BPF
-BUILT_SOURCES += offcpu-bpf.inc
+BUILT_SOURCES += offcpu-bpf.inc timer-bpf.inc
 endif
 
-offcpu-bpf.inc: events/bpf/offcpu.bpf.c events/record/payload.h
-	$(AM_V_GEN)$(CLANG) $(bpf_flags) -c $(srcdir)/events/bpf/offcpu.bpf.c -o offcpu-bpf.o && \
-		<offcpu-bpf.o $(as_c_bytes) >$@
+compile_bpf = $(CLANG) $(bpf_flags) -c $(srcdir)/events/bpf/$(@:-bpf.inc=.bpf.c) -o $(@:.inc=.o) && \
+	<$(@:.inc=.o) $(as_c_bytes) >$@ && rm $(@:.inc=.o)
+
+offcpu-bpf.inc: events/bpf/offcpu.bpf.c $(bpf_headers)
+	$(AM_V_GEN)$(compile_bpf)
+timer-bpf.inc: events/bpf/timer.bpf.c $(bpf_headers)
+	$(AM_V_GEN)$(compile_bpf)

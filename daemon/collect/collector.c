@@ -84,6 +84,7 @@ static void drain(struct collector *c, int64_t horizon)
 	c->pace.steady = sampler_steady_pause(c->sampler);
 	c->pace.shedding_ends = sampler_shedding_ends(c->sampler);
 	c->pace.mapped_at = c->feed.mapped_at;
+	c->pace.new_file_at = MAX(c->pace.new_file_at, sampler_new_file_at(c->sampler));
 }
 
 /* Slices end at round wall times. */
@@ -250,7 +251,8 @@ static void work(struct collector *c)
 static void adopt_sampler(struct collector *c, struct sampler *old)
 {
 	sampler_close(old);
-	wakeup_renew(&c->wakeup, c->target->kind == TARGET_MACHINE);
+	wakeup_renew(&c->wakeup,
+		     c->target->kind == TARGET_MACHINE && !sampler_sees_new_files(c->sampler));
 	c->status.cpus = sampler_cpu_count(c->sampler);
 	c->throttle.cores = allowed_cores(c);
 	c->lost_cgroup = c->lost_cpus = c->replacement_failed = false;

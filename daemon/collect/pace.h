@@ -17,7 +17,7 @@ struct pace {
 
 	bool is_awaited; /* deferred samples hold up a slice, or use much memory */
 
-	int64_t new_file_at; /* when a look-ahead last found a new file */
+	int64_t new_file_at; /* when the sampler or a look-ahead last found a new file */
 };
 
 int64_t pace_next(const struct pace *pace);

@@ -12,9 +12,9 @@ struct error *bpf_explain(int errnum)
 
 #ifndef HAVE_BPF
 
-struct error *bpf_programs_load(enum bpf_source source, uint32_t cpus, struct bpf_programs **out)
+struct error *bpf_programs_load(enum bpf_source source, uint32_t entries, struct bpf_programs **out)
 {
-	(void)source, (void)cpus, (void)out;
+	(void)source, (void)entries, (void)out;
 	return error_remedy(error_failed("this build has no BPF programs"),
 			    "build Everprof with clang and libbpf-dev");
 }
@@ -36,6 +36,21 @@ struct error *bpf_programs_set(struct bpf_programs *programs, const char *map, u
 {
 	(void)programs, (void)map, (void)key, (void)value;
 	return bpf_explain(ENOSYS);
+}
+
+int bpf_programs_map_fd(const struct bpf_programs *programs, const char *map)
+{
+	return bpf_programs_fd(programs, map);
+}
+
+struct error *bpf_programs_listen(struct bpf_programs *programs, const char *map)
+{
+	return bpf_programs_attach(programs, map);
+}
+
+void bpf_programs_discard(struct bpf_programs *programs)
+{
+	(void)programs;
 }
 
 void bpf_programs_close(struct bpf_programs *programs)
@@ -64,7 +79,10 @@ void bpf_programs_close(struct bpf_programs *programs)
 	DO(bpf_map_update_elem)              \
 	DO(bpf_program__fd)                  \
 	DO(bpf_program__attach)              \
-	DO(bpf_link__destroy)
+	DO(bpf_link__destroy)                \
+	DO(ring_buffer__new)                 \
+	DO(ring_buffer__consume)             \
+	DO(ring_buffer__free)
 #define DECLARE(name) __typeof__(name) *name;
 
 static struct {
@@ -75,16 +93,22 @@ static _Alignas(8) const uint8_t offcpu_object[] = {
 #include "offcpu-bpf.inc"
 };
 
+static _Alignas(8) const uint8_t timer_object[] = {
+#include "timer-bpf.inc"
+};
+
 static const struct cursor objects[] = {
 	[BPF_SOURCE_OFFCPU] = { .data = offcpu_object, .len = sizeof(offcpu_object) },
+	[BPF_SOURCE_TIMER] = { .data = timer_object, .len = sizeof(timer_object) },
 };
 
 struct bpf_programs {
 	struct bpf_object *object;
 	VEC(struct bpf_link *) links;
+	struct ring_buffer *wakeups;
 };
 
-struct error *bpf_programs_load(enum bpf_source source, uint32_t cpus, struct bpf_programs **out)
+struct error *bpf_programs_load(enum bpf_source source, uint32_t entries, struct bpf_programs **out)
 {
 	if (!dynamic_load(&libbpf, "libbpf.so.1", "", EACH_FUNCTION))
 		return error_remedy(error_failed("cannot load libbpf.so.1"), "install libbpf1");
@@ -96,7 +120,7 @@ struct error *bpf_programs_load(enum bpf_source source, uint32_t cpus, struct bp
 		return error_os(errno, "libbpf cannot read the built-in programs");
 	for (struct bpf_map *map = NULL; (map = libbpf.bpf_object__next_map(object, map));) {
 		if (!libbpf.bpf_map__max_entries(map))
-			libbpf.bpf_map__set_max_entries(map, cpus);
+			libbpf.bpf_map__set_max_entries(map, entries);
 	}
 	int errnum = -libbpf.bpf_object__load(object);
 
@@ -115,6 +139,29 @@ int bpf_programs_fd(const struct bpf_programs *programs, const char *name)
 		libbpf.bpf_object__find_program_by_name(programs->object, name));
 }
 
+int bpf_programs_map_fd(const struct bpf_programs *programs, const char *map)
+{
+	return libbpf.bpf_object__find_map_fd_by_name(programs->object, map);
+}
+
+static int ignore_record(void *context, void *bytes, size_t size)
+{
+	(void)context, (void)bytes, (void)size;
+	return 0;
+}
+
+struct error *bpf_programs_listen(struct bpf_programs *programs, const char *map)
+{
+	programs->wakeups = libbpf.ring_buffer__new(bpf_programs_map_fd(programs, map),
+						    ignore_record, NULL, NULL);
+	return programs->wakeups ? NULL : bpf_explain(errno);
+}
+
+void bpf_programs_discard(struct bpf_programs *programs)
+{
+	libbpf.ring_buffer__consume(programs->wakeups);
+}
+
 struct error *bpf_programs_attach(struct bpf_programs *programs, const char *name)
 {
 	struct bpf_link *link = libbpf.bpf_program__attach(
@@ -129,7 +176,7 @@ struct error *bpf_programs_attach(struct bpf_programs *programs, const char *nam
 struct error *bpf_programs_set(struct bpf_programs *programs, const char *map, uint32_t key,
 			       const void *value)
 {
-	int fd = libbpf.bpf_object__find_map_fd_by_name(programs->object, map);
+	int fd = bpf_programs_map_fd(programs, map);
 
 	return libbpf.bpf_map_update_elem(fd, &key, value, BPF_ANY) ? bpf_explain(errno) : NULL;
 }
@@ -141,6 +188,7 @@ void bpf_programs_close(struct bpf_programs *programs)
 	vec_each(link, &programs->links)
 		libbpf.bpf_link__destroy(*link);
 	vec_release(&programs->links);
+	libbpf.ring_buffer__free(programs->wakeups);
 	libbpf.bpf_object__close(programs->object);
 	free(programs);
 }

@@ -6,20 +6,26 @@
 /* One for each .bpf.c file in this directory. */
 enum bpf_source {
 	BPF_SOURCE_OFFCPU,
+	BPF_SOURCE_TIMER,
 };
 
 struct bpf_programs;
 
-/* Loads a file's programs into the kernel. Each map without a size gets `cpus` entries. */
-MUST_USE struct error *bpf_programs_load(enum bpf_source source, uint32_t cpus,
+/* Loads a file's programs into the kernel. Each map without a size gets so many `entries`. */
+MUST_USE struct error *bpf_programs_load(enum bpf_source source, uint32_t entries,
 					 struct bpf_programs **out);
-/* Returns a program's descriptor, which is borrowed. */
+/* These two return a descriptor, which is borrowed. */
 int bpf_programs_fd(const struct bpf_programs *programs, const char *name);
+int bpf_programs_map_fd(const struct bpf_programs *programs, const char *map);
 /* Attaches a program to the tracepoint that its section names, until the programs are closed. */
 MUST_USE struct error *bpf_programs_attach(struct bpf_programs *programs, const char *name);
 /* Sets an entry of a map that has 32-bit keys. */
 MUST_USE struct error *bpf_programs_set(struct bpf_programs *programs, const char *map,
 					uint32_t key, const void *value);
+/* Opens a ring buffer whose records only serve to wake us. */
+MUST_USE struct error *bpf_programs_listen(struct bpf_programs *programs, const char *map);
+/* Empties that ring buffer. */
+void bpf_programs_discard(struct bpf_programs *programs);
 void bpf_programs_close(struct bpf_programs *programs); /* accepts NULL */
 
 /* Returns an error, with a remedy, for an errno from a BPF call. */

@@ -68,6 +68,7 @@ struct sample {
 	/* For an Arm SPE record, which names no process, and perhaps no thread. */
 	struct cursor packets;
 	uint32_t labels; /* one bit for each label */
+	bool is_in_ring; /* its bytes stay valid until the round of reading ends */
 };
 
 struct mapping {

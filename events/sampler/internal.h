@@ -3,6 +3,7 @@
 
 #include "events/sampler/offcpu.h"
 #include "events/sampler/rings.h"
+#include "events/sampler/timer.h"
 #include "libbase/os/cpus.h"
 
 struct descriptor {
@@ -18,6 +19,8 @@ struct stream_losses {
 	uint64_t lost, skipped; /* reported so far */
 	uint64_t time;		/* the time that a timer has counted */
 	uint64_t explained;	/* the part of that time whose samples were lost or skipped */
+	double due;		/* the periods in that time, for a timer that has the BPF program */
+	uint64_t missed;	/* how many of those were reported as skipped */
 };
 
 struct sampler {
@@ -25,7 +28,7 @@ struct sampler {
 	VEC(struct stream) streams;
 	VEC(struct stream_losses) losses; /* one for each stream */
 	VEC(struct descriptor) descriptors;
-	VEC(int) escorts; /* helper events that must count beside a sampled event */
+	VEC(int) escorts; /* helper events that need no attention once they are open */
 	struct merge merge;
 	struct cpu_list cpus;
 	int epoll;
@@ -35,11 +38,13 @@ struct sampler {
 	unsigned precision[MAX_EVENTS];
 	uint64_t enabled[MAX_EVENTS], running[MAX_EVENTS]; /* reported so far */
 	unsigned divisor;
-	int64_t drained_until;
+	int64_t drained_until, new_file_at;
 	struct offcpu_filter *offcpu_filter;
+	struct timer_program *timer_program; /* or NULL */
 	size_t off_cpu; /* the index of the off-cpu event; event_count if there is none */
 
 	bool is_running, is_shedding, is_throttled;
-	bool is_flowing; /* a ring of stacks was over 1/8 full at the last drain */
+	bool is_flowing;  /* a ring of stacks was over 1/8 full at the last drain */
+	bool is_spilling; /* the timer's program had to drop stacks before the last drain */
 	int64_t shed_until, shed_for;
 };

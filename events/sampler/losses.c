@@ -89,8 +89,8 @@ static uint64_t take_late(struct sampler *sampler, size_t index, uint64_t missin
 
 	if (!stream->is_gapless)
 		return 0;
-	struct rate rate = event_slowed(&sampler->config.events[stream->event], sampler->divisor);
-	uint64_t period = rate.frequency ? SECOND / rate.frequency : rate.period;
+	uint64_t period =
+		event_timer_period(&sampler->config.events[stream->event], sampler->divisor);
 	/* Samples taken since the last drain may still be in the ring. */
 	uint64_t unread = (uint64_t)(clock_monotonic() - sampler->drained_until);
 
@@ -102,6 +102,23 @@ static uint64_t take_late(struct sampler *sampler, size_t index, uint64_t missin
 	return late;
 }
 
+/* Returns the periods since the last call in which the timer did not run its BPF program: because
+ * it fired late, or because it interrupted other use of BPF. */
+static uint64_t take_missed(struct sampler *sampler, size_t index, uint64_t time)
+{
+	const struct stream *stream = &sampler->streams.at[index];
+	struct stream_losses *losses = &sampler->losses.at[index];
+
+	losses->due += (double)(time - MIN(time, losses->time)) / (double)stream->period;
+	/* One more may be due at this very moment. */
+	uint64_t known =
+		timer_program_cpu(sampler->timer_program, stream->cpu)->runs + losses->missed + 1;
+	uint64_t missed = MAX((uint64_t)losses->due, known) - known;
+
+	losses->missed += missed;
+	return missed;
+}
+
 struct sampler_losses sampler_take_losses(struct sampler *sampler)
 {
 	struct sampler_losses out = { 0 };
@@ -109,10 +126,15 @@ struct sampler_losses sampler_take_losses(struct sampler *sampler)
 	vec_each(losses, &sampler->losses)
 		losses->counted = 0;
 	vec_each(descriptor, &sampler->descriptors) {
+		if (descriptor->role == RING_TRIMMED) /* what it loses is spilled */
+			continue;
 		struct reading reading = read_descriptor(descriptor);
 
+		if (descriptor->role == RING_TIMER)
+			out.skipped[0] += take_missed(sampler, descriptor->stream, reading.value);
 		sampler->losses.at[descriptor->stream].counted += reading.lost;
-		sampler->losses.at[descriptor->stream].time = reading.value;
+		if (descriptor->role != RING_SPILLED)
+			sampler->losses.at[descriptor->stream].time = reading.value;
 	}
 	for (size_t i = 0; i < sampler->streams.len; i++) {
 		struct stream *stream = &sampler->streams.at[i];
@@ -126,7 +148,7 @@ struct sampler_losses sampler_take_losses(struct sampler *sampler)
 		/* At high rates, some kernels also count timer samples that they gave up
 		 * themselves. */
 		*(was_full ? &lost : &losses->skipped) += unexplained;
-		if (stream->lends)
+		if (stream->lends || stream->spills)
 			continue;
 		if (stream->has_samples) {
 			uint64_t skipped = was_full ? 0 : unexplained;

@@ -101,6 +101,7 @@ static void advance(struct stream *stream)
 		stream->next_size = spe_area_peek(&stream->spe, &stream->next, &stream->lost);
 	stream->next.sample.cpu = stream->cpu;
 	stream->next.sample.event = stream->event;
+	stream->next.sample.is_in_ring = true;
 	if (stream->is_shed)
 		stream->next.sample.stack = STACK_SHED;
 	uint64_t period =
@@ -247,6 +248,8 @@ void merge_drain(struct merge *merge, struct stream *streams, size_t count, int6
 		deliver_waiting(merge, waiting, sink);
 	}
 	deliver_samples(streams, count, horizon, sink);
+	if (sink->end_round)
+		sink->end_round(sink->context);
 	for (size_t i = 0; i < count; i++) {
 		if (streams[i].has_samples)
 			end_round(&streams[i]);

@@ -33,6 +33,7 @@ struct stream {
 	bool has_samples; /* else it has mapping records */
 	bool has_returns; /* its records say when off-cpu threads run again */
 	bool is_shed;	  /* its samples lack the stack copies that were asked for */
+	bool spills;	  /* a sample that finds this ring full goes to the next stream's */
 	bool is_crowded;  /* the ring was nearly full when it was last read */
 	bool was_full;	  /* the ring has been full since the sampler cleared this flag */
 	/* A stream that `borrows` takes its stacks from the stream before it, which `lends`. The
@@ -55,6 +56,8 @@ struct record_sink {
 	 * state another way, and returns the time at which that state was valid. Mapping records
 	 * before that time are dropped. */
 	int64_t (*gap)(void *context);
+	/* Called before the rings get their room back. It may be NULL. */
+	void (*end_round)(void *context);
 };
 
 enum mapping_news {

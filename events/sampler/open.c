@@ -40,6 +40,8 @@ static struct error *map_ring(struct sampler *sampler, struct stream *stream, in
 			err,
 			"raise the sysctl kernel.perf_event_mlock_kb or 'ulimit -l', or grant CAP_IPC_LOCK");
 	}
+	if (stream->spills)
+		return NULL;
 	if (epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, fd, &wanted) != 0)
 		return error_os(errno, "cannot watch a sample ring");
 	const struct event *event = &sampler->config.events[stream->event];
@@ -58,6 +60,10 @@ static struct error *map_ring(struct sampler *sampler, struct stream *stream, in
 static struct stream stream_for(const struct sampler *sampler, struct wish wish,
 				const struct perf_event_attr *attr)
 {
+	bool is_written_by_program = wish.role == RING_TRIMMED || wish.role == RING_SPILLED;
+	uint64_t period = is_written_by_program ? event_timer_period(sampler->config.events, 1)
+						: attr->sample_period;
+
 	return (struct stream){
 		.cpu = (uint32_t)wish.cpu,
 		.event = (uint32_t)wish.event,
@@ -67,11 +73,12 @@ static struct stream stream_for(const struct sampler *sampler, struct wish wish,
 		.copy = attr->sample_stack_user,
 		.is_shed = sampler->config.stack_copy && !attr->sample_stack_user &&
 			   (attr->sample_type & PERF_SAMPLE_IP),
-		.period = attr->sample_type & PERF_SAMPLE_PERIOD ? 0 : attr->sample_period,
-		.is_gapless = ring_has_samples(wish.role) &&
+		.period = attr->sample_type & PERF_SAMPLE_PERIOD ? 0 : period,
+		.is_gapless = ring_has_samples(wish.role) && !is_written_by_program &&
 			      sampler->config.events[wish.event].kind == EVENT_TIMER &&
 			      !attr->exclude_idle && !attr->exclude_user && !attr->exclude_kernel &&
 			      !attr->inherit,
+		.spills = wish.role == RING_TRIMMED,
 		.lends = wish.role == RING_COPIES,
 		.borrows = wish.role == RING_ALL && wish.leaders,
 	};
@@ -83,7 +90,8 @@ static struct perf_target target_of(const struct sampler_config *config, struct 
 	const struct event *event = &config->events[wish.event];
 	/* Mapping records come from every cgroup: a process may set itself up outside the watched
 	 * one. */
-	bool is_confined = ring_has_samples(wish.role) && event->kind != EVENT_OFF_CPU;
+	bool is_confined = ring_has_samples(wish.role) && event->kind != EVENT_OFF_CPU &&
+			   wish.role != RING_TRIMMED && wish.role != RING_SPILLED;
 
 	if (ring_follows_threads(config, wish.role, event))
 		return (struct perf_target){ (int)config->threads[thread], -1, wish.cpu };
@@ -175,6 +183,55 @@ static struct error *open_stream(struct sampler *sampler, struct wish wish)
 	return feed_from_switches(sampler, wish, ring_fd);
 }
 
+static int last_descriptor(const struct sampler *sampler)
+{
+	return sampler->descriptors.at[sampler->descriptors.len - 1].fd;
+}
+
+/* Opens an event that writes to the last ring. `copy` is the size of its stack copies. */
+static struct error *open_beside(struct sampler *sampler, struct wish wish, uint32_t copy, int *fd)
+{
+	const struct sampler_config *config = &sampler->config;
+	struct perf_event_attr attr =
+		ring_attr(config, sampler->budget, wish.role, config->events, wish.encoding);
+
+	attr.sample_stack_user = copy;
+	*fd = perf_open(&attr, target_of(config, wish, 0));
+	if (*fd < 0)
+		return perf_explain(config->events, USE_SAMPLE, target_of(config, wish, 0), errno);
+	if (ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, last_descriptor(sampler)) == 0)
+		return NULL;
+	fd_close(fd);
+	return error_failed("cannot share a sample ring between events");
+}
+
+/* Opens the outputs of the timer's BPF program on one CPU, and then the timer. */
+static struct error *open_with_program(struct sampler *sampler, struct wish wish)
+{
+	struct timer_program *program = sampler->timer_program;
+	volatile struct timer_cpu *shared = timer_program_cpu(program, (uint32_t)wish.cpu);
+	int fd;
+
+	shared->full_copy = (uint32_t)sampler->budget.copy;
+	shared->skips_idle = sampler->config.idle_task == IDLE_EXCLUDED;
+	wish.role = RING_TRIMMED;
+	TRY(open_stream(sampler, wish));
+	TRY(timer_program_write_to(program, wish.cpu, COPY_SIZES - 1, last_descriptor(sampler)));
+	for (unsigned size = 0; size < COPY_SIZES - 1; size++) {
+		TRY(open_beside(sampler, wish, copy_size(shared->full_copy, size), &fd));
+		TRY(timer_program_write_to(program, wish.cpu, size,
+					   *vec_add(&sampler->escorts, fd)));
+	}
+	wish.role = RING_SPILLED;
+	TRY(open_stream(sampler, wish));
+	TRY(timer_program_write_to(program, wish.cpu, COPY_SIZES, last_descriptor(sampler)));
+	wish.role = RING_TIMER;
+	TRY(open_beside(sampler, wish, 0, &fd));
+	vec_add(&sampler->descriptors,
+		{ .fd = fd, .stream = sampler->streams.len - 1, .role = RING_TIMER });
+	return timer_program_attach(program, fd);
+}
+
 static struct error *open_event(struct sampler *sampler, int cpu, size_t number)
 {
 	const struct event *event = &sampler->config.events[number];
@@ -183,6 +240,8 @@ static struct error *open_event(struct sampler *sampler, int cpu, size_t number)
 
 	if (!wish.encoding)
 		return NULL;
+	if (sampler->timer_program && !number)
+		return open_with_program(sampler, wish);
 	if (!sampler->budget.copy || event->is_spe ||
 	    (event->kind == EVENT_BREAKPOINT && sampler->budget.spares_breakpoints))
 		return open_stream(sampler, wish);
@@ -221,6 +280,19 @@ static struct error *watch_switches(struct sampler *sampler, const struct cpu_li
 	return offcpu_filter_open(cpus->at[cpus->len - 1], &sampler->offcpu_filter);
 }
 
+static struct error *load_timer_program(struct sampler *sampler, const struct cpu_list *cpus)
+{
+	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
+
+	TRY(timer_program_open(cpus->at[cpus->len - 1], &sampler->timer_program));
+	int fd = timer_program_fd(sampler->timer_program);
+
+	if (epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, fd, &wanted) != 0 ||
+	    epoll_ctl(sampler->bursty, EPOLL_CTL_ADD, fd, &wanted) != 0)
+		return error_os(errno, "cannot watch a sample ring");
+	return NULL;
+}
+
 static struct error *open_streams(struct sampler *sampler, const struct cpu_list *cpus)
 {
 	sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -231,6 +303,8 @@ static struct error *open_streams(struct sampler *sampler, const struct cpu_list
 		sampler->precision[i] = sampler->config.events[i].precise;
 	sampler->divisor = 1;
 	TRY(watch_switches(sampler, cpus));
+	if (sampler->budget.trims)
+		TRY(load_timer_program(sampler, cpus));
 	vec_each(cpu, cpus) {
 		vec_add(&sampler->cpus, *cpu);
 		TRY(open_cpu(sampler, *cpu));
@@ -266,6 +340,7 @@ struct error *sampler_open(const struct sampler_config *config, struct texts *no
 {
 	scoped(cpus_release) struct cpu_list cpus = { 0 };
 	bool spares_breakpoints = false;
+	bool trims = ring_can_trim(config);
 
 	for (size_t i = 0; i < config->event_count; i++) {
 		TRY(event_check_rate(&config->events[i]));
@@ -278,7 +353,7 @@ struct error *sampler_open(const struct sampler_config *config, struct texts *no
 		struct sampler *sampler = ecalloc(1, sizeof(*sampler));
 
 		sampler->config = *config;
-		sampler->budget = ring_budget_for(config, largest);
+		sampler->budget = ring_budget_for(config, largest, trims);
 		sampler->budget.spares_breakpoints = spares_breakpoints;
 		struct error *err = open_streams(sampler, &cpus);
 
@@ -293,10 +368,21 @@ struct error *sampler_open(const struct sampler_config *config, struct texts *no
 			spares_breakpoints = true;
 		else if (err->kind == ERROR_BUSY && largest > SMALLEST_RING)
 			largest /= 2;
+		else if (trims) /* the kernel's own samples need no BPF */
+			trims = false;
 		else
 			return err;
 		error_free(err);
 	}
+}
+
+size_t sampler_memory(const struct sampler *sampler)
+{
+	size_t size = 0;
+
+	vec_each(stream, &sampler->streams)
+		size += stream->ring.size + stream->spe.size + (size_t)getpagesize();
+	return size;
 }
 
 unsigned sampler_precision(const struct sampler *sampler, size_t event)
@@ -318,6 +404,7 @@ void sampler_close(struct sampler *sampler)
 	vec_each(descriptor, &sampler->descriptors)
 		close(descriptor->fd);
 	offcpu_filter_close(sampler->offcpu_filter);
+	timer_program_close(sampler->timer_program);
 	fd_close(&sampler->epoll);
 	fd_close(&sampler->bursty);
 	merge_release(&sampler->merge);

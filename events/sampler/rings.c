@@ -9,6 +9,7 @@
 #define MAPPING_RING (256 * KB)
 #define LARGEST_PLAIN_RING (4096 * KB)
 #define SMALLEST_COPY (4 * KB)
+#define TRIMMING_GAIN 2 /* at the least; for most programs it is about 8 */
 #define SHORT_CHAIN 6
 #define SPE_TIMESTAMPS 1
 
@@ -23,15 +24,24 @@ static uint64_t highest_rate(const struct sampler_config *config)
 	return hz;
 }
 
-struct ring_budget ring_budget_for(const struct sampler_config *config, size_t largest)
+bool ring_can_trim(const struct sampler_config *config)
+{
+	return config->stack_copy && SAMPLED_REGISTERS && config->events->kind == EVENT_TIMER &&
+	       !config->events->modifiers && !config->by_thread && !config->user_only;
+}
+
+struct ring_budget ring_budget_for(const struct sampler_config *config, size_t largest, bool trims)
 {
 	/* A busy machine may keep the reader waiting for some 60 ms. */
 	uint64_t fewest = MAX(highest_rate(config) / 16, 12);
 	size_t copy = SAMPLED_REGISTERS ? config->stack_copy : 0;
 
+	if (trims && config->event_count == 1) /* few of its samples have the full size */
+		fewest /= TRIMMING_GAIN;
 	while (copy > SMALLEST_COPY && copy * fewest > largest)
 		copy = MAX(copy / 16 * 8, SMALLEST_COPY);
-	return (struct ring_budget){ largest, copy * fewest <= 4 * largest ? copy : 0, false };
+	copy = copy * fewest <= 4 * largest ? copy : 0;
+	return (struct ring_budget){ largest, copy, .trims = trims && copy };
 }
 
 /* Whether samples need call chains. Two cases need them even if no stacks are kept: a tracepoint's
@@ -94,11 +104,13 @@ void ring_budget_explain(const struct sampler_config *config, struct ring_budget
 size_t ring_size(const struct sampler_config *config, struct ring_budget budget,
 		 enum ring_role role, const struct event *event)
 {
+	if (role == RING_TRIMMED)
+		return MIN(wanted_size(config, budget.copy / TRIMMING_GAIN, event), budget.largest);
 	if (role == RING_SAMPLES || role == RING_COPIES || role == RING_ALL)
 		return MIN(wanted_size(config, role == RING_ALL ? 0 : budget.copy, event),
 			   budget.largest);
 	/* With stack copies, the other rings are smaller, to leave memory for the copies. */
-	return MIN(role == RING_RESERVE ? wanted_size(config, 0, event) : MAPPING_RING,
+	return MIN(ring_has_samples(role) ? wanted_size(config, 0, event) : MAPPING_RING,
 		   budget.copy ? MAX(budget.largest / 4, 16 * KB) : budget.largest);
 }
 
@@ -155,11 +167,28 @@ static void ask_for_mappings(const struct sampler_config *config, struct perf_ev
 	}
 }
 
+/* The timer only runs the program, and the program writes the samples. */
+static void leave_to_program(enum ring_role role, struct perf_event_attr *attr)
+{
+	attr->exclude_idle = 0; /* the program counts every period */
+	if (role == RING_TIMER) {
+		attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+		return;
+	}
+	attr->config = PERF_COUNT_SW_BPF_OUTPUT;
+	attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
+	attr->disabled = attr->freq = 0;
+	attr->sample_period = 1;
+	if (role == RING_TRIMMED) /* the program wakes the reader */
+		attr->wakeup_watermark = UINT32_MAX;
+}
+
 struct perf_event_attr ring_attr(const struct sampler_config *config, struct ring_budget budget,
 				 enum ring_role role, const struct event *event,
 				 const struct encoding *encoding)
 {
-	bool has_copies = (role == RING_SAMPLES || role == RING_COPIES) && budget.copy;
+	bool has_copies = (role == RING_SAMPLES || role == RING_COPIES || role == RING_TRIMMED) &&
+			  budget.copy;
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
@@ -192,5 +221,7 @@ struct perf_event_attr ring_attr(const struct sampler_config *config, struct rin
 		attr.sample_stack_user = (uint32_t)budget.copy;
 		attr.wakeup_watermark = attr.wakeup_watermark / 4 * 3;
 	}
+	if (role >= RING_TRIMMED && role <= RING_TIMER)
+		leave_to_program(role, &attr);
 	return attr;
 }

@@ -12,6 +12,11 @@ enum ring_role {
 	 * before stacks could be shed. So it is opened twice, as a group: see merge.h. */
 	RING_COPIES,
 	RING_ALL, /* also an event's only ring, where it has no stack copies */
+	/* The two rings that the timer's BPF program writes to, and the timer itself, which has no
+	 * ring: see timer.h. */
+	RING_TRIMMED,
+	RING_SPILLED,
+	RING_TIMER,
 	RING_MAPPINGS,
 	RING_SWITCHES, /* says when off-cpu threads run again; see offcpu.h */
 };
@@ -21,9 +26,12 @@ struct ring_budget {
 	size_t largest;		 /* the size of the largest ring */
 	size_t copy;		 /* the bytes copied of each user stack; 0 for none */
 	bool spares_breakpoints; /* one debug register for each, so no stack copies */
+	bool trims;		 /* the first event is a timer with the BPF program */
 };
 
-struct ring_budget ring_budget_for(const struct sampler_config *config, size_t largest);
+/* Whether the timer's BPF program could serve the first event. */
+bool ring_can_trim(const struct sampler_config *config);
+struct ring_budget ring_budget_for(const struct sampler_config *config, size_t largest, bool trims);
 /* Adds a note for each way in which the budget falls short of the configuration. */
 void ring_budget_explain(const struct sampler_config *config, struct ring_budget budget,
 			 bool is_locked_out, struct texts *notes);

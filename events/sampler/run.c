@@ -21,15 +21,32 @@ static void tell_all(struct sampler *sampler, unsigned long request)
 {
 	tell(sampler, sampler->is_shedding ? RING_RESERVE : RING_SAMPLES, request);
 	vec_each(descriptor, &sampler->descriptors) {
-		if (descriptor->role == RING_COPIES ||
+		if (descriptor->role == RING_COPIES || descriptor->role == RING_TIMER ||
 		    (descriptor->role == RING_ALL &&
 		     !sampler->streams.at[descriptor->stream].borrows))
 			ioctl(descriptor->fd, request, 0);
 	}
 }
 
+/* Asks the timer's program to wake us when it has written half a ring more. */
+static void await_program(struct sampler *sampler)
+{
+	if (sampler->timer_program)
+		timer_program_clear(sampler->timer_program);
+	vec_each(stream, &sampler->streams) {
+		if (!stream->spills)
+			continue;
+		volatile struct timer_cpu *cpu =
+			timer_program_cpu(sampler->timer_program, stream->cpu);
+
+		cpu->wake_at = cpu->written + stream->ring.size / 2;
+		sampler->new_file_at = MAX(sampler->new_file_at, (int64_t)cpu->new_file_at);
+	}
+}
+
 void sampler_start(struct sampler *sampler)
 {
+	await_program(sampler);
 	sampler->is_running = true;
 	if (!sampler->config.start_at_exec)
 		tell_all(sampler, PERF_EVENT_IOC_ENABLE);
@@ -52,23 +69,32 @@ static void shed(struct sampler *sampler, bool is_wanted)
 	tell(sampler, is_wanted ? RING_RESERVE : RING_SAMPLES, PERF_EVENT_IOC_ENABLE);
 }
 
+/* A timer's samples go on stating the period with which it was opened. */
+static void change_period(struct stream *stream, uint64_t period)
+{
+	if (stream->period == period)
+		return;
+	stream->former_period = stream->period;
+	stream->period = period;
+	stream->period_changed = clock_monotonic();
+}
+
 static void slow_down(const struct descriptor *descriptor, struct stream *stream,
 		      const struct event *event, unsigned divisor)
 {
 	struct rate rate = event_slowed(event, divisor);
-	uint64_t value = rate.frequency + rate.period;
+	bool is_timer = event->kind == EVENT_TIMER;
+	uint64_t value =
+		is_timer ? event_timer_period(event, divisor) : rate.frequency + rate.period;
 
-	/* The kernel has turned a timer's frequency into a period. */
-	if (rate.frequency && event->kind == EVENT_TIMER)
-		value = SECOND / value;
-	if (!event_can_slow(event) || ioctl(descriptor->fd, PERF_EVENT_IOC_PERIOD, &value) != 0)
+	if (!event_can_slow(event) || descriptor->role == RING_TRIMMED ||
+	    descriptor->role == RING_SPILLED ||
+	    ioctl(descriptor->fd, PERF_EVENT_IOC_PERIOD, &value) != 0)
 		return;
-	/* A timer's samples go on stating the period with which it was opened. */
-	if (event->kind == EVENT_TIMER && stream->period != value) {
-		stream->former_period = stream->period;
-		stream->period = value;
-		stream->period_changed = clock_monotonic();
-	}
+	if (is_timer)
+		change_period(stream, value);
+	if (descriptor->role == RING_TIMER)
+		change_period(stream - 1, value);
 }
 
 void sampler_throttle(struct sampler *sampler, bool no_stacks, unsigned divisor)
@@ -76,7 +102,7 @@ void sampler_throttle(struct sampler *sampler, bool no_stacks, unsigned divisor)
 	vec_each(descriptor, &sampler->descriptors) {
 		struct stream *stream = &sampler->streams.at[descriptor->stream];
 
-		if (stream->lends && no_stacks != sampler->is_throttled)
+		if ((stream->lends || stream->spills) && no_stacks != sampler->is_throttled)
 			ioctl(descriptor->fd, PERF_EVENT_IOC_PAUSE_OUTPUT,
 			      (unsigned long)no_stacks);
 		if (stream->has_samples && divisor != sampler->divisor)
@@ -90,7 +116,7 @@ void sampler_throttle(struct sampler *sampler, bool no_stacks, unsigned divisor)
 
 bool sampler_is_shedding(const struct sampler *sampler)
 {
-	return sampler->is_shedding;
+	return sampler->is_shedding || sampler->is_spilling;
 }
 
 /* Paces off-cpu sampling, and sheds stacks when their rings are nearly full. If they fill again
@@ -100,12 +126,14 @@ static void adapt(struct sampler *sampler, int64_t now)
 	uint64_t switches = 0; /* samples of one CPU, whose streams are adjacent */
 	bool is_crowded = false;
 
-	sampler->is_flowing = false;
+	sampler->is_flowing = sampler->is_spilling = false;
 	vec_each(stream, &sampler->streams) {
 		sampler->is_flowing |=
 			stream->copy && stream->ring.tail - stream->drained > stream->ring.size / 8;
+		sampler->is_spilling |= stream->spills && stream[1].ring.tail != stream[1].drained;
 		stream->drained = stream->ring.tail;
-		is_crowded |= stream->copy && stream->is_crowded && !stream->lends;
+		is_crowded |=
+			stream->copy && stream->is_crowded && !stream->lends && !stream->spills;
 		if (stream->event != sampler->off_cpu)
 			continue;
 		switches += stream->samples;
@@ -172,11 +200,22 @@ void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record
 	rings_clear_readiness(sampler->epoll);
 	if (sampler->config.thread_count) /* the ring of a thread that has ended stays ready */
 		rings_clear_readiness(sampler->bursty);
+	await_program(sampler);
 	flush_spe(sampler, PERF_EVENT_IOC_DISABLE);
 	flush_spe(sampler, PERF_EVENT_IOC_ENABLE);
 	merge_drain(&sampler->merge, sampler->streams.at, sampler->streams.len, horizon, sink);
 	sampler->drained_until = horizon;
 	adapt(sampler, clock_monotonic());
+}
+
+bool sampler_sees_new_files(const struct sampler *sampler)
+{
+	return sampler->timer_program && sampler->config.event_count == 1;
+}
+
+int64_t sampler_new_file_at(const struct sampler *sampler)
+{
+	return sampler->new_file_at;
 }
 
 enum mapping_news sampler_look_ahead(struct sampler *sampler)

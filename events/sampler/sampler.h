@@ -71,9 +71,16 @@ int64_t sampler_steady_pause(const struct sampler *sampler);
 /* Returns the time from which a drain would switch stacks on again after an overload, or 0. */
 int64_t sampler_shedding_ends(const struct sampler *sampler);
 size_t sampler_cpu_count(const struct sampler *sampler);
+/* Returns the bytes of all rings. */
+size_t sampler_memory(const struct sampler *sampler);
 /* The lowest `precise_ip` that the kernel accepted for an event. */
 unsigned sampler_precision(const struct sampler *sampler, size_t event);
 void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record_sink *sink);
+/* Whether sampler_fd() becomes readable at a sample in a new file, so that nobody need look ahead.
+ */
+bool sampler_sees_new_files(const struct sampler *sampler);
+/* Returns when the last such sample before the last drain was taken, or 0. */
+int64_t sampler_new_file_at(const struct sampler *sampler);
 /* Tells what has been mapped since the last drain or look, without delivering anything. */
 enum mapping_news sampler_look_ahead(struct sampler *sampler);
 /* Makes sampler_look_ahead() treat every file as new again. */

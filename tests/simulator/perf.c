@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "events/bpf/programs.h"
 #include "events/record/ring.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
@@ -78,6 +79,14 @@ WRAPS(ioctl);
 WRAPS(read);
 WRAPS(close);
 WRAPS(ring_map);
+WRAPS(bpf_programs_load);
+
+struct error *__wrap_bpf_programs_load(enum bpf_source source, uint32_t entries,
+				       struct bpf_programs **out)
+{
+	(void)source, (void)entries, (void)out;
+	return bpf_explain(EPERM);
+}
 
 long __wrap_syscall(long number, ...)
 {

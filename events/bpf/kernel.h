@@ -1,0 +1,94 @@
+/* The members of the kernel's structures that our BPF programs read. libbpf finds their places in
+ * the running kernel's BTF. A suffix after three underscores names another version of a type. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct timespec64 {
+	__s64 tv_sec;
+	long tv_nsec;
+};
+
+struct inode {
+	unsigned long i_ino;
+	__s64 i_size;
+	struct timespec64 i_ctime;   /* before Linux 6.6 */
+	struct timespec64 __i_ctime; /* NOLINT(bugprone-reserved-identifier): before 6.11 */
+	__u32 i_ctime_nsec;
+};
+
+struct path {
+	struct vfsmount *mnt;
+};
+
+struct file {
+	struct path f_path;
+	struct inode *f_inode;
+};
+
+struct vm_area_struct {
+	struct file *vm_file;
+};
+
+struct mm_struct {
+	unsigned long exec_vm, start_code, end_code, start_stack;
+	struct file *exe_file;
+};
+
+struct thread_struct {
+	unsigned long fsbase; /* x86-64 */
+	struct {
+		unsigned long tp_value; /* arm64 */
+	} uw;
+};
+
+struct task_struct {
+	int tgid;
+	struct mm_struct *mm;
+	struct thread_struct thread;
+};
+
+struct pt_regs {
+	unsigned long sp;
+	unsigned long ip; /* x86-64 */
+	unsigned long pc; /* arm64 */
+};
+
+#pragma clang attribute pop
+
+static __always_inline const struct pt_regs *user_registers(struct task_struct *task)
+{
+	return (const struct pt_regs *)bpf_task_pt_regs(task); // NOLINT(performance-no-int-to-ptr)
+}
+
+static __always_inline __u64 instruction_pointer(const struct pt_regs *registers)
+{
+	return bpf_core_field_exists(registers->ip) ? registers->ip : registers->pc;
+}
+
+/* The address of the thread's own block of memory, which the C library sets. */
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->thread.fsbase) ? task->thread.fsbase
+							  : task->thread.uw.tp_value;
+}
+
+static __always_inline __u64 change_time_nanoseconds(const struct inode *inode)
+{
+	if (bpf_core_field_exists(inode->i_ctime_nsec))
+		return inode->i_ctime_nsec & ~(1U << 31); /* without the flag that stat() sets */
+	return (__u64)(bpf_core_field_exists(inode->i_ctime) ? inode->i_ctime.tv_nsec
+							     : inode->__i_ctime.tv_nsec);
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+	return hash ^ hash >> 32;
+}

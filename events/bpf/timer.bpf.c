@@ -1,0 +1,173 @@
+/* The BPF program that takes a timer's samples. See events/sampler/timer.h. */
+#include "events/bpf/kernel.h"
+
+#include "events/bpf/timer.h"
+
+#define MILLISECOND 1000000ULL
+#define PROCESS_SLOTS 2048
+#define MAX_FILES 4096
+#define BESIDE_COPY 512 /* about the size of a sample without its stack copy */
+/* A process that has mapped no code for this long will hardly let go of its files at once. */
+#define SETTLED_AFTER (2000 * MILLISECOND)
+#define FAMILIAR_FOR (10000 * MILLISECOND)
+/* The sampler reads the rings again this soon after a new file anyway. */
+#define WAKING_INTERVAL (20 * MILLISECOND)
+
+/* The loader gives these two maps OUTPUTS_PER_CPU entries for each CPU. */
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct timer_cpu);
+} cpus SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} outputs SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} wakeups SEC(".maps");
+
+struct process {
+	__u64 mappings; /* a hash that changes when the process maps code */
+	__u64 changed_at;
+};
+
+/* By pid. Two processes that share a slot only seem to change more often. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, PROCESS_SLOTS);
+	__type(key, __u32);
+	__type(value, struct process);
+} processes SEC(".maps");
+
+/* When each version of a file was last sampled, by its hash. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, MAX_FILES);
+	__type(key, __u64);
+	__type(value, __u64);
+} files SEC(".maps");
+
+static __always_inline void wake_sampler(void)
+{
+	__u64 nothing = 0;
+
+	bpf_ringbuf_output(&wakeups, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline void note_code(struct timer_cpu *cpu, __u64 key, __u64 now)
+{
+	__u64 *sampled_at = bpf_map_lookup_elem(&files, &key);
+	bool is_new = !sampled_at || (__s64)(now - *sampled_at) > (__s64)FAMILIAR_FOR;
+
+	if (sampled_at)
+		*sampled_at = now;
+	else
+		bpf_map_update_elem(&files, &key, &now, BPF_ANY);
+	if (is_new && now - cpu->new_file_at >= WAKING_INTERVAL) {
+		cpu->new_file_at = now;
+		wake_sampler();
+	}
+}
+
+/* The mount is part of the key, because a container's root may go away with the container. */
+static __always_inline __u64 key_of_file(const struct file *file)
+{
+	const struct inode *inode = file->f_inode;
+
+	return mix(mix(mix((__u64)BPF_CORE_READ(file, f_path.mnt), inode->i_ino),
+		       (__u64)inode->i_size),
+		   change_time_nanoseconds(inode));
+}
+
+/* Code without a file is generated code, whose names can be found only while its process lives. */
+static long find_key(struct task_struct *task, struct vm_area_struct *mapping, __u64 *key)
+{
+	const struct file *file = mapping->vm_file;
+
+	*key = file ? key_of_file(file) : (__u64)task->tgid + 1;
+	return 0;
+}
+
+/* A short program's files may be deleted as soon as it ends, so the sampler must hear of them. */
+static __always_inline void look_for_new_files(struct timer_cpu *cpu, struct task_struct *task,
+					       const struct mm_struct *mm)
+{
+	__u32 slot = (__u32)task->tgid % PROCESS_SLOTS;
+	struct process *process = bpf_map_lookup_elem(&processes, &slot);
+	__u64 mappings = mix(mix((__u64)task->tgid, mm->start_stack), mm->exec_vm);
+	__u64 address = instruction_pointer(user_registers(task));
+	__u64 now = bpf_ktime_get_ns();
+	const struct file *program = mm->exe_file;
+	__u64 key = 0;
+
+	if (!process || !program)
+		return;
+	if (process->mappings != mappings)
+		*process = (struct process){ mappings, now };
+	if ((__s64)(now - process->changed_at) > (__s64)SETTLED_AFTER)
+		return;
+	note_code(cpu, key_of_file(program), now);
+	if (address < mm->start_code || address >= mm->end_code)
+		bpf_find_vma(task, address, find_key, &key, 0);
+	if (key)
+		note_code(cpu, key, now);
+}
+
+/* The main thread's stack ends at `start_stack`, and another thread's just below its thread
+ * pointer. Any other stack, such as a coroutine's, cannot reach past one of those either. */
+static __always_inline __u64 stack_in_use(struct task_struct *task, const struct mm_struct *mm)
+{
+	__u64 sp = user_registers(task)->sp;
+	__u64 to_start = mm->start_stack - sp;
+	__u64 to_thread = thread_pointer(task) - sp;
+
+	return to_start < to_thread ? to_start : to_thread;
+}
+
+static __always_inline long take_sample(void *context, __u32 output)
+{
+	__u32 nothing = 0;
+
+	return bpf_perf_event_output(context, &outputs, output, &nothing, 0);
+}
+
+SEC("perf_event")
+int everprof_timer(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct mm_struct *mm = task->mm;
+	__u32 number = bpf_get_smp_processor_id();
+	struct timer_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
+	__u32 size = 0;
+
+	if (!cpu)
+		return 0;
+	cpu->runs++;
+	if (!task->tgid && cpu->skips_idle)
+		return 0;
+	__u64 needed = mm ? stack_in_use(task, mm) : 0;
+
+	while (size < COPY_SIZES - 1 && copy_size(cpu->full_copy, size) < needed)
+		size++;
+	if (take_sample(context, number * OUTPUTS_PER_CPU + size) != 0)
+		take_sample(context, number * OUTPUTS_PER_CPU + COPY_SIZES);
+	else
+		cpu->written += BESIDE_COPY + (mm ? copy_size(cpu->full_copy, size) : 0);
+	if (cpu->written >= cpu->wake_at) {
+		cpu->wake_at = ~0ULL;
+		wake_sampler();
+	}
+	if (mm)
+		look_for_new_files(cpu, task, mm);
+	return 0;
+}
+
+/* The kernel lets only GPL programs write to perf events. */
+char program_license[] SEC("license") = "GPL";

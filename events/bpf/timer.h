@@ -1,0 +1,29 @@
+/* What the BPF program of the timer shares with the sampler. Both include this file. */
+#pragma once
+
+#include <linux/types.h>
+
+/* Each CPU has one output for each size of stack copy, from the smallest to the full size, and then
+ * one without a copy. */
+#define COPY_SIZES 5
+#define OUTPUTS_PER_CPU (COPY_SIZES + 1)
+
+/* Each size is half of the next. */
+static inline __u32 copy_size(__u32 full, __u32 number)
+{
+	return ((full >> (COPY_SIZES - 1 - number)) + 7) / 8 * 8;
+}
+
+/* One for each CPU, in a cache line of its own. */
+struct timer_cpu {
+	/* The program writes these. */
+	__u64 runs;
+	__u64 written;	   /* about how many bytes it has put into the ring of stacks */
+	__u64 new_file_at; /* when a sample last fell in a file that it had not seen lately */
+
+	/* The sampler writes these. */
+	__u64 wake_at; /* the value of `written` at which the sampler wants to be woken */
+	__u32 full_copy;
+	__u32 skips_idle;
+	__u64 unused[3];
+};
