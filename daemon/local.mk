@@ -1,12 +1,13 @@
 libdaemon_a_SOURCES += \
 	daemon/collect/collector.c daemon/collect/collector.h daemon/collect/cpu_stat.c \
 	daemon/collect/cpu_stat.h daemon/collect/feed.c daemon/collect/feed.h \
-	daemon/collect/limit_reached.c daemon/collect/limit_reached.h daemon/collect/pace.c \
-	daemon/collect/pace.h daemon/collect/pending_slices.c daemon/collect/pending_slices.h \
-	daemon/collect/poll.c daemon/collect/poll.h daemon/collect/throttle.c \
-	daemon/collect/throttle.h daemon/config/breakpoints.c daemon/config/breakpoints.h \
-	daemon/config/db_group.c daemon/config/db_group.h daemon/config/file.c \
-	daemon/config/file.h daemon/config/memory.h daemon/config/options.c \
+	daemon/collect/idle.c daemon/collect/idle.h daemon/collect/limit_reached.c \
+	daemon/collect/limit_reached.h daemon/collect/pace.c daemon/collect/pace.h \
+	daemon/collect/pending_slices.c daemon/collect/pending_slices.h daemon/collect/poll.c \
+	daemon/collect/poll.h daemon/collect/strip_frames.c daemon/collect/strip_frames.h \
+	daemon/collect/throttle.c daemon/collect/throttle.h daemon/config/breakpoints.c \
+	daemon/config/breakpoints.h daemon/config/db_group.c daemon/config/db_group.h \
+	daemon/config/file.c daemon/config/file.h daemon/config/memory.h daemon/config/options.c \
 	daemon/config/options.h daemon/config/target.c daemon/config/target.h \
 	daemon/files/find_file.c daemon/files/find_file.h daemon/files/fs_identity.c \
 	daemon/files/fs_identity.h daemon/files/id_cache.c daemon/files/id_cache.h \
@@ -34,13 +35,12 @@ libdaemon_a_SOURCES += \
 	daemon/threads/spawner.h daemon/threads/work_queue.c daemon/threads/work_queue.h \
 	daemon/track/aggregator.c daemon/track/aggregator.h daemon/track/callchain.c \
 	daemon/track/callchain.h daemon/track/config.h daemon/track/deferred.c \
-	daemon/track/deferred.h daemon/track/idle.c daemon/track/idle.h daemon/track/offcpu.c \
-	daemon/track/offcpu.h daemon/track/resolve.c daemon/track/resolve.h daemon/track/slice.c \
-	daemon/track/slice.h daemon/track/strip_frames.c daemon/track/strip_frames.h \
-	daemon/track/timeline.c daemon/track/timeline.h daemon/track/tracker.c \
-	daemon/track/tracker.h daemon/unwind/expression.c daemon/unwind/expression.h \
-	daemon/unwind/frame.h daemon/unwind/sampled.c daemon/unwind/sampled.h \
-	daemon/unwind/unwinder.c daemon/unwind/unwinder.h
+	daemon/track/deferred.h daemon/track/offcpu.c daemon/track/offcpu.h daemon/track/resolve.c \
+	daemon/track/resolve.h daemon/track/slice.c daemon/track/slice.h daemon/track/timeline.c \
+	daemon/track/timeline.h daemon/track/tracker.c daemon/track/tracker.h \
+	daemon/unwind/expression.c daemon/unwind/expression.h daemon/unwind/frame.h \
+	daemon/unwind/sampled.c daemon/unwind/sampled.h daemon/unwind/unwinder.c \
+	daemon/unwind/unwinder.h
 unit_tests_SOURCES += \
 	tests/unit/daemon/address_space_test.c tests/unit/daemon/forecast_test.c \
 	tests/unit/daemon/jit_test.c tests/unit/daemon/throttle_test.c \

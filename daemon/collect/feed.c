@@ -1,7 +1,7 @@
 #include "daemon/collect/feed.h"
 
+#include "daemon/collect/idle.h"
 #include "daemon/config/memory.h"
-#include "daemon/track/idle.h"
 #include "libbase/clock.h"
 #include "libimage/running/kernel.h"
 

@@ -2,10 +2,10 @@
  * leave out. Use from one thread, and do not move the struct. */
 #pragma once
 
+#include "daemon/collect/strip_frames.h"
 #include "daemon/config/target.h"
 #include "daemon/images/cache.h"
 #include "daemon/proc/kernel_map.h"
-#include "daemon/track/strip_frames.h"
 #include "daemon/track/tracker.h"
 
 struct feed {

@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 #include <stdio.h>
 
-#include "daemon/track/strip_frames.h"
+#include "daemon/collect/strip_frames.h"
 #include "libimage/running/kernel.h"
 
 int main(int argc, char **argv)

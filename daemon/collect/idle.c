@@ -1,4 +1,4 @@
-#include "daemon/track/idle.h"
+#include "daemon/collect/idle.h"
 
 #include <fnmatch.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/track/strip_frames.h"
+#include "daemon/collect/strip_frames.h"
 
 #include <fnmatch.h>
 #include <linux/perf_event.h>
