@@ -37,9 +37,10 @@ struct db_quota {
 	int dir; /* the database's directory; borrowed */
 	pthread_mutex_t lock;
 	uint64_t cap;
-	uint64_t used;		       /* includes `claimed` */
-	uint64_t claimed;	       /* bytes claimed, and perhaps not written yet */
-	_Atomic uint64_t merge_memory; /* what a seal or a roll-up may take; 0 for no limit */
+	uint64_t used;	  /* includes `claimed` */
+	uint64_t claimed; /* bytes claimed, and perhaps not written yet */
+	/* What the next seal and roll-up may take; 0 for no limit. Only the writer uses these. */
+	uint64_t seal_memory, rollup_memory;
 
 	/* Guards images/ and the two sizes below. Take it before `lock`. */
 	pthread_mutex_t images_lock;

@@ -239,13 +239,23 @@ void instructions_release(struct instructions *instructions)
 	vec_release(instructions);
 }
 
-struct error *image_unwind_table(struct worker *worker, struct buf *out)
+static struct error *request_table(struct worker *worker, const struct buf *body, struct buf *out)
 {
 	struct cursor reply;
 
-	TRY(worker_call(worker, REQUEST_UNWIND, NULL, -1, &reply));
+	TRY(worker_call(worker, REQUEST_UNWIND, body, -1, &reply));
 	buf_put(out, reply.data, reply.len);
 	return NULL;
+}
+
+struct error *image_unwind_table(struct worker *worker, struct buf *out)
+{
+	return request_table(worker, NULL, out);
+}
+
+struct error *image_unwind_table_without_names(struct worker *worker, struct buf *out)
+{
+	return request_table(worker, &(struct buf){ (uint8_t[]){ 1 }, 1, 1 }, out);
 }
 
 struct error *names_demangle(struct worker *worker, const char *const *names, size_t count,

@@ -126,6 +126,8 @@ void instructions_release(struct instructions *instructions);
 
 /* Has the worker compile the unwind table of the image that it holds. */
 MUST_USE struct error *image_unwind_table(struct worker *worker, struct buf *out);
+/* The same in far less memory. The table lacks the few rules that depend on a function's name. */
+MUST_USE struct error *image_unwind_table_without_names(struct worker *worker, struct buf *out);
 
 /* Appends the demangled form of each name, or an empty string if the name is not mangled. */
 MUST_USE struct error *names_demangle(struct worker *worker, const char *const *names, size_t count,

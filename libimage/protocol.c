@@ -66,8 +66,8 @@ struct error *message_send(int socket, uint32_t code, const struct buf *body, in
 	return transfer(socket, true, body->data, body->len, NULL, deadline);
 }
 
-struct error *message_receive(int socket, uint32_t *code, struct buf *body, int *fd,
-			      int64_t deadline)
+struct error *message_receive_up_to(int socket, size_t largest, uint32_t *code, struct buf *body,
+				    int *fd, int64_t deadline)
 {
 	uint32_t header[2] = { 0 };
 	union descriptor_space space = { 0 };
@@ -76,7 +76,7 @@ struct error *message_receive(int socket, uint32_t *code, struct buf *body, int 
 	TRY(transfer(socket, false, header, sizeof(header), fd ? &message : NULL, deadline));
 	if (fd && message.msg_controllen && space.header.cmsg_type == SCM_RIGHTS)
 		memcpy(fd, CMSG_DATA(&space.header), sizeof(*fd));
-	if (header[1] > LARGEST_MESSAGE)
+	if (header[1] > MIN(largest, LARGEST_MESSAGE))
 		return error_corrupt("a message to or from the worker is too large");
 	*code = header[0];
 	body->len = 0;

@@ -1,7 +1,8 @@
 /* Messages between a client and its worker, over a stream socket: a 32-bit code, a 32-bit length,
  * the body, and at most one descriptor. Numbers in bodies are varints.
  *
- * The first socket carries only further sockets, one for each image. Requests go over those. */
+ * The first socket carries only further sockets, one for each image. Requests go over those.
+ * The code that comes with such a socket is the most KB of memory for that image, or 0. */
 #pragma once
 
 #include "libbase/cursor.h"
@@ -44,7 +45,7 @@ enum request {
 	REQUEST_DEMANGLE,
 	/* Carries the descriptor of a perf map or jitdump; see libimage/jit/. */
 	REQUEST_JIT,
-	/* Replies with the unwind table. */
+	/* Replies with the unwind table. With a non-empty body, it is made without the symbols. */
 	REQUEST_UNWIND,
 	/* The body has a name. Replies with how many functions and variables have it, and the
 	 * first one's address, size and enum definition_kind. */
@@ -91,5 +92,11 @@ enum reply {
 MUST_USE struct error *message_send(int socket, uint32_t code, const struct buf *body, int fd,
 				    int64_t deadline);
 /* With `fd` NULL, no descriptor is accepted. */
-MUST_USE struct error *message_receive(int socket, uint32_t *code, struct buf *body, int *fd,
-				       int64_t deadline);
+MUST_USE struct error *message_receive_up_to(int socket, size_t largest, uint32_t *code,
+					     struct buf *body, int *fd, int64_t deadline);
+
+MUST_USE static inline struct error *message_receive(int socket, uint32_t *code, struct buf *body,
+						     int *fd, int64_t deadline)
+{
+	return message_receive_up_to(socket, LARGEST_MESSAGE, code, body, fd, deadline);
+}

@@ -68,6 +68,7 @@ static struct error *start(struct worker *worker)
 
 static const struct buf empty;
 
+/* The child gets two thirds of the memory. The rest holds a reply and what is decoded from it. */
 static struct error *start_child(struct worker *worker, int64_t deadline)
 {
 	int ends[2];
@@ -78,7 +79,9 @@ static struct error *start_child(struct worker *worker, int64_t deadline)
 
 	worker->socket = ends[0];
 	worker->has_child = true;
-	return message_send(worker->control, 0, &empty, theirs, deadline);
+	return message_send(worker->control,
+			    (uint32_t)MIN(worker->memory / 3 * 2 >> 10, UINT32_MAX), &empty, theirs,
+			    deadline);
 }
 
 /* The worker never writes to `control`, so a readable socket means that it has ended. */
@@ -102,7 +105,9 @@ struct error *worker_call(struct worker *worker, enum request request, const str
 	if (!err)
 		err = message_send(worker->socket, request, body ? body : &empty, fd, deadline);
 	if (!err)
-		err = message_receive(worker->socket, &code, &worker->reply, NULL, deadline);
+		err = message_receive_up_to(worker->socket,
+					    worker->memory ? worker->memory / 6 : LARGEST_MESSAGE,
+					    &code, &worker->reply, NULL, deadline);
 	if (err) {
 		err->kind = ERROR_FAILED;
 		worker->deaths += clock_monotonic() < deadline;

@@ -8,7 +8,10 @@
 /* A zeroed struct is ready for use. */
 struct worker {
 	int64_t timeout; /* for one call; 0 is a minute */
-	int pid;	 /* 0 when there is no process */
+	/* The most bytes for the next image: in the child, and for its replies here. With 0, only
+	 * the worker's own limits apply. */
+	uint64_t memory;
+	int pid; /* 0 when there is no process */
 	int control;
 	bool has_child; /* a child process serves one image, over `socket` */
 	int socket;

@@ -1,13 +1,17 @@
 #include "daemon/collect/collector.h"
 
+#include <sched.h>
+
 #include "daemon/collect/cpu_stat.h"
 #include "daemon/collect/feed.h"
 #include "daemon/collect/pace.h"
 #include "daemon/collect/pending_slices.h"
 #include "daemon/collect/throttle.h"
 #include "daemon/config/db_group.h"
+#include "daemon/threads/budget.h"
 #include "daemon/threads/housekeeping.h"
 #include "daemon/threads/spawner.h"
+#include "daemon/threads/team.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
 
@@ -15,6 +19,7 @@
 #define CLOCK_JUMP (50 * MILLISECOND)
 #define MAX_THROTTLE_INTERVAL (15 * SECOND)
 #define BRIEFLY (50 * MILLISECOND)
+#define MAX_STALLS 20 /* of that length */
 
 struct collector {
 	struct target *target;
@@ -30,6 +35,7 @@ struct collector {
 	struct cpu_stat cpu_stat;
 	struct collector_status status;
 
+	unsigned spare_cpus; /* beside the one that reads the rings */
 	bool needs_review;
 	bool told_of_mappings;
 	int64_t told_of_shedding; /* the time of the last limit that got a note */
@@ -43,13 +49,18 @@ struct collector {
 	int64_t wall_offset;
 };
 
-/* Unwinds the deferred samples, and sends the slices that waited for them to the writer thread. */
+/* Counts the samples that need wait no longer, and sends the slices that waited for them to the
+ * writer thread. */
 static void unwind_deferred(struct collector *c)
 {
-	double fullness = tracker_retry(c->feed.tracker, clock_monotonic());
+	bool may_wait = budget_used(BUDGET_PENDING) <= budget_limit(BUDGET_PENDING);
+
+	feed_exchange_readings(&c->feed);
+	enum tracker_backlog backlog =
+		tracker_retry(c->feed.tracker, may_wait ? clock_monotonic() : INT64_MAX);
 
 	pending_slices_send(&c->pending_slices, c->writer_thread);
-	c->pace.is_awaited = fullness > 0.25 || c->pending_slices.slices.len;
+	c->pace.is_awaited = backlog == BACKLOG_URGENT || c->pending_slices.slices.len;
 }
 
 static void retry(struct collector *c)
@@ -64,12 +75,23 @@ static void await_stacks(struct collector *c, int64_t timeout)
 {
 	int64_t deadline = clock_monotonic() + timeout;
 
-	for (int64_t now = 0; tracker_retry(c->feed.tracker, now < deadline ? now : INT64_MAX) > 0;
+	for (int64_t now = 0; tracker_retry(c->feed.tracker, now < deadline ? now : INT64_MAX);
 	     now = clock_monotonic()) {
+		wakeup_await_readings(&c->wakeup, 2);
+		feed_exchange_readings(&c->feed);
 		image_cache_submit(c->images.cache);
-		poll(NULL, 0, 2);
 	}
 	retry(c);
+}
+
+/* Waits for the first reading of all processes, unless it stops making progress. */
+static void await_processes(struct collector *c)
+{
+	feed_exchange_readings(&c->feed);
+	for (int stalls = 0; proc_reader_outstanding(c->feed.reader) && stalls < MAX_STALLS;) {
+		wakeup_await_readings(&c->wakeup, BRIEFLY / MILLISECOND);
+		stalls = feed_exchange_readings(&c->feed) ? 0 : stalls + 1;
+	}
 }
 
 static void drain(struct collector *c, int64_t horizon)
@@ -78,9 +100,12 @@ static void drain(struct collector *c, int64_t horizon)
 
 	unwind_deferred(c);
 	sampler_drain(c->sampler, horizon, &sink);
+	if (feed_exchange_readings(&c->feed) || budget_used(BUDGET_HELD) ||
+	    budget_used(BUDGET_STACKS) > budget_limit(BUDGET_STACKS) / 8)
+		c->pace.is_awaited = true;
 	image_cache_submit(c->images.cache);
-	c->pace.drained_at = horizon;
-	c->pace.took = clock_monotonic() - horizon;
+	pace_note_drain(&c->pace, horizon, clock_monotonic(), c->spare_cpus);
+	tracker_share_unwinding(c->feed.tracker, c->pace.helpers);
 	c->pace.steady = sampler_steady_pause(c->sampler);
 	c->pace.shedding_ends = sampler_shedding_ends(c->sampler);
 	c->pace.mapped_at = c->feed.mapped_at;
@@ -130,7 +155,6 @@ static void start_throttle(struct collector *c)
 {
 	const struct settings *settings = &c->target->settings;
 
-	writer_thread_share_memory(c->writer_thread, memory_shares_of(settings->max_memory));
 	c->throttle = (struct throttle){ .cores = allowed_cores(c),
 					 .memory = settings->max_memory,
 					 .last = usage_now() };
@@ -244,13 +268,18 @@ static void work(struct collector *c)
 		submit_slice(c, now);
 	if (changes_level)
 		apply_throttle(c);
-	feed_rescan_processes(&c->feed);
 }
 
-/* `old` is the previous sampler, or NULL. Closing it is slow, so call this after reading /proc. */
-static void adopt_sampler(struct collector *c, struct sampler *old)
+static void adopt_sampler(struct collector *c)
 {
-	sampler_close(old);
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		c->spare_cpus = (unsigned)MIN(CPU_COUNT(&allowed) - 1, MAX_HELPERS);
+	else /* there are too many for the set */
+		c->spare_cpus = MAX_HELPERS;
+	budget_set_cap(c->target->settings.max_memory);
+	budget_set(BUDGET_RINGS, sampler_memory(c->sampler));
 	wakeup_renew(&c->wakeup,
 		     c->target->kind == TARGET_MACHINE && !sampler_sees_new_files(c->sampler));
 	c->status.cpus = sampler_cpu_count(c->sampler);
@@ -291,10 +320,11 @@ static struct error *replace_sampler(struct collector *c, struct texts *notes)
 
 	/* A CPU that had no events reported no mappings either. */
 	sampler_skip_mappings(fresh, feed_read_processes(&c->feed));
-	image_cache_submit(c->images.cache);
+	retry(c);
 	if (c->lost_cgroup)
 		start_cpu_stat(c);
-	adopt_sampler(c, old);
+	adopt_sampler(c);
+	sampler_close(old);
 	return NULL;
 }
 
@@ -332,7 +362,7 @@ static void review(struct collector *c, struct texts *notes)
 		c->told_of_mappings = true;
 		texts_add(
 			notes,
-			"the mappings of all processes take over a quarter of --max-memory; idle and large processes lose theirs until they next run, and their first samples are [unknown]");
+			"the mappings of all processes have filled their share of --max-memory; idle and large processes lose theirs until they next run");
 	}
 	if (!c->status.orphaned && fstat(c->writer.store.lock, &st) == 0 && !st.st_nlink) {
 		c->status.orphaned = true;
@@ -387,7 +417,7 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	TRY(spawner_start());
 	TRY(target_resolve(target, notes));
 	TRY(sampler_open(&target->sampler, notes, &c->sampler));
-	adopt_sampler(c, NULL);
+	adopt_sampler(c);
 	TRY(worker_check());
 	if (target->settings.group.made)
 		umask(022); /* for the directories above the database */
@@ -407,7 +437,8 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	TRY(writer_thread_start(&c->writer, &c->images, limits, &c->writer_thread));
 	c->status.run = c->writer.run;
 	c->feed = (struct feed){ .target = target, .image_cache = c->images.cache };
-	feed_start(&c->feed);
+	feed_start(&c->feed, c->wakeup.readings);
+	await_processes(c);
 	c->wall_offset = clock_wall_offset();
 	c->pace.drained_at = c->pace.mapped_at = c->feed.mapped_at = clock_monotonic();
 	start_cpu_stat(c);
@@ -430,7 +461,7 @@ struct error *collector_open(const char *database, struct target *target, struct
 	struct error *err = start(c, database, notes);
 
 	if (err)
-		collector_free(c);
+		collector_free(c, false);
 	else
 		*out = c;
 	return err;
@@ -458,36 +489,40 @@ void collector_pause(struct collector *c, bool pauses)
 	c->status.is_paused = pauses;
 }
 
-struct error *collector_change(struct collector *c, const struct settings *settings,
-			       struct texts *notes)
+struct error *collector_prepare_change(const struct collector *c, struct collector_change *change,
+				       struct texts *notes)
 {
-	scoped(target_release) struct target other = { .kind = c->target->kind,
-						       .command = c->target->command,
-						       .settings = *settings };
-	struct sampler *fresh;
+	TRY(target_resolve(&change->target, notes));
+	kernel_functions_load(&change->target, &change->functions);
+	TRY(sampler_open(&change->target.sampler, notes, &change->sampler));
+	cgroups_walk(&change->target.cgroups); /* the new rings report all later ones */
+	return db_group_apply(c->writer.store.dir, change->target.settings.group, false);
+}
 
-	TRY(target_resolve(&other, notes));
-	TRY(sampler_open(&other.sampler, notes, &fresh));
-	struct error *err = db_group_apply(c->writer.store.dir, settings->group, false);
+void collector_apply_change(struct collector *c, struct collector_change *change)
+{
+	struct collector_change fresh = *change;
 
-	if (err) {
-		sampler_close(fresh);
-		return err;
-	}
-	struct sampler *retired = hand_over(c, fresh);
-
+	change->sampler = hand_over(c, fresh.sampler);
 	await_stacks(c, BRIEFLY);
-	struct target old = *c->target;
-
-	*c->target = other;
-	other = old;
-	sampler_skip_mappings(fresh, feed_change(&c->feed, &old.settings, c->slice_start));
+	change->target = *c->target;
+	change->functions = c->feed.functions;
+	*c->target = fresh.target;
+	c->feed.functions = fresh.functions;
+	sampler_skip_mappings(c->sampler,
+			      feed_change(&c->feed, &change->target.settings, c->slice_start));
 	start_cpu_stat(c);
 	begin_slice(c, c->slice_start);
+	adopt_sampler(c);
 	start_throttle(c);
-	writer_thread_limit(c->writer_thread, settings->limits);
-	adopt_sampler(c, retired);
-	return NULL;
+	writer_thread_limit(c->writer_thread, c->target->settings.limits);
+}
+
+void collector_change_release(struct collector_change *change)
+{
+	sampler_close(TAKE(change->sampler));
+	kernel_functions_release(&change->functions);
+	target_release(&change->target);
 }
 
 void collector_reset(struct collector *c, struct completion completion)
@@ -529,23 +564,19 @@ struct error *collector_finish(struct collector *c, struct collector_status *las
 	return err;
 }
 
-bool collector_free(struct collector *c)
+bool collector_free(struct collector *c, bool is_in_use)
 {
 	if (!c)
 		return true;
 	if (c->writer_thread)
 		error_free(writer_thread_finish(c->writer_thread, &c->status.writer_thread));
-	wakeup_close(&c->wakeup);
 	sampler_close(c->sampler);
-	feed_release(&c->feed);
-	bool is_unused = !c->status.writer_thread.left_thread && images_close(&c->images);
-
-	if (c->status.writer_thread.left_thread)
-		images_abandon(&c->images);
-	if (!is_unused) {
+	is_in_use |= !feed_release(&c->feed) || c->status.writer_thread.left_thread;
+	if (!images_close(&c->images, is_in_use)) {
 		db_store_let_go(&c->writer.store);
 		return false;
 	}
+	wakeup_close(&c->wakeup);
 	db_writer_close(&c->writer);
 	free(c);
 	return true;

@@ -4,6 +4,7 @@
 
 #include <poll.h>
 
+#include "daemon/collect/feed.h"
 #include "daemon/collect/limit_reached.h"
 #include "daemon/collect/poll.h"
 #include "daemon/config/target.h"
@@ -28,6 +29,13 @@ struct collector_status {
 	struct writer_thread_status writer_thread;
 };
 
+/* New settings for a daemon. Set what the caller sets in `target`, and leave the rest zero. */
+struct collector_change {
+	struct target target;
+	struct sampler *sampler;
+	struct kernel_functions functions;
+};
+
 #define COLLECTOR_SLOTS WAKEUP_SLOTS
 
 struct collector;
@@ -45,10 +53,15 @@ void collector_run(struct collector *collector, struct pollfd *fds, size_t count
 void collector_flush(struct collector *collector, const char *mark, struct completion completion);
 /* Stops sampling, or starts it again. Processes are still followed. */
 void collector_pause(struct collector *collector, bool pauses);
-/* Switches a daemon to new settings, without a gap in sampling. After an error, the old settings
- * stay in force. */
-MUST_USE struct error *collector_change(struct collector *collector,
-					const struct settings *settings, struct texts *notes);
+/* Does the slow part of a change of settings, while sampling goes on. Any thread may call it. After
+ * an error, the old settings stay in force. */
+MUST_USE struct error *collector_prepare_change(const struct collector *collector,
+						struct collector_change *change,
+						struct texts *notes);
+/* Switches to the new settings, without a gap in sampling, and leaves the old ones in `change`. */
+void collector_apply_change(struct collector *collector, struct collector_change *change);
+/* This is slow too, and any thread may call it. */
+void collector_change_release(struct collector_change *change);
 /* Deletes all samples so far, while sampling goes on. The completion is called when they are gone.
  */
 void collector_reset(struct collector *collector, struct completion completion);
@@ -59,5 +72,5 @@ int collector_directory(const struct collector *collector);
 MUST_USE struct error *collector_finish(struct collector *collector, struct collector_status *last,
 					struct texts *notes);
 /* Releases the database's lock. Accepts NULL. Returns false if a thread is stuck, which may keep
- * the process from ending. */
-bool collector_free(struct collector *collector);
+ * the process from ending. `is_in_use` says that one of the caller's threads is. */
+bool collector_free(struct collector *collector, bool is_in_use);

@@ -1,7 +1,6 @@
 #include "daemon/collect/feed.h"
 
 #include "daemon/collect/idle.h"
-#include "daemon/config/memory.h"
 #include "libbase/clock.h"
 #include "libimage/running/kernel.h"
 
@@ -36,9 +35,10 @@ static void on_sample(struct feed *feed, const struct record *record)
 	}
 	struct record own = *record;
 
-	strip_profiler_frames(&feed->strip_frames, event->kind, &own.sample);
-	if (may_be_waiting && !idle_sample_is_work(&feed->interrupt_entries, &own.sample))
+	strip_profiler_frames(&feed->functions.strip_frames, event->kind, &own.sample);
+	if (may_be_waiting && !idle_sample_is_work(&feed->functions.interrupt_entries, &own.sample))
 		return;
+	own.sample.is_in_ring &= own.sample.chain.data == record->sample.chain.data;
 	own.sample.ip -= event_reports_late(event);
 	if (!config->call_chains) {
 		own.sample.chain.len = 0;
@@ -68,22 +68,18 @@ static void on_record(void *context, const struct record *record)
 
 static int64_t on_gap(void *context)
 {
+	((struct feed *)context)->target->cgroups.wants_walk = true;
 	return feed_read_processes(context);
+}
+
+static void on_end_of_round(void *context)
+{
+	tracker_end_round(((struct feed *)context)->tracker);
 }
 
 struct record_sink feed_sink(struct feed *feed)
 {
-	return (struct record_sink){ feed, on_record, on_gap };
-}
-
-static bool read_process(struct feed *feed, uint32_t pid)
-{
-	scoped(procfs_process_release) struct procfs_process seen = { 0 };
-	bool exists = procfs_read_process(pid, &seen);
-
-	if (exists)
-		tracker_adopt(feed->tracker, &seen);
-	return exists;
+	return (struct record_sink){ feed, on_record, on_gap, on_end_of_round };
 }
 
 int64_t feed_read_processes(struct feed *feed)
@@ -98,19 +94,59 @@ int64_t feed_read_processes(struct feed *feed)
 		pids_add_descendants(&pids);
 	pids_sort_unique(&pids);
 	vec_each(pid, &pids) {
-		if (!read_process(feed, *pid))
-			tracker_forget(feed->tracker, *pid);
+		if (*pid && *pid != NO_PID)
+			tracker_distrust(feed->tracker, *pid, now);
 	}
 	return now;
 }
 
-void feed_rescan_processes(struct feed *feed)
+static void take_reading(void *context, struct proc_reading *reading)
 {
-	scoped(pids_release) struct pids needs_rescan = { 0 };
+	struct feed *feed = context;
 
-	tracker_take_rescans(feed->tracker, &needs_rescan);
-	vec_each(pid, &needs_rescan)
-		read_process(feed, *pid);
+	if (reading->cgroups)
+		cgroups_absorb(&feed->target->cgroups, reading->cgroups);
+	else
+		tracker_adopt(feed->tracker, &reading->process, reading->exists);
+}
+
+size_t feed_exchange_readings(struct feed *feed)
+{
+	struct cgroups *cgroups = &feed->target->cgroups;
+	size_t taken = 0;
+
+	if (cgroups->wants_walk)
+		proc_reader_walk(feed->reader, cgroups);
+	cgroups->wants_walk = false;
+	/* A reading lets held records through, which may call for further readings. */
+	for (size_t before = 1; before != taken;) {
+		scoped(pids_release) struct pids wanted = { 0 };
+
+		tracker_take_rescans(feed->tracker, &wanted);
+		vec_each(pid, &wanted)
+			proc_reader_read(feed->reader, *pid);
+		before = taken;
+		taken += proc_reader_take(feed->reader, take_reading, feed);
+	}
+	return taken;
+}
+
+void kernel_functions_load(const struct target *target, struct kernel_functions *out)
+{
+	bool has_discrete = false;
+
+	for (size_t i = 0; i < target->sampler.event_count; i++)
+		has_discrete |= event_is_discrete(&target->sampler.events[i]);
+	if (has_discrete && !target->sampler.user_only)
+		kernel_read_functions(KALLSYMS, is_profiler_frame, &out->strip_frames.functions);
+	if (target->sampler.idle_task == IDLE_SAMPLED)
+		kernel_read_functions(KALLSYMS, idle_is_interrupt_entry, &out->interrupt_entries);
+}
+
+void kernel_functions_release(struct kernel_functions *functions)
+{
+	strip_frames_release(&functions->strip_frames);
+	symtab_release(&functions->interrupt_entries);
 }
 
 static struct tracker_config configure(struct feed *feed)
@@ -119,22 +155,12 @@ static struct tracker_config configure(struct feed *feed)
 	const struct settings *settings = &target->settings;
 	/* The tracker needs only the rate of off-cpu, which is always the last event. */
 	struct rate rate = target->sampler.events[target->sampler.event_count - 1].rate;
-	struct memory_shares shares = memory_shares_of(settings->max_memory);
-	bool has_discrete = false;
 
-	for (size_t i = 0; i < target->sampler.event_count; i++) {
+	for (size_t i = 0; i < target->sampler.event_count; i++)
 		feed->event_names[i] = target->sampler.events[i].name;
-		has_discrete |= event_is_discrete(&target->sampler.events[i]);
-	}
-	if (has_discrete && !target->sampler.user_only && !feed->strip_frames.functions.symbols.len)
-		kernel_read_functions(KALLSYMS, is_profiler_frame, &feed->strip_frames.functions);
-	if (target->sampler.idle_task == IDLE_SAMPLED && !feed->interrupt_entries.symbols.len)
-		kernel_read_functions(KALLSYMS, idle_is_interrupt_entry, &feed->interrupt_entries);
-	image_cache_want_tables(feed->image_cache,
-				settings->stacks == STACKS_UNWIND ? shares.unwind_tables : 0);
+	image_cache_want_tables(feed->image_cache, settings->stacks == STACKS_UNWIND);
 	return (struct tracker_config){
-		.deferred_memory = shares.deferred_stacks,
-		.mapping_memory = shares.mappings,
+		.reads_proc = true,
 		.off_cpu_period = rate.frequency ? SECOND / rate.frequency : rate.period,
 		.table_of = table_of,
 		.separate_threads = target->settings.separate.threads,
@@ -150,10 +176,12 @@ static struct tracker_config configure(struct feed *feed)
 	};
 }
 
-void feed_start(struct feed *feed)
+void feed_start(struct feed *feed, int wakeup)
 {
 	struct target *target = feed->target;
 
+	feed->reader = proc_reader_new(wakeup);
+	kernel_functions_load(target, &feed->functions);
 	feed->kernel_map = kernel_map_new();
 	const struct tracker_config config = configure(feed);
 
@@ -180,16 +208,15 @@ int64_t feed_change(struct feed *feed, const struct settings *before, int64_t no
 	}
 	aggregator_release(&feed->aggregator);
 	aggregator_init(&feed->aggregator, feed->event_names, target->sampler.event_count);
-	cgroups_walk(&target->cgroups);
 	return now + 1;
 }
 
-void feed_release(struct feed *feed)
+bool feed_release(struct feed *feed)
 {
 	tracker_free(TAKE(feed->tracker));
 	if (feed->kernel_map)
 		kernel_map_free(TAKE(feed->kernel_map));
-	strip_frames_release(&feed->strip_frames);
-	symtab_release(&feed->interrupt_entries);
+	kernel_functions_release(&feed->functions);
 	aggregator_release(&feed->aggregator);
+	return proc_reader_free(TAKE(feed->reader));
 }

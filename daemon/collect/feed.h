@@ -6,7 +6,14 @@
 #include "daemon/config/target.h"
 #include "daemon/images/cache.h"
 #include "daemon/proc/kernel_map.h"
+#include "daemon/proc/reader.h"
 #include "daemon/track/tracker.h"
+
+/* The kernel's functions by which samples are filtered. All zeroes is none. */
+struct kernel_functions {
+	struct strip_frames strip_frames;
+	struct symtab interrupt_entries;
+};
 
 struct feed {
 	/* Set by the caller, and borrowed. */
@@ -14,8 +21,8 @@ struct feed {
 	struct image_cache *image_cache;
 
 	const char *event_names[MAX_EVENTS];
-	struct strip_frames strip_frames;
-	struct symtab interrupt_entries;
+	struct kernel_functions functions;
+	struct proc_reader *reader;
 	struct aggregator aggregator;
 	struct tracker *tracker;
 	struct kernel_map *kernel_map;
@@ -24,15 +31,22 @@ struct feed {
 	bool saw_cgroup;    /* a cgroup was created since the owner cleared this */
 };
 
-/* Starts with the processes that exist. */
-void feed_start(struct feed *feed);
+/* Loads those that the target's events need, which takes a while. Any thread may call it. */
+void kernel_functions_load(const struct target *target, struct kernel_functions *out);
+void kernel_functions_release(struct kernel_functions *functions);
+
+/* Starts to read the processes that exist. `wakeup` is an eventfd, which is signalled when
+ * feed_exchange_readings() should be called. */
+void feed_start(struct feed *feed, int wakeup);
 /* Applies the target's new settings. Call between slices. `now` is the time up to which records
  * were fed. Returns the time from which mapping records must be applied. */
 int64_t feed_change(struct feed *feed, const struct settings *before, int64_t now);
-/* Reads the target's processes from /proc. Returns the time from which mapping records must be
- * applied. */
+/* Starts to read the target's processes from /proc. Returns the time from which mapping records
+ * must be applied. */
 int64_t feed_read_processes(struct feed *feed);
-/* Rereads the processes whose samples fell outside their known mappings. */
-void feed_rescan_processes(struct feed *feed);
+/* Asks for the readings of /proc that the tracker needs, and gives it those that are finished.
+ * Returns how many it gave. Never blocks. */
+size_t feed_exchange_readings(struct feed *feed);
 struct record_sink feed_sink(struct feed *feed);
-void feed_release(struct feed *feed);
+/* Returns false if a thread is stuck. */
+bool feed_release(struct feed *feed);

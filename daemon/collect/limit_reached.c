@@ -2,15 +2,14 @@
 
 #include <stdio.h>
 
-#include "daemon/proc/address_space.h"
+#include "daemon/threads/budget.h"
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
-#include "libimage/unwind/table.h"
 
 static void explain_memory(uint64_t used, uint64_t limit, struct limit_reached *out)
 {
-	uint64_t tables = unwind_tables_size();
-	uint64_t mappings = address_spaces_memory();
+	uint64_t tables = budget_used(BUDGET_TABLES);
+	uint64_t mappings = budget_used(BUDGET_MAPPINGS);
 	uint64_t other = used - MIN(used, tables + mappings);
 
 	out->cause = other >= MAX(tables, mappings) ? DB_MEMORY_LIMIT_BY_OTHER

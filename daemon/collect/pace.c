@@ -13,6 +13,31 @@
 #define BUSY_FOR (2 * SECOND)
 #define QUIET_PACE SECOND
 
+#define LOAD_AVERAGED_OVER SECOND
+/* Each helper is called in at this much more load, and sent away at half of the load that called
+ * it. */
+#define LOAD_PER_HELPER 0.125
+#define LOAD_FOR_FIRST_HELPER 0.25
+
+static double load_for(unsigned helpers)
+{
+	return LOAD_FOR_FIRST_HELPER + LOAD_PER_HELPER * (helpers - 1);
+}
+
+void pace_note_drain(struct pace *pace, int64_t begun, int64_t ended, unsigned spare_cpus)
+{
+	int64_t interval = MAX(ended - (pace->drained_at + pace->took), 1);
+	double weight = MIN((double)interval / LOAD_AVERAGED_OVER, 1);
+
+	pace->drained_at = begun;
+	pace->took = ended - begun;
+	pace->load += weight * (MIN((double)pace->took / (double)interval, 1) - pace->load);
+	if (pace->helpers < spare_cpus && pace->load > load_for(pace->helpers + 1))
+		pace->helpers++;
+	else if (pace->helpers && pace->load < load_for(pace->helpers) / 2)
+		pace->helpers--;
+}
+
 static bool is_alert(const struct pace *pace)
 {
 	return pace->drained_at - pace->new_file_at < ALERT_FOR;

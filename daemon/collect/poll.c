@@ -1,5 +1,7 @@
 #include "daemon/collect/poll.h"
 
+#include <sys/eventfd.h>
+
 #include "events/watch/exec_watch.h"
 #include "events/watch/hotplug.h"
 #include "libbase/clock.h"
@@ -12,12 +14,14 @@
 enum slot {
 	RINGS,
 	EXEC_WATCH,
-	HOTPLUG
+	HOTPLUG,
+	READINGS
 };
 
 struct wakeup wakeup_open(void)
 {
-	return (struct wakeup){ .hotplug = hotplug_open() };
+	return (struct wakeup){ .hotplug = hotplug_open(),
+				.readings = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 }
 
 void wakeup_renew(struct wakeup *wakeup, bool has_exec_watch)
@@ -60,6 +64,7 @@ int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sample
 							   : -1,
 						   POLLIN, 0 };
 		fds[HOTPLUG] = (struct pollfd){ wakeup->hotplug, POLLIN, 0 };
+		fds[READINGS] = (struct pollfd){ wakeup->readings, POLLIN, 0 };
 		int ready = ppoll(fds, count, &wait, NULL);
 
 		now = clock_monotonic();
@@ -75,12 +80,22 @@ int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sample
 		wakeup->cpus_changed = fds[HOTPLUG].revents;
 		if (wakeup->cpus_changed)
 			hotplug_clear(wakeup->hotplug);
-		return ready - (fds[RINGS].revents != 0) - wakeup->cpus_changed;
+		if (fds[READINGS].revents)
+			eventfd_read(wakeup->readings, &(eventfd_t){ 0 });
+		return ready - (fds[RINGS].revents != 0) - (fds[READINGS].revents != 0) -
+		       wakeup->cpus_changed;
 	}
+}
+
+void wakeup_await_readings(struct wakeup *wakeup, int milliseconds)
+{
+	if (poll(&(struct pollfd){ wakeup->readings, POLLIN, 0 }, 1, milliseconds) > 0)
+		eventfd_read(wakeup->readings, &(eventfd_t){ 0 });
 }
 
 void wakeup_close(struct wakeup *wakeup)
 {
+	fd_close(&wakeup->readings);
 	exec_watch_close(TAKE(wakeup->exec_watch));
 	fd_close(&wakeup->hotplug);
 }

@@ -1,4 +1,5 @@
-/* Puts the collector to sleep until its rings, the exec watch or a CPU hotplug need attention. */
+/* Puts the collector to sleep until its rings, the exec watch, a CPU hotplug or a reading of /proc
+ * need attention. */
 #pragma once
 
 #include <poll.h>
@@ -6,11 +7,12 @@
 #include "daemon/collect/pace.h"
 #include "events/sampler/sampler.h"
 
-#define WAKEUP_SLOTS 3
+#define WAKEUP_SLOTS 4
 
 struct wakeup {
 	struct exec_watch *exec_watch;
 	int hotplug;
+	int readings;	   /* an eventfd, for the threads that read /proc */
 	int64_t look_at;   /* when to look for new files next; 0 while the exec watch is polled */
 	bool cpus_changed; /* in the last wait */
 };
@@ -23,4 +25,5 @@ void wakeup_renew(struct wakeup *wakeup, bool has_exec_watch);
  * ready. */
 int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sampler, int64_t deadline,
 		struct pollfd *fds, size_t count);
+void wakeup_await_readings(struct wakeup *wakeup, int milliseconds);
 void wakeup_close(struct wakeup *wakeup);

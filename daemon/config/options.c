@@ -176,7 +176,7 @@ const struct cli_option collection_options[] = {
 	{ "max-cpu", 0, "PERCENT", set_max_cpu, FIELD(max_cpu),
 	  "past this share of the machine, drop stacks and then lower the rate (default 1%, and none if the rate is given)" },
 	{ "max-memory", 0, "SIZE", set_max_memory, FIELD(max_memory),
-	  "the same for memory (default 256M)" },
+	  "the most memory for the daemon with its workers (default 256M, and up to 512M with over 32 CPUs)" },
 	{ "group", 0, "GROUP", db_group_parse, FIELD(group),
 	  "let this group read the database (default " DEFAULT_GROUP
 	  ", if it exists, for " DAEMON_DATABASE ")" },

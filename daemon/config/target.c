@@ -3,12 +3,13 @@
 #include <linux/hw_breakpoint.h>
 
 #include "daemon/config/breakpoints.h"
-#include "daemon/config/memory.h"
+#include "daemon/threads/budget.h"
 #include "events/open_errors.h"
 #include "events/probe.h"
 #include "events/spec/memory.h"
 #include "events/spec/parse.h"
 #include "libbase/clock.h"
+#include "libbase/os/cpus.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 
@@ -16,6 +17,10 @@
 #define RECORD_HZ 999
 #define DEFAULT_MAX_CPU 1
 #define DEFAULT_MAX_MEMORY (256 << 20)
+/* Further CPUs add to the default, for their rings. The systemd unit allows for the largest sum. */
+#define CPUS_IN_DEFAULT_MEMORY 32
+#define MEMORY_PER_CPU (1 << 20)
+#define LARGEST_DEFAULT_MEMORY (512 << 20)
 #define DEFAULT_STACK_SIZE (32 << 10)
 #define DEFAULT_TIMELINE_SIZE (256 << 20)
 #define TYPICAL_OPERATIONS_PER_SECOND UINT64_C(3000000000)
@@ -112,8 +117,6 @@ static void choose_defaults(struct target *target)
 		is_rate_given |= rate_is_set(settings->events[i].rate);
 	if (!is_rate_given && target->kind == TARGET_MACHINE && settings->max_cpu <= 0)
 		settings->max_cpu = DEFAULT_MAX_CPU;
-	if (!settings->max_memory)
-		settings->max_memory = DEFAULT_MAX_MEMORY;
 	if (!settings->stack_size)
 		settings->stack_size = DEFAULT_STACK_SIZE;
 	settings->timeline |= settings->memory || settings->timeline_size;
@@ -121,6 +124,25 @@ static void choose_defaults(struct target *target)
 		settings->timeline_size = DEFAULT_TIMELINE_SIZE;
 	if (!settings->slice)
 		settings->slice = DEFAULT_SLICE;
+}
+
+static void choose_memory(struct target *target, struct texts *notes)
+{
+	scoped(cpus_release) struct cpu_list cpus = { 0 };
+	uint64_t *cap = &target->settings.max_memory;
+	uint64_t allowed = cgroups_own_memory_limit(&target->cgroups) ?: UINT64_MAX;
+
+	error_free(cpus_online(&cpus));
+	size_t further = cpus.len - MIN(cpus.len, CPUS_IN_DEFAULT_MEMORY);
+
+	if (*cap > allowed)
+		texts_add(
+			notes,
+			"--max-memory is lowered to the %s that this process's cgroup allows; under systemd, raise MemoryMax with 'systemctl edit everprof'",
+			show_bytes(allowed).text);
+	if (!*cap)
+		*cap = MIN(DEFAULT_MAX_MEMORY + further * MEMORY_PER_CPU, LARGEST_DEFAULT_MEMORY);
+	*cap = MIN(*cap, allowed);
 }
 
 /* A per-thread timer starts anew with each thread, and so misses most processes that live for less
@@ -218,11 +240,12 @@ struct error *target_resolve(struct target *target, struct texts *notes)
 	allow_many_descriptors(); /* two or more for each CPU, and for each watched thread */
 	identify_machine(target);
 	choose_defaults(target);
+	choose_memory(target, notes);
 	choose_threads(target);
 	choose_events(target, notes);
 	sampler->call_chains = settings->stacks != STACKS_NONE;
 	sampler->stack_copy = settings->stacks == STACKS_UNWIND ? settings->stack_size : 0;
-	sampler->ring_memory = memory_shares_of(settings->max_memory).rings;
+	sampler->ring_memory = budget_for_rings(settings->max_memory);
 	sampler->user_only = !perf_may_sample_kernel();
 	sampler->idle_task = choose_idle_task(target);
 	sampler->data_addresses = settings->timeline;

@@ -97,6 +97,15 @@ bool find_file_by_path(const struct mapped_file *file, struct stat *st, uint64_t
 	       unchanged_since_sample(st, file);
 }
 
+bool find_file_in_cache(const struct mapped_file *file, struct stat *st, uint64_t *mount_id)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_CACHED };
+	scoped(fd_close) int fd =
+		(int)syscall(SYS_openat2, AT_FDCWD, file->raw_path, &how, sizeof(how));
+
+	return fd >= 0 && fs_stat_cached(fd, st, mount_id) && has_numbers_of(st, &file->mapping);
+}
+
 /* Takes over the candidate descriptor. Returns it if it is the mapped file, otherwise -1. */
 static int verify(const struct mapped_file *file, int candidate, bool is_held, struct stat *st)
 {

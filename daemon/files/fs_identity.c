@@ -97,18 +97,40 @@ bool fs_is_overlay(int fd)
 	return has_type(fd, OVERLAYFS_SUPER_MAGIC);
 }
 
-bool fs_stat(const char *path, struct stat *st, uint64_t *mount_id)
+bool fs_is_local(int fd, const struct stat *st)
+{
+	return major(st->st_dev) ? !has_type(fd, FUSE_SUPER_MAGIC)
+				 : has_type(fd, TMPFS_MAGIC) || fs_is_overlay(fd);
+}
+
+/* Leaves `mount_id` 0 where the kernel has no unique one. */
+static bool stat_at(int dir, const char *path, int flags, struct stat *st, uint64_t *mount_id)
 {
 	const unsigned wanted = STATX_TYPE | STATX_INO | STATX_SIZE | STATX_CTIME;
 	struct statx stx;
 
-	if (statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, wanted | STATX_MNT_ID_UNIQUE, &stx) != 0 ||
+	if (statx(dir, path, flags, wanted | STATX_MNT_ID_UNIQUE, &stx) != 0 ||
 	    (stx.stx_mask & wanted) != wanted || !S_ISREG(stx.stx_mode))
 		return false;
 	*st = (struct stat){ .st_dev = makedev(stx.stx_dev_major, stx.stx_dev_minor),
 			     .st_ino = stx.stx_ino,
 			     .st_size = (off_t)stx.stx_size,
 			     .st_ctim = { stx.stx_ctime.tv_sec, stx.stx_ctime.tv_nsec } };
-	*mount_id = st->st_ctim.tv_nsec ? 0 : mount_in(&stx) ?: watch_number(path);
+	*mount_id = st->st_ctim.tv_nsec ? 0 : mount_in(&stx);
 	return true;
+}
+
+bool fs_stat(const char *path, struct stat *st, uint64_t *mount_id)
+{
+	if (!stat_at(AT_FDCWD, path, AT_NO_AUTOMOUNT, st, mount_id))
+		return false;
+	if (!st->st_ctim.tv_nsec && !*mount_id)
+		*mount_id = watch_number(path);
+	return true;
+}
+
+bool fs_stat_cached(int fd, struct stat *st, uint64_t *mount_id)
+{
+	return stat_at(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, st, mount_id) &&
+	       (st->st_ctim.tv_nsec || *mount_id);
 }

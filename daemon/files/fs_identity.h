@@ -17,6 +17,10 @@ uint64_t fs_mount_id_of(int fd, const struct stat *st);
  * inode numbers. */
 bool fs_repeats_inodes(int fd);
 bool fs_is_overlay(int fd);
+/* Whether the file can change only through this kernel, so that what it has cached is current. */
+bool fs_is_local(int fd, const struct stat *st);
 /* For a regular file, sets the device, inode, size and change time in `st`, and sets `mount_id` as
  * fs_mount_id_of() would. Usually takes one system call. */
 bool fs_stat(const char *path, struct stat *st, uint64_t *mount_id);
+/* The same for a descriptor, without asking the file system. Fails if that is not enough. */
+bool fs_stat_cached(int fd, struct stat *st, uint64_t *mount_id);

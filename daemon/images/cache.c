@@ -5,6 +5,7 @@
 #include "daemon/files/find_file.h"
 #include "daemon/files/fs_identity.h"
 #include "daemon/images/copier.h"
+#include "daemon/threads/budget.h"
 #include "daemon/threads/work_queue.h"
 #include "libbase/clock.h"
 #include "libbase/intmap.h"
@@ -28,6 +29,7 @@ struct known_image {
 	uint64_t path_hash;
 	uint64_t root;	    /* root_number() of the process in which its debug file is sought */
 	bool has_namesakes; /* other files may have this device, inode and path */
+	bool is_local;	    /* the kernel always knows its current state */
 	int64_t found_at;
 
 	/* Held until the image is read. */
@@ -36,6 +38,7 @@ struct known_image {
 
 	/* Under the cache's lock. */
 	int64_t verified_at;
+	int64_t missed_at; /* when its path last failed to lead to it at once */
 	bool ready;
 	/* Loading failed for a passing reason, such as a full disk or a worker that could not
 	 * start. */
@@ -77,7 +80,7 @@ struct image_cache {
 	unsigned notes_given;
 	int64_t notes_hour;
 	_Atomic int64_t last_miss;
-	atomic_size_t table_budget;
+	atomic_bool wants_tables;
 };
 
 static struct known_image *image_ref(struct known_image *image)
@@ -91,6 +94,7 @@ static void image_unref(struct known_image *image)
 	if (!image || atomic_fetch_sub(&image->refs, 1) != 1)
 		return;
 	image_info_release(&image->info);
+	budget_set(BUDGET_TABLES, unwind_tables_size());
 	free(image);
 }
 
@@ -113,7 +117,7 @@ static void read_image(void *context, void *worker, void *job)
 	struct mapped_file *file = TAKE(image->file);
 	struct image_info *info = &image->info;
 
-	info->wants_table = cache->table_budget > 0;
+	info->wants_table = cache->wants_tables;
 	struct error *err = image->found.fd < 0
 				    ? image_load_kernel_code(cache->db, file, info)
 				    : image_load_file(cache->db, cache->id_cache, worker,
@@ -125,18 +129,19 @@ static void read_image(void *context, void *worker, void *job)
 	pthread_mutex_lock(&cache->lock);
 	image->ready = true;
 	image->may_recover =
-		err && !info->stored &&
+		err && !info->stored && !info->is_too_large &&
 		(err->errnum || info->facts.segments.len || file->kind != DB_IMAGE_ELF);
-	if (info->table.serial && unwind_tables_size() > cache->table_budget / 4)
+	if (info->table.serial && unwind_tables_size() > budget_limit(BUDGET_TABLES) / 4)
 		intmap_sweep(&cache->by_inode, evict, NULL);
-	if (info->table.serial && unwind_tables_size() > cache->table_budget) {
+	if (info->table.serial && unwind_tables_size() > budget_limit(BUDGET_TABLES)) {
 		unwind_table_release(&info->table);
 		if (may_add_note(cache))
 			texts_add(
 				&cache->notes,
-				"no callers for %s: unwind tables have filled half of --max-memory",
+				"no callers for %s: unwind tables have filled their share of --max-memory",
 				file->path);
 	}
+	budget_set(BUDGET_TABLES, unwind_tables_size());
 	if (err && !(image->may_recover && file->attempts) && may_add_note(cache))
 		error_to_note(error_wrap(err, "no names for %s", file->path), &cache->notes);
 	else
@@ -224,6 +229,7 @@ static struct known_image *start_reading(struct image_cache *cache, struct mappe
 				       .path_hash = hash_of_path(file),
 				       .root = root_number(found.root),
 				       .has_namesakes = fs_repeats_inodes(found.fd),
+				       .is_local = fs_is_local(found.fd, &found.st),
 				       .found_at = now,
 				       .verified_at = now,
 				       .file = mapped_file_ref(file),
@@ -248,6 +254,15 @@ static bool is_due_again(const struct known_image *image, int64_t now)
 	return image->may_recover && now - image->found_at >= STORING_RETRY;
 }
 
+/* Whether `st` and `mount_id` describe the version of the file that was read. */
+static bool is_same_version(const struct known_image *image, const struct stat *st,
+			    uint64_t mount_id)
+{
+	return st->st_size == image->st.st_size && mount_id == image->mount_id &&
+	       (!image->has_namesakes || st->st_dev == image->st.st_dev) &&
+	       memcmp(&st->st_ctim, &image->st.st_ctim, sizeof(st->st_ctim)) == 0;
+}
+
 /* Returns a reference to the cached image if it matches `st` and `mount_id`; or, with `st` NULL, if
  * the file was seen unchanged at some time since the sample. Otherwise returns NULL. */
 static struct known_image *reuse(struct image_cache *cache, const struct mapped_file *file,
@@ -258,9 +273,7 @@ static struct known_image *reuse(struct image_cache *cache, const struct mapped_
 	bool good = image && !(image->ready && image->info.worth_retrying);
 
 	if (good && st) {
-		good = st->st_size == image->st.st_size && mount_id == image->mount_id &&
-		       (!image->has_namesakes || st->st_dev == image->st.st_dev) &&
-		       memcmp(&st->st_ctim, &image->st.st_ctim, sizeof(st->st_ctim)) == 0;
+		good = is_same_version(image, st, mount_id);
 		image->verified_at = good ? now : image->verified_at;
 	} else if (good) {
 		good = is_told_by_numbers(image, file) && image->verified_at >= file->sampled_at &&
@@ -477,6 +490,39 @@ static void release_request(struct image_request *request)
 	free(request);
 }
 
+/* Call with the lock held. Never blocks. One check serves all samples that came before it. */
+static bool verify_at_once(struct known_image *image, const struct mapped_file *file)
+{
+	struct stat st;
+	uint64_t mount_id;
+
+	if (image->verified_at >= file->sampled_at)
+		return true;
+	if (!image->is_local || image->missed_at >= file->sampled_at)
+		return false;
+	int64_t now = clock_monotonic();
+	bool is_same =
+		find_file_in_cache(file, &st, &mount_id) && is_same_version(image, &st, mount_id);
+
+	*(is_same ? &image->verified_at : &image->missed_at) = now;
+	return is_same;
+}
+
+/* Most new processes run files that are known already. If that is certain without waiting, their
+ * samples need not be set aside, and no other thread need wake. Returns a reference, or NULL. */
+static struct known_image *recognise(struct image_cache *cache, const struct mapped_file *file)
+{
+	pthread_mutex_lock(&cache->lock);
+	struct known_image *image = cache->holds ? NULL : cached(cache, &file->mapping);
+	bool is_it = image && image->ready && !image->may_recover && !image->info.worth_retrying &&
+		     !image->info.id[DB_HASH_DIGITS] && is_told_by_numbers(image, file) &&
+		     verify_at_once(image, file) && unchanged_since_sample(&image->st, file);
+
+	image = is_it ? image_ref(image) : NULL;
+	pthread_mutex_unlock(&cache->lock);
+	return image;
+}
+
 const struct file_lookup *image_cache_request(struct image_cache *cache, struct mapped_file *file)
 {
 	if (!mapped_has_content(file))
@@ -485,7 +531,10 @@ const struct file_lookup *image_cache_request(struct image_cache *cache, struct 
 
 	request->lookup.request = request;
 	request->lookup.release = release_request;
-	vec_add(&cache->requested, mapped_file_ref(file));
+	request->image = file->kind == DB_IMAGE_ELF ? recognise(cache, file) : NULL;
+	request->located = request->image;
+	if (!request->located)
+		vec_add(&cache->requested, mapped_file_ref(file));
 	return &request->lookup;
 }
 
@@ -591,9 +640,9 @@ const struct image_info *image_cache_await(struct image_cache *cache,
 	return info;
 }
 
-void image_cache_want_tables(struct image_cache *cache, size_t budget)
+void image_cache_want_tables(struct image_cache *cache, bool wants)
 {
-	cache->table_budget = budget;
+	cache->wants_tables = wants;
 }
 
 bool image_cache_table(struct image_cache *cache, const struct mapped_file *file,
@@ -638,9 +687,9 @@ void image_cache_add_notes(struct image_cache *cache, const struct texts *notes)
 	pthread_mutex_unlock(&cache->lock);
 }
 
-bool image_cache_await_copies(struct image_cache *cache)
+void image_cache_await_copies(struct image_cache *cache)
 {
-	return copier_await(cache->copier);
+	copier_await(cache->copier);
 }
 
 void image_cache_take_notes(struct image_cache *cache, struct texts *notes)

@@ -24,9 +24,8 @@ int64_t image_cache_last_miss(struct image_cache *cache);
  * Returns NULL if there is no image info. The result lives as long as the file. */
 const struct image_info *image_cache_await(struct image_cache *cache,
 					   const struct mapped_file *file, int64_t begun);
-/* Images that are read from now on get unwind tables, as long as all tables fit in `budget`
- * bytes. */
-void image_cache_want_tables(struct image_cache *cache, size_t budget);
+/* Images that are read from now on get unwind tables, as long as those fit in memory. */
+void image_cache_want_tables(struct image_cache *cache, bool wants);
 /* Gets a file's unwind table. Never blocks. Returns false while a requested file is being read. */
 bool image_cache_table(struct image_cache *cache, const struct mapped_file *file,
 		       const struct unwind_table **out);
@@ -35,8 +34,8 @@ bool image_cache_table(struct image_cache *cache, const struct mapped_file *file
 void image_cache_count(struct image_cache *cache, struct mapped_file *file, uint64_t samples);
 /* Adds warnings about images. They share the cache's hourly limit. */
 void image_cache_add_notes(struct image_cache *cache, const struct texts *notes);
-/* Waits briefly for the copies in progress. Returns true if there were some and they finished. */
-bool image_cache_await_copies(struct image_cache *cache);
+/* Waits briefly for the copies in progress. */
+void image_cache_await_copies(struct image_cache *cache);
 /* Forgets every image. */
 void image_cache_clear(struct image_cache *cache);
 /* Holds back the files that are submitted from now on, because the database is about to be emptied

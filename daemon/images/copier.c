@@ -11,6 +11,7 @@
 /* Each waiting job holds descriptors. A file that is turned away is requested again as it gets more
  * samples. */
 #define MAX_WAITING 128
+#define WORKER_MEMORY (12 << 20) /* it reads only headers */
 #define TIMEOUT (2 * SECOND)
 #define CLOSING_TIMEOUT (20 * SECOND)
 
@@ -79,6 +80,7 @@ static void keep(struct copier *copier, struct worker *worker, struct job *job)
 	if (found->fd < 0 && job->id[DB_HASH_DIGITS]) /* for its owner, and the process's root */
 		find_again(copy_lru, job);
 	fd_close(&found->fd);
+	worker->memory = WORKER_MEMORY;
 	image_file_seek_debug(found, worker, job->file->path, &job->facts);
 	image_close(worker);
 	memcpy(id, job->id, sizeof(id));
@@ -154,7 +156,7 @@ void copier_request(struct copier *copier, struct mapped_file *file, const struc
 	work_queue_kick(copier->queue);
 }
 
-bool copier_await(struct copier *copier)
+void copier_await(struct copier *copier)
 {
-	return work_queue_await(copier->queue, TIMEOUT);
+	work_queue_await(copier->queue, TIMEOUT);
 }

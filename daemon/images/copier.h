@@ -13,5 +13,5 @@ bool copier_close(struct copier *copier);
 /* Takes over `found`. If that is IMAGE_FILE_NONE, the file is looked for again. Never blocks. */
 void copier_request(struct copier *copier, struct mapped_file *file, const struct image_info *info,
 		    struct image_file *found);
-/* Waits briefly for the copies in progress. Returns true if there were some and they finished. */
-bool copier_await(struct copier *copier);
+/* Waits briefly for the copies in progress. */
+void copier_await(struct copier *copier);

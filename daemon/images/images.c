@@ -9,20 +9,15 @@ void images_open(struct db_quota *db, struct images *out)
 	out->cache = image_cache_new(out->copy_lru, &out->sources);
 }
 
-bool images_close(struct images *images)
+bool images_close(struct images *images, bool is_stuck)
 {
 	if (!images->cache)
 		return true;
-	if (!image_cache_free(images->cache))
+	if (!image_cache_free(images->cache) || is_stuck)
 		return false;
 	vec_each(source, &images->sources)
 		(*source)->destroy(*source);
 	vec_release(&images->sources);
 	db_copy_lru_close(images->copy_lru);
 	return true;
-}
-
-void images_abandon(struct images *images)
-{
-	image_cache_free(TAKE(images->cache));
 }

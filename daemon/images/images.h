@@ -12,8 +12,7 @@ struct images {
 
 /* `db` is borrowed. Do not move `out` afterwards. */
 void images_open(struct db_quota *db, struct images *out);
-/* Accepts all zeroes. Returns false if a thread is stuck, which may then still use `images` and
- * `db`. */
-bool images_close(struct images *images);
-/* Only finishes the copies that are under way, for a process that ends while `images` is in use. */
-void images_abandon(struct images *images);
+/* Finishes the copies that are under way. Accepts all zeroes. Returns false, and frees no more, if
+ * the caller has a thread that `is_stuck`, or an image thread is. That thread may then still use
+ * `images` and `db`. */
+bool images_close(struct images *images, bool is_stuck);

@@ -1,10 +1,13 @@
 #include "daemon/images/load.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 
 #include "daemon/files/image_entry.h"
+#include "daemon/threads/budget.h"
+#include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libdb/images/copies.h"
 #include "libdb/images/images.h"
@@ -12,6 +15,10 @@
 #include "libimage/image.h"
 #include "libimage/running/kernel.h"
 #include "libimage/running/modules.h"
+
+/* Nearly every binary can be read in this much memory. A larger one gets all that is free. */
+#define USUAL_MEMORY (UINT64_C(28) << 20)
+#define MEMORY_TIMEOUT (20 * SECOND)
 
 static bool recall(struct db_quota *db, struct image_info *out)
 {
@@ -74,9 +81,26 @@ struct reading {
 	bool made_table;
 };
 
+static void give_memory_back(struct worker *worker)
+{
+	if (worker->memory > USUAL_MEMORY)
+		memory_trim();
+	if (worker->memory)
+		budget_return(worker->memory);
+	worker->memory = 0;
+}
+
+static struct error *borrow_memory(struct worker *worker, uint64_t least, uint64_t most)
+{
+	give_memory_back(worker);
+	worker->memory = budget_borrow(least, most, MEMORY_TIMEOUT);
+	return worker->memory ? NULL : error_os(ENOMEM, "other binaries are being read");
+}
+
 static void reading_release(struct reading *r)
 {
 	symtab_release(&r->symbols);
+	give_memory_back(r->worker);
 }
 
 static bool lacks_table(const struct image_info *info)
@@ -133,13 +157,28 @@ static struct error *ask_worker(struct reading *r)
 	return NULL;
 }
 
-/* Retries once if the worker dies, since the file may not be at fault: the OOM killer or a user may
- * have killed it. */
+/* Stacks can be unwound without the names, and reports look for those in the binary itself. */
+static struct error *do_without_names(struct reading *r, struct error *err)
+{
+	scoped(image_facts_release) struct image_facts facts = { 0 };
+	scoped(buf_release) struct buf bytes = { 0 };
+
+	if (lacks_table(r->out) && !failed(image_open(r->worker, r->found->fd, &facts)) &&
+	    !failed(image_unwind_table_without_names(r->worker, &bytes)))
+		error_free(unwind_table_open(&bytes, &r->out->table));
+	r->out->is_too_large = r->out->table.serial;
+	return err ? error_remedy(err, "if the file is very large, raise --max-memory") : NULL;
+}
+
+/* Retries once if the worker dies, with more memory. The file need not be at fault either: the OOM
+ * killer or a user may have killed the worker. */
 static struct error *ask_up_to_twice(struct reading *r)
 {
 	struct image_file *found = r->found;
 	scoped(fd_close) int root = fcntl(found->root, F_DUPFD_CLOEXEC, 0);
 	unsigned deaths = r->worker->deaths;
+
+	TRY(borrow_memory(r->worker, USUAL_MEMORY, USUAL_MEMORY));
 	struct error *err = ask_worker(r);
 
 	if (r->worker->deaths == deaths)
@@ -150,7 +189,10 @@ static struct error *ask_up_to_twice(struct reading *r)
 	fd_close(&found->debug);
 	found->root = fd_take(&root);
 	found->debug_was_sought = false;
-	return ask_worker(r);
+	deaths = r->worker->deaths;
+	TRY(borrow_memory(r->worker, 3 * USUAL_MEMORY, UINT64_MAX));
+	err = ask_worker(r);
+	return r->worker->deaths == deaths ? err : do_without_names(r, err);
 }
 
 struct error *image_load_file(struct db_quota *db, struct id_cache *id_cache, struct worker *worker,
@@ -191,14 +233,18 @@ struct error *image_load_file(struct db_quota *db, struct id_cache *id_cache, st
 
 static struct error *load_kernel(struct db_quota *db, struct image_info *out)
 {
-	scoped(symtab_release) struct symtab symbols = { 0 };
+	struct symtab symbols = { 0 };
 	uint64_t base = kernel_base(KALLSYMS);
 	struct error *err = NULL;
 
 	kernel_identify(out->id, &out->facts);
 	if (!base || !recall(db, out)) {
-		TRY(kernel_read_symbols(KALLSYMS, &out->facts, &symbols));
-		err = store(db, out, &symbols);
+		uint64_t borrowed = budget_borrow(USUAL_MEMORY, USUAL_MEMORY, MEMORY_TIMEOUT);
+
+		err = kernel_read_symbols(KALLSYMS, &out->facts, &symbols)
+			      ?: store(db, out, &symbols);
+		symtab_release(&symbols);
+		budget_return(borrowed);
 	}
 	vec_each(segment, &out->facts.segments)
 		segment->offset = base;

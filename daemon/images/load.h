@@ -14,8 +14,9 @@ struct image_info {
 	struct image_facts facts; /* without segments if it could not be understood */
 	bool stored;		  /* its symbols are in the database */
 	bool worth_retrying;
-	bool is_linked;	  /* a kernel that uses its file's addresses, as a program does */
-	bool wants_table; /* set by the caller before loading */
+	bool is_too_large; /* the worker could make its table, but not list its symbols */
+	bool is_linked;	   /* a kernel that uses its file's addresses, as a program does */
+	bool wants_table;  /* set by the caller before loading */
 	struct unwind_table table;
 	struct db_quota *pinned_in;
 	/* For code that a frame source names; the other members are then unused. */

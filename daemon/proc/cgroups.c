@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <sys/vfs.h>
 
-#include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 
@@ -85,16 +84,24 @@ void cgroups_init(struct cgroups *cgroups)
 	cgroups->whole = TAKE(whole);
 }
 
-static void forget_paths(struct cgroups *cgroups)
+static void forget_paths(struct intmap *paths)
 {
-	intmap_each(slot, &cgroups->paths)
+	intmap_each(slot, paths)
 		free(slot->value);
-	intmap_release(&cgroups->paths);
+	intmap_release(paths);
+}
+
+void cgroups_copy_hierarchy(struct cgroups *to, const struct cgroups *from)
+{
+	if (from->mount)
+		*to = (struct cgroups){ estrdup(from->mount), estrdup(from->root), from->is_v1,
+					.whole = from->whole ? estrdup(from->whole) : NULL };
 }
 
 void cgroups_release(struct cgroups *cgroups)
 {
-	forget_paths(cgroups);
+	forget_paths(&cgroups->paths);
+	forget_paths(&cgroups->old_paths);
 	buf_release(&cgroups->scratch);
 	free(TAKE(cgroups->mount));
 	free(TAKE(cgroups->root));
@@ -197,14 +204,22 @@ void cgroups_walk(struct cgroups *cgroups)
 	     open(cgroups->whole ? cgroups->whole : cgroups->mount,
 		  O_RDONLY | O_DIRECTORY | O_CLOEXEC),
 	     &path);
-	cgroups->next_walk = clock_monotonic() + SECOND;
+}
+
+void cgroups_absorb(struct cgroups *cgroups, const struct cgroups *walked)
+{
+	intmap_each(slot, &walked->paths)
+		remember(cgroups, slot->key, slot->value);
+	forget_paths(&cgroups->old_paths);
 }
 
 void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path)
 {
 	if (++cgroups->added > MAX_NEW) {
-		forget_paths(cgroups);
-		cgroups_walk(cgroups);
+		forget_paths(&cgroups->old_paths);
+		cgroups->old_paths = cgroups->paths;
+		cgroups->paths = (struct intmap){ 0 };
+		cgroups->wants_walk = true;
 		cgroups->added = 0;
 	}
 	remember(cgroups, id, path);
@@ -228,13 +243,40 @@ static const char *path_of_process(struct cgroups *cgroups, const char *controll
 	return NULL;
 }
 
+static char *directory_of(const struct cgroups *cgroups, const char *path)
+{
+	if (cgroups->whole)
+		return eformat("%s%s", cgroups->whole, path);
+	return eformat("%s%s", cgroups->mount, text_after(path, cgroups->root) ?: path);
+}
+
 static const char *sampled_path(struct cgroups *cgroups, uint64_t id, uint32_t pid)
 {
+	const char *path = intmap_get(&cgroups->paths, id) ?: intmap_get(&cgroups->old_paths, id);
+	struct stat st;
+
+	if (path || (id && !cgroups->mount))
+		return path;
+	path = path_of_process(cgroups, cgroups->is_v1 ? CONTROLLER : NULL, pid);
 	if (!id)
-		return path_of_process(cgroups, cgroups->is_v1 ? CONTROLLER : NULL, pid);
-	if (!intmap_get(&cgroups->paths, id) && clock_monotonic() >= cgroups->next_walk)
-		cgroups_walk(cgroups);
+		return path;
+	/* The record of this cgroup was lost. The process is probably still in it. */
+	scoped(free_pointer) char *dir = path ? directory_of(cgroups, path) : NULL;
+
+	if (dir && stat(dir, &st) == 0)
+		remember(cgroups, st.st_ino, path);
 	return intmap_get(&cgroups->paths, id);
+}
+
+uint64_t cgroups_own_memory_limit(struct cgroups *cgroups)
+{
+	const char *path =
+		cgroups->mount ? path_of_process(cgroups, NULL, (uint32_t)getpid()) : NULL;
+	scoped(free_pointer) char *dir = path ? directory_of(cgroups, path) : NULL;
+	scoped(free_pointer) char *file = dir ? eformat("%s/memory.max", dir) : NULL;
+	scoped(free_pointer) char *limit = file ? file_first_line(AT_FDCWD, file) : NULL;
+
+	return limit ? strtoull(limit, NULL, 10) : 0;
 }
 
 const char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t pid)

@@ -10,12 +10,13 @@ struct cgroups {
 	char *mount; /* where the hierarchy is mounted */
 	char *root;  /* the cgroup that is mounted there; empty for the top one */
 	bool is_v1;
+	bool wants_walk; /* the owner should clear this, and absorb a new walk */
 
 	/* Private. */
-	char *whole;	     /* the host's mount, where ours shows only a part; or NULL */
-	struct intmap paths; /* by id */
+	char *whole;		 /* the host's mount, where ours shows only a part; or NULL */
+	struct intmap paths;	 /* by id */
+	struct intmap old_paths; /* these go once the next walk is absorbed */
 	size_t added;
-	int64_t next_walk;
 	struct buf scratch;
 };
 
@@ -27,8 +28,13 @@ MUST_USE struct error *cgroups_open(const struct cgroups *cgroups, const char *g
 				    char **dir);
 /* Returns a cgroup directory's path below the hierarchy's root, to be freed. */
 char *cgroups_path_of_dir(const struct cgroups *cgroups, const char *dir);
-/* Learns every cgroup that exists now. */
+/* Learns every cgroup that exists now, which may take long. */
 void cgroups_walk(struct cgroups *cgroups);
+/* Fills in a zeroed struct, which another thread can then walk. */
+void cgroups_copy_hierarchy(struct cgroups *to, const struct cgroups *from);
+void cgroups_absorb(struct cgroups *cgroups, const struct cgroups *walked);
+/* Returns memory.max of this process's own cgroup, or 0 if it has none. */
+uint64_t cgroups_own_memory_limit(struct cgroups *cgroups);
 void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path);
 /* Returns the path of a sample's cgroup, valid until the next call; or NULL. With `id` 0, returns
  * the cgroup that the process is in now. */

@@ -45,12 +45,13 @@ static void detach_snapshot(struct process *process)
 
 struct mapped_file **process_jit(struct process *process)
 {
-	if (!process->jit) {
-		detach_snapshot(process);
-		process->jit = mapped_file_new(JIT_PATH, &(struct mapping){ 0 });
-		process->jit->dump = process->dump ? mapped_file_ref(process->dump) : NULL;
-		process->jit->born_at = process->born_at;
-	}
+	if (process->jit)
+		return &process->jit;
+	process->jit = mapped_file_new(JIT_PATH, &(struct mapping){ 0 });
+	process->jit->dump = process->dump ? mapped_file_ref(process->dump) : NULL;
+	process->jit->born_at = process->born_at;
+	if (process->snapshot && !process->snapshot->jit)
+		process->snapshot->jit = mapped_file_ref(process->jit);
 	return &process->jit;
 }
 
@@ -103,8 +104,20 @@ static void release_memory(struct process *process, int64_t now)
 	address_space_release(&process->shared);
 }
 
+void process_drop_mappings(struct process *process)
+{
+	process->lacks_mappings = true;
+	detach_snapshot(process);
+	address_space_release(&process->space);
+	address_space_release(&process->shared);
+}
+
 struct process *process_snapshot(struct process *process)
 {
+	if (process->snapshot_refs) { /* it is a snapshot itself */
+		process->snapshot_refs++;
+		return process;
+	}
 	if (!process->snapshot) {
 		struct process *copy = process->snapshot = ecalloc(1, sizeof(*copy));
 
@@ -343,12 +356,18 @@ void processes_drop_mappings(struct processes *all, size_t goal, int64_t idle_si
 
 		if (i < sorted.len && process->sampled_at && process->sampled_at >= idle_since)
 			continue; /* until the second round */
-		process->lacks_mappings |= process->space.count > 0;
-		detach_snapshot(process);
-		address_space_release(&process->space);
-		address_space_release(&process->shared);
+		if (process->space.count)
+			process_drop_mappings(process);
 	}
 	vec_release(&sorted);
+}
+
+size_t processes_memory(const struct processes *all)
+{
+	/* Half as much again is for paths, and for the slots of the maps. */
+	return (all->by_pid.len * sizeof(struct process) +
+		all->by_tid.len * sizeof(struct thread)) *
+	       3 / 2;
 }
 
 struct reaping {

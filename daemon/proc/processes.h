@@ -13,7 +13,7 @@ struct process {
 	uint32_t running;		      /* how many of those have not ended */
 	bool replaced;			      /* by exec, or by another process with its pid */
 	bool awaits_app;		      /* between exec and the mapping of the executable */
-	bool lacks_mappings;		      /* some were dropped for want of memory */
+	bool lacks_mappings;		      /* some were dropped, and /proc must be read */
 	char *app;			      /* NULL if unknown */
 	struct context_mark unnamed_contexts; /* the contexts sampled while it `awaits_app` */
 	char comm[COMM_SIZE];		      /* its threads' name, unless `names_differ` */
@@ -27,6 +27,9 @@ struct process {
 	int64_t next_rescan; /* when /proc may next be read for it */
 	uint32_t rescans;
 	int64_t sampled_at; /* the time of its last sample, or 0 */
+	/* How many mappings it has made since then, and when they became too many to follow. */
+	uint32_t idle_mappings;
+	int64_t churning_since;
 	/* A process and its snapshot point to each other, until the mappings change. */
 	struct process *snapshot;
 	uint32_t snapshot_refs;
@@ -71,6 +74,8 @@ void processes_reap(struct processes *all, int64_t cutoff);
 /* Drops the mappings of processes until all take at most `goal` bytes. Those that were not sampled
  * since `idle_since` go first, and among them those that have the most. */
 void processes_drop_mappings(struct processes *all, size_t goal, int64_t idle_since);
+/* Returns about how many bytes the processes and threads take, without their mappings. */
+size_t processes_memory(const struct processes *all);
 void processes_release(struct processes *all);
 
 void thread_rename(struct thread *thread, const char *comm);
@@ -81,6 +86,7 @@ void process_map_data(struct process *process, const struct mapping *mapping);
 void process_map(struct process *process, struct mapped_file *file);
 /* Returns the slot of the one file that stands for all of the process's JIT code. */
 NOT_NULL struct mapped_file **process_jit(struct process *process);
+void process_drop_mappings(struct process *process);
 /* Returns a reference to a copy whose mappings stay as they are now. */
 NOT_NULL struct process *process_snapshot(struct process *process);
 void process_snapshot_release(struct process *copy);

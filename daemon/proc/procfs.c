@@ -10,7 +10,7 @@
 #include "libbase/os/task.h"
 #include "libbase/text/text.h"
 
-#define LARGEST_MAPS ((size_t)256 << 20)
+#define MAX_FILES 65536 /* of one process */
 #define KERNEL_THREAD_FLAG 0x00200000
 
 static void list_numbers(const char *path, struct pids *out)
@@ -60,12 +60,12 @@ void pids_release(struct pids *pids)
 	vec_release(pids);
 }
 
-static bool read_task_file(uint32_t pid, uint32_t tid, const char *name, struct buf *out)
+static bool read_name(uint32_t pid, uint32_t tid, struct buf *out)
 {
 	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%u/task/%u/%s", pid, tid, name);
-	return !failed(file_read(AT_FDCWD, path, LARGEST_MAPS, out)) && out->len;
+	snprintf(path, sizeof(path), "/proc/%u/task/%u/comm", pid, tid);
+	return !failed(file_read(AT_FDCWD, path, 4096, out)) && out->len;
 }
 
 void pids_add_descendants(struct pids *family)
@@ -156,11 +156,15 @@ static void suspect_copy(struct mapped_file **file, const char *path, const stru
 	mapped_file_unref(original);
 }
 
-static void add_mappings(char *maps, const char *root, struct procfs_process *out)
+/* Returns false if the file is empty. */
+static bool add_mappings(FILE *maps, const char *root, struct procfs_process *out)
 {
+	scoped(free_pointer) char *line = NULL;
 	struct mapping before[2] = { 0 };
+	size_t room = 0;
 
-	for (char *line; (line = strsep(&maps, "\n"));) {
+	while (out->files.len < MAX_FILES && getline(&line, &room, maps) > 0) {
+		line[strcspn(line, "\n")] = 0;
 		const char *access = strchr(line, ' ');
 		struct mapping mapping;
 		const char *path = maps_line_parse(line, &mapping);
@@ -176,24 +180,27 @@ static void add_mappings(char *maps, const char *root, struct procfs_process *ou
 		before[1] = before[0];
 		before[0] = mapping;
 	}
+	return before[0].end;
 }
 
 static bool read_memory(uint32_t tid, struct procfs_process *out)
 {
-	scoped(buf_release) struct buf text = { 0 };
+	scoped(free_pointer) char *path = eformat("/proc/%u/task/%u/maps", out->pid, tid);
+	FILE *maps = fopen(path, "re");
 	char root[PATH_MAX];
 	char exe[PATH_MAX];
 
-	if (!read_task_file(out->pid, tid, "maps", &text))
+	if (!maps)
 		return false;
 	read_link(out->pid, tid, "root", root);
 	read_link(out->pid, tid, "exe", exe);
-	add_mappings(buf_text(&text), root, out);
+	bool has_memory = add_mappings(maps, root, out);
 	const char *app = below_root(exe, root);
 
-	if (*app)
+	fclose(maps);
+	if (has_memory && *app)
 		out->app = estrndup(app, undeleted_length(app));
-	return true;
+	return has_memory;
 }
 
 bool procfs_read_process(uint32_t pid, struct procfs_process *out)
@@ -216,7 +223,7 @@ bool procfs_read_process(uint32_t pid, struct procfs_process *out)
 	else
 		pids_of_threads(pid, &tids);
 	vec_each(tid, &tids) {
-		if (!read_task_file(pid, *tid, "comm", &text))
+		if (!read_name(pid, *tid, &text))
 			continue;
 		struct procfs_thread *thread = vec_add(&out->threads, { .tid = *tid });
 

@@ -6,6 +6,7 @@
 #include "daemon/config/file.h"
 #include "daemon/service/control.h"
 #include "daemon/service/privileges.h"
+#include "daemon/service/reload.h"
 #include "daemon/service/sd_notify.h"
 #include "daemon/service/status.h"
 #include "libbase/clock.h"
@@ -16,6 +17,7 @@
 enum {
 	SIGNALS = COLLECTOR_SLOTS,
 	WATCHDOG,
+	RELOADED,
 	LISTENER,
 	FIRST_CLIENT,
 	SLOTS = FIRST_CLIENT + 16
@@ -29,6 +31,7 @@ struct daemon {
 	struct config config;
 	struct target target;
 	struct collector *collector;
+	struct reloader reloader;
 	struct pollfd fds[SLOTS];
 	int listener;
 	struct daemon_status daemon_status;
@@ -135,26 +138,8 @@ static void announce(struct daemon *daemon, const char *lead)
 	notify("READY=1\nSTATUS=sampling %.*s", (int)strcspn(summary, "\n"), summary);
 }
 
-static struct error *change_settings(struct daemon *daemon)
+static void end_reload(struct daemon *daemon, struct error *err)
 {
-	scoped(texts_release) struct texts notes = { 0 };
-	scoped(config_release) struct config other = { 0 };
-	struct config old = daemon->config;
-
-	TRY(config_load(&daemon->command_line, true, &other));
-	TRY(config_blame(&other, collector_change(daemon->collector, &other.settings, &notes)));
-	daemon->config = other;
-	other = old;
-	announce(daemon, "reloaded: sampling");
-	say_notes(&notes);
-	return NULL;
-}
-
-static void reload(struct daemon *daemon)
-{
-	notify("RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_monotonic() / 1000);
-	struct error *err = change_settings(daemon);
-
 	daemon->daemon_status.reloads++;
 	free(TAKE(daemon->daemon_status.config_error));
 	if (!err)
@@ -164,6 +149,26 @@ static void reload(struct daemon *daemon)
 			err->remedy ? err->remedy : "");
 	say_error(error_prefix(err, "keeping the old settings"));
 	notify("READY=1\nSTATUS=keeping the old settings: see 'everprof status'");
+}
+
+static void reload(struct daemon *daemon)
+{
+	notify("RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_monotonic() / 1000);
+	struct error *err = reloader_start(&daemon->reloader);
+
+	if (err)
+		end_reload(daemon, err);
+}
+
+static void on_reloaded(struct daemon *daemon)
+{
+	scoped(texts_release) struct texts notes = { 0 };
+	struct error *err = reloader_finish(&daemon->reloader, &notes);
+
+	if (!err)
+		announce(daemon, "reloaded: sampling");
+	say_notes(&notes);
+	end_reload(daemon, err);
 }
 
 static void on_signal(struct daemon *daemon)
@@ -209,6 +214,8 @@ static void run_once(struct daemon *daemon)
 	daemon->stopping |= collector_status(daemon->collector).orphaned;
 	if (fds[SIGNALS].revents)
 		on_signal(daemon);
+	if (fds[RELOADED].revents)
+		on_reloaded(daemon);
 	if (fds[WATCHDOG].revents)
 		notify_watchdog_feed(fds[WATCHDOG].fd);
 	for (size_t i = FIRST_CLIENT; i < SLOTS; i++) {
@@ -275,6 +282,10 @@ static struct error *start(struct daemon *daemon)
 	pin_path(daemon, &daemon->command_line.config, daemon->config.path);
 	pin_path(daemon, &daemon->command_line.cgroup, daemon->target.cgroup_dir);
 	daemon->fds[WATCHDOG].fd = notify_watchdog_open();
+	daemon->reloader = (struct reloader){ .command_line = &daemon->command_line,
+					      .collector = daemon->collector,
+					      .config = &daemon->config };
+	daemon->fds[RELOADED].fd = reloader_open(&daemon->reloader);
 	daemon->daemon_status.started = clock_monotonic();
 	announce(daemon, "sampling");
 	say_notes(&notes);
@@ -289,11 +300,13 @@ static struct error *stop(struct daemon *daemon)
 	struct collector_status last;
 
 	notify("STOPPING=1");
+	daemon->has_stuck_thread = !reloader_close(&daemon->reloader);
 	struct error *err = collector_finish(daemon->collector, &last, &notes);
 
 	say_notes(&notes);
 	control_unlink(collector_directory(daemon->collector));
-	daemon->has_stuck_thread = !collector_free(TAKE(daemon->collector));
+	daemon->has_stuck_thread =
+		!collector_free(TAKE(daemon->collector), daemon->has_stuck_thread);
 	/* The clients stay connected, to see this process end. */
 	vec_each(client, &daemon->awaiting_stop) {
 		control_reply(*client,
@@ -339,7 +352,7 @@ int main(int argc, char **argv)
 	/* That thread may wake at any moment, so nothing more is freed and no exit handler runs. */
 	if (daemon->has_stuck_thread)
 		_exit(code);
-	collector_free(daemon->collector);
+	collector_free(daemon->collector, false);
 	target_release(&daemon->target);
 	config_release(&daemon->config);
 	texts_release(&daemon->pinned);

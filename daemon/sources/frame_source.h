@@ -27,7 +27,7 @@ struct frame_source {
 					 const struct mapped_file *file);
 	void (*release)(struct frame_capture *capture);
 
-	/* The writer thread calls these for each slice, in this order. The capture lives as long as
+	/* The naming thread calls these for each slice, in this order. The capture lives as long as
 	 * its file. */
 	void (*begin_slice)(struct frame_capture *capture, struct mapped_file *file);
 	/* Called with each address that will be named, so that `prepare` can fetch them all at

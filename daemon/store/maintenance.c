@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "daemon/threads/budget.h"
 #include "daemon/threads/housekeeping.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
@@ -64,6 +65,7 @@ static struct error *join(struct maintenance *maintenance)
 	work_queue_drain(maintenance->background);
 	maintenance->running = false;
 	maintenance->finished = false;
+	budget_set(BUDGET_ROLLUP, 0);
 	return TAKE(maintenance->outcome);
 }
 
@@ -113,8 +115,7 @@ static bool made_room(struct maintenance *maintenance, struct error *err)
 			return false;
 		if (maintenance->running)
 			end_cancelled(maintenance);
-		else if (!image_cache_await_copies(maintenance->images->cache) &&
-			 !db_make_room(&maintenance->writer->store))
+		else if (!db_make_room(&maintenance->writer->store))
 			return false;
 	}
 	error_free(err);
@@ -185,6 +186,7 @@ struct error *maintenance_seal(struct maintenance *maintenance, bool go_on)
 	if (!err) {
 		collect_images(maintenance);
 		memory_trim();
+		budget_set(BUDGET_SEAL, 0);
 	}
 	return err;
 }
@@ -195,6 +197,8 @@ struct error *maintenance_seal_if_due(struct maintenance *maintenance)
 
 	if (writer->extent.ends_hour)
 		maintenance->avoided.len = 0; /* retry the epochs whose roll-up failed */
+	writer->store.quota.seal_memory = budget_limit(BUDGET_SEAL);
+	budget_set(BUDGET_SEAL, db_seal_memory(&writer->extent));
 	if (!db_seal_is_due(&writer->extent, &writer->store.quota, &maintenance->limits,
 			    maintenance->images_kept))
 		return NULL;
@@ -229,15 +233,18 @@ static bool start_rollup(struct maintenance *maintenance, struct texts *notes)
 
 	if (maintenance->distrust)
 		limits.keep_detail = 0;
+	store->quota.rollup_memory = budget_limit(BUDGET_ROLLUP);
 	if (!db_plan_rollup(store, &limits, maintenance->now, &maintenance->avoided,
 			    &maintenance->job))
 		return false;
 	struct error *err = db_rollup_begin(store, &maintenance->job);
 
-	if (err)
+	if (err) {
 		end_rollup(maintenance, err, notes);
-	else
+	} else {
+		budget_set(BUDGET_ROLLUP, db_rollup_memory(&maintenance->job));
 		start_job(maintenance);
+	}
 	return true;
 }
 

@@ -9,23 +9,23 @@
 #include "daemon/images/translate.h"
 #include "daemon/store/forecast.h"
 #include "daemon/store/maintenance.h"
+#include "daemon/threads/budget.h"
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
 
 /* A power cut loses what was not synced: up to this much time, and the open slice. */
 #define SYNC_INTERVAL (30 * SECOND)
-/* The memory of a slice that waits for the disk. */
-#define BYTES_PER_ROW 44
-#define SLICE_OVERHEAD 200 /* in rows */
 
 struct job {
 	enum {
 		JOB_STORE,
 		JOB_RESET,
 		JOB_LIMITS,
+		JOB_SYNC,
 		JOB_TEND
 	} kind;
 	struct raw_slice *slice; /* to store; NULL if it had to be dropped */
+	size_t memory;		 /* what the slice counts for */
 	struct db_limits limits; /* to apply */
 	struct completion completion;
 };
@@ -38,24 +38,23 @@ struct writer_thread {
 	struct db_writer *writer;
 	const struct images *images;
 	struct maintenance maintenance;
-	struct work_queue *queue;
+	/* A job passes through the first of these, which may wait for images, workers and JIT
+	 * files. The second waits only for the database's disk. */
+	struct work_queue *naming, *queue;
+	bool is_unsynced;
 	int64_t synced_at; /* in the slices' monotonic time */
 	bool timeline_fails;
 	atomic_bool closing;
 
 	pthread_mutex_t lock;
-	size_t waiting_rows, max_waiting_rows;
+	size_t memory;		   /* of the slices that are not stored yet */
+	size_t unnamed;		   /* how many of them have not been through `naming` */
 	struct losses unreported;  /* not yet in a stored slice */
 	unsigned resets;	   /* that are queued */
 	struct losses after_reset; /* of slices that came after those, and must outlive them */
 	struct writer_thread_status status;
 	struct texts notes;
 };
-
-static size_t weight_of(const struct raw_slice *slice)
-{
-	return slice->rows.len + slice->frames.len + 2 * slice->batch.samples.len + SLICE_OVERHEAD;
-}
 
 /* Call with the lock held. */
 static void count_dropped(struct writer_thread *w, struct losses *losses,
@@ -119,7 +118,6 @@ static struct error *append(struct writer_thread *w, struct raw_slice *slice)
 {
 	struct db_tables *tables = &slice->batch.tables;
 
-	translate_slice(w->images, slice);
 	pthread_mutex_lock(&w->lock);
 	for (size_t event = 0; event < MAX_EVENTS; event++)
 		raw_slice_add_losses(slice, event, w->unreported.of[event]);
@@ -140,6 +138,14 @@ static struct error *append(struct writer_thread *w, struct raw_slice *slice)
 	return err;
 }
 
+static struct error *sync_log(struct writer_thread *w)
+{
+	if (w->is_unsynced)
+		TRY(db_sync(w->writer));
+	w->is_unsynced = false;
+	return NULL;
+}
+
 static struct error *store(struct writer_thread *w, const struct job *job)
 {
 	if (!job->slice)
@@ -148,8 +154,9 @@ static struct error *store(struct writer_thread *w, const struct job *job)
 	int64_t now = times->monotonic + times->covered;
 
 	TRY(append(w, job->slice));
+	w->is_unsynced = true;
 	if (job->completion.done || now - w->synced_at >= SYNC_INTERVAL) {
-		TRY(db_sync(w->writer));
+		TRY(sync_log(w));
 		w->synced_at = now;
 		memory_trim();
 	}
@@ -181,7 +188,6 @@ static struct error *reset(struct writer_thread *w)
 /* Does a job that writes to the database, and tells its completion the outcome. */
 static void write_and_complete(struct writer_thread *w, const struct job *job)
 {
-	size_t weight = job->slice ? weight_of(job->slice) : 0;
 	struct error *err = job->kind == JOB_RESET ? reset(w) : store(w, job);
 
 	raw_slice_free(job->slice);
@@ -191,7 +197,7 @@ static void write_and_complete(struct writer_thread *w, const struct job *job)
 		job->completion.done(job->completion.context, err);
 	else
 		error_free(err);
-	w->waiting_rows -= weight;
+	budget_set(BUDGET_BACKLOG, w->memory -= job->memory);
 	pthread_mutex_unlock(&w->lock);
 }
 
@@ -223,6 +229,8 @@ static void run(void *context, void *own, void *argument)
 	if (job->kind == JOB_LIMITS) {
 		maintenance_cancel(&w->maintenance);
 		w->maintenance.limits = db_writer_limit(w->writer, job->limits, DAEMON_LIMITS);
+	} else if (job->kind == JOB_SYNC) {
+		error_free(sync_log(w)); /* the next slice meets the error too, and reports it */
 	} else if (job->kind != JOB_TEND) {
 		write_and_complete(w, job);
 	}
@@ -230,15 +238,32 @@ static void run(void *context, void *own, void *argument)
 		tend(w);
 }
 
-static void push(struct writer_thread *w, struct job job)
+static void push(struct work_queue *queue, struct job job)
 {
-	work_queue_push(w->queue, memcpy(ecalloc(1, sizeof(job)), &job, sizeof(job)));
-	work_queue_kick(w->queue);
+	work_queue_push(queue, memcpy(ecalloc(1, sizeof(job)), &job, sizeof(job)));
+	work_queue_kick(queue);
+}
+
+static void name(void *context, void *own, void *argument)
+{
+	struct writer_thread *w = context;
+	scoped(free_pointer) struct job *job = argument;
+
+	(void)own;
+	if (job->slice) {
+		translate_slice(w->images, job->slice);
+		pthread_mutex_lock(&w->lock);
+		w->unnamed--;
+		pthread_mutex_unlock(&w->lock);
+	}
+	push(w->queue, *job);
+	if (job->kind == JOB_RESET) /* it would delete the names of the next slice */
+		work_queue_drain(w->queue);
 }
 
 static void wake(void *w)
 {
-	push(w, (struct job){ .kind = JOB_TEND });
+	push(((struct writer_thread *)w)->queue, (struct job){ .kind = JOB_TEND });
 }
 
 struct error *writer_thread_start(struct db_writer *writer, const struct images *images,
@@ -255,8 +280,10 @@ struct error *writer_thread_start(struct db_writer *writer, const struct images 
 	w->synced_at = clock_monotonic();
 	pthread_mutex_init(&w->lock, NULL);
 	struct error *err =
-		work_queue_new_serial(run, w, &w->queue) ?: maintenance_start(&w->maintenance);
+		work_queue_new_serial(run, w, &w->queue) ?: work_queue_new_serial(name, w, &w->naming) ?: maintenance_start(&w->maintenance);
 
+	if (err && w->naming)
+		work_queue_close(w->naming);
 	if (err && w->queue)
 		work_queue_close(w->queue);
 	if (!err)
@@ -269,30 +296,32 @@ struct error *writer_thread_start(struct db_writer *writer, const struct images 
 void writer_thread_submit(struct writer_thread *w, struct raw_slice *slice,
 			  struct completion completion)
 {
+	size_t memory = raw_slice_memory(slice);
+
 	pthread_mutex_lock(&w->lock);
-	if (w->waiting_rows > w->max_waiting_rows) {
+	bool is_held_up = w->unnamed;
+
+	if (w->memory && w->memory + memory > budget_limit(BUDGET_BACKLOG)) {
 		count_dropped(w, w->resets ? &w->after_reset : &w->unreported,
 			      &slice->batch.tables);
 		raw_slice_free(TAKE(slice));
 	} else {
-		w->waiting_rows += weight_of(slice);
+		budget_set(BUDGET_BACKLOG, w->memory += memory);
+		w->unnamed++;
 	}
 	pthread_mutex_unlock(&w->lock);
+	/* The slice that would have had the log synced is not coming soon. */
+	if (is_held_up)
+		push(w->queue, (struct job){ .kind = JOB_SYNC });
 	if (slice || completion.done)
-		push(w, (struct job){ JOB_STORE, .slice = slice, .completion = completion });
-}
-
-void writer_thread_share_memory(struct writer_thread *w, struct memory_shares shares)
-{
-	w->writer->store.quota.merge_memory = shares.merge;
-	pthread_mutex_lock(&w->lock);
-	w->max_waiting_rows = shares.waiting_slices / BYTES_PER_ROW;
-	pthread_mutex_unlock(&w->lock);
+		push(w->naming,
+		     (struct job){ JOB_STORE, .slice = slice, .memory = slice ? memory : 0,
+				   .completion = completion });
 }
 
 void writer_thread_limit(struct writer_thread *w, struct db_limits asked)
 {
-	push(w, (struct job){ JOB_LIMITS, .limits = asked });
+	push(w->naming, (struct job){ JOB_LIMITS, .limits = asked });
 }
 
 void writer_thread_reset(struct writer_thread *w, struct completion completion)
@@ -301,7 +330,7 @@ void writer_thread_reset(struct writer_thread *w, struct completion completion)
 	w->resets++;
 	pthread_mutex_unlock(&w->lock);
 	image_cache_hold(w->images->cache);
-	push(w, (struct job){ JOB_RESET, .completion = completion });
+	push(w->naming, (struct job){ JOB_RESET, .completion = completion });
 }
 
 struct writer_thread_status writer_thread_status(struct writer_thread *w)
@@ -323,6 +352,8 @@ void writer_thread_take_notes(struct writer_thread *w, struct texts *notes)
 struct error *writer_thread_finish(struct writer_thread *w, struct writer_thread_status *last)
 {
 	w->closing = true;
+	work_queue_drain(w->naming);
+	work_queue_close(w->naming);
 	work_queue_drain(w->queue);
 	w->status.left_thread = !maintenance_release(&w->maintenance);
 	if (!w->status.left_thread) {

@@ -1,7 +1,7 @@
-/* Stores closed slices, on a thread of its own, so that a slow disk never holds up the rings. */
+/* Names closed slices on one thread and stores them on another. So a slow disk never holds up the
+ * rings, and a slow image never holds up the syncing of the log. */
 #pragma once
 
-#include "daemon/config/memory.h"
 #include "daemon/images/images.h"
 #include "daemon/track/slice.h"
 #include "libdb/write/writer.h"
@@ -32,8 +32,6 @@ MUST_USE struct error *writer_thread_start(struct db_writer *writer, const struc
  * durable. */
 void writer_thread_submit(struct writer_thread *w, struct raw_slice *slice,
 			  struct completion completion);
-/* Call it before the first slice, and when --max-memory changes. Never blocks. */
-void writer_thread_share_memory(struct writer_thread *w, struct memory_shares shares);
 /* Applies a daemon's limits as db_writer_limit() does. Never blocks. */
 void writer_thread_limit(struct writer_thread *w, struct db_limits asked);
 /* Empties the database after storing what was submitted. Files that are sampled meanwhile are

@@ -221,25 +221,15 @@ static bool has_work(const struct work_queue *queue)
 	return queue->running.len || queue->next < queue->jobs.len;
 }
 
-bool work_queue_await(struct work_queue *queue, int64_t timeout)
+void work_queue_await(struct work_queue *queue, int64_t timeout)
 {
-	int64_t begun = clock_monotonic();
+	int64_t now = clock_monotonic();
 
-	work_queue_kick(queue);
 	pthread_mutex_lock(&queue->lock);
-	bool has_jobs = has_work(queue);
-	bool had_jobs = has_jobs;
+	int64_t waited = queue->running.len ? now - queue->last_start : 0;
 
-	for (int timed_out = 0; has_jobs && !timed_out;) {
-		int64_t since = queue->running.len ? MIN(queue->last_start, begun) : begun;
-		struct timespec deadline = ns_timespec(since + timeout);
-
-		timed_out = pthread_cond_clockwait(&queue->done, &queue->lock, CLOCK_MONOTONIC,
-						   &deadline);
-		has_jobs = has_work(queue);
-	}
 	pthread_mutex_unlock(&queue->lock);
-	return had_jobs && !has_jobs;
+	work_queue_drain_for(queue, timeout - MAX(waited, 0));
 }
 
 bool work_queue_drain_for(struct work_queue *queue, int64_t timeout)

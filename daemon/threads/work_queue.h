@@ -39,8 +39,8 @@ bool work_queue_is_hung(struct work_queue *queue, struct work_key key, int64_t t
 void work_queue_kick(struct work_queue *queue);
 size_t work_queue_backlog(struct work_queue *queue);
 /* Waits for the jobs. The timeout counts from the start of the latest running job, so a stuck job
- * is not waited for twice. Returns true if there were jobs and they are done. */
-bool work_queue_await(struct work_queue *queue, int64_t timeout);
+ * is not waited for twice. */
+void work_queue_await(struct work_queue *queue, int64_t timeout);
 /* Waits for all the jobs. Returns false if they take longer than `timeout`. */
 bool work_queue_drain_for(struct work_queue *queue, int64_t timeout);
 /* Waits for all the jobs, however long they take. */

@@ -1,5 +1,6 @@
 #include "daemon/track/aggregator.h"
 
+#include "daemon/threads/budget.h"
 #include "libdb/format/labels.h"
 
 #define MAX_ROWS 250000
@@ -11,7 +12,7 @@ static void open_slice(struct aggregator *aggregator)
 	static atomic_uint_fast64_t serials;
 
 	aggregator->open = raw_slice_new(aggregator->events, aggregator->event_count);
-	aggregator->open->serial = aggregator->serial = ++serials;
+	aggregator->open->serial = ++serials;
 	vec_add(&aggregator->open->first_callees, 0);
 }
 
@@ -21,10 +22,9 @@ void aggregator_init(struct aggregator *aggregator, const char *const *events, s
 	open_slice(aggregator);
 }
 
-struct context_handle aggregator_context(struct aggregator *aggregator,
-					 const struct context_key *key)
+struct context_handle aggregator_context(struct raw_slice *slice, const struct context_key *key)
 {
-	struct db_tables *tables = &aggregator->open->batch.tables;
+	struct db_tables *tables = &slice->batch.tables;
 	struct db_context context = { .event = tables->event_stats.at[key->event].event };
 	struct context_handle handle = { 0 };
 
@@ -53,23 +53,21 @@ struct context_handle aggregator_context(struct aggregator *aggregator,
 	return handle;
 }
 
-void aggregator_mark(const struct aggregator *aggregator, struct context_mark *mark)
+void aggregator_mark(const struct raw_slice *slice, struct context_mark *mark)
 {
-	if (mark->serial != aggregator->serial)
-		*mark = (struct context_mark){
-			aggregator->serial, (uint32_t)aggregator->open->batch.tables.contexts.len
-		};
+	if (mark->serial != slice->serial)
+		*mark = (struct context_mark){ slice->serial,
+					       (uint32_t)slice->batch.tables.contexts.len };
 }
 
 /* The index no longer finds a changed context, so it may be added again. Sealing merges the two. */
-bool aggregator_name_app(struct aggregator *aggregator, struct context_mark mark, uint32_t pid,
+bool aggregator_name_app(struct raw_slice *slice, struct context_mark mark, uint32_t pid,
 			 const char *app)
 {
-	struct db_tables *tables = &aggregator->open->batch.tables;
+	struct db_tables *tables = &slice->batch.tables;
 	bool found = false;
 
-	for (size_t i = mark.first; mark.serial == aggregator->serial && i < tables->contexts.len;
-	     i++) {
+	for (size_t i = mark.first; mark.serial == slice->serial && i < tables->contexts.len; i++) {
 		if (tables->contexts.at[i].pid == pid + 1 &&
 		    streq(db_text(tables, tables->contexts.at[i].app), UNKNOWN_PATH)) {
 			tables->contexts.at[i].app = strpool_add(&tables->strings, app);
@@ -145,7 +143,9 @@ bool aggregator_is_full(const struct aggregator *aggregator)
 {
 	const struct raw_slice *slice = aggregator->open;
 
+	budget_set(BUDGET_OPEN_SLICE, raw_slice_memory(slice));
 	return slice->rows.len + slice->frames.len >= MAX_ROWS ||
+	       raw_slice_memory(slice) >= budget_limit(BUDGET_OPEN_SLICE) ||
 	       slice->batch.samples.len >= MAX_TIMELINE_SAMPLES;
 }
 

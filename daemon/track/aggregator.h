@@ -17,7 +17,6 @@ struct context_key {
 };
 
 struct aggregator {
-	uint64_t serial; /* changes with each slice, and is never 0 */
 	struct raw_slice *open;
 	const char *const *events;
 	size_t event_count;
@@ -25,12 +24,11 @@ struct aggregator {
 
 /* The names of the events must outlive the aggregator. */
 void aggregator_init(struct aggregator *aggregator, const char *const *events, size_t count);
-struct context_handle aggregator_context(struct aggregator *aggregator,
-					 const struct context_key *key);
+struct context_handle aggregator_context(struct raw_slice *slice, const struct context_key *key);
 /* Makes `mark` cover the contexts that are added from now on, unless it does already. */
-void aggregator_mark(const struct aggregator *aggregator, struct context_mark *mark);
+void aggregator_mark(const struct raw_slice *slice, struct context_mark *mark);
 /* Sets the application of a process's marked contexts. Returns whether there were any. */
-bool aggregator_name_app(struct aggregator *aggregator, struct context_mark mark, uint32_t pid,
+bool aggregator_name_app(struct raw_slice *slice, struct context_mark mark, uint32_t pid,
 			 const char *app);
 /* Returns the file's position in the slice's files, and adds it if it is new. */
 uint32_t aggregator_file(struct raw_slice *slice, struct mapped_file *file);

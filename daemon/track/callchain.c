@@ -137,16 +137,37 @@ bool trace_begin(struct tracer *tracer, const struct thread *thread, const struc
 	return sample->mode == MODE_USER || !has_left_its_program(thread, stack);
 }
 
+void trace_copy(struct trace *to, const struct trace *from)
+{
+	__auto_type frames = to->frames;
+
+	vec_reserve(&frames, from->frames.len);
+	frames.len = from->frames.len;
+	memcpy(frames.at, from->frames.at, frames.len * sizeof(*frames.at));
+	*to = *from;
+	to->frames = frames;
+}
+
+struct unwound unwind_in(struct unwinder *unwinder, const struct process *process, int64_t time,
+			 const struct user_stack *stack)
+{
+	const struct code_map map = { &(struct space_at_time){ &process->space, time }, find_code };
+	enum stack_end end = unwind(&map, stack, &unwinder->rules, &unwinder->frames);
+
+	return (struct unwound){ end, unwinder->frames.depth, unwinder->frames.at };
+}
+
 /* Adds the frames that the unwinder found to the trace. Returns the file of the last one, or NULL.
  */
 static struct mapped_file *add_unwound(struct tracer *tracer, struct process *process,
-				       const struct record *record, struct trace *trace)
+				       const struct record *record, const struct unwound *unwound,
+				       struct trace *trace)
 {
 	const struct region *last = NULL;
 	struct mapped_file *file = NULL;
 
-	for (size_t i = 0; i < tracer->unwound.depth; i++) {
-		const struct stack_frame *frame = &tracer->unwound.at[i];
+	for (size_t i = 0; i < unwound->depth; i++) {
+		const struct stack_frame *frame = &unwound->frames[i];
 
 		if (frame->region != last) {
 			last = frame->region;
@@ -161,15 +182,14 @@ static struct mapped_file *add_unwound(struct tracer *tracer, struct process *pr
 }
 
 bool trace_unwind(struct tracer *tracer, struct process *process, const struct record *record,
-		  const struct user_stack *stack, enum if_pending if_pending, struct trace *trace)
+		  const struct user_stack *stack, const struct unwound *ahead,
+		  enum if_pending if_pending, struct trace *trace)
 {
 	static const enum db_counter outcomes[] = {
 		[STACK_WHOLE] = DB_STACKS_WHOLE,  [STACK_BEYOND_COPY] = DB_CUT_COPY,
 		[STACK_NO_RULE] = DB_CUT_NO_RULE, [STACK_BAD_FRAME] = DB_CUT_BAD_FRAME,
 		[STACK_TOO_DEEP] = DB_CUT_COPY,	  [STACK_PENDING] = DB_CUT_OVERLOAD,
 	};
-	const struct code_map map = { &(struct space_at_time){ &process->space, record->time },
-				      find_code };
 	size_t known = trace->frames.len;
 	struct mapped_file *last;
 	enum stack_end end;
@@ -177,9 +197,13 @@ bool trace_unwind(struct tracer *tracer, struct process *process, const struct r
 	/* The unwinder stops at a file whose table it does not have. Ask for the table, and start
 	 * again if it is ready. */
 	do {
+		struct unwound unwound =
+			ahead ? *TAKE(ahead)
+			      : unwind_in(&tracer->unwinder, process, record->time, stack);
+
 		trace->frames.len = known;
-		end = unwind(&map, stack, &tracer->rules, &tracer->unwound);
-		last = add_unwound(tracer, process, record, trace);
+		end = unwound.end;
+		last = add_unwound(tracer, process, record, &unwound, trace);
 		if (last && !mapped_file_is_jit(last) && !last->table_is_known)
 			end = STACK_PENDING; /* the file may just have been renewed */
 	} while (last && end == STACK_PENDING &&

@@ -15,8 +15,7 @@ struct tracker_config {
 	struct address_space *recorded_kernel;
 	bool keeps_timeline, keeps_registers;
 
-	size_t deferred_memory;	 /* for stacks whose unwind tables are not ready */
-	size_t mapping_memory;	 /* for the mappings of all processes; 0 for no limit */
+	bool reads_proc;	 /* the caller answers tracker_take_rescans() */
 	uint64_t off_cpu_period; /* the time that one off-cpu sample stands for */
 	void *context;
 	/* Called at a file's first sample, to have its content looked up. It may return NULL. */

@@ -1,5 +1,7 @@
 #include "daemon/track/deferred.h"
 
+#include "daemon/threads/budget.h"
+
 struct kept_trace {
 	unsigned refs;
 	struct trace trace; /* holds references to its files */
@@ -19,7 +21,7 @@ struct kept_trace {
 
 bool deferred_has_room(const struct deferred_stacks *deferred)
 {
-	return deferred->bytes < deferred->max_bytes;
+	return deferred->bytes < budget_limit(BUDGET_STACKS);
 }
 
 static void hold_files(struct kept_trace *kept, size_t first)
@@ -28,17 +30,6 @@ static void hold_files(struct kept_trace *kept, size_t first)
 		mapped_file_ref(kept->trace.frames.at[i].file);
 		kept->hash = hash_word(kept->hash, kept->trace.frames.at[i].offset);
 	}
-}
-
-static void copy_trace(struct trace *to, const struct trace *from)
-{
-	__auto_type frames = to->frames;
-
-	vec_reserve(&frames, from->frames.len);
-	frames.len = from->frames.len;
-	memcpy(frames.at, from->frames.at, frames.len * sizeof(*frames.at));
-	*to = *from;
-	to->frames = frames;
 }
 
 static struct unfinished *set_aside(struct process *process, const struct record *record,
@@ -65,12 +56,12 @@ struct kept_trace *deferred_keep(struct deferred_stacks *deferred, const struct 
 	struct kept_trace *kept = ecalloc(1, sizeof(*kept));
 
 	*kept = (struct kept_trace){ .refs = 1, .hash = record->tid };
-	copy_trace(&kept->trace, trace);
+	trace_copy(&kept->trace, trace);
 	hold_files(kept, 0);
 	if (stack) {
 		kept->rest = set_aside(process, record, stack);
 		kept->refs++;
-		deferred->bytes += kept->rest->size;
+		budget_set(BUDGET_STACKS, deferred->bytes += kept->rest->size);
 		vec_add(&deferred->traces, kept);
 	}
 	return kept;
@@ -111,21 +102,21 @@ static bool finish(struct deferred_stacks *deferred, struct kept_trace *kept, in
 	if (!is_late && rest->awaited && !trace_is_ready(deferred->tracer, rest->awaited))
 		return false;
 	mapped_file_unref(TAKE(rest->awaited));
-	copy_trace(whole, &kept->trace);
-	if (!trace_unwind(deferred->tracer, rest->process, &rest->record, &rest->stack,
+	trace_copy(whole, &kept->trace);
+	if (!trace_unwind(deferred->tracer, rest->process, &rest->record, &rest->stack, NULL,
 			  is_late ? TRACE_GIVES_UP : TRACE_WAITS, whole)) {
 		rest->awaited = mapped_file_ref(deferred->tracer->awaited);
 		return false;
 	}
 	if (kept->refs > 1) { /* it will be counted again */
-		copy_trace(&kept->trace, whole);
+		trace_copy(&kept->trace, whole);
 		hold_files(kept, known);
 	}
 	vec_each(due, &rest->dues) {
 		trace_count(deferred->tracer, whole, due);
 		due->slice->waiting--;
 	}
-	deferred->bytes -= rest->size;
+	budget_set(BUDGET_STACKS, deferred->bytes -= rest->size);
 	process_snapshot_release(rest->process);
 	vec_release(&rest->dues);
 	free(TAKE(kept->rest));

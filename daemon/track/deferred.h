@@ -6,10 +6,9 @@
 
 struct kept_trace;
 
-/* Set the first two members, and leave the rest zero. */
+/* Set the first member, and leave the rest zero. */
 struct deferred_stacks {
 	struct tracer *tracer;
-	size_t max_bytes;
 	size_t bytes;
 	VEC(struct kept_trace *) traces;
 	struct trace finishing;

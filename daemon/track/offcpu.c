@@ -57,7 +57,7 @@ static void count(struct offcpu_waits *offcpu_waits, struct offcpu_wait *offcpu_
 	if (samples)
 		kept_trace_count(offcpu_waits->deferred, offcpu_wait->trace,
 				 (struct due){ offcpu_waits->aggregator->open,
-					       aggregator_context(offcpu_waits->aggregator,
+					       aggregator_context(offcpu_waits->aggregator->open,
 								  &offcpu_wait->who),
 					       offcpu_wait->who.event, samples,
 					       samples * offcpu_wait->period,

@@ -2,6 +2,9 @@
 
 #include "libbase/clock.h"
 
+/* For a row, a frame or a context: itself, its share of an index, and its translation. */
+#define BYTES_PER_ENTRY 80
+
 struct raw_slice *raw_slice_new(const char *const *events, size_t count)
 {
 	struct raw_slice *slice = ecalloc(1, sizeof(*slice));
@@ -92,6 +95,14 @@ void raw_slice_add_losses(struct raw_slice *slice, size_t event, const uint64_t 
 
 	for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
 		stats->lost[cause] += lost[cause];
+}
+
+size_t raw_slice_memory(const struct raw_slice *slice)
+{
+	size_t entries = slice->rows.len + slice->frames.len + slice->batch.tables.contexts.len +
+			 2 * slice->batch.samples.len;
+
+	return sizeof(*slice) + entries * BYTES_PER_ENTRY + slice->batch.samples.bytes.len;
 }
 
 void raw_slice_free(struct raw_slice *slice)

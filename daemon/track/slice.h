@@ -34,7 +34,7 @@ struct raw_slice {
 	size_t waiting; /* samples that are yet to be counted in it, even once it is closed */
 
 	/* Private to the aggregator. */
-	uint64_t serial;
+	uint64_t serial; /* never 0 */
 	/* Most frames only ever call one other, and a new stack is a run of new frames. So the
 	 * first callee of each frame is found by position, which avoids the index and its cache
 	 * misses. */
@@ -72,4 +72,6 @@ void raw_slice_finish(struct raw_slice *slice);
  * sampled count for the last event. */
 void raw_slice_add_losses(struct raw_slice *slice, size_t event,
 			  const uint64_t lost[DB_LOSS_COUNT]);
+/* Returns about how many bytes the slice takes until it is stored. Call before it is translated. */
+size_t raw_slice_memory(const struct raw_slice *slice);
 void raw_slice_free(struct raw_slice *slice); /* accepts NULL */

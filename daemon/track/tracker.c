@@ -1,5 +1,8 @@
 #include "daemon/track/tracker.h"
 
+#include "daemon/threads/budget.h"
+#include "daemon/track/batch.h"
+#include "daemon/track/holds.h"
 #include "daemon/track/offcpu.h"
 #include "daemon/track/timeline.h"
 #include "libbase/clock.h"
@@ -9,6 +12,10 @@
 #define MAX_CPUS 65536
 #define REAPING_DELAY (2 * SECOND)
 #define TIMEOUT (10 * SECOND) /* for an unwind table */
+#define PROC_TIMEOUT (3 * SECOND)
+/* A process that makes this many mappings, and then is not sampled for a second more, is probably
+ * outside the watched cgroup. */
+#define MAX_IDLE_MAPPINGS 4096
 
 struct task {
 	uint32_t pid, tid;
@@ -21,7 +28,10 @@ struct tracker {
 	struct tracer tracer;
 	struct deferred_stacks deferred;
 	struct offcpu_waits offcpu_waits;
+	struct holds holds;
+	struct batch batch;
 	uint32_t expected;
+	uint64_t requests; /* the resolver's, when the current trace began */
 	int64_t next_reaping;
 	size_t mappings_left; /* their memory after the last were dropped, or less */
 	bool dropped_mappings;
@@ -38,7 +48,6 @@ struct tracker *tracker_new(const struct tracker_config *config, struct aggregat
 	tracker->aggregator = aggregator;
 	tracer_init(&tracker->tracer, &tracker->config);
 	tracker->deferred.tracer = &tracker->tracer;
-	tracker->deferred.max_bytes = config->deferred_memory;
 	tracker->offcpu_waits.deferred = &tracker->deferred;
 	tracker->offcpu_waits.aggregator = aggregator;
 	return tracker;
@@ -50,6 +59,8 @@ void tracker_free(struct tracker *tracker)
 		return;
 	vec_release(&tracker->on_cpu);
 	pids_release(&tracker->needs_rescan);
+	holds_release(&tracker->holds);
+	batch_release(&tracker->batch);
 	offcpu_forget_all(&tracker->offcpu_waits);
 	deferred_retry(&tracker->deferred, INT64_MAX);
 	processes_release(&tracker->all);
@@ -75,14 +86,14 @@ static struct context_key key_of(struct tracker *tracker, const struct thread *t
 	};
 }
 
-static struct context_handle context_of(struct tracker *tracker, struct thread *thread,
-					const struct record *record)
+static struct context_handle context_of(struct tracker *tracker, struct raw_slice *slice,
+					struct thread *thread, const struct record *record)
 {
 	const struct tracker_config *config = &tracker->config;
 	const struct sample *sample = &record->sample;
 	uint32_t cpu = config->separate_cpus ? sample->cpu + 1 : 0;
 
-	if (thread->context_serial == tracker->aggregator->serial && thread->context_cpu == cpu &&
+	if (thread->context_serial == slice->serial && thread->context_cpu == cpu &&
 	    thread->context_cgroup == sample->cgroup && thread->context_event == sample->event &&
 	    thread->context_labels == sample->labels)
 		return thread->context;
@@ -91,9 +102,9 @@ static struct context_handle context_of(struct tracker *tracker, struct thread *
 	/* Inside exec, the kernel has not yet said what is being run. on_map() fills that in. */
 	key.awaits_app = thread->process->awaits_app;
 	if (key.awaits_app)
-		aggregator_mark(tracker->aggregator, &thread->process->unnamed_contexts);
-	thread->context = aggregator_context(tracker->aggregator, &key);
-	thread->context_serial = tracker->aggregator->serial;
+		aggregator_mark(slice, &thread->process->unnamed_contexts);
+	thread->context = aggregator_context(slice, &key);
+	thread->context_serial = slice->serial;
 	thread->context_cpu = cpu;
 	thread->context_cgroup = sample->cgroup;
 	thread->context_event = sample->event;
@@ -101,49 +112,92 @@ static struct context_handle context_of(struct tracker *tracker, struct thread *
 	return thread->context;
 }
 
-static void ask_for_rescan(struct tracker *tracker, struct process *process, int64_t now)
+static void read_from_proc(struct tracker *tracker, uint32_t pid, int64_t now, bool is_suspect)
 {
-	if (now < process->next_rescan || !process->pid || process->pid == NO_PID)
-		return;
-	process->next_rescan = now + backoff(process->rescans++);
-	vec_add(&tracker->needs_rescan, process->pid);
+	holds_begin(&tracker->holds, pid, now, is_suspect);
+	vec_add(&tracker->needs_rescan, pid);
 }
 
-/* Builds the sample's trace in `tracker->trace`. Returns a kept copy if the trace must wait for a
- * table or `is_to_be_kept` is set, otherwise NULL. */
-static struct kept_trace *follow(struct tracker *tracker, struct thread *thread,
-				 const struct record *record, bool is_to_be_kept)
+/* Returns whether the process is now held. */
+static bool ask_for_rescan(struct tracker *tracker, struct process *process, int64_t now)
+{
+	if (!tracker->config.reads_proc || now < process->next_rescan || !process->pid ||
+	    process->pid == NO_PID)
+		return false;
+	process->next_rescan = now + backoff(process->rescans++);
+	read_from_proc(tracker, process->pid, now, false);
+	return true;
+}
+
+/* Begins the sample's trace in `tracker->trace`. Returns whether `stack` remains to be unwound. */
+static bool begin(struct tracker *tracker, struct thread *thread, const struct record *record,
+		  struct user_stack *stack)
+{
+	struct resolver *resolver = &tracker->tracer.resolver;
+
+	resolver_tidy(resolver);
+	tracker->requests = resolver->requests;
+	bool has_stack = trace_begin(&tracker->tracer, thread, record, &tracker->trace, stack);
+
+	if (tracker->trace.frames.at->file == resolver->unknown && record->sample.mode == MODE_USER)
+		ask_for_rescan(tracker, thread->process, record->time);
+	return has_stack;
+}
+
+/* Adds the user frames. Returns false instead if the trace must wait for a table, and may. */
+static bool finish(struct tracker *tracker, struct process *process, const struct record *record,
+		   const struct user_stack *stack, const struct unwound *ahead, struct trace *trace)
 {
 	struct tracer *tracer = &tracker->tracer;
-	struct process *process = thread->process;
-	struct trace *trace = &tracker->trace;
-	uint64_t requests = tracer->resolver.requests;
-	struct user_stack stack;
 
-	process->sampled_at = record->time;
-	resolver_tidy(&tracer->resolver);
-	bool waits =
-		trace_begin(tracer, thread, record, trace, &stack) &&
-		!trace_unwind(tracer, process, record, &stack,
-			      deferred_has_room(&tracker->deferred) ? TRACE_WAITS : TRACE_HURRIES,
-			      trace);
-
-	if ((trace->frames.at->file == tracer->resolver.unknown &&
-	     record->sample.mode == MODE_USER) ||
-	    (!process->app && !process->awaits_app) || process->lacks_mappings)
-		ask_for_rescan(tracker, process, record->time);
-	if (waits && requests != tracer->resolver.requests)
-		trace_look_ahead(tracer, process, record, &stack);
-	if (!waits && !is_to_be_kept)
-		return NULL;
-	return deferred_keep(&tracker->deferred, trace, process, record, waits ? &stack : NULL);
+	if (trace_unwind(tracer, process, record, stack, ahead, TRACE_WAITS, trace))
+		return true;
+	if (!deferred_has_room(&tracker->deferred))
+		return trace_unwind(tracer, process, record, stack, NULL, TRACE_HURRIES, trace);
+	if (tracker->requests != tracer->resolver.requests)
+		trace_look_ahead(tracer, process, record, stack);
+	tracker->requests = tracer->resolver.requests;
+	return false;
 }
 
-static void count(struct tracker *tracker, struct thread *thread, const struct record *record)
+static void finish_and_count(struct tracker *tracker, struct process *process,
+			     const struct record *record, const struct user_stack *stack,
+			     const struct unwound *ahead, struct trace *trace, struct due due)
 {
-	struct kept_trace *kept = follow(tracker, thread, record, false);
-	struct due due = { tracker->aggregator->open,
-			   context_of(tracker, thread, record),
+	if (finish(tracker, process, record, stack, ahead, trace)) {
+		trace_count(&tracker->tracer, trace, &due);
+		return;
+	}
+	struct kept_trace *kept = deferred_keep(&tracker->deferred, trace, process, record, stack);
+
+	kept_trace_count(&tracker->deferred, kept, due);
+	kept_trace_release(kept);
+}
+
+static void count_batched(void *tracker, struct batched *sample)
+{
+	finish_and_count(tracker, sample->process, &sample->record, &sample->stack,
+			 &sample->unwound, &sample->trace, sample->due);
+}
+
+void tracker_end_round(struct tracker *tracker)
+{
+	batch_run(&tracker->batch, &tracker->tracer.unwinder, count_batched, tracker);
+}
+
+void tracker_share_unwinding(struct tracker *tracker, unsigned helpers)
+{
+	tracker->batch.helpers = helpers;
+}
+
+static void count(struct tracker *tracker, struct raw_slice *slice, struct thread *thread,
+		  const struct record *record)
+{
+	struct process *process = thread->process;
+	struct user_stack stack;
+	bool has_stack = begin(tracker, thread, record, &stack);
+	struct due due = { slice,
+			   context_of(tracker, slice, thread, record),
 			   record->sample.event,
 			   1,
 			   record->sample.weight,
@@ -151,21 +205,27 @@ static void count(struct tracker *tracker, struct thread *thread, const struct r
 			   0 };
 
 	if (tracker->config.keeps_timeline)
-		due.sample =
-			timeline_add(&tracker->tracer.resolver, due.slice, thread->process, record);
-	if (kept) {
-		kept_trace_count(&tracker->deferred, kept, due);
-		kept_trace_release(kept);
-	} else {
+		due.sample = timeline_add(&tracker->tracer.resolver, slice, process, record);
+	if (!has_stack)
 		trace_count(&tracker->tracer, &tracker->trace, &due);
-	}
+	else if (tracker->batch.helpers && record->sample.is_in_ring)
+		batch_add(&tracker->batch, process, record, &stack, &tracker->trace, due);
+	else
+		finish_and_count(tracker, process, record, &stack, NULL, &tracker->trace, due);
+	if (tracker->batch.len == BATCH_SIZE)
+		tracker_end_round(tracker);
 }
 
 static void on_switch(struct tracker *tracker, struct thread *thread, const struct record *record)
 {
+	struct user_stack stack;
+
 	if (thread->ended_at) /* an exiting thread never comes back */
 		return;
-	struct kept_trace *kept = follow(tracker, thread, record, true);
+	bool waits = begin(tracker, thread, record, &stack) &&
+		     !finish(tracker, thread->process, record, &stack, NULL, &tracker->trace);
+	struct kept_trace *kept = deferred_keep(&tracker->deferred, &tracker->trace,
+						thread->process, record, waits ? &stack : NULL);
 	struct context_key who = key_of(tracker, thread, record);
 
 	offcpu_begin(&tracker->offcpu_waits, record->sample.task, kept, &who, record->time,
@@ -173,7 +233,8 @@ static void on_switch(struct tracker *tracker, struct thread *thread, const stru
 		     tracker->config.off_cpu_period);
 }
 
-static void on_sample(struct tracker *tracker, const struct record *record)
+/* Returns false if the record must wait, because its process has just been held. */
+static bool on_sample(struct tracker *tracker, struct raw_slice *slice, const struct record *record)
 {
 	bool is_idle = !record->pid && !tracker->config.pid_0_is_foreign;
 	struct thread *thread = tracker->config.family_only
@@ -183,21 +244,28 @@ static void on_sample(struct tracker *tracker, const struct record *record)
 								record->tid, record->time);
 
 	if (!thread)
-		return;
-	if (is_idle && !thread->process->app) {
-		thread->process->app = estrdup(KERNEL_PATH);
+		return true;
+	struct process *process = thread->process;
+
+	process->sampled_at = record->time;
+	process->idle_mappings = 0;
+	if (is_idle && !process->app) {
+		process->app = estrdup(KERNEL_PATH);
 		thread_rename(thread, "swapper");
 	}
-	if (record->sample.factor) {
+	if (((!process->app && !process->awaits_app) || process->lacks_mappings) &&
+	    ask_for_rescan(tracker, process, record->time))
+		return false;
+	if (record->sample.factor)
 		on_switch(tracker, thread, record);
-		return;
-	}
-	count(tracker, thread, record);
+	else
+		count(tracker, slice, thread, record);
+	return true;
 }
 
 /* An SPE record names no process. If it names no thread either, it belongs to the thread that was
  * running on its CPU. */
-static void on_packets(struct tracker *tracker, const struct record *record)
+static struct record with_process(struct tracker *tracker, const struct record *record)
 {
 	struct record named = *record;
 	uint32_t cpu = record->sample.cpu;
@@ -211,7 +279,7 @@ static void on_packets(struct tracker *tracker, const struct record *record)
 	} else {
 		named.pid = thread ? thread->process->pid : record->tid ? NO_PID : 0;
 	}
-	on_sample(tracker, &named);
+	return named;
 }
 
 static void on_switch_in(struct tracker *tracker, const struct record *record)
@@ -236,11 +304,28 @@ static bool seems_the_program(const struct thread *thread, const struct mapped_f
 		 !text_after(path_base(thread->process->app), thread->comm)));
 }
 
-static void on_map(struct tracker *tracker, const struct record *record)
+/* Whether a process maps so much, without being sampled, that it is cheaper to read /proc at its
+ * next sample than to follow it. */
+static bool is_churning(struct process *process, int64_t now)
+{
+	if (process->idle_mappings < MAX_IDLE_MAPPINGS) {
+		process->idle_mappings++;
+		process->churning_since = now;
+	}
+	return now - process->churning_since > SECOND && !process->awaits_app &&
+	       (!process->sampled_at || now - process->sampled_at > IDLE_AFTER);
+}
+
+static void on_map(struct tracker *tracker, struct raw_slice *slice, const struct record *record)
 {
 	struct thread *thread =
 		processes_need_thread(&tracker->all, record->pid, record->tid, record->time);
 	struct process *process = thread->process;
+
+	if (tracker->config.reads_proc && is_churning(process, record->time)) {
+		process_drop_mappings(process);
+		return;
+	}
 	struct mapped_file *file = mapped_file_new(record->text, &record->mapping);
 
 	file->label = record->build_id ? estrdup(record->build_id) : NULL;
@@ -251,8 +336,8 @@ static void on_map(struct tracker *tracker, const struct record *record)
 		free(process->app);
 		process->app = estrdup(file->path);
 		process->awaits_app = false;
-		if (!aggregator_name_app(tracker->aggregator, process->unnamed_contexts,
-					 process->pid, process->app))
+		if (!aggregator_name_app(slice, process->unnamed_contexts, process->pid,
+					 process->app))
 			thread->context_serial = 0;
 	}
 	process_map(process, file);
@@ -290,11 +375,14 @@ static void on_return(struct tracker *tracker, const struct record *record)
  * that slices still hold cannot be dropped, so the next try waits until there is more to gain. */
 static void limit_mappings(struct tracker *tracker, int64_t now)
 {
-	size_t limit = tracker->config.mapping_memory;
+	size_t tasks = processes_memory(&tracker->all);
+	size_t limit = budget_limit(BUDGET_MAPPINGS);
 	size_t used = address_spaces_memory();
 
+	budget_set(BUDGET_MAPPINGS, used + tasks);
+	limit -= MIN(tasks, limit / 2);
 	tracker->mappings_left = MIN(tracker->mappings_left, used);
-	if (!limit || used <= MAX(limit, tracker->mappings_left + limit / 4))
+	if (used <= MAX(limit, tracker->mappings_left + limit / 4))
 		return;
 	processes_drop_mappings(&tracker->all, limit / 4 * 3, now - IDLE_AFTER);
 	tracker->mappings_left = address_spaces_memory();
@@ -306,24 +394,10 @@ bool tracker_has_dropped_mappings(const struct tracker *tracker)
 	return tracker->dropped_mappings;
 }
 
-void tracker_feed(struct tracker *tracker, const struct record *record)
+/* Applies a record that changes a process. */
+static void on_change(struct tracker *tracker, struct raw_slice *slice, const struct record *record)
 {
 	struct processes *all = &tracker->all;
-
-	if (record->kind == RECORD_SAMPLE) {
-		(record->sample.packets.len ? on_packets : on_sample)(tracker, record);
-		return;
-	}
-	if (record->kind == RECORD_SWITCH) {
-		on_switch_in(tracker, record);
-		return;
-	}
-	if (record->kind == RECORD_ON_CPU) {
-		on_return(tracker, record);
-		return;
-	}
-	if (tracker->config.kernel)
-		kernel_map_feed(tracker->config.kernel, record);
 	bool is_ours = tracker->expected && record->pid == tracker->expected;
 
 	if (!concerns_us(tracker, record))
@@ -338,7 +412,7 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 			&record->mapping);
 		break;
 	case RECORD_MAP:
-		on_map(tracker, record);
+		on_map(tracker, slice, record);
 		break;
 	case RECORD_COMM:
 		thread_rename(processes_need_thread(all, record->pid, record->tid, record->time),
@@ -365,12 +439,35 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 	}
 }
 
-void tracker_expect(struct tracker *tracker, uint32_t pid)
+/* A process whose mappings were dropped has nothing that could be wrong, and is read at its next
+ * sample. */
+static void on_loss(struct tracker *tracker, const struct record *record)
 {
-	tracker->expected = pid;
+	const struct process *process = intmap_get(&tracker->all.by_pid, record->pid);
+
+	if (!process || !process->lacks_mappings || process->space.count)
+		read_from_proc(tracker, record->pid, record->time, true);
 }
 
-void tracker_adopt(struct tracker *tracker, const struct procfs_process *seen)
+/* Applies a record of some process, or holds it back. Here, a RECORD_LOST means that records of
+ * this one process may be missing. */
+static void apply(struct tracker *tracker, struct raw_slice *slice, const struct record *record)
+{
+	struct hold *hold = holds_find(&tracker->holds, record);
+
+	if (hold)
+		holds_add(&tracker->holds, hold, slice, record);
+	else if (record->kind == RECORD_ON_CPU)
+		on_return(tracker, record);
+	else if (record->kind == RECORD_LOST)
+		on_loss(tracker, record);
+	else if (record->kind != RECORD_SAMPLE)
+		on_change(tracker, slice, record);
+	else if (!on_sample(tracker, slice, record))
+		holds_add(&tracker->holds, holds_find(&tracker->holds, record), slice, record);
+}
+
+static void adopt(struct tracker *tracker, const struct procfs_process *seen)
 {
 	if (seen->pid == tracker->expected)
 		tracker->expected = 0;
@@ -382,17 +479,86 @@ void tracker_adopt(struct tracker *tracker, const struct procfs_process *seen)
 	processes_adopt(&tracker->all, seen);
 	process = intmap_get(&tracker->all.by_pid, seen->pid);
 	if (process && process->app)
-		aggregator_name_app(tracker->aggregator, unnamed, process->pid, process->app);
+		aggregator_name_app(tracker->aggregator->open, unnamed, process->pid, process->app);
 }
 
-void tracker_forget(struct tracker *tracker, uint32_t pid)
+/* Ends a hold, and applies its records. `seen` is what /proc showed, or NULL. */
+static void release(struct tracker *tracker, struct hold *hold, const struct procfs_process *seen)
 {
-	processes_forget(&tracker->all, pid);
+	holds_end(&tracker->holds, hold);
+	if (seen)
+		adopt(tracker, seen);
+	vec_each(held, &hold->records) {
+		const struct record *record = &(*held)->record;
+
+		if (seen && record->kind == RECORD_LOST && record->pid == seen->pid &&
+		    record->time <= seen->time && !holds_find(&tracker->holds, record))
+			adopt(tracker, seen);
+		else
+			apply(tracker, (*held)->slice, record);
+	}
+	hold_free(hold);
+}
+
+/* Ends the holds that have records from before `cutoff`, without waiting for /proc any longer. */
+static void give_up_holds(struct tracker *tracker, int64_t cutoff)
+{
+	for (struct hold *hold; (hold = holds_find_overdue(&tracker->holds, cutoff));) {
+		struct process *process = intmap_get(&tracker->all.by_pid, hold->pid);
+
+		if (process && hold->is_suspect)
+			process_drop_mappings(process);
+		release(tracker, hold, NULL);
+	}
+}
+
+void tracker_feed(struct tracker *tracker, const struct record *record)
+{
+	struct record named;
+
+	if (record->kind == RECORD_SAMPLE && record->sample.packets.len) {
+		named = with_process(tracker, record);
+		record = &named;
+	}
+	if (record->kind == RECORD_SWITCH) {
+		on_switch_in(tracker, record);
+	} else if (record->kind == RECORD_BPF || record->kind == RECORD_LOST) {
+		if (tracker->config.kernel)
+			kernel_map_feed(tracker->config.kernel, record);
+	} else {
+		apply(tracker, tracker->aggregator->open, record);
+	}
+	if (tracker->holds.bytes && tracker->holds.bytes > budget_limit(BUDGET_HELD))
+		give_up_holds(tracker, INT64_MAX);
+}
+
+void tracker_expect(struct tracker *tracker, uint32_t pid)
+{
+	tracker->expected = pid;
+}
+
+void tracker_distrust(struct tracker *tracker, uint32_t pid, int64_t now)
+{
+	apply(tracker, tracker->aggregator->open,
+	      &(struct record){ .kind = RECORD_LOST, .pid = pid, .time = now });
+}
+
+void tracker_adopt(struct tracker *tracker, const struct procfs_process *seen, bool exists)
+{
+	struct hold *hold = intmap_get(&tracker->holds.by_pid, seen->pid);
+
+	if (!hold || hold->pid != seen->pid || seen->time < hold->since)
+		return; /* the hold that asked for it was given up */
+	if (!exists && hold->is_suspect)
+		processes_forget(&tracker->all, seen->pid);
+	release(tracker, hold, exists ? seen : NULL);
 }
 
 void tracker_list_pids(const struct tracker *tracker, struct pids *out)
 {
 	intmap_each(slot, &tracker->all.by_pid)
+		vec_add(out, (uint32_t)slot->key);
+	intmap_each(slot, &tracker->holds.by_pid)
 		vec_add(out, (uint32_t)slot->key);
 	if (tracker->expected)
 		vec_add(out, tracker->expected);
@@ -409,11 +575,14 @@ void tracker_settle(struct tracker *tracker, int64_t now)
 	offcpu_count_all(&tracker->offcpu_waits, now);
 }
 
-double tracker_retry(struct tracker *tracker, int64_t now)
+enum tracker_backlog tracker_retry(struct tracker *tracker, int64_t now)
 {
-	rule_cache_warm(&tracker->tracer.rules);
+	give_up_holds(tracker, now - PROC_TIMEOUT);
+	rule_cache_warm(&tracker->tracer.unwinder.rules);
 	deferred_retry(&tracker->deferred, now - TIMEOUT);
-	return (double)tracker->deferred.bytes / (double)MAX(tracker->deferred.max_bytes, 1);
+	if (tracker->holds.bytes || tracker->deferred.bytes > budget_limit(BUDGET_STACKS) / 8)
+		return BACKLOG_URGENT;
+	return tracker->deferred.bytes ? BACKLOG_SMALL : BACKLOG_NONE;
 }
 
 void tracker_forget_offcpu(struct tracker *tracker)
@@ -424,7 +593,6 @@ void tracker_forget_offcpu(struct tracker *tracker)
 void tracker_reconfigure(struct tracker *tracker, const struct tracker_config *config)
 {
 	tracker->config = *config;
-	tracker->deferred.max_bytes = config->deferred_memory;
 }
 
 void tracker_renew_files(struct tracker *tracker)

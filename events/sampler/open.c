@@ -329,8 +329,7 @@ static size_t largest_allowed(const struct sampler_config *config, size_t cpus)
 {
 	size_t allowed = LARGEST_RING;
 
-	while (config->stack_copy && allowed > 128 * KB &&
-	       allowed * cpus * config->event_count > config->ring_memory)
+	while (allowed > 128 * KB && allowed * cpus * config->event_count > config->ring_memory)
 		allowed /= 2;
 	return allowed;
 }

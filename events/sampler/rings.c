@@ -109,8 +109,10 @@ size_t ring_size(const struct sampler_config *config, struct ring_budget budget,
 	if (role == RING_SAMPLES || role == RING_COPIES || role == RING_ALL)
 		return MIN(wanted_size(config, role == RING_ALL ? 0 : budget.copy, event),
 			   budget.largest);
+	if (role == RING_SPILLED)
+		return MIN(wanted_size(config, 0, event), MAX(budget.largest / 8, 16 * KB));
 	/* With stack copies, the other rings are smaller, to leave memory for the copies. */
-	return MIN(ring_has_samples(role) ? wanted_size(config, 0, event) : MAPPING_RING,
+	return MIN(role == RING_RESERVE ? wanted_size(config, 0, event) : MAPPING_RING,
 		   budget.copy ? MAX(budget.largest / 4, 16 * KB) : budget.largest);
 }
 

@@ -111,6 +111,17 @@ size_t db_old_epochs(struct db_store *store)
 	return old;
 }
 
+#define MEMORY_PER_INPUT_BYTE 4 /* at most */
+
+uint64_t db_rollup_memory(const struct db_rollup *rollup)
+{
+	uint64_t bytes = 0;
+
+	vec_each(input, &rollup->inputs)
+		bytes += input->bytes;
+	return bytes * MEMORY_PER_INPUT_BYTE;
+}
+
 bool db_plan_rollup(struct db_store *store, const struct db_limits *limits, int64_t now,
 		    const struct db_numbers *avoided, struct db_rollup *out)
 {
@@ -118,10 +129,9 @@ bool db_plan_rollup(struct db_store *store, const struct db_limits *limits, int6
 	struct planner p = {
 		manifest, limits, avoided, &store->clock_steps, now, manifest->epochs.len, true
 	};
-	/* A roll-up takes up to four times the bytes of its inputs. */
-	uint64_t memory = store->quota.merge_memory;
+	uint64_t memory = store->quota.rollup_memory;
 	uint64_t max_bytes = MIN(db_quota_share(&store->quota, DB_SHARE_ROLLUP),
-				 memory ? memory / 4 : UINT64_MAX);
+				 memory ? memory / MEMORY_PER_INPUT_BYTE : UINT64_MAX);
 
 	for (size_t at = 0; at < manifest->epochs.len; at++) {
 		const struct db_epoch *epoch = &manifest->epochs.at[at];

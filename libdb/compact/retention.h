@@ -24,3 +24,5 @@ size_t db_old_epochs(struct db_store *store);
 /* Deletes the replaced epochs that readers still pin, or else the oldest epoch. Returns false if
  * there was neither. */
 bool db_make_room(struct db_store *store);
+/* Returns about how many bytes of memory a planned roll-up takes. */
+uint64_t db_rollup_memory(const struct db_rollup *rollup);

@@ -19,12 +19,15 @@ void db_log_extend(struct db_log_extent *log, const struct db_tables *tables)
 	log->ends_hour = slice->start / HOUR != slice->end / HOUR;
 }
 
+uint64_t db_seal_memory(const struct db_log_extent *log)
+{
+	return log->size + log->memory;
+}
+
 bool db_log_is_full(const struct db_log_extent *log, struct db_quota *quota)
 {
-	uint64_t memory = quota->merge_memory;
-
 	return log->size >= db_quota_share(quota, DB_SHARE_LOG) ||
-	       (memory && log->size + log->memory >= memory);
+	       (quota->seal_memory && db_seal_memory(log) >= quota->seal_memory);
 }
 
 /* Only epochs can be rolled up or expired, so short limits need short logs. */

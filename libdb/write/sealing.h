@@ -20,3 +20,5 @@ bool db_log_is_full(const struct db_log_extent *log, struct db_quota *quota);
  * the last seal. */
 bool db_seal_is_due(const struct db_log_extent *log, struct db_quota *quota,
 		    const struct db_limits *limits, uint64_t images_kept);
+/* Returns about how many bytes of memory it takes to seal the log. */
+uint64_t db_seal_memory(const struct db_log_extent *log);

@@ -185,7 +185,9 @@ static struct error *on_unwind(struct call *call)
 
 	if (!image->code.elf)
 		return error_corrupt("no file is open");
-	unwind_compile(&image->code, &image->debug, symbols_of(image), &call->reply);
+	unwind_compile(&image->code, &image->debug,
+		       cursor_left(&call->body) ? &(struct symtab){ 0 } : symbols_of(image),
+		       &call->reply);
 	return NULL;
 }
 
@@ -230,12 +232,13 @@ static bool serve_one(struct image *image)
 	return sent;
 }
 
-static void serve_image(int socket)
+static void serve_image(int socket, uint64_t memory)
 {
 	struct image image = { 0 };
 
 	/* dup2() also closes the child's copy of the parent's control socket. */
-	if (dup2(socket, WORKER_SOCKET) < 0 || close(socket) != 0 || failed(sandbox_tighten()))
+	if (dup2(socket, WORKER_SOCKET) < 0 || close(socket) != 0 ||
+	    failed(sandbox_tighten(memory)))
 		return;
 	while (serve_one(&image))
 		continue;
@@ -260,7 +263,7 @@ static void end_child(pid_t child)
 static void fork_for_each_image(void)
 {
 	scoped(buf_release) struct buf body = { 0 };
-	uint32_t code;
+	uint32_t code = 0;
 
 	for (pid_t child = 0;;) {
 		scoped(fd_close) int socket = -1;
@@ -272,7 +275,7 @@ static void fork_for_each_image(void)
 			return;
 		child = fork();
 		if (!child) {
-			serve_image(fd_take(&socket));
+			serve_image(fd_take(&socket), (uint64_t)code << 10);
 			return;
 		}
 	}

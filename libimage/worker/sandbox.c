@@ -24,6 +24,7 @@ static const int parent_only[] = {
 	SCMP_SYS(dup3),
 	SCMP_SYS(kill),
 	SCMP_SYS(prctl),
+	SCMP_SYS(prlimit64),
 	SCMP_SYS(seccomp),
 	SCMP_SYS(set_robust_list),
 	SCMP_SYS(wait4),
@@ -62,12 +63,29 @@ static struct error *drop_privileges(void)
 	return NULL;
 }
 
+/* Where the daemon's cgroup runs out of memory, the kernel then ends a worker and not the daemon.
+ */
+static void volunteer_for_oom_killer(void)
+{
+	scoped(fd_close) int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	error_free(fd_write_all(fd, "1000", 4));
+}
+
 static void limit(unsigned resource, rlim_t max)
 {
 	struct rlimit now;
 
 	if (getrlimit(resource, &now) == 0 && now.rlim_max > max)
 		setrlimit(resource, &(struct rlimit){ max, max });
+}
+
+static void limit_memory(rlim_t max)
+{
+#ifdef __SANITIZE_ADDRESS__ /* ASan reserves terabytes */
+	max = RLIM_INFINITY;
+#endif
+	limit(RLIMIT_DATA, max);
 }
 
 static int add_rules(scmp_filter_ctx filter, uint32_t action, const int *calls, size_t count)
@@ -112,11 +130,13 @@ static struct error *filter_system_calls(void)
 	return load(filter, result);
 }
 
-struct error *sandbox_tighten(void)
+struct error *sandbox_tighten(uint64_t memory)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW); /* the stricter filter decides */
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (memory)
+		limit_memory(memory);
 	return load(filter,
 		    add_rules(filter, SCMP_ACT_ERRNO(EPERM), parent_only, ARRAY_LEN(parent_only)));
 }
@@ -124,10 +144,9 @@ struct error *sandbox_tighten(void)
 struct error *sandbox_enter(void)
 {
 	closefrom(STDERR_FILENO + 1);
+	volunteer_for_oom_killer();
 	TRY(drop_privileges());
-#ifndef __SANITIZE_ADDRESS__ /* ASan reserves terabytes */
-	limit(RLIMIT_DATA, MAX_MEMORY);
-#endif
+	limit_memory(MAX_MEMORY);
 	limit(RLIMIT_CORE, 0);
 	limit(RLIMIT_FSIZE, 0);
 	limit(RLIMIT_NOFILE, 16);

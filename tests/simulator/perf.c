@@ -1,6 +1,7 @@
 /* The simulated perf events: opening and controlling them, and writing their rings. The machine has
  * software events and tracepoints, but no counters, no breakpoints and no BPF. */
 #include <linux/perf_event.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -13,9 +14,11 @@
 #include "tests/simulator/simulator.h"
 
 #define LARGEST_SIZE 65528 /* of a record */
+#define MAX_DESCRIPTORS 1024
 #define WORD sizeof(uint64_t)
 
 struct perf_event {
+	atomic_bool is_open;
 	int fd; /* an eventfd, which makes the ring's wakeups pollable */
 	struct perf_event_attr attr;
 	int cpu, leader;
@@ -29,17 +32,19 @@ struct perf_event {
 	uint64_t value, readings;
 };
 
-/* Only the daemon's main thread has events. Its other threads find this empty. */
-static _Thread_local VEC(struct perf_event) events;
+/* By descriptor. Any thread may open and close one. The script runs only while the others wait. */
+static struct perf_event events[MAX_DESCRIPTORS];
+static atomic_int descriptors_end;
+
+#define each_event(event)                                                                  \
+	for (struct perf_event *event = events; event < events + descriptors_end; event++) \
+		if (event->is_open)
+
 static bool has_wakeup;
 
 static struct perf_event *event_of(int fd)
 {
-	vec_each(event, &events) {
-		if (event->fd == fd)
-			return event;
-	}
-	return NULL;
+	return fd >= 0 && fd < MAX_DESCRIPTORS && events[fd].is_open ? &events[fd] : NULL;
 }
 
 static bool is_timer(const struct perf_event_attr *attr)
@@ -63,14 +68,20 @@ static long open_event(const struct perf_event_attr *attr, int cpu, int leader)
 	 * adjusts it. */
 	if (attr->freq)
 		period = is_timer(attr) ? SECOND / period : 1;
-	return vec_add(&events, { .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				  .attr = *attr,
-				  .cpu = cpu,
-				  .leader = leader,
-				  .is_enabled = !attr->disabled,
-				  .period = period,
-				  .stated_period = period })
-		->fd;
+	int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+	if (fd < 0 || fd >= MAX_DESCRIPTORS)
+		abort();
+	events[fd] = (struct perf_event){ .fd = fd,
+					  .attr = *attr,
+					  .cpu = cpu,
+					  .leader = leader,
+					  .is_enabled = !attr->disabled,
+					  .period = period,
+					  .stated_period = period };
+	events[fd].is_open = true;
+	descriptors_end = MAX(descriptors_end, fd + 1);
+	return fd;
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker's names
@@ -151,7 +162,7 @@ int __wrap_close(int fd)
 	struct perf_event *event = event_of(fd);
 
 	if (event)
-		*event = events.at[--events.len];
+		event->is_open = false;
 	return __real_close(fd);
 }
 
@@ -296,7 +307,7 @@ int64_t perf_until_sample(struct event_id id, uint64_t cpu)
 {
 	int64_t least = INT64_MAX;
 
-	vec_each(event, &events) {
+	each_event(event) {
 		if (counts(event, id, cpu))
 			least = MIN(least, event->period - event->counted);
 	}
@@ -307,7 +318,7 @@ void perf_count(struct event_id id, int64_t amount, const struct activity *activ
 {
 	bool is_user = activity->mode == PERF_RECORD_MISC_USER;
 
-	vec_each(event, &events) {
+	each_event(event) {
 		if (!counts(event, id, activity->cpu))
 			continue;
 		event->value += (uint64_t)amount;
@@ -336,7 +347,7 @@ static bool asks_for(const struct perf_event_attr *attr, uint64_t type)
 
 void perf_report(uint64_t type, uint64_t misc, struct cursor body, const struct activity *activity)
 {
-	vec_each(event, &events) {
+	each_event(event) {
 		scoped(buf_release) struct buf record = { 0 };
 
 		if (!is_active(event, activity->cpu) || !asks_for(&event->attr, type))
@@ -360,6 +371,6 @@ void perf_clear_readiness(void)
 {
 	eventfd_t count;
 
-	vec_each(event, &events)
+	each_event(event)
 		eventfd_read(event->fd, &count);
 }

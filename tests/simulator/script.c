@@ -163,6 +163,7 @@ int __wrap_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *wait,
 	int64_t deadline = simulated_now() + timespec_ns(*wait);
 
 	(void)mask;
+	simulated_settle();
 	perf_clear_readiness();
 	for (;;) {
 		simulated_settle();

@@ -83,14 +83,14 @@ struct error *recording_run(struct recording *r)
 
 	summarise(r, &last, &r->notes);
 	say_notes(&r->notes);
-	collector_free(TAKE(r->collector));
+	collector_free(TAKE(r->collector), false);
 	return err;
 }
 
 void recording_release(struct recording *r)
 {
 	workload_release(&r->workload);
-	collector_free(TAKE(r->collector));
+	collector_free(TAKE(r->collector), false);
 	target_release(&r->target);
 	config_release(&r->config);
 	buf_release(&r->description);

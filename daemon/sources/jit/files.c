@@ -69,7 +69,7 @@ static bool identify_sampled(const struct mapped_file *file, struct identity *ou
 	return false;
 }
 
-/* Takes over the descriptor, and returns it unless it is on FUSE. The writer thread will use it,
+/* Takes over the descriptor, and returns it unless it is on FUSE. The naming thread will use it,
  * and a user must not be able to make that thread hang. */
 static int unless_fuse(int candidate)
 {

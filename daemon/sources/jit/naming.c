@@ -2,6 +2,7 @@
 
 #include "daemon/sources/jit/jit_image.h"
 #include "daemon/sources/jit/recall.h"
+#include "daemon/threads/budget.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libbase/sort.h"
@@ -14,7 +15,8 @@
 #define MAX_READING_TIME (3 * SECOND) /* for all files in one slice; samples wait for it */
 #define MAX_LAST_READING_TIME \
 	(15 * SECOND) /* for a process that has ended, and has no next slice */
-#define MAX_ENTRIES (4 * (size_t)JIT_MAX_ENTRIES) /* of all processes */
+#define WORKER_MEMORY (UINT64_C(64) << 20)
+#define BYTES_PER_FUNCTION 256 /* without its code and lines */
 /* Past this many images, a process starts afresh, so that the images of dead code may be
  * deleted. */
 #define MAX_IMAGES 64
@@ -170,27 +172,48 @@ static void give_up(struct jit_process *process, const char *why)
 	process->is_behind = true;
 }
 
-static void limit_entries(struct jit_namer *namer)
+static size_t memory_of(const struct jit_process *process)
+{
+	return (process->index.entries.len + process->recall.index.entries.len) *
+		       (sizeof(struct jit_entry) + sizeof(uint64_t)) +
+	       (process->named.functions.len + process->late.functions.len) * BYTES_PER_FUNCTION +
+	       process->named.code_size + process->late.code_size +
+	       (process->waiting.len + process->placements.len) * 2 * sizeof(struct waiting);
+}
+
+static void limit_memory(struct jit_namer *namer)
 {
 	struct jit_process *largest = NULL;
-	size_t entries = 0;
+	size_t memory = 0;
 
 	vec_each(listed, &namer->processes) {
-		entries += listed->process->index.entries.len +
-			   listed->process->recall.index.entries.len;
+		memory += memory_of(listed->process);
 		if (!largest || listed->process->index.entries.len > largest->index.entries.len)
 			largest = listed->process;
 	}
-	if (entries > MAX_ENTRIES)
+	if (largest && memory > budget_share(BUDGET_JIT)) {
+		memory -= memory_of(largest);
 		give_up(largest,
-			"all runtimes together list too many functions, and this one lists the most");
+			"all runtimes together list too many functions for --max-memory, and this one lists the most");
+		memory += memory_of(largest);
+	}
+	budget_set(BUDGET_JIT, memory);
 }
 
-static bool may_read(const struct jit_namer *namer, const struct jit_process *process,
-		     int64_t begun)
+/* The memory goes back at the end of the slice. Returns false if there is none to be had. */
+static bool borrow_memory(struct jit_namer *namer)
 {
-	return namer->reading_time + clock_monotonic() - begun <=
-	       (process->has_ended ? MAX_LAST_READING_TIME : MAX_READING_TIME);
+	if (!namer->worker.memory)
+		namer->worker.memory =
+			budget_borrow(WORKER_MEMORY, WORKER_MEMORY, MAX_READING_TIME);
+	return namer->worker.memory;
+}
+
+static bool may_read(struct jit_namer *namer, const struct jit_process *process, int64_t begun)
+{
+	return budget_used(BUDGET_JIT) <= budget_limit(BUDGET_JIT) && borrow_memory(namer) &&
+	       namer->reading_time + clock_monotonic() - begun <=
+		       (process->has_ended ? MAX_LAST_READING_TIME : MAX_READING_TIME);
 }
 
 static void read_file(struct jit_namer *namer, struct jit_process *process, int64_t ended_at)
@@ -232,7 +255,7 @@ static void read_file(struct jit_namer *namer, struct jit_process *process, int6
 		jit_index_add(&process->index, &listing, now);
 		if (process->is_behind && !listing.entries.len)
 			give_up(process, "a long stretch of it goes by without an entry");
-		limit_entries(namer);
+		limit_memory(namer);
 	}
 	namer->reading_time += clock_monotonic() - now;
 	if (process->is_behind && ended_at)
@@ -335,9 +358,11 @@ static void name_waiting(struct jit_process *process)
 
 static void store(struct jit_namer *namer, struct jit_process *process, struct jit_image *jit_image)
 {
-	if (jit_image->unfetched.len)
+	if (jit_image->unfetched.len) {
+		borrow_memory(namer); /* names that were promised are fetched even without */
 		end_request(namer, process,
 			    jit_image_fetch(jit_image, &namer->worker, &process->files));
+	}
 	if (jit_image->is_unstored)
 		went_wrong(process, jit_image_store(jit_image, process->copy_lru, process->machine,
 						    file_is_public(process->files.fd)));
@@ -497,6 +522,10 @@ static void end_slice(struct frame_source *source, int64_t horizon, struct texts
 	namer->processes.len = kept;
 	if (!namer->worker_was_used)
 		worker_stop(&namer->worker);
+	if (namer->worker.memory)
+		budget_return(namer->worker.memory);
+	namer->worker.memory = 0;
+	limit_memory(namer);
 	namer->worker_was_used = false;
 	namer->reading_time = 0;
 }

@@ -3,6 +3,7 @@
 
 #include "daemon/track/tracker.h"
 
+#include "daemon/threads/budget.h"
 #include "libbase/clock.h"
 #include "tests/unit/test.h"
 
@@ -36,6 +37,7 @@ static void replay_start(struct replay *r, bool family_only)
 
 	aggregator_init(&r->aggregator, events, 1);
 	r->tracker = tracker_new(&(struct tracker_config){ .family_only = family_only,
+							   .reads_proc = true,
 							   .identify = ignore_file,
 							   .cgroup_path = no_cgroup },
 				 &r->aggregator);
@@ -43,6 +45,7 @@ static void replay_start(struct replay *r, bool family_only)
 
 static void replay_release(struct replay *r)
 {
+	budget_set_cap(0);
 	tracker_free(r->tracker);
 	aggregator_release(&r->aggregator);
 	buf_release(&r->rows);
@@ -82,9 +85,42 @@ static void hit(struct replay *r, uint32_t pid, uint64_t ip)
 	hit_in(r, pid, pid, MODE_USER, ip);
 }
 
+/* Answers the tracker's request for a process, which /proc shows with `path` at HIGH; or with no
+ * path, as gone. */
+static void show_in_proc(struct replay *r, uint32_t pid, const char *path)
+{
+	scoped(procfs_process_release) struct procfs_process seen = { .pid = pid,
+								      .time = ++r->now };
+
+	if (path) {
+		seen.app = estrdup(path);
+		vec_add(&seen.threads, { pid, "seen" });
+		vec_add(&seen.files, mapped_file_new(path, &(struct mapping){ HIGH, HIGH + 0x1000,
+									      .inode = 6 }));
+	}
+	tracker_adopt(r->tracker, &seen, path);
+}
+
+static size_t count_rescans(struct replay *r)
+{
+	scoped(pids_release) struct pids wanted = { 0 };
+
+	tracker_take_rescans(r->tracker, &wanted);
+	return wanted.len;
+}
+
 /* Returns "app comm file+offset<caller xSAMPLES;" for each row, in order of arrival. */
 static const char *rows(struct replay *r)
 {
+	for (size_t asked = 1;
+	     asked;) { /* /proc shows no process that a test has not answered for */
+		scoped(pids_release) struct pids wanted = { 0 };
+
+		tracker_take_rescans(r->tracker, &wanted);
+		vec_each(pid, &wanted)
+			show_in_proc(r, *pid, NULL);
+		asked = wanted.len;
+	}
 	tracker_settle(r->tracker, r->now);
 	struct raw_slice *slice = aggregator_take(&r->aggregator);
 	const struct db_tables *tables = &slice->batch.tables;
@@ -203,15 +239,90 @@ TEST(after_lost_records_a_doubtful_address_has_no_name)
 		mapped_file_new("/new", &(struct mapping){ 0x1000, 0x2000, .inode = 5 }));
 	vec_add(&now.files,
 		mapped_file_new("/lib", &(struct mapping){ HIGH, HIGH + 0x1000, .inode = 6 }));
-	tracker_adopt(r->tracker, &now);
+	tracker_distrust(r->tracker, 1, r->now);
+	CHECK(count_rescans(r) == 1);
+	tracker_adopt(r->tracker, &now, true);
 	hit(r, 1, 0x1001); /* both programs map that address */
 	hit(r, 1, HIGH + 1);
 	r->now = 1000;
 	hit(r, 1, 0x1001);
-	assert_string_equal(rows(r),
-			    "/new new [unknown] x1;/new new /lib+1 x1;/new new /new+1 x1;");
 	tracker_take_rescans(r->tracker, &needs_rescan);
 	CHECK(needs_rescan.len == 1 && needs_rescan.at[0] == 1);
+	show_in_proc(r, 1, NULL);
+	assert_string_equal(rows(r),
+			    "/new new [unknown] x1;/new new /lib+1 x1;/new new /new+1 x1;");
+}
+
+TEST(records_wait_for_proc_in_order_and_hold_up_no_other_process)
+{
+	REPLAY(false);
+	run(r, 1, "/free");
+	tracker_distrust(r->tracker, 2, r->now);
+	hit(r, 2, HIGH + 1);
+	fork_task(r, 2, 3, 3);
+	map(r, 2, "/later", HIGH, HIGH + 0x1000);
+	hit(r, 2, HIGH + 2);
+	hit(r, 3, HIGH + 3);
+	hit(r, 1, 0x1004);
+	CHECK(r->aggregator.open->rows.len == 1 && r->aggregator.open->waiting == 5);
+	show_in_proc(r, 2, "/held");
+	CHECK(!r->aggregator.open->waiting);
+	assert_string_equal(
+		rows(r),
+		"/free free /free+4 x1;/held seen /held+1 x1;/held seen /later+2 x1;/held seen /held+3 x1;");
+}
+
+TEST(a_held_sample_counts_in_the_slice_in_which_it_was_taken)
+{
+	REPLAY(false);
+	hit(r, 1, HIGH + 1);
+	struct raw_slice *closed = aggregator_take(&r->aggregator);
+
+	CHECK(closed->waiting == 1 && count_rescans(r) == 1);
+	show_in_proc(r, 1, "/p");
+	CHECK(!closed->waiting && closed->rows.len == 1 && streq(closed->files.at[0]->path, "/p"));
+	raw_slice_free(closed);
+	assert_string_equal(rows(r), "");
+}
+
+TEST(a_process_that_proc_never_shows_costs_its_names_and_gets_no_wrong_one)
+{
+	REPLAY(false);
+	run(r, 1, "/p");
+	tracker_distrust(r->tracker, 1, r->now);
+	hit(r, 1, 0x1001);
+	CHECK(tracker_retry(r->tracker, SECOND) == BACKLOG_URGENT);
+	CHECK(tracker_retry(r->tracker, MINUTE) == BACKLOG_NONE);
+	assert_string_equal(rows(r), "/p p [unknown] x1;");
+}
+
+TEST(a_second_loss_undoes_the_mappings_that_came_between)
+{
+	REPLAY(false);
+	tracker_distrust(r->tracker, 1, r->now);
+	map(r, 1, "/replaced-unseen", HIGH, HIGH + 0x1000);
+	tracker_distrust(r->tracker, 1, r->now);
+	CHECK(count_rescans(r) == 1);
+	show_in_proc(r, 1, "/p");
+	hit(r, 1, HIGH + 1);
+	CHECK(count_rescans(r) == 0);
+	assert_string_equal(rows(r), "/p seen /p+1 x1;");
+}
+
+TEST(a_process_that_only_maps_is_not_followed_until_it_is_sampled)
+{
+	REPLAY(false);
+	size_t before = address_spaces_memory();
+
+	run(r, 1, "/p");
+	for (uint64_t page = 0; page < 10000; page++, r->now += MILLISECOND)
+		map(r, 1, "/library", HIGH + page * 0x1000, HIGH + (page + 1) * 0x1000);
+	tracker_distrust(r->tracker, 1, r->now);
+	CHECK(address_spaces_memory() == before && count_rescans(r) == 0);
+	hit(r, 1, HIGH + 1);
+	CHECK(count_rescans(r) == 1);
+	show_in_proc(r, 1, "/p");
+	assert_string_equal(rows(r), "/p seen /p+1 x1;");
 }
 
 TEST(callers_are_call_sites_and_end_at_the_first_stray_address)
@@ -379,37 +490,31 @@ TEST(random_lives_of_processes_agree_with_a_model)
 TEST(past_their_share_of_memory_the_largest_address_space_is_read_again)
 {
 	REPLAY(false);
-	scoped(pids_release) struct pids rescans = { 0 };
-	size_t limit = address_spaces_memory() + (1 << 20);
+	budget_set_cap(16 << 20);
+	size_t limit = budget_limit(BUDGET_MAPPINGS);
 
-	tracker_reconfigure(r->tracker, &(struct tracker_config){ .mapping_memory = limit,
-								  .identify = ignore_file,
-								  .cgroup_path = no_cgroup });
 	run(r, 1, "/small");
 	run(r, 2, "/large");
-	for (uint64_t at = HIGH; at < HIGH + 20000 * UINT64_C(0x1000); at += 0x1000) {
+	for (uint64_t at = HIGH; at < HIGH + 60000 * UINT64_C(0x1000); at += 0x1000) {
 		map(r, 2, "/library", at, at + 0x1000);
 		CHECK(address_spaces_memory() <= limit + limit / 4);
 	}
 	CHECK(tracker_has_dropped_mappings(r->tracker));
 	hit(r, 1, 0x1010);
-	hit(r, 2, HIGH + 19999 * UINT64_C(0x1000));
-	assert_string_equal(rows(r), "/small small /small+10 x1;/large large /library+0 x1;");
-	tracker_take_rescans(r->tracker, &rescans);
-	CHECK(rescans.len == 1 && rescans.at[0] == 2);
+	CHECK(count_rescans(r) == 0);
+	hit(r, 2, HIGH + 1);
+	CHECK(count_rescans(r) == 1);
+	show_in_proc(r, 2, "/large");
+	assert_string_equal(rows(r), "/small small /small+10 x1;/large seen /large+1 x1;");
 }
 
 TEST(idle_processes_lose_their_mappings_before_a_larger_one_that_runs)
 {
 	REPLAY(false);
-	size_t limit = address_spaces_memory() + (1 << 20);
-
-	tracker_reconfigure(r->tracker, &(struct tracker_config){ .mapping_memory = limit,
-								  .identify = ignore_file,
-								  .cgroup_path = no_cgroup });
+	budget_set_cap(16 << 20);
 	for (uint32_t pid = 1; pid < 30; pid++) {
 		run(r, pid, "/p");
-		for (uint64_t page = 0; page < (pid == 1 ? 2000 : 500); page++)
+		for (uint64_t page = 0; page < (pid == 1 ? 8000 : 2000); page++)
 			map(r, pid, "/library", HIGH + page * 0x1000, HIGH + (page + 1) * 0x1000);
 		hit(r, 1, 0x1010);
 	}
