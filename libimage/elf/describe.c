@@ -43,7 +43,7 @@ static void read_segments(Elf *elf, struct image_facts *out)
 /* A symbol table has no local functions after `strip -x` or `ld -x`. */
 static bool has_local_functions(Elf_Scn *table)
 {
-	Elf_Data *data = table ? elf_getdata(table, NULL) : NULL;
+	Elf_Data *data = elf_getdata(table, NULL);
 	GElf_Sym symbol;
 
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
@@ -53,36 +53,28 @@ static bool has_local_functions(Elf_Scn *table)
 	return false;
 }
 
-static void read_debuglink(Elf *elf, struct image_facts *out)
+static void read_debuglink(const struct elf_file *file, struct image_facts *out)
 {
-	Elf_Scn *section = elf_file_section(elf, ".gnu_debuglink");
-	const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
-
-	if (!data || !data->d_buf)
-		return;
-	struct cursor c = cursor_over(data->d_buf, data->d_size);
+	struct cursor c = elf_file_raw(elf_file_section(file->elf, ".gnu_debuglink"));
 	const char *name = cursor_string(&c);
 
 	cursor_take(&c, (0 - c.at) % 4);
-	uint32_t crc = cursor_u32(&c);
+	uint32_t crc = (uint32_t)cursor_fixed(&c, 4, file->big_endian);
 
 	if (c.overrun)
 		return;
 	snprintf(out->debuglink, sizeof(out->debuglink), "%s", name);
-	out->debuglink_crc =
-		elf_getident(elf, NULL)[EI_DATA] == ELFDATA2MSB ? be32toh(crc) : le32toh(crc);
+	out->debuglink_crc = crc;
 }
 
 void elf_file_describe(const struct elf_file *file, struct image_facts *out)
 {
 	Elf *elf = file->elf;
-	Elf_Scn *note = elf_file_section(elf, ".note.gnu.build-id");
 	struct go_table go;
 
-	if (note)
-		find_build_id(elf_getdata(note, NULL), out);
+	find_build_id(elf_getdata(elf_file_section(elf, ".note.gnu.build-id"), NULL), out);
 	read_segments(elf, out);
-	read_debuglink(elf, out);
+	read_debuglink(file, out);
 	if (has_local_functions(elf_file_section(elf, ".symtab")))
 		out->flags |= IMAGE_ALL_SYMBOLS;
 	if (elf_file_section(elf, ".debug_line"))

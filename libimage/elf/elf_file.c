@@ -126,6 +126,13 @@ bool elf_file_header(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *o
 	return true;
 }
 
+struct cursor elf_file_raw(Elf_Scn *section)
+{
+	const Elf_Data *data = elf_rawdata(section, NULL);
+
+	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
 /* If the section is compressed, steps over its header, sets `size` to the inflated size and returns
  * true. */
 static bool take_packing(const struct elf_file *file, const GElf_Shdr *header, struct cursor *bytes,

@@ -49,6 +49,8 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name);
 Elf_Scn *elf_file_next_section(Elf *elf, Elf_Scn *after, const char *name);
 /* Reads a section's header. If the file was placed, sh_addr is the section's placed address. */
 bool elf_file_header(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *out);
+/* Returns a section's bytes as they are in the file. A NULL section is empty. */
+struct cursor elf_file_raw(Elf_Scn *section);
 /* Reads a section's bytes, inflated, and relocated if they are debug information. A NULL section is
  * empty. The bytes are valid until the file is closed. */
 MUST_USE struct error *elf_file_read(struct elf_file *file, Elf_Scn *section, struct cursor *out);

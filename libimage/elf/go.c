@@ -33,13 +33,6 @@ static uint64_t number_at(const struct go_table *table, struct cursor c, uint64_
 	return cursor_fixed(&c, size, table->big_endian);
 }
 
-static struct cursor bytes_of(Elf_Scn *section)
-{
-	const Elf_Data *data = elf_rawdata(section, NULL);
-
-	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
-}
-
 /* Finds moduledata, which begins with the addresses of the table's header and of its names. */
 static struct cursor find_module(const struct go_table *table, Elf *elf)
 {
@@ -47,7 +40,7 @@ static struct cursor find_module(const struct go_table *table, Elf *elf)
 	size_t word = table->word;
 
 	for (size_t i = 0; i < ARRAY_LEN(homes); i++) {
-		struct cursor data = bytes_of(elf_file_section(elf, homes[i]));
+		struct cursor data = elf_file_raw(elf_file_section(elf, homes[i]));
 
 		for (size_t at = 0; at < data.len / word; at++) {
 			if (number_at(table, data, at, word) == table->address &&
@@ -114,7 +107,7 @@ bool go_table_open(struct go_table *table, const struct elf_file *file)
 	/* The system linker may put the table anywhere within the last of these sections. */
 	for (size_t i = 0; i < ARRAY_LEN(homes); i++) {
 		Elf_Scn *section = elf_file_section(file->elf, homes[i]);
-		struct cursor bytes = bytes_of(section);
+		struct cursor bytes = elf_file_raw(section);
 
 		for (size_t at = 0; at + 8 < bytes.len && gelf_getshdr(section, &header); at += 4) {
 			if (bytes.data[at + 1] == 0xff &&
@@ -215,7 +208,7 @@ void go_find_inlining(struct go_table *table, const struct elf_file *file)
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_ALLOC) &&
 		    header.sh_type == SHT_PROGBITS && data - header.sh_addr < header.sh_size)
-			table->inlined = cursor_from(bytes_of(section), data - header.sh_addr);
+			table->inlined = cursor_from(elf_file_raw(section), data - header.sh_addr);
 	}
 }
 

@@ -1,5 +1,6 @@
 #include "libimage/elf/placement.h"
 
+#include "libbase/sort.h"
 #include "libimage/elf/describe.h"
 #include "libimage/naming.h"
 
@@ -30,17 +31,12 @@ static int by_name(const void *left, const void *right)
 	return strcmp(((const struct anchor *)left)->name, ((const struct anchor *)right)->name);
 }
 
-static void add_match(struct anchors *anchors, char *name, const GElf_Sym *symbol)
+static void add_match(struct anchors *anchors, const char *name, const GElf_Sym *symbol)
 {
-	struct anchor key = { .name = name };
-	struct anchor *anchor =
-		anchors->len ? bsearch(&key, anchors->at, anchors->len, sizeof(key), by_name)
-			     : NULL;
+	size_t at = FIRST_WHERE(i, anchors->len, strcmp(anchors->at[i].name, name) >= 0);
 
-	while (anchor && anchor > anchors->at && streq(anchor[-1].name, name))
-		anchor--;
-	for (; anchor && anchor < anchors->at + anchors->len && streq(anchor->name, name); anchor++)
-		vec_add(&anchor->matches, *symbol);
+	for (; at < anchors->len && streq(anchors->at[at].name, name); at++)
+		vec_add(&anchors->at[at].matches, *symbol);
 }
 
 static void find_anchors(Elf *elf, const struct symtab *known, struct anchors *out)

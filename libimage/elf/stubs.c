@@ -107,16 +107,15 @@ static bool decode_x86_stub(struct cursor code, struct x86_stub *stub)
 static void list_x86_stubs(Elf *elf, const char *name, struct x86_stubs *out)
 {
 	Elf_Scn *section = elf_file_section(elf, name);
-	const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	struct cursor code = elf_file_raw(section);
 	GElf_Shdr header;
 
-	if (!data || !data->d_buf || !gelf_getshdr(section, &header))
+	if (!gelf_getshdr(section, &header))
 		return;
-	for (size_t at = 0; at < data->d_size;) {
+	for (size_t at = 0; at < code.len;) {
 		struct x86_stub stub = { .start = header.sh_addr + at };
 
-		if (decode_x86_stub(cursor_over((uint8_t *)data->d_buf + at, data->d_size - at),
-				    &stub))
+		if (decode_x86_stub(cursor_over(code.data + at, code.len - at), &stub))
 			at += vec_add(out, stub)->end - stub.start;
 		else
 			at += LONGEST_STUB;

@@ -1,26 +1,10 @@
 #include "libimage/jit/object.h"
 
+#include <dwarf.h>
 #include <elf.h>
 
 #include "libbase/strpool.h"
 #include "libimage/facts.h"
-
-/* From DWARF 4. */
-enum {
-	TAG_COMPILE_UNIT = 0x11,
-	AT_STMT_LIST = 0x10,
-	AT_LOW_PC = 0x11,
-	AT_HIGH_PC = 0x12,
-	FORM_ADDR = 0x01,
-	FORM_DATA4 = 0x06,
-	FORM_SEC_OFFSET = 0x17,
-	LINE_COPY = 1,
-	LINE_ADVANCE_PC = 2,
-	LINE_ADVANCE_LINE = 3,
-	LINE_SET_FILE = 4,
-	LINE_END_SEQUENCE = 1,
-	LINE_SET_ADDRESS = 2,
-};
 
 #define PUT(buf, type, value) buf_put(buf, &(type){ value }, sizeof(type))
 
@@ -63,7 +47,7 @@ static void put_line_program(const struct jit_function *function, struct strpool
 	uint64_t at = 0;
 	int64_t last_line = 1;
 
-	buf_put(out, (const uint8_t[]){ 0, 9, LINE_SET_ADDRESS }, 3);
+	buf_put(out, (const uint8_t[]){ 0, 9, DW_LNE_set_address }, 3);
 	PUT(out, uint64_t, function->start);
 	for (struct cursor c = cursor_of(&function->lines); cursor_left(&c);) {
 		uint64_t offset = cursor_index(&c, function->size);
@@ -71,22 +55,22 @@ static void put_line_program(const struct jit_function *function, struct strpool
 		const char *file = cursor_string(&c);
 
 		if (*file) {
-			buf_byte(out, LINE_SET_FILE);
+			buf_byte(out, DW_LNS_set_file);
 			buf_varint(out, strpool_add(files, file));
 		}
 		if (c.overrun || offset < at)
 			continue;
-		buf_byte(out, LINE_ADVANCE_PC);
+		buf_byte(out, DW_LNS_advance_pc);
 		buf_varint(out, offset - at);
-		buf_byte(out, LINE_ADVANCE_LINE);
+		buf_byte(out, DW_LNS_advance_line);
 		put_signed(out, line - last_line);
-		buf_byte(out, LINE_COPY);
+		buf_byte(out, DW_LNS_copy);
 		at = offset;
 		last_line = line;
 	}
-	buf_byte(out, LINE_ADVANCE_PC);
+	buf_byte(out, DW_LNS_advance_pc);
 	buf_varint(out, function->size - at);
-	buf_put(out, (const uint8_t[]){ 0, 1, LINE_END_SEQUENCE }, 3);
+	buf_put(out, (const uint8_t[]){ 0, 1, DW_LNE_end_sequence }, 3);
 }
 
 static void add_unit(struct object *object, const struct jit_function *function)
@@ -184,15 +168,16 @@ static void add_function(struct object *object, const struct jit_function *funct
 
 static void add_tables(struct object *object)
 {
+	/* The only abbreviation: a unit with a line table, a start and a size. */
 	static const uint8_t unit_form[] = { 1,
-					     TAG_COMPILE_UNIT,
-					     0,
-					     AT_STMT_LIST,
-					     FORM_SEC_OFFSET,
-					     AT_LOW_PC,
-					     FORM_ADDR,
-					     AT_HIGH_PC,
-					     FORM_DATA4,
+					     DW_TAG_compile_unit,
+					     DW_CHILDREN_no,
+					     DW_AT_stmt_list,
+					     DW_FORM_sec_offset,
+					     DW_AT_low_pc,
+					     DW_FORM_addr,
+					     DW_AT_high_pc,
+					     DW_FORM_data4,
 					     0,
 					     0,
 					     0 };

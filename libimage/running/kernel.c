@@ -14,9 +14,13 @@
 #define LARGEST_LIST (256 << 20)
 #define LARGEST_FUNCTION 65536
 
-static void find_build_id(struct cursor notes, struct image_facts *facts)
+void kernel_read_build_id(const char *path, struct image_facts *facts)
 {
-	while (cursor_left(&notes)) {
+	scoped(buf_release) struct buf bytes = { 0 };
+
+	if (failed(file_read(AT_FDCWD, path, 1 << 20, &bytes)))
+		return;
+	for (struct cursor notes = cursor_of(&bytes); cursor_left(&notes);) {
 		uint64_t name_size = cursor_u32(&notes);
 		uint64_t size = cursor_u32(&notes);
 		uint32_t type = cursor_u32(&notes);
@@ -27,14 +31,6 @@ static void find_build_id(struct cursor notes, struct image_facts *facts)
 		    memcmp(name, "GNU", 4) == 0 && size <= LONGEST_BUILD_ID)
 			text_hex(value, size, facts->build_id);
 	}
-}
-
-void kernel_read_build_id(const char *notes, struct image_facts *facts)
-{
-	scoped(buf_release) struct buf bytes = { 0 };
-
-	if (!failed(file_read(AT_FDCWD, notes, 1 << 20, &bytes)))
-		find_build_id(cursor_of(&bytes), facts);
 }
 
 void kernel_identify(char id[IMAGE_ID_TEXT], struct image_facts *facts)

@@ -15,7 +15,7 @@ MUST_USE struct error *kernel_check_list(const char *kallsyms);
 /* Computes the kernel's image id, and puts its build id in `facts`. This is cheap. */
 void kernel_identify(char id[IMAGE_ID_TEXT], struct image_facts *facts);
 /* Reads the build id from a file of ELF notes. */
-void kernel_read_build_id(const char *notes, struct image_facts *facts);
+void kernel_read_build_id(const char *path, struct image_facts *facts);
 /* Returns the address of the kernel's text, or 0 if this process may not see it. This is cheap. */
 uint64_t kernel_base(const char *kallsyms);
 /* Reads the symbols in the kernel's text, and adds the text to `facts` as a segment at offset 0. */

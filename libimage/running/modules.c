@@ -56,10 +56,9 @@ uint64_t module_instance(const char *name)
 static uint64_t read_number(const char *name, const char *directory, const char *file)
 {
 	scoped(free_pointer) char *path = eformat(SYSFS "/%s/%s/%s", name, directory, file);
-	scoped(buf_release) struct buf text = { 0 };
+	scoped(free_pointer) char *text = file_first_line(AT_FDCWD, path);
 
-	return failed(file_read(AT_FDCWD, path, 64, &text)) ? 0
-							    : strtoull(buf_text(&text), NULL, 0);
+	return text ? strtoull(text, NULL, 0) : 0;
 }
 
 uint64_t module_section(const char *name, const char *section)

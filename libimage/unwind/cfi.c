@@ -100,13 +100,12 @@ static bool change_base(struct program *p, uint8_t op)
 		set_base_register(p);
 		p->now.base = next_scaled(p, true);
 		return true;
-	case DW_CFA_def_cfa_register: {
+	case DW_CFA_def_cfa_register:
 		/* Some assembly code does this after an expression. Restore the earlier offset. */
 		if (p->now.flags & RULE_BASE_EXPRESSION)
 			p->now.base = p->now.earlier_base;
 		set_base_register(p);
 		return true;
-	}
 	case DW_CFA_def_cfa_offset:
 		set_base_offset(p, (int64_t)cursor_varint(&p->code));
 		return true;

@@ -14,10 +14,9 @@ struct compilation {
 
 static GElf_Shdr header_of(Elf *elf, const char *name)
 {
-	Elf_Scn *section = elf_file_section(elf, name);
 	GElf_Shdr header;
 
-	return section && gelf_getshdr(section, &header) ? header : (GElf_Shdr){ 0 };
+	return gelf_getshdr(elf_file_section(elf, name), &header) ? header : (GElf_Shdr){ 0 };
 }
 
 static struct cursor range_of(struct cursor file, uint64_t offset, uint64_t size)
@@ -57,10 +56,9 @@ static struct frames find_eh_frame(const struct compilation *c)
 	GElf_Phdr segment = segment_of(c->code->elf, PT_GNU_EH_FRAME, 0);
 	struct frames index = eh_part(c, segment.p_offset, segment.p_filesz, segment.p_vaddr);
 	uint64_t address = frames_find(&index);
-	uint64_t skipped;
 
 	segment = address ? segment_of(c->code->elf, PT_LOAD, address) : (GElf_Phdr){ 0 };
-	skipped = address - segment.p_vaddr;
+	uint64_t skipped = address - segment.p_vaddr;
 	return eh_part(c, segment.p_offset + skipped,
 		       segment.p_filesz ? segment.p_filesz - skipped : 0, address);
 }

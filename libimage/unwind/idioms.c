@@ -126,9 +126,7 @@ static void find_last_calls(const struct idioms *in, uint64_t start, uint64_t en
 			    struct cursor move_and_call, const char *callee)
 {
 	for (uint64_t at = start + 2; find(in, &at, end, move_and_call); at++) {
-		struct cursor c = in->file;
-
-		cursor_take(&c, at + move_and_call.len);
+		struct cursor c = cursor_from(in->file, at + move_and_call.len);
 		uint64_t distance = cursor_number(&c, 4, true);
 
 		if (is_at(in, at - 2, BYTES("\xff")) && is_named(in, c.at + distance, callee))

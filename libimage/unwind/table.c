@@ -67,8 +67,7 @@ uint32_t unwind_table_find(const struct unwind_table *table, uint64_t offset)
 
 struct cursor unwind_table_expression(const struct unwind_table *table, int32_t position)
 {
-	struct cursor c = table->pool;
+	struct cursor c = cursor_from(table->pool, (uint64_t)(uint32_t)position * 4);
 
-	cursor_take(&c, (uint64_t)(uint32_t)position * 4);
 	return cursor_part(&c, cursor_le32(&c));
 }

@@ -26,12 +26,6 @@ struct call {
 	struct buf reply;
 };
 
-static struct error *on_ping(struct call *call)
-{
-	(void)call;
-	return NULL;
-}
-
 static struct error *on_open(struct call *call)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
@@ -104,46 +98,20 @@ static struct error *on_place(struct call *call)
 	return placement_settle(call->image, &known);
 }
 
-/* Reads the request's addresses, and adds the image's bias. The caller frees the result. */
-static uint64_t *take_addresses(struct call *call, size_t *count)
+/* Answers the three requests whose body starts with addresses. */
+static struct error *on_addresses(struct call *call, enum request request)
 {
-	uint64_t *addresses = ecalloc(*count = cursor_count(&call->body), sizeof(*addresses));
+	size_t count = cursor_count(&call->body);
+	scoped(free_pointer) uint64_t *addresses = ecalloc(count, sizeof(*addresses));
+	uint64_t address = call->image->bias;
 
-	for (size_t i = 0; i < *count; i++)
-		addresses[i] =
-			(i ? addresses[i - 1] : call->image->bias) + cursor_varint(&call->body);
-	return addresses;
-}
-
-static struct error *on_wants(struct call *call)
-{
-	size_t count;
-	scoped(free_pointer) uint64_t *addresses = take_addresses(call, &count);
-
-	return lines_list_wants(call->image, addresses, count, &call->reply);
-}
-
-static struct error *on_supply(struct call *call)
-{
-	TRY(debug_info_open(call->image));
-	return debug_info_supply(call->image->debug_info,
-				 (enum supplement)cursor_varint(&call->body), fd_take(&call->fd));
-}
-
-static struct error *on_lines(struct call *call)
-{
-	size_t count;
-	scoped(free_pointer) uint64_t *addresses = take_addresses(call, &count);
-
-	return lines_find(call->image, addresses, count, (enum line_detail)cursor_byte(&call->body),
-			  &call->reply);
-}
-
-static struct error *on_variables(struct call *call)
-{
-	size_t count;
-	scoped(free_pointer) uint64_t *addresses = take_addresses(call, &count);
-
+	for (size_t i = 0; i < count; i++)
+		addresses[i] = address += cursor_varint(&call->body);
+	if (request == REQUEST_WANTS)
+		return lines_list_wants(call->image, addresses, count, &call->reply);
+	if (request == REQUEST_LINES)
+		return lines_find(call->image, addresses, count,
+				  (enum line_detail)cursor_byte(&call->body), &call->reply);
 	variables_find(call->image, addresses, count, &call->reply);
 	return NULL;
 }
@@ -174,37 +142,52 @@ static struct error *on_demangle(struct call *call)
 	return NULL;
 }
 
-static struct error *on_jit(struct call *call)
-{
-	return jit_serve(call->fd, call->body, &call->reply);
-}
-
-static struct error *on_unwind(struct call *call)
+static struct error *answer(struct call *call, enum request request)
 {
 	struct image *image = call->image;
 
-	if (!image->code.elf)
-		return error_corrupt("no file is open");
-	unwind_compile(&image->code, &image->debug, symbols_of(image), &call->reply);
+	switch (request) {
+	case REQUEST_OPEN:
+		return on_open(call);
+	case REQUEST_ATTACH:
+		return on_attach(call);
+	case REQUEST_PLACE:
+		return on_place(call);
+	case REQUEST_SYMBOLS:
+		return on_symbols(call);
+	case REQUEST_BOUNDS:
+		return on_bounds(call);
+	case REQUEST_WANTS:
+	case REQUEST_LINES:
+	case REQUEST_VARIABLES:
+		return on_addresses(call, request);
+	case REQUEST_DISASSEMBLE:
+		return on_disassemble(call);
+	case REQUEST_EXCERPT:
+		return on_excerpt(call);
+	case REQUEST_DEMANGLE:
+		return on_demangle(call);
+	case REQUEST_JIT:
+		return jit_serve(call->fd, call->body, &call->reply);
+	case REQUEST_SUPPLY:
+		TRY(debug_info_open(image));
+		return debug_info_supply(image->debug_info,
+					 (enum supplement)cursor_varint(&call->body),
+					 fd_take(&call->fd));
+	case REQUEST_UNWIND:
+		if (!image->code.elf)
+			return error_corrupt("no file is open");
+		unwind_compile(&image->code, &image->debug, symbols_of(image), &call->reply);
+		return NULL;
+	case REQUEST_LOOK_UP:
+		lookup_symbol(image, cursor_string(&call->body), &call->reply);
+		return NULL;
+	case REQUEST_PING:
+	case REQUEST_COUNT:
+		break;
+	}
 	return NULL;
 }
-
-static struct error *on_look_up(struct call *call)
-{
-	lookup_symbol(call->image, cursor_string(&call->body), &call->reply);
-	return NULL;
-}
-
-static struct error *(*const handlers[REQUEST_COUNT])(struct call *call) = {
-	[REQUEST_OPEN] = on_open,	  [REQUEST_ATTACH] = on_attach,
-	[REQUEST_PING] = on_ping,	  [REQUEST_BOUNDS] = on_bounds,
-	[REQUEST_PLACE] = on_place,	  [REQUEST_WANTS] = on_wants,
-	[REQUEST_SUPPLY] = on_supply,	  [REQUEST_SYMBOLS] = on_symbols,
-	[REQUEST_LINES] = on_lines,	  [REQUEST_DISASSEMBLE] = on_disassemble,
-	[REQUEST_DEMANGLE] = on_demangle, [REQUEST_JIT] = on_jit,
-	[REQUEST_UNWIND] = on_unwind,	  [REQUEST_LOOK_UP] = on_look_up,
-	[REQUEST_EXCERPT] = on_excerpt,	  [REQUEST_VARIABLES] = on_variables,
-};
 
 static bool serve_one(struct image *image)
 {
@@ -216,7 +199,7 @@ static bool serve_one(struct image *image)
 	    request >= REQUEST_COUNT)
 		return false;
 	call.body = cursor_of(&body);
-	struct error *err = handlers[request](&call);
+	struct error *err = answer(&call, request);
 
 	if (err) {
 		call.reply.len = 0;

@@ -94,10 +94,9 @@ static void read_plain_lists(struct line_table *table, struct cursor *c)
 
 bool line_table_open(struct line_table *table, const struct dwarf *sections, uint64_t offset)
 {
-	struct cursor section = sections->line;
+	struct cursor section = cursor_from(sections->line, offset);
 
 	*table = (struct line_table){ .sections = sections, .offset_size = 4 };
-	cursor_take(&section, offset);
 	uint64_t length = read_fixed(table, &section, 4);
 
 	if (length == UINT32_MAX)

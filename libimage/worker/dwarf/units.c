@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "libbase/sort.h"
+
 /* An abbreviation: the tag and the attributes of the entries that have its code. */
 struct layout {
 	uint64_t code, tag;
@@ -86,38 +88,37 @@ static const struct layout *layout_of(struct layouts *layouts, uint64_t code)
 
 static enum slot slot_of(uint64_t name)
 {
-	/* Plus one, so that the rest can be zero. */
 	static const uint8_t standard[] = {
-		[DW_AT_low_pc] = AT_LOW_PC + 1,
-		[DW_AT_high_pc] = AT_HIGH_PC + 1,
-		[DW_AT_ranges] = AT_RANGES + 1,
-		[DW_AT_sibling] = AT_SIBLING + 1,
-		[DW_AT_name] = AT_NAME + 1,
-		[DW_AT_linkage_name] = AT_LINKAGE_NAME + 1,
-		[DW_AT_abstract_origin] = AT_ORIGIN + 1,
-		[DW_AT_specification] = AT_ORIGIN + 1,
-		[DW_AT_call_file] = AT_CALL_FILE + 1,
-		[DW_AT_call_line] = AT_CALL_LINE + 1,
-		[DW_AT_decl_line] = AT_DECL_LINE + 1,
-		[DW_AT_stmt_list] = AT_STMT_LIST + 1,
-		[DW_AT_language] = AT_LANGUAGE + 1,
-		[DW_AT_comp_dir] = AT_COMP_DIR + 1,
-		[DW_AT_dwo_name] = AT_DWO_NAME + 1,
-		[DW_AT_addr_base] = AT_ADDR_BASE + 1,
-		[DW_AT_str_offsets_base] = AT_STR_OFFSETS_BASE + 1,
-		[DW_AT_rnglists_base] = AT_RNGLISTS_BASE + 1,
-		[DW_AT_type] = AT_TYPE + 1,
-		[DW_AT_location] = AT_LOCATION + 1,
-		[DW_AT_data_member_location] = AT_LOCATION + 1,
-		[DW_AT_data_bit_offset] = AT_BIT_OFFSET + 1,
-		[DW_AT_bit_size] = AT_BIT_SIZE + 1,
-		[DW_AT_byte_size] = AT_BYTE_SIZE + 1,
-		[DW_AT_upper_bound] = AT_UPPER_BOUND + 1,
-		[DW_AT_count] = AT_COUNT + 1,
+		[DW_AT_low_pc] = AT_LOW_PC,
+		[DW_AT_high_pc] = AT_HIGH_PC,
+		[DW_AT_ranges] = AT_RANGES,
+		[DW_AT_sibling] = AT_SIBLING,
+		[DW_AT_name] = AT_NAME,
+		[DW_AT_linkage_name] = AT_LINKAGE_NAME,
+		[DW_AT_abstract_origin] = AT_ORIGIN,
+		[DW_AT_specification] = AT_ORIGIN,
+		[DW_AT_call_file] = AT_CALL_FILE,
+		[DW_AT_call_line] = AT_CALL_LINE,
+		[DW_AT_decl_line] = AT_DECL_LINE,
+		[DW_AT_stmt_list] = AT_STMT_LIST,
+		[DW_AT_language] = AT_LANGUAGE,
+		[DW_AT_comp_dir] = AT_COMP_DIR,
+		[DW_AT_dwo_name] = AT_DWO_NAME,
+		[DW_AT_addr_base] = AT_ADDR_BASE,
+		[DW_AT_str_offsets_base] = AT_STR_OFFSETS_BASE,
+		[DW_AT_rnglists_base] = AT_RNGLISTS_BASE,
+		[DW_AT_type] = AT_TYPE,
+		[DW_AT_location] = AT_LOCATION,
+		[DW_AT_data_member_location] = AT_LOCATION,
+		[DW_AT_data_bit_offset] = AT_BIT_OFFSET,
+		[DW_AT_bit_size] = AT_BIT_SIZE,
+		[DW_AT_byte_size] = AT_BYTE_SIZE,
+		[DW_AT_upper_bound] = AT_UPPER_BOUND,
+		[DW_AT_count] = AT_COUNT,
 	};
 
 	if (name < ARRAY_LEN(standard))
-		return standard[name] ? (enum slot)(standard[name] - 1) : AT_OTHER;
+		return (enum slot)standard[name];
 	return name == DW_AT_MIPS_linkage_name ? AT_LINKAGE_NAME
 	       : name == DW_AT_GNU_dwo_name    ? AT_DWO_NAME
 	       : name == GNU_DISCRIMINATOR     ? AT_DISCRIMINATOR
@@ -131,11 +132,10 @@ static struct cursor take_block(const struct unit *unit, struct cursor *c, uint6
 {
 	if (form == DW_FORM_block || form == DW_FORM_exprloc)
 		return cursor_part(c, cursor_varint(c));
-	if (form == DW_FORM_block1 || form == DW_FORM_block2 || form == DW_FORM_block4)
-		return cursor_part(c, unit_number(unit, c,
-						  form == DW_FORM_block1   ? 1
-						  : form == DW_FORM_block2 ? 2
-									   : 4));
+	if (form == DW_FORM_block1)
+		return cursor_part(c, cursor_byte(c));
+	if (form == DW_FORM_block2 || form == DW_FORM_block4)
+		return cursor_part(c, unit_number(unit, c, form == DW_FORM_block2 ? 2 : 4));
 	return cursor_over(NULL, 0);
 }
 
@@ -349,13 +349,6 @@ const char *entry_text(const struct entry *entry, enum slot slot)
 	}
 }
 
-static int holds_offset(const void *offset, const void *element)
-{
-	const struct unit *unit = element;
-
-	return (*(const uint64_t *)offset >= unit->end) - (*(const uint64_t *)offset < unit->start);
-}
-
 bool entry_follow(const struct entry *entry, enum slot slot, struct entry *out)
 {
 	uint64_t form = entry_has(entry, slot) ? entry->attributes[slot].form : 0;
@@ -370,12 +363,12 @@ bool entry_follow(const struct entry *entry, enum slot slot, struct entry *out)
 		dwarf = dwarf->shared;
 	else if (form != DW_FORM_ref_addr)
 		return false;
-	struct unit *unit = dwarf && dwarf->units.len
-				    ? bsearch(&offset, dwarf->units.at, dwarf->units.len,
-					      sizeof(*unit), holds_offset)
-				    : NULL;
+	if (!dwarf)
+		return false;
+	size_t at = FIRST_WHERE(i, dwarf->units.len, dwarf->units.at[i].end > offset);
+	struct unit *unit = at < dwarf->units.len ? &dwarf->units.at[at] : NULL;
 
-	if (!unit || (!unit->layouts && !unit_open(unit, &c, out)))
+	if (!unit || offset < unit->start || (!unit->layouts && !unit_open(unit, &c, out)))
 		return false;
 	c = cursor_in(unit, offset);
 	return unit_next(unit, &c, out);

@@ -32,6 +32,7 @@ struct unit {
 
 /* The attributes that are kept. */
 enum slot {
+	AT_OTHER, /* where all others are dropped */
 	AT_LOW_PC,
 	AT_HIGH_PC,
 	AT_RANGES,
@@ -59,7 +60,7 @@ enum slot {
 	AT_BYTE_SIZE,
 	AT_UPPER_BOUND,
 	AT_COUNT,
-	AT_OTHER
+	SLOTS
 };
 
 struct entry {
@@ -70,7 +71,7 @@ struct entry {
 	uint32_t present; /* a bit for each slot */
 	struct attribute {
 		uint64_t form, value;
-	} attributes[AT_OTHER + 1];
+	} attributes[SLOTS];
 };
 
 /* Fills `units` from their headers. */
