@@ -14,20 +14,17 @@ static struct perf_attr *attr_of(const struct perf_facts *facts, struct perf_byt
 {
 	struct perf_attr *first = *facts->attrs.at;
 	uint64_t type = first->sample_type;
-	bool is_outermost = type & PERF_SAMPLE_IDENTIFIER;
 
 	if (facts->attrs.len == 1 || !(type & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER)) ||
 	    (!is_sample && !(first->flags & ATTR_IDS_ON_ALL)))
 		return first;
-	if (!is_sample)
-		cursor_take(&in.c,
-			    cursor_left(&in.c) - 8 -
-				    (is_outermost ? 0
-						  : perf_fields_size(type & (PERF_SAMPLE_STREAM_ID |
-									     PERF_SAMPLE_CPU))));
-	else if (!is_outermost)
-		cursor_take(&in.c, perf_fields_size(type & (PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-							    PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)));
+	/* Fields may come between the id and a sample's start, or another record's end. */
+	uint64_t between =
+		is_sample ? PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR
+			  : PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
+	size_t distance = type & PERF_SAMPLE_IDENTIFIER ? 0 : perf_fields_size(type & between);
+
+	cursor_take(&in.c, is_sample ? distance : cursor_left(&in.c) - 8 - distance);
 	uint64_t id = perf_u64(&in);
 	struct perf_attr *attr = intmap_get(&facts->by_id, id);
 

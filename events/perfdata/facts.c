@@ -324,7 +324,7 @@ static void put_modifiers(const struct perf_attr *attr, struct buf *out)
 
 char *perf_attr_name(const struct perf_attr *attr)
 {
-	scoped(buf_release) struct buf name = { 0 };
+	struct buf name = { 0 };
 	struct generic_event generic;
 	bool may_name_pmu = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 
@@ -340,7 +340,7 @@ char *perf_attr_name(const struct perf_attr *attr)
 	else if (!name.len)
 		buf_printf(&name, "type%u/config=0x%" PRIx64 "/", attr->type, attr->config);
 	put_modifiers(attr, &name);
-	return estrdup(buf_text(&name));
+	return buf_text(&name);
 }
 
 void perf_facts_release(struct perf_facts *facts)

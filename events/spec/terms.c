@@ -159,25 +159,21 @@ struct error *terms_encode(const struct pmus *pmus, const char *unit, const stru
 			   struct event *out)
 {
 	const struct pmu *pmu = pmus_find(pmus, unit);
-	struct error *first = NULL;
 
 	out->encoding_count = 0;
 	if (pmu)
 		return encode_for(pmus, pmu, terms, out);
 	if (strcasecmp(unit, "cpu") != 0 || !pmus->cores)
 		return unknown_unit(pmus, unit);
-	for (size_t i = 0; i < MIN(pmus->cores, MAX_CORE_TYPES); i++) {
-		struct error *err = encode_for(pmus, &pmus->at[i], terms, out);
+	/* One type of core that has the event is enough. If none has, report the first one's error.
+	 */
+	struct error *err = encode_for(pmus, pmus->at, terms, out);
 
-		if (first)
-			error_free(err);
-		else
-			first = err;
-	}
-	if (!out->encoding_count)
-		return first;
-	error_free(first);
-	return NULL;
+	for (size_t i = 1; i < MIN(pmus->cores, MAX_CORE_TYPES); i++)
+		error_free(encode_for(pmus, &pmus->at[i], terms, out));
+	if (out->encoding_count)
+		error_free(TAKE(err));
+	return err;
 }
 
 const char *terms_find_unit(const struct pmus *pmus, const char *name)
