@@ -113,8 +113,8 @@ static uint32_t symbol_of(struct gathering *g, struct filing filing,
 
 	if (!symbol->session) {
 		describe(g, location, symbol);
-		symbol->line.origin =
-			(uint32_t)(location - profile->locations.at); /* until count() resets it */
+		/* `start` is part of the key, so count() sets it later, from this location. */
+		symbol->line.origin = (uint32_t)(location - profile->locations.at);
 	}
 	symbol->is_selected |= filing.is_selected;
 	return at;
@@ -226,12 +226,16 @@ static void count(struct op_arrangement *arrangement)
 			symbol->session->profile.locations.at[symbol->line.origin].symbol_start;
 		symbol->line.origin = 0;
 	}
-	vec_each(hit, &arrangement->hits) {
-		arrangement->symbols.at[hit->symbol].counts[hit->class] += hit->samples;
-		arrangement->totals[hit->class] += hit->samples;
-	}
 	hash_index_release(&arrangement->hits.index);
 	vec_sort(&arrangement->hits, by_symbol_and_address);
+	vec_each(hit, &arrangement->hits) {
+		struct op_symbol *symbol = &arrangement->symbols.at[hit->symbol];
+
+		if (!symbol->hit_count++)
+			symbol->hits = hit;
+		symbol->counts[hit->class] += hit->samples;
+		arrangement->totals[hit->class] += hit->samples;
+	}
 }
 
 struct wanted {
@@ -256,13 +260,11 @@ static void find_lines(struct op_arrangement *arrangement, struct op_session *se
 		symbol->built = opened.built;
 		if (symbol->raw_name)
 			vec_add(&wanted, { symbol->start, &symbol->line });
-	}
-	vec_each(hit, &arrangement->hits) {
-		const struct op_symbol *symbol = &arrangement->symbols.at[hit->symbol];
-
-		if (symbol->session == session && symbol->image_number == image &&
-		    hit->address != DB_NO_ADDRESS)
-			vec_add(&wanted, { hit->address, &hit->line });
+		for (size_t i = 0; i < symbol->hit_count; i++) {
+			if (symbol->hits[i].address != DB_NO_ADDRESS)
+				vec_add(&wanted,
+					{ symbol->hits[i].address, &symbol->hits[i].line });
+		}
 	}
 	sort_by_key(wanted.at, wanted.len, sizeof(*wanted.at));
 	scoped(free_pointer) uint64_t *addresses = ecalloc(wanted.len, sizeof(*addresses));
@@ -326,27 +328,15 @@ void op_arrangement_release(struct op_arrangement *arrangement)
 	texts_release(&arrangement->notes);
 }
 
-const struct op_hit *op_arrangement_hits(const struct op_arrangement *arrangement,
-					 const struct op_symbol *symbol, size_t *count)
-{
-	uint32_t number = (uint32_t)(symbol - arrangement->symbols.at);
-	size_t first =
-		FIRST_WHERE(i, arrangement->hits.len, arrangement->hits.at[i].symbol >= number);
-
-	*count = FIRST_WHERE(i, arrangement->hits.len, arrangement->hits.at[i].symbol > number) -
-		 first;
-	return *count ? &arrangement->hits.at[first] : NULL;
-}
-
 const struct op_hit *op_arrangement_next_address(const struct op_arrangement *arrangement,
-						 const struct op_hit **at, const struct op_hit *end,
+						 const struct op_symbol *symbol, size_t *at,
 						 uint64_t *counts)
 {
-	const struct op_hit *first = *at;
+	const struct op_hit *first = *at < symbol->hit_count ? &symbol->hits[*at] : NULL;
 
 	memset(counts, 0, arrangement->classes.len * sizeof(*counts));
-	for (; *at < end && (*at)->address == first->address; ++*at)
-		counts[(*at)->class] += (*at)->samples;
+	for (; *at < symbol->hit_count && symbol->hits[*at].address == first->address; ++*at)
+		counts[symbol->hits[*at].class] += symbol->hits[*at].samples;
 	return first;
 }
 

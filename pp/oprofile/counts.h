@@ -60,6 +60,8 @@ struct op_symbol {
 	struct op_line line;
 	bool is_selected; /* false if only an arc refers to it */
 	uint64_t *counts;
+	struct op_hit *hits; /* its part of the arrangement's hits, by address */
+	size_t hit_count;
 };
 
 struct op_hit {

@@ -94,8 +94,7 @@ static void put_code(struct lister *l, const struct op_symbol *symbol,
 	scoped(free_pointer) uint64_t *counts = op_counts_new(arrangement);
 	scoped(free_pointer) uint64_t *addresses = ecalloc(code->len, sizeof(*addresses));
 	scoped(free_pointer) uint32_t *lines = ecalloc(code->len, sizeof(*lines));
-	size_t count;
-	const struct op_hit *hits = op_arrangement_hits(arrangement, symbol, &count);
+	const struct op_hit *hits = symbol->hits;
 
 	for (size_t i = 0; i < code->len; i++)
 		addresses[i] = code->at[i].address;
@@ -107,7 +106,9 @@ static void put_code(struct lister *l, const struct op_symbol *symbol,
 		size_t first = next;
 
 		memset(counts, 0, arrangement->classes.len * sizeof(*counts));
-		for (; next < count && hits[next].address < addresses[i] + code->at[i].size; next++)
+		for (; next < symbol->hit_count &&
+		       hits[next].address < addresses[i] + code->at[i].size;
+		     next++)
 			counts[hits[next].class] += hits[next].samples;
 		if (lines[i])
 			put_source(l, symbol, lines[i]);

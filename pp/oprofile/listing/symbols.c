@@ -161,30 +161,25 @@ static void put_row(struct sheet *s, struct row row)
 static struct row row_of(const struct op_symbol *symbol, const uint64_t *counts,
 			 const uint64_t *totals, uint64_t *running)
 {
-	return (struct row){ symbol,	   symbol->raw_name ? symbol->start + symbol->base : 0,
-			     symbol->line, counts,
-			     totals,	   running,
-			     false,	   false };
+	uint64_t address = symbol->raw_name ? symbol->start + symbol->base : 0;
+
+	return (struct row){ symbol, address, symbol->line, counts, totals, running, false, false };
 }
 
 static void put_details(struct sheet *s, const struct op_symbol *symbol)
 {
 	scoped(free_pointer) uint64_t *counts = op_counts_new(s->arrangement);
 	scoped(free_pointer) uint64_t *running = op_counts_new(s->arrangement);
-	size_t count;
-	const struct op_hit *first = op_arrangement_hits(s->arrangement, symbol, &count);
+	const uint64_t *totals =
+		s->layout->global_percent ? s->arrangement->totals : symbol->counts;
+	const struct op_hit *hit;
 
-	for (const struct op_hit *at = first; at && at < first + count;) {
-		const struct op_hit *hit =
-			op_arrangement_next_address(s->arrangement, &at, first + count, counts);
+	for (size_t at = 0;
+	     (hit = op_arrangement_next_address(s->arrangement, symbol, &at, counts));) {
+		uint64_t address = hit->address == DB_NO_ADDRESS ? 0 : hit->address + symbol->base;
 
-		put_row(s,
-			(struct row){
-				NULL,
-				hit->address == DB_NO_ADDRESS ? 0 : hit->address + symbol->base,
-				hit->line, counts,
-				s->layout->global_percent ? s->arrangement->totals : symbol->counts,
-				running, true, false });
+		put_row(s, (struct row){ NULL, address, hit->line, counts, totals, running,
+					 .is_nested = true });
 	}
 }
 
@@ -209,12 +204,10 @@ static void put_neighbours(struct sheet *s, const struct op_graph *graph,
 
 static void make_room_for(struct sheet *s, const struct op_symbol *symbol)
 {
-	size_t count;
-	const struct op_hit *hits =
-		s->layout->details ? op_arrangement_hits(s->arrangement, symbol, &count) : NULL;
-	uint64_t highest = hits && hits[count - 1].address != DB_NO_ADDRESS
-				   ? hits[count - 1].address
-				   : symbol->start;
+	uint64_t last = s->layout->details && symbol->hits
+				? symbol->hits[symbol->hit_count - 1].address
+				: DB_NO_ADDRESS;
+	uint64_t highest = last != DB_NO_ADDRESS ? last : symbol->start;
 
 	s->shows_image |= symbol->image != symbol->program;
 	s->digits = highest + symbol->base > UINT32_MAX ? 16 : s->digits;

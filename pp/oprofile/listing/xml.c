@@ -108,24 +108,20 @@ static void put_neighbours(struct document *d, const struct op_symbol *symbol, b
 	buf_puts(d->out, wants_callees ? "</callees>\n" : "</callers>\n");
 }
 
-static size_t count_addresses(const struct op_arrangement *arrangement,
-			      const struct op_symbol *symbol)
+static size_t count_addresses(const struct op_symbol *symbol)
 {
-	size_t count;
-	const struct op_hit *hits = op_arrangement_hits(arrangement, symbol, &count);
 	size_t addresses = 0;
 
-	for (size_t i = 0; hits && i < count; i++)
-		addresses += !i || hits[i].address != hits[i - 1].address;
+	for (size_t i = 0; i < symbol->hit_count; i++)
+		addresses += !i || symbol->hits[i].address != symbol->hits[i - 1].address;
 	return addresses;
 }
 
 static void put_symbol(struct document *d, const struct op_symbol *symbol)
 {
 	buf_printf(d->out, "<symbol  idref=\"%u\"", id_of(d, symbol));
-	if (d->layout->details && count_addresses(d->arrangement, symbol))
-		buf_printf(d->out, " detaillo=\"0\" detailhi=\"%zu\"",
-			   count_addresses(d->arrangement, symbol) - 1);
+	if (d->layout->details && symbol->hits)
+		buf_printf(d->out, " detaillo=\"0\" detailhi=\"%zu\"", count_addresses(symbol) - 1);
 	buf_puts(d->out, ">\n");
 	if (d->arrangement->choice->with_arcs) {
 		put_neighbours(d, symbol, false);
@@ -334,21 +330,17 @@ static void put_details(struct document *d)
 
 	buf_puts(d->out, "<detailtable>\n");
 	for (size_t id = 0; id < d->referred.len; id++) {
-		size_t count;
-		const struct op_hit *first =
-			op_arrangement_hits(d->arrangement, d->referred.at[id], &count);
+		const struct op_symbol *symbol = d->referred.at[id];
+		const struct op_hit *hit;
 		size_t number = 0;
 
 		buf_printf(d->out, "<symboldetails  id=\"%zu\">\n", id);
-		for (const struct op_hit *at = first; at && at < first + count;) {
-			const struct op_hit *hit = op_arrangement_next_address(
-				d->arrangement, &at, first + count, counts);
-
+		for (size_t at = 0;
+		     (hit = op_arrangement_next_address(d->arrangement, symbol, &at, counts));) {
 			buf_printf(d->out, "<detaildata  id=\"%zu\" vmaoffset=\"%" PRIx64 "\"",
 				   number++,
-				   hit->address == DB_NO_ADDRESS
-					   ? 0
-					   : hit->address - d->referred.at[id]->start);
+				   hit->address == DB_NO_ADDRESS ? 0
+								 : hit->address - symbol->start);
 			put_line(d, hit->line);
 			buf_puts(d->out, ">\n");
 			put_counts(d, counts);
