@@ -57,17 +57,18 @@ static void search_tree(const struct binary *binary, const char *prefix, const c
 		fts_close(tree);
 }
 
+static const char *prefix_of(const struct binary_search *search)
+{
+	return search->root ?: search->archive ?: "";
+}
+
 static char *default_path(const struct binary *binary, const struct binary_search *search)
 {
 	if (binary->name.anon)
 		return eformat("%s/%.*s.jo", binary->name.anon,
 			       (int)strcspn(path_base(binary->name.anon), "."),
 			       path_base(binary->name.anon));
-	return eformat("%s%s",
-		       search->root	 ? search->root
-		       : search->archive ? search->archive
-					 : "",
-		       binary->name.text);
+	return eformat("%s%s", prefix_of(search), binary->name.text);
 }
 
 /* Returns true if the file exists, and its modification time does not rule it out as the sampled
@@ -174,8 +175,7 @@ static void attach_debug(struct binary *binary, const struct binary_search *sear
 	if (binary->facts.flags & IMAGE_HAS_LINES)
 		return;
 	if (search->root || search->archive)
-		texts_add(&dirs, "%s" SYSTEM_DEBUG_DIR,
-			  search->root ? search->root : search->archive);
+		texts_add(&dirs, "%s" SYSTEM_DEBUG_DIR, prefix_of(search));
 	scoped(fd_close) int fd = debug_file_find(worker, &wanted, notes, &flags);
 
 	binary->facts.flags |= flags & IMAGE_ALL_SYMBOLS;
@@ -194,8 +194,8 @@ static struct error *read_elf(struct binary *binary, const struct binary_search 
 	attach_debug(binary, search, worker, notes);
 	binary->kind = binary->name.anon ? DB_IMAGE_JIT : DB_IMAGE_ELF;
 	if (binary->name.anon) {
-		binary->facts.flags &=
-			~(uint32_t)IMAGE_ALL_SYMBOLS; /* code without a name still counts */
+		/* Code without a name still counts. */
+		binary->facts.flags &= ~(uint32_t)IMAGE_ALL_SYMBOLS;
 	} else if (binary->name.is_kernels && !binary->facts.segments.len) {
 		binary->kind = DB_IMAGE_MODULE;
 		TRY(image_place(worker, &(struct symtab){ 0 }));
@@ -269,12 +269,13 @@ static struct error *read_binary(struct binary *binary, const struct binary_sear
 void binary_read(struct binary *binary, const struct binary_search *search, int64_t written,
 		 struct worker *worker, struct texts *notes)
 {
+	uint64_t anon_start = binary->name.anon ? binary->anon_start : 0;
 	bool is_no_vmlinux = streq(binary->name.text, NO_VMLINUX);
 	struct error *err =
 		is_no_vmlinux ? NULL : read_binary(binary, search, written, worker, notes);
 
 	image_close(worker);
-	binary->shift += binary->name.anon ? binary->anon_start : 0;
+	binary->shift += anon_start;
 	if (!err && !is_no_vmlinux)
 		return;
 	if (binary->name.anon && !binary->found)
@@ -284,11 +285,12 @@ void binary_read(struct binary *binary, const struct binary_search *search, int6
 	*binary->id = 0;
 	binary->facts.flags = 0;
 	binary->has_offsets = false;
-	binary->shift = binary->name.anon ? binary->anon_start : 0;
-	binary->kind = binary->name.anon ? (text_after(binary->name.text, "[vdso]") ? DB_IMAGE_VDSO
-										    : DB_IMAGE_JIT)
-		       : is_no_vmlinux	 ? DB_IMAGE_KERNEL
-					 : DB_IMAGE_UNREAD;
+	binary->shift = anon_start;
+	if (binary->name.anon)
+		binary->kind =
+			text_after(binary->name.text, "[vdso]") ? DB_IMAGE_VDSO : DB_IMAGE_JIT;
+	else
+		binary->kind = is_no_vmlinux ? DB_IMAGE_KERNEL : DB_IMAGE_UNREAD;
 }
 
 uint64_t binary_address(const struct binary *binary, uint64_t key)

@@ -30,6 +30,8 @@ struct binary {
 	uint64_t shift;	  /* to be added to a key */
 	bool has_offsets; /* key + shift is an offset in the file, not an address */
 	uint64_t base;	  /* the base address of a kernel whose addresses are offsets */
+
+	uint32_t image; /* for the caller: its number in the database */
 };
 
 /* Finds and reads the binary. If it gets no symbols, the reason is added to `notes`. `written` is

@@ -26,7 +26,6 @@ struct converter {
 	struct db_batch batch;
 	struct strpool names; /* the binaries' names, in the order of `binaries` */
 	VEC(struct binary) binaries;
-	VEC(uint32_t) images; /* each binary's image number */
 	VEC(struct arc) arcs; /* sorted by callee */
 	uint32_t cut;	      /* the frame that stands for unknown callers */
 };
@@ -36,19 +35,19 @@ static void converter_release(struct converter *c)
 	vec_each(binary, &c->binaries)
 		binary_release(binary);
 	vec_release(&c->binaries);
-	vec_release(&c->images);
 	vec_release(&c->arcs);
 	strpool_release(&c->names);
 	db_batch_release(&c->batch);
 }
 
-static size_t number_of(struct converter *c, const struct foreign_name *name)
+/* Adds the binary if it is new, which moves the others. */
+static struct binary *binary_named(struct converter *c, const struct foreign_name *name)
 {
 	size_t number = strpool_add(&c->names, name->text) - 1;
 
 	if (number == c->binaries.len)
 		vec_add(&c->binaries, { .name = *name });
-	return number;
+	return &c->binaries.at[number];
 }
 
 static void gather_binaries(struct converter *c)
@@ -59,20 +58,20 @@ static void gather_binaries(struct converter *c)
 
 			if ((file->callee.text != NULL) != arcs)
 				continue;
-			size_t image = number_of(c, &file->image);
-			size_t callee = arcs ? number_of(c, &file->callee) : image;
-			struct binary *binary = &c->binaries.at[image];
+			struct binary *binary = binary_named(c, &file->image);
 
 			binary->anon_start = header->anon_start;
-			if (arcs && header->callee_anon_start)
-				c->binaries.at[callee].anon_start = header->callee_anon_start;
-			/* The mtime in a call-graph file is not always that of the caller's
-			 * binary. */
-			if (arcs)
+			/* A call-graph file's mtime is not always that of the caller's binary. */
+			if (arcs) {
+				struct binary *callee = binary_named(c, &file->callee);
+
+				callee->anon_start =
+					header->callee_anon_start ?: callee->anon_start;
 				continue;
+			}
 			binary->is_doubtful |= binary->mtime && header->mtime &&
 					       binary->mtime != header->mtime && !file->image.anon;
-			binary->mtime = header->mtime ? header->mtime : binary->mtime;
+			binary->mtime = header->mtime ?: binary->mtime;
 			vec_each(node, &file->samples.nodes)
 				vec_add(&binary->keys, node->key);
 		}
@@ -111,7 +110,7 @@ static void add_directory_of(struct texts *directories, const char *path)
 }
 
 static struct error *store_binary(struct converter *c, struct db_writer *writer,
-				  struct db_copy_lru *copy_lru, const struct binary *binary)
+				  struct db_copy_lru *copy_lru, struct binary *binary)
 {
 	struct db_tables *tables = &c->batch.tables;
 	struct op_session *classic = c->job->classic;
@@ -127,7 +126,7 @@ static struct error *store_binary(struct converter *c, struct db_writer *writer,
 			  binary->base });
 	if (*binary->id)
 		image_entry_describe(tables, binary->id, facts, &image);
-	vec_add(&c->images, set_intern(&tables->images, &image));
+	binary->image = set_intern(&tables->images, &image);
 	if (!*binary->id)
 		return NULL;
 	if (failed(db_image_load_facts(writer->store.dir, binary->id, &bytes)))
@@ -212,16 +211,14 @@ static uint32_t context_for(struct converter *c, const struct op_key *key, size_
 	return set_intern(&tables->contexts, &context);
 }
 
-static struct position position_of(const struct converter *c, uint32_t context, size_t binary,
-				   uint64_t key)
+static struct position position_of(const struct converter *c, uint32_t context,
+				   const struct binary *binary, uint64_t key)
 {
 	/* Without a vmlinux the keys are raw kernel addresses, which a database must not hold. */
-	bool is_secret = !c->job->classic && c->binaries.at[binary].kind == DB_IMAGE_KERNEL &&
-			 !*c->binaries.at[binary].id;
+	bool is_secret = !c->job->classic && binary->kind == DB_IMAGE_KERNEL && !*binary->id;
 
-	return (struct position){ context, c->images.at[binary],
-				  is_secret ? DB_NO_ADDRESS
-					    : binary_address(&c->binaries.at[binary], key) };
+	return (struct position){ context, binary->image,
+				  is_secret ? DB_NO_ADDRESS : binary_address(binary, key) };
 }
 
 static uint32_t frame_for(struct converter *c, struct position caller, uint32_t outer)
@@ -250,8 +247,8 @@ static void add_arcs(struct converter *c, const struct foreign_file *file)
 {
 	size_t stats = event_stats_for(c, file, c->job->classic);
 	uint32_t context = context_for(c, &file->key, stats);
-	size_t callers = number_of(c, &file->image);
-	size_t callees = number_of(c, &file->callee);
+	const struct binary *callers = binary_named(c, &file->image);
+	const struct binary *callees = binary_named(c, &file->callee);
 
 	c->batch.tables.setups.at->flags |= DB_HAS_STACKS;
 	vec_each(node, &file->samples.nodes) {
@@ -308,7 +305,7 @@ static void add_samples(struct converter *c, const struct foreign_file *file)
 {
 	size_t stats = event_stats_for(c, file, false);
 	uint32_t context = context_for(c, &file->key, stats);
-	size_t binary = number_of(c, &file->image);
+	const struct binary *binary = binary_named(c, &file->image);
 
 	vec_each(node, &file->samples.nodes) {
 		struct position at = position_of(c, context, binary, node->key);

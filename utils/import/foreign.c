@@ -111,9 +111,8 @@ static void add_file(struct foreign_session *session, const FTSENT *entry, size_
 	file.path = keep(session, entry->fts_path);
 	file.image.is_kernels =
 		!file.image.anon && (file.image.is_kernels || file.samples.header.is_kernel);
-	file.callee.is_kernels =
-		/* Use the header, because the tag in the callee's path follows the caller's. */
-		file.samples.header.callee_is_kernel;
+	/* Use the header, because the tag in the callee's path follows the caller's. */
+	file.callee.is_kernels = file.samples.header.callee_is_kernel;
 	session->written = MAX(session->written, timespec_ns(entry->fts_statp->st_mtim));
 	vec_add(&session->files, file);
 }

@@ -36,20 +36,20 @@ static struct error *bring_forward(struct db_writer *writer, const struct number
 	return db_seal(writer, false);
 }
 
-static struct error *store(struct import_job *job, const char *path, const char *database,
-			   struct numbers *earlier)
+static struct error *store(struct import_job *job, const char *path, const char *database)
 {
+	scoped(numbers_release) struct numbers earlier = { 0 };
 	scoped(db_writer_close) struct db_writer writer = DB_WRITER_NONE;
 	const struct binaries_options *options = job->options;
 
 	TRY(options->kallsyms ? kernel_check_list(options->kallsyms) : NULL);
 	TRY(worker_check());
 	TRY(db_writer_open(database, true, &writer));
-	uint32_t whole = imports_find(database, job->identity, earlier);
+	uint32_t whole = imports_find(database, job->identity, &earlier);
 
 	if (whole && !options->sysroot && !options->vmlinux && !options->kallsyms &&
 	    !options->cache) {
-		TRY(bring_forward(&writer, earlier, whole));
+		TRY(bring_forward(&writer, &earlier, whole));
 		say("%s is run %u of %s already", path, whole, database);
 		return NULL;
 	}
@@ -60,11 +60,11 @@ static struct error *store(struct import_job *job, const char *path, const char 
 	if (err)
 		return give_up(&writer,
 			       error_prefix(err, "cannot import %s into %s", path, database));
-	vec_each(run, earlier)
+	vec_each(run, &earlier)
 		TRY(db_writer_drop_run(&writer, *run));
 	say("%s: %s sample%s, stored as run %u of %s%s", path, show_count(job->samples).text,
 	    plural(job->samples), writer.run, database,
-	    earlier->len ? ", in place of its earlier import" : "");
+	    earlier.len ? ", in place of its earlier import" : "");
 	return NULL;
 }
 
@@ -74,7 +74,6 @@ struct error *import_perf(const char *path, const char *database,
 	scoped(perf_recording_release) struct perf_recording recording = PERF_RECORDING_NONE;
 	const char *name = streq(path, "-") ? "standard input" : path;
 	struct error *err = perf_recording_load(&recording, path, show_reading, notes);
-	struct numbers earlier = { 0 };
 
 	progress_end();
 	TRY(error_wrap(err, "%s", name));
@@ -87,10 +86,7 @@ struct error *import_perf(const char *path, const char *database,
 	scoped(free_pointer) char *label =
 		eformat("%s%s%s", path_base(name), recording.facts.command ? ", from " : "",
 			recording.facts.command ? recording.facts.command : "");
+	struct import_job job = { &recording, options, label, identity, notes, show_counting, 0 };
 
-	err = store(&(struct import_job){ &recording, options, label, identity, notes,
-					  show_counting, 0 },
-		    name, database, &earlier);
-	vec_release(&earlier);
-	return err;
+	return store(&job, name, database);
 }

@@ -53,7 +53,7 @@ static void read_header(const struct bytes *in, struct geometry at, struct sampl
 	/* Some 32-bit machines pad as 64-bit ones do, but have a 4-byte mtime. */
 	if (at.version == OLDEST && at.time_size == 8 &&
 	    (number_at(in, at.mhz + 8U, 8) > UINT32_MAX))
-		at = (struct geometry){ at.version, at.size, at.mhz, 4, at.anon };
+		at.time_size = 4;
 	*out = (struct sample_header){
 		.version = at.version,
 		.cpu_type = (uint32_t)number_at(in, 8, 4),
