@@ -6,36 +6,44 @@
 #include "libbase/text/text.h"
 #include "libcli/say.h"
 #include "utils/commands.h"
+#include "utils/common/query_options.h"
 
+/* Each has either `run` or `query`. */
 static const struct {
-	const char *name;
+	const char *name, *summary;
 	command_fn *run;
-	const char *summary;
+	query_command_fn *query;
 } commands[] = {
-	{ "start", cmd_start, "start the daemon, which samples the whole machine" },
-	{ "stop", cmd_stop, "seal the samples and stop the daemon" },
-	{ "status", cmd_status, "show whether the daemon runs, and how it is doing" },
-	{ "flush", cmd_flush, "make all samples so far durable and visible to reports" },
-	{ "mark", cmd_mark, "name this moment, for --since and --until" },
-	{ "reset", cmd_reset, "delete every sample in a database" },
-	{ "record", cmd_record, "profile one command or process, without a daemon or root" },
-	{ "stat", cmd_stat, "count events for a command, a process, CPUs or a cgroup" },
-	{ "events", cmd_events, "list what can be sampled here" },
-	{ "report", cmd_report, "show what used the CPU, by image, symbol, line and more" },
-	{ "annotate", cmd_annotate, "show source or instructions with counts in the margin" },
-	{ "top", cmd_top, "watch and browse in the terminal, live or in the past" },
-	{ "view", cmd_view, "write one web page with a timeline, a flame graph and source" },
-	{ "diff", cmd_diff, "compare two ranges, runs, databases or builds" },
-	{ "changes", cmd_changes, "find when the profile shifted, and what happened then" },
-	{ "samples", cmd_samples, "print each sample in time order" },
-	{ "c2c", cmd_c2c, "find the cache lines that CPUs contend for" },
-	{ "history", cmd_history, "list what a database covers, with gaps, reboots and marks" },
-	{ "import", cmd_import, "add a perf.data, or OProfile's sessions, to a database" },
-	{ "export", cmd_export, "write a flame graph, or a profile for another tool" },
-	{ "archive", cmd_archive, "put a selection, with its binaries, into one portable file" },
-	{ "push", cmd_push, "send samples to a fleet" },
-	{ "relay", cmd_relay, "take what a fleet's hosts push, and store it in ClickHouse" },
-	{ "check", cmd_check, "verify a database, or repair it" },
+	{ "start", "start the daemon, which samples the whole machine", .run = cmd_start },
+	{ "stop", "seal the samples and stop the daemon", .run = cmd_stop },
+	{ "status", "show whether the daemon runs, and how it is doing", .run = cmd_status },
+	{ "flush", "make all samples so far durable and visible to reports", .run = cmd_flush },
+	{ "mark", "name this moment, for --since and --until", .run = cmd_mark },
+	{ "reset", "delete every sample in a database", .run = cmd_reset },
+	{ "record", "profile one command or process, without a daemon or root", .run = cmd_record },
+	{ "stat", "count events for a command, a process, CPUs or a cgroup", .run = cmd_stat },
+	{ "events", "list what can be sampled here", .run = cmd_events },
+	{ "report", "show what used the CPU, by image, symbol, line and more",
+	  .query = cmd_report },
+	{ "annotate", "show source or instructions with counts in the margin",
+	  .query = cmd_annotate },
+	{ "top", "watch and browse in the terminal, live or in the past", .query = cmd_top },
+	{ "view", "write one web page with a timeline, a flame graph and source",
+	  .query = cmd_view },
+	{ "diff", "compare two ranges, runs, databases or builds", .query = cmd_diff },
+	{ "changes", "find when the profile shifted, and what happened then",
+	  .query = cmd_changes },
+	{ "samples", "print each sample in time order", .query = cmd_samples },
+	{ "c2c", "find the cache lines that CPUs contend for", .query = cmd_c2c },
+	{ "history", "list what a database covers, with gaps, reboots and marks",
+	  .query = cmd_history },
+	{ "import", "add a perf.data, or OProfile's sessions, to a database", .run = cmd_import },
+	{ "export", "write a flame graph, or a profile for another tool", .query = cmd_export },
+	{ "archive", "put a selection, with its binaries, into one portable file",
+	  .query = cmd_archive },
+	{ "push", "send samples to a fleet", .run = cmd_push },
+	{ "relay", "take what a fleet's hosts push, and store it in ClickHouse", .run = cmd_relay },
+	{ "check", "verify a database, or repair it", .query = cmd_check },
 };
 
 static const struct {
@@ -84,6 +92,17 @@ static int leading_database(int argc, char **argv)
 	return argc > 3 && streq(argv[1], "--db") ? 2 : 0;
 }
 
+static int run_command(command_fn *run, int argc, char **argv)
+{
+	struct invocation call = { .argc = argc, .argv = argv };
+	struct error *err = run(&call);
+
+	say_notes(&call.notes);
+	int failure = say_error(err);
+
+	return call.code ?: failure;
+}
+
 int main(int argc, char **argv)
 {
 	static char help[] = "--help";
@@ -96,7 +115,8 @@ int main(int argc, char **argv)
 	for (size_t i = 0; argc && i < ARRAY_LEN(aliases); i++) {
 		/* OProfile's commands use one exit code for all failures. */
 		if (streq(path_base(argv[0]), aliases[i].name))
-			return aliases[i].run(argc, argv) ? EXIT_FAILURE : EXIT_SUCCESS;
+			return run_command(aliases[i].run, argc, argv) ? EXIT_FAILURE
+								       : EXIT_SUCCESS;
 	}
 	if (skipped) {
 		char *name = argv[1 + skipped];
@@ -120,5 +140,11 @@ int main(int argc, char **argv)
 		names[i] = commands[i].name;
 	struct error *err = text_choose("command", argv[1], names, ARRAY_LEN(names), &found);
 
-	return err ? say_error(err) : commands[found].run(argc - 1, argv + 1);
+	if (err)
+		return say_error(err);
+	if (commands[found].run)
+		return run_command(commands[found].run, argc - 1, argv + 1);
+	struct query_options q = query_options_init(argc - 1, argv + 1);
+
+	return query_options_finish(&q, commands[found].query(&q));
 }

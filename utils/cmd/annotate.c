@@ -38,38 +38,29 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct query_options *query_options, struct annotate_settings *settings,
-			 int argc, char **argv)
+struct error *cmd_annotate(struct query_options *q)
 {
-	query_options->names_code = query_options->takes_fleet = true;
-	TRY(query_options_parse(query_options, &command, options, settings, argc, argv));
-	if (settings->output_dir && (settings->assembly || settings->json))
+	scoped(annotate_settings_release) struct annotate_settings settings = {
+		.context = DEFAULT_CONTEXT, .threshold = -1
+	};
+
+	q->names_code = q->takes_fleet = true;
+	TRY(query_options_parse(q, &command, options, &settings));
+	if (settings.output_dir && (settings.assembly || settings.json))
 		return error_remedy(error_usage("--output-dir writes annotated source only"),
 				    "redirect standard output to keep any other listing");
-	settings->source |= !settings->assembly;
-	if (settings->threshold < 0) {
-		bool wants_all = query_options->query.selection.symbols.len ||
-				 settings->output_dir || settings->json ||
-				 (settings->whole && !settings->assembly);
+	settings.source |= !settings.assembly;
+	if (settings.threshold < 0) {
+		bool wants_all = q->query.selection.symbols.len || settings.output_dir ||
+				 settings.json || (settings.whole && !settings.assembly);
 
-		settings->threshold = wants_all ? 0 : DEFAULT_THRESHOLD;
+		settings.threshold = wants_all ? 0 : DEFAULT_THRESHOLD;
 	}
-	TRY(query_options_run(query_options, LISTING_NEEDS));
-	const struct profile *profile = &query_options->profile;
-	struct error *err =
-		annotate_write(profile, &query_options->symbolizer, settings, &query_options->page);
+	TRY(query_options_run(q, LISTING_NEEDS));
+	const struct profile *profile = &q->profile;
+	struct error *err = annotate_write(profile, &q->symbolizer, &settings, &q->page);
 
 	if (profile_samples(profile) || !listing_has_callers(profile))
-		advise_on_samples(profile, &query_options->notes);
+		advise_on_samples(profile, &q->notes);
 	return err;
-}
-
-int cmd_annotate(int argc, char **argv)
-{
-	struct annotate_settings settings = { .context = DEFAULT_CONTEXT, .threshold = -1 };
-	struct query_options query_options = QUERY_OPTIONS_INIT;
-	int code = query_options_finish(&query_options, run(&query_options, &settings, argc, argv));
-
-	annotate_settings_release(&settings);
-	return code;
 }

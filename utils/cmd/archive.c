@@ -35,35 +35,29 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct query_options *query_options, struct arguments *arguments, int argc,
-			 char **argv)
+static void arguments_release(struct arguments *arguments)
 {
+	annotate_settings_release(&arguments->settings.lookup);
+}
+
+struct error *cmd_archive(struct query_options *q)
+{
+	scoped(arguments_release) struct arguments arguments = { 0 };
 	scoped(output_file_discard) struct output_file file = { .fd = -1 };
 	struct archive_summary summary = { 0 };
 
-	TRY(query_options_parse(query_options, &command, options, arguments, argc, argv));
-	if (!arguments->output || (streq(arguments->output, "-") && isatty(STDOUT_FILENO)))
+	TRY(query_options_parse(q, &command, options, &arguments));
+	if (!arguments.output || (streq(arguments.output, "-") && isatty(STDOUT_FILENO)))
 		return error_remedy(error_usage("the archive needs a file to go into"),
 				    "add, for example, -o profile.everprof");
-	TRY(output_file_open(arguments->output, &file));
-	TRY(error_wrap(archive_write(&query_options->query, &arguments->settings, file.fd,
-				     &query_options->symbolizer, &summary),
-		       "cannot write %s", arguments->output));
+	TRY(output_file_open(arguments.output, &file));
+	TRY(error_wrap(
+		archive_write(&q->query, &arguments.settings, file.fd, &q->symbolizer, &summary),
+		"cannot write %s", arguments.output));
 	TRY(output_file_commit(&file));
 	say("wrote %s, %s: %s sample%s, %" PRIu64 " binar%s, %" PRIu64 " source file%s",
-	    arguments->output, show_bytes(summary.bytes).text, show_count(summary.samples).text,
+	    arguments.output, show_bytes(summary.bytes).text, show_count(summary.samples).text,
 	    plural(summary.samples), summary.binaries, summary.binaries == 1 ? "y" : "ies",
 	    summary.sources, plural(summary.sources));
 	return NULL;
-}
-
-int cmd_archive(int argc, char **argv)
-{
-	struct arguments arguments = { 0 };
-	struct query_options query_options = QUERY_OPTIONS_INIT;
-	int code =
-		query_options_finish(&query_options, run(&query_options, &arguments, argc, argv));
-
-	annotate_settings_release(&arguments.settings.lookup);
-	return code;
 }

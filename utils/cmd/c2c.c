@@ -34,23 +34,22 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct query_options *query_options, int argc, char **argv)
+struct error *cmd_c2c(struct query_options *q)
 {
 	scoped(contention_release) struct contention contention = { 0 };
 	struct arguments arguments = { .limit = NOT_GIVEN };
-	const struct profile *profile = &query_options->profile;
+	const struct profile *profile = &q->profile;
 
-	query_options->names_code = true;
-	query_options->query.splits_unnamed =
-		/* Estimating accesses needs each function's start address. */
-		true;
-	TRY(query_options_parse(query_options, &command, options, &arguments, argc, argv));
-	TRY(query_options_run_timeline(query_options, CONTENTION_KEYS));
-	struct error *err = timeline_check_held(query_options->timeline);
+	q->names_code = true;
+	/* Estimating accesses needs each function's start address. */
+	q->query.splits_unnamed = true;
+	TRY(query_options_parse(q, &command, options, &arguments));
+	TRY(query_options_run_timeline(q, CONTENTION_KEYS));
+	struct error *err = timeline_check_held(q->timeline);
 
 	if (err)
 		return error_remedy(error_prefix(err, "no memory samples"), HOW_TO_GET_THEM);
-	contention_find(profile, query_options->timeline, &query_options->symbolizer,
+	contention_find(profile, q->timeline, &q->symbolizer,
 			arguments.limit != NOT_GIVEN ? arguments.limit
 			: arguments.is_json	     ? 0
 						     : LINES_IN_TEXT,
@@ -59,20 +58,12 @@ static struct error *run(struct query_options *query_options, int argc, char **a
 		       contention.totals.of[LOADS] + contention.totals.of[STORES];
 
 	if (arguments.is_json)
-		contention_json(&contention.profile, &contention, &query_options->page.text);
+		contention_json(&contention.profile, &contention, &q->page.text);
 	else if (has_any)
-		contention_text(&contention.profile, &contention, &query_options->page);
+		contention_text(&contention.profile, &contention, &q->page);
 	if (!profile_samples(profile))
-		advise_on_samples(profile, &query_options->notes);
+		advise_on_samples(profile, &q->notes);
 	else if (!has_any)
-		texts_add(&query_options->notes,
-			  "there are no memory samples here: " HOW_TO_GET_THEM);
+		texts_add(&q->notes, "there are no memory samples here: " HOW_TO_GET_THEM);
 	return NULL;
-}
-
-int cmd_c2c(int argc, char **argv)
-{
-	struct query_options query_options = QUERY_OPTIONS_INIT;
-
-	return query_options_finish(&query_options, run(&query_options, argc, argv));
 }

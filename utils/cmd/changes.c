@@ -24,25 +24,17 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct query_options *query_options, int argc, char **argv)
+struct error *cmd_changes(struct query_options *q)
 {
 	struct changes_settings settings = { .least = 2, .limit = 5 };
 	scoped(shifts_release) struct shifts shifts = { 0 };
 
-	query_options->names_code = query_options->takes_fleet = true;
-	TRY(query_options_parse(query_options, &command, options, &settings, argc, argv));
-	TRY(query_options_overview(query_options, SHIFTS_MAX_STEPS));
-	TRY(shifts_find(&query_options->profile, &query_options->symbolizer, settings.least,
-			&shifts));
-	changes_write(&shifts, &settings, &query_options->page);
-	advise_on_samples(&shifts.profile, &query_options->notes);
-	advise_on_names(&shifts.profile, &query_options->notes);
+	q->names_code = q->takes_fleet = true;
+	TRY(query_options_parse(q, &command, options, &settings));
+	TRY(query_options_overview(q, SHIFTS_MAX_STEPS));
+	TRY(shifts_find(&q->profile, &q->symbolizer, settings.least, &shifts));
+	changes_write(&shifts, &settings, &q->page);
+	advise_on_samples(&shifts.profile, &q->notes);
+	advise_on_names(&shifts.profile, &q->notes);
 	return NULL;
-}
-
-int cmd_changes(int argc, char **argv)
-{
-	struct query_options query_options = QUERY_OPTIONS_INIT;
-
-	return query_options_finish(&query_options, run(&query_options, argc, argv));
 }

@@ -14,7 +14,7 @@ static const struct cli_command command = {
 	.examples = "  sudo everprof check\n  sudo everprof stop && sudo everprof check --repair",
 };
 
-static struct error *run(struct query_options *query_options, int argc, char **argv)
+struct error *cmd_check(struct query_options *q)
 {
 	static const struct cli_option options[] = {
 		{ "repair", 0, NULL, cli_flag, 0,
@@ -22,28 +22,28 @@ static struct error *run(struct query_options *query_options, int argc, char **a
 		{ 0 },
 	};
 	scoped(db_findings_release) struct db_findings findings = { 0 };
-	const char **database = &query_options->query.selection.database;
+	const char **database = &q->query.selection.database;
 	bool repair = false;
 	const struct cli_group groups[] = { { "Options", database_option, database },
 					    { "", options, &repair },
 					    { 0 } };
 
-	TRY(cli_parse(&command, groups, argc, argv, NULL));
-	TRY(query_options_resolve(query_options));
-	if (repair && query_options->query.selection.directory != *database)
+	TRY(cli_parse(&command, groups, q->argc, q->argv, NULL));
+	TRY(query_options_resolve(q));
+	if (repair && q->query.selection.directory != *database)
 		return error_remedy(
 			error_failed("%s is an archive, and cannot be changed", *database),
 			"repair the database that it came from, and write it again");
 	struct error *err = repair ? db_repair(*database, &findings) : NULL;
 
 	vec_each(done, &findings.repairs)
-		page_line(&query_options->page, STYLE_PLAIN, "%s", *done);
+		page_line(&q->page, STYLE_PLAIN, "%s", *done);
 	TRY(err);
-	TRY(db_check(query_options->query.selection.directory, &findings));
+	TRY(db_check(q->query.selection.directory, &findings));
 	vec_each(damage, &findings.damage)
-		page_line(&query_options->page, STYLE_HOT, "damaged: %s", *damage);
+		page_line(&q->page, STYLE_HOT, "damaged: %s", *damage);
 	page_line(
-		&query_options->page, STYLE_PLAIN,
+		&q->page, STYLE_PLAIN,
 		"%s: %s samples verified, in %s epoch%s and %s slice%s of the log; names of %s image%s",
 		*database, show_count(findings.samples).text, show_count(findings.epochs).text,
 		plural(findings.epochs), show_count(findings.records).text,
@@ -54,11 +54,4 @@ static struct error *run(struct query_options *query_options, int argc, char **a
 			error_failed("%s is damaged", *database),
 			"reports leave the damage out; 'everprof check --repair' sets it aside for good");
 	return NULL;
-}
-
-int cmd_check(int argc, char **argv)
-{
-	struct query_options query_options = QUERY_OPTIONS_INIT;
-
-	return query_options_finish(&query_options, run(&query_options, argc, argv));
 }

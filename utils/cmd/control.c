@@ -14,17 +14,17 @@
 
 #define LONGEST_MARK 200
 
-static struct error *connect_for(const struct cli_command *command, int argc, char **argv,
-				 struct daemon_client *daemon_client)
+static struct error *connect_for(const struct cli_command *command, const struct invocation *call,
+				 struct daemon_client *client)
 {
 	const char *database = NULL;
 	const struct cli_group groups[] = { { "Options", database_option, &database }, { 0 } };
 
-	TRY(cli_parse(command, groups, argc, argv, NULL));
-	return daemon_client_open_running(database, daemon_client);
+	TRY(cli_parse(command, groups, call->argc, call->argv, NULL));
+	return daemon_client_open_running(database, client);
 }
 
-static struct error *stop(int argc, char **argv)
+struct error *cmd_stop(struct invocation *call)
 {
 	static const struct cli_command command = {
 		.name = "everprof stop",
@@ -32,18 +32,13 @@ static struct error *stop(int argc, char **argv)
 			"Stops the daemon. Returns once every sample is sealed and the daemon has gone.",
 		.examples = "  sudo everprof stop",
 	};
-	scoped(daemon_client_close) struct daemon_client daemon_client = DAEMON_CLIENT_NONE;
+	scoped(daemon_client_close) struct daemon_client client = DAEMON_CLIENT_NONE;
 
-	TRY(connect_for(&command, argc, argv, &daemon_client));
-	return daemon_client_stop(&daemon_client);
+	TRY(connect_for(&command, call, &client));
+	return daemon_client_stop(&client);
 }
 
-int cmd_stop(int argc, char **argv)
-{
-	return say_error(stop(argc, argv));
-}
-
-static struct error *flush(int argc, char **argv)
+struct error *cmd_flush(struct invocation *call)
 {
 	static const struct cli_command command = {
 		.name = "everprof flush",
@@ -52,18 +47,13 @@ static struct error *flush(int argc, char **argv)
 			"visible to reports.",
 		.examples = "  sudo everprof flush && sudo everprof report",
 	};
-	scoped(daemon_client_close) struct daemon_client daemon_client = DAEMON_CLIENT_NONE;
+	scoped(daemon_client_close) struct daemon_client client = DAEMON_CLIENT_NONE;
 
-	TRY(connect_for(&command, argc, argv, &daemon_client));
-	return control_call(daemon_client.socket, "flush", NULL, NULL);
+	TRY(connect_for(&command, call, &client));
+	return control_call(client.socket, "flush", NULL, NULL);
 }
 
-int cmd_flush(int argc, char **argv)
-{
-	return say_error(flush(argc, argv));
-}
-
-static struct error *mark(int argc, char **argv)
+struct error *cmd_mark(struct invocation *call)
 {
 	static const struct cli_command command = {
 		.name = "everprof mark",
@@ -77,10 +67,10 @@ static struct error *mark(int argc, char **argv)
 	const char *database = NULL;
 	const struct cli_group groups[] = { { "Options", database_option, &database }, { 0 } };
 	scoped(texts_release) struct texts names = { 0 };
-	scoped(daemon_client_close) struct daemon_client daemon_client = DAEMON_CLIENT_NONE;
+	scoped(daemon_client_close) struct daemon_client client = DAEMON_CLIENT_NONE;
 	int64_t time;
 
-	TRY(cli_parse(&command, groups, argc, argv, &names));
+	TRY(cli_parse(&command, groups, call->argc, call->argv, &names));
 	if (names.len != 1 || !*names.at[0] || strlen(names.at[0]) > LONGEST_MARK)
 		return error_remedy(
 			error_usage("a mark needs one name, of at most %d bytes", LONGEST_MARK),
@@ -92,13 +82,8 @@ static struct error *mark(int argc, char **argv)
 	if (is_time)
 		return error_remedy(error_usage("'%s' would be read as a time", names.at[0]),
 				    "start the name with a word");
-	TRY(daemon_client_open_running(database, &daemon_client));
-	return control_call(daemon_client.socket, "mark", names.at[0], NULL);
-}
-
-int cmd_mark(int argc, char **argv)
-{
-	return say_error(mark(argc, argv));
+	TRY(daemon_client_open_running(database, &client));
+	return control_call(client.socket, "mark", names.at[0], NULL);
 }
 
 static struct error *confirm(const char *database)
@@ -119,7 +104,7 @@ static struct error *confirm(const char *database)
 	return NULL;
 }
 
-static struct error *reset(int argc, char **argv)
+struct error *cmd_reset(struct invocation *call)
 {
 	static const struct cli_command command = {
 		.name = "everprof reset",
@@ -136,23 +121,18 @@ static struct error *reset(int argc, char **argv)
 	const struct cli_group groups[] = { { "Options", database_option, &database },
 					    { "", options, &confirmed },
 					    { 0 } };
-	scoped(daemon_client_close) struct daemon_client daemon_client = DAEMON_CLIENT_NONE;
+	scoped(daemon_client_close) struct daemon_client client = DAEMON_CLIENT_NONE;
 	scoped(db_store_close) struct db_store store = DB_STORE_NONE;
 
-	TRY(cli_parse(&command, groups, argc, argv, NULL));
+	TRY(cli_parse(&command, groups, call->argc, call->argv, NULL));
 	if (!database_path(database, NULL) && access(LOCAL_DATABASE, F_OK) == 0)
 		say("this concerns the daemon's database; --db " LOCAL_DATABASE
 		    " resets the one here");
-	TRY(daemon_client_open(database, &daemon_client));
+	TRY(daemon_client_open(database, &client));
 	if (!confirmed)
-		TRY(confirm(daemon_client.database));
-	if (daemon_client.socket >= 0)
-		return control_call(daemon_client.socket, "reset", NULL, NULL);
-	TRY(db_store_open(daemon_client.database, false, &store));
-	return error_wrap(db_store_reset(&store), "%s", daemon_client.database);
-}
-
-int cmd_reset(int argc, char **argv)
-{
-	return say_error(reset(argc, argv));
+		TRY(confirm(client.database));
+	if (client.socket >= 0)
+		return control_call(client.socket, "reset", NULL, NULL);
+	TRY(db_store_open(client.database, false, &store));
+	return error_wrap(db_store_reset(&store), "%s", client.database);
 }

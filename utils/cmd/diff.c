@@ -12,7 +12,6 @@ struct arguments {
 	struct diff_settings settings;
 	const char *selections[SIDES];
 	double fail_above;
-	const char **words[SIDES]; /* each side's argv, which option values point into */
 };
 
 static const char *const side_options[SIDES] = { "--base", "--new" };
@@ -54,33 +53,30 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *parse_side(struct query_options *query_options, struct arguments *arguments,
-				enum side side)
+static struct error *parse_side(struct query_options *q, const char *selection)
 {
-	scoped(free_pointer) char *line = eformat("diff %s", arguments->selections[side]);
-	int count = 0;
+	scoped(free_pointer) char *line = eformat("diff %s", selection);
+	scoped(free_pointer) const char **words = NULL;
 
-	if (poptParseArgvString(line, &count, &arguments->words[side]) != 0)
+	if (poptParseArgvString(line, &q->argc, &words) != 0)
 		return error_remedy(error_usage("it ends in a backslash"),
 				    "write, for example, \"--since '2026-12-25 03:10'\"");
 	scoped(selection_release) struct selection shared = { 0 };
 
-	selection_lend(&query_options->query.selection, &shared);
-	TRY(query_options_parse_only(query_options, &command, &(struct cli_option){ 0 }, NULL,
-				     count, (char **)arguments->words[side]));
-	selection_lend(&shared, &query_options->query.selection);
-	return query_options_resolve(query_options);
+	q->argv = (char **)words;
+	selection_lend(&q->query.selection, &shared);
+	TRY(query_options_parse_only(q, &command, &(struct cli_option){ 0 }, NULL));
+	selection_lend(&shared, &q->query.selection);
+	return query_options_resolve(q);
 }
 
-static struct error *load_side(struct query_options *query_options, struct arguments *arguments,
-			       enum side side)
+static struct error *load_side(struct query_options *q, struct arguments *arguments, enum side side)
 {
-	TRY(parse_side(query_options, arguments, side));
-	TRY(query_options_run(query_options,
-			      (struct needs){ .keys = keys_mask(&arguments->settings.keys) }));
-	advise_on_samples(&query_options->profile, &query_options->notes);
-	advise_on_names(&query_options->profile, &query_options->notes);
-	return profile_samples(&query_options->profile)
+	TRY(parse_side(q, arguments->selections[side]));
+	TRY(query_options_run(q, (struct needs){ .keys = keys_mask(&arguments->settings.keys) }));
+	advise_on_samples(&q->profile, &q->notes);
+	advise_on_names(&q->profile, &q->notes);
+	return profile_samples(&q->profile)
 		       ? NULL
 		       : error_remedy(error_failed("it selects no samples"),
 				      "see what there is with 'everprof history'");
@@ -108,18 +104,16 @@ static struct error *judge(const struct comparison *comparison, const struct key
 			    name, worst->growth_percent, worst->event, max);
 }
 
-static struct error *run(struct query_options sides[SIDES], struct arguments *arguments, int argc,
-			 char **argv)
+static struct error *run(struct query_options *const sides[SIDES], struct arguments *arguments)
 {
 	scoped(comparison_release) struct comparison comparison = { 0 };
-	const struct profile *profiles[SIDES] = { &sides[SIDE_BASE].profile,
-						  &sides[SIDE_NEW].profile };
+	const struct profile *profiles[SIDES] = { &sides[SIDE_BASE]->profile,
+						  &sides[SIDE_NEW]->profile };
 	struct diff_settings *settings = &arguments->settings;
 
 	for (enum side side = 0; side < SIDES; side++) {
-		sides[side].names_code = sides[side].takes_fleet = true;
-		TRY(query_options_parse_only(&sides[side], &command, options, arguments, argc,
-					     argv));
+		sides[side]->names_code = sides[side]->takes_fleet = true;
+		TRY(query_options_parse_only(sides[side], &command, options, arguments));
 	}
 	if (!arguments->selections[SIDE_BASE] || !arguments->selections[SIDE_NEW])
 		return error_remedy(error_usage("name both sides"),
@@ -127,26 +121,22 @@ static struct error *run(struct query_options sides[SIDES], struct arguments *ar
 	if (!settings->keys.len)
 		TRY(keys_parse("image,symbol", &settings->keys));
 	for (enum side side = 0; side < SIDES; side++)
-		TRY(error_wrap(load_side(&sides[side], arguments, side), "%s", side_options[side]));
+		TRY(error_wrap(load_side(sides[side], arguments, side), "%s", side_options[side]));
 	TRY(compare_profiles(profiles, &settings->keys, &comparison));
-	diff_write(profiles, &comparison, settings, &sides[SIDE_NEW].page);
+	diff_write(profiles, &comparison, settings, &sides[SIDE_NEW]->page);
 	return judge(&comparison, &settings->keys, arguments->fail_above);
 }
 
-int cmd_diff(int argc, char **argv)
+struct error *cmd_diff(struct query_options *q)
 {
 	struct arguments arguments = { .fail_above = -1 };
-	struct query_options sides[SIDES] = { QUERY_OPTIONS_INIT, QUERY_OPTIONS_INIT };
-	struct error *err = run(sides, &arguments, argc, argv);
-	struct texts *notes = &sides[SIDE_BASE].notes;
+	struct query_options base = query_options_init(q->argc, q->argv);
+	struct query_options *const sides[SIDES] = { [SIDE_BASE] = &base, [SIDE_NEW] = q };
+	struct error *err = run(sides, &arguments);
 
-	vec_each(note, notes)
-		texts_add_once(&sides[SIDE_NEW].notes, "%s", *note);
-	texts_release(notes);
-	query_options_finish(&sides[SIDE_BASE], NULL);
-	int code = query_options_finish(&sides[SIDE_NEW], err);
-
-	for (enum side side = 0; side < SIDES; side++)
-		free((void *)arguments.words[side]);
-	return code;
+	vec_each(note, &base.notes)
+		texts_add_once(&q->notes, "%s", *note);
+	texts_release(&base.notes);
+	query_options_finish(&base, NULL);
+	return err;
 }

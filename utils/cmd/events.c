@@ -14,7 +14,6 @@
 struct arguments {
 	bool all, json;
 	struct output_settings output;
-	struct texts words;
 };
 
 static const struct cli_command command = {
@@ -67,7 +66,7 @@ static size_t count_usable(const struct offers *offers, const char *kind)
 	return count;
 }
 
-static void put_text(const struct arguments *arguments, const struct offers *offers,
+static void put_text(const struct arguments *arguments, bool has_words, const struct offers *offers,
 		     struct page *page)
 {
 	static const char *const kinds[] = { "hardware", "cache",  "software",	"breakpoint",
@@ -80,7 +79,7 @@ static void put_text(const struct arguments *arguments, const struct offers *off
 	for (const char *const *kind = kinds; kind < kinds + ARRAY_LEN(kinds); kind++) {
 		size_t count = count_usable(offers, *kind);
 
-		if (count > FEW && !arguments->words.len && !arguments->all) {
+		if (count > FEW && !has_words && !arguments->all) {
 			scoped(free_pointer) char *line =
 				eformat("(%s %s events, which 'everprof events %s' lists)",
 					show_count(count).text, *kind, *kind);
@@ -108,37 +107,28 @@ static void put_text(const struct arguments *arguments, const struct offers *off
 		table_render(&table, page);
 }
 
-static struct error *list(struct arguments *arguments, struct texts *notes)
-{
-	scoped(offers_release) struct offers offers = { 0 };
-	scoped(page_release) struct page page = { .colour = output_has_colour(&arguments->output) };
-
-	offers_find(&arguments->words, &offers, notes);
-	if (arguments->json)
-		put_json(arguments, &offers, &page.text);
-	else
-		put_text(arguments, &offers, &page);
-	if (!offers.len)
-		texts_add(notes, "no event matches; try fewer or shorter words");
-	else if (!count_usable(&offers, NULL) && !arguments->all)
-		texts_add(notes,
-			  "no such event can be sampled here; --all lists the %zu that match%s",
-			  offers.len, offers.len == 1 ? "es" : "");
-	return output_write(&arguments->output, &page.text);
-}
-
-int cmd_events(int argc, char **argv)
+struct error *cmd_events(struct invocation *call)
 {
 	struct arguments arguments = { 0 };
 	const struct cli_group groups[] = { { "Options", options, &arguments },
 					    { "", output_options, &arguments.output },
 					    { 0 } };
-	scoped(texts_release) struct texts notes = { 0 };
-	struct error *err = cli_parse(&command, groups, argc, argv, &arguments.words);
+	scoped(texts_release) struct texts words = { 0 };
+	scoped(offers_release) struct offers offers = { 0 };
 
-	if (!err)
-		err = list(&arguments, &notes);
-	say_notes(&notes);
-	texts_release(&arguments.words);
-	return say_error(err);
+	TRY(cli_parse(&command, groups, call->argc, call->argv, &words));
+	scoped(page_release) struct page page = { .colour = output_has_colour(&arguments.output) };
+
+	offers_find(&words, &offers, &call->notes);
+	if (arguments.json)
+		put_json(&arguments, &offers, &page.text);
+	else
+		put_text(&arguments, words.len > 0, &offers, &page);
+	if (!offers.len)
+		texts_add(&call->notes, "no event matches; try fewer or shorter words");
+	else if (!count_usable(&offers, NULL) && !arguments.all)
+		texts_add(&call->notes,
+			  "no such event can be sampled here; --all lists the %zu that match%s",
+			  offers.len, offers.len == 1 ? "es" : "");
+	return output_write(&arguments.output, &page.text);
 }

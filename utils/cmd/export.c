@@ -110,42 +110,36 @@ static struct needs needs_of(const struct exporter *exporter, const struct stack
 	return needs;
 }
 
-static struct error *run(struct query_options *query_options, struct arguments *arguments, int argc,
-			 char **argv)
+static void arguments_release(struct arguments *arguments)
 {
-	scoped(buf_release) struct buf text = { 0 };
-	const struct profile *profile = &query_options->profile;
+	stack_choice_release(&arguments->stacks);
+}
 
-	query_options->names_code = query_options->takes_fleet = true;
-	TRY(query_options_parse(query_options, &command, options, arguments, argc, argv));
-	bool has_file = arguments->output && !streq(arguments->output, "-");
+struct error *cmd_export(struct query_options *q)
+{
+	scoped(arguments_release) struct arguments arguments = { 0 };
+	scoped(buf_release) struct buf text = { 0 };
+	const struct profile *profile = &q->profile;
+
+	q->names_code = q->takes_fleet = true;
+	TRY(query_options_parse(q, &command, options, &arguments));
+	bool has_file = arguments.output && !streq(arguments.output, "-");
 	const struct exporter *exporter =
-		arguments->exporter ?: exporter_for(has_file ? arguments->output : "");
+		arguments.exporter ?: exporter_for(has_file ? arguments.output : "");
 
 	if (exporter->write == pprof_write && !has_file && isatty(STDOUT_FILENO))
 		return error_remedy(error_usage("pprof's format is not text"), "add -o cpu.pb.gz");
-	query_options->query.is_lenient = true; /* a label that was not recorded is left out */
-	TRY(query_options_run(query_options, needs_of(exporter, &arguments->stacks)));
-	struct buf *out = has_file ? &text : &query_options->page.text;
-	struct error *err = exporter->write ? exporter->write(profile, &arguments->stacks, out)
-					    : llvm_write(profile, &query_options->symbolizer,
-							 &arguments->stacks, out);
+	q->query.is_lenient = true; /* a label that was not recorded is left out */
+	TRY(query_options_run(q, needs_of(exporter, &arguments.stacks)));
+	struct buf *out = has_file ? &text : &q->page.text;
+	struct error *err = exporter->write
+				    ? exporter->write(profile, &arguments.stacks, out)
+				    : llvm_write(profile, &q->symbolizer, &arguments.stacks, out);
 
 	if ((exporter->keys & BY_STACK) && profile->events.len <= 1 && profile->coverage.slices &&
 	    !(profile->coverage.flags_all & DB_HAS_STACKS))
-		texts_add(&query_options->notes,
+		texts_add(&q->notes,
 			  "samples that were collected with '--stacks none' have no callers");
-	advise_on_samples(profile, &query_options->notes);
-	return err || !has_file ? err : output_file_write(arguments->output, &text);
-}
-
-int cmd_export(int argc, char **argv)
-{
-	struct arguments arguments = { 0 };
-	struct query_options query_options = QUERY_OPTIONS_INIT;
-	int code =
-		query_options_finish(&query_options, run(&query_options, &arguments, argc, argv));
-
-	stack_choice_release(&arguments.stacks);
-	return code;
+	advise_on_samples(profile, &q->notes);
+	return err || !has_file ? err : output_file_write(arguments.output, &text);
 }

@@ -158,40 +158,38 @@ static struct error *push(struct arguments *arguments)
 	return err;
 }
 
-static struct error *run(struct arguments *arguments, int argc, char **argv)
+static void arguments_release(struct arguments *arguments)
 {
+	queue_release(&arguments->queue);
+	client_release(&arguments->client);
+}
+
+struct error *cmd_push(struct invocation *call)
+{
+	scoped(arguments_release) struct arguments arguments = {
+		.queue.query.selection = SELECTION_DEFAULT,
+		.queue.sender.client = &arguments.client,
+		.client.timeout = TIMEOUT,
+	};
 	const struct cli_group groups[] = {
-		{ "Options", database_option, &arguments->queue.query.selection.database },
-		{ "", options, arguments },
+		{ "Options", database_option, &arguments.queue.query.selection.database },
+		{ "", options, &arguments },
 		{ 0 },
 	};
 
-	TRY(cli_parse(&command, groups, argc, argv, NULL));
-	if (!arguments->to)
+	TRY(cli_parse(&command, groups, call->argc, call->argv, NULL));
+	if (!arguments.to)
 		return error_remedy(
 			error_usage("say where to push"),
 			"add --to relays://HOST:PORT, or --to clickhouse://HOST:PORT/DATABASE");
-	if (arguments->every && !arguments->follows)
+	if (arguments.every && !arguments.follows)
 		return error_remedy(error_usage("--every goes with --follow"), "add --follow");
-	TRY(fleet_destination_parse(arguments->to, &arguments->client.address));
-	if (arguments->client.address.is_relay &&
-	    (arguments->expire || arguments->queue.sender.cluster || arguments->queue.sender.host))
+	TRY(fleet_destination_parse(arguments.to, &arguments.client.address));
+	if (arguments.client.address.is_relay &&
+	    (arguments.expire || arguments.queue.sender.cluster || arguments.queue.sender.host))
 		return error_remedy(
 			error_usage("a relay takes no --host, --cluster or --expire"),
 			"a host's name is the one that it logs in with; for the others, give ClickHouse's address");
-	TRY(client_log_in(&arguments->client, arguments->credentials));
-	return arguments->expire ? expire(arguments) : push(arguments);
-}
-
-int cmd_push(int argc, char **argv)
-{
-	struct arguments arguments = { .queue.query.selection = SELECTION_DEFAULT,
-				       .client.timeout = TIMEOUT };
-
-	arguments.queue.sender.client = &arguments.client;
-	int code = say_error(run(&arguments, argc, argv));
-
-	queue_release(&arguments.queue);
-	client_release(&arguments.client);
-	return code;
+	TRY(client_log_in(&arguments.client, arguments.credentials));
+	return arguments.expire ? expire(&arguments) : push(&arguments);
 }

@@ -16,7 +16,7 @@ static const struct cli_command command = {
 	.options_come_first = true,
 };
 
-static struct error *record(struct recording *r, int argc, char **argv)
+static struct error *record(struct recording *r, const struct invocation *call)
 {
 	const struct cli_group groups[] = { { "Options", database_option, &r->database },
 					    { "", workload_options, &r->workload },
@@ -25,7 +25,7 @@ static struct error *record(struct recording *r, int argc, char **argv)
 					    { 0 } };
 	struct workload *workload = &r->workload;
 
-	TRY(cli_parse(&command, groups, argc, argv, &workload->words));
+	TRY(cli_parse(&command, groups, call->argc, call->argv, &workload->words));
 	if (!workload->pid == !workload->words.len)
 		return error_remedy(
 			error_usage(workload->pid ? "give a command or --pid, not both"
@@ -40,11 +40,11 @@ static struct error *record(struct recording *r, int argc, char **argv)
 	return recording_run(r);
 }
 
-int cmd_record(int argc, char **argv)
+struct error *cmd_record(struct invocation *call)
 {
-	struct recording r = { .workload = WORKLOAD_INIT };
-	int failure = say_error(record(&r, argc, argv));
+	scoped(recording_release) struct recording r = { .workload = WORKLOAD_INIT };
+	int failure = say_error(record(&r, call)); /* before the recording's notes */
 
-	recording_release(&r);
-	return r.workload.code ? r.workload.code : failure;
+	call->code = r.workload.code ?: failure;
+	return NULL;
 }

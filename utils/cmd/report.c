@@ -118,30 +118,24 @@ static struct error *choose_keys(struct arguments *arguments)
 	return NULL;
 }
 
-static struct error *run(struct query_options *query_options, struct arguments *arguments, int argc,
-			 char **argv)
+static void arguments_release(struct arguments *arguments)
 {
-	struct report_settings *settings = &arguments->settings;
-
-	query_options->names_code = query_options->takes_fleet = true;
-	TRY(query_options_parse(query_options, &command, options, arguments, argc, argv));
-	TRY(choose_view(arguments, &query_options->query.selection));
-	TRY(choose_keys(arguments));
-	query_options->query.step = arguments->step ? arguments->step : MINUTE;
-	TRY(query_options_run(query_options, report_needs(settings)));
-	TRY(report_write(&query_options->profile, settings, &query_options->page));
-	advise_on_names(&query_options->profile, &query_options->notes);
-	advise_on_samples(&query_options->profile, &query_options->notes);
-	return NULL;
+	stack_choice_release(&arguments->settings.stacks);
 }
 
-int cmd_report(int argc, char **argv)
+struct error *cmd_report(struct query_options *q)
 {
-	struct arguments arguments = { .settings.threshold = -1 };
-	struct query_options query_options = QUERY_OPTIONS_INIT;
-	int code =
-		query_options_finish(&query_options, run(&query_options, &arguments, argc, argv));
+	scoped(arguments_release) struct arguments arguments = { .settings.threshold = -1 };
+	struct report_settings *settings = &arguments.settings;
 
-	stack_choice_release(&arguments.settings.stacks);
-	return code;
+	q->names_code = q->takes_fleet = true;
+	TRY(query_options_parse(q, &command, options, &arguments));
+	TRY(choose_view(&arguments, &q->query.selection));
+	TRY(choose_keys(&arguments));
+	q->query.step = arguments.step ?: MINUTE;
+	TRY(query_options_run(q, report_needs(settings)));
+	TRY(report_write(&q->profile, settings, &q->page));
+	advise_on_names(&q->profile, &q->notes);
+	advise_on_samples(&q->profile, &q->notes);
+	return NULL;
 }

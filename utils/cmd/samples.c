@@ -46,37 +46,29 @@ static struct error *spill(struct buf *out)
 	return error_wrap(fd_write_all(STDOUT_FILENO, out->data, len), "standard output");
 }
 
-static struct error *run(struct query_options *query_options, int argc, char **argv)
+struct error *cmd_samples(struct query_options *q)
 {
 	struct arguments arguments = { 0 };
-	const struct profile *profile = &query_options->profile;
+	const struct profile *profile = &q->profile;
 
-	query_options->names_code = true;
-	TRY(query_options_parse(query_options, &command, options, &arguments, argc, argv));
+	q->names_code = true;
+	TRY(query_options_parse(q, &command, options, &arguments));
 	struct sample_listing listing = { arguments.is_json,
 					  arguments.is_raw ? spe_packets_describe : NULL, spill,
-					  &query_options->page.text, 0 };
+					  &q->page.text, 0 };
 
-	TRY(query_options_run_timeline(query_options,
-				       SAMPLES_KEYS | (arguments.has_stacks ? BY_STACK : 0)));
-	TRY(timeline_check_held(query_options->timeline));
-	TRY(samples_list(profile, query_options->timeline, &listing));
+	TRY(query_options_run_timeline(q, SAMPLES_KEYS | (arguments.has_stacks ? BY_STACK : 0)));
+	TRY(timeline_check_held(q->timeline));
+	TRY(samples_list(profile, q->timeline, &listing));
 	if (!profile_samples(profile))
-		advise_on_samples(profile, &query_options->notes);
+		advise_on_samples(profile, &q->notes);
 	else if (arguments.is_raw && !listing.with_packets)
-		texts_add(&query_options->notes,
+		texts_add(&q->notes,
 			  "--raw adds nothing here: only samples of Arm's SPE have packets");
 	if (profile_samples(profile) && arguments.has_stacks &&
 	    !(profile->coverage.flags_any & DB_HAS_STACKS))
 		texts_add(
-			&query_options->notes,
+			&q->notes,
 			"these samples have no callers; collect with '--stacks unwind', or 'perf record -g'");
 	return NULL;
-}
-
-int cmd_samples(int argc, char **argv)
-{
-	struct query_options query_options = QUERY_OPTIONS_INIT;
-
-	return query_options_finish(&query_options, run(&query_options, argc, argv));
 }

@@ -13,7 +13,7 @@ static const struct cli_command command = {
 		"  sudo everprof start --db /tmp/web -F 999 --cgroup system.slice/nginx.service",
 };
 
-int cmd_start(int argc, char **argv)
+struct error *cmd_start(struct invocation *call)
 {
 	struct settings settings = { 0 };
 	const char *database = NULL;
@@ -22,10 +22,7 @@ int cmd_start(int argc, char **argv)
 		{ "Collection", collection_options, &settings },
 		{ 0 },
 	};
-	struct error *err = cli_parse(&command, groups, argc, argv, NULL);
-	int code = EXIT_SUCCESS;
 
-	if (!err)
-		err = daemon_client_launch(argv + 1, (size_t)argc - 1, &code);
-	return err ? say_error(err) : code;
+	TRY(cli_parse(&command, groups, call->argc, call->argv, NULL));
+	return daemon_client_launch(call->argv + 1, (size_t)call->argc - 1, &call->code);
 }

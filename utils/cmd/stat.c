@@ -21,7 +21,7 @@ struct arguments {
 	const char *output;
 	int fd;
 	bool has_begun;
-	struct texts notes;
+	struct texts *notes;
 };
 
 /* The count of one event on one CPU or thread, or on all of them together. */
@@ -273,7 +273,7 @@ static struct error *report(void *context, const struct counts *counts, size_t l
 	for (size_t i = 0; i < count; i++) {
 		figures[i] = figure_of(events, &counts[i / events->len], i % events->len);
 		if (!figures[i].is_known)
-			texts_add_once(&arguments->notes,
+			texts_add_once(arguments->notes,
 				       "%s never got a counter; count fewer events, or for longer",
 				       figures[i].event->name);
 	}
@@ -287,28 +287,30 @@ static struct error *report(void *context, const struct counts *counts, size_t l
 	return error_wrap(fd_write_all(arguments->fd, page.text.data, page.text.len), "the counts");
 }
 
-static struct error *run(struct arguments *arguments, int argc, char **argv)
+static struct error *run(struct arguments *arguments, const struct invocation *call)
 {
 	struct counting *counting = &arguments->counting;
 	const struct cli_group groups[] = { { "Options", options, arguments },
 					    { "", workload_options, &counting->workload },
 					    { 0 } };
 
-	TRY(cli_parse(&command, groups, argc, argv, &counting->workload.words));
+	TRY(cli_parse(&command, groups, call->argc, call->argv, &counting->workload.words));
 	TRY(output_file_open_in_place(arguments->output, "--output", &arguments->fd));
 	counting->context = arguments;
 	counting->report = report;
-	return counting_run(counting, &arguments->notes);
+	return counting_run(counting, arguments->notes);
 }
 
-int cmd_stat(int argc, char **argv)
+struct error *cmd_stat(struct invocation *call)
 {
-	struct arguments arguments = { .counting.workload = WORKLOAD_INIT, .fd = STDOUT_FILENO };
-	struct error *err = run(&arguments, argc, argv);
-
-	say_notes(&arguments.notes);
-	int failure = say_error(err);
+	struct arguments arguments = {
+		.counting.workload = WORKLOAD_INIT,
+		.fd = STDOUT_FILENO,
+		.notes = &call->notes,
+	};
+	struct error *err = run(&arguments, call);
 
 	counting_release(&arguments.counting);
-	return arguments.counting.workload.code ? arguments.counting.workload.code : failure;
+	call->code = arguments.counting.workload.code;
+	return err;
 }

@@ -15,7 +15,7 @@
 #include "utils/common/daemon_client.h"
 
 struct status {
-	struct daemon_client daemon_client;
+	struct daemon_client client;
 	struct buf pairs; /* the daemon's answer, and the database's size */
 };
 
@@ -27,9 +27,14 @@ static const struct cli_command command = {
 	.examples = "  sudo everprof status\n  sudo everprof status --format prometheus",
 };
 
+static const char *text_of(const struct status *status, const char *name)
+{
+	return control_value(&status->pairs, name);
+}
+
 static uint64_t number(const struct status *status, const char *name)
 {
-	return strtoull(control_value(&status->pairs, name), NULL, 10);
+	return strtoull(text_of(status, name), NULL, 10);
 }
 
 PRINTF(3) static void add_fact(struct table *table, const char *name, const char *format, ...)
@@ -60,7 +65,7 @@ static void add_forecast(const struct status *status, struct table *table)
 
 static void add_limits(const struct status *status, struct table *table)
 {
-	const char *reason = control_value(&status->pairs, "last_limit_reason");
+	const char *reason = text_of(status, "last_limit_reason");
 	int64_t since = (int64_t)number(status, "last_limit_time_seconds");
 	uint64_t divisor = number(status, "rate_divisor");
 	scoped(buf_release) struct buf time = { 0 };
@@ -81,25 +86,25 @@ static void add_limits(const struct status *status, struct table *table)
 
 static void add_daemon_facts(const struct status *status, struct table *table)
 {
-	const char *trouble = control_value(&status->pairs, "trouble");
-	const char *config = control_value(&status->pairs, "config");
-	const char *config_error = control_value(&status->pairs, "config_error");
+	const char *trouble = text_of(status, "trouble");
+	const char *config = text_of(status, "config");
+	const char *config_error = text_of(status, "config_error");
 	uint64_t cpu_changes = number(status, "cpu_changes");
 	int64_t uptime = (int64_t)number(status, "uptime_seconds");
 	int64_t cpu = (int64_t)number(status, "cpu_seconds");
 
-	add_fact(table, "state", "running as pid %d for %s", status->daemon_client.pid,
+	add_fact(table, "state", "running as pid %d for %s", status->client.pid,
 		 show_duration(uptime).text);
-	add_fact(table, "sampling", "%s", control_value(&status->pairs, "summary"));
+	add_fact(table, "sampling", "%s", text_of(status, "summary"));
 	add_fact(table, "settings", "slices of %s, stacks: %s",
 		 show_duration((int64_t)number(status, "slice_seconds")).text,
-		 control_value(&status->pairs, "stacks"));
+		 text_of(status, "stacks"));
 	add_fact(table, "samples", "%s stored, %s lost to full rings, %s dropped unwritten",
 		 show_count(number(status, "samples")).text,
 		 show_count(number(status, "lost_ring")).text,
 		 show_count(number(status, "lost_store")).text);
 	if (number(status, "stacks_tried"))
-		add_fact(table, "stacks", "%s", control_value(&status->pairs, "stacks_summary"));
+		add_fact(table, "stacks", "%s", text_of(status, "stacks_summary"));
 	add_limits(status, table);
 	add_fact(table, "kernel", "%s mapping records lost, throttled %s times, %s samples skipped",
 		 show_count(number(status, "lost_mapping_records")).text,
@@ -134,14 +139,14 @@ static void write_text(const struct status *status, struct page *page)
 
 	table_column(&table, "", ALIGN_LEFT);
 	table_column(&table, "", ALIGN_LEFT);
-	if (status->daemon_client.socket >= 0)
+	if (status->client.socket >= 0)
 		add_daemon_facts(status, &table);
 	else
 		add_fact(&table, "state", "not running");
-	if (status->daemon_client.dir >= 0)
-		add_fact(&table, "database", "%s, %s of %s (%.0f%%)",
-			 status->daemon_client.database, show_bytes(size).text,
-			 show_bytes(cap).text, 100.0 * (double)size / (double)MAX(cap, 1));
+	if (status->client.dir >= 0)
+		add_fact(&table, "database", "%s, %s of %s (%.0f%%)", status->client.database,
+			 show_bytes(size).text, show_bytes(cap).text,
+			 100.0 * (double)size / (double)MAX(cap, 1));
 	table_render(&table, page);
 }
 
@@ -177,12 +182,12 @@ static void write_json(const struct status *status, struct page *page)
 	struct json json = { .out = &page->text };
 
 	json_open(&json, NULL, '{');
-	json_flag(&json, "running", status->daemon_client.socket >= 0);
-	if (status->daemon_client.socket >= 0)
-		json_count(&json, "pid", (uint64_t)status->daemon_client.pid);
+	json_flag(&json, "running", status->client.socket >= 0);
+	if (status->client.socket >= 0)
+		json_count(&json, "pid", (uint64_t)status->client.pid);
 	else
 		json_text(&json, "pid", NULL);
-	json_text(&json, "database", status->daemon_client.database);
+	json_text(&json, "database", status->client.database);
 	for (struct cursor c = cursor_of(&status->pairs); cursor_left(&c);) {
 		const char *name = cursor_string(&c);
 
@@ -193,7 +198,7 @@ static void write_json(const struct status *status, struct page *page)
 
 static void write_prometheus(const struct status *status, struct page *page)
 {
-	prometheus_write(status->daemon_client.socket >= 0, &status->pairs, &page->text);
+	prometheus_write(status->client.socket >= 0, &status->pairs, &page->text);
 }
 
 static const char *const format_names[] = { "text", "json", "prometheus" };
@@ -215,10 +220,10 @@ static void add_number(struct status *status, const char *name, uint64_t value)
 static void measure(struct status *status)
 {
 	scoped(db_manifest_release) struct db_manifest manifest = { 0 };
-	int dir = status->daemon_client.dir;
+	int dir = status->client.dir;
 
 	add_number(status, "size_bytes", dir < 0 ? 0 : tree_size(dir, "."));
-	if (dir < 0 || status->daemon_client.socket >= 0)
+	if (dir < 0 || status->client.socket >= 0)
 		return;
 	error_free(db_manifest_read(dir, &manifest));
 	add_number(status, "max_size_bytes", manifest.limits.max_size ?: DAEMON_LIMITS.max_size);
@@ -226,18 +231,24 @@ static void measure(struct status *status)
 
 static struct error *ask(const char *database, struct status *status)
 {
-	struct error *err = daemon_client_open(database, &status->daemon_client);
+	struct error *err = daemon_client_open(database, &status->client);
 
 	/* A missing or damaged database just means that no daemon is running. */
 	if (err && err->errnum != ENOENT && err->kind != ERROR_CORRUPT)
 		return err;
 	say_error(err);
-	if (status->daemon_client.socket < 0)
+	if (status->client.socket < 0)
 		return NULL;
-	return control_call(status->daemon_client.socket, "status", NULL, &status->pairs);
+	return control_call(status->client.socket, "status", NULL, &status->pairs);
 }
 
-static struct error *show(int argc, char **argv, struct status *status)
+static void status_release(struct status *status)
+{
+	daemon_client_close(&status->client);
+	buf_release(&status->pairs);
+}
+
+struct error *cmd_status(struct invocation *call)
 {
 	static const struct cli_option options[] = {
 		{ "format", 0, "FORMAT", set_format, 0, "text (the default), json or prometheus" },
@@ -245,37 +256,27 @@ static struct error *show(int argc, char **argv, struct status *status)
 	};
 	const struct output_settings output = { .no_pager = true };
 	scoped(page_release) struct page page = { .colour = output_has_colour(&output) };
+	scoped(status_release) struct status status = { .client = DAEMON_CLIENT_NONE };
 	const char *database = NULL;
 	size_t format = 0;
 	const struct cli_group groups[] = { { "Options", database_option, &database },
 					    { "", options, &format },
 					    { 0 } };
 
-	TRY(cli_parse(&command, groups, argc, argv, NULL));
-	struct error *err = ask(database, status);
+	TRY(cli_parse(&command, groups, call->argc, call->argv, NULL));
+	struct error *err = ask(database, &status);
 
 	if (err && format_writers[format] != write_prometheus)
 		return err;
 	if (err) /* to a monitor, a daemon that does not answer is down */
-		fd_close(&status->daemon_client.socket);
-	measure(status);
-	format_writers[format](status, &page);
+		fd_close(&status.client.socket);
+	measure(&status);
+	format_writers[format](&status, &page);
 	struct error *unwritten = output_write(&output, &page.text);
 
-	if (!err)
-		return unwritten;
-	error_free(unwritten);
-	return err;
-}
-
-int cmd_status(int argc, char **argv)
-{
-	struct status status = { .daemon_client = DAEMON_CLIENT_NONE };
-	int code = say_error(show(argc, argv, &status));
-
-	if (!code && status.daemon_client.socket < 0)
-		code = EXIT_NOT_RUNNING;
-	daemon_client_close(&status.daemon_client);
-	buf_release(&status.pairs);
-	return code;
+	if (err)
+		error_free(unwritten);
+	else if (!unwritten && status.client.socket < 0)
+		call->code = EXIT_NOT_RUNNING;
+	return err ?: unwritten;
 }

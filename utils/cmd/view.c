@@ -29,30 +29,23 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct query_options *query_options, struct arguments *arguments, int argc,
-			 char **argv)
+static void arguments_release(struct arguments *arguments)
 {
-	scoped(buf_release) struct buf page = { 0 };
-
-	query_options->names_code = query_options->takes_fleet = true;
-	TRY(query_options_parse(query_options, &command, options, arguments, argc, argv));
-	TRY(query_options_overview(query_options, VIEW_MAX_STEPS));
-	TRY(view_write(&query_options->profile, &query_options->symbolizer, &arguments->sources,
-		       &page));
-	TRY(output_file_write(arguments->output, &page));
-	if (!streq(arguments->output, "-"))
-		say("wrote %s (%s); open it in a web browser", arguments->output,
-		    show_bytes(page.len).text);
-	return NULL;
+	annotate_settings_release(&arguments->sources);
 }
 
-int cmd_view(int argc, char **argv)
+struct error *cmd_view(struct query_options *q)
 {
-	struct arguments arguments = { .output = "everprof.html" };
-	struct query_options query_options = QUERY_OPTIONS_INIT;
-	int code =
-		query_options_finish(&query_options, run(&query_options, &arguments, argc, argv));
+	scoped(arguments_release) struct arguments arguments = { .output = "everprof.html" };
+	scoped(buf_release) struct buf page = { 0 };
 
-	annotate_settings_release(&arguments.sources);
-	return code;
+	q->names_code = q->takes_fleet = true;
+	TRY(query_options_parse(q, &command, options, &arguments));
+	TRY(query_options_overview(q, VIEW_MAX_STEPS));
+	TRY(view_write(&q->profile, &q->symbolizer, &arguments.sources, &page));
+	TRY(output_file_write(arguments.output, &page));
+	if (!streq(arguments.output, "-"))
+		say("wrote %s (%s); open it in a web browser", arguments.output,
+		    show_bytes(page.len).text);
+	return NULL;
 }

@@ -125,7 +125,7 @@ static uint64_t entry_point(const struct child *child)
 	/* In a 32-bit process, the first 64 bits hold both a type and its value. */
 	bool is_narrow = cursor_u64(&first) > UINT32_MAX;
 
-	while (cursor_left(&pairs) && !pairs.overrun) {
+	while (cursor_left(&pairs)) {
 		uint64_t type = is_narrow ? cursor_u32(&pairs) : cursor_u64(&pairs);
 		uint64_t value = is_narrow ? cursor_u32(&pairs) : cursor_u64(&pairs);
 

@@ -41,10 +41,10 @@ struct error *daemon_client_open_running(const char *option, struct daemon_clien
 	return NULL;
 }
 
-void daemon_client_close(struct daemon_client *daemon_client)
+void daemon_client_close(struct daemon_client *client)
 {
-	fd_close(&daemon_client->socket);
-	fd_close(&daemon_client->dir);
+	fd_close(&client->socket);
+	fd_close(&client->dir);
 }
 
 static int spawn_daemon(char **argv, int ready, pid_t *pid)
@@ -107,14 +107,14 @@ static bool lingers(int pid)
 	       (stat.state != 'Z' || stat.parent == 1);
 }
 
-struct error *daemon_client_stop(const struct daemon_client *daemon_client)
+struct error *daemon_client_stop(const struct daemon_client *client)
 {
 	char byte;
-	struct error *err = control_call(daemon_client->socket, "stop", NULL, NULL);
+	struct error *err = control_call(client->socket, "stop", NULL, NULL);
 
-	while (read(daemon_client->socket, &byte, 1) > 0) /* EOF comes when the daemon exits */
+	while (read(client->socket, &byte, 1) > 0) /* EOF comes when the daemon exits */
 		continue;
-	for (int pause = 1; pause < LONGEST_PAUSE_MS && lingers(daemon_client->pid);
+	for (int pause = 1; pause < LONGEST_PAUSE_MS && lingers(client->pid);
 	     pause += pause / 2 + 1)
 		poll(NULL, 0, pause);
 	return err;

@@ -16,10 +16,10 @@ struct daemon_client {
 MUST_USE struct error *daemon_client_open(const char *option, struct daemon_client *out);
 /* Like daemon_client_open(), but fails if no daemon is running. */
 MUST_USE struct error *daemon_client_open_running(const char *option, struct daemon_client *out);
-void daemon_client_close(struct daemon_client *daemon_client);
+void daemon_client_close(struct daemon_client *client);
 
 /* Starts a daemon with these options, and returns once it is sampling. If the daemon fails, it
  * prints the reason on our stderr, and `code` is set to the exit code to use. */
 MUST_USE struct error *daemon_client_launch(char *const *options, size_t count, int *code);
 /* Stops the daemon, and waits for it to exit. */
-MUST_USE struct error *daemon_client_stop(const struct daemon_client *daemon_client);
+MUST_USE struct error *daemon_client_stop(const struct daemon_client *client);

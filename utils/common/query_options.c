@@ -150,60 +150,55 @@ const char *choose_database(const char *option)
 	return database_path(option, is_ours ? LOCAL_DATABASE : DAEMON_DATABASE);
 }
 
-struct error *query_options_parse_only(struct query_options *query_options,
-				       const struct cli_command *command,
-				       const struct cli_option *options, void *own, int argc,
-				       char **argv)
+struct error *query_options_parse_only(struct query_options *q, const struct cli_command *command,
+				       const struct cli_option *options, void *own)
 {
 	const struct cli_group groups[] = {
-		{ "Options", database_option, &query_options->query.selection.database },
+		{ "Options", database_option, &q->query.selection.database },
 		{ "", options, own },
-		{ "", debug_options, query_options },
-		{ "", query_options->names_code ? naming_options : &(struct cli_option){ 0 },
-		  &query_options->query },
-		{ "", output_options, &query_options->output },
-		{ "Selection (repeat an option for alternatives)", range_options, query_options },
-		{ "", selection_options, query_options },
+		{ "", debug_options, q },
+		{ "", q->names_code ? naming_options : &(struct cli_option){ 0 }, &q->query },
+		{ "", output_options, &q->output },
+		{ "Selection (repeat an option for alternatives)", range_options, q },
+		{ "", selection_options, q },
 		{ 0 },
 	};
 
-	return cli_parse(command, groups, argc, argv, NULL);
+	return cli_parse(command, groups, q->argc, q->argv, NULL);
 }
 
-struct error *query_options_parse(struct query_options *query_options,
-				  const struct cli_command *command,
-				  const struct cli_option *options, void *own, int argc,
-				  char **argv)
+struct error *query_options_parse(struct query_options *q, const struct cli_command *command,
+				  const struct cli_option *options, void *own)
 {
-	TRY(query_options_parse_only(query_options, command, options, own, argc, argv));
-	return query_options_resolve(query_options);
+	TRY(query_options_parse_only(q, command, options, own));
+	return query_options_resolve(q);
 }
 
-struct error *query_options_resolve(struct query_options *query_options)
+struct error *query_options_resolve(struct query_options *q)
 {
-	struct selection *selection = &query_options->query.selection;
+	struct selection *selection = &q->query.selection;
 
 	allow_many_descriptors(); /* a snapshot holds a descriptor for each epoch */
 	selection->is_named = selection->database;
 	selection->directory = selection->database = choose_database(selection->database);
-	query_options->symbolizer = (struct symbolizer){ .notes = &query_options->notes,
-							 .debuginfod.progress = say_progress };
-	query_options->page.colour = output_has_colour(&query_options->output);
-	if (query_options->takes_fleet && db_is_fleet(selection->database))
-		return fleet_open(selection, query_options->since, query_options->until);
+	q->symbolizer =
+		(struct symbolizer){ .notes = &q->notes, .debuginfod.progress = say_progress };
+	q->page.colour = output_has_colour(&q->output);
+	if (q->takes_fleet && db_is_fleet(selection->database))
+		return fleet_open(selection, q->since, q->until);
 	TRY(db_refuse_fleet(selection->database));
 	TRY(db_archive_unpack(&selection->directory));
-	return range_resolve(selection->directory, query_options->since, query_options->until,
-			     clock_wall(), &selection->range);
+	return range_resolve(selection->directory, q->since, q->until, clock_wall(),
+			     &selection->range);
 }
 
 /* A database may hold events of any name, so a misspelling is suspected only if no event
  * matched. */
-static struct error *check_events(const struct query_options *query_options)
+static struct error *check_events(const struct query_options *q)
 {
-	const struct texts *wanted = &query_options->query.selection.events;
+	const struct texts *wanted = &q->query.selection.events;
 
-	if (query_options->profile.events.len || !wanted->len || strpbrk(*wanted->at, "*?[:/_"))
+	if (q->profile.events.len || !wanted->len || strpbrk(*wanted->at, "*?[:/_"))
 		return NULL;
 	scoped(free_pointer) char *meant = event_meant(*wanted->at);
 
@@ -214,48 +209,42 @@ static struct error *check_events(const struct query_options *query_options)
 		     : NULL;
 }
 
-static struct error *blame_spelling(const struct query_options *query_options, struct error *err)
+static struct error *blame_spelling(const struct query_options *q, struct error *err)
 {
-	struct error *misspelling = check_events(query_options);
+	struct error *misspelling = check_events(q);
 
 	if (misspelling)
 		error_free(err);
-	return misspelling ? misspelling : err;
+	return misspelling ?: err;
 }
 
-struct error *query_options_run(struct query_options *query_options, struct needs needs)
+struct error *query_options_run(struct query_options *q, struct needs needs)
 {
-	query_options->query.needs = needs;
-	return blame_spelling(query_options,
-			      query_run(&query_options->query, &query_options->symbolizer,
-					&query_options->profile));
+	q->query.needs = needs;
+	return blame_spelling(q, query_run(&q->query, &q->symbolizer, &q->profile));
 }
 
-struct error *query_options_run_timeline(struct query_options *query_options, unsigned keys)
+struct error *query_options_run_timeline(struct query_options *q, unsigned keys)
 {
-	query_options->query.needs.keys = keys;
-	return blame_spelling(query_options,
-			      timeline_query_run(&query_options->query, &query_options->symbolizer,
-						 &query_options->profile,
-						 &query_options->timeline));
+	q->query.needs.keys = keys;
+	return blame_spelling(
+		q, timeline_query_run(&q->query, &q->symbolizer, &q->profile, &q->timeline));
 }
 
-struct error *query_options_overview(struct query_options *query_options, size_t max_steps)
+struct error *query_options_overview(struct query_options *q, size_t max_steps)
 {
-	return blame_spelling(query_options,
-			      overview_load(&query_options->query, max_steps,
-					    &query_options->symbolizer, &query_options->profile));
+	return blame_spelling(q, overview_load(&q->query, max_steps, &q->symbolizer, &q->profile));
 }
 
-int query_options_finish(struct query_options *query_options, struct error *err)
+int query_options_finish(struct query_options *q, struct error *err)
 {
-	symbolizer_release(&query_options->symbolizer);
-	int unwritten = say_error(output_write(&query_options->output, &query_options->page.text));
+	symbolizer_release(&q->symbolizer);
+	int unwritten = say_error(output_write(&q->output, &q->page.text));
 
-	say_notes(&query_options->notes);
-	page_release(&query_options->page);
-	timeline_scan_free(query_options->timeline);
-	profile_release(&query_options->profile);
-	query_release(&query_options->query);
+	say_notes(&q->notes);
+	page_release(&q->page);
+	timeline_scan_free(q->timeline);
+	profile_release(&q->profile);
+	query_release(&q->query);
 	return err ? say_error(err) : unwritten;
 }

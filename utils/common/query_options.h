@@ -9,6 +9,8 @@
 #define LOCAL_DATABASE "./everprof.db"
 
 struct query_options {
+	int argc;
+	char **argv;
 	struct query query;
 	const char *since, *until;
 	bool names_code;  /* set before parsing: the command takes --vmlinux and --split-unnamed */
@@ -21,30 +23,29 @@ struct query_options {
 	struct page page;
 };
 
-#define QUERY_OPTIONS_INIT ((struct query_options){ .query.selection = SELECTION_DEFAULT })
+static inline struct query_options query_options_init(int argc, char **argv)
+{
+	return (struct query_options){ argc, argv, .query.selection = SELECTION_DEFAULT };
+}
 
 /* Parses the shared options, and the command's own options into `own`. Then calls
  * query_options_resolve(). */
-MUST_USE struct error *query_options_parse(struct query_options *query_options,
+MUST_USE struct error *query_options_parse(struct query_options *q,
 					   const struct cli_command *command,
-					   const struct cli_option *options, void *own, int argc,
-					   char **argv);
+					   const struct cli_option *options, void *own);
 /* Like query_options_parse(), but does not resolve. For a command that has more to parse. */
-MUST_USE struct error *query_options_parse_only(struct query_options *query_options,
+MUST_USE struct error *query_options_parse_only(struct query_options *q,
 						const struct cli_command *command,
-						const struct cli_option *options, void *own,
-						int argc, char **argv);
+						const struct cli_option *options, void *own);
 /* Chooses the database and resolves the time range. Call it once all options are parsed. */
-MUST_USE struct error *query_options_resolve(struct query_options *query_options);
-MUST_USE struct error *query_options_run(struct query_options *query_options, struct needs needs);
-MUST_USE struct error *query_options_run_timeline(struct query_options *query_options,
-						  unsigned keys);
+MUST_USE struct error *query_options_resolve(struct query_options *q);
+MUST_USE struct error *query_options_run(struct query_options *q, struct needs needs);
+MUST_USE struct error *query_options_run_timeline(struct query_options *q, unsigned keys);
 /* See overview_load(). */
-MUST_USE struct error *query_options_overview(struct query_options *query_options,
-					      size_t max_steps);
+MUST_USE struct error *query_options_overview(struct query_options *q, size_t max_steps);
 /* Writes the page, the notes and the error, in that order. Releases everything, and returns the
  * exit code. */
-int query_options_finish(struct query_options *query_options, struct error *err);
+int query_options_finish(struct query_options *q, struct error *err);
 
 /* Returns --db if it was given, else $EVERPROF_DB, else ./everprof.db if this user owns it, else
  * the daemon's database. */

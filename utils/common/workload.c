@@ -6,6 +6,7 @@
 #include "daemon/config/breakpoints.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
+#include "libbase/os/task.h"
 #include "libbase/text/text.h"
 #include "utils/common/option_parsers.h"
 
@@ -27,37 +28,27 @@ const struct cli_option workload_options[] = {
 	{ 0 },
 };
 
-/* Reads a number from /proc/PID/status. Returns false if the label is not found. */
-static bool process_field(uint64_t pid, const char *label, long *out)
-{
-	scoped(free_pointer) char *path = eformat("/proc/%" PRIu64 "/status", pid);
-	scoped(buf_release) struct buf text = { 0 };
-	const char *found = failed(file_read(AT_FDCWD, path, 1 << 20, &text))
-				    ? NULL
-				    : strstr(buf_text(&text), label);
-
-	*out = found ? strtol(found + strlen(label), NULL, 10) : 0;
-	return found != NULL;
-}
-
 /* A leader that has ended stays a zombie while its other threads run. */
 static bool process_has_ended(uint64_t pid)
 {
-	long threads;
-	long unused;
+	struct task_stat stat;
 
-	return !process_field(pid, "\nThreads:", &threads) ||
-	       (threads <= 1 && process_field(pid, "\nState:\tZ", &unused));
+	return !task_stat_read((uint32_t)pid, false, &stat) ||
+	       (stat.state == 'Z' && stat.threads <= 1);
 }
 
 static struct error *choose_process(struct workload *workload)
 {
-	long leader;
+	scoped(free_pointer) char *path = eformat("/proc/%" PRIu64 "/status", workload->pid);
+	scoped(buf_release) struct buf text = { 0 };
+	const char *leader = failed(file_read(AT_FDCWD, path, 1 << 20, &text))
+				     ? NULL
+				     : strstr(buf_text(&text), "\nTgid:");
 
-	if (!process_field(workload->pid, "\nTgid:", &leader) || process_has_ended(workload->pid))
+	if (!leader || process_has_ended(workload->pid))
 		return error_remedy(error_failed("there is no process %" PRIu64, workload->pid),
 				    "find its pid with ps or pidof");
-	workload->pid = (uint64_t)leader;
+	workload->pid = strtoull(leader + strlen("\nTgid:"), NULL, 10);
 	return NULL;
 }
 

@@ -11,10 +11,9 @@
 
 struct arguments {
 	const char *database;
-	struct texts paths, sessions;
+	struct texts sessions;
 	struct binary_search search;
 	struct binaries_options binaries;
-	struct texts notes;
 };
 
 static const struct cli_command command = {
@@ -52,42 +51,37 @@ static const struct cli_option perf_options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct arguments *arguments, int argc, char **argv)
+static void arguments_release(struct arguments *arguments)
 {
-	const struct cli_group groups[] = { { "Options", database_option, &arguments->database },
-					    { "For a perf.data", perf_options,
-					      &arguments->binaries },
-					    { "For OProfile's files", options, arguments },
-					    { 0 } };
-
-	TRY(cli_parse(&command, groups, argc, argv, &arguments->paths));
-	if (arguments->paths.len != 1)
-		return error_remedy(error_usage("name one thing to import"),
-				    "see 'everprof import --help'");
-	const char *given = *arguments->paths.at;
-	struct stat st;
-
-	arguments->database = database_path(arguments->database, LOCAL_DATABASE);
-	TRY(db_refuse_fleet(arguments->database));
-	if (streq(given, "-") || (stat(given, &st) == 0 && !S_ISDIR(st.st_mode)) ||
-	    perf_is_directory(given)) {
-		arguments->binaries.sysroot = arguments->binaries.sysroot ?: arguments->search.root;
-		return import_perf(given, arguments->database, &arguments->binaries,
-				   &arguments->notes);
-	}
-	arguments->search.root = arguments->search.root ?: arguments->binaries.sysroot;
-	return import_oprofile(given, arguments->database, &arguments->sessions, arguments->search,
-			       &arguments->notes);
+	texts_release(&arguments->sessions);
+	texts_release(&arguments->search.trees);
 }
 
-int cmd_import(int argc, char **argv)
+struct error *cmd_import(struct invocation *call)
 {
-	struct arguments arguments = { 0 };
-	struct error *err = run(&arguments, argc, argv);
+	scoped(arguments_release) struct arguments arguments = { 0 };
+	scoped(texts_release) struct texts paths = { 0 };
+	const struct cli_group groups[] = { { "Options", database_option, &arguments.database },
+					    { "For a perf.data", perf_options,
+					      &arguments.binaries },
+					    { "For OProfile's files", options, &arguments },
+					    { 0 } };
 
-	say_notes(&arguments.notes);
-	texts_release(&arguments.paths);
-	texts_release(&arguments.sessions);
-	texts_release(&arguments.search.trees);
-	return say_error(err);
+	TRY(cli_parse(&command, groups, call->argc, call->argv, &paths));
+	if (paths.len != 1)
+		return error_remedy(error_usage("name one thing to import"),
+				    "see 'everprof import --help'");
+	const char *given = *paths.at;
+	struct stat st;
+
+	arguments.database = database_path(arguments.database, LOCAL_DATABASE);
+	TRY(db_refuse_fleet(arguments.database));
+	if (streq(given, "-") || (stat(given, &st) == 0 && !S_ISDIR(st.st_mode)) ||
+	    perf_is_directory(given)) {
+		arguments.binaries.sysroot = arguments.binaries.sysroot ?: arguments.search.root;
+		return import_perf(given, arguments.database, &arguments.binaries, &call->notes);
+	}
+	arguments.search.root = arguments.search.root ?: arguments.binaries.sysroot;
+	return import_oprofile(given, arguments.database, &arguments.sessions, arguments.search,
+			       &call->notes);
 }

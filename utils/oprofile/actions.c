@@ -14,27 +14,26 @@
 struct step {
 	struct control *control;
 	char *database;
-	struct daemon_client daemon_client;
+	struct daemon_client client;
 };
 
 static void step_release(struct step *step)
 {
-	daemon_client_close(&step->daemon_client);
+	daemon_client_close(&step->client);
 	free(step->database);
 }
 
 static struct error *connect_to(struct step *step)
 {
-	daemon_client_close(&step->daemon_client);
-	return sessions_exist(step->database)
-		       ? daemon_client_open(step->database, &step->daemon_client)
-		       : NULL;
+	daemon_client_close(&step->client);
+	return sessions_exist(step->database) ? daemon_client_open(step->database, &step->client)
+					      : NULL;
 }
 
 static struct error *tell(struct step *step, const char *request, struct buf *pairs)
 {
 	TRY(connect_to(step));
-	return control_call(step->daemon_client.socket, request, NULL, pairs);
+	return control_call(step->client.socket, request, NULL, pairs);
 }
 
 bool control_finds_daemon(const char *directory)
@@ -42,12 +41,12 @@ bool control_finds_daemon(const char *directory)
 	scoped(step_release) struct step step = { NULL, sessions_database(directory),
 						  DAEMON_CLIENT_NONE };
 
-	return !failed(connect_to(&step)) && step.daemon_client.socket >= 0;
+	return !failed(connect_to(&step)) && step.client.socket >= 0;
 }
 
 static struct error *dump(struct step *step)
 {
-	if (step->daemon_client.socket >= 0)
+	if (step->client.socket >= 0)
 		return tell(step, "flush", NULL);
 	texts_add(&step->control->notes, "no daemon is running, so all samples are stored already");
 	return NULL;
@@ -55,7 +54,7 @@ static struct error *dump(struct step *step)
 
 static struct error *stop(struct step *step)
 {
-	if (step->daemon_client.socket < 0) {
+	if (step->client.socket < 0) {
 		texts_add(&step->control->notes, "no daemon is running");
 		return NULL;
 	}
@@ -76,7 +75,7 @@ static struct error *save(struct step *step)
 	if (sessions_find(&ranges, name) || access(foreign, F_OK) == 0)
 		return error_remedy(error_failed("the session %s exists already", name),
 				    "choose another name");
-	if (step->daemon_client.socket < 0 &&
+	if (step->client.socket < 0 &&
 	    (!ranges.len ||
 	     !sessions_have_samples(step->database, sessions_find(&ranges, OP_CURRENT))))
 		return error_remedy(error_failed("the current session has no samples to save"),
@@ -86,12 +85,12 @@ static struct error *save(struct step *step)
 
 static struct error *shut_down(struct step *step)
 {
-	if (step->daemon_client.socket < 0)
+	if (step->client.socket < 0)
 		return stop(step);
 	TRY(stop(step));
 	puts("Killing daemon.");
 	TRY(connect_to(step));
-	TRY(daemon_client_stop(&step->daemon_client));
+	TRY(daemon_client_stop(&step->client));
 	return sessions_sweep(step->database);
 }
 
@@ -116,7 +115,7 @@ static struct error *reset(struct step *step)
 			return sessions_sweep(step->database);
 		}
 	}
-	if (step->daemon_client.socket >= 0)
+	if (step->client.socket >= 0)
 		return tell(step, "reset", NULL);
 	TRY(db_store_open(step->database, false, &store));
 	return db_store_reset(&store);
@@ -177,7 +176,7 @@ static struct error *start_daemon(struct step *step)
 	scoped(texts_release) struct texts options = { 0 };
 	int code = 0;
 
-	if (step->daemon_client.socket >= 0)
+	if (step->client.socket >= 0)
 		return NULL;
 	TRY(list_options(step, &options));
 	fflush(stdout);
@@ -206,7 +205,7 @@ static const char *or_else(const struct daemonrc *rc, const char *name, const ch
 
 static struct error *status(struct step *step)
 {
-	bool is_running = step->daemon_client.socket >= 0;
+	bool is_running = step->client.socket >= 0;
 	const struct daemonrc *rc = is_running ? &step->control->in_use : &step->control->wanted;
 	scoped(buf_release) struct buf text = { 0 };
 	scoped(texts_release) struct texts events = { 0 };
@@ -215,7 +214,7 @@ static struct error *status(struct step *step)
 		TRY(tell(step, "status", &text));
 		printf("Daemon %s: pid %d\n",
 		       streq(control_value(&text, "paused"), "1") ? "paused" : "running",
-		       step->daemon_client.pid);
+		       step->client.pid);
 	} else {
 		puts("Daemon not running");
 	}

@@ -132,20 +132,20 @@ static struct error *report(void *context, const struct counts *counts, size_t l
 	if (!arguments->is_brief)
 		put_heading(arguments, counts, locations, &text);
 	for (size_t i = 0; i < locations * events->len; i++) {
-		const struct counter_value *value = &counts[i % locations].values[i / locations];
-		int location =
-			MAX(counts[i % locations].location.cpu, counts[i % locations].location.tid);
+		const struct counts *row = &counts[i % locations];
+		const struct counter_value *value = &row->values[i / locations];
+		const char *name = events->at[i / locations].name;
+		int location = MAX(row->location.cpu, row->location.tid);
 		double percent = percent_counted(value);
 		uint64_t count = (uint64_t)llround(value->estimate);
 
 		if (arguments->is_brief && location >= 0)
 			buf_printf(&text, "%d,", location);
 		if (arguments->is_brief) {
-			buf_printf(&text, "%s,%" PRIu64 ",%.2f\n", events->at[i / locations].name,
-				   count, percent);
+			buf_printf(&text, "%s,%" PRIu64 ",%.2f\n", name, count, percent);
 			continue;
 		}
-		buf_printf(&text, "\t%-31s ", events->at[i / locations].name);
+		buf_printf(&text, "\t%-31s ", name);
 		if (location >= 0)
 			buf_printf(&text, "%-11d ", location);
 		buf_printf(&text, "%-24s %.2f\n", show_count(count).text, percent);
@@ -153,30 +153,26 @@ static struct error *report(void *context, const struct counts *counts, size_t l
 	return fd_write_all(arguments->fd, text.data, text.len);
 }
 
-static struct error *run(struct arguments *arguments, struct texts *notes, int argc, char **argv)
+static void arguments_release(struct arguments *arguments)
 {
-	const struct cli_group groups[] = { { "Options", options, arguments }, { 0 } };
-	struct counting *counting = &arguments->counting;
-	scoped(texts_release) struct texts events = { 0 };
-
-	TRY(cli_parse(&command, groups, argc, argv, &counting->workload.words));
-	TRY(classic_events(&arguments->events, USE_COUNT, false, &events, notes));
-	vec_each(event, &events)
-		TRY(events_parse_here(*event, &counting->events));
-	TRY(output_file_open_in_place(arguments->output, "--output-file", &arguments->fd));
-	counting->context = arguments;
-	counting->report = report;
-	return counting_run(counting, notes);
+	counting_release(&arguments->counting);
+	texts_release(&arguments->events);
 }
 
-int cmd_ocount(int argc, char **argv)
+struct error *cmd_ocount(struct invocation *call)
 {
-	struct arguments arguments = { .counting.workload = WORKLOAD_INIT, .fd = STDOUT_FILENO };
-	scoped(texts_release) struct texts notes = { 0 };
-	struct error *err = run(&arguments, &notes, argc, argv);
+	scoped(arguments_release) struct arguments arguments = { .counting.workload = WORKLOAD_INIT,
+								 .fd = STDOUT_FILENO };
+	const struct cli_group groups[] = { { "Options", options, &arguments }, { 0 } };
+	struct counting *counting = &arguments.counting;
+	scoped(texts_release) struct texts events = { 0 };
 
-	say_notes(&notes);
-	counting_release(&arguments.counting);
-	texts_release(&arguments.events);
-	return say_error(err);
+	TRY(cli_parse(&command, groups, call->argc, call->argv, &counting->workload.words));
+	TRY(classic_events(&arguments.events, USE_COUNT, false, &events, &call->notes));
+	vec_each(event, &events)
+		TRY(events_parse_here(*event, &counting->events));
+	TRY(output_file_open_in_place(arguments.output, "--output-file", &arguments.fd));
+	counting->context = &arguments;
+	counting->report = report;
+	return counting_run(counting, &call->notes);
 }

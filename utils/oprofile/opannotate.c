@@ -67,15 +67,12 @@ static struct error *check(const struct arguments *arguments)
 	return NULL;
 }
 
-static struct error *run(struct arguments *arguments, int argc, char **argv)
+static struct error *run(struct arguments *arguments, const struct invocation *call)
 {
 	struct opening *opening = &arguments->opening;
 	struct op_annotation *annotation = &arguments->annotation;
-	const struct cli_group groups[] = { { "Options", options, arguments },
-					    { "", symbol_options, opening },
-					    { 0 } };
 
-	TRY(opening_parse(opening, &command, groups, argc, argv));
+	TRY(opening_parse(opening, &command, options, arguments, call));
 	TRY(check(arguments));
 	vec_each(base, &arguments->bases) {
 		vec_each(directory, &annotation->lookup.source_dirs)
@@ -99,10 +96,10 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 										 &opening->text);
 }
 
-int cmd_opannotate(int argc, char **argv)
+struct error *cmd_opannotate(struct invocation *call)
 {
-	struct arguments arguments = { 0 };
-	struct error *err = run(&arguments, argc, argv);
+	struct arguments arguments = { .opening.takes_symbol_options = true };
+	struct error *err = run(&arguments, call);
 
 	annotation_release(&arguments.annotation);
 	texts_release(&arguments.bases);

@@ -208,12 +208,11 @@ static struct error *pack_database(struct arguments *arguments, struct op_sessio
 	return output_file_commit(&file);
 }
 
-static struct error *run(struct arguments *arguments, int argc, char **argv)
+static struct error *run(struct arguments *arguments, const struct invocation *call)
 {
 	struct opening *opening = &arguments->opening;
-	const struct cli_group groups[] = { { "Options", options, arguments }, { 0 } };
 
-	TRY(opening_parse(opening, &command, groups, argc, argv));
+	TRY(opening_parse(opening, &command, options, arguments, call));
 	if (!arguments->directory && !arguments->only_lists)
 		return error_remedy(error_usage("the archive needs a directory"),
 				    "add --output-directory DIR");
@@ -237,10 +236,10 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 	return NULL;
 }
 
-int cmd_oparchive(int argc, char **argv)
+struct error *cmd_oparchive(struct invocation *call)
 {
 	struct arguments arguments = { 0 };
-	struct error *err = run(&arguments, argc, argv);
+	struct error *err = run(&arguments, call);
 
 	strpool_release(&arguments.done);
 	return opening_finish(&arguments.opening, err);

@@ -204,7 +204,7 @@ static struct error *apply_changes(struct arguments *arguments)
 	return daemonrc_write(is_running ? RC_WAITING : RC_IN_USE, &control->wanted);
 }
 
-static struct error *run(struct arguments *arguments, int argc, char **argv)
+static struct error *run(struct arguments *arguments, const struct invocation *call)
 {
 	const struct cli_group groups[] = { { "Options", options, arguments },
 					    { "", obsolete_options, NULL },
@@ -213,8 +213,8 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 	scoped(texts_release) struct texts usable = { 0 };
 	scoped(texts_release) struct texts later = { 0 };
 
-	TRY(cli_parse(&command, groups, argc, argv, NULL));
-	if (argc < 2)
+	TRY(cli_parse(&command, groups, call->argc, call->argv, NULL));
+	if (call->argc < 2)
 		return error_remedy(error_usage("there is nothing to do"),
 				    "see 'opcontrol --help'");
 	for (const struct cli_option *option = obsolete_options; option->name; option++) {
@@ -233,10 +233,10 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 	return control_carry_out(control);
 }
 
-int cmd_opcontrol(int argc, char **argv)
+struct error *cmd_opcontrol(struct invocation *call)
 {
 	struct arguments arguments = { 0 };
-	struct error *err = run(&arguments, argc, argv);
+	struct error *err = run(&arguments, call);
 
 	fflush(stdout);
 	say_notes(&arguments.control.notes);
@@ -245,5 +245,6 @@ int cmd_opcontrol(int argc, char **argv)
 	daemonrc_release(&arguments.changes);
 	texts_release(&arguments.events);
 	free(arguments.control.directory);
-	return err || !arguments.lists_events ? say_error(err) : cmd_ophelp(1, argv);
+	call->argc = 1; /* ophelp without arguments lists the events */
+	return err || !arguments.lists_events ? err : cmd_ophelp(call);
 }

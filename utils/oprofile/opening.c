@@ -48,7 +48,7 @@ static struct error *append_symbols(void *field, const char *value)
 
 #define FIELD(name) offsetof(struct opening, name)
 
-const struct cli_option symbol_options[] = {
+static const struct cli_option symbol_options[] = {
 	{ "include-symbols", 'i', "NAME,...", append_symbols, FIELD(choice.included),
 	  "only these symbols, mangled or not" },
 	{ "exclude-symbols", 'e', "NAME,...", append_symbols, FIELD(choice.excluded),
@@ -74,17 +74,20 @@ static const struct cli_option shared_options[] = {
 };
 
 struct error *opening_parse(struct opening *opening, const struct cli_command *command,
-			    const struct cli_group *own, int argc, char **argv)
+			    const struct cli_option *options, void *own,
+			    const struct invocation *call)
 {
-	struct cli_group groups[4] = { 0 };
-	size_t count = 0;
+	const struct cli_group groups[] = {
+		{ "Options", options, own },
+		{ "", opening->takes_symbol_options ? symbol_options : &(struct cli_option){ 0 },
+		  opening },
+		{ "", shared_options, opening },
+		{ 0 },
+	};
 
-	for (; own[count].title && count + 2 < ARRAY_LEN(groups); count++)
-		groups[count] = own[count];
-	groups[count] = (struct cli_group){ "", shared_options, opening };
-	for (int i = 0; i < argc; i++)
-		buf_printf(&opening->command_line, "%s ", i ? argv[i] : command->name);
-	TRY(cli_parse(command, groups, argc, argv, &opening->words));
+	for (int i = 0; i < call->argc; i++)
+		buf_printf(&opening->command_line, "%s ", i ? call->argv[i] : command->name);
+	TRY(cli_parse(command, groups, call->argc, call->argv, &opening->words));
 	TRY(op_spec_parse(&opening->words, opening->sides, &opening->choice.is_diff));
 	opening->sides[0].excludes_dependent = opening->sides[1].excludes_dependent =
 		opening->excludes_dependent;
@@ -200,22 +203,19 @@ static struct error *unknown_session(const char *directory, const struct named_r
 	vec_each(range, ranges)
 		texts_add(&names, "%s", range->name);
 	vec_each(known, &names) {
-		if (**known && !text_ends_with(*known, ".log") && !streq(*known, name))
-			buf_printf(&list, "%s%.*s", list.len ? ", " : "",
-				   (int)(strlen(*known) - (text_ends_with(*known, NATIVE_ARCHIVE)
-								   ? strlen(NATIVE_ARCHIVE)
-								   : 0)),
-				   *known);
+		if (!**known || text_ends_with(*known, ".log") || streq(*known, name))
+			continue;
+		buf_printf(&list, "%s%s", list.len ? ", " : "", *known);
+		list.len -= text_ends_with(*known, NATIVE_ARCHIVE) ? strlen(NATIVE_ARCHIVE) : 0;
 	}
 	struct error *err =
 		error_failed("no sample files found: %s has no session %s", directory, name);
 
-	return list.len
-		       ? error_remedy(err, "choose with session: one of %s", buf_text(&list))
-		       : error_remedy(
-				 err,
-				 "run operf or opcontrol first, or give --session-dir; " DAEMON_DATABASE
-				 " has the system daemon's samples");
+	if (list.len)
+		return error_remedy(err, "choose with session: one of %s", buf_text(&list));
+	return error_remedy(err,
+			    "run operf or opcontrol first, or give --session-dir; " DAEMON_DATABASE
+			    " has the system daemon's samples");
 }
 
 static struct error *load_session(struct opening *opening, enum op_side side, const char *directory,
@@ -333,7 +333,7 @@ static void gather_notes(struct op_arrangement *arrangement, const struct profil
 			       show_count(lost).text, lost == 1 ? " was" : "s were");
 }
 
-int opening_finish(struct opening *opening, struct error *err)
+struct error *opening_finish(struct opening *opening, struct error *err)
 {
 	scoped(texts_release) struct texts notes = { 0 };
 
@@ -344,7 +344,7 @@ int opening_finish(struct opening *opening, struct error *err)
 	say_notes(&notes);
 	symbolizer_release(&opening->symbolizer);
 	op_arrangement_release(&opening->arrangement);
-	err = err ? err : write_result(opening);
+	err = err ?: write_result(opening);
 	op_spec_release(&opening->sides[0]);
 	op_spec_release(&opening->sides[1]);
 	texts_release(&opening->search.trees);
@@ -354,5 +354,5 @@ int opening_finish(struct opening *opening, struct error *err)
 	texts_release(&opening->choice.excluded);
 	buf_release(&opening->command_line);
 	buf_release(&opening->text);
-	return say_error(err);
+	return err;
 }

@@ -4,12 +4,14 @@
 
 #include "libcli/options.h"
 #include "pp/oprofile/arrangement.h"
+#include "utils/commands.h"
 #include "utils/import/binaries.h"
 
 /* The suffix of a session that oparchive took from a database. */
 #define NATIVE_ARCHIVE ".everprof"
 
 struct opening {
+	bool takes_symbol_options; /* set before parsing: the command takes -m, -D, -i and -e */
 	const char *session_dir;
 	struct binary_search search;
 	struct texts words; /* the words of the profile specification */
@@ -25,13 +27,12 @@ struct opening {
 	struct buf text; /* the result */
 };
 
-/* -m, -D, -i and -e, whose target is a struct opening. */
-extern const struct cli_option symbol_options[];
-
+/* Parses the shared options, and the command's own options into `own`. */
 MUST_USE struct error *opening_parse(struct opening *opening, const struct cli_command *command,
-				     const struct cli_group *own, int argc, char **argv);
+				     const struct cli_option *options, void *own,
+				     const struct invocation *call);
 /* Loads the sessions, and builds the arrangement. */
 MUST_USE struct error *opening_load(struct opening *opening);
-/* Writes the notes, then the result or the error. Releases everything, and returns the exit
- * code. */
-int opening_finish(struct opening *opening, struct error *err);
+/* Writes the notes and, unless `err` is set, the result. Releases everything, and returns the
+ * error. */
+MUST_USE struct error *opening_finish(struct opening *opening, struct error *err);

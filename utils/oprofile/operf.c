@@ -114,12 +114,12 @@ static struct error *record(struct arguments *arguments)
 	return sessions_sweep(database);
 }
 
-static struct error *run(struct arguments *arguments, int argc, char **argv)
+static struct error *run(struct arguments *arguments, const struct invocation *call)
 {
 	const struct cli_group groups[] = { { "Options", options, arguments }, { 0 } };
 	struct workload *workload = &arguments->recording.workload;
 
-	TRY(cli_parse(&command, groups, argc, argv, &workload->words));
+	TRY(cli_parse(&command, groups, call->argc, call->argv, &workload->words));
 	if (arguments->system_wide + (workload->pid != 0) + (workload->words.len != 0) != 1)
 		return error_remedy(error_usage("give one of a command, --pid and --system-wide"),
 				    "see 'operf --help'");
@@ -127,13 +127,13 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 	return record(arguments);
 }
 
-int cmd_operf(int argc, char **argv)
+struct error *cmd_operf(struct invocation *call)
 {
 	struct arguments arguments = { .recording.workload = WORKLOAD_INIT,
 				       .session_dir = OPERF_DIR };
-	int code = say_error(run(&arguments, argc, argv));
 
+	call->code = say_error(run(&arguments, call)); /* before the recording's notes */
 	recording_release(&arguments.recording);
 	texts_release(&arguments.events);
-	return code;
+	return NULL;
 }

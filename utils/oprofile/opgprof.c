@@ -24,12 +24,11 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(struct arguments *arguments, int argc, char **argv)
+static struct error *run(struct arguments *arguments, const struct invocation *call)
 {
 	struct opening *opening = &arguments->opening;
-	const struct cli_group groups[] = { { "Options", options, arguments }, { 0 } };
 
-	TRY(opening_parse(opening, &command, groups, argc, argv));
+	TRY(opening_parse(opening, &command, options, arguments, call));
 	if (opening->choice.is_diff)
 		return error_remedy(error_usage("gprof takes one profile"), "leave the braces out");
 	opening->choice.by_symbol = opening->choice.with_arcs = true;
@@ -38,9 +37,9 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 	return gmon_write(&opening->arrangement, arguments->threshold, &opening->text);
 }
 
-int cmd_opgprof(int argc, char **argv)
+struct error *cmd_opgprof(struct invocation *call)
 {
 	struct arguments arguments = { .opening.output = "gmon.out" };
 
-	return opening_finish(&arguments.opening, run(&arguments, argc, argv));
+	return opening_finish(&arguments.opening, run(&arguments, call));
 }

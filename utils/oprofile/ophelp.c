@@ -17,7 +17,7 @@ struct arguments {
 	bool names_cpu, names_default, checks, gives_mask, gives_extra, xml;
 	const char *cpu_type;
 	struct texts words;
-	struct texts notes;
+	struct texts *notes;
 	struct buf text;
 };
 
@@ -73,7 +73,7 @@ static void list_events(struct arguments *arguments, const struct op_machine *ma
 	struct buf *out = &arguments->text;
 	const char *parent = "";
 
-	offers_find(&(struct texts){ 0 }, &offers, &arguments->notes);
+	offers_find(&(struct texts){ 0 }, &offers, arguments->notes);
 	buf_puts(out, arguments->xml ? "<?xml version=\"1.0\" ?>\n<help_events>\n<header title=\""
 				     : "Events for the CPU type \"");
 	(arguments->xml ? escape_xml : escape_terminal)(out, machine->name);
@@ -110,7 +110,7 @@ static struct error *check_events(struct arguments *arguments)
 	scoped(texts_release) struct texts usable = { 0 };
 	scoped(event_list_release) struct event_list events = { 0 };
 
-	TRY(classic_events(&arguments->words, USE_SAMPLE, false, &usable, &arguments->notes));
+	TRY(classic_events(&arguments->words, USE_SAMPLE, false, &usable, arguments->notes));
 	vec_each(spec, &usable)
 		TRY(events_parse_here(*spec, &events));
 	for (size_t i = 0; i < events.len; i++)
@@ -137,36 +137,32 @@ static struct error *put_code(struct arguments *arguments)
 	return NULL;
 }
 
-static struct error *run(struct arguments *arguments, int argc, char **argv)
+static void arguments_release(struct arguments *arguments)
 {
-	const struct cli_group groups[] = { { "Options", options, arguments }, { 0 } };
-	struct op_machine machine;
-
-	TRY(cli_parse(&command, groups, argc, argv, &arguments->words));
-	op_machine_here(&machine);
-	if (arguments->cpu_type)
-		texts_add(&arguments->notes,
-			  "--cpu-type has no effect: these are this machine's events");
-	if (arguments->names_cpu || arguments->names_default)
-		buf_printf(&arguments->text, "%s\n",
-			   arguments->names_cpu ? machine.name : DEFAULT_EVENT);
-	else if (!arguments->words.len &&
-		 (arguments->checks || arguments->gives_mask || arguments->gives_extra))
-		return error_remedy(error_usage("no event is named"), "see 'ophelp --help'");
-	else if (!arguments->words.len)
-		list_events(arguments, &machine);
-	else
-		TRY(arguments->checks ? check_events(arguments) : put_code(arguments));
-	return output_write(&(struct output_settings){ .no_pager = true }, &arguments->text);
+	texts_release(&arguments->words);
+	buf_release(&arguments->text);
 }
 
-int cmd_ophelp(int argc, char **argv)
+struct error *cmd_ophelp(struct invocation *call)
 {
-	struct arguments arguments = { 0 };
-	struct error *err = run(&arguments, argc, argv);
+	scoped(arguments_release) struct arguments arguments = { .notes = &call->notes };
+	const struct cli_group groups[] = { { "Options", options, &arguments }, { 0 } };
+	struct op_machine machine;
 
-	say_notes(&arguments.notes);
-	texts_release(&arguments.words);
-	buf_release(&arguments.text);
-	return say_error(err);
+	TRY(cli_parse(&command, groups, call->argc, call->argv, &arguments.words));
+	op_machine_here(&machine);
+	if (arguments.cpu_type)
+		texts_add(arguments.notes,
+			  "--cpu-type has no effect: these are this machine's events");
+	if (arguments.names_cpu || arguments.names_default)
+		buf_printf(&arguments.text, "%s\n",
+			   arguments.names_cpu ? machine.name : DEFAULT_EVENT);
+	else if (!arguments.words.len &&
+		 (arguments.checks || arguments.gives_mask || arguments.gives_extra))
+		return error_remedy(error_usage("no event is named"), "see 'ophelp --help'");
+	else if (!arguments.words.len)
+		list_events(&arguments, &machine);
+	else
+		TRY(arguments.checks ? check_events(&arguments) : put_code(&arguments));
+	return output_write(&(struct output_settings){ .no_pager = true }, &arguments.text);
 }

@@ -31,7 +31,7 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct error *run(int argc, char **argv)
+struct error *cmd_opimport(struct invocation *call)
 {
 	struct arguments arguments = { 0 };
 	const struct cli_group groups[] = { { "Options", options, &arguments }, { 0 } };
@@ -39,7 +39,7 @@ static struct error *run(int argc, char **argv)
 	scoped(sample_file_release) struct sample_file file = { 0 };
 	scoped(buf_release) struct buf bytes = { 0 };
 
-	TRY(cli_parse(&command, groups, argc, argv, &paths));
+	TRY(cli_parse(&command, groups, call->argc, call->argv, &paths));
 	if (paths.len != 1 || !arguments.output)
 		return error_remedy(error_usage("it takes one sample file, and --output"),
 				    "see 'opimport --help'");
@@ -51,9 +51,4 @@ static struct error *run(int argc, char **argv)
 		file.header.cpu_type = op_machine_renumber(file.header.cpu_type);
 	sample_file_encode(&file, &bytes);
 	return output_file_write(arguments.output, &bytes);
-}
-
-int cmd_opimport(int argc, char **argv)
-{
-	return say_error(run(argc, argv));
 }

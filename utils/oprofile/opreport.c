@@ -101,16 +101,13 @@ static struct error *check(const struct arguments *arguments)
 	return NULL;
 }
 
-static struct error *run(struct arguments *arguments, int argc, char **argv)
+static struct error *run(struct arguments *arguments, const struct invocation *call)
 {
 	struct opening *opening = &arguments->opening;
 	struct op_layout *layout = &arguments->layout;
-	const struct cli_group groups[] = { { "Options", options, arguments },
-					    { "", symbol_options, opening },
-					    { 0 } };
 	scoped(buf_release) struct buf specification = { 0 };
 
-	TRY(opening_parse(opening, &command, groups, argc, argv));
+	TRY(opening_parse(opening, &command, options, arguments, call));
 	opening->choice.by_symbol |= layout->details || opening->choice.with_arcs || arguments->xml;
 	opening->choice.allows_axes = arguments->xml;
 	TRY(check(arguments));
@@ -131,9 +128,9 @@ static struct error *run(struct arguments *arguments, int argc, char **argv)
 	return NULL;
 }
 
-int cmd_opreport(int argc, char **argv)
+struct error *cmd_opreport(struct invocation *call)
 {
-	struct arguments arguments = { 0 };
+	struct arguments arguments = { .opening.takes_symbol_options = true };
 
-	return opening_finish(&arguments.opening, run(&arguments, argc, argv));
+	return opening_finish(&arguments.opening, run(&arguments, call));
 }

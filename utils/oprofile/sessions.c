@@ -135,13 +135,12 @@ static struct error *mark_without_daemon(const char *database, const char *mark)
 
 struct error *sessions_end(const char *database, const char *name)
 {
-	scoped(daemon_client_close) struct daemon_client daemon_client = DAEMON_CLIENT_NONE;
+	scoped(daemon_client_close) struct daemon_client client = DAEMON_CLIENT_NONE;
 	scoped(free_pointer) char *mark = eformat(MARK "%s", name);
 
-	TRY(daemon_client_open(database, &daemon_client));
-	return daemon_client.socket >= 0
-		       ? control_call(daemon_client.socket, "mark", mark, NULL)
-		       : error_wrap(mark_without_daemon(database, mark), "%s", database);
+	TRY(daemon_client_open(database, &client));
+	return client.socket >= 0 ? control_call(client.socket, "mark", mark, NULL)
+				  : error_wrap(mark_without_daemon(database, mark), "%s", database);
 }
 
 /* Returns true if the epoch lies wholly within a range that belongs to no session. The epoch with
@@ -172,10 +171,10 @@ struct error *sessions_sweep(const char *database)
 {
 	scoped(sessions_release) struct named_ranges ranges = { 0 };
 	scoped(db_store_close) struct db_store store = DB_STORE_NONE;
-	scoped(daemon_client_close) struct daemon_client daemon_client = DAEMON_CLIENT_NONE;
+	scoped(daemon_client_close) struct daemon_client client = DAEMON_CLIENT_NONE;
 
-	TRY(daemon_client_open(database, &daemon_client));
-	if (daemon_client.socket >= 0)
+	TRY(daemon_client_open(database, &client));
+	if (client.socket >= 0)
 		return NULL;
 	TRY(db_store_open(database, false, &store));
 	TRY(sessions_list(database, &ranges));

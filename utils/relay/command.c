@@ -93,35 +93,33 @@ static struct error *answer(void *context, const char *user, struct cursor body,
 	return err;
 }
 
-static struct error *run(struct relay *relay, int argc, char **argv)
+static void relay_release(struct relay *relay)
 {
-	const struct cli_group groups[] = { { "Options", options, relay }, { 0 } };
-
-	TRY(cli_parse(&command, groups, argc, argv, NULL));
-	if (!relay->to || !relay->hosts)
-		return error_remedy(error_usage("say where to store, and for whom"),
-				    "give --to clickhouse://HOST:PORT/DATABASE and --hosts FILE");
-	TRY(fleet_address_parse(relay->to, &relay->client.address));
-	TRY(client_log_in(&relay->client, relay->credentials));
-	TRY(read_hosts(relay));
-	allow_many_descriptors();
-	return http_serve(&relay->service);
+	sender_forget(&relay->sender);
+	client_release(&relay->client);
+	accounts_release(&relay->accounts);
+	free(relay->trouble);
 }
 
-int cmd_relay(int argc, char **argv)
+struct error *cmd_relay(struct invocation *call)
 {
-	struct relay relay = { .service = { .listen = "127.0.0.1:" RELAY_PORT,
-					    .admits = admits,
-					    .answer = answer },
-			       .client.timeout = TIMEOUT };
+	scoped(relay_release) struct relay relay = {
+		.service = { .listen = "127.0.0.1:" RELAY_PORT,
+			     .context = &relay,
+			     .admits = admits,
+			     .answer = answer },
+		.sender.client = &relay.client,
+		.client.timeout = TIMEOUT,
+	};
+	const struct cli_group groups[] = { { "Options", options, &relay }, { 0 } };
 
-	relay.service.context = &relay;
-	relay.sender.client = &relay.client;
-	int code = say_error(run(&relay, argc, argv));
-
-	sender_forget(&relay.sender);
-	client_release(&relay.client);
-	accounts_release(&relay.accounts);
-	free(relay.trouble);
-	return code;
+	TRY(cli_parse(&command, groups, call->argc, call->argv, NULL));
+	if (!relay.to || !relay.hosts)
+		return error_remedy(error_usage("say where to store, and for whom"),
+				    "give --to clickhouse://HOST:PORT/DATABASE and --hosts FILE");
+	TRY(fleet_address_parse(relay.to, &relay.client.address));
+	TRY(client_log_in(&relay.client, relay.credentials));
+	TRY(read_hosts(&relay));
+	allow_many_descriptors();
+	return http_serve(&relay.service);
 }

@@ -16,27 +16,20 @@ static const struct cli_command command = {
 
 static const struct cli_option options[] = { SOURCE_OPTIONS(0), { 0 } };
 
-static struct error *run(struct query_options *query_options, int argc, char **argv)
+struct error *cmd_top(struct query_options *q)
 {
 	scoped(annotate_settings_release) struct annotate_settings sources = { .context = 3 };
-	scoped(browser_release) struct browser browser = { .query = &query_options->query,
-							   .symbolizer = &query_options->symbolizer,
+	scoped(browser_release) struct browser browser = { .query = &q->query,
+							   .symbolizer = &q->symbolizer,
 							   .sources = &sources };
 
-	query_options->names_code = true;
-	TRY(query_options_parse(query_options, &command, options, &sources, argc, argv));
+	q->names_code = true;
+	TRY(query_options_parse(q, &command, options, &sources));
 	/* Progress messages would corrupt the screen. */
-	query_options->symbolizer.debuginfod.progress = NULL;
+	q->symbolizer.debuginfod.progress = NULL;
 	TRY(browser_open(&browser));
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return error_remedy(error_failed("top needs a terminal"),
 				    "use 'ssh -t'; or in a script, 'everprof report --since -1m'");
-	return screen_run(&browser, query_options->page.colour);
-}
-
-int cmd_top(int argc, char **argv)
-{
-	struct query_options query_options = QUERY_OPTIONS_INIT;
-
-	return query_options_finish(&query_options, run(&query_options, argc, argv));
+	return screen_run(&browser, q->page.colour);
 }
