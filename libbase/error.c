@@ -1,14 +1,5 @@
 #include "libbase/error.h"
 
-#define FORMATTED(format)                              \
-	({                                             \
-		va_list args_;                         \
-		va_start(args_, format);               \
-		char *text_ = evformat(format, args_); \
-		va_end(args_);                         \
-		text_;                                 \
-	})
-
 struct error *error_new(enum error_kind kind, const char *format, ...)
 {
 	struct error *err = ecalloc(1, sizeof(*err));

@@ -35,6 +35,8 @@ void error_free(struct error *err); /* accepts NULL */
 bool failed(struct error *err);
 /* Adds the error, if any, to `notes` and frees it. Returns whether there was an error. */
 bool error_to_note(struct error *err, struct texts *notes);
+/* Like error_to_note(), but first puts "context: " before the text. */
+#define note_failure(notes, err, ...) error_to_note(error_wrap(err, __VA_ARGS__), notes)
 
 #define error_failed(...) error_new(ERROR_FAILED, __VA_ARGS__)
 #define error_usage(...) error_new(ERROR_USAGE, __VA_ARGS__)

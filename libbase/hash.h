@@ -90,7 +90,16 @@ uint32_t hash_index_find(const struct hash_index *index, const void *entries, si
 		place_;                                                                        \
 	})
 
-/* Returns the position of that entry, or UINT32_MAX if there is none. */
+/* Like set_find_or_add(), with all members before `first_value` as the key. Returns the entry's
+ * address, which is valid until the set next grows. */
+#define set_entry(set, entry, first_value)                                        \
+	({                                                                        \
+		size_t key_size_ = offsetof(__typeof__(*(set)->at), first_value); \
+		uint32_t at_ = set_find_or_add(set, entry, key_size_);            \
+		&(set)->at[at_];                                                  \
+	})
+
+/* Returns the position of the entry with that key, or UINT32_MAX if there is none. */
 #define set_find(set, entry, key_size) \
 	hash_index_find(&(set)->index, (set)->at, sizeof(*(set)->at), entry, key_size)
 

@@ -30,6 +30,12 @@ static inline uint64_t sort_key(const void *items, size_t at, size_t size)
 	return key;
 }
 
+/* For qsort(), which suits short arrays better than the radix sort does. */
+static inline int by_leading_key(const void *left, const void *right)
+{
+	return COMPARE(sort_key(left, 0, 0), sort_key(right, 0, 0));
+}
+
 /* Writes the sorted elements to `result`, and uses `items` as scratch space. */
 __attribute__((always_inline)) static inline void sort_into(void *items, void *result, size_t count,
 							    size_t size)

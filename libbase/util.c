@@ -57,12 +57,7 @@ char *evformat(const char *format, va_list args)
 
 char *eformat(const char *format, ...)
 {
-	va_list args;
-
-	va_start(args, format);
-	char *text = evformat(format, args);
-	va_end(args);
-	return text;
+	return FORMATTED(format);
 }
 
 void *vec_grow(void *at, size_t *cap, size_t need, size_t size)
@@ -73,20 +68,13 @@ void *vec_grow(void *at, size_t *cap, size_t need, size_t size)
 
 void texts_add(struct texts *list, const char *format, ...)
 {
-	va_list args;
-
-	va_start(args, format);
-	vec_add(list, evformat(format, args));
-	va_end(args);
+	vec_add(list, FORMATTED(format));
 }
 
 void texts_add_once(struct texts *list, const char *format, ...)
 {
-	va_list args;
+	char *text = FORMATTED(format);
 
-	va_start(args, format);
-	char *text = evformat(format, args);
-	va_end(args);
 	vec_each(old, list) {
 		if (streq(*old, text)) {
 			free(text);

@@ -26,6 +26,16 @@ NOT_NULL char *estrndup(const char *text, size_t len);
 NOT_NULL PRINTF(1) char *eformat(const char *format, ...);
 NOT_NULL __attribute__((format(printf, 1, 0))) char *evformat(const char *format, va_list args);
 
+/* For a function like printf(): returns its arguments as formatted text, which the caller frees. */
+#define FORMATTED(format)                              \
+	({                                             \
+		va_list args_;                         \
+		va_start(args_, format);               \
+		char *text_ = evformat(format, args_); \
+		va_end(args_);                         \
+		text_;                                 \
+	})
+
 /* Tunes malloc so that any thread reuses freed memory before asking the kernel for more. A page
  * fault costs more than most of the work that Everprof does with a page. */
 void memory_prefer_reuse(void);
@@ -96,6 +106,12 @@ static inline void prefetch(const void *bytes, size_t len)
 		(vec)->at = NULL;            \
 		(vec)->len = (vec)->cap = 0; \
 	} while (0)
+
+/* For scoped(): takes the address of any VEC. It is not enough for a SET. */
+static inline void vec_free(void *vec)
+{
+	free_pointer(vec); /* `at` is the first member */
+}
 
 /* A list that owns its strings. */
 struct texts {

@@ -253,7 +253,7 @@ struct error *text_choose(const char *what, const char *word, const char *const 
 	return error_remedy(error_usage("unknown %s '%s'", what, word), "%s", buf_text(&remedy));
 }
 
-PRINTF(1) static struct shown shown(const char *format, ...)
+struct shown show_format(const char *format, ...)
 {
 	struct shown out;
 	va_list args;
@@ -267,8 +267,8 @@ PRINTF(1) static struct shown shown(const char *format, ...)
 struct shown show_count(uint64_t count)
 {
 	if (count < 1000)
-		return shown("%u", (unsigned)count);
-	return shown("%s,%03u", show_count(count / 1000).text, (unsigned)(count % 1000));
+		return show_format("%u", (unsigned)count);
+	return show_format("%s,%03u", show_count(count / 1000).text, (unsigned)(count % 1000));
 }
 
 struct shown show_bytes(uint64_t bytes)
@@ -279,7 +279,7 @@ struct shown show_bytes(uint64_t bytes)
 
 	for (; amount >= 1000 && unit + 1 < ARRAY_LEN(units); unit++)
 		amount /= 1024;
-	return shown("%.1f %s", amount, units[unit]);
+	return show_format("%.1f %s", amount, units[unit]);
 }
 
 struct shown show_duration(int64_t ns)
@@ -287,25 +287,22 @@ struct shown show_duration(int64_t ns)
 	double amount = (double)ns;
 
 	if (ns < SECOND - MILLISECOND / 2)
-		return shown("%.3g ms", amount / MILLISECOND);
+		return show_format("%.3g ms", amount / MILLISECOND);
 	if (ns < 2 * MINUTE)
-		return shown("%.3g s", amount / SECOND);
+		return show_format("%.3g s", amount / SECOND);
 	if (ns < 2 * HOUR)
-		return shown("%.3g min", amount / MINUTE);
+		return show_format("%.3g min", amount / MINUTE);
 	if (ns < 2 * DAY)
-		return shown("%.3g h", amount / HOUR);
-	return shown("%.*f days", ns % DAY && ns < 100 * DAY, amount / DAY);
+		return show_format("%.3g h", amount / HOUR);
+	return show_format("%.*f days", ns % DAY && ns < 100 * DAY, amount / DAY);
 }
 
 struct shown show_percent(double percent)
 {
-	return percent > 0 && percent < 0.005 ? shown("<0.01") : shown("%.2f", percent);
+	return percent > 0 && percent < 0.005 ? show_format("<0.01") : show_format("%.2f", percent);
 }
 
 struct shown show_hex(uint64_t value)
 {
-	struct shown shown;
-
-	snprintf(shown.text, sizeof(shown.text), "0x%" PRIx64, value);
-	return shown;
+	return show_format("0x%" PRIx64, value);
 }

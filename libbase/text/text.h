@@ -44,11 +44,12 @@ struct shown {
 	char text[48];
 };
 
-struct shown show_count(uint64_t count);   /* 1,234,567 */
-struct shown show_bytes(uint64_t bytes);   /* 1.5 MB, in powers of 1024 */
-struct shown show_duration(int64_t ns);	   /* 2.5 s, 4 min, 3.2 h */
-struct shown show_hex(uint64_t value);	   /* 0x1f */
-struct shown show_percent(double percent); /* 12.34, or <0.01 */
+PRINTF(1) struct shown show_format(const char *format, ...); /* cuts longer text short */
+struct shown show_count(uint64_t count);		     /* 1,234,567 */
+struct shown show_bytes(uint64_t bytes);		     /* 1.5 MB, in powers of 1024 */
+struct shown show_duration(int64_t ns);			     /* 2.5 s, 4 min, 3.2 h */
+struct shown show_hex(uint64_t value);			     /* 0x1f */
+struct shown show_percent(double percent);		     /* 12.34, or <0.01 */
 
 static inline const char *plural(uint64_t count)
 {
