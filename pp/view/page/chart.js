@@ -33,7 +33,7 @@ function stackApps(view) {
   const apps = [...new Set(profile.whos.map(([app]) => app))];
   const appOf = profile.whos.map(([app]) => apps.indexOf(app));
   const rates = profile.moments.map(([, , seconds], m) =>
-    sumCells(view, profile.flat, [m, m], apps.length, (_, who) => appOf[who]).weights.map(w => w * profile.unit / (seconds || 1)));
+    sumBuckets(view, profile.flat, [m, m], apps.length, (_, who) => appOf[who]).weights.map(w => w * profile.unit / (seconds || 1)));
   const ranks = apps.map((_, app) => rates.reduce((sum, rate) => sum + rate[app] ** 2, 0));
   const order = [...apps.keys()].filter(app => ranks[app]).sort((a, b) => ranks[b] - ranks[a]);
   const layers = order.slice(0, APP_COLOURS.length - 1).map(app => ({ app: apps[app], rates: rates.map(rate => rate[app]) }));

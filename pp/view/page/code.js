@@ -64,8 +64,8 @@ function drawCode(view, callee) {
   const last = profile.listings[profile.listings.length - 1];
   const [sums, base] = [view.range, view.base].map(span => {
     if (!span) return null;
-    const { weight, count } = sumCells(view, profile.flat, span, 1, () => 0);
-    return { ...sumCells(view, profile.spots, span, last ? last.first + last.spots.length : 0, id => id), weight, count };
+    const { weight, count } = sumBuckets(view, profile.flat, span, 1, () => 0);
+    return { ...sumBuckets(view, profile.spots, span, last ? last.first + last.spots.length : 0, id => id), weight, count };
   });
   const has = (/** @type {Listing} */ listing, /** @type {Sums | null} */ of) => of?.samples.subarray(listing.first, listing.first + listing.spots.length).some(Boolean);
   const builds = profile.listings.filter(listing => listing.function === callee);

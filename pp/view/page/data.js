@@ -17,10 +17,10 @@
  *   A who is an application and a cgroup. An image is a path and a kind. A function is a name and
  *   an image. A weight of 1 stands for `unit` CPU seconds, or `unit` events.
  * @typedef {{starts: Uint32Array, whos: Uint32Array, ids: Uint32Array, samples: Float64Array,
- *   weights: Float64Array}} Cells
+ *   weights: Float64Array}} Buckets
  *   The buckets of time step M lie from starts[M] to starts[M + 1].
- * @typedef {Facts & {parents: Uint32Array, callees: Uint32Array, flat: Cells, stacks: Cells,
- *   spots: Cells}} Profile
+ * @typedef {Facts & {parents: Uint32Array, callees: Uint32Array, flat: Buckets, stacks: Buckets,
+ *   spots: Buckets}} Profile
  *   Node 0 is the root of all stacks, and callees[N] is the function of node N.
  * @typedef {{samples: Float64Array, weights: Float64Array, weight: number, count: number,
  *   seconds: number}} Sums
@@ -29,8 +29,8 @@
 
 const WEIGHT_STEPS = 16;
 
-/** @param {() => number} next @param {number} moments @returns {Cells} */
-function readCells(next, moments) {
+/** @param {() => number} next @param {number} moments @returns {Buckets} */
+function readBuckets(next, moments) {
   const count = next();
   const starts = new Uint32Array(moments + 1);
   const whos = new Uint32Array(count), ids = new Uint32Array(count);
@@ -68,27 +68,27 @@ async function readProfile(base64) {
 
   for (let i = 0; i < parents.length; i++) parents[i] = i - next();
   for (let i = 0; i < parents.length; i++) callees[i] = next();
-  const [flat, stacks, spots] = [0, 1, 2].map(() => readCells(next, facts.moments.length));
+  const [flat, stacks, spots] = [0, 1, 2].map(() => readBuckets(next, facts.moments.length));
   return { ...facts, parents, callees, flat, stacks, spots };
 }
 
 /**
  * Sums the buckets of a span by `key`, which returns an index below `size`.
- * @param {View} view @param {Cells} cells @param {Span} span @param {number} size
+ * @param {View} view @param {Buckets} buckets @param {Span} span @param {number} size
  * @param {(id: number, who: number) => number} key @returns {Sums}
  */
-function sumCells(view, cells, span, size, key) {
+function sumBuckets(view, buckets, span, size, key) {
   const samples = new Float64Array(size), weights = new Float64Array(size);
   let weight = 0, count = 0, seconds = 0;
 
   for (let m = span[0]; m <= span[1]; m++) seconds += view.profile.moments[m][2];
-  for (let i = cells.starts[span[0]]; i < cells.starts[span[1] + 1]; i++) {
-    if (!view.admits[cells.whos[i]]) continue;
-    const at = key(cells.ids[i], cells.whos[i]);
-    samples[at] += cells.samples[i];
-    weights[at] += cells.weights[i];
-    count += cells.samples[i];
-    weight += cells.weights[i];
+  for (let i = buckets.starts[span[0]]; i < buckets.starts[span[1] + 1]; i++) {
+    if (!view.admits[buckets.whos[i]]) continue;
+    const at = key(buckets.ids[i], buckets.whos[i]);
+    samples[at] += buckets.samples[i];
+    weights[at] += buckets.weights[i];
+    count += buckets.samples[i];
+    weight += buckets.weights[i];
   }
   return { samples, weights, weight, count, seconds };
 }

@@ -23,8 +23,8 @@ function newFrame(callee, parent) {
  */
 function growFrames(view) {
   const { parents, callees, stacks } = view.profile;
-  const sums = sumCells(view, stacks, view.range, parents.length, id => id);
-  const base = view.base && sumCells(view, stacks, view.base, parents.length, id => id);
+  const sums = sumBuckets(view, stacks, view.range, parents.length, id => id);
+  const base = view.base && sumBuckets(view, stacks, view.base, parents.length, id => id);
   const root = { ...newFrame(0, null), weight: sums.weight, samples: sums.count, base: base?.weight ?? 0 };
   const firstChild = new Uint32Array(parents.length), sibling = new Uint32Array(parents.length);
 
@@ -76,7 +76,7 @@ function shareOfMatches(view, matches) {
   const { parents, callees, stacks } = view.profile;
   const passes = new Uint8Array(parents.length);
   for (let node = 1; node < parents.length; node++) passes[node] = passes[parents[node]] | +matches[callees[node]];
-  const sums = sumCells(view, stacks, view.range, 2, id => passes[id]);
+  const sums = sumBuckets(view, stacks, view.range, 2, id => passes[id]);
   return `${showShare(sums.weights[1], sums.weight)}% of the stacks pass through a match`;
 }
 

@@ -10,7 +10,7 @@ function applyTheme() {
 function drawControls(view) {
   const { profile, state } = view;
   const describe = (/** @type {Span} */ span) => {
-    const sums = sumCells(view, profile.flat, span, 1, () => 0);
+    const sums = sumBuckets(view, profile.flat, span, 1, () => 0);
     return `${showSpan(profile, span)}: ${showCount(sums.count)} samples, ${showRate(sums.weight * profile.unit / (sums.seconds || 1))} ${rateName(profile)}`;
   };
 

@@ -52,7 +52,7 @@ function drawTable(view) {
   const { profile, state } = view;
   const table = TABLES.find(name => name === state.table) ?? "symbol";
   const by = grouping(view, table);
-  const [sums, base] = [view.range, view.base].map(span => span && sumCells(view, profile.flat, span, by.names.length, by.keyOf));
+  const [sums, base] = [view.range, view.base].map(span => span && sumBuckets(view, profile.flat, span, by.names.length, by.keyOf));
   const all = /** @type {Sums} */ (sums);
   const columns = listColumns(view, table, by, all, base);
   const sorted = columns.find(column => column.title === state.sort?.replace(/^-/, "")) ?? columns[base ? 4 : 1];
