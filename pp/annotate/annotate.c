@@ -85,7 +85,7 @@ static struct error *check_shown(const struct listing *listing)
 
 	return error_remedy(
 		error_failed("nothing to annotate in %s: %s",
-			     profile_text(listing->profile, image->path),
+			     image_path(listing->profile, hottest->image),
 			     settings->assembly ? hottest->no_code : hottest->no_lines),
 		!settings->assembly && !image_without_code(image) &&
 				!(image->flags & DB_IMAGE_HAS_LINES)

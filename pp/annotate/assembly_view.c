@@ -76,16 +76,16 @@ void view_function_assembly(struct sources *sources, const struct function *func
 			continue;
 		if (spot->line && spot->line != line)
 			add_source_line(sources, function,
-					&listing->profile->lines.at[spot->line - 1], &table);
+					profile_line(listing->profile, spot->line), &table);
 		else if (!spot->line && line)
 			add_aside(&table, "", "(no line information)");
 		line = spot->line;
-		scoped(free_pointer) char *address = eformat("0x%" PRIx64, spot->address);
 
 		put_margin(&table, listing, function->event, &spot->count);
 		if (function->calls.len)
 			put_calls(&table, listing, function->event, spot->calls);
-		table_cell(&table, STYLE_PLAIN, spot->address == DB_NO_ADDRESS ? "-" : address);
+		table_cell(&table, STYLE_PLAIN,
+			   spot->address == DB_NO_ADDRESS ? "-" : show_hex(spot->address).text);
 		table_cell(&table, STYLE_PLAIN, spot->text);
 	}
 	table_render(&table, page);

@@ -5,7 +5,7 @@
 
 static bool is_of(const struct profile *profile, const struct bucket *bucket, uint32_t event)
 {
-	return profile->tables.contexts.at[bucket->context].event == event;
+	return bucket_context(profile, bucket)->event == event;
 }
 
 bool *call_sites_find(const struct profile *profile, uint32_t event)
@@ -18,6 +18,9 @@ bool *call_sites_find(const struct profile *profile, uint32_t event)
 		     at && !walked[at]; at = profile->calls.at[at - 1].caller)
 			walked[at] = is_call[profile->calls.at[at - 1].location] = true;
 	}
+	/* Without a symbol, it is not known where the call's instruction starts. */
+	for (size_t i = 0; i < profile->locations.len; i++)
+		is_call[i] &= profile->locations.at[i].selected && profile->locations.at[i].name;
 	return is_call;
 }
 

@@ -3,8 +3,8 @@
 
 #include "pp/annotate/functions.h"
 
-/* Returns a flag for each location: whether it is a call on a stack of that event. The caller frees
- * the array. */
+/* Returns a flag for each location: whether it is a selected call on a stack of that event. The
+ * caller frees the array. */
 bool *call_sites_find(const struct profile *profile, uint32_t event);
 /* Fills in the calls of the listing's spots, which must have their lines by now. */
 void call_sites_count(struct listing *listing);

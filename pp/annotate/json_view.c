@@ -3,6 +3,7 @@
 #include "pp/annotate/views.h"
 #include "pp/format/header.h"
 #include "pp/format/remarks.h"
+#include "pp/profile/inlining.h"
 
 static void put_count(struct json *json, const struct listing *listing, uint32_t event,
 		      struct count count)
@@ -19,27 +20,11 @@ static void put_callees(struct json *json, const struct listing *listing, uint32
 	json_real(json, "callee_percent_of_total", calls_percent(listing, event, count));
 }
 
-static void put_name(struct json *json, const char *key, const struct profile *profile,
-		     uint32_t text)
-{
-	json_text(json, key, text ? profile_text(profile, text) : NULL);
-}
-
 static void put_position(struct json *json, const struct profile *profile, uint32_t file,
 			 uint32_t number)
 {
-	put_name(json, "file", profile, file);
-	if (number)
-		json_count(json, "line", number);
-	else
-		json_text(json, "line", NULL);
-}
-
-static void put_address(struct json *json, bool known, uint64_t address)
-{
-	scoped(free_pointer) char *text = eformat("0x%" PRIx64, address);
-
-	json_text(json, "address", known ? text : NULL);
+	json_known(json, "file", profile_text(profile, file));
+	json_count_if(json, "line", number, number);
 }
 
 static void put_lines(struct json *json, struct sources *sources, const struct function *function)
@@ -66,7 +51,7 @@ static void put_lines(struct json *json, struct sources *sources, const struct f
 		json_real(json, "inlined_percent",
 			  listing_percent(sources->listing, function->event, *cost->inlined.of));
 		put_callees(json, sources->listing, function->event, cost->calls);
-		json_text(json, "text", text.len ? buf_text(&text) : NULL);
+		json_known(json, "text", buf_text(&text));
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -77,11 +62,11 @@ static void put_instructions(struct json *json, const struct listing *listing,
 {
 	json_open(json, "instructions", '[');
 	vec_each(spot, &function->spots) {
-		const struct line *line =
-			spot->line ? &listing->profile->lines.at[spot->line - 1] : NULL;
+		const struct line *line = profile_line(listing->profile, spot->line);
 
 		json_open(json, NULL, '{');
-		put_address(json, spot->address != DB_NO_ADDRESS, spot->address);
+		json_text(json, "address",
+			  spot->address != DB_NO_ADDRESS ? show_hex(spot->address).text : NULL);
 		put_count(json, listing, function->event, *spot->count.of);
 		put_callees(json, listing, function->event, spot->calls);
 		json_text(json, "text", spot->text);
@@ -107,16 +92,16 @@ void view_json(struct sources *sources, struct buf *out)
 		const struct db_image *image = &profile->tables.images.at[function->image];
 
 		json_open(&json, NULL, '{');
-		put_name(&json, "event", profile, function->event);
-		put_name(&json, "image", profile, image->path);
+		json_known(&json, "event", profile_text(profile, function->event));
+		json_known(&json, "image", profile_text(profile, image->path));
 		scoped(free_pointer) char *hash =
 			estrndup(profile_text(profile, image->id), DB_HASH_DIGITS);
 
-		json_text(&json, "image_id", *hash ? hash : NULL);
-		put_name(&json, "symbol", profile, function->name);
-		put_name(&json, "defined_in", profile, function->defined_in);
+		json_known(&json, "image_id", hash);
+		json_known(&json, "symbol", profile_text(profile, function->name));
+		json_known(&json, "defined_in", profile_text(profile, function->defined_in));
 		json_list(&json, "aliases", profile_text(profile, function->aliases));
-		put_address(&json, function->name, function->start);
+		json_text(&json, "address", function->name ? show_hex(function->start).text : NULL);
 		put_count(&json, listing, function->event, *function->count.of);
 		if (listing->settings->source)
 			put_lines(&json, sources, function);

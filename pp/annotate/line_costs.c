@@ -11,9 +11,7 @@ static struct line_cost *cost_of(struct line_costs *costs, const struct profile 
 		key = (struct line_cost){ .file = line->file,
 					  .number = line->number,
 					  .line = (uint32_t)(line - profile->lines.at) + 1 };
-	uint32_t at = set_find_or_add(costs, &key, offsetof(struct line_cost, line));
-
-	return &costs->at[at];
+	return set_entry(costs, &key, line);
 }
 
 /* Recursive code may be inlined through one line twice, but its samples count there only once. */
@@ -55,7 +53,7 @@ static int by_line(const void *left, const void *right)
 	const struct line_cost *a = left;
 	const struct line_cost *b = right;
 
-	return a->file != b->file ? COMPARE(a->file, b->file) : COMPARE(a->number, b->number);
+	return COMPARE(a->file, b->file) ?: COMPARE(a->number, b->number);
 }
 
 void line_costs_sort(struct line_costs *costs)

@@ -1,6 +1,6 @@
 #include "pp/annotate/listing.h"
 
-#include "libimage/debugfile.h"
+#include "libbase/sort.h"
 #include "pp/annotate/call_sites.h"
 #include "pp/format/reasons.h"
 #include "pp/symbolize/access.h"
@@ -16,21 +16,13 @@ double listing_percent(const struct listing *listing, uint32_t event, struct cou
 	return count_percent(count, profile_event(listing->profile, event)->selected);
 }
 
-static int by_address(const void *left, const void *right)
-{
-	return COMPARE(((const struct spot *)left)->address, ((const struct spot *)right)->address);
-}
-
 static int by_heat(const void *left, const void *right)
 {
 	const struct function *a = left;
 	const struct function *b = right;
-	int order = COMPARE(a->event, b->event);
+	int order = COMPARE(a->event, b->event) ?: spread_compare(&a->count, &b->count);
 
-	order = order ? order : spread_compare(&a->count, &b->count);
-	return order		      ? order
-	       : a->image != b->image ? COMPARE(a->image, b->image)
-				      : COMPARE(a->start, b->start);
+	return order ?: COMPARE(a->image, b->image) ?: COMPARE(a->start, b->start);
 }
 
 static void function_release(struct function *function)
@@ -56,12 +48,11 @@ static struct function *add_spot(struct functions *found, uint32_t event,
 				.start = location->symbol_start,
 				.aliases = location->aliases,
 				.defined_in = location->defined_in };
-	uint32_t at = set_find_or_add(found, &key, offsetof(struct function, count));
+	struct function *function = set_entry(found, &key, count);
 
-	spread_add(&found->at[at].count, &count);
-	vec_add(&found->at[at].spots,
-		{ .address = location->address, .line = location->line, .count = count });
-	return &found->at[at];
+	spread_add(&function->count, &count);
+	vec_add(&function->spots, { location->address, count, .line = location->line });
+	return function;
 }
 
 static void add_calls(const struct profile *profile, uint32_t event, struct functions *found)
@@ -69,12 +60,11 @@ static void add_calls(const struct profile *profile, uint32_t event, struct func
 	scoped(free_pointer) bool *is_call = call_sites_find(profile, event);
 
 	for (uint32_t i = 0; i < profile->locations.len; i++) {
-		const struct location *location = &profile->locations.at[i];
-
-		/* Without a symbol, it is not known where the call's instruction starts. */
-		if (!is_call[i] || !location->selected || !location->name)
+		if (!is_call[i])
 			continue;
-		struct function *function = add_spot(found, event, location, (struct spread){ 0 });
+
+		struct function *function =
+			add_spot(found, event, &profile->locations.at[i], (struct spread){ 0 });
 
 		vec_add(&function->calls, i);
 	}
@@ -95,7 +85,7 @@ static void merge_spots(struct function *function)
 {
 	size_t kept = 0;
 
-	vec_sort(&function->spots, by_address);
+	vec_sort(&function->spots, by_leading_key);
 	vec_each(spot, &function->spots) {
 		if (kept && function->spots.at[kept - 1].address == spot->address)
 			spread_add(&function->spots.at[kept - 1].count, &spot->count);
@@ -112,7 +102,7 @@ static void gather_functions(struct listing *listing)
 
 	vec_each(bucket, &profile->buckets) {
 		const struct event_total *event =
-			profile_event(profile, profile->tables.contexts.at[bucket->context].event);
+			profile_event(profile, bucket_context(profile, bucket)->event);
 		struct spread count = { 0 };
 
 		count.of[listing->is_side_by_side ? event - profile->events.at : 0] = bucket->count;
@@ -166,7 +156,7 @@ static struct error *disassemble(struct worker *worker, struct function *functio
 /* Replaces the sampled addresses by the instructions that hold them. No count is lost. */
 static void spread_over_instructions(struct function *function)
 {
-	__auto_type sampled = function->spots;
+	scoped(vec_free) __auto_type sampled = function->spots;
 	size_t next = 0;
 
 	memset(&function->spots, 0, sizeof(function->spots));
@@ -188,7 +178,6 @@ static void spread_over_instructions(struct function *function)
 		sampled.at[next].text = "(outside the image's code)";
 		vec_add(&function->spots, sampled.at[next]);
 	}
-	vec_release(&sampled);
 }
 
 struct wanted_line {
@@ -196,15 +185,9 @@ struct wanted_line {
 	uint32_t *line;
 };
 
-static int by_wanted_address(const void *left, const void *right)
-{
-	return COMPARE(((const struct wanted_line *)left)->address,
-		       ((const struct wanted_line *)right)->address);
-}
-
 static void find_lines(struct listing *listing, uint32_t image)
 {
-	VEC(struct wanted_line) wanted = { 0 };
+	scoped(vec_free) VEC(struct wanted_line) wanted = { 0 };
 
 	vec_each(function, &listing->functions) {
 		if (function->image != image)
@@ -214,7 +197,7 @@ static void find_lines(struct listing *listing, uint32_t image)
 		vec_each(spot, &function->spots)
 			vec_add(&wanted, { spot->address, &spot->line });
 	}
-	vec_sort(&wanted, by_wanted_address);
+	vec_sort(&wanted, by_leading_key);
 	scoped(free_pointer) uint64_t *addresses = ecalloc(wanted.len, sizeof(*addresses));
 	scoped(free_pointer) uint32_t *lines = ecalloc(wanted.len, sizeof(*lines));
 
@@ -224,7 +207,6 @@ static void find_lines(struct listing *listing, uint32_t image)
 			 lines);
 	for (size_t i = 0; i < wanted.len; i++)
 		*wanted.at[i].line = lines[i];
-	vec_release(&wanted);
 }
 
 static void add_code(struct listing *listing, struct function *function, const char *obstacle)
@@ -239,11 +221,9 @@ static void add_code(struct listing *listing, struct function *function, const c
 	}
 	if (function->no_code)
 		return;
-	if (error_to_note(error_wrap(disassemble(&listing->symbolizer->worker, function),
-				     "no instructions for %s",
-				     profile_text(profile,
-						  profile->tables.images.at[function->image].path)),
-			  listing->symbolizer->notes))
+	if (note_failure(listing->symbolizer->notes,
+			 disassemble(&listing->symbolizer->worker, function),
+			 "no instructions for %s", image_path(profile, function->image)))
 		function->no_code = "its code could not be disassembled";
 	else
 		spread_over_instructions(function);
@@ -308,15 +288,10 @@ void listing_build(struct listing *listing)
 bool listing_has_callers(const struct profile *profile)
 {
 	for (size_t i = 0; profile->query->selection.symbols.len && i < profile->events.len; i++) {
-		struct functions found = { 0 };
+		scoped(free_pointer) bool *is_call =
+			call_sites_find(profile, profile->events.at[i].name);
 
-		add_calls(profile, profile->events.at[i].name, &found);
-		bool has_any = found.len;
-
-		vec_each(function, &found)
-			function_release(function);
-		set_release(&found);
-		if (has_any)
+		if (memchr(is_call, true, profile->locations.len))
 			return true;
 	}
 	return false;

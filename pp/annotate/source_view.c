@@ -48,13 +48,12 @@ static void add_row(struct sheet *sheet, const struct line_cost *cost, const cha
 	static const struct line_cost none;
 	const struct listing *listing = sheet->sources->listing;
 
-	put_margin(&sheet->table, listing, sheet->function->event, &(cost ? cost : &none)->own);
+	cost = cost ?: &none;
+	put_margin(&sheet->table, listing, sheet->function->event, &cost->own);
 	if (sheet->shows_inlined)
-		put_margin(&sheet->table, listing, sheet->function->event,
-			   &(cost ? cost : &none)->inlined);
+		put_margin(&sheet->table, listing, sheet->function->event, &cost->inlined);
 	if (sheet->shows_calls)
-		put_calls(&sheet->table, listing, sheet->function->event,
-			  (cost ? cost : &none)->calls);
+		put_calls(&sheet->table, listing, sheet->function->event, cost->calls);
 	table_cell(&sheet->table, STYLE_ASIDE, number);
 	table_cell(&sheet->table, style, text);
 }
@@ -82,15 +81,13 @@ static void put_function_totals(struct sheet *sheet, uint32_t file, uint32_t num
 static void add_line(struct sheet *sheet, const struct source *source, uint32_t number,
 		     const struct line_cost *cost)
 {
-	scoped(free_pointer) char *label = eformat("%u", number);
-
 	sheet->text.len = 0;
 	source_put_line(source, number, &sheet->text);
 	if (source->path && number > source_line_count(source))
 		buf_puts(&sheet->text, "(past the end of the file)");
 	if (sheet->whole && cost)
 		put_function_totals(sheet, cost->file, number);
-	add_row(sheet, cost, label, STYLE_PLAIN, buf_text(&sheet->text));
+	add_row(sheet, cost, show_format("%u", number).text, STYLE_PLAIN, buf_text(&sheet->text));
 }
 
 static const struct source *source_of(struct sheet *sheet, const struct stretch *stretch)
@@ -160,11 +157,10 @@ static int home_then_hottest(const void *left, const void *right)
 {
 	const struct stretch *a = left;
 	const struct stretch *b = right;
-	int order = COMPARE(b->is_home, a->is_home);
+	int order = COMPARE(b->is_home, a->is_home)
+			    ?: COMPARE(a->costs->file == 0, b->costs->file == 0);
 
-	order = order ? order : COMPARE(a->costs->file == 0, b->costs->file == 0);
-	order = order ? order : spread_compare(&a->own, &b->own);
-	return order ? order : COMPARE(a->costs, b->costs);
+	return order ?: spread_compare(&a->own, &b->own) ?: COMPARE(a->costs, b->costs);
 }
 
 void view_function_source(struct sources *sources, const struct function *function,
@@ -174,7 +170,7 @@ void view_function_source(struct sources *sources, const struct function *functi
 	scoped(sheet_release) struct sheet sheet = { .sources = sources, .function = function };
 	scoped(line_costs_release) struct line_costs costs = { 0 };
 	const struct line *home = outermost_line(profile, function->first_line);
-	VEC(struct stretch) stretches = { 0 };
+	scoped(vec_free) VEC(struct stretch) stretches = { 0 };
 
 	line_costs_add(&costs, profile, function);
 	line_costs_sort(&costs);
@@ -196,7 +192,6 @@ void view_function_source(struct sources *sources, const struct function *functi
 		add_lines(&sheet, stretch);
 	}
 	table_render(&sheet.table, page);
-	vec_release(&stretches);
 }
 
 static void view_file(struct sources *sources, const struct stretch *stretch,
@@ -232,8 +227,7 @@ static int hottest_file_first(const void *left, const void *right)
 	const struct annotated_file *b = right;
 	int order = COMPARE(a->function->event, b->function->event);
 
-	order = order ? order : spread_compare(&a->count, &b->count);
-	return order ? order : COMPARE(a->function, b->function);
+	return order ?: spread_compare(&a->count, &b->count) ?: COMPARE(a->function, b->function);
 }
 
 void view_files(struct sources *sources, bool colour, struct annotated_files *out)

@@ -10,14 +10,8 @@
 struct choice {
 	const struct profile *profile;
 	struct db_range range;
-	struct db_tables
-		images; /* starts as a copy of the profile's images, with the same numbers */
+	struct db_tables *images; /* starts with the profile's images, under the same numbers */
 };
-
-static void choice_release(struct choice *choice)
-{
-	db_tables_release(&choice->images);
-}
 
 static bool has_slice(void *context, const struct db_tables *tables, const struct db_slice *slice)
 {
@@ -38,7 +32,7 @@ static uint32_t image_number(void *context, const struct db_tables *tables,
 	struct choice *choice = context;
 
 	return selects_image(&choice->profile->query->selection, tables, image)
-		       ? db_copy_image(&choice->images, tables, *image)
+		       ? db_copy_image(choice->images, tables, *image)
 		       : DB_LEFT_OUT;
 }
 
@@ -59,15 +53,15 @@ static struct error *write_samples(struct db_snapshot *snapshot, const char *scr
 				   const struct profile *profile, struct db_archive *archive,
 				   uint64_t *samples)
 {
-	scoped(choice_release) struct choice choice = { .profile = profile,
-							.range = db_snapshot_range(snapshot) };
+	scoped(db_tables_release) struct db_tables images = { 0 };
+	struct choice choice = { profile, db_snapshot_range(snapshot), &images };
 	const struct db_filter filter = { &choice, has_slice, has_context, image_number,
 					  has_address };
 	scoped(texts_release) struct texts damage = { 0 };
 	scoped(fd_close) int dir = -1;
 
 	vec_each(image, &profile->tables.images)
-		db_copy_image(&choice.images, &profile->tables, *image);
+		db_copy_image(&images, &profile->tables, *image);
 	TRY(dir_open(AT_FDCWD, scratch, &dir));
 	TRY(db_extract(snapshot, &filter, dir, archive, samples, &damage));
 	if (damage.len)

@@ -32,7 +32,7 @@ static void note_withheld(struct packing *p, int fd, uint32_t image)
 	texts_add_once(
 		p->symbolizer->notes,
 		"%s is left out: %s names it, but that binary's owner may not be able to read it",
-		path, profile_text(p->profile, p->profile->tables.images.at[image].path));
+		path, image_path(p->profile, image));
 }
 
 static bool is_public_debug_file(const struct used_file *file)

@@ -11,7 +11,7 @@
 #define ROW 17.0
 #define LETTER 7.3 /* the width of one letter, at the font's size */
 #define NARROWEST 0.1
-#define MAX_BOXES 20000 /* some 5 MB */
+#define MAX_BOXES 20000 /* makes an SVG file of about 5 MB */
 
 /* A click on a frame zooms in on it. A click on the bottom frame zooms out again. */
 static const char script[] =
@@ -90,12 +90,9 @@ static void add_line(struct graph *graph, const struct folded_line *line)
 
 		if (!box || box->len != len || memcmp(box->name, name, len) != 0) {
 			close_from(graph, depth);
-			vec_add(&graph->open, { name,
-						len,
-						depth,
-						graph->open.at->count.weight,
-						{ 0, 0 },
-						(size_t)(name - line->text) >= line->kernel_from });
+			vec_add(&graph->open,
+				{ name, len, depth, graph->open.at->count.weight,
+				  .is_kernels = (size_t)(name - line->text) >= line->kernel_from });
 		}
 		name += len + (name[len] == ';');
 	}
@@ -177,10 +174,8 @@ static double put_heading(const struct profile *profile, size_t left_out, struct
 void flame_write(const struct profile *profile, struct folded *folded, struct buf *out)
 {
 	scoped(buf_release) struct buf heading = { 0 };
-	struct graph graph = { 0 };
+	struct graph graph = { .all = folded->all };
 
-	vec_each(line, &folded->lines)
-		count_add(&graph.all, line->count);
 	vec_add(&graph.open, { .name = "all", .len = 3 });
 	vec_each(line, &folded->lines)
 		add_line(&graph, line);

@@ -67,6 +67,7 @@ struct error *folded_build(const struct profile *profile, const struct stack_cho
 			vec_add(&out->lines, { .text = strpool_get(&out->texts, number),
 					       .kernel_from = kernel_from });
 		count_add(&out->lines.at[number - 1].count, stack->count);
+		count_add(&out->all, stack->count);
 	}
 	vec_sort(&out->lines, by_frames);
 	return NULL;
@@ -74,15 +75,12 @@ struct error *folded_build(const struct profile *profile, const struct stack_cho
 
 void folded_write(const struct folded *folded, struct buf *out)
 {
-	struct count whole = { 0 };
 	struct count so_far = { 0 };
 
-	vec_each(line, &folded->lines)
-		count_add(&whole, line->count);
 	/* Round the running sum, not each line, so that a function's many light stacks add up. */
 	vec_each(line, &folded->lines) {
-		uint64_t samples =
-			count_evenly(so_far.weight + line->count.weight, whole) - so_far.samples;
+		uint64_t samples = count_evenly(so_far.weight + line->count.weight, folded->all) -
+				   so_far.samples;
 
 		count_add(&so_far, (struct count){ samples, line->count.weight });
 		if (samples)

@@ -12,6 +12,7 @@ struct folded_line {
 /* All zeroes is empty. */
 struct folded {
 	VEC(struct folded_line) lines; /* sorted by their frames' names */
+	struct count all;
 	struct strpool texts;
 };
 

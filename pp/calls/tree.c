@@ -31,21 +31,19 @@ static int hottest_first(const void *left, const void *right)
 {
 	const struct branch *a = left;
 	const struct branch *b = right;
-	int order = COMPARE(a->row.event, b->row.event);
+	int order =
+		COMPARE(a->row.event, b->row.event) ?: count_compare(a->row.total, b->row.total);
 
-	order = order ? order : count_compare(a->row.total, b->row.total);
-	order = order ? order : count_compare(a->row.count, b->row.count);
-	return order ? order : COMPARE(a->node, b->node);
+	return order ?: count_compare(a->row.count, b->row.count) ?: COMPARE(a->node, b->node);
 }
 
 static int by_own_cost(const void *left, const void *right)
 {
 	const struct group *a = &((const struct branch *)left)->row;
 	const struct group *b = &((const struct branch *)right)->row;
-	int order = COMPARE(a->event, b->event);
+	int order = COMPARE(a->event, b->event) ?: count_compare(a->count, b->count);
 
-	order = order ? order : count_compare(a->count, b->count);
-	return order ? order : hottest_first(left, right);
+	return order ?: hottest_first(left, right);
 }
 
 static bool is_notable(const struct growth *g, const struct group *row, struct count count)
@@ -80,11 +78,6 @@ static bool is_own(const struct growth *g, struct path path, uint32_t root)
 	return stack_frames(g->stacks, stack)[stack->depth - 1] == root;
 }
 
-static int by_node(const void *left, const void *right)
-{
-	return COMPARE(((const struct path *)left)->node, ((const struct path *)right)->node);
-}
-
 /* Sums the paths from `first` up to `end` by their nodes. `root` is UINT32_MAX for the roots. */
 static void divide(struct growth *g, size_t first, size_t end, uint32_t root, struct branches *out)
 {
@@ -93,7 +86,7 @@ static void divide(struct growth *g, size_t first, size_t end, uint32_t root, st
 	if (end - first > SORT_RADIX / 8)
 		sort_by_key(paths + first, end - first, sizeof(*paths));
 	else if (end > first)
-		qsort(paths + first, end - first, sizeof(*paths), by_node);
+		qsort(paths + first, end - first, sizeof(*paths), by_leading_key);
 	for (size_t at = first; at < end; at++) {
 		uint32_t node = (uint32_t)paths[at].node;
 		struct count count = g->stacks->list.at[paths[at].stack].count;
@@ -112,7 +105,7 @@ static void divide(struct growth *g, size_t first, size_t end, uint32_t root, st
 
 static void grow(struct growth *g, struct branch branch, uint32_t root, uint32_t depth)
 {
-	struct branches branches = { 0 };
+	scoped(vec_free) struct branches branches = { 0 };
 	size_t end = branch.first;
 
 	branch.row.depth = depth;
@@ -131,7 +124,6 @@ static void grow(struct growth *g, struct branch branch, uint32_t root, uint32_t
 		branches.at[i].row.siblings_after = i + 1 < branches.len;
 		grow(g, branches.at[i], root, depth + 1);
 	}
-	vec_release(&branches);
 }
 
 /* Returns a row for each node, with its own cost and its total. The caller frees the array. */
@@ -202,7 +194,7 @@ static size_t grow_trees(struct growth *g, struct branch *sums)
 	const struct stacks *stacks = g->stacks;
 	bool by_own = g->settings->view == VIEW_CALLERS && !g->settings->has_focus;
 	scoped(free_pointer) bool *is_root = ecalloc(stacks->nodes.len, sizeof(bool));
-	struct branches roots = { 0 };
+	scoped(vec_free) struct branches roots = { 0 };
 	size_t all = 0;
 
 	for (size_t i = 0; i < stacks->nodes.len; i++) {
@@ -218,7 +210,6 @@ static size_t grow_trees(struct growth *g, struct branch *sums)
 
 	for (size_t i = 0; i < kept; i++)
 		grow(g, roots.at[i], roots.at[i].node, 0);
-	vec_release(&roots);
 	vec_release(&g->paths);
 	return hidden;
 }

@@ -130,7 +130,7 @@ static void add_hidden(const struct series *all, size_t count, double least, dou
 {
 	scoped(free_pointer) struct series *bare = ecalloc(count, sizeof(*bare));
 	double calm = crowding_remove(all, count, bare);
-	struct steps steps = { 0 };
+	scoped(vec_free) struct steps steps = { 0 };
 
 	if (calm)
 		list_steps(bare, count, least / calm, &steps);
@@ -146,13 +146,12 @@ static void add_hidden(const struct series *all, size_t count, double least, dou
 		free((void *)bare[i].shares);
 		free((void *)bare[i].samples);
 	}
-	vec_release(&steps);
 }
 
 void consensus_find(struct series *all, size_t count, double least, struct steps *out)
 {
 	scoped(free_pointer) double *scratch = ecalloc(all->count, sizeof(*scratch));
-	struct steps steps = { 0 };
+	scoped(vec_free) struct steps steps = { 0 };
 
 	add_hidden(all, count, least, scratch, out);
 	list_steps(all, count, least, &steps);
@@ -161,7 +160,6 @@ void consensus_find(struct series *all, size_t count, double least, struct steps
 		    (all->has_cause[step->at] || !is_passive(all, count, &steps, step, scratch)))
 			vec_add(out, *step);
 	}
-	vec_release(&steps);
 	vec_sort(out, by_point);
 	for (size_t i = 1; i < out->len; i++) {
 		out->at[i].from = MAX(out->at[i].from, out->at[i - 1].at);

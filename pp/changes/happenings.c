@@ -18,12 +18,17 @@ struct sighting {
 	uint64_t samples;
 };
 
+struct sightings {
+	struct sighting *at;
+	size_t len, cap;
+	struct hash_index index;
+};
+
 struct finder {
 	const struct profile *profile;
 	struct happenings *out;
 	struct strpool names; /* of the sightings */
-	SET(struct sighting) builds;
-	SET(struct sighting) services;
+	struct sightings builds, services;
 	uint64_t *before; /* for each time step, the samples of all earlier ones */
 };
 
@@ -49,11 +54,7 @@ PRINTF(6)
 static void add(struct finder *f, enum happening_kind kind, int64_t start, int64_t end,
 		const char *subject, const char *format, ...)
 {
-	va_list args;
-
-	va_start(args, format);
-	vec_add(f->out, { kind, start, end, estrdup(subject), evformat(format, args) });
-	va_end(args);
+	vec_add(f->out, { kind, start, end, estrdup(subject), FORMATTED(format) });
 }
 
 static void add_milestone(struct finder *f, const struct milestone *m)
@@ -72,12 +73,13 @@ static void add_milestone(struct finder *f, const struct milestone *m)
 		    show_duration(m->end - m->start).text);
 }
 
-#define SEE(set, name, time_step, image, count)                                               \
-	do {                                                                                  \
-		struct sighting key = { (uint64_t)(name) << 32 | (time_step), image, 0, 0 };  \
-		uint32_t at = set_find_or_add(set, &key, offsetof(struct sighting, samples)); \
-		(set)->at[at].samples += (count);                                             \
-	} while (0)
+static void see(struct sightings *set, uint32_t name, uint32_t image, const struct bucket *bucket)
+{
+	struct sighting key = { (uint64_t)name << 32 | bucket->time_step, .image = image };
+
+	if (name)
+		set_entry(set, &key, samples)->samples += bucket->count.samples;
+}
 
 /* Files are identified by base name, because a new version often has a new directory. */
 static void list_sightings(struct finder *f)
@@ -107,15 +109,9 @@ static void list_sightings(struct finder *f)
 		uint32_t image = profile->locations.at[bucket->location].image;
 
 		f->before[bucket->time_step + 1] += bucket->count.samples;
-		if (files[image])
-			SEE(&f->builds, files[image], bucket->time_step, image + 1,
-			    bucket->count.samples);
-		for (size_t i = 2 * (size_t)bucket->context; i < 2 * (size_t)bucket->context + 2;
-		     i++) {
-			if (services[i])
-				SEE(&f->services, services[i], bucket->time_step, 0,
-				    bucket->count.samples);
-		}
+		see(&f->builds, files[image], image + 1, bucket);
+		see(&f->services, services[2 * (size_t)bucket->context], 0, bucket);
+		see(&f->services, services[2 * (size_t)bucket->context + 1], 0, bucket);
 	}
 	for (size_t i = 0; i < profile->time_steps.len; i++)
 		f->before[i + 1] += f->before[i];
@@ -260,14 +256,14 @@ static void study_builds(struct finder *f, const struct sighting *first, const s
 	}
 }
 
-static void each_name(struct finder *f, const struct sighting *all, size_t count,
+static void each_name(struct finder *f, const struct sightings *all,
 		      void (*study)(struct finder *, const struct sighting *,
 				    const struct sighting *))
 {
-	for (size_t first = 0, end = 0; first < count; first = end) {
-		while (end < count && name_of(&all[end]) == name_of(&all[first]))
+	for (size_t first = 0, end = 0; first < all->len; first = end) {
+		while (end < all->len && name_of(&all->at[end]) == name_of(&all->at[first]))
 			end++;
-		study(f, all + first, all + end);
+		study(f, all->at + first, all->at + end);
 	}
 }
 
@@ -286,9 +282,9 @@ void happenings_find(const struct profile *profile, struct happenings *out)
 	vec_each(milestone, &profile->milestones)
 		add_milestone(&f, milestone);
 	list_sightings(&f);
-	each_name(&f, f.builds.at, f.builds.len, study_builds);
-	each_name(&f, f.services.at, f.services.len, study_service);
-	each_name(&f, f.builds.at, f.builds.len, study_newcomer);
+	each_name(&f, &f.builds, study_builds);
+	each_name(&f, &f.services, study_service);
+	each_name(&f, &f.builds, study_newcomer);
 	vec_sort(out, by_time);
 }
 

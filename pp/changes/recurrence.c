@@ -91,17 +91,17 @@ static bool stands_out(const struct runs *runs, size_t visits, struct step_in_se
 
 bool step_is_novel(const struct series *series, struct step_in_series *step)
 {
-	struct runs runs = { 0 };
+	scoped(vec_free) struct runs runs = { 0 };
 	size_t visits = 0;
-	bool is_novel = false;
 
 	list_runs(series, step, &runs);
-	for (size_t up_to = 1; runs.len > 1 && !(is_novel = stands_out(&runs, visits, step));
-	     up_to += 1 + up_to / 4) {
+	for (size_t up_to = 1; runs.len > 1; up_to += 1 + up_to / 4) {
+		if (stands_out(&runs, visits, step))
+			return true;
+
 		size_t longest = absorb(&runs, up_to);
 
 		visits = MAX(visits, longest);
 	}
-	vec_release(&runs);
-	return is_novel;
+	return false;
 }

@@ -26,14 +26,6 @@ static bool is_listed(const struct mover *mover, enum trend_kind kind, uint64_t 
 	return mover->trend->kind == kind && (++*listed <= limit || !limit);
 }
 
-static void add_number(struct table *table, enum style style, bool is_signed, double number)
-{
-	char text[32];
-
-	snprintf(text, sizeof(text), is_signed ? "%+.2f" : "%.2f", number);
-	table_cell(table, style, text);
-}
-
 static void put_functions(const struct shifts *shifts, const struct shift *shift, uint64_t limit,
 			  struct page *page)
 {
@@ -48,15 +40,17 @@ static void put_functions(const struct shifts *shifts, const struct shift *shift
 	table_column(&table, "image", ALIGN_LEFT);
 	table_column(&table, "symbol", ALIGN_LEFT);
 	vec_each(mover, &shift->movers) {
+		double cores = mover->cores[SIDE_NEW] - mover->cores[SIDE_BASE];
+
 		if (!is_listed(mover, TREND_FUNCTION, limit, &listed))
 			continue;
 		for (enum side side = 0; side < SIDES; side++)
-			add_number(&table, STYLE_PLAIN, false, mover->percent[side]);
-		add_number(&table, points_of(mover) > 0 ? STYLE_HOT : STYLE_PLAIN, true,
-			   points_of(mover));
+			table_cell(&table, STYLE_PLAIN,
+				   show_format("%.2f", mover->percent[side]).text);
+		table_cell(&table, points_of(mover) > 0 ? STYLE_HOT : STYLE_PLAIN,
+			   show_format("%+.2f", points_of(mover)).text);
 		if (has_cores)
-			add_number(&table, STYLE_PLAIN, true,
-				   mover->cores[SIDE_NEW] - mover->cores[SIDE_BASE]);
+			table_cell(&table, STYLE_PLAIN, show_format("%+.2f", cores).text);
 		table_cell(&table, STYLE_PLAIN,
 			   path_base(profile_text(profile, mover->trend->path)));
 		table_cell(&table, STYLE_PLAIN,
@@ -163,8 +157,8 @@ static void put_movers(struct json *json, const struct shifts *shifts, const str
 		if (!is_listed(mover, kind, limit, &listed))
 			continue;
 		json_open(json, NULL, '{');
-		json_text(json, kind == TREND_APP ? "app" : "image",
-			  trend->path ? profile_text(profile, trend->path) : NULL);
+		json_known(json, kind == TREND_APP ? "app" : "image",
+			   profile_text(profile, trend->path));
 		if (kind == TREND_FUNCTION)
 			json_text(json, "symbol",
 				  trend->is_named ? strpool_get(&shifts->trends.names, trend->name)

@@ -37,22 +37,17 @@ static void list_shifts(struct shifts *shifts, double least)
 	size_t count = trends->points.len;
 	scoped(free_pointer) double *samples = ecalloc(count, sizeof(double));
 	scoped(free_pointer) bool *has_cause = find_causes(shifts);
-	VEC(struct series) series = { 0 };
-	VEC(const struct trend *) notable = { 0 };
-	struct steps steps = { 0 };
+	scoped(vec_free) VEC(struct series) series = { 0 };
+	scoped(vec_free) VEC(const struct trend *) notable = { 0 };
+	scoped(vec_free) struct steps steps = { 0 };
 
 	for (size_t i = 0; i < count; i++)
 		samples[i] = (double)MAX(trends->points.at[i].count.samples, 1);
 	vec_each(trend, &trends->list) {
 		size_t points = 0;
 
-		for (size_t i = trend->first; i < trend->end; i++) {
-			const struct trend_part *part = &trends->parts.at[i];
-
-			points +=
-				count_percent(part->count, trends->points.at[part->point].count) >=
-				100 * least;
-		}
+		for (size_t i = trend->first; i < trend->end; i++)
+			points += segment_percent(trends, &trends->segments.at[i]) >= 100 * least;
 		if (points < SHORTEST_LEVEL - 1)
 			continue;
 		vec_add(&notable, trend);
@@ -65,9 +60,6 @@ static void list_shifts(struct shifts *shifts, double least)
 		vec_add(&shifts->list, { .lead = notable.at[step->series], .step = *step });
 	vec_each(each, &series)
 		free((void *)each->shares);
-	vec_release(&series);
-	vec_release(&notable);
-	vec_release(&steps);
 }
 
 /* Ranks a change of share. On this scale, the function that gains time moves more than the

@@ -111,7 +111,7 @@ static void add_level(struct search *s, size_t from, size_t to)
 
 static void divide(struct search *s)
 {
-	VEC(size_t) ends = { 0 };
+	scoped(vec_free) VEC(size_t) ends = { 0 };
 
 	vec_add(&ends, s->series->count);
 	for (size_t from = 0; ends.len;) {
@@ -126,7 +126,6 @@ static void divide(struct search *s)
 		from = to;
 		ends.len--;
 	}
-	vec_release(&ends);
 }
 
 void step_locate(const double *shares, struct step_in_series *step)
@@ -267,7 +266,7 @@ static int longest_lasting_first(const void *left, const void *right)
 void steps_find(const struct series *series, double least, struct steps *out)
 {
 	scoped(search_release) struct search s = { .series = series, .least = least };
-	struct steps candidates = { 0 };
+	scoped(vec_free) struct steps candidates = { 0 };
 
 	if (series->count < 2 * SHORTEST_LEVEL)
 		return;
@@ -286,5 +285,4 @@ void steps_find(const struct series *series, double least, struct steps *out)
 	vec_sort(&candidates, longest_lasting_first);
 	for (size_t i = 0; i < MIN(candidates.len, MAX_EXAMINED); i++)
 		examine(&s, candidates.at[i], out);
-	vec_release(&candidates);
 }

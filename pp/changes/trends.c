@@ -62,14 +62,13 @@ static uint32_t trend_of_location(const struct profile *profile, struct trends *
 	return trend;
 }
 
-static void add_part(struct trends *out, uint32_t number, uint32_t path, uint32_t point,
-		     const struct bucket *bucket)
+static void add_to_segment(struct trends *out, uint32_t number, uint32_t path, uint32_t point,
+			   const struct bucket *bucket)
 {
 	struct trend *trend = &out->list.at[number];
-	struct trend_part key = { .point = point, .trend = number };
-	uint32_t at = set_find_or_add(&out->parts, &key, offsetof(struct trend_part, count));
+	struct trend_segment key = { .point = point, .trend = number };
 
-	count_add(&out->parts.at[at].count, bucket->count);
+	count_add(&set_entry(&out->segments, &key, count)->count, bucket->count);
 	if (bucket->time_step >= trend->latest) {
 		trend->latest = bucket->time_step;
 		trend->path = path;
@@ -78,8 +77,8 @@ static void add_part(struct trends *out, uint32_t number, uint32_t path, uint32_
 
 static int by_trend(const void *left, const void *right)
 {
-	const struct trend_part *a = left;
-	const struct trend_part *b = right;
+	const struct trend_segment *a = left;
+	const struct trend_segment *b = right;
 
 	return COMPARE(a->trend, b->trend) ?: COMPARE(a->point, b->point);
 }
@@ -95,9 +94,8 @@ void trends_build(const struct profile *profile, struct trends *out)
 
 	for (uint32_t i = 0; i < profile->locations.len; i++)
 		functions[i] = trend_of_location(profile, out, i);
-	for (size_t i = 0; i < tables->images.len; i++)
-		images[i] = trend_named(out, TREND_IMAGE,
-					path_base(db_text(tables, tables->images.at[i].path)));
+	for (uint32_t i = 0; i < tables->images.len; i++)
+		images[i] = trend_named(out, TREND_IMAGE, path_base(image_path(profile, i)));
 	for (size_t i = 0; i < tables->contexts.len; i++)
 		apps[i] = trend_named(out, TREND_APP,
 				      path_base(db_text(tables, tables->contexts.at[i].app)));
@@ -107,15 +105,15 @@ void trends_build(const struct profile *profile, struct trends *out)
 		uint32_t point = points[bucket->time_step];
 
 		if (location->address != PRUNED_ADDRESS)
-			add_part(out, functions[bucket->location], path, point, bucket);
-		add_part(out, images[location->image], path, point, bucket);
-		add_part(out, apps[bucket->context], tables->contexts.at[bucket->context].app,
-			 point, bucket);
+			add_to_segment(out, functions[bucket->location], path, point, bucket);
+		add_to_segment(out, images[location->image], path, point, bucket);
+		add_to_segment(out, apps[bucket->context], bucket_context(profile, bucket)->app,
+			       point, bucket);
 	}
-	hash_index_release(&out->parts.index);
-	vec_sort(&out->parts, by_trend);
-	for (size_t i = 0; i < out->parts.len; i++) {
-		struct trend *trend = &out->list.at[out->parts.at[i].trend];
+	hash_index_release(&out->segments.index);
+	vec_sort(&out->segments, by_trend);
+	for (size_t i = 0; i < out->segments.len; i++) {
+		struct trend *trend = &out->list.at[out->segments.at[i].trend];
 
 		trend->first = trend->end ? trend->first : i;
 		trend->end = i + 1;
@@ -127,10 +125,9 @@ double *trend_shares(const struct trends *trends, const struct trend *trend)
 	double *out = ecalloc(trends->points.len, sizeof(*out));
 
 	for (size_t i = trend->first; i < trend->end; i++) {
-		const struct trend_part *part = &trends->parts.at[i];
+		const struct trend_segment *segment = &trends->segments.at[i];
 
-		out[part->point] =
-			count_percent(part->count, trends->points.at[part->point].count) / 100;
+		out[segment->point] = segment_percent(trends, segment) / 100;
 	}
 	return out;
 }
@@ -143,8 +140,8 @@ struct count trend_sum(const struct trends *trends, const struct trend *trend, s
 	for (size_t i = from; !trend && i < to; i++)
 		count_add(&sum, trends->points.at[i].count);
 	for (size_t i = trend ? trend->first : 0; trend && i < trend->end; i++) {
-		if (trends->parts.at[i].point >= from && trends->parts.at[i].point < to)
-			count_add(&sum, trends->parts.at[i].count);
+		if (trends->segments.at[i].point >= from && trends->segments.at[i].point < to)
+			count_add(&sum, trends->segments.at[i].count);
 	}
 	return sum;
 }
@@ -154,5 +151,5 @@ void trends_release(struct trends *trends)
 	vec_release(&trends->points);
 	set_release(&trends->list);
 	strpool_release(&trends->names);
-	set_release(&trends->parts);
+	set_release(&trends->segments);
 }

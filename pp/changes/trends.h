@@ -22,7 +22,7 @@ struct trend {
 	uint32_t path;	 /* the path of its latest image or application */
 	uint32_t latest; /* the time step that `path` comes from */
 	bool is_named;
-	size_t first, end; /* its range in `parts` */
+	size_t first, end; /* its range in `segments` */
 };
 
 /* A zeroed struct is empty. */
@@ -30,13 +30,20 @@ struct trends {
 	VEC(struct point) points;
 	struct strpool names;
 	SET(struct trend) list;
-	SET(struct trend_part) parts; /* by trend, then by point */
+	SET(struct trend_segment) segments; /* by trend, then by point */
 };
 
-struct trend_part {
+/* What one trend had at one point. */
+struct trend_segment {
 	uint32_t point, trend;
 	struct count count;
 };
+
+static inline double segment_percent(const struct trends *trends,
+				     const struct trend_segment *segment)
+{
+	return count_percent(segment->count, trends->points.at[segment->point].count);
+}
 
 void trends_build(const struct profile *profile, struct trends *out);
 /* Returns the trend's share at each point. The caller frees the array. */

@@ -144,11 +144,9 @@ static int largest_first(const void *left, const void *right)
 {
 	const struct difference *a = left;
 	const struct difference *b = right;
+	int order = COMPARE(fabs(b->growth.value), fabs(a->growth.value));
 
-	return fabs(a->growth.value) < fabs(b->growth.value) ? 1
-	       : fabs(a->growth.value) > fabs(b->growth.value)
-		       ? -1
-		       : COMPARE(b->counts[SIDE_NEW].samples, a->counts[SIDE_NEW].samples);
+	return order ?: COMPARE(b->counts[SIDE_NEW].samples, a->counts[SIDE_NEW].samples);
 }
 
 /* Returns an event's totals. A recording is one piece of work however long it took, so its cost is
@@ -237,10 +235,10 @@ struct error *compare_profiles(const struct profile *profiles[SIDES], const stru
 		strpool_release(&c.paths[side]);
 	}
 	strpool_release(&c.identities);
-	return out->totals.len
-		       ? NULL
-		       : error_remedy(error_failed("the two selections have no event in common"),
-				      "collect both with the same --event");
+	if (out->totals.len)
+		return NULL;
+	return error_remedy(error_failed("the two selections have no event in common"),
+			    "collect both with the same --event");
 }
 
 void comparison_release(struct comparison *comparison)

@@ -23,19 +23,13 @@ static bool is_listed(const struct diff_settings *settings, const struct differe
 
 static struct shown show_cost(const struct difference *row, double cost)
 {
-	struct shown shown;
-
-	snprintf(shown.text, sizeof(shown.text), "%.*f", row->unit <= IN_CORES ? 3 : 0, cost);
-	return shown;
+	return show_format("%.*f", row->unit <= IN_CORES ? 3 : 0, cost);
 }
 
 static struct shown show_change(struct change change, int decimals)
 {
-	struct shown shown;
-
-	snprintf(shown.text, sizeof(shown.text), "%+.*f +-%.*f", decimals, change.value, decimals,
-		 change.high - change.value);
-	return shown;
+	return show_format("%+.*f +-%.*f", decimals, change.value, decimals,
+			   change.high - change.value);
 }
 
 static void add_row(struct table *table, const struct key_list *keys, const struct difference *row)

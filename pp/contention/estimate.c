@@ -112,8 +112,8 @@ void estimator_prepare(struct estimator *e, struct timeline_scan *timeline,
 		       struct symbolizer *symbolizer)
 {
 	const struct profile *profile = e->profile;
-	VEC(struct db_position) order = { 0 };
-	struct function function = { 0 };
+	scoped(vec_free) VEC(struct db_position) order = { 0 };
+	scoped(vec_free) struct function function = { 0 };
 	bool has_code = false;
 
 	while (e->by_location.len < profile->locations.len)
@@ -140,8 +140,6 @@ void estimator_prepare(struct estimator *e, struct timeline_scan *timeline,
 		e->by_location.at[at->index] =
 			choose(&function, position_of(&function, location->address));
 	}
-	vec_release(&function);
-	vec_release(&order);
 }
 
 static uint64_t value_of(const struct timed_sample *sample, uint8_t reg)

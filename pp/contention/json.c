@@ -4,13 +4,9 @@
 #include "pp/contention/report.h"
 #include "pp/contention/words.h"
 #include "pp/format/header.h"
+#include "pp/profile/inlining.h"
 
 #define MAX_CHAINS 5
-
-static void put_known(struct json *json, const char *name, const char *text)
-{
-	json_text(json, name, *text ? text : NULL);
-}
 
 static void put_counts(struct json *json, const struct access_counts *counts)
 {
@@ -31,17 +27,13 @@ static void put_counted(struct json *json, const char *name, const struct value_
 static void put_code(const struct profile *profile, const struct site *site, struct json *json)
 {
 	const struct location *location = &profile->locations.at[site->location];
-	const struct line *line = location->line ? &profile->lines.at[location->line - 1] : NULL;
+	const struct line *line = profile_line(profile, location->line);
 
 	json_text(json, "ip", site->ip ? show_hex(site->ip).text : NULL);
-	put_known(json, "image",
-		  profile_text(profile, profile->tables.images.at[location->image].path));
-	put_known(json, "symbol", profile_text(profile, location->name));
+	json_known(json, "image", image_path(profile, location->image));
+	json_known(json, "symbol", profile_text(profile, location->name));
 	json_text(json, "file", line ? profile_text(profile, line->file) : NULL);
-	if (line)
-		json_count(json, "line", line->number);
-	else
-		json_text(json, "line", NULL);
+	json_count_if(json, "line", line, line ? line->number : 0);
 }
 
 static void put_chains(const struct profile *profile, const struct site *site, struct json *json)
@@ -49,18 +41,16 @@ static void put_chains(const struct profile *profile, const struct site *site, s
 	json_open(json, "chains", '[');
 	for (const struct counted *chain = site->callers.at;
 	     chain < site->callers.at + MIN(site->callers.len, MAX_CHAINS); chain++) {
+		scoped(texts_release) struct texts callers = { 0 };
+
 		if (!chain->value)
 			continue;
+		chain_functions(profile, chain->value, &callers);
 		json_open(json, NULL, '{');
 		json_count(json, "samples", chain->samples);
 		json_open(json, "callers", '[');
-		for (uint32_t call = chain->value; call; call = call_further_out(profile, call)) {
-			scoped(free_pointer) char *name = location_function(
-				profile,
-				&profile->locations.at[profile->calls.at[call - 1].location]);
-
-			json_text(json, NULL, name);
-		}
+		vec_each(caller, &callers)
+			json_text(json, NULL, *caller);
 		json_close(json, ']');
 		json_close(json, '}');
 	}
@@ -72,12 +62,12 @@ static void put_site(const struct profile *profile, const struct site *site, str
 	static const char *const latencies[LATENCY_KINDS] = { "local_cycles", "remote_cycles",
 							      "other_load_cycles" };
 	scoped(free_pointer) char *datum = site_datum(profile, site);
-	struct numbers nodes = { 0 };
+	scoped(vec_free) struct numbers nodes = { 0 };
 
 	json_open(json, NULL, '{');
 	json_count(json, "offset", site->offset);
-	put_known(json, "variable", profile_text(profile, site->variable.name));
-	put_known(json, "field", site->variable.name ? datum : "");
+	json_known(json, "variable", profile_text(profile, site->variable.name));
+	json_known(json, "field", site->variable.name ? datum : "");
 	put_code(profile, site, json);
 	put_counts(json, &site->counts);
 	for (size_t kind = 0; kind < LATENCY_KINDS; kind++) {
@@ -95,7 +85,6 @@ static void put_site(const struct profile *profile, const struct site *site, str
 	vec_each(node, &nodes)
 		json_count(json, NULL, *node);
 	json_close(json, ']');
-	vec_release(&nodes);
 	put_chains(profile, site, json);
 	json_close(json, '}');
 }
@@ -107,12 +96,9 @@ static void put_line(const struct profile *profile, const struct cache_line *lin
 
 	json_open(json, NULL, '{');
 	json_text(json, "address", line->address ? show_hex(line->address).text : NULL);
-	put_known(json, "symbol", variables);
+	json_known(json, "symbol", variables);
 	json_text(json, "sharing", sharing_name(line->sharing));
-	if (line->pid)
-		json_count(json, "pid", line->pid - 1);
-	else
-		json_text(json, "pid", NULL);
+	json_count_if(json, "pid", line->pid, line->pid - 1);
 	put_counts(json, &line->counts);
 	json_open(json, "offsets", '[');
 	for (size_t i = 0; i < line->site_count; i++)

@@ -46,7 +46,6 @@ struct finder {
 	struct contention *out;
 	struct estimator estimator;
 	SET(struct line_state) states;
-	bool is_second_pass;
 };
 
 static bool access_of(const struct finder *f, const struct timed_sample *sample, struct access *out)
@@ -125,77 +124,77 @@ static void add_to_site(struct contention *out, uint32_t rank, const struct time
 	count_value(&site->callers, sample->caller, false);
 }
 
-static void on_sample(void *context, const struct timed_sample *sample)
+/* The first pass measures each line's contention. */
+static void measure_sample(void *context, const struct timed_sample *sample)
+{
+	struct finder *f = context;
+	struct access access;
+
+	/* A line needs no state until it is contended, except in an estimate. */
+	if (!access_of(f, sample, &access) ||
+	    (!f->out->is_estimate && !access_contention(&access.counts)))
+		return;
+
+	struct line_state key = { .key = access.key };
+	struct line_state *state = set_entry(&f->states, &key, contention);
+
+	if (f->out->is_estimate)
+		access.counts.of[CLOSE_CALLS] =
+			is_close_call(state, sample->stored, access.counts.of[STORES]);
+	state->contention += access_contention(&access.counts);
+}
+
+/* The second pass counts the accesses, in detail for the lines that are listed. */
+static void count_sample(void *context, const struct timed_sample *sample)
 {
 	struct finder *f = context;
 	struct access access;
 
 	if (!access_of(f, sample, &access))
 		return;
-	/* A line needs no state until it is contended, except in an estimate. */
-	bool is_news = f->out->is_estimate || access_contention(&access.counts);
-	struct line_state key = { .key = access.key };
-	struct line_state *state = NULL;
 
-	if (!f->is_second_pass && is_news) {
-		uint32_t number = set_find_or_add(&f->states, &key, sizeof(key.key));
+	uint32_t at = set_find(&f->states, &access.key, sizeof(access.key));
+	uint64_t *of = access.counts.of;
 
-		state = &f->states.at[number];
-	} else if (f->is_second_pass && !access.counts.of[WITHOUT_ADDRESS] &&
-		   !access.counts.of[UNPARSED]) {
-		size_t at =
-			FIRST_WHERE(i, f->states.len,
-				    memcmp(&f->states.at[i].key, &key.key, sizeof(key.key)) >= 0);
+	if (at != UINT32_MAX && !of[WITHOUT_ADDRESS] && !of[UNPARSED]) {
+		struct line_state *state = &f->states.at[at];
 
-		state = at < f->states.len && memcmp(&f->states.at[at].key, &key.key,
-						     sizeof(key.key)) == 0
-				? &f->states.at[at]
-				: NULL;
-	}
-	if (state && f->out->is_estimate)
-		access.counts.of[CLOSE_CALLS] =
-			is_close_call(state, sample->stored, access.counts.of[STORES]);
-	if (f->is_second_pass)
-		access_counts_add(&f->out->totals, &access.counts);
-	if (state && !f->is_second_pass)
-		state->contention += access_contention(&access.counts);
-	if (state && f->is_second_pass)
+		if (f->out->is_estimate)
+			of[CLOSE_CALLS] = is_close_call(state, sample->stored, of[STORES]);
 		access_counts_add(&f->out->on_contended, &access.counts);
-	if (state && state->rank)
-		add_to_site(f->out, state->rank - 1, sample, &access);
+		if (state->rank)
+			add_to_site(f->out, state->rank - 1, sample, &access);
+	}
+	access_counts_add(&f->out->totals, &access.counts);
 }
 
 static int worst_first(const void *left, const void *right)
 {
 	const struct line_state *a = left;
 	const struct line_state *b = right;
+	int order = COMPARE(b->contention, a->contention);
 
-	return a->contention != b->contention	    ? COMPARE(b->contention, a->contention)
-	       : a->key.identity != b->key.identity ? COMPARE(a->key.identity, b->key.identity)
-						    : COMPARE(a->key.pid, b->key.pid);
+	return order ?: COMPARE(a->key.identity, b->key.identity) ?: COMPARE(a->key.pid, b->key.pid);
 }
 
-static int by_key(const void *left, const void *right)
-{
-	return memcmp(left, right, sizeof(struct line_key));
-}
-
-/* Keeps only the contended lines, sorts them by key, and resets their state for the second pass. */
+/* Keeps only the contended lines, and resets their state for the second pass. */
 static void rank_lines(struct finder *f, size_t max)
 {
 	uint64_t fewest = f->out->is_estimate ? FEWEST_CLOSE_CALLS : 1;
 
 	vec_sort(&f->states, worst_first);
-	f->out->contended = f->states.len =
-		FIRST_WHERE(i, f->states.len, f->states.at[i].contention < fewest);
-	vec_each(state, &f->states) {
-		*state = (struct line_state){ .key = state->key };
-		if (max && f->out->lines.len == max)
-			continue;
-		vec_add(&f->out->lines, { .pid = (uint32_t)state->key.pid });
-		state->rank = (uint32_t)f->out->lines.len;
+	f->out->contended = FIRST_WHERE(i, f->states.len, f->states.at[i].contention < fewest);
+	hash_index_release(&f->states.index);
+	f->states.len = 0;
+	for (uint32_t i = 0; i < f->out->contended; i++) {
+		struct line_state state = { .key = f->states.at[i].key };
+
+		if (!max || i < max) {
+			vec_add(&f->out->lines, { .pid = (uint32_t)state.key.pid });
+			state.rank = i + 1;
+		}
+		set_find_or_add(&f->states, &state, sizeof(state.key));
 	}
-	vec_sort(&f->states, by_key);
 }
 
 /* The offsets in a cache line that one thread touched and wrote, as bit masks. */
@@ -222,12 +221,12 @@ static enum sharing judge(const struct cache_line *line, bool is_estimate)
 			if (is_estimate && tid->samples * NEGLIGIBLE_PART * site->tids.len <
 						   line->counts.of[RECORDS] / line->site_count)
 				continue;
-			uint32_t at = set_find_or_add(
-				&threads, &(struct toucher){ .tid = tid->value }, sizeof(uint64_t));
+			struct toucher *thread = set_entry(
+				&threads, &(struct toucher){ .tid = tid->value }, touched);
 
-			threads.at[at].touched |= datum;
-			threads.at[at].written |= tid->writes ? datum : 0;
-			written |= threads.at[at].written;
+			thread->touched |= datum;
+			thread->written |= tid->writes ? datum : 0;
+			written |= thread->written;
 		}
 	}
 	vec_each(writer, &threads) {
@@ -248,11 +247,9 @@ static int by_position(const void *left, const void *right)
 {
 	const struct site *a = left;
 	const struct site *b = right;
+	int order = COMPARE(a->line, b->line) ?: COMPARE(a->offset, b->offset);
 
-	return a->line != b->line	? COMPARE(a->line, b->line)
-	       : a->offset != b->offset ? COMPARE(a->offset, b->offset)
-	       : a->ip != b->ip		? COMPARE(a->ip, b->ip)
-					: COMPARE(a->location, b->location);
+	return order ?: COMPARE(a->ip, b->ip) ?: COMPARE(a->location, b->location);
 }
 
 static int most_first(const void *left, const void *right)
@@ -260,8 +257,7 @@ static int most_first(const void *left, const void *right)
 	const struct counted *a = left;
 	const struct counted *b = right;
 
-	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
-					: COMPARE(a->value, b->value);
+	return COMPARE(b->samples, a->samples) ?: COMPARE(a->value, b->value);
 }
 
 static void look_for_hardware(void *has_any, const struct timed_sample *sample)
@@ -271,15 +267,24 @@ static void look_for_hardware(void *has_any, const struct timed_sample *sample)
 
 static void name_variables(struct symbolizer *symbolizer, struct contention *out)
 {
-	VEC(struct variable_request) requests = { 0 };
+	scoped(vec_free) VEC(struct db_position) data = { 0 };
+	scoped(free_pointer) struct variable_at *found = ecalloc(out->sites.len, sizeof(*found));
 
-	vec_each(site, &out->sites) {
+	for (uint32_t i = 0; i < out->sites.len; i++) {
+		const struct site *site = &out->sites.at[i];
+
 		if (site->data_image)
-			vec_add(&requests,
-				{ site->data_address, site->data_image - 1, &site->variable });
+			vec_add(&data, { site->data_address, site->data_image - 1, i });
 	}
-	variables_name(symbolizer, &out->profile, requests.at, requests.len);
-	vec_release(&requests);
+	db_positions_sort(data.at, data.len);
+	for (size_t first = 0, end = 0; first < data.len; first = end) {
+		while (end < data.len && data.at[end].image == data.at[first].image)
+			end++;
+		variables_name(symbolizer, &out->profile, data.at + first, end - first,
+			       found + first);
+	}
+	for (size_t i = 0; i < data.len; i++)
+		out->sites.at[data.at[i].index].variable = found[i];
 }
 
 void contention_find(const struct profile *profile, struct timeline_scan *timeline,
@@ -294,10 +299,9 @@ void contention_find(const struct profile *profile, struct timeline_scan *timeli
 	}
 	if (out->is_estimate)
 		estimator_prepare(&f.estimator, timeline, symbolizer);
-	timeline_visit(timeline, on_sample, &f);
+	timeline_visit(timeline, measure_sample, &f);
 	rank_lines(&f, max);
-	f.is_second_pass = true;
-	timeline_visit(timeline, on_sample, &f);
+	timeline_visit(timeline, count_sample, &f);
 	vec_sort(&out->sites, by_position);
 	profile_overlay(profile, &out->profile);
 	name_variables(symbolizer, out);

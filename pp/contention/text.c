@@ -7,6 +7,7 @@
 #include "pp/contention/words.h"
 #include "pp/format/header.h"
 #include "pp/format/table.h"
+#include "pp/profile/inlining.h"
 
 #define WIDTH 100
 #define MAX_SITES 24
@@ -179,20 +180,18 @@ static void put_whereabouts(const struct printer *p, const struct site *site)
 	const struct location *location = &profile->locations.at[site->location];
 	scoped(free_pointer) char *function = location_function(profile, location);
 	scoped(buf_release) struct buf text = { 0 };
-	struct numbers nodes = { 0 };
+	scoped(vec_free) struct numbers nodes = { 0 };
+	const struct line *line = profile_line(profile, location->line);
 	const char *lead = "; cycles: ";
 
 	buf_puts(&text, function);
 	if (location->name)
 		buf_printf(&text, "+0x%" PRIx64 " in %s",
 			   location->address - location->symbol_start,
-			   path_base(profile_text(
-				   profile, profile->tables.images.at[location->image].path)));
-	if (location->line)
-		buf_printf(&text, ", %s:%u",
-			   path_base(profile_text(profile,
-						  profile->lines.at[location->line - 1].file)),
-			   profile->lines.at[location->line - 1].number);
+			   path_base(image_path(profile, location->image)));
+	if (line)
+		buf_printf(&text, ", %s:%u", path_base(profile_text(profile, line->file)),
+			   line->number);
 	append_counted(&text, "; thread", &site->tids);
 	append_counted(&text, "; CPU", &site->cpus);
 	site_nodes(profile, site, &nodes);
@@ -202,7 +201,6 @@ static void put_whereabouts(const struct printer *p, const struct site *site)
 			   : nodes.len > 1 ? "; nodes "
 					   : "; node ",
 			   *node);
-	vec_release(&nodes);
 	for (size_t kind = 0; kind < LATENCY_KINDS; kind++) {
 		struct count sum = site->latencies[kind];
 
@@ -217,23 +215,18 @@ static void put_whereabouts(const struct printer *p, const struct site *site)
 
 static void put_chains(const struct printer *p, const struct site *site)
 {
-	const struct profile *profile = p->profile;
-
 	for (const struct counted *chain = site->callers.at;
 	     chain < site->callers.at + MIN(site->callers.len, MAX_CHAINS); chain++) {
 		scoped(buf_release) struct buf text = { 0 };
+		scoped(texts_release) struct texts callers = { 0 };
 
 		if (!chain->value)
 			continue;
+		chain_functions(p->profile, chain->value, &callers);
 		buf_printf(&text, "%.0f%%",
 			   100.0 * (double)chain->samples / (double)site->counts.of[RECORDS]);
-		for (uint32_t call = chain->value; call; call = call_further_out(profile, call)) {
-			scoped(free_pointer) char *name = location_function(
-				profile,
-				&profile->locations.at[profile->calls.at[call - 1].location]);
-
-			buf_printf(&text, " <- %s", name);
-		}
+		vec_each(caller, &callers)
+			buf_printf(&text, " <- %s", *caller);
 		put_paragraph(p->page, STYLE_ASIDE, UNDER_SITE, buf_text(&text));
 	}
 }

@@ -24,14 +24,11 @@ static void read_kernel_list(const struct profile *profile, const struct db_imag
 		error_free(db_image_load_symbols(db, profile_text(profile, image->id), out));
 }
 
-/* Each position's `index` is an index into `requests`. */
-static void name_in_image(struct symbolizer *symbolizer, struct profile *profile,
-			  const struct db_position *positions, size_t count,
-			  const struct variable_request *requests)
+void variables_name(struct symbolizer *symbolizer, struct profile *profile,
+		    const struct db_position *positions, size_t count, struct variable_at *found)
 {
 	const struct db_image *image = &profile->tables.images.at[positions->image];
 	scoped(free_pointer) uint64_t *addresses = ecalloc(count, sizeof(*addresses));
-	scoped(free_pointer) struct variable_at *found = ecalloc(count, sizeof(*found));
 	scoped(symtab_release) struct symtab listed = { 0 };
 	bool is_kernel = image->kind == DB_IMAGE_KERNEL;
 
@@ -41,7 +38,7 @@ static void name_in_image(struct symbolizer *symbolizer, struct profile *profile
 		read_kernel_list(profile, image, &listed);
 	binary_open(symbolizer, profile, positions->image, !is_kernel);
 	if (symbolizer->used.len) {
-		VEC(uint64_t) code = { 0 };
+		scoped(vec_free) VEC(uint64_t) code = { 0 };
 
 		/* Split DWARF is looked up by the addresses of the code that it describes. */
 		vec_each(location, &profile->locations) {
@@ -52,37 +49,17 @@ static void name_in_image(struct symbolizer *symbolizer, struct profile *profile
 		sort_by_key(code.at, code.len, sizeof(*code.at));
 		error_free(split_dwarf_supply(symbolizer, profile, positions->image, code.at,
 					      code.len));
-		vec_release(&code);
-		error_to_note(error_wrap(image_variables(&symbolizer->worker, addresses, count,
-							 &profile->tables.strings, found),
-					 "no variables for %s", profile_text(profile, image->path)),
-			      symbolizer->notes);
+		note_failure(symbolizer->notes,
+			     image_variables(&symbolizer->worker, addresses, count,
+					     &profile->tables.strings, found),
+			     "no variables for %s", profile_text(profile, image->path));
 	}
 	for (size_t i = 0; i < count; i++) {
-		const struct symbol *symbol =
-			found[i].name ? NULL : symtab_find(&listed, addresses[i]);
+		const struct symbol *symbol = symtab_find(&listed, addresses[i]);
 
-		*requests[positions[i].index].answer =
-			symbol ? (struct variable_at){ strpool_add(&profile->tables.strings,
-								   symtab_name(&listed, symbol)),
-						       0, addresses[i] - symbol->start }
-			       : found[i];
+		if (symbol && !found[i].name)
+			found[i] = (struct variable_at){ strpool_add(&profile->tables.strings,
+								     symtab_name(&listed, symbol)),
+							 0, addresses[i] - symbol->start };
 	}
-}
-
-void variables_name(struct symbolizer *symbolizer, struct profile *profile,
-		    const struct variable_request *requests, size_t count)
-{
-	VEC(struct db_position) order = { 0 };
-
-	for (uint32_t i = 0; i < count; i++)
-		vec_add(&order,
-			{ .address = requests[i].address, .image = requests[i].image, .index = i });
-	db_positions_sort(order.at, order.len);
-	for (size_t first = 0, end = 0; first < order.len; first = end) {
-		while (end < order.len && order.at[end].image == order.at[first].image)
-			end++;
-		name_in_image(symbolizer, profile, order.at + first, end - first, requests);
-	}
-	vec_release(&order);
 }

@@ -1,16 +1,12 @@
 /* Finds the names of the variables and fields at data addresses. */
 #pragma once
 
+#include "libdb/format/position.h"
 #include "libimage/image.h"
 #include "pp/profile/profile.h"
 #include "pp/symbolize/symbolizer.h"
 
-struct variable_request {
-	uint64_t address;
-	uint32_t image;
-	struct variable_at *answer;
-};
-
-/* The names are added to the profile's strings. */
+/* Takes sorted positions in one image, and fills `found` in the same order. The names are added to
+ * the profile's strings. */
 void variables_name(struct symbolizer *symbolizer, struct profile *profile,
-		    const struct variable_request *requests, size_t count);
+		    const struct db_position *positions, size_t count, struct variable_at *found);

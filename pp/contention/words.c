@@ -20,7 +20,7 @@ char *site_datum(const struct profile *profile, const struct site *site)
 
 char *line_variables(const struct profile *profile, const struct cache_line *line)
 {
-	scoped(buf_release) struct buf list = { 0 };
+	struct buf list = { 0 };
 	uint32_t last = 0;
 
 	for (const struct site *site = line->sites; site < line->sites + line->site_count; site++) {
@@ -28,7 +28,7 @@ char *line_variables(const struct profile *profile, const struct cache_line *lin
 			buf_printf(&list, "%s%s", list.len ? ", " : "",
 				   profile_text(profile, last = site->variable.name));
 	}
-	return estrdup(buf_text(&list));
+	return buf_text(&list);
 }
 
 char *location_function(const struct profile *profile, const struct location *location)
@@ -43,6 +43,15 @@ char *location_function(const struct profile *profile, const struct location *lo
 	return location->address == DB_NO_ADDRESS
 		       ? estrdup(name)
 		       : eformat("%s+0x%" PRIx64, name, location->address);
+}
+
+void chain_functions(const struct profile *profile, uint32_t call, struct texts *out)
+{
+	for (; call; call = call_further_out(profile, call)) {
+		uint32_t location = profile->calls.at[call - 1].location;
+
+		vec_add(out, location_function(profile, &profile->locations.at[location]));
+	}
 }
 
 void site_nodes(const struct profile *profile, const struct site *site, struct numbers *out)

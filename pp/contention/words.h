@@ -10,5 +10,7 @@ char *site_datum(const struct profile *profile, const struct site *site); /* "co
 char *line_variables(const struct profile *profile, const struct cache_line *line);
 char *location_function(const struct profile *profile,
 			const struct location *location); /* or its image, if it has no name */
+/* Appends the location_function() of a call and of each of its callers. */
+void chain_functions(const struct profile *profile, uint32_t call, struct texts *out);
 /* Appends the NUMA nodes of the site's CPUs, ascending. */
 void site_nodes(const struct profile *profile, const struct site *site, struct numbers *out);

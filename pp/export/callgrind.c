@@ -80,9 +80,8 @@ static void list_functions(struct writer *w)
 static void add_cost(struct writer *w, uint32_t node, uint32_t callee, struct count count)
 {
 	struct cost key = { .function = w->function_of_node[node], .node = node, .callee = callee };
-	uint32_t at = set_find_or_add(&w->costs, &key, offsetof(struct cost, count));
 
-	count_add(&w->costs.at[at].count, count);
+	count_add(&set_entry(&w->costs, &key, count)->count, count);
 }
 
 /* Readers add up the calls to a function, so a recursive function counts only its outermost

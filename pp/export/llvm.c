@@ -1,5 +1,6 @@
 /* Writes LLVM's text sample profile, for clang -fprofile-sample-use. A line's count stands for how
  * often the line ran, so it is the count of its hottest instruction and not the sum of all. */
+#include "libbase/sort.h"
 #include "libimage/image.h"
 #include "pp/export/export.h"
 #include "pp/format/reasons.h"
@@ -133,7 +134,7 @@ static struct error *choose_image(const struct profile *profile, uint32_t *out)
 
 		if (image->kind != DB_IMAGE_ELF ||
 		    (!selection->images.len && !selection->build_ids.len &&
-		     image->path != profile->tables.contexts.at[bucket->context].app))
+		     image->path != bucket_context(profile, bucket)->app))
 			continue;
 		if (chosen && !db_same_content(&profile->tables, chosen, image))
 			return error_remedy(
@@ -151,11 +152,6 @@ static struct error *choose_image(const struct profile *profile, uint32_t *out)
 				     "name a program or library with --image");
 }
 
-static int by_address(const void *left, const void *right)
-{
-	return COMPARE(((const struct spot *)left)->address, ((const struct spot *)right)->address);
-}
-
 static struct error *find_lines(struct symbolizer *symbolizer, const struct profile *profile,
 				uint32_t image, struct writer *w)
 {
@@ -164,13 +160,10 @@ static struct error *find_lines(struct symbolizer *symbolizer, const struct prof
 	vec_each(bucket, &profile->buckets) {
 		struct spot key = { profile->locations.at[bucket->location].address, 0 };
 
-		if (location_image(profile, bucket->location)->id != chosen->id)
-			continue;
-		uint32_t at = set_find_or_add(&w->spots, &key, sizeof(key.address));
-
-		w->spots.at[at].weight += bucket->count.weight;
+		if (location_image(profile, bucket->location)->id == chosen->id)
+			set_entry(&w->spots, &key, weight)->weight += bucket->count.weight;
 	}
-	vec_sort(&w->spots, by_address);
+	vec_sort(&w->spots, by_leading_key);
 	scoped(free_pointer) uint64_t *addresses = ecalloc(w->spots.len, sizeof(*addresses));
 
 	for (size_t i = 0; i < w->spots.len; i++)
@@ -208,10 +201,9 @@ struct error *llvm_write(const struct profile *profile, struct symbolizer *symbo
 				     1));
 	}
 	put_entries(&w, out);
-	return w.entries.len
-		       ? NULL
-		       : error_remedy(
-				 error_failed(
-					 "the debug information does not say where functions begin"),
-				 "build with -g, or -gline-tables-only -fdebug-info-for-profiling");
+	if (w.entries.len)
+		return NULL;
+	return error_remedy(
+		error_failed("the debug information does not say where functions begin"),
+		"build with -g, or -gline-tables-only -fdebug-info-for-profiling");
 }

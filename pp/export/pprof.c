@@ -1,8 +1,6 @@
 /* Writes pprof's profile.proto, gzipped. */
-#include "libbase/clock.h"
 #include "libbase/gzip.h"
 #include "libbase/text/escape.h"
-#include "libbase/text/text.h"
 #include "pp/export/export.h"
 #include "pp/format/header.h"
 #include "pp/profile/inlining.h"
@@ -175,7 +173,7 @@ static void put_code(struct writer *w, const struct stacks *stacks)
 	}
 	vec_each(bucket, &profile->buckets) {
 		if (location_image(profile, bucket->location)->path ==
-		    profile->tables.contexts.at[bucket->context].app)
+		    bucket_context(profile, bucket)->app)
 			count_add(&mappings[profile->locations.at[bucket->location].image].count,
 				  bucket->count);
 	}

@@ -52,7 +52,7 @@ static void put_frames(struct writer *w)
 
 static uint32_t comm_of(const struct profile *profile, const struct stack *stack)
 {
-	return profile->tables.contexts.at[stack->bucket->context].comm;
+	return bucket_context(profile, stack->bucket)->comm;
 }
 
 struct ordering {

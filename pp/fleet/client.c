@@ -99,14 +99,6 @@ static void put_parameter(struct buf *out, const char *name, const char *suffix,
 		buf_printf(out, isalnum(*at) || *at == '_' ? "%c" : "%%%02X", *at);
 }
 
-__attribute__((format(printf, 2, 0))) static void put_query(struct buf *out, const char *format,
-							    va_list args)
-{
-	scoped(free_pointer) char *sql = evformat(format, args);
-
-	put_parameter(out, "query", "", sql);
-}
-
 /* Tries another node only if the request cannot have reached the current one. */
 static struct error *send_request(struct client *client, struct buf *parameters,
 				  struct http_request request)
@@ -142,11 +134,9 @@ struct error *client_select(struct client *client, const struct attachments *att
 			    struct cursor *rows, const char *format, ...)
 {
 	scoped(buf_release) struct buf parameters = { 0 };
-	va_list args;
+	scoped(free_pointer) char *sql = FORMATTED(format);
 
-	va_start(args, format);
-	put_query(&parameters, format, args);
-	va_end(args);
+	put_parameter(&parameters, "query", "", sql);
 	buf_puts(&parameters, "%20FORMAT%20RowBinary" SELECT_SETTINGS);
 	put_parameter(&parameters, "database", "", client->address.database);
 	attachments = attachments && attachments->len ? attachments : NULL;
@@ -170,11 +160,9 @@ static struct error *check_silence(const struct client *client)
 struct error *client_do(struct client *client, const char *format, ...)
 {
 	scoped(buf_release) struct buf parameters = { 0 };
-	va_list args;
+	scoped(free_pointer) char *sql = FORMATTED(format);
 
-	va_start(args, format);
-	put_query(&parameters, format, args);
-	va_end(args);
+	put_parameter(&parameters, "query", "", sql);
 	return send_request(client, &parameters, (struct http_request){ 0 })
 		       ?: check_silence(client);
 }

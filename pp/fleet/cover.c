@@ -48,10 +48,10 @@ static void stretch_add(struct coverer *c, struct stretch *stretch, uint32_t tim
 			const struct listed_slice *slice)
 {
 	struct host_in_time_step key = { slice->host, time_step, 0 };
-	uint32_t at = set_find_or_add(&c->hosts, &key, offsetof(struct host_in_time_step, covered));
+	struct host_in_time_step *host = set_entry(&c->hosts, &key, covered);
 
-	c->hosts.at[at].covered = duration_sum(c->hosts.at[at].covered, slice->covered);
-	stretch->longest_host = MAX(stretch->longest_host, c->hosts.at[at].covered);
+	host->covered = duration_sum(host->covered, slice->covered);
+	stretch->longest_host = MAX(stretch->longest_host, host->covered);
 	stretch->all += MAX(slice->end - MAX(slice->start, stretch->reached), 0);
 	stretch->reached = MAX(stretch->reached, slice->end);
 }

@@ -1,6 +1,5 @@
 #include "pp/fleet/entries.h"
 
-#include "libbase/text/text.h"
 #include "pp/fleet/rowbinary.h"
 
 /* Added to an image's flags to tell apart equal images that name an address differently. */

@@ -33,67 +33,54 @@ static void filter_tasks(struct inquiry *inquiry, const struct selection *select
 		row_put(rows, (uint64_t)*cpu + 1, 4);
 }
 
-static struct error *filter_contexts(struct inquiry *inquiry, struct selection named)
-{
-	scoped(db_tables_release) struct db_tables names = { 0 };
-	struct cursor c;
+/* Reads the names in one row into `names`, and returns whether the query selects them. */
+typedef bool row_test(const struct query *query, struct cursor *c, struct profile *names);
 
-	TRY(client_select(inquiry->client, NULL, &c,
-			  "SELECT DISTINCT id, " CONTEXT_COLUMNS " FROM contexts WHERE %s",
-			  buf_text(&inquiry->days)));
-	struct buf *rows = add_set(inquiry, "context", "_contexts", 8);
+static bool is_context_selected(const struct query *query, struct cursor *c, struct profile *names)
+{
+	struct db_context context = entries_read_context(c, &names->tables.strings);
+	struct selection named = query->selection;
 
 	named.pids.len = named.tids.len = named.cpus.len = 0;
-	while (cursor_left(&c)) {
-		uint64_t id = row_u64(&c);
-		struct db_context context = entries_read_context(&c, &names.strings);
-
-		if (selects_context(&named, &names, &context))
-			row_put(rows, id, 8);
-	}
-	return client_check(inquiry->client, &c);
+	return selects_context(&named, &names->tables, &context);
 }
 
-static struct error *filter_images(struct inquiry *inquiry, const struct selection *selection)
+static bool is_image_selected(const struct query *query, struct cursor *c, struct profile *names)
 {
-	scoped(db_tables_release) struct db_tables names = { 0 };
-	struct cursor c;
+	struct db_image image = { .path = row_text(c, &names->tables.strings) };
 
-	TRY(client_select(inquiry->client, NULL, &c,
-			  "SELECT DISTINCT image, path, build_id FROM code WHERE %s",
-			  buf_text(&inquiry->days)));
-	struct buf *rows = add_set(inquiry, "image", "_images", 8);
-
-	while (cursor_left(&c)) {
-		uint64_t id = row_u64(&c);
-		struct db_image image = { .path = row_text(&c, &names.strings) };
-
-		image.build_id = row_text(&c, &names.strings);
-		if (selects_image(selection, &names, &image))
-			row_put(rows, id, 8);
-	}
-	return client_check(inquiry->client, &c);
+	image.build_id = row_text(c, &names->tables.strings);
+	return selects_image(&query->selection, &names->tables, &image);
 }
 
-static struct error *filter_functions(struct inquiry *inquiry, const struct query *query)
+static bool is_function_selected(const struct query *query, struct cursor *c, struct profile *names)
+{
+	struct location location = { .raw_name = row_text(c, &names->tables.strings) };
+
+	location.name = row_text(c, &names->tables.strings);
+	location.aliases = row_text(c, &names->tables.strings);
+	return selects_location(names, &query->selection, &location) &&
+	       (!query->detailed ||
+		strpool_find(query->detailed, profile_text(names, location.raw_name)));
+}
+
+/* Restricts `column` to the ids whose names pass the test. `source` is the SQL for an id, its names
+ * and their table. */
+static struct error *filter_by(struct inquiry *inquiry, const char *column, const char *table,
+			       const char *source, row_test *test)
 {
 	scoped(profile_release) struct profile names = { 0 };
 	struct cursor c;
 
-	TRY(client_select(inquiry->client, NULL, &c,
-			  "SELECT DISTINCT function, raw_name, symbol, aliases FROM code WHERE %s",
+	TRY(client_select(inquiry->client, NULL, &c, "SELECT DISTINCT %s WHERE %s", source,
 			  buf_text(&inquiry->days)));
-	struct buf *rows = add_set(inquiry, "function", "_functions", 8);
+
+	struct buf *rows = add_set(inquiry, column, table, 8);
 
 	while (cursor_left(&c)) {
 		uint64_t id = row_u64(&c);
-		struct location location = { .raw_name = row_text(&c, &names.tables.strings) };
 
-		location.name = row_text(&c, &names.tables.strings);
-		location.aliases = row_text(&c, &names.tables.strings);
-		if (selects_location(&names, &query->selection, &location) &&
-		    (!query->detailed ||
-		     strpool_find(query->detailed, profile_text(&names, location.raw_name))))
+		if (test(inquiry->profile->query, &c, &names))
 			row_put(rows, id, 8);
 	}
 	return client_check(inquiry->client, &c);
@@ -106,17 +93,21 @@ struct error *inquiry_filter(struct inquiry *inquiry)
 
 	filter_tasks(inquiry, s);
 	if (s->events.len || s->apps.len || s->comms.len || s->cgroups.len || s->units.len)
-		TRY(filter_contexts(inquiry, *s));
+		TRY(filter_by(inquiry, "context", "_contexts",
+			      "id, " CONTEXT_COLUMNS " FROM contexts", is_context_selected));
 	/* A call site counts the samples of any code below it. */
 	if (query->needs.call_sites)
 		return NULL;
 	if (s->images.len || s->build_ids.len)
-		TRY(filter_images(inquiry, s));
+		TRY(filter_by(inquiry, "image", "_images", "image, path, build_id FROM code",
+			      is_image_selected));
 	/* INLINING_CHARGED and `splits_unnamed` give locations names that the fleet does not
 	 * store. */
 	if ((s->symbols.len && query->needs.inlining != INLINING_CHARGED &&
 	     !query->splits_unnamed) ||
 	    (query->detailed && !s->symbols.len))
-		TRY(filter_functions(inquiry, query));
+		TRY(filter_by(inquiry, "function", "_functions",
+			      "function, raw_name, symbol, aliases FROM code",
+			      is_function_selected));
 	return NULL;
 }

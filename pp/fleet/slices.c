@@ -24,11 +24,6 @@ struct uses {
 	size_t len, cap;
 };
 
-static void uses_release(struct uses *uses)
-{
-	vec_release(uses);
-}
-
 static struct error *list_marks(struct slice_list *list, const struct selection *selection,
 				struct uses *out)
 {
@@ -95,7 +90,7 @@ struct error *slice_list_resolve(struct slice_list *list, const char *since, con
 {
 	struct bound from = { "--since", since, .time = INT64_MIN };
 	struct bound to = { "--until", until, .time = INT64_MAX };
-	scoped(uses_release) struct uses uses = { 0 };
+	scoped(vec_free) struct uses uses = { 0 };
 	int64_t now = clock_wall();
 
 	TRY(read_bound(&from, now, INT64_MIN));
@@ -246,12 +241,8 @@ static struct error *read_slices_of(struct slice_list *list, const char *conditi
 	vec_each(source, sources)
 		row_put(wanted, source->id, 8);
 	TRY(read_slices(list, &attached, narrower));
-	vec_each(slice, &list->slices) {
-		uint32_t source = set_find_or_add(sources, &(struct feed){ .id = slice->source },
-						  sizeof(uint64_t));
-
-		slice->host = sources->at[source].host;
-	}
+	vec_each(slice, &list->slices)
+		slice->host = set_entry(sources, &(struct feed){ .id = slice->source }, host)->host;
 	return client_check(list->client, &(struct cursor){ .overrun = sources->len > known });
 }
 
@@ -276,7 +267,8 @@ static int by_start(const void *left, const void *right)
  * reuses its numbers. */
 static void drop_repeats(struct slice_list *list)
 {
-	VEC(struct listed_slice) open = { 0 }; /* kept slices that may contain the current one */
+	/* The kept slices that may contain the current one. */
+	scoped(vec_free) VEC(struct listed_slice) open = { 0 };
 	size_t kept = 0;
 
 	vec_sort(&list->slices, widest_first);
@@ -302,7 +294,6 @@ static void drop_repeats(struct slice_list *list)
 			list->slices.at[kept++] = *slice;
 	}
 	list->slices.len = kept;
-	vec_release(&open);
 	vec_sort(&list->slices, by_start);
 }
 

@@ -221,10 +221,8 @@ static void add_buckets(struct summer *s)
 		if (row->is_rare)
 			bucket.location = pruned_location(
 				profile, profile->locations.at[bucket.location].image, pruned);
-		uint32_t at =
-			set_find_or_add(&profile->buckets, &bucket, offsetof(struct bucket, count));
-
-		count_add(&profile->buckets.at[at].count, row->count);
+		bucket.count = row->count;
+		profile_add_bucket(profile, bucket);
 	}
 }
 

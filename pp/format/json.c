@@ -1,6 +1,7 @@
 #include "pp/format/json.h"
 
 #include "libbase/text/escape.h"
+#include "libbase/text/text.h"
 
 static void begin_value(struct json *json, const char *name, bool on_new_line)
 {
@@ -37,6 +38,11 @@ void json_text(struct json *json, const char *name, const char *text)
 	escape_json(json->out, text);
 }
 
+void json_known(struct json *json, const char *name, const char *text)
+{
+	json_text(json, name, *text ? text : NULL);
+}
+
 void json_raw(struct json *json, const char *name, const char *value)
 {
 	begin_value(json, name, false);
@@ -47,6 +53,11 @@ void json_count(struct json *json, const char *name, uint64_t count)
 {
 	begin_value(json, name, false);
 	buf_printf(json->out, "%" PRIu64, count);
+}
+
+void json_count_if(struct json *json, const char *name, bool is_known, uint64_t count)
+{
+	json_raw(json, name, is_known ? show_format("%" PRIu64, count).text : "null");
 }
 
 void json_real(struct json *json, const char *name, double value)

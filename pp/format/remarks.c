@@ -1,7 +1,5 @@
 #include "pp/format/remarks.h"
 
-#include "libbase/text/text.h"
-
 #define MAX_ALIASES_SHOWN 3
 
 void list_split(const char *list, struct texts *out)

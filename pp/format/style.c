@@ -37,11 +37,8 @@ const char *style_take(const char *text, enum style *out)
 void page_line(struct page *page, enum style style, const char *format, ...)
 {
 	scoped(buf_release) struct buf escaped = { 0 };
-	va_list args;
+	scoped(free_pointer) char *text = FORMATTED(format);
 
-	va_start(args, format);
-	scoped(free_pointer) char *text = evformat(format, args);
-	va_end(args);
 	escape_terminal(&escaped, text);
 	page_put(page, style, buf_text(&escaped));
 	buf_byte(&page->text, '\n');

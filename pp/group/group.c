@@ -52,14 +52,12 @@ struct group group_for(const struct profile *profile, const struct key_list *key
 		       const struct bucket *bucket)
 {
 	const struct event_total *event =
-		profile_event(profile, profile->tables.contexts.at[bucket->context].event);
-	bool by_time_step = keys_mask(keys) & (BY_TIME | BY_HOST);
+		profile_event(profile, bucket_context(profile, bucket)->event);
+	struct group group = { .event = event, .covered = event->covered };
 
-	return (struct group){ .event = event,
-			       .covered =
-				       by_time_step
-					       ? profile->time_steps.at[bucket->time_step].covered
-					       : event->covered };
+	if (keys_mask(keys) & (BY_TIME | BY_HOST))
+		group.covered = profile->time_steps.at[bucket->time_step].covered;
+	return group;
 }
 
 void groups_build(const struct profile *profile, const struct key_list *keys, struct groups *out)

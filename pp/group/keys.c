@@ -2,9 +2,9 @@
 
 #include "libbase/text/text.h"
 
-#define CONTEXT (&profile->tables.contexts.at[bucket->context])
+#define CONTEXT bucket_context(profile, bucket)
 #define LOCATION (&profile->locations.at[bucket->location])
-#define IMAGE (&profile->tables.images.at[LOCATION->image])
+#define IMAGE location_image(profile, bucket->location)
 #define LINE(member) (LOCATION->line ? profile->lines.at[LOCATION->line - 1].member : 0U)
 #define TIME_STEP (&profile->time_steps.at[bucket->time_step])
 

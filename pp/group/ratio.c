@@ -92,12 +92,11 @@ double ratio_of(const struct ratio *ratio, double count, double base)
 
 struct shown show_ratio(const struct ratio *ratio, double value)
 {
-	struct shown out = { "" };
+	struct shown none = { "" };
 
-	if (value >= 1000 && !ratio->is_share)
+	if (ratio->is_share)
+		return value >= 0 ? show_format("%.1f%%", 100 * value) : none;
+	if (value >= 1000)
 		return show_count((uint64_t)value);
-	if (value >= 0)
-		snprintf(out.text, sizeof(out.text), ratio->is_share ? "%.1f%%" : "%.2f",
-			 ratio->is_share ? 100 * value : value);
-	return out;
+	return value >= 0 ? show_format("%.2f", value) : none;
 }

@@ -55,9 +55,8 @@ static int hottest_first(const void *left, const void *right)
 {
 	const struct group *a = left;
 	const struct group *b = right;
-	int order = spread_compare(a->spread, b->spread);
 
-	return order ? order : COMPARE(a->spread, b->spread);
+	return spread_compare(a->spread, b->spread) ?: COMPARE(a->spread, b->spread);
 }
 
 void side_by_side_fold(struct side_by_side *side_by_side, struct groups *rows)

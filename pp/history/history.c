@@ -39,11 +39,6 @@ struct entries {
 	size_t len, cap;
 };
 
-static void entries_release(struct entries *entries)
-{
-	vec_release(entries);
-}
-
 static void list_entries(const struct stretches *held, struct entries *out)
 {
 	/* The daemon's last stretch. The time between recordings is not a gap. */
@@ -54,14 +49,10 @@ static void list_entries(const struct stretches *held, struct entries *out)
 	vec_each(stretch, &held->stretches) {
 		if (stretch->run == DB_DAEMON_RUN) {
 			if (last && last->boot_id != stretch->boot_id)
-				vec_add(out, { .kind = REBOOT,
-					       .start = last->end,
-					       .end = stretch->start });
+				vec_add(out, { REBOOT, last->end, .end = stretch->start });
 			else if (last && last->end != stretch->start)
-				vec_add(out,
-					{ .kind = last->end < stretch->start ? GAP : CLOCK_BACK,
-					  .start = last->end,
-					  .end = stretch->start });
+				vec_add(out, { last->end < stretch->start ? GAP : CLOCK_BACK,
+					       last->end, .end = stretch->start });
 			last = stretch;
 		}
 		vec_add(out, { SAMPLED, stretch->start, stretch->end, stretch, NULL, NULL });
@@ -128,7 +119,7 @@ static void add_time(struct table *table, bool shown, int64_t time)
 
 void history_text(const struct stretches *held, const char *database, struct page *page)
 {
-	scoped(entries_release) struct entries entries = { 0 };
+	scoped(vec_free) struct entries entries = { 0 };
 	scoped(table_release) struct table table = { 0 };
 	scoped(buf_release) struct buf text = { 0 };
 
@@ -168,7 +159,7 @@ void history_json(const struct stretches *held, const char *database, struct buf
 		[SAMPLED] = "sampled",	     [GAP] = "gap",   [REBOOT] = "reboot",
 		[CLOCK_BACK] = "clock_back", [MARK] = "mark", [CUTBACK] = "cut_back"
 	};
-	scoped(entries_release) struct entries entries = { 0 };
+	scoped(vec_free) struct entries entries = { 0 };
 	struct json json = { .out = out };
 
 	list_entries(held, &entries);

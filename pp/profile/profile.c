@@ -9,10 +9,18 @@ const struct event_total *profile_event(const struct profile *profile, uint32_t 
 	return event;
 }
 
+void profile_add_bucket(struct profile *profile, struct bucket bucket)
+{
+	struct count more = bucket.count;
+
+	bucket.count = (struct count){ 0 };
+	count_add(&set_entry(&profile->buckets, &bucket, count)->count, more);
+}
+
 void profile_count_selected(struct profile *profile, const struct bucket *bucket)
 {
 	const struct event_total *event =
-		profile_event(profile, profile->tables.contexts.at[bucket->context].event);
+		profile_event(profile, bucket_context(profile, bucket)->event);
 
 	count_add(&profile->events.at[event - profile->events.at].selected, bucket->count);
 }

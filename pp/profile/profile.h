@@ -144,7 +144,20 @@ static inline const struct db_image *location_image(const struct profile *profil
 	return &profile->tables.images.at[profile->locations.at[location].image];
 }
 
+static inline const char *image_path(const struct profile *profile, uint32_t image)
+{
+	return profile_text(profile, profile->tables.images.at[image].path);
+}
+
+static inline const struct db_context *bucket_context(const struct profile *profile,
+						      const struct bucket *bucket)
+{
+	return &profile->tables.contexts.at[bucket->context];
+}
+
 NOT_NULL const struct event_total *profile_event(const struct profile *profile, uint32_t name);
+/* For the engine: adds a bucket's count to the profile's bucket with the same keys. */
+void profile_add_bucket(struct profile *profile, struct bucket bucket);
 /* For the engine: adds a bucket to its event's selected total. */
 void profile_count_selected(struct profile *profile, const struct bucket *bucket);
 /* Whether the event's weight is in nanoseconds. */

@@ -119,7 +119,7 @@ static void advise_on_image(const struct profile *profile, struct texts *notes,
 			    const struct lacking *lacking, uint64_t notable)
 {
 	const struct db_image *image = &profile->tables.images.at[lacking->image];
-	const char *name = path_base(profile_text(profile, image->path));
+	const char *name = path_base(image_path(profile, lacking->image));
 	bool lacks_names = lacking->names.samples >= notable;
 	bool lacks_lines =
 		lacking->lines.samples >= notable && lacking->lines.samples == lacking->all.samples;

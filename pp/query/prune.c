@@ -50,16 +50,8 @@ static void merge_equals(struct profile *profile)
 
 	hash_index_release(&profile->buckets.index);
 	profile->buckets.len = 0;
-	for (size_t i = 0; i < count; i++) {
-		struct bucket bucket = profile->buckets.at[i];
-		struct count more = bucket.count;
-
-		bucket.count = (struct count){ 0 };
-		uint32_t at =
-			set_find_or_add(&profile->buckets, &bucket, offsetof(struct bucket, count));
-
-		count_add(&profile->buckets.at[at].count, more);
-	}
+	for (size_t i = 0; i < count; i++)
+		profile_add_bucket(profile, profile->buckets.at[i]);
 }
 
 /* Prunes the time steps that have a bucket at position `first` or later. */
@@ -69,7 +61,7 @@ static void fold(struct profile *profile, size_t first)
 	scoped(call_counts_release) struct call_counts calls = call_counts_for(&profile->calls);
 	scoped(free_pointer) uint32_t *pruned =
 		ecalloc(profile->tables.images.len, sizeof(*pruned));
-	VEC(struct timed_bucket) due = { 0 };
+	scoped(vec_free) VEC(struct timed_bucket) due = { 0 };
 
 	for (size_t i = first; i < profile->buckets.len; i++)
 		is_due[profile->buckets.at[i].time_step] = true;
@@ -83,7 +75,6 @@ static void fold(struct profile *profile, size_t first)
 			end++;
 		fold_time_step(profile, due.at + start, end - start, &calls, pruned);
 	}
-	vec_release(&due);
 	merge_equals(profile);
 }
 

@@ -1,7 +1,5 @@
 #include "pp/query/scan.h"
 
-#include "libbase/clock.h"
-#include "libimage/naming.h"
 #include "pp/query/prune.h"
 #include "pp/query/scan_segment.h"
 

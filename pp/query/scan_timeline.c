@@ -52,12 +52,9 @@ static void deliver_sample(const struct timeline_scan *ts, struct scan *scan,
 	struct profile *profile = ts->scanner.profile;
 
 	if (!ts->visit) {
-		struct bucket key = { .context = sample.context, .location = sample.location };
-		uint32_t bucket =
-			set_find_or_add(&profile->buckets, &key, offsetof(struct bucket, count));
-
-		count_add(&profile->buckets.at[bucket].count,
-			  (struct count){ 1, sample.stored->weight });
+		profile_add_bucket(profile,
+				   (struct bucket){ sample.context, sample.location,
+						    .count = { 1, sample.stored->weight } });
 		return;
 	}
 	if (!profile->locations.at[sample.location].selected)

@@ -6,154 +6,115 @@
 #include "pp/report/report.h"
 
 enum field_type {
-	FIELD_NULL,
-	FIELD_NUMBER,
+	FIELD_LITERAL, /* a number, true or false */
 	FIELD_TEXT,
 	FIELD_LIST
 };
 
-#define OWN_MEASURES 6
+struct writer {
+	const struct report *report;
+	struct json *json; /* NULL for CSV */
+	struct buf *csv;
+	bool is_title_row; /* CSV gets the fields' names, not their values */
+};
 
-/* The measures of a row's total follow its own measures, in the same order. */
-static const char *const measures[] = { "samples",	     "weight",
-					"percent",	     "percent_of_total",
-					"cpu_seconds",	     "cores",
-					"total_samples",     "total_weight",
-					"total_percent",     "total_percent_of_total",
-					"total_cpu_seconds", "total_cores",
-					"inlined",	     "depth" };
-
-static size_t measure_count(const struct report *report)
+/* An empty value is unknown, unless it is a list. */
+static void put_field(struct writer *w, const char *name, enum field_type type, const char *value)
 {
-	return report_has_stacks(report->settings) ? ARRAY_LEN(measures) : OWN_MEASURES;
-}
+	if (!w->json) {
+		scoped(free_pointer) char *cell = estrdup(w->is_title_row ? name : value);
 
-/* A row's fields are the event, the measures, the other keys and, with several events, these
- * two. */
-static const char *const ratio_fields[] = { "ratio", "ratio_to" };
-
-static size_t field_count(const struct report *report, const struct key_list *keys)
-{
-	return keys->len + measure_count(report) +
-	       (report->side_by_side ? ARRAY_LEN(ratio_fields) : 0);
-}
-
-static bool is_measure(const struct report *report, size_t field)
-{
-	return field >= 1 && field <= measure_count(report);
-}
-
-static size_t key_of(const struct report *report, size_t field)
-{
-	return field ? field - measure_count(report) : 0;
-}
-
-static const char *field_name(const struct report *report, const struct key_list *keys,
-			      size_t field)
-{
-	if (!is_measure(report, field) && key_of(report, field) >= keys->len)
-		return ratio_fields[key_of(report, field) - keys->len];
-	return is_measure(report, field) ? measures[field - 1]
-					 : keys->at[key_of(report, field)]->name;
-}
-
-static enum field_type spell_measure(struct group row, size_t measure, struct buf *out)
-{
-	if (measure >= (size_t)2 * OWN_MEASURES) {
-		if (streq(measures[measure], "depth"))
-			buf_printf(out, "%u", row.depth);
-		else
-			buf_puts(out, row.inlined ? "true" : "false");
-		return FIELD_NUMBER;
+		for (char *at = cell; type == FIELD_LIST && (at = strchr(at, *LIST_MARK));)
+			*at = ';';
+		escape_csv(w->csv, cell);
+		buf_byte(w->csv, ',');
+	} else if (type == FIELD_LIST) {
+		json_list(w->json, name, value);
+	} else if (type == FIELD_LITERAL && *value) {
+		json_raw(w->json, name, value);
+	} else {
+		json_known(w->json, name, value);
 	}
-	if (measure >= OWN_MEASURES)
-		row.count = row.total;
-	measure %= OWN_MEASURES;
-	const double reals[] = { count_percent(row.count, row.event->selected),
-				 count_percent(row.count, row.event->all), group_cpu_seconds(&row),
-				 group_cores(&row) };
-
-	if (measure < 2)
-		buf_printf(out, "%" PRIu64, measure ? row.count.weight : row.count.samples);
-	else if (reals[measure - 2] < 0)
-		return FIELD_NULL;
-	else
-		put_real(out, reals[measure - 2]);
-	return FIELD_NUMBER;
 }
 
-static enum field_type spell_ratio(const struct report *report, const struct key_list *keys,
-				   const struct group *row, bool is_name, struct buf *out)
+static void put_whole(struct writer *w, const char *name, uint64_t value)
 {
-	const struct profile *profile = report->profile;
-	size_t event = (size_t)(row->event - profile->events.at);
-	struct side_by_side *side_by_side = keys == &report->detail_keys && report->details.len
-						    ? report->details_side_by_side
-						    : report->side_by_side;
-	struct ratio ratio;
+	put_field(w, name, FIELD_LITERAL, show_format("%" PRIu64, value).text);
+}
 
-	if (!profile_ratio(profile, event, &ratio))
-		return FIELD_NULL;
-	if (is_name) {
-		buf_puts(out, profile_text(profile, profile->events.at[ratio.base].name));
-		return FIELD_TEXT;
-	}
-	double value = spread_ratio(side_by_side_of(side_by_side, row), event, &ratio);
+/* A negative value is unknown. */
+static void put_decimal(struct writer *w, const char *name, double value)
+{
+	scoped(buf_release) struct buf text = { 0 };
 
 	if (value >= 0)
-		put_real(out, value);
-	return value >= 0 ? FIELD_NUMBER : FIELD_NULL;
+		put_real(&text, value);
+	put_field(w, name, FIELD_LITERAL, buf_text(&text));
 }
 
-static enum field_type spell(const struct report *report, const struct key_list *keys,
-			     const struct group *row, size_t field, struct buf *out)
+static void put_key(struct writer *w, const struct key *key, uint64_t value)
 {
-	out->len = 0;
-	if (is_measure(report, field))
-		return spell_measure(*row, field - 1, out);
-	if (key_of(report, field) >= keys->len)
-		return spell_ratio(report, keys, row, key_of(report, field) > keys->len, out);
-	uint64_t value = row->values[key_of(report, field)];
-	enum key_type type = keys->at[key_of(report, field)]->type;
+	const struct profile *profile = w->report->profile;
 
-	if (!value && type != KEY_LIST)
-		return FIELD_NULL;
-	switch (type) {
-	case KEY_NUMBER:
-		buf_printf(out, "%" PRIu64, value - 1);
-		return FIELD_NUMBER;
-	case KEY_TIME:
-		if ((value - 1) % SECOND)
-			put_real(out, (double)(value - 1) / SECOND);
-		else
-			buf_printf(out, "%" PRIu64, (value - 1) / SECOND);
-		return FIELD_NUMBER;
-	case KEY_ADDRESS:
-		buf_printf(out, "0x%" PRIx64, value - 1);
-		return FIELD_TEXT;
-	default:
-		buf_puts(out, profile_text(report->profile, (uint32_t)value));
-		return type == KEY_LIST ? FIELD_LIST : FIELD_TEXT;
-	}
+	if (key->type == KEY_LIST)
+		put_field(w, key->name, FIELD_LIST, profile_text(profile, (uint32_t)value));
+	else if (!value || key->type == KEY_TEXT || key->type == KEY_PATH)
+		put_field(w, key->name, FIELD_TEXT, profile_text(profile, (uint32_t)value));
+	else if (key->type == KEY_ADDRESS)
+		put_field(w, key->name, FIELD_TEXT, show_hex(value - 1).text);
+	else if (key->type == KEY_NUMBER)
+		put_whole(w, key->name, value - 1);
+	else if ((value - 1) % SECOND)
+		put_decimal(w, key->name, (double)(value - 1) / SECOND);
+	else
+		put_whole(w, key->name, (value - 1) / SECOND);
 }
 
-static void open_json_row(const struct report *report, const struct key_list *keys,
-			  const struct group *row, struct json *json)
+/* Writes the row's own measures or, with `of_total`, those that include its callees. */
+static void put_measures(struct writer *w, struct group row, bool of_total)
 {
-	scoped(buf_release) struct buf value = { 0 };
+	row.count = of_total ? row.total : row.count;
+	put_whole(w, of_total ? "total_samples" : "samples", row.count.samples);
+	put_whole(w, of_total ? "total_weight" : "weight", row.count.weight);
+	put_decimal(w, of_total ? "total_percent" : "percent",
+		    count_percent(row.count, row.event->selected));
+	put_decimal(w, of_total ? "total_percent_of_total" : "percent_of_total",
+		    count_percent(row.count, row.event->all));
+	put_decimal(w, of_total ? "total_cpu_seconds" : "cpu_seconds", group_cpu_seconds(&row));
+	put_decimal(w, of_total ? "total_cores" : "cores", group_cores(&row));
+}
 
-	json_open(json, NULL, '{');
-	for (size_t field = 0; field < field_count(report, keys); field++) {
-		enum field_type type = spell(report, keys, row, field, &value);
+static void put_ratio(struct writer *w, const struct key_list *keys, const struct group *row)
+{
+	const struct report *report = w->report;
+	const struct profile *profile = report->profile;
+	size_t event = w->is_title_row ? 0 : (size_t)(row->event - profile->events.at);
+	bool is_detail = keys == &report->detail_keys && report->details.len;
+	struct side_by_side *side_by_side =
+		is_detail ? report->details_side_by_side : report->side_by_side;
+	struct ratio ratio;
+	bool has_ratio = !w->is_title_row && profile_ratio(profile, event, &ratio);
 
-		if (type == FIELD_NUMBER)
-			json_raw(json, field_name(report, keys, field), buf_text(&value));
-		else if (type == FIELD_LIST)
-			json_list(json, field_name(report, keys, field), buf_text(&value));
-		else
-			json_text(json, field_name(report, keys, field),
-				  type == FIELD_TEXT ? buf_text(&value) : NULL);
+	put_decimal(w, "ratio",
+		    has_ratio ? spread_ratio(side_by_side_of(side_by_side, row), event, &ratio)
+			      : -1);
+	put_field(w, "ratio_to", FIELD_TEXT,
+		  has_ratio ? profile_text(profile, profile->events.at[ratio.base].name) : "");
+}
+
+static void put_fields(struct writer *w, const struct key_list *keys, const struct group *row)
+{
+	put_key(w, keys->at[0], row->values[0]); /* the event */
+	put_measures(w, *row, false);
+	if (report_has_stacks(w->report->settings)) {
+		put_measures(w, *row, true);
+		put_field(w, "inlined", FIELD_LITERAL, row->inlined ? "true" : "false");
+		put_whole(w, "depth", row->depth);
 	}
+	for (size_t i = 1; i < keys->len; i++)
+		put_key(w, keys->at[i], row->values[i]);
+	if (w->report->side_by_side)
+		put_ratio(w, keys, row);
 }
 
 /* In a tree, opens the list of the row's branches. If the next row is not one of them, closes the
@@ -177,6 +138,7 @@ static void end_json_row(const struct report *report, const struct group *row, s
 void report_json(const struct report *report, struct buf *out)
 {
 	struct json json = { .out = out };
+	struct writer w = { .report = report, .json = &json };
 
 	json_open(&json, NULL, '{');
 	header_json(report->profile, &json);
@@ -185,11 +147,13 @@ void report_json(const struct report *report, struct buf *out)
 		size_t count;
 		const struct group *details = report_details(report, row, &count);
 
-		open_json_row(report, report->rows.keys, row, &json);
+		json_open(&json, NULL, '{');
+		put_fields(&w, report->rows.keys, row);
 		if (details) {
 			json_open(&json, "details", '[');
 			for (size_t i = 0; i < count; i++) {
-				open_json_row(report, &report->detail_keys, &details[i], &json);
+				json_open(&json, NULL, '{');
+				put_fields(&w, &report->detail_keys, &details[i]);
 				json_close(&json, '}');
 			}
 			json_close(&json, ']');
@@ -200,37 +164,28 @@ void report_json(const struct report *report, struct buf *out)
 	json_close(&json, '}');
 }
 
-static void put_csv_row(const struct report *report, const struct group *row, struct buf *out)
+static void put_csv_row(struct writer *w, const struct group *row)
 {
-	scoped(buf_release) struct buf value = { 0 };
-	const struct key_list *keys = &report->detail_keys;
-
-	for (size_t field = 0; field < field_count(report, keys); field++) {
-		enum field_type type = spell(report, keys, row, field, &value);
-
-		for (size_t i = 0; type == FIELD_LIST && i < value.len; i++)
-			value.data[i] = value.data[i] == *LIST_MARK ? ';' : value.data[i];
-		if (value.len)
-			escape_csv(out, buf_text(&value));
-		buf_byte(out, field + 1 < field_count(report, keys) ? ',' : '\n');
-	}
+	put_fields(w, &w->report->detail_keys, row);
+	w->csv->data[w->csv->len - 1] = '\n'; /* in place of the last comma */
 }
 
 /* A row that has details is replaced by them, so that a column still sums to the total. */
 void report_csv(const struct report *report, struct buf *out)
 {
-	const struct key_list *keys = &report->detail_keys;
+	static const struct event_total no_event;
+	static const uint64_t no_values[MAX_KEYS];
+	struct writer w = { .report = report, .csv = out, .is_title_row = true };
 
-	for (size_t field = 0; field < field_count(report, keys); field++)
-		buf_printf(out, "%s%c", field_name(report, keys, field),
-			   field + 1 < field_count(report, keys) ? ',' : '\n');
+	put_csv_row(&w, &(struct group){ .event = &no_event, .values = no_values });
+	w.is_title_row = false;
 	vec_each(row, &report->rows) {
 		size_t count;
 		const struct group *details = report_details(report, row, &count);
 
 		if (!details)
-			put_csv_row(report, row, out);
+			put_csv_row(&w, row);
 		for (size_t i = 0; details && i < count; i++)
-			put_csv_row(report, &details[i], out);
+			put_csv_row(&w, &details[i]);
 	}
 }

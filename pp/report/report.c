@@ -51,7 +51,7 @@ static int by_row_then_address(const void *left, const void *right, void *contex
 	int address = keys_find(&report->detail_keys, "address");
 	int order = compare_rows(report, a, b);
 
-	return order ? order : COMPARE(a->values[address], b->values[address]);
+	return order ?: COMPARE(a->values[address], b->values[address]);
 }
 
 const struct group *report_details(const struct report *report, const struct group *row,

@@ -31,16 +31,6 @@ struct lister {
 	int64_t slice_end;
 };
 
-static const struct db_image *image_of(const struct lister *l, const struct location *location)
-{
-	return &l->profile->tables.images.at[location->image];
-}
-
-static const char *known_text(const struct lister *l, uint32_t number)
-{
-	return number ? profile_text(l->profile, number) : NULL;
-}
-
 /* The kernel's own addresses are not kept, except by imports. */
 static uint64_t ip_of(const struct timed_sample *sample, const struct location *location)
 {
@@ -63,7 +53,7 @@ static char *event_of(const struct lister *l, const struct db_context *context, 
 static void put_location(const struct lister *l, const struct location *location, uint64_t ip,
 			 struct buf *out)
 {
-	const char *path = profile_text(l->profile, image_of(l, location)->path);
+	const char *path = image_path(l->profile, location->image);
 
 	buf_printf(out, "%16" PRIx64 " ", ip);
 	escape_terminal(out,
@@ -101,7 +91,7 @@ static void put_text(const struct lister *l, const struct timed_sample *sample, 
 	     call = call_further_out(profile, call)) {
 		location = &profile->locations.at[profile->calls.at[call - 1].location];
 		buf_byte(out, '\t');
-		if (image_of(l, location)->kind == DB_IMAGE_CUT)
+		if (profile->tables.images.at[location->image].kind == DB_IMAGE_CUT)
 			buf_printf(out, "%16x " TRUNCATED " ([unknown])\n", 0);
 		else
 			put_location(l, location,
@@ -112,20 +102,11 @@ static void put_text(const struct lister *l, const struct timed_sample *sample, 
 		buf_byte(out, '\n');
 }
 
-/* `stored` is the number plus one. */
-static void put_number(struct json *json, const char *name, uint32_t stored)
-{
-	if (stored)
-		json_count(json, name, stored - 1);
-	else
-		json_text(json, name, NULL);
-}
-
 static void put_location_json(const struct lister *l, const struct location *location,
 			      struct json *json)
 {
-	json_text(json, "image", known_text(l, image_of(l, location)->path));
-	json_text(json, "symbol", known_text(l, location->name));
+	json_known(json, "image", image_path(l->profile, location->image));
+	json_known(json, "symbol", profile_text(l->profile, location->name));
 	json_text(json, "address",
 		  location->address == DB_NO_ADDRESS ? NULL : show_hex(location->address).text);
 }
@@ -181,20 +162,22 @@ static void put_json(const struct lister *l, const struct timed_sample *sample, 
 	scoped(free_pointer) char *event = event_of(l, context, false);
 	int64_t wall = sample_wall_time(sample->slice, sample->stored);
 	struct json json = { .out = out, .is_one_line = true };
-	char seconds[48] = "null";
+	const struct db_sample *stored = sample->stored;
+	uint32_t pid =
+		context->pid || stored->tid != 1 ? context->pid : 1; /* the idle task has pid 0 */
+	struct shown seconds = { "null" };
 
 	if (!(sample->flags & DB_GUESSED_TIMES) && wall >= 0)
-		snprintf(seconds, sizeof(seconds), "%" PRId64 ".%09" PRId64, wall / SECOND,
-			 wall % SECOND);
+		seconds = show_format("%" PRId64 ".%09" PRId64, wall / SECOND, wall % SECOND);
 	json_open(&json, NULL, '{');
 	json_count(&json, "time_ns", (uint64_t)sample->stored->time);
-	json_raw(&json, "wall_time", seconds);
+	json_raw(&json, "wall_time", seconds.text);
 	json_text(&json, "event", event);
 	json_count(&json, "weight", sample->stored->weight);
-	put_number(&json, "cpu", sample->stored->cpu);
-	put_number(&json, "pid", context->pid || sample->stored->tid != 1 ? context->pid : 1);
-	put_number(&json, "tid", sample->stored->tid);
-	json_text(&json, "comm", known_text(l, context->comm));
+	json_count_if(&json, "cpu", stored->cpu, stored->cpu - 1);
+	json_count_if(&json, "pid", pid, pid - 1);
+	json_count_if(&json, "tid", stored->tid, stored->tid - 1);
+	json_known(&json, "comm", profile_text(l->profile, context->comm));
 	json_text(&json, "ip", show_hex(ip_of(sample, location)).text);
 	put_location_json(l, location, &json);
 	put_details(l, sample, packets, &json);

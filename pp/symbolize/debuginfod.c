@@ -83,15 +83,12 @@ static struct debuginfod_state *state_of(struct debuginfod *debuginfod, struct t
 char *debuginfod_fetch(struct debuginfod *debuginfod, struct texts *notes,
 		       enum debuginfod_kind kind, const char *build_id, const char *name)
 {
-	static const char *const titles[] = {
-		[FETCH_DEBUG] = "debug information for ", [FETCH_BINARY] = "", [FETCH_SOURCE] = ""
-	};
-
 	if (!debuginfod_is_on() || !is_build_id(build_id) ||
 	    (kind == FETCH_SOURCE && *name != '/') || !state_of(debuginfod, notes)->client)
 		return NULL;
 	struct debuginfod_state *state = active = debuginfod->state;
-	scoped(free_pointer) char *what = eformat("%s%s", titles[kind], path_base(name));
+	scoped(free_pointer) char *what = eformat(
+		"%s%s", kind == FETCH_DEBUG ? "debug information for " : "", path_base(name));
 	const unsigned char *id = (const unsigned char *)build_id;
 	char *path = NULL;
 

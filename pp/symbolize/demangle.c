@@ -86,15 +86,6 @@ static void spell(struct demangler *demangler, struct location *location)
 	location->defined_in = strpool_add(strings, file);
 }
 
-static void spell_all(struct demangler *demangler, const struct db_image *image)
-{
-	error_to_note(error_wrap(demangle(demangler), "the names of %s stay mangled",
-				 profile_text(demangler->profile, image->path)),
-		      demangler->symbolizer->notes);
-	vec_each(symbol, &demangler->symbols)
-		spell(demangler, *symbol);
-}
-
 struct namesake {
 	uint64_t name_and_file;
 	struct location *location;
@@ -148,8 +139,12 @@ void demangle_locations(struct symbolizer *symbolizer, struct profile *profile, 
 			first = *vec_add(&demangler.symbols, locations[i]);
 		firsts[i] = first;
 	}
-	if (!profile->query->selection.source)
-		spell_all(&demangler, entry);
+	if (!profile->query->selection.source) {
+		note_failure(symbolizer->notes, demangle(&demangler),
+			     "the names of %s stay mangled", image_path(profile, image));
+		vec_each(symbol, &demangler.symbols)
+			spell(&demangler, *symbol);
+	}
 	/* A JIT runtime compiles the same function repeatedly, at different addresses. */
 	if (entry->kind != DB_IMAGE_JIT && !profile->query->needs.merges_namesakes)
 		separate_namesakes(&demangler);

@@ -11,15 +11,15 @@ typedef void image_step(struct symbolizer *symbolizer, struct profile *profile, 
 			struct location **locations, size_t count);
 
 /* Calls `step` for each image with its locations, in order of address. */
-static void each_image(struct symbolizer *symbolizer, struct profile *profile,
-		       bool (*wanted)(const struct location *), image_step *step)
+static void each_image(struct symbolizer *symbolizer, struct profile *profile, bool only_selected,
+		       image_step *step)
 {
-	VEC(struct db_position) order = { 0 };
+	scoped(vec_free) VEC(struct db_position) order = { 0 };
 
 	for (uint32_t i = 0; i < profile->locations.len; i++) {
 		const struct location *location = &profile->locations.at[i];
 
-		if (location->address != DB_NO_ADDRESS && wanted(location))
+		if (location->address != DB_NO_ADDRESS && (location->selected || !only_selected))
 			vec_add(&order, { .address = location->address,
 					  .image = location->image,
 					  .index = i });
@@ -33,23 +33,6 @@ static void each_image(struct symbolizer *symbolizer, struct profile *profile,
 			locations[end] = &profile->locations.at[order.at[end].index];
 		step(symbolizer, profile, order.at[first].image, locations + first, end - first);
 	}
-	vec_release(&order);
-}
-
-static const char *path_of(const struct profile *profile, uint32_t image)
-{
-	return profile_text(profile, profile->tables.images.at[image].path);
-}
-
-static bool is_any(const struct location *location)
-{
-	(void)location;
-	return true;
-}
-
-static bool is_selected(const struct location *location)
-{
-	return location->selected;
 }
 
 static void name_more(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
@@ -67,9 +50,8 @@ static void name_more(struct symbolizer *symbolizer, struct profile *profile, ui
 		return;
 	binary_open(symbolizer, profile, image, had_all);
 	if (!symbolizer->used.len ||
-	    error_to_note(error_wrap(image_symbols(&symbolizer->worker, &symbols),
-				     "no names for %s", path_of(profile, image)),
-			  symbolizer->notes))
+	    note_failure(symbolizer->notes, image_symbols(&symbolizer->worker, &symbols),
+			 "no names for %s", image_path(profile, image)))
 		return;
 	for (size_t i = 0; i < count; i++) {
 		const struct symbol *symbol = symtab_find(&symbols, locations[i]->address);
@@ -92,9 +74,8 @@ static void name_by_bounds(struct symbolizer *symbolizer, struct profile *profil
 		first++;
 	if (first == count || (kind != DB_IMAGE_ELF && kind != DB_IMAGE_VDSO) ||
 	    !binary_open(symbolizer, profile, image, true).has_code ||
-	    error_to_note(error_wrap(image_bounds(&symbolizer->worker, &bounds),
-				     "no function bounds for %s", path_of(profile, image)),
-			  symbolizer->notes))
+	    note_failure(symbolizer->notes, image_bounds(&symbolizer->worker, &bounds),
+			 "no function bounds for %s", image_path(profile, image)))
 		return;
 	for (size_t i = first; i < count; i++) {
 		const struct symbol *function = symtab_find(&bounds, locations[i]->address);
@@ -102,7 +83,7 @@ static void name_by_bounds(struct symbolizer *symbolizer, struct profile *profil
 		if (!function || locations[i]->raw_name)
 			continue;
 		scoped(free_pointer) char *name = eformat(
-			"%s+0x%" PRIx64, path_base(path_of(profile, image)), function->start);
+			"%s+0x%" PRIx64, path_base(image_path(profile, image)), function->start);
 
 		location_name(locations[i], function, strpool_add(&profile->tables.strings, name));
 		locations[i]->is_made_up = true;
@@ -122,7 +103,7 @@ static void complete(struct symbolizer *symbolizer, struct profile *profile, uin
 
 void names_complete(struct symbolizer *symbolizer, struct profile *profile)
 {
-	each_image(symbolizer, profile, is_any, complete);
+	each_image(symbolizer, profile, false, complete);
 }
 
 void names_find_lines(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
@@ -135,11 +116,9 @@ void names_find_lines(struct symbolizer *symbolizer, struct profile *profile, ui
 
 	if (!err)
 		err = image_lines(&symbolizer->worker, addresses, count, detail, &found);
-	if (err) {
-		error_to_note(error_prefix(err, "no source lines for %s", path_of(profile, image)),
-			      symbolizer->notes);
+	if (note_failure(symbolizer->notes, err, "no source lines for %s",
+			 image_path(profile, image)))
 		return;
-	}
 	scoped(free_pointer) struct line *files = ecalloc(found.files.len, sizeof(*files));
 	scoped(free_pointer) uint32_t *numbers = ecalloc(found.lines.len + 1, sizeof(*numbers));
 
@@ -184,5 +163,5 @@ static void add_lines(struct symbolizer *symbolizer, struct profile *profile, ui
 
 void names_add_lines(struct symbolizer *symbolizer, struct profile *profile, bool only_selected)
 {
-	each_image(symbolizer, profile, only_selected ? is_selected : is_any, add_lines);
+	each_image(symbolizer, profile, only_selected, add_lines);
 }

@@ -85,7 +85,6 @@ static struct error *open_code(struct symbolizer *symbolizer, const struct profi
 	scoped(image_facts_release) struct image_facts facts = { 0 };
 	const char *path = profile_text(profile, image->path);
 	struct stat st;
-	struct stat at_path;
 
 	if (fd < 0 && fetches)
 		fd = fetch_code(symbolizer, profile, image);
@@ -107,7 +106,7 @@ static struct error *open_code(struct symbolizer *symbolizer, const struct profi
 	/* The time of code that was generated or copied at run time says nothing about its
 	 * sources. */
 	out->built = image->kind == DB_IMAGE_ELF ? timespec_ns(st.st_mtim) : 0;
-	if (stat(path, &at_path) == 0 && at_path.st_dev == st.st_dev && at_path.st_ino == st.st_ino)
+	if (file_is_at(path, &st))
 		out->owner = st.st_uid;
 	used_files_add(&symbolizer->used, DB_COPY_BINARY, fd_take(&fd));
 	return NULL;
@@ -127,9 +126,8 @@ static int attach_kept(struct symbolizer *symbolizer, const struct profile *prof
 	if (err && image->build_id &&
 	    !failed(debug_file_offer(worker, fd, "", image->debuglink_crc, flags)))
 		error_free(TAKE(err));
-	if (error_to_note(error_wrap(err, "the kept debug file of %s is not used",
-				     profile_text(profile, image->path)),
-			  symbolizer->notes))
+	if (note_failure(symbolizer->notes, err, "the kept debug file of %s is not used",
+			 profile_text(profile, image->path)))
 		return -1;
 	return fd_take(&fd);
 }
@@ -143,10 +141,9 @@ static int attach_fetched(struct symbolizer *symbolizer, const struct debug_sear
 	scoped(fd_close) int fd = path ? debug_path_open(path) : -1;
 
 	if (fd < 0 ||
-	    error_to_note(error_wrap(debug_file_offer(&symbolizer->worker, fd, search->build_id, 0,
-						      flags),
-				     "debuginfod's debug file is not used for %s", search->path),
-			  symbolizer->notes))
+	    note_failure(symbolizer->notes,
+			 debug_file_offer(&symbolizer->worker, fd, search->build_id, 0, flags),
+			 "debuginfod's debug file is not used for %s", search->path))
 		return -1;
 	return fd_take(&fd);
 }

@@ -103,8 +103,9 @@ static bool is_module_file(const char *file, const char *bracketed)
 
 static void consider_modules_below(struct kernel_search *search, const char *dir, bool blames)
 {
+	/* Check first: glibc leaks memory if fts_close() follows fts_open() without a read. */
 	if (is_done(search))
-		return; /* glibc leaks a walk that is closed unread */
+		return;
 	scoped(free_pointer) char *root = estrdup(dir);
 	FTS *tree = fts_open((char *[]){ root, NULL },
 			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
@@ -180,7 +181,7 @@ static void find_files(struct kernel_search *search, bool wants_code)
 
 static void list_sampled(const struct profile *profile, uint32_t image, struct symtab *out)
 {
-	VEC(struct symbol) symbols = { 0 };
+	scoped(vec_free) VEC(struct symbol) symbols = { 0 };
 
 	vec_each(location, &profile->locations) {
 		if (location->image == image && location->raw_name)
@@ -190,7 +191,6 @@ static void list_sampled(const struct profile *profile, uint32_t image, struct s
 	sort_by_key(symbols.at, symbols.len, sizeof(*symbols.at));
 	vec_each(symbol, &symbols)
 		symtab_add(out, symbol->start, symbol->size, profile_text(profile, symbol->name));
-	vec_release(&symbols);
 }
 
 static struct error *hand_over(struct kernel_search *search, uint32_t number,
@@ -257,9 +257,8 @@ struct opened_binary vmlinux_open(struct symbolizer *symbolizer, const struct pr
 			: "no .ko of that build was found: name its directory with --debug-dir";
 	find_files(&search, wants_code);
 	if (search.code >= 0 || search.debug >= 0) {
-		error_to_note(error_wrap(hand_over(&search, number, &opened),
-					 "cannot use the file of %s", search.name),
-			      symbolizer->notes);
+		note_failure(symbolizer->notes, hand_over(&search, number, &opened),
+			     "cannot use the file of %s", search.name);
 	} else if (is_kernel && wants_code) {
 		struct error *err = open_kcore(symbolizer, profile, image);
 		scoped(free_pointer) char *why =

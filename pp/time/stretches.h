@@ -22,9 +22,9 @@ struct mark {
 /* Neighbouring slices in which the daemon had cut sampling back, for one cause. */
 struct cutback {
 	int64_t start, end;
-	int64_t length; /* less than all that time if the slices were merged with others */
+	int64_t length; /* of the cutback itself; less than end - start after a roll-up */
 	enum db_counter cause;
-	uint64_t slice; /* the sequence number of the first */
+	uint64_t slice; /* the sequence number of its first slice */
 };
 
 /* All zeroes is empty. */

@@ -196,7 +196,7 @@ static int by_address(const void *left, const void *right)
 void page_code_put(struct sources *sources, struct page_data *data, struct json *json)
 {
 	const struct profile *profile = sources->listing->profile;
-	struct shown_spots shown = { 0 };
+	scoped(vec_free) struct shown_spots shown = { 0 };
 
 	json_open(json, "listings", '[');
 	vec_each(function, &sources->listing->functions) {
@@ -217,5 +217,4 @@ void page_code_put(struct sources *sources, struct page_data *data, struct json 
 			page_data_add_bucket(data, &data->spots, profile, bucket,
 					     shown.at[after - 1].number);
 	}
-	vec_release(&shown);
 }

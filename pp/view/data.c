@@ -58,28 +58,25 @@ uint32_t page_data_function(struct page_data *data, const struct profile *profil
 void page_data_add_bucket(struct page_data *data, struct page_buckets *to,
 			  const struct profile *profile, const struct bucket *bucket, uint32_t id)
 {
-	const struct db_context *context = &profile->tables.contexts.at[bucket->context];
+	const struct db_context *context = bucket_context(profile, bucket);
 	struct pair who = { text(data, profile_text(profile, context->app)),
 			    text(data, profile_text(profile, context->cgroup)) };
-	struct page_bucket key = { .time_step = set_intern(
-					   &data->time_steps,
-					   &profile->time_steps.at[bucket->time_step].time),
+	const int64_t *time = &profile->time_steps.at[bucket->time_step].time;
+	struct page_bucket key = { .time_step = set_intern(&data->time_steps, time),
 				   .who = set_intern(&data->whos, &who),
 				   .id = id };
-	uint32_t at = set_find_or_add(to, &key, offsetof(struct page_bucket, count));
 
-	count_add(&to->at[at].count, bucket->count);
+	count_add(&set_entry(to, &key, count)->count, bucket->count);
 }
 
 /* Returns the page's function for a location. `known` caches it, plus one, for each location. */
 static uint32_t function_of(struct page_data *data, const struct profile *profile, uint32_t *known,
 			    uint32_t location)
 {
+	const struct location *at = &profile->locations.at[location];
+
 	if (!known[location])
-		known[location] =
-			page_data_function(data, profile, profile->locations.at[location].image,
-					   profile->locations.at[location].name) +
-			1;
+		known[location] = page_data_function(data, profile, at->image, at->name) + 1;
 	return known[location] - 1;
 }
 
@@ -115,28 +112,23 @@ void page_data_add_stacks(struct page_data *data, const struct profile *stacks)
 {
 	scoped(free_pointer) uint32_t *functions =
 		ecalloc(stacks->locations.len, sizeof(*functions));
-	VEC(uint32_t) locations = { 0 };
+	scoped(vec_free) VEC(uint32_t) locations = { 0 };
 
 	vec_each(bucket, &stacks->buckets) {
-		const char *app =
-			profile_text(stacks, stacks->tables.contexts.at[bucket->context].app);
+		const char *app = profile_text(stacks, bucket_context(stacks, bucket)->app);
 		uint32_t node = node_below(data, 0, function_in(data, path_base(app), "", "other"));
 
 		locations.len = 0;
 		vec_add(&locations, bucket->location);
-		for (uint32_t at = bucket->caller; at; at = stacks->calls.at[at - 1].caller)
+		for (uint32_t at = call_shown(stacks, bucket->caller, bucket->location); at;
+		     at = call_further_out(stacks, at))
 			vec_add(&locations, stacks->calls.at[at - 1].location);
-		if (locations.len > 1 &&
-		    frame_is_needless_cut(stacks, locations.at[locations.len - 1],
-					  locations.at[locations.len - 2]))
-			locations.len--;
 		while (locations.len)
 			node = node_below(data, node,
 					  function_of(data, stacks, functions,
 						      locations.at[--locations.len]));
 		page_data_add_bucket(data, &data->stacks, stacks, bucket, node);
 	}
-	vec_release(&locations);
 }
 
 static void put_pairs(const struct page_data *data, struct json *json, const char *name,

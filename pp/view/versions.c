@@ -49,10 +49,10 @@ void versions_find(const struct profile *profile,
 		int64_t step = profile->time_steps.at[bucket->time_step].time;
 		struct life key = { location_image(profile, bucket->location)->path, 0, step,
 				    step };
-		uint32_t at = set_find_or_add(&lives, &key, sizeof(key.path));
+		struct life *life = set_entry(&lives, &key, shape);
 
-		lives.at[at].first = MIN(lives.at[at].first, step);
-		lives.at[at].last = MAX(lives.at[at].last, step);
+		life->first = MIN(life->first, step);
+		life->last = MAX(life->last, step);
 	}
 	vec_each(life, &lives)
 		life->shape = shape_of(&shapes, profile_text(profile, life->path));

@@ -71,9 +71,8 @@ static struct error *check_samples(struct audit *audit, const struct attachments
 	err = err ?: client_check(client, &c) ?: client_select(client, attempts, &c, "SELECT attempt, samples FROM slices WHERE %s", rows);
 	while (!err && cursor_left(&c)) {
 		struct sum none = { .attempt = row_u64(&c) };
-		uint32_t at = set_find_or_add(&sums, &none, sizeof(none.attempt));
 
-		if (sums.at[at].samples < row_u64(&c))
+		if (set_entry(&sums, &none, samples)->samples < row_u64(&c))
 			intmap_put(&audit->broken, none.attempt, audit);
 	}
 	set_release(&sums);
