@@ -106,7 +106,7 @@ TEST(the_sandbox_refuses_files_sockets_and_processes)
 	if (!child) {
 		pid_t own = getpid();
 
-		if (failed(sandbox_enter()) || failed(sandbox_tighten()))
+		if (failed(sandbox_enter()) || failed(sandbox_tighten(0)))
 			_exit(1);
 		_exit((open(path, O_WRONLY | O_CREAT, 0600) >= 0) << 1 |
 		      (open("/dev/null", O_RDONLY) >= 0) << 2 |
