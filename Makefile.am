@@ -22,7 +22,7 @@ everprof_worker_LDADD = $(LDADD) $(worker_libs)
 
 EXTRA_PROGRAMS = multiply simulate
 multiply_SOURCES = daemon/service/main.c tests/bench/multiply.c
-multiply_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=merge_drain
+multiply_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=merge_drain,--wrap=sampler_open,--wrap=sampler_memory
 simulate_SOURCES = tests/bench/simulate.c
 simulate_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
 BUILT_SOURCES =

@@ -103,13 +103,14 @@ static void drain(struct collector *c, int64_t horizon)
 	if (feed_exchange_readings(&c->feed) || budget_used(BUDGET_HELD) ||
 	    budget_used(BUDGET_STACKS) > budget_limit(BUDGET_STACKS) / 8)
 		c->pace.is_awaited = true;
-	image_cache_submit(c->images.cache);
+	/* A file that is new only to the sampler needs no second look. */
+	if (image_cache_submit(c->images.cache))
+		c->pace.new_file_at = MAX(c->pace.new_file_at, sampler_new_file_at(c->sampler));
 	pace_note_drain(&c->pace, horizon, clock_monotonic(), c->spare_cpus);
 	tracker_share_unwinding(c->feed.tracker, c->pace.helpers);
 	c->pace.steady = sampler_steady_pause(c->sampler);
 	c->pace.shedding_ends = sampler_shedding_ends(c->sampler);
 	c->pace.mapped_at = c->feed.mapped_at;
-	c->pace.new_file_at = MAX(c->pace.new_file_at, sampler_new_file_at(c->sampler));
 }
 
 /* Slices end at round wall times. */
@@ -278,10 +279,10 @@ static void adopt_sampler(struct collector *c)
 		c->spare_cpus = (unsigned)MIN(CPU_COUNT(&allowed) - 1, MAX_HELPERS);
 	else /* there are too many for the set */
 		c->spare_cpus = MAX_HELPERS;
+	c->pace.hears_of_new_files = sampler_sees_new_files(c->sampler);
 	budget_set_cap(c->target->settings.max_memory);
 	budget_set(BUDGET_RINGS, sampler_memory(c->sampler));
-	wakeup_renew(&c->wakeup,
-		     c->target->kind == TARGET_MACHINE && !sampler_sees_new_files(c->sampler));
+	wakeup_renew(&c->wakeup, c->target->kind == TARGET_MACHINE && !c->pace.hears_of_new_files);
 	c->status.cpus = sampler_cpu_count(c->sampler);
 	c->throttle.cores = allowed_cores(c);
 	c->lost_cgroup = c->lost_cpus = c->replacement_failed = false;
@@ -439,6 +440,7 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	c->feed = (struct feed){ .target = target, .image_cache = c->images.cache };
 	feed_start(&c->feed, c->wakeup.readings);
 	await_processes(c);
+	memory_trim(); /* libbpf has read the kernel's types */
 	c->wall_offset = clock_wall_offset();
 	c->pace.drained_at = c->pace.mapped_at = c->feed.mapped_at = clock_monotonic();
 	start_cpu_stat(c);

@@ -11,6 +11,7 @@
 #define HURRIED_FOR SECOND
 #define BUSY_PACE (300 * MILLISECOND)
 #define BUSY_FOR (2 * SECOND)
+#define WARY_FOR (10 * SECOND) /* after a file has changed, more may */
 #define QUIET_PACE SECOND
 
 #define LOAD_AVERAGED_OVER SECOND
@@ -53,7 +54,9 @@ static int64_t usual_next(const struct pace *pace)
 		return last < pace->new_file_at ? pace->new_file_at : last + ALERT_PACE;
 	if (last - pace->last_miss < HURRIED_FOR)
 		return last + HURRIED_PACE;
-	int64_t pause = last - pace->mapped_at < BUSY_FOR ? BUSY_PACE : QUIET_PACE;
+	bool may_lose_files = last - pace->mapped_at < BUSY_FOR &&
+			      (!pace->hears_of_new_files || last - pace->last_miss < WARY_FOR);
+	int64_t pause = may_lose_files ? BUSY_PACE : QUIET_PACE;
 
 	if (!pace->steady)
 		return last + pause;

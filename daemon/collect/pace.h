@@ -18,7 +18,8 @@ struct pace {
 	double load;	  /* the share of recent time that went to reading the rings */
 	unsigned helpers; /* threads that should share the unwinding */
 
-	bool is_awaited; /* deferred samples hold up a slice, or use much memory */
+	bool hears_of_new_files; /* sampler_sees_new_files() */
+	bool is_awaited;	 /* deferred samples hold up a slice, or use much memory */
 
 	int64_t new_file_at; /* when the sampler or a look-ahead last found a new file */
 };

@@ -52,6 +52,7 @@ int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sample
 {
 	bool watches = wakeup->exec_watch && !pace_is_quick(pace);
 
+	sampler_wake_for_new_files(sampler, !pace_is_quick(pace));
 	for (int64_t now = clock_monotonic();;) {
 		int64_t next = MIN(pace_next(pace), deadline);
 		int64_t wake = watches && wakeup->look_at ? MIN(next, wakeup->look_at) : next;

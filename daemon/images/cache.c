@@ -560,8 +560,10 @@ static void start_locating(struct image_cache *cache, struct file_list *files)
 	kick(cache);
 }
 
-void image_cache_submit(struct image_cache *cache)
+bool image_cache_submit(struct image_cache *cache)
 {
+	bool has_requests = cache->requested.len;
+
 	pthread_mutex_lock(&cache->lock);
 	if (cache->holds) {
 		vec_each(file, &cache->requested)
@@ -570,6 +572,7 @@ void image_cache_submit(struct image_cache *cache)
 	}
 	pthread_mutex_unlock(&cache->lock);
 	start_locating(cache, &cache->requested);
+	return has_requests;
 }
 
 void image_cache_hold(struct image_cache *cache)

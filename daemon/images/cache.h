@@ -17,7 +17,8 @@ bool image_cache_free(struct image_cache *cache);
  * of samples into account. Call both from one thread, and make the result the file's `lookup` in
  * between. */
 const struct file_lookup *image_cache_request(struct image_cache *cache, struct mapped_file *file);
-void image_cache_submit(struct image_cache *cache);
+/* Returns whether any of the files was not recognised at once. */
+bool image_cache_submit(struct image_cache *cache);
 /* Returns when a file last turned out to be new, or gone; at first, when the cache was created. */
 int64_t image_cache_last_miss(struct image_cache *cache);
 /* Waits for a requested file, with a timeout that files awaited with the same `begun` share.

@@ -9,9 +9,7 @@
 #define BESIDE_COPY 512 /* about the size of a sample without its stack copy */
 /* A process that has mapped no code for this long will hardly let go of its files at once. */
 #define SETTLED_AFTER (2000 * MILLISECOND)
-#define FAMILIAR_FOR (10000 * MILLISECOND)
-/* The sampler reads the rings again this soon after a new file anyway. */
-#define WAKING_INTERVAL (20 * MILLISECOND)
+#define FAMILIAR_FOR (60000 * MILLISECOND)
 
 /* The loader gives these two maps OUTPUTS_PER_CPU entries for each CPU. */
 
@@ -70,10 +68,10 @@ static __always_inline void note_code(struct timer_cpu *cpu, __u64 key, __u64 no
 		*sampled_at = now;
 	else
 		bpf_map_update_elem(&files, &key, &now, BPF_ANY);
-	if (is_new && now - cpu->new_file_at >= WAKING_INTERVAL) {
+	if (is_new)
 		cpu->new_file_at = now;
+	if (is_new && cpu->wakes_for_files)
 		wake_sampler();
-	}
 }
 
 /* The mount is part of the key, because a container's root may go away with the container. */

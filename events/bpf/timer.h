@@ -24,6 +24,6 @@ struct timer_cpu {
 	/* The sampler writes these. */
 	__u64 wake_at; /* the value of `written` at which the sampler wants to be woken */
 	__u32 full_copy;
-	__u32 skips_idle;
-	__u64 unused[3];
+	__u32 skips_idle, wakes_for_files;
+	__u32 unused[5];
 };

@@ -43,7 +43,7 @@ struct sampler {
 	struct timer_program *timer_program; /* or NULL */
 	size_t off_cpu; /* the index of the off-cpu event; event_count if there is none */
 
-	bool is_running, is_shedding, is_throttled;
+	bool is_running, is_shedding, is_throttled, wakes_for_files;
 	bool is_flowing;  /* a ring of stacks was over 1/8 full at the last drain */
 	bool is_spilling; /* the timer's program had to drop stacks before the last drain */
 	int64_t shed_until, shed_for;

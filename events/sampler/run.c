@@ -213,6 +213,15 @@ bool sampler_sees_new_files(const struct sampler *sampler)
 	return sampler->timer_program && sampler->config.event_count == 1;
 }
 
+void sampler_wake_for_new_files(struct sampler *sampler, bool wakes)
+{
+	if (!sampler->timer_program || wakes == sampler->wakes_for_files)
+		return;
+	sampler->wakes_for_files = wakes;
+	vec_each(cpu, &sampler->cpus)
+		timer_program_cpu(sampler->timer_program, (uint32_t)*cpu)->wakes_for_files = wakes;
+}
+
 int64_t sampler_new_file_at(const struct sampler *sampler)
 {
 	return sampler->new_file_at;

@@ -76,9 +76,11 @@ size_t sampler_memory(const struct sampler *sampler);
 /* The lowest `precise_ip` that the kernel accepted for an event. */
 unsigned sampler_precision(const struct sampler *sampler, size_t event);
 void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record_sink *sink);
-/* Whether sampler_fd() becomes readable at a sample in a new file, so that nobody need look ahead.
+/* Whether sampler_fd() can become readable at a sample in a new file, so that nobody need look
+ * ahead.
  */
 bool sampler_sees_new_files(const struct sampler *sampler);
+void sampler_wake_for_new_files(struct sampler *sampler, bool wakes);
 /* Returns when the last such sample before the last drain was taken, or 0. */
 int64_t sampler_new_file_at(const struct sampler *sampler);
 /* Tells what has been mapped since the last drain or look, without delivering anything. */

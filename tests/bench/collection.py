@@ -17,7 +17,7 @@ from harness import WORKLOAD, Argument, Cgroup, cgroup, processes_started, verdi
 HZ = 10000
 SECONDS = 25
 ROUNDS = 3
-TARGET = 0.25
+TARGET = 0.15
 
 
 @dataclass

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Callable, Iterator, Sequence, Union
 
 Argument = Union[str, Path]
+BASELINE = "b49fb8d"
+TOP = Path(__file__).resolve().parents[2]
 WORKLOAD = Path(__file__).with_name("workload.sh")
 
 
@@ -72,3 +74,16 @@ def processes_started() -> int:
 def verdict(label: str, figure: str, met: bool) -> bool:
     print(f"{label}: {figure}: {'met' if met else 'MISSED'}", flush=True)
     return met
+
+
+def baseline(build: Path) -> Path:
+    """Builds the first release, from the repository's history, and gives its directory."""
+    top = build / f"release-{BASELINE}"
+    if not (top / "everprofd").exists():
+        top.mkdir(exist_ok=True)
+        script = f"""git -C "$0" archive {BASELINE} | tar -x && autoreconf -i && ./configure -q &&
+            make -s -j{os.cpu_count()}"""
+        built = subprocess.run(["sh", "-c", script, TOP], cwd=top, capture_output=True, text=True)
+        if built.returncode:
+            raise SystemExit(f"cannot build commit {BASELINE} from a clone:\n{built.stderr}")
+    return top

@@ -2,8 +2,9 @@
  * rings is replayed into the rings of 256 CPUs, each with its own processes. See
  * doc/performance.md. */
 #include <stdio.h>
+#include <unistd.h>
 
-#include "events/sampler/merge.h"
+#include "events/sampler/sampler.h"
 #include "libbase/clock.h"
 
 #define CPUS 256
@@ -93,6 +94,23 @@ static void make_copies(const struct stream *last, size_t count)
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
 __typeof__(merge_drain) __real_merge_drain, __wrap_merge_drain;
+__typeof__(sampler_open) __real_sampler_open, __wrap_sampler_open;
+__typeof__(sampler_memory) __real_sampler_memory, __wrap_sampler_memory;
+
+/* The real rings get the sizes that they would have on the large machine. */
+struct error *__wrap_sampler_open(const struct sampler_config *config, struct texts *notes,
+				  struct sampler **out)
+{
+	struct sampler_config scaled = *config;
+
+	scaled.ring_memory = config->ring_memory / CPUS * (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+	return __real_sampler_open(&scaled, notes, out);
+}
+
+size_t __wrap_sampler_memory(const struct sampler *sampler)
+{
+	return __real_sampler_memory(sampler) / sampler_cpu_count(sampler) * CPUS;
+}
 
 void __wrap_merge_drain(struct merge *merge, struct stream *streams, size_t count, int64_t horizon,
 			const struct record_sink *sink)

@@ -10,12 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from collection import perf_record
-from harness import WORKLOAD, Argument, Cgroup, cgroup, processes_started, verdict, wait_until
+from harness import BASELINE, WORKLOAD, Argument, Cgroup, baseline, cgroup
+from harness import processes_started, verdict, wait_until
 from history import Database
 
 SECONDS = 60
 MB = 1 << 20
 PAIRS = 60
+CAP_OF_256_CPUS = 480  # in MB
 VICTIM = Path(__file__).with_name("victim.c")
 
 
@@ -48,30 +50,39 @@ def work_on(cpus: int, load: Cgroup, tool: Cgroup, scratch: Path, seconds: int) 
 
 
 def busy(build: Path) -> bool:
+    """The first release watches the same workload at the same time."""
     spent = []
     with tempfile.TemporaryDirectory() as name, cgroup("tool") as tool, cgroup("load") as load:
         scratch = Path(name)
-        db = Database(build, scratch / "db", tool)
-        db.run("start", "--cgroup", load.path)
-        work_on(2, load, tool, scratch, SECONDS)
-        print(f"The first minute on an empty database took {tool.cpu_seconds():.2f} s of CPU")
-        most = 0
-        for cpus in (1, 2):
-            before = tool.cpu_seconds(), load.cpu_seconds()
-            most = max(most, work_on(cpus, load, tool, scratch, SECONDS))
-            spent.append((tool.cpu_seconds() - before[0], load.cpu_seconds() - before[1]))
-            print(f"{cpus} busy: {spent[-1][0]:.3f} s to watch {spent[-1][1]:.0f} s of CPU")
-        rings = memory_of(tool)[1] / MB / (os.cpu_count() or 1)
-        db.run("stop")
+        with cgroup("first") as first:
+            dbs = [
+                Database(baseline(build), scratch / "first", first),
+                Database(build, scratch / "db", tool),
+            ]
+            for db in dbs:
+                db.run("start", "--cgroup", load.path)
+            work_on(2, load, tool, scratch, SECONDS)
+            print(f"The first minute on an empty database took {tool.cpu_seconds():.2f} s of CPU")
+            most = 0
+            for cpus in (1, 2):
+                before = [group.cpu_seconds() for group in (tool, load, first)]
+                most = max(most, work_on(cpus, load, tool, scratch, SECONDS))
+                spent.append([g.cpu_seconds() - b for g, b in zip((tool, load, first), before)])
+                print(f"{cpus} busy: {spent[-1][0]:.3f} s to watch {spent[-1][1]:.0f} s of CPU")
+            rings = memory_of(tool)[1] / MB / (os.cpu_count() or 1)
+            for db in dbs:
+                db.run("stop")
         with cgroup("peer") as peer, cgroup("watched") as watched:
             perf_record(["-F", "99", "--call-graph", "dwarf", "-z"], peer, watched, scratch, 30)
             theirs = 100 * peer.cpu_seconds() / watched.cpu_seconds()
-    share = 100 * spent[1][0] / spent[1][1]
-    further = 100 * (spent[1][0] - spent[0][0]) / (spent[1][1] - spent[0][1])
+    ours, watched_time, firsts = spent[1]
+    further = 100 * (ours - spent[0][0]) / (watched_time - spent[0][1])
     print(f"A further busy CPU costs {further:.3f}% of a CPU, and any CPU {rings:.1f} MB of rings")
     print(f"perf record --call-graph dwarf -z, which unwinds nothing: {theirs:.3f}%")
-    cheap = verdict("Share of the watched CPU", f"{share:.3f}%, at most 0.25", share <= 0.25)
-    return verdict("Memory", f"{most / MB:.1f} MB, at most 40", most <= 40 * MB) and cheap
+    shares = f"{100 * ours / watched_time:.3f}% / {100 * firsts / watched_time:.3f}%"
+    figure = f"{shares} = {ours / firsts:.2f}, at most 0.5"
+    cheap = verdict(f"Share of the watched CPU, against {BASELINE}", figure, ours <= firsts / 2)
+    return verdict("Memory", f"{most / MB:.1f} MB, at most 16", most <= 16 * MB) and cheap
 
 
 def sleeps_of(tool: Cgroup) -> int:
@@ -138,8 +149,8 @@ def many_cpus(build: Path) -> bool:
         scratch = Path(name)
         with cgroup("asking") as asking:
             db = Database(build, scratch / "db", asking)
-            # About the default cap on CPU for 256 of them, and memory for their rings.
-            limits = ["--max-cpu", "100", "--max-memory", "2G"]
+            # About the default cap on CPU for 256 of them, and their default cap on memory.
+            limits = ["--max-cpu", "100", "--max-memory", f"{CAP_OF_256_CPUS}M"]
             words: list[Argument] = ["taskset", "-c", "0", build / "multiply", "--db", db.path]
             with subprocess.Popen(
                 [*words, "--cgroup", load.path, *limits],
@@ -153,7 +164,7 @@ def many_cpus(build: Path) -> bool:
                 load.run(["taskset", "-c", last, WORKLOAD, str(SECONDS)], scratch)
                 forks += processes_started()
                 db.run("flush")
-                state = db.json("status")
+                peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{daemon.pid}/status").read_text())
                 daemon.terminate()
             report = db.json("report", "--by", "image")
         copying, dropped = (scratch / "copying").read_text().split()
@@ -163,7 +174,8 @@ def many_cpus(build: Path) -> bool:
     whole = 100 * stacks["whole"] / (samples - stacks["kernel_only"])
     named = 100 - sum(row["percent"] for row in report["rows"] if row["image"] == "[unknown]")
     print(f"{samples / SECONDS:,.0f} samples and {256 * forks / SECONDS:,.0f} forks a second")
-    print(f"The daemon took {used / SECONDS:.2f} CPUs, and {state['memory_bytes'] // MB} MB")
+    most = int(peak[0]) >> 10
+    print(f"The daemon took {used / SECONDS:.2f} CPUs")
     print(f"Filling the rings in the kernel's place took it {float(copying) / SECONDS:.2f} more")
     lost = report["lost"] + report["lost_mapping_records"] + int(dropped)
     return all(
@@ -171,6 +183,7 @@ def many_cpus(build: Path) -> bool:
             verdict("Records lost", f"{lost}, at most 0", lost == 0),
             verdict("Samples, of those due", f"{samples / due:.3f}", samples > 0.95 * due),
             verdict("In a known image", f"{named:.2f}%, at least 99", named >= 99),
-            verdict("Whole stacks", f"{whole:.2f}%, at least 99", whole >= 99),
+            verdict("Whole stacks", f"{whole:.2f}%, at least 99.5", whole >= 99.5),
+            verdict("Memory", f"{most} MB, at most {CAP_OF_256_CPUS}", most <= CAP_OF_256_CPUS),
         ]
     )

@@ -78,7 +78,7 @@ def run(build: Path) -> bool:
         [
             verdict("Whole stacks", f"{whole:.2f}%, at least 99", whole >= 99),
             verdict("CPU, cold", f"{cold:.1f} / {peer:.1f} us, below 1", cold < peer),
-            verdict("CPU, warm", f"{warm:.1f} / {peer:.1f} us, below 0.5", warm < peer / 2),
+            verdict("CPU, warm", f"{warm:.1f} / {peer:.1f} us, at most 0.2", warm <= peer / 5),
             verdict("Bytes", f"{ours:.1f} / {theirs:.0f}, at most 1/30", ours <= theirs / 30),
         ]
     )
