@@ -102,6 +102,12 @@ static void put_change(struct json *json, const char *name, struct change change
 	json_close(json, '}');
 }
 
+/* The field "unit" is taken: it has the unit of the cost. */
+static const char *field_of(const struct key *key)
+{
+	return streq(key->name, "unit") ? "cgroup_unit" : key->name;
+}
+
 /* `keys` is NULL for a total. */
 static void put_row(struct json *json, const struct key_list *keys, const struct difference *row)
 {
@@ -109,9 +115,9 @@ static void put_row(struct json *json, const struct key_list *keys, const struct
 	json_text(json, "event", row->event);
 	for (size_t i = 1; keys && i < keys->len; i++) {
 		if (row->values[i] && keys->at[i]->type == KEY_NUMBER)
-			json_raw(json, keys->at[i]->name, row->values[i]);
+			json_raw(json, field_of(keys->at[i]), row->values[i]);
 		else
-			json_text(json, keys->at[i]->name, row->values[i]);
+			json_text(json, field_of(keys->at[i]), row->values[i]);
 	}
 	json_text(json, "unit", unit_fields[row->unit]);
 	for (enum side side = 0; side < SIDES; side++) {

@@ -34,6 +34,14 @@ def test_a_sides_own_option_replaces_the_shared_one(lab):
     assert len([row for row in found["rows"] if row["base"]["samples"]]) == 12
 
 
+def test_the_key_unit_and_the_costs_unit_have_a_field_each(lab):
+    program = lab.compile("watched", "watched.c")
+    lab.machine.start().launch(program, cgroup="/web.service").run("burn", 400)
+    lab.machine.stop()
+    (row,) = lab.json("diff", "--base", "", "--new", "", "--all", "--by", "unit")["rows"]
+    assert (row["cgroup_unit"], row["unit"]) == ("web.service", "cores")
+
+
 def simulate(lab, chance, gain=0):
     """Imports 2,000 samples of 50 images. The fourth gains that many points."""
     made = Recording()

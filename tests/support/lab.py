@@ -25,6 +25,13 @@ CLOCK_REALTIME_COARSE = 5
 numbers = itertools.count()
 
 
+def without_repeats(pairs):
+    """A JSON parser would silently drop all but one value of a repeated field."""
+    fields = dict(pairs)
+    assert len(fields) == len(pairs), [name for name, _ in pairs]
+    return fields
+
+
 class Lab:
     def __init__(self, root, tier):
         """`root` has the installed programs. `tier` says what the test may use."""
@@ -121,7 +128,8 @@ class Lab:
         return self.call(self.program, *arguments, **options)
 
     def json(self, *arguments, **options):
-        return json.loads(self.everprof(*arguments, "--format", "json", **options).stdout)
+        text = self.everprof(*arguments, "--format", "json", **options).stdout
+        return json.loads(text, object_pairs_hook=without_repeats)
 
     def rows(self, keys, *arguments):
         return self.json("report", "--by", keys, *arguments)["rows"]
