@@ -59,16 +59,18 @@ static struct error *set(const struct cli_option *option, struct settings *setti
 			 const char *value)
 {
 	static const char *const answers[] = { "no", "yes", "false", "true", "off", "on" };
+	void *field = (char *)settings + option->offset;
 	size_t found = 1;
 
 	if (option->argument && !*value)
 		return error_remedy(error_usage("the value is empty"),
 				    "give one, or delete the line for the default");
-	if (!option->argument && *value)
+	if (option->argument)
+		return option->set(field, value);
+	if (*value)
 		TRY(text_choose("answer", value, answers, ARRAY_LEN(answers), &found));
-	if (found % 2)
-		TRY(option->set((char *)settings + option->offset,
-				option->argument ? value : NULL));
+	/* A collection option without an argument is a flag. Its setter could not clear it. */
+	*(bool *)field = found % 2;
 	return NULL;
 }
 

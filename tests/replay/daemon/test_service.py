@@ -218,3 +218,17 @@ def test_a_process_that_moves_within_a_slice_counts_in_both_cgroups(lab):
     task.run(ms=100)
     machine.stop()
     assert lab.counts("unit") == {"old.service": 200, "new.service": 100}
+
+
+@pytest.mark.parametrize(
+    "text,has_timeline",
+    [
+        ("timeline = yes\ntimeline = no\n", False),
+        ("memory = yes\nmemory = no\n", False),
+        ("timeline = no\ntimeline = yes\n", True),
+    ],
+)
+def test_the_last_line_of_a_flag_counts(lab, config, actor, text, has_timeline):
+    start(lab, config, text, "--stacks", "fp").launch(actor).run(ms=100)
+    lab.machine.stop()
+    assert bool(lab.everprof("samples", status=None).stdout) == has_timeline
