@@ -20,6 +20,15 @@ bool text_ends_with(const char *text, const char *suffix)
 	return len >= strlen(suffix) && streq(text + len - strlen(suffix), suffix);
 }
 
+const char *path_below(const char *path, const char *dir)
+{
+	size_t len = strlen(dir);
+
+	while (len && dir[len - 1] == '/')
+		len--;
+	return strncmp(path, dir, len) == 0 && (!path[len] || path[len] == '/') ? path + len : NULL;
+}
+
 const char *path_base(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -9,6 +9,9 @@ const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* The part of a path after its last slash. */
 const char *path_base(const char *path);
+/* If `path` is `dir` or lies in it, returns the rest, which is empty or starts with a slash.
+ * Otherwise returns NULL. It compares only the text, and ignores slashes at the end of `dir`. */
+const char *path_below(const char *path, const char *dir);
 /* Removes "." and "name/.." steps and doubled slashes, in place, without asking the file system. */
 void path_tidy(char *path);
 /* Appends the items of a comma-separated list, without surrounding blanks or empty items. */

@@ -51,12 +51,8 @@ static bool cgroup_matches(const char *given, const char *path)
 	bool is_path = strchr(given, '/') != NULL;
 
 	/* Also accept a directory in the cgroup file system, as `start --cgroup` does. */
-	for (size_t i = 0; i < ARRAY_LEN(mounts); i++) {
-		const char *rest = text_after(given, mounts[i]);
-
-		if (rest && (*rest == '/' || !*rest))
-			given = rest;
-	}
+	for (size_t i = 0; i < ARRAY_LEN(mounts); i++)
+		given = path_below(given, mounts[i]) ?: given;
 	scoped(free_pointer) char *glob =
 		eformat("%s%s", is_path && *given != '*' ? "/" : "", given);
 

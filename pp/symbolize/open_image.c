@@ -159,10 +159,10 @@ struct neighbours {
 static bool is_in_debug_dir(const struct profile *profile, const char *path)
 {
 	vec_each(dir, &profile->query->debug_dirs) {
-		if (text_after(path, *dir))
+		if (path_below(path, *dir))
 			return true;
 	}
-	return text_after(path, SYSTEM_DEBUG_DIR "/");
+	return path_below(path, SYSTEM_DEBUG_DIR);
 }
 
 static int open_if_trusted(void *context, const char *path)

@@ -68,7 +68,7 @@ static bool offer_first(struct supplier *supplier, enum supplement kind, const c
 static void list_paths(const struct supplier *supplier, const struct want *want, struct texts *out)
 {
 	const char *path = want->path;
-	const char *installed = text_after(path, SYSTEM_DEBUG_DIR);
+	const char *installed = path_below(path, SYSTEM_DEBUG_DIR);
 
 	if (*path == '/')
 		texts_add(out, "%s", path);

@@ -240,7 +240,7 @@ static struct error *check_age(const struct binary *binary, const struct binary_
 	if (mtime_matches(binary, binary->found))
 		return NULL;
 	/* Git and cp give all files of an archive the time of the copy. */
-	if (search->archive && text_after(binary->found, search->archive) &&
+	if (search->archive && path_below(binary->found, search->archive) &&
 	    stat(binary->found, &st) == 0 &&
 	    llabs(timespec_ns(st.st_mtim) - written) < 2 * SECOND && samples_fit(binary, worker)) {
 		texts_add_once(

@@ -67,5 +67,8 @@ def test_a_strangers_file_beside_a_program_is_not_used(lab, builds):
     said = lab.everprof("report", "--by", "symbol").stderr
     assert "does not belong to the binary's owner" in said
     assert lab.counts("symbol", "--debug-dir", copy.parent) == {"supplied": 200}
+    assert lab.counts("symbol", "--debug-dir", f"{copy.parent}/") == {"supplied": 200}
+    (lab.dir / "op").mkdir()  # its name is only the start of "open"
+    assert lab.counts("symbol", "--debug-dir", lab.dir / "op") == {None: 200}
     os.chown(copy, NOBODY, NOBODY)
     assert names(lab) == {"open": "supplied"}
