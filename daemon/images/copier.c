@@ -41,11 +41,13 @@ static bool find_again(struct db_copy_lru *copy_lru, struct job *job)
 	       text_after(job->id, id);
 }
 
-/* A user's binary could name someone else's private file. `binary` is all zeroes if not known. */
-static bool may_name(const struct stat *binary, const struct stat *debug)
+/* A user's binary could name someone else's private file. `st` is all zeroes if not known. */
+static bool may_name(const struct image_file *found)
 {
-	return (debug->st_mode & S_IROTH) ||
-	       (binary->st_size && (!binary->st_uid || binary->st_uid == debug->st_uid));
+	const struct stat *binary = &found->st;
+
+	return file_is_public(found->debug) ||
+	       (binary->st_size && (!binary->st_uid || binary->st_uid == found->debug_st.st_uid));
 }
 
 static bool keep_binary(struct db_copy_lru *copy_lru, struct job *job)
@@ -82,7 +84,7 @@ static void keep(struct copier *copier, struct worker *worker, struct job *job)
 	image_file_seek_debug(found, worker, job->file->path, &job->facts);
 	image_close(worker);
 	memcpy(id, job->id, sizeof(id));
-	if (found->debug >= 0 && may_name(&found->st, &found->debug_st) &&
+	if (found->debug >= 0 && may_name(found) &&
 	    !failed(image_file_complete_id(found, copier->id_cache, id)) && streq(id, job->id))
 		db_copy_keep(copy_lru, id, DB_COPY_DEBUG, found->debug, &found->debug_st,
 			     file_is_public(found->debug));

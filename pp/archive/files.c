@@ -37,10 +37,7 @@ static void note_withheld(struct packing *p, int fd, uint32_t image)
 
 static bool is_public_debug_file(const struct used_file *file)
 {
-	struct stat st;
-
-	return streq(file->name, DB_COPY_DEBUG) && fstat(file->fd, &st) == 0 &&
-	       (st.st_mode & S_IROTH);
+	return streq(file->name, DB_COPY_DEBUG) && file_is_public(file->fd);
 }
 
 static struct error *pack_used(struct packing *p, uint32_t number, uid_t owner)

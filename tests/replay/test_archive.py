@@ -143,3 +143,19 @@ def test_a_debug_file_leads_to_nothing_that_the_binary_s_owner_cannot_read(lab, 
     (lab.dir / private).chmod(0o600)
     lab.machine.record(program, "crunch", symbols=symbols)
     assert f"{private} is left out" in lab.everprof("archive", "--sources", "-o", "file").stderr
+
+
+def test_a_debug_file_in_a_private_directory_is_private(lab):
+    need_root()
+    program = build_from_copy(lab, "lines")
+    symbols = elf.symbols(program)
+    debug = lab.dir / ".debug/lines.debug"
+    split_off(lab, program, debug)
+    os.chown(program, NOBODY, NOBODY)
+    debug.chmod(0o644)
+    debug.parent.chmod(0o700)
+    lab.machine.record(program, "crunch", symbols=symbols)
+    assert "lines.debug is left out" in lab.everprof("archive", "-o", "file").stderr
+    assert not list(lab.db.glob("images/*/debug*"))
+    debug.unlink()
+    assert not any(row["line"] for row in lab.rows("line", "--db", "file"))
