@@ -49,19 +49,22 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-/* Rereads the hosts file if it has changed. If it has an error, the last good list stays in
- * force. */
-static struct error *read_hosts(struct relay *relay)
+static bool hosts_have_changed(const struct relay *relay)
 {
-	scoped(accounts_release) struct accounts accounts = { 0 };
 	struct stat st = { 0 };
 
 	stat(relay->hosts, &st);
-	if (relay->accounts.digests.len && st.st_ino == relay->hosts_st.st_ino &&
-	    st.st_size == relay->hosts_st.st_size &&
-	    timespec_ns(st.st_ctim) == timespec_ns(relay->hosts_st.st_ctim))
-		return NULL;
-	relay->hosts_st = st;
+	return st.st_ino != relay->hosts_st.st_ino || st.st_size != relay->hosts_st.st_size ||
+	       timespec_ns(st.st_ctim) != timespec_ns(relay->hosts_st.st_ctim);
+}
+
+/* If the file has an error, the last good list stays in force. An empty list is a good one. */
+static struct error *read_hosts(struct relay *relay)
+{
+	scoped(accounts_release) struct accounts accounts = { 0 };
+
+	if (stat(relay->hosts, &relay->hosts_st) != 0)
+		relay->hosts_st = (struct stat){ 0 };
 	TRY(accounts_read(relay->hosts, &accounts));
 	accounts_release(&relay->accounts);
 	relay->accounts = accounts;
@@ -73,7 +76,11 @@ static bool admits(void *context, const char *user, const char *password)
 {
 	struct relay *relay = context;
 
-	say_error(error_wrap(read_hosts(relay), "keeping the earlier hosts"));
+	if (hosts_have_changed(relay)) {
+		say_error(error_wrap(read_hosts(relay), "keeping the earlier hosts"));
+		say_error(error_wrap(accounts_expect_some(&relay->accounts, relay->hosts),
+				     "admitting nobody"));
+	}
 	return accounts_admit(&relay->accounts, user, password);
 }
 
@@ -120,6 +127,7 @@ struct error *cmd_relay(struct invocation *call)
 	TRY(fleet_address_parse(relay.to, &relay.client.address));
 	TRY(client_log_in(&relay.client, relay.credentials));
 	TRY(read_hosts(&relay));
+	TRY(accounts_expect_some(&relay.accounts, relay.hosts));
 	allow_many_descriptors();
 	return http_serve(&relay.service);
 }

@@ -65,7 +65,14 @@ struct error *accounts_read(const char *file, struct accounts *out)
 		if (*line && *line != '#')
 			TRY(error_wrap(read_line(line, out), "%s:%u", file, number));
 	}
-	return out->digests.len ? NULL : error_remedy(error_usage("%s lists no host", file), FORM);
+	return NULL;
+}
+
+struct error *accounts_expect_some(const struct accounts *accounts, const char *file)
+{
+	if (!accounts->digests.len)
+		return error_remedy(error_usage("%s lists no host", file), FORM);
+	return NULL;
 }
 
 bool accounts_admit(const struct accounts *accounts, const char *name, const char *password)

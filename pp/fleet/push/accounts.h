@@ -14,5 +14,7 @@ struct accounts {
 
 /* `out` must start zeroed. Release it whatever the result. Errors never quote a password. */
 MUST_USE struct error *accounts_read(const char *file, struct accounts *out);
+/* Fails if the list, which was read from `file`, is empty. */
+MUST_USE struct error *accounts_expect_some(const struct accounts *accounts, const char *file);
 bool accounts_admit(const struct accounts *accounts, const char *name, const char *password);
 void accounts_release(struct accounts *accounts);

@@ -135,6 +135,12 @@ def test_the_list_of_hosts_as_people_save_it_and_change_it(lab, fleet):
     assert "hosts:1" in relay.log.read_text() and "hunter2" not in relay.log.read_text()
     (lab.dir / "hosts").write_text(f"web1={HOSTS['web1']}\n")
     assert "not in its list" in relay.push("web2", status=1)
+    (lab.dir / "hosts").write_text("# nobody\n")
+    for host in HOSTS:
+        assert "not in its list" in relay.push(host, status=1)
+    assert relay.log.read_text().count("lists no host") == 1
+    (lab.dir / "hosts").write_text(LISTED)
+    assert "up to date" in relay.push("web1")
 
 
 def test_tls(lab, fleet):
