@@ -161,6 +161,7 @@ static struct error *list_options(struct step *step, struct texts *out)
 	texts_add(out, "--stacks=%s", has_stacks ? "unwind" : "none");
 	texts_add(out, "--keep=%" PRId64 "d", SESSIONS_KEEP / DAY);
 	texts_add(out, "--keep-detail=%" PRId64 "d", SESSIONS_KEEP / DAY);
+	texts_add(out, "--max-size=%" PRIu64, SESSIONS_MAX_SIZE);
 	if (daemonrc_is_on(rc, "SEPARATE_THREAD"))
 		texts_add(out, "--separate=thread");
 	if (daemonrc_is_on(rc, "SEPARATE_CPU"))

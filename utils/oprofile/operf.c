@@ -68,8 +68,9 @@ static struct error *choose_settings(struct arguments *arguments)
 	say_notes(&notes);
 	settings->stacks = arguments->callgraph ? STACKS_UNWIND : STACKS_NONE;
 	if (arguments->system_wide)
-		settings->limits =
-			(struct db_limits){ .keep = SESSIONS_KEEP, .keep_detail = SESSIONS_KEEP };
+		settings->limits = (struct db_limits){ .keep = SESSIONS_KEEP,
+						       .keep_detail = SESSIONS_KEEP,
+						       .max_size = SESSIONS_MAX_SIZE };
 	return NULL;
 }
 

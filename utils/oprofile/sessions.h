@@ -9,8 +9,9 @@
 #define OP_CURRENT "current"
 #define OP_PREVIOUS "previous"
 #define OPERF_DIR "./oprofile_data"
-/* Sessions are not rolled up or deleted for their age. */
+/* As in OProfile, sessions are not rolled up or deleted for their age or their size. */
 #define SESSIONS_KEEP (36000 * DAY)
+#define SESSIONS_MAX_SIZE (UINT64_C(1000) << 40)
 
 struct named_range {
 	char *name;		 /* empty for samples that no longer belong to a session */

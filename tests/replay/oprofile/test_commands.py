@@ -1,6 +1,7 @@
 """The op* commands, as far as they sample nothing themselves."""
 
 import re
+import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -32,6 +33,19 @@ def test_oprofiles_own_settings_are_read_and_never_run(lab):
     assert rc.read_text() == before
     rc.write_text("echo hello\n")
     assert "line 1" in op(lab, "opcontrol", "--status", status=1).stderr
+
+
+def test_sessions_are_not_given_up_for_their_size(lab):
+    """A script stands in for the daemon, and the simulated one gets the limits it was given."""
+    opcontrol = shutil.copy(lab.prefix / "bin/opcontrol", lab.dir)
+    (lab.dir / "everprofd").write_text(f'#!/bin/sh\necho "$@" >{lab.dir}/options\nexit 1\n')
+    (lab.dir / "everprofd").chmod(0o755)
+    words = [f"--session-dir={lab.dir}/session", "-e", "page-faults:1", "--start-daemon"]
+    lab.call(opcontrol, *words, env={"HOME": str(lab.dir)}, status=1)
+    limits = re.findall(r"--(?:keep|max-size)\S+", (lab.dir / "options").read_text())
+    lab.machine.start(*limits).launch(lab.compile("actor", "actor.c")).run(ms=100)
+    lab.machine.flush()
+    assert lab.json("status")["max_size_bytes"] == 1000 << 40
 
 
 def test_ophelp(lab):
