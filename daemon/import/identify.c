@@ -77,8 +77,7 @@ const struct image_info *binaries_load(void *binaries, struct mapped_file *file)
 			is_user ? load_user_code(e, file, info) : kernel_load(e, file, info);
 
 		image_close(&e->worker);
-		if (!error_to_note(error_wrap(err, "no names for %s", file->path), e->notes) &&
-		    !info->stored)
+		if (!note_failure(e->notes, err, "no names for %s", file->path) && !info->stored)
 			texts_add_once(&e->nameless, "%s", path_base(file->path));
 	}
 	return file->kind == DB_IMAGE_VDSO && !e->info.at[number]->stored ? NULL

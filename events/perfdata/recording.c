@@ -35,9 +35,8 @@ struct spe_item {
 static void pass_over(struct perf_recording *r, uint32_t type, enum perf_outcome outcome)
 {
 	struct passed_over key = { r->passed_over.len < 1000 ? type : 0, outcome, 0 };
-	uint32_t at = set_find_or_add(&r->passed_over, &key, offsetof(struct passed_over, count));
 
-	r->passed_over.at[at].count++;
+	set_entry(&r->passed_over, &key, count)->count++;
 }
 
 static void count_sample(struct perf_recording *r, struct perf_attr *attr, int64_t time,
@@ -233,8 +232,7 @@ static bool take_reading(struct perf_recording *r, struct perf_reading reading)
 	if (!attr || !attr->samples)
 		return false;
 	struct perf_counter key = { reading.id, attr->flags & ATTR_INHERIT ? record->tid : 0, 0 };
-	uint32_t at = set_find_or_add(&r->counters, &key, offsetof(struct perf_counter, value));
-	uint64_t *last = &r->counters.at[at].value;
+	uint64_t *last = &set_entry(&r->counters, &key, value)->value;
 
 	record->sample.event = attr->event;
 	record->sample.weight = reading.value - (reading.value >= *last ? *last : 0);

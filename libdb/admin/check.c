@@ -71,7 +71,7 @@ void db_check_images(int db, struct db_findings *out, struct texts *files)
 	scoped(fd_close) int dir = -1;
 
 	if (!failed(dir_open(db, "images", &dir)))
-		error_to_note(error_wrap(dir_list(dir, &ids), "images"), &out->damage);
+		note_failure(&out->damage, dir_list(dir, &ids), "images");
 	vec_each(id, &ids) {
 		scoped(symtab_release) struct symtab symbols = { 0 };
 		struct error *err = db_image_load_symbols(db, *id, &symbols);

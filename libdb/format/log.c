@@ -78,7 +78,7 @@ void db_log_parse(struct db_log *out)
 {
 	uint64_t durable = 0;
 	size_t good_end = 0;
-	VEC(struct hole) holes = { 0 };
+	scoped(vec_free) VEC(struct hole) holes = { 0 };
 
 	for (size_t at = 0; at < out->bytes.len;) {
 		const uint8_t *magic =
@@ -107,7 +107,6 @@ void db_log_parse(struct db_log *out)
 		if (hole->start < durable)
 			out->damaged_bytes += hole->end - hole->start;
 	}
-	vec_release(&holes);
 }
 
 void db_log_release(struct db_log *log)

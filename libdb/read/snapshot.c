@@ -99,8 +99,8 @@ static struct error *read_log(struct db_snapshot *snapshot)
 
 	if (snapshot->log_fd < 0)
 		return NULL;
-	error_to_note(error_wrap(db_log_read(snapshot->log_fd, &snapshot->log), "%s", path.text),
-		      &snapshot->damage);
+	note_failure(&snapshot->damage, db_log_read(snapshot->log_fd, &snapshot->log), "%s",
+		     path.text);
 	fd_close(&snapshot->log_fd);
 	if (snapshot->log.damaged_bytes)
 		texts_add(&snapshot->damage, "%s: %s bytes fail their checksums", path.text,

@@ -36,11 +36,10 @@ struct error *db_totals_add(struct db_batch *totals, const struct db_segment *se
 			struct db_row key = { .address = DB_NO_ADDRESS,
 					      .context = contexts[row->context],
 					      .slice = first_slice + row->slice };
-			uint32_t sum =
-				set_find_or_add(&sums, &key, offsetof(struct db_row, samples));
+			struct db_row *sum = set_entry(&sums, &key, samples);
 
-			sums.at[sum].samples += row->samples;
-			sums.at[sum].weight += row->weight;
+			sum->samples += row->samples;
+			sum->weight += row->weight;
 		}
 		err = db_segment_close_image(segment, image, &reader);
 	}

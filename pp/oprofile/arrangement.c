@@ -154,12 +154,9 @@ static void add_arcs(struct gathering *g, const struct bucket *bucket)
 			arc.caller = symbol_of(g, filing, caller);
 			arc.callee =
 				symbol_of(g, filing_of(g, bucket->context, callee->image), callee);
-			if (arc.caller != LEFT_OUT && arc.callee != LEFT_OUT) {
-				uint32_t number = set_find_or_add(&g->arrangement->arcs, &arc,
-								  offsetof(struct op_arc, samples));
-
-				g->arrangement->arcs.at[number].samples += bucket->count.samples;
-			}
+			if (arc.caller != LEFT_OUT && arc.callee != LEFT_OUT)
+				set_entry(&g->arrangement->arcs, &arc, samples)->samples +=
+					bucket->count.samples;
 		}
 		callee = caller;
 	}
@@ -189,10 +186,7 @@ static void add_bucket(struct gathering *g, const struct bucket *bucket)
 
 	if (hit.symbol == LEFT_OUT)
 		return;
-	uint32_t at =
-		set_find_or_add(&g->arrangement->hits, &hit, offsetof(struct op_hit, samples));
-
-	g->arrangement->hits.at[at].samples += bucket->count.samples;
+	set_entry(&g->arrangement->hits, &hit, samples)->samples += bucket->count.samples;
 }
 
 static void gather(struct op_arrangement *arrangement, struct op_session *session)
@@ -248,7 +242,7 @@ static void find_lines(struct op_arrangement *arrangement, struct op_session *se
 {
 	struct profile *profile = &session->profile;
 	struct opened_binary opened = { 0 };
-	VEC(struct wanted) wanted = { 0 };
+	scoped(vec_free) VEC(struct wanted) wanted = { 0 };
 
 	if (binary_may_have_lines(profile, image))
 		opened = binary_open(session->symbolizer, profile, image, false);
@@ -282,7 +276,6 @@ static void find_lines(struct op_arrangement *arrangement, struct op_session *se
 							      profile_text(profile, line->file)),
 						  line->number, lines[i] };
 	}
-	vec_release(&wanted);
 }
 
 static void add_lines(struct op_arrangement *arrangement, struct op_session *session)

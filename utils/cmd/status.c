@@ -39,11 +39,8 @@ static uint64_t number(const struct status *status, const char *name)
 
 PRINTF(3) static void add_fact(struct table *table, const char *name, const char *format, ...)
 {
-	va_list args;
+	scoped(free_pointer) char *text = FORMATTED(format);
 
-	va_start(args, format);
-	scoped(free_pointer) char *text = evformat(format, args);
-	va_end(args);
 	table_cell(table, STYLE_HEADING, name);
 	table_cell(table, STYLE_PLAIN, text);
 }

@@ -106,7 +106,7 @@ static void add_file(struct foreign_session *session, const FTSENT *entry, size_
 		return;
 	else
 		err = sample_file_read(entry->fts_path, &file.samples);
-	if (error_to_note(error_wrap(err, "%s is left out", entry->fts_path), notes))
+	if (note_failure(notes, err, "%s is left out", entry->fts_path))
 		return;
 	file.path = keep(session, entry->fts_path);
 	file.image.is_kernels =

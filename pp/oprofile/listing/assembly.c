@@ -21,11 +21,8 @@ struct lister {
 
 PRINTF(2) static void put_aside(struct lister *l, const char *format, ...)
 {
-	va_list args;
+	scoped(free_pointer) char *text = FORMATTED(format);
 
-	va_start(args, format);
-	scoped(free_pointer) char *text = evformat(format, args);
-	va_end(args);
 	annotation_put_margin(l->annotation->arrangement, NULL, l->out);
 	annotation_put_text(text, strlen(text), l->out);
 	buf_byte(l->out, '\n');
