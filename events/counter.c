@@ -26,7 +26,7 @@ static struct error *open_one(struct counters *counters, size_t slot,
 {
 	const struct counter_config *config = counters->config;
 	const struct event *event = &config->events[slot % config->event_count];
-	struct counted counted = config->places[slot / config->event_count];
+	struct counted counted = config->targets[slot / config->event_count];
 	struct perf_target target = { counted.tid, counted.tid < 0 ? config->cgroup : -1,
 				      counted.cpu };
 	struct perf_event_attr attr = {
@@ -50,7 +50,7 @@ static struct error *open_slot(struct counters *counters, size_t slot)
 {
 	const struct counter_config *config = counters->config;
 	const struct event *event = &config->events[slot % config->event_count];
-	struct counted counted = config->places[slot / config->event_count];
+	struct counted counted = config->targets[slot / config->event_count];
 
 	if (counted.cpu >= 0) {
 		const struct encoding *encoding = encoding_for_cpu(PMU_ROOT, event, counted.cpu);
@@ -73,7 +73,7 @@ struct error *counters_open(const struct counter_config *config, struct counters
 					    "use 'everprof record', or count context-switches");
 		TRY(perf_check_visible(&config->events[i], config->user_only));
 	}
-	for (size_t slot = 0; slot < config->place_count * config->event_count; slot++)
+	for (size_t slot = 0; slot < config->target_count * config->event_count; slot++)
 		TRY(open_slot(*out, slot));
 	return NULL;
 }
@@ -83,7 +83,7 @@ void counters_start(struct counters *counters)
 	const struct counter_config *config = counters->config;
 
 	vec_each(counter, &counters->all) {
-		if (!config->start_at_exec || config->places->tid < 0)
+		if (!config->start_at_exec || config->targets->tid < 0)
 			ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
 	}
 }
@@ -91,7 +91,7 @@ void counters_start(struct counters *counters)
 void counters_read(struct counters *counters, struct counter_value *out)
 {
 	const struct counter_config *config = counters->config;
-	size_t slots = config->place_count * config->event_count;
+	size_t slots = config->target_count * config->event_count;
 
 	memset(out, 0, slots * sizeof(*out));
 	vec_each(counter, &counters->all) {
@@ -113,7 +113,7 @@ void counters_read(struct counters *counters, struct counter_value *out)
 	for (size_t slot = 0; slot < slots; slot++) {
 		const struct event *event = &config->events[slot % config->event_count];
 		struct counter_value *sum = &out[slot];
-		bool is_thread = config->places[slot / config->event_count].tid >= 0;
+		bool is_thread = config->targets[slot / config->event_count].tid >= 0;
 
 		/* Do not scale up for time that was spent on cores that lack the event. */
 		if (sum->running > sum->enabled || event->kind > EVENT_DEVICE ||

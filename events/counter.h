@@ -11,8 +11,8 @@ struct counted {
 struct counter_config {
 	const struct event *events;
 	size_t event_count;
-	const struct counted *places;
-	size_t place_count;
+	const struct counted *targets;
+	size_t target_count;
 	int cgroup; /* a cgroup directory that limits the counts of CPUs, or -1 */
 	bool user_only, start_at_exec;
 };

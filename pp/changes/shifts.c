@@ -47,7 +47,7 @@ static void list_shifts(struct shifts *shifts, double least)
 		size_t points = 0;
 
 		for (size_t i = trend->first; i < trend->end; i++)
-			points += segment_percent(trends, &trends->segments.at[i]) >= 100 * least;
+			points += trend_count_percent(trends, &trends->counts.at[i]) >= 100 * least;
 		if (points < SHORTEST_LEVEL - 1)
 			continue;
 		vec_add(&notable, trend);

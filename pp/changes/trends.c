@@ -62,13 +62,13 @@ static uint32_t trend_of_location(const struct profile *profile, struct trends *
 	return trend;
 }
 
-static void add_to_segment(struct trends *out, uint32_t number, uint32_t path, uint32_t point,
-			   const struct bucket *bucket)
+static void add_to_trend(struct trends *out, uint32_t number, uint32_t path, uint32_t point,
+			 const struct bucket *bucket)
 {
 	struct trend *trend = &out->list.at[number];
-	struct trend_segment key = { .point = point, .trend = number };
+	struct trend_count key = { .point = point, .trend = number };
 
-	count_add(&set_entry(&out->segments, &key, count)->count, bucket->count);
+	count_add(&set_entry(&out->counts, &key, count)->count, bucket->count);
 	if (bucket->time_step >= trend->latest) {
 		trend->latest = bucket->time_step;
 		trend->path = path;
@@ -77,8 +77,8 @@ static void add_to_segment(struct trends *out, uint32_t number, uint32_t path, u
 
 static int by_trend(const void *left, const void *right)
 {
-	const struct trend_segment *a = left;
-	const struct trend_segment *b = right;
+	const struct trend_count *a = left;
+	const struct trend_count *b = right;
 
 	return COMPARE(a->trend, b->trend) ?: COMPARE(a->point, b->point);
 }
@@ -105,15 +105,15 @@ void trends_build(const struct profile *profile, struct trends *out)
 		uint32_t point = points[bucket->time_step];
 
 		if (location->address != PRUNED_ADDRESS)
-			add_to_segment(out, functions[bucket->location], path, point, bucket);
-		add_to_segment(out, images[location->image], path, point, bucket);
-		add_to_segment(out, apps[bucket->context], bucket_context(profile, bucket)->app,
-			       point, bucket);
+			add_to_trend(out, functions[bucket->location], path, point, bucket);
+		add_to_trend(out, images[location->image], path, point, bucket);
+		add_to_trend(out, apps[bucket->context], bucket_context(profile, bucket)->app,
+			     point, bucket);
 	}
-	hash_index_release(&out->segments.index);
-	vec_sort(&out->segments, by_trend);
-	for (size_t i = 0; i < out->segments.len; i++) {
-		struct trend *trend = &out->list.at[out->segments.at[i].trend];
+	hash_index_release(&out->counts.index);
+	vec_sort(&out->counts, by_trend);
+	for (size_t i = 0; i < out->counts.len; i++) {
+		struct trend *trend = &out->list.at[out->counts.at[i].trend];
 
 		trend->first = trend->end ? trend->first : i;
 		trend->end = i + 1;
@@ -125,9 +125,9 @@ double *trend_shares(const struct trends *trends, const struct trend *trend)
 	double *out = ecalloc(trends->points.len, sizeof(*out));
 
 	for (size_t i = trend->first; i < trend->end; i++) {
-		const struct trend_segment *segment = &trends->segments.at[i];
+		const struct trend_count *entry = &trends->counts.at[i];
 
-		out[segment->point] = segment_percent(trends, segment) / 100;
+		out[entry->point] = trend_count_percent(trends, entry) / 100;
 	}
 	return out;
 }
@@ -140,8 +140,8 @@ struct count trend_sum(const struct trends *trends, const struct trend *trend, s
 	for (size_t i = from; !trend && i < to; i++)
 		count_add(&sum, trends->points.at[i].count);
 	for (size_t i = trend ? trend->first : 0; trend && i < trend->end; i++) {
-		if (trends->segments.at[i].point >= from && trends->segments.at[i].point < to)
-			count_add(&sum, trends->segments.at[i].count);
+		if (trends->counts.at[i].point >= from && trends->counts.at[i].point < to)
+			count_add(&sum, trends->counts.at[i].count);
 	}
 	return sum;
 }
@@ -151,5 +151,5 @@ void trends_release(struct trends *trends)
 	vec_release(&trends->points);
 	set_release(&trends->list);
 	strpool_release(&trends->names);
-	set_release(&trends->segments);
+	set_release(&trends->counts);
 }

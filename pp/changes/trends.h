@@ -22,7 +22,7 @@ struct trend {
 	uint32_t path;	 /* the path of its latest image or application */
 	uint32_t latest; /* the time step that `path` comes from */
 	bool is_named;
-	size_t first, end; /* its range in `segments` */
+	size_t first, end; /* its range in `counts` */
 };
 
 /* A zeroed struct is empty. */
@@ -30,19 +30,19 @@ struct trends {
 	VEC(struct point) points;
 	struct strpool names;
 	SET(struct trend) list;
-	SET(struct trend_segment) segments; /* by trend, then by point */
+	SET(struct trend_count) counts; /* by trend, then by point */
 };
 
 /* What one trend had at one point. */
-struct trend_segment {
+struct trend_count {
 	uint32_t point, trend;
 	struct count count;
 };
 
-static inline double segment_percent(const struct trends *trends,
-				     const struct trend_segment *segment)
+static inline double trend_count_percent(const struct trends *trends,
+					 const struct trend_count *entry)
 {
-	return count_percent(segment->count, trends->points.at[segment->point].count);
+	return count_percent(entry->count, trends->points.at[entry->point].count);
 }
 
 void trends_build(const struct profile *profile, struct trends *out);
