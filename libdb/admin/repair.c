@@ -12,11 +12,6 @@ static int newest_first(const void *left, const void *right)
 	return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
 }
 
-static void numbers_release(struct db_numbers *numbers)
-{
-	vec_release(numbers);
-}
-
 static void list_numbers(int db, const char *name, struct db_numbers *out)
 {
 	scoped(texts_release) struct texts names = { 0 };
@@ -83,8 +78,8 @@ static int by_slices(const void *left, const void *right)
  * Paths that are not used go into `unused`. Returns false if nothing usable was found. */
 static bool scan_database(int db, struct db_manifest *out, struct texts *unused)
 {
-	scoped(numbers_release) struct db_numbers epochs = { 0 };
-	scoped(numbers_release) struct db_numbers logs = { 0 };
+	scoped(vec_free) struct db_numbers epochs = { 0 };
+	scoped(vec_free) struct db_numbers logs = { 0 };
 
 	list_numbers(db, "epochs", &epochs);
 	list_numbers(db, "log", &logs);

@@ -205,11 +205,6 @@ struct ranking {
 	uint64_t bytes;
 };
 
-static void ranking_release(struct ranking *ranking)
-{
-	vec_release(ranking);
-}
-
 /* Returns the images that have copies and less heat than `below`, coldest first. */
 static struct ranking rank(struct db_copy_lru *copy_lru, double below)
 {
@@ -254,7 +249,7 @@ static bool claim(struct db_copy_lru *copy_lru, uint64_t bytes)
 bool db_copy_lru_has_room(struct db_copy_lru *copy_lru, const char *id, uint64_t bytes)
 {
 	pthread_mutex_lock(&copy_lru->quota->images_lock);
-	scoped(ranking_release) struct ranking colder =
+	scoped(vec_free) struct ranking colder =
 		rank(copy_lru, account_of(copy_lru, id)->heat / MUCH_HOTTER);
 	bool has_room = colder.bytes >= shortage(copy_lru, bytes);
 
@@ -269,7 +264,7 @@ bool db_copy_lru_admit(struct db_copy_lru *copy_lru, const char *id, uint64_t by
 	uint64_t missing = shortage(copy_lru, bytes);
 
 	if (missing) {
-		scoped(ranking_release) struct ranking colder = rank(copy_lru, heat / MUCH_HOTTER);
+		scoped(vec_free) struct ranking colder = rank(copy_lru, heat / MUCH_HOTTER);
 
 		if (colder.bytes >= missing && evict(copy_lru, &colder, missing))
 			missing = shortage(copy_lru, bytes);
@@ -305,7 +300,7 @@ void db_copy_lru_settle(struct db_copy_lru *copy_lru, const char *id, uint64_t b
 bool db_copy_lru_yield(struct db_copy_lru *copy_lru, uint64_t bytes)
 {
 	pthread_mutex_lock(&copy_lru->quota->images_lock);
-	scoped(ranking_release) struct ranking all = rank(copy_lru, HUGE_VAL);
+	scoped(vec_free) struct ranking all = rank(copy_lru, HUGE_VAL);
 	bool any = evict(copy_lru, &all, bytes);
 
 	pthread_mutex_unlock(&copy_lru->quota->images_lock);
@@ -315,7 +310,7 @@ bool db_copy_lru_yield(struct db_copy_lru *copy_lru, uint64_t bytes)
 void db_copy_lru_save(struct db_copy_lru *copy_lru)
 {
 	pthread_mutex_lock(&copy_lru->quota->images_lock);
-	scoped(ranking_release) struct ranking all = rank(copy_lru, HUGE_VAL);
+	scoped(vec_free) struct ranking all = rank(copy_lru, HUGE_VAL);
 
 	evict(copy_lru, &all, shortage(copy_lru, 0));
 	vec_each(account, &copy_lru->accounts) {
@@ -328,7 +323,7 @@ void db_copy_lru_save(struct db_copy_lru *copy_lru)
 void db_copy_lru_list(struct db_copy_lru *copy_lru, struct texts *ids)
 {
 	pthread_mutex_lock(&copy_lru->quota->images_lock);
-	scoped(ranking_release) struct ranking all = rank(copy_lru, HUGE_VAL);
+	scoped(vec_free) struct ranking all = rank(copy_lru, HUGE_VAL);
 
 	vec_each(account, &all)
 		texts_add(ids, "%s", (*account)->id);

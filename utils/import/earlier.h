@@ -3,11 +3,6 @@
 
 #include "pp/profile/selection.h"
 
-static inline void numbers_release(struct numbers *numbers)
-{
-	vec_release(numbers);
-}
-
 /* Appends the runs with this identity to `out`. Returns the last complete one (with
  * DB_IMPORT_ENDS), or 0. */
 uint32_t imports_find(const char *database, const char *identity, struct numbers *out);

@@ -31,7 +31,7 @@ static struct error *import_session(struct importer *importer, const char *direc
 	scoped(foreign_release) struct foreign_session session = { 0 };
 	scoped(db_writer_close) struct db_writer writer = DB_WRITER_NONE;
 	scoped(free_pointer) char *label = eformat("OProfile's session %s", path_base(directory));
-	scoped(numbers_release) struct numbers earlier = { 0 };
+	scoped(vec_free) struct numbers earlier = { 0 };
 	char id[IMAGE_ID_TEXT];
 	struct conversion job = {
 		&session, &importer->search, NULL, label, id, importer->notes, 0

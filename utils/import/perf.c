@@ -38,7 +38,7 @@ static struct error *bring_forward(struct db_writer *writer, const struct number
 
 static struct error *store(struct import_job *job, const char *path, const char *database)
 {
-	scoped(numbers_release) struct numbers earlier = { 0 };
+	scoped(vec_free) struct numbers earlier = { 0 };
 	scoped(db_writer_close) struct db_writer writer = DB_WRITER_NONE;
 	const struct binaries_options *options = job->options;
 

@@ -147,7 +147,7 @@ struct error *annotation_of_code(struct op_annotation *annotation, struct buf *o
 	struct op_layout layout = { .threshold = annotation->threshold,
 				    .long_names = true,
 				    .order = { SORT_IMAGE, SORT_VMA } };
-	scoped(rows_release) struct op_rows rows = { 0 };
+	scoped(vec_free) struct op_rows rows = { 0 };
 	size_t listed = 0;
 
 	rows_choose(arrangement, &layout, &rows);

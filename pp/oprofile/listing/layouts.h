@@ -39,7 +39,6 @@ struct op_rows {
 /* Lists the symbols that reach the threshold, in the layout's order. */
 void rows_choose(const struct op_arrangement *arrangement, const struct op_layout *layout,
 		 struct op_rows *out);
-void rows_release(struct op_rows *rows);
 /* Compares two symbols by `key`, and breaks ties with each later op_sort_key. */
 int rows_compare(const struct op_arrangement *arrangement, const struct op_layout *layout,
 		 enum op_sort_key key, const struct op_symbol *a, const struct op_symbol *b);

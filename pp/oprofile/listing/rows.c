@@ -126,8 +126,3 @@ void rows_choose(const struct op_arrangement *arrangement, const struct op_layou
 	if (out->len)
 		qsort_r(out->at, out->len, sizeof(*out->at), compare_rows, &by);
 }
-
-void rows_release(struct op_rows *rows)
-{
-	vec_release(rows);
-}

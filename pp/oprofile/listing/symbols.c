@@ -234,7 +234,7 @@ void layout_symbols(const struct op_arrangement *arrangement, const struct op_la
 		    struct buf *out)
 {
 	struct sheet s = { .arrangement = arrangement, .layout = layout, .out = out, .digits = 8 };
-	scoped(rows_release) struct op_rows rows = { 0 };
+	scoped(vec_free) struct op_rows rows = { 0 };
 	scoped(graph_release) struct op_graph graph = graph_of(arrangement, layout);
 	scoped(free_pointer) uint64_t *running = op_counts_new(arrangement);
 	bool is_graph = arrangement->choice->with_arcs;

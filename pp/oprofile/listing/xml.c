@@ -426,7 +426,7 @@ void layout_xml(struct op_arrangement *arrangement, const struct op_layout *layo
 		put_bytes(&d);
 	}
 	buf_puts(out, "</profile>\n");
-	rows_release(&d.rows);
-	rows_release(&d.referred);
+	vec_release(&d.rows);
+	vec_release(&d.referred);
 	graph_release(&d.graph);
 }
