@@ -21,11 +21,8 @@ struct lister {
 
 PRINTF(2) static void put_aside(struct lister *l, const char *format, ...)
 {
-	va_list args;
+	scoped(free_pointer) char *text = FORMATTED(format);
 
-	va_start(args, format);
-	scoped(free_pointer) char *text = evformat(format, args);
-	va_end(args);
 	annotation_put_margin(l->annotation->arrangement, NULL, l->out);
 	annotation_put_text(text, strlen(text), l->out);
 	buf_byte(l->out, '\n');
@@ -150,7 +147,7 @@ struct error *annotation_of_code(struct op_annotation *annotation, struct buf *o
 	struct op_layout layout = { .threshold = annotation->threshold,
 				    .long_names = true,
 				    .order = { SORT_IMAGE, SORT_VMA } };
-	scoped(rows_release) struct op_rows rows = { 0 };
+	scoped(vec_free) struct op_rows rows = { 0 };
 	size_t listed = 0;
 
 	rows_choose(arrangement, &layout, &rows);
