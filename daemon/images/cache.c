@@ -32,6 +32,8 @@ struct known_image {
 	bool is_local;	    /* the kernel always knows its current state */
 	int64_t found_at;
 
+	struct slice_slot slot; /* only the requesting thread uses it */
+
 	/* Held until the image is read. */
 	struct mapped_file *file;
 	struct image_file found;
@@ -533,6 +535,8 @@ const struct file_lookup *image_cache_request(struct image_cache *cache, struct 
 	request->lookup.release = release_request;
 	request->image = file->kind == DB_IMAGE_ELF ? recognise(cache, file) : NULL;
 	request->located = request->image;
+	if (request->image && request->image->path_hash == hash_of_path(file))
+		request->lookup.shared_slot = &request->image->slot;
 	if (!request->located)
 		vec_add(&cache->requested, mapped_file_ref(file));
 	return &request->lookup;

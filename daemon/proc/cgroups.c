@@ -119,7 +119,7 @@ static char *open_if_cgroup(const struct cgroups *cgroups, const char *path, int
 		fd_close(fd);
 		return NULL;
 	}
-	if (!cgroups->whole || !text_after(path, cgroups->whole))
+	if (!cgroups->whole || !path_below(path, cgroups->whole))
 		return realpath(path, NULL);
 	char *real = estrdup(path); /* realpath() would take the host's root for ours */
 
@@ -155,11 +155,11 @@ struct error *cgroups_open(const struct cgroups *cgroups, const char *given, int
 
 char *cgroups_path_of_dir(const struct cgroups *cgroups, const char *dir)
 {
-	const char *below = cgroups->whole ? text_after(dir, cgroups->whole) : NULL;
+	const char *below = cgroups->whole ? path_below(dir, cgroups->whole) : NULL;
 
 	if (below)
 		return estrdup(*below ? below : "/");
-	below = text_after(dir, cgroups->mount);
+	below = path_below(dir, cgroups->mount);
 	return below ? eformat("%s%s", cgroups->root, *below || *cgroups->root ? below : "/")
 		     : estrdup(dir);
 }

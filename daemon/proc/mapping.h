@@ -16,6 +16,12 @@ enum candidate {
 	CANDIDATE_COUNT = CANDIDATE_PARENT + 3
 };
 
+/* A position among the files of the slice with this serial. */
+struct slice_slot {
+	uint64_t serial;
+	uint32_t index;
+};
+
 struct image_request;
 
 /* What the image cache has found out about a file so far. Only the cache writes to it. */
@@ -23,6 +29,9 @@ struct file_lookup {
 	atomic_bool worth_retrying; /* the file was not found, but a later sample may lead to it */
 	atomic_bool is_no_copy;	    /* the memory does not hold the bytes of its `original` */
 	uint64_t copy_offset; /* where in `original` the memory starts, once it has an image */
+	/* If set, the mappings that have this slot count as one file, so that their processes share
+	 * frames. */
+	struct slice_slot *shared_slot;
 	struct image_request *request; /* the rest of the cache's state; may be NULL */
 	void (*release)(struct image_request *request);
 };
@@ -55,9 +64,8 @@ struct mapped_file {
 	/* Private to the tracker's thread. */
 	const struct unwind_table *table;
 	bool table_is_known;
-	bool is_overdue;      /* its table took too long, so stacks no longer wait for it */
-	uint32_t slice_index; /* its position among the files of the slice with this serial */
-	uint64_t slice_serial;
+	bool is_overdue; /* its table took too long, so stacks no longer wait for it */
+	struct slice_slot slot;
 
 	const char *raw_path; /* may end in " (deleted)" */
 	char path[];

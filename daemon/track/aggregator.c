@@ -79,12 +79,14 @@ bool aggregator_name_app(struct raw_slice *slice, struct context_mark mark, uint
 
 uint32_t aggregator_file(struct raw_slice *slice, struct mapped_file *file)
 {
-	if (file->slice_serial != slice->serial) {
-		file->slice_serial = slice->serial;
-		file->slice_index = (uint32_t)slice->files.len;
+	struct slice_slot *slot =
+		file->lookup && file->lookup->shared_slot ? file->lookup->shared_slot : &file->slot;
+
+	if (slot->serial != slice->serial) {
+		*slot = (struct slice_slot){ slice->serial, (uint32_t)slice->files.len };
 		vec_add(&slice->files, mapped_file_ref(file));
 	}
-	return file->slice_index;
+	return slot->index;
 }
 
 uint32_t aggregator_frame(struct raw_slice *slice, uint32_t caller, struct mapped_file *file,

@@ -44,13 +44,13 @@ static inline struct cursor ring_peek(struct ring *ring)
 		ring->tail = ring->head;
 		return cursor_over(NULL, 0);
 	}
-	/* Prefetch both ends of the next record, assuming that it is as large as this one. With a
-	 * stack copy, the ends lie pages apart. */
-	for (size_t line = 0; header.size > 4096 && line < 512; line += 64) {
+	/* Prefetch the start of the next record, with the top of its stack copy, and its end if it
+	 * is as large as this one. */
+	for (size_t line = 0; header.size > 1024 && line < 2560; line += 64)
 		__builtin_prefetch(ring->data + ((at + header.size + line) & (ring->size - 1)));
-		__builtin_prefetch(ring->data + ((at + 2 * (size_t)header.size - 128 + line) &
-						 (ring->size - 1)));
-	}
+	if (header.size > 1024)
+		__builtin_prefetch(ring->data +
+				   ((at + 2 * (size_t)header.size - 8) & (ring->size - 1)));
 	if (at + header.size <= ring->size)
 		return cursor_over(ring->data + at, header.size);
 	ring->wrapped.len = 0;
