@@ -1,7 +1,7 @@
 libevents_a_SOURCES += \
-	events/bpf/programs.c events/bpf/programs.h events/bpf/timer.h events/counter.c \
-	events/counter.h events/event.c events/event.h events/features.c events/features.h \
-	events/open.c events/open.h events/open_errors.c events/open_errors.h \
+	events/bpf/layouts.h events/bpf/programs.c events/bpf/programs.h events/bpf/timer.h \
+	events/counter.c events/counter.h events/event.c events/event.h events/features.c \
+	events/features.h events/open.c events/open.h events/open_errors.c events/open_errors.h \
 	events/perfdata/aux.c events/perfdata/aux.h events/perfdata/container.c \
 	events/perfdata/container.h events/perfdata/decode.c events/perfdata/decode.h \
 	events/perfdata/facts.c events/perfdata/facts.h events/perfdata/recording.c \

@@ -21,18 +21,42 @@ enum db_image_kind {
 	DB_IMAGE_ELF,	  /* addresses are link-time addresses */
 	DB_IMAGE_KERNEL,  /* addresses are offsets from the start of its text */
 	DB_IMAGE_VDSO,
-	DB_IMAGE_JIT,	 /* executable memory without a file; run-time addresses */
-	DB_IMAGE_UNREAD, /* a file that was gone, changed or unreadable; file offsets */
-	DB_IMAGE_MODULE, /* addresses are offsets from the start of its loaded text */
-	DB_IMAGE_BPF,	 /* addresses are offsets into the program */
-	DB_IMAGE_CUT,	 /* a frame that marks missing callers; its path says why */
+	DB_IMAGE_JIT,	   /* executable memory without a file; run-time addresses */
+	DB_IMAGE_UNREAD,   /* a file that was gone, changed or unreadable; file offsets */
+	DB_IMAGE_MODULE,   /* addresses are offsets from the start of its loaded text */
+	DB_IMAGE_BPF,	   /* addresses are offsets into the program */
+	DB_IMAGE_CUT,	   /* a frame that marks missing callers; its path says why */
+	DB_IMAGE_LANGUAGE, /* functions of an interpreted language; see db_language_address() */
 };
 
 enum db_image_flag {
 	DB_IMAGE_ALL_SYMBOLS = 1 << 0,	 /* a debug file would name nothing more */
 	DB_IMAGE_NAMES_MISSING = 1 << 1, /* its symbols could not be read or stored */
 	DB_IMAGE_HAS_LINES = 1 << 2,	 /* the file itself has line numbers */
+	/* The frames in this entry are an interpreter's loop, for which language frames stand in.
+	 */
+	DB_IMAGE_LOOP = 1 << 3,
+	DB_IMAGE_IS_SOURCE = 1 << 4,	   /* its id is the hash of its functions' source file */
+	DB_IMAGE_SOURCE_IS_NEWER = 1 << 5, /* that file changed after the program had started */
 };
+
+/* In a language's image, each function has a slot of addresses, one for each line. Its symbol
+ * starts at its first line and ends with the slot. The symbol's text is its name, SYMBOL_FILE and
+ * the path of its source. */
+#define DB_LINE_BITS 20
+#define DB_NO_LINE \
+	((UINT32_C(1) << DB_LINE_BITS) - 1) /* in the place of a line that is not known */
+
+static inline uint64_t db_language_address(uint64_t slot, uint32_t line)
+{
+	return slot << DB_LINE_BITS | line;
+}
+
+/* Returns 0 if the line is not known. */
+static inline uint32_t db_language_line(uint64_t address)
+{
+	return (address & DB_NO_LINE) == DB_NO_LINE ? 0 : address & DB_NO_LINE;
+}
 
 struct db_image {
 	/* The content's hash in hex; empty where the content is unknown. If its names are from a

@@ -1,0 +1,17 @@
+/* The languages whose own frames Everprof reads. */
+#pragma once
+
+#ifndef __bpf__
+#include "libbase/util.h"
+#endif
+
+enum language {
+	LANGUAGE_PYTHON,
+	LANGUAGE_RUBY,
+	LANGUAGE_PHP,
+	LANGUAGE_PERL,
+	LANGUAGE_COUNT
+};
+
+/* As in --runtimes. In brackets, a name is the path of that language's images. */
+static const char *const language_names[LANGUAGE_COUNT] = { "python", "ruby", "php", "perl" };
