@@ -16,7 +16,7 @@ struct published_offset {
 	uint16_t word;
 };
 
-#define MAX_PUBLISHED 20
+#define MAX_PUBLISHED 32
 
 /* One minor version, on both x86-64 and arm64 unless `machine` names one. */
 struct known_layout {
