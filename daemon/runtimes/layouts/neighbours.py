@@ -28,8 +28,8 @@ DIFFERENCES = [
         "function_file": "144",
         "function_first_line": "152",
     }),
-    # From the bindings that the crate rbspy-ruby-structs 0.55.0 generated from the sources of 4.0.0
-    # to 4.0.9, and by following every member through a running 4.0.6.
+    # From the bindings that the crate rbspy-ruby-structs 0.55.0 generated from the source of 4.0.6,
+    # and by following this table through a running 4.0.6 to its classes, labels, files and lines.
     Difference("ruby", (4, 0), (3, 4), {"class_attached": ["136"]}),
 ]
 
