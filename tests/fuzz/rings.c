@@ -66,7 +66,7 @@ static void write_record(struct ring *ring, struct cursor bytes)
 void fuzz_rings(struct cursor input)
 {
 	scoped(merge_release) struct merge merge = { 0 };
-	const struct record_sink sink = { NULL, touch_record, on_gap };
+	const struct record_sink sink = { NULL, touch_record, on_gap, NULL };
 	struct perf_event_mmap_page controls[3] = { 0 };
 	uint64_t types[2];
 	struct stream streams[3];
