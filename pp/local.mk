@@ -41,10 +41,12 @@ libpp_a_SOURCES += \
 	pp/oprofile/session.c pp/oprofile/session.h pp/oprofile/short_names.c \
 	pp/oprofile/short_names.h pp/oprofile/spec.c pp/oprofile/spec.h pp/profile/cgroups.c \
 	pp/profile/cgroups.h pp/profile/clones.c pp/profile/clones.h pp/profile/frames.c \
-	pp/profile/frames.h pp/profile/inlining.c pp/profile/inlining.h pp/profile/profile.c \
+	pp/profile/frames.h pp/profile/inlining.c pp/profile/inlining.h pp/profile/language.c \
+	pp/profile/language.h pp/profile/profile.c \
 	pp/profile/profile.h pp/profile/query.h pp/profile/selection.c pp/profile/selection.h \
 	pp/profile/source.h pp/query/advice.c pp/query/advice.h pp/query/coverage.c \
-	pp/query/coverage.h pp/query/focus.c pp/query/focus.h pp/query/prune.c pp/query/prune.h \
+	pp/query/coverage.h pp/query/focus.c pp/query/focus.h pp/query/framing.c \
+	pp/query/framing.h pp/query/prune.c pp/query/prune.h \
 	pp/query/run.c pp/query/run.h pp/query/scan.c pp/query/scan.h pp/query/scan_segment.c \
 	pp/query/scan_segment.h pp/query/scan_timeline.c pp/query/scan_timeline.h pp/query/step.c \
 	pp/query/step.h pp/report/data.c pp/report/report.c pp/report/report.h pp/report/samples.c \

@@ -82,6 +82,7 @@ struct error *archive_write(struct query *query, const struct archive_settings *
 	/* Open the snapshot before the query runs, so that the profile covers all of it. */
 	TRY(db_snapshot_open(query->selection.directory, query->selection.range, &snapshot));
 	query->selection.range = db_snapshot_range(snapshot);
+	query->selection.frames = FRAMES_STORED;
 	query->needs = (struct needs){ .keys = BY_ADDRESS | BY_STACK };
 	TRY(query_run(query, symbolizer, &profile));
 	if (!profile_samples(&profile)) {

@@ -148,7 +148,6 @@ static uint32_t read_location(struct fetch *f, struct cursor *c, uint32_t entry)
 	struct db_image image = { .id = row_text(c, strings) };
 	struct location location = { 0 };
 
-	(void)entry;
 	image.path = row_text(c, strings);
 	image.build_id = row_text(c, strings);
 	image.debuglink = row_text(c, strings);
@@ -169,7 +168,8 @@ static uint32_t read_location(struct fetch *f, struct cursor *c, uint32_t entry)
 		location.address = location.symbol_start;
 	else
 		location = (struct location){ .address = DB_NO_ADDRESS };
-	return add_location(profile, image, location);
+	f->entries->of[TABLE_CODE].at[entry].role = frame_role_of(&profile->tables, &image);
+	return add_location(profile, framing_image(profile, image), location);
 }
 
 static void link_stacks(struct fetch *f)
@@ -177,14 +177,12 @@ static void link_stacks(struct fetch *f)
 	for (size_t at = 0; at < f->stacks.len;) {
 		struct entry *stack = &f->entries->of[TABLE_STACKS].at[f->stacks.at[at++]];
 
-		stack->number = 0;
 		for (uint32_t depth = f->stacks.at[at++]; depth; depth--) {
-			struct call call = {
-				f->entries->of[TABLE_CODE].at[f->stacks.at[at++]].number,
-				stack->number
-			};
+			const struct entry *code =
+				&f->entries->of[TABLE_CODE].at[f->stacks.at[at++]];
 
-			stack->number = set_intern(&f->inquiry->profile->calls, &call) + 1;
+			stack->stack = framing_append(&f->inquiry->framing, stack->stack,
+						      code->role, code->number);
 		}
 	}
 }

@@ -7,9 +7,10 @@
 
 struct entry {
 	uint64_t id;
-	/* The index of a location in the profile, of a call in the profile plus one, or of a
-	 * context in `contexts`. */
+	/* The index of a location in the profile, or of a context in `contexts`. */
 	uint32_t number;
+	enum frame_role role; /* of a location */
+	struct shown_stack stack;
 	bool is_known;
 };
 
@@ -27,7 +28,7 @@ struct entries {
 
 /* Marks an id as one to fetch. Returns the index of its entry in the table's set. */
 uint32_t entries_want(struct entries *entries, enum fleet_table table, uint64_t id);
-/* Fetches the rows of all wanted entries, and sets each entry's `number`. */
+/* Fetches the rows of all wanted entries, and fills in each entry. */
 MUST_USE struct error *entries_fetch(struct entries *entries, struct inquiry *inquiry);
 void entries_release(struct entries *entries);
 

@@ -95,8 +95,9 @@ struct error *inquiry_filter(struct inquiry *inquiry)
 	if (s->events.len || s->apps.len || s->comms.len || s->cgroups.len || s->units.len)
 		TRY(filter_by(inquiry, "context", "_contexts",
 			      "id, " CONTEXT_COLUMNS " FROM contexts", is_context_selected));
-	/* A call site counts the samples of any code below it. */
-	if (query->needs.call_sites)
+	/* A call site counts the samples of any code below it, and so may a frame that is given
+	 * them. */
+	if (query->needs.call_sites || inquiry->moves_samples)
 		return NULL;
 	if (s->images.len || s->build_ids.len)
 		TRY(filter_by(inquiry, "image", "_images", "image, path, build_id FROM code",

@@ -17,6 +17,24 @@ static void inquiry_release(struct inquiry *inquiry)
 	buf_release(&inquiry->days);
 	buf_release(&inquiry->rows);
 	buf_release(&inquiry->filter);
+	framing_release(&inquiry->framing);
+}
+
+/* A flat query needs stacks only if the selected days have language frames. */
+static struct error *choose_framing(struct inquiry *inquiry)
+{
+	struct cursor c;
+
+	inquiry->framing = (struct framing){ .profile = inquiry->profile,
+					     .is_flat = !(inquiry->keys & BY_STACK) };
+	if (!framing_moves_samples(inquiry->profile, inquiry->keys))
+		return NULL;
+	TRY(client_select(inquiry->client, NULL, &c,
+			  "SELECT id FROM code WHERE %s AND kind = %d LIMIT 1",
+			  buf_text(&inquiry->days), DB_IMAGE_LANGUAGE));
+	inquiry->moves_samples = cursor_left(&c) && row_u64(&c);
+	inquiry->keys |= inquiry->moves_samples ? BY_STACK : 0U;
+	return client_check(inquiry->client, &c);
 }
 
 static struct error *scan(struct sample_source *source, struct profile *profile, unsigned keys,
@@ -31,7 +49,7 @@ static struct error *scan(struct sample_source *source, struct profile *profile,
 	TRY(inquiry_cover(&inquiry, &fleet->list));
 	if (!profile->coverage.slices || profile->query->needs.totals_only)
 		return NULL;
-	return inquiry_filter(&inquiry) ?: inquiry_sum(&inquiry);
+	return choose_framing(&inquiry) ?: inquiry_filter(&inquiry) ?: inquiry_sum(&inquiry);
 }
 
 static struct error *held(struct sample_source *source, struct db_range *out)

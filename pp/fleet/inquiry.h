@@ -2,13 +2,17 @@
 #pragma once
 
 #include "pp/fleet/slices.h"
-#include "pp/profile/profile.h"
+#include "pp/query/framing.h"
 
 struct inquiry {
 	struct client *client;
 	struct profile *profile;
 	unsigned keys;
 	struct texts *notes;
+	/* Samples may count for other code than their rows name. `keys` then has BY_STACK even if
+	 * the query is flat. */
+	bool moves_samples;
+	struct framing framing;
 
 	/* Set by inquiry_cover(). */
 	/* Holds _attempts, or _moments if there are several time steps, and the tables of the

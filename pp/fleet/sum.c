@@ -183,12 +183,29 @@ static struct error *ask_groups(struct summer *s)
 	size_t max = SLACK * query->max_buckets;
 
 	s->rare_below = 0;
-	if (!max || query->selection.symbols.len || (s->inquiry->keys & (BY_PID | BY_TID | BY_CPU)))
+	if (!max || query->selection.symbols.len || s->inquiry->moves_samples ||
+	    (s->inquiry->keys & (BY_PID | BY_TID | BY_CPU)))
 		return ask(s, groups);
 	scoped(free_pointer) char *limited = eformat("%s LIMIT %zu", groups, max + 1);
 
 	TRY(ask(s, limited));
 	return s->groups > max ? ask_pruned(s, max) : NULL;
+}
+
+/* Returns the location and the caller under which a group is shown. */
+static struct call place_group(struct summer *s, const struct group_row *row)
+{
+	struct framing *framing = &s->inquiry->framing;
+	const struct entry *code = &s->entries.of[TABLE_CODE].at[row->location];
+	struct shown_stack callers = { 0 };
+	struct call place;
+
+	if (row->stack)
+		callers = s->entries.of[TABLE_STACKS].at[row->stack - 1].stack;
+	if (s->inquiry->moves_samples && framing_moves(framing, callers, code->role, &place))
+		return place;
+	return (struct call){ code->number,
+			      framing_caller(framing, callers, code->role, code->number) };
 }
 
 static void add_buckets(struct summer *s)
@@ -215,9 +232,10 @@ static void add_buckets(struct summer *s)
 		}
 		before = *row;
 		bucket.time_step = row->time_step;
-		bucket.location = entries->of[TABLE_CODE].at[row->location].number;
-		bucket.caller =
-			row->stack ? entries->of[TABLE_STACKS].at[row->stack - 1].number : 0;
+		struct call place = place_group(s, row);
+
+		bucket.location = place.location;
+		bucket.caller = place.caller;
 		if (row->is_rare)
 			bucket.location = pruned_location(
 				profile, profile->locations.at[bucket.location].image, pruned);

@@ -16,6 +16,8 @@ const char *image_without_code(const struct db_image *image)
 		return image->id ? NULL : "this code was generated at run time, and has no file";
 	case DB_IMAGE_BPF:
 		return "the code of BPF programs is not kept; 'bpftool prog dump jited' shows it";
+	case DB_IMAGE_LANGUAGE:
+		return "interpreted code has no instructions; --frames native shows the interpreter's";
 	case DB_IMAGE_UNREAD:
 		return "the file was gone, changed or unreadable by the time it was looked at, or is another machine's";
 	default:
@@ -34,6 +36,8 @@ const char *image_without_lines(const struct db_image *image)
 		return "no line information: install the kernel's debug package, or name the directory of a .ko built with -g with --debug-dir";
 	case DB_IMAGE_JIT:
 		return "no line information: only a jitdump has any, as from node --perf-prof";
+	case DB_IMAGE_LANGUAGE:
+		return "no line information: these frames could not be read from the interpreter";
 	default:
 		return "no line information";
 	}
@@ -58,6 +62,8 @@ const char *image_without_names(const struct db_image *image)
 		return "run node with --perf-basic-prof or --perf-prof, and java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit; other runtimes need an option that writes a perf map or a jitdump";
 	case DB_IMAGE_VDSO:
 		return "the kernel's debug package has them; failing that, --split-unnamed shows each function's offset";
+	case DB_IMAGE_LANGUAGE:
+		return "the functions were gone before their names could be read; --frames native shows the interpreter's own code";
 	case DB_IMAGE_UNREAD:
 		return image_without_code(image);
 	default:

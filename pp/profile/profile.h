@@ -28,7 +28,8 @@ struct location {
 	uint32_t symbol_size;
 	uint32_t raw_name, name; /* mangled and demangled */
 	uint32_t aliases;	 /* a list of the code's other names, demangled */
-	/* A source file or an address, to tell same-named functions apart. */
+	/* A source file or an address, to tell same-named functions apart. For a language's
+	 * function, it is always the file. */
 	uint32_t defined_in;
 	uint32_t inlined_into; /* with INLINING_CHARGED: a list of functions, innermost first */
 	uint32_t inlined_at;   /* with INLINING_CHARGED: their call sites, as FILE:LINE */
@@ -41,6 +42,12 @@ struct location {
 struct call {
 	uint32_t location;
 	uint32_t caller; /* position plus one, or 0 */
+};
+
+struct calls {
+	struct call *at;
+	size_t len, cap;
+	struct hash_index index;
 };
 
 struct count {
@@ -114,7 +121,7 @@ struct profile {
 	struct db_tables tables; /* its strings, images and contexts */
 	SET(struct location) locations;
 	SET(struct line) lines;
-	SET(struct call) calls;
+	struct calls calls;
 	SET(struct time_step) time_steps;
 	SET(struct bucket) buckets;
 	VEC(struct bucket) called; /* buckets that have callers, selected or not */

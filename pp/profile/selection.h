@@ -9,6 +9,17 @@ struct numbers {
 	size_t len, cap;
 };
 
+/* Which frames a stack shows where an interpreter ran. The selection of code applies to those. */
+enum frames {
+	FRAMES_ALL,	 /* language frames in place of the interpreter's loop */
+	FRAMES_LANGUAGE, /* only language frames, where a stack has any */
+	FRAMES_NATIVE,	 /* no language frames */
+	FRAMES_STORED,	 /* both the language frames and the loop, for passing samples on */
+};
+
+/* As in --frames. */
+static const char *const frames_names[FRAMES_STORED] = { "all", "language", "native" };
+
 struct selection {
 	const char *database;  /* as the user named it */
 	const char *directory; /* equal to `database`, or where an archive was unpacked */
@@ -19,6 +30,7 @@ struct selection {
 	bool cgroups_are_exact; /* `cgroups` do not match their descendants */
 	struct numbers pids, tids;
 	struct cpu_list cpus;
+	enum frames frames;
 };
 
 /* Everything in the latest run. */

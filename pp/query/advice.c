@@ -5,6 +5,7 @@
 #include "libbase/text/text.h"
 #include "pp/format/reasons.h"
 #include "pp/group/group.h"
+#include "pp/profile/language.h"
 #include "pp/query/run.h"
 #include "pp/time/format.h"
 
@@ -58,7 +59,8 @@ static void describe_range(const struct profile *profile, struct texts *notes)
 	struct query query = { .selection = { .database = selection->database,
 					      .directory = selection->directory,
 					      .range = selection->range,
-					      .source = selection->source },
+					      .source = selection->source,
+					      .frames = selection->frames },
 			       .needs.keys = BY_APP | BY_IMAGE };
 	scoped(profile_release) struct profile held = { 0 };
 	scoped(buf_release) struct buf text = { 0 };
@@ -208,4 +210,9 @@ void advise_on_names(const struct profile *profile, struct texts *notes)
 	for (size_t i = 0; i < count && notes->len < max; i++)
 		advise_on_image(profile, notes, &images[i], notable);
 	advise_on_interrupts(profile, notes);
+	if (profile->query->selection.frames == FRAMES_LANGUAGE && (needs.keys & BY_CODE) &&
+	    profile->buckets.len && !profile_has_language(profile))
+		texts_add_once(
+			notes,
+			"these samples have no language frames, so their native frames are shown");
 }

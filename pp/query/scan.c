@@ -24,9 +24,10 @@ static struct error *scan_image(struct scan *scan, uint32_t image)
 				scan_context(scan, scan->segment.tables.contexts.at[row->context]);
 		if (*context == LEFT_OUT)
 			continue;
+		struct call place = locator_place(&locator, row->address, row->caller);
 		struct bucket next = { .context = *context,
-				       .location = locator_find(&locator, row->address),
-				       .caller = scan->calls ? scan->calls[row->caller] : 0,
+				       .location = place.location,
+				       .caller = place.caller,
 				       .time_step = scan->time_steps[row->slice] };
 
 		if (memcmp(&next, &key, offsetof(struct bucket, count)) != 0) {
@@ -53,10 +54,12 @@ static void scan_segment(struct scanner *scanner, struct db_snapshot *snapshot, 
 		return;
 	}
 	scan_begin_contexts(&scan);
-	if (scanner->keys & BY_STACK)
-		scan_note_damage(scanner, scan_frames(&scan));
+	scan_note_damage(scanner, scan_frames(&scan));
+	bool needs_all_images = (profile->query->needs.call_sites && from->frame_count) ||
+				scan_moves_samples(&scan);
+
 	for (uint32_t image = 0; image < from->images.len; image++) {
-		if ((profile->query->needs.call_sites && from->frame_count) ||
+		if (needs_all_images ||
 		    selects_image(&profile->query->selection, from, &from->images.at[image]))
 			scan_note_damage(scanner, scan_image(&scan, image));
 	}

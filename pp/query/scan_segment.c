@@ -17,7 +17,8 @@ void scan_release(struct scan *scan)
 	db_segment_release(&scan->segment);
 	free(scan->time_steps);
 	free(scan->contexts);
-	free(scan->calls);
+	free(scan->stacks);
+	framing_release(&scan->framing);
 }
 
 /* Call just after adding the slice to the coverage. `before` is the coverage without the slice. */
@@ -106,10 +107,12 @@ static bool may_name_more(struct scanner *scanner, uint32_t image)
 struct locator locator_for(struct scan *scan, uint32_t image, const struct symtab *symbols)
 {
 	struct profile *profile = scan->scanner->profile;
+	const struct db_tables *from = &scan->segment.tables;
 	struct locator locator = { .scan = scan, .symbols = symbols, .location = LEFT_OUT };
 
-	locator.image = db_copy_image(&profile->tables, &scan->segment.tables,
-				      scan->segment.tables.images.at[image]);
+	locator.role = frame_role_of(from, &from->images.at[image]);
+	locator.image = db_copy_image(&profile->tables, from,
+				      framing_image(profile, from->images.at[image]));
 	locator.keeps_unnamed = symbols && may_name_more(scan->scanner, locator.image);
 	return locator;
 }
@@ -157,6 +160,21 @@ uint32_t locator_find(struct locator *locator, uint64_t address)
 	return locator->location;
 }
 
+struct call locator_place(struct locator *locator, uint64_t address, uint32_t caller)
+{
+	struct scan *scan = locator->scan;
+	struct call place = { 0 };
+
+	if (scan->stacks &&
+	    framing_moves(&scan->framing, scan->stacks[caller], locator->role, &place))
+		return place;
+	place.location = locator_find(locator, address);
+	if (scan->stacks)
+		place.caller = framing_caller(&scan->framing, scan->stacks[caller], locator->role,
+					      place.location);
+	return place;
+}
+
 void scan_note_damage(struct scanner *scanner, struct error *err)
 {
 	struct profile *profile = scanner->profile;
@@ -170,33 +188,60 @@ void scan_note_damage(struct scanner *scanner, struct error *err)
 	error_free(err);
 }
 
+bool scan_moves_samples(const struct scan *scan)
+{
+	if (!framing_moves_samples(scan->scanner->profile, scan->scanner->keys))
+		return false;
+	vec_each(image, &scan->segment.tables.images) {
+		if (image->kind == DB_IMAGE_LANGUAGE)
+			return true;
+	}
+	return false;
+}
+
+/* Finds the locations of frames that are all in one image, and in order of address. */
+static struct error *locate_frames(struct scan *scan, const struct db_position *frames,
+				   size_t count, uint32_t *locations)
+{
+	struct db_image_reader reader;
+	struct error *err = db_segment_open_image(&scan->segment, frames->image,
+						  scan->scanner->keys & BY_SYMBOL, &reader);
+	struct locator locator = locator_for(scan, frames->image, err ? NULL : reader.symbols);
+
+	for (size_t i = 0; i < count; i++)
+		locations[frames[i].index] = locator_find(&locator, frames[i].address);
+	return err ? err : db_segment_close_image(&scan->segment, frames->image, &reader);
+}
+
 struct error *scan_frames(struct scan *scan)
 {
 	const struct db_tables *from = &scan->segment.tables;
-	struct profile *profile = scan->scanner->profile;
 
-	scan->calls = ecalloc((size_t)from->frame_count + 1, sizeof(uint32_t));
+	scan->framing = (struct framing){ .profile = scan->scanner->profile,
+					  .is_flat = !(scan->scanner->keys & BY_STACK) };
+	if (scan->framing.is_flat && !scan_moves_samples(scan))
+		return NULL;
+	scan->stacks = ecalloc((size_t)from->frame_count + 1, sizeof(*scan->stacks));
 	TRY(db_segment_load_frames(&scan->segment));
 	scoped(free_pointer) struct db_position *sorted = db_frames_by_address(from);
 	scoped(free_pointer) uint32_t *locations = ecalloc(from->frames.len, sizeof(uint32_t));
+	scoped(free_pointer) enum frame_role *roles = ecalloc(from->images.len, sizeof(*roles));
 
-	for (size_t next = 0; next < from->frames.len;) {
-		uint32_t image = sorted[next].image;
-		struct db_image_reader reader;
-		struct error *err = db_segment_open_image(&scan->segment, image, true, &reader);
-		struct locator locator = locator_for(scan, image, err ? NULL : reader.symbols);
+	for (size_t first = 0, end = 0; first < from->frames.len; first = end) {
+		uint32_t image = sorted[first].image;
 
-		for (; next < from->frames.len && sorted[next].image == image; next++)
-			locations[sorted[next].index] =
-				locator_find(&locator, sorted[next].address);
-		scan_note_damage(scan->scanner,
-				 err ? err
-				     : db_segment_close_image(&scan->segment, image, &reader));
+		while (end < from->frames.len && sorted[end].image == image)
+			end++;
+		roles[image] = frame_role_of(from, &from->images.at[image]);
+		if (framing_uses(&scan->framing, roles[image]))
+			scan_note_damage(scan->scanner, locate_frames(scan, sorted + first,
+								      end - first, locations));
 	}
 	for (size_t i = 0; i < from->frames.len; i++) {
-		struct call call = { locations[i], scan->calls[from->frames.at[i].caller] };
+		const struct db_frame *frame = &from->frames.at[i];
 
-		scan->calls[i + 1] = set_intern(&profile->calls, &call) + 1;
+		scan->stacks[i + 1] = framing_append(&scan->framing, scan->stacks[frame->caller],
+						     roles[frame->image], locations[i]);
 	}
 	return NULL;
 }

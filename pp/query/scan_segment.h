@@ -1,7 +1,7 @@
 /* The steps of reading one segment into a profile, shared by the scans of rows and the timeline. */
 #pragma once
 
-#include "pp/profile/profile.h"
+#include "pp/query/framing.h"
 
 #define LEFT_OUT UINT32_MAX
 #define UNSEEN (UINT32_MAX - 1)
@@ -19,13 +19,15 @@ struct scan {
 	struct scanner *scanner;
 	struct db_segment segment;
 	uint32_t *time_steps, *contexts; /* by slice and by context; may be LEFT_OUT */
-	uint32_t *calls;		 /* by frame number */
+	struct framing framing;
+	struct shown_stack *stacks; /* by frame number; NULL if the frames are not needed */
 };
 
 /* Finds the locations of one image's addresses, fastest in ascending order. */
 struct locator {
 	struct scan *scan;
 	uint32_t image;
+	enum frame_role role;
 	const struct symtab *symbols; /* NULL if no names are needed */
 	bool keeps_unnamed;	      /* keep unnamed addresses apart: they may get names later */
 	bool is_detailed;	      /* `symbol` is in the query's `detailed` */
@@ -45,9 +47,13 @@ bool scan_slices(struct scan *scan, struct db_range range);
 void scan_begin_contexts(struct scan *scan);
 /* Returns the context's number in the profile, or LEFT_OUT. */
 uint32_t scan_context(struct scan *scan, struct db_context context);
-/* Fills `calls`. */
+/* Whether samples may count for other code than their rows name. */
+bool scan_moves_samples(const struct scan *scan);
+/* Fills `stacks`, if the query needs them in this segment. */
 MUST_USE struct error *scan_frames(struct scan *scan);
 struct locator locator_for(struct scan *scan, uint32_t image, const struct symtab *symbols);
 uint32_t locator_find(struct locator *locator, uint64_t address);
+/* Returns the location and the caller under which a row is shown. `caller` is a frame number. */
+struct call locator_place(struct locator *locator, uint64_t address, uint32_t caller);
 /* If there is an error, notes it, marks the profile as partial, and frees the error. */
 void scan_note_damage(struct scanner *scanner, struct error *err);

@@ -59,7 +59,6 @@ static void deliver_sample(const struct timeline_scan *ts, struct scan *scan,
 	}
 	if (!profile->locations.at[sample.location].selected)
 		return;
-	sample.caller = scan->calls ? scan->calls[sample.stored->caller] : 0;
 	sample.slice = scan->segment.tables.slices.at;
 	sample.flags = scan->segment.tables.setups.at[sample.slice->setup].flags;
 	sample.detail =
@@ -85,8 +84,7 @@ static void scan_timeline_slice(void *context, struct db_segment *segment,
 	if (!ts->visit)
 		scan_slices(&scan, ts->range);
 	scan_begin_contexts(&scan);
-	if (ts->scanner.keys & BY_STACK)
-		scan_note_damage(&ts->scanner, scan_frames(&scan));
+	scan_note_damage(&ts->scanner, scan_frames(&scan));
 	for (uint32_t image = 0; image < from->images.len; image++)
 		locators[image] =
 			locator_for(&scan, image,
@@ -99,7 +97,11 @@ static void scan_timeline_slice(void *context, struct db_segment *segment,
 		if (sample.context == LEFT_OUT ||
 		    !selects_sample(ts->scanner.profile, from->slices.at, stored))
 			continue;
-		sample.location = locator_find(&locators[stored->image], stored->address);
+		struct call place =
+			locator_place(&locators[stored->image], stored->address, stored->caller);
+
+		sample.location = place.location;
+		sample.caller = place.caller;
 		deliver_sample(ts, &scan, samples, sample, locators);
 	}
 }

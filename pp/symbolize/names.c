@@ -3,6 +3,7 @@
 #include "libbase/text/text.h"
 #include "libdb/format/position.h"
 #include "libimage/image.h"
+#include "pp/profile/language.h"
 #include "pp/symbolize/demangle.h"
 #include "pp/symbolize/open_image.h"
 #include "pp/symbolize/split_dwarf.h"
@@ -93,6 +94,12 @@ static void name_by_bounds(struct symbolizer *symbolizer, struct profile *profil
 static void complete(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
 		     struct location **locations, size_t count)
 {
+	if (image_is_language(profile, image)) {
+		/* A source supplies names that are spelt already. */
+		for (size_t i = 0; i < count && !profile->query->selection.source; i++)
+			language_spell(profile, locations[i]);
+		return;
+	}
 	if (!profile->query->selection.source)
 		name_more(symbolizer, profile, image, locations, count);
 	demangle_locations(symbolizer, profile, image, locations, count);
@@ -148,6 +155,9 @@ void names_find_lines(struct symbolizer *symbolizer, struct profile *profile, ui
 static void add_lines(struct symbolizer *symbolizer, struct profile *profile, uint32_t image,
 		      struct location **locations, size_t count)
 {
+	for (size_t i = 0; i < count && image_is_language(profile, image); i++)
+		locations[i]->line =
+			language_add_line(profile, locations[i]->defined_in, locations[i]->address);
 	if (!binary_may_have_lines(profile, image) ||
 	    !(binary_open(symbolizer, profile, image, false).flags & IMAGE_HAS_LINES))
 		return;

@@ -50,6 +50,14 @@ struct error *cmd_archive(struct query_options *q)
 	if (!arguments.output || (streq(arguments.output, "-") && isatty(STDOUT_FILENO)))
 		return error_remedy(error_usage("the archive needs a file to go into"),
 				    "add, for example, -o profile.everprof");
+	const struct selection *selection = &q->query.selection;
+
+	if (selection->frames != FRAMES_ALL &&
+	    (selection->images.len || selection->symbols.len || selection->build_ids.len))
+		return error_remedy(
+			error_usage(
+				"an archive keeps all frames, and selects code only as '--frames all' shows it"),
+			"select by --app or --unit, and give --frames when reading the archive");
 	TRY(output_file_open(arguments.output, &file));
 	TRY(error_wrap(
 		archive_write(&q->query, &arguments.settings, file.fd, &q->symbolizer, &summary),

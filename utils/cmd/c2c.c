@@ -44,6 +44,7 @@ struct error *cmd_c2c(struct query_options *q)
 	/* Estimating accesses needs each function's start address. */
 	q->query.splits_unnamed = true;
 	TRY(query_options_parse(q, &command, options, &arguments));
+	TRY(query_options_need_native(q, "c2c"));
 	TRY(query_options_run_timeline(q, CONTENTION_KEYS));
 	struct error *err = timeline_check_held(q->timeline);
 

@@ -129,6 +129,8 @@ struct error *cmd_export(struct query_options *q)
 
 	if (exporter->write == pprof_write && !has_file && isatty(STDOUT_FILENO))
 		return error_remedy(error_usage("pprof's format is not text"), "add -o cpu.pb.gz");
+	if (!exporter->write)
+		TRY(query_options_need_native(q, "a profile for the compiler"));
 	q->query.is_lenient = true; /* a label that was not recorded is left out */
 	TRY(query_options_run(q, needs_of(exporter, &arguments.stacks)));
 	struct buf *out = has_file ? &text : &q->page.text;

@@ -28,6 +28,7 @@ struct error *cmd_history(struct query_options *q)
 		{ "Options", database_option, &selection->database },
 		{ "", options, &json },
 		{ "", range_options, q },
+		{ "", frames_option, q },
 		{ "", output_options, &q->output },
 		{ 0 },
 	};

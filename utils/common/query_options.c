@@ -76,6 +76,15 @@ static struct error *set_run(void *field, const char *value)
 	return NULL;
 }
 
+static struct error *set_frames(void *field, const char *value)
+{
+	size_t found;
+
+	TRY(text_choose("kind of frames", value, frames_names, ARRAY_LEN(frames_names), &found));
+	*(enum frames *)field = (enum frames)found;
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct query_options, query.selection.name)
 
 const struct cli_option range_options[] = {
@@ -85,6 +94,12 @@ const struct cli_option range_options[] = {
 	  "up to this time or mark" },
 	{ "run", 0, "N", set_run, FIELD(range.run),
 	  "a run of 'everprof record', daemon, or all; reports show the latest by default" },
+	{ 0 },
+};
+
+const struct cli_option frames_option[] = {
+	{ "frames", 0, "KIND", set_frames, FIELD(frames),
+	  "all (the default); language, for only the frames of Python, Ruby, PHP or Perl; or native, for their interpreter's" },
 	{ 0 },
 };
 
@@ -156,6 +171,7 @@ struct error *query_options_parse_only(struct query_options *q, const struct cli
 	const struct cli_group groups[] = {
 		{ "Options", database_option, &q->query.selection.database },
 		{ "", options, own },
+		{ "", frames_option, q },
 		{ "", debug_options, q },
 		{ "", q->names_code ? naming_options : &(struct cli_option){ 0 }, &q->query },
 		{ "", output_options, &q->output },
@@ -190,6 +206,16 @@ struct error *query_options_resolve(struct query_options *q)
 	TRY(db_archive_unpack(&selection->directory));
 	return range_resolve(selection->directory, q->since, q->until, clock_wall(),
 			     &selection->range);
+}
+
+struct error *query_options_need_native(struct query_options *q, const char *what)
+{
+	if (q->query.selection.frames == FRAMES_LANGUAGE)
+		return error_remedy(
+			error_usage("%s is about machine code, and has no language frames", what),
+			"leave --frames out");
+	q->query.selection.frames = FRAMES_NATIVE;
+	return NULL;
 }
 
 /* A database may hold events of any name, so a misspelling is suspected only if no event

@@ -39,6 +39,8 @@ MUST_USE struct error *query_options_parse_only(struct query_options *q,
 						const struct cli_option *options, void *own);
 /* Chooses the database and resolves the time range. Call it once all options are parsed. */
 MUST_USE struct error *query_options_resolve(struct query_options *q);
+/* Chooses --frames native, for `what` that needs machine addresses. */
+MUST_USE struct error *query_options_need_native(struct query_options *q, const char *what);
 MUST_USE struct error *query_options_run(struct query_options *q, struct needs needs);
 MUST_USE struct error *query_options_run_timeline(struct query_options *q, unsigned keys);
 /* See overview_load(). */
@@ -52,3 +54,5 @@ int query_options_finish(struct query_options *q, struct error *err);
 const char *choose_database(const char *option);
 /* --since, --until and --run, whose target is a struct query_options. */
 extern const struct cli_option range_options[];
+/* --frames, with the same target. */
+extern const struct cli_option frames_option[];

@@ -1,6 +1,7 @@
 /* oparchive: copies sessions with their binaries and debug files into a portable directory. */
 #include <sys/sendfile.h>
 
+#include "libbase/language.h"
 #include "libbase/os/file.h"
 #include "libbase/text/escape.h"
 #include "libbase/text/text.h"
@@ -188,6 +189,9 @@ static void narrow(struct op_session *session)
 		}
 		free_pointer(&key.event);
 	}
+	/* The samples of an interpreter's loop are stored under its language. */
+	for (size_t i = 0; selection->images.len && i < LANGUAGE_COUNT; i++)
+		texts_add(&selection->images, "[%s]", language_names[i]);
 }
 
 /* Stores the session as an Everprof archive, because OProfile's files cannot hold whole stacks,

@@ -112,6 +112,7 @@ static struct op_session *add_session(struct opening *opening, enum op_side side
 	opening->symbolizer.notes = &opening->arrangement.notes;
 	session->query.selection.database = session->query.selection.directory = session->directory;
 	session->query.selection.range.run = DB_RUN_ALL;
+	session->query.selection.frames = FRAMES_NATIVE;
 	vec_each(tree, &opening->search.trees)
 		texts_add(&session->query.debug_dirs, "%s", *tree);
 	if (opening->search.root)

@@ -30,6 +30,7 @@ static struct error *look_at(struct queue *queue, struct db_range range, struct 
 	out->query = queue->query;
 	out->query.needs = needs;
 	out->query.is_lenient = true;
+	out->query.selection.frames = FRAMES_STORED;
 	if (!queue->position.last) /* the first push */
 		range.since = MAX(range.since, queue->query.selection.range.since);
 	if (queue->position.first_day)
