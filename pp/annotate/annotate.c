@@ -83,6 +83,11 @@ static struct error *check_shown(const struct listing *listing)
 		return NULL;
 	const struct db_image *image = &listing->profile->tables.images.at[hottest->image];
 
+	if (image->kind == DB_IMAGE_LANGUAGE && settings->assembly)
+		return error_remedy(
+			error_failed("%s is interpreted, and has no instructions",
+				     function_name(listing->profile, hottest)),
+			"leave --assembly out for its source, or use --frames native for the interpreter's instructions");
 	return error_remedy(
 		error_failed("nothing to annotate in %s: %s",
 			     image_path(listing->profile, hottest->image),

@@ -4,6 +4,7 @@
 #include "pp/format/header.h"
 #include "pp/format/remarks.h"
 #include "pp/profile/inlining.h"
+#include "pp/profile/language.h"
 
 static void put_count(struct json *json, const struct listing *listing, uint32_t event,
 		      struct count count)
@@ -62,6 +63,8 @@ static void put_instructions(struct json *json, const struct listing *listing,
 {
 	json_open(json, "instructions", '[');
 	vec_each(spot, &function->spots) {
+		if (image_is_language(listing->profile, function->image))
+			break;
 		const struct line *line = profile_line(listing->profile, spot->line);
 
 		json_open(json, NULL, '{');

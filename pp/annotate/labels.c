@@ -60,12 +60,31 @@ void put_total(struct buf *out, const struct listing *listing, uint32_t event,
 	}
 }
 
+/* Whether the listing has another version of the source file that a language's image stands for. */
+static bool has_other_version(const struct listing *listing, uint32_t number)
+{
+	const struct db_tables *tables = &listing->profile->tables;
+	const struct db_image *image = &tables->images.at[number];
+	uint32_t file = 0;
+
+	vec_each(function, &listing->functions)
+		file = file || function->image != number ? file : function->defined_in;
+	vec_each(function, &listing->functions) {
+		if ((image->flags & DB_IMAGE_IS_SOURCE) && function->defined_in == file &&
+		    !db_same_content(tables, &tables->images.at[function->image], image))
+			return true;
+	}
+	return false;
+}
+
 void put_image(struct buf *out, const struct listing *listing, uint32_t number)
 {
 	const struct profile *profile = listing->profile;
 	const struct db_image *image = &profile->tables.images.at[number];
 
 	buf_puts(out, profile_text(profile, image->path));
+	if (image->kind == DB_IMAGE_LANGUAGE && !has_other_version(listing, number))
+		return;
 	vec_each(other, &profile->tables.images) {
 		if (image->id && other->path == image->path &&
 		    !db_same_content(&profile->tables, other, image)) {

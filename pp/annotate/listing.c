@@ -3,6 +3,7 @@
 #include "libbase/sort.h"
 #include "pp/annotate/call_sites.h"
 #include "pp/format/reasons.h"
+#include "pp/profile/language.h"
 #include "pp/symbolize/access.h"
 #include "pp/symbolize/names.h"
 #include "pp/symbolize/open_image.h"
@@ -209,6 +210,15 @@ static void find_lines(struct listing *listing, uint32_t image)
 		*wanted.at[i].line = lines[i];
 }
 
+static void find_language_lines(struct listing *listing, struct function *function)
+{
+	struct profile *profile = &listing->with_lines;
+
+	function->first_line = language_add_line(profile, function->defined_in, function->start);
+	vec_each(spot, &function->spots)
+		spot->line = language_add_line(profile, function->defined_in, spot->address);
+}
+
 static void add_code(struct listing *listing, struct function *function, const char *obstacle)
 {
 	const struct profile *profile = listing->profile;
@@ -260,10 +270,14 @@ static void study_image(struct listing *listing, uint32_t number)
 	vec_each(function, &listing->functions) {
 		if (function->image != number)
 			continue;
+		if (image->kind == DB_IMAGE_LANGUAGE)
+			find_language_lines(listing, function);
 		function->built = opened.built;
 		function->owner = opened.owner;
 		if (!has_lines(function))
-			function->no_lines = obstacle ? obstacle : image_without_lines(image);
+			function->no_lines = obstacle && image->kind != DB_IMAGE_LANGUAGE
+						     ? obstacle
+						     : image_without_lines(image);
 	}
 }
 

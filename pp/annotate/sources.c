@@ -4,10 +4,12 @@
 #include "libbase/os/file.h"
 #include "libbase/text/escape.h"
 #include "libbase/text/text.h"
+#include "libdb/images/copies.h"
 #include "libimage/debugfile.h"
 #include "libimage/digest.h"
 #include "pp/symbolize/access.h"
 #include "pp/symbolize/debuginfod.h"
+#include "pp/symbolize/find_binary.h"
 
 #define LARGEST_SOURCE ((size_t)256 << 20)
 #define MAX_LINES 10000000
@@ -66,6 +68,14 @@ static const struct flaw newer = {
 	"not shown: it is newer than the binary",
 	"is newer than the binary, so its lines may have moved, and is not shown; name the sources of that build with --source-map or --source-dir, even if they are these"
 };
+static const struct flaw edited = {
+	"not shown: it has changed since it ran",
+	"is not the version that ran, and is not shown; name a copy of that version with --source-map or --source-dir"
+};
+static const struct flaw unchecked = {
+	"not shown: it may not be what ran",
+	"could not be matched with the code that ran, and is not shown; name the sources that ran with --source-map or --source-dir, even if they are these"
+};
 static const struct flaw too_large = {
 	"not shown: it is too large",
 	"is larger than the limit of 256 MB or 10 million lines, and is not shown"
@@ -78,7 +88,7 @@ struct search {
 	const struct line *line;
 	struct source *source;
 	int fd;		 /* the file whose text `source` holds */
-	bool is_vouched; /* it came from an archive or debuginfod, for this exact build */
+	bool is_vouched; /* it came from the database or debuginfod, for this exact build */
 	char *flawed;	 /* the path of a file that was found but rejected */
 	const struct flaw *flaw;
 };
@@ -87,6 +97,11 @@ static void search_release(struct search *search)
 {
 	fd_close(&search->fd);
 	free(search->flawed);
+}
+
+static const struct db_image *image_of(const struct search *search)
+{
+	return &search->profile->tables.images.at[search->source->image];
 }
 
 static bool reject(struct search *search, const char *path, const struct flaw *flaw)
@@ -123,11 +138,29 @@ static bool is_newer(const struct source *source, const struct stat *st)
 	return !source->md5 && source->built && timespec_ns(st->st_mtim) > source->built;
 }
 
-/* A file that is newer than the binary is accepted only if `is_chosen`, which means that the user,
- * an archive or debuginfod says that it belongs to this build. */
-static bool try_file(struct search *search, const char *path, bool is_chosen)
+static bool is_other_script(const struct search *search, const struct buf *text)
 {
-	scoped(fd_close) int fd = debug_path_open(path);
+	char id[IMAGE_ID_TEXT];
+
+	if (!(image_of(search)->flags & DB_IMAGE_IS_SOURCE))
+		return false;
+	image_id_of_bytes(text->data, text->len, id);
+	return !streq(id, profile_text(search->profile, image_of(search)->id));
+}
+
+/* Whether this is a language's code whose source was not hashed when it ran. */
+static bool is_unhashed_script(const struct search *search)
+{
+	return image_of(search)->kind == DB_IMAGE_LANGUAGE &&
+	       !(image_of(search)->flags & DB_IMAGE_IS_SOURCE);
+}
+
+/* A file that is newer than the binary, or a script that cannot be checked, is accepted only if
+ * `is_chosen`, which means that the user, an archive or debuginfod says that it belongs to this
+ * build. Takes over `candidate`, which may be -1. */
+static bool try_open_file(struct search *search, int candidate, const char *path, bool is_chosen)
+{
+	scoped(fd_close) int fd = candidate;
 	scoped(buf_release) struct buf text = { 0 };
 	struct source *source = search->source;
 	char md5[MD5_TEXT] = "";
@@ -137,6 +170,8 @@ static bool try_file(struct search *search, const char *path, bool is_chosen)
 		return false;
 	if (!is_chosen && is_newer(source, &st))
 		return reject(search, path, &newer);
+	if (!is_chosen && is_unhashed_script(search))
+		return reject(search, path, &unchecked);
 	if ((size_t)st.st_size > LARGEST_SOURCE)
 		return reject(search, path, &too_large);
 	if (failed(fd_read_at(fd, 0, (size_t)st.st_size, &text)))
@@ -147,6 +182,8 @@ static bool try_file(struct search *search, const char *path, bool is_chosen)
 		md5_of_bytes(text.data, text.len, md5);
 	if (!streq(md5, profile_text(search->profile, search->line->md5)))
 		return reject(search, path, &changed);
+	if (is_other_script(search, &text))
+		return reject(search, path, &edited);
 	fd_close(&search->fd);
 	search->fd = fd_take(&fd);
 	free(source->path);
@@ -156,6 +193,28 @@ static bool try_file(struct search *search, const char *path, bool is_chosen)
 	source->text = text;
 	text = (struct buf){ 0 };
 	return true;
+}
+
+static bool try_file(struct search *search, const char *path, bool is_chosen)
+{
+	return try_open_file(search, debug_path_open(path), path, is_chosen);
+}
+
+/* The database keeps a script as it keeps a binary. */
+static bool try_kept_script(struct search *search)
+{
+	return (image_of(search)->flags & DB_IMAGE_IS_SOURCE) &&
+	       try_open_file(search,
+			     find_kept_copy(search->profile, image_of(search), DB_COPY_BINARY),
+			     "the database's copy of a script", true);
+}
+
+/* A process can name any file as its script, so root passes on only those that are public. */
+static bool may_travel(const struct search *search, uid_t owner)
+{
+	if (image_of(search)->kind == DB_IMAGE_LANGUAGE)
+		owner = geteuid() ?: OWNER_UNKNOWN;
+	return search->is_vouched || file_readable_by(search->fd, owner);
 }
 
 static bool is_too_new(const struct search *search)
@@ -184,7 +243,8 @@ static void search_for_source(struct search *search, const struct annotate_setti
 	bool is_archive =
 		!streq(profile->query->selection.directory, profile->query->selection.database);
 
-	search->is_vouched = is_archive && try_file(search, path, true);
+	search->is_vouched =
+		try_kept_script(search) || (is_archive && try_file(search, path, true));
 	list_mapped(settings, name, &paths);
 	try_files(search, &paths, true);
 	texts_add(&paths, "%s", name);
@@ -193,7 +253,7 @@ static void search_for_source(struct search *search, const struct annotate_setti
 	try_files(search, &paths, false);
 	list_below_dirs(settings, name, &paths);
 	try_files(search, &paths, true);
-	if (source->path && !is_too_new(search))
+	if ((source->path && !is_too_new(search)) || image_of(search)->kind == DB_IMAGE_LANGUAGE)
 		return;
 	scoped(free_pointer) char *fetched = debuginfod_fetch(
 		&search->symbolizer->debuginfod, search->symbolizer->notes, FETCH_SOURCE,
@@ -217,7 +277,7 @@ int source_open(struct symbolizer *symbolizer, const struct profile *profile,
 	search_for_source(&search, settings);
 	if (is_too_new(&search))
 		fd_close(&search.fd);
-	*allowed = search.fd >= 0 && (search.is_vouched || file_readable_by(search.fd, owner));
+	*allowed = search.fd >= 0 && may_travel(&search, owner);
 	free(source.path);
 	buf_release(&source.text);
 	return fd_take(&search.fd);
@@ -245,13 +305,17 @@ static void find(struct listing *listing, const struct line *line, struct source
 	search_for_source(&search, listing->settings);
 	if (source->path) {
 		index_lines(source);
-		source->may_travel =
-			search.is_vouched || file_readable_by(search.fd, source->owner);
+		source->may_travel = may_travel(&search, source->owner);
 		/* Show its own path, not where it was unpacked or cached. */
 		if (search.is_vouched) {
 			free(source->path);
 			source->path = estrdup(profile_text(profile, line->file));
 		}
+		if (image_of(&search)->flags & DB_IMAGE_SOURCE_IS_NEWER)
+			source->caveat =
+				"it changed after the program started, so its lines may have moved";
+		if (is_unhashed_script(&search))
+			source->caveat = "not checked against the code that ran";
 		if (!is_too_new(&search))
 			return;
 		source->caveat = "newer than the binary, so its lines may have moved";
@@ -262,6 +326,8 @@ static void find(struct listing *listing, const struct line *line, struct source
 		source->caveat = search.flaw->caveat;
 		texts_add_once(listing->symbolizer->notes, "%s %s", search.flawed,
 			       search.flaw->note);
+	} else if (is_unhashed_script(&search) && *profile_text(profile, line->file) != '/') {
+		source->caveat = "no source was kept"; /* as for the code of an eval */
 	} else {
 		source->caveat = "source not found";
 		texts_add_once(

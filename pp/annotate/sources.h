@@ -40,7 +40,7 @@ void source_put_line(const struct source *source, uint32_t number, struct buf *o
 char *source_archive_name(const struct profile *profile, uint32_t image, const struct line *line);
 /* Opens the file that annotate would show without a warning, or returns -1. `built` and `owner` are
  * those of the opened binary. `*allowed` says whether the file may go into an archive: `owner`
- * could read it, or it came from an archive or from debuginfod. */
+ * could read it, or it came from the database or from debuginfod. */
 int source_open(struct symbolizer *symbolizer, const struct profile *profile,
 		const struct annotate_settings *settings, uint32_t image, const struct line *line,
 		int64_t built, uid_t owner, bool *allowed);

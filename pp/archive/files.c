@@ -5,6 +5,8 @@
 #include "libdb/format/position.h"
 #include "libdb/images/copies.h"
 #include "pp/annotate/sources.h"
+#include "pp/profile/inlining.h"
+#include "pp/profile/language.h"
 #include "pp/symbolize/access.h"
 #include "pp/symbolize/find_binary.h"
 #include "pp/symbolize/names.h"
@@ -29,6 +31,13 @@ static void note_withheld(struct packing *p, int fd, uint32_t image)
 {
 	scoped(free_pointer) char *path = file_path(fd);
 
+	if (image_is_language(p->profile, image)) {
+		texts_add_once(
+			p->symbolizer->notes,
+			"%s is left out: the database has no copy of it, and not everyone may read it",
+			path);
+		return;
+	}
 	texts_add_once(
 		p->symbolizer->notes,
 		"%s is left out: %s names it, but that binary's owner may not be able to read it",
@@ -65,10 +74,20 @@ static struct error *pack_used(struct packing *p, uint32_t number, uid_t owner)
 	return NULL;
 }
 
+/* A script whose hash is known goes where the database keeps it, as a binary does. */
+static char *name_of_source(const struct profile *profile, uint32_t number, const struct line *line)
+{
+	const struct db_image *image = &profile->tables.images.at[number];
+
+	return image->flags & DB_IMAGE_IS_SOURCE
+		       ? eformat("images/%s/" DB_COPY_BINARY, profile_text(profile, image->id))
+		       : source_archive_name(profile, number, line);
+}
+
 static struct error *pack_source(struct packing *p, uint32_t image, struct line line,
 				 const struct opened_binary *opened)
 {
-	scoped(free_pointer) char *name = source_archive_name(p->profile, image, &line);
+	scoped(free_pointer) char *name = name_of_source(p->profile, image, &line);
 	bool allowed = false;
 
 	if (!is_new(p, name))
@@ -83,6 +102,24 @@ static struct error *pack_source(struct packing *p, uint32_t image, struct line 
 		return NULL;
 	p->summary->sources++;
 	return db_archive_add(p->archive, name, fd);
+}
+
+/* The scripts that ran are stored even without --sources, because they are the program. */
+static struct error *pack_scripts(struct packing *p, const struct db_position *spots, size_t count)
+{
+	struct profile *profile = p->profile;
+	bool is_hashed = profile->tables.images.at[spots->image].flags & DB_IMAGE_IS_SOURCE;
+
+	for (size_t i = 0; i < count && (is_hashed || p->settings->sources); i++) {
+		uint32_t line =
+			language_add_line(profile, profile->locations.at[spots[i].index].defined_in,
+					  spots[i].address);
+
+		if (line)
+			TRY(pack_source(p, spots->image, *profile_line(profile, line),
+					&(struct opened_binary){ .owner = OWNER_UNKNOWN }));
+	}
+	return NULL;
 }
 
 /* `spots` are the addresses of one image, ascending. */
@@ -127,7 +164,8 @@ static struct db_position *find_spots(const struct profile *profile, size_t *cou
 		if (used[i] && location->address != DB_NO_ADDRESS &&
 		    profile->tables.images.at[location->image].id)
 			spots[(*count)++] = (struct db_position){ .address = location->address,
-								  .image = location->image };
+								  .image = location->image,
+								  .index = (uint32_t)i };
 	}
 	db_positions_sort(spots, *count);
 	return spots;
@@ -151,12 +189,13 @@ struct error *archive_files(struct symbolizer *symbolizer, const struct profile 
 	for (size_t first = 0, end = 0; first < count && !err; first = end) {
 		while (end < count && spots[end].image == spots[first].image)
 			end++;
-		err = pack_image(&p, spots + first, end - first);
+		err = (image_is_language(profile, spots[first].image) ? pack_scripts : pack_image)(
+			&p, spots + first, end - first);
 	}
 	if (p.sources_missing)
 		texts_add(
 			symbolizer->notes,
-			"%zu source file%s could not be found in the version that was compiled; --source-dir and --source-map say where else to look",
+			"%zu source file%s could not be found in the version that was sampled; --source-dir and --source-map say where else to look",
 			p.sources_missing, plural(p.sources_missing));
 	strpool_release(&p.seen);
 	return err;
