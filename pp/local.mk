@@ -8,6 +8,7 @@ libpp_a_SOURCES += \
 	pp/archive/files.c pp/archive/files.h pp/calls/flame.c pp/calls/flame.h pp/calls/folded.c \
 	pp/calls/folded.h pp/calls/stacks.c pp/calls/stacks.h pp/calls/tree.c pp/calls/tree.h \
 	pp/changes/consensus.c pp/changes/consensus.h pp/changes/crowding.c pp/changes/crowding.h \
+	pp/changes/culprit.c pp/changes/culprit.h \
 	pp/changes/happenings.c pp/changes/happenings.h pp/changes/recurrence.c \
 	pp/changes/recurrence.h pp/changes/report.c pp/changes/report.h pp/changes/series.h \
 	pp/changes/shifts.c pp/changes/shifts.h pp/changes/steps.c pp/changes/steps.h \

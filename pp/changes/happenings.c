@@ -4,6 +4,7 @@
 #include "libbase/sort.h"
 #include "libbase/text/text.h"
 #include "pp/profile/cgroups.h"
+#include "pp/profile/language.h"
 
 #define FEWEST_SAMPLES 20
 #define FEWEST_TIME_STEPS 3
@@ -12,9 +13,9 @@
 
 /* The samples that one build or service had in one time step. */
 struct sighting {
-	uint64_t order; /* the name in the high half, the time step in the low half */
-	uint32_t image; /* plus one; 0 for a service */
-	uint32_t zero;
+	uint64_t order;	 /* the name in the high half, the time step in the low half */
+	uint32_t image;	 /* plus one; 0 for a service */
+	uint32_t script; /* the file, for a language's image; else 0 */
 	uint64_t samples;
 };
 
@@ -73,12 +74,32 @@ static void add_milestone(struct finder *f, const struct milestone *m)
 		    show_duration(m->end - m->start).text);
 }
 
-static void see(struct sightings *set, uint32_t name, uint32_t image, const struct bucket *bucket)
+static void see(struct sightings *set, uint32_t name, uint32_t image, uint32_t script,
+		const struct bucket *bucket)
 {
-	struct sighting key = { (uint64_t)name << 32 | bucket->time_step, .image = image };
+	struct sighting key = { (uint64_t)name << 32 | bucket->time_step, .image = image,
+				.script = script };
 
 	if (name)
 		set_entry(set, &key, samples)->samples += bucket->count.samples;
+}
+
+/* Returns the name of each location's script, if its versions can be told apart. Many scripts share
+ * a base name, so most of the path counts. The caller frees the array. */
+static uint32_t *name_scripts(struct finder *f)
+{
+	const struct profile *profile = f->profile;
+	uint32_t *names = ecalloc(profile->locations.len, sizeof(*names));
+
+	for (uint32_t i = 0; i < profile->locations.len; i++) {
+		if (!(location_image(profile, i)->flags & DB_IMAGE_IS_SOURCE))
+			continue;
+		scoped(free_pointer) char *name = source_across_releases(
+			profile_text(profile, profile->locations.at[i].defined_in));
+
+		names[i] = strpool_add(&f->names, name);
+	}
+	return names;
 }
 
 /* Files are identified by base name, because a new version often has a new directory. */
@@ -87,6 +108,7 @@ static void list_sightings(struct finder *f)
 	const struct profile *profile = f->profile;
 	const struct db_tables *tables = &profile->tables;
 	scoped(free_pointer) uint32_t *files = ecalloc(tables->images.len, sizeof(*files));
+	scoped(free_pointer) uint32_t *scripts = name_scripts(f);
 	scoped(free_pointer) uint32_t *services =
 		ecalloc(2 * tables->contexts.len, sizeof(*services));
 
@@ -106,12 +128,13 @@ static void list_sightings(struct finder *f)
 	}
 	f->before = ecalloc(profile->time_steps.len + 1, sizeof(*f->before));
 	vec_each(bucket, &profile->buckets) {
-		uint32_t image = profile->locations.at[bucket->location].image;
+		const struct location *location = &profile->locations.at[bucket->location];
 
 		f->before[bucket->time_step + 1] += bucket->count.samples;
-		see(&f->builds, files[image], image + 1, bucket);
-		see(&f->services, services[2 * (size_t)bucket->context], 0, bucket);
-		see(&f->services, services[2 * (size_t)bucket->context + 1], 0, bucket);
+		see(&f->builds, scripts[bucket->location] ?: files[location->image],
+		    location->image + 1, language_file(profile, location), bucket);
+		see(&f->services, services[2 * (size_t)bucket->context], 0, 0, bucket);
+		see(&f->services, services[2 * (size_t)bucket->context + 1], 0, 0, bucket);
 	}
 	for (size_t i = 0; i < profile->time_steps.len; i++)
 		f->before[i + 1] += f->before[i];
@@ -186,7 +209,7 @@ static void add_deploy(struct finder *f, const struct sighting *old, const struc
 	const struct profile *profile = f->profile;
 	const struct db_image *images[] = { image_of(f, old), image_of(f, new) };
 	const struct time_step *time_step = &profile->time_steps.at[time_step_of(new)];
-	const char *path = profile_text(profile, images[1]->path);
+	const char *path = profile_text(profile, new->script ?: images[1]->path);
 	bool has_build_ids = images[0]->build_id && images[1]->build_id &&
 			     images[0]->build_id != images[1]->build_id;
 	scoped(free_pointer) char *builds =
@@ -204,11 +227,13 @@ static void add_deploy(struct finder *f, const struct sighting *old, const struc
 		    "%s was replaced (%s)", path, builds);
 	else
 		add(f, HAPPENED_NEW_BUILD, time_step->start, time_step->end, path,
-		    "another build of %s began to run (%s)", path, builds);
+		    "another %s of %s began to run (%s)", new->script ? "version" : "build", path,
+		    builds);
 }
 
 /* Reports a library that was newly loaded, or that replaced one too cheap to be sampled. Files that
- * appear together with a new program are not reported. */
+ * appear together with a new program are not reported, nor are scripts, which turn up all the time.
+ */
 static void study_newcomer(struct finder *f, const struct sighting *first,
 			   const struct sighting *end)
 {
@@ -224,7 +249,7 @@ static void study_newcomer(struct finder *f, const struct sighting *first,
 	vec_each(known, f->out)
 		came &= known->kind != HAPPENED_APPEARED || *known->subject == '/' ||
 			llabs(known->start - from->start) > from->end - from->start;
-	if (came)
+	if (came && !first->script)
 		add(f, HAPPENED_APPEARED, from->start, from->end, path,
 		    "%s appeared, or was too cheap to be seen before", path);
 }

@@ -53,10 +53,12 @@ static void put_functions(const struct shifts *shifts, const struct shift *shift
 			table_cell(&table, STYLE_PLAIN, show_format("%+.2f", cores).text);
 		table_cell(&table, STYLE_PLAIN,
 			   path_base(profile_text(profile, mover->trend->path)));
-		table_cell(&table, STYLE_PLAIN,
-			   mover->trend->is_named
-				   ? strpool_get(&shifts->trends.names, mover->trend->name)
-				   : "(no symbols)");
+		scoped(free_pointer) char *name =
+			eformat(mover->trend->file ? "%s (%s)" : "%s%s",
+				strpool_get(&shifts->trends.names, mover->trend->name),
+				profile_text(profile, mover->trend->file));
+
+		table_cell(&table, STYLE_PLAIN, mover->trend->is_named ? name : "(no symbols)");
 	}
 	if (listed)
 		table_render(&table, page);
@@ -75,7 +77,9 @@ static void put_next_steps(const struct shifts *shifts, const struct shift *shif
 	const struct selection *selection = &profile->query->selection;
 	const struct mover *first = shift->movers.at;
 	scoped(buf_release) struct buf line = { 0 };
-	bool has_gained = points_of(first) > 0;
+	const struct culprit *culprit = &shift->culprit;
+	const double *percent = culprit->name ? culprit->percent : first->percent;
+	bool has_gained = percent[SIDE_NEW] > percent[SIDE_BASE];
 
 	if (selection->is_named) {
 		buf_puts(&line, " --db ");
@@ -87,15 +91,18 @@ static void put_next_steps(const struct shifts *shifts, const struct shift *shif
 	}
 	if (selection->range.run != DB_RUN_LATEST)
 		buf_puts(&line, " --run all");
+	if (selection->frames != FRAMES_ALL)
+		buf_printf(&line, " --frames %s", frames_names[selection->frames]);
 	page_line(page, STYLE_ASIDE,
 		  "Both sides: everprof diff%s --base '--since @%" PRId64 " --until @%" PRId64
 		  "' --new '--since @%" PRId64 " --until @%" PRId64 "'",
 		  buf_text(&line), shift->since / SECOND, shift->time / SECOND,
 		  second_after(shift->time), second_after(shift->until));
-	if (first->trend->kind != TREND_FUNCTION || !first->trend->is_named)
+	if (!culprit->name && (first->trend->kind != TREND_FUNCTION || !first->trend->is_named))
 		return;
 	buf_puts(&line, " --symbol ");
-	escape_shell(&line, strpool_get(&shifts->trends.names, first->trend->name));
+	escape_shell(&line,
+		     culprit->name ?: strpool_get(&shifts->trends.names, first->trend->name));
 	page_line(page, STYLE_ASIDE,
 		  "Its source: everprof annotate%s --since @%" PRId64 " --until @%" PRId64,
 		  buf_text(&line), (has_gained ? shift->time : shift->since) / SECOND,
@@ -127,6 +134,11 @@ static void put_shift(const struct shifts *shifts, const struct shift *shift, ui
 				  strpool_get(&shifts->trends.names, mover->trend->name),
 				  mover->percent[SIDE_BASE], mover->percent[SIDE_NEW]);
 	}
+	if (shift->culprit.name)
+		page_line(page, STYLE_PLAIN,
+			  "%s (%s) went from %.1f%% to %.1f%%, with its native callees",
+			  shift->culprit.name, shift->culprit.file,
+			  shift->culprit.percent[SIDE_BASE], shift->culprit.percent[SIDE_NEW]);
 	put_functions(shifts, shift, limit, page);
 	put_next_steps(shifts, shift, page);
 }
@@ -163,11 +175,26 @@ static void put_movers(struct json *json, const struct shifts *shifts, const str
 			json_text(json, "symbol",
 				  trend->is_named ? strpool_get(&shifts->trends.names, trend->name)
 						  : NULL);
+		if (trend->file)
+			json_text(json, "defined_in", profile_text(profile, trend->file));
 		json_real(json, "points", points_of(mover));
 		put_sides(json, mover);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
+}
+
+static void put_culprit(struct json *json, const struct culprit *culprit)
+{
+	json_open(json, "language_function", '{');
+	json_text(json, "symbol", culprit->name);
+	json_text(json, "defined_in", culprit->file);
+	for (enum side side = 0; side < SIDES; side++) {
+		json_open(json, side_names[side], '{');
+		json_real(json, "percent", culprit->percent[side]);
+		json_close(json, '}');
+	}
+	json_close(json, '}');
 }
 
 static void put_json(const struct shifts *shifts, uint64_t limit, struct buf *out)
@@ -185,6 +212,8 @@ static void put_json(const struct shifts *shifts, uint64_t limit, struct buf *ou
 		put_sides(&json, &shift->all);
 		for (enum trend_kind kind = 0; kind < TREND_KINDS; kind++)
 			put_movers(&json, shifts, shift, kind, limit);
+		if (shift->culprit.name)
+			put_culprit(&json, &shift->culprit);
 		json_open(&json, "happenings", '[');
 		vec_each(happening, &shifts->happenings) {
 			if (shift_is_near(shift, happening))

@@ -3,12 +3,12 @@
 #include "libbase/clock.h"
 #include "pp/changes/consensus.h"
 #include "pp/group/group.h"
+#include "pp/profile/language.h"
 #include "pp/query/step.h"
 
 #define MAX_BUCKETS 1000000
-#define MOVED 4.0	 /* a share has moved if it changed by this many standard deviations */
-#define LASTING 0.5	 /* the fraction of a move that must also show in the medians */
-#define GAINS_FIRST 1.05 /* ranks a gain above the equal loss that it causes elsewhere */
+#define MOVED 4.0   /* a share has moved if it changed by this many standard deviations */
+#define LASTING 0.5 /* the fraction of a move that must also show in the medians */
 
 /* Returns a flag for each point: whether a deploy, a reboot or a mark could explain a step there.
  * The caller frees the array. */
@@ -62,13 +62,6 @@ static void list_shifts(struct shifts *shifts, double least)
 		free((void *)each->shares);
 }
 
-/* Ranks a change of share. On this scale, the function that gains time moves more than the
- * functions that only make room for it. */
-static double rank_of(double before, double after)
-{
-	return (angle(after) - angle(before)) * (after > before ? GAINS_FIRST : -1);
-}
-
 static struct mover measure(const struct shifts *shifts, const struct shift *shift,
 			    const struct trend *trend, const int64_t covered[SIDES])
 {
@@ -85,7 +78,7 @@ static struct mover measure(const struct shifts *shifts, const struct shift *shi
 								 .event = shifts->profile.events.at,
 								 .covered = covered[side] });
 	}
-	mover.rank = rank_of(mover.percent[SIDE_BASE] / 100, mover.percent[SIDE_NEW] / 100);
+	mover.rank = rank_of_move(mover.percent[SIDE_BASE] / 100, mover.percent[SIDE_NEW] / 100);
 	return mover;
 }
 
@@ -95,8 +88,8 @@ static void discount_bursts(const struct trends *trends, const struct step_in_se
 {
 	scoped(free_pointer) double *shares = trend_shares(trends, mover->trend);
 	scoped(free_pointer) double *scratch = ecalloc(trends->points.len, sizeof(double));
-	double lasting = rank_of(level_of(shares, step->from, step->at, scratch),
-				 level_of(shares, step->at, step->to, scratch));
+	double lasting = rank_of_move(level_of(shares, step->from, step->at, scratch),
+				      level_of(shares, step->at, step->to, scratch));
 
 	if (lasting < LASTING * mover->rank)
 		mover->rank = lasting;
@@ -148,6 +141,7 @@ static struct error *refine(struct symbolizer *symbolizer, const struct shifts *
 {
 	const struct point *at = &shifts->trends.points.at[shift->step.at];
 	const char *name = strpool_get(&shifts->trends.names, shift->lead->name);
+	const char *script = strpool_get(&shifts->trends.names, shift->lead->script);
 	struct query query = shifts->query;
 	scoped(profile_release) struct profile near = { 0 };
 	scoped(trends_release) struct trends trends = { 0 };
@@ -161,7 +155,8 @@ static struct error *refine(struct symbolizer *symbolizer, const struct shifts *
 	step.to = trends.points.len;
 	vec_each(trend, &trends.list) {
 		if (trend->kind != shift->lead->kind ||
-		    !streq(strpool_get(&trends.names, trend->name), name))
+		    !streq(strpool_get(&trends.names, trend->name), name) ||
+		    !streq(strpool_get(&trends.names, trend->script), script))
 			continue;
 		scoped(free_pointer) double *shares = trend_shares(&trends, trend);
 
@@ -169,6 +164,16 @@ static struct error *refine(struct symbolizer *symbolizer, const struct shifts *
 		shift->time = step.at ? trends.points.at[step.at].start : shift->time;
 	}
 	return NULL;
+}
+
+/* Whether the samples of a language's functions may lie in native code that they called. */
+static bool hides_culprits(const struct profile *profile)
+{
+	const struct selection *selection = &profile->query->selection;
+
+	return selection->frames == FRAMES_ALL && !selection->images.len &&
+	       !selection->symbols.len && !selection->build_ids.len &&
+	       profile_has_language(profile);
 }
 
 struct error *shifts_find(const struct profile *overview, struct symbolizer *symbolizer,
@@ -187,6 +192,10 @@ struct error *shifts_find(const struct profile *overview, struct symbolizer *sym
 		describe(out, shift, least);
 		if (out->query.step > MILLISECOND && overview->coverage.hosts <= 1)
 			TRY(refine(symbolizer, out, shift));
+		if (hides_culprits(&out->profile))
+			TRY(culprit_find(&out->query, symbolizer,
+					 (int64_t[]){ shift->since, shift->time, shift->until },
+					 &shift->culprit));
 	}
 	return NULL;
 }
@@ -198,8 +207,10 @@ bool shift_is_near(const struct shift *shift, const struct happening *happening)
 
 void shifts_release(struct shifts *shifts)
 {
-	vec_each(shift, &shifts->list)
+	vec_each(shift, &shifts->list) {
 		vec_release(&shift->movers);
+		culprit_release(&shift->culprit);
+	}
 	vec_release(&shifts->list);
 	happenings_release(&shifts->happenings);
 	trends_release(&shifts->trends);

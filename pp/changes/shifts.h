@@ -1,6 +1,7 @@
 /* Finds the times at which a profile shifted, what moved, and what happened then. */
 #pragma once
 
+#include "pp/changes/culprit.h"
 #include "pp/changes/happenings.h"
 #include "pp/changes/steps.h"
 #include "pp/changes/trends.h"
@@ -21,6 +22,7 @@ struct mover {
 struct shift {
 	int64_t since, time, until; /* the sides are [since, time) and [time, until) */
 	struct mover all;
+	struct culprit culprit;
 	VEC(struct mover) movers;	/* by kind, the most responsible first */
 	int64_t near_since, near_until; /* happenings in this range are listed with the shift */
 

@@ -4,6 +4,7 @@
 #include "libbase/text/text.h"
 #include "pp/calls/stacks.h"
 #include "pp/profile/clones.h"
+#include "pp/profile/language.h"
 #include "pp/query/prune.h"
 
 #define ENOUGH_SAMPLES 200
@@ -54,16 +55,22 @@ static uint32_t trend_of_location(const struct profile *profile, struct trends *
 				  uint32_t location)
 {
 	scoped(free_pointer) char *name = frame_label(profile, location);
+	uint32_t file = language_file(profile, &profile->locations.at[location]);
+	scoped(free_pointer) char *script = source_across_releases(profile_text(profile, file));
 
-	name_across_builds(name);
-	uint32_t trend = trend_named(out, TREND_FUNCTION, name);
+	if (!file)
+		name_across_builds(name);
+	struct trend key = { .kind = TREND_FUNCTION, .name = strpool_add(&out->names, name) };
+
+	key.script = strpool_add(&out->names, script);
+	uint32_t trend = set_find_or_add(&out->list, &key, offsetof(struct trend, path));
 
 	out->list.at[trend].is_named = profile->locations.at[location].name;
 	return trend;
 }
 
-static void add_to_trend(struct trends *out, uint32_t number, uint32_t path, uint32_t point,
-			 const struct bucket *bucket)
+static void add_to_trend(struct trends *out, uint32_t number, uint32_t path, uint32_t file,
+			 uint32_t point, const struct bucket *bucket)
 {
 	struct trend *trend = &out->list.at[number];
 	struct trend_count key = { .point = point, .trend = number };
@@ -72,6 +79,7 @@ static void add_to_trend(struct trends *out, uint32_t number, uint32_t path, uin
 	if (bucket->time_step >= trend->latest) {
 		trend->latest = bucket->time_step;
 		trend->path = path;
+		trend->file = file;
 	}
 }
 
@@ -105,9 +113,10 @@ void trends_build(const struct profile *profile, struct trends *out)
 		uint32_t point = points[bucket->time_step];
 
 		if (location->address != PRUNED_ADDRESS)
-			add_to_trend(out, functions[bucket->location], path, point, bucket);
-		add_to_trend(out, images[location->image], path, point, bucket);
-		add_to_trend(out, apps[bucket->context], bucket_context(profile, bucket)->app,
+			add_to_trend(out, functions[bucket->location], path,
+				     language_file(profile, location), point, bucket);
+		add_to_trend(out, images[location->image], path, 0, point, bucket);
+		add_to_trend(out, apps[bucket->context], bucket_context(profile, bucket)->app, 0,
 			     point, bucket);
 	}
 	hash_index_release(&out->counts.index);

@@ -19,8 +19,10 @@ struct point {
 struct trend {
 	enum trend_kind kind;
 	uint32_t name;	 /* the same across builds; a number in the trends' `names` */
+	uint32_t script; /* like `name`, for the file of a language's function; or 0 */
 	uint32_t path;	 /* the path of its latest image or application */
-	uint32_t latest; /* the time step that `path` comes from */
+	uint32_t file;	 /* the latest path of `script`, in the profile's strings */
+	uint32_t latest; /* the time step that `path` and `file` come from */
 	bool is_named;
 	size_t first, end; /* its range in `counts` */
 };

@@ -5,19 +5,22 @@
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
 #include "pp/profile/clones.h"
+#include "pp/profile/language.h"
 
 #define FALSE_ALARMS 0.05
 
 struct comparer {
 	const struct profile **profiles;
 	const struct key_list *keys;
+	bool has_scripts; /* each group has one more value, from keys_add_script() */
 	struct comparison *out;
 	struct strpool paths[SIDES]; /* the base names that each side has */
 	struct strpool identities;   /* the identity of each row, in the order of the rows */
 };
 
 /* Returns a key's value as text, which is empty if the value is unknown. The caller frees it. */
-static char *spell(const struct profile *profile, const struct key *key, uint64_t value)
+static char *spell(const struct profile *profile, const struct key *key, uint64_t value,
+		   bool is_compiled)
 {
 	if (!value)
 		return estrdup("");
@@ -25,7 +28,7 @@ static char *spell(const struct profile *profile, const struct key *key, uint64_
 		return eformat(key->type == KEY_ADDRESS ? "0x%" PRIx64 : "%" PRIu64, value - 1);
 	char *text = estrdup(profile_text(profile, (uint32_t)value));
 
-	if (streq(key->name, "symbol"))
+	if (is_compiled && streq(key->name, "symbol"))
 		name_across_builds(text);
 	return text;
 }
@@ -52,11 +55,14 @@ static void add_group(struct comparer *c, enum side side, const struct group *gr
 	scoped(buf_release) struct buf identity = { 0 };
 	const char *values[MAX_KEYS] = { 0 };
 	int symbol = keys_find(c->keys, "symbol");
+	const char *source = profile_text(
+		c->profiles[side], c->has_scripts ? (uint32_t)group->values[c->keys->len] : 0);
+	scoped(free_pointer) char *lasting = source_across_releases(source);
 
-	buf_puts(&identity, total->event);
+	buf_printf(&identity, "%s" LIST_MARK "%s", total->event, lasting);
 	for (size_t i = 1; i < c->keys->len; i++) {
 		scoped(free_pointer) char *text =
-			spell(c->profiles[side], c->keys->at[i], group->values[i]);
+			spell(c->profiles[side], c->keys->at[i], group->values[i], !*source);
 
 		values[i] = *text ? strpool_get(&c->out->texts, strpool_add(&c->out->texts, text))
 				  : NULL;
@@ -70,8 +76,12 @@ static void add_group(struct comparer *c, enum side side, const struct group *gr
 		vec_add(&c->out->rows, { .event = total->event, .unit = total->unit });
 	struct difference *row = &c->out->rows.at[number];
 
-	if (!row->counts[side].samples)
+	if (!row->counts[side].samples) {
 		memcpy(row->values, values, sizeof(values));
+		row->source =
+			*source ? strpool_get(&c->out->texts, strpool_add(&c->out->texts, source))
+				: NULL;
+	}
 	count_add(&row->counts[side], group->count);
 }
 
@@ -216,9 +226,13 @@ struct error *compare_profiles(const struct profile *profiles[SIDES], const stru
 {
 	struct comparer c = { .profiles = profiles, .keys = keys, .out = out };
 	struct groups groups[SIDES] = { 0 };
+	struct key_list finer = *keys;
 
+	c.has_scripts = keys_find(keys, "symbol") >= 0 || keys_find(keys, "file") >= 0;
+	if (c.has_scripts)
+		keys_add_script(&finer);
 	for (enum side side = 0; side < SIDES; side++) {
-		groups_build(profiles[side], keys, &groups[side]);
+		groups_build(profiles[side], &finer, &groups[side]);
 		list_paths(&c, side, &groups[side]);
 	}
 	vec_each(later, &profiles[SIDE_NEW]->events) {

@@ -17,6 +17,7 @@ struct change {
 struct difference {
 	const char *event;
 	const char *values[MAX_KEYS]; /* from the new side if it has the row; NULL if unknown */
+	const char *source;	      /* the file of a language's function; or NULL */
 	struct count counts[SIDES];
 	double percent[SIDES];
 	double cost[SIDES];   /* in `unit` */

@@ -46,11 +46,15 @@ static void add_row(struct table *table, const struct key_list *keys, const stru
 	table_cell(table, style, show_change(row->share, 2).text);
 	for (size_t i = 1; i < keys->len; i++) {
 		const char *text = row->values[i] ? row->values[i] : keys->at[i]->unknown;
+		scoped(buf_release) struct buf cell = { 0 };
 
-		table_cell(table, STYLE_PLAIN,
-			   !text			   ? ""
-			   : keys->at[i]->type == KEY_PATH ? path_base(text)
-							   : text);
+		if (row->source && streq(keys->at[i]->name, "file"))
+			buf_puts(&cell, row->source);
+		else if (text)
+			buf_puts(&cell, keys->at[i]->type == KEY_PATH ? path_base(text) : text);
+		if (row->source && streq(keys->at[i]->name, "symbol"))
+			buf_printf(&cell, " (%s)", row->source);
+		table_cell(table, STYLE_PLAIN, buf_text(&cell));
 	}
 }
 
@@ -119,6 +123,8 @@ static void put_row(struct json *json, const struct key_list *keys, const struct
 		else
 			json_text(json, field_of(keys->at[i]), row->values[i]);
 	}
+	if (row->source)
+		json_text(json, "defined_in", row->source);
 	json_text(json, "unit", unit_fields[row->unit]);
 	for (enum side side = 0; side < SIDES; side++) {
 		json_open(json, side_names[side], '{');

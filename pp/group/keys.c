@@ -1,6 +1,7 @@
 #include "pp/group/keys.h"
 
 #include "libbase/text/text.h"
+#include "pp/profile/language.h"
 
 #define CONTEXT bucket_context(profile, bucket)
 #define LOCATION (&profile->locations.at[bucket->location])
@@ -31,6 +32,7 @@ GETTER(cpu, CONTEXT->cpu)
 GETTER(time, (uint64_t)TIME_STEP->time + 1)
 GETTER(host, TIME_STEP->host)
 GETTER(defined_in, LOCATION->defined_in)
+GETTER(script, language_file(profile, LOCATION))
 GETTER(aliases, LOCATION->aliases)
 GETTER(inlined_into, LOCATION->inlined_into)
 GETTER(inlined_at, LOCATION->inlined_at)
@@ -77,6 +79,13 @@ void keys_add_remarks(struct key_list *keys, bool inlines)
 		    (inlines || !remark->needs_inlining))
 			keys->at[keys->len++] = &remark->key;
 	}
+}
+
+void keys_add_script(struct key_list *keys)
+{
+	static const struct key script = { "defined_in", KEY_TEXT, 0, get_script, "" };
+
+	keys->at[keys->len++] = &script;
 }
 
 bool key_is_remark(const struct key *key)

@@ -34,6 +34,9 @@ MUST_USE struct error *keys_parse(const char *list, struct key_list *keys);
 /* Appends the keys that qualify `symbol` and `line`, if the list has those. They are defined_in and
  * aliases, and with `inlines` also inlined_into and inlined_at. */
 void keys_add_remarks(struct key_list *keys, bool inlines);
+/* Appends a key for the file of a language's function, to a list without remarks. Unlike
+ * defined_in, it never depends on a build. */
+void keys_add_script(struct key_list *keys);
 bool key_is_remark(const struct key *key);
 /* Whether rows that differ only in this key are merged. The merged row has any one of their
  * values. */
