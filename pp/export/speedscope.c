@@ -1,11 +1,13 @@
 /* Writes speedscope's JSON: one sampled profile for each thread name, heaviest first. */
 #include "pp/export/export.h"
 #include "pp/format/json.h"
+#include "pp/profile/language.h"
 
 #define SCHEMA "https://www.speedscope.app/file-format-schema.json"
 
 struct frame {
-	uint32_t name, image;
+	uint32_t name;
+	uint32_t file; /* the source of a language's function, or else the image */
 };
 
 struct writer {
@@ -34,7 +36,8 @@ static void put_frames(struct writer *w)
 		uint32_t location = w->stacks.nodes.at[i].location;
 		scoped(free_pointer) char *label = frame_label(profile, location);
 		struct frame frame = { strpool_add(&w->labels, label),
-				       location_image(profile, location)->path };
+				       language_file(profile, &profile->locations.at[location])
+					       ?: location_image(profile, location)->path };
 
 		w->frame_of_node[i] = set_intern(&w->frames, &frame);
 	}
@@ -43,7 +46,7 @@ static void put_frames(struct writer *w)
 	vec_each(frame, &w->frames) {
 		json_open(&w->json, NULL, '{');
 		json_text(&w->json, "name", strpool_get(&w->labels, frame->name));
-		json_text(&w->json, "file", profile_text(profile, frame->image));
+		json_text(&w->json, "file", profile_text(profile, frame->file));
 		json_close(&w->json, '}');
 	}
 	json_close(&w->json, ']');

@@ -7,6 +7,7 @@
 #include "libbase/text/text.h"
 #include "pp/calls/stacks.h"
 #include "pp/format/json.h"
+#include "pp/profile/language.h"
 #include "pp/query/scan_timeline.h"
 
 #define SPILL_SIZE (256 << 10)
@@ -30,6 +31,12 @@ struct lister {
 	uint64_t slice;
 	int64_t slice_end;
 };
+
+/* A language's addresses only number its functions and lines. */
+static bool has_address(const struct profile *profile, const struct location *location)
+{
+	return location->address != DB_NO_ADDRESS && !image_is_language(profile, location->image);
+}
 
 /* The kernel's own addresses are not kept, except by imports. */
 static uint64_t ip_of(const struct timed_sample *sample, const struct location *location)
@@ -58,7 +65,7 @@ static void put_location(const struct lister *l, const struct location *location
 	buf_printf(out, "%16" PRIx64 " ", ip);
 	escape_terminal(out,
 			location->name ? profile_text(l->profile, location->name) : "[unknown]");
-	if (location->name)
+	if (location->name && !image_is_language(l->profile, location->image))
 		buf_printf(out, "+0x%" PRIx64, location->address - location->symbol_start);
 	buf_puts(out, " (");
 	escape_terminal(out, streq(path, "[kernel]") ? "[kernel.kallsyms]" : path);
@@ -95,8 +102,7 @@ static void put_text(const struct lister *l, const struct timed_sample *sample, 
 			buf_printf(out, "%16x " TRUNCATED " ([unknown])\n", 0);
 		else
 			put_location(l, location,
-				     location->address == DB_NO_ADDRESS ? 0 : location->address,
-				     out);
+				     has_address(profile, location) ? location->address : 0, out);
 	}
 	if (has_stacks)
 		buf_byte(out, '\n');
@@ -108,7 +114,12 @@ static void put_location_json(const struct lister *l, const struct location *loc
 	json_known(json, "image", image_path(l->profile, location->image));
 	json_known(json, "symbol", profile_text(l->profile, location->name));
 	json_text(json, "address",
-		  location->address == DB_NO_ADDRESS ? NULL : show_hex(location->address).text);
+		  has_address(l->profile, location) ? show_hex(location->address).text : NULL);
+	if (!language_file(l->profile, location))
+		return;
+	json_text(json, "file", profile_text(l->profile, location->defined_in));
+	json_count_if(json, "line", db_language_line(location->address),
+		      db_language_line(location->address));
 }
 
 static void put_list(struct json *json, const char *name, char *items, const char *separator)

@@ -3,6 +3,7 @@
 #include "libbase/sort.h"
 #include "libbase/text/text.h"
 #include "pp/profile/inlining.h"
+#include "pp/profile/language.h"
 #include "pp/query/prune.h"
 
 #define CONTEXT 4 /* lines or instructions shown on each side of a sample */
@@ -109,7 +110,10 @@ static void put_file(struct writer *w, const struct function *function, uint32_t
 	json_open(w->json, NULL, '{');
 	json_text(w->json, "file", profile_text(w->sources->listing->profile, source->file));
 	json_text(w->json, "caveat",
-		  is_withheld ? "left out: the binary's owner may not read it" : source->caveat);
+		  !is_withheld ? source->caveat
+		  : image_is_language(w->sources->listing->profile, function->image)
+			  ? "left out: not everyone may read it"
+			  : "left out: the binary's owner may not read it");
 	json_open(w->json, "lines", '[');
 	vec_each(line, &w->lines) {
 		if (line->first != number)
@@ -202,7 +206,8 @@ void page_code_put(struct sources *sources, struct page_data *data, struct json 
 	vec_each(function, &sources->listing->functions) {
 		json_open(json, NULL, '{');
 		json_count(json, "function",
-			   page_data_function(data, profile, function->image, function->name));
+			   page_data_function(data, profile, function->image, function->name,
+					      function->defined_in));
 		put_function(sources, function, &shown, json);
 		json_close(json, '}');
 	}

@@ -4,6 +4,7 @@
 
 #include "libbase/text/text.h"
 #include "pp/calls/stacks.h"
+#include "pp/profile/language.h"
 #include "pp/view/versions.h"
 
 #define WEIGHT_STEPS 16
@@ -40,18 +41,48 @@ static uint32_t function_in(struct page_data *data, const char *name, const char
 	return set_intern(&data->functions, &function);
 }
 
+/* Returns what is known of the scripts that define a name, after adding this one. */
+static const struct script_name *add_script_name(struct page_data *data, const char *name,
+						 const char *file)
+{
+	scoped(free_pointer) char *script = source_across_releases(file);
+	struct script_name key = { .name = text(data, name) };
+
+	key.script = text(data, script);
+	struct script_name *known = set_entry(&data->script_names, &key, script);
+
+	known->has_namesakes |= known->script != key.script;
+	return known;
+}
+
+void page_data_find_namesakes(struct page_data *data, const struct profile *profile)
+{
+	vec_each(location, &profile->locations) {
+		if (language_file(profile, location))
+			add_script_name(data, profile_text(profile, location->name),
+					profile_text(profile, location->defined_in));
+	}
+}
+
 uint32_t page_data_function(struct page_data *data, const struct profile *profile, uint32_t image,
-			    uint32_t name)
+			    uint32_t name, uint32_t defined_in)
 {
 	const struct db_image *its = &profile->tables.images.at[image];
 	const char *path = profile_text(profile, its->path);
 	scoped(free_pointer) char *label = code_label(profile, image, name);
+	const char *file = its->kind == DB_IMAGE_LANGUAGE ? profile_text(profile, defined_in) : "";
 
+	if (*file && add_script_name(data, label, file)->has_namesakes) {
+		scoped(free_pointer) char *plain = label;
+		scoped(free_pointer) char *script = source_across_releases(file);
+
+		label = eformat("%s (%s)", plain, script);
+	}
 	return function_in(data, label, path,
-			   db_image_is_kernels(its)	    ? "kernel"
-			   : its->kind == DB_IMAGE_JIT	    ? "program"
-			   : *path == '['		    ? "other"
-			   : strstr(path_base(path), ".so") ? "library"
+			   db_image_is_kernels(its)					 ? "kernel"
+			   : its->kind == DB_IMAGE_JIT || its->kind == DB_IMAGE_LANGUAGE ? "program"
+			   : *path == '['						 ? "other"
+			   : strstr(path_base(path), ".so")				 ? "library"
 							    : "program");
 }
 
@@ -76,7 +107,8 @@ static uint32_t function_of(struct page_data *data, const struct profile *profil
 	const struct location *at = &profile->locations.at[location];
 
 	if (!known[location])
-		known[location] = page_data_function(data, profile, at->image, at->name) + 1;
+		known[location] =
+			page_data_function(data, profile, at->image, at->name, at->defined_in) + 1;
 	return known[location] - 1;
 }
 
@@ -210,6 +242,7 @@ void page_data_release(struct page_data *data)
 	set_release(&data->first_paths);
 	vec_release(&data->images);
 	set_release(&data->functions);
+	set_release(&data->script_names);
 	set_release(&data->nodes);
 	set_release(&data->flat);
 	set_release(&data->stacks);

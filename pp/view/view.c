@@ -155,6 +155,8 @@ static void pack(struct maker *m, struct buf *out)
 	scoped(buf_release) struct buf bytes = { 0 };
 	struct json json = { .out = &bytes, .is_one_line = true };
 
+	page_data_find_namesakes(&data, &m->profiles[FLAT]);
+	page_data_find_namesakes(&data, &m->profiles[STACKS]);
 	page_data_add_flat(&data, &m->profiles[FLAT]);
 	page_data_add_stacks(&data, &m->profiles[STACKS]);
 	listing_build(&listing);

@@ -94,11 +94,13 @@ static void add_row(struct browser *browser, const struct profile *profile, cons
 	const char *name = profile_text(profile, (uint32_t)row->values[1]);
 	const char *beside =
 		of_symbols ? path_base(profile_text(profile, (uint32_t)row->values[2])) : "";
+	const char *script = of_symbols ? profile_text(profile, (uint32_t)row->values[3]) : "";
+	scoped(free_pointer) char *label = eformat(*script ? "%s (%s)" : "%s%s", name, script);
 	double percent = count_percent(row->count, row->event->all);
 	scoped(free_pointer) char *cores = eformat("%.2f", group_cores(row));
 
 	if (browser->leads.len == MAX_ROWS ||
-	    !passes(browser->levels[browser->depth].filter, name, beside))
+	    !passes(browser->levels[browser->depth].filter, label, beside))
 		return;
 	table_cell(table, STYLE_PLAIN, show_count(row->count.samples).text);
 	table_cell(table, style_of_share(percent), show_percent(percent).text);
@@ -107,7 +109,7 @@ static void add_row(struct browser *browser, const struct profile *profile, cons
 		table_cell(table, STYLE_PLAIN, profile_text(profile, row->event->name));
 	if (of_symbols)
 		table_cell(table, STYLE_ASIDE, beside);
-	table_cell(table, STYLE_PLAIN, *name ? name : of_symbols ? "(no symbols)" : "(none)");
+	table_cell(table, STYLE_PLAIN, *name ? label : of_symbols ? "(no symbols)" : "(none)");
 	if (of_symbols)
 		vec_add(&browser->leads, { estrdup(profile_text(profile, (uint32_t)row->values[2])),
 					   estrdup(name) });
@@ -126,6 +128,8 @@ static struct error *load_table(struct browser *browser, struct query *query,
 	struct key_list keys = { 0 };
 
 	TRY(keys_parse(browser->depth == AT_SYMBOLS ? "symbol,image" : key, &keys));
+	if (browser->depth == AT_SYMBOLS)
+		keys_add_script(&keys);
 	query->needs = (struct needs){ .keys = keys_mask(&keys) };
 	TRY(query_run(query, browser->symbolizer, profile));
 	groups_build(profile, &keys, &groups);

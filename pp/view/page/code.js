@@ -71,11 +71,12 @@ function drawCode(view, callee) {
   const builds = profile.listings.filter(listing => listing.function === callee);
   const parts = builds.filter(listing => has(listing, sums)).flatMap(listing => {
     const lack = state.assembly ? listing.no_code : listing.no_lines;
+    const isSourceOnly = listing.no_code && !listing.no_lines;
     return [
       ...builds.length > 1 ? [element("h3", "", listing.build)] : [],
       ...lack ? [element("p", "aside", lack)] : [],
       // Lines differ between builds, so a build is only compared with itself.
-      codeTable(listing, state.assembly || lack ? assemblyRows(listing) : sourceRows(listing), /** @type {Sums} */ (sums), has(listing, base) ? base : null),
+      codeTable(listing, (state.assembly && !isSourceOnly) || listing.no_lines ? assemblyRows(listing) : sourceRows(listing), /** @type {Sums} */ (sums), has(listing, base) ? base : null),
     ];
   });
   const code = byId("code");
