@@ -18,7 +18,7 @@ struct source {
 	uint32_t image;
 	uint32_t new_image;
 	uint32_t id;
-	bool shared;
+	bool shared; /* always for a language, which has an image for each source file */
 	struct db_image_reader *reader;
 };
 
@@ -148,7 +148,8 @@ static struct error *add_input(struct merger *c, struct input *input)
 		vec_add(&c->sources, { .input = input,
 				       .image = i,
 				       .new_image = image,
-				       .id = to->images.at[image].id });
+				       .id = to->images.at[image].id,
+				       .shared = to->images.at[image].kind == DB_IMAGE_LANGUAGE });
 	}
 	add_frames(to, input);
 	return NULL;
@@ -182,13 +183,15 @@ static void choose_shared(struct merger *c)
 
 	if (ids <= max)
 		return;
-	vec_each(source, &c->sources)
-		sizes[source->id] +=
-			source->input->segment->tables.sections.at[source->image].size + 1;
+	vec_each(source, &c->sources) {
+		if (!source->shared)
+			sizes[source->id] +=
+				source->input->segment->tables.sections.at[source->image].size + 1;
+	}
 	memcpy(ranked, sizes, ids * sizeof(*sizes));
 	qsort(ranked, ids, sizeof(*ranked), descending);
 	vec_each(source, &c->sources)
-		source->shared = sizes[source->id] <= ranked[max];
+		source->shared |= sizes[source->id] <= ranked[max];
 }
 
 /* Earlier inputs first, which mostly leaves the rows of an address in order as they arrive. */
