@@ -49,6 +49,7 @@ tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCE
 	$(libbase_a_SOURCES) $(libcli_a_SOURCES) $(libevents_a_SOURCES) $(libdb_a_SOURCES) \
 	$(libimage_a_SOURCES) $(libworker_a_SOURCES) $(libdaemon_a_SOURCES) $(libpp_a_SOURCES) \
 	$(unit_tests_SOURCES) $(simulate_SOURCES) $(everprofd_simulated_SOURCES) $(plant_samples_SOURCES) \
+	$(plant_stacks_SOURCES) \
 	$(strip_chain_SOURCES) $(fuzz_replay_SOURCES) tests/bench/multiply.c tests/bench/victim.c \
 	utils/demo/demo.c
 

@@ -31,6 +31,7 @@ def completions(lab, line):
         ("everprof report --by sym", {"symbol"}),
         ("everprof report --by app,imag", {"app,image", "app,image_id"}),
         ("everprof report --no-pager --thr", {"--threshold"}),
+        ("everprof report --frames ", {"all", "language", "native"}),
         ("everprof status --format ", {"text", "json", "prometheus"}),
         ("everprof status --format=p", {"prometheus"}),
         ("everprof start -e cpu-cl", {"cpu-clock"}),

@@ -1,0 +1,158 @@
+/* Writes a database with chosen stacks, for tests of how stored frames are shown.
+ *
+ * Usage: plant-stacks DATABASE seal|log
+ *
+ * Each line of input is one of these, with numbers in hex:
+ *   image KIND FLAGS ID PATH     the next image; an ID of "-" is none
+ *   symbol START SIZE TEXT       a symbol of the last image
+ *   stack COUNT IMAGE ADDRESS... samples, with their frames from the outermost inwards
+ *   slice SECONDS                stores the stacks so far as the second that starts then
+ * All images come before the first stack. */
+#include <stdio.h>
+
+#include "libbase/clock.h"
+#include "libbase/text/text.h"
+#include "libcli/say.h"
+#include "libdb/images/images.h"
+#include "libdb/write/writer.h"
+#include "libimage/image.h"
+
+#define PERIOD MILLISECOND
+
+struct plot {
+	struct db_writer writer;
+	struct db_tables known; /* the images */
+	struct symtab symbols;	/* of the last image, until they are stored */
+	struct db_batch batch;
+};
+
+static void plot_release(struct plot *plot)
+{
+	db_writer_close(&plot->writer);
+	db_tables_release(&plot->known);
+	symtab_release(&plot->symbols);
+	db_batch_release(&plot->batch);
+}
+
+static uint64_t next_number(char **rest)
+{
+	return strtoull(strsep(rest, " "), NULL, 16);
+}
+
+static struct error *store_symbols(struct plot *plot)
+{
+	scoped(buf_release) struct buf facts = { 0 };
+	const struct db_tables *known = &plot->known;
+
+	if (!plot->symbols.symbols.len)
+		return NULL;
+	image_facts_encode(&(struct image_facts){ 0 }, &facts);
+	TRY(db_image_store(&plot->writer.store.quota,
+			   db_text(known, known->images.at[known->images.len - 1].id), &facts,
+			   &plot->symbols));
+	symtab_release(&plot->symbols);
+	return NULL;
+}
+
+static void add_image(struct plot *plot, char *rest)
+{
+	struct db_image image = { .kind = (uint32_t)next_number(&rest) };
+
+	image.flags = (uint32_t)next_number(&rest);
+	const char *id = strsep(&rest, " ");
+
+	image.id = streq(id, "-") ? 0 : strpool_add(&plot->known.strings, id);
+	image.path = strpool_add(&plot->known.strings, rest);
+	set_intern(&plot->known.images, &image);
+}
+
+static void add_symbol(struct plot *plot, char *rest)
+{
+	uint64_t start = next_number(&rest);
+	uint64_t size = next_number(&rest);
+
+	symtab_add(&plot->symbols, start, size, rest);
+}
+
+static void add_stack(struct plot *plot, char *rest)
+{
+	struct db_batch *batch = &plot->batch;
+	uint64_t count = next_number(&rest);
+	struct db_frame frame = { 0 };
+
+	for (;;) {
+		frame.image = db_copy_image(&batch->tables, &plot->known,
+					    plot->known.images.at[next_number(&rest)]);
+		frame.address = next_number(&rest);
+		if (!rest)
+			break;
+		frame.caller = set_intern(&batch->tables.frames, &frame) + 1;
+	}
+	vec_add(&batch->rows, { frame.address, frame.image, .caller = frame.caller,
+				.samples = count, .weight = count * PERIOD });
+	for (; count; count--) {
+		struct db_sample sample = { .time = (int64_t)batch->samples.len,
+					    .address = frame.address,
+					    .weight = PERIOD,
+					    .image = frame.image,
+					    .caller = frame.caller };
+
+		vec_add(&batch->samples, sample);
+	}
+}
+
+static struct error *store_slice(struct plot *plot, int64_t start)
+{
+	struct db_batch *batch = &plot->batch;
+	struct db_tables *tables = &batch->tables;
+	struct db_context context = { .event = strpool_add(&tables->strings, "cpu-clock") };
+	uint64_t samples = batch->samples.len;
+
+	context.app = strpool_add(&tables->strings, "/usr/bin/interpreter");
+	context.comm = strpool_add(&tables->strings, "app");
+	set_intern(&tables->contexts, &context);
+	set_intern(&tables->setups, (&(struct db_setup){ .flags = DB_HAS_STACKS, .cpus = 1 }));
+	vec_add(&tables->slices, { .start = start, .end = start + SECOND, .covered = SECOND });
+	vec_add(&tables->event_stats, { .event = context.event,
+					.period = PERIOD,
+					.samples = samples,
+					.weight = samples * PERIOD,
+					.cpu_ns = samples * PERIOD,
+					.flags = DB_EVENT_TIME });
+	TRY(db_append(&plot->writer, batch));
+	TRY(db_timeline_append(&plot->writer.store, &plot->writer.timeline, batch, 0));
+	db_batch_release(batch);
+	*batch = (struct db_batch){ 0 };
+	return NULL;
+}
+
+static struct error *plant(const char *database, bool seals)
+{
+	scoped(plot_release) struct plot plot = { .writer = DB_WRITER_NONE };
+	char line[4096];
+
+	TRY(db_writer_open(database, true, &plot.writer));
+	while (fgets(line, sizeof(line), stdin)) {
+		char *rest = line;
+
+		line[strcspn(line, "\n")] = 0;
+		strsep(&rest, " ");
+		if (!streq(line, "symbol"))
+			TRY(store_symbols(&plot));
+		if (streq(line, "image"))
+			add_image(&plot, rest);
+		else if (streq(line, "symbol"))
+			add_symbol(&plot, rest);
+		else if (streq(line, "stack"))
+			add_stack(&plot, rest);
+		else
+			TRY(store_slice(&plot, (int64_t)next_number(&rest) * SECOND));
+	}
+	return seals ? db_seal(&plot.writer, false) : db_sync(&plot.writer);
+}
+
+int main(int argc, char **argv)
+{
+	return say_error(argc != 3 ? error_usage("name a database, and 'seal' or 'log'")
+				   : plant(argv[1], streq(argv[2], "seal")));
+}
