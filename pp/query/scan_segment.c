@@ -135,7 +135,7 @@ static bool keeps_addresses(struct locator *locator, const struct symbol *symbol
 uint32_t locator_find(struct locator *locator, uint64_t address)
 {
 	struct profile *profile = locator->scan->scanner->profile;
-	const struct symbol *symbol = locator->symbol;
+	const struct symbol *symbol = locator->symbols ? locator->symbol : NULL;
 
 	if (locator->symbols && !(symbol && symbol_covers(symbol, address)))
 		symbol = symtab_find(locator->symbols, address);
