@@ -58,7 +58,7 @@ tidy:
 	cd $(srcdir) && ls $(tidy_sources) tests/programs/*.c* | grep -v '\.h$$' | sort -u | \
 		xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- -I$(abs_builddir) -I. \
 		$(AM_CPPFLAGS) 2>&1 | awk '!/warnings? generated/ { print; bad = 1 } END { exit bad }'
-	clang-tidy --quiet $(srcdir)/events/bpf/*.bpf.c -- $(bpf_flags)
+	clang-tidy --quiet $(srcdir)/events/bpf/*.bpf.c -- $(bpf_flags) -DWITH_WALKER
 
 EXTRA_DIST = .ci .clang-format .clang-tidy tests/areas tests/bench tests/conftest.py tests/fixtures \
 	tests/full tests/live tests/packages tests/programs tests/pytest.ini tests/replay tests/run \

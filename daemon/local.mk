@@ -8,42 +8,50 @@ libdaemon_a_SOURCES += \
 	daemon/collect/throttle.c daemon/collect/throttle.h daemon/config/breakpoints.c \
 	daemon/config/breakpoints.h daemon/config/db_group.c daemon/config/db_group.h \
 	daemon/config/file.c daemon/config/file.h daemon/config/options.c daemon/config/options.h \
-	daemon/config/target.c daemon/config/target.h daemon/files/find_file.c \
-	daemon/files/find_file.h daemon/files/fs_identity.c daemon/files/fs_identity.h \
-	daemon/files/id_cache.c daemon/files/id_cache.h daemon/files/image_entry.c \
-	daemon/files/image_entry.h daemon/files/image_file.c daemon/files/image_file.h \
-	daemon/images/cache.c daemon/images/cache.h daemon/images/copier.c daemon/images/copier.h \
-	daemon/images/images.c daemon/images/images.h daemon/images/load.c daemon/images/load.h \
-	daemon/images/translate.c daemon/images/translate.h daemon/import/binaries.c \
-	daemon/import/binaries.h daemon/import/identify.c daemon/import/identify.h \
-	daemon/import/import.c daemon/import/import.h daemon/import/kernel.c \
-	daemon/import/kernel.h daemon/import/origin.c daemon/import/origin.h \
-	daemon/proc/address_space.c daemon/proc/address_space.h daemon/proc/cgroups.c \
-	daemon/proc/cgroups.h daemon/proc/context.h daemon/proc/kernel_map.c \
-	daemon/proc/kernel_map.h daemon/proc/mapping.c daemon/proc/mapping.h \
-	daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c daemon/proc/procfs.h \
-	daemon/proc/reader.c daemon/proc/reader.h daemon/service/control.c \
-	daemon/service/control.h daemon/service/privileges.c daemon/service/privileges.h \
-	daemon/service/reload.c daemon/service/reload.h daemon/service/sd_notify.c \
-	daemon/service/sd_notify.h daemon/service/status.c daemon/service/status.h \
-	daemon/sources/frame_source.h daemon/sources/jit/files.c daemon/sources/jit/files.h \
-	daemon/sources/jit/index.c daemon/sources/jit/index.h daemon/sources/jit/jit_image.c \
-	daemon/sources/jit/jit_image.h daemon/sources/jit/naming.c daemon/sources/jit/naming.h \
-	daemon/sources/jit/recall.c daemon/sources/jit/recall.h daemon/store/forecast.c \
-	daemon/store/forecast.h daemon/store/maintenance.c daemon/store/maintenance.h \
-	daemon/store/writer_thread.c daemon/store/writer_thread.h daemon/threads/budget.c \
-	daemon/threads/budget.h daemon/threads/housekeeping.c daemon/threads/housekeeping.h \
-	daemon/threads/spawner.c daemon/threads/spawner.h daemon/threads/team.c \
-	daemon/threads/team.h daemon/threads/work_queue.c daemon/threads/work_queue.h \
-	daemon/track/aggregator.c daemon/track/aggregator.h daemon/track/batch.c \
-	daemon/track/batch.h daemon/track/callchain.c daemon/track/callchain.h \
-	daemon/track/config.h daemon/track/deferred.c daemon/track/deferred.h daemon/track/holds.c \
-	daemon/track/holds.h daemon/track/offcpu.c daemon/track/offcpu.h daemon/track/resolve.c \
-	daemon/track/resolve.h daemon/track/slice.c daemon/track/slice.h daemon/track/timeline.c \
-	daemon/track/timeline.h daemon/track/tracker.c daemon/track/tracker.h \
-	daemon/unwind/expression.c daemon/unwind/expression.h daemon/unwind/frame.h \
-	daemon/unwind/sampled.c daemon/unwind/sampled.h daemon/unwind/unwinder.c \
-	daemon/unwind/unwinder.h
+	daemon/config/target.c daemon/config/target.h daemon/count/aggregator.c \
+	daemon/count/aggregator.h daemon/count/slice.c daemon/count/slice.h \
+	daemon/files/find_file.c daemon/files/find_file.h daemon/files/fs_identity.c \
+	daemon/files/fs_identity.h daemon/files/id_cache.c daemon/files/id_cache.h \
+	daemon/files/image_entry.c daemon/files/image_entry.h daemon/files/image_file.c \
+	daemon/files/image_file.h daemon/images/cache.c daemon/images/cache.h \
+	daemon/images/copier.c daemon/images/copier.h daemon/images/images.c \
+	daemon/images/images.h daemon/images/load.c daemon/images/load.h daemon/images/translate.c \
+	daemon/images/translate.h daemon/import/binaries.c daemon/import/binaries.h \
+	daemon/import/identify.c daemon/import/identify.h daemon/import/import.c \
+	daemon/import/import.h daemon/import/kernel.c daemon/import/kernel.h \
+	daemon/import/origin.c daemon/import/origin.h daemon/proc/address_space.c \
+	daemon/proc/address_space.h daemon/proc/cgroups.c daemon/proc/cgroups.h \
+	daemon/proc/context.h daemon/proc/kernel_map.c daemon/proc/kernel_map.h \
+	daemon/proc/mapping.c daemon/proc/mapping.h daemon/proc/processes.c \
+	daemon/proc/processes.h daemon/proc/procfs.c daemon/proc/procfs.h daemon/proc/reader.c \
+	daemon/proc/reader.h daemon/runtimes/definition.c daemon/runtimes/definition.h \
+	daemon/runtimes/functions.c daemon/runtimes/functions.h daemon/runtimes/layouts/layouts.c \
+	daemon/runtimes/layouts/layouts.h daemon/runtimes/merge.c daemon/runtimes/merge.h \
+	daemon/runtimes/python_lines.c daemon/runtimes/python_lines.h daemon/runtimes/registry.c \
+	daemon/runtimes/registry.h daemon/runtimes/runtime.c daemon/runtimes/runtime.h \
+	daemon/service/control.c daemon/service/control.h daemon/service/privileges.c \
+	daemon/service/privileges.h daemon/service/reload.c daemon/service/reload.h \
+	daemon/service/sd_notify.c daemon/service/sd_notify.h daemon/service/status.c \
+	daemon/service/status.h daemon/sources/frame_source.h daemon/sources/jit/files.c \
+	daemon/sources/jit/files.h daemon/sources/jit/index.c daemon/sources/jit/index.h \
+	daemon/sources/jit/jit_image.c daemon/sources/jit/jit_image.h daemon/sources/jit/naming.c \
+	daemon/sources/jit/naming.h daemon/sources/jit/recall.c daemon/sources/jit/recall.h \
+	daemon/sources/script/naming.c daemon/sources/script/naming.h \
+	daemon/sources/script/source_file.c daemon/sources/script/source_file.h \
+	daemon/store/forecast.c daemon/store/forecast.h daemon/store/maintenance.c \
+	daemon/store/maintenance.h daemon/store/writer_thread.c daemon/store/writer_thread.h \
+	daemon/threads/budget.c daemon/threads/budget.h daemon/threads/housekeeping.c \
+	daemon/threads/housekeeping.h daemon/threads/spawner.c daemon/threads/spawner.h \
+	daemon/threads/team.c daemon/threads/team.h daemon/threads/work_queue.c \
+	daemon/threads/work_queue.h daemon/track/batch.c daemon/track/batch.h \
+	daemon/track/callchain.c daemon/track/callchain.h daemon/track/config.h \
+	daemon/track/deferred.c daemon/track/deferred.h daemon/track/holds.c daemon/track/holds.h \
+	daemon/track/language.c daemon/track/language.h daemon/track/offcpu.c \
+	daemon/track/offcpu.h daemon/track/resolve.c daemon/track/resolve.h \
+	daemon/track/timeline.c daemon/track/timeline.h daemon/track/trace.h \
+	daemon/track/tracker.c daemon/track/tracker.h daemon/unwind/expression.c \
+	daemon/unwind/expression.h daemon/unwind/frame.h daemon/unwind/sampled.c \
+	daemon/unwind/sampled.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h
 unit_tests_SOURCES += \
 	tests/unit/daemon/address_space_test.c tests/unit/daemon/budget_test.c \
 	tests/unit/daemon/forecast_test.c tests/unit/daemon/jit_test.c \
@@ -52,3 +60,5 @@ unit_tests_SOURCES += \
 
 noinst_PROGRAMS += strip-chain
 strip_chain_SOURCES = tests/tools/chain.c
+
+EXTRA_DIST += daemon/runtimes/layouts

@@ -1,18 +1,20 @@
 libevents_a_SOURCES += \
-	events/bpf/layouts.h events/bpf/programs.c events/bpf/programs.h events/bpf/timer.h \
-	events/counter.c events/counter.h events/event.c events/event.h events/features.c \
-	events/features.h events/open.c events/open.h events/open_errors.c events/open_errors.h \
-	events/perfdata/aux.c events/perfdata/aux.h events/perfdata/container.c \
-	events/perfdata/container.h events/perfdata/decode.c events/perfdata/decode.h \
-	events/perfdata/facts.c events/perfdata/facts.h events/perfdata/recording.c \
-	events/perfdata/recording.h events/perfdata/spool.c events/perfdata/spool.h events/pmu.c \
-	events/pmu.h events/probe.c events/probe.h events/record/bytes.h events/record/decode.c \
-	events/record/decode.h events/record/payload.h events/record/record.h events/record/ring.c \
-	events/record/ring.h events/sampler/internal.h events/sampler/losses.c \
-	events/sampler/merge.c events/sampler/merge.h events/sampler/offcpu.c \
-	events/sampler/offcpu.h events/sampler/open.c events/sampler/rings.c \
-	events/sampler/rings.h events/sampler/run.c events/sampler/sampler.h \
-	events/sampler/timer.c events/sampler/timer.h events/spe/live.c events/spe/live.h \
+	events/bpf/programs.c events/bpf/programs.h events/bpf/timer.h events/bpf/walker/layouts.h \
+	events/bpf/walker/shared.h events/counter.c events/counter.h events/event.c events/event.h \
+	events/features.c events/features.h events/open.c events/open.h events/open_errors.c \
+	events/open_errors.h events/perfdata/aux.c events/perfdata/aux.h \
+	events/perfdata/container.c events/perfdata/container.h events/perfdata/decode.c \
+	events/perfdata/decode.h events/perfdata/facts.c events/perfdata/facts.h \
+	events/perfdata/recording.c events/perfdata/recording.h events/perfdata/spool.c \
+	events/perfdata/spool.h events/pmu.c events/pmu.h events/probe.c events/probe.h \
+	events/record/bytes.h events/record/decode.c events/record/decode.h \
+	events/record/language_stack.h events/record/payload.h events/record/record.h \
+	events/record/ring.c events/record/ring.h events/sampler/internal.h \
+	events/sampler/losses.c events/sampler/merge.c events/sampler/merge.h \
+	events/sampler/offcpu.c events/sampler/offcpu.h events/sampler/open.c \
+	events/sampler/rings.c events/sampler/rings.h events/sampler/run.c \
+	events/sampler/sampler.h events/sampler/timer.c events/sampler/timer.h \
+	events/sampler/walker.c events/sampler/walker.h events/spe/live.c events/spe/live.h \
 	events/spe/packet.c events/spe/packet.h events/spe/sample.c events/spe/sample.h \
 	events/spec/available.c events/spec/available.h events/spec/breakpoint.c \
 	events/spec/breakpoint.h events/spec/generic.c events/spec/generic.h events/spec/memory.c \
@@ -25,18 +27,31 @@ unit_tests_SOURCES += \
 	tests/unit/event_test.c tests/unit/merge_test.c tests/unit/spool_test.c
 
 # A BPF program is compiled with clang, and built into the library as an array of bytes.
-bpf_sources = events/bpf/offcpu.bpf.c events/bpf/timer.bpf.c
-bpf_headers = events/bpf/kernel.h events/bpf/timer.h events/record/payload.h
-bpf_flags = $(BPF_CFLAGS) -I$(srcdir) -Wall -Wextra -Wconversion
+bpf_sources = events/bpf/offcpu.bpf.c events/bpf/timer.bpf.c events/bpf/walker.bpf.c
+bpf_headers = events/bpf/kernel.h events/bpf/mapped.h events/bpf/timer.h events/bpf/walker/family.h \
+	events/bpf/walker/layouts.h events/bpf/walker/maps.h events/bpf/walker/perl.h \
+	events/bpf/walker/php.h events/bpf/walker/python.h events/bpf/walker/ruby.h \
+	events/bpf/walker/shared.h events/bpf/walker/walk.h events/bpf/walker/walker.h \
+	events/record/language_stack.h events/record/payload.h libbase/language.h
+bpf_flags = $(BPF_CFLAGS) -I$(srcdir) -Wall -Wextra -Wconversion -Wno-missing-field-initializers
 EXTRA_DIST += $(bpf_sources) $(bpf_headers)
 if HAVE_BPF
 BUILT_SOURCES += offcpu-bpf.inc timer-bpf.inc
 endif
+if HAVE_WALKER
+BUILT_SOURCES += offcpu-walker-bpf.inc timer-walker-bpf.inc walker-bpf.inc
+endif
 
-compile_bpf = $(CLANG) $(bpf_flags) -c $(srcdir)/events/bpf/$(@:-bpf.inc=.bpf.c) -o $(@:.inc=.o) && \
-	<$(@:.inc=.o) $(as_c_bytes) >$@ && rm $(@:.inc=.o)
+compile_bpf = $(CLANG) $(bpf_flags) -o $(@:.inc=.o) -c
+embed_bpf = <$(@:.inc=.o) $(as_c_bytes) >$@ && rm $(@:.inc=.o)
 
 offcpu-bpf.inc: events/bpf/offcpu.bpf.c $(bpf_headers)
-	$(AM_V_GEN)$(compile_bpf)
+	$(AM_V_GEN)$(compile_bpf) $(srcdir)/events/bpf/offcpu.bpf.c && $(embed_bpf)
+offcpu-walker-bpf.inc: events/bpf/offcpu.bpf.c $(bpf_headers)
+	$(AM_V_GEN)$(compile_bpf) -DWITH_WALKER $(srcdir)/events/bpf/offcpu.bpf.c && $(embed_bpf)
 timer-bpf.inc: events/bpf/timer.bpf.c $(bpf_headers)
-	$(AM_V_GEN)$(compile_bpf)
+	$(AM_V_GEN)$(compile_bpf) $(srcdir)/events/bpf/timer.bpf.c && $(embed_bpf)
+timer-walker-bpf.inc: events/bpf/timer.bpf.c $(bpf_headers)
+	$(AM_V_GEN)$(compile_bpf) -DWITH_WALKER $(srcdir)/events/bpf/timer.bpf.c && $(embed_bpf)
+walker-bpf.inc: events/bpf/walker.bpf.c $(bpf_headers)
+	$(AM_V_GEN)$(compile_bpf) $(srcdir)/events/bpf/walker.bpf.c && $(embed_bpf)

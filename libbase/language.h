@@ -13,5 +13,7 @@ enum language {
 	LANGUAGE_COUNT
 };
 
+#define ALL_LANGUAGES ((1U << LANGUAGE_COUNT) - 1)
+
 /* As in --runtimes. In brackets, a name is the path of that language's images. */
 static const char *const language_names[LANGUAGE_COUNT] = { "python", "ruby", "php", "perl" };

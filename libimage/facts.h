@@ -11,6 +11,7 @@ enum image_flag {
 	IMAGE_HAS_LINES = 1 << 1,
 	IMAGE_ONLY_GO_LINES = 1 << 2, /* the lines come from Go's table; DWARF would say more */
 	IMAGE_HAS_TEXT = 1 << 3,      /* a .text with contents, which a separate debug file lacks */
+	IMAGE_IS_SCRIPT = 1 << 4,     /* its symbols are the functions of a language */
 };
 
 /* An executable segment. */

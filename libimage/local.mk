@@ -1,13 +1,13 @@
 libimage_a_SOURCES += \
 	libimage/debugfile.c libimage/debugfile.h libimage/digest.c libimage/digest.h \
-	libimage/facts.c libimage/facts.h libimage/image.c libimage/image.h libimage/jit/jit.c \
-	libimage/jit/jit.h libimage/jit/object.c libimage/jit/object.h libimage/naming.c \
-	libimage/naming.h libimage/protocol.c libimage/protocol.h libimage/running/bpf.c \
-	libimage/running/bpf.h libimage/running/kernel.c libimage/running/kernel.h \
-	libimage/running/modules.c libimage/running/modules.h libimage/running/vdso.c \
-	libimage/running/vdso.h libimage/unwind/machine.c libimage/unwind/machine.h \
-	libimage/unwind/number.h libimage/unwind/table.c libimage/unwind/table.h libimage/worker.c \
-	libimage/worker.h
+	libimage/facts.c libimage/facts.h libimage/image.c libimage/image.h libimage/interpreter.c \
+	libimage/interpreter.h libimage/jit/jit.c libimage/jit/jit.h libimage/jit/object.c \
+	libimage/jit/object.h libimage/naming.c libimage/naming.h libimage/protocol.c \
+	libimage/protocol.h libimage/running/bpf.c libimage/running/bpf.h \
+	libimage/running/kernel.c libimage/running/kernel.h libimage/running/modules.c \
+	libimage/running/modules.h libimage/running/vdso.c libimage/running/vdso.h \
+	libimage/unwind/machine.c libimage/unwind/machine.h libimage/unwind/number.h \
+	libimage/unwind/table.c libimage/unwind/table.h libimage/worker.c libimage/worker.h
 libworker_a_SOURCES += \
 	libimage/elf/bounds.c libimage/elf/bounds.h libimage/elf/describe.c \
 	libimage/elf/describe.h libimage/elf/elf_file.c libimage/elf/elf_file.h \
@@ -25,10 +25,11 @@ libworker_a_SOURCES += \
 	libimage/worker/dwarf/lines.c libimage/worker/dwarf/lines.h \
 	libimage/worker/dwarf/linetable.c libimage/worker/dwarf/linetable.h \
 	libimage/worker/dwarf/ranges.c libimage/worker/dwarf/ranges.h \
-	libimage/worker/dwarf/units.c libimage/worker/dwarf/units.h libimage/worker/lookup.c \
-	libimage/worker/lookup.h libimage/worker/objdump.c libimage/worker/objdump.h \
-	libimage/worker/sandbox.c libimage/worker/sandbox.h libimage/worker/variables.c \
-	libimage/worker/variables.h
+	libimage/worker/dwarf/units.c libimage/worker/dwarf/units.h \
+	libimage/worker/find_interpreter.c libimage/worker/find_interpreter.h \
+	libimage/worker/lookup.c libimage/worker/lookup.h libimage/worker/objdump.c \
+	libimage/worker/objdump.h libimage/worker/sandbox.c libimage/worker/sandbox.h \
+	libimage/worker/variables.c libimage/worker/variables.h
 unit_tests_SOURCES += \
 	tests/unit/cfi_test.c tests/unit/image_test.c
 

@@ -54,6 +54,8 @@ enum request {
 	REQUEST_EXCERPT,
 	/* The body has addresses as above. Replies with (variable, path, offset) for each. */
 	REQUEST_VARIABLES,
+	/* Replies with a struct interpreter. */
+	REQUEST_INTERPRETER,
 	REQUEST_COUNT
 };
 

@@ -84,6 +84,13 @@ _Static_assert(LIBBPF_MAJOR_VERSION == 1, "");]])], [have_bpf=yes])])
 AC_SUBST([BPF_CFLAGS])
 AM_CONDITIONAL([HAVE_BPF], [test $have_bpf = yes])
 
+AC_ARG_ENABLE([runtimes],
+	[AS_HELP_STRING([--disable-runtimes], [leave out the frames of Python, Ruby, PHP and Perl])])
+have_walker=$have_bpf
+AS_IF([test "$enable_runtimes" = no], [have_walker=no])
+AS_IF([test $have_walker = yes], [AC_DEFINE([HAVE_WALKER], [1], [BPF walks interpreters' frames.])])
+AM_CONDITIONAL([HAVE_WALKER], [test $have_walker = yes])
+
 AC_ARG_WITH([ncurses], [AS_HELP_STRING([--without-ncurses], [do without 'everprof top'])])
 AS_IF([test "$with_ncurses" != no],
 	[AC_CHECK_HEADER([curses.h], [AC_CHECK_LIB([ncursesw], [set_escdelay], [NCURSES_LIBS=-lncursesw])])

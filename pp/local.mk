@@ -8,14 +8,13 @@ libpp_a_SOURCES += \
 	pp/archive/files.c pp/archive/files.h pp/calls/flame.c pp/calls/flame.h pp/calls/folded.c \
 	pp/calls/folded.h pp/calls/stacks.c pp/calls/stacks.h pp/calls/tree.c pp/calls/tree.h \
 	pp/changes/consensus.c pp/changes/consensus.h pp/changes/crowding.c pp/changes/crowding.h \
-	pp/changes/culprit.c pp/changes/culprit.h \
-	pp/changes/happenings.c pp/changes/happenings.h pp/changes/recurrence.c \
-	pp/changes/recurrence.h pp/changes/report.c pp/changes/report.h pp/changes/series.h \
-	pp/changes/shifts.c pp/changes/shifts.h pp/changes/steps.c pp/changes/steps.h \
-	pp/changes/trends.c pp/changes/trends.h pp/compare/difference.c pp/compare/difference.h \
-	pp/compare/report.c pp/compare/report.h pp/contention/counts.c pp/contention/counts.h \
-	pp/contention/estimate.c pp/contention/estimate.h pp/contention/json.c \
-	pp/contention/lines.c pp/contention/lines.h pp/contention/operand.c \
+	pp/changes/culprit.c pp/changes/culprit.h pp/changes/happenings.c pp/changes/happenings.h \
+	pp/changes/recurrence.c pp/changes/recurrence.h pp/changes/report.c pp/changes/report.h \
+	pp/changes/series.h pp/changes/shifts.c pp/changes/shifts.h pp/changes/steps.c \
+	pp/changes/steps.h pp/changes/trends.c pp/changes/trends.h pp/compare/difference.c \
+	pp/compare/difference.h pp/compare/report.c pp/compare/report.h pp/contention/counts.c \
+	pp/contention/counts.h pp/contention/estimate.c pp/contention/estimate.h \
+	pp/contention/json.c pp/contention/lines.c pp/contention/lines.h pp/contention/operand.c \
 	pp/contention/operand.h pp/contention/report.h pp/contention/text.c \
 	pp/contention/variables.c pp/contention/variables.h pp/contention/words.c \
 	pp/contention/words.h pp/export/callgrind.c pp/export/export.h pp/export/llvm.c \
@@ -43,11 +42,10 @@ libpp_a_SOURCES += \
 	pp/oprofile/short_names.h pp/oprofile/spec.c pp/oprofile/spec.h pp/profile/cgroups.c \
 	pp/profile/cgroups.h pp/profile/clones.c pp/profile/clones.h pp/profile/frames.c \
 	pp/profile/frames.h pp/profile/inlining.c pp/profile/inlining.h pp/profile/language.c \
-	pp/profile/language.h pp/profile/profile.c \
-	pp/profile/profile.h pp/profile/query.h pp/profile/selection.c pp/profile/selection.h \
-	pp/profile/source.h pp/query/advice.c pp/query/advice.h pp/query/coverage.c \
-	pp/query/coverage.h pp/query/focus.c pp/query/focus.h pp/query/framing.c \
-	pp/query/framing.h pp/query/prune.c pp/query/prune.h \
+	pp/profile/language.h pp/profile/profile.c pp/profile/profile.h pp/profile/query.h \
+	pp/profile/selection.c pp/profile/selection.h pp/profile/source.h pp/query/advice.c \
+	pp/query/advice.h pp/query/coverage.c pp/query/coverage.h pp/query/focus.c \
+	pp/query/focus.h pp/query/framing.c pp/query/framing.h pp/query/prune.c pp/query/prune.h \
 	pp/query/run.c pp/query/run.h pp/query/scan.c pp/query/scan.h pp/query/scan_segment.c \
 	pp/query/scan_segment.h pp/query/scan_timeline.c pp/query/scan_timeline.h pp/query/step.c \
 	pp/query/step.h pp/report/data.c pp/report/report.c pp/report/report.h pp/report/samples.c \

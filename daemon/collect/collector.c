@@ -24,6 +24,8 @@
 struct collector {
 	struct target *target;
 	struct sampler *sampler;
+	struct walker *walker;
+	struct languages languages;
 	struct wakeup wakeup;
 	struct pace pace;
 	struct db_writer writer;
@@ -99,6 +101,8 @@ static void drain(struct collector *c, int64_t horizon)
 	const struct record_sink sink = feed_sink(&c->feed);
 
 	unwind_deferred(c);
+	registry_publish(c->languages.registry, tracker_processes(c->feed.tracker));
+	functions_tidy(&c->languages.functions, tracker_processes(c->feed.tracker), horizon);
 	sampler_drain(c->sampler, horizon, &sink);
 	if (feed_exchange_readings(&c->feed) || budget_used(BUDGET_HELD) ||
 	    budget_used(BUDGET_STACKS) > budget_limit(BUDGET_STACKS) / 8)
@@ -283,6 +287,8 @@ static void adopt_sampler(struct collector *c)
 	budget_set_cap(c->target->settings.max_memory);
 	budget_set(BUDGET_RINGS, sampler_memory(c->sampler));
 	wakeup_renew(&c->wakeup, c->target->kind == TARGET_MACHINE && !c->pace.hears_of_new_files);
+	registry_configure(c->languages.registry, settings_languages(&c->target->settings),
+			   sampler_language_problem(c->sampler));
 	c->status.cpus = sampler_cpu_count(c->sampler);
 	c->throttle.cores = allowed_cores(c);
 	c->lost_cgroup = c->lost_cpus = c->replacement_failed = false;
@@ -374,6 +380,7 @@ static void review(struct collector *c, struct texts *notes)
 static void take_notes(struct collector *c, struct texts *notes)
 {
 	image_cache_take_notes(c->images.cache, notes);
+	registry_take_notes(c->languages.registry, notes);
 	if (c->writer_thread)
 		writer_thread_take_notes(c->writer_thread, notes);
 }
@@ -417,6 +424,9 @@ static struct error *start(struct collector *c, const char *database, struct tex
 
 	TRY(spawner_start());
 	TRY(target_resolve(target, notes));
+	c->walker = walker_new(target->pid, functions_define, &c->languages.functions);
+	c->languages.registry = registry_new(c->walker, c->wakeup.readings);
+	target->sampler.walker = settings_languages(&target->settings) ? c->walker : NULL;
 	TRY(sampler_open(&target->sampler, notes, &c->sampler));
 	adopt_sampler(c);
 	TRY(worker_check());
@@ -434,10 +444,12 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	if (err && !is_daemon)
 		return error_remedy(err, "make room there, or give --db another directory");
 	error_to_note(err, notes);
-	images_open(&c->writer.store.quota, &c->images);
+	images_open(&c->writer.store.quota, c->languages.registry, &c->images);
 	TRY(writer_thread_start(&c->writer, &c->images, limits, &c->writer_thread));
 	c->status.run = c->writer.run;
-	c->feed = (struct feed){ .target = target, .image_cache = c->images.cache };
+	c->feed = (struct feed){ .target = target,
+				 .image_cache = c->images.cache,
+				 .languages = &c->languages };
 	feed_start(&c->feed, c->wakeup.readings);
 	await_processes(c);
 	memory_trim(); /* libbpf has read the kernel's types */
@@ -495,6 +507,8 @@ struct error *collector_prepare_change(const struct collector *c, struct collect
 				       struct texts *notes)
 {
 	TRY(target_resolve(&change->target, notes));
+	change->target.sampler.walker =
+		settings_languages(&change->target.settings) ? c->walker : NULL;
 	kernel_functions_load(&change->target, &change->functions);
 	TRY(sampler_open(&change->target.sampler, notes, &change->sampler));
 	cgroups_walk(&change->target.cgroups); /* the new rings report all later ones */
@@ -547,6 +561,11 @@ struct collector_status collector_status(struct collector *c)
 	return c->status;
 }
 
+void collector_list_runtimes(const struct collector *c, struct runtime_statuses *out)
+{
+	registry_list(c->languages.registry, tracker_processes(c->feed.tracker), out);
+}
+
 int collector_directory(const struct collector *c)
 {
 	return c->writer.store.dir;
@@ -574,10 +593,12 @@ bool collector_free(struct collector *c, bool is_in_use)
 		error_free(writer_thread_finish(c->writer_thread, &c->status.writer_thread));
 	sampler_close(c->sampler);
 	is_in_use |= !feed_release(&c->feed) || c->status.writer_thread.left_thread;
-	if (!images_close(&c->images, is_in_use)) {
+	languages_release(&c->languages);
+	if (!images_close(&c->images, is_in_use) || !registry_free(c->languages.registry)) {
 		db_store_let_go(&c->writer.store);
 		return false;
 	}
+	walker_free(c->walker);
 	wakeup_close(&c->wakeup);
 	db_writer_close(&c->writer);
 	free(c);

@@ -66,6 +66,8 @@ void collector_change_release(struct collector_change *change);
  */
 void collector_reset(struct collector *collector, struct completion completion);
 struct collector_status collector_status(struct collector *collector);
+/* The texts last until the collector next runs. */
+void collector_list_runtimes(const struct collector *collector, struct runtime_statuses *out);
 /* The database's directory, borrowed. */
 int collector_directory(const struct collector *collector);
 /* Stops sampling, and stores and seals everything. Only collector_free() may follow. */

@@ -160,6 +160,7 @@ static struct tracker_config configure(struct feed *feed)
 		feed->event_names[i] = target->sampler.events[i].name;
 	image_cache_want_tables(feed->image_cache, settings->stacks == STACKS_UNWIND);
 	return (struct tracker_config){
+		.languages = feed->languages,
 		.reads_proc = true,
 		.off_cpu_period = rate.frequency ? SECOND / rate.frequency : rate.period,
 		.table_of = table_of,
@@ -183,6 +184,8 @@ void feed_start(struct feed *feed, int wakeup)
 	feed->reader = proc_reader_new(wakeup);
 	kernel_functions_load(target, &feed->functions);
 	feed->kernel_map = kernel_map_new();
+	feed->languages->functions.identify = on_first_sample;
+	feed->languages->functions.context = feed;
 	const struct tracker_config config = configure(feed);
 
 	aggregator_init(&feed->aggregator, feed->event_names, target->sampler.event_count);
@@ -201,8 +204,8 @@ int64_t feed_change(struct feed *feed, const struct settings *before, int64_t no
 
 	tracker_reconfigure(feed->tracker, &config);
 	if (target->settings.stacks == STACKS_UNWIND &&
-	    (before->stacks != STACKS_UNWIND ||
-	     before->max_memory != target->settings.max_memory)) {
+	    (before->stacks != STACKS_UNWIND || before->max_memory != target->settings.max_memory ||
+	     (!settings_languages(before) && settings_languages(&target->settings)))) {
 		image_cache_clear(feed->image_cache);
 		tracker_renew_files(feed->tracker);
 	}

@@ -7,6 +7,7 @@
 #include "daemon/images/cache.h"
 #include "daemon/proc/kernel_map.h"
 #include "daemon/proc/reader.h"
+#include "daemon/track/language.h"
 #include "daemon/track/tracker.h"
 
 /* The kernel's functions by which samples are filtered. All zeroes is none. */
@@ -19,6 +20,7 @@ struct feed {
 	/* Set by the caller, and borrowed. */
 	struct target *target;
 	struct image_cache *image_cache;
+	struct languages *languages;
 
 	const char *event_names[MAX_EVENTS];
 	struct kernel_functions functions;

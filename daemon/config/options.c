@@ -114,6 +114,29 @@ static struct error *set_separate(void *field, const char *value)
 	return NULL;
 }
 
+static struct error *set_runtimes(void *field, const char *value)
+{
+	const char *choices[LANGUAGE_COUNT + 2] = { [LANGUAGE_COUNT] = "all", "none" };
+	scoped(texts_release) struct texts words = { 0 };
+	uint32_t *unwanted = field;
+
+	memcpy(choices, language_names, sizeof(language_names));
+	text_split(value, &words);
+	if (!words.len)
+		return error_remedy(error_usage("the list is empty"),
+				    "write none, all, or a list such as python,ruby");
+	*unwanted = ALL_LANGUAGES;
+	vec_each(word, &words) {
+		size_t found;
+
+		TRY(text_choose("runtime", *word, choices, ARRAY_LEN(choices), &found));
+		if (found > LANGUAGE_COUNT && words.len > 1)
+			return error_usage("none cannot stand beside other runtimes");
+		*unwanted &= ~(found == LANGUAGE_COUNT ? ALL_LANGUAGES : 1U << found);
+	}
+	return NULL;
+}
+
 static struct error *set_slice(void *field, const char *value)
 {
 	int64_t *slice = field;
@@ -155,6 +178,8 @@ const struct cli_option collection_options[] = {
 	  "how callers are found: unwind (the default), fp for frame pointers alone, or none" },
 	{ "stack-size", 0, "SIZE", set_stack_size, FIELD(stack_size),
 	  "how much of each stack is copied for unwinding (default 32K)" },
+	{ "runtimes", 0, "LIST", set_runtimes, FIELD(unwanted_languages),
+	  "whose own functions and lines to read: all (the default), none, or some of python, ruby, php and perl" },
 	{ "cgroup", 0, "PATH", cli_text, FIELD(cgroup),
 	  "sample only this cgroup directory and its children" },
 	{ "separate", 0, "LIST", set_separate, FIELD(separate),

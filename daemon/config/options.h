@@ -4,6 +4,7 @@
 #include "daemon/config/db_group.h"
 #include "events/sampler/sampler.h"
 #include "libbase/clock.h"
+#include "libbase/language.h"
 #include "libcli/options.h"
 #include "libdb/quota.h"
 
@@ -30,7 +31,8 @@ struct settings {
 	struct rate rate;
 	enum stacks stacks;
 	uint64_t stack_size;
-	double max_cpu; /* percent of the machine */
+	uint32_t unwanted_languages; /* a bit for each */
+	double max_cpu;		     /* percent of the machine */
 	uint64_t max_memory;
 	const char *cgroup;
 	struct separation separate;
@@ -41,6 +43,13 @@ struct settings {
 	struct group_choice group;
 	const char *config;
 };
+
+/* Returns a bit for each language whose frames are to be collected. */
+static inline uint32_t settings_languages(const struct settings *settings)
+{
+	return settings->stacks == STACKS_UNWIND ? ALL_LANGUAGES & ~settings->unwanted_languages
+						 : 0;
+}
 
 /* An option's setter, whose target is a whole struct settings. */
 cli_setter settings_add_events;

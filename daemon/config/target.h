@@ -2,9 +2,9 @@
 #pragma once
 
 #include "daemon/config/options.h"
+#include "daemon/count/slice.h"
 #include "daemon/proc/cgroups.h"
 #include "daemon/proc/procfs.h"
-#include "daemon/track/slice.h"
 
 enum target_kind {
 	TARGET_MACHINE,

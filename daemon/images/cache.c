@@ -5,6 +5,7 @@
 #include "daemon/files/find_file.h"
 #include "daemon/files/fs_identity.h"
 #include "daemon/images/copier.h"
+#include "daemon/sources/script/source_file.h"
 #include "daemon/threads/budget.h"
 #include "daemon/threads/work_queue.h"
 #include "libbase/clock.h"
@@ -70,6 +71,7 @@ struct image_cache {
 	struct db_copy_lru *copy_lru;
 	struct id_cache *id_cache;
 	const struct frame_sources *sources;
+	struct runtime_registry *registry;
 	struct copier *copier;
 	struct work_queue *locating, *reading;
 	struct file_list requested; /* the requesting thread's, until it submits them */
@@ -309,6 +311,7 @@ static struct known_image *image_of(struct image_cache *cache, struct mapped_fil
 		return NULL;
 	opened.st = *st;
 	opened.root = find_process_root(file);
+	registry_examine(cache->registry, opened.fd, st, &file->mapping);
 	return start_reading(cache, file, &file->mapping, opened, now);
 }
 
@@ -381,6 +384,18 @@ static struct known_image *image_of_capture(struct frame_capture *capture)
 	return image;
 }
 
+static struct known_image *find_source(struct image_cache *cache, const struct mapped_file *file)
+{
+	struct image_info info = { .pinned_in = cache->db };
+
+	if (!source_file_keep(cache->copy_lru, cache->id_cache, file, info.id, &info.is_newer))
+		return NULL;
+	struct known_image *image = ecalloc(1, sizeof(*image));
+
+	*image = (struct known_image){ .refs = 1, .ready = true, .info = info };
+	return image;
+}
+
 static struct known_image *find_image(struct image_cache *cache, struct mapped_file *file)
 {
 	int64_t now = clock_monotonic();
@@ -396,6 +411,8 @@ static struct known_image *find_image(struct image_cache *cache, struct mapped_f
 		return find_vdso(cache, file, now);
 	case DB_IMAGE_JIT:
 		return find_original(cache, file, now);
+	case DB_IMAGE_LANGUAGE:
+		return find_source(cache, file);
 	default:
 		return start_reading(cache, file, NULL, IMAGE_FILE_NONE, now);
 	}
@@ -427,7 +444,8 @@ static void stop_worker(void *worker)
 }
 
 struct image_cache *image_cache_new(struct db_copy_lru *copy_lru,
-				    const struct frame_sources *sources)
+				    const struct frame_sources *sources,
+				    struct runtime_registry *registry)
 {
 	struct image_cache *cache = ecalloc(1, sizeof(*cache));
 
@@ -435,6 +453,7 @@ struct image_cache *image_cache_new(struct db_copy_lru *copy_lru,
 	cache->copy_lru = copy_lru;
 	cache->id_cache = id_cache_open(cache->db);
 	cache->sources = sources;
+	cache->registry = registry;
 	cache->copier = copier_new(cache->copy_lru, cache->id_cache);
 	cache->last_miss = clock_monotonic();
 	pthread_mutex_init(&cache->lock, NULL);

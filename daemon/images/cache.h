@@ -4,13 +4,15 @@
 #pragma once
 
 #include "daemon/images/load.h"
+#include "daemon/runtimes/registry.h"
 #include "libdb/images/copy_lru.h"
 
 struct image_cache;
 
-/* Both arguments are borrowed. */
+/* The arguments are borrowed. `registry` hears of each new file. */
 NOT_NULL struct image_cache *image_cache_new(struct db_copy_lru *copy_lru,
-					     const struct frame_sources *sources);
+					     const struct frame_sources *sources,
+					     struct runtime_registry *registry);
 /* Returns false if a thread is stuck, which may then still use what was borrowed. */
 bool image_cache_free(struct image_cache *cache);
 /* Never blocks. Work begins when the requests are submitted, so that it can take a whole batch

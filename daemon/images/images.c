@@ -2,11 +2,11 @@
 
 #include "daemon/sources/jit/naming.h"
 
-void images_open(struct db_quota *db, struct images *out)
+void images_open(struct db_quota *db, struct runtime_registry *registry, struct images *out)
 {
-	*out = (struct images){ .copy_lru = db_copy_lru_open(db) };
+	*out = (struct images){ .copy_lru = db_copy_lru_open(db), .scripts = script_namer_new(db) };
 	vec_add(&out->sources, jit_frame_source_new(out->copy_lru));
-	out->cache = image_cache_new(out->copy_lru, &out->sources);
+	out->cache = image_cache_new(out->copy_lru, &out->sources, registry);
 }
 
 bool images_close(struct images *images, bool is_stuck)
@@ -18,6 +18,7 @@ bool images_close(struct images *images, bool is_stuck)
 	vec_each(source, &images->sources)
 		(*source)->destroy(*source);
 	vec_release(&images->sources);
+	script_namer_free(images->scripts);
 	db_copy_lru_close(images->copy_lru);
 	return true;
 }

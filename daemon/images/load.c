@@ -29,7 +29,13 @@ static bool recall(struct db_quota *db, struct image_info *out)
 		return false;
 	struct cursor c = cursor_of(&bytes);
 
-	out->stored = !failed(image_facts_decode(&out->facts, &c));
+	/* Anyone can write a script whose hash is the id of kernel code. */
+	struct image_facts facts = { 0 };
+
+	out->stored = !failed(image_facts_decode(&facts, &c)) && !(facts.flags & IMAGE_IS_SCRIPT);
+	image_facts_release(out->stored ? &out->facts : &facts);
+	if (out->stored)
+		out->facts = facts;
 	return out->stored;
 }
 

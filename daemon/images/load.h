@@ -16,6 +16,7 @@ struct image_info {
 	bool worth_retrying;
 	bool is_too_large; /* the worker could make its table, but not list its symbols */
 	bool is_linked;	   /* a kernel that uses its file's addresses, as a program does */
+	bool is_newer;	   /* a source file that changed after its process had started */
 	bool wants_table;  /* set by the caller before loading */
 	struct unwind_table table;
 	struct db_quota *pinned_in;

@@ -11,7 +11,8 @@ struct translation {
 	uint32_t image;
 	enum db_image_kind kind;
 	const struct image_facts *facts;
-	uint64_t shift;		       /* from an address in a copy to the offset in its original */
+	uint64_t shift; /* from an address in a copy to the offset in its original, or from a line
+			   to its address */
 	struct frame_capture *capture; /* if set, the image depends on the address and the time */
 	uint64_t samples;
 };
@@ -76,13 +77,28 @@ static uint64_t translate_offset(const struct translation *file, uint64_t offset
 	return address;
 }
 
+static uint64_t plain_offset(uint64_t offset)
+{
+	return offset_is_in_loop(offset) ? offset - OFFSET_IN_LOOP : offset;
+}
+
+static uint32_t loop_entry(struct db_tables *tables, uint32_t image)
+{
+	struct db_image entry = tables->images.at[image];
+
+	entry.flags |= DB_IMAGE_LOOP;
+	return set_intern(&tables->images, &entry);
+}
+
 /* Replaces a file and an offset with an image and an address, and narrows `span` to the time for
  * which the result holds. */
 static void translate_location(struct translator *t, uint32_t *image, uint64_t *address,
 			       int64_t time, uint64_t samples, struct time_span *span)
 {
 	struct translation *file = &t->files[*image];
+	bool is_loop = offset_is_in_loop(*address);
 
+	*address = plain_offset(*address);
 	file->samples += samples;
 	if (file->capture) {
 		*image = file->capture->source->name(file->capture, &t->slice->batch.tables,
@@ -91,6 +107,8 @@ static void translate_location(struct translator *t, uint32_t *image, uint64_t *
 		*address = translate_offset(file, *address);
 		*image = file->image;
 	}
+	if (is_loop)
+		*image = loop_entry(&t->slice->batch.tables, *image);
 }
 
 /* After translation, processes that run the same program share their frames. */
@@ -168,7 +186,7 @@ static void translate_contents(struct translator *t)
 static void expect(const struct translation *file, uint64_t address)
 {
 	if (file->capture)
-		file->capture->source->expect(file->capture, address);
+		file->capture->source->expect(file->capture, plain_offset(address));
 }
 
 static void prepare_sources(const struct translator *t)
@@ -183,6 +201,27 @@ static void prepare_sources(const struct translator *t)
 	}
 }
 
+/* Returns the file that was sent to be identified: for a language's function, that is its source.
+ */
+static struct mapped_file *identified(struct mapped_file *file)
+{
+	return file->kind == DB_IMAGE_LANGUAGE ? file->original : file;
+}
+
+static struct translation translate_live_file(const struct images *images, struct db_tables *tables,
+					      struct mapped_file *file, int64_t begun)
+{
+	const struct image_info *info =
+		identified(file) ? image_cache_await(images->cache, identified(file), begun) : NULL;
+	struct translation out = { .kind = file->kind };
+
+	if (file->kind != DB_IMAGE_LANGUAGE || !file->label)
+		return translate_file(tables, file, info);
+	out.image = script_namer_place(images->scripts, file, info ? info->id : NULL,
+				       info && info->is_newer, tables, &out.shift);
+	return out;
+}
+
 void translate_slice(const struct images *images, struct raw_slice *slice)
 {
 	struct db_tables *tables = &slice->batch.tables;
@@ -192,13 +231,15 @@ void translate_slice(const struct images *images, struct raw_slice *slice)
 	int64_t begun = clock_monotonic();
 
 	for (size_t i = 0; i < slice->files.len; i++)
-		files[i] =
-			translate_file(tables, slice->files.at[i],
-				       image_cache_await(images->cache, slice->files.at[i], begun));
+		files[i] = translate_live_file(images, tables, slice->files.at[i], begun);
 	prepare_sources(&t);
 	translate_contents(&t);
-	for (size_t i = 0; i < slice->files.len; i++)
-		image_cache_count(images->cache, slice->files.at[i], files[i].samples);
+	for (size_t i = 0; i < slice->files.len; i++) {
+		if (identified(slice->files.at[i]))
+			image_cache_count(images->cache, identified(slice->files.at[i]),
+					  files[i].samples);
+	}
+	script_namer_end_slice(images->scripts, &notes);
 	vec_each(source, &images->sources)
 		(*source)->end_slice(*source, tables->slices.at->monotonic, &notes);
 	image_cache_add_notes(images->cache, &notes);

@@ -1,8 +1,8 @@
 /* Turns the files and offsets of a closed slice into images and addresses. */
 #pragma once
 
+#include "daemon/count/slice.h"
 #include "daemon/images/images.h"
-#include "daemon/track/slice.h"
 
 /* Returns what is known of a file's content, or NULL. The result must live as long as the file. */
 typedef const struct image_info *image_info_fn(void *context, struct mapped_file *file);

@@ -33,7 +33,7 @@ static struct mapped_file *take_text(struct binaries *e, const struct record *re
 
 	/* An entry trampoline is a second mapping of the same kernel code. */
 	if (e->kernel.end && text_after(anchor, "__entry"))
-		return mapped_file_in_kernel(DB_IMAGE_KERNEL, KERNEL_PATH, "", mapping);
+		return mapped_file_of_kind(DB_IMAGE_KERNEL, KERNEL_PATH, "", mapping);
 	if (mapping->end == mapping->start) /* its addresses were hidden */
 		mapping->end = UINT64_MAX;
 	free(e->anchor);
@@ -43,7 +43,7 @@ static struct mapped_file *take_text(struct binaries *e, const struct record *re
 		 record->build_id ? record->build_id : listed_build_id(e->facts));
 	mapping->offset = mapping->start;
 	e->kernel = *mapping;
-	return mapped_file_in_kernel(DB_IMAGE_KERNEL, KERNEL_PATH, "", mapping);
+	return mapped_file_of_kind(DB_IMAGE_KERNEL, KERNEL_PATH, "", mapping);
 }
 
 /* The module's label is its build id, a space, and its name in the recording. */
@@ -61,7 +61,7 @@ static struct mapped_file *take_module(struct binaries *e, const struct record *
 	for (char *dash; (dash = strchr(name, '-'));)
 		*dash = '_';
 	mapping->offset = 0;
-	return mapped_file_in_kernel(DB_IMAGE_MODULE, name, label, mapping);
+	return mapped_file_of_kind(DB_IMAGE_MODULE, name, label, mapping);
 }
 
 void kernel_take(struct binaries *e, struct address_space *space, const struct record *record)
@@ -77,7 +77,7 @@ void kernel_take(struct binaries *e, struct address_space *space, const struct r
 		return;
 	}
 	if (record->kind == RECORD_BPF)
-		file = mapped_file_in_kernel(DB_IMAGE_BPF, BPF_PATH, record->text, &mapping);
+		file = mapped_file_of_kind(DB_IMAGE_BPF, BPF_PATH, record->text, &mapping);
 	else if (text_after(record->text, "[kernel") ||
 		 text_after(path_base(record->text), "vmlinux"))
 		file = take_text(e, record, &mapping);

@@ -46,7 +46,7 @@ static void add_program(struct kernel_map *map, const char *name, uint64_t start
 	address_space_map(
 		&map->programs,
 		(struct region){ start, end, since,
-				 mapped_file_in_kernel(DB_IMAGE_BPF, BPF_PATH, name, &mapping) });
+				 mapped_file_of_kind(DB_IMAGE_BPF, BPF_PATH, name, &mapping) });
 }
 
 void kernel_map_feed(struct kernel_map *map, const struct record *record)
@@ -89,7 +89,7 @@ static struct region new_region(const struct module *module, struct region bound
 	struct image_facts facts = { 0 };
 
 	module_build_id(module->name, &facts);
-	bounds.file = mapped_file_in_kernel(DB_IMAGE_MODULE, path, facts.build_id, &mapping);
+	bounds.file = mapped_file_of_kind(DB_IMAGE_MODULE, path, facts.build_id, &mapping);
 	return bounds;
 }
 

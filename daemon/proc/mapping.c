@@ -70,12 +70,12 @@ struct mapped_file *mapped_file_new(const char *path, const struct mapping *mapp
 	return file;
 }
 
-struct mapped_file *mapped_file_in_kernel(enum db_image_kind kind, const char *path,
-					  const char *label, const struct mapping *mapping)
+struct mapped_file *mapped_file_of_kind(enum db_image_kind kind, const char *path,
+					const char *label, const struct mapping *mapping)
 {
 	struct mapped_file *file = allocate(kind, path, mapping);
 
-	file->label = estrdup(label);
+	file->label = label ? estrdup(label) : NULL;
 	return file;
 }
 

@@ -9,7 +9,7 @@
 
 /* Tasks through whose /proc entries a file may be reached, the likeliest first; 0 for none. A
  * short-lived process is gone before the lookup, but its ancestors usually share its root. */
-enum candidate {
+enum candidate_task {
 	CANDIDATE_THREAD,
 	CANDIDATE_PROCESS,
 	CANDIDATE_PARENT,
@@ -36,22 +36,32 @@ struct file_lookup {
 	void (*release)(struct image_request *request);
 };
 
-/* Only the tracker's thread writes to a file. Other threads may read the members that say so. */
+/* Whose source file it is. */
+struct script_owner {
+	uint32_t family; /* the process that loaded it once for all its forks, or 0 */
+	uint32_t uid, gid;
+};
+
+/* Only the tracker's thread writes to a file, except that the naming thread sets the `lookup` of a
+ * language's function. Other threads may read the members that say so. */
 struct mapped_file {
 	atomic_uint refs;
 
 	/* Any thread may read these. They are fixed before the file is sent to be identified. */
 	enum db_image_kind kind;
 	struct mapping mapping;
-	char *label; /* a module's or a recorded file's build id; a BPF program's name */
+	/* A module's or a recorded file's build id, a BPF program's name, or the symbol of a
+	 * language's function. */
+	char *label;
 	/* For anonymous memory that took the place of a file's code: that file, as it would be
 	 * mapped there. The memory counts as the file only if both turn out to hold the same bytes.
-	 */
+	 * For a language's function: its source file, if it has one. */
 	struct mapped_file *original;
 	/* For the file that stands for all of a process's JIT code: its jitdump, if it mapped one,
 	 * and when the process started, or 0. */
 	struct mapped_file *dump;
 	int64_t born_at;
+	struct script_owner script; /* for a source file, whose `born_at` is its family's start */
 	uint32_t candidate_pids[CANDIDATE_COUNT];
 	uint32_t attempts;		  /* how many earlier lookups of this mapping failed */
 	int64_t sampled_at;		  /* the time of its first sample; 0 until then */
@@ -71,11 +81,25 @@ struct mapped_file {
 	char path[];
 };
 
+struct file_offset {
+	struct mapped_file *file;
+	uint64_t offset;
+};
+
+/* Marks the offset of a frame in an interpreter's loop. No other has just this of the top two bits.
+ */
+#define OFFSET_IN_LOOP (UINT64_C(1) << 62)
+
+static inline bool offset_is_in_loop(uint64_t offset)
+{
+	return offset >> 62 == 1;
+}
+
 /* Derives the kind from the path. */
 NOT_NULL struct mapped_file *mapped_file_new(const char *path, const struct mapping *mapping);
-NOT_NULL struct mapped_file *mapped_file_in_kernel(enum db_image_kind kind, const char *path,
-						   const char *label,
-						   const struct mapping *mapping);
+/* For code that no mapping of a process holds. `label` may be NULL. */
+NOT_NULL struct mapped_file *mapped_file_of_kind(enum db_image_kind kind, const char *path,
+						 const char *label, const struct mapping *mapping);
 /* Anonymous memory from `start` to `end`, where `original` was mapped or seems to have been. */
 NOT_NULL struct mapped_file *mapped_file_in_place_of(const struct mapped_file *original,
 						     uint64_t start, uint64_t end);

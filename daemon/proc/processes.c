@@ -31,10 +31,10 @@ void process_map_data(struct process *process, const struct mapping *mapping)
 
 	/* A private mapping matters only where it takes the place of a shared one. */
 	if (mapping->is_shared || (next && next->start < mapping->end))
-		address_space_map(&process->shared,
-				  (struct region){ mapping->start, mapping->end, 0,
-						   mapped_file_in_kernel(DB_IMAGE_UNKNOWN, "", "",
-									 mapping) });
+		address_space_map(
+			&process->shared,
+			(struct region){ mapping->start, mapping->end, 0,
+					 mapped_file_of_kind(DB_IMAGE_UNKNOWN, "", "", mapping) });
 }
 
 static void detach_snapshot(struct process *process)
@@ -102,6 +102,16 @@ static void release_memory(struct process *process, int64_t now)
 	mapped_file_unref(TAKE(process->dump));
 	address_space_release(&process->space);
 	address_space_release(&process->shared);
+}
+
+void process_note_first_sample(const struct process *process, const struct record *record,
+			       struct mapped_file *file)
+{
+	file->sampled_at = MAX(record->time, 1);
+	file->candidate_pids[CANDIDATE_THREAD] = record->tid;
+	file->candidate_pids[CANDIDATE_PROCESS] = record->pid;
+	memcpy(file->candidate_pids + CANDIDATE_PARENT, process->ancestors,
+	       sizeof(process->ancestors));
 }
 
 void process_drop_mappings(struct process *process)

@@ -30,6 +30,10 @@ struct process {
 	/* How many mappings it has made since then, and when they became too many to follow. */
 	uint32_t idle_mappings;
 	int64_t churning_since;
+	/* How often it was searched for an interpreter since the known ones changed, and when next.
+	 */
+	uint32_t hints, hint_generation;
+	int64_t next_hint;
 	/* A process and its snapshot point to each other, until the mappings change. */
 	struct process *snapshot;
 	uint32_t snapshot_refs;
@@ -86,6 +90,9 @@ void process_map_data(struct process *process, const struct mapping *mapping);
 void process_map(struct process *process, struct mapped_file *file);
 /* Returns the slot of the one file that stands for all of the process's JIT code. */
 NOT_NULL struct mapped_file **process_jit(struct process *process);
+/* Notes in the file when it was first sampled, and through which tasks it may be found. */
+void process_note_first_sample(const struct process *process, const struct record *record,
+			       struct mapped_file *file);
 void process_drop_mappings(struct process *process);
 /* Returns a reference to a copy whose mappings stay as they are now. */
 NOT_NULL struct process *process_snapshot(struct process *process);

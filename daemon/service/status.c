@@ -52,6 +52,20 @@ char *status_summary(const struct collector_status *status)
 	return buf_text(&text);
 }
 
+/* A line for each, with tabs between its name, version, processes and problem. */
+static void put_runtimes(struct buf *pairs, const struct collector *collector)
+{
+	scoped(buf_release) struct buf lines = { 0 };
+	struct runtime_statuses runtimes = { 0 };
+
+	collector_list_runtimes(collector, &runtimes);
+	vec_each(runtime, &runtimes)
+		buf_printf(&lines, "%s\t%s\t%zu\t%s\n", runtime->name, runtime->version,
+			   runtime->processes, runtime->problem ?: "");
+	put_text(pairs, "runtimes", buf_text(&lines));
+	vec_release(&runtimes);
+}
+
 void status_report(struct collector *collector, const struct daemon_status *daemon_status,
 		   struct buf *pairs)
 {
@@ -82,6 +96,7 @@ void status_report(struct collector *collector, const struct daemon_status *daem
 	put_number(pairs, "stacks_tried", db_stacks_tried(status.counters));
 	put_number(pairs, "stacks_whole", status.counters[DB_STACKS_WHOLE]);
 	put_number(pairs, "stacks_shed", status.counters[DB_CUT_OVERLOAD]);
+	put_runtimes(pairs, collector);
 	put_number(pairs, "paused", status.is_paused);
 	put_number(pairs, "shedding", status.is_shedding);
 	put_number(pairs, "at_limit", status.is_throttled);

@@ -2,8 +2,8 @@
  * rings, and a slow image never holds up the syncing of the log. */
 #pragma once
 
+#include "daemon/count/slice.h"
 #include "daemon/images/images.h"
-#include "daemon/track/slice.h"
 #include "libdb/write/writer.h"
 
 /* `done` is called on the writer thread, and owns the error. */

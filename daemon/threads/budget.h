@@ -17,7 +17,8 @@ enum budget_use {
 	BUDGET_SEAL,	/* what sealing the log would take now */
 	BUDGET_ROLLUP,
 	BUDGET_JIT,
-	BUDGET_WORKERS, /* workers, with their answers; only borrowed, never set */
+	BUDGET_FUNCTIONS, /* of interpreted languages */
+	BUDGET_WORKERS,	  /* workers, with their answers; only borrowed, never set */
 	BUDGET_USES
 };
 

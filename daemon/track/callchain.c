@@ -41,8 +41,8 @@ void tracer_init(struct tracer *tracer, const struct tracker_config *config)
 {
 	resolver_init(&tracer->resolver, config);
 	for (enum db_counter cut = DB_FIRST_CUT; cut <= DB_LAST_CUT; cut++) {
-		tracer->cuts[cut] = mapped_file_in_kernel(DB_IMAGE_CUT, db_truncation_of(cut)->path,
-							  "", &(struct mapping){ 0 });
+		tracer->cuts[cut] = mapped_file_of_kind(DB_IMAGE_CUT, db_truncation_of(cut)->path,
+							"", &(struct mapping){ 0 });
 	}
 }
 
@@ -107,7 +107,8 @@ bool trace_begin(struct tracer *tracer, const struct thread *thread, const struc
 	struct cursor chain = sample->chain;
 
 	trace->frames.len = 0;
-	trace->outcome = 0;
+	trace->outcome = trace->leaf = 0;
+	trace->has_cut_frame = false;
 	trace->time = record->time;
 	vec_add(&trace->frames,
 		leaf.file ? leaf : (struct file_offset){ tracer->resolver.unknown, DB_NO_ADDRESS });
@@ -191,16 +192,16 @@ bool trace_unwind(struct tracer *tracer, struct process *process, const struct r
 		[STACK_TOO_DEEP] = DB_CUT_COPY,	  [STACK_PENDING] = DB_CUT_OVERLOAD,
 	};
 	size_t known = trace->frames.len;
+	struct languages *languages = tracer->resolver.config->languages;
 	struct mapped_file *last;
+	struct unwound unwound;
 	enum stack_end end;
 
 	/* The unwinder stops at a file whose table it does not have. Ask for the table, and start
 	 * again if it is ready. */
 	do {
-		struct unwound unwound =
-			ahead ? *TAKE(ahead)
-			      : unwind_in(&tracer->unwinder, process, record->time, stack);
-
+		unwound = ahead ? *TAKE(ahead)
+				: unwind_in(&tracer->unwinder, process, record->time, stack);
 		trace->frames.len = known;
 		end = unwound.end;
 		last = add_unwound(tracer, process, record, &unwound, trace);
@@ -218,6 +219,9 @@ bool trace_unwind(struct tracer *tracer, struct process *process, const struct r
 	}
 	trace->outcome = outcomes[end];
 	trace->has_jit |= process->jit != NULL;
+	if (languages && record->sample.language.len)
+		languages_add_frames(languages, process, record, unwound.frames, unwound.depth,
+				     tracer->cuts[trace->outcome], trace);
 	return true;
 }
 
@@ -260,15 +264,16 @@ void trace_look_ahead(struct tracer *tracer, struct process *process, const stru
 void trace_count(const struct tracer *tracer, const struct trace *trace, const struct due *due)
 {
 	const struct file_offset *frames = trace->frames.at;
+	const struct file_offset *leaf = &frames[trace->leaf];
 	uint32_t caller = 0;
 
-	if (tracer->cuts[trace->outcome])
+	if (tracer->cuts[trace->outcome] && !trace->has_cut_frame)
 		caller = aggregator_frame(due->slice, 0, tracer->cuts[trace->outcome],
 					  DB_NO_ADDRESS);
-	for (size_t i = trace->frames.len; --i;)
+	for (size_t i = trace->frames.len; i-- > !trace->leaf;)
 		caller = aggregator_frame(due->slice, caller, frames[i].file, frames[i].offset);
 	const struct raw_row row = {
-		.at = { frames->offset, aggregator_file(due->slice, frames->file), caller },
+		.at = { leaf->offset, aggregator_file(due->slice, leaf->file), caller },
 		.samples = due->samples,
 		.weight = due->weight,
 	};
@@ -279,7 +284,7 @@ void trace_count(const struct tracer *tracer, const struct trace *trace, const s
 		struct db_sample *sample = &due->slice->batch.samples.at[due->sample - 1];
 
 		sample->image = row.at.file;
-		sample->address = frames->offset;
+		sample->address = leaf->offset;
 		sample->caller = caller;
 		sample->context = due->context.index;
 	}

@@ -1,16 +1,9 @@
 /* Builds a sample's trace, which is its location and its callers, and counts it in a slice. */
 #pragma once
 
-#include "daemon/track/aggregator.h"
+#include "daemon/count/aggregator.h"
+#include "daemon/track/language.h"
 #include "daemon/track/resolve.h"
-#include "daemon/unwind/unwinder.h"
-
-struct trace {
-	VEC(struct file_offset) frames; /* innermost first; never empty */
-	enum db_counter outcome;	/* one of the stacks' counters; 0 if stacks are not kept */
-	bool has_jit;			/* if so, its names depend on its time */
-	int64_t time;
-};
 
 /* Samples that are to count for a trace. */
 struct due {

@@ -3,6 +3,8 @@
 
 #include "daemon/proc/kernel_map.h"
 
+struct languages;
+
 struct tracker_config {
 	bool separate_threads, separate_cpus;
 	/* Only the processes that were adopted or expected count, with their descendants. */
@@ -15,8 +17,9 @@ struct tracker_config {
 	struct address_space *recorded_kernel;
 	bool keeps_timeline, keeps_registers;
 
-	bool reads_proc;	 /* the caller answers tracker_take_rescans() */
-	uint64_t off_cpu_period; /* the time that one off-cpu sample stands for */
+	struct languages *languages; /* borrowed, or NULL */
+	bool reads_proc;	     /* the caller answers tracker_take_rescans() */
+	uint64_t off_cpu_period;     /* the time that one off-cpu sample stands for */
 	void *context;
 	/* Called at a file's first sample, to have its content looked up. It may return NULL. */
 	const struct file_lookup *(*identify)(void *context, struct mapped_file *file);

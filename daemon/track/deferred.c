@@ -10,7 +10,7 @@ struct kept_trace {
 	/* NULL once the trace is unwound. */
 	struct unfinished {
 		struct process *process;
-		struct record record; /* without what it points to */
+		struct record record; /* with only the language frames of what it points to */
 		struct user_stack stack;
 		struct mapped_file *awaited; /* at the last try, if there was one */
 		VEC(struct due) dues;
@@ -36,7 +36,8 @@ static struct unfinished *set_aside(struct process *process, const struct record
 				    const struct user_stack *stack)
 {
 	struct cursor copy = stack->copy.bytes;
-	size_t size = sizeof(struct unfinished) + copy.len + stack->chain.len;
+	struct cursor language = record->sample.language;
+	size_t size = sizeof(struct unfinished) + copy.len + stack->chain.len + language.len;
 	struct unfinished *rest = erealloc(NULL, size, 1);
 
 	*rest = (struct unfinished){ .process = process_snapshot(process),
@@ -46,6 +47,9 @@ static struct unfinished *set_aside(struct process *process, const struct record
 	rest->stack.copy.bytes.data = memcpy(rest->bytes, copy.data, copy.len);
 	rest->stack.chain.data =
 		memcpy(rest->bytes + copy.len, stack->chain.data, stack->chain.len);
+	if (language.len)
+		rest->record.sample.language.data = memcpy(
+			rest->bytes + copy.len + stack->chain.len, language.data, language.len);
 	return rest;
 }
 

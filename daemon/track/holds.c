@@ -31,8 +31,12 @@ static struct held_record *copy_record(const struct record *record)
 {
 	struct record copy = *record;
 	struct cursor text = cursor_over(copy.text, copy.text ? strlen(copy.text) + 1 : 0);
-	struct cursor *parts[] = { &text, &copy.sample.chain, &copy.sample.registers,
-				   &copy.sample.copy, &copy.sample.packets };
+	struct cursor *parts[] = { &text,
+				   &copy.sample.chain,
+				   &copy.sample.registers,
+				   &copy.sample.copy,
+				   &copy.sample.packets,
+				   &copy.sample.language };
 	size_t count = copy.kind == RECORD_SAMPLE ? ARRAY_LEN(parts) : 1;
 	size_t size = sizeof(struct held_record);
 

@@ -2,8 +2,8 @@
  * can be applied afterwards, in order. Use from one thread. */
 #pragma once
 
+#include "daemon/count/slice.h"
 #include "daemon/proc/procfs.h"
-#include "daemon/track/slice.h"
 #include "libbase/intmap.h"
 
 struct held_record {

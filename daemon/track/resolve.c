@@ -50,11 +50,7 @@ static struct mapped_file *sampled(struct resolver *resolver, struct mapped_file
 	}
 	atomic_store_explicit(&(*file)->last_sampled_at, record->time, memory_order_relaxed);
 	if (!(*file)->sampled_at) {
-		(*file)->sampled_at = MAX(record->time, 1);
-		(*file)->candidate_pids[CANDIDATE_THREAD] = record->tid;
-		(*file)->candidate_pids[CANDIDATE_PROCESS] = record->pid;
-		memcpy((*file)->candidate_pids + CANDIDATE_PARENT, process->ancestors,
-		       sizeof(process->ancestors));
+		process_note_first_sample(process, record, *file);
 		resolver->requests++;
 		(*file)->lookup = resolver->config->identify(resolver->config->context, *file);
 	}

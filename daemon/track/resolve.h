@@ -4,11 +4,6 @@
 #include "daemon/proc/processes.h"
 #include "daemon/track/config.h"
 
-struct file_offset {
-	struct mapped_file *file;
-	uint64_t offset;
-};
-
 struct resolver {
 	const struct tracker_config *config;
 	struct mapped_file *kernel, *unknown;

@@ -1,7 +1,7 @@
 /* Keeps individual samples, for the timeline. */
 #pragma once
 
-#include "daemon/track/aggregator.h"
+#include "daemon/count/aggregator.h"
 #include "daemon/track/resolve.h"
 
 /* Adds a sample to the slice's timeline, and returns its position plus one. Its location and its

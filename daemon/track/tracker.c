@@ -256,6 +256,8 @@ static bool on_sample(struct tracker *tracker, struct raw_slice *slice, const st
 	if (((!process->app && !process->awaits_app) || process->lacks_mappings) &&
 	    ask_for_rescan(tracker, process, record->time))
 		return false;
+	if (tracker->config.languages && !record->sample.language.len)
+		registry_hint(tracker->config.languages->registry, process, record->time);
 	if (record->sample.factor)
 		on_switch(tracker, thread, record);
 	else
@@ -564,6 +566,11 @@ void tracker_list_pids(const struct tracker *tracker, struct pids *out)
 		vec_add(out, tracker->expected);
 }
 
+const struct processes *tracker_processes(const struct tracker *tracker)
+{
+	return &tracker->all;
+}
+
 void tracker_take_rescans(struct tracker *tracker, struct pids *out)
 {
 	*out = tracker->needs_rescan;
@@ -599,4 +606,6 @@ void tracker_renew_files(struct tracker *tracker)
 {
 	offcpu_forget_all(&tracker->offcpu_waits);
 	resolver_renew(&tracker->tracer.resolver, &tracker->all);
+	if (tracker->config.languages)
+		functions_renew(&tracker->config.languages->functions);
 }

@@ -3,8 +3,8 @@
  * one thread. */
 #pragma once
 
+#include "daemon/count/aggregator.h"
 #include "daemon/proc/processes.h"
-#include "daemon/track/aggregator.h"
 #include "daemon/track/config.h"
 
 /* How many samples are waiting for unwind tables or for /proc. */
@@ -36,6 +36,7 @@ void tracker_take_rescans(struct tracker *tracker, struct pids *out);
 void tracker_adopt(struct tracker *tracker, const struct procfs_process *seen, bool exists);
 /* Whether the mappings of some process were ever dropped for want of memory. */
 bool tracker_has_dropped_mappings(const struct tracker *tracker);
+const struct processes *tracker_processes(const struct tracker *tracker);
 void tracker_list_pids(const struct tracker *tracker, struct pids *out);
 /* Counts the time of the threads that are off their CPU. Call before the slice ends. */
 void tracker_settle(struct tracker *tracker, int64_t now);

@@ -317,7 +317,11 @@ enum stack_end unwind(const struct code_map *map, const struct user_stack *stack
 
 		out->at[out->depth++] = (struct stack_frame){
 			code.region,
-			code.offset + (!w.interrupted && (rule.flags & RULE_TRAMPOLINE))
+			code.offset + (!w.interrupted && (rule.flags & RULE_TRAMPOLINE)),
+			w.spliced ? UINT32_MAX
+				  : (uint32_t)MIN(w.registers.values[w.machine->sp] -
+							  stack->copy.start,
+						  UINT32_MAX)
 		};
 		end = code.is_pending ? STACK_PENDING : step(&w, code.table, &rule);
 	}

@@ -37,6 +37,7 @@ struct user_stack {
 struct stack_frame {
 	const void *region;
 	uint64_t offset; /* within the call instruction, or of the interrupted one */
+	uint32_t height; /* of its stack pointer above the first frame's; UINT32_MAX if unknown */
 };
 
 /* The code of a process at the time of a sample. */

@@ -21,6 +21,9 @@ struct inode {
 	struct timespec64 i_ctime;   /* before Linux 6.6 */
 	struct timespec64 __i_ctime; /* NOLINT(bugprone-reserved-identifier): before 6.11 */
 	__u32 i_ctime_nsec;
+	struct timespec64 i_mtime;   /* before Linux 6.7 */
+	struct timespec64 __i_mtime; /* NOLINT(bugprone-reserved-identifier): before 6.11 */
+	__s64 i_mtime_sec;
 };
 
 struct path {
@@ -33,6 +36,7 @@ struct file {
 };
 
 struct vm_area_struct {
+	unsigned long vm_start, vm_pgoff;
 	struct file *vm_file;
 };
 
@@ -48,16 +52,37 @@ struct thread_struct {
 	} uw;
 };
 
+struct ns_common {
+	unsigned int inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[];
+};
+
 struct task_struct {
 	int tgid;
+	__u64 start_time;
+	struct task_struct *real_parent, *group_leader;
+	struct pid *thread_pid;
 	struct mm_struct *mm;
 	struct thread_struct thread;
 };
 
 struct pt_regs {
 	unsigned long sp;
-	unsigned long ip; /* x86-64 */
-	unsigned long pc; /* arm64 */
+	unsigned long ip, r15;	    /* x86-64 */
+	unsigned long pc, regs[31]; /* arm64 */
 };
 
 #pragma clang attribute pop
@@ -70,6 +95,12 @@ static __always_inline const struct pt_regs *user_registers(struct task_struct *
 static __always_inline __u64 instruction_pointer(const struct pt_regs *registers)
 {
 	return bpf_core_field_exists(registers->ip) ? registers->ip : registers->pc;
+}
+
+/* The last of the general registers that a called function must preserve. */
+static __always_inline __u64 last_saved_register(const struct pt_regs *registers)
+{
+	return bpf_core_field_exists(registers->r15) ? registers->r15 : registers->regs[28];
 }
 
 /* The address of the thread's own block of memory, which the C library sets. */
@@ -85,6 +116,14 @@ static __always_inline __u64 change_time_nanoseconds(const struct inode *inode)
 		return inode->i_ctime_nsec & ~(1U << 31); /* without the flag that stat() sets */
 	return (__u64)(bpf_core_field_exists(inode->i_ctime) ? inode->i_ctime.tv_nsec
 							     : inode->__i_ctime.tv_nsec);
+}
+
+static __always_inline __u64 modification_seconds(const struct inode *inode)
+{
+	if (bpf_core_field_exists(inode->i_mtime_sec))
+		return (__u64)inode->i_mtime_sec;
+	return (__u64)(bpf_core_field_exists(inode->i_mtime) ? inode->i_mtime.tv_sec
+							     : inode->__i_mtime.tv_sec);
 }
 
 static __always_inline __u64 mix(__u64 hash, __u64 word)

@@ -1,10 +1,15 @@
 /* The BPF programs that choose which context switches are sampled, and report when those threads
- * run again. See events/sampler/offcpu.h. They read no kernel structure, so they need no BTF. */
+ * run again. See events/sampler/offcpu.h. Without the walker they read no kernel structure, so they
+ * need no BTF. */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>
 
 #include "events/record/payload.h"
+
+#ifdef WITH_WALKER
+#include "events/bpf/walker/walker.h"
+#endif
 
 #define MAX_THREADS 32768
 #define LONGEST_ELAPSED (1 << 30)
@@ -45,6 +50,22 @@ struct output returns SEC(".maps");
 static __always_inline void report(void *context, struct output *output, struct payload *payload)
 {
 	bpf_perf_event_output(context, output, BPF_F_CURRENT_CPU, &payload->tag, PAYLOAD_SIZE);
+}
+
+static __always_inline void report_with_frames(void *context, struct payload *payload)
+{
+#ifdef WITH_WALKER
+	__u64 size = 0;
+	struct payload *longer =
+		walk_language(bpf_get_current_task_btf(), (struct mapped){ 0 }, &size);
+
+	if (longer) {
+		*longer = *payload;
+		bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, &longer->tag, size);
+		return;
+	}
+#endif
+	report(context, &samples, payload);
 }
 
 static __always_inline struct thread *find_or_add(__u64 task)
@@ -88,7 +109,7 @@ int everprof_off(void *context)
 
 	thread->is_sampled = 1;
 	/* One of these two events is disabled. */
-	report(context, &samples, &payload);
+	report_with_frames(context, &payload);
 	report(context, &reserve, &payload);
 	/* Start timing the wait only now. The other switches that this sample stands for did not
 	 * spend time on taking a sample. */

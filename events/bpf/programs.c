@@ -10,11 +10,25 @@ struct error *bpf_explain(int errnum)
 				    : "it needs a kernel with CONFIG_BPF_EVENTS");
 }
 
+struct error *bpf_programs_set(struct bpf_programs *programs, const char *map, uint32_t key,
+			       const void *value)
+{
+	return bpf_programs_put(programs, map, &key, value);
+}
+
 #ifndef HAVE_BPF
 
-struct error *bpf_programs_load(enum bpf_source source, uint32_t entries, struct bpf_programs **out)
+struct error *bpf_programs_put(struct bpf_programs *programs, const char *map, const void *key,
+			       const void *value)
 {
-	(void)source, (void)entries, (void)out;
+	(void)key, (void)value;
+	return bpf_programs_attach(programs, map);
+}
+
+struct error *bpf_programs_load(enum bpf_source source, uint32_t entries,
+				const struct bpf_programs *walker, struct bpf_programs **out)
+{
+	(void)source, (void)entries, (void)walker, (void)out;
 	return error_remedy(error_failed("this build has no BPF programs"),
 			    "build Everprof with clang and libbpf-dev");
 }
@@ -31,24 +45,19 @@ struct error *bpf_programs_attach(struct bpf_programs *programs, const char *nam
 	return bpf_explain(ENOSYS);
 }
 
-struct error *bpf_programs_set(struct bpf_programs *programs, const char *map, uint32_t key,
-			       const void *value)
-{
-	(void)programs, (void)map, (void)key, (void)value;
-	return bpf_explain(ENOSYS);
-}
-
 int bpf_programs_map_fd(const struct bpf_programs *programs, const char *map)
 {
 	return bpf_programs_fd(programs, map);
 }
 
-struct error *bpf_programs_listen(struct bpf_programs *programs, const char *map)
+struct error *bpf_programs_listen(struct bpf_programs *programs, const char *map,
+				  bpf_record_fn *take, void *context)
 {
+	(void)take, (void)context;
 	return bpf_programs_attach(programs, map);
 }
 
-void bpf_programs_discard(struct bpf_programs *programs)
+void bpf_programs_consume(struct bpf_programs *programs)
 {
 	(void)programs;
 }
@@ -76,7 +85,10 @@ void bpf_programs_close(struct bpf_programs *programs)
 	DO(bpf_object__close)                \
 	DO(bpf_map__max_entries)             \
 	DO(bpf_map__set_max_entries)         \
+	DO(bpf_map__name)                    \
+	DO(bpf_map__reuse_fd)                \
 	DO(bpf_map_update_elem)              \
+	DO(bpf_map_delete_elem)              \
 	DO(bpf_program__fd)                  \
 	DO(bpf_program__attach)              \
 	DO(bpf_link__destroy)                \
@@ -97,29 +109,63 @@ static _Alignas(8) const uint8_t timer_object[] = {
 #include "timer-bpf.inc"
 };
 
-static const struct cursor objects[] = {
-	[BPF_SOURCE_OFFCPU] = { .data = offcpu_object, .len = sizeof(offcpu_object) },
-	[BPF_SOURCE_TIMER] = { .data = timer_object, .len = sizeof(timer_object) },
+#define OBJECT(bytes)                                 \
+	{                                             \
+		.data = (bytes), .len = sizeof(bytes) \
+	}
+
+#ifdef HAVE_WALKER
+static _Alignas(8) const uint8_t offcpu_walker_object[] = {
+#include "offcpu-walker-bpf.inc"
+};
+
+static _Alignas(8) const uint8_t timer_walker_object[] = {
+#include "timer-walker-bpf.inc"
+};
+
+static _Alignas(8) const uint8_t walker_object[] = {
+#include "walker-bpf.inc"
+};
+#endif
+
+/* By source, and by whether it has the walker. */
+static const struct cursor objects[BPF_SOURCE_WALKER + 1][2] = {
+	[BPF_SOURCE_OFFCPU][false] = OBJECT(offcpu_object),
+	[BPF_SOURCE_TIMER][false] = OBJECT(timer_object),
+#ifdef HAVE_WALKER
+	[BPF_SOURCE_OFFCPU][true] = OBJECT(offcpu_walker_object),
+	[BPF_SOURCE_TIMER][true] = OBJECT(timer_walker_object),
+	[BPF_SOURCE_WALKER][false] = OBJECT(walker_object),
+#endif
 };
 
 struct bpf_programs {
 	struct bpf_object *object;
 	VEC(struct bpf_link *) links;
-	struct ring_buffer *wakeups;
+	struct ring_buffer *ring;
 };
 
-struct error *bpf_programs_load(enum bpf_source source, uint32_t entries, struct bpf_programs **out)
+struct error *bpf_programs_load(enum bpf_source source, uint32_t entries,
+				const struct bpf_programs *walker, struct bpf_programs **out)
 {
+	struct cursor bytes = objects[source][walker != NULL];
+
+	if (!bytes.len)
+		return error_remedy(error_failed("this build leaves language frames out"),
+				    "build Everprof without --disable-runtimes");
 	if (!dynamic_load(&libbpf, "libbpf.so.1", "", EACH_FUNCTION))
 		return error_remedy(error_failed("cannot load libbpf.so.1"), "install libbpf1");
 	libbpf.libbpf_set_print(NULL);
-	struct bpf_object *object =
-		libbpf.bpf_object__open_mem(objects[source].data, objects[source].len, NULL);
+	struct bpf_object *object = libbpf.bpf_object__open_mem(bytes.data, bytes.len, NULL);
 
 	if (!object)
 		return error_os(errno, "libbpf cannot read the built-in programs");
 	for (struct bpf_map *map = NULL; (map = libbpf.bpf_object__next_map(object, map));) {
-		if (!libbpf.bpf_map__max_entries(map))
+		int shared = walker ? bpf_programs_map_fd(walker, libbpf.bpf_map__name(map)) : -1;
+
+		if (shared >= 0)
+			libbpf.bpf_map__reuse_fd(map, shared);
+		else if (!libbpf.bpf_map__max_entries(map))
 			libbpf.bpf_map__set_max_entries(map, entries);
 	}
 	int errnum = -libbpf.bpf_object__load(object);
@@ -144,22 +190,28 @@ int bpf_programs_map_fd(const struct bpf_programs *programs, const char *map)
 	return libbpf.bpf_object__find_map_fd_by_name(programs->object, map);
 }
 
-static int ignore_record(void *context, void *bytes, size_t size)
+struct error *bpf_programs_listen(struct bpf_programs *programs, const char *map,
+				  bpf_record_fn *take, void *context)
 {
-	(void)context, (void)bytes, (void)size;
-	return 0;
+	programs->ring =
+		libbpf.ring_buffer__new(bpf_programs_map_fd(programs, map), take, context, NULL);
+	return programs->ring ? NULL : bpf_explain(errno);
 }
 
-struct error *bpf_programs_listen(struct bpf_programs *programs, const char *map)
+void bpf_programs_consume(struct bpf_programs *programs)
 {
-	programs->wakeups = libbpf.ring_buffer__new(bpf_programs_map_fd(programs, map),
-						    ignore_record, NULL, NULL);
-	return programs->wakeups ? NULL : bpf_explain(errno);
+	libbpf.ring_buffer__consume(programs->ring);
 }
 
-void bpf_programs_discard(struct bpf_programs *programs)
+struct error *bpf_programs_put(struct bpf_programs *programs, const char *map, const void *key,
+			       const void *value)
 {
-	libbpf.ring_buffer__consume(programs->wakeups);
+	int fd = bpf_programs_map_fd(programs, map);
+
+	if (value ? libbpf.bpf_map_update_elem(fd, key, value, BPF_ANY)
+		  : libbpf.bpf_map_delete_elem(fd, key))
+		return bpf_explain(errno);
+	return NULL;
 }
 
 struct error *bpf_programs_attach(struct bpf_programs *programs, const char *name)
@@ -173,14 +225,6 @@ struct error *bpf_programs_attach(struct bpf_programs *programs, const char *nam
 	return NULL;
 }
 
-struct error *bpf_programs_set(struct bpf_programs *programs, const char *map, uint32_t key,
-			       const void *value)
-{
-	int fd = bpf_programs_map_fd(programs, map);
-
-	return libbpf.bpf_map_update_elem(fd, &key, value, BPF_ANY) ? bpf_explain(errno) : NULL;
-}
-
 void bpf_programs_close(struct bpf_programs *programs)
 {
 	if (!programs)
@@ -188,7 +232,7 @@ void bpf_programs_close(struct bpf_programs *programs)
 	vec_each(link, &programs->links)
 		libbpf.bpf_link__destroy(*link);
 	vec_release(&programs->links);
-	libbpf.ring_buffer__free(programs->wakeups);
+	libbpf.ring_buffer__free(programs->ring);
 	libbpf.bpf_object__close(programs->object);
 	free(programs);
 }

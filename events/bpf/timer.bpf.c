@@ -1,7 +1,11 @@
 /* The BPF program that takes a timer's samples. See events/sampler/timer.h. */
-#include "events/bpf/kernel.h"
-
 #include "events/bpf/timer.h"
+#include "events/bpf/mapped.h"
+#include "events/record/payload.h"
+
+#ifdef WITH_WALKER
+#include "events/bpf/walker/walker.h"
+#endif
 
 #define MILLISECOND 1000000ULL
 #define PROCESS_SLOTS 2048
@@ -74,28 +78,9 @@ static __always_inline void note_code(struct timer_cpu *cpu, __u64 key, __u64 no
 		wake_sampler();
 }
 
-/* The mount is part of the key, because a container's root may go away with the container. */
-static __always_inline __u64 key_of_file(const struct file *file)
-{
-	const struct inode *inode = file->f_inode;
-
-	return mix(mix(mix((__u64)BPF_CORE_READ(file, f_path.mnt), inode->i_ino),
-		       (__u64)inode->i_size),
-		   change_time_nanoseconds(inode));
-}
-
-/* Code without a file is generated code, whose names can be found only while its process lives. */
-static long find_key(struct task_struct *task, struct vm_area_struct *mapping, __u64 *key)
-{
-	const struct file *file = mapping->vm_file;
-
-	*key = file ? key_of_file(file) : (__u64)task->tgid + 1;
-	return 0;
-}
-
 /* A short program's files may be deleted as soon as it ends, so the sampler must hear of them. */
 static __always_inline void look_for_new_files(struct timer_cpu *cpu, struct task_struct *task,
-					       const struct mm_struct *mm)
+					       const struct mm_struct *mm, struct mapped *sampled)
 {
 	__u32 slot = (__u32)task->tgid % PROCESS_SLOTS;
 	struct process *process = bpf_map_lookup_elem(&processes, &slot);
@@ -103,7 +88,6 @@ static __always_inline void look_for_new_files(struct timer_cpu *cpu, struct tas
 	__u64 address = instruction_pointer(user_registers(task));
 	__u64 now = bpf_ktime_get_ns();
 	const struct file *program = mm->exe_file;
-	__u64 key = 0;
 
 	if (!process || !program)
 		return;
@@ -113,9 +97,9 @@ static __always_inline void look_for_new_files(struct timer_cpu *cpu, struct tas
 		return;
 	note_code(cpu, key_of_file(program), now);
 	if (address < mm->start_code || address >= mm->end_code)
-		bpf_find_vma(task, address, find_key, &key, 0);
-	if (key)
-		note_code(cpu, key, now);
+		bpf_find_vma(task, address, describe_mapping, sampled, 0);
+	if (sampled->code_key)
+		note_code(cpu, sampled->code_key, now);
 }
 
 /* The main thread's stack ends at `start_stack`, and another thread's just below its thread
@@ -129,11 +113,24 @@ static __always_inline __u64 stack_in_use(struct task_struct *task, const struct
 	return to_start < to_thread ? to_start : to_thread;
 }
 
-static __always_inline long take_sample(void *context, __u32 output)
+/* Returns how many bytes of payload it wrote, or a negative number if the ring is full. */
+static __always_inline long take_sample(void *context, __u32 output, struct task_struct *task,
+					const struct mapped *sampled)
 {
-	__u32 nothing = 0;
+	__u32 tag = PAYLOAD_NONE;
 
-	return bpf_perf_event_output(context, &outputs, output, &nothing, 0);
+	(void)task, (void)sampled;
+#ifdef WITH_WALKER
+	__u64 size = 0;
+	struct payload *payload = sampled ? walk_language(task, *sampled, &size) : NULL;
+
+	if (payload) {
+		payload->tag = PAYLOAD_TIMER;
+		return bpf_perf_event_output(context, &outputs, output, &payload->tag, size)
+			       ?: (long)size;
+	}
+#endif
+	return bpf_perf_event_output(context, &outputs, output, &tag, sizeof(tag));
 }
 
 SEC("perf_event")
@@ -151,19 +148,23 @@ int everprof_timer(void *context)
 	if (!task->tgid && cpu->skips_idle)
 		return 0;
 	__u64 needed = mm ? stack_in_use(task, mm) : 0;
+	struct mapped sampled = { 0 };
 
+	if (mm)
+		look_for_new_files(cpu, task, mm, &sampled);
 	while (size < COPY_SIZES - 1 && copy_size(cpu->full_copy, size) < needed)
 		size++;
-	if (take_sample(context, number * OUTPUTS_PER_CPU + size) != 0)
-		take_sample(context, number * OUTPUTS_PER_CPU + COPY_SIZES);
+	long payload = take_sample(context, number * OUTPUTS_PER_CPU + size, task, &sampled);
+
+	if (payload < 0)
+		take_sample(context, number * OUTPUTS_PER_CPU + COPY_SIZES, task, NULL);
 	else
-		cpu->written += BESIDE_COPY + (mm ? copy_size(cpu->full_copy, size) : 0);
+		cpu->written +=
+			BESIDE_COPY + (__u64)payload + (mm ? copy_size(cpu->full_copy, size) : 0);
 	if (cpu->written >= cpu->wake_at) {
 		cpu->wake_at = ~0ULL;
 		wake_sampler();
 	}
-	if (mm)
-		look_for_new_files(cpu, task, mm);
 	return 0;
 }
 

@@ -272,7 +272,12 @@ static bool decode_payload(struct cursor raw, struct record *out)
 {
 	struct payload payload = { 0 };
 
-	cursor_copy(&raw, (char *)&payload + offsetof(struct payload, tag), PAYLOAD_SIZE);
+	payload.tag = cursor_u32(&raw);
+	if (payload.tag == PAYLOAD_NONE)
+		return !raw.overrun;
+	cursor_copy(&raw, &payload.task, sizeof(payload) - offsetof(struct payload, task));
+	if (payload.tag != PAYLOAD_ON_CPU)
+		out->sample.language = cursor_part(&raw, cursor_left(&raw));
 	if (payload.tag == PAYLOAD_OFF_CPU) {
 		out->sample.task = payload.task;
 		out->sample.factor = payload.off_cpu.factor;
@@ -281,10 +286,8 @@ static bool decode_payload(struct cursor raw, struct record *out)
 		out->kind = RECORD_ON_CPU;
 		out->away.task = payload.task;
 		out->away.since = (int64_t)payload.since;
-	} else {
-		return false;
 	}
-	return !raw.overrun;
+	return payload.tag <= PAYLOAD_TIMER && !raw.overrun;
 }
 
 /* Flattening lets the compiler drop the foreign fields and the other byte order. */

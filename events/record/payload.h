@@ -5,12 +5,14 @@
 #include <linux/types.h>
 
 enum payload_tag {
-	PAYLOAD_OFF_CPU = 1, /* a thread leaves its CPU; the sample has its stack */
-	PAYLOAD_ON_CPU,	     /* a thread with such a sample runs again */
+	PAYLOAD_NONE,	 /* nothing follows the tag */
+	PAYLOAD_OFF_CPU, /* a thread leaves its CPU; the sample has its stack */
+	PAYLOAD_ON_CPU,	 /* a thread with such a sample runs again */
+	PAYLOAD_TIMER,
 };
 
 /* The payload is sent from `tag` on. The kernel puts a 32-bit size before that, so no padding is
- * needed. */
+ * needed. The payload of a sample may be followed by a struct language_stack. */
 struct payload {
 	__u32 not_sent;
 	__u32 tag;

@@ -63,6 +63,7 @@ struct sample {
 	uint32_t abi;		 /* a PERF_SAMPLE_REGS_ABI value */
 	struct cursor registers; /* the user registers */
 	struct cursor copy;	 /* the user stack, from the stack pointer up */
+	struct cursor language;	 /* a struct language_stack and its frames, or empty */
 	/* For a memory access. Each is 0 if it is unknown. */
 	uint64_t data, source, latency;
 	/* For an Arm SPE record, which names no process, and perhaps no thread. */

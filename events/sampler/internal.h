@@ -41,6 +41,7 @@ struct sampler {
 	int64_t drained_until, new_file_at;
 	struct offcpu_filter *offcpu_filter;
 	struct timer_program *timer_program; /* or NULL */
+	char *language_problem;
 	size_t off_cpu; /* the index of the off-cpu event; event_count if there is none */
 
 	bool is_running, is_shedding, is_throttled, wakes_for_files;

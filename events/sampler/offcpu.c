@@ -3,7 +3,6 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 
-#include "events/bpf/programs.h"
 #include "events/open_errors.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
@@ -28,15 +27,16 @@ static struct error *explain(struct error *err)
 	return error_wrap(err, "cannot sample off-cpu");
 }
 
-struct error *offcpu_filter_open(int highest_cpu, struct offcpu_filter **out)
+struct error *offcpu_filter_open(int highest_cpu, const struct bpf_programs *walker,
+				 struct offcpu_filter **out)
 {
 	struct offcpu_filter *filter = *out = ecalloc(1, sizeof(*filter));
 
 	for (int cpu = 0; cpu <= highest_cpu; cpu++)
 		vec_add(&filter->cpus, { -1, FIRST_INTERVAL, 0, clock_monotonic() });
-	return explain(
-		bpf_programs_load(BPF_SOURCE_OFFCPU, (uint32_t)filter->cpus.len, &filter->programs)
-			?: bpf_programs_attach(filter->programs, "everprof_on"));
+	return explain(bpf_programs_load(BPF_SOURCE_OFFCPU, (uint32_t)filter->cpus.len, walker,
+					 &filter->programs)
+			       ?: bpf_programs_attach(filter->programs, "everprof_on"));
 }
 
 struct error *offcpu_filter_watch(struct offcpu_filter *filter, struct perf_target target)

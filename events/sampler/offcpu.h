@@ -6,6 +6,7 @@
  * sample says how many switches it stands for. */
 #pragma once
 
+#include "events/bpf/programs.h"
 #include "events/open.h"
 
 enum offcpu_output {
@@ -16,8 +17,9 @@ enum offcpu_output {
 
 struct offcpu_filter;
 
-/* Close `out` whatever the result. */
-MUST_USE struct error *offcpu_filter_open(int highest_cpu, struct offcpu_filter **out);
+/* Close `out` whatever the result. `walker` is the maps of a walker, or NULL. */
+MUST_USE struct error *offcpu_filter_open(int highest_cpu, const struct bpf_programs *walker,
+					  struct offcpu_filter **out);
 MUST_USE struct error *offcpu_filter_watch(struct offcpu_filter *filter, struct perf_target target);
 /* Directs one of a CPU's outputs to `event`, a descriptor of PERF_COUNT_SW_BPF_OUTPUT. */
 MUST_USE struct error *offcpu_filter_write_to(struct offcpu_filter *filter,

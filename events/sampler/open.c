@@ -265,7 +265,8 @@ static struct error *open_cpu(struct sampler *sampler, int cpu)
 	return open_stream(sampler, (struct wish){ cpu, RING_MAPPINGS, 0, NULL, NULL });
 }
 
-static struct error *watch_switches(struct sampler *sampler, const struct cpu_list *cpus)
+static struct error *watch_switches(struct sampler *sampler, const struct cpu_list *cpus,
+				    const struct bpf_programs *walker)
 {
 	const struct sampler_config *config = &sampler->config;
 
@@ -277,20 +278,33 @@ static struct error *watch_switches(struct sampler *sampler, const struct cpu_li
 	if (config->by_thread || config->user_only)
 		return error_remedy(error_failed("off-cpu needs the right to sample whole CPUs"),
 				    "run as root, or grant CAP_BPF and CAP_PERFMON");
-	return offcpu_filter_open(cpus->at[cpus->len - 1], &sampler->offcpu_filter);
+	return offcpu_filter_open(cpus->at[cpus->len - 1], walker, &sampler->offcpu_filter);
 }
 
-static struct error *load_timer_program(struct sampler *sampler, const struct cpu_list *cpus)
+/* Has a BPF ring buffer wake the reader. */
+static struct error *listen_to(struct sampler *sampler, int fd)
 {
 	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
-
-	TRY(timer_program_open(cpus->at[cpus->len - 1], &sampler->timer_program));
-	int fd = timer_program_fd(sampler->timer_program);
 
 	if (epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, fd, &wanted) != 0 ||
 	    epoll_ctl(sampler->bursty, EPOLL_CTL_ADD, fd, &wanted) != 0)
 		return error_os(errno, "cannot watch a sample ring");
 	return NULL;
+}
+
+static struct error *load_programs(struct sampler *sampler, const struct cpu_list *cpus)
+{
+	const struct bpf_programs *walker = NULL;
+
+	if (sampler->budget.walks) {
+		TRY(walker_load(sampler->config.walker, cpus->len, &walker));
+		TRY(listen_to(sampler, walker_fd(sampler->config.walker)));
+	}
+	TRY(watch_switches(sampler, cpus, walker));
+	if (!sampler->budget.trims)
+		return NULL;
+	TRY(timer_program_open(cpus->at[cpus->len - 1], walker, &sampler->timer_program));
+	return listen_to(sampler, timer_program_fd(sampler->timer_program));
 }
 
 static struct error *open_streams(struct sampler *sampler, const struct cpu_list *cpus)
@@ -302,9 +316,7 @@ static struct error *open_streams(struct sampler *sampler, const struct cpu_list
 	for (size_t i = 0; i < sampler->config.event_count; i++)
 		sampler->precision[i] = sampler->config.events[i].precise;
 	sampler->divisor = 1;
-	TRY(watch_switches(sampler, cpus));
-	if (sampler->budget.trims)
-		TRY(load_timer_program(sampler, cpus));
+	TRY(load_programs(sampler, cpus));
 	vec_each(cpu, cpus) {
 		vec_add(&sampler->cpus, *cpu);
 		TRY(open_cpu(sampler, *cpu));
@@ -334,12 +346,34 @@ static size_t largest_allowed(const struct sampler_config *config, size_t cpus)
 	return allowed;
 }
 
+/* Returns why the first event can have no language frames, or NULL. */
+static char *language_obstacle(const struct sampler_config *config)
+{
+	if (!config->walker || ring_can_trim(config) || config->events->kind == EVENT_OFF_CPU)
+		return NULL;
+	return estrdup(
+		config->by_thread || config->user_only
+			? "BPF needs root, or CAP_BPF and CAP_PERFMON"
+			: "only off-cpu, and cpu-clock as the first event and without modifiers, have language frames");
+}
+
+static char *explain_walker(const struct error *err)
+{
+	if (err->errnum == EINVAL || err->errnum == ESRCH || err->errnum == ENOENT)
+		return estrdup(
+			"the kernel refuses the BPF program, which needs Linux 5.17 and BTF");
+	return err->remedy ? eformat("%s; %s", err->text, err->remedy) : estrdup(err->text);
+}
+
 struct error *sampler_open(const struct sampler_config *config, struct texts *notes,
 			   struct sampler **out)
 {
 	scoped(cpus_release) struct cpu_list cpus = { 0 };
 	bool spares_breakpoints = false;
+	scoped(free_pointer) char *problem = language_obstacle(config);
 	bool trims = ring_can_trim(config);
+	bool walks = config->walker &&
+		     (trims || config->events[config->event_count - 1].kind == EVENT_OFF_CPU);
 
 	for (size_t i = 0; i < config->event_count; i++) {
 		TRY(event_check_rate(&config->events[i]));
@@ -354,34 +388,45 @@ struct error *sampler_open(const struct sampler_config *config, struct texts *no
 		sampler->config = *config;
 		sampler->budget = ring_budget_for(config, largest, trims);
 		sampler->budget.spares_breakpoints = spares_breakpoints;
+		sampler->budget.walks = walks;
 		struct error *err = open_streams(sampler, &cpus);
 
 		if (!err) {
 			ring_budget_explain(config, sampler->budget, largest < allowed, notes);
 			explain_precision(sampler, notes);
+			sampler->language_problem = TAKE(problem);
 			*out = sampler;
 			return NULL;
 		}
 		sampler_close(sampler);
-		if (err->errnum == ENOSPC && !spares_breakpoints)
+		if (err->errnum == ENOSPC && !spares_breakpoints) {
 			spares_breakpoints = true;
-		else if (err->kind == ERROR_BUSY && largest > SMALLEST_RING)
+		} else if (err->kind == ERROR_BUSY && largest > SMALLEST_RING) {
 			largest /= 2;
-		else if (trims) /* the kernel's own samples need no BPF */
+		} else if (walks) {
+			walks = false;
+			problem = problem ?: explain_walker(err);
+		} else if (trims) { /* the kernel's own samples need no BPF */
 			trims = false;
-		else
+		} else {
 			return err;
+		}
 		error_free(err);
 	}
 }
 
 size_t sampler_memory(const struct sampler *sampler)
 {
-	size_t size = 0;
+	size_t size = sampler->config.walker ? walker_memory(sampler->config.walker) : 0;
 
 	vec_each(stream, &sampler->streams)
 		size += stream->ring.size + stream->spe.size + (size_t)getpagesize();
 	return size;
+}
+
+const char *sampler_language_problem(const struct sampler *sampler)
+{
+	return sampler->language_problem;
 }
 
 unsigned sampler_precision(const struct sampler *sampler, size_t event)
@@ -411,5 +456,6 @@ void sampler_close(struct sampler *sampler)
 	vec_release(&sampler->streams);
 	vec_release(&sampler->losses);
 	vec_release(&sampler->descriptors);
+	free(sampler->language_problem);
 	free(sampler);
 }

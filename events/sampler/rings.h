@@ -27,6 +27,7 @@ struct ring_budget {
 	size_t copy;		 /* the bytes copied of each user stack; 0 for none */
 	bool spares_breakpoints; /* one debug register for each, so no stack copies */
 	bool trims;		 /* the first event is a timer with the BPF program */
+	bool walks;		 /* the BPF programs add language frames */
 };
 
 /* Whether the timer's BPF program could serve the first event. */

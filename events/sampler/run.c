@@ -201,6 +201,8 @@ void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record
 	if (sampler->config.thread_count) /* the ring of a thread that has ended stays ready */
 		rings_clear_readiness(sampler->bursty);
 	await_program(sampler);
+	if (sampler->config.walker) /* each definition was sent before the samples that need it */
+		walker_take_definitions(sampler->config.walker);
 	flush_spe(sampler, PERF_EVENT_IOC_DISABLE);
 	flush_spe(sampler, PERF_EVENT_IOC_ENABLE);
 	merge_drain(&sampler->merge, sampler->streams.at, sampler->streams.len, horizon, sink);

@@ -4,6 +4,7 @@
 
 #include "events/event.h"
 #include "events/sampler/merge.h"
+#include "events/sampler/walker.h"
 
 #define MAX_EVENTS 8
 
@@ -24,8 +25,9 @@ struct sampler_config {
 	enum idle_task idle_task;
 	bool data_addresses; /* record data address, source and latency where possible */
 	bool data_mappings;
-	bool registers; /* record user registers, even without a stack copy */
-	int cgroup;	/* a cgroup directory's descriptor, or -1 */
+	bool registers;	       /* record user registers, even without a stack copy */
+	struct walker *walker; /* borrowed, to add language frames; or NULL */
+	int cgroup;	       /* a cgroup directory's descriptor, or -1 */
 	/* With `by_thread`, `threads` and their later children are sampled; otherwise whole CPUs
 	 * are. Breakpoints always follow the threads, if there are any. */
 	bool by_thread;
@@ -70,6 +72,8 @@ int sampler_fd(const struct sampler *sampler, int64_t pause);
 int64_t sampler_steady_pause(const struct sampler *sampler);
 /* Returns the time from which a drain would switch stacks on again after an overload, or 0. */
 int64_t sampler_shedding_ends(const struct sampler *sampler);
+/* Returns why the first event has no language frames although there is a walker, or NULL. */
+const char *sampler_language_problem(const struct sampler *sampler);
 size_t sampler_cpu_count(const struct sampler *sampler);
 /* Returns the bytes of all rings. */
 size_t sampler_memory(const struct sampler *sampler);

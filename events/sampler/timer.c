@@ -5,20 +5,26 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include "events/bpf/programs.h"
-
 struct timer_program {
 	struct bpf_programs *programs; /* from events/bpf/timer.bpf.c */
 	struct timer_cpu *cpus;
 	size_t size;
 };
 
-struct error *timer_program_open(int highest_cpu, struct timer_program **out)
+static int ignore_record(void *context, void *bytes, size_t size)
+{
+	(void)context, (void)bytes, (void)size;
+	return 0;
+}
+
+struct error *timer_program_open(int highest_cpu, const struct bpf_programs *walker,
+				 struct timer_program **out)
 {
 	struct timer_program *program = *out = ecalloc(1, sizeof(*program));
 	uint32_t count = (uint32_t)highest_cpu + 1;
 
-	TRY(bpf_programs_load(BPF_SOURCE_TIMER, count * OUTPUTS_PER_CPU, &program->programs));
+	TRY(bpf_programs_load(BPF_SOURCE_TIMER, count * OUTPUTS_PER_CPU, walker,
+			      &program->programs));
 	program->size = count * sizeof(*program->cpus);
 	void *shared = mmap(NULL, program->size, PROT_READ | PROT_WRITE, MAP_SHARED,
 			    bpf_programs_map_fd(program->programs, "cpus"), 0);
@@ -26,7 +32,7 @@ struct error *timer_program_open(int highest_cpu, struct timer_program **out)
 	if (shared == MAP_FAILED)
 		return bpf_explain(errno);
 	program->cpus = shared;
-	return bpf_programs_listen(program->programs, "wakeups");
+	return bpf_programs_listen(program->programs, "wakeups", ignore_record, NULL);
 }
 
 struct error *timer_program_write_to(struct timer_program *program, int cpu, unsigned output,
@@ -56,7 +62,7 @@ int timer_program_fd(const struct timer_program *program)
 
 void timer_program_clear(struct timer_program *program)
 {
-	bpf_programs_discard(program->programs);
+	bpf_programs_consume(program->programs);
 }
 
 void timer_program_close(struct timer_program *program)

@@ -6,13 +6,14 @@
  * reader only when a ring is half full, or a sample falls in a file that may soon be gone. */
 #pragma once
 
+#include "events/bpf/programs.h"
 #include "events/bpf/timer.h"
-#include "libbase/error.h"
 
 struct timer_program;
 
-/* Close `out` whatever the result. */
-MUST_USE struct error *timer_program_open(int highest_cpu, struct timer_program **out);
+/* Close `out` whatever the result. `walker` is the maps of a walker, or NULL. */
+MUST_USE struct error *timer_program_open(int highest_cpu, const struct bpf_programs *walker,
+					  struct timer_program **out);
 /* Directs one of a CPU's outputs to `event`, a descriptor of PERF_COUNT_SW_BPF_OUTPUT. */
 MUST_USE struct error *timer_program_write_to(struct timer_program *program, int cpu,
 					      unsigned output, int event);

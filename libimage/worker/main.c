@@ -14,6 +14,7 @@
 #include "libimage/worker/disassemble.h"
 #include "libimage/worker/dwarf/files.h"
 #include "libimage/worker/dwarf/lines.h"
+#include "libimage/worker/find_interpreter.h"
 #include "libimage/worker/lookup.h"
 #include "libimage/worker/objdump.h"
 #include "libimage/worker/sandbox.h"
@@ -142,6 +143,15 @@ static struct error *on_demangle(struct call *call)
 	return NULL;
 }
 
+static struct error *on_interpreter(struct call *call)
+{
+	struct interpreter found;
+
+	find_interpreter(call->image, &found);
+	buf_put(&call->reply, &found, sizeof(found));
+	return NULL;
+}
+
 static struct error *answer(struct call *call, enum request request)
 {
 	struct image *image = call->image;
@@ -184,6 +194,8 @@ static struct error *answer(struct call *call, enum request request)
 	case REQUEST_LOOK_UP:
 		lookup_symbol(image, cursor_string(&call->body), &call->reply);
 		return NULL;
+	case REQUEST_INTERPRETER:
+		return on_interpreter(call);
 	case REQUEST_PING:
 	case REQUEST_COUNT:
 		break;

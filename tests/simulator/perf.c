@@ -93,9 +93,9 @@ WRAPS(ring_map);
 WRAPS(bpf_programs_load);
 
 struct error *__wrap_bpf_programs_load(enum bpf_source source, uint32_t entries,
-				       struct bpf_programs **out)
+				       const struct bpf_programs *walker, struct bpf_programs **out)
 {
-	(void)source, (void)entries, (void)out;
+	(void)source, (void)entries, (void)walker, (void)out;
 	return bpf_explain(EPERM);
 }
 

@@ -81,6 +81,36 @@ static void add_limits(const struct status *status, struct table *table)
 	add_fact(table, "limit", "last reached at %s: %s", buf_text(&time), reason);
 }
 
+struct runtime_line {
+	const char *name, *version;
+	uint64_t processes;
+	const char *problem; /* may be empty */
+};
+
+/* Takes the next line from the value "runtimes", which it changes. */
+static bool take_runtime(char **rest, struct runtime_line *out)
+{
+	char *line = strsep(rest, "\n");
+
+	out->name = strsep(&line, "\t");
+	out->version = strsep(&line, "\t");
+	out->processes = line ? strtoull(strsep(&line, "\t"), NULL, 10) : 0;
+	out->problem = line;
+	return line != NULL;
+}
+
+static void add_runtimes(const struct status *status, struct table *table)
+{
+	scoped(free_pointer) char *lines = estrdup(text_of(status, "runtimes"));
+	struct runtime_line runtime;
+
+	for (char *rest = lines; take_runtime(&rest, &runtime);)
+		add_fact(table, "runtime", "%s %s in %s process%s%s%s", runtime.name,
+			 runtime.version, show_count(runtime.processes).text,
+			 runtime.processes == 1 ? "" : "es",
+			 *runtime.problem ? ", with only native frames: " : "", runtime.problem);
+}
+
 static void add_daemon_facts(const struct status *status, struct table *table)
 {
 	const char *trouble = text_of(status, "trouble");
@@ -102,6 +132,7 @@ static void add_daemon_facts(const struct status *status, struct table *table)
 		 show_count(number(status, "lost_store")).text);
 	if (number(status, "stacks_tried"))
 		add_fact(table, "stacks", "%s", text_of(status, "stacks_summary"));
+	add_runtimes(status, table);
 	add_limits(status, table);
 	add_fact(table, "kernel", "%s mapping records lost, throttled %s times, %s samples skipped",
 		 show_count(number(status, "lost_mapping_records")).text,
@@ -147,6 +178,23 @@ static void write_text(const struct status *status, struct page *page)
 	table_render(&table, page);
 }
 
+static void put_runtimes(struct json *json, const char *value)
+{
+	scoped(free_pointer) char *lines = estrdup(value);
+	struct runtime_line runtime;
+
+	json_open(json, "runtimes", '[');
+	for (char *rest = lines; take_runtime(&rest, &runtime);) {
+		json_open(json, NULL, '{');
+		json_text(json, "name", runtime.name);
+		json_text(json, "version", runtime.version);
+		json_count(json, "processes", runtime.processes);
+		json_text(json, "problem", *runtime.problem ? runtime.problem : NULL);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
 static void put_value(struct json *json, const char *name, const char *value)
 {
 	static const char *const texts[] = { "summary", "version", "cgroup", "stacks", "trouble" };
@@ -162,6 +210,8 @@ static void put_value(struct json *json, const char *name, const char *value)
 		vec_each(item, &items)
 			json_text(json, NULL, *item);
 		json_close(json, ']');
+	} else if (streq(name, "runtimes")) {
+		put_runtimes(json, value);
 	} else if (!is_count) {
 		json_text(json, name, *value ? value : NULL);
 	} else if (streq(name, "fallback") || streq(name, "shedding") || streq(name, "paused") ||

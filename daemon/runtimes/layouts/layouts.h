@@ -2,7 +2,7 @@
  * writes the .inc files from the interpreters' own headers and sources. */
 #pragma once
 
-#include "events/bpf/layouts.h"
+#include "events/bpf/walker/layouts.h"
 #include "libbase/language.h"
 
 enum layout_flag {

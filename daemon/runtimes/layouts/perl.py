@@ -54,7 +54,7 @@ def members(version: tuple[int, int], threaded: bool) -> dict[str, Expression]:
         "code_type": "SVt_PVCV",
         "code_glob": offset("XPVCV", "xcv_gv_u"),
         "code_stash": offset("XPVCV", "xcv_stash"),
-        "code_file": offset("XPVCV", "xcv_file"),
+        "code_depth": offset("XPVCV", "xcv_depth"),
         "code_flags": offset("XPVCV", "xcv_flags"),
         "code_named_bit": bit("CVf_NAMED"),
         "glob_name": offset("XPVGV", "xiv_u.xivu_namehek"),

@@ -1,4 +1,4 @@
-#include "daemon/track/aggregator.h"
+#include "daemon/count/aggregator.h"
 
 #include "daemon/threads/budget.h"
 #include "libdb/format/labels.h"

@@ -1,4 +1,4 @@
-#include "daemon/track/slice.h"
+#include "daemon/count/slice.h"
 
 #include "libbase/clock.h"
 

@@ -1,8 +1,8 @@
 /* Counts the samples of the open slice. Use from one thread. */
 #pragma once
 
+#include "daemon/count/slice.h"
 #include "daemon/proc/context.h"
-#include "daemon/track/slice.h"
 
 /* Past this many contexts in a slice, new ones lose their pid and tid. Past twice as many, they all
  * count as [other]. */

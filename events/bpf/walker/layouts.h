@@ -97,10 +97,10 @@ struct perl_layout {
 	__u16 statement_file_glob;		    /* cop_filegv, without */
 	__u16 value_body, value_flags, value_array; /* sv_any, sv_flags, sv_u.svu_hash */
 	__u16 code_type;			    /* the value SVt_PVCV */
-	__u16 code_glob, code_stash, code_file,
-		code_flags;	     /* xcv_gv_u, xcv_stash, xcv_file, xcv_flags */
-	__u16 code_named_bit;	     /* the position of CVf_NAMED */
-	__u16 glob_name, glob_stash; /* GvNAME_HEK and GvSTASH, in the body */
+	__u16 code_glob, code_stash;		    /* xcv_gv_u, xcv_stash */
+	__u16 code_depth, code_flags;		    /* xcv_depth, xcv_flags */
+	__u16 code_named_bit;			    /* the position of CVf_NAMED */
+	__u16 glob_name, glob_stash;		    /* GvNAME_HEK and GvSTASH, in the body */
 	__u16 stash_extra; /* the struct xpvhv_aux in the body; if absent, it follows the array */
 	__u16 stash_max;   /* xhv_max */
 	__u16 extra_name, extra_name_count; /* xhv_name_u, xhv_name_count */

@@ -1,0 +1,129 @@
+#include "daemon/runtimes/definition.h"
+
+#include <ctype.h>
+
+#include "daemon/runtimes/python_lines.h"
+#include "libbase/text/text.h"
+#include "libdb/format/tables.h"
+
+static void put_character(struct buf *out, uint32_t point)
+{
+	unsigned more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+
+	if (point >= 0xdc80 && point <= 0xdcff) { /* Python's form of a path's stray byte */
+		buf_byte(out, (uint8_t)point);
+	} else if (point > 0x10ffff || (point >= 0xd800 && point < 0xe000)) {
+		buf_byte(out, '?');
+	} else {
+		buf_byte(out, (uint8_t)(more ? 0xff80U >> more | point >> 6 * more : point));
+		while (more--)
+			buf_byte(out, (uint8_t)(0x80 | (point >> 6 * more & 0x3f)));
+	}
+}
+
+/* Returns the text up to its first zero, as UTF-8 and without control characters. */
+static char *decode_text(struct cursor bytes, unsigned width)
+{
+	size_t step = width == 2 || width == 4 ? width : 1;
+	struct buf text = { 0 };
+
+	for (uint32_t point; (point = (uint32_t)cursor_fixed(&bytes, step, false));) {
+		if (point < ' ' || point == 0x7f)
+			buf_byte(&text, '?');
+		else if (width)
+			put_character(&text, point);
+		else
+			buf_byte(&text, (uint8_t)point);
+	}
+	return buf_text(&text);
+}
+
+/* An anonymous class has an address for a name, and older versions may lead to any string. */
+static bool is_ruby_constant(const char *name)
+{
+	for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
+		if (!isalnum(*at) && *at != '_' && *at != ':' && *at < 0x80)
+			return false;
+	}
+	return isupper((unsigned char)*name);
+}
+
+/* The label of a block is "block in METHOD" or "block (2 levels) in METHOD". */
+static char *spell_ruby(const char *class, const char *label, bool is_singleton)
+{
+	const char *space = strrchr(label, ' ');
+	const char *method = space ? space + 1 : label;
+	bool is_method = !(*method == '<' && isalpha((unsigned char)method[1])) &&
+			 !strstr(label, "<top (") && !text_after(label, "singleton class");
+
+	if (!is_method || !is_ruby_constant(class))
+		return estrdup(label);
+	return eformat("%.*s%s%c%s", (int)(method - label), label, class, is_singleton ? '.' : '#',
+		       method);
+}
+
+static char *spell(const struct function_definition *head, const char *class, const char *name)
+{
+	if (head->language == LANGUAGE_RUBY)
+		return spell_ruby(class, name, head->is_singleton);
+	if (head->language == LANGUAGE_PHP && !*name)
+		return estrdup("{main}");
+	if (head->language == LANGUAGE_PERL && !*name)
+		return estrdup(head->is_eval ? "(eval)" : "(main)");
+	/* From PHP 8.4, a closure's name says where it is. */
+	return *class && !text_after(name, "{closure:") ? eformat("%s::%s", class, name)
+							: estrdup(name);
+}
+
+struct function_facts *definition_parse(struct cursor bytes)
+{
+	scoped(texts_release) struct texts texts = { 0 };
+	struct function_definition head = { 0 };
+
+	cursor_copy(&bytes, &head, sizeof(head));
+	for (size_t i = 0; i < PART_LINES; i++) {
+		vec_add(&texts, decode_text(cursor_part(&bytes, head.sizes[i]), head.widths[i]));
+		cursor_take(&bytes, -(size_t)head.sizes[i] % 8);
+	}
+	struct cursor lines = cursor_part(&bytes, head.sizes[PART_LINES]);
+	scoped(free_pointer) char *name = spell(&head, texts.at[PART_CLASS], texts.at[PART_NAME]);
+	const char *path = texts.at[PART_FILE];
+
+	if (bytes.overrun || head.language >= LANGUAGE_COUNT || !*name)
+		return NULL;
+	size_t size = sizeof(struct function_facts) + strlen(name) + strlen(path) + 2 + lines.len;
+	struct function_facts *facts = erealloc(NULL, size, 1);
+
+	*facts = (struct function_facts){ .key = head.key,
+					  .language = head.language,
+					  .first_line = (uint32_t)head.first_line < DB_NO_LINE
+								? (uint32_t)head.first_line
+								: 0,
+					  .name = facts->bytes,
+					  .size = size,
+					  .minor_version = head.minor_version };
+	char *end = stpcpy(facts->bytes, name) + 1;
+
+	facts->path = end;
+	end = stpcpy(end, path) + 1;
+	if (lines.len)
+		facts->lines = cursor_over(memcpy(end, lines.data, lines.len), lines.len);
+	return facts;
+}
+
+uint32_t definition_line(struct function_facts *facts, int32_t position)
+{
+	if (facts->last_line && position == facts->last_position)
+		return facts->last_line;
+	int64_t line = position;
+
+	if (facts->language == LANGUAGE_PYTHON)
+		line = facts->lines.len ? python_line(facts->minor_version, facts->lines,
+						      facts->first_line, position)
+					: 0;
+	facts->last_position = position;
+	facts->last_line = line > 0 && line >= facts->first_line && line < DB_NO_LINE
+				   ? (uint32_t)line
+				   : DB_NO_LINE;
+	return facts->last_line;
+}

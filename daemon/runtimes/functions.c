@@ -1,0 +1,216 @@
+#include "daemon/runtimes/functions.h"
+
+#include "daemon/threads/budget.h"
+#include "libbase/clock.h"
+#include "libbase/text/text.h"
+#include "libimage/naming.h"
+
+/* A function in use is defined again and again. This leaves time for samples that had to wait. */
+#define DEFINITIONS_LAST ((INT64_C(1) << DEFINITION_LIFE_BITS) + 30 * SECOND)
+#define FILES_LAST MINUTE
+#define SWEPT_EVERY (10 * SECOND)
+/* PHP reads a script again when it has changed, so its sources are looked at this often. */
+#define PHP_SOURCES_LAST (10 * SECOND)
+#define ENTRY_OVERHEAD 64 /* in the allocator and a map */
+
+static size_t size_of(const struct mapped_file *file)
+{
+	return sizeof(*file) + strlen(file->label ?: file->path) + (size_t)2 * ENTRY_OVERHEAD;
+}
+
+static bool take_room(struct functions *functions, size_t size)
+{
+	if (functions->bytes + size > budget_limit(BUDGET_FUNCTIONS))
+		return false;
+	budget_set(BUDGET_FUNCTIONS, functions->bytes += size);
+	return true;
+}
+
+int functions_define(void *context, void *bytes, size_t size)
+{
+	struct functions *functions = context;
+	struct cursor definition = cursor_over(bytes, size);
+	struct function_facts *facts = intmap_get(&functions->definitions, cursor_u64(&definition));
+
+	if (!facts) {
+		facts = definition_parse(cursor_over(bytes, size));
+		if (!facts || !take_room(functions, facts->size + ENTRY_OVERHEAD)) {
+			free(facts);
+			return 0;
+		}
+		intmap_put(&functions->definitions, facts->key, facts);
+	}
+	facts->received_at = functions->now;
+	return 0;
+}
+
+static struct mapped_file *new_function(enum language language, const char *name, const char *path,
+					uint32_t first_line)
+{
+	scoped(free_pointer) char *image = eformat("[%s]", language_names[language]);
+	scoped(free_pointer) char *symbol =
+		name ? eformat("%s" SYMBOL_FILE "%s", name, path) : NULL;
+
+	return mapped_file_of_kind(DB_IMAGE_LANGUAGE, image, symbol,
+				   &(struct mapping){ .start = first_line });
+}
+
+/* Returns a number for the processes that see the same version of each source file. */
+static uint64_t view_of(const struct sampled_stack *stack)
+{
+	uint64_t view =
+		hash_word(hash_word(hash_seed, stack->head.family_start), stack->head.family_pid);
+
+	return stack->language == LANGUAGE_PHP
+		       ? hash_word(view, (uint64_t)(stack->record->time / PHP_SOURCES_LAST))
+		       : view;
+}
+
+static struct mapped_file *source_of(struct functions *functions, const struct sampled_stack *stack,
+				     const char *path)
+{
+	uint64_t key = hash_word(view_of(stack), hash_bytes(path, strlen(path)));
+	struct mapped_file *source = intmap_get(&functions->sources, key);
+
+	if (source)
+		return source;
+	/* These numbers keep one user's hung files from taking all the threads. */
+	source = mapped_file_of_kind(
+		DB_IMAGE_LANGUAGE, path, NULL,
+		&(struct mapping){ .device = ~(uint64_t)stack->head.uid, .inode = key });
+	source->script =
+		(struct script_owner){ stack->language == LANGUAGE_PHP ? 0 : stack->head.family_pid,
+				       stack->head.uid, stack->head.gid };
+	source->born_at = (int64_t)stack->head.family_start;
+	process_note_first_sample(stack->process, stack->record, source);
+	source->lookup = functions->identify(functions->context, source);
+	functions->bytes += size_of(source);
+	intmap_put(&functions->sources, key, source);
+	return source;
+}
+
+static struct mapped_file *file_of(struct functions *functions, const struct sampled_stack *stack,
+				   const struct function_facts *facts)
+{
+	uint64_t key = hash_word(view_of(stack), facts->key);
+	struct mapped_file *file = intmap_get(&functions->files, key);
+
+	if (file)
+		return file;
+	file = new_function(facts->language, facts->name, facts->path, facts->first_line);
+	if (!take_room(functions, size_of(file))) {
+		mapped_file_unref(file);
+		return NULL;
+	}
+	file->original = mapped_file_ref(source_of(functions, stack, facts->path));
+	intmap_put(&functions->files, key, file);
+	return file;
+}
+
+struct file_offset functions_resolve(struct functions *functions, const struct sampled_stack *stack,
+				     const struct language_frame *frame)
+{
+	struct function_facts *facts = intmap_get(&functions->definitions, frame->function);
+	struct mapped_file *file = facts ? file_of(functions, stack, facts) : NULL;
+	struct mapped_file **nameless = &functions->nameless[stack->language];
+
+	if (file) {
+		atomic_store_explicit(&file->last_sampled_at, stack->record->time,
+				      memory_order_relaxed);
+		return (struct file_offset){ file, definition_line(facts, frame->position) };
+	}
+	if (!*nameless)
+		*nameless = new_function(stack->language, NULL, NULL, 0);
+	return (struct file_offset){ *nameless, DB_NO_ADDRESS };
+}
+
+struct file_offset functions_truncated(struct functions *functions, enum language language)
+{
+	if (!functions->truncated[language])
+		functions->truncated[language] = new_function(language, "[truncated]", "", 0);
+	return (struct file_offset){ functions->truncated[language], DB_NO_LINE };
+}
+
+struct sweep {
+	struct functions *functions;
+	int64_t cutoff;
+	const struct processes *living; /* whose sources are kept; or NULL */
+};
+
+static bool drop_definition(void *value, void *context)
+{
+	const struct sweep *sweep = context;
+	struct function_facts *facts = value;
+
+	if (facts->received_at >= sweep->cutoff)
+		return false;
+	sweep->functions->bytes -= facts->size + ENTRY_OVERHEAD;
+	free(facts);
+	return true;
+}
+
+static bool drop_file(void *value, void *context)
+{
+	const struct sweep *sweep = context;
+	struct mapped_file *file = value;
+
+	if (file->last_sampled_at >= sweep->cutoff)
+		return false;
+	sweep->functions->bytes -= size_of(file);
+	mapped_file_unref(file);
+	return true;
+}
+
+/* A deploy may have replaced the file, so what was found is kept for as long as the family lives.
+ */
+static bool drop_source(void *value, void *context)
+{
+	const struct sweep *sweep = context;
+	const struct mapped_file *source = value;
+	uint32_t pid = source->script.family;
+
+	if (sweep->living && (source->refs > 1 || (pid && intmap_get(&sweep->living->by_pid, pid))))
+		return false;
+	return drop_file(value, &(struct sweep){ sweep->functions, INT64_MAX, NULL });
+}
+
+static void sweep_files(struct functions *functions, int64_t cutoff, const struct processes *living)
+{
+	struct sweep sweep = { functions, cutoff, living };
+
+	intmap_sweep(&functions->files, drop_file, &sweep);
+	intmap_sweep(&functions->sources, drop_source, &sweep);
+	budget_set(BUDGET_FUNCTIONS, functions->bytes);
+}
+
+void functions_tidy(struct functions *functions, const struct processes *all, int64_t now)
+{
+	bool is_crowded = functions->bytes > budget_limit(BUDGET_FUNCTIONS) / 4 * 3;
+
+	functions->now = now;
+	if (now - functions->swept_at < (is_crowded ? SECOND : SWEPT_EVERY))
+		return;
+	functions->swept_at = now;
+	intmap_sweep(&functions->definitions, drop_definition,
+		     &(struct sweep){ functions, now - DEFINITIONS_LAST, NULL });
+	sweep_files(functions, now - (is_crowded ? SECOND : FILES_LAST), all);
+}
+
+void functions_renew(struct functions *functions)
+{
+	sweep_files(functions, INT64_MAX, NULL);
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
+		mapped_file_unref(TAKE(functions->nameless[i]));
+		mapped_file_unref(TAKE(functions->truncated[i]));
+	}
+}
+
+void functions_release(struct functions *functions)
+{
+	intmap_sweep(&functions->definitions, drop_definition,
+		     &(struct sweep){ functions, INT64_MAX, NULL });
+	functions_renew(functions);
+	intmap_release(&functions->definitions);
+	intmap_release(&functions->files);
+	intmap_release(&functions->sources);
+}

@@ -1,0 +1,125 @@
+#include "daemon/runtimes/merge.h"
+
+/* A loop this small only calls a function for each instruction, which is then a part of it. */
+#define SMALL_LOOP 4096
+#define LARGEST_LOOP_FRAME 4096
+#define NONE SIZE_MAX
+
+static const struct loop_range *loop_at(const struct merge_input *in, size_t at)
+{
+	const struct runtime *runtime = in->runtime;
+	uint64_t address = in->natives[at].address - in->head->bias;
+	uint64_t known = in->head->in_loop - in->head->bias;
+
+	for (const struct loop_range *loop = runtime->loops;
+	     loop < runtime->loops + MAX_LOOPS && loop->size; loop++) {
+		if (address - loop->start < loop->size)
+			return !runtime->loop_is_unknown || known - loop->start < loop->size ? loop
+											     : NULL;
+	}
+	return NULL;
+}
+
+/* Whether the frame is what the interpreter's own compiler made of a function. PHP's compiled
+ * patterns are generated code too, but only OPcache's code is shared. */
+static bool is_compiled(const struct merge_input *in, size_t at)
+{
+	enum language language = in->runtime->table.language;
+	const struct native_frame *frame = &in->natives[at];
+
+	return frame->is_jit &&
+	       (language == LANGUAGE_RUBY || (language == LANGUAGE_PHP && frame->is_shared));
+}
+
+/* Whether the frame is the outermost of those that execute one run. */
+static bool is_anchor(const struct merge_input *in, size_t at)
+{
+	return loop_at(in, at) ||
+	       (is_compiled(in, at) &&
+		(at + 1 == in->depth || !(is_compiled(in, at + 1) || loop_at(in, at + 1))));
+}
+
+static size_t next_anchor(const struct merge_input *in, size_t from)
+{
+	while (from < in->depth && !is_anchor(in, from))
+		from++;
+	return from < in->depth ? from : NONE;
+}
+
+/* Returns the frame whose part of the stack holds a run's marker. */
+static size_t frame_with_marker(const struct merge_input *in, size_t from, uint32_t marker)
+{
+	for (size_t at = from; at < in->depth && in->natives[at].height <= marker; at++) {
+		uint32_t end = at + 1 < in->depth ? in->natives[at + 1].height : UINT32_MAX;
+
+		if (end == UINT32_MAX ? loop_at(in, at) &&
+						marker - in->natives[at].height < LARGEST_LOOP_FRAME
+				      : marker < end)
+			return at;
+	}
+	return NONE;
+}
+
+static void mark_loop(const struct merge_input *in, size_t at)
+{
+	const struct loop_range *loop = loop_at(in, at);
+
+	in->natives[at].is_loop = true;
+	/* The first range is the loop itself. The others may be small parts of it. */
+	if (at && loop && in->runtime->loops->size < SMALL_LOOP && !in->runtime->loop_is_unknown &&
+	    !in->natives[at - 1].is_jit)
+		in->natives[--at].is_loop = true;
+	while (at && is_compiled(in, at - 1))
+		in->natives[--at].is_loop = true;
+}
+
+/* Without markers, the runs are matched with the loops by counting. Returns how many of the
+ * innermost loops have no run, because they are only starting or have no frames of their own. */
+static size_t spare_loops(const struct merge_input *in)
+{
+	size_t loops = 0;
+	size_t runs = 0;
+
+	for (size_t i = 0; i < in->count; i++)
+		runs += in->frames[i].run != RUN_GOES_ON;
+	for (size_t at = 0; at < in->depth; at++)
+		loops += is_anchor(in, at);
+	if (!in->is_whole || in->head->is_cut || loops <= runs)
+		return 0;
+	/* A greenlet has the native frames of its creator, but not the Python ones. */
+	if (in->runtime->table.language == LANGUAGE_PYTHON)
+		return loops == runs + 1 && is_anchor(in, 0);
+	return loops - runs;
+}
+
+void merge_stacks(const struct merge_input *in)
+{
+	bool has_markers = false;
+	size_t placed = 0;
+	size_t last = NONE;
+	size_t from = 0;
+
+	for (size_t i = 0; i < in->count; i++)
+		has_markers |= in->frames[i].run > RUN_ENDS;
+	for (size_t spare = has_markers ? 0 : spare_loops(in); spare; spare--)
+		from = next_anchor(in, from) + 1;
+	for (size_t i = 0; i < in->count; i++) {
+		uint32_t run = in->frames[i].run;
+
+		if (run == RUN_GOES_ON)
+			continue;
+		size_t at =
+			run == RUN_ENDS ? next_anchor(in, from) : frame_with_marker(in, from, run);
+
+		if (at == NONE) /* its frames go with the next run that has a place */
+			continue;
+		mark_loop(in, at);
+		in->natives[at].frames = (uint32_t)(i + 1 - placed);
+		placed = i + 1;
+		last = at;
+		from = at + 1;
+	}
+	/* No native frame is missing, so the rest was called from elsewhere, as in a fiber. */
+	if (in->is_whole && last != NONE)
+		in->natives[last].frames += (uint32_t)(in->count - placed);
+}

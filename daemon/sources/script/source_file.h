@@ -1,0 +1,12 @@
+/* Finds the source file of a language's function, and keeps a copy of it. */
+#pragma once
+
+#include "daemon/files/id_cache.h"
+#include "daemon/proc/mapping.h"
+#include "libdb/images/copy_lru.h"
+
+/* Sets `id` to the file's hash, and pins that image. Sets `is_newer` if the file changed after its
+ * process had started. Returns false if there is no such file that the process could read. It may
+ * block. */
+bool source_file_keep(struct db_copy_lru *copy_lru, struct id_cache *id_cache,
+		      const struct mapped_file *source, char id[IMAGE_ID_TEXT], bool *is_newer);

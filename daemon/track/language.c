@@ -1,0 +1,91 @@
+#include "daemon/track/language.h"
+
+static void describe_natives(struct languages *languages, const struct stack_frame *frames,
+			     size_t depth, const struct file_offset *resolved)
+{
+	languages->natives.len = languages->unwound.len = 0;
+	for (size_t i = 0; i < depth; i++) {
+		const struct region *region = frames[i].region;
+
+		vec_add(&languages->natives, { .address = region->start + frames[i].offset -
+							  region_offset(region, region->start),
+					       .height = frames[i].height,
+					       .is_jit = mapped_file_is_jit(region->file),
+					       .is_shared = region->file->mapping.is_shared });
+		vec_add(&languages->unwound, resolved[i]);
+	}
+}
+
+/* Adds the language frames from `first` up to `end`. */
+static void add_run(struct languages *languages, const struct sampled_stack *stack,
+		    const struct merge_input *in, size_t first, size_t end, struct trace *trace)
+{
+	for (size_t i = first; i < end; i++)
+		vec_add(&trace->frames,
+			functions_resolve(&languages->functions, stack, &in->frames[i]));
+	if (first < end && end == in->count && stack->head.is_cut)
+		vec_add(&trace->frames,
+			functions_truncated(&languages->functions, stack->language));
+}
+
+static void interleave(struct languages *languages, const struct sampled_stack *stack,
+		       const struct merge_input *in, struct mapped_file *cut, struct trace *trace)
+{
+	bool is_in_loop =
+		stack->record->sample.mode == MODE_USER && in->depth && in->natives->is_loop;
+	size_t added = 0;
+
+	for (size_t i = 0; i < in->depth; i++) {
+		const struct native_frame *native = &in->natives[i];
+
+		vec_add(&trace->frames, languages->unwound.at[i])->offset |=
+			native->is_loop ? OFFSET_IN_LOOP : 0;
+		if (is_in_loop && !added && native->frames)
+			trace->leaf = (uint32_t)trace->frames.len;
+		add_run(languages, stack, in, added, added + native->frames, trace);
+		added += native->frames;
+	}
+	if (added < in->count && cut) {
+		vec_add(&trace->frames, { cut, DB_NO_ADDRESS });
+		trace->has_cut_frame = true;
+	}
+	add_run(languages, stack, in, added, in->count, trace);
+	/* Compiled code records its position only when it calls something. */
+	if (trace->leaf && in->natives->is_jit &&
+	    trace->frames.at[trace->leaf].offset != DB_NO_ADDRESS)
+		trace->frames.at[trace->leaf].offset = DB_NO_LINE;
+}
+
+void languages_add_frames(struct languages *languages, const struct process *process,
+			  const struct record *record, const struct stack_frame *frames,
+			  size_t depth, struct mapped_file *cut, struct trace *trace)
+{
+	struct sampled_stack stack = { .process = process, .record = record };
+	struct cursor bytes = record->sample.language;
+
+	cursor_copy(&bytes, &stack.head, sizeof(stack.head));
+	struct merge_input in = { .runtime = registry_find(languages->registry, stack.head.runtime),
+				  .head = &stack.head,
+				  .frames = languages->frames,
+				  .count = MIN(cursor_left(&bytes) / sizeof(*in.frames),
+					       MAX_LANGUAGE_FRAMES),
+				  .depth = depth,
+				  .is_whole = !cut };
+
+	if (!in.runtime || bytes.overrun)
+		return;
+	cursor_copy(&bytes, languages->frames, in.count * sizeof(*in.frames));
+	stack.language = in.runtime->table.language;
+	trace->frames.len -= depth;
+	describe_natives(languages, frames, depth, trace->frames.at + trace->frames.len);
+	in.natives = languages->natives.at;
+	merge_stacks(&in);
+	interleave(languages, &stack, &in, cut, trace);
+}
+
+void languages_release(struct languages *languages)
+{
+	functions_release(&languages->functions);
+	vec_release(&languages->natives);
+	vec_release(&languages->unwound);
+}

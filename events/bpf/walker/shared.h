@@ -1,0 +1,34 @@
+/* What the daemon tells the walker of interpreters. Both include this file. */
+#pragma once
+
+#include "events/bpf/walker/layouts.h"
+
+#define MAX_RUNTIMES 256
+
+/* The walker knows an interpreter's file by its size and modification time. Unlike the device and
+ * the inode, they look the same from the kernel and from stat() on every file system. */
+static inline __u64 runtime_key(__u64 size, __u64 modified)
+{
+	return modified << 32 ^ size;
+}
+
+/* One interpreter's binary. Its addresses are those at link time. */
+struct runtime_table {
+	__u32 language, minor_version;
+	__u64 text_address, text_offset; /* of its first executable segment */
+	/* The variables from which the frames are found. Only Perl without threads has a second. */
+	__u64 roots[2];
+	/* A bit for each root that is given by its slot in the global offset table, because the
+	 * program may have moved the variable. */
+	__u64 indirect_roots;
+	union layout layout;
+};
+
+struct walker_settings {
+	__u64 seed;
+	__u64 hinted_at;     /* when the last hint was given */
+	__u32 languages;     /* a bit for each that is wanted and has a known runtime */
+	__u32 pid_namespace; /* the inode of the one in which all pids count */
+	__u32 ancestor; /* if not 0, only this process, its descendants and hinted ones are read */
+	__u32 page_size;
+};

@@ -1,0 +1,129 @@
+/* Walks the frames of the interpreter that the current thread runs, without touching the native
+ * stack. A walk takes at most MAX_STEPS steps, whatever the process's memory holds. */
+#pragma once
+
+#include "events/bpf/walker/family.h"
+#include "events/bpf/walker/perl.h"
+#include "events/bpf/walker/php.h"
+#include "events/bpf/walker/python.h"
+#include "events/bpf/walker/ruby.h"
+#include "libbase/language.h"
+
+#define MAX_STEPS (2 * MAX_LANGUAGE_FRAMES)
+
+static __always_inline struct walk *this_walk(void)
+{
+	__u32 first = 0;
+
+	return bpf_map_lookup_elem(&walks, &first);
+}
+
+static long seek_once(__u32 number, struct walk **context)
+{
+	struct walk *w = *context;
+
+	(void)number;
+	w->outcome =
+		(__u32)(w->runtime.language == LANGUAGE_PYTHON ? python_seek(w) : ruby_seek(w));
+	return w->outcome != GO_ON;
+}
+
+static long step_once(__u32 number, struct walk **context)
+{
+	struct walk *w = *context;
+	__u32 language = w->runtime.language;
+
+	(void)number;
+	w->outcome = (__u32)(language == LANGUAGE_PYTHON ? python_step(w)
+			     : language == LANGUAGE_RUBY ? ruby_step(w)
+			     : language == LANGUAGE_PHP	 ? php_step(w)
+							 : perl_step(w));
+	return w->outcome != GO_ON;
+}
+
+/* Finds the thread's innermost frame. Returns false if it has none. */
+__noinline int begin_walk(struct walk *w)
+{
+	__u64 ids = bpf_get_current_pid_tgid();
+	__u32 slot = (__u32)ids % THREAD_SLOTS;
+	__u64 *known = bpf_map_lookup_elem(&thread_states, &slot);
+
+	if (!w || !known)
+		return false;
+	__u32 language = w->runtime.language;
+
+	if (language == LANGUAGE_PHP || language == LANGUAGE_PERL)
+		return (__u32)ids == ids >> 32 &&
+		       (language == LANGUAGE_PHP ? php_begin(w) : perl_begin(w));
+	if (language == LANGUAGE_PYTHON ? python_begin(w, *known) : ruby_begin(w, *known))
+		return true;
+	w->thread = w->outer = 0;
+	bpf_loop(MAX_STEPS, seek_once, &w, 0);
+	if (w->outcome == DONE)
+		*known = w->thread;
+	return w->outcome == DONE;
+}
+
+__noinline int walk_frames(struct walk *w)
+{
+	if (!w)
+		return 0;
+	for (int i = 0; i < 2; i++) {
+		w->roots[i] = w->out.stack.bias + w->runtime.roots[i];
+		if (w->runtime.indirect_roots >> i & 1)
+			w->roots[i] = read_word(w->roots[i]);
+	}
+	w->last_code = w->code_type = 0;
+	if (begin_walk(w))
+		bpf_loop(MAX_STEPS, step_once, &w, 0);
+	w->out.stack.is_cut = w->outcome != DONE;
+	end_run(w, 0);
+	return 0;
+}
+
+/* Returns a payload that is followed by the thread's language frames, and sets `size` to what must
+ * be sent from its tag on. Returns NULL if there are no such frames. `sampled` may be empty. */
+static __always_inline struct payload *walk_language(struct task_struct *task,
+						     struct mapped sampled, __u64 *size)
+{
+	__u32 first = 0;
+	const struct walker_settings *wanted = bpf_map_lookup_elem(&settings, &first);
+	const struct mm_struct *mm = task->mm;
+	__u64 start = 0;
+
+	if (!mm || !wanted || !wanted->languages)
+		return NULL;
+	struct family *family = find_family(task, mm, wanted, sampled, &start);
+	const struct runtime_table *runtime =
+		family ? bpf_map_lookup_elem(&runtimes, &family->runtime) : NULL;
+	struct walk *w = runtime ? this_walk() : NULL;
+
+	if (!w || !(wanted->languages >> runtime->language & 1))
+		return NULL;
+	const struct pt_regs *registers = user_registers(task);
+	__u64 owner = bpf_get_current_uid_gid();
+
+	w->runtime = *runtime;
+	w->out.stack = (struct language_stack){ .runtime = family->runtime,
+						.bias = family->bias,
+						.family_start = start,
+						.family_pid = (__u32)family->pid,
+						.uid = (__u32)owner,
+						.gid = (__u32)(owner >> 32) };
+	w->seed = mix(wanted->seed, (__u32)owner);
+	w->now = bpf_ktime_get_ns();
+	w->stack_pointer = registers->sp;
+	w->thread_pointer = thread_pointer(task);
+	w->instruction_register = last_saved_register(registers);
+	w->count = 0;
+	if (family->second != w->now >> 30) {
+		family->second = w->now >> 30;
+		family->may_send = BYTES_PER_SECOND;
+	}
+	w->may_send = family->may_send;
+	walk_frames(w);
+	family->may_send = w->may_send;
+	*size = PAYLOAD_SIZE + sizeof(w->out.stack) +
+		at_most(w->count, MAX_LANGUAGE_FRAMES) * sizeof(*w->out.frames);
+	return w->count ? &w->out.payload : NULL;
+}

@@ -1,0 +1,60 @@
+/* What the walker of interpreters tells the daemon. Both include this file. All of it comes from
+ * the memory of a process, so none of it is trusted. */
+#pragma once
+
+#include <linux/types.h>
+
+#define MAX_LANGUAGE_FRAMES 512
+
+/* One run of an interpreter is the frames that one call of its loop executes. */
+#define RUN_GOES_ON 0
+#define RUN_ENDS 1 /* a larger value also says where the run left a marker on the native stack */
+
+struct language_frame {
+	__u64 function; /* the key of its definition, or 0 if it could not be read */
+	/* For Python, an offset in the bytecode. Otherwise a line, or 0 if that is unknown. */
+	__s32 position;
+	/* If a run ends with this frame: RUN_ENDS, or the height of its marker above the stack
+	 * pointer. */
+	__u32 run;
+};
+
+/* It follows a sample's payload, and is followed by its frames, innermost first. */
+struct language_stack {
+	__u64 runtime; /* runtime_key() of the interpreter's file */
+	__u64 bias;    /* what was added to the addresses in that file when it was loaded */
+	__u64 in_loop; /* for Ruby, an address in its loop, which may have no symbol */
+	/* A family is a process that called exec, and its forks. These are that process's start, on
+	 * the monotonic clock, and its pid. */
+	__u64 family_start;
+	__u32 family_pid;
+	__u32 uid, gid;
+	__u32 is_cut; /* the outermost frames are missing */
+};
+
+enum definition_part {
+	PART_CLASS,
+	PART_NAME,
+	PART_FILE,
+	PART_LINES, /* Python's table of lines */
+	DEFINITION_PARTS
+};
+
+#define LONGEST_TEXT 512 /* in bytes; a longer name or path is cut */
+#define LONGEST_LINES 16384
+
+/* The walker defines a function again once this many nanoseconds have passed, as a power of 2. */
+#define DEFINITION_LIFE_BITS 34
+
+/* It is followed by its parts, each padded to a multiple of 8 bytes. */
+struct function_definition {
+	__u64 key; /* a hash of the rest, and of the process's user */
+	__s32 first_line;
+	__u8 language, minor_version;
+	__u8 is_singleton; /* a Ruby method of the class itself */
+	__u8 is_eval;	   /* Perl code that is neither a subroutine nor the main program */
+	__u8 unused[4];
+	/* The bytes in each character of Python's strings; 0 for a text that is bytes already. */
+	__u8 widths[DEFINITION_PARTS];
+	__u16 sizes[DEFINITION_PARTS];
+};
