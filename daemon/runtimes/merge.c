@@ -60,14 +60,23 @@ static size_t frame_with_marker(const struct merge_input *in, size_t from, uint3
 	return NONE;
 }
 
-static void mark_loop(const struct merge_input *in, size_t at)
+/* Whether what the loop in this frame has called only executes one instruction for it. Half of
+ * PHP's instructions are such functions. */
+static bool calls_instruction(const struct merge_input *in, size_t at, bool is_innermost)
 {
-	const struct loop_range *loop = loop_at(in, at);
+	const struct runtime *runtime = in->runtime;
 
+	if (!at || !loop_at(in, at) || in->natives[at - 1].region != in->natives[at].region)
+		return false;
+	if (runtime->table.language == LANGUAGE_PHP && is_innermost && !in->head->is_in_built_in)
+		return true;
+	return !runtime->loop_is_unknown && runtime->loops->size < SMALL_LOOP;
+}
+
+static void mark_loop(const struct merge_input *in, size_t at, bool is_innermost)
+{
 	in->natives[at].is_loop = true;
-	/* The first range is the loop itself. The others may be small parts of it. */
-	if (at && loop && in->runtime->loops->size < SMALL_LOOP && !in->runtime->loop_is_unknown &&
-	    !in->natives[at - 1].is_jit)
+	if (calls_instruction(in, at, is_innermost))
 		in->natives[--at].is_loop = true;
 	while (at && is_compiled(in, at - 1))
 		in->natives[--at].is_loop = true;
@@ -113,7 +122,7 @@ void merge_stacks(const struct merge_input *in)
 
 		if (at == NONE) /* its frames go with the next run that has a place */
 			continue;
-		mark_loop(in, at);
+		mark_loop(in, at, !placed);
 		in->natives[at].frames = (uint32_t)(i + 1 - placed);
 		placed = i + 1;
 		last = at;

@@ -8,6 +8,7 @@
 #include "events/record/language_stack.h"
 
 struct native_frame {
+	const void *region; /* opaque */
 	uint64_t address;
 	uint32_t height; /* of its stack pointer above the sample's; UINT32_MAX if unknown */
 	bool is_jit, is_shared;

@@ -7,7 +7,8 @@ static void describe_natives(struct languages *languages, const struct stack_fra
 	for (size_t i = 0; i < depth; i++) {
 		const struct region *region = frames[i].region;
 
-		vec_add(&languages->natives, { .address = region->start + frames[i].offset -
+		vec_add(&languages->natives, { .region = region,
+					       .address = region->start + frames[i].offset -
 							  region_offset(region, region->start),
 					       .height = frames[i].height,
 					       .is_jit = mapped_file_is_jit(region->file),

@@ -29,7 +29,8 @@ struct language_stack {
 	__u64 family_start;
 	__u32 family_pid;
 	__u32 uid, gid;
-	__u32 is_cut; /* the outermost frames are missing */
+	__u16 is_cut;	      /* the outermost frames are missing */
+	__u16 is_in_built_in; /* PHP's innermost function has called one that is written in C */
 };
 
 enum definition_part {

@@ -65,8 +65,10 @@ __noinline int php_step(struct walk *w)
 	__u8 type = function ? (__u8)read_int(function + l->function_type) : PHP_BUILT_IN;
 
 	w->frame = member(w, l->frame_previous);
-	if (type == PHP_BUILT_IN)
+	if (type == PHP_BUILT_IN) {
+		w->out.stack.is_in_built_in |= !w->count;
 		return GO_ON;
+	}
 	if (type != PHP_USER_FUNCTION && type != PHP_EVAL)
 		return BROKEN;
 	read_block(w, function, l->function_first_line);

@@ -1,0 +1,172 @@
+"""The frames of Debian's Python, Ruby, PHP and Perl. tests/full/runtimes has the other versions."""
+
+import os
+import re
+import shutil
+import signal
+import stat
+from pathlib import Path
+
+import pytest
+
+from support import become_nobody, may_sample_as_nobody, wait_until
+from support.languages import DEBIAN, LANGUAGES, PYTHON, await_frames, check_shop
+from support.stacks import stacks
+
+BUSY = "def {0}():\n    while True:  # {0} as it ran\n        pass\n{0}()\n"
+
+
+def write_busy(path, function):
+    path.write_text(BUSY.format(function))
+    return path
+
+
+def runtimes(lab):
+    return [(r["name"], r["processes"], r["problem"]) for r in lab.json("status")["runtimes"]]
+
+
+@pytest.mark.parametrize("name", LANGUAGES)
+def test_functions_and_lines_stand_in_their_places(lab, name):
+    (runtime,) = check_shop(lab, LANGUAGES[name], DEBIAN[name])
+    assert (runtime["name"], runtime["problem"]) == (name, None) and runtime["processes"] >= 1
+    assert runtime["version"] in lab.call(DEBIAN[name], "--version").stdout
+
+
+def test_processes_that_have_ended_before_the_daemon_looks_share_their_functions(lab):
+    script = PYTHON.install(lab)
+    lab.start()
+    first = lab.spawn("python3", script)
+    await_frames(lab, "[python]")
+    first.kill()
+    first.wait()
+    lab.everprof("reset", "--yes")
+    for _ in range(4):
+        lab.run("python3", script, 5)
+    lab.everprof("flush")
+    rows = lab.rows("pid,image_id,address", "--frames", "language", "--symbol", "spin")
+    assert len({row["pid"] for row in rows}) == 4
+    assert len({(row["image_id"], int(row["address"], 16) >> 20) for row in rows}) == 1
+
+
+def test_a_source_is_shown_as_it_ran_and_only_to_those_who_could_read_it(lab):
+    public = write_busy(lab.dir / "public.py", "for_all")
+    secret = write_busy(lab.dir / "secret.py", "for_root")
+    secret.chmod(0o600)
+    lab.start("--group", "nogroup")
+    for script, function in (public, "for_all"), (secret, "for_root"):
+        process = lab.spawn("python3", script)
+        await_frames(lab, "[python]", function)
+        process.kill()
+        write_busy(script, "deployed")
+    lab.everprof("stop")
+    for function, is_public in ("for_all", True), ("for_root", False):
+        assert f"# {function} as it ran" in lab.everprof("annotate", "--symbol", function).stdout
+        (image,) = lab.counts("image_id", "--symbol", function)
+        (copy,) = (lab.db / "images" / image).glob("binary*")
+        assert bool(copy.stat().st_mode & stat.S_IRGRP) == is_public
+
+
+def test_a_process_cannot_have_a_file_copied_that_it_cannot_read(lab):
+    secret = lab.dir / "secret"
+    secret.write_text("the password\n" * 5)
+    secret.chmod(0o600)
+    lab.start()
+
+    def enter():
+        lab.cgroup.enter()
+        become_nobody()
+
+    code = f"exec(compile({BUSY.format('liar')!r}, {str(secret)!r}, 'exec'))"
+    lab.spawn("python3", "-c", code, preexec_fn=enter)
+    await_frames(lab, "[python]", "liar")
+    assert not [path for path in lab.db.rglob("binary") if b"password\nthe" in path.read_bytes()]
+
+
+@pytest.mark.parametrize("name", ["python", "ruby"])
+def test_waiting_has_language_frames(lab, name):
+    code = {"python": "import time\ndef nap():\n time.sleep(0.01)\nwhile 1: nap()",
+            "ruby": "def nap = sleep(0.01); loop { nap }"}[name]
+    lab.start("-e", "off-cpu")
+    lab.spawn(DEBIAN[name], "-c" if name == "python" else "-e", code)
+    await_frames(lab, f"[{name}]", "*nap")
+    naps = [stack for stack in stacks(lab) if "nap;" in stack]
+    assert any(re.search(r"^_start;.*nap;.*schedule", stack) for stack in naps), naps
+
+
+def test_an_unknown_version_has_native_frames_and_a_reason(lab):
+    version = int(lab.call("python3", "-c", "import sys; print(sys.hexversion)").stdout)
+    symbols = lab.call("objdump", "-T", "/usr/bin/python3").stdout
+    address = int(re.search(r"^(\w+) .* Py_Version$", symbols, re.M)[1], 16)
+    dump = lab.call("objdump", "-sF", f"--start-address={address}", f"--stop-address={address + 4}",
+                    "/usr/bin/python3").stdout
+    future = Path(shutil.copy("/usr/bin/python3", lab.dir / "future"))
+    with future.open("r+b") as file:
+        file.seek(int(re.search(r"file offset: (\w+)", dump)[1], 16))
+        file.write((version & ~0xFF0000 | 99 << 16).to_bytes(4, "little"))
+    lab.start()
+    lab.spawn(future, write_busy(lab.dir / "busy.py", "work"))
+    wait_until(lambda: runtimes(lab), "a runtime")
+    assert runtimes(lab) == [("python", 1, "this release of Everprof does not know that version")]
+    assert re.search(r"python 3\.99\.\d+ in 1 process, with only native", lab.everprof("status").stdout)
+    lab.sample_until(50, "--symbol", PYTHON.loop)
+    assert "[python]" not in lab.counts("image")
+
+
+def test_the_runtimes_can_be_chosen_while_the_daemon_runs(lab):
+    config = lab.dir / "everprof.conf"
+    config.write_text("runtimes = none\n")
+    daemon = lab.start("--config", config)
+    lab.spawn(shutil.copy("/usr/bin/python3", lab.dir / "renamed"), write_busy(lab.dir / "busy.py", "work"))
+    lab.sample_until(50, "--symbol", PYTHON.loop)
+    assert runtimes(lab) == []
+    config.write_text("runtimes = Ruby, php\n")
+    os.kill(daemon, signal.SIGHUP)
+    wait_until(lambda: runtimes(lab), "a runtime")
+    assert runtimes(lab) == [("python", 1, "--runtimes leaves it out")]
+    lab.everprof("flush")
+    assert "[python]" not in lab.counts("image")
+    config.write_text("runtimes = python\n")
+    os.kill(daemon, signal.SIGHUP)
+    await_frames(lab, "[python]", "work")
+
+
+def test_without_bpf_a_recording_says_what_is_missing(lab):
+    may_sample_as_nobody()
+    done = lab.record("python3", PYTHON.install(lab), 30, preexec_fn=become_nobody)
+    assert re.search(r"only native frames for python [\d.]+: BPF needs root", done.stderr)
+    assert PYTHON.loop in lab.counts("symbol")
+
+
+def test_garbage_in_one_process_costs_only_its_own_frames(lab):
+    impostor = lab.compile("impostor", "false_python.c", "-rdynamic")
+    lab.start()
+    lab.spawn(impostor)
+    lab.spawn("python3", write_busy(lab.dir / "busy.py", "honest"))
+    await_frames(lab, "[python]", "honest")
+
+    def is_walked():
+        lab.everprof("flush")
+        return lab.json("report", "--frames", "language", "--app", "impostor", "--image", "[python]")["samples"] > 200
+
+    wait_until(is_walked, "frames of the impostor")
+    lab.everprof("stop")
+    lab.everprof("check")
+    honest = [stack for stack in stacks(lab, "--frames", "language", "--app", "python3*") if "honest" in stack]
+    assert honest == ["<module>;honest"]
+
+
+def test_a_function_matches_across_a_deploy_that_moved_it_and_made_it_slower(lab):
+    code = ("def render_invoice():\n    for _ in range({}): pass\n"
+            "def send_mail():\n    for _ in range(30000): pass\n"
+            "while True:\n    render_invoice(); send_mail()\n")
+    sides = []
+    lab.start()
+    for text in code.format(10000), "# a new line\n" + code.format(90000):
+        (lab.dir / "app.py").write_text(text)
+        process = lab.spawn("python3", lab.dir / "app.py")
+        lab.sample_until(600, "--pid", process.pid, "--image", "[python]")
+        process.kill()
+        sides.append(f"--pid {process.pid}")
+    rows = lab.json("diff", "--frames", "language", "--base", sides[0], "--new", sides[1])["rows"]
+    (row,) = [row for row in rows if row["symbol"] == "render_invoice"]
+    assert row["new"]["samples"] > row["base"]["samples"] > 0, row

@@ -1,0 +1,156 @@
+"""The program tests/programs/shop in each language, and the stacks that it must give.
+
+While spin() runs, its callers stand still, so every one of its samples has one of a few exact
+stacks. No bound below depends on chance."""
+
+import re
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+
+from support import PROGRAMS, line_of, wait_until
+from support.stacks import stacks
+
+
+@dataclass
+class Language:
+    name: str
+    script: str
+    spin: str
+    render: str
+    loop: str  # the native function that language frames replace
+    main: str
+    ways: dict  # patterns for the callers of spin(); MAIN stands for `main`
+
+    @property
+    def image(self):
+        return f"[{self.name}]"
+
+    def install(self, lab):
+        return shutil.copy(PROGRAMS / "shop" / self.script, lab.dir)
+
+
+# The classes are optional, because Python has qualified names only from 3.11.
+PYTHON = Language("python", "shop.py", "spin", r"(Invoice\.)?render", "_PyEval_EvalFrameDefault",
+                  "<module>;main", {
+    "plain": r"MAIN;(Invoice\.)?render",
+    "callback": "MAIN;callback;weigh",
+    "generator": "MAIN;generator;produce",
+    "asyncio": r"MAIN;\S*run_until_complete;\S*run_forever;\S*_run_once;\S*_run;handler;task",
+    "deep": "MAIN(;deep){201}",
+    "unicode": "MAIN;größe",
+    "thread": r"(Thread\.)?_bootstrap;(Thread\.)?_bootstrap_inner;(Thread\.)?run;in_thread",
+    "fork": "MAIN;in_child",
+    "greenlet": "in_greenlet",
+    "recycled": r"MAIN;recycle;(even;made_\d*[02468]|odd;made_\d*[13579])",
+})
+RUBY = Language("ruby", "shop.rb", "Object#spin", "Shop::Invoice#render", "vm_exec_core",
+                "<main>;Object#main", {
+    "plain": "MAIN;Shop::Invoice#render",
+    "singleton": r"MAIN;Shop::Invoice\.build",
+    "callback": "MAIN;Object#callback;block in Object#callback;Object#weigh",
+    "fiber": "block in Object#main;Object#in_fiber",
+    "deep": "MAIN(;Object#deep){201}",
+    "unicode": "MAIN;Object#größe",
+    "thread": "block in Object#main;Object#in_thread",
+    "fork": "MAIN;Object#in_child",
+    "recycled": r"MAIN;Object#recycle;Object#(even;Object#made_\d*[02468]|odd;Object#made_\d*[13579])",
+})
+PHP = Language("php", "shop.php", r"Shop\spin", r"Shop\\Invoice::render", "execute_ex",
+               r"\{main\};Shop\\main", {
+    "plain": r"MAIN;Shop\\Invoice::render",
+    "callback": r"MAIN;Shop\\callback;Shop\\weigh",
+    "generator": r"MAIN;Shop\\generator;Shop\\produce",
+    "fiber": r"MAIN;Shop\\in_fiber",
+    "deep": r"MAIN(;Shop\\deep){201}",
+    "unicode": r"MAIN;Shop\\größe",
+    "fork": r"MAIN;Shop\\in_child",
+    "recycled": r"MAIN;Shop\\recycle;Shop\\(even|odd);\{closure[^;]*\}",
+})
+PERL = Language("perl", "shop.pl", "main::spin", "Shop::Invoice::render", "Perl_runops_standard",
+                r"\(main\);main::main", {
+    "plain": "MAIN;Shop::Invoice::render",
+    "callback": "MAIN;main::callback;main::weigh",
+    "eval": "MAIN;main::guarded",
+    "deep": "MAIN(;main::deep){201}",
+    "fork": "MAIN;main::in_child",
+    "recycled": r"MAIN;main::recycle;main::(even;main::made_\d*[02468]|odd;main::made_\d*[13579])",
+})
+LANGUAGES = {language.name: language for language in (PYTHON, RUBY, PHP, PERL)}
+DEBIAN = {"python": "python3", "ruby": "ruby", "php": "php", "perl": "perl"}
+
+
+def await_frames(lab, image, symbol="*"):
+    def has_frames():
+        lab.everprof("flush")
+        return lab.json("report", "--frames", "language", "--image", image, "--symbol", symbol)["samples"]
+
+    wait_until(has_frames, f"frames of {symbol} in {image}")
+
+
+def callers_of_spin(lab, language):
+    ending = f";{language.spin}"
+    found = stacks(lab, "--frames", "language")
+    return Counter({s.removesuffix(ending): n for s, n in found.items() if s.endswith(ending)})
+
+
+def way_of(language, callers):
+    for way, pattern in language.ways.items():
+        if re.fullmatch(pattern.replace("MAIN", language.main), callers):
+            return way
+    return callers
+
+
+def check_shop(lab, language, *command, lacking=(), is_compiled=False):
+    """Runs the program under a daemon, and checks its names, their order and its lines. Returns the
+    runtimes that the daemon saw."""
+    script = language.install(lab)
+    lab.start()
+    lab.spawn(*command, script)
+    await_frames(lab, language.image, "*spin")
+    lab.everprof("reset", "--yes")
+    wanted = set(language.ways) - set(lacking)
+
+    def has_gone_every_way():
+        lab.everprof("flush")
+        ways = Counter()
+        for callers, samples in callers_of_spin(lab, language).items():
+            ways[way_of(language, callers)] += samples
+        assert set(ways) <= set(language.ways)
+        return all(ways[way] >= 20 for way in wanted)
+
+    wait_until(has_gone_every_way, "samples in each way")
+    runtimes = lab.json("status")["runtimes"]
+    lab.everprof("stop")
+    check_lines(lab, language, script, is_compiled)
+    if not is_compiled:
+        check_places(lab, language)
+    return runtimes
+
+
+def check_lines(lab, language, script, is_compiled):
+    rows = lab.rows("symbol,line", "--frames", "language", "--image", language.image)
+    in_spin = [row for row in rows if row["symbol"] == language.spin]
+    assert {row["defined_in"] for row in in_spin} == {script}
+    loop = {line_of(script, "LOOP"), line_of(script, "HOT")}
+    # Compiled code has no lines. The other lines of spin() run once for thousands of these.
+    right = sum(row["samples"] for row in in_spin if row["line"] in loop or is_compiled)
+    assert right >= 0.9 * sum(row["samples"] for row in in_spin), in_spin
+    margin = lab.everprof("annotate", "--symbol", "*render").stdout
+    assert re.search(rf"\d +[\d.]+ +{line_of(script, 'CALL')} .*/\* CALL \*/", margin), margin
+
+
+def check_places(lab, language):
+    """The loop is gone, and the native function that calls back stands between two runs."""
+    found = stacks(lab)
+    plain = [s for s in found if re.search(f";{language.render};", s) and language.spin in s]
+    called_back = [s for s in found if "weigh;" in s and language.spin in s]
+    assert plain and called_back
+    for stack in plain + called_back:
+        assert stack.startswith("_start;") and language.loop not in stack, stack
+    native = r"[^;]+(;[^;]+)*"
+    for stack in called_back:
+        assert re.search(rf"callback;{native};[^;]*(weigh|block in Object#callback);", stack), stack
+    native_stacks = stacks(lab, "--frames", "native")
+    assert not [stack for stack in native_stacks if language.spin in stack.split(";")]
+    assert native_stacks.total() == found.total()
