@@ -1,0 +1,61 @@
+"""The BPF program that takes the timer's samples.
+
+Each period of a workload's CPU time is either sampled or counted as skipped, give or take one on
+each CPU. The bounds leave far more room than that, so chance fails no test."""
+
+import os
+import signal
+
+import pytest
+
+from support.stacks import ENTRY, check, stacks
+
+pytestmark = pytest.mark.timeout(60)
+HZ = 1000
+DEEP = 30 << 10
+ENTRIES = {"main": ENTRY, "thread": r"\w*clone3?;start_thread;"}
+
+
+def start(lab):
+    """The daemon would fall back to the kernel's own samples without a word."""
+    pid = lab.start("-F", HZ)
+    assert "bpf-prog" in lab.call("ls", "-l", f"/proc/{pid}/fd", status=None).stdout
+    return pid
+
+
+def stop(lab):
+    """Gives the report, once it is clear that no period is missing from it."""
+    lab.everprof("stop")
+    report = lab.json("report")
+    assert report["lost"] == 0
+    assert report["samples"] + report["events"][0]["skipped"] > 0.95 * HZ * lab.cgroup.cpu_seconds()
+    return report
+
+
+@pytest.mark.parametrize("where", ENTRIES)
+def test_stacks_are_whole_at_every_depth(lab, where):
+    program = lab.compile("depths", "depths.c", "-fno-ipa-cp")
+    start(lab)
+    lab.run(program, where, DEEP, 0.4)
+    stop(lab)
+    # Only in spin() is every page of the stack sure to be present.
+    check(stacks(lab), "work_below;spin", ENTRIES[where] + "sweep;work_below;spin", least=100)
+
+
+@pytest.mark.parametrize("depth, overflows", [(64, False), (DEEP, True)])
+def test_a_stall_costs_no_sample_and_only_the_stacks_that_find_no_room(lab, depth, overflows):
+    """The ring has room for 128 full copies, or for 1,700 of the smallest."""
+    program = lab.compile("depths", "depths.c", "-fno-ipa-cp")
+    daemon = start(lab)
+    os.kill(daemon, signal.SIGSTOP)
+    lab.run("taskset", "-c", min(os.sched_getaffinity(0)), program, "main", depth, 0.6)
+    os.kill(daemon, signal.SIGCONT)
+    counts = stop(lab)["stacks"]
+    assert counts["whole"] > 100 and bool(counts["cut_overload"]) == overflows
+
+
+def test_periods_in_which_the_kernel_holds_the_program_back_count_as_skipped(lab):
+    program = lab.compile("bpf_user", "bpf_user.c")
+    start(lab)
+    lab.run(program, 0.6)
+    assert stop(lab)["events"][0]["skipped"] > 30
