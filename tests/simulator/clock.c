@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <sys/resource.h>
 
+#include "daemon/track/tracker.h"
 #include "tests/simulator/simulator.h"
 
 struct sleeper {
@@ -35,6 +36,7 @@ WRAPS(pthread_cond_clockwait);
 WRAPS(pthread_cond_signal);
 WRAPS(pthread_cond_broadcast);
 WRAPS(setpriority);
+WRAPS(tracker_share_unwinding);
 
 __attribute__((constructor)) static void set_clocks(void)
 {
@@ -58,6 +60,13 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *out)
 		return __real_clock_gettime(clock, out);
 	*out = ns_timespec(now + (clock == CLOCK_REALTIME ? wall_offset : 0));
 	return 0;
+}
+
+/* Reading the rings takes no simulated time, so the daemon itself would never call for helpers. */
+void __wrap_tracker_share_unwinding(struct tracker *tracker, unsigned helpers)
+{
+	helpers += (unsigned)strtoul(getenv("SIMULATOR_HELPERS") ?: "0", NULL, 10);
+	__real_tracker_share_unwinding(tracker, helpers);
 }
 
 /* Call with the lock held. */

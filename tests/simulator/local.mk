@@ -7,4 +7,4 @@ everprofd_simulated_LDFLAGS = $(AM_LDFLAGS) \
 	-Wl,--wrap=pthread_cond_clockwait,--wrap=pthread_cond_signal,--wrap=pthread_cond_broadcast \
 	-Wl,--wrap=setpriority,--wrap=syscall,--wrap=ioctl,--wrap=read,--wrap=close,--wrap=ring_map \
 	-Wl,--wrap=open,--wrap=openat,--wrap=fopen,--wrap=getrusage,--wrap=hotplug_open,--wrap=ppoll \
-	-Wl,--wrap=bpf_programs_load
+	-Wl,--wrap=bpf_programs_load,--wrap=tracker_share_unwinding

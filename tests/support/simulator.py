@@ -52,6 +52,7 @@ class Machine:
     def __init__(self, lab):
         self.lab, self.daemon = lab, None
         self.piece_cost = 0  # the nanoseconds of CPU that each piece of housekeeping takes
+        self.helpers = 0  # the threads that share the unwinding
         self.uptime = 1000 * SECOND
         self.boot_time = START * SECOND - self.uptime
         self.pids, self.cgroups = itertools.count(FIRST_PID), {}
@@ -94,6 +95,7 @@ class Machine:
             "SIMULATOR_UPTIME": str(self.uptime),
             "SIMULATOR_BOOT_TIME": str(self.boot_time),
             "SIMULATOR_PIECE_COST": str(self.piece_cost),
+            "SIMULATOR_HELPERS": str(self.helpers),
         }
         command = [*before, self.lab.prefix / "libexec/everprofd-simulated", *options]
         with theirs, open(self.root / "log", "w") as log:

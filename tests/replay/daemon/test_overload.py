@@ -1,11 +1,13 @@
 """A daemon that cannot keep up, or that passes its limits: stacks go first, and nothing
 silently."""
 
+import os
 import re
 
 import pytest
 
 from support import count, elf
+from support.perfdata import samples
 from support.stacks import build_stepped
 from support.stepper import trace
 
@@ -165,3 +167,53 @@ def test_history_follows_a_change_of_the_limit_that_is_reached(lab):
     machine.flush()
     entries = lab.json("history")["entries"]
     assert [entry["limit"] for entry in entries if "limit" in entry] == ["max-cpu", "max-memory"]
+
+
+@pytest.mark.parametrize("cpus, megabytes", [(32, 256), (33, 257), (256, 480), (320, 512)])
+def test_the_default_cap_on_memory_grows_with_the_cpus(lab, cpus, megabytes):
+    lab.machine.write("/sys/devices/system/cpu/online", f"0-{cpus - 1}\n")
+    lab.machine.start()
+    assert lab.json("status")["max_memory_bytes"] == megabytes << 20
+
+
+@pytest.mark.parametrize(
+    "allowed, options, megabytes, warns",
+    [
+        ("max", ["--max-memory", "1G"], 1024, False),
+        (512 << 20, [], 256, False),
+        (100 << 20, [], 100, False),
+        (512 << 20, ["--max-memory", "1G"], 512, True),
+    ],
+)
+def test_the_cap_on_memory_is_at_most_the_own_cgroups(lab, allowed, options, megabytes, warns):
+    machine = lab.machine
+    machine.write("/proc/thread-self/mountinfo", "1 2 0:3 / /sys/groups rw - cgroup2 none rw\n")
+    machine.write("/sys/groups/own/memory.max", f"{allowed}\n")
+    own = machine.write("/proc/own/cgroup", "0::/own\n").parent
+    machine.start(*options, before=["sh", "-c", f'mv {own} {own.parent}/$$ && exec "$@"', "sh"])
+    assert lab.json("status")["max_memory_bytes"] == megabytes << 20
+    assert ("--max-memory is lowered" in machine.said) == warns
+
+
+def test_several_threads_find_the_same_stacks_as_one(lab):
+    """The unwind tables are new to the daemon in the first pass, and ready in the second."""
+    steps = trace(lab, build_stepped(lab), "sorts", "thread", "vforks", "realigned", start="main")
+
+    def unwound_with(helpers):
+        lab.db = lab.dir / f"db{helpers}"
+        lab.env["EVERPROF_DB"] = str(lab.db)
+        lab.machine.helpers = helpers
+        machine = lab.machine.start("--stacks", "unwind", "--timeline")
+        machine.play(steps)
+        machine.idle(60)  # every thread without work has ended by now
+        idle_threads = len(os.listdir(f"/proc/{machine.daemon.pid}/task"))
+        machine.play(steps)
+        new_threads = len(os.listdir(f"/proc/{machine.daemon.pid}/task")) - idle_threads
+        machine.stop()
+        frames = [[sample, *sample["callers"]] for sample in samples(lab, "--stacks")]
+        return [[(f["image"], f["address"]) for f in stack] for stack in frames], new_threads
+
+    alone, threads_alone = unwound_with(0)
+    shared, threads_shared = unwound_with(3)
+    assert len(alone) == 2 * len(steps) > 1000 and threads_shared > threads_alone
+    assert shared == alone
