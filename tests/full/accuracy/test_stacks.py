@@ -46,8 +46,9 @@ def test_short_processes_get_stacks_and_exec_is_not_cut_short(lab):
 
 
 def test_overload_costs_stacks_before_samples_and_passes(lab):
+    """With a modifier, the kernel takes the samples itself, and not our BPF program."""
     program = build(lab)
-    pid = lab.start("--slice", "100ms")
+    pid = lab.start("-e", "cpu-clock:i", "--slice", "100ms")
     lab.run(program, "plain")
 
     def stalled(*cases):

@@ -55,13 +55,15 @@ def test_short_processes_are_known(lab, how):
     assert share(rows, app="true") > 40
 
 
-def test_overflowing_rings_are_counted_and_mappings_read_again(lab):
+@pytest.mark.parametrize("event, seconds", [("cpu-clock", 12), ("cpu-clock:i", 3)])
+def test_overflowing_rings_are_counted_and_mappings_read_again(lab, event, seconds):
+    """Without a modifier, our BPF program takes the samples, and the rings hold far more."""
     program = lab.compile("actor", "actor.c")
-    daemon = lab.start("-e", "cpu-clock", "-F", 1000)
+    daemon = lab.start("-e", event, "-F", 1000)
     os.kill(daemon, signal.SIGSTOP)
     pin = ["taskset", "-c", min(os.sched_getaffinity(0))]
     lab.run(*pin, "sh", "-c", "for i in $(seq 1500); do /bin/true; done")
-    actor = lab.waiting(*pin, program, "burn", 3, "wait", "burn", 0.5)
+    actor = lab.waiting(*pin, program, "burn", seconds, "wait", "burn", 0.5)
     os.kill(daemon, signal.SIGCONT)
     lab.everprof("flush")
     finish(actor)
