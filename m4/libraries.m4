@@ -66,7 +66,8 @@ AS_IF([test "$with_curl" != no],
 			[AC_MSG_NOTICE([fleets need libcurl4-openssl-dev])])])])
 
 dnl The BPF programs are compiled with clang. libbpf too is loaded only when it is used.
-AC_ARG_WITH([bpf], [AS_HELP_STRING([--without-bpf], [do without the event off-cpu])])
+AC_ARG_WITH([bpf], [AS_HELP_STRING([--without-bpf],
+	[do without the event off-cpu, and sample stacks at a higher cost])])
 AC_ARG_VAR([CLANG], [the compiler for BPF programs])
 have_bpf=no
 AS_IF([test "$with_bpf" != no],
@@ -80,7 +81,7 @@ AS_IF([test "$with_bpf" != no],
 _Static_assert(LIBBPF_MAJOR_VERSION == 1, "");]])], [have_bpf=yes])])
 	 AS_IF([test $have_bpf = yes], [AC_DEFINE([HAVE_BPF], [1], [There are clang and libbpf 1.])],
 		[test "$with_bpf" = yes], [AC_MSG_ERROR([--with-bpf needs clang and libbpf-dev 1.0 or later])],
-		[AC_MSG_NOTICE([the event off-cpu needs clang and libbpf-dev 1.0 or later])])])
+		[AC_MSG_NOTICE([cheaper stack sampling and the event off-cpu need clang and libbpf-dev 1.0 or later])])])
 AC_SUBST([BPF_CFLAGS])
 AM_CONDITIONAL([HAVE_BPF], [test $have_bpf = yes])
 
