@@ -64,12 +64,14 @@ static char *spell_ruby(const char *class, const char *label, bool is_singleton)
 
 static char *spell(const struct function_definition *head, const char *class, const char *name)
 {
+	if (head->language == LANGUAGE_RUBY && !*name)
+		return estrdup(head->without_name == NAMELESS_MAIN ? "<main>" : "<top (required)>");
 	if (head->language == LANGUAGE_RUBY)
 		return spell_ruby(class, name, head->is_singleton);
 	if (head->language == LANGUAGE_PHP && !*name)
 		return estrdup("{main}");
 	if (head->language == LANGUAGE_PERL && !*name)
-		return estrdup(head->is_eval ? "(eval)" : "(main)");
+		return estrdup(head->without_name == NAMELESS_EVAL ? "(eval)" : "(main)");
 	/* From PHP 8.4, a closure's name says where it is. */
 	return *class && !text_after(name, "{closure:") ? eformat("%s::%s", class, name)
 							: estrdup(name);

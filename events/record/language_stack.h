@@ -47,13 +47,20 @@ enum definition_part {
 /* The walker defines a function again once this many nanoseconds have passed, as a power of 2. */
 #define DEFINITION_LIFE_BITS 34
 
+/* What code is that has no name, or whose name cannot be read. */
+enum nameless_code {
+	NAMELESS_MAIN,
+	NAMELESS_EVAL,
+	NAMELESS_REQUIRED_FILE,
+};
+
 /* It is followed by its parts, each padded to a multiple of 8 bytes. */
 struct function_definition {
 	__u64 key; /* a hash of the rest, and of the process's user */
 	__s32 first_line;
 	__u8 language, minor_version;
 	__u8 is_singleton; /* a Ruby method of the class itself */
-	__u8 is_eval;	   /* Perl code that is neither a subroutine nor the main program */
+	__u8 without_name; /* an enum nameless_code */
 	__u8 unused[4];
 	/* The bytes in each character of Python's strings; 0 for a text that is bytes already. */
 	__u8 widths[DEFINITION_PARTS];

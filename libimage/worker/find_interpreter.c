@@ -10,8 +10,8 @@
 #define EACH_SYMBOL(DO)                                                                            \
 	DO(_PyRuntime)                                                                             \
 	DO(_PyEval_EvalFrameDefault)                                                               \
-	DO(Py_Version)                                                                             \
-	DO(Py_NewRef) DO(PyCMethod_New) DO(PyConfig_Clear) DO(ruby_version)                        \
+	DO(PyCode_Type)                                                                            \
+	DO(Py_Version) DO(Py_NewRef) DO(PyCMethod_New) DO(PyConfig_Clear) DO(ruby_version)         \
 		DO(ruby_current_vm_ptr) DO(ruby_vm_at_exit) DO(execute_ex) DO(executor_globals)    \
 			DO(executor_globals_offset) DO(Perl_runops_standard) DO(Perl_runops_debug) \
 				DO(PL_revision) DO(PL_version) DO(PL_subversion) DO(PL_curinterp)  \
@@ -163,6 +163,7 @@ static void describe_python(struct search *search)
 		cursor_copy(&runtime, out->published, sizeof(out->published));
 	out->flags |= out->published[2] ? INTERPRETER_THREADED : 0;
 	set_root(search, 0, SYMBOL__PyRuntime);
+	set_root(search, 1, SYMBOL_PyCode_Type);
 	add_loop(search, SYMBOL__PyEval_EvalFrameDefault);
 }
 

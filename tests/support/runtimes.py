@@ -17,6 +17,8 @@ def runtime(package, version, program):
     if not (prefix / "bin" / program).exists():
         assert shutil.which("micromamba"), "these tests need micromamba; see mamba.readthedocs.io"
         create = ["micromamba", "create", "-qy", "-r", HOME / "cache", "-p", prefix]
-        wanted = ["--override-channels", "-c", "conda-forge", f"{package}={version}"]
+        # A version that ends in "t" is a free-threaded Python.
+        build = "=*t" if version.endswith("t") else ""
+        wanted = ["--override-channels", "-c", "conda-forge", f"{package}={version.rstrip('t')}{build}"]
         subprocess.run([*create, *wanted], check=True)
     return prefix / "bin" / program

@@ -130,7 +130,7 @@ __noinline int perl_step(struct walk *w)
 
 	if (found != GO_ON)
 		return found == DONE && !w->count ? GO_ON : BROKEN;
-	w->definition.head.is_eval = !is_sub;
+	w->definition.head.without_name = is_sub ? NAMELESS_MAIN : NAMELESS_EVAL;
 	if (perl_add(w) != GO_ON)
 		return BROKEN;
 	if (ends_run)

@@ -4,8 +4,7 @@
 
 #include "events/bpf/walker/walk.h"
 
-#define FIRST_ENTRY_OWNER 3	  /* from here up, a frame only marks an entry into the loop */
-#define CODE_TYPE_NAME 0x65646f63 /* "code" */
+#define FIRST_ENTRY_OWNER 3 /* from here up, a frame only marks an entry into the loop */
 
 /* Begins the walk at `state`, if that is the sampled thread's and it runs Python. */
 __noinline int python_begin(struct walk *w, __u64 state)
@@ -79,11 +78,8 @@ __noinline int python_function(struct walk *w, __u64 code)
 	__u64 lines = member(w, l->code_lines);
 	__s32 first_line = (__s32)member(w, l->code_first_line);
 
-	/* A type's name follows its header and its size. */
-	if (!type || (type != w->code_type &&
-		      read_int(read_word(type + l->object_type + 16)) != CODE_TYPE_NAME))
+	if (type != w->roots[1])
 		return BROKEN;
-	w->code_type = type;
 	if (name == file && !first_line) /* the stub that checks the result of __init__ */
 		return DONE;
 	begin_function(w, first_line);

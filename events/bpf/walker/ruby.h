@@ -19,6 +19,8 @@ enum ruby_type {
 #define RUBY_IS_C 0x80
 #define RUBY_MAGIC 0x7fff0001
 #define RUBY_DUMMY 0x79990001
+#define RUBY_TOP_LEVEL 0 /* the kinds of bytecode */
+#define RUBY_MAIN 7
 #define RUBY_NESTED_BLOCKS 16
 
 /* The index of lines has 9 ranks of 7 bits in each of its first words, and then blocks of bits. */
@@ -215,6 +217,7 @@ __noinline int ruby_step(struct walk *w)
 		return BROKEN;
 	__u64 label = member(w, l->body_label);
 	__u64 path = member(w, l->body_path);
+	__u32 kind = (__u32)member(w, 0);
 	int line = ruby_line(w, pc);
 
 	if (!w->count) /* an instruction is the address of the code that executes it */
@@ -224,6 +227,13 @@ __noinline int ruby_step(struct walk *w)
 		return BROKEN;
 	ruby_class(w, environment);
 	end_function(w);
+	/* These labels lie in the interpreter's file, whose pages a fork has not touched yet. */
+	if (!w->definition.head.key && (kind == RUBY_TOP_LEVEL || kind == RUBY_MAIN)) {
+		w->definition.head.without_name =
+			kind == RUBY_MAIN ? NAMELESS_MAIN : NAMELESS_REQUIRED_FILE;
+		w->parts[PART_NAME].size = 0;
+		end_function(w);
+	}
 	if (add_frame(w, line) != GO_ON)
 		return BROKEN;
 	if (flags & RUBY_FINISHES)

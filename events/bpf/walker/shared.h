@@ -16,7 +16,8 @@ static inline __u64 runtime_key(__u64 size, __u64 modified)
 struct runtime_table {
 	__u32 language, minor_version;
 	__u64 text_address, text_offset; /* of its first executable segment */
-	/* The variables from which the frames are found. Only Perl without threads has a second. */
+	/* The variables from which the frames are found. The second is Python's type of code
+	 * objects, or the stack of a Perl without threads. */
 	__u64 roots[2];
 	/* A bit for each root that is given by its slot in the global offset table, because the
 	 * program may have moved the variable. */

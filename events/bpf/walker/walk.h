@@ -40,7 +40,7 @@ struct walk {
 
 	/* Where the walk is. Each language says what it keeps here. */
 	__u64 thread, frame, outer, limit;
-	__u64 last_code, code_type;
+	__u64 last_code;
 
 	struct part parts[DEFINITION_PARTS];
 	__u64 block[BLOCK / 8];

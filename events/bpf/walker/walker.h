@@ -73,7 +73,7 @@ __noinline int walk_frames(struct walk *w)
 		if (w->runtime.indirect_roots >> i & 1)
 			w->roots[i] = read_word(w->roots[i]);
 	}
-	w->last_code = w->code_type = 0;
+	w->last_code = 0;
 	if (begin_walk(w))
 		bpf_loop(MAX_STEPS, step_once, &w, 0);
 	w->out.stack.is_cut = w->outcome != DONE;
