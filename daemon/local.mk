@@ -27,26 +27,26 @@ libdaemon_a_SOURCES += \
 	daemon/proc/reader.h daemon/runtimes/definition.c daemon/runtimes/definition.h \
 	daemon/runtimes/functions.c daemon/runtimes/functions.h daemon/runtimes/layouts/layouts.c \
 	daemon/runtimes/layouts/layouts.h daemon/runtimes/merge.c daemon/runtimes/merge.h \
-	daemon/runtimes/python_lines.c daemon/runtimes/python_lines.h daemon/runtimes/registry.c \
-	daemon/runtimes/registry.h daemon/runtimes/runtime.c daemon/runtimes/runtime.h \
-	daemon/service/control.c daemon/service/control.h daemon/service/privileges.c \
-	daemon/service/privileges.h daemon/service/reload.c daemon/service/reload.h \
-	daemon/service/sd_notify.c daemon/service/sd_notify.h daemon/service/status.c \
-	daemon/service/status.h daemon/sources/frame_source.h daemon/sources/jit/files.c \
-	daemon/sources/jit/files.h daemon/sources/jit/index.c daemon/sources/jit/index.h \
-	daemon/sources/jit/jit_image.c daemon/sources/jit/jit_image.h daemon/sources/jit/naming.c \
-	daemon/sources/jit/naming.h daemon/sources/jit/recall.c daemon/sources/jit/recall.h \
-	daemon/sources/script/naming.c daemon/sources/script/naming.h \
-	daemon/sources/script/source_file.c daemon/sources/script/source_file.h \
-	daemon/store/forecast.c daemon/store/forecast.h daemon/store/maintenance.c \
-	daemon/store/maintenance.h daemon/store/writer_thread.c daemon/store/writer_thread.h \
-	daemon/threads/budget.c daemon/threads/budget.h daemon/threads/housekeeping.c \
-	daemon/threads/housekeeping.h daemon/threads/spawner.c daemon/threads/spawner.h \
-	daemon/threads/team.c daemon/threads/team.h daemon/threads/work_queue.c \
-	daemon/threads/work_queue.h daemon/track/batch.c daemon/track/batch.h \
-	daemon/track/callchain.c daemon/track/callchain.h daemon/track/config.h \
-	daemon/track/deferred.c daemon/track/deferred.h daemon/track/holds.c daemon/track/holds.h \
-	daemon/track/language.c daemon/track/language.h daemon/track/offcpu.c \
+	daemon/runtimes/pager.c daemon/runtimes/pager.h daemon/runtimes/python_lines.c \
+	daemon/runtimes/python_lines.h daemon/runtimes/registry.c daemon/runtimes/registry.h \
+	daemon/runtimes/runtime.c daemon/runtimes/runtime.h daemon/service/control.c \
+	daemon/service/control.h daemon/service/privileges.c daemon/service/privileges.h \
+	daemon/service/reload.c daemon/service/reload.h daemon/service/sd_notify.c \
+	daemon/service/sd_notify.h daemon/service/status.c daemon/service/status.h \
+	daemon/sources/frame_source.h daemon/sources/jit/files.c daemon/sources/jit/files.h \
+	daemon/sources/jit/index.c daemon/sources/jit/index.h daemon/sources/jit/jit_image.c \
+	daemon/sources/jit/jit_image.h daemon/sources/jit/naming.c daemon/sources/jit/naming.h \
+	daemon/sources/jit/recall.c daemon/sources/jit/recall.h daemon/sources/script/naming.c \
+	daemon/sources/script/naming.h daemon/sources/script/source_file.c \
+	daemon/sources/script/source_file.h daemon/store/forecast.c daemon/store/forecast.h \
+	daemon/store/maintenance.c daemon/store/maintenance.h daemon/store/writer_thread.c \
+	daemon/store/writer_thread.h daemon/threads/budget.c daemon/threads/budget.h \
+	daemon/threads/housekeeping.c daemon/threads/housekeeping.h daemon/threads/spawner.c \
+	daemon/threads/spawner.h daemon/threads/team.c daemon/threads/team.h \
+	daemon/threads/work_queue.c daemon/threads/work_queue.h daemon/track/batch.c \
+	daemon/track/batch.h daemon/track/callchain.c daemon/track/callchain.h \
+	daemon/track/config.h daemon/track/deferred.c daemon/track/deferred.h daemon/track/holds.c \
+	daemon/track/holds.h daemon/track/language.c daemon/track/language.h daemon/track/offcpu.c \
 	daemon/track/offcpu.h daemon/track/resolve.c daemon/track/resolve.h \
 	daemon/track/timeline.c daemon/track/timeline.h daemon/track/trace.h \
 	daemon/track/tracker.c daemon/track/tracker.h daemon/unwind/expression.c \
@@ -55,8 +55,9 @@ libdaemon_a_SOURCES += \
 unit_tests_SOURCES += \
 	tests/unit/daemon/address_space_test.c tests/unit/daemon/budget_test.c \
 	tests/unit/daemon/forecast_test.c tests/unit/daemon/jit_test.c \
-	tests/unit/daemon/throttle_test.c tests/unit/daemon/tracker_test.c \
-	tests/unit/daemon/unwind_test.c tests/unit/daemon/work_queue_test.c
+	tests/unit/daemon/runtimes_test.c tests/unit/daemon/throttle_test.c \
+	tests/unit/daemon/tracker_test.c tests/unit/daemon/unwind_test.c \
+	tests/unit/daemon/work_queue_test.c
 
 noinst_PROGRAMS += strip-chain
 strip_chain_SOURCES = tests/tools/chain.c

@@ -426,6 +426,7 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	TRY(target_resolve(target, notes));
 	c->walker = walker_new(target->pid, functions_define, &c->languages.functions);
 	c->languages.registry = registry_new(c->walker, c->wakeup.readings);
+	c->languages.pager = pager_new();
 	target->sampler.walker = settings_languages(&target->settings) ? c->walker : NULL;
 	TRY(sampler_open(&target->sampler, notes, &c->sampler));
 	adopt_sampler(c);
@@ -594,7 +595,8 @@ bool collector_free(struct collector *c, bool is_in_use)
 	sampler_close(c->sampler);
 	is_in_use |= !feed_release(&c->feed) || c->status.writer_thread.left_thread;
 	languages_release(&c->languages);
-	if (!images_close(&c->images, is_in_use) || !registry_free(c->languages.registry)) {
+	if (!images_close(&c->images, is_in_use) || !registry_free(c->languages.registry) ||
+	    !pager_free(c->languages.pager)) {
 		db_store_let_go(&c->writer.store);
 		return false;
 	}

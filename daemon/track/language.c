@@ -75,6 +75,8 @@ void languages_add_frames(struct languages *languages, const struct process *pro
 
 	if (!in.runtime || bytes.overrun)
 		return;
+	if (stack.head.absent)
+		pager_request(languages->pager, record->pid, stack.head.absent, record->time);
 	cursor_copy(&bytes, languages->frames, in.count * sizeof(*in.frames));
 	stack.language = in.runtime->table.language;
 	trace->frames.len -= depth;

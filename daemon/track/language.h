@@ -3,13 +3,15 @@
 
 #include "daemon/runtimes/functions.h"
 #include "daemon/runtimes/merge.h"
+#include "daemon/runtimes/pager.h"
 #include "daemon/runtimes/registry.h"
 #include "daemon/track/trace.h"
 #include "daemon/unwind/unwinder.h"
 
-/* Set the first member, and leave the rest zero. */
+/* Set the first two members, and leave the rest zero. */
 struct languages {
 	struct runtime_registry *registry; /* borrowed */
+	struct pager *pager;		   /* borrowed */
 	struct functions functions;
 
 	/* Private. */

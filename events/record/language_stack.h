@@ -24,6 +24,7 @@ struct language_stack {
 	__u64 runtime; /* runtime_key() of the interpreter's file */
 	__u64 bias;    /* what was added to the addresses in that file when it was loaded */
 	__u64 in_loop; /* for Ruby, an address in its loop, which may have no symbol */
+	__u64 absent;  /* the first address that could not be read, or 0 */
 	/* A family is a process that called exec, and its forks. These are that process's start, on
 	 * the monotonic clock, and its pid. */
 	__u64 family_start;

@@ -10,6 +10,7 @@ import collection
 import fleet
 import history
 import importing
+import languages
 import lines
 import overhead
 import reports
@@ -25,6 +26,9 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "collection": collection.run,
     "stacks": stacks.run,
     "off-cpu": stacks.off_cpu,
+    "languages": languages.naming,
+    "language-cost": languages.cost,
+    "py-spy": languages.against_py_spy,
     "lines": lines.run,
     "symbols": reports.symbols,
     "source-lines": reports.source_lines,

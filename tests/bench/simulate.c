@@ -386,7 +386,7 @@ static struct error *run(struct simulation *s, char **argv)
 		s->random = hash_word(s->random, (uint8_t)*at);
 	TRY(db_writer_open(argv[2], false, &s->writer));
 	sem_init(&s->rolled_up, 0, 0);
-	images_open(&s->writer.store.quota, &s->images);
+	images_open(&s->writer.store.quota, NULL, &s->images);
 	s->maintenance =
 		(struct maintenance){ .writer = &s->writer,
 				      .images = &s->images,

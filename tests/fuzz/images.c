@@ -1,4 +1,5 @@
 /* Fuzz targets for binaries, JIT runtimes' files, and the worker's replies about both. */
+#include "daemon/runtimes/runtime.h"
 #include "daemon/unwind/unwinder.h"
 #include "libbase/os/file.h"
 #include "libimage/elf/bounds.h"
@@ -10,6 +11,7 @@
 #include "libimage/jit/serve.h"
 #include "libimage/unwind/compile.h"
 #include "libimage/worker/dwarf/lines.h"
+#include "libimage/worker/find_interpreter.h"
 #include "libimage/worker/variables.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -25,6 +27,7 @@ void fuzz_elf(struct cursor input)
 	scoped(buf_release) struct buf reply = { 0 };
 	struct image image = { 0 };
 	uint64_t addresses[ADDRESSES];
+	struct interpreter interpreter;
 	size_t count = 0;
 
 	elf_version(EV_CURRENT);
@@ -32,6 +35,7 @@ void fuzz_elf(struct cursor input)
 		return;
 	elf_file_describe(&image.code, &facts);
 	bounds_read(&image.code, &bounds);
+	find_interpreter(&image, &interpreter);
 	vec_each(symbol, &symbols_of(&image)->symbols) {
 		if (count < ADDRESSES)
 			addresses[count++] = symbol->start + symbol->size / 2;
@@ -156,6 +160,8 @@ void fuzz_worker(struct cursor input)
 	scoped(instructions_release) struct instructions instructions = { 0 };
 	scoped(texts_release) struct texts names = { 0 };
 	struct definition definition;
+	struct interpreter interpreter;
+	struct runtime runtime;
 	size_t count;
 
 	forged = input;
@@ -168,6 +174,8 @@ void fuzz_worker(struct cursor input)
 	error_free(image_look_up(&worker, "main", &count, &definition));
 	error_free(image_disassemble(&worker, 1, 64, SYNTAX_OWN, &instructions));
 	error_free(names_demangle(&worker, (const char *[]){ "_Z1f", "_Z1g" }, 2, &names));
+	if (!failed(image_interpreter(&worker, &interpreter)) && interpreter.flags)
+		runtime_describe(&interpreter, &runtime);
 	ask_for_lines(&worker);
 	read_jit(&worker, -1, JIT_DUMP);
 }

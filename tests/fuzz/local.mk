@@ -1,5 +1,5 @@
 fuzz_rig = tests/fuzz/fleet.c tests/fuzz/foreign.c tests/fuzz/fuzz.h tests/fuzz/images.c \
-	tests/fuzz/rig.c tests/fuzz/rings.c tests/fuzz/stored.c tests/fuzz/typed.c \
+	tests/fuzz/languages.c tests/fuzz/rig.c tests/fuzz/rings.c tests/fuzz/stored.c tests/fuzz/typed.c \
 	utils/import/foreign.c utils/import/sample_file.c
 fuzz_wraps = -Wl,--wrap=block_get,--wrap=scratch_directory,--wrap=worker_call,--wrap=fsync \
 	-Wl,--wrap=http_post

@@ -136,7 +136,7 @@ static fuzz_target *chosen(void)
 		{ "config", fuzz_config },     { "times", fuzz_times },
 		{ "events", fuzz_events },     { "fleet", fuzz_fleet },
 		{ "login", fuzz_login },       { "rings", fuzz_rings },
-		{ "relay", fuzz_relay },
+		{ "relay", fuzz_relay },       { "languages", fuzz_languages },
 	};
 	const char *name = getenv("EVERPROF_FUZZ");
 

@@ -56,7 +56,8 @@ class CrossBuild:
     def libraries(self, *programs: Path) -> dict[str, Path]:
         """Those that the programs need, or load later, by their paths in a guest."""
         found: dict[str, Path] = {}
-        wanted = ["libpfm.so.4", "libgcc_s.so.1", *(n for p in programs for n in self.needs(p))]
+        wanted = ["libpfm.so.4", "libgcc_s.so.1", "libbpf.so.1"]
+        wanted += [name for program in programs for name in self.needs(program)]
         for name in wanted:
             place = f"/lib/{name}" if name.startswith("ld-") else f"/lib/{TRIPLET}/{name}"
             if place not in found:

@@ -62,6 +62,11 @@ class Archive:
         listed = call("apt-cache", *self.options, "depends", package)
         return re.findall(r"Depends: ([^<\s]\S*)", listed)
 
+    def with_dependencies(self, *packages: str) -> list[str]:
+        options = [*self.options, "--no-install-recommends"]
+        planned = call("apt-get", *options, "--simulate", "install", *packages)
+        return re.findall(r"^Inst (\S+)", planned, re.M)
+
     def unpack(self, *packages: str) -> Path:
         """Gives a directory that has the files of all these packages."""
         name = "+".join(packages)

@@ -43,6 +43,7 @@ class Guest:
         assert not self.disk.exists(), "files are added before the first boot"
         target = self.tree / "data" / path if path[0] != "/" else self.tree / path[1:]
         target.parent.mkdir(parents=True, exist_ok=True)
+        target.unlink(missing_ok=True)  # it may be a link that leads out of the tree
         return target
 
     def write(self, path: str, text: str) -> None:
@@ -58,6 +59,13 @@ class Guest:
         for word in subprocess.run(["ldd", source], capture_output=True, text=True).stdout.split():
             if word.startswith("/"):
                 self.add(Path(word), word)
+
+    def add_packages(self, *names: str) -> None:
+        """Adds the files of Debian's packages and of all that they need, without their scripts."""
+        tree = self.archive.unpack(*self.archive.with_dependencies(*names))
+        options = ["-a", "--remove-destination", "-t", str(self.tree / "usr")]
+        call("cp", *options, *(tree / "usr" / name for name in ("bin", "lib", "share")))
+        call("cp", *options, tree / "lib")
 
     def add_modules(self, *names: str) -> None:
         """Has `modprobe` in the guest find these of the kernel's own modules."""

@@ -170,3 +170,21 @@ def test_a_function_matches_across_a_deploy_that_moved_it_and_made_it_slower(lab
     rows = lab.json("diff", "--frames", "language", "--base", sides[0], "--new", sides[1])["rows"]
     (row,) = [row for row in rows if row["symbol"] == "render_invoice"]
     assert row["new"]["samples"] > row["base"]["samples"] > 0, row
+
+
+def test_a_script_in_a_container_that_has_gone(lab):
+    (lab.dir / "app").mkdir()
+    write_busy(lab.dir / "staged.py", "contained")
+    lab.start()
+    inside = "mount -t tmpfs none app; mv staged.py app/main.py; cp /usr/bin/python3 app"
+    inside += "; exec app/python3 app/main.py"
+    container = lab.spawn("unshare", "-pfm", "--kill-child", "sh", "-c", inside)
+    await_frames(lab, "[python]", "contained")
+    container.kill()
+    container.wait()
+    lab.everprof("stop")
+    assert not list((lab.dir / "app").iterdir())
+    lab.everprof("archive", "-o", "kept.tar.gz")
+    for place in lab.db, "kept.tar.gz":
+        listing = lab.everprof("annotate", "--db", place, "--symbol", "contained").stdout
+        assert "# contained as it ran" in listing

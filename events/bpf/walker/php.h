@@ -41,6 +41,8 @@ static __always_inline bool php_has_instruction(const struct walk *w, __u64 inst
 
 __noinline int php_line(struct walk *w, __u64 instruction)
 {
+	int line;
+
 	if (!w)
 		return 0;
 	/* The innermost frame has only the last instruction that could call or fail. */
@@ -48,7 +50,9 @@ __noinline int php_line(struct walk *w, __u64 instruction)
 		instruction = w->instruction_register;
 	if (!php_has_instruction(w, instruction))
 		return 0;
-	return (int)read_int(instruction + w->runtime.layout.php.instruction_line);
+	read_or_report(w, &line, instruction + w->runtime.layout.php.instruction_line,
+		       sizeof(line));
+	return line;
 }
 
 __noinline int php_step(struct walk *w)
@@ -62,8 +66,10 @@ __noinline int php_step(struct walk *w)
 	__u64 function = member(w, l->frame_function);
 	__u64 instruction = member(w, l->frame_instruction);
 	bool ends_run = member(w, l->frame_flags) >> l->top_bit & 1;
-	__u8 type = function ? (__u8)read_int(function + l->function_type) : PHP_BUILT_IN;
+	__u8 type = PHP_BUILT_IN;
 
+	if (function)
+		read_or_report(w, &type, function + l->function_type, sizeof(type));
 	w->frame = member(w, l->frame_previous);
 	if (type == PHP_BUILT_IN) {
 		w->out.stack.is_in_built_in |= !w->count;
@@ -81,7 +87,8 @@ __noinline int php_step(struct walk *w)
 	begin_function(w, (__s32)member(w, l->function_first_line));
 	/* A page of OPcache that this process has not touched yet cannot be read. */
 	if (php_string(w, PART_NAME, name) && php_string(w, PART_FILE, file) &&
-	    (!class || php_string(w, PART_CLASS, read_word(class + l->class_name) ?: 1)))
+	    (!class || (read_or_report(w, &class, class + l->class_name, sizeof(class)) &&
+			php_string(w, PART_CLASS, class))))
 		end_function(w);
 	if (add_frame(w, line) != GO_ON)
 		return BROKEN;

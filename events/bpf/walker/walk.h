@@ -15,6 +15,7 @@
 #define HASHED_LINES 256
 #define TEXTS_SIZE (PART_LINES * LONGEST_TEXT)
 #define BYTES_PER_SECOND (256 << 10) /* of definitions, for each family */
+#define LOWEST_ADDRESS 65536
 #define HIGHEST_MARKER (1U << 30)
 
 /* What a step of a walk, or of a search for the thread, returns. */
@@ -94,6 +95,16 @@ static __always_inline __u64 at_most(__u64 number, __u64 limit)
 	return number;
 }
 
+/* The walker cannot wait for a page, but the daemon can have it mapped for the next sample. */
+static __always_inline bool read_or_report(struct walk *w, void *to, __u64 address, __u64 size)
+{
+	if (read_user(to, address, size))
+		return true;
+	if (!w->out.stack.absent && address >= LOWEST_ADDRESS)
+		w->out.stack.absent = address + (w->now >> 10 & 1) * (size - 1); /* either end */
+	return false;
+}
+
 /* Returns the later of two members, of which the second may be absent. */
 static __always_inline __u16 later(__u16 member, __u16 other)
 {
@@ -103,7 +114,7 @@ static __always_inline __u16 later(__u16 member, __u16 other)
 /* Reads a struct up to its member `last` in one go, which costs less than a read for each. */
 static __always_inline bool read_block(struct walk *w, __u64 address, __u16 last)
 {
-	return read_user(w->block, address, at_most((last & ~7U) + 8, BLOCK));
+	return read_or_report(w, w->block, address, at_most((last & ~7U) + 8, BLOCK));
 }
 
 /* Returns the member in the low bits, and then the rest of its word. */
@@ -142,7 +153,7 @@ __noinline int copy_part(struct walk *w, __u32 number, __u32 at)
 	if (!size)
 		return (int)at;
 	*(__u64 *)(to + (size & ~7ULL)) = 0; /* the padding */
-	return read_user(to, part->address, size) ? (int)(at + (size + 7) / 8 * 8) : -1;
+	return read_or_report(w, to, part->address, size) ? (int)(at + (size + 7) / 8 * 8) : -1;
 }
 
 __noinline int hash_definition(struct walk *w, __u32 size)

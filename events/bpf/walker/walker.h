@@ -74,10 +74,17 @@ __noinline int walk_frames(struct walk *w)
 			w->roots[i] = read_word(w->roots[i]);
 	}
 	w->last_code = 0;
-	if (begin_walk(w))
-		bpf_loop(MAX_STEPS, step_once, &w, 0);
+	if (!begin_walk(w))
+		return 0;
+	w->out.stack.absent = 0;
+	bpf_loop(MAX_STEPS, step_once, &w, 0);
 	w->out.stack.is_cut = w->outcome != DONE;
 	end_run(w, 0);
+	if (!w->count && w->out.stack.absent) { /* without a frame, nothing would be reported */
+		w->definition.head.key = 0;
+		add_frame(w, 0);
+		end_run(w, 0);
+	}
 	return 0;
 }
 

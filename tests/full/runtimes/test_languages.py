@@ -1,9 +1,14 @@
 """Language frames in every version from conda-forge, with compilers on, and in real servers."""
 
+import re
+
 import pytest
 
-from support.languages import LANGUAGES, PHP, RUBY, check_shop
-from support.runtimes import runtime
+import web
+from runtimes import runtime
+from support import line_of
+from support.languages import LANGUAGES, PHP, RUBY, await_frames, check_shop
+from support.stacks import stacks
 
 VERSIONS = {
     "python": ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"],
@@ -32,4 +37,36 @@ def test_yjit(lab, version):
 @pytest.mark.parametrize("jit", ["off", "tracing", "function"])
 def test_opcache(lab, jit):
     options = ["-d", f"opcache.jit={jit}", "-d", "opcache.jit_buffer_size=16M"]
-    check_shop(lab, PHP, "php", *OPCACHE, *options, is_compiled=jit != "off")
+    options += ["-d", "disable_functions=pcntl_fork"]  # the next test has the forks
+    check_shop(lab, PHP, "php", *OPCACHE, *options, lacking=["fork"], is_compiled=jit != "off")
+
+
+def test_a_fork_is_named_though_it_never_touches_the_names_in_opcache(lab):
+    script = lab.dir / "worker.php"
+    script.write_text("<?php function work() { pcntl_fork() ? sleep(999) : 0; for (;;); } work();")
+    lab.start()
+    lab.spawn("php", *OPCACHE, "-d", "opcache.jit=function", "-d", "opcache.jit_buffer_size=16M", script)
+    lab.sample_until(500, "--image", "[php]", "--symbol", "work")
+
+
+@pytest.mark.parametrize("server, image, script", [
+    ("gunicorn", "[python]", "shop_site.py"),
+    ("uwsgi", "[python]", "shop_site.py"),
+    ("puma", "[ruby]", "config.ru"),
+    ("fpm", "[php]", "index.php"),
+])
+def test_a_server_that_was_running_before_the_daemon(lab, server, image, script):
+    for command in web.install(lab.dir)[server]:
+        lab.spawn(*command)
+    with web.visitor(lab.dir):
+        lab.start("-F", 999)
+        await_frames(lab, image, "*render_invoice")
+        lab.everprof("reset", "--yes")
+        lab.sample_until(3000)
+    lab.everprof("stop")
+    found = stacks(lab, "--frames", "language")
+    in_page = sum(n for stack, n in found.items() if "render_invoice" in stack)
+    unnamed = sum(n for stack, n in found.items() if image in stack.split(";"))
+    assert in_page > 0.5 * found.total() and unnamed <= 0.01 * found.total()
+    margin = lab.everprof("annotate", "--symbol", "*render_invoice").stdout
+    assert re.search(rf"\d +{line_of(lab.dir / script, 'RENDER')} .*/\* RENDER", margin), margin

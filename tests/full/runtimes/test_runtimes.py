@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from runtimes import runtime
 from support import PROGRAMS, line_of, share
-from support.runtimes import runtime
 from support.stacks import check, stacks
 
 NODE = ["debian", "20", "22", "24", "26"]

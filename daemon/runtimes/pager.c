@@ -1,0 +1,63 @@
+#include "daemon/runtimes/pager.h"
+
+#include <sys/uio.h>
+
+#include "daemon/threads/work_queue.h"
+#include "libbase/clock.h"
+#include "libbase/hash.h"
+
+#define SLOTS 256 /* each takes one request in a second */
+#define PAGE_BITS 12
+
+struct request {
+	pid_t pid;
+	uint64_t address;
+};
+
+struct pager {
+	struct work_queue *queue;
+	int64_t next_at[SLOTS];
+};
+
+static void touch(void *context, void *own, void *job)
+{
+	scoped(free_pointer) struct request *request = job;
+	char byte;
+
+	(void)context, (void)own;
+	// NOLINTNEXTLINE(performance-no-int-to-ptr)
+	process_vm_readv(request->pid, &(struct iovec){ &byte, 1 }, 1,
+			 &(struct iovec){ (void *)(uintptr_t)request->address, 1 }, 1, 0);
+}
+
+struct pager *pager_new(void)
+{
+	struct pager *pager = ecalloc(1, sizeof(*pager));
+
+	pager->queue = work_queue_new(&(struct work_queue_config){
+		.run = touch, .stall = SECOND, .max_threads = 2, .max_per_device = 2 });
+	return pager;
+}
+
+bool pager_free(struct pager *pager)
+{
+	if (pager && !work_queue_close(pager->queue))
+		return false;
+	free(pager);
+	return true;
+}
+
+void pager_request(struct pager *pager, uint32_t pid, uint64_t address, int64_t now)
+{
+	uint64_t process = hash_word(hash_seed, pid);
+	int64_t *next_at = &pager->next_at[hash_word(process, address >> PAGE_BITS) % SLOTS];
+
+	if (now < *next_at || work_queue_backlog(pager->queue) >= SLOTS)
+		return;
+	struct request *request = ecalloc(1, sizeof(*request));
+
+	*next_at = now + SECOND;
+	*request = (struct request){ (pid_t)pid, address };
+	work_queue_push_for(pager->queue, request, (struct work_key){ .file = process });
+	work_queue_kick(pager->queue);
+}
