@@ -79,8 +79,9 @@ bool aggregator_name_app(struct raw_slice *slice, struct context_mark mark, uint
 
 uint32_t aggregator_file(struct raw_slice *slice, struct mapped_file *file)
 {
-	struct slice_slot *slot =
-		file->lookup && file->lookup->shared_slot ? file->lookup->shared_slot : &file->slot;
+	/* The naming thread owns the lookup of a language's function. */
+	const struct file_lookup *lookup = file->kind == DB_IMAGE_LANGUAGE ? NULL : file->lookup;
+	struct slice_slot *slot = lookup && lookup->shared_slot ? lookup->shared_slot : &file->slot;
 
 	if (slot->serial != slice->serial) {
 		*slot = (struct slice_slot){ slice->serial, (uint32_t)slice->files.len };

@@ -154,13 +154,13 @@ int find_process_root(const struct mapped_file *file)
 	return root;
 }
 
-int find_named_file(const struct mapped_file *file)
+int find_start_of_path(const struct mapped_file *file)
 {
-	scoped(fd_close) int start = *file->path == '/' ? find_process_root(file) : -1;
+	int start = -1;
 
-	for (size_t i = 0; i < CANDIDATE_COUNT && start < 0 && *file->path != '/'; i++)
-		start = open_proc(file->candidate_pids[i], "cwd");
-	return start < 0 ? -1 : find_in_root(start, file->path);
+	for (size_t i = 0; i < CANDIDATE_COUNT && start < 0; i++)
+		start = open_proc(file->candidate_pids[i], *file->path == '/' ? "root" : "cwd");
+	return start;
 }
 
 static int through_process(const struct mapped_file *file, struct stat *st)

@@ -23,8 +23,9 @@ bool unchanged_since_sample(const struct stat *st, const struct mapped_file *fil
 int find_process_root(const struct mapped_file *file);
 /* Returns an O_PATH descriptor of `path`, with every link resolved within `root`; or -1. */
 int find_in_root(int root, const char *path);
-/* Returns an O_PATH descriptor of what the file's path means now to its process, or -1. */
-int find_named_file(const struct mapped_file *file);
+/* Returns an O_PATH descriptor of the process's root, or for a relative path of its working
+ * directory; or -1. */
+int find_start_of_path(const struct mapped_file *file);
 /* Whether anonymous memory holds the bytes of its original, which is open as `found`. If so,
  * `copy_offset` says where in that file the memory starts. */
 bool find_copied_code(const struct mapped_file *file, int found, uint64_t *copy_offset);

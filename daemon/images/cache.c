@@ -11,6 +11,7 @@
 #include "libbase/clock.h"
 #include "libbase/intmap.h"
 #include "libbase/os/file.h"
+#include "libdb/images/copies.h"
 #include "libimage/running/vdso.h"
 
 #define MAX_CACHED 8192
@@ -431,10 +432,16 @@ static void settle_file(struct image_cache *cache, struct mapped_file *file,
 	pthread_mutex_unlock(&cache->lock);
 }
 
-static void locate_file(void *cache, void *unused, void *file)
+static void locate_file(void *cache, void *unused, void *job)
 {
+	struct mapped_file *file = job;
+	struct known_image *image = find_image(cache, file);
+
 	(void)unused;
-	settle_file(cache, file, find_image(cache, file));
+	if (file->lookup->request->located) /* a source, which is found again only to be copied */
+		image_unref(image);
+	else
+		settle_file(cache, file, image);
 	mapped_file_unref(file);
 }
 
@@ -697,10 +704,16 @@ void image_cache_count(struct image_cache *cache, struct mapped_file *file, uint
 	const struct image_info *info = info_of(request);
 
 	pthread_mutex_unlock(&cache->lock);
-	if (info && *info->id && db_copy_lru_warm(cache->copy_lru, info->id, MAX(samples, 1)) &&
-	    info->facts.segments.len && (file->kind == DB_IMAGE_ELF || file->original))
+	if (!info || !*info->id || !db_copy_lru_warm(cache->copy_lru, info->id, MAX(samples, 1)))
+		return;
+	if (file->kind == DB_IMAGE_LANGUAGE &&
+	    !db_copy_exists(cache->db->dir, info->id, DB_COPY_BINARY)) {
+		work_queue_push_for(cache->locating, mapped_file_ref(file), work_key_of(file));
+		kick(cache);
+	} else if (info->facts.segments.len && (file->kind == DB_IMAGE_ELF || file->original)) {
 		copier_request(cache->copier, file->original ? request->original : file, info,
 			       &IMAGE_FILE_NONE);
+	}
 }
 
 void image_cache_add_notes(struct image_cache *cache, const struct texts *notes)

@@ -38,7 +38,7 @@ struct file_lookup {
 
 /* Whose source file it is. */
 struct script_owner {
-	uint32_t family; /* the process that loaded it once for all its forks, or 0 */
+	uint32_t pid; /* a process that has loaded it for good, or 0 */
 	uint32_t uid, gid;
 };
 

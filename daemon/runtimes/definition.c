@@ -113,12 +113,15 @@ struct function_facts *definition_parse(struct cursor bytes)
 	return facts;
 }
 
-uint32_t definition_line(struct function_facts *facts, int32_t position)
+uint32_t definition_line(struct function_facts *facts, int32_t position, size_t *budget)
 {
 	if (facts->last_line && position == facts->last_position)
 		return facts->last_line;
 	int64_t line = position;
 
+	if (facts->lines.len > *budget)
+		return DB_NO_LINE;
+	*budget -= facts->lines.len;
 	if (facts->language == LANGUAGE_PYTHON)
 		line = facts->lines.len ? python_line(facts->minor_version, facts->lines,
 						      facts->first_line, position)

@@ -9,6 +9,7 @@
 #define DEFINITIONS_LAST ((INT64_C(1) << DEFINITION_LIFE_BITS) + 30 * SECOND)
 #define FILES_LAST MINUTE
 #define SWEPT_EVERY (10 * SECOND)
+#define GENERATION (2 * SECOND) /* the forks of one such period share their sources */
 /* PHP reads a script again when it has changed, so its sources are looked at this often. */
 #define PHP_SOURCES_LAST (10 * SECOND)
 #define ENTRY_OVERHEAD 64 /* in the allocator and a map */
@@ -55,15 +56,17 @@ static struct mapped_file *new_function(enum language language, const char *name
 				   &(struct mapping){ .start = first_line });
 }
 
-/* Returns a number for the processes that see the same version of each source file. */
+/* Returns a number for the processes that see the same version of each source file. A worker that
+ * was forked after a deploy may have loaded the new one. */
 static uint64_t view_of(const struct sampled_stack *stack)
 {
-	uint64_t view =
-		hash_word(hash_word(hash_seed, stack->head.family_start), stack->head.family_pid);
+	int64_t generation = stack->language == LANGUAGE_PHP
+				     ? stack->record->time / PHP_SOURCES_LAST
+				     : stack->process->born_at / GENERATION;
+	uint64_t family = hash_word(stack->head.family_start, stack->head.family_pid);
 
-	return stack->language == LANGUAGE_PHP
-		       ? hash_word(view, (uint64_t)(stack->record->time / PHP_SOURCES_LAST))
-		       : view;
+	return hash_word(hash_word(hash_word(family, stack->head.root), stack->head.uid),
+			 (uint64_t)generation);
 }
 
 static struct mapped_file *source_of(struct functions *functions, const struct sampled_stack *stack,
@@ -79,10 +82,14 @@ static struct mapped_file *source_of(struct functions *functions, const struct s
 		DB_IMAGE_LANGUAGE, path, NULL,
 		&(struct mapping){ .device = ~(uint64_t)stack->head.uid, .inode = key });
 	source->script =
-		(struct script_owner){ stack->language == LANGUAGE_PHP ? 0 : stack->head.family_pid,
+		(struct script_owner){ stack->language == LANGUAGE_PHP ? 0 : stack->process->pid,
 				       stack->head.uid, stack->head.gid };
 	source->born_at = (int64_t)stack->head.family_start;
 	process_note_first_sample(stack->process, stack->record, source);
+	for (size_t i = *path == '/' ? stack->head.ancestors_in_root
+				     : stack->head.ancestors_in_directory;
+	     CANDIDATE_PARENT + i < CANDIDATE_COUNT; i++)
+		source->candidate_pids[CANDIDATE_PARENT + i] = 0;
 	source->lookup = functions->identify(functions->context, source);
 	functions->bytes += size_of(source);
 	intmap_put(&functions->sources, key, source);
@@ -107,7 +114,7 @@ static struct mapped_file *file_of(struct functions *functions, const struct sam
 	return file;
 }
 
-struct file_offset functions_resolve(struct functions *functions, const struct sampled_stack *stack,
+struct file_offset functions_resolve(struct functions *functions, struct sampled_stack *stack,
 				     const struct language_frame *frame)
 {
 	struct function_facts *facts = intmap_get(&functions->definitions, frame->function);
@@ -117,7 +124,8 @@ struct file_offset functions_resolve(struct functions *functions, const struct s
 	if (file) {
 		atomic_store_explicit(&file->last_sampled_at, stack->record->time,
 				      memory_order_relaxed);
-		return (struct file_offset){ file, definition_line(facts, frame->position) };
+		return (struct file_offset){ file, definition_line(facts, frame->position,
+								   &stack->may_decode) };
 	}
 	if (!*nameless)
 		*nameless = new_function(stack->language, NULL, NULL, 0);
@@ -149,29 +157,44 @@ static bool drop_definition(void *value, void *context)
 	return true;
 }
 
-static bool drop_file(void *value, void *context)
+static bool is_missing(const struct mapped_file *source)
 {
-	const struct sweep *sweep = context;
-	struct mapped_file *file = value;
+	return source->lookup && source->lookup->worth_retrying;
+}
 
-	if (file->last_sampled_at >= sweep->cutoff)
-		return false;
+/* A source that was not found is looked for again, by dropping it and its functions. */
+static bool is_due_again(const struct sweep *sweep, const struct mapped_file *source)
+{
+	return is_missing(source) && *source->path == '/' && source->sampled_at < sweep->cutoff;
+}
+
+static bool drop(const struct sweep *sweep, struct mapped_file *file)
+{
 	sweep->functions->bytes -= size_of(file);
 	mapped_file_unref(file);
 	return true;
 }
 
-/* A deploy may have replaced the file, so what was found is kept for as long as the family lives.
- */
+static bool drop_file(void *value, void *context)
+{
+	const struct sweep *sweep = context;
+	struct mapped_file *file = value;
+
+	return (file->last_sampled_at < sweep->cutoff || is_due_again(sweep, file->original)) &&
+	       drop(sweep, file);
+}
+
+/* A deploy may have replaced the file, so what was found is kept while its process lives. */
 static bool drop_source(void *value, void *context)
 {
 	const struct sweep *sweep = context;
-	const struct mapped_file *source = value;
-	uint32_t pid = source->script.family;
+	struct mapped_file *source = value;
+	bool is_wanted =
+		source->refs > 1 || (sweep->living && !is_missing(source) && source->script.pid &&
+				     intmap_get(&sweep->living->by_pid, source->script.pid));
 
-	if (sweep->living && (source->refs > 1 || (pid && intmap_get(&sweep->living->by_pid, pid))))
-		return false;
-	return drop_file(value, &(struct sweep){ sweep->functions, INT64_MAX, NULL });
+	return (!is_wanted || sweep->cutoff == INT64_MAX || is_due_again(sweep, source)) &&
+	       drop(sweep, source);
 }
 
 static void sweep_files(struct functions *functions, int64_t cutoff, const struct processes *living)
@@ -193,7 +216,7 @@ void functions_tidy(struct functions *functions, const struct processes *all, in
 	functions->swept_at = now;
 	intmap_sweep(&functions->definitions, drop_definition,
 		     &(struct sweep){ functions, now - DEFINITIONS_LAST, NULL });
-	sweep_files(functions, now - (is_crowded ? SECOND : FILES_LAST), all);
+	sweep_files(functions, now - (is_crowded ? SECOND : FILES_LAST), is_crowded ? NULL : all);
 }
 
 void functions_renew(struct functions *functions)

@@ -26,13 +26,14 @@ struct sampled_stack {
 	const struct record *record;
 	struct language_stack head;
 	enum language language;
+	size_t may_decode; /* how many more bytes of tables of lines may be searched for it */
 };
 
 /* A bpf_record_fn, whose context is the struct functions. */
 int functions_define(void *functions, void *bytes, size_t size);
 /* The results of these two last until the next tidying. A frame whose function was not defined has
  * no name. */
-struct file_offset functions_resolve(struct functions *functions, const struct sampled_stack *stack,
+struct file_offset functions_resolve(struct functions *functions, struct sampled_stack *stack,
 				     const struct language_frame *frame);
 /* Returns the frame that stands for missing callers. */
 struct file_offset functions_truncated(struct functions *functions, enum language language);

@@ -51,13 +51,15 @@ void pager_request(struct pager *pager, uint32_t pid, uint64_t address, int64_t 
 {
 	uint64_t process = hash_word(hash_seed, pid);
 	int64_t *next_at = &pager->next_at[hash_word(process, address >> PAGE_BITS) % SLOTS];
+	struct work_key key = { .file = process };
 
-	if (now < *next_at || work_queue_backlog(pager->queue) >= SLOTS)
+	if (now < *next_at || work_queue_backlog(pager->queue) >= SLOTS ||
+	    work_queue_is_hung(pager->queue, key, SECOND))
 		return;
 	struct request *request = ecalloc(1, sizeof(*request));
 
 	*next_at = now + SECOND;
 	*request = (struct request){ (pid_t)pid, address };
-	work_queue_push_for(pager->queue, request, (struct work_key){ .file = process });
+	work_queue_push_for(pager->queue, request, key);
 	work_queue_kick(pager->queue);
 }

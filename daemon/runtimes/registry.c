@@ -21,6 +21,7 @@
 struct entry {
 	uint64_t key, inode;
 	int fd;
+	uid_t owner;
 	int64_t seen_at;
 	bool was_noted;
 	struct runtime runtime;
@@ -115,16 +116,19 @@ bool registry_free(struct runtime_registry *registry)
 void registry_examine(struct runtime_registry *registry, int fd, const struct stat *st,
 		      const struct mapping *mapping)
 {
+	struct work_key key = { inode_key(mapping), mapping->device };
+
 	if (!registry->languages || st->st_size < SMALLEST_INTERPRETER ||
-	    work_queue_backlog(registry->queue) >= MAX_WAITING)
+	    work_queue_backlog(registry->queue) >= MAX_WAITING ||
+	    work_queue_is_hung(registry->queue, key, 30 * SECOND))
 		return;
 	struct entry *entry = ecalloc(1, sizeof(*entry));
 
 	entry->key = runtime_key((uint64_t)st->st_size, (uint64_t)st->st_mtime);
-	entry->inode = inode_key(mapping);
+	entry->inode = key.file;
+	entry->owner = st->st_uid;
 	entry->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	work_queue_push_for(registry->queue, entry,
-			    (struct work_key){ entry->inode, mapping->device });
+	work_queue_push_for(registry->queue, entry, key);
 	work_queue_kick(registry->queue);
 }
 
@@ -192,9 +196,15 @@ static void add(struct runtime_registry *registry, struct entry *fresh)
 		forget_oldest(registry);
 	if (!entry)
 		intmap_put(&registry->by_key, fresh->key, entry = fresh);
+	if (entry->owner &&
+	    !fresh->owner) { /* anyone can give a file the size and time of root's */
+		entry->owner = 0;
+		entry->runtime = fresh->runtime;
+	}
 	if (registry->by_inode.len >= MAX_INODES)
 		intmap_release(&registry->by_inode);
-	intmap_put(&registry->by_inode, fresh->inode, entry);
+	if (memcmp(&entry->runtime.table, &fresh->runtime.table, sizeof(fresh->runtime.table)) == 0)
+		intmap_put(&registry->by_inode, fresh->inode, entry);
 	entry->seen_at = clock_monotonic();
 	if (entry != fresh)
 		free(fresh);
@@ -272,12 +282,22 @@ void registry_take_notes(struct runtime_registry *registry, struct texts *notes)
 	}
 }
 
-const struct runtime *registry_find(const struct runtime_registry *registry, uint64_t key)
+const struct runtime *registry_find(const struct runtime_registry *registry,
+				    const struct process *process,
+				    const struct language_stack *stack)
 {
-	struct entry *entry = intmap_get(&registry->by_key, key);
+	struct entry *entry = intmap_get(&registry->by_key, stack->runtime);
 
 	if (!entry)
 		return NULL;
+	if (entry->owner && entry->owner != stack->uid) {
+		const struct region *region = address_space_peek(
+			&process->space, stack->bias + entry->runtime.table.text_address);
+
+		if (!region ||
+		    intmap_get(&registry->by_inode, inode_key(&region->file->mapping)) != entry)
+			return NULL;
+	}
 	entry->seen_at = INT64_MAX; /* one that has had frames is forgotten last */
 	return &entry->runtime;
 }

@@ -6,6 +6,7 @@
 
 #include "daemon/proc/processes.h"
 #include "daemon/runtimes/runtime.h"
+#include "events/record/language_stack.h"
 #include "events/sampler/walker.h"
 
 /* The binaries of one version that have the same problem, or none. */
@@ -36,8 +37,11 @@ void registry_publish(struct runtime_registry *registry, const struct processes 
 /* Moves out a warning for each new interpreter that cannot be walked. */
 void registry_take_notes(struct runtime_registry *registry, struct texts *notes);
 
-/* Returns the runtime with this runtime_key(), until the next publishing; or NULL. */
-const struct runtime *registry_find(const struct runtime_registry *registry, uint64_t key);
+/* Returns the runtime by whose table a stack was walked, until the next publishing. Returns NULL if
+ * that table came from another user's file, and the process does not run that file. */
+const struct runtime *registry_find(const struct runtime_registry *registry,
+				    const struct process *process,
+				    const struct language_stack *stack);
 /* Call it for a sample without language frames. If the process has an interpreter, the walker may
  * not have come across it, and is told where it is. */
 void registry_hint(struct runtime_registry *registry, struct process *process, int64_t now);

@@ -1,5 +1,7 @@
 #include "daemon/track/language.h"
 
+#define MOST_DECODED (128 << 10)
+
 static void describe_natives(struct languages *languages, const struct stack_frame *frames,
 			     size_t depth, const struct file_offset *resolved)
 {
@@ -18,7 +20,7 @@ static void describe_natives(struct languages *languages, const struct stack_fra
 }
 
 /* Adds the language frames from `first` up to `end`. */
-static void add_run(struct languages *languages, const struct sampled_stack *stack,
+static void add_run(struct languages *languages, struct sampled_stack *stack,
 		    const struct merge_input *in, size_t first, size_t end, struct trace *trace)
 {
 	for (size_t i = first; i < end; i++)
@@ -29,7 +31,7 @@ static void add_run(struct languages *languages, const struct sampled_stack *sta
 			functions_truncated(&languages->functions, stack->language));
 }
 
-static void interleave(struct languages *languages, const struct sampled_stack *stack,
+static void interleave(struct languages *languages, struct sampled_stack *stack,
 		       const struct merge_input *in, struct mapped_file *cut, struct trace *trace)
 {
 	bool is_in_loop =
@@ -61,17 +63,20 @@ void languages_add_frames(struct languages *languages, const struct process *pro
 			  const struct record *record, const struct stack_frame *frames,
 			  size_t depth, struct mapped_file *cut, struct trace *trace)
 {
-	struct sampled_stack stack = { .process = process, .record = record };
+	struct sampled_stack stack = { .process = process,
+				       .record = record,
+				       .may_decode = MOST_DECODED };
 	struct cursor bytes = record->sample.language;
 
 	cursor_copy(&bytes, &stack.head, sizeof(stack.head));
-	struct merge_input in = { .runtime = registry_find(languages->registry, stack.head.runtime),
-				  .head = &stack.head,
-				  .frames = languages->frames,
-				  .count = MIN(cursor_left(&bytes) / sizeof(*in.frames),
-					       MAX_LANGUAGE_FRAMES),
-				  .depth = depth,
-				  .is_whole = !cut };
+	struct merge_input in = {
+		.runtime = registry_find(languages->registry, process, &stack.head),
+		.head = &stack.head,
+		.frames = languages->frames,
+		.count = MIN(cursor_left(&bytes) / sizeof(*in.frames), MAX_LANGUAGE_FRAMES),
+		.depth = depth,
+		.is_whole = !cut
+	};
 
 	if (!in.runtime || bytes.overrun)
 		return;

@@ -28,6 +28,11 @@ struct inode {
 
 struct path {
 	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct fs_struct {
+	struct path root, pwd;
 };
 
 struct file {
@@ -76,6 +81,7 @@ struct task_struct {
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	struct mm_struct *mm;
+	struct fs_struct *fs;
 	struct thread_struct thread;
 };
 
@@ -108,6 +114,17 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task)
 {
 	return bpf_core_field_exists(task->thread.fsbase) ? task->thread.fsbase
 							  : task->thread.uw.tp_value;
+}
+
+/* The main thread's stack ends at `start_stack`, and another thread's just below its thread
+ * pointer. Any other stack, such as a coroutine's, cannot reach past one of those either. */
+static __always_inline __u64 stack_in_use(struct task_struct *task, const struct mm_struct *mm)
+{
+	__u64 sp = user_registers(task)->sp;
+	__u64 to_start = mm->start_stack - sp;
+	__u64 to_thread = thread_pointer(task) - sp;
+
+	return to_start < to_thread ? to_start : to_thread;
 }
 
 static __always_inline __u64 change_time_nanoseconds(const struct inode *inode)

@@ -102,17 +102,6 @@ static __always_inline void look_for_new_files(struct timer_cpu *cpu, struct tas
 		note_code(cpu, sampled->code_key, now);
 }
 
-/* The main thread's stack ends at `start_stack`, and another thread's just below its thread
- * pointer. Any other stack, such as a coroutine's, cannot reach past one of those either. */
-static __always_inline __u64 stack_in_use(struct task_struct *task, const struct mm_struct *mm)
-{
-	__u64 sp = user_registers(task)->sp;
-	__u64 to_start = mm->start_stack - sp;
-	__u64 to_thread = thread_pointer(task) - sp;
-
-	return to_start < to_thread ? to_start : to_thread;
-}
-
 /* Returns how many bytes of payload it wrote, or a negative number if the ring is full. */
 static __always_inline long take_sample(void *context, __u32 output, struct task_struct *task,
 					const struct mapped *sampled)

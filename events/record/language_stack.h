@@ -29,9 +29,12 @@ struct language_stack {
 	 * the monotonic clock, and its pid. */
 	__u64 family_start;
 	__u32 family_pid;
-	__u32 uid, gid;
+	__u32 uid, gid, unused;
+	__u64 root;	      /* a hash of the thread's root directory */
 	__u16 is_cut;	      /* the outermost frames are missing */
 	__u16 is_in_built_in; /* PHP's innermost function has called one that is written in C */
+	/* How many of its nearest ancestors have that root, and its working directory too. */
+	__u16 ancestors_in_root, ancestors_in_directory;
 };
 
 enum definition_part {

@@ -47,5 +47,5 @@ void fuzz_languages(struct cursor input)
 	fuzz_touch(facts->name);
 	fuzz_touch(facts->path);
 	for (int32_t position = -2; position < 1 << 20; position += 2 + position / 2 + 1)
-		definition_line(facts, position);
+		definition_line(facts, position, &(size_t){ SIZE_MAX });
 }

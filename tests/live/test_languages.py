@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import stat
+import time
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from support import become_nobody, may_sample_as_nobody, wait_until
 from support.languages import DEBIAN, LANGUAGES, PYTHON, await_frames, check_shop
 from support.stacks import stacks
 
+GENERATION = 2  # seconds; the forks of one such period share their sources
 BUSY = "def {0}():\n    while True:  # {0} as it ran\n        pass\n{0}()\n"
 
 
@@ -22,13 +24,15 @@ def write_busy(path, function):
 
 
 def runtimes(lab):
-    return [(r["name"], r["processes"], r["problem"]) for r in lab.json("status")["runtimes"]]
+    """Those that are in use. The test's own Python may be sampled as it starts a process."""
+    seen = lab.json("status")["runtimes"]
+    return [(r["name"], r["processes"], r["problem"]) for r in seen if r["processes"]]
 
 
 @pytest.mark.parametrize("name", LANGUAGES)
 def test_functions_and_lines_stand_in_their_places(lab, name):
-    (runtime,) = check_shop(lab, LANGUAGES[name], DEBIAN[name])
-    assert (runtime["name"], runtime["problem"]) == (name, None) and runtime["processes"] >= 1
+    (runtime,) = [r for r in check_shop(lab, LANGUAGES[name], DEBIAN[name]) if r["processes"]]
+    assert (runtime["name"], runtime["problem"]) == (name, None)
     assert runtime["version"] in lab.call(DEBIAN[name], "--version").stdout
 
 
@@ -66,10 +70,12 @@ def test_a_source_is_shown_as_it_ran_and_only_to_those_who_could_read_it(lab):
         assert bool(copy.stat().st_mode & stat.S_IRGRP) == is_public
 
 
-def test_a_process_cannot_have_a_file_copied_that_it_cannot_read(lab):
-    secret = lab.dir / "secret"
+@pytest.mark.parametrize("closed", ["file", "directory"])
+def test_a_process_cannot_have_a_file_copied_that_it_cannot_read(lab, closed):
+    secret = lab.dir / "directory/file"
+    secret.parent.mkdir()
     secret.write_text("the password\n" * 5)
-    secret.chmod(0o600)
+    (secret if closed == "file" else secret.parent).chmod(0o700)
     lab.start()
 
     def enter():
@@ -78,8 +84,37 @@ def test_a_process_cannot_have_a_file_copied_that_it_cannot_read(lab):
 
     code = f"exec(compile({BUSY.format('liar')!r}, {str(secret)!r}, 'exec'))"
     lab.spawn("python3", "-c", code, preexec_fn=enter)
+    lab.spawn("python3", write_busy(lab.dir / "own.py", "honest"), preexec_fn=enter)
     await_frames(lab, "[python]", "liar")
-    assert not [path for path in lab.db.rglob("binary") if b"password\nthe" in path.read_bytes()]
+    await_frames(lab, "[python]", "honest")
+    copies = b"".join(path.read_bytes() for path in lab.db.rglob("binary"))
+    assert b"honest as it ran" in copies and b"password\nthe" not in copies
+
+
+def test_a_worker_that_is_forked_after_a_deploy_has_the_new_source(lab):
+    master = """import os, runpy, sys
+while sys.stdin.readline():
+    print(os.fork() or runpy.run_path(sys.argv[1]), flush=True)"""
+    script = lab.dir / "app.py"
+    lab.start()
+    process = lab.spawn("python3", "-c", master, script)
+    for function in "before", "after":
+        write_busy(script, function)
+        print(file=process.stdin, flush=True)
+        worker = int(process.stdout.readline())
+        await_frames(lab, "[python]", function)
+        os.kill(worker, signal.SIGKILL)
+        assert f"# {function} as it ran" in lab.everprof("annotate", "--symbol", function).stdout
+        generation = time.monotonic() // GENERATION
+        wait_until(lambda: time.monotonic() // GENERATION > generation, "the next generation")
+
+
+def test_the_data_of_an_anonymous_class_is_not_its_name(lab):
+    code = "Class.new { @kind = 'Admin'.freeze; def run = (loop {}) }.new.run"
+    lab.start()
+    lab.spawn("ruby", "-e", code, env={"LC_ALL": "C.UTF-8"})
+    await_frames(lab, "[ruby]", "*run")
+    assert "<main>;run;block in run" in stacks(lab, "--frames", "language")
 
 
 @pytest.mark.parametrize("name", ["python", "ruby"])

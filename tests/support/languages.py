@@ -73,6 +73,7 @@ PERL = Language("perl", "shop.pl", "main::spin", "Shop::Invoice::render", "Perl_
     "callback": "MAIN;main::callback;main::weigh",
     "eval": "MAIN;main::guarded",
     "deep": "MAIN(;main::deep){201}",
+    "thread": r"(\(main\);)?main::in_thread",
     "fork": "MAIN;main::in_child",
     "recycled": r"MAIN;main::recycle;main::(even;main::made_\d*[02468]|odd;main::made_\d*[13579])",
 })

@@ -1,23 +1,37 @@
 #include "daemon/sources/script/source_file.h"
 
+#include <ctype.h>
 #include <elf.h>
 #include <linux/magic.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include "daemon/files/find_file.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "libdb/images/copies.h"
 #include "libdb/images/images.h"
 
-#define LARGEST_SOURCE (8 << 20)
+#define LARGEST_SOURCE (16 << 20)
+#define MAX_GROUPS 64
 
-/* A process may give any path as that of its code. */
-static bool is_readable_by(const struct stat *st, const struct script_owner *owner)
+/* Returns how many supplementary groups the process has; none if it has gone. */
+static size_t groups_of(const struct mapped_file *source, gid_t groups[MAX_GROUPS])
 {
-	return !owner->uid || (st->st_mode & (st->st_uid == owner->uid	 ? S_IRUSR
-					      : st->st_gid == owner->gid ? S_IRGRP
-									 : S_IROTH));
+	scoped(free_pointer) char *name =
+		eformat("/proc/%u/status", source->candidate_pids[CANDIDATE_PROCESS]);
+	scoped(buf_release) struct buf text = { 0 };
+	size_t count = 0;
+
+	error_free(file_read(AT_FDCWD, name, 1 << 20, &text));
+	char *rest = strstr(buf_text(&text), "\nGroups:");
+
+	for (rest = rest ? rest + strlen("\nGroups:\t") : NULL;
+	     rest && isdigit((unsigned char)*rest) && count < MAX_GROUPS; rest++)
+		groups[count++] = (gid_t)strtoul(rest, &rest, 10);
+	return count;
 }
 
 /* Reading one of the kernel's own files may block, or change something. */
@@ -28,6 +42,41 @@ static bool is_plain_file(int path, const struct stat *st)
 	return S_ISREG(st->st_mode) && st->st_size && st->st_size <= LARGEST_SOURCE &&
 	       fstatfs(path, &fs) == 0 &&
 	       (fs.f_blocks || fs.f_type == TMPFS_MAGIC || fs.f_type == RAMFS_MAGIC);
+}
+
+static int open_plain(int start, const char *name, struct stat *st)
+{
+	scoped(fd_close) int path = find_in_root(start, name);
+
+	return path >= 0 && fstat(path, st) == 0 && is_plain_file(path, st) ? file_reopen(path)
+									    : -1;
+}
+
+/* A process may give any path as that of its code, so this thread takes on the process's rights.
+ * The raw system calls change no other thread. */
+static int open_as_owner(const struct mapped_file *source, struct stat *st)
+{
+	scoped(fd_close) int start = find_start_of_path(source);
+	scoped(fd_close) int fd = start < 0 ? -1 : open_plain(start, source->path, st);
+	gid_t theirs[MAX_GROUPS];
+	gid_t ours[MAX_GROUPS];
+
+	if (fd < 0 || source->script.uid == geteuid())
+		return fd_take(&fd);
+	size_t count = groups_of(source, theirs);
+	int own_count = getgroups(MAX_GROUPS, ours);
+
+	if (geteuid() || own_count < 0 || syscall(SYS_setgroups, count, theirs) != 0)
+		return file_is_public(fd) ? fd_take(&fd) : -1;
+	setfsgid(source->script.gid);
+	setfsuid(source->script.uid);
+	bool has_changed = (uid_t)setfsuid((uid_t)-1) == source->script.uid;
+	int allowed = has_changed ? open_plain(start, source->path, st) : -1;
+
+	setfsuid(0);
+	setfsgid(getegid());
+	syscall(SYS_setgroups, own_count, ours);
+	return allowed;
 }
 
 static bool is_text(int fd)
@@ -42,13 +91,8 @@ bool source_file_keep(struct db_copy_lru *copy_lru, struct id_cache *id_cache,
 		      const struct mapped_file *source, char id[IMAGE_ID_TEXT], bool *is_newer)
 {
 	struct db_quota *db = db_copy_lru_quota(copy_lru);
-	scoped(fd_close) int path = find_named_file(source);
 	struct stat st;
-
-	if (path < 0 || fstat(path, &st) != 0 || !is_plain_file(path, &st) ||
-	    !is_readable_by(&st, &source->script))
-		return false;
-	scoped(fd_close) int fd = file_reopen(path);
+	scoped(fd_close) int fd = open_as_owner(source, &st);
 
 	if (fd < 0 || !is_text(fd) || failed(id_cache_id_of_file(id_cache, fd, &st, id)) ||
 	    !file_is_unchanged(fd, &st))

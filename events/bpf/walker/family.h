@@ -4,9 +4,11 @@
 
 #include "events/bpf/mapped.h"
 #include "events/bpf/walker/maps.h"
+#include "events/record/language_stack.h"
 
 #define MAX_GENERATIONS 32
 #define MAX_NAMESPACE_DEPTH 4
+#define ANCESTORS 3
 #define HINTS_LAST 5000000000LL /* nanoseconds */
 
 /* Returns the process's id in the daemon's namespace, or 0. */
@@ -48,6 +50,29 @@ static __always_inline const struct task_struct *founder_of(const struct task_st
 		task = parent;
 	}
 	return BPF_CORE_READ(task, group_leader);
+}
+
+static __always_inline __u64 hash_of_place(const struct path *place)
+{
+	return mix(mix(0, (__u64)place->mnt), (__u64)place->dentry);
+}
+
+/* Once a short process has gone, its scripts can be found only through such ancestors. */
+static __always_inline void compare_with_ancestors(const struct task_struct *task, __u64 seed,
+						   struct language_stack *out)
+{
+	__u64 root = hash_of_place(&task->fs->root);
+	__u64 directory = hash_of_place(&task->fs->pwd);
+
+	out->root = mix(seed, root);
+	for (int i = 0; i < ANCESTORS; i++) {
+		task = task->real_parent;
+		if (hash_of_place(&task->fs->root) != root)
+			break;
+		out->ancestors_in_root++;
+		out->ancestors_in_directory += out->ancestors_in_directory == i &&
+					       hash_of_place(&task->fs->pwd) == directory;
+	}
 }
 
 /* The daemon gives a hint where the samples of a process do not fall in its interpreter. */

@@ -1,10 +1,14 @@
-/* Walks the contexts of Perl's main thread. In the walk, `outer` is the stack of contexts, `limit`
+/* Walks the contexts of Perl. In the walk, `outer` is the stack of contexts, `limit`
  * is how many of its contexts remain, and `frame` is the statement that the next frame executes. */
 #pragma once
 
 #include "events/bpf/walker/walk.h"
 
 #define PERL_TYPE_MASK 0xf
+/* Where Itop_env lies depends on the build, and was from 744 to 776 in those that we know. */
+#define PERL_HANDLER_FROM 696
+#define PERL_HANDLER_RANGE 128
+#define MAX_CONTEXTS (1 << 24)
 #define PERL_FILE_PREFIX 2 /* the name of a file's glob starts with "_<" */
 
 static __always_inline void perl_enter_stack(struct walk *w, __u64 stack)
@@ -13,15 +17,31 @@ static __always_inline void perl_enter_stack(struct walk *w, __u64 stack)
 	w->limit = stack ? read_int(stack + w->runtime.layout.perl.stack_top) + 1U : 0;
 }
 
-static __always_inline bool perl_begin(struct walk *w)
+/* Without threads, Perl keeps its state in variables, and `interpreter` is the statement. */
+static __always_inline bool perl_enter(struct walk *w, __u64 interpreter)
 {
 	const struct perl_layout *l = &w->runtime.layout.perl;
-	__u64 root = read_word(w->roots[0]);
 	bool has_threads = l->interpreter_statement != ABSENT;
 
-	w->frame = has_threads ? read_word(root + l->interpreter_statement) : root;
-	perl_enter_stack(w, read_word(has_threads ? root + l->interpreter_stack : w->roots[1]));
-	return w->frame && w->outer;
+	w->frame = has_threads ? read_word(interpreter + l->interpreter_statement) : interpreter;
+	perl_enter_stack(w,
+			 read_word(has_threads ? interpreter + l->interpreter_stack : w->roots[1]));
+	return w->frame && w->outer && w->limit < MAX_CONTEXTS;
+}
+
+/* Each further thread has its own interpreter, whose Itop_env points into that thread's stack. */
+__noinline int perl_begin(struct walk *w, __u64 interpreter)
+{
+	bool is_ours = false;
+
+	if (!w || w->runtime.layout.perl.interpreter_statement == ABSENT)
+		return false;
+	read_block(w, interpreter + PERL_HANDLER_FROM, PERL_HANDLER_RANGE);
+	for (__u16 at = 0; at < PERL_HANDLER_RANGE; at += 8)
+		is_ours |= is_on_this_stack(w, member(w, at));
+	if (is_ours)
+		w->thread = interpreter;
+	return is_ours && perl_enter(w, interpreter);
 }
 
 static __always_inline struct part perl_key(const struct perl_layout *l, __u64 key)

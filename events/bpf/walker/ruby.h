@@ -14,6 +14,8 @@ enum ruby_type {
 };
 
 #define RUBY_FROZEN (1 << 11)
+#define RUBY_ENCODING_BIT 22
+#define RUBY_UTF_8 1
 #define RUBY_IS_LOCAL 0x2 /* the flags of an environment */
 #define RUBY_FINISHES 0x20
 #define RUBY_IS_C 0x80
@@ -137,8 +139,14 @@ __noinline int ruby_class(struct walk *w, __u64 environment)
 		owner = ruby_follow(owner, l->class_attached);
 		flags = read_word(owner);
 	}
-	return (ruby_type(flags) == RUBY_CLASS || ruby_type(flags) == RUBY_MODULE) &&
-	       ruby_string(w, PART_CLASS, ruby_follow(owner, l->class_name), RUBY_FROZEN);
+	if ((ruby_type(flags) != RUBY_CLASS && ruby_type(flags) != RUBY_MODULE) ||
+	    !ruby_string(w, PART_CLASS, ruby_follow(owner, l->class_name), RUBY_FROZEN))
+		return false;
+	/* Before 3.3, the path leads to a program's own string if the class had no name when it got
+	 * its first variable. Such a string is UTF-8, but a name that came from a symbol is not. */
+	if (l->class_name[1] != ABSENT && (member(w, 0) >> RUBY_ENCODING_BIT & 127) == RUBY_UTF_8)
+		w->parts[PART_CLASS].size = 0;
+	return true;
 }
 
 /* Returns how many entries of the table of lines begin at or before a position in the bytecode. */

@@ -33,7 +33,7 @@ struct walk {
 	struct runtime_table runtime;
 	__u64 roots[2];
 	__u64 seed, now;
-	__u64 stack_pointer, thread_pointer;
+	__u64 stack_pointer, stack_in_use, thread_pointer;
 	__u64 instruction_register; /* the one in which PHP keeps its current instruction */
 	__u64 may_send;		    /* bytes */
 	__u32 outcome;		    /* of the last step */
@@ -127,6 +127,11 @@ static __always_inline __u64 member(const struct walk *w, __u16 offset)
 static __always_inline bool is_this_thread(const struct walk *w, __u64 pthread)
 {
 	return pthread && w->thread_pointer - pthread < 4096;
+}
+
+static __always_inline bool is_on_this_stack(const struct walk *w, __u64 address)
+{
+	return address - w->stack_pointer < w->stack_in_use;
 }
 
 static __always_inline void begin_function(struct walk *w, __s32 first_line)

@@ -10,6 +10,7 @@
 #include "libbase/language.h"
 
 #define MAX_STEPS (2 * MAX_LANGUAGE_FRAMES)
+#define THREAD_BLOCK_WORDS 512
 
 static __always_inline struct walk *this_walk(void)
 {
@@ -18,13 +19,38 @@ static __always_inline struct walk *this_walk(void)
 	return bpf_map_lookup_elem(&walks, &first);
 }
 
+/* Begins the walk at the interpreter's state for a thread, if that is the sampled thread's. */
+__noinline int begin_at(struct walk *w, __u64 state)
+{
+	if (!w)
+		return false;
+	__u32 language = w->runtime.language;
+
+	return language == LANGUAGE_PYTHON ? python_begin(w, state)
+	       : language == LANGUAGE_RUBY ? ruby_begin(w, state)
+					   : perl_begin(w, state);
+}
+
+/* The C library keeps the values of pthread_setspecific() near the thread pointer, at a place that
+ * depends on its version. This tries the words there, the nearest first. */
+__noinline int seek_in_thread_block(struct walk *w, __u32 number)
+{
+	if (!w || number >= THREAD_BLOCK_WORDS)
+		return BROKEN;
+	__u64 distance = number / 2 * 8ULL;
+	__u64 word = read_word(w->thread_pointer + (number % 2 ? ~distance - 7 : distance));
+
+	return word >= LOWEST_ADDRESS && word % 8 == 0 && begin_at(w, word) ? DONE : GO_ON;
+}
+
 static long seek_once(__u32 number, struct walk **context)
 {
 	struct walk *w = *context;
+	__u32 language = w->runtime.language;
 
-	(void)number;
-	w->outcome =
-		(__u32)(w->runtime.language == LANGUAGE_PYTHON ? python_seek(w) : ruby_seek(w));
+	w->outcome = (__u32)(language == LANGUAGE_PYTHON ? python_seek(w)
+			     : language == LANGUAGE_RUBY ? ruby_seek(w)
+							 : seek_in_thread_block(w, number));
 	return w->outcome != GO_ON;
 }
 
@@ -52,10 +78,13 @@ __noinline int begin_walk(struct walk *w)
 		return false;
 	__u32 language = w->runtime.language;
 
-	if (language == LANGUAGE_PHP || language == LANGUAGE_PERL)
-		return (__u32)ids == ids >> 32 &&
-		       (language == LANGUAGE_PHP ? php_begin(w) : perl_begin(w));
-	if (language == LANGUAGE_PYTHON ? python_begin(w, *known) : ruby_begin(w, *known))
+	bool is_main = (__u32)ids == ids >> 32;
+
+	if (language == LANGUAGE_PHP)
+		return is_main && php_begin(w);
+	if (language == LANGUAGE_PERL && is_main)
+		return perl_enter(w, read_word(w->roots[0]));
+	if (begin_at(w, *known))
 		return true;
 	w->thread = w->outer = 0;
 	bpf_loop(MAX_STEPS, seek_once, &w, 0);
@@ -117,9 +146,11 @@ static __always_inline struct payload *walk_language(struct task_struct *task,
 						.family_pid = (__u32)family->pid,
 						.uid = (__u32)owner,
 						.gid = (__u32)(owner >> 32) };
+	compare_with_ancestors(task, wanted->seed, &w->out.stack);
 	w->seed = mix(wanted->seed, (__u32)owner);
 	w->now = bpf_ktime_get_ns();
 	w->stack_pointer = registers->sp;
+	w->stack_in_use = stack_in_use(task, mm);
 	w->thread_pointer = thread_pointer(task);
 	w->instruction_register = last_saved_register(registers);
 	w->count = 0;

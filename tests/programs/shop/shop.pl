@@ -3,6 +3,8 @@ use strict;
 use warnings;
 use List::Util qw(first);
 use POSIX ();
+use Config;
+use if $Config{useithreads} && !@ARGV, "threads";
 
 sub spin {
     my $total = 0;
@@ -21,6 +23,7 @@ package Shop::Invoice {
 sub weigh { return spin() }
 sub callback { return first(\&weigh, 1) }
 sub guarded { return eval { spin() } }
+sub in_thread { return spin() }
 sub in_child { spin(); return POSIX::_exit(0) }
 sub even { return $_[0]->() }
 sub odd { return $_[0]->() }
@@ -43,6 +46,7 @@ sub main {
         callback();
         guarded();
         deep(200);
+        threads->create(\&in_thread)->join if $Config{useithreads};
         waitpid(fork || in_child(), 0);
         recycle($_) for $number .. $number + 2;
     }

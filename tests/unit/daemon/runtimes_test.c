@@ -73,6 +73,7 @@ TEST(each_form_of_pythons_table_gives_the_same_lines)
 		{ 12, { 0xd9, 0, 0, 0xe0, 0, 0, 0xe8, 3 }, 8 },
 	};
 	static const uint32_t lines[] = { 11, 11, 13, 12 };
+	size_t budget = SIZE_MAX;
 
 	for (size_t i = 0; i < ARRAY_LEN(forms); i++) {
 		scoped(free_pointer) struct function_facts *facts = define(
@@ -81,9 +82,10 @@ TEST(each_form_of_pythons_table_gives_the_same_lines)
 			"", "f", cursor_over(forms[i].table, forms[i].size));
 
 		for (int32_t word = 0; word < 4; word++)
-			CHECK_EQ(definition_line(facts, 2 * word), lines[word]);
-		CHECK_EQ(definition_line(facts, -2), 10);
-		CHECK(!i || definition_line(facts, 8) == DB_NO_LINE);
+			CHECK_EQ(definition_line(facts, 2 * word, &budget), lines[word]);
+		CHECK_EQ(definition_line(facts, -2, &budget), 10);
+		CHECK(!i || definition_line(facts, 8, &budget) == DB_NO_LINE);
+		CHECK_EQ(definition_line(facts, 0, &(size_t){ 1 }), DB_NO_LINE);
 	}
 }
 
