@@ -57,7 +57,7 @@ static __always_inline void report_with_frames(void *context, struct payload *pa
 #ifdef WITH_WALKER
 	__u64 size = 0;
 	struct payload *longer =
-		walk_language(bpf_get_current_task_btf(), (struct mapped){ 0 }, &size);
+		walk_language(bpf_get_current_task_btf(), &(struct mapped){ 0 }, &size);
 
 	if (longer) {
 		*longer = *payload;

@@ -79,8 +79,8 @@ static __always_inline void note_code(struct timer_cpu *cpu, __u64 key, __u64 no
 }
 
 /* A short program's files may be deleted as soon as it ends, so the sampler must hear of them. */
-static __always_inline void look_for_new_files(struct timer_cpu *cpu, struct task_struct *task,
-					       const struct mm_struct *mm, struct mapped *sampled)
+static __noinline void look_for_new_files(struct timer_cpu *cpu, struct task_struct *task,
+					  const struct mm_struct *mm, struct mapped *sampled)
 {
 	__u32 slot = (__u32)task->tgid % PROCESS_SLOTS;
 	struct process *process = bpf_map_lookup_elem(&processes, &slot);
@@ -111,7 +111,7 @@ static __always_inline long take_sample(void *context, __u32 output, struct task
 	(void)task, (void)sampled;
 #ifdef WITH_WALKER
 	__u64 size = 0;
-	struct payload *payload = sampled ? walk_language(task, *sampled, &size) : NULL;
+	struct payload *payload = sampled ? walk_language(task, sampled, &size) : NULL;
 
 	if (payload) {
 		payload->tag = PAYLOAD_TIMER;

@@ -52,26 +52,26 @@ static __always_inline const struct task_struct *founder_of(const struct task_st
 	return BPF_CORE_READ(task, group_leader);
 }
 
-static __always_inline __u64 hash_of_place(const struct path *place)
+static __always_inline bool is_same_place(const struct path *a, const struct path *b)
 {
-	return mix(mix(0, (__u64)place->mnt), (__u64)place->dentry);
+	return a->mnt == b->mnt && a->dentry == b->dentry;
 }
 
 /* Once a short process has gone, its scripts can be found only through such ancestors. */
 static __always_inline void compare_with_ancestors(const struct task_struct *task, __u64 seed,
 						   struct language_stack *out)
 {
-	__u64 root = hash_of_place(&task->fs->root);
-	__u64 directory = hash_of_place(&task->fs->pwd);
+	const struct fs_struct *own = task->fs;
 
-	out->root = mix(seed, root);
+	out->root = mix(mix(seed, (__u64)BPF_CORE_READ(own, root.mnt)),
+			(__u64)BPF_CORE_READ(own, root.dentry));
 	for (int i = 0; i < ANCESTORS; i++) {
 		task = task->real_parent;
-		if (hash_of_place(&task->fs->root) != root)
+		if (!is_same_place(&task->fs->root, &own->root))
 			break;
 		out->ancestors_in_root++;
 		out->ancestors_in_directory += out->ancestors_in_directory == i &&
-					       hash_of_place(&task->fs->pwd) == directory;
+					       is_same_place(&task->fs->pwd, &own->pwd);
 	}
 }
 

@@ -117,10 +117,10 @@ __noinline int walk_frames(struct walk *w)
 	return 0;
 }
 
-/* Returns a payload that is followed by the thread's language frames, and sets `size` to what must
- * be sent from its tag on. Returns NULL if there are no such frames. `sampled` may be empty. */
-static __always_inline struct payload *walk_language(struct task_struct *task,
-						     struct mapped sampled, __u64 *size)
+/* Returns the process's family, with the walk set up for it; or NULL if there is nothing to walk.
+ * It is not inlined, because all the calls of a walk must fit in 512 bytes of stack. */
+static __noinline struct family *set_up(struct walk *w, struct task_struct *task,
+					const struct mapped *sampled)
 {
 	__u32 first = 0;
 	const struct walker_settings *wanted = bpf_map_lookup_elem(&settings, &first);
@@ -129,12 +129,11 @@ static __always_inline struct payload *walk_language(struct task_struct *task,
 
 	if (!mm || !wanted || !wanted->languages)
 		return NULL;
-	struct family *family = find_family(task, mm, wanted, sampled, &start);
+	struct family *family = find_family(task, mm, wanted, *sampled, &start);
 	const struct runtime_table *runtime =
 		family ? bpf_map_lookup_elem(&runtimes, &family->runtime) : NULL;
-	struct walk *w = runtime ? this_walk() : NULL;
 
-	if (!w || !(wanted->languages >> runtime->language & 1))
+	if (!runtime || !(wanted->languages >> runtime->language & 1))
 		return NULL;
 	const struct pt_regs *registers = user_registers(task);
 	__u64 owner = bpf_get_current_uid_gid();
@@ -158,6 +157,19 @@ static __always_inline struct payload *walk_language(struct task_struct *task,
 		family->second = w->now >> 30;
 		family->may_send = BYTES_PER_SECOND;
 	}
+	return family;
+}
+
+/* Returns a payload that is followed by the thread's language frames, and sets `size` to what must
+ * be sent from its tag on. Returns NULL if there are no such frames. `sampled` may be empty. */
+static __always_inline struct payload *walk_language(struct task_struct *task,
+						     const struct mapped *sampled, __u64 *size)
+{
+	struct walk *w = this_walk();
+	struct family *family = w ? set_up(w, task, sampled) : NULL;
+
+	if (!family)
+		return NULL;
 	w->may_send = family->may_send;
 	walk_frames(w);
 	family->may_send = w->may_send;
