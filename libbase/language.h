@@ -10,10 +10,13 @@ enum language {
 	LANGUAGE_RUBY,
 	LANGUAGE_PHP,
 	LANGUAGE_PERL,
+	LANGUAGE_JAVA, /* any language of the JVM */
+	LANGUAGE_JAVASCRIPT,
 	LANGUAGE_COUNT
 };
 
 #define ALL_LANGUAGES ((1U << LANGUAGE_COUNT) - 1)
 
 /* As in --runtimes. In brackets, a name is the path of that language's images. */
-static const char *const language_names[LANGUAGE_COUNT] = { "python", "ruby", "php", "perl" };
+static const char *const language_names[LANGUAGE_COUNT] = { "python", "ruby", "php",
+							    "perl",   "java", "javascript" };

@@ -179,7 +179,7 @@ const struct cli_option collection_options[] = {
 	{ "stack-size", 0, "SIZE", set_stack_size, FIELD(stack_size),
 	  "how much of each stack is copied for unwinding (default 32K)" },
 	{ "runtimes", 0, "LIST", set_runtimes, FIELD(unwanted_languages),
-	  "whose own functions and lines to read: all (the default), none, or some of python, ruby, php and perl" },
+	  "whose own functions and lines to read: all (the default), none, or some of python, ruby, php, perl, java and javascript" },
 	{ "cgroup", 0, "PATH", cli_text, FIELD(cgroup),
 	  "sample only this cgroup directory and its children" },
 	{ "separate", 0, "LIST", set_separate, FIELD(separate),

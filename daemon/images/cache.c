@@ -389,7 +389,10 @@ static struct known_image *find_source(struct image_cache *cache, const struct m
 {
 	struct image_info info = { .pinned_in = cache->db };
 
-	if (!source_file_keep(cache->copy_lru, cache->id_cache, file, info.id, &info.is_newer))
+	if (!source_file_keep(cache->copy_lru, cache->id_cache, file, info.id, &info.is_newer,
+			      &info.lines))
+		info = (struct image_info){ .lines = info.lines };
+	if (!*info.id && !info.lines.starts.len)
 		return NULL;
 	struct known_image *image = ecalloc(1, sizeof(*image));
 

@@ -312,6 +312,7 @@ struct error *image_load_kernel_code(struct db_quota *db, const struct mapped_fi
 
 void image_info_release(struct image_info *info)
 {
+	line_index_release(&info->lines);
 	if (info->capture)
 		info->capture->source->release(info->capture);
 	if (info->pinned_in)

@@ -4,6 +4,7 @@
 
 #include "daemon/files/image_file.h"
 #include "daemon/sources/frame_source.h"
+#include "daemon/sources/script/line_index.h"
 #include "libdb/quota.h"
 #include "libimage/digest.h"
 #include "libimage/image.h"
@@ -19,6 +20,7 @@ struct image_info {
 	bool is_newer;	   /* a source file that changed after its process had started */
 	bool wants_table;  /* set by the caller before loading */
 	struct unwind_table table;
+	struct line_index lines; /* of a script whose frames have places in its text */
 	struct db_quota *pinned_in;
 	/* For code that a frame source names; the other members are then unused. */
 	struct frame_capture *capture;

@@ -14,6 +14,7 @@ struct translation {
 	uint64_t shift; /* from an address in a copy to the offset in its original, or from a line
 			   to its address */
 	struct frame_capture *capture; /* if set, the image depends on the address and the time */
+	const struct line_index *lines;
 	uint64_t samples;
 };
 
@@ -68,6 +69,9 @@ static uint64_t translate_offset(const struct translation *file, uint64_t offset
 {
 	uint64_t address = DB_NO_ADDRESS;
 
+	if (file->kind == DB_IMAGE_LANGUAGE && offset / OFFSET_IN_TEXT == 1)
+		offset = file->lines ? line_index_find(file->lines, offset - OFFSET_IN_TEXT)
+				     : DB_NO_LINE;
 	offset += file->shift;
 	if (!has_segments(file->kind) || (file->kind == DB_IMAGE_VDSO && !file->facts))
 		return file->kind == DB_IMAGE_UNKNOWN || file->kind == DB_IMAGE_CUT ? DB_NO_ADDRESS
@@ -213,11 +217,11 @@ static struct translation translate_live_file(const struct images *images, struc
 {
 	const struct image_info *info =
 		identified(file) ? image_cache_await(images->cache, identified(file), begun) : NULL;
-	struct translation out = { .kind = file->kind };
+	struct translation out = { .kind = file->kind, .lines = info ? &info->lines : NULL };
 
 	if (file->kind != DB_IMAGE_LANGUAGE || !file->label)
 		return translate_file(tables, file, info);
-	out.image = script_namer_place(images->scripts, file, info ? info->id : NULL,
+	out.image = script_namer_place(images->scripts, file, info && *info->id ? info->id : NULL,
 				       info && info->is_newer, tables, &out.shift);
 	return out;
 }

@@ -40,6 +40,9 @@ struct file_lookup {
 struct script_owner {
 	uint32_t pid; /* a process that has loaded it for good, or 0 */
 	uint32_t uid, gid;
+	/* If not 0, the process has the text in memory, with this many bytes for each character.
+	 * The file's `mapping` then has the addresses, and as its offset the text's fingerprint. */
+	uint32_t width;
 };
 
 /* Only the tracker's thread writes to a file, except that the naming thread sets the `lookup` of a
@@ -89,6 +92,9 @@ struct file_offset {
 /* Marks the offset of a frame in an interpreter's loop. No other has just this of the top two bits.
  */
 #define OFFSET_IN_LOOP (UINT64_C(1) << 62)
+
+/* Is added to the offset of a function's frame if that is not a line, but a place in its text. */
+#define OFFSET_IN_TEXT (UINT64_C(1) << 32)
 
 static inline bool offset_is_in_loop(uint64_t offset)
 {

@@ -13,7 +13,10 @@ struct function_facts {
 	const char *name, *path;
 	size_t size; /* of the whole allocation */
 
-	/* For Python. */
+	struct script_text text; /* for JavaScript */
+	bool is_site;		 /* then it is no function, and `lines` holds its frames */
+
+	/* For Python and Java. */
 	unsigned minor_version;
 	struct cursor lines;
 	int32_t last_position; /* a caller stays at one place for long */

@@ -5,8 +5,9 @@
 #include "libbase/text/text.h"
 #include "libimage/naming.h"
 
-/* A function in use is defined again and again. This leaves time for samples that had to wait. */
-#define DEFINITIONS_LAST ((INT64_C(1) << DEFINITION_LIFE_BITS) + 30 * SECOND)
+/* A function in use is defined again and again. This leaves time for a site that refers to it, and
+ * for samples that had to wait. */
+#define DEFINITIONS_LAST ((INT64_C(2) << DEFINITION_LIFE_BITS) + 30 * SECOND)
 #define FILES_LAST MINUTE
 #define SWEPT_EVERY (10 * SECOND)
 #define GENERATION (2 * SECOND) /* the forks of one such period share their sources */
@@ -70,9 +71,12 @@ static uint64_t view_of(const struct sampled_stack *stack)
 }
 
 static struct mapped_file *source_of(struct functions *functions, const struct sampled_stack *stack,
-				     const char *path)
+				     const struct function_facts *facts)
 {
-	uint64_t key = hash_word(view_of(stack), hash_bytes(path, strlen(path)));
+	const struct script_text *text = &facts->text;
+	const char *path = facts->path;
+	uint64_t key =
+		hash_word(hash_word(view_of(stack), text->id), hash_bytes(path, strlen(path)));
 	struct mapped_file *source = intmap_get(&functions->sources, key);
 
 	if (source)
@@ -80,10 +84,14 @@ static struct mapped_file *source_of(struct functions *functions, const struct s
 	/* These numbers keep one user's hung files from taking all the threads. */
 	source = mapped_file_of_kind(
 		DB_IMAGE_LANGUAGE, path, NULL,
-		&(struct mapping){ .device = ~(uint64_t)stack->head.uid, .inode = key });
+		&(struct mapping){ .start = text->address,
+				   .end = text->address + (uint64_t)text->length * text->width,
+				   .offset = text->fingerprint,
+				   .device = ~(uint64_t)stack->head.uid,
+				   .inode = key });
 	source->script =
 		(struct script_owner){ stack->language == LANGUAGE_PHP ? 0 : stack->process->pid,
-				       stack->head.uid, stack->head.gid };
+				       stack->head.uid, stack->head.gid, text->width };
 	source->born_at = (int64_t)stack->head.family_start;
 	process_note_first_sample(stack->process, stack->record, source);
 	for (size_t i = *path == '/' ? stack->head.ancestors_in_root
@@ -109,27 +117,49 @@ static struct mapped_file *file_of(struct functions *functions, const struct sam
 		mapped_file_unref(file);
 		return NULL;
 	}
-	file->original = mapped_file_ref(source_of(functions, stack, facts->path));
+	file->original = mapped_file_ref(source_of(functions, stack, facts));
 	intmap_put(&functions->files, key, file);
 	return file;
 }
 
-struct file_offset functions_resolve(struct functions *functions, struct sampled_stack *stack,
-				     const struct language_frame *frame)
+static struct file_offset resolve_function(struct functions *functions, struct sampled_stack *stack,
+					   struct function_facts *facts, int32_t position)
 {
-	struct function_facts *facts = intmap_get(&functions->definitions, frame->function);
-	struct mapped_file *file = facts ? file_of(functions, stack, facts) : NULL;
+	struct mapped_file *file =
+		facts && !facts->is_site ? file_of(functions, stack, facts) : NULL;
 	struct mapped_file **nameless = &functions->nameless[stack->language];
 
-	if (file) {
-		atomic_store_explicit(&file->last_sampled_at, stack->record->time,
-				      memory_order_relaxed);
-		return (struct file_offset){ file, definition_line(facts, frame->position,
-								   &stack->may_decode) };
+	if (!file) {
+		if (!*nameless)
+			*nameless = new_function(stack->language, NULL, NULL, 0);
+		return (struct file_offset){ *nameless, DB_NO_ADDRESS };
 	}
-	if (!*nameless)
-		*nameless = new_function(stack->language, NULL, NULL, 0);
-	return (struct file_offset){ *nameless, DB_NO_ADDRESS };
+	atomic_store_explicit(&file->last_sampled_at, stack->record->time, memory_order_relaxed);
+	if (facts->language == LANGUAGE_JAVASCRIPT)
+		return (struct file_offset){ file, position < 0
+							   ? DB_NO_LINE
+							   : OFFSET_IN_TEXT + (uint64_t)position };
+	return (struct file_offset){ file, definition_line(facts, position, &stack->may_decode) };
+}
+
+size_t functions_resolve(struct functions *functions, struct sampled_stack *stack,
+			 const struct language_frame *frame,
+			 struct file_offset out[MAX_SITE_FRAMES])
+{
+	struct function_facts *facts = intmap_get(&functions->definitions, frame->function);
+	struct language_frame inlined;
+	size_t count = 0;
+
+	for (struct cursor frames = facts && facts->is_site ? facts->lines : cursor_over(NULL, 0);
+	     cursor_left(&frames) >= sizeof(inlined) && count < MAX_SITE_FRAMES; count++) {
+		cursor_copy(&frames, &inlined, sizeof(inlined));
+		out[count] = resolve_function(functions, stack,
+					      intmap_get(&functions->definitions, inlined.function),
+					      inlined.position);
+	}
+	if (!count)
+		out[count++] = resolve_function(functions, stack, facts, frame->position);
+	return count;
 }
 
 struct file_offset functions_truncated(struct functions *functions, enum language language)

@@ -32,9 +32,10 @@ struct sampled_stack {
 /* A bpf_record_fn, whose context is the struct functions. */
 int functions_define(void *functions, void *bytes, size_t size);
 /* The results of these two last until the next tidying. A frame whose function was not defined has
- * no name. */
-struct file_offset functions_resolve(struct functions *functions, struct sampled_stack *stack,
-				     const struct language_frame *frame);
+ * no name. A site gives several frames, innermost first, so this returns their number. */
+size_t functions_resolve(struct functions *functions, struct sampled_stack *stack,
+			 const struct language_frame *frame,
+			 struct file_offset out[MAX_SITE_FRAMES]);
 /* Returns the frame that stands for missing callers. */
 struct file_offset functions_truncated(struct functions *functions, enum language language);
 /* Call before each round of definitions and samples. Now and then, it drops what is not in use. */

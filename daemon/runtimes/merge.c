@@ -4,6 +4,7 @@
 #define SMALL_LOOP 4096
 #define LARGEST_LOOP_FRAME 4096
 #define NONE SIZE_MAX
+#define FARTHEST_MATCH 256 /* native frames */
 
 static const struct loop_range *loop_at(const struct merge_input *in, size_t at)
 {
@@ -27,8 +28,8 @@ static bool is_compiled(const struct merge_input *in, size_t at)
 	enum language language = in->runtime->table.language;
 	const struct native_frame *frame = &in->natives[at];
 
-	return frame->is_jit &&
-	       (language == LANGUAGE_RUBY || (language == LANGUAGE_PHP && frame->is_shared));
+	return frame->is_jit && (language == LANGUAGE_RUBY || language == LANGUAGE_JAVA ||
+				 (language == LANGUAGE_PHP && frame->is_shared));
 }
 
 /* Whether the frame is the outermost of those that execute one run. */
@@ -58,6 +59,45 @@ static size_t frame_with_marker(const struct merge_input *in, size_t from, uint3
 			return at;
 	}
 	return NONE;
+}
+
+/* A caller's address is one less than its return address. */
+static bool has_run_of(const struct merge_input *in, size_t at, uint32_t run)
+{
+	return run == run_of_address(in->natives[at].address + (at > 0));
+}
+
+/* If a sampled C function has no frame pointer of its own, the walker took it for its caller. */
+static size_t frame_with_address(const struct merge_input *in, size_t from, uint32_t run)
+{
+	size_t end = MIN(in->depth, from + FARTHEST_MATCH);
+	size_t at = from;
+
+	while (at < end && !has_run_of(in, at, run))
+		at++;
+	while (at < end && !in->natives[at].is_jit && !in->natives[at].has_no_rule)
+		at++;
+	return at < end ? at : NONE;
+}
+
+static size_t place_of_run(const struct merge_input *in, size_t from, uint32_t run)
+{
+	enum language language = in->runtime->table.language;
+
+	if (language == LANGUAGE_JAVASCRIPT)
+		return frame_with_address(in, from, run);
+	/* The unwinder gives one frame for each run of Java. */
+	return run == RUN_ENDS || language == LANGUAGE_JAVA ? next_anchor(in, from)
+							    : frame_with_marker(in, from, run);
+}
+
+static bool bears_out_guess(const struct merge_input *in)
+{
+	for (size_t at = 0; at < in->depth; at++) {
+		if (has_run_of(in, at, run_of_address(in->head->guessed)))
+			return true;
+	}
+	return false;
 }
 
 /* Whether what the loop in this frame has called only executes one instruction for it. Half of
@@ -101,7 +141,7 @@ static size_t spare_loops(const struct merge_input *in)
 	return loops - runs;
 }
 
-void merge_stacks(const struct merge_input *in)
+bool merge_stacks(const struct merge_input *in)
 {
 	bool has_markers = false;
 	size_t placed = 0;
@@ -117,8 +157,7 @@ void merge_stacks(const struct merge_input *in)
 
 		if (run == RUN_GOES_ON)
 			continue;
-		size_t at =
-			run == RUN_ENDS ? next_anchor(in, from) : frame_with_marker(in, from, run);
+		size_t at = place_of_run(in, from, run);
 
 		if (at == NONE) /* its frames go with the next run that has a place */
 			continue;
@@ -131,4 +170,5 @@ void merge_stacks(const struct merge_input *in)
 	/* No native frame is missing, so the rest was called from elsewhere, as in a fiber. */
 	if (in->is_whole && last != NONE)
 		in->natives[last].frames += (uint32_t)(in->count - placed);
+	return !in->head->guessed || bears_out_guess(in);
 }

@@ -12,6 +12,7 @@ struct native_frame {
 	uint64_t address;
 	uint32_t height; /* of its stack pointer above the sample's; UINT32_MAX if unknown */
 	bool is_jit, is_shared;
+	bool has_no_rule; /* so it was left by its frame pointer, as V8's builtins are */
 
 	/* The results. */
 	bool is_loop;
@@ -29,5 +30,6 @@ struct merge_input {
 	bool is_whole; /* the native stack */
 };
 
-/* Fills in the results. The language frames that remain stand outside the whole native stack. */
-void merge_stacks(const struct merge_input *in);
+/* Fills in the results. The language frames that remain stand outside the whole native stack.
+ * Returns false if the native stack does not bear out what the walker has guessed. */
+bool merge_stacks(const struct merge_input *in);

@@ -1,7 +1,6 @@
 #include "daemon/runtimes/pager.h"
 
-#include <sys/uio.h>
-
+#include "daemon/proc/memory.h"
 #include "daemon/threads/work_queue.h"
 #include "libbase/clock.h"
 #include "libbase/hash.h"
@@ -10,7 +9,7 @@
 #define PAGE_BITS 12
 
 struct request {
-	pid_t pid;
+	uint32_t pid;
 	uint64_t address;
 };
 
@@ -25,9 +24,7 @@ static void touch(void *context, void *own, void *job)
 	char byte;
 
 	(void)context, (void)own;
-	// NOLINTNEXTLINE(performance-no-int-to-ptr)
-	process_vm_readv(request->pid, &(struct iovec){ &byte, 1 }, 1,
-			 &(struct iovec){ (void *)(uintptr_t)request->address, 1 }, 1, 0);
+	memory_read(request->pid, request->address, &byte, 1);
 }
 
 struct pager *pager_new(void)
@@ -59,7 +56,7 @@ void pager_request(struct pager *pager, uint32_t pid, uint64_t address, int64_t 
 	struct request *request = ecalloc(1, sizeof(*request));
 
 	*next_at = now + SECOND;
-	*request = (struct request){ (pid_t)pid, address };
+	*request = (struct request){ pid, address };
 	work_queue_push_for(pager->queue, request, key);
 	work_queue_kick(pager->queue);
 }

@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 
+#include "daemon/proc/memory.h"
+#include "daemon/runtimes/layouts/hotspot.h"
 #include "daemon/threads/work_queue.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
@@ -22,7 +25,10 @@ struct entry {
 	uint64_t key, inode;
 	int fd;
 	uid_t owner;
-	int64_t seen_at;
+	/* For a JVM's layout: the process to learn it from, and where that has the library. */
+	uint32_t pid;
+	uint64_t bias;
+	int64_t seen_at, next_lesson;
 	bool was_noted;
 	struct runtime runtime;
 };
@@ -47,12 +53,9 @@ static uint64_t inode_key(const struct mapping *mapping)
 	return hash_word(hash_word(hash_seed, mapping->device), mapping->inode);
 }
 
-static void examine(void *context, void *own, void *job)
+static bool examine_file(struct worker *worker, struct entry *entry)
 {
 	scoped(image_facts_release) struct image_facts facts = { 0 };
-	struct runtime_registry *registry = context;
-	struct worker *worker = own;
-	struct entry *entry = job;
 	struct interpreter found;
 
 	worker->memory = WORKER_MEMORY;
@@ -61,11 +64,34 @@ static void examine(void *context, void *own, void *job)
 
 	image_close(worker);
 	fd_close(&entry->fd);
-	if (!is_interpreter) {
+	if (is_interpreter)
+		runtime_describe(&found, &entry->runtime);
+	return is_interpreter;
+}
+
+static bool read_process(void *entry, uint64_t address, void *to, size_t size)
+{
+	return memory_read(((struct entry *)entry)->pid, address, to, size);
+}
+
+static bool examine_jvm(struct entry *entry)
+{
+	struct runtime *runtime = &entry->runtime;
+	const char *problem = hotspot_learn(read_process, entry, entry->bias, &runtime->table);
+
+	snprintf(runtime->problem, sizeof(runtime->problem), "%s", problem ?: "");
+	return problem;
+}
+
+static void examine(void *context, void *worker, void *job)
+{
+	struct runtime_registry *registry = context;
+	struct entry *entry = job;
+
+	if (!(entry->pid ? examine_jvm(entry) : examine_file(worker, entry))) {
 		free(entry);
 		return;
 	}
-	runtime_describe(&found, &entry->runtime);
 	pthread_mutex_lock(&registry->lock);
 	vec_add(&registry->found, entry);
 	pthread_mutex_unlock(&registry->lock);
@@ -203,7 +229,8 @@ static void add(struct runtime_registry *registry, struct entry *fresh)
 	}
 	if (registry->by_inode.len >= MAX_INODES)
 		intmap_release(&registry->by_inode);
-	if (memcmp(&entry->runtime.table, &fresh->runtime.table, sizeof(fresh->runtime.table)) == 0)
+	if (!fresh->pid &&
+	    memcmp(&entry->runtime.table, &fresh->runtime.table, sizeof(fresh->runtime.table)) == 0)
 		intmap_put(&registry->by_inode, fresh->inode, entry);
 	entry->seen_at = clock_monotonic();
 	if (entry != fresh)
@@ -282,7 +309,31 @@ void registry_take_notes(struct runtime_registry *registry, struct texts *notes)
 	}
 }
 
-const struct runtime *registry_find(const struct runtime_registry *registry,
+/* Has a JVM's layout read from this process, for all that its user runs from the same file. */
+static void learn(struct runtime_registry *registry, struct entry *library, uint32_t pid,
+		  const struct language_stack *stack)
+{
+	uint64_t key = runtime_key_for_user(library->key, stack->uid);
+	struct work_key user = { .device = ~(uint64_t)stack->uid, .file = key };
+	int64_t now = clock_monotonic();
+
+	if (intmap_get(&registry->by_key, key) || now < library->next_lesson ||
+	    work_queue_is_hung(registry->queue, user, SECOND))
+		return;
+	struct entry *entry = ecalloc(1, sizeof(*entry));
+
+	library->next_lesson = now + FIRST_HINT_DELAY;
+	*entry = (struct entry){ .key = key,
+				 .fd = -1,
+				 .owner = stack->uid,
+				 .pid = pid,
+				 .bias = stack->bias,
+				 .runtime = library->runtime };
+	work_queue_push_for(registry->queue, entry, user);
+	work_queue_kick(registry->queue);
+}
+
+const struct runtime *registry_find(struct runtime_registry *registry,
 				    const struct process *process,
 				    const struct language_stack *stack)
 {
@@ -299,7 +350,10 @@ const struct runtime *registry_find(const struct runtime_registry *registry,
 			return NULL;
 	}
 	entry->seen_at = INT64_MAX; /* one that has had frames is forgotten last */
-	return &entry->runtime;
+	if (entry->runtime.table.language != LANGUAGE_JAVA || entry->pid)
+		return &entry->runtime;
+	learn(registry, entry, process->pid, stack);
+	return NULL;
 }
 
 static int by_name(const void *left, const void *right)

@@ -38,8 +38,9 @@ void registry_publish(struct runtime_registry *registry, const struct processes 
 void registry_take_notes(struct runtime_registry *registry, struct texts *notes);
 
 /* Returns the runtime by whose table a stack was walked, until the next publishing. Returns NULL if
- * that table came from another user's file, and the process does not run that file. */
-const struct runtime *registry_find(const struct runtime_registry *registry,
+ * that table came from another user's file, and the process does not run that file; or if
+ * this is a JVM whose layout is still to be learnt. */
+const struct runtime *registry_find(struct runtime_registry *registry,
 				    const struct process *process,
 				    const struct language_stack *stack);
 /* Call it for a sample without language frames. If the process has an interpreter, the walker may

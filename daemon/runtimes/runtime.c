@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "daemon/runtimes/layouts/layouts.h"
+#include "daemon/runtimes/layouts/v8.h"
 
 #if defined __x86_64__
 #define OWN_MACHINE EM_X86_64
@@ -34,10 +35,14 @@ static const char *find_layout(const struct interpreter *found, union layout *ou
 
 	if (found->machine != OWN_MACHINE)
 		return "only 64-bit programs for x86-64 and arm64 have language frames";
+	if (found->language == LANGUAGE_JAVA) /* see hotspot_learn() */
+		return found->major < 8 ? UNKNOWN_VERSION : "";
+	if (found->language == LANGUAGE_JAVASCRIPT)
+		return v8_layout_of(found, &out->v8);
 	if (found->language == LANGUAGE_PHP && is_threaded)
 		return "thread-safe builds of PHP have no language frames";
 	if (!known)
-		return "this release of Everprof does not know that version";
+		return UNKNOWN_VERSION;
 	if (!found->roots[0])
 		return "its binary does not export the interpreter's state";
 	*out = known->layout;
@@ -52,9 +57,11 @@ void runtime_describe(const struct interpreter *found, struct runtime *out)
 	char patch[16] = "";
 
 	*out = (struct runtime){ .table = { found->language,
-					    found->minor,
+					    found->language == LANGUAGE_JAVA ? found->major
+									     : found->minor,
 					    found->text_address,
 					    found->text_offset,
+					    found->text_size,
 					    { found->roots[0], found->roots[1] },
 					    found->indirect_roots },
 				 .loop_is_unknown = found->flags & INTERPRETER_LOOP_UNKNOWN };

@@ -22,7 +22,8 @@ static const struct {
 	[BUDGET_OPEN_SLICE] = { 32, 8 }, [BUDGET_PENDING] = { 64, 4 },
 	[BUDGET_BACKLOG] = { 32, 4 },	 [BUDGET_SEAL] = { 32, 3 },
 	[BUDGET_ROLLUP] = { 32, 3 },	 [BUDGET_JIT] = { 64, 2 },
-	[BUDGET_FUNCTIONS] = { 64, 4 },	 [BUDGET_WORKERS] = { 8, 1 },
+	[BUDGET_FUNCTIONS] = { 64, 4 },	 [BUDGET_LINES] = { 64, 8 },
+	[BUDGET_WORKERS] = { 8, 1 },
 };
 
 static _Atomic uint64_t whole, used[BUDGET_USES];

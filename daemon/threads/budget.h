@@ -18,6 +18,7 @@ enum budget_use {
 	BUDGET_ROLLUP,
 	BUDGET_JIT,
 	BUDGET_FUNCTIONS, /* of interpreted languages */
+	BUDGET_LINES,	  /* where the lines of scripts begin */
 	BUDGET_WORKERS,	  /* workers, with their answers; only borrowed, never set */
 	BUDGET_USES
 };

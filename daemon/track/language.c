@@ -1,5 +1,6 @@
 #include "daemon/track/language.h"
 
+#define MOST_FRAMES 4096
 #define MOST_DECODED (128 << 10)
 
 static void describe_natives(struct languages *languages, const struct stack_frame *frames,
@@ -14,6 +15,7 @@ static void describe_natives(struct languages *languages, const struct stack_fra
 							  region_offset(region, region->start),
 					       .height = frames[i].height,
 					       .is_jit = mapped_file_is_jit(region->file),
+					       .has_no_rule = frames[i].by_frame_pointer,
 					       .is_shared = region->file->mapping.is_shared });
 		vec_add(&languages->unwound, resolved[i]);
 	}
@@ -23,10 +25,15 @@ static void describe_natives(struct languages *languages, const struct stack_fra
 static void add_run(struct languages *languages, struct sampled_stack *stack,
 		    const struct merge_input *in, size_t first, size_t end, struct trace *trace)
 {
-	for (size_t i = first; i < end; i++)
-		vec_add(&trace->frames,
-			functions_resolve(&languages->functions, stack, &in->frames[i]));
-	if (first < end && end == in->count && stack->head.is_cut)
+	size_t at = first;
+
+	for (; at < end && trace->frames.len < MOST_FRAMES; at++) {
+		vec_reserve(&trace->frames, trace->frames.len + MAX_SITE_FRAMES);
+		trace->frames.len +=
+			functions_resolve(&languages->functions, stack, &in->frames[at],
+					  trace->frames.at + trace->frames.len);
+	}
+	if (first < end && end == in->count && (stack->head.is_cut || at < end))
 		vec_add(&trace->frames,
 			functions_truncated(&languages->functions, stack->language));
 }
@@ -41,8 +48,18 @@ static void interleave(struct languages *languages, struct sampled_stack *stack,
 	for (size_t i = 0; i < in->depth; i++) {
 		const struct native_frame *native = &in->natives[i];
 
-		vec_add(&trace->frames, languages->unwound.at[i])->offset |=
-			native->is_loop ? OFFSET_IN_LOOP : 0;
+		struct file_offset at = languages->unwound.at[i];
+
+		/* Without a jitdump, only a snapshot could name Java's code, and that may be stale.
+		 */
+		if (native->is_loop && stack->language == LANGUAGE_JAVA && !stack->process->dump)
+			at.offset = 0;
+		at.offset |= native->is_loop ? OFFSET_IN_LOOP : 0;
+		/* V8 has a native frame for each function. The innermost of a run stands for all.
+		 */
+		if (stack->language != LANGUAGE_JAVASCRIPT || !i || !native->is_loop ||
+		    !native[-1].is_loop)
+			vec_add(&trace->frames, at);
 		if (is_in_loop && !added && native->frames)
 			trace->leaf = (uint32_t)trace->frames.len;
 		add_run(languages, stack, in, added, added + native->frames, trace);
@@ -53,8 +70,8 @@ static void interleave(struct languages *languages, struct sampled_stack *stack,
 		trace->has_cut_frame = true;
 	}
 	add_run(languages, stack, in, added, in->count, trace);
-	/* Compiled code records its position only when it calls something. */
-	if (trace->leaf && in->natives->is_jit &&
+	/* The compiled code of Ruby and PHP records its position only when it calls something. */
+	if (trace->leaf && in->natives->is_jit && stack->language < LANGUAGE_JAVA &&
 	    trace->frames.at[trace->leaf].offset != DB_NO_ADDRESS)
 		trace->frames.at[trace->leaf].offset = DB_NO_LINE;
 }
@@ -84,10 +101,11 @@ void languages_add_frames(struct languages *languages, const struct process *pro
 		pager_request(languages->pager, record->pid, stack.head.absent, record->time);
 	cursor_copy(&bytes, languages->frames, in.count * sizeof(*in.frames));
 	stack.language = in.runtime->table.language;
-	trace->frames.len -= depth;
-	describe_natives(languages, frames, depth, trace->frames.at + trace->frames.len);
+	describe_natives(languages, frames, depth, trace->frames.at + trace->frames.len - depth);
 	in.natives = languages->natives.at;
-	merge_stacks(&in);
+	if (!merge_stacks(&in))
+		return;
+	trace->frames.len -= depth;
 	interleave(languages, &stack, &in, cut, trace);
 }
 

@@ -2,7 +2,27 @@
 
 #include <linux/perf_event.h>
 
+#include "events/record/language_stack.h"
+#include "libbase/language.h"
+
 #define RCX 2
+
+static void find_stretches(struct cursor language, struct user_stack *out)
+{
+	struct language_stack head = { 0 };
+	struct language_frame frame;
+
+	out->stretch_count = 0;
+	if (language.len)
+		cursor_copy(&language, &head, sizeof(head));
+	out->has_stretches = head.language == LANGUAGE_JAVA;
+	while (out->has_stretches && cursor_left(&language) >= sizeof(frame) &&
+	       out->stretch_count < MAX_STRETCHES) {
+		cursor_copy(&language, &frame, sizeof(frame));
+		if (frame.run > RUN_ENDS)
+			out->stretches[out->stretch_count++] = frame.run & ~7U;
+	}
+}
 
 bool user_stack_of(const struct sample *sample, struct user_stack *out)
 {
@@ -31,6 +51,7 @@ bool user_stack_of(const struct sample *sample, struct user_stack *out)
 	out->registers.known = (UINT64_C(1) << machine->registers) - 1;
 	out->copy =
 		(struct stack_copy){ machine, out->registers.values[machine->sp], sample->copy };
+	find_stretches(sample->language, out);
 	return out->registers.values[machine->pc] != 0; /* the pc is 0 in io_uring's threads */
 }
 

@@ -17,7 +17,7 @@ struct walk {
 	bool interrupted; /* the frame stands at any instruction, not after a call */
 	bool spliced;	  /* the rest comes from `chain` */
 	struct cursor chain;
-	size_t expression_bytes, signals;
+	size_t expression_bytes, signals, stretch;
 };
 
 static struct rule find_rule(struct rule_cache *cache, const struct walk *w,
@@ -130,6 +130,26 @@ static enum stack_end step_by_frame_pointer(struct walk *w)
 	if (machine != &machine_arm64)
 		register_set(&w->registers, machine->sp, record + UINT64_C(2) * machine->word);
 	w->interrupted = false;
+	return GO_ON;
+}
+
+static enum stack_end begin_next_stretch(struct walk *w)
+{
+	const struct stack_copy *copy = &w->stack->copy;
+
+	if (w->stretch == w->stack->stretch_count)
+		return STACK_NO_RULE;
+	uint64_t record = copy->start + w->stack->stretches[w->stretch++];
+	uint64_t next;
+	uint64_t link;
+
+	if (!stack_read(copy, record, &next) || !stack_read(copy, record + 8, &link))
+		return STACK_BEYOND_COPY;
+	w->registers.known = 0;
+	register_set(&w->registers, w->machine->fp, next);
+	register_set(&w->registers, w->machine->pc, link);
+	register_set(&w->registers, w->machine->sp, record + 16);
+	w->interrupted = w->spliced = false;
 	return GO_ON;
 }
 
@@ -321,9 +341,13 @@ enum stack_end unwind(const struct code_map *map, const struct user_stack *stack
 			w.spliced ? UINT32_MAX
 				  : (uint32_t)MIN(w.registers.values[w.machine->sp] -
 							  stack->copy.start,
-						  UINT32_MAX)
+						  UINT32_MAX),
+			rule.kind == RULE_FRAME_POINTER
 		};
-		end = code.is_pending ? STACK_PENDING : step(&w, code.table, &rule);
+		if (code.has_frame_pointers && stack->has_stretches)
+			end = begin_next_stretch(&w);
+		else
+			end = code.is_pending ? STACK_PENDING : step(&w, code.table, &rule);
 	}
 	return end;
 }

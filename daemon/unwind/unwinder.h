@@ -7,6 +7,7 @@
 
 #define DEEPEST_STACK 2048
 #define RULE_CACHE_SIZE 4096
+#define MAX_STRETCHES 16
 
 enum stack_end {
 	STACK_WHOLE,
@@ -32,12 +33,17 @@ struct user_stack {
 	struct stack_copy copy;
 	/* The 64-bit addresses that the kernel found by frame pointers, from the sampled one on. */
 	struct cursor chain;
+	/* Java's code keeps no frame pointers, so each stretch of native frames is unwound on its
+	 * own. These are the heights of the frame records at which the further stretches begin. */
+	bool has_stretches;
+	uint32_t stretch_count, stretches[MAX_STRETCHES];
 };
 
 struct stack_frame {
 	const void *region;
 	uint64_t offset; /* within the call instruction, or of the interrupted one */
 	uint32_t height; /* of its stack pointer above the first frame's; UINT32_MAX if unknown */
+	bool by_frame_pointer; /* the way to its caller */
 };
 
 /* The code of a process at the time of a sample. */

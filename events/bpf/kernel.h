@@ -87,8 +87,8 @@ struct task_struct {
 
 struct pt_regs {
 	unsigned long sp;
-	unsigned long ip, r15;	    /* x86-64 */
-	unsigned long pc, regs[31]; /* arm64 */
+	unsigned long ip, bp, r9, r12, r13, r15; /* x86-64 */
+	unsigned long pc, regs[31];		 /* arm64 */
 };
 
 #pragma clang attribute pop
@@ -98,15 +98,15 @@ static __always_inline const struct pt_regs *user_registers(struct task_struct *
 	return (const struct pt_regs *)bpf_task_pt_regs(task); // NOLINT(performance-no-int-to-ptr)
 }
 
-static __always_inline __u64 instruction_pointer(const struct pt_regs *registers)
+/* Whether the machine is x86-64. Otherwise it is arm64. */
+static __always_inline bool is_x86(void)
 {
-	return bpf_core_field_exists(registers->ip) ? registers->ip : registers->pc;
+	return bpf_core_field_exists(((struct pt_regs *)NULL)->ip);
 }
 
-/* The last of the general registers that a called function must preserve. */
-static __always_inline __u64 last_saved_register(const struct pt_regs *registers)
+static __always_inline __u64 instruction_pointer(const struct pt_regs *registers)
 {
-	return bpf_core_field_exists(registers->r15) ? registers->r15 : registers->regs[28];
+	return is_x86() ? registers->ip : registers->pc;
 }
 
 /* The address of the thread's own block of memory, which the C library sets. */

@@ -1,21 +1,28 @@
 #include "libimage/worker/find_interpreter.h"
 
+#include <ctype.h>
+
 #include "libbase/text/text.h"
 #include "libimage/elf/bounds.h"
 #include "libimage/elf/symbols.h"
 
 #define LARGE_FUNCTION 8192
-#define PHP_BANNER "X-Powered-By: PHP/"
 
-#define EACH_SYMBOL(DO)                                                                            \
-	DO(_PyRuntime)                                                                             \
-	DO(_PyEval_EvalFrameDefault)                                                               \
-	DO(PyCode_Type)                                                                            \
-	DO(Py_Version) DO(Py_NewRef) DO(PyCMethod_New) DO(PyConfig_Clear) DO(ruby_version)         \
-		DO(ruby_current_vm_ptr) DO(ruby_vm_at_exit) DO(execute_ex) DO(executor_globals)    \
-			DO(executor_globals_offset) DO(Perl_runops_standard) DO(Perl_runops_debug) \
-				DO(PL_revision) DO(PL_version) DO(PL_subversion) DO(PL_curinterp)  \
-					DO(PL_curcop) DO(PL_curstackinfo)
+// clang-format off
+#define EACH_SYMBOL(DO) \
+	DO(_PyRuntime) DO(_PyEval_EvalFrameDefault) DO(PyCode_Type) DO(Py_Version) DO(Py_NewRef) \
+	DO(PyCMethod_New) DO(PyConfig_Clear) \
+	DO(ruby_version) DO(ruby_current_vm_ptr) DO(ruby_vm_at_exit) \
+	DO(execute_ex) DO(executor_globals) DO(executor_globals_offset) \
+	DO(Perl_runops_standard) DO(Perl_runops_debug) DO(PL_revision) DO(PL_version) \
+	DO(PL_subversion) DO(PL_curinterp) DO(PL_curcop) DO(PL_curstackinfo) \
+	DO(gHotSpotVMStructs) DO(gHotSpotVMTypes) \
+	DO(v8dbg_TaggedSize) DO(_ZN2v88internal7Version6major_E) \
+	DO(_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE)
+// clang-format on
+#define SYMBOL_V8_MAJOR SYMBOL__ZN2v88internal7Version6major_E
+#define SYMBOL_V8_BYTECODE_SIZES SYMBOL__ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE
+#define AS_PREFIX(name, symbol) symbol,
 #define AS_NUMBER(name) SYMBOL_##name,
 #define AS_TEXT(name) #name,
 
@@ -24,10 +31,12 @@ enum symbol_number {
 };
 
 static const char *const symbol_names[] = { EACH_SYMBOL(AS_TEXT) };
+static const char *const v8_prefixes[] = { EACH_V8_CONSTANT(AS_PREFIX) };
 
 struct search {
 	struct image *image;
-	struct loop_range symbols[SYMBOL_COUNT]; /* each starts at 0 if it is missing */
+	struct loop_range symbols[SYMBOL_COUNT];       /* each starts at 0 if it is missing */
+	uint64_t v8_constants[ARRAY_LEN(v8_prefixes)]; /* their addresses */
 	VEC(struct cold_part {
 		enum symbol_number of;
 		struct loop_range range;
@@ -41,8 +50,15 @@ static void consider(void *context, const char *name, const GElf_Sym *symbol)
 	struct search *search = context;
 	struct loop_range range = { symbol->st_value, symbol->st_size };
 
-	if (!name || !strchr("_Per", *name) || symbol->st_shndx == SHN_UNDEF)
+	if (!name || !strchr("_Pegrv", *name) || symbol->st_shndx == SHN_UNDEF ||
+	    (text_after(name, "_Z") && GELF_ST_TYPE(symbol->st_info) != STT_OBJECT))
 		return;
+	const char *constant = text_after(name, "v8dbg_");
+
+	for (size_t i = 0; constant && i < ARRAY_LEN(v8_prefixes); i++) {
+		if (text_after(constant, v8_prefixes[i]) && !strstr(constant, "Log2"))
+			search->v8_constants[i] = range.start;
+	}
 	for (enum symbol_number i = 0; i < SYMBOL_COUNT; i++) {
 		const char *rest = text_after(name, symbol_names[i]);
 
@@ -215,14 +231,58 @@ static void describe_ruby(struct search *search)
 	}
 }
 
+/* Takes the version from the first digits that follow a text in the file's constants. */
+static void find_version(const struct search *search, const char *before)
+{
+	GElf_Shdr header = { 0 };
+
+	gelf_getshdr(elf_file_section(search->image->code.elf, ".rodata"), &header);
+	struct cursor rest = cursor_from(elf_file_bytes(&search->image->code), header.sh_offset);
+	const uint8_t *found =
+		memmem(rest.data + rest.at, cursor_left(&rest), before, strlen(before));
+
+	if (!found)
+		return;
+	rest = cursor_from(elf_file_bytes(&search->image->code),
+			   (size_t)(found - elf_file_bytes(&search->image->code).data) +
+				   strlen(before));
+	while (cursor_left(&rest) && !isdigit(rest.data[rest.at]))
+		cursor_byte(&rest);
+	parse_version(rest, search->out);
+}
+
+static void describe_java(struct search *search)
+{
+	struct interpreter *out = search->out;
+
+	find_version(search, " JRE (");
+	if (out->major == 1 || out->major == 8) { /* "1.8.0_472", or a vendor's own numbers */
+		out->major = 8;
+		out->minor = 0;
+		out->patch = UINT32_MAX;
+	}
+	out->roots[0] = address_of(search, SYMBOL_gHotSpotVMStructs);
+	out->roots[1] = address_of(search, SYMBOL_gHotSpotVMTypes);
+}
+
+static void describe_node(struct search *search)
+{
+	struct interpreter *out = search->out;
+
+	find_version(search, "node.js/v");
+	for (size_t i = 0; i < ARRAY_LEN(v8_prefixes); i++) {
+		struct cursor bytes = bytes_at(search, search->v8_constants[i]);
+
+		out->published[i] = search->v8_constants[i] ? cursor_le32(&bytes) + UINT64_C(1) : 0;
+	}
+	out->published[V8_MAJOR_VERSION] = number_at(search, SYMBOL_V8_MAJOR, 4) + 1;
+	out->published[V8_BYTECODE_COUNT] = search->symbols[SYMBOL_V8_BYTECODE_SIZES].size / 3 + 1;
+	out->roots[0] = address_of(search, SYMBOL_V8_BYTECODE_SIZES);
+}
+
 static void describe_php(struct search *search)
 {
-	struct cursor file = elf_file_bytes(&search->image->code);
-	const uint8_t *banner = memmem(file.data, file.len, PHP_BANNER, strlen(PHP_BANNER));
-
-	if (banner)
-		parse_version(cursor_from(file, (size_t)(banner - file.data) + strlen(PHP_BANNER)),
-			      search->out);
+	find_version(search, "X-Powered-By: PHP/");
 	if (address_of(search, SYMBOL_executor_globals_offset))
 		search->out->flags |= INTERPRETER_THREADED;
 	set_root(search, 0, SYMBOL_executor_globals);
@@ -255,6 +315,7 @@ static void find_text(Elf *elf, struct interpreter *out)
 		if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X)) {
 			out->text_address = segment.p_vaddr;
 			out->text_offset = segment.p_offset;
+			out->text_size = segment.p_memsz;
 			return;
 		}
 	}
@@ -262,15 +323,17 @@ static void find_text(Elf *elf, struct interpreter *out)
 
 void find_interpreter(struct image *image, struct interpreter *out)
 {
-	/* Each is a function, because a program may have a copy of its library's variables. */
+	/* None is a variable that programs use, since they would have a copy of it. */
 	static const struct {
-		enum symbol_number function;
+		enum symbol_number symbol;
 		void (*describe)(struct search *search);
 	} signs[LANGUAGE_COUNT] = {
 		[LANGUAGE_PYTHON] = { SYMBOL__PyEval_EvalFrameDefault, describe_python },
 		[LANGUAGE_RUBY] = { SYMBOL_ruby_vm_at_exit, describe_ruby },
 		[LANGUAGE_PHP] = { SYMBOL_execute_ex, describe_php },
 		[LANGUAGE_PERL] = { SYMBOL_Perl_runops_standard, describe_perl },
+		[LANGUAGE_JAVA] = { SYMBOL_gHotSpotVMStructs, describe_java },
+		[LANGUAGE_JAVASCRIPT] = { SYMBOL_v8dbg_TaggedSize, describe_node },
 	};
 	struct search search = { .image = image, .out = out };
 	GElf_Ehdr header;
@@ -280,7 +343,7 @@ void find_interpreter(struct image *image, struct interpreter *out)
 		return;
 	image_each_symbol(image, consider, &search);
 	for (enum language language = 0; language < LANGUAGE_COUNT && !out->flags; language++) {
-		if (!address_of(&search, signs[language].function))
+		if (!address_of(&search, signs[language].symbol))
 			continue;
 		out->flags = INTERPRETER_FOUND;
 		out->language = language;

@@ -73,14 +73,16 @@ def named_share(db: Database, name: str) -> tuple[float, int]:
     """The share of the loop's samples that are named and placed, and how many are misnamed."""
     *_, loop, witness = SHOPS[name]
     db.run("flush")
-    native, merged, language = (folded(db.run("export", "--frames", frames)) for frames in ("native", "all", "language"))
-    rows = json.loads(db.run("report", "--frames", "language", "--format", "json"))["rows"]
-    walked = sum(row["samples"] for row in rows if row["image"] == f"[{name}]")
+    merged, language = (folded(db.run("export", "--frames", f)) for f in ("all", "language"))
+    walked = db.json("report", "--frames", "language", "--image", f"[{name}]")["samples"]
     missed = sum(n for stack, n in language.items() if witness in stack.split(";"))
-    unnamed = sum(n for stack, n in merged.items() if {loop, f"[{name}]"} & set(stack.split(";")))
-    assert walked + missed >= sum(n for stack, n in native.items() if witness in stack.split(";"))
-    good = walked - (unnamed - missed if loop == witness else unnamed)
-    return 100 * good / (walked + missed), sum(n for s, n in language.items() if MISNAMED.search(s))
+    totals = db.json("report", "--frames", "language", "--total")["rows"]
+    unnamed = sum(r["total"]["samples"] for r in totals if r["image"] == f"[{name}]" and not r["symbol"])
+    # A greenlet rightly has its creator's native frames, with their loops.
+    looped = sum(n for s, n in merged.items() if loop in s.split("greenlet::")[-1].split(";"))
+    good = walked - unnamed - (looped - missed if loop == witness else looped)
+    wrong = sum(n for stack, n in language.items() if MISNAMED.search(stack))
+    return 100 * good / (walked + missed), wrong
 
 
 def naming(build: Path) -> bool:

@@ -11,6 +11,8 @@ enum layout_flag {
 
 /* From 3.13, Python publishes its offsets in _PyRuntime. For a member of struct python_layout, this
  * says which 64-bit word there holds its value. */
+#define UNKNOWN_VERSION "this release of Everprof does not know that version"
+
 struct published_offset {
 	uint16_t member; /* its offsetof(); a list ends with an entry whose `word` is 0 */
 	uint16_t word;

@@ -87,17 +87,35 @@ static bool is_text(int fd)
 	return size > 0 && !memchr(start, 0, (size_t)size) && *start != ELFMAG0;
 }
 
+/* A text that the process still has shows whether the file is what it loaded. */
+static bool has_lines_of(const struct mapped_file *source, int fd, struct line_index *lines,
+			 bool *is_newer)
+{
+	scoped(line_index_release) struct line_index of_file = { 0 };
+
+	if (!lines->starts.len)
+		return line_index_of_file(source, fd, lines);
+	*is_newer = false;
+	return line_index_of_file(source, fd, &of_file) && line_index_equals(lines, &of_file);
+}
+
 bool source_file_keep(struct db_copy_lru *copy_lru, struct id_cache *id_cache,
-		      const struct mapped_file *source, char id[IMAGE_ID_TEXT], bool *is_newer)
+		      const struct mapped_file *source, char id[IMAGE_ID_TEXT], bool *is_newer,
+		      struct line_index *lines)
 {
 	struct db_quota *db = db_copy_lru_quota(copy_lru);
 	struct stat st;
+
+	if (source->script.width)
+		line_index_of_memory(source, lines);
 	scoped(fd_close) int fd = open_as_owner(source, &st);
 
-	if (fd < 0 || !is_text(fd) || failed(id_cache_id_of_file(id_cache, fd, &st, id)) ||
-	    !file_is_unchanged(fd, &st))
+	if (fd < 0 || !is_text(fd))
 		return false;
 	*is_newer = timespec_ns(st.st_ctim) - clock_wall_offset() > source->born_at;
+	if ((source->script.width && !has_lines_of(source, fd, lines, is_newer)) ||
+	    failed(id_cache_id_of_file(id_cache, fd, &st, id)) || !file_is_unchanged(fd, &st))
+		return false;
 	db_image_pin(db, id);
 	if (!db_copy_exists(db->dir, id, DB_COPY_BINARY))
 		db_copy_keep(copy_lru, id, DB_COPY_BINARY, fd, &st, file_is_public(fd));

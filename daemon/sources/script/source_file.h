@@ -3,10 +3,12 @@
 
 #include "daemon/files/id_cache.h"
 #include "daemon/proc/mapping.h"
+#include "daemon/sources/script/line_index.h"
 #include "libdb/images/copy_lru.h"
 
 /* Sets `id` to the file's hash, and pins that image. Sets `is_newer` if the file changed after its
- * process had started. Returns false if there is no such file that the process could read. It may
- * block. */
+ * process had started. Returns false if there is no such file that the process could read. Either
+ * way, it may fill `lines`, for a script whose frames have places in its text. It may block. */
 bool source_file_keep(struct db_copy_lru *copy_lru, struct id_cache *id_cache,
-		      const struct mapped_file *source, char id[IMAGE_ID_TEXT], bool *is_newer);
+		      const struct mapped_file *source, char id[IMAGE_ID_TEXT], bool *is_newer,
+		      struct line_index *lines);

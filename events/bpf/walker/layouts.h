@@ -1,6 +1,7 @@
 /* Where each interpreter keeps what the walker reads. Members are offsets in bytes, unless they say
  * otherwise. A comment gives the interpreter's own names. daemon/runtimes/layouts/ has the values
- * for each version. Both the BPF program and the daemon include this file. */
+ * for each version, or finds them in what the runtime publishes. Both the BPF program and the
+ * daemon include this file. */
 #pragma once
 
 #include <linux/types.h>
@@ -107,9 +108,63 @@ struct perl_layout {
 	__u16 key_length, key_data;	    /* hek_len, hek_key */
 };
 
+enum hotspot_root {
+	HOTSPOT_HEAPS,	     /* CodeCache::_heaps, or in Java 8 CodeCache::_heap */
+	HOTSPOT_CALL_STUB,   /* StubRoutines::_call_stub_return_address */
+	HOTSPOT_INTERPRETER, /* AbstractInterpreter::_code */
+};
+
+/* The names are HotSpot's own, without the underscore. */
+struct hotspot_layout {
+	__u16 array_data; /* of a GrowableArray; absent in Java 8 */
+	__u16 heap_memory, heap_segmap, heap_log2_segment_size;
+	__u16 space_low, space_high;
+	__u16 heap_block_size;
+	__u16 queue_stub_buffer, queue_buffer_limit;
+	__u16 blob_name, blob_frame_size, blob_frame_complete_offset;
+	__u16 blob_code_begin, blob_code_offset;       /* one of the two is absent */
+	__u16 blob_mutable_data, blob_relocation_size; /* the first from Java 25 */
+	__u16 nmethod_method, nmethod_compile_id, nmethod_stub_offset, nmethod_orig_pc_offset;
+	__u16 nmethod_immutable_data;  /* from Java 25, the base of the scopes */
+	__u16 nmethod_metadata_offset; /* before Java 25 */
+	__u16 nmethod_scopes_pcs_offset, nmethod_dependencies_offset;
+	__u16 nmethod_scopes_data_begin, nmethod_scopes_data_offset; /* one is absent */
+	__u16 pc_desc_size, pc_desc_scope_decode_offset;
+	__u16 method_const_method;
+	__u16 const_constants, const_size, const_flags, const_code_size, const_name_index;
+	__u16 const_header_size;
+	__u16 pool_holder, pool_header_size;
+	__u16 pool_source_file_name_index, klass_source_file_name_index; /* one is absent */
+	__u16 klass_name;
+	__u16 symbol_length, symbol_body;
+	__u16 thread_anchor, thread_stack_base, thread_stack_size;
+	__u16 wrapper_anchor;
+	__u16 anchor_sp, anchor_pc, anchor_fp;
+};
+
+/* V8's only root is Bytecodes::kBytecodeSizes, or 0. */
+struct v8_layout {
+	__u16 function_type, shared_type, script_type, scope_type,
+		bytecode_type; /* instance types */
+	__u16 instructions_type,
+		instructions_header_size; /* of the object that holds machine code */
+	__u16 instructions_code; /* InstructionStream::code; absent if that object is the Code */
+	__u16 code_deoptimization_data; /* or the bytecode; the table of positions follows it */
+	__u16 deoptimization_literals, deoptimization_shared, deoptimization_inlining; /* indexes */
+	__u16 function_shared;
+	__u16 shared_name, shared_script;
+	__u16 scope_first_variable; /* an index */
+	__u16 script_source, script_name, script_id;
+	__u16 bytecode_positions, bytecode_data;
+	__u16 bytecode_count;	  /* how many kinds there are */
+	__u16 position_flag_bits; /* below the code offset of a position */
+};
+
 union layout {
 	struct python_layout python;
 	struct ruby_layout ruby;
 	struct php_layout php;
 	struct perl_layout perl;
+	struct hotspot_layout hotspot;
+	struct v8_layout v8;
 };

@@ -46,8 +46,8 @@ __noinline int php_line(struct walk *w, __u64 instruction)
 	if (!w)
 		return 0;
 	/* The innermost frame has only the last instruction that could call or fail. */
-	if (php_has_instruction(w, w->instruction_register))
-		instruction = w->instruction_register;
+	if (php_has_instruction(w, w->registers.php_instruction))
+		instruction = w->registers.php_instruction;
 	if (!php_has_instruction(w, instruction))
 		return 0;
 	read_or_report(w, &line, instruction + w->runtime.layout.php.instruction_line,
@@ -83,7 +83,7 @@ __noinline int php_step(struct walk *w)
 	__u64 file = member(w, l->function_file);
 	int line = php_line(w, instruction);
 
-	w->instruction_register = 0;
+	w->registers.php_instruction = 0;
 	begin_function(w, (__s32)member(w, l->function_first_line));
 	/* A page of OPcache that this process has not touched yet cannot be read. */
 	if (php_string(w, PART_NAME, name) && php_string(w, PART_FILE, file) &&

@@ -12,13 +12,23 @@ static inline __u64 runtime_key(__u64 size, __u64 modified)
 	return modified << 32 ^ size;
 }
 
+/* A JVM's table is read from one of its processes, so it serves only for that process's user. */
+static inline __u64 runtime_key_for_user(__u64 key, __u32 uid)
+{
+	return key ^ (uid + 1ULL) * 0x9e3779b97f4a7c15U;
+}
+
+#define ROOTS 3
+
 /* One interpreter's binary. Its addresses are those at link time. */
 struct runtime_table {
-	__u32 language, minor_version;
-	__u64 text_address, text_offset; /* of its first executable segment */
+	__u32 language;
+	__u32 minor_version; /* for Java, as in the old numbers: 17 is 1.17 */
+	__u64 text_address, text_offset, text_size; /* of its first executable segment */
 	/* The variables from which the frames are found. The second is Python's type of code
-	 * objects, or the stack of a Perl without threads. */
-	__u64 roots[2];
+	 * objects, or the stack of a Perl without threads. The layouts name those of Java and V8.
+	 */
+	__u64 roots[ROOTS];
 	/* A bit for each root that is given by its slot in the global offset table, because the
 	 * program may have moved the variable. */
 	__u64 indirect_roots;

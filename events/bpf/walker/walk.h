@@ -7,14 +7,16 @@
  * that their pointers are never NULL. */
 #pragma once
 
+#include "events/bpf/walker/compiled.h"
 #include "events/bpf/walker/maps.h"
 #include "events/record/language_stack.h"
 #include "events/record/payload.h"
+#include "libbase/language.h"
 
 #define BLOCK 256
 #define HASHED_LINES 256
 #define TEXTS_SIZE (PART_LINES * LONGEST_TEXT)
-#define BYTES_PER_SECOND (256 << 10) /* of definitions, for each family */
+#define BYTES_PER_SECOND (1 << 20) /* of definitions, for each family */
 #define LOWEST_ADDRESS 65536
 #define HIGHEST_MARKER (1U << 30)
 
@@ -29,19 +31,31 @@ struct part {
 	__u64 address, size;
 };
 
+struct sampled_registers {
+	__u64 pc, frame_pointer, link;
+	/* Where the interpreters keep their place. */
+	__u64 php_instruction, java_bytecode, v8_bytecodes, v8_offset;
+};
+
 struct walk {
 	struct runtime_table runtime;
-	__u64 roots[2];
+	__u64 roots[ROOTS];
 	__u64 seed, now;
 	__u64 stack_pointer, stack_in_use, thread_pointer;
-	__u64 instruction_register; /* the one in which PHP keeps its current instruction */
-	__u64 may_send;		    /* bytes */
-	__u32 outcome;		    /* of the last step */
+	struct sampled_registers registers;
+	__u64 may_send; /* bytes */
+	__u32 outcome;	/* of the last step */
 	__u32 count;
 
 	/* Where the walk is. Each language says what it keeps here. */
 	__u64 thread, frame, outer, limit;
 	__u64 last_code;
+	__u64 pc;
+	union {
+		struct hotspot_walk java;
+		struct v8_walk v8;
+	};
+	__u32 lacks_definitions; /* since the last site began */
 
 	struct part parts[DEFINITION_PARTS];
 	__u64 block[BLOCK / 8];
@@ -134,6 +148,12 @@ static __always_inline bool is_on_this_stack(const struct walk *w, __u64 address
 	return address - w->stack_pointer < w->stack_in_use;
 }
 
+/* Takes away the signature that arm64 may put in a return address. */
+static __always_inline __u64 code_address(__u64 word)
+{
+	return word << 16 >> 16;
+}
+
 static __always_inline void begin_function(struct walk *w, __s32 first_line)
 {
 	__builtin_memset(w->parts, 0, sizeof(w->parts));
@@ -181,36 +201,58 @@ __noinline int hash_definition(struct walk *w, __u32 size)
 	return 0;
 }
 
-/* Sends the definition, unless that was done lately. Its table of lines begins at `texts`. */
+static __always_inline struct sent *slot_of_key(__u64 key)
+{
+	__u32 slot = (__u32)(key % SENT_SLOTS);
+
+	return bpf_map_lookup_elem(&sent, &slot);
+}
+
+/* The key shifts the time, so that not all functions are due at once. */
+static __always_inline __u64 stamp_of_key(const struct walk *w, __u64 key)
+{
+	return key >> 16 << 16 | ((w->now + key) >> DEFINITION_LIFE_BITS & 0xffff);
+}
+
+static __always_inline bool was_sent(const struct walk *w, __u64 key)
+{
+	const struct sent *last = slot_of_key(key);
+	__u64 stamp = stamp_of_key(w, key);
+
+	return last && (last->newer == stamp || last->older == stamp);
+}
+
+/* Returns whether the daemon has the definition now. It sends it, unless that was done lately.
+ * Its table of lines begins at `texts`. */
 __noinline int send_definition(struct walk *w, __u32 texts)
 {
 	if (!w)
 		return 0;
 	__u64 key = w->definition.head.key;
-	__u32 slot = (__u32)(key % SENT_SLOTS);
-	struct sent *last = bpf_map_lookup_elem(&sent, &slot);
-	/* The key shifts the time, so that not all functions are due at once. */
-	__u64 stamp = key >> 16 << 16 | ((w->now + key) >> DEFINITION_LIFE_BITS & 0xffff);
+	struct sent *last = slot_of_key(key);
+	__u64 stamp = stamp_of_key(w, key);
 	__u64 lines = at_most(w->parts[PART_LINES].size, LONGEST_LINES);
 	__u64 at = at_most(texts, TEXTS_SIZE);
 	__u64 size = sizeof(w->definition.head) + at + lines;
 
-	if (!last || last->newer == stamp || last->older == stamp || size > w->may_send)
-		return 0;
+	if (!last || last->newer == stamp || last->older == stamp)
+		return true;
+	if (size > w->may_send)
+		return false;
 	w->may_send -= size;
-	if (lines > HASHED_LINES &&
-	    !read_user(w->definition.bytes + at, w->parts[PART_LINES].address, lines))
-		return 0;
+	if (lines > HASHED_LINES && !w->definition.head.is_site &&
+	    !read_or_report(w, w->definition.bytes + at, w->parts[PART_LINES].address, lines))
+		return false;
 	bool is_half_full = bpf_ringbuf_query(&definitions, BPF_RB_AVAIL_DATA) >
 			    bpf_ringbuf_query(&definitions, BPF_RB_RING_SIZE) / 2;
 
 	if (bpf_ringbuf_output(&definitions, &w->definition, size,
 			       is_half_full ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) != 0)
-		return 0;
+		return false;
 	if ((last->newer ^ stamp) >> 16)
 		last->older = last->newer;
 	last->newer = stamp;
-	return 0;
+	return true;
 }
 
 /* Ends what begin_function() began. The function's key is then in the definition, or 0. */
@@ -218,7 +260,7 @@ __noinline int end_function(struct walk *w)
 {
 	int texts = 0;
 
-	if (!w || !w->parts[PART_FILE].size)
+	if (!w || (!w->parts[PART_FILE].size && w->runtime.language < LANGUAGE_JAVA))
 		return 0;
 	if (w->parts[PART_LINES].size > LONGEST_LINES)
 		w->parts[PART_LINES].size = 0;
@@ -229,7 +271,8 @@ __noinline int end_function(struct walk *w)
 	if (size < 0)
 		return 0;
 	hash_definition(w, (__u32)size);
-	return send_definition(w, (__u32)texts);
+	w->lacks_definitions |= !send_definition(w, (__u32)texts);
+	return 0;
 }
 
 /* Adds a frame of the function that was defined last. */
@@ -237,6 +280,7 @@ static __always_inline enum step add_frame(struct walk *w, __s32 position)
 {
 	if (w->count >= MAX_LANGUAGE_FRAMES)
 		return BROKEN;
+	w->lacks_definitions |= !w->definition.head.key;
 	w->out.frames[w->count++ % MAX_LANGUAGE_FRAMES] =
 		(struct language_frame){ w->definition.head.key, position, RUN_GOES_ON };
 	return GO_ON;

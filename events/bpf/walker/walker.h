@@ -3,11 +3,12 @@
 #pragma once
 
 #include "events/bpf/walker/family.h"
+#include "events/bpf/walker/hotspot.h"
 #include "events/bpf/walker/perl.h"
 #include "events/bpf/walker/php.h"
 #include "events/bpf/walker/python.h"
 #include "events/bpf/walker/ruby.h"
-#include "libbase/language.h"
+#include "events/bpf/walker/v8.h"
 
 #define MAX_STEPS (2 * MAX_LANGUAGE_FRAMES)
 #define THREAD_BLOCK_WORDS 512
@@ -28,6 +29,7 @@ __noinline int begin_at(struct walk *w, __u64 state)
 
 	return language == LANGUAGE_PYTHON ? python_begin(w, state)
 	       : language == LANGUAGE_RUBY ? ruby_begin(w, state)
+	       : language == LANGUAGE_JAVA ? hotspot_is_thread(w, state)
 					   : perl_begin(w, state);
 }
 
@@ -63,7 +65,9 @@ static long step_once(__u32 number, struct walk **context)
 	w->outcome = (__u32)(language == LANGUAGE_PYTHON ? python_step(w)
 			     : language == LANGUAGE_RUBY ? ruby_step(w)
 			     : language == LANGUAGE_PHP	 ? php_step(w)
-							 : perl_step(w));
+			     : language == LANGUAGE_PERL ? perl_step(w)
+			     : language == LANGUAGE_JAVA ? hotspot_step(w)
+							 : v8_step(w));
 	return w->outcome != GO_ON;
 }
 
@@ -84,37 +88,56 @@ __noinline int begin_walk(struct walk *w)
 		return is_main && php_begin(w);
 	if (language == LANGUAGE_PERL && is_main)
 		return perl_enter(w, read_word(w->roots[0]));
-	if (begin_at(w, *known))
-		return true;
-	w->thread = w->outer = 0;
-	bpf_loop(MAX_STEPS, seek_once, &w, 0);
-	if (w->outcome == DONE)
-		*known = w->thread;
-	return w->outcome == DONE;
+	if (language == LANGUAGE_JAVASCRIPT)
+		return v8_begin(w);
+	w->outcome = DONE;
+	if (!begin_at(w, *known)) {
+		w->thread = w->outer = 0;
+		bpf_loop(MAX_STEPS, seek_once, &w, 0);
+		if (w->outcome == DONE)
+			*known = w->thread;
+	}
+	return language == LANGUAGE_JAVA ? hotspot_begin(w) : w->outcome == DONE;
 }
 
 __noinline int walk_frames(struct walk *w)
 {
 	if (!w)
 		return 0;
-	for (int i = 0; i < 2; i++) {
+	for (int i = 0; i < ROOTS; i++) {
 		w->roots[i] = w->out.stack.bias + w->runtime.roots[i];
 		if (w->runtime.indirect_roots >> i & 1)
 			w->roots[i] = read_word(w->roots[i]);
 	}
 	w->last_code = 0;
-	if (!begin_walk(w))
-		return 0;
-	w->out.stack.absent = 0;
-	bpf_loop(MAX_STEPS, step_once, &w, 0);
+	bool is_java = w->runtime.language == LANGUAGE_JAVA;
+
+	/* The daemon learns a JVM's layout when it gets a sample that has none. */
+	if (!is_java || w->runtime.layout.hotspot.pc_desc_size) {
+		if (!begin_walk(w))
+			return 0;
+		w->out.stack.absent = 0;
+		bpf_loop(MAX_STEPS, step_once, &w, 0);
+	}
 	w->out.stack.is_cut = w->outcome != DONE;
 	end_run(w, 0);
-	if (!w->count && w->out.stack.absent) { /* without a frame, nothing would be reported */
+	/* Without a frame, nothing would be reported. */
+	if (!w->count && (is_java || w->out.stack.absent)) {
 		w->definition.head.key = 0;
 		add_frame(w, 0);
 		end_run(w, 0);
 	}
 	return 0;
+}
+
+static __always_inline void copy_registers(const struct pt_regs *r, struct sampled_registers *out)
+{
+	if (is_x86())
+		*out = (struct sampled_registers){ r->ip, r->bp, 0, r->r15, r->r13, r->r12, r->r9 };
+	else
+		*out = (struct sampled_registers){ r->pc,	r->regs[29], r->regs[30],
+						   r->regs[28], r->regs[22], r->regs[20],
+						   r->regs[19] };
 }
 
 /* Returns the process's family, with the walk set up for it; or NULL if there is nothing to walk.
@@ -137,9 +160,13 @@ static __noinline struct family *set_up(struct walk *w, struct task_struct *task
 		return NULL;
 	const struct pt_regs *registers = user_registers(task);
 	__u64 owner = bpf_get_current_uid_gid();
+	__u64 key = runtime_key_for_user(family->runtime, (__u32)owner);
+	const struct runtime_table *learnt =
+		runtime->language == LANGUAGE_JAVA ? bpf_map_lookup_elem(&runtimes, &key) : NULL;
 
-	w->runtime = *runtime;
-	w->out.stack = (struct language_stack){ .runtime = family->runtime,
+	w->runtime = *(learnt ?: runtime);
+	w->out.stack = (struct language_stack){ .runtime = learnt ? key : family->runtime,
+						.language = runtime->language,
 						.bias = family->bias,
 						.family_start = start,
 						.family_pid = (__u32)family->pid,
@@ -151,7 +178,7 @@ static __noinline struct family *set_up(struct walk *w, struct task_struct *task
 	w->stack_pointer = registers->sp;
 	w->stack_in_use = stack_in_use(task, mm);
 	w->thread_pointer = thread_pointer(task);
-	w->instruction_register = last_saved_register(registers);
+	copy_registers(registers, &w->registers);
 	w->count = 0;
 	if (family->second != w->now >> 30) {
 		family->second = w->now >> 30;
