@@ -72,6 +72,8 @@ struct mapped_file {
 
 	/* Any thread may read these at any time. */
 	_Atomic int64_t last_sampled_at;
+	/* JIT code of a JVM whose frames are walked. Its map is a snapshot, and may be stale. */
+	atomic_bool distrusts_map;
 	_Atomic int64_t ended_at; /* when the process of JIT code ended, or 0 */
 
 	/* Private to the tracker's thread. */

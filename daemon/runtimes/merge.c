@@ -93,11 +93,15 @@ static size_t place_of_run(const struct merge_input *in, size_t from, uint32_t r
 
 static bool bears_out_guess(const struct merge_input *in)
 {
+	/* As above, the sampled address may stand for its caller's. */
+	bool is_sampled = in->depth && has_run_of(in, 0, in->head->guessed_run);
+
 	for (size_t at = 0; at < in->depth; at++) {
-		if (has_run_of(in, at, run_of_address(in->head->guessed)))
+		if (in->natives[at].record == in->head->guessed_height &&
+		    (is_sampled || has_run_of(in, at, in->head->guessed_run)))
 			return true;
 	}
-	return false;
+	return is_sampled && in->depth == 1 && !in->is_whole;
 }
 
 /* Whether what the loop in this frame has called only executes one instruction for it. Half of
@@ -170,5 +174,5 @@ bool merge_stacks(const struct merge_input *in)
 	/* No native frame is missing, so the rest was called from elsewhere, as in a fiber. */
 	if (in->is_whole && last != NONE)
 		in->natives[last].frames += (uint32_t)(in->count - placed);
-	return !in->head->guessed || bears_out_guess(in);
+	return !in->head->guessed_run || bears_out_guess(in);
 }

@@ -11,6 +11,7 @@ struct native_frame {
 	const void *region; /* opaque */
 	uint64_t address;
 	uint32_t height; /* of its stack pointer above the sample's; UINT32_MAX if unknown */
+	uint32_t record; /* the height of its frame pointer, if it `has_no_rule` */
 	bool is_jit, is_shared;
 	bool has_no_rule; /* so it was left by its frame pointer, as V8's builtins are */
 

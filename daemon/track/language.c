@@ -15,7 +15,8 @@ static void describe_natives(struct languages *languages, const struct stack_fra
 							  region_offset(region, region->start),
 					       .height = frames[i].height,
 					       .is_jit = mapped_file_is_jit(region->file),
-					       .has_no_rule = frames[i].by_frame_pointer,
+					       .record = frames[i].record,
+					       .has_no_rule = frames[i].record != NO_RECORD,
 					       .is_shared = region->file->mapping.is_shared });
 		vec_add(&languages->unwound, resolved[i]);
 	}
@@ -50,7 +51,7 @@ static void interleave(struct languages *languages, struct sampled_stack *stack,
 
 		struct file_offset at = languages->unwound.at[i];
 
-		/* Without a jitdump, only a snapshot could name Java's code, and that may be stale.
+		/* Without a jitdump, nothing names an address in Java's code, so none is kept.
 		 */
 		if (native->is_loop && stack->language == LANGUAGE_JAVA && !stack->process->dump)
 			at.offset = 0;
@@ -101,6 +102,8 @@ void languages_add_frames(struct languages *languages, const struct process *pro
 		pager_request(languages->pager, record->pid, stack.head.absent, record->time);
 	cursor_copy(&bytes, languages->frames, in.count * sizeof(*in.frames));
 	stack.language = in.runtime->table.language;
+	if (stack.language == LANGUAGE_JAVA && process->jit)
+		process->jit->distrusts_map = true;
 	describe_natives(languages, frames, depth, trace->frames.at + trace->frames.len - depth);
 	in.natives = languages->natives.at;
 	if (!merge_stacks(&in))

@@ -343,6 +343,8 @@ enum stack_end unwind(const struct code_map *map, const struct user_stack *stack
 							  stack->copy.start,
 						  UINT32_MAX),
 			rule.kind == RULE_FRAME_POINTER
+				? (uint32_t)(w.registers.values[w.machine->fp] - stack->copy.start)
+				: NO_RECORD
 		};
 		if (code.has_frame_pointers && stack->has_stretches)
 			end = begin_next_stretch(&w);

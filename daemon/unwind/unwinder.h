@@ -8,6 +8,7 @@
 #define DEEPEST_STACK 2048
 #define RULE_CACHE_SIZE 4096
 #define MAX_STRETCHES 16
+#define NO_RECORD (UINT32_MAX - 1)
 
 enum stack_end {
 	STACK_WHOLE,
@@ -43,7 +44,9 @@ struct stack_frame {
 	const void *region;
 	uint64_t offset; /* within the call instruction, or of the interrupted one */
 	uint32_t height; /* of its stack pointer above the first frame's; UINT32_MAX if unknown */
-	bool by_frame_pointer; /* the way to its caller */
+	/* If its code has no rule but to follow the frame pointer, that pointer's height; else
+	 * NO_RECORD. */
+	uint32_t record;
 };
 
 /* The code of a process at the time of a sample. */

@@ -35,9 +35,9 @@ struct language_stack {
 	__u64 runtime; /* runtime_key() of the interpreter's file */
 	__u64 bias;    /* what was added to the addresses in that file when it was loaded */
 	__u64 in_loop; /* for Ruby, an address in its loop, which may have no symbol */
-	/* If not 0, the frames rest on a guess that holds only if a native frame has this address.
-	 */
-	__u64 guessed;
+	/* If these are not 0, the frames rest on a guess. It holds only if a native frame has this
+	 * run_of_address(), and its frame pointer at this height. */
+	__u32 guessed_run, guessed_height;
 	__u64 absent; /* the first address that could not be read, or 0 */
 	/* A family is a process that called exec, and its forks. These are that process's start, on
 	 * the monotonic clock, and its pid. */

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Callable
 
 import collection
+import compiled
 import fleet
 import history
 import importing
@@ -29,6 +30,9 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "languages": languages.naming,
     "language-cost": languages.cost,
     "py-spy": languages.against_py_spy,
+    "java-and-node": compiled.naming,
+    "services": compiled.services,
+    "own-profilers": compiled.against_peers,
     "lines": lines.run,
     "symbols": reports.symbols,
     "source-lines": reports.source_lines,

@@ -1,4 +1,4 @@
-"""The frames of Debian's Python, Ruby, PHP and Perl. tests/full/runtimes has the other versions."""
+"""The frames of the machine's own runtimes. tests/full/runtimes has the other versions."""
 
 import os
 import re
@@ -31,7 +31,8 @@ def runtimes(lab):
 
 @pytest.mark.parametrize("name", LANGUAGES)
 def test_functions_and_lines_stand_in_their_places(lab, name):
-    (runtime,) = [r for r in check_shop(lab, LANGUAGES[name], DEBIAN[name]) if r["processes"]]
+    seen = check_shop(lab, LANGUAGES[name], DEBIAN[name], lacking=["virtual"])
+    (runtime,) = [r for r in seen if r["processes"]]
     assert (runtime["name"], runtime["problem"]) == (name, None)
     assert runtime["version"] in lab.call(DEBIAN[name], "--version").stdout
 

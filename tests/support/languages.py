@@ -26,8 +26,19 @@ class Language:
     def image(self):
         return f"[{self.name}]"
 
-    def install(self, lab):
-        return shutil.copy(PROGRAMS / "shop" / self.script, lab.dir)
+    def install(self, lab, compiler="gcc"):
+        """Gives the path of the source, as the runtime knows it."""
+        if self.name in ("java", "javascript"):
+            lab.compile("shop.node", "shop_native.c", "-shared", "-fPIC", compiler=compiler)
+        if self.name != "java":
+            return shutil.copy(PROGRAMS / "shop" / self.script, lab.dir)
+        (lab.dir / "shop").mkdir(exist_ok=True)
+        source = shutil.copy(PROGRAMS / "shop" / self.script, lab.dir / "shop")
+        lab.call("javac", "-J-XX:TieredStopAtLevel=1", "--release", "8", source)
+        return f"shop/{self.script}"
+
+    def arguments(self, script):
+        return {"java": ["shop.Shop"], "javascript": ["--expose-gc", script]}.get(self.name, [script])
 
 
 # The classes are optional, because Python has qualified names only from 3.11.
@@ -77,8 +88,31 @@ PERL = Language("perl", "shop.pl", "main::spin", "Shop::Invoice::render", "Perl_
     "fork": "MAIN;main::in_child",
     "recycled": r"MAIN;main::recycle;main::(even;main::made_\d*[02468]|odd;main::made_\d*[13579])",
 })
-LANGUAGES = {language.name: language for language in (PYTHON, RUBY, PHP, PERL)}
-DEBIAN = {"python": "python3", "ruby": "ruby", "php": "php", "perl": "perl"}
+SHOP = r"shop\.Shop\."
+JAVA = Language("java", "Shop.java", "shop.Shop.spin", r"shop\.Shop\$Invoice\.render", "[jit]", SHOP + "main", {
+    "plain": r"MAIN;shop\.Shop\$Invoice\.render",
+    "callback": f"MAIN;{SHOP}callback;{SHOP}callNative;{SHOP}weigh",
+    "deep": f"MAIN(;{SHOP}deep){{201}}",
+    "unicode": f"MAIN;{SHOP}größe",
+    "lambda": rf"MAIN;shop\.Shop\$\$Lambda\.run;{SHOP}lambda\$main\$0",
+    "thread": rf"java\.lang\.Thread\.run;(\S+\.runWith;)?shop\.Shop\$\$Lambda\.run;{SHOP}inThread",
+    "virtual": rf"(\S+ForkJoinWorkerThread\.run;\S+Lambda\.run|\[truncated\]);{SHOP}inVirtualThread",
+    "recycled": rf"MAIN;{SHOP}recycle;{SHOP}(even;\S+Made\d+[02468]|odd;\S+Made\d+[13579])\.run",
+})
+JAVASCRIPT = Language("javascript", "shop.js", "spin", "render", "[jit]", "processImmediate;round", {
+    "plain": "MAIN;render",
+    "callback": "MAIN;callback;weigh",
+    "builtin": "MAIN;builtin;compare",
+    "generator": "MAIN;generator;produce",
+    "async": "(processImmediate;runNextTicks;|processTicksAndRejections;)*task",
+    "deep": "MAIN(;deep){201}",
+    "unicode": "MAIN;größe",
+    "closure": "MAIN;fresh",
+    "thread": "processImmediate;inThread",
+    "recycled": r"MAIN;recycle;(even;made_\d*[02468]|odd;made_\d*[13579])",
+})
+LANGUAGES = {each.name: each for each in (PYTHON, RUBY, PHP, PERL, JAVA, JAVASCRIPT)}
+DEBIAN = {"python": "python3", "ruby": "ruby", "php": "php", "perl": "perl", "java": "java", "javascript": "node"}
 
 
 def await_frames(lab, image, symbol="*"):
@@ -107,7 +141,7 @@ def check_shop(lab, language, *command, lacking=(), is_compiled=False):
     runtimes that the daemon saw."""
     script = language.install(lab)
     lab.start()
-    lab.spawn(*command, script)
+    lab.spawn(*command, *language.arguments(script))
     await_frames(lab, language.image, "*spin")
     lab.everprof("reset", "--yes")
     wanted = set(language.ways) - set(lacking)
@@ -117,7 +151,7 @@ def check_shop(lab, language, *command, lacking=(), is_compiled=False):
         ways = Counter()
         for callers, samples in callers_of_spin(lab, language).items():
             ways[way_of(language, callers)] += samples
-        assert set(ways) <= set(language.ways)
+        assert not (wrong := {way: ways[way] for way in set(ways) - set(language.ways)}), wrong
         return all(ways[way] >= 20 for way in wanted)
 
     wait_until(has_gone_every_way, "samples in each way")
@@ -133,12 +167,12 @@ def check_lines(lab, language, script, is_compiled):
     rows = lab.rows("symbol,line", "--frames", "language", "--image", language.image)
     in_spin = [row for row in rows if row["symbol"] == language.spin]
     assert {row["defined_in"] for row in in_spin} == {script}
-    loop = {line_of(script, "LOOP"), line_of(script, "HOT")}
+    loop = {line_of(lab.dir / script, mark) for mark in ("LOOP", "HOT")}
     # Compiled code has no lines. The other lines of spin() run once for thousands of these.
     right = sum(row["samples"] for row in in_spin if row["line"] in loop or is_compiled)
-    assert right >= 0.9 * sum(row["samples"] for row in in_spin), in_spin
+    assert right >= 0.9 * sum(row["samples"] for row in in_spin), [(row["line"], row["samples"]) for row in in_spin]
     margin = lab.everprof("annotate", "--symbol", "*render").stdout
-    assert re.search(rf"\d +[\d.]+ +{line_of(script, 'CALL')} .*/\* CALL \*/", margin), margin
+    assert re.search(rf"\d +[\d.]+ +{line_of(lab.dir / script, 'CALL')} .*/\* CALL \*/", margin), margin
 
 
 def check_places(lab, language):
@@ -148,10 +182,10 @@ def check_places(lab, language):
     called_back = [s for s in found if "weigh;" in s and language.spin in s]
     assert plain and called_back
     for stack in plain + called_back:
-        assert stack.startswith("_start;") and language.loop not in stack, stack
+        assert stack.startswith(("_start;", "clone3;")) and language.loop not in stack, stack
     native = r"[^;]+(;[^;]+)*"
     for stack in called_back:
-        assert re.search(rf"callback;{native};[^;]*(weigh|block in Object#callback);", stack), stack
+        assert re.search(rf"call(back|Native);{native};[^;]*(weigh|block in Object#callback);", stack), stack
     native_stacks = stacks(lab, "--frames", "native")
     assert not [stack for stack in native_stacks if language.spin in stack.split(";")]
     assert native_stacks.total() == found.total()

@@ -52,7 +52,7 @@ struct jit_process {
 	struct jit_index index;
 	struct jit_recall recall;
 	bool is_behind; /* the file has unread entries, which may replace any entry */
-	bool has_grown;
+	bool has_grown, distrusts_map;
 	bool is_listed, was_read, was_read_to_end, has_ended;
 	struct error *trouble;
 	bool was_noted;
@@ -266,7 +266,7 @@ static void read_file(struct jit_namer *namer, struct jit_process *process, int6
 static struct jit_verdict judge(const struct jit_process *process, const struct waiting *sampled,
 				struct time_span *span)
 {
-	if (process->is_behind)
+	if (process->is_behind || (process->distrusts_map && process->files.format == JIT_MAP))
 		return (struct jit_verdict){ 0 };
 	struct jit_verdict verdict = jit_index_find(&process->index, sampled->address,
 						    sampled->first, sampled->last, span);
@@ -376,6 +376,7 @@ static void begin_slice(struct frame_capture *capture, struct mapped_file *file)
 	if (!process->is_listed)
 		vec_add(&namer->processes, { mapped_file_ref(file), process, false });
 	process->is_listed = true;
+	process->distrusts_map = file->distrusts_map;
 	read_file(namer, process, file->ended_at);
 	if (!process->has_grown || !process->waiting.len)
 		return;

@@ -57,7 +57,8 @@ __noinline int hotspot_leave_leaf_call(struct walk *w)
 			hotspot_pop(w, fp + 16);
 	}
 	w->java.address_kind = ADDRESS_LEAF_CALL;
-	w->out.stack.guessed = w->pc;
+	note_guess(w);
+	hotspot_guess(w);
 	return hotspot_is_generated(w, w->pc);
 }
 
@@ -173,10 +174,13 @@ static __always_inline enum step hotspot_step_out(struct walk *w)
 		return BROKEN;
 	__u32 kind = w->java.blob.kind;
 
-	/* Java code is never called by a stub. This one stands for the frames of a virtual thread
-	 * that are still in the heap. */
-	if (kind == BLOB_STUB && w->java.address_kind == ADDRESS_RETURN)
+	/* Java code is never called by a stub. One that follows no call stands for the frames of a
+	 * virtual thread that are still in the heap. */
+	if (kind == BLOB_STUB && w->java.address_kind == ADDRESS_RETURN) {
+		if (!hotspot_is_return_address(w, w->pc))
+			w->java.unproved_steps = 0;
 		return BROKEN;
+	}
 	if (kind == BLOB_COMPILED
 		    ? !hotspot_add_compiled(w)
 		    : kind == BLOB_NATIVE_WRAPPER &&

@@ -7,8 +7,9 @@
 /* The words of an interpreted frame, counted from its frame pointer. */
 #define FRAME_CALLER_SP (-1)
 #define FRAME_METHOD (-3)
-#define FRAME_FIRST_BYTECODE (-7) /* where the address in the bytecode is depends on the version \
-				   */
+#define FRAME_FIRST_BYTECODE                                                \
+	(-7) /* where the address in the bytecode is depends on the version \
+	      */
 #define FRAME_LAST_BYTECODE (-9)
 
 #define STEPS_TO_PROVE 3
@@ -22,8 +23,9 @@ static __always_inline __u64 frame_word(const struct walk *w, int number)
 
 static __always_inline void hotspot_guess(struct walk *w)
 {
+	if (!w->java.unproved_steps)
+		w->java.proved_frames = w->count;
 	w->java.unproved_steps = STEPS_TO_PROVE;
-	w->java.proved_frames = w->count;
 }
 
 /* Goes to the caller whose return address lies just below `sp`, and its frame pointer below that.

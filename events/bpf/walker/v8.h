@@ -145,18 +145,26 @@ __noinline int v8_add_compiled(struct walk *w, __u64 address)
 	return true;
 }
 
-static __always_inline __s32 v8_interpreted_position(struct walk *w, const struct v8_frame *frame,
-						     bool is_sampled)
+/* Whether the interpreter is running this frame just now. The frame's own offset in the bytecode is
+ * brought up to date only for a call. */
+static __always_inline bool v8_is_in_registers(const struct walk *w, const struct v8_frame *frame)
 {
-	/* The frame's offset is brought up to date only for a call. */
-	__s32 offset = is_sampled && w->registers.v8_bytecodes == frame->bytecodes
-			       ? (__s32)w->registers.v8_offset
-			       : v8_integer(frame->bytecode_offset);
+	return !w->count && w->v8.native_steps < 2 &&
+	       w->registers.v8_bytecodes == frame->bytecodes && w->registers.v8_offset < 1 << 24;
+}
 
-	if (frame->bytecode_offset & 1 || !v8_has_bytecode(w, frame->bytecodes))
-		return -1;
-	return v8_bytecode_position(w, frame->bytecodes,
-				    offset + 1 - w->runtime.layout.v8.bytecode_data);
+static __always_inline __s32 v8_interpreted_position(struct walk *w, const struct v8_frame *frame)
+{
+	__s32 offset = v8_is_in_registers(w, frame) ? (__s32)w->registers.v8_offset
+						    : v8_integer(frame->bytecode_offset);
+	__s32 position =
+		frame->bytecode_offset % 2 || !v8_has_bytecode(w, frame->bytecodes)
+			? -1
+			: v8_bytecode_position(w, frame->bytecodes,
+					       offset + 1 - w->runtime.layout.v8.bytecode_data);
+
+	w->lacks_definitions |= position < 0;
+	return position;
 }
 
 static __always_inline bool v8_add_frames(struct walk *w, const struct v8_frame *frame,
@@ -176,8 +184,7 @@ static __always_inline bool v8_add_frames(struct walk *w, const struct v8_frame 
 		is_compiled = v8_add_compiled(w, w->pc) || v8_add_compiled(w, top - 1);
 	}
 	if (!is_compiled)
-		return v8_add_function(w, w->v8.shared,
-				       v8_interpreted_position(w, frame, is_sampled)) == GO_ON;
+		return v8_add_function(w, w->v8.shared, v8_interpreted_position(w, frame)) == GO_ON;
 	if (w->thread != w->v8.shared)
 		return w->count > first;
 	for (int i = 0; i < MAX_SITE_FRAMES && v8_add_inlined(w) == GO_ON; i++)
@@ -213,13 +220,16 @@ __noinline int v8_step(struct walk *w)
 
 	if (!v8_read_frame(w, w->frame, &frame) || frame.caller <= w->frame)
 		return w->count ? BROKEN : w->v8.native_steps < 4 ? v8_search_stack(w) : DONE;
+	if (w->frame - w->stack_pointer < 16) /* it is being built, and its words are old ones */
+		frame.context = 0;
 	if (w->count && (frame.context == V8_ENTRY || frame.context == V8_CONSTRUCT_ENTRY))
 		return v8_leave_entry(w);
 	if ((frame.context & 1) && v8_read_function(w, frame.function)) {
-		__u64 key = is_sampled ? 0 : v8_site_key(w, &frame);
+		__u64 key =
+			is_sampled || v8_is_in_registers(w, &frame) ? 0 : v8_site_key(w, &frame);
 
-		if (!w->count && !is_sampled) /* native code may have saved such a value */
-			w->out.stack.guessed = w->pc;
+		if (!w->count) /* native code may have such words in its frame */
+			note_guess(w);
 		if (!key || !add_known_site(w, key)) {
 			if (!v8_add_frames(w, &frame, is_sampled))
 				return BROKEN;
@@ -228,6 +238,8 @@ __noinline int v8_step(struct walk *w)
 		}
 		w->out.frames[(w->count - 1) % MAX_LANGUAGE_FRAMES].run = run_of_address(w->pc);
 	}
+	if (!w->count) /* the words of a native frame lead anywhere */
+		w->out.stack.absent = 0;
 	w->pc = code_address(frame.return_address);
 	w->frame = frame.caller;
 	return w->count || ++w->v8.native_steps < V8_NATIVE_DEPTH ? GO_ON : DONE;

@@ -14,31 +14,34 @@ static __always_inline __u8 v8_table_byte(const struct walk *w, __u32 at)
 	return w->definition.bytes[at_most(at, TABLE_ROOM)];
 }
 
-/* Looks through one piece of the page, backwards, for the header of the object with the code. */
+__noinline int v8_is_header(struct walk *w, __u64 address, __u64 map)
+{
+	if (!w || address > w->last_code ||
+	    v8_type_in_map(map) != w->runtime.layout.v8.instructions_type)
+		return false;
+	w->v8.code_start = address + w->runtime.layout.v8.instructions_header_size;
+	return true;
+}
+
+/* Looks through one piece of the page, backwards, for the header of the object with the code at
+ * `last_code`. The pieces are aligned, since the memory before an object may not be there. */
 static long v8_search_page(__u32 number, struct walk **context)
 {
 	struct walk *w = *context;
 	const struct v8_layout *l = &w->runtime.layout.v8;
-	__u64 in_page = w->last_code % V8_PAGE;
-	__u64 start = w->last_code - SEARCHED_AT_ONCE;
+	__u64 start = (w->last_code / SEARCHED_AT_ONCE - number) * SEARCHED_AT_ONCE;
+	__u64 skew = -(__u64)l->instructions_header_size & (V8_CODE_ALIGNMENT - 8);
 
-	(void)number;
-	start += in_page < SEARCHED_AT_ONCE
-			 ? SEARCHED_AT_ONCE - in_page / V8_CODE_ALIGNMENT * V8_CODE_ALIGNMENT
-			 : 0;
 	if (!read_user(w->definition.bytes, start, SEARCHED_AT_ONCE))
 		return true;
 	for (int at = SEARCHED_AT_ONCE - V8_CODE_ALIGNMENT; at >= 0; at -= V8_CODE_ALIGNMENT) {
-		__u64 map = *(const __u64 *)(w->definition.bytes + at);
+		__u64 map = *(const __u64 *)(w->definition.bytes + skew + at);
 
-		if ((map & 0xffff000000000007) == 1 && start + (__u32)at < w->last_code &&
-		    v8_type_in_map(map) == l->instructions_type) {
-			w->v8.code_start = start + (__u32)at + l->instructions_header_size;
+		if ((map & 0xffff000000000007) == 1 &&
+		    v8_is_header(w, start + skew + (__u32)at, map))
 			return true;
-		}
 	}
-	w->last_code = start;
-	return in_page < SEARCHED_AT_ONCE + V8_CODE_ALIGNMENT;
+	return start % V8_PAGE == 0;
 }
 
 /* Returns false if the address is not in the machine code of a function. */
@@ -54,8 +57,7 @@ __noinline int v8_find_code(struct walk *w, __u64 address)
 	    (w->block[0] | w->block[1] | w->block[2]) >> 48 || !w->block[1])
 		return false;
 	w->v8.code_start = 0;
-	w->last_code = address - address % V8_CODE_ALIGNMENT + V8_CODE_ALIGNMENT -
-		       l->instructions_header_size;
+	w->last_code = address;
 	bpf_loop(V8_PAGE / SEARCHED_AT_ONCE, v8_search_page, &context, 0);
 	__u64 code = w->v8.code_start - l->instructions_header_size + 1;
 

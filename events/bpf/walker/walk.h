@@ -286,6 +286,13 @@ static __always_inline enum step add_frame(struct walk *w, __s32 position)
 	return GO_ON;
 }
 
+/* The walk has found its first frame among native ones, so the daemon must confirm it. */
+static __always_inline void note_guess(struct walk *w)
+{
+	w->out.stack.guessed_run = run_of_address(w->pc);
+	w->out.stack.guessed_height = (__u32)(w->frame - w->stack_pointer);
+}
+
 /* Ends a run with the last frame. `marker` is an address in its loop's native frame, or 0. */
 static __always_inline void end_run(struct walk *w, __u64 marker)
 {

@@ -110,10 +110,11 @@ __noinline int walk_frames(struct walk *w)
 			w->roots[i] = read_word(w->roots[i]);
 	}
 	w->last_code = 0;
-	bool is_java = w->runtime.language == LANGUAGE_JAVA;
-
 	/* The daemon learns a JVM's layout when it gets a sample that has none. */
-	if (!is_java || w->runtime.layout.hotspot.pc_desc_size) {
+	bool lacks_layout =
+		w->runtime.language == LANGUAGE_JAVA && !w->runtime.layout.hotspot.pc_desc_size;
+
+	if (!lacks_layout) {
 		if (!begin_walk(w))
 			return 0;
 		w->out.stack.absent = 0;
@@ -122,7 +123,8 @@ __noinline int walk_frames(struct walk *w)
 	w->out.stack.is_cut = w->outcome != DONE;
 	end_run(w, 0);
 	/* Without a frame, nothing would be reported. */
-	if (!w->count && (is_java || w->out.stack.absent)) {
+	if (!w->count &&
+	    (lacks_layout || (w->out.stack.absent && w->runtime.language < LANGUAGE_JAVA))) {
 		w->definition.head.key = 0;
 		add_frame(w, 0);
 		end_run(w, 0);
