@@ -28,6 +28,10 @@ CLOSURES = """for (let n = 0, end = Date.now() + 8000; Date.now() < end; n++) {
   const kept = new Array(200).fill(n), fresh = () => kept.map(x => x * x).reduce((a, b) => a + b);
   for (let i = 0; i < 5; i++) fresh();
 }"""
+COMPILING = """const ts = require(process.argv[1] + '/typescript');
+for (const end = Date.now() + 30000; Date.now() < end;)
+  ts.getPreEmitDiagnostics(ts.createProgram([process.argv[1] + '/express/index.js'], {allowJs: true}));
+"""
 
 
 def node_packages() -> None:
@@ -163,7 +167,6 @@ def judge_overlap(db: Database, image: str, theirs: Counter[str], peer: str) -> 
         ours[row["symbol"]] += row["samples"]
     ours -= innermost(collecting, set(ours))
     overlap = 100 * sum(min(n / ours.total(), theirs[f] / theirs.total()) for f, n in ours.items())
-    print([(round(100*(ours[f]/ours.total()-theirs[f]/theirs.total()),2),f) for f in sorted({*ours,*theirs},key=lambda f:-abs(ours[f]/ours.total()-theirs[f]/theirs.total()))[:14]]) # DEBUG
     return verdict(f"Self time in common with {peer}", f"{overlap:.1f}%, at least 90", overlap >= 90)
 
 
@@ -188,9 +191,15 @@ def against_peers(build: Path) -> bool:
         text = re.sub(r"\$\$Lambda[^;]*\.(\w+_\[)", r"$$Lambda.\1", (place / "peer").read_text())
         methods = set(re.findall(r"([^;\n]+)_\[[ji01]\]", text))
         theirs = innermost(folded(re.sub(r"_\[[ji01]\]", "", text)), methods)
-        java = judge_overlap(db, "[java]", theirs, "async-profiler")
-    with watched(build, "-F", "997") as (db, load, place):
-        with under_load(load, express(place, "--cpu-prof", "--cpu-prof-name=peer"), place):
-            time.sleep(SECONDS)
-        theirs = self_time_in_cpu_profile(place / "peer")
-        return judge_overlap(db, "[javascript]", theirs, "node --cpu-prof") and java
+        met = [judge_overlap(db, "[java]", theirs, "async-profiler, Netty")]
+    flags = ["--cpu-prof", "--cpu-prof-name=peer", "--cpu-prof-interval=300"]
+    for label in "Express", "TypeScript":
+        with watched(build, "-F", "2999") as (db, load, place):
+            if label == "Express":
+                with under_load(load, express(place, *flags), place):
+                    time.sleep(SECONDS)
+            else:
+                load.run(["node", *flags, "-e", COMPILING, PACKAGES], place)
+            theirs = self_time_in_cpu_profile(place / "peer")
+            met.append(judge_overlap(db, "[javascript]", theirs, f"node --cpu-prof, {label}"))
+    return all(met)

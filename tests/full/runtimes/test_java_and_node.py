@@ -113,3 +113,16 @@ def test_the_lines_of_scripts_as_people_save_them(lab, name, start):
     assert {row["file"] for row in rows if row["line"]} == {str(script)}
     assert sum(row["percent"] for row in rows if row["line"] in (32, 33)) > 90
     assert "// HOT" in lab.everprof("annotate", "--symbol", "work").stdout
+
+
+def test_a_builtin_without_a_frame_counts_for_the_function_that_called_it(lab):
+    """Objects of many shapes send each load to such a builtin. caller() has next to no work."""
+    code = """const all = Array.from({length: 50}, (_, n) => ({['p' + n]: 1, x: n}));
+        function load() { let sum = 0; for (let n = 0; n < 5000; n++) sum += all[n % 50].x; return sum }
+        function caller() { for (;;) load() }
+        caller()"""
+    lab.start()
+    lab.spawn("node", "--no-turbo-inlining", "-e", code)
+    lab.sample_until(1000, "--symbol", "load")
+    counts = lab.counts("symbol")
+    assert counts.get("caller", 0) < 0.05 * counts["load"]

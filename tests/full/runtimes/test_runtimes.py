@@ -1,4 +1,4 @@
-"""Each runtime, in each of its supported versions.
+"""Go, and the maps and jitdumps of node and Java, in each of their supported versions.
 
 A hot function has more than nine tenths of about 1,000 samples or more. A bound of 80% is then ten
 standard deviations away, so chance raises no false alarm."""
@@ -13,6 +13,7 @@ from support.stacks import check, stacks
 
 NODE = ["debian", "20", "22", "24", "26"]
 JAVA = ["debian", "21", "25"]
+BY_MAPS = ["--runtimes", "none"]
 GO = ["debian", "1.22", "1.26"]
 
 
@@ -31,7 +32,7 @@ def forget_maps(lab):
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(lab, flag, version):
     source = PROGRAMS / "busy.js"
-    lab.record(runtime("nodejs", version, "node"), flag, source, options=["--slice", "500ms"])
+    lab.record(runtime("nodejs", version, "node"), flag, source, options=[*BY_MAPS, "--slice", "500ms"])
     forget_maps(lab)
     for dump in lab.dir.glob("jit-*.dump"):
         dump.unlink()
@@ -48,7 +49,7 @@ def test_frame_pointers_carry_on_through_jit_code_and_back_into_c(lab, version):
         function outer() { for (const end = Date.now() + 2000; Date.now() < end;) inner(1e5) }
         outer()"""
     flags = ["--perf-basic-prof", "--no-turbo-inlining", "--interpreted-frames-native-stack"]
-    lab.record(runtime("nodejs", version, "node"), *flags, "-e", script, options=["-F", 999])
+    lab.record(runtime("nodejs", version, "node"), *flags, "-e", script, options=[*BY_MAPS, "-F", 999])
     forget_maps(lab)
     callers = r"_start;.*node::Start.*outer [^;]*;[^;]*inner "
     check(stacks(lab), r"[^;]*\binner [^;]*", callers, share=0.9)
