@@ -66,6 +66,8 @@ class Guest:
         options = ["-a", "--remove-destination", "-t", str(self.tree / "usr")]
         call("cp", *options, *(tree / "usr" / name for name in ("bin", "lib", "share")))
         call("cp", *options, tree / "lib")
+        for settings in tree.glob("etc/java*"):
+            call("cp", "-a", settings, self.tree / "etc")
 
     def add_modules(self, *names: str) -> None:
         """Has `modprobe` in the guest find these of the kernel's own modules."""
@@ -82,7 +84,7 @@ class Guest:
             shutil.copy(file, early / f"{number:02}-{file.name}")
         names = "".join(f"{file.name}\n" for file in early.iterdir())
         call("cpio", "-o", "-H", "newc", "-O", self.dir / "initrd", cwd=early, stdin=names)
-        call("/sbin/mke2fs", "-q", "-t", "ext4", "-d", self.tree, self.disk, "1G")
+        call("/sbin/mke2fs", "-q", "-t", "ext4", "-d", self.tree, self.disk, "2G")
 
     def boot(
         self,

@@ -281,7 +281,7 @@ static __always_inline enum step add_frame(struct walk *w, __s32 position)
 	if (w->count >= MAX_LANGUAGE_FRAMES)
 		return BROKEN;
 	w->lacks_definitions |= !w->definition.head.key;
-	w->out.frames[w->count++ % MAX_LANGUAGE_FRAMES] =
+	w->out.frames[at_most(w->count++, MAX_LANGUAGE_FRAMES - 1)] =
 		(struct language_frame){ w->definition.head.key, position, RUN_GOES_ON };
 	return GO_ON;
 }

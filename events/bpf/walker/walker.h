@@ -100,10 +100,11 @@ __noinline int begin_walk(struct walk *w)
 	return language == LANGUAGE_JAVA ? hotspot_begin(w) : w->outcome == DONE;
 }
 
-__noinline int walk_frames(struct walk *w)
+/* The kernel allows calls to nest 8 deep, and V8's walk needs all of them. */
+static __always_inline void walk_frames(struct walk *w)
 {
-	if (!w)
-		return 0;
+	struct walk *context = w;
+
 	for (int i = 0; i < ROOTS; i++) {
 		w->roots[i] = w->out.stack.bias + w->runtime.roots[i];
 		if (w->runtime.indirect_roots >> i & 1)
@@ -116,9 +117,9 @@ __noinline int walk_frames(struct walk *w)
 
 	if (!lacks_layout) {
 		if (!begin_walk(w))
-			return 0;
+			return;
 		w->out.stack.absent = 0;
-		bpf_loop(MAX_STEPS, step_once, &w, 0);
+		bpf_loop(MAX_STEPS, step_once, &context, 0);
 	}
 	w->out.stack.is_cut = w->outcome != DONE;
 	end_run(w, 0);
@@ -129,7 +130,6 @@ __noinline int walk_frames(struct walk *w)
 		add_frame(w, 0);
 		end_run(w, 0);
 	}
-	return 0;
 }
 
 static __always_inline void copy_registers(const struct pt_regs *r, struct sampled_registers *out)

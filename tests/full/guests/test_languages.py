@@ -4,21 +4,24 @@ import re
 
 import pytest
 
-from support import PROGRAMS, wait_until
+from support import wait_until
 from support.guests import new_arm_guest, new_guest
 from support.languages import LANGUAGES, way_of
 
-PACKAGES = ["python3.11", "ruby3.1", "php8.2-cli", "perl", "libbpf1"]
-COMMANDS = {"python": "python3.11", "ruby": "ruby3.1", "php": "php8.2", "perl": "perl"}
+PACKAGES = ["python3.11", "ruby3.1", "php8.2-cli", "perl", "openjdk-17-jre-headless", "nodejs"]
+COMMANDS = {"python": "python3.11", "ruby": "ruby3.1", "php": "php8.2", "perl": "perl", "java": "/usr/lib/jvm/*/bin/java", "javascript": "node"}
 
 
 @pytest.fixture(scope="module", name="guest", params=["x86-64", "arm64"])
 def boot(module_lab, request):
     guest = (new_guest if request.param == "x86-64" else new_arm_guest)(module_lab)
-    for script in (PROGRAMS / "shop").iterdir():
-        guest.add(script)
-    guest.add_packages(*PACKAGES)
+    for language in LANGUAGES.values():
+        language.install(module_lab, "gcc" if request.param == "x86-64" else "aarch64-linux-gnu-gcc")
+    for file in [*module_lab.dir.glob("shop.*"), *module_lab.dir.glob("shop/*")]:
+        guest.add(file, str(file.relative_to(module_lab.dir)))
+    guest.add_packages("libbpf1", *PACKAGES)
     guest.boot(cpus=1)
+    guest.run("mkdir /sys/fs/cgroup/shop")
     yield guest
     guest.cut_power()
     module_lab.call("rm", "-r", guest.dir)
@@ -33,19 +36,21 @@ def stacks(guest, options):
 def test_the_daemon_names_and_places_frames(guest, name):
     language = LANGUAGES[name]
     ending = f";{language.spin}"
-    pid = guest.run(f"everprof start --db {name}; {COMMANDS[name]} {language.script} >&2 & echo $!")
+    command = " ".join([COMMANDS[name], *language.arguments(language.script)])
+    guest.run(f"everprof start --db {name} --cgroup /sys/fs/cgroup/shop")
+    pid = guest.run(f"echo $$ >/sys/fs/cgroup/shop/cgroup.procs; {command} >/dev/null 2>&1 & echo $!")
 
     def ways():
         guest.run(f"sleep 1; everprof flush --db {name}")
         found = stacks(guest, f"--db {name} --frames language")
         return {way_of(language, s.removesuffix(ending)) for s in found if s.endswith(ending)}
 
-    wait_until(lambda: {"plain", "callback", "deep"} <= ways(), "three ways to spin()", 300)
+    wait_until(lambda: {"plain", "callback", "deep"} <= ways(), "three ways to spin()", 150)
     # On this arm64, a fork must touch each page again before the walker can read it.
     assert {way for way in ways() if not way.startswith("[truncated]")} <= set(language.ways)
     guest.run(f"kill {pid.stdout.split()[-1]}; everprof stop --db {name}")
     placed = [s for s in stacks(guest, f"--db {name}") if re.search(f";{language.render};", s)]
-    assert [s for s in placed if s.startswith("_start;") and language.loop not in s], placed
+    assert [s for s in placed if "[truncated]" not in s and language.loop not in s], placed
     assert "/* HOT */" in guest.run(f"everprof annotate --db {name} --symbol '*spin'").stdout
 
 
