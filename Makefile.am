@@ -55,7 +55,8 @@ tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCE
 
 .PHONY: tidy
 tidy:
-	cd $(srcdir) && ls $(tidy_sources) tests/programs/*.c* | grep -v '\.h$$' | sort -u | \
+	cd $(srcdir) && ls $(tidy_sources) tests/programs/*.c* tests/programs/shop/*.c \
+		tests/programs/timer/*.c | grep -v '\.h$$' | sort -u | \
 		xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- -I$(abs_builddir) -I. \
 		$(AM_CPPFLAGS) 2>&1 | awk '!/warnings? generated/ { print; bad = 1 } END { exit bad }'
 	clang-tidy --quiet $(srcdir)/events/bpf/*.bpf.c -- $(bpf_flags) -DWITH_WALKER

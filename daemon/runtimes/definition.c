@@ -76,7 +76,7 @@ static char *spell_java(const char *class, const char *method)
 {
 	const char *lambda = strstr(class, "$$Lambda");
 	const char *end = lambda ? lambda + strlen("$$Lambda")
-				 : strstr(class, "+0x") ?: strstr(class, "/0x") ?: strchr(class, 0);
+				 : strstr(class, "+0x") ?: strchr(class, 0);
 	char *name = eformat("%.*s.%s", (int)(end - class), class, method);
 
 	for (char *slash = name; (slash = strchr(slash, '/'));)

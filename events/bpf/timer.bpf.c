@@ -1,6 +1,6 @@
 /* The BPF program that takes a timer's samples. See events/sampler/timer.h. */
 #include "events/bpf/timer.h"
-#include "events/bpf/mapped.h"
+#include "events/bpf/kernel/mapped.h"
 #include "events/record/payload.h"
 
 #ifdef WITH_WALKER

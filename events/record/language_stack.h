@@ -30,6 +30,13 @@ static inline __u32 run_of_address(__u64 address)
 	return (__u32)address << 2 | 2;
 }
 
+/* The walker knows an interpreter's file by its size and modification time. Unlike the device and
+ * the inode, they look the same from the kernel and from stat() on every file system. */
+static inline __u64 runtime_key(__u64 size, __u64 modified)
+{
+	return modified << 32 ^ size;
+}
+
 /* It follows a sample's payload, and is followed by its frames, innermost first. */
 struct language_stack {
 	__u64 runtime; /* runtime_key() of the interpreter's file */

@@ -18,10 +18,13 @@ from languages import folded, watched
 
 SECONDS = 30
 PACKAGES = TOP / "build/npm/node_modules"
-NETTY = ":".join(
-    f"/usr/share/java/netty-{name}.jar"
-    for name in ("buffer", "codec", "codec-http", "common", "resolver", "transport")
-) + ":/usr/share/java/jctools-core.jar"
+NETTY = (
+    ":".join(
+        f"/usr/share/java/netty-{name}.jar"
+        for name in ("buffer", "codec", "codec-http", "common", "resolver", "transport")
+    )
+    + ":/usr/share/java/jctools-core.jar"
+)
 OWN_THREADS = re.compile(r"C[12] Compiler|GC Thread|G1 |VM |Sweeper")
 MISNAMED = re.compile(r"even;[^;]*[mM]ade_?\d*[13579]\b|odd;[^;]*[mM]ade_?\d*[02468]\b")
 CLOSURES = """for (let n = 0, end = Date.now() + 8000; Date.now() < end; n++) {
@@ -29,15 +32,18 @@ CLOSURES = """for (let n = 0, end = Date.now() + 8000; Date.now() < end; n++) {
   for (let i = 0; i < 5; i++) fresh();
 }"""
 COMPILING = """const ts = require(process.argv[1] + '/typescript');
+const entry = process.argv[1] + '/express/index.js';
 for (const end = Date.now() + 30000; Date.now() < end;)
-  ts.getPreEmitDiagnostics(ts.createProgram([process.argv[1] + '/express/index.js'], {allowJs: true}));
+  ts.getPreEmitDiagnostics(ts.createProgram([entry], {allowJs: true}));
 """
 
 
 def node_packages() -> None:
     if not (PACKAGES / "express").exists():
         options = ["--silent", "--ignore-scripts", "--prefix", str(PACKAGES.parent)]
-        subprocess.run(["npm", "install", *options, "typescript@5.6.3", "express@4.21.2"], check=True)
+        subprocess.run(
+            ["npm", "install", *options, "typescript@5.6.3", "express@4.21.2"], check=True
+        )
 
 
 def async_profiler() -> Path:
@@ -94,18 +100,28 @@ def judge_java(db: Database, label: str) -> bool:
 def judge_node(db: Database, label: str, target: int) -> bool:
     """Of the samples inside JavaScript, those whose innermost function has a name."""
     missed = sum(n for s, n in stacks(db, "language").items() if re.search(r"Builtins_|\[jit\]", s))
-    rows = db.json("report", "--frames", "language", "--image", "[javascript]", "--by", "symbol")["rows"]
-    named = 100 * sum(r["samples"] for r in rows if r["symbol"]) / (missed + sum(r["samples"] for r in rows))
+    rows = db.json("report", "--frames", "language", "--image", "[javascript]", "--by", "symbol")[
+        "rows"
+    ]
+    named = (
+        100
+        * sum(r["samples"] for r in rows if r["symbol"])
+        / (missed + sum(r["samples"] for r in rows))
+    )
     return verdict(f"Named samples, {label}", f"{named:.2f}%, at least {target}", named >= target)
 
 
 def count_wrong_names(build: Path, name: str) -> bool:
     with watched(build, "-F", "999") as (db, load, place):
         shop = TOP / "tests/programs/shop"
-        load.run(["gcc", "-shared", "-fPIC", "-o", "shop.node", f"{shop}_native.c"], place)
+        load.run(["gcc", "-shared", "-fPIC", "-o", "shop.node", shop / "native.c"], place)
         load.run(["javac", "-d", ".", shop / "Shop.java"], place)
-        java = "java -Xmx64m -XX:ReservedCodeCacheSize=8m -XX:CompileThresholdScaling=0.001 shop.Shop"
-        command = java if name == "Java" else f"node --expose-gc {shutil.copy(shop / 'shop.js', place)}"
+        java = (
+            "java -Xmx64m -XX:ReservedCodeCacheSize=8m -XX:CompileThresholdScaling=0.001 shop.Shop"
+        )
+        command = (
+            java if name == "Java" else f"node --expose-gc {shutil.copy(shop / 'shop.js', place)}"
+        )
         load.run(["sh", "-c", f"timeout 10 {command}; [ $? = 124 ]"], place)
         found = stacks(db, "language")
         made = sum(n for s, n in found.items() if re.search(r"(even|odd);[^;]*[mM]ade", s))
@@ -121,7 +137,9 @@ def naming(build: Path) -> bool:
         with zipfile.ZipFile(Path("/usr/bin/javac").resolve().parents[1] / "lib/src.zip") as jdk:
             names = [n for n in jdk.namelist() if re.match(r"jdk.compiler/com/.*\.java", n)]
             jdk.extractall(place, names)
-        load.run(["javac", "-d", "out", "--patch-module", "jdk.compiler=jdk.compiler", *names], place)
+        load.run(
+            ["javac", "-d", "out", "--patch-module", "jdk.compiler=jdk.compiler", *names], place
+        )
         met.append(judge_java(db, "javac"))
         db.run("reset", "--yes")
         options = "--allowJs --target es2020 --outDir out".split()  # it checks its libraries too
@@ -145,7 +163,9 @@ def services(build: Path) -> bool:
             before = db.tool.cpu_seconds(), load.cpu_seconds()
             time.sleep(SECONDS)
             cost = 100 * (db.tool.cpu_seconds() - before[0]) / (load.cpu_seconds() - before[1])
-            met.append(verdict(f"The daemon's CPU, {label}", f"{cost:.2f}%, at most 0.4", cost <= 0.4))
+            met.append(
+                verdict(f"The daemon's CPU, {label}", f"{cost:.2f}%, at most 0.4", cost <= 0.4)
+            )
             met.append(judge_java(db, label) if command is netty else judge_node(db, label, 97))
     return all(met)
 
@@ -163,11 +183,15 @@ def judge_overlap(db: Database, image: str, theirs: Counter[str], peer: str) -> 
     collector's samples no stack."""
     collecting = Counter({s: n for s, n in stacks(db).items() if "Heap::CollectGarbage" in s})
     ours: Counter[str] = Counter()
-    for row in db.json("report", "--frames", "language", "--image", image, "--by", "symbol")["rows"]:
+    for row in db.json("report", "--frames", "language", "--image", image, "--by", "symbol")[
+        "rows"
+    ]:
         ours[row["symbol"]] += row["samples"]
     ours -= innermost(collecting, set(ours))
     overlap = 100 * sum(min(n / ours.total(), theirs[f] / theirs.total()) for f, n in ours.items())
-    return verdict(f"Self time in common with {peer}", f"{overlap:.1f}%, at least 90", overlap >= 90)
+    return verdict(
+        f"Self time in common with {peer}", f"{overlap:.1f}%, at least 90", overlap >= 90
+    )
 
 
 def self_time_in_cpu_profile(path: Path) -> Counter[str]:
@@ -185,7 +209,8 @@ def self_time_in_cpu_profile(path: Path) -> Counter[str]:
 
 def against_peers(build: Path) -> bool:
     with watched(build, "-F", "997") as (db, load, place):
-        agent = f"-agentpath:{async_profiler()}=start,event=cpu,interval=1ms,collapsed,ann,dot,file=peer"
+        options = "start,event=cpu,interval=1ms,collapsed,ann,dot,file=peer"
+        agent = f"-agentpath:{async_profiler()}={options}"
         with under_load(load, netty(place, agent), place):
             time.sleep(SECONDS)
         text = re.sub(r"\$\$Lambda[^;]*\.(\w+_\[)", r"$$Lambda.\1", (place / "peer").read_text())

@@ -20,9 +20,14 @@ from runtimes import runtime
 
 SECONDS = 30
 RATE = 99
-# Each interpreter, with its script, its loop, and a native function that is on the stack whenever the loop is.
+# Each interpreter, with its script, its loop, and a function that is always on the loop's stack.
 SHOPS = {
-    "python": ("/usr/bin/python3", "shop.py", "_PyEval_EvalFrameDefault", "_PyEval_EvalFrameDefault"),
+    "python": (
+        "/usr/bin/python3",
+        "shop.py",
+        "_PyEval_EvalFrameDefault",
+        "_PyEval_EvalFrameDefault",
+    ),
     "ruby": ("ruby", "shop.rb", "vm_exec_core", "rb_vm_exec"),
     "php": ("php", "shop.php", "execute_ex", "execute_ex"),
     "perl": ("perl", "shop.pl", "Perl_runops_standard", "Perl_runops_standard"),
@@ -77,7 +82,9 @@ def named_share(db: Database, name: str) -> tuple[float, int]:
     walked = db.json("report", "--frames", "language", "--image", f"[{name}]")["samples"]
     missed = sum(n for stack, n in language.items() if witness in stack.split(";"))
     totals = db.json("report", "--frames", "language", "--total")["rows"]
-    unnamed = sum(r["total"]["samples"] for r in totals if r["image"] == f"[{name}]" and not r["symbol"])
+    unnamed = sum(
+        r["total"]["samples"] for r in totals if r["image"] == f"[{name}]" and not r["symbol"]
+    )
     # A greenlet rightly has its creator's native frames, with their loops.
     looped = sum(n for s, n in merged.items() if loop in s.split("greenlet::")[-1].split(";"))
     good = walked - unnamed - (looped - missed if loop == witness else looped)
@@ -97,7 +104,9 @@ def naming(build: Path) -> bool:
             process.kill()
             process.wait()
             share, wrong = named_share(db, name)
-            met.append(verdict(f"Named and placed, {name}", f"{share:.2f}%, at least 99", share >= 99))
+            met.append(
+                verdict(f"Named and placed, {name}", f"{share:.2f}%, at least 99", share >= 99)
+            )
             met.append(verdict(f"Wrong names, {name}", f"{wrong}, at most 0", not wrong))
             db.run("reset", "--yes")
             short = [program, *["--disable-gems"] * (name == "ruby"), script, "6"]
@@ -128,7 +137,7 @@ def cost_of_sample(build: Path, runtimes: str) -> tuple[float, float]:
 def cost(build: Path) -> bool:
     pairs = [(cost_of_sample(build, "all"), cost_of_sample(build, "none")) for _ in range(3)]
     kernel, daemon = (statistics.median(on[i] - off[i] for on, off in pairs) for i in (0, 1))
-    figure = f"{kernel:.1f} in the kernel + {daemon:.1f} in the daemon = {kernel + daemon:.1f} µs, at most 25"
+    figure = f"{kernel:.1f} µs in the kernel + {daemon:.1f} in the daemon, at most 25 together"
     return verdict("Added for 30 frames", figure, kernel + daemon <= 25)
 
 
@@ -137,7 +146,9 @@ def against_py_spy(build: Path) -> bool:
     py_spy = runtime("py-spy", "0.4", "py-spy")
     with watched(build) as (db, load, place), cgroup("peer") as peer:
         web.install(place)
-        server = background(load, ["/usr/bin/gunicorn", "-b", f"unix:{place}/http", "shop_site"], place)
+        server = background(
+            load, ["/usr/bin/gunicorn", "-b", f"unix:{place}/http", "shop_site"], place
+        )
         with web.visitor(place):
             time.sleep(3)
             (worker,) = set(load.pids()) - {server.pid}
@@ -157,9 +168,19 @@ def against_py_spy(build: Path) -> bool:
         ours: Counter[tuple[str, str]] = Counter()
         for row in json.loads(db.run("report", *options.split()))["rows"]:
             ours[row["symbol"].split(".")[-1], Path(row["defined_in"]).name] += row["samples"]
-        overlap = 100 * sum(min(n / ours.total(), theirs[key] / theirs.total()) for key, n in ours.items())
+        overlap = 100 * sum(
+            min(n / ours.total(), theirs[key] / theirs.total()) for key, n in ours.items()
+        )
         ratio = ours_cost / peer.cpu_seconds()
-        return all([
-            verdict("Self time in common with py-spy", f"{overlap:.1f}%, at least 90", overlap >= 90),
-            verdict("CPU against py-spy", f"{ours_cost:.2f} s / {peer.cpu_seconds():.2f} s = {ratio:.3f}, at most 0.1", ratio <= 0.1),
-        ])
+        return all(
+            [
+                verdict(
+                    "Self time in common with py-spy", f"{overlap:.1f}%, at least 90", overlap >= 90
+                ),
+                verdict(
+                    "CPU against py-spy",
+                    f"{ours_cost:.2f} s / {peer.cpu_seconds():.2f} s = {ratio:.3f}, at most 0.1",
+                    ratio <= 0.1,
+                ),
+            ]
+        )

@@ -19,6 +19,11 @@ def runtime(package: str, version: str, program: str) -> Path:
         create: list[Argument] = ["micromamba", "create", "-qy", "-r", HOME / "cache", "-p", prefix]
         # A version that ends in "t" is a free-threaded Python.
         build = "=*t" if version.endswith("t") else ""
-        wanted = ["--override-channels", "-c", "conda-forge", f"{package}={version.rstrip('t')}{build}"]
+        wanted = [
+            "--override-channels",
+            "-c",
+            "conda-forge",
+            f"{package}={version.rstrip('t')}{build}",
+        ]
         subprocess.run([*create, *wanted], check=True)
     return prefix / "bin" / program

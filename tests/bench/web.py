@@ -1,4 +1,4 @@
-"""The sites in tests/programs/web, under the servers that people use. They listen on a socket file."""
+"""The sites in tests/programs/web, under real servers. They listen on a socket file."""
 
 import contextlib
 import shutil
@@ -35,10 +35,17 @@ def install(place: Path) -> dict[str, list[list[str]]]:
     (place / "fpm.conf").write_text(FPM.format(place))
     fpm = next(Path("/usr/sbin").glob("php-fpm*"))
     commands = {
-        "gunicorn": [f"/usr/bin/gunicorn -b unix:{place}/http -w 2 --threads 2 --preload shop_site"],
-        "uwsgi": [f"uwsgi-core --plugin python3 --http-socket {place}/http -L -M -p 2 -w shop_site"],
+        "gunicorn": [
+            f"/usr/bin/gunicorn -b unix:{place}/http -w 2 --threads 2 --preload shop_site"
+        ],
+        "uwsgi": [
+            f"uwsgi-core --plugin python3 --http-socket {place}/http -L -M -p 2 -w shop_site"
+        ],
         "puma": [f"puma -q -e production -b unix://{place}/http -w 2 -t 2:2 --preload"],
-        "fpm": [f"{fpm} -F -y {place}/fpm.conf", f"/usr/sbin/nginx -e stderr -c {place}/nginx.conf"],
+        "fpm": [
+            f"{fpm} -F -y {place}/fpm.conf",
+            f"/usr/sbin/nginx -e stderr -c {place}/nginx.conf",
+        ],
     }
     return {name: [line.split() for line in lines] for name, lines in commands.items()}
 

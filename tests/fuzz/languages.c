@@ -1,5 +1,7 @@
-/* The fuzz target for what the walker sends about a process's functions and frames. */
+/* The fuzz target for what the walker sends about a process's functions and frames, and for
+ * the tables that a JVM has in its memory. */
 #include "daemon/runtimes/definition.h"
+#include "daemon/runtimes/layouts/hotspot.h"
 #include "daemon/runtimes/merge.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -37,11 +39,20 @@ static void merge_bytes(struct cursor bytes)
 		abort();
 }
 
+static bool read_input(void *input, uint64_t address, void *to, size_t size)
+{
+	struct cursor rest = cursor_from(*(struct cursor *)input, address);
+
+	cursor_copy(&rest, to, size);
+	return !rest.overrun;
+}
+
 void fuzz_languages(struct cursor input)
 {
 	scoped(free_pointer) struct function_facts *facts = definition_parse(input);
 
 	merge_bytes(input);
+	hotspot_learn(read_input, &input, 0, &(struct runtime_table){ .roots = { 0, 8 } });
 	if (!facts)
 		return;
 	fuzz_touch(facts->name);

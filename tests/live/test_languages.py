@@ -120,8 +120,10 @@ def test_the_data_of_an_anonymous_class_is_not_its_name(lab):
 
 @pytest.mark.parametrize("name", ["python", "ruby"])
 def test_waiting_has_language_frames(lab, name):
-    code = {"python": "import time\ndef nap():\n time.sleep(0.01)\nwhile 1: nap()",
-            "ruby": "def nap = sleep(0.01); loop { nap }"}[name]
+    code = {
+        "python": "import time\ndef nap():\n time.sleep(0.01)\nwhile 1: nap()",
+        "ruby": "def nap = sleep(0.01); loop { nap }",
+    }[name]
     lab.start("-e", "off-cpu")
     lab.spawn(DEBIAN[name], "-c" if name == "python" else "-e", code)
     await_frames(lab, f"[{name}]", "*nap")
@@ -133,8 +135,13 @@ def test_an_unknown_version_has_native_frames_and_a_reason(lab):
     version = int(lab.call("python3", "-c", "import sys; print(sys.hexversion)").stdout)
     symbols = lab.call("objdump", "-T", "/usr/bin/python3").stdout
     address = int(re.search(r"^(\w+) .* Py_Version$", symbols, re.M)[1], 16)
-    dump = lab.call("objdump", "-sF", f"--start-address={address}", f"--stop-address={address + 4}",
-                    "/usr/bin/python3").stdout
+    dump = lab.call(
+        "objdump",
+        "-sF",
+        f"--start-address={address}",
+        f"--stop-address={address + 4}",
+        "/usr/bin/python3",
+    ).stdout
     future = Path(shutil.copy("/usr/bin/python3", lab.dir / "future"))
     with future.open("r+b") as file:
         file.seek(int(re.search(r"file offset: (\w+)", dump)[1], 16))
@@ -143,7 +150,9 @@ def test_an_unknown_version_has_native_frames_and_a_reason(lab):
     lab.spawn(future, write_busy(lab.dir / "busy.py", "work"))
     wait_until(lambda: runtimes(lab), "a runtime")
     assert runtimes(lab) == [("python", 1, "this release of Everprof does not know that version")]
-    assert re.search(r"python 3\.99\.\d+ in 1 process, with only native", lab.everprof("status").stdout)
+    assert re.search(
+        r"python 3\.99\.\d+ in 1 process, with only native", lab.everprof("status").stdout
+    )
     lab.sample_until(50, "--symbol", PYTHON.loop)
     assert "[python]" not in lab.counts("image")
 
@@ -152,7 +161,10 @@ def test_the_runtimes_can_be_chosen_while_the_daemon_runs(lab):
     config = lab.dir / "everprof.conf"
     config.write_text("runtimes = none\n")
     daemon = lab.start("--config", config)
-    lab.spawn(shutil.copy("/usr/bin/python3", lab.dir / "renamed"), write_busy(lab.dir / "busy.py", "work"))
+    lab.spawn(
+        shutil.copy("/usr/bin/python3", lab.dir / "renamed"),
+        write_busy(lab.dir / "busy.py", "work"),
+    )
     lab.sample_until(50, "--symbol", PYTHON.loop)
     assert runtimes(lab) == []
     config.write_text("runtimes = Ruby, php\n")
@@ -174,7 +186,7 @@ def test_without_bpf_a_recording_says_what_is_missing(lab):
 
 
 def test_garbage_in_one_process_costs_only_its_own_frames(lab):
-    impostor = lab.compile("impostor", "false_python.c", "-rdynamic")
+    impostor = lab.compile("impostor", "shop/false_python.c", "-rdynamic")
     lab.start()
     lab.spawn(impostor)
     lab.spawn("python3", write_busy(lab.dir / "busy.py", "honest"))
@@ -182,19 +194,30 @@ def test_garbage_in_one_process_costs_only_its_own_frames(lab):
 
     def is_walked():
         lab.everprof("flush")
-        return lab.json("report", "--frames", "language", "--app", "impostor", "--image", "[python]")["samples"] > 200
+        return (
+            lab.json("report", "--frames", "language", "--app", "impostor", "--image", "[python]")[
+                "samples"
+            ]
+            > 200
+        )
 
     wait_until(is_walked, "frames of the impostor")
     lab.everprof("stop")
     lab.everprof("check")
-    honest = [stack for stack in stacks(lab, "--frames", "language", "--app", "python3*") if "honest" in stack]
+    honest = [
+        stack
+        for stack in stacks(lab, "--frames", "language", "--app", "python3*")
+        if "honest" in stack
+    ]
     assert honest == ["<module>;honest"]
 
 
 def test_a_function_matches_across_a_deploy_that_moved_it_and_made_it_slower(lab):
-    code = ("def render_invoice():\n    for _ in range({}): pass\n"
-            "def send_mail():\n    for _ in range(30000): pass\n"
-            "while True:\n    render_invoice(); send_mail()\n")
+    code = (
+        "def render_invoice():\n    for _ in range({}): pass\n"
+        "def send_mail():\n    for _ in range(30000): pass\n"
+        "while True:\n    render_invoice(); send_mail()\n"
+    )
     sides = []
     lab.start()
     for text in code.format(10000), "# a new line\n" + code.format(90000):

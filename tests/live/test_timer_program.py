@@ -34,7 +34,7 @@ def stop(lab):
 
 @pytest.mark.parametrize("where", ENTRIES)
 def test_stacks_are_whole_at_every_depth(lab, where):
-    program = lab.compile("depths", "depths.c", "-fno-ipa-cp")
+    program = lab.compile("depths", "timer/depths.c", "-fno-ipa-cp")
     start(lab)
     lab.run(program, where, DEEP, 0.4)
     stop(lab)
@@ -45,7 +45,7 @@ def test_stacks_are_whole_at_every_depth(lab, where):
 @pytest.mark.parametrize("depth, overflows", [(64, False), (DEEP, True)])
 def test_a_stall_costs_no_sample_and_only_the_stacks_that_find_no_room(lab, depth, overflows):
     """The ring has room for 128 full copies, or for 1,700 of the smallest."""
-    program = lab.compile("depths", "depths.c", "-fno-ipa-cp")
+    program = lab.compile("depths", "timer/depths.c", "-fno-ipa-cp")
     daemon = start(lab)
     os.kill(daemon, signal.SIGSTOP)
     lab.run("taskset", "-c", min(os.sched_getaffinity(0)), program, "main", depth, 0.6)
@@ -55,7 +55,7 @@ def test_a_stall_costs_no_sample_and_only_the_stacks_that_find_no_room(lab, dept
 
 
 def test_periods_in_which_the_kernel_holds_the_program_back_count_as_skipped(lab):
-    program = lab.compile("bpf_user", "bpf_user.c")
+    program = lab.compile("bpf_user", "timer/bpf_user.c")
     start(lab)
     lab.run(program, 0.6)
     assert stop(lab)["events"][0]["skipped"] > 30

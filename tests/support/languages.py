@@ -29,7 +29,7 @@ class Language:
     def install(self, lab, compiler="gcc"):
         """Gives the path of the source, as the runtime knows it."""
         if self.name in ("java", "javascript"):
-            lab.compile("shop.node", "shop_native.c", "-shared", "-fPIC", compiler=compiler)
+            lab.compile("shop.node", "shop/native.c", "-shared", "-fPIC", compiler=compiler)
         if self.name != "java":
             return shutil.copy(PROGRAMS / "shop" / self.script, lab.dir)
         (lab.dir / "shop").mkdir(exist_ok=True)
@@ -38,87 +38,147 @@ class Language:
         return f"shop/{self.script}"
 
     def arguments(self, script):
-        return {"java": ["shop.Shop"], "javascript": ["--expose-gc", script]}.get(self.name, [script])
+        return {"java": ["shop.Shop"], "javascript": ["--expose-gc", script]}.get(
+            self.name, [script]
+        )
 
 
 # The classes are optional, because Python has qualified names only from 3.11.
-PYTHON = Language("python", "shop.py", "spin", r"(Invoice\.)?render", "_PyEval_EvalFrameDefault",
-                  "<module>;main", {
-    "plain": r"MAIN;(Invoice\.)?render",
-    "callback": "MAIN;callback;weigh",
-    "generator": "MAIN;generator;produce",
-    "asyncio": r"MAIN;\S*run_until_complete;\S*run_forever;\S*_run_once;\S*_run;handler;task",
-    "deep": "MAIN(;deep){201}",
-    "unicode": "MAIN;größe",
-    "thread": r"(Thread\.)?_bootstrap;(Thread\.)?_bootstrap_inner;(Thread\.)?run;in_thread",
-    "fork": "MAIN;in_child",
-    "greenlet": "in_greenlet",
-    "recycled": r"MAIN;recycle;(even;made_\d*[02468]|odd;made_\d*[13579])",
-})
-RUBY = Language("ruby", "shop.rb", "Object#spin", "Shop::Invoice#render", "vm_exec_core",
-                "<main>;Object#main", {
-    "plain": "MAIN;Shop::Invoice#render",
-    "singleton": r"MAIN;Shop::Invoice\.build",
-    "callback": "MAIN;Object#callback;block in Object#callback;Object#weigh",
-    "fiber": "block in Object#main;Object#in_fiber",
-    "deep": "MAIN(;Object#deep){201}",
-    "unicode": "MAIN;Object#größe",
-    "thread": "block in Object#main;Object#in_thread",
-    "fork": "MAIN;Object#in_child",
-    "recycled": r"MAIN;Object#recycle;Object#(even;Object#made_\d*[02468]|odd;Object#made_\d*[13579])",
-})
-PHP = Language("php", "shop.php", r"Shop\spin", r"Shop\\Invoice::render", "execute_ex",
-               r"\{main\};Shop\\main", {
-    "plain": r"MAIN;Shop\\Invoice::render",
-    "callback": r"MAIN;Shop\\callback;Shop\\weigh",
-    "generator": r"MAIN;Shop\\generator;Shop\\produce",
-    "fiber": r"MAIN;Shop\\in_fiber",
-    "deep": r"MAIN(;Shop\\deep){201}",
-    "unicode": r"MAIN;Shop\\größe",
-    "fork": r"MAIN;Shop\\in_child",
-    "recycled": r"MAIN;Shop\\recycle;Shop\\(even|odd);\{closure[^;]*\}",
-})
-PERL = Language("perl", "shop.pl", "main::spin", "Shop::Invoice::render", "Perl_runops_standard",
-                r"\(main\);main::main", {
-    "plain": "MAIN;Shop::Invoice::render",
-    "callback": "MAIN;main::callback;main::weigh",
-    "eval": "MAIN;main::guarded",
-    "deep": "MAIN(;main::deep){201}",
-    "thread": r"(\(main\);)?main::in_thread",
-    "fork": "MAIN;main::in_child",
-    "recycled": r"MAIN;main::recycle;main::(even;main::made_\d*[02468]|odd;main::made_\d*[13579])",
-})
+PYTHON = Language(
+    "python",
+    "shop.py",
+    "spin",
+    r"(Invoice\.)?render",
+    "_PyEval_EvalFrameDefault",
+    "<module>;main",
+    {
+        "plain": r"MAIN;(Invoice\.)?render",
+        "callback": "MAIN;callback;weigh",
+        "generator": "MAIN;generator;produce",
+        "asyncio": r"MAIN;\S*run_until_complete;\S*run_forever;\S*_run_once;\S*_run;handler;task",
+        "deep": "MAIN(;deep){201}",
+        "unicode": "MAIN;größe",
+        "thread": r"(Thread\.)?_bootstrap;(Thread\.)?_bootstrap_inner;(Thread\.)?run;in_thread",
+        "fork": "MAIN;in_child",
+        "greenlet": "in_greenlet",
+        "recycled": r"MAIN;recycle;(even;made_\d*[02468]|odd;made_\d*[13579])",
+    },
+)
+RUBY = Language(
+    "ruby",
+    "shop.rb",
+    "Object#spin",
+    "Shop::Invoice#render",
+    "vm_exec_core",
+    "<main>;Object#main",
+    {
+        "plain": "MAIN;Shop::Invoice#render",
+        "singleton": r"MAIN;Shop::Invoice\.build",
+        "callback": "MAIN;Object#callback;block in Object#callback;Object#weigh",
+        "fiber": "block in Object#main;Object#in_fiber",
+        "deep": "MAIN(;Object#deep){201}",
+        "unicode": "MAIN;Object#größe",
+        "thread": "block in Object#main;Object#in_thread",
+        "fork": "MAIN;Object#in_child",
+        "recycled": r"MAIN;Object#recycle;"
+        r"Object#(even;Object#made_\d*[02468]|odd;Object#made_\d*[13579])",
+    },
+)
+PHP = Language(
+    "php",
+    "shop.php",
+    r"Shop\spin",
+    r"Shop\\Invoice::render",
+    "execute_ex",
+    r"\{main\};Shop\\main",
+    {
+        "plain": r"MAIN;Shop\\Invoice::render",
+        "callback": r"MAIN;Shop\\callback;Shop\\weigh",
+        "generator": r"MAIN;Shop\\generator;Shop\\produce",
+        "fiber": r"MAIN;Shop\\in_fiber",
+        "deep": r"MAIN(;Shop\\deep){201}",
+        "unicode": r"MAIN;Shop\\größe",
+        "fork": r"MAIN;Shop\\in_child",
+        "recycled": r"MAIN;Shop\\recycle;Shop\\(even|odd);\{closure[^;]*\}",
+    },
+)
+PERL = Language(
+    "perl",
+    "shop.pl",
+    "main::spin",
+    "Shop::Invoice::render",
+    "Perl_runops_standard",
+    r"\(main\);main::main",
+    {
+        "plain": "MAIN;Shop::Invoice::render",
+        "callback": "MAIN;main::callback;main::weigh",
+        "eval": "MAIN;main::guarded",
+        "deep": "MAIN(;main::deep){201}",
+        "thread": r"(\(main\);)?main::in_thread",
+        "fork": "MAIN;main::in_child",
+        "recycled": r"MAIN;main::recycle;"
+        r"main::(even;main::made_\d*[02468]|odd;main::made_\d*[13579])",
+    },
+)
 SHOP = r"shop\.Shop\."
-JAVA = Language("java", "Shop.java", "shop.Shop.spin", r"shop\.Shop\$Invoice\.render", "[jit]", SHOP + "main", {
-    "plain": r"MAIN;shop\.Shop\$Invoice\.render",
-    "callback": f"MAIN;{SHOP}callback;{SHOP}callNative;{SHOP}weigh",
-    "deep": f"MAIN(;{SHOP}deep){{201}}",
-    "unicode": f"MAIN;{SHOP}größe",
-    "lambda": rf"MAIN;shop\.Shop\$\$Lambda\.run;{SHOP}lambda\$main\$0",
-    "thread": rf"java\.lang\.Thread\.run;(\S+\.runWith;)?shop\.Shop\$\$Lambda\.run;{SHOP}inThread",
-    "virtual": rf"(\S+ForkJoinWorkerThread\.run;\S+Lambda\.run|\[truncated\]);{SHOP}inVirtualThread",
-    "recycled": rf"MAIN;{SHOP}recycle;{SHOP}(even;\S+Made\d+[02468]|odd;\S+Made\d+[13579])\.run",
-})
-JAVASCRIPT = Language("javascript", "shop.js", "spin", "render", "[jit]", "processImmediate;round", {
-    "plain": "MAIN;render",
-    "callback": "MAIN;callback;weigh",
-    "builtin": "MAIN;builtin;compare",
-    "generator": "MAIN;generator;produce",
-    "async": "(processImmediate;runNextTicks;|processTicksAndRejections;)*task",
-    "deep": "MAIN(;deep){201}",
-    "unicode": "MAIN;größe",
-    "closure": "MAIN;fresh",
-    "thread": "processImmediate;inThread",
-    "recycled": r"MAIN;recycle;(even;made_\d*[02468]|odd;made_\d*[13579])",
-})
+JAVA = Language(
+    "java",
+    "Shop.java",
+    "shop.Shop.spin",
+    r"shop\.Shop\$Invoice\.render",
+    "[jit]",
+    SHOP + "main",
+    {
+        "plain": r"MAIN;shop\.Shop\$Invoice\.render",
+        "callback": f"MAIN;{SHOP}callback;{SHOP}callNative;{SHOP}weigh",
+        "deep": f"MAIN(;{SHOP}deep){{201}}",
+        "unicode": f"MAIN;{SHOP}größe",
+        "lambda": rf"MAIN;shop\.Shop\$\$Lambda\.run;{SHOP}lambda\$main\$0",
+        "thread": rf"java\.lang\.Thread\.run;(\S+\.runWith;)?"
+        rf"shop\.Shop\$\$Lambda\.run;{SHOP}inThread",
+        "virtual": rf"(\S+ForkJoinWorkerThread\.run;\S+Lambda\.run|\[truncated\]);"
+        f"{SHOP}inVirtualThread",
+        "recycled": rf"MAIN;{SHOP}recycle;"
+        rf"{SHOP}(even;\S+Made\d+[02468]|odd;\S+Made\d+[13579])\.run",
+    },
+)
+JAVASCRIPT = Language(
+    "javascript",
+    "shop.js",
+    "spin",
+    "render",
+    "[jit]",
+    "processImmediate;round",
+    {
+        "plain": "MAIN;render",
+        "callback": "MAIN;callback;weigh",
+        "builtin": "MAIN;builtin;compare",
+        "generator": "MAIN;generator;produce",
+        "async": "(processImmediate;runNextTicks;|processTicksAndRejections;)*task",
+        "deep": "MAIN(;deep){201}",
+        "unicode": "MAIN;größe",
+        "closure": "MAIN;fresh",
+        "thread": "processImmediate;inThread",
+        "recycled": r"MAIN;recycle;(even;made_\d*[02468]|odd;made_\d*[13579])",
+    },
+)
 LANGUAGES = {each.name: each for each in (PYTHON, RUBY, PHP, PERL, JAVA, JAVASCRIPT)}
-DEBIAN = {"python": "python3", "ruby": "ruby", "php": "php", "perl": "perl", "java": "java", "javascript": "node"}
+DEBIAN = {
+    "python": "python3",
+    "ruby": "ruby",
+    "php": "php",
+    "perl": "perl",
+    "java": "java",
+    "javascript": "node",
+}
 
 
 def await_frames(lab, image, symbol="*"):
     def has_frames():
         lab.everprof("flush")
-        return lab.json("report", "--frames", "language", "--image", image, "--symbol", symbol)["samples"]
+        return lab.json("report", "--frames", "language", "--image", image, "--symbol", symbol)[
+            "samples"
+        ]
 
     wait_until(has_frames, f"frames of {symbol} in {image}")
 
@@ -170,9 +230,13 @@ def check_lines(lab, language, script, is_compiled):
     loop = {line_of(lab.dir / script, mark) for mark in ("LOOP", "HOT")}
     # Compiled code has no lines. The other lines of spin() run once for thousands of these.
     right = sum(row["samples"] for row in in_spin if row["line"] in loop or is_compiled)
-    assert right >= 0.9 * sum(row["samples"] for row in in_spin), [(row["line"], row["samples"]) for row in in_spin]
+    assert right >= 0.9 * sum(row["samples"] for row in in_spin), [
+        (row["line"], row["samples"]) for row in in_spin
+    ]
     margin = lab.everprof("annotate", "--symbol", "*render").stdout
-    assert re.search(rf"\d +[\d.]+ +{line_of(lab.dir / script, 'CALL')} .*/\* CALL \*/", margin), margin
+    assert re.search(
+        rf"\d +[\d.]+ +{line_of(lab.dir / script, 'CALL')} .*/\* CALL \*/", margin
+    ), margin
 
 
 def check_places(lab, language):
@@ -185,7 +249,9 @@ def check_places(lab, language):
         assert stack.startswith(("_start;", "clone3;")) and language.loop not in stack, stack
     native = r"[^;]+(;[^;]+)*"
     for stack in called_back:
-        assert re.search(rf"call(back|Native);{native};[^;]*(weigh|block in Object#callback);", stack), stack
+        assert re.search(
+            rf"call(back|Native);{native};[^;]*(weigh|block in Object#callback);", stack
+        ), stack
     native_stacks = stacks(lab, "--frames", "native")
     assert not [stack for stack in native_stacks if language.spin in stack.split(";")]
     assert native_stacks.total() == found.total()

@@ -99,7 +99,7 @@ const struct cli_option range_options[] = {
 
 const struct cli_option frames_option[] = {
 	{ "frames", 0, "KIND", set_frames, FIELD(frames),
-	  "all (the default); language, for only the frames of Python, Ruby, PHP or Perl; or native, for their interpreter's" },
+	  "all (the default); language, for only the frames of a language such as Python or Java; or native, for its runtime's" },
 	{ 0 },
 };
 

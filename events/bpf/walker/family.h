@@ -2,7 +2,7 @@
  * structures are read for that. */
 #pragma once
 
-#include "events/bpf/mapped.h"
+#include "events/bpf/kernel/mapped.h"
 #include "events/bpf/walker/maps.h"
 #include "events/record/language_stack.h"
 

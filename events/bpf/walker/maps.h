@@ -1,7 +1,7 @@
 /* The maps that all programs with the walker share. They outlive a change of samplers. */
 #pragma once
 
-#include "events/bpf/kernel.h"
+#include "events/bpf/kernel/structs.h"
 
 #include "events/bpf/walker/shared.h"
 

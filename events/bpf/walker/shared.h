@@ -2,15 +2,9 @@
 #pragma once
 
 #include "events/bpf/walker/layouts.h"
+#include "events/record/language_stack.h"
 
 #define MAX_RUNTIMES 256
-
-/* The walker knows an interpreter's file by its size and modification time. Unlike the device and
- * the inode, they look the same from the kernel and from stat() on every file system. */
-static inline __u64 runtime_key(__u64 size, __u64 modified)
-{
-	return modified << 32 ^ size;
-}
 
 /* A JVM's table is read from one of its processes, so it serves only for that process's user. */
 static inline __u64 runtime_key_for_user(__u64 key, __u32 uid)

@@ -9,14 +9,23 @@ from support.guests import new_arm_guest, new_guest
 from support.languages import LANGUAGES, way_of
 
 PACKAGES = ["python3.11", "ruby3.1", "php8.2-cli", "perl", "openjdk-17-jre-headless", "nodejs"]
-COMMANDS = {"python": "python3.11", "ruby": "ruby3.1", "php": "php8.2", "perl": "perl", "java": "/usr/lib/jvm/*/bin/java", "javascript": "node"}
+COMMANDS = {
+    "python": "python3.11",
+    "ruby": "ruby3.1",
+    "php": "php8.2",
+    "perl": "perl",
+    "java": "/usr/lib/jvm/*/bin/java",
+    "javascript": "node",
+}
 
 
 @pytest.fixture(scope="module", name="guest", params=["x86-64", "arm64"])
 def boot(module_lab, request):
     guest = (new_guest if request.param == "x86-64" else new_arm_guest)(module_lab)
     for language in LANGUAGES.values():
-        language.install(module_lab, "gcc" if request.param == "x86-64" else "aarch64-linux-gnu-gcc")
+        language.install(
+            module_lab, "gcc" if request.param == "x86-64" else "aarch64-linux-gnu-gcc"
+        )
     for file in [*module_lab.dir.glob("shop.*"), *module_lab.dir.glob("shop/*")]:
         guest.add(file, str(file.relative_to(module_lab.dir)))
     guest.add_packages("libbpf1", *PACKAGES)
@@ -38,7 +47,9 @@ def test_the_daemon_names_and_places_frames(guest, name):
     ending = f";{language.spin}"
     command = " ".join([COMMANDS[name], *language.arguments(language.script)])
     guest.run(f"everprof start --db {name} --cgroup /sys/fs/cgroup/shop")
-    pid = guest.run(f"echo $$ >/sys/fs/cgroup/shop/cgroup.procs; {command} >/dev/null 2>&1 & echo $!")
+    pid = guest.run(
+        f"echo $$ >/sys/fs/cgroup/shop/cgroup.procs; {command} >/dev/null 2>&1 & echo $!"
+    )
 
     def ways():
         guest.run(f"sleep 1; everprof flush --db {name}")
@@ -55,13 +66,11 @@ def test_the_daemon_names_and_places_frames(guest, name):
 
 
 def test_a_recording_of_whole_cpus_has_its_commands_frames_and_no_others(guest):
-    guest.run(
-        """python3.11 -c "
+    guest.run("""python3.11 -c "
 def stranger():
     while True: pass
 stranger()" &
         everprof record -F 99 -- sh -c 'perl shop.pl 30; python3.11 shop.py 30'
-        kill $!"""
-    )
+        kill $!""")
     leaves = {stack.split(";")[-1] for stack in stacks(guest, "--frames language")}
     assert {"spin", "main::spin"} <= leaves and "stranger" not in leaves

@@ -13,7 +13,12 @@ JAVA_MODES = {
     "default": [],
     "interpreter": ["-Xint", "-XX:+UseSerialGC"],
     # Each class that the program makes is compiled, and its code is freed when it is unloaded.
-    "c1": [*ONLY_OURS, "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=8m", "-XX:+UseParallelGC"],
+    "c1": [
+        *ONLY_OURS,
+        "-XX:TieredStopAtLevel=1",
+        "-XX:ReservedCodeCacheSize=8m",
+        "-XX:+UseParallelGC",
+    ],
     "c2": [*ONLY_OURS, "-XX:-TieredCompilation", "-XX:ReservedCodeCacheSize=8m", "-XX:+UseG1GC"],
     "zgc": ["-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC", "-XX:+PreserveFramePointer"],
 }
@@ -25,10 +30,15 @@ NODE_MODES = {
 }
 
 
-@pytest.mark.parametrize("version, mode", [
-    (version, mode) for version in ("8", "11", "debian", "21", "25") for mode in JAVA_MODES
-    if (version, mode) != ("8", "zgc")
-])
+@pytest.mark.parametrize(
+    "version, mode",
+    [
+        (version, mode)
+        for version in ("8", "11", "debian", "21", "25")
+        for mode in JAVA_MODES
+        if (version, mode) != ("8", "zgc")
+    ],
+)
 def test_java(lab, version, mode):
     java = runtime("openjdk", version, "java")
     lacking = [] if version in ("21", "25") else ["virtual"]
@@ -42,8 +52,11 @@ def test_java(lab, version, mode):
 def test_node(lab, version, mode):
     flags = NODE_MODES[mode]
     if int(version) >= 22:
-        flags = {"ignition": ["--max-opt=0"], "sparkplug": ["--max-opt=1", "--always-sparkplug"],
-                 "turbofan": ["--no-maglev", "--invocation-count-for-turbofan=5"]}.get(mode, flags)
+        flags = {
+            "ignition": ["--max-opt=0"],
+            "sparkplug": ["--max-opt=1", "--always-sparkplug"],
+            "turbofan": ["--no-maglev", "--invocation-count-for-turbofan=5"],
+        }.get(mode, flags)
     if version == "24":  # its Maglev records no positions
         flags = [*flags, "--detailed-line-info"]
     seen = check_shop(lab, JAVASCRIPT, runtime("nodejs", version, "node"), *flags)
@@ -51,11 +64,21 @@ def test_node(lab, version, mode):
     assert found.split(".")[0] == version
 
 
-@pytest.mark.parametrize("version, flag", [
-    ("24", "--detailed-line-info"), ("24", "--no-maglev-inlining"), ("26", "--maglev"),
-])
+@pytest.mark.parametrize(
+    "version, flag",
+    [
+        ("24", "--detailed-line-info"),
+        ("24", "--no-maglev-inlining"),
+        ("26", "--maglev"),
+    ],
+)
 def test_maglev(lab, version, flag):
-    flags = ["--max-opt=2", "--invocation-count-for-maglev=2", "--no-concurrent-recompilation", flag]
+    flags = [
+        "--max-opt=2",
+        "--invocation-count-for-maglev=2",
+        "--no-concurrent-recompilation",
+        flag,
+    ]
     node = runtime("nodejs", version, "node")
     check_shop(lab, JAVASCRIPT, node, *flags, is_compiled=flag == "--no-maglev-inlining")
 
@@ -96,15 +119,21 @@ def test_a_method_matches_across_restarts_and_its_source_is_found_by_its_package
     (row,) = [row for row in rows if row["symbol"] == JAVA.spin]
     assert row["new"]["samples"] >= 300 and row["base"]["samples"] >= 300
     assert "/* HOT */" not in lab.everprof("annotate", "--symbol", JAVA.spin).stdout
-    assert "/* HOT */" in lab.everprof("annotate", "--symbol", JAVA.spin, "--source-dir", "src").stdout
+    assert (
+        "/* HOT */" in lab.everprof("annotate", "--symbol", JAVA.spin, "--source-dir", "src").stdout
+    )
 
 
-@pytest.mark.parametrize("name, start", [
-    ("with space.mjs", "\ufeff// größe\r\n"), ("wide.js", "\ufeff// 🛒 日本\r\n"),
-])
+@pytest.mark.parametrize(
+    "name, start",
+    [
+        ("with space.mjs", "\ufeff// größe\r\n"),
+        ("wide.js", "\ufeff// 🛒 日本\r\n"),
+    ],
+)
 def test_the_lines_of_scripts_as_people_save_them(lab, name, start):
     script = lab.dir / name
-    code = "function work() {\r\n  for (let x = 0; ; x++)\r\n    globalThis.y = x; // HOT\r\n}\r\nwork()"
+    code = "function work() {\r\n  for (let x = 0; ; x++)\r\n    global.y = x; // HOT\r\n}work()"
     script.write_bytes((start * 30 + code).encode())
     lab.start()
     lab.spawn("node", script)
@@ -118,7 +147,7 @@ def test_the_lines_of_scripts_as_people_save_them(lab, name, start):
 def test_a_builtin_without_a_frame_counts_for_the_function_that_called_it(lab):
     """Objects of many shapes send each load to such a builtin. caller() has next to no work."""
     code = """const all = Array.from({length: 50}, (_, n) => ({['p' + n]: 1, x: n}));
-        function load() { let sum = 0; for (let n = 0; n < 5000; n++) sum += all[n % 50].x; return sum }
+        function load() { let s = 0; for (let n = 0; n < 5000; n++) s += all[n % 50].x; return s }
         function caller() { for (;;) load() }
         caller()"""
     lab.start()

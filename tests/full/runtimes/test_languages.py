@@ -31,7 +31,14 @@ def test_version(lab, name, version):
 
 @pytest.mark.parametrize("version", VERSIONS["ruby"])
 def test_yjit(lab, version):
-    check_shop(lab, RUBY, runtime("ruby", version, "ruby"), "--yjit", "--yjit-call-threshold=1", is_compiled=True)
+    check_shop(
+        lab,
+        RUBY,
+        runtime("ruby", version, "ruby"),
+        "--yjit",
+        "--yjit-call-threshold=1",
+        is_compiled=True,
+    )
 
 
 @pytest.mark.parametrize("jit", ["off", "tracing", "function"])
@@ -45,16 +52,21 @@ def test_a_fork_is_named_though_it_never_touches_the_names_in_opcache(lab):
     script = lab.dir / "worker.php"
     script.write_text("<?php function work() { pcntl_fork() ? sleep(999) : 0; for (;;); } work();")
     lab.start()
-    lab.spawn("php", *OPCACHE, "-d", "opcache.jit=function", "-d", "opcache.jit_buffer_size=16M", script)
+    lab.spawn(
+        "php", *OPCACHE, "-d", "opcache.jit=function", "-d", "opcache.jit_buffer_size=16M", script
+    )
     lab.sample_until(500, "--image", "[php]", "--symbol", "work")
 
 
-@pytest.mark.parametrize("server, image, script", [
-    ("gunicorn", "[python]", "shop_site.py"),
-    ("uwsgi", "[python]", "shop_site.py"),
-    ("puma", "[ruby]", "config.ru"),
-    ("fpm", "[php]", "index.php"),
-])
+@pytest.mark.parametrize(
+    "server, image, script",
+    [
+        ("gunicorn", "[python]", "shop_site.py"),
+        ("uwsgi", "[python]", "shop_site.py"),
+        ("puma", "[ruby]", "config.ru"),
+        ("fpm", "[php]", "index.php"),
+    ],
+)
 def test_a_server_that_was_running_before_the_daemon(lab, server, image, script):
     for command in web.install(lab.dir)[server]:
         lab.spawn(*command)

@@ -32,7 +32,9 @@ def forget_maps(lab):
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(lab, flag, version):
     source = PROGRAMS / "busy.js"
-    lab.record(runtime("nodejs", version, "node"), flag, source, options=[*BY_MAPS, "--slice", "500ms"])
+    lab.record(
+        runtime("nodejs", version, "node"), flag, source, options=[*BY_MAPS, "--slice", "500ms"]
+    )
     forget_maps(lab)
     for dump in lab.dir.glob("jit-*.dump"):
         dump.unlink()
@@ -49,7 +51,9 @@ def test_frame_pointers_carry_on_through_jit_code_and_back_into_c(lab, version):
         function outer() { for (const end = Date.now() + 2000; Date.now() < end;) inner(1e5) }
         outer()"""
     flags = ["--perf-basic-prof", "--no-turbo-inlining", "--interpreted-frames-native-stack"]
-    lab.record(runtime("nodejs", version, "node"), *flags, "-e", script, options=[*BY_MAPS, "-F", 999])
+    lab.record(
+        runtime("nodejs", version, "node"), *flags, "-e", script, options=[*BY_MAPS, "-F", 999]
+    )
     forget_maps(lab)
     callers = r"_start;.*node::Start.*outer [^;]*;[^;]*inner "
     check(stacks(lab), r"[^;]*\binner [^;]*", callers, share=0.9)

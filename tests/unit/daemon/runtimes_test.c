@@ -1,7 +1,9 @@
 /* Tests the names and lines of languages' functions, and their places among native frames. */
 #include "daemon/runtimes/definition.h"
 #include "daemon/runtimes/merge.h"
+#include "daemon/sources/script/line_index.h"
 #include "events/sampler/walker.h"
+#include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libdb/format/tables.h"
 #include "tests/unit/test.h"
@@ -49,6 +51,10 @@ TEST(functions_are_spelt_as_their_languages_spell_them)
 		  "",
 		  "gr\xf6\xdf",
 		  "größ" },
+		{ { .language = LANGUAGE_JAVA }, "Cart$Item", "<init>", "Cart$Item.<init>" },
+		{ { .language = LANGUAGE_JAVA }, "Cart$$Lambda$7", "run", "Cart$$Lambda.run" },
+		{ { .language = LANGUAGE_JAVA }, "Form$MH+0x00007f08", "invoke", "Form$MH.invoke" },
+		{ { .language = LANGUAGE_JAVASCRIPT }, "", "", "(anonymous)" },
 		{ { .language = LANGUAGE_PYTHON }, "", "a\033[2J\036b", "a?[2J?b" },
 	};
 
@@ -87,6 +93,48 @@ TEST(each_form_of_pythons_table_gives_the_same_lines)
 		CHECK(!i || definition_line(facts, 8, &budget) == DB_NO_LINE);
 		CHECK_EQ(definition_line(facts, 0, &(size_t){ 1 }), DB_NO_LINE);
 	}
+}
+
+/* Offset 0 is on line 300, offset 5 on line 302, and offset 9, a loop's head, on line 299. */
+TEST(both_forms_of_hotspots_table_give_the_same_lines)
+{
+	static const uint8_t old[] = { 0xff, 0, 216, 6, 5 << 3 | 2, 0xff, 8, 5, 0 };
+	static const uint8_t newer[] = { 0xff, 1, 217, 7, 5 << 3 | 2, 0xff, 9, 6, 0 };
+	size_t budget = SIZE_MAX;
+
+	for (uint8_t version = 17; version <= 21; version += 4) {
+		scoped(free_pointer) struct function_facts *facts = define(
+			(struct function_definition){ .language = LANGUAGE_JAVA,
+						      .minor_version = version },
+			"com/Cart", "total", cursor_over(version == 17 ? old : newer, sizeof(old)));
+
+		assert_string_equal(facts->path, "com/shop");
+		CHECK_EQ(facts->first_line, 299);
+		CHECK_EQ(definition_line(facts, 4, &budget), 300);
+		CHECK_EQ(definition_line(facts, 5, &budget), 302);
+		CHECK_EQ(definition_line(facts, 20, &budget), 299);
+		CHECK_EQ(definition_line(facts, -1, &budget), DB_NO_LINE);
+	}
+}
+
+TEST(a_file_gives_lines_only_if_it_is_as_long_as_the_text_that_ran)
+{
+	static const char text[] = "\xef\xbb\xbf"
+				   "a\r\n\xf0\x9f\x9b\x92\rb\nc"; /* 9 units after the mark */
+	struct mapped_file source = { .mapping.end = 18, .script.width = 2 };
+	struct line_index lines = { 0 };
+
+	test_write_file(test_path("script"), text, strlen(text));
+	scoped(fd_close) int fd = open(test_path("script"), O_RDONLY);
+
+	CHECK(line_index_of_file(&source, fd, &lines));
+	for (uint64_t place = 0; place < 9; place++)
+		CHECK_EQ(line_index_find(&lines, place), "111222334"[place] - '0');
+	CHECK_EQ(line_index_find(&lines, 10), DB_NO_LINE);
+	line_index_release(&lines);
+	source.mapping.end = 16;
+	CHECK(!line_index_of_file(&source, fd, &lines));
+	CHECK_EQ(line_index_find(&lines, 0), DB_NO_LINE);
 }
 
 struct scene {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "burn.h"
+#include "../burn.h"
 
 #define STEPS 64
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/syscall.h>
 
-#include "burn.h"
+#include "../burn.h"
 
 int main(int argc, char **argv)
 {

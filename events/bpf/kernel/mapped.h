@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "events/bpf/kernel.h"
+#include "events/bpf/kernel/structs.h"
 
-#include "events/bpf/walker/shared.h"
+#include "events/record/language_stack.h"
 
 /* All zeroes is no mapping. */
 struct mapped {
