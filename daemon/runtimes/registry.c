@@ -387,8 +387,9 @@ void registry_list(const struct runtime_registry *registry, const struct process
 		status_of(registry, slot->value, out);
 	intmap_each(slot, &all->by_pid) {
 		struct process *process = slot->value;
-		const struct entry *entry =
-			out->len && process->running ? entry_of(registry, process, &address) : NULL;
+		const struct entry *entry = out->len && process->running && process->sampled_at
+						    ? entry_of(registry, process, &address)
+						    : NULL;
 
 		if (entry)
 			status_of(registry, entry, out)->processes++;

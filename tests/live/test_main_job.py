@@ -20,7 +20,7 @@ def test_images_symbols_stacks_and_source_of_stock_programs(lab):
     workloads = [
         (["sh", "-c", f"while {demo}; do :; done"], ["--symbol", "count_primes"]),
         (["gzip"], ["--image", "gzip"]),
-        (["python3", "-c", "while True: pass"], ["--symbol", "_PyEval_EvalFrameDefault"]),
+        (["python3", "-c", "while True: pass"], ["--symbol", "<module>"]),
     ]
     for command, selection in workloads:
         process = lab.spawn("sh", "-c", 'exec "$@" </dev/zero >/dev/null', "-", *command)
@@ -32,7 +32,9 @@ def test_images_symbols_stacks_and_source_of_stock_programs(lab):
     by_symbol = lab.rows("image,symbol")
     assert count(report["rows"]) == count(by_symbol) == report["samples"]
     assert count(report["rows"], image="gzip") == count(by_symbol, image="gzip") >= ENOUGH
-    assert count(by_symbol, image="python3.11", symbol="_PyEval_EvalFrameDefault") >= ENOUGH
+    assert count(by_symbol, image="[python]", symbol="<module>") >= ENOUGH
+    natives = lab.rows("image,symbol", "--frames", "native")
+    assert count(natives, image="python3.11", symbol="_PyEval_EvalFrameDefault") >= ENOUGH
     assert re.search(r"\d  gzip\n", lab.everprof("report").stdout)
     assert re.search(r"demo +count_primes\n", lab.everprof("report", "--by", "image,symbol").stdout)
 

@@ -158,6 +158,15 @@ __noinline int hotspot_leave_arm64(struct walk *w)
 	return 0;
 }
 
+/* That stub has one more word between its frame pointer and its return address. */
+static __always_inline void hotspot_leave_barrier(struct walk *w)
+{
+	__u64 fp = read_word(w->frame);
+
+	hotspot_pop(w, w->frame + 24);
+	w->frame = fp;
+}
+
 /* Leaves a stub that was sampled, or whose frame has no known size. Most keep a frame pointer. */
 __noinline int hotspot_leave_stub(struct walk *w)
 {
@@ -175,6 +184,8 @@ __noinline int hotspot_leave_stub(struct walk *w)
 		 hotspot_is_return_address(w, code_address(read_word(w->frame + 8))) &&
 		 hotspot_read_interpreted(w, w->frame, 0) < 0)
 		hotspot_pop(w, w->frame + 16);
+	else if (is_x86() && read_word(w->frame + 8) == ~0ULL) /* a method's entry barrier */
+		hotspot_leave_barrier(w);
 	else if (blob->frame_size > 0 && (__s32)(w->pc - blob->code) >= blob->frame_complete)
 		hotspot_pop(w, sp + (__u32)blob->frame_size);
 	else

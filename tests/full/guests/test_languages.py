@@ -14,7 +14,7 @@ COMMANDS = {
     "ruby": "ruby3.1",
     "php": "php8.2",
     "perl": "perl",
-    "java": "/usr/lib/jvm/*/bin/java",
+    "java": "/usr/lib/jvm/java-17-*/bin/java",
     "javascript": "node",
 }
 
