@@ -83,7 +83,8 @@ struct hold *holds_find_overdue(const struct holds *holds, int64_t cutoff)
 	intmap_each(slot, &holds->by_pid) {
 		struct hold *hold = slot->value;
 
-		if (hold->records.len && MAX(hold->since, hold->records.at[0]->record.time) < cutoff)
+		if (hold->records.len &&
+		    MAX(hold->since, hold->records.at[0]->record.time) < cutoff)
 			return hold;
 	}
 	return NULL;
