@@ -29,4 +29,4 @@ struct function_facts {
 struct function_facts *definition_parse(struct cursor bytes);
 /* Returns the line for the position of a frame, or DB_NO_LINE. It takes the size of a table that
  * it searches from `budget`, and gives up if that is too little. */
-uint32_t definition_line(struct function_facts *definition, int32_t position, size_t *budget);
+uint32_t definition_line(struct function_facts *facts, int32_t position, size_t *budget);

@@ -75,8 +75,8 @@ static struct mapped_file *source_of(struct functions *functions, const struct s
 {
 	const struct script_text *text = &facts->text;
 	const char *path = facts->path;
-	uint64_t key =
-		hash_word(hash_word(view_of(stack), text->id), hash_bytes(path, strlen(path)));
+	uint64_t key = hash_word(hash_word(hash_word(view_of(stack), text->id), text->address),
+				 hash_bytes(path, strlen(path)));
 	struct mapped_file *source = intmap_get(&functions->sources, key);
 
 	if (source)
@@ -238,7 +238,8 @@ static void sweep_files(struct functions *functions, int64_t cutoff, const struc
 
 void functions_tidy(struct functions *functions, const struct processes *all, int64_t now)
 {
-	bool is_crowded = functions->bytes > budget_limit(BUDGET_FUNCTIONS) / 4 * 3;
+	bool is_crowded = functions->bytes > budget_limit(BUDGET_FUNCTIONS) / 4 * 3 ||
+			  budget_used(BUDGET_LINES) > budget_limit(BUDGET_LINES) / 4 * 3;
 
 	functions->now = now;
 	if (now - functions->swept_at < (is_crowded ? SECOND : SWEPT_EVERY))

@@ -30,7 +30,7 @@ struct sampled_stack {
 };
 
 /* A bpf_record_fn, whose context is the struct functions. */
-int functions_define(void *functions, void *bytes, size_t size);
+int functions_define(void *context, void *bytes, size_t size);
 /* The results of these two last until the next tidying. A frame whose function was not defined has
  * no name. A site gives several frames, innermost first, so this returns their number. */
 size_t functions_resolve(struct functions *functions, struct sampled_stack *stack,

@@ -213,6 +213,13 @@ static void forget_oldest(struct runtime_registry *registry)
 	free(intmap_remove(&registry->by_key, oldest->key));
 }
 
+static bool is_walked_alike(const struct runtime_table *a, const struct runtime_table *b)
+{
+	size_t size = offsetof(struct runtime_table, layout) + sizeof(a->layout); /* no padding */
+
+	return memcmp((const char *)a, (const char *)b, size) == 0;
+}
+
 /* Takes over `fresh`. */
 static void add(struct runtime_registry *registry, struct entry *fresh)
 {
@@ -229,8 +236,7 @@ static void add(struct runtime_registry *registry, struct entry *fresh)
 	}
 	if (registry->by_inode.len >= MAX_INODES)
 		intmap_release(&registry->by_inode);
-	if (!fresh->pid &&
-	    memcmp(&entry->runtime.table, &fresh->runtime.table, sizeof(fresh->runtime.table)) == 0)
+	if (!fresh->pid && is_walked_alike(&entry->runtime.table, &fresh->runtime.table))
 		intmap_put(&registry->by_inode, fresh->inode, entry);
 	entry->seen_at = clock_monotonic();
 	if (entry != fresh)
@@ -313,7 +319,7 @@ void registry_take_notes(struct runtime_registry *registry, struct texts *notes)
 static void learn(struct runtime_registry *registry, struct entry *library, uint32_t pid,
 		  const struct language_stack *stack)
 {
-	uint64_t key = runtime_key_for_user(library->key, stack->uid);
+	uint64_t key = runtime_key_for_user(library->key, stack->uid, hash_seed);
 	struct work_key user = { .device = ~(uint64_t)stack->uid, .file = key };
 	int64_t now = clock_monotonic();
 

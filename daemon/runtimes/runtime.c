@@ -36,7 +36,9 @@ static const char *find_layout(const struct interpreter *found, union layout *ou
 	if (found->machine != OWN_MACHINE)
 		return "only 64-bit programs for x86-64 and arm64 have language frames";
 	if (found->language == LANGUAGE_JAVA) /* see hotspot_learn() */
-		return found->major < 8 ? UNKNOWN_VERSION : "";
+		return found->major < 8 || found->major == 23 || found->major == 24
+			       ? UNKNOWN_VERSION
+			       : "";
 	if (found->language == LANGUAGE_JAVASCRIPT)
 		return v8_layout_of(found, &out->v8);
 	if (found->language == LANGUAGE_PHP && is_threaded)

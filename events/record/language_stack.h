@@ -50,7 +50,8 @@ struct language_stack {
 	 * the monotonic clock, and its pid. */
 	__u64 family_start;
 	__u32 family_pid;
-	__u32 uid, gid, language;
+	__u32 uid, gid;
+	__u32 language;	      /* LANGUAGE_COUNT if its one frame only asks for a layout */
 	__u64 root;	      /* a hash of the thread's root directory */
 	__u16 is_cut;	      /* the outermost frames are missing */
 	__u16 is_in_built_in; /* PHP's innermost function has called one that is written in C */

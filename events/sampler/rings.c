@@ -26,8 +26,9 @@ static uint64_t highest_rate(const struct sampler_config *config)
 
 bool ring_can_trim(const struct sampler_config *config)
 {
-	return config->stack_copy && SAMPLED_REGISTERS && config->events->kind == EVENT_TIMER &&
-	       !config->events->modifiers && !config->by_thread && !config->user_only;
+	return config->stack_copy && SAMPLED_REGISTERS != 0 &&
+	       config->events->kind == EVENT_TIMER && !config->events->modifiers &&
+	       !config->by_thread && !config->user_only;
 }
 
 struct ring_budget ring_budget_for(const struct sampler_config *config, size_t largest, bool trims)

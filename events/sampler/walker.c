@@ -87,7 +87,8 @@ struct error *walker_load(struct walker *walker, size_t cpus, const struct bpf_p
 	if (err)
 		bpf_programs_close(fresh);
 	else
-		*maps = walker->maps = fresh;
+		atomic_store(&walker->maps, fresh);
+	*maps = walker->maps;
 	return err;
 }
 

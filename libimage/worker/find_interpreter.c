@@ -6,7 +6,7 @@
 #include "libimage/elf/bounds.h"
 #include "libimage/elf/symbols.h"
 
-#define LARGE_FUNCTION 8192
+#define LARGE_FUNCTION UINT64_C(8192)
 
 // clang-format off
 #define EACH_SYMBOL(DO) \

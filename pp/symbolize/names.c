@@ -148,7 +148,7 @@ void names_find_lines(struct symbolizer *symbolizer, struct profile *profile, ui
 			strings, strpool_get(&found.strings, found.lines.at[i].function));
 		numbers[i + 1] = set_intern(&profile->lines, &line) + 1;
 	}
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < MIN(count, found.of_address.len); i++)
 		lines[i] = numbers[found.of_address.at[i]];
 }
 

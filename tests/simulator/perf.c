@@ -18,11 +18,11 @@
 #define WORD sizeof(uint64_t)
 
 struct perf_event {
-	atomic_bool is_open;
 	int fd; /* an eventfd, which makes the ring's wakeups pollable */
-	struct perf_event_attr attr;
 	int cpu, leader;
+	atomic_bool is_open;
 	bool is_enabled, is_paused;
+	struct perf_event_attr attr;
 	int64_t period, counted; /* towards the next sample */
 	int64_t stated_period;	 /* in samples; a timer's never changes, as in the real kernel */
 	struct perf_event_mmap_page *control;

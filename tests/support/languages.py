@@ -196,7 +196,7 @@ def way_of(language, callers):
     return callers
 
 
-def check_shop(lab, language, *command, lacking=(), is_compiled=False):
+def check_shop(lab, language, *command, lacking=(), is_compiled=False, has_lines=True):
     """Runs the program under a daemon, and checks its names, their order and its lines. Returns the
     runtimes that the daemon saw."""
     script = language.install(lab)
@@ -217,7 +217,8 @@ def check_shop(lab, language, *command, lacking=(), is_compiled=False):
     wait_until(has_gone_every_way, "samples in each way")
     runtimes = lab.json("status")["runtimes"]
     lab.everprof("stop")
-    check_lines(lab, language, script, is_compiled)
+    if has_lines:
+        check_lines(lab, language, script, is_compiled)
     if not is_compiled:
         check_places(lab, language)
     return runtimes

@@ -3,16 +3,35 @@
 #include "daemon/proc/memory.h"
 #include "daemon/threads/budget.h"
 #include "events/record/language_stack.h"
+#include "libbase/clock.h"
 #include "libbase/os/file.h"
 
 #define LARGEST_TEXT (64 << 20)
 #define PIECE 32768
+/* Each user may have 2 MB of text read in a second, and may save that up for two minutes. */
+#define TIME_FOR_BYTE 500
+#define LONGEST_SAVING (2 * MINUTE)
+#define USER_SLOTS 16
 
 static _Atomic size_t all_indexes;
 
+bool line_index_may_read(const struct mapped_file *source)
+{
+	static _Atomic int64_t spent_until[USER_SLOTS];
+	_Atomic int64_t *until = &spent_until[source->script.uid % USER_SLOTS];
+	uint64_t size = source->mapping.end - source->mapping.start;
+	int64_t now = clock_monotonic();
+	int64_t from = *until && *until > now - LONGEST_SAVING ? *until : now - LONGEST_SAVING;
+
+	if (size > LARGEST_TEXT || from > now)
+		return false;
+	*until = from + (int64_t)size * TIME_FOR_BYTE;
+	return true;
+}
+
 void line_index_release(struct line_index *index)
 {
-	budget_set(BUDGET_LINES, all_indexes -= index->charged);
+	budget_set(BUDGET_LINES, atomic_fetch_sub(&all_indexes, index->charged) - index->charged);
 	vec_release(&index->starts);
 	*index = (struct line_index){ 0 };
 }
@@ -29,7 +48,8 @@ static inline void add_character(struct line_index *index, uint32_t character)
 static bool has_room(struct line_index *index)
 {
 	size_t size = index->starts.cap * sizeof(*index->starts.at);
-	size_t all = all_indexes += size - index->charged;
+	size_t more = size - index->charged;
+	size_t all = atomic_fetch_add(&all_indexes, more) + more;
 
 	index->charged = size;
 	budget_set(BUDGET_LINES, all);
@@ -62,7 +82,7 @@ bool line_index_of_memory(const struct mapped_file *source, struct line_index *o
 	const struct mapping *text = &source->mapping;
 	uint32_t pid = source->candidate_pids[CANDIDATE_PROCESS];
 	bool is_wide = source->script.width == 2;
-	bool is_read = text->end - text->start <= LARGEST_TEXT;
+	bool is_read = true;
 	uint8_t piece[PIECE];
 
 	out->last = '\n';

@@ -11,6 +11,9 @@ struct line_index {
 	size_t charged;	 /* to the memory of all indexes */
 };
 
+/* Call it first. Returns false if the text is too large, or its user has had too much read lately.
+ */
+bool line_index_may_read(const struct mapped_file *source);
 /* These two return false, and leave the index empty, if the text is gone, has not the length of the
  * source's text, or has too many lines. They may block. */
 bool line_index_of_memory(const struct mapped_file *source, struct line_index *out);

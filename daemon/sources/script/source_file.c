@@ -94,7 +94,7 @@ static bool has_lines_of(const struct mapped_file *source, int fd, struct line_i
 	scoped(line_index_release) struct line_index of_file = { 0 };
 
 	if (!lines->starts.len)
-		return line_index_of_file(source, fd, lines);
+		return !*is_newer && line_index_of_file(source, fd, lines);
 	*is_newer = false;
 	return line_index_of_file(source, fd, &of_file) && line_index_equals(lines, &of_file);
 }
@@ -106,6 +106,8 @@ bool source_file_keep(struct db_copy_lru *copy_lru, struct id_cache *id_cache,
 	struct db_quota *db = db_copy_lru_quota(copy_lru);
 	struct stat st;
 
+	if (source->script.width && !line_index_may_read(source))
+		return false;
 	if (source->script.width)
 		line_index_of_memory(source, lines);
 	scoped(fd_close) int fd = open_as_owner(source, &st);

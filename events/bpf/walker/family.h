@@ -19,7 +19,8 @@ static __noinline __u32 visible_pid(const struct task_struct *task, __u32 namesp
 	const struct upid *ids = __builtin_preserve_access_index(&pid->numbers[0]);
 
 	for (__u32 level = 0; level <= deepest && level < MAX_NAMESPACE_DEPTH; level++) {
-		const struct upid *id = (const void *)ids + level * bpf_core_type_size(struct upid);
+		const struct upid *id =
+			(const void *)ids + (__u64)level * bpf_core_type_size(struct upid);
 
 		if (BPF_CORE_READ(id, ns, ns.inum) == namespace)
 			return (__u32)BPF_CORE_READ(id, nr);

@@ -117,7 +117,7 @@ static __always_inline bool hotspot_add_compiled(struct walk *w)
 	 */
 	if (pc - blob >= read_int(blob + l->nmethod_stub_offset))
 		pc = read_word(w->java.sp + read_int(blob + l->nmethod_orig_pc_offset));
-	__u64 key = site_key(w, mix(pc, read_int(blob + l->nmethod_compile_id)));
+	__u64 key = site_key(w, mix(mix(w->seed, pc), read_int(blob + l->nmethod_compile_id)));
 
 	if (add_known_site(w, key))
 		return true;
@@ -163,6 +163,11 @@ static __always_inline enum step hotspot_step_out(struct walk *w)
 	if (w->pc == w->java.call_stub) {
 		if (!is_on_this_stack(w, w->frame))
 			return BROKEN;
+		if (!w->count || w->out.frames[(w->count - 1) % MAX_LANGUAGE_FRAMES].run) {
+			w->definition.head.key =
+				0; /* the run's first method is only being entered */
+			add_frame(w, 0);
+		}
 		end_run(w, w->frame);
 		return (enum step)hotspot_go_to_anchor(
 			w, read_word(w->frame - (is_x86() ? 48 : 64)) +

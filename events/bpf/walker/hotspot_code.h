@@ -144,6 +144,7 @@ __noinline int hotspot_add_method(struct walk *w, __u64 method, __s32 position)
 	const struct hotspot_layout *l = &w->runtime.layout.hotspot;
 	__u64 constant = hotspot_word(w, method + l->method_const_method);
 
+	spend(w, EFFORT_OF_READ);
 	read_block(w, constant, l->const_name_index);
 	__u64 pool = member(w, l->const_constants);
 	__u64 code_size = (__u16)member(w, l->const_code_size);
@@ -193,6 +194,7 @@ __noinline int hotspot_scope(struct walk *w, __u32 which, __u64 address)
 	struct scopes *scopes = &w->java.scopes[which % 2];
 	struct scope *scope = &scopes->at[scopes->depth++ % MAX_SITE_FRAMES];
 
+	spend(w, 4);
 	read_block(w, address, 16);
 	w->java.at = 0;
 	int caller = hotspot_number(w);

@@ -49,7 +49,7 @@ static __always_inline void hotspot_return(struct walk *w, __u64 sp)
 
 __noinline int hotspot_is_return_address(struct walk *w, __u64 address)
 {
-	if (!w || !hotspot_is_generated(w, address))
+	if (!w || !hotspot_is_generated(w, address) || !spend(w, EFFORT_OF_READ))
 		return false;
 	__u64 code = read_word(address - 8);
 
@@ -65,6 +65,8 @@ __noinline int hotspot_search_stack(struct walk *w, __u64 from, __u32 words)
 {
 	__u32 i = 0;
 
+	if (w)
+		spend(w, 2 * SEARCHED_WORDS);
 	while (i < SEARCHED_WORDS && i < words &&
 	       !hotspot_is_return_address(w, code_address(read_word(from + 8ULL * i))))
 		i++;

@@ -7,9 +7,9 @@
 #define MAX_RUNTIMES 256
 
 /* A JVM's table is read from one of its processes, so it serves only for that process's user. */
-static inline __u64 runtime_key_for_user(__u64 key, __u32 uid)
+static inline __u64 runtime_key_for_user(__u64 key, __u32 uid, __u64 secret)
 {
-	return key ^ (uid + 1ULL) * 0x9e3779b97f4a7c15U;
+	return (key + secret) ^ (uid + 1ULL) * 0x9e3779b97f4a7c15U;
 }
 
 #define ROOTS 3

@@ -108,7 +108,7 @@ __noinline int v8_read_function(struct walk *w, __u64 function)
 		return false;
 	w->v8.shared_map = map;
 	w->v8.shared = w->v8.object + 1;
-	return member(w, V8_SHARED_DATA) & 1;
+	return member(w, V8_SHARED_DATA) % 2 != 0;
 }
 
 /* Whether the frame's function has this bytecode, directly or in its baseline code. */
@@ -167,6 +167,11 @@ static __always_inline __s32 v8_interpreted_position(struct walk *w, const struc
 	return position;
 }
 
+static __always_inline bool v8_is_object(__u64 word)
+{
+	return v8_may_be_pointer(word) && v8_may_be_pointer(read_word(word - 1));
+}
+
 static __always_inline bool v8_add_frames(struct walk *w, const struct v8_frame *frame,
 					  bool is_sampled)
 {
@@ -181,8 +186,11 @@ static __always_inline bool v8_add_frames(struct walk *w, const struct v8_frame 
 		__u64 top =
 			code_address(is_x86() ? read_word(w->stack_pointer) : w->registers.link);
 
-		is_compiled = v8_add_compiled(w, w->pc) || v8_add_compiled(w, top - 1);
+		is_compiled = v8_add_compiled(w, w->pc) ||
+			      (!v8_is_object(top) && v8_add_compiled(w, top - 1));
 	}
+	if (w->effort_left <= 0) /* what is inlined here is not known */
+		return false;
 	if (!is_compiled)
 		return v8_add_function(w, w->v8.shared, v8_interpreted_position(w, frame)) == GO_ON;
 	if (w->thread != w->v8.shared)
@@ -197,15 +205,16 @@ static __always_inline bool v8_add_frames(struct walk *w, const struct v8_frame 
 static __always_inline __u64 v8_site_key(struct walk *w, const struct v8_frame *frame)
 {
 	const struct v8_layout *l = &w->runtime.layout.v8;
-	__u64 key = mix(mix(w->v8.shared, member(w, l->shared_name)), member(w, V8_SHARED_DATA));
+	__u64 key = mix(mix(mix(w->seed, w->v8.shared), member(w, l->shared_name)),
+			member(w, V8_SHARED_DATA));
 
 	key = mix(mix(key, v8_field(member(w, l->shared_script), l->script_id)),
 		  bpf_get_current_pid_tgid());
 	if (frame->bytecodes == member(w, V8_SHARED_DATA) ||
 	    (frame->bytecode_offset % 2 == 0 && v8_has_bytecode(w, frame->bytecodes)))
 		key = mix(key, frame->bytecode_offset);
-	read_user(w->block, w->pc - 16,
-		  16); /* the function may be compiled again at this address */
+	/* The function may be compiled again at this address. */
+	read_user(w->block, w->pc - 16, 16);
 	return site_key(w, mix(mix(mix(key, w->pc), w->block[0]), w->block[1]));
 }
 
@@ -224,6 +233,8 @@ __noinline int v8_step(struct walk *w)
 		frame.context = 0;
 	if (w->count && (frame.context == V8_ENTRY || frame.context == V8_CONSTRUCT_ENTRY))
 		return v8_leave_entry(w);
+	__u32 failed_reads = w->failed_reads;
+
 	if ((frame.context & 1) && v8_read_function(w, frame.function)) {
 		__u64 key =
 			is_sampled || v8_is_in_registers(w, &frame) ? 0 : v8_site_key(w, &frame);
@@ -237,6 +248,11 @@ __noinline int v8_step(struct walk *w)
 				end_site(w, key, first);
 		}
 		w->out.frames[(w->count - 1) % MAX_LANGUAGE_FRAMES].run = run_of_address(w->pc);
+	} else if (w->count && w->failed_reads != failed_reads) {
+		w->definition.head.key = 0;
+		if (add_frame(w, 0) == GO_ON)
+			w->out.frames[(w->count - 1) % MAX_LANGUAGE_FRAMES].run =
+				run_of_address(w->pc);
 	}
 	if (!w->count) /* the words of a native frame lead anywhere */
 		w->out.stack.absent = 0;

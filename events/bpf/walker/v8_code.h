@@ -16,7 +16,7 @@ static __always_inline __u8 v8_table_byte(const struct walk *w, __u32 at)
 
 __noinline int v8_is_header(struct walk *w, __u64 address, __u64 map)
 {
-	if (!w || address > w->last_code ||
+	if (!w || address > w->last_code || !spend(w, EFFORT_OF_READ) ||
 	    v8_type_in_map(map) != w->runtime.layout.v8.instructions_type)
 		return false;
 	w->v8.code_start = address + w->runtime.layout.v8.instructions_header_size;
@@ -32,13 +32,12 @@ static long v8_search_page(__u32 number, struct walk **context)
 	__u64 start = (w->last_code / SEARCHED_AT_ONCE - number) * SEARCHED_AT_ONCE;
 	__u64 skew = -(__u64)l->instructions_header_size & (V8_CODE_ALIGNMENT - 8);
 
-	if (!read_user(w->definition.bytes, start, SEARCHED_AT_ONCE))
+	if (!spend(w, EFFORT_OF_READ) || !read_user(w->definition.bytes, start, SEARCHED_AT_ONCE))
 		return true;
 	for (int at = SEARCHED_AT_ONCE - V8_CODE_ALIGNMENT; at >= 0; at -= V8_CODE_ALIGNMENT) {
 		__u64 map = *(const __u64 *)(w->definition.bytes + skew + at);
 
-		if ((map & 0xffff000000000007) == 1 &&
-		    v8_is_header(w, start + skew + (__u32)at, map))
+		if (v8_may_be_pointer(map) && v8_is_header(w, start + skew + (__u32)at, map))
 			return true;
 	}
 	return start % V8_PAGE == 0;
@@ -76,10 +75,10 @@ __noinline int v8_copy_table(struct walk *w, __u64 array, __u32 data, __u32 to, 
 	if (!w || v8_read(w, array, V8_ARRAY_LENGTH) == V8_NO_TYPE)
 		return 0;
 	__u64 size = at_most((__u32)v8_integer(member(w, V8_ARRAY_LENGTH)), room);
-	bool is_read =
-		to ? read_user(w->definition.bytes + TABLE_ROOM / 2, w->v8.object + data,
-			       at_most(size, TABLE_ROOM / 2))
-		   : read_user(w->definition.bytes, w->v8.object + data, at_most(size, TABLE_ROOM));
+	bool is_read = to ? read_or_report(w, w->definition.bytes + TABLE_ROOM / 2,
+					   w->v8.object + data, at_most(size, TABLE_ROOM / 2))
+			  : read_or_report(w, w->definition.bytes, w->v8.object + data,
+					   at_most(size, TABLE_ROOM));
 
 	return is_read ? (int)size : 0;
 }
@@ -113,7 +112,7 @@ static long v8_next_position(__u32 number, struct walk **context)
 	v8_number(w);
 	v8->position += w->limit >> 1 ^ -(w->limit & 1);
 	v8->found = v8->position;
-	return v8->at >= v8->end;
+	return v8->at >= v8->end || !spend(w, 1);
 }
 
 /* Sets `found` to V8's SourcePosition for an offset in the code that a table describes, or to 0. */
@@ -172,7 +171,7 @@ static long v8_next_bytecode(__u32 number, struct walk **context)
 		return true;
 	v8->bytecode +=
 		is_prefix + v8->bytecode_sizes[at_most(kind, sizeof(v8->bytecode_sizes) - 1)];
-	return v8->at >= v8->end || v8->bytecode >= TABLE_ROOM / 2;
+	return v8->at >= v8->end || v8->bytecode >= TABLE_ROOM / 2 || !spend(w, 1);
 }
 
 /* Baseline code has a table with the length of its prologue, and of the code for each bytecode.

@@ -31,6 +31,11 @@ static __always_inline __s32 v8_integer(__u64 word)
 	return (__s32)(word >> 32);
 }
 
+static __always_inline bool v8_may_be_pointer(__u64 word)
+{
+	return (word & 0xffff000000000007) == 1;
+}
+
 static __always_inline __u64 v8_field(__u64 object, __u64 offset)
 {
 	return read_word((object & ~3ULL) + offset);
@@ -127,7 +132,8 @@ __noinline int v8_text(struct walk *w, __u64 source, __u64 id)
 	struct part *part = &w->parts[PART_CLASS];
 	struct script_text *text = &w->definition.head.text;
 
-	text->id = mix(bpf_get_current_pid_tgid(), id); /* each worker counts its own */
+	text->id =
+		mix(mix(w->seed, bpf_get_current_pid_tgid()), id); /* each worker counts its own */
 	if (v8_string(w, PART_CLASS, source) && part->size >= 8) {
 		text->address = part->address;
 		text->width = w->definition.head.widths[PART_CLASS];
@@ -146,10 +152,12 @@ __noinline int v8_add_function(struct walk *w, __u64 shared, __s32 position)
 	if (!w)
 		return BROKEN;
 	const struct v8_layout *l = &w->runtime.layout.v8;
+	__u32 failed_reads = w->failed_reads;
 	bool is_shared =
 		v8_read(w, shared, later(l->shared_name, l->shared_script)) == l->shared_type;
 	__u64 script = member(w, l->shared_script);
 
+	spend(w, EFFORT_OF_READ);
 	begin_function(w, 0);
 	if (is_shared && v8_name(w, member(w, l->shared_name)) &&
 	    v8_read(w, script, l->script_id) == l->script_type) {
@@ -158,7 +166,8 @@ __noinline int v8_add_function(struct walk *w, __u64 shared, __s32 position)
 		v8_text(w, member(w, l->script_source), member(w, l->script_id));
 		if (!v8_string(w, PART_FILE, path))
 			w->parts[PART_FILE].size = 0;
-		end_function(w);
+		if (w->failed_reads == failed_reads) /* or a name would pass for an empty one */
+			end_function(w);
 	}
 	return (int)add_frame(w, position);
 }

@@ -15,8 +15,10 @@
 
 #define BLOCK 256
 #define HASHED_LINES 256
-#define TEXTS_SIZE (PART_LINES * LONGEST_TEXT)
+#define TEXTS_SIZE ((__u64)PART_LINES * LONGEST_TEXT)
 #define BYTES_PER_SECOND (1 << 20) /* of definitions, for each family */
+#define MOST_EFFORT 100000	   /* for one walk. Decoding an entry of a table takes 1 */
+#define EFFORT_OF_READ 40	   /* that may fault */
 #define LOWEST_ADDRESS 65536
 #define HIGHEST_MARKER (1U << 30)
 
@@ -55,6 +57,8 @@ struct walk {
 		struct hotspot_walk java;
 		struct v8_walk v8;
 	};
+	__u32 failed_reads;
+	__s32 effort_left;
 	__u32 lacks_definitions; /* since the last site began */
 
 	struct part parts[DEFINITION_PARTS];
@@ -114,9 +118,19 @@ static __always_inline bool read_or_report(struct walk *w, void *to, __u64 addre
 {
 	if (read_user(to, address, size))
 		return true;
+	w->failed_reads++;
+	w->lacks_definitions = true;
 	if (!w->out.stack.absent && address >= LOWEST_ADDRESS)
 		w->out.stack.absent = address + (w->now >> 10 & 1) * (size - 1); /* either end */
 	return false;
+}
+
+/* Charges work that a process could otherwise multiply. Returns false once a walk has had enough.
+ */
+static __always_inline bool spend(struct walk *w, __s32 effort)
+{
+	w->effort_left -= effort;
+	return w->effort_left > 0;
 }
 
 /* Returns the later of two members, of which the second may be absent. */

@@ -1,5 +1,6 @@
 /* Walks the frames of the interpreter that the current thread runs, without touching the native
- * stack. A walk takes at most MAX_STEPS steps, whatever the process's memory holds. */
+ * stack. A walk takes at most MAX_STEPS steps and MOST_EFFORT, whatever the process's memory holds.
+ */
 #pragma once
 
 #include "events/bpf/walker/family.h"
@@ -68,6 +69,8 @@ static long step_once(__u32 number, struct walk **context)
 			     : language == LANGUAGE_PERL ? perl_step(w)
 			     : language == LANGUAGE_JAVA ? hotspot_step(w)
 							 : v8_step(w));
+	if (w->outcome == GO_ON && w->effort_left <= 0)
+		w->outcome = BROKEN;
 	return w->outcome != GO_ON;
 }
 
@@ -111,11 +114,14 @@ static __always_inline void walk_frames(struct walk *w)
 			w->roots[i] = read_word(w->roots[i]);
 	}
 	w->last_code = 0;
+	w->effort_left = MOST_EFFORT;
 	/* The daemon learns a JVM's layout when it gets a sample that has none. */
 	bool lacks_layout =
 		w->runtime.language == LANGUAGE_JAVA && !w->runtime.layout.hotspot.pc_desc_size;
 
-	if (!lacks_layout) {
+	if (lacks_layout) {
+		w->out.stack.language = LANGUAGE_COUNT;
+	} else {
 		if (!begin_walk(w))
 			return;
 		w->out.stack.absent = 0;
@@ -162,7 +168,7 @@ static __noinline struct family *set_up(struct walk *w, struct task_struct *task
 		return NULL;
 	const struct pt_regs *registers = user_registers(task);
 	__u64 owner = bpf_get_current_uid_gid();
-	__u64 key = runtime_key_for_user(family->runtime, (__u32)owner);
+	__u64 key = runtime_key_for_user(family->runtime, (__u32)owner, wanted->seed);
 	const struct runtime_table *learnt =
 		runtime->language == LANGUAGE_JAVA ? bpf_map_lookup_elem(&runtimes, &key) : NULL;
 

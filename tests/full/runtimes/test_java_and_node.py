@@ -58,36 +58,26 @@ def test_node(lab, version, mode):
             "turbofan": ["--no-maglev", "--invocation-count-for-turbofan=5"],
         }.get(mode, flags)
     if version == "24":  # its Maglev records no positions
-        flags = [*flags, "--detailed-line-info"]
+        flags = [*flags, "--no-maglev"]
     seen = check_shop(lab, JAVASCRIPT, runtime("nodejs", version, "node"), *flags)
     (found,) = [each["version"] for each in seen if each["name"] == "javascript"]
     assert found.split(".")[0] == version
 
 
-@pytest.mark.parametrize(
-    "version, flag",
-    [
-        ("24", "--detailed-line-info"),
-        ("24", "--no-maglev-inlining"),
-        ("26", "--maglev"),
-    ],
-)
-def test_maglev(lab, version, flag):
-    flags = [
-        "--max-opt=2",
-        "--invocation-count-for-maglev=2",
-        "--no-concurrent-recompilation",
-        flag,
-    ]
+@pytest.mark.parametrize("version", ["24", "26"])
+def test_maglev(lab, version):
+    """In node 24, it records neither lines nor what it has inlined."""
+    flags = ["--max-opt=2", "--invocation-count-for-maglev=2", "--no-concurrent-recompilation"]
+    flags += ["--no-maglev-inlining"] * (version == "24")
     node = runtime("nodejs", version, "node")
-    check_shop(lab, JAVASCRIPT, node, *flags, is_compiled=flag == "--no-maglev-inlining")
+    check_shop(lab, JAVASCRIPT, node, *flags, has_lines=version != "24")
 
 
 def test_a_map_beside_the_walker_gives_no_name_twice(lab):
     check_shop(lab, JAVASCRIPT, "node", "--perf-basic-prof")
     for pid in lab.counts("pid"):
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
-    assert not [stack for stack in stacks(lab) if stack.count("spin") > 1]
+    assert not [stack for stack in stacks(lab) if stack.split(";").count("spin") > 1]
     assert [stack for stack in stacks(lab, "--frames", "native") if "spin" in stack]
 
 
@@ -115,7 +105,7 @@ def test_a_method_matches_across_restarts_and_its_source_is_found_by_its_package
         lab.sample_until(300, "--pid", process.pid, "--symbol", JAVA.spin)
         process.kill()
         sides.append(f"--pid {process.pid}")
-    rows = lab.json("diff", "--base", sides[0], "--new", sides[1])["rows"]
+    rows = lab.json("diff", "--all", "--base", sides[0], "--new", sides[1])["rows"]
     (row,) = [row for row in rows if row["symbol"] == JAVA.spin]
     assert row["new"]["samples"] >= 300 and row["base"]["samples"] >= 300
     assert "/* HOT */" not in lab.everprof("annotate", "--symbol", JAVA.spin).stdout
