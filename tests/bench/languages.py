@@ -33,20 +33,28 @@ SHOPS = {
     "perl": ("perl", "shop.pl", "Perl_runops_standard", "Perl_runops_standard"),
 }
 MISNAMED = re.compile(r"even;[^;]*made_\d*[13579];|odd;[^;]*made_\d*[02468];")
-# Below 30 distinct functions, this prints the time that interruptions take in each second.
+# Below 30 distinct functions, this prints how long a sample typically interrupts it. It knows those
+# interruptions from others by their period.
 VICTIM = """
-import sys, time
+import bisect, statistics, sys, time
+PERIOD = 10**9 // 99
 def level_0():
-    clock = time.perf_counter_ns
-    for _ in range(int(sys.argv[1])):
-        stolen, last = 0, clock()
-        end = last + 10**9
-        while last < end:
-            now = clock()
-            stolen += now - last if 2000 < now - last < 300_000 else 0
-            last = now
-        print(stolen)
-""" + "".join(f"def level_{n}():\n    level_{n - 1}()\n" for n in range(1, 29)) + "level_28()\n"
+    clock, starts, lengths = time.perf_counter_ns, [], []
+    last = clock()
+    end = last + int(sys.argv[1]) * 10**9
+    while last < end:
+        now = clock()
+        if now - last > 2000:
+            starts.append(last)
+            lengths.append(now - last)
+        last = now
+    def follows(start):
+        before = start - PERIOD
+        return bisect.bisect(starts, before - 9000) < bisect.bisect(starts, before + 9000)
+    ours = [n for s, n in zip(starts, lengths) if follows(s) and follows(s - PERIOD)]
+    print(statistics.median(ours))
+""" + "".join(f"def level_{n}():\n    level_{n - 1}()\n" for n in range(1, 29))
+VICTIM += "level_28()\n"
 
 
 @contextlib.contextmanager
@@ -83,7 +91,7 @@ def named_share(db: Database, name: str) -> tuple[float, int]:
     missed = sum(n for stack, n in language.items() if witness in stack.split(";"))
     totals = db.json("report", "--frames", "language", "--total")["rows"]
     unnamed = sum(
-        r["total"]["samples"] for r in totals if r["image"] == f"[{name}]" and not r["symbol"]
+        r["total_samples"] for r in totals if r["image"] == f"[{name}]" and not r["symbol"]
     )
     # A greenlet rightly has its creator's native frames, with their loops.
     looped = sum(n for s, n in merged.items() if loop in s.split("greenlet::")[-1].split(";"))
@@ -129,9 +137,9 @@ def cost_of_sample(build: Path, runtimes: str) -> tuple[float, float]:
         load.run(["/usr/bin/python3", "victim.py", "2"], place)
         db.run("flush")
         before = db.tool.cpu_seconds()
-        stolen = load.run(["/usr/bin/python3", "victim.py", str(SECONDS // 2)], place).split()
-        daemon = (db.tool.cpu_seconds() - before) / len(stolen)
-        return statistics.median(map(int, stolen)) / 1e3 / RATE, daemon * 1e6 / RATE
+        stolen = load.run(["/usr/bin/python3", "victim.py", str(SECONDS // 3)], place)
+        daemon = (db.tool.cpu_seconds() - before) / (SECONDS // 3)
+        return float(stolen) / 1e3, daemon * 1e6 / RATE
 
 
 def cost(build: Path) -> bool:
@@ -144,7 +152,7 @@ def cost(build: Path) -> bool:
 def against_py_spy(build: Path) -> bool:
     """Both watch one gunicorn worker with a Django site, at the same time and rate."""
     py_spy = runtime("py-spy", "0.4", "py-spy")
-    with watched(build) as (db, load, place), cgroup("peer") as peer:
+    with watched(build, "-F", str(3 * RATE)) as (db, load, place), cgroup("peer") as peer:
         web.install(place)
         server = background(
             load, ["/usr/bin/gunicorn", "-b", f"unix:{place}/http", "shop_site"], place
@@ -154,7 +162,7 @@ def against_py_spy(build: Path) -> bool:
             (worker,) = set(load.pids()) - {server.pid}
             db.run("mark", "begun")
             before = db.tool.cpu_seconds()
-            options = f"record -p {worker} -r {RATE} -d {3 * SECONDS} -f raw -o spy"
+            options = f"record -p {worker} -r {3 * RATE} -d {2 * SECONDS} -f raw -o spy"
             peer.run([py_spy, *options.split()], place)
             ours_cost = db.tool.cpu_seconds() - before
             db.run("flush")

@@ -4,6 +4,7 @@
 
 #include "events/bpf/walker/walk.h"
 
+#define QUICK_READ 192
 #define FIRST_ENTRY_OWNER 3 /* from here up, a frame only marks an entry into the loop */
 
 /* Begins the walk at `state`, if that is the sampled thread's and it runs Python. */
@@ -25,6 +26,7 @@ __noinline int python_begin(struct walk *w, __u64 state)
 	w->thread = state;
 	w->frame = frame;
 	w->outer = cframe;
+	w->python.file = 0;
 	return true;
 }
 
@@ -64,6 +66,64 @@ __noinline int python_string(struct walk *w, __u32 number, __u64 string)
 	return (state >> l->string_compact_bit & 1) && width;
 }
 
+/* Mixes `size` bytes of the block, from the word at `from` on, into the walk's `hash`. */
+__noinline int python_hash_block(struct walk *w, __u32 from, __u32 size)
+{
+	if (!w)
+		return 0;
+	__u64 hash = mix(w->python.hash, size);
+
+	for (__u32 at = 0; at < BLOCK && at < size; at += 8) {
+		__u64 word = w->block[(from + at) / 8 % (BLOCK / 8)];
+
+		hash = mix(hash, size - at < 8 ? word << 8 * (8 - (size - at)) : word);
+	}
+	w->python.hash = hash;
+	return 0;
+}
+
+/* Hashes an ASCII string that fits in the first `room` bytes of its object. */
+static __always_inline bool python_hash_string(struct walk *w, __u64 string, __u16 room)
+{
+	const struct python_layout *l = &w->runtime.layout.python;
+
+	if (!read_user(w->block, string, room) ||
+	    !(member(w, l->string_state) >> l->string_ascii_bit & 1) ||
+	    member(w, l->string_length) > (__u16)(room - l->ascii_data))
+		return false;
+	python_hash_block(w, l->ascii_data, (__u32)member(w, l->string_length));
+	return true;
+}
+
+/* Most of a walk's time goes to its reads. This hashes a function with two of them, where its
+ * definition takes six. It leaves the key in `hash`, or returns false. */
+__noinline int python_quick_key(struct walk *w, __u64 name, __u64 file, __u64 lines)
+{
+	if (!w)
+		return false;
+	const struct python_layout *l = &w->runtime.layout.python;
+
+	if (file != w->python.file) {
+		w->python.hash = w->seed;
+		if (!python_hash_string(w, file, BLOCK))
+			return false;
+		w->python.file = file;
+		w->python.file_hash = w->python.hash;
+	}
+	w->python.hash = mix(mix(w->python.file_hash, (__u32)w->definition.head.first_line),
+			     w->runtime.minor_version);
+	if (!python_hash_string(w, name, QUICK_READ) || !read_user(w->block, lines, QUICK_READ))
+		return false;
+	__u64 size = member(w, l->bytes_size);
+	__u32 room = QUICK_READ - l->bytes_data;
+
+	python_hash_block(w, l->bytes_data, size < room ? (__u32)size : room);
+	if (size > room) /* no other table may stand in for the rest */
+		w->python.hash =
+			mix(mix(mix(w->python.hash, size), lines), w->out.stack.family_start);
+	return true;
+}
+
 /* Returns DONE for a function that Python's own tools do not show either. */
 __noinline int python_function(struct walk *w, __u64 code)
 {
@@ -83,11 +143,18 @@ __noinline int python_function(struct walk *w, __u64 code)
 	if (name == file && !first_line) /* the stub that checks the result of __init__ */
 		return DONE;
 	begin_function(w, first_line);
+	w->last_code = code;
+	if (python_quick_key(w, name, file, lines)) {
+		w->definition.head.key = w->python.hash;
+		if (was_sent(w, w->python.hash))
+			return GO_ON;
+	}
 	w->parts[PART_LINES] =
 		(struct part){ lines + l->bytes_data, read_word(lines + l->bytes_size) };
 	if (python_string(w, PART_NAME, name) && python_string(w, PART_FILE, file))
 		end_function(w);
-	w->last_code = code;
+	else
+		w->definition.head.key = 0;
 	return GO_ON;
 }
 

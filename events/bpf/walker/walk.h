@@ -54,6 +54,9 @@ struct walk {
 	__u64 last_code;
 	__u64 pc;
 	union {
+		struct {
+			__u64 hash, file, file_hash;
+		} python;
 		struct hotspot_walk java;
 		struct v8_walk v8;
 	};
@@ -269,12 +272,18 @@ __noinline int send_definition(struct walk *w, __u32 texts)
 	return true;
 }
 
-/* Ends what begin_function() began. The function's key is then in the definition, or 0. */
+/* Ends what begin_function() began. The function's key is then in the definition, or 0. A key
+ * that was there already is used in place of the hash. */
 __noinline int end_function(struct walk *w)
 {
 	int texts = 0;
 
-	if (!w || (!w->parts[PART_FILE].size && w->runtime.language < LANGUAGE_JAVA))
+	if (!w)
+		return 0;
+	__u64 given = w->definition.head.key;
+
+	w->definition.head.key = 0;
+	if (!w->parts[PART_FILE].size && w->runtime.language < LANGUAGE_JAVA)
 		return 0;
 	if (w->parts[PART_LINES].size > LONGEST_LINES)
 		w->parts[PART_LINES].size = 0;
@@ -284,7 +293,9 @@ __noinline int end_function(struct walk *w)
 
 	if (size < 0)
 		return 0;
-	hash_definition(w, (__u32)size);
+	w->definition.head.key = given;
+	if (!given)
+		hash_definition(w, (__u32)size);
 	w->lacks_definitions |= !send_definition(w, (__u32)texts);
 	return 0;
 }
