@@ -473,14 +473,15 @@ struct image_cache *image_cache_new(struct db_copy_lru *copy_lru,
 								      .stall = 50 * MILLISECOND,
 								      .max_threads = 48,
 								      .max_per_device = 16 });
-	cache->reading =
-		work_queue_new(&(struct work_queue_config){ .context = cache,
-							    .run = read_image,
-							    .leave = stop_worker,
-							    .own_size = sizeof(struct worker),
-							    .stall = SECOND,
-							    .max_threads = 12,
-							    .max_per_device = 4 });
+	cache->reading = work_queue_new(
+		&(struct work_queue_config){ .context = cache,
+					     .run = read_image,
+					     .leave = stop_worker,
+					     .own_size = sizeof(struct worker),
+					     .stall = SECOND,
+					     .max_threads = 12,
+					     /* Each that hangs holds a loan of memory. */
+					     .max_per_device = 2 });
 	return cache;
 }
 

@@ -101,7 +101,7 @@ static bool bears_out_guess(const struct merge_input *in)
 		    (is_sampled || has_run_of(in, at, in->head->guessed_run)))
 			return true;
 	}
-	return is_sampled && in->depth == 1 && !in->is_whole;
+	return false;
 }
 
 /* Whether what the loop in this frame has called only executes one instruction for it. Half of

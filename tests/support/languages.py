@@ -201,20 +201,23 @@ def check_shop(lab, language, *command, lacking=(), is_compiled=False, has_lines
     runtimes that the daemon saw."""
     script = language.install(lab)
     lab.start()
-    lab.spawn(*command, *language.arguments(script))
+    process = lab.spawn(*command, *language.arguments(script))
     await_frames(lab, language.image, "*spin")
     lab.everprof("reset", "--yes")
     wanted = set(language.ways) - set(lacking)
 
+    ways = Counter()
+
     def has_gone_every_way():
         lab.everprof("flush")
-        ways = Counter()
+        assert process.poll() is None
+        ways.clear()
         for callers, samples in callers_of_spin(lab, language).items():
             ways[way_of(language, callers)] += samples
         assert not (wrong := {way: ways[way] for way in set(ways) - set(language.ways)}), wrong
         return all(ways[way] >= 20 for way in wanted)
 
-    wait_until(has_gone_every_way, "samples in each way")
+    wait_until(has_gone_every_way, ways)
     runtimes = lab.json("status")["runtimes"]
     lab.everprof("stop")
     if has_lines:

@@ -9,6 +9,7 @@
 #define V8_ENTRY 2	     /* the markers of frames in which native code calls JavaScript */
 #define V8_CONSTRUCT_ENTRY 4
 #define V8_LARGEST_MARKER 128
+#define V8_MOST_ARGUMENTS (1 << 20)
 #define V8_ENTRY_WORDS 32
 #define V8_NATIVE_DEPTH 256
 #define SEARCHED_STACK_WORDS 512
@@ -229,13 +230,14 @@ __noinline int v8_step(struct walk *w)
 
 	if (!v8_read_frame(w, w->frame, &frame) || frame.caller <= w->frame)
 		return w->count ? BROKEN : w->v8.native_steps < 4 ? v8_search_stack(w) : DONE;
-	if (w->frame - w->stack_pointer < 16) /* it is being built, and its words are old ones */
+	if (w->frame - w->stack_pointer < 24) /* it is being built, and its words are old ones */
 		frame.context = 0;
 	if (w->count && (frame.context == V8_ENTRY || frame.context == V8_CONSTRUCT_ENTRY))
 		return v8_leave_entry(w);
 	__u32 failed_reads = w->failed_reads;
 
-	if ((frame.context & 1) && v8_read_function(w, frame.function)) {
+	if ((frame.context & 1) && frame.argument_count < V8_MOST_ARGUMENTS &&
+	    v8_read_function(w, frame.function)) {
 		__u64 key =
 			is_sampled || v8_is_in_registers(w, &frame) ? 0 : v8_site_key(w, &frame);
 
