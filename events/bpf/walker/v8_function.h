@@ -24,6 +24,7 @@ enum v8_string_form {
 	V8_PAIR,
 	V8_EXTERNAL,
 	V8_SLICE,
+	V8_THIN = 5,
 };
 
 static __always_inline __s32 v8_integer(__u64 word)
@@ -76,7 +77,12 @@ __noinline int v8_string(struct walk *w, __u32 number, __u64 string)
 	__u64 skipped = 0;
 
 	for (int i = 0; w && i < 3; i++) {
-		__u32 type = (__u32)v8_read(w, string, V8_STRING_SECOND);
+		/* A flat string may end, with its page, before the words of the other forms. */
+		__u32 type = (__u32)v8_read(w, string, V8_STRING_LENGTH);
+
+		if (type < V8_FIRST_NONSTRING && (type & 7) != V8_FLAT)
+			read_block(w, w->v8.object,
+				   (type & 7) == V8_THIN ? V8_STRING_DATA : V8_STRING_SECOND);
 		__u64 width = type & V8_IS_ONE_BYTE ? 1 : 2;
 		__u64 second = member(w, V8_STRING_SECOND);
 		__u64 own_length = (__u32)member(w, V8_STRING_LENGTH);
