@@ -46,7 +46,8 @@ def test_the_daemon_names_and_places_frames(guest, name):
     language = LANGUAGES[name]
     ending = f";{language.spin}"
     command = " ".join([COMMANDS[name], *language.arguments(language.script)])
-    guest.run(f"everprof start --db {name} --cgroup /sys/fs/cgroup/shop")
+    # With a rate, there is no cap on CPU time, which an emulated daemon would exceed.
+    guest.run(f"everprof start --db {name} -F 99 --cgroup /sys/fs/cgroup/shop")
     pid = guest.run(
         f"echo $$ >/sys/fs/cgroup/shop/cgroup.procs; {command} >/dev/null 2>&1 & echo $!"
     )
