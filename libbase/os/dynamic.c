@@ -12,7 +12,11 @@ bool dynamic_fill(void *table, const char *library, const char *prefix, const ch
 
 		if (!function)
 			return false;
-		memcpy((char *)table + i * sizeof(function), &function, sizeof(function));
+		void *slot = (char *)table + i * sizeof(function);
+
+		/* After the first time, other threads may be calling through the table. */
+		if (memcmp(slot, &function, sizeof(function)) != 0)
+			memcpy(slot, &function, sizeof(function));
 	}
 	return handle;
 }
