@@ -137,14 +137,17 @@ def cost_of_sample(build: Path, runtimes: str) -> tuple[float, float]:
         load.run(["/usr/bin/python3", "victim.py", "2"], place)
         db.run("flush")
         before = db.tool.cpu_seconds()
-        stolen = load.run(["/usr/bin/python3", "victim.py", str(SECONDS // 3)], place)
-        daemon = (db.tool.cpu_seconds() - before) / (SECONDS // 3)
+        stolen = load.run(["/usr/bin/python3", "victim.py", str(SECONDS // 6)], place)
+        daemon = (db.tool.cpu_seconds() - before) / (SECONDS // 6)
         return float(stolen) / 1e3, daemon * 1e6 / RATE
 
 
 def cost(build: Path) -> bool:
-    pairs = [(cost_of_sample(build, "all"), cost_of_sample(build, "none")) for _ in range(3)]
-    kernel, daemon = (statistics.median(on[i] - off[i] for on, off in pairs) for i in (0, 1))
+    """Other work on the machine, and the daemon's housekeeping, only add. So the least counts."""
+    rounds = [[cost_of_sample(build, which) for which in ("all", "none")] for _ in range(6)]
+    on, off = ([min(each[side][i] for each in rounds) for i in (0, 1)] for side in (0, 1))
+    kernel, daemon = on[0] - off[0], max(on[1] - off[1], 0)
+    print(f"A sample without them takes {off[0]:.1f} µs in the kernel, {off[1]:.1f} in the daemon")
     figure = f"{kernel:.1f} µs in the kernel + {daemon:.1f} in the daemon, at most 25 together"
     return verdict("Added for 30 frames", figure, kernel + daemon <= 25)
 
