@@ -145,22 +145,24 @@ int find_in_root(int root, const char *path)
 	return fd;
 }
 
+/* Opens a link in /proc of the first candidate task that still has it. */
+static int open_in_candidates(const struct mapped_file *file, const char *link)
+{
+	int fd = -1;
+
+	for (size_t i = 0; i < CANDIDATE_COUNT && fd < 0; i++)
+		fd = open_proc(file->candidate_pids[i], "%s", link);
+	return fd;
+}
+
 int find_process_root(const struct mapped_file *file)
 {
-	int root = -1;
-
-	for (size_t i = 0; i < CANDIDATE_COUNT && root < 0; i++)
-		root = open_proc(file->candidate_pids[i], "root");
-	return root;
+	return open_in_candidates(file, "root");
 }
 
 int find_start_of_path(const struct mapped_file *file)
 {
-	int start = -1;
-
-	for (size_t i = 0; i < CANDIDATE_COUNT && start < 0; i++)
-		start = open_proc(file->candidate_pids[i], *file->path == '/' ? "root" : "cwd");
-	return start;
+	return open_in_candidates(file, *file->path == '/' ? "root" : "cwd");
 }
 
 static int through_process(const struct mapped_file *file, struct stat *st)

@@ -75,7 +75,7 @@ static size_t frame_with_address(const struct merge_input *in, size_t from, uint
 
 	while (at < end && !has_run_of(in, at, run))
 		at++;
-	while (at < end && !in->natives[at].is_jit && !in->natives[at].has_no_rule)
+	while (at < end && !in->natives[at].is_jit && in->natives[at].record == NO_RECORD)
 		at++;
 	return at < end ? at : NONE;
 }
@@ -152,6 +152,8 @@ bool merge_stacks(const struct merge_input *in)
 	size_t last = NONE;
 	size_t from = 0;
 
+	if (in->head->guessed_run && !bears_out_guess(in))
+		return false;
 	for (size_t i = 0; i < in->count; i++)
 		has_markers |= in->frames[i].run > RUN_ENDS;
 	for (size_t spare = has_markers ? 0 : spare_loops(in); spare; spare--)
@@ -174,5 +176,5 @@ bool merge_stacks(const struct merge_input *in)
 	/* No native frame is missing, so the rest was called from elsewhere, as in a fiber. */
 	if (in->is_whole && last != NONE)
 		in->natives[last].frames += (uint32_t)(in->count - placed);
-	return !in->head->guessed_run || bears_out_guess(in);
+	return true;
 }

@@ -5,15 +5,15 @@
 #pragma once
 
 #include "daemon/runtimes/runtime.h"
+#include "daemon/unwind/unwinder.h"
 #include "events/record/language_stack.h"
 
 struct native_frame {
 	const void *region; /* opaque */
 	uint64_t address;
 	uint32_t height; /* of its stack pointer above the sample's; UINT32_MAX if unknown */
-	uint32_t record; /* the height of its frame pointer, if it `has_no_rule` */
+	uint32_t record; /* as in struct stack_frame; V8's builtins have one */
 	bool is_jit, is_shared;
-	bool has_no_rule; /* so it was left by its frame pointer, as V8's builtins are */
 
 	/* The results. */
 	bool is_loop;

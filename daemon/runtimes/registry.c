@@ -28,7 +28,7 @@ struct entry {
 	/* For a JVM's layout: the process to learn it from, and where that has the library. */
 	uint32_t pid;
 	uint64_t bias;
-	int64_t seen_at, next_lesson;
+	int64_t seen_at, next_learning_at;
 	bool was_noted;
 	struct runtime runtime;
 };
@@ -229,8 +229,8 @@ static void add(struct runtime_registry *registry, struct entry *fresh)
 		forget_oldest(registry);
 	if (!entry)
 		intmap_put(&registry->by_key, fresh->key, entry = fresh);
-	if (entry->owner &&
-	    !fresh->owner) { /* anyone can give a file the size and time of root's */
+	/* Root's table wins, because anyone can give a file the size and time of root's. */
+	if (entry->owner && !fresh->owner) {
 		entry->owner = 0;
 		entry->runtime = fresh->runtime;
 	}
@@ -323,12 +323,12 @@ static void learn(struct runtime_registry *registry, struct entry *library, uint
 	struct work_key user = { .device = ~(uint64_t)stack->uid, .file = key };
 	int64_t now = clock_monotonic();
 
-	if (intmap_get(&registry->by_key, key) || now < library->next_lesson ||
+	if (intmap_get(&registry->by_key, key) || now < library->next_learning_at ||
 	    work_queue_is_hung(registry->queue, user, SECOND))
 		return;
 	struct entry *entry = ecalloc(1, sizeof(*entry));
 
-	library->next_lesson = now + FIRST_HINT_DELAY;
+	library->next_learning_at = now + FIRST_HINT_DELAY;
 	*entry = (struct entry){ .key = key,
 				 .fd = -1,
 				 .owner = stack->uid,

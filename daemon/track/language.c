@@ -16,7 +16,6 @@ static void describe_natives(struct languages *languages, const struct stack_fra
 					       .height = frames[i].height,
 					       .is_jit = mapped_file_is_jit(region->file),
 					       .record = frames[i].record,
-					       .has_no_rule = frames[i].record != NO_RECORD,
 					       .is_shared = region->file->mapping.is_shared });
 		vec_add(&languages->unwound, resolved[i]);
 	}

@@ -106,8 +106,9 @@ static bool index_file(const struct mapped_file *source, int fd, off_t at, struc
 	out->last = '\n';
 	for (; (size = pread(fd, piece, PIECE, at)) > 0 && at < LARGEST_TEXT; at += size) {
 		for (ssize_t i = 0; i < size; i++) {
-			if (piece[i] >> 6 !=
-			    2) /* it begins a character, which may take two units */
+			/* Only a character's first byte counts. One of four bytes takes two units.
+			 */
+			if (piece[i] >> 6 != 2)
 				add_character(out, piece[i]);
 			out->length += piece[i] >= 0xf0;
 		}

@@ -163,11 +163,9 @@ static __always_inline enum step hotspot_step_out(struct walk *w)
 	if (w->pc == w->java.call_stub) {
 		if (!is_on_this_stack(w, w->frame))
 			return BROKEN;
-		if (!w->count || w->out.frames[(w->count - 1) % MAX_LANGUAGE_FRAMES].run) {
-			w->definition.head.key =
-				0; /* the run's first method is only being entered */
-			add_frame(w, 0);
-		}
+		/* An empty run is one whose first method is only being entered. */
+		if (!w->count || last_frame(w)->run)
+			add_nameless_frame(w);
 		end_run(w, w->frame);
 		return (enum step)hotspot_go_to_anchor(
 			w, read_word(w->frame - (is_x86() ? 48 : 64)) +

@@ -12,6 +12,7 @@
 #define V8_MOST_ARGUMENTS (1 << 20)
 #define V8_ENTRY_WORDS 32
 #define V8_NATIVE_DEPTH 256
+#define LARGEST_FRAME (1 << 16)
 #define SEARCHED_STACK_WORDS 512
 
 /* The words of a frame, from the lowest that is read. */
@@ -61,10 +62,10 @@ static long v8_seek_exit(__u32 number, struct walk **context)
 	struct walk *w = *context;
 
 	w->frame = w->stack_pointer + 8ULL * number;
-	return w->outcome = ((const __u64 *)w->definition.bytes)[number % SEARCHED_STACK_WORDS] -
-					    w->frame - 1 <
-				    1 << 16 &&
-			    v8_is_exit(w, w->frame);
+	__u64 caller = ((const __u64 *)w->definition.bytes)[number % SEARCHED_STACK_WORDS];
+
+	w->outcome = caller - w->frame - 1 < LARGEST_FRAME && v8_is_exit(w, w->frame);
+	return w->outcome;
 }
 
 /* Native code that was sampled may use the frame pointer's register for something else. */
@@ -249,12 +250,9 @@ __noinline int v8_step(struct walk *w)
 			if (key)
 				end_site(w, key, first);
 		}
-		w->out.frames[(w->count - 1) % MAX_LANGUAGE_FRAMES].run = run_of_address(w->pc);
-	} else if (w->count && w->failed_reads != failed_reads) {
-		w->definition.head.key = 0;
-		if (add_frame(w, 0) == GO_ON)
-			w->out.frames[(w->count - 1) % MAX_LANGUAGE_FRAMES].run =
-				run_of_address(w->pc);
+		last_frame(w)->run = run_of_address(w->pc);
+	} else if (w->count && w->failed_reads != failed_reads && add_nameless_frame(w) == GO_ON) {
+		last_frame(w)->run = run_of_address(w->pc);
 	}
 	if (!w->count) /* the words of a native frame lead anywhere */
 		w->out.stack.absent = 0;

@@ -311,6 +311,18 @@ static __always_inline enum step add_frame(struct walk *w, __s32 position)
 	return GO_ON;
 }
 
+static __always_inline enum step add_nameless_frame(struct walk *w)
+{
+	w->definition.head.key = 0;
+	return add_frame(w, 0);
+}
+
+/* It means nothing while there is no frame. */
+static __always_inline struct language_frame *last_frame(struct walk *w)
+{
+	return &w->out.frames[(w->count - 1) % MAX_LANGUAGE_FRAMES];
+}
+
 /* The walk has found its first frame among native ones, so the daemon must confirm it. */
 static __always_inline void note_guess(struct walk *w)
 {
@@ -321,7 +333,7 @@ static __always_inline void note_guess(struct walk *w)
 /* Ends a run with the last frame. `marker` is an address in its loop's native frame, or 0. */
 static __always_inline void end_run(struct walk *w, __u64 marker)
 {
-	struct language_frame *last = &w->out.frames[(w->count - 1) % MAX_LANGUAGE_FRAMES];
+	struct language_frame *last = last_frame(w);
 	__u64 height = marker - w->stack_pointer;
 
 	if (w->count && last->run == RUN_GOES_ON)

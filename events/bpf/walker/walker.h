@@ -132,8 +132,7 @@ static __always_inline void walk_frames(struct walk *w)
 	/* Without a frame, nothing would be reported. */
 	if (!w->count &&
 	    (lacks_layout || (w->out.stack.absent && w->runtime.language < LANGUAGE_JAVA))) {
-		w->definition.head.key = 0;
-		add_frame(w, 0);
+		add_nameless_frame(w);
 		end_run(w, 0);
 	}
 }
