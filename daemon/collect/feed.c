@@ -9,6 +9,13 @@ static const struct file_lookup *on_first_sample(void *context, struct mapped_fi
 	return image_cache_request(((struct feed *)context)->image_cache, file);
 }
 
+static bool is_current_source(void *context, const struct mapped_file *source, int64_t born_at,
+			      int64_t sampled_at)
+{
+	return image_cache_is_current(((struct feed *)context)->image_cache, source, born_at,
+				      sampled_at);
+}
+
 static bool table_of(void *context, struct mapped_file *file, const struct unwind_table **out)
 {
 	return image_cache_table(((struct feed *)context)->image_cache, file, out);
@@ -184,8 +191,8 @@ void feed_start(struct feed *feed, int wakeup)
 	feed->reader = proc_reader_new(wakeup);
 	kernel_functions_load(target, &feed->functions);
 	feed->kernel_map = kernel_map_new();
-	feed->languages->functions.identify = on_first_sample;
-	feed->languages->functions.context = feed;
+	feed->languages->functions.sources =
+		(struct source_views){ on_first_sample, is_current_source, .context = feed };
 	const struct tracker_config config = configure(feed);
 
 	aggregator_init(&feed->aggregator, feed->event_names, target->sampler.event_count);

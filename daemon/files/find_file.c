@@ -47,6 +47,11 @@ bool unchanged_since_sample(const struct stat *st, const struct mapped_file *fil
 	       (time <= file->sampled_at && time + clock_file_lag() <= file->last_sampled_at);
 }
 
+bool changed_after(const struct stat *st, int64_t time)
+{
+	return timespec_ns(st->st_ctim) - clock_wall_offset() > time;
+}
+
 static bool is_same_inode(const struct mapping *a, const struct mapping *b)
 {
 	return a->device == b->device && a->inode == b->inode;
@@ -97,13 +102,12 @@ bool find_file_by_path(const struct mapped_file *file, struct stat *st, uint64_t
 	       unchanged_since_sample(st, file);
 }
 
-bool find_file_in_cache(const struct mapped_file *file, struct stat *st, uint64_t *mount_id)
+bool find_path_in_cache(const char *path, struct stat *st, uint64_t *mount_id)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_CACHED };
-	scoped(fd_close) int fd =
-		(int)syscall(SYS_openat2, AT_FDCWD, file->raw_path, &how, sizeof(how));
+	scoped(fd_close) int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
 
-	return fd >= 0 && fs_stat_cached(fd, st, mount_id) && has_numbers_of(st, &file->mapping);
+	return fd >= 0 && fs_stat_cached(fd, st, mount_id);
 }
 
 /* Takes over the candidate descriptor. Returns it if it is the mapped file, otherwise -1. */

@@ -11,13 +11,14 @@ int find_mapped_file(const struct mapped_file *file, struct stat *st);
 /* A quick check that opens nothing: whether the file's path leads to the mapped file, unchanged. If
  * so, fills in `st` and `mount_id` as fs_stat() does. */
 bool find_file_by_path(const struct mapped_file *file, struct stat *st, uint64_t *mount_id);
-/* The same, but only from what the kernel has cached, so it never blocks. It does not compare the
- * change time with the samples. */
-bool find_file_in_cache(const struct mapped_file *file, struct stat *st, uint64_t *mount_id);
+/* Like fs_stat(), but only from what the kernel has cached, so it never blocks. */
+bool find_path_in_cache(const char *path, struct stat *st, uint64_t *mount_id);
 /* Whether a file, which `st` describes, has the device and the inode of a mapping. */
 bool has_inode_of(int fd, const struct stat *st, const struct mapping *mapping);
 /* Whether the file that `st` describes has certainly not changed since the samples. */
 bool unchanged_since_sample(const struct stat *st, const struct mapped_file *file);
+/* `time` is monotonic. */
+bool changed_after(const struct stat *st, int64_t time);
 /* Returns an O_PATH descriptor of the process's root directory, or -1. If the process has exited,
  * uses the root of its nearest living ancestor. */
 int find_process_root(const struct mapped_file *file);

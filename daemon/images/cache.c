@@ -385,18 +385,30 @@ static struct known_image *image_of_capture(struct frame_capture *capture)
 	return image;
 }
 
-static struct known_image *find_source(struct image_cache *cache, const struct mapped_file *file)
+static struct known_image *find_source(struct image_cache *cache, const struct mapped_file *file,
+				       int64_t now)
 {
-	struct image_info info = { .pinned_in = cache->db };
+	struct kept_source kept = { 0 };
+	struct image_info info = { 0 };
 
-	if (!source_file_keep(cache->copy_lru, cache->id_cache, file, info.id, &info.is_newer,
-			      &info.lines))
-		info = (struct image_info){ .lines = info.lines };
-	if (!*info.id && !info.lines.starts.len)
+	if (source_file_keep(cache->copy_lru, cache->id_cache, file, &kept, &info.lines)) {
+		memcpy(info.id, kept.id, sizeof(kept.id));
+		info.is_newer = kept.is_newer;
+		info.pinned_in = cache->db;
+	} else if (!info.lines.starts.len) {
 		return NULL;
+	}
 	struct known_image *image = ecalloc(1, sizeof(*image));
 
-	*image = (struct known_image){ .refs = 1, .ready = true, .info = info };
+	*image = (struct known_image){ .refs = 1,
+				       .device = kept.st.st_dev,
+				       .inode = kept.st.st_ino,
+				       .st = kept.st,
+				       .mount_id = kept.mount_id,
+				       .is_local = kept.is_in_reach,
+				       .verified_at = now,
+				       .ready = true,
+				       .info = info };
 	return image;
 }
 
@@ -416,7 +428,7 @@ static struct known_image *find_image(struct image_cache *cache, struct mapped_f
 	case DB_IMAGE_JIT:
 		return find_original(cache, file, now);
 	case DB_IMAGE_LANGUAGE:
-		return find_source(cache, file);
+		return find_source(cache, file, now);
 	default:
 		return start_reading(cache, file, NULL, IMAGE_FILE_NONE, now);
 	}
@@ -523,21 +535,34 @@ static void release_request(struct image_request *request)
 }
 
 /* Call with the lock held. Never blocks. One check serves all samples that came before it. */
-static bool verify_at_once(struct known_image *image, const struct mapped_file *file)
+static bool verify_at_once(struct known_image *image, const char *path, int64_t sampled_at)
 {
 	struct stat st;
 	uint64_t mount_id;
 
-	if (image->verified_at >= file->sampled_at)
+	if (image->verified_at >= sampled_at)
 		return true;
-	if (!image->is_local || image->missed_at >= file->sampled_at)
+	if (!image->is_local || image->missed_at >= sampled_at)
 		return false;
 	int64_t now = clock_monotonic();
-	bool is_same =
-		find_file_in_cache(file, &st, &mount_id) && is_same_version(image, &st, mount_id);
+	bool is_same = find_path_in_cache(path, &st, &mount_id) && st.st_dev == image->device &&
+		       st.st_ino == image->inode && is_same_version(image, &st, mount_id);
 
 	*(is_same ? &image->verified_at : &image->missed_at) = now;
 	return is_same;
+}
+
+bool image_cache_is_current(struct image_cache *cache, const struct mapped_file *source,
+			    int64_t born_at, int64_t sampled_at)
+{
+	pthread_mutex_lock(&cache->lock);
+	struct known_image *image = cache->holds ? NULL : source->lookup->request->image;
+	bool is_current = image && image->is_local && !image->info.is_newer &&
+			  !changed_after(&image->st, born_at - clock_file_lag()) &&
+			  verify_at_once(image, source->path, sampled_at);
+
+	pthread_mutex_unlock(&cache->lock);
+	return is_current;
 }
 
 /* Most new processes run files that are known already. If that is certain without waiting, their
@@ -548,7 +573,8 @@ static struct known_image *recognise(struct image_cache *cache, const struct map
 	struct known_image *image = cache->holds ? NULL : cached(cache, &file->mapping);
 	bool is_it = image && image->ready && !image->may_recover && !image->info.worth_retrying &&
 		     !image->info.id[DB_HASH_DIGITS] && is_told_by_numbers(image, file) &&
-		     verify_at_once(image, file) && unchanged_since_sample(&image->st, file);
+		     verify_at_once(image, file->raw_path, file->sampled_at) &&
+		     unchanged_since_sample(&image->st, file);
 
 	image = is_it ? image_ref(image) : NULL;
 	pthread_mutex_unlock(&cache->lock);

@@ -19,6 +19,10 @@ bool image_cache_free(struct image_cache *cache);
  * of samples into account. Call both from one thread, and make the result the file's `lookup` in
  * between. */
 const struct file_lookup *image_cache_request(struct image_cache *cache, struct mapped_file *file);
+/* Whether a process that started at `born_at` and was sampled at `sampled_at` has loaded the same
+ * version of this requested source. Never blocks, and returns false if that is uncertain. */
+bool image_cache_is_current(struct image_cache *cache, const struct mapped_file *source,
+			    int64_t born_at, int64_t sampled_at);
 /* Returns whether any of the files was not recognised at once. */
 bool image_cache_submit(struct image_cache *cache);
 /* Returns when a file last turned out to be new, or gone; at first, when the cache was created. */

@@ -55,18 +55,14 @@ static bool keep_binary(struct db_copy_lru *copy_lru, struct job *job)
 {
 	struct image_file *found = &job->found;
 	int db = db_copy_lru_quota(copy_lru)->dir;
-	bool exists = db_copy_exists(db, job->id, DB_COPY_BINARY);
 
-	if (!exists && found->fd < 0 && !find_again(copy_lru, job))
-		return false;
-	bool is_public = found->fd >= 0 && file_is_public(found->fd);
-
-	if (!exists)
-		return db_copy_keep(copy_lru, job->id, DB_COPY_BINARY, found->fd, &found->st,
-				    is_public);
-	if (is_public)
-		db_copy_share(db, job->id, DB_COPY_BINARY);
-	return true;
+	if (db_copy_exists(db, job->id, DB_COPY_BINARY)) {
+		db_copy_share(db, job->id, DB_COPY_BINARY, found->fd);
+		return true;
+	}
+	return (found->fd >= 0 || find_again(copy_lru, job)) &&
+	       db_copy_keep(copy_lru, job->id, DB_COPY_BINARY, found->fd, &found->st,
+			    file_is_public(found->fd));
 }
 
 /* Only the debug file that the image's id stands for is kept with it. */

@@ -38,7 +38,6 @@ struct file_lookup {
 
 /* Whose source file it is. */
 struct script_owner {
-	uint32_t pid; /* a process that has loaded it for good, or 0 */
 	uint32_t uid, gid;
 	/* If not 0, the process has the text in memory, with this many bytes for each character.
 	 * The file's `mapping` then has the addresses, and as its offset the text's fingerprint. */

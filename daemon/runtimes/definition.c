@@ -4,6 +4,7 @@
 
 #include "daemon/runtimes/java_lines.h"
 #include "daemon/runtimes/python_lines.h"
+#include "libbase/hash.h"
 #include "libbase/text/text.h"
 #include "libdb/format/tables.h"
 
@@ -146,17 +147,21 @@ struct function_facts *definition_parse(struct cursor bytes)
 		head.first_line = (int32_t)java_line(head.minor_version, lines, -1);
 	size_t size = sizeof(struct function_facts) + strlen(name) + strlen(path) + 2 + lines.len;
 	struct function_facts *facts = erealloc(NULL, size, 1);
+	uint64_t path_key = hash_bytes(path, strlen(path));
 
-	*facts = (struct function_facts){ .key = head.key,
-					  .language = head.language,
-					  .first_line = (uint32_t)head.first_line < DB_NO_LINE
-								? (uint32_t)head.first_line
-								: 0,
-					  .name = facts->bytes,
-					  .size = size,
-					  .is_site = head.is_site,
-					  .text = head.text,
-					  .minor_version = head.minor_version };
+	*facts = (struct function_facts){
+		.source_key = hash_word(hash_word(path_key, head.text.id), head.text.address),
+		.function_key = hash_word(hash_word(path_key, hash_bytes(name, strlen(name))),
+					  (uint64_t)head.first_line << 8 | head.language),
+		.language = head.language,
+		.first_line =
+			(uint32_t)head.first_line < DB_NO_LINE ? (uint32_t)head.first_line : 0,
+		.name = facts->bytes,
+		.size = size,
+		.is_site = head.is_site,
+		.text = head.text,
+		.minor_version = head.minor_version
+	};
 	char *end = stpcpy(facts->bytes, name) + 1;
 
 	facts->path = end;

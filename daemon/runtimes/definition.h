@@ -6,7 +6,7 @@
 #include "libbase/language.h"
 
 struct function_facts {
-	uint64_t key;
+	uint64_t source_key, function_key; /* hashes of its path and text; and of what names it */
 	int64_t received_at;
 	enum language language;
 	uint32_t first_line; /* below DB_NO_LINE; 0 if it is unknown */

@@ -1,32 +1,20 @@
 /* Turns language frames into files and offsets, like those of native frames.
  *
- * Each function of a family of processes is a mapped_file, in which an offset is a line. Its
- * `original` is the family's source file, which is identified and copied as a binary is. Use from
- * one thread. */
+ * Each function of a source is a mapped_file, in which an offset is a line. Its `original` is that
+ * source, which is identified and copied as a binary is. Use from one thread. */
 #pragma once
 
-#include "daemon/proc/processes.h"
-#include "daemon/runtimes/definition.h"
+#include "daemon/runtimes/source_views.h"
 
-/* All zeroes is empty. Set the first two members before the first frame. */
+/* All zeroes is empty. */
 struct functions {
-	const struct file_lookup *(*identify)(void *context, struct mapped_file *file);
-	void *context;
+	struct source_views sources;
 
 	/* Private. */
-	struct intmap definitions, files, sources;
+	struct intmap keys, definitions, files;
 	struct mapped_file *nameless[LANGUAGE_COUNT], *truncated[LANGUAGE_COUNT];
 	size_t bytes;
 	int64_t now, swept_at;
-};
-
-/* One sample's language stack, and whose it is. */
-struct sampled_stack {
-	const struct process *process;
-	const struct record *record;
-	struct language_stack head;
-	enum language language;
-	size_t may_decode; /* how many more bytes of tables of lines may be searched for it */
 };
 
 /* A bpf_record_fn, whose context is the struct functions. */

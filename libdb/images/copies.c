@@ -181,7 +181,9 @@ void db_copy_keep_once(struct db_copy_lru *copy_lru, const char *id, const char 
 		db_copy_keep(copy_lru, id, name, fd, &st, file_is_public(fd));
 }
 
-static void change_mode(int db, const char *id, const char *name, mode_t from, mode_t to)
+/* With an `original` other than -1, the mode changes only if everyone may read that. */
+static void change_mode(int db, const char *id, const char *name, mode_t from, mode_t to,
+			int original)
 {
 	for (int is_packed = 0; is_packed < 2; is_packed++) {
 		scoped(free_pointer) char *path =
@@ -190,14 +192,16 @@ static void change_mode(int db, const char *id, const char *name, mode_t from, m
 			openat(db, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 		struct stat st;
 
-		if (fd >= 0 && fstat(fd, &st) == 0 && (st.st_mode & ALLPERMS) == from)
+		if (fd >= 0 && fstat(fd, &st) == 0 && (st.st_mode & ALLPERMS) == from &&
+		    (original < 0 || file_is_public(original)))
 			fchmod(fd, to);
 	}
 }
 
-void db_copy_share(int db, const char *id, const char *name)
+void db_copy_share(int db, const char *id, const char *name, int original)
 {
-	change_mode(db, id, name, PRIVATE, SHARED);
+	if (original >= 0)
+		change_mode(db, id, name, PRIVATE, SHARED, original);
 }
 
 void db_copies_close_unchecked(struct db_copy_lru *copy_lru)
@@ -207,8 +211,8 @@ void db_copies_close_unchecked(struct db_copy_lru *copy_lru)
 
 	db_copy_lru_list(copy_lru, &ids);
 	vec_each(id, &ids) {
-		change_mode(db, *id, DB_COPY_BINARY, UNCHECKED, PRIVATE);
-		change_mode(db, *id, DB_COPY_DEBUG, UNCHECKED, PRIVATE);
+		change_mode(db, *id, DB_COPY_BINARY, UNCHECKED, PRIVATE, -1);
+		change_mode(db, *id, DB_COPY_DEBUG, UNCHECKED, PRIVATE, -1);
 	}
 }
 

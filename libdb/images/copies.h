@@ -23,8 +23,8 @@ bool db_copy_keep(struct db_copy_lru *copy_lru, const char *id, const char *name
 		  const struct stat *st, bool is_public);
 /* Like db_copy_keep(), but does nothing if there is a copy already or `fd` is -1. */
 void db_copy_keep_once(struct db_copy_lru *copy_lru, const char *id, const char *name, int fd);
-/* Lets the group read a copy. Call it when the original is found where everyone may read it. */
-void db_copy_share(int db, const char *id, const char *name);
+/* Lets the group read a copy, if everyone may read this original. */
+void db_copy_share(int db, const char *id, const char *name, int original);
 /* Revokes the group's access to copies that format 1 shared after checking only the original's
  * mode. */
 void db_copies_close_unchecked(struct db_copy_lru *copy_lru);

@@ -8,7 +8,7 @@
 #include <sys/vfs.h>
 
 #include "daemon/files/find_file.h"
-#include "libbase/clock.h"
+#include "daemon/files/fs_identity.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libdb/images/copies.h"
@@ -54,9 +54,8 @@ static int open_plain(int start, const char *name, struct stat *st)
 
 /* A process may give any path as that of its code, so this thread takes on the process's rights.
  * The raw system calls change no other thread. */
-static int open_as_owner(const struct mapped_file *source, struct stat *st)
+static int open_as_owner(const struct mapped_file *source, int start, struct stat *st)
 {
-	scoped(fd_close) int start = find_start_of_path(source);
 	scoped(fd_close) int fd = start < 0 ? -1 : open_plain(start, source->path, st);
 	gid_t theirs[MAX_GROUPS];
 	gid_t ours[MAX_GROUPS];
@@ -99,29 +98,41 @@ static bool has_lines_of(const struct mapped_file *source, int fd, struct line_i
 	return line_index_of_file(source, fd, &of_file) && line_index_equals(lines, &of_file);
 }
 
+static bool is_own_root(int directory)
+{
+	struct stat theirs;
+	struct stat ours;
+
+	return fstat(directory, &theirs) == 0 && stat("/", &ours) == 0 &&
+	       theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+}
+
 bool source_file_keep(struct db_copy_lru *copy_lru, struct id_cache *id_cache,
-		      const struct mapped_file *source, char id[IMAGE_ID_TEXT], bool *is_newer,
+		      const struct mapped_file *source, struct kept_source *out,
 		      struct line_index *lines)
 {
 	struct db_quota *db = db_copy_lru_quota(copy_lru);
-	struct stat st;
+	struct stat *st = &out->st;
 
 	if (source->script.width && !line_index_may_read(source))
 		return false;
 	if (source->script.width)
 		line_index_of_memory(source, lines);
-	scoped(fd_close) int fd = open_as_owner(source, &st);
+	scoped(fd_close) int start = find_start_of_path(source);
+	scoped(fd_close) int fd = open_as_owner(source, start, st);
 
 	if (fd < 0 || !is_text(fd))
 		return false;
-	*is_newer = timespec_ns(st.st_ctim) - clock_wall_offset() > source->born_at;
-	if ((source->script.width && !has_lines_of(source, fd, lines, is_newer)) ||
-	    failed(id_cache_id_of_file(id_cache, fd, &st, id)) || !file_is_unchanged(fd, &st))
+	out->is_newer = changed_after(st, source->born_at);
+	if ((source->script.width && !has_lines_of(source, fd, lines, &out->is_newer)) ||
+	    failed(id_cache_id_of_file(id_cache, fd, st, out->id)) || !file_is_unchanged(fd, st))
 		return false;
-	db_image_pin(db, id);
-	if (!db_copy_exists(db->dir, id, DB_COPY_BINARY))
-		db_copy_keep(copy_lru, id, DB_COPY_BINARY, fd, &st, file_is_public(fd));
-	else if (file_is_public(fd))
-		db_copy_share(db->dir, id, DB_COPY_BINARY);
+	out->mount_id = fs_mount_id_of(fd, st);
+	out->is_in_reach = is_own_root(start) && fs_is_local(fd, st);
+	db_image_pin(db, out->id);
+	if (!db_copy_exists(db->dir, out->id, DB_COPY_BINARY))
+		db_copy_keep(copy_lru, out->id, DB_COPY_BINARY, fd, st, file_is_public(fd));
+	else
+		db_copy_share(db->dir, out->id, DB_COPY_BINARY, fd);
 	return true;
 }
