@@ -29,15 +29,16 @@ unit_tests_SOURCES += \
 # A BPF program is compiled with clang, and built into the library as an array of bytes.
 bpf_sources = events/bpf/offcpu.bpf.c events/bpf/timer.bpf.c events/bpf/walker.bpf.c
 bpf_headers = \
-	events/bpf/kernel/mapped.h events/bpf/kernel/structs.h events/bpf/timer.h \
-	events/bpf/walker/compiled.h events/bpf/walker/family.h events/bpf/walker/hotspot.h \
-	events/bpf/walker/hotspot_code.h events/bpf/walker/hotspot_frame.h \
-	events/bpf/walker/layouts.h events/bpf/walker/maps.h events/bpf/walker/perl.h \
-	events/bpf/walker/php.h events/bpf/walker/python.h events/bpf/walker/ruby.h \
-	events/bpf/walker/shared.h events/bpf/walker/site.h events/bpf/walker/v8.h \
-	events/bpf/walker/v8_code.h events/bpf/walker/v8_function.h events/bpf/walker/walk.h \
-	events/bpf/walker/walker.h events/record/language_stack.h events/record/payload.h \
-	libbase/language.h
+	events/bpf/kernel/mapped.h events/bpf/kernel/structs.h events/bpf/kernel/user.h \
+	events/bpf/stack/extent.h events/bpf/stack/goroutine.h events/bpf/stack/pieces.h \
+	events/bpf/timer.h events/bpf/walker/compiled.h events/bpf/walker/family.h \
+	events/bpf/walker/hotspot.h events/bpf/walker/hotspot_code.h \
+	events/bpf/walker/hotspot_frame.h events/bpf/walker/layouts.h events/bpf/walker/maps.h \
+	events/bpf/walker/perl.h events/bpf/walker/php.h events/bpf/walker/python.h \
+	events/bpf/walker/ruby.h events/bpf/walker/shared.h events/bpf/walker/site.h \
+	events/bpf/walker/v8.h events/bpf/walker/v8_code.h events/bpf/walker/v8_function.h \
+	events/bpf/walker/walk.h events/bpf/walker/walker.h events/record/language_stack.h \
+	events/record/payload.h libbase/language.h
 bpf_flags = $(BPF_CFLAGS) -I$(srcdir) -Wall -Wextra -Wconversion -Wno-missing-field-initializers
 EXTRA_DIST += $(bpf_sources) $(bpf_headers)
 if HAVE_BPF

@@ -6,7 +6,6 @@
 #include "libbase/text/text.h"
 
 #define SHORTEST_SLICE (100 * MILLISECOND)
-#define LARGEST_COPY 64000 /* a whole record has less than 64 KB */
 
 struct error *settings_add_events(void *target, const char *value)
 {
@@ -78,9 +77,9 @@ static struct error *set_stack_size(void *field, const char *value)
 	uint64_t *size = field;
 
 	TRY(parse_size(value, size));
-	if (*size < 1024 || *size > 65536)
-		return error_usage("the kernel copies from 1K to 64K, not %s", value);
-	*size = MIN(*size, LARGEST_COPY) / 8 * 8;
+	if (*size < 1024 || *size > 1 << 20)
+		return error_usage("from 1K to 1M of a stack can be copied, not %s", value);
+	*size = *size / 8 * 8;
 	return NULL;
 }
 
@@ -177,7 +176,7 @@ const struct cli_option collection_options[] = {
 	{ "stacks", 0, "KIND", set_stacks, FIELD(stacks),
 	  "how callers are found: unwind (the default), fp for frame pointers alone, or none" },
 	{ "stack-size", 0, "SIZE", set_stack_size, FIELD(stack_size),
-	  "how much of each stack is copied for unwinding (default 32K)" },
+	  "the most of a stack that is copied for unwinding (default 256K, or 32K without BPF)" },
 	{ "runtimes", 0, "LIST", set_runtimes, FIELD(unwanted_languages),
 	  "whose own functions and lines to read: all (the default), none, or some of python, ruby, php, perl, java and javascript" },
 	{ "cgroup", 0, "PATH", cli_text, FIELD(cgroup),

@@ -21,7 +21,9 @@
 #define CPUS_IN_DEFAULT_MEMORY 32
 #define MEMORY_PER_CPU (1 << 20)
 #define LARGEST_DEFAULT_MEMORY (512 << 20)
-#define DEFAULT_STACK_SIZE (32 << 10)
+#define DEFAULT_COPY (32 << 10)
+#define LARGEST_COPY 64000 /* a whole record has less than 64 KB */
+#define DEFAULT_STACK_SIZE (256 << 10)
 #define DEFAULT_TIMELINE_SIZE (256 << 20)
 #define TYPICAL_OPERATIONS_PER_SECOND UINT64_C(3000000000)
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
@@ -117,8 +119,6 @@ static void choose_defaults(struct target *target)
 		is_rate_given |= rate_is_set(settings->events[i].rate);
 	if (!is_rate_given && target->kind == TARGET_MACHINE && settings->max_cpu <= 0)
 		settings->max_cpu = DEFAULT_MAX_CPU;
-	if (!settings->stack_size)
-		settings->stack_size = DEFAULT_STACK_SIZE;
 	settings->timeline |= settings->memory || settings->timeline_size;
 	if (!settings->timeline_size)
 		settings->timeline_size = DEFAULT_TIMELINE_SIZE;
@@ -244,7 +244,10 @@ struct error *target_resolve(struct target *target, struct texts *notes)
 	choose_threads(target);
 	choose_events(target, notes);
 	sampler->call_chains = settings->stacks != STACKS_NONE;
-	sampler->stack_copy = settings->stacks == STACKS_UNWIND ? settings->stack_size : 0;
+	sampler->stack_copy = settings->stacks == STACKS_UNWIND
+				      ? MIN(settings->stack_size ?: DEFAULT_COPY, LARGEST_COPY)
+				      : 0;
+	sampler->most_stack = settings->stack_size ?: DEFAULT_STACK_SIZE;
 	sampler->ring_memory = budget_for_rings(settings->max_memory);
 	sampler->user_only = !perf_may_sample_kernel();
 	sampler->idle_task = choose_idle_task(target);

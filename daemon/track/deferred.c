@@ -35,21 +35,20 @@ static void hold_files(struct kept_trace *kept, size_t first)
 static struct unfinished *set_aside(struct process *process, const struct record *record,
 				    const struct user_stack *stack)
 {
-	struct cursor copy = stack->copy.bytes;
-	struct cursor language = record->sample.language;
-	size_t size = sizeof(struct unfinished) + copy.len + stack->chain.len + language.len;
+	size_t size = sizeof(struct unfinished) + stack->copy.bytes.len + stack->copy.pieces.len +
+		      stack->chain.len + record->sample.language.len;
 	struct unfinished *rest = erealloc(NULL, size, 1);
+	struct cursor *parts[] = { &rest->stack.copy.bytes, &rest->stack.copy.pieces,
+				   &rest->stack.chain, &rest->record.sample.language };
 
 	*rest = (struct unfinished){ .process = process_snapshot(process),
 				     .record = *record,
 				     .stack = *stack,
 				     .size = size };
-	rest->stack.copy.bytes.data = memcpy(rest->bytes, copy.data, copy.len);
-	rest->stack.chain.data =
-		memcpy(rest->bytes + copy.len, stack->chain.data, stack->chain.len);
-	if (language.len)
-		rest->record.sample.language.data = memcpy(
-			rest->bytes + copy.len + stack->chain.len, language.data, language.len);
+	for (size_t i = 0, at = 0; i < ARRAY_LEN(parts); at += parts[i++]->len) {
+		if (parts[i]->len)
+			parts[i]->data = memcpy(rest->bytes + at, parts[i]->data, parts[i]->len);
+	}
 	return rest;
 }
 

@@ -35,6 +35,7 @@ static struct held_record *copy_record(const struct record *record)
 				   &copy.sample.chain,
 				   &copy.sample.registers,
 				   &copy.sample.copy,
+				   &copy.sample.pieces,
 				   &copy.sample.packets,
 				   &copy.sample.language };
 	size_t count = copy.kind == RECORD_SAMPLE ? ARRAY_LEN(parts) : 1;

@@ -49,8 +49,8 @@ bool user_stack_of(const struct sample *sample, struct user_stack *out)
 						: x86_32[i]] = is_wide ? value : (uint32_t)value;
 	}
 	out->registers.known = (UINT64_C(1) << machine->registers) - 1;
-	out->copy =
-		(struct stack_copy){ machine, out->registers.values[machine->sp], sample->copy };
+	out->copy = (struct stack_copy){ machine, out->registers.values[machine->sp], sample->copy,
+					 sample->pieces, sample->below };
 	find_stretches(sample->language, out);
 	return out->registers.values[machine->pc] != 0; /* the pc is 0 in io_uring's threads */
 }

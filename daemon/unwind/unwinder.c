@@ -1,6 +1,7 @@
 #include "daemon/unwind/unwinder.h"
 
 #include "daemon/unwind/expression.h"
+#include "events/record/payload.h"
 
 /* What a hostile table may cost one sample. A signal's frame takes some 70 bytes of expressions. */
 #define MAX_EXPRESSION_BYTES 4096
@@ -16,6 +17,10 @@ struct walk {
 	struct registers registers;
 	bool interrupted; /* the frame stands at any instruction, not after a call */
 	bool spliced;	  /* the rest comes from `chain` */
+	bool is_stopped;  /* the frame is a goroutine's that has stopped */
+	bool is_hidden;	  /* the frame is no caller, but only a goroutine's mark of where it stopped
+			   */
+	bool has_left_goroutine;
 	struct cursor chain;
 	size_t expression_bytes, signals, stretch;
 };
@@ -37,7 +42,7 @@ static struct rule find_rule(struct rule_cache *cache, const struct walk *w,
 		*cached = (struct cached_rule){ key, unwind_table_find(table, offset) };
 	struct rule rule = unwind_table_rule(table, cached->position);
 
-	if ((rule.flags & RULE_LEAF_ONLY) && !w->interrupted)
+	if (!w->is_stopped && (rule.flags & (w->interrupted ? RULE_STOPPED_ONLY : RULE_LEAF_ONLY)))
 		rule.kind = RULE_FRAME_POINTER;
 	return rule;
 }
@@ -107,6 +112,14 @@ static enum stack_end splice(struct walk *w)
 	return step_along_chain(w);
 }
 
+/* Whether a frame record is in a piece that is not the stack pointer's. */
+static bool is_on_other_stack(const struct walk *w, uint64_t record, uint64_t sp)
+{
+	struct cursor piece = stack_piece_at(&w->stack->copy, record);
+
+	return piece.len && sp - record >= piece.len;
+}
+
 static enum stack_end step_by_frame_pointer(struct walk *w)
 {
 	const struct machine *machine = w->machine;
@@ -121,7 +134,8 @@ static enum stack_end step_by_frame_pointer(struct walk *w)
 	if (!stack_read(copy, record, &next) || !stack_read(copy, record + machine->word, &link))
 		return splice(w);
 	register_get(&w->registers, machine->sp, &sp);
-	if (record < sp || (next == record))
+	if (next == record || (record + (machine == &machine_arm64 ? machine->word : 0) < sp &&
+			       !is_on_other_stack(w, record, sp)))
 		return STACK_BAD_FRAME;
 	w->registers.known = 0;
 	register_set(&w->registers, machine->fp, next);
@@ -129,7 +143,37 @@ static enum stack_end step_by_frame_pointer(struct walk *w)
 	/* On arm64, the record may lie anywhere in its frame. */
 	if (machine != &machine_arm64)
 		register_set(&w->registers, machine->sp, record + UINT64_C(2) * machine->word);
-	w->interrupted = false;
+	w->interrupted = w->is_stopped = false;
+	return GO_ON;
+}
+
+static enum stack_end step_to_goroutine(struct walk *w, enum rule_kind kind)
+{
+	const struct machine *machine = w->machine;
+	const struct stack_copy *copy = &w->stack->copy;
+	struct cursor bytes = stack_piece_at(copy, GOROUTINE_PLACE);
+	struct goroutine_place place = { 0 };
+	uint64_t record = 0;
+
+	register_get(&w->registers, machine->fp, &record);
+	/* The runtime also calls these functions when it is on the thread's stack already. */
+	bool has_stayed = kind != RULE_GO_GROWS && record - copy->start < copy->bytes.len;
+
+	cursor_copy(&bytes, &place, sizeof(place));
+	w->has_left_goroutine |= !bytes.overrun && !place.sp;
+	if (bytes.overrun || has_stayed || w->has_left_goroutine) {
+		if (kind == RULE_GO_SWITCHES)
+			return w->spliced ? step_along_chain(w) : step_by_frame_pointer(w);
+		return kind == RULE_GO_GROWS && w->has_left_goroutine ? STACK_WHOLE
+								      : STACK_BEYOND_COPY;
+	}
+	w->registers.known = 0;
+	register_set(&w->registers, machine->link, place.link);
+	register_set(&w->registers, machine->pc, place.pc);
+	register_set(&w->registers, machine->sp, place.sp);
+	w->interrupted = w->is_stopped = w->has_left_goroutine = true;
+	w->is_hidden = kind != RULE_GO_GROWS;
+	w->spliced = false;
 	return GO_ON;
 }
 
@@ -263,7 +307,10 @@ static enum stack_end step_by_rule(struct walk *w, const struct unwind_table *ta
 	} else if (++w->signals > MAX_SIGNALS) {
 		return STACK_BAD_FRAME;
 	}
-	registers->known &= machine->preserved & ~saved;
+	/* A caller whose base is in a scratch register relies on its helper leaving that alone. */
+	uint64_t kept = w->interrupted ? ~(UINT64_C(1) << machine->link) : machine->preserved;
+
+	registers->known &= kept & ~saved;
 	register_set(registers, machine->sp, base);
 	for (; found; found &= found - 1) {
 		unsigned reg = (unsigned)__builtin_ctzll(found);
@@ -282,6 +329,9 @@ static enum stack_end step(struct walk *w, const struct unwind_table *table,
 
 	if (rule->kind == RULE_OUTERMOST)
 		return STACK_WHOLE;
+	w->has_left_goroutine |= rule->flags & RULE_CHANGES_GOROUTINE;
+	if (rule->kind >= RULE_GO_GROWS && rule->kind <= RULE_GO_SWITCHES_FRAMELESS)
+		return step_to_goroutine(w, rule->kind);
 	if (rule->kind == RULE_FRAME_POINTER)
 		return w->spliced ? step_along_chain(w) : step_by_frame_pointer(w);
 	if (rule->kind == RULE_AFTER_CLONE && w->interrupted && !w->registers.values[X86_RESULT])
@@ -346,6 +396,8 @@ enum stack_end unwind(const struct code_map *map, const struct user_stack *stack
 				? (uint32_t)(w.registers.values[w.machine->fp] - stack->copy.start)
 				: NO_RECORD
 		};
+		out->depth -= w.is_hidden;
+		w.is_hidden = false;
 		if (code.has_frame_pointers && stack->has_stretches)
 			end = begin_next_stretch(&w);
 		else

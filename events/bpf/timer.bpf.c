@@ -1,7 +1,7 @@
 /* The BPF program that takes a timer's samples. See events/sampler/timer.h. */
 #include "events/bpf/timer.h"
 #include "events/bpf/kernel/mapped.h"
-#include "events/record/payload.h"
+#include "events/bpf/stack/pieces.h"
 
 #ifdef WITH_WALKER
 #include "events/bpf/walker/walker.h"
@@ -15,20 +15,13 @@
 #define SETTLED_AFTER (2000 * MILLISECOND)
 #define FAMILIAR_FOR (60000 * MILLISECOND)
 
-/* The loader gives these two maps OUTPUTS_PER_CPU entries for each CPU. */
-
+/* The loader sets its size. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__type(key, __u32);
 	__type(value, struct timer_cpu);
 } cpus SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u32));
-} outputs SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -102,24 +95,47 @@ static __noinline void look_for_new_files(struct timer_cpu *cpu, struct task_str
 		note_code(cpu, sampled->code_key, now);
 }
 
+/* Returns how many bytes of the stack the kernel should copy, after sending the rest. */
+static __always_inline __u64 prepare_stack(void *context, struct timer_cpu *cpu, __u32 outputs_at,
+					   struct task_struct *task, const struct mm_struct *mm)
+{
+	__u32 first = 0;
+	struct piece_sender *sender = bpf_map_lookup_elem(&senders, &first);
+	__u64 room = cpu->written < cpu->pieces_until ? cpu->pieces_until - cpu->written : 0;
+
+	if (!sender || !cpu->most_stack)
+		return stack_in_use(task, mm);
+	find_extent(task, mm, cpu->full_copy, &sender->extent);
+	sender->output = outputs_at + OUTPUT_OF_PIECES;
+	__u64 size = send_pieces(context, sender, cpu->full_copy,
+				 room < cpu->most_stack ? room : cpu->most_stack);
+
+	cpu->written += sender->sent;
+	return size;
+}
+
 /* Returns how many bytes of payload it wrote, or a negative number if the ring is full. */
 static __always_inline long take_sample(void *context, __u32 output, struct task_struct *task,
-					const struct mapped *sampled)
+					const struct mapped *sampled, bool may_read_memory)
 {
-	__u32 tag = PAYLOAD_NONE;
-
-	(void)task, (void)sampled;
-#ifdef WITH_WALKER
+	struct payload plain = { 0 };
+	struct payload *payload = NULL;
 	__u64 size = 0;
-	struct payload *payload = sampled ? walk_language(task, sampled, &size) : NULL;
+	__u64 below = may_read_memory ? read_word(user_registers(task)->sp - 8) : 0;
 
+	(void)sampled;
+#ifdef WITH_WALKER
+	payload = walk_language(task, sampled, &size);
+#endif
 	if (payload) {
 		payload->tag = PAYLOAD_TIMER;
+		payload->below = below;
 		return bpf_perf_event_output(context, &outputs, output, &payload->tag, size)
 			       ?: (long)size;
 	}
-#endif
-	return bpf_perf_event_output(context, &outputs, output, &tag, sizeof(tag));
+	plain.tag = PAYLOAD_TIMER;
+	plain.below = below;
+	return bpf_perf_event_output(context, &outputs, output, &plain.tag, PAYLOAD_SIZE);
 }
 
 SEC("perf_event")
@@ -136,17 +152,21 @@ int everprof_timer(void *context)
 	cpu->runs++;
 	if (!task->tgid && cpu->skips_idle)
 		return 0;
-	__u64 needed = mm ? stack_in_use(task, mm) : 0;
+	__u32 outputs_at = number * OUTPUTS_PER_CPU;
+	__u64 needed = mm ? prepare_stack(context, cpu, outputs_at, task, mm) : 0;
 	struct mapped sampled = { 0 };
 
 	if (mm)
 		look_for_new_files(cpu, task, mm, &sampled);
 	while (size < COPY_SIZES - 1 && copy_size(cpu->full_copy, size) < needed)
 		size++;
-	long payload = take_sample(context, number * OUTPUTS_PER_CPU + size, task, &sampled);
+	long payload =
+		take_sample(context, outputs_at + size, task, &sampled, mm && cpu->most_stack);
+	__u32 tag = PAYLOAD_NONE;
 
 	if (payload < 0)
-		take_sample(context, number * OUTPUTS_PER_CPU + COPY_SIZES, task, NULL);
+		bpf_perf_event_output(context, &outputs, outputs_at + OUTPUT_WITHOUT_COPY, &tag,
+				      sizeof(tag));
 	else
 		cpu->written +=
 			BESIDE_COPY + (__u64)payload + (mm ? copy_size(cpu->full_copy, size) : 0);

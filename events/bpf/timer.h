@@ -3,10 +3,12 @@
 
 #include <linux/types.h>
 
-/* Each CPU has one output for each size of stack copy, from the smallest to the full size, and then
- * one without a copy. */
+/* Each CPU has one output for each size of stack copy, from the smallest to the full size, then
+ * one for the pieces of stacks, and last one without a copy. */
 #define COPY_SIZES 5
-#define OUTPUTS_PER_CPU (COPY_SIZES + 1)
+#define OUTPUT_OF_PIECES COPY_SIZES
+#define OUTPUT_WITHOUT_COPY (COPY_SIZES + 1)
+#define OUTPUTS_PER_CPU (COPY_SIZES + 2)
 
 /* Each size is half of the next. */
 static inline __u32 copy_size(__u32 full, __u32 number)
@@ -22,8 +24,10 @@ struct timer_cpu {
 	__u64 new_file_at; /* when a sample last fell in a file that it had not seen lately */
 
 	/* The sampler writes these. */
-	__u64 wake_at; /* the value of `written` at which the sampler wants to be woken */
+	__u64 wake_at;	    /* the value of `written` at which the sampler wants to be woken */
+	__u64 pieces_until; /* the value from which the ring has no room to spare */
 	__u32 full_copy;
+	__u32 most_stack; /* with the pieces; 0 if the process's memory must not be read */
 	__u32 skips_idle, wakes_for_files;
-	__u32 unused[5];
+	__u32 unused[2];
 };

@@ -275,10 +275,18 @@ static bool decode_payload(struct cursor raw, struct record *out)
 	payload.tag = cursor_u32(&raw);
 	if (payload.tag == PAYLOAD_NONE)
 		return !raw.overrun;
+	if (payload.tag == PAYLOAD_STACK) {
+		out->kind = RECORD_PIECE;
+		out->piece.address = cursor_u64(&raw);
+		out->piece.bytes = cursor_part(&raw, cursor_left(&raw));
+		return !raw.overrun;
+	}
 	cursor_copy(&raw, &payload.task, sizeof(payload) - offsetof(struct payload, task));
 	if (payload.tag != PAYLOAD_ON_CPU)
 		out->sample.language = cursor_part(&raw, cursor_left(&raw));
-	if (payload.tag == PAYLOAD_OFF_CPU) {
+	if (payload.tag == PAYLOAD_TIMER) {
+		out->sample.below = payload.below;
+	} else if (payload.tag == PAYLOAD_OFF_CPU) {
 		out->sample.task = payload.task;
 		out->sample.factor = payload.off_cpu.factor;
 		out->sample.interval = payload.off_cpu.interval;

@@ -9,6 +9,7 @@ enum payload_tag {
 	PAYLOAD_OFF_CPU, /* a thread leaves its CPU; the sample has its stack */
 	PAYLOAD_ON_CPU,	 /* a thread with such a sample runs again */
 	PAYLOAD_TIMER,
+	PAYLOAD_STACK, /* a struct stack_piece, for the next sample in its ring */
 };
 
 /* The payload is sent from `tag` on. The kernel puts a 32-bit size before that, so no padding is
@@ -22,8 +23,28 @@ struct payload {
 			__u32 factor;	/* how many switches the sample stands for */
 			__u32 interval; /* the mean time between the thread's switches */
 		} off_cpu;
+		__u64 below; /* for PAYLOAD_TIMER: the word below the stack pointer, or 0 */
 		__u64 since; /* for PAYLOAD_ON_CPU: when the thread left */
 	};
 };
 
 #define PAYLOAD_SIZE (sizeof(struct payload) - sizeof(__u32))
+
+#define PIECE_SIZE 4096
+#define GOROUTINE_PLACE 0 /* as a piece's address */
+
+/* A part of a stack, within one page. It too is sent from `tag` on. */
+struct stack_piece {
+	__u32 not_sent;
+	__u32 tag;
+	__u64 address;
+	__u8 bytes[PIECE_SIZE];
+};
+
+#define PIECE_HEAD (sizeof(__u32) + sizeof(__u64))
+
+/* Where a goroutine stopped, while its thread works for it on a stack of its own. It is all zeroes
+ * if the thread works for none. */
+struct goroutine_place {
+	__u64 pc, sp, link;
+};

@@ -18,6 +18,7 @@ enum record_kind {
 	RECORD_THROTTLE,
 	RECORD_DATA_MAP, /* non-executable memory was mapped */
 	RECORD_SWITCH,	 /* this thread now runs on `cpu` */
+	RECORD_PIECE,	 /* a part of the next sample's stack */
 };
 
 enum cpu_mode {
@@ -63,7 +64,11 @@ struct sample {
 	uint32_t abi;		 /* a PERF_SAMPLE_REGS_ABI value */
 	struct cursor registers; /* the user registers */
 	struct cursor copy;	 /* the user stack, from the stack pointer up */
-	struct cursor language;	 /* a struct language_stack and its frames, or empty */
+	/* Further parts of stacks, each after its 64-bit address and size. At the address
+	 * GOROUTINE_PLACE is a struct goroutine_place. */
+	struct cursor pieces;
+	uint64_t below;		/* the word below the stack pointer, or 0 */
+	struct cursor language; /* a struct language_stack and its frames, or empty */
 	/* For a memory access. Each is 0 if it is unknown. */
 	uint64_t data, source, latency;
 	/* For an Arm SPE record, which names no process, and perhaps no thread. */
@@ -98,5 +103,9 @@ struct record {
 			uint64_t task;
 			int64_t since;
 		} away;
+		struct {
+			uint64_t address;
+			struct cursor bytes;
+		} piece;
 	};
 };

@@ -4,6 +4,7 @@
 #include "libbase/hash.h"
 
 #define MAX_FAMILIAR 16384
+#define MOST_PIECES (2 << 20)
 
 struct waiting_record {
 	int64_t time;
@@ -79,6 +80,27 @@ static void copy_mapping_records(struct merge *merge, struct stream *stream)
 		enqueue(merge, gap_start, stream, cursor_over(NULL, 0));
 }
 
+/* A piece that goes on from the last one is joined to it. */
+static void add_piece(struct stream *stream, uint64_t address, struct cursor bytes)
+{
+	struct buf *pieces = &stream->pieces;
+	uint64_t last[2] = { 0 };
+
+	if (pieces->len > MOST_PIECES)
+		return;
+	if (pieces->len)
+		memcpy(last, pieces->data + stream->last_piece, sizeof(last));
+	if (!last[0] || last[0] + last[1] != address) {
+		stream->last_piece = pieces->len;
+		last[0] = address;
+		last[1] = 0;
+		buf_put(pieces, last, sizeof(last));
+	}
+	last[1] += bytes.len;
+	memcpy(pieces->data + stream->last_piece, last, sizeof(last));
+	buf_put(pieces, bytes.data, bytes.len);
+}
+
 /* Decodes the stream's next sample into stream->next. */
 static void advance(struct stream *stream)
 {
@@ -96,12 +118,17 @@ static void advance(struct stream *stream)
 			stream->lost += stream->next.lost;
 		else if (stream->next.kind == RECORD_THROTTLE)
 			stream->throttled++;
+		else if (stream->next.kind == RECORD_PIECE)
+			add_piece(stream, stream->next.piece.address, stream->next.piece.bytes);
+		if (stream->next.kind == RECORD_LOST) /* their sample may be what was lost */
+			stream->pieces.len = 0;
 	}
 	if (stream->spe.data)
 		stream->next_size = spe_area_peek(&stream->spe, &stream->next, &stream->lost);
 	stream->next.sample.cpu = stream->cpu;
 	stream->next.sample.event = stream->event;
-	stream->next.sample.is_in_ring = true;
+	stream->next.sample.pieces = cursor_of(&stream->pieces);
+	stream->next.sample.is_in_ring = !stream->pieces.len;
 	if (stream->is_shed)
 		stream->next.sample.stack = STACK_SHED;
 	uint64_t period =
@@ -114,6 +141,7 @@ static void advance(struct stream *stream)
 static void step(struct stream *stream)
 {
 	stream->samples++;
+	stream->pieces.len = 0;
 	stream->weight += stream->next.sample.weight;
 	if (stream->spe.data)
 		spe_area_skip(&stream->spe, stream->next_size);
@@ -253,6 +281,8 @@ void merge_drain(struct merge *merge, struct stream *streams, size_t count, int6
 	for (size_t i = 0; i < count; i++) {
 		if (streams[i].has_samples)
 			end_round(&streams[i]);
+		if (!streams[i].pieces.len)
+			buf_release(&streams[i].pieces);
 	}
 	forget_delivered(merge, delivered);
 }

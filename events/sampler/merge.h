@@ -44,6 +44,8 @@ struct stream {
 
 	/* Private to the merge. */
 	bool gap_is_known;
+	struct buf pieces; /* for the next sample, in the form of `sample.pieces` */
+	size_t last_piece; /* where in them the last begins */
 	struct record next;
 	size_t next_size; /* 0 when this round has no more */
 	int64_t last_time;

@@ -196,6 +196,8 @@ static struct error *open_beside(struct sampler *sampler, struct wish wish, uint
 		ring_attr(config, sampler->budget, wish.role, config->events, wish.encoding);
 
 	attr.sample_stack_user = copy;
+	if (wish.role == RING_TRIMMED && !copy) /* for the pieces of stacks */
+		attr.exclude_callchain_kernel = attr.exclude_callchain_user = 1;
 	*fd = perf_open(&attr, target_of(config, wish, 0));
 	if (*fd < 0)
 		return perf_explain(config->events, USE_SAMPLE, target_of(config, wish, 0), errno);
@@ -213,6 +215,7 @@ static struct error *open_with_program(struct sampler *sampler, struct wish wish
 	int fd;
 
 	shared->full_copy = (uint32_t)sampler->budget.copy;
+	shared->most_stack = kernel_may_read_users() ? (uint32_t)sampler->config.most_stack : 0;
 	shared->skips_idle = sampler->config.idle_task == IDLE_EXCLUDED;
 	wish.role = RING_TRIMMED;
 	TRY(open_stream(sampler, wish));
@@ -222,9 +225,13 @@ static struct error *open_with_program(struct sampler *sampler, struct wish wish
 		TRY(timer_program_write_to(program, wish.cpu, size,
 					   *vec_add(&sampler->escorts, fd)));
 	}
+	TRY(open_beside(sampler, wish, 0, &fd));
+	TRY(timer_program_write_to(program, wish.cpu, OUTPUT_OF_PIECES,
+				   *vec_add(&sampler->escorts, fd)));
 	wish.role = RING_SPILLED;
 	TRY(open_stream(sampler, wish));
-	TRY(timer_program_write_to(program, wish.cpu, COPY_SIZES, last_descriptor(sampler)));
+	TRY(timer_program_write_to(program, wish.cpu, OUTPUT_WITHOUT_COPY,
+				   last_descriptor(sampler)));
 	wish.role = RING_TIMER;
 	TRY(open_beside(sampler, wish, 0, &fd));
 	vec_add(&sampler->descriptors,
@@ -440,6 +447,7 @@ void sampler_close(struct sampler *sampler)
 		return;
 	vec_each(stream, &sampler->streams) {
 		spe_area_release(&stream->spe);
+		buf_release(&stream->pieces);
 		ring_release(&stream->ring);
 	}
 	vec_each(fd, &sampler->escorts)

@@ -40,6 +40,7 @@ static void await_program(struct sampler *sampler)
 			timer_program_cpu(sampler->timer_program, stream->cpu);
 
 		cpu->wake_at = cpu->written + stream->ring.size / 2;
+		cpu->pieces_until = cpu->written + stream->ring.size / 8 * 7;
 		sampler->new_file_at = MAX(sampler->new_file_at, (int64_t)cpu->new_file_at);
 	}
 }

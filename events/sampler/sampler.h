@@ -20,6 +20,7 @@ struct sampler_config {
 	size_t event_count;
 	bool call_chains;
 	size_t stack_copy;  /* bytes of each sample's user stack; 0 for none */
+	size_t most_stack;  /* with the pieces that the timer's BPF program may add */
 	size_t ring_memory; /* the limit for the largest rings of all events and CPUs together */
 	bool user_only;
 	enum idle_task idle_task;

@@ -66,6 +66,14 @@ bool kernel_freezes_on_user_reads(const char *release, const char *version)
 	       (number >= version_number(6, 2, 0) && number < version_number(6, 3, 10));
 }
 
+bool kernel_may_read_users(void)
+{
+	struct utsname kernel;
+
+	uname(&kernel);
+	return !kernel_freezes_on_user_reads(kernel.release, kernel.version);
+}
+
 struct error *walker_load(struct walker *walker, size_t cpus, const struct bpf_programs **maps)
 {
 	struct bpf_programs *fresh;

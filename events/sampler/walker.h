@@ -32,3 +32,5 @@ void walker_hint(struct walker *walker, uint32_t pid, uint64_t address);
 /* Whether reading a process from an interrupt can freeze this kernel. The arguments are those of
  * `uname -r` and `uname -v`. */
 bool kernel_freezes_on_user_reads(const char *release, const char *version);
+/* Whether the running kernel is not one of those. */
+bool kernel_may_read_users(void);

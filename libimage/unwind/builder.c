@@ -60,7 +60,7 @@ uint32_t builder_rule(struct builder *b, const struct draft *draft)
 		words[2 + count++] = htole32(word);
 	}
 	words[0] = htole32(draft->kind | (uint32_t)draft->flags << 4 |
-			   (uint32_t)draft->base_register << 8 | (uint32_t)draft->link << 16 |
+			   (draft->base_register & 63U) << 12 | (draft->link & 63U) << 18 |
 			   count << 24);
 	words[1] = htole32((uint32_t)draft->base);
 	return intern(b, words, 2 + count);

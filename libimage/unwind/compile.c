@@ -1,10 +1,11 @@
 #include "libimage/unwind/compile.h"
 
 #include "libimage/elf/describe.h"
-#include "libimage/unwind/arm64_vdso.h"
+#include "libimage/unwind/arm64_flow.h"
 #include "libimage/unwind/cfi.h"
 #include "libimage/unwind/golang.h"
 #include "libimage/unwind/idioms.h"
+#include "libimage/unwind/x86_flow.h"
 
 struct compilation {
 	struct elf_file *code;
@@ -90,6 +91,10 @@ static void add_idioms(struct compilation *c, const GElf_Ehdr *header)
 {
 	static const char *const linkage[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
 	Elf *elf = c->code->elf;
+	const struct machine *machine = c->builder.machine;
+	gap_step *derive = machine == &machine_x86_64  ? x86_flow_compile
+			   : machine == &machine_arm64 ? arm64_flow_compile
+						       : NULL;
 	uint64_t entry;
 
 	for (size_t i = 0; i < ARRAY_LEN(linkage); i++) {
@@ -104,7 +109,7 @@ static void add_idioms(struct compilation *c, const GElf_Ehdr *header)
 		idioms_entry(&c->idioms, entry);
 	builder_settle(&c->builder);
 	vec_each(segment, &c->builder.facts->segments)
-		idioms_gaps(&c->idioms, segment->offset, segment->offset + segment->size);
+		idioms_gaps(&c->idioms, segment->offset, segment->offset + segment->size, derive);
 }
 
 void unwind_compile(struct elf_file *code, struct elf_file *debug, const struct symtab *symbols,

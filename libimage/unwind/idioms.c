@@ -196,24 +196,27 @@ static void fill_gap(const struct idioms *in, uint64_t start, uint64_t end)
 		after_clone.kind = RULE_AFTER_CLONE;
 		builder_cover(b, start, end, builder_rule(b, &after_clone));
 	}
+	/* musl's new thread: xor %ebp,%ebp; pop %rdi; call *%r9 */
+	for (uint64_t at = start; find(in, &at, end, BYTES("\x31\xed\x5f\x41\xff\xd1")); at++)
+		builder_cover(b, at, at + 6, builder_simple_rule(b, RULE_OUTERMOST, 0));
 	find_last_calls(in, start, end, BYTES("\x89\xc7\xe8"), "exit");
 	find_last_calls(in, start, end, BYTES("\x48\x89\xc7\xe8"), "pthread_exit");
 	find_last_calls(in, start, end, BYTES("\x48\x63\xf8\xe8"), "pthread_exit");
 }
 
-typedef void gap_step(const struct idioms *in, uint64_t start, uint64_t end);
+/* Such a gap may be an interpreter, whose handlers jump to each other within one frame. */
+static void take_large_gap(const struct idioms *in, uint64_t start, uint64_t end)
+{
+	if (end - start >= LARGE && sets_frame_pointers(in, start, end))
+		builder_cover(in->b, start, end, builder_simple_rule(in->b, RULE_FRAME_POINTER, 0));
+}
 
 static void follow_frame_pointers(const struct idioms *in, uint64_t start, uint64_t end)
 {
 	uint32_t rule = builder_simple_rule(in->b, RULE_FRAME_POINTER, 0);
-	bool is_large = end - start >= LARGE;
 	bool has_symbols = false;
 	uint64_t address;
 
-	if (is_large && sets_frame_pointers(in, start, end)) {
-		builder_cover(in->b, start, end, rule);
-		return;
-	}
 	if (!image_address(in->b->facts, start, &address))
 		return;
 	for (size_t i = symtab_count_before(in->symbols, address); i < in->symbols->symbols.len;
@@ -251,9 +254,12 @@ static void each_gap(const struct idioms *in, uint64_t start, uint64_t end, gap_
 	builder_settle(b);
 }
 
-void idioms_gaps(const struct idioms *in, uint64_t start, uint64_t end)
+void idioms_gaps(const struct idioms *in, uint64_t start, uint64_t end, gap_step *derive)
 {
 	end = MIN(end, in->file.len);
 	each_gap(in, start, end, fill_gap);
+	each_gap(in, start, end, take_large_gap);
+	if (derive)
+		each_gap(in, start, end, derive);
 	each_gap(in, start, end, follow_frame_pointers);
 }

@@ -5,7 +5,7 @@
 #include "libbase/cursor.h"
 #include "libimage/unwind/machine.h"
 
-#define UNWIND_VERSION 2
+#define UNWIND_VERSION 3
 #define UNWIND_PAGE_BITS 12
 #define UNWIND_POOL_WORDS (UINT32_C(1) << (32 - UNWIND_PAGE_BITS))
 
@@ -17,6 +17,12 @@ enum rule_kind {
 	/* Just after clone(), where a new thread has no caller: as RULE_COMPUTED, unless the result
 	 * of the system call is 0. */
 	RULE_AFTER_CLONE,
+	/* Go's functions that go over to the thread's own stack. The caller is where the goroutine
+	 * stopped, or for the last two the caller of that. Without such a place, the first is
+	 * outermost and the second follows the frame pointer. The third has none. */
+	RULE_GO_GROWS,
+	RULE_GO_SWITCHES,
+	RULE_GO_SWITCHES_FRAMELESS,
 };
 
 enum rule_flag {
@@ -24,7 +30,11 @@ enum rule_flag {
 	RULE_BASE_EXPRESSION = 1 << 1,
 	/* Reached by a return without a call; the code starts a byte later. */
 	RULE_TRAMPOLINE = 1 << 2,
-	RULE_LEAF_ONLY = 1 << 3, /* in a caller, follow the frame pointer instead */
+	/* Unless a goroutine is being unwound from where it stopped, follow the frame pointer
+	 * instead: in a caller, or also in the interrupted function. */
+	RULE_LEAF_ONLY = 1 << 3,
+	RULE_STOPPED_ONLY = 1 << 4,
+	RULE_CHANGES_GOROUTINE = 1 << 5, /* the callers do not work for the thread's current one */
 };
 
 /* How a register of the caller is found. "Base" is DWARF's canonical frame address. */
@@ -83,9 +93,9 @@ static inline struct rule unwind_table_rule(const struct unwind_table *table, ui
 	const uint8_t *saves = cursor_take(&c, (uint64_t)count * 4);
 
 	return (struct rule){ head & 15,
-			      head >> 4 & 15,
-			      (uint8_t)(head >> 8),
-			      (uint8_t)(head >> 16),
+			      (uint8_t)(head >> 4),
+			      head >> 12 & 63,
+			      head >> 18 & 63,
 			      base,
 			      saves ? count : 0,
 			      saves };

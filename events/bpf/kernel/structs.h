@@ -76,7 +76,8 @@ struct pid {
 };
 
 struct task_struct {
-	int tgid;
+	int pid, tgid;
+	unsigned long sas_ss_sp, sas_ss_size; /* its stack for signals */
 	__u64 start_time;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
@@ -87,8 +88,8 @@ struct task_struct {
 
 struct pt_regs {
 	unsigned long sp;
-	unsigned long ip, bp, r9, r12, r13, r15; /* x86-64 */
-	unsigned long pc, regs[31];		 /* arm64 */
+	unsigned long ip, bp, r9, r12, r13, r14, r15; /* x86-64 */
+	unsigned long pc, regs[31];		      /* arm64 */
 };
 
 #pragma clang attribute pop

@@ -7,6 +7,7 @@
  * that their pointers are never NULL. */
 #pragma once
 
+#include "events/bpf/kernel/user.h"
 #include "events/bpf/walker/compiled.h"
 #include "events/bpf/walker/maps.h"
 #include "events/record/language_stack.h"
@@ -19,7 +20,6 @@
 #define BYTES_PER_SECOND (1 << 20) /* of definitions, for each family */
 #define MOST_EFFORT 100000	   /* for one walk. Decoding an entry of a table takes 1 */
 #define EFFORT_OF_READ 40	   /* that may fault */
-#define LOWEST_ADDRESS 65536
 #define HIGHEST_MARKER (1U << 30)
 
 /* What a step of a walk, or of a search for the thread, returns. */
@@ -83,38 +83,6 @@ struct {
 	__type(key, __u32);
 	__type(value, struct walk);
 } walks SEC(".maps");
-
-/* Memory that cannot be read gives zeroes. */
-static __always_inline bool read_user(void *to, __u64 address, __u64 size)
-{
-	// NOLINTNEXTLINE(performance-no-int-to-ptr)
-	return bpf_probe_read_user(to, (__u32)size, (const void *)address) == 0;
-}
-
-static __always_inline __u64 read_word(__u64 address)
-{
-	__u64 word;
-
-	read_user(&word, address, sizeof(word));
-	return word;
-}
-
-static __always_inline __u32 read_int(__u64 address)
-{
-	__u32 number;
-
-	read_user(&number, address, sizeof(number));
-	return number;
-}
-
-/* Limits a number in a way that the kernel's verifier can follow. */
-static __always_inline __u64 at_most(__u64 number, __u64 limit)
-{
-	barrier_var(number);
-	number = number > limit ? limit : number;
-	barrier_var(number);
-	return number;
-}
 
 /* The walker cannot wait for a page, but the daemon can have it mapped for the next sample. */
 static __always_inline bool read_or_report(struct walk *w, void *to, __u64 address, __u64 size)

@@ -1,10 +1,10 @@
-#include "libimage/unwind/arm64_vdso.h"
+#include "libimage/unwind/arm64_flow.h"
 
 #define WIDTH 4
 #define SP 31
 #define LINK 30
 #define FIRST_PRESERVED 19
-#define LARGEST (64 << 10)
+#define LARGEST (64 << 10) /* of the code that is followed at once */
 
 /* The state of the stack just before an instruction. */
 struct state {
@@ -92,8 +92,9 @@ static bool branch(struct walk *walk, size_t at, uint32_t word)
 {
 	const struct state *state = &walk->states[at];
 	bool is_call = word >> 26 == 0x25 || (word & 0xfffffc1f) == 0xd63f0000;
+	bool is_return = (word & 0xfffffc1f) == 0xd65f0000;
 
-	walk->is_lost |= is_call && !state->slots[LINK];
+	walk->is_lost |= (is_call && !state->slots[LINK]) || (is_return && state->depth);
 	if ((word & 0x7c000000) == 0x14000000) { /* b, bl */
 		reach(walk, at + (size_t)signed_field(word, 0, 26),
 		      is_call ? (struct state){ 0 } : *state);
@@ -138,6 +139,21 @@ static uint32_t rule_of(struct builder *b, const struct state *state)
 	return builder_rule(b, &draft);
 }
 
+/* Follows the pending paths, adds their rules if they agree, and releases the walk. Its code lies
+ * at `offset` in the file. */
+static void finish(struct builder *b, struct walk *walk, uint64_t offset)
+{
+	while (walk->pending.len)
+		follow(walk, walk->pending.at[--walk->pending.len]);
+	for (size_t at = 0; !walk->is_lost && at < walk->code.len / WIDTH; at++) {
+		if (walk->states[at].is_reached)
+			builder_cover(b, offset + at * WIDTH, offset + (at + 1) * WIDTH,
+				      rule_of(b, &walk->states[at]));
+	}
+	vec_release(&walk->pending);
+	free(walk->states);
+}
+
 void arm64_vdso_compile(const struct idioms *in)
 {
 	struct walk walk = { .code = in->file };
@@ -154,14 +170,31 @@ void arm64_vdso_compile(const struct idioms *in)
 		    builder_offset(in->b, symbol->start, &offset))
 			reach(&walk, offset / WIDTH, (struct state){ 0 });
 	}
-	while (walk.pending.len)
-		follow(&walk, walk.pending.at[--walk.pending.len]);
-	for (size_t at = 0; !walk.is_lost && at < in->file.len / WIDTH; at++) {
-		if (walk.states[at].is_reached)
-			builder_cover(in->b, at * WIDTH, (at + 1) * WIDTH,
-				      rule_of(in->b, &walk.states[at]));
-	}
+	finish(in->b, &walk, 0);
 	builder_settle(in->b);
-	vec_release(&walk.pending);
-	free(walk.states);
+}
+
+void arm64_flow_compile(const struct idioms *in, uint64_t start, uint64_t end)
+{
+	const struct symtab *symbols = in->symbols;
+	uint64_t address;
+
+	if (!image_address(in->b->facts, start, &address))
+		return;
+	for (size_t i = symtab_count_before(symbols, address);
+	     i < symbols->symbols.len && symbols->symbols.at[i].start - address < end - start;
+	     i++) {
+		const struct symbol *symbol = &symbols->symbols.at[i];
+		uint64_t at = start + (symbol->start - address);
+		struct walk walk = { .code = cursor_over(in->file.data + at,
+							 MIN(symbol->size, end - at)) };
+
+		/* A function's cold part begins within its frame. */
+		if (walk.code.len < WIDTH || walk.code.len > LARGEST ||
+		    strstr(symtab_name(symbols, symbol), ".cold"))
+			continue;
+		walk.states = ecalloc(walk.code.len / WIDTH, sizeof(*walk.states));
+		reach(&walk, 0, (struct state){ 0 });
+		finish(in->b, &walk, at);
+	}
 }
