@@ -112,44 +112,51 @@ struct error *debug_file_offer(struct worker *worker, int fd, const char *build_
 	return NULL;
 }
 
-static int attach_first(struct worker *worker, const struct debug_search *search,
+struct attachment {
+	int fd; /* of the file that the worker holds, or -1 */
+	uint32_t flags;
+	bool is_lost; /* the worker has lost its image */
+};
+
+/* A file without lines is used only if no later one has any. */
+static void attach_best(struct worker *worker, const struct debug_search *search,
 			const struct texts *paths, const char *build_id, struct texts *notes,
-			uint32_t *flags, bool *is_lost)
+			struct attachment *best)
 {
-	vec_each(path, paths) {
-		if (*is_lost)
-			break;
-		scoped(fd_close) int fd = open_path(search, *path);
+	for (size_t i = 0; i < paths->len && !best->is_lost && !(best->flags & IMAGE_HAS_LINES);
+	     i++) {
+		scoped(fd_close) int fd = open_path(search, paths->at[i]);
+		uint32_t flags = 0;
 
 		if (fd < 0)
 			continue;
 		struct error *err =
-			debug_file_offer(worker, fd, build_id, search->debuglink_crc, flags);
+			debug_file_offer(worker, fd, build_id, search->debuglink_crc, &flags);
 
-		if (!err && (*flags & (IMAGE_ALL_SYMBOLS | IMAGE_HAS_LINES)))
-			return fd_take(&fd);
-		*is_lost = err && err->kind != ERROR_CORRUPT;
+		best->is_lost = err && err->kind != ERROR_CORRUPT;
+		if (best->is_lost || (flags & (IMAGE_ALL_SYMBOLS | IMAGE_HAS_LINES))) {
+			fd_close(&best->fd);
+			best->fd = err ? -1 : fd_take(&fd);
+			best->flags = flags;
+		}
 		if (notes && err)
-			texts_add_once(notes, "%s is not used for %s: %s%s", *path, search->path,
-				       err->text,
-				       *is_lost ? ""
-						: "; supply the debug file of that very build");
+			texts_add_once(
+				notes, "%s is not used for %s: %s%s", paths->at[i], search->path,
+				err->text,
+				best->is_lost ? "" : "; supply the debug file of that very build");
 		error_free(err);
 	}
-	return -1;
 }
 
 int debug_file_find(struct worker *worker, const struct debug_search *search, struct texts *notes,
 		    uint32_t *flags)
 {
 	scoped(search_paths_release) struct search_paths paths = { 0 };
-	bool is_lost = false; /* whether the worker has lost its image */
+	struct attachment best = { .fd = -1 };
 
-	*flags = 0;
 	list_paths(search, &paths);
-	int fd = attach_first(worker, search, &paths.by_link, "", notes, flags, &is_lost);
-
-	return fd >= 0 ? fd
-		       : attach_first(worker, search, &paths.by_id, search->build_id, notes, flags,
-				      &is_lost);
+	attach_best(worker, search, &paths.by_link, "", notes, &best);
+	attach_best(worker, search, &paths.by_id, search->build_id, notes, &best);
+	*flags = best.flags;
+	return best.fd;
 }

@@ -26,9 +26,9 @@ int debug_path_open(const char *path);
 /* Offers the worker a debug file, which must match `build_id`, or `crc` if `build_id` is empty. */
 MUST_USE struct error *debug_file_offer(struct worker *worker, int fd, const char *build_id,
 					uint32_t crc, uint32_t *flags);
-/* Attaches the first matching debug file to the worker, and sets `flags` to its image flags.
- * Returns its descriptor, which the caller closes, or -1. Files of another build are refused with a
- * note; `notes` may be NULL. If a file kills the worker, the search ends and the worker holds no
- * image. */
+/* Attaches the first matching debug file with lines, or else one with symbols, and sets `flags` to
+ * its image flags. Returns its descriptor, which the caller closes, or -1. Files of another build
+ * are refused with a note; `notes` may be NULL. If a file kills the worker, the search ends and the
+ * worker holds no image. */
 int debug_file_find(struct worker *worker, const struct debug_search *search, struct texts *notes,
 		    uint32_t *flags);

@@ -77,8 +77,16 @@ uint32_t image_file_seek_debug(struct image_file *found, struct worker *worker, 
 		found->debug = debug_file_find(worker, &search, NULL, &flags);
 	fd_close(&found->root);
 	search_root.root = -1;
-	if (found->debug < 0 && worker->has_child)
-		found->debug = debug_file_find(worker, &search, NULL, &flags);
+	uint32_t our_flags = 0;
+	int ours = !(flags & IMAGE_HAS_LINES) && worker->has_child
+			   ? debug_file_find(worker, &search, NULL, &our_flags)
+			   : -1;
+
+	if (ours >= 0 || !worker->has_child) {
+		fd_close(&found->debug);
+		found->debug = ours;
+		flags = our_flags;
+	}
 	if (found->debug >= 0 && fstat(found->debug, &found->debug_st) != 0)
 		fd_close(&found->debug);
 	return flags;

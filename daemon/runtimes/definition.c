@@ -10,17 +10,10 @@
 
 static void put_character(struct buf *out, uint32_t point)
 {
-	unsigned more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-
-	if (point >= 0xdc80 && point <= 0xdcff) { /* Python's form of a path's stray byte */
+	if (point >= 0xdc80 && point <= 0xdcff) /* Python's form of a path's stray byte */
 		buf_byte(out, (uint8_t)point);
-	} else if (point > 0x10ffff || (point >= 0xd800 && point < 0xe000)) {
-		buf_byte(out, '?');
-	} else {
-		buf_byte(out, (uint8_t)(more ? 0xff80U >> more | point >> 6 * more : point));
-		while (more--)
-			buf_byte(out, (uint8_t)(0x80 | (point >> 6 * more & 0x3f)));
-	}
+	else
+		text_put_character(out, point);
 }
 
 /* Returns the text up to its first zero, as UTF-8 and without control characters. */

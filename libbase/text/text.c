@@ -315,3 +315,14 @@ struct shown show_hex(uint64_t value)
 {
 	return show_format("0x%" PRIx64, value);
 }
+
+void text_put_character(struct buf *out, uint32_t point)
+{
+	if (point > 0x10ffff || (point >= 0xd800 && point < 0xe000))
+		point = '?';
+	unsigned more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+
+	buf_byte(out, (uint8_t)(more ? 0xff80U >> more | point >> 6 * more : point));
+	while (more--)
+		buf_byte(out, (uint8_t)(0x80 | (point >> 6 * more & 0x3f)));
+}

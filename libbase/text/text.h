@@ -58,3 +58,8 @@ static inline const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
 }
+
+struct buf;
+
+/* Appends a character in UTF-8, or '?' if the number is no character. */
+void text_put_character(struct buf *out, uint32_t point);

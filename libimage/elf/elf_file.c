@@ -8,6 +8,7 @@
 #include "libbase/text/text.h"
 #include "libimage/elf/inflate.h"
 #include "libimage/elf/relocate.h"
+#include "libimage/elf/sections.h"
 
 /* The inflated or relocated copy of a section. */
 struct section_copy {
@@ -45,7 +46,10 @@ struct error *elf_file_open(struct elf_file *file, int fd)
 	elf_cntl(outer.elf, ELF_C_FDDONE);
 	if (is_compressed(elf_file_bytes(&outer)))
 		return elf_file_inflate(file, elf_file_bytes(&outer));
-	*file = (struct elf_file){ .elf = TAKE(outer.elf) };
+	*file = (struct elf_file){ 0 };
+	file->elf = sections_restore(outer.elf, &file->inflated)
+			    ? elf_memory((char *)file->inflated.data, file->inflated.len)
+			    : TAKE(outer.elf);
 	return check_header(file);
 }
 

@@ -6,7 +6,7 @@
 #include "libbase/text/text.h"
 #include "libimage/elf/linkage.h"
 
-#define LONGEST_STUB 16
+#define USUAL_STUB 16
 
 struct finder {
 	struct candidates *candidates;
@@ -14,16 +14,13 @@ struct finder {
 	struct texts *names;
 };
 
-/* `end` is an upper bound on the end of the stub. */
 static void add_stub(struct finder *finder, uint64_t start, uint64_t end, const char *target)
 {
 	char *name = *vec_add(finder->names,
 			      eformat("%.*s@plt", (int)strcspn(target, "@" SYMBOL_MARKS), target));
 
-	vec_add(finder->candidates, { .start = start,
-				      .size = MIN(end - start, LONGEST_STUB),
-				      .name = name,
-				      .binding = BINDING_GLOBAL });
+	vec_add(finder->candidates,
+		{ .start = start, .size = end - start, .name = name, .binding = BINDING_GLOBAL });
 }
 
 /* The stub of an image's own IFUNC is known only by the address of its resolver. */
@@ -56,7 +53,7 @@ static void ask_libbfd(struct finder *finder, struct image *image)
 		const asection *section = stubs[i].section;
 		const char *resolver = text_after(stubs[i].name, "*ABS*+0x");
 		uint64_t start = bfd_asymbol_value(&stubs[i]);
-		uint64_t end = section->vma + section->size;
+		uint64_t end = MIN(section->vma + section->size, start + USUAL_STUB);
 
 		if (i + 1 < count && stubs[i + 1].section == section)
 			end = MIN(end, bfd_asymbol_value(&stubs[i + 1]));
@@ -91,11 +88,18 @@ static bool decode_x86_stub(struct cursor code, struct x86_stub *stub)
 	skip_code(&code, "\xf3\x0f\x1e\xfa", 0); /* endbr64 */
 	skip_code(&code, "\x41\xbb", 4);	 /* mov $index, %r11d */
 	skip_code(&code, "\xf2", 0);		 /* bnd */
-	if (!skip_code(&code, "\xff\x25", 0))
+	/* A retpoline's stub loads the slot into %r11, and leaves the jump to a shared thunk. */
+	bool is_retpoline = skip_code(&code, "\x4c\x8b\x1d", 0);
+
+	if (!is_retpoline && !skip_code(&code, "\xff\x25", 0))
 		return false;
 	int32_t distance = (int32_t)cursor_le32(&code);
 
 	stub->slot = stub->start + code.at + (uint64_t)(int64_t)distance;
+	if (is_retpoline) {
+		stub->end = stub->start + (skip_code(&code, "\xe8", 0) ? 32 : 16);
+		return !code.overrun;
+	}
 	/* A bare jump and a two-byte nop fill eight bytes; any other stub fills sixteen. */
 	stub->end = stub->start + (code.at <= 7 && (skip_code(&code, "\x66\x90", 0) ||
 						    skip_code(&code, "\x90", 0))
@@ -118,7 +122,7 @@ static void list_x86_stubs(Elf *elf, const char *name, struct x86_stubs *out)
 		if (decode_x86_stub(cursor_over(code.data + at, code.len - at), &stub))
 			at += vec_add(out, stub)->end - stub.start;
 		else
-			at += LONGEST_STUB;
+			at += USUAL_STUB;
 	}
 }
 
@@ -149,6 +153,22 @@ static void name_x86_stubs(struct finder *finder, Elf *elf, Elf_Scn *table, size
 	}
 }
 
+/* The thunk comes first in the table, and ends with: mov %r11,(%rsp); ret */
+static void name_retpoline_thunk(struct finder *finder, Elf *elf)
+{
+	Elf_Scn *section = elf_file_section(elf, ".plt");
+	struct cursor code = elf_file_raw(section);
+	GElf_Shdr header;
+
+	for (size_t at = USUAL_STUB; at <= (size_t)2 * USUAL_STUB; at += USUAL_STUB) {
+		struct cursor last = cursor_from(code, at);
+
+		if (skip_code(&last, "\x4c\x89\x1c\x24\xc3", 0) && gelf_getshdr(section, &header))
+			add_stub(finder, header.sh_addr, header.sh_addr + at + USUAL_STUB,
+				 "retpoline");
+	}
+}
+
 static void read_x86_64(struct finder *finder, Elf *elf)
 {
 	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
@@ -157,6 +177,7 @@ static void read_x86_64(struct finder *finder, Elf *elf)
 
 	for (size_t i = 0; i < ARRAY_LEN(sections); i++)
 		list_x86_stubs(elf, sections[i], &stubs);
+	name_retpoline_thunk(finder, elf);
 	vec_each(stub, &stubs)
 		intmap_put(&by_slot, stub->slot, stub);
 	for (Elf_Scn *section = NULL; stubs.len && (section = elf_nextscn(elf, section));) {

@@ -15,6 +15,8 @@
 
 /* Back-references let a short name stand for an enormous one. */
 #define LONGEST_DEMANGLED 65536
+/* libiberty takes about 100 bytes of stack for each byte of a name. */
+#define LONGEST_MANGLED 24576
 
 /* A static function, and the source file of its unit. */
 struct local {
@@ -215,18 +217,53 @@ const struct symtab *symbols_of(struct image *image)
 	return &image->symbols;
 }
 
+/* libiberty gives up on a part of a name at Rust's first escape of a character beyond ASCII. */
+static char *undo_rust_escapes(const char *name)
+{
+	static const char *const codes[] = { "$SP$@", "$BP$*", "$RF$&", "$LT$<",
+					     "$GT$>", "$LP$(", "$RP$)", "$C$," };
+	struct buf out = { 0 };
+
+	for (const char *at = name; *at; at++) {
+		char *end = NULL;
+		unsigned long point = text_after(at, "$u") ? strtoul(at + 2, &end, 16) : 0;
+		size_t code = 0;
+
+		while (code < ARRAY_LEN(codes) &&
+		       strncmp(at, codes[code], strlen(codes[code]) - 1) != 0)
+			code++;
+		if (point >= ' ' && point <= 0x10ffff && *end == '$') {
+			text_put_character(&out, (uint32_t)point);
+			at = end;
+		} else if (code < ARRAY_LEN(codes)) {
+			at += strlen(codes[code]) - 2;
+			buf_byte(&out, (uint8_t)strchr(codes[code], 0)[-1]);
+		} else if (text_after(at, "..")) {
+			buf_printf(&out, "::");
+			at++;
+		} else {
+			buf_byte(&out, (uint8_t)*at);
+		}
+	}
+	return buf_text(&out);
+}
+
 char *symbol_demangle(const char *name)
 {
-	if (!name_is_mangled(name))
-		return NULL;
 	size_t len = strcspn(name, "@");
+
+	if (!name_is_mangled(name) || len > LONGEST_MANGLED)
+		return NULL;
 	scoped(free_pointer) char *bare = estrndup(name, len);
 	scoped(free_pointer) char *readable =
-		cplus_demangle(bare, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
+		cplus_demangle(bare, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
 
 	if (!readable || strlen(readable) > LONGEST_DEMANGLED)
 		return NULL;
-	return eformat("%s%s", readable, name + len);
+	scoped(free_pointer) char *unescaped =
+		strstr(bare, "17h") && strstr(readable, "$u") ? undo_rust_escapes(readable) : NULL;
+
+	return eformat("%s%s", unescaped ?: readable, name + len);
 }
 
 static void visit_file(Elf *elf, symbol_fn *visit, void *context)

@@ -47,6 +47,9 @@ void idioms_linkage(const struct idioms *in, uint64_t start, uint64_t end)
 	for (uint64_t stub = start; stub < MIN(end, in->file.len); stub += STUB_SIZE) {
 		uint64_t push = stub + (is_at(in, stub, BYTES("\xf3\x0f\x1e")) ? 4 : 6);
 
+		/* A retpoline puts its target in the place of its own return address. */
+		if (is_x86 && is_at(in, stub, BYTES("\x4c\x89\x1c\x24\xc3")))
+			builder_row(b, stub, at_entry(b, b->machine->word));
 		if (is_x86 && is_at(in, push, BYTES("\x68")))
 			builder_row(b, push + 5, at_entry(b, b->machine->word));
 		/* The first stub calls the resolver, with more on the stack. */

@@ -42,7 +42,7 @@ struct flow {
 	VEC(struct place) pending;
 	VEC(size_t) marked;
 	bool is_lost, is_proved;
-	bool passes_tables; /* a jump through a register is taken to lead to the code after it */
+	bool goes_on; /* after a jump through a register, and after a call that padding follows */
 };
 
 static unsigned mark_at(const struct flow *f, size_t at)
@@ -214,29 +214,30 @@ static void visit(struct flow *f, size_t at, struct state state)
 	f->is_lost |= is_return(&i) && state.height;
 	if (is_branch(&i))
 		reach(f, next + (size_t)i.immediate, state);
-	for (struct x86_instruction after; is_call(&i) && next < f->code.len;
-	     next += after.length) {
-		if (f->marks[next] & IS_ENTRY) /* the call does not return */
-			return;
-		if (!decode_at(f, next, &after) || !is_padding(&after))
-			break;
-	}
-	if (!ends_block(&i) || (f->passes_tables && is_indirect(&i, 4)))
-		reach(f, at + i.length, state);
+	if (is_call(&i) && next < f->code.len && (f->marks[next] & IS_ENTRY))
+		return; /* the call does not return */
+	struct x86_instruction after;
+	bool may_end = is_indirect(&i, 4) ||
+		       (is_call(&i) && decode_at(f, next, &after) && is_padding(&after));
+
+	if (may_end ? f->goes_on : !ends_block(&i))
+		reach(f, next, state);
 }
 
 /* Follows all paths from one place, and forgets them again unless they agree. Where a function is
- * not known to begin, a return or code that is known already must also bear them out. */
-static bool follow(struct flow *f, size_t start, struct state state, bool passes_tables)
+ * not known to begin, a return, code that is known already or a loop back to the start must also
+ * bear them out. */
+static bool follow(struct flow *f, size_t start, struct state state, bool goes_on)
 {
 	f->is_lost = false;
 	f->is_proved = f->marks[start] & IS_ENTRY;
-	f->passes_tables = passes_tables;
+	f->goes_on = goes_on;
 	f->marked.len = f->pending.len = 0;
 	for (reach(f, start, state); f->pending.len && !f->is_lost;) {
 		struct place place = f->pending.at[--f->pending.len];
 
-		f->is_proved |= f->marks[place.at] & IS_KEPT;
+		f->is_proved |= (f->marks[place.at] & IS_KEPT) ||
+				(place.at == start && state.height && f->marked.len);
 		visit(f, place.at, place.state);
 	}
 	bool is_kept = f->is_proved && !f->is_lost;
@@ -279,11 +280,13 @@ static void mark_entries(const struct idioms *in, uint64_t start, struct flow *f
 	}
 }
 
-/* What is left are functions that are called only through pointers, and the cases of switches. */
+/* What is left are functions that are called only through pointers, the cases of switches, and
+ * loops after calls. */
 static void follow_the_rest(struct flow *f)
 {
 	struct x86_instruction i;
 	struct state at_table = { 0 }; /* at the last jump through a register */
+	struct state at_call = { 0 };
 	bool may_begin = true;
 
 	for (size_t at = 0; at < f->code.len && f->effort > 0;) {
@@ -291,11 +294,12 @@ static void follow_the_rest(struct flow *f)
 
 		if (is_code && may_begin && !mark_at(f, at) && !is_padding(&i)) {
 			if (!follow(f, at, (struct state){ 0 }, false) &&
-			    !follow(f, at, at_table, false))
+			    !follow(f, at, at_table, false) && !follow(f, at, at_call, false))
 				follow(f, at, (struct state){ 0 }, true);
 		}
-		if (is_code && is_indirect(&i, 4) && mark_at(f, at))
-			at_table = f->states.at[mark_at(f, at) - FIRST_STATE];
+		if (is_code && mark_at(f, at) && (is_indirect(&i, 4) || is_call(&i)))
+			*(is_call(&i) ? &at_call : &at_table) =
+				f->states.at[mark_at(f, at) - FIRST_STATE];
 		may_begin = !is_code || mark_at(f, at) || ends_block(&i) || is_padding(&i);
 		at += is_code ? i.length : 1;
 	}

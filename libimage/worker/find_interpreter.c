@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "libbase/text/text.h"
-#include "libimage/elf/bounds.h"
 #include "libimage/elf/symbols.h"
+#include "libimage/worker/bounds.h"
 
 #define LARGE_FUNCTION UINT64_C(8192)
 

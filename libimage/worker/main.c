@@ -4,13 +4,13 @@
 #include <sys/wait.h>
 
 #include "libbase/os/file.h"
-#include "libimage/elf/bounds.h"
 #include "libimage/elf/describe.h"
 #include "libimage/elf/placement.h"
 #include "libimage/elf/symbols.h"
 #include "libimage/jit/serve.h"
 #include "libimage/protocol.h"
 #include "libimage/unwind/compile.h"
+#include "libimage/worker/bounds.h"
 #include "libimage/worker/disassemble.h"
 #include "libimage/worker/dwarf/files.h"
 #include "libimage/worker/dwarf/lines.h"

@@ -201,43 +201,55 @@ static void drop_parameters(char *name)
 	}
 }
 
-/* Cuts the template arguments, and the return type that comes with them, off a name without
- * parameters. Returns the start of what remains. */
-static const char *drop_template(char *name)
+/* In a name without parameters, finds where the return type that comes with template arguments
+ * ends, and where those arguments begin. Without any, that is its start and its end. */
+static void find_template(const char *name, size_t *start, size_t *arguments)
 {
-	const char *start = name;
-	char *opened = NULL;
 	int depth = 0;
 
-	if (!text_ends_with(name, ">"))
-		return name;
-	for (char *at = name; *at; at++) {
-		if (!depth && *at == ' ')
-			start = at + 1;
-		if (!depth && *at == '<')
-			opened = at;
-		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+	*start = 0;
+	*arguments = strlen(name);
+	for (size_t at = 0; text_ends_with(name, ">") && name[at]; at++) {
+		if (!depth && name[at] == ' ')
+			*start = at + 1;
+		if (!depth && name[at] == '<')
+			*arguments = at;
+		depth +=
+			(name[at] == '<' || name[at] == '(') - (name[at] == '>' || name[at] == ')');
 	}
-	if (opened && opened > start)
-		*opened = 0;
-	return start;
+	if (*arguments <= *start)
+		*arguments = strlen(name);
 }
 
 bool selects_symbol(const struct selection *selection, const char *name, const char *raw)
 {
 	const struct texts *globs = &selection->symbols;
 
-	if (any_matches(globs, glob_matches, name))
+	if (any_matches(globs, glob_matches, name) || any_matches(globs, glob_matches, raw))
 		return true;
-	scoped(free_pointer) char *bare = estrdup(name);
+	scoped(free_pointer) char *whole = estrdup(name);
+	scoped(free_pointer) char *mangled = estrdup(raw);
+	size_t start;
+	size_t arguments;
 
-	if (streq(name, raw)) {
-		name_across_builds(bare);
-		return any_matches(globs, glob_matches, bare);
-	}
+	name_across_builds(whole);
+	name_across_builds(mangled);
+	if (any_matches(globs, glob_matches, mangled))
+		return true;
+	if (streq(name, raw))
+		return false;
+	scoped(free_pointer) char *bare = estrdup(whole);
+
 	drop_parameters(bare);
-	return any_matches(globs, glob_matches, raw) || any_matches(globs, glob_matches, bare) ||
-	       any_matches(globs, glob_matches, drop_template(bare));
+	find_template(bare, &start, &arguments);
+	scoped(free_pointer) char *plain = estrndup(bare + start, arguments - start);
+	const char *const spellings[] = { whole, whole + start, bare, bare + start, plain };
+
+	for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
+		if (any_matches(globs, glob_matches, spellings[i]))
+			return true;
+	}
+	return false;
 }
 
 bool selection_needs_detail(const struct selection *s)

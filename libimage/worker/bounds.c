@@ -1,4 +1,4 @@
-#include "libimage/elf/bounds.h"
+#include "libimage/worker/bounds.h"
 
 #include "libimage/elf/frames.h"
 #include "libimage/naming.h"
