@@ -13,20 +13,24 @@ libdaemon_a_SOURCES += \
 	daemon/files/find_file.c daemon/files/find_file.h daemon/files/fs_identity.c \
 	daemon/files/fs_identity.h daemon/files/id_cache.c daemon/files/id_cache.h \
 	daemon/files/image_entry.c daemon/files/image_entry.h daemon/files/image_file.c \
-	daemon/files/image_file.h daemon/images/cache.c daemon/images/cache.h \
-	daemon/images/copier.c daemon/images/copier.h daemon/images/images.c \
-	daemon/images/images.h daemon/images/load.c daemon/images/load.h daemon/images/translate.c \
+	daemon/files/image_file.h daemon/files/member.c daemon/files/member.h \
+	daemon/files/text_file.c daemon/files/text_file.h daemon/images/cache.c \
+	daemon/images/cache.h daemon/images/images.c daemon/images/images.h \
+	daemon/images/keep/companions.c daemon/images/keep/companions.h \
+	daemon/images/keep/copier.c daemon/images/keep/copier.h daemon/images/keep/module_file.c \
+	daemon/images/keep/module_file.h daemon/images/keep/rounds.c daemon/images/keep/rounds.h \
+	daemon/images/load.c daemon/images/load.h daemon/images/translate.c \
 	daemon/images/translate.h daemon/import/binaries.c daemon/import/binaries.h \
 	daemon/import/identify.c daemon/import/identify.h daemon/import/import.c \
-	daemon/import/import.h daemon/import/kernel.c daemon/import/kernel.h \
-	daemon/import/origin.c daemon/import/origin.h daemon/proc/address_space.c \
-	daemon/proc/address_space.h daemon/proc/cgroups.c daemon/proc/cgroups.h \
-	daemon/proc/context.h daemon/proc/kernel_map.c daemon/proc/kernel_map.h \
-	daemon/proc/mapping.c daemon/proc/mapping.h daemon/proc/memory.c daemon/proc/memory.h \
-	daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c daemon/proc/procfs.h \
-	daemon/proc/reader.c daemon/proc/reader.h daemon/runtimes/definition.c \
-	daemon/runtimes/definition.h daemon/runtimes/functions.c daemon/runtimes/functions.h \
-	daemon/runtimes/java_lines.c daemon/runtimes/java_lines.h \
+	daemon/import/import.h daemon/import/jit.c daemon/import/jit.h daemon/import/kernel.c \
+	daemon/import/kernel.h daemon/import/origin.c daemon/import/origin.h \
+	daemon/proc/address_space.c daemon/proc/address_space.h daemon/proc/cgroups.c \
+	daemon/proc/cgroups.h daemon/proc/context.h daemon/proc/kernel_map.c \
+	daemon/proc/kernel_map.h daemon/proc/mapping.c daemon/proc/mapping.h daemon/proc/memory.c \
+	daemon/proc/memory.h daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c \
+	daemon/proc/procfs.h daemon/proc/reader.c daemon/proc/reader.h \
+	daemon/runtimes/definition.c daemon/runtimes/definition.h daemon/runtimes/functions.c \
+	daemon/runtimes/functions.h daemon/runtimes/java_lines.c daemon/runtimes/java_lines.h \
 	daemon/runtimes/layouts/hotspot.c daemon/runtimes/layouts/hotspot.h \
 	daemon/runtimes/layouts/layouts.c daemon/runtimes/layouts/layouts.h \
 	daemon/runtimes/layouts/v8.c daemon/runtimes/layouts/v8.h daemon/runtimes/merge.c \

@@ -136,3 +136,11 @@ uint64_t digest_disguise(const void *bytes, size_t len)
 	memcpy(&word, digest, sizeof(word));
 	return word;
 }
+
+char *source_copy_name(const char *path)
+{
+	char id[IMAGE_ID_TEXT];
+
+	image_id_of_bytes(path, strlen(path), id);
+	return eformat("src-%s", id);
+}

@@ -10,6 +10,9 @@
 
 MUST_USE struct error *image_id_of_file(int fd, char id[IMAGE_ID_TEXT]);
 void image_id_of_bytes(const void *bytes, size_t len, char id[IMAGE_ID_TEXT]);
+/* Returns the name under which the database keeps a source file of a binary. `path` is as the
+ * compiler spelt it. The caller frees the name. */
+char *source_copy_name(const char *path);
 /* The checksum that DWARF 5 keeps for a source file. */
 void md5_of_bytes(const void *bytes, size_t len, char md5[MD5_TEXT]);
 /* Returns a hash with a secret key. Within one process, equal bytes give equal results, but the

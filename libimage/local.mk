@@ -6,8 +6,9 @@ libimage_a_SOURCES += \
 	libimage/protocol.h libimage/running/bpf.c libimage/running/bpf.h \
 	libimage/running/kernel.c libimage/running/kernel.h libimage/running/modules.c \
 	libimage/running/modules.h libimage/running/vdso.c libimage/running/vdso.h \
-	libimage/unwind/machine.c libimage/unwind/machine.h libimage/unwind/number.h \
-	libimage/unwind/table.c libimage/unwind/table.h libimage/worker.c libimage/worker.h
+	libimage/supplements.c libimage/supplements.h libimage/unwind/machine.c \
+	libimage/unwind/machine.h libimage/unwind/number.h libimage/unwind/table.c \
+	libimage/unwind/table.h libimage/worker.c libimage/worker.h
 libworker_a_SOURCES += \
 	libimage/elf/describe.c libimage/elf/describe.h libimage/elf/elf_file.c \
 	libimage/elf/elf_file.h libimage/elf/frames.c libimage/elf/frames.h libimage/elf/go.c \

@@ -115,13 +115,16 @@ static int verify(const struct mapped_file *file, int candidate, bool is_held, s
 {
 	scoped(fd_close) int fd = candidate;
 	const struct mapping *mapping = &file->mapping;
+	/* A JIT compiler keeps writing to such a file. The caller must look at its time. */
+	bool is_shared_and_held = mapping->is_shared && is_held;
 
 	if (fd < 0 || fstat(fd, st) != 0 || !S_ISREG(st->st_mode))
 		return -1;
 	/* The inode cannot have been reused before the sample, because it was mapped. After the
 	 * sample it may have been reused or overwritten, unless the process still holds it. In that
 	 * case, a later change time shows only that the file was renamed or deleted. */
-	if (!mapped_file_is_dump(file) && !unchanged_since_sample(st, file) &&
+	if (!mapped_file_is_dump(file) && !is_shared_and_held &&
+	    !unchanged_since_sample(st, file) &&
 	    !(is_held && stamp_precedes_sample(st->st_mtim, file)))
 		return -1;
 	return has_inode_of(fd, st, mapping) ? fd_take(&fd) : -1;
@@ -260,10 +263,9 @@ static bool has_same_bytes(int memory, const struct mapping *range, int fd, uint
 	return true;
 }
 
-bool find_copied_code(const struct mapped_file *file, int found, uint64_t *copy_offset)
+bool find_copied_code(const struct mapped_file *file, int fd, uint64_t *copy_offset)
 {
 	const struct mapping *range = &file->original->mapping;
-	scoped(fd_close) int fd = file_reopen(found);
 	scoped(fd_close) int memory = -1;
 
 	for (size_t i = 0; i < CANDIDATE_PARENT && memory < 0; i++) {

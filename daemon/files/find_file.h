@@ -5,8 +5,9 @@
 
 #include "daemon/proc/mapping.h"
 
-/* Returns an O_PATH descriptor of a regular file and fills `st`, or returns -1. A jitdump may have
- * grown since the sample; any other file has not changed. */
+/* Returns an O_PATH descriptor of a regular file and fills `st`, or returns -1. A jitdump, or a
+ * file that is mapped shared, may have been written to since the sample; any other file has not
+ * changed. */
 int find_mapped_file(const struct mapped_file *file, struct stat *st);
 /* A quick check that opens nothing: whether the file's path leads to the mapped file, unchanged. If
  * so, fills in `st` and `mount_id` as fs_stat() does. */
@@ -27,6 +28,6 @@ int find_in_root(int root, const char *path);
 /* Returns an O_PATH descriptor of the process's root, or for a relative path of its working
  * directory; or -1. */
 int find_start_of_path(const struct mapped_file *file);
-/* Whether anonymous memory holds the bytes of its original, which is open as `found`. If so,
+/* Whether memory holds the bytes of its original, which is open as `fd`. If so,
  * `copy_offset` says where in that file the memory starts. */
-bool find_copied_code(const struct mapped_file *file, int found, uint64_t *copy_offset);
+bool find_copied_code(const struct mapped_file *file, int fd, uint64_t *copy_offset);

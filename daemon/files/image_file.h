@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "daemon/files/id_cache.h"
+#include "daemon/files/member.h"
 #include "libdb/format/tables.h"
 #include "libimage/image.h"
 
@@ -19,6 +20,7 @@ struct image_file {
 	int debug;
 	struct stat debug_st;
 	bool debug_was_sought;
+	struct member member; /* if the image is only that part of the file */
 };
 
 #define IMAGE_FILE_NONE ((struct image_file){ .fd = -1, .root = -1, .debug = -1 })

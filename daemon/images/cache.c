@@ -4,7 +4,6 @@
 
 #include "daemon/files/find_file.h"
 #include "daemon/files/fs_identity.h"
-#include "daemon/images/copier.h"
 #include "daemon/sources/script/source_file.h"
 #include "daemon/threads/budget.h"
 #include "daemon/threads/work_queue.h"
@@ -74,6 +73,7 @@ struct image_cache {
 	const struct frame_sources *sources;
 	struct runtime_registry *registry;
 	struct copier *copier;
+	struct rounds rounds; /* the naming thread's */
 	struct work_queue *locating, *reading;
 	struct file_list requested; /* the requesting thread's, until it submits them */
 	pthread_mutex_t lock;
@@ -115,6 +115,28 @@ static bool may_add_note(struct image_cache *cache)
 	return cache->notes_given++ < MAX_NOTES;
 }
 
+static struct error *load(struct image_cache *cache, struct worker *worker,
+			  struct mapped_file *file, struct image_file *found,
+			  struct image_info *info)
+{
+	if (found->fd < 0)
+		return image_load_kernel_code(cache->db, file, info);
+	if (mapped_file_is_dump(file)) {
+		error_free(
+			image_load_dump(worker, found->fd, info)); /* its names say what is wrong */
+		return NULL;
+	}
+	if (found->member.size)
+		return image_load_member(cache->copy_lru, cache->id_cache, worker, found,
+					 file->path, info);
+	struct error *err =
+		image_load_file(cache->db, cache->id_cache, worker, found, file->path, info);
+
+	if (info->facts.segments.len)
+		copier_request(cache->copier, file, info->id, &info->facts, found);
+	return err;
+}
+
 static void read_image(void *context, void *worker, void *job)
 {
 	struct image_cache *cache = context;
@@ -123,13 +145,8 @@ static void read_image(void *context, void *worker, void *job)
 	struct image_info *info = &image->info;
 
 	info->wants_table = cache->wants_tables;
-	struct error *err = image->found.fd < 0
-				    ? image_load_kernel_code(cache->db, file, info)
-				    : image_load_file(cache->db, cache->id_cache, worker,
-						      &image->found, file->path, info);
+	struct error *err = load(cache, worker, file, &image->found, info);
 
-	if (image->found.fd >= 0 && info->facts.segments.len)
-		copier_request(cache->copier, file, info, &image->found);
 	image_file_close(&image->found);
 	pthread_mutex_lock(&cache->lock);
 	image->ready = true;
@@ -164,7 +181,9 @@ static uint64_t cache_key(const struct mapping *mapping)
 
 static struct work_key work_key_of(const struct mapped_file *file)
 {
-	const struct mapping *mapping = file->original ? &file->original->mapping : &file->mapping;
+	const struct mapping *mapping = file->kind == DB_IMAGE_JIT && file->original
+						? &file->original->mapping
+						: &file->mapping;
 
 	return mapping->device ? (struct work_key){ cache_key(mapping), mapping->device }
 			       : (struct work_key){ 0 };
@@ -271,10 +290,11 @@ static bool is_same_version(const struct known_image *image, const struct stat *
 /* Returns a reference to the cached image if it matches `st` and `mount_id`; or, with `st` NULL, if
  * the file was seen unchanged at some time since the sample. Otherwise returns NULL. */
 static struct known_image *reuse(struct image_cache *cache, const struct mapped_file *file,
-				 const struct stat *st, uint64_t mount_id, int64_t now)
+				 const struct mapping *key, const struct stat *st,
+				 uint64_t mount_id, int64_t now)
 {
 	pthread_mutex_lock(&cache->lock);
-	struct known_image *image = cached(cache, &file->mapping);
+	struct known_image *image = cached(cache, key);
 	bool good = image && !(image->ready && image->info.worth_retrying);
 
 	if (good && st) {
@@ -294,60 +314,106 @@ static struct known_image *reuse(struct image_cache *cache, const struct mapped_
 	return image;
 }
 
-/* `found` is an O_PATH descriptor of the file, or -1. */
-static struct known_image *image_of(struct image_cache *cache, struct mapped_file *file, int found,
-				    const struct stat *st, int64_t now)
+/* Takes over `opened`, whose descriptor is -1 if the file was not found. */
+static struct known_image *image_of(struct image_cache *cache, struct mapped_file *file,
+				    struct image_file opened, int64_t now)
 {
-	struct known_image *image =
-		found >= 0 ? reuse(cache, file, st, fs_mount_id_of(found, st), now) : NULL;
-	struct image_file opened = IMAGE_FILE_NONE;
+	struct mapping key = file->mapping;
+	int fd = opened.fd;
 
-	if (image)
-		return image;
-	if (found < 0 || !id_cache_knows(cache->id_cache, found, st))
+	if (opened.member.size)
+		key.inode = hash_word(key.inode, opened.member.offset);
+	struct known_image *image =
+		fd >= 0 ? reuse(cache, file, &key, &opened.st, fs_mount_id_of(fd, &opened.st), now)
+			: NULL;
+
+	if (!image && (fd < 0 || !id_cache_knows(cache->id_cache, fd, &opened.st)))
 		cache->last_miss = now;
-	if (found < 0 || work_queue_backlog(cache->reading) >= MAX_OPEN ||
-	    work_queue_is_hung(cache->reading, work_key_of(file), READING_TIMEOUT) ||
-	    (opened.fd = file_reopen(found)) < 0)
-		return NULL;
-	opened.st = *st;
+	if (image || fd < 0 || work_queue_backlog(cache->reading) >= MAX_OPEN ||
+	    work_queue_is_hung(cache->reading, work_key_of(file), READING_TIMEOUT)) {
+		image_file_close(&opened);
+		return image;
+	}
 	opened.root = find_process_root(file);
-	registry_examine(cache->registry, opened.fd, st, &file->mapping);
-	return start_reading(cache, file, &file->mapping, opened, now);
+	registry_examine(cache->registry, fd, &opened.st, &file->mapping);
+	return start_reading(cache, file, &key, opened, now);
+}
+
+static struct image_file open_mapped(const struct mapped_file *file)
+{
+	struct image_file opened = IMAGE_FILE_NONE;
+	scoped(fd_close) int found = find_mapped_file(file, &opened.st);
+
+	opened.fd = found < 0 ? -1 : file_reopen(found);
+	return opened;
 }
 
 static struct known_image *find_file(struct image_cache *cache, struct mapped_file *file,
 				     int64_t now)
 {
-	struct known_image *image = reuse(cache, file, NULL, 0, now);
+	struct file_lookup *lookup = &file->lookup->request->lookup;
+	struct known_image *image = reuse(cache, file, &file->mapping, NULL, 0, now);
 	struct stat st = { 0 };
 	uint64_t mount_id;
 
 	if (!image && find_file_by_path(file, &st, &mount_id))
-		image = reuse(cache, file, &st, mount_id, now);
+		image = reuse(cache, file, &file->mapping, &st, mount_id, now);
 	if (image)
 		return image;
-	scoped(fd_close) int found = find_mapped_file(file, &st);
+	struct image_file opened = open_mapped(file);
 
-	return image_of(cache, file, found, &st, now);
+	/* A runtime may keep its code in a file that it shares, or has deleted. */
+	if (opened.fd >= 0 &&
+	    !member_find(opened.fd, (uint64_t)opened.st.st_size, file->mapping.offset,
+			 &opened.member) &&
+	    (file->mapping.is_shared || mapped_file_is_deleted(file))) {
+		lookup->is_generated = true;
+		image_file_close(&opened);
+		return NULL;
+	}
+	if (file->mapping.is_shared &&
+	    timespec_ns(opened.st.st_mtim) - clock_wall_offset() > file->sampled_at)
+		image_file_close(&opened);
+	lookup->shift = -opened.member.offset;
+	return image_of(cache, file, opened, now);
 }
 
+/* Returns NULL if the memory does not hold the bytes of its original. */
 static struct known_image *find_original(struct image_cache *cache, struct mapped_file *file,
 					 int64_t now)
 {
 	struct image_request *request = file->lookup->request;
 	struct mapped_file *original = request->original = mapped_file_renew(file->original);
-	struct stat st = { 0 };
+	uint64_t offset;
 
 	memcpy(original->candidate_pids, file->candidate_pids, sizeof(original->candidate_pids));
 	/* Skip the checks of file times: comparing the bytes shows whether the file has changed. */
 	original->sampled_at = INT64_MAX;
 	original->last_sampled_at = INT64_MAX;
-	scoped(fd_close) int found = find_mapped_file(original, &st);
+	struct image_file opened = open_mapped(original);
 
-	request->lookup.is_no_copy =
-		found < 0 || !find_copied_code(file, found, &request->lookup.copy_offset);
-	return request->lookup.is_no_copy ? NULL : image_of(cache, original, found, &st, now);
+	if (opened.fd < 0 || !find_copied_code(file, opened.fd, &offset)) {
+		request->lookup.is_no_copy = true;
+		image_file_close(&opened);
+		return NULL;
+	}
+	request->lookup.is_copy = true;
+	request->lookup.shift =
+		offset - (original->mapping.start - file->mapping.start + file->mapping.offset);
+	return image_of(cache, original, opened, now);
+}
+
+static struct known_image *find_program(struct image_cache *cache, struct mapped_file *file,
+					int64_t now)
+{
+	if (mapped_file_is_dump(file)) {
+		struct image_file opened = open_mapped(file);
+
+		return opened.fd < 0 ? NULL : start_reading(cache, file, NULL, opened, now);
+	}
+	struct known_image *image = file->original ? find_original(cache, file, now) : NULL;
+
+	return file->lookup->is_copy ? image : find_file(cache, file, now);
 }
 
 /* A vDSO of another word size than ours is read from the process. If the process has exited, reuse
@@ -422,7 +488,7 @@ static struct known_image *find_image(struct image_cache *cache, struct mapped_f
 	}
 	switch (file->kind) {
 	case DB_IMAGE_ELF:
-		return find_file(cache, file, now);
+		return find_program(cache, file, now);
 	case DB_IMAGE_VDSO:
 		return find_vdso(cache, file, now);
 	case DB_IMAGE_JIT:
@@ -513,6 +579,7 @@ void image_cache_trim(struct image_cache *cache)
 
 bool image_cache_free(struct image_cache *cache)
 {
+	rounds_finish(&cache->rounds, cache->copier);
 	if (!work_queue_close(cache->locating) || !work_queue_close(cache->reading)) {
 		copier_await(cache->copier);
 		return false;
@@ -740,9 +807,13 @@ void image_cache_count(struct image_cache *cache, struct mapped_file *file, uint
 	    !db_copy_exists(cache->db->dir, info->id, DB_COPY_BINARY)) {
 		work_queue_push_for(cache->locating, mapped_file_ref(file), work_key_of(file));
 		kick(cache);
-	} else if (info->facts.segments.len && (file->kind == DB_IMAGE_ELF || file->original)) {
-		copier_request(cache->copier, file->original ? request->original : file, info,
-			       &IMAGE_FILE_NONE);
+	} else if (file->kind == DB_IMAGE_MODULE) {
+		copier_request(cache->copier, file, info->id, &info->facts, &IMAGE_FILE_NONE);
+	} else if (info->facts.segments.len &&
+		   (file->lookup->is_copy ||
+		    (file->kind == DB_IMAGE_ELF && !file->lookup->shift))) {
+		copier_request(cache->copier, file->lookup->is_copy ? request->original : file,
+			       info->id, &info->facts, &IMAGE_FILE_NONE);
 	}
 }
 
@@ -756,8 +827,17 @@ void image_cache_add_notes(struct image_cache *cache, const struct texts *notes)
 	pthread_mutex_unlock(&cache->lock);
 }
 
+struct round *image_cache_round(struct image_cache *cache, struct mapped_file *file,
+				const struct image_info *info)
+{
+	return info && info->stored && file->kind == DB_IMAGE_ELF && !mapped_file_shift(file)
+		       ? rounds_find(&cache->rounds, file, info->id, &info->facts)
+		       : NULL;
+}
+
 void image_cache_await_copies(struct image_cache *cache)
 {
+	rounds_end_slice(&cache->rounds, cache->copier);
 	copier_await(cache->copier);
 }
 

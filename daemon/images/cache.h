@@ -3,6 +3,7 @@
  * the same. */
 #pragma once
 
+#include "daemon/images/keep/rounds.h"
 #include "daemon/images/load.h"
 #include "daemon/runtimes/registry.h"
 #include "libdb/images/copy_lru.h"
@@ -41,7 +42,11 @@ bool image_cache_table(struct image_cache *cache, const struct mapped_file *file
 void image_cache_count(struct image_cache *cache, struct mapped_file *file, uint64_t samples);
 /* Adds warnings about images. They share the cache's hourly limit. */
 void image_cache_add_notes(struct image_cache *cache, const struct texts *notes);
-/* Waits briefly for the copies in progress. */
+/* Returns where to note an awaited file's sampled addresses, so that their sources are kept; or
+ * NULL. */
+struct round *image_cache_round(struct image_cache *cache, struct mapped_file *file,
+				const struct image_info *info);
+/* Ends a slice: starts keeping those sources, and waits briefly for the copies in progress. */
 void image_cache_await_copies(struct image_cache *cache);
 /* Forgets every image. */
 void image_cache_clear(struct image_cache *cache);

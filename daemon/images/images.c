@@ -5,7 +5,7 @@
 void images_open(struct db_quota *db, struct runtime_registry *registry, struct images *out)
 {
 	*out = (struct images){ .copy_lru = db_copy_lru_open(db), .scripts = script_namer_new(db) };
-	vec_add(&out->sources, jit_frame_source_new(out->copy_lru));
+	vec_add(&out->sources, jit_frame_source_new(out->copy_lru, NULL));
 	out->cache = image_cache_new(out->copy_lru, &out->sources, registry);
 }
 

@@ -13,6 +13,7 @@
 #include "libdb/images/images.h"
 #include "libimage/debugfile.h"
 #include "libimage/image.h"
+#include "libimage/jit/jit.h"
 #include "libimage/running/kernel.h"
 #include "libimage/running/modules.h"
 
@@ -234,6 +235,43 @@ struct error *image_load_file(struct db_quota *db, struct id_cache *id_cache, st
 		err = store(db, out, &r.symbols);
 	if (out->stored && r.made_table) /* errors are ignored: the table can be made again */
 		error_free(db_image_store_table(db, out->id, &out->table.bytes));
+	return err;
+}
+
+struct error *image_load_member(struct db_copy_lru *copy_lru, struct id_cache *id_cache,
+				struct worker *worker, struct image_file *found, const char *path,
+				struct image_info *out)
+{
+	scoped(image_file_close) struct image_file inner = IMAGE_FILE_NONE;
+	uint64_t size = found->member.size;
+	uint64_t borrowed = budget_borrow(size, size, MEMORY_TIMEOUT);
+	struct error *err = NULL;
+
+	inner.root = fd_take(&found->root);
+	if (borrowed < size)
+		err = error_remedy(error_failed("the library in it is too large"),
+				   "raise --max-memory");
+	else if ((inner.fd = member_extract(found->fd, found->member)) < 0 ||
+		 fstat(inner.fd, &inner.st) != 0 || !file_is_unchanged(found->fd, &found->st))
+		err = error_failed("it changed while it was being read");
+	else
+		err = image_load_file(db_copy_lru_quota(copy_lru), id_cache, worker, &inner, path,
+				      out);
+	if (out->stored &&
+	    !db_copy_exists(db_copy_lru_quota(copy_lru)->dir, out->id, DB_COPY_BINARY))
+		db_copy_keep(copy_lru, out->id, DB_COPY_BINARY, inner.fd, &inner.st,
+			     file_is_public(found->fd));
+	budget_return(borrowed);
+	return err;
+}
+
+struct error *image_load_dump(struct worker *worker, int fd, struct image_info *out)
+{
+	TRY(borrow_memory(worker, USUAL_MEMORY, USUAL_MEMORY));
+	struct error *err = jit_unwind_table(worker, fd, &out->table);
+
+	image_close(worker);
+	give_memory_back(worker);
 	return err;
 }
 

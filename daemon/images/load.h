@@ -5,7 +5,7 @@
 #include "daemon/files/image_file.h"
 #include "daemon/sources/frame_source.h"
 #include "daemon/sources/script/line_index.h"
-#include "libdb/quota.h"
+#include "libdb/images/copy_lru.h"
 #include "libimage/digest.h"
 #include "libimage/image.h"
 #include "libimage/unwind/table.h"
@@ -31,6 +31,12 @@ struct image_info {
 MUST_USE struct error *image_load_file(struct db_quota *db, struct id_cache *id_cache,
 				       struct worker *worker, struct image_file *found,
 				       const char *path, struct image_info *out);
+/* For a file that has a `member`. That is also copied, since no report could find it elsewhere. */
+MUST_USE struct error *image_load_member(struct db_copy_lru *copy_lru, struct id_cache *id_cache,
+					 struct worker *worker, struct image_file *found,
+					 const char *path, struct image_info *out);
+/* For a jitdump, which gives only an unwind table. */
+MUST_USE struct error *image_load_dump(struct worker *worker, int fd, struct image_info *out);
 /* For the kernel itself, a module or a BPF program. The offset of the kernel's segment is where it
  * was loaded. */
 MUST_USE struct error *image_load_kernel_code(struct db_quota *db, const struct mapped_file *file,

@@ -15,6 +15,7 @@ struct translation {
 			   to its address */
 	struct frame_capture *capture; /* if set, the image depends on the address and the time */
 	const struct line_index *lines;
+	struct round *round; /* or NULL */
 	uint64_t samples;
 };
 
@@ -44,10 +45,9 @@ static struct translation translate_file(struct db_tables *tables, struct mapped
 		info->capture->source->begin_slice(info->capture, file);
 		return (struct translation){ .kind = file->kind, .capture = info->capture };
 	}
-	if (info && file->original) {
-		out.shift = mapped_file_shift(file);
+	out.shift = info ? mapped_file_shift(file) : 0;
+	if (info && file->lookup && file->lookup->is_copy)
 		file = file->original;
-	}
 	struct db_image image = { .kind = file->kind,
 				  .path = strpool_add(&tables->strings, file->path) };
 
@@ -59,6 +59,12 @@ static struct translation translate_file(struct db_tables *tables, struct mapped
 		image.kind = DB_IMAGE_UNREAD;
 	if (info && info->is_linked)
 		image.kind = DB_IMAGE_ELF;
+	if (file->kind == DB_IMAGE_ELF &&
+	    mapped_file_is_jit(file)) { /* sampled before that was known */
+		image = (struct db_image){ .kind = DB_IMAGE_JIT,
+					   .path = strpool_add(&tables->strings, JIT_PATH) };
+		out.shift = file->mapping.start - file->mapping.offset;
+	}
 	out.image = set_intern(&tables->images, &image);
 	out.kind = image.kind;
 	out.facts = info ? &info->facts : NULL;
@@ -110,6 +116,8 @@ static void translate_location(struct translator *t, uint32_t *image, uint64_t *
 	} else {
 		*address = translate_offset(file, *address);
 		*image = file->image;
+		if (file->round)
+			round_add(file->round, *address);
 	}
 	if (is_loop)
 		*image = loop_entry(&t->slice->batch.tables, *image);
@@ -219,8 +227,11 @@ static struct translation translate_live_file(const struct images *images, struc
 		identified(file) ? image_cache_await(images->cache, identified(file), begun) : NULL;
 	struct translation out = { .kind = file->kind, .lines = info ? &info->lines : NULL };
 
-	if (file->kind != DB_IMAGE_LANGUAGE || !file->label)
-		return translate_file(tables, file, info);
+	if (file->kind != DB_IMAGE_LANGUAGE || !file->label) {
+		out = translate_file(tables, file, info);
+		out.round = image_cache_round(images->cache, file, info);
+		return out;
+	}
 	out.image = script_namer_place(images->scripts, file, info && *info->id ? info->id : NULL,
 				       info && info->is_newer, tables, &out.shift);
 	return out;
@@ -254,9 +265,11 @@ void translate_slice(const struct images *images, struct raw_slice *slice)
 void translate_recorded_slice(image_info_fn *find, void *context, struct raw_slice *slice)
 {
 	scoped(free_pointer) struct translation *files = ecalloc(slice->files.len, sizeof(*files));
+	struct translator t = { .slice = slice, .files = files };
 
 	for (size_t i = 0; i < slice->files.len; i++)
 		files[i] = translate_file(&slice->batch.tables, slice->files.at[i],
 					  find(context, slice->files.at[i]));
-	translate_contents(&(struct translator){ .slice = slice, .files = files });
+	prepare_sources(&t);
+	translate_contents(&t);
 }

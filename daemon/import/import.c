@@ -4,6 +4,7 @@
 
 #include "daemon/images/translate.h"
 #include "daemon/import/identify.h"
+#include "daemon/import/jit.h"
 #include "daemon/import/kernel.h"
 #include "daemon/track/tracker.h"
 #include "libbase/clock.h"
@@ -16,6 +17,7 @@ struct importer {
 	struct import_job *job;
 	struct db_writer *writer;
 	struct binaries binaries;
+	struct recorded_jit jit;
 	struct address_space kernel;
 	struct aggregator aggregator;
 	struct tracker *tracker;
@@ -33,6 +35,7 @@ static void importer_release(struct importer *im)
 	tracker_free(im->tracker);
 	aggregator_release(&im->aggregator);
 	address_space_release(&im->kernel);
+	recorded_jit_close(&im->jit);
 	binaries_release(&im->binaries);
 	intmap_each(slot, &im->cgroups)
 		free(slot->value);
@@ -45,15 +48,24 @@ static const struct file_lookup *identify(void *context, struct mapped_file *fil
 {
 	/* A recording has no process memory to compare with the file. */
 	static const struct file_lookup no_copy = { .is_no_copy = true };
+	struct importer *im = context;
+	const struct file_lookup *lookup = recorded_jit_identify(&im->jit, file);
 
-	binaries_load(&((struct importer *)context)->binaries, file);
-	return &no_copy;
+	if (!lookup)
+		binaries_load(&im->binaries, file);
+	return lookup ?: &no_copy;
+}
+
+static const struct image_info *info_of(void *context, struct mapped_file *file)
+{
+	return file->lookup && file->lookup->request
+		       ? recorded_jit_info(file)
+		       : binaries_load(&((struct importer *)context)->binaries, file);
 }
 
 static bool table_of(void *context, struct mapped_file *file, const struct unwind_table **out)
 {
-	const struct image_info *info =
-		binaries_load(&((struct importer *)context)->binaries, file);
+	const struct image_info *info = info_of(context, file);
 
 	*out = info ? &info->table : NULL;
 	return true;
@@ -137,7 +149,9 @@ static struct error *end_slice(struct importer *im, int64_t end)
 	struct raw_slice *raw = aggregator_take(&im->aggregator);
 
 	describe(im, end, raw);
-	translate_recorded_slice(binaries_load, &im->binaries, raw);
+	translate_recorded_slice(info_of, im, raw);
+	if (im->jit.source)
+		im->jit.source->end_slice(im->jit.source, im->start, im->job->notes);
 	struct error *err = db_append(im->writer, &raw->batch)
 				    ?: db_timeline_append(&im->writer->store, &im->writer->timeline,
 							  &raw->batch, 0);
@@ -193,6 +207,12 @@ static struct error *on_record(void *context, struct perf_decoded *decoded)
 	return NULL;
 }
 
+/* A jitdump's times are from that clock. */
+static bool has_monotonic_clock(const struct perf_facts *facts)
+{
+	return facts->attrs.len && facts->attrs.at[0]->clock == CLOCK_MONOTONIC;
+}
+
 static void note_nameless(const struct texts *nameless, struct texts *notes)
 {
 	scoped(buf_release) struct buf list = { 0 };
@@ -235,6 +255,7 @@ struct error *import_recording(struct import_job *job, struct db_writer *writer)
 		   (im.binaries.origin.is_guessed ? DB_GUESSED_TIMES : 0U);
 	list_events(&im);
 	binaries_open(&im.binaries);
+	recorded_jit_open(&im.binaries, !has_monotonic_clock(&recording->facts), &im.jit);
 	aggregator_init(&im.aggregator, (const char *const *)im.events.at, im.events.len);
 	im.tracker = tracker_new(&config, &im.aggregator);
 	TRY(perf_recording_replay(recording, on_record, &im));

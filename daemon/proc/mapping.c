@@ -11,17 +11,17 @@ size_t undeleted_length(const char *path)
 	return strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
 }
 
-static enum db_image_kind classify(const char **path)
+static enum db_image_kind classify(const char **path, bool is_shared)
 {
-	/* The two memfds are those of .NET and of Android's runtime. */
-	static const char *const anonymous[] = { "//anon",	    "[anon",  "[heap]",
-						 "[stack",	    "/SYSV",  "/anon_hugepage",
-						 "/dev/zero",	    JIT_PATH, "/memfd:doublemapper",
-						 "/memfd:jit-cache" };
-	bool is_anonymous = !**path;
+	static const char *const anonymous[] = {
+		"//anon", "[anon",	    "[heap]",	 "[stack",
+		"/SYSV",  "/anon_hugepage", "/dev/zero", JIT_PATH
+	};
+	/* A runtime shares a memfd between a view to write to and one to execute. */
+	bool is_anonymous = !**path || (is_shared && text_after(*path, "/memfd:"));
 
-	for (size_t i = 0; i < ARRAY_LEN(anonymous); i++)
-		is_anonymous = is_anonymous || text_after(*path, anonymous[i]);
+	for (size_t i = 0; i < ARRAY_LEN(anonymous) && !is_anonymous; i++)
+		is_anonymous = (*path)[1] == anonymous[i][1] && text_after(*path, anonymous[i]);
 	if (is_anonymous) {
 		*path = JIT_PATH;
 		return DB_IMAGE_JIT;
@@ -61,7 +61,7 @@ static struct mapped_file *allocate(enum db_image_kind kind, const char *path,
 
 struct mapped_file *mapped_file_new(const char *path, const struct mapping *mapping)
 {
-	enum db_image_kind kind = classify(&path);
+	enum db_image_kind kind = classify(&path, mapping->is_shared);
 	struct mapped_file *file = allocate(kind, path, mapping);
 
 	/* Without a file, the offset that the kernel reports means nothing. */
@@ -79,17 +79,18 @@ struct mapped_file *mapped_file_of_kind(enum db_image_kind kind, const char *pat
 	return file;
 }
 
-struct mapped_file *mapped_file_in_place_of(const struct mapped_file *original, uint64_t start,
+struct mapped_file *mapped_file_in_place_of(const struct mapped_file *file,
+					    const struct mapped_file *original, uint64_t start,
 					    uint64_t end)
 {
-	struct mapping range = { start, end, .offset = start };
-	struct mapped_file *file = allocate(DB_IMAGE_JIT, JIT_PATH, &range);
+	const struct mapping *from = &original->mapping;
+	struct mapped_file *part = mapped_file_renew(file);
 
-	range.offset = original->mapping.offset + (start - original->mapping.start);
-	range.device = original->mapping.device;
-	range.inode = original->mapping.inode;
-	file->original = allocate(original->kind, original->raw_path, &range);
-	return file;
+	part->original =
+		allocate(original->kind, original->raw_path,
+			 &(struct mapping){ start, end, from->offset + (start - from->start),
+					    from->device, .inode = from->inode });
+	return part;
 }
 
 struct mapped_file *mapped_file_renew(const struct mapped_file *file)

@@ -28,7 +28,10 @@ struct image_request;
 struct file_lookup {
 	atomic_bool worth_retrying; /* the file was not found, but a later sample may lead to it */
 	atomic_bool is_no_copy;	    /* the memory does not hold the bytes of its `original` */
-	uint64_t copy_offset; /* where in `original` the memory starts, once it has an image */
+	atomic_bool is_generated;   /* the file turned out to hold JIT code */
+	/* These two hold once it has an image. */
+	bool is_copy;	/* of its `original` */
+	uint64_t shift; /* what must be added to an offset in the file to get one in that image */
 	/* If set, the mappings that have this slot count as one file, so that their processes share
 	 * frames. */
 	struct slice_slot *shared_slot;
@@ -55,7 +58,7 @@ struct mapped_file {
 	/* A module's or a recorded file's build id, a BPF program's name, or the symbol of a
 	 * language's function. */
 	char *label;
-	/* For anonymous memory that took the place of a file's code: that file, as it would be
+	/* For a mapping that took the place of a file's code: that file, as it would be
 	 * mapped there. The memory counts as the file only if both turn out to hold the same bytes.
 	 * For a language's function: its source file, if it has one. */
 	struct mapped_file *original;
@@ -107,8 +110,10 @@ NOT_NULL struct mapped_file *mapped_file_new(const char *path, const struct mapp
 /* For code that no mapping of a process holds. `label` may be NULL. */
 NOT_NULL struct mapped_file *mapped_file_of_kind(enum db_image_kind kind, const char *path,
 						 const char *label, const struct mapping *mapping);
-/* Anonymous memory from `start` to `end`, where `original` was mapped or seems to have been. */
-NOT_NULL struct mapped_file *mapped_file_in_place_of(const struct mapped_file *original,
+/* Returns a new file for the part of `file` from `start` to `end`, where `original` was mapped or
+ * seems to have been. */
+NOT_NULL struct mapped_file *mapped_file_in_place_of(const struct mapped_file *file,
+						     const struct mapped_file *original,
 						     uint64_t start, uint64_t end);
 /* Returns a new file for the same mapping, with nothing found out yet. */
 NOT_NULL struct mapped_file *mapped_file_renew(const struct mapped_file *file);
@@ -117,11 +122,18 @@ void mapped_file_unref(struct mapped_file *file); /* accepts NULL */
 /* Returns the bytes that all mapped files take. */
 size_t mapped_files_memory(void);
 
+static inline bool mapped_file_is_deleted(const struct mapped_file *file)
+{
+	return file->raw_path != file->path;
+}
+
 /* Whether the file is a jitdump, which a runtime maps only to announce it to profilers. */
 bool mapped_file_is_dump(const struct mapped_file *file);
 
 static inline bool mapped_file_is_jit(const struct mapped_file *file)
 {
+	if (file->kind == DB_IMAGE_ELF)
+		return file->lookup && file->lookup->is_generated;
 	return file->kind == DB_IMAGE_JIT &&
 	       (!file->original || (file->lookup && file->lookup->is_no_copy));
 }
@@ -129,7 +141,7 @@ static inline bool mapped_file_is_jit(const struct mapped_file *file)
 /* What must be added to an offset in the file to get one in its image. */
 static inline uint64_t mapped_file_shift(const struct mapped_file *file)
 {
-	return file->original && file->lookup ? file->lookup->copy_offset - file->mapping.start : 0;
+	return file->lookup ? file->lookup->shift : 0;
 }
 
 /* The length of a path without the kernel's " (deleted)". */

@@ -55,6 +55,16 @@ struct mapped_file **process_jit(struct process *process)
 	return &process->jit;
 }
 
+void process_renew_dump(struct process *process)
+{
+	struct mapped_file *old = process->dump;
+
+	detach_snapshot(process);
+	process->dump = mapped_file_renew(old);
+	process->dump->attempts = old->attempts + 1;
+	mapped_file_unref(old);
+}
+
 static void note_dump(struct process *process, struct mapped_file *file)
 {
 	if (!mapped_file_is_dump(file) ||
@@ -70,26 +80,29 @@ void process_map(struct process *process, struct mapped_file *file)
 	struct region whole = { file->mapping.start, file->mapping.end, 0, file };
 	VEC(struct mapped_file *) copies = { 0 };
 
-	/* Loaders copy code into anonymous memory to give it huge pages. */
+	/* Loaders copy code into anonymous memory or another file, to give it huge pages. */
 	for (const struct region *old = address_space_next(&process->space, whole.start);
-	     file->kind == DB_IMAGE_JIT && old && old->start < whole.end;
+	     (file->kind == DB_IMAGE_JIT || file->kind == DB_IMAGE_ELF) && old &&
+	     old->start < whole.end;
 	     old = address_space_next(&process->space, old->end)) {
 		const struct mapped_file *original =
-			old->file->original && !mapped_file_is_jit(old->file) ? old->file->original
-									      : old->file;
+			old->file->kind == DB_IMAGE_JIT && !mapped_file_is_jit(old->file)
+				? old->file->original
+				: old->file;
 
-		if (original->kind == DB_IMAGE_ELF)
-			vec_add(&copies,
-				mapped_file_in_place_of(original, MAX(old->start, whole.start),
-							MIN(old->end, whole.end)));
+		if (original->kind == DB_IMAGE_ELF &&
+		    (file->kind == DB_IMAGE_JIT || original->mapping.inode != file->mapping.inode))
+			vec_add(&copies, mapped_file_in_place_of(file, original,
+								 MAX(old->start, whole.start),
+								 MIN(old->end, whole.end)));
 	}
 	detach_snapshot(process);
 	note_dump(process, file);
 	address_space_map(&process->space, whole);
 	vec_each(copy, &copies)
-		address_space_map(
-			&process->space,
-			(struct region){ (*copy)->mapping.start, (*copy)->mapping.end, 0, *copy });
+		address_space_map(&process->space,
+				  (struct region){ (*copy)->original->mapping.start,
+						   (*copy)->original->mapping.end, 0, *copy });
 	vec_release(&copies);
 }
 
@@ -243,6 +256,8 @@ void processes_fork(struct processes *all, const struct record *record)
 		address_space_copy(&process->space, &parent->process->space);
 		address_space_copy(&process->shared, &parent->process->shared);
 		process->lacks_mappings = parent->process->lacks_mappings;
+		process->dump =
+			parent->process->dump ? mapped_file_ref(parent->process->dump) : NULL;
 		process->born_at = record->time;
 		process->ancestors[0] = record->parent.pid;
 		memcpy(process->ancestors + 1, parent->process->ancestors,

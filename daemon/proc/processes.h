@@ -90,6 +90,8 @@ void process_map_data(struct process *process, const struct mapping *mapping);
 void process_map(struct process *process, struct mapped_file *file);
 /* Returns the slot of the one file that stands for all of the process's JIT code. */
 NOT_NULL struct mapped_file **process_jit(struct process *process);
+/* Has the process's jitdump read again for its unwind rules. */
+void process_renew_dump(struct process *process);
 /* Notes in the file when it was first sampled, and through which tasks it may be found. */
 void process_note_first_sample(const struct process *process, const struct record *record,
 			       struct mapped_file *file);

@@ -138,20 +138,25 @@ static void read_link(uint32_t pid, uint32_t tid, const char *name, char out[PAT
 	out[MAX(len, 0)] = 0;
 }
 
-/* Anonymous code amid the mappings of one file is likely a copy of what lay between them. */
+/* Other code amid the mappings of one file is likely a copy of what lay between them. */
 static void suspect_copy(struct mapped_file **file, const char *path, const struct mapping *before,
 			 const struct mapping *after)
 {
 	const struct mapping range = (*file)->mapping;
+	bool may_be_copy = (*file)->kind == DB_IMAGE_JIT ||
+			   ((*file)->kind == DB_IMAGE_ELF && range.inode != before->inode);
 
-	if ((*file)->kind != DB_IMAGE_JIT || before->end != range.start || !before->inode ||
+	if (!may_be_copy || before->end != range.start || !before->inode ||
 	    before->inode != after->inode || before->offset >= after->offset)
 		return;
 	struct mapped_file *original = mapped_file_new(path, before);
 
 	if (original->kind == DB_IMAGE_ELF) {
+		struct mapped_file *part =
+			mapped_file_in_place_of(*file, original, range.start, range.end);
+
 		mapped_file_unref(*file);
-		*file = mapped_file_in_place_of(original, range.start, range.end);
+		*file = part;
 	}
 	mapped_file_unref(original);
 }

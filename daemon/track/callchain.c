@@ -3,7 +3,11 @@
 #include <linux/perf_event.h>
 
 #include "daemon/unwind/sampled.h"
+#include "libbase/text/text.h"
 #include "libdb/format/truncation.h"
+
+#define TRAMPOLINE_ARENA (64 << 10)
+#define DUMP_READINGS 3 /* after which one without unwinding records is taken to get none */
 
 bool trace_is_ready(struct tracer *tracer, struct mapped_file *file)
 {
@@ -17,7 +21,16 @@ bool trace_is_ready(struct tracer *tracer, struct mapped_file *file)
 struct space_at_time {
 	const struct address_space *space;
 	int64_t time;
+	const struct mapped_file *dump; /* whose rules apply to JIT code; or NULL */
 };
+
+/* CPython's trampolines for perf lie in such arenas. In some versions, they keep no frame pointer.
+ */
+static bool may_be_trampoline(const struct region *region, const struct region *callee)
+{
+	return callee && (region->end - region->start) % TRAMPOLINE_ARENA == 0 &&
+	       strstr(path_base(callee->file->path), "python");
+}
 
 /* The unwinder's view of a process. It only reads. */
 static struct code find_code(const void *context, const void *near, uint64_t address)
@@ -29,9 +42,16 @@ static struct code find_code(const void *context, const void *near, uint64_t add
 	if (!region || at->time < region->valid_from)
 		return (struct code){ 0 };
 	const struct mapped_file *file = region->file;
+	const struct unwind_table *table = at->dump ? at->dump->table : NULL;
 
 	if (mapped_file_is_jit(file))
-		return (struct code){ region, address, .has_frame_pointers = true };
+		return (struct code){ region,
+				      address,
+				      table,
+				      table ? -table->base : 0,
+				      at->dump && !at->dump->table_is_known,
+				      true,
+				      may_be_trampoline(region, near) };
 	return (struct code){ region, region_offset(region, address), file->table,
 			      .shift = file->table ? mapped_file_shift(file) : 0,
 			      .is_pending = !file->table_is_known };
@@ -152,7 +172,10 @@ void trace_copy(struct trace *to, const struct trace *from)
 struct unwound unwind_in(struct unwinder *unwinder, const struct process *process, int64_t time,
 			 const struct user_stack *stack)
 {
-	const struct code_map map = { &(struct space_at_time){ &process->space, time }, find_code };
+	const struct code_map map = { &(struct space_at_time){ &process->space, time,
+							       stack->is_walked ? NULL
+										: process->dump },
+				      find_code };
 	enum stack_end end = unwind(&map, stack, &unwinder->rules, &unwinder->frames);
 
 	return (struct unwound){ end, unwinder->frames.depth, unwinder->frames.at };
@@ -182,6 +205,45 @@ static struct mapped_file *add_unwound(struct tracer *tracer, struct process *pr
 	return file;
 }
 
+/* Whether the process's jitdump may have got the rules that this stack lacked. */
+static bool is_dump_due(const struct process *process, const struct record *record,
+			const struct unwound *unwound)
+{
+	const struct mapped_file *dump = process->dump;
+	bool lacked_rule = false;
+
+	if (!dump->table_is_known || process->snapshot_refs ||
+	    record->time <= dump->sampled_at + backoff(dump->attempts) ||
+	    (dump->attempts >= DUMP_READINGS && !(dump->table && dump->table->row_count)))
+		return false;
+	for (size_t i = 0; i < unwound->depth; i++) {
+		const struct region *region = unwound->frames[i].region;
+
+		lacked_rule |=
+			mapped_file_is_jit(region->file) &&
+			(unwound->frames[i].record != NO_RECORD || unwound->end != STACK_WHOLE);
+	}
+	return lacked_rule;
+}
+
+/* Returns the file whose table the stack must wait for, after asking for it; or NULL. */
+static struct mapped_file *find_awaited(struct tracer *tracer, struct process *process,
+					const struct record *record, const struct user_stack *stack,
+					const struct unwound *unwound, struct mapped_file *last)
+{
+	bool has_dump = process->dump && !stack->is_walked;
+
+	if (has_dump && is_dump_due(process, record, unwound)) {
+		process_renew_dump(process);
+		return resolve_dump(&tracer->resolver, process, record);
+	}
+	if (last && !mapped_file_is_jit(last)) /* it may just have been renewed */
+		return unwound->end == STACK_PENDING || !last->table_is_known ? last : NULL;
+	return has_dump && unwound->end == STACK_PENDING
+		       ? resolve_dump(&tracer->resolver, process, record)
+		       : NULL;
+}
+
 bool trace_unwind(struct tracer *tracer, struct process *process, const struct record *record,
 		  const struct user_stack *stack, const struct unwound *ahead,
 		  enum if_pending if_pending, struct trace *trace)
@@ -193,26 +255,24 @@ bool trace_unwind(struct tracer *tracer, struct process *process, const struct r
 	};
 	size_t known = trace->frames.len;
 	struct languages *languages = tracer->resolver.config->languages;
-	struct mapped_file *last;
+	struct mapped_file *awaited;
 	struct unwound unwound;
-	enum stack_end end;
 
 	/* The unwinder stops at a file whose table it does not have. Ask for the table, and start
-	 * again if it is ready. */
+	 * again if it is ready, or if the file has turned out to be JIT code. */
 	do {
 		unwound = ahead ? *TAKE(ahead)
 				: unwind_in(&tracer->unwinder, process, record->time, stack);
 		trace->frames.len = known;
-		end = unwound.end;
-		last = add_unwound(tracer, process, record, &unwound, trace);
-		if (last && !mapped_file_is_jit(last) && !last->table_is_known)
-			end = STACK_PENDING; /* the file may just have been renewed */
-	} while (last && end == STACK_PENDING &&
-		 (mapped_file_is_jit(last) || trace_is_ready(tracer, last)));
-	if (last && end == STACK_PENDING) {
-		tracer->awaited = last;
-		last->is_overdue |= if_pending == TRACE_GIVES_UP;
-		if (if_pending == TRACE_WAITS && !last->is_overdue) {
+		awaited = find_awaited(tracer, process, record, stack, &unwound,
+				       add_unwound(tracer, process, record, &unwound, trace));
+	} while (awaited ? trace_is_ready(tracer, awaited) : unwound.end == STACK_PENDING);
+	enum stack_end end = awaited ? STACK_PENDING : unwound.end;
+
+	if (awaited) {
+		tracer->awaited = awaited;
+		awaited->is_overdue |= if_pending == TRACE_GIVES_UP;
+		if (if_pending == TRACE_WAITS && !awaited->is_overdue) {
 			trace->frames.len = known;
 			return false;
 		}

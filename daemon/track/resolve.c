@@ -65,6 +65,13 @@ struct mapped_file *resolve_region(struct resolver *resolver, struct process *pr
 		       process, record);
 }
 
+struct mapped_file *resolve_dump(struct resolver *resolver, struct process *process,
+				 const struct record *record)
+{
+	return process->dump->sampled_at ? process->dump
+					 : sampled(resolver, &process->dump, process, record);
+}
+
 struct file_offset resolve_address(struct resolver *resolver, struct process *process,
 				   const struct record *record, enum cpu_mode mode,
 				   uint64_t address)

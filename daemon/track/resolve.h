@@ -36,3 +36,6 @@ void resolver_release(struct resolver *resolver);
 
 /* Returns the delay before a retry: 0.1 s, doubling with each attempt up to about two minutes. */
 int64_t backoff(uint32_t attempts);
+/* Returns the process's jitdump, which it must have, after asking for its unwind table. */
+struct mapped_file *resolve_dump(struct resolver *resolver, struct process *process,
+				 const struct record *record);

@@ -16,6 +16,7 @@ static void find_stretches(struct cursor language, struct user_stack *out)
 	if (language.len)
 		cursor_copy(&language, &head, sizeof(head));
 	out->has_stretches = head.language == LANGUAGE_JAVA;
+	out->is_walked = head.language >= LANGUAGE_JAVA;
 	while (out->has_stretches && cursor_left(&language) >= sizeof(frame) &&
 	       out->stretch_count < MAX_STRETCHES) {
 		cursor_copy(&language, &frame, sizeof(frame));

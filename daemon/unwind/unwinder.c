@@ -25,6 +25,17 @@ struct walk {
 	size_t expression_bytes, signals, stretch;
 };
 
+/* x86-64's return address, above one word. */
+static const struct rule trampoline = {
+	RULE_COMPUTED,
+	0,
+	7,
+	16,
+	16,
+	1,
+	(const uint8_t[]){ 16 | SAVE_AT_OFFSET << 6, 0xf0, 0xff, 0xff }
+};
+
 static struct rule find_rule(struct rule_cache *cache, const struct walk *w,
 			     const struct code *code)
 {
@@ -42,7 +53,9 @@ static struct rule find_rule(struct rule_cache *cache, const struct walk *w,
 		*cached = (struct cached_rule){ key, unwind_table_find(table, offset) };
 	struct rule rule = unwind_table_rule(table, cached->position);
 
-	if (!w->is_stopped && (rule.flags & (w->interrupted ? RULE_STOPPED_ONLY : RULE_LEAF_ONLY)))
+	if ((rule.kind == RULE_NONE && code->has_frame_pointers) ||
+	    (!w->is_stopped &&
+	     (rule.flags & (w->interrupted ? RULE_STOPPED_ONLY : RULE_LEAF_ONLY))))
 		rule.kind = RULE_FRAME_POINTER;
 	return rule;
 }
@@ -352,6 +365,19 @@ static enum stack_end step(struct walk *w, const struct unwind_table *table,
 		       : end;
 }
 
+/* Such a frame has no record of its own, and returns to the file that it called. */
+static bool is_frameless_trampoline(const struct walk *w, const struct code_map *map,
+				    const void *callee)
+{
+	const uint64_t *values = w->registers.values;
+	uint64_t sp = values[w->machine->sp];
+	uint64_t link;
+
+	return w->machine == &machine_x86_64 && !w->interrupted && !w->spliced &&
+	       values[w->machine->fp] != sp && stack_read(&w->stack->copy, sp + 8, &link) &&
+	       map->find(map->context, callee, link).region == callee;
+}
+
 void rule_cache_warm(struct rule_cache *cache)
 {
 	/* Real loads, because so many prefetches at once are dropped. */
@@ -377,14 +403,18 @@ enum stack_end unwind(const struct code_map *map, const struct user_stack *stack
 	prefetch(stack->copy.bytes.data, MIN(stack->copy.bytes.len, PREFETCHED));
 	for (out->depth = 0; end == GO_ON;) {
 		uint64_t pc = w.registers.values[w.machine->pc] & w.machine->address_mask;
+		const void *callee = code.region;
 
-		code = map->find(map->context, code.region, pc - !w.interrupted);
+		code = map->find(map->context, callee, pc - !w.interrupted);
 		if (!code.region)
 			return STACK_BAD_FRAME;
 		if (out->depth == DEEPEST_STACK)
 			return STACK_TOO_DEEP;
 		struct rule rule = find_rule(cache, &w, &code);
 
+		if (rule.kind == RULE_FRAME_POINTER && code.may_be_trampoline &&
+		    is_frameless_trampoline(&w, map, callee))
+			rule = trampoline;
 		out->at[out->depth++] = (struct stack_frame){
 			code.region,
 			code.offset + (!w.interrupted && (rule.flags & RULE_TRAMPOLINE)),
@@ -396,7 +426,7 @@ enum stack_end unwind(const struct code_map *map, const struct user_stack *stack
 				? (uint32_t)(w.registers.values[w.machine->fp] - stack->copy.start)
 				: NO_RECORD
 		};
-		out->depth -= w.is_hidden;
+		out->depth -= w.is_hidden && !code.is_pending;
 		w.is_hidden = false;
 		if (code.has_frame_pointers && stack->has_stretches)
 			end = begin_next_stretch(&w);

@@ -26,7 +26,8 @@ struct code {
 	const struct unwind_table *table; /* may be NULL */
 	uint64_t shift;			  /* added to `offset` to get the offset in the table */
 	bool is_pending;
-	bool has_frame_pointers; /* assume frame pointers if there is no table */
+	bool has_frame_pointers; /* assume frame pointers where there is no rule */
+	bool may_be_trampoline; /* it may only call its callee's file, with one word on the stack */
 };
 
 struct user_stack {
@@ -37,6 +38,8 @@ struct user_stack {
 	/* Java's code keeps no frame pointers, so each stretch of native frames is unwound on its
 	 * own. These are the heights of the frame records at which the further stretches begin. */
 	bool has_stretches;
+	bool is_walked; /* its JIT code is Java's or JavaScript's, whose frames the walker has
+			   matched */
 	uint32_t stretch_count, stretches[MAX_STRETCHES];
 };
 

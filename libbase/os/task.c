@@ -11,12 +11,13 @@ enum field {
 	FIRST_TIME = 14,
 	LAST_TIME = 17,
 	THREADS = 20,
-	STARTED = 22
+	STARTED = 22,
+	STACK = 28
 };
 
 bool task_stat_read(uint32_t pid, bool sums_threads, struct task_stat *out)
 {
-	uint64_t fields[STARTED + 1] = { 0 };
+	uint64_t fields[STACK + 1] = { 0 };
 	char text[1024];
 
 	if (sums_threads)
@@ -35,7 +36,7 @@ bool task_stat_read(uint32_t pid, bool sums_threads, struct task_stat *out)
 		return false;
 	out->state = at[2];
 	at += 3;
-	for (size_t i = PARENT; i <= STARTED; i++)
+	for (size_t i = PARENT; i <= STACK; i++)
 		fields[i] = strtoull(at, &at, 10);
 	for (size_t i = FIRST_TIME; i <= LAST_TIME; i++)
 		out->ticks += fields[i];
@@ -43,5 +44,6 @@ bool task_stat_read(uint32_t pid, bool sums_threads, struct task_stat *out)
 	out->threads = (uint32_t)fields[THREADS];
 	out->flags = fields[FLAGS];
 	out->started = fields[STARTED];
+	out->stack = fields[STACK];
 	return true;
 }

@@ -9,6 +9,7 @@ struct task_stat {
 	uint64_t flags;
 	uint64_t ticks;	  /* CPU time, including that of reaped children */
 	uint64_t started; /* in ticks since the boot */
+	uint64_t stack;	  /* where its main stack begins; a fork keeps its parent's */
 };
 
 /* With `sums_threads`, `ticks` covers all threads, which is slower the more threads there are.

@@ -8,6 +8,8 @@
 #include <zlib.h>
 
 #include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libdb/images/images.h"
 
 #define LARGEST_COPY (INT64_C(8) << 30)
 #define PIECE (256 << 10)
@@ -226,6 +228,7 @@ static void pack(struct db_copy_lru *copy_lru, const char *id, const char *name,
 	struct stat st;
 
 	if (!db_may_go_on(pacer) || fd < 0 || fstat(fd, &st) != 0 ||
+	    db_disk_size((uint64_t)st.st_size) == db_disk_size(1) ||
 	    !db_copy_lru_borrow(copy_lru, room_for(&st)))
 		return;
 	write_copy(db,
@@ -240,7 +243,12 @@ void db_copies_pack(struct db_copy_lru *copy_lru, const struct db_pacer *pacer)
 
 	db_copy_lru_list(copy_lru, &ids);
 	vec_each(id, &ids) {
-		pack(copy_lru, *id, DB_COPY_BINARY, pacer);
-		pack(copy_lru, *id, DB_COPY_DEBUG, pacer);
+		scoped(texts_release) struct texts names = { 0 };
+
+		db_image_list_copies(db_copy_lru_quota(copy_lru)->dir, *id, &names);
+		vec_each(name, &names) {
+			if (!text_ends_with(*name, ".gz"))
+				pack(copy_lru, *id, *name, pacer);
+		}
 	}
 }

@@ -206,6 +206,18 @@ struct db_image_size db_image_measure(int db, const char *id)
 	return size;
 }
 
+void db_image_list_copies(int db, const char *id, struct texts *out)
+{
+	scoped(free_pointer) char *path = eformat("images/%s", id);
+	scoped(texts_release) struct texts names = { 0 };
+
+	dir_list_sorted(db, path, &names);
+	vec_each(name, &names) {
+		if (kind_of(*name) == DB_IMAGE_COPIES)
+			texts_add(out, "%s", *name);
+	}
+}
+
 struct db_image_size db_images_measure(int db)
 {
 	scoped(texts_release) struct texts ids = { 0 };

@@ -42,6 +42,8 @@ struct db_image_size {
 
 struct db_image_size db_image_measure(int db, const char *id);
 struct db_image_size db_images_measure(int db);
+/* Appends the names of an image's files of the kind DB_IMAGE_COPIES. */
+void db_image_list_copies(int db, const char *id, struct texts *out);
 /* Deletes one kind of an image's files, and its directory if that is then empty. */
 void db_image_remove(int db, const char *id, enum db_image_files which);
 

@@ -91,3 +91,20 @@ void jit_function_release(struct jit_function *function)
 	buf_release(&function->code);
 	buf_release(&function->lines);
 }
+
+struct error *jit_unwind_table(struct worker *worker, int fd, struct unwind_table *out)
+{
+	scoped(buf_release) struct buf bytes = { 0 };
+	struct cursor reply;
+
+	buf_varint(&bytes, JIT_UNWIND);
+	buf_varint(&bytes, JIT_DUMP);
+	TRY(worker_call(worker, REQUEST_JIT, &bytes, fd, &reply));
+	uint64_t base = cursor_varint(&reply);
+
+	bytes.len = 0;
+	buf_put(&bytes, reply.data + reply.at, cursor_left(&reply));
+	TRY(unwind_table_open(&bytes, out));
+	out->base = base;
+	return NULL;
+}

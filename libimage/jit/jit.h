@@ -3,6 +3,7 @@
  * them. */
 #pragma once
 
+#include "libimage/unwind/table.h"
 #include "libimage/worker.h"
 
 #define JIT_MAX_LISTED 262144 /* at a time */
@@ -19,7 +20,8 @@ enum jit_format {
 enum jit_request {
 	JIT_LIST,
 	JIT_FETCH,
-	JIT_LIST_TO_END
+	JIT_LIST_TO_END,
+	JIT_UNWIND
 };
 
 /* How far a file was read. A zeroed bookmark is the start of the file. */
@@ -72,6 +74,9 @@ MUST_USE struct error *jit_fetch(struct worker *worker, int fd, enum jit_format 
 				 const struct jit_entry *entries, size_t count, bool with_code,
 				 struct jit_function *out);
 void jit_function_release(struct jit_function *function);
+
+/* Compiles the unwinding records of a jitdump. The latest function at an address counts. */
+MUST_USE struct error *jit_unwind_table(struct worker *worker, int fd, struct unwind_table *out);
 
 /* Shared by the client and the worker. */
 void jit_entry_encode(const struct jit_entry *entry, struct buf *out);

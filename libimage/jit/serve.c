@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <zlib.h>
 
+#include "libbase/intmap.h"
 #include "libbase/os/file.h"
 #include "libimage/jit/jit.h"
+#include "libimage/unwind/cfi.h"
 
 #define WINDOW (64 << 10)
 #define LONGEST_LINE WINDOW
@@ -24,11 +26,14 @@
 enum dump_record {
 	DUMP_LOAD,
 	DUMP_MOVE,
-	DUMP_LINES
+	DUMP_LINES,
+	DUMP_UNWINDING = 4
 };
 
 #define RECORD_HEADER 16
 #define MOVE_FIELDS 48
+#define UNWINDING_FIELDS 24
+#define FARTHEST_CODE (UINT32_MAX - 1) /* from the lowest that has unwinding records */
 
 struct reader {
 	int fd;
@@ -389,6 +394,70 @@ static void fetch(struct reader *in, bool is_dump, bool with_code, const struct 
 	put_bytes(reply, cursor_of(&lines));
 }
 
+/* A function, and where the dump has its .eh_frame. */
+struct unwindable {
+	uint64_t start, size, frames_at, frames_size;
+};
+
+struct unwindables {
+	struct unwindable *at;
+	size_t len, cap;
+	struct hash_index index;
+};
+
+/* Unwinding records come before their code. They have .eh_frame, and then its header. */
+static void list_unwindables(struct reader *in, struct unwindables *out)
+{
+	struct unwindable next = { 0 };
+	struct record record;
+	uint64_t code_at;
+
+	for (uint64_t at = in->header_size; at && at < MAX_BYTES && read_record(in, at, &record);
+	     at += record.size) {
+		if (record.type == DUMP_UNWINDING) {
+			struct cursor c = peek(in, at + RECORD_HEADER, UNWINDING_FIELDS);
+			uint64_t size = cursor_u64(&c);
+			uint64_t header = cursor_u64(&c);
+
+			next.frames_at = at + RECORD_HEADER + UNWINDING_FIELDS;
+			next.frames_size = header < size && size < record.size ? size - header : 0;
+		} else if (record.type == DUMP_LOAD) {
+			read_load(in, at, &record, &next.start, &next.size, &code_at);
+			if (next.frames_size || out->len)
+				*set_entry(out, &next, size) = next;
+			next.frames_size = 0;
+		}
+	}
+}
+
+static void compile_table(struct reader *in, struct buf *reply)
+{
+	scoped(image_facts_release) struct image_facts facts = { 0 };
+	struct builder b = { machine_of_elf(in->machine, 8), &facts, .file_size = FARTHEST_CODE };
+	struct unwindables all = { 0 };
+	uint64_t base = UINT64_MAX;
+
+	vec_add(&facts.segments, { .size = FARTHEST_CODE });
+	if (b.machine)
+		list_unwindables(in, &all);
+	vec_each(function, &all)
+		base = function->frames_size ? MIN(base, function->start) : base;
+	vec_each(function, &all) {
+		uint64_t start = function->start - base;
+
+		if (function->frames_size && start < FARTHEST_CODE)
+			cfi_compile_at(&b,
+				       &(struct frames){ peek(in, function->frames_at,
+							      MIN(function->frames_size, WINDOW)),
+							 .word = 8, .is_eh = true },
+				       start, start + MIN(function->size, FARTHEST_CODE));
+	}
+	buf_varint(reply, base);
+	builder_finish(&b, reply);
+	builder_release(&b);
+	set_release(&all);
+}
+
 struct error *jit_serve(int fd, struct cursor body, struct buf *reply)
 {
 	scoped(reader_release) struct reader in = { .fd = fd };
@@ -401,6 +470,10 @@ struct error *jit_serve(int fd, struct cursor body, struct buf *reply)
 	in.size = (uint64_t)st.st_size;
 	if (is_dump)
 		TRY(read_header(&in));
+	if (request == JIT_UNWIND) {
+		compile_table(&in, reply);
+		return NULL;
+	}
 	in.to_end = request == JIT_LIST_TO_END;
 	if (request == JIT_LIST || in.to_end) {
 		list(&in, is_dump, &body, reply);

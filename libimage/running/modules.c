@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "libimage/running/kernel.h"
 
 #define MODULES "/proc/modules"
@@ -105,4 +106,16 @@ void module_watch_close(struct module_watch *watch)
 {
 	fd_close(&watch->uevents);
 	fd_close(&watch->directory);
+}
+
+/* The kernel spells a module's dashes as underscores. */
+bool is_module_file(const char *file, const char *bracketed)
+{
+	const char *name = bracketed + (*bracketed == '[');
+
+	for (; *name && *name != ']'; name++, file++) {
+		if (*file != *name && !(*file == '-' && *name == '_'))
+			return false;
+	}
+	return streq(file, ".ko") || text_after(file, ".ko.");
 }

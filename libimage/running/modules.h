@@ -21,6 +21,8 @@ void modules_release(struct modules *modules);
 uint64_t module_instance(const char *name);
 /* Returns the address of a module's section, or 0 if there is no such section. */
 uint64_t module_section(const char *name, const char *section);
+/* Whether a file has the name of a module, which may be in brackets. */
+bool is_module_file(const char *file, const char *bracketed);
 uint64_t module_init_size(const char *name);
 void module_build_id(const char *name, struct image_facts *out);
 

@@ -231,46 +231,72 @@ static void read_common(struct program *p, uint64_t position)
 	p->saw_signal |= p->now.flags & RULE_SIGNAL;
 }
 
-static void compile_function(struct program *p, struct cursor entry)
+static void compile_function(struct program *p, struct cursor code, uint64_t end)
 {
-	struct frames_function function;
-
-	/* A function that the linker discarded is left at 0. */
-	if (!frames_read_function(p->section, &p->common.entry, entry, &function) ||
-	    !function.start || !builder_offset(p->b, function.start, &p->offset))
-		return;
 	/* Return addresses are looked up minus one, and not every signal trampoline allows for
 	 * that. */
 	uint64_t early = p->offset && (p->common.initial.flags & RULE_SIGNAL);
 
-	builder_span(p->b, p->offset - early, p->offset + function.size);
+	builder_span(p->b, p->offset - early, end);
 	p->now = p->common.initial;
-	p->code = function.code;
+	p->code = code;
 	if (run(p))
 		emit(p);
 	else
 		builder_row(p->b, p->offset, 0);
 }
 
-bool cfi_compile(struct builder *b, const struct frames *section)
+/* Steps to the next function that can be read, and reads its common entry. */
+static bool next_function(struct program *p, struct cursor *all, struct frames_function *out)
 {
-	scoped(free_pointer) struct program *p = ecalloc(1, sizeof(*p));
-
-	p->b = b;
-	p->section = section;
-	p->common.position = FRAMES_NO_COMMON;
-	for (struct cursor all = section->bytes; cursor_left(&all);) {
+	while (cursor_left(all)) {
 		uint64_t common;
-		struct cursor entry = frames_next(section, &all, &common);
+		struct cursor entry = frames_next(p->section, all, &common);
 
-		if (entry.overrun && section->is_eh)
+		if (entry.overrun && p->section->is_eh)
 			break; /* at the terminator */
 		if (entry.overrun || common == FRAMES_NO_COMMON)
 			continue;
 		if (common != p->common.position)
 			read_common(p, common);
-		if (p->common.is_sound)
-			compile_function(p, entry);
+		if (p->common.is_sound &&
+		    frames_read_function(p->section, &p->common.entry, entry, out))
+			return true;
+	}
+	return false;
+}
+
+static struct program *program_new(struct builder *b, const struct frames *section)
+{
+	struct program *p = ecalloc(1, sizeof(*p));
+
+	p->b = b;
+	p->section = section;
+	p->common.position = FRAMES_NO_COMMON;
+	return p;
+}
+
+bool cfi_compile(struct builder *b, const struct frames *section)
+{
+	scoped(free_pointer) struct program *p = program_new(b, section);
+	struct frames_function function;
+
+	for (struct cursor all = section->bytes; next_function(p, &all, &function);) {
+		/* A function that the linker discarded is left at 0. */
+		if (function.start && builder_offset(b, function.start, &p->offset))
+			compile_function(p, function.code, p->offset + function.size);
 	}
 	return p->saw_signal;
+}
+
+void cfi_compile_at(struct builder *b, const struct frames *section, uint64_t start, uint64_t end)
+{
+	scoped(free_pointer) struct program *p = program_new(b, section);
+	struct cursor all = section->bytes;
+	struct frames_function function;
+
+	if (!next_function(p, &all, &function))
+		return;
+	p->offset = start;
+	compile_function(p, function.code, end);
 }

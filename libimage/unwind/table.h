@@ -67,6 +67,7 @@ struct unwind_table {
 	const struct machine *machine; /* NULL if the image's machine is unsupported */
 	uint32_t serial;	       /* no two tables of this process share one */
 	bool may_improve;	       /* much code has no rules, and there was no debug file */
+	uint64_t base; /* for a jitdump's table, the address from which its offsets count */
 	uint32_t page_count, row_count;
 	const uint32_t *pages, *rows;
 	struct cursor pool;

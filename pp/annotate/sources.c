@@ -209,6 +209,15 @@ static bool try_kept_script(struct search *search)
 			     "the database's copy of a script", true);
 }
 
+static bool try_kept_source(struct search *search)
+{
+	scoped(free_pointer) char *name =
+		source_copy_name(profile_text(search->profile, search->line->spelt));
+
+	return try_open_file(search, find_kept_copy(search->profile, image_of(search), name),
+			     "the database's copy of a source", true);
+}
+
 /* A process can name any file as its script, so root passes on only those that are public. */
 static bool may_travel(const struct search *search, uid_t owner)
 {
@@ -251,6 +260,7 @@ static void search_for_source(struct search *search, const struct annotate_setti
 	/* Also try the path as the compiler wrote it, because a ".." may follow a symlink. */
 	texts_add_once(&paths, "%s", profile_text(profile, search->line->spelt));
 	try_files(search, &paths, false);
+	search->is_vouched = search->is_vouched || (!source->path && try_kept_source(search));
 	list_below_dirs(settings, name, &paths);
 	try_files(search, &paths, true);
 	if ((source->path && !is_too_new(search)) || image_of(search)->kind == DB_IMAGE_LANGUAGE)

@@ -10,6 +10,7 @@
 #include "libdb/images/copies.h"
 #include "libimage/debugfile.h"
 #include "libimage/image.h"
+#include "libimage/running/modules.h"
 #include "pp/symbolize/access.h"
 #include "pp/symbolize/debuginfod.h"
 #include "pp/symbolize/find_binary.h"
@@ -87,18 +88,6 @@ static void consider_pattern(struct kernel_search *search, const char *pattern)
 			consider_path(search, found.gl_pathv[i], false);
 	}
 	globfree(&found);
-}
-
-/* The kernel spells a module's dashes as underscores. */
-static bool is_module_file(const char *file, const char *bracketed)
-{
-	const char *name = bracketed + (*bracketed == '[');
-
-	for (; *name && *name != ']'; name++, file++) {
-		if (*file != *name && !(*file == '-' && *name == '_'))
-			return false;
-	}
-	return streq(file, ".ko") || text_after(file, ".ko.");
 }
 
 static void consider_modules_below(struct kernel_search *search, const char *dir, bool blames)

@@ -69,7 +69,7 @@ void fuzz_unwind(struct cursor input)
 	buf_put(&bytes, input.data + input.at, cursor_left(&input));
 	if (failed(unwind_table_open(&bytes, &table)) || !table.machine)
 		return;
-	stack.copy = (struct stack_copy){ table.machine, STACK, words };
+	stack.copy = (struct stack_copy){ table.machine, STACK, words, .pieces = words };
 	for (unsigned reg = 0; reg < table.machine->registers; reg++)
 		register_set(&stack.registers, reg, STACK + 8 * reg);
 	register_set(&stack.registers, table.machine->sp, STACK);

@@ -12,11 +12,15 @@
 #include "libbase/os/task.h"
 #include "libbase/text/text.h"
 
+#define FORKED_WITHOUT_EXEC 0x40
+#define RECORDED_SLACK (5 * SECOND) /* a recording's wall time may be a guess */
+
 struct identity {
 	uid_t user;
 	uint32_t pid; /* in its own namespace */
 	bool is_nested;
 	int64_t born_at;
+	struct task_stat stat; /* all zeroes if the process has exited */
 };
 
 static bool read_proc(uint32_t pid, const char *name, struct buf *out)
@@ -34,7 +38,7 @@ static bool identify(uint32_t pid, struct identity *out)
 
 	if (!task_stat_read(pid, false, &stat))
 		return false;
-	*out = (struct identity){ .pid = pid };
+	*out = (struct identity){ .pid = pid, .stat = stat };
 	out->born_at = (int64_t)stat.started * (SECOND / sysconf(_SC_CLK_TCK)) -
 		       (clock_ns(CLOCK_BOOTTIME) - clock_monotonic());
 	if (!read_proc(pid, "status", &text) || !(at = strstr(buf_text(&text), "\nUid:")))
@@ -63,6 +67,7 @@ static bool identify_sampled(const struct mapped_file *file, struct identity *ou
 		if (file->candidate_pids[i] && identify(file->candidate_pids[i], out)) {
 			out->pid = out->is_nested ? 0 : pid;
 			out->born_at = file->born_at;
+			out->stat = (struct task_stat){ 0 };
 			return true;
 		}
 	}
@@ -92,20 +97,55 @@ static int open_dump(const struct mapped_file *file)
 	return found < 0 ? -1 : file_reopen(found);
 }
 
-static void look_for_map(struct jit_files *files)
+static bool try_map(struct jit_files *files, const char *name)
 {
 	struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
 				.resolve = RESOLVE_NO_XDEV };
-	scoped(fd_close) int found =
-		(int)syscall(SYS_openat2, files->tmp, files->name, &how, sizeof(how));
+	scoped(fd_close) int found = (int)syscall(SYS_openat2, files->tmp, name, &how, sizeof(how));
 	struct stat st;
 
 	if (found < 0 && (errno == ENOSYS || errno == EPERM))
-		found = openat(files->tmp, files->name, (int)how.flags);
+		found = openat(files->tmp, name, (int)how.flags);
 	if (found < 0 || fstat(found, &st) != 0 || !S_ISREG(st.st_mode))
-		return;
+		return false;
 	fd_close(&files->fd);
 	files->fd = file_reopen(found);
+	return true;
+}
+
+static void look_for_map(struct jit_files *files)
+{
+	char name[sizeof(files->name)];
+
+	if (try_map(files, files->name)) {
+		files->is_inherited = false;
+		files->map_born_at = files->born_at;
+	}
+	for (size_t i = 0;
+	     files->fd < 0 && i < ARRAY_LEN(files->forebears) && files->forebears[i].pid; i++) {
+		snprintf(name, sizeof(name), "perf-%u.map", files->forebears[i].pid);
+		files->is_inherited = try_map(files, name);
+		files->map_born_at = files->forebears[i].born_at;
+	}
+}
+
+static void find_forebears(struct identity who, struct jit_files *out)
+{
+	struct identity parent;
+
+	for (size_t i = 0;
+	     i < ARRAY_LEN(out->forebears) && (who.stat.flags & FORKED_WITHOUT_EXEC) &&
+	     identify(who.stat.parent, &parent) && parent.stat.stack == who.stat.stack;
+	     i++) {
+		out->forebears[i] = (struct jit_forebear){ parent.pid, parent.born_at };
+		who = parent;
+	}
+}
+
+static void name_dump(const struct mapped_file *dump, uint32_t pid, struct jit_files *out)
+{
+	snprintf(out->name, sizeof(out->name), "%.60s", path_base(dump->path));
+	out->is_inherited = pid && strtoul(out->name + strlen("jit-"), NULL, 10) != pid;
 }
 
 bool jit_files_open(const struct mapped_file *file, struct jit_files *out)
@@ -117,7 +157,7 @@ bool jit_files_open(const struct mapped_file *file, struct jit_files *out)
 	*out = (struct jit_files){ JIT_DUMP, file->dump ? open_dump(file) : -1, -1,
 				   .user = who.user, .born_at = who.born_at };
 	if (out->fd >= 0) {
-		snprintf(out->name, sizeof(out->name), "%.60s", path_base(file->dump->path));
+		name_dump(file->dump, who.pid, out);
 		return true;
 	}
 	scoped(fd_close) int root = who.pid ? find_process_root(file) : -1;
@@ -125,9 +165,42 @@ bool jit_files_open(const struct mapped_file *file, struct jit_files *out)
 	out->format = JIT_MAP;
 	out->tmp = root < 0 ? -1 : unless_fuse(find_in_root(root, "/tmp"));
 	snprintf(out->name, sizeof(out->name), "perf-%u.map", who.pid);
+	find_forebears(who, out);
 	if (out->tmp >= 0)
 		look_for_map(out); /* now, in case it is deleted soon */
 	return out->tmp >= 0;
+}
+
+bool jit_files_open_recorded(const struct jit_recording *recording, const struct mapped_file *file,
+			     struct jit_files *out)
+{
+	scoped(fd_close) int root = open(recording->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	scoped(fd_close) int dump = file->dump ? find_in_root(root, file->dump->path) : -1;
+	uint32_t pid = file->candidate_pids[CANDIDATE_PROCESS];
+	struct stat st;
+
+	*out = (struct jit_files){ JIT_DUMP,
+				   -1,
+				   -1,
+				   .user = geteuid(),
+				   .born_at = file->born_at,
+				   .is_recorded = true,
+				   .has_other_clock = recording->has_other_clock,
+				   .is_vouched = recording->is_vouched,
+				   .wall_offset = recording->wall_offset };
+	if (dump >= 0 && fstat(dump, &st) == 0 && S_ISREG(st.st_mode) &&
+	    (out->fd = file_reopen(dump)) >= 0) {
+		name_dump(file->dump, pid, out);
+		/* The process has mapped this very file. */
+		out->user = has_inode_of(dump, &st, &file->dump->mapping) ? st.st_uid : out->user;
+		return true;
+	}
+	out->format = JIT_MAP;
+	out->tmp = find_in_root(root, "/tmp");
+	snprintf(out->name, sizeof(out->name), "perf-%u.map", pid);
+	look_for_map(out);
+	fd_close(&out->tmp);
+	return out->fd >= 0;
 }
 
 struct error *jit_files_check(struct jit_files *files, int64_t ended_at, struct stat *st)
@@ -135,20 +208,25 @@ struct error *jit_files_check(struct jit_files *files, int64_t ended_at, struct 
 	*st = (struct stat){ 0 };
 	if (files->tmp >= 0)
 		look_for_map(files);
-	if (files->fd < 0 || fstat(files->fd, st) != 0)
+	if (files->fd < 0 || fstat(files->fd, st) != 0 || files->is_vouched)
 		return NULL;
-	if (st->st_uid != files->user || st->st_nlink > 1)
+	if (files->is_recorded && st->st_uid && st->st_uid != files->user)
+		return error_remedy(error_failed("it belongs to another user"),
+				    "to trust it, import with --sysroot /");
+	/* A service may begin its map as root, before it changes its user. */
+	if ((st->st_uid && st->st_uid != files->user) || st->st_nlink > 1)
 		return error_remedy(error_failed("it is not a file of that process's user alone"),
 				    "have the process write it itself");
-	int64_t slack = clock_file_lag();
+	int64_t slack = files->is_recorded ? RECORDED_SLACK : clock_file_lag();
 	int64_t written_at = MIN(MAX(st->st_mtim.tv_sec, 0), INT64_MAX / SECOND - 1) * SECOND +
-			     st->st_mtim.tv_nsec - clock_wall_offset();
+			     st->st_mtim.tv_nsec -
+			     (files->is_recorded ? files->wall_offset : clock_wall_offset());
 
-	if (files->format == JIT_MAP && st->st_ino != files->own_map &&
-	    written_at < files->born_at - slack)
+	if (files->format == JIT_MAP && st->st_ino != files->own_map && files->map_born_at &&
+	    written_at < files->map_born_at - slack)
 		return error_failed("it is older than the process, so an earlier process wrote it");
 	files->own_map = st->st_ino;
-	if (ended_at && written_at > ended_at + slack)
+	if (ended_at && !files->is_inherited && written_at > ended_at + slack)
 		return error_failed("it was written after the process had ended");
 	return NULL;
 }

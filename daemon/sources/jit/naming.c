@@ -75,6 +75,7 @@ struct jit_namer {
 	struct frame_source source;
 	struct db_copy_lru *copy_lru;
 	struct worker worker;
+	const struct jit_recording *recording; /* or NULL */
 	bool worker_was_used;
 	int64_t reading_time; /* in this slice */
 	VEC(struct listed) processes;
@@ -95,9 +96,12 @@ static bool detect(const struct mapped_file *file)
 static struct frame_capture *open_process(struct frame_source *source,
 					  const struct mapped_file *file)
 {
+	const struct jit_recording *recording = ((struct jit_namer *)source)->recording;
 	struct jit_files files;
 
-	if (open_processes >= MAX_PROCESSES || !jit_files_open(file, &files))
+	if (open_processes >= MAX_PROCESSES ||
+	    !(recording ? jit_files_open_recorded(recording, file, &files)
+			: jit_files_open(file, &files)))
 		return NULL;
 	struct jit_process *process = ecalloc(1, sizeof(*process));
 
@@ -230,7 +234,8 @@ static void read_file(struct jit_namer *namer, struct jit_process *process, int6
 	bool is_same = st.st_size == process->st.st_size &&
 		       memcmp(&st.st_mtim, &process->st.st_mtim, sizeof(st.st_mtim)) == 0;
 	/* A last line without a newline may be half written, unless nothing has come since. */
-	bool to_end = process->files.format == JIT_MAP && (is_same || ended_at) &&
+	bool to_end = process->files.format == JIT_MAP &&
+		      (is_same || ended_at || process->files.is_recorded) &&
 		      st.st_size % WRITERS_BLOCK;
 	bool has_rest = to_end && !process->was_read_to_end &&
 			process->bookmark.offset < (uint64_t)st.st_size;
@@ -252,7 +257,12 @@ static void read_file(struct jit_namer *namer, struct jit_process *process, int6
 		process->machine = listing.machine;
 		process->rewritings += (listing.flags & JIT_REWRITTEN) != 0;
 		process->is_behind = listing.flags & JIT_INCOMPLETE;
-		jit_index_add(&process->index, &listing, now);
+		bool is_timeless = process->files.is_inherited || process->files.has_other_clock ||
+				   (process->files.is_recorded && process->files.format == JIT_MAP);
+
+		for (size_t i = 0; is_timeless && i < listing.entries.len; i++)
+			listing.entries.at[i].time = 0;
+		jit_index_add(&process->index, &listing, is_timeless ? 1 : now);
 		if (process->is_behind && !listing.entries.len)
 			give_up(process, "a long stretch of it goes by without an entry");
 		limit_memory(namer);
@@ -531,11 +541,13 @@ static void end_slice(struct frame_source *source, int64_t horizon, struct texts
 	namer->reading_time = 0;
 }
 
-struct frame_source *jit_frame_source_new(struct db_copy_lru *copy_lru)
+struct frame_source *jit_frame_source_new(struct db_copy_lru *copy_lru,
+					  const struct jit_recording *recording)
 {
 	struct jit_namer *namer = ecalloc(1, sizeof(*namer));
 
 	namer->copy_lru = copy_lru;
+	namer->recording = recording;
 	namer->source = (struct frame_source){
 		.detect = detect,
 		.capture = open_process,

@@ -4,7 +4,9 @@
 #pragma once
 
 #include "daemon/sources/frame_source.h"
+#include "daemon/sources/jit/files.h"
 #include "libdb/images/copy_lru.h"
 
 /* `copy_lru` is borrowed. */
-NOT_NULL struct frame_source *jit_frame_source_new(struct db_copy_lru *copy_lru);
+NOT_NULL struct frame_source *jit_frame_source_new(struct db_copy_lru *copy_lru,
+						   const struct jit_recording *recording);

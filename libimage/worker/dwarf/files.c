@@ -31,15 +31,19 @@ static struct error *read_sections(struct elf_file *file, const char *suffix, st
 	return NULL;
 }
 
+static struct elf_file *dwarf_file_of(struct image *image)
+{
+	return elf_file_section(image->debug.elf, ".debug_line") || !image->code.elf ? &image->debug
+										     : &image->code;
+}
+
 struct error *debug_info_open(struct image *image)
 {
-	struct debug_info info = { .file = &image->code, .lowest = UINT64_MAX };
+	struct debug_info info = { .file = dwarf_file_of(image), .lowest = UINT64_MAX };
 	GElf_Shdr header;
 
 	if (image->debug_info)
 		return NULL;
-	if (elf_file_section(image->debug.elf, ".debug_line") || !image->code.elf)
-		info.file = &image->debug;
 	if (!info.file->elf)
 		return error_corrupt("no file is open");
 	TRY(read_sections(info.file, "", &info.dwarf));
@@ -76,12 +80,12 @@ static void put_want(struct buf *reply, enum supplement kind, const char *id, co
 	buf_string(reply, directory);
 }
 
-void debug_info_want_shared(struct debug_info *info, struct buf *reply)
+void debug_info_want_shared(struct image *image, struct buf *reply)
 {
 	char id[ID_TEXT];
-	const char *path = shared_link(info->file, id);
+	const char *path = shared_link(dwarf_file_of(image), id);
 
-	if (*path && !info->dwarf.shared)
+	if (*path && !(image->debug_info && image->debug_info->dwarf.shared))
 		put_want(reply, SUPPLEMENT_SHARED, id, path, "");
 }
 

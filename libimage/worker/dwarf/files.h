@@ -13,7 +13,7 @@ struct debug_info {
 /* Reads `image->debug_info`, if that was not done yet. */
 MUST_USE struct error *debug_info_open(struct image *image);
 /* Appends an entry to a REQUEST_WANTS reply if the shared dwz file is missing. */
-void debug_info_want_shared(struct debug_info *info, struct buf *reply);
+void debug_info_want_shared(struct image *image, struct buf *reply);
 /* Appends an entry to a REQUEST_WANTS reply if a skeleton's split unit is missing. */
 void debug_info_want_split(const struct entry *root, struct buf *reply);
 /* Takes over `fd`. Refuses a file that supplies none of the missing parts. */

@@ -325,8 +325,10 @@ struct error *lines_list_wants(struct image *image, const uint64_t *addresses, s
 	scoped(finder_release) struct finder finder = { 0 };
 	struct entry root;
 
+	debug_info_want_shared(image, reply);
+	if (!count) /* which spares inflating the sections */
+		return NULL;
 	TRY(finder_open(&finder, image, addresses, count));
-	debug_info_want_shared(finder.info, reply);
 	vec_each(unit, &finder.info->dwarf.units) {
 		if (may_hold_target(&finder, unit, &root) && finder.ranges.len)
 			debug_info_want_split(&root, reply);
