@@ -9,14 +9,18 @@ static void describe_natives(struct languages *languages, const struct stack_fra
 	languages->natives.len = languages->unwound.len = 0;
 	for (size_t i = 0; i < depth; i++) {
 		const struct region *region = frames[i].region;
+		bool is_jit = mapped_file_is_jit(region->file);
 
-		vec_add(&languages->natives, { .region = region,
-					       .address = region->start + frames[i].offset -
-							  region_offset(region, region->start),
-					       .height = frames[i].height,
-					       .is_jit = mapped_file_is_jit(region->file),
-					       .record = frames[i].record,
-					       .is_shared = region->file->mapping.is_shared });
+		vec_add(&languages->natives,
+			{ .region = region,
+			  .address =
+				  frames[i].offset +
+				  (is_jit ? 0
+					  : region->start - region_offset(region, region->start)),
+			  .height = frames[i].height,
+			  .is_jit = is_jit,
+			  .record = frames[i].record,
+			  .is_shared = region->file->mapping.is_shared });
 		vec_add(&languages->unwound, resolved[i]);
 	}
 }

@@ -94,7 +94,8 @@ struct file_offset resolve_address(struct resolver *resolver, struct process *pr
 		return (struct file_offset){ 0 };
 	struct mapped_file *file = resolve_region(resolver, process, record, region);
 
-	return (struct file_offset){ file, region_offset(region, address) };
+	return (struct file_offset){ file, file == process->jit ? address
+								: region_offset(region, address) };
 }
 
 struct file_offset resolve_data(struct resolver *resolver, struct process *process,

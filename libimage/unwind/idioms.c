@@ -49,7 +49,7 @@ void idioms_linkage(const struct idioms *in, uint64_t start, uint64_t end)
 
 		/* A retpoline puts its target in the place of its own return address. */
 		if (is_x86 && is_at(in, stub, BYTES("\x4c\x89\x1c\x24\xc3")))
-			builder_row(b, stub, at_entry(b, b->machine->word));
+			builder_row(b, stub + 4, at_entry(b, b->machine->word));
 		if (is_x86 && is_at(in, push, BYTES("\x68")))
 			builder_row(b, push + 5, at_entry(b, b->machine->word));
 		/* The first stub calls the resolver, with more on the stack. */

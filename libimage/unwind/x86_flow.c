@@ -32,6 +32,13 @@ struct place {
 	struct state state;
 };
 
+/* Where a path ends. */
+enum ending {
+	USUAL,
+	PASSES_TABLES, /* a jump through a register is taken to lead to the code after it */
+	ENDS_AT_CALLS,
+};
+
 struct flow {
 	struct cursor code;
 	uint16_t *marks;
@@ -41,8 +48,8 @@ struct flow {
 	/* Of the function that is being followed. */
 	VEC(struct place) pending;
 	VEC(size_t) marked;
-	bool is_lost, is_proved;
-	bool goes_on; /* after a jump through a register, and after a call that padding follows */
+	bool is_lost, is_proved, has_called;
+	enum ending ending;
 };
 
 static unsigned mark_at(const struct flow *f, size_t at)
@@ -184,6 +191,33 @@ static bool agree(const struct state *a, const struct state *b)
 	return a->height == b->height || (a->frame && a->frame == b->frame);
 }
 
+/* Whether a call is taken to return to `next`. Calls keep the stack aligned, except within a file.
+ * So where the height is only assumed, another call may show that it is wrong. */
+static bool returns_to(const struct flow *f, size_t next, const struct state *state)
+{
+	struct x86_instruction after;
+
+	return f->ending != ENDS_AT_CALLS && next < f->code.len && !(f->marks[next] & IS_ENTRY) &&
+	       decode_at(f, next, &after) && !is_padding(&after) &&
+	       (f->is_proved || state->height % 16 == 8);
+}
+
+/* Queues what may come after an instruction, which leaves this state. */
+static void go_on(struct flow *f, size_t next, const struct x86_instruction *i, struct state state)
+{
+	size_t target = next + (size_t)i->immediate;
+	bool is_tail_call = is_branch(i) && target >= f->code.len && !state.height && f->has_called;
+
+	f->has_called |= is_call(i) && state.height % 16 == 8;
+	f->is_proved |= is_return(i) || is_tail_call;
+	f->is_lost |= is_return(i) && state.height;
+	if (is_branch(i))
+		reach(f, target, state);
+	if (is_call(i) ? returns_to(f, next, &state)
+		       : !ends_block(i) || (is_indirect(i, 4) && f->ending == PASSES_TABLES))
+		reach(f, next, state);
+}
+
 /* Notes the state at an instruction, and queues those that may come next. */
 static void visit(struct flow *f, size_t at, struct state state)
 {
@@ -207,31 +241,18 @@ static void visit(struct flow *f, size_t at, struct state state)
 	}
 	if (f->is_lost)
 		return;
-	size_t next = at + i.length;
-
 	execute(&state, &i);
-	f->is_proved |= is_return(&i);
-	f->is_lost |= is_return(&i) && state.height;
-	if (is_branch(&i))
-		reach(f, next + (size_t)i.immediate, state);
-	if (is_call(&i) && next < f->code.len && (f->marks[next] & IS_ENTRY))
-		return; /* the call does not return */
-	struct x86_instruction after;
-	bool may_end = is_indirect(&i, 4) ||
-		       (is_call(&i) && decode_at(f, next, &after) && is_padding(&after));
-
-	if (may_end ? f->goes_on : !ends_block(&i))
-		reach(f, next, state);
+	go_on(f, at + i.length, &i, state);
 }
 
 /* Follows all paths from one place, and forgets them again unless they agree. Where a function is
  * not known to begin, a return, code that is known already or a loop back to the start must also
  * bear them out. */
-static bool follow(struct flow *f, size_t start, struct state state, bool goes_on)
+static bool follow(struct flow *f, size_t start, struct state state, enum ending ending)
 {
-	f->is_lost = false;
+	f->is_lost = f->has_called = false;
 	f->is_proved = f->marks[start] & IS_ENTRY;
-	f->goes_on = goes_on;
+	f->ending = ending;
 	f->marked.len = f->pending.len = 0;
 	for (reach(f, start, state); f->pending.len && !f->is_lost;) {
 		struct place place = f->pending.at[--f->pending.len];
@@ -264,6 +285,8 @@ static void mark_entries(const struct idioms *in, uint64_t start, struct flow *f
 	for (size_t at = 0; at < f->code.len; at += MAX(i.length, 1)) {
 		size_t distance = decode_at(f, at, &i) ? (size_t)distance_to_function(&i) : 0;
 
+		if (f->code.len - at >= 4 && memcmp(f->code.data + at, "\x55\x48\x89\xe5", 4) == 0)
+			f->marks[at] = IS_ENTRY; /* push %rbp; mov %rsp,%rbp */
 		if (distance && at + i.length + distance < f->code.len)
 			f->marks[at + i.length + distance] = IS_ENTRY;
 	}
@@ -293,9 +316,9 @@ static void follow_the_rest(struct flow *f)
 		bool is_code = mark_at(f, at) != INSIDE && decode_at(f, at, &i);
 
 		if (is_code && may_begin && !mark_at(f, at) && !is_padding(&i)) {
-			if (!follow(f, at, (struct state){ 0 }, false) &&
-			    !follow(f, at, at_table, false) && !follow(f, at, at_call, false))
-				follow(f, at, (struct state){ 0 }, true);
+			if (!follow(f, at, (struct state){ 0 }, USUAL) &&
+			    !follow(f, at, at_table, USUAL) && !follow(f, at, at_call, USUAL))
+				follow(f, at, (struct state){ 0 }, PASSES_TABLES);
 		}
 		if (is_code && mark_at(f, at) && (is_indirect(&i, 4) || is_call(&i)))
 			*(is_call(&i) ? &at_call : &at_table) =
@@ -331,8 +354,9 @@ void x86_flow_compile(const struct idioms *in, uint64_t start, uint64_t end)
 
 	mark_entries(in, start, &f);
 	for (size_t at = 0; at < f.code.len; at++) {
-		if (f.marks[at] == IS_ENTRY)
-			follow(&f, at, (struct state){ 0 }, false);
+		/* A call that does not return may have led into the next function. */
+		if (f.marks[at] == IS_ENTRY && !follow(&f, at, (struct state){ 0 }, USUAL))
+			follow(&f, at, (struct state){ 0 }, ENDS_AT_CALLS);
 	}
 	follow_the_rest(&f);
 	for (size_t at = 0, next; at < f.code.len; at = next) {

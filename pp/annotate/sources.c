@@ -256,11 +256,11 @@ static void search_for_source(struct search *search, const struct annotate_setti
 		try_kept_script(search) || (is_archive && try_file(search, path, true));
 	list_mapped(settings, name, &paths);
 	try_files(search, &paths, true);
+	search->is_vouched = search->is_vouched || (!source->path && try_kept_source(search));
 	texts_add(&paths, "%s", name);
 	/* Also try the path as the compiler wrote it, because a ".." may follow a symlink. */
 	texts_add_once(&paths, "%s", profile_text(profile, search->line->spelt));
 	try_files(search, &paths, false);
-	search->is_vouched = search->is_vouched || (!source->path && try_kept_source(search));
 	list_below_dirs(settings, name, &paths);
 	try_files(search, &paths, true);
 	if ((source->path && !is_too_new(search)) || image_of(search)->kind == DB_IMAGE_LANGUAGE)

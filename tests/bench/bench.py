@@ -13,6 +13,7 @@ import history
 import importing
 import languages
 import lines
+import native
 import overhead
 import reports
 import soak
@@ -26,6 +27,7 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "many-cpus": overhead.many_cpus,
     "collection": collection.run,
     "stacks": stacks.run,
+    "native": native.run,
     "off-cpu": stacks.off_cpu,
     "languages": languages.naming,
     "language-cost": languages.cost,

@@ -106,12 +106,14 @@ static struct error *serve_jit(enum request request, struct cursor body, int fd,
 void fuzz_jit(struct cursor input)
 {
 	scoped(worker_stop) struct worker worker = { 0 };
+	scoped(unwind_table_release) struct unwind_table table = { 0 };
 	int fd;
 
 	fuzz_file(input, &fd);
 	fuzz_serve = serve_jit;
 	read_jit(&worker, fd, JIT_MAP);
 	read_jit(&worker, fd, JIT_DUMP);
+	error_free(jit_unwind_table(&worker, fd, &table));
 }
 
 static struct cursor forged;

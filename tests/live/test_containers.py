@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support import count, finish, go_on, need_root
+from support import count, elf, finish, go_on, need_root
 from support.lab import EVERY_FAULT, await_file_times
 from support.naming import assert_annotates, split_off
 
@@ -120,8 +120,8 @@ def test_a_program_in_a_memfd(lab):
 
 
 @pytest.mark.parametrize("is_early", [False, True], ids=["watched", "before the start"])
-@pytest.mark.parametrize("how", ["copy", "remap", "alter"])
-def test_code_in_anonymous_memory_is_the_files_only_if_its_bytes_are(lab, how, is_early):
+@pytest.mark.parametrize("how", ["copy", "remap", "alter", "file"])
+def test_code_that_was_moved_is_the_files_only_if_its_bytes_are(lab, how, is_early):
     program = lab.compile("mover", "mover.c", *(["-fuse-ld=lld"] if how == "copy" else []))
     if not is_early:
         lab.start(*EVERY_FAULT)
@@ -133,6 +133,25 @@ def test_code_in_anonymous_memory_is_the_files_only_if_its_bytes_are(lab, how, i
     finish(mover)
     image, symbol = ("[jit]", None) if how == "alter" else (str(program), "moved")
     assert count(lab.rows("image,symbol"), image=image, symbol=symbol) == 300
+
+
+def test_libraries_that_are_mapped_from_inside_an_archive(lab):
+    archive, places = bytearray(b"PK"), []
+    for name in "first", "second":
+        library = lab.library(f"{name}.so", name, "-DEXACT")
+        archive += bytes(-len(archive) % 4096)
+        places.append([len(archive), elf.symbols(library)[name][0]])
+        archive += library.read_bytes()
+        library.unlink()
+    (lab.dir / "bundle").write_bytes(archive + b"its directory")
+    mover = lab.compile("mover", "mover.c")
+    lab.start(*EVERY_FAULT, "--stacks", "none")
+    for place in places:
+        lab.waiting(mover, "inside", "bundle", *place)
+    lab.everprof("stop")
+    (lab.dir / "bundle").unlink()
+    for name in "first", "second":
+        assert 300 <= count(lab.rows("symbol,file", "--image", "bundle"), symbol=name, file="library.c") <= 301
 
 
 def test_a_file_of_another_mount_namespace(lab):

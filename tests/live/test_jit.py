@@ -2,13 +2,16 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
 import pytest
 
-from support import NOBODY, count, finish, go_on, need_root
+from support import NOBODY, count, finish, go_on, need_root, wait_until
 from support.jit import CONTAINED, names, start_runtime
 from support.lab import EVERY_FAULT
+from support.perfdata import perf
+from support.stacks import ENTRY, stacks
 
 
 def test_a_map_is_read_in_its_container_and_outlives_it(lab):
@@ -84,6 +87,67 @@ def test_a_dump_never_names_what_ran_before_its_record(lab):
     lab.everprof("stop")
     assert names(lab, "--until", "loaded") == {None: 300}
     assert names(lab, "--since", "loaded") == {"next": 300}
+
+
+@pytest.mark.parametrize("kind", ["map", "dump"])
+@pytest.mark.parametrize("change", [["fork"], ["fork", "fork"], ["nobody"]], ids=" ".join)
+def test_a_worker_has_the_names_that_its_master_listed(lab, kind, change):
+    lab.start(*EVERY_FAULT)
+    start_runtime(lab, kind, "load", "listed", *change, "touch", 300, "wait")
+    lab.everprof("stop")
+    assert names(lab)["listed"] == 300
+
+
+def test_a_worker_with_a_map_of_its_own_does_not_use_its_masters(lab):
+    lab.start(*EVERY_FAULT)
+    process = start_runtime(lab, "map", "load", "masters", "wait", "fork", "map", "load", "own", "touch", 300, "wait")
+    process.stdin.write("\n")
+    process.stdin.flush()
+    assert process.stdout.readline().startswith("/tmp/") and process.stdout.readline() == "ready\n"
+    lab.everprof("stop")
+    assert names(lab) == {"own": 300}
+
+
+@pytest.mark.parametrize("file", ["-", "code"], ids=["memfd", "file"])
+def test_code_in_a_shared_file(lab, file):
+    """A file with a name may be a library, until the daemon has looked at it."""
+    lab.start(*EVERY_FAULT)
+    script = ["share", file, "load", "shared", "touch", 1, "wait", "touch", 300, "wait"]
+    process = start_runtime(lab, "map", *script)
+    lab.everprof("mark", "known")
+    go_on(process)
+    lab.everprof("stop")
+    assert names(lab, "--since", "known") == {"shared": 300}
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_the_unwinding_records_of_a_dump(lab, is_late):
+    lab.start(*EVERY_FAULT)
+    early = ["load", "framed", "touch", 1] * is_late
+    process = start_runtime(lab, "dump", *early, "wait", "frameless", "bare", "touch", 20, "wait")
+    lab.everprof("flush")
+    time_passes = time.monotonic() + 0.1  # the least between two readings
+    wait_until(lambda: time.monotonic() > time_passes, "the next reading to be due")
+    go_on(process)
+    lab.everprof("stop")
+    found = stacks(lab, "--symbol", "helper")
+    assert [n for stack, n in found.items() if re.fullmatch(ENTRY + "touch;bare;helper", stack)] == [20]
+
+
+@pytest.mark.parametrize("kind", ["map", "dump"])
+def test_an_import_reads_the_files_that_are_still_there(lab, kind):
+    need_root()
+    program = lab.compile("jit", "jit.c", "-O0", "-fno-omit-frame-pointer")
+    script = [kind, "load", "first", "touch", 30, "load", "second", "touch", 20]
+    options = [*EVERY_FAULT, "-k", "mono", "-o", "perf.data"]
+    file = lab.dir / perf(lab, "record", *options, "--", program, *script).strip()
+    lab.exits.callback(file.unlink)
+    lab.everprof("import", "perf.data")
+    both = {"[ambiguous] second | first": 50}
+    assert names(lab) == ({"first": 30, "second": 20} if kind == "dump" else both)
+    os.utime(file, (file.stat().st_mtime + 3600,) * 2)
+    assert "after the process" in lab.everprof("import", "perf.data", "--db", "later").stderr
+    assert names(lab, "--db", "later") == {None: 50}
 
 
 def spoil_by_owner(path):

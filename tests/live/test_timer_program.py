@@ -8,7 +8,8 @@ import signal
 
 import pytest
 
-from support.stacks import ENTRY, check, stacks
+from support.goroutines import check_goroutines
+from support.stacks import ENTRY, build, check, stacks
 
 pytestmark = pytest.mark.timeout(60)
 HZ = 1000
@@ -40,6 +41,33 @@ def test_stacks_are_whole_at_every_depth(lab, where):
     stop(lab)
     # Only in spin() is every page of the stack sure to be present.
     check(stacks(lab), "work_below;spin", ENTRIES[where] + "sweep;work_below;spin", least=100)
+
+
+@pytest.mark.parametrize("where", ENTRIES)
+@pytest.mark.parametrize("depth, pages", [(200 << 10, []), (4 << 20, ["untouched"])])
+def test_stacks_are_whole_beyond_the_kernels_copy(lab, where, depth, pages):
+    """At 99 Hz, the ring has room to spare for the largest stacks. A few may still find none."""
+    program = lab.compile("depths", "timer/depths.c", "-fno-ipa-cp", "-fno-stack-clash-protection")
+    if pages and where == "thread":
+        depth = 1 << 20  # more could get a huge page
+    lab.record(program, where, depth, 0.8, *pages, options=["-F", 99])
+    whole = ENTRIES[where] + "sweep;work_below;spin"
+    check(stacks(lab), "work_below;spin|spin", whole, least=40, share=0.9)
+
+
+def test_a_given_stack_size_is_kept(lab):
+    lab.record(build(lab), "wide", options=["--stack-size", "16K"])
+    check(stacks(lab), "spin", r"\[truncated\];(recurse_widely;){3,5}spin")
+
+
+def test_a_handler_on_an_alternate_stack_has_its_callers(lab):
+    lab.record(build(lab), "alternate", options=["-F", HZ])
+    whole = ENTRY + "alternate;await_signal;interrupted;__restore_rt;handler;spin"
+    check(stacks(lab), "spin", whole, share=0.9)
+
+
+def test_go_keeps_its_callers_on_the_threads_own_stack(lab):
+    check_goroutines(lab, "go", has_cgo=True)
 
 
 @pytest.mark.parametrize("depth, overflows", [(64, False), (DEEP, True)])

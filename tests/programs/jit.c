@@ -7,17 +7,22 @@
  *   chop           take the newline off the map's end
  *   junk COUNT     describe so many functions that never run
  *   touch PAGES    have it touch so many fresh pages, and `helper`, which it calls, as many
- *   wait           print "ready", then read a line
+ *   frameless NAME like `load`, without a frame pointer, and with unwinding records in a dump
+ *   share FILE     have the page in that file, or in a memfd for "-", and write through a second
+ * view fork           go on in a child nobody         become that user wait           print
+ * "ready", then read a line
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
 #include <elf.h>
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -29,6 +34,13 @@ static const uint32_t code[] = { 0xa9bf7bfd, 0x910003fd, 0x3900001f,
 #define STORE 8
 #else
 static const uint8_t code[] = { 0x55, 0x48, 0x89, 0xe5, 0xc6, 0x07, 0x00, 0xff, 0xd6, 0x5d, 0xc3 };
+/* It is as long, and saves rbx instead. Its .eh_frame has a common entry, and then its own. */
+static const uint8_t frameless[] = { 0x53, 0x90, 0x90, 0x90, 0xc6, 0x07,
+				     0x00, 0xff, 0xd6, 0x5b, 0xc3 };
+static const uint8_t frames[] = { 20, 0,    0,	0, 0,	 0,    0,    0,	 1,    'z',  'R', 0,
+				  1,  0x78, 16, 1, 0x1b, 0x0c, 7,    8,	 0x90, 1,    0,	  0,
+				  20, 0,    0,	0, 28,	 0,    0,    0,	 0,    0,    0,	  0,
+				  11, 0,    0,	0, 0,	 0x41, 0x0e, 16, 0x49, 0x0e, 8,	  0 };
 #define MACHINE EM_X86_64
 #define STORE 4
 #endif
@@ -98,6 +110,28 @@ static void start_dump(void)
 		exit(1);
 }
 
+static void load_frameless(char *page)
+{
+#ifdef __x86_64__
+	memcpy(page, frameless, sizeof(frameless));
+	put_header(4, 24 + sizeof(frames));
+	PUT(uint64_t, sizeof(frames), 0, 0);
+	fwrite(frames, sizeof(frames), 1, dump);
+#endif
+}
+
+/* Returns the view to execute. */
+static char *share(const char *path, char **writable)
+{
+	int fd = strcmp(path, "-") != 0 ? open(path, O_RDWR | O_CREAT, 0600)
+					: memfd_create("code", 0);
+
+	if (ftruncate(fd, 4096) != 0)
+		exit(1);
+	*writable = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	return mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
+}
+
 static void touch(void (*function)(char *, void (*)(volatile char *)), long count)
 {
 	size_t size = (size_t)(2 * count * LARGEST_PAGE);
@@ -112,10 +146,11 @@ int main(int argc, char **argv)
 {
 	char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *writable = page;
 
 	for (char **word = argv + (argc > 0); *word; word++, fflush(NULL)) {
 		if (!strcmp(*word, "load") || !strcmp(*word, "quiet")) {
-			memcpy(page, code, sizeof(code));
+			memcpy(writable, code, sizeof(code));
 			__builtin___clear_cache(page, page + sizeof(code));
 		}
 		if (!strcmp(*word, "map")) {
@@ -124,6 +159,17 @@ int main(int argc, char **argv)
 			start_dump();
 		} else if (!strcmp(*word, "load") || !strcmp(*word, "tell")) {
 			tell((uintptr_t)page, *++word);
+		} else if (!strcmp(*word, "frameless")) {
+			load_frameless(writable);
+			tell((uintptr_t)page, *++word);
+		} else if (!strcmp(*word, "share")) {
+			page = share(*++word, &writable);
+		} else if (!strcmp(*word, "fork")) {
+			if (fork())
+				return wait(NULL) < 0;
+		} else if (!strcmp(*word, "nobody")) {
+			if (setuid(65534) != 0)
+				return 1;
 		} else if (!strcmp(*word, "chop")) {
 			if (!map || ftruncate(fileno(map), ftell(map) - 1) != 0)
 				return 1;

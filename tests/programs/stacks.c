@@ -168,17 +168,27 @@ __asm__(".text\n.type by_hand, @function\nby_hand:\n.cfi_startproc\n"
 	"1: dec %rdi\njnz 1b\n"
 	"mov %r11, %rsp\njmp *%r10\n.cfi_endproc\n.size by_hand, . - by_hand\n");
 
-/* It has no rules, and its frame pointer and its stack hold plausible addresses. */
+/* Its helper must leave rax alone, which holds its frame's base. */
+void with_helper(void);
+__asm__(".text\n.type with_helper, @function\nwith_helper:\n.cfi_startproc\n"
+	"mov %rsp, %rax\n.cfi_def_cfa_register rax\nand $-64, %rsp\ncall 1f\n"
+	"mov %rax, %rsp\n.cfi_def_cfa_register rsp\nret\n.cfi_endproc\n"
+	"1: .cfi_startproc\nnop\nret\n.cfi_endproc\n.size with_helper, . - with_helper\n");
+
+/* It has no rules, none can be derived, and its frame pointer and its stack hold plausible
+ * addresses. */
 void lawless(long rounds);
 __asm__(".text\n.type lawless, @function\nlawless:\n"
-	"push %rbp\nlea spin+9(%rip), %rax\npush %rax\npush %rax\nlea (%rsp), %rbp\n"
+	"push %rbp\nlea spin+9(%rip), %rax\nsub %rdx, %rdx\nsub %rdx, %rsp\npush %rax\npush %rax\nlea (%rsp), %rbp\n"
 	"1: dec %rdi\njnz 1b\n"
-	"pop %rax\npop %rax\npop %rbp\nret\n.size lawless, . - lawless\n");
+	"mov $16, %eax\nadd %rax, %rsp\npop %rbp\nret\n.size lawless, . - lawless\n");
 
 APART void assembly(void)
 {
 	UNTIL(deadline)
 		by_hand(OFTEN(1000000));
+	with_helper();
+	STAY();
 }
 
 APART void no_rules(void)

@@ -6,17 +6,19 @@ import shutil
 
 import pytest
 
-from support import PROGRAMS, contents, line_of
-from support.naming import forget_copies
+from support import NOBODY, PROGRAMS, contents, line_of, need_root
+from support.naming import forget_copies, forget_sources
 from support.stepper import replay
 
 
-def record_lines(lab, *options, compiler="gcc"):
+def record_lines(lab, *options, compiler="gcc", keeps_sources=False):
     """Builds from a copy of the sources that the test may move or change."""
     shutil.copytree(PROGRAMS, lab.dir / "src")
     lab.source = lab.dir / "src/lines.c"
     lab.binary = lab.compile("lines", lab.source, *options, compiler=compiler)
     replay(lab, lab.binary, options=["--stacks", "none"])
+    if not keeps_sources:
+        forget_sources(lab)
     lab.total = lab.rows("symbol", "--symbol", "crunch")[0]["samples"]
 
 
@@ -119,6 +121,41 @@ def test_a_tree_stays_inside_its_directory(lab):
     crunch(lab, "--source-dir", lab.dir, "--output-dir", "a/b")
     written = [path for path in (lab.dir / "a").rglob("*") if path.is_file()]
     assert written and all(lab.dir / "a/b" in path.parents for path in written)
+
+
+@pytest.mark.parametrize("compiler,version", [("gcc", 4), ("clang", 5)])
+def test_the_sources_that_ran_outlive_an_upgrade(lab, compiler, version):
+    record_lines(lab, f"-gdwarf-{version}", compiler=compiler, keeps_sources=True)
+    before = crunch(lab).stdout
+    assert "/* CALL */" in before and "/* INNER */" in before
+    rewrite(lab.source, b"/* new */\n" + lab.source.read_bytes())
+    assert crunch(lab).stdout == before
+    shutil.rmtree(lab.dir / "src")
+    lab.binary.unlink()
+    done = crunch(lab)
+    assert done.stdout == before and not done.stderr
+
+
+@pytest.mark.parametrize("compiler,version", [("gcc", 4), ("clang", 5)])
+def test_a_source_of_another_build_is_not_kept(lab, compiler, version):
+    source = shutil.copytree(PROGRAMS, lab.dir / "src") / "lines.c"
+    program = lab.compile("lines", source, f"-gdwarf-{version}", compiler=compiler)
+    source.write_text("/* new */\n" + source.read_text())
+    os.utime(source, (program.stat().st_mtime + 1,) * 2)
+    replay(lab, program, options=["--stacks", "none"])
+    kept = b"".join(copy.read_bytes() for copy in lab.db.glob("images/*/src-*"))
+    assert b"/* INNER */" in kept and b"/* new */" not in kept
+
+
+def test_a_source_is_kept_only_if_the_binarys_owner_can_read_it(lab):
+    need_root()
+    sources = shutil.copytree(PROGRAMS, lab.dir / "src")
+    program = lab.compile("lines", sources / "lines.c")
+    os.chown(program, NOBODY, NOBODY)
+    (sources / "lines.c").chmod(0o600)
+    replay(lab, program, options=["--stacks", "none"])
+    kept = b"".join(copy.read_bytes() for copy in lab.db.glob("images/*/src-*"))
+    assert b"/* INNER */" in kept and b"/* CALL */" not in kept
 
 
 def test_moved_sources(lab):

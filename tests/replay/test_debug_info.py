@@ -104,6 +104,35 @@ def test_packages_of_split_dwarf(lab, compiler, version, packer):
     assert chains(lab)[0] == expected
 
 
+@pytest.mark.parametrize("kind", ["dwz", "dwo", "dwp"])
+def test_the_daemon_keeps_the_parts_of_dwarf(lab, kind):
+    if kind == "dwz":
+        program, _ = shrink(lab, "nested")
+    else:
+        program = build_nested(lab, "-gdwarf-4", "-gsplit-dwarf")
+    if kind == "dwp":
+        lab.call("dwp", "-o", "nested.dwp", *lab.dir.glob("*.dwo"))
+    replay(lab, program, options=["--stacks", "none"])
+    before = chains(lab, "--image", "nested")
+    assert has_names(before[0])
+    for file in [program, *lab.dir.glob("*.dw[op]"), *lab.dir.glob("common")]:
+        file.unlink()
+    assert chains(lab, "--image", "nested") == before
+
+
+def test_a_debug_file_without_lines_hides_no_later_one(lab):
+    program = build_nested(lab, "-Wl,--build-id=0xab0123")
+    expected = expect(program)
+    for place in "poor", "full", "last":
+        (lab.dir / place / ".build-id/ab").mkdir(parents=True)
+        option = "--only-keep-debug" if place == "full" else "--strip-debug"
+        lab.call("objcopy", option, program, f"{place}/.build-id/ab/0123.debug")
+    lab.call("strip", program)
+    plant(lab, expected, program)
+    places = ["--debug-dir", "poor", "--debug-dir", "full", "--debug-dir", "last"]
+    assert chains(lab, *places)[0] == expected
+
+
 def test_a_stale_dwo_is_refused_and_lines_remain(lab):
     expected = expect(build_nested(lab))
     program = build_nested(lab, "-gsplit-dwarf")

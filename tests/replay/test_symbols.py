@@ -109,6 +109,33 @@ def test_rust_names_are_demangled(lab):
     assert lab.counts("symbol") == {"spin::inner::spin": 200}
 
 
+def test_a_rust_name_beyond_ascii(lab):
+    mangled = "_ZN8caf$ue9$22_$LT$gr$uf6$$udf$e$GT$3run17h0123456789abcdefE"
+    program = lab.compile("actor", "actor.c", f"-DNAME={mangled}")
+    lab.machine.record(program, mangled)
+    assert lab.counts("symbol") == {"café::<größe>::run": 200}
+
+
+def test_a_cxx_name_of_several_kilobytes(lab):
+    kinds = [f"policy_number_{n}" for n in range(300)]
+    mangled = "_Z8dispatchIJ" + "".join(f"{len(kind)}{kind}" for kind in kinds) + "EEvv"
+    lab.machine.record(lab.compile("actor", "actor.c", f"-DNAME={mangled}"), mangled)
+    assert lab.counts("symbol", "--symbol", "dispatch") == {f"void dispatch<{', '.join(kinds)}>()": 200}
+
+
+@pytest.mark.parametrize("options", ["-Wl,--hash-style=gnu", "-Wl,--hash-style=sysv", "-m32"])
+def test_a_program_without_section_headers_has_its_exported_names_and_code(lab, options):
+    headers = ["-idirafter", "/usr/include/x86_64-linux-gnu"]
+    library = lab.library("lib.so", "exported", options, *headers)
+    symbols, data = elf.symbols(library), bytearray(library.read_bytes())
+    offset, counts = (32, 48) if options == "-m32" else (40, 60)
+    data[offset : offset + 4] = data[counts : counts + 4] = bytes(4)
+    library.write_bytes(data)
+    lab.machine.record(library, "exported", symbols=symbols)
+    assert lab.counts("symbol") == {"exported": 200}
+    assert re.search(r"0x\w+  push ", lab.everprof("annotate", "--assembly").stdout)
+
+
 def test_a_binary_with_broken_sections_costs_only_its_names(lab):
     program = lab.compile("actor", "actor.c")
     data, symbols = bytearray(program.read_bytes()), elf.symbols(program)

@@ -61,6 +61,11 @@ def forget_copies(lab):
         copy.unlink()
 
 
+def forget_sources(lab):
+    for copy in lab.db.glob("images/*/src-*"):
+        copy.unlink()
+
+
 def home_of(lab, *files):
     """The directory in which the database keeps what it knows of a binary; or of one with a debug
     file that is not the system's."""

@@ -5,7 +5,7 @@
 #include "events/bpf/stack/extent.h"
 #include "events/bpf/timer.h"
 
-#define MOST_HOLES 16	       /* in a row, since each costs a fault */
+#define MOST_HOLES 16	       /* each costs a fault */
 #define AFTER_HOLES (64 << 10) /* what is then taken from the stack's end */
 #define MOST_STEPS 512
 #define LARGEST_COPY_PAGES 16
@@ -63,7 +63,6 @@ static long send_page(__u32 number, const struct sending *sending)
 	__u64 size = at_most((s->at < s->end ? s->at : s->end) - at, PIECE_SIZE);
 
 	if (read_user(s->piece.bytes, at, size)) {
-		s->holes = 0;
 		send_piece(sending->context, s, at, size);
 	} else if (++s->holes == MOST_HOLES && s->at + AFTER_HOLES < s->end) {
 		s->at = (s->end - AFTER_HOLES) & ~(PIECE_SIZE - 1ULL);

@@ -15,7 +15,7 @@ from support.stacks import ENTRY, build, check, stacks
 
 
 def test_openssl_assembly(lab):
-    for what in (["-evp", "chacha20"], ["rsa2048"]):
+    for what in (["-evp", "chacha20"], ["-evp", "aes-128-gcm"], ["sha512"], ["rsa2048"]):
         lab.record("openssl", "speed", "-seconds", 1, "-bytes", 16384, *what)
         counts = lab.json("report")["stacks"]
         assert counts["whole"] > 0.98 * (sum(counts.values()) - counts["kernel_only"]) > 300

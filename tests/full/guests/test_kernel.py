@@ -53,6 +53,8 @@ def record_modules(guest):
     where = "cut -d' ' -f6 /proc/modules | head -1"
     done = guest.run(
         f"""
+        home=/lib/modules/$(uname -r); mkdir -p $home; cp one.ko two.ko.xz $home
+        printf 'one.ko:\\ntwo.ko.xz: one.ko\\n' >>$home/modules.dep
         insmod one.ko; {where}
         everprof start -F 500
         {spin("one", 1000)}; everprof flush; rmmod one; sleep 0.6
@@ -62,7 +64,7 @@ def record_modules(guest):
         until [ -e /sys/module/one/notes ]; do sleep 0.1; done
         sleep 0.5; everprof flush; echo 0 >/sys/module/one/parameters/hold; wait $!
         {spin("one", 500)}; everprof flush; rmmod one
-        everprof stop"""
+        everprof stop; rm $home/one.ko $home/two.ko.xz"""
     )
     return re.findall(r"0x\w+", done.stdout)
 
@@ -83,8 +85,9 @@ def test_each_module_is_an_image_of_its_own(guest, addresses):
 
 
 @pytest.mark.parametrize("name", ["one", "two"])
-def test_a_module_down_to_address_file_and_line(module_lab, guest, addresses, name):
-    hottest = rows(guest, "build_id,address,line", f"--symbol in_{name} --debug-dir /data")[0]
+@pytest.mark.parametrize("where", ["--debug-dir /data", ""], ids=["named", "kept"])
+def test_a_module_down_to_address_file_and_line(module_lab, guest, addresses, name, where):
+    hottest = rows(guest, "build_id,address,line", f"--symbol in_{name} {where}")[0]
     listed = module_lab.call("nm", "-S", f"{name}.o").stdout
     start, size = re.search(rf"(\w+) (\w+) T in_{name}", listed).groups()
     assert 0 <= int(hottest["address"], 16) - int(start, 16) < int(size, 16)

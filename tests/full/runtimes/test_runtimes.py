@@ -9,6 +9,7 @@ import pytest
 
 from runtimes import runtime
 from support import PROGRAMS, line_of, share
+from support.goroutines import check_goroutines
 from support.stacks import check, stacks
 
 NODE = ["debian", "20", "22", "24", "26"]
@@ -85,3 +86,18 @@ def test_stripped_go(lab, version):
     start = r"runtime\.goexit[^;]*;runtime\.main;main\.main;"
     check(stacks(lab), r"main\.leaf", start + r"main\.middle;main\.leaf", share=0.97)
     assert share(lab.rows("file", "--symbol", "main.leaf"), file="gopher.go") == pytest.approx(100)
+
+
+@pytest.mark.parametrize("version", GO)
+def test_go_keeps_its_callers_on_the_threads_own_stack(lab, version):
+    check_goroutines(lab, runtime("go-nocgo", version, "go"), has_cgo=False)
+
+
+@pytest.mark.parametrize("version,option", [("3.12", "perf"), ("3.13", "perf_jit"), ("3.14", "perf")])
+def test_the_trampolines_of_python_cut_no_stack(lab, version, option):
+    script = "def inner():\n for _ in range(3 * 10**7): pass\ndef outer(): inner()\nouter()"
+    lab.record(runtime("python", version, "python"), "-X", option, "-c", script, options=BY_MAPS)
+    for pid in lab.counts("pid"):
+        Path(f"/tmp/jit-{pid}.dump").unlink(missing_ok=True)
+    forget_maps(lab)
+    check(stacks(lab), "py::inner[^;]*", "_start;.*;py::outer.*;py::inner", least=100)

@@ -1,5 +1,5 @@
-/* depths main|thread BYTES SECONDS: works for that long in all, at 64 depths of the stack that are
- * spread evenly up to BYTES. */
+/* depths main|thread BYTES SECONDS [untouched]: works for that long in all, at 64 depths of the
+ * stack that are spread evenly up to BYTES. */
 #include <alloca.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -11,6 +11,7 @@
 
 static size_t deepest;
 static double seconds;
+static int is_touched;
 
 static __attribute__((noinline)) void spin(void)
 {
@@ -20,8 +21,7 @@ static __attribute__((noinline)) void spin(void)
 
 static __attribute__((noinline)) void work_below(size_t bytes, double until)
 {
-	/* The kernel's copy would end at a page that was never touched. */
-	explicit_bzero(alloca(bytes), bytes);
+	explicit_bzero(alloca(bytes), is_touched ? bytes : 1);
 	do
 		spin();
 	while (cpu_seconds() < until);
@@ -40,8 +40,9 @@ int main(int argc, char **argv)
 {
 	pthread_t thread;
 
-	if (argc != 4)
+	if (argc < 4)
 		return 2;
+	is_touched = argc == 4;
 	deepest = strtoul(argv[2], NULL, 10);
 	seconds = strtod(argv[3], NULL);
 	if (strcmp(argv[1], "main") == 0)

@@ -208,6 +208,7 @@ def test_several_threads_find_the_same_stacks_as_one(lab):
         machine.idle(60)  # every thread without work has ended by now
         idle_threads = len(os.listdir(f"/proc/{machine.daemon.pid}/task"))
         machine.play(steps)
+        machine.flush()  # so that both runs have the threads that a slice's end starts
         new_threads = len(os.listdir(f"/proc/{machine.daemon.pid}/task")) - idle_threads
         machine.stop()
         frames = [[sample, *sample["callers"]] for sample in samples(lab, "--stacks")]

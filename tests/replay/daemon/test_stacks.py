@@ -15,7 +15,7 @@ from support.stepper import replay, trace
 
 CASES = "last_call linkage vdso signalled realigned assembly vforks cloned thread sorts copies"
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
-# The C runtime's own start and end have no unwind tables.
+# The C runtime's own start and end have no unwind tables, and on i386 none are derived.
 WITHOUT_TABLES = r"_init|_fini|frame_dummy|\w+_tm_clones|__do_global_dtors_aux|.*get_pc_thunk.*"
 layout = functools.cache(elf.layout)
 
@@ -35,7 +35,7 @@ def judge(lab, steps, outer=0, locate=link_address):
     frames were there before the first step."""
     cut_short = Counter()
     for step, sample in zip(steps, samples(lab, "--stacks"), strict=True):
-        if re.fullmatch(WITHOUT_TABLES, str(sample["symbol"])):
+        if step.ip < 2**32 and re.fullmatch(WITHOUT_TABLES, str(sample["symbol"])):
             continue
         frames = [frame for frame in [sample, *sample["callers"]] if frame["address"]]
         found = [(frame["image"], int(frame["address"], 16)) for frame in frames]
@@ -71,6 +71,27 @@ def unwind_everywhere(lab, program, *cases, keep=lambda step: True, outer=0, **h
 def test_every_instruction_has_its_true_callers(lab, options):
     """The tables of the last are in .debug_frame."""
     assert unwind_everywhere(lab, build_stepped(lab, *options.split()), *CASES.split()) == {}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("level", ["-O0", "-O2", "-Os"])
+def test_code_without_tables_or_symbols_is_followed(lab, compiler, level):
+    """No caller is wrong. Code that never returns, and that no call leads to, may get no rule."""
+    program = build_stepped(lab, "-g0", level, *NO_TABLES, compiler=compiler)
+    symbols = elf.symbols(program)
+    lab.call("strip", program)
+    cases = "last_call linkage vdso assembly vforks cloned thread sorts copies".split()
+    cut_short = unwind_everywhere(lab, program, *cases, symbols=symbols)
+    assert sum(cut_short.values()) < lab.json("report")["samples"] / 10
+
+
+def test_the_stubs_of_a_retpoline(lab):
+    program = build_stepped(lab, "-fuse-ld=lld", "-Wl,-z,retpolineplt,-z,now")
+    replay(lab, program, "linkage")
+    found = stacks(lab, "--comm", "linkage")
+    check(found, "abs@plt", ENTRY + "linkage;abs@plt$", least=5)
+    check(found, "retpoline@plt", ENTRY + r"(linkage;)?(\w+@plt;)*retpoline@plt$", least=5)
+    assert None not in lab.counts("symbol", "--image", "stacks")
 
 
 def test_a_32_bit_program(lab):
@@ -127,7 +148,8 @@ def named(module_lab):
     ],
 )
 def test_the_names_of_the_frames(named, case, passing, pattern):
-    check(stacks(named, "--comm", case), passing, pattern, least=5)
+    share = 0.3 if case == "no_rules" else 1  # its first instructions can be followed
+    check(stacks(named, "--comm", case), passing, pattern, least=5, share=share)
 
 
 def test_a_stack_that_is_cut_short_says_why(named):
@@ -161,7 +183,8 @@ def test_debug_frame_in_a_debug_file(lab):
     steps = trace(lab, program, "realigned", symbols=symbols)
     debug = (lab.dir / "stacks.debug").rename(lab.dir / "elsewhere")
     lab.machine.replay(steps)
-    assert lab.json("report")["stacks"]["whole"] == 0
+    assert lab.json("report")["stacks"]["whole"] < len(steps)  # no rules derive from its realigning
+    shutil.rmtree(lab.db)
     debug.rename(lab.dir / "stacks.debug")
     lab.machine.replay(steps)
     assert lab.json("report")["stacks"]["whole"] == len(steps)
@@ -180,11 +203,19 @@ def test_frame_pointers_take_over_where_there_is_no_table(lab):
     check(stacks(lab), "spin", ENTRY + "deep;(recurse;){600}spin", least=5)
 
 
-def test_musl_knows_where_its_stacks_end(lab):
-    program = build_stepped(lab, compiler="musl-gcc")
-    replay(lab, program, "realigned", "thread", "signalled", signal_in="interrupted")
+@pytest.mark.parametrize("options", [[], ["-static"]])
+def test_musl_has_no_tables_and_yet_whole_stacks(lab, options):
+    program = build_stepped(lab, *options, compiler="musl-gcc")
+    cases = ["realigned", "thread", "signalled", "sorts", "copies", "vdso"]
+    steps = replay(lab, program, *cases, signal_in="interrupted", options=["--timeline"])
+    counts = lab.json("report")["stacks"]
+    assert counts["whole"] > 0.99 * len(steps)
+    for step, sample in zip(steps, samples(lab, "--stacks"), strict=True):
+        found = [int(frame["address"], 16) for frame in sample["callers"] if frame["address"]]
+        truth = [link_address(step, address)[1] for address in step.callers]
+        assert found[: len(truth)] == truth[: len(found)], sample
     found = stacks(lab, "--symbol", "spin")
-    start = r"\[(libc.so|ld-musl[^]]*)\];"
+    start = r"(\[(libc.so|ld-musl[^]]*)\]|libc_start_main_stage2|start);"
     check(found, "realign_and_grow", start + "main;realigned;", least=5)
     check(found, "thread_main", start + "thread_main;spin", least=5)
     check(found, "handler", start + "main;signalled;await_signal;interrupted;[^;]+;handler")
@@ -203,10 +234,11 @@ def test_stripped_go(lab):
     check(stacks(lab), r"main\.leaf", start + r"main\.middle;main\.leaf")
 
 
-@pytest.mark.parametrize("options", ["-mbranch-protection=standard", "-fomit-frame-pointer"])
+@pytest.mark.parametrize("options", ["-mbranch-protection=standard", "-fomit-frame-pointer", " ".join(["-g0", *NO_TABLES])])
 def test_arm64_link_register_and_signed_return_addresses(lab, options):
-    program = build_stepped(lab, "-static", options, compiler="aarch64-linux-gnu-gcc")
-    steps = arm_stepper.trace(lab, program, "realigned", "sorts", "copies")
+    """Without tables, no rules are derived for a frame whose size varies."""
+    program = build_stepped(lab, "-static", *options.split(), compiler="aarch64-linux-gnu-gcc")
+    steps = arm_stepper.trace(lab, program, *["realigned"] * ("-g0" not in options), "sorts", "copies")
     made = Recording(USUAL | REGISTERS | STACK)
     made.features[6] = made.text("aarch64")
     map_program(lab, made, program)

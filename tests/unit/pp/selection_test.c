@@ -22,6 +22,15 @@ TEST(a_cxx_function_is_found_by_any_of_its_names)
 	CHECK(!symbol_matches("run", "ns::runner()"));
 }
 
+TEST(a_full_name_also_selects_its_clones_and_needs_no_return_type)
+{
+	CHECK(symbol_matches("parse(int)", "parse(int) [clone .constprop.0] [clone .cold]"));
+	CHECK(!symbol_matches("parse(int)", "parse(long) [clone .cold]"));
+	CHECK(symbol_matches("sum<int>(int)", "unsigned long sum<int>(int) [clone .isra.0]"));
+	CHECK(symbol_matches("sum<int>", "std::pair<int, int> sum<int>(int)"));
+	CHECK(!symbol_matches("sum<int>", "int sum<long>(int)"));
+}
+
 TEST(a_c_function_is_found_with_its_cold_part)
 {
 	scoped(selection_release) struct selection selection = SELECTION_DEFAULT;
