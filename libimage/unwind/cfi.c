@@ -236,8 +236,10 @@ static void compile_function(struct program *p, struct cursor code, uint64_t end
 	/* Return addresses are looked up minus one, and not every signal trampoline allows for
 	 * that. */
 	uint64_t early = p->offset && (p->common.initial.flags & RULE_SIGNAL);
+	/* In the kernel, a trampoline stands after its last instruction. Padding lies there. */
+	uint64_t late = early && p->b->machine == &machine_x86_64 && end % 16;
 
-	builder_span(p->b, p->offset - early, end);
+	builder_span(p->b, p->offset - early, end + late);
 	p->now = p->common.initial;
 	p->code = code;
 	if (run(p))

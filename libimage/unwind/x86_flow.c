@@ -1,5 +1,7 @@
 #include "libimage/unwind/x86_flow.h"
 
+#include <dwarf.h>
+
 #include "libimage/unwind/x86_decode.h"
 
 #define LARGEST (2 << 20)
@@ -10,9 +12,10 @@
 #define SAVED_RBP 1
 
 /* A byte's mark is 0, INSIDE, or FIRST_STATE plus the number of the state before its instruction;
- * and it may have two further bits. */
+ * and it may have three further bits. */
 #define INSIDE 1
 #define FIRST_STATE 2
+#define MAY_RETURN 0x2000
 #define IS_KEPT 0x4000
 #define IS_ENTRY 0x8000
 
@@ -25,6 +28,13 @@ struct state {
 	int32_t height;
 	int32_t frame;	      /* where %rbp points to its own saved value, or 0 */
 	int32_t slots[SAVED]; /* where each register is saved, or 0 */
+	/* Code that aligns its stack keeps the old stack pointer in a register, or then stores it.
+	 */
+	struct kept_pointer {
+		int32_t height;
+		int32_t reg;  /* plus one, or 0 */
+		int32_t slot; /* above the stack pointer, plus one; or 0 */
+	} kept;
 };
 
 struct place {
@@ -48,13 +58,13 @@ struct flow {
 	/* Of the function that is being followed. */
 	VEC(struct place) pending;
 	VEC(size_t) marked;
-	bool is_lost, is_proved, has_called;
+	bool is_lost, is_proved, has_called, may_return;
 	enum ending ending;
 };
 
 static unsigned mark_at(const struct flow *f, size_t at)
 {
-	return f->marks[at] & (IS_KEPT - 1);
+	return f->marks[at] & (MAY_RETURN - 1);
 }
 
 static bool decode_at(const struct flow *f, size_t at, struct x86_instruction *out)
@@ -118,6 +128,8 @@ static void grow(struct state *s, int64_t bytes)
 {
 	if (s->height != UNKNOWN_HEIGHT)
 		set_height(s, s->height + bytes);
+	else if (s->kept.slot)
+		s->kept.slot = (int32_t)MAX(MIN(s->kept.slot + bytes, HIGHEST), 0);
 }
 
 static void set_from_frame(struct state *s, int64_t displacement)
@@ -138,6 +150,11 @@ static unsigned destination_of(const struct x86_instruction *i)
 									      : X86_NO_REGISTER;
 }
 
+static bool is_from_stack_pointer(const struct x86_instruction *i)
+{
+	return (i->code == 0x89 && i->reg == X86_RSP) || (i->code == 0x8b && i->direct == X86_RSP);
+}
+
 static void write_stack_pointer(struct state *s, const struct x86_instruction *i)
 {
 	unsigned source = i->code == 0x89 ? i->reg : i->code == 0x8b ? i->direct : X86_NO_REGISTER;
@@ -147,10 +164,29 @@ static void write_stack_pointer(struct state *s, const struct x86_instruction *i
 		grow(s, i->reg & 7 ? i->immediate : -i->immediate);
 	else if (i->code == 0x8d && i->base == X86_RSP)
 		grow(s, -i->displacement);
+	else if (s->kept.slot ? i->code == 0x8b && i->base == X86_RSP &&
+					i->displacement + 1 == s->kept.slot
+			      : source + 1 == (unsigned)s->kept.reg)
+		set_height(s, s->kept.height);
 	else if (source == X86_RBP || (i->code == 0x8d && i->base == X86_RBP))
 		set_from_frame(s, i->displacement);
 	else
 		s->height = UNKNOWN_HEIGHT;
+	if (s->height != UNKNOWN_HEIGHT || !has_number || (i->reg & 7) % 5)
+		s->kept.slot = 0;
+}
+
+static void follow_copies(struct state *s, const struct x86_instruction *i, unsigned destination)
+{
+	bool is_known = s->height != UNKNOWN_HEIGHT;
+
+	if (is_known && is_from_stack_pointer(i) && destination != X86_NO_REGISTER)
+		s->kept = (struct kept_pointer){ s->height, (int32_t)destination + 1, 0 };
+	else if (destination + 1 == (unsigned)s->kept.reg || (is_known && is_call(i)))
+		s->kept.reg = 0;
+	else if (!is_known && i->code == 0x89 && i->reg + 1 == s->kept.reg && i->base == X86_RSP &&
+		 i->displacement >= 0 && i->displacement < HIGHEST)
+		s->kept.slot = (int32_t)i->displacement + 1;
 }
 
 static void execute(struct state *s, const struct x86_instruction *i)
@@ -158,6 +194,7 @@ static void execute(struct state *s, const struct x86_instruction *i)
 	unsigned code = i->code;
 	unsigned destination = destination_of(i);
 
+	follow_copies(s, i, destination);
 	if (code >> 3 == 0x50 >> 3) {
 		grow(s, 8);
 		save(s, i->reg, s->height);
@@ -170,11 +207,8 @@ static void execute(struct state *s, const struct x86_instruction *i)
 	} else if (destination == X86_RSP) {
 		write_stack_pointer(s, i);
 	} else if (destination == X86_RBP) {
-		bool is_from_stack_pointer = (code == 0x89 && i->reg == X86_RSP) ||
-					     (code == 0x8b && i->direct == X86_RSP);
-
-		s->frame =
-			is_from_stack_pointer && s->slots[SAVED_RBP] == s->height ? s->height : 0;
+		s->frame = is_from_stack_pointer(i) && s->slots[SAVED_RBP] == s->height ? s->height
+											: 0;
 	} else if (code == 0x89 && i->is_wide && i->base == X86_RSP) {
 		save(s, i->reg, s->height - i->displacement);
 	}
@@ -191,15 +225,17 @@ static bool agree(const struct state *a, const struct state *b)
 	return a->height == b->height || (a->frame && a->frame == b->frame);
 }
 
-/* Whether a call is taken to return to `next`. Calls keep the stack aligned, except within a file.
- * So where the height is only assumed, another call may show that it is wrong. */
-static bool returns_to(const struct flow *f, size_t next, const struct state *state)
+/* Whether a call is taken to return to `next`. Calls to other code keep the stack aligned, so where
+ * the height is only assumed, such a call may show that it is wrong. */
+static bool returns_to(const struct flow *f, size_t next, size_t target, const struct state *state)
 {
 	struct x86_instruction after;
 
+	if (target != next && target < f->code.len && (f->marks[target] & MAY_RETURN))
+		return true;
 	return f->ending != ENDS_AT_CALLS && next < f->code.len && !(f->marks[next] & IS_ENTRY) &&
 	       decode_at(f, next, &after) && !is_padding(&after) &&
-	       (f->is_proved || state->height % 16 == 8);
+	       (f->is_proved || state->height % 16 == 8 || state->height == UNKNOWN_HEIGHT);
 }
 
 /* Queues what may come after an instruction, which leaves this state. */
@@ -210,10 +246,11 @@ static void go_on(struct flow *f, size_t next, const struct x86_instruction *i, 
 
 	f->has_called |= is_call(i) && state.height % 16 == 8;
 	f->is_proved |= is_return(i) || is_tail_call;
+	f->may_return |= is_return(i);
 	f->is_lost |= is_return(i) && state.height;
 	if (is_branch(i))
 		reach(f, target, state);
-	if (is_call(i) ? returns_to(f, next, &state)
+	if (is_call(i) ? returns_to(f, next, target, &state)
 		       : !ends_block(i) || (is_indirect(i, 4) && f->ending == PASSES_TABLES))
 		reach(f, next, state);
 }
@@ -223,7 +260,7 @@ static void visit(struct flow *f, size_t at, struct state state)
 {
 	struct x86_instruction i;
 
-	if (state.height == UNKNOWN_HEIGHT && !state.frame)
+	if (state.height == UNKNOWN_HEIGHT && !state.frame && !state.kept.reg && !state.kept.slot)
 		return;
 	if (mark_at(f, at) >= FIRST_STATE) {
 		f->is_lost |= !agree(&f->states.at[mark_at(f, at) - FIRST_STATE], &state);
@@ -232,7 +269,7 @@ static void visit(struct flow *f, size_t at, struct state state)
 	uint32_t number = set_intern(&f->states, &state);
 
 	f->is_lost |= state.height < 0 || !decode_at(f, at, &i) || f->effort-- < 0 ||
-		      number >= IS_KEPT - FIRST_STATE;
+		      number >= MAY_RETURN - FIRST_STATE;
 	for (size_t n = 0; !f->is_lost && n < i.length; n++) {
 		f->is_lost = mark_at(f, at + n);
 		if (!f->is_lost)
@@ -250,7 +287,7 @@ static void visit(struct flow *f, size_t at, struct state state)
  * bear them out. */
 static bool follow(struct flow *f, size_t start, struct state state, enum ending ending)
 {
-	f->is_lost = f->has_called = false;
+	f->is_lost = f->has_called = f->may_return = false;
 	f->is_proved = f->marks[start] & IS_ENTRY;
 	f->ending = ending;
 	f->marked.len = f->pending.len = 0;
@@ -259,12 +296,14 @@ static bool follow(struct flow *f, size_t start, struct state state, enum ending
 
 		f->is_proved |= (f->marks[place.at] & IS_KEPT) ||
 				(place.at == start && state.height && f->marked.len);
+		f->may_return |= f->marks[place.at] & MAY_RETURN;
 		visit(f, place.at, place.state);
 	}
 	bool is_kept = f->is_proved && !f->is_lost;
 
 	vec_each(at, &f->marked)
-		f->marks[*at] = is_kept ? f->marks[*at] | IS_KEPT : f->marks[*at] & IS_ENTRY;
+		f->marks[*at] = is_kept ? f->marks[*at] | IS_KEPT | (f->may_return ? MAY_RETURN : 0)
+					: f->marks[*at] & IS_ENTRY;
 	return is_kept;
 }
 
@@ -328,12 +367,36 @@ static void follow_the_rest(struct flow *f)
 	}
 }
 
+static void base_on_kept(struct builder *b, struct kept_pointer kept, struct draft *draft)
+{
+	static const uint8_t dwarf_numbers[] = { 0, 2, 1,  3,  7,  6,  4,  5,
+						 8, 9, 10, 11, 12, 13, 14, 15 };
+	scoped(buf_release) struct buf code = { 0 };
+
+	if (!kept.slot) {
+		draft->base_register = dwarf_numbers[kept.reg - 1];
+		draft->base = kept.height + 8;
+		return;
+	}
+	buf_byte(&code, DW_OP_breg7);
+	buf_byte(&code, 0);
+	buf_byte(&code, DW_OP_plus_uconst);
+	buf_varint(&code, (uint64_t)kept.slot - 1);
+	buf_byte(&code, DW_OP_deref);
+	buf_byte(&code, DW_OP_plus_uconst);
+	buf_varint(&code, (uint64_t)kept.height + 8);
+	draft->flags = RULE_BASE_EXPRESSION;
+	draft->base = builder_expression(b, cursor_of(&code));
+}
+
 static uint32_t rule_of(struct builder *b, const struct state *s)
 {
 	struct draft draft = draft_at_entry(b->machine, s->frame ?: s->height);
 
 	if (s->frame)
 		draft.base_register = b->machine->fp;
+	else if (s->height == UNKNOWN_HEIGHT)
+		base_on_kept(b, s->kept, &draft);
 	for (size_t n = 0; n < SAVED; n++) {
 		/* A slot below the stack pointer is not in the copy. */
 		if (s->slots[n])

@@ -62,7 +62,8 @@ def cgroup(name: str) -> Iterator[Cgroup]:
         for pid in group.pids():  # only what we started is in there
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, 9)
-        wait_until(lambda: not group.pids(), f"{group.path} to empty")
+        events = group.path / "cgroup.events"
+        wait_until(lambda: "populated 0" in events.read_text(), f"{group.path} to empty")
         group.path.rmdir()
 
 

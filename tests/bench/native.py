@@ -131,9 +131,12 @@ def run(build: Path) -> bool:
                 compared, wrong = compare(db, served, scratch)
                 db.run("stop")
             counts = db.json("report", "--until", "stops")["stacks"]
-            if os.environ.get("SHOW"): print(counts, flush=True); subprocess.run(f"{build}/everprof export --db {db.path} --until stops 2>/dev/null | grep truncated | /tmp/w/top 8", shell=True)
         tried = sum(counts.values()) - counts["kernel_only"]
         whole = 100 * counts["whole"] / tried
-        met &= verdict(f"{name}: whole stacks", f"{whole:.2f}% of {tried}, at least 99.9", whole >= 99.9)
-        met &= verdict(f"{name}: against gdb", f"{wrong} of {compared} callers differ", wrong == 0 < compared)
+        met &= verdict(
+            f"{name}: whole stacks", f"{whole:.2f}% of {tried}, at least 99.9", whole >= 99.9
+        )
+        met &= verdict(
+            f"{name}: against gdb", f"{wrong} of {compared} callers differ", wrong == 0 < compared
+        )
     return met

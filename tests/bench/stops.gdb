@@ -14,8 +14,11 @@ def run(seconds):
     gdb.execute("continue", to_string=True)
 
 def backtrace():
+    """Without unwind tables gdb guesses, and soon leaves the code. The backtrace ends there."""
+    maps = [line.split() for line in open(f"/proc/{process.pid}/maps")]
+    code = [range(*(int(n, 16) for n in each[0].split("-"))) for each in maps if "x" in each[1]]
     frame = gdb.newest_frame()
-    while frame:
+    while frame and any(frame.pc() in addresses for addresses in code):
         if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
             yield frame.pc()
         frame = frame.older()

@@ -151,7 +151,11 @@ def test_libraries_that_are_mapped_from_inside_an_archive(lab):
     lab.everprof("stop")
     (lab.dir / "bundle").unlink()
     for name in "first", "second":
-        assert 300 <= count(lab.rows("symbol,file", "--image", "bundle"), symbol=name, file="library.c") <= 301
+        assert (
+            300
+            <= count(lab.rows("symbol,file", "--image", "bundle"), symbol=name, file="library.c")
+            <= 301
+        )
 
 
 def test_a_file_of_another_mount_namespace(lab):

@@ -100,7 +100,9 @@ def test_a_worker_has_the_names_that_its_master_listed(lab, kind, change):
 
 def test_a_worker_with_a_map_of_its_own_does_not_use_its_masters(lab):
     lab.start(*EVERY_FAULT)
-    process = start_runtime(lab, "map", "load", "masters", "wait", "fork", "map", "load", "own", "touch", 300, "wait")
+    process = start_runtime(
+        lab, "map", "load", "masters", "wait", "fork", "map", "load", "own", "touch", 300, "wait"
+    )
     process.stdin.write("\n")
     process.stdin.flush()
     assert process.stdout.readline().startswith("/tmp/") and process.stdout.readline() == "ready\n"
@@ -131,7 +133,9 @@ def test_the_unwinding_records_of_a_dump(lab, is_late):
     go_on(process)
     lab.everprof("stop")
     found = stacks(lab, "--symbol", "helper")
-    assert [n for stack, n in found.items() if re.fullmatch(ENTRY + "touch;bare;helper", stack)] == [20]
+    assert [
+        n for stack, n in found.items() if re.fullmatch(ENTRY + "touch;bare;helper", stack)
+    ] == [20]
 
 
 @pytest.mark.parametrize("kind", ["map", "dump"])

@@ -175,6 +175,13 @@ __asm__(".text\n.type with_helper, @function\nwith_helper:\n.cfi_startproc\n"
 	"mov %rax, %rsp\n.cfi_def_cfa_register rsp\nret\n.cfi_endproc\n"
 	"1: .cfi_startproc\nnop\nret\n.cfi_endproc\n.size with_helper, . - with_helper\n");
 
+/* These have no rules. They align the stack, and keep its old pointer in a register or on it. */
+void aligns(void);
+__asm__(".text\n.type aligns, @function\naligns:\n"
+	"push %rbx\nmov %rsp, %rbx\nand $-64, %rsp\nsub $64, %rsp\ncall 1f\nmov %rbx, %rsp\npop %rbx\nret\n"
+	"1: mov %rsp, %rax\nand $-32, %rsp\nsub $96, %rsp\nmov %rax, 40(%rsp)\nxor %eax, %eax\n"
+	"push %rax\npop %rax\nmov 40(%rsp), %rsp\nret\n.size aligns, . - aligns\n");
+
 /* It has no rules, none can be derived, and its frame pointer and its stack hold plausible
  * addresses. */
 void lawless(long rounds);
@@ -188,6 +195,7 @@ APART void assembly(void)
 	UNTIL(deadline)
 		by_hand(OFTEN(1000000));
 	with_helper();
+	aligns();
 	STAY();
 }
 

@@ -120,7 +120,9 @@ def test_a_cxx_name_of_several_kilobytes(lab):
     kinds = [f"policy_number_{n}" for n in range(300)]
     mangled = "_Z8dispatchIJ" + "".join(f"{len(kind)}{kind}" for kind in kinds) + "EEvv"
     lab.machine.record(lab.compile("actor", "actor.c", f"-DNAME={mangled}"), mangled)
-    assert lab.counts("symbol", "--symbol", "dispatch") == {f"void dispatch<{', '.join(kinds)}>()": 200}
+    assert lab.counts("symbol", "--symbol", "dispatch") == {
+        f"void dispatch<{', '.join(kinds)}>()": 200
+    }
 
 
 @pytest.mark.parametrize("options", ["-Wl,--hash-style=gnu", "-Wl,--hash-style=sysv", "-m32"])

@@ -5,7 +5,6 @@
 
 #define LARGEST_STACK (64 << 20)
 #define SAFELY_MAIN (8 << 20) /* the kernel maps nothing else this close below the main stack */
-#define BELOW_SIGNAL (64 << 10)
 #define STACK_SLOTS 4096
 
 /* By tid: where the mapping that ends with the thread's own block begins. */
@@ -56,13 +55,12 @@ static __noinline void find_extent(struct task_struct *task, const struct mm_str
 	*out = (struct stack_extent){ .sp = sp, .end = sp + in_use };
 	if (sp - task->sas_ss_sp < task->sas_ss_size) {
 		out->end = task->sas_ss_sp + task->sas_ss_size;
-		out->other_end = task->pid == task->tgid ? mm->start_stack : thread_pointer(task);
-		out->other_start = out->other_end - BELOW_SIGNAL;
-		return;
+		out->ordinary.end = task->pid == task->tgid ? mm->start_stack : thread_pointer(task) ?: BELOW_SIGNAL;
+		out->ordinary.start = out->ordinary.end - BELOW_SIGNAL;
 	}
 	/* Each of Go's threads has a stack for signals, and few others do. */
 	if (task->sas_ss_size && find_goroutine(task, in_use < LARGEST_STACK, out))
 		return;
-	if (in_use > guess && !is_on_own_stack(task, mm, sp))
+	if (!out->ordinary.end && in_use > guess && !is_on_own_stack(task, mm, sp))
 		out->end = sp + guess;
 }

@@ -10,12 +10,19 @@
 #define CURRENTS 8
 #define LARGEST_THREAD 1024
 #define ARM64_GO_SLOT 16
+#define BELOW_SIGNAL (64 << 10) /* how much is sent of a stack that a signal has interrupted */
+
+struct stack_range {
+	__u64 start, end;
+};
 
 struct stack_extent {
 	__u64 sp, end;
-	__u64 other_start, other_end; /* of the stack with the further callers, or 0 */
-	bool has_place;		      /* Go's runtime is at work on the thread's own stack */
-	struct goroutine_place goroutine;
+	/* The stacks with further callers: a goroutine's, and the thread's below a signal handler.
+	 */
+	struct stack_range goroutine, ordinary;
+	bool has_place; /* Go's runtime may be at work on the thread's own stack */
+	struct goroutine_place place;
 };
 
 /* The first members of the runtime's `g`. */
@@ -30,7 +37,7 @@ static __always_inline bool read_goroutine(__u64 address, struct goroutine *out)
 	       out->thread >= LOWEST_ADDRESS && out->low < out->high;
 }
 
-/* Notes the stack of the goroutine for which the thread's own stack is working. */
+/* Notes the thread's current goroutine, which is stopped unless a signal has interrupted it. */
 static __always_inline void find_current(__u64 thread, __u64 system, struct goroutine *g,
 					 struct stack_extent *out)
 {
@@ -40,13 +47,17 @@ static __always_inline void find_current(__u64 thread, __u64 system, struct goro
 
 		if (address == system || !read_goroutine(address, g) || g->thread != thread)
 			continue;
-		out->has_place = g->sp >= g->low && g->sp < g->high; /* else it is being moved */
-		if (!out->has_place)
-			return;
-		out->other_start = g->sp - 16; /* with the frame record that may lie below */
-		out->other_end = g->high;
-		out->goroutine =
-			(struct goroutine_place){ g->pc, g->sp, g->links[0] ?: g->links[1] };
+		out->has_place =
+			g->sp >= g->low && g->sp < g->high; /* else it runs, or is being moved */
+		/* A frame record may lie just below the stack pointer. */
+		if (out->ordinary.end)
+			out->goroutine = (struct stack_range){ g->high - g->low < BELOW_SIGNAL
+								       ? g->low
+								       : g->high - BELOW_SIGNAL,
+							       g->high };
+		else if (out->has_place)
+			out->goroutine = (struct stack_range){ g->sp - 16, g->high };
+		out->place = (struct goroutine_place){ g->pc, g->sp, g->links[0] ?: g->links[1] };
 		return;
 	}
 }
@@ -69,11 +80,17 @@ static __always_inline bool find_goroutine(struct task_struct *task, bool has_en
 
 	if (!read_goroutine(system, &g) || g.thread != thread)
 		return false;
-	if (out->sp >= g.low && out->sp < g.high) {
+	bool is_made_by_go = !thread_pointer(task) || slot - thread < LARGEST_THREAD;
+	bool is_on_system = out->sp >= g.low && out->sp < g.high;
+
+	if (out->ordinary.end && is_made_by_go)
+		out->ordinary = (struct stack_range){ g.low, g.high };
+	if (is_on_system) {
 		end = g.high;
-		is_on_it = !has_end || slot - thread < LARGEST_THREAD; /* else C made the thread */
-		find_current(thread, system, &g, out);
+		is_on_it = !has_end || is_made_by_go;
 	}
+	if (is_on_system || out->ordinary.end)
+		find_current(thread, system, &g, out);
 	if (is_on_it)
 		out->end = end;
 	return is_on_it;

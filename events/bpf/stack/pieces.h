@@ -104,9 +104,10 @@ static __noinline __u64 send_pieces(void *context, struct piece_sender *s, __u64
 	s->left = (__s64)(room - copied);
 	send_range(&sending, extent->sp + copied, extent->end);
 	if (extent->has_place && s->left > 0) {
-		__builtin_memcpy(s->piece.bytes, &extent->goroutine, sizeof(extent->goroutine));
-		send_piece(context, s, GOROUTINE_PLACE, sizeof(extent->goroutine));
+		__builtin_memcpy(s->piece.bytes, &extent->place, sizeof(extent->place));
+		send_piece(context, s, GOROUTINE_PLACE, sizeof(extent->place));
 	}
-	send_range(&sending, extent->other_start, extent->other_end);
+	send_range(&sending, extent->goroutine.start, extent->goroutine.end);
+	send_range(&sending, extent->ordinary.start, extent->ordinary.end);
 	return copied;
 }

@@ -51,8 +51,7 @@ def spin(name, milliseconds):
 def record_modules(guest):
     """`one` is there before the start, `two` takes its place, and then `one` comes back."""
     where = "cut -d' ' -f6 /proc/modules | head -1"
-    done = guest.run(
-        f"""
+    done = guest.run(f"""
         home=/lib/modules/$(uname -r); mkdir -p $home; cp one.ko two.ko.xz $home
         printf 'one.ko:\\ntwo.ko.xz: one.ko\\n' >>$home/modules.dep
         insmod one.ko; {where}
@@ -64,8 +63,7 @@ def record_modules(guest):
         until [ -e /sys/module/one/notes ]; do sleep 0.1; done
         sleep 0.5; everprof flush; echo 0 >/sys/module/one/parameters/hold; wait $!
         {spin("one", 500)}; everprof flush; rmmod one
-        everprof stop; rm $home/one.ko $home/two.ko.xz"""
-    )
+        everprof stop; rm $home/one.ko $home/two.ko.xz""")
     return re.findall(r"0x\w+", done.stdout)
 
 
@@ -101,14 +99,12 @@ def test_no_kernel_address_is_stored(guest, addresses):
 
 
 def test_bpf_programs_from_before_and_after_the_start(guest):
-    guest.run(
-        """
+    guest.run("""
         mkfifo go; ./filter early <go >said & exec 3>go
         until [ -s said ]; do sleep 0.1; done
         everprof start -F 500 --db bpf 3>&-
         echo >&3; wait $!; ./filter late </dev/null
-        everprof stop --db bpf"""
-    )
+        everprof stop --db bpf""")
     found = rows(guest, "symbol", "--db bpf --image '[bpf]'")
     assert {re.sub("_[0-9a-f]{16}_", "_", row["symbol"]) for row in found} == {
         "bpf_prog_early",
@@ -118,12 +114,10 @@ def test_bpf_programs_from_before_and_after_the_start(guest):
 
 
 def test_hidden_addresses_leave_one_kernel_row(guest):
-    guest.run(
-        f"""
+    guest.run(f"""
         insmod one.ko; echo 2 >/proc/sys/kernel/kptr_restrict
         trap 'echo 0 >/proc/sys/kernel/kptr_restrict; rmmod one' EXIT
-        everprof record --db hidden -F 500 -- sh -c '{spin("one", 500)}; ./actor kernel 0.5'"""
-    )
+        everprof record --db hidden -F 500 -- sh -c '{spin("one", 500)}; ./actor kernel 0.5'""")
     found = rows(guest, "image,address,symbol", "--db hidden")
     assert (found[0]["image"], found[0]["address"], found[0]["symbol"]) == ("[kernel]", None, None)
     assert found[0]["percent"] > 70 and not share(found, image="[one]")
@@ -131,15 +125,13 @@ def test_hidden_addresses_leave_one_kernel_row(guest):
 
 
 def test_cgroup_v1(guest):
-    guest.run(
-        """
+    guest.run("""
         mkdir v1; mount -t cgroup -o perf_event none v1; mkdir v1/box v1/box/old
         everprof start -F 500 --db first --cgroup /box; mkdir v1/box/new
         for group in box/old box/new .; do
             sh -c "echo 0 >v1/$group/cgroup.procs; exec ./actor burn 0.4"
         done
-        everprof stop --db first"""
-    )
+        everprof stop --db first""")
     found = rows(guest, "cgroup", "--db first --symbol own_work")
     assert {row["cgroup"] for row in found} == {"/box/old", "/box/new"}
 

@@ -93,7 +93,9 @@ def test_go_keeps_its_callers_on_the_threads_own_stack(lab, version):
     check_goroutines(lab, runtime("go-nocgo", version, "go"), has_cgo=False)
 
 
-@pytest.mark.parametrize("version,option", [("3.12", "perf"), ("3.13", "perf_jit"), ("3.14", "perf")])
+@pytest.mark.parametrize(
+    "version,option", [("3.12", "perf"), ("3.13", "perf_jit"), ("3.14", "perf")]
+)
 def test_the_trampolines_of_python_cut_no_stack(lab, version, option):
     script = "def inner():\n for _ in range(3 * 10**7): pass\ndef outer(): inner()\nouter()"
     lab.record(runtime("python", version, "python"), "-X", option, "-c", script, options=BY_MAPS)

@@ -234,11 +234,16 @@ def test_stripped_go(lab):
     check(stacks(lab), r"main\.leaf", start + r"main\.middle;main\.leaf")
 
 
-@pytest.mark.parametrize("options", ["-mbranch-protection=standard", "-fomit-frame-pointer", " ".join(["-g0", *NO_TABLES])])
+@pytest.mark.parametrize(
+    "options",
+    ["-mbranch-protection=standard", "-fomit-frame-pointer", " ".join(["-g0", *NO_TABLES])],
+)
 def test_arm64_link_register_and_signed_return_addresses(lab, options):
     """Without tables, no rules are derived for a frame whose size varies."""
     program = build_stepped(lab, "-static", *options.split(), compiler="aarch64-linux-gnu-gcc")
-    steps = arm_stepper.trace(lab, program, *["realigned"] * ("-g0" not in options), "sorts", "copies")
+    steps = arm_stepper.trace(
+        lab, program, *["realigned"] * ("-g0" not in options), "sorts", "copies"
+    )
     made = Recording(USUAL | REGISTERS | STACK)
     made.features[6] = made.text("aarch64")
     map_program(lab, made, program)
