@@ -13,6 +13,7 @@
 #define BUSY_FOR (2 * SECOND)
 #define WARY_FOR (10 * SECOND) /* after a file has changed, more may */
 #define QUIET_PACE SECOND
+#define RELAXED_PACE (3 * SECOND) /* while the timer's program looks out for new files */
 
 #define LOAD_AVERAGED_OVER SECOND
 /* Each helper is called in at this much more load, and sent away at half of the load that called
@@ -56,7 +57,9 @@ static int64_t usual_next(const struct pace *pace)
 		return last + HURRIED_PACE;
 	bool may_lose_files = last - pace->mapped_at < BUSY_FOR &&
 			      (!pace->hears_of_new_files || last - pace->last_miss < WARY_FOR);
-	int64_t pause = may_lose_files ? BUSY_PACE : QUIET_PACE;
+	int64_t pause = may_lose_files		   ? BUSY_PACE
+			: pace->hears_of_new_files ? RELAXED_PACE
+						   : QUIET_PACE;
 
 	if (!pace->steady)
 		return last + pause;

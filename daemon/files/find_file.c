@@ -29,7 +29,7 @@ static bool as_monotonic(struct timespec stamp, int64_t *out)
 	return true;
 }
 
-static bool stamp_precedes_sample(struct timespec stamp, const struct mapped_file *file)
+bool stamp_precedes_sample(struct timespec stamp, const struct mapped_file *file)
 {
 	int64_t time;
 
@@ -239,12 +239,11 @@ int find_mapped_file(const struct mapped_file *file, struct stat *st)
 	return fd >= 0 ? fd : through_root(file, 1, st);
 }
 
-/* The memory may reach past the file's end by less than a page. */
-static bool has_same_bytes(int memory, const struct mapping *range, int fd, uint64_t offset)
+/* The copy may reach past the file's end by less than a page. */
+static bool has_same_bytes(int copy, uint64_t start, uint64_t size, int fd, uint64_t offset)
 {
 	scoped(buf_release) struct buf ours = { 0 };
 	scoped(buf_release) struct buf theirs = { 0 };
-	uint64_t size = range->end - range->start;
 	struct stat st;
 
 	if (fstat(fd, &st) != 0 || offset >= (uint64_t)st.st_size ||
@@ -256,28 +255,35 @@ static bool has_same_bytes(int memory, const struct mapping *range, int fd, uint
 
 		ours.len = theirs.len = 0;
 		if (failed(fd_read_at(fd, offset + at, len, &ours)) ||
-		    failed(fd_read_at(memory, range->start + at, len, &theirs)) ||
+		    failed(fd_read_at(copy, start + at, len, &theirs)) ||
 		    memcmp(ours.data, theirs.data, len) != 0)
 			return false;
 	}
 	return true;
 }
 
-bool find_copied_code(const struct mapped_file *file, int fd, uint64_t *copy_offset)
+int find_process_memory(const struct mapped_file *file)
 {
-	const struct mapping *range = &file->original->mapping;
-	scoped(fd_close) int memory = -1;
+	int memory = -1;
 
 	for (size_t i = 0; i < CANDIDATE_PARENT && memory < 0; i++) {
 		scoped(fd_close) int path = open_proc(file->candidate_pids[i], "mem");
 
 		memory = path < 0 ? -1 : file_reopen(path);
 	}
-	for (int skew = 0; memory >= 0 && skew <= MAX_SKEW; skew++) {
+	return memory;
+}
+
+bool find_copied_code(const struct mapped_file *file, int copy, int original, uint64_t *shift)
+{
+	const struct mapping *range = &file->original->mapping;
+	uint64_t start = range->start - file->mapping.start + file->mapping.offset;
+
+	for (int skew = 0; copy >= 0 && original >= 0 && skew <= MAX_SKEW; skew++) {
 		uint64_t offset = range->offset - (uint64_t)(skew * getpagesize());
 
-		if (has_same_bytes(memory, range, fd, offset)) {
-			*copy_offset = offset;
+		if (has_same_bytes(copy, start, range->end - range->start, original, offset)) {
+			*shift = offset - start;
 			return true;
 		}
 	}

@@ -18,6 +18,8 @@ bool find_path_in_cache(const char *path, struct stat *st, uint64_t *mount_id);
 bool has_inode_of(int fd, const struct stat *st, const struct mapping *mapping);
 /* Whether the file that `st` describes has certainly not changed since the samples. */
 bool unchanged_since_sample(const struct stat *st, const struct mapped_file *file);
+/* A time that must come from another clock counts as preceding. */
+bool stamp_precedes_sample(struct timespec stamp, const struct mapped_file *file);
 /* `time` is monotonic. */
 bool changed_after(const struct stat *st, int64_t time);
 /* Returns an O_PATH descriptor of the process's root directory, or -1. If the process has exited,
@@ -28,6 +30,8 @@ int find_in_root(int root, const char *path);
 /* Returns an O_PATH descriptor of the process's root, or for a relative path of its working
  * directory; or -1. */
 int find_start_of_path(const struct mapped_file *file);
-/* Whether memory holds the bytes of its original, which is open as `fd`. If so,
- * `copy_offset` says where in that file the memory starts. */
-bool find_copied_code(const struct mapped_file *file, int fd, uint64_t *copy_offset);
+/* Opens the memory of the file's process, or returns -1. */
+int find_process_memory(const struct mapped_file *file);
+/* Whether a mapping, whose file or memory is open as `copy`, holds the bytes of its original. If
+ * so, `shift` leads from its offsets to those in that file. */
+bool find_copied_code(const struct mapped_file *file, int copy, int original, uint64_t *shift);

@@ -45,6 +45,11 @@ bool member_find(int fd, uint64_t file_size, uint64_t offset, struct member *out
 	return out->size;
 }
 
+bool is_whole_elf(int fd, uint64_t file_size)
+{
+	return size_at(fd, 0, file_size + 1) - 1 < file_size;
+}
+
 int member_extract(int fd, struct member member)
 {
 	scoped(fd_close) int copy = memfd_create("everprof-member", MFD_CLOEXEC);

@@ -319,15 +319,19 @@ static struct known_image *image_of(struct image_cache *cache, struct mapped_fil
 				    struct image_file opened, int64_t now)
 {
 	struct mapping key = file->mapping;
-	int fd = opened.fd;
 
-	if (opened.member.size)
+	if (file->mapping.is_shared && !stamp_precedes_sample(opened.st.st_mtim, file))
+		image_file_close(&opened);
+	int fd = opened.fd;
+	bool is_dump = mapped_file_is_dump(file);
+
+	if (opened.member.offset)
 		key.inode = hash_word(key.inode, opened.member.offset);
 	struct known_image *image =
 		fd >= 0 ? reuse(cache, file, &key, &opened.st, fs_mount_id_of(fd, &opened.st), now)
 			: NULL;
 
-	if (!image && (fd < 0 || !id_cache_knows(cache->id_cache, fd, &opened.st)))
+	if (!image && !is_dump && (fd < 0 || !id_cache_knows(cache->id_cache, fd, &opened.st)))
 		cache->last_miss = now;
 	if (image || fd < 0 || work_queue_backlog(cache->reading) >= MAX_OPEN ||
 	    work_queue_is_hung(cache->reading, work_key_of(file), READING_TIMEOUT)) {
@@ -335,7 +339,8 @@ static struct known_image *image_of(struct image_cache *cache, struct mapped_fil
 		return image;
 	}
 	opened.root = find_process_root(file);
-	registry_examine(cache->registry, fd, &opened.st, &file->mapping);
+	if (!is_dump)
+		registry_examine(cache->registry, fd, &opened.st, &file->mapping);
 	return start_reading(cache, file, &key, opened, now);
 }
 
@@ -348,10 +353,61 @@ static struct image_file open_mapped(const struct mapped_file *file)
 	return opened;
 }
 
+/* Returns NULL if `copy` does not hold the bytes of the file's original. */
+static struct known_image *find_original(struct image_cache *cache, struct mapped_file *file,
+					 int copy, int64_t now)
+{
+	struct image_request *request = file->lookup->request;
+	struct mapped_file *original = request->original = mapped_file_renew(file->original);
+
+	memcpy(original->candidate_pids, file->candidate_pids, sizeof(original->candidate_pids));
+	/* Skip the checks of file times: comparing the bytes shows whether the file has changed. */
+	original->sampled_at = INT64_MAX;
+	original->last_sampled_at = INT64_MAX;
+	struct image_file opened = open_mapped(original);
+
+	request->lookup.is_copy = find_copied_code(file, copy, opened.fd, &request->lookup.shift);
+	if (request->lookup.is_copy)
+		return image_of(cache, original, opened, now);
+	request->lookup.is_no_copy = true;
+	image_file_close(&opened);
+	return NULL;
+}
+
+static struct known_image *find_copy_in_memory(struct image_cache *cache, struct mapped_file *file,
+					       int64_t now)
+{
+	scoped(fd_close) int memory = find_process_memory(file);
+
+	return find_original(cache, file, memory, now);
+}
+
+/* Looks for the code in a file that is no ELF file of its own. Takes over `opened`. */
+static struct known_image *find_within(struct image_cache *cache, struct mapped_file *file,
+				       struct image_file opened, int64_t now)
+{
+	struct file_lookup *lookup = &file->lookup->request->lookup;
+	struct known_image *image =
+		file->original ? find_original(cache, file, opened.fd, now) : NULL;
+	bool has_code = lookup->is_copy || member_find(opened.fd, (uint64_t)opened.st.st_size,
+						       file->mapping.offset, &opened.member);
+
+	/* A runtime may keep its code in a file that it shares, or has deleted. */
+	lookup->is_generated =
+		!has_code && (file->mapping.is_shared || mapped_file_is_deleted(file));
+	if (lookup->is_copy || lookup->is_generated) {
+		image_file_close(&opened);
+		return image;
+	}
+	lookup->shift = -opened.member.offset;
+	if (!has_code) /* which says nothing of the rest of the file */
+		opened.member.offset = file->mapping.offset + 1;
+	return image_of(cache, file, opened, now);
+}
+
 static struct known_image *find_file(struct image_cache *cache, struct mapped_file *file,
 				     int64_t now)
 {
-	struct file_lookup *lookup = &file->lookup->request->lookup;
 	struct known_image *image = reuse(cache, file, &file->mapping, NULL, 0, now);
 	struct stat st = { 0 };
 	uint64_t mount_id;
@@ -362,58 +418,10 @@ static struct known_image *find_file(struct image_cache *cache, struct mapped_fi
 		return image;
 	struct image_file opened = open_mapped(file);
 
-	/* A runtime may keep its code in a file that it shares, or has deleted. */
-	if (opened.fd >= 0 &&
-	    !member_find(opened.fd, (uint64_t)opened.st.st_size, file->mapping.offset,
-			 &opened.member) &&
-	    (file->mapping.is_shared || mapped_file_is_deleted(file))) {
-		lookup->is_generated = true;
-		image_file_close(&opened);
-		return NULL;
-	}
-	if (file->mapping.is_shared &&
-	    timespec_ns(opened.st.st_mtim) - clock_wall_offset() > file->sampled_at)
-		image_file_close(&opened);
-	lookup->shift = -opened.member.offset;
-	return image_of(cache, file, opened, now);
-}
-
-/* Returns NULL if the memory does not hold the bytes of its original. */
-static struct known_image *find_original(struct image_cache *cache, struct mapped_file *file,
-					 int64_t now)
-{
-	struct image_request *request = file->lookup->request;
-	struct mapped_file *original = request->original = mapped_file_renew(file->original);
-	uint64_t offset;
-
-	memcpy(original->candidate_pids, file->candidate_pids, sizeof(original->candidate_pids));
-	/* Skip the checks of file times: comparing the bytes shows whether the file has changed. */
-	original->sampled_at = INT64_MAX;
-	original->last_sampled_at = INT64_MAX;
-	struct image_file opened = open_mapped(original);
-
-	if (opened.fd < 0 || !find_copied_code(file, opened.fd, &offset)) {
-		request->lookup.is_no_copy = true;
-		image_file_close(&opened);
-		return NULL;
-	}
-	request->lookup.is_copy = true;
-	request->lookup.shift =
-		offset - (original->mapping.start - file->mapping.start + file->mapping.offset);
-	return image_of(cache, original, opened, now);
-}
-
-static struct known_image *find_program(struct image_cache *cache, struct mapped_file *file,
-					int64_t now)
-{
-	if (mapped_file_is_dump(file)) {
-		struct image_file opened = open_mapped(file);
-
-		return opened.fd < 0 ? NULL : start_reading(cache, file, NULL, opened, now);
-	}
-	struct known_image *image = file->original ? find_original(cache, file, now) : NULL;
-
-	return file->lookup->is_copy ? image : find_file(cache, file, now);
+	return opened.fd < 0 || mapped_file_is_dump(file) ||
+			       is_whole_elf(opened.fd, (uint64_t)opened.st.st_size)
+		       ? image_of(cache, file, opened, now)
+		       : find_within(cache, file, opened, now);
 }
 
 /* A vDSO of another word size than ours is read from the process. If the process has exited, reuse
@@ -488,11 +496,11 @@ static struct known_image *find_image(struct image_cache *cache, struct mapped_f
 	}
 	switch (file->kind) {
 	case DB_IMAGE_ELF:
-		return find_program(cache, file, now);
+		return find_file(cache, file, now);
 	case DB_IMAGE_VDSO:
 		return find_vdso(cache, file, now);
 	case DB_IMAGE_JIT:
-		return find_original(cache, file, now);
+		return find_copy_in_memory(cache, file, now);
 	case DB_IMAGE_LANGUAGE:
 		return find_source(cache, file, now);
 	default:

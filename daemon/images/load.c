@@ -244,13 +244,16 @@ struct error *image_load_member(struct db_copy_lru *copy_lru, struct id_cache *i
 {
 	scoped(image_file_close) struct image_file inner = IMAGE_FILE_NONE;
 	uint64_t size = found->member.size;
+
+	if (size > budget_share(BUDGET_WORKERS) / 4) /* the worker needs memory too */
+		return error_remedy(error_failed("the library in it is too large"),
+				    "raise --max-memory");
 	uint64_t borrowed = budget_borrow(size, size, MEMORY_TIMEOUT);
 	struct error *err = NULL;
 
 	inner.root = fd_take(&found->root);
 	if (borrowed < size)
-		err = error_remedy(error_failed("the library in it is too large"),
-				   "raise --max-memory");
+		err = error_os(ENOMEM, "other binaries are being read");
 	else if ((inner.fd = member_extract(found->fd, found->member)) < 0 ||
 		 fstat(inner.fd, &inner.st) != 0 || !file_is_unchanged(found->fd, &found->st))
 		err = error_failed("it changed while it was being read");

@@ -109,6 +109,7 @@ const char *maps_line_parse(char *line, struct mapping *out)
 	out->end = strtoull(line + 1, &line, 16);
 	if (strnlen(line, 6) < 6 || *line != ' ')
 		return NULL;
+	out->is_shared = line[4] == 's';
 	out->offset = strtoull(line + 5, &line, 16);
 	unsigned major = (unsigned)strtoul(line, &line, 16);
 	unsigned minor = (unsigned)strtoul(line + (*line == ':'), &line, 16);

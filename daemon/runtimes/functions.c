@@ -208,7 +208,8 @@ static void sweep_files(struct functions *functions, int64_t cutoff, const struc
 
 void functions_tidy(struct functions *functions, const struct processes *all, int64_t now)
 {
-	bool is_crowded = budget_used(BUDGET_FUNCTIONS) > budget_limit(BUDGET_FUNCTIONS) / 4 * 3 ||
+	bool is_crowded = functions->sources.bytes > budget_limit(BUDGET_FUNCTIONS) / 8 * 3 ||
+			  budget_used(BUDGET_FUNCTIONS) > budget_limit(BUDGET_FUNCTIONS) / 4 * 3 ||
 			  budget_used(BUDGET_LINES) > budget_limit(BUDGET_LINES) / 4 * 3;
 
 	functions->now = now;

@@ -1,5 +1,6 @@
 #include "daemon/runtimes/source_views.h"
 
+#include "daemon/threads/budget.h"
 #include "libbase/clock.h"
 
 #define GENERATION (2 * SECOND) /* the forks of one such period share their sources */
@@ -83,8 +84,11 @@ struct mapped_file *source_views_find(struct source_views *all, const struct sam
 	uint64_t owner = (uint64_t)stack->head.uid << 32 | stack->head.gid;
 	uint64_t place = hash_word(hash_word(facts->source_key, stack->head.root), owner);
 	uint64_t key = hash_word(place, generation_of(stack));
-	struct view *view = intmap_get(&all->views, key) ?: new_view(all, stack, facts, place, key);
+	struct view *view = intmap_get(&all->views, key);
 
+	if (!view && all->bytes > budget_limit(BUDGET_FUNCTIONS) / 2)
+		return NULL;
+	view = view ?: new_view(all, stack, facts, place, key);
 	view->sampled_at = stack->record->time;
 	return view->source;
 }

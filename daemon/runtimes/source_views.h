@@ -29,7 +29,8 @@ struct source_views {
 	struct intmap latest; /* private: the sources that may be shared */
 };
 
-/* Returns the function's source, until the next sweep; or NULL if its path names no file. */
+/* Returns the function's source, until the next sweep; or NULL if its path names no file, or if it
+ * is new and there is no room. */
 struct mapped_file *source_views_find(struct source_views *all, const struct sampled_stack *stack,
 				      const struct function_facts *facts);
 /* Forgets what was not sampled since `cutoff`, except for the processes in `living`, which may be

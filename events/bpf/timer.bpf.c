@@ -71,8 +71,9 @@ static __always_inline void note_code(struct timer_cpu *cpu, __u64 key, __u64 no
 		wake_sampler();
 }
 
-/* A short program's files may be deleted as soon as it ends, so the sampler must hear of them. */
-static __noinline void look_for_new_files(struct timer_cpu *cpu, struct task_struct *task,
+/* A short program's files may be deleted as soon as it ends, so the sampler must hear of them.
+ * Returns whether the process may be such a one. */
+static __noinline bool look_for_new_files(struct timer_cpu *cpu, struct task_struct *task,
 					  const struct mm_struct *mm, struct mapped *sampled)
 {
 	__u32 slot = (__u32)task->tgid % PROCESS_SLOTS;
@@ -83,16 +84,17 @@ static __noinline void look_for_new_files(struct timer_cpu *cpu, struct task_str
 	const struct file *program = mm->exe_file;
 
 	if (!process || !program)
-		return;
+		return false;
 	if (process->mappings != mappings)
 		*process = (struct process){ mappings, now };
 	if ((__s64)(now - process->changed_at) > (__s64)SETTLED_AFTER)
-		return;
+		return false;
 	note_code(cpu, key_of_file(program), now);
 	if (address < mm->start_code || address >= mm->end_code)
 		bpf_find_vma(task, address, describe_mapping, sampled, 0);
 	if (sampled->code_key)
 		note_code(cpu, sampled->code_key, now);
+	return true;
 }
 
 /* Returns how many bytes of the stack the kernel should copy, after sending the rest. */
@@ -152,24 +154,31 @@ int everprof_timer(void *context)
 	cpu->runs++;
 	if (!task->tgid && cpu->skips_idle)
 		return 0;
+	__u64 written = cpu->written;
 	__u32 outputs_at = number * OUTPUTS_PER_CPU;
 	__u64 needed = mm ? prepare_stack(context, cpu, outputs_at, task, mm) : 0;
 	struct mapped sampled = { 0 };
+	bool is_young = mm && look_for_new_files(cpu, task, mm, &sampled);
 
-	if (mm)
-		look_for_new_files(cpu, task, mm, &sampled);
 	while (size < COPY_SIZES - 1 && copy_size(cpu->full_copy, size) < needed)
 		size++;
 	long payload =
 		take_sample(context, outputs_at + size, task, &sampled, mm && cpu->most_stack);
 	__u32 tag = PAYLOAD_NONE;
 
+#ifdef WITH_WALKER
+	if (is_young && payload > 0)
+		note_code(cpu, key_of_script(), bpf_ktime_get_ns());
+#endif
+	(void)is_young;
 	if (payload < 0)
 		bpf_perf_event_output(context, &outputs, outputs_at + OUTPUT_WITHOUT_COPY, &tag,
 				      sizeof(tag));
 	else
 		cpu->written +=
 			BESIDE_COPY + (__u64)payload + (mm ? copy_size(cpu->full_copy, size) : 0);
+	if (cpu->written - written > cpu->largest)
+		cpu->largest = (__u32)(cpu->written - written);
 	if (cpu->written >= cpu->wake_at) {
 		cpu->wake_at = ~0ULL;
 		wake_sampler();

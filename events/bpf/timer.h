@@ -23,11 +23,13 @@ struct timer_cpu {
 	__u64 written;	   /* about how many bytes it has put into the ring of stacks */
 	__u64 new_file_at; /* when a sample last fell in a file that it had not seen lately */
 
+	__u32 largest; /* of one sample, with its pieces; the sampler resets it */
+
 	/* The sampler writes these. */
+	__u32 full_copy;
 	__u64 wake_at;	    /* the value of `written` at which the sampler wants to be woken */
 	__u64 pieces_until; /* the value from which the ring has no room to spare */
-	__u32 full_copy;
-	__u32 most_stack; /* with the pieces; 0 if the process's memory must not be read */
+	__u32 most_stack;   /* with the pieces; 0 if the process's memory must not be read */
 	__u32 skips_idle, wakes_for_files;
 	__u32 unused[2];
 };

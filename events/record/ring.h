@@ -64,12 +64,17 @@ static inline void ring_skip(struct ring *ring, size_t record_size)
 	ring->tail += record_size;
 }
 
+/* Returns how many bytes the kernel, now, takes to be unread. */
+static inline uint64_t ring_unread(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) -
+	       ring->control->data_tail;
+}
+
 /* Whether the kernel, now, would find no room for a record of that size. */
 static inline bool ring_is_full(const struct ring *ring, size_t record_size)
 {
-	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-
-	return head - ring->control->data_tail + record_size > ring->size;
+	return ring_unread(ring) + record_size > ring->size;
 }
 
 /* Ends the round, returning the space of the skipped records to the kernel. */

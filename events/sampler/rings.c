@@ -9,6 +9,7 @@
 #define MAPPING_RING (256 * KB)
 #define LARGEST_PLAIN_RING (4096 * KB)
 #define SMALLEST_COPY (4 * KB)
+#define COPY_BEFORE_PIECES (32 * KB)
 #define TRIMMING_GAIN 2 /* at the least; for most programs it is about 8 */
 #define SHORT_CHAIN 6
 #define SPE_TIMESTAMPS 1
@@ -31,11 +32,20 @@ bool ring_can_trim(const struct sampler_config *config)
 	       !config->by_thread && !config->user_only;
 }
 
+/* The kernel shortens a larger copy if its record would be too long, which the pieces cannot know.
+ */
+static size_t wanted_copy(const struct sampler_config *config, bool trims)
+{
+	return trims && config->event_count == 1 && kernel_may_read_users()
+		       ? MIN(config->stack_copy, COPY_BEFORE_PIECES)
+		       : config->stack_copy;
+}
+
 struct ring_budget ring_budget_for(const struct sampler_config *config, size_t largest, bool trims)
 {
 	/* A busy machine may keep the reader waiting for some 60 ms. */
 	uint64_t fewest = MAX(highest_rate(config) / 16, 12);
-	size_t copy = SAMPLED_REGISTERS ? config->stack_copy : 0;
+	size_t copy = SAMPLED_REGISTERS ? wanted_copy(config, trims) : 0;
 
 	if (trims && config->event_count == 1) /* few of its samples have the full size */
 		fewest /= TRIMMING_GAIN;
@@ -86,7 +96,7 @@ void ring_budget_explain(const struct sampler_config *config, struct ring_budget
 			notes,
 			"rings of %s are too small for user stacks at this rate, so none are kept; %s",
 			show_bytes(budget.largest).text, remedy);
-	else if (budget.copy < config->stack_copy)
+	else if (budget.copy < wanted_copy(config, budget.trims))
 		texts_add(
 			notes,
 			"with rings of %s at this rate, only %s of each stack is copied, so more are cut short; %s",

@@ -7,6 +7,7 @@
 /* One stall of the daemon fills the rings once, and needs hardly any shedding. */
 #define FIRST_SHEDDING (100 * MILLISECOND)
 #define SECOND_SHEDDING SECOND
+#define LONGEST_WAIT (100 * MILLISECOND)
 #define LONGEST_SHEDDING (32 * SECOND)
 
 static void tell(struct sampler *sampler, enum ring_role role, unsigned long request)
@@ -28,8 +29,22 @@ static void tell_all(struct sampler *sampler, unsigned long request)
 	}
 }
 
-/* Asks the timer's program to wake us when it has written half a ring more. */
-static void await_program(struct sampler *sampler)
+/* Each reading starts with cold caches, so the ring may fill as far as is safe. What is left must
+ * take the largest recent sample, and the usual flow for as long as the reader may have to wait. */
+static uint64_t room_to_leave(const struct stream *stream, uint64_t largest, int64_t elapsed)
+{
+	uint64_t size = stream->ring.size;
+	uint64_t unread = ring_unread(&stream->ring);
+	double flow = (double)unread / (double)MAX(elapsed, 1);
+
+	if (!unread) /* nothing is known of what will come */
+		return size / 2;
+	return MIN(MAX(2 * largest + (uint64_t)MIN(flow * LONGEST_WAIT, (double)size), size / 8),
+		   size / 2);
+}
+
+/* Asks the timer's program to wake us when it has nearly filled a ring. */
+static void await_program(struct sampler *sampler, int64_t now)
 {
 	if (sampler->timer_program)
 		timer_program_clear(sampler->timer_program);
@@ -38,16 +53,19 @@ static void await_program(struct sampler *sampler)
 			continue;
 		volatile struct timer_cpu *cpu =
 			timer_program_cpu(sampler->timer_program, stream->cpu);
+		uint64_t full = cpu->written + stream->ring.size;
 
-		cpu->wake_at = cpu->written + stream->ring.size / 2;
-		cpu->pieces_until = cpu->written + stream->ring.size / 8 * 7;
+		cpu->wake_at =
+			full - room_to_leave(stream, cpu->largest, now - sampler->drained_until);
+		cpu->pieces_until = full - stream->copy;
+		cpu->largest = 0;
 		sampler->new_file_at = MAX(sampler->new_file_at, (int64_t)cpu->new_file_at);
 	}
 }
 
 void sampler_start(struct sampler *sampler)
 {
-	await_program(sampler);
+	await_program(sampler, clock_monotonic());
 	sampler->is_running = true;
 	if (!sampler->config.start_at_exec)
 		tell_all(sampler, PERF_EVENT_IOC_ENABLE);
@@ -201,7 +219,7 @@ void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record
 	rings_clear_readiness(sampler->epoll);
 	if (sampler->config.thread_count) /* the ring of a thread that has ended stays ready */
 		rings_clear_readiness(sampler->bursty);
-	await_program(sampler);
+	await_program(sampler, horizon);
 	if (sampler->config.walker) /* each definition was sent before the samples that need it */
 		walker_take_definitions(sampler->config.walker);
 	flush_spe(sampler, PERF_EVENT_IOC_DISABLE);

@@ -65,6 +65,16 @@ bool db_copy_exists(int db, const char *id, const char *name)
 	return faccessat(db, plain, F_OK, 0) == 0 || faccessat(db, packed, F_OK, 0) == 0;
 }
 
+bool db_copy_is_shared(int db, const char *id, const char *name)
+{
+	scoped(free_pointer) char *plain = eformat("images/%s/%s", id, name);
+	scoped(free_pointer) char *packed = eformat("%s.gz", plain);
+	struct stat st;
+
+	return (fstatat(db, plain, &st, 0) == 0 || fstatat(db, packed, &st, 0) == 0) &&
+	       (st.st_mode & ALLPERMS) == SHARED;
+}
+
 /* Writes with O_DIRECT, straight from the original's pages. That costs a fraction of copying them,
  * and takes no page cache from other work. Returns how many bytes were written. */
 static off_t write_directly(int from, int to, off_t size)

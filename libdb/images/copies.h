@@ -15,6 +15,8 @@
  * copy that can be read. Nothing vouches for the bytes: verify them. */
 int db_copy_open(int db, const char *id, const char *name);
 bool db_copy_exists(int db, const char *id, const char *name);
+/* Whether everyone could read its original. */
+bool db_copy_is_shared(int db, const char *id, const char *name);
 
 /* Copies a file, replacing any earlier copy. Returns false if the file no longer matches `st`, if
  * there is no room, or on any other failure. The database's group may read the copy only if

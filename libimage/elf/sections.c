@@ -3,6 +3,8 @@
 #include "libbase/cursor.h"
 #include "libimage/facts.h"
 
+#define LARGEST (32 << 20) /* the file is copied */
+
 static const char names[] = "\0.text\0.data\0.dynstr\0.dynsym\0.shstrtab";
 
 enum {
@@ -177,11 +179,12 @@ bool sections_restore(Elf *elf, struct buf *out)
 	GElf_Ehdr header;
 
 	elf_getshdrnum(elf, &count);
-	if (count || !bytes || !gelf_getehdr(elf, &header) || header.e_shnum ||
+	if (count || !bytes || size > LARGEST || !gelf_getehdr(elf, &header) || header.e_shnum ||
 	    header.e_ident[EI_DATA] != ELFDATA2LSB)
 		return false;
 	add_segments(&r);
 	if (r.loaded) {
+		buf_room(out, size + sizeof(names) + (r.sections.len + 4) * sizeof(GElf_Shdr));
 		buf_put(out, bytes, size);
 		add_symbols(&r, out);
 		vec_add(&r.sections, { NAMES, SHT_STRTAB, .sh_offset = size, sizeof(names) });

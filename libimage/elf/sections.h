@@ -7,5 +7,5 @@
 #include "libbase/buf.h"
 
 /* Fills an empty buffer with the file and new section headers. Returns false, and leaves it empty,
- * if the file has some already, or nothing to make them from. */
+ * if the file has some already, is over 32 MB, or has nothing to make them from. */
 bool sections_restore(Elf *elf, struct buf *out);

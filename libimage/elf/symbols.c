@@ -256,7 +256,8 @@ char *symbol_demangle(const char *name)
 		return NULL;
 	scoped(free_pointer) char *bare = estrndup(name, len);
 	scoped(free_pointer) char *readable =
-		cplus_demangle(bare, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
+		cplus_demangle(bare, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI |
+					     (text_after(bare, "_Z") ? DMGL_NO_RECURSE_LIMIT : 0));
 
 	if (!readable || strlen(readable) > LONGEST_DEMANGLED)
 		return NULL;

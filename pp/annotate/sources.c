@@ -87,9 +87,10 @@ struct search {
 	const struct profile *profile;
 	const struct line *line;
 	struct source *source;
-	int fd;		 /* the file whose text `source` holds */
-	bool is_vouched; /* it came from the database or debuginfod, for this exact build */
-	char *flawed;	 /* the path of a file that was found but rejected */
+	int fd;		      /* the file whose text `source` holds */
+	bool is_vouched;      /* it came from the database or debuginfod, for this exact build */
+	bool is_private_copy; /* the daemon kept it, and not everyone could read it */
+	char *flawed;	      /* the path of a file that was found but rejected */
 	const struct flaw *flaw;
 };
 
@@ -213,9 +214,13 @@ static bool try_kept_source(struct search *search)
 {
 	scoped(free_pointer) char *name =
 		source_copy_name(profile_text(search->profile, search->line->spelt));
+	bool is_kept =
+		try_open_file(search, find_kept_copy(search->profile, image_of(search), name),
+			      "the database's copy of a source", true);
 
-	return try_open_file(search, find_kept_copy(search->profile, image_of(search), name),
-			     "the database's copy of a source", true);
+	search->is_private_copy =
+		is_kept && !kept_copy_is_shared(search->profile, image_of(search), name);
+	return is_kept;
 }
 
 /* A process can name any file as its script, so root passes on only those that are public. */
@@ -223,6 +228,8 @@ static bool may_travel(const struct search *search, uid_t owner)
 {
 	if (image_of(search)->kind == DB_IMAGE_LANGUAGE)
 		owner = geteuid() ?: OWNER_UNKNOWN;
+	if (search->is_private_copy)
+		return geteuid() || !owner;
 	return search->is_vouched || file_readable_by(search->fd, owner);
 }
 

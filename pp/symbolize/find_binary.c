@@ -38,6 +38,14 @@ bool has_kept_copy(const struct profile *profile, const struct db_image *image, 
 	return image->id && db_copy_exists(db, profile_text(profile, image->id), name);
 }
 
+bool kept_copy_is_shared(const struct profile *profile, const struct db_image *image,
+			 const char *name)
+{
+	scoped(fd_close) int db = open_database(profile);
+
+	return db_copy_is_shared(db, profile_text(profile, image->id), name);
+}
+
 bool binary_belongs_to(const struct profile *profile, const struct db_image *image, uid_t user)
 {
 	scoped(fd_close) int fd = file_open_regular(AT_FDCWD, profile_text(profile, image->path));

@@ -12,3 +12,6 @@ int find_kept_copy(const struct profile *profile, const struct db_image *image, 
 bool has_kept_copy(const struct profile *profile, const struct db_image *image, const char *name);
 /* Whether the sampled content is still at the image's path, in a file that `user` owns. */
 bool binary_belongs_to(const struct profile *profile, const struct db_image *image, uid_t user);
+/* Whether everyone could read the original of a kept copy. */
+bool kept_copy_is_shared(const struct profile *profile, const struct db_image *image,
+			 const char *name);

@@ -178,6 +178,10 @@ def innermost(found: Counter[str], names: set[str]) -> Counter[str]:
     return leaves
 
 
+def in_common(ours: Counter[str], theirs: Counter[str]) -> float:
+    return 100 * sum(min(n / ours.total(), theirs[f] / theirs.total()) for f, n in ours.items())
+
+
 def judge_overlap(db: Database, image: str, theirs: Counter[str], peer: str) -> bool:
     """Each sample counts for the innermost function of the language. node's profiler gives the
     collector's samples no stack."""
@@ -188,7 +192,7 @@ def judge_overlap(db: Database, image: str, theirs: Counter[str], peer: str) -> 
     ]:
         ours[row["symbol"]] += row["samples"]
     ours -= innermost(collecting, set(ours))
-    overlap = 100 * sum(min(n / ours.total(), theirs[f] / theirs.total()) for f, n in ours.items())
+    overlap = in_common(ours, theirs)
     return verdict(
         f"Self time in common with {peer}", f"{overlap:.1f}%, at least 90", overlap >= 90
     )
@@ -205,6 +209,35 @@ def self_time_in_cpu_profile(path: Path) -> Counter[str]:
         if at in callers:
             leaves[nodes[at]["callFrame"]["functionName"] or "(anonymous)"] += 1
     return leaves
+
+
+def as_node_counts(db: Database) -> Counter[str]:
+    """node's profiler skips the innermost frame if a builtin without one of its own is running."""
+    listings = [
+        db.run("samples", "--stacks", "--frames", frames, "--format", "json").splitlines()
+        for frames in ("all", "native")
+    ]
+    leaves: Counter[str] = Counter()
+    for merged, native in (map(json.loads, pair) for pair in zip(*listings, strict=True)):
+        frames = [merged, *merged["callers"]]
+        first = next((n for n, f in enumerate(frames) if f["image"] == "[javascript]"), None)
+        if first is None or any("Heap::CollectGarbage" in str(f["symbol"]) for f in frames):
+            continue
+        running = str([native, *native["callers"]][first]["symbol"])
+        skips = bool(re.fullmatch(r"Builtins_(?!Interpreter).*(?<!Handler)", running))
+        functions = [f["symbol"] for f in frames if f["image"] == "[javascript]"]
+        leaves[functions[min(skips, len(functions) - 1)]] += 1
+    return leaves
+
+
+def on_nodes_terms(build: Path, flags: list[str]) -> None:
+    """Shows how much of the difference is node's. It also gives a sample in inlined code to the
+    function that the code was compiled into, so nothing is inlined here."""
+    with watched(build, "-F", "2999", "--timeline") as (db, load, place):
+        load.run(["node", *flags, "--no-turbo-inlining", "-e", COMPILING, PACKAGES], place)
+        db.run("flush")
+        overlap = in_common(as_node_counts(db), self_time_in_cpu_profile(place / "peer"))
+        print(f"TypeScript without inlining, and counted as node counts: {overlap:.1f}% in common")
 
 
 def against_peers(build: Path) -> bool:
@@ -227,4 +260,5 @@ def against_peers(build: Path) -> bool:
                 load.run(["node", *flags, "-e", COMPILING, PACKAGES], place)
             theirs = self_time_in_cpu_profile(place / "peer")
             met.append(judge_overlap(db, "[javascript]", theirs, f"node --cpu-prof, {label}"))
+    on_nodes_terms(build, flags)
     return all(met)

@@ -122,6 +122,15 @@ def test_code_in_a_shared_file(lab, file):
     assert names(lab, "--since", "known") == {"shared": 300}
 
 
+def test_code_in_a_memfd_that_was_mapped_before_the_start(lab):
+    script = ["share", "-", "load", "shared", "touch", 1, "wait", "touch", 300, "wait"]
+    process = start_runtime(lab, "map", *script)
+    lab.start(*EVERY_FAULT)
+    go_on(process)
+    lab.everprof("stop")
+    assert names(lab) == {"shared": 300}
+
+
 @pytest.mark.parametrize("is_late", [False, True])
 def test_the_unwinding_records_of_a_dump(lab, is_late):
     lab.start(*EVERY_FAULT)

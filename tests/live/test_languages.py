@@ -53,6 +53,24 @@ def test_processes_that_have_ended_before_the_daemon_looks_share_their_functions
     assert len({(row["image_id"], int(row["address"], 16) >> 20) for row in rows}) == 1
 
 
+def test_a_script_that_starts_again_and_again_has_each_version_of_its_source(lab):
+    """The versions have one function, so only the file's state tells them apart."""
+    script = lab.dir / "job.py"
+    lab.start()
+    first = lab.spawn("python3", write_busy(lab.dir / "first.py", "first"))
+    await_frames(lab, "[python]", "first")
+    first.kill()
+    for version in "old", "new":
+        script.write_text(f"def job():\n for _ in range(10**6): pass  # {version}\njob()\n")
+        lab.everprof("mark", version)
+        for _ in range(3):
+            lab.run("python3", script)
+            lab.everprof("flush")
+    for version, when in ("old", "--until"), ("new", "--since"):
+        listing = lab.everprof("annotate", "--symbol", "job", when, "new").stdout
+        assert re.findall(r"pass  # (\w+)", listing) == [version]
+
+
 def test_a_source_is_shown_as_it_ran_and_only_to_those_who_could_read_it(lab):
     public = write_busy(lab.dir / "public.py", "for_all")
     secret = write_busy(lab.dir / "secret.py", "for_root")

@@ -1,7 +1,6 @@
 #include "daemon/images/keep/companions.h"
 
 #include "daemon/files/text_file.h"
-#include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libdb/images/copies.h"
 #include "libimage/supplements.h"
@@ -12,14 +11,17 @@
 struct keeping {
 	const struct companions *of;
 	int db, own_root;
+	int their_root; /* -1 if that is the same directory, or unknown */
 	struct rights rights;
 };
 
 /* Anyone can run the bytes of a binary in a root of their own. What they put there must not stand
- * for the files of others who run it. */
-static bool is_trusted(int root, const struct stat *st)
+ * for the files of others who run it; nor may such a binary have our private files copied. */
+static bool is_trusted(const struct keeping *k, int root, int fd, const struct stat *st)
 {
-	return !st->st_uid || st->st_uid == geteuid() || is_own_root(root);
+	if (root == k->their_root)
+		return !st->st_uid || st->st_uid == geteuid();
+	return k->their_root < 0 || file_is_public(fd);
 }
 
 static void keep(const struct keeping *k, const char *name, int fd, const struct stat *st)
@@ -35,7 +37,7 @@ static bool supply_from(const struct keeping *k, int root, enum supplement kind,
 	vec_each(path, paths) {
 		scoped(fd_close) int fd = plain_file_open(root, *path, k->rights, &st);
 
-		if (fd < 0 || !is_trusted(root, &st) ||
+		if (fd < 0 || !is_trusted(k, root, fd, &st) ||
 		    failed(image_supply(k->of->worker, kind, fd)))
 			continue;
 		if (!db_copy_exists(k->db, k->of->id, name))
@@ -48,7 +50,7 @@ static bool supply_from(const struct keeping *k, int root, enum supplement kind,
 static bool supply(const struct keeping *k, enum supplement kind, const char *name,
 		   const struct texts *paths)
 {
-	return supply_from(k, k->of->root, kind, name, paths) ||
+	return supply_from(k, k->their_root, kind, name, paths) ||
 	       supply_from(k, k->own_root, kind, name, paths);
 }
 
@@ -89,15 +91,19 @@ static bool has_checksum(int fd, const struct stat *st, const char *md5)
 	return streq(own, md5);
 }
 
+static bool is_later(struct timespec a, struct timespec b)
+{
+	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
 static bool keep_source_from(const struct keeping *k, int root, const char *path, const char *md5,
 			     const char *name)
 {
 	struct stat st;
 	scoped(fd_close) int fd = text_file_open(root, path, k->rights, &st);
 
-	if (fd < 0 || !is_trusted(root, &st) ||
-	    (*md5 ? !has_checksum(fd, &st, md5)
-		  : timespec_ns(st.st_mtim) > timespec_ns(k->of->binary.st_mtim)))
+	if (fd < 0 || !is_trusted(k, root, fd, &st) ||
+	    (*md5 ? !has_checksum(fd, &st, md5) : is_later(st.st_mtim, k->of->binary.st_mtim)))
 		return false;
 	keep(k, name, fd, &st);
 	return true;
@@ -115,17 +121,18 @@ static void keep_sources(const struct keeping *k, const uint64_t *addresses, siz
 		scoped(free_pointer) char *name = source_copy_name(path);
 
 		if (*path == '/' && !db_copy_exists(k->db, k->of->id, name) &&
-		    !keep_source_from(k, k->of->root, path, md5, name))
+		    !keep_source_from(k, k->their_root, path, md5, name))
 			keep_source_from(k, k->own_root, path, md5, name);
 	}
 }
 
 void companions_keep(const struct companions *of, const uint64_t *addresses, size_t count)
 {
-	scoped(fd_close) int own_root = is_own_root(of->root) ? -1 : open("/", O_PATH | O_CLOEXEC);
+	scoped(fd_close) int own_root = open("/", O_PATH | O_CLOEXEC);
 	const struct keeping k = { of,
 				   db_copy_lru_quota(of->copy_lru)->dir,
 				   own_root,
+				   is_own_root(of->root) ? -1 : of->root,
 				   { of->binary.st_uid, NO_GROUP, 0 } };
 
 	keep_supplements(&k, addresses, count);

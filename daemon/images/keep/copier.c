@@ -159,7 +159,8 @@ static void run_for_sources(void *context, void *own, void *argument)
 	bool is_found = find_again(copier, job);
 	uint64_t memory = worker->memory =
 		is_found ? budget_borrow(LEAST_FOR_LINES,
-					 MIN(budget_limit(BUDGET_WORKERS) / 2, MOST_FOR_LINES),
+					 MIN(MAX(budget_limit(BUDGET_WORKERS) / 4, LEAST_FOR_LINES),
+					     MOST_FOR_LINES),
 					 TIMEOUT)
 			 : 0;
 

@@ -211,3 +211,23 @@ static __always_inline struct payload *walk_language(struct task_struct *task,
 		at_most(w->count, MAX_LANGUAGE_FRAMES) * sizeof(*w->out.frames);
 	return w->count ? &w->out.payload : NULL;
 }
+
+/* Returns a hash of the path of the script in the last walk's outermost frame. */
+static __always_inline __u64 key_of_script(void)
+{
+	struct walk *w = this_walk();
+
+	if (!w || w->runtime.language >= LANGUAGE_JAVA)
+		return 0;
+	if (w->runtime.language == LANGUAGE_PYTHON)
+		return w->python.file_hash;
+	const __u16 *sizes = w->definition.head.sizes;
+	__u64 first = (sizes[PART_CLASS] + 7U) / 8 + (sizes[PART_NAME] + 7U) / 8;
+	__u64 hash = w->seed;
+
+	for (__u64 i = 0; i < LONGEST_TEXT / 8 && i * 8 < sizes[PART_FILE]; i++)
+		hash = mix(
+			hash,
+			((const __u64 *)w->definition.bytes)[at_most(first + i, TEXTS_SIZE / 8)]);
+	return hash;
+}
