@@ -213,7 +213,7 @@ static __always_inline struct payload *walk_language(struct task_struct *task,
 }
 
 /* Returns a hash of the path of the script in the last walk's outermost frame. */
-static __always_inline __u64 key_of_script(void)
+__noinline __u64 key_of_script(void)
 {
 	struct walk *w = this_walk();
 
@@ -223,11 +223,11 @@ static __always_inline __u64 key_of_script(void)
 		return w->python.file_hash;
 	const __u16 *sizes = w->definition.head.sizes;
 	__u64 first = (sizes[PART_CLASS] + 7U) / 8 + (sizes[PART_NAME] + 7U) / 8;
+	const __u64 *path = (const __u64 *)w->definition.bytes + at_most(first, TEXTS_SIZE / 8);
+	__u64 size = sizes[PART_FILE];
 	__u64 hash = w->seed;
 
-	for (__u64 i = 0; i < LONGEST_TEXT / 8 && i * 8 < sizes[PART_FILE]; i++)
-		hash = mix(
-			hash,
-			((const __u64 *)w->definition.bytes)[at_most(first + i, TEXTS_SIZE / 8)]);
+	for (__u64 i = 0; i < LONGEST_TEXT / 8 && i * 8 < size; i++)
+		hash = mix(hash, path[i]);
 	return hash;
 }
