@@ -104,7 +104,9 @@ def compare(db: Database, served: Cgroup, scratch: Path) -> tuple[int, int]:
             continue
         tid, start, end, (ip, *theirs) = json.loads(line[5:])
         same = (s for s in samples if s["tid"] == tid and start < s["time_ns"] < end)
-        sample = next((s for s in same if int(s["ip"], 16) == ip), {"callers": []})
+        sample = next((s for s in same if int(s["ip"], 16) == ip), None)
+        if not sample:
+            continue
         for ours, address in zip([c for c in sample["callers"] if c["address"]], theirs):
             compared += 1
             if (address - int(ours["address"], 16)) % 4096 > 1:

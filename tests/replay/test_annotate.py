@@ -30,8 +30,8 @@ def column(text, title):
     """The numbers below a right-aligned title, with their lines."""
     lines = text.splitlines()
     start = next(i for i, line in enumerate(lines) if line.startswith("samples "))
-    end = lines[start].index(title) + len(title)
-    cells = ((line[end - len(title) : end].strip(), line) for line in lines[start + 1 :])
+    place = slice(lines[start].index(title), lines[start].index(title) + len(title))
+    cells = ((line[place].strip(), line) for line in lines[start:][1:])
     return [(int(cell.replace(",", "")), line) for cell, line in cells if cell[:1].isdigit()]
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import struct
 
 import pytest
 
@@ -131,7 +132,8 @@ def test_a_program_without_section_headers_has_its_exported_names_and_code(lab, 
     library = lab.library("lib.so", "exported", options, *headers)
     symbols, data = elf.symbols(library), bytearray(library.read_bytes())
     offset, counts = (32, 48) if options == "-m32" else (40, 60)
-    data[offset : offset + 4] = data[counts : counts + 4] = bytes(4)
+    for place in offset, counts:
+        struct.pack_into("<I", data, place, 0)
     library.write_bytes(data)
     lab.machine.record(library, "exported", symbols=symbols)
     assert lab.counts("symbol") == {"exported": 200}

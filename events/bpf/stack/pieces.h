@@ -3,7 +3,6 @@
 #pragma once
 
 #include "events/bpf/stack/extent.h"
-#include "events/bpf/timer.h"
 
 #define MOST_HOLES 16	       /* each costs a fault */
 #define AFTER_HOLES (64 << 10) /* what is then taken from the stack's end */
