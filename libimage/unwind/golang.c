@@ -25,7 +25,12 @@ static bool has_frame(const struct go_function *function)
 {
 	struct cursor c = function->frame_sizes;
 
-	return cursor_varint(&c) && cursor_varint(&c) && cursor_varint(&c);
+	/* The first size, how far it holds, and a change of it. */
+	for (int number = 0; number < 3; number++) {
+		if (!cursor_varint(&c))
+			return false;
+	}
+	return true;
 }
 
 /* Returns the rule for all of a function whose frame sizes do not lead to its caller, or
