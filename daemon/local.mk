@@ -16,6 +16,7 @@ libdaemon_a_SOURCES += \
 	daemon/files/image_file.h daemon/files/member.c daemon/files/member.h \
 	daemon/files/text_file.c daemon/files/text_file.h daemon/images/cache.c \
 	daemon/images/cache.h daemon/images/images.c daemon/images/images.h \
+	daemon/images/internal.h daemon/images/known.c daemon/images/locate.c \
 	daemon/images/keep/companions.c daemon/images/keep/companions.h \
 	daemon/images/keep/copier.c daemon/images/keep/copier.h daemon/images/keep/module_file.c \
 	daemon/images/keep/module_file.h daemon/images/keep/rounds.c daemon/images/keep/rounds.h \
