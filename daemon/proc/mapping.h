@@ -76,6 +76,8 @@ struct mapped_file {
 	_Atomic int64_t last_sampled_at;
 	/* JIT code of a JVM whose frames are walked. Its map is a snapshot, and may be stale. */
 	atomic_bool distrusts_map;
+	/* The same for node. It buffers its jitdump, so the newest code may be missing there. */
+	atomic_bool buffers_dump;
 	_Atomic int64_t ended_at; /* when the process of JIT code ended, or 0 */
 
 	/* Private to the tracker's thread. */

@@ -107,6 +107,8 @@ void languages_add_frames(struct languages *languages, const struct process *pro
 	stack.language = in.runtime->table.language;
 	if (stack.language == LANGUAGE_JAVA && process->jit)
 		process->jit->distrusts_map = true;
+	if (stack.language == LANGUAGE_JAVASCRIPT && process->jit)
+		process->jit->buffers_dump = true;
 	describe_natives(languages, frames, depth, trace->frames.at + trace->frames.len - depth);
 	in.natives = languages->natives.at;
 	if (!merge_stacks(&in))

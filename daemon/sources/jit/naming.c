@@ -52,7 +52,8 @@ struct jit_process {
 	struct jit_index index;
 	struct jit_recall recall;
 	bool is_behind; /* the file has unread entries, which may replace any entry */
-	bool has_grown, distrusts_map;
+	bool has_grown, distrusts_map, buffers_dump;
+	int64_t newest; /* the time of the last entry that was read */
 	bool is_listed, was_read, was_read_to_end, has_ended;
 	struct error *trouble;
 	bool was_noted;
@@ -262,6 +263,8 @@ static void read_file(struct jit_namer *namer, struct jit_process *process, int6
 
 		for (size_t i = 0; is_timeless && i < listing.entries.len; i++)
 			listing.entries.at[i].time = 0;
+		if (listing.entries.len)
+			process->newest = listing.entries.at[listing.entries.len - 1].time;
 		jit_index_add(&process->index, &listing, is_timeless ? 1 : now);
 		if (process->is_behind && !listing.entries.len)
 			give_up(process, "a long stretch of it goes by without an entry");
@@ -273,11 +276,27 @@ static void read_file(struct jit_namer *namer, struct jit_process *process, int6
 			   error_failed("the process ended before all of it could be read"));
 }
 
+/* Returns the time from which the runtime may have replaced code without having written so. */
+static int64_t written_until(const struct jit_process *process)
+{
+	bool is_buffered = process->buffers_dump && process->files.format == JIT_DUMP &&
+			   process->st.st_size % WRITERS_BLOCK == 0;
+
+	return is_buffered ? process->newest : INT64_MAX;
+}
+
 static struct jit_verdict judge(const struct jit_process *process, const struct waiting *sampled,
 				struct time_span *span)
 {
 	if (process->is_behind || (process->distrusts_map && process->files.format == JIT_MAP))
 		return (struct jit_verdict){ 0 };
+	int64_t until = written_until(process);
+
+	if (sampled->last >= until) {
+		span->from = MAX(span->from, until);
+		return (struct jit_verdict){ 0 };
+	}
+	span->until = MIN(span->until, until);
 	struct jit_verdict verdict = jit_index_find(&process->index, sampled->address,
 						    sampled->first, sampled->last, span);
 
@@ -291,9 +310,10 @@ static void expect(struct frame_capture *capture, uint64_t address)
 {
 	struct jit_process *process = (struct jit_process *)capture;
 
+	int64_t time = written_until(process) - 1;
+
 	if (process->index.times_forgotten &&
-	    !judge(process, &(struct waiting){ address, INT64_MAX, INT64_MAX },
-		   &(struct time_span){ 0 })
+	    !judge(process, &(struct waiting){ address, time, time }, &(struct time_span){ 0 })
 		     .count)
 		jit_recall_want(&process->recall, address);
 }
@@ -387,6 +407,7 @@ static void begin_slice(struct frame_capture *capture, struct mapped_file *file)
 		vec_add(&namer->processes, { mapped_file_ref(file), process, false });
 	process->is_listed = true;
 	process->distrusts_map = file->distrusts_map;
+	process->buffers_dump = file->buffers_dump;
 	read_file(namer, process, file->ended_at);
 	if (!process->has_grown || !process->waiting.len)
 		return;

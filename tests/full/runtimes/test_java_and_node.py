@@ -81,6 +81,23 @@ def test_a_map_beside_the_walker_gives_no_name_twice(lab):
     assert [stack for stack in stacks(lab, "--frames", "native") if "spin" in stack]
 
 
+@pytest.mark.parametrize("is_flushed", [True, False])
+def test_nodes_dump_names_only_the_samples_that_it_has_been_written_past(lab, is_flushed):
+    """The regular expressions push the loop's code out of the buffer before it runs for long."""
+    script = """function hot(n) { let sum = 0; while (n--) sum = (sum * 31 + n) | 0; return sum }
+        for (let i = 0; i < 5000; i++) hot(1000);
+        for (let i = 0; i < 100; i++) RegExp(`a+b{${i}}`).test('ab'.repeat(1000));
+        for (const end = process.cpuUsage().user + 1e6; process.cpuUsage().user < end;) hot(1e8);
+        """
+    script += "" if is_flushed else "process.kill(process.pid, 'SIGKILL')"
+    node = "node --perf-prof --no-concurrent-recompilation --no-use-osr"
+    lab.record("sh", "-c", f'{node} -e "$0" || true', script, options=["--slice", "200ms"])
+    walked = lab.rows("symbol", "--symbol", "hot")[0]["samples"]
+    rows = lab.rows("symbol", "--frames", "native", "--image", "[jit]")
+    named = sum(row["samples"] for row in rows if "hot" in str(row["symbol"]))
+    assert named > 0.9 * walked if is_flushed else named < 0.1 * walked
+
+
 def test_the_snapshot_of_a_walked_jvm_names_nothing(lab):
     JAVA.install(lab)
     lab.start()
