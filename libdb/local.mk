@@ -12,7 +12,9 @@ libdb_a_SOURCES += \
 	libdb/images/copy_lru.h libdb/images/images.c libdb/images/images.h \
 	libdb/merge/epoch_writer.c libdb/merge/epoch_writer.h libdb/merge/merge.c \
 	libdb/merge/merge.h libdb/merge/rare_calls.c libdb/merge/rare_calls.h \
-	libdb/merge/row_filter.c libdb/merge/row_filter.h libdb/pacer.h libdb/quota.c \
+	libdb/merge/row_filter.c libdb/merge/row_filter.h \
+	libdb/merge/summarise.c libdb/merge/summarise.h libdb/read/summary.c libdb/read/summary.h \
+	libdb/pacer.h libdb/quota.c \
 	libdb/quota.h libdb/read/path.c libdb/read/path.h libdb/read/segment.c \
 	libdb/read/segment.h libdb/read/snapshot.c libdb/read/snapshot.h libdb/read/totals.c \
 	libdb/read/totals.h libdb/write/clock_steps.c libdb/write/clock_steps.h \
@@ -22,4 +24,4 @@ libdb_a_SOURCES += \
 unit_tests_SOURCES += \
 	tests/unit/db/db_rig.c tests/unit/db/db_rig.h tests/unit/db/db_test.c \
 	tests/unit/db/faults.c tests/unit/db/faults.h tests/unit/db/retention_test.c \
-	tests/unit/db/reweigh_test.c
+	tests/unit/db/reweigh_test.c tests/unit/db/summary_test.c

@@ -45,7 +45,9 @@ libpp_a_SOURCES += \
 	pp/profile/language.h pp/profile/profile.c pp/profile/profile.h pp/profile/query.h \
 	pp/profile/selection.c pp/profile/selection.h pp/profile/source.h pp/query/advice.c \
 	pp/query/advice.h pp/query/coverage.c pp/query/coverage.h pp/query/focus.c \
-	pp/query/focus.h pp/query/framing.c pp/query/framing.h pp/query/prune.c pp/query/prune.h \
+	pp/query/focus.h pp/query/framing.c pp/query/framing.h \
+	pp/query/plan.c pp/query/plan.h \
+	pp/query/prune.c pp/query/prune.h \
 	pp/query/run.c pp/query/run.h pp/query/scan.c pp/query/scan.h pp/query/scan_segment.c \
 	pp/query/scan_segment.h pp/query/scan_timeline.c pp/query/scan_timeline.h pp/query/step.c \
 	pp/query/step.h pp/report/data.c pp/report/report.c pp/report/report.h pp/report/samples.c \

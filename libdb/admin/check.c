@@ -2,6 +2,7 @@
 
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
+#include "libdb/merge/summarise.h"
 #include "libdb/read/path.h"
 #include "libdb/read/totals.h"
 #include "libdb/write/timeline.h"
@@ -58,7 +59,14 @@ void db_check_epoch(int db, const struct db_epoch *epoch, struct db_findings *ou
 	    found(db_segment_open_epoch(dir, epoch->number, &segment), &segment, DB_INDEX, out,
 		  files))
 		return;
+	size_t known = out->damage.len;
+
 	check_rows(&segment, out, files);
+	bool is_whole = out->damage.len == known;
+
+	for (enum db_summary kind = 0; is_whole && kind < DB_SUMMARY_COUNT; kind++)
+		found(db_summary_verify(&segment, epoch->number, kind), &segment,
+		      db_summary_files[kind], out, files);
 	if (faccessat(dir, DB_TOTALS, F_OK, 0) == 0)
 		found(db_segment_open_totals(dir, epoch->number, &totals), &segment, DB_TOTALS, out,
 		      files);

@@ -100,8 +100,7 @@ struct error *epoch_writer_finish(struct epoch_writer *writer, struct db_epoch *
 		TRY(write_table(writer, DB_STACKS, db_frames_encode));
 	TRY(write_table(writer, DB_INDEX, db_tables_encode));
 	db_epoch_describe(writer->tables, out);
-	out->bytes = tree_size(writer->dir, ".");
-	return fd_sync(writer->dir);
+	return NULL;
 }
 
 void epoch_writer_release(struct epoch_writer *writer)

@@ -21,7 +21,7 @@ struct epoch_writer {
  * after the other. Those that are `shared` go into one file. */
 MUST_USE struct error *epoch_writer_add(struct epoch_writer *writer, uint32_t image, bool shared,
 					const struct symtab *symbols, const struct buf *rows);
-/* Writes the index, syncs everything, and fills in all of `out` but its number. */
+/* Writes the index, and fills in all of `out` but its number and size. */
 MUST_USE struct error *epoch_writer_finish(struct epoch_writer *writer, struct db_epoch *out);
 void epoch_writer_release(struct epoch_writer *writer);
 

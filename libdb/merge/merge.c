@@ -1,7 +1,9 @@
 #include "libdb/merge/merge.h"
 
+#include "libbase/os/file.h"
 #include "libdb/format/position.h"
 #include "libdb/merge/epoch_writer.h"
+#include "libdb/merge/summarise.h"
 
 #define ROWS_PER_PAUSE 16384
 
@@ -408,8 +410,8 @@ static struct error *merge_images(struct merger *c)
 	return NULL;
 }
 
-struct error *db_merge(struct db_segment *segments, size_t count, const struct db_plan *plan,
-		       int dir, struct db_epoch *out)
+static struct error *write_epoch(struct db_segment *segments, size_t count,
+				 const struct db_plan *plan, int dir, struct db_epoch *out)
 {
 	scoped(merger_release) struct merger c = {
 		.plan = plan,
@@ -430,4 +432,14 @@ struct error *db_merge(struct db_segment *segments, size_t count, const struct d
 		presume_missing(&c);
 	TRY(merge_images(&c));
 	return epoch_writer_finish(&c.writer, out);
+}
+
+struct error *db_merge(struct db_segment *segments, size_t count, const struct db_plan *plan,
+		       int dir, struct db_epoch *out)
+{
+	TRY(write_epoch(segments, count, plan, dir, out));
+	if (!plan->omits_summaries && !db_summarise(dir, plan->quota, plan->pacer))
+		return error_failed("cancelled");
+	out->bytes = tree_size(dir, ".");
+	return fd_sync(dir);
 }

@@ -17,7 +17,8 @@ struct db_plan {
 	uint64_t rarity; /* prune callers with under 1/rarity of a segment's samples */
 	const struct db_filter *filter; /* may be NULL */
 	bool salvage;			/* what cannot be read counts as lost */
-	const struct db_pacer *pacer;	/* may be NULL */
+	bool omits_summaries;
+	const struct db_pacer *pacer; /* may be NULL */
 };
 
 /* Writes the epoch into the directory `dir` and describes it in `out`. */

@@ -56,14 +56,41 @@ struct error *db_segment_open_epoch(int dir, uint64_t number, struct db_segment 
 	return decode_file(out, DB_INDEX, decode_index);
 }
 
+static struct error *decode_record(struct db_segment *segment, struct cursor record)
+{
+	segment->rows = cursor_part(&record, cursor_varint(&record));
+	TRY(decode_block(segment, &record, decode_index));
+	segment->stacks = record;
+	return NULL;
+}
+
 struct error *db_segment_open_record(struct cursor record, uint64_t log,
 				     struct db_symbol_cache *cache, struct db_segment *out)
 {
 	*out = (struct db_segment){ .name = db_log_path(log), .dir = -1, .cache = cache };
-	out->rows = cursor_part(&record, cursor_varint(&record));
-	TRY(error_wrap(decode_block(out, &record, decode_index), "%s", out->name.text));
-	out->stacks = record;
-	return NULL;
+	return error_wrap(decode_record(out, record), "%s", out->name.text);
+}
+
+static struct error *read_record(int dir, const char *name, struct db_segment *out)
+{
+	scoped(buf_release) struct buf file = { 0 };
+	struct cursor record;
+
+	TRY(read_range(dir, name, 0, UINT64_MAX, &file));
+	struct cursor c = cursor_of(&file);
+
+	TRY(block_get(&c, &out->owned, &record));
+	if (record.data != out->owned.data)
+		buf_put(&out->owned, record.data, record.len);
+	record = cursor_of(&out->owned);
+	return decode_record(out, record);
+}
+
+struct error *db_segment_open_file(int dir, uint64_t number, const char *name,
+				   struct db_segment *out)
+{
+	*out = (struct db_segment){ .name = db_epoch_path(number), .dir = -1 };
+	return error_wrap(read_record(dir, name, out), "%s/%s", out->name.text, name);
 }
 
 struct error *db_segment_load_frames(struct db_segment *segment)
@@ -78,23 +105,31 @@ struct error *db_segment_load_frames(struct db_segment *segment)
 			  segment->name.text);
 }
 
+/* Takes the block of symbols with which a section begins. */
+static struct error *take_symbols(struct db_image_reader *reader, bool decodes)
+{
+	scoped(buf_release) struct buf scratch = { 0 };
+	struct cursor symbols;
+
+	TRY(block_get(&reader->rows.blocks, decodes ? &scratch : NULL, &symbols));
+	if (!decodes)
+		return NULL;
+	reader->symbols = &reader->own_symbols;
+	return symtab_decode(&reader->own_symbols, &symbols);
+}
+
 static struct error *open_sample_file(const struct db_segment *segment,
 				      const struct db_section *section, bool with_symbols,
 				      struct db_image_reader *out)
 {
-	scoped(buf_release) struct buf scratch = { 0 };
-	struct cursor symbols;
+	struct cursor block;
 
 	TRY(read_range(segment->dir, db_text(&segment->tables, section->file), section->offset,
 		       section->size, &out->bytes));
 	out->rows.blocks = cursor_of(&out->bytes);
 	for (struct cursor all = out->rows.blocks; cursor_left(&all);)
-		TRY(block_get(&all, NULL, &symbols));
-	TRY(block_get(&out->rows.blocks, with_symbols ? &scratch : NULL, &symbols));
-	if (!with_symbols)
-		return NULL;
-	out->symbols = &out->own_symbols;
-	return symtab_decode(&out->own_symbols, &symbols);
+		TRY(block_get(&all, NULL, &block));
+	return take_symbols(out, with_symbols);
 }
 
 struct error *db_segment_open_image(const struct db_segment *segment, uint32_t image,
@@ -112,7 +147,9 @@ struct error *db_segment_open_image(const struct db_segment *segment, uint32_t i
 		cursor_take(&rows, section->offset);
 		out->rows.blocks = cursor_part(&rows, section->size);
 		out->rows.error = cursor_check(&rows, "log record");
-		if (with_symbols)
+		if (segment->has_symbols && !out->rows.error)
+			out->rows.error = take_symbols(out, with_symbols);
+		else if (with_symbols && !segment->has_symbols)
 			out->symbols = db_symbol_cache_get(
 				segment->cache, db_text(tables, tables->images.at[image].id));
 	}

@@ -1,4 +1,4 @@
-/* A segment is one log record or one epoch, open for reading. */
+/* A segment is one log record, one epoch, or a summary of one, open for reading. */
 #pragma once
 
 #include "libdb/format/manifest.h"
@@ -17,6 +17,7 @@ struct db_segment {
 	int dir;		       /* an epoch's directory; -1 for a log record */
 	struct cursor stacks, rows;    /* only for a log record */
 	struct db_symbol_cache *cache; /* names a log record's addresses */
+	bool has_symbols; /* the sections in `rows` begin with symbols, as in an epoch */
 };
 
 /* One image of a segment. It must not move while it is open. */
@@ -35,6 +36,9 @@ MUST_USE struct error *db_segment_open_epoch(int dir, uint64_t number, struct db
 MUST_USE struct error *db_segment_open_record(struct cursor record, uint64_t log,
 					      struct db_symbol_cache *cache,
 					      struct db_segment *out);
+/* Opens a file of an epoch that holds the body of a log record. */
+MUST_USE struct error *db_segment_open_file(int dir, uint64_t number, const char *name,
+					    struct db_segment *out);
 /* Fills tables.frames. */
 MUST_USE struct error *db_segment_load_frames(struct db_segment *segment);
 /* Verifies all of the image's bytes first, so that a damaged file gives no rows at all. */

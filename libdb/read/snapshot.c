@@ -189,9 +189,33 @@ struct error *db_snapshot_open_segment(struct db_snapshot *snapshot, size_t inde
 					      snapshot->manifest.log, &snapshot->cache, out);
 	const struct pin *pin = &snapshot->pins.at[index];
 
-	return snapshot->range.totals_suffice
-		       ? db_segment_open_finest(pin->dir, pin->epoch, out)
-		       : db_segment_open_epoch(pin->dir, pin->epoch->number, out);
+	return db_segment_open_epoch(pin->dir, pin->epoch->number, out);
+}
+
+static bool is_open(struct error *err, struct db_segment *segment)
+{
+	if (!failed(err))
+		return true;
+	db_segment_release(segment);
+	*segment = (struct db_segment){ 0 };
+	return false;
+}
+
+bool db_snapshot_try_summary(struct db_snapshot *snapshot, size_t index, enum db_summary kind,
+			     struct db_segment *out)
+{
+	const struct pin *pin = index < snapshot->pins.len ? &snapshot->pins.at[index] : NULL;
+
+	return pin &&
+	       is_open(db_segment_open_summary(pin->dir, pin->epoch->number, kind, out), out);
+}
+
+bool db_snapshot_try_totals(struct db_snapshot *snapshot, size_t index, struct db_segment *out)
+{
+	const struct pin *pin = index < snapshot->pins.len ? &snapshot->pins.at[index] : NULL;
+
+	return pin && pin->epoch->level != DB_LEVEL_SEALED &&
+	       is_open(db_segment_open_totals(pin->dir, pin->epoch->number, out), out);
 }
 
 bool db_snapshot_segment_is_gone(const struct db_snapshot *snapshot, size_t index)

@@ -2,7 +2,7 @@
  * log is sealed meanwhile. Use from one thread. */
 #pragma once
 
-#include "libdb/read/segment.h"
+#include "libdb/read/summary.h"
 
 #define DB_RUN_LATEST UINT32_MAX
 #define DB_RUN_ALL (UINT32_MAX - 1)
@@ -12,7 +12,6 @@ struct db_range {
 	uint32_t run;
 	uint64_t after_slice, through_slice; /* sequence numbers; 0 for no bound */
 	bool only_marked;		     /* epochs without a mark may be left out */
-	bool totals_suffice;		     /* only events and applications matter, not code */
 };
 
 #define DB_EVERYTHING \
@@ -44,6 +43,11 @@ const struct db_epoch *db_snapshot_epoch(const struct db_snapshot *snapshot, siz
 /* Release `out` whatever the result, and before the snapshot is closed. */
 MUST_USE struct error *db_snapshot_open_segment(struct db_snapshot *snapshot, size_t index,
 						struct db_segment *out);
+/* Each tries to open a smaller stand-in for the segment. If the segment has no such file that can
+ * be read, it returns false and leaves `out` empty. */
+bool db_snapshot_try_summary(struct db_snapshot *snapshot, size_t index, enum db_summary kind,
+			     struct db_segment *out);
+bool db_snapshot_try_totals(struct db_snapshot *snapshot, size_t index, struct db_segment *out);
 /* Whether the segment was deleted after it was pinned, by a reset or to meet the size cap. */
 bool db_snapshot_segment_is_gone(const struct db_snapshot *snapshot, size_t index);
 

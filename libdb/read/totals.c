@@ -1,7 +1,5 @@
 #include "libdb/read/totals.h"
 
-#include "libbase/os/file.h"
-
 static uint32_t context_of(struct db_tables *to, const struct db_tables *from, uint32_t number)
 {
 	const struct db_context *context = &from->contexts.at[number];
@@ -58,31 +56,9 @@ void db_totals_encode(struct db_batch *totals, struct buf *out)
 	block_put(out, &record, BLOCK_TEXT);
 }
 
-static struct error *read_totals(int dir, uint64_t number, struct db_segment *out)
-{
-	scoped(buf_release) struct buf file = { 0 };
-	scoped(buf_release) struct buf scratch = { 0 };
-	struct buf owned = { 0 };
-	struct cursor record;
-
-	TRY(file_read(dir, DB_TOTALS, BLOCK_LIMIT, &file));
-	struct cursor c = cursor_of(&file);
-
-	TRY(error_wrap(block_get(&c, &scratch, &record), DB_TOTALS));
-	buf_put(&owned, record.data, record.len);
-	struct error *err = db_segment_open_record(cursor_of(&owned), 0, NULL, out);
-
-	out->owned = owned;
-	out->name = db_epoch_path(number);
-	return err;
-}
-
 struct error *db_segment_open_totals(int dir, uint64_t number, struct db_segment *out)
 {
-	*out = (struct db_segment){ 0 };
-	struct error *err = read_totals(dir, number, out);
-
-	return error_wrap(err, "%s", db_epoch_path(number).text);
+	return db_segment_open_file(dir, number, DB_TOTALS, out);
 }
 
 struct error *db_segment_open_finest(int dir, const struct db_epoch *epoch, struct db_segment *out)

@@ -1,7 +1,7 @@
 #include "pp/query/scan.h"
 
+#include "pp/query/plan.h"
 #include "pp/query/prune.h"
-#include "pp/query/scan_segment.h"
 
 static struct error *scan_image(struct scan *scan, uint32_t image)
 {
@@ -46,7 +46,7 @@ static void scan_segment(struct scanner *scanner, struct db_snapshot *snapshot, 
 	const struct profile *profile = scanner->profile;
 	scoped(scan_release) struct scan scan = { .scanner = scanner };
 	const struct db_tables *from = &scan.segment.tables;
-	struct error *err = db_snapshot_open_segment(snapshot, index, &scan.segment);
+	struct error *err = plan_open_segment(scanner, snapshot, index, &scan.segment);
 
 	if (err || !scan_slices(&scan, db_snapshot_range(snapshot)) ||
 	    profile->query->needs.totals_only) {
@@ -71,12 +71,8 @@ struct error *scan_database(struct profile *profile, unsigned keys, struct texts
 	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
 	scoped(scanner_release) struct scanner scanner = { profile, keys, notes, { 0 } };
 	struct pruner pruner = { .profile = profile };
-	struct db_range range = selection->range;
 
-	range.totals_suffice = !profile->query->needs.totals_only &&
-			       !(keys & ~(unsigned)(BY_APP | BY_TIME | BY_HOST)) &&
-			       !selection_needs_detail(selection);
-	TRY(scan_open(profile, range, &snapshot));
+	TRY(scan_open(profile, selection->range, &snapshot));
 	vec_each(damage, db_snapshot_damage(snapshot))
 		scan_note_damage(&scanner, error_corrupt("%s", *damage));
 	for (size_t i = 0; i < db_snapshot_segment_count(snapshot); i++) {

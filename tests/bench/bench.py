@@ -15,6 +15,7 @@ import languages
 import lines
 import native
 import overhead
+import queries
 import reports
 import soak
 import stacks
@@ -40,6 +41,7 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "source-lines": reports.source_lines,
     "scaling": reports.scaling,
     "import": importing.run,
+    "queries": queries.run,
     "history": history.run,
     "history-stacks": history.run_with_stacks,
     "churn": history.churn,

@@ -66,9 +66,9 @@ def last_day_of(db: Database, build: Path, idle: Cgroup) -> Database:
     return day
 
 
-def record(db: Database, load: Cgroup, stacks: str, seconds: int = 100) -> None:
+def record(db: Database, load: Cgroup, stacks: str, seconds: int = 100, *more: str) -> None:
     """The samples from which the simulator draws."""
-    db.run("start", "-F", "5000", "--stacks", stacks, "--cgroup", load.path)
+    db.run("start", "-F", "5000", "--stacks", stacks, "--cgroup", load.path, *more)
     load.run([WORKLOAD, str(seconds)], db.path.parent)
     db.run("stop")
 
