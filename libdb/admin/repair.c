@@ -74,8 +74,8 @@ static int by_slices(const void *left, const void *right)
 }
 
 /* Builds a manifest from the epochs and logs on disk. A crash may have left both an epoch and its
- * inputs. The newer one wins: its index is written last, so it is complete if it can be opened.
- * Paths that are not used go into `unused`. Returns false if nothing usable was found. */
+ * inputs. The newer one wins: its index is written after its samples, so it is complete if it
+ * opens. Paths that are not used go into `unused`. Returns false if nothing usable was found. */
 static bool scan_database(int db, struct db_manifest *out, struct texts *unused)
 {
 	scoped(vec_free) struct db_numbers epochs = { 0 };

@@ -25,6 +25,9 @@ void test_register(const char *name, CMUnitTestFunction run);
 	}                                                              \
 	static void name(void)
 
+/* One that `tests/run` leaves to `--all`. */
+#define SLOW_TEST TEST
+
 /* cmocka's own assertions are not declared noreturn, which misleads static analysis. */
 __attribute__((noreturn))
 PRINTF(3) void test_fail(const char *file, int line, const char *format, ...);

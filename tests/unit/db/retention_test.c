@@ -197,7 +197,7 @@ static void sweep_faults(bool for_good)
 	CHECK(step > 100);
 }
 
-TEST(each_sample_counts_once_whichever_file_operation_fails)
+SLOW_TEST(each_sample_counts_once_whichever_file_operation_fails)
 {
 	sweep_faults(false);
 }

@@ -55,7 +55,7 @@ static void sweep_faults(bool for_good)
 	CHECK(for_good ? !left_out : left_out);
 }
 
-TEST(a_seal_goes_on_without_a_summary_that_cannot_be_written)
+SLOW_TEST(a_seal_goes_on_without_a_summary_that_cannot_be_written)
 {
 	sweep_faults(false);
 }

@@ -124,7 +124,7 @@ static size_t search(struct history *h, bool *is_found)
 	return strays;
 }
 
-TEST(at_most_one_steady_history_in_a_hundred_raises_an_alarm)
+SLOW_TEST(at_most_one_steady_history_in_a_hundred_raises_an_alarm)
 {
 	scoped(free_pointer) struct history *h = ecalloc(1, sizeof(*h));
 
@@ -141,7 +141,7 @@ TEST(at_most_one_steady_history_in_a_hundred_raises_an_alarm)
 	}
 }
 
-TEST(a_gain_of_five_points_is_found_within_two_slices)
+SLOW_TEST(a_gain_of_five_points_is_found_within_two_slices)
 {
 	static const size_t least_percent[TEMPERS] = {
 		[CALM] = 99, [BURSTY] = 95,    [PERIODIC] = 95,
