@@ -41,7 +41,7 @@ struct {
 	__type(value, struct process);
 } processes SEC(".maps");
 
-/* When each version of a file was last sampled, by its hash. */
+/* When each version of a file was last sampled, by its hash. Small keys are seconds of uptime. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, MAX_FILES);
@@ -140,6 +140,19 @@ static __always_inline long take_sample(void *context, __u32 output, struct task
 	return bpf_perf_event_output(context, &outputs, output, &plain.tag, PAYLOAD_SIZE);
 }
 
+#ifdef WITH_WALKER
+/* The daemon can have a missing page mapped for later samples, once it has heard of it. */
+static __noinline void wake_once_a_second(void)
+{
+	__u64 now = bpf_ktime_get_ns();
+	__u64 second = now / (1000 * MILLISECOND);
+
+	if (!bpf_map_lookup_elem(&files, &second) &&
+	    bpf_map_update_elem(&files, &second, &now, BPF_NOEXIST) == 0)
+		wake_sampler();
+}
+#endif
+
 SEC("perf_event")
 int everprof_timer(void *context)
 {
@@ -169,6 +182,8 @@ int everprof_timer(void *context)
 #ifdef WITH_WALKER
 	if (is_young && payload > 0)
 		note_code(cpu, key_of_script(), bpf_ktime_get_ns());
+	if (payload > 0 && cpu->wakes_for_files && missed_a_page())
+		wake_once_a_second();
 #endif
 	(void)is_young;
 	if (payload < 0)

@@ -6,8 +6,8 @@
 #define SMALLEST_EPOCH (32 << 10) /* a smaller one is read at once anyway */
 #define LEAST_GAIN 8		  /* how many times smaller than its epoch a summary must be */
 #define LIKELY_PACKING 4	  /* deflate will hardly do better */
-#define SMALLEST_ROW 4		  /* in bytes */
 #define SUMS_PER_FLUSH 4096
+#define FEW_SUMS 16384 /* the memory for more counts towards the limit on size */
 #define ROWS_PER_PAUSE 16384
 
 struct summariser {
@@ -110,7 +110,9 @@ static struct error *sum_rows(struct summariser *s, struct db_image_reader *read
 		sum->weight += row->weight;
 		if (++s->rows_read % ROWS_PER_PAUSE)
 			continue;
-		TRY(check_size(s, out->out->len + s->sums.len * SMALLEST_ROW));
+		size_t held = s->sums.len > FEW_SUMS ? s->sums.len * sizeof(key) : 0;
+
+		TRY(check_size(s, out->out->len + held));
 		if (!db_may_go_on(s->pacer))
 			return error_failed("cancelled");
 	}

@@ -63,6 +63,7 @@ void fuzz_database(struct cursor input)
 	if (!failed(stretches_load(database, DB_EVERYTHING, &held)))
 		history_text(&held, database, &page);
 	report(database, "time,app", VIEW_FLAT, false);
+	report(database, "app,symbol", VIEW_FLAT, false);
 	report(database, "unit,pid,image,symbol", VIEW_CALLERS, false);
 	report(database, "address", VIEW_FLAT, true);
 	error_free(input.len % 2 ? rewrite(database) : db_repair(database, &findings));

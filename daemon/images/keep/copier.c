@@ -140,11 +140,7 @@ static void run(void *context, void *own, void *argument)
 	struct job *job = argument;
 
 	worker->memory = WORKER_MEMORY;
-	if (job->file->kind == DB_IMAGE_MODULE)
-		module_file_keep(copier->copy_lru, worker, job->id, job->file->path,
-				 job->facts.build_id);
-	else
-		keep(copier, worker, job);
+	keep(copier, worker, job);
 	end_job(worker, job);
 }
 
@@ -156,7 +152,8 @@ static void run_for_sources(void *context, void *own, void *argument)
 	struct job *job = argument;
 	struct image_file *found = &job->found;
 
-	bool is_found = find_again(copier, job);
+	bool is_module = job->file->kind == DB_IMAGE_MODULE;
+	bool is_found = is_module || find_again(copier, job);
 	uint64_t memory = worker->memory =
 		is_found ? budget_borrow(LEAST_FOR_LINES,
 					 MIN(MAX(budget_limit(BUDGET_WORKERS) / 4, LEAST_FOR_LINES),
@@ -164,8 +161,11 @@ static void run_for_sources(void *context, void *own, void *argument)
 					 TIMEOUT)
 			 : 0;
 
-	if (memory && !failed(image_open(worker, found->fd, &facts)) &&
-	    ((facts.flags & IMAGE_HAS_LINES) || attach_debug(copier, worker, job)))
+	if (memory && is_module)
+		module_file_keep(copier->copy_lru, worker, job->id, job->file->path,
+				 job->facts.build_id);
+	else if (memory && !failed(image_open(worker, found->fd, &facts)) &&
+		 ((facts.flags & IMAGE_HAS_LINES) || attach_debug(copier, worker, job)))
 		keep_companions(copier, worker, job, found->debug >= 0 ? found->debug : found->fd);
 	end_job(worker, job);
 	budget_return(memory);
@@ -233,7 +233,9 @@ static void push(struct work_queue *queue, struct job job, const char *id)
 void copier_request(struct copier *copier, struct mapped_file *file, const char *id,
 		    const struct image_facts *facts, struct image_file *found)
 {
-	push(copier->queue, (struct job){ .file = file, .found = *found, .facts = *facts }, id);
+	/* A module's file may have to be unpacked, and stays in place. */
+	push(file->kind == DB_IMAGE_MODULE ? copier->sources : copier->queue,
+	     (struct job){ .file = file, .found = *found, .facts = *facts }, id);
 	*found = IMAGE_FILE_NONE;
 }
 

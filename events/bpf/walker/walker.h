@@ -231,3 +231,10 @@ __noinline __u64 key_of_script(void)
 		hash = mix(hash, path[i]);
 	return hash;
 }
+
+static __always_inline bool missed_a_page(void)
+{
+	struct walk *w = this_walk();
+
+	return w && w->out.stack.absent;
+}

@@ -41,6 +41,13 @@ def stacks(guest, options):
     return [line.rsplit(" ", 1)[0].split(";", 1)[1] for line in lines]
 
 
+def is_part_of_fork(language, way):
+    frames = way.split(";")
+    whole = language.ways.get("fork", "").replace("MAIN", language.main).split(";")
+    agree = [f == language.image or re.fullmatch(w, f) for f, w in zip(frames, whole)]
+    return frames[0] == "[truncated]" or (len(frames) == len(whole) and all(agree))
+
+
 @pytest.mark.parametrize("name", LANGUAGES)
 def test_the_daemon_names_and_places_frames(guest, name):
     language = LANGUAGES[name]
@@ -57,10 +64,14 @@ def test_the_daemon_names_and_places_frames(guest, name):
         found = stacks(guest, f"--db {name} --frames language")
         return {way_of(language, s.removesuffix(ending)) for s in found if s.endswith(ending)}
 
-    wait_until(lambda: {"plain", "callback", "deep"} <= ways(), "three ways to spin()", 150)
-    # On this arm64, a fork must touch each page again before the walker can read it.
-    assert {way for way in ways() if not way.startswith("[truncated]")} <= set(language.ways)
-    guest.run(f"kill {pid.stdout.split()[-1]}; everprof stop --db {name}")
+    try:
+        wait_until(lambda: {"plain", "callback", "deep"} <= ways(), "three ways to spin()", 150)
+        strange = ways() - set(language.ways)
+    finally:
+        guest.run(f"kill {pid.stdout.split()[-1]}; everprof stop --db {name}")
+    # On this arm64, a fork must touch each page again before the walker can read it. Until then,
+    # frames are missing or have no name, and the others must still be right.
+    assert not [way for way in strange if not is_part_of_fork(language, way)]
     placed = [s for s in stacks(guest, f"--db {name}") if re.search(f";{language.render};", s)]
     assert [s for s in placed if "[truncated]" not in s and language.loop not in s], placed
     assert "/* HOT */" in guest.run(f"everprof annotate --db {name} --symbol '*spin'").stdout
