@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 import harness
-from support import PROGRAMS, need_root, wait_until
+from support import BUILD, PROGRAMS, need_root, wait_until
 from support.simulator import Machine
 
 # With these, each page that a program built by Lab.toucher() touches is one sample.
@@ -157,6 +157,9 @@ class Lab:
 
     def start(self, *options, **how):
         """Starts a daemon on the lab's cgroup, and gives its pid."""
+        if BUILD.name == "threads" and self.tier.samples_live:
+            # ThreadSanitizer's shadow memory would reach the default cap, and so cost stacks.
+            options = ("--max-memory", "2G", *options)
         self.everprof("start", "--cgroup", self.cgroup.path, *with_rate(options), **how)
         return self.adopt_daemon()
 
