@@ -3,10 +3,13 @@
 
 #include <pthread.h>
 
-#include "daemon/images/cache.h"
+#include "daemon/images/keep/rounds.h"
+#include "daemon/images/load.h"
+#include "daemon/runtimes/registry.h"
 #include "daemon/threads/work_queue.h"
 #include "libbase/clock.h"
 #include "libbase/intmap.h"
+#include "libdb/images/copy_lru.h"
 
 #define READING_TIMEOUT (30 * SECOND)
 
@@ -77,7 +80,7 @@ struct image_cache {
 	atomic_bool wants_tables;
 };
 
-/* known.c reads each version of a file once, and tells when it is met again. */
+/* From known.c. */
 
 struct known_image *known_image_ref(struct known_image *image);
 void known_image_unref(struct known_image *image);
@@ -109,6 +112,5 @@ bool known_image_verify(struct known_image *image, const char *path, int64_t sam
 struct known_image *known_image_recognise(struct image_cache *cache,
 					  const struct mapped_file *file);
 
-/* locate.c finds the file with the code of a mapping. It may block. Returns a reference, or NULL.
- */
+/* From locate.c. It may block. Returns a reference, or NULL. */
 struct known_image *locate_image(struct image_cache *cache, struct mapped_file *file);

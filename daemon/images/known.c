@@ -1,3 +1,4 @@
+/* Reads each version of a file once for the image cache, and tells when it is met again. */
 #include "daemon/files/find_file.h"
 #include "daemon/files/fs_identity.h"
 #include "daemon/images/internal.h"

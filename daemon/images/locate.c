@@ -1,3 +1,4 @@
+/* Finds the file with a mapping's code, for the image cache. */
 #include "daemon/files/find_file.h"
 #include "daemon/files/fs_identity.h"
 #include "daemon/images/internal.h"
