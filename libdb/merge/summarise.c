@@ -200,7 +200,8 @@ struct error *db_summary_verify(const struct db_segment *epoch, uint64_t number,
 	TRY(error_wrap(encode(&summary, kind, UINT64_MAX, NULL, &found), "%s/%s", epoch->name.text,
 		       db_summary_files[kind]));
 	TRY(encode(epoch, kind, UINT64_MAX, NULL, &expected));
-	if (found.len != expected.len || memcmp(found.data, expected.data, found.len) != 0)
+	if (found.len != expected.len ||
+	    memcmp(buf_text(&found), buf_text(&expected), found.len) != 0)
 		return error_corrupt("%s/%s: it does not agree with the samples", epoch->name.text,
 				     db_summary_files[kind]);
 	return NULL;

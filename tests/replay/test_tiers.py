@@ -28,4 +28,4 @@ def test_each_area_has_tests_and_a_tier():
 
 
 def test_each_unit_test_is_where_the_gate_looks_for_it():
-    assert files_with(r"^\s*TEST\(", "*.c") == set(TESTS.glob("unit/**/*_test.c"))
+    assert files_with(r"^\s*(SLOW_)?TEST\(", "*.c") == set(TESTS.glob("unit/**/*_test.c"))
