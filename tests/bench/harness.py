@@ -37,6 +37,12 @@ class Cgroup:
     def enter(self) -> None:
         (self.path / "cgroup.procs").write_text("0")
 
+    @property
+    def entrance(self) -> list[Argument]:
+        """The words before a command that run it in the cgroup. With enter(), the caller's own
+        Python could be sampled there."""
+        return ["/bin/sh", "-c", 'echo 0 >"$0" && exec "$@"', self.path / "cgroup.procs"]
+
     def run(self, command: Sequence[Argument], cwd: Path) -> str:
         done = subprocess.run(
             command, cwd=cwd, preexec_fn=self.enter, capture_output=True, text=True

@@ -24,7 +24,7 @@ def write_busy(path, function):
 
 
 def runtimes(lab):
-    """Those that are in use. The test's own Python may be sampled as it starts a process."""
+    """Those that are in use."""
     seen = lab.json("status")["runtimes"]
     return [(r["name"], r["processes"], r["problem"]) for r in seen if r["processes"]]
 

@@ -103,7 +103,7 @@ class Lab:
     def spawn(self, *command, env=None, **options):
         """Starts a process that ends with the lab; in its cgroup, if it samples the real kernel."""
         if "preexec_fn" not in options and self.tier.samples_live and os.geteuid() == 0:
-            options["preexec_fn"] = self.cgroup.enter
+            command = (*self.cgroup.entrance, *command)
             await_file_times()
         process = subprocess.Popen(
             [str(word) for word in command],
@@ -172,7 +172,7 @@ class Lab:
     def run(self, *command, **options):
         """Runs a workload in the cgroup."""
         await_file_times()
-        return self.call(*command, preexec_fn=self.cgroup.enter, **options)
+        return self.call(*self.cgroup.entrance, *command, **options)
 
     def record(self, *command, options=(), **more):
         """Records a command. Root would sample whole CPUs, so there the cgroup confines it."""

@@ -183,6 +183,17 @@ def await_frames(lab, image, symbol="*"):
     wait_until(has_frames, f"frames of {symbol} in {image}")
 
 
+def await_unwind_tables(lab, language):
+    """Until a large runtime's table is made, more stacks may wait for it than there is room for.
+    The callback passes through every file that the checked stacks need."""
+
+    def has_whole_callback():
+        lab.everprof("flush")
+        return any(re.match(f"_start;.*weigh;.*{re.escape(language.spin)}", s) for s in stacks(lab))
+
+    wait_until(has_whole_callback, "a whole stack through the callback")
+
+
 def callers_of_spin(lab, language):
     ending = f";{language.spin}"
     found = stacks(lab, "--frames", "language")
@@ -203,6 +214,8 @@ def check_shop(lab, language, *command, lacking=(), is_compiled=False, has_lines
     lab.start()
     process = lab.spawn(*command, *language.arguments(script))
     await_frames(lab, language.image, "*spin")
+    if not is_compiled:
+        await_unwind_tables(lab, language)
     lab.everprof("reset", "--yes")
     wanted = set(language.ways) - set(lacking)
 
