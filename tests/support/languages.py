@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from support import PROGRAMS, line_of, wait_until
 from support.stacks import stacks
 
+ENTRIES = ("_start;", "clone3;")
+
 
 @dataclass
 class Language:
@@ -189,7 +191,7 @@ def await_unwind_tables(lab, language):
 
     def has_whole_callback():
         lab.everprof("flush")
-        return any(re.match(f"_start;.*weigh;.*{re.escape(language.spin)}", s) for s in stacks(lab))
+        return any(s.startswith(ENTRIES) and "weigh;" in s for s in stacks(lab))
 
     wait_until(has_whole_callback, "a whole stack through the callback")
 
@@ -263,7 +265,7 @@ def check_places(lab, language):
     called_back = [s for s in found if "weigh;" in s and language.spin in s]
     assert plain and called_back
     for stack in plain + called_back:
-        assert stack.startswith(("_start;", "clone3;")) and language.loop not in stack, stack
+        assert stack.startswith(ENTRIES) and language.loop not in stack, stack
     native = r"[^;]+(;[^;]+)*"
     for stack in called_back:
         assert re.search(
