@@ -44,14 +44,13 @@ libpp_a_SOURCES += \
 	pp/profile/frames.h pp/profile/inlining.c pp/profile/inlining.h pp/profile/language.c \
 	pp/profile/language.h pp/profile/profile.c pp/profile/profile.h pp/profile/query.h \
 	pp/profile/selection.c pp/profile/selection.h pp/profile/source.h pp/query/advice.c \
-	pp/query/advice.h pp/query/coverage.c pp/query/coverage.h pp/query/focus.c \
-	pp/query/focus.h pp/query/framing.c pp/query/framing.h \
-	pp/query/plan.c pp/query/plan.h \
-	pp/query/prune.c pp/query/prune.h \
-	pp/query/run.c pp/query/run.h pp/query/scan.c pp/query/scan.h pp/query/scan_segment.c \
-	pp/query/scan_segment.h pp/query/scan_timeline.c pp/query/scan_timeline.h pp/query/step.c \
-	pp/query/step.h pp/report/data.c pp/report/report.c pp/report/report.h pp/report/samples.c \
-	pp/report/samples.h pp/report/text.c pp/symbolize/access.c pp/symbolize/access.h \
+	pp/query/advice.h pp/query/focus.c pp/query/focus.h pp/query/run.c pp/query/run.h \
+	pp/query/scan_timeline.c pp/query/scan_timeline.h pp/query/step.c pp/query/step.h \
+	pp/report/data.c pp/report/report.c pp/report/report.h pp/report/samples.c \
+	pp/report/samples.h pp/report/text.c pp/scan/coverage.c pp/scan/coverage.h \
+	pp/scan/framing.c pp/scan/framing.h pp/scan/plan.c pp/scan/plan.h pp/scan/prune.c \
+	pp/scan/prune.h pp/scan/scan.c pp/scan/scan.h pp/scan/scan_segment.c \
+	pp/scan/scan_segment.h pp/symbolize/access.c pp/symbolize/access.h \
 	pp/symbolize/debuginfod.c pp/symbolize/debuginfod.h pp/symbolize/demangle.c \
 	pp/symbolize/demangle.h pp/symbolize/find_binary.c pp/symbolize/find_binary.h \
 	pp/symbolize/kcore.c pp/symbolize/kcore.h pp/symbolize/names.c pp/symbolize/names.h \

@@ -5,7 +5,7 @@
 #include "pp/calls/stacks.h"
 #include "pp/profile/clones.h"
 #include "pp/profile/language.h"
-#include "pp/query/prune.h"
+#include "pp/scan/prune.h"
 
 #define ENOUGH_SAMPLES 200
 

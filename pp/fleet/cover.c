@@ -2,7 +2,7 @@
  * builds the SQL conditions that select the samples of those slices. */
 #include "pp/fleet/inquiry.h"
 #include "pp/fleet/rowbinary.h"
-#include "pp/query/coverage.h"
+#include "pp/scan/coverage.h"
 #include "pp/time/format.h"
 
 #define MAX_LOTS_NAMED 200

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pp/fleet/slices.h"
-#include "pp/query/framing.h"
+#include "pp/scan/framing.h"
 
 struct inquiry {
 	struct client *client;

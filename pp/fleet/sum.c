@@ -4,8 +4,8 @@
 #include "libbase/text/text.h"
 #include "pp/fleet/entries.h"
 #include "pp/fleet/rowbinary.h"
-#include "pp/query/coverage.h"
-#include "pp/query/prune.h"
+#include "pp/scan/coverage.h"
+#include "pp/scan/prune.h"
 
 #define SLACK 3 /* fetch up to this many times max_buckets, since local pruning is finer */
 

@@ -4,8 +4,8 @@
 #include "pp/profile/cgroups.h"
 #include "pp/profile/inlining.h"
 #include "pp/query/focus.h"
-#include "pp/query/prune.h"
-#include "pp/query/scan.h"
+#include "pp/scan/prune.h"
+#include "pp/scan/scan.h"
 #include "pp/symbolize/names.h"
 
 static struct error *check_recorded(const struct profile *profile, struct texts *notes, bool wanted,

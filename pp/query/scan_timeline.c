@@ -2,7 +2,7 @@
 
 #include "libbase/text/text.h"
 #include "libdb/write/timeline.h"
-#include "pp/query/scan_segment.h"
+#include "pp/scan/scan_segment.h"
 
 struct timeline_scan {
 	struct scanner scanner;

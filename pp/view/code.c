@@ -4,7 +4,7 @@
 #include "libbase/text/text.h"
 #include "pp/profile/inlining.h"
 #include "pp/profile/language.h"
-#include "pp/query/prune.h"
+#include "pp/scan/prune.h"
 
 #define CONTEXT 4 /* lines or instructions shown on each side of a sample */
 #define LONGEST_LINE 400

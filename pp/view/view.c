@@ -8,8 +8,8 @@
 #include "pp/changes/happenings.h"
 #include "pp/format/header.h"
 #include "pp/query/advice.h"
-#include "pp/query/prune.h"
 #include "pp/query/step.h"
+#include "pp/scan/prune.h"
 #include "pp/time/format.h"
 #include "pp/view/code.h"
 

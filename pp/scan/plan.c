@@ -1,4 +1,4 @@
-#include "pp/query/plan.h"
+#include "pp/scan/plan.h"
 
 #include "pp/time/format.h"
 

@@ -1,7 +1,7 @@
 /* Chooses what a scan reads for each segment: the smallest file that gives the exact answer. */
 #pragma once
 
-#include "pp/query/scan_segment.h"
+#include "pp/scan/scan_segment.h"
 
 /* Release `out` whatever the result. */
 MUST_USE struct error *plan_open_segment(const struct scanner *scanner,

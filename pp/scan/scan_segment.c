@@ -1,9 +1,9 @@
-#include "pp/query/scan_segment.h"
+#include "pp/scan/scan_segment.h"
 
 #include "libbase/clock.h"
 #include "libdb/format/position.h"
 #include "libimage/naming.h"
-#include "pp/query/coverage.h"
+#include "pp/scan/coverage.h"
 #include "pp/symbolize/open_image.h"
 #include "pp/time/format.h"
 

@@ -1,7 +1,7 @@
 /* The steps of reading one segment into a profile, shared by the scans of rows and the timeline. */
 #pragma once
 
-#include "pp/query/framing.h"
+#include "pp/scan/framing.h"
 
 #define LEFT_OUT UINT32_MAX
 #define UNSEEN (UINT32_MAX - 1)

@@ -1,4 +1,4 @@
-#include "pp/query/framing.h"
+#include "pp/scan/framing.h"
 
 #include "libdb/merge/rare_calls.h"
 

@@ -1,4 +1,4 @@
-#include "pp/query/coverage.h"
+#include "pp/scan/coverage.h"
 
 #include "libbase/clock.h"
 

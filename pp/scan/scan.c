@@ -1,7 +1,7 @@
-#include "pp/query/scan.h"
+#include "pp/scan/scan.h"
 
-#include "pp/query/plan.h"
-#include "pp/query/prune.h"
+#include "pp/scan/plan.h"
+#include "pp/scan/prune.h"
 
 static struct error *scan_image(struct scan *scan, uint32_t image)
 {

@@ -1,4 +1,4 @@
-#include "pp/query/prune.h"
+#include "pp/scan/prune.h"
 
 #include "libbase/sort.h"
 #include "libdb/merge/rare_calls.h"
