@@ -20,9 +20,10 @@ everprofd_SOURCES = daemon/service/main.c
 everprof_worker_SOURCES = libimage/worker/fstat.c libimage/worker/main.c
 everprof_worker_LDADD = $(LDADD) $(worker_libs)
 
-EXTRA_PROGRAMS = multiply simulate
+EXTRA_PROGRAMS = multiply repeat simulate
 multiply_SOURCES = daemon/service/main.c tests/bench/multiply.c
 multiply_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=merge_drain,--wrap=sampler_open,--wrap=sampler_memory
+repeat_SOURCES = tests/bench/repeat.c
 simulate_SOURCES = tests/bench/simulate.c
 simulate_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
 BUILT_SOURCES =
@@ -31,7 +32,7 @@ as_c_bytes = od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'
 
 # BENCH names the benchmarks to run; see doc/performance.md.
 .PHONY: bench
-bench: all multiply simulate
+bench: all multiply repeat simulate
 	PATH="/usr/bin:$$PATH" python3 -B $(srcdir)/tests/bench/bench.py . $(BENCH)
 
 if HAVE_CMOCKA
@@ -48,8 +49,8 @@ unit_tests_LDADD = $(LDADD) $(worker_libs) -ldw -lcmocka
 tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCES) \
 	$(libbase_a_SOURCES) $(libcli_a_SOURCES) $(libevents_a_SOURCES) $(libdb_a_SOURCES) \
 	$(libimage_a_SOURCES) $(libworker_a_SOURCES) $(libdaemon_a_SOURCES) $(libpp_a_SOURCES) \
-	$(unit_tests_SOURCES) $(simulate_SOURCES) $(everprofd_simulated_SOURCES) $(plant_samples_SOURCES) \
-	$(plant_stacks_SOURCES) \
+	$(unit_tests_SOURCES) $(repeat_SOURCES) $(simulate_SOURCES) $(everprofd_simulated_SOURCES) \
+	$(plant_samples_SOURCES) $(plant_stacks_SOURCES) \
 	$(strip_chain_SOURCES) $(fuzz_replay_SOURCES) tests/bench/multiply.c tests/bench/victim.c \
 	utils/demo/demo.c
 

@@ -16,17 +16,16 @@ libdaemon_a_SOURCES += \
 	daemon/files/image_file.h daemon/files/member.c daemon/files/member.h \
 	daemon/files/text_file.c daemon/files/text_file.h daemon/images/cache.c \
 	daemon/images/cache.h daemon/images/images.c daemon/images/images.h \
-	daemon/images/internal.h daemon/images/known.c daemon/images/locate.c \
-	daemon/images/keep/companions.c daemon/images/keep/companions.h \
+	daemon/images/internal.h daemon/images/keep/companions.c daemon/images/keep/companions.h \
 	daemon/images/keep/copier.c daemon/images/keep/copier.h daemon/images/keep/module_file.c \
 	daemon/images/keep/module_file.h daemon/images/keep/rounds.c daemon/images/keep/rounds.h \
-	daemon/images/load.c daemon/images/load.h daemon/images/translate.c \
-	daemon/images/translate.h daemon/import/binaries.c daemon/import/binaries.h \
-	daemon/import/identify.c daemon/import/identify.h daemon/import/import.c \
-	daemon/import/import.h daemon/import/jit.c daemon/import/jit.h daemon/import/kernel.c \
-	daemon/import/kernel.h daemon/import/origin.c daemon/import/origin.h \
-	daemon/proc/address_space.c daemon/proc/address_space.h daemon/proc/cgroups.c \
-	daemon/proc/cgroups.h daemon/proc/context.h daemon/proc/kernel_map.c \
+	daemon/images/known.c daemon/images/load.c daemon/images/load.h daemon/images/locate.c \
+	daemon/images/translate.c daemon/images/translate.h daemon/import/binaries.c \
+	daemon/import/binaries.h daemon/import/identify.c daemon/import/identify.h \
+	daemon/import/import.c daemon/import/import.h daemon/import/jit.c daemon/import/jit.h \
+	daemon/import/kernel.c daemon/import/kernel.h daemon/import/origin.c \
+	daemon/import/origin.h daemon/proc/address_space.c daemon/proc/address_space.h \
+	daemon/proc/cgroups.c daemon/proc/cgroups.h daemon/proc/context.h daemon/proc/kernel_map.c \
 	daemon/proc/kernel_map.h daemon/proc/mapping.c daemon/proc/mapping.h daemon/proc/memory.c \
 	daemon/proc/memory.h daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c \
 	daemon/proc/procfs.h daemon/proc/reader.c daemon/proc/reader.h \
@@ -49,14 +48,15 @@ libdaemon_a_SOURCES += \
 	daemon/sources/script/line_index.h daemon/sources/script/naming.c \
 	daemon/sources/script/naming.h daemon/sources/script/source_file.c \
 	daemon/sources/script/source_file.h daemon/store/forecast.c daemon/store/forecast.h \
-	daemon/store/maintenance.c daemon/store/maintenance.h daemon/store/writer_thread.c \
-	daemon/store/writer_thread.h daemon/threads/budget.c daemon/threads/budget.h \
-	daemon/threads/housekeeping.c daemon/threads/housekeeping.h daemon/threads/spawner.c \
-	daemon/threads/spawner.h daemon/threads/team.c daemon/threads/team.h \
-	daemon/threads/work_queue.c daemon/threads/work_queue.h daemon/track/batch.c \
-	daemon/track/batch.h daemon/track/callchain.c daemon/track/callchain.h \
-	daemon/track/config.h daemon/track/deferred.c daemon/track/deferred.h daemon/track/holds.c \
-	daemon/track/holds.h daemon/track/language.c daemon/track/language.h daemon/track/offcpu.c \
+	daemon/store/maintenance.c daemon/store/maintenance.h daemon/store/summariser.c \
+	daemon/store/summariser.h daemon/store/writer_thread.c daemon/store/writer_thread.h \
+	daemon/threads/budget.c daemon/threads/budget.h daemon/threads/housekeeping.c \
+	daemon/threads/housekeeping.h daemon/threads/spawner.c daemon/threads/spawner.h \
+	daemon/threads/team.c daemon/threads/team.h daemon/threads/work_queue.c \
+	daemon/threads/work_queue.h daemon/track/batch.c daemon/track/batch.h \
+	daemon/track/callchain.c daemon/track/callchain.h daemon/track/config.h \
+	daemon/track/deferred.c daemon/track/deferred.h daemon/track/holds.c daemon/track/holds.h \
+	daemon/track/language.c daemon/track/language.h daemon/track/offcpu.c \
 	daemon/track/offcpu.h daemon/track/resolve.c daemon/track/resolve.h \
 	daemon/track/timeline.c daemon/track/timeline.h daemon/track/trace.h \
 	daemon/track/tracker.c daemon/track/tracker.h daemon/unwind/expression.c \

@@ -31,6 +31,13 @@ void hash_index_grow(struct hash_index *index)
 	index->mask = size - 1;
 }
 
+void hash_index_clear(struct hash_index *index)
+{
+	if (index->used)
+		memset(index->slots, 0, (index->mask + 1) * sizeof(*index->slots));
+	index->used = 0;
+}
+
 void hash_index_release(struct hash_index *index)
 {
 	free(index->slots);

@@ -42,6 +42,8 @@ struct hash_index {
 };
 
 void hash_index_grow(struct hash_index *index);
+/* Empties the index, and keeps its memory. */
+void hash_index_clear(struct hash_index *index);
 void hash_index_release(struct hash_index *index);
 
 /* Returns the position of the entry with `key`, in an array of `size`-byte entries that each begin

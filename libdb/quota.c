@@ -1,10 +1,17 @@
 #include "libdb/quota.h"
 
+#include <sys/statvfs.h>
+
+#include "libbase/os/cpus.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 
 /* Room for what is written without a claim: a second manifest, and new directories. */
 #define RESERVE (96 << 10)
+
+#define LEAST_DEFAULT (UINT64_C(2) << 30)
+/* A week of a busy CPU in full detail, and the months before it. */
+#define DEFAULT_PER_CPU (UINT64_C(384) << 20)
 
 /* Each use gets the cap divided by `divisor`, but no more than `max` unless that is 0. */
 static const struct share {
@@ -25,6 +32,20 @@ static const struct share {
 	[DB_SHARE_COPIES_WHEN_CROWDED] = { 8, 0 },
 	[DB_SHARE_COPIES_YIELDED] = { 32, 32 << 20 },
 };
+
+uint64_t db_default_cap(int dir, uint64_t used)
+{
+	scoped(cpus_release) struct cpu_list cpus = { 0 };
+	struct statvfs fs;
+
+	if (failed(cpus_online(&cpus)) || fstatvfs(dir, &fs) != 0)
+		return MAX(LEAST_DEFAULT, used);
+	uint64_t room = MIN((uint64_t)fs.f_blocks * fs.f_frsize / 10,
+			    used + (uint64_t)fs.f_bavail * fs.f_frsize / 2);
+
+	/* History must not be deleted because the machine has lost CPUs, or its disk has filled. */
+	return MAX(MAX(LEAST_DEFAULT, used), MIN(cpus.len * DEFAULT_PER_CPU, room));
+}
 
 struct error *db_quota_claim(struct db_quota *quota, uint64_t bytes)
 {

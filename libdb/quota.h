@@ -11,6 +11,8 @@
 #define DIRECTORY_ENTRY 256 /* the bytes that a new name is taken to need */
 
 #define DB_SMALLEST_CAP (UINT64_C(1) << 20)
+/* As a default for the cap: see db_default_cap(). */
+#define DB_CAP_BY_MACHINE UINT64_MAX
 /* The errnum of a claim that the cap refuses. No file operation here fails with it. */
 #define DB_OVER_CAP E2BIG
 
@@ -51,6 +53,9 @@ struct db_quota {
 	pthread_mutex_t pins_lock;
 	struct intmap pins;
 };
+
+/* Returns the cap that suits this machine, for a database in `dir` that takes `used` bytes. */
+uint64_t db_default_cap(int dir, uint64_t used);
 
 MUST_USE struct error *db_quota_claim(struct db_quota *quota, uint64_t bytes);
 /* Ends a claim, after the write. */

@@ -196,7 +196,7 @@ const struct cli_option collection_options[] = {
 	{ "keep-detail", 0, "TIME", set_age, FIELD(limits.keep_detail),
 	  "roll up samples older than this (default 7d)" },
 	{ "max-size", 0, "SIZE", set_max_size, FIELD(limits.max_size),
-	  "never let the database grow past this (default 2G); it remembers these three, and record has no defaults for them" },
+	  "never let the database grow past this (default 2G, or more with many CPUs and a large disk); it remembers these three, and record has no defaults for them" },
 	{ "max-cpu", 0, "PERCENT", set_max_cpu, FIELD(max_cpu),
 	  "past this share of the machine, drop stacks and then lower the rate (default 1%, and none if the rate is given)" },
 	{ "max-memory", 0, "SIZE", set_max_memory, FIELD(max_memory),

@@ -10,7 +10,7 @@
 
 #define DAEMON_LIMITS        \
 	((struct db_limits){ \
-		.keep = 90 * DAY, .keep_detail = 7 * DAY, .max_size = UINT64_C(2) << 30 })
+		.keep = 90 * DAY, .keep_detail = 7 * DAY, .max_size = DB_CAP_BY_MACHINE })
 
 enum stacks {
 	STACKS_UNWIND,

@@ -7,6 +7,7 @@
 #include "daemon/threads/housekeeping.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
+#include "libdb/compact/join.h"
 #include "libdb/images/copies.h"
 #include "libdb/images/images.h"
 #include "libdb/write/measure.h"
@@ -35,8 +36,12 @@ static void work(void *context, void *own, void *job)
 	/* On Linux both calls concern only the calling thread. */
 	setpriority(PRIO_PROCESS, 0, LOWEST_PRIORITY);
 	syscall(SYS_ioprio_set, IOPRIO_OF_THREAD, 0, IOPRIO_LOWEST_BEST_EFFORT);
-	if (maintenance->is_packing)
+	if (maintenance->task == TASK_PACKING)
 		db_copies_pack(maintenance->images->copy_lru, &maintenance->pacer);
+	else if (maintenance->task == TASK_SUMMARIES)
+		maintenance->outcome =
+			summariser_run(&maintenance->summariser, &maintenance->writer->store.quota,
+				       &maintenance->pacer);
 	else
 		maintenance->outcome = db_rollup_run(job);
 	housekeeping_charge();
@@ -50,8 +55,10 @@ struct error *maintenance_start(struct maintenance *maintenance)
 	return work_queue_new_serial(work, maintenance, &maintenance->background);
 }
 
-static void start_job(struct maintenance *maintenance)
+static void start_job(struct maintenance *maintenance, enum maintenance_task task, uint64_t memory)
 {
+	budget_set(BUDGET_ROLLUP, memory);
+	maintenance->task = task;
 	maintenance->running = true;
 	maintenance->is_cancelled = false;
 	maintenance->job.pacer = &maintenance->pacer;
@@ -60,7 +67,7 @@ static void start_job(struct maintenance *maintenance)
 }
 
 /* Waits for the background job, and returns its outcome. */
-static struct error *join(struct maintenance *maintenance)
+static struct error *await_job(struct maintenance *maintenance)
 {
 	work_queue_drain(maintenance->background);
 	maintenance->running = false;
@@ -71,10 +78,16 @@ static struct error *join(struct maintenance *maintenance)
 
 static void end_packing(struct maintenance *maintenance)
 {
-	error_free(join(maintenance));
+	error_free(await_job(maintenance));
 	maintenance->wants_packing = maintenance->is_cancelled;
-	maintenance->is_packing = false;
 	maintenance->copies_packed = db_copies_size(&maintenance->writer->store.quota);
+}
+
+static void end_summaries(struct maintenance *maintenance)
+{
+	summariser_end(&maintenance->summariser, &maintenance->writer->store,
+		       await_job(maintenance));
+	memory_trim();
 }
 
 void maintenance_cancel(struct maintenance *maintenance)
@@ -87,11 +100,13 @@ void maintenance_cancel(struct maintenance *maintenance)
 static void end_cancelled(struct maintenance *maintenance)
 {
 	maintenance_cancel(maintenance);
-	if (maintenance->is_packing)
+	if (maintenance->task == TASK_PACKING)
 		end_packing(maintenance);
+	else if (maintenance->task == TASK_SUMMARIES)
+		end_summaries(maintenance);
 	else
 		error_free(db_rollup_end(&maintenance->writer->store, &maintenance->job,
-					 join(maintenance)));
+					 await_job(maintenance)));
 }
 
 static bool yield_copies(struct maintenance *maintenance)
@@ -101,16 +116,24 @@ static bool yield_copies(struct maintenance *maintenance)
 		db_quota_share(&maintenance->writer->store.quota, DB_SHARE_COPIES_YIELDED));
 }
 
-/* If the error is for lack of room and room can be made, frees the error and returns true. Copies
- * are deleted first, then the timeline. Samples are deleted only for the size cap, never for a full
- * disk. */
+/* Deletes some of what is not history itself. Returns false if there is nothing left. */
+static bool yield_extras(struct maintenance *maintenance)
+{
+	struct db_store *store = &maintenance->writer->store;
+
+	return yield_copies(maintenance) || db_timeline_yield(store) ||
+	       summariser_yield(&maintenance->summariser, store, maintenance->now);
+}
+
+/* If the error is for lack of room and room can be made, frees the error and returns true. Samples
+ * are deleted only for the size cap, never for a full disk. */
 static bool made_room(struct maintenance *maintenance, struct error *err)
 {
 	int errnum = err ? err->errnum : 0;
 
 	if (errnum != DB_OVER_CAP && errnum != ENOSPC && errnum != EDQUOT)
 		return false;
-	if (!yield_copies(maintenance) && !db_timeline_yield(&maintenance->writer->store)) {
+	if (!yield_extras(maintenance)) {
 		if (errnum != DB_OVER_CAP)
 			return false;
 		if (maintenance->running)
@@ -233,19 +256,46 @@ static bool start_rollup(struct maintenance *maintenance, struct texts *notes)
 
 	if (maintenance->distrust)
 		limits.keep_detail = 0;
-	store->quota.rollup_memory = budget_limit(BUDGET_ROLLUP);
 	if (!db_plan_rollup(store, &limits, maintenance->now, &maintenance->avoided,
 			    &maintenance->job))
 		return false;
 	struct error *err = db_rollup_begin(store, &maintenance->job);
 
-	if (err) {
+	if (err)
 		end_rollup(maintenance, err, notes);
-	} else {
-		budget_set(BUDGET_ROLLUP, db_rollup_memory(&maintenance->job));
-		start_job(maintenance);
-	}
+	else
+		start_job(maintenance, TASK_ROLLUP, db_rollup_memory(&maintenance->job));
 	return true;
+}
+
+/* The epochs stay as they are if it fails, and a roll-up will report any damage. */
+static void end_join(struct maintenance *maintenance, struct error *outcome)
+{
+	error_free(db_join_end(&maintenance->writer->store, &maintenance->joins_seen,
+			       &maintenance->job, outcome));
+	memory_trim();
+}
+
+static bool start_join(struct maintenance *maintenance)
+{
+	struct db_store *store = &maintenance->writer->store;
+
+	if (!db_plan_join(store, maintenance->now, &maintenance->joins_seen, &maintenance->job))
+		return false;
+	struct error *err = db_rollup_begin(store, &maintenance->job);
+
+	if (err)
+		end_join(maintenance, err);
+	else
+		start_job(maintenance, TASK_JOIN, db_rollup_memory(&maintenance->job));
+	return !err;
+}
+
+static void start_summaries(struct maintenance *maintenance)
+{
+	if (summariser_begin(&maintenance->summariser, &maintenance->writer->store,
+			     maintenance->now, maintenance->limits.keep))
+		start_job(maintenance, TASK_SUMMARIES, maintenance->summariser.memory);
 }
 
 /* Compresses the copies after a roll-up, and also when they near their budget and many are new. */
@@ -258,8 +308,7 @@ static void start_packing(struct maintenance *maintenance)
 	if (!size || (!maintenance->wants_packing &&
 		      (size < budget / 4 * 3 || size < maintenance->copies_packed + budget / 8)))
 		return;
-	maintenance->is_packing = true;
-	start_job(maintenance);
+	start_job(maintenance, TASK_PACKING, 0);
 }
 
 static void thin_copies(struct maintenance *maintenance)
@@ -273,19 +322,31 @@ static void thin_copies(struct maintenance *maintenance)
 		continue;
 }
 
+static void end_finished(struct maintenance *maintenance, struct texts *notes)
+{
+	if (maintenance->is_cancelled)
+		end_cancelled(maintenance);
+	else if (maintenance->task == TASK_PACKING)
+		end_packing(maintenance);
+	else if (maintenance->task == TASK_SUMMARIES)
+		end_summaries(maintenance);
+	else if (maintenance->task == TASK_JOIN)
+		end_join(maintenance, await_job(maintenance));
+	else
+		end_rollup(maintenance, await_job(maintenance), notes);
+}
+
 void maintenance_tend(struct maintenance *maintenance, struct texts *notes)
 {
 	struct db_store *store = &maintenance->writer->store;
 
-	if (maintenance->finished && maintenance->is_cancelled)
-		end_cancelled(maintenance);
-	else if (maintenance->finished && maintenance->is_packing)
-		end_packing(maintenance);
-	else if (maintenance->finished)
-		end_rollup(maintenance, join(maintenance), notes);
-	if (maintenance->is_packing && db_is_crowded(store))
+	if (maintenance->finished)
+		end_finished(maintenance, notes);
+	bool is_packing = maintenance->running && maintenance->task == TASK_PACKING;
+
+	if (is_packing && db_is_crowded(store))
 		maintenance_cancel(maintenance);
-	if ((maintenance->running && !maintenance->is_packing) || !maintenance->now)
+	if ((maintenance->running && !is_packing) || !maintenance->now)
 		return;
 	if (maintenance->limits.keep && !maintenance->distrust)
 		error_free(db_expire(
@@ -293,12 +354,17 @@ void maintenance_tend(struct maintenance *maintenance, struct texts *notes)
 				       maintenance->limits.keep)); /* tried again at each slice */
 	if (maintenance->running)
 		return;
+	store->quota.rollup_memory = budget_limit(BUDGET_ROLLUP);
+	if (start_join(maintenance)) /* it makes room too, and loses nothing */
+		return;
 	thin_copies(maintenance);
 	/* Delete for room only when nothing is left to roll up. Images that are in use may fill a
 	 * small cap by themselves, which is no reason to delete the newest samples too. */
 	while (!start_rollup(maintenance, notes) && db_is_crowded(store) && db_old_epochs(store) &&
-	       (yield_copies(maintenance) || db_timeline_yield(store) || db_make_room(store)))
+	       (yield_extras(maintenance) || db_make_room(store)))
 		continue;
+	if (!maintenance->running)
+		start_summaries(maintenance);
 	if (!maintenance->running)
 		start_packing(maintenance);
 }
@@ -311,10 +377,12 @@ bool maintenance_release(struct maintenance *maintenance)
 		/* Its result is never committed, and the last sweep deletes its epoch. */
 		maintenance->running = false;
 		maintenance->writer->store.building = 0;
+		maintenance->writer->store.is_summarising = false;
 		return false;
 	}
 	if (maintenance->running)
 		end_cancelled(maintenance);
+	summariser_release(&maintenance->summariser);
 	work_queue_close(TAKE(maintenance->background));
 	return true;
 }

@@ -1,8 +1,10 @@
-/* Keeps a database within its limits. It seals and expires epochs, and it rolls them up and
- * compresses copies on a thread of the lowest priority. Use from the writer thread. */
+/* Keeps a database within its limits. It seals and expires epochs. On a thread of the lowest
+ * priority, it joins them, rolls them up, summarises them, and compresses copies. Use from the
+ * writer thread. */
 #pragma once
 
 #include "daemon/images/images.h"
+#include "daemon/store/summariser.h"
 #include "daemon/threads/work_queue.h"
 #include "libdb/compact/retention.h"
 #include "libdb/write/writer.h"
@@ -24,7 +26,14 @@ struct maintenance {
 	struct error *outcome;
 	struct work_queue *background;
 	bool running;
-	bool is_packing; /* the thread compresses copies, and has no roll-up */
+	enum maintenance_task {
+		TASK_ROLLUP,
+		TASK_JOIN,
+		TASK_SUMMARIES,
+		TASK_PACKING
+	} task;
+	struct summariser summariser;
+	uint64_t joins_seen; /* see db_plan_join() */
 	bool wants_packing;
 	atomic_bool finished;
 	struct db_numbers avoided;

@@ -2,9 +2,9 @@
 
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
-#include "libdb/merge/summarise.h"
 #include "libdb/read/path.h"
 #include "libdb/read/totals.h"
+#include "libdb/summary/verify.h"
 #include "libdb/write/timeline.h"
 
 static bool found(struct error *err, const struct db_segment *segment, const char *file,
@@ -59,14 +59,7 @@ void db_check_epoch(int db, const struct db_epoch *epoch, struct db_findings *ou
 	    found(db_segment_open_epoch(dir, epoch->number, &segment), &segment, DB_INDEX, out,
 		  files))
 		return;
-	size_t known = out->damage.len;
-
 	check_rows(&segment, out, files);
-	bool is_whole = out->damage.len == known;
-
-	for (enum db_summary kind = 0; is_whole && kind < DB_SUMMARY_COUNT; kind++)
-		found(db_summary_verify(&segment, epoch->number, kind), &segment,
-		      db_summary_files[kind], out, files);
 	if (faccessat(dir, DB_TOTALS, F_OK, 0) == 0)
 		found(db_segment_open_totals(dir, epoch->number, &totals), &segment, DB_TOTALS, out,
 		      files);
@@ -95,6 +88,17 @@ void db_check_images(int db, struct db_findings *out, struct texts *files)
 	}
 }
 
+void db_check_summaries(int db, const struct db_manifest *manifest, struct db_findings *out,
+			struct texts *files)
+{
+	for (enum db_period_kind kind = 0; kind < DB_PERIOD_KINDS; kind++) {
+		db_each_period(period, kind, manifest->epochs.at, db_epochs_end(manifest)) {
+			if (error_to_note(db_summaries_verify(db, &period), &out->damage))
+				texts_add(files, "%s", db_period_path(&period).text);
+		}
+	}
+}
+
 struct error *db_check(const char *path, struct db_findings *out)
 {
 	scoped(db_snapshot_closep) struct db_snapshot *snapshot = NULL;
@@ -117,9 +121,11 @@ struct error *db_check(const char *path, struct db_findings *out)
 			check_rows(&record, out, &files);
 			out->records++;
 		}
-		while (out->damage.len > known && db_snapshot_segment_is_gone(snapshot, i))
+		while (out->damage.len > known && epoch &&
+		       db_snapshot_epoch_is_gone(snapshot, epoch))
 			free(out->damage.at[--out->damage.len]);
 	}
+	db_check_summaries(db, db_snapshot_manifest(snapshot), out, &files);
 	db_check_images(db, out, &files);
 	db_timeline_check(db, &out->damage, &files);
 	return NULL;

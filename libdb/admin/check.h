@@ -19,5 +19,7 @@ void db_findings_release(struct db_findings *findings);
 /* Checks one epoch. Adds its damage to `out`, and the paths of the damaged files to `files`. */
 void db_check_epoch(int db, const struct db_epoch *epoch, struct db_findings *out,
 		    struct texts *files);
-/* Like db_check_epoch(), for everything under images/. */
+/* Like db_check_epoch(), for everything under summaries/ and under images/. */
+void db_check_summaries(int db, const struct db_manifest *manifest, struct db_findings *out,
+			struct texts *files);
 void db_check_images(int db, struct db_findings *out, struct texts *files);

@@ -29,8 +29,7 @@ static struct error *write_epoch(struct extraction *x, struct db_segments *segme
 	struct db_path path = db_epoch_path(epoch.number);
 	struct db_plan plan = { .quota = &x->quota,
 				.level = segments->at->tables.level,
-				.filter = x->filter,
-				.omits_summaries = true };
+				.filter = x->filter };
 	scoped(fd_close) int epochs = -1;
 	scoped(fd_close) int dir = -1;
 

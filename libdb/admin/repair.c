@@ -136,6 +136,7 @@ static struct error *rebuild_manifest(const char *path, struct error *trouble,
 	TRY(set_aside(&store, DB_MANIFEST, out));
 	vec_each(leftover, &unused)
 		TRY(set_aside(&store, *leftover, out));
+	TRY(tree_remove(store.dir, DB_SUMMARIES)); /* their epochs' numbers may be used again */
 	TRY(db_manifest_identify(&next));
 	TRY(db_store_commit(&store, &next));
 	texts_add(&out->repairs,
@@ -196,7 +197,7 @@ struct error *db_repair(const char *path, struct db_findings *out)
 {
 	scoped(db_writer_close) struct db_writer writer = DB_WRITER_NONE;
 	scoped(db_findings_release) struct db_findings findings = { 0 };
-	scoped(texts_release) struct texts images = { 0 };
+	scoped(texts_release) struct texts files = { 0 };
 	struct db_store *store = &writer.store;
 
 	TRY(open_for_repair(path, &writer, out));
@@ -208,11 +209,12 @@ struct error *db_repair(const char *path, struct db_findings *out)
 
 	vec_each(epoch, &before.epochs)
 		TRY(repair_epoch(store, *epoch, out));
-	db_check_images(store->dir, &findings, &images);
-	db_timeline_check(store->dir, &findings.damage, &images);
-	vec_each(image, &images) {
-		TRY(set_aside(store, *image, out));
-		TRY(tree_remove(store->dir, *image));
+	db_check_summaries(store->dir, &store->manifest, &findings, &files);
+	db_check_images(store->dir, &findings, &files);
+	db_timeline_check(store->dir, &findings.damage, &files);
+	vec_each(file, &files) {
+		TRY(set_aside(store, *file, out));
+		TRY(tree_remove(store->dir, *file));
 	}
 	return db_store_sweep(store, false);
 }

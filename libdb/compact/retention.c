@@ -1,10 +1,9 @@
 #include "libdb/compact/retention.h"
 
 #include "libbase/clock.h"
+#include "libbase/os/file.h"
 
 #define HOURLY_AFTER (30 * DAY)
-/* A roll-up holds its inputs' tables, and one image's rows, in memory. */
-#define MAX_INPUTS 200
 
 struct planner {
 	const struct db_manifest *manifest;
@@ -62,10 +61,10 @@ static void gather(const struct planner *p, size_t chosen, uint64_t max_bytes,
 	size_t first = chosen;
 	size_t end = chosen + 1;
 
-	while (end - first < MAX_INPUTS && may_join(p, end, &epochs[chosen], out->level) &&
+	while (end - first < DB_MAX_INPUTS && may_join(p, end, &epochs[chosen], out->level) &&
 	       bytes + epochs[end].bytes <= max_bytes)
 		bytes += epochs[end++].bytes;
-	while (end - first < MAX_INPUTS && first &&
+	while (end - first < DB_MAX_INPUTS && first &&
 	       may_join(p, first - 1, &epochs[chosen], out->level) &&
 	       bytes + epochs[first - 1].bytes <= max_bytes)
 		bytes += epochs[--first].bytes;
@@ -111,17 +110,6 @@ size_t db_old_epochs(struct db_store *store)
 	return old;
 }
 
-#define MEMORY_PER_INPUT_BYTE 4 /* at most */
-
-uint64_t db_rollup_memory(const struct db_rollup *rollup)
-{
-	uint64_t bytes = 0;
-
-	vec_each(input, &rollup->inputs)
-		bytes += input->bytes;
-	return bytes * MEMORY_PER_INPUT_BYTE;
-}
-
 bool db_plan_rollup(struct db_store *store, const struct db_limits *limits, int64_t now,
 		    const struct db_numbers *avoided, struct db_rollup *out)
 {
@@ -129,9 +117,7 @@ bool db_plan_rollup(struct db_store *store, const struct db_limits *limits, int6
 	struct planner p = {
 		manifest, limits, avoided, &store->clock_steps, now, manifest->epochs.len, true
 	};
-	uint64_t memory = store->quota.rollup_memory;
-	uint64_t max_bytes = MIN(db_quota_share(&store->quota, DB_SHARE_ROLLUP),
-				 memory ? memory / MEMORY_PER_INPUT_BYTE : UINT64_MAX);
+	uint64_t max_bytes = db_rollup_most_bytes(store);
 
 	for (size_t at = 0; at < manifest->epochs.len; at++) {
 		const struct db_epoch *epoch = &manifest->epochs.at[at];
@@ -182,6 +168,12 @@ struct error *db_expire(struct db_store *store, int64_t cutoff)
 bool db_is_crowded(struct db_store *store)
 {
 	return db_quota_used(&store->quota) > db_quota_soft_limit(&store->quota);
+}
+
+bool db_yield_summaries(struct db_store *store)
+{
+	return faccessat(store->dir, DB_SUMMARIES, F_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       !failed(tree_remove(store->dir, DB_SUMMARIES) ?: db_store_sweep(store, false));
 }
 
 bool db_make_room(struct db_store *store)

@@ -21,8 +21,8 @@ bool db_is_crowded(struct db_store *store);
 /* Returns how many epochs come before the newest ones. The newest are spared, up to a quarter of
  * the cap, because users ask most about the last hours. */
 size_t db_old_epochs(struct db_store *store);
+/* Deletes all summaries. Returns false if there were none. */
+bool db_yield_summaries(struct db_store *store);
 /* Deletes the replaced epochs that readers still pin, or else the oldest epoch. Returns false if
  * there was neither. */
 bool db_make_room(struct db_store *store);
-/* Returns about how many bytes of memory a planned roll-up takes. */
-uint64_t db_rollup_memory(const struct db_rollup *rollup);

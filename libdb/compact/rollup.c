@@ -5,6 +5,7 @@
 #include "libdb/merge/merge.h"
 #include "libdb/read/totals.h"
 
+#define MEMORY_PER_INPUT_BYTE 4 /* at most, if rare callers are pruned */
 #define BUSIEST_MINUTES 15
 #define MINUTES_IN_A_DAY (24 * 60)
 
@@ -17,6 +18,24 @@ static const uint64_t rarities[DB_LEVEL_COUNT] = { [DB_LEVEL_10_MINUTES] = 20000
 						   [DB_LEVEL_HOURS] = 10000,
 						   [DB_LEVEL_DAYS] = 5000,
 						   [DB_LEVEL_BARE_DAYS] = 1000 };
+
+uint64_t db_rollup_most_bytes(struct db_store *store)
+{
+	uint64_t memory = store->quota.rollup_memory;
+
+	return MIN(db_quota_share(&store->quota, DB_SHARE_ROLLUP),
+		   memory ? memory / MEMORY_PER_INPUT_BYTE : UINT64_MAX);
+}
+
+uint64_t db_rollup_memory(const struct db_rollup *job)
+{
+	uint64_t bytes = 0;
+
+	vec_each(input, &job->inputs)
+		bytes += input->bytes;
+	return job->frame_memory ? job->frame_memory + bytes * 3 / 2
+				 : bytes * MEMORY_PER_INPUT_BYTE;
+}
 
 struct error *db_rollup_begin(struct db_store *store, struct db_rollup *job)
 {
@@ -110,18 +129,20 @@ struct error *db_rollup_run(struct db_rollup *job)
 	struct db_plan plan = { .quota = job->quota,
 				.level = job->level,
 				.salvage = job->salvage,
+				.frame_memory = job->frame_memory,
 				.pacer = job->pacer };
+	bool keeps_spikes = job->level != DB_LEVEL_SEALED && job->level != DB_LEVEL_BARE_DAYS;
 
 	if (!job->salvage) {
 		plan.slice_width = slice_widths[job->level];
 		plan.rarity = rarities[job->level];
 	}
-	if (!job->salvage && job->level != DB_LEVEL_BARE_DAYS) {
+	if (!job->salvage && keeps_spikes) {
 		plan.fine_since = find_busiest(job);
 		plan.fine_until = plan.fine_since + BUSIEST_MINUTES * MINUTE;
 	}
 	/* Write the totals before the index, which marks the epoch as complete. */
-	if (job->salvage ? has_sound_totals(job) : job->level != DB_LEVEL_BARE_DAYS)
+	if (job->salvage ? has_sound_totals(job) : keeps_spikes)
 		TRY(write_totals(job));
 	vec_each(epoch, &job->inputs) {
 		int dir;
@@ -129,7 +150,11 @@ struct error *db_rollup_run(struct db_rollup *job)
 		TRY(dir_open(job->quota->dir, db_epoch_path(epoch->number).text, &dir));
 		TRY(db_segment_open_epoch(dir, epoch->number, vec_add(&segments, { 0 })));
 	}
-	return db_merge(segments.at, segments.len, &plan, job->dir, &job->result);
+	TRY(db_merge(segments.at, segments.len, &plan, job->dir, &job->result));
+	while (job->frame_memory &&
+	       job->inputs.at[job->inputs.len - 1].first_slice > job->result.last_slice)
+		job->inputs.len--; /* it did not fit */
+	return NULL;
 }
 
 static struct error *commit(struct db_store *store, const struct db_rollup *job)

@@ -4,6 +4,9 @@
 #include "libdb/pacer.h"
 #include "libdb/write/store.h"
 
+/* A roll-up holds its inputs' tables, and one image's rows, in memory. */
+#define DB_MAX_INPUTS 200
+
 struct db_epochs {
 	struct db_epoch *at;
 	size_t len, cap;
@@ -13,8 +16,9 @@ struct db_epochs {
 struct db_rollup {
 	struct db_epochs inputs; /* neighbours in the manifest, of one run */
 	struct db_epochs day;	 /* all epochs of their day, in which to find the busiest time */
-	enum db_level level;
-	bool salvage;		      /* leave out what cannot be read, and count it as lost */
+	enum db_level level;	 /* DB_LEVEL_SEALED for a join */
+	uint64_t frame_memory;	 /* see struct db_plan */
+	bool salvage;		 /* leave out what cannot be read, and count it as lost */
 	const struct db_pacer *pacer; /* may be NULL */
 
 	/* Private. */
@@ -22,6 +26,11 @@ struct db_rollup {
 	int dir;
 	struct db_epoch result;
 };
+
+/* The most bytes of epochs that one job may read. */
+uint64_t db_rollup_most_bytes(struct db_store *store);
+/* Returns about how many bytes of memory a planned job takes. */
+uint64_t db_rollup_memory(const struct db_rollup *job);
 
 /* Makes the new epoch's directory. Whatever it returns, db_rollup_end() must follow. */
 MUST_USE struct error *db_rollup_begin(struct db_store *store, struct db_rollup *job);

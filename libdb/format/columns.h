@@ -10,9 +10,9 @@ struct column {
 	uint16_t limit; /* which of the reader's limits its values must stay below; 0 for none */
 };
 
-#define COLUMN(type, member, limit)                                          \
-	{                                                                    \
-		offsetof(type, member), sizeof((type){ 0 }.member), 1, limit \
+#define COLUMN(type, member, limit)                                           \
+	{                                                                     \
+		offsetof(type, member), sizeof(((type *)0)->member), 1, limit \
 	}
 #define COLUMNS(type, member)                                          \
 	{                                                              \

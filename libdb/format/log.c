@@ -29,25 +29,20 @@ static void encode_rows(struct db_batch *batch, struct buf *out)
 	}
 }
 
-void db_log_body_encode(const struct buf *sections, const struct db_tables *tables, struct buf *out)
-{
-	buf_varint(out, sections->len);
-	buf_put(out, sections->data, sections->len);
-	size_t block = block_begin(out);
-
-	db_tables_encode(tables, out);
-	block_end(out, block);
-	block = block_begin(out);
-	db_frames_encode(tables, out);
-	block_end(out, block);
-}
-
 void db_log_record_encode(struct db_batch *batch, struct buf *out)
 {
 	scoped(buf_release) struct buf rows = { 0 };
 
 	encode_rows(batch, &rows);
-	db_log_body_encode(&rows, &batch->tables, out);
+	buf_varint(out, rows.len);
+	buf_put(out, rows.data, rows.len);
+	size_t block = block_begin(out);
+
+	db_tables_encode(&batch->tables, out);
+	block_end(out, block);
+	block = block_begin(out);
+	db_frames_encode(&batch->tables, out);
+	block_end(out, block);
 }
 
 size_t db_log_begin_record(uint64_t durable, struct buf *out)

@@ -13,10 +13,7 @@ struct db_batch {
 
 void db_batch_release(struct db_batch *batch);
 
-/* Appends what db_segment_open_record() reads. The sections of `tables` point into `sections`. */
-void db_log_body_encode(const struct buf *sections, const struct db_tables *tables,
-			struct buf *out);
-/* The same for a batch, whose rows it sorts. */
+/* Appends what db_segment_open_record() reads, and sorts the batch's rows. */
 void db_log_record_encode(struct db_batch *batch, struct buf *out);
 /* Appends the record of `batch`, sorting its rows. `durable` is how much of the log is known to be
  * on disk. Without a batch, the record holds only `durable`. */

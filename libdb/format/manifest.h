@@ -7,6 +7,7 @@
 #define DB_MANIFEST "MANIFEST"
 #define DB_LOCK "lock"
 #define DB_TIMELINE "timeline"
+#define DB_SUMMARIES "summaries"
 #define DB_MAGIC "EVERPROF"
 #define DB_MAGIC_SIZE 8
 #define DB_REBUILD "'everprof check --repair' rebuilds it"
@@ -53,7 +54,7 @@ void db_manifest_release(struct db_manifest *manifest);
 
 /* Returned by value, so that `db_epoch_path(n).text` lasts to the end of its statement. */
 struct db_path {
-	char text[32];
+	char text[80];
 };
 
 /* These paths are relative to the database's directory. */

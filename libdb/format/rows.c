@@ -86,6 +86,8 @@ static inline uint64_t get(struct row_reader *reader, size_t column, bool *bad)
 
 	if (!c->len)
 		return 0;
+	if (c->at < c->len && c->data[c->at] < 0x80)
+		return c->data[c->at++];
 	uint64_t value = cursor_varint(c);
 
 	*bad |= c->overrun;
@@ -138,13 +140,45 @@ void db_rows_sort(struct db_row *rows, size_t count)
 	sort_by_image(rows, count, sizeof(*rows));
 }
 
-int db_row_order(const void *left, const void *right)
+static inline bool comes_before(const struct db_row *a, const struct db_row *b)
 {
-	const struct db_row *a = left;
-	const struct db_row *b = right;
+	if (a->context != b->context)
+		return a->context < b->context;
+	return a->caller != b->caller ? a->caller < b->caller : a->slice < b->slice;
+}
 
-	if (a->slice != b->slice)
-		return COMPARE(a->slice, b->slice);
-	return a->context != b->context ? COMPARE(a->context, b->context)
-					: COMPARE(a->caller, b->caller);
+static size_t end_of_run(const struct db_row *rows, size_t at, size_t count)
+{
+	if (at == count)
+		return at;
+	while (++at < count && !comes_before(&rows[at], &rows[at - 1]))
+		continue;
+	return at;
+}
+
+/* A merge sort that starts from the runs that are in order, as those of each input mostly are. */
+void db_rows_order(struct db_row *rows, size_t count, struct db_row *scratch)
+{
+	struct db_row *from = rows;
+	struct db_row *to = scratch;
+
+	for (size_t middle; (middle = end_of_run(from, 0, count)) < count;) {
+		for (size_t out = 0; out < count; middle = end_of_run(from, out, count)) {
+			size_t end = end_of_run(from, middle, count);
+
+			for (size_t left = out, right = middle; out < end; out++) {
+				bool takes_right =
+					left == middle ||
+					(right < end && comes_before(&from[right], &from[left]));
+
+				to[out] = from[takes_right ? right++ : left++];
+			}
+		}
+		struct db_row *sorted = to;
+
+		to = from;
+		from = sorted;
+	}
+	if (from != rows)
+		memcpy(rows, from, count * sizeof(*rows));
 }

@@ -54,5 +54,6 @@ void row_reader_release(struct row_reader *reader);
 
 /* Orders rows by image, then address, keeping the order of equals. */
 void db_rows_sort(struct db_row *rows, size_t count);
-/* For qsort(): the order of the rows of one address. */
-int db_row_order(const void *left, const void *right);
+/* Orders the rows of one address by context, caller and slice, which packs best. `scratch` has room
+ * for as many rows. */
+void db_rows_order(struct db_row *rows, size_t count, struct db_row *scratch);

@@ -75,7 +75,7 @@ void db_tables_encode(const struct db_tables *tables, struct buf *out)
 {
 	strpool_encode(&tables->strings, out);
 	buf_varint(out, tables->level);
-	buf_varint(out, tables->frames.len);
+	buf_varint(out, tables->frames.len ?: tables->frame_count);
 	ENCODE(&tables->images, image_columns);
 	ENCODE(&tables->sections, section_columns);
 	ENCODE(&tables->contexts, context_columns);
@@ -269,6 +269,7 @@ uint32_t db_copy_slice(struct db_tables *to, const struct db_tables *from, uint3
 
 	slice.setup = db_copy_setup(to, from, from->setups.at[slice.setup]);
 	slice.mark = db_copy_text(to, from, slice.mark);
+	slice.counters[DB_PRESSURE] = db_slice_pressure(&slice);
 	if (merge) {
 		const struct db_slice *earlier = &to->slices.at[--to->slices.len];
 

@@ -93,6 +93,9 @@ struct db_frame {
 	uint32_t caller; /* a frame's position plus one, always an earlier one; 0 for none */
 };
 
+/* A merge holds each frame whole, in an index, and in two sorted copies. */
+#define DB_MEMORY_PER_FRAME 64
+
 enum db_setup_flag {
 	DB_HAS_THREADS = 1 << 0,
 	DB_HAS_CPUS = 1 << 1,
@@ -161,6 +164,15 @@ struct db_slice {
 	uint32_t setup;
 	uint32_t mark; /* the name of the mark at its end, if any */
 	uint64_t counters[DB_COUNTER_COUNT];
+};
+
+/* The stored slices that one slice of a summary stands for. They have no gap between them, and
+ * agree in their setup, events and rates. */
+struct db_span {
+	uint64_t slices;
+	int64_t last_start; /* of the last of them */
+	int64_t longest;
+	uint32_t level; /* an enum db_level */
 };
 
 /* Other columns follow these in the event stats, so this list cannot grow. */
@@ -241,6 +253,19 @@ struct db_tables {
 static inline const char *db_text(const struct db_tables *tables, uint32_t number)
 {
 	return strpool_get(&tables->strings, number);
+}
+
+/* Returns the span of a slice that stands only for itself. */
+static inline struct db_span db_span_of(const struct db_tables *tables,
+					const struct db_slice *slice)
+{
+	return (struct db_span){ 1, slice->start, slice->end - slice->start, tables->level };
+}
+
+/* The kernel's figure is read just after a slice ends, so it may span a little longer. */
+static inline uint64_t db_slice_pressure(const struct db_slice *slice)
+{
+	return MIN(slice->counters[DB_PRESSURE], (uint64_t)slice->covered);
 }
 
 /* The frames are encoded apart, because most reports do not need them. */

@@ -3,7 +3,6 @@
 #include "libbase/os/file.h"
 #include "libdb/format/position.h"
 #include "libdb/merge/epoch_writer.h"
-#include "libdb/merge/summarise.h"
 
 #define ROWS_PER_PAUSE 16384
 
@@ -41,6 +40,7 @@ struct merger {
 	/* State for the image that is being merged. */
 	VEC(struct source *) heap; /* by the address of the next row */
 	VEC(struct db_row) group;  /* the rows of one address */
+	VEC(struct db_row) scratch;
 	VEC(struct found_symbol) symbols;
 };
 
@@ -59,6 +59,7 @@ static void merger_release(struct merger *c)
 	vec_release(&c->sources);
 	vec_release(&c->heap);
 	vec_release(&c->group);
+	vec_release(&c->scratch);
 	vec_release(&c->symbols);
 }
 
@@ -80,38 +81,6 @@ static bool may_merge(struct merger *c, const struct db_tables *from, const stru
 	       !is_fine(plan, next) &&
 	       last->start / plan->slice_width == next->start / plan->slice_width &&
 	       last->setup == db_copy_setup(&c->tables, from, from->setups.at[next->setup]);
-}
-
-static uint32_t pruned_frame(struct db_tables *to, uint32_t caller)
-{
-	struct db_image image = { .kind = DB_IMAGE_CUT,
-				  .path = strpool_add(&to->strings, DB_PRUNED) };
-	struct db_frame frame = { DB_NO_ADDRESS, set_intern(&to->images, &image), caller };
-
-	if (caller && to->frames.at[caller - 1].image == frame.image)
-		return caller;
-	return set_intern(&to->frames, &frame) + 1;
-}
-
-static void add_frames(struct db_tables *to, struct input *input)
-{
-	struct db_tables *from = &input->segment->tables;
-	struct row_filter *row_filter = &input->row_filter;
-
-	input->callers = ecalloc((size_t)from->frame_count + 1, sizeof(uint32_t));
-	for (size_t at = 1; at <= from->frames.len; at++) {
-		struct db_frame frame = from->frames.at[at - 1];
-
-		frame.image = input->images[frame.image];
-		frame.caller = input->callers[frame.caller];
-		if (!row_filter->calls.reached ||
-		    row_filter->calls.reached[at] >= MAX(row_filter->rare, 1))
-			input->callers[at] = set_intern(&to->frames, &frame) + 1;
-		else if (row_filter->calls.reached[at])
-			input->callers[at] = pruned_frame(to, frame.caller);
-	}
-	call_counts_release(&row_filter->calls);
-	set_release(&from->frames); /* the frames can be loaded again */
 }
 
 static struct error *add_input(struct merger *c, struct input *input)
@@ -153,7 +122,8 @@ static struct error *add_input(struct merger *c, struct input *input)
 				       .id = to->images.at[image].id,
 				       .shared = to->images.at[image].kind == DB_IMAGE_LANGUAGE });
 	}
-	add_frames(to, input);
+	input->callers = row_filter_copy_frames(&input->row_filter, to, &input->segment->tables,
+						input->images);
 	return NULL;
 }
 
@@ -196,7 +166,7 @@ static void choose_shared(struct merger *c)
 		source->shared |= sizes[source->id] <= ranked[max];
 }
 
-/* Earlier inputs first, which mostly leaves the rows of an address in order as they arrive. */
+/* Earlier inputs first, so that the rows of an address arrive in few runs. */
 static bool comes_before(const struct source *a, const struct source *b)
 {
 	uint64_t first = a->reader->rows.row.address;
@@ -267,19 +237,19 @@ static bool may_go_on(struct merger *c)
 	return !c->is_cancelled;
 }
 
+static bool is_same_row(const struct db_row *a, const struct db_row *b)
+{
+	return a->slice == b->slice && a->context == b->context && a->caller == b->caller;
+}
+
 static void write_group(struct merger *c, struct row_writer *out)
 {
-	size_t sorted = 1;
-
-	while (sorted < c->group.len &&
-	       db_row_order(&c->group.at[sorted - 1], &c->group.at[sorted]) <= 0)
-		sorted++;
-	if (sorted < c->group.len)
-		vec_sort(&c->group, db_row_order);
+	vec_reserve(&c->scratch, c->group.len);
+	db_rows_order(c->group.at, c->group.len, c->scratch.at);
 	for (size_t i = 0; i < c->group.len;) {
 		struct db_row row = c->group.at[i];
 
-		while (++i < c->group.len && db_row_order(&row, &c->group.at[i]) == 0) {
+		while (++i < c->group.len && is_same_row(&row, &c->group.at[i])) {
 			row.samples += c->group.at[i].samples;
 			row.weight += c->group.at[i].weight;
 		}
@@ -410,6 +380,14 @@ static struct error *merge_images(struct merger *c)
 	return NULL;
 }
 
+/* All of the segment's frames may be new. */
+static bool has_memory_for(const struct merger *c, const struct db_segment *segment)
+{
+	uint64_t frames = c->tables.frames.len + segment->tables.frame_count;
+
+	return !c->plan->frame_memory || frames * DB_MEMORY_PER_FRAME <= c->plan->frame_memory;
+}
+
 static struct error *write_epoch(struct db_segment *segments, size_t count,
 				 const struct db_plan *plan, int dir, struct db_epoch *out)
 {
@@ -423,8 +401,12 @@ static struct error *write_epoch(struct db_segment *segments, size_t count,
 	for (size_t i = 0; i < count; i++) {
 		if (!may_go_on(&c))
 			return error_failed("cancelled");
+		if (!has_memory_for(&c, &segments[i]))
+			break;
 		TRY(add_input(&c, vec_add(&c.inputs, { .segment = &segments[i] })));
 	}
+	if (c.inputs.len < MIN(count, 2))
+		return error_os(ENOMEM, "its epochs have too many callers");
 	hash_index_release(&c.tables.frames.index); /* no more are added, and it is large */
 	vec_sort(&c.sources, by_content);
 	choose_shared(&c);
@@ -438,8 +420,6 @@ struct error *db_merge(struct db_segment *segments, size_t count, const struct d
 		       int dir, struct db_epoch *out)
 {
 	TRY(write_epoch(segments, count, plan, dir, out));
-	if (!plan->omits_summaries && !db_summarise(dir, plan->quota, plan->pacer))
-		return error_failed("cancelled");
 	out->bytes = tree_size(dir, ".");
 	return fd_sync(dir);
 }

@@ -17,7 +17,9 @@ struct db_plan {
 	uint64_t rarity; /* prune callers with under 1/rarity of a segment's samples */
 	const struct db_filter *filter; /* may be NULL */
 	bool salvage;			/* what cannot be read counts as lost */
-	bool omits_summaries;
+	/* If the frames could take more memory than this, the last segments are left out, as the
+	 * result's slice numbers show. It is ENOMEM if not even two fit. 0 for no limit. */
+	uint64_t frame_memory;
 	const struct db_pacer *pacer; /* may be NULL */
 };
 

@@ -59,7 +59,7 @@ struct error *row_filter_prepare(struct row_filter *row_filter, const struct db_
 	row_filter->rare = rarity ? row_filter->calls.reached[0] / rarity : 0;
 	for (size_t at = tables->frames.len; at; at--)
 		row_filter->images[tables->frames.at[at - 1].image] |=
-			row_filter->calls.reached[at] >= MAX(row_filter->rare, 1);
+			row_filter_keeps_frame(row_filter, at);
 	return NULL;
 }
 
@@ -71,4 +71,35 @@ void row_filter_release(struct row_filter *row_filter)
 	free(row_filter->handles);
 	call_counts_release(&row_filter->calls);
 	*row_filter = (struct row_filter){ 0 };
+}
+
+static uint32_t pruned_frame(struct db_tables *to, uint32_t caller)
+{
+	struct db_image image = { .kind = DB_IMAGE_CUT,
+				  .path = strpool_add(&to->strings, DB_PRUNED) };
+	struct db_frame frame = { DB_NO_ADDRESS, set_intern(&to->images, &image), caller };
+
+	if (caller && to->frames.at[caller - 1].image == frame.image)
+		return caller;
+	return set_intern(&to->frames, &frame) + 1;
+}
+
+uint32_t *row_filter_copy_frames(struct row_filter *row_filter, struct db_tables *to,
+				 struct db_tables *from, const uint32_t *images)
+{
+	uint32_t *callers = ecalloc((size_t)from->frame_count + 1, sizeof(*callers));
+
+	for (size_t at = 1; at <= from->frames.len; at++) {
+		struct db_frame frame = from->frames.at[at - 1];
+
+		frame.image = images[frame.image];
+		frame.caller = callers[frame.caller];
+		if (row_filter_keeps_frame(row_filter, at))
+			callers[at] = set_intern(&to->frames, &frame) + 1;
+		else if (row_filter->calls.reached[at])
+			callers[at] = pruned_frame(to, frame.caller);
+	}
+	call_counts_release(&row_filter->calls);
+	set_release(&from->frames); /* the frames can be loaded again */
+	return callers;
 }

@@ -33,11 +33,23 @@ struct row_filter {
 MUST_USE struct error *row_filter_prepare(struct row_filter *row_filter,
 					  const struct db_segment *segment,
 					  const struct db_filter *filter, uint64_t rarity);
+/* Copies the frames that are kept, and a mark for those that are rare, and releases those of
+ * `from`. `images` has the new number of each image. Returns the new number of each caller, to be
+ * freed. */
+NOT_NULL uint32_t *row_filter_copy_frames(struct row_filter *row_filter, struct db_tables *to,
+					  struct db_tables *from, const uint32_t *images);
 void row_filter_release(struct row_filter *row_filter);
 
 static inline bool row_filter_has(const bool *list, size_t at)
 {
 	return !list || list[at];
+}
+
+/* `caller` is a frame's position plus one. */
+static inline bool row_filter_keeps_frame(const struct row_filter *row_filter, size_t caller)
+{
+	return !row_filter->calls.reached ||
+	       row_filter->calls.reached[caller] >= MAX(row_filter->rare, 1);
 }
 
 static inline bool row_filter_passes(const struct row_filter *row_filter, const struct db_row *row)

@@ -22,28 +22,45 @@ static struct error *decode_block(struct db_segment *segment, struct cursor *c,
 	return decode(&segment->tables, &payload);
 }
 
-static struct error *read_range(int dir, const char *name, uint64_t offset, uint64_t size,
-				struct buf *out)
+#define WHOLE_FILE ((struct db_section){ .size = UINT64_MAX })
+
+static struct error *read_part(int fd, struct db_section part, struct buf *out)
 {
-	scoped(fd_close) int fd = openat(dir, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	struct stat st;
 
 	if (fd < 0 || fstat(fd, &st) != 0)
 		return error_os(errno, "cannot open");
-	if (size == UINT64_MAX)
-		size = (uint64_t)st.st_size;
-	if (offset > (uint64_t)st.st_size || size > (uint64_t)st.st_size - offset)
+	if (part.size == UINT64_MAX)
+		part.size = (uint64_t)st.st_size;
+	if (part.offset > (uint64_t)st.st_size || part.size > (uint64_t)st.st_size - part.offset)
 		return error_corrupt("ends early, at byte %jd", (intmax_t)st.st_size);
-	if (size > 4 * (uint64_t)BLOCK_LIMIT)
+	if (part.size > 4 * (uint64_t)BLOCK_LIMIT)
 		return error_corrupt("is too large");
-	return fd_read_at(fd, offset, size, out);
+	return fd_read_at(fd, part.offset, part.size, out);
+}
+
+static struct error *read_file(int dir, const char *name, struct db_section part, struct buf *out)
+{
+	scoped(fd_close) int fd = openat(dir, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+	return read_part(fd, part, out);
+}
+
+struct error *db_segment_read(const struct db_segment *segment, struct db_section part,
+			      struct buf *out)
+{
+	if (segment->is_one_file)
+		return read_part(segment->dir, part, out);
+	return read_file(segment->dir, db_text(&segment->tables, part.file), part, out);
 }
 
 static struct error *decode_file(struct db_segment *segment, const char *name,
 				 table_decoder *decode)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
-	struct error *err = read_range(segment->dir, name, 0, UINT64_MAX, &bytes);
+	struct error *err = segment->is_one_file
+				    ? read_part(segment->dir, segment->frames, &bytes)
+				    : read_file(segment->dir, name, WHOLE_FILE, &bytes);
 	struct cursor c = cursor_of(&bytes);
 
 	return error_wrap(err ? err : decode_block(segment, &c, decode), "%s/%s",
@@ -76,7 +93,7 @@ static struct error *read_record(int dir, const char *name, struct db_segment *o
 	scoped(buf_release) struct buf file = { 0 };
 	struct cursor record;
 
-	TRY(read_range(dir, name, 0, UINT64_MAX, &file));
+	TRY(read_file(dir, name, WHOLE_FILE, &file));
 	struct cursor c = cursor_of(&file);
 
 	TRY(block_get(&c, &out->owned, &record));
@@ -124,8 +141,7 @@ static struct error *open_sample_file(const struct db_segment *segment,
 {
 	struct cursor block;
 
-	TRY(read_range(segment->dir, db_text(&segment->tables, section->file), section->offset,
-		       section->size, &out->bytes));
+	TRY(db_segment_read(segment, *section, &out->bytes));
 	out->rows.blocks = cursor_of(&out->bytes);
 	for (struct cursor all = out->rows.blocks; cursor_left(&all);)
 		TRY(block_get(&all, NULL, &block));
@@ -147,12 +163,36 @@ struct error *db_segment_open_image(const struct db_segment *segment, uint32_t i
 		cursor_take(&rows, section->offset);
 		out->rows.blocks = cursor_part(&rows, section->size);
 		out->rows.error = cursor_check(&rows, "log record");
-		if (segment->has_symbols && !out->rows.error)
-			out->rows.error = take_symbols(out, with_symbols);
-		else if (with_symbols && !segment->has_symbols)
+		if (with_symbols)
 			out->symbols = db_symbol_cache_get(
 				segment->cache, db_text(tables, tables->images.at[image].id));
 	}
+	return out->rows.error ? db_segment_close_image(segment, image, out) : NULL;
+}
+
+static struct error *read_symbols(const struct db_segment *segment, struct db_section section,
+				  struct db_image_reader *out)
+{
+	struct db_section header = { section.file, section.offset, BLOCK_HEADER_SIZE };
+
+	TRY(db_segment_read(segment, header, &out->bytes));
+	struct cursor sizes = cursor_of(&out->bytes);
+	uint64_t size = (uint64_t)cursor_le32(&sizes) + BLOCK_HEADER_SIZE;
+
+	section.size = MIN(section.size, size);
+	out->bytes.len = 0;
+	TRY(db_segment_read(segment, section, &out->bytes));
+	out->rows.blocks = cursor_of(&out->bytes);
+	return take_symbols(out, true);
+}
+
+struct error *db_segment_open_symbols(const struct db_segment *segment, uint32_t image,
+				      struct db_image_reader *out)
+{
+	if (segment->dir < 0)
+		return db_segment_open_image(segment, image, true, out);
+	*out = (struct db_image_reader){ 0 };
+	out->rows.error = read_symbols(segment, segment->tables.sections.at[image], out);
 	return out->rows.error ? db_segment_close_image(segment, image, out) : NULL;
 }
 

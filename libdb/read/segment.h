@@ -1,4 +1,4 @@
-/* A segment is one log record, one epoch, or a summary of one, open for reading. */
+/* A segment is one log record, one epoch, or the series of a summary, open for reading. */
 #pragma once
 
 #include "libdb/format/manifest.h"
@@ -14,10 +14,11 @@ struct db_segment {
 
 	/* Private. All but `owned` are borrowed. */
 	struct buf owned;
-	int dir;		       /* an epoch's directory; -1 for a log record */
+	int dir; /* an epoch's directory, or a summary's file; -1 for a log record */
+	bool is_one_file;
+	struct db_section frames;      /* only in one file */
 	struct cursor stacks, rows;    /* only for a log record */
 	struct db_symbol_cache *cache; /* names a log record's addresses */
-	bool has_symbols; /* the sections in `rows` begin with symbols, as in an epoch */
 };
 
 /* One image of a segment. It must not move while it is open. */
@@ -25,6 +26,8 @@ struct db_image_reader {
 	struct row_reader rows;
 	const struct symtab
 		*symbols; /* covers the image's rows and frames; NULL unless asked for */
+
+	uint32_t count; /* of the series that have been read, in a summary */
 
 	/* Private. */
 	struct buf bytes;
@@ -44,9 +47,15 @@ MUST_USE struct error *db_segment_load_frames(struct db_segment *segment);
 /* Verifies all of the image's bytes first, so that a damaged file gives no rows at all. */
 MUST_USE struct error *db_segment_open_image(const struct db_segment *segment, uint32_t image,
 					     bool with_symbols, struct db_image_reader *out);
+/* Like that, but reads only the symbols. */
+MUST_USE struct error *db_segment_open_symbols(const struct db_segment *segment, uint32_t image,
+					       struct db_image_reader *out);
 /* Releases the reader, and returns the error that ended its rows early, if any. */
 MUST_USE struct error *db_segment_close_image(const struct db_segment *segment, uint32_t image,
 					      struct db_image_reader *reader);
+/* Appends a part of one of its files. The segment must not be a log record. */
+MUST_USE struct error *db_segment_read(const struct db_segment *segment, struct db_section part,
+				       struct buf *out);
 void db_segment_release(struct db_segment *segment);
 
 struct db_segments {

@@ -4,8 +4,8 @@
 
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
+#include "libdb/format/log.h"
 #include "libdb/read/path.h"
-#include "libdb/read/totals.h"
 
 #define MAX_ATTEMPTS 100
 
@@ -34,16 +34,14 @@ static void unpin(struct db_snapshot *snapshot)
 	texts_release(&snapshot->damage);
 }
 
-static bool has_run(const struct db_snapshot *snapshot, uint32_t run)
+static bool has_run(const struct db_range *range, uint32_t run)
 {
-	return snapshot->range.run == DB_RUN_ALL || snapshot->range.run == run;
+	return range->run == DB_RUN_ALL || range->run == run;
 }
 
-static bool has_epoch(const struct db_snapshot *snapshot, const struct db_epoch *epoch)
+bool db_range_has_epoch(const struct db_range *range, const struct db_epoch *epoch)
 {
-	const struct db_range *range = &snapshot->range;
-
-	return has_run(snapshot, epoch->run) && epoch->end >= range->since &&
+	return has_run(range, epoch->run) && epoch->end >= range->since &&
 	       epoch->start <= range->until && epoch->last_slice > range->after_slice &&
 	       (!range->through_slice || epoch->first_slice <= range->through_slice) &&
 	       (epoch->marks || !range->only_marked);
@@ -53,7 +51,7 @@ static struct error *pin_all(struct db_snapshot *snapshot)
 {
 	const struct db_manifest *manifest = &snapshot->manifest;
 
-	if (manifest->log && has_run(snapshot, manifest->log_run)) {
+	if (manifest->log && has_run(&snapshot->range, manifest->log_run)) {
 		struct db_path path = db_log_path(manifest->log);
 
 		snapshot->log_fd = file_open_regular(snapshot->dir, path.text);
@@ -64,7 +62,7 @@ static struct error *pin_all(struct db_snapshot *snapshot)
 	vec_each(epoch, &manifest->epochs) {
 		struct pin pin = { epoch, -1 };
 
-		if (!has_epoch(snapshot, epoch))
+		if (!db_range_has_epoch(&snapshot->range, epoch))
 			continue;
 		struct error *err =
 			dir_open(snapshot->dir, db_epoch_path(epoch->number).text, &pin.dir);
@@ -156,6 +154,11 @@ void db_snapshot_close(struct db_snapshot *snapshot)
 	free(snapshot);
 }
 
+int db_snapshot_directory(const struct db_snapshot *snapshot)
+{
+	return snapshot->dir;
+}
+
 const struct db_manifest *db_snapshot_manifest(const struct db_snapshot *snapshot)
 {
 	return &snapshot->manifest;
@@ -192,38 +195,12 @@ struct error *db_snapshot_open_segment(struct db_snapshot *snapshot, size_t inde
 	return db_segment_open_epoch(pin->dir, pin->epoch->number, out);
 }
 
-static bool is_open(struct error *err, struct db_segment *segment)
-{
-	if (!failed(err))
-		return true;
-	db_segment_release(segment);
-	*segment = (struct db_segment){ 0 };
-	return false;
-}
-
-bool db_snapshot_try_summary(struct db_snapshot *snapshot, size_t index, enum db_summary kind,
-			     struct db_segment *out)
-{
-	const struct pin *pin = index < snapshot->pins.len ? &snapshot->pins.at[index] : NULL;
-
-	return pin &&
-	       is_open(db_segment_open_summary(pin->dir, pin->epoch->number, kind, out), out);
-}
-
-bool db_snapshot_try_totals(struct db_snapshot *snapshot, size_t index, struct db_segment *out)
-{
-	const struct pin *pin = index < snapshot->pins.len ? &snapshot->pins.at[index] : NULL;
-
-	return pin && pin->epoch->level != DB_LEVEL_SEALED &&
-	       is_open(db_segment_open_totals(pin->dir, pin->epoch->number, out), out);
-}
-
-bool db_snapshot_segment_is_gone(const struct db_snapshot *snapshot, size_t index)
+bool db_snapshot_epoch_is_gone(const struct db_snapshot *snapshot, const struct db_epoch *epoch)
 {
 	scoped(db_manifest_release) struct db_manifest now = { 0 };
 
-	return index < snapshot->pins.len && !failed(db_manifest_read(snapshot->dir, &now)) &&
-	       !db_manifest_find(&now, snapshot->pins.at[index].epoch->number);
+	return !failed(db_manifest_read(snapshot->dir, &now)) &&
+	       !db_manifest_find(&now, epoch->number);
 }
 
 struct error *db_held_range(const char *path, uint32_t run, struct db_range *out)
@@ -234,7 +211,7 @@ struct error *db_held_range(const char *path, uint32_t run, struct db_range *out
 	*out = (struct db_range){ .since = INT64_MAX, .until = INT64_MIN, .run = run };
 	TRY(db_snapshot_open(path, *out, &snapshot));
 	vec_each(epoch, &snapshot->manifest.epochs) {
-		if (has_run(snapshot, epoch->run)) {
+		if (has_run(&snapshot->range, epoch->run)) {
 			out->since = MIN(out->since, epoch->start);
 			out->until = MAX(out->until, epoch->end);
 		}

@@ -2,7 +2,7 @@
  * log is sealed meanwhile. Use from one thread. */
 #pragma once
 
-#include "libdb/read/summary.h"
+#include "libdb/read/segment.h"
 
 #define DB_RUN_LATEST UINT32_MAX
 #define DB_RUN_ALL (UINT32_MAX - 1)
@@ -17,6 +17,9 @@ struct db_range {
 #define DB_EVERYTHING \
 	((struct db_range){ .since = INT64_MIN, .until = INT64_MAX, .run = DB_RUN_ALL })
 
+/* Whether the epoch may have slices in the range, whose run must not be DB_RUN_LATEST. */
+bool db_range_has_epoch(const struct db_range *range, const struct db_epoch *epoch);
+
 struct db_snapshot;
 
 /* Pins the epochs that overlap `range`. A range with no data is not an error. */
@@ -30,6 +33,7 @@ static inline void db_snapshot_closep(struct db_snapshot **snapshot)
 	db_snapshot_close(*snapshot);
 }
 
+int db_snapshot_directory(const struct db_snapshot *snapshot);
 const struct db_manifest *db_snapshot_manifest(const struct db_snapshot *snapshot);
 /* The range, with DB_RUN_LATEST resolved. */
 struct db_range db_snapshot_range(const struct db_snapshot *snapshot);
@@ -43,13 +47,8 @@ const struct db_epoch *db_snapshot_epoch(const struct db_snapshot *snapshot, siz
 /* Release `out` whatever the result, and before the snapshot is closed. */
 MUST_USE struct error *db_snapshot_open_segment(struct db_snapshot *snapshot, size_t index,
 						struct db_segment *out);
-/* Each tries to open a smaller stand-in for the segment. If the segment has no such file that can
- * be read, it returns false and leaves `out` empty. */
-bool db_snapshot_try_summary(struct db_snapshot *snapshot, size_t index, enum db_summary kind,
-			     struct db_segment *out);
-bool db_snapshot_try_totals(struct db_snapshot *snapshot, size_t index, struct db_segment *out);
-/* Whether the segment was deleted after it was pinned, by a reset or to meet the size cap. */
-bool db_snapshot_segment_is_gone(const struct db_snapshot *snapshot, size_t index);
+/* Whether the epoch was deleted after it was pinned, by a reset or to meet the size cap. */
+bool db_snapshot_epoch_is_gone(const struct db_snapshot *snapshot, const struct db_epoch *epoch);
 
 /* Finds the times that a run spans. `since` lies after `until` if the run has no slice. */
 MUST_USE struct error *db_held_range(const char *path, uint32_t run, struct db_range *out);

@@ -50,8 +50,9 @@ struct error *db_totals_add(struct db_batch *totals, const struct db_segment *se
 void db_totals_encode(struct db_batch *totals, struct buf *out)
 {
 	scoped(buf_release) struct buf record = { 0 };
+	scoped(free_pointer) struct db_row *scratch = ecalloc(totals->rows.len, sizeof(*scratch));
 
-	vec_sort(&totals->rows, db_row_order);
+	db_rows_order(totals->rows.at, totals->rows.len, scratch);
 	db_log_record_encode(totals, &record);
 	block_put(out, &record, BLOCK_TEXT);
 }

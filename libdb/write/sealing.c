@@ -3,9 +3,6 @@
 #include "libbase/clock.h"
 #include "libdb/images/images.h"
 
-/* A frame takes about 3 bytes in the log. A seal holds it whole, in an index, and in two sorted
- * copies. Frames that several slices share are counted for each. */
-#define MEMORY_PER_FRAME 64
 /* For a context, an image or a string. */
 #define MEMORY_PER_ENTRY 160
 
@@ -14,7 +11,8 @@ void db_log_extend(struct db_log_extent *log, const struct db_tables *tables)
 	const struct db_slice *slice = tables->slices.at;
 	size_t entries = tables->contexts.len + tables->images.len + strpool_size(&tables->strings);
 
-	log->memory += tables->frames.len * MEMORY_PER_FRAME + entries * MEMORY_PER_ENTRY;
+	/* Frames that several slices share are counted for each. */
+	log->memory += tables->frames.len * DB_MEMORY_PER_FRAME + entries * MEMORY_PER_ENTRY;
 	log->age += slice->covered;
 	log->ends_hour = slice->start / HOUR != slice->end / HOUR;
 }

@@ -9,6 +9,7 @@
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libdb/read/path.h"
+#include "libdb/summary/files.h"
 #include "libdb/write/measure.h"
 
 #define DYING_MS 3000
@@ -238,6 +239,8 @@ struct error *db_store_sweep(struct db_store *store, bool regardless)
 
 	if (!err)
 		err = sweep_directory(store, true, regardless);
+	if (!err)
+		err = db_summaries_sweep(store->dir, &store->manifest, store->is_summarising);
 	db_measure(&store->quota, &store->manifest);
 	return err;
 }

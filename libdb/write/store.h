@@ -11,6 +11,7 @@ struct db_store {
 	struct db_quota quota;
 	struct db_clock_steps clock_steps; /* noted by whoever expires epochs */
 	uint64_t building;	 /* an epoch that is being written, which sweeps leave alone */
+	bool is_summarising;	 /* the same for a file of summaries */
 	bool manifest_unsynced;	 /* a power cut could still restore the previous manifest */
 	unsigned nameless_seals; /* consecutive seals that could not read an image's names */
 };
@@ -34,8 +35,8 @@ MUST_USE struct error *db_store_new_epoch(struct db_store *store, uint64_t *numb
  * be live; store->manifest shows which. */
 MUST_USE struct error *db_store_commit(struct db_store *store, struct db_manifest *next);
 MUST_USE struct error *db_store_sync_manifest(struct db_store *store);
-/* Deletes the logs and epochs that the manifest does not name. Epochs that a reader has pinned
- * stay for a later sweep, unless `regardless`. */
+/* Deletes the logs and epochs that the manifest does not name, and their summaries. Epochs that a
+ * reader has pinned stay for a later sweep, unless `regardless`. */
 MUST_USE struct error *db_store_sweep(struct db_store *store, bool regardless);
 /* Drops every sample and every image. */
 MUST_USE struct error *db_store_reset(struct db_store *store);

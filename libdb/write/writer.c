@@ -33,8 +33,10 @@ struct db_limits db_writer_limit(struct db_writer *writer, struct db_limits aske
 	*kept = first_of(asked, *kept); /* the next commit stores them */
 	struct db_limits limits = first_of(*kept, defaults);
 
-	store->quota.cap = limits.max_size;
 	db_measure(&store->quota, &store->manifest);
+	if (limits.max_size == DB_CAP_BY_MACHINE)
+		limits.max_size = db_default_cap(store->dir, db_quota_used(&store->quota));
+	store->quota.cap = limits.max_size;
 	return limits;
 }
 

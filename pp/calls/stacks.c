@@ -134,6 +134,8 @@ struct error *stacks_build(const struct profile *profile, const struct key_list 
 		.profile = profile, .keys = keys, .choice = choice, .out = out
 	};
 
+	out->profile = profile;
+	out->by = keys;
 	study_locations(&b);
 	vec_each(bucket, &profile->buckets) {
 		if (out->frames.len > UINT32_MAX / 2)

@@ -30,7 +30,9 @@ struct stacks {
 	VEC(uint32_t) frames; /* positions in `nodes` */
 	VEC(struct node) nodes;
 	VEC(uint64_t) values;
-	struct key_list keys; /* of stacks_build_of_one_event() */
+	const struct profile *profile;
+	const struct key_list *by; /* the keys of `values` */
+	struct key_list keys;	   /* of stacks_build_of_one_event() */
 };
 
 /* The choice must outlive the result. */

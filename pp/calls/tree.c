@@ -27,23 +27,25 @@ struct growth {
 	struct groups *out;
 };
 
-static int hottest_first(const void *left, const void *right)
+static int hottest_first(const void *left, const void *right, void *growth)
 {
+	const struct stacks *stacks = ((const struct growth *)growth)->stacks;
 	const struct branch *a = left;
 	const struct branch *b = right;
 	int order =
 		COMPARE(a->row.event, b->row.event) ?: count_compare(a->row.total, b->row.total);
 
-	return order ?: count_compare(a->row.count, b->row.count) ?: COMPARE(a->node, b->node);
+	order = order ?: count_compare(a->row.count, b->row.count);
+	return order ?: group_compare_values(stacks->profile, stacks->by, &a->row, &b->row);
 }
 
-static int by_own_cost(const void *left, const void *right)
+static int by_own_cost(const void *left, const void *right, void *growth)
 {
 	const struct group *a = &((const struct branch *)left)->row;
 	const struct group *b = &((const struct branch *)right)->row;
 	int order = COMPARE(a->event, b->event) ?: count_compare(a->count, b->count);
 
-	return order ?: hottest_first(left, right);
+	return order ?: hottest_first(left, right, growth);
 }
 
 static bool is_notable(const struct growth *g, const struct group *row, struct count count)
@@ -100,7 +102,8 @@ static void divide(struct growth *g, size_t first, size_t end, uint32_t root, st
 		if (is_own(g, paths[at], root == UINT32_MAX ? node : root))
 			count_add(&branch->row.count, count);
 	}
-	vec_sort(out, hottest_first);
+	if (out->len)
+		qsort_r(out->at, out->len, sizeof(*out->at), hottest_first, g);
 }
 
 static void grow(struct growth *g, struct branch branch, uint32_t root, uint32_t depth)
@@ -170,13 +173,13 @@ static void start_paths(struct growth *g, const bool *is_root)
 }
 
 /* Sorts the rows, and keeps those within the threshold and the limit. Returns their number. */
-static size_t choose(const struct growth *g, struct branch *rows, size_t count, bool by_own)
+static size_t choose(struct growth *g, struct branch *rows, size_t count, bool by_own)
 {
 	size_t kept = 0;
 	uint64_t rank = 0;
 
 	if (count)
-		qsort(rows, count, sizeof(*rows), by_own ? by_own_cost : hottest_first);
+		qsort_r(rows, count, sizeof(*rows), by_own ? by_own_cost : hottest_first, g);
 	for (size_t i = 0; i < count; i++) {
 		const struct group *row = &rows[i].row;
 

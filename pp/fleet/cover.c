@@ -166,7 +166,7 @@ static void read_sums(struct inquiry *inquiry, struct cursor *c)
 			slice->counters[i] = counter;
 	}
 	read_event_stats(c, &like);
-	coverage_add_slice(profile, &like, slice);
+	coverage_add_slice(profile, &like, slice, db_span_of(&like, slice));
 	vec_each(stats, &like.event_stats)
 		coverage_add_stats(profile, &like, stats);
 	if (!is_first && cgroup != profile->coverage.setup.cgroup)

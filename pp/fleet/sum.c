@@ -272,6 +272,6 @@ struct error *inquiry_sum(struct inquiry *inquiry)
 	add_buckets(&s);
 	profile->coverage.pruned_below = s.rare_below;
 	if (!profile->query->selection.symbols.len)
-		prune_finish(&(struct pruner){ profile, profile->buckets.len });
+		prune_finish(&(struct pruner){ profile, .settled = profile->buckets.len });
 	return NULL;
 }

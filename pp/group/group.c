@@ -19,6 +19,16 @@ static int compare_values(const struct profile *profile, const struct key *key, 
 	return COMPARE(a, b);
 }
 
+int group_compare_values(const struct profile *profile, const struct key_list *keys,
+			 const struct group *a, const struct group *b)
+{
+	int order = 0;
+
+	for (size_t i = 0; !order && i < keys->len; i++)
+		order = compare_values(profile, keys->at[i], a->values[i], b->values[i]);
+	return order;
+}
+
 static int compare_groups(const void *left, const void *right, void *context)
 {
 	const struct group *a = left;
@@ -32,9 +42,7 @@ static int compare_groups(const void *left, const void *right, void *context)
 	if (!order)
 		order = a->spread ? spread_compare(a->spread, b->spread)
 				  : count_compare(a->count, b->count);
-	for (size_t i = 1; !order && i < by->keys->len; i++)
-		order = compare_values(by->profile, by->keys->at[i], a->values[i], b->values[i]);
-	return order;
+	return order ?: group_compare_values(by->profile, by->keys, a, b);
 }
 
 static void sort(struct groups *groups, struct ordering by)

@@ -28,6 +28,9 @@ struct groups {
 /* Returns an empty group for a bucket, without its values. */
 struct group group_for(const struct profile *profile, const struct key_list *keys,
 		       const struct bucket *bucket);
+/* Orders groups by their values, so that equal counts do not come in the order of reading. */
+int group_compare_values(const struct profile *profile, const struct key_list *keys,
+			 const struct group *a, const struct group *b);
 /* Fills `out`, event by event and hottest first. The keys are borrowed. */
 void groups_build(const struct profile *profile, const struct key_list *keys, struct groups *out);
 /* Orders each event's groups by one key's value, then hottest first. */

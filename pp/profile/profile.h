@@ -112,6 +112,7 @@ struct coverage {
 	uint64_t accounted_ns; /* sampled CPU time, in the slices that have DB_WATCHED_BUSY */
 	bool partial;	       /* damaged files were left out, or a fleet lost rows */
 	int64_t last_end;      /* of the last slice */
+	uint64_t last_slice;   /* its number, in a database on disk */
 	uint64_t pruned_below; /* in samples; see pp/scan/prune.h */
 	uint32_t hosts;	       /* of a fleet */
 };

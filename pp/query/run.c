@@ -144,8 +144,8 @@ struct error *query_complete(struct profile *profile, unsigned keys, struct symb
 	return NULL;
 }
 
-struct error *query_run(const struct query *query, struct symbolizer *symbolizer,
-			struct profile *out)
+static struct error *run_once(const struct query *query, struct symbolizer *symbolizer,
+			      struct profile *out)
 {
 	struct sample_source *source = query->selection.source;
 	unsigned keys = query_scan_keys(query);
@@ -154,4 +154,40 @@ struct error *query_run(const struct query *query, struct symbolizer *symbolizer
 	TRY(source ? source->scan(source, out, keys, symbolizer->notes)
 		   : scan_database(out, keys, symbolizer->notes));
 	return query_complete(out, keys, symbolizer);
+}
+
+/* Symbols are selected by their demangled names, which a scan does not have. It would so keep every
+ * function in every time step, unless a flat query has found the raw names first. */
+static bool gains_from_raw_names(const struct query *query)
+{
+	return query->selection.symbols.len && (query->needs.keys & BY_TIME) && !query->wanted &&
+	       !query->selection.source && !query->needs.inlining && !query->needs.call_sites &&
+	       !query->splits_unnamed && !query->needs.totals_only;
+}
+
+struct error *query_run(const struct query *query, struct symbolizer *symbolizer,
+			struct profile *out)
+{
+	if (!gains_from_raw_names(query))
+		return run_once(query, symbolizer, out);
+	scoped(profile_release) struct profile flat = { 0 };
+	scoped(strpool_release) struct strpool names = { 0 };
+	struct query first = *query;
+	struct query second = *query;
+
+	first.needs = (struct needs){ .keys = BY_SYMBOL };
+	first.max_buckets = 0;
+	out->query = query;
+	TRY(run_once(&first, symbolizer, &flat));
+	vec_each(location, &flat.locations) {
+		if (location->selected)
+			strpool_add(&names, profile_text(&flat, location->raw_name));
+	}
+	second.wanted = &names;
+	if (flat.coverage.slices) /* a daemon may add other functions meanwhile */
+		second.selection.range.through_slice = flat.coverage.last_slice;
+	struct error *err = run_once(&second, symbolizer, out);
+
+	out->query = query;
+	return err;
 }

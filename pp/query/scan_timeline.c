@@ -2,7 +2,7 @@
 
 #include "libbase/text/text.h"
 #include "libdb/write/timeline.h"
-#include "pp/scan/scan_segment.h"
+#include "pp/scan/slices.h"
 
 struct timeline_scan {
 	struct scanner scanner;
@@ -33,7 +33,7 @@ static bool selects_sample(const struct profile *profile, const struct db_slice 
 
 static uint32_t sample_context(struct scan *scan, uint32_t number)
 {
-	struct db_context context = scan->segment.tables.contexts.at[number];
+	struct db_context context = scan->segment->tables.contexts.at[number];
 	const struct selection *selection = &scan->scanner->profile->query->selection;
 
 	if (scan->contexts[number] == UNSEEN) {
@@ -59,8 +59,8 @@ static void deliver_sample(const struct timeline_scan *ts, struct scan *scan,
 	}
 	if (!profile->locations.at[sample.location].selected)
 		return;
-	sample.slice = scan->segment.tables.slices.at;
-	sample.flags = scan->segment.tables.setups.at[sample.slice->setup].flags;
+	sample.slice = scan->segment->tables.slices.at;
+	sample.flags = scan->segment->tables.setups.at[sample.slice->setup].flags;
 	sample.detail =
 		sample.stored->detail ? &samples->details.at[sample.stored->detail - 1] : &none;
 	sample.data_image =
@@ -75,20 +75,19 @@ static void scan_timeline_slice(void *context, struct db_segment *segment,
 				const struct db_samples *samples)
 {
 	struct timeline_scan *ts = context;
-	scoped(scan_release) struct scan scan = { .scanner = &ts->scanner, .segment = *segment };
-	const struct db_tables *from = &scan.segment.tables;
+	scoped(scan_release) struct scan scan = { .scanner = &ts->scanner, .segment = segment };
+	const struct db_tables *from = &scan.segment->tables;
 	scoped(free_pointer) struct locator *locators =
 		ecalloc(from->images.len, sizeof(*locators));
 
-	*segment = (struct db_segment){ 0 };
 	if (!ts->visit)
-		scan_slices(&scan, ts->range);
+		slices_take(&ts->scanner, ts->range, from, 0, db_span_of(from, from->slices.at));
 	scan_begin_contexts(&scan);
 	scan_note_damage(&ts->scanner, scan_frames(&scan));
 	for (uint32_t image = 0; image < from->images.len; image++)
 		locators[image] =
 			locator_for(&scan, image,
-				    db_symbol_cache_get(scan.segment.cache,
+				    db_symbol_cache_get(scan.segment->cache,
 							db_text(from, from->images.at[image].id)));
 	vec_each(stored, samples) {
 		struct timed_sample sample = { .stored = stored,
@@ -125,7 +124,8 @@ struct error *timeline_query_run(const struct query *query, struct symbolizer *s
 	struct timeline_scan *ts = *out = ecalloc(1, sizeof(*ts));
 
 	profile->query = query;
-	ts->scanner = (struct scanner){ profile, keys, symbolizer->notes, { 0 } };
+	ts->scanner =
+		(struct scanner){ .profile = profile, .keys = keys, .notes = symbolizer->notes };
 	TRY(scan_open(profile, query->selection.range, &snapshot));
 	ts->range = db_snapshot_range(snapshot);
 	TRY(db_timeline_open(query->selection.directory, ts->range.run, &ts->timeline));

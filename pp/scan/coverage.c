@@ -12,18 +12,20 @@ static struct event_total *event_named(struct profile *profile, const struct db_
 }
 
 void coverage_add_slice(struct profile *profile, const struct db_tables *from,
-			const struct db_slice *slice)
+			const struct db_slice *slice, struct db_span span)
 {
 	struct coverage *coverage = &profile->coverage;
 	uint32_t setup = db_copy_setup(&profile->tables, from, from->setups.at[slice->setup]);
 	const struct db_setup *copy = &profile->tables.setups.at[setup];
 
 	coverage->last_end = slice->end;
-	if (!coverage->slices++) {
+	coverage->last_slice = slice->last;
+	if (!coverage->slices) {
 		coverage->start = slice->start;
 		coverage->flags_all = copy->flags;
 		coverage->setup = *copy;
 	}
+	coverage->slices += span.slices;
 	coverage->several_runs |= coverage->setup.run != copy->run;
 	coverage->setup = *copy;
 	coverage->flags_any |= copy->flags;
@@ -31,13 +33,11 @@ void coverage_add_slice(struct profile *profile, const struct db_tables *from,
 	coverage->start = MIN(coverage->start, slice->start);
 	coverage->end = MAX(coverage->end, slice->end);
 	coverage->host_time = coverage->covered = duration_sum(coverage->covered, slice->covered);
-	coverage->longest = MAX(coverage->longest, slice->end - slice->start);
-	coverage->rolled_up |= from->level != DB_LEVEL_SEALED;
+	coverage->longest = MAX(coverage->longest, span.longest);
+	coverage->rolled_up |= span.level != DB_LEVEL_SEALED;
 	for (size_t i = 0; i < DB_COUNTER_COUNT; i++)
-		coverage->counters[i] += slice->counters[i];
-	/* The kernel's pressure figure is read just after a slice ends, so it may span longer. */
-	coverage->counters[DB_PRESSURE] =
-		MIN(coverage->counters[DB_PRESSURE], (uint64_t)coverage->covered);
+		coverage->counters[i] +=
+			i == DB_PRESSURE ? db_slice_pressure(slice) : slice->counters[i];
 }
 
 static bool is_whole_timer(const struct db_event_stats *stats)

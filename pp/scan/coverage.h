@@ -4,7 +4,7 @@
 #include "pp/profile/profile.h"
 
 void coverage_add_slice(struct profile *profile, const struct db_tables *from,
-			const struct db_slice *slice);
+			const struct db_slice *slice, struct db_span span);
 /* Adds the stats to their event's total, unless the event is not selected. */
 void coverage_add_stats(struct profile *profile, const struct db_tables *from,
 			const struct db_event_stats *stats);

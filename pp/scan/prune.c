@@ -1,15 +1,8 @@
 #include "pp/scan/prune.h"
 
-#include "libbase/sort.h"
-#include "libdb/merge/rare_calls.h"
-
 /* A bucket with 1/NEVER_RARE of an average time step's samples is kept, whatever the budget. */
 #define NEVER_RARE 100
-
-struct timed_bucket {
-	uint64_t time_step;
-	struct bucket *bucket;
-};
+#define LEAST_SHARE (1.0 / 16)
 
 uint32_t pruned_location(struct profile *profile, uint32_t image, uint32_t *known)
 {
@@ -24,83 +17,144 @@ uint32_t pruned_location(struct profile *profile, uint32_t image, uint32_t *know
 	return known[image] - 1;
 }
 
-static void fold_time_step(struct profile *profile, const struct timed_bucket *buckets,
-			   size_t count, struct call_counts *calls, uint32_t *pruned)
+void pruner_release(struct pruner *pruner)
 {
+	call_counts_release(&pruner->calls);
+	vec_release(&pruner->pruned);
+}
+
+/* The profile may have gained calls and images since the last pruning. */
+static void prepare(struct pruner *pruner)
+{
+	const struct profile *profile = pruner->profile;
+
+	if (!pruner->calls.reached || pruner->call_count != profile->calls.len ||
+	    pruner->call_array != profile->calls.at) {
+		call_counts_release(&pruner->calls);
+		pruner->calls = call_counts_for(&profile->calls);
+		pruner->call_count = profile->calls.len;
+		pruner->call_array = profile->calls.at;
+	}
+	while (pruner->pruned.len < profile->tables.images.len)
+		vec_add(&pruner->pruned, 0);
+}
+
+static void fold_time_step(struct pruner *pruner, struct bucket *buckets, size_t count)
+{
+	struct profile *profile = pruner->profile;
+	struct call_counts *calls = &pruner->calls;
 	uint64_t least = profile->coverage.pruned_below;
 
+	prepare(pruner);
 	for (size_t i = 0; i < count; i++)
-		call_counts_add(calls, buckets[i].bucket->caller, buckets[i].bucket->count.samples);
+		call_counts_add(calls, buckets[i].caller, buckets[i].count.samples);
 	call_counts_sum(calls);
-	for (size_t i = 0; i < count; i++) {
-		struct bucket *bucket = buckets[i].bucket;
-
+	for (struct bucket *bucket = buckets; bucket < buckets + count; bucket++) {
 		if (bucket->count.samples >= least)
 			continue;
 		bucket->caller = call_counts_nearest_common(calls, bucket->caller, least);
 		bucket->location = pruned_location(
-			profile, profile->locations.at[bucket->location].image, pruned);
+			profile, profile->locations.at[bucket->location].image, pruner->pruned.at);
 	}
 	call_counts_clear(calls);
 }
 
-static void merge_equals(struct profile *profile)
+/* Puts the buckets in order of their time steps. Returns where each step's end; free the array. */
+static size_t *sort_by_step(struct profile *profile)
 {
+	size_t *ends = ecalloc(profile->time_steps.len + 1, sizeof(*ends));
+	struct bucket *sorted = erealloc(NULL, profile->buckets.len, sizeof(*sorted));
+
+	vec_each(bucket, &profile->buckets)
+		ends[bucket->time_step + 1]++;
+	for (size_t i = 1; i < profile->time_steps.len; i++)
+		ends[i] += ends[i - 1];
+	vec_each(bucket, &profile->buckets)
+		sorted[ends[bucket->time_step]++] = *bucket;
+	free(profile->buckets.at);
+	profile->buckets.at = sorted;
+	profile->buckets.cap = profile->buckets.len;
+	return ends;
+}
+
+/* Prunes the time steps that have a bucket at position `first` or later. */
+static void fold(struct pruner *pruner, size_t first)
+{
+	struct profile *profile = pruner->profile;
 	size_t count = profile->buckets.len;
 
+	if (first >= count)
+		return;
+	scoped(free_pointer) bool *is_due = ecalloc(profile->time_steps.len, sizeof(bool));
+
+	for (size_t i = first; i < count; i++)
+		is_due[profile->buckets.at[i].time_step] = true;
 	hash_index_release(&profile->buckets.index);
+	scoped(free_pointer) size_t *ends = sort_by_step(profile);
+
+	for (size_t step = 0, start = 0; step < profile->time_steps.len; start = ends[step++]) {
+		if (is_due[step])
+			fold_time_step(pruner, profile->buckets.at + start, ends[step] - start);
+	}
 	profile->buckets.len = 0;
 	for (size_t i = 0; i < count; i++)
 		profile_add_bucket(profile, profile->buckets.at[i]);
 }
 
-/* Prunes the time steps that have a bucket at position `first` or later. */
-static void fold(struct profile *profile, size_t first)
+static size_t budget_of(const struct pruner *pruner, double share)
 {
-	scoped(free_pointer) bool *is_due = ecalloc(profile->time_steps.len, sizeof(bool));
-	scoped(call_counts_release) struct call_counts calls = call_counts_for(&profile->calls);
-	scoped(free_pointer) uint32_t *pruned =
-		ecalloc(profile->tables.images.len, sizeof(*pruned));
-	scoped(vec_free) VEC(struct timed_bucket) due = { 0 };
-
-	for (size_t i = first; i < profile->buckets.len; i++)
-		is_due[profile->buckets.at[i].time_step] = true;
-	vec_each(bucket, &profile->buckets) {
-		if (is_due[bucket->time_step])
-			vec_add(&due, { bucket->time_step, bucket });
-	}
-	sort_by_key(due.at, due.len, sizeof(*due.at));
-	for (size_t start = 0, end = 0; start < due.len; start = end) {
-		while (end < due.len && due.at[end].time_step == due.at[start].time_step)
-			end++;
-		fold_time_step(profile, due.at + start, end - start, &calls, pruned);
-	}
-	merge_equals(profile);
+	return pruner->is_off ? 0 : (size_t)((double)pruner->profile->query->max_buckets * share);
 }
 
-void prune_finish(struct pruner *pruner)
+static void fit(struct pruner *pruner, double share)
 {
 	struct profile *profile = pruner->profile;
 	uint64_t *least = &profile->coverage.pruned_below;
-	size_t max = profile->query->max_buckets;
+	size_t max = budget_of(pruner, share);
 	uint64_t samples = 0;
 
 	if (!max || (!*least && profile->buckets.len <= max))
 		return;
 	vec_each(bucket, &profile->buckets)
 		samples += bucket->count.samples;
+	double per_step = (double)samples / MAX((double)profile->time_steps.len * share, 1);
+
 	if (*least)
-		fold(profile, pruner->settled);
+		fold(pruner, pruner->settled);
 	while (profile->buckets.len > max &&
-	       (!*least || *least < samples / profile->time_steps.len / NEVER_RARE / 2)) {
+	       (!*least || *least < (uint64_t)per_step / NEVER_RARE / 2)) {
 		*least = MAX(*least * 2, 2);
-		fold(profile, 0);
+		fold(pruner, 0);
 	}
 	pruner->settled = profile->buckets.len;
+	pruner->due_at = pruner->settled + pruner->settled / 2;
+}
+
+void prune_finish(struct pruner *pruner)
+{
+	fit(pruner, 1);
+	pruner_release(pruner);
 }
 
 void prune_if_due(struct pruner *pruner)
 {
-	if (pruner->profile->buckets.len > pruner->settled + pruner->profile->query->max_buckets)
-		prune_finish(pruner);
+	double share = pruner->share > 0 ? MAX(pruner->share, LEAST_SHARE) : 1;
+	size_t budget = budget_of(pruner, share);
+
+	if (pruner->profile->buckets.len > MAX(budget + budget / 4, pruner->due_at))
+		fit(pruner, share);
+}
+
+void prune_add(struct pruner *pruner, struct bucket *buckets, size_t count, bool is_whole_step)
+{
+	struct profile *profile = pruner->profile;
+	bool was_settled = pruner->settled == profile->buckets.len;
+
+	if (is_whole_step && profile->coverage.pruned_below)
+		fold_time_step(pruner, buckets, count);
+	for (size_t i = 0; i < count; i++)
+		profile_add_bucket(profile, buckets[i]);
+	if (is_whole_step && was_settled)
+		pruner->settled = profile->buckets.len;
+	prune_if_due(pruner);
 }

@@ -4,6 +4,7 @@
  * keeps its detail. */
 #pragma once
 
+#include "libdb/merge/rare_calls.h"
 #include "pp/profile/profile.h"
 
 #define PRUNED_ADDRESS (DB_NO_ADDRESS - 1)
@@ -12,11 +13,27 @@
 struct pruner {
 	struct profile *profile;
 	size_t settled; /* the number of buckets after the last pruning */
+	/* How much of the query's samples this profile will have when the next are in; 0 for all.
+	 * Keeping to that share of the budget finds the threshold while the profile is small. */
+	double share;
+	bool is_off;
+
+	/* Private. */
+	size_t due_at;
+	struct call_counts calls;
+	const struct call *call_array; /* which `calls` is for, with its length */
+	size_t call_count;
+	VEC(uint32_t) pruned; /* for pruned_location() */
 };
 
+/* Adds distinct buckets of one time step, and may change them. If they are all that the step will
+ * ever have, the rare ones are pruned at once. */
+void prune_add(struct pruner *pruner, struct bucket *buckets, size_t count, bool is_whole_step);
 /* Call while buckets are still being added. */
 void prune_if_due(struct pruner *pruner);
+/* It releases the pruner too. */
 void prune_finish(struct pruner *pruner);
+void pruner_release(struct pruner *pruner);
 /* Returns an image's [pruned] location. `known` is a cache, indexed by image, that starts
  * zeroed. */
 uint32_t pruned_location(struct profile *profile, uint32_t image, uint32_t *known);

@@ -1,11 +1,9 @@
 #include "pp/scan/scan_segment.h"
 
-#include "libbase/clock.h"
 #include "libdb/format/position.h"
 #include "libimage/naming.h"
 #include "pp/scan/coverage.h"
 #include "pp/symbolize/open_image.h"
-#include "pp/time/format.h"
 
 void scanner_release(struct scanner *scanner)
 {
@@ -14,77 +12,32 @@ void scanner_release(struct scanner *scanner)
 
 void scan_release(struct scan *scan)
 {
-	db_segment_release(&scan->segment);
-	free(scan->time_steps);
 	free(scan->contexts);
 	free(scan->stacks);
 	framing_release(&scan->framing);
 }
 
-/* Call just after adding the slice to the coverage. `before` is the coverage without the slice. */
-static void add_milestones(struct profile *profile, const struct coverage *before,
-			   const struct db_slice *slice, uint32_t mark)
+bool scan_has_context(struct scan *scan, uint32_t number)
 {
-	const struct db_setup *setup = &profile->coverage.setup;
-	bool goes_on = before->slices && before->setup.run == setup->run;
-
-	if (goes_on && setup->run == DB_DAEMON_RUN && before->setup.boot_id != setup->boot_id)
-		vec_add(&profile->milestones,
-			{ MILESTONE_REBOOT, 0, setup->host, before->last_end, slice->start });
-	else if (before->slices && slice->start - before->last_end >= SECOND)
-		vec_add(&profile->milestones,
-			{ MILESTONE_GAP, 0, setup->host, before->last_end, slice->start });
-	if (mark)
-		vec_add(&profile->milestones,
-			{ MILESTONE_MARK, mark, setup->host, slice->end, slice->end });
+	if (scan->contexts[number] == UNSEEN)
+		scan->contexts[number] =
+			scan_context(scan, scan->segment->tables.contexts.at[number]);
+	return scan->contexts[number] != LEFT_OUT;
 }
 
-/* Returns the slice's time step. */
-static uint32_t add_slice(struct scan *scan, uint32_t number)
+bool scan_needs_image(const struct scan *scan, uint32_t image)
 {
-	struct profile *profile = scan->scanner->profile;
-	const struct db_tables *from = &scan->segment.tables;
-	const struct db_slice *slice = &from->slices.at[number];
-	struct coverage before = profile->coverage;
+	const struct query *query = scan->scanner->profile->query;
+	const struct db_tables *from = &scan->segment->tables;
 
-	coverage_add_slice(profile, from, slice);
-	add_milestones(profile, &before, slice, db_copy_text(&profile->tables, from, slice->mark));
-	struct time_step key = { .host = scan->scanner->keys & BY_HOST
-						 ? profile->coverage.setup.host
-						 : 0 };
-
-	if (scan->scanner->keys & BY_TIME)
-		key.time = step_start(slice->start, profile->query->step);
-	if (scan->scanner->keys & BY_SLICE)
-		key.time = db_copy_slice(&profile->tables, from, number, false);
-	return coverage_time_step(profile, key, slice->start, slice->end, slice->covered);
-}
-
-bool scan_slices(struct scan *scan, struct db_range range)
-{
-	const struct db_tables *from = &scan->segment.tables;
-	bool any = false;
-
-	scan->time_steps = ecalloc(from->slices.len, sizeof(uint32_t));
-	for (size_t i = 0; i < from->slices.len; i++) {
-		scan->time_steps[i] = LEFT_OUT;
-		if (!selects_slice_and_host(&scan->scanner->profile->query->selection, range, from,
-					    &from->slices.at[i]))
-			continue;
-		scan->time_steps[i] = add_slice(scan, (uint32_t)i);
-		any = true;
-	}
-	vec_each(stats, &from->event_stats) {
-		if (scan->time_steps[stats->slice] != LEFT_OUT)
-			coverage_add_stats(scan->scanner->profile, from, stats);
-	}
-	return any;
+	return (query->needs.call_sites && from->frame_count) || scan->moves_samples ||
+	       selects_image(&query->selection, from, &from->images.at[image]);
 }
 
 /* Called on a context's first use, because a short range touches few of an epoch's contexts. */
 uint32_t scan_context(struct scan *scan, struct db_context context)
 {
-	const struct db_tables *from = &scan->segment.tables;
+	const struct db_tables *from = &scan->segment->tables;
 
 	return selects_context(&scan->scanner->profile->query->selection, from, &context)
 		       ? coverage_context(scan->scanner->profile, from, context,
@@ -92,8 +45,7 @@ uint32_t scan_context(struct scan *scan, struct db_context context)
 		       : LEFT_OUT;
 }
 
-/* The answer is cached, because it is needed for each image of each segment. */
-static bool may_name_more(struct scanner *scanner, uint32_t image)
+bool scanner_may_name_more(struct scanner *scanner, uint32_t image)
 {
 	while (scanner->may_name_more.len <= image) {
 		bool may = binary_may_name_more(scanner->profile,
@@ -107,14 +59,24 @@ static bool may_name_more(struct scanner *scanner, uint32_t image)
 struct locator locator_for(struct scan *scan, uint32_t image, const struct symtab *symbols)
 {
 	struct profile *profile = scan->scanner->profile;
-	const struct db_tables *from = &scan->segment.tables;
+	const struct db_tables *from = &scan->segment->tables;
 	struct locator locator = { .scan = scan, .symbols = symbols, .location = LEFT_OUT };
 
 	locator.role = frame_role_of(from, &from->images.at[image]);
 	locator.image = db_copy_image(&profile->tables, from,
 				      framing_image(profile, from->images.at[image]));
-	locator.keeps_unnamed = symbols && may_name_more(scan->scanner, locator.image);
+	locator.keeps_unnamed = symbols && scanner_may_name_more(scan->scanner, locator.image);
 	return locator;
+}
+
+/* NULL lists every name. */
+static bool is_listed(const struct strpool *names, const struct locator *locator,
+		      const struct symbol *symbol)
+{
+	const char *text = symtab_name(locator->symbols, symbol);
+	scoped(free_pointer) char *name = names ? estrndup(text, symbol_name_length(text)) : NULL;
+
+	return !names || strpool_find(names, name);
 }
 
 static bool keeps_addresses(struct locator *locator, const struct symbol *symbol)
@@ -123,12 +85,8 @@ static bool keeps_addresses(struct locator *locator, const struct symbol *symbol
 
 	if (!(locator->scan->scanner->keys & BY_ADDRESS))
 		return false;
-	if (detailed && symbol && symbol != locator->symbol) {
-		const char *text = symtab_name(locator->symbols, symbol);
-		scoped(free_pointer) char *name = estrndup(text, symbol_name_length(text));
-
-		locator->is_detailed = strpool_find(detailed, name);
-	}
+	if (symbol && symbol != locator->symbol)
+		locator->is_detailed = is_listed(detailed, locator, symbol);
 	return !detailed || (symbol && locator->is_detailed);
 }
 
@@ -150,6 +108,8 @@ uint32_t locator_find(struct locator *locator, uint64_t address)
 
 	locator->location =
 		set_find_or_add(&profile->locations, &key, offsetof(struct location, line));
+	if (!symbol || symbol != locator->symbol)
+		locator->is_wanted = !symbol || is_listed(profile->query->wanted, locator, symbol);
 	locator->symbol = symbol;
 	locator->address = address;
 	if (symbol && !profile->locations.at[locator->location].raw_name)
@@ -169,6 +129,8 @@ struct call locator_place(struct locator *locator, uint64_t address, uint32_t ca
 	    framing_moves(&scan->framing, scan->stacks[caller], locator->role, &place))
 		return place;
 	place.location = locator_find(locator, address);
+	if (!locator->is_wanted)
+		return (struct call){ LEFT_OUT, 0 };
 	if (scan->stacks)
 		place.caller = framing_caller(&scan->framing, scan->stacks[caller], locator->role,
 					      place.location);
@@ -182,17 +144,18 @@ void scan_note_damage(struct scanner *scanner, struct error *err)
 	if (!err)
 		return;
 	profile->coverage.partial = true;
+	scanner->damages++;
 	texts_add_once(scanner->notes,
 		       "%s/%s; it is left out, so the totals are partial; see 'everprof check'",
 		       profile->query->selection.database, err->text);
 	error_free(err);
 }
 
-bool scan_moves_samples(const struct scan *scan)
+static bool moves_samples(const struct scan *scan)
 {
 	if (!framing_moves_samples(scan->scanner->profile, scan->scanner->keys))
 		return false;
-	vec_each(image, &scan->segment.tables.images) {
+	vec_each(image, &scan->segment->tables.images) {
 		if (image->kind == DB_IMAGE_LANGUAGE)
 			return true;
 	}
@@ -204,25 +167,25 @@ static struct error *locate_frames(struct scan *scan, const struct db_position *
 				   size_t count, uint32_t *locations)
 {
 	struct db_image_reader reader;
-	struct error *err = db_segment_open_image(&scan->segment, frames->image,
-						  scan->scanner->keys & BY_SYMBOL, &reader);
+	struct error *err = db_segment_open_symbols(scan->segment, frames->image, &reader);
 	struct locator locator = locator_for(scan, frames->image, err ? NULL : reader.symbols);
 
 	for (size_t i = 0; i < count; i++)
 		locations[frames[i].index] = locator_find(&locator, frames[i].address);
-	return err ? err : db_segment_close_image(&scan->segment, frames->image, &reader);
+	return err ? err : db_segment_close_image(scan->segment, frames->image, &reader);
 }
 
 struct error *scan_frames(struct scan *scan)
 {
-	const struct db_tables *from = &scan->segment.tables;
+	const struct db_tables *from = &scan->segment->tables;
 
 	scan->framing = (struct framing){ .profile = scan->scanner->profile,
 					  .is_flat = !(scan->scanner->keys & BY_STACK) };
-	if (scan->framing.is_flat && !scan_moves_samples(scan))
+	scan->moves_samples = moves_samples(scan);
+	if (scan->framing.is_flat && !scan->moves_samples)
 		return NULL;
 	scan->stacks = ecalloc((size_t)from->frame_count + 1, sizeof(*scan->stacks));
-	TRY(db_segment_load_frames(&scan->segment));
+	TRY(db_segment_load_frames(scan->segment));
 	scoped(free_pointer) struct db_position *sorted = db_frames_by_address(from);
 	scoped(free_pointer) uint32_t *locations = ecalloc(from->frames.len, sizeof(uint32_t));
 	scoped(free_pointer) enum frame_role *roles = ecalloc(from->images.len, sizeof(*roles));
@@ -248,11 +211,22 @@ struct error *scan_frames(struct scan *scan)
 
 void scan_begin_contexts(struct scan *scan)
 {
-	size_t count = scan->segment.tables.contexts.len;
+	size_t count = scan->segment->tables.contexts.len;
 
 	scan->contexts = ecalloc(count, sizeof(uint32_t));
 	for (size_t i = 0; i < count; i++)
 		scan->contexts[i] = UNSEEN;
+}
+
+bool scan_selects_any_context(const struct scan *scan)
+{
+	const struct db_tables *from = &scan->segment->tables;
+
+	vec_each(context, &from->contexts) {
+		if (selects_context(&scan->scanner->profile->query->selection, from, context))
+			return true;
+	}
+	return false;
 }
 
 struct error *scan_open(struct profile *profile, struct db_range range, struct db_snapshot **out)

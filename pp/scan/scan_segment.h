@@ -1,9 +1,10 @@
-/* The steps of reading one segment into a profile, shared by the scans of rows and the timeline. */
+/* The steps of reading one segment into a profile, shared by all scans. */
 #pragma once
 
+#include "libdb/summary/plan.h"
 #include "pp/scan/framing.h"
 
-#define LEFT_OUT UINT32_MAX
+#define LEFT_OUT DB_UNUSED
 #define UNSEEN (UINT32_MAX - 1)
 
 /* The state of a whole scan. Set the first three members, and leave the rest zero. */
@@ -11,14 +12,17 @@ struct scanner {
 	struct profile *profile;
 	unsigned keys;
 	struct texts *notes;
+	size_t damages;		 /* how often any was met */
 	VEC(bool) may_name_more; /* by image */
 };
 
 /* One segment, and the numbers that its entries have in the profile. */
 struct scan {
 	struct scanner *scanner;
-	struct db_segment segment;
-	uint32_t *time_steps, *contexts; /* by slice and by context; may be LEFT_OUT */
+	struct db_segment *segment;
+	const uint32_t *time_steps; /* by slice; may be LEFT_OUT */
+	uint32_t *contexts;	    /* the same by context, or UNSEEN */
+	bool moves_samples;	    /* they may count for other code than their rows name */
 	struct framing framing;
 	struct shown_stack *stacks; /* by frame number; NULL if the frames are not needed */
 };
@@ -31,6 +35,7 @@ struct locator {
 	const struct symtab *symbols; /* NULL if no names are needed */
 	bool keeps_unnamed;	      /* keep unnamed addresses apart: they may get names later */
 	bool is_detailed;	      /* `symbol` is in the query's `detailed` */
+	bool is_wanted;		      /* and in its `wanted` */
 	const struct symbol *symbol;
 	uint64_t address;
 	uint32_t location; /* of `symbol` and `address`; LEFT_OUT at first */
@@ -41,19 +46,23 @@ MUST_USE struct error *scan_open(struct profile *profile, struct db_range range,
 				 struct db_snapshot **out);
 void scanner_release(struct scanner *scanner);
 void scan_release(struct scan *scan);
-/* Adds the selected slices to the profile. Returns false if the segment has none. */
-bool scan_slices(struct scan *scan, struct db_range range);
+/* Whether a query could name more of an image of the profile than the database does. */
+bool scanner_may_name_more(struct scanner *scanner, uint32_t image);
+bool scan_selects_any_context(const struct scan *scan);
 /* Marks all of the segment's contexts as UNSEEN. */
 void scan_begin_contexts(struct scan *scan);
 /* Returns the context's number in the profile, or LEFT_OUT. */
 uint32_t scan_context(struct scan *scan, struct db_context context);
-/* Whether samples may count for other code than their rows name. */
-bool scan_moves_samples(const struct scan *scan);
+/* Fills in one of `contexts`, and returns whether it is selected. */
+bool scan_has_context(struct scan *scan, uint32_t number);
 /* Fills `stacks`, if the query needs them in this segment. */
 MUST_USE struct error *scan_frames(struct scan *scan);
+/* Call after scan_frames(). */
+bool scan_needs_image(const struct scan *scan, uint32_t image);
 struct locator locator_for(struct scan *scan, uint32_t image, const struct symtab *symbols);
 uint32_t locator_find(struct locator *locator, uint64_t address);
-/* Returns the location and the caller under which a row is shown. `caller` is a frame number. */
+/* Returns the location and the caller under which a row is shown. `caller` is a frame number. The
+ * location is LEFT_OUT for a function that is not wanted. */
 struct call locator_place(struct locator *locator, uint64_t address, uint32_t caller);
 /* If there is an error, notes it, marks the profile as partial, and frees the error. */
 void scan_note_damage(struct scanner *scanner, struct error *err);

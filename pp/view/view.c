@@ -196,7 +196,8 @@ struct error *view_write(const struct profile *overview, struct symbolizer *symb
 	     attempt++) {
 		for (enum question i = FLAT; attempt && i <= STACKS; i++) {
 			m.queries[i].max_buckets = MAX_BUCKETS >> attempt;
-			prune_finish(&(struct pruner){ &m.profiles[i], m.profiles[i].buckets.len });
+			prune_finish(&(struct pruner){ &m.profiles[i],
+						       .settled = m.profiles[i].buckets.len });
 		}
 		keep_annotated(&m, MAX_FUNCTIONS >> attempt);
 		pack(&m, &packed);

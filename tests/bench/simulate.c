@@ -45,6 +45,7 @@ struct simulation {
 	struct tracker *tracker;
 	uint32_t cpus;
 	int64_t fine_for;
+	bool is_old_day; /* one whole day in long slices, for `repeat` to roll up */
 	uint64_t random, samples;
 };
 
@@ -334,6 +335,7 @@ static struct error *store(struct simulation *s, struct db_batch *batch)
 /* To save time, older samples come in slices as long as the roll-up will make them. */
 static int64_t slice_at(const struct simulation *s, int64_t now, int64_t age)
 {
+	age = s->is_old_day ? 2 * s->fine_for : age;
 	int64_t length = age <= s->fine_for	   ? SLICE
 			 : age <= 4 * s->fine_for  ? 10 * MINUTE
 			 : age <= 16 * s->fine_for ? HOUR
@@ -351,7 +353,7 @@ static struct error *live(struct simulation *s, int64_t start, int64_t end)
 	for (int64_t now = start, length; now < end; now += length) {
 		scoped(db_batch_release) struct db_batch batch = { 0 };
 		bool is_peak = now % DAY >= PEAK && now % DAY < PEAK + PEAK_LENGTH;
-		int64_t age = end - now;
+		int64_t age = s->is_old_day ? INT64_MAX : end - now;
 		struct pool *pool = age > s->fine_for ? &s->without_pids : &s->with_pids;
 
 		length = slice_at(s, now, age);
@@ -377,8 +379,10 @@ static struct error *run(struct simulation *s, char **argv)
 	uint64_t cpus;
 
 	TRY(parse_integer(argv[3], 1, 2160, &hours));
-	TRY(parse_integer(argv[6], 1, 2160, &fine_hours));
-	s->fine_for = (int64_t)fine_hours * HOUR;
+	TRY(parse_integer(argv[6], 0, 2160, &fine_hours));
+	s->is_old_day = !fine_hours;
+	s->fine_for = fine_hours ? (int64_t)fine_hours * HOUR : DAY;
+	end -= s->is_old_day ? end % DAY : 0;
 	TRY(parse_integer(argv[4], 1, 4096, &cpus));
 	TRY(parse_size(argv[5], &limits.max_size));
 	s->cpus = (uint32_t)cpus;
@@ -393,6 +397,10 @@ static struct error *run(struct simulation *s, char **argv)
 				      .limits = db_writer_limit(&s->writer, limits, limits),
 				      .wake = wake,
 				      .context = s };
+	if (s->is_old_day) {
+		s->maintenance.joins_seen = UINT64_MAX;
+		s->maintenance.summariser.paused_until = end;
+	}
 	TRY(maintenance_start(&s->maintenance));
 	TRY(load(s, argv[1]));
 	TRY(live(s, end - (int64_t)hours * HOUR, end));

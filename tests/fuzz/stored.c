@@ -2,6 +2,7 @@
 #include "libbase/clock.h"
 #include "libdb/admin/archive.h"
 #include "libdb/admin/check.h"
+#include "libdb/admin/upgrade.h"
 #include "libdb/compact/rollup.h"
 #include "libdb/write/writer.h"
 #include "pp/history/history.h"
@@ -45,6 +46,7 @@ static struct error *rewrite(const char *database)
 
 	TRY(db_writer_open(database, false, &writer));
 	TRY(db_seal(&writer, false));
+	error_free(db_upgrade(&writer.store, &(struct db_upgrade){ 0 }));
 	vec_each(epoch, &writer.store.manifest.epochs) {
 		vec_add(&job.inputs, *epoch);
 		vec_add(&job.day, *epoch);
@@ -64,6 +66,7 @@ void fuzz_database(struct cursor input)
 		history_text(&held, database, &page);
 	report(database, "time,app", VIEW_FLAT, false);
 	report(database, "app,symbol", VIEW_FLAT, false);
+	report(database, "image,symbol", VIEW_CALLEES, false);
 	report(database, "unit,pid,image,symbol", VIEW_CALLERS, false);
 	report(database, "address", VIEW_FLAT, true);
 	error_free(input.len % 2 ? rewrite(database) : db_repair(database, &findings));

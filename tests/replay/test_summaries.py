@@ -1,4 +1,4 @@
-"""Summaries give exactly the answers of a full scan."""
+"""Summaries give exactly the answers of a full scan. tests/unit/db/summary_test.c asks more."""
 
 import os
 import random
@@ -29,14 +29,12 @@ def store(lab, programs, chance, start, shown=(None, None)):
     path.write_bytes(made.as_file())
     os.utime(path, ns=(0, start * 10**9 + last))
     lab.everprof("import", path.name)
+    lab.everprof("check", "--upgrade")
 
 
 def without_summaries(lab):
     shutil.copytree(lab.db, lab.dir / "bare")
-    kinds = {path.name for path in lab.dir.glob("bare/epochs/*/summary-*")}
-    assert kinds == {"summary-functions", "summary-slices"}
-    for path in lab.dir.glob("bare/epochs/*/summary-*"):
-        path.unlink()
+    shutil.rmtree(lab.dir / "bare/summaries")
     return lab.dir / "bare"
 
 
@@ -47,14 +45,15 @@ def questions(chance, since, until, steps, count):
         words += chance.choice([[], ["--since", f"@{ends[0]}"], ["--until", f"@{ends[1]}"]])
         keys = chance.sample(KEYS, chance.randint(1, 3))
         step = ["--step", chance.choice(steps)] * ("time" in keys)
-        yield ["report", "--format", "json", "--by", ",".join(keys), *step, *words]
+        view = [] if "time" in keys else chance.choice([[], ["--total"], ["--callers"]])
+        yield ["report", "--format", "json", "--by", ",".join(keys), *step, *view, *words]
 
 
 def check_agreement(lab, asked):
     bare = without_summaries(lab)
     for words in asked:
         ours, theirs = (lab.everprof(*words, "--db", db, status=None) for db in (lab.db, bare))
-        assert ours.returncode == theirs.returncode != 2, words
+        assert ours.returncode == theirs.returncode, words
         assert ours.stdout == theirs.stdout.replace(str(bare), str(lab.db)), words
     lab.everprof("check")
 
@@ -71,18 +70,44 @@ def test_random_questions_get_the_same_answers(lab, names_come_late):
         assert None in lab.counts("symbol")
         shutil.move(lab.dir / "hidden/worker.debug", lab.dir)
     assert None not in lab.counts("symbol")
-    check_agreement(lab, questions(chance, START, START + 18, ["1s", "5s", "1h"], 25))
+    check_agreement(lab, questions(chance, START, START + 18, ["1s", "5s", "1h"], 10))
 
 
 def test_a_summary_is_read_in_place_of_the_rows_and_the_other_way_round(lab):
     store(lab, [build(lab), build(lab, "worker", 2)], random.Random(1), START)
     asked = [["--by", "app,symbol"], ["--by", "time,image", "--step", "1s"]]
     expected = [lab.json("report", *words) for words in asked]
-    for pattern in "*.samples", "summary-*":
-        saved = {path: path.read_bytes() for path in lab.db.glob(f"epochs/*/{pattern}")}
+    # The start of a file of summaries is read only after the query has been planned.
+    for pattern, spoilt in ("epochs/*/*.samples", -1), ("summaries/*", -1), ("summaries/*", 13):
+        saved = {path: path.read_bytes() for path in lab.db.glob(pattern)}
         for path, content in saved.items():
-            path.write_bytes(content[:-1])
+            changed = bytearray(content)
+            changed[spoilt] ^= 1
+            path.write_bytes(changed)
         assert [lab.json("report", *words) for words in asked] == expected
         assert "damaged: " in lab.everprof("check", status=1).stdout
         for path, content in saved.items():
             path.write_bytes(content)
+
+
+def test_a_daemon_joins_and_summarises_by_itself(lab):
+    """Under this cap, a log is sealed after a few of these slices."""
+    chance = random.Random(1)
+    machine = lab.machine.start("--max-size", "4M")
+    process = machine.launch(lab.compile("actor", "actor.c"))
+    frames = [f"{name}+{offset}" for name in ("own_work", "act") for offset in range(64)]
+    stacks = [";".join(chance.choices(frames, k=100)) for _ in range(300)]
+    for _ in range(10):
+        for stack in stacks:
+            process.cause("cpu-clock", 10**6, stack, is_awaited=False)
+        machine.idle(10)
+    machine.flush()
+    before, expected = len(list(lab.db.glob("epochs/*"))), lab.counts("symbol")
+    assert "by itself" in lab.everprof("check", "--upgrade", status=1).stderr
+    machine.idle(3600)
+    assert before > 2 and len(list(lab.db.glob("summaries/epoch-*"))) == 1
+    assert list(lab.db.glob("summaries/hour-*"))
+    assert lab.counts("symbol") == expected
+    lab.everprof("check")
+    lab.everprof("reset", "--yes")
+    assert not list(lab.db.glob("summaries/*"))

@@ -268,12 +268,13 @@ static void measure(struct status *status)
 {
 	scoped(db_manifest_release) struct db_manifest manifest = { 0 };
 	int dir = status->client.dir;
+	uint64_t size = dir < 0 ? 0 : tree_size(dir, ".");
 
-	add_number(status, "size_bytes", dir < 0 ? 0 : tree_size(dir, "."));
+	add_number(status, "size_bytes", size);
 	if (dir < 0 || status->client.socket >= 0)
 		return;
 	error_free(db_manifest_read(dir, &manifest));
-	add_number(status, "max_size_bytes", manifest.limits.max_size ?: DAEMON_LIMITS.max_size);
+	add_number(status, "max_size_bytes", manifest.limits.max_size ?: db_default_cap(dir, size));
 }
 
 static struct error *ask(const char *database, struct status *status)

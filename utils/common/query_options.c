@@ -5,6 +5,7 @@
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
+#include "libcli/progress.h"
 #include "libcli/say.h"
 #include "libdb/admin/archive.h"
 #include "libdb/read/path.h"
@@ -244,9 +245,18 @@ static struct error *blame_spelling(const struct query_options *q, struct error 
 	return misspelling ?: err;
 }
 
+static void show_reading(uint64_t done, uint64_t total)
+{
+	if (done < total)
+		progress_show("Reading", done, total);
+	else
+		progress_end();
+}
+
 struct error *query_options_run(struct query_options *q, struct needs needs)
 {
 	q->query.needs = needs;
+	q->query.progress = show_reading;
 	return blame_spelling(q, query_run(&q->query, &q->symbolizer, &q->profile));
 }
 
@@ -259,6 +269,7 @@ struct error *query_options_run_timeline(struct query_options *q, unsigned keys)
 
 struct error *query_options_overview(struct query_options *q, size_t max_steps)
 {
+	q->query.progress = show_reading;
 	return blame_spelling(q, overview_load(&q->query, max_steps, &q->symbolizer, &q->profile));
 }
 

@@ -86,8 +86,17 @@ static void add_tables(const struct db_rig *rig, struct db_tables *tables)
 		struct db_frame frame = { test_random(500), (uint32_t)test_random(rig->images),
 					  (uint32_t)test_random(tables->frames.len + 1) };
 
+		if (rig->is_steady)
+			frame = (struct db_frame){ 100 * (uint64_t)i, (uint32_t)i % rig->images,
+						   (uint32_t)i / 2 };
 		context.app = strpool_add(&tables->strings, i % 2 ? "/bin/odd" : "/bin/even");
 		set_intern(&tables->contexts, &context);
+		set_intern(&tables->frames, &frame);
+	}
+	for (unsigned i = 0; i < rig->depth; i++) {
+		struct db_frame frame = { test_random((uint64_t)SYMBOLS * SYMBOL_SIZE), 0,
+					  i % 4 ? (uint32_t)tables->frames.len : 0 };
+
 		set_intern(&tables->frames, &frame);
 	}
 }
@@ -108,8 +117,10 @@ struct error *rig_append(struct db_rig *rig)
 				      .image = i % rig->images };
 		char symbol[32] = "";
 
+		row.address -= rig->is_steady ? row.address % (SYMBOL_SIZE / 2) : 0;
 		row.context = (uint32_t)test_random(tables->contexts.len);
-		row.caller = (uint32_t)test_random(tables->frames.len + 1);
+		row.caller = (uint32_t)test_random(
+			rig->is_steady && i >= rig->depth ? 5 : tables->frames.len + 1);
 		row.samples = 1 + test_random(3);
 		row.weight = row.samples * 1000 + !test_random(10);
 		if (row.address / SYMBOL_SIZE < SYMBOLS)

@@ -20,6 +20,8 @@ struct db_rig {
 	struct db_writer writer;
 	int64_t now, slice;
 	unsigned images, rows; /* in each slice */
+	bool is_steady;	       /* all slices have the same callers, and few addresses */
+	unsigned depth;	       /* further callers in each slice, which hardly repeat */
 	const char *mark;      /* for the next slice */
 	struct sums expected;
 };

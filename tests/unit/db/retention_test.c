@@ -137,7 +137,8 @@ TEST(a_reader_keeps_its_epochs_through_rollup_and_expiry_but_not_at_the_cap)
 	CHECK_EQ(rig_read(rig.path).samples, 0);
 	CHECK(rig_sum_snapshot(snapshot, &seen) == 0 && sums_equal(seen, rig.expected));
 	CHECK(db_make_room(&rig.writer.store));
-	CHECK(rig_sum_snapshot(snapshot, &seen) > 0 && db_snapshot_segment_is_gone(snapshot, 0));
+	CHECK(rig_sum_snapshot(snapshot, &seen) > 0 &&
+	      db_snapshot_epoch_is_gone(snapshot, db_snapshot_epoch(snapshot, 0)));
 }
 
 static void check_is_clean(const char *path)

@@ -1,15 +1,33 @@
-/* Summaries under faults, and their verification. tests/replay/test_summaries.py has their use. */
+/* Joins and summaries: their answers against a full scan's, under faults, and their verification.
+ */
+#include <stdio.h>
+
 #include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "libdb/admin/check.h"
+#include "libdb/admin/upgrade.h"
+#include "libdb/compact/join.h"
+#include "libdb/compact/retention.h"
+#include "libdb/summary/files.h"
+#include "libdb/summary/source.h"
+#include "pp/query/run.h"
 #include "tests/unit/db/db_rig.h"
 #include "tests/unit/db/faults.h"
 
-static void append_many_rows(struct db_rig *rig)
+static void append_epoch(struct db_rig *rig, unsigned slices)
 {
-	rig->images = 1;
-	rig->rows = 20000;
-	CHECK_OK(rig_append(rig));
-	CHECK_OK(rig_append(rig));
+	while (slices--)
+		CHECK_OK(rig_append(rig));
+	CHECK_OK(db_seal(&rig->writer, true));
+}
+
+static struct error *upgrade(struct db_rig *rig)
+{
+	rig->writer.store.manifest.log_run = DB_DAEMON_RUN + 1; /* so the last hour is over */
+	struct error *err = db_upgrade(&rig->writer.store, &(struct db_upgrade){ 0 });
+
+	rig->writer.store.manifest.log_run = DB_DAEMON_RUN;
+	return err;
 }
 
 static size_t count_damage(const struct db_rig *rig)
@@ -20,72 +38,339 @@ static size_t count_damage(const struct db_rig *rig)
 	return findings.damage.len;
 }
 
-static char *path_of(const struct db_rig *rig, size_t epoch, enum db_summary kind)
+/* Returns a bit for each kind of summary that periods of this kind have. */
+static unsigned kinds_made(const struct db_rig *rig, enum db_period_kind of)
 {
-	return eformat("%s/%s/%s", rig->path,
-		       db_epoch_path(rig->writer.store.manifest.epochs.at[epoch].number).text,
-		       db_summary_files[kind]);
+	const struct db_store *store = &rig->writer.store;
+	unsigned kinds = 0;
+
+	db_each_period(period, of, store->manifest.epochs.at, db_epochs_end(&store->manifest)) {
+		for (unsigned kind = 0; kind < DB_SUMMARY_KINDS; kind++) {
+			scoped(db_source_release) struct db_source source = DB_SOURCE_NONE;
+
+			kinds |= (unsigned)!failed(
+					 db_source_open(store->dir, &period, kind, &source))
+				 << kind;
+		}
+	}
+	return kinds;
 }
 
-static bool has_summary(const struct db_rig *rig, size_t epoch, enum db_summary kind)
-{
-	scoped(free_pointer) char *path = path_of(rig, epoch, kind);
+/* Checksums of an answer, which do not depend on how its entries are numbered. */
+struct answer {
+	uint64_t header, flat, stacks, samples;
+	bool is_pruned;
+};
 
-	return access(path, F_OK) == 0;
+static uint64_t hash_text(const struct profile *profile, uint64_t state, uint32_t text)
+{
+	return hash_word(state, hash_bytes(profile_text(profile, text),
+					   strlen(profile_text(profile, text))));
+}
+
+static uint64_t hash_location(const struct profile *profile, uint64_t state, uint32_t number)
+{
+	const struct location *at = &profile->locations.at[number];
+	unsigned keys = profile->query->needs.keys;
+
+	if (keys & BY_CODE)
+		state = hash_text(profile, state, location_image(profile, number)->path);
+	return hash_word(hash_text(profile, state, keys & BY_SYMBOL ? at->name : 0),
+			 keys & BY_SYMBOL ? at->address : 0);
+}
+
+static uint64_t hash_header(const struct profile *profile)
+{
+	const struct coverage *c = &profile->coverage;
+	const int64_t numbers[] = { (int64_t)c->slices, c->start,     c->end,	 c->covered,
+				    c->longest,		c->rolled_up, c->partial };
+	uint64_t state = hash_bytes(numbers, sizeof(numbers));
+
+	vec_each(step, &profile->time_steps)
+		state = hash_word(state, hash_bytes(step, sizeof(*step)));
+	vec_each(milestone, &profile->milestones)
+		state = hash_text(profile, state + (uint64_t)milestone->start + milestone->kind,
+				  milestone->name);
+	vec_each(event, &profile->events)
+		state = hash_word(state + event->all.samples, event->all.weight + event->cpu_ns);
+	return state;
+}
+
+static struct answer ask(const struct query *query)
+{
+	scoped(texts_release) struct texts notes = { 0 };
+	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &notes };
+	scoped(profile_release) struct profile profile = { 0 };
+	struct answer answer = { 0 };
+
+	CHECK_OK(query_run(query, &symbolizer, &profile));
+	CHECK(!profile.coverage.partial);
+	answer.header = hash_header(&profile);
+	vec_each(bucket, &profile.buckets) {
+		const struct db_context *who = bucket_context(&profile, bucket);
+		uint64_t state =
+			hash_text(&profile, hash_word(bucket->time_step, who->pid), who->app);
+		uint64_t amount = bucket->count.samples + 3 * bucket->count.weight;
+
+		state = hash_location(&profile, state, bucket->location);
+		answer.flat += state * amount;
+		for (uint32_t at = bucket->caller; at; at = profile.calls.at[at - 1].caller) {
+			uint32_t location = profile.calls.at[at - 1].location;
+
+			state = hash_location(&profile, state, location);
+			answer.is_pruned |=
+				location_image(&profile, location)->kind == DB_IMAGE_CUT;
+		}
+		answer.stacks += state * amount;
+		answer.samples += bucket->count.samples;
+	}
+	return answer;
+}
+
+static struct answer ask_without_summaries(const struct db_rig *rig, const struct query *query)
+{
+	int dir = rig->writer.store.dir;
+
+	CHECK_EQ(renameat(dir, DB_SUMMARIES, dir, "hidden"), 0);
+	struct answer answer = ask(query);
+
+	CHECK_EQ(renameat(dir, "hidden", dir, DB_SUMMARIES), 0);
+	return answer;
+}
+
+static struct query query_of(const struct db_rig *rig, unsigned keys)
+{
+	return (struct query){ .selection = { rig->path, rig->path, DB_EVERYTHING },
+			       .needs.keys = keys };
+}
+
+/* Nine days, with busy stretches in short slices, marks and gaps. The first days are rolled up. */
+static void live_for_days(struct db_rig *rig)
+{
+	rig->is_steady = true;
+	for (int day = 0; day < 9; day++) {
+		int64_t end = RIG_START + (day + 1) * DAY;
+
+		for (int epoch = 0; day % 4 == 0 && epoch < 3; epoch++) {
+			rig->slice = (int64_t)(20 + test_random(20)) * SECOND;
+			rig->rows = 4000;
+			rig->mark = test_random(2) ? "deploy" : NULL;
+			append_epoch(rig, 24);
+			rig->now += test_random(3) ? 0 : 7 * SECOND;
+		}
+		rig->rows = 500;
+		for (rig->slice = 37 * MINUTE; rig->now + 8 * rig->slice < end;)
+			append_epoch(rig, 8);
+		rig->now = end;
+	}
+	for (struct db_rollup job = { 0 };
+	     db_plan_rollup(&rig->writer.store, &(struct db_limits){ .keep_detail = 7 * DAY },
+			    rig->now, &(struct db_numbers){ 0 }, &job);)
+		CHECK_OK(db_rollup_do(&rig->writer.store, &job));
+	CHECK_OK(rig_append(rig)); /* and the log */
+}
+
+/* Often in a busy stretch, and often where a period or a summary's slice begins. */
+static int64_t random_time(void)
+{
+	static const int64_t units[] = { MILLISECOND, SECOND, MINUTE, 5 * MINUTE, HOUR };
+	int64_t within = (int64_t)test_random(test_random(3) ? 40 * MINUTE : DAY);
+	int64_t day = (int64_t)(test_random(3) ? 4 * test_random(3) : test_random(10));
+
+	return RIG_START + day * DAY + within - within % units[test_random(ARRAY_LEN(units))];
+}
+
+static void check_random_question(const struct db_rig *rig)
+{
+	static const unsigned details[] = { 0,
+					    BY_IMAGE,
+					    BY_SYMBOL,
+					    BY_SYMBOL | BY_ADDRESS,
+					    BY_SYMBOL | BY_STACK,
+					    BY_SYMBOL | BY_ADDRESS | BY_STACK };
+	static const int64_t steps[] = { 10 * SECOND, MINUTE, 7 * MINUTE, HOUR, 6 * HOUR, DAY };
+	scoped(query_release) struct query query =
+		query_of(rig, details[test_random(ARRAY_LEN(details))]);
+	int64_t ends[] = { random_time(), random_time() };
+
+	query.needs.keys |= (test_random(2) ? BY_APP : 0) | (test_random(2) ? BY_TIME : 0) |
+			    (test_random(12) ? 0 : BY_PID);
+	query.step = steps[test_random(ARRAY_LEN(steps))];
+	if (test_random(4))
+		query.selection.range.since = MIN(ends[0], ends[1]);
+	if (test_random(4))
+		query.selection.range.until = MAX(ends[0], ends[1]) + 1;
+	if (!test_random(4))
+		texts_add(&query.selection.apps, "odd");
+	if (!test_random(5))
+		texts_add(&query.selection.images, "image 1.so");
+	if (!test_random(5))
+		texts_add(&query.selection.symbols, "f1*");
+	struct answer ours = ask(&query);
+	struct answer scanned = ask_without_summaries(rig, &query);
+
+	CHECK_EQ(ours.samples, scanned.samples);
+	CHECK_EQ(ours.header, scanned.header);
+	CHECK_EQ(ours.flat, scanned.flat);
+	CHECK_EQ(ours.stacks, scanned.stacks);
+}
+
+static void check_random_history(unsigned questions)
+{
+	CHECK_OK(tree_remove(AT_FDCWD, test_path("db")));
+	scoped(rig_close) struct db_rig rig = rig_open();
+	unsigned kinds = 0;
+
+	live_for_days(&rig);
+	CHECK_OK(upgrade(&rig));
+	for (enum db_period_kind of = 0; of < DB_PERIOD_KINDS; of++) {
+		CHECK(kinds_made(&rig, of));
+		kinds |= kinds_made(&rig, of);
+	}
+	CHECK_EQ(kinds, (1U << DB_SUMMARY_KINDS) - 1);
+	while (questions--)
+		check_random_question(&rig);
+	CHECK_EQ(count_damage(&rig), 0);
+}
+
+TEST(summaries_answer_random_questions_as_a_full_scan_does)
+{
+	check_random_history(25);
+}
+
+SLOW_TEST(summaries_answer_many_more_questions_as_a_full_scan_does)
+{
+	for (int history = 0; history < 4; history++)
+		check_random_history(150);
+}
+
+/* Three epochs within ten minutes, which are enough for a join. */
+static struct db_rig open_busy(void)
+{
+	CHECK_OK(tree_remove(AT_FDCWD, test_path("db")));
+	struct db_rig rig = rig_open();
+
+	rig.images = 1;
+	rig.rows = 30000;
+	for (int epoch = 0; epoch < 3; epoch++)
+		append_epoch(&rig, 2);
+	return rig;
 }
 
 static void sweep_faults(bool for_good)
 {
-	unsigned left_out = 0;
-
 	for (unsigned step = 1, struck = true; struck; step++) {
-		CHECK_OK(tree_remove(AT_FDCWD, test_path("db")));
-		scoped(rig_close) struct db_rig rig = rig_open();
+		scoped(rig_close) struct db_rig rig = open_busy();
+		scoped(texts_release) struct texts names = { 0 };
 
-		append_many_rows(&rig);
 		faults_arm(step, for_good);
-		bool is_sealed = !failed(db_seal(&rig.writer, true));
-
+		error_free(upgrade(&rig));
 		struck = faults_disarm();
 		CHECK_EQ(count_damage(&rig), 0);
 		CHECK(sums_equal(rig_read(rig.path), rig.expected));
-		left_out += is_sealed && !has_summary(&rig, 0, DB_SUMMARY_FUNCTIONS);
-		CHECK(struck || has_summary(&rig, 0, DB_SUMMARY_FUNCTIONS));
+		db_writer_close(&rig.writer);
+		rig.writer = DB_WRITER_NONE;
+		CHECK_OK(db_writer_open(rig.path, false, &rig.writer));
+		CHECK_OK(upgrade(&rig));
+		CHECK_EQ(rig.writer.store.manifest.epochs.len, 1);
+		CHECK(kinds_made(&rig, DB_PERIOD_EPOCH) & 1U << DB_SUMMARY_FUNCTIONS);
+		dir_list_sorted(rig.writer.store.dir, DB_SUMMARIES, &names);
+		CHECK_EQ(names.len, DB_PERIOD_KINDS);
 	}
-	CHECK(for_good ? !left_out : left_out);
 }
 
-SLOW_TEST(a_seal_goes_on_without_a_summary_that_cannot_be_written)
+SLOW_TEST(an_upgrade_goes_on_after_any_file_operation_has_failed)
 {
 	sweep_faults(false);
 }
 
-TEST(a_crash_leaves_no_part_of_a_summary)
+SLOW_TEST(an_upgrade_goes_on_after_a_crash_at_any_file_operation)
 {
 	sweep_faults(true);
 }
 
-TEST(a_summary_of_other_samples_is_found_and_made_again)
+TEST(a_join_takes_only_the_epochs_whose_callers_fit)
 {
 	scoped(rig_close) struct db_rig rig = rig_open();
+	struct db_store *store = &rig.writer.store;
+	struct db_rollup job = { 0 };
+	uint64_t seen = 0;
 
-	for (int epoch = 0; epoch < 2; epoch++) {
-		append_many_rows(&rig);
-		CHECK_OK(db_seal(&rig.writer, epoch == 0));
+	rig.depth = rig.rows = 20000;
+	for (int epoch = 0; epoch < 5; epoch++)
+		append_epoch(&rig, 1);
+	for (unsigned fitting = 1; fitting <= 3; fitting += 2) {
+		CHECK(db_plan_join(store, rig.now + HOUR, &seen, &job));
+		job.frame_memory = (uint64_t)(fitting * rig.depth + 100) * DB_MEMORY_PER_FRAME;
+		CHECK_OK(db_join_end(store, &seen, &job,
+				     db_rollup_begin(store, &job) ?: db_rollup_run(&job)));
+		CHECK_EQ(store->manifest.epochs.len, 6 - fitting);
 	}
-	scoped(free_pointer) char *first = path_of(&rig, 0, DB_SUMMARY_FUNCTIONS);
-	scoped(free_pointer) char *second = path_of(&rig, 1, DB_SUMMARY_FUNCTIONS);
-	scoped(db_findings_release) struct db_findings findings = { 0 };
+	CHECK(!db_plan_join(store, rig.now + HOUR, &seen, &job));
+	CHECK(sums_equal(rig_read(rig.path), rig.expected));
+}
 
-	CHECK_EQ(unlink(second), 0);
+TEST(summaries_keep_within_the_cap_and_go_with_their_epochs)
+{
+	scoped(rig_close) struct db_rig rig = open_busy();
+	struct db_store *store = &rig.writer.store;
+	scoped(texts_release) struct texts names = { 0 };
+	struct db_period first = db_period_from(DB_PERIOD_EPOCH, store->manifest.epochs.at,
+						db_epochs_end(&store->manifest));
+
+	store->quota.cap = db_quota_used(&store->quota);
+	CHECK_FAILS(db_summaries_write(&store->quota, &first, UINT64_MAX, NULL), "--max-size");
+	store->quota.cap = 0;
+	CHECK_OK(upgrade(&rig));
+	CHECK(db_quota_used(&store->quota) >= tree_size(store->dir, "."));
+	CHECK_OK(db_expire(store, INT64_MAX));
+	dir_list_sorted(store->dir, DB_SUMMARIES, &names);
+	CHECK_EQ(names.len, 0);
+}
+
+TEST(callers_that_do_not_fit_are_pruned_visibly_and_only_for_those_who_prune)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+	struct db_store *store = &rig.writer.store;
+	struct query query = query_of(&rig, BY_SYMBOL | BY_STACK);
+
+	rig.is_steady = true;
+	rig.rows = 30000;
+	rig.depth = 1000;
+	for (int epoch = 0; epoch < 4; epoch++)
+		append_epoch(&rig, 8);
+	struct db_period hour = db_period_from(DB_PERIOD_HOUR, store->manifest.epochs.at,
+					       db_epochs_end(&store->manifest));
+
+	CHECK_OK(db_summaries_write(&store->quota, &hour, 2 << 20, NULL));
+	struct answer whole = ask(&query);
+
+	query.max_buckets = SIZE_MAX / 2;
+	struct answer pruned = ask(&query);
+
+	CHECK(pruned.is_pruned && !whole.is_pruned);
+	CHECK_EQ(pruned.flat, whole.flat);
 	CHECK_EQ(count_damage(&rig), 0);
-	CHECK_EQ(link(first, second), 0);
+}
+
+TEST(a_summary_of_other_samples_is_found_and_set_aside)
+{
+	scoped(rig_close) struct db_rig rig = open_busy();
+	struct db_store *store = &rig.writer.store;
+	scoped(db_findings_release) struct db_findings findings = { 0 };
+	struct db_path paths[3];
+
+	db_each_period(epoch, DB_PERIOD_EPOCH, store->manifest.epochs.at,
+		       db_epochs_end(&store->manifest)) {
+		CHECK_OK(db_summaries_write(&store->quota, &epoch, UINT64_MAX, NULL));
+		paths[epoch.first - store->manifest.epochs.at] = db_period_path(&epoch);
+	}
+	CHECK_EQ(count_damage(&rig), 0);
+	CHECK_EQ(renameat(store->dir, paths[0].text, store->dir, paths[1].text), 0);
 	CHECK_EQ(count_damage(&rig), 1);
 	db_writer_close(&rig.writer);
 	rig.writer = DB_WRITER_NONE;
 	CHECK_OK(db_repair(rig.path, &findings));
-	CHECK_OK(db_writer_open(rig.path, false, &rig.writer));
 	CHECK_EQ(count_damage(&rig), 0);
-	CHECK(has_summary(&rig, 1, DB_SUMMARY_FUNCTIONS));
 	CHECK(sums_equal(rig_read(rig.path), rig.expected));
 }
