@@ -43,25 +43,25 @@ libpp_a_SOURCES += \
 	pp/profile/cgroups.h pp/profile/clones.c pp/profile/clones.h pp/profile/frames.c \
 	pp/profile/frames.h pp/profile/inlining.c pp/profile/inlining.h pp/profile/language.c \
 	pp/profile/language.h pp/profile/profile.c pp/profile/profile.h pp/profile/query.h \
-	pp/profile/selection.c pp/profile/selection.h pp/profile/source.h pp/query/advice.c \
-	pp/query/advice.h pp/query/focus.c pp/query/focus.h pp/query/run.c pp/query/run.h \
-	pp/query/scan_timeline.c pp/query/scan_timeline.h pp/query/step.c pp/query/step.h \
-	pp/report/data.c pp/report/report.c pp/report/report.h pp/report/samples.c \
-	pp/report/samples.h pp/report/text.c pp/scan/coverage.c pp/scan/coverage.h \
-	pp/scan/framing.c pp/scan/framing.h pp/scan/prune.c pp/scan/prune.h pp/scan/scan.c \
-	pp/scan/scan.h pp/scan/scan_parts.c pp/scan/scan_parts.h pp/scan/scan_rows.c \
-	pp/scan/scan_rows.h pp/scan/scan_segment.c pp/scan/scan_segment.h pp/scan/scan_summary.c \
-	pp/scan/scan_summary.h pp/scan/slices.c pp/scan/slices.h pp/symbolize/access.c \
-	pp/symbolize/access.h pp/symbolize/debuginfod.c pp/symbolize/debuginfod.h \
-	pp/symbolize/demangle.c pp/symbolize/demangle.h pp/symbolize/find_binary.c \
-	pp/symbolize/find_binary.h pp/symbolize/kcore.c pp/symbolize/kcore.h pp/symbolize/names.c \
-	pp/symbolize/names.h pp/symbolize/open_image.c pp/symbolize/open_image.h \
-	pp/symbolize/split_dwarf.c pp/symbolize/split_dwarf.h pp/symbolize/symbolizer.c \
-	pp/symbolize/symbolizer.h pp/symbolize/used_files.c pp/symbolize/used_files.h \
-	pp/symbolize/vmlinux.c pp/symbolize/vmlinux.h pp/time/format.c pp/time/format.h \
-	pp/time/parse.c pp/time/parse.h pp/time/range.c pp/time/range.h pp/time/stretches.c \
-	pp/time/stretches.h pp/view/code.c pp/view/code.h pp/view/data.c pp/view/data.h \
-	pp/view/versions.c pp/view/versions.h pp/view/view.c pp/view/view.h
+	pp/profile/selection.c pp/profile/selection.h pp/profile/source.h pp/profile/wanted.c \
+	pp/profile/wanted.h pp/query/advice.c pp/query/advice.h pp/query/focus.c pp/query/focus.h \
+	pp/query/run.c pp/query/run.h pp/query/scan_timeline.c pp/query/scan_timeline.h \
+	pp/query/step.c pp/query/step.h pp/report/data.c pp/report/report.c pp/report/report.h \
+	pp/report/samples.c pp/report/samples.h pp/report/text.c pp/scan/coverage.c \
+	pp/scan/coverage.h pp/scan/framing.c pp/scan/framing.h pp/scan/prune.c pp/scan/prune.h \
+	pp/scan/scan.c pp/scan/scan.h pp/scan/scan_parts.c pp/scan/scan_parts.h \
+	pp/scan/scan_rows.c pp/scan/scan_rows.h pp/scan/scan_segment.c pp/scan/scan_segment.h \
+	pp/scan/scan_summary.c pp/scan/scan_summary.h pp/scan/slices.c pp/scan/slices.h \
+	pp/symbolize/access.c pp/symbolize/access.h pp/symbolize/debuginfod.c \
+	pp/symbolize/debuginfod.h pp/symbolize/demangle.c pp/symbolize/demangle.h \
+	pp/symbolize/find_binary.c pp/symbolize/find_binary.h pp/symbolize/kcore.c \
+	pp/symbolize/kcore.h pp/symbolize/names.c pp/symbolize/names.h pp/symbolize/open_image.c \
+	pp/symbolize/open_image.h pp/symbolize/split_dwarf.c pp/symbolize/split_dwarf.h \
+	pp/symbolize/symbolizer.c pp/symbolize/symbolizer.h pp/symbolize/used_files.c \
+	pp/symbolize/used_files.h pp/symbolize/vmlinux.c pp/symbolize/vmlinux.h pp/time/format.c \
+	pp/time/format.h pp/time/parse.c pp/time/parse.h pp/time/range.c pp/time/range.h \
+	pp/time/stretches.c pp/time/stretches.h pp/view/code.c pp/view/code.h pp/view/data.c \
+	pp/view/data.h pp/view/versions.c pp/view/versions.h pp/view/view.c pp/view/view.h
 unit_tests_SOURCES += \
 	tests/unit/pp/difference_test.c tests/unit/pp/operand_test.c \
 	tests/unit/pp/selection_test.c tests/unit/pp/steps_test.c tests/unit/pp/time_test.c

@@ -88,6 +88,27 @@ static bool inflate_into(struct buf *out, struct cursor stored, size_t size)
 	return whole;
 }
 
+struct cursor block_peek(struct cursor *c, uint8_t *room, size_t size)
+{
+	uint32_t stored_size = cursor_le32(c);
+	bool is_plain = cursor_le32(c) == stored_size;
+
+	cursor_le32(c);
+	struct cursor stored = cursor_part(c, stored_size);
+	z_stream stream = { .next_in = stored.data,
+			    .avail_in = (uInt)stored.len,
+			    .next_out = room,
+			    .avail_out = (uInt)size };
+
+	if (is_plain)
+		return stored;
+	if (inflateInit2(&stream, -15) == Z_OK) {
+		inflate(&stream, Z_SYNC_FLUSH);
+		inflateEnd(&stream);
+	}
+	return cursor_over(room, stream.total_out);
+}
+
 struct error *block_get(struct cursor *c, struct buf *scratch, struct cursor *payload)
 {
 	size_t start = c->at;

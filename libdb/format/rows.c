@@ -120,6 +120,7 @@ bool row_reader_next(struct row_reader *reader)
 	row->weight = unzigzag(get(reader, WEIGHT, &bad)) + row->samples * reader->unit;
 	reader->at_block_start = false;
 	reader->left--;
+	reader->count++;
 	if (bad || row->slice >= tables->slices.len || row->context >= tables->contexts.len ||
 	    row->caller > tables->frame_count)
 		reader->error = error_corrupt("malformed row before byte %zu", reader->blocks.at);
@@ -127,6 +128,28 @@ bool row_reader_next(struct row_reader *reader)
 		row->weight = db_true_period(tables, row->slice, row->context) * row->samples
 				      ?: row->weight;
 	return !reader->error;
+}
+
+void row_reader_skip(struct row_reader *reader, uint64_t address)
+{
+	uint32_t rows = reader->left; /* before the block that is looked at */
+
+	for (struct cursor ahead = reader->blocks; cursor_left(&ahead);) {
+		struct cursor block = ahead;
+		uint8_t room[40];
+		struct cursor start = block_peek(&ahead, room, sizeof(room));
+		uint32_t count = cursor_index(&start, ROWS_PER_BLOCK + 1);
+
+		cursor_varint(&start);
+		uint64_t first = cursor_varint(&start) ? cursor_varint(&start) : 0;
+
+		if (start.overrun || first >= address)
+			return;
+		reader->count += rows;
+		reader->left = 0;
+		reader->blocks = block;
+		rows = count;
+	}
 }
 
 void row_reader_release(struct row_reader *reader)

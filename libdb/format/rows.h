@@ -38,6 +38,7 @@ struct row_reader {
 	struct cursor blocks;
 	const struct db_tables *tables; /* against which each row is checked */
 	struct db_row row;		/* the current one */
+	uint32_t count;			/* of the rows so far, skipped ones included */
 	struct error *error;		/* why reading ended early; freed with the reader */
 
 	/* Private. */
@@ -50,6 +51,8 @@ struct row_reader {
 
 /* Returns false at the end, and on an error. */
 bool row_reader_next(struct row_reader *reader);
+/* Skips the blocks that have no rows at this address or above. */
+void row_reader_skip(struct row_reader *reader, uint64_t address);
 void row_reader_release(struct row_reader *reader);
 
 /* Orders rows by image, then address, keeping the order of equals. */

@@ -9,11 +9,17 @@
 #define LONGEST_BASE_NAME 100
 #define NO_ID "00000000000000000000000000000000"
 
+static struct error *write_file(struct epoch_writer *writer, const char *name,
+				const struct buf *bytes)
+{
+	writer->bytes += bytes->len;
+	return db_quota_create(writer->quota, writer->dir, name, bytes);
+}
+
 static struct error *write_pending(struct epoch_writer *writer, struct pending_file *file)
 {
 	if (file->bytes.len)
-		TRY(db_quota_create(writer->quota, writer->dir, db_text(writer->tables, file->name),
-				    &file->bytes));
+		TRY(write_file(writer, db_text(writer->tables, file->name), &file->bytes));
 	file->bytes.len = 0;
 	return NULL;
 }
@@ -69,7 +75,7 @@ static struct error *write_table(struct epoch_writer *writer, const char *name,
 
 	encode(writer->tables, &payload);
 	block_put(&file, &payload, BLOCK_TEXT);
-	return db_quota_create(writer->quota, writer->dir, name, &file);
+	return write_file(writer, name, &file);
 }
 
 void db_epoch_describe(const struct db_tables *tables, struct db_epoch *out)
@@ -100,6 +106,7 @@ struct error *epoch_writer_finish(struct epoch_writer *writer, struct db_epoch *
 		TRY(write_table(writer, DB_STACKS, db_frames_encode));
 	TRY(write_table(writer, DB_INDEX, db_tables_encode));
 	db_epoch_describe(writer->tables, out);
+	out->bytes = writer->bytes;
 	return NULL;
 }
 

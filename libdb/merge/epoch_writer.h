@@ -15,13 +15,14 @@ struct epoch_writer {
 		uint32_t name;
 	} own, shared;
 	uint32_t own_id;
+	uint64_t bytes;
 };
 
 /* Adds an image's section: its symbols, then `rows`. Images with the same content must come one
  * after the other. Those that are `shared` go into one file. */
 MUST_USE struct error *epoch_writer_add(struct epoch_writer *writer, uint32_t image, bool shared,
 					const struct symtab *symbols, const struct buf *rows);
-/* Writes the index, and fills in all of `out` but its number and size. */
+/* Writes the index, and fills in all of `out` but its number. Its size is that of the contents. */
 MUST_USE struct error *epoch_writer_finish(struct epoch_writer *writer, struct db_epoch *out);
 void epoch_writer_release(struct epoch_writer *writer);
 

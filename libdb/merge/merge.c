@@ -420,6 +420,8 @@ struct error *db_merge(struct db_segment *segments, size_t count, const struct d
 		       int dir, struct db_epoch *out)
 {
 	TRY(write_epoch(segments, count, plan, dir, out));
-	out->bytes = tree_size(dir, ".");
+	uint64_t on_disk = tree_size(dir, "."); /* it skips what it cannot read */
+
+	out->bytes = MAX(out->bytes, on_disk);
 	return fd_sync(dir);
 }

@@ -27,8 +27,6 @@ struct db_image_reader {
 	const struct symtab
 		*symbols; /* covers the image's rows and frames; NULL unless asked for */
 
-	uint32_t count; /* of the series that have been read, in a summary */
-
 	/* Private. */
 	struct buf bytes;
 	struct symtab own_symbols;

@@ -148,10 +148,11 @@ bool db_source_next_series(const struct db_source *source, struct db_image_reade
 {
 	const struct db_summary_image *image = &source->images.at[reader->rows.row.image];
 	bool has_row = row_reader_next(&reader->rows);
+	uint32_t count = reader->rows.count;
 
-	if (!reader->rows.error && has_row != (reader->count < image->series))
+	if (!reader->rows.error && (has_row ? count > image->series : count != image->series))
 		reader->rows.error = error_corrupt("an image has the wrong number of series");
-	*series = image->first_series + reader->count++;
+	*series = image->first_series + count - 1;
 	return has_row && !reader->rows.error;
 }
 

@@ -55,8 +55,7 @@ struct query {
 	struct texts vmlinux;
 	size_t max_buckets;		/* beyond this, rare buckets are pruned; 0 for no limit */
 	const struct strpool *detailed; /* if given, BY_ADDRESS is only for these raw names */
-	/* If given, samples in functions with other raw names are left out, as early as can be. */
-	const struct strpool *wanted;
+	const struct wanted *wanted;	/* set by query_run(); see wanted.h */
 	/* If given, is called now and then during a scan, and at its end with `done` at `total`. */
 	void (*progress)(uint64_t done, uint64_t total);
 	bool is_lenient;     /* a key that was not collected is no error */

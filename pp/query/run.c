@@ -1,8 +1,11 @@
 #include "pp/query/run.h"
 
+#include <unistd.h>
+
 #include "libbase/text/text.h"
 #include "pp/profile/cgroups.h"
 #include "pp/profile/inlining.h"
+#include "pp/profile/wanted.h"
 #include "pp/query/focus.h"
 #include "pp/scan/prune.h"
 #include "pp/scan/scan.h"
@@ -156,36 +159,41 @@ static struct error *run_once(const struct query *query, struct symbolizer *symb
 	return query_complete(out, keys, symbolizer);
 }
 
-/* Symbols are selected by their demangled names, which a scan does not have. It would so keep every
- * function in every time step, unless a flat query has found the raw names first. */
-static bool gains_from_raw_names(const struct query *query)
+/* Whether it pays to find the selected functions first, in the summaries. */
+static bool gains_from_wanted(const struct query *query)
 {
-	return query->selection.symbols.len && (query->needs.keys & BY_TIME) && !query->wanted &&
-	       !query->selection.source && !query->needs.inlining && !query->needs.call_sites &&
-	       !query->splits_unnamed && !query->needs.totals_only;
+	const struct needs *needs = &query->needs;
+
+	if (!query->selection.symbols.len || query->selection.source || query->splits_unnamed ||
+	    needs->inlining > INLINING_LISTED || needs->totals_only ||
+	    !(query_scan_keys(query) & (BY_TIME | BY_ADDRESS | BY_STACK)))
+		return false;
+	scoped(free_pointer) char *path = eformat("%s/" DB_SUMMARIES, query->selection.directory);
+
+	return access(path, F_OK) == 0;
 }
 
 struct error *query_run(const struct query *query, struct symbolizer *symbolizer,
 			struct profile *out)
 {
-	if (!gains_from_raw_names(query))
+	if (!gains_from_wanted(query))
 		return run_once(query, symbolizer, out);
-	scoped(profile_release) struct profile flat = { 0 };
-	scoped(strpool_release) struct strpool names = { 0 };
+	scoped(profile_release) struct profile functions = { 0 };
+	scoped(wanted_release) struct wanted wanted = { 0 };
 	struct query first = *query;
 	struct query second = *query;
 
-	first.needs = (struct needs){ .keys = BY_SYMBOL };
+	/* A function may have calls to show, and no samples of its own. */
+	first.needs =
+		(struct needs){ .keys = BY_SYMBOL | (query->needs.call_sites ? BY_STACK : 0) };
 	first.max_buckets = 0;
 	out->query = query;
-	TRY(run_once(&first, symbolizer, &flat));
-	vec_each(location, &flat.locations) {
-		if (location->selected)
-			strpool_add(&names, profile_text(&flat, location->raw_name));
-	}
-	second.wanted = &names;
-	if (flat.coverage.slices) /* a daemon may add other functions meanwhile */
-		second.selection.range.through_slice = flat.coverage.last_slice;
+	TRY(run_once(&first, symbolizer, &functions));
+	if (wanted_find(&functions, &wanted))
+		second.wanted = &wanted;
+	if (functions.coverage.slices) /* a daemon may add other functions meanwhile */
+		second.selection.range.through_slice = functions.coverage.last_slice;
+	profile_release(&functions);
 	struct error *err = run_once(&second, symbolizer, out);
 
 	out->query = query;

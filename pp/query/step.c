@@ -2,6 +2,10 @@
 
 #include "libbase/clock.h"
 
+/* With this many samples, a week has steps of 5 min, which the summaries of its days hold. */
+#define VERY_MANY_SAMPLES 1000000000
+#define MOST_STEPS_THEN 2160
+
 static int64_t choose_step(const struct coverage *coverage, size_t max)
 {
 	static const int64_t steps[] = { SECOND,      2 * SECOND,  5 * SECOND,	10 * SECOND,
@@ -49,6 +53,10 @@ struct error *overview_load(struct query *query, size_t max_steps, struct symbol
 	if (!out->coverage.slices)
 		return NULL;
 	range->until = MIN(range->until, out->coverage.end); /* a daemon may add more meanwhile */
+	vec_each(event, &out->events) {
+		if (event->all.samples >= VERY_MANY_SAMPLES && !query->selection.source)
+			max_steps = MIN(max_steps, MOST_STEPS_THEN);
+	}
 	query->step = choose_step(&out->coverage, max_steps);
 	query->is_lenient = true;
 	choose_event(&query->selection, out, symbolizer->notes);

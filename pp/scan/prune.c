@@ -2,19 +2,21 @@
 
 /* A bucket with 1/NEVER_RARE of an average time step's samples is kept, whatever the budget. */
 #define NEVER_RARE 100
+#define CALLS_PER_BUCKET 16
 #define LEAST_SHARE (1.0 / 16)
 
 uint32_t pruned_location(struct profile *profile, uint32_t image, uint32_t *known)
 {
+	if (known[image])
+		return known[image] - 1;
 	uint32_t name = strpool_add(&profile->tables.strings, DB_PRUNED);
 	struct location location = { PRUNED_ADDRESS,   image,	     .symbol_start = PRUNED_ADDRESS,
 				     .raw_name = name, .name = name, .selected = true };
+	uint32_t number =
+		set_find_or_add(&profile->locations, &location, offsetof(struct location, line));
 
-	if (!known[image])
-		known[image] = set_find_or_add(&profile->locations, &location,
-					       offsetof(struct location, line)) +
-			       1;
-	return known[image] - 1;
+	known[image] = number + 1;
+	return number;
 }
 
 void pruner_release(struct pruner *pruner)
@@ -39,20 +41,44 @@ static void prepare(struct pruner *pruner)
 		vec_add(&pruner->pruned, 0);
 }
 
+/* Returns each call's innermost caller that is not rare, to be freed. For many buckets, two passes
+ * over all calls are quicker than following the callers of each. */
+static uint32_t *find_all_common(const struct profile *profile, const struct bucket *buckets,
+				 size_t count)
+{
+	const struct call *calls = profile->calls.at;
+	scoped(free_pointer) uint64_t *reached = ecalloc(profile->calls.len + 1, sizeof(*reached));
+	uint32_t *common = ecalloc(profile->calls.len + 1, sizeof(*common));
+
+	for (size_t i = 0; i < count; i++)
+		reached[buckets[i].caller] += buckets[i].count.samples;
+	for (size_t call = profile->calls.len; call; call--)
+		reached[calls[call - 1].caller] += reached[call];
+	for (uint32_t call = 1; call <= profile->calls.len; call++)
+		common[call] = reached[call] >= profile->coverage.pruned_below
+				       ? call
+				       : common[calls[call - 1].caller];
+	return common;
+}
+
 static void fold_time_step(struct pruner *pruner, struct bucket *buckets, size_t count)
 {
 	struct profile *profile = pruner->profile;
 	struct call_counts *calls = &pruner->calls;
 	uint64_t least = profile->coverage.pruned_below;
+	scoped(free_pointer) uint32_t *common = count * CALLS_PER_BUCKET >= profile->calls.len
+							? find_all_common(profile, buckets, count)
+							: NULL;
 
 	prepare(pruner);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; !common && i < count; i++)
 		call_counts_add(calls, buckets[i].caller, buckets[i].count.samples);
 	call_counts_sum(calls);
 	for (struct bucket *bucket = buckets; bucket < buckets + count; bucket++) {
 		if (bucket->count.samples >= least)
 			continue;
-		bucket->caller = call_counts_nearest_common(calls, bucket->caller, least);
+		bucket->caller = common ? common[bucket->caller]
+					: call_counts_nearest_common(calls, bucket->caller, least);
 		bucket->location = pruned_location(
 			profile, profile->locations.at[bucket->location].image, pruner->pruned.at);
 	}
@@ -145,13 +171,37 @@ void prune_if_due(struct pruner *pruner)
 		fit(pruner, share);
 }
 
+/* Sums the pruned buckets in a small table first, which stays in the CPU's cache. Returns how many
+ * buckets are left. */
+static size_t merge_pruned(const struct profile *profile, struct bucket *buckets, size_t count)
+{
+	SET(struct bucket) pruned = { 0 };
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct bucket key = buckets[i];
+
+		key.count = (struct count){ 0 };
+		if (buckets[i].count.samples >= profile->coverage.pruned_below)
+			buckets[kept++] = buckets[i];
+		else
+			count_add(&set_entry(&pruned, &key, count)->count, buckets[i].count);
+	}
+	vec_each(bucket, &pruned)
+		buckets[kept++] = *bucket;
+	set_release(&pruned);
+	return kept;
+}
+
 void prune_add(struct pruner *pruner, struct bucket *buckets, size_t count, bool is_whole_step)
 {
 	struct profile *profile = pruner->profile;
 	bool was_settled = pruner->settled == profile->buckets.len;
 
-	if (is_whole_step && profile->coverage.pruned_below)
+	if (is_whole_step && profile->coverage.pruned_below) {
 		fold_time_step(pruner, buckets, count);
+		count = merge_pruned(profile, buckets, count);
+	}
 	for (size_t i = 0; i < count; i++)
 		profile_add_bucket(profile, buckets[i]);
 	if (is_whole_step && was_settled)

@@ -18,15 +18,13 @@ static struct error *scan_image(struct scan *scan, uint32_t image)
 	TRY(db_segment_open_image(scan->segment, image, scan->scanner->keys & BY_SYMBOL, &reader));
 	struct locator locator = locator_for(scan, image, reader.symbols);
 
-	while (row_reader_next(&reader.rows)) {
-		if (scan->time_steps[row->slice] == LEFT_OUT ||
+	while (locator_skip(&locator, &reader.rows) && row_reader_next(&reader.rows)) {
+		if (!locator_wants(&locator, row) || scan->time_steps[row->slice] == LEFT_OUT ||
 		    !scan_has_context(scan, row->context))
 			continue;
 		if (!is_same_place(row, &last))
 			place = locator_place(&locator, row->address, row->caller);
 		last = *row;
-		if (place.location == LEFT_OUT)
-			continue;
 		struct bucket next = { .context = scan->contexts[row->context],
 				       .location = place.location,
 				       .caller = place.caller,

@@ -14,6 +14,7 @@ void scan_release(struct scan *scan)
 {
 	free(scan->contexts);
 	free(scan->stacks);
+	free(scan->is_below_wanted);
 	framing_release(&scan->framing);
 }
 
@@ -30,7 +31,11 @@ bool scan_needs_image(const struct scan *scan, uint32_t image)
 	const struct query *query = scan->scanner->profile->query;
 	const struct db_tables *from = &scan->segment->tables;
 
-	return (query->needs.call_sites && from->frame_count) || scan->moves_samples ||
+	if (scan->moves_samples || scan->is_below_wanted)
+		return true;
+	if (query->wanted)
+		return wanted_in(query->wanted, from, &from->images.at[image]).next;
+	return (query->needs.call_sites && from->frame_count) ||
 	       selects_image(&query->selection, from, &from->images.at[image]);
 }
 
@@ -66,17 +71,22 @@ struct locator locator_for(struct scan *scan, uint32_t image, const struct symta
 	locator.image = db_copy_image(&profile->tables, from,
 				      framing_image(profile, from->images.at[image]));
 	locator.keeps_unnamed = symbols && scanner_may_name_more(scan->scanner, locator.image);
+	locator.wants_all = !profile->query->wanted || scan->moves_samples;
+	if (!locator.wants_all)
+		locator.wanted = wanted_in(profile->query->wanted, from, &from->images.at[image]);
 	return locator;
 }
 
-/* NULL lists every name. */
-static bool is_listed(const struct strpool *names, const struct locator *locator,
-		      const struct symbol *symbol)
+bool locator_skip(struct locator *locator, struct row_reader *reader)
 {
-	const char *text = symtab_name(locator->symbols, symbol);
-	scoped(free_pointer) char *name = names ? estrndup(text, symbol_name_length(text)) : NULL;
+	const struct wanted_range *next = locator->wanted.next;
 
-	return !names || strpool_find(names, name);
+	if (locator->wants_all || locator->scan->is_below_wanted)
+		return true;
+	if (next != locator->wanted.end && next != locator->skipped_to)
+		row_reader_skip(reader, next->start);
+	locator->skipped_to = next;
+	return next != locator->wanted.end;
 }
 
 static bool keeps_addresses(struct locator *locator, const struct symbol *symbol)
@@ -85,8 +95,12 @@ static bool keeps_addresses(struct locator *locator, const struct symbol *symbol
 
 	if (!(locator->scan->scanner->keys & BY_ADDRESS))
 		return false;
-	if (symbol && symbol != locator->symbol)
-		locator->is_detailed = is_listed(detailed, locator, symbol);
+	if (detailed && symbol && symbol != locator->symbol) {
+		const char *text = symtab_name(locator->symbols, symbol);
+		scoped(free_pointer) char *name = estrndup(text, symbol_name_length(text));
+
+		locator->is_detailed = strpool_find(detailed, name);
+	}
 	return !detailed || (symbol && locator->is_detailed);
 }
 
@@ -108,8 +122,6 @@ uint32_t locator_find(struct locator *locator, uint64_t address)
 
 	locator->location =
 		set_find_or_add(&profile->locations, &key, offsetof(struct location, line));
-	if (!symbol || symbol != locator->symbol)
-		locator->is_wanted = !symbol || is_listed(profile->query->wanted, locator, symbol);
 	locator->symbol = symbol;
 	locator->address = address;
 	if (symbol && !profile->locations.at[locator->location].raw_name)
@@ -129,8 +141,6 @@ struct call locator_place(struct locator *locator, uint64_t address, uint32_t ca
 	    framing_moves(&scan->framing, scan->stacks[caller], locator->role, &place))
 		return place;
 	place.location = locator_find(locator, address);
-	if (!locator->is_wanted)
-		return (struct call){ LEFT_OUT, 0 };
 	if (scan->stacks)
 		place.caller = framing_caller(&scan->framing, scan->stacks[caller], locator->role,
 					      place.location);
@@ -175,9 +185,29 @@ static struct error *locate_frames(struct scan *scan, const struct db_position *
 	return err ? err : db_segment_close_image(scan->segment, frames->image, &reader);
 }
 
+/* `sorted` are the frames in order of image and address. */
+static void find_below_wanted(struct scan *scan, const struct db_position *sorted)
+{
+	const struct wanted *wanted = scan->scanner->profile->query->wanted;
+	const struct db_tables *from = &scan->segment->tables;
+	scoped(free_pointer) bool *is_below = ecalloc(from->frames.len + 1, sizeof(bool));
+	struct wanted_ahead ahead = { 0 };
+	bool has_any = false;
+
+	for (size_t i = 0; i < from->frames.len; i++) {
+		if (!i || sorted[i].image != sorted[i - 1].image)
+			ahead = wanted_in(wanted, from, &from->images.at[sorted[i].image]);
+		has_any |= is_below[sorted[i].index + 1] = wanted_has(&ahead, sorted[i].address);
+	}
+	for (size_t i = 0; i < from->frames.len; i++)
+		is_below[i + 1] |= is_below[from->frames.at[i].caller];
+	scan->is_below_wanted = has_any ? TAKE(is_below) : NULL;
+}
+
 struct error *scan_frames(struct scan *scan)
 {
 	const struct db_tables *from = &scan->segment->tables;
+	const struct query *query = scan->scanner->profile->query;
 
 	scan->framing = (struct framing){ .profile = scan->scanner->profile,
 					  .is_flat = !(scan->scanner->keys & BY_STACK) };
@@ -190,6 +220,8 @@ struct error *scan_frames(struct scan *scan)
 	scoped(free_pointer) uint32_t *locations = ecalloc(from->frames.len, sizeof(uint32_t));
 	scoped(free_pointer) enum frame_role *roles = ecalloc(from->images.len, sizeof(*roles));
 
+	if (query->wanted && query->needs.call_sites)
+		find_below_wanted(scan, sorted);
 	for (size_t first = 0, end = 0; first < from->frames.len; first = end) {
 		uint32_t image = sorted[first].image;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libdb/summary/plan.h"
+#include "pp/profile/wanted.h"
 #include "pp/scan/framing.h"
 
 #define LEFT_OUT DB_UNUSED
@@ -25,6 +26,8 @@ struct scan {
 	bool moves_samples;	    /* they may count for other code than their rows name */
 	struct framing framing;
 	struct shown_stack *stacks; /* by frame number; NULL if the frames are not needed */
+	/* By frame number, if the query needs the calls of a wanted function, and it has any. */
+	bool *is_below_wanted;
 };
 
 /* Finds the locations of one image's addresses, fastest in ascending order. */
@@ -35,7 +38,9 @@ struct locator {
 	const struct symtab *symbols; /* NULL if no names are needed */
 	bool keeps_unnamed;	      /* keep unnamed addresses apart: they may get names later */
 	bool is_detailed;	      /* `symbol` is in the query's `detailed` */
-	bool is_wanted;		      /* and in its `wanted` */
+	bool wants_all;
+	struct wanted_ahead wanted;
+	const struct wanted_range *skipped_to;
 	const struct symbol *symbol;
 	uint64_t address;
 	uint32_t location; /* of `symbol` and `address`; LEFT_OUT at first */
@@ -60,9 +65,19 @@ MUST_USE struct error *scan_frames(struct scan *scan);
 /* Call after scan_frames(). */
 bool scan_needs_image(const struct scan *scan, uint32_t image);
 struct locator locator_for(struct scan *scan, uint32_t image, const struct symtab *symbols);
+/* Call before reading each row. Returns false if none of the rest is wanted. */
+bool locator_skip(struct locator *locator, struct row_reader *reader);
+
+static inline bool locator_wants(struct locator *locator, const struct db_row *row)
+{
+	const bool *is_below = locator->scan->is_below_wanted;
+
+	return locator->wants_all || wanted_has(&locator->wanted, row->address) ||
+	       (is_below && is_below[row->caller]);
+}
+
 uint32_t locator_find(struct locator *locator, uint64_t address);
-/* Returns the location and the caller under which a row is shown. `caller` is a frame number. The
- * location is LEFT_OUT for a function that is not wanted. */
+/* Returns the location and the caller under which a row is shown. `caller` is a frame number. */
 struct call locator_place(struct locator *locator, uint64_t address, uint32_t caller);
 /* If there is an error, notes it, marks the profile as partial, and frees the error. */
 void scan_note_damage(struct scanner *scanner, struct error *err);

@@ -47,19 +47,19 @@ static struct error *read_series(struct reading *r, uint32_t image)
 	TRY(db_segment_open_image(scan->segment, image, scan->scanner->keys & BY_SYMBOL, &reader));
 	struct locator locator = locator_for(scan, image, reader.symbols);
 
-	for (uint32_t series; db_source_next_series(r->summary, &reader, &series);) {
+	for (uint32_t series; locator_skip(&locator, &reader.rows) &&
+			      db_source_next_series(r->summary, &reader, &series);) {
 		struct db_sum sum = r->selected ? r->selected[series]
 						: (struct db_sum){ row->samples, row->weight };
 
-		if (!sum.samples || !scan_has_context(scan, row->context))
+		if (!locator_wants(&locator, row) || !sum.samples ||
+		    !scan_has_context(scan, row->context))
 			continue;
 		struct call place = locator_place(&locator, row->address, row->caller);
 		struct bucket key = { .context = scan->contexts[row->context],
 				      .location = place.location,
 				      .caller = place.caller };
 
-		if (place.location == LEFT_OUT)
-			continue;
 		r->places[series] = set_find_or_add(&r->keys, &key, offsetof(struct bucket, count));
 		count_add(&r->keys.at[r->places[series]].count,
 			  (struct count){ sum.samples, sum.weight });

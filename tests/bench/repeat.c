@@ -132,7 +132,8 @@ static struct error *copy_summaries(const struct copy *copy, const struct db_per
 	return file_create(copy->to->dir, db_period_path(target).text, &file);
 }
 
-static struct error *append_copy(const struct copy *copy, enum db_period_kind unit)
+/* Copies the epochs, and the summaries of the periods below `above`. */
+static struct error *append_copy(const struct copy *copy, enum db_period_kind above)
 {
 	const struct db_epoch *first = copy->from->manifest.epochs.at;
 	const struct db_epoch *end = db_epochs_end(&copy->from->manifest);
@@ -142,7 +143,7 @@ static struct error *append_copy(const struct copy *copy, enum db_period_kind un
 		TRY(copy_epoch(copy, &epoch));
 	const struct db_epoch *copies = copy->to->manifest.epochs.at + known;
 
-	for (enum db_period_kind kind = 0; kind <= unit; kind++) {
+	for (enum db_period_kind kind = 0; kind < above; kind++) {
 		db_each_period(period, kind, first, end)
 			TRY(copy_summaries(copy, &period,
 					   &(struct db_period){ kind,
@@ -177,7 +178,9 @@ static struct error *run(char **argv)
 			     from.store.manifest.epochs.at->start;
 		copy.slices_later = to.store.manifest.next_slice;
 		to.store.manifest.next_slice += from.store.manifest.next_slice;
-		TRY(append_copy(&copy, level ? DB_PERIOD_DAY : DB_PERIOD_HOUR));
+		TRY(append_copy(&copy, is_bare ? DB_PERIOD_EPOCH
+				       : level ? DB_PERIOD_WEEK
+					       : DB_PERIOD_DAY));
 	}
 	struct db_manifest next = db_manifest_copy(&to.store.manifest);
 

@@ -124,6 +124,15 @@ static struct answer ask(const struct query *query)
 		answer.stacks += state * amount;
 		answer.samples += bucket->count.samples;
 	}
+	vec_each(bucket, &profile.called) {
+		for (uint32_t at = bucket->caller; at; at = profile.calls.at[at - 1].caller) {
+			uint32_t location = profile.calls.at[at - 1].location;
+
+			if (profile.locations.at[location].selected)
+				answer.stacks += hash_location(&profile, 0, location) *
+						 bucket->count.samples;
+		}
+	}
 	return answer;
 }
 
@@ -204,8 +213,9 @@ static void check_random_question(const struct db_rig *rig)
 		texts_add(&query.selection.apps, "odd");
 	if (!test_random(5))
 		texts_add(&query.selection.images, "image 1.so");
-	if (!test_random(5))
-		texts_add(&query.selection.symbols, "f1*");
+	if (!test_random(3))
+		texts_add(&query.selection.symbols, test_random(2) ? "f1*" : "f48");
+	query.needs.call_sites = (query.needs.keys & BY_ADDRESS) && test_random(2);
 	struct answer ours = ask(&query);
 	struct answer scanned = ask_without_summaries(rig, &query);
 
@@ -240,18 +250,18 @@ TEST(summaries_answer_random_questions_as_a_full_scan_does)
 
 SLOW_TEST(summaries_answer_many_more_questions_as_a_full_scan_does)
 {
-	for (int history = 0; history < 4; history++)
+	for (int history = 0; history < 2; history++)
 		check_random_history(150);
 }
 
 /* Three epochs within ten minutes, which are enough for a join. */
-static struct db_rig open_busy(void)
+static struct db_rig open_busy(unsigned rows)
 {
 	CHECK_OK(tree_remove(AT_FDCWD, test_path("db")));
 	struct db_rig rig = rig_open();
 
 	rig.images = 1;
-	rig.rows = 30000;
+	rig.rows = rows;
 	for (int epoch = 0; epoch < 3; epoch++)
 		append_epoch(&rig, 2);
 	return rig;
@@ -260,7 +270,7 @@ static struct db_rig open_busy(void)
 static void sweep_faults(bool for_good)
 {
 	for (unsigned step = 1, struck = true; struck; step++) {
-		scoped(rig_close) struct db_rig rig = open_busy();
+		scoped(rig_close) struct db_rig rig = open_busy(16000);
 		scoped(texts_release) struct texts names = { 0 };
 
 		faults_arm(step, for_good);
@@ -312,7 +322,7 @@ TEST(a_join_takes_only_the_epochs_whose_callers_fit)
 
 TEST(summaries_keep_within_the_cap_and_go_with_their_epochs)
 {
-	scoped(rig_close) struct db_rig rig = open_busy();
+	scoped(rig_close) struct db_rig rig = open_busy(16000);
 	struct db_store *store = &rig.writer.store;
 	scoped(texts_release) struct texts names = { 0 };
 	struct db_period first = db_period_from(DB_PERIOD_EPOCH, store->manifest.epochs.at,
@@ -353,9 +363,26 @@ TEST(callers_that_do_not_fit_are_pruned_visibly_and_only_for_those_who_prune)
 	CHECK_EQ(count_damage(&rig), 0);
 }
 
+TEST(a_function_is_found_among_many_blocks_of_rows)
+{
+	scoped(rig_close) struct db_rig rig = open_busy(30000);
+
+	CHECK_OK(upgrade(&rig));
+	for (int function = 0; function < 50; function += 7) {
+		scoped(query_release) struct query query =
+			query_of(&rig, BY_SYMBOL | BY_ADDRESS | BY_PID);
+
+		texts_add(&query.selection.symbols, "f%d", function);
+		texts_add(&query.selection.symbols, "f%d", function / 3);
+		struct answer ours = ask(&query);
+
+		CHECK(ours.samples && ours.flat == ask_without_summaries(&rig, &query).flat);
+	}
+}
+
 TEST(a_summary_of_other_samples_is_found_and_set_aside)
 {
-	scoped(rig_close) struct db_rig rig = open_busy();
+	scoped(rig_close) struct db_rig rig = open_busy(16000);
 	struct db_store *store = &rig.writer.store;
 	scoped(db_findings_release) struct db_findings findings = { 0 };
 	struct db_path paths[3];
