@@ -33,18 +33,23 @@ static const struct share {
 	[DB_SHARE_COPIES_YIELDED] = { 32, 32 << 20 },
 };
 
+uint64_t db_cap_for(size_t cpus, uint64_t disk, uint64_t available, uint64_t used)
+{
+	uint64_t room = MIN(disk / 10, used + available / 2);
+
+	/* History must not be deleted because the machine has lost CPUs, or its disk has filled. */
+	return MAX(MAX(LEAST_DEFAULT, used), MIN(cpus * DEFAULT_PER_CPU, room));
+}
+
 uint64_t db_default_cap(int dir, uint64_t used)
 {
 	scoped(cpus_release) struct cpu_list cpus = { 0 };
 	struct statvfs fs;
 
 	if (failed(cpus_online(&cpus)) || fstatvfs(dir, &fs) != 0)
-		return MAX(LEAST_DEFAULT, used);
-	uint64_t room = MIN((uint64_t)fs.f_blocks * fs.f_frsize / 10,
-			    used + (uint64_t)fs.f_bavail * fs.f_frsize / 2);
-
-	/* History must not be deleted because the machine has lost CPUs, or its disk has filled. */
-	return MAX(MAX(LEAST_DEFAULT, used), MIN(cpus.len * DEFAULT_PER_CPU, room));
+		return db_cap_for(0, 0, 0, used);
+	return db_cap_for(cpus.len, (uint64_t)fs.f_blocks * fs.f_frsize,
+			  (uint64_t)fs.f_bavail * fs.f_frsize, used);
 }
 
 struct error *db_quota_claim(struct db_quota *quota, uint64_t bytes)

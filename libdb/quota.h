@@ -56,6 +56,8 @@ struct db_quota {
 
 /* Returns the cap that suits this machine, for a database in `dir` that takes `used` bytes. */
 uint64_t db_default_cap(int dir, uint64_t used);
+/* The same for any machine, with the size of its file system and the free bytes there. */
+uint64_t db_cap_for(size_t cpus, uint64_t disk, uint64_t available, uint64_t used);
 
 MUST_USE struct error *db_quota_claim(struct db_quota *quota, uint64_t bytes);
 /* Ends a claim, after the write. */

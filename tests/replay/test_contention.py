@@ -177,6 +177,7 @@ def estimate(lab, program, mode):
     return report["lines"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiler,level", [("gcc", "-O2"), ("gcc", "-O0"), ("clang", "-O2")])
 def test_the_estimate(lab, compiler, level):
     program = lab.compile("sharing", "sharing.c", level, f"-DROUNDS={ROUNDS}", compiler=compiler)

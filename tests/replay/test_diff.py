@@ -54,6 +54,7 @@ def simulate(lab, chance, gain=0):
     made.import_into(lab)
 
 
+@pytest.mark.slow
 def test_noise_is_hidden_and_a_change_is_not(lab):
     chance = random.Random(9)
     alarms = 0

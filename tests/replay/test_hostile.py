@@ -48,6 +48,7 @@ def test_a_compressed_file_cannot_either(lab):
     assert "would inflate to more than" in chains(lab, "--debug-dir", ".")[1]
 
 
+@pytest.mark.slow
 def test_damaged_dwarf_never_stops_the_worker(lab):
     program = build_nested(lab)
     addresses, sound = lines.code_bytes(program), program.read_bytes()

@@ -20,6 +20,7 @@ TARGETS = {
 }
 
 
+@pytest.mark.slow
 def test_every_public_file_gives_its_counts_and_no_names(lab):
     files = [p for p in shared("perfdata").glob("*.data") if not p.name.startswith("made_")]
     assert len(files) >= 19
@@ -195,6 +196,7 @@ def test_a_useless_file_makes_no_database(lab, data, words):
     assert not lab.db.exists()
 
 
+@pytest.mark.slow
 def test_damage_anywhere_is_survived(lab):
     chance = random.Random(8)
     names = ["made_spe", "arm64_simpleperf", "pipe_features_6.12", "pipe_zstd_arm64_6.5"]
@@ -212,6 +214,7 @@ def test_damage_anywhere_is_survived(lab):
         lab.everprof(*command, "--run", "all")
 
 
+@pytest.mark.slow
 def test_order_across_slices_and_an_import_that_fails(lab):
     name = many_samples(lab, 100000)
     lab.machine.start("--max-size", "1M").stop()

@@ -58,6 +58,7 @@ def check_agreement(lab, asked):
     lab.everprof("check")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names_come_late", [False, True])
 def test_random_questions_get_the_same_answers(lab, names_come_late):
     chance, programs = random.Random(names_come_late), [build(lab), build(lab, "worker", 2)]

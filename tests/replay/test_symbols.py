@@ -273,6 +273,7 @@ def test_unnamed_functions_get_rows_on_request(lab, options):
     assert listing["functions"][0]["instructions"][0]["address"] == rows[0]["symbol"].split("+")[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", ["", "-buildmode=pie -ldflags=-linkmode=external"])
 def test_a_stripped_go_program_has_names_and_lines(module_lab, options):
     lab = module_lab

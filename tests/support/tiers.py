@@ -29,6 +29,6 @@ def read_areas():
 
 
 def areas_of(path):
-    """Those that own a file of tests. The run under ThreadSanitizer only repeats others' tests."""
-    owners = [area for area in read_areas() if area.build != "threads"]
+    """Those that own a file of tests. The others only take some of these areas' tests."""
+    owners = [area for area in read_areas() if area.name not in ("slow", "threads")]
     return [area for area in owners if any(map(path.is_relative_to, area.directories))]

@@ -176,6 +176,7 @@ def test_a_daemon_whose_database_was_deleted_ends(lab):
     machine.daemon.wait()
 
 
+@pytest.mark.slow
 def test_status_does_not_wait_for_ever(lab):
     with lab.machine.start().stalled():
         said = lab.everprof("status", status=1).stderr

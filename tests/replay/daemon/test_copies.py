@@ -5,6 +5,8 @@ import random
 import stat
 from pathlib import Path
 
+import pytest
+
 from support import elf
 from support.disks import small_disk
 from support.naming import assert_annotates, home_of
@@ -106,6 +108,7 @@ def test_copies_are_compressed_at_roll_up_and_expire_with_their_samples(lab):
     assert not home.exists() and lab.rows("symbol") == []
 
 
+@pytest.mark.slow
 def test_process_churn_is_bounded(lab):
     program = lab.compile("actor", "actor.c")
     content, symbols = program.read_bytes(), elf.symbols(program)

@@ -82,6 +82,7 @@ def test_old_samples_expire_and_the_limits_are_remembered(lab):
     assert lab.json("report")["samples"] == 0
 
 
+@pytest.mark.slow
 def test_the_cap_is_hard_and_the_newest_samples_stay(lab):
     """Random stacks do not compress, and these take several times the cap."""
     cap, chance = 1 << 20, random.Random(1)
@@ -126,6 +127,7 @@ def test_a_full_disk_is_survived_counted_and_left_behind(lab):
     lab.everprof("check")
 
 
+@pytest.mark.slow
 def test_kills_at_any_moment_lose_nothing_flushed(lab):
     """Where a kill lands is left to chance, but what is asserted holds wherever that is."""
     actor, machine, stored = lab.compile("actor", "actor.c"), lab.machine, 0

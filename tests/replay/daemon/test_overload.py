@@ -195,6 +195,7 @@ def test_the_cap_on_memory_is_at_most_the_own_cgroups(lab, allowed, options, meg
     assert ("--max-memory is lowered" in machine.said) == warns
 
 
+@pytest.mark.slow
 def test_several_threads_find_the_same_stacks_as_one(lab):
     """The unwind tables are new to the daemon in the first pass, and ready in the second."""
     steps = trace(lab, build_stepped(lab), "sorts", "thread", "vforks", "realigned", start="main")

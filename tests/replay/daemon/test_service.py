@@ -126,6 +126,7 @@ def become_member():
     os.setuid(NOBODY)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("when", ["at the start", "by a reload"])
 def test_one_group_reads_whatever_the_umask(lab, config, actor, when):
     shared = f"frequency = 1000\ngroup = {GROUP}\n"

@@ -73,6 +73,7 @@ def test_every_instruction_has_its_true_callers(lab, options):
     assert unwind_everywhere(lab, build_stepped(lab, *options.split()), *CASES.split()) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("level", ["-O0", "-O2", "-Os"])
 def test_code_without_tables_or_symbols_is_followed(lab, compiler, level):

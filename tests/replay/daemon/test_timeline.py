@@ -47,6 +47,7 @@ def test_without_it_the_remedy_is_named(lab, watched):
     assert "--timeline" in lab.everprof("samples", status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_daemon_keeps_to_the_budget_and_to_marks(lab, watched):
     options = ["-e", "page-faults", "-c", 1, "--stacks", "none", "--slice", "100ms"]
     process = lab.machine.start(*options, "--timeline-size", "1M").launch(watched)

@@ -443,3 +443,15 @@ TEST(random_operations_on_a_store_agree_with_a_model)
 	for (size_t i = 0; i < ARRAY_LEN(candidate_pids); i++)
 		witness_close(&candidate_pids[i]);
 }
+
+TEST(the_default_cap_follows_the_cpus_and_the_disk_and_never_costs_history)
+{
+	const uint64_t gb = UINT64_C(1) << 30;
+
+	CHECK_EQ(db_cap_for(2, 1000 * gb, 900 * gb, 0), 2 * gb);
+	CHECK_EQ(db_cap_for(64, 1000 * gb, 900 * gb, 0), 24 * gb);
+	CHECK_EQ(db_cap_for(64, 100 * gb, 90 * gb, 0), 10 * gb);
+	CHECK_EQ(db_cap_for(64, 1000 * gb, 8 * gb, 3 * gb), 7 * gb);
+	CHECK_EQ(db_cap_for(64, 10 * gb, gb, 0), 2 * gb);
+	CHECK_EQ(db_cap_for(4, 1000 * gb, 0, 9 * gb), 9 * gb);
+}
