@@ -11,8 +11,9 @@ libpp_a_SOURCES += \
 	pp/changes/culprit.c pp/changes/culprit.h pp/changes/happenings.c pp/changes/happenings.h \
 	pp/changes/recurrence.c pp/changes/recurrence.h pp/changes/report.c pp/changes/report.h \
 	pp/changes/series.h pp/changes/shifts.c pp/changes/shifts.h pp/changes/steps.c \
-	pp/changes/steps.h pp/changes/trends.c pp/changes/trends.h pp/compare/difference.c \
-	pp/compare/difference.h pp/compare/report.c pp/compare/report.h pp/contention/counts.c \
+	pp/changes/steps.h pp/changes/trends.c pp/changes/trends.h pp/compare/comparer.c \
+	pp/compare/comparer.h pp/compare/difference.c pp/compare/difference.h pp/compare/report.c \
+	pp/compare/report.h pp/compare/stack_rows.c pp/compare/stack_rows.h pp/contention/counts.c \
 	pp/contention/counts.h pp/contention/estimate.c pp/contention/estimate.h \
 	pp/contention/json.c pp/contention/lines.c pp/contention/lines.h pp/contention/operand.c \
 	pp/contention/operand.h pp/contention/report.h pp/contention/text.c \

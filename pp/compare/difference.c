@@ -3,160 +3,51 @@
 #include <math.h>
 
 #include "libbase/clock.h"
+#include "libbase/sort.h"
 #include "libbase/text/text.h"
-#include "pp/profile/clones.h"
-#include "pp/profile/language.h"
+#include "pp/compare/stack_rows.h"
 
-#define FALSE_ALARMS 0.05
-
-struct comparer {
-	const struct profile **profiles;
-	const struct key_list *keys;
-	bool has_scripts; /* each group has one more value, from keys_add_script() */
-	struct comparison *out;
-	struct strpool paths[SIDES]; /* the base names that each side has */
-	struct strpool identities;   /* the identity of each row, in the order of the rows */
-};
-
-/* Returns a key's value as text, which is empty if the value is unknown. The caller frees it. */
-static char *spell(const struct profile *profile, const struct key *key, uint64_t value,
-		   bool is_compiled)
-{
-	if (!value)
-		return estrdup("");
-	if (key->type == KEY_NUMBER || key->type == KEY_TIME || key->type == KEY_ADDRESS)
-		return eformat(key->type == KEY_ADDRESS ? "0x%" PRIx64 : "%" PRIu64, value - 1);
-	char *text = estrdup(profile_text(profile, (uint32_t)value));
-
-	if (is_compiled && streq(key->name, "symbol"))
-		name_across_builds(text);
-	return text;
-}
-
-/* Returns the text by which a key's value is matched between the sides. Builds lie in different
- * directories, so paths match by base name. A file that only one side has may have been renamed, as
- * a library is with each version, so its functions match by their names alone. */
-static const char *identity_of(const struct comparer *c, const struct key *key, const char *text,
-			       bool has_symbol)
-{
-	const char *name = path_base(text);
-
-	if (key->type != KEY_PATH)
-		return text;
-	return !has_symbol || (strpool_find(&c->paths[SIDE_BASE], name) &&
-			       strpool_find(&c->paths[SIDE_NEW], name))
-		       ? name
-		       : "";
-}
-
-static void add_group(struct comparer *c, enum side side, const struct group *group,
-		      const struct difference *total)
-{
-	scoped(buf_release) struct buf identity = { 0 };
-	const char *values[MAX_KEYS] = { 0 };
-	int symbol = keys_find(c->keys, "symbol");
-	const char *source = profile_text(
-		c->profiles[side], c->has_scripts ? (uint32_t)group->values[c->keys->len] : 0);
-	scoped(free_pointer) char *lasting = source_across_releases(source);
-
-	buf_printf(&identity, "%s" LIST_MARK "%s", total->event, lasting);
-	for (size_t i = 1; i < c->keys->len; i++) {
-		scoped(free_pointer) char *text =
-			spell(c->profiles[side], c->keys->at[i], group->values[i], !*source);
-
-		values[i] = *text ? strpool_get(&c->out->texts, strpool_add(&c->out->texts, text))
-				  : NULL;
-		buf_printf(
-			&identity, LIST_MARK "%s",
-			identity_of(c, c->keys->at[i], text, symbol >= 0 && group->values[symbol]));
-	}
-	size_t number = strpool_add(&c->identities, buf_text(&identity)) - 1;
-
-	if (number == c->out->rows.len)
-		vec_add(&c->out->rows, { .event = total->event, .unit = total->unit });
-	struct difference *row = &c->out->rows.at[number];
-
-	if (!row->counts[side].samples) {
-		memcpy(row->values, values, sizeof(values));
-		row->source =
-			*source ? strpool_get(&c->out->texts, strpool_add(&c->out->texts, source))
-				: NULL;
-	}
-	count_add(&row->counts[side], group->count);
-}
-
-/* Returns the number of standard deviations whose two-sided tail probability is `chance`. */
-static double deviations_for(double chance)
-{
-	double low = 0;
-	double high = 10;
-
-	for (int step = 0; step < 40; step++)
-		*(erfc((low + high) / 2 / M_SQRT2) > chance ? &low : &high) = (low + high) / 2;
-	return high;
-}
-
-static struct change change_of(const double values[SIDES], double variance, double deviations)
-{
-	double value = values[SIDE_NEW] - values[SIDE_BASE];
-
-	return (struct change){ value, value - deviations * sqrt(variance),
-				value + deviations * sqrt(variance) };
-}
-
-/* Returns the mean weight of the samples in `part`, relative to the mean weight in `whole`. */
-static double heaviness(struct count part, struct count whole)
-{
-	return part.samples ? count_percent(part, whole) / 100 * (double)whole.samples /
-				      (double)part.samples
-			    : 1;
-}
-
-/* Returns the variance that the samples in `part` add to a count of samples of average weight. */
-static double spread_of(struct count part, struct count whole)
-{
-	return pow(heaviness(part, whole), 2) * ((double)part.samples + 1);
-}
-
-/* Computes a row's changes and their confidence intervals. Shares are binomial and counts are
- * Poisson. One extra sample on each side keeps the intervals valid where a side has none. */
-static void weigh(struct difference *row, const struct difference *total, double deviations)
-{
-	double share_variance = 0;
-	double cost_variance = 0;
-
-	for (enum side side = 0; side < SIDES; side++) {
-		struct count own = row->counts[side];
-		struct count whole = total->counts[side];
-		struct count rest = { whole.samples - own.samples, whole.weight - own.weight };
-		double all = (double)whole.samples;
-		double part = count_percent(own, whole) / 100;
-		double smoothed = (part * all + 1) / (all + 2);
-		double of_one = total->cost[side] / all;
-
-		row->percent[side] = 100 * part;
-		row->cost[side] = total->cost[side] * part;
-		share_variance += 1e4 *
-				  (pow(1 - smoothed, 2) * spread_of(own, whole) +
-				   pow(smoothed, 2) * spread_of(rest, whole)) /
-				  pow(all + 2, 2);
-		cost_variance += of_one * of_one * spread_of(own, whole);
-	}
-	row->share = change_of(row->percent, row == total ? 0 : share_variance, deviations);
-	row->growth = change_of(row->cost, cost_variance, deviations);
-	row->growth_percent =
-		total->cost[SIDE_BASE] > 0 ? 100 * row->growth.low / total->cost[SIDE_BASE] : 0;
-	row->is_significant = row->growth.low > 0 || row->growth.high < 0 || row->share.low > 0 ||
-			      row->share.high < 0;
-}
-
+/* Orders rows by their callee, and then the largest change first. */
 static int largest_first(const void *left, const void *right)
 {
-	const struct difference *a = left;
-	const struct difference *b = right;
-	int order = COMPARE(fabs(b->growth.value), fabs(a->growth.value));
+	const struct difference *a = *(const struct difference *const *)left;
+	const struct difference *b = *(const struct difference *const *)right;
+	int order = COMPARE(a->callee, b->callee)
+			    ?: COMPARE(fabs(b->growth.value), fabs(a->growth.value));
 
-	return order ?: COMPARE(b->counts[SIDE_NEW].samples, a->counts[SIDE_NEW].samples);
+	return order ?: COMPARE(b->counts[SIDE_NEW].samples, a->counts[SIDE_NEW].samples) ?: COMPARE(a, b);
+}
+
+struct ordering {
+	const struct difference *rows; /* of all events */
+	const struct difference **sorted;
+	size_t count;
+	VEC(struct difference) out;
+};
+
+static void add_in_order(struct ordering *o, uint32_t callee)
+{
+	for (size_t at = FIRST_WHERE(i, o->count, o->sorted[i]->callee >= callee);
+	     at < o->count && o->sorted[at]->callee == callee; at++) {
+		vec_add(&o->out, *o->sorted[at]);
+		add_in_order(o, (uint32_t)(o->sorted[at] - o->rows) + 1);
+	}
+}
+
+/* Afterwards, only `depth` tells the shape of a tree. */
+static void order_rows(struct comparer *c)
+{
+	struct ordering o = { .rows = c->out->rows.at, .count = c->out->rows.len - c->first_row };
+
+	o.sorted = ecalloc(o.count, sizeof(*o.sorted));
+	for (size_t i = 0; i < o.count; i++)
+		o.sorted[i] = &o.rows[c->first_row + i];
+	qsort(o.sorted, o.count, sizeof(*o.sorted), largest_first);
+	add_in_order(&o, 0);
+	for (size_t i = 0; i < o.out.len; i++)
+		c->out->rows.at[c->first_row + i] = o.out.at[i];
+	free(o.sorted);
+	vec_release(&o.out);
 }
 
 /* Returns an event's totals. A recording is one piece of work however long it took, so its cost is
@@ -186,73 +77,106 @@ static struct difference total_of(struct comparer *c, const struct event_total *
 	return total;
 }
 
-static void compare_event(struct comparer *c, const struct groups groups[SIDES],
+/* What the rows are made from: either groups or stacks. */
+struct material {
+	const struct stack_comparison *how; /* NULL for groups */
+	struct key_list keys;
+	struct groups groups[SIDES];
+	struct stacks stacks[SIDES];
+};
+
+static void material_release(struct material *m)
+{
+	for (enum side side = 0; side < SIDES; side++) {
+		groups_release(&m->groups[side]);
+		stacks_release(&m->stacks[side]);
+	}
+}
+
+static void compare_event(struct comparer *c, const struct material *m,
 			  const struct event_total *events[SIDES])
 {
-	struct difference *total = vec_add(&c->out->totals, total_of(c, events));
-	size_t first = c->out->rows.len;
-
+	vec_add(&c->out->totals, total_of(c, events));
+	c->first_row = c->out->rows.len;
 	for (enum side side = 0; side < SIDES; side++) {
-		vec_each(group, &groups[side]) {
-			if (group->event == events[side])
-				add_group(c, side, group, total);
+		vec_each(group, &m->groups[side]) {
+			if (group->event != events[side])
+				continue;
+			uint32_t row = comparer_row(c, side, group, 0);
+
+			count_add(&c->out->rows.at[row].counts[side], group->count);
 		}
 	}
-	size_t count = c->out->rows.len - first;
-	/* Each row is tested twice. FALSE_ALARMS applies to all tests together. */
-	double deviations = deviations_for(FALSE_ALARMS / (double)(2 * count + 1));
-
-	weigh(total, total, deviations);
-	for (size_t i = first; i < c->out->rows.len; i++)
-		weigh(&c->out->rows.at[i], total, deviations);
-	if (count)
-		qsort(c->out->rows.at + first, count, sizeof(struct difference), largest_first);
+	if (m->how)
+		stack_rows_add(c, m->stacks, events, m->how->view, m->how->choice.focus.len,
+			       m->how->follows_noise);
+	else
+		comparer_weigh(c, c->first_row);
+	order_rows(c);
 }
 
-static void list_paths(struct comparer *c, enum side side, const struct groups *groups)
+static void note_paths(struct comparer *c, enum side side, const struct group *group)
 {
-	vec_each(group, groups) {
-		for (size_t i = 1; i < c->keys->len; i++) {
-			if (c->keys->at[i]->type == KEY_PATH)
-				strpool_add(&c->paths[side],
-					    path_base(profile_text(c->profiles[side],
-								   (uint32_t)group->values[i])));
-		}
+	for (size_t i = 1; i < c->keys->len; i++) {
+		if (c->keys->at[i]->type == KEY_PATH)
+			strpool_add(&c->paths[side],
+				    path_base(profile_text(c->profiles[side],
+							   (uint32_t)group->values[i])));
 	}
 }
 
-struct error *compare_profiles(const struct profile *profiles[SIDES], const struct key_list *keys,
-			       struct comparison *out)
+static struct error *gather(struct comparer *c, enum side side, struct material *m)
 {
-	struct comparer c = { .profiles = profiles, .keys = keys, .out = out };
-	struct groups groups[SIDES] = { 0 };
-	struct key_list finer = *keys;
+	if (m->how)
+		TRY(stacks_build(c->profiles[side], &m->keys, &m->how->choice, &m->stacks[side]));
+	else
+		groups_build(c->profiles[side], &m->keys, &m->groups[side]);
+	vec_each(group, &m->groups[side])
+		note_paths(c, side, group);
+	vec_each(node, &m->stacks[side].nodes)
+		note_paths(c, side, &node->group);
+	return NULL;
+}
+
+static void comparer_release(struct comparer *c)
+{
+	for (enum side side = 0; side < SIDES; side++)
+		strpool_release(&c->paths[side]);
+	strpool_release(&c->identities);
+}
+
+struct error *compare_stacks(const struct profile *profiles[SIDES], const struct key_list *keys,
+			     const struct stack_comparison *how, struct comparison *out)
+{
+	scoped(comparer_release) struct comparer c = { .profiles = profiles,
+						       .keys = keys,
+						       .out = out };
+	scoped(material_release) struct material m = { .how = how, .keys = *keys };
 
 	c.has_scripts = keys_find(keys, "symbol") >= 0 || keys_find(keys, "file") >= 0;
 	if (c.has_scripts)
-		keys_add_script(&finer);
-	for (enum side side = 0; side < SIDES; side++) {
-		groups_build(profiles[side], &finer, &groups[side]);
-		list_paths(&c, side, &groups[side]);
-	}
+		keys_add_script(&m.keys);
+	for (enum side side = 0; side < SIDES; side++)
+		TRY(gather(&c, side, &m));
 	vec_each(later, &profiles[SIDE_NEW]->events) {
 		vec_each(earlier, &profiles[SIDE_BASE]->events) {
 			if (earlier->selected.samples && later->selected.samples &&
 			    streq(profile_text(profiles[SIDE_BASE], earlier->name),
 				  profile_text(profiles[SIDE_NEW], later->name)))
-				compare_event(&c, groups,
+				compare_event(&c, &m,
 					      (const struct event_total *[]){ earlier, later });
 		}
 	}
-	for (enum side side = 0; side < SIDES; side++) {
-		groups_release(&groups[side]);
-		strpool_release(&c.paths[side]);
-	}
-	strpool_release(&c.identities);
 	if (out->totals.len)
 		return NULL;
 	return error_remedy(error_failed("the two selections have no event in common"),
 			    "collect both with the same --event");
+}
+
+struct error *compare_profiles(const struct profile *profiles[SIDES], const struct key_list *keys,
+			       struct comparison *out)
+{
+	return compare_stacks(profiles, keys, NULL, out);
 }
 
 void comparison_release(struct comparison *comparison)

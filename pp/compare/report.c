@@ -6,19 +6,30 @@
 #include "pp/format/header.h"
 #include "pp/format/table.h"
 
+#define MAX_INDENT 40
+
 static const char *const side_names[SIDES] = { "base", "new" };
 static const char *const unit_fields[] = { "cpu_seconds", "cores", "events", "events_per_second" };
 static const char *const unit_words[] = { "CPU seconds", "cores", "events", "events a second" };
 
-/* Whether the row is shown under this total. Counts the rows that are shown in `listed`. */
+struct listing_state {
+	uint64_t listed; /* without callers */
+	bool is_in_listed_tree;
+};
+
+/* Whether the row is shown under this total. Call it for the rows in their order. */
 static bool is_listed(const struct diff_settings *settings, const struct difference *row,
-		      const struct difference *total, uint64_t *listed)
+		      const struct difference *total, struct listing_state *state)
 {
-	if (row->event != total->event || (!row->is_significant && !settings->shows_noise) ||
-	    (settings->limit && *listed == settings->limit))
-		return false;
-	++*listed;
-	return true;
+	bool is_shown =
+		row->event == total->event && (row->is_significant || settings->shows_noise);
+
+	if (row->depth)
+		return is_shown && state->is_in_listed_tree;
+	state->is_in_listed_tree =
+		is_shown && (!settings->limit || state->listed < settings->limit);
+	state->listed += state->is_in_listed_tree;
+	return state->is_in_listed_tree;
 }
 
 static struct shown show_cost(const struct difference *row, double cost)
@@ -48,6 +59,8 @@ static void add_row(struct table *table, const struct key_list *keys, const stru
 		const char *text = row->values[i] ? row->values[i] : keys->at[i]->unknown;
 		scoped(buf_release) struct buf cell = { 0 };
 
+		if (row->depth && i + 1 == keys->len)
+			buf_printf(&cell, "%*s<- ", (int)MIN(row->depth - 1, MAX_INDENT), "");
 		if (row->source && streq(keys->at[i]->name, "file"))
 			buf_puts(&cell, row->source);
 		else if (text)
@@ -65,7 +78,7 @@ static void put_event(const struct comparison *comparison, const struct diff_set
 		"base", "new", "change", "base %", "new %", "points"
 	};
 	scoped(table_release) struct table table = { 0 };
-	uint64_t listed = 0;
+	struct listing_state state = { 0 };
 	uint64_t noisy = 0;
 	uint64_t all = 0;
 
@@ -81,12 +94,15 @@ static void put_event(const struct comparison *comparison, const struct diff_set
 	for (size_t i = 1; i < settings->keys.len; i++)
 		table_column(&table, settings->keys.at[i]->name, ALIGN_LEFT);
 	vec_each(row, &comparison->rows) {
-		all += row->event == total->event;
-		noisy += row->event == total->event && !row->is_significant &&
-			 !settings->shows_noise;
-		if (is_listed(settings, row, total, &listed))
+		bool counts = row->event == total->event && !row->depth;
+
+		all += counts;
+		noisy += counts && !row->is_significant && !settings->shows_noise;
+		if (is_listed(settings, row, total, &state))
 			add_row(&table, &settings->keys, row);
 	}
+	uint64_t listed = state.listed;
+
 	if (listed)
 		table_render(&table, page);
 	if (all > listed + noisy)
@@ -112,8 +128,8 @@ static const char *field_of(const struct key *key)
 	return streq(key->name, "unit") ? "cgroup_unit" : key->name;
 }
 
-/* `keys` is NULL for a total. */
-static void put_row(struct json *json, const struct key_list *keys, const struct difference *row)
+/* Leaves the row's object open. `keys` is NULL for a total. */
+static void open_row(struct json *json, const struct key_list *keys, const struct difference *row)
 {
 	json_open(json, NULL, '{');
 	json_text(json, "event", row->event);
@@ -136,7 +152,34 @@ static void put_row(struct json *json, const struct key_list *keys, const struct
 	put_change(json, "cost_change", row->growth);
 	put_change(json, "share_change", row->share);
 	json_flag(json, "significant", row->is_significant);
-	json_close(json, '}');
+}
+
+static void put_rows(struct json *json, const struct comparison *comparison,
+		     const struct diff_settings *settings, const struct difference *total)
+{
+	struct listing_state state = { 0 };
+	uint32_t open = 0; /* rows whose lists of callers are open */
+
+	for (size_t i = 0; i <= comparison->rows.len; i++) {
+		const struct difference *row =
+			i < comparison->rows.len ? &comparison->rows.at[i] : NULL;
+
+		if (row && !is_listed(settings, row, total, &state))
+			continue;
+		for (; open > (row ? row->depth : 0); open--) {
+			json_close(json, ']');
+			json_close(json, '}');
+		}
+		if (!row)
+			break;
+		open_row(json, &settings->keys, row);
+		if (settings->is_tree) {
+			json_count(json, "depth", open++);
+			json_open(json, "callers", '[');
+		} else {
+			json_close(json, '}');
+		}
+	}
 }
 
 static void put_json(const struct profile *profiles[SIDES], const struct comparison *comparison,
@@ -151,18 +194,14 @@ static void put_json(const struct profile *profiles[SIDES], const struct compari
 		json_close(&json, '}');
 	}
 	json_open(&json, "totals", '[');
-	vec_each(total, &comparison->totals)
-		put_row(&json, NULL, total);
+	vec_each(total, &comparison->totals) {
+		open_row(&json, NULL, total);
+		json_close(&json, '}');
+	}
 	json_close(&json, ']');
 	json_open(&json, "rows", '[');
-	vec_each(total, &comparison->totals) {
-		uint64_t listed = 0;
-
-		vec_each(row, &comparison->rows) {
-			if (is_listed(settings, row, total, &listed))
-				put_row(&json, &settings->keys, row);
-		}
-	}
+	vec_each(total, &comparison->totals)
+		put_rows(&json, comparison, settings, total);
 	json_close(&json, ']');
 	json_close(&json, '}');
 }

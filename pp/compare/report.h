@@ -8,7 +8,8 @@ struct diff_settings {
 	struct key_list keys;
 	bool is_json;
 	bool shows_noise;
-	uint64_t limit; /* the most rows for each event; 0 for no limit */
+	bool is_tree;
+	uint64_t limit; /* the most rows or trees for each event; 0 for no limit */
 };
 
 void diff_write(const struct profile *profiles[SIDES], const struct comparison *comparison,

@@ -81,10 +81,12 @@ static bool unit_matches(const char *glob, const char *cgroup)
 	if (!unit)
 		return false;
 	scoped(free_pointer) char *readable = cgroup_readable(unit);
+	scoped(free_pointer) char *instance = eformat("%s@*.service", glob);
 
 	/* A container's id may be given longer than it is shown. */
-	return glob_matches(glob, unit) || glob_matches(service, unit) ||
-	       glob_matches(glob, readable) || glob_matches(service, readable) ||
+	return glob_matches(glob, unit) || glob_matches(instance, unit) ||
+	       glob_matches(service, unit) || glob_matches(glob, readable) ||
+	       glob_matches(service, readable) ||
 	       (strlen(unit) == SHORT_ID_SIZE && text_after(glob, unit) && strstr(cgroup, glob));
 }
 

@@ -18,14 +18,42 @@ static void put_hottest(const struct profile *held, const char *key, const char 
 			struct buf *out)
 {
 	scoped(groups_release) struct groups groups = { 0 };
+	scoped(texts_release) struct texts names = { 0 };
 	struct key_list keys = { 0 };
 
 	error_free(keys_parse(key, &keys));
 	groups_build(held, &keys, &groups);
-	groups_trim(&groups, 0, MAX_NAMED);
-	for (size_t i = 0; i < MIN(groups.len, MAX_NAMED); i++)
-		buf_printf(out, "%s%s", i ? ", " : title,
-			   path_base(profile_text(held, (uint32_t)groups.at[i].values[1])));
+	vec_each(group, &groups) {
+		const char *name = profile_text(held, (uint32_t)group->values[1]);
+
+		if (*name && names.len <= MAX_NAMED)
+			texts_add_once(&names, "%s",
+				       keys.at[1]->type == KEY_PATH ? path_base(name) : name);
+	}
+	for (size_t i = 0; i < names.len; i++)
+		buf_printf(out, "%s%s", i ? ", " : title, i < MAX_NAMED ? names.at[i] : "and more");
+}
+
+/* Lists the hottest values of applications, images, and the other keys that were selected by. */
+static void put_what_there_is(const struct profile *held, const struct selection *selection,
+			      struct buf *out)
+{
+	const struct {
+		size_t given;
+		const char *key, *title;
+	} keys[] = {
+		{ 1, "app", "; applications: " },
+		{ 1, "image", "; images: " },
+		{ selection->units.len, "unit", "; units: " },
+		{ selection->cgroups.len, "cgroup", "; cgroups: " },
+		{ selection->comms.len, "comm", "; threads: " },
+		{ selection->symbols.len, "symbol", "; symbols: " },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+		if (keys[i].given)
+			put_hottest(held, keys[i].key, keys[i].title, out);
+	}
 }
 
 /* Reads only the manifest, because the database may hold months of samples. */
@@ -56,12 +84,16 @@ static void describe_database(const struct profile *profile, struct texts *notes
 static void describe_range(const struct profile *profile, struct texts *notes)
 {
 	const struct selection *selection = &profile->query->selection;
-	struct query query = { .selection = { .database = selection->database,
-					      .directory = selection->directory,
-					      .range = selection->range,
-					      .source = selection->source,
-					      .frames = selection->frames },
-			       .needs.keys = BY_APP | BY_IMAGE };
+	struct query query = {
+		.selection = { .database = selection->database,
+			       .directory = selection->directory,
+			       .range = selection->range,
+			       .source = selection->source,
+			       .frames = selection->frames },
+		.needs.keys = BY_APP | BY_IMAGE | (selection->comms.len ? BY_COMM : 0) |
+			      (selection->units.len || selection->cgroups.len ? BY_CGROUP : 0) |
+			      (selection->symbols.len ? BY_SYMBOL : 0)
+	};
 	scoped(profile_release) struct profile held = { 0 };
 	scoped(buf_release) struct buf text = { 0 };
 	scoped(texts_release) struct texts ignored_notes = { 0 };
@@ -81,8 +113,11 @@ static void describe_range(const struct profile *profile, struct texts *notes)
 	vec_each(event, &held.events)
 		buf_printf(&text, ", %s samples of %s", show_count(event->all.samples).text,
 			   profile_text(&held, event->name));
-	put_hottest(&held, "app", "; applications: ", &text);
-	put_hottest(&held, "image", "; images: ", &text);
+	put_what_there_is(&held, selection, &text);
+	if (selection->events.len && !profile->events.len)
+		buf_printf(&text,
+			   "; to collect %s, give '-e %s' to 'everprof start' or 'everprof record'",
+			   *selection->events.at, *selection->events.at);
 	texts_add(notes, "no samples match; %s holds %s", selection->database, buf_text(&text));
 }
 

@@ -12,6 +12,8 @@ struct arguments {
 	struct diff_settings settings;
 	const char *selections[SIDES];
 	double fail_above;
+	bool total, callers;
+	struct stack_comparison stacks;
 };
 
 static const char *const side_options[SIDES] = { "--base", "--new" };
@@ -23,6 +25,7 @@ static const struct cli_command command = {
 		"in CPU time and in share, and hides what sampling alone could explain. Options\n"
 		"outside --base and --new apply to both, unless a side has its own.",
 	.examples = "  everprof diff --base '--until deploy' --new '--since deploy' --app nginx\n"
+		    "  everprof diff --base '--run 1' --new '--run 2' --symbol malloc --callers\n"
 		    "  everprof diff --base '--db old.db' --new '--db new.db' --fail-above 2",
 };
 
@@ -44,6 +47,12 @@ static const struct cli_option options[] = {
 	  "what to compare with that" },
 	{ "by", 0, "KEY,...", add_keys, FIELD(settings.keys),
 	  "as in report (default image,symbol)" },
+	{ "total", 0, NULL, cli_flag, FIELD(total),
+	  "compare each function's total with its callees" },
+	{ "callers", 0, NULL, cli_flag, FIELD(callers),
+	  "under each function that changed, or the one in focus, show which callers did" },
+	{ "focus", 0, "GLOB", cli_append, FIELD(stacks.choice.focus),
+	  "only stacks that pass through these functions; with the two above, --symbol means this" },
 	{ "all", 0, NULL, cli_flag, FIELD(settings.shows_noise),
 	  "also show the rows that are within the noise" },
 	{ "limit", 'n', "N", cli_count, FIELD(settings.limit), "show only the N largest changes" },
@@ -70,10 +79,43 @@ static struct error *parse_side(struct query_options *q, const char *selection)
 	return query_options_resolve(q);
 }
 
+static bool has_stacks(const struct arguments *arguments)
+{
+	return arguments->stacks.view != VIEW_FLAT || arguments->stacks.choice.focus.len;
+}
+
+static struct error *choose_view(struct query_options *const sides[SIDES],
+				 struct arguments *arguments)
+{
+	struct stack_comparison *stacks = &arguments->stacks;
+
+	if (arguments->total && arguments->callers)
+		return error_remedy(error_usage("--total and --callers are different views"),
+				    "give one of them");
+	stacks->view = arguments->total	    ? VIEW_TOTALS
+		       : arguments->callers ? VIEW_CALLERS
+					    : VIEW_FLAT;
+	stacks->follows_noise = arguments->settings.shows_noise;
+	arguments->settings.is_tree = arguments->callers;
+	for (enum side side = 0; stacks->view != VIEW_FLAT && side < SIDES; side++)
+		texts_move(&stacks->choice.focus, &sides[side]->query.selection.symbols);
+	return NULL;
+}
+
 static struct error *load_side(struct query_options *q, struct arguments *arguments, enum side side)
 {
 	TRY(parse_side(q, arguments->selections[side]));
-	TRY(query_options_run(q, (struct needs){ .keys = keys_mask(&arguments->settings.keys) }));
+	struct needs needs = { 0 };
+
+	if (arguments->stacks.view != VIEW_FLAT && q->query.selection.symbols.len)
+		return error_remedy(error_usage("with stacks, both sides need the same functions"),
+				    "give --focus or --symbol outside --base and --new");
+	if (has_stacks(arguments)) {
+		needs = stacks_needs(&arguments->stacks.choice);
+		needs.requires_stacks = true;
+	}
+	needs.keys |= keys_mask(&arguments->settings.keys);
+	TRY(query_options_run(q, needs));
 	advise_on_samples(&q->profile, &q->notes);
 	advise_on_names(&q->profile, &q->notes);
 	return profile_samples(&q->profile)
@@ -120,9 +162,11 @@ static struct error *run(struct query_options *const sides[SIDES], struct argume
 				    "write, for example, --base '--run 1' --new '--run 2'");
 	if (!settings->keys.len)
 		TRY(keys_parse("image,symbol", &settings->keys));
+	TRY(choose_view(sides, arguments));
 	for (enum side side = 0; side < SIDES; side++)
 		TRY(error_wrap(load_side(sides[side], arguments, side), "%s", side_options[side]));
-	TRY(compare_profiles(profiles, &settings->keys, &comparison));
+	TRY(compare_stacks(profiles, &settings->keys,
+			   has_stacks(arguments) ? &arguments->stacks : NULL, &comparison));
 	diff_write(profiles, &comparison, settings, &sides[SIDE_NEW]->page);
 	return judge(&comparison, &settings->keys, arguments->fail_above);
 }
@@ -138,5 +182,6 @@ struct error *cmd_diff(struct query_options *q)
 		texts_add_once(&q->notes, "%s", *note);
 	texts_release(&base.notes);
 	query_options_finish(&base, NULL);
+	stack_choice_release(&arguments.stacks.choice);
 	return err;
 }
