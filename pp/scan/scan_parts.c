@@ -9,7 +9,7 @@
 #include "pp/scan/scan_summary.h"
 
 #define MAX_THREADS 16
-#define COST_PER_THREAD (2 << 20) /* less is read before a thread would have paid off */
+#define COST_PER_THREAD (512 << 10) /* less is read before a thread would have paid off */
 
 struct job {
 	int db;

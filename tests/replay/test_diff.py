@@ -27,12 +27,13 @@ def test_a_daemons_ranges_are_compared_as_rates(lab):
 
 def test_the_caller_that_grew(lab):
     process = lab.machine.start().launch(build(lab))
-    for grown in 300, 900:
-        process.run("main;f1;f3;f3;f5", grown).run("main;f2;f5", 300).run("main;f4", 200)
-        lab.machine.idle(1.6 - grown / 1000 - 0.5)
-        lab.everprof("mark", f"at {grown}")
+    for ms in 300, 900:
+        process.run("main;f1;f3;f3;f5", ms).run("main;f2;f5", 300).run("main;f4", 200)
+        lab.machine.idle(1.1 - ms / 1000)
+        lab.everprof("mark", f"at {ms}")
     lab.machine.stop()
     sides = ["diff", "--base", "--until 'at 300'", "--new", "--since 'at 300' --until 'at 900'"]
+    cut = "[truncated: frame pointers]"
 
     def grown(rows):
         return [
@@ -43,9 +44,9 @@ def test_the_caller_that_grew(lab):
 
     assert grown(lab.json(*sides)["rows"]) == [("f5", 1200)]
     totals = {("main", 1400), ("f5", 1200), ("f1", 900), ("f3", 900)}
-    totals.add(("[truncated: frame pointers]", 1400))
+    totals.add((cut, 1400))
     assert set(grown(lab.json(*sides, "--total")["rows"])) == totals
-    callers = ("f3", 900, ("f1", 900, ("main", 900)))
+    callers = ("f3", 900, ("f1", 900, ("main", 900, (cut, 900))))
     assert grown(lab.json(*sides, "--callers")["rows"]) == [("f5", 1200, callers)]
     assert grown(lab.json(*sides, "--callers", "--symbol", "f3")["rows"]) == [callers]
     assert grown(lab.json(*sides, "--focus", "f1")["rows"]) == [("f5", 900)]
