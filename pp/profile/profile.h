@@ -69,6 +69,7 @@ struct time_step {
 	uint32_t zero;
 	int64_t covered;
 	int64_t start, end; /* of its slices */
+	uint64_t slices;    /* how many there are, in a database on disk */
 };
 
 /* A mark, a gap or a reboot, as the slices record it. */

@@ -23,6 +23,7 @@ void pruner_release(struct pruner *pruner)
 {
 	call_counts_release(&pruner->calls);
 	vec_release(&pruner->pruned);
+	vec_release(&pruner->whole);
 }
 
 /* The profile may have gained calls and images since the last pruning. */
@@ -127,6 +128,49 @@ static void fold(struct pruner *pruner, size_t first)
 		profile_add_bucket(profile, profile->buckets.at[i]);
 }
 
+/* Sums the pruned buckets of one step in a small table, which stays in the CPU's cache. `out` may
+ * be `buckets`, or lie before them. Returns how many buckets are left. */
+static size_t merge_pruned(const struct profile *profile, const struct bucket *buckets,
+			   size_t count, struct bucket *out)
+{
+	SET(struct bucket) pruned = { 0 };
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct bucket key = buckets[i];
+
+		key.count = (struct count){ 0 };
+		if (profile->locations.at[key.location].address != PRUNED_ADDRESS)
+			out[kept++] = buckets[i];
+		else
+			count_add(&set_entry(&pruned, &key, count)->count, buckets[i].count);
+	}
+	vec_each(bucket, &pruned)
+		out[kept++] = *bucket;
+	set_release(&pruned);
+	return kept;
+}
+
+static void fold_whole(struct pruner *pruner)
+{
+	struct bucket *all = pruner->whole.at;
+	size_t kept = 0;
+
+	for (size_t first = 0, end = 0; first < pruner->whole.len; first = end) {
+		while (end < pruner->whole.len && all[end].time_step == all[first].time_step)
+			end++;
+		fold_time_step(pruner, all + first, end - first);
+		kept += merge_pruned(pruner->profile, all + first, end - first, all + kept);
+	}
+	pruner->whole.len = kept;
+	pruner->is_uneven = false;
+}
+
+static size_t count_buckets(const struct pruner *pruner)
+{
+	return pruner->profile->buckets.len + pruner->whole.len;
+}
+
 static size_t budget_of(const struct pruner *pruner, double share)
 {
 	return pruner->is_off ? 0 : (size_t)((double)pruner->profile->query->max_buckets * share);
@@ -139,26 +183,41 @@ static void fit(struct pruner *pruner, double share)
 	size_t max = budget_of(pruner, share);
 	uint64_t samples = 0;
 
-	if (!max || (!*least && profile->buckets.len <= max))
+	if (!max || (!*least && count_buckets(pruner) <= max))
 		return;
 	vec_each(bucket, &profile->buckets)
+		samples += bucket->count.samples;
+	vec_each(bucket, &pruner->whole)
 		samples += bucket->count.samples;
 	double per_step = (double)samples / MAX((double)profile->time_steps.len * share, 1);
 
 	if (*least)
 		fold(pruner, pruner->settled);
-	while (profile->buckets.len > max &&
+	if (pruner->is_uneven)
+		fold_whole(pruner);
+	while (count_buckets(pruner) > max &&
 	       (!*least || *least < (uint64_t)per_step / NEVER_RARE / 2)) {
 		*least = MAX(*least * 2, 2);
 		fold(pruner, 0);
+		fold_whole(pruner);
 	}
 	pruner->settled = profile->buckets.len;
-	pruner->due_at = pruner->settled + pruner->settled / 2;
+	pruner->due_at = count_buckets(pruner) + count_buckets(pruner) / 2;
 }
 
 void prune_finish(struct pruner *pruner)
 {
+	struct profile *profile = pruner->profile;
+
 	fit(pruner, 1);
+	if (pruner->whole.len) {
+		vec_each(bucket, &profile->buckets)
+			vec_add(&pruner->whole, *bucket);
+		set_release(&profile->buckets);
+		profile->buckets.at = TAKE(pruner->whole.at);
+		profile->buckets.len = pruner->whole.len;
+		profile->buckets.cap = pruner->whole.cap;
+	}
 	pruner_release(pruner);
 }
 
@@ -167,44 +226,21 @@ void prune_if_due(struct pruner *pruner)
 	double share = pruner->share > 0 ? MAX(pruner->share, LEAST_SHARE) : 1;
 	size_t budget = budget_of(pruner, share);
 
-	if (pruner->profile->buckets.len > MAX(budget + budget / 4, pruner->due_at))
+	if (count_buckets(pruner) > MAX(budget + budget / 4, pruner->due_at))
 		fit(pruner, share);
-}
-
-/* Sums the pruned buckets in a small table first, which stays in the CPU's cache. Returns how many
- * buckets are left. */
-static size_t merge_pruned(const struct profile *profile, struct bucket *buckets, size_t count)
-{
-	SET(struct bucket) pruned = { 0 };
-	size_t kept = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		struct bucket key = buckets[i];
-
-		key.count = (struct count){ 0 };
-		if (buckets[i].count.samples >= profile->coverage.pruned_below)
-			buckets[kept++] = buckets[i];
-		else
-			count_add(&set_entry(&pruned, &key, count)->count, buckets[i].count);
-	}
-	vec_each(bucket, &pruned)
-		buckets[kept++] = *bucket;
-	set_release(&pruned);
-	return kept;
 }
 
 void prune_add(struct pruner *pruner, struct bucket *buckets, size_t count, bool is_whole_step)
 {
-	struct profile *profile = pruner->profile;
-	bool was_settled = pruner->settled == profile->buckets.len;
-
-	if (is_whole_step && profile->coverage.pruned_below) {
+	if (is_whole_step && pruner->profile->coverage.pruned_below) {
 		fold_time_step(pruner, buckets, count);
-		count = merge_pruned(profile, buckets, count);
+		count = merge_pruned(pruner->profile, buckets, count, buckets);
 	}
-	for (size_t i = 0; i < count; i++)
-		profile_add_bucket(profile, buckets[i]);
-	if (is_whole_step && was_settled)
-		pruner->settled = profile->buckets.len;
+	for (size_t i = 0; i < count; i++) {
+		if (is_whole_step)
+			vec_add(&pruner->whole, buckets[i]);
+		else
+			profile_add_bucket(pruner->profile, buckets[i]);
+	}
 	prune_if_due(pruner);
 }

@@ -17,6 +17,10 @@ struct pruner {
 	 * Keeping to that share of the budget finds the threshold while the profile is small. */
 	double share;
 	bool is_off;
+	/* The buckets of the steps that are complete, step by step. They need no index, and so wait
+	 * here until prune_finish(). */
+	VEC(struct bucket) whole;
+	bool is_uneven; /* some of them were pruned by a lower threshold */
 
 	/* Private. */
 	size_t due_at;
@@ -31,7 +35,7 @@ struct pruner {
 void prune_add(struct pruner *pruner, struct bucket *buckets, size_t count, bool is_whole_step);
 /* Call while buckets are still being added. */
 void prune_if_due(struct pruner *pruner);
-/* It releases the pruner too. */
+/* It releases the pruner too. The profile takes no more buckets afterwards. */
 void prune_finish(struct pruner *pruner);
 void pruner_release(struct pruner *pruner);
 /* Returns an image's [pruned] location. `known` is a cache, indexed by image, that starts

@@ -148,8 +148,8 @@ static struct error *try_scan(struct attempt *a, struct texts *unreadable)
 	scoped(free_pointer) bool *is_damaged = ecalloc(parts.len, sizeof(bool));
 
 	if (!query->needs.totals_only)
-		scan_parts(&a->scanner, db_snapshot_directory(a->snapshot), &parts, unreadable,
-			   is_damaged);
+		scan_parts(&a->scanner, &pruner, db_snapshot_directory(a->snapshot), &parts,
+			   unreadable, is_damaged);
 	for (size_t i = 0; i < parts.len; i++)
 		a->has_lost_epoch |=
 			is_damaged[i] &&

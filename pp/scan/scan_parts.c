@@ -23,17 +23,19 @@ struct lane {
 	struct job *job;
 	size_t first, end;
 	struct scanner *scanner;
+	struct pruner *pruner;
 	struct texts unreadable;
 	pthread_t thread;
 	bool has_thread;
 
 	/* Not for the first lane, which reads into the query's profile. */
 	struct scanner own_scanner;
+	struct pruner own_pruner;
 	struct profile profile;
 	struct texts notes;
 };
 
-static void read_part(struct lane *lane, struct pruner *pruner, const struct db_part *part)
+static void read_part(struct lane *lane, const struct db_part *part)
 {
 	struct scanner *scanner = lane->scanner;
 	scoped(db_source_release) struct db_source source = DB_SOURCE_NONE;
@@ -41,7 +43,7 @@ static void read_part(struct lane *lane, struct pruner *pruner, const struct db_
 	struct error *err = db_part_open(lane->job->db, part, &source);
 
 	if (db_source_is_summary(&source)) {
-		if (failed(err ?: scan_summary(scanner, pruner, &source, part->steps.at)) ||
+		if (failed(err ?: scan_summary(scanner, lane->pruner, &source, part->steps.at)) ||
 		    scanner->damages > damages)
 			texts_add(&lane->unreadable, "%s", source.segment.name.text);
 		return;
@@ -49,7 +51,7 @@ static void read_part(struct lane *lane, struct pruner *pruner, const struct db_
 	scan_note_damage(scanner, err);
 	if (!err)
 		scan_rows(scanner, &source.segment, part->steps.at);
-	prune_if_due(pruner);
+	prune_if_due(lane->pruner);
 	lane->job->is_damaged[part - lane->job->parts->at] = scanner->damages > damages;
 }
 
@@ -58,16 +60,14 @@ static void *read_lane(void *context)
 	struct lane *lane = context;
 	struct job *job = lane->job;
 	const struct query *query = lane->scanner->profile->query;
-	scoped(pruner_release) struct pruner pruner = { .profile = lane->scanner->profile,
-							.is_off = query->selection.symbols.len };
 	uint64_t samples = 0;
 
 	for (size_t i = lane->first; i < lane->end && !lane->unreadable.len; i++) {
 		const struct db_part *part = &job->parts->at[i];
 
 		samples += part->samples;
-		pruner.share = (double)samples / (double)MAX(job->samples, 1);
-		read_part(lane, &pruner, part);
+		lane->pruner->share = (double)samples / (double)MAX(job->samples, 1);
+		read_part(lane, part);
 		job->done += part->cost;
 		if (!lane->first && query->progress)
 			query->progress(job->done, job->cost);
@@ -97,8 +97,10 @@ static uint32_t *add_locations(struct profile *to, const struct profile *from)
 	return locations;
 }
 
-static void add_profile(struct profile *to, const struct profile *from, unsigned keys)
+static void add_profile(struct pruner *pruner, const struct pruner *other, unsigned keys)
 {
+	struct profile *to = pruner->profile;
+	const struct profile *from = other->profile;
 	const struct db_tables *tables = &from->tables;
 	scoped(free_pointer) uint32_t *locations = add_locations(to, from);
 	scoped(free_pointer) uint32_t *contexts = ecalloc(tables->contexts.len, sizeof(*contexts));
@@ -117,6 +119,12 @@ static void add_profile(struct profile *to, const struct profile *from, unsigned
 							locations[bucket->location],
 							calls[bucket->caller], bucket->time_step,
 							bucket->count });
+	vec_each(bucket, &other->whole)
+		vec_add(&pruner->whole,
+			{ contexts[bucket->context], locations[bucket->location],
+			  calls[bucket->caller], bucket->time_step, bucket->count });
+	pruner->is_uneven |= to->coverage.pruned_below != from->coverage.pruned_below;
+	pruner->settled = 0;
 	to->coverage.partial |= from->coverage.partial;
 	to->coverage.pruned_below = MAX(to->coverage.pruned_below, from->coverage.pruned_below);
 }
@@ -129,11 +137,14 @@ static void start_lane(struct lane *lane, const struct scanner *main)
 	lane->own_scanner = (struct scanner){ .profile = &lane->profile,
 					      .keys = main->keys,
 					      .notes = &lane->notes };
+	lane->own_pruner =
+		(struct pruner){ .profile = &lane->profile, .is_off = lane->pruner->is_off };
 	lane->scanner = &lane->own_scanner;
+	lane->pruner = &lane->own_pruner;
 	lane->has_thread = pthread_create(&lane->thread, NULL, read_lane, lane) == 0;
 }
 
-static void end_lane(struct lane *lane, struct scanner *main)
+static void end_lane(struct lane *lane, struct scanner *main, struct pruner *pruner)
 {
 	if (lane->has_thread)
 		pthread_join(lane->thread, NULL);
@@ -141,7 +152,8 @@ static void end_lane(struct lane *lane, struct scanner *main)
 		read_lane(lane);
 	hash_index_release(&lane->profile.buckets.index);
 	hash_index_release(&lane->profile.calls.index);
-	add_profile(main->profile, &lane->profile, main->keys);
+	add_profile(pruner, lane->pruner, main->keys);
+	pruner_release(lane->pruner);
 	vec_each(note, &lane->notes)
 		texts_add_once(main->notes, "%s", *note);
 	texts_release(&lane->notes);
@@ -159,8 +171,8 @@ static size_t count_lanes(const struct job *job)
 	return MAX(MIN(most, job->cost / COST_PER_THREAD), 1);
 }
 
-void scan_parts(struct scanner *scanner, int db, const struct db_parts *parts,
-		struct texts *unreadable, bool *is_damaged)
+void scan_parts(struct scanner *scanner, struct pruner *pruner, int db,
+		const struct db_parts *parts, struct texts *unreadable, bool *is_damaged)
 {
 	struct job job = { .db = db, .parts = parts, .is_damaged = is_damaged };
 
@@ -173,7 +185,9 @@ void scan_parts(struct scanner *scanner, int db, const struct db_parts *parts,
 	uint64_t cost = 0;
 
 	for (size_t i = 0, at = 0; i < count; i++) {
-		lanes[i] = (struct lane){ .job = &job, .first = at, .scanner = scanner };
+		lanes[i] = (struct lane){
+			.job = &job, .first = at, .scanner = scanner, .pruner = pruner
+		};
 		while (at < parts->len &&
 		       (at == lanes[i].first || i + 1 == count ||
 			cost + parts->at[at].cost / 2 <= job.cost / count * (i + 1)))
@@ -185,7 +199,7 @@ void scan_parts(struct scanner *scanner, int db, const struct db_parts *parts,
 	read_lane(lanes);
 	for (size_t i = 0; i < count; i++) {
 		if (i)
-			end_lane(&lanes[i], scanner);
+			end_lane(&lanes[i], scanner, pruner);
 		texts_move(unreadable, &lanes[i].unreadable);
 		texts_release(&lanes[i].unreadable);
 	}

@@ -1,7 +1,5 @@
 #include "pp/scan/scan_summary.h"
 
-#include "libbase/clock.h"
-
 struct reading {
 	struct scan scan;
 	const struct db_source *summary;
@@ -94,19 +92,18 @@ static void add_step(const struct reading *r, struct pruner *pruner, uint32_t fi
 	const struct profile *profile = pruner->profile;
 	uint32_t step = r->scan.time_steps[first];
 	scoped(vec_free) VEC(struct bucket) buckets = { 0 };
-	int64_t covered = 0;
+	uint64_t slices = 0;
 
 	for (uint32_t at = first; at < end; at++) {
 		if (r->scan.time_steps[at] != LEFT_OUT)
-			covered = duration_sum(covered,
-					       r->scan.segment->tables.slices.at[at].covered);
+			slices += r->summary->slices.at[at].span.slices;
 	}
 	vec_reserve(&buckets, r->keys.len);
 	for (size_t i = 1; i < r->keys.len; i++) {
 		if (r->keys.at[i].count.samples)
 			vec_add(&buckets, r->keys.at[i])->time_step = step;
 	}
-	prune_add(pruner, buckets.at, buckets.len, covered == profile->time_steps.at[step].covered);
+	prune_add(pruner, buckets.at, buckets.len, slices == profile->time_steps.at[step].slices);
 }
 
 struct error *scan_summary(struct scanner *scanner, struct pruner *pruner,

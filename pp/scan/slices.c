@@ -68,5 +68,8 @@ uint32_t slices_take(const struct scanner *scanner, struct db_range range,
 		key.time = step_start(slice->start, profile->query->step);
 	if (scanner->keys & BY_SLICE)
 		key.time = db_copy_slice(&profile->tables, from, number, false);
-	return coverage_time_step(profile, key, slice->start, slice->end, slice->covered);
+	uint32_t step = coverage_time_step(profile, key, slice->start, slice->end, slice->covered);
+
+	profile->time_steps.at[step].slices += span.slices;
+	return step;
 }

@@ -58,7 +58,7 @@ static unsigned kinds_made(const struct db_rig *rig, enum db_period_kind of)
 
 /* Checksums of an answer, which do not depend on how its entries are numbered. */
 struct answer {
-	uint64_t header, flat, stacks, samples;
+	uint64_t header, by_image, flat, stacks, samples, pruned_below;
 	bool is_pruned;
 };
 
@@ -106,12 +106,16 @@ static struct answer ask(const struct query *query)
 	CHECK_OK(query_run(query, &symbolizer, &profile));
 	CHECK(!profile.coverage.partial);
 	answer.header = hash_header(&profile);
+	answer.pruned_below = profile.coverage.pruned_below;
 	vec_each(bucket, &profile.buckets) {
 		const struct db_context *who = bucket_context(&profile, bucket);
 		uint64_t state =
 			hash_text(&profile, hash_word(bucket->time_step, who->pid), who->app);
 		uint64_t amount = bucket->count.samples + 3 * bucket->count.weight;
 
+		answer.by_image += hash_text(&profile, state,
+					     location_image(&profile, bucket->location)->path) *
+				   amount;
 		state = hash_location(&profile, state, bucket->location);
 		answer.flat += state * amount;
 		for (uint32_t at = bucket->caller; at; at = profile.calls.at[at - 1].caller) {
@@ -361,6 +365,23 @@ TEST(callers_that_do_not_fit_are_pruned_visibly_and_only_for_those_who_prune)
 	CHECK(pruned.is_pruned && !whole.is_pruned);
 	CHECK_EQ(pruned.flat, whole.flat);
 	CHECK_EQ(count_damage(&rig), 0);
+}
+
+SLOW_TEST(pruning_by_time_keeps_every_sample_in_its_step_and_image)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+	struct query query = query_of(&rig, BY_TIME | BY_IMAGE);
+
+	live_for_days(&rig);
+	CHECK_OK(upgrade(&rig));
+	query.step = 30 * MINUTE;
+	struct answer images = ask(&query);
+
+	query.needs.keys |= BY_SYMBOL | BY_STACK;
+	query.max_buckets = 3000;
+	struct answer pruned = ask(&query);
+
+	CHECK(pruned.pruned_below && pruned.by_image == images.by_image);
 }
 
 TEST(a_function_is_found_among_many_blocks_of_rows)
