@@ -92,6 +92,17 @@ def compare(ours: Database, first: Database, name: str, question: str, gain: int
     return verdict("  Its memory", sizes, new.memory <= MEMORY) and fast
 
 
+def cost_of_upgrading(build: Path, hour: Path, tool: Cgroup) -> None:
+    """What a daemon spends in the background, but for the summaries of epochs before their join."""
+    copy = Database(build, Path(shutil.copytree(hour, hour.with_name("upgraded"))), tool)
+    watched = sum(row["cpu_seconds"] for row in copy.json("report", "--by", "event")["rows"])
+    before = tool.cpu_seconds()
+    tool.run([build / "repeat", copy.path, hour.with_name("none"), "0", "0", "0", "more"], hour)
+    cost = tool.cpu_seconds() - before
+    print(f"Joining and summarising an hour: {cost:.1f} s, {100 * cost / watched:.4f}% of its CPU")
+    shutil.rmtree(copy.path)
+
+
 def measure(build: Path, scratch: Path, tool: Cgroup) -> bool:
     ours = Database(build, scratch / "ours", tool)
     first = Database(baseline(build), scratch / "first", tool)
@@ -112,6 +123,7 @@ def measure(build: Path, scratch: Path, tool: Cgroup) -> bool:
     ]
     print(f"{DAYS} days of 64 CPUs, against {BASELINE}")
     met = [compare(ours, first, *question) for question in questions]
+    cost_of_upgrading(build, scratch / "first-hour", tool)
     hour = Database(build, scratch / "hour", tool)
     files = [*hour.path.glob("epochs/*/*"), *hour.path.glob("summaries/[eh]*")]
     size = sum(file.stat().st_size for file in files) / hour.json("report")["samples"]
