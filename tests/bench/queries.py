@@ -67,7 +67,6 @@ def ask(db: Database, question: str) -> Answer:
     started = time.monotonic()
     with subprocess.Popen(
         [db.program, command, "--db", db.path, *words],
-        preexec_fn=db.tool.enter,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
     ) as process:
