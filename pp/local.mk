@@ -53,7 +53,8 @@ libpp_a_SOURCES += \
 	pp/scan/scan.c pp/scan/scan.h pp/scan/scan_parts.c pp/scan/scan_parts.h \
 	pp/scan/scan_rows.c pp/scan/scan_rows.h pp/scan/scan_segment.c pp/scan/scan_segment.h \
 	pp/scan/scan_summary.c pp/scan/scan_summary.h pp/scan/slices.c pp/scan/slices.h \
-	pp/symbolize/access.c pp/symbolize/access.h pp/symbolize/debuginfod.c \
+	pp/serve/panes.c pp/serve/panes.h pp/serve/request.c pp/serve/request.h pp/serve/zoom.c \
+	pp/serve/zoom.h pp/symbolize/access.c pp/symbolize/access.h pp/symbolize/debuginfod.c \
 	pp/symbolize/debuginfod.h pp/symbolize/demangle.c pp/symbolize/demangle.h \
 	pp/symbolize/find_binary.c pp/symbolize/find_binary.h pp/symbolize/kcore.c \
 	pp/symbolize/kcore.h pp/symbolize/names.c pp/symbolize/names.h pp/symbolize/open_image.c \
@@ -62,14 +63,18 @@ libpp_a_SOURCES += \
 	pp/symbolize/used_files.h pp/symbolize/vmlinux.c pp/symbolize/vmlinux.h pp/time/format.c \
 	pp/time/format.h pp/time/parse.c pp/time/parse.h pp/time/range.c pp/time/range.h \
 	pp/time/stretches.c pp/time/stretches.h pp/view/code.c pp/view/code.h pp/view/data.c \
-	pp/view/data.h pp/view/versions.c pp/view/versions.h pp/view/view.c pp/view/view.h
+	pp/view/data.h pp/view/facts.c pp/view/facts.h pp/view/page.c pp/view/page.h \
+	pp/view/versions.c pp/view/versions.h pp/view/view.c pp/view/view.h
 unit_tests_SOURCES += \
 	tests/unit/pp/difference_test.c tests/unit/pp/operand_test.c \
 	tests/unit/pp/selection_test.c tests/unit/pp/steps_test.c tests/unit/pp/time_test.c
 
-page_scripts = $(srcdir)/pp/view/page/parts.js $(srcdir)/pp/view/page/data.js \
-	$(srcdir)/pp/view/page/state.js $(srcdir)/pp/view/page/chart.js $(srcdir)/pp/view/page/flame.js \
-	$(srcdir)/pp/view/page/tables.js $(srcdir)/pp/view/page/code.js $(srcdir)/pp/view/page/main.js
+page = $(srcdir)/pp/view/page
+page_scripts = $(page)/parts.js $(page)/times.js $(page)/data.js $(page)/state.js \
+	$(page)/sums.js $(page)/file.js $(page)/served.js $(page)/chart.js \
+	$(page)/axes.js $(page)/heat.js $(page)/flame.js $(page)/tables.js \
+	$(page)/calls.js $(page)/code.js $(page)/commands.js \
+	$(page)/controls.js $(page)/main.js
 
 BUILT_SOURCES += page-opening.inc page-closing.inc
 EXTRA_DIST += pp/view/page

@@ -22,4 +22,4 @@ command_fn cmd_record, cmd_stat, cmd_events, cmd_import, cmd_push, cmd_relay;
 command_fn cmd_opcontrol, cmd_operf, cmd_ocount, cmd_ophelp;
 command_fn cmd_opreport, cmd_opannotate, cmd_opgprof, cmd_oparchive, cmd_opimport;
 query_command_fn cmd_report, cmd_annotate, cmd_export, cmd_archive, cmd_history, cmd_check;
-query_command_fn cmd_samples, cmd_c2c, cmd_diff, cmd_changes, cmd_view, cmd_top;
+query_command_fn cmd_samples, cmd_c2c, cmd_diff, cmd_changes, cmd_view, cmd_serve, cmd_top;

@@ -30,6 +30,7 @@ static const struct {
 	{ "top", "watch and browse in the terminal, live or in the past", .query = cmd_top },
 	{ "view", "write one web page with a timeline, a flame graph and source",
 	  .query = cmd_view },
+	{ "serve", "explore all of history in a web browser", .query = cmd_serve },
 	{ "diff", "compare two ranges, runs, databases or builds", .query = cmd_diff },
 	{ "changes", "find when the profile shifted, and what happened then",
 	  .query = cmd_changes },

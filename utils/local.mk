@@ -21,6 +21,9 @@ everprof_SOURCES += \
 	utils/oprofile/opgprof.c utils/oprofile/ophelp.c utils/oprofile/opimport.c \
 	utils/oprofile/opreport.c utils/oprofile/sessions.c utils/oprofile/sessions.h \
 	utils/relay/command.c utils/relay/http_server.c utils/relay/http_server.h \
+	utils/cmd/serve.c utils/common/http.c utils/common/http.h utils/serve/account.c \
+	utils/serve/account.h utils/serve/jobs.c utils/serve/jobs.h utils/serve/routes.c \
+	utils/serve/routes.h utils/serve/server.c utils/serve/server.h \
 	utils/top/browser.c utils/top/browser.h utils/top/command.c utils/top/screen.c \
 	utils/top/screen.h
 

@@ -257,6 +257,7 @@ static void search_for_source(struct search *search, const struct annotate_setti
 	/* Trust sources/ only in an unpacked archive. A database directory may belong to another
 	 * user, and hold links to anywhere. */
 	bool is_archive =
+		!profile->query->selection.is_held_open &&
 		!streq(profile->query->selection.directory, profile->query->selection.database);
 
 	search->is_vouched =

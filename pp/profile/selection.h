@@ -25,7 +25,8 @@ struct selection {
 	const char *directory; /* equal to `database`, or where an archive was unpacked */
 	struct db_range range;
 	struct sample_source *source; /* NULL for a database on disk */
-	bool is_named;		      /* the database was given with --db */
+	bool is_held_open; /* `directory` differs from `database`, but leads to that directory */
+	bool is_named;	   /* the database was given with --db */
 	struct texts events, images, apps, symbols, comms, build_ids, cgroups, units, hosts;
 	bool cgroups_are_exact; /* `cgroups` do not match their descendants */
 	struct numbers pids, tids;

@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <sys/fsuid.h>
 #include <sys/wait.h>
 
 #include "libbase/os/file.h"
@@ -29,8 +30,22 @@ static bool try_as(uid_t user, const char *path, const struct stat *st)
 	return status == 0;
 }
 
+/* Whether this process could open the file only through a group that its user is not in. The server
+ * borrows one, to read the database. access() ignores that group. */
+static bool needs_borrowed_group(int fd)
+{
+	if ((gid_t)setfsgid((gid_t)-1) == getgid())
+		return false;
+	scoped(free_pointer) char *path = file_path(fd);
+	struct stat st;
+
+	return fstat(fd, &st) != 0 || access(path, R_OK) != 0 || !file_is_at(path, &st);
+}
+
 bool file_readable_by(int fd, uid_t user)
 {
+	if (needs_borrowed_group(fd))
+		return false;
 	if (user == 0 || user == geteuid())
 		return true;
 	if (geteuid() != 0 || user == OWNER_UNKNOWN)

@@ -6,7 +6,6 @@
 #include "pp/profile/language.h"
 #include "pp/scan/prune.h"
 
-#define CONTEXT 4 /* lines or instructions shown on each side of a sample */
 #define LONGEST_LINE 400
 #define OF_A_PEAK 0.2 /* how much a function's peak counts, relative to its average */
 
@@ -54,6 +53,7 @@ struct page_file {
 struct writer {
 	struct sources *sources;
 	struct json *json;
+	uint32_t context;
 	SET(struct page_file) files; /* the files of the current function, its own file first */
 	SET(struct pair) lines;	     /* pairs of a file and a line number */
 };
@@ -69,7 +69,7 @@ static void show_around(struct writer *w, const struct line *line, uint32_t reac
 {
 	struct pair key = { file_of(w, line), line->number - MIN(line->number - 1, reach) };
 
-	for (; line->number && key.second <= MIN(line->number, UINT32_MAX - CONTEXT - 1) + reach;
+	for (; line->number && key.second <= MIN(line->number, UINT32_MAX - reach - 1) + reach;
 	     key.second++)
 		set_intern(&w->lines, &key);
 }
@@ -86,7 +86,7 @@ static void put_spot(struct writer *w, const struct spot *spot, bool is_after_ga
 	     line = profile_line(profile, line->call_site)) {
 		json_count(w->json, NULL, file_of(w, line));
 		json_count(w->json, NULL, line->number);
-		show_around(w, line, spread_samples(&spot->count) ? CONTEXT : 0);
+		show_around(w, line, spread_samples(&spot->count) ? w->context : 0);
 	}
 	json_close(w->json, ']');
 }
@@ -113,7 +113,7 @@ static void put_file(struct writer *w, const struct function *function, uint32_t
 		  !is_withheld ? source->caveat
 		  : image_is_language(w->sources->listing->profile, function->image)
 			  ? "left out: not everyone may read it"
-			  : "left out: the binary's owner may not read it");
+			  : "left out: the binary's owner or this user may not read it");
 	json_open(w->json, "lines", '[');
 	vec_each(line, &w->lines) {
 		if (line->first != number)
@@ -131,9 +131,9 @@ static void put_file(struct writer *w, const struct function *function, uint32_t
 	json_close(w->json, '}');
 }
 
-static bool is_near_a_sample(const struct function *function, size_t at)
+static bool is_near_a_sample(const struct function *function, size_t at, size_t context)
 {
-	for (size_t i = at - MIN(at, CONTEXT); i < MIN(function->spots.len, at + CONTEXT + 1);
+	for (size_t i = at - MIN(at, context); i < MIN(function->spots.len, at + context + 1);
 	     i++) {
 		if (spread_samples(&function->spots.at[i].count))
 			return true;
@@ -158,7 +158,9 @@ static void put_function(struct sources *sources, const struct function *functio
 {
 	const struct profile *profile = sources->listing->profile;
 	const struct db_image *image = &profile->tables.images.at[function->image];
-	struct writer w = { .sources = sources, .json = json };
+	struct writer w = { .sources = sources,
+			    .json = json,
+			    .context = (uint32_t)sources->listing->settings->context };
 	scoped(free_pointer) char *build =
 		eformat("%s, build %.12s %s", profile_text(profile, image->path),
 			profile_text(profile, image->build_id ?: image->id),
@@ -172,7 +174,7 @@ static void put_function(struct sources *sources, const struct function *functio
 		show_around(&w, outermost_line(profile, function->first_line), 1);
 	json_open(json, "spots", '[');
 	for (size_t i = 0, next = 0; i < function->spots.len; i++) {
-		if (!is_near_a_sample(function, i))
+		if (!is_near_a_sample(function, i, w.context))
 			continue;
 		put_spot(&w, &function->spots.at[i], i > next);
 		vec_add(shown,
@@ -197,18 +199,24 @@ static int by_address(const void *left, const void *right)
 	return COMPARE(a->image, b->image) ?: COMPARE(a->address, b->address);
 }
 
-void page_code_put(struct sources *sources, struct page_data *data, struct json *json)
+void page_code_put(const struct profile *profile, struct symbolizer *symbolizer,
+		   struct annotate_settings settings, struct page_data *data, struct json *json)
 {
-	const struct profile *profile = sources->listing->profile;
+	scoped(listing_release) struct listing listing = { .profile = profile,
+							   .symbolizer = symbolizer,
+							   .settings = &settings };
+	scoped(sources_release) struct sources sources = { .listing = &listing };
 	scoped(vec_free) struct shown_spots shown = { 0 };
 
+	settings.source = settings.assembly = true;
+	listing_build(&listing);
 	json_open(json, "listings", '[');
-	vec_each(function, &sources->listing->functions) {
+	vec_each(function, &listing.functions) {
 		json_open(json, NULL, '{');
 		json_count(json, "function",
 			   page_data_function(data, profile, function->image, function->name,
 					      function->defined_in));
-		put_function(sources, function, &shown, json);
+		put_function(&sources, function, &shown, json);
 		json_close(json, '}');
 	}
 	json_close(json, ']');

@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+#include "libbase/clock.h"
 #include "libbase/text/text.h"
-#include "pp/calls/stacks.h"
+#include "pp/format/reasons.h"
+#include "pp/profile/frames.h"
 #include "pp/profile/language.h"
 #include "pp/view/versions.h"
 
@@ -11,57 +13,51 @@
 
 static uint32_t text(struct page_data *data, const char *string)
 {
-	return strpool_add(&data->strings, *string ? string : "[unknown]");
+	return strpool_add(&data->strings, string);
 }
 
 /* The versions of a file are one image, so that its functions can be compared across a deploy. */
-static uint32_t image_at(struct page_data *data, const char *path, const char *kind)
+static uint32_t image_at(struct page_data *data, const char *path, const char *kind,
+			 const char *no_names)
 {
-	uint32_t whole = strpool_add(&data->strings, path);
+	uint32_t whole = text(data, path);
 	uint32_t at =
 		set_find_or_add(&data->successors, (&(struct pair){ whole, whole }), sizeof(whole));
 	uint32_t image = set_intern(&data->first_paths, &data->successors.at[at].second);
 
 	if (image == data->images.len)
-		vec_add(&data->images, { whole, text(data, kind) });
-	if (data->images.at[image].first != whole) {
+		vec_add(&data->images, { whole, text(data, kind), no_names });
+	if (data->images.at[image].path != whole) {
 		scoped(free_pointer) char *any = eformat("*/%s", path_base(path));
 
-		data->images.at[image].first = text(data, any);
+		data->images.at[image].path = text(data, any);
 	}
 	return image;
 }
 
-static uint32_t function_in(struct page_data *data, const char *name, const char *path,
-			    const char *kind)
+/* Returns the function for a frame that is no code: the root, or an application. */
+static uint32_t heading(struct page_data *data, const char *name)
 {
-	uint32_t image = image_at(data, path, kind);
-	struct pair function = { text(data, name), image };
+	struct page_function function = { .name = text(data, *name ? name : "[unknown]") };
 
+	function.image = image_at(data, "", "other", NULL);
 	return set_intern(&data->functions, &function);
 }
 
-/* Returns what is known of the scripts that define a name, after adding this one. */
-static const struct script_name *add_script_name(struct page_data *data, const char *name,
-						 const char *file)
+static const char *kind_of(const struct db_image *image, const char *path)
 {
-	scoped(free_pointer) char *script = source_across_releases(file);
-	struct script_name key = { .name = text(data, name) };
-
-	key.script = text(data, script);
-	struct script_name *known = set_entry(&data->script_names, &key, script);
-
-	known->has_namesakes |= known->script != key.script;
-	return known;
+	if (db_image_is_kernels(image))
+		return "kernel";
+	if (image->kind == DB_IMAGE_JIT || image->kind == DB_IMAGE_LANGUAGE)
+		return "program";
+	return *path == '[' ? "other" : strstr(path_base(path), ".so") ? "library" : "program";
 }
 
-void page_data_find_namesakes(struct page_data *data, const struct profile *profile)
+char *page_script_of(const struct profile *profile, uint32_t image, uint32_t defined_in)
 {
-	vec_each(location, &profile->locations) {
-		if (language_file(profile, location))
-			add_script_name(data, profile_text(profile, location->name),
-					profile_text(profile, location->defined_in));
-	}
+	return image_is_language(profile, image) && defined_in
+		       ? source_across_releases(profile_text(profile, defined_in))
+		       : estrdup("");
 }
 
 uint32_t page_data_function(struct page_data *data, const struct profile *profile, uint32_t image,
@@ -70,69 +66,143 @@ uint32_t page_data_function(struct page_data *data, const struct profile *profil
 	const struct db_image *its = &profile->tables.images.at[image];
 	const char *path = profile_text(profile, its->path);
 	scoped(free_pointer) char *label = code_label(profile, image, name);
-	const char *file = its->kind == DB_IMAGE_LANGUAGE ? profile_text(profile, defined_in) : "";
+	scoped(free_pointer) char *script = page_script_of(profile, image, defined_in);
+	struct page_function function = { .name = text(data, label), .is_unnamed = !name };
 
-	if (*file && add_script_name(data, label, file)->has_namesakes) {
-		scoped(free_pointer) char *plain = label;
-		scoped(free_pointer) char *script = source_across_releases(file);
+	function.script = text(data, script);
+	function.image = image_at(data, path, kind_of(its, path), image_without_names(its));
+	return set_intern(&data->functions, &function);
+}
 
-		label = eformat("%s (%s)", plain, script);
-	}
-	return function_in(data, label, path,
-			   db_image_is_kernels(its)					 ? "kernel"
-			   : its->kind == DB_IMAGE_JIT || its->kind == DB_IMAGE_LANGUAGE ? "program"
-			   : *path == '['						 ? "other"
-			   : strstr(path_base(path), ".so")				 ? "library"
-							    : "program");
+static bool is_timed(const struct profile *profile)
+{
+	return profile->query->needs.keys & BY_TIME;
+}
+
+static uint32_t who_of(struct page_data *data, const struct profile *profile,
+		       const struct bucket *bucket)
+{
+	const struct db_context *context = bucket_context(profile, bucket);
+	struct page_who who = { .app = text(data, profile_text(profile, context->app)) };
+
+	who.cgroup = text(data, profile_text(profile, context->cgroup));
+	who.thread = text(data, profile_text(profile, context->comm));
+	if (profile->units.len)
+		who.unit = text(data, profile_text(profile, profile->units.at[bucket->context]));
+	if (profile->query->needs.keys & BY_HOST)
+		who.host = text(data, profile_text(profile,
+						   profile->time_steps.at[bucket->time_step].host));
+	return set_intern(&data->whos, &who);
+}
+
+static void add_count(struct page_data *data, struct page_buckets *to,
+		      const struct profile *profile, const struct bucket *bucket,
+		      struct page_bucket key)
+{
+	struct page_step step = { .key = is_timed(profile)
+						 ? profile->time_steps.at[bucket->time_step].time
+						 : data->side };
+
+	key.time_step = set_find(&data->time_steps, &step, sizeof(step.key));
+	if (key.time_step != UINT32_MAX)
+		count_add(&set_entry(to, &key, count)->count, bucket->count);
 }
 
 void page_data_add_bucket(struct page_data *data, struct page_buckets *to,
 			  const struct profile *profile, const struct bucket *bucket, uint32_t id)
 {
-	const struct db_context *context = bucket_context(profile, bucket);
-	struct pair who = { text(data, profile_text(profile, context->app)),
-			    text(data, profile_text(profile, context->cgroup)) };
-	const int64_t *time = &profile->time_steps.at[bucket->time_step].time;
-	struct page_bucket key = { .time_step = set_intern(&data->time_steps, time),
-				   .who = set_intern(&data->whos, &who),
-				   .id = id };
-
-	count_add(&set_entry(to, &key, count)->count, bucket->count);
+	add_count(data, to, profile, bucket,
+		  (struct page_bucket){ .who = who_of(data, profile, bucket), .id = id });
 }
 
-/* Returns the page's function for a location. `known` caches it, plus one, for each location. */
-static uint32_t function_of(struct page_data *data, const struct profile *profile, uint32_t *known,
-			    uint32_t location)
-{
-	const struct location *at = &profile->locations.at[location];
+/* Remembers the page's numbers for the things of one profile. Each is stored plus one. */
+struct numbering {
+	struct page_data *data;
+	const struct profile *profile;
+	uint32_t *functions; /* by location */
+	uint32_t *whos;	     /* by context */
+};
 
-	if (!known[location])
-		known[location] =
-			page_data_function(data, profile, at->image, at->name, at->defined_in) + 1;
-	return known[location] - 1;
+static struct numbering numbering_for(struct page_data *data, const struct profile *profile)
+{
+	return (struct numbering){ data, profile, ecalloc(profile->locations.len, sizeof(uint32_t)),
+				   ecalloc(profile->tables.contexts.len, sizeof(uint32_t)) };
+}
+
+static void numbering_release(struct numbering *n)
+{
+	free(n->functions);
+	free(n->whos);
+}
+
+static uint32_t function_of(struct numbering *n, uint32_t location)
+{
+	const struct location *at = &n->profile->locations.at[location];
+
+	if (!n->functions[location])
+		n->functions[location] = 1 + page_data_function(n->data, n->profile, at->image,
+								at->name, at->defined_in);
+	return n->functions[location] - 1;
+}
+
+static void add_numbered(struct numbering *n, struct page_buckets *to, const struct bucket *bucket,
+			 uint32_t id)
+{
+	uint32_t *who = &n->whos[bucket->context];
+
+	if (!*who || (n->profile->query->needs.keys & BY_HOST))
+		*who = who_of(n->data, n->profile, bucket) + 1;
+	add_count(n->data, to, n->profile, bucket,
+		  (struct page_bucket){ .who = *who - 1, .id = id });
 }
 
 static void note_successor(void *context, const char *path, const char *first)
 {
 	struct page_data *data = context;
-	struct pair pair = { strpool_add(&data->strings, path),
-			     strpool_add(&data->strings, first) };
+	struct pair pair = { text(data, path), text(data, first) };
 
 	set_find_or_add(&data->successors, &pair, sizeof(pair.first));
 }
 
+void page_data_begin(struct page_data *data, const struct profile *profiles, size_t count)
+{
+	versions_find(profiles, count, note_successor, data);
+	set_intern(&data->nodes, (&(struct pair){ 0, heading(data, "all") }));
+}
+
+void page_data_add_steps(struct page_data *data, const struct profile *profile)
+{
+	const struct coverage *all = &profile->coverage;
+
+	if (!is_timed(profile)) {
+		struct page_step step = { --data->side, all->start, all->end,
+					  profile->events.len ? profile->events.at->covered
+							      : all->covered };
+
+		set_find_or_add(&data->time_steps, &step, sizeof(step.key));
+		return;
+	}
+	vec_each(its, &profile->time_steps) {
+		struct page_step step = { its->time, its->start, its->end, its->covered };
+
+		set_find_or_add(&data->time_steps, &step, sizeof(step.key));
+	}
+}
+
+void page_data_add_totals(struct page_data *data, const struct profile *profile)
+{
+	scoped(numbering_release) struct numbering n = numbering_for(data, profile);
+
+	vec_each(bucket, &profile->buckets)
+		add_numbered(&n, &data->flat, bucket, 0);
+}
+
 void page_data_add_flat(struct page_data *data, const struct profile *flat)
 {
-	scoped(free_pointer) uint32_t *functions = ecalloc(flat->locations.len, sizeof(*functions));
+	scoped(numbering_release) struct numbering n = numbering_for(data, flat);
 
-	versions_find(flat, note_successor, data);
-	set_intern(&data->nodes, (&(struct pair){ 0, function_in(data, "all", "", "other") }));
-	vec_each(time_step, &flat->time_steps)
-		set_intern(&data->time_steps, &time_step->time);
-	data->time_step_count = data->time_steps.len;
 	vec_each(bucket, &flat->buckets)
-		page_data_add_bucket(data, &data->flat, flat, bucket,
-				     function_of(data, flat, functions, bucket->location));
+		add_numbered(&n, &data->flat, bucket, function_of(&n, bucket->location));
 }
 
 static uint32_t node_below(struct page_data *data, uint32_t parent, uint32_t function)
@@ -140,50 +210,111 @@ static uint32_t node_below(struct page_data *data, uint32_t parent, uint32_t fun
 	return set_intern(&data->nodes, (&(struct pair){ parent, function }));
 }
 
-void page_data_add_stacks(struct page_data *data, const struct profile *stacks)
+/* The node of a call, in the stacks of one application. */
+struct known_call {
+	uint32_t app, call;
+	uint32_t node;
+};
+
+struct known_calls {
+	struct known_call *at;
+	size_t len, cap;
+	struct hash_index index;
+};
+
+/* Call 0 is the application itself. */
+static uint32_t node_of_call(struct numbering *n, struct known_calls *known, struct known_call key)
 {
-	scoped(free_pointer) uint32_t *functions =
-		ecalloc(stacks->locations.len, sizeof(*functions));
-	scoped(vec_free) VEC(uint32_t) locations = { 0 };
+	const size_t key_size = offsetof(struct known_call, node);
+	scoped(vec_free) VEC(uint32_t) unknown = { 0 };
+	uint32_t found;
 
-	vec_each(bucket, &stacks->buckets) {
-		const char *app = profile_text(stacks, bucket_context(stacks, bucket)->app);
-		uint32_t node = node_below(data, 0, function_in(data, path_base(app), "", "other"));
-
-		locations.len = 0;
-		vec_add(&locations, bucket->location);
-		for (uint32_t at = call_shown(stacks, bucket->caller, bucket->location); at;
-		     at = call_further_out(stacks, at))
-			vec_add(&locations, stacks->calls.at[at - 1].location);
-		while (locations.len)
-			node = node_below(data, node,
-					  function_of(data, stacks, functions,
-						      locations.at[--locations.len]));
-		page_data_add_bucket(data, &data->stacks, stacks, bucket, node);
+	while ((found = set_find(known, &key, key_size)) == UINT32_MAX) {
+		vec_add(&unknown, key.call);
+		if (!key.call)
+			break;
+		key.call = call_further_out(n->profile, key.call);
 	}
+	key.node = found == UINT32_MAX ? 0 : known->at[found].node;
+	while (unknown.len) {
+		key.call = unknown.at[--unknown.len];
+		key.node = node_below(
+			n->data, key.node,
+			key.call ? function_of(n, n->profile->calls.at[key.call - 1].location)
+				 : heading(n->data, path_base(profile_text(n->profile, key.app))));
+		set_find_or_add(known, &key, key_size);
+	}
+	return key.node;
 }
 
-static void put_pairs(const struct page_data *data, struct json *json, const char *name,
-		      const struct pair *pairs, size_t count, bool are_texts)
+void page_data_add_stacks(struct page_data *data, const struct profile *stacks)
 {
-	json_open(json, name, '[');
-	for (const struct pair *pair = pairs; pair && pair < pairs + count; pair++) {
+	scoped(numbering_release) struct numbering n = numbering_for(data, stacks);
+	struct known_calls known = { 0 };
+
+	vec_each(bucket, &stacks->buckets) {
+		struct known_call key = { .app = bucket_context(stacks, bucket)->app,
+					  .call = call_shown(stacks, bucket->caller,
+							     bucket->location) };
+		uint32_t caller = node_of_call(&n, &known, key);
+
+		add_numbered(&n, &data->stacks, bucket,
+			     node_below(data, caller, function_of(&n, bucket->location)));
+	}
+	set_release(&known);
+}
+
+static void put_name(const struct page_data *data, struct json *json, const char *name,
+		     uint32_t number)
+{
+	json_text(json, name, strpool_get(&data->strings, number));
+}
+
+static void put_names(const struct page_data *data, struct json *json)
+{
+	json_open(json, "whos", '[');
+	vec_each(who, &data->whos) {
+		json_open(json, NULL, '{');
+		put_name(data, json, "app", who->app);
+		put_name(data, json, "cgroup", who->cgroup);
+		put_name(data, json, "unit", who->unit);
+		put_name(data, json, "thread", who->thread);
+		put_name(data, json, "host", who->host);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	json_open(json, "images", '[');
+	vec_each(image, &data->images) {
+		json_open(json, NULL, '{');
+		put_name(data, json, "path", image->path);
+		put_name(data, json, "kind", image->kind);
+		json_text(json, "no_names", image->no_names);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	json_open(json, "functions", '[');
+	vec_each(function, &data->functions) {
 		json_open(json, NULL, '[');
-		json_text(json, NULL, strpool_get(&data->strings, pair->first));
-		if (are_texts)
-			json_text(json, NULL, strpool_get(&data->strings, pair->second));
-		else
-			json_count(json, NULL, pair->second);
+		put_name(data, json, NULL, function->name);
+		json_count(json, NULL, function->image);
+		put_name(data, json, NULL, function->script);
+		json_flag(json, NULL, function->is_unnamed);
 		json_close(json, ']');
 	}
 	json_close(json, ']');
 }
 
-void page_data_put_names(const struct page_data *data, struct json *json)
+static void put_steps(const struct page_data *data, struct json *json)
 {
-	put_pairs(data, json, "whos", data->whos.at, data->whos.len, true);
-	put_pairs(data, json, "images", data->images.at, data->images.len, true);
-	put_pairs(data, json, "functions", data->functions.at, data->functions.len, false);
+	json_open(json, "moments", '[');
+	vec_each(step, &data->time_steps) {
+		json_open(json, NULL, '[');
+		json_real(json, NULL, (double)step->start / SECOND);
+		json_real(json, NULL, (double)step->end / SECOND);
+		json_real(json, NULL, (double)step->covered / SECOND);
+		json_close(json, ']');
+	}
+	json_close(json, ']');
 }
 
 static int in_order(const void *left, const void *right)
@@ -198,8 +329,6 @@ static void put_buckets(struct page_buckets *buckets, size_t time_steps, double 
 			struct buf *out)
 {
 	vec_sort(buckets, in_order);
-	while (buckets->len && buckets->at[buckets->len - 1].time_step >= time_steps)
-		buckets->len--;
 	buf_varint(out, buckets->len);
 	for (size_t time_step = 0, first = 0, end = 0; time_step < time_steps;
 	     time_step++, first = end) {
@@ -221,16 +350,22 @@ static void put_buckets(struct page_buckets *buckets, size_t time_steps, double 
 							  (double)bucket->count.samples))));
 }
 
-void page_data_put_numbers(struct page_data *data, double unit, struct buf *out)
+void page_data_finish(struct page_data *data, double unit, struct json *json)
 {
+	struct buf *out = json->out;
+
+	put_steps(data, json);
+	put_names(data, json);
+	json_close(json, '}');
+	buf_byte(out, 0);
 	buf_varint(out, data->nodes.len);
 	for (size_t i = 0; i < data->nodes.len; i++)
 		buf_varint(out, i - data->nodes.at[i].first);
 	vec_each(node, &data->nodes)
 		buf_varint(out, node->second);
-	put_buckets(&data->flat, data->time_step_count, unit, out);
-	put_buckets(&data->stacks, data->time_step_count, unit, out);
-	put_buckets(&data->spots, data->time_step_count, unit, out);
+	put_buckets(&data->flat, data->time_steps.len, unit, out);
+	put_buckets(&data->stacks, data->time_steps.len, unit, out);
+	put_buckets(&data->spots, data->time_steps.len, unit, out);
 }
 
 void page_data_release(struct page_data *data)
@@ -242,7 +377,6 @@ void page_data_release(struct page_data *data)
 	set_release(&data->first_paths);
 	vec_release(&data->images);
 	set_release(&data->functions);
-	set_release(&data->script_names);
 	set_release(&data->nodes);
 	set_release(&data->flat);
 	set_release(&data->stacks);

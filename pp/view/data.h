@@ -1,4 +1,5 @@
-/* The data that the web page embeds. pp/view/page/data.js reads it, and describes its members. */
+/* The names and counts that the web page draws. pp/view/page/data.js reads them, and describes
+ * their members. */
 #pragma once
 
 #include "pp/format/json.h"
@@ -19,40 +20,59 @@ struct pair {
 	uint32_t first, second;
 };
 
-/* The name of a language's function, and the first script that was seen to define it. */
-struct script_name {
-	uint32_t name, script;
-	bool has_namesakes; /* another script defines it too */
+struct page_step {
+	int64_t key;
+	int64_t start, end, covered;
+};
+
+struct page_who {
+	uint32_t app, cgroup, unit, thread, host;
+};
+
+struct page_image {
+	uint32_t path, kind;
+	const char *no_names; /* how to get the names that it lacks; or NULL */
+};
+
+struct page_function {
+	uint32_t name, image;
+	uint32_t script; /* of a language's function */
+	uint32_t is_unnamed;
 };
 
 /* Numbers the names and time steps consistently across the profiles that a page is made from. Texts
  * are numbers in `strings`. A zeroed struct is empty. */
 struct page_data {
 	struct strpool strings;
-	SET(int64_t) time_steps; /* the `time` of each time step */
-	size_t time_step_count;	 /* how many of the time steps the page shows */
-	SET(struct pair) whos;
+	SET(struct page_step) time_steps;
+	int64_t side; /* the key of the one step of the latest profile that is not split by time */
+	SET(struct page_who) whos;
 	SET(struct pair) successors; /* a path, and the path of that file's first version */
 	SET(uint32_t) first_paths;   /* for each image, the path of its first version */
-	VEC(struct pair) images;     /* a path and a kind */
-	SET(struct pair) functions;
-	SET(struct script_name) script_names;
+	VEC(struct page_image) images;
+	SET(struct page_function) functions;
 	SET(struct pair) nodes; /* a parent and a function */
 	struct page_buckets flat, stacks, spots;
 };
 
-/* Notes which names need their script beside them. Call it for each profile before adding any. */
-void page_data_find_namesakes(struct page_data *data, const struct profile *profile);
-/* `flat` defines the page's time steps. Buckets in any other time step are left out. */
+/* Call it first, with the profiles that show which files replaced each other. */
+void page_data_begin(struct page_data *data, const struct profile *profiles, size_t count);
+/* Adds a profile's time steps. A profile that is not split by time is one step, which then takes
+ * the buckets of all such profiles. Buckets in any other time step are left out. */
+void page_data_add_steps(struct page_data *data, const struct profile *profile);
+/* Adds the counts by time step and who, without their functions. */
+void page_data_add_totals(struct page_data *data, const struct profile *profile);
 void page_data_add_flat(struct page_data *data, const struct profile *flat);
 void page_data_add_stacks(struct page_data *data, const struct profile *stacks);
 uint32_t page_data_function(struct page_data *data, const struct profile *profile, uint32_t image,
 			    uint32_t name, uint32_t defined_in);
 void page_data_add_bucket(struct page_data *data, struct page_buckets *to,
 			  const struct profile *profile, const struct bucket *bucket, uint32_t id);
-/* Appends the lists of names, as members of the open object. */
-void page_data_put_names(const struct page_data *data, struct json *json);
-/* Appends the nodes and buckets. Weights are in multiples of `unit`. Nothing can be added
- * afterwards. */
-void page_data_put_numbers(struct page_data *data, double unit, struct buf *out);
+/* Ends a packet: appends the last members to the open object, closes it, and appends the counts.
+ * Weights are in multiples of `unit`. Nothing can be added afterwards. */
+void page_data_finish(struct page_data *data, double unit, struct json *json);
 void page_data_release(struct page_data *data);
+
+/* Returns the script that tells a language's function from its namesakes, or "" for other code. The
+ * caller frees it. */
+char *page_script_of(const struct profile *profile, uint32_t image, uint32_t defined_in);

@@ -39,28 +39,46 @@ static bool succeeds(const struct life *later, const struct life *earlier)
 	       later->first > earlier->first;
 }
 
-void versions_find(const struct profile *profile,
-		   void (*found)(void *context, const char *path, const char *first), void *context)
-{
-	scoped(strpool_release) struct strpool shapes = { 0 };
-	SET(struct life) lives = { 0 };
+struct lives {
+	struct life *at;
+	size_t len, cap;
+	struct hash_index index;
+};
 
+static void add_lives(const struct profile *profile, struct strpool *names, struct lives *lives)
+{
+	scoped(free_pointer) uint32_t *paths = ecalloc(profile->tables.images.len, sizeof(*paths));
+
+	for (uint32_t i = 0; i < profile->tables.images.len; i++)
+		paths[i] = strpool_add(names, image_path(profile, i));
 	vec_each(bucket, &profile->buckets) {
-		int64_t step = profile->time_steps.at[bucket->time_step].time;
-		struct life key = { location_image(profile, bucket->location)->path, 0, step,
+		int64_t step = profile->query->needs.keys & BY_TIME
+				       ? profile->time_steps.at[bucket->time_step].time
+				       : profile->coverage.start;
+		struct life key = { paths[profile->locations.at[bucket->location].image], 0, step,
 				    step };
-		struct life *life = set_entry(&lives, &key, shape);
+		struct life *life = set_entry(lives, &key, shape);
 
 		life->first = MIN(life->first, step);
 		life->last = MAX(life->last, step);
 	}
+}
+
+void versions_find(const struct profile *profiles, size_t count,
+		   void (*found)(void *context, const char *path, const char *first), void *context)
+{
+	scoped(strpool_release) struct strpool names = { 0 }; /* paths and shapes */
+	struct lives lives = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		add_lives(&profiles[i], &names, &lives);
 	vec_each(life, &lives)
-		life->shape = shape_of(&shapes, profile_text(profile, life->path));
+		life->shape = shape_of(&names, strpool_get(&names, life->path));
 	vec_sort(&lives, by_shape_and_time);
 	for (size_t first = 0, at = 1; at < lives.len; at++) {
 		if (succeeds(&lives.at[at], &lives.at[at - 1]))
-			found(context, profile_text(profile, lives.at[at].path),
-			      profile_text(profile, lives.at[first].path));
+			found(context, strpool_get(&names, lives.at[at].path),
+			      strpool_get(&names, lives.at[first].path));
 		else
 			first = at;
 	}

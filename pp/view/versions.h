@@ -5,7 +5,8 @@
 
 #include "pp/profile/profile.h"
 
-/* Calls `found` with the path of each later version, and the path of the first version. */
-void versions_find(const struct profile *profile,
+/* Calls `found` with the path of each later version, and the path of the first version. A profile
+ * that is not split by time counts as one time step. */
+void versions_find(const struct profile *profiles, size_t count,
 		   void (*found)(void *context, const char *path, const char *first),
 		   void *context);

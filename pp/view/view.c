@@ -1,30 +1,21 @@
 #include "pp/view/view.h"
 
-#include <nettle/base64.h>
-
 #include "libbase/clock.h"
 #include "libbase/gzip.h"
 #include "libbase/text/text.h"
 #include "pp/changes/happenings.h"
-#include "pp/format/header.h"
 #include "pp/query/advice.h"
 #include "pp/query/step.h"
 #include "pp/scan/prune.h"
-#include "pp/time/format.h"
 #include "pp/view/code.h"
+#include "pp/view/facts.h"
+#include "pp/view/page.h"
 
 #define MAX_BYTES 7000000 /* before base64 adds a third */
 #define MAX_BUCKETS 800000
 #define MAX_FUNCTIONS 200
 #define MAX_ATTEMPTS 5
-
-/* The files of pp/view/page, split into the text before the data and the text after it. */
-static const unsigned char opening[] = {
-#include "page-opening.inc"
-};
-static const unsigned char closing[] = {
-#include "page-closing.inc"
-};
+#define CONTEXT 4 /* lines or instructions shown on each side of a sample */
 
 enum question {
 	FLAT,
@@ -39,7 +30,6 @@ struct maker {
 	struct annotate_settings settings;
 	struct query queries[QUESTIONS];
 	struct profile profiles[QUESTIONS];
-	struct happenings happenings;
 	struct strpool annotated; /* the raw names of the functions whose code is included */
 };
 
@@ -47,7 +37,6 @@ static void maker_release(struct maker *m)
 {
 	for (enum question i = 0; i < QUESTIONS; i++)
 		profile_release(&m->profiles[i]);
-	happenings_release(&m->happenings);
 	strpool_release(&m->annotated);
 }
 
@@ -81,95 +70,72 @@ static void keep_annotated(struct maker *m, size_t max)
 static void put_notes(struct maker *m, struct json *json)
 {
 	scoped(texts_release) struct texts notes = { 0 };
-	uint64_t stacks = m->profiles[STACKS].coverage.pruned_below;
-	uint64_t flat = m->profiles[FLAT].coverage.pruned_below;
+	bool is_pruned = facts_note_pruning(&m->profiles[STACKS], &notes);
 
-	if (m->overview->query->step > MILLISECOND)
-		texts_add(&notes,
-			  "Time is in steps of %s. A page of a shorter range has finer ones.",
-			  show_duration(m->overview->query->step).text);
-	if (stacks)
-		texts_add(
-			&notes,
-			"In the flame graph, a stack with fewer than %s samples in a step is pruned: it ends in [pruned], below the callers that have more.",
-			show_count(stacks).text);
-	if (flat)
-		texts_add(
-			&notes,
-			"In the table of symbols, a function with fewer than %s samples in a step is pruned: it counts there as its image's [pruned].",
-			show_count(flat).text);
+	is_pruned |= facts_note_pruning(&m->profiles[FLAT], &notes);
 	texts_add(&notes, "%sCode is included for %zu function%s, near the samples.",
-		  stacks || flat ? "" : "No stack or function was pruned. ", m->annotated.texts.len,
+		  is_pruned ? "" : "No stack or function was pruned. ", m->annotated.texts.len,
 		  plural(m->annotated.texts.len));
 	vec_each(note, m->symbolizer->notes)
 		texts_add_once(&notes, "%s", *note);
-	json_open(json, "notes", '[');
-	vec_each(note, &notes)
-		json_text(json, NULL, *note);
-	json_close(json, ']');
+	facts_put_texts("notes", &notes, json);
 }
 
-static void put_times(const struct maker *m, struct json *json)
+static void add_numbers(struct texts *words, const char *option, const struct numbers *numbers)
 {
-	json_open(json, "moments", '[');
-	vec_each(time_step, &m->profiles[FLAT].time_steps) {
-		json_open(json, NULL, '[');
-		json_real(json, NULL, (double)time_step->start / SECOND);
-		json_real(json, NULL, (double)time_step->end / SECOND);
-		json_real(json, NULL, (double)time_step->covered / SECOND);
-		json_real(json, NULL, (double)zone_offset(time_step->start));
-		json_close(json, ']');
+	vec_each(number, numbers)
+		texts_add(words, "--%s=%u", option, *number);
+}
+
+/* Writes the options that select the page's samples, other than by time and event. */
+static void put_options(const struct profile *profile, struct json *json)
+{
+	const struct selection *s = &profile->query->selection;
+	const struct {
+		const char *option;
+		const struct texts *values;
+	} lists[] = { { "image", &s->images },	 { "app", &s->apps },
+		      { "symbol", &s->symbols }, { "comm", &s->comms },
+		      { "cgroup", &s->cgroups }, { "unit", &s->units },
+		      { "host", &s->hosts },	 { "build-id", &s->build_ids } };
+	scoped(texts_release) struct texts words = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+		vec_each(value, lists[i].values)
+			texts_add_once(&words, "--%s=%s", lists[i].option, *value);
 	}
-	json_close(json, ']');
-	json_open(json, "happenings", '[');
-	vec_each(happening, &m->happenings)
-		happening_json(happening, json);
-	json_close(json, ']');
-}
-
-/* Writes the header and the event. Returns the weight of an average sample. */
-static double put_event(const struct profile *flat, struct json *json)
-{
-	const struct event_total *event = flat->events.at;
-	double samples = (double)MAX(event->all.samples, 1);
-	double weight = (double)MAX(event->all.weight, 1) / samples;
-	scoped(page_release) struct page header = { 0 };
-	scoped(free_pointer) char *unit =
-		eformat("%.12g", event->cpu_ns ? (double)event->cpu_ns / SECOND / samples : weight);
-
-	header_text(flat, &header);
-	json_text(json, "header", buf_text(&header.text));
-	json_text(json, "event", profile_text(flat, event->name));
-	json_flag(json, "measures_cpu", event_is_cpu(flat, event));
-	json_raw(json, "unit", unit);
-	return weight;
+	add_numbers(&words, "pid", &s->pids);
+	add_numbers(&words, "tid", &s->tids);
+	vec_each(cpu, &s->cpus)
+		texts_add(&words, "--cpu=%d", *cpu);
+	if (s->range.run == DB_RUN_ALL)
+		texts_add(&words, "--run=all");
+	else if (profile->coverage.setup.run)
+		texts_add(&words, "--run=%u", profile->coverage.setup.run);
+	else if (profile->last_run)
+		texts_add(&words, "--run=daemon");
+	facts_put_texts("options", &words, json);
 }
 
 static void pack(struct maker *m, struct buf *out)
 {
+	const struct profile *flat = &m->profiles[FLAT];
 	scoped(page_data_release) struct page_data data = { 0 };
-	scoped(listing_release) struct listing listing = { .profile = &m->profiles[CODE],
-							   .symbolizer = m->symbolizer,
-							   .settings = &m->settings };
-	scoped(sources_release) struct sources sources = { .listing = &listing };
 	scoped(buf_release) struct buf bytes = { 0 };
 	struct json json = { .out = &bytes, .is_one_line = true };
 
-	page_data_find_namesakes(&data, &m->profiles[FLAT]);
-	page_data_find_namesakes(&data, &m->profiles[STACKS]);
-	page_data_add_flat(&data, &m->profiles[FLAT]);
+	page_data_begin(&data, flat, 1);
+	page_data_add_steps(&data, flat);
+	page_data_add_flat(&data, flat);
 	page_data_add_stacks(&data, &m->profiles[STACKS]);
-	listing_build(&listing);
 	json_open(&json, NULL, '{');
-	double unit = put_event(&m->profiles[FLAT], &json);
+	double unit = facts_put(flat, &json);
 
-	put_times(m, &json);
-	page_code_put(&sources, &data, &json);
-	page_data_put_names(&data, &json);
+	facts_put_happenings(flat, &json);
+	put_options(flat, &json);
+	page_code_put(&m->profiles[CODE], m->symbolizer, m->settings, &data, &json);
 	put_notes(m, &json);
-	json_close(&json, '}');
-	buf_byte(&bytes, 0);
-	page_data_put_numbers(&data, unit, &bytes);
+	page_data_finish(&data, unit, &json);
 	out->len = 0;
 	gzip_put(out, &bytes, false);
 }
@@ -182,13 +148,12 @@ struct error *view_write(const struct profile *overview, struct symbolizer *symb
 						 .settings = *sources };
 	scoped(buf_release) struct buf packed = { 0 };
 
-	m.settings.source = m.settings.assembly = true;
+	m.settings.context = CONTEXT;
 	TRY(ask(&m, FLAT, BY_SYMBOL));
 	advise_on_samples(&m.profiles[FLAT], symbolizer->notes);
 	advise_on_names(&m.profiles[FLAT], symbolizer->notes);
 	if (!m.profiles[FLAT].buckets.len)
 		return error_failed("there are no samples to show");
-	happenings_find(&m.profiles[FLAT], &m.happenings);
 	page_code_choose(&m.profiles[FLAT], MAX_FUNCTIONS, &m.annotated);
 	TRY(ask(&m, STACKS, BY_SYMBOL | BY_STACK));
 	TRY(ask(&m, CODE, BY_ADDRESS));
@@ -202,10 +167,6 @@ struct error *view_write(const struct profile *overview, struct symbolizer *symb
 		keep_annotated(&m, MAX_FUNCTIONS >> attempt);
 		pack(&m, &packed);
 	}
-	buf_put(out, opening, sizeof(opening));
-	base64_encode_raw((char *)buf_room(out, BASE64_ENCODE_RAW_LENGTH(packed.len)), packed.len,
-			  packed.data);
-	out->len += BASE64_ENCODE_RAW_LENGTH(packed.len);
-	buf_put(out, closing, sizeof(closing));
+	page_write(&packed, out);
 	return NULL;
 }

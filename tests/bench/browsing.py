@@ -1,8 +1,9 @@
-"""A page of `everprof view` in Chromium."""
+"""The page of `everprof view` or `everprof serve` in Chromium."""
 
 import os
 import shutil
 from typing import Any, Optional
+from urllib.parse import parse_qsl, urlsplit
 
 import selenium.webdriver
 
@@ -13,6 +14,8 @@ Keys = webdriver.Keys
 QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking"
 QUIET += " disable-component-update disable-sync no-proxy-server window-size=1400,1100"
 MATCHES = "[...document.querySelectorAll(arguments[0])]"
+SETTLE = """const check = () => document.body.dataset.busy ? setTimeout(check, 2) : arguments[0]();
+    setTimeout(check)"""
 
 
 class Browser:
@@ -26,6 +29,7 @@ class Browser:
         self.driver = webdriver.Chrome(
             service=webdriver.chrome.service.Service(shutil.which("chromedriver")), options=options
         )
+        self.driver.set_script_timeout(120)
 
     def open(self, address: str) -> float:
         """Gives the seconds until it was drawn."""
@@ -39,7 +43,12 @@ class Browser:
         assert self.driver.execute_script(ready), self.text("#header")
         return float(self.driver.execute_script(ready)) / 1000
 
+    def settle(self) -> None:
+        """Waits until every pane shows what the address says."""
+        self.driver.execute_async_script(SETTLE)
+
     def find(self, selector: str, text: Optional[str] = None) -> Any:
+        self.settle()
         script = f"return {MATCHES}.find(e => e.textContent.startsWith(arguments[1]))"
         return self.driver.execute_script(script, selector, text or "")
 
@@ -47,6 +56,7 @@ class Browser:
         return self.find(selector).get_attribute("textContent")
 
     def rows(self, selector: str = "#table tbody tr") -> Any:
+        self.settle()
         script = f"return {MATCHES}.map(r => [...r.cells].map(c => c.textContent))"
         return self.driver.execute_script(script, selector)
 
@@ -62,7 +72,16 @@ class Browser:
         actions.move_to_element_with_offset(chart, x[1], 0).release().key_up(Keys.SHIFT).perform()
 
     def press(self, *keys: str) -> None:
+        self.settle()
         self.driver.switch_to.active_element.send_keys(*keys)
+
+    def resize(self, width: int, height: int) -> None:
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+    def state(self) -> dict[str, str]:
+        """The settings in the address."""
+        return dict(parse_qsl(urlsplit(self.driver.current_url).fragment))
 
     def complaints(self) -> list[str]:
         return [entry["message"] for entry in self.driver.get_log("browser")]

@@ -52,13 +52,28 @@ static struct error *append_event(void *field, const char *value)
 }
 
 /* Images are stored under their full paths. */
-static struct error *append_path(void *field, const char *value)
+static struct error *append_path(const struct query_options *q, struct texts *to, const char *value)
 {
-	scoped(free_pointer) char *real = strchr(value, '/') ? realpath(value, NULL) : NULL;
+	scoped(free_pointer) char *real =
+		strchr(value, '/') && !q->is_request ? realpath(value, NULL) : NULL;
 
 	if (real)
-		TRY(cli_append(field, real));
-	return cli_append(field, value);
+		TRY(cli_append(to, real));
+	return cli_append(to, value);
+}
+
+static struct error *append_image(void *field, const char *value)
+{
+	struct query_options *q = field;
+
+	return append_path(q, &q->query.selection.images, value);
+}
+
+static struct error *append_app(void *field, const char *value)
+{
+	struct query_options *q = field;
+
+	return append_path(q, &q->query.selection.apps, value);
 }
 
 static struct error *set_run(void *field, const char *value)
@@ -107,9 +122,9 @@ const struct cli_option frames_option[] = {
 static const struct cli_option selection_options[] = {
 	{ "event", 'e', "EVENT", append_event, FIELD(events),
 	  "only these events; a glob matches too" },
-	{ "image", 0, "GLOB", append_path, FIELD(images),
+	{ "image", 0, "GLOB", append_image, 0,
 	  "only code in these executables or libraries, or [kernel]; a glob without / matches the base name" },
-	{ "app", 0, "GLOB", append_path, FIELD(apps), "only processes that run these executables" },
+	{ "app", 0, "GLOB", append_app, 0, "only processes that run these executables" },
 	{ "symbol", 0, "GLOB", cli_append, FIELD(symbols), "only these functions" },
 	{ "comm", 0, "GLOB", cli_append, FIELD(comms), "only threads with these names" },
 	{ "build-id", 0, "PREFIX", append_build_id, FIELD(build_ids),
@@ -175,7 +190,7 @@ struct error *query_options_parse_only(struct query_options *q, const struct cli
 		{ "", frames_option, q },
 		{ "", debug_options, q },
 		{ "", q->names_code ? naming_options : &(struct cli_option){ 0 }, &q->query },
-		{ "", output_options, &q->output },
+		{ q->selects_later ? NULL : "", output_options, &q->output },
 		{ "Selection (repeat an option for alternatives)", range_options, q },
 		{ "", selection_options, q },
 		{ 0 },
@@ -191,13 +206,21 @@ struct error *query_options_parse(struct query_options *q, const struct cli_comm
 	return query_options_resolve(q);
 }
 
-struct error *query_options_resolve(struct query_options *q)
+void query_options_choose_database(struct query_options *q)
 {
 	struct selection *selection = &q->query.selection;
 
 	allow_many_descriptors(); /* a snapshot holds a descriptor for each epoch */
 	selection->is_named = selection->database;
 	selection->directory = selection->database = choose_database(selection->database);
+}
+
+struct error *query_options_resolve(struct query_options *q)
+{
+	struct selection *selection = &q->query.selection;
+
+	if (!q->is_request)
+		query_options_choose_database(q);
 	q->symbolizer =
 		(struct symbolizer){ .notes = &q->notes, .debuginfod.progress = say_progress };
 	q->page.colour = output_has_colour(&q->output);

@@ -15,6 +15,11 @@ struct query_options {
 	const char *since, *until;
 	bool names_code;  /* set before parsing: the command takes --vmlinux and --split-unnamed */
 	bool takes_fleet; /* set before parsing: --db may be a fleet's address */
+	bool selects_later; /* set before parsing: the command takes no selection, and prints none
+			     */
+	/* Set before parsing: the words come from a request to the server. The database is already
+	 * chosen, and no word is looked up in the file system. */
+	bool is_request;
 	struct output_settings output;
 	struct symbolizer symbolizer;
 	struct profile profile;
@@ -37,6 +42,8 @@ MUST_USE struct error *query_options_parse(struct query_options *q,
 MUST_USE struct error *query_options_parse_only(struct query_options *q,
 						const struct cli_command *command,
 						const struct cli_option *options, void *own);
+/* The first step of query_options_resolve(), for a command that does the rest later. */
+void query_options_choose_database(struct query_options *q);
 /* Chooses the database and resolves the time range. Call it once all options are parsed. */
 MUST_USE struct error *query_options_resolve(struct query_options *q);
 /* Chooses --frames native, for `what` that needs machine addresses. */

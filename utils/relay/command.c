@@ -38,10 +38,12 @@ static const struct cli_option options[] = {
 	  "clickhouse://HOST:PORT/DATABASE, or clickhouses:// for TLS; commas separate a cluster's nodes" },
 	{ "hosts", 0, "FILE", set_file, FIELD(hosts),
 	  "a line NAME=PASSWORD for each host; it is read again when it changes" },
-	{ "listen", 0, "HOST:PORT", cli_text, FIELD(service.listen),
+	{ "listen", 0, "HOST:PORT", cli_text, FIELD(service.address.listen),
 	  "where to listen (default 127.0.0.1:" RELAY_PORT "); beyond loopback it needs TLS" },
-	{ "certificate", 0, "FILE", set_file, FIELD(service.certificate), "for TLS, as PEM" },
-	{ "key", 0, "FILE", set_file, FIELD(service.key), "the certificate's private key, as PEM" },
+	{ "certificate", 0, "FILE", set_file, FIELD(service.address.certificate),
+	  "for TLS, as PEM" },
+	{ "key", 0, "FILE", set_file, FIELD(service.address.key),
+	  "the certificate's private key, as PEM" },
 	{ "cluster", 0, "NAME", set_cluster, FIELD(sender.cluster),
 	  "create the tables as shards of this cluster, on each node in --to" },
 	{ "credentials", 0, "FILE", cli_text, FIELD(credentials),
@@ -111,7 +113,7 @@ static void relay_release(struct relay *relay)
 struct error *cmd_relay(struct invocation *call)
 {
 	scoped(relay_release) struct relay relay = {
-		.service = { .listen = "127.0.0.1:" RELAY_PORT,
+		.service = { .address.listen = "127.0.0.1:" RELAY_PORT,
 			     .context = &relay,
 			     .admits = admits,
 			     .answer = answer },

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "libbase/cursor.h"
-#include "libbase/error.h"
+#include "utils/common/http.h"
 
 struct http_service {
-	const char *listen;	       /* HOST:PORT */
-	const char *certificate, *key; /* PEM files; without them, `listen` must be on loopback */
+	struct http_address address;
 	void *context;
 	/* Checks the login. Called before the body is read. */
 	bool (*admits)(void *context, const char *user, const char *password);

@@ -1,174 +1,202 @@
-// CPU over time, stacked by application, and the ranges that are chosen on it.
+// The chart over time, in a layer for each service, with what happened and the ranges chosen on it.
 "use strict";
 
-const APP_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#8a8f98"];
-const PLOT = { left: 44, right: 8, top: 16, bottom: 150 };
+/** @typedef {{key: Key | null, value: string, rates: number[]}} Layer The rest has no key. */
+
+const LAYER_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#e0d030"];
+const REST_COLOUR = "#8a8f98";
 const MAX_HAPPENINGS = 60;
+const STEPS_AROUND = 30;
+/**
+ * The colour that each layer had when it was last shown.
+ * @type {Map<string, string>}
+ */
+const layerColours = new Map();
+/** The step at which a range that is chosen with the keyboard began. */
+let anchorStep = 0;
 
-/** @param {string} tag @param {Record<string, string | number>} attributes @param {(Node | string)[]} children */
-function shape(tag, attributes, ...children) {
-  const made = document.createElementNS(byId("chart").namespaceURI, tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
-  made.append(...children);
-  return made;
+/**
+ * A service is a systemd service or a container, or else an application.
+ * @param {Who} who @param {State} state @returns {[Key, string]}
+ */
+function serviceOf({ app, unit }, state) {
+  return unit && state.layers !== "app" && !/\.(scope|slice)$|^user@/.test(unit) ? ["unit", unit] : ["app", app];
 }
 
 /**
- * Returns the chart's time range and width, and `x`, which maps a time to a position.
- * @param {Profile} profile
+ * Returns the top layers, then the rest together. A peak counts for more than a total, so that the
+ * service behind a spike gets its own layer.
+ * @param {Side} side @param {State} state @returns {Layer[]}
  */
-function timeScale({ moments }) {
-  const since = Math.min(...moments.map(m => m[0])), until = Math.max(...moments.map(m => m[1]));
-  const width = byId("chart").getBoundingClientRect().width - PLOT.left - PLOT.right;
-  return { since, until, width, x: (/** @type {number} */ time) => PLOT.left + (time - since) / (until - since || 1) * width };
+function stackLayers(side, state) {
+  const { whos, moments } = side.profile;
+  const names = whos.map(who => serviceOf(who, state).join(" "));
+  const numbers = new Map([...new Set(names)].map((name, number) => [name, number]));
+  const layerOf = names.map(name => numbers.get(name) ?? 0);
+  const sums = moments.map((_, m) => sum({ ...side, span: [m, m] }, numbers.size, (_, who) => layerOf[who]));
+  const ranked = [...numbers.values()].map(layer => {
+    const [key, value] = serviceOf(whos[layerOf.indexOf(layer)], state), rates = sums.map(step => rateOf(step.weights[layer], step));
+    return { key, value, rates, rank: rates.reduce((total, rate) => total + rate ** 2, 0) };
+  }).filter(({ rank }) => rank).sort((a, b) => b.rank - a.rank);
+  const rest = ranked.splice(LAYER_COLOURS.length);
+
+  return rest.length ? [...ranked, { key: null, value: "", rates: moments.map((_, m) => rest.reduce((total, { rates }) => total + rates[m], 0)) }] : ranked;
 }
 
 /**
- * Returns the chart's layers: the top applications, then the rest together. An application's peak
- * counts for more than its total, so that the application behind a spike gets its own layer.
- * @param {View} view
+ * A layer keeps its colour, unless another one that is shown had it first.
+ * @param {Layer[]} layers
  */
-function stackApps(view) {
-  const { profile } = view;
-  const apps = [...new Set(profile.whos.map(([app]) => app))];
-  const appOf = profile.whos.map(([app]) => apps.indexOf(app));
-  const rates = profile.moments.map(([, , seconds], m) =>
-    sumBuckets(view, profile.flat, [m, m], apps.length, (_, who) => appOf[who]).weights.map(w => w * profile.unit / (seconds || 1)));
-  const ranks = apps.map((_, app) => rates.reduce((sum, rate) => sum + rate[app] ** 2, 0));
-  const order = [...apps.keys()].filter(app => ranks[app]).sort((a, b) => ranks[b] - ranks[a]);
-  const layers = order.slice(0, APP_COLOURS.length - 1).map(app => ({ app: apps[app], rates: rates.map(rate => rate[app]) }));
-  const rest = order.slice(layers.length);
-  if (rest.length) layers.push({ app: "", rates: rates.map(rate => rest.reduce((sum, app) => sum + rate[app], 0)) });
-  return layers;
-}
+function colourLayers(layers) {
+  const names = layers.map(({ key, value }) => key && `${key} ${value}`);
+  /** @type {Map<string | null, string>} */
+  const shown = new Map([[null, REST_COLOUR]]);
+  const isFree = (/** @type {string} */ colour) => ![...shown.values()].includes(colour);
 
-/** @param {Profile} profile @param {number} highest @param {(rate: number) => number} y */
-function drawAxes(profile, highest, y) {
-  const { since, until, width, x } = timeScale(profile);
-  const power = 10 ** Math.floor(Math.log10(highest / 4));
-  const rise = power * ([1, 2, 5].find(n => n * power * 4 >= highest) ?? 10);
-  const steps = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 172800, 604800];
-  const step = steps.find(s => s / (until - since) * width >= 90) ?? 2419200;
-  const shapes = [];
-
-  for (let rate = 0; rate <= highest; rate += rise)
-    shapes.push(shape("line", { class: "rule", x1: PLOT.left, x2: PLOT.left + width, y1: y(rate), y2: y(rate) }),
-      shape("text", { x: PLOT.left - 5, y: y(rate) + 4, "text-anchor": "end" }, rate.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 })));
-  for (let time = since + step - (since + profile.moments[0][3]) % step; x(time) < PLOT.left + width - 20; time += step) {
-    const text = showTime(profile, Math.round(time));
-    shapes.push(shape("text", { x: x(time), y: PLOT.bottom + 15, "text-anchor": "middle" },
-      text.endsWith("00:00:00") || step >= 86400 ? text.slice(0, 10) : text.slice(11, step < 60 ? 19 : 16)));
+  for (const [name, colour] of layerColours) if (names.includes(name) && isFree(colour)) shown.set(name, colour);
+  for (const name of names) {
+    if (!name || shown.has(name)) continue;
+    const free = LAYER_COLOURS.filter(isFree);
+    const colour = free.find(each => ![...layerColours.values()].includes(each)) ?? free[free.length - 1];
+    shown.set(name, colour);
+    layerColours.set(name, colour);
   }
-  return shapes;
+  return names.map(name => shown.get(name) ?? REST_COLOUR);
 }
 
-/**
- * Selects the time after a happening as the range, and the time before it as the baseline.
- * @param {Profile} profile @param {Happening} happening
- */
-function compareAround(profile, happening) {
-  const last = profile.moments.length - 1;
-  const at = profile.moments.findIndex(([start, end]) => (start + end) / 2 > happening.since);
-  const reach = Math.min(at, last - at + 1, 30);
-  if (reach > 0) change({ base: spellSpan(profile, [at - reach, at - 1]), range: spellSpan(profile, [at, at + reach - 1]) });
-}
-
-/** @param {Profile} profile */
-function drawHappenings(profile) {
-  const { x } = timeScale(profile);
-  const isMinor = (/** @type {Happening} */ h) => ["appeared", "ended"].includes(h.kind);
-  const major = profile.happenings.filter(h => !isMinor(h));
-  const listed = (profile.happenings.length <= 8 ? profile.happenings : major).slice(-MAX_HAPPENINGS);
-
-  byId("happenings").replaceChildren(...listed.map((h, i) =>
-    element("li", "", button(`${i + 1}  ${showTime(profile, h.since).slice(11)} ${h.text}`, () => compareAround(profile, h)))));
-  return [...new Set([...listed, ...major])].flatMap((h, i) => [
-    h.kind === "gap" || h.kind === "reboot"
-      ? shape("rect", { class: "gap", x: x(h.since), width: Math.max(x(h.until) - x(h.since), 1), y: PLOT.top, height: PLOT.bottom - PLOT.top }, shape("title", {}, h.text))
-      : shape("line", { class: "happening", x1: x(h.since), x2: x(h.since), y1: PLOT.top, y2: PLOT.bottom }, shape("title", {}, h.text)),
-    ...i < listed.length && (!i || x(h.since) - x(listed[i - 1].since) > 14)
-      ? [shape("text", { class: "number", x: x(h.since), y: PLOT.top - 4, "text-anchor": "middle" }, String(i + 1))] : [],
-  ]);
-}
-
-/** @param {Profile} profile @param {Span | null} range @param {Span | null} base */
-function drawChoice(profile, range, base) {
-  const { x } = timeScale(profile);
-  const box = (/** @type {string} */ name, /** @type {Span} */ [first, last]) => {
-    const left = x(profile.moments[first][0]);
-    return shape("rect", { class: name, x: left, width: Math.max(x(profile.moments[last][1]) - left, 1), y: PLOT.top, height: PLOT.bottom - PLOT.top });
-  };
-  const shapes = [];
-
-  for (let m = 0, first = 0; range && m <= profile.moments.length; m++) {
-    if (m < profile.moments.length && ![range, base].some(span => span && m >= span[0] && m <= span[1])) continue;
-    if (m > first) shapes.push(box("dim", [first, m - 1]));
-    first = m + 1;
-  }
-  if (base) shapes.push(box("base", base));
-  if (range) shapes.push(box("range", range));
-  byId("choice").replaceChildren(...shapes);
-}
-
-/** @param {View} view */
-function drawChart(view) {
-  const { profile, state } = view;
-  const { x } = timeScale(profile);
-  const layers = stackApps(view);
-  const tops = profile.moments.map(() => 0);
-  const highest = Math.max(...tops.map((_, m) => layers.reduce((sum, layer) => sum + layer.rates[m], 0))) * 1.03 || 1;
-  const y = (/** @type {number} */ rate) => PLOT.bottom - rate / highest * (PLOT.bottom - PLOT.top);
-  const areas = layers.map((layer, i) => shape("path", {
-    fill: APP_COLOURS[i],
-    d: profile.moments.map(([start, end], m) => `M${x(start)} ${y(tops[m])}H${Math.max(x(end), x(start) + 0.5)}V${y(tops[m] += layer.rates[m])}H${x(start)}z`).join(""),
-  }, shape("title", {}, layer.app || "others")));
-
-  byId("chart").replaceChildren(...drawAxes(profile, highest, y), ...areas, shape("g", { id: "choice" }), ...drawHappenings(profile));
-  drawChoice(profile, parseSpan(profile, state.range), view.base);
-  byId("legend").replaceChildren(...layers.map(({ app }, i) => {
-    const entry = button(baseName(app) || "others", () => change(app ? { app: state.app ? "" : app, zoom: "" } : { table: "app" }), app === state.app);
-    entry.prepend(element("i", ""));
-    entry.title = app;
-    /** @type {HTMLElement} */ (entry.firstChild).style.background = APP_COLOURS[i];
-    return entry;
+/** @param {Layer[]} layers @param {string[]} colours @param {State} state */
+function drawLegend(layers, colours, state) {
+  byId("legend").replaceChildren(...layers.map(({ key, value }, i) => {
+    const isOn = !!key && state[key] === value, swatch = element("i", "");
+    const entry = button(key ? baseName(value) || "[unknown]" : "others", () => change(key && value ? { [key]: isOn ? "" : value } : { table: "app" }), isOn);
+    swatch.style.background = colours[i];
+    entry.prepend(swatch);
+    return titled(entry, value);
   }));
 }
 
-/** @param {Profile} profile */
-function listenToChart(profile) {
-  const chart = byId("chart");
-  const last = profile.moments.length - 1;
-  const between = (/** @type {number} */ a, /** @type {number} */ b) => /** @type {Span} */ ([Math.min(a, b), Math.max(a, b)]);
-  const momentAt = (/** @type {PointerEvent} */ event) => {
-    const { x } = timeScale(profile);
-    const at = event.clientX - chart.getBoundingClientRect().left;
-    const distances = profile.moments.map(([start, end]) => Math.max(x(start) - at, at - x(end)));
-    return distances.indexOf(Math.min(...distances));
-  };
-  let anchor = 0;
+/**
+ * Makes the time after a happening the range, and the time before it the baseline.
+ * @param {Moment[]} moments @param {Happening} happening
+ */
+function compareAround(moments, { kind, since }) {
+  const before = moments.filter(([start, end]) => (start + end) / 2 <= since).slice(-STEPS_AROUND);
+  const after = moments.filter(([start, end]) => (start + end) / 2 > since).slice(0, STEPS_AROUND);
+  const [base, range] = [before, after].map(steps => steps.length ? timesOf(steps, [0, steps.length - 1]) : null);
 
-  chart.onpointerdown = down => {
-    const view = makeView(profile);
-    anchor = momentAt(down);
-    chart.setPointerCapture(down.pointerId);
-    chart.onpointermove = move => {
-      const span = between(anchor, momentAt(move));
-      drawChoice(profile, down.shiftKey ? view.range : span, down.shiftKey ? span : view.base);
-      byId("range").textContent = showSpan(profile, span);
-    };
-    chart.onpointerup = chart.onpointercancel = up => {
-      chart.onpointermove = chart.onpointerup = chart.onpointercancel = null;
-      change(up.type === "pointerup" ? { [down.shiftKey ? "base" : "range"]: spellSpan(profile, between(anchor, momentAt(up))) } : {});
-    };
+  if (base && range && kind === "mark") base[1] = range[0] = since; // it may lie within a step
+  change(base && range ? { base: spellTimes(base), range: spellTimes(range) } : { base: "", range: spellTimes(base ?? range ?? [since, since]) });
+}
+
+/**
+ * Lists the happenings under the chart. Returns those that the chart shows, and their shapes.
+ * @param {Facts} about @param {Profile} profile @param {Scale} scale
+ */
+function drawHappenings(about, { happenings = [], moments }, scale) {
+  const within = happenings.filter(({ since, until }) => until >= scale.since - 0.01 && since <= scale.until + 0.01);
+  const shown = within.length <= 8 ? within : within.filter(({ kind }) => kind !== "appeared" && kind !== "ended");
+  const listed = shown.slice(-MAX_HAPPENINGS);
+  let lastPin = -Infinity;
+
+  byId("happenings").replaceChildren(...listed.map((happening, i) => {
+    const time = showTime(about, happening.since);
+    const entry = button(`${scale.until - scale.since > DAY ? time.slice(5, 16) : time.slice(11)} ${happening.text}`, () => compareAround(moments, happening));
+    entry.prepend(element("b", "", String(i + 1)));
+    return element("li", "", titled(entry, `${time} ${happening.text}. Click to compare its two sides.`));
+  }));
+  const shapes = shown.flatMap(happening => {
+    const x = scale.x(happening.since), title = () => shape("title", {}, happening.text);
+    const number = x - lastPin > 16 ? listed.indexOf(happening) + 1 : 0;
+    if (number) lastPin = x;
+    return [
+      isGap(happening) ? band(scale, "gap", [happening.since, happening.until], title())
+        : shape("line", { class: "happening", x1: x, x2: x, y1: PLOT.top, y2: scale.bottom }, title()),
+      ...number ? [shape("g", { class: "pin" }, shape("circle", { cx: x, cy: 8, r: 7.5 }), shape("text", { x, y: 11.5, "text-anchor": "middle" }, String(number)), title())] : [],
+    ];
+  });
+  return { shown, shapes };
+}
+
+/** @param {Happening} happening */
+function isGap({ kind }) {
+  return kind === "gap" || kind === "reboot";
+}
+
+/** Shows only the chosen range and its baseline in the chart. */
+function zoomToRange() {
+  const state = readState();
+  const chosen = [state.range, state.base].flatMap(text => parseTimes(text) ?? []);
+  if (chosen.length && !isExact(state.range))
+    change({ window: spellTimes([Math.min(...chosen), Math.max(...chosen)]), last: "", range: state.base ? state.range : "" });
+}
+
+/** @param {Facts} about @param {Moment[]} moments @param {Happening[]} happenings @param {Scale} scale */
+function listenToPointer(about, moments, happenings, scale) {
+  /** @type {(down: MouseEvent, now: MouseEvent) => Times} */
+  const dragged = (down, now) => {
+    const times = /** @type {Times} */ ([scale.timeAt(down), scale.timeAt(now)].sort((a, b) => a - b));
+    const distances = moments.map(([start, end]) => Math.max(start - times[1], times[0] - end));
+    const nearest = distances.indexOf(Math.min(...distances));
+    return timesOf(moments, spanOf(moments, times) ?? [nearest, nearest]);
   };
-  chart.onkeydown = event => {
+  const clicked = (/** @type {MouseEvent} */ event) => {
+    const x = scale.x(scale.timeAt(event)), isOnPins = event.clientY - byId("chart").getBoundingClientRect().top < PLOT.top;
+    const distance = (/** @type {Happening} */ h) => Math.max(scale.x(h.since) - x, x - scale.x(isGap(h) ? h.until : h.since), 0);
+    return happenings.filter(h => distance(h) <= (isOnPins ? 8 : 3)).sort((a, b) => distance(a) - distance(b))[0];
+  };
+
+  onDrag("chart", (down, now) => {
+    const state = readState(), times = dragged(down, now);
+    drawChoice(scale, down.shiftKey ? parseTimes(state.range) : times, down.shiftKey ? times : parseTimes(state.base));
+    byId("range").textContent = showTimes(about, times);
+  }, (down, up) => {
+    const isClick = Math.abs(up.clientX - down.clientX) < 3, happening = isClick && clicked(up);
+    const [since, until] = parseTimes(readState().range) ?? [0, 0];
+    // A click within the range leaves it alone, since it may be the start of a double click.
+    if (happening) compareAround(moments, happening);
+    else if (isClick && !down.shiftKey && since <= scale.timeAt(up) && scale.timeAt(up) <= until) change({});
+    else change({ [down.shiftKey ? "base" : "range"]: spellTimes(dragged(down, up)) });
+  });
+  byId("chart").ondblclick = zoomToRange;
+}
+
+/** @param {Moment[]} moments */
+function listenToArrows(moments) {
+  byId("chart").onkeydown = event => {
     const move = new Map([["ArrowLeft", -1], ["ArrowRight", 1], ["PageUp", -10], ["PageDown", 10], ["Home", -Infinity], ["End", Infinity]]).get(event.key);
-    if (!move) return;
-    const span = parseSpan(profile, readState().range);
-    const from = span ? span[0] === anchor ? span[1] : span[0] : move > 0 ? -1 : last + 1;
-    const to = Math.max(0, Math.min(last, from + move));
-    anchor = !event.shiftKey || !span ? to : span[0] === anchor ? anchor : span[1];
+    if (!move || event.altKey) return;
+    const times = parseTimes(readState().range), span = times && spanOf(moments, times);
+    const from = span ? span[0] === anchorStep ? span[1] : span[0] : move > 0 ? -1 : moments.length;
+    const to = clamp(from + move, 0, moments.length - 1);
+    anchorStep = !event.shiftKey || !span ? to : span[0] === anchorStep ? anchorStep : span[1];
     event.preventDefault();
-    change({ range: spellSpan(profile, between(anchor, to)) }, true);
+    change({ range: spellTimes(timesOf(moments, [Math.min(anchorStep, to), Math.max(anchorStep, to)])) }, "arrows");
   };
+}
+
+/** @param {Source} source @param {State} state @param {Side} side */
+function drawChart(source, state, side) {
+  const { about } = source, { moments } = side.profile;
+  const scale = timeScale("chart", windowOf(source, state)), { x } = scale;
+  const steps = [...moments.keys()].filter(m => moments[m][1] > scale.since + 0.001 && moments[m][0] < scale.until - 0.001);
+  const visible = steps.map(m => moments[m]), lengths = visible.map(([start, end]) => end - start).sort((a, b) => a - b);
+  const layers = stackLayers(side, state), colours = colourLayers(layers);
+  const highest = Math.max(0, ...steps.map(m => layers.reduce((total, { rates }) => total + rates[m], 0))) * 1.03 || 1;
+  const y = (/** @type {number} */ rate) => scale.bottom - rate / highest * (scale.bottom - PLOT.top);
+  const tops = moments.map(() => 0);
+  const areas = layers.map(({ value, rates }, i) => shape("path", {
+    fill: colours[i], "shape-rendering": "crispEdges",
+    d: steps.map(m => `M${x(moments[m][0])} ${y(tops[m])}H${Math.max(x(moments[m][1]), x(moments[m][0]) + 1)}V${y(tops[m] += rates[m])}H${x(moments[m][0])}z`).join(""),
+  }, shape("title", {}, value || "others")));
+  const { shown, shapes } = drawHappenings(about, side.profile, scale);
+  const nothing = shape("text", { x: PLOT.left + scale.width / 2, y: scale.bottom / 2 + 8, "text-anchor": "middle" }, about.until ? "No samples here" : "No samples yet");
+
+  byId("chart").replaceChildren(...rateAxis(scale, highest, y), ...about.until ? timeAxis(about, scale) : [], ...areas, ...layers.length ? [] : [nothing], shape("g", { id: "choice" }), ...shapes);
+  drawChoice(scale, parseTimes(state.range), parseTimes(state.base));
+  drawLegend(layers, colours, state);
+  byId("step").textContent = visible.length ? `steps of ${showDuration(lengths[lengths.length >> 1])}, ${showZone(about, scale.until)}` : "";
+  byId("chart").onpointerdown = byId("chart").onkeydown = null;
+  if (!visible.length) return;
+  listenToPointer(about, visible, shown, scale);
+  listenToArrows(visible);
 }

@@ -1,90 +1,169 @@
 // One function's source or instructions, with the counts of the chosen range.
 "use strict";
 
-/** @typedef {{label: string, text: string, spots: number[]}} CodeRow */
+/**
+ * @typedef {{text: string, isAfterGap: boolean, lines: [string, number][], samples: number,
+ *   weights: [number, number]}} Instruction Its weights are those in the range and in the baseline.
+ * @typedef {{listing: Listing, instructions: Map<string, Instruction>,
+ *   files: Map<string, {caveat: string | null, lines: Map<number, string>}>}} Build
+ * @typedef {{label: string, text: string, parts: Instruction[]}} CodeRow
+ * @typedef {{builds: Build[], sums: Sums[], withCallees: boolean, remarks: string[], notes: string[]}} Code
+ */
+
+/** What was drawn last. While it stays, so does the scrolling. */
+let drawnCode = "";
+
+/** @param {Build} build @param {Listing} listing @param {Sums} sums @param {number} side */
+function addListing({ instructions, files }, listing, sums, side) {
+  for (const { file, caveat, lines } of listing.files)
+    files.set(file, { caveat, lines: new Map([...files.get(file)?.lines ?? [], ...lines]) });
+  listing.spots.forEach(([address, text, isAfterGap, ...numbers], i) => {
+    /** @type {[string, number][]} */
+    const lines = numbers.flatMap((file, at) => at % 2 ? [] : [[listing.files[file].file, numbers[at + 1]]]);
+    const known = instructions.get(address) ?? { text: text ?? "", isAfterGap, lines, samples: 0, weights: [0, 0] };
+    known.isAfterGap = known.isAfterGap && isAfterGap;
+    known.samples += side ? 0 : sums.samples[listing.first + i];
+    known.weights[side] += sums.weights[listing.first + i];
+    instructions.set(address, known);
+  });
+}
+
+/**
+ * Returns each build of the function that has samples. Lines differ between builds, so a build is
+ * only compared with itself.
+ * @param {View} view @param {Chosen} chosen
+ */
+function gatherBuilds({ now, base }, chosen) {
+  /** @type {Map<string, Build>} */
+  const builds = new Map();
+  const sums = (base ? [now, base] : [now]).map((side, number) => {
+    const { listings = [], functions } = side.profile;
+    const counts = sum(side, listings.reduce((size, { spots }) => size + spots.length, 0), id => id);
+    for (const listing of listings.filter(each => isChosen(functions[each.function], chosen))) {
+      if (!counts.samples.subarray(listing.first, listing.first + listing.spots.length).some(Boolean)) continue;
+      const build = builds.get(listing.build) ?? { listing, instructions: new Map(), files: new Map() };
+      builds.set(listing.build, build);
+      addListing(build, listing, counts, number);
+    }
+    return counts;
+  });
+  return { builds: [...builds.values()], sums };
+}
+
+/**
+ * Says why a frame has no code, if it is no function at all.
+ * @param {Profile} profile @param {Chosen} chosen
+ */
+function whyNoFunction({ functions, images }, chosen) {
+  const callee = functions.find(each => isChosen(each, chosen));
+  if (chosen.name === "[pruned]") return "This is not a function. It stands for those that were too rare to keep apart here. A shorter range has more of them.";
+  if (chosen.name === "[truncated]") return "This is not a function. It stands for the callers that could not be found.";
+  if (!callee?.isUnnamed) return "";
+  const { path, no_names } = images[callee.image];
+  return `This code has no symbols, so its functions in ${baseName(path)} are unknown${no_names ? `: ${no_names}` : ""}.`;
+}
+
+/** @param {Source} source @param {State} state @param {View} view @param {Chosen} chosen @param {boolean} isEmpty */
+function limitsOfFile(source, state, { now }, chosen, isEmpty) {
+  const { listings = [], functions, moments } = now.profile, asked = spanOf(moments, selectionsOf(source, state)[0].times);
+  if (isEmpty)
+    return [listings.some(listing => isChosen(functions[listing.function], chosen)) ? "Its own code has no samples in this selection."
+      : "This page holds the code of the functions that had most samples themselves, and this is not one. 'everprof serve' and 'everprof annotate --symbol' show any."];
+  return [
+    ...state.zoom ? ["These counts are from all of its callers, not only the zoomed frame's."] : [],
+    ...String(asked) === String(now.span) ? [] : [`These counts are for ${showTimes(now.profile, timesOf(moments, now.span))}. A page of a shorter range has finer ones.`],
+  ];
+}
+
+/**
+ * A function without samples of its own is shown with those of its callees, where that is possible.
+ * @param {Source} source @param {State} state @param {Chosen} chosen @returns {Promise<Code>}
+ */
+async function loadCode(source, state, chosen, withCallees = source.isServed && !!state.callees) {
+  const reason = chosen.name.startsWith("[") && whyNoFunction((await source.stacks(state)).now.profile, chosen);
+  if (reason) return { builds: [], sums: [], withCallees: false, remarks: [reason], notes: [] };
+  const view = await source.code(state, chosen, withCallees), { builds, sums } = gatherBuilds(view, chosen);
+  if (!builds.length && source.isServed && !withCallees) return loadCode(source, state, chosen, true);
+  const remarks = !source.isServed ? limitsOfFile(source, state, view, chosen, !builds.length)
+    : builds.length ? [] : ["It has no samples in this selection."];
+  return { builds, sums, withCallees, remarks, notes: view.now.profile.notes };
+}
 
 /**
  * A line's samples include those of the code that was inlined into it.
- * @param {Listing} listing @returns {CodeRow[]}
+ * @param {Build} build @returns {CodeRow[]}
  */
-function sourceRows(listing) {
-  /** @type {Map<string, Set<number>>} */
-  const spotsAt = new Map();
-  listing.spots.forEach(([, , , ...lines], spot) => {
-    for (let i = 0; i < Math.max(lines.length, 1); i += 2) {
-      const key = lines[i + 1] ? `${lines[i]}:${lines[i + 1]}` : i ? "" : "none";
-      spotsAt.set(key, (spotsAt.get(key) ?? new Set()).add(spot));
-    }
-  });
-  const rows = listing.files.flatMap(({ file, caveat, lines }, f) => [
-    { label: "", text: file + (caveat ? ` (${caveat})` : ""), spots: [] },
-    ...lines.flatMap(([number, text], i) => [
-      ...i && lines[i - 1][0] + 1 < number ? [{ label: "…", text: "", spots: [] }] : [],
-      { label: String(number), text, spots: [...spotsAt.get(`${f}:${number}`) ?? []] },
+function sourceRows({ instructions, files }) {
+  /** @type {Map<string, Instruction[]>} */
+  const partsAt = new Map();
+  for (const part of instructions.values())
+    for (const key of new Set(part.lines[0]?.[1] ? part.lines.map(String) : ["none", ...part.lines.map(String)]))
+      partsAt.set(key, [...partsAt.get(key) ?? [], part]);
+  const rows = [...files].flatMap(([file, { caveat, lines }]) => [
+    { label: "", text: file + (caveat ? ` (${caveat})` : ""), parts: [] },
+    ...[...lines].sort(([a], [b]) => a - b).flatMap(([number, text], i) => [
+      ...i && !lines.has(number - 1) ? [{ label: "…", text: "", parts: [] }] : [],
+      { label: String(number), text, parts: partsAt.get(String([file, number])) ?? [] },
     ]),
   ]);
-  const rest = spotsAt.get("none");
-  return rest ? [...rows, { label: "", text: "(code without a line)", spots: [...rest] }] : rows;
+  const rest = partsAt.get("none");
+  return rest ? [...rows, { label: "", text: "(code without a line)", parts: rest }] : rows;
 }
 
-/** @param {Listing} listing @returns {CodeRow[]} */
-function assemblyRows({ spots, files }) {
-  return spots.flatMap(([address, text, isAfterGap, file, line], i) => [
-    ...isAfterGap ? [{ label: "…", text: "", spots: [] }] : [],
-    ...line && (!i || file !== spots[i - 1][3] || line !== spots[i - 1][4])
-      ? [{ label: "", text: `${baseName(files[file].file)}:${line}  ${files[file].lines.find(([number]) => number === line)?.[1].trim() ?? ""}`, spots: [] }] : [],
-    { label: address, text: text ?? "", spots: [i] },
-  ]);
-}
-
-/**
- * Shares are relative to all samples in the range, as in the tables.
- * @param {Listing} listing @param {CodeRow[]} rows @param {Sums} sums @param {Sums | null} base
- */
-function codeTable(listing, rows, sums, base) {
-  const add = (/** @type {Float64Array} */ counts, /** @type {CodeRow} */ row) => row.spots.reduce((sum, spot) => sum + counts[listing.first + spot], 0);
-  const hottest = rows.reduce((most, row) => Math.max(most, add(sums.weights, row)), 0);
-  const titles = ["samples", "%", ...base ? ["points"] : [], ""].map(title => element("th", "number", title));
-
-  return element("table", "", element("tr", "", ...titles, element("th", "")), ...rows.map(row => {
-    const weight = add(sums.weights, row);
-    const line = element("tr", weight && weight === hottest ? "hottest" : "",
-      element("td", "number", weight ? showCount(add(sums.samples, row)) : ""),
-      element("td", "number", weight ? showShare(weight, sums.weight) : ""),
-      ...base ? [changeCell(changeOfShare(weight, add(base.weights, row), sums, base))] : [],
-      element("td", "number aside", row.label), element("td", row.label ? "" : "aside", row.text));
-    if (weight) line.style.background = `rgb(var(--heat) / ${0.06 + 0.4 * weight / hottest})`;
-    return line;
-  }));
-}
-
-/** @param {View} view @param {number} callee */
-function drawCode(view, callee) {
-  const { profile, state } = view;
-  const last = profile.listings[profile.listings.length - 1];
-  const [sums, base] = [view.range, view.base].map(span => {
-    if (!span) return null;
-    const { weight, count } = sumBuckets(view, profile.flat, span, 1, () => 0);
-    return { ...sumBuckets(view, profile.spots, span, last ? last.first + last.spots.length : 0, id => id), weight, count };
-  });
-  const has = (/** @type {Listing} */ listing, /** @type {Sums | null} */ of) => of?.samples.subarray(listing.first, listing.first + listing.spots.length).some(Boolean);
-  const builds = profile.listings.filter(listing => listing.function === callee);
-  const parts = builds.filter(listing => has(listing, sums)).flatMap(listing => {
-    const lack = state.assembly ? listing.no_code : listing.no_lines;
-    const isSourceOnly = listing.no_code && !listing.no_lines;
+/** @param {Build} build @returns {CodeRow[]} */
+function assemblyRows({ instructions, files }) {
+  const sorted = [...instructions].sort(([a], [b]) => a.length - b.length || (a < b ? -1 : 1));
+  return sorted.flatMap(([address, part], i) => {
+    const [file, line] = part.lines[0] ?? ["", 0];
     return [
-      ...builds.length > 1 ? [element("h3", "", listing.build)] : [],
-      ...lack ? [element("p", "aside", lack)] : [],
-      // Lines differ between builds, so a build is only compared with itself.
-      codeTable(listing, (state.assembly && !isSourceOnly) || listing.no_lines ? assemblyRows(listing) : sourceRows(listing), /** @type {Sums} */ (sums), has(listing, base) ? base : null),
+      ...part.isAfterGap ? [{ label: "…", text: "", parts: [] }] : [],
+      ...line && String(part.lines[0]) !== String(sorted[i - 1]?.[1].lines[0])
+        ? [{ label: "", text: `${baseName(file)}:${line}  ${files.get(file)?.lines.get(line)?.trim() ?? ""}`, parts: [] }] : [],
+      { label: address, text: part.text, parts: [part] },
     ];
   });
-  const code = byId("code");
+}
 
-  byId("code-title").textContent = callee ? profile.functions[callee][0] : "Code";
-  code.replaceChildren(...parts.length ? parts : [element("p", "aside", !callee ? "Choose a function."
-    : builds.length ? "Its own code has no samples in this range."
-      : "This page holds the code of the functions that used most CPU themselves, and this is not one. 'everprof annotate --symbol' shows any.")]);
-  const hottest = code.querySelector(".hottest");
-  if (hottest) code.scrollTop += hottest.getBoundingClientRect().top - code.getBoundingClientRect().top - code.clientHeight / 2;
+/** @param {Build} build @param {CodeRow[]} rows @param {Sums[]} sums */
+function codeTable({ instructions }, rows, [sums, base]) {
+  const weightOf = (/** @type {Instruction[]} */ parts, side = 0) => parts.reduce((total, part) => total + part.weights[side], 0);
+  const [whole, before] = [0, 1].map(side => weightOf([...instructions.values()], side));
+  const hottest = rows.reduce((most, row) => Math.max(most, weightOf(row.parts)), 0);
+  const titles = ["samples", "%", ...before ? ["change"] : [], ""].map(title => titled(element("th", "number", title), title === "%" ? "Of this function" : ""));
+  const table = element("table", "", element("tr", "", ...titles, element("th", "")));
+
+  for (const { label, text, parts } of rows) {
+    const weight = weightOf(parts), samples = parts.reduce((total, part) => total + part.samples, 0);
+    const line = element("tr", weight && weight === hottest ? "hottest" : "",
+      element("td", "number", samples ? showCount(samples) : ""),
+      element("td", "number", samples ? showShare(weight, whole) : ""),
+      ...before ? [changeCell(changeOfRate(weight, weightOf(parts, 1), sums, base))] : [],
+      element("td", "number aside", label), element("td", label ? "" : "aside", text));
+    if (weight) line.style.background = `rgb(var(--heat) / ${0.06 + 0.4 * weight / hottest})`;
+    table.append(line);
+  }
+  return table;
+}
+
+/** @param {State} state @param {Chosen | null} chosen @param {Code | null} code */
+function drawCode(state, chosen, code) {
+  const pane = byId("listing"), scrolled = pane.scrollTop;
+  const remarks = new Set(code?.remarks ?? ["Choose a function in the flame graph or the table."]);
+  const parts = code?.builds.flatMap(build => {
+    const { no_code, no_lines } = build.listing, lack = state.assembly ? no_code : no_lines;
+    if (lack) remarks.add(asSentence(lack));
+    return [
+      ...code.builds.length > 1 ? [element("h3", "", build.listing.build)] : [],
+      codeTable(build, no_lines || (state.assembly && !no_code) ? assemblyRows(build) : sourceRows(build), code.sums),
+    ];
+  }) ?? [];
+  const drawn = JSON.stringify([chosen, state.assembly, state.range, code?.withCallees]);
+
+  byId("with-callees").setAttribute("aria-pressed", String(!!code?.withCallees));
+  byId("remarks").replaceChildren(...[...remarks].map(remark => element("p", "", remark)));
+  pane.replaceChildren(...parts);
+  const hottest = pane.querySelector(".hottest");
+  const offset = hottest ? hottest.getBoundingClientRect().top - pane.getBoundingClientRect().top + pane.scrollTop : 0;
+  pane.scrollTop = drawn === drawnCode ? scrolled : offset < pane.clientHeight - 60 ? 0 : offset - pane.clientHeight / 2;
+  drawnCode = drawn;
 }

@@ -4,13 +4,16 @@
 /**
  * @typedef {{callee: number, weight: number, base: number, samples: number, nodes: number[],
  *   leaves: number[], parent: Frame | null, children: Frame[], box?: HTMLElement}} Frame
- *   The frame's stack I ends at the node leaves[I], and passes through the frame at nodes[I].
+ *   The frame's part I passes through it at nodes[I], and has the counts of the node leaves[I].
  */
 
 const FRAME_HEIGHT = 18;
-const NARROWEST_FRAME = 0.0015;
+const NARROWEST_FRAME = 2; // in pixels, like the next
+const NARROWEST_LABEL = 24;
 /** @type {Record<string, number[]>} */
 const FRAME_COLOURS = { program: [40, 88, 66], library: [162, 42, 64], kernel: [203, 72, 73], other: [220, 6, 76] };
+/** The zoom that was drawn last. While it stays, so does the scrolling. */
+let drawnZoom = "";
 
 /** @param {number} callee @param {Frame | null} parent @returns {Frame} */
 function newFrame(callee, parent) {
@@ -18,19 +21,19 @@ function newFrame(callee, parent) {
 }
 
 /**
- * Returns the root frame, and a function that returns a frame's children.
- * @param {View} view
+ * Returns the root frame, and a function that returns a frame's children. Functions of one name
+ * with the same callers are one frame, so that they match across builds.
+ * @param {View} view @param {boolean} isInverted
  */
-function growFrames(view) {
-  const { parents, callees, stacks } = view.profile;
-  const sums = sumBuckets(view, stacks, view.range, parents.length, id => id);
-  const base = view.base && sumBuckets(view, stacks, view.base, parents.length, id => id);
+function growFrames(view, isInverted) {
+  const { parents, callees, functions } = view.now.profile;
+  const [sums, base] = sumBoth(view, parents.length, id => id);
   const root = { ...newFrame(0, null), weight: sums.weight, samples: sums.count, base: base?.weight ?? 0 };
   const firstChild = new Uint32Array(parents.length), sibling = new Uint32Array(parents.length);
 
-  for (let node = parents.length - 1; node; node--) {
+  for (let node = parents.length - 1; node > 0; node--) {
     if (!sums.samples[node] && !base?.samples[node]) continue;
-    if (view.state.invert) {
+    if (isInverted) {
       root.leaves.push(node);
       continue;
     }
@@ -39,114 +42,139 @@ function growFrames(view) {
     for (const counts of [sums.weights, sums.samples, base?.weights, base?.samples])
       if (counts) counts[parents[node]] += counts[node];
   }
-  root.nodes = view.state.invert ? root.leaves : [0];
+  root.nodes = isInverted ? root.leaves : [0];
 
   const expand = (/** @type {Frame} */ frame) => {
-    /** @type {Map<number, Frame>} */
+    /** @type {Map<string, Frame>} */
     const found = new Map();
     const add = (/** @type {number} */ node, /** @type {number} */ leaf) => {
-      const child = found.get(callees[node]) ?? newFrame(callees[node], frame);
-      found.set(child.callee, child);
+      const name = functions[callees[node]].frame, child = found.get(name) ?? newFrame(callees[node], frame);
+      found.set(name, child);
+      if (sums.weights[leaf] > child.weight) child.callee = callees[node];
       child.nodes.push(node);
       child.leaves.push(leaf);
       child.weight += sums.weights[leaf];
       child.samples += sums.samples[leaf];
       child.base += base?.weights[leaf] ?? 0;
     };
-    if (view.state.invert)
-      frame.nodes.forEach((node, i) => (frame === root || parents[node]) && add(frame === root ? node : parents[node], frame.leaves[i]));
-    else
-      for (let node = firstChild[frame.nodes[0]]; node; node = sibling[node]) add(node, node);
+    frame.nodes.forEach((node, i) => {
+      if (!isInverted) for (let child = firstChild[node]; child; child = sibling[child]) add(child, child);
+      else if (frame === root || parents[node]) add(frame === root ? node : parents[node], frame.leaves[i]);
+    });
     return frame.children = [...found.values()].filter(child => child.weight > 0).sort((a, b) => b.weight - a.weight);
   };
   return { root, expand, sums, base };
 }
 
-/**
- * Returns, for each function, whether it matches the search.
- * @param {View} view
- */
-function findFunctions({ profile, state }) {
-  const words = (state.search ?? "").toLowerCase();
-  return profile.functions.map(([name]) => words !== "" && name.toLowerCase().includes(words));
-}
-
-/** @param {View} view @param {boolean[]} matches */
-function shareOfMatches(view, matches) {
-  const { parents, callees, stacks } = view.profile;
+/** @param {Side} side @param {boolean[]} matches */
+function describeMatches(side, matches) {
+  const { parents, callees } = side.profile;
   const passes = new Uint8Array(parents.length);
   for (let node = 1; node < parents.length; node++) passes[node] = passes[parents[node]] | +matches[callees[node]];
-  const sums = sumBuckets(view, stacks, view.range, 2, id => passes[id]);
-  return `${showShare(sums.weights[1], sums.weight)}% of the stacks pass through a match`;
+  const sums = sum(side, 2, id => passes[id]);
+  return sums.samples[1] ? `${showShare(sums.weights[1], sums.weight)}% of the stacks pass through a match` : "No function matches";
 }
 
-/** @param {View} view @param {Frame} frame @param {number} points @param {number} share */
-function frameColour({ profile, base }, frame, points, share) {
-  const [hue, saturation, lightness] = FRAME_COLOURS[profile.images[profile.functions[frame.callee][1]][1]];
-  const strength = Math.sqrt(Math.min(Math.abs(points) / share, 1));
-  if (!base) return `hsl(${hue} ${saturation}% ${lightness + frame.callee * 7 % 9}%)`;
-  return points ? `hsl(${points > 0 ? 28 : 203} 90% ${88 - 33 * strength}%)` : "hsl(220 5% 84%)";
+/** @param {Profile} profile @param {Callee} callee */
+function colourOfKind({ images }, { name, image }) {
+  const [hue, saturation, lightness] = FRAME_COLOURS[images[image].kind];
+  return `hsl(${hue} ${saturation}% ${lightness + (name.length * 7 + name.charCodeAt(name.length >> 1)) % 9}%)`;
 }
 
-/** @param {Frame} frame @returns {number[]} */
-function pathTo(frame) {
-  return frame.parent ? [...pathTo(frame.parent), frame.callee] : [];
+/** @param {number} change @param {number} size What the frame has now, in the same measure. */
+function colourOfChange(change, size) {
+  return change ? `hsl(${change > 0 ? 28 : 203} 90% ${86 - 31 * Math.sqrt(Math.min(Math.abs(change) / size, 1))}%)` : "hsl(220 5% 80%)";
 }
 
-/** @param {View} view */
-function drawFlame(view) {
-  const { profile, state } = view;
-  const { root, expand, sums, base } = growFrames(view);
-  const matches = findFunctions(view);
-  const sheet = element("div", "");
-  let top = root, deepest = 0;
+/** @param {Profile} profile @param {Frame} frame */
+function chooseFrame({ functions }, frame) {
+  const path = [];
+  for (let at = frame; at.parent; at = at.parent) path.unshift(functions[at.callee].frame);
+  const isCode = functions[frame.callee].place;
+  change({ zoom: path.join("\n"), ...isCode ? choosing(functions[frame.callee]) : { function: "", in: "" } });
+}
 
-  for (const callee of (state.zoom ?? "").split(".").filter(Boolean).map(Number)) {
-    const child = expand(top).find(frame => frame.callee === callee);
-    if (!child) break;
-    top.children = [child];
-    top = child;
-  }
+/** @param {Frame} top @param {(frame: Frame) => void} point @param {(frame: Frame) => void} choose */
+function listenToFlame(top, point, choose) {
   let cursor = top;
-  const pointsOf = (/** @type {Frame} */ frame) => base ? changeOfShare(frame.weight, frame.base, sums, base) : 0;
-  const choose = (/** @type {Frame} */ frame) => change({ zoom: pathTo(frame).join("."), function: String(frame.callee || "") });
-  const point = (/** @type {Frame} */ frame) => {
-    const [name, image] = profile.functions[frame.callee];
-    cursor.box?.classList.remove("cursor");
-    (cursor = frame).box?.classList.add("cursor");
-    byId("frame").textContent = `${showShare(frame.weight, root.weight)}%, ${showCount(frame.samples)} samples` +
-      (base ? `, ${showShare(frame.base, root.base)}% in the baseline` : "") + `: ${name}  ${profile.images[image][0]}`;
-  };
-  const place = (/** @type {Frame} */ frame, /** @type {number} */ left, /** @type {number} */ depth, /** @type {boolean} */ isAbove) => {
-    const width = Math.min(frame.weight / top.weight, 1), points = pointsOf(frame);
-    const box = frame.box = element("div", matches[frame.callee] ? "match" : isAbove ? "above" : "",
-      width > 0.012 ? `${profile.functions[frame.callee][0]} ${showChange(points)}`.trim() : "");
-    box.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${depth * FRAME_HEIGHT}px;background:${frameColour(view, frame, points, 100 * frame.weight / root.weight)}`;
-    box.onclick = () => choose(frame);
-    box.onpointerenter = () => point(frame);
-    sheet.append(box);
-    deepest = Math.max(deepest, depth);
-    for (const child of isAbove ? frame.children : expand(frame)) {
-      if (child.weight / top.weight < NARROWEST_FRAME) break;
-      place(child, left, depth + 1, isAbove && child !== top);
-      left += child.weight / top.weight;
-    }
-  };
-
-  if (root.weight) place(root, 0, 0, root !== top);
-  sheet.style.height = `${(deepest + 1) * FRAME_HEIGHT}px`;
-  byId("flame").replaceChildren(root.weight ? sheet : "No samples in this range.");
-  point(top);
-  byId("matched").textContent = state.search ? shareOfMatches(view, matches)
-    : base ? "Orange has gained share since the baseline, blue has lost, and grey is within the noise"
-      : "Orange is a program, green a library, blue the kernel. Click to zoom and see the code";
   byId("flame").onkeydown = event => {
     const peers = cursor.parent?.children ?? [], at = peers.indexOf(cursor);
     const next = new Map([["ArrowUp", cursor.parent], ["ArrowDown", cursor.children[0]], ["ArrowLeft", peers[at - 1]], ["ArrowRight", peers[at + 1]]]).get(event.key);
+    if (event.altKey) return;
     if (event.key.startsWith("Arrow")) event.preventDefault();
     if (event.key === "Enter") choose(cursor);
     if (!next?.box) return;
+    cursor.box?.classList.remove("cursor");
+    (cursor = next).box?.classList.add("cursor");
     point(next);
     next.box.scrollIntoView({ block: "nearest" });
   };
+  top.box?.classList.add("cursor");
+  point(top);
+}
+
+/** @param {Source} source @param {State} state @param {View} view */
+function drawFlame(source, state, view) {
+  const { profile } = view.now, { functions } = profile, flame = byId("flame");
+  const { root, expand, sums, base } = growFrames(view, !!state.invert);
+  const search = searchOf(state), matches = functions.map(({ label }) => !!search?.(label));
+  const sheet = element("div", search ? "searched" : ""), pixels = Math.max(flame.clientWidth, 100);
+  const path = state.zoom?.split("\n") ?? [], unit = rateName(eventOf(source, state));
+  /** @type {Frame | undefined} */
+  let zoom = root;
+  let deepest = 0;
+
+  for (const name of path) {
+    /** @type {Frame | undefined} */
+    const child = zoom && expand(zoom).find(frame => functions[frame.callee].frame === name);
+    if (zoom && child) zoom.children = [child];
+    zoom = child;
+  }
+  const top = zoom;
+  byId("matched").textContent = byId("matched").title = search ? describeMatches(zoomed(view.now, state), matches)
+    : base ? `Orange has gained ${state.measure ? "share" : unit}, blue has lost, and grey is within the noise`
+      : "Orange is a program, green a library, blue the kernel";
+  if (!top?.weight) {
+    flame.replaceChildren(element("p", "empty", root.weight ? "The zoomed frame has no samples here. Zoom out to see the others." : "No samples match this range and these filters."));
+    flame.onkeydown = byId("frame").textContent = null;
+    return;
+  }
+
+  const point = (/** @type {Frame} */ frame) => {
+    const { label, image } = functions[frame.callee];
+    byId("frame").textContent = `${showShare(frame.weight, root.weight)}%, ${showCount(frame.samples)} samples, ${showRate(rateOf(frame.weight, sums))} ${unit}` +
+      (base ? ` (baseline ${showShare(frame.base, root.base)}%, ${showRate(rateOf(frame.base, base))})` : "") + `: ${label}  ${profile.images[image].path}`;
+  };
+  /** @type {(className: string, label: string, left: number, weight: number, depth: number) => HTMLElement} */
+  const addBox = (className, label, left, weight, depth) => {
+    const width = Math.min(weight / top.weight, 1), box = element("div", className, width * pixels >= NARROWEST_LABEL ? label : "");
+    box.style.cssText = `left:${100 * left / top.weight}%;width:${100 * width}%;top:${depth * FRAME_HEIGHT}px`;
+    deepest = Math.max(deepest, depth);
+    return sheet.appendChild(titled(box, label));
+  };
+  // A stack can be deeper than a recursion may go.
+  const waiting = [{ frame: root, left: 0, depth: 0 }];
+  for (const { frame, left, depth } of waiting) {
+    const callee = functions[frame.callee], change = base ? measureOfChange(state)(frame.weight, frame.base, sums, base) : 0;
+    const box = frame.box = addBox(matches[frame.callee] ? "match" : depth < path.length ? "above" : "", `${callee.label} ${showChange(change)}`.trim(), left, frame.weight, depth);
+    const children = depth < path.length ? frame.children : expand(frame);
+    const narrow = children.filter(child => child.weight / top.weight * pixels < NARROWEST_FRAME);
+    const rest = narrow.reduce((total, child) => total + child.weight, 0);
+    let at = left;
+
+    box.style.setProperty("--fill", base ? colourOfChange(change, state.measure ? 100 * frame.weight / root.weight : rateOf(frame.weight, sums)) : colourOfKind(profile, callee));
+    box.onclick = () => chooseFrame(profile, frame);
+    box.onpointerenter = () => point(frame);
+    for (const child of children.slice(0, children.length - narrow.length)) {
+      waiting.push({ frame: child, left: at, depth: depth + 1 });
+      at += child.weight;
+    }
+    if (rest / top.weight * pixels >= NARROWEST_FRAME) addBox("rest", `${showCount(narrow.length)} narrower frames`, at, rest, depth + 1);
+  }
+  const scrolled = drawnZoom === (state.zoom ?? "") ? flame.scrollTop : (path.length - 3) * FRAME_HEIGHT;
+  sheet.style.height = `${(deepest + 1) * FRAME_HEIGHT}px`;
+  flame.replaceChildren(sheet);
+  flame.scrollTop = scrolled;
+  drawnZoom = state.zoom ?? "";
+  listenToFlame(top, point, frame => chooseFrame(profile, frame));
 }

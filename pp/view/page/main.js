@@ -1,91 +1,164 @@
-// Draws the page from the state in the URL, and redraws it whenever the URL changes.
+// Draws the page from the state in the address, and redraws it whenever that changes.
 "use strict";
 
-function applyTheme() {
-  const usual = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  document.documentElement.dataset.theme = readState().theme ?? usual;
+/** A server reads code from single rows, so for more samples it waits until a function is chosen. */
+const MOST_SAMPLES_FOR_CODE = 2e6;
+const LEAST_PAUSE = 2;
+const LONGEST_PAUSE = 60;
+/** Counts the drawings, so that one that is overtaken can stop. */
+let drawings = 0;
+
+/**
+ * Leaves out times that mean nothing here, as in an address that is meant for another page.
+ * @param {Source} source
+ */
+function usableState({ about, isServed }) {
+  const state = readState();
+  for (const setting of /** @type {const} */ (["window", "range", "base"])) {
+    const times = parseTimes(state[setting]);
+    if (!times || !(isServed || spanOf(about.moments, times))) delete state[setting];
+  }
+  return state;
 }
 
-/** @param {View} view */
-function drawControls(view) {
-  const { profile, state } = view;
-  const describe = (/** @type {Span} */ span) => {
-    const sums = sumBuckets(view, profile.flat, span, 1, () => 0);
-    return `${showSpan(profile, span)}: ${showCount(sums.count)} samples, ${showRate(sums.weight * profile.unit / (sums.seconds || 1))} ${rateName(profile)}`;
-  };
-
-  byId("range").textContent = view.base && !state.range ? "Now drag over the range to compare with the baseline"
-    : describe(view.range) + (view.base ? `; baseline ${describe(view.base)}` : state.range ? "" : ". Drag to choose a range");
-  byId("compare").hidden = !state.range || !!view.base;
-  byId("swap").hidden = !state.range || !view.base;
-  byId("clear").hidden = !state.range && !view.base;
-  byId("unzoom").hidden = !state.zoom;
-  byId("invert").setAttribute("aria-pressed", String(!!state.invert));
-  byId("show-source").setAttribute("aria-pressed", String(!state.assembly));
-  byId("show-assembly").setAttribute("aria-pressed", String(!!state.assembly));
-  /** @type {HTMLInputElement} */ (byId("search")).value = state.search ?? "";
+/**
+ * Returns the chosen function, or else the first one in the table by symbol.
+ * @param {Source} source @param {State} state
+ */
+async function findChosen(source, state) {
+  if (state.function) return { name: state.function, place: state.in ?? "" };
+  const view = await source.table(state, "symbol"), { functions, listings } = view.now.profile;
+  const { rows, sums } = arrangeTable(source, state, view, "symbol");
+  const listed = listings && new Set(listings.map(listing => listing.function));
+  const first = rows.find(row => listed ? listed.has(row) : !functions[row].name.startsWith("["));
+  if (first === undefined || (source.isServed && sums.count > MOST_SAMPLES_FOR_CODE)) return null;
+  return { name: functions[first].name, place: functions[first].place };
 }
 
-/** @param {Profile} profile */
-function draw(profile) {
-  const view = makeView(profile);
-  const focused = /** @type {HTMLElement | null} */ (document.activeElement)?.dataset.key;
+/**
+ * Says what is selected, and how well it was measured.
+ * @param {Source} source @param {State} state @param {View} view
+ */
+function drawSummary(source, state, { now, base }) {
+  const describe = (/** @type {Side} */ side, withDate = true) => {
+    const sums = sum(side, 1, () => 0);
+    if (!sums.seconds) return "no samples";
+    return `${showTimes(source.about, timesOf(side.profile.moments, side.span)).slice(withDate ? 0 : 11)}: ` +
+      `${showCount(sums.count)} samples, ${showRate(rateOf(sums.weight, sums))} ${rateName(eventOf(source, state))}`;
+  };
+  const dayOf = (/** @type {Side} */ side) => describe(side).slice(0, 10);
 
-  applyTheme();
-  drawControls(view);
-  drawChart(view);
-  drawFlame(view);
-  const first = drawTable(view), chosen = Number(view.state.function);
-  drawCode(view, profile.functions[chosen] ? chosen : first ?? 0);
-  if (focused && document.activeElement === document.body)
-    [...document.querySelectorAll("button")].find(other => other.dataset.key === focused)?.focus({ preventScroll: true });
+  byId("range").textContent = byId("range").title = state.base && !state.range && !base ? `Now choose the range to compare with ${describe(now)}`
+    : (readState().range && !state.range ? "The address's range is not in this page. " : "") + describe(now) +
+      (base ? `; baseline ${describe(base, dayOf(base) !== dayOf(now) || !sum(base, 1, () => 0).seconds)}` : state.range ? "" : ". Drag over the chart to choose a range");
+  byId("header").textContent = now.profile.header.trim().replace(/\n/g, " · ");
 }
 
-function listenToControls() {
-  const search = /** @type {HTMLInputElement} */ (byId("search"));
-  /** @type {Record<string, () => void>} */
-  const clicks = {
-    theme: () => change({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" }, true),
-    compare: () => change({ base: readState().range, range: "" }),
-    swap: () => change({ base: readState().range, range: readState().base }),
-    clear: () => change({ base: "", range: "" }),
-    invert: () => change({ invert: readState().invert ? "" : "1", zoom: "" }),
-    unzoom: () => change({ zoom: "" }),
-    "show-source": () => change({ assembly: "" }),
-    "show-assembly": () => change({ assembly: "1" }),
-  };
-  const back = () => {
-    const setting = /** @type {const} */ (["search", "zoom", "base", "range", "image", "cgroup", "app"]).find(name => readState()[name]);
-    search.blur();
-    if (setting) change({ [setting]: "" });
-  };
-  const keys = new Map([["t", clicks.theme], ["b", clicks.compare], ["i", clicks.invert], ["a", () => toggle("assembly")], ["/", () => search.focus()], ["Escape", back]]);
+/** @param {string[]} notes */
+function drawNotes(notes) {
+  const distinct = [...new Set(notes)];
+  byId("notes").replaceChildren(...distinct.map(note => element("li", "", note)));
+  byId("show-notes").hidden = !distinct.length;
+  byId("show-notes").textContent = `${distinct.length} note${distinct.length === 1 ? "" : "s"}${distinct.some(note => /\bis pruned/.test(note)) ? ", on pruning too" : ""}`;
+}
 
-  for (const [id, action] of Object.entries(clicks)) byId(id).onclick = action;
-  search.oninput = () => change({ search: search.value }, true);
-  onkeydown = event => {
-    const action = keys.get(event.key);
-    if (!action || event.ctrlKey || event.metaKey || event.altKey || (event.target === search && action !== back)) return;
-    event.preventDefault();
-    action();
+/** @param {Source} source */
+async function draw(source) {
+  const drawing = ++drawings, state = usableState(source);
+  /** @type {string[]} */
+  const notes = [];
+  /** @type {<T>(id: string, loading: Promise<T>, paint: (loaded: T) => string[] | void) => Promise<void>} */
+  const pane = async (id, loading, paint) => {
+    const problem = /** @type {Element} */ (byId(id).querySelector(".problem"));
+    byId(id).setAttribute("aria-busy", "true");
+    const [outcome] = await Promise.allSettled([loading]);
+    if (drawing !== drawings) return;
+    problem.textContent = outcome.status === "rejected" ? outcome.reason.message : "";
+    byId(id).setAttribute("aria-busy", "false");
+    if (outcome.status === "fulfilled") keepingFocus(() => notes.push(...paint(outcome.value) ?? []));
+    drawNotes(notes);
   };
+
+  document.body.dataset.busy = "true";
+  cancelOvertaken();
+  keepingFocus(() => drawControls(source, state));
+  const table = source.table(state, tableOf(source, state)), stacks = source.stacks(state), chart = source.chart(state);
+  const chosen = findChosen(source, state).catch(() => null);
+
+  chosen.then(found => {
+    if (drawing !== drawings) return;
+    byId("code-title").textContent = byId("code-title").title = found?.name ?? "Code";
+    drawCommands(source, state, found);
+  });
+  await Promise.all([
+    pane("chart-pane", chart, side => {
+      drawChart(source, state, side);
+      return side.profile.notes;
+    }),
+    pane("flame-pane", stacks, view => {
+      drawFlame(source, state, view);
+      return view.now.profile.notes;
+    }),
+    pane("table-pane", Promise.all([table, chosen]), ([view, found]) => {
+      drawSummary(source, state, view);
+      drawTable(source, state, view, found);
+      return view.now.profile.notes;
+    }),
+    pane("calls-pane", Promise.all([stacks, chosen]), ([view, found]) => drawCalls(state, view, found)),
+    pane("code-pane", Promise.all([chosen, chosen.then(found => found && drawing === drawings ? loadCode(source, state, found) : null)]), ([found, code]) => {
+      drawCode(state, found, code);
+      return code?.notes;
+    }),
+    isServer(source) && !byId("heat-pane").hidden && pane("heat-pane", source.heat(state), profile => {
+      drawHeat(source, state, profile);
+      return profile.notes;
+    }),
+  ]);
+  if (drawing === drawings) delete document.body.dataset.busy;
+}
+
+/**
+ * Redraws when there are new samples. A longer window, or a slower drawing, is renewed less often.
+ * @param {Server} server
+ */
+async function followPresent(server) {
+  for (let took = 0; ;) {
+    const [since, until] = windowOf(server, readState());
+    await new Promise(wake => setTimeout(wake, 1000 * clamp(Math.max((until - since) / 400, 10 * took), LEAST_PAUSE, LONGEST_PAUSE)));
+    const isInUse = () => document.body.dataset.busy || byId("chart").onpointermove || byId("heat").onpointermove || document.querySelector("dialog[open]");
+    if (document.hidden || isInUse()) continue;
+    const started = performance.now();
+    if (await server.refresh(readState()).catch(() => false) && !isInUse()) await draw(server);
+    took = (performance.now() - started) / 1000;
+  }
 }
 
 async function start() {
-  applyTheme();
-  const profile = await readProfile(byId("profile").textContent ?? "");
+  const embedded = byId("profile").textContent?.trim();
+  applyTheme(false);
+  byId("header").textContent = "Loading…";
+  // The token has become a cookie, and must not travel on with a copy of the address.
+  if (!embedded) history.replaceState(null, "", location.pathname + location.hash);
+  const source = embedded ? await openFile(embedded) : await openServer();
+  let { run } = readState();
 
-  document.title = `Everprof: ${profile.header.split("\n")[0]}`;
-  byId("header").textContent = profile.header;
-  byId("chart-title").textContent = profile.measures_cpu ? "Cores in use" : `${profile.event} a second`;
-  byId("notes").append(...profile.notes.map(note => element("li", "", note)));
+  document.title = `Everprof: ${source.about.header.split("\n")[0]}`;
   /** @type {HTMLElement} */ (document.querySelector("main")).hidden = false;
-  listenToControls();
-  listenToChart(profile);
-  addEventListener("hashchange", () => draw(profile));
-  addEventListener("resize", () => drawChart(makeView(profile)));
-  draw(profile);
-  document.body.dataset.ready = String(performance.now());
+  listenToControls(source);
+  addEventListener("hashchange", async () => {
+    if (isServer(source) && run !== (run = readState().run)) {
+      document.body.dataset.busy = "true";
+      await source.refresh(readState()).catch(() => false);
+    }
+    draw(source);
+  });
+  addEventListener("resize", () => draw(source));
+  if (isServer(source)) followPresent(source);
+  // The layers get their colours from all samples, where those are at hand.
+  else colourLayers(stackLayers(await source.chart({}), readState()));
+  await draw(source);
 }
 
-start().catch(error => byId("header").append(` It could not be read, and may have been cut short in copying: ${error}`));
+start().then(() => document.body.dataset.ready = String(performance.now()), error => {
+  byId("header").textContent = `The profile could not be read${byId("profile").textContent?.trim() ? ", and may have been cut short in copying" : ""}: ${error.message}`;
+});

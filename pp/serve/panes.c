@@ -1,0 +1,402 @@
+#include "pp/serve/panes.h"
+
+#include "libbase/clock.h"
+#include "libbase/gzip.h"
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "libdb/read/path.h"
+#include "pp/changes/happenings.h"
+#include "pp/export/export.h"
+#include "pp/profile/language.h"
+#include "pp/query/advice.h"
+#include "pp/query/scan_timeline.h"
+#include "pp/query/step.h"
+#include "pp/scan/prune.h"
+#include "pp/serve/zoom.h"
+#include "pp/view/code.h"
+#include "pp/view/facts.h"
+
+#define MAX_STEPS 400
+#define MAX_SCANNED_STACKS 400000
+#define MAX_SENT_STACKS 60000
+#define LONGEST_EXACT (10 * MINUTE)
+#define HEAT_ROWS 20
+#define CONTEXT 12 /* lines or instructions shown on each side of a sample */
+
+/* An answer that is being written. */
+struct packet {
+	struct profile profiles[2];
+	struct page_data data;
+	struct buf bytes;
+	struct json json;
+};
+
+static void packet_release(struct packet *packet)
+{
+	for (size_t i = 0; i < ARRAY_LEN(packet->profiles); i++)
+		profile_release(&packet->profiles[i]);
+	page_data_release(&packet->data);
+	buf_release(&packet->bytes);
+}
+
+static struct json *packet_open(struct packet *packet)
+{
+	packet->json = (struct json){ .out = &packet->bytes, .is_one_line = true };
+	json_open(&packet->json, NULL, '{');
+	return &packet->json;
+}
+
+static void packet_finish(struct packet *packet, const struct pane_question *question,
+			  struct buf *out)
+{
+	const struct profile *profiles = packet->profiles;
+	bool has_only_base = !profiles[0].events.len && question->base && profiles[1].events.len;
+	double unit = facts_put(&profiles[has_only_base], &packet->json);
+
+	facts_put_texts("notes", question->symbolizer->notes, &packet->json);
+	page_data_finish(&packet->data, unit, &packet->json);
+	gzip_put(out, &packet->bytes, true);
+}
+
+/* Returns the keys with those that the question itself needs. */
+static unsigned all_keys(const struct pane_question *question, unsigned keys)
+{
+	return keys | question->keys | (question->zoom ? (unsigned)ZOOM_KEYS : 0);
+}
+
+static void timeline_scan_freep(struct timeline_scan **scan)
+{
+	timeline_scan_free(*scan);
+}
+
+static struct error *read_timeline(struct pane_question *question, struct profile *profile,
+				   struct timeline_scan **out)
+{
+	const struct selection *selection = &question->query->selection;
+
+	if (selection->source)
+		return error_usage("a fleet keeps no timeline");
+	if (selection->range.since < 0 ||
+	    selection->range.until - selection->range.since > LONGEST_EXACT)
+		return error_remedy(error_usage("the timeline is read for at most %s at a time",
+						show_duration(LONGEST_EXACT).text),
+				    "choose a shorter range");
+	TRY(timeline_query_run(question->query, question->symbolizer, profile, out));
+	return timeline_check_held(*out);
+}
+
+static struct bucket bucket_of(const struct timed_sample *sample)
+{
+	return (struct bucket){ sample->context, sample->location, sample->caller,
+				.count = { 1, sample->stored->weight } };
+}
+
+static void add_sample(void *profile, const struct timed_sample *sample)
+{
+	profile_add_bucket(profile, bucket_of(sample));
+}
+
+static struct error *run_exactly(struct pane_question *question, struct profile *out)
+{
+	const struct db_range *range = &question->query->selection.range;
+	scoped(timeline_scan_freep) struct timeline_scan *scan = NULL;
+
+	TRY(read_timeline(question, out, &scan));
+	set_release(&out->buckets); /* they lack the callers */
+	timeline_visit(scan, add_sample, out);
+	if (!out->coverage.slices)
+		return NULL;
+	out->coverage.start = MAX(out->coverage.start, range->since);
+	out->coverage.end = MIN(out->coverage.end, range->until);
+	vec_each(event, &out->events)
+		event->covered = MIN(event->covered, out->coverage.end - out->coverage.start);
+	return NULL;
+}
+
+static struct error *expect_one_event(const struct profile *profile)
+{
+	return profile->events.len < 2 ? NULL
+				       : error_remedy(error_usage("there are several events"),
+						      "choose one with event=NAME");
+}
+
+/* Runs the query, but leaves the zoom to the caller. */
+static struct error *run(struct pane_question *question, struct needs needs, struct profile *out)
+{
+	struct query *query = question->query;
+
+	query->needs = needs;
+	query->needs.keys = all_keys(question, needs.keys);
+	query->is_lenient = true;
+	TRY(question->is_exact ? run_exactly(question, out)
+			       : query_run(query, question->symbolizer, out));
+	return expect_one_event(out);
+}
+
+static struct error *ask(struct pane_question *question, unsigned keys, struct profile *out)
+{
+	TRY(run(question, (struct needs){ .keys = keys }, out));
+	zoom_apply(out, question->zoom, question->is_inverted);
+	return NULL;
+}
+
+static bool has_timeline(const struct selection *selection)
+{
+	scoped(free_pointer) char *path = eformat("%s/" DB_TIMELINE, selection->directory);
+	scoped(texts_release) struct texts files = { 0 };
+
+	dir_list_sorted(AT_FDCWD, path, &files);
+	return files.len;
+}
+
+struct error *pane_about(struct pane_question *question, struct buf *out)
+{
+	scoped(packet_release) struct packet packet = { 0 };
+	struct profile *profile = packet.profiles;
+	struct json *json = packet_open(&packet);
+
+	question->query->needs = (struct needs){ .totals_only = true };
+	TRY(query_run(question->query, question->symbolizer, profile));
+	json_flag(json, "has_timeline", has_timeline(&question->query->selection));
+	json_count(json, "runs", profile->last_run);
+	json_flag(json, "has_daemon_history", profile->has_daemon_history);
+	packet_finish(&packet, question, out);
+	return NULL;
+}
+
+struct error *pane_chart(struct pane_question *question, struct buf *out)
+{
+	scoped(packet_release) struct packet packet = { 0 };
+	struct profile *chart = &packet.profiles[0];
+	struct query *query = question->query;
+	struct json *json = packet_open(&packet);
+
+	TRY(overview_load(query, MAX_STEPS, question->symbolizer, &packet.profiles[1]));
+	query->max_buckets = question->zoom ? MAX_SCANNED_STACKS : 0;
+	TRY(run(question, (struct needs){ .keys = HAPPENINGS_KEYS }, chart));
+	/* The deploy of a script shows only in the files of its functions. */
+	if (!question->zoom && profile_has_language(chart)) {
+		profile_release(chart);
+		*chart = (struct profile){ 0 };
+		query->max_buckets = MAX_SCANNED_STACKS;
+		TRY(run(question, (struct needs){ .keys = HAPPENINGS_KEYS | BY_SYMBOL }, chart));
+	}
+	facts_put_happenings(chart, json);
+	zoom_apply(chart, question->zoom, question->is_inverted);
+	if (question->zoom && chart->coverage.pruned_below)
+		texts_add(
+			question->symbolizer->notes,
+			"The chart leaves out the zoomed frame in a step where it has fewer than %s samples.",
+			show_count(chart->coverage.pruned_below).text);
+	page_data_begin(&packet.data, NULL, 0);
+	page_data_add_steps(&packet.data, chart);
+	page_data_add_totals(&packet.data, chart);
+	packet_finish(&packet, question, out);
+	return NULL;
+}
+
+struct heat {
+	struct zoom zoom;
+	int64_t since;
+	uint64_t *cells;
+};
+
+static void add_heat(void *context, const struct timed_sample *sample)
+{
+	struct heat *heat = context;
+	struct bucket bucket = bucket_of(sample);
+	int64_t time = sample_wall_time(sample->slice, sample->stored);
+
+	heat->cells[(time - heat->since) / (SECOND / HEAT_ROWS)] +=
+		zoom_admits(&heat->zoom, &bucket);
+}
+
+struct error *pane_heat(struct pane_question *question, struct buf *out)
+{
+	const struct db_range *range = &question->query->selection.range;
+	scoped(packet_release) struct packet packet = { 0 };
+	scoped(timeline_scan_freep) struct timeline_scan *scan = NULL;
+	struct json *json = packet_open(&packet);
+
+	question->query->needs = (struct needs){ .keys = all_keys(question, 0) };
+	TRY(read_timeline(question, packet.profiles, &scan));
+	int64_t since = range->since - range->since % SECOND;
+	size_t count = (size_t)((range->until - 1 - since) / SECOND + 1) * HEAT_ROWS;
+	struct heat heat = { zoom_for(packet.profiles, question->zoom, question->is_inverted),
+			     since, ecalloc(count, sizeof(*heat.cells)) };
+
+	timeline_visit(scan, add_heat, &heat);
+	json_open(json, "heat", '{');
+	json_real(json, "since", (double)since / SECOND);
+	json_count(json, "rows", HEAT_ROWS);
+	json_open(json, "cells", '[');
+	for (size_t i = 0; i < count; i++)
+		json_count(json, NULL, heat.cells[i]);
+	json_close(json, ']');
+	json_close(json, '}');
+	zoom_release(&heat.zoom);
+	free(heat.cells);
+	packet_finish(&packet, question, out);
+	return NULL;
+}
+
+static struct error *ask_side(struct pane_question *side, unsigned keys, struct profile *out)
+{
+	bool has_stacks = all_keys(side, keys) & BY_STACK;
+
+	side->query->max_buckets = has_stacks ? MAX_SCANNED_STACKS : 0;
+	TRY(ask(side, keys, out));
+	if (keys & BY_STACK) {
+		side->query->max_buckets = MAX_SENT_STACKS;
+		prune_finish(&(struct pruner){ out, out->buckets.len });
+	}
+	return NULL;
+}
+
+static struct error *write_sides(struct pane_question *question, unsigned keys,
+				 void (*add)(struct page_data *, const struct profile *),
+				 struct buf *out)
+{
+	scoped(packet_release) struct packet packet = { 0 };
+	struct texts *notes = question->symbolizer->notes;
+	size_t count = question->base ? 2 : 1;
+
+	TRY(ask_side(question, keys, &packet.profiles[0]));
+	if (question->base)
+		TRY(ask_side(question->base, keys, &packet.profiles[1]));
+	page_data_begin(&packet.data, packet.profiles, count);
+	for (const struct profile *side = packet.profiles; side < packet.profiles + count; side++) {
+		page_data_add_steps(&packet.data, side);
+		add(&packet.data, side);
+		facts_note_pruning(side, notes);
+	}
+	if (keys == BY_SYMBOL && profile_samples(packet.profiles)) {
+		advise_on_samples(packet.profiles, notes);
+		advise_on_names(packet.profiles, notes);
+	}
+	packet_open(&packet);
+	packet_finish(&packet, question, out);
+	return NULL;
+}
+
+struct error *pane_table(struct pane_question *question, struct buf *out)
+{
+	return write_sides(question, question->keys ?: BY_SYMBOL, page_data_add_flat, out);
+}
+
+struct error *pane_stacks(struct pane_question *question, struct buf *out)
+{
+	return write_sides(question, ZOOM_KEYS, page_data_add_stacks, out);
+}
+
+/* Returns, for each location, whether it is in the question's function. The caller frees it. */
+static bool *find_function(const struct pane_question *question, const struct profile *profile)
+{
+	bool *found = ecalloc(profile->locations.len, sizeof(*found));
+
+	for (size_t i = 0; i < profile->locations.len; i++) {
+		const struct location *at = &profile->locations.at[i];
+
+		if (!at->name || !streq(profile_text(profile, at->name), question->function))
+			continue;
+		scoped(free_pointer) char *script =
+			page_script_of(profile, at->image, at->defined_in);
+
+		found[i] = !question->in ||
+			   streq(question->in,
+				 *script ? script : path_base(image_path(profile, at->image)));
+	}
+	return found;
+}
+
+/* Limits the addresses that the query keeps, and the images that it reads, to the function's.
+ * Returns whether the profile has the function. */
+static bool narrow_query(struct pane_question *question, const struct profile *profile,
+			 struct strpool *names)
+{
+	scoped(free_pointer) bool *found = find_function(question, profile);
+	scoped(texts_release) struct texts images = { 0 };
+	struct query *query = question->query;
+	bool is_made_up = false;
+
+	for (size_t i = 0; i < profile->locations.len; i++) {
+		const struct location *at = &profile->locations.at[i];
+
+		if (!found[i] || !(at->selected || question->with_callees))
+			continue;
+		strpool_add(names, profile_text(profile, at->raw_name));
+		texts_add_once(&images, "%s", image_path(profile, at->image));
+		is_made_up |= at->is_made_up;
+	}
+	query->detailed = is_made_up ? NULL : names;
+	if (!images.len)
+		return false;
+	if (!question->with_callees) {
+		texts_release(&query->selection.images);
+		texts_move(&query->selection.images, &images);
+	}
+	return true;
+}
+
+/* Keeps the buckets in the function. With callees, a bucket below it moves to its innermost call.
+ */
+static void keep_function(const struct pane_question *question, struct profile *profile)
+{
+	scoped(free_pointer) bool *found = find_function(question, profile);
+	size_t kept = 0;
+
+	vec_each(bucket, &profile->buckets) {
+		for (uint32_t at = question->with_callees ? bucket->caller : 0;
+		     at && !found[bucket->location]; at = profile->calls.at[at - 1].caller)
+			bucket->location = profile->calls.at[at - 1].location;
+		bucket->caller = 0;
+		if (found[bucket->location])
+			profile->buckets.at[kept++] = *bucket;
+	}
+	profile->buckets.len = kept;
+}
+
+struct error *pane_code(struct pane_question *question, struct buf *out)
+{
+	scoped(packet_release) struct packet packet = { 0 };
+	scoped(strpool_release) struct strpool names = { 0 };
+	struct annotate_settings settings = *question->sources;
+	struct profile *code = &packet.profiles[0];
+	unsigned stacks = question->with_callees ? BY_STACK : 0;
+	const char *zoom = TAKE(question->zoom);
+
+	if (!question->function)
+		return error_remedy(error_usage("no function is named"), "add function=NAME");
+	question->query->max_buckets = stacks ? MAX_SENT_STACKS : 0; /* only locations matter */
+	TRY(ask(question, BY_SYMBOL | stacks, code));
+	question->query->max_buckets = 0;
+	question->zoom = zoom;
+	if (narrow_query(question, code, &names)) {
+		profile_release(code);
+		*code = (struct profile){ 0 };
+		TRY(ask(question, BY_ADDRESS | stacks, code));
+		keep_function(question, code);
+	} else {
+		code->buckets.len = 0;
+	}
+	settings.context = CONTEXT;
+	page_data_begin(&packet.data, NULL, 0);
+	page_data_add_steps(&packet.data, code);
+	page_code_put(code, question->symbolizer, settings, &packet.data, packet_open(&packet));
+	packet_finish(&packet, question, out);
+	question->query->detailed = NULL;
+	return NULL;
+}
+
+struct error *pane_pprof(struct pane_question *question, struct buf *out)
+{
+	scoped(profile_release) struct profile profile = { 0 };
+	const struct stack_choice choice = { 0 };
+	struct needs needs = stacks_needs(&choice);
+
+	needs.keys |= PPROF_KEYS;
+	needs.inlining = INLINING_LISTED;
+	TRY(run(question, needs, &profile));
+	zoom_apply(&profile, question->zoom, question->is_inverted);
+	return pprof_write(&profile, &choice, out);
+}

@@ -1,0 +1,129 @@
+// The source of a page that `everprof serve` sent: it asks the server for what each pane shows.
+"use strict";
+
+/**
+ * @typedef {{packet: Promise<Profile>, canceller: AbortController, isDone: boolean, isWanted: boolean}} Question
+ * @typedef {Source & {heat: (state: State) => Promise<Profile>, pprof: (state: State) => Promise<Blob>,
+ *   refresh: (state: State) => Promise<boolean>}} Server
+ */
+
+const REMEMBERED_ANSWERS = 24;
+const TOO_LARGE = 413;
+/** @type {Map<string, Question>} */
+const questions = new Map();
+
+/** @param {string} route @param {(string | undefined)[][]} options Those without a value are left out. */
+function addressOf(route, options) {
+  return `api/${route}?${new URLSearchParams(/** @type {string[][]} */ (options.filter(([, value]) => value)))}`;
+}
+
+/** @param {string} address @param {AbortSignal} [signal] */
+async function fetchAnswer(address, signal) {
+  const response = await fetch(address, { signal }).catch(() => {
+    throw new Error("The server does not answer. If it was started again, open the address that it printed.");
+  });
+  if (response.ok) return response.blob();
+  const { error, remedy } = await response.json().catch(() => ({ error: `the server answered ${response.status} ${response.statusText}` }));
+  throw Object.assign(new Error(asSentence(remedy ? `${error}; ${remedy}` : error)), { status: response.status });
+}
+
+/**
+ * Returns a remembered answer, or asks for it.
+ * @param {string} address
+ */
+function ask(address) {
+  const canceller = new AbortController();
+  const question = questions.get(address) ??
+    { packet: fetchAnswer(address, canceller.signal).then(readPacket), canceller, isDone: false, isWanted: true };
+
+  question.isWanted = true;
+  questions.delete(address);
+  questions.set(address, question);
+  question.packet.then(() => question.isDone = true, error => {
+    question.isDone = true;
+    if (error.status !== TOO_LARGE && questions.get(address) === question) questions.delete(address);
+  });
+  return question.packet;
+}
+
+/** Call it as a drawing begins. Questions that the drawing does not repeat at once are cancelled. */
+function cancelOvertaken() {
+  for (const question of questions.values()) question.isWanted = false;
+  setTimeout(() => {
+    for (const [address, question] of questions) {
+      if (question.isWanted || (question.isDone && questions.size <= REMEMBERED_ANSWERS)) continue;
+      question.canceller.abort();
+      questions.delete(address);
+    }
+  });
+}
+
+/** @param {State} state */
+function zoomOptions({ zoom, invert }) {
+  return [["zoom", zoom], ["invert", zoom && invert && "1"]];
+}
+
+/** @param {Profile} profile @param {Buckets} buckets @param {number} step @returns {Side} */
+function sideAt(profile, buckets, step) {
+  return { profile, buckets, span: [step, step] };
+}
+
+/** @returns {Promise<Server>} */
+async function openServer() {
+  let { run } = readState();
+  const about = (/** @type {string} */ since) => fetchAnswer(addressOf("about", [["run", run], ["since", since]])).then(readPacket);
+
+  /** @type {(state: State, selection: Choice) => (string | undefined)[][]} */
+  const options = (state, selection) => [
+    // A range that reaches into the future is a new question whenever there are more samples.
+    ...timeOptions({ ...selection, times: [selection.times[0], Math.max(Math.min(selection.times[1], server.about.until + 1), selection.times[0] + 0.001)] }),
+    ["exact", selection.isExact ? "1" : ""], ["event", eventOf(server, state).name], ["frames", state.frames], ["run", run], ...filterOptions(selection),
+  ];
+  const inWindow = (/** @type {State} */ state) =>
+    [...options(state, { ...selectionsOf(server, state)[0], times: windowOf(server, state), isExact: false }), ...zoomOptions(state)];
+  /** @type {(route: string, state: State, more: (string | undefined)[][], buckets: "flat" | "stacks") => Promise<View>} */
+  const both = async (route, state, more, buckets) => {
+    const [now, base] = selectionsOf(server, state);
+    const ofBaseline = base ? [...options(state, base), ...more].map(([name, value]) => [`base.${name}`, value]) : [];
+    const profile = await ask(addressOf(route, [...options(state, now), ...more, ...ofBaseline]));
+    return { now: sideAt(profile, profile[buckets], 0), base: base && sideAt(profile, profile[buckets], 1) };
+  };
+
+  /** @type {Server} */
+  const server = {
+    about: await about(""),
+    isServed: true,
+    keys: KEYS,
+    chart: async state => {
+      const profile = await ask(addressOf("chart", inWindow(state)));
+      return { profile, buckets: profile.flat, span: [0, profile.moments.length - 1] };
+    },
+    heat: state => ask(addressOf("heat", inWindow(state))),
+    table: (state, key) => both("table", state, [["by", key === "symbol" ? "" : key], ...zoomOptions(state)], "flat"),
+    stacks: state => both("stacks", state, [], "stacks"),
+    code: async (state, { name, place }, withCallees) => {
+      const [now, base] = await Promise.all(selectionsOf(server, state).map(selection => selection &&
+        ask(addressOf("code", [...options(state, selection), ...zoomOptions(state), ["function", name], ["in", place], ["callees", withCallees ? "1" : ""]]))
+          .then(profile => sideAt(profile, profile.spots, 0))));
+      return { now: /** @type {Side} */ (now), base };
+    },
+    pprof: state => fetchAnswer(addressOf("pprof", [...options(state, selectionsOf(server, state)[0]), ...zoomOptions(state)])),
+    // Learns of new samples, or of another run. Returns whether there are any.
+    refresh: async state => {
+      const known = server.about, isFresh = run !== state.run || !known.until;
+      run = state.run;
+      const news = await about(isFresh ? "" : `@${known.until - 0.001}`);
+      if (run !== state.run || (!isFresh && news.until <= known.until)) return false;
+      const events = [...known.events, ...news.events.filter(({ name }) => known.events.every(event => event.name !== name))];
+      const zone = [...known.zone, ...news.zone].filter(([, offset], i, all) => offset !== all[i - 1]?.[1]);
+      const merged = isFresh ? news : news.runs !== known.runs ? await about("") : { ...news, since: known.since, events, zone };
+      return !!Object.assign(server, { about: merged }).about.until;
+    },
+  };
+  return server;
+}
+
+/** @param {Source} source @returns {source is Server} */
+function isServer(source) {
+  return source.isServed;
+}

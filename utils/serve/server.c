@@ -1,0 +1,357 @@
+#include "utils/serve/server.h"
+
+#include <netdb.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/signalfd.h>
+
+#include "libbase/os/file.h"
+#include "libbase/text/text.h"
+#include "pp/serve/request.h"
+#include "pp/view/page.h"
+#include "utils/serve/jobs.h"
+
+#define TOKEN_BYTES 16
+#define MAX_CONNECTIONS 128
+#define CONNECTION_BYTES (256 << 10) /* a zoom's frames can make an address long */
+#define LONGEST_WAIT_MS 1000U
+#define JSON "application/json"
+
+struct server {
+	struct server_settings *settings;
+	struct jobs jobs;
+	struct buf page;
+	char token[2 * TOKEN_BYTES + 1];
+	char *cookie_name, *cookie;
+};
+
+struct exchange {
+	struct server *server;
+	struct MHD_Connection *connection;
+	struct route_call call;
+	struct error *mistake; /* in the options */
+	struct job job;
+};
+
+/* An address as numbers, with brackets for IPv6. */
+struct endpoint {
+	struct shown host, port;
+};
+
+static struct endpoint endpoint_of(int fd)
+{
+	struct sockaddr_storage address = { 0 };
+	socklen_t size = sizeof(address);
+	struct endpoint found = { 0 };
+	struct shown host = { "" };
+
+	if (getsockname(fd, (struct sockaddr *)&address, &size) == 0)
+		getnameinfo((struct sockaddr *)&address, size, host.text, sizeof(host.text),
+			    found.port.text, sizeof(found.port.text),
+			    NI_NUMERICHOST | NI_NUMERICSERV);
+	found.host = show_format(address.ss_family == AF_INET6 ? "[%s]" : "%s", host.text);
+	return found;
+}
+
+static int socket_of(struct MHD_Connection *connection)
+{
+	return mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
+			       struct MHD_Response *response)
+{
+	const char *const headers[][2] = {
+		{ "Content-Type", type },
+		{ "Cache-Control", "no-store" },
+		{ "X-Content-Type-Options", "nosniff" },
+		{ "Referrer-Policy", "no-referrer" },
+		{ "Content-Security-Policy", "frame-ancestors 'none'" },
+		{ "Cross-Origin-Resource-Policy", "same-origin" },
+	};
+
+	if (!response)
+		return MHD_NO;
+	for (size_t i = 0; i < ARRAY_LEN(headers); i++)
+		mhd.add_response_header(response, headers[i][0], headers[i][1]);
+	if (status == MHD_HTTP_UNAUTHORIZED)
+		mhd.add_response_header(response, "WWW-Authenticate", "Bearer");
+	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+		mhd.add_response_header(response, "Allow", "GET, HEAD");
+	enum MHD_Result result = mhd.queue_response(connection, status, response);
+
+	mhd.destroy_response(response);
+	return result;
+}
+
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, struct error *err)
+{
+	scoped(buf_release) struct buf body = { 0 };
+
+	job_put_error(err, &body);
+	return respond(connection, status, JSON,
+		       mhd.create_response_from_buffer(body.len, body.data, MHD_RESPMEM_MUST_COPY));
+}
+
+/* A web site could point its own name at this address. Its requests then still have that name. */
+static bool has_our_host(const struct server *server, struct MHD_Connection *connection)
+{
+	const char *header = mhd.lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
+	struct endpoint own = endpoint_of(socket_of(connection));
+	const struct texts address = { &(char *){ own.host.text }, 1, 1 };
+
+	return header && (request_host_is_ours(header, &server->settings->hosts) ||
+			  request_host_is_ours(header, &address));
+}
+
+static bool has_token(const struct server *server, struct MHD_Connection *connection, bool is_page)
+{
+	const char *given[] = {
+		request_bearer(
+			mhd.lookup_connection_value(connection, MHD_HEADER_KIND, "Authorization")),
+		mhd.lookup_connection_value(connection, MHD_COOKIE_KIND, server->cookie_name),
+		is_page ? mhd.lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "token")
+			: NULL,
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(given); i++) {
+		if (request_token_matches(given[i], server->token))
+			return true;
+	}
+	return false;
+}
+
+static enum MHD_Result send_page(const struct server *server, struct MHD_Connection *connection)
+{
+	struct MHD_Response *response = mhd.create_response_from_buffer(
+		server->page.len, server->page.data, MHD_RESPMEM_PERSISTENT);
+
+	if (response)
+		mhd.add_response_header(response, "Set-Cookie", server->cookie);
+	return respond(connection, MHD_HTTP_OK, "text/html; charset=utf-8", response);
+}
+
+static enum MHD_Result send_answer(struct exchange *request)
+{
+	static const unsigned statuses[] = { [JOB_ANSWERED] = MHD_HTTP_OK,
+					     [JOB_WRONG] = MHD_HTTP_BAD_REQUEST,
+					     [JOB_REFUSED] = MHD_HTTP_UNPROCESSABLE_CONTENT,
+					     [JOB_FAILED] = MHD_HTTP_INTERNAL_SERVER_ERROR,
+					     [JOB_TOO_LARGE] = MHD_HTTP_CONTENT_TOO_LARGE };
+	struct job *job = &request->job;
+	struct stat st;
+
+	if (job->outcome == JOB_CANCELLED || fstat(job->answer, &st) != 0)
+		return MHD_NO;
+	return respond(request->connection, statuses[job->outcome],
+		       job->outcome == JOB_ANSWERED ? request->call.route->type : JSON,
+		       mhd.create_response_from_fd((size_t)st.st_size, fd_take(&job->answer)));
+}
+
+static enum MHD_Result on_argument(void *context, enum MHD_ValueKind kind, const char *name,
+				   size_t name_size, const char *value, size_t value_size)
+{
+	struct exchange *request = context;
+
+	(void)kind;
+	request->mistake = route_call_add(&request->call, cursor_over(name, name_size),
+					  cursor_over(value, value_size));
+	return request->mistake ? MHD_NO : MHD_YES;
+}
+
+static enum MHD_Result begin(struct exchange *request, const char *path)
+{
+	struct MHD_Connection *connection = request->connection;
+	struct server *server = request->server;
+	bool is_page = streq(path, "/");
+
+	if (!has_our_host(server, connection))
+		return refuse(
+			connection, MHD_HTTP_FORBIDDEN,
+			error_remedy(
+				error_failed("the request is for another host"),
+				"use the address that the server printed, or start it with --name"));
+	if (!has_token(server, connection, is_page))
+		return refuse(
+			connection, MHD_HTTP_UNAUTHORIZED,
+			error_remedy(
+				error_failed("the request lacks this server's token"),
+				"open the address that 'everprof serve' printed, or send 'Authorization: Bearer TOKEN'"));
+	if (is_page)
+		return send_page(server, connection);
+	request->call.route = route_find(path);
+	if (!request->call.route)
+		return refuse(connection, MHD_HTTP_NOT_FOUND,
+			      error_remedy(error_failed("there is nothing at this address"),
+					   "the page is at /, and reports are at /api/report"));
+	mhd.get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, on_argument, request);
+	if (request->mistake)
+		return refuse(connection, MHD_HTTP_BAD_REQUEST, TAKE(request->mistake));
+	mhd.suspend_connection(connection);
+	jobs_add(&server->jobs, &request->job);
+	return MHD_YES;
+}
+
+/* libmicrohttpd calls this for the headers, for each piece of a body, at the request's end, and
+ * again once its job has ended. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+				  const char *path, const char *method, const char *version,
+				  const char *piece, size_t *size, void **state)
+{
+	struct exchange *request = *state;
+
+	(void)version, (void)piece;
+	if (!streq(method, "GET") && !streq(method, "HEAD"))
+		return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
+			      error_remedy(error_failed("this server only reads"), "use GET"));
+	if (!request) {
+		request = *state = ecalloc(1, sizeof(*request));
+		*request = (struct exchange){ context, connection,
+					      .job = { .context = request, .answer = -1 } };
+		return MHD_YES;
+	}
+	if (*size)
+		return MHD_NO;
+	return request->job.outcome ? send_answer(request) : begin(request, path);
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **state,
+			 enum MHD_RequestTerminationCode code)
+{
+	struct exchange *request = TAKE(*state);
+
+	(void)context, (void)connection, (void)code;
+	if (!request)
+		return;
+	fd_close(&request->job.answer);
+	route_call_release(&request->call);
+	free(request);
+}
+
+static struct error *answer(void *context, struct buf *out)
+{
+	const struct exchange *request = context;
+
+	return route_call_answer(&request->call, &request->server->settings->served, out);
+}
+
+static void on_job_end(struct job *job)
+{
+	mhd.resume_connection(((struct exchange *)job->context)->connection);
+}
+
+/* Waits for anything to happen, and cancels the jobs whose client has left. Returns false for a
+ * signal to stop. */
+static bool await_news(struct server *server, struct MHD_Daemon *daemon, int signals)
+{
+	struct pollfd watched[MAX_CONNECTIONS + 2];
+	size_t count = MIN(server->jobs.list.len, MAX_CONNECTIONS);
+	MHD_UNSIGNED_LONG_LONG wait = LONGEST_WAIT_MS;
+	struct signalfd_siginfo signal;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct exchange *request = server->jobs.list.at[i]->context;
+
+		watched[i] = (struct pollfd){ socket_of(request->connection), POLLRDHUP, 0 };
+	}
+	watched[count] = (struct pollfd){ signals, POLLIN, 0 };
+	watched[count + 1] =
+		(struct pollfd){ mhd.get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+				 POLLIN, 0 };
+	mhd.get_timeout(daemon, &wait);
+	poll(watched, count + 2, (int)MIN(wait, LONGEST_WAIT_MS));
+	for (size_t i = count; i--;) {
+		if (watched[i].revents)
+			jobs_cancel(&server->jobs, server->jobs.list.at[i]);
+	}
+	while (read(signals, &signal, sizeof(signal)) == sizeof(signal)) {
+		if (signal.ssi_signo != SIGCHLD)
+			return false;
+	}
+	return true;
+}
+
+static int catch_signals(void)
+{
+	sigset_t caught;
+
+	sigemptyset(&caught);
+	sigaddset(&caught, SIGTERM);
+	sigaddset(&caught, SIGINT);
+	sigaddset(&caught, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &caught, NULL);
+	signal(SIGCHLD, SIG_DFL); /* if it were ignored, jobs would leave no exit code */
+	signal(SIGPIPE, SIG_IGN);
+	return signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Makes the token and its cookie. Returns the page's address in `out`, which the caller frees. */
+static struct error *make_address(struct server *server, const struct http_listener *listener,
+				  char **out)
+{
+	const char *listen = listener->address->listen;
+	bool is_secure = listener->address->key;
+	struct endpoint own = endpoint_of(listener->fd);
+	struct texts *hosts = &server->settings->hosts;
+	uint8_t secret[TOKEN_BYTES];
+	char machine[HOST_NAME_MAX + 1] = "";
+
+	if (getrandom(secret, sizeof(secret), 0) != sizeof(secret))
+		return error_os(errno, "cannot make a token");
+	text_hex(secret, sizeof(secret), server->token);
+	/* A browser shares a host's cookies among its ports. */
+	server->cookie_name = eformat("everprof-%s", own.port.text);
+	server->cookie = eformat("%s=%s; Path=/; HttpOnly; SameSite=Strict%s", server->cookie_name,
+				 server->token, is_secure ? "; Secure" : "");
+	if (*listen != ':' && !streq(own.host.text, "0.0.0.0") && !streq(own.host.text, "[::]"))
+		texts_add(hosts, "%.*s", (int)(strrchr(listen, ':') - listen), listen);
+	if (is_secure && gethostname(machine, sizeof(machine) - 1) == 0)
+		texts_add(hosts, "%s", machine);
+	*out = eformat("http%s://%s:%s/?token=%s", is_secure ? "s" : "",
+		       hosts->len ? *hosts->at : own.host.text, own.port.text, server->token);
+	return NULL;
+}
+
+static void server_release(struct server *server)
+{
+	jobs_release(&server->jobs);
+	buf_release(&server->page);
+	free(server->cookie_name);
+	free(server->cookie);
+}
+
+struct error *server_run(struct server_settings *settings, struct http_listener *listener)
+{
+	static const struct MHD_OptionItem options[] = {
+		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, NULL },
+		{ MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL },
+		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL },
+		{ MHD_OPTION_END, 0, NULL },
+	};
+	scoped(server_release) struct server server = {
+		.settings = settings,
+		.jobs = { answer, on_job_end, settings->max_memory, .first_own_fd = listener->fd },
+	};
+	scoped(free_pointer) char *address = NULL;
+	scoped(fd_close) int signals = catch_signals();
+
+	if (signals < 0)
+		return error_os(errno, "cannot catch signals");
+	page_write(&(struct buf){ 0 }, &server.page);
+	TRY(jobs_open(&server.jobs));
+	TRY(make_address(&server, listener, &address));
+	TRY(http_start(listener, MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, on_request, &server,
+		       options));
+	puts(address);
+	fflush(stdout);
+	while (await_news(&server, listener->daemon, signals)) {
+		mhd.run(listener->daemon);
+		jobs_advance(&server.jobs);
+	}
+	jobs_release(&server.jobs);
+	mhd.run(listener->daemon); /* it cannot stop while a connection is still suspended */
+	mhd.stop_daemon(TAKE(listener->daemon));
+	return NULL;
+}
