@@ -248,7 +248,7 @@ static struct error *ask_side(struct pane_question *side, unsigned keys, struct 
 	TRY(ask(side, keys, out));
 	if (keys & BY_STACK) {
 		side->query->max_buckets = MAX_SENT_STACKS;
-		prune_finish(&(struct pruner){ out, out->buckets.len });
+		prune_finish(&(struct pruner){ out, .settled = out->buckets.len });
 	}
 	return NULL;
 }
@@ -332,6 +332,7 @@ static bool narrow_query(struct pane_question *question, const struct profile *p
 	if (!images.len)
 		return false;
 	if (!question->with_callees) {
+		query->wanted = query->detailed;
 		texts_release(&query->selection.images);
 		texts_move(&query->selection.images, &images);
 	}
@@ -384,7 +385,7 @@ struct error *pane_code(struct pane_question *question, struct buf *out)
 	page_data_add_steps(&packet.data, code);
 	page_code_put(code, question->symbolizer, settings, &packet.data, packet_open(&packet));
 	packet_finish(&packet, question, out);
-	question->query->detailed = NULL;
+	question->query->wanted = question->query->detailed = NULL;
 	return NULL;
 }
 

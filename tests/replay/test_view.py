@@ -15,7 +15,7 @@ def test_it_is_one_file_that_agrees_with_report(page, story):
 
 
 def test_dragging_updates_the_rest_and_the_address_holds_it(page, story):
-    page.drag(0.62, 0.98)
+    page.drag(0.6, 1)
     expected = reported(story, 15, 25)
     for _ in range(2):
         assert counts(page) == expected

@@ -1,8 +1,9 @@
-"""Fixtures and helpers for the page of `everprof view`, in Chromium."""
+"""Fixtures and helpers for the page of `everprof view` and `everprof serve`, in Chromium."""
 
 import pytest
 
 from browsing import Browser
+from serving import Server
 from support.histories import History, build, gaining
 
 
@@ -30,6 +31,19 @@ def page(chromium, story):
     chromium.open((story.dir / "story.html").as_uri())
     yield chromium
     assert not chromium.complaints()
+
+
+def serve(lab, *options, trust=None, **how):
+    """Starts a server that ends with the lab, in good order so that leaks are found."""
+    command = [lab.program, "serve", "--listen", "127.0.0.1:0", *options]
+    process = lab.spawn(*command, **{"preexec_fn": None, **how})
+
+    def stop():
+        process.terminate()
+        assert process.wait(60) == 0
+
+    lab.exits.callback(stop)
+    return Server(process, trust)
 
 
 def counts(page):

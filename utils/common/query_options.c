@@ -279,7 +279,7 @@ static void show_reading(uint64_t done, uint64_t total)
 struct error *query_options_run(struct query_options *q, struct needs needs)
 {
 	q->query.needs = needs;
-	q->query.progress = show_reading;
+	q->query.progress = q->is_request ? NULL : show_reading;
 	return blame_spelling(q, query_run(&q->query, &q->symbolizer, &q->profile));
 }
 

@@ -25,6 +25,7 @@ struct server {
 	struct buf page;
 	char token[2 * TOKEN_BYTES + 1];
 	char *cookie_name, *cookie;
+	bool has_answers; /* libmicrohttpd has yet to see a resumed connection */
 };
 
 struct exchange {
@@ -133,38 +134,38 @@ static enum MHD_Result send_page(const struct server *server, struct MHD_Connect
 	return respond(connection, MHD_HTTP_OK, "text/html; charset=utf-8", response);
 }
 
-static enum MHD_Result send_answer(struct exchange *request)
+static enum MHD_Result send_answer(struct exchange *exchange)
 {
 	static const unsigned statuses[] = { [JOB_ANSWERED] = MHD_HTTP_OK,
 					     [JOB_WRONG] = MHD_HTTP_BAD_REQUEST,
 					     [JOB_REFUSED] = MHD_HTTP_UNPROCESSABLE_CONTENT,
 					     [JOB_FAILED] = MHD_HTTP_INTERNAL_SERVER_ERROR,
 					     [JOB_TOO_LARGE] = MHD_HTTP_CONTENT_TOO_LARGE };
-	struct job *job = &request->job;
+	struct job *job = &exchange->job;
 	struct stat st;
 
 	if (job->outcome == JOB_CANCELLED || fstat(job->answer, &st) != 0)
 		return MHD_NO;
-	return respond(request->connection, statuses[job->outcome],
-		       job->outcome == JOB_ANSWERED ? request->call.route->type : JSON,
+	return respond(exchange->connection, statuses[job->outcome],
+		       job->outcome == JOB_ANSWERED ? exchange->call.route->type : JSON,
 		       mhd.create_response_from_fd((size_t)st.st_size, fd_take(&job->answer)));
 }
 
 static enum MHD_Result on_argument(void *context, enum MHD_ValueKind kind, const char *name,
 				   size_t name_size, const char *value, size_t value_size)
 {
-	struct exchange *request = context;
+	struct exchange *exchange = context;
 
 	(void)kind;
-	request->mistake = route_call_add(&request->call, cursor_over(name, name_size),
-					  cursor_over(value, value_size));
-	return request->mistake ? MHD_NO : MHD_YES;
+	exchange->mistake = route_call_add(&exchange->call, cursor_over(name, name_size),
+					   cursor_over(value, value_size));
+	return exchange->mistake ? MHD_NO : MHD_YES;
 }
 
-static enum MHD_Result begin(struct exchange *request, const char *path)
+static enum MHD_Result begin(struct exchange *exchange, const char *path)
 {
-	struct MHD_Connection *connection = request->connection;
-	struct server *server = request->server;
+	struct MHD_Connection *connection = exchange->connection;
+	struct server *server = exchange->server;
 	bool is_page = streq(path, "/");
 
 	if (!has_our_host(server, connection))
@@ -181,16 +182,16 @@ static enum MHD_Result begin(struct exchange *request, const char *path)
 				"open the address that 'everprof serve' printed, or send 'Authorization: Bearer TOKEN'"));
 	if (is_page)
 		return send_page(server, connection);
-	request->call.route = route_find(path);
-	if (!request->call.route)
+	exchange->call.route = route_find(path);
+	if (!exchange->call.route)
 		return refuse(connection, MHD_HTTP_NOT_FOUND,
 			      error_remedy(error_failed("there is nothing at this address"),
 					   "the page is at /, and reports are at /api/report"));
-	mhd.get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, on_argument, request);
-	if (request->mistake)
-		return refuse(connection, MHD_HTTP_BAD_REQUEST, TAKE(request->mistake));
+	mhd.get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, on_argument, exchange);
+	if (exchange->mistake)
+		return refuse(connection, MHD_HTTP_BAD_REQUEST, TAKE(exchange->mistake));
 	mhd.suspend_connection(connection);
-	jobs_add(&server->jobs, &request->job);
+	jobs_add(&server->jobs, &exchange->job);
 	return MHD_YES;
 }
 
@@ -200,46 +201,49 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 				  const char *path, const char *method, const char *version,
 				  const char *piece, size_t *size, void **state)
 {
-	struct exchange *request = *state;
+	struct exchange *exchange = *state;
 
 	(void)version, (void)piece;
 	if (!streq(method, "GET") && !streq(method, "HEAD"))
 		return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
 			      error_remedy(error_failed("this server only reads"), "use GET"));
-	if (!request) {
-		request = *state = ecalloc(1, sizeof(*request));
-		*request = (struct exchange){ context, connection,
-					      .job = { .context = request, .answer = -1 } };
+	if (!exchange) {
+		exchange = *state = ecalloc(1, sizeof(*exchange));
+		*exchange = (struct exchange){ context, connection,
+					       .job = { .context = exchange, .answer = -1 } };
 		return MHD_YES;
 	}
 	if (*size)
 		return MHD_NO;
-	return request->job.outcome ? send_answer(request) : begin(request, path);
+	return exchange->job.outcome ? send_answer(exchange) : begin(exchange, path);
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **state,
 			 enum MHD_RequestTerminationCode code)
 {
-	struct exchange *request = TAKE(*state);
+	struct exchange *exchange = TAKE(*state);
 
 	(void)context, (void)connection, (void)code;
-	if (!request)
+	if (!exchange)
 		return;
-	fd_close(&request->job.answer);
-	route_call_release(&request->call);
-	free(request);
+	fd_close(&exchange->job.answer);
+	route_call_release(&exchange->call);
+	free(exchange);
 }
 
 static struct error *answer(void *context, struct buf *out)
 {
-	const struct exchange *request = context;
+	const struct exchange *exchange = context;
 
-	return route_call_answer(&request->call, &request->server->settings->served, out);
+	return route_call_answer(&exchange->call, &exchange->server->settings->served, out);
 }
 
 static void on_job_end(struct job *job)
 {
-	mhd.resume_connection(((struct exchange *)job->context)->connection);
+	const struct exchange *exchange = job->context;
+
+	mhd.resume_connection(exchange->connection);
+	exchange->server->has_answers = true;
 }
 
 /* Waits for anything to happen, and cancels the jobs whose client has left. Returns false for a
@@ -252,16 +256,16 @@ static bool await_news(struct server *server, struct MHD_Daemon *daemon, int sig
 	struct signalfd_siginfo signal;
 
 	for (size_t i = 0; i < count; i++) {
-		const struct exchange *request = server->jobs.list.at[i]->context;
+		const struct exchange *exchange = server->jobs.list.at[i]->context;
 
-		watched[i] = (struct pollfd){ socket_of(request->connection), POLLRDHUP, 0 };
+		watched[i] = (struct pollfd){ socket_of(exchange->connection), POLLRDHUP, 0 };
 	}
 	watched[count] = (struct pollfd){ signals, POLLIN, 0 };
 	watched[count + 1] =
 		(struct pollfd){ mhd.get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
 				 POLLIN, 0 };
 	mhd.get_timeout(daemon, &wait);
-	poll(watched, count + 2, (int)MIN(wait, LONGEST_WAIT_MS));
+	poll(watched, count + 2, server->has_answers ? 0 : (int)MIN(wait, LONGEST_WAIT_MS));
 	for (size_t i = count; i--;) {
 		if (watched[i].revents)
 			jobs_cancel(&server->jobs, server->jobs.list.at[i]);
@@ -347,6 +351,7 @@ struct error *server_run(struct server_settings *settings, struct http_listener 
 	puts(address);
 	fflush(stdout);
 	while (await_news(&server, listener->daemon, signals)) {
+		server.has_answers = false;
 		mhd.run(listener->daemon);
 		jobs_advance(&server.jobs);
 	}

@@ -37,13 +37,16 @@ function timeScale(id, [since, until]) {
 function timeAxis(facts, { since, until, width, bottom, x }) {
   const least = (until - since) * TICK_SPACE / width;
   const step = TICK_STEPS.find(each => each >= least) ?? Math.ceil(least / DAY) * DAY;
-  const first = Math.ceil((since + zoneOffset(facts, since)) / step), last = Math.floor((until + zoneOffset(facts, until)) / step);
+  const ticks = facts.zone.flatMap(([start, offset], i) => {
+    const from = i ? Math.max(start, since) : since, to = Math.min(facts.zone[i + 1]?.[0] ?? until, until);
+    const first = Math.ceil((from + offset) / step);
+    return Array.from({ length: Math.ceil((to + offset) / step) - first }, (_, n) => (first + n) * step - offset);
+  });
   const shapes = [];
 
-  for (let tick = first; tick <= Math.min(last, first + width / TICK_SPACE + 2); tick++) {
-    const time = tick * step - zoneOffset(facts, tick * step - zoneOffset(facts, since));
+  for (const time of ticks) {
     const text = showTime(facts, time, true);
-    if (x(time) > PLOT.left + width - 24 || time < since) continue;
+    if (x(time) > PLOT.left + width - 24) continue;
     shapes.push(shape("line", { class: "rule tick", x1: x(time), x2: x(time), y1: bottom, y2: bottom + 4 }),
       shape("text", { class: "time", x: x(time), y: bottom + 15, "text-anchor": "middle" },
         text.endsWith("00:00:00.000") || step >= DAY ? text.slice(0, 10) : text.slice(11, step < 1 ? 21 : step < 60 ? 19 : 16)));

@@ -11,9 +11,9 @@ from support.pages import counts, reported, width
 
 
 def test_two_ranges_give_a_difference(page):
-    page.drag(0.02, 0.38, shift=True)
-    page.drag(0.62, 0.98)
-    assert page.rows()[0][-2] == "f3" and 18 < float(page.rows()[0][4]) < 22
+    page.drag(0, 0.4, shift=True)
+    page.drag(0.6, 1)
+    assert page.rows()[0][-2] == "f3" and 18 < float(page.rows()[0][5]) < 22
 
     def is_orange(name):
         colour = page.find("#flame div div", name).value_of_css_property("background-color")
@@ -41,20 +41,19 @@ def test_zoom_search_invert_and_sort(page):
     assert list(counts(page)) == ["f1", "f10", "f11"]
     page.find("#table th button", "symbol").click()
     assert list(counts(page)) == ["f11", "f10", "f1"]
-    for tab, rows in (("By image", 1), ("By cgroup", 1)):
+    for tab, rows in (("image", 1), ("cgroup", 1)):
         page.find("#tabs button", tab).click()
         assert len(page.rows()) == rows
 
 
 def test_the_keyboard_is_enough(page, story):
-    page.press(Keys.TAB)
-    page.press(Keys.TAB)
+    page.press("r")
     page.press(Keys.RIGHT, Keys.SHIFT + Keys.RIGHT + Keys.RIGHT)
     assert counts(page) == reported(story, 0, 3)
     page.press("b", Keys.END)
     assert "baseline" in page.text("#range")
-    page.find("#flame").send_keys(*[Keys.DOWN] * 3, Keys.RIGHT, Keys.ENTER)
-    assert re.search(r"zoom=\d+\.\d+\.\d+", page.driver.current_url)
+    page.find("#flame").send_keys(*[Keys.DOWN] * 4, Keys.RIGHT, Keys.ENTER)
+    assert re.fullmatch(r"server\n.*main\nf\d+", page.state()["zoom"], re.S)
     colours = set()
     for _ in range(2):
         colours.add(page.find("body").value_of_css_property("background-color"))
@@ -74,7 +73,10 @@ def test_markup_stays_text(chromium, lab):
     history.live(2).store()
     lab.everprof("view")
     chromium.open((lab.dir / "everprof.html").as_uri() + "#search=<i>&function=x&zoom=9.x&range=z")
+    assert "zoomed frame has no samples" in chromium.text("#flame")
     chromium.find("#search").send_keys(Keys.ESCAPE)
+    chromium.press(Keys.ESCAPE)
+    chromium.find("#table td button").click()
     assert chromium.rows()[0][-2:] == ["<b>'\"&amp;", name]
     assert MARKUP in chromium.text("#code") and name in chromium.text("#legend")
     assert not chromium.find("img, b") and not chromium.complaints()
