@@ -62,9 +62,10 @@ libpp_a_SOURCES += \
 	pp/symbolize/symbolizer.c pp/symbolize/symbolizer.h pp/symbolize/used_files.c \
 	pp/symbolize/used_files.h pp/symbolize/vmlinux.c pp/symbolize/vmlinux.h pp/time/format.c \
 	pp/time/format.h pp/time/parse.c pp/time/parse.h pp/time/range.c pp/time/range.h \
-	pp/time/stretches.c pp/time/stretches.h pp/view/code.c pp/view/code.h pp/view/data.c \
-	pp/view/data.h pp/view/facts.c pp/view/facts.h pp/view/page.c pp/view/page.h \
-	pp/view/versions.c pp/view/versions.h pp/view/view.c pp/view/view.h
+	pp/time/stretches.c pp/time/stretches.h pp/view/coarse.c pp/view/coarse.h pp/view/code.c \
+	pp/view/code.h pp/view/data.c pp/view/data.h pp/view/facts.c pp/view/facts.h \
+	pp/view/page.c pp/view/page.h pp/view/versions.c pp/view/versions.h pp/view/view.c \
+	pp/view/view.h
 unit_tests_SOURCES += \
 	tests/unit/pp/difference_test.c tests/unit/pp/operand_test.c \
 	tests/unit/pp/selection_test.c tests/unit/pp/steps_test.c tests/unit/pp/time_test.c

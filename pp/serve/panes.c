@@ -13,12 +13,14 @@
 #include "pp/query/step.h"
 #include "pp/scan/prune.h"
 #include "pp/serve/zoom.h"
+#include "pp/view/coarse.h"
 #include "pp/view/code.h"
 #include "pp/view/facts.h"
 
 #define MAX_STEPS 400
+#define MAX_ZOOMED_STEPS 100
 #define MAX_SCANNED_STACKS 400000
-#define MAX_SENT_STACKS 60000
+#define MAX_SENT_STACKS 40000
 #define LONGEST_EXACT (10 * MINUTE)
 #define HEAT_ROWS 20
 #define CONTEXT 12 /* lines or instructions shown on each side of a sample */
@@ -61,7 +63,7 @@ static void packet_finish(struct packet *packet, const struct pane_question *que
 /* Returns the keys with those that the question itself needs. */
 static unsigned all_keys(const struct pane_question *question, unsigned keys)
 {
-	return keys | question->keys | (question->zoom ? (unsigned)ZOOM_KEYS : 0);
+	return keys | question->keys | zoom_keys(question->zoom, question->is_inverted);
 }
 
 static void timeline_scan_freep(struct timeline_scan **scan)
@@ -120,7 +122,6 @@ static struct error *expect_one_event(const struct profile *profile)
 						      "choose one with event=NAME");
 }
 
-/* Runs the query, but leaves the zoom to the caller. */
 static struct error *run(struct pane_question *question, struct needs needs, struct profile *out)
 {
 	struct query *query = question->query;
@@ -128,16 +129,16 @@ static struct error *run(struct pane_question *question, struct needs needs, str
 	query->needs = needs;
 	query->needs.keys = all_keys(question, needs.keys);
 	query->is_lenient = true;
+	zoom_narrow(question->zoom, question->is_inverted, &query->selection);
 	TRY(question->is_exact ? run_exactly(question, out)
 			       : query_run(query, question->symbolizer, out));
+	zoom_apply(out, question->zoom, question->is_inverted);
 	return expect_one_event(out);
 }
 
 static struct error *ask(struct pane_question *question, unsigned keys, struct profile *out)
 {
-	TRY(run(question, (struct needs){ .keys = keys }, out));
-	zoom_apply(out, question->zoom, question->is_inverted);
-	return NULL;
+	return run(question, (struct needs){ .keys = keys }, out);
 }
 
 static bool has_timeline(const struct selection *selection)
@@ -164,30 +165,61 @@ struct error *pane_about(struct pane_question *question, struct buf *out)
 	return NULL;
 }
 
+/* The step that gives each slice its own would keep a query from using summaries. */
+static int64_t chart_step(const struct profile *overview)
+{
+	static const int64_t steps[] = { HOUR, 5 * MINUTE, MINUTE };
+	int64_t most = (overview->coverage.end - overview->coverage.start) / MAX_STEPS;
+
+	for (size_t i = 0; overview->query->step == MILLISECOND && i < ARRAY_LEN(steps); i++) {
+		if (steps[i] <= most)
+			return steps[i];
+	}
+	return overview->query->step;
+}
+
+static struct error *ask_chart(struct pane_question *question, struct profile *out)
+{
+	TRY(ask(question, HAPPENINGS_KEYS, out));
+	if (!profile_has_language(out) || out->coverage.end - out->coverage.start > DAY)
+		return NULL;
+	/* The deploy of a script shows only in the files of its functions. */
+	profile_release(out);
+	*out = (struct profile){ 0 };
+	question->query->max_buckets = MAX_SCANNED_STACKS;
+	return ask(question, HAPPENINGS_KEYS | BY_SYMBOL, out);
+}
+
+static struct error *ask_zoomed_chart(struct pane_question *question,
+				      const struct profile *overview, struct profile *out)
+{
+	if (all_keys(question, 0) & BY_SYMBOL) {
+		question->query->step = coarse_step(overview, MAX_ZOOMED_STEPS);
+		question->query->max_buckets =
+			all_keys(question, 0) & BY_STACK ? MAX_SCANNED_STACKS : 0;
+	}
+	TRY(ask(question, BY_TIME | BY_APP | BY_CGROUP, out));
+	if (out->coverage.pruned_below)
+		texts_add(
+			question->symbolizer->notes,
+			"The chart leaves out the zoomed frame in a step where it has fewer than %s samples.",
+			show_count(out->coverage.pruned_below).text);
+	return NULL;
+}
+
 struct error *pane_chart(struct pane_question *question, struct buf *out)
 {
 	scoped(packet_release) struct packet packet = { 0 };
 	struct profile *chart = &packet.profiles[0];
-	struct query *query = question->query;
+	struct profile *overview = &packet.profiles[1];
 	struct json *json = packet_open(&packet);
 
-	TRY(overview_load(query, MAX_STEPS, question->symbolizer, &packet.profiles[1]));
-	query->max_buckets = question->zoom ? MAX_SCANNED_STACKS : 0;
-	TRY(run(question, (struct needs){ .keys = HAPPENINGS_KEYS }, chart));
-	/* The deploy of a script shows only in the files of its functions. */
-	if (!question->zoom && profile_has_language(chart)) {
-		profile_release(chart);
-		*chart = (struct profile){ 0 };
-		query->max_buckets = MAX_SCANNED_STACKS;
-		TRY(run(question, (struct needs){ .keys = HAPPENINGS_KEYS | BY_SYMBOL }, chart));
-	}
-	facts_put_happenings(chart, json);
-	zoom_apply(chart, question->zoom, question->is_inverted);
-	if (question->zoom && chart->coverage.pruned_below)
-		texts_add(
-			question->symbolizer->notes,
-			"The chart leaves out the zoomed frame in a step where it has fewer than %s samples.",
-			show_count(chart->coverage.pruned_below).text);
+	TRY(overview_load(question->query, MAX_STEPS, question->symbolizer, overview));
+	question->query->step = chart_step(overview);
+	TRY(question->zoom ? ask_zoomed_chart(question, overview, chart)
+			   : ask_chart(question, chart));
+	if (!question->zoom)
+		facts_put_happenings(chart, json);
 	page_data_begin(&packet.data, NULL, 0);
 	page_data_add_steps(&packet.data, chart);
 	page_data_add_totals(&packet.data, chart);
@@ -364,7 +396,9 @@ struct error *pane_code(struct pane_question *question, struct buf *out)
 	struct annotate_settings settings = *question->sources;
 	struct profile *code = &packet.profiles[0];
 	unsigned stacks = question->with_callees ? BY_STACK : 0;
-	const char *zoom = TAKE(question->zoom);
+
+	zoom_narrow(question->zoom, question->is_inverted, &question->query->selection);
+	const char *zoom = TAKE(question->zoom); /* the search for names can do without stacks */
 
 	if (!question->function)
 		return error_remedy(error_usage("no function is named"), "add function=NAME");
@@ -398,6 +432,5 @@ struct error *pane_pprof(struct pane_question *question, struct buf *out)
 	needs.keys |= PPROF_KEYS;
 	needs.inlining = INLINING_LISTED;
 	TRY(run(question, needs, &profile));
-	zoom_apply(&profile, question->zoom, question->is_inverted);
 	return pprof_write(&profile, &choice, out);
 }

@@ -22,7 +22,7 @@ typedef struct error *pane_writer(struct pane_question *question, struct buf *ou
 
 /* The range, events and runs that there are. */
 pane_writer pane_about;
-/* The counts by time step, and what happened. */
+/* The counts by time step, and without a zoom also what happened. */
 pane_writer pane_chart;
 /* The samples in each twentieth of a second. */
 pane_writer pane_heat;

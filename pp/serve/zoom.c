@@ -4,6 +4,21 @@
 #include "pp/profile/frames.h"
 #include "pp/view/data.h"
 
+#define NO_APP "[unknown]"
+
+unsigned zoom_keys(const char *path, bool is_inverted)
+{
+	if (!path)
+		return 0;
+	return strchr(path, '\n') ? ZOOM_KEYS : is_inverted ? BY_SYMBOL : BY_APP;
+}
+
+void zoom_narrow(const char *path, bool is_inverted, struct selection *selection)
+{
+	if (path && !is_inverted && !selection->apps.len && !text_after(path, NO_APP))
+		texts_add(&selection->apps, "%.*s", (int)strcspn(path, "\n"), path);
+}
+
 struct zoom zoom_for(const struct profile *profile, const char *path, bool is_inverted)
 {
 	struct zoom zoom = { .profile = profile, .is_inverted = is_inverted };
@@ -41,7 +56,7 @@ bool zoom_admits(struct zoom *zoom, const struct bucket *bucket)
 	for (uint32_t at = call_shown(profile, bucket->caller, bucket->location); at;
 	     at = call_further_out(profile, at))
 		vec_add(&zoom->stack, zoom->locations[profile->calls.at[at - 1].location]);
-	vec_add(&zoom->stack, strpool_find(&zoom->names, *app ? app : "[unknown]"));
+	vec_add(&zoom->stack, strpool_find(&zoom->names, *app ? app : NO_APP));
 	if (zoom->stack.len < zoom->path.len)
 		return false;
 	for (size_t i = 0; i < zoom->path.len; i++) {

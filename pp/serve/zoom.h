@@ -13,9 +13,14 @@ struct zoom {
 	uint32_t *locations;	   /* the same, for each location */
 };
 
+/* Returns those of ZOOM_KEYS that a zoom needs. */
+unsigned zoom_keys(const char *path, bool is_inverted);
+/* Leaves other applications than the zoom's out of the selection, which spares reading them. */
+void zoom_narrow(const char *path, bool is_inverted, struct selection *selection);
+
 /* `path` has a line for each frame: from the application inwards or, if `is_inverted`, from the
  * sampled function outwards. A line is the frame's label and, for a language's function, a tab and
- * its script. The profile needs ZOOM_KEYS, unless `path` is NULL, which admits everything. */
+ * its script. The profile needs zoom_keys(). A `path` of NULL admits everything. */
 struct zoom zoom_for(const struct profile *profile, const char *path, bool is_inverted);
 bool zoom_admits(struct zoom *zoom, const struct bucket *bucket);
 void zoom_release(struct zoom *zoom);

@@ -199,10 +199,25 @@ static int by_address(const void *left, const void *right)
 	return COMPARE(a->image, b->image) ?: COMPARE(a->address, b->address);
 }
 
+/* Returns a copy that shares all but its buckets, which are summed by location. A listing takes
+ * much room for each bucket. */
+static struct profile summed(const struct profile *profile)
+{
+	struct profile copy = *profile;
+
+	memset(&copy.buckets, 0, sizeof(copy.buckets));
+	vec_each(bucket, &profile->buckets)
+		profile_add_bucket(&copy,
+				   (struct bucket){ profile->buckets.at->context, bucket->location,
+						    .count = bucket->count });
+	return copy;
+}
+
 void page_code_put(const struct profile *profile, struct symbolizer *symbolizer,
 		   struct annotate_settings settings, struct page_data *data, struct json *json)
 {
-	scoped(listing_release) struct listing listing = { .profile = profile,
+	struct profile sums = summed(profile);
+	scoped(listing_release) struct listing listing = { .profile = &sums,
 							   .symbolizer = symbolizer,
 							   .settings = &settings };
 	scoped(sources_release) struct sources sources = { .listing = &listing };
@@ -230,4 +245,5 @@ void page_code_put(const struct profile *profile, struct symbolizer *symbolizer,
 			page_data_add_bucket(data, &data->spots, profile, bucket,
 					     shown.at[after - 1].number);
 	}
+	set_release(&sums.buckets);
 }

@@ -7,13 +7,16 @@
 #include "pp/query/advice.h"
 #include "pp/query/step.h"
 #include "pp/scan/prune.h"
+#include "pp/time/format.h"
+#include "pp/view/coarse.h"
 #include "pp/view/code.h"
 #include "pp/view/facts.h"
 #include "pp/view/page.h"
 
 #define MAX_BYTES 7000000 /* before base64 adds a third */
-#define MAX_BUCKETS 800000
+#define MAX_BUCKETS 600000
 #define MAX_FUNCTIONS 200
+#define MAX_CODE_STEPS 30
 #define MAX_ATTEMPTS 5
 #define CONTEXT 4 /* lines or instructions shown on each side of a sample */
 
@@ -48,6 +51,8 @@ static struct error *ask(struct maker *m, enum question question, unsigned keys)
 	query->needs = (struct needs){ .keys = HAPPENINGS_KEYS | keys };
 	query->max_buckets = question == CODE ? 0 : MAX_BUCKETS;
 	query->wanted = query->detailed = question == CODE ? &m->annotated : NULL;
+	if (question == CODE)
+		query->step = coarse_step(m->overview, MAX_CODE_STEPS);
 	return query_run(query, m->symbolizer, &m->profiles[question]);
 }
 
@@ -117,6 +122,29 @@ static void put_options(const struct profile *profile, struct json *json)
 	facts_put_texts("options", &words, json);
 }
 
+/* Files each longer step of the code under the first of the page's steps in it, and lists those. */
+static void align_code_steps(struct maker *m, struct json *json)
+{
+	const struct profile *flat = &m->profiles[FLAT];
+	int64_t step = m->queries[CODE].step;
+
+	if (step == m->queries[FLAT].step)
+		return;
+	json_open(json, "code_starts", '[');
+	vec_each(fine, &flat->time_steps) {
+		int64_t start = step_start(fine->start, step);
+
+		if (fine > flat->time_steps.at && step_start(fine[-1].start, step) == start)
+			continue;
+		json_count(json, NULL, (uint64_t)(fine - flat->time_steps.at));
+		vec_each(coarse, &m->profiles[CODE].time_steps) {
+			if (step_start(coarse->start, step) == start)
+				coarse->time = fine->time;
+		}
+	}
+	json_close(json, ']');
+}
+
 static void pack(struct maker *m, struct buf *out)
 {
 	const struct profile *flat = &m->profiles[FLAT];
@@ -133,6 +161,7 @@ static void pack(struct maker *m, struct buf *out)
 
 	facts_put_happenings(flat, &json);
 	put_options(flat, &json);
+	align_code_steps(m, &json);
 	page_code_put(&m->profiles[CODE], m->symbolizer, m->settings, &data, &json);
 	put_notes(m, &json);
 	page_data_finish(&data, unit, &json);

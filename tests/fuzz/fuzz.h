@@ -10,7 +10,7 @@ fuzz_target fuzz_database, fuzz_archive;
 fuzz_target fuzz_rings, fuzz_languages;
 fuzz_target fuzz_perfdata, fuzz_spe, fuzz_oprofile;
 fuzz_target fuzz_elf, fuzz_unwind, fuzz_jit, fuzz_worker;
-fuzz_target fuzz_control, fuzz_config, fuzz_times, fuzz_events;
+fuzz_target fuzz_control, fuzz_config, fuzz_times, fuzz_events, fuzz_request;
 fuzz_target fuzz_fleet, fuzz_login, fuzz_relay;
 
 /* Stands in for the worker during one input. If it is NULL, every request fails. */

@@ -1,4 +1,5 @@
-/* Fuzz targets for text that users type, and for the daemon's control messages. */
+/* Fuzz targets for text that users type, the daemon's control messages and the server's requests.
+ */
 #include <sys/socket.h>
 
 #include "daemon/config/file.h"
@@ -6,6 +7,8 @@
 #include "events/spec/parse.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
+#include "pp/serve/request.h"
+#include "pp/serve/zoom.h"
 #include "pp/time/format.h"
 #include "pp/time/parse.h"
 #include "tests/fuzz/fuzz.h"
@@ -67,4 +70,27 @@ void fuzz_events(struct cursor input)
 	error_free(events_parse_here(text, &events));
 	vec_release(&events);
 	free(event_stored_name(text));
+}
+
+/* The input is used as each header, as NAME=VALUE, and as a zoom. */
+void fuzz_request(struct cursor input)
+{
+	scoped(free_pointer) char *text = fuzz_text(input);
+	scoped(texts_release) struct texts words = { 0 };
+	scoped(selection_release) struct selection selection = SELECTION_DEFAULT;
+	scoped(zoom_release) struct zoom zoom = zoom_for(&(struct profile){ 0 }, text, false);
+	size_t name = strcspn(text, "=");
+	size_t value = MIN(name + 1, input.len);
+
+	request_host_is_ours(text, &words);
+	request_token_matches(request_bearer(text), "0123");
+	zoom_narrow(text, false, &selection);
+	if (failed(request_add_word(
+		    "app= total", cursor_over(text, name),
+		    cursor_over(input.len ? input.data + value : NULL, input.len - value), &words)))
+		return;
+	vec_each(word, &words) {
+		if (!text_after(*word, "--app=") && !streq(*word, "--total"))
+			abort();
+	}
 }

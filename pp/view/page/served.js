@@ -95,7 +95,8 @@ async function openServer() {
     isServed: true,
     keys: KEYS,
     chart: async state => {
-      const profile = await ask(addressOf("chart", inWindow(state)));
+      const [{ happenings }, counts] = await Promise.all([{ ...state, zoom: "" }, state].map(each => ask(addressOf("chart", inWindow(each)))));
+      const profile = { ...counts, happenings };
       return { profile, buckets: profile.flat, span: [0, profile.moments.length - 1] };
     },
     heat: state => ask(addressOf("heat", inWindow(state))),

@@ -44,7 +44,7 @@ def test_what_is_shown_can_be_downloaded(served, shop):
     served.find("#pprof").click()
     file = shop.dir / "everprof.pb.gz"
     wait_until(lambda: file.exists() and file.stat().st_size, "the download")
-    shop.everprof("export", "-e", "cpu-clock", "--focus", "f4", "-o", "f4.pb.gz")
+    shop.everprof("export", "-e", "cpu-clock", "--app", "server", "--focus", "f4", "-o", "f4.pb.gz")
     assert gzip.decompress(file.read_bytes()) == gzip.decompress(
         (shop.dir / "f4.pb.gz").read_bytes()
     )
