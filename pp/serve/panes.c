@@ -341,34 +341,23 @@ static bool *find_function(const struct pane_question *question, const struct pr
 	return found;
 }
 
-/* Limits the addresses that the query keeps, and the images that it reads, to the function's.
- * Returns whether the profile has the function. */
-static bool narrow_query(struct pane_question *question, const struct profile *profile,
-			 struct strpool *names)
+/* Limits the addresses that the query keeps to the function's, which spares memory for callers. */
+static struct error *narrow_addresses(struct pane_question *question, struct strpool *names)
 {
-	scoped(free_pointer) bool *found = find_function(question, profile);
-	scoped(texts_release) struct texts images = { 0 };
+	scoped(profile_release) struct profile stacks = { 0 };
 	struct query *query = question->query;
-	bool is_made_up = false;
 
-	for (size_t i = 0; i < profile->locations.len; i++) {
-		const struct location *at = &profile->locations.at[i];
+	query->max_buckets = MAX_SCANNED_STACKS; /* only the locations matter */
+	TRY(ask(question, BY_SYMBOL | BY_STACK, &stacks));
+	scoped(free_pointer) bool *found = find_function(question, &stacks);
 
-		if (!found[i] || !(at->selected || question->with_callees))
-			continue;
-		strpool_add(names, profile_text(profile, at->raw_name));
-		texts_add_once(&images, "%s", image_path(profile, at->image));
-		is_made_up |= at->is_made_up;
+	query->max_buckets = 0;
+	query->detailed = query->splits_unnamed ? NULL : names;
+	for (size_t i = 0; i < stacks.locations.len; i++) {
+		if (found[i])
+			strpool_add(names, profile_text(&stacks, stacks.locations.at[i].raw_name));
 	}
-	query->detailed = is_made_up ? NULL : names;
-	if (!images.len)
-		return false;
-	if (!question->with_callees) {
-		query->wanted = query->detailed;
-		texts_release(&query->selection.images);
-		texts_move(&query->selection.images, &images);
-	}
-	return true;
+	return NULL;
 }
 
 /* Keeps the buckets in the function. With callees, a bucket below it moves to its innermost call.
@@ -395,31 +384,21 @@ struct error *pane_code(struct pane_question *question, struct buf *out)
 	scoped(strpool_release) struct strpool names = { 0 };
 	struct annotate_settings settings = *question->sources;
 	struct profile *code = &packet.profiles[0];
-	unsigned stacks = question->with_callees ? BY_STACK : 0;
-
-	zoom_narrow(question->zoom, question->is_inverted, &question->query->selection);
-	const char *zoom = TAKE(question->zoom); /* the search for names can do without stacks */
 
 	if (!question->function)
 		return error_remedy(error_usage("no function is named"), "add function=NAME");
-	question->query->max_buckets = stacks ? MAX_SENT_STACKS : 0; /* only locations matter */
-	TRY(ask(question, BY_SYMBOL | stacks, code));
-	question->query->max_buckets = 0;
-	question->zoom = zoom;
-	if (narrow_query(question, code, &names)) {
-		profile_release(code);
-		*code = (struct profile){ 0 };
-		TRY(ask(question, BY_ADDRESS | stacks, code));
-		keep_function(question, code);
-	} else {
-		code->buckets.len = 0;
-	}
+	if (question->with_callees)
+		TRY(narrow_addresses(question, &names));
+	else
+		texts_add(&question->query->selection.symbols, "%s", question->function);
+	TRY(ask(question, BY_ADDRESS | (question->with_callees ? BY_STACK : 0), code));
+	keep_function(question, code);
 	settings.context = CONTEXT;
 	page_data_begin(&packet.data, NULL, 0);
 	page_data_add_steps(&packet.data, code);
 	page_code_put(code, question->symbolizer, settings, &packet.data, packet_open(&packet));
 	packet_finish(&packet, question, out);
-	question->query->wanted = question->query->detailed = NULL;
+	question->query->detailed = NULL;
 	return NULL;
 }
 

@@ -50,7 +50,7 @@ static struct error *ask(struct maker *m, enum question question, unsigned keys)
 	*query = *m->overview->query;
 	query->needs = (struct needs){ .keys = HAPPENINGS_KEYS | keys };
 	query->max_buckets = question == CODE ? 0 : MAX_BUCKETS;
-	query->wanted = query->detailed = question == CODE ? &m->annotated : NULL;
+	query->detailed = question == CODE ? &m->annotated : NULL;
 	if (question == CODE)
 		query->step = coarse_step(m->overview, MAX_CODE_STEPS);
 	return query_run(query, m->symbolizer, &m->profiles[question]);

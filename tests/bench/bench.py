@@ -46,6 +46,7 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "history-stacks": history.run_with_stacks,
     "churn": history.churn,
     "page": viewing.page,
+    "serving": viewing.serving,
     "optimising": viewing.optimising,
     "fleet": fleet.run,
     "following": fleet.following,

@@ -14,7 +14,8 @@ Keys = webdriver.Keys
 QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking"
 QUIET += " disable-component-update disable-sync no-proxy-server window-size=1400,1100"
 MATCHES = "[...document.querySelectorAll(arguments[0])]"
-SETTLE = """const check = () => document.body.dataset.busy ? setTimeout(check, 2) : arguments[0]();
+SETTLE = """const done = () => arguments[0](window.settled = performance.now());
+    const check = () => document.body.dataset.busy ? setTimeout(check, 2) : done();
     setTimeout(check)"""
 
 
@@ -46,6 +47,14 @@ class Browser:
     def settle(self) -> None:
         """Waits until every pane shows what the address says."""
         self.driver.execute_async_script(SETTLE)
+
+    def change(self, settings: dict[str, str]) -> float:
+        """Changes the page's settings, and gives the seconds until all panes were drawn."""
+        self.driver.execute_script(
+            "window.started = performance.now(); change(arguments[0])", settings
+        )
+        self.settle()
+        return float(self.driver.execute_script("return window.settled - window.started")) / 1000
 
     def find(self, selector: str, text: Optional[str] = None) -> Any:
         self.settle()

@@ -30,7 +30,7 @@ function drawCommands(source, state, chosen) {
 
   byId("commands").replaceChildren(
     ...entry("The table", "report", ...words, ...focus, by),
-    ...base ? entry("The comparison", "diff", by, "--base", wordsOf(base).map(quoteWord).join(" "), "--new", words.map(quoteWord).join(" ")) : [],
+    ...base ? entry("The comparison", "diff", by, ...focus, "--base", wordsOf(base).map(quoteWord).join(" "), "--new", words.map(quoteWord).join(" ")) : [],
     ...entry("The stacks, for pprof", "export", ...words, ...focus, "-o", "everprof.pb.gz"),
     ...chosen && !chosen.name.startsWith("[") ? entry("The code", "annotate", ...words, `--symbol=${chosen.name}`, ...state.assembly ? ["--assembly"] : []) : [],
     ...inner ? [element("p", "", "--focus takes every stack through that function, so it may select more than the zoomed frame.")] : [],

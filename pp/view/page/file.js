@@ -10,7 +10,7 @@ function filterSelects(key, glob, value) {
   const pattern = glob.replace(/[^\w*?]/g, "\\$&").replace(/\*+/g, ".*").replace(/\?/g, ".");
   if (key === "cgroup" && value.lastIndexOf("/") >= 0 && value !== "/" && filterSelects(key, glob, value.slice(0, value.lastIndexOf("/")) || "/"))
     return true;
-  return new RegExp(`^${pattern}${key === "unit" ? "(\\.service)?" : ""}$`).test(text);
+  return new RegExp(`^${pattern}${key === "unit" ? "((@.*)?\\.service)?" : ""}$`).test(text);
 }
 
 /**
