@@ -32,7 +32,7 @@ struct error *db_refuse_fleet(const char *name)
 		return NULL;
 	return error_remedy(
 		error_usage("this command needs a database on disk, not a fleet"),
-		"a fleet serves report, annotate, diff, changes, view and export; 'everprof push --to' fills it");
+		"a fleet serves report, annotate, diff, changes, view, serve and export; 'everprof push --to' fills it");
 }
 
 struct error *db_open_directory(const char *path, int *out)

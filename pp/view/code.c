@@ -99,12 +99,29 @@ static int by_file_and_line(const void *left, const void *right)
 	return COMPARE(a->first, b->first) ?: COMPARE(a->second, b->second);
 }
 
+/* A line without text is shown only if it has code. */
+static bool has_spot_on(struct writer *w, const struct function *function, const struct pair *key)
+{
+	const struct profile *profile = w->sources->listing->profile;
+
+	vec_each(spot, &function->spots) {
+		for (const struct line *line = profile_line(profile, spot->line); line;
+		     line = profile_line(profile, line->call_site)) {
+			if (line->number == key->second &&
+			    line->file == w->files.at[key->first].name)
+				return true;
+		}
+	}
+	return false;
+}
+
 /* Withholds the text of a file that the binary's owner may not read. A binary can name any file as
  * its source, and the page is meant to be shared. */
 static void put_file(struct writer *w, const struct function *function, uint32_t number)
 {
 	const struct source *source = sources_get(w->sources, w->files.at[number].line, function);
 	bool is_withheld = source->path && !source->may_travel;
+	size_t last = is_withheld ? 0 : source_line_count(source);
 	scoped(buf_release) struct buf text = { 0 };
 
 	json_open(w->json, NULL, '{');
@@ -116,7 +133,8 @@ static void put_file(struct writer *w, const struct function *function, uint32_t
 			  : "left out: the binary's owner or this user may not read it");
 	json_open(w->json, "lines", '[');
 	vec_each(line, &w->lines) {
-		if (line->first != number)
+		if (line->first != number ||
+		    (line->second > last && !has_spot_on(w, function, line)))
 			continue;
 		text.len = 0;
 		if (!is_withheld)

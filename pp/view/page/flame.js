@@ -91,7 +91,8 @@ function chooseFrame({ functions }, frame) {
   const path = [];
   for (let at = frame; at.parent; at = at.parent) path.unshift(functions[at.callee].frame);
   const isCode = functions[frame.callee].place;
-  change({ zoom: path.join("\n"), ...isCode ? choosing(functions[frame.callee]) : { function: "", in: "" } });
+  const mostlyCalls = frame.children.reduce((total, child) => total + child.weight, 0) > 0.9 * frame.weight;
+  change({ zoom: path.join("\n"), ...isCode ? choosing(functions[frame.callee]) : { function: "", in: "" }, callees: isCode && mostlyCalls && !readState().invert ? "1" : "" });
 }
 
 /** @param {Frame} top @param {(frame: Frame) => void} point @param {(frame: Frame) => void} choose */
@@ -132,7 +133,7 @@ function drawFlame(source, state, view) {
   }
   const top = zoom;
   byId("matched").textContent = byId("matched").title = search ? describeMatches(zoomed(view.now, state), matches)
-    : base ? `Orange has gained ${state.measure ? "share" : unit}, blue has lost, and grey is within the noise`
+    : base ? "Orange grew, blue shrank, grey is noise"
       : "Orange is a program, green a library, blue the kernel";
   if (!top?.weight) {
     flame.replaceChildren(element("p", "empty", root.weight ? "The zoomed frame has no samples here. Zoom out to see the others." : "No samples match this range and these filters."));

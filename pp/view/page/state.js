@@ -106,7 +106,7 @@ function isChosen({ name, place }, chosen) {
 
 /** @param {Callee} callee @returns {State} */
 function choosing({ name, place }) {
-  return { function: name, in: place };
+  return { function: name, in: place, callees: "" };
 }
 
 /**

@@ -30,3 +30,16 @@ def test_sleeping_locking_and_computing_come_out_in_their_shares(lab, storm):
     if storm:
         (row,) = lab.rows("comm", "--comm", "storm", "--event", "off-cpu")
         assert switches > 10000 and 2 < row["cpu_seconds"] < 7
+
+
+def test_the_served_page_shows_waiting_threads(chromium, lab):
+    lab.start("-F", 100, "-e", "cpu-clock,off-cpu")
+    sleeper = lab.waiting(lab.toucher(), "wait")
+    wait_until(lambda: ") S " in Path(f"/proc/{sleeper.pid}/stat").read_text(), "its sleep")
+    lab.everprof("mark", "one")
+    lab.sample_until(100, "--since", "one", "-e", "off-cpu")
+    lab.everprof("stop")
+    report = lab.json("report", "--since", "one", "-e", "off-cpu")
+    chromium.open(f"{serve(lab).address}#event=off-cpu&range={report['since']}-{report['until']}")
+    assert chromium.text("#chart-title") == "Waiting threads"
+    assert float(chromium.rows()[0][2]) == pytest.approx(1, abs=0.03)

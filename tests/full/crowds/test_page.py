@@ -2,10 +2,11 @@
 
 import random
 
-from browsing import Browser
+from browsing import Browser, Keys
 from support import BUILD
 from support.fleets import GoBetween
 from support.histories import FUNCTIONS, build
+from support.pages import counts, serve
 from support.perfdata import CALLCHAIN, IN_USER, USUAL, Recording, map_program
 
 
@@ -33,3 +34,15 @@ def test_a_page_of_millions_of_stacks_is_pruned_and_keeps_its_totals(lab, fleet)
         browser.find("#flame div div", "server").click()
         assert f"{sum(expected.values()):,} samples" in browser.text("#frame")
     assert any(" AS rare " in query for query, _ in between.bodies)
+
+    browser.open((lab.dir / "big.html").as_uri())
+    browser.press("r", Keys.HOME)
+    assert "(10 s)" in browser.text("#range") and "(5 min)" in browser.text("#remarks")
+
+    browser.open(serve(lab).address)
+    assert counts(browser) == expected
+    browser.change({"zoom": "f0", "invert": "1"})
+    assert counts(browser) == {"f0": expected["f0"]} and "5 min" in browser.text("#step")
+    small = serve(lab, "--max-memory", "16M")
+    assert small.get("/api/report?by=time,symbol&step=10s&total").status == 413
+    assert small.get("/api/report").json()["samples"] == sum(expected.values())
