@@ -76,7 +76,7 @@ async function openServer() {
   /** @type {(state: State, selection: Choice) => (string | undefined)[][]} */
   const options = (state, selection) => [
     // A range that reaches into the future is a new question whenever there are more samples.
-    ...timeOptions({ ...selection, times: [selection.times[0], Math.max(Math.min(selection.times[1], server.about.until + 1), selection.times[0] + 0.001)] }),
+    ...timeOptions(server, { ...selection, times: [selection.times[0], Math.max(Math.min(selection.times[1], server.about.until + 1), selection.times[0] + 0.001)] }),
     ["exact", selection.isExact ? "1" : ""], ["event", eventOf(server, state).name], ["frames", state.frames], ["run", run], ...filterOptions(selection),
   ];
   const inWindow = (/** @type {State} */ state) =>

@@ -91,12 +91,12 @@ function filterOptions({ filters }) {
 }
 
 /**
- * Returns --since and --until. They stay clear of the range's ends, which touch other slices.
- * @param {Choice} selection
+ * Returns --since and --until. They stay clear of a range's ends where those touch other slices.
+ * @param {Source} source @param {Choice} selection
  */
-function timeOptions({ times: [since, until], isExact }) {
-  const margin = isExact ? 0 : Math.min(0.002, (until - since) / 4);
-  return [["since", `@${+(since + margin).toFixed(4)}`], ["until", `@${+(until - margin).toFixed(4)}`]];
+function timeOptions({ about, isServed }, { times: [since, until], isExact }) {
+  const margin = (/** @type {boolean} */ isEdge) => isExact ? 0 : isEdge && isServed ? 0.0001 : Math.min(0.002, (until - since) / 4);
+  return [["since", `@${+(since + margin(since <= about.since)).toFixed(4)}`], ["until", `@${+(until - margin(until >= about.until)).toFixed(4)}`]];
 }
 
 /** @param {Callee} callee @param {Chosen | null} chosen */

@@ -1,8 +1,12 @@
 """Time off the CPU, against what the program measured."""
 
 import os
+from pathlib import Path
 
 import pytest
+
+from support import wait_until
+from support.pages import serve
 
 
 @pytest.mark.parametrize("storm", [False, True])
