@@ -235,7 +235,7 @@ static uint32_t node_of_call(struct numbering *n, struct known_calls *known, str
 			break;
 		key.call = call_further_out(n->profile, key.call);
 	}
-	key.node = found == UINT32_MAX ? 0 : known->at[found].node;
+	key.node = found < known->len ? known->at[found].node : 0;
 	while (unknown.len) {
 		key.call = unknown.at[--unknown.len];
 		key.node = node_below(

@@ -8,6 +8,7 @@
 struct life {
 	uint32_t path;
 	uint32_t shape;
+	const char *text;    /* of the path */
 	int64_t first, last; /* the first and last time steps with samples */
 };
 
@@ -55,10 +56,11 @@ static void add_lives(const struct profile *profile, struct strpool *names, stru
 		int64_t step = profile->query->needs.keys & BY_TIME
 				       ? profile->time_steps.at[bucket->time_step].time
 				       : profile->coverage.start;
-		struct life key = { paths[profile->locations.at[bucket->location].image], 0, step,
-				    step };
+		uint32_t image = profile->locations.at[bucket->location].image;
+		struct life key = { paths[image], 0, image_path(profile, image), step, step };
 		struct life *life = set_entry(lives, &key, shape);
 
+		life->shape = life->shape ?: shape_of(names, life->text);
 		life->first = MIN(life->first, step);
 		life->last = MAX(life->last, step);
 	}
@@ -72,13 +74,10 @@ void versions_find(const struct profile *profiles, size_t count,
 
 	for (size_t i = 0; i < count; i++)
 		add_lives(&profiles[i], &names, &lives);
-	vec_each(life, &lives)
-		life->shape = shape_of(&names, strpool_get(&names, life->path));
 	vec_sort(&lives, by_shape_and_time);
 	for (size_t first = 0, at = 1; at < lives.len; at++) {
 		if (succeeds(&lives.at[at], &lives.at[at - 1]))
-			found(context, strpool_get(&names, lives.at[at].path),
-			      strpool_get(&names, lives.at[first].path));
+			found(context, lives.at[at].text, lives.at[first].text);
 		else
 			first = at;
 	}

@@ -41,7 +41,7 @@ def test_reports_are_those_of_the_command_and_change_nothing(module_lab, server)
     questions = {
         "": [],
         "by=symbol&app=serv*&since=-9000d": "--by symbol --app serv* --since -9000d".split(),
-        "callers&symbol=f1&symbol=f2&inline=0&format=json": "--callers --symbol f1 --symbol f2".split(),
+        "callers&focus=f1&focus=f2&inline=0&format=json": "--callers --focus f1 --focus f2".split(),
     }
     with ThreadPoolExecutor(6) as pool:
         replies = pool.map(server.get, [f"/api/report?{query}" for query in [*questions] * 2])

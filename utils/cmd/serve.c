@@ -65,16 +65,22 @@ static void arguments_release(struct arguments *arguments)
 	annotate_settings_release(&arguments->sources);
 }
 
+static struct error *try_fleet(const char *database)
+{
+	scoped(selection_release) struct selection trial = SELECTION_DEFAULT;
+
+	trial.database = database;
+	return db_is_fleet(database) ? fleet_open(&trial, NULL, NULL) : NULL;
+}
+
 /* Unpacks an archive, and makes sure that there is something to serve. */
 static struct error *open_database(struct selection *selection)
 {
-	scoped(selection_release) struct selection trial = SELECTION_DEFAULT;
 	scoped(fd_close) int dir = -1;
 	const char *path = selection->directory;
 
-	trial.database = selection->database;
 	if (db_is_fleet(selection->database))
-		return fleet_open(&trial, NULL, NULL);
+		return NULL;
 	struct error *err = db_archive_unpack(&selection->directory)
 				    ?: db_open_directory(selection->directory, &dir);
 
@@ -94,6 +100,9 @@ struct error *cmd_serve(struct query_options *q)
 	TRY(query_options_parse_only(q, &command, options, &arguments));
 	query_options_choose_database(q);
 	TRY(account_prepare(arguments.user, &q->query.selection, &account));
+	/* libcurl keeps descriptors, which queries inherit only if they come before the listener.
+	 */
+	TRY(try_fleet(q->query.selection.database));
 	TRY(http_listen(&arguments.address, "the token and the profile", &listener));
 	TRY(account_enter(&account));
 	TRY(open_database(&q->query.selection));

@@ -25,12 +25,13 @@ static int spawn_held_worker(char *path, int socket, int *pid)
 static struct error *choose_user(const char *name, struct account *out)
 {
 	uint64_t id = 0;
+	bool is_number = !failed(parse_integer(name ?: getenv("SUDO_UID") ?: "", 0, UINT32_MAX - 1, &id));
 
-	if (failed(parse_integer(name ?: getenv("SUDO_UID") ?: "", 0, UINT32_MAX - 1, &id)) || (!name && !id))
-		id = name ? UINT32_MAX : NOBODY;
-	const struct passwd *entry = id == UINT32_MAX ? getpwnam(name) : getpwuid((uid_t)id);
+	if (!name && (!is_number || !id))
+		id = NOBODY;
+	const struct passwd *entry = name && !is_number ? getpwnam(name) : getpwuid((uid_t)id);
 
-	if (!entry && id == UINT32_MAX)
+	if (!entry && name && !is_number)
 		return error_remedy(error_usage("--user: there is no user '%s'", name),
 				    "name one of those that 'getent passwd' lists");
 	out->user = entry ? entry->pw_uid : (uid_t)id;

@@ -95,8 +95,8 @@ function filterOptions({ filters }) {
  * @param {Source} source @param {Choice} selection
  */
 function timeOptions({ about, isServed }, { times: [since, until], isExact }) {
-  const margin = (/** @type {boolean} */ isEdge) => isExact ? 0 : isEdge && isServed ? 0.0001 : Math.min(0.002, (until - since) / 4);
-  return [["since", `@${+(since + margin(since <= about.since)).toFixed(4)}`], ["until", `@${+(until - margin(until >= about.until)).toFixed(4)}`]];
+  const margin = (/** @type {boolean} */ isEdge) => isExact ? 0 : isEdge && isServed ? -0.0001 : Math.min(0.002, (until - since) / 4);
+  return [["since", `@${+Math.max(since + margin(since <= about.since), 0).toFixed(4)}`], ["until", `@${+(until - margin(until >= about.until)).toFixed(4)}`]];
 }
 
 /** @param {Callee} callee @param {Chosen | null} chosen */
