@@ -107,6 +107,7 @@ def test_a_query_that_is_too_large_is_refused(module_lab, server):
     assert small.get("/").status == 200 and not small.children()
 
 
+@pytest.mark.slow
 def test_a_query_ends_when_its_client_leaves_and_the_server_outlives_it(module_lab, server):
     """A query for code waits for a debuginfod server of ours, which never answers."""
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -153,6 +154,7 @@ def test_root_is_given_up_and_a_source_needs_the_users_own_rights(lab):
     assert "return x" in source_of(server)
 
 
+@pytest.mark.slow
 def test_an_archive_over_tls(module_lab, server):
     lab = module_lab
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert"
