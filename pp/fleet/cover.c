@@ -1,7 +1,7 @@
 /* Fills in a profile's coverage, event totals, time steps and milestones from a fleet's slices, and
  * builds the SQL conditions that select the samples of those slices. */
 #include "pp/fleet/inquiry.h"
-#include "pp/fleet/rowbinary.h"
+#include "pp/fleet/server/rowbinary.h"
 #include "pp/scan/coverage.h"
 #include "pp/time/format.h"
 

@@ -1,6 +1,6 @@
 #include "pp/fleet/entries.h"
 
-#include "pp/fleet/rowbinary.h"
+#include "pp/fleet/server/rowbinary.h"
 
 /* Added to an image's flags to tell apart equal images that name an address differently. */
 #define VARIANT (UINT32_C(1) << 12)

@@ -2,7 +2,7 @@
  * the globs here, and ClickHouse gets the matching ids, so globs work as they do on one machine. */
 #include "pp/fleet/entries.h"
 #include "pp/fleet/inquiry.h"
-#include "pp/fleet/rowbinary.h"
+#include "pp/fleet/server/rowbinary.h"
 
 /* Adds "column IN table" to the filter, and returns the buffer for the table's values. A table of
  * 64-bit ids starts with a 0, so that it is never empty. */

@@ -1,7 +1,7 @@
 #include "pp/fleet/fleet.h"
 
 #include "pp/fleet/inquiry.h"
-#include "pp/fleet/rowbinary.h"
+#include "pp/fleet/server/rowbinary.h"
 
 #define TIMEOUT 1800 /* seconds */
 

@@ -1,7 +1,7 @@
 #include "pp/fleet/slices.h"
 
 #include "libbase/text/text.h"
-#include "pp/fleet/rowbinary.h"
+#include "pp/fleet/server/rowbinary.h"
 #include "pp/time/parse.h"
 #include "pp/time/range.h"
 

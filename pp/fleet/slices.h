@@ -2,7 +2,7 @@
  * in the meantime cannot make their results disagree. */
 #pragma once
 
-#include "pp/fleet/schema.h"
+#include "pp/fleet/server/schema.h"
 #include "pp/profile/selection.h"
 
 /* Members that hold text are numbers in the list's `strings`. */

@@ -3,7 +3,7 @@
  * the filter rejects are summed too, so that the same query detects missing or duplicate rows. */
 #include "libbase/text/text.h"
 #include "pp/fleet/entries.h"
-#include "pp/fleet/rowbinary.h"
+#include "pp/fleet/server/rowbinary.h"
 #include "pp/scan/coverage.h"
 #include "pp/scan/prune.h"
 

@@ -3,7 +3,7 @@
 #include <nettle/memops.h>
 
 #include "libbase/text/text.h"
-#include "pp/fleet/address.h"
+#include "pp/fleet/server/address.h"
 
 bool request_host_is_ours(const char *header, const struct texts *hosts)
 {

@@ -5,7 +5,7 @@
 #include "libbase/os/dynamic.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
-#include "pp/fleet/address.h"
+#include "pp/fleet/server/address.h"
 
 #define LARGEST_PEM (1 << 20)
 #define TIMEOUT_SECONDS 120U

@@ -5,7 +5,7 @@
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libimage/digest.h"
-#include "pp/fleet/address.h"
+#include "pp/fleet/server/address.h"
 
 #define LARGEST_FILE (64 << 20)
 #define SHORTEST_PASSWORD 12

@@ -4,7 +4,7 @@
 #include <nettle/sha2.h>
 #include <sys/random.h>
 
-#include "pp/fleet/rowbinary.h"
+#include "pp/fleet/server/rowbinary.h"
 #include "pp/profile/inlining.h"
 
 #define MAX_REMEMBERED 500000

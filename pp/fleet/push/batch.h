@@ -1,7 +1,7 @@
 /* Sends the slices of one profile to a fleet, so that either all of them count or none does. */
 #pragma once
 
-#include "pp/fleet/schema.h"
+#include "pp/fleet/server/schema.h"
 #include "pp/profile/profile.h"
 
 #define BATCH_KEYS                                                                        \

@@ -1,6 +1,6 @@
 #include "pp/fleet/push/position.h"
 
-#include "pp/fleet/rowbinary.h"
+#include "pp/fleet/server/rowbinary.h"
 #include "pp/fleet/slices.h"
 
 #define WHOLE_DAYS 2

@@ -1,4 +1,4 @@
-#include "pp/fleet/address.h"
+#include "pp/fleet/server/address.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

@@ -1,4 +1,4 @@
-#include "pp/fleet/http.h"
+#include "pp/fleet/server/http.h"
 
 #include "libbase/text/text.h"
 

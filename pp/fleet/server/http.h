@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libbase/buf.h"
-#include "pp/fleet/address.h"
+#include "pp/fleet/server/address.h"
 
 /* A table that is sent along with a query, in RowBinary format. */
 struct attachment {

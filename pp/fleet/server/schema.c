@@ -1,7 +1,7 @@
-#include "pp/fleet/schema.h"
+#include "pp/fleet/server/schema.h"
 
 #include "libbase/text/text.h"
-#include "pp/fleet/rowbinary.h"
+#include "pp/fleet/server/rowbinary.h"
 
 #define SCHEMA 1
 #define SHARD "_shard"

@@ -3,7 +3,7 @@
 
 #include "libbase/clock.h"
 #include "libdb/format/tables.h"
-#include "pp/fleet/client.h"
+#include "pp/fleet/server/client.h"
 
 #define FLEET_PERIOD (10 * MINUTE)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libbase/cursor.h"
-#include "pp/fleet/http.h"
+#include "pp/fleet/server/http.h"
 
 #define SHARD_REMEDY "a shard is down or lacks the tables; try again when it is back"
 

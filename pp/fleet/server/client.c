@@ -1,4 +1,4 @@
-#include "pp/fleet/client.h"
+#include "pp/fleet/server/client.h"
 
 #include <ctype.h>
 
