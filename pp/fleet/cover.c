@@ -1,12 +1,10 @@
 /* Fills in a profile's coverage, event totals, time steps and milestones from a fleet's slices, and
- * builds the SQL conditions that select the samples of those slices. */
+ * chooses the slices and summaries whose samples count. */
 #include "pp/fleet/inquiry.h"
-#include "pp/fleet/server/rowbinary.h"
 #include "pp/scan/coverage.h"
 #include "pp/time/format.h"
 
-#define MAX_LOTS_NAMED 200
-#define MAX_HOST_YEARS 250 /* their nanoseconds must fit in 63 bits */
+#define MAX_HOST_YEARS 250 /* of slices without summaries */
 
 /* Measures how long at least one of several hosts was sampling. */
 struct stretch {
@@ -27,11 +25,7 @@ struct coverer {
 	SET(struct host_in_time_step) hosts;
 	VEC(struct stretch) time_steps;
 	struct stretch whole;
-	SET(uint64_t) lots;
-	struct buf attempts, attempt_time_steps;
 	struct coverage seen; /* the members that cannot be summed over slices */
-	uint16_t first_day, last_day;
-	int64_t first_end;
 };
 
 static void coverer_release(struct coverer *c)
@@ -39,9 +33,6 @@ static void coverer_release(struct coverer *c)
 	free((void *)c->latest);
 	set_release(&c->hosts);
 	vec_release(&c->time_steps);
-	set_release(&c->lots);
-	buf_release(&c->attempts);
-	buf_release(&c->attempt_time_steps);
 }
 
 static void stretch_add(struct coverer *c, struct stretch *stretch, uint32_t time_step,
@@ -108,90 +99,20 @@ static void add_slice(struct coverer *c, const struct listed_slice *slice)
 		seen->setup.cpus += c->list->cpus.at[slice->host];
 	}
 	c->latest[slice->host] = slice;
-	if (!seen->slices++)
+	if (!seen->slices)
 		seen->start = slice->start;
-	seen->host_time = duration_sum(seen->host_time, slice->covered);
-	seen->longest = MAX(seen->longest, slice->end - slice->start);
-	c->first_day = MIN(c->first_day, slice->day);
-	c->last_day = MAX(c->last_day, slice->day);
-	c->first_end = MIN(c->first_end, slice->end);
-	set_intern(&c->lots, &(uint64_t){ slice->lot });
-	row_put(&c->attempts, slice->attempt, 8);
-	row_put(&c->attempt_time_steps, slice->attempt, 8);
-	row_put(&c->attempt_time_steps, time_step, 4);
-}
-
-static void read_event_stats(struct cursor *c, struct db_tables *like)
-{
-	uint32_t count = cursor_count(c);
-
-	for (uint32_t i = 0; i < count; i++)
-		vec_add(&like->event_stats, { .event = row_text(c, &like->strings) });
-	row_expect_count(c, count);
-	vec_each(stats, &like->event_stats)
-		stats->flags = cursor_le32(c);
-	row_expect_count(c, count);
-	vec_each(stats, &like->event_stats)
-		stats->frequency = row_u64(c);
-	row_expect_count(c, count);
-	vec_each(stats, &like->event_stats)
-		stats->period = row_u64(c);
-	row_expect_count(c, (uint64_t)count * FLEET_STATS_SUMS);
-	vec_each(stats, &like->event_stats) {
-		for (size_t sum = 0; sum < FLEET_STATS_SUMS; sum++)
-			*fleet_stats_sum(stats, sum) = row_u64(c);
-	}
-}
-
-/* Reads one row, which sums all slices that have the same setup, and adds it as a single slice. */
-static void read_sums(struct inquiry *inquiry, struct cursor *c)
-{
-	scoped(db_tables_release) struct db_tables like = { 0 };
-	struct db_setup *setup = vec_add(&like.setups, { .run = cursor_le32(c) });
-	struct db_slice *slice = vec_add(&like.slices, { 0 });
-	struct profile *profile = inquiry->profile;
-	uint32_t cgroup = profile->coverage.setup.cgroup;
-	bool is_first = !profile->coverage.slices;
-
-	setup->cgroup = row_text(c, &like.strings);
-	setup->command = row_text(c, &like.strings);
-	setup->flags = cursor_le32(c);
-	like.level = cursor_byte(c) ? DB_LEVEL_10_MINUTES : DB_LEVEL_SEALED;
-	slice->covered = (int64_t)(row_u64(c) & INT64_MAX);
-	inquiry->samples += row_u64(c);
-	for (uint32_t count = cursor_count(c), i = 0; i < count; i++) {
-		uint64_t counter = row_u64(c);
-
-		if (i < DB_COUNTER_COUNT)
-			slice->counters[i] = counter;
-	}
-	read_event_stats(c, &like);
-	coverage_add_slice(profile, &like, slice, db_span_of(&like, slice));
-	vec_each(stats, &like.event_stats)
-		coverage_add_stats(profile, &like, stats);
-	if (!is_first && cgroup != profile->coverage.setup.cgroup)
-		profile->coverage.setup.cgroup = 0;
-	profile->last_run = MAX(profile->last_run, setup->run);
-	profile->has_daemon_history |= setup->run == DB_DAEMON_RUN;
-}
-
-static struct error *add_sums(struct inquiry *inquiry)
-{
-	struct cursor c;
-
-	TRY(client_select(
-		inquiry->client, &inquiry->attached, &c,
-		"SELECT run, cgroup, command, flags, rolled_up, sum(covered_ns), sum(samples), sumForEach(counters), events, event_flags, frequencies, periods, sumForEach(tallies) FROM slices FINAL WHERE %s AND attempt IN _attempts GROUP BY run, cgroup, command, flags, rolled_up, events, event_flags, frequencies, periods, counters[%d] > 0 ORDER BY max(until_ns), max(attempt)",
-		buf_text(&inquiry->days), DB_WATCHED_KNOWN + 1));
-	while (cursor_left(&c))
-		read_sums(inquiry, &c);
-	return client_check(inquiry->client, &c);
+	seen->slices += slice->slices;
+	if (!slice->is_chain)
+		seen->host_time = duration_sum(seen->host_time, slice->covered);
+	seen->longest = MAX(seen->longest, slice->longest);
+	parts_add(&c->inquiry->parts, slice, time_step);
 }
 
 static void settle(const struct coverer *c)
 {
 	struct profile *profile = c->inquiry->profile;
 	struct coverage *coverage = &profile->coverage;
+	int64_t unit = (int64_t)power_of_ten(coverage->dropped_from_times);
 
 	coverage->slices = c->seen.slices;
 	coverage->hosts = c->seen.hosts;
@@ -204,18 +125,8 @@ static void settle(const struct coverer *c)
 	for (size_t i = 0; i < c->time_steps.len; i++)
 		profile->time_steps.at[i].covered = stretch_covered(c, &c->time_steps.at[i]);
 	vec_each(event, &profile->events)
-		event->covered = MIN(event->covered, coverage->covered);
-}
-
-static void put_conditions(const struct coverer *c, struct inquiry *inquiry)
-{
-	buf_printf(&inquiry->days, "day >= toDate(%u) AND day <= toDate(%u)", c->first_day,
-		   c->last_day);
-	buf_printf(&inquiry->rows, "%s AND period >= %u AND period <= %u", buf_text(&inquiry->days),
-		   fleet_period(c->first_end), fleet_period(c->whole.reached));
-	for (size_t i = 0; c->lots.len <= MAX_LOTS_NAMED && i < c->lots.len; i++)
-		buf_printf(&inquiry->rows, "%s%" PRIu64 "%s", i ? "," : " AND lot IN (",
-			   c->lots.at[i], i + 1 == c->lots.len ? ")" : "");
+		event->covered = event->covered > coverage->covered / unit ? coverage->covered
+									   : event->covered * unit;
 }
 
 struct error *inquiry_cover(struct inquiry *inquiry, const struct slice_list *list)
@@ -225,9 +136,8 @@ struct error *inquiry_cover(struct inquiry *inquiry, const struct slice_list *li
 		.inquiry = inquiry,
 		.list = list,
 		.latest = ecalloc(strpool_size(&list->strings), sizeof(struct listed_slice *)),
-		.first_day = UINT16_MAX,
-		.first_end = INT64_MAX
 	};
+	struct parts *parts = &inquiry->parts;
 
 	vec_each(slice, &list->slices) {
 		if (span_is_in(slice->start, slice->end, range.since, range.until))
@@ -240,16 +150,14 @@ struct error *inquiry_cover(struct inquiry *inquiry, const struct slice_list *li
 			error_failed("the hosts' times add up to more than %d years",
 				     MAX_HOST_YEARS),
 			"select a shorter range with --since, or fewer hosts with --host");
-	put_conditions(&c, inquiry);
-	*attachments_add(&inquiry->attached, "_attempts", "attempt UInt64") = c.attempts;
-	c.attempts = (struct buf){ 0 };
-	TRY(add_sums(inquiry));
+	if (list->has_summaries && inquiry->grain.longest)
+		TRY(parts_use_beats(parts, inquiry->client));
+	buf_printf(&inquiry->days, IN_DAYS, parts->days.first, parts->days.last);
+	parts_prepare(parts);
+	TRY(inquiry_add_totals(inquiry));
 	settle(&c);
-	if (c.time_steps.len > 1) {
-		attachments_release(&inquiry->attached);
-		*attachments_add(&inquiry->attached, "_moments", "attempt UInt64, moment UInt32") =
-			c.attempt_time_steps;
-		c.attempt_time_steps = (struct buf){ 0 };
-	}
+	parts->has_groups = c.time_steps.len > 1;
+	if (parts->has_groups)
+		parts_prepare(parts);
 	return NULL;
 }

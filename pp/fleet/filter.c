@@ -9,8 +9,8 @@
 static struct buf *add_set(struct inquiry *inquiry, const char *column, const char *table,
 			   size_t size)
 {
-	struct buf *rows =
-		attachments_add(&inquiry->attached, table, size == 8 ? "id UInt64" : "id UInt32");
+	struct buf *rows = attachments_add(&inquiry->parts.attached, table,
+					   size == 8 ? "id UInt64" : "id UInt32");
 
 	buf_printf(&inquiry->filter, "%s%s IN %s", inquiry->filter.len ? " AND " : "", column,
 		   table);

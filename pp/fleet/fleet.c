@@ -13,15 +13,14 @@ struct fleet {
 
 static void inquiry_release(struct inquiry *inquiry)
 {
-	attachments_release(&inquiry->attached);
+	parts_release(&inquiry->parts);
 	buf_release(&inquiry->days);
-	buf_release(&inquiry->rows);
 	buf_release(&inquiry->filter);
 	framing_release(&inquiry->framing);
 }
 
 /* A flat query needs stacks only if the selected days have language frames. */
-static struct error *choose_framing(struct inquiry *inquiry)
+static struct error *choose_framing(struct inquiry *inquiry, struct fleet_days days)
 {
 	struct cursor c;
 
@@ -30,11 +29,24 @@ static struct error *choose_framing(struct inquiry *inquiry)
 	if (!framing_moves_samples(inquiry->profile, inquiry->keys))
 		return NULL;
 	TRY(client_select(inquiry->client, NULL, &c,
-			  "SELECT id FROM code WHERE %s AND kind = %d LIMIT 1",
-			  buf_text(&inquiry->days), DB_IMAGE_LANGUAGE));
+			  "SELECT id FROM code WHERE " IN_DAYS " AND kind = %d LIMIT 1", days.first,
+			  days.last, DB_IMAGE_LANGUAGE));
 	inquiry->moves_samples = cursor_left(&c) && row_u64(&c);
 	inquiry->keys |= inquiry->moves_samples ? BY_STACK : 0U;
 	return client_check(inquiry->client, &c);
+}
+
+/* Summaries have contexts and functions, but no addresses, stacks or tasks. */
+static struct grain choose_grain(const struct query *query, unsigned keys)
+{
+	const struct selection *selection = &query->selection;
+
+	if (!query->needs.totals_only &&
+	    ((keys & (BY_ADDRESS | BY_STACK | BY_PID | BY_TID | BY_CPU)) || selection->pids.len ||
+	     selection->tids.len || selection->cpus.len))
+		return (struct grain){ 0 };
+	return keys & BY_TIME ? (struct grain){ MAX(query->step, FLEET_BEAT), query->step }
+			      : (struct grain){ .longest = DAY };
 }
 
 static struct error *scan(struct sample_source *source, struct profile *profile, unsigned keys,
@@ -44,12 +56,17 @@ static struct error *scan(struct sample_source *source, struct profile *profile,
 	scoped(inquiry_release) struct inquiry inquiry = {
 		.client = &fleet->client, .profile = profile, .keys = keys, .notes = notes
 	};
+	const struct query *query = profile->query;
 
-	TRY(slice_list_fill(&fleet->list, &profile->query->selection, notes));
+	TRY(slice_list_choose_hosts(&fleet->list, &query->selection, notes));
+	if (!query->needs.totals_only)
+		TRY(choose_framing(&inquiry, fleet->list.days));
+	inquiry.grain = choose_grain(query, inquiry.keys);
+	TRY(slice_list_fill(&fleet->list, query->selection.range, inquiry.grain));
 	TRY(inquiry_cover(&inquiry, &fleet->list));
-	if (!profile->coverage.slices || profile->query->needs.totals_only)
+	if (!profile->coverage.slices || query->needs.totals_only)
 		return NULL;
-	return choose_framing(&inquiry) ?: inquiry_filter(&inquiry) ?: inquiry_sum(&inquiry);
+	return inquiry_filter(&inquiry) ?: inquiry_sum(&inquiry);
 }
 
 static struct error *held(struct sample_source *source, struct db_range *out)
@@ -91,5 +108,6 @@ struct error *fleet_open(struct selection *selection, const char *since, const c
 	TRY(client_log_in(&fleet->client, NULL));
 	TRY(schema_read(&fleet->client, &facts));
 	fleet->list.first_day = facts.first_day;
+	fleet->list.has_summaries = facts.has_summaries;
 	return slice_list_resolve(&fleet->list, since, until, selection);
 }

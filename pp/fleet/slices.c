@@ -2,115 +2,10 @@
 
 #include "libbase/text/text.h"
 #include "pp/fleet/server/rowbinary.h"
-#include "pp/time/parse.h"
-#include "pp/time/range.h"
+#include "pp/time/format.h"
 
 #define MAX_SLICES 20000000
-
-/* One end of a range. */
-struct bound {
-	const char *option, *text;
-	bool is_mark;
-	int64_t time;
-};
-
-struct use {
-	uint32_t host, name;
-	int64_t time;
-};
-
-struct uses {
-	struct use *at; /* by host, then in order of time */
-	size_t len, cap;
-};
-
-static struct error *list_marks(struct slice_list *list, const struct selection *selection,
-				struct uses *out)
-{
-	struct cursor c;
-
-	TRY(client_select(
-		list->client, NULL, &c,
-		"SELECT DISTINCT host, mark, until_ns FROM slices WHERE mark != '' AND day >= toDate(%u) ORDER BY host, until_ns",
-		list->first_day));
-	while (cursor_left(&c)) {
-		struct use use = { .host = row_text(&c, &list->strings) };
-
-		use.name = row_text(&c, &list->strings);
-		use.time = (int64_t)row_u64(&c);
-		if (selects_host(selection, strpool_get(&list->strings, use.host)))
-			vec_add(out, use);
-	}
-	return client_check(list->client, &c);
-}
-
-/* Returns the time of a mark, chosen as on one machine: its first use after `after`, or else its
- * latest use. Returns INT64_MIN if the mark was never used. */
-static int64_t find_use(const struct slice_list *list, const struct use *first,
-			const struct use *end, const char *name, int64_t after)
-{
-	int64_t time = INT64_MIN;
-
-	for (const struct use *use = first; use < end && time <= after; use++) {
-		if (strcasecmp(strpool_get(&list->strings, use->name), name) == 0)
-			time = use->time;
-	}
-	return time;
-}
-
-static struct error *read_bound(struct bound *bound, int64_t now, int64_t after)
-{
-	struct error *err = bound->text ? time_parse(bound->text, now, after, &bound->time) : NULL;
-
-	bound->is_mark = err && err->kind == ERROR_FAILED;
-	if (bound->is_mark)
-		error_free(TAKE(err));
-	return error_wrap(err, "%s", bound->option);
-}
-
-static struct error *add_range(struct slice_list *list, const struct use *first,
-			       const struct use *end, struct bound from, struct bound to)
-{
-	if (from.is_mark)
-		from.time = find_use(list, first, end, from.text, INT64_MAX);
-	if (from.is_mark && from.time == INT64_MIN)
-		return NULL;
-	TRY(read_bound(&to, clock_wall(), from.time));
-	if (to.is_mark)
-		to.time = find_use(list, first, end, to.text, from.text ? from.time : INT64_MAX);
-	if (to.time > from.time)
-		set_find_or_add(&list->ranges,
-				(&(struct host_range){ first->host, from.time, to.time }),
-				sizeof(uint32_t));
-	return NULL;
-}
-
-struct error *slice_list_resolve(struct slice_list *list, const char *since, const char *until,
-				 struct selection *selection)
-{
-	struct bound from = { "--since", since, .time = INT64_MIN };
-	struct bound to = { "--until", until, .time = INT64_MAX };
-	scoped(vec_free) struct uses uses = { 0 };
-	int64_t now = clock_wall();
-
-	TRY(read_bound(&from, now, INT64_MIN));
-	TRY(read_bound(&to, now, from.time));
-	list->has_marks = from.is_mark || to.is_mark;
-	if (!list->has_marks)
-		return range_resolve(selection->directory, since, until, now, &selection->range);
-	TRY(list_marks(list, selection, &uses));
-	for (size_t first = 0, end = 0; first < uses.len; first = end) {
-		while (end < uses.len && uses.at[end].host == uses.at[first].host)
-			end++;
-		TRY(add_range(list, &uses.at[first], &uses.at[end], from, to));
-	}
-	if (list->ranges.len)
-		return NULL;
-	return error_remedy(
-		error_usage("no host has a range%s%s%s%s", since ? " since " : "", since ?: "",
-			    until ? " until " : "", until ?: ""),
-		"give times, such as 03:10 or -15m, or marks that the hosts have pushed");
-}
+#define MAX_TRIES 3
 
 static struct host_range *range_of(struct slice_list *list, uint32_t host)
 {
@@ -134,6 +29,8 @@ static char *condition_for(const struct slice_list *list, struct db_range range)
 	since = list->has_marks ? MAX(since, range.since) : range.since;
 	until = list->has_marks ? MIN(until, range.until) : range.until;
 	buf_printf(&sql, "day >= toDate(%u)", MAX(list->first_day, fleet_day(since)));
+	if (list->last_day)
+		buf_printf(&sql, " AND day <= toDate(%u)", list->last_day);
 	if (since != INT64_MIN)
 		buf_printf(&sql, " AND until_ns >= %" PRId64, since);
 	if (until != INT64_MAX)
@@ -143,62 +40,72 @@ static char *condition_for(const struct slice_list *list, struct db_range range)
 	return buf_text(&sql);
 }
 
-/* A database on one host. */
-struct feed {
-	uint64_t id;
-	uint32_t host;
-};
-
-struct feeds {
-	struct feed *at;
-	size_t len, cap;
-	struct hash_index index;
-};
-
-static void feeds_release(struct feeds *sources)
+struct feed *slice_list_feed(const struct slice_list *list, uint64_t source)
 {
-	set_release(sources);
+	uint32_t at = set_find(&list->feeds, &source, sizeof(source));
+
+	return at == UINT32_MAX ? NULL : &list->feeds.at[at];
 }
 
-static struct error *list_sources(struct slice_list *list, const struct selection *selection,
-				  const char *condition, struct feeds *out, struct texts *notes)
+static struct error *list_feeds(struct slice_list *list, const struct selection *selection,
+				struct texts *notes)
 {
-	uint64_t slices = 0;
+	scoped(free_pointer) char *condition = condition_for(list, selection->range);
 	size_t unmarked = 0;
 	struct cursor c;
 
 	TRY(client_select(
 		list->client, NULL, &c,
-		"SELECT source, host, max(cpus), count() FROM slices WHERE %s GROUP BY source, host",
+		"SELECT source, host, max(cpus), max(until_ns), min(day), max(day) FROM slices WHERE %s GROUP BY source, host",
 		condition));
 	while (cursor_left(&c)) {
-		struct feed source = { .id = row_u64(&c) };
+		struct feed feed = { .id = row_u64(&c) };
 
-		source.host = row_text(&c, &list->strings);
+		feed.host = row_text(&c, &list->strings);
 		uint32_t cpus = cursor_le32(&c);
-		uint64_t count = row_u64(&c);
 
-		if (!selects_host(selection, strpool_get(&list->strings, source.host)))
+		feed.end = row_time(&c);
+		uint16_t first_day = row_day(&c);
+		uint16_t last_day = row_day(&c);
+
+		if (!selects_host(selection, strpool_get(&list->strings, feed.host)))
 			continue;
-		if (list->has_marks && range_of(list, source.host)->until == INT64_MIN) {
+		if (list->has_marks && range_of(list, feed.host)->until == INT64_MIN) {
 			unmarked++;
 			continue;
 		}
-		set_find_or_add(out, &source, sizeof(source.id));
-		while (list->cpus.len <= source.host)
+		set_find_or_add(&list->feeds, &feed, sizeof(feed.id));
+		while (list->cpus.len <= feed.host)
 			vec_add(&list->cpus, 0);
-		list->cpus.at[source.host] = MAX(list->cpus.at[source.host], cpus);
-		slices += count;
+		list->cpus.at[feed.host] = MAX(list->cpus.at[feed.host], cpus);
+		fleet_days_add(&list->days, first_day);
+		fleet_days_add(&list->days, last_day);
 	}
 	if (unmarked)
 		texts_add_once(notes, "%zu host%s without that mark %s left out", unmarked,
 			       plural(unmarked), unmarked == 1 ? "is" : "are");
-	if (slices > MAX_SLICES)
-		return error_remedy(
-			error_failed("the selection has %s slices, and the limit is %s",
-				     show_count(slices).text, show_count(MAX_SLICES).text),
-			"select a shorter range with --since, or fewer hosts with --host");
 	return client_check(list->client, &c);
+}
+
+static bool range_holds(struct db_range outer, struct db_range inner)
+{
+	return outer.since <= inner.since && outer.until >= inner.until;
+}
+
+struct error *slice_list_choose_hosts(struct slice_list *list, const struct selection *selection,
+				      struct texts *notes)
+{
+	if (list->has_feeds && list->host_globs == selection->hosts.len &&
+	    range_holds(list->feeds_range, selection->range))
+		return NULL;
+	list->has_feeds = list->is_filled = false;
+	list->days = (struct fleet_days){ 0 };
+	set_release(&list->feeds);
+	TRY(list_feeds(list, selection, notes));
+	list->has_feeds = true;
+	list->feeds_range = selection->range;
+	list->host_globs = selection->hosts.len;
+	return NULL;
 }
 
 static struct error *read_slices(struct slice_list *list, const struct attachments *attached,
@@ -211,39 +118,23 @@ static struct error *read_slices(struct slice_list *list, const struct attachmen
 		"SELECT source, attempt, first_slice, last_slice, since_ns, until_ns, covered_ns, toUInt32(cityHash64(boot_id) %% 4294967296), run, mark, day, lot FROM slices WHERE %s",
 		condition));
 	while (cursor_left(&c)) {
-		struct listed_slice *slice = vec_add(&list->slices, { .source = row_u64(&c) });
+		struct listed_slice *slice =
+			vec_add(&list->slices, { .source = row_u64(&c), .slices = 1 });
 
 		slice->attempt = row_u64(&c);
 		slice->first = row_u64(&c);
 		slice->last = row_u64(&c);
-		slice->start = (int64_t)row_u64(&c);
-		slice->end = (int64_t)row_u64(&c);
-		slice->covered = (int64_t)row_u64(&c);
+		slice->start = row_time(&c);
+		slice->end = row_time(&c);
+		slice->covered = row_duration(&c);
+		slice->longest = slice->end - slice->start;
 		slice->boot = cursor_le32(&c);
 		slice->run = cursor_le32(&c);
 		slice->mark = row_text(&c, &list->strings);
-		slice->day = (uint16_t)cursor_fixed(&c, 2, false);
+		slice->day = row_day(&c);
 		slice->lot = (uint16_t)cursor_fixed(&c, 2, false);
-		c.overrun |= MIN(slice->start, slice->end) < 0 ||
-			     MAX(slice->start, slice->end) > DB_LATEST_TIME || slice->covered < 0;
 	}
 	return client_check(list->client, &c);
-}
-
-static struct error *read_slices_of(struct slice_list *list, const char *condition,
-				    struct feeds *sources)
-{
-	scoped(attachments_release) struct attachments attached = { 0 };
-	scoped(free_pointer) char *narrower = eformat("%s AND source IN _sources", condition);
-	struct buf *wanted = attachments_add(&attached, "_sources", "id UInt64");
-	size_t known = sources->len;
-
-	vec_each(source, sources)
-		row_put(wanted, source->id, 8);
-	TRY(read_slices(list, &attached, narrower));
-	vec_each(slice, &list->slices)
-		slice->host = set_entry(sources, &(struct feed){ .id = slice->source }, host)->host;
-	return client_check(list->client, &(struct cursor){ .overrun = sources->len > known });
 }
 
 static int widest_first(const void *left, const void *right)
@@ -284,12 +175,13 @@ static void drop_repeats(struct slice_list *list)
 			open.at[still++] = *other;
 		}
 		open.len = still;
-		if (is_repeat)
+		if (is_repeat && !slice->is_chain)
 			continue;
 		const struct host_range *range =
 			list->has_marks ? range_of(list, slice->host) : NULL;
 
-		vec_add(&open, *slice);
+		if (!slice->is_chain)
+			vec_add(&open, *slice);
 		if (!range || span_is_in(slice->start, slice->end, range->since, range->until))
 			list->slices.at[kept++] = *slice;
 	}
@@ -297,27 +189,240 @@ static void drop_repeats(struct slice_list *list)
 	vec_sort(&list->slices, by_start);
 }
 
-struct error *slice_list_fill(struct slice_list *list, const struct selection *selection,
-			      struct texts *notes)
+/* Whether the cell's slices all count, and all in one time step. */
+static bool cell_fits(struct slice_list *list, const struct cell *cell, struct db_range range,
+		      struct grain grain)
 {
-	struct db_range range = selection->range;
+	const struct feed *feed = slice_list_feed(list, cell->source);
 
-	if (list->is_filled && list->host_globs == selection->hosts.len &&
-	    list->range.since <= range.since && list->range.until >= range.until)
+	if (list->has_marks) {
+		range.since = MAX(range.since, range_of(list, feed->host)->since);
+		range.until = MIN(range.until, range_of(list, feed->host)->until);
+	}
+	return cell->length <= grain.longest && cell->end <= feed->end &&
+	       cell->first_start >= range.since && cell->last_start < range.until &&
+	       (!grain.step || step_start(cell->first_start, grain.step) ==
+				       step_start(cell->last_start, grain.step));
+}
+
+/* One try at filling the list. */
+struct listing {
+	struct slice_list *list;
+	struct db_range range;
+	struct grain grain;
+	struct attachments attached;
+	struct buf condition; /* for the commits that are not listed yet */
+	uint64_t commits;     /* how many those are */
+	bool was_overtaken;   /* a push has tangled a cell that was already listed */
+};
+
+static void listing_release(struct listing *l)
+{
+	attachments_release(&l->attached);
+	buf_release(&l->condition);
+}
+
+static void add_chains(struct slice_list *list, const struct cell *cell,
+		       const struct summaries *found, const struct summary *summary)
+{
+	struct feed *feed = slice_list_feed(list, cell->source);
+
+	feed->hashes += cell->hashes;
+	for (size_t i = summary->first_chain; i < summary->end_chain; i++) {
+		const struct chain *chain = &found->chains.at[i];
+
+		vec_add(&list->slices,
+			{ .source = cell->source,
+			  .attempt = summary->attempt,
+			  .start = chain->start,
+			  .end = chain->end,
+			  .covered = chain->covered,
+			  .longest = chain->longest,
+			  .slices = chain->slices,
+			  .boot = chain->boot,
+			  .run = chain->run,
+			  .host = feed->host,
+			  .mark = strpool_add(&list->strings,
+					      strpool_get(&found->marks, chain->mark)),
+			  .day = cell->last_day,
+			  .is_chain = true });
+	}
+}
+
+static void keep_summed(struct cells *cells)
+{
+	size_t kept = 0;
+
+	vec_each(cell, cells) {
+		if (cell->is_summed)
+			cells->at[kept++] = *cell;
+	}
+	cells->len = kept;
+}
+
+/* Lists the chains of those cells of one length that fit and have a summary. */
+static struct error *list_summed(struct listing *l, int64_t length)
+{
+	scoped(summaries_release) struct summaries found = { 0 };
+	struct slice_list *list = l->list;
+
+	TRY(cells_list(&list->cells, list->client, &l->attached, buf_text(&l->condition), length));
+	l->was_overtaken |= cells_find_tangles(&list->cells);
+	vec_each(cell, &list->cells) {
+		TRY(client_check(list->client, &(struct cursor){ .overrun = !slice_list_feed(
+									 list, cell->source) }));
+		if (cell->is_summed || cell->is_tangled ||
+		    !cell_fits(list, cell, l->range, l->grain))
+			continue;
+		summaries_want(&found, cell_fingerprint(cell), cell->first_start);
+	}
+	TRY(summaries_find(&found, list->client));
+	l->commits = 0;
+	vec_each(cell, &list->cells) {
+		const struct summary *summary = summaries_get(&found, cell_fingerprint(cell));
+
+		if (cell->is_summed)
+			continue;
+		cell->is_summed = summary;
+		if (summary)
+			add_chains(list, cell, &found, summary);
+		else
+			l->commits += cell->commits;
+	}
+	keep_summed(&list->cells);
+	cells_exclude(&list->cells, length, &l->attached, &l->condition);
+	return NULL;
+}
+
+static struct error *count_commits(struct listing *l)
+{
+	struct cursor c;
+
+	TRY(client_select(l->list->client, &l->attached, &c, "SELECT count() FROM slices WHERE %s",
+			  buf_text(&l->condition)));
+	l->commits = cursor_left(&c) ? row_u64(&c) : 0;
+	return client_check(l->list->client, &c);
+}
+
+static struct error *check_size(const struct listing *l)
+{
+	uint64_t slices = l->commits + l->list->slices.len;
+
+	if (MAX(slices, l->commits) <= MAX_SLICES)
+		return NULL;
+	return error_remedy(
+		error_failed("the selection has %s slices, and the limit is %s",
+			     show_count(slices).text, show_count(MAX_SLICES).text),
+		"select a shorter range with --since, or fewer hosts with --host; after 'everprof push --summarize', a host's hour counts as one slice, in a query without callers, lines, pids or steps under an hour");
+}
+
+/* Lists the remaining commits one by one. */
+static struct error *list_rest(struct listing *l)
+{
+	struct slice_list *list = l->list;
+	size_t summed = list->cells.len;
+	size_t kept = list->slices.len;
+	size_t first = kept;
+
+	TRY(read_slices(list, &l->attached, buf_text(&l->condition)));
+	for (size_t i = first; i < list->slices.len; i++) {
+		struct listed_slice slice = list->slices.at[i];
+		struct feed *feed = slice_list_feed(list, slice.source);
+
+		TRY(client_check(list->client, &(struct cursor){ .overrun = !feed }));
+		if (slice.end > feed->end)
+			continue;
+		slice.host = feed->host;
+		feed->hashes += attempt_hash(slice.attempt);
+		list->slices.at[kept++] = slice;
+		if (summed)
+			cells_add_commit(&list->cells, (struct cell){ .source = slice.source,
+								      .length = HOUR,
+								      .first_start = slice.start,
+								      .end = slice.end,
+								      .first = slice.first,
+								      .last = slice.last });
+	}
+	list->slices.len = kept;
+	l->was_overtaken |= cells_find_tangles(&list->cells);
+	keep_summed(&list->cells);
+	return NULL;
+}
+
+static struct error *try_listing(struct listing *l, const char *condition)
+{
+	struct slice_list *list = l->list;
+	struct buf *sources = attachments_add(&l->attached, "_sources", "id UInt64");
+
+	list->slices.len = list->cells.len = 0;
+	vec_each(feed, &list->feeds) {
+		row_put(sources, feed->id, 8);
+		feed->hashes = 0;
+	}
+	if (!list->feeds.len)
+		return NULL;
+	buf_printf(&l->condition, "%s AND source IN _sources", condition);
+	if (l->grain.longest >= DAY)
+		TRY(list_summed(l, DAY));
+	if (l->grain.longest < HOUR)
+		TRY(count_commits(l));
+	else if (l->grain.longest < DAY || l->commits)
+		TRY(list_summed(l, HOUR));
+	TRY(check_size(l));
+	return l->commits ? list_rest(l) : NULL;
+}
+
+static struct error *fill(struct slice_list *list, const char *condition, struct db_range range,
+			  struct grain grain)
+{
+	for (unsigned tries = 1;; tries++) {
+		scoped(listing_release) struct listing l = { list, range, .grain = grain };
+
+		if (!list->has_summaries || tries == MAX_TRIES)
+			l.grain.longest = 0;
+		TRY(try_listing(&l, condition));
+		if (!l.was_overtaken)
+			break;
+	}
+	drop_repeats(list);
+	return NULL;
+}
+
+struct error *slice_list_fill(struct slice_list *list, struct db_range range, struct grain grain)
+{
+	bool serves = list->is_filled && range_holds(list->range, range);
+
+	vec_each(cell, &list->cells)
+		serves = serves && cell_fits(list, cell, range, grain);
+	if (serves)
 		return NULL;
 	scoped(free_pointer) char *condition = condition_for(list, range);
-	scoped(feeds_release) struct feeds sources = { 0 };
 
 	list->is_filled = false;
-	list->slices.len = 0;
-	TRY(list_sources(list, selection, condition, &sources, notes));
-	if (sources.len)
-		TRY(read_slices_of(list, condition, &sources));
-	drop_repeats(list);
+	TRY(fill(list, condition, range, grain));
 	list->is_filled = true;
 	list->range = range;
-	list->host_globs = selection->hosts.len;
 	return NULL;
+}
+
+struct error *slice_list_fill_cells(struct slice_list *list, const struct cell *cells, size_t count)
+{
+	struct db_range range = DB_EVERYTHING;
+	struct fleet_days days = { 0 };
+
+	range.since = cells->first_start - cells->first_start % cells->length;
+	range.until = range.since + cells->length;
+	fleet_days_add(&days, fleet_day(range.since));
+	for (size_t i = 0; i < count; i++) {
+		set_find_or_add(&list->feeds, (&(struct feed){ cells[i].source, .end = INT64_MAX }),
+				sizeof(uint64_t));
+		fleet_days_add(&days, cells[i].last_day);
+	}
+	scoped(free_pointer) char *condition =
+		eformat(IN_DAYS " AND since_ns >= %" PRId64 " AND since_ns < %" PRId64, days.first,
+			days.last, range.since, range.until);
+
+	return fill(list, condition, range, (struct grain){ .longest = cells->length - 1 });
 }
 
 struct error *slice_list_fill_origin(struct slice_list *list, uint64_t origin, int64_t since)
@@ -338,6 +443,8 @@ void slice_list_release(struct slice_list *list)
 {
 	strpool_release(&list->strings);
 	set_release(&list->ranges);
+	set_release(&list->feeds);
+	vec_release(&list->cells);
 	vec_release(&list->slices);
 	vec_release(&list->cpus);
 }

@@ -20,6 +20,7 @@ struct group_row {
 	uint32_t tasks[ARRAY_LEN(tasks)];
 	bool is_rare;
 	struct count count;
+	uint64_t high_weight; /* see struct weight_sums */
 };
 
 struct summer {
@@ -40,7 +41,12 @@ static void summer_release(struct summer *s)
 
 static bool has_time_steps(const struct inquiry *inquiry)
 {
-	return inquiry->profile->time_steps.len > 1;
+	return inquiry->parts.has_groups;
+}
+
+static bool has_wide_weights(const struct inquiry *inquiry)
+{
+	return inquiry->profile->coverage.dropped_from_times;
 }
 
 static const char *who_key(unsigned keys)
@@ -61,10 +67,17 @@ static char *grouping(const struct summer *s, bool for_pruning)
 {
 	struct inquiry *inquiry = s->inquiry;
 	unsigned keys = inquiry->keys;
+	scoped(buf_release) struct buf source = { 0 };
+	bool has_filter = inquiry->filter.len;
+	struct weight_sums weight = parts_put_samples(
+		&inquiry->parts, has_filter ? "context" : who_key(keys),
+		has_filter || (keys & BY_SYMBOL) ? "function" : "image", s->drops_copies, &source);
 	struct buf sql = { 0 };
 
-	buf_puts(&sql,
-		 "SELECT sum(samples) AS n, sum(weight) AS w, any(context) AS c, any(place) AS p");
+	buf_printf(&sql, "SELECT sum(samples) AS n, %s AS w, any(context) AS c, any(place) AS p",
+		   weight.low);
+	if (has_wide_weights(inquiry))
+		buf_printf(&sql, ", %s", weight.high);
 	if (keys & BY_STACK)
 		buf_puts(&sql, ", any(stack) AS s");
 	if (has_time_steps(inquiry))
@@ -77,11 +90,9 @@ static char *grouping(const struct summer *s, bool for_pruning)
 	}
 	if (for_pruning)
 		buf_printf(&sql, ", min(%s) AS who, any(image) AS i", who_key(keys));
-	buf_printf(&sql, " FROM samples%s %s %s GROUP BY %s%s%s", s->drops_copies ? " FINAL" : "",
-		   has_time_steps(inquiry) ? "ALL INNER JOIN _moments USING attempt WHERE"
-					   : "WHERE attempt IN _attempts AND",
-		   buf_text(&inquiry->rows), has_time_steps(inquiry) ? "moment, " : "",
-		   who_key(keys), inquiry->filter.len ? " * kept, kept" : "");
+	buf_printf(&sql, " FROM %s GROUP BY %s%s%s", buf_text(&source),
+		   has_time_steps(inquiry) ? "moment, " : "", who_key(keys),
+		   inquiry->filter.len ? " * kept, kept" : "");
 	put_key(inquiry,
 		keys & BY_ADDRESS  ? "place"
 		: keys & BY_SYMBOL ? "function"
@@ -104,6 +115,8 @@ static void read_group(struct summer *s, struct cursor *c)
 	row.count.weight = row_u64(c);
 	uint64_t context = row_u64(c);
 	uint64_t location = row_u64(c);
+
+	row.high_weight = has_wide_weights(inquiry) ? row_u64(c) : 0;
 	uint64_t stack = inquiry->keys & BY_STACK ? row_u64(c) : 0;
 
 	row.time_step = has_time_steps(inquiry) ? cursor_le32(c) : 0;
@@ -131,7 +144,7 @@ static struct error *ask(struct summer *s, const char *sql)
 	summer_release(s);
 	s->entries = (struct entries){ 0 };
 	s->samples = s->groups = 0;
-	TRY(client_select(s->inquiry->client, &s->inquiry->attached, &c, "%s", sql));
+	TRY(client_select(s->inquiry->client, &s->inquiry->parts.attached, &c, "%s", sql));
 	while (cursor_left(&c))
 		read_group(s, &c);
 	return client_check(s->inquiry->client, &c);
@@ -145,7 +158,7 @@ static struct error *choose_rarity(struct summer *s, const char *groups, size_t 
 	struct cursor c;
 
 	TRY(client_select(
-		s->inquiry->client, &s->inquiry->attached, &c,
+		s->inquiry->client, &s->inquiry->parts.attached, &c,
 		"SELECT toUInt64(roundToExp2(n)) AS size, count() FROM (%s) GROUP BY size ORDER BY size DESC",
 		groups));
 	s->rare_below = 2;
@@ -183,8 +196,8 @@ static struct error *ask_groups(struct summer *s)
 	size_t max = SLACK * query->max_buckets;
 
 	s->rare_below = 0;
-	if (!max || query->selection.symbols.len || s->inquiry->moves_samples ||
-	    (s->inquiry->keys & (BY_PID | BY_TID | BY_CPU)))
+	if (!max || has_wide_weights(s->inquiry) || query->selection.symbols.len ||
+	    s->inquiry->moves_samples || (s->inquiry->keys & (BY_PID | BY_TID | BY_CPU)))
 		return ask(s, groups);
 	scoped(free_pointer) char *limited = eformat("%s LIMIT %zu", groups, max + 1);
 
@@ -240,6 +253,12 @@ static void add_buckets(struct summer *s)
 			bucket.location = pruned_location(
 				profile, profile->locations.at[bucket.location].image, pruned);
 		bucket.count = row->count;
+		if (has_wide_weights(s->inquiry))
+			bucket.count.weight = wide_scaled(
+				wide_joined(row->count.weight, row->high_weight, WEIGHT_SHIFT),
+				power_of_ten(profile_event(profile,
+							   bucket_context(profile, &bucket)->event)
+						     ->dropped_from_weights));
 		profile_add_bucket(profile, bucket);
 	}
 }

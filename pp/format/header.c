@@ -159,9 +159,15 @@ static void list_troubles(const struct profile *profile, struct texts *facts)
 		texts_add(facts, "%.0f%% iowait", iowait);
 	if (pressure >= NOTABLE_PRESSURE)
 		texts_add(facts, "tasks waited for a CPU %.0f%% of the time", pressure);
+	uint64_t unit = power_of_ten(coverage->dropped_from_times);
+
 	if (counters[DB_QUOTA_THROTTLED])
-		texts_add(facts, "the cgroup's CPU limit held it back for %s",
-			  show_duration((int64_t)counters[DB_QUOTA_THROTTLED]).text);
+		texts_add(
+			facts, "the cgroup's CPU limit held it back for %s%s",
+			counters[DB_QUOTA_THROTTLED] > INT64_MAX / unit ? "over " : "",
+			show_duration((int64_t)MIN(counters[DB_QUOTA_THROTTLED], INT64_MAX / unit) *
+				      (int64_t)unit)
+				.text);
 }
 
 static void put_facts(const struct profile *profile,
@@ -194,10 +200,10 @@ void header_text(const struct profile *profile, struct page *page)
 	put_facts(profile, list_troubles, STYLE_WARM, page);
 }
 
-static void put_seconds(struct json *json, const char *name, bool known, int64_t ns)
+static void put_seconds(struct json *json, const char *name, bool known, double ns)
 {
 	if (known)
-		json_real(json, name, (double)ns / SECOND);
+		json_real(json, name, ns / SECOND);
 	else
 		json_text(json, name, NULL);
 }
@@ -217,7 +223,7 @@ static void put_event(const struct profile *profile, const struct event_total *e
 	json_count(json, "lost_damage", event->lost[DB_LOST_DAMAGE]);
 	json_count(json, "throttled", event->throttled);
 	json_count(json, "skipped", event->skipped);
-	json_count(json, "weight", event->selected.weight);
+	json_raw(json, "weight", show_weight(event, event->selected.weight, false).text);
 	json_real(json, "percent_counted",
 		  event->enabled_ns ? share(event->running_ns, event->enabled_ns) : 100);
 	json_flag(json, "precise", event->flags & DB_EVENT_EXACT);
@@ -229,6 +235,7 @@ void header_json(const struct profile *profile, struct json *json)
 	const struct coverage *coverage = &profile->coverage;
 	const uint64_t *counters = coverage->counters;
 	bool any = coverage->slices > 0;
+	double unit = (double)power_of_ten(coverage->dropped_from_times);
 
 	json_count(json, "samples", profile_samples(profile));
 	json_count(json, "lost", profile_lost(profile));
@@ -237,24 +244,25 @@ void header_json(const struct profile *profile, struct json *json)
 		  any && coverage->hosts <= 1 ? profile_text(profile, coverage->setup.host) : NULL);
 	if (profile->query->selection.source)
 		json_count(json, "hosts", coverage->hosts);
-	put_seconds(json, "since", any, coverage->start);
-	put_seconds(json, "until", any, coverage->end);
-	put_seconds(json, "covered_seconds", true, coverage->covered);
+	put_seconds(json, "since", any, (double)coverage->start);
+	put_seconds(json, "until", any, (double)coverage->end);
+	put_seconds(json, "covered_seconds", true, (double)coverage->covered);
 	json_flag(json, "partial", coverage->partial);
 	json_flag(json, "user_only", coverage->flags_any & DB_USER_ONLY);
 	json_count(json, "lost_mapping_records", counters[DB_LOST_MAPPING_RECORDS]);
 	json_count(json, "cpu_changes", counters[DB_CPU_CHANGES]);
 	json_open(json, "accounting", '{');
 	put_seconds(json, "sampled_seconds", counters[DB_WATCHED_KNOWN],
-		    (int64_t)coverage->accounted_ns);
+		    unit * (double)coverage->accounted_ns);
 	put_seconds(json, "kernel_seconds", counters[DB_WATCHED_KNOWN],
-		    (int64_t)counters[DB_WATCHED_BUSY]);
-	put_seconds(json, "quota_throttled_seconds", any, (int64_t)counters[DB_QUOTA_THROTTLED]);
-	put_seconds(json, "busy_seconds", any, (int64_t)counters[DB_BUSY]);
-	put_seconds(json, "idle_seconds", any, (int64_t)counters[DB_IDLE]);
-	put_seconds(json, "iowait_seconds", any, (int64_t)counters[DB_IOWAIT]);
-	put_seconds(json, "steal_seconds", any, (int64_t)counters[DB_STEAL]);
-	put_seconds(json, "pressure_seconds", any, (int64_t)counters[DB_PRESSURE]);
+		    unit * (double)counters[DB_WATCHED_BUSY]);
+	put_seconds(json, "quota_throttled_seconds", any,
+		    unit * (double)counters[DB_QUOTA_THROTTLED]);
+	put_seconds(json, "busy_seconds", any, unit * (double)counters[DB_BUSY]);
+	put_seconds(json, "idle_seconds", any, unit * (double)counters[DB_IDLE]);
+	put_seconds(json, "iowait_seconds", any, unit * (double)counters[DB_IOWAIT]);
+	put_seconds(json, "steal_seconds", any, unit * (double)counters[DB_STEAL]);
+	put_seconds(json, "pressure_seconds", any, unit * (double)counters[DB_PRESSURE]);
 	json_close(json, '}');
 	json_open(json, "stacks", '{');
 	json_count(json, "whole", counters[DB_STACKS_WHOLE]);

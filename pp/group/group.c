@@ -125,8 +125,8 @@ double group_cpu_seconds(const struct group *group)
 {
 	if (!group->event->cpu_ns)
 		return -1;
-	return count_percent(group->count, group->event->all) / 100 * (double)group->event->cpu_ns /
-	       SECOND;
+	return count_percent(group->count, group->event->all) / 100 * (double)group->event->cpu_ns *
+	       (double)power_of_ten(group->event->dropped_from_times) / SECOND;
 }
 
 double group_cores(const struct group *group)

@@ -9,9 +9,15 @@ bool profile_ratio(const struct profile *profile, size_t event, struct ratio *ou
 	for (size_t i = 0; i < profile->events.len; i++)
 		events[i] = (struct rated){ profile_text(profile, profile->events.at[i].name),
 					    event_is_time(profile, &profile->events.at[i]) };
+	if (!ratio_choose(events, profile->events.len, event, out))
+		return false;
+	const struct event_total *own = &profile->events.at[event];
+	const struct event_total *base = &profile->events.at[out->base];
+
+	out->factor *= (double)power_of_ten(own->dropped_from_weights) /
+		      (double)power_of_ten(base->dropped_from_weights);
 	/* Counts that cover different times cannot be compared. */
-	return ratio_choose(events, profile->events.len, event, out) &&
-	       profile->events.at[event].covered == profile->events.at[out->base].covered;
+	return own->covered == base->covered;
 }
 
 double spread_ratio(const struct spread *spread, size_t event, const struct ratio *ratio)

@@ -38,6 +38,15 @@ bool event_is_cpu(const struct profile *profile, const struct event_total *event
 	return event->cpu_ns && !streq(profile_text(profile, event->name), DB_OFF_CPU);
 }
 
+struct shown show_weight(const struct event_total *event, uint64_t weight, bool has_commas)
+{
+	struct shown shown = has_commas ? show_count(weight) : show_format("%" PRIu64, weight);
+
+	for (uint32_t i = 0; weight && i < event->dropped_from_weights; i += 3)
+		shown = show_format("%s%s000", shown.text, has_commas ? "," : "");
+	return shown;
+}
+
 bool profile_events_are(const struct profile *profile, uint32_t flag)
 {
 	vec_each(event, &profile->events) {

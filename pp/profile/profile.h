@@ -3,6 +3,7 @@
  * is a formatter over one of these. */
 #pragma once
 
+#include "libbase/text/text.h"
 #include "pp/profile/query.h"
 
 /* Members that hold text are numbers in the profile's tables.strings. */
@@ -93,6 +94,7 @@ struct event_total {
 	int64_t host_time; /* `covered`, summed over hosts */
 	uint64_t frequency, period;
 	bool rate_varies;
+	uint32_t dropped_from_weights, dropped_from_times; /* see power_of_ten() */
 	uint64_t lost[DB_LOSS_COUNT];
 	uint64_t throttled, skipped;
 	uint64_t enabled_ns, running_ns;
@@ -110,12 +112,13 @@ struct coverage {
 	uint32_t flags_any, flags_all;
 	bool several_runs;
 	uint64_t counters[DB_COUNTER_COUNT];
-	uint64_t accounted_ns; /* sampled CPU time, in the slices that have DB_WATCHED_BUSY */
-	bool partial;	       /* damaged files were left out, or a fleet lost rows */
-	int64_t last_end;      /* of the last slice */
-	uint64_t last_slice;   /* its number, in a database on disk */
-	uint64_t pruned_below; /* in samples; see pp/scan/prune.h */
-	uint32_t hosts;	       /* of a fleet */
+	uint64_t accounted_ns;	     /* sampled CPU time, in the slices that have DB_WATCHED_BUSY */
+	bool partial;		     /* damaged files were left out, or a fleet lost rows */
+	int64_t last_end;	     /* of the last slice */
+	uint64_t last_slice;	     /* its number, in a database on disk */
+	uint64_t pruned_below;	     /* in samples; see pp/scan/prune.h */
+	uint32_t hosts;		     /* of a fleet */
+	uint32_t dropped_from_times; /* see power_of_ten() */
 };
 
 struct profile {
@@ -147,6 +150,14 @@ static inline const char *profile_text(const struct profile *profile, uint32_t n
 	return db_text(&profile->tables, number);
 }
 
+/* If a fleet's sums exceed 63 bits and the query `takes_units`, their last decimal digits are
+ * dropped: from all nanoseconds that are summed over hosts, and from the weights of each event that
+ * needs it. Given the number of those digits, this returns the unit. */
+static inline uint64_t power_of_ten(uint32_t digits)
+{
+	return digits ? 10 * power_of_ten(digits - 1) : 1;
+}
+
 static inline const struct db_image *location_image(const struct profile *profile,
 						    uint32_t location)
 {
@@ -175,6 +186,8 @@ bool event_is_time(const struct profile *profile, const struct event_total *even
 bool event_is_cpu(const struct profile *profile, const struct event_total *event);
 /* Whether every event with samples has this db_event_flag. */
 bool profile_events_are(const struct profile *profile, uint32_t flag);
+/* Returns the weight in decimal, with zeros for any dropped digits. */
+struct shown show_weight(const struct event_total *event, uint64_t weight, bool has_commas);
 uint64_t profile_samples(const struct profile *profile); /* counts only selected samples */
 uint64_t profile_lost(const struct profile *profile);
 /* Whether the selection matches the location's name, an alias, or a function it was inlined

@@ -45,6 +45,7 @@ struct needs {
 	bool requires_stacks; /* it is an error if none were collected */
 	/* Do not tell same-named functions apart, because a later query may find more of them. */
 	bool merges_namesakes;
+	bool takes_units; /* the formatter allows for dropped digits; see power_of_ten() */
 };
 
 struct query {

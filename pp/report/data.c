@@ -75,7 +75,8 @@ static void put_measures(struct writer *w, struct group row, bool of_total)
 {
 	row.count = of_total ? row.total : row.count;
 	put_whole(w, of_total ? "total_samples" : "samples", row.count.samples);
-	put_whole(w, of_total ? "total_weight" : "weight", row.count.weight);
+	put_field(w, of_total ? "total_weight" : "weight", FIELD_LITERAL,
+		  show_weight(row.event, row.count.weight, false).text);
 	put_decimal(w, of_total ? "total_percent" : "percent",
 		    count_percent(row.count, row.event->selected));
 	put_decimal(w, of_total ? "total_percent_of_total" : "percent_of_total",

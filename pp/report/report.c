@@ -29,6 +29,7 @@ struct needs report_needs(const struct report_settings *settings)
 		needs.requires_stacks = true;
 	}
 	needs.keys |= keys_mask(&keys);
+	needs.takes_units = !report_has_stacks(settings);
 	return needs;
 }
 

@@ -199,7 +199,7 @@ static void add_measures(struct layout *layout, const struct group *row, enum st
 		add_count(layout, row, whole.count = row->total, style);
 	add_count(layout, row, row->count, style);
 	table_cell(&layout->table, style,
-		   !layout->shows_cores	     ? show_count(whole.count.weight).text
+		   !layout->shows_cores ? show_weight(row->event, whole.count.weight, true).text
 		   : group_cores(&whole) < 0 ? "-"
 					     : show_percent(group_cores(&whole)).text);
 }

@@ -9,6 +9,7 @@
 #include "libdb/read/path.h"
 #include "pp/fleet/push/accounts.h"
 #include "pp/fleet/push/queue.h"
+#include "pp/fleet/push/summarize.h"
 #include "pp/time/format.h"
 #include "pp/time/range.h"
 #include "utils/commands.h"
@@ -16,13 +17,17 @@
 #include "utils/common/query_options.h"
 
 #define TIMEOUT 120 /* seconds */
+#define SUMMARY_TIMEOUT 1800
+/* While following, the hosts get at least this long to push a time before it is summarized. */
+#define SETTLING (10 * MINUTE)
 #define MAX_NOTES 1000
 
 struct arguments {
 	struct queue queue;
 	struct client client;
 	const char *to, *credentials, *since;
-	bool follows;
+	struct summarizer summarizer;
+	bool follows, summarizes;
 	int64_t every, expire;
 };
 
@@ -34,6 +39,7 @@ static const struct cli_command command = {
 		"annotate, diff, changes, view and export take ClickHouse's address as --db.",
 	.examples = "  everprof push --to relays://ch1.example --follow\n"
 		    "  everprof push --to clickhouse://ch1,ch2/everprof --cluster profiles\n"
+		    "  everprof push --to clickhouse://ch1,ch2/everprof --summarize --follow\n"
 		    "  everprof push --to clickhouse://ch1,ch2/everprof --expire 30d\n"
 		    "  everprof report --db clickhouse://ch1:8123/everprof --since -1h --by host",
 };
@@ -61,6 +67,8 @@ static const struct cli_option options[] = {
 	  "create the tables as shards of this cluster, on each node in --to" },
 	{ "credentials", 0, "FILE", cli_text, FIELD(credentials),
 	  "a file with the lines user=NAME and password=SECRET" },
+	{ "summarize", 0, NULL, cli_flag, FIELD(summarizes),
+	  "push nothing, and make the whole fleet's summaries, which speed up queries" },
 	{ "expire", 0, "TIME", set_span, FIELD(expire),
 	  "push nothing, and delete the whole fleet's days that are older than this" },
 	{ "debug-dir", 0, "DIR", append_directory, FIELD(queue.query.debug_dirs),
@@ -77,6 +85,9 @@ static struct error *expire(struct arguments *arguments)
 	if (arguments->follows)
 		return error_remedy(error_usage("--expire pushes nothing, so cannot follow"),
 				    "run it once a day, on one machine");
+	if (arguments->summarizes)
+		return error_remedy(error_usage("--expire and --summarize do not go together"),
+				    "run one after the other");
 	if (arguments->expire < DAY)
 		return error_remedy(error_usage("whole days expire, so keep 1d or more"),
 				    "write, for example, --expire 30d");
@@ -87,8 +98,18 @@ static struct error *expire(struct arguments *arguments)
 	return NULL;
 }
 
-/* Pushes repeatedly until a signal arrives. Prints each note and each error once, however long it
- * lasts. */
+static struct error *run_round(struct arguments *arguments)
+{
+	if (!arguments->summarizes)
+		return queue_drain(&arguments->queue);
+	int64_t now = clock_wall();
+
+	return summarizer_run(&arguments->summarizer,
+			      arguments->follows ? now - now % SETTLING - SETTLING : now);
+}
+
+/* Pushes or summarizes repeatedly until a signal arrives. Prints each note and each error once,
+ * however long it lasts. */
 static struct error *follow(struct arguments *arguments)
 {
 	struct queue *queue = &arguments->queue;
@@ -100,10 +121,13 @@ static struct error *follow(struct arguments *arguments)
 	sigemptyset(&ending);
 	sigaddset(&ending, SIGTERM);
 	sigaddset(&ending, SIGINT);
-	say("following %s into %s", queue->query.selection.database, arguments->to);
+	if (arguments->summarizes)
+		say("summarizing %s", arguments->to);
+	else
+		say("following %s into %s", queue->query.selection.database, arguments->to);
 	for (int signal = 0; signal <= 0;) {
 		struct error *err = client_log_in(&arguments->client, arguments->credentials)
-					    ?: queue_drain(queue);
+					    ?: run_round(arguments);
 		const char *cause = !err ? NULL : err->remedy ?: err->text;
 
 		for (; said < queue->notes.len; said++)
@@ -158,9 +182,34 @@ static struct error *push(struct arguments *arguments)
 	return err;
 }
 
+static struct error *summarize(struct arguments *arguments)
+{
+	struct summarizer *summarizer = &arguments->summarizer;
+
+	if (arguments->since || arguments->queue.sender.host)
+		return error_remedy(error_usage("--summarize covers all hosts and all time"),
+				    "leave --host and --since out");
+	summarizer->client = &arguments->client;
+	summarizer->cluster = arguments->queue.sender.cluster;
+	summarizer->notes = &arguments->queue.notes;
+	arguments->client.timeout = SUMMARY_TIMEOUT;
+	if (arguments->follows)
+		return follow(arguments);
+	struct error *err = run_round(arguments);
+
+	say_notes(summarizer->notes);
+	if (summarizer->made)
+		say("made %s summar%s", show_count(summarizer->made).text,
+		    summarizer->made == 1 ? "y" : "ies");
+	else if (!err && !summarizer->notes->len)
+		say("nothing to summarize: the summaries are up to date");
+	return err;
+}
+
 static void arguments_release(struct arguments *arguments)
 {
 	queue_release(&arguments->queue);
+	summarizer_release(&arguments->summarizer);
 	client_release(&arguments->client);
 }
 
@@ -186,10 +235,13 @@ struct error *cmd_push(struct invocation *call)
 		return error_remedy(error_usage("--every goes with --follow"), "add --follow");
 	TRY(fleet_destination_parse(arguments.to, &arguments.client.address));
 	if (arguments.client.address.is_relay &&
-	    (arguments.expire || arguments.queue.sender.cluster || arguments.queue.sender.host))
+	    (arguments.expire || arguments.summarizes || arguments.queue.sender.cluster ||
+	     arguments.queue.sender.host))
 		return error_remedy(
-			error_usage("a relay takes no --host, --cluster or --expire"),
+			error_usage("a relay takes no --host, --cluster, --expire or --summarize"),
 			"a host's name is the one that it logs in with; for the others, give ClickHouse's address");
 	TRY(client_log_in(&arguments.client, arguments.credentials));
-	return arguments.expire ? expire(&arguments) : push(&arguments);
+	if (arguments.expire)
+		return expire(&arguments);
+	return arguments.summarizes ? summarize(&arguments) : push(&arguments);
 }

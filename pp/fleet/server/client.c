@@ -13,7 +13,8 @@
 	"&group_by_overflow_mode=throw&result_overflow_mode=throw&timeout_overflow_mode=throw" \
 	"&set_overflow_mode=throw&join_overflow_mode=throw&distinct_overflow_mode=throw"       \
 	"&max_bytes_before_external_group_by=2000000000&distributed_aggregation_memory_efficient=1"
-#define INSERT_SETTINGS "&wait_end_of_query=1&insert_distributed_sync=1"
+#define SYNC_SETTING "&insert_distributed_sync=1"
+#define INSERT_SETTINGS "&wait_end_of_query=1" SYNC_SETTING
 
 /* ClickHouse's error codes. */
 enum complaint {
@@ -130,14 +131,13 @@ static struct error *send_request(struct client *client, struct buf *parameters,
 	}
 }
 
-struct error *client_select(struct client *client, const struct attachments *attachments,
-			    struct cursor *rows, const char *format, ...)
+static struct error *send_query(struct client *client, const char *sql, const char *settings,
+				const struct attachments *attachments)
 {
 	scoped(buf_release) struct buf parameters = { 0 };
-	scoped(free_pointer) char *sql = FORMATTED(format);
 
 	put_parameter(&parameters, "query", "", sql);
-	buf_puts(&parameters, "%20FORMAT%20RowBinary" SELECT_SETTINGS);
+	buf_puts(&parameters, settings);
 	put_parameter(&parameters, "database", "", client->address.database);
 	attachments = attachments && attachments->len ? attachments : NULL;
 	for (size_t i = 0; attachments && i < attachments->len; i++) {
@@ -145,7 +145,17 @@ struct error *client_select(struct client *client, const struct attachments *att
 			      attachments->at[i].columns);
 		put_parameter(&parameters, attachments->at[i].name, "_format", "RowBinary");
 	}
-	TRY(send_request(client, &parameters, (struct http_request){ .attachments = attachments }));
+	return send_request(client, &parameters,
+			    (struct http_request){ .attachments = attachments });
+}
+
+struct error *client_select(struct client *client, const struct attachments *attachments,
+			    struct cursor *rows, const char *format, ...)
+{
+	scoped(free_pointer) char *select = FORMATTED(format);
+	scoped(free_pointer) char *sql = eformat("%s FORMAT RowBinary", select);
+
+	TRY(send_query(client, sql, SELECT_SETTINGS, attachments));
 	*rows = cursor_of(&client->reply.body);
 	return NULL;
 }
@@ -181,6 +191,15 @@ struct error *client_insert(struct client *client, const char *target, const str
 	gzip_put(&packed, rows, true);
 	return send_request(client, &parameters,
 			    (struct http_request){ .is_gzipped = true, .body = &packed })
+		       ?: check_silence(client);
+}
+
+struct error *client_insert_select(struct client *client, const char *target,
+				   const struct attachments *attachments, const char *select)
+{
+	scoped(free_pointer) char *sql = eformat("INSERT INTO %s %s", target, select);
+
+	return send_query(client, sql, SELECT_SETTINGS SYNC_SETTING, attachments)
 		       ?: check_silence(client);
 }
 

@@ -30,6 +30,10 @@ MUST_USE PRINTF(2) struct error *client_do(struct client *client, const char *fo
 /* `target` is a table and its columns. Returns once every shard has its rows. */
 MUST_USE struct error *client_insert(struct client *client, const char *target,
 				     const struct buf *rows);
+/* Like client_insert(), with the rows that a SELECT gives. */
+MUST_USE struct error *client_insert_select(struct client *client, const char *target,
+					    const struct attachments *attachments,
+					    const char *select);
 /* Sends a request to a relay. The answer is left in the client's `reply`. */
 MUST_USE struct error *client_call_relay(struct client *client, const struct buf *body);
 /* Fails if the rows were malformed. Call it after reading the last row. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libbase/strpool.h"
+#include "libdb/format/tables.h"
 
 static inline void row_put(struct buf *out, uint64_t value, size_t size)
 {
@@ -19,6 +20,28 @@ static inline void row_put_text(struct buf *out, const char *text)
 static inline uint64_t row_u64(struct cursor *c)
 {
 	return le64toh(cursor_u64(c));
+}
+
+/* These two mark the cursor as overrun, and return 0, if the value is out of range. */
+static inline int64_t row_duration(struct cursor *c)
+{
+	int64_t duration = (int64_t)row_u64(c);
+
+	c->overrun |= duration < 0;
+	return c->overrun ? 0 : duration;
+}
+
+static inline int64_t row_time(struct cursor *c)
+{
+	int64_t time = row_duration(c);
+
+	c->overrun |= time > DB_LATEST_TIME;
+	return c->overrun ? 0 : time;
+}
+
+static inline uint16_t row_day(struct cursor *c)
+{
+	return (uint16_t)cursor_fixed(c, 2, false);
 }
 
 /* Reads a string, adds it to `pool`, and returns its number there. */

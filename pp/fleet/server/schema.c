@@ -4,14 +4,16 @@
 #include "pp/fleet/server/rowbinary.h"
 
 #define SCHEMA 1
+#define SUMMARIES 1 /* the version of their tables */
 #define SHARD "_shard"
+#define FINE_INDEX " SETTINGS index_granularity = 1024"
 #define LAST_DAY 49000 /* in 2104 */
 
 /* Every table also begins with the columns `day`, which chooses the partition, and `lot`, which
  * chooses the shard. Rows that are equal in `order` are duplicates, which ClickHouse drops as it
  * merges. */
 static const struct {
-	const char *name, *columns, *order;
+	const char *name, *columns, *order, *settings;
 } tables[TABLE_COUNT] = {
 	[TABLE_CONTEXTS] = { "contexts",
 			     "id UInt64, event String, app String, comm String, cgroup String, labels String",
@@ -41,6 +43,21 @@ static const struct {
 			   "frequencies Array(UInt64), periods Array(UInt64), tallies Array(UInt64)",
 			   "origin, until_ns, attempt" },
 	[TABLE_FACTS] = { "facts", "name String, value UInt64", "name, value" },
+	[TABLE_SUMS] = { "sums",
+			 "attempt UInt64, event UInt64, app UInt64, context UInt64, image UInt64, "
+			 "function UInt64, place UInt64, samples UInt64, weight UInt64",
+			 "attempt, context, function", FINE_INDEX },
+	[TABLE_TOTALS] = { "totals",
+			   "attempt UInt64, run UInt32, cgroup String, command String, flags UInt32, "
+			   "rolled_up UInt8, events Array(String), event_flags Array(UInt32), "
+			   "frequencies Array(UInt64), periods Array(UInt64), is_watched UInt8, "
+			   "last_attempt UInt64, last_ns Int64, slice_count UInt64, sample_count UInt64, "
+			   "figures Array(UInt64), highs Array(UInt64)",
+			   "attempt, last_attempt", FINE_INDEX },
+	[TABLE_SUMMARIES] = { "summaries",
+			      "fingerprint UInt64, attempt UInt64, slice_count UInt64, "
+			      "marks Array(String), chains Array(Int64)",
+			      "fingerprint, attempt", FINE_INDEX },
 };
 
 uint64_t *fleet_stats_sum(struct db_event_stats *stats, size_t number)
@@ -70,18 +87,34 @@ uint32_t fleet_period(int64_t time)
 	return (uint32_t)(MIN(MAX(time, 0), LAST_DAY * DAY) / FLEET_PERIOD * FLEET_PERIOD / SECOND);
 }
 
-static struct error *insert(struct client *client, enum fleet_table table, const char *suffix,
-			    const struct buf *rows)
+/* Returns a table's name and its columns, as an INSERT needs them. The caller frees the text. */
+static char *target_of(enum fleet_table table, const char *suffix)
 {
 	scoped(texts_release) struct texts columns = { 0 };
-	scoped(buf_release) struct buf target = { 0 };
+	struct buf target = { 0 };
 
 	text_split(tables[table].columns, &columns);
 	buf_printf(&target, "%s%s (day, lot", tables[table].name, suffix);
 	vec_each(column, &columns)
 		buf_printf(&target, ", %.*s", (int)strcspn(*column, " "), *column);
 	buf_byte(&target, ')');
-	return client_insert(client, buf_text(&target), rows);
+	return buf_text(&target);
+}
+
+static struct error *insert(struct client *client, enum fleet_table table, const char *suffix,
+			    const struct buf *rows)
+{
+	scoped(free_pointer) char *target = target_of(table, suffix);
+
+	return client_insert(client, target, rows);
+}
+
+struct error *schema_insert_select(struct client *client, enum fleet_table table,
+				   const struct attachments *attached, const char *select)
+{
+	scoped(free_pointer) char *target = target_of(table, "");
+
+	return client_insert_select(client, target, attached, select);
 }
 
 struct error *schema_insert(struct client *client, enum fleet_table table, const struct buf *rows)
@@ -103,13 +136,14 @@ struct error *schema_read(struct client *client, struct fleet_facts *out)
 
 	TRY(client_select(
 		client, NULL, &c,
-		"SELECT maxIf(value, name = 'schema'), sumIf(value, name = 'born'), maxIf(value, name = 'first_day') FROM facts"));
+		"SELECT maxIf(value, name = 'schema'), sumIf(value, name = 'born'), maxIf(value, name = 'first_day'), maxIf(value, name = 'summaries') FROM facts"));
 	bool has_row = cursor_left(&c);
 	uint64_t schema = has_row ? row_u64(&c) : 0;
 
 	*out = (struct fleet_facts){ .is_ready = schema };
 	out->identity = has_row ? row_u64(&c) : 0;
 	out->first_day = has_row ? (uint16_t)row_u64(&c) : 0;
+	out->has_summaries = has_row && row_u64(&c) == SUMMARIES;
 	c.overrun |= cursor_left(&c) > 0;
 	TRY(client_check(client, &c));
 	if (schema > SCHEMA)
@@ -181,8 +215,9 @@ static struct error *create_on_node(struct client *client, const char *cluster)
 
 		TRY(client_do(
 			client,
-			"CREATE TABLE IF NOT EXISTS `%s`.%s%s (day Date, lot UInt16, %s) ENGINE = ReplacingMergeTree() PARTITION BY day ORDER BY (%s)",
-			db, name, cluster ? SHARD : "", tables[i].columns, tables[i].order));
+			"CREATE TABLE IF NOT EXISTS `%s`.%s%s (day Date, lot UInt16, %s) ENGINE = ReplacingMergeTree() PARTITION BY day ORDER BY (%s)%s",
+			db, name, cluster ? SHARD : "", tables[i].columns, tables[i].order,
+			tables[i].settings ?: ""));
 		if (cluster)
 			TRY(client_do(client,
 				      "CREATE TABLE IF NOT EXISTS `%s`.%s AS `%s`.%s" SHARD
@@ -252,30 +287,61 @@ struct error *schema_ensure(struct client *client, const char *cluster, struct f
 	return err;
 }
 
+struct error *schema_ensure_summaries(struct client *client, const char *cluster,
+				      struct fleet_facts *out)
+{
+	scoped(buf_release) struct buf fact = { 0 };
+	uint64_t count;
+
+	TRY(schema_read(client, out));
+	if (cluster)
+		TRY(on_each_node(client, create_on_node, cluster));
+	else if (!is_spread(client))
+		TRY(create_on_node(client, NULL));
+	struct error *err = select_number(client, &count, "SELECT count() FROM summaries");
+
+	if (err && client->lacks_table)
+		return error_remedy(
+			err, SHARD_REMEDY
+			", or create the tables of summaries with --cluster NAME and every node's address");
+	TRY(err);
+	put_fact(&fact, "summaries", SUMMARIES);
+	return out->has_summaries ? NULL : schema_insert(client, TABLE_FACTS, &fact);
+}
+
+static struct error *expire_table(struct client *client, const char *table, const char *expired)
+{
+	scoped(strpool_release) struct strpool days = { 0 };
+	struct cursor c;
+
+	TRY(client_select(client, NULL, &c, "SELECT toString(day) FROM %s WHERE %s GROUP BY day",
+			  table, expired));
+	while (cursor_left(&c)) {
+		const char *day = strpool_get(&days, row_text(&c, &days));
+
+		c.overrun |= day[strspn(day, "0123456789-")] != 0;
+	}
+	TRY(client_check(client, &c));
+	vec_each(day, &days.texts)
+		TRY(client_do(client, "ALTER TABLE `%s`.%s DROP PARTITION '%s'",
+			      client->address.database, table, *day));
+	return NULL;
+}
+
 static struct error *expire_on_node(struct client *client, const char *expired)
 {
 	uint64_t spread;
 
 	TRY(count_tables(client, "engine = 'Distributed'", &spread));
-	/* Slices go first, so that no commit outlives its rows. */
-	for (int i = TABLE_SLICES; i >= 0; i--) {
+	/* In this order, no commit outlives its rows. */
+	for (int i = TABLE_COUNT - 1; i >= 0; i--) {
 		scoped(free_pointer) char *table =
 			eformat("%s%s", tables[i].name, spread ? SHARD : "");
-		scoped(strpool_release) struct strpool days = { 0 };
-		struct cursor c;
+		struct error *err = i == TABLE_FACTS ? NULL : expire_table(client, table, expired);
 
-		TRY(client_select(client, NULL, &c,
-				  "SELECT toString(day) FROM %s WHERE %s GROUP BY day", table,
-				  expired));
-		while (cursor_left(&c)) {
-			const char *day = strpool_get(&days, row_text(&c, &days));
-
-			c.overrun |= day[strspn(day, "0123456789-")] != 0;
-		}
-		TRY(client_check(client, &c));
-		vec_each(day, &days.texts)
-			TRY(client_do(client, "ALTER TABLE `%s`.%s DROP PARTITION '%s'",
-				      client->address.database, table, *day));
+		if (err && !(i > TABLE_FACTS && client->lacks_table))
+			return err;
+		error_free(err);
 	}
 	return NULL;
 }
