@@ -39,6 +39,7 @@ CONFIGURATION = """<yandex>
 <timezone>Asia/Kolkata</timezone>
 <keep_alive_timeout>1</keep_alive_timeout>
 <remote_servers><{1}>{2}</{1}></remote_servers>
+{3}
 </yandex>"""
 SHARD = """<shard><replica>
 <host>127.0.0.1</host><port>{0.tcp}</port><user>{1}</user><password>{2}</password>
@@ -73,10 +74,10 @@ class Node:
         self.certificate = directory / "certificate"
         self.process: Optional[subprocess.Popen[bytes]] = None
 
-    def configure(self, nodes: list["Node"]) -> None:
+    def configure(self, nodes: list["Node"], settings: str) -> None:
         self.dir.mkdir(mode=0o700)
         shards = "".join(SHARD.format(node, USER, PASSWORD) for node in nodes)
-        (self.dir / "config.xml").write_text(CONFIGURATION.format(self, CLUSTER, shards))
+        (self.dir / "config.xml").write_text(CONFIGURATION.format(self, CLUSTER, shards, settings))
         accounts = [
             ("default", secrets.token_hex(16), "default"),
             (USER, PASSWORD, "default"),
@@ -134,16 +135,17 @@ class Node:
 
 
 class Cluster:
-    """Two shards."""
+    """Two shards. `settings` is more XML for their configuration."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, settings: str = "") -> None:
+        self.settings = settings
         ports = free_ports(6)
         self.nodes = [Node(directory / f"node{n}", ports[n::2]) for n in range(2)]
 
     def __enter__(self) -> "Cluster":
         try:
             for node in self.nodes:
-                node.configure(self.nodes)
+                node.configure(self.nodes, self.settings)
                 node.start()
         except BaseException:
             self.__exit__()

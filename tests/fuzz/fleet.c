@@ -4,6 +4,7 @@
 #include "libdb/format/block.h"
 #include "pp/fleet/push/accounts.h"
 #include "pp/fleet/push/relay.h"
+#include "pp/fleet/push/summarize.h"
 #include "pp/query/run.h"
 #include "pp/report/report.h"
 #include "tests/fuzz/fuzz.h"
@@ -80,6 +81,16 @@ static struct error *administer(void)
 	return schema_expire(&client, 30000, &days);
 }
 
+static struct error *summarize(void)
+{
+	scoped(client_release) struct client client = { 0 };
+	scoped(texts_release) struct texts notes = { 0 };
+	scoped(summarizer_release) struct summarizer summarizer = { &client, .notes = &notes };
+
+	TRY(fleet_address_parse(ADDRESS, &client.address));
+	return summarizer_run(&summarizer, 1800000000 * SECOND);
+}
+
 /* The first byte chooses the query. */
 void fuzz_fleet(struct cursor input)
 {
@@ -97,7 +108,7 @@ void fuzz_fleet(struct cursor input)
 		{ .keys = "image", .since = "deploy" },
 		{ .keys = "time,symbol", .max_buckets = 2 },
 	};
-	size_t chosen = cursor_byte(&input) % (ARRAY_LEN(questions) + 1);
+	size_t chosen = cursor_byte(&input) % (ARRAY_LEN(questions) + 2);
 	scoped(query_release) struct query query = { .selection = SELECTION_DEFAULT,
 						     .step = SECOND };
 	scoped(texts_release) struct texts notes = { 0 };
@@ -106,8 +117,8 @@ void fuzz_fleet(struct cursor input)
 	scoped(page_release) struct page page = { 0 };
 
 	replies = input;
-	if (chosen == ARRAY_LEN(questions)) {
-		error_free(administer());
+	if (chosen >= ARRAY_LEN(questions)) {
+		error_free(chosen == ARRAY_LEN(questions) ? administer() : summarize());
 		return;
 	}
 	struct report_settings settings = { .view = questions[chosen].view };

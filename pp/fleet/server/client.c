@@ -28,6 +28,7 @@ enum complaint {
 	NETWORK_ERROR = 210,
 	MEMORY_LIMIT_EXCEEDED = 241,
 	ALL_CONNECTION_TRIES_FAILED = 279,
+	TABLE_SIZE_EXCEEDS_MAX_DROP_SIZE_LIMIT = 359,
 	AUTHENTICATION_FAILED = 516,
 	NO_REMOTE_SHARD_AVAILABLE = 519,
 };
@@ -73,6 +74,7 @@ static struct error *complaint_of(struct client *client)
 
 	client->lacks_table = code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE ||
 			      code == ALL_CONNECTION_TRIES_FAILED;
+	client->refused_drop = code == TABLE_SIZE_EXCEEDS_MAX_DROP_SIZE_LIMIT;
 	return remedy_for(code) ? error_remedy(err, "%s", remedy_for(code)) : err;
 }
 
@@ -108,7 +110,7 @@ static struct error *send_request(struct client *client, struct buf *parameters,
 
 	request.login = &client->login;
 	request.timeout = client->timeout;
-	client->lacks_table = false;
+	client->lacks_table = client->refused_drop = false;
 	for (size_t tried = 1;; tried++) {
 		scoped(free_pointer) char *url =
 			eformat("http%s://%s/?%s", client->address.is_secure ? "s" : "",

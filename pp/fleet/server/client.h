@@ -12,9 +12,10 @@ struct client {
 	struct fleet_login login;
 	long timeout; /* seconds */
 
-	size_t node;	  /* the index of the node that gets the requests */
-	bool is_pinned;	  /* never try another node, even if this one is down */
-	bool lacks_table; /* the last error was about a missing table or database */
+	size_t node;	   /* the index of the node that gets the requests */
+	bool is_pinned;	   /* never try another node, even if this one is down */
+	bool lacks_table;  /* the last error was about a missing table or database */
+	bool refused_drop; /* the last error was about a partition that is too large to drop */
 	struct http_reply reply;
 };
 

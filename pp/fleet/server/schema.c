@@ -7,6 +7,8 @@
 #define SUMMARIES 1 /* the version of their tables */
 #define SHARD "_shard"
 #define FINE_INDEX " SETTINGS index_granularity = 1024"
+#define DELETE_TIMEOUT HOUR
+#define DELETE_PAUSE (200 * MILLISECOND)
 #define LAST_DAY 49000 /* in 2104 */
 
 /* Every table also begins with the columns `day`, which chooses the partition, and `lot`, which
@@ -309,6 +311,49 @@ struct error *schema_ensure_summaries(struct client *client, const char *cluster
 	return out->has_summaries ? NULL : schema_insert(client, TABLE_FACTS, &fact);
 }
 
+/* Deletes a day's rows, and waits until ClickHouse has done so in the background. */
+static struct error *delete_day(struct client *client, const char *table, const char *day)
+{
+	struct timespec pause = ns_timespec(DELETE_PAUSE);
+
+	TRY(client_do(client, "ALTER TABLE `%s`.%s DELETE WHERE day = '%s'",
+		      client->address.database, table, day));
+	for (int64_t waited = 0; waited < DELETE_TIMEOUT; waited += DELETE_PAUSE) {
+		uint64_t is_left;
+
+		TRY(select_number(client, &is_left,
+				  "SELECT toUInt64(1) FROM %s WHERE day = '%s' LIMIT 1", table,
+				  day));
+		if (!is_left)
+			return NULL;
+		nanosleep(&pause, NULL);
+	}
+	return error_remedy(
+		error_failed(
+			"the expired days are hidden, but ClickHouse is still deleting %s from the table %s",
+			day, table),
+		"see its table system.mutations, and run this again later");
+}
+
+/* A large fleet's day exceeds max_partition_size_to_drop. Only newer servers let a statement lift
+ * that limit. */
+static struct error *drop_day(struct client *client, const char *table, const char *day)
+{
+	scoped(free_pointer) char *drop = eformat("ALTER TABLE `%s`.%s DROP PARTITION '%s'",
+						  client->address.database, table, day);
+	struct error *err = client_do(client, "%s", drop);
+	uint64_t can_lift;
+
+	if (!err || !client->refused_drop)
+		return err;
+	error_free(err);
+	TRY(select_number(
+		client, &can_lift,
+		"SELECT count() FROM system.settings WHERE name = 'max_partition_size_to_drop'"));
+	return can_lift ? client_do(client, "%s SETTINGS max_partition_size_to_drop = 0", drop)
+			: delete_day(client, table, day);
+}
+
 static struct error *expire_table(struct client *client, const char *table, const char *expired)
 {
 	scoped(strpool_release) struct strpool days = { 0 };
@@ -323,8 +368,7 @@ static struct error *expire_table(struct client *client, const char *table, cons
 	}
 	TRY(client_check(client, &c));
 	vec_each(day, &days.texts)
-		TRY(client_do(client, "ALTER TABLE `%s`.%s DROP PARTITION '%s'",
-			      client->address.database, table, *day));
+		TRY(drop_day(client, table, *day));
 	return NULL;
 }
 

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from browsing import Browser
+from clickhouse import Cluster
 from support.fleets import Fleet, GoBetween, counts
 from support.histories import History, build, gaining
 from support.perfdata import Recording, map_program
@@ -239,6 +240,21 @@ def test_old_days_expire_and_stay_gone(lab, fleet):
     assert fleet.json("report")["samples"] == 4000 * (hosts + 1)
     for table in ("samples", "slices", "code", "stacks", "contexts"):
         assert fleet.sql(f"SELECT count() FROM DB.{table} WHERE day < today() - 12") == "0"
+
+
+def test_days_expire_that_clickhouse_refuses_to_drop(lab):
+    program = build(lab)
+    for age in (20, 0):
+        history = History(lab, seed=age)
+        history.start(program)
+        history.live(2).store(int(time.time()) - age * 86400 - 60)
+    with Cluster(lab.dir, "<max_partition_size_to_drop>1</max_partition_size_to_drop>") as strict:
+        fleet = Fleet(lab, strict)
+        hosts = len(fleet.push_to_both_shards())
+        assert "nothing from before" in fleet.push("--expire", "10d")
+        assert fleet.json("report")["samples"] == 2000 * hosts
+        for table in ("samples", "slices", "code", "stacks", "contexts"):
+            assert fleet.sql(f"SELECT count() FROM DB.{table} WHERE day < today() - 12") == "0"
 
 
 def test_batches_are_compressed(lab, fleet):

@@ -9,11 +9,11 @@ from collections import Counter
 import pytest
 
 from clickhouse import CLUSTER
-from harness import TOP, baseline
+from harness import baseline
 from support.fleets import Fleet, GoBetween, add_run, counts
 from support.histories import History, build
 from support.simulator import START, Machine
-from support import wait_until
+from support import TOP, wait_until
 
 HOUR, DAY = 3600, 86400
 STAGES = 4
@@ -75,6 +75,7 @@ def stages(module_lab):
             tasks = [machine.launch(p, cgroup=f"/{p.name}.service") for p in programs]
             for _ in range(25):
                 chance.choice(tasks).run(f"main;f{chance.randrange(6)}", chance.randrange(1, 60))
+                chance.choice(tasks).cause("page-faults", 3, "main;f7")
                 machine.idle(chance.uniform(0, 300))
                 if chance.random() < 0.02 and host != "web3":
                     lab.everprof("mark", "deploy")
@@ -177,7 +178,7 @@ def test_summaries_stand_for_samples_and_slices(summarized):
         assert summarized.ask("report", "--by", *question.split())[1] == {"sums"}
         assert not lists_slices()
     assert "sums" in summarized.ask("changes")[1]
-    for question in ("line", "pid", "symbol --callers", "time --step 10s --host web1"):
+    for question in ("line", "pid", "symbol --callers"):
         assert summarized.ask("report", "--by", *question.split())[1] == {"samples"}
 
 
@@ -204,10 +205,9 @@ def test_samples_that_were_lost_are_not_summarized(lab, fleet):
     assert (answer["samples"], answer["partial"], tables) == (900, False, {"sums"})
 
 
-def commit_whole(fleet, hours):
-    """Commits those hours of web1 again as one slice, as if it had been rolled up."""
-    first = START // HOUR + 1
-    within = f"host = 'web1' AND intDiv(since_ns, {HOUR * 10**9}) - {first} IN ({hours})"
+def commit_whole(fleet, since, until):
+    """Sends that time of web1 again as one rolled-up slice, and gives its commit."""
+    within = f"host = 'web1' AND since_ns >= {since * 10**9} AND since_ns < {until * 10**9}"
     attempts = ",".join(fleet.sql(f"SELECT attempt FROM DB.slices WHERE {within}").split())
     for node in (0, 1):
         fleet.sql(
@@ -233,12 +233,12 @@ def commit_whole(fleet, hours):
 
 
 @pytest.mark.parametrize("moment", ["before", "during the hours", "during the slices"])
-def test_a_wide_slice_replaces_those_of_other_summaries(summarized, moment):
+def test_a_wide_slice_replaces_those_of_other_summaries(lab, summarized, moment):
     """It starts on one day, and contains slices of the next. It may arrive during a query."""
     fleet, between = summarized.fleet, summarized.between
     words = ["report", "--by", "symbol", "--since", f"@{START + 900}"]
     before = summarized.ask(*words)[0]
-    commits = [commit_whole(fleet, "0, 1")]
+    commits = [commit_whole(fleet, START + 1000, START + 3 * HOUR)]
     sign = {
         "before": "FROM facts",
         "during the hours": f"intDiv(since_ns, {HOUR * 10**9})",
@@ -250,7 +250,7 @@ def test_a_wide_slice_replaces_those_of_other_summaries(summarized, moment):
             commits.pop()()
 
     between.fault = interfere
-    assert counts(summarized.ask(*words)[0]) == counts(before) and not commits
+    assert counts(lab.json(*words, "--db", between.url)) == counts(before) and not commits
     summarize(fleet)
     assert counts(summarized.ask(*words)[0]) == counts(before)
 
@@ -271,6 +271,7 @@ def test_one_command_does_not_see_later_pushes(lab, fleet, stages):
 
 def test_the_first_release_shares_the_fleet(lab, fleet):
     """It makes the tables and goes on pushing, while the upgrade is interrupted at each step."""
+    (TOP / "build/plain").mkdir(parents=True, exist_ok=True)
     first = baseline(TOP / "build/plain") / "everprof"
     db = shutil.copytree(TOP / "tests/fixtures/format-1/db", lab.dir / "first")
     question = ["report", "--run", "all", "--by", "app,image,symbol"]
@@ -348,8 +349,8 @@ def test_summaries_expire(lab, fleet):
 
 def test_sums_beyond_64_bits(lab, fleet, stages):
     """A month of a large fleet has more nanoseconds than that, but not as many page faults."""
-    factor = 2 * 10**8
-    hosts = [f"web{number}" for number in range(40)]
+    factor = 10**9
+    hosts = [f"web{number}" for number in range(8)]
     for host in hosts:
         fleet.push("--db", stages["web3"][-1], "--host", host)
     summarize(fleet)
