@@ -39,7 +39,7 @@ static const struct cli_command command = {
 		"annotate, diff, changes, view and export take ClickHouse's address as --db.",
 	.examples = "  everprof push --to relays://ch1.example --follow\n"
 		    "  everprof push --to clickhouse://ch1,ch2/everprof --cluster profiles\n"
-		    "  everprof push --to clickhouse://ch1,ch2/everprof --summarize --follow\n"
+		    "  everprof push --to clickhouse://ch1/everprof --summarize --follow\n"
 		    "  everprof push --to clickhouse://ch1,ch2/everprof --expire 30d\n"
 		    "  everprof report --db clickhouse://ch1:8123/everprof --since -1h --by host",
 };
