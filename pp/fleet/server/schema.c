@@ -293,12 +293,14 @@ struct error *schema_ensure_summaries(struct client *client, const char *cluster
 				      struct fleet_facts *out)
 {
 	scoped(buf_release) struct buf fact = { 0 };
+	uint64_t spread;
 	uint64_t count;
 
 	TRY(schema_read(client, out));
+	TRY(count_tables(client, "engine = 'Distributed'", &spread));
 	if (cluster)
 		TRY(on_each_node(client, create_on_node, cluster));
-	else if (!is_spread(client))
+	else if (!spread)
 		TRY(create_on_node(client, NULL));
 	struct error *err = select_number(client, &count, "SELECT count() FROM summaries");
 
