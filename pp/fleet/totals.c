@@ -95,7 +95,9 @@ static void weigh_events(struct totals *totals)
 
 static bool is_heavy(const struct totals *totals, const char *event)
 {
-	return totals->weights.at[strpool_find(&totals->events, event)] > INT64_MAX;
+	uint32_t number = strpool_find(&totals->events, event);
+
+	return number < totals->weights.len && totals->weights.at[number] > INT64_MAX;
 }
 
 static void add_sums(struct inquiry *inquiry, const struct totals *totals, struct setup_sums *sums)

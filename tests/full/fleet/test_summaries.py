@@ -36,7 +36,8 @@ class Witness:
         fleet.sql("CREATE VIEW DB_full.facts AS SELECT * FROM DB.facts WHERE name != 'summaries'")
 
     def answer(self, url, words, env):
-        done = self.fleet.lab.everprof(*words, "--db", url, "--format", "json", env=env, status=None)
+        words = [*words, "--db", url, "--format", "json"]
+        done = self.fleet.lab.everprof(*words, env=env, status=None)
         found = json.loads(done.stdout or "{}")
         found.pop("database", None)
         if "rows" in found:
