@@ -7,8 +7,11 @@
 #include "pp/fleet/parts.h"
 #include "pp/fleet/server/rowbinary.h"
 
-/* These bound the memory that ClickHouse needs for one batch. */
-#define HOSTS_AT_ONCE 200
+/* These bound the memory that ClickHouse needs for one batch. It has more hosts if they have few
+ * slices, because each batch also has a fixed cost. */
+#define FEWEST_HOSTS 200
+#define MOST_HOSTS 2500
+#define ENOUGH_COMMITS 72000
 #define BEATS_AT_ONCE FLEET_PERIOD
 
 /* Summaries that begin on one day, and are made together. */
@@ -192,6 +195,20 @@ static int by_start(const void *left, const void *right)
 		       ((const struct cell *)right)->first_start);
 }
 
+/* Returns the index after the last cell of the batch that begins at `first`. */
+static size_t batch_end(const struct cells *cells, size_t first)
+{
+	int64_t length = cells->at[first].length;
+	uint64_t commits = 0;
+	size_t end = first;
+
+	while (end < MIN(cells->len,
+			 first + (commits < ENOUGH_COMMITS ? MOST_HOSTS : FEWEST_HOSTS)) &&
+	       cells->at[end].first_start / length == cells->at[first].first_start / length)
+		commits += cells->at[end++].commits;
+	return end;
+}
+
 /* Summarizes each host's hours, or its whole day. */
 static struct error *summarize_hosts(struct summarizer *summarizer, const struct stretch *day,
 				     int64_t length)
@@ -211,10 +228,8 @@ static struct error *summarize_hosts(struct summarizer *summarizer, const struct
 	}
 	cells.len = due;
 	vec_sort(&cells, by_start);
-	for (size_t first = 0, end = 0; first < due; first = end) {
-		while (end < MIN(due, first + HOSTS_AT_ONCE) &&
-		       cells.at[end].first_start / length == cells.at[first].first_start / length)
-			end++;
+	for (size_t first = 0, end; first < due; first = end) {
+		end = batch_end(&cells, first);
 		TRY(summarize_cells(summarizer, cells.at + first, end - first));
 	}
 	return NULL;
