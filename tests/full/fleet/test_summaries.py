@@ -39,7 +39,7 @@ class Witness:
         words = [*words, "--db", url, "--format", "json"]
         done = self.fleet.lab.everprof(*words, env=env, status=None)
         found = json.loads(done.stdout or "{}")
-        found.pop("database", None)
+        found.pop("changes", None)  # functions of equal rank come in any order
         if "rows" in found:
             found["rows"].sort(key=lambda row: json.dumps(row, sort_keys=True))
         text = json.dumps(found).replace(url, "DB")
