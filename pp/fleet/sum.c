@@ -7,7 +7,8 @@
 #include "pp/scan/coverage.h"
 #include "pp/scan/prune.h"
 
-#define SLACK 3 /* fetch up to this many times max_buckets, since local pruning is finer */
+#define CROWDED 30 /* samples for each group that may be fetched */
+#define SLACK 3	   /* fetch up to this many times max_buckets, since local pruning is finer */
 
 static const struct {
 	unsigned key;
@@ -151,7 +152,7 @@ static struct error *ask(struct summer *s, const char *sql)
 }
 
 /* Sets `rare_below` to the lowest power of two such that at most `max` groups have that many
- * samples. */
+ * samples, or to 0 if there are no more groups than that. */
 static struct error *choose_rarity(struct summer *s, const char *groups, size_t max)
 {
 	uint64_t above = 0;
@@ -161,12 +162,11 @@ static struct error *choose_rarity(struct summer *s, const char *groups, size_t 
 		s->inquiry->client, &s->inquiry->parts.attached, &c,
 		"SELECT toUInt64(roundToExp2(n)) AS size, count() FROM (%s) GROUP BY size ORDER BY size DESC",
 		groups));
-	s->rare_below = 2;
 	while (cursor_left(&c) && above <= max) {
 		uint64_t size = row_u64(&c);
 
 		above += row_u64(&c);
-		s->rare_below = above > max ? MAX(2 * size, 2) : 2;
+		s->rare_below = above > max ? MAX(2 * size, 2) : 0;
 	}
 	return client_check(s->inquiry->client, &c);
 }
@@ -180,6 +180,11 @@ static struct error *ask_pruned(struct summer *s, size_t max)
 						  inquiry->filter.len ? ", kept" : "");
 
 	TRY(choose_rarity(s, groups, max));
+	if (!s->rare_below) {
+		scoped(free_pointer) char *all = grouping(s, false);
+
+		return ask(s, all);
+	}
 	scoped(free_pointer) char *sql =
 		eformat("SELECT sum(n), sum(w), any(c), any(p)%s%s, n < %" PRIu64
 			" AS rare FROM (%s) GROUP BY who, i, rare, if(rare, 0, p)%s%s",
@@ -199,6 +204,10 @@ static struct error *ask_groups(struct summer *s)
 	if (!max || has_wide_weights(s->inquiry) || query->selection.symbols.len ||
 	    s->inquiry->moves_samples || (s->inquiry->keys & (BY_PID | BY_TID | BY_CPU)))
 		return ask(s, groups);
+	/* With so many samples in steps, fetching the groups first would nearly always be in vain.
+	 */
+	if (has_time_steps(s->inquiry) && s->inquiry->samples / CROWDED > max)
+		return ask_pruned(s, max);
 	scoped(free_pointer) char *limited = eformat("%s LIMIT %zu", groups, max + 1);
 
 	TRY(ask(s, limited));
