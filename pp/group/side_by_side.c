@@ -15,7 +15,7 @@ bool profile_ratio(const struct profile *profile, size_t event, struct ratio *ou
 	const struct event_total *base = &profile->events.at[out->base];
 
 	out->factor *= (double)power_of_ten(own->dropped_from_weights) /
-		      (double)power_of_ten(base->dropped_from_weights);
+		       (double)power_of_ten(base->dropped_from_weights);
 	/* Counts that cover different times cannot be compared. */
 	return own->covered == base->covered;
 }

@@ -6,16 +6,24 @@
 #include "libbase/buf.h"
 #include "libbase/error.h"
 
-#define EACH_MHD_FUNCTION(DO)                                                                   \
-	DO(start_daemon)                                                                        \
-	DO(stop_daemon)                                                                         \
-	DO(get_daemon_info)                                                                     \
-	DO(get_timeout)                                                                         \
-	DO(run) DO(get_connection_info) DO(get_connection_values_n) DO(lookup_connection_value) \
-		DO(basic_auth_get_username_password) DO(free) DO(suspend_connection)            \
-			DO(resume_connection) DO(create_response_from_buffer)                   \
-				DO(create_response_from_fd) DO(add_response_header)             \
-					DO(queue_response) DO(destroy_response)
+#define EACH_MHD_FUNCTION(DO)                \
+	DO(start_daemon)                     \
+	DO(stop_daemon)                      \
+	DO(get_daemon_info)                  \
+	DO(get_timeout)                      \
+	DO(run)                              \
+	DO(get_connection_info)              \
+	DO(get_connection_values_n)          \
+	DO(lookup_connection_value)          \
+	DO(basic_auth_get_username_password) \
+	DO(free)                             \
+	DO(suspend_connection)               \
+	DO(resume_connection)                \
+	DO(create_response_from_buffer)      \
+	DO(create_response_from_fd)          \
+	DO(add_response_header)              \
+	DO(queue_response)                   \
+	DO(destroy_response)
 #define DECLARE_MHD_FUNCTION(name) __typeof__(MHD_##name) *name;
 
 /* The library's functions, once http_listen() has succeeded. */
