@@ -1,7 +1,7 @@
 // The callers and the callees of the chosen function.
 "use strict";
 
-const MAX_CALLS = 100;
+const MAX_CALLS = 50;
 
 /**
  * Returns, for the stack that ends at each node, who called the function and what it called. Each

@@ -8,6 +8,7 @@
  */
 
 const FRAME_HEIGHT = 18;
+const SPARE_ROWS = 8;
 const NARROWEST_FRAME = 2; // in pixels, like the next
 const NARROWEST_LABEL = 24;
 /** @type {Record<string, number[]>} */
@@ -90,9 +91,30 @@ function colourOfChange(change, size) {
 function chooseFrame({ functions }, frame) {
   const path = [];
   for (let at = frame; at.parent; at = at.parent) path.unshift(functions[at.callee].frame);
+  // Another query would prune other stacks, so their remainder cannot be zoomed into.
+  if (readState().invert ? path[0] === "[pruned]" : !frame.children.length && path[path.length - 1] === "[pruned]")
+    return change(choosing(functions[frame.callee]));
   const isCode = functions[frame.callee].place;
   const mostlyCalls = frame.children.reduce((total, child) => total + child.weight, 0) > 0.9 * frame.weight;
   change({ zoom: path.join("\n"), ...isCode ? choosing(functions[frame.callee]) : { function: "", in: "" }, callees: isCode && mostlyCalls && !readState().invert ? "1" : "" });
+}
+
+/**
+ * Laying frames out takes most of the time, so a row is added only once it comes near the screen.
+ * @param {HTMLElement} sheet @param {HTMLElement[][]} rows @param {number} scrolled @param {number} height
+ */
+function showRows(sheet, rows, scrolled, height) {
+  const flame = byId("flame");
+  let shown = 0;
+  const reach = (/** @type {number} */ pixels) => {
+    for (; shown < Math.min(rows.length, pixels / FRAME_HEIGHT + SPARE_ROWS); shown++) sheet.append(...rows[shown]);
+  };
+
+  sheet.style.height = `${rows.length * FRAME_HEIGHT}px`;
+  reach(scrolled + height);
+  flame.replaceChildren(sheet);
+  flame.scrollTop = scrolled;
+  (flame.onscroll = () => reach(flame.scrollTop + flame.clientHeight))();
 }
 
 /** @param {Frame} top @param {(frame: Frame) => void} point @param {(frame: Frame) => void} choose */
@@ -109,6 +131,7 @@ function listenToFlame(top, point, choose) {
     (cursor = next).box?.classList.add("cursor");
     point(next);
     next.box.scrollIntoView({ block: "nearest" });
+    byId("flame").dispatchEvent(new Event("scroll")); // the next key may come before the browser's own
   };
   top.box?.classList.add("cursor");
   point(top);
@@ -116,14 +139,15 @@ function listenToFlame(top, point, choose) {
 
 /** @param {Source} source @param {State} state @param {View} view */
 function drawFlame(source, state, view) {
-  const { profile } = view.now, { functions } = profile, flame = byId("flame");
+  const { profile } = view.now, { functions } = profile, flame = byId("flame"), { scrollTop, clientHeight } = flame;
   const { root, expand, sums, base } = growFrames(view, !!state.invert);
   const search = searchOf(state), matches = functions.map(({ label }) => !!search?.(label));
   const sheet = element("div", search ? "searched" : ""), pixels = Math.max(flame.clientWidth, 100);
   const path = state.zoom?.split("\n") ?? [], unit = rateName(eventOf(source, state));
   /** @type {Frame | undefined} */
   let zoom = root;
-  let deepest = 0;
+  /** @type {HTMLElement[][]} */
+  const rows = [];
 
   for (const name of path) {
     /** @type {Frame | undefined} */
@@ -137,7 +161,7 @@ function drawFlame(source, state, view) {
       : "Orange is a program, green a library, blue the kernel";
   if (!top?.weight) {
     flame.replaceChildren(element("p", "empty", root.weight ? "The zoomed frame has no samples here. Zoom out to see the others." : "No samples match this range and these filters."));
-    flame.onkeydown = byId("frame").textContent = null;
+    flame.onscroll = flame.onkeydown = byId("frame").textContent = null;
     return;
   }
 
@@ -150,8 +174,8 @@ function drawFlame(source, state, view) {
   const addBox = (className, label, left, weight, depth) => {
     const width = Math.min(weight / top.weight, 1), box = element("div", className, width * pixels >= NARROWEST_LABEL ? label : "");
     box.style.cssText = `left:${100 * left / top.weight}%;width:${100 * width}%;top:${depth * FRAME_HEIGHT}px`;
-    deepest = Math.max(deepest, depth);
-    return sheet.appendChild(titled(box, label));
+    (rows[depth] = rows[depth] ?? []).push(box);
+    return titled(box, label);
   };
   // A stack can be deeper than a recursion may go.
   const waiting = [{ frame: root, left: 0, depth: 0 }];
@@ -172,10 +196,7 @@ function drawFlame(source, state, view) {
     }
     if (rest / top.weight * pixels >= NARROWEST_FRAME) addBox("rest", `${showCount(narrow.length)} narrower frames`, at, rest, depth + 1);
   }
-  const scrolled = drawnZoom === (state.zoom ?? "") ? flame.scrollTop : (path.length - 3) * FRAME_HEIGHT;
-  sheet.style.height = `${(deepest + 1) * FRAME_HEIGHT}px`;
-  flame.replaceChildren(sheet);
-  flame.scrollTop = scrolled;
+  showRows(sheet, rows, drawnZoom === (state.zoom ?? "") ? scrollTop : Math.max(path.length - 3, 0) * FRAME_HEIGHT, clientHeight);
   drawnZoom = state.zoom ?? "";
   listenToFlame(top, point, frame => chooseFrame(profile, frame));
 }

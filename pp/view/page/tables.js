@@ -8,6 +8,7 @@
  *   cell: (row: number) => HTMLElement}} Column
  */
 
+const FIRST_ROWS = 40; // the others are added once the table is scrolled
 const MAX_ROWS = 300;
 
 /** @param {Source} source @param {State} state @returns {Key | "symbol"} */
@@ -97,9 +98,13 @@ function drawTable(source, state, view, chosen) {
       return cell;
     }));
   const isMarked = (/** @type {number} */ row) => key === "symbol" ? isChosen(view.now.profile.functions[row], chosen) : names[row] === state[key];
+  const body = element("tbody", ""), scroller = /** @type {HTMLElement} */ (byId("table").parentElement);
+  const reach = (/** @type {number} */ count) =>
+    body.append(...rows.slice(body.children.length, count).map(row => line(isMarked(row) ? "chosen" : "", column => column.cell(row))));
 
-  byId("table").replaceChildren(element("thead", "", line("", column => columnHead(column, sorted, isAscending))),
-    element("tbody", "", ...rows.slice(0, MAX_ROWS).map(row => line(isMarked(row) ? "chosen" : "", column => column.cell(row)))));
+  reach(scroller.scrollTop || scroller.clientHeight > FIRST_ROWS * 16 ? MAX_ROWS : FIRST_ROWS);
+  scroller.onscroll = () => body.children.length < Math.min(rows.length, MAX_ROWS) && keepingFocus(() => reach(MAX_ROWS));
+  byId("table").replaceChildren(element("thead", "", line("", column => columnHead(column, sorted, isAscending))), body);
   byId("table-note").textContent = rows.length > MAX_ROWS ? `The first ${MAX_ROWS} of ${showCount(rows.length)}${key === "symbol" ? "; a search narrows them" : ""}` : "";
   byId("table-empty").hidden = !!rows.length;
   byId("table-empty").textContent = rows.length ? "" : sums.count ? `No function with samples of its own matches “${state.search?.trim()}”.` : "No samples match this range and these filters.";
