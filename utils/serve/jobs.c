@@ -33,8 +33,9 @@ void job_put_error(struct error *err, struct buf *out)
 	error_free(err);
 }
 
-/* Ends this job if all jobs together are too large, and it is the largest. A limit on its address
- * space would also count what is reserved and never used, and could not be shared. */
+/* Ends this job if it is too large, or is the largest of jobs that are too large together. A limit
+ * on its address space would also count what is reserved and never used, and could not be shared.
+ */
 static void check_memory(int signal)
 {
 	struct rusage usage = { 0 };
@@ -52,7 +53,7 @@ static void check_memory(int signal)
 		sum += size;
 		largest = MAX(largest, size);
 	}
-	if (sum > watch.limit && own == largest)
+	if (own > watch.limit || (sum > watch.limit && own == largest))
 		_exit(EXIT_OUTCOME + JOB_TOO_LARGE);
 }
 
