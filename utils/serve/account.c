@@ -115,6 +115,10 @@ void account_release(struct account *account)
 {
 	fd_close(&account->database);
 	fd_close(&worker_program);
+#ifdef __SANITIZE_ADDRESS__ /* to find leaks, it traces the process at its exit */
+	if (account->name && setresgid(getgid(), getgid(), getgid()) == 0)
+		prctl(PR_SET_DUMPABLE, 1);
+#endif
 	free(account->database_path);
 	free(account->name);
 }

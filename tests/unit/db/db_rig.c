@@ -87,7 +87,8 @@ static void add_tables(const struct db_rig *rig, struct db_tables *tables)
 					  (uint32_t)test_random(tables->frames.len + 1) };
 
 		if (rig->is_steady)
-			frame = (struct db_frame){ 100 * (uint64_t)i, (uint32_t)i % rig->images,
+			frame = (struct db_frame){ 100 * (uint64_t)i,
+						   (uint32_t)i % MAX(rig->images, 1),
 						   (uint32_t)i / 2 };
 		context.app = strpool_add(&tables->strings, i % 2 ? "/bin/odd" : "/bin/even");
 		set_intern(&tables->contexts, &context);
