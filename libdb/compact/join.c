@@ -6,12 +6,13 @@
 
 /* Longer epochs would be smaller still, but a question about one minute has to read a whole one. */
 #define SPAN (10 * MINUTE)
+#define SMALL_HOUR (8 << 20) /* such an hour is joined as a whole */
 #define LEAST_BYTES (128 << 10)
 
-static bool may_join(const struct db_epoch *first, const struct db_epoch *next)
+static bool may_join(const struct db_epoch *first, const struct db_epoch *next, int64_t span)
 {
 	return first->level == DB_LEVEL_SEALED && next->level == DB_LEVEL_SEALED &&
-	       first->start / SPAN == next->start / SPAN;
+	       first->start / span == next->start / span;
 }
 
 static bool gather(struct db_store *store, const struct db_epoch *first, const struct db_epoch *end,
@@ -38,12 +39,14 @@ static bool gather(struct db_store *store, const struct db_epoch *first, const s
 static bool plan_in_hour(struct db_store *store, const struct db_period *hour, bool goes_on,
 			 uint64_t *seen, struct db_rollup *out)
 {
+	int64_t span = db_period_bytes(hour) <= SMALL_HOUR ? HOUR : SPAN;
+
 	for (const struct db_epoch *first = hour->first; first < hour->end; first++) {
 		const struct db_epoch *end = first + 1;
 
 		if (first->last_slice <= *seen)
 			continue;
-		while (end < hour->end && may_join(first, end))
+		while (end < hour->end && may_join(first, end, span))
 			end++;
 		if (end == hour->end && goes_on)
 			return false;

@@ -1,5 +1,6 @@
 /* A busy server seals its log every minute or so, and each of those epochs repeats most callers
- * and symbols. A join rewrites the epochs of ten minutes as one. It loses nothing. */
+ * and symbols. A join rewrites the epochs of ten minutes, or of a small hour, as one. It loses
+ * nothing. */
 #pragma once
 
 #include "libdb/compact/rollup.h"

@@ -8,6 +8,8 @@
 
 #define DRAFT_SUFFIX ".new"
 #define LEAST_GAIN 4 /* how many times smaller than its epochs each summary must be */
+#define FEW_SAMPLES 2000000
+#define BYTES_IF_REPEATING 2
 #define LARGEST_SUMMARY (256 << 20)
 
 /* If all callers would take too much memory, the rare ones are pruned, further at each try. */
@@ -82,7 +84,14 @@ static struct error *try_summary(struct db_draft settings, struct buf *file,
 static bool is_worth_trying(const struct db_period *period, const struct db_summary_shape *shape)
 {
 	int64_t width = shape->widths[period->kind];
+	uint64_t samples = 0;
 
+	for (const struct db_epoch *epoch = period->first; epoch < period->end; epoch++)
+		samples += epoch->samples;
+	/* Few samples that hardly repeat are read quickly, and only flat sums would gain. */
+	if (samples < FEW_SAMPLES && db_period_bytes(period) > samples * BYTES_IF_REPEATING &&
+	    (shape->grain.has_callers || shape->grain.code == DB_BY_ADDRESS))
+		return false;
 	/* In a short epoch, callers hardly repeat. */
 	if (period->kind == DB_PERIOD_EPOCH && period->first->end - period->first->start < width)
 		return false;

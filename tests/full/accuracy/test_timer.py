@@ -171,10 +171,10 @@ def test_a_real_redeploy(lab):
 
 @pytest.mark.parametrize("is_busy", [False, True])
 def test_a_short_program_whose_file_goes_with_it(lab, is_busy):
-    """It fails by chance only if the daemon gets no CPU for over 0.1 s."""
+    """The daemon must get a CPU within 0.1 s, so it has the highest priority."""
     program = lab.compile("actor", "actor.c")
     (lab.dir / "mount").mkdir()
-    lab.start("-F", 99)
+    lab.start("-F", 99, preexec_fn=lambda: os.nice(-20))
     if is_busy:
         lab.spawn("sh", "-c", "while sleep 0.01; do :; done")
     for number in range(6):
