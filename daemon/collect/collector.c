@@ -108,8 +108,11 @@ static void drain(struct collector *c, int64_t horizon)
 	    budget_used(BUDGET_STACKS) > budget_limit(BUDGET_STACKS) / 8)
 		c->pace.is_awaited = true;
 	/* A file that is new only to the sampler needs no second look. */
-	if (image_cache_submit(c->images.cache))
-		c->pace.new_file_at = MAX(c->pace.new_file_at, sampler_new_file_at(c->sampler));
+	if (image_cache_submit(c->images.cache)) {
+		int64_t sampled_at = sampler_new_file_at(c->sampler);
+
+		c->pace.new_file_at = MAX(c->pace.new_file_at, sampled_at);
+	}
 	pace_note_drain(&c->pace, horizon, clock_monotonic(), c->spare_cpus);
 	tracker_share_unwinding(c->feed.tracker, c->pace.helpers);
 	c->pace.steady = sampler_steady_pause(c->sampler);

@@ -53,6 +53,11 @@ int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sample
 	bool watches = wakeup->exec_watch && !pace_is_quick(pace);
 
 	sampler_wake_for_new_files(sampler, !pace_is_quick(pace));
+	int64_t sampled_at = sampler_new_file_at(sampler);
+
+	/* A file that was first sampled during the last reading has woken nobody. */
+	if (sampled_at > pace->drained_at)
+		pace->new_file_at = MAX(pace->new_file_at, sampled_at);
 	for (int64_t now = clock_monotonic();;) {
 		int64_t next = MIN(pace_next(pace), deadline);
 		int64_t wake = watches && wakeup->look_at ? MIN(next, wakeup->look_at) : next;

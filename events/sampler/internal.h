@@ -38,7 +38,7 @@ struct sampler {
 	unsigned precision[MAX_EVENTS];
 	uint64_t enabled[MAX_EVENTS], running[MAX_EVENTS]; /* reported so far */
 	unsigned divisor;
-	int64_t drained_until, new_file_at;
+	int64_t drained_until;
 	struct offcpu_filter *offcpu_filter;
 	struct timer_program *timer_program; /* or NULL */
 	char *language_problem;

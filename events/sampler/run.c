@@ -59,7 +59,6 @@ static void await_program(struct sampler *sampler, int64_t now)
 			full - room_to_leave(stream, cpu->largest, now - sampler->drained_until);
 		cpu->pieces_until = full - stream->copy;
 		cpu->largest = 0;
-		sampler->new_file_at = MAX(sampler->new_file_at, (int64_t)cpu->new_file_at);
 	}
 }
 
@@ -245,7 +244,16 @@ void sampler_wake_for_new_files(struct sampler *sampler, bool wakes)
 
 int64_t sampler_new_file_at(const struct sampler *sampler)
 {
-	return sampler->new_file_at;
+	int64_t latest = 0;
+
+	for (size_t i = 0; sampler->timer_program && i < sampler->cpus.len; i++) {
+		int64_t at = (int64_t)timer_program_cpu(sampler->timer_program,
+							(uint32_t)sampler->cpus.at[i])
+				     ->new_file_at;
+
+		latest = MAX(latest, at);
+	}
+	return latest;
 }
 
 enum mapping_news sampler_look_ahead(struct sampler *sampler)

@@ -86,7 +86,7 @@ void sampler_drain(struct sampler *sampler, int64_t horizon, const struct record
  */
 bool sampler_sees_new_files(const struct sampler *sampler);
 void sampler_wake_for_new_files(struct sampler *sampler, bool wakes);
-/* Returns when the last such sample before the last drain was taken, or 0. */
+/* Returns when the last such sample was taken, or 0. */
 int64_t sampler_new_file_at(const struct sampler *sampler);
 /* Tells what has been mapped since the last drain or look, without delivering anything. */
 enum mapping_news sampler_look_ahead(struct sampler *sampler);
