@@ -66,6 +66,12 @@ static struct error *start(struct worker *worker)
 			    "install Everprof whole, with 'make install'");
 }
 
+void worker_prepare(struct worker *worker)
+{
+	if (!worker->pid)
+		error_free(start(worker)); /* a call tries again, and reports it */
+}
+
 static const struct buf empty;
 
 /* The child gets two thirds of the memory. The rest holds a reply and what is decoded from it. */

@@ -23,6 +23,8 @@ struct worker {
  * ERROR_CORRUPT and leaves the worker as it was; after any other error it holds no image. */
 MUST_USE struct error *worker_call(struct worker *worker, enum request request,
 				   const struct buf *body, int fd, struct cursor *reply);
+/* Starts the process now, so that it is ready by the first call. */
+void worker_prepare(struct worker *worker);
 /* Makes a fresh child process, which has seen no file, serve the next call. */
 void worker_forget(struct worker *worker);
 /* Ends the process, which releases its files. The next call starts a new process. */

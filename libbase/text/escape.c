@@ -77,6 +77,11 @@ void escape_source(struct buf *out, const char *text, size_t len)
 	escape_for_screen(out, text, len, true);
 }
 
+static bool is_plain_in_json(char byte)
+{
+	return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+}
+
 void escape_json(struct buf *out, const char *text)
 {
 	if (!text) {
@@ -87,6 +92,11 @@ void escape_json(struct buf *out, const char *text)
 	for (size_t at = 0, len = strlen(text), size; at < len; at += MAX(size, 1)) {
 		uint32_t code;
 
+		for (size = 0; is_plain_in_json(text[at + size]);)
+			size++;
+		buf_put(out, text + at, size);
+		if (size)
+			continue;
 		size = decode(text + at, len - at, &code);
 		if (!size)
 			buf_printf(out, "\\\\x%02x", (uint8_t)text[at]);

@@ -1,7 +1,11 @@
 #include "pp/format/json.h"
 
+#include <math.h>
+
 #include "libbase/text/escape.h"
 #include "libbase/text/text.h"
+
+#define MILLION 1000000
 
 static void begin_value(struct json *json, const char *name, bool on_new_line)
 {
@@ -73,7 +77,14 @@ void json_flag(struct json *json, const char *name, bool flag)
 
 void put_real(struct buf *out, double value)
 {
-	buf_printf(out, "%.6f", value);
+	/* printf() is slow for a double, and a report has thousands. */
+	if (value > 0 && value < MILLION) {
+		long long millionths = llrint(value * MILLION);
+
+		buf_printf(out, "%lld.%06lld", millionths / MILLION, millionths % MILLION);
+	} else {
+		buf_printf(out, "%.6f", value);
+	}
 	while (out->data[out->len - 1] == '0' && out->data[out->len - 2] != '.')
 		out->len--;
 }

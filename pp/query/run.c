@@ -147,6 +147,15 @@ struct error *query_complete(struct profile *profile, unsigned keys, struct symb
 	return NULL;
 }
 
+static bool has_summaries(const struct query *query)
+{
+	if (query->selection.source)
+		return false;
+	scoped(free_pointer) char *path = eformat("%s/" DB_SUMMARIES, query->selection.directory);
+
+	return access(path, F_OK) == 0;
+}
+
 static struct error *run_once(const struct query *query, struct symbolizer *symbolizer,
 			      struct profile *out)
 {
@@ -154,6 +163,9 @@ static struct error *run_once(const struct query *query, struct symbolizer *symb
 	unsigned keys = query_scan_keys(query);
 
 	out->query = query;
+	/* A large database nearly always has names to demangle, and the worker is slow to start. */
+	if ((keys & BY_SYMBOL) && has_summaries(query))
+		worker_prepare(&symbolizer->worker);
 	TRY(source ? source->scan(source, out, keys, symbolizer->notes)
 		   : scan_database(out, keys, symbolizer->notes));
 	return query_complete(out, keys, symbolizer);
@@ -164,13 +176,9 @@ static bool gains_from_wanted(const struct query *query)
 {
 	const struct needs *needs = &query->needs;
 
-	if (!query->selection.symbols.len || query->selection.source || query->splits_unnamed ||
-	    needs->inlining > INLINING_LISTED || needs->totals_only ||
-	    !(query_scan_keys(query) & (BY_TIME | BY_ADDRESS | BY_STACK)))
-		return false;
-	scoped(free_pointer) char *path = eformat("%s/" DB_SUMMARIES, query->selection.directory);
-
-	return access(path, F_OK) == 0;
+	return query->selection.symbols.len && !query->splits_unnamed &&
+	       needs->inlining <= INLINING_LISTED && !needs->totals_only &&
+	       (query_scan_keys(query) & (BY_TIME | BY_ADDRESS | BY_STACK)) && has_summaries(query);
 }
 
 struct error *query_run(const struct query *query, struct symbolizer *symbolizer,

@@ -39,12 +39,20 @@ static char *take_apart(const char *text, struct texts *names)
 	}
 }
 
+/* Whether a symbol's stored text is just the name to show. */
+static bool is_plain(const char *text)
+{
+	return !text[symbol_name_length(text)] && !name_is_mangled(text);
+}
+
 static struct error *demangle(struct demangler *demangler)
 {
 	vec_each(symbol, &demangler->symbols) {
 		scoped(texts_release) struct texts names = { 0 };
+		const char *text = profile_text(demangler->profile, (*symbol)->raw_name);
 
-		free(take_apart(profile_text(demangler->profile, (*symbol)->raw_name), &names));
+		if (!is_plain(text))
+			free(take_apart(text, &names));
 		vec_each(name, &names) {
 			if (name_is_mangled(*name))
 				strpool_add(&demangler->mangled, *name);
@@ -69,6 +77,12 @@ static const char *readable(struct demangler *demangler, const char *name)
 static void spell(struct demangler *demangler, struct location *location)
 {
 	struct strpool *strings = &demangler->profile->tables.strings;
+
+	if (is_plain(strpool_get(strings, location->raw_name))) {
+		location->name = location->raw_name;
+		location->aliases = location->defined_in = 0;
+		return;
+	}
 	scoped(texts_release) struct texts names = { 0 };
 	scoped(texts_release) struct texts shown = { 0 };
 	scoped(buf_release) struct buf aliases = { 0 };
