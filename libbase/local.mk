@@ -6,8 +6,8 @@ libbase_a_SOURCES += \
 	libbase/os/file.c libbase/os/file.h libbase/os/program.c libbase/os/program.h \
 	libbase/os/scratch.c libbase/os/scratch.h libbase/os/sysctl.c libbase/os/sysctl.h \
 	libbase/os/task.c libbase/os/task.h libbase/sort.h libbase/strpool.c libbase/strpool.h \
-	libbase/symtab.c libbase/symtab.h libbase/text/escape.c libbase/text/escape.h \
-	libbase/text/normalise.c libbase/text/text.c libbase/text/text.h libbase/util.c \
-	libbase/util.h
+	libbase/symtab.c libbase/symtab.h libbase/text/container_id.h libbase/text/escape.c \
+	libbase/text/escape.h libbase/text/normalise.c libbase/text/text.c libbase/text/text.h \
+	libbase/util.c libbase/util.h
 unit_tests_SOURCES += \
 	tests/unit/base_test.c

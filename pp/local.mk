@@ -28,15 +28,16 @@ libpp_a_SOURCES += \
 	pp/fleet/push/summarize.c pp/fleet/push/summarize.h pp/fleet/push/wire.c \
 	pp/fleet/push/wire.h pp/fleet/server/address.c pp/fleet/server/address.h \
 	pp/fleet/server/client.c pp/fleet/server/client.h pp/fleet/server/http.c \
-	pp/fleet/server/http.h pp/fleet/server/rowbinary.h pp/fleet/server/schema.c \
-	pp/fleet/server/schema.h pp/fleet/slices.c pp/fleet/slices.h pp/fleet/sum.c \
-	pp/fleet/summaries.c pp/fleet/summaries.h pp/fleet/totals.c pp/format/header.c \
-	pp/format/header.h pp/format/json.c pp/format/json.h pp/format/reasons.c \
-	pp/format/reasons.h pp/format/remarks.c pp/format/remarks.h pp/format/spread.c \
-	pp/format/spread.h pp/format/style.c pp/format/style.h pp/format/table.c pp/format/table.h \
-	pp/group/group.c pp/group/group.h pp/group/keys.c pp/group/keys.h pp/group/ratio.c \
-	pp/group/ratio.h pp/group/side_by_side.c pp/group/side_by_side.h pp/group/spread.c \
-	pp/group/spread.h pp/history/history.c pp/history/history.h pp/oprofile/arrangement.c \
+	pp/fleet/server/http.h pp/fleet/server/labels.c pp/fleet/server/labels.h \
+	pp/fleet/server/rowbinary.h pp/fleet/server/schema.c pp/fleet/server/schema.h \
+	pp/fleet/slices.c pp/fleet/slices.h pp/fleet/sum.c pp/fleet/summaries.c \
+	pp/fleet/summaries.h pp/fleet/totals.c pp/format/header.c pp/format/header.h \
+	pp/format/json.c pp/format/json.h pp/format/reasons.c pp/format/reasons.h \
+	pp/format/remarks.c pp/format/remarks.h pp/format/spread.c pp/format/spread.h \
+	pp/format/style.c pp/format/style.h pp/format/table.c pp/format/table.h pp/group/group.c \
+	pp/group/group.h pp/group/keys.c pp/group/keys.h pp/group/ratio.c pp/group/ratio.h \
+	pp/group/side_by_side.c pp/group/side_by_side.h pp/group/spread.c pp/group/spread.h \
+	pp/history/history.c pp/history/history.h pp/oprofile/arrangement.c \
 	pp/oprofile/arrangement.h pp/oprofile/classes.c pp/oprofile/classes.h pp/oprofile/counts.h \
 	pp/oprofile/listing/annotation.c pp/oprofile/listing/annotation.h \
 	pp/oprofile/listing/assembly.c pp/oprofile/listing/gmon.c pp/oprofile/listing/gmon.h \

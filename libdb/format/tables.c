@@ -27,6 +27,9 @@ static const struct column context_columns[] = {
 	COLUMN(struct db_context, comm, STRING),  COLUMN(struct db_context, cgroup, STRING),
 	COLUMN(struct db_context, pid, ANY),	  COLUMN(struct db_context, tid, ANY),
 	COLUMN(struct db_context, cpu, ANY),	  COLUMN(struct db_context, labels, STRING),
+	COLUMN(struct db_context, container, STRING), COLUMN(struct db_context, pod, STRING),
+	COLUMN(struct db_context, namespace, STRING), COLUMN(struct db_context, title, STRING),
+	COLUMN(struct db_context, executable, STRING),
 };
 static const struct column setup_columns[] = {
 	COLUMN(struct db_setup, run, ANY),	  COLUMN(struct db_setup, host, STRING),

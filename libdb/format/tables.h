@@ -84,7 +84,24 @@ struct db_context {
 	uint32_t event, app, comm, cgroup;
 	uint32_t pid, tid, cpu;
 	uint32_t labels; /* the names of the samples' labels, separated by commas */
+	uint32_t container, pod, namespace;
+	uint32_t title;	     /* what the process calls itself; see DB_HAS_TITLES */
+	uint32_t executable; /* only if `app` is a link to it, by which it was started */
 };
+
+static inline uint32_t db_context_executable(const struct db_context *context)
+{
+	return context->executable ?: context->app;
+}
+
+/* Returns the context without the members that totals by application lack. */
+static inline struct db_context db_context_of_app(const struct db_context *context)
+{
+	return (struct db_context){ .event = context->event,
+				    .app = context->app,
+				    .labels = context->labels,
+				    .executable = context->executable };
+}
 
 /* A node in the trie of callers. */
 struct db_frame {
@@ -107,6 +124,7 @@ enum db_setup_flag {
 	DB_IMPORT_ENDS = 1 << 7,   /* the import ends with this slice */
 	DB_GUESSED_TIMES = 1 << 8, /* the recording had no wall clock */
 	DB_HAS_REGISTERS = 1 << 9, /* the timeline has user registers */
+	DB_HAS_TITLES = 1 << 10,
 };
 
 /* How a recorder was set up. */

@@ -2,12 +2,7 @@
 
 static uint32_t context_of(struct db_tables *to, const struct db_tables *from, uint32_t number)
 {
-	const struct db_context *context = &from->contexts.at[number];
-
-	return db_copy_context(to, from,
-			       (struct db_context){ .event = context->event,
-						    .app = context->app,
-						    .labels = context->labels });
+	return db_copy_context(to, from, db_context_of_app(&from->contexts.at[number]));
 }
 
 struct error *db_totals_add(struct db_batch *totals, const struct db_segment *segment)

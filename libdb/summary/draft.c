@@ -132,7 +132,7 @@ static void copy_tables(struct input *input)
 
 		context.pid = context.tid = context.cpu = 0;
 		if (!has_code)
-			context.comm = context.cgroup = 0;
+			context = db_context_of_app(&context);
 		input->contexts[i] = db_copy_context(to, from, context);
 	}
 }

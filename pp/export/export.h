@@ -9,7 +9,7 @@ typedef struct error *export_writer(const struct profile *profile,
 				    const struct stack_choice *choice, struct buf *out);
 
 #define PPROF_KEYS \
-	(BY_STACK | BY_LINE | BY_APP | BY_COMM | BY_CGROUP | BY_PID | BY_TID | BY_CPU | BY_HOST)
+	(BY_STACK | BY_LINE | BY_APP | BY_COMM | BY_TITLE | BY_CGROUP | BY_PID | BY_TID | BY_CPU | BY_HOST)
 #define SPEEDSCOPE_KEYS (BY_STACK | BY_COMM)
 #define CALLGRIND_KEYS (BY_STACK | BY_LINE)
 #define LLVM_KEYS (BY_ADDRESS | BY_APP)

@@ -134,7 +134,7 @@ static struct error *choose_image(const struct profile *profile, uint32_t *out)
 
 		if (image->kind != DB_IMAGE_ELF ||
 		    (!selection->images.len && !selection->build_ids.len &&
-		     image->path != bucket_context(profile, bucket)->app))
+		     image->path != db_context_executable(bucket_context(profile, bucket))))
 			continue;
 		if (chosen && !db_same_content(&profile->tables, chosen, image))
 			return error_remedy(

@@ -96,7 +96,7 @@ static void put_samples(struct writer *w, const struct stacks *stacks)
 	scoped(buf_release) struct buf packed = { 0 };
 	struct key_list labels = { 0 };
 
-	error_free(keys_parse("app,comm,cgroup,unit,host,pid,tid,cpu", &labels));
+	error_free(keys_parse("app,comm,cgroup,unit,container,pod,namespace,title,host,pid,tid,cpu", &labels));
 	vec_each(stack, &stacks->list) {
 		for (uint32_t i = stack->depth; i--;)
 			buf_varint(&packed,
@@ -173,7 +173,7 @@ static void put_code(struct writer *w, const struct stacks *stacks)
 	}
 	vec_each(bucket, &profile->buckets) {
 		if (location_image(profile, bucket->location)->path ==
-		    bucket_context(profile, bucket)->app)
+		    db_context_executable(bucket_context(profile, bucket)))
 			count_add(&mappings[profile->locations.at[bucket->location].image].count,
 				  bucket->count);
 	}

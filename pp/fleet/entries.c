@@ -1,5 +1,6 @@
 #include "pp/fleet/entries.h"
 
+#include "pp/fleet/server/labels.h"
 #include "pp/fleet/server/rowbinary.h"
 
 /* Added to an image's flags to tell apart equal images that name an address differently. */
@@ -75,7 +76,7 @@ struct db_context entries_read_context(struct cursor *c, struct strpool *strings
 	context.app = row_text(c, strings);
 	context.comm = row_text(c, strings);
 	context.cgroup = row_text(c, strings);
-	context.labels = row_text(c, strings);
+	labels_read(c, strings, &context);
 	return context;
 }
 

@@ -26,6 +26,10 @@ GETTER(file, LINE(file))
 GETTER(line, LINE(number) ? LINE(number) + UINT64_C(1) : 0)
 GETTER(address, LOCATION->address + 1) /* DB_NO_ADDRESS becomes 0 */
 GETTER(cgroup, CONTEXT->cgroup)
+GETTER(container, profile->containers.at[bucket->context])
+GETTER(pod, CONTEXT->pod)
+GETTER(namespace, CONTEXT->namespace)
+GETTER(title, CONTEXT->title)
 GETTER(pid, CONTEXT->pid)
 GETTER(tid, CONTEXT->tid)
 GETTER(cpu, CONTEXT->cpu)
@@ -51,6 +55,10 @@ static const struct key all_keys[] = {
 	{ "address", KEY_ADDRESS, BY_ADDRESS, get_address, "-" },
 	{ "cgroup", KEY_TEXT, BY_CGROUP, get_cgroup, "-" },
 	{ "unit", KEY_TEXT, BY_CGROUP, get_unit, "-" },
+	{ "container", KEY_TEXT, BY_CGROUP, get_container, "-" },
+	{ "pod", KEY_TEXT, BY_CGROUP, get_pod, "-" },
+	{ "namespace", KEY_TEXT, BY_CGROUP, get_namespace, "-" },
+	{ "title", KEY_TEXT, BY_COMM | BY_TITLE, get_title, "-" },
 	{ "pid", KEY_NUMBER, BY_PID, get_pid, "-" },
 	{ "tid", KEY_NUMBER, BY_TID, get_tid, "-" },
 	{ "cpu", KEY_NUMBER, BY_CPU, get_cpu, "-" },

@@ -21,7 +21,7 @@ struct key {
 	const char *unknown; /* what a text report shows for an unknown value */
 };
 
-#define MAX_KEYS 24
+#define MAX_KEYS 32
 
 /* The event always comes first. */
 struct key_list {
@@ -46,4 +46,4 @@ unsigned keys_mask(const struct key_list *keys);
 int keys_find(const struct key_list *keys, const char *name);
 
 #define KEY_NAMES \
-	"event, image, image_id, build_id, app, comm, symbol, file, line, address, cgroup, unit, pid, tid, cpu, time and host"
+	"event, image, image_id, build_id, app, comm, symbol, file, line, address, cgroup, unit, container, pod, namespace, title, pid, tid, cpu, time and host"

@@ -108,7 +108,7 @@ bool op_session_key(struct op_session *session, uint32_t number, uint32_t image,
 	bool has_tgid = session->is_foreign || tid || session->spec->values[TAG_TGID].len;
 
 	out->image = op_session_image(session, image);
-	out->program = profile_text(profile, context->app);
+	out->program = profile_text(profile, db_context_executable(context));
 	if (is_merged)
 		out->program = out->image;
 	else if (streq(out->program, "[kernel]"))

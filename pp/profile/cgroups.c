@@ -2,25 +2,28 @@
 
 #include "libbase/text/text.h"
 
-#define CONTAINER_ID_SIZE 64
-#define HEX_DIGITS "0123456789abcdef"
-
 char *cgroup_unit(const char *path)
 {
 	static const char *const kinds[] = { ".service", ".scope", ".socket", ".mount", ".swap" };
 	scoped(free_pointer) char *copy = estrdup(path);
 	const char *unit = NULL;
 
+	if (cgroup_container_id(path))
+		return estrndup(cgroup_container_id(path), SHORT_ID_SIZE);
 	for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
-		/* Docker, Podman, containerd and CRI-O: ID, or RUNTIME-ID.scope. */
-		const char *id = strrchr(name, '-') ? strrchr(name, '-') + 1 : name;
-
-		if (strspn(id, HEX_DIGITS) == CONTAINER_ID_SIZE)
-			return estrndup(id, SHORT_ID_SIZE);
 		for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
 			unit = text_ends_with(name, kinds[i]) ? name : unit;
 	}
 	return unit ? estrdup(unit) : NULL;
+}
+
+char *context_container(const struct db_tables *tables, const struct db_context *context)
+{
+	const char *id = cgroup_container_id(db_text(tables, context->cgroup));
+
+	if (context->container)
+		return estrdup(db_text(tables, context->container));
+	return id ? estrndup(id, SHORT_ID_SIZE) : NULL;
 }
 
 char *cgroup_readable(const char *path)

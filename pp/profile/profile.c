@@ -125,5 +125,6 @@ void profile_release(struct profile *profile)
 	vec_release(&profile->milestones);
 	set_release(&profile->events);
 	vec_release(&profile->units);
+	vec_release(&profile->containers);
 	vec_release(&profile->image_hashes);
 }

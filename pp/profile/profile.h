@@ -136,6 +136,7 @@ struct profile {
 	uint32_t last_run;
 	bool has_daemon_history;
 	VEC(uint32_t) units;	    /* with BY_CGROUP: the systemd unit of each context */
+	VEC(uint32_t) containers; /* with BY_CGROUP: context_container() of each context */
 	VEC(uint32_t) image_hashes; /* each image's content hash, which users see as its id */
 	bool is_overlay;
 };

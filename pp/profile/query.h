@@ -8,7 +8,7 @@
 enum query_key {
 	BY_APP = 1 << 0,
 	BY_COMM = 1 << 1,
-	BY_CGROUP = 1 << 2,
+	BY_CGROUP = 1 << 2, /* with its container, pod and namespace */
 	BY_PID = 1 << 3,
 	BY_TID = 1 << 4,
 	BY_CPU = 1 << 5,
@@ -21,6 +21,7 @@ enum query_key {
 	BY_ADDRESS = 1 << 12,
 	BY_LINE = 1 << 13,
 	BY_STACK = 1 << 14,
+	BY_TITLE = 1 << 15, /* only together with BY_COMM */
 };
 
 #define BY_CODE (BY_IMAGE | BY_SYMBOL | BY_ADDRESS | BY_LINE)
@@ -62,6 +63,23 @@ struct query {
 	bool is_lenient;     /* a key that was not collected is no error */
 	bool splits_unnamed; /* split unnamed code into functions called IMAGE+0xSTART */
 };
+
+/* Returns the keys by which the selection picks contexts, other than applications and numbers. */
+static inline unsigned selection_keys(const struct selection *s)
+{
+	return (s->comms.len ? BY_COMM : 0U) | (s->titles.len ? BY_COMM | BY_TITLE : 0U) |
+	       (s->cgroups.len || s->units.len || s->containers.len || s->pods.len ||
+				s->namespaces.len
+			? BY_CGROUP
+			: 0U);
+}
+
+/* Whether the selection filters by more than range, host, event and application. */
+static inline bool selection_needs_detail(const struct selection *s)
+{
+	return s->images.len || s->symbols.len || s->build_ids.len || selection_keys(s) ||
+	       s->pids.len || s->tids.len || s->cpus.len;
+}
 
 static inline void query_release(struct query *query)
 {

@@ -73,6 +73,14 @@ static bool cgroup_matches_as_shown(const char *given, const char *path)
 	return cgroup_matches(given, path) || cgroup_matches(given, readable);
 }
 
+/* A container's id may be given longer than it is shown. */
+static bool container_id_matches(const char *given, const char *cgroup)
+{
+	const char *id = cgroup_container_id(cgroup);
+
+	return id && strlen(given) >= SHORT_ID_SIZE && text_after(id, given);
+}
+
 static bool unit_matches(const char *glob, const char *cgroup)
 {
 	scoped(free_pointer) char *unit = cgroup_unit(cgroup);
@@ -83,11 +91,9 @@ static bool unit_matches(const char *glob, const char *cgroup)
 	scoped(free_pointer) char *readable = cgroup_readable(unit);
 	scoped(free_pointer) char *instance = eformat("%s@*.service", glob);
 
-	/* A container's id may be given longer than it is shown. */
 	return glob_matches(glob, unit) || glob_matches(instance, unit) ||
 	       glob_matches(service, unit) || glob_matches(glob, readable) ||
-	       glob_matches(service, readable) ||
-	       (strlen(unit) == SHORT_ID_SIZE && text_after(glob, unit) && strstr(cgroup, glob));
+	       glob_matches(service, readable) || container_id_matches(glob, cgroup);
 }
 
 static bool any_matches(const struct texts *globs, bool (*matches)(const char *, const char *),
@@ -164,6 +170,17 @@ bool selects_task(const struct selection *selection, uint32_t tid, uint32_t cpu)
 	       (!selection->cpus.len || cpus_contain(&selection->cpus, (int)(cpu - 1)));
 }
 
+static bool selects_container(const struct selection *selection, const struct db_tables *tables,
+			      const struct db_context *context)
+{
+	scoped(free_pointer) char *name =
+		selection->containers.len ? context_container(tables, context) : NULL;
+
+	return any_matches(&selection->containers, glob_matches, name ?: "") ||
+	       any_matches(&selection->containers, container_id_matches,
+			   db_text(tables, context->cgroup));
+}
+
 bool selects_context(const struct selection *selection, const struct db_tables *tables,
 		     const struct db_context *context)
 {
@@ -173,12 +190,18 @@ bool selects_context(const struct selection *selection, const struct db_tables *
 	       selects_task(selection, context->tid, context->cpu) &&
 	       (selects_event(selection, db_text(tables, context->event)) ||
 		selects_label(selection, db_text(tables, context->labels))) &&
-	       any_matches(&selection->apps, path_matches, db_text(tables, context->app)) &&
+	       (any_matches(&selection->apps, path_matches, db_text(tables, context->app)) ||
+		any_matches(&selection->apps, path_matches, db_text(tables, context->executable))) &&
+	       any_matches(&selection->titles, glob_matches, db_text(tables, context->title)) &&
+	       any_matches(&selection->pods, glob_matches, db_text(tables, context->pod)) &&
+	       any_matches(&selection->namespaces, glob_matches, db_text(tables, context->namespace)) &&
+	       selects_container(selection, tables, context) &&
 	       any_matches(&selection->comms, glob_matches, db_text(tables, context->comm)) &&
 	       any_matches(&selection->cgroups,
 			   selection->cgroups_are_exact ? streq : cgroup_matches_as_shown,
 			   cgroup) &&
-	       any_matches(&selection->units, unit_matches, cgroup);
+	       (any_matches(&selection->units, unit_matches, cgroup) ||
+		any_matches(&selection->units, glob_matches, db_text(tables, context->container)));
 }
 
 bool selects_image(const struct selection *selection, const struct db_tables *tables,
@@ -254,12 +277,6 @@ bool selects_symbol(const struct selection *selection, const char *name, const c
 	return false;
 }
 
-bool selection_needs_detail(const struct selection *s)
-{
-	return s->images.len || s->symbols.len || s->comms.len || s->build_ids.len ||
-	       s->cgroups.len || s->units.len || s->pids.len || s->tids.len || s->cpus.len;
-}
-
 #define LEND(list)                                       \
 	do {                                             \
 		__typeof__(to->list) own = to->list;     \
@@ -277,6 +294,10 @@ void selection_lend(struct selection *from, struct selection *to)
 	LEND(build_ids);
 	LEND(cgroups);
 	LEND(units);
+	LEND(containers);
+	LEND(pods);
+	LEND(namespaces);
+	LEND(titles);
 	LEND(hosts);
 	LEND(pids);
 	LEND(tids);
@@ -286,7 +307,7 @@ void selection_lend(struct selection *from, struct selection *to)
 void selection_release(struct selection *s)
 {
 	struct texts *lists[] = { &s->events,	 &s->images,  &s->apps,	 &s->symbols, &s->comms,
-				  &s->build_ids, &s->cgroups, &s->units, &s->hosts };
+				  &s->build_ids, &s->cgroups, &s->units, &s->hosts, &s->containers, &s->pods, &s->namespaces, &s->titles };
 
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		texts_release(lists[i]);

@@ -28,6 +28,7 @@ struct selection {
 	bool is_held_open; /* `directory` differs from `database`, but leads to that directory */
 	bool is_named;	   /* the database was given with --db */
 	struct texts events, images, apps, symbols, comms, build_ids, cgroups, units, hosts;
+	struct texts containers, pods, namespaces, titles;
 	bool cgroups_are_exact; /* `cgroups` do not match their descendants */
 	struct numbers pids, tids;
 	struct cpu_list cpus;
@@ -65,8 +66,6 @@ bool selects_image(const struct selection *selection, const struct db_tables *ta
 		   const struct db_image *image);
 /* `name` is `raw` demangled; both are empty for an address without a name. */
 bool selects_symbol(const struct selection *selection, const char *name, const char *raw);
-/* Whether the selection filters by more than range, host, event and application. */
-bool selection_needs_detail(const struct selection *selection);
 /* Moves each list that is empty in `to` from `from` to `to`. */
 void selection_lend(struct selection *from, struct selection *to);
 void selection_release(struct selection *selection);

@@ -32,6 +32,8 @@ static void put_hottest(const struct profile *held, const char *key, const char 
 	}
 	for (size_t i = 0; i < names.len; i++)
 		buf_printf(out, "%s%s", i ? ", " : title, i < MAX_NAMED ? names.at[i] : "and more");
+	if (!names.len)
+		buf_printf(out, "%snone", title);
 }
 
 /* Lists the hottest values of applications, images, and the other keys that were selected by. */
@@ -46,6 +48,10 @@ static void put_what_there_is(const struct profile *held, const struct selection
 		{ 1, "image", "; images: " },
 		{ selection->units.len, "unit", "; units: " },
 		{ selection->cgroups.len, "cgroup", "; cgroups: " },
+		{ selection->containers.len, "container", "; containers: " },
+		{ selection->pods.len, "pod", "; pods: " },
+		{ selection->namespaces.len, "namespace", "; namespaces: " },
+		{ selection->titles.len, "title", "; titles: " },
 		{ selection->comms.len, "comm", "; threads: " },
 		{ selection->symbols.len, "symbol", "; symbols: " },
 	};
@@ -90,8 +96,7 @@ static void describe_range(const struct profile *profile, struct texts *notes)
 			       .range = selection->range,
 			       .source = selection->source,
 			       .frames = selection->frames },
-		.needs.keys = BY_APP | BY_IMAGE | (selection->comms.len ? BY_COMM : 0) |
-			      (selection->units.len || selection->cgroups.len ? BY_CGROUP : 0) |
+		.needs.keys = BY_APP | BY_IMAGE | selection_keys(selection) |
 			      (selection->symbols.len ? BY_SYMBOL : 0)
 	};
 	scoped(profile_release) struct profile held = { 0 };

@@ -78,6 +78,7 @@ static struct error *check_collected(const struct profile *profile, struct texts
 			   DB_HAS_THREADS, "thread", "--separate thread"));
 	TRY(check_recorded(profile, notes, (insisted & BY_CPU) || selection->cpus.len, DB_HAS_CPUS,
 			   "CPU", "--separate cpu"));
+	TRY(check_recorded(profile, notes, (insisted & BY_TITLE) || selection->titles.len, DB_HAS_TITLES, "process title", "--separate title"));
 	if (query->is_lenient)
 		return NULL;
 	TRY(check_recorded(profile, notes, query->needs.requires_stacks, DB_HAS_STACKS, "callers",
@@ -95,7 +96,7 @@ static struct error *check_collected(const struct profile *profile, struct texts
 	return NULL;
 }
 
-/* Computes the values of the keys `unit` and `image_id`. */
+/* Computes the values of the keys `unit`, `container` and `image_id`. */
 static void derive_names(struct profile *profile, unsigned keys)
 {
 	struct db_tables *tables = &profile->tables;
@@ -103,8 +104,10 @@ static void derive_names(struct profile *profile, unsigned keys)
 	for (size_t i = 0; (keys & BY_CGROUP) && i < tables->contexts.len; i++) {
 		scoped(free_pointer) char *unit =
 			cgroup_unit(db_text(tables, tables->contexts.at[i].cgroup));
+		scoped(free_pointer) char *container = context_container(tables, &tables->contexts.at[i]);
 
 		vec_add(&profile->units, strpool_add(&tables->strings, unit));
+		vec_add(&profile->containers, strpool_add(&tables->strings, container));
 	}
 	vec_each(image, &tables->images)
 		vec_add(&profile->image_hashes, db_content_hash(tables, image));

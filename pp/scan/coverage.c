@@ -107,7 +107,10 @@ uint32_t coverage_context(struct profile *profile, const struct db_tables *from,
 	event_named(profile, from, context.event);
 	context.app = keys & BY_APP ? context.app : 0;
 	context.comm = keys & BY_COMM ? context.comm : 0;
-	context.cgroup = keys & BY_CGROUP ? context.cgroup : 0;
+	context.executable = keys & BY_APP ? context.executable : 0;
+	context.title = keys & BY_TITLE ? context.title : 0;
+	if (!(keys & BY_CGROUP))
+		context.cgroup = context.container = context.pod = context.namespace = 0;
 	context.pid = keys & BY_PID ? context.pid : 0;
 	context.tid = keys & BY_TID ? context.tid : 0;
 	context.labels = keys & BY_LABELS ? context.labels : 0;

@@ -102,7 +102,7 @@ static void put_options(const struct profile *profile, struct json *json)
 	} lists[] = { { "image", &s->images },	 { "app", &s->apps },
 		      { "symbol", &s->symbols }, { "comm", &s->comms },
 		      { "cgroup", &s->cgroups }, { "unit", &s->units },
-		      { "host", &s->hosts },	 { "build-id", &s->build_ids } };
+		      { "host", &s->hosts },	 { "build-id", &s->build_ids }, { "container", &s->containers }, { "pod", &s->pods }, { "namespace", &s->namespaces }, { "title", &s->titles } };
 	scoped(texts_release) struct texts words = { 0 };
 
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {

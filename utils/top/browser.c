@@ -23,6 +23,8 @@ static const struct grouping {
 	{ "unit", offsetof(struct selection, units) },
 	{ "cgroup", offsetof(struct selection, cgroups) },
 	{ "comm", offsetof(struct selection, comms) },
+	{ "container", offsetof(struct selection, containers) },
+	{ "pod", offsetof(struct selection, pods) },
 };
 
 static void lead_release(struct lead *lead)

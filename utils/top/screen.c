@@ -29,7 +29,7 @@ static const char *const help[] = {
 	"Left, Right    the window before, or after      g   go to a time or a mark",
 	"+, -           a longer or shorter window       l   back to the present",
 	"Up, Down       choose a row, or scroll          /   filter the rows",
-	"Enter          into its symbols, or its code    b   by image, app, unit, cgroup or thread",
+	"Enter          into its symbols, or its code    b   by image, app, unit, pod and so on",
 	"Esc            back out                         q   quit",
 	"a              source, or instructions too      c   callers",
 	"",

@@ -4,6 +4,7 @@
 #include <nettle/sha2.h>
 #include <sys/random.h>
 
+#include "pp/fleet/server/labels.h"
 #include "pp/fleet/server/rowbinary.h"
 #include "pp/profile/inlining.h"
 
@@ -129,7 +130,9 @@ static struct error *send_contexts(struct batch *b)
 		b->entry.len = 0;
 		keys[COARSE] = ADD_TEXTS(b, context->event);
 		keys[MIDDLE] = ADD_TEXTS(b, context->app);
-		keys[OWN] = ADD_TEXTS(b, context->comm, context->cgroup, context->labels);
+		ADD_TEXTS(b, context->comm, context->cgroup);
+		labels_put(&b->entry, &b->profile->tables, context);
+		keys[OWN] = id_of(b->entry.data, b->entry.len);
 		if (!is_news(b->sender, keys[OWN]))
 			continue;
 		TRY(begin_row(b, TABLE_CONTEXTS));

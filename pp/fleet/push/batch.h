@@ -6,7 +6,7 @@
 
 #define BATCH_KEYS                                                                        \
 	(BY_SLICE | BY_APP | BY_COMM | BY_CGROUP | BY_PID | BY_TID | BY_CPU | BY_LABELS | \
-	 BY_IMAGE | BY_LINE | BY_STACK)
+	 BY_TITLE | BY_IMAGE | BY_LINE | BY_STACK)
 #define BATCH_NEEDS      \
 	((struct needs){ \
 		.keys = BATCH_KEYS, .inlining = INLINING_LISTED, .merges_namesakes = true })
