@@ -449,11 +449,12 @@ static struct error *start(struct collector *c, const char *database, struct tex
 		return error_remedy(err, "make room there, or give --db another directory");
 	error_to_note(err, notes);
 	images_open(&c->writer.store.quota, c->languages.registry, &c->images);
-	TRY(writer_thread_start(&c->writer, &c->images, limits, &c->writer_thread));
-	c->status.run = c->writer.run;
 	c->feed = (struct feed){ .target = target,
 				 .image_cache = c->images.cache,
-				 .languages = &c->languages };
+				 .languages = &c->languages,
+				 .namer = namer_new() };
+	TRY(writer_thread_start(&c->writer, &c->images, c->feed.namer, limits, &c->writer_thread));
+	c->status.run = c->writer.run;
 	feed_start(&c->feed, c->wakeup.readings);
 	await_processes(c);
 	memory_trim(); /* libbpf has read the kernel's types */
@@ -599,7 +600,7 @@ bool collector_free(struct collector *c, bool is_in_use)
 	is_in_use |= !feed_release(&c->feed) || c->status.writer_thread.left_thread;
 	languages_release(&c->languages);
 	if (!images_close(&c->images, is_in_use) || !registry_free(c->languages.registry) ||
-	    !pager_free(c->languages.pager)) {
+	    !pager_free(c->languages.pager) || !namer_free(c->feed.namer)) {
 		db_store_let_go(&c->writer.store);
 		return false;
 	}

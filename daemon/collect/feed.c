@@ -1,6 +1,7 @@
 #include "daemon/collect/feed.h"
 
 #include "daemon/collect/idle.h"
+#include "daemon/names/namer.h"
 #include "libbase/clock.h"
 #include "libimage/running/kernel.h"
 
@@ -166,7 +167,14 @@ static struct tracker_config configure(struct feed *feed)
 	for (size_t i = 0; i < target->sampler.event_count; i++)
 		feed->event_names[i] = target->sampler.events[i].name;
 	image_cache_want_tables(feed->image_cache, settings->stacks == STACKS_UNWIND);
+	namer_configure(feed->namer,
+			&(struct namer_config){ .container_dirs = settings->container_state,
+						.reads_memory = settings_languages(settings) ||
+								settings->cgroup ||
+								target->kind != TARGET_MACHINE,
+						.reads_titles = settings->separate.titles });
 	return (struct tracker_config){
+		.namer = feed->namer,
 		.languages = feed->languages,
 		.reads_proc = true,
 		.off_cpu_period = rate.frequency ? SECOND / rate.frequency : rate.period,

@@ -21,6 +21,7 @@ struct feed {
 	struct target *target;
 	struct image_cache *image_cache;
 	struct languages *languages;
+	struct namer *namer;
 
 	const char *event_names[MAX_EVENTS];
 	struct kernel_functions functions;

@@ -99,8 +99,9 @@ static struct error *set_max_memory(void *field, const char *value)
 
 static struct error *set_separate(void *field, const char *value)
 {
-	static const char *const choices[] = { "thread", "cpu" };
+	static const char *const choices[] = { "thread", "cpu", "title" };
 	struct separation *separate = field;
+	bool *flags[] = { &separate->threads, &separate->cpus, &separate->titles };
 	scoped(texts_release) struct texts words = { 0 };
 
 	text_split(value, &words);
@@ -108,9 +109,22 @@ static struct error *set_separate(void *field, const char *value)
 		size_t found;
 
 		TRY(text_choose("dimension", *word, choices, ARRAY_LEN(choices), &found));
-		*(found ? &separate->cpus : &separate->threads) = true;
+		*flags[found] = true;
 	}
 	return NULL;
+}
+
+static struct error *set_container_state(void *field, const char *value)
+{
+	scoped(texts_release) struct texts dirs = { 0 };
+
+	text_split(value, &dirs);
+	vec_each(dir, &dirs) {
+		if (**dir != '/')
+			return error_remedy(error_usage("'%s' is not an absolute path", *dir),
+					    "name a runtime's directory, such as /srv/docker");
+	}
+	return cli_text(field, value);
 }
 
 static struct error *set_runtimes(void *field, const char *value)
@@ -182,7 +196,9 @@ const struct cli_option collection_options[] = {
 	{ "cgroup", 0, "PATH", cli_text, FIELD(cgroup),
 	  "sample only this cgroup directory and its children" },
 	{ "separate", 0, "LIST", set_separate, FIELD(separate),
-	  "also keep apart each thread, cpu, or both" },
+	  "also keep apart each thread, cpu, or process title" },
+	{ "container-state", 0, "LIST", set_container_state, FIELD(container_state),
+	  "also look for the names of containers in these directories of Docker, containerd, CRI-O or Podman" },
 	{ "timeline", 0, NULL, cli_flag, FIELD(timeline),
 	  "also keep each sample's time, CPU, thread and address, for 'everprof samples'" },
 	{ "timeline-size", 0, "SIZE", set_max_size, FIELD(timeline_size),

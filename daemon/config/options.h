@@ -21,7 +21,7 @@ enum stacks {
 extern const char *const stacks_names[3];
 
 struct separation {
-	bool threads, cpus;
+	bool threads, cpus, titles;
 };
 
 /* All zeroes means the defaults. */
@@ -35,6 +35,7 @@ struct settings {
 	double max_cpu;		     /* percent of the machine */
 	uint64_t max_memory;
 	const char *cgroup;
+	const char *container_state; /* directories, separated by commas */
 	struct separation separate;
 	bool timeline, memory;
 	uint64_t timeline_size;

@@ -256,6 +256,7 @@ struct error *target_resolve(struct target *target, struct texts *notes)
 	target->nodes = settings->timeline ? list_nodes() : NULL;
 	target->flags |= (sampler->registers ? DB_HAS_REGISTERS : 0U) |
 			 (settings->separate.threads ? DB_HAS_THREADS : 0U) |
+			 (settings->separate.titles ? DB_HAS_TITLES : 0U) |
 			 (settings->separate.cpus ? DB_HAS_CPUS : 0U) |
 			 (sampler->call_chains ? DB_HAS_STACKS : 0U) |
 			 (sampler->user_only ? DB_USER_ONLY : 0U);

@@ -255,6 +255,7 @@ void processes_fork(struct processes *all, const struct record *record)
 		process = add_process(all, record->pid, process->app);
 		address_space_copy(&process->space, &parent->process->space);
 		address_space_copy(&process->shared, &parent->process->shared);
+		memcpy(process->first_name, parent->process->first_name, COMM_SIZE);
 		process->lacks_mappings = parent->process->lacks_mappings;
 		process->dump =
 			parent->process->dump ? mapped_file_ref(parent->process->dump) : NULL;
@@ -281,7 +282,8 @@ void processes_exec(struct processes *all, const struct record *record)
 	if (old)
 		inherit_origin(process, old);
 	process->awaits_app = true;
-	add_thread(all, process, record->tid, record->text, 0);
+	memcpy(process->first_name, add_thread(all, process, record->tid, record->text, 0)->comm,
+	       COMM_SIZE);
 }
 
 void processes_note_own_child(struct processes *all, const struct record *record)
@@ -348,6 +350,9 @@ void processes_adopt(struct processes *all, const struct procfs_process *seen)
 	struct process *process = add_process(all, seen->pid, seen->app);
 
 	inherit_origin(process, is_same ? old : &unknown);
+	if (is_same || seen->threads.len)
+		memcpy(process->first_name, is_same ? old->first_name : seen->threads.at->comm,
+		       COMM_SIZE);
 	process->jit = jit;
 	process->dump = dump;
 	vec_each(file, &seen->files)

@@ -18,6 +18,7 @@ struct process {
 	struct context_mark unnamed_contexts; /* the contexts sampled while it `awaits_app` */
 	char comm[COMM_SIZE];		      /* its threads' name, unless `names_differ` */
 	bool names_differ;
+	char first_name[COMM_SIZE]; /* as exec gave it, or as /proc first showed it */
 	struct address_space space;
 	/* Data mappings that other processes may share, if the kernel reports them. */
 	struct address_space shared;

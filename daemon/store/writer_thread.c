@@ -37,6 +37,7 @@ struct losses {
 struct writer_thread {
 	struct db_writer *writer;
 	const struct images *images;
+	struct namer *namer;
 	struct maintenance maintenance;
 	/* A job passes through the first of these, which may wait for images, workers and JIT
 	 * files. The second waits only for the database's disk. */
@@ -251,6 +252,7 @@ static void name(void *context, void *own, void *argument)
 
 	(void)own;
 	if (job->slice) {
+		namer_apply(w->namer, &job->slice->batch.tables);
 		translate_slice(w->images, job->slice);
 		pthread_mutex_lock(&w->lock);
 		w->unnamed--;
@@ -267,12 +269,14 @@ static void wake(void *w)
 }
 
 struct error *writer_thread_start(struct db_writer *writer, const struct images *images,
-				  struct db_limits limits, struct writer_thread **out)
+				  struct namer *namer, struct db_limits limits,
+				  struct writer_thread **out)
 {
 	struct writer_thread *w = ecalloc(1, sizeof(*w));
 
 	w->writer = writer;
 	w->images = images;
+	w->namer = namer;
 	w->maintenance = (struct maintenance){
 		.writer = writer, .images = images, .limits = limits, .wake = wake, .context = w
 	};

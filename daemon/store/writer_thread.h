@@ -4,6 +4,7 @@
 
 #include "daemon/count/slice.h"
 #include "daemon/images/images.h"
+#include "daemon/names/namer.h"
 #include "libdb/write/writer.h"
 
 /* `done` is called on the writer thread, and owns the error. */
@@ -27,7 +28,8 @@ struct writer_thread;
 
 /* The thread has sole use of `writer` until writer_thread_finish(). */
 MUST_USE struct error *writer_thread_start(struct db_writer *writer, const struct images *images,
-					   struct db_limits limits, struct writer_thread **out);
+					   struct namer *namer, struct db_limits limits,
+					   struct writer_thread **out);
 /* Takes over the slice, and never blocks. A completion is called after all slices so far were made
  * durable. */
 void writer_thread_submit(struct writer_thread *w, struct raw_slice *slice,

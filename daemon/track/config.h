@@ -4,6 +4,7 @@
 #include "daemon/proc/kernel_map.h"
 
 struct languages;
+struct namer;
 
 struct tracker_config {
 	bool separate_threads, separate_cpus;
@@ -18,6 +19,7 @@ struct tracker_config {
 	bool keeps_timeline, keeps_registers;
 
 	struct languages *languages; /* borrowed, or NULL */
+	struct namer *namer;	     /* likewise */
 	bool reads_proc;	     /* the caller answers tracker_take_rescans() */
 	uint64_t off_cpu_period;     /* the time that one off-cpu sample stands for */
 	void *context;

@@ -1,5 +1,6 @@
 #include "daemon/track/tracker.h"
 
+#include "daemon/names/namer.h"
 #include "daemon/threads/budget.h"
 #include "daemon/track/batch.h"
 #include "daemon/track/holds.h"
@@ -73,12 +74,16 @@ static struct context_key key_of(struct tracker *tracker, const struct thread *t
 				 const struct record *record)
 {
 	const struct tracker_config *config = &tracker->config;
+	const char *cgroup =
+		config->cgroup_path(config->context, record->sample.cgroup, record->pid);
 
+	if (config->namer)
+		namer_notice(config->namer, thread->process, cgroup, record->time);
 	return (struct context_key){
 		.event = record->sample.event,
 		.app = thread->process->app ? thread->process->app : UNKNOWN_PATH,
 		.comm = thread->comm,
-		.cgroup = config->cgroup_path(config->context, record->sample.cgroup, record->pid),
+		.cgroup = cgroup,
 		.pid = record->pid ? record->pid + 1 : 0, /* NO_PID becomes 0 too */
 		.tid = config->separate_threads && record->tid ? record->tid + 1 : 0,
 		.cpu = config->separate_cpus ? record->sample.cpu + 1 : 0,
@@ -341,6 +346,8 @@ static void on_map(struct tracker *tracker, struct raw_slice *slice, const struc
 		if (!aggregator_name_app(slice, process->unnamed_contexts, process->pid,
 					 process->app))
 			thread->context_serial = 0;
+		else if (tracker->config.namer)
+			namer_notice(tracker->config.namer, process, NULL, record->time);
 	}
 	process_map(process, file);
 }

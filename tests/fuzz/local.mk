@@ -1,4 +1,5 @@
-fuzz_rig = tests/fuzz/fleet.c tests/fuzz/foreign.c tests/fuzz/fuzz.h tests/fuzz/images.c \
+fuzz_rig = tests/fuzz/containers.c \
+	tests/fuzz/fleet.c tests/fuzz/foreign.c tests/fuzz/fuzz.h tests/fuzz/images.c \
 	tests/fuzz/languages.c tests/fuzz/rig.c tests/fuzz/rings.c tests/fuzz/stored.c tests/fuzz/typed.c \
 	utils/import/foreign.c utils/import/sample_file.c
 fuzz_wraps = -Wl,--wrap=block_get,--wrap=scratch_directory,--wrap=worker_call,--wrap=fsync \
@@ -12,3 +13,4 @@ fuzz_LDADD = $(LDADD) $(worker_libs)
 fuzz_replay_SOURCES = $(fuzz_rig) tests/fuzz/replay.c
 fuzz_replay_LDFLAGS = $(AM_LDFLAGS) $(fuzz_wraps)
 fuzz_replay_LDADD = $(fuzz_LDADD)
+libdaemon_a_SOURCES += daemon/names/containers.c daemon/names/json.c daemon/names/namer.c daemon/names/programs.c daemon/names/state_files.c

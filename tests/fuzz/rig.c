@@ -137,7 +137,7 @@ static fuzz_target *chosen(void)
 		{ "events", fuzz_events },     { "fleet", fuzz_fleet },
 		{ "login", fuzz_login },       { "rings", fuzz_rings },
 		{ "relay", fuzz_relay },       { "languages", fuzz_languages },
-		{ "request", fuzz_request },
+		{ "request", fuzz_request },   { "containers", fuzz_containers },
 	};
 	const char *name = getenv("EVERPROF_FUZZ");
 
