@@ -9,7 +9,7 @@ libdb_a_SOURCES += \
 	libdb/format/position.h libdb/format/reweigh.c libdb/format/reweigh.h libdb/format/rows.c \
 	libdb/format/rows.h libdb/format/samples.c libdb/format/samples.h libdb/format/tables.c \
 	libdb/format/tables.h libdb/format/truncation.c libdb/format/truncation.h \
-	libdb/images/copies.c libdb/images/copies.h libdb/images/copy_lru.c \
+	libdb/format/usage.h libdb/images/copies.c libdb/images/copies.h libdb/images/copy_lru.c \
 	libdb/images/copy_lru.h libdb/images/images.c libdb/images/images.h \
 	libdb/merge/epoch_writer.c libdb/merge/epoch_writer.h libdb/merge/merge.c \
 	libdb/merge/merge.h libdb/merge/rare_calls.c libdb/merge/rare_calls.h \

@@ -3,14 +3,14 @@
 #include <stdio.h>
 
 #include "libbase/clock.h"
-#include "libbase/text/escape.h"
 #include "libbase/text/text.h"
+#include "pp/causes/commands.h"
 #include "pp/format/header.h"
 #include "pp/format/table.h"
+#include "pp/incidents/output.h"
 #include "pp/time/format.h"
 
 #define MAX_HAPPENINGS 8
-#define MAX_APPS 3
 
 static const char *const side_names[SIDES] = { "before", "after" };
 
@@ -64,57 +64,56 @@ static void put_functions(const struct shifts *shifts, const struct shift *shift
 		table_render(&table, page);
 }
 
-static int64_t second_after(int64_t time)
-{
-	return (time + SECOND - 1) / SECOND;
-}
-
-/* Prints the commands that show the full comparison and the source of the top function. */
+/* Prints the commands that show the full comparison and the source of the user's function. */
 static void put_next_steps(const struct shifts *shifts, const struct shift *shift,
 			   struct page *page)
 {
-	const struct profile *profile = &shifts->profile;
-	const struct selection *selection = &profile->query->selection;
-	const struct mover *first = shift->movers.at;
-	scoped(buf_release) struct buf line = { 0 };
+	const struct sides sides = { { shift->since, shift->time }, { shift->time, shift->until } };
 	const struct culprit *culprit = &shift->culprit;
-	const double *percent = culprit->name ? culprit->percent : first->percent;
-	bool has_gained = percent[SIDE_NEW] > percent[SIDE_BASE];
+	enum side shown =
+		culprit->percent[SIDE_NEW] > culprit->percent[SIDE_BASE] ? SIDE_NEW : SIDE_BASE;
+	scoped(buf_release) struct buf options = { 0 };
 
-	if (selection->is_named) {
-		buf_puts(&line, " --db ");
-		escape_shell(&line, selection->database);
-	}
-	vec_each(host, &selection->hosts) {
-		buf_puts(&line, " --host ");
-		escape_shell(&line, *host);
-	}
-	if (selection->range.run != DB_RUN_LATEST)
-		buf_puts(&line, " --run all");
-	if (selection->frames != FRAMES_ALL)
-		buf_printf(&line, " --frames %s", frames_names[selection->frames]);
-	page_line(page, STYLE_ASIDE,
-		  "Both sides: everprof diff%s --base '--since @%" PRId64 " --until @%" PRId64
-		  "' --new '--since @%" PRId64 " --until @%" PRId64 "'",
-		  buf_text(&line), shift->since / SECOND, shift->time / SECOND,
-		  second_after(shift->time), second_after(shift->until));
-	if (!culprit->name && (first->trend->kind != TREND_FUNCTION || !first->trend->is_named))
+	put_source_options(&shifts->query.selection, &options);
+	scoped(free_pointer) char *diff = diff_command(buf_text(&options), &sides);
+
+	page_line(page, STYLE_ASIDE, "Both sides: %s", diff);
+	if (!culprit->name || !shift->subject.counts[SIDE_NEW].samples)
+		return; /* nobody needs the source of a program that has ended */
+	scoped(free_pointer) char *annotate = annotate_command(
+		buf_text(&options), culprit->name, sides.since[shown], sides.until[shown]);
+
+	page_line(page, STYLE_ASIDE, "Its source: %s", annotate);
+}
+
+static void put_subject(const struct shifts *shifts, const struct shift *shift, struct page *page)
+{
+	const struct mover *subject = &shift->subject;
+	const struct culprit *culprit = &shift->culprit;
+	scoped(free_pointer) char *service =
+		service_label(&shifts->services, &shifts->services.list.at[shift->service]);
+	scoped(buf_release) struct buf function = { 0 };
+
+	if (subject->cores[SIDE_NEW] >= 0)
+		page_line(page, STYLE_PLAIN, "%s went from %.2f to %.2f cores", service,
+			  subject->cores[SIDE_BASE], subject->cores[SIDE_NEW]);
+	else
+		page_line(page, STYLE_PLAIN, "%s went from %.1f%% to %.1f%%", service,
+			  subject->percent[SIDE_BASE], subject->percent[SIDE_NEW]);
+	if (!culprit->name || !subject->counts[SIDE_NEW].samples || culprit->keeps_shares)
 		return;
-	buf_puts(&line, " --symbol ");
-	escape_shell(&line,
-		     culprit->name ?: strpool_get(&shifts->trends.names, first->trend->name));
-	page_line(page, STYLE_ASIDE,
-		  "Its source: everprof annotate%s --since @%" PRId64 " --until @%" PRId64,
-		  buf_text(&line), (has_gained ? shift->time : shift->since) / SECOND,
-		  second_after(has_gained ? shift->until : shift->time));
+	culprit_describe(culprit, &function);
+	page_line(page, STYLE_PLAIN,
+		  "What changed most in it is %s: from %.1f%% to %.1f%% of its samples",
+		  buf_text(&function), culprit->percent[SIDE_BASE], culprit->percent[SIDE_NEW]);
 }
 
 static void put_shift(const struct shifts *shifts, const struct shift *shift, uint64_t limit,
 		      struct page *page)
 {
 	scoped(buf_release) struct buf line = { 0 };
-	uint64_t listed = 0;
 
+	buf_puts(&line, "Shift at ");
 	put_time(&line, shift->time - shift->time % SECOND);
 	if (shift->all.cores[SIDE_NEW] >= 0)
 		buf_printf(&line, ": from %.2f to %.2f cores", shift->all.cores[SIDE_BASE],
@@ -123,22 +122,9 @@ static void put_shift(const struct shifts *shifts, const struct shift *shift, ui
 	page_put(page, STYLE_PLAIN, "\n");
 	page_line(page, STYLE_HEADING, "%s%s after)", buf_text(&line),
 		  show_duration(shift->until - shift->time).text);
-	vec_each(happening, &shifts->happenings) {
-		if (shift_is_near(shift, happening) && listed++ < MAX_HAPPENINGS)
-			page_line(page, STYLE_WARM, "Then: %s", happening->text);
-	}
-	listed = 0;
-	vec_each(mover, &shift->movers) {
-		if (mover->trend->name && is_listed(mover, TREND_APP, MAX_APPS, &listed))
-			page_line(page, STYLE_PLAIN, "%s went from %.1f%% to %.1f%%",
-				  strpool_get(&shifts->trends.names, mover->trend->name),
-				  mover->percent[SIDE_BASE], mover->percent[SIDE_NEW]);
-	}
-	if (shift->culprit.name)
-		page_line(page, STYLE_PLAIN,
-			  "%s (%s) went from %.1f%% to %.1f%%, with its native callees",
-			  shift->culprit.name, shift->culprit.file,
-			  shift->culprit.percent[SIDE_BASE], shift->culprit.percent[SIDE_NEW]);
+	put_subject(shifts, shift, page);
+	for (size_t i = 0; i < MIN(shift->happenings.len, MAX_HAPPENINGS); i++)
+		page_line(page, STYLE_WARM, "Then: %s", shift->happenings.at[i].text);
 	put_functions(shifts, shift, limit, page);
 	put_next_steps(shifts, shift, page);
 }
@@ -186,9 +172,8 @@ static void put_movers(struct json *json, const struct shifts *shifts, const str
 
 static void put_culprit(struct json *json, const struct culprit *culprit)
 {
-	json_open(json, "language_function", '{');
-	json_text(json, "symbol", culprit->name);
-	json_text(json, "defined_in", culprit->file);
+	json_open(json, "user_function", '{');
+	culprit_json(culprit, json);
 	for (enum side side = 0; side < SIDES; side++) {
 		json_open(json, side_names[side], '{');
 		json_real(json, "percent", culprit->percent[side]);
@@ -197,12 +182,14 @@ static void put_culprit(struct json *json, const struct culprit *culprit)
 	json_close(json, '}');
 }
 
-static void put_json(const struct shifts *shifts, uint64_t limit, struct buf *out)
+static void put_json(const struct shifts *shifts, const struct incidents *incidents, uint64_t limit,
+		     struct buf *out)
 {
 	struct json json = { .out = out };
 
 	json_open(&json, NULL, '{');
-	header_json(&shifts->profile, &json);
+	header_json(shifts->asked, &json);
+	incidents_json(incidents, &json);
 	json_open(&json, "changes", '[');
 	vec_each(shift, &shifts->list) {
 		json_open(&json, NULL, '{');
@@ -212,33 +199,33 @@ static void put_json(const struct shifts *shifts, uint64_t limit, struct buf *ou
 		put_sides(&json, &shift->all);
 		for (enum trend_kind kind = 0; kind < TREND_KINDS; kind++)
 			put_movers(&json, shifts, shift, kind, limit);
+		json_open(&json, "service", '{');
+		service_json(&shifts->services, &shifts->services.list.at[shift->service], &json);
+		put_sides(&json, &shift->subject);
+		json_close(&json, '}');
 		if (shift->culprit.name)
 			put_culprit(&json, &shift->culprit);
-		json_open(&json, "happenings", '[');
-		vec_each(happening, &shifts->happenings) {
-			if (shift_is_near(shift, happening))
-				happening_json(happening, &json);
-		}
-		json_close(&json, ']');
+		happenings_json(&shift->happenings, &json);
 		json_close(&json, '}');
 	}
 	json_close(&json, ']');
 	json_close(&json, '}');
 }
 
-void changes_write(const struct shifts *shifts, const struct changes_settings *settings,
-		   struct page *page)
+void changes_write(const struct shifts *shifts, const struct incidents *incidents,
+		   const struct changes_settings *settings, struct page *page)
 {
 	size_t points = shifts->trends.points.len;
 
 	if (settings->is_json) {
-		put_json(shifts, settings->limit, &page->text);
+		put_json(shifts, incidents, settings->limit, &page->text);
 		return;
 	}
-	header_text(&shifts->profile, page);
+	header_text(shifts->asked, page);
+	incidents_text(incidents, settings->limit, page);
 	vec_each(shift, &shifts->list)
 		put_shift(shifts, shift, settings->limit, page);
-	if (shifts->list.len || !shifts->profile.buckets.len)
+	if (shifts->list.len || incidents->list.len || !profile_samples(shifts->asked))
 		return;
 	page_put(page, STYLE_PLAIN, "\n");
 	if (points < 2 * SHORTEST_LEVEL)
@@ -249,6 +236,6 @@ void changes_write(const struct shifts *shifts, const struct changes_settings *s
 	else
 		page_line(
 			page, STYLE_PLAIN,
-			"No share moved by %g points and stayed there. Bursts, cycles and slow drifts do not count; 'everprof view' shows them.",
+			"No incidents. No share moved by %g points and stayed there. Slow drifts do not count; 'everprof view' shows them.",
 			settings->least);
 }

@@ -3,12 +3,13 @@
 
 #include "pp/changes/shifts.h"
 #include "pp/format/style.h"
+#include "pp/incidents/incident.h"
 
 struct changes_settings {
 	double least;
-	uint64_t limit; /* the most functions to list for each shift; 0 for all */
+	uint64_t limit; /* the most incidents to list, and functions for each shift; 0 for all */
 	bool is_json;
 };
 
-void changes_write(const struct shifts *shifts, const struct changes_settings *settings,
+void changes_write(const struct shifts *shifts, const struct incidents *incidents, const struct changes_settings *settings,
 		   struct page *page);

@@ -34,12 +34,3 @@ static inline double angle(double share)
 {
 	return asin(sqrt(MIN(share, 1)));
 }
-
-#define GAINS_FIRST 1.05 /* ranks a gain above the equal loss that it causes elsewhere */
-
-/* Ranks a change of share. On this scale, the function that gains time moves more than the
- * functions that only make room for it. */
-static inline double rank_of_move(double before, double after)
-{
-	return (angle(after) - angle(before)) * (after > before ? GAINS_FIRST : -1);
-}

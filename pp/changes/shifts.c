@@ -3,11 +3,12 @@
 #include "libbase/clock.h"
 #include "pp/changes/consensus.h"
 #include "pp/group/group.h"
-#include "pp/profile/language.h"
 #include "pp/query/step.h"
 
 #define MAX_BUCKETS 1000000
-#define MOVED 4.0   /* a share has moved if it changed by this many standard deviations */
+#define EARLIER_STEPS 60 /* how far before the range the baseline reaches */
+#define LONGEST_SIDE 180 /* the most points of a side whose stacks are read */
+#define MOVED 4.0   /* a cost has moved if it changed by this many standard deviations */
 #define LASTING 0.5 /* the fraction of a move that must also show in the medians */
 
 /* Returns a flag for each point: whether a deploy, a reboot or a mark could explain a step there.
@@ -31,7 +32,7 @@ static bool *find_causes(const struct shifts *shifts)
 	return has_cause;
 }
 
-static void list_shifts(struct shifts *shifts, double least)
+static void list_shifts(struct shifts *shifts, double least, int64_t since)
 {
 	const struct trends *trends = &shifts->trends;
 	size_t count = trends->points.len;
@@ -56,40 +57,77 @@ static void list_shifts(struct shifts *shifts, double least)
 	}
 	if (notable.len)
 		consensus_find(series.at, series.len, least, &steps);
-	vec_each(step, &steps)
-		vec_add(&shifts->list, { .lead = notable.at[step->series], .step = *step });
+	vec_each(step, &steps) {
+		if (trends->points.at[step->at].end > since)
+			vec_add(&shifts->list, { .lead = notable.at[step->series], .step = *step });
+	}
 	vec_each(each, &series)
 		free((void *)each->shares);
 }
 
-static struct mover measure(const struct shifts *shifts, const struct shift *shift,
-			    const struct trend *trend, const int64_t covered[SIDES])
+static double rank_of_move(double before, double after)
 {
-	const size_t bounds[] = { shift->step.from, shift->step.at, shift->step.to };
-	struct mover mover = { .trend = trend };
+	return (after - before) * (after > before ? GAINS_FIRST : -1);
+}
+
+static struct mover measure(const struct shifts *shifts, const struct shift *shift,
+			    const struct count counts[SIDES], const int64_t covered[SIDES])
+{
+	struct mover mover = { 0 };
+	double rates[SIDES];
 
 	for (enum side side = 0; side < SIDES; side++) {
-		struct count count =
-			trend_sum(&shifts->trends, trend, bounds[side], bounds[side + 1]);
-
-		mover.counts[side] = count;
-		mover.percent[side] = trend ? count_percent(count, shift->all.counts[side]) : 100;
-		mover.cores[side] = group_cores(&(struct group){ .count = count,
+		mover.counts[side] = counts[side];
+		mover.percent[side] = count_percent(counts[side], shift->all.counts[side]);
+		mover.cores[side] = group_cores(&(struct group){ .count = counts[side],
 								 .event = shifts->profile.events.at,
 								 .covered = covered[side] });
+		rates[side] = (double)counts[side].weight / (double)MAX(covered[side], 1);
 	}
-	mover.rank = rank_of_move(mover.percent[SIDE_BASE] / 100, mover.percent[SIDE_NEW] / 100);
+	mover.rank = rank_of_move(rates[SIDE_BASE], rates[SIDE_NEW]);
 	return mover;
+}
+
+static void sum_sides(const struct trends *trends, const struct trend *trend,
+		      const struct step_in_series *step, struct count out[SIDES])
+{
+	out[SIDE_BASE] = trend_sum(trends, trend, step->from, step->at);
+	out[SIDE_NEW] = trend_sum(trends, trend, step->at, step->to);
+}
+
+/* Whether the mover's own cost changed, by more than chance and by `least` of all that ran. Its
+ * share may have changed only because others came or went. */
+static bool has_moved(const struct shift *shift, const struct mover *mover,
+		      const int64_t covered[SIDES], double least)
+{
+	struct count all = shift->all.counts[SIDE_BASE];
+	double roots[SIDES];
+	double variance = 0;
+	double lightest = INFINITY;
+
+	count_add(&all, shift->all.counts[SIDE_NEW]);
+	for (enum side side = 0; side < SIDES; side++) {
+		double time = (double)MAX(covered[side], 1);
+
+		roots[side] = sqrt((double)mover->counts[side].weight / time);
+		variance += (double)all.weight / (double)MAX(all.samples, 1) / (4 * time);
+		lightest = MIN(lightest, (double)shift->all.counts[side].weight / time);
+	}
+	return fabs(roots[SIDE_NEW] - roots[SIDE_BASE]) >= MOVED * sqrt(variance) &&
+	       mover->rank >= least * lightest;
 }
 
 /* Lowers the rank of a mover that only had a few bursts, which move a mean but not a median. */
 static void discount_bursts(const struct trends *trends, const struct step_in_series *step,
 			    struct mover *mover)
 {
-	scoped(free_pointer) double *shares = trend_shares(trends, mover->trend);
+	scoped(free_pointer) double *rates = trend_shares(trends, mover->trend);
 	scoped(free_pointer) double *scratch = ecalloc(trends->points.len, sizeof(double));
-	double lasting = rank_of_move(level_of(shares, step->from, step->at, scratch),
-				      level_of(shares, step->at, step->to, scratch));
+
+	for (size_t i = step->from; i < step->to; i++)
+		rates[i] *= (double)trends->points.at[i].count.weight / (double)MAX(trends->points.at[i].covered, 1);
+	double lasting = rank_of_move(level_of(rates, step->from, step->at, scratch),
+				      level_of(rates, step->at, step->to, scratch));
 
 	if (lasting < LASTING * mover->rank)
 		mover->rank = lasting;
@@ -100,38 +138,61 @@ static int most_responsible_first(const void *left, const void *right)
 	const struct mover *a = left;
 	const struct mover *b = right;
 
-	return COMPARE(a->trend->kind, b->trend->kind) ?: COMPARE(b->rank, a->rank) ?: COMPARE(a->trend, b->trend);
+	return COMPARE(a->trend->kind, b->trend->kind) ?: COMPARE(b->is_subjects, a->is_subjects) ?: COMPARE(b->rank, a->rank) ?: COMPARE(a->trend, b->trend);
 }
 
-static void describe(const struct shifts *shifts, struct shift *shift, double least)
+/* Returns the sides of a shift, each of at most `longest` points. */
+static struct sides sides_of(const struct shifts *shifts, const struct shift *shift, size_t longest)
 {
 	const struct point *points = shifts->trends.points.at;
 	const struct step_in_series *step = &shift->step;
+
+	return (struct sides){
+		{ points[step->at - MIN(step->at - step->from, longest)].start, shift->time },
+		{ shift->time, points[step->at + MIN(step->to - step->at, longest) - 1].end }
+	};
+}
+
+static void describe(const struct shifts *shifts, const uint32_t *owners, struct shift *shift, double least)
+{
+	const struct trends *trends = &shifts->trends;
+	const struct point *points = trends->points.at;
+	const struct step_in_series *step = &shift->step;
 	int64_t covered[SIDES] = { 0 };
+	struct subject subject = { 0 };
 
 	shift->since = points[step->from].start;
 	shift->time = points[step->at].start;
 	shift->until = points[step->to - 1].end;
-	shift->near_since = points[step->at - MIN(step->at, SAME_SHIFT)].start;
-	shift->near_until = points[MIN(step->at + 1, step->to - 1)].end;
 	for (size_t i = step->from; i < step->to; i++)
 		covered[i >= step->at] += points[i].covered;
-	shift->all = measure(shifts, shift, NULL, covered);
-	double noise = sqrt(1 / (double)MAX(shift->all.counts[SIDE_BASE].samples, 1) +
-			    1 / (double)MAX(shift->all.counts[SIDE_NEW].samples, 1)) /
-		       2;
+	sum_sides(trends, NULL, step, shift->all.counts);
+	shift->all = measure(shifts, shift, shift->all.counts, covered);
+	struct sides sides = sides_of(shifts, shift, SIZE_MAX);
 
-	vec_each(trend, &shifts->trends.list) {
-		struct mover mover = measure(shifts, shift, trend, covered);
+	subject_find(&shifts->profile, trends, owners, &sides, &subject);
+	shift->service = subject.service;
+	shift->subject = measure(shifts, shift, subject.counts, covered);
+	happenings_copy_concerning(&shifts->happenings, &shifts->profile, owners, shift->service,
+				   points[step->at - MIN(step->at, SAME_SHIFT)].start,
+				   points[MIN(step->at + 1, step->to - 1)].end, &shift->happenings);
+	vec_each(trend, &trends->list) {
+		struct count counts[SIDES];
 
-		if (trend != shift->lead &&
-		    (mover.rank < MOVED * noise ||
-		     fabs(mover.percent[SIDE_NEW] - mover.percent[SIDE_BASE]) < least / 4))
+		sum_sides(trends, trend, step, counts);
+		struct mover mover = measure(shifts, shift, counts, covered);
+
+		if (!has_moved(shift, &mover, covered, least / 4))
 			continue;
-		discount_bursts(&shifts->trends, step, &mover);
+		mover.trend = trend;
+		mover.is_subjects = trend->kind == TREND_APP
+			? streq(strpool_get(&trends->names, trend->name), services_text(&shifts->services, shifts->services.list.at[shift->service].name))
+			: subject.has_trend[trend - trends->list.at];
+		discount_bursts(trends, step, &mover);
 		vec_add(&shift->movers, mover);
 	}
 	vec_sort(&shift->movers, most_responsible_first);
+	free(subject.has_trend);
 }
 
 /* Finds the time of a shift more exactly. Over a long range, a point covers many slices, so this
@@ -166,43 +227,48 @@ static struct error *refine(struct symbolizer *symbolizer, const struct shifts *
 	return NULL;
 }
 
-/* Whether the samples of a language's functions may lie in native code that they called. */
-static bool hides_culprits(const struct profile *profile)
+/* Returns where the baseline of a range begins. */
+static int64_t earlier_start(const struct profile *overview)
 {
-	const struct selection *selection = &profile->query->selection;
+	const struct coverage *coverage = &overview->coverage;
+	int64_t step = MAX(overview->query->step, coverage->host_time / (int64_t)MAX(coverage->slices, 1));
 
-	return selection->frames == FRAMES_ALL && !selection->images.len &&
-	       !selection->symbols.len && !selection->build_ids.len &&
-	       profile_has_language(profile);
+	return coverage->slices ? coverage->start - EARLIER_STEPS * MIN(step, DAY) : overview->query->selection.range.since;
 }
 
 struct error *shifts_find(const struct profile *overview, struct symbolizer *symbolizer,
 			  double least, struct shifts *out)
 {
+	int64_t since = overview->query->selection.range.since;
+
 	out->query = *overview->query;
 	out->query.needs = (struct needs){ .keys = HAPPENINGS_KEYS | BY_SYMBOL };
 	out->query.max_buckets = MAX_BUCKETS;
+	out->query.selection.range.since = MIN(since, earlier_start(overview));
 	TRY(query_run(&out->query, symbolizer, &out->profile));
+	out->asked = &out->profile;
+	if (out->query.selection.range.since != since) {
+		out->own_query = *overview->query;
+		out->own_query.needs = (struct needs){ 0 };
+		out->asked = &out->own_totals;
+		TRY(query_run(&out->own_query, symbolizer, &out->own_totals));
+	}
 	happenings_find(&out->profile, &out->happenings);
 	trends_build(&out->profile, &out->trends);
 	if (!out->profile.buckets.len)
 		return NULL;
-	list_shifts(out, least / 100);
+	scoped(free_pointer) uint32_t *owners = services_of_contexts(&out->services, &out->profile);
+
+	list_shifts(out, least / 100, since);
 	vec_each(shift, &out->list) {
-		describe(out, shift, least);
+		describe(out, owners, shift, least / 100);
 		if (out->query.step > MILLISECOND && overview->coverage.hosts <= 1)
 			TRY(refine(symbolizer, out, shift));
-		if (hides_culprits(&out->profile))
-			TRY(culprit_find(&out->query, symbolizer,
-					 (int64_t[]){ shift->since, shift->time, shift->until },
-					 &shift->culprit));
+		struct sides sides = sides_of(out, shift, LONGEST_SIDE);
+
+		TRY(culprit_find(&out->query, &out->services, shift->service, &sides, CULPRIT_MOVED, symbolizer, &shift->culprit));
 	}
 	return NULL;
-}
-
-bool shift_is_near(const struct shift *shift, const struct happening *happening)
-{
-	return happening->end >= shift->near_since && happening->start < shift->near_until;
 }
 
 void shifts_release(struct shifts *shifts)
@@ -210,9 +276,12 @@ void shifts_release(struct shifts *shifts)
 	vec_each(shift, &shifts->list) {
 		vec_release(&shift->movers);
 		culprit_release(&shift->culprit);
+		happenings_release(&shift->happenings);
 	}
 	vec_release(&shifts->list);
 	happenings_release(&shifts->happenings);
+	services_release(&shifts->services);
 	trends_release(&shifts->trends);
 	profile_release(&shifts->profile);
+	profile_release(&shifts->own_totals);
 }

@@ -95,9 +95,8 @@ void trends_build(const struct profile *profile, struct trends *out)
 {
 	const struct db_tables *tables = &profile->tables;
 	scoped(free_pointer) uint32_t *points = list_points(profile, out);
-	scoped(free_pointer) uint32_t *functions =
-		ecalloc(profile->locations.len, sizeof(uint32_t));
-	scoped(free_pointer) uint32_t *images = ecalloc(tables->images.len, sizeof(uint32_t));
+	uint32_t *functions = out->of_locations = ecalloc(profile->locations.len, sizeof(uint32_t));
+	uint32_t *images = out->of_images = ecalloc(tables->images.len, sizeof(uint32_t));
 	scoped(free_pointer) uint32_t *apps = ecalloc(tables->contexts.len, sizeof(uint32_t));
 
 	for (uint32_t i = 0; i < profile->locations.len; i++)
@@ -158,6 +157,8 @@ struct count trend_sum(const struct trends *trends, const struct trend *trend, s
 void trends_release(struct trends *trends)
 {
 	vec_release(&trends->points);
+	free(trends->of_locations);
+	free(trends->of_images);
 	set_release(&trends->list);
 	strpool_release(&trends->names);
 	set_release(&trends->counts);

@@ -32,6 +32,7 @@ struct trends {
 	VEC(struct point) points;
 	struct strpool names;
 	SET(struct trend) list;
+	uint32_t *of_locations, *of_images; /* the trend that each of the profile's counts for */
 	SET(struct trend_count) counts; /* by trend, then by point */
 };
 

@@ -5,7 +5,7 @@
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libdb/read/path.h"
-#include "pp/changes/happenings.h"
+#include "pp/causes/happenings.h"
 #include "pp/export/export.h"
 #include "pp/profile/language.h"
 #include "pp/query/advice.h"

@@ -2,7 +2,7 @@
 
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
-#include "pp/changes/happenings.h"
+#include "pp/causes/happenings.h"
 #include "pp/format/header.h"
 #include "pp/time/format.h"
 
@@ -86,10 +86,7 @@ void facts_put_happenings(const struct profile *profile, struct json *json)
 	scoped(happenings_release) struct happenings happenings = { 0 };
 
 	happenings_find(profile, &happenings);
-	json_open(json, "happenings", '[');
-	vec_each(happening, &happenings)
-		happening_json(happening, json);
-	json_close(json, ']');
+	happenings_json(&happenings, json);
 }
 
 bool facts_note_pruning(const struct profile *profile, struct texts *notes)

@@ -3,7 +3,7 @@
 #include "libbase/clock.h"
 #include "libbase/gzip.h"
 #include "libbase/text/text.h"
-#include "pp/changes/happenings.h"
+#include "pp/causes/happenings.h"
 #include "pp/query/advice.h"
 #include "pp/query/step.h"
 #include "pp/scan/prune.h"

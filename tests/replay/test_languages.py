@@ -212,8 +212,8 @@ def test_diff_and_changes_follow_a_function_through_a_deploy(lab, old, new):
     (change,) = lab.json("changes")["changes"]
     assert change["time"] == START + 20 and change["functions"][0]["symbol"] == "concat"
     assert [(h["kind"], h["subject"]) for h in change["happenings"]] == [("replaced", new)]
-    assert change["language_function"]["defined_in"] == new
-    assert change["language_function"]["before"] == {"percent": 20}
+    assert change["user_function"]["defined_in"] == new
+    assert change["user_function"]["before"] == {"percent": 20}
     assert "Its source: everprof annotate --symbol save " in lab.everprof("changes").stdout
     (change,) = lab.json("changes", "--frames", "language")["changes"]
     found = by_file(change["functions"], lambda f: (f["before"]["samples"], f["after"]["samples"]))

@@ -1,4 +1,4 @@
-#include "pp/changes/happenings.h"
+#include "pp/causes/happenings.h"
 
 #include "libbase/clock.h"
 #include "libbase/sort.h"
@@ -313,11 +313,50 @@ void happenings_find(const struct profile *profile, struct happenings *out)
 	vec_sort(out, by_time);
 }
 
-void happening_json(const struct happening *happening, struct json *json)
+/* Lists what a happening may call a service and its files. */
+static void list_subjects(const struct profile *profile, const uint32_t *owners, uint32_t service,
+			  struct strpool *out)
+{
+	scoped(free_pointer) bool *has_run = ecalloc(profile->locations.len, sizeof(bool));
+
+	vec_each(bucket, &profile->buckets)
+		has_run[bucket->location] |= owners[bucket->context] == service;
+	for (uint32_t i = 0; i < profile->locations.len; i++) {
+		const struct location *location = &profile->locations.at[i];
+
+		if (has_run[i])
+			strpool_add(out, profile_text(profile, language_file(profile, location) ?: location_image(profile, i)->path));
+	}
+	for (uint32_t i = 0; i < profile->tables.contexts.len; i++) {
+		if (owners[i] != service)
+			continue;
+		strpool_add(out, path_base(profile_text(profile, profile->tables.contexts.at[i].app)));
+		strpool_add(out, profile_text(profile, profile->units.at[i]));
+	}
+}
+
+void happenings_copy_concerning(const struct happenings *all, const struct profile *profile,
+				const uint32_t *owners, uint32_t service, int64_t since,
+				int64_t until, struct happenings *out)
+{
+	scoped(strpool_release) struct strpool subjects = { 0 };
+
+	list_subjects(profile, owners, service, &subjects);
+	vec_each(each, all) {
+		if (each->end >= since && each->start < until &&
+		    (each->kind <= HAPPENED_KERNEL || strpool_find(&subjects, each->subject)))
+			vec_add(out, { each->kind, each->start, each->end, estrdup(each->subject),
+				       estrdup(each->text) });
+	}
+}
+
+void happenings_json(const struct happenings *happenings, struct json *json)
 {
 	static const char *const names[] = { "mark",	 "gap",	      "reboot",	  "kernel",
 					     "replaced", "new_build", "appeared", "ended" };
 
+	json_open(json, "happenings", '[');
+	vec_each(happening, happenings) {
 	json_open(json, NULL, '{');
 	json_text(json, "kind", names[happening->kind]);
 	json_real(json, "since", (double)happening->start / SECOND);
@@ -325,6 +364,8 @@ void happening_json(const struct happening *happening, struct json *json)
 	json_text(json, "subject", *happening->subject ? happening->subject : NULL);
 	json_text(json, "text", happening->text);
 	json_close(json, '}');
+	}
+	json_close(json, ']');
 }
 
 void happenings_release(struct happenings *happenings)

@@ -1,8 +1,7 @@
 /* Finds what happened on a machine, such as deploys and reboots, as far as its samples show. */
 #pragma once
 
-#include "pp/format/json.h"
-#include "pp/profile/profile.h"
+#include "pp/causes/services.h"
 
 #define HAPPENINGS_KEYS (BY_TIME | BY_APP | BY_CGROUP | BY_IMAGE)
 
@@ -11,6 +10,7 @@ enum happening_kind {
 	HAPPENED_GAP,
 	HAPPENED_REBOOT,
 	HAPPENED_KERNEL,
+	/* The rest concern one file or service. */
 	HAPPENED_REPLACED,
 	HAPPENED_NEW_BUILD, /* runs alongside the old build */
 	HAPPENED_APPEARED,
@@ -31,6 +31,11 @@ struct happenings {
 };
 
 void happenings_find(const struct profile *profile, struct happenings *out);
-/* Writes the happening as an element of the open JSON array. */
-void happening_json(const struct happening *happening, struct json *json);
+/* Copies those from `since` to `until` that concern a service: marks, changes to the whole machine,
+ * and changes to the service and to the files that it ran. `owners` has the service of each context. */
+void happenings_copy_concerning(const struct happenings *all, const struct profile *profile,
+				const uint32_t *owners, uint32_t service, int64_t since, int64_t until,
+				struct happenings *out);
+/* Writes the member `happenings` of the open JSON object. */
+void happenings_json(const struct happenings *happenings, struct json *json);
 void happenings_release(struct happenings *happenings);

@@ -1,0 +1,169 @@
+#include "pp/incidents/explain.h"
+
+#include "libbase/clock.h"
+#include "libdb/format/usage.h"
+#include "pp/query/run.h"
+
+#define LONGEST_SIDE 60	  /* steps whose stacks are read */
+#define NEAR 3		  /* steps from a happening to the incident that it may explain */
+#define AROUND 60	  /* steps on each side, to tell a new build from an old one */
+#define BEFORE_GROWTH 360 /* a leak may take that many steps to show after its deploy */
+#define STEADY_LOAD 8	  /* points of a spike with the usual shares that make it a rise in load */
+
+struct sides incident_sides(const struct incident *incident)
+{
+	const struct occurrence *worst = &incident->worst;
+	int64_t until = MIN(worst->until, worst->since + LONGEST_SIDE * worst->step);
+
+	return (struct sides){ { worst->calm_since, worst->since }, { worst->since, until } };
+}
+
+/* `event` holds the list of events, and must outlive the selection. */
+static void select_measure(enum measure measure, char **event, struct selection *selection)
+{
+	if (measure == MEASURE_CPU)
+		return;
+	*event = (char *)(measure_wait(measure) ? DB_OFF_CPU
+						: db_usage_events[measure - MEASURE_MEMORY]);
+	selection->events = (struct texts){ event, 1, 1 };
+	// WAITS
+}
+
+/* Finds the instance of the service that had the most of the measure, such as one of its pods. */
+static struct error *find_instance(const struct query *asked, struct services *services,
+				   struct symbolizer *symbolizer, struct incident *incident)
+{
+	struct query query = *asked;
+	scoped(profile_release) struct profile profile = { 0 };
+	uint64_t most = 0;
+	char *event;
+	char *app;
+
+	incident->instance = services->list.at[incident->service];
+	if (!incident->instance.unit || incident->instance.unit == incident->instance.group)
+		return NULL;
+	query.needs = (struct needs){ .keys = SERVICE_KEYS };
+	query.selection.range.until = incident->worst.until;
+	query.selection.range.since = incident->kind == INCIDENT_MEMORY
+					      ? incident->worst.until - incident->worst.step
+					      : incident->worst.since;
+	select_measure(incident->measure, &event, &query.selection);
+	service_narrow(services, incident->service, &app, &query.selection);
+	TRY(query_run(&query, symbolizer, &profile));
+	scoped(free_pointer) uint32_t *owners = services_of_contexts(services, &profile);
+
+	vec_each(bucket, &profile.buckets) {
+		if (owners[bucket->context] != incident->service || bucket->count.weight <= most)
+			continue;
+		most = bucket->count.weight;
+		incident->instance = service_of_context(services, &profile, bucket->context);
+	}
+	return NULL;
+}
+
+/* A process takes new memory in the kernel's handler of page faults. */
+static struct error *find_allocator(const struct query *query, struct services *services,
+				    struct symbolizer *symbolizer, struct incident *incident)
+{
+	static const char *const handlers[] = { "do_anonymous_page", "do_huge_pmd_anonymous_page",
+						"handle_mm_fault" };
+	const struct texts focus = { (char **)handlers, ARRAY_LEN(handlers), 0 };
+	const struct occurrence *worst = &incident->worst;
+	struct sides sides = incident_sides(incident);
+	struct query faults = *query;
+
+	faults.needs.focus = &focus;
+	sides.until[SIDE_NEW] = MIN(worst->until, worst->since + BEFORE_GROWTH * worst->step);
+	return culprit_find(&faults, services, incident->service, &sides, CULPRIT_ROSE, symbolizer,
+			    &incident->culprit);
+}
+
+static struct error *find_culprit(const struct query *asked, struct services *services,
+				  struct symbolizer *symbolizer, struct incident *incident)
+{
+	struct query query = *asked;
+	struct sides sides = incident_sides(incident);
+	char *event;
+
+	query.needs.focus = NULL;
+	if (incident->kind == INCIDENT_MEMORY || incident->kind == INCIDENT_OOM)
+		return find_allocator(&query, services, symbolizer, incident);
+	if (measure_wait(incident->measure))
+		select_measure(incident->measure, &event, &query.selection);
+	else if (incident->kind == INCIDENT_WAITING)
+		return NULL; /* pressure has no stacks */
+	TRY(culprit_find(&query, services, incident->service, &sides, CULPRIT_ROSE, symbolizer,
+			 &incident->culprit));
+	if (incident->kind != INCIDENT_THROTTLED || incident->culprit.image)
+		return NULL;
+	/* Nothing rose, as when a quota is lowered. So name what the quota is spent on. */
+	sides.since[SIDE_BASE] = sides.until[SIDE_BASE];
+	return culprit_find(&query, services, incident->service, &sides, CULPRIT_ROSE, symbolizer,
+			    &incident->culprit);
+}
+
+/* Keeps only the last deploy, and what came after it. */
+static void keep_last_deploy(struct happenings *list)
+{
+	struct happenings earlier = { 0 };
+	int64_t last = INT64_MIN;
+	size_t kept = 0;
+
+	vec_each(each, list)
+		last = each->kind == HAPPENED_GAP ? last : each->start;
+	vec_each(each, list) {
+		if (each->start < last || each->kind == HAPPENED_GAP)
+			vec_add(&earlier, *each);
+		else
+			list->at[kept++] = *each;
+	}
+	list->len = kept;
+	happenings_release(&earlier);
+}
+
+static struct error *find_happenings(const struct query *asked, struct services *services,
+				     struct symbolizer *symbolizer, struct incident *incident)
+{
+	bool is_growth = incident->kind == INCIDENT_MEMORY;
+	int64_t step = incident->worst.step;
+	int64_t start = incident->worst.since;
+	int64_t since = start - (is_growth ? BEFORE_GROWTH : NEAR) * step;
+	int64_t until =
+		start +
+		(is_growth ? MAX(NEAR, (int64_t)incident->worst.points / 5) : NEAR - 1) * step;
+	struct query query = *asked;
+	scoped(profile_release) struct profile profile = { 0 };
+	scoped(happenings_release) struct happenings all = { 0 };
+	char *app;
+
+	query.needs =
+		(struct needs){ .keys = HAPPENINGS_KEYS | BY_SYMBOL, .merges_namesakes = true };
+	query.max_buckets = 0;
+	query.step = step > MINUTE || query.selection.source ? query.step : MILLISECOND;
+	query.selection.range.since = since - AROUND * step;
+	query.selection.range.until = MIN(query.selection.range.until, until + AROUND * step);
+	service_narrow(services, incident->service, &app, &query.selection);
+	TRY(query_run(&query, symbolizer, &profile));
+	happenings_find(&profile, &all);
+	scoped(free_pointer) uint32_t *owners = services_of_contexts(services, &profile);
+
+	happenings_copy_concerning(&all, &profile, owners, incident->service, since, until,
+				   &incident->happenings);
+	if (is_growth)
+		keep_last_deploy(&incident->happenings);
+	return NULL;
+}
+
+struct error *incident_explain(const struct query *query, struct services *services,
+			       struct symbolizer *symbolizer, struct incident *incident)
+{
+	culprit_release(&incident->culprit);
+	happenings_release(&incident->happenings);
+	incident->is_explained = true;
+	TRY(find_instance(query, services, symbolizer, incident));
+	TRY(find_culprit(query, services, symbolizer, incident));
+	if (incident->kind == INCIDENT_SPIKE && !incident->every &&
+	    incident->culprit.keeps_shares && incident->worst.points >= STEADY_LOAD)
+		incident->kind = INCIDENT_LOAD;
+	return find_happenings(query, services, symbolizer, incident);
+}

@@ -1,0 +1,10 @@
+/* Incidents as text and as JSON. */
+#pragma once
+
+#include "pp/format/style.h"
+#include "pp/incidents/incident.h"
+
+/* Lists the worst `limit` incidents; with 0, all. */
+void incidents_text(const struct incidents *incidents, size_t limit, struct page *page);
+/* Writes the member `incidents` of the open JSON object. */
+void incidents_json(const struct incidents *incidents, struct json *json);
