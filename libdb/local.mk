@@ -9,7 +9,7 @@ libdb_a_SOURCES += \
 	libdb/format/position.h libdb/format/reweigh.c libdb/format/reweigh.h libdb/format/rows.c \
 	libdb/format/rows.h libdb/format/samples.c libdb/format/samples.h libdb/format/tables.c \
 	libdb/format/tables.h libdb/format/truncation.c libdb/format/truncation.h \
-	libdb/format/usage.h libdb/images/copies.c libdb/images/copies.h libdb/images/copy_lru.c \
+	libdb/images/copies.c libdb/images/copies.h libdb/images/copy_lru.c \
 	libdb/images/copy_lru.h libdb/images/images.c libdb/images/images.h \
 	libdb/merge/epoch_writer.c libdb/merge/epoch_writer.h libdb/merge/merge.c \
 	libdb/merge/merge.h libdb/merge/rare_calls.c libdb/merge/rare_calls.h \
@@ -20,7 +20,7 @@ libdb_a_SOURCES += \
 	libdb/summary/draft_encode.c libdb/summary/draft_slices.c libdb/summary/files.c \
 	libdb/summary/files.h libdb/summary/kinds.c libdb/summary/kinds.h libdb/summary/period.c \
 	libdb/summary/period.h libdb/summary/plan.c libdb/summary/plan.h libdb/summary/source.c \
-	libdb/summary/source.h libdb/summary/verify.c libdb/summary/verify.h \
+	libdb/summary/source.h libdb/summary/verify.c libdb/summary/verify.h libdb/usage.h \
 	libdb/write/clock_steps.c libdb/write/clock_steps.h libdb/write/measure.c \
 	libdb/write/measure.h libdb/write/sealing.c libdb/write/sealing.h libdb/write/store.c \
 	libdb/write/store.h libdb/write/timeline.c libdb/write/timeline.h libdb/write/writer.c \

@@ -21,7 +21,9 @@ libpp_a_SOURCES += \
 	pp/contention/lines.c pp/contention/lines.h pp/contention/operand.c \
 	pp/contention/operand.h pp/contention/report.h pp/contention/text.c \
 	pp/contention/variables.c pp/contention/variables.h pp/contention/words.c \
-	pp/contention/words.h pp/export/callgrind.c pp/export/export.h pp/export/llvm.c \
+	pp/contention/words.h pp/curves/curve.c pp/curves/curve.h pp/curves/growth.c \
+	pp/curves/growth.h pp/curves/rises.c pp/curves/rises.h pp/curves/schedule.c \
+	pp/curves/schedule.h pp/export/callgrind.c pp/export/export.h pp/export/llvm.c \
 	pp/export/pprof.c pp/export/speedscope.c pp/fleet/cells.c pp/fleet/cells.h \
 	pp/fleet/cover.c pp/fleet/entries.c pp/fleet/entries.h pp/fleet/filter.c pp/fleet/fleet.c \
 	pp/fleet/fleet.h pp/fleet/inquiry.h pp/fleet/marks.c pp/fleet/parts.c pp/fleet/parts.h \
@@ -41,12 +43,10 @@ libpp_a_SOURCES += \
 	pp/group/group.h pp/group/keys.c pp/group/keys.h pp/group/ratio.c pp/group/ratio.h \
 	pp/group/side_by_side.c pp/group/side_by_side.h pp/group/spread.c pp/group/spread.h \
 	pp/history/history.c pp/history/history.h pp/incidents/activity.c pp/incidents/activity.h \
-	pp/incidents/curve.c pp/incidents/curve.h pp/incidents/detect.c pp/incidents/detect.h \
-	pp/incidents/explain.c pp/incidents/explain.h pp/incidents/find.c pp/incidents/find.h \
-	pp/incidents/gather.c pp/incidents/gather.h pp/incidents/growth.c pp/incidents/growth.h \
+	pp/incidents/detect.c pp/incidents/detect.h pp/incidents/explain.c pp/incidents/explain.h \
+	pp/incidents/find.c pp/incidents/find.h pp/incidents/gather.c pp/incidents/gather.h \
 	pp/incidents/incident.c pp/incidents/incident.h pp/incidents/output.c \
-	pp/incidents/output.h pp/incidents/rises.c pp/incidents/rises.h pp/incidents/schedule.c \
-	pp/incidents/schedule.h pp/incidents/wording.c pp/incidents/wording.h \
+	pp/incidents/output.h pp/incidents/wording.c pp/incidents/wording.h \
 	pp/oprofile/arrangement.c pp/oprofile/arrangement.h pp/oprofile/classes.c \
 	pp/oprofile/classes.h pp/oprofile/counts.h pp/oprofile/listing/annotation.c \
 	pp/oprofile/listing/annotation.h pp/oprofile/listing/assembly.c pp/oprofile/listing/gmon.c \

@@ -2,7 +2,7 @@
 
 #include "libbase/clock.h"
 #include "libbase/sort.h"
-#include "libdb/format/usage.h"
+#include "libdb/usage.h"
 #include "pp/group/group.h"
 #include "pp/query/run.h"
 #include "pp/time/format.h"
@@ -30,7 +30,8 @@ static void add_moments(const struct loader *l, const struct profile *profile)
 	vec_each(step, &profile->time_steps) {
 		if (step->time < l->since || step->time >= l->until || step->covered <= 0)
 			continue;
-		vec_add(&out->moments, { step->time, step->start, step->end, (double)step->covered / SECOND });
+		vec_add(&out->moments,
+			{ step->time, step->start, step->end, (double)step->covered / SECOND });
 	}
 	vec_sort(&out->moments, by_time);
 	out->seconds.len = 0;
@@ -43,7 +44,10 @@ static uint32_t moment_of(const struct loader *l, const struct time_step *step)
 	const struct activity *out = l->out;
 	size_t at = FIRST_WHERE(i, out->moments.len, out->moments.at[i].time >= step->time);
 
-	return step->time >= l->since && at < out->moments.len && out->moments.at[at].time == step->time ? (uint32_t)at : NO_MOMENT;
+	return step->time >= l->since && at < out->moments.len &&
+			       out->moments.at[at].time == step->time
+		       ? (uint32_t)at
+		       : NO_MOMENT;
 }
 
 /* Returns what a context measures, or MEASURE_COUNT. Sets what one of its weight stands for. */
@@ -55,7 +59,8 @@ static enum measure measure_of(const struct profile *profile, const struct db_co
 
 	*unit = 1.0 / SECOND;
 	for (enum measure measure = MEASURE_CPU_WAIT; measure < MEASURE_COUNT; measure++) {
-		if (streq(name, DB_OFF_CPU) && streq(profile_text(profile, context->labels), measure_wait(measure)))
+		if (streq(name, DB_OFF_CPU) &&
+		    streq(profile_text(profile, context->labels), measure_wait(measure)))
 			return measure;
 	}
 	for (enum db_usage usage = 0; usage < DB_USAGE_COUNT; usage++) {
@@ -82,9 +87,14 @@ static void add_readings(const struct loader *l, const struct profile *profile)
 		uint32_t *number = &tracks[bucket->context];
 
 		if (!*number) {
-			struct track key = { owners[bucket->context], .measure = measure_of(profile, bucket_context(profile, bucket), &units[bucket->context]) };
+			struct track key = { owners[bucket->context],
+					     .measure = measure_of(profile,
+								   bucket_context(profile, bucket),
+								   &units[bucket->context]) };
 
-			*number = set_find_or_add(&l->out->tracks, &key, offsetof(struct track, sum)) + 1;
+			*number = set_find_or_add(&l->out->tracks, &key,
+						  offsetof(struct track, sum)) +
+				  1;
 		}
 		struct track *track = &l->out->tracks.at[*number - 1];
 		double amount = (double)bucket->count.weight * units[bucket->context];
@@ -119,7 +129,7 @@ static struct error *load_steps(const struct loader *l, const struct query *aske
 	add_readings(l, &profile);
 	if (query.selection.source)
 		return NULL; /* a fleet has no waits */
-	//WAITS
+	// WAITS
 	return NULL;
 }
 
@@ -130,8 +140,12 @@ struct error *activity_load(const struct profile *overview, struct services *ser
 	struct query query = *overview->query;
 	struct loader l = { out, services, symbolizer, .until = INT64_MIN };
 	int64_t span = coverage->end - coverage->start;
-	int64_t parts = (query.step > MILLISECOND ? span / query.step : (int64_t)coverage->slices) / STEPS_AT_ONCE + 1;
-	char *event = overview->events.len ? (char *)profile_text(overview, overview->events.at->name) : NULL;
+	int64_t parts = (query.step > MILLISECOND ? span / query.step : (int64_t)coverage->slices) /
+				STEPS_AT_ONCE +
+			1;
+	char *event = overview->events.len
+			      ? (char *)profile_text(overview, overview->events.at->name)
+			      : NULL;
 
 	if (!event)
 		return NULL;
@@ -139,7 +153,9 @@ struct error *activity_load(const struct profile *overview, struct services *ser
 		query.selection.events = (struct texts){ &event, 1, 1 };
 	for (int64_t part = 1; part <= parts; part++) {
 		l.since = l.until;
-		l.until = part < parts ? step_start(coverage->start + span / parts * part, query.step) : INT64_MAX;
+		l.until = part < parts
+				  ? step_start(coverage->start + span / parts * part, query.step)
+				  : INT64_MAX;
 		TRY(load_steps(&l, &query));
 	}
 	return NULL;
@@ -150,7 +166,8 @@ struct curve activity_curve(const struct activity *activity, const struct track 
 	double *values = ecalloc(activity->moments.len, sizeof(*values));
 
 	vec_each(reading, &track->readings)
-		values[reading->moment] += reading->amount / activity->moments.at[reading->moment].seconds;
+		values[reading->moment] +=
+			reading->amount / activity->moments.at[reading->moment].seconds;
 	return (struct curve){ activity->moments.len, values, activity->seconds.at,
 			       track->sum / MAX(track->samples, 1) };
 }

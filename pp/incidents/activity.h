@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pp/causes/services.h"
-#include "pp/incidents/curve.h"
+#include "pp/curves/curve.h"
 #include "pp/incidents/incident.h"
 #include "pp/symbolize/symbolizer.h"
 
@@ -17,7 +17,10 @@ struct track {
 	uint32_t service;
 	enum measure measure;
 	double sum, samples; /* of all readings, in the measure's unit times seconds */
-	VEC(struct reading { uint32_t moment; float amount; }) readings;
+	VEC(struct reading {
+		uint32_t moment;
+		float amount;
+	}) readings;
 };
 
 /* A zeroed struct is empty. */

@@ -3,14 +3,14 @@
 #include <math.h>
 
 #include "libbase/clock.h"
-#include "pp/incidents/growth.h"
-#include "pp/incidents/rises.h"
+#include "pp/curves/growth.h"
+#include "pp/curves/rises.h"
 
 /* The least rise in cores grows with the machine, but one runaway thread always counts. */
 #define LEAST_CORES 0.15
 #define LEAST_CORES_PER_CPU 0.005
 #define LEAST_CORES_AT_MOST 0.75
-#define LEAST_WAITING 0.25 /* threads, or a part of the time */
+#define LEAST_WAITING 0.25  /* threads, or a part of the time */
 #define LEAST_THROTTLED 0.1 /* of the time */
 #define LEAST_MEMORY (16 << 20)
 #define LONGEST_BREAK 6 /* points between two stretches of throttling that count as one */
@@ -39,7 +39,8 @@ static void find_kills(const struct curve *curve, struct episodes *out)
 {
 	for (size_t i = 0; i < curve->count; i++) {
 		if (curve->values[i] > 0)
-			vec_add(out, { i, i + 1, .during = round(curve->values[i] * curve->seconds[i]) });
+			vec_add(out, { i, i + 1,
+				       .during = round(curve->values[i] * curve->seconds[i]) });
 	}
 }
 
@@ -59,7 +60,9 @@ static enum incident_kind kind_of(enum measure measure, const struct episode *fo
 
 	switch (measure) {
 	case MEASURE_CPU:
-		return points > LONGEST_SPIKE || (found->goes_on && points >= FEWEST_USUAL) ? INCIDENT_LOAD : INCIDENT_SPIKE;
+		return points > LONGEST_SPIKE || (found->goes_on && points >= FEWEST_USUAL)
+			       ? INCIDENT_LOAD
+			       : INCIDENT_SPIKE;
 	case MEASURE_MEMORY:
 		return INCIDENT_MEMORY;
 	case MEASURE_KILLS:
@@ -90,7 +93,9 @@ static void add_incidents(const struct activity *activity, const struct track *t
 					   .goes_on = episode->goes_on };
 
 		time.step = moments[episode->from].end - time.since;
-		struct incident *incident = vec_add(&out->list, { kind_of(track->measure, episode), track->measure, track->service, .worst = time });
+		struct incident *incident =
+			vec_add(&out->list, { kind_of(track->measure, episode), track->measure,
+					      track->service, .worst = time });
 
 		vec_add(&incident->times, time);
 	}
@@ -121,7 +126,8 @@ void incidents_detect(const struct activity *activity, uint32_t cpus, uint32_t h
 		scoped(vec_free) struct episodes found = { 0 };
 		double least = least_of(track->measure, cpus) * sqrt(MAX(hosts, 1));
 
-		/* Only the CPU's samples are random. The kernel's clocks give the other measures. */
+		/* Only the CPU's samples are random. The kernel's clocks give the other measures.
+		 */
 		curve.grain = track->measure == MEASURE_CPU ? curve.grain : 0;
 		if (track->measure == MEASURE_MEMORY)
 			find_growth(activity, track->service, &curve, least, &found);

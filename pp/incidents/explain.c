@@ -1,7 +1,7 @@
 #include "pp/incidents/explain.h"
 
 #include "libbase/clock.h"
-#include "libdb/format/usage.h"
+#include "libdb/usage.h"
 #include "pp/query/run.h"
 
 #define LONGEST_SIDE 60	  /* steps whose stacks are read */

@@ -3,14 +3,14 @@
 #include <math.h>
 
 #include "libbase/clock.h"
-#include "pp/incidents/curve.h"
-#include "pp/incidents/schedule.h"
+#include "pp/curves/curve.h"
+#include "pp/curves/schedule.h"
 
-#define FEW 6	     /* more stretches than this are not told apart by their functions */
-#define OUTLIER 3    /* times the usual size of a service's stretches */
-#define NEW_HABIT 10 /* mean gaps without any, before the first */
+#define FEW 6		    /* more stretches than this are not told apart by their functions */
+#define OUTLIER 3	    /* times the usual size of a service's stretches */
+#define NEW_HABIT 10	    /* mean gaps without any, before the first */
 #define LONGEST_RANKED 3600 /* seconds; a longer incident ranks no higher */
-#define MOST_THREADS 2 /* nor does one in which more threads wait */
+#define MOST_THREADS 2	    /* nor does one in which more threads wait */
 
 static double seconds_of(const struct occurrence *time)
 {
@@ -60,7 +60,8 @@ static void relate(struct incident *a, struct incident *b)
 {
 	if (tells_of(a, b))
 		b->times.len = 0;
-	if (a->measure == MEASURE_CPU && is_wait_for_cpu(b) && occurrence_rise(&a->worst) > b->severity) {
+	if (a->measure == MEASURE_CPU && is_wait_for_cpu(b) &&
+	    occurrence_rise(&a->worst) > b->severity) {
 		b->crowded_by = a->service + 1;
 		b->severity = occurrence_rise(&a->worst);
 	}
@@ -77,7 +78,8 @@ static void keep_worst_victim(struct incident *a, struct incident *b)
 	(worse == a ? b : a)->times.len = 0;
 }
 
-static void each_overlap(struct incidents *incidents, void (*visit)(struct incident *, struct incident *))
+static void each_overlap(struct incidents *incidents,
+			 void (*visit)(struct incident *, struct incident *))
 {
 	struct incident *end = incidents->list.at + incidents->list.len;
 
@@ -207,7 +209,8 @@ static void join_alike(struct incident *members, size_t count, int64_t start)
 		for (size_t i = 0; i < count; i++)
 			alike += is_chosen[i] = are_alike(&members[model], &members[i]);
 		if (alike >= FEWEST_TIMES)
-			join(members, count, is_chosen, narrow_to_schedule(members, count, is_chosen));
+			join(members, count, is_chosen,
+			     narrow_to_schedule(members, count, is_chosen));
 	}
 }
 
@@ -254,7 +257,8 @@ void gather_since(struct incidents *incidents, int64_t since)
 	incidents_sweep(incidents);
 }
 
-/* An incident counts as its rise in cores, or in threads that wait, times the root of its length. */
+/* An incident counts as its rise in cores, or in threads that wait, times the root of its length.
+ */
 static double severity_of(const struct incident *incident)
 {
 	const struct occurrence *worst = &incident->worst;
@@ -292,7 +296,8 @@ static bool follows_from(const struct incident *effect, const struct incident *c
 	return effect->kind == INCIDENT_WAITING && cause->measure == MEASURE_CPU &&
 	       (effect->crowded_by == cause->service + 1 ||
 		(effect->service == cause->service && cause->culprit.keeps_shares)) &&
-	       effect->worst.since < incident_until(cause) && incident_since(cause) < effect->worst.until;
+	       effect->worst.since < incident_until(cause) &&
+	       incident_since(cause) < effect->worst.until;
 }
 
 void gather_rank(struct incidents *incidents)
@@ -302,7 +307,8 @@ void gather_rank(struct incidents *incidents)
 	vec_each(effect, &incidents->list) {
 		vec_each(cause, &incidents->list) {
 			if (follows_from(effect, cause))
-				effect->severity = MIN(effect->severity, nextafter(cause->severity, 0));
+				effect->severity =
+					MIN(effect->severity, nextafter(cause->severity, 0));
 		}
 	}
 	vec_sort(&incidents->list, worst_first);

@@ -1,7 +1,7 @@
-#include "pp/incidents/schedule.h"
+#include "pp/curves/schedule.h"
 
-#define TRIED 6	    /* the last starts, whose distances are tried as periods */
-#define JITTER 20   /* a job may be late by one part in this many of its period */
+#define TRIED 6	  /* the last starts, whose distances are tried as periods */
+#define JITTER 20 /* a job may be late by one part in this many of its period */
 #define MOST_MISSED 3
 #define MOST 0.7
 
@@ -22,7 +22,8 @@ static struct chain follow(const int64_t *starts, size_t last, int64_t period, i
 
 		if (periods > MOST_MISSED + 1)
 			break;
-		if (!periods || llabs(distance - periods * period) > MIN(slack + period / JITTER, period / 4))
+		if (!periods ||
+		    llabs(distance - periods * period) > MIN(slack + period / JITTER, period / 4))
 			continue;
 		chain.count++;
 		chain.periods += (size_t)periods;
@@ -42,9 +43,11 @@ int64_t schedule_find(const int64_t *starts, size_t count, int64_t slack, bool *
 	for (size_t last = count - MIN(count, TRIED); last < count; last++) {
 		for (size_t other = last - MIN(last, TRIED); other < last; other++) {
 			int64_t tried = starts[last] - starts[other];
-			struct chain chain = tried > 0 ? follow(starts, last, tried, slack, NULL) : best;
+			struct chain chain =
+				tried > 0 ? follow(starts, last, tried, slack, NULL) : best;
 
-			if (chain.count > best.count && (double)chain.count > MOST * (double)(chain.periods + 1)) {
+			if (chain.count > best.count &&
+			    (double)chain.count > MOST * (double)(chain.periods + 1)) {
 				best = chain;
 				period = tried;
 			}

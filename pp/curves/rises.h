@@ -2,7 +2,7 @@
  * such as a day's rise in traffic, move the usual level with them. */
 #pragma once
 
-#include "pp/incidents/curve.h"
+#include "pp/curves/curve.h"
 
 #define FEWEST_USUAL 4 /* the points that it takes to know the usual level */
 #define LONGEST_SPIKE 30

@@ -1,9 +1,10 @@
-#include "pp/incidents/growth.h"
+#include "pp/curves/growth.h"
 
 #include <math.h>
 
 #define SMOOTHING 2 /* points on each side of a running median */
-#define STRAIGHT 0.15 /* how far a straight piece may stray from its line, as a part of its growth */
+#define STRAIGHT \
+	0.15 /* how far a straight piece may stray from its line, as a part of its growth */
 #define LEAST_PART 0.2
 #define SHORTEST 8	  /* points of growth that goes on */
 #define SHORTEST_ENDED 18 /* and of growth that has ended */
@@ -11,7 +12,7 @@
 #define NEAR 4
 #define SIMILAR_SLOPE 4
 #define DEEPEST 48 /* beyond this, pieces are halved, which bounds the work */
-#define TOOTH 16 /* points among which a collector's heap has its low point */
+#define TOOTH 16   /* points among which a collector's heap has its low point */
 
 struct search {
 	const double *values;
@@ -49,7 +50,8 @@ static void cut_straight(struct search *s, size_t from, size_t to, unsigned dept
 	size_t cut = from;
 
 	for (size_t i = from + 1; i < to; i++) {
-		double off = fabs(s->values[i] - s->values[from] - growth * (double)(i - from) / (double)(to - from));
+		double off = fabs(s->values[i] - s->values[from] -
+				  growth * (double)(i - from) / (double)(to - from));
 
 		cut = off > furthest ? i : cut;
 		furthest = MAX(furthest, off);
@@ -79,7 +81,8 @@ static bool follows_start(const struct search *s, const struct episode *piece)
 	size_t reach = MAX(NEAR, (piece->to - piece->from) / 2);
 
 	for (size_t i = piece->from - MIN(piece->from, reach); i <= piece->from; i++) {
-		if (!i || s->values[i] <= piece->before / 4 || s->values[i] < 0.7 * s->values[i - 1])
+		if (!i || s->values[i] <= piece->before / 4 ||
+		    s->values[i] < 0.7 * s->values[i - 1])
 			return true;
 	}
 	return false;
@@ -123,15 +126,18 @@ static void search(const struct curve *curve, const struct curve *kills, struct 
 		if (growth < MAX(s->least, LEAST_PART * piece->before))
 			continue;
 		for (size_t i = piece->from, third = i + (piece->to - i) / 3; i < third; i++)
-			piece->from = s->values[i] <= piece->before + growth / 100 ? i : piece->from;
+			piece->from =
+				s->values[i] <= piece->before + growth / 100 ? i : piece->from;
 		piece->goes_on = piece->to + MAX(NEAR, (piece->to - piece->from) / 10) >= s->count;
 		struct episode found = *piece;
 
 		found.from *= points;
 		found.to = MIN((found.to + 1) * points, curve->count);
-		bool is_fatal = kills && curve_mean(kills, found.to - 1, MIN(found.to + NEAR, kills->count)) > 0;
+		bool is_fatal = kills && curve_mean(kills, found.to - 1,
+						    MIN(found.to + NEAR, kills->count)) > 0;
 
-		found.goes_on &= !is_fatal && !falls_below(s, piece->to, (piece->before + piece->during) / 2);
+		found.goes_on &= !is_fatal &&
+				 !falls_below(s, piece->to, (piece->before + piece->during) / 2);
 		if ((is_fatal || counts(s, piece)) && !is_known(out, &found))
 			vec_add(out, found);
 	}

@@ -2,7 +2,7 @@
  * levels off nor a short job that grows until it ends counts. */
 #pragma once
 
-#include "pp/incidents/curve.h"
+#include "pp/curves/curve.h"
 
 /* Appends the stretches of growth by at least `least`, and by a fifth. `kills` is the service's
  * curve of OOM kills, or NULL: growth that ends in one always counts. */

@@ -1,11 +1,11 @@
-#include "pp/incidents/rises.h"
+#include "pp/curves/rises.h"
 
 #include <math.h>
 
-#define MEMORY 360 /* the calm points that make the usual level */
+#define MEMORY 360	  /* the calm points that make the usual level */
 #define BEYOND_CHANCE 5.0 /* standard deviations of sampling */
 #define BEYOND_SPREAD 4.0 /* times the distance from the median to the 90th percentile */
-#define BEYOND_PEAK 1.5 /* times the distance from the median to the highest calm point */
+#define BEYOND_PEAK 1.5	  /* times the distance from the median to the highest calm point */
 #define LONGEST_LULL 2
 #define LONGEST_DIP 1080 /* a return to the level of up to that many points ago is no rise */
 #define DEEPEST 4
@@ -91,7 +91,9 @@ static bool ends_dip(const struct search *s, const struct calm *calm, const stru
 	if (rise->to - rise->from < FEWEST_USUAL && !rise->goes_on)
 		return false;
 	for (size_t i = calm->values.len; i-- > oldest && high < FEWEST_USUAL;)
-		high = calm->values.at[i] > rise->before + 0.7 * (rise->during - rise->before) ? high + 1 : 0;
+		high = calm->values.at[i] > rise->before + 0.7 * (rise->during - rise->before)
+			       ? high + 1
+			       : 0;
 	return high == FEWEST_USUAL;
 }
 
@@ -110,7 +112,8 @@ static void search_between(const struct search *s, size_t first, size_t end, uns
 			vec_add(&calm.values, curve->values[i++]);
 			continue;
 		}
-		struct episode found = { i, end_of_rise(curve, i, end, level, rise), .before = level };
+		struct episode found = { i, end_of_rise(curve, i, end, level, rise),
+					 .before = level };
 
 		found.during = curve_mean(curve, found.from, found.to);
 		found.goes_on = found.to + LONGEST_LULL >= curve->count;
@@ -182,7 +185,8 @@ static void search_blocks(const struct search *fine, const struct scale *scale)
 	struct search coarse = { &blocks, scale, fine->least, fine->part / 2, &found };
 
 	for (size_t i = 0; i < count; i++)
-		values[i] = curve_mean(curve, i * scale->points, MIN((i + 1) * scale->points, curve->count));
+		values[i] = curve_mean(curve, i * scale->points,
+				       MIN((i + 1) * scale->points, curve->count));
 	for (size_t i = 0; i < curve->count; i++)
 		seconds[i / scale->points] += curve->seconds[i];
 	search_between(&coarse, 0, count, 0);

@@ -1,4 +1,4 @@
-#include "pp/incidents/curve.h"
+#include "pp/curves/curve.h"
 
 double curve_mean(const struct curve *curve, size_t from, size_t to)
 {
