@@ -4,12 +4,13 @@ AM_CPPFLAGS = -I$(srcdir) -include config.h \
 AM_CFLAGS = -std=gnu11 -pthread -fstack-protector-strong \
 	-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
 	-Wstrict-prototypes -Wmissing-prototypes $(CHECK_CFLAGS)
-AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro -Wl,-z,now
+# musl takes the size of a thread's stack from there, and would else give it only 128 KB.
+AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro -Wl,-z,now -Wl,-z,stack-size=8388608
 
 # Each library may use only those that follow it.
 noinst_LIBRARIES = libpp.a libdaemon.a libworker.a libimage.a libdb.a libevents.a libcli.a libbase.a
 LDADD = $(noinst_LIBRARIES) $(POPT_LIBS) $(NETTLE_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) -lm
-worker_libs = $(OPCODES_LIBS) $(BFD_LIBS) $(IBERTY_LIBS) $(ELF_LIBS) $(SECCOMP_LIBS)
+worker_libs = $(OPCODES_LIBS) $(BFD_LIBS) $(IBERTY_LIBS) $(ZSTD_LIBS) $(ELF_LIBS) $(SECCOMP_LIBS)
 
 bin_PROGRAMS = everprof
 sbin_PROGRAMS = everprofd
@@ -62,9 +63,11 @@ tidy:
 		$(AM_CPPFLAGS) 2>&1 | awk '!/warnings? generated/ { print; bad = 1 } END { exit bad }'
 	clang-tidy --quiet $(srcdir)/events/bpf/*.bpf.c -- $(bpf_flags) -DWITH_WALKER
 
-EXTRA_DIST = .ci .clang-format .clang-tidy tests/areas tests/bench tests/conftest.py tests/fixtures \
+EXTRA_DIST = .ci .clang-format .clang-tidy .dockerignore \
+	tests/areas tests/bench tests/conftest.py tests/fixtures \
 	tests/full tests/live tests/packages tests/programs tests/pytest.ini tests/replay tests/run \
-	tests/support tests/tools tests/unit/test_unit.py utils/demo utils/packages.sh utils/quickstart
+	tests/support tests/tools tests/unit/test_unit.py packaging utils/demo utils/packages.sh \
+	utils/quickstart
 
 # Each directory lists its own sources and unit tests.
 everprof_SOURCES =

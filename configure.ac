@@ -13,12 +13,20 @@ AC_SUBST([ARFLAGS], [cr])
 AM_PROG_AR
 AC_PROG_RANLIB
 
+dnl The checks name Debian's packages, and this file knows what other systems call them.
+. "$srcdir/packaging/dependencies.sh"
+missing=
+AC_DEFUN([EVERPROF_STOP_IF_MISSING], [AS_IF([test -n "$missing"],
+	[AC_MSG_ERROR([libraries are missing. As root, run:
+    $(install_command) $(package_names $missing)])])])
+
+m4_include([m4/system.m4])
 m4_include([m4/libraries.m4])
 
 dnl The unit tests check our unwind tables against libdw's reading of the same files.
 AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [AC_CHECK_LIB([dw], [dwarf_getcfi_elf], [have_cmocka=yes])])
 AS_IF([test "$have_cmocka" != yes],
-	[AC_MSG_NOTICE(['make check' has no tests without libcmocka-dev and libdw-dev])])
+	[AC_MSG_NOTICE(['make check' has no tests without cmocka's headers])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
 AC_ARG_ENABLE([oprofile-commands],

@@ -38,19 +38,20 @@ libdaemon_a_SOURCES += \
 	daemon/runtimes/python_lines.c daemon/runtimes/python_lines.h daemon/runtimes/registry.c \
 	daemon/runtimes/registry.h daemon/runtimes/runtime.c daemon/runtimes/runtime.h \
 	daemon/runtimes/source_views.c daemon/runtimes/source_views.h daemon/service/control.c \
-	daemon/service/control.h daemon/service/privileges.c daemon/service/privileges.h \
-	daemon/service/reload.c daemon/service/reload.h daemon/service/sd_notify.c \
-	daemon/service/sd_notify.h daemon/service/status.c daemon/service/status.h \
-	daemon/sources/frame_source.h daemon/sources/jit/files.c daemon/sources/jit/files.h \
-	daemon/sources/jit/index.c daemon/sources/jit/index.h daemon/sources/jit/jit_image.c \
-	daemon/sources/jit/jit_image.h daemon/sources/jit/naming.c daemon/sources/jit/naming.h \
-	daemon/sources/jit/recall.c daemon/sources/jit/recall.h daemon/sources/script/line_index.c \
-	daemon/sources/script/line_index.h daemon/sources/script/naming.c \
-	daemon/sources/script/naming.h daemon/sources/script/source_file.c \
-	daemon/sources/script/source_file.h daemon/store/forecast.c daemon/store/forecast.h \
-	daemon/store/maintenance.c daemon/store/maintenance.h daemon/store/summariser.c \
-	daemon/store/summariser.h daemon/store/writer_thread.c daemon/store/writer_thread.h \
-	daemon/threads/budget.c daemon/threads/budget.h daemon/threads/housekeeping.c \
+	daemon/service/control.h daemon/service/main.c daemon/service/privileges.c \
+	daemon/service/privileges.h daemon/service/reload.c daemon/service/reload.h \
+	daemon/service/sd_notify.c daemon/service/sd_notify.h daemon/service/status.c \
+	daemon/service/status.h daemon/sources/frame_source.h daemon/sources/jit/files.c \
+	daemon/sources/jit/files.h daemon/sources/jit/index.c daemon/sources/jit/index.h \
+	daemon/sources/jit/jit_image.c daemon/sources/jit/jit_image.h daemon/sources/jit/naming.c \
+	daemon/sources/jit/naming.h daemon/sources/jit/recall.c daemon/sources/jit/recall.h \
+	daemon/sources/script/line_index.c daemon/sources/script/line_index.h \
+	daemon/sources/script/naming.c daemon/sources/script/naming.h \
+	daemon/sources/script/source_file.c daemon/sources/script/source_file.h \
+	daemon/store/forecast.c daemon/store/forecast.h daemon/store/maintenance.c \
+	daemon/store/maintenance.h daemon/store/summariser.c daemon/store/summariser.h \
+	daemon/store/writer_thread.c daemon/store/writer_thread.h daemon/threads/budget.c \
+	daemon/threads/budget.h daemon/threads/condition.h daemon/threads/housekeeping.c \
 	daemon/threads/housekeeping.h daemon/threads/spawner.c daemon/threads/spawner.h \
 	daemon/threads/team.c daemon/threads/team.h daemon/threads/work_queue.c \
 	daemon/threads/work_queue.h daemon/track/batch.c daemon/track/batch.h \

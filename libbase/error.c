@@ -1,5 +1,7 @@
 #include "libbase/error.h"
 
+#include <errno.h>
+
 struct error *error_new(enum error_kind kind, const char *format, ...)
 {
 	struct error *err = ecalloc(1, sizeof(*err));
@@ -12,10 +14,12 @@ struct error *error_new(enum error_kind kind, const char *format, ...)
 struct error *error_os(int errnum, const char *format, ...)
 {
 	scoped(free_pointer) char *what = FORMATTED(format);
-	char scratch[128];
-	struct error *err =
-		error_failed("%s: %s", what, strerror_r(errnum, scratch, sizeof(scratch)));
+	int saved = errno;
 
+	errno = errnum; /* for %m, because glibc and musl differ on what strerror_r() returns */
+	struct error *err = error_failed("%s: %m", what);
+
+	errno = saved;
 	err->errnum = errnum;
 	return err;
 }

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h> /* MIN, MAX */
+#include <unistd.h>    /* newer versions of glibc include it by themselves, and hide a lack of it */
 
 #define scoped(fn) __attribute__((cleanup(fn), unused))
 #define MUST_USE __attribute__((warn_unused_result))
@@ -91,8 +92,9 @@ static inline void prefetch(const void *bytes, size_t len)
 		__builtin_prefetch((const char *)bytes + at);
 }
 
-#define vec_each(item, vec) \
-	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->len; item++)
+#define vec_each(item, vec)                                                                   \
+	for (__typeof__(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->len; \
+	     item++)
 
 #define vec_sort(vec, compare)                                                     \
 	do {                                                                       \

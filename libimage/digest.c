@@ -1,5 +1,6 @@
 #include "libimage/digest.h"
 
+#include <endian.h>
 #include <nettle/md5.h>
 #include <nettle/sha2.h>
 #include <nettle/version.h>
@@ -111,6 +112,25 @@ void md5_of_bytes(const void *bytes, size_t len, char md5[MD5_TEXT])
 	text_hex(digest, sizeof(digest), md5);
 }
 
+static uint64_t finish_word(struct sha256_ctx *state)
+{
+	uint8_t digest[SHA256_DIGEST_SIZE];
+	uint64_t word;
+
+	FINISH(sha256_digest, state, digest);
+	memcpy(&word, digest, sizeof(word));
+	return le64toh(word);
+}
+
+uint64_t digest_word(const void *bytes, size_t len)
+{
+	struct sha256_ctx state;
+
+	sha256_init(&state);
+	sha256_update(&state, len, bytes);
+	return finish_word(&state);
+}
+
 static uint8_t secret[16];
 
 static void choose_secret(void)
@@ -124,17 +144,13 @@ static void choose_secret(void)
 uint64_t digest_disguise(const void *bytes, size_t len)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	uint8_t digest[SHA256_DIGEST_SIZE];
 	struct sha256_ctx state;
-	uint64_t word;
 
 	pthread_once(&once, choose_secret);
 	sha256_init(&state);
 	sha256_update(&state, sizeof(secret), secret);
 	sha256_update(&state, len, bytes);
-	FINISH(sha256_digest, &state, digest);
-	memcpy(&word, digest, sizeof(word));
-	return word;
+	return finish_word(&state);
 }
 
 char *source_copy_name(const char *path)

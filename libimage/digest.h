@@ -15,6 +15,8 @@ void image_id_of_bytes(const void *bytes, size_t len, char id[IMAGE_ID_TEXT]);
 char *source_copy_name(const char *path);
 /* The checksum that DWARF 5 keeps for a source file. */
 void md5_of_bytes(const void *bytes, size_t len, char md5[MD5_TEXT]);
+/* Returns the first eight bytes of the SHA-256, as a little-endian number. */
+uint64_t digest_word(const void *bytes, size_t len);
 /* Returns a hash with a secret key. Within one process, equal bytes give equal results, but the
  * result reveals nothing else about them. */
 uint64_t digest_disguise(const void *bytes, size_t len);

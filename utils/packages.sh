@@ -1,10 +1,8 @@
 # shellcheck shell=sh
-# Installing Debian packages and building, for utils/quickstart, tests/run and .ci/run.
+# Installing packages and building, for the scripts that build, test and package. They set $top.
 
-build_packages="autoconf automake make gcc libc6-dev libpopt-dev zlib1g-dev nettle-dev libelf-dev
-	binutils-dev libiberty-dev libseccomp-dev liblzma-dev libzstd-dev libdebuginfod-dev
-	libpfm4-dev binutils-multiarch-dev libncurses-dev libcurl4-openssl-dev libmicrohttpd-dev
-	clang libbpf-dev"
+# shellcheck source=packaging/dependencies.sh
+. "${top:?}/packaging/dependencies.sh"
 
 # Runs a command as root. Fails, having run nothing, where that is not possible.
 as_root() {
@@ -21,27 +19,40 @@ can_be_root() {
 	sudo -n true 2>/dev/null || { [ -t 0 ] && sudo -v; }
 }
 
+is_installed() {
+	case $(package_manager) in
+	apt-get) dpkg-query -W -f '${Status}\n' "$1" 2>/dev/null | grep -q ' installed$' ;;
+	dnf) rpm --quiet -q --whatprovides "$1" ;;
+	apk) apk info -e "$1" >/dev/null ;;
+	esac
+}
+
 # Installs those of the build's packages, and of the ones named, that are missing.
+# shellcheck disable=SC2046,SC2086 # lists of words
 install_packages() {
-	if ! command -v dpkg-query >/dev/null; then
-		echo "This is not Debian, so nothing is installed; configure will name what it lacks." >&2
+	if [ -z "$(package_manager)" ]; then
+		echo "There is no apt-get, dnf or apk, so nothing is installed; configure will name what it lacks." >&2
 		return
 	fi
 	missing=
-	for package in $build_packages "$@"; do
-		dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q ' installed$' ||
-			missing="$missing $package"
+	for package in $(package_names $(build_dependencies | cut -d ' ' -f 1) "$@"); do
+		is_installed "$package" || missing="$missing $package"
 	done
 	[ -n "$missing" ] || return 0
 	if ! can_be_root; then
-		echo "These packages are missing. As root, run: apt-get install$missing" >&2
+		echo "These packages are missing. As root, run: $(install_command)$missing" >&2
 		return 1
 	fi
 	echo "Installing$missing"
-	as_root apt-get -qq update || echo "The package lists could not be updated; trying anyway." >&2
-	# shellcheck disable=SC2086 # a list of words
-	as_root env DEBIAN_FRONTEND=noninteractive \
-		apt-get -qq install -y --no-install-recommends $missing >/dev/null
+	case $(package_manager) in
+	apt-get)
+		as_root apt-get -qq update || echo "The package lists could not be updated; trying anyway." >&2
+		as_root env DEBIAN_FRONTEND=noninteractive \
+			apt-get -qq install -y --no-install-recommends $missing >/dev/null
+		;;
+	dnf) as_root $(install_command) -q -y --setopt=install_weak_deps=False $missing ;;
+	apk) as_root apk add -q $missing ;;
+	esac
 }
 
 # build SOURCE DIRECTORY [CONFIGURE OPTION...]: builds out of tree.
@@ -60,4 +71,37 @@ build() (
 		"$source/configure" -q "$@" && make -s clean >/dev/null && echo "$source $*" >options || exit
 	fi
 	make -s -j"$(nproc)" >/dev/null
+)
+
+# copy_sources DIRECTORY: copies the checkout, and leaves behind whatever was built in it.
+copy_sources() {
+	mkdir -p "$1"
+	tar -C "$top" --exclude=./.git --exclude=./build --exclude='*.[oa]' --exclude=.deps \
+		--exclude=.dirstamp --exclude='*.deb' --exclude='*.rpm' --exclude=everprof.db \
+		--exclude=./everprof --exclude=./everprofd --exclude=./everprof-worker \
+		--exclude=./autom4te.cache --exclude=./config.status --exclude=./config.h \
+		--exclude=./stamp-h1 --exclude=./Makefile --exclude='./*-bpf.inc' -cf - . | tar -C "$1" -xf -
+	chmod -R u+w "$1"
+}
+
+# with_progress COMMAND...: runs a whole build, and says on standard error how far it has come. Its
+# own output is shown only if it fails.
+with_progress() (
+	log=$(mktemp)
+	trap 'rm -f "$log" "$log.failed"' EXIT
+	total=$(cd "$top" && find lib*/ daemon events pp utils -name '*.c' | wc -l)
+	{ "$@" 2>&1 || touch "$log.failed"; } | tee "$log" | {
+		count=0
+		while read -r line; do
+			case $line in
+			"checking whether build environment is sane"*) echo "Checking the system" ;;
+			*" -c -o "* | "CC "*.o)
+				count=$((count + 1))
+				[ $((count % 25)) != 1 ] || echo "Compiling file $count of about $total"
+				;;
+			*" install DESTDIR="*) echo "Packing" ;;
+			esac
+		done >&2
+	}
+	[ ! -e "$log.failed" ] || { cat "$log" >&2 && exit 1; }
 )

@@ -3,6 +3,7 @@
 #include <linux/magic.h>
 #include <pthread.h>
 #include <sys/inotify.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
@@ -11,26 +12,44 @@
 /* Root may have as few as 8,192 inotify watches for all its programs. */
 #define MAX_WATCHES 1024
 
-#ifndef STATX_MNT_ID_UNIQUE
-#define STATX_MNT_ID_UNIQUE 0x4000U
-#endif
+/* The kernel's struct statx. Older C libraries lack it, or its mount id, and its name clashes with
+ * those that have it. */
+struct kernel_stat {
+	uint32_t mask, block_size;
+	uint64_t attributes;
+	uint32_t links, user, group;
+	uint16_t mode;
+	uint64_t inode, size, blocks, known_attributes;
+	struct {
+		int64_t seconds;
+		uint32_t nanoseconds, unused;
+	} accessed, born, changed, modified;
+	uint32_t special_major, special_minor, device_major, device_minor;
+	uint64_t mount_id, unused[13];
+};
+_Static_assert(sizeof(struct kernel_stat) == 256, "the kernel writes this much");
 
-static uint64_t mount_in(const struct statx *stx)
+enum {
+	WANT_TYPE = 0x1,
+	WANT_CTIME = 0x80,
+	WANT_INODE = 0x100,
+	WANT_SIZE = 0x200,
+	WANT_UNIQUE_MOUNT = 0x4000
+};
+
+static bool ask_kernel(int dir, const char *path, int flags, unsigned wanted,
+		       struct kernel_stat *out)
 {
-#ifdef STATX_MNT_ID
-	return stx->stx_mask & STATX_MNT_ID_UNIQUE ? stx->stx_mnt_id : 0;
-#else
-	(void)stx;
-	return 0;
-#endif
+	return syscall(SYS_statx, dir, path, flags, wanted | WANT_UNIQUE_MOUNT, out) == 0 &&
+	       (out->mask & wanted) == wanted;
 }
 
 uint64_t fs_unique_mount_id(int fd)
 {
-	struct statx stx;
+	struct kernel_stat found;
 
-	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID_UNIQUE, &stx) == 0
-		       ? mount_in(&stx)
+	return ask_kernel(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, WANT_UNIQUE_MOUNT, &found)
+		       ? found.mount_id
 		       : 0;
 }
 
@@ -106,17 +125,17 @@ bool fs_is_local(int fd, const struct stat *st)
 /* Leaves `mount_id` 0 where the kernel has no unique one. */
 static bool stat_at(int dir, const char *path, int flags, struct stat *st, uint64_t *mount_id)
 {
-	const unsigned wanted = STATX_TYPE | STATX_INO | STATX_SIZE | STATX_CTIME;
-	struct statx stx;
+	struct kernel_stat found;
 
-	if (statx(dir, path, flags, wanted | STATX_MNT_ID_UNIQUE, &stx) != 0 ||
-	    (stx.stx_mask & wanted) != wanted || !S_ISREG(stx.stx_mode))
+	if (!ask_kernel(dir, path, flags, WANT_TYPE | WANT_INODE | WANT_SIZE | WANT_CTIME,
+			&found) ||
+	    !S_ISREG(found.mode))
 		return false;
-	*st = (struct stat){ .st_dev = makedev(stx.stx_dev_major, stx.stx_dev_minor),
-			     .st_ino = stx.stx_ino,
-			     .st_size = (off_t)stx.stx_size,
-			     .st_ctim = { stx.stx_ctime.tv_sec, stx.stx_ctime.tv_nsec } };
-	*mount_id = st->st_ctim.tv_nsec ? 0 : mount_in(&stx);
+	*st = (struct stat){ .st_dev = makedev(found.device_major, found.device_minor),
+			     .st_ino = found.inode,
+			     .st_size = (off_t)found.size,
+			     .st_ctim = { found.changed.seconds, found.changed.nanoseconds } };
+	*mount_id = !st->st_ctim.tv_nsec && found.mask & WANT_UNIQUE_MOUNT ? found.mount_id : 0;
 	return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/files/find_file.h"
 #include "daemon/images/internal.h"
+#include "daemon/threads/condition.h"
 #include "libdb/images/copies.h"
 
 #define MAX_LOCATING 65536
@@ -52,7 +53,7 @@ struct image_cache *image_cache_new(struct db_copy_lru *copy_lru,
 	cache->copier = copier_new(cache->copy_lru, cache->id_cache);
 	cache->last_miss = clock_monotonic();
 	pthread_mutex_init(&cache->lock, NULL);
-	pthread_cond_init(&cache->progress, NULL);
+	condition_init(&cache->progress);
 	cache->locating = work_queue_new(&(struct work_queue_config){ .context = cache,
 								      .run = locate_file,
 								      .stall = 50 * MILLISECOND,
@@ -234,7 +235,7 @@ const struct image_info *image_cache_await(struct image_cache *cache,
 					    : request->awaited_since + LOCATING_TIMEOUT))
 			break;
 		kick(cache);
-		pthread_cond_clockwait(&cache->progress, &cache->lock, CLOCK_MONOTONIC, &step);
+		pthread_cond_timedwait(&cache->progress, &cache->lock, &step);
 	}
 	const struct image_info *info = info_of(request);
 

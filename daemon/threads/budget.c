@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "daemon/threads/condition.h"
 #include "libbase/clock.h"
 
 /* For the program itself, its threads and small tables, and idle workers. */
@@ -28,7 +29,12 @@ static const struct {
 
 static _Atomic uint64_t whole, used[BUDGET_USES];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t returned = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t returned;
+
+__attribute__((constructor)) static void make_condition(void)
+{
+	condition_init(&returned);
+}
 
 void budget_set_cap(uint64_t cap)
 {
@@ -90,7 +96,7 @@ uint64_t budget_borrow(uint64_t least, uint64_t most, int64_t timeout)
 	pthread_mutex_lock(&lock);
 	/* Waiting can bring back only what others have borrowed. */
 	while (used[BUDGET_WORKERS] && free_for_workers() < least &&
-	       !pthread_cond_clockwait(&returned, &lock, CLOCK_MONOTONIC, &deadline))
+	       !pthread_cond_timedwait(&returned, &lock, &deadline))
 		continue;
 	uint64_t bytes = free_for_workers();
 

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "daemon/threads/condition.h"
 #include "libbase/clock.h"
 
 /* The CPU time that may be used at once, after a quiet spell. An hour's roll-up needs less. */
@@ -12,11 +13,16 @@
 #define SPELL (20 * MILLISECOND)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t changed;
 static double allowed;
 static int64_t charged;
 static int64_t debt; /* what was charged, less what was allowed since */
 static int64_t settled_at;
+
+__attribute__((constructor)) static void make_condition(void)
+{
+	condition_init(&changed);
+}
 
 /* Call with the lock held. */
 static void settle(void)
@@ -66,7 +72,7 @@ void housekeeping_pace(const atomic_bool *is_cancelled)
 		double wait = MIN((double)(debt - BURST + SPELL) / allowed, HOUR);
 		struct timespec deadline = ns_timespec(settled_at + (int64_t)wait);
 
-		pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline);
+		pthread_cond_timedwait(&changed, &lock, &deadline);
 		settle();
 	}
 	pthread_mutex_unlock(&lock);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "daemon/threads/condition.h"
 #include "libbase/clock.h"
 
 #define FOR_EVER (INT64_MAX / 2)
@@ -38,9 +39,9 @@ struct work_queue *work_queue_new(const struct work_queue_config *config)
 
 	queue->config = *config;
 	pthread_mutex_init(&queue->lock, NULL);
-	pthread_cond_init(&queue->work, NULL);
-	pthread_cond_init(&queue->left, NULL);
-	pthread_cond_init(&queue->done, NULL);
+	condition_init(&queue->work);
+	condition_init(&queue->left);
+	condition_init(&queue->done);
 	return queue;
 }
 
@@ -108,8 +109,7 @@ static void *await_job(struct work_queue *queue, const void *thread)
 
 	queue->idle++;
 	while (!(ready = first_ready(queue)) && !queue->closing && !timed_out)
-		timed_out = pthread_cond_clockwait(&queue->work, &queue->lock, CLOCK_MONOTONIC,
-						   &deadline);
+		timed_out = pthread_cond_timedwait(&queue->work, &queue->lock, &deadline);
 	queue->idle--;
 	return ready ? start_job(queue, ready, thread) : NULL;
 }
@@ -238,8 +238,7 @@ bool work_queue_drain_for(struct work_queue *queue, int64_t timeout)
 
 	work_queue_kick(queue);
 	pthread_mutex_lock(&queue->lock);
-	while (has_work(queue) &&
-	       !pthread_cond_clockwait(&queue->done, &queue->lock, CLOCK_MONOTONIC, &deadline))
+	while (has_work(queue) && !pthread_cond_timedwait(&queue->done, &queue->lock, &deadline))
 		continue;
 	bool is_done = !has_work(queue);
 
@@ -260,8 +259,7 @@ bool work_queue_close(struct work_queue *queue)
 	pthread_mutex_lock(&queue->lock);
 	queue->closing = true;
 	pthread_cond_broadcast(&queue->work);
-	while (queue->threads &&
-	       pthread_cond_clockwait(&queue->left, &queue->lock, CLOCK_MONOTONIC, &deadline) == 0)
+	while (queue->threads && pthread_cond_timedwait(&queue->left, &queue->lock, &deadline) == 0)
 		continue;
 	bool done = !queue->threads;
 

@@ -155,8 +155,10 @@ static struct error *drain(struct reader *r, struct framer *framer)
 
 static struct error *read_some(int fd, size_t max, struct buf *out, size_t *got)
 {
-	ssize_t count = TEMP_FAILURE_RETRY(read(fd, buf_room(out, max), max));
+	ssize_t count;
 
+	while ((count = read(fd, buf_room(out, max), max)) < 0 && errno == EINTR)
+		continue;
 	if (count < 0)
 		return error_os(errno, "cannot read it");
 	out->len += *got = (size_t)count;

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 void fd_close(int *fd)
 {
@@ -11,6 +12,22 @@ void fd_close(int *fd)
 	if (*fd >= 0)
 		close(fd_take(fd));
 	errno = saved;
+}
+
+bool fd_close_from(int first)
+{
+	scoped(texts_release) struct texts names = { 0 };
+
+	if (syscall(SYS_close_range, first, ~0U, 0) == 0) /* since Linux 5.9 */
+		return true;
+	dir_list_sorted(AT_FDCWD, "/proc/self/fd", &names);
+	vec_each(name, &names) {
+		int fd = (int)strtol(*name, NULL, 10);
+
+		if (fd >= first)
+			close(fd);
+	}
+	return names.len;
 }
 
 int file_reopen(int path_fd)

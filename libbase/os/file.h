@@ -17,6 +17,10 @@
 /* Closes `*fd` and sets it to -1, preserving errno. For scoped(). */
 void fd_close(int *fd);
 
+/* Closes every descriptor from `first` on, and returns whether it could. It is closefrom(), which
+ * musl and glibc before 2.34 lack. */
+bool fd_close_from(int first);
+
 /* Moves a descriptor out of a scoped variable. */
 static inline int fd_take(int *fd)
 {

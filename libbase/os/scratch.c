@@ -25,7 +25,7 @@ __attribute__((noreturn)) static void clear_up_after(int pipe_fd, const char *pa
 	sigprocmask(SIG_BLOCK, &all, NULL);
 	setsid();
 	dup2(pipe_fd, STDIN_FILENO);
-	closefrom(STDOUT_FILENO);
+	fd_close_from(STDOUT_FILENO);
 	while (read(STDIN_FILENO, &byte, 1) > 0)
 		continue;
 	_exit(failed(tree_remove(AT_FDCWD, path)));

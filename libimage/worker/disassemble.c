@@ -235,7 +235,9 @@ struct error *disassemble(struct image *image, uint64_t start, uint64_t size, en
 		buf_string(reply, length > 0 ? buf_text(&printer.text) : "(bad)");
 		printer.address += (uint64_t)MAX(length, 1);
 	}
+#if HAVE_DECL_DISASSEMBLE_FREE_TARGET
 	disassemble_free_target(&info);
+#endif
 	buf_release(&printer.text);
 	vec_release(&printer.relocations);
 	return NULL;

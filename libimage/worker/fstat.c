@@ -10,8 +10,10 @@ int fstat(int fd, struct stat *st)
 	return (int)syscall(SYS_fstat, fd, st);
 }
 
+#ifdef __GLIBC__
 int fstat64(int fd, struct stat64 *st)
 {
 	return (int)syscall(SYS_fstat, fd, st);
 }
+#endif
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -22,6 +22,9 @@ static const int parent_only[] = {
 	SCMP_SYS(clone),
 	SCMP_SYS(dup2),
 	SCMP_SYS(dup3),
+	SCMP_SYS(fork), /* musl forks with these three */
+	SCMP_SYS(rt_sigprocmask),
+	SCMP_SYS(set_tid_address),
 	SCMP_SYS(kill),
 	SCMP_SYS(prctl),
 	SCMP_SYS(prlimit64),
@@ -72,7 +75,7 @@ static void volunteer_for_oom_killer(void)
 	error_free(fd_write_all(fd, "1000", 4));
 }
 
-static void limit(unsigned resource, rlim_t max)
+static void limit(uint8_t resource, rlim_t max)
 {
 	struct rlimit now;
 
@@ -143,7 +146,8 @@ struct error *sandbox_tighten(uint64_t memory)
 
 struct error *sandbox_enter(void)
 {
-	closefrom(STDERR_FILENO + 1);
+	if (!fd_close_from(STDERR_FILENO + 1))
+		return error_failed("cannot close the files that it inherited");
 	volunteer_for_oom_killer();
 	TRY(drop_privileges());
 	limit_memory(MAX_MEMORY);

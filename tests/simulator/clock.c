@@ -32,7 +32,7 @@ static unsigned running = 1; /* threads, the main one included */
 WRAPS(clock_gettime);
 WRAPS(pthread_create);
 WRAPS(pthread_cond_wait);
-WRAPS(pthread_cond_clockwait);
+WRAPS(pthread_cond_timedwait);
 WRAPS(pthread_cond_signal);
 WRAPS(pthread_cond_broadcast);
 WRAPS(setpriority);
@@ -126,11 +126,11 @@ int __wrap_pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 	return sleep_until(condition, mutex, INT64_MAX);
 }
 
-int __wrap_pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
-				  clockid_t clock, const struct timespec *deadline)
+/* The daemon's conditions all use the monotonic clock. */
+int __wrap_pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+				  const struct timespec *deadline)
 {
-	return sleep_until(condition, mutex,
-			   timespec_ns(*deadline) - (clock == CLOCK_REALTIME ? wall_offset : 0));
+	return sleep_until(condition, mutex, timespec_ns(*deadline));
 }
 
 int __wrap_pthread_cond_signal(pthread_cond_t *condition)

@@ -49,13 +49,20 @@ void daemon_client_close(struct daemon_client *client)
 
 static int spawn_daemon(char **argv, int ready, pid_t *pid)
 {
+	scoped(texts_release) struct texts open_files = { 0 };
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ready, READY_FD);
 	/* If the daemon inherited one of the caller's pipes, its reader would never see EOF. */
-	posix_spawn_file_actions_addclosefrom_np(&actions, READY_FD + 1);
+	dir_list_sorted(AT_FDCWD, "/proc/self/fd", &open_files);
+	vec_each(name, &open_files) {
+		int fd = (int)strtol(*name, NULL, 10);
+
+		if (fd > READY_FD)
+			posix_spawn_file_actions_addclose(&actions, fd);
+	}
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
 	int errnum = posix_spawn(pid, argv[0], &actions, &attributes, argv, environ);

@@ -6,6 +6,18 @@
 #include "libbase/buf.h"
 #include "libbase/error.h"
 
+#if MHD_VERSION >= 0x00097002
+typedef enum MHD_Result http_result;
+#else
+typedef int http_result;
+#endif
+
+#if MHD_VERSION >= 0x00096400
+#define MHD_ARGUMENTS_FUNCTION(DO) DO(get_connection_values_n)
+#else
+#define MHD_ARGUMENTS_FUNCTION(DO) DO(get_connection_values)
+#endif
+
 #define EACH_MHD_FUNCTION(DO)                \
 	DO(start_daemon)                     \
 	DO(stop_daemon)                      \
@@ -13,7 +25,7 @@
 	DO(get_timeout)                      \
 	DO(run)                              \
 	DO(get_connection_info)              \
-	DO(get_connection_values_n)          \
+	MHD_ARGUMENTS_FUNCTION(DO)           \
 	DO(lookup_connection_value)          \
 	DO(basic_auth_get_username_password) \
 	DO(free)                             \

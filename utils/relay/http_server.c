@@ -19,18 +19,18 @@ struct request {
 	size_t size; /* bytes of body received, including any that were discarded */
 };
 
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status,
-			       const struct buf *body)
+static http_result respond(struct MHD_Connection *connection, unsigned status,
+			   const struct buf *body)
 {
 	struct MHD_Response *response =
 		mhd.create_response_from_buffer(body->len, body->data, MHD_RESPMEM_MUST_COPY);
-	enum MHD_Result result = mhd.queue_response(connection, status, response);
+	http_result result = mhd.queue_response(connection, status, response);
 
 	mhd.destroy_response(response);
 	return result;
 }
 
-static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, struct error *err)
+static http_result refuse(struct MHD_Connection *connection, unsigned status, struct error *err)
 {
 	scoped(buf_release) struct buf body = { 0 };
 
@@ -39,8 +39,8 @@ static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status
 	return respond(connection, status, &body);
 }
 
-static enum MHD_Result admit(const struct http_service *service, struct MHD_Connection *connection,
-			     void **state)
+static http_result admit(const struct http_service *service, struct MHD_Connection *connection,
+			 void **state)
 {
 	char *password = NULL;
 	char *user = mhd.basic_auth_get_username_password(connection, &password);
@@ -59,8 +59,8 @@ static enum MHD_Result admit(const struct http_service *service, struct MHD_Conn
 				       "log in as a host in the relay's --hosts, through CLICKHOUSE_USER and CLICKHOUSE_PASSWORD or --credentials"));
 }
 
-static enum MHD_Result finish(const struct http_service *service, struct MHD_Connection *connection,
-			      const struct request *request)
+static http_result finish(const struct http_service *service, struct MHD_Connection *connection,
+			  const struct request *request)
 {
 	scoped(buf_release) struct buf reply = { 0 };
 
@@ -80,9 +80,9 @@ static enum MHD_Result finish(const struct http_service *service, struct MHD_Con
 
 /* libmicrohttpd calls this for the headers, for each piece of the body, and once more at the
  * end. */
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
-				  const char *method, const char *version, const char *piece,
-				  size_t *size, void **state)
+static http_result on_request(void *context, struct MHD_Connection *connection, const char *url,
+			      const char *method, const char *version, const char *piece,
+			      size_t *size, void **state)
 {
 	struct server *server = context;
 	struct request *request = *state;

@@ -80,7 +80,7 @@ __attribute__((noreturn)) static void work(const struct jobs *jobs, const struct
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (getppid() != server || dup3(job->answer, jobs->first_own_fd, O_CLOEXEC) < 0)
 		_exit(EXIT_FAILURE);
-	closefrom(jobs->first_own_fd + 1);
+	fd_close_from(jobs->first_own_fd + 1);
 	watch_memory(jobs, job->slot);
 	struct error *err = jobs->work(job->context, &out);
 	int outcome = !err					  ? JOB_ANSWERED

@@ -61,8 +61,8 @@ static int socket_of(struct MHD_Connection *connection)
 	return mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
-			       struct MHD_Response *response)
+static http_result respond(struct MHD_Connection *connection, unsigned status, const char *type,
+			   struct MHD_Response *response)
 {
 	const char *const headers[][2] = {
 		{ "Content-Type", type },
@@ -81,13 +81,13 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned statu
 		mhd.add_response_header(response, "WWW-Authenticate", "Bearer");
 	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
 		mhd.add_response_header(response, "Allow", "GET, HEAD");
-	enum MHD_Result result = mhd.queue_response(connection, status, response);
+	http_result result = mhd.queue_response(connection, status, response);
 
 	mhd.destroy_response(response);
 	return result;
 }
 
-static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, struct error *err)
+static http_result refuse(struct MHD_Connection *connection, unsigned status, struct error *err)
 {
 	scoped(buf_release) struct buf body = { 0 };
 
@@ -124,7 +124,7 @@ static bool has_token(const struct server *server, struct MHD_Connection *connec
 	return false;
 }
 
-static enum MHD_Result send_page(const struct server *server, struct MHD_Connection *connection)
+static http_result send_page(const struct server *server, struct MHD_Connection *connection)
 {
 	struct MHD_Response *response = mhd.create_response_from_buffer(
 		server->page.len, server->page.data, MHD_RESPMEM_PERSISTENT);
@@ -134,7 +134,7 @@ static enum MHD_Result send_page(const struct server *server, struct MHD_Connect
 	return respond(connection, MHD_HTTP_OK, "text/html; charset=utf-8", response);
 }
 
-static enum MHD_Result send_answer(struct exchange *exchange)
+static http_result send_answer(struct exchange *exchange)
 {
 	static const unsigned statuses[] = { [JOB_ANSWERED] = MHD_HTTP_OK,
 					     [JOB_WRONG] = MHD_HTTP_BAD_REQUEST,
@@ -151,8 +151,8 @@ static enum MHD_Result send_answer(struct exchange *exchange)
 		       mhd.create_response_from_fd((size_t)st.st_size, fd_take(&job->answer)));
 }
 
-static enum MHD_Result on_argument(void *context, enum MHD_ValueKind kind, const char *name,
-				   size_t name_size, const char *value, size_t value_size)
+static http_result on_argument(void *context, enum MHD_ValueKind kind, const char *name,
+			       size_t name_size, const char *value, size_t value_size)
 {
 	struct exchange *exchange = context;
 
@@ -162,7 +162,26 @@ static enum MHD_Result on_argument(void *context, enum MHD_ValueKind kind, const
 	return exchange->mistake ? MHD_NO : MHD_YES;
 }
 
-static enum MHD_Result begin(struct exchange *exchange, const char *path)
+#if MHD_VERSION >= 0x00096400
+static void read_arguments(struct exchange *exchange)
+{
+	mhd.get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, on_argument,
+				    exchange);
+}
+#else /* RHEL 8's library gives no sizes, so there a text ends at a NUL. */
+static http_result on_texts(void *context, enum MHD_ValueKind kind, const char *name,
+			    const char *value)
+{
+	return on_argument(context, kind, name, strlen(name), value, value ? strlen(value) : 0);
+}
+
+static void read_arguments(struct exchange *exchange)
+{
+	mhd.get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, on_texts, exchange);
+}
+#endif
+
+static http_result begin(struct exchange *exchange, const char *path)
 {
 	struct MHD_Connection *connection = exchange->connection;
 	struct server *server = exchange->server;
@@ -187,7 +206,7 @@ static enum MHD_Result begin(struct exchange *exchange, const char *path)
 		return refuse(connection, MHD_HTTP_NOT_FOUND,
 			      error_remedy(error_failed("there is nothing at this address"),
 					   "the page is at /, and reports are at /api/report"));
-	mhd.get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, on_argument, exchange);
+	read_arguments(exchange);
 	if (exchange->mistake)
 		return refuse(connection, MHD_HTTP_BAD_REQUEST, TAKE(exchange->mistake));
 	mhd.suspend_connection(connection);
@@ -197,9 +216,9 @@ static enum MHD_Result begin(struct exchange *exchange, const char *path)
 
 /* libmicrohttpd calls this for the headers, for each piece of a body, at the request's end, and
  * again once its job has ended. */
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
-				  const char *path, const char *method, const char *version,
-				  const char *piece, size_t *size, void **state)
+static http_result on_request(void *context, struct MHD_Connection *connection, const char *path,
+			      const char *method, const char *version, const char *piece,
+			      size_t *size, void **state)
 {
 	struct exchange *exchange = *state;
 

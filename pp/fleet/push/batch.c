@@ -1,9 +1,9 @@
 #include "pp/fleet/push/batch.h"
 
 #include <errno.h>
-#include <nettle/sha2.h>
 #include <sys/random.h>
 
+#include "libimage/digest.h"
 #include "pp/fleet/server/labels.h"
 #include "pp/fleet/server/rowbinary.h"
 #include "pp/profile/inlining.h"
@@ -52,13 +52,7 @@ static void batch_release(struct batch *b)
  * able to make one name collide with another. */
 static uint64_t id_of(const void *bytes, size_t len)
 {
-	struct sha256_ctx state;
-	uint64_t id;
-
-	sha256_init(&state);
-	sha256_update(&state, len, bytes);
-	sha256_digest(&state, sizeof(id), (uint8_t *)&id);
-	return le64toh(id) ?: 1;
+	return digest_word(bytes, len) ?: 1;
 }
 
 static uint64_t id_of_pair(uint64_t first, uint64_t second)
