@@ -24,37 +24,41 @@ libpp_a_SOURCES += \
 	pp/contention/words.h pp/curves/curve.c pp/curves/curve.h pp/curves/growth.c \
 	pp/curves/growth.h pp/curves/rises.c pp/curves/rises.h pp/curves/schedule.c \
 	pp/curves/schedule.h pp/export/callgrind.c pp/export/export.h pp/export/llvm.c \
-	pp/export/pprof.c pp/export/speedscope.c pp/fleet/cells.c pp/fleet/cells.h \
-	pp/fleet/cover.c pp/fleet/entries.c pp/fleet/entries.h pp/fleet/filter.c pp/fleet/fleet.c \
-	pp/fleet/fleet.h pp/fleet/inquiry.h pp/fleet/marks.c pp/fleet/parts.c pp/fleet/parts.h \
-	pp/fleet/push/accounts.c pp/fleet/push/accounts.h pp/fleet/push/batch.c \
+	pp/export/pprof.c pp/export/protobuf.h pp/export/speedscope.c pp/fleet/cells.c \
+	pp/fleet/cells.h pp/fleet/cover.c pp/fleet/entries.c pp/fleet/entries.h pp/fleet/filter.c \
+	pp/fleet/fleet.c pp/fleet/fleet.h pp/fleet/inquiry.h pp/fleet/marks.c pp/fleet/parts.c \
+	pp/fleet/parts.h pp/fleet/push/accounts.c pp/fleet/push/accounts.h pp/fleet/push/batch.c \
 	pp/fleet/push/batch.h pp/fleet/push/position.c pp/fleet/push/position.h \
 	pp/fleet/push/queue.c pp/fleet/push/queue.h pp/fleet/push/relay.c pp/fleet/push/relay.h \
 	pp/fleet/push/summarize.c pp/fleet/push/summarize.h pp/fleet/push/wire.c \
 	pp/fleet/push/wire.h pp/fleet/server/address.c pp/fleet/server/address.h \
-	pp/fleet/server/client.c pp/fleet/server/client.h pp/fleet/server/http.c \
-	pp/fleet/server/http.h pp/fleet/server/labels.c pp/fleet/server/labels.h \
-	pp/fleet/server/rowbinary.h pp/fleet/server/schema.c pp/fleet/server/schema.h \
-	pp/fleet/slices.c pp/fleet/slices.h pp/fleet/sum.c pp/fleet/summaries.c \
-	pp/fleet/summaries.h pp/fleet/totals.c pp/format/header.c pp/format/header.h \
-	pp/format/json.c pp/format/json.h pp/format/reasons.c pp/format/reasons.h \
-	pp/format/remarks.c pp/format/remarks.h pp/format/spread.c pp/format/spread.h \
-	pp/format/style.c pp/format/style.h pp/format/table.c pp/format/table.h pp/group/group.c \
-	pp/group/group.h pp/group/keys.c pp/group/keys.h pp/group/ratio.c pp/group/ratio.h \
-	pp/group/side_by_side.c pp/group/side_by_side.h pp/group/spread.c pp/group/spread.h \
-	pp/history/history.c pp/history/history.h pp/incidents/activity.c pp/incidents/activity.h \
-	pp/incidents/detect.c pp/incidents/detect.h pp/incidents/explain.c pp/incidents/explain.h \
-	pp/incidents/find.c pp/incidents/find.h pp/incidents/gather.c pp/incidents/gather.h \
-	pp/incidents/incident.c pp/incidents/incident.h pp/incidents/output.c \
-	pp/incidents/output.h pp/incidents/wording.c pp/incidents/wording.h \
-	pp/oprofile/arrangement.c pp/oprofile/arrangement.h pp/oprofile/classes.c \
-	pp/oprofile/classes.h pp/oprofile/counts.h pp/oprofile/listing/annotation.c \
-	pp/oprofile/listing/annotation.h pp/oprofile/listing/assembly.c pp/oprofile/listing/gmon.c \
-	pp/oprofile/listing/gmon.h pp/oprofile/listing/graph.c pp/oprofile/listing/graph.h \
-	pp/oprofile/listing/layouts.h pp/oprofile/listing/rows.c pp/oprofile/listing/source.c \
-	pp/oprofile/listing/summary.c pp/oprofile/listing/symbols.c pp/oprofile/listing/xml.c \
-	pp/oprofile/machine.c pp/oprofile/session.c pp/oprofile/session.h \
-	pp/oprofile/short_names.c pp/oprofile/short_names.h pp/oprofile/spec.c pp/oprofile/spec.h \
+	pp/fleet/server/client.c pp/fleet/server/client.h pp/fleet/server/cluster.c \
+	pp/fleet/server/cluster.h pp/fleet/server/http.c pp/fleet/server/http.h \
+	pp/fleet/server/labels.c pp/fleet/server/labels.h pp/fleet/server/rowbinary.h \
+	pp/fleet/server/schema.c pp/fleet/server/schema.h pp/fleet/slices.c pp/fleet/slices.h \
+	pp/fleet/sum.c pp/fleet/summaries.c pp/fleet/summaries.h pp/fleet/totals.c \
+	pp/format/header.c pp/format/header.h pp/format/json.c pp/format/json.h \
+	pp/format/reasons.c pp/format/reasons.h pp/format/remarks.c pp/format/remarks.h \
+	pp/format/spread.c pp/format/spread.h pp/format/style.c pp/format/style.h \
+	pp/format/table.c pp/format/table.h pp/group/group.c pp/group/group.h pp/group/keys.c \
+	pp/group/keys.h pp/group/ratio.c pp/group/ratio.h pp/group/side_by_side.c \
+	pp/group/side_by_side.h pp/group/spread.c pp/group/spread.h pp/history/history.c \
+	pp/history/history.h pp/incidents/activity.c pp/incidents/activity.h pp/incidents/detect.c \
+	pp/incidents/detect.h pp/incidents/explain.c pp/incidents/explain.h pp/incidents/find.c \
+	pp/incidents/find.h pp/incidents/gather.c pp/incidents/gather.h pp/incidents/incident.c \
+	pp/incidents/incident.h pp/incidents/output.c pp/incidents/output.h pp/incidents/wording.c \
+	pp/incidents/wording.h pp/oprofile/arrangement.c pp/oprofile/arrangement.h \
+	pp/oprofile/classes.c pp/oprofile/classes.h pp/oprofile/counts.h \
+	pp/oprofile/listing/annotation.c pp/oprofile/listing/annotation.h \
+	pp/oprofile/listing/assembly.c pp/oprofile/listing/gmon.c pp/oprofile/listing/gmon.h \
+	pp/oprofile/listing/graph.c pp/oprofile/listing/graph.h pp/oprofile/listing/layouts.h \
+	pp/oprofile/listing/rows.c pp/oprofile/listing/source.c pp/oprofile/listing/summary.c \
+	pp/oprofile/listing/symbols.c pp/oprofile/listing/xml.c pp/oprofile/machine.c \
+	pp/oprofile/session.c pp/oprofile/session.h pp/oprofile/short_names.c \
+	pp/oprofile/short_names.h pp/oprofile/spec.c pp/oprofile/spec.h pp/otlp/dictionary.c \
+	pp/otlp/dictionary.h pp/otlp/message.c pp/otlp/message.h pp/otlp/position.c \
+	pp/otlp/position.h pp/otlp/reply.c pp/otlp/reply.h pp/otlp/resource.c pp/otlp/resource.h \
+	pp/otlp/rows.c pp/otlp/sender.c pp/otlp/sender.h pp/otlp/settings.c pp/otlp/settings.h \
 	pp/profile/cgroups.c pp/profile/cgroups.h pp/profile/clones.c pp/profile/clones.h \
 	pp/profile/frames.c pp/profile/frames.h pp/profile/inlining.c pp/profile/inlining.h \
 	pp/profile/language.c pp/profile/language.h pp/profile/profile.c pp/profile/profile.h \

@@ -2,11 +2,12 @@
 #include "libbase/gzip.h"
 #include "libbase/text/escape.h"
 #include "pp/export/export.h"
+#include "pp/export/protobuf.h"
 #include "pp/format/header.h"
 #include "pp/profile/inlining.h"
 
 /* The field numbers of the Profile message. The fields of other messages are numbered by their
- * order in PUT_MESSAGE(). */
+ * order in PROTO_MESSAGE(). */
 enum {
 	SAMPLE_TYPE = 1,
 	SAMPLE,
@@ -35,36 +36,6 @@ struct writer {
 	struct strpool strings;
 };
 
-static void put_number(struct buf *out, unsigned field, uint64_t value)
-{
-	if (!value)
-		return;
-	buf_varint(out, field << 3);
-	buf_varint(out, value);
-}
-
-/* Leaves `inner` empty. */
-static void put_inner(struct buf *out, unsigned field, struct buf *inner)
-{
-	buf_varint(out, field << 3 | 2);
-	buf_varint(out, inner->len);
-	buf_put(out, inner->data, inner->len);
-	inner->len = 0;
-}
-
-static void put_list(struct buf *out, unsigned field, const uint64_t *numbers, size_t count)
-{
-	scoped(buf_release) struct buf inner = { 0 };
-
-	for (unsigned i = 0; i < count; i++)
-		put_number(&inner, i + 1, numbers[i]);
-	put_inner(out, field, &inner);
-}
-
-/* Writes a message whose fields are all numbers. The arguments are fields 1, 2 and so on. */
-#define PUT_MESSAGE(out, field, ...) \
-	put_list(out, field, (uint64_t[]){ __VA_ARGS__ }, ARRAY_LEN(((uint64_t[]){ __VA_ARGS__ })))
-
 static uint32_t text(struct writer *w, const char *string)
 {
 	return strpool_add(&w->strings, string);
@@ -84,9 +55,9 @@ static void put_labels(struct writer *w, const struct key_list *labels, const st
 
 		/* Give the label a unit, or pprof takes a zero for a missing number. */
 		if (value && (*key)->type == KEY_NUMBER)
-			PUT_MESSAGE(sample, 3, name, 0, value - 1, name);
+			PROTO_MESSAGE(sample, 3, name, 0, value - 1, name);
 		else if (value)
-			PUT_MESSAGE(sample, 3, name, copy(w, value));
+			PROTO_MESSAGE(sample, 3, name, copy(w, value));
 	}
 }
 
@@ -96,17 +67,18 @@ static void put_samples(struct writer *w, const struct stacks *stacks)
 	scoped(buf_release) struct buf packed = { 0 };
 	struct key_list labels = { 0 };
 
-	error_free(keys_parse("app,comm,cgroup,unit,container,pod,namespace,title,host,pid,tid,cpu", &labels));
+	error_free(keys_parse("app,comm,cgroup,unit,container,pod,namespace,title,host,pid,tid,cpu",
+			      &labels));
 	vec_each(stack, &stacks->list) {
 		for (uint32_t i = stack->depth; i--;)
 			buf_varint(&packed,
 				   stacks->nodes.at[stack_frames(stacks, stack)[i]].location + 1);
-		put_inner(&sample, 1, &packed);
+		proto_inner(&sample, 1, &packed);
 		buf_varint(&packed, stack->count.samples);
 		buf_varint(&packed, stack->count.weight);
-		put_inner(&sample, 2, &packed);
+		proto_inner(&sample, 2, &packed);
 		put_labels(w, &labels, stack->bucket, &sample);
-		put_inner(&w->out, SAMPLE, &sample);
+		proto_inner(&w->out, SAMPLE, &sample);
 	}
 }
 
@@ -118,7 +90,8 @@ static void put_line(struct writer *w, uint32_t name, uint32_t raw_name, const s
 	struct function function = { name, raw_name == name ? 0 : raw_name,
 				     line ? copy(w, line->file) : 0 };
 
-	PUT_MESSAGE(location, 4, set_intern(&w->functions, &function) + 1, line ? line->number : 0);
+	PROTO_MESSAGE(location, 4, set_intern(&w->functions, &function) + 1,
+		      line ? line->number : 0);
 }
 
 static void put_location(struct writer *w, uint32_t number)
@@ -128,16 +101,16 @@ static void put_location(struct writer *w, uint32_t number)
 	scoped(free_pointer) char *label = frame_label(w->profile, number);
 	scoped(buf_release) struct buf message = { 0 };
 
-	put_number(&message, 1, number + 1);
-	put_number(&message, 2, location->image + 1);
-	put_number(&message, 3, location->address == DB_NO_ADDRESS ? 0 : location->address);
+	proto_number(&message, 1, number + 1);
+	proto_number(&message, 2, location->image + 1);
+	proto_number(&message, 3, location->address == DB_NO_ADDRESS ? 0 : location->address);
 	for (; line && line->call_site; line = profile_line(w->profile, line->call_site)) {
 		if (!w->hidden.symbols.len ||
 		    !selects_symbol(&w->hidden, profile_text(w->profile, line->function), ""))
 			put_line(w, copy(w, line->function), 0, line, &message);
 	}
 	put_line(w, text(w, label), copy(w, location->raw_name), line, &message);
-	put_inner(&w->out, LOCATION, &message);
+	proto_inner(&w->out, LOCATION, &message);
 }
 
 struct mapping {
@@ -184,13 +157,13 @@ static void put_code(struct writer *w, const struct stacks *stacks)
 		/* The four flags stop pprof from symbolizing again with whatever file now has that
 		 * path. */
 		if (mapping->end)
-			PUT_MESSAGE(&w->out, MAPPING, mapping->image + 1, 0, mapping->end, 0,
-				    copy(w, image->path), copy(w, image->build_id), true, true,
-				    true, true);
+			PROTO_MESSAGE(&w->out, MAPPING, mapping->image + 1, 0, mapping->end, 0,
+				      copy(w, image->path), copy(w, image->build_id), true, true,
+				      true, true);
 	}
 	for (size_t i = 0; i < w->functions.len; i++)
-		PUT_MESSAGE(&w->out, FUNCTION, i + 1, w->functions.at[i].name,
-			    w->functions.at[i].raw_name, w->functions.at[i].file);
+		PROTO_MESSAGE(&w->out, FUNCTION, i + 1, w->functions.at[i].name,
+			      w->functions.at[i].raw_name, w->functions.at[i].file);
 }
 
 static void put_facts(struct writer *w)
@@ -199,19 +172,19 @@ static void put_facts(struct writer *w)
 	const struct event_total *event = profile->events.at;
 	scoped(page_release) struct page header = { 0 };
 
-	PUT_MESSAGE(&w->out, SAMPLE_TYPE, text(w, "samples"), text(w, "count"));
+	PROTO_MESSAGE(&w->out, SAMPLE_TYPE, text(w, "samples"), text(w, "count"));
 	header_text(profile, &header);
 	for (char *rest = buf_text(&header.text), *line; (line = strsep(&rest, "\n"));)
-		put_number(&w->out, COMMENT, text(w, line));
+		proto_number(&w->out, COMMENT, text(w, line));
 	if (!profile->events.len)
 		return;
 	uint32_t unit = text(w, event_is_time(profile, event) ? "nanoseconds" : "count");
 
-	PUT_MESSAGE(&w->out, SAMPLE_TYPE, copy(w, event->name), unit);
-	PUT_MESSAGE(&w->out, PERIOD_TYPE, copy(w, event->name), unit);
-	put_number(&w->out, PERIOD, event->all.weight / MAX(event->all.samples, 1));
-	put_number(&w->out, TIME, (uint64_t)profile->coverage.start);
-	put_number(&w->out, DURATION, (uint64_t)event->covered);
+	PROTO_MESSAGE(&w->out, SAMPLE_TYPE, copy(w, event->name), unit);
+	PROTO_MESSAGE(&w->out, PERIOD_TYPE, copy(w, event->name), unit);
+	proto_number(&w->out, PERIOD, event->all.weight / MAX(event->all.samples, 1));
+	proto_number(&w->out, TIME, (uint64_t)profile->coverage.start);
+	proto_number(&w->out, DURATION, (uint64_t)event->covered);
 }
 
 struct error *pprof_write(const struct profile *profile, const struct stack_choice *choice,
@@ -227,7 +200,7 @@ struct error *pprof_write(const struct profile *profile, const struct stack_choi
 	put_code(&w, &stacks);
 	for (uint32_t i = 0; i < strpool_size(&w.strings); i++) {
 		escape_terminal(&string, strpool_get(&w.strings, i));
-		put_inner(&w.out, STRING, &string);
+		proto_inner(&w.out, STRING, &string);
 	}
 	gzip_put(out, &w.out, false);
 	buf_release(&w.out);

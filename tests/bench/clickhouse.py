@@ -41,9 +41,21 @@ CONFIGURATION = """<yandex>
 <remote_servers><{1}>{2}</{1}></remote_servers>
 {3}
 </yandex>"""
-SHARD = """<shard><replica>
+SHARD = "<shard><internal_replication>true</internal_replication>{}</shard>"
+REPLICA = """<replica>
 <host>127.0.0.1</host><port>{0.tcp}</port><user>{1}</user><password>{2}</password>
-</replica></shard>"""
+</replica>"""
+REPLICATION = """<zookeeper><node><host>127.0.0.1</host><port>{0.port}</port></node>
+<session_timeout_ms>6000</session_timeout_ms></zookeeper>
+<interserver_http_host>127.0.0.1</interserver_http_host>
+<interserver_http_port>{1.interserver}</interserver_http_port>"""
+KEEPER = """dataDir={0.dir}
+clientPortAddress=127.0.0.1
+clientPort={0.port}
+tickTime=1000
+forceSync=no
+admin.enableServer=false
+"""
 # The profile would hide a shard that is down, unless a query says otherwise.
 USERS = """<yandex>
 <profiles>
@@ -67,16 +79,47 @@ def free_ports(count: int) -> list[int]:
     return ports
 
 
+class Keeper:
+    """Debian's ZooKeeper, through which replicas agree."""
+
+    def __init__(self, directory: Path, port: int) -> None:
+        self.dir, self.port = directory, port
+        self.process: Optional[subprocess.Popen[bytes]] = None
+
+    def start(self) -> None:
+        self.dir.mkdir(exist_ok=True)
+        (self.dir / "zoo.cfg").write_text(KEEPER.format(self))
+        java = "java -Xmx256m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
+        main = "-cp /usr/share/java/zookeeper.jar org.apache.zookeeper.server.ZooKeeperServerMain"
+        with open(self.dir / "output", "w") as output:
+            words = f"{java} -Dzookeeper.preAllocSize=1024 {main} zoo.cfg".split()
+            self.process = subprocess.Popen(words, cwd=self.dir, stdout=output, stderr=output)
+        wait_until(self.answers, "ZooKeeper")
+
+    def answers(self) -> bool:
+        if not self.process or self.process.poll() is not None:
+            raise RuntimeError((self.dir / "output").read_text())
+        with contextlib.suppress(OSError):
+            with socket.create_connection(("127.0.0.1", self.port), timeout=2) as connection:
+                connection.sendall(b"srvr")
+                return b"Mode:" in connection.makefile("rb").read()
+        return False
+
+    def stop(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
 class Node:
     def __init__(self, directory: Path, ports: list[int]) -> None:
         self.dir = directory
-        self.http, self.https, self.tcp = ports
+        self.http, self.https, self.tcp, self.interserver = ports
         self.certificate = directory / "certificate"
         self.process: Optional[subprocess.Popen[bytes]] = None
 
-    def configure(self, nodes: list["Node"], settings: str) -> None:
+    def configure(self, shards: str, settings: str) -> None:
         self.dir.mkdir(mode=0o700)
-        shards = "".join(SHARD.format(node, USER, PASSWORD) for node in nodes)
         (self.dir / "config.xml").write_text(CONFIGURATION.format(self, CLUSTER, shards, settings))
         accounts = [
             ("default", secrets.token_hex(16), "default"),
@@ -135,17 +178,27 @@ class Node:
 
 
 class Cluster:
-    """Two shards. `settings` is more XML for their configuration."""
+    """Two shards, whose replicas follow each other in `nodes`. `settings` is more XML for their
+    configuration."""
 
-    def __init__(self, directory: Path, settings: str = "") -> None:
-        self.settings = settings
-        ports = free_ports(6)
-        self.nodes = [Node(directory / f"node{n}", ports[n::2]) for n in range(2)]
+    def __init__(self, directory: Path, settings: str = "", replicas: int = 1) -> None:
+        self.settings, count = settings, 2 * replicas
+        port, *ports = free_ports(1 + 4 * count)
+        self.nodes = [Node(directory / f"node{n}", ports[n::count]) for n in range(count)]
+        self.shards = [self.nodes[:replicas], self.nodes[replicas:]]
+        self.keeper = Keeper(directory / "keeper", port) if replicas > 1 else None
 
     def __enter__(self) -> "Cluster":
+        shards = "".join(
+            SHARD.format("".join(REPLICA.format(node, USER, PASSWORD) for node in shard))
+            for shard in self.shards
+        )
         try:
+            if self.keeper:
+                self.keeper.start()
             for node in self.nodes:
-                node.configure(self.nodes, self.settings)
+                replication = REPLICATION.format(self.keeper, node) if self.keeper else ""
+                node.configure(shards, self.settings + replication)
                 node.start()
         except BaseException:
             self.__exit__()
@@ -155,6 +208,8 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         for node in self.nodes:
             node.stop()
+        if self.keeper:
+            self.keeper.stop()
 
     def url(self, database: str, nodes: int = 2) -> str:
         addresses = ",".join(f"127.0.0.1:{node.http}" for node in self.nodes[:nodes])

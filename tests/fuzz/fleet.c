@@ -56,7 +56,7 @@ void fuzz_login(struct cursor input)
 void fuzz_relay(struct cursor input)
 {
 	scoped(client_release) struct client client = { 0 };
-	scoped(sender_forget) struct sender sender = { .client = &client, .host = "web1" };
+	scoped(sender_release) struct sender sender = { .client = &client, .host = "web1" };
 	scoped(buf_release) struct buf request = { 0 };
 	scoped(buf_release) struct buf reply = { 0 };
 	size_t size = cursor_fixed(&input, 2, false);

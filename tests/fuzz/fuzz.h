@@ -11,7 +11,7 @@ fuzz_target fuzz_rings, fuzz_languages, fuzz_containers;
 fuzz_target fuzz_perfdata, fuzz_spe, fuzz_oprofile;
 fuzz_target fuzz_elf, fuzz_unwind, fuzz_jit, fuzz_worker;
 fuzz_target fuzz_control, fuzz_config, fuzz_times, fuzz_events, fuzz_request;
-fuzz_target fuzz_fleet, fuzz_login, fuzz_relay;
+fuzz_target fuzz_fleet, fuzz_login, fuzz_relay, fuzz_otlp;
 
 /* Stands in for the worker during one input. If it is NULL, every request fails. */
 extern struct error *(*fuzz_serve)(enum request request, struct cursor body, int fd,

@@ -1,4 +1,4 @@
-fuzz_rig = tests/fuzz/containers.c \
+fuzz_rig = tests/fuzz/containers.c tests/fuzz/otlp.c \
 	tests/fuzz/fleet.c tests/fuzz/foreign.c tests/fuzz/fuzz.h tests/fuzz/images.c \
 	tests/fuzz/languages.c tests/fuzz/rig.c tests/fuzz/rings.c tests/fuzz/stored.c tests/fuzz/typed.c \
 	utils/import/foreign.c utils/import/sample_file.c

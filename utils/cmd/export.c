@@ -5,6 +5,7 @@
 #include "libbase/text/text.h"
 #include "pp/calls/flame.h"
 #include "pp/export/export.h"
+#include "pp/otlp/message.h"
 #include "pp/query/advice.h"
 #include "utils/commands.h"
 #include "utils/common/output_file.h"
@@ -39,6 +40,7 @@ static const struct exporter {
 	{ "folded", write_folded, FOLDED_KEYS, { NULL } },
 	{ "svg", write_svg, FOLDED_KEYS, { "*.svg" } },
 	{ "pprof", pprof_write, PPROF_KEYS, { "*.pprof", "*.pb.gz" } },
+	{ "otlp", otlp_write, OTLP_KEYS, { "*.otlp", "*.otlp.pb" } },
 	{ "speedscope", speedscope_write, SPEEDSCOPE_KEYS, { "*.speedscope.json" } },
 	{ "callgrind", callgrind_write, CALLGRIND_KEYS, { "callgrind.out*", "*.callgrind" } },
 	{ "llvm", NULL, LLVM_KEYS, { NULL } },
@@ -54,7 +56,8 @@ static const struct cli_command command = {
 	.name = "everprof export",
 	.description =
 		"Writes the selected samples for another tool: folded stacks, a flame graph, or\n"
-		"a profile for pprof, speedscope, KCachegrind or clang -fprofile-sample-use.",
+		"a profile for pprof, OpenTelemetry, speedscope, KCachegrind or\n"
+		"clang -fprofile-sample-use.",
 	.examples = "  everprof export --format folded --app nginx -o nginx.folded\n"
 		    "  everprof export --since -1h -o flame.svg\n"
 		    "  everprof export --format pprof -o cpu.pb.gz\n"
@@ -87,7 +90,7 @@ static const struct exporter *exporter_for(const char *path)
 
 static const struct cli_option options[] = {
 	{ "format", 0, "FORMAT", set_format, offsetof(struct arguments, exporter),
-	  "folded, svg, pprof, speedscope, callgrind or llvm; by default what the file's name suggests, or folded" },
+	  "folded, svg, pprof, otlp, speedscope, callgrind or llvm; by default what the file's name suggests, or folded" },
 	{ "inline", 0, NULL, cli_flag, offsetof(struct arguments, stacks.inlines),
 	  "make inlined functions frames" },
 	{ "focus", 0, "GLOB", cli_append, offsetof(struct arguments, stacks.focus),
@@ -99,13 +102,18 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
+static bool is_protobuf(const struct exporter *exporter)
+{
+	return exporter->write == pprof_write || exporter->write == otlp_write;
+}
+
 static struct needs needs_of(const struct exporter *exporter, const struct stack_choice *choice)
 {
 	struct needs needs = exporter->keys & BY_STACK ? stacks_needs(choice) : (struct needs){ 0 };
 
 	needs.keys |= exporter->keys;
-	/* pprof's frames stay whole, and list what was inlined into them. */
-	if (exporter->write == pprof_write)
+	/* Their frames stay whole, and list what was inlined into them. */
+	if (is_protobuf(exporter))
 		needs.inlining = INLINING_LISTED;
 	return needs;
 }
@@ -127,8 +135,9 @@ struct error *cmd_export(struct query_options *q)
 	const struct exporter *exporter =
 		arguments.exporter ?: exporter_for(has_file ? arguments.output : "");
 
-	if (exporter->write == pprof_write && !has_file && isatty(STDOUT_FILENO))
-		return error_remedy(error_usage("pprof's format is not text"), "add -o cpu.pb.gz");
+	if (is_protobuf(exporter) && !has_file && isatty(STDOUT_FILENO))
+		return error_remedy(error_usage("%s's format is not text", exporter->name),
+				    "add -o cpu%s", exporter->files[0] + 1);
 	if (!exporter->write)
 		TRY(query_options_need_native(q, "a profile for the compiler"));
 	q->query.is_lenient = true; /* a label that was not recorded is left out */

@@ -1,4 +1,5 @@
-/* everprof push: sends new slices to a fleet's ClickHouse, directly or through a relay. */
+/* everprof push: sends new slices to a fleet's ClickHouse, directly or through a relay, or to an
+ * OpenTelemetry receiver. */
 #include <signal.h>
 
 #include "daemon/config/options.h"
@@ -10,6 +11,7 @@
 #include "pp/fleet/push/accounts.h"
 #include "pp/fleet/push/queue.h"
 #include "pp/fleet/push/summarize.h"
+#include "pp/otlp/sender.h"
 #include "pp/time/format.h"
 #include "pp/time/range.h"
 #include "utils/commands.h"
@@ -21,12 +23,14 @@
 /* While following, the hosts get at least this long to push a time before it is summarized. */
 #define SETTLING (10 * MINUTE)
 #define MAX_NOTES 1000
+#define LARGEST_REQUEST (1 << 30)
 
 struct arguments {
 	struct queue queue;
 	struct client client;
 	const char *to, *credentials, *since;
 	struct summarizer summarizer;
+	struct otlp_sender otlp;
 	bool follows, summarizes;
 	int64_t every, expire;
 };
@@ -36,8 +40,10 @@ static const struct cli_command command = {
 	.description =
 		"Sends the slices that a fleet's ClickHouse lacks, with their names, lines and\n"
 		"stacks. Every sample counts once, however often this runs or fails. Then report,\n"
-		"annotate, diff, changes, view and export take ClickHouse's address as --db.",
+		"annotate, diff, changes, view and export take ClickHouse's address as --db.\n"
+		"It can also send them to an OpenTelemetry Collector, as OTLP profiles.",
 	.examples = "  everprof push --to relays://ch1.example --follow\n"
+		    "  everprof push --to otlp://localhost:4318 --since -10m --follow\n"
 		    "  everprof push --to clickhouse://ch1,ch2/everprof --cluster profiles\n"
 		    "  everprof push --to clickhouse://ch1/everprof --summarize --follow\n"
 		    "  everprof push --to clickhouse://ch1,ch2/everprof --expire 30d\n"
@@ -51,11 +57,24 @@ static struct error *set_host(void *field, const char *value)
 	return cli_text(field, value);
 }
 
+static struct error *set_limit(void *field, const char *value)
+{
+	uint64_t *limit = field;
+
+	TRY(parse_size(value, limit));
+	if (*limit < OTLP_SMALLEST_LIMIT || *limit > LARGEST_REQUEST)
+		return error_remedy(error_usage("a request has %s to %s",
+						show_bytes(OTLP_SMALLEST_LIMIT).text,
+						show_bytes(LARGEST_REQUEST).text),
+				    "write, for example, 1M");
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct arguments, name)
 
 static const struct cli_option options[] = {
 	{ "to", 0, "URL", cli_text, FIELD(to),
-	  "relays://HOST:PORT; or ClickHouse itself, as clickhouses://HOST:PORT/DATABASE; without the s, no TLS; commas separate several nodes" },
+	  "relays://HOST:PORT; ClickHouse itself, as clickhouses://HOST:PORT/DATABASE; or otlps://HOST:PORT for OpenTelemetry; without the s, no TLS; commas separate a fleet's nodes" },
 	{ "host", 0, "NAME", set_host, FIELD(queue.sender.host),
 	  "this machine's name in the fleet (default: the one that it had when it was sampled)" },
 	{ "follow", 'f', NULL, cli_flag, FIELD(follows),
@@ -71,6 +90,10 @@ static const struct cli_option options[] = {
 	  "push nothing, and make the whole fleet's summaries, which speed up queries" },
 	{ "expire", 0, "TIME", set_span, FIELD(expire),
 	  "push nothing, and delete the whole fleet's days that are older than this" },
+	{ "state", 0, "DIR", cli_text, FIELD(otlp.directory),
+	  "for OTLP: keep the position here (default ~/.local/state/everprof)" },
+	{ "max-request", 0, "SIZE", set_limit, FIELD(otlp.limit),
+	  "for OTLP: the largest request, before compression (default 3M)" },
 	{ "debug-dir", 0, "DIR", append_directory, FIELD(queue.query.debug_dirs),
 	  "also look here for debug files" },
 	{ 0 },
@@ -100,6 +123,8 @@ static struct error *expire(struct arguments *arguments)
 
 static struct error *run_round(struct arguments *arguments)
 {
+	if (!arguments->queue.outlet)
+		TRY(client_log_in(&arguments->client, arguments->credentials));
 	if (!arguments->summarizes)
 		return queue_drain(&arguments->queue);
 	int64_t now = clock_wall();
@@ -126,8 +151,7 @@ static struct error *follow(struct arguments *arguments)
 	else
 		say("following %s into %s", queue->query.selection.database, arguments->to);
 	for (int signal = 0; signal <= 0;) {
-		struct error *err = client_log_in(&arguments->client, arguments->credentials)
-					    ?: run_round(arguments);
+		struct error *err = run_round(arguments);
 		const char *cause = !err ? NULL : err->remedy ?: err->text;
 
 		for (; said < queue->notes.len; said++)
@@ -156,6 +180,32 @@ static struct error *follow(struct arguments *arguments)
 	return NULL;
 }
 
+/* Reports on a single push to an OTLP receiver, which `err` has ended, if it is not NULL. */
+static struct error *conclude_otlp(const struct arguments *arguments, struct error *err)
+{
+	const struct otlp_sender *otlp = &arguments->otlp;
+	uint64_t slices = arguments->queue.slices;
+
+	if (!err && !slices)
+		say("nothing to push: the receiver has been sent every slice");
+	else if (!err && !otlp->refused)
+		say("pushed %s slice%s with %s sample%s", show_count(slices).text, plural(slices),
+		    show_count(otlp->accepted).text, plural(otlp->accepted));
+	else if (otlp->accepted)
+		say("pushed %s sample%s", show_count(otlp->accepted).text, plural(otlp->accepted));
+	if (otlp->rejected)
+		say("warning: the receiver rejected %s profile%s in all",
+		    show_count(otlp->rejected).text, plural(otlp->rejected));
+	if (err || !otlp->refused)
+		return err;
+	return error_remedy(
+		error_failed("the receiver refused %s sample%s", show_count(otlp->refused).text,
+			     plural(otlp->refused)),
+		otlp->is_in_doubt
+			? "see its log; the next push sends again what came after the last request that it accepted"
+			: "see its log; it accepted later ones, so they are not sent again");
+}
+
 static struct error *push(struct arguments *arguments)
 {
 	struct queue *queue = &arguments->queue;
@@ -174,6 +224,8 @@ static struct error *push(struct arguments *arguments)
 	struct error *err = queue_drain(queue);
 
 	say_notes(&queue->notes);
+	if (queue->outlet)
+		return conclude_otlp(arguments, err);
 	if (queue->slices)
 		say("pushed %s slice%s with %s sample%s", show_count(queue->slices).text,
 		    plural(queue->slices), show_count(queue->samples).text, plural(queue->samples));
@@ -206,11 +258,25 @@ static struct error *summarize(struct arguments *arguments)
 	return err;
 }
 
+static struct error *push_otlp(struct arguments *arguments)
+{
+	if (arguments->expire || arguments->summarizes || arguments->queue.sender.cluster ||
+	    arguments->credentials)
+		return error_remedy(
+			error_usage(
+				"an OTLP receiver takes no --cluster, --credentials, --expire or --summarize"),
+			"those are for a fleet; a login goes in OTEL_EXPORTER_OTLP_HEADERS");
+	TRY(otlp_sender_init(&arguments->otlp, arguments->to, arguments->queue.sender.host,
+			     &arguments->queue));
+	return push(arguments);
+}
+
 static void arguments_release(struct arguments *arguments)
 {
 	queue_release(&arguments->queue);
 	summarizer_release(&arguments->summarizer);
 	client_release(&arguments->client);
+	otlp_sender_release(&arguments->otlp);
 }
 
 struct error *cmd_push(struct invocation *call)
@@ -227,12 +293,21 @@ struct error *cmd_push(struct invocation *call)
 	};
 
 	TRY(cli_parse(&command, groups, call->argc, call->argv, NULL));
-	if (!arguments.to)
+	if (!arguments.to || !strncasecmp(arguments.to, "http", 4) ||
+	    !strncasecmp(arguments.to, "grpc", 4))
 		return error_remedy(
-			error_usage("say where to push"),
-			"add --to relays://HOST:PORT, or --to clickhouse://HOST:PORT/DATABASE");
+			error_usage(arguments.to
+					    ? "the address does not say what kind of server it is"
+					    : "say where to push"),
+			"write --to relays://HOST:PORT, --to clickhouse://HOST:PORT/DATABASE, or for OpenTelemetry --to otlp://HOST:PORT");
 	if (arguments.every && !arguments.follows)
 		return error_remedy(error_usage("--every goes with --follow"), "add --follow");
+	if (otlp_is_address(arguments.to))
+		return push_otlp(&arguments);
+	if (arguments.otlp.directory || arguments.otlp.limit)
+		return error_remedy(
+			error_usage("--state and --max-request are for otlp:// and otlps://"),
+			"leave them out");
 	TRY(fleet_destination_parse(arguments.to, &arguments.client.address));
 	if (arguments.client.address.is_relay &&
 	    (arguments.expire || arguments.summarizes || arguments.queue.sender.cluster ||

@@ -104,7 +104,7 @@ static struct error *answer(void *context, const char *user, struct cursor body,
 
 static void relay_release(struct relay *relay)
 {
-	sender_forget(&relay->sender);
+	sender_release(&relay->sender);
 	client_release(&relay->client);
 	accounts_release(&relay->accounts);
 	free(relay->trouble);

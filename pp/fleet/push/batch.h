@@ -22,6 +22,8 @@ struct sender {
 
 	bool has_tables;
 	struct fleet_facts facts;
+	uint64_t replicas;     /* see schema_read_replicas() */
+	SET(uint64_t) checked; /* the origins whose names these replicas were found to have */
 
 	/* The ids of the contexts, code and stacks that were already sent for `day`. */
 	uint16_t day;
@@ -36,4 +38,5 @@ uint16_t sender_lot(const struct sender *sender);
  * count the commit with the lowest attempt id. */
 MUST_USE struct error *batch_send(struct sender *sender, const struct profile *profile,
 				  uint64_t ceiling);
+/* Forgets what was sent. */
 void sender_forget(struct sender *sender);

@@ -8,6 +8,7 @@
 struct audit {
 	struct sender *sender;
 	int64_t since;
+	bool checks_names;
 	struct slice_list commits; /* the commits that a reader would count */
 	struct intmap broken;	   /* the attempt ids of commits that lack rows */
 };
@@ -25,12 +26,16 @@ static void audit_release(struct audit *audit)
 static struct error *read_facts(struct sender *sender)
 {
 	uint64_t identity = sender->facts.identity;
+	uint64_t replicas = sender->replicas;
 	struct error *err =
 		sender->has_tables ? schema_read(sender->client, &sender->facts)
 				   : schema_ensure(sender->client, sender->cluster, &sender->facts);
 
 	sender->has_tables = !err && sender->facts.is_ready;
-	if (identity != sender->facts.identity)
+	err = err ?: schema_read_replicas(sender->client, &sender->replicas);
+	if (err || replicas != sender->replicas)
+		set_release(&sender->checked);
+	if (identity != sender->facts.identity || replicas != sender->replicas)
 		sender_forget(sender);
 	return err;
 }
@@ -119,7 +124,7 @@ static struct error *check_day(struct audit *audit, uint16_t day)
 			row_put(attempts, commit->attempt, 8);
 	}
 	TRY(check_samples(audit, &attached, rows));
-	for (size_t i = 0; audit->since == CHECK_THOROUGHLY && i < ARRAY_LEN(references); i++)
+	for (size_t i = 0; audit->checks_names && i < ARRAY_LEN(references); i++)
 		TRY(check_ids(audit->sender->client, &attached, rows, day, references[i],
 			      &has_names));
 	vec_each(commit, &audit->commits.slices) {
@@ -183,6 +188,16 @@ static void list_gaps(struct audit *audit, struct fleet_position *out)
 	}
 }
 
+/* A replica that has taken over may have the samples of a push, and yet lack their names. Returns
+ * whether this is the sender's first check since then. */
+static bool meets_new_replicas(struct sender *sender)
+{
+	size_t known = sender->checked.len;
+	uint64_t origin = sender_origin(sender);
+
+	return sender->replicas && set_intern(&sender->checked, &origin) == known;
+}
+
 struct error *position_ask(struct sender *sender, int64_t since, struct fleet_position *out)
 {
 	scoped(audit_release) struct audit audit = { .sender = sender, .since = since };
@@ -192,6 +207,7 @@ struct error *position_ask(struct sender *sender, int64_t since, struct fleet_po
 		sender_forget(sender);
 	}
 	TRY(read_facts(sender));
+	audit.checks_names = meets_new_replicas(sender) || since == CHECK_THOROUGHLY;
 	TRY(ask_end(sender, out));
 	out->first_day = audit.commits.first_day = sender->facts.first_day;
 	out->ceiling = UINT64_MAX;
@@ -200,6 +216,12 @@ struct error *position_ask(struct sender *sender, int64_t since, struct fleet_po
 	TRY(check_days(&audit));
 	list_gaps(&audit, out);
 	return NULL;
+}
+
+void sender_release(struct sender *sender)
+{
+	sender_forget(sender);
+	set_release(&sender->checked);
 }
 
 void position_release(struct fleet_position *position)

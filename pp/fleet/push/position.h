@@ -24,4 +24,5 @@ struct fleet_position {
  * must start zeroed. Release it whatever the result. */
 MUST_USE struct error *position_ask(struct sender *sender, int64_t since,
 				    struct fleet_position *out);
+void sender_release(struct sender *sender);
 void position_release(struct fleet_position *position);

@@ -30,7 +30,8 @@ static struct error *look_at(struct queue *queue, struct db_range range, struct 
 	out->query = queue->query;
 	out->query.needs = needs;
 	out->query.is_lenient = true;
-	out->query.selection.frames = FRAMES_STORED;
+	if (!queue->outlet)
+		out->query.selection.frames = FRAMES_STORED;
 	if (!queue->position.last) /* the first push */
 		range.since = MAX(range.since, queue->query.selection.range.since);
 	if (queue->position.first_day)
@@ -60,6 +61,8 @@ static struct error *ask(struct queue *queue, int64_t since)
 	size_t kept = 0;
 
 	position_release(position);
+	if (queue->outlet)
+		return queue->outlet->locate(queue->outlet, queue->sender.database, position);
 	TRY((has_relay(queue) ? relay_ask : position_ask)(&queue->sender, since, position));
 	vec_each(gap, &position->gaps) {
 		scoped(look_release) struct look held = { 0 };
@@ -124,8 +127,12 @@ static struct error *send_slices(struct queue *queue, uint64_t *after, uint64_t 
 
 	range.after_slice = *after;
 	*after = range.through_slice = through;
-	TRY(look_at(queue, range, BATCH_NEEDS, &batch));
-	TRY((has_relay(queue) ? relay_send : batch_send)(&queue->sender, &batch.profile, ceiling));
+	TRY(look_at(queue, range, queue->outlet ? queue->outlet->needs : BATCH_NEEDS, &batch));
+	if (queue->outlet)
+		TRY(queue->outlet->send(queue->outlet, &batch.profile));
+	else
+		TRY((has_relay(queue) ? relay_send : batch_send)(&queue->sender, &batch.profile,
+								 ceiling));
 	vec_each(slice, &batch.profile.tables.slices) {
 		*after = MAX(*after, slice->last);
 		queue->position.last = MAX(queue->position.last, slice->last);
@@ -196,7 +203,7 @@ struct error *queue_drain(struct queue *queue)
 void queue_release(struct queue *queue)
 {
 	query_release(&queue->query);
-	sender_forget(&queue->sender);
+	sender_release(&queue->sender);
 	position_release(&queue->position);
 	texts_release(&queue->notes);
 }

@@ -19,19 +19,28 @@ static const char *after_any_case(const char *text, const char *prefix)
 	return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
-static struct error *add_node(struct fleet_address *address, const char *node)
+char *fleet_node_parse(const char *node, uint64_t port)
 {
 	size_t len = *node == '[' ? 1 + strspn(node + 1, WORD ":.") : strspn(node, WORD ".");
-	uint64_t port = address->is_relay    ? strtoul(RELAY_PORT, NULL, 10)
-			: address->is_secure ? 8443
-					     : 8123;
 	bool is_whole = *node != '[' || (node[len] == ']' && ++len);
 
 	if (!is_whole || !len || len > LONGEST_NAME || (node[len] && node[len] != ':') ||
 	    (node[len] && failed(parse_integer(node + len + 1, 1, UINT16_MAX, &port))))
+		return NULL;
+	return eformat("%.*s:%" PRIu64, (int)len, node, port);
+}
+
+static struct error *add_node(struct fleet_address *address, const char *text)
+{
+	uint64_t port = address->is_relay    ? strtoul(RELAY_PORT, NULL, 10)
+			: address->is_secure ? 8443
+					     : 8123;
+	char *node = fleet_node_parse(text, port);
+
+	if (!node)
 		return error_remedy(error_usage("the fleet's address has a wrong host or port"),
 				    address->is_relay ? RELAY_FORM : FORM);
-	texts_add(&address->nodes, "%.*s:%" PRIu64, (int)len, node, port);
+	vec_add(&address->nodes, node);
 	return NULL;
 }
 

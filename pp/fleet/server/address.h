@@ -21,6 +21,9 @@ MUST_USE struct error *fleet_address_parse(const char *url, struct fleet_address
 /* Like fleet_address_parse(), but also accepts relay:// and relays://. */
 MUST_USE struct error *fleet_destination_parse(const char *url, struct fleet_address *out);
 void fleet_address_release(struct fleet_address *address);
+/* Returns HOST:PORT, with `port` if the text has none, or NULL if the text is malformed. The caller
+ * frees it. */
+char *fleet_node_parse(const char *node, uint64_t port);
 /* Whether the node's host is localhost or a loopback address. Does not resolve names. */
 bool fleet_node_is_local(const char *node);
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "libbase/clock.h"
 #include "libbase/gzip.h"
 #include "libbase/text/text.h"
 
@@ -13,11 +14,19 @@
 	"&group_by_overflow_mode=throw&result_overflow_mode=throw&timeout_overflow_mode=throw" \
 	"&set_overflow_mode=throw&join_overflow_mode=throw&distinct_overflow_mode=throw"       \
 	"&max_bytes_before_external_group_by=2000000000&distributed_aggregation_memory_efficient=1"
+/* Writers and readers all use the same replica of a shard, unless it is down or behind. */
+#define REPLICA_SETTINGS                                                       \
+	"&load_balancing=in_order&max_replica_delay_for_distributed_queries=1" \
+	"&fallback_to_stale_replicas_for_distributed_queries=1"
+#define FIRST_WAIT (100 * MILLISECOND)
+#define MOST_WAITS 5
 #define SYNC_SETTING "&insert_distributed_sync=1"
 #define INSERT_SETTINGS "&wait_end_of_query=1" SYNC_SETTING
 
 /* ClickHouse's error codes. */
 enum complaint {
+	ATTEMPT_TO_READ_AFTER_EOF = 32,
+	CANNOT_READ_ALL_DATA = 33,
 	UNKNOWN_TABLE = 60,
 	UNKNOWN_DATABASE = 81,
 	READONLY = 164,
@@ -26,11 +35,16 @@ enum complaint {
 	REQUIRED_PASSWORD = 194,
 	SOCKET_TIMEOUT = 209,
 	NETWORK_ERROR = 210,
+	NO_ZOOKEEPER = 225,
+	ABORTED = 236,
 	MEMORY_LIMIT_EXCEEDED = 241,
+	TABLE_IS_READ_ONLY = 242,
 	ALL_CONNECTION_TRIES_FAILED = 279,
 	TABLE_SIZE_EXCEEDS_MAX_DROP_SIZE_LIMIT = 359,
+	QUERY_WAS_CANCELLED = 394,
 	AUTHENTICATION_FAILED = 516,
 	NO_REMOTE_SHARD_AVAILABLE = 519,
+	KEEPER_EXCEPTION = 999,
 };
 
 static const char *remedy_for(long code)
@@ -51,11 +65,39 @@ static const char *remedy_for(long code)
 	case ALL_CONNECTION_TRIES_FAILED:
 	case NO_REMOTE_SHARD_AVAILABLE:
 		return SHARD_REMEDY;
+	case NO_ZOOKEEPER:
+	case TABLE_IS_READ_ONLY:
+	case KEEPER_EXCEPTION:
+		return "replicas take rows only while they reach Keeper or ZooKeeper; check <zookeeper> in their configuration, and system.replicas";
 	case MEMORY_LIMIT_EXCEEDED:
 		return "select a shorter range or fewer hosts, or group by fewer keys";
 	default:
 		return NULL;
 	}
+}
+
+static bool is_about_a_node(long code)
+{
+	static const enum complaint codes[] = {
+		ATTEMPT_TO_READ_AFTER_EOF,
+		CANNOT_READ_ALL_DATA,
+		UNKNOWN_TABLE,
+		UNKNOWN_DATABASE,
+		SOCKET_TIMEOUT,
+		NETWORK_ERROR,
+		NO_ZOOKEEPER,
+		ABORTED,
+		TABLE_IS_READ_ONLY,
+		ALL_CONNECTION_TRIES_FAILED,
+		QUERY_WAS_CANCELLED,
+		KEEPER_EXCEPTION,
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(codes); i++) {
+		if (code == codes[i])
+			return true;
+	}
+	return false;
 }
 
 static struct error *complaint_of(struct client *client)
@@ -74,6 +116,7 @@ static struct error *complaint_of(struct client *client)
 
 	client->lacks_table = code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE ||
 			      code == ALL_CONNECTION_TRIES_FAILED;
+	client->is_node_fault = code ? is_about_a_node(code) : client->reply.status > 500;
 	client->refused_drop = code == TABLE_SIZE_EXCEEDS_MAX_DROP_SIZE_LIMIT;
 	return remedy_for(code) ? error_remedy(err, "%s", remedy_for(code)) : err;
 }
@@ -102,35 +145,63 @@ static void put_parameter(struct buf *out, const char *name, const char *suffix,
 		buf_printf(out, isalnum(*at) || *at == '_' ? "%c" : "%%%02X", *at);
 }
 
-/* Tries another node only if the request cannot have reached the current one. */
-static struct error *send_request(struct client *client, struct buf *parameters,
+static struct error *send_to_node(struct client *client, struct buf *parameters,
 				  struct http_request request)
 {
-	const struct texts *nodes = &client->address.nodes;
+	const char *node = client->address.nodes.at[client->node];
+	scoped(free_pointer) char *url =
+		eformat("http%s://%s/?%s%s", client->address.is_secure ? "s" : "", node,
+			buf_text(parameters), client->has_replicas ? REPLICA_SETTINGS : "");
 
+	request.url = url;
+	request.is_local = fleet_node_is_local(node);
 	request.login = &client->login;
 	request.timeout = client->timeout;
+	client->reply.body.len = 0;
+	struct error *err = http_post(&request, &client->reply);
+
+	client->is_node_fault = err && !err->remedy; /* the connection broke */
+	if (!err && client->reply.status != 200)
+		err = client->address.is_relay ? complaint_of_relay(client) : complaint_of(client);
+	return error_wrap(err, "%s at %s", client->address.is_relay ? "the relay" : "ClickHouse",
+			  node);
+}
+
+/* Tries the next node if one cannot be reached. A request that a node's failure broke is sent again
+ * if it only reads, or if there are replicas to go on with: readers allow for a repeated insert.
+ * With replicas the first node gets a second try, because the failure may have been another's. */
+static struct error *send_request(struct client *client, struct buf *parameters,
+				  struct http_request request, bool only_reads)
+{
+	size_t count = client->address.nodes.len;
+	size_t tries = client->is_pinned ? 1 : count + client->has_replicas;
+	size_t reported = client->node;
+	struct error *report = NULL;
+
 	client->lacks_table = client->refused_drop = false;
-	for (size_t tried = 1;; tried++) {
-		scoped(free_pointer) char *url =
-			eformat("http%s://%s/?%s", client->address.is_secure ? "s" : "",
-				nodes->at[client->node], buf_text(parameters));
+	for (;; client->node = (client->node + 1) % count) {
+		struct error *err = send_to_node(client, parameters, request);
 
-		request.url = url;
-		request.is_local = fleet_node_is_local(nodes->at[client->node]);
-		client->reply.body.len = 0;
-		struct error *err = http_post(&request, &client->reply);
+		if (!err) {
+			error_free(report);
+			return NULL;
+		}
+		bool is_down = err->kind == ERROR_BUSY;
 
-		if (!err && client->reply.status != 200)
-			err = client->address.is_relay ? complaint_of_relay(client)
-						       : complaint_of(client);
-		if (!err || err->kind != ERROR_BUSY || client->is_pinned || tried == nodes->len)
-			return error_wrap(err, "%s at %s",
-					  client->address.is_relay ? "the relay" : "ClickHouse",
-					  nodes->at[client->node]);
-		error_free(err);
-		client->node = (client->node + 1) % nodes->len;
+		/* What a node said tells more than that another is down. */
+		if (is_down && report && report->kind != ERROR_BUSY) {
+			error_free(err);
+		} else {
+			error_free(report);
+			report = err;
+			reported = client->node;
+		}
+		if (!--tries ||
+		    !(is_down || (client->is_node_fault && (only_reads || client->has_replicas))))
+			break;
 	}
+	client->node = reported;
+	return report;
 }
 
 static struct error *send_query(struct client *client, const char *sql, const char *settings,
@@ -148,7 +219,8 @@ static struct error *send_query(struct client *client, const char *sql, const ch
 		put_parameter(&parameters, attachments->at[i].name, "_format", "RowBinary");
 	}
 	return send_request(client, &parameters,
-			    (struct http_request){ .attachments = attachments });
+			    (struct http_request){ .attachments = attachments },
+			    text_after(sql, "SELECT"));
 }
 
 struct error *client_select(struct client *client, const struct attachments *attachments,
@@ -160,6 +232,26 @@ struct error *client_select(struct client *client, const struct attachments *att
 	TRY(send_query(client, sql, SELECT_SETTINGS, attachments));
 	*rows = cursor_of(&client->reply.body);
 	return NULL;
+}
+
+struct error *client_select_number(struct client *client, uint64_t *out, const char *format, ...)
+{
+	scoped(free_pointer) char *sql = FORMATTED(format);
+	struct cursor c;
+
+	TRY(client_select(client, NULL, &c, "%s", sql));
+	*out = cursor_left(&c) ? cursor_fixed(&c, sizeof(*out), false) : 0;
+	return client_check(client, &c);
+}
+
+bool client_awaits_rows(const struct client *client, unsigned *waits)
+{
+	if (!client->has_replicas || *waits == MOST_WAITS)
+		return false;
+	struct timespec pause = ns_timespec(FIRST_WAIT << (*waits)++);
+
+	nanosleep(&pause, NULL);
+	return true;
 }
 
 /* Fails unless the reply is empty. Another web server may answer 200 to anything, but not with an
@@ -175,7 +267,7 @@ struct error *client_do(struct client *client, const char *format, ...)
 	scoped(free_pointer) char *sql = FORMATTED(format);
 
 	put_parameter(&parameters, "query", "", sql);
-	return send_request(client, &parameters, (struct http_request){ 0 })
+	return send_request(client, &parameters, (struct http_request){ 0 }, false)
 		       ?: check_silence(client);
 }
 
@@ -192,7 +284,7 @@ struct error *client_insert(struct client *client, const char *target, const str
 	put_parameter(&parameters, "database", "", client->address.database);
 	gzip_put(&packed, rows, true);
 	return send_request(client, &parameters,
-			    (struct http_request){ .is_gzipped = true, .body = &packed })
+			    (struct http_request){ .is_gzipped = true, .body = &packed }, false)
 		       ?: check_silence(client);
 }
 
@@ -209,7 +301,7 @@ struct error *client_call_relay(struct client *client, const struct buf *body)
 {
 	scoped(buf_release) struct buf parameters = { 0 };
 
-	return send_request(client, &parameters, (struct http_request){ .body = body });
+	return send_request(client, &parameters, (struct http_request){ .body = body }, false);
 }
 
 struct error *client_check(const struct client *client, const struct cursor *rows)

@@ -12,10 +12,13 @@ struct client {
 	struct fleet_login login;
 	long timeout; /* seconds */
 
-	size_t node;	   /* the index of the node that gets the requests */
-	bool is_pinned;	   /* never try another node, even if this one is down */
-	bool lacks_table;  /* the last error was about a missing table or database */
-	bool refused_drop; /* the last error was about a partition that is too large to drop */
+	size_t node;	    /* the index of the node that gets the requests */
+	bool is_pinned;	    /* never try another node, even if this one is down */
+	bool has_replicas;  /* a request that a node's failure broke is sent again */
+	bool has_visited;   /* every replica that runs was found to have the tables */
+	bool is_node_fault; /* the last error was about a node, and not about the request */
+	bool lacks_table;   /* the last error was about a missing table or database */
+	bool refused_drop;  /* the last error was about a partition that is too large to drop */
 	struct http_reply reply;
 };
 
@@ -26,6 +29,12 @@ MUST_USE struct error *client_log_in(struct client *client, const char *file);
 MUST_USE PRINTF(4) struct error *client_select(struct client *client,
 					       const struct attachments *attachments,
 					       struct cursor *rows, const char *format, ...);
+/* Runs a SELECT that gives one UInt64. If it gives no row, `out` is 0. */
+MUST_USE PRINTF(3) struct error *client_select_number(struct client *client, uint64_t *out,
+						      const char *format, ...);
+/* For a reader that has found a commit without all its rows. A replica may get them a moment
+ * later. Returns whether it has waited, so that asking again is of use. `waits` starts at 0. */
+bool client_awaits_rows(const struct client *client, unsigned *waits);
 /* Runs a statement without a result. It has no default database, so it must name the database. */
 MUST_USE PRINTF(2) struct error *client_do(struct client *client, const char *format, ...);
 /* `target` is a table and its columns. Returns once every shard has its rows. */

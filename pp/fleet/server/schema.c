@@ -1,6 +1,7 @@
 #include "pp/fleet/server/schema.h"
 
 #include "libbase/text/text.h"
+#include "pp/fleet/server/cluster.h"
 #include "pp/fleet/server/rowbinary.h"
 
 #define SCHEMA 1
@@ -138,7 +139,7 @@ struct error *schema_read(struct client *client, struct fleet_facts *out)
 
 	TRY(client_select(
 		client, NULL, &c,
-		"SELECT maxIf(value, name = 'schema'), sumIf(value, name = 'born'), maxIf(value, name = 'first_day'), maxIf(value, name = 'summaries') FROM facts"));
+		"SELECT maxIf(value, name = 'schema'), sumIf(value, name = 'born'), maxIf(value, name = 'first_day'), maxIf(value, name = 'summaries'), maxIf(value, name = 'replicas') FROM facts"));
 	bool has_row = cursor_left(&c);
 	uint64_t schema = has_row ? row_u64(&c) : 0;
 
@@ -146,6 +147,7 @@ struct error *schema_read(struct client *client, struct fleet_facts *out)
 	out->identity = has_row ? row_u64(&c) : 0;
 	out->first_day = has_row ? (uint16_t)row_u64(&c) : 0;
 	out->has_summaries = has_row && row_u64(&c) == SUMMARIES;
+	client->has_replicas = cursor_left(&c) && row_u64(&c);
 	c.overrun |= cursor_left(&c) > 0;
 	TRY(client_check(client, &c));
 	if (schema > SCHEMA)
@@ -156,104 +158,113 @@ struct error *schema_read(struct client *client, struct fleet_facts *out)
 	return NULL;
 }
 
-/* Runs a query that returns one UInt64. If it returns no row, `out` is 0. */
-PRINTF(3)
-static struct error *select_number(struct client *client, uint64_t *out, const char *format, ...)
+struct error *schema_read_replicas(struct client *client, uint64_t *out)
 {
-	struct cursor c;
-	va_list args;
-
-	va_start(args, format);
-	scoped(free_pointer) char *sql = evformat(format, args);
-
-	va_end(args);
-	TRY(client_select(client, NULL, &c, "%s", sql));
-	*out = cursor_left(&c) ? row_u64(&c) : 0;
-	return client_check(client, &c);
+	*out = 0;
+	return client->has_replicas
+		       ? client_select_number(client, out, "SELECT sum(value) FROM nodes")
+		       : NULL;
 }
 
-static struct error *count_tables(struct client *client, const char *condition, uint64_t *out)
+static struct error *count_spread(struct client *client, uint64_t *out)
 {
-	return select_number(
-		client, out,
-		"SELECT count() FROM system.tables WHERE database = '%s' AND name = 'samples' AND %s",
-		client->address.database, condition);
+	return cluster_count_tables(client, "name = 'samples' AND engine = 'Distributed'", out);
 }
 
-static struct error *check_cluster(struct client *client, const char *cluster)
+/* Keeper would drop an insert that repeats one which only a dead replica has, so that check is off.
+ */
+static char *engine_for(enum fleet_table table, const struct replica *replica)
 {
-	uint64_t replicas;
-	uint64_t plain;
+	const char *settings = tables[table].settings ?: "";
 
-	TRY(select_number(
-		client, &replicas,
-		"SELECT toUInt64(max(replica_num)) FROM system.clusters WHERE cluster = '%s'",
-		cluster));
-	if (!replicas)
-		return error_remedy(error_usage("%s knows no cluster '%s'",
-						client->address.nodes.at[client->node], cluster),
-				    "name one of the remote_servers in its configuration");
-	/* A commit could reach one replica and not another. */
-	if (replicas > 1)
-		return error_remedy(error_usage("the cluster '%s' has replicas", cluster),
-				    "define one with a single replica in each shard");
-	TRY(count_tables(client, "engine != 'Distributed'", &plain));
-	return plain ? error_remedy(error_usage("the database %s was made for one node",
-						client->address.database),
-				    "leave --cluster out, or name a new database")
-		     : NULL;
+	if (!replica->path)
+		return eformat("ReplacingMergeTree() PARTITION BY day ORDER BY (%s)%s",
+			       tables[table].order, settings);
+	return eformat(
+		"ReplicatedReplacingMergeTree('%s/%s', '%s') PARTITION BY day ORDER BY (%s)%s%s replicated_deduplication_window = 0",
+		replica->path, tables[table].name, replica->name, tables[table].order, settings,
+		*settings ? "," : " SETTINGS");
+}
+
+static struct error *create_table(struct client *client, const char *cluster, const char *name,
+				  const char *columns, const char *engine)
+{
+	const char *db = client->address.database;
+
+	TRY(client_do(client,
+		      "CREATE TABLE IF NOT EXISTS `%s`.%s%s (day Date, lot UInt16, %s) ENGINE = %s",
+		      db, name, cluster ? SHARD : "", columns, engine));
+	return !cluster ? NULL
+			: client_do(client,
+				    "CREATE TABLE IF NOT EXISTS `%s`.%s AS `%s`.%s" SHARD
+				    " ENGINE = Distributed('%s', '%s', '%s" SHARD "', lot)",
+				    db, name, db, name, cluster, db, name);
+}
+
+/* This table is not replicated, so its sum over the shards tells which replicas answer. */
+static struct error *create_nodes(struct client *client, const char *cluster)
+{
+	scoped(buf_release) struct buf row = { 0 };
+	uint64_t count;
+
+	TRY(create_table(client, cluster, "nodes", "name String, value UInt64",
+			 "MergeTree() ORDER BY name"));
+	TRY(client_select_number(client, &count, "SELECT count() FROM nodes" SHARD));
+	put_fact(&row, "born", (uint64_t)clock_wall());
+	return count ? NULL : client_insert(client, "nodes" SHARD, &row);
 }
 
 static struct error *create_on_node(struct client *client, const char *cluster)
 {
-	const char *db = client->address.database;
+	scoped(replica_release) struct replica replica = { 0 };
+	scoped(buf_release) struct buf rows = { 0 };
 	uint64_t facts;
 
-	TRY(client_do(client, "CREATE DATABASE IF NOT EXISTS `%s`", db));
+	TRY(client_do(client, "CREATE DATABASE IF NOT EXISTS `%s`", client->address.database));
 	if (cluster)
-		TRY(check_cluster(client, cluster));
+		TRY(cluster_check(client, cluster, &replica));
 	for (enum fleet_table i = 0; i < TABLE_COUNT; i++) {
-		const char *name = tables[i].name;
+		scoped(free_pointer) char *engine = engine_for(i, &replica);
 
-		TRY(client_do(
-			client,
-			"CREATE TABLE IF NOT EXISTS `%s`.%s%s (day Date, lot UInt16, %s) ENGINE = ReplacingMergeTree() PARTITION BY day ORDER BY (%s)%s",
-			db, name, cluster ? SHARD : "", tables[i].columns, tables[i].order,
-			tables[i].settings ?: ""));
-		if (cluster)
-			TRY(client_do(client,
-				      "CREATE TABLE IF NOT EXISTS `%s`.%s AS `%s`.%s" SHARD
-				      " ENGINE = Distributed('%s', '%s', '%s" SHARD "', lot)",
-				      db, name, db, name, cluster, db, name));
+		TRY(create_table(client, cluster, tables[i].name, tables[i].columns, engine));
 	}
-	TRY(select_number(client, &facts, "SELECT count() FROM facts%s", cluster ? SHARD : ""));
-	scoped(buf_release) struct buf rows = { 0 };
-
+	if (replica.path)
+		TRY(create_nodes(client, cluster));
+	TRY(client_select_number(client, &facts, "SELECT count() FROM facts%s",
+				 cluster ? SHARD : ""));
 	put_fact(&rows, "schema", SCHEMA);
 	put_fact(&rows, "born", (uint64_t)clock_wall());
+	if (replica.path)
+		put_fact(&rows, "replicas", 1);
 	return facts ? NULL : insert(client, TABLE_FACTS, cluster ? SHARD : "", &rows);
 }
 
-static struct error *on_each_node(struct client *client,
-				  struct error *(*step)(struct client *, const char *),
-				  const char *argument)
+/* The fleet answers without a replica that was wiped or added, so each one has to be asked. */
+static struct error *complete_replica(struct client *client, const char *cluster)
 {
-	size_t asked = client->node;
-	struct error *err = NULL;
+	uint64_t count;
 
-	client->is_pinned = true;
-	for (client->node = 0; !err && client->node < client->address.nodes.len; client->node++)
-		err = step(client, argument);
-	client->is_pinned = false;
-	client->node = asked;
-	return err;
+	TRY(cluster_count_tables(client, "engine = 'Distributed'", &count));
+	return count > TABLE_COUNT ? NULL : create_on_node(client, cluster);
+}
+
+static struct error *check_cluster(struct client *client, const char *cluster)
+{
+	scoped(replica_release) struct replica replica = { 0 };
+
+	TRY(cluster_check(client, cluster, &replica));
+	if (!client->has_replicas || client->has_visited)
+		return NULL;
+	TRY(cluster_visit(client, complete_replica, cluster, true));
+	client->has_visited = true;
+	return NULL;
 }
 
 static bool is_spread(struct client *client)
 {
 	uint64_t count = 0;
 
-	return !failed(count_tables(client, "engine = 'Distributed'", &count)) && count;
+	return !failed(count_spread(client, &count)) && count;
 }
 
 struct error *schema_ensure(struct client *client, const char *cluster, struct fleet_facts *out)
@@ -277,7 +288,7 @@ struct error *schema_ensure(struct client *client, const char *cluster, struct f
 			"add --cluster NAME");
 	/* ClickHouse gives the same error for a shard that lacks the tables and one that is
 	 * down. */
-	err = on_each_node(client, create_on_node, cluster);
+	err = cluster_visit(client, create_on_node, cluster, false);
 	if (err && err->kind == ERROR_BUSY && cluster && is_spread(client))
 		return error_remedy(err, SHARD_REMEDY);
 	TRY(err);
@@ -297,12 +308,12 @@ struct error *schema_ensure_summaries(struct client *client, const char *cluster
 	uint64_t count;
 
 	TRY(schema_read(client, out));
-	TRY(count_tables(client, "engine = 'Distributed'", &spread));
+	TRY(count_spread(client, &spread));
 	if (cluster)
-		TRY(on_each_node(client, create_on_node, cluster));
+		TRY(cluster_visit(client, create_on_node, cluster, client->has_replicas));
 	else if (!spread)
 		TRY(create_on_node(client, NULL));
-	struct error *err = select_number(client, &count, "SELECT count() FROM summaries");
+	struct error *err = client_select_number(client, &count, "SELECT count() FROM summaries");
 
 	if (err && client->lacks_table)
 		return error_remedy(
@@ -323,9 +334,9 @@ static struct error *delete_day(struct client *client, const char *table, const 
 	for (int64_t waited = 0; waited < DELETE_TIMEOUT; waited += DELETE_PAUSE) {
 		uint64_t is_left;
 
-		TRY(select_number(client, &is_left,
-				  "SELECT toUInt64(1) FROM %s WHERE day = '%s' LIMIT 1", table,
-				  day));
+		TRY(client_select_number(client, &is_left,
+					 "SELECT toUInt64(1) FROM %s WHERE day = '%s' LIMIT 1",
+					 table, day));
 		if (!is_left)
 			return NULL;
 		nanosleep(&pause, NULL);
@@ -349,7 +360,7 @@ static struct error *drop_day(struct client *client, const char *table, const ch
 	if (!err || !client->refused_drop)
 		return err;
 	error_free(err);
-	TRY(select_number(
+	TRY(client_select_number(
 		client, &can_lift,
 		"SELECT count() FROM system.settings WHERE name = 'max_partition_size_to_drop'"));
 	return can_lift ? client_do(client, "%s SETTINGS max_partition_size_to_drop = 0", drop)
@@ -378,7 +389,7 @@ static struct error *expire_on_node(struct client *client, const char *expired)
 {
 	uint64_t spread;
 
-	TRY(count_tables(client, "engine = 'Distributed'", &spread));
+	TRY(count_spread(client, &spread));
 	/* In this order, no commit outlives its rows. */
 	for (int i = TABLE_COUNT - 1; i >= 0; i--) {
 		scoped(free_pointer) char *table =
@@ -394,7 +405,8 @@ static struct error *expire_on_node(struct client *client, const char *expired)
 
 static struct error *count_days(struct client *client, const char *expired, uint64_t *out)
 {
-	return select_number(client, out, "SELECT uniqExact(day) FROM slices WHERE %s", expired);
+	return client_select_number(client, out, "SELECT uniqExact(day) FROM slices WHERE %s",
+				    expired);
 }
 
 struct error *schema_expire(struct client *client, uint16_t first_day, uint64_t *days)
@@ -411,7 +423,8 @@ struct error *schema_expire(struct client *client, uint16_t first_day, uint64_t 
 	put_fact(&fact, "first_day", first_day);
 	if (first_day > facts.first_day)
 		TRY(schema_insert(client, TABLE_FACTS, &fact));
-	TRY(on_each_node(client, expire_on_node, expired));
+	/* A replica that is down drops the days when it is back. */
+	TRY(cluster_visit(client, expire_on_node, expired, client->has_replicas));
 	TRY(count_days(client, expired, &left));
 	return left ? error_remedy(
 			      error_failed(

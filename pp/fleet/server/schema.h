@@ -50,7 +50,10 @@ struct fleet_facts {
 	uint16_t first_day; /* earlier days have expired */
 };
 
+/* Also sets the client's `has_replicas`. */
 MUST_USE struct error *schema_read(struct client *client, struct fleet_facts *out);
+/* Gives a number that changes when another replica of a shard takes over; 0 without replicas. */
+MUST_USE struct error *schema_read_replicas(struct client *client, uint64_t *out);
 /* Like schema_read(), but first creates any missing tables. `cluster` is NULL for a single node. */
 MUST_USE struct error *schema_ensure(struct client *client, const char *cluster,
 				     struct fleet_facts *out);
