@@ -215,7 +215,7 @@ void diff_write(const struct profile *profiles[SIDES], const struct comparison *
 	}
 	for (enum side side = 0; side < SIDES; side++) {
 		page_put(page, STYLE_HEADING, side == SIDE_BASE ? "Base: " : "New: ");
-		header_text(profiles[side], page);
+		header_line(profiles[side], page);
 	}
 	vec_each(total, &comparison->totals)
 		put_event(comparison, settings, total, page);

@@ -8,8 +8,10 @@
 /* Steal time, iowait and CPU pressure below these percentages are not reported. */
 #define NOTABLE_SHARE 2.0
 #define NOTABLE_PRESSURE 25.0
+#define NOTABLE_CUTS 5.0
 /* The kernel accounts CPU time in ticks, which are too coarse for a shorter time than this. */
 #define ACCOUNTABLE SECOND
+#define LONGEST_COMMAND 80
 
 static double share(uint64_t part, uint64_t whole)
 {
@@ -70,28 +72,50 @@ static void describe_counts(const struct profile *profile, struct buf *line)
 					       : "; PARTIAL: damaged files were left out");
 }
 
+/* The reasons for cut stacks matter only if stacks are shown, or if many were cut. */
+static void list_stacks(const struct profile *profile, struct texts *facts)
+{
+	const uint64_t *counters = profile->coverage.counters;
+	const struct needs *needs = &profile->query->needs;
+	scoped(buf_release) struct buf stacks = { 0 };
+
+	db_stacks_describe(counters, &stacks);
+	if (!stacks.len)
+		return;
+	if ((needs->keys & BY_STACK) || needs->call_sites || counters[DB_CUT_OVERLOAD] ||
+	    share(counters[DB_STACKS_WHOLE], db_stacks_tried(counters)) < 100 - NOTABLE_CUTS)
+		texts_add(facts, "stacks %s", buf_text(&stacks));
+	else if (counters[DB_STACKS_WHOLE] < db_stacks_tried(counters))
+		texts_add(facts, "stacks %.*s whole", (int)strcspn(buf_text(&stacks), " "),
+			  buf_text(&stacks));
+}
+
 static void list_setup(const struct profile *profile, struct texts *facts)
 {
 	const struct coverage *coverage = &profile->coverage;
 	const struct db_setup *setup = &coverage->setup;
-	struct db_range range = profile->query->selection.range;
-	int64_t span = coverage->end - coverage->start;
-	scoped(buf_release) struct buf stacks = { 0 };
+	const char *command = profile_text(profile, setup->command);
 
 	if (coverage->several_runs)
 		texts_add(facts, "several runs");
 	else if (setup->run != DB_DAEMON_RUN)
-		texts_add(facts, "run %u of %u: %.200s", setup->run, profile->last_run,
-			  profile_text(profile, setup->command));
+		texts_add(facts, "run %u of %u: %.*s%s", setup->run, profile->last_run,
+			  LONGEST_COMMAND, command, strlen(command) > LONGEST_COMMAND ? "..." : "");
 	if (setup->run != DB_DAEMON_RUN && !coverage->several_runs && profile->has_daemon_history)
 		texts_add(facts, "--run daemon shows the daemon's history");
 	if (setup->cgroup)
 		texts_add(facts, "cgroup %s", profile_text(profile, setup->cgroup));
-	db_stacks_describe(coverage->counters, &stacks);
-	if (stacks.len)
-		texts_add(facts, "stacks %s", buf_text(&stacks));
 	if (coverage->flags_any & DB_GUESSED_TIMES)
 		texts_add(facts, "the date is a guess, since the recording had no wall clock");
+}
+
+static void list_extent(const struct profile *profile, struct texts *facts)
+{
+	const struct coverage *coverage = &profile->coverage;
+	struct db_range range = profile->query->selection.range;
+	int64_t span = coverage->end - coverage->start;
+
+	list_stacks(profile, facts);
 	if (coverage->flags_any & DB_USER_ONLY)
 		texts_add(facts, "user code only");
 	if (coverage->slices &&
@@ -170,21 +194,20 @@ static void list_troubles(const struct profile *profile, struct texts *facts)
 				.text);
 }
 
-static void put_facts(const struct profile *profile,
-		      void (*list)(const struct profile *, struct texts *), enum style style,
-		      struct page *page)
+/* Returns whether there were any. */
+static bool add_facts(const struct profile *profile,
+		      void (*list)(const struct profile *, struct texts *), struct buf *line)
 {
 	scoped(texts_release) struct texts facts = { 0 };
-	scoped(buf_release) struct buf line = { 0 };
 
 	list(profile, &facts);
 	vec_each(fact, &facts)
-		buf_printf(&line, "%s%s", line.len ? "; " : "", *fact);
-	if (line.len)
-		page_line(page, style, "%s", buf_text(&line));
+		buf_printf(line, "; %s", *fact);
+	return facts.len;
 }
 
-void header_text(const struct profile *profile, struct page *page)
+/* `gap` stands between the two parts. */
+static void put_header(const struct profile *profile, const char *gap, struct page *page)
 {
 	scoped(buf_release) struct buf line = { 0 };
 
@@ -192,12 +215,26 @@ void header_text(const struct profile *profile, struct page *page)
 		describe_source(profile, &line);
 	else
 		buf_puts(&line, profile->query->selection.database);
+	add_facts(profile, list_setup, &line);
 	page_line(page, STYLE_PLAIN, "%s", buf_text(&line));
+	page->text.len--;
+	page_put(page, STYLE_PLAIN, gap);
 	line.len = 0;
 	describe_counts(profile, &line);
-	page_line(page, STYLE_PLAIN, "%s", buf_text(&line));
-	put_facts(profile, list_setup, STYLE_PLAIN, page);
-	put_facts(profile, list_troubles, STYLE_WARM, page);
+	bool has_troubles = add_facts(profile, list_troubles, &line);
+
+	add_facts(profile, list_extent, &line);
+	page_line(page, has_troubles ? STYLE_WARM : STYLE_PLAIN, "%s", buf_text(&line));
+}
+
+void header_text(const struct profile *profile, struct page *page)
+{
+	put_header(profile, "\n", page);
+}
+
+void header_line(const struct profile *profile, struct page *page)
+{
+	put_header(profile, "; ", page);
 }
 
 static void put_seconds(struct json *json, const char *name, bool known, double ns)

@@ -2,15 +2,17 @@
 
 #include <math.h>
 
+#include "libbase/intmap.h"
 #include "libbase/text/text.h"
 #include "pp/format/reasons.h"
-#include "pp/group/group.h"
 #include "pp/profile/language.h"
 #include "pp/query/run.h"
 #include "pp/time/format.h"
 
 #define ENOUGH_SAMPLES 200
 #define NOTABLE_PERCENT 1.0
+#define LARGE_PERCENT 10
+#define MAX_ADVISED 2 /* images with a note of their own */
 #define MAX_NAMED 5
 #define LATE_PERCENT 10
 
@@ -90,15 +92,13 @@ static void describe_database(const struct profile *profile, struct texts *notes
 static void describe_range(const struct profile *profile, struct texts *notes)
 {
 	const struct selection *selection = &profile->query->selection;
-	struct query query = {
-		.selection = { .database = selection->database,
-			       .directory = selection->directory,
-			       .range = selection->range,
-			       .source = selection->source,
-			       .frames = selection->frames },
-		.needs.keys = BY_APP | BY_IMAGE | selection_keys(selection) |
-			      (selection->symbols.len ? BY_SYMBOL : 0)
-	};
+	struct query query = { .selection = { .database = selection->database,
+					      .directory = selection->directory,
+					      .range = selection->range,
+					      .source = selection->source,
+					      .frames = selection->frames },
+			       .needs.keys = BY_APP | BY_IMAGE | selection_keys(selection) |
+					     (selection->symbols.len ? BY_SYMBOL : 0) };
 	scoped(profile_release) struct profile held = { 0 };
 	scoped(buf_release) struct buf text = { 0 };
 	scoped(texts_release) struct texts ignored_notes = { 0 };
@@ -145,7 +145,9 @@ void advise_on_samples(const struct profile *profile, struct texts *notes)
 
 struct lacking {
 	uint32_t image;
-	struct count all, names, lines; /* the last two count samples without names or lines */
+	struct count all, names,
+		lines; /* the last two count shown samples without names or lines */
+	bool has_lines;
 };
 
 static int by_lack(const void *left, const void *right)
@@ -163,8 +165,7 @@ static void advise_on_image(const struct profile *profile, struct texts *notes,
 	const struct db_image *image = &profile->tables.images.at[lacking->image];
 	const char *name = path_base(image_path(profile, lacking->image));
 	bool lacks_names = lacking->names.samples >= notable;
-	bool lacks_lines =
-		lacking->lines.samples >= notable && lacking->lines.samples == lacking->all.samples;
+	bool lacks_lines = lacking->lines.samples >= notable && !lacking->has_lines;
 
 	if (profile->query->selection.source && image->kind == DB_IMAGE_ELF &&
 	    (lacks_names || lacks_lines))
@@ -226,29 +227,115 @@ static void advise_on_interrupts(const struct profile *profile, struct texts *no
 			100.0 * (double)late / (double)all);
 }
 
-void advise_on_names(const struct profile *profile, struct texts *notes)
+static bool is_in_rows(const struct profile *profile, const struct bucket *bucket,
+		       const struct key_list *keys, const struct intmap *rows)
 {
-	size_t count = profile->tables.images.len;
-	scoped(free_pointer) struct lacking *images = ecalloc(count, sizeof(*images));
-	uint64_t notable = (uint64_t)((double)profile_samples(profile) * NOTABLE_PERCENT / 100) + 1;
-	struct needs needs = profile->query->needs;
-	size_t max = notes->len + MAX_NAMED;
+	uint64_t hash = 0;
 
+	for (size_t i = 1; i < keys->len; i++)
+		hash = key_is_remark(keys->at[i])
+			       ? hash
+			       : hash_word(hash, keys->at[i]->get(profile, bucket));
+	return intmap_get(rows, hash);
+}
+
+/* Indexes rows by the hash of their values, without the event, which a row may have several of. */
+static void index_rows(const struct groups *rows, struct intmap *out)
+{
+	vec_each(row, rows) {
+		uint64_t hash = 0;
+
+		for (size_t i = 1; i < rows->keys->len; i++)
+			hash = key_is_remark(rows->keys->at[i]) ? hash
+								: hash_word(hash, row->values[i]);
+		intmap_put(out, hash, out); /* any value will do */
+	}
+}
+
+static void count_lacking(const struct profile *profile, const struct groups *rows,
+			  struct lacking *images)
+{
+	scoped(intmap_release) struct intmap shown = { 0 };
+	struct needs needs = profile->query->needs;
+
+	if (rows)
+		index_rows(rows, &shown);
 	vec_each(bucket, &profile->buckets) {
 		const struct location *location = &profile->locations.at[bucket->location];
 		struct lacking *image = &images[location->image];
+		bool lacks_name =
+			(needs.keys & BY_SYMBOL) && (!location->name || location->is_made_up);
+		bool lacks_line = ((needs.keys & BY_LINE) || needs.inlining == INLINING_CHARGED) &&
+				  !location->line;
 
 		image->image = location->image;
+		image->has_lines |= !lacks_line;
 		count_add(&image->all, bucket->count);
-		if ((needs.keys & BY_SYMBOL) && (!location->name || location->is_made_up))
+		if ((!lacks_name && !lacks_line) ||
+		    (rows && !is_in_rows(profile, bucket, rows->keys, &shown)))
+			continue;
+		if (lacks_name)
 			count_add(&image->names, bucket->count);
-		if (((needs.keys & BY_LINE) || needs.inlining == INLINING_CHARGED) &&
-		    !location->line)
+		if (lacks_line)
 			count_add(&image->lines, bucket->count);
 	}
+}
+
+/* `images` are in order of their lack. */
+static void advise_on_images(const struct profile *profile, const struct lacking *images,
+			     size_t count, struct texts *notes)
+{
+	uint64_t all = profile_samples(profile);
+	uint64_t notable = (uint64_t)((double)all * NOTABLE_PERCENT / 100) + 1;
+	scoped(texts_release) struct texts advice = { 0 };
+	scoped(texts_release) struct texts others = { 0 };
+	scoped(buf_release) struct buf list = { 0 };
+	uint64_t folded = 0;
+	size_t own = 0;
+
+	for (const struct lacking *image = images; image < images + count; image++) {
+		uint64_t samples = MAX(image->names.samples, image->lines.samples);
+		size_t before = advice.len;
+
+		advise_on_image(profile, &advice, image, notable);
+		if (advice.len == before)
+			continue;
+		if (!own ||
+		    (own < MAX_ADVISED && 100 * (double)samples >= LARGE_PERCENT * (double)all)) {
+			own++;
+			continue;
+		}
+		folded += samples;
+		texts_add_once(&others, "%s", path_base(image_path(profile, image->image)));
+	}
+	/* One other image takes a line either way. */
+	for (size_t i = 0; i < own + (others.len == 1); i++)
+		texts_add_once(notes, "%s", advice.at[i]);
+	for (size_t i = 0; i < MIN(others.len, MAX_NAMED + 1); i++)
+		buf_printf(&list, "%s%s", i ? ", " : "", i < MAX_NAMED ? others.at[i] : "and more");
+	if (others.len > 1)
+		texts_add_once(
+			notes,
+			"%zu more images lack %s for %.0f%% of the samples (%s); select one with --image to see its remedy",
+			others.len,
+			profile->query->needs.keys & BY_LINE ? "symbols or lines" : "symbols",
+			100 * (double)folded / (double)all, buf_text(&list));
+}
+
+void advise_on_names(const struct profile *profile, struct texts *notes)
+{
+	advise_on_rows(profile, NULL, notes);
+}
+
+void advise_on_rows(const struct profile *profile, const struct groups *rows, struct texts *notes)
+{
+	size_t count = profile->tables.images.len;
+	scoped(free_pointer) struct lacking *images = ecalloc(count, sizeof(*images));
+	struct needs needs = profile->query->needs;
+
+	count_lacking(profile, rows, images);
 	qsort(images, count, sizeof(*images), by_lack);
-	for (size_t i = 0; i < count && notes->len < max; i++)
-		advise_on_image(profile, notes, &images[i], notable);
+	advise_on_images(profile, images, count, notes);
 	advise_on_interrupts(profile, notes);
 	if (profile->query->selection.frames == FRAMES_LANGUAGE && (needs.keys & BY_CODE) &&
 	    profile->buckets.len && !profile_has_language(profile))

@@ -1,6 +1,7 @@
 #include "pp/report/report.h"
 
 #include "libbase/sort.h"
+#include "pp/query/advice.h"
 
 static struct key_list detail_keys(const struct report_settings *settings)
 {
@@ -129,6 +130,8 @@ struct error *report_write(const struct profile *profile, const struct report_se
 			groups_sort_by_key(profile, &report.rows, (size_t)time);
 		report_text(&report, page);
 	}
+	if (settings->notes)
+		advise_on_rows(profile, &report.rows, settings->notes);
 	groups_release(&report.rows);
 	groups_release(&report.details);
 	return NULL;

@@ -17,6 +17,7 @@ struct report_settings {
 	enum call_view view;
 	struct stack_choice stacks;
 	uint64_t depth;
+	struct texts *notes; /* if given, gets advice on the names that the rows lack */
 };
 
 /* Whether the report's rows are made from stacks. */

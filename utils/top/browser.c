@@ -27,6 +27,15 @@ static const struct grouping {
 	{ "pod", offsetof(struct selection, pods) },
 };
 
+/* The screen cuts long lines short, so what follows the first semicolon gets a line of its own. */
+static void break_before_facts(struct page *header)
+{
+	char *text = buf_text(&header->text);
+
+	for (char *at = text; (at = strstr(at, "; ")); at = strchrnul(at + 2, '\n'))
+		memcpy(at, " \n", 2);
+}
+
 static void lead_release(struct lead *lead)
 {
 	free(TAKE(lead->group));
@@ -163,13 +172,13 @@ static struct error *write_callers(struct browser *browser, struct query *query,
 {
 	struct report_settings settings = { .view = VIEW_CALLERS,
 					    .threshold = 0.5,
+					    .notes = browser->symbolizer->notes,
 					    .stacks.focus = query->selection.symbols };
 
 	query->selection.symbols = query->selection.images = (struct texts){ 0 };
 	TRY(keys_parse("image,symbol", &settings.keys));
 	query->needs = report_needs(&settings);
 	TRY(query_run(query, browser->symbolizer, profile));
-	advise_on_names(profile, browser->symbolizer->notes);
 	return report_write(profile, &settings, page);
 }
 
@@ -272,6 +281,7 @@ void browser_load(struct browser *browser)
 	}
 	if (profile.query)
 		header_text(&profile, &header);
+	break_before_facts(&header);
 	split_lines(&header, &browser->header);
 	follow_row(browser, &was);
 	if (err || notes->len)
