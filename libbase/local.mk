@@ -8,6 +8,6 @@ libbase_a_SOURCES += \
 	libbase/os/task.c libbase/os/task.h libbase/sort.h libbase/strpool.c libbase/strpool.h \
 	libbase/symtab.c libbase/symtab.h libbase/text/container_id.h libbase/text/escape.c \
 	libbase/text/escape.h libbase/text/normalise.c libbase/text/text.c libbase/text/text.h \
-	libbase/util.c libbase/util.h
+	libbase/util.c libbase/util.h libbase/wait_kind.h
 unit_tests_SOURCES += \
 	tests/unit/base_test.c

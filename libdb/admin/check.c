@@ -29,6 +29,7 @@ static void check_rows(struct db_segment *segment, struct db_findings *out, stru
 {
 	const struct db_tables *tables = &segment->tables;
 	uint64_t expected = 0;
+	uint64_t uncounted = 0;
 	uint64_t samples = 0;
 	bool whole = true;
 
@@ -38,13 +39,15 @@ static void check_rows(struct db_segment *segment, struct db_findings *out, stru
 			  db_text(tables, tables->sections.at[image].file), out, files))
 			whole = false;
 	}
-	vec_each(stats, &tables->event_stats)
+	vec_each(stats, &tables->event_stats) {
 		expected += stats->samples;
+		uncounted += stats->samples - db_counted_samples(tables, stats);
+	}
 	if (whole && samples != expected)
 		found(error_corrupt("%s: its rows have %" PRIu64 " samples, and its index %" PRIu64,
 				    segment->name.text, samples, expected),
 		      segment, DB_INDEX, out, files);
-	out->samples += samples;
+	out->samples += samples - MIN(samples, uncounted);
 }
 
 void db_check_epoch(int db, const struct db_epoch *epoch, struct db_findings *out,

@@ -74,7 +74,8 @@ static int64_t find_busiest(const struct db_rollup *job)
 
 			if (slice->start / DAY == day &&
 			    slice->end - slice->start < BUSIEST_MINUTES * MINUTE)
-				minutes[slice->start % DAY / MINUTE] += stats->samples;
+				minutes[slice->start % DAY / MINUTE] +=
+					db_counted_samples(&segment.tables, stats);
 		}
 	}
 	for (int minute = 0; minute < MINUTES_IN_A_DAY; minute++) {

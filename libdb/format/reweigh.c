@@ -11,7 +11,7 @@ static bool may_be_too_light(const struct db_tables *tables, const struct db_eve
 	return (stats->flags & (DB_EVENT_TIME | DB_EVENT_WEIGHED)) == DB_EVENT_TIME &&
 	       slice->first == slice->last &&
 	       !(tables->setups.at[slice->setup].flags & DB_IMPORTED) &&
-	       !streq(db_text(tables, stats->event), DB_OFF_CPU);
+	       !db_is_waiting(tables, stats->event);
 }
 
 static bool is_part_of_cycles(const struct db_tables *tables, const struct db_event_stats *stats)

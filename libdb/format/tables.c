@@ -23,12 +23,12 @@ static const struct column image_columns[] = {
 	COLUMN(struct db_image, flags, ANY),
 };
 static const struct column context_columns[] = {
-	COLUMN(struct db_context, event, STRING), COLUMN(struct db_context, app, STRING),
-	COLUMN(struct db_context, comm, STRING),  COLUMN(struct db_context, cgroup, STRING),
-	COLUMN(struct db_context, pid, ANY),	  COLUMN(struct db_context, tid, ANY),
-	COLUMN(struct db_context, cpu, ANY),	  COLUMN(struct db_context, labels, STRING),
-	COLUMN(struct db_context, container, STRING), COLUMN(struct db_context, pod, STRING),
-	COLUMN(struct db_context, namespace, STRING), COLUMN(struct db_context, title, STRING),
+	COLUMN(struct db_context, event, STRING),      COLUMN(struct db_context, app, STRING),
+	COLUMN(struct db_context, comm, STRING),       COLUMN(struct db_context, cgroup, STRING),
+	COLUMN(struct db_context, pid, ANY),	       COLUMN(struct db_context, tid, ANY),
+	COLUMN(struct db_context, cpu, ANY),	       COLUMN(struct db_context, labels, STRING),
+	COLUMN(struct db_context, container, STRING),  COLUMN(struct db_context, pod, STRING),
+	COLUMN(struct db_context, namespace, STRING),  COLUMN(struct db_context, title, STRING),
 	COLUMN(struct db_context, executable, STRING),
 };
 static const struct column setup_columns[] = {
@@ -230,10 +230,17 @@ uint32_t db_copy_setup(struct db_tables *to, const struct db_tables *from, struc
 	return set_intern(&to->setups, &setup);
 }
 
+struct db_context db_context_in(struct db_tables *to, const struct db_tables *from,
+				struct db_context context)
+{
+	copy_texts(to, from, &context, LAYOUT(context, context_columns));
+	return context;
+}
+
 uint32_t db_copy_context(struct db_tables *to, const struct db_tables *from,
 			 struct db_context context)
 {
-	copy_texts(to, from, &context, LAYOUT(context, context_columns));
+	context = db_context_in(to, from, context);
 	return set_intern(&to->contexts, &context);
 }
 

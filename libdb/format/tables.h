@@ -14,6 +14,10 @@
 #define DB_OFF_CPU \
 	"off-cpu" /* the one event whose time is not CPU time; it comes last in a slice */
 
+/* The stored name of the waiting that the daemon records by default. Readers leave it out unless
+ * they are asked for DB_OFF_CPU, and then call it that. */
+#define DB_POLLED_WAITS DB_OFF_CPU "/polled"
+
 /* The values of these enums are stored: append to them only. */
 
 enum db_image_kind {
@@ -273,6 +277,25 @@ static inline const char *db_text(const struct db_tables *tables, uint32_t numbe
 	return strpool_get(&tables->strings, number);
 }
 
+static inline bool db_is_polled(const struct db_tables *tables, uint32_t event)
+{
+	return streq(db_text(tables, event), DB_POLLED_WAITS);
+}
+
+/* Whether the event is time off the CPU. The label of each of its contexts is then a kind of wait,
+ * or is empty. */
+static inline bool db_is_waiting(const struct db_tables *tables, uint32_t event)
+{
+	return db_is_polled(tables, event) || streq(db_text(tables, event), DB_OFF_CPU);
+}
+
+/* Returns the samples that count towards a total of all events. */
+static inline uint64_t db_counted_samples(const struct db_tables *tables,
+					  const struct db_event_stats *stats)
+{
+	return db_is_polled(tables, stats->event) ? 0 : stats->samples;
+}
+
 /* Returns the span of a slice that stands only for itself. */
 static inline struct db_span db_span_of(const struct db_tables *tables,
 					const struct db_slice *slice)
@@ -305,6 +328,9 @@ uint32_t db_copy_image(struct db_tables *to, const struct db_tables *from, struc
 uint32_t db_copy_setup(struct db_tables *to, const struct db_tables *from, struct db_setup setup);
 uint32_t db_copy_context(struct db_tables *to, const struct db_tables *from,
 			 struct db_context context);
+/* Returns the context with its texts as numbers in `to`, without adding the context itself. */
+struct db_context db_context_in(struct db_tables *to, const struct db_tables *from,
+				struct db_context context);
 /* Appends a slice with its event stats; or with `merge`, adds it to the last one. */
 uint32_t db_copy_slice(struct db_tables *to, const struct db_tables *from, uint32_t number,
 		       bool merge);

@@ -95,7 +95,7 @@ void db_epoch_describe(const struct db_tables *tables, struct db_epoch *out)
 		out->marks += slice->mark != 0;
 	}
 	vec_each(stats, &tables->event_stats)
-		out->samples += stats->samples;
+		out->samples += db_counted_samples(tables, stats);
 }
 
 struct error *epoch_writer_finish(struct epoch_writer *writer, struct db_epoch *out)

@@ -92,7 +92,7 @@ struct error *inquiry_filter(struct inquiry *inquiry)
 	const struct selection *s = &query->selection;
 
 	filter_tasks(inquiry, s);
-	if (s->events.len || s->apps.len || selection_keys(s))
+	if (s->events.len || s->waits || s->apps.len || selection_keys(s))
 		TRY(filter_by(inquiry, "context", "_contexts",
 			      "id, " CONTEXT_COLUMNS " FROM contexts", is_context_selected));
 	/* A call site counts the samples of any code below it, and so may a frame that is given

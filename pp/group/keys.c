@@ -30,6 +30,7 @@ GETTER(container, profile->containers.at[bucket->context])
 GETTER(pod, CONTEXT->pod)
 GETTER(namespace, CONTEXT->namespace)
 GETTER(title, CONTEXT->title)
+GETTER(wait, db_is_waiting(&profile->tables, CONTEXT->event) ? CONTEXT->labels : 0)
 GETTER(pid, CONTEXT->pid)
 GETTER(tid, CONTEXT->tid)
 GETTER(cpu, CONTEXT->cpu)
@@ -59,6 +60,7 @@ static const struct key all_keys[] = {
 	{ "pod", KEY_TEXT, BY_CGROUP, get_pod, "-" },
 	{ "namespace", KEY_TEXT, BY_CGROUP, get_namespace, "-" },
 	{ "title", KEY_TEXT, BY_COMM | BY_TITLE, get_title, "-" },
+	{ "wait", KEY_TEXT, BY_LABELS, get_wait, "-" },
 	{ "pid", KEY_NUMBER, BY_PID, get_pid, "-" },
 	{ "tid", KEY_NUMBER, BY_TID, get_tid, "-" },
 	{ "cpu", KEY_NUMBER, BY_CPU, get_cpu, "-" },

@@ -46,4 +46,4 @@ unsigned keys_mask(const struct key_list *keys);
 int keys_find(const struct key_list *keys, const char *name);
 
 #define KEY_NAMES \
-	"event, image, image_id, build_id, app, comm, symbol, file, line, address, cgroup, unit, container, pod, namespace, title, pid, tid, cpu, time and host"
+	"event, image, image_id, build_id, app, comm, symbol, file, line, address, cgroup, unit, container, pod, namespace, title, wait, pid, tid, cpu, time and host"

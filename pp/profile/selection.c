@@ -152,10 +152,40 @@ static bool selects_label(const struct selection *selection, const char *labels)
 	return label;
 }
 
+static bool selects_stored_event(const struct selection *selection, const struct db_tables *tables,
+				 uint32_t event)
+{
+	if (!db_is_waiting(tables, event))
+		return !selection->waits && selects_event(selection, db_text(tables, event));
+	return selects_event(selection, DB_OFF_CPU) &&
+	       (!db_is_polled(tables, event) || selection->events.len || selection->waits ||
+		selection->takes_polled_waits);
+}
+
+static bool selects_wait(const struct selection *selection, const char *label)
+{
+	for (enum wait_kind kind = 0; kind < WAIT_KINDS; kind++) {
+		if ((selection->waits >> kind & 1) && streq(label, wait_kind_names[kind]))
+			return true;
+	}
+	return !selection->waits;
+}
+
+static bool selects_event_of(const struct selection *selection, const struct db_tables *tables,
+			     const struct db_context *context)
+{
+	const char *labels = db_text(tables, context->labels);
+
+	if (selects_stored_event(selection, tables, context->event))
+		return selects_wait(selection, labels);
+	return !selection->waits && !db_is_waiting(tables, context->event) &&
+	       selects_label(selection, labels);
+}
+
 bool selects_stats(const struct selection *selection, const struct db_tables *tables,
 		   const struct db_event_stats *stats)
 {
-	if (selects_event(selection, db_text(tables, stats->event)))
+	if (selects_stored_event(selection, tables, stats->event))
 		return true;
 	for (size_t i = 0; (stats->flags & DB_EVENT_LABELLED) && i < DB_LABEL_COUNT; i++) {
 		if (selects_event(selection, db_labels[i]))
@@ -188,13 +218,14 @@ bool selects_context(const struct selection *selection, const struct db_tables *
 
 	return any_equals(&selection->pids, context->pid) &&
 	       selects_task(selection, context->tid, context->cpu) &&
-	       (selects_event(selection, db_text(tables, context->event)) ||
-		selects_label(selection, db_text(tables, context->labels))) &&
+	       selects_event_of(selection, tables, context) &&
 	       (any_matches(&selection->apps, path_matches, db_text(tables, context->app)) ||
-		any_matches(&selection->apps, path_matches, db_text(tables, context->executable))) &&
+		any_matches(&selection->apps, path_matches,
+			    db_text(tables, context->executable))) &&
 	       any_matches(&selection->titles, glob_matches, db_text(tables, context->title)) &&
 	       any_matches(&selection->pods, glob_matches, db_text(tables, context->pod)) &&
-	       any_matches(&selection->namespaces, glob_matches, db_text(tables, context->namespace)) &&
+	       any_matches(&selection->namespaces, glob_matches,
+			   db_text(tables, context->namespace)) &&
 	       selects_container(selection, tables, context) &&
 	       any_matches(&selection->comms, glob_matches, db_text(tables, context->comm)) &&
 	       any_matches(&selection->cgroups,
@@ -286,6 +317,10 @@ bool selects_symbol(const struct selection *selection, const char *name, const c
 
 void selection_lend(struct selection *from, struct selection *to)
 {
+	if (!to->waits) {
+		to->waits = from->waits;
+		from->waits = 0;
+	}
 	LEND(events);
 	LEND(images);
 	LEND(apps);
@@ -306,8 +341,10 @@ void selection_lend(struct selection *from, struct selection *to)
 
 void selection_release(struct selection *s)
 {
-	struct texts *lists[] = { &s->events,	 &s->images,  &s->apps,	 &s->symbols, &s->comms,
-				  &s->build_ids, &s->cgroups, &s->units, &s->hosts, &s->containers, &s->pods, &s->namespaces, &s->titles };
+	struct texts *lists[] = { &s->events, &s->images,     &s->apps,	   &s->symbols,
+				  &s->comms,  &s->build_ids,  &s->cgroups, &s->units,
+				  &s->hosts,  &s->containers, &s->pods,	   &s->namespaces,
+				  &s->titles };
 
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		texts_release(lists[i]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libbase/os/cpus.h"
+#include "libbase/wait_kind.h"
 #include "pp/profile/source.h"
 
 struct numbers {
@@ -30,6 +31,8 @@ struct selection {
 	struct texts events, images, apps, symbols, comms, build_ids, cgroups, units, hosts;
 	struct texts containers, pods, namespaces, titles;
 	bool cgroups_are_exact; /* `cgroups` do not match their descendants */
+	unsigned waits; /* a bit for each enum wait_kind. If any is set, only waiting is selected */
+	bool takes_polled_waits; /* even if no event is named */
 	struct numbers pids, tids;
 	struct cpu_list cpus;
 	enum frames frames;

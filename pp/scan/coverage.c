@@ -5,7 +5,10 @@
 static struct event_total *event_named(struct profile *profile, const struct db_tables *from,
 				       uint32_t name)
 {
-	struct event_total key = { .name = db_copy_text(&profile->tables, from, name) };
+	struct event_total key = {
+		.name = db_is_polled(from, name) ? strpool_add(&profile->tables.strings, DB_OFF_CPU)
+						 : db_copy_text(&profile->tables, from, name)
+	};
 	uint32_t event = set_find_or_add(&profile->events, &key, sizeof(key.name));
 
 	return &profile->events.at[event];
@@ -54,8 +57,7 @@ static bool is_accounted(const struct db_tables *from, const struct db_event_sta
 
 	while (first < stats && !is_whole_timer(first))
 		first++;
-	return first == stats && is_whole_timer(stats) &&
-	       !streq(db_text(from, stats->event), DB_OFF_CPU);
+	return first == stats && is_whole_timer(stats) && !db_is_waiting(from, stats->event);
 }
 
 void coverage_add_stats(struct profile *profile, const struct db_tables *from,
@@ -104,7 +106,11 @@ uint32_t coverage_time_step(struct profile *profile, struct time_step key, int64
 uint32_t coverage_context(struct profile *profile, const struct db_tables *from,
 			  struct db_context context, unsigned keys)
 {
-	event_named(profile, from, context.event);
+	uint32_t event = event_named(profile, from, context.event)->name;
+	/* Any report must be able to say that it cannot see goroutines. */
+	bool is_of_go = streq(db_text(from, context.labels), wait_kind_names[WAIT_GO]);
+
+	context.event = 0;
 	context.app = keys & BY_APP ? context.app : 0;
 	context.comm = keys & BY_COMM ? context.comm : 0;
 	context.executable = keys & BY_APP ? context.executable : 0;
@@ -113,7 +119,9 @@ uint32_t coverage_context(struct profile *profile, const struct db_tables *from,
 		context.cgroup = context.container = context.pod = context.namespace = 0;
 	context.pid = keys & BY_PID ? context.pid : 0;
 	context.tid = keys & BY_TID ? context.tid : 0;
-	context.labels = keys & BY_LABELS ? context.labels : 0;
+	context.labels = (keys & BY_LABELS) || is_of_go ? context.labels : 0;
 	context.cpu = keys & BY_CPU ? context.cpu : 0;
-	return db_copy_context(&profile->tables, from, context);
+	context = db_context_in(&profile->tables, from, context);
+	context.event = event;
+	return set_intern(&profile->tables.contexts, &context);
 }

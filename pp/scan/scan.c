@@ -36,7 +36,7 @@ static struct db_grain grain_of(const struct scanner *scanner)
 		grain.code = DB_BY_ADDRESS;
 	else if (keys & BY_SYMBOL)
 		grain.code = DB_BY_FUNCTION;
-	else if (!(keys & ~(unsigned)(BY_APP | BY_TIME | BY_HOST)) &&
+	else if (!(keys & ~(unsigned)(BY_APP | BY_LABELS | BY_TIME | BY_HOST)) &&
 		 !selection_needs_detail(selection))
 		grain.code = DB_BY_APP;
 	return grain;

@@ -44,6 +44,20 @@ static bool has_selected_part(const struct selection *selection, struct db_range
 	return selects_slice_and_host(selection, range, from, slice);
 }
 
+/* The copy says nothing of polled waits, which are not passed on to a fleet. */
+static uint32_t copy_slice(struct db_tables *to, const struct db_tables *from, uint32_t number)
+{
+	uint32_t copy = db_copy_slice(to, from, number, false);
+	size_t kept = db_first_stats(to, copy);
+
+	for (size_t at = kept; at < to->event_stats.len; at++) {
+		if (!db_is_polled(to, to->event_stats.at[at].event))
+			to->event_stats.at[kept++] = to->event_stats.at[at];
+	}
+	to->event_stats.len = kept;
+	return copy;
+}
+
 uint32_t slices_take(const struct scanner *scanner, struct db_range range,
 		     const struct db_tables *from, uint32_t number, struct db_span span)
 {
@@ -67,7 +81,7 @@ uint32_t slices_take(const struct scanner *scanner, struct db_range range,
 	if (scanner->keys & BY_TIME)
 		key.time = step_start(slice->start, profile->query->step);
 	if (scanner->keys & BY_SLICE)
-		key.time = db_copy_slice(&profile->tables, from, number, false);
+		key.time = copy_slice(&profile->tables, from, number);
 	uint32_t step = coverage_time_step(profile, key, slice->start, slice->end, slice->covered);
 
 	profile->time_steps.at[step].slices += span.slices;

@@ -71,12 +71,15 @@ class Plot:
         """The stack of a sample in the loop, while that ran the last of these frames."""
         return [*frames, self.in_loop, frames[-1]]
 
-    def live(self, *stacks, seconds=1):
-        """Each stack comes with its count of samples in each second."""
+    def live(self, *stacks, seconds=1, waits=()):
+        """Each stack comes with its count of samples in each second, and each wait with its kind
+        and its milliseconds."""
+        lines = [(f"stack {count:x}", frames) for count, frames in stacks]
+        lines += [(f"wait {kind} {ms:x}", frames) for kind, ms, frames in waits]
         for _ in range(seconds):
-            for count, frames in stacks:
+            for head, frames in lines:
                 words = " ".join(f"{image:x} {address:x}" for image, address in frames)
-                self.slices.append(f"stack {count:x} {words}")
+                self.slices.append(f"{head} {words}")
             self.slices.append(f"slice {self.second:x}")
             self.second += 1
         return self

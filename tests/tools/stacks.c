@@ -6,6 +6,7 @@
  *   image KIND FLAGS ID PATH     the next image; an ID of "-" is none
  *   symbol START SIZE TEXT       a symbol of the last image
  *   stack COUNT IMAGE ADDRESS... samples, with their frames from the outermost inwards
+ *   wait KIND MS IMAGE ADDRESS... one sighting of a thread that has waited so many milliseconds
  *   slice SECONDS                stores the stacks so far as the second that starts then
  * All images come before the first stack. */
 #include <stdio.h>
@@ -24,6 +25,7 @@ struct plot {
 	struct db_tables known; /* the images */
 	struct symtab symbols;	/* of the last image, until they are stored */
 	struct db_batch batch;
+	struct db_event_stats waits; /* of that batch */
 };
 
 static void plot_release(struct plot *plot)
@@ -74,10 +76,20 @@ static void add_symbol(struct plot *plot, char *rest)
 	symtab_add(&plot->symbols, start, size, rest);
 }
 
-static void add_stack(struct plot *plot, char *rest)
+static uint32_t context_of(struct db_tables *tables, const char *event, const char *labels)
+{
+	struct db_context context = { .event = strpool_add(&tables->strings, event) };
+
+	context.app = strpool_add(&tables->strings, "/usr/bin/interpreter");
+	context.comm = strpool_add(&tables->strings, "app");
+	context.labels = strpool_add(&tables->strings, labels);
+	return set_intern(&tables->contexts, &context);
+}
+
+/* Returns the innermost frame. */
+static struct db_frame add_frames(struct plot *plot, char *rest)
 {
 	struct db_batch *batch = &plot->batch;
-	uint64_t count = next_number(&rest);
 	struct db_frame frame = { 0 };
 
 	for (;;) {
@@ -85,16 +97,39 @@ static void add_stack(struct plot *plot, char *rest)
 					    plot->known.images.at[next_number(&rest)]);
 		frame.address = next_number(&rest);
 		if (!rest)
-			break;
+			return frame;
 		frame.caller = set_intern(&batch->tables.frames, &frame) + 1;
 	}
-	vec_add(&batch->rows, { frame.address, frame.image, .caller = frame.caller,
-				.samples = count, .weight = count * PERIOD });
+}
+
+static void add_wait(struct plot *plot, char *rest)
+{
+	uint32_t context = context_of(&plot->batch.tables, DB_POLLED_WAITS, strsep(&rest, " "));
+	uint64_t weight = next_number(&rest) * MILLISECOND;
+	struct db_frame frame = add_frames(plot, rest);
+
+	vec_add(&plot->batch.rows, { frame.address, frame.image, .context = context,
+				     .caller = frame.caller, .samples = 1, .weight = weight });
+	plot->waits.samples++;
+	plot->waits.cpu_ns = plot->waits.weight += weight;
+}
+
+static void add_stack(struct plot *plot, char *rest)
+{
+	struct db_batch *batch = &plot->batch;
+	uint32_t context = context_of(&batch->tables, "cpu-clock", "");
+	uint64_t count = next_number(&rest);
+	struct db_frame frame = add_frames(plot, rest);
+
+	vec_add(&batch->rows,
+		{ frame.address, frame.image, .context = context, .caller = frame.caller,
+		  .samples = count, .weight = count * PERIOD });
 	for (; count; count--) {
 		struct db_sample sample = { .time = (int64_t)batch->samples.len,
 					    .address = frame.address,
 					    .weight = PERIOD,
 					    .image = frame.image,
+					    .context = context,
 					    .caller = frame.caller };
 
 		vec_add(&batch->samples, sample);
@@ -105,20 +140,21 @@ static struct error *store_slice(struct plot *plot, int64_t start)
 {
 	struct db_batch *batch = &plot->batch;
 	struct db_tables *tables = &batch->tables;
-	struct db_context context = { .event = strpool_add(&tables->strings, "cpu-clock") };
 	uint64_t samples = batch->samples.len;
 
-	context.app = strpool_add(&tables->strings, "/usr/bin/interpreter");
-	context.comm = strpool_add(&tables->strings, "app");
-	set_intern(&tables->contexts, &context);
 	set_intern(&tables->setups, (&(struct db_setup){ .flags = DB_HAS_STACKS, .cpus = 1 }));
 	vec_add(&tables->slices, { .start = start, .end = start + SECOND, .covered = SECOND });
-	vec_add(&tables->event_stats, { .event = context.event,
+	vec_add(&tables->event_stats, { .event = strpool_add(&tables->strings, "cpu-clock"),
 					.period = PERIOD,
 					.samples = samples,
 					.weight = samples * PERIOD,
 					.cpu_ns = samples * PERIOD,
 					.flags = DB_EVENT_TIME });
+	plot->waits.event = strpool_add(&tables->strings, DB_POLLED_WAITS);
+	plot->waits.flags = DB_EVENT_TIME | DB_EVENT_WEIGHED | DB_EVENT_EXACT;
+	if (plot->waits.samples)
+		vec_add(&tables->event_stats, plot->waits);
+	plot->waits = (struct db_event_stats){ 0 };
 	TRY(db_append(&plot->writer, batch));
 	TRY(db_timeline_append(&plot->writer.store, &plot->writer.timeline, batch, 0));
 	db_batch_release(batch);
@@ -145,6 +181,8 @@ static struct error *plant(const char *database, bool seals)
 			add_symbol(&plot, rest);
 		else if (streq(line, "stack"))
 			add_stack(&plot, rest);
+		else if (streq(line, "wait"))
+			add_wait(&plot, rest);
 		else
 			TRY(store_slice(&plot, (int64_t)next_number(&rest) * SECOND));
 	}

@@ -101,6 +101,22 @@ static struct error *set_frames(void *field, const char *value)
 	return NULL;
 }
 
+static struct error *add_waits(void *field, const char *value)
+{
+	scoped(texts_release) struct texts words = { 0 };
+
+	text_split(value, &words);
+	if (!words.len)
+		texts_add(&words, "%s", value);
+	vec_each(word, &words) {
+		size_t found;
+
+		TRY(text_choose("kind of wait", *word, wait_kind_names, WAIT_KINDS, &found));
+		*(unsigned *)field |= 1U << found;
+	}
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct query_options, query.selection.name)
 
 const struct cli_option range_options[] = {
@@ -122,6 +138,8 @@ const struct cli_option frames_option[] = {
 static const struct cli_option selection_options[] = {
 	{ "event", 'e', "EVENT", append_event, FIELD(events),
 	  "only these events; a glob matches too" },
+	{ "wait", 0, "LIST", add_waits, FIELD(waits),
+	  "only time off the CPU, of these kinds: lock, disk, cpu, kernel, idle or go" },
 	{ "image", 0, "GLOB", append_image, 0,
 	  "only code in these executables or libraries, or [kernel]; a glob without / matches the base name" },
 	{ "app", 0, "GLOB", append_app, 0, "only processes that run these executables" },
@@ -132,10 +150,13 @@ static const struct cli_option selection_options[] = {
 	{ "cgroup", 0, "GLOB", cli_append, FIELD(cgroups),
 	  "only these cgroups and their descendants" },
 	{ "unit", 0, "GLOB", cli_append, FIELD(units), "only these systemd units or containers" },
-	{ "container", 0, "GLOB", cli_append, FIELD(containers), "only the containers with these names or ids" },
+	{ "container", 0, "GLOB", cli_append, FIELD(containers),
+	  "only the containers with these names or ids" },
 	{ "pod", 0, "GLOB", cli_append, FIELD(pods), "only these pods" },
-	{ "namespace", 0, "GLOB", cli_append, FIELD(namespaces), "only the pods in these Kubernetes namespaces" },
-	{ "title", 0, "GLOB", cli_append, FIELD(titles), "only processes with these titles; needs --separate title" },
+	{ "namespace", 0, "GLOB", cli_append, FIELD(namespaces),
+	  "only the pods in these Kubernetes namespaces" },
+	{ "title", 0, "GLOB", cli_append, FIELD(titles),
+	  "only processes with these titles; needs --separate title" },
 	{ "host", 0, "GLOB", cli_append, FIELD(hosts), "only these machines" },
 	{ "pid", 0, "LIST", append_numbers, FIELD(pids), "only these processes" },
 	{ "tid", 0, "LIST", append_numbers, FIELD(tids),
@@ -282,6 +303,8 @@ static void show_reading(uint64_t done, uint64_t total)
 
 struct error *query_options_run(struct query_options *q, struct needs needs)
 {
+	if ((needs.keys & BY_LABELS) && !q->query.selection.events.len) /* the key `wait` */
+		texts_add(&q->query.selection.events, DB_OFF_CPU);
 	q->query.needs = needs;
 	q->query.progress = q->is_request ? NULL : show_reading;
 	return blame_spelling(q, query_run(&q->query, &q->symbolizer, &q->profile));

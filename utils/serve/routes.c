@@ -6,7 +6,7 @@
 
 /* No option that names a file or a database may be listed here. */
 #define SELECTION \
-	"since= until= run= frames= event= image= app= symbol= comm= build-id= cgroup= unit= container= pod= namespace= title= host= pid= tid= cpu="
+	"since= until= run= frames= event= image= app= symbol= comm= build-id= cgroup= unit= container= pod= namespace= title= host= wait= pid= tid= cpu="
 #define REPORT \
 	" by= details inline callers callees total focus= hide= depth= step= threshold= limit= format= full-paths split-unnamed"
 #define ZOOM " zoom= invert"

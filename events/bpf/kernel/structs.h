@@ -41,7 +41,7 @@ struct file {
 };
 
 struct vm_area_struct {
-	unsigned long vm_start, vm_pgoff;
+	unsigned long vm_start, vm_end, vm_pgoff;
 	struct file *vm_file;
 };
 
@@ -75,8 +75,50 @@ struct pid {
 	struct upid numbers[];
 };
 
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup {
+	struct kernfs_node *kn;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+};
+
+typedef struct {
+	__u32 val;
+} kuid_t, kgid_t;
+
+struct cred {
+	kuid_t uid;
+	kgid_t gid;
+};
+
+struct sched_entity {
+	__u64 sum_exec_runtime;
+};
+
+struct sched_info {
+	unsigned long long run_delay;
+};
+
 struct task_struct {
 	int pid, tgid;
+	unsigned int __state; /* NOLINT(bugprone-reserved-identifier) */
+	unsigned int flags;
+	unsigned int in_iowait : 1;
+	int on_cpu;
+	unsigned long nvcsw, nivcsw;
+	struct sched_entity se;
+	struct sched_info sched_info;
+	struct css_set *cgroups;
+	const struct cred *cred;
 	unsigned long sas_ss_sp, sas_ss_size; /* its stack for signals */
 	__u64 start_time;
 	struct task_struct *real_parent, *group_leader;
@@ -89,7 +131,9 @@ struct task_struct {
 struct pt_regs {
 	unsigned long sp;
 	unsigned long ip, bp, r9, r12, r13, r14, r15; /* x86-64 */
-	unsigned long pc, regs[31];		      /* arm64 */
+	unsigned long orig_ax, si, dx, cs;
+	unsigned long pc, regs[31], pstate; /* arm64 */
+	int syscallno;
 };
 
 #pragma clang attribute pop

@@ -31,21 +31,29 @@ struct goroutine {
 	__u64 sp, pc, self, context, links[2]; /* where it stopped; Go 1.25 moved the link */
 };
 
-static __always_inline bool read_goroutine(__u64 address, struct goroutine *out)
+static __always_inline __u64 word_of(struct task_struct *task, __u64 address)
 {
-	return address >= LOWEST_ADDRESS && read_user(out, address, sizeof(*out)) &&
+	__u64 word;
+
+	read_task(task, &word, address, sizeof(word));
+	return word;
+}
+
+static __always_inline bool read_goroutine(struct task_struct *task, __u64 address, struct goroutine *out)
+{
+	return address >= LOWEST_ADDRESS && read_task(task, out, address, sizeof(*out)) &&
 	       out->thread >= LOWEST_ADDRESS && out->low < out->high;
 }
 
 /* Notes the thread's current goroutine, which is stopped unless a signal has interrupted it. */
-static __always_inline void find_current(__u64 thread, __u64 system, struct goroutine *g,
+static __always_inline void find_current(struct task_struct *task, __u64 thread, __u64 system, struct goroutine *g,
 					 struct stack_extent *out)
 {
 	out->has_place = true;
 	for (__u64 word = FIRST_CURRENT; word < FIRST_CURRENT + CURRENTS; word++) {
-		__u64 address = read_word(thread + 8 * word);
+		__u64 address = word_of(task, thread + 8 * word);
 
-		if (address == system || !read_goroutine(address, g) || g->thread != thread)
+		if (address == system || !read_goroutine(task, address, g) || g->thread != thread)
 			continue;
 		out->has_place =
 			g->sp >= g->low && g->sp < g->high; /* else it runs, or is being moved */
@@ -70,15 +78,15 @@ static __always_inline bool find_goroutine(struct task_struct *task, bool has_en
 	__u64 slot = thread_pointer(task) + (is_x86() ? -8ULL : ARM64_GO_SLOT);
 	struct goroutine g;
 
-	if (!read_goroutine(read_word(slot), &g) &&
-	    !read_goroutine(is_x86() ? registers->r14 : registers->regs[28], &g))
+	if (!read_goroutine(task, word_of(task, slot), &g) &&
+	    !read_goroutine(task, is_x86() ? registers->r14 : registers->regs[28], &g))
 		return false;
 	__u64 thread = g.thread;
-	__u64 system = read_word(thread);
+	__u64 system = word_of(task, thread);
 	__u64 end = g.high;
 	bool is_on_it = out->sp >= g.low && out->sp < g.high;
 
-	if (!read_goroutine(system, &g) || g.thread != thread)
+	if (!read_goroutine(task, system, &g) || g.thread != thread)
 		return false;
 	bool is_made_by_go = !thread_pointer(task) || slot - thread < LARGEST_THREAD;
 	bool is_on_system = out->sp >= g.low && out->sp < g.high;
@@ -90,7 +98,7 @@ static __always_inline bool find_goroutine(struct task_struct *task, bool has_en
 		is_on_it = !has_end || is_made_by_go;
 	}
 	if (is_on_system || out->ordinary.end)
-		find_current(thread, system, &g, out);
+		find_current(task, thread, system, &g, out);
 	if (is_on_it)
 		out->end = end;
 	return is_on_it;

@@ -100,9 +100,7 @@ __noinline int perl_add(struct walk *w)
 
 	if (l->statement_file != ABSENT) {
 		file->address = read_word(w->frame + l->statement_file);
-		long size = bpf_probe_read_user_str(
-			w->definition.bytes, LONGEST_TEXT,
-			(const void *)file->address); // NOLINT(performance-no-int-to-ptr)
+		long size = read_user_text(w->definition.bytes, file->address, LONGEST_TEXT);
 
 		file->size = size > 0 ? (__u64)size - 1 : 0;
 	} else {

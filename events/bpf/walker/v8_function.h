@@ -139,7 +139,7 @@ __noinline int v8_text(struct walk *w, __u64 source, __u64 id)
 	struct script_text *text = &w->definition.head.text;
 
 	text->id =
-		mix(mix(w->seed, bpf_get_current_pid_tgid()), id); /* each worker counts its own */
+		mix(mix(w->seed, sampled_ids()), id); /* each worker counts its own */
 	if (v8_string(w, PART_CLASS, source) && part->size >= 8) {
 		text->address = part->address;
 		text->width = w->definition.head.widths[PART_CLASS];

@@ -77,7 +77,7 @@ static long step_once(__u32 number, struct walk **context)
 /* Finds the thread's innermost frame. Returns false if it has none. */
 __noinline int begin_walk(struct walk *w)
 {
-	__u64 ids = bpf_get_current_pid_tgid();
+	__u64 ids = sampled_ids();
 	__u32 slot = (__u32)ids % THREAD_SLOTS;
 	__u64 *known = bpf_map_lookup_elem(&thread_states, &slot);
 
@@ -166,7 +166,7 @@ static __noinline struct family *set_up(struct walk *w, struct task_struct *task
 	if (!runtime || !(wanted->languages >> runtime->language & 1))
 		return NULL;
 	const struct pt_regs *registers = user_registers(task);
-	__u64 owner = bpf_get_current_uid_gid();
+	__u64 owner = (__u64)task->cred->gid.val << 32 | task->cred->uid.val;
 	__u64 key = runtime_key_for_user(family->runtime, (__u32)owner, wanted->seed);
 	const struct runtime_table *learnt =
 		runtime->language == LANGUAGE_JAVA ? bpf_map_lookup_elem(&runtimes, &key) : NULL;
