@@ -24,7 +24,10 @@ libdaemon_a_SOURCES += \
 	daemon/import/binaries.h daemon/import/identify.c daemon/import/identify.h \
 	daemon/import/import.c daemon/import/import.h daemon/import/jit.c daemon/import/jit.h \
 	daemon/import/kernel.c daemon/import/kernel.h daemon/import/origin.c \
-	daemon/import/origin.h daemon/proc/address_space.c daemon/proc/address_space.h \
+	daemon/import/origin.h daemon/names/containers.c daemon/names/containers.h \
+	daemon/names/json.c daemon/names/json.h daemon/names/namer.c daemon/names/namer.h \
+	daemon/names/programs.c daemon/names/programs.h daemon/names/state_files.c \
+	daemon/names/state_files.h daemon/proc/address_space.c daemon/proc/address_space.h \
 	daemon/proc/cgroups.c daemon/proc/cgroups.h daemon/proc/context.h daemon/proc/kernel_map.c \
 	daemon/proc/kernel_map.h daemon/proc/mapping.c daemon/proc/mapping.h daemon/proc/memory.c \
 	daemon/proc/memory.h daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c \
@@ -62,7 +65,9 @@ libdaemon_a_SOURCES += \
 	daemon/track/timeline.c daemon/track/timeline.h daemon/track/trace.h \
 	daemon/track/tracker.c daemon/track/tracker.h daemon/unwind/expression.c \
 	daemon/unwind/expression.h daemon/unwind/frame.h daemon/unwind/sampled.c \
-	daemon/unwind/sampled.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h
+	daemon/unwind/sampled.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h \
+	daemon/usage/kills.c daemon/usage/kills.h daemon/usage/meters.c daemon/usage/meters.h \
+	daemon/usage/roster.c daemon/usage/roster.h daemon/usage/usage.c daemon/usage/usage.h
 unit_tests_SOURCES += \
 	tests/unit/daemon/address_space_test.c tests/unit/daemon/budget_test.c \
 	tests/unit/daemon/forecast_test.c tests/unit/daemon/jit_test.c \

@@ -85,7 +85,7 @@ libpp_a_SOURCES += \
 	pp/view/facts.c pp/view/facts.h pp/view/page.c pp/view/page.h pp/view/versions.c \
 	pp/view/versions.h pp/view/view.c pp/view/view.h
 unit_tests_SOURCES += \
-	tests/unit/pp/difference_test.c tests/unit/pp/operand_test.c \
+	tests/unit/pp/curves_test.c tests/unit/pp/difference_test.c tests/unit/pp/operand_test.c \
 	tests/unit/pp/selection_test.c tests/unit/pp/steps_test.c tests/unit/pp/time_test.c
 
 page = $(srcdir)/pp/view/page

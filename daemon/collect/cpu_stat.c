@@ -10,16 +10,6 @@
 #define MICROSECOND 1000
 #define ROUNDING (80 * MILLISECOND) /* total rounding error of eight /proc/stat fields */
 
-/* Reads only the start of a file, because /proc/stat goes on for kilobytes. */
-static bool read_start(int dir, const char *name, char *text, size_t size)
-{
-	scoped(fd_close) int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
-	ssize_t got = fd < 0 ? -1 : read(fd, text, size - 1);
-
-	text[MAX(got, 0)] = 0;
-	return got > 0;
-}
-
 static uint64_t number_after(const char *text, const char *label)
 {
 	const char *found = strstr(text, label);
@@ -35,13 +25,13 @@ static void read_machine(uint64_t *totals)
 	uint64_t tick = (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
 	char text[512];
 
-	if (read_start(AT_FDCWD, "/proc/stat", text, sizeof(text))) {
+	if (file_read_start(AT_FDCWD, "/proc/stat", text, sizeof(text))) {
 		char *at = text + strcspn(text, " ");
 
 		for (size_t i = 0; i < ARRAY_LEN(fields); i++)
 			totals[fields[i]] += strtoull(at, &at, 10) * tick;
 	}
-	if (read_start(AT_FDCWD, "/proc/pressure/cpu", text, sizeof(text)))
+	if (file_read_start(AT_FDCWD, "/proc/pressure/cpu", text, sizeof(text)))
 		totals[DB_PRESSURE] = number_after(text, "total=") * MICROSECOND;
 }
 
@@ -102,7 +92,7 @@ void cpu_stat_read(struct cpu_stat *cpu_stat, size_t cpus, int64_t covered,
 		knew_watched &= totals[DB_WATCHED_BUSY] >= cpu_stat->last[DB_WATCHED_BUSY] &&
 				(kill((int)cpu_stat->family, 0) == 0 || errno != ESRCH);
 	} else if (cpu_stat->cgroup >= 0 &&
-		   read_start(cpu_stat->cgroup, "cpu.stat", text, sizeof(text))) {
+		   file_read_start(cpu_stat->cgroup, "cpu.stat", text, sizeof(text))) {
 		cpu_stat->knows_watched = strstr(text, "usage_usec ") != NULL;
 		totals[DB_WATCHED_BUSY] = number_after(text, "usage_usec ") * MICROSECOND;
 		totals[DB_QUOTA_THROTTLED] = number_after(text, "throttled_usec ") * MICROSECOND;

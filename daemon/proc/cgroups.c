@@ -225,15 +225,14 @@ void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path)
 	remember(cgroups, id, path);
 }
 
-/* `controller` is NULL for the unified hierarchy. */
-static const char *path_of_process(struct cgroups *cgroups, const char *controller, uint32_t pid)
+const char *cgroup_of_process(const char *controller, uint32_t pid, struct buf *scratch)
 {
 	scoped(free_pointer) char *file = eformat("/proc/%u/cgroup", pid);
 
-	if (failed(file_read(AT_FDCWD, file, 1 << 20, &cgroups->scratch)))
+	if (failed(file_read(AT_FDCWD, file, 1 << 20, scratch)))
 		return NULL;
 	/* NUMBER:CONTROLLERS:PATH */
-	for (char *rest = buf_text(&cgroups->scratch), *line; (line = strsep(&rest, "\n"));) {
+	for (char *rest = buf_text(scratch), *line; (line = strsep(&rest, "\n"));) {
 		strsep(&line, ":");
 		const char *controllers = strsep(&line, ":");
 
@@ -257,7 +256,7 @@ static const char *sampled_path(struct cgroups *cgroups, uint64_t id, uint32_t p
 
 	if (path || (id && !cgroups->mount))
 		return path;
-	path = path_of_process(cgroups, cgroups->is_v1 ? CONTROLLER : NULL, pid);
+	path = cgroup_of_process(cgroups->is_v1 ? CONTROLLER : NULL, pid, &cgroups->scratch);
 	if (!id)
 		return path;
 	/* The record of this cgroup was lost. The process is probably still in it. */
@@ -270,8 +269,9 @@ static const char *sampled_path(struct cgroups *cgroups, uint64_t id, uint32_t p
 
 uint64_t cgroups_own_memory_limit(struct cgroups *cgroups)
 {
-	const char *path =
-		cgroups->mount ? path_of_process(cgroups, NULL, (uint32_t)getpid()) : NULL;
+	const char *path = cgroups->mount
+				   ? cgroup_of_process(NULL, (uint32_t)getpid(), &cgroups->scratch)
+				   : NULL;
 	scoped(free_pointer) char *dir = path ? directory_of(cgroups, path) : NULL;
 	scoped(free_pointer) char *file = dir ? eformat("%s/memory.max", dir) : NULL;
 	scoped(free_pointer) char *limit = file ? file_first_line(AT_FDCWD, file) : NULL;
@@ -285,7 +285,7 @@ const char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t pid)
 
 	/* On v1, systemd leaves its services in the root of our controller. */
 	if (cgroups->is_v1 && path && streq(path, "/"))
-		return path_of_process(cgroups, "name=systemd", pid) ?: "/";
+		return cgroup_of_process("name=systemd", pid, &cgroups->scratch) ?: "/";
 	return path;
 }
 

@@ -39,6 +39,9 @@ void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path);
 /* Returns the path of a sample's cgroup, valid until the next call; or NULL. With `id` 0, returns
  * the cgroup that the process is in now. */
 const char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t pid);
+/* Returns a process's cgroup for a v1 controller, or with NULL in the unified hierarchy. The text
+ * lies in `scratch`. Returns NULL if there is none. */
+const char *cgroup_of_process(const char *controller, uint32_t pid, struct buf *scratch);
 /* Whether a process is in the cgroup of that path, or below it. */
 bool cgroups_holds(struct cgroups *cgroups, const char *path, uint32_t pid);
 /* Moves a command into the cgroup that was opened as `fd`. */

@@ -136,6 +136,15 @@ struct error *file_read(int dir, const char *name, size_t limit, struct buf *out
 	return error_wrap(fd_read_all(fd, limit, out), "%s", name);
 }
 
+bool file_read_start(int dir, const char *name, char *text, size_t size)
+{
+	scoped(fd_close) int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? -1 : read(fd, text, size - 1);
+
+	text[MAX(got, 0)] = 0;
+	return got > 0;
+}
+
 char *file_first_line(int dir, const char *name)
 {
 	scoped(buf_release) struct buf text = { 0 };

@@ -58,6 +58,8 @@ MUST_USE struct error *fd_write_all(int fd, const void *data, size_t len);
 MUST_USE struct error *fd_sync(int fd);
 /* Replaces the contents of `out` with the file's. */
 MUST_USE struct error *file_read(int dir, const char *name, size_t limit, struct buf *out);
+/* Reads as much of the start of a file as fits, as text. Returns false if there is none. */
+bool file_read_start(int dir, const char *name, char *text, size_t size);
 /* Returns the first line without its newline, or NULL on failure. The caller frees it. */
 char *file_first_line(int dir, const char *name);
 /* Creates a file that must not exist, and syncs its contents but not its directory. */

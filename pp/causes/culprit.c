@@ -12,7 +12,8 @@
 #define FEWEST_SAMPLES 50 /* to tell the shares before a change */
 #define FEWEST_TO_NAME 3
 #define BEYOND_CHANCE 4.0 /* standard deviations */
-#define OUT_OF_PROPORTION 0.2 /* of a rise: a function with that much more than its share stands out */
+#define OUT_OF_PROPORTION \
+	0.2 /* of a rise: a function with that much more than its share stands out */
 #define MOST 0.7
 
 enum role {
@@ -62,13 +63,15 @@ static struct frame *list_frames(struct search *s, const struct profile *profile
 	for (uint32_t i = 0; i < profile->locations.len; i++) {
 		scoped(free_pointer) char *label = frame_label(profile, i);
 		uint32_t file = language_file(profile, &profile->locations.at[i]);
-		scoped(free_pointer) char *script = source_across_releases(profile_text(profile, file));
+		scoped(free_pointer) char *script =
+			source_across_releases(profile_text(profile, file));
 
 		if (!file)
 			name_across_builds(label);
 		scoped(free_pointer) char *name = eformat("%s\n%s", label, script);
 
-		frames[i] = (struct frame){ strpool_add(&s->names, name), ownership_of(profile, i) };
+		frames[i] =
+			(struct frame){ strpool_add(&s->names, name), ownership_of(profile, i) };
 	}
 	return frames;
 }
@@ -96,7 +99,8 @@ static void charge(struct search *s, enum side side, const struct frame *frames,
 		const struct frame *charged = &frames[found[ROLE_CHARGED]];
 
 		if (frames[location].owner > charged->owner) {
-			if (charged->owner <= OWNED_BY_KERNEL && frames[location].owner < OWNED_BY_USER)
+			if (charged->owner <= OWNED_BY_KERNEL &&
+			    frames[location].owner < OWNED_BY_USER)
 				found[ROLE_CALLEE] = location;
 			found[ROLE_CHARGED] = found[ROLE_CALLER] = location;
 		} else if (frames[location].owner == charged->owner &&
@@ -106,7 +110,8 @@ static void charge(struct search *s, enum side side, const struct frame *frames,
 	}
 	add_to(&s->all, side, bucket, 0, seconds);
 	for (enum role role = ROLE_CHARGED; role <= ROLE_CALLER; role++) {
-		struct tally key = { frames[found[ROLE_CHARGED]].name, frames[found[role]].name, .role = role };
+		struct tally key = { frames[found[ROLE_CHARGED]].name, frames[found[role]].name,
+				     .role = role };
 
 		add_to(set_entry(&s->tallies, &key, rate), side, bucket, found[role], seconds);
 	}
@@ -157,7 +162,8 @@ static bool stands_out(const struct search *s, const struct tally *tally)
 
 static bool keeps_shares(const struct search *s)
 {
-	if (s->all.samples[SIDE_BASE] < FEWEST_SAMPLES || s->all.rate[SIDE_BASE] <= 0 || change_of(&s->all) <= 0)
+	if (s->all.samples[SIDE_BASE] < FEWEST_SAMPLES || s->all.rate[SIDE_BASE] <= 0 ||
+	    change_of(&s->all) <= 0)
 		return false;
 	vec_each(tally, &s->tallies) {
 		if (tally->role == ROLE_CHARGED && stands_out(s, tally))
@@ -208,7 +214,8 @@ static void describe(const struct search *s, const struct tally *found, struct c
 	list_stack(profile, (caller ?: callee ?: found)->example[side], out);
 	out->part = change_of(&s->all) > 0 ? MIN(change_of(found) / change_of(&s->all), 1) : 0;
 	for (enum side each = 0; each < SIDES; each++)
-		out->percent[each] = s->all.rate[each] > 0 ? 100 * found->rate[each] / s->all.rate[each] : 0;
+		out->percent[each] =
+			s->all.rate[each] > 0 ? 100 * found->rate[each] / s->all.rate[each] : 0;
 	if (!location->name)
 		return;
 	out->name = estrdup(profile_text(profile, location->name));
@@ -234,7 +241,9 @@ struct error *culprit_find(const struct query *query, struct services *services,
 		struct query *own = &s.queries[side];
 
 		*own = *query;
-		own->needs = (struct needs){ .keys = SERVICE_KEYS | BY_SYMBOL | BY_STACK, .focus = query->needs.focus, .merges_namesakes = true };
+		own->needs = (struct needs){ .keys = SERVICE_KEYS | BY_SYMBOL | BY_STACK,
+					     .focus = query->needs.focus,
+					     .merges_namesakes = true };
 		own->max_buckets = 0;
 		own->selection.range.since = sides->since[side];
 		own->selection.range.until = sides->until[side];
@@ -244,7 +253,8 @@ struct error *culprit_find(const struct query *query, struct services *services,
 		tally_side(&s, side, services, service);
 	}
 	vec_each(tally, &s.tallies) {
-		if (tally->role == ROLE_CHARGED && rank_of(tally, sense) > (first ? rank_of(first, sense) : 0))
+		if (tally->role == ROLE_CHARGED &&
+		    rank_of(tally, sense) > (first ? rank_of(first, sense) : 0))
 			first = tally;
 	}
 	out->keeps_shares = keeps_shares(&s);
@@ -271,7 +281,8 @@ void culprit_describe(const struct culprit *culprit, struct buf *out)
 void culprit_json(const struct culprit *culprit, struct json *json)
 {
 	const char *const keys[] = { "symbol", "image", "defined_in", "caller", "callee" };
-	const char *const texts[] = { culprit->name, culprit->image, culprit->file, culprit->caller, culprit->callee };
+	const char *const texts[] = { culprit->name, culprit->image, culprit->file, culprit->caller,
+				      culprit->callee };
 
 	for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
 		if (texts[i])

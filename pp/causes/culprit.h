@@ -22,8 +22,9 @@ struct culprit {
 	char *callee; /* the function of a library or the kernel in which most of the change lies */
 	char *caller; /* the one of its callers through which most of the change came */
 	struct texts stack;    /* the one that changed most, outermost first */
-	size_t user_depth; /* how many of its frames are outside the kernel */
-	double percent[SIDES]; /* of the service's samples, with the callees that it is charged for */
+	size_t user_depth;     /* how many of its frames are outside the kernel */
+	double percent[SIDES]; /* of the service's samples, with the callees that it is charged for
+				*/
 	double part;	       /* how much of the service's rise is the function's */
 	bool keeps_shares;     /* the service's functions all rose in proportion */
 };

@@ -325,12 +325,15 @@ static void list_subjects(const struct profile *profile, const uint32_t *owners,
 		const struct location *location = &profile->locations.at[i];
 
 		if (has_run[i])
-			strpool_add(out, profile_text(profile, language_file(profile, location) ?: location_image(profile, i)->path));
+			strpool_add(out, profile_text(profile,
+						      language_file(profile, location)
+							      ?: location_image(profile, i)->path));
 	}
 	for (uint32_t i = 0; i < profile->tables.contexts.len; i++) {
 		if (owners[i] != service)
 			continue;
-		strpool_add(out, path_base(profile_text(profile, profile->tables.contexts.at[i].app)));
+		strpool_add(out,
+			    path_base(profile_text(profile, profile->tables.contexts.at[i].app)));
 		strpool_add(out, profile_text(profile, profile->units.at[i]));
 	}
 }
@@ -357,13 +360,13 @@ void happenings_json(const struct happenings *happenings, struct json *json)
 
 	json_open(json, "happenings", '[');
 	vec_each(happening, happenings) {
-	json_open(json, NULL, '{');
-	json_text(json, "kind", names[happening->kind]);
-	json_real(json, "since", (double)happening->start / SECOND);
-	json_real(json, "until", (double)happening->end / SECOND);
-	json_text(json, "subject", *happening->subject ? happening->subject : NULL);
-	json_text(json, "text", happening->text);
-	json_close(json, '}');
+		json_open(json, NULL, '{');
+		json_text(json, "kind", names[happening->kind]);
+		json_real(json, "since", (double)happening->start / SECOND);
+		json_real(json, "until", (double)happening->end / SECOND);
+		json_text(json, "subject", *happening->subject ? happening->subject : NULL);
+		json_text(json, "text", happening->text);
+		json_close(json, '}');
 	}
 	json_close(json, ']');
 }

@@ -32,10 +32,11 @@ struct happenings {
 
 void happenings_find(const struct profile *profile, struct happenings *out);
 /* Copies those from `since` to `until` that concern a service: marks, changes to the whole machine,
- * and changes to the service and to the files that it ran. `owners` has the service of each context. */
+ * and changes to the service and to the files that it ran. `owners` has the service of each
+ * context. */
 void happenings_copy_concerning(const struct happenings *all, const struct profile *profile,
-				const uint32_t *owners, uint32_t service, int64_t since, int64_t until,
-				struct happenings *out);
+				const uint32_t *owners, uint32_t service, int64_t since,
+				int64_t until, struct happenings *out);
 /* Writes the member `happenings` of the open JSON object. */
 void happenings_json(const struct happenings *happenings, struct json *json);
 void happenings_release(struct happenings *happenings);

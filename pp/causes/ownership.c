@@ -7,16 +7,51 @@
 
 /* Each list has globs, and ends with NULL. */
 
-static const char *const runtime_files[] = { "libc.so*", "libc-*.so", "libc.musl*", "ld-*", "libm.so*", "libm-*.so", "libpthread*", "libstdc++*", "libc++*", "libgcc_s*", "lib*malloc*", NULL };
+static const char *const runtime_files[] = { "libc.so*", "libc-*.so", "libc.musl*",  "ld-*",
+					     "libm.so*", "libm-*.so", "libpthread*", "libstdc++*",
+					     "libc++*",	 "libgcc_s*", "lib*malloc*", NULL };
 
 /* These are often linked into the program itself. */
-static const char *const runtime_names[] = { "__*", "_start", "_int_*", "memset", "memcpy", "memmove", "memcmp", "memchr", "strlen", "strcmp", "malloc", "calloc", "realloc", "free", "je_*", "operator new*", "operator delete*", "*@plt", "std::*", "* std::*", "<std::*", "core::*", "<core::*", "alloc::*", "<alloc::*", "runtime.*", "runtime/*", "syscall.*", "sync.*", "internal/*", "os.*", NULL };
+static const char *const runtime_names[] = {
+	"__*",	     "_start",	  "_int_*",    "memset",	"memcpy",	    "memmove",
+	"memcmp",    "memchr",	  "strlen",    "strcmp",	"malloc",	    "calloc",
+	"realloc",   "free",	  "je_*",      "operator new*", "operator delete*", "*@plt",
+	"std::*",    "* std::*",  "<std::*",   "core::*",	"<core::*",	    "alloc::*",
+	"<alloc::*", "runtime.*", "runtime/*", "syscall.*",	"sync.*",	    "internal/*",
+	"os.*",	     NULL
+};
 
 static const char *const library_files[] = { "/lib*/*.so*", "/usr/lib*/*.so*", NULL };
 
-static const char *const library_scripts[] = { "", "<*", "node:*", "*/site-packages/*", "*/dist-packages/*", "*/lib*/python3*", "*/node_modules/*", "/usr/share/nodejs/*", "*/gems/*", "*/lib/ruby/*", "*/vendor/*", "/usr/share/php/*", "/usr/*/perl*", NULL };
+static const char *const library_scripts[] = { "",
+					       "<*",
+					       "node:*",
+					       "*/site-packages/*",
+					       "*/dist-packages/*",
+					       "*/lib*/python3*",
+					       "*/node_modules/*",
+					       "/usr/share/nodejs/*",
+					       "*/gems/*",
+					       "*/lib/ruby/*",
+					       "*/vendor/*",
+					       "/usr/share/php/*",
+					       "/usr/*/perl*",
+					       NULL };
 
-static const char *const library_methods[] = { "java.*", "javax.*", "jakarta.*", "jdk.*", "sun.*", "com.sun.*", "kotlin.*", "scala.*", "io.netty.*", "org.springframework.*", "org.apache.*", "com.fasterxml.*", "com.google.common.*", NULL };
+static const char *const library_methods[] = { "java.*",
+					       "javax.*",
+					       "jakarta.*",
+					       "jdk.*",
+					       "sun.*",
+					       "com.sun.*",
+					       "kotlin.*",
+					       "scala.*",
+					       "io.netty.*",
+					       "org.springframework.*",
+					       "org.apache.*",
+					       "com.fasterxml.*",
+					       "com.google.common.*",
+					       NULL };
 
 static const char *const entries[] = { "main", "main.main", "<module>", "<main>", "{main}", NULL };
 
@@ -43,7 +78,9 @@ enum ownership ownership_of(const struct profile *profile, uint32_t number)
 				       is_any(library_methods, name) || is_any(entries, name)
 			       ? OWNED_BY_SCRIPT_LIBRARY
 			       : OWNED_BY_SCRIPT_USER;
-	if (!location->name || is_any(runtime_files, path_base(path)) || is_any(runtime_names, name))
+	if (!location->name || is_any(runtime_files, path_base(path)) ||
+	    is_any(runtime_names, name))
 		return OWNED_BY_RUNTIME;
-	return is_any(library_files, path) || is_any(entries, name) ? OWNED_BY_LIBRARY : OWNED_BY_USER;
+	return is_any(library_files, path) || is_any(entries, name) ? OWNED_BY_LIBRARY
+								    : OWNED_BY_USER;
 }

@@ -11,5 +11,5 @@ struct changes_settings {
 	bool is_json;
 };
 
-void changes_write(const struct shifts *shifts, const struct incidents *incidents, const struct changes_settings *settings,
-		   struct page *page);
+void changes_write(const struct shifts *shifts, const struct incidents *incidents,
+		   const struct changes_settings *settings, struct page *page);

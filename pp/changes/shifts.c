@@ -8,8 +8,8 @@
 #define MAX_BUCKETS 1000000
 #define EARLIER_STEPS 60 /* how far before the range the baseline reaches */
 #define LONGEST_SIDE 180 /* the most points of a side whose stacks are read */
-#define MOVED 4.0   /* a cost has moved if it changed by this many standard deviations */
-#define LASTING 0.5 /* the fraction of a move that must also show in the medians */
+#define MOVED 4.0	 /* a cost has moved if it changed by this many standard deviations */
+#define LASTING 0.5	 /* the fraction of a move that must also show in the medians */
 
 /* Returns a flag for each point: whether a deploy, a reboot or a mark could explain a step there.
  * The caller frees the array. */
@@ -125,7 +125,8 @@ static void discount_bursts(const struct trends *trends, const struct step_in_se
 	scoped(free_pointer) double *scratch = ecalloc(trends->points.len, sizeof(double));
 
 	for (size_t i = step->from; i < step->to; i++)
-		rates[i] *= (double)trends->points.at[i].count.weight / (double)MAX(trends->points.at[i].covered, 1);
+		rates[i] *= (double)trends->points.at[i].count.weight /
+			    (double)MAX(trends->points.at[i].covered, 1);
 	double lasting = rank_of_move(level_of(rates, step->from, step->at, scratch),
 				      level_of(rates, step->at, step->to, scratch));
 
@@ -153,7 +154,8 @@ static struct sides sides_of(const struct shifts *shifts, const struct shift *sh
 	};
 }
 
-static void describe(const struct shifts *shifts, const uint32_t *owners, struct shift *shift, double least)
+static void describe(const struct shifts *shifts, const uint32_t *owners, struct shift *shift,
+		     double least)
 {
 	const struct trends *trends = &shifts->trends;
 	const struct point *points = trends->points.at;
@@ -185,9 +187,13 @@ static void describe(const struct shifts *shifts, const uint32_t *owners, struct
 		if (!has_moved(shift, &mover, covered, least / 4))
 			continue;
 		mover.trend = trend;
-		mover.is_subjects = trend->kind == TREND_APP
-			? streq(strpool_get(&trends->names, trend->name), services_text(&shifts->services, shifts->services.list.at[shift->service].name))
-			: subject.has_trend[trend - trends->list.at];
+		mover.is_subjects =
+			trend->kind == TREND_APP
+				? streq(strpool_get(&trends->names, trend->name),
+					services_text(
+						&shifts->services,
+						shifts->services.list.at[shift->service].name))
+				: subject.has_trend[trend - trends->list.at];
 		discount_bursts(trends, step, &mover);
 		vec_add(&shift->movers, mover);
 	}
@@ -231,9 +237,11 @@ static struct error *refine(struct symbolizer *symbolizer, const struct shifts *
 static int64_t earlier_start(const struct profile *overview)
 {
 	const struct coverage *coverage = &overview->coverage;
-	int64_t step = MAX(overview->query->step, coverage->host_time / (int64_t)MAX(coverage->slices, 1));
+	int64_t step =
+		MAX(overview->query->step, coverage->host_time / (int64_t)MAX(coverage->slices, 1));
 
-	return coverage->slices ? coverage->start - EARLIER_STEPS * MIN(step, DAY) : overview->query->selection.range.since;
+	return coverage->slices ? coverage->start - EARLIER_STEPS * MIN(step, DAY)
+				: overview->query->selection.range.since;
 }
 
 struct error *shifts_find(const struct profile *overview, struct symbolizer *symbolizer,
@@ -266,7 +274,8 @@ struct error *shifts_find(const struct profile *overview, struct symbolizer *sym
 			TRY(refine(symbolizer, out, shift));
 		struct sides sides = sides_of(out, shift, LONGEST_SIDE);
 
-		TRY(culprit_find(&out->query, &out->services, shift->service, &sides, CULPRIT_MOVED, symbolizer, &shift->culprit));
+		TRY(culprit_find(&out->query, &out->services, shift->service, &sides, CULPRIT_MOVED,
+				 symbolizer, &shift->culprit));
 	}
 	return NULL;
 }

@@ -24,7 +24,7 @@ struct shift {
 	struct mover subject; /* the service that the shift is about */
 	uint32_t service;
 	struct culprit culprit;
-	VEC(struct mover) movers;	/* by kind, the most responsible first */
+	VEC(struct mover) movers;     /* by kind, the most responsible first */
 	struct happenings happenings; /* those that concern the service */
 
 	/* Private. */
@@ -39,7 +39,7 @@ struct shifts {
 	struct services services;
 	struct trends trends;
 	struct query query;
-	struct profile profile; /* it begins before the range */
+	struct profile profile;	     /* it begins before the range */
 	const struct profile *asked; /* has the totals of the range itself */
 
 	/* Private. */
@@ -48,7 +48,8 @@ struct shifts {
 };
 
 /* `overview` is an earlier result for the same selection, whose query has the time step to use.
- * A shift near the start of its range is measured against the time before. `least` is the smallest change of share to report, in percentage points. */
+ * A shift near the start of its range is measured against the time before. `least` is the smallest
+ * change of share to report, in percentage points. */
 MUST_USE struct error *shifts_find(const struct profile *overview, struct symbolizer *symbolizer,
 				   double least, struct shifts *out);
 void shifts_release(struct shifts *shifts);

@@ -36,7 +36,8 @@ static enum side side_of(const struct sides *sides, const struct time_step *step
 {
 	enum side side = 0;
 
-	while (side < SIDES && (step->start < sides->since[side] || step->start >= sides->until[side]))
+	while (side < SIDES &&
+	       (step->start < sides->since[side] || step->start >= sides->until[side]))
 		side++;
 	return side;
 }
@@ -59,11 +60,13 @@ static void add_up(const struct profile *profile, const struct trends *trends,
 					     .trend = trends->of_locations[bucket->location] };
 
 		if (side < SIDES)
-			count_add(&set_entry(&out->functions, &key, counts)->counts[side], bucket->count);
+			count_add(&set_entry(&out->functions, &key, counts)->counts[side],
+				  bucket->count);
 	}
 	vec_each(function, &out->functions) {
 		for (enum side side = 0; side < SIDES; side++)
-			count_add(&service_sums(out, function->service)->counts[side], function->counts[side]);
+			count_add(&service_sums(out, function->service)->counts[side],
+				  function->counts[side]);
 	}
 }
 
@@ -88,7 +91,8 @@ static void weigh(struct sums *sums)
 		double before = count_percent(function->counts[SIDE_BASE], all[SIDE_BASE]) / 100;
 		double after = count_percent(function->counts[SIDE_NEW], all[SIDE_NEW]) / 100;
 		double noise = sqrt(1 / (double)MAX(all[SIDE_BASE].samples, 1) +
-				    1 / (double)MAX(all[SIDE_NEW].samples, 1)) / 2;
+				    1 / (double)MAX(all[SIDE_NEW].samples, 1)) /
+			       2;
 
 		if (angle(after) - angle(before) > MOVED * noise)
 			service->within += (after - before) * rate(sums, all, SIDE_NEW);
@@ -113,7 +117,8 @@ void subject_find(const struct profile *profile, const struct trends *trends,
 		reshaped = service->within > reshaped->within ? service : reshaped;
 	}
 	bool is_new = !largest->counts[SIDE_BASE].samples && largest->size > reshaped->within;
-	const struct service_sums *found = !is_new && reshaped->within > NOTABLE * largest->size ? reshaped : largest;
+	const struct service_sums *found =
+		!is_new && reshaped->within > NOTABLE * largest->size ? reshaped : largest;
 
 	out->service = found->service;
 	memcpy(out->counts, found->counts, sizeof(out->counts));
@@ -121,6 +126,7 @@ void subject_find(const struct profile *profile, const struct trends *trends,
 		if (owners[bucket->context] != found->service)
 			continue;
 		out->has_trend[trends->of_locations[bucket->location]] = true;
-		out->has_trend[trends->of_images[profile->locations.at[bucket->location].image]] = true;
+		out->has_trend[trends->of_images[profile->locations.at[bucket->location].image]] =
+			true;
 	}
 }

@@ -8,7 +8,7 @@
 struct subject {
 	uint32_t service;
 	struct count counts[SIDES];
-	bool *has_trend;     /* for each function and image: whether the service ran it. To be freed. */
+	bool *has_trend; /* for each function and image: whether the service ran it. To be freed. */
 };
 
 /* `owners` has the service of each context. */

@@ -33,7 +33,7 @@ struct trends {
 	struct strpool names;
 	SET(struct trend) list;
 	uint32_t *of_locations, *of_images; /* the trend that each of the profile's counts for */
-	SET(struct trend_count) counts; /* by trend, then by point */
+	SET(struct trend_count) counts;	    /* by trend, then by point */
 };
 
 /* What one trend had at one point. */

@@ -4,11 +4,12 @@
 
 #define MEMORY 360	  /* the calm points that make the usual level */
 #define BEYOND_CHANCE 5.0 /* standard deviations of sampling */
-#define BEYOND_SPREAD 4.0 /* times the distance from the median to the 90th percentile */
+#define BEYOND_SPREAD 5.5 /* times the distance from the median to the 90th percentile */
 #define BEYOND_PEAK 1.5	  /* times the distance from the median to the highest calm point */
 #define LONGEST_LULL 2
 #define LONGEST_DIP 1080 /* a return to the level of up to that many points ago is no rise */
 #define DEEPEST 4
+#define MOSTLY 0.7
 
 /* The curve is searched point by point, and then in blocks, whose means have less noise. */
 static const struct scale {
@@ -50,8 +51,9 @@ static double usual_level(const struct search *s, struct calm *calm, double *ris
 	double recent = quantile(sorted, count, 0.5);
 	double level = MAX(calm->median, recent);
 
-	*rise = MAX(MAX(s->least, s->part * level),
-		    MAX(BEYOND_SPREAD * calm->spread, BEYOND_PEAK * calm->peak));
+	*rise = MAX(s->part * level, MAX(BEYOND_SPREAD * calm->spread, BEYOND_PEAK * calm->peak));
+	/* A few points say little about how far a calm curve strays. */
+	*rise = MAX(*rise * (1 + FEWEST_USUAL / (double)end), s->least);
 	return level;
 }
 
@@ -91,7 +93,7 @@ static bool ends_dip(const struct search *s, const struct calm *calm, const stru
 	if (rise->to - rise->from < FEWEST_USUAL && !rise->goes_on)
 		return false;
 	for (size_t i = calm->values.len; i-- > oldest && high < FEWEST_USUAL;)
-		high = calm->values.at[i] > rise->before + 0.7 * (rise->during - rise->before)
+		high = calm->values.at[i] > rise->before + MOSTLY * (rise->during - rise->before)
 			       ? high + 1
 			       : 0;
 	return high == FEWEST_USUAL;
@@ -117,7 +119,7 @@ static void search_between(const struct search *s, size_t first, size_t end, uns
 
 		found.during = curve_mean(curve, found.from, found.to);
 		found.goes_on = found.to + LONGEST_LULL >= curve->count;
-		if (!ends_dip(s, &calm, &found))
+		if (found.during - level >= MOSTLY * rise && !ends_dip(s, &calm, &found))
 			vec_add(s->out, found);
 		if (depth < DEEPEST)
 			search_between(s, found.from + 1, found.to, depth + 1);
@@ -163,7 +165,7 @@ static void add_lasting(const struct curve *curve, size_t points, struct episode
 		if (from < to && known->before < middle)
 			explained += (known->during - rise.before) * (double)(to - from);
 	}
-	if (explained > 0.7 * (rise.during - rise.before) * (double)(rise.to - rise.from))
+	if (explained > MOSTLY * (rise.during - rise.before) * (double)(rise.to - rise.from))
 		return;
 	vec_each(known, out) {
 		if (known->from >= rise.to || known->to <= rise.from || known->before >= middle ||

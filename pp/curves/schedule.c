@@ -54,7 +54,7 @@ int64_t schedule_find(const int64_t *starts, size_t count, int64_t slack, bool *
 		}
 	}
 	/* Among many irregular starts, a few keep any period by chance. */
-	if (best.count < FEWEST_TIMES || 2 * best.count <= count)
+	if (best.count < FEWEST_TIMES + (best.count < count) || 2 * best.count <= count)
 		return 0;
 	follow(starts, best.last, period, slack, keeps);
 	return (starts[best.last] - starts[best.first]) / (int64_t)best.periods;

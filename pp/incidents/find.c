@@ -7,8 +7,8 @@
 #include "pp/incidents/wording.h"
 #include "pp/query/step.h"
 
-#define RECENT_SLICES 8640 /* these are always searched one by one */
-#define EARLIER_SLICES 360 /* before the range, for the usual levels */
+#define RECENT_SLICES 8640	      /* these are always searched one by one */
+#define EARLIER_SLICES 360	      /* before the range, for the usual levels */
 #define EARLIER_DAYS (2 * DAY + HOUR) /* in which a daily job has run twice before */
 #define MOST_STEPS 65536
 #define MOST_EARLIER_STEPS 3000 /* minutes, which summaries hold */
@@ -44,7 +44,8 @@ static void drop_repeats(struct incidents *incidents, size_t wide, int64_t fine_
 	struct incident *all = incidents->list.at;
 
 	for (size_t i = 0; i < wide; i++) {
-		for (size_t k = wide; k < incidents->list.len && all[i].worst.until > fine_since; k++) {
+		for (size_t k = wide; k < incidents->list.len && all[i].worst.until > fine_since;
+		     k++) {
 			if (all[i].service != all[k].service || all[i].measure != all[k].measure ||
 			    !occurrences_overlap(&all[i].worst, &all[k].worst))
 				continue;
@@ -57,18 +58,23 @@ static void drop_repeats(struct incidents *incidents, size_t wide, int64_t fine_
 	incidents_sweep(incidents);
 }
 
-static struct error *search_all(struct search *s, const struct coverage *asked, enum incident_depth depth)
+static struct error *search_all(struct search *s, const struct coverage *asked,
+				enum incident_depth depth)
 {
 	int64_t slice = MIN(MAX(asked->host_time / (int64_t)asked->slices, MILLISECOND), DAY);
 	int64_t recent = MAX(asked->start, asked->end - RECENT_SLICES * slice);
 	int64_t step = INT64_MAX;
 
 	if (s->query.selection.source)
-		return search_from(s, asked->start - EARLIER_SLICES / 6 * MAX(slice, s->query.step), RECENT_SLICES, &step);
+		return search_from(s, asked->start - EARLIER_SLICES / 6 * MAX(slice, s->query.step),
+				   RECENT_SLICES, &step);
 	if (recent > asked->start)
-		TRY(search_from(s, MIN(asked->start - EARLIER_SLICES * slice, asked->end - EARLIER_DAYS), MOST_STEPS, &step));
+		TRY(search_from(
+			s, MIN(asked->start - EARLIER_SLICES * slice, asked->end - EARLIER_DAYS),
+			MOST_STEPS, &step));
 	else if (depth == INCIDENTS_EXPLAINED)
-		TRY(search_from(s, MIN(asked->start, asked->end - EARLIER_DAYS), MOST_EARLIER_STEPS, &step));
+		TRY(search_from(s, MIN(asked->start, asked->end - EARLIER_DAYS), MOST_EARLIER_STEPS,
+				&step));
 	if (step == MILLISECOND)
 		return NULL;
 	size_t wide = s->out->list.len;
@@ -78,7 +84,8 @@ static struct error *search_all(struct search *s, const struct coverage *asked, 
 	return NULL;
 }
 
-static bool recurs_since(const struct incidents *incidents, const struct incident *incident, int64_t since)
+static bool recurs_since(const struct incidents *incidents, const struct incident *incident,
+			 int64_t since)
 {
 	vec_each(other, &incidents->list) {
 		if (other->service == incident->service && other->measure == incident->measure &&
@@ -95,7 +102,8 @@ static struct error *explain_worst(struct search *s, int64_t since)
 
 	gather_rank(s->out);
 	vec_each(incident, &s->out->list) {
-		if (!recurs_since(s->out, incident, since) || explained++ >= MOST_EXPLAINED || incident->is_explained)
+		if (!recurs_since(s->out, incident, since) || explained++ >= MOST_EXPLAINED ||
+		    incident->is_explained)
 			continue;
 		TRY(incident_explain(&s->query, &s->out->services, s->symbolizer, incident));
 	}

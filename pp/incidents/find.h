@@ -4,7 +4,7 @@
 #include "pp/incidents/incident.h"
 
 enum incident_depth {
-	INCIDENTS_COUNTED,   /* quickly: no functions, and no look at earlier days for schedules */
+	INCIDENTS_COUNTED, /* quickly: no functions, and no look at earlier days for schedules */
 	INCIDENTS_EXPLAINED,
 };
 

@@ -22,10 +22,10 @@ static void put_stack(const struct culprit *culprit, struct page *page)
 		page_line(page, STYLE_PLAIN, "  Stack: %s", buf_text(&line));
 }
 
-/* Each sentence gets a line. A name may have a full stop, but hardly one before a space. */
-static void put_sentences(const char *text, struct page *page)
+/* A name may have a full stop, but hardly one before a space. */
+void incident_put_sentences(const struct incident *incident, struct page *page)
 {
-	while (*text) {
+	for (const char *text = incident->text; *text;) {
 		const char *stop = strstr(text, ". ");
 		int len = (int)(stop ? (size_t)(stop + 1 - text) : strlen(text));
 
@@ -48,7 +48,7 @@ void incidents_text(const struct incidents *incidents, size_t limit, struct page
 		page_put(page, STYLE_PLAIN, "\n");
 		page_line(page, STYLE_HEADING, "Incident %zu (%s): %s", i + 1,
 			  incident_kinds[incident->kind], buf_text(&range));
-		put_sentences(incident->text, page);
+		incident_put_sentences(incident, page);
 		if (incident->kind == INCIDENT_WAITING && !incident->crowded_by)
 			put_stack(&incident->culprit, page);
 		vec_each(command, &incident->commands)

@@ -11,6 +11,7 @@ import compiled
 import fleet
 import history
 import importing
+import incidents
 import languages
 import lines
 import native
@@ -45,6 +46,7 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "history": history.run,
     "history-stacks": history.run_with_stacks,
     "churn": history.churn,
+    "incidents": incidents.run,
     "page": viewing.page,
     "serving": viewing.serving,
     "optimising": viewing.optimising,

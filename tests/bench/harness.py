@@ -6,7 +6,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Iterator, Sequence, Union
+from typing import Callable, Iterator, Optional, Sequence, Union
 
 Argument = Union[str, Path]
 BASELINE = "b49fb8d"
@@ -57,19 +57,23 @@ class Cgroup:
     def pids(self) -> list[int]:
         return [int(pid) for pid in (self.path / "cgroup.procs").read_text().split()]
 
+    def empty(self) -> None:
+        for pid in self.pids():  # only what we started is in there
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, 9)
+        events = self.path / "cgroup.events"
+        wait_until(lambda: "populated 0" in events.read_text(), f"{self.path} to empty")
+
 
 @contextlib.contextmanager
-def cgroup(name: str) -> Iterator[Cgroup]:
-    group = Cgroup(cgroup2_mount() / f"everprof-{name}-{os.getpid()}")
+def cgroup(name: str, parent: Optional[Cgroup] = None) -> Iterator[Cgroup]:
+    alone = cgroup2_mount() / f"everprof-{name}-{os.getpid()}"
+    group = Cgroup(parent.path / name if parent else alone)
     group.path.mkdir()
     try:
         yield group
     finally:
-        for pid in group.pids():  # only what we started is in there
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, 9)
-        events = group.path / "cgroup.events"
-        wait_until(lambda: "populated 0" in events.read_text(), f"{group.path} to empty")
+        group.empty()
         group.path.rmdir()
 
 

@@ -4,6 +4,7 @@
 #include "libbase/clock.h"
 #include "libbase/text/escape.h"
 #include "libbase/text/text.h"
+#include "pp/incidents/find.h"
 
 struct metric {
 	const char *name; /* a counter's name ends in _total */
@@ -100,4 +101,25 @@ void prometheus_write(bool up, const struct buf *pairs, struct buf *out)
 		if (metrics[i].is_text ? up : *value != 0)
 			put_metric(out, &metrics[i], value);
 	}
+}
+
+void prometheus_write_incidents(const char *database, struct buf *out)
+{
+	struct query query = { .selection = { .database = database,
+					      .directory = database,
+					      .range = { clock_wall() - HOUR, INT64_MAX,
+							 .run = DB_DAEMON_RUN } } };
+	scoped(symbolizer_release) struct symbolizer symbolizer = { 0 };
+	scoped(incidents_release) struct incidents incidents = { 0 };
+	unsigned counts[INCIDENT_KINDS] = { 0 };
+
+	if (failed(incidents_find(&query, INCIDENTS_COUNTED, &symbolizer, &incidents)))
+		return;
+	vec_each(incident, &incidents.list)
+		counts[incident->kind] += !incident->every;
+	put_heading(out, "incidents",
+		    "Incidents in the last hour, apart from jobs with a schedule.");
+	for (enum incident_kind kind = 0; kind < INCIDENT_KINDS; kind++)
+		buf_printf(out, "everprof_incidents{kind=\"%s\"} %u\n", incident_kinds[kind],
+			   counts[kind]);
 }

@@ -246,6 +246,8 @@ static void write_json(const struct status *status, struct page *page)
 static void write_prometheus(const struct status *status, struct page *page)
 {
 	prometheus_write(status->client.socket >= 0, &status->pairs, &page->text);
+	if (status->client.dir >= 0)
+		prometheus_write_incidents(status->client.database, &page->text);
 }
 
 static const char *const format_names[] = { "text", "json", "prometheus" };
