@@ -20,7 +20,7 @@ libdb_a_SOURCES += \
 	libdb/summary/draft_encode.c libdb/summary/draft_slices.c libdb/summary/files.c \
 	libdb/summary/files.h libdb/summary/kinds.c libdb/summary/kinds.h libdb/summary/period.c \
 	libdb/summary/period.h libdb/summary/plan.c libdb/summary/plan.h libdb/summary/source.c \
-	libdb/summary/source.h libdb/summary/verify.c libdb/summary/verify.h libdb/usage.h \
+	libdb/summary/source.h libdb/summary/verify.c libdb/summary/verify.h libdb/usage/events.h \
 	libdb/write/clock_steps.c libdb/write/clock_steps.h libdb/write/measure.c \
 	libdb/write/measure.h libdb/write/sealing.c libdb/write/sealing.h libdb/write/store.c \
 	libdb/write/store.h libdb/write/timeline.c libdb/write/timeline.h libdb/write/writer.c \

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libbase/util.h"
-#include "libdb/usage.h"
+#include "libdb/usage/events.h"
 
 /* Where the hierarchies are mounted. A zeroed struct has none. */
 struct hierarchies {

@@ -4,7 +4,7 @@
 
 #include "libbase/intmap.h"
 #include "libdb/format/log.h"
-#include "libdb/usage.h"
+#include "libdb/usage/events.h"
 
 #define SERVICE_TEXTS 6
 

@@ -140,6 +140,7 @@ static void add_rows(const struct usage *u, enum db_usage usage, struct db_batch
 		stats.samples++;
 		stats.weight += weight;
 	}
+	stats.cpu_ns = stats.flags ? stats.weight : 0; /* so that reports show seconds a second */
 	if (stats.samples)
 		vec_add(&tables->event_stats, stats);
 }

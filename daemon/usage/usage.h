@@ -1,5 +1,5 @@
 /* Adds each service's memory, pressure, throttling and OOM kills to a slice, as rows of the events
- * in libdb/usage.h. It reads only about processes that were sampled. Use from one thread. */
+ * in libdb/usage/events.h. It reads only about processes that were sampled. Use from one thread. */
 #pragma once
 
 #include "libdb/format/log.h"

@@ -12,14 +12,17 @@
 #define FEWEST_SAMPLES 50 /* to tell the shares before a change */
 #define FEWEST_TO_NAME 3
 #define BEYOND_CHANCE 4.0 /* standard deviations */
-#define OUT_OF_PROPORTION \
-	0.2 /* of a rise: a function with that much more than its share stands out */
+/* A function stands out if it gained this part of a rise beyond its share. */
+#define OUT_OF_PROPORTION 0.2
+#define ALIKE 0.6 /* how much two sides' shares must overlap to be the same */
+#define HALF 0.5
 #define MOST 0.7
 
 enum role {
 	ROLE_CHARGED,
 	ROLE_CALLEE,
 	ROLE_CALLER,
+	ROLE_TOTAL, /* with all that it calls */
 };
 
 /* What a function is charged for; or the part of that with one callee or one caller. */
@@ -32,11 +35,7 @@ struct tally {
 	/* The heaviest bucket of each side, and the frame in it that is charged. */
 	const struct bucket *example[SIDES];
 	uint32_t location[SIDES];
-};
-
-struct frame {
-	uint32_t name; /* the same across builds */
-	enum ownership owner;
+	const struct bucket *last; /* that was counted */
 };
 
 struct search {
@@ -55,27 +54,6 @@ static void search_release(struct search *s)
 	set_release(&s->tallies);
 }
 
-/* A name is the function's label, and after a newline the script that it is in. */
-static struct frame *list_frames(struct search *s, const struct profile *profile)
-{
-	struct frame *frames = ecalloc(profile->locations.len, sizeof(*frames));
-
-	for (uint32_t i = 0; i < profile->locations.len; i++) {
-		scoped(free_pointer) char *label = frame_label(profile, i);
-		uint32_t file = language_file(profile, &profile->locations.at[i]);
-		scoped(free_pointer) char *script =
-			source_across_releases(profile_text(profile, file));
-
-		if (!file)
-			name_across_builds(label);
-		scoped(free_pointer) char *name = eformat("%s\n%s", label, script);
-
-		frames[i] =
-			(struct frame){ strpool_add(&s->names, name), ownership_of(profile, i) };
-	}
-	return frames;
-}
-
 static void add_to(struct tally *tally, enum side side, const struct bucket *bucket,
 		   uint32_t location, double seconds)
 {
@@ -87,33 +65,34 @@ static void add_to(struct tally *tally, enum side side, const struct bucket *buc
 	tally->location[side] = location;
 }
 
-static void charge(struct search *s, enum side side, const struct frame *frames,
+static struct tally *tally_of(struct search *s, uint32_t function, uint32_t other, enum role role)
+{
+	return set_entry(&s->tallies, (&(struct tally){ function, other, .role = role }), rate);
+}
+
+static void charge(struct search *s, enum side side, const struct owned_frame *frames,
 		   const struct bucket *bucket, double seconds)
 {
 	const struct profile *profile = &s->profiles[side];
-	/* The callee is the innermost frame outside the kernel, if there is one. */
-	uint32_t found[] = { bucket->location, bucket->location, bucket->location };
+	struct blame blame = blame_of(profile, frames, bucket);
+	const struct owned_frame *charged = &frames[blame.charged];
+	const uint32_t found[] = { blame.charged, blame.callee, blame.caller };
 
-	for (uint32_t call = bucket->caller; call; call = profile->calls.at[call - 1].caller) {
-		uint32_t location = profile->calls.at[call - 1].location;
-		const struct frame *charged = &frames[found[ROLE_CHARGED]];
-
-		if (frames[location].owner > charged->owner) {
-			if (charged->owner <= OWNED_BY_KERNEL &&
-			    frames[location].owner < OWNED_BY_USER)
-				found[ROLE_CALLEE] = location;
-			found[ROLE_CHARGED] = found[ROLE_CALLER] = location;
-		} else if (frames[location].owner == charged->owner &&
-			   frames[found[ROLE_CALLER]].name == charged->name) {
-			found[ROLE_CALLER] = location;
-		}
-	}
 	add_to(&s->all, side, bucket, 0, seconds);
-	for (enum role role = ROLE_CHARGED; role <= ROLE_CALLER; role++) {
-		struct tally key = { frames[found[ROLE_CHARGED]].name, frames[found[role]].name,
-				     .role = role };
+	for (enum role role = ROLE_CHARGED; role <= ROLE_CALLER; role++)
+		add_to(tally_of(s, charged->name, frames[found[role]].name, role), side, bucket,
+		       found[role], seconds);
+	for (struct call at = { bucket->location, bucket->caller };;
+	     at = profile->calls.at[at.caller - 1]) {
+		const struct owned_frame *frame = &frames[at.location];
+		struct tally *total = frame->owner >= MAX(charged->owner, OWNED_BY_USER)
+					      ? tally_of(s, frame->name, 0, ROLE_TOTAL)
+					      : NULL;
 
-		add_to(set_entry(&s->tallies, &key, rate), side, bucket, found[role], seconds);
+		if (total && total->last != bucket) /* recursion counts once */
+			add_to(total, side, total->last = bucket, at.location, seconds);
+		if (!at.caller)
+			return;
 	}
 }
 
@@ -122,7 +101,7 @@ static void tally_side(struct search *s, enum side side, struct services *servic
 {
 	const struct profile *profile = &s->profiles[side];
 	scoped(free_pointer) uint32_t *owners = services_of_contexts(services, profile);
-	scoped(free_pointer) struct frame *frames = list_frames(s, profile);
+	scoped(free_pointer) struct owned_frame *frames = frames_with_owners(profile, &s->names);
 	double seconds = (double)MAX(profile->coverage.covered, 1) / SECOND;
 
 	vec_each(bucket, &profile->buckets) {
@@ -162,14 +141,39 @@ static bool stands_out(const struct search *s, const struct tally *tally)
 
 static bool keeps_shares(const struct search *s)
 {
-	if (s->all.samples[SIDE_BASE] < FEWEST_SAMPLES || s->all.rate[SIDE_BASE] <= 0 ||
+	const double *all = s->all.rate;
+	double overlap = 0;
+
+	if (s->all.samples[SIDE_BASE] < FEWEST_SAMPLES || all[SIDE_BASE] <= 0 ||
 	    change_of(&s->all) <= 0)
 		return false;
 	vec_each(tally, &s->tallies) {
-		if (tally->role == ROLE_CHARGED && stands_out(s, tally))
+		if (tally->role != ROLE_CHARGED)
+			continue;
+		if (stands_out(s, tally))
 			return false;
+		overlap += MIN(tally->rate[SIDE_BASE] / all[SIDE_BASE],
+			       tally->rate[SIDE_NEW] / all[SIDE_NEW]);
 	}
-	return true;
+	return overlap >= ALIKE;
+}
+
+/* Where a rise is spread over many functions, returns the innermost caller that has most of it, and
+ * has more than its earlier share. Otherwise returns `first`. */
+static const struct tally *common_caller(const struct search *s, const struct tally *first)
+{
+	const struct tally *found = NULL;
+	double half = HALF * change_of(&s->all);
+
+	if (half <= 0 || change_of(first) <= 0 || change_of(first) >= half)
+		return first;
+	vec_each(tally, &s->tallies) {
+		if (tally->role == ROLE_TOTAL && change_of(tally) >= half &&
+		    (!found || change_of(tally) < change_of(found)) &&
+		    (!s->all.samples[SIDE_BASE] || stands_out(s, tally)))
+			found = tally;
+	}
+	return found ?: first;
 }
 
 /* Returns the callee or caller that most of a function's change goes with, or NULL. */
@@ -177,8 +181,9 @@ static const struct tally *main_part(const struct search *s, const struct tally 
 				     enum role role)
 {
 	vec_each(part, &s->tallies) {
-		if (part->function == whole->function && part->role == role &&
-		    part->other != whole->function && change_of(part) / change_of(whole) > MOST)
+		if (whole->role == ROLE_CHARGED && part->function == whole->function &&
+		    part->role == role && part->other != whole->function &&
+		    change_of(part) / change_of(whole) > MOST)
 			return part;
 	}
 	return NULL;
@@ -210,6 +215,7 @@ static void describe(const struct search *s, const struct tally *found, struct c
 	const struct tally *caller = main_part(s, found, ROLE_CALLER);
 	uint32_t file = language_file(profile, location);
 
+	out->is_total = found->role == ROLE_TOTAL;
 	out->image = estrdup(image_path(profile, location->image));
 	list_stack(profile, (caller ?: callee ?: found)->example[side], out);
 	out->part = change_of(&s->all) > 0 ? MIN(change_of(found) / change_of(&s->all), 1) : 0;
@@ -258,6 +264,7 @@ struct error *culprit_find(const struct query *query, struct services *services,
 			first = tally;
 	}
 	out->keeps_shares = keeps_shares(&s);
+	first = first && !out->keeps_shares ? common_caller(&s, first) : first;
 	if (first && first->samples[change_of(first) > 0] >= FEWEST_TO_NAME)
 		describe(&s, first, out);
 	return NULL;
@@ -272,6 +279,8 @@ void culprit_describe(const struct culprit *culprit, struct buf *out)
 	buf_puts(out, culprit->name);
 	if (culprit->file && *culprit->file)
 		buf_printf(out, " (%s)", culprit->file);
+	if (culprit->is_total)
+		buf_puts(out, " and what it calls");
 	if (culprit->caller)
 		buf_printf(out, ", called from %s", culprit->caller);
 	if (culprit->callee)

@@ -26,6 +26,7 @@ struct culprit {
 	double percent[SIDES]; /* of the service's samples, with the callees that it is charged for
 				*/
 	double part;	       /* how much of the service's rise is the function's */
+	bool is_total;	       /* the change is spread over the functions that it calls */
 	bool keeps_shares;     /* the service's functions all rose in proportion */
 };
 

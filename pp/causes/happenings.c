@@ -109,6 +109,8 @@ static void list_sightings(struct finder *f)
 	const struct db_tables *tables = &profile->tables;
 	scoped(free_pointer) uint32_t *files = ecalloc(tables->images.len, sizeof(*files));
 	scoped(free_pointer) uint32_t *scripts = name_scripts(f);
+	scoped(free_pointer) const struct bucket **seen_in =
+		ecalloc(tables->images.len, sizeof(void *));
 	scoped(free_pointer) uint32_t *services =
 		ecalloc(2 * tables->contexts.len, sizeof(*services));
 
@@ -128,11 +130,19 @@ static void list_sightings(struct finder *f)
 	}
 	f->before = ecalloc(profile->time_steps.len + 1, sizeof(*f->before));
 	vec_each(bucket, &profile->buckets) {
-		const struct location *location = &profile->locations.at[bucket->location];
-
 		f->before[bucket->time_step + 1] += bucket->count.samples;
-		see(&f->builds, scripts[bucket->location] ?: files[location->image],
-		    location->image + 1, language_file(profile, location), bucket);
+		/* If the profile has callers, their files are seen too. */
+		for (struct call at = { bucket->location, bucket->caller };;
+		     at = profile->calls.at[at.caller - 1]) {
+			const struct location *location = &profile->locations.at[at.location];
+
+			if (seen_in[location->image] != bucket)
+				see(&f->builds, scripts[at.location] ?: files[location->image],
+				    location->image + 1, language_file(profile, location), bucket);
+			seen_in[location->image] = bucket;
+			if (!at.caller)
+				break;
+		}
 		see(&f->services, services[2 * (size_t)bucket->context], 0, 0, bucket);
 		see(&f->services, services[2 * (size_t)bucket->context + 1], 0, 0, bucket);
 	}
@@ -319,8 +329,14 @@ static void list_subjects(const struct profile *profile, const uint32_t *owners,
 {
 	scoped(free_pointer) bool *has_run = ecalloc(profile->locations.len, sizeof(bool));
 
-	vec_each(bucket, &profile->buckets)
-		has_run[bucket->location] |= owners[bucket->context] == service;
+	vec_each(bucket, &profile->buckets) {
+		if (owners[bucket->context] != service)
+			continue;
+		has_run[bucket->location] = true;
+		for (uint32_t call = bucket->caller; call;
+		     call = profile->calls.at[call - 1].caller)
+			has_run[profile->calls.at[call - 1].location] = true;
+	}
 	for (uint32_t i = 0; i < profile->locations.len; i++) {
 		const struct location *location = &profile->locations.at[i];
 

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "pp/profile/clones.h"
 #include "pp/profile/frames.h"
 #include "pp/profile/language.h"
 
@@ -62,7 +63,7 @@ static bool is_any(const char *const *globs, const char *text)
 	return *globs;
 }
 
-enum ownership ownership_of(const struct profile *profile, uint32_t number)
+static enum ownership ownership_of(const struct profile *profile, uint32_t number)
 {
 	const struct location *location = &profile->locations.at[number];
 	const struct db_image *image = location_image(profile, number);
@@ -83,4 +84,79 @@ enum ownership ownership_of(const struct profile *profile, uint32_t number)
 		return OWNED_BY_RUNTIME;
 	return is_any(library_files, path) || is_any(entries, name) ? OWNED_BY_LIBRARY
 								    : OWNED_BY_USER;
+}
+
+struct owned_frame *frames_with_owners(const struct profile *profile, struct strpool *names)
+{
+	struct owned_frame *frames = ecalloc(profile->locations.len, sizeof(*frames));
+
+	for (uint32_t i = 0; i < profile->locations.len; i++) {
+		const struct location *location = &profile->locations.at[i];
+		const char *path = image_path(profile, location->image);
+		scoped(free_pointer) char *label = frame_label(profile, i);
+		uint32_t file = language_file(profile, location);
+		scoped(free_pointer) char *script =
+			source_across_releases(profile_text(profile, file));
+
+		if (!file)
+			name_across_builds(label);
+		scoped(free_pointer) char *name = eformat("%s\n%s", label, script);
+
+		frames[i] =
+			(struct owned_frame){ strpool_add(names, name), ownership_of(profile, i),
+					      .is_named = location->name };
+		frames[i].hides_user =
+			!location->name && location_image(profile, i)->kind == DB_IMAGE_ELF &&
+			!is_any(library_files, path) && !is_any(runtime_files, path_base(path));
+	}
+	return frames;
+}
+
+/* Returns what to call the work below a more telling function. `entry` is the outermost frame that
+ * is as telling as the one that is charged so far. */
+static uint32_t callee_below(const struct owned_frame *frames, const struct blame *blame,
+			     uint32_t entry, enum ownership above)
+{
+	switch (frames[blame->charged].owner) {
+	case OWNED_BY_KERNEL:
+		return blame->charged;
+	case OWNED_BY_LIBRARY: /* below a script, its entry is the interpreter's own */
+		return above > OWNED_BY_USER ? blame->charged : entry;
+	case OWNED_BY_USER:
+		return blame->callee;
+	default:
+		return frames[entry].is_named ? entry : blame->callee;
+	}
+}
+
+struct blame blame_of(const struct profile *profile, const struct owned_frame *frames,
+		      const struct bucket *bucket)
+{
+	struct blame blame = { bucket->location, bucket->location, bucket->location };
+	uint32_t entry = bucket->location;
+	bool is_stripped = false;
+
+	for (uint32_t call = bucket->caller; call; call = profile->calls.at[call - 1].caller) {
+		uint32_t at = profile->calls.at[call - 1].location;
+		const struct owned_frame *charged = &frames[blame.charged];
+
+		/* If the user's function has no name, the library's entry tells more than a caller.
+		 */
+		if (frames[at].hides_user && charged->owner == OWNED_BY_LIBRARY && !is_stripped) {
+			blame = (struct blame){ entry, entry, entry };
+			is_stripped = true;
+		} else if (frames[at].owner > charged->owner &&
+			   !(is_stripped && frames[at].owner == OWNED_BY_USER)) {
+			blame = (struct blame){
+				at, callee_below(frames, &blame, entry, frames[at].owner), at
+			};
+			entry = at;
+		} else if (frames[at].owner == charged->owner && frames[at].is_named) {
+			entry = at;
+			blame.caller =
+				frames[blame.caller].name == charged->name ? at : blame.caller;
+			blame.charged = charged->is_named ? blame.charged : at;
+		}
+	}
+	return blame;
 }

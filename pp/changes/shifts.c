@@ -193,12 +193,12 @@ static void describe(const struct shifts *shifts, const uint32_t *owners, struct
 					services_text(
 						&shifts->services,
 						shifts->services.list.at[shift->service].name))
-				: subject.has_trend[trend - trends->list.at];
+				: fabs(subject.changes[trend - trends->list.at]) > mover.rank / 2;
 		discount_bursts(trends, step, &mover);
 		vec_add(&shift->movers, mover);
 	}
 	vec_sort(&shift->movers, most_responsible_first);
-	free(subject.has_trend);
+	free(subject.changes);
 }
 
 /* Finds the time of a shift more exactly. Over a long range, a point covers many slices, so this

@@ -15,7 +15,7 @@ struct mover {
 	double percent[SIDES];
 	double cores[SIDES]; /* negative if the event measures no time */
 	double rank;
-	bool is_subjects; /* it belongs to the service that the shift is about */
+	bool is_subjects; /* most of its change is in the service that the shift is about */
 };
 
 struct shift {

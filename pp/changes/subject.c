@@ -106,7 +106,7 @@ void subject_find(const struct profile *profile, const struct trends *trends,
 
 	add_up(profile, trends, owners, sides, &sums);
 	weigh(&sums);
-	out->has_trend = ecalloc(trends->list.len, sizeof(bool));
+	out->changes = ecalloc(trends->list.len, sizeof(double));
 	const struct service_sums *largest = sums.services.at;
 	const struct service_sums *reshaped = sums.services.at;
 
@@ -123,10 +123,15 @@ void subject_find(const struct profile *profile, const struct trends *trends,
 	out->service = found->service;
 	memcpy(out->counts, found->counts, sizeof(out->counts));
 	vec_each(bucket, &profile->buckets) {
-		if (owners[bucket->context] != found->service)
+		enum side side = side_of(sides, &profile->time_steps.at[bucket->time_step]);
+
+		if (owners[bucket->context] != found->service || side == SIDES)
 			continue;
-		out->has_trend[trends->of_locations[bucket->location]] = true;
-		out->has_trend[trends->of_images[profile->locations.at[bucket->location].image]] =
-			true;
+		double change = (side == SIDE_NEW ? 1 : -1) * (double)bucket->count.weight /
+				MAX(sums.covered[side], 1);
+
+		out->changes[trends->of_locations[bucket->location]] += change;
+		out->changes[trends->of_images[profile->locations.at[bucket->location].image]] +=
+			change;
 	}
 }

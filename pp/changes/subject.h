@@ -8,7 +8,9 @@
 struct subject {
 	uint32_t service;
 	struct count counts[SIDES];
-	bool *has_trend; /* for each function and image: whether the service ran it. To be freed. */
+	/* For each function and image: by how much its weight per nanosecond changed within the
+	 * service. The caller frees the array. */
+	double *changes;
 };
 
 /* `owners` has the service of each context. */

@@ -2,7 +2,7 @@
 
 #include "libbase/clock.h"
 #include "libbase/sort.h"
-#include "libdb/usage.h"
+#include "libdb/usage/events.h"
 #include "pp/group/group.h"
 #include "pp/query/run.h"
 #include "pp/time/format.h"
@@ -129,7 +129,12 @@ static struct error *load_steps(const struct loader *l, const struct query *aske
 	add_readings(l, &profile);
 	if (query.selection.source)
 		return NULL; /* a fleet has no waits */
-	// WAITS
+	query.selection.events = (struct texts){ 0 };
+	query.selection.waits = asked->selection.waits ?: WAITS_THAT_HURT;
+	query.needs.keys |= BY_LABELS;
+	TRY(query_run(&query, l->symbolizer, &waits));
+	l->out->has_waits |= waits.events.len > 0;
+	add_readings(l, &waits);
 	return NULL;
 }
 

@@ -28,6 +28,7 @@ struct activity {
 	VEC(struct moment) moments;
 	VEC(double) seconds; /* of each moment again, for the curves */
 	SET(struct track) tracks;
+	bool has_waits;
 };
 
 /* Reads the range of an earlier result from overview_load(), in its steps. Its event gives

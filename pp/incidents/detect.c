@@ -120,7 +120,10 @@ void incidents_detect(const struct activity *activity, uint32_t cpus, uint32_t h
 		      struct incidents *out)
 {
 	vec_each(track, &activity->tracks) {
-		if (!track->readings.len)
+		/* Waits tell more than pressure does: whose they were, and where. */
+		if (!track->readings.len ||
+		    (activity->has_waits && (track->measure == MEASURE_CPU_PRESSURE ||
+					     track->measure == MEASURE_IO_PRESSURE)))
 			continue;
 		struct curve curve = activity_curve(activity, track);
 		scoped(vec_free) struct episodes found = { 0 };

@@ -1,14 +1,15 @@
 #include "pp/incidents/explain.h"
 
 #include "libbase/clock.h"
-#include "libdb/usage.h"
+#include "libdb/usage/events.h"
 #include "pp/query/run.h"
 
 #define LONGEST_SIDE 60	  /* steps whose stacks are read */
 #define NEAR 3		  /* steps from a happening to the incident that it may explain */
 #define AROUND 60	  /* steps on each side, to tell a new build from an old one */
 #define BEFORE_GROWTH 360 /* a leak may take that many steps to show after its deploy */
-#define STEADY_LOAD 8	  /* points of a spike with the usual shares that make it a rise in load */
+#define FEW_SAMPLES 200000
+#define STEADY_LOAD 8 /* points of a spike with the usual shares that make it a rise in load */
 
 struct sides incident_sides(const struct incident *incident)
 {
@@ -26,7 +27,10 @@ static void select_measure(enum measure measure, char **event, struct selection 
 	*event = (char *)(measure_wait(measure) ? DB_OFF_CPU
 						: db_usage_events[measure - MEASURE_MEMORY]);
 	selection->events = (struct texts){ event, 1, 1 };
-	// WAITS
+	selection->waits = 0;
+	for (enum wait_kind kind = 0; measure_wait(measure) && kind < WAIT_KINDS; kind++)
+		selection->waits |=
+			streq(wait_kind_names[kind], measure_wait(measure)) ? 1U << kind : 0;
 }
 
 /* Finds the instance of the service that had the most of the measure, such as one of its pods. */
@@ -102,23 +106,25 @@ static struct error *find_culprit(const struct query *asked, struct services *se
 			    &incident->culprit);
 }
 
-/* Keeps only the last deploy, and what came after it. */
-static void keep_last_deploy(struct happenings *list)
+/* What is first sampled in an incident is its effect, and no cause. With `only_last`, this also
+ * drops all before the last deploy or mark. */
+static void keep_deploys(struct happenings *list, bool only_last)
 {
-	struct happenings earlier = { 0 };
+	scoped(happenings_release) struct happenings dropped = { 0 };
 	int64_t last = INT64_MIN;
 	size_t kept = 0;
 
 	vec_each(each, list)
-		last = each->kind == HAPPENED_GAP ? last : each->start;
+		last = only_last && each->kind != HAPPENED_GAP && each->kind < HAPPENED_APPEARED
+			       ? each->start
+			       : last;
 	vec_each(each, list) {
-		if (each->start < last || each->kind == HAPPENED_GAP)
-			vec_add(&earlier, *each);
+		if (each->start < last || each->kind >= HAPPENED_APPEARED)
+			vec_add(&dropped, *each);
 		else
 			list->at[kept++] = *each;
 	}
 	list->len = kept;
-	happenings_release(&earlier);
 }
 
 static struct error *find_happenings(const struct query *asked, struct services *services,
@@ -144,13 +150,19 @@ static struct error *find_happenings(const struct query *asked, struct services 
 	query.selection.range.until = MIN(query.selection.range.until, until + AROUND * step);
 	service_narrow(services, incident->service, &app, &query.selection);
 	TRY(query_run(&query, symbolizer, &profile));
+	/* The file that was deployed may have few samples of its own, but be in most stacks. */
+	if (profile_samples(&profile) < FEW_SAMPLES) {
+		profile_release(&profile);
+		profile = (struct profile){ 0 };
+		query.needs.keys |= BY_STACK;
+		TRY(query_run(&query, symbolizer, &profile));
+	}
 	happenings_find(&profile, &all);
 	scoped(free_pointer) uint32_t *owners = services_of_contexts(services, &profile);
 
 	happenings_copy_concerning(&all, &profile, owners, incident->service, since, until,
 				   &incident->happenings);
-	if (is_growth)
-		keep_last_deploy(&incident->happenings);
+	keep_deploys(&incident->happenings, is_growth);
 	return NULL;
 }
 

@@ -50,9 +50,7 @@ static bool tells_of(const struct incident *a, const struct incident *b)
 		return false;
 	if (is_wait_for_cpu(b) && (a->measure == MEASURE_THROTTLED || a->measure == MEASURE_CPU))
 		return true;
-	return (a->measure == MEASURE_CPU_WAIT && b->measure == MEASURE_CPU_PRESSURE) ||
-	       (a->measure == MEASURE_DISK_WAIT && b->measure == MEASURE_IO_PRESSURE) ||
-	       (a->measure == MEASURE_MEMORY_PRESSURE && b->measure == MEASURE_KERNEL_WAIT);
+	return a->measure == MEASURE_MEMORY_PRESSURE && b->measure == MEASURE_KERNEL_WAIT;
 }
 
 /* `a` and `b` overlap in time. */

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "libbase/clock.h"
-#include "libdb/usage.h"
+#include "libdb/usage/events.h"
 #include "pp/causes/commands.h"
 #include "pp/incidents/explain.h"
 #include "pp/time/format.h"

@@ -1,5 +1,7 @@
 /* Reports for people. */
 #include "libbase/text/text.h"
+#include "libbase/clock.h"
+#include "libdb/usage/events.h"
 #include "pp/format/header.h"
 #include "pp/format/remarks.h"
 #include "pp/format/spread.h"
@@ -10,7 +12,7 @@
 struct layout {
 	const struct report *report;
 	const struct key_list *keys;
-	bool shows_event, shows_cores;
+	bool shows_event, shows_cores, shows_memory;
 	struct strpool bases; /* the base names of the paths that appear */
 	VEC(uint32_t) owners; /* for each base name, the one path that has it, or AMBIGUOUS */
 	struct table table;
@@ -161,7 +163,11 @@ static void add_measure_columns(struct layout *layout)
 	table_column(&layout->table,
 		     layout->report->settings->view != VIEW_FLAT ? "self" : "samples", ALIGN_RIGHT);
 	table_column(&layout->table, "%", ALIGN_RIGHT);
-	table_column(&layout->table, layout->shows_cores ? "cores" : "weight", ALIGN_RIGHT);
+	table_column(&layout->table,
+		     layout->shows_cores    ? "cores"
+		     : layout->shows_memory ? "memory"
+					    : "weight",
+		     ALIGN_RIGHT);
 }
 
 static void add_columns(struct layout *layout)
@@ -187,6 +193,12 @@ static void add_count(struct layout *layout, const struct group *row, struct cou
 	count_cells(&layout->table, count, count_percent(count, row->event->selected), style);
 }
 
+static struct shown show_mean_memory(const struct group *row)
+{
+	return show_bytes((uint64_t)(1024 * (double)row->count.weight * SECOND /
+				     (double)MAX(row->covered, 1)));
+}
+
 static void add_measures(struct layout *layout, const struct group *row, enum style style)
 {
 	struct group whole = *row;
@@ -199,7 +211,8 @@ static void add_measures(struct layout *layout, const struct group *row, enum st
 		add_count(layout, row, whole.count = row->total, style);
 	add_count(layout, row, row->count, style);
 	table_cell(&layout->table, style,
-		   !layout->shows_cores ? show_weight(row->event, whole.count.weight, true).text
+		   layout->shows_memory	  ? show_mean_memory(&whole).text
+		   : !layout->shows_cores ? show_weight(row->event, whole.count.weight, true).text
 		   : group_cores(&whole) < 0 ? "-"
 					     : show_percent(group_cores(&whole)).text);
 }
@@ -277,6 +290,10 @@ void report_text(const struct report *report, struct page *page)
 		.shows_event =
 			!report->is_folded && (report->profile->events.len > 1 || row_keys == 1),
 		.shows_cores = all_measure_time(report->profile),
+		.shows_memory =
+			report->profile->events.len == 1 &&
+			streq(profile_text(report->profile, report->profile->events.at->name),
+			      db_usage_events[DB_USAGE_MEMORY]),
 	};
 
 	header_text(report->profile, page);

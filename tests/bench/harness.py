@@ -98,3 +98,36 @@ def baseline(build: Path) -> Path:
         if built.returncode:
             raise SystemExit(f"cannot build commit {BASELINE} from a clone:\n{built.stderr}")
     return top
+
+
+@contextlib.contextmanager
+def limited(group: Cgroup, name: str, limit: int) -> Iterator[Callable[[int], Path]]:
+    """Limits a cgroup's "memory" in bytes, or its "cpu" in microseconds of each 100 ms. Under cgroup
+    v1, that takes a second cgroup. The result moves a later process there, and gives its path."""
+    lines = [line.split(":") for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    own = next((path for _, names, path in lines if name in names.split(",")), None)
+    if own is None:
+        (group.path.parent / "cgroup.subtree_control").write_text(f"+{name}")
+        (group.path / f"{name}.max").write_text(str(limit))
+        yield lambda _: group.path
+        (group.path / f"{name}.max").write_text("max")
+        return
+    place = Path(f"/sys/fs/cgroup/{name}{own}/everprof-{os.getpid()}-{group.path.name}")
+
+    def enter(pid: int, into: Path = place) -> Path:
+        with contextlib.suppress(ProcessLookupError):
+            (into / "cgroup.procs").write_text(str(pid))
+        return into
+
+    place.mkdir()
+    try:
+        file = "cpu.cfs_quota_us" if name == "cpu" else "memory.limit_in_bytes"
+        (place / file).write_text(str(limit))
+        for pid in group.pids():
+            enter(pid)
+        yield enter
+    finally:
+        for pid in Cgroup(place).pids():
+            enter(pid, place.parent)
+        wait_until(lambda: not Cgroup(place).pids(), f"{place} to empty")
+        place.rmdir()

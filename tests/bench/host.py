@@ -46,40 +46,6 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def controller(name: str, group: Cgroup) -> tuple[Path, bool]:
-    """The directory that limits a cgroup's processes, and whether it is of cgroup v1."""
-    lines = [line.split(":") for line in Path("/proc/self/cgroup").read_text().splitlines()]
-    own = next((path for _, names, path in lines if name in names.split(",")), None)
-    if own is None:
-        (group.path.parent / "cgroup.subtree_control").write_text(f"+{name}")
-        return group.path, False
-    return Path(f"/sys/fs/cgroup/{name}{own}/{group.path.parent.name}-{group.path.name}"), True
-
-
-@contextlib.contextmanager
-def limited(group: Cgroup, name: str, limit: int) -> Iterator[None]:
-    """Limits a cgroup's memory in bytes, or its "cpu" in microseconds of each 100 ms."""
-    place, is_v1 = controller(name, group)
-    if not is_v1:
-        (place / f"{name}.max").write_text(str(limit))
-        yield
-        (place / f"{name}.max").write_text("max")
-        return
-    place.mkdir()
-    try:
-        file = "cpu.cfs_quota_us" if name == "cpu" else "memory.limit_in_bytes"
-        (place / file).write_text(str(limit))
-        for pid in group.pids():
-            (place / "cgroup.procs").write_text(str(pid))
-        yield
-    finally:
-        for pid in Cgroup(place).pids():
-            with contextlib.suppress(ProcessLookupError):
-                (place.parent / "cgroup.procs").write_text(str(pid))
-        wait_until(lambda: not Cgroup(place).pids(), f"{place} to empty")
-        place.rmdir()
-
-
 class Host:
     def __init__(self, place: Path, exits: contextlib.ExitStack) -> None:
         self.place, self.exits = place, exits

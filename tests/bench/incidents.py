@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator, NamedTuple
 
-from harness import cgroup, verdict
+from harness import cgroup, limited, verdict
 from history import Database
-from host import Host, limited
+from host import Host
 
 CALM_BETWEEN = 20  # slices
 CALM = int(os.environ.get("CALM_SLICES", 1080))

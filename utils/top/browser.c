@@ -281,6 +281,9 @@ void browser_load(struct browser *browser)
 	}
 	if (profile.query)
 		header_text(&profile, &header);
+	err = err
+		      ?: tour_describe(&browser->tour, browser->query, browser->symbolizer,
+				       browser->shown_since, browser->shown_until, &header);
 	break_before_facts(&header);
 	split_lines(&header, &browser->header);
 	follow_row(browser, &was);
@@ -337,6 +340,17 @@ struct error *browser_go_to(struct browser *browser, const char *when)
 	return NULL;
 }
 
+struct error *browser_go_to_incident(struct browser *browser)
+{
+	const struct occurrence *time = NULL;
+
+	TRY(tour_next(&browser->tour, browser->query, browser->symbolizer, browser->until, &time));
+	browser->until = time->until;
+	browser->length = time->until - time->since;
+	browser->is_live = false;
+	return NULL;
+}
+
 void browser_regroup(struct browser *browser)
 {
 	while (browser_leave(browser))
@@ -383,4 +397,5 @@ void browser_release(struct browser *browser)
 	while (browser_leave(browser))
 		continue;
 	forget(browser);
+	tour_release(&browser->tour);
 }

@@ -3,6 +3,7 @@
 
 #include "pp/annotate/listing.h"
 #include "pp/format/style.h"
+#include "utils/top/incidents.h"
 
 enum depth {
 	AT_GROUPS,
@@ -40,6 +41,7 @@ struct browser {
 	int64_t until, length;		  /* of the window */
 	int64_t shown_since, shown_until; /* the window, widened to whole slices */
 	struct db_range held;
+	struct tour tour;
 
 	/* Set by browser_load(). The lines are escaped, and coloured as in a struct page. */
 	struct texts header, lines;
@@ -55,6 +57,7 @@ void browser_load(struct browser *browser);
 void browser_step(struct browser *browser, int windows);
 void browser_resize(struct browser *browser, bool wider);
 MUST_USE struct error *browser_go_to(struct browser *browser, const char *when);
+MUST_USE struct error *browser_go_to_incident(struct browser *browser);
 void browser_regroup(struct browser *browser);
 bool browser_enter(struct browser *browser);
 bool browser_leave(struct browser *browser);

@@ -32,6 +32,7 @@ static const char *const help[] = {
 	"Enter          into its symbols, or its code    b   by image, app, unit, pod and so on",
 	"Esc            back out                         q   quit",
 	"a              source, or instructions too      c   callers",
+	"i              the next incident",
 	"",
 	"Any key closes this.",
 };
@@ -128,7 +129,7 @@ static void draw(struct screen *screen)
 		screen, LINES - 1,
 		browser->depth == AT_CODE
 			? "a assembly  c callers  Esc back  Left/Right time  / filter  ? help  q quit"
-			: "Enter open  Left/Right time  g go to  / filter  b group  ? help  q quit",
+			: "Enter open  Left/Right time  g go to  i incident  b group  ? help  q quit",
 		A_REVERSE);
 	refresh();
 }
@@ -185,6 +186,14 @@ static bool ask(struct screen *screen, const char *question, char *answer, size_
 	}
 }
 
+static void say_trouble(struct screen *screen, struct error *err)
+{
+	if (err)
+		screen->said = eformat("%s%s%s", text_after(err->text, "--since: ") ?: err->text,
+				       err->remedy ? "; " : "", err->remedy ?: "");
+	error_free(err);
+}
+
 static void go_to(struct screen *screen)
 {
 	char when[128] = "";
@@ -192,12 +201,7 @@ static void go_to(struct screen *screen)
 	if (!ask(screen, "Go to (03:10, yesterday 15:00, -2h or a mark)", when, sizeof(when)) ||
 	    !*when)
 		return;
-	struct error *err = browser_go_to(screen->browser, when);
-
-	if (err)
-		screen->said = eformat("%s; %s", text_after(err->text, "--since: ") ?: err->text,
-				       err->remedy ?: "");
-	error_free(err);
+	say_trouble(screen, browser_go_to(screen->browser, when));
 }
 
 static void show_help(const struct screen *screen)
@@ -256,6 +260,9 @@ static bool handle_key(struct screen *screen, int key)
 		return browser->is_live = true;
 	case 'g':
 		go_to(screen);
+		return true;
+	case 'i':
+		say_trouble(screen, browser_go_to_incident(browser));
 		return true;
 	case 'b':
 		browser_regroup(browser);

@@ -3,6 +3,8 @@
  * over time, so that it stays right when slices are merged. */
 #pragma once
 
+#include "libbase/util.h"
+
 enum db_usage {
 	DB_USAGE_MEMORY,    /* anonymous memory, in KiB times seconds */
 	DB_USAGE_OOM_KILLS, /* processes that the kernel killed for lack of memory */
@@ -19,3 +21,12 @@ static const char *const db_usage_events[DB_USAGE_COUNT] = { "memory-used", "oom
 							     "io-pressure", "memory-pressure" };
 
 #define DB_USAGE_IMAGE "[no code]" /* the image of those rows */
+
+static inline bool db_is_usage(const char *event)
+{
+	for (size_t i = 0; i < DB_USAGE_COUNT; i++) {
+		if (streq(event, db_usage_events[i]))
+			return true;
+	}
+	return false;
+}
