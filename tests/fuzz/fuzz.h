@@ -7,7 +7,7 @@
 typedef void fuzz_target(struct cursor input);
 
 fuzz_target fuzz_database, fuzz_archive;
-fuzz_target fuzz_rings, fuzz_languages, fuzz_containers;
+fuzz_target fuzz_rings, fuzz_kills, fuzz_languages, fuzz_containers;
 fuzz_target fuzz_perfdata, fuzz_spe, fuzz_oprofile;
 fuzz_target fuzz_elf, fuzz_unwind, fuzz_jit, fuzz_worker;
 fuzz_target fuzz_control, fuzz_config, fuzz_times, fuzz_events, fuzz_request;

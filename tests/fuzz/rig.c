@@ -138,7 +138,7 @@ static fuzz_target *chosen(void)
 		{ "login", fuzz_login },       { "rings", fuzz_rings },
 		{ "relay", fuzz_relay },       { "languages", fuzz_languages },
 		{ "request", fuzz_request },   { "containers", fuzz_containers },
-		{ "otlp", fuzz_otlp },
+		{ "otlp", fuzz_otlp },	       { "kills", fuzz_kills },
 	};
 	const char *name = getenv("EVERPROF_FUZZ");
 

@@ -1,5 +1,6 @@
 /* The fuzz target for the records in the kernel's rings. */
 #include "daemon/unwind/sampled.h"
+#include "daemon/usage/kills.h"
 #include "events/record/decode.h"
 #include "events/sampler/merge.h"
 #include "tests/fuzz/fuzz.h"
@@ -101,4 +102,15 @@ void fuzz_rings(struct cursor input)
 		free((void *)streams[i].ring.data);
 		buf_release(&streams[i].ring.wrapped);
 	}
+}
+
+/* Any process can get text of its choice into the kernel's log. */
+void fuzz_kills(struct cursor input)
+{
+	scoped(free_pointer) char *log = fuzz_text(input);
+	scoped(pids_release) struct pids victims = { 0 };
+
+	kills_parse(log, 3, &victims);
+	if (victims.len > 3)
+		abort();
 }
