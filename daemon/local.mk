@@ -9,26 +9,27 @@ libdaemon_a_SOURCES += \
 	daemon/config/breakpoints.h daemon/config/db_group.c daemon/config/db_group.h \
 	daemon/config/file.c daemon/config/file.h daemon/config/options.c daemon/config/options.h \
 	daemon/config/target.c daemon/config/target.h daemon/count/aggregator.c \
-	daemon/count/aggregator.h daemon/count/slice.c daemon/count/slice.h \
-	daemon/files/find_file.c daemon/files/find_file.h daemon/files/fs_identity.c \
-	daemon/files/fs_identity.h daemon/files/id_cache.c daemon/files/id_cache.h \
-	daemon/files/image_entry.c daemon/files/image_entry.h daemon/files/image_file.c \
-	daemon/files/image_file.h daemon/files/member.c daemon/files/member.h \
-	daemon/files/text_file.c daemon/files/text_file.h daemon/images/cache.c \
-	daemon/images/cache.h daemon/images/images.c daemon/images/images.h \
+	daemon/count/aggregator.h daemon/count/locks.c daemon/count/locks.h daemon/count/slice.c \
+	daemon/count/slice.h daemon/files/find_file.c daemon/files/find_file.h \
+	daemon/files/fs_identity.c daemon/files/fs_identity.h daemon/files/id_cache.c \
+	daemon/files/id_cache.h daemon/files/image_entry.c daemon/files/image_entry.h \
+	daemon/files/image_file.c daemon/files/image_file.h daemon/files/member.c \
+	daemon/files/member.h daemon/files/text_file.c daemon/files/text_file.h \
+	daemon/images/cache.c daemon/images/cache.h daemon/images/images.c daemon/images/images.h \
 	daemon/images/internal.h daemon/images/keep/companions.c daemon/images/keep/companions.h \
 	daemon/images/keep/copier.c daemon/images/keep/copier.h daemon/images/keep/module_file.c \
 	daemon/images/keep/module_file.h daemon/images/keep/rounds.c daemon/images/keep/rounds.h \
 	daemon/images/known.c daemon/images/load.c daemon/images/load.h daemon/images/locate.c \
-	daemon/images/translate.c daemon/images/translate.h daemon/import/binaries.c \
-	daemon/import/binaries.h daemon/import/identify.c daemon/import/identify.h \
-	daemon/import/import.c daemon/import/import.h daemon/import/jit.c daemon/import/jit.h \
-	daemon/import/kernel.c daemon/import/kernel.h daemon/import/origin.c \
-	daemon/import/origin.h daemon/names/containers.c daemon/names/containers.h \
-	daemon/names/json.c daemon/names/json.h daemon/names/namer.c daemon/names/namer.h \
-	daemon/names/programs.c daemon/names/programs.h daemon/names/state_files.c \
-	daemon/names/state_files.h daemon/proc/address_space.c daemon/proc/address_space.h \
-	daemon/proc/cgroups.c daemon/proc/cgroups.h daemon/proc/context.h daemon/proc/kernel_map.c \
+	daemon/images/lock_waits.c daemon/images/lock_waits.h daemon/images/translate.c \
+	daemon/images/translate.h daemon/import/binaries.c daemon/import/binaries.h \
+	daemon/import/identify.c daemon/import/identify.h daemon/import/import.c \
+	daemon/import/import.h daemon/import/jit.c daemon/import/jit.h daemon/import/kernel.c \
+	daemon/import/kernel.h daemon/import/origin.c daemon/import/origin.h \
+	daemon/names/containers.c daemon/names/containers.h daemon/names/json.c \
+	daemon/names/json.h daemon/names/namer.c daemon/names/namer.h daemon/names/programs.c \
+	daemon/names/programs.h daemon/names/state_files.c daemon/names/state_files.h \
+	daemon/proc/address_space.c daemon/proc/address_space.h daemon/proc/cgroups.c \
+	daemon/proc/cgroups.h daemon/proc/context.h daemon/proc/kernel_map.c \
 	daemon/proc/kernel_map.h daemon/proc/mapping.c daemon/proc/mapping.h daemon/proc/memory.c \
 	daemon/proc/memory.h daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c \
 	daemon/proc/procfs.h daemon/proc/reader.c daemon/proc/reader.h \
@@ -63,11 +64,13 @@ libdaemon_a_SOURCES += \
 	daemon/track/language.c daemon/track/language.h daemon/track/offcpu.c \
 	daemon/track/offcpu.h daemon/track/resolve.c daemon/track/resolve.h \
 	daemon/track/timeline.c daemon/track/timeline.h daemon/track/trace.h \
-	daemon/track/tracker.c daemon/track/tracker.h daemon/unwind/expression.c \
-	daemon/unwind/expression.h daemon/unwind/frame.h daemon/unwind/sampled.c \
-	daemon/unwind/sampled.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h \
-	daemon/usage/kills.c daemon/usage/kills.h daemon/usage/meters.c daemon/usage/meters.h \
-	daemon/usage/roster.c daemon/usage/roster.h daemon/usage/usage.c daemon/usage/usage.h
+	daemon/track/tracker.c daemon/track/tracker.h daemon/track/waits.c daemon/track/waits.h \
+	daemon/unwind/expression.c daemon/unwind/expression.h daemon/unwind/frame.h \
+	daemon/unwind/sampled.c daemon/unwind/sampled.h daemon/unwind/unwinder.c \
+	daemon/unwind/unwinder.h daemon/usage/kills.c daemon/usage/kills.h daemon/usage/meters.c \
+	daemon/usage/meters.h daemon/usage/roster.c daemon/usage/roster.h daemon/usage/usage.c \
+	daemon/usage/usage.h daemon/waits/poller.c daemon/waits/poller.h daemon/waits/waiting.c \
+	daemon/waits/waiting.h
 unit_tests_SOURCES += \
 	tests/unit/daemon/address_space_test.c tests/unit/daemon/budget_test.c \
 	tests/unit/daemon/forecast_test.c tests/unit/daemon/jit_test.c \

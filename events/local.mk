@@ -22,30 +22,33 @@ libevents_a_SOURCES += \
 	events/spec/terms.h events/spec/tracepoint.c events/spec/tracepoint.h events/spec/vendor.c \
 	events/spec/vendor.h events/watch/exec_watch.c events/watch/exec_watch.h \
 	events/watch/hotplug.c events/watch/hotplug.h events/watch/mapping_probe.c \
-	events/watch/mapping_probe.h
+	events/watch/mapping_probe.h events/bpf/waits.h events/record/sighting.h \
+	events/waits/decode.c events/waits/decode.h events/waits/poll.c events/waits/poll.h
 unit_tests_SOURCES += \
 	tests/unit/event_test.c tests/unit/merge_test.c tests/unit/spool_test.c
 
 # A BPF program is compiled with clang, and built into the library as an array of bytes.
-bpf_sources = events/bpf/offcpu.bpf.c events/bpf/timer.bpf.c events/bpf/walker.bpf.c
+bpf_sources = events/bpf/offcpu.bpf.c events/bpf/timer.bpf.c events/bpf/waits.bpf.c \
+	events/bpf/walker.bpf.c
 bpf_headers = \
 	events/bpf/kernel/mapped.h events/bpf/kernel/structs.h events/bpf/kernel/user.h \
-	events/bpf/stack/extent.h events/bpf/stack/goroutine.h events/bpf/stack/pieces.h \
-	events/bpf/timer.h events/bpf/walker/compiled.h events/bpf/walker/family.h \
-	events/bpf/walker/hotspot.h events/bpf/walker/hotspot_code.h \
-	events/bpf/walker/hotspot_frame.h events/bpf/walker/layouts.h events/bpf/walker/maps.h \
-	events/bpf/walker/perl.h events/bpf/walker/php.h events/bpf/walker/python.h \
-	events/bpf/walker/ruby.h events/bpf/walker/shared.h events/bpf/walker/site.h \
-	events/bpf/walker/v8.h events/bpf/walker/v8_code.h events/bpf/walker/v8_function.h \
-	events/bpf/walker/walk.h events/bpf/walker/walker.h events/record/language_stack.h \
-	events/record/payload.h libbase/language.h
+	events/bpf/kernel/waiting.h events/bpf/stack/extent.h events/bpf/stack/goroutine.h \
+	events/bpf/stack/pieces.h events/bpf/timer.h events/bpf/waits.h \
+	events/bpf/walker/compiled.h events/bpf/walker/family.h events/bpf/walker/hotspot.h \
+	events/bpf/walker/hotspot_code.h events/bpf/walker/hotspot_frame.h \
+	events/bpf/walker/layouts.h events/bpf/walker/maps.h events/bpf/walker/perl.h \
+	events/bpf/walker/php.h events/bpf/walker/python.h events/bpf/walker/ruby.h \
+	events/bpf/walker/shared.h events/bpf/walker/site.h events/bpf/walker/v8.h \
+	events/bpf/walker/v8_code.h events/bpf/walker/v8_function.h events/bpf/walker/walk.h \
+	events/bpf/walker/walker.h events/record/language_stack.h events/record/payload.h \
+	events/record/sighting.h libbase/language.h libbase/wait_kind.h
 bpf_flags = $(BPF_CFLAGS) -I$(srcdir) -Wall -Wextra -Wconversion -Wno-missing-field-initializers
 EXTRA_DIST += $(bpf_sources) $(bpf_headers)
 if HAVE_BPF
-BUILT_SOURCES += offcpu-bpf.inc timer-bpf.inc
+BUILT_SOURCES += offcpu-bpf.inc timer-bpf.inc waits-bpf.inc
 endif
 if HAVE_WALKER
-BUILT_SOURCES += offcpu-walker-bpf.inc timer-walker-bpf.inc walker-bpf.inc
+BUILT_SOURCES += offcpu-walker-bpf.inc timer-walker-bpf.inc waits-walker-bpf.inc walker-bpf.inc
 endif
 
 compile_bpf = $(CLANG) $(bpf_flags) -o $(@:.inc=.o) -c
@@ -59,5 +62,9 @@ timer-bpf.inc: events/bpf/timer.bpf.c $(bpf_headers)
 	$(AM_V_GEN)$(compile_bpf) $(srcdir)/events/bpf/timer.bpf.c && $(embed_bpf)
 timer-walker-bpf.inc: events/bpf/timer.bpf.c $(bpf_headers)
 	$(AM_V_GEN)$(compile_bpf) -DWITH_WALKER $(srcdir)/events/bpf/timer.bpf.c && $(embed_bpf)
+waits-bpf.inc: events/bpf/waits.bpf.c $(bpf_headers)
+	$(AM_V_GEN)$(compile_bpf) $(srcdir)/events/bpf/waits.bpf.c && $(embed_bpf)
+waits-walker-bpf.inc: events/bpf/waits.bpf.c $(bpf_headers)
+	$(AM_V_GEN)$(compile_bpf) -DWITH_WALKER $(srcdir)/events/bpf/waits.bpf.c && $(embed_bpf)
 walker-bpf.inc: events/bpf/walker.bpf.c $(bpf_headers)
 	$(AM_V_GEN)$(compile_bpf) $(srcdir)/events/bpf/walker.bpf.c && $(embed_bpf)

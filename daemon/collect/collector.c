@@ -98,12 +98,10 @@ static void await_processes(struct collector *c)
 
 static void drain(struct collector *c, int64_t horizon)
 {
-	const struct record_sink sink = feed_sink(&c->feed);
-
 	unwind_deferred(c);
 	registry_publish(c->languages.registry, tracker_processes(c->feed.tracker));
 	functions_tidy(&c->languages.functions, tracker_processes(c->feed.tracker), horizon);
-	sampler_drain(c->sampler, horizon, &sink);
+	feed_drain(&c->feed, c->sampler, horizon);
 	if (feed_exchange_readings(&c->feed) || budget_used(BUDGET_HELD) ||
 	    budget_used(BUDGET_STACKS) > budget_limit(BUDGET_STACKS) / 8)
 		c->pace.is_awaited = true;
@@ -206,6 +204,9 @@ static struct raw_slice *end_slice(struct collector *c, int64_t end, const char 
 	if (c->status.is_throttled)
 		facts.counters[c->status.last_limit.cause] = (uint64_t)(end - c->slice_start);
 	target_describe(c->target, c->sampler, c->status.divisor, &facts, events);
+	if (c->feed.waiting.poller)
+		events[c->target->sampler.event_count].flags =
+			DB_EVENT_TIME | DB_EVENT_WEIGHED | DB_EVENT_EXACT;
 	raw_slice_describe(raw, &facts);
 	if (step_throttle(c))
 		apply_throttle(c);
@@ -311,6 +312,7 @@ static struct sampler *hand_over(struct collector *c, struct sampler *fresh)
 		sampler_start(fresh);
 	submit_slice(c, now);
 	tracker_forget_offcpu(c->feed.tracker);
+	poller_forget_stacks(c->feed.waiting.poller);
 	c->sampler = fresh;
 	apply_throttle(c);
 	return old;
@@ -455,6 +457,7 @@ static struct error *start(struct collector *c, const char *database, struct tex
 				 .namer = namer_new() };
 	TRY(writer_thread_start(&c->writer, &c->images, c->feed.namer, limits, &c->writer_thread));
 	c->status.run = c->writer.run;
+	c->feed.waiting = waiting_open(target, c->status.cpus, c->wakeup.readings, notes);
 	feed_start(&c->feed, c->wakeup.readings);
 	await_processes(c);
 	memory_trim(); /* libbpf has read the kernel's types */
@@ -466,6 +469,7 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	c->status.is_paused = target->starts_paused;
 	if (!target->starts_paused)
 		sampler_start(c->sampler);
+	poller_pause(c->feed.waiting.poller, target->starts_paused);
 	return NULL;
 }
 
@@ -495,6 +499,7 @@ void collector_pause(struct collector *c, bool pauses)
 {
 	if (pauses == c->status.is_paused)
 		return;
+	poller_pause(c->feed.waiting.poller, pauses);
 	if (pauses)
 		sampler_stop(c->sampler);
 	int64_t now = catch_up(c);
@@ -516,6 +521,8 @@ struct error *collector_prepare_change(const struct collector *c, struct collect
 		settings_languages(&change->target.settings) ? c->walker : NULL;
 	kernel_functions_load(&change->target, &change->functions);
 	TRY(sampler_open(&change->target.sampler, notes, &change->sampler));
+	change->waiting = waiting_open(&change->target, sampler_cpu_count(change->sampler),
+				       c->wakeup.readings, notes);
 	cgroups_walk(&change->target.cgroups); /* the new rings report all later ones */
 	return db_group_apply(c->writer.store.dir, change->target.settings.group, false);
 }
@@ -528,7 +535,10 @@ void collector_apply_change(struct collector *c, struct collector_change *change
 	await_stacks(c, BRIEFLY);
 	change->target = *c->target;
 	change->functions = c->feed.functions;
+	change->waiting = c->feed.waiting;
 	*c->target = fresh.target;
+	c->feed.waiting = fresh.waiting;
+	poller_pause(fresh.waiting.poller, c->status.is_paused);
 	c->feed.functions = fresh.functions;
 	sampler_skip_mappings(c->sampler,
 			      feed_change(&c->feed, &change->target.settings, c->slice_start));
@@ -542,6 +552,7 @@ void collector_apply_change(struct collector *c, struct collector_change *change
 void collector_change_release(struct collector_change *change)
 {
 	sampler_close(TAKE(change->sampler));
+	waiting_close(&change->waiting);
 	kernel_functions_release(&change->functions);
 	target_release(&change->target);
 }
@@ -551,6 +562,7 @@ void collector_reset(struct collector *c, struct completion completion)
 	submit_slice(c, catch_up(c));
 	await_stacks(c, BRIEFLY);
 	tracker_renew_files(c->feed.tracker);
+	poller_forget_stacks(c->feed.waiting.poller);
 	writer_thread_reset(c->writer_thread, completion);
 	memset(c->pending_slices.counters, 0, sizeof(c->pending_slices.counters));
 	c->status.lost = c->status.lost_mapping_records = c->status.throttled = c->status.skipped =
@@ -563,6 +575,9 @@ struct collector_status collector_status(struct collector *c)
 	c->status.processes = c->feed.processes;
 	c->status.counters = c->pending_slices.counters;
 	c->status.is_shedding = sampler_is_shedding(c->sampler);
+	c->status.polls_waits = c->feed.waiting.poller;
+	c->status.poll_interval = poller_interval(c->feed.waiting.poller);
+	c->status.waiting_problem = c->feed.waiting.problem;
 	return c->status;
 }
 
@@ -580,6 +595,7 @@ struct error *collector_finish(struct collector *c, struct collector_status *las
 			       struct texts *notes)
 {
 	sampler_stop(c->sampler);
+	poller_pause(c->feed.waiting.poller, true);
 	submit_slice(c, catch_up(c));
 	await_stacks(c, MINUTE);
 	struct error *err = writer_thread_finish(TAKE(c->writer_thread), &c->status.writer_thread);

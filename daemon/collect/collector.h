@@ -24,6 +24,9 @@ struct collector_status {
 	unsigned divisor;	  /* the throttle divides the sampling rate by this */
 	bool is_throttled;	  /* by --max-cpu or --max-memory */
 	struct limit_reached last_limit;
+	bool polls_waits;
+	int64_t poll_interval;
+	const char *waiting_problem; /* or NULL */
 	bool is_paused;
 	bool orphaned; /* the database was deleted */
 	struct writer_thread_status writer_thread;
@@ -34,6 +37,7 @@ struct collector_change {
 	struct target target;
 	struct sampler *sampler;
 	struct kernel_functions functions;
+	struct waiting waiting;
 };
 
 #define COLLECTOR_SLOTS WAKEUP_SLOTS

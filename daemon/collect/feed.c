@@ -5,6 +5,8 @@
 #include "libbase/clock.h"
 #include "libimage/running/kernel.h"
 
+#define LATELY (20 * MILLISECOND)
+
 static const struct file_lookup *on_first_sample(void *context, struct mapped_file *file)
 {
 	return image_cache_request(((struct feed *)context)->image_cache, file);
@@ -55,14 +57,29 @@ static void on_sample(struct feed *feed, const struct record *record)
 	tracker_feed(feed->tracker, &own);
 }
 
+static void feed_sightings(struct feed *feed, int64_t horizon)
+{
+	for (struct record record; poller_next(feed->waiting.poller, horizon, &record);) {
+		/* It was still on its way when later mappings were applied. */
+		if (record.kind == RECORD_SAMPLE && record.time < feed->mapped_at) {
+			record.kind = RECORD_SIGHTING;
+			poller_forget_stacks(feed->waiting.poller);
+		}
+		record.sample.event = (uint32_t)feed->target->sampler.event_count;
+		tracker_feed(feed->tracker, &record);
+	}
+}
+
 static void on_record(void *context, const struct record *record)
 {
 	struct feed *feed = context;
 
 	if (record->kind == RECORD_SAMPLE) {
+		feed->sampled_at = record->pid ? record->time : feed->sampled_at;
 		on_sample(feed, record);
 		return;
 	}
+	feed_sightings(feed, record->time);
 	if (record->kind == RECORD_CGROUP) {
 		cgroups_add(&feed->target->cgroups, record->cgroup, record->text);
 		feed->saw_cgroup = true;
@@ -85,9 +102,14 @@ static void on_end_of_round(void *context)
 	tracker_end_round(((struct feed *)context)->tracker);
 }
 
-struct record_sink feed_sink(struct feed *feed)
+void feed_drain(struct feed *feed, struct sampler *sampler, int64_t horizon)
 {
-	return (struct record_sink){ feed, on_record, on_gap, on_end_of_round };
+	poller_collect(feed->waiting.poller);
+	sampler_drain(sampler, horizon,
+		      &(struct record_sink){ feed, on_record, on_gap, on_end_of_round });
+	feed_sightings(feed, horizon);
+	if (horizon - feed->sampled_at < LATELY)
+		poller_nudge(feed->waiting.poller);
 }
 
 int64_t feed_read_processes(struct feed *feed)
@@ -164,8 +186,6 @@ static struct tracker_config configure(struct feed *feed)
 	/* The tracker needs only the rate of off-cpu, which is always the last event. */
 	struct rate rate = target->sampler.events[target->sampler.event_count - 1].rate;
 
-	for (size_t i = 0; i < target->sampler.event_count; i++)
-		feed->event_names[i] = target->sampler.events[i].name;
 	image_cache_want_tables(feed->image_cache, settings->stacks == STACKS_UNWIND);
 	namer_configure(feed->namer,
 			&(struct namer_config){ .container_dirs = settings->container_state,
@@ -178,6 +198,7 @@ static struct tracker_config configure(struct feed *feed)
 		.languages = feed->languages,
 		.reads_proc = true,
 		.off_cpu_period = rate.frequency ? SECOND / rate.frequency : rate.period,
+		.polled_event = (uint32_t)target->sampler.event_count,
 		.table_of = table_of,
 		.separate_threads = target->settings.separate.threads,
 		.separate_cpus = target->settings.separate.cpus,
@@ -192,6 +213,18 @@ static struct tracker_config configure(struct feed *feed)
 	};
 }
 
+static void start_counting(struct feed *feed)
+{
+	const struct sampler_config *sampler = &feed->target->sampler;
+	size_t count = 0;
+
+	for (; count < sampler->event_count; count++)
+		feed->event_names[count] = sampler->events[count].name;
+	if (feed->waiting.poller)
+		feed->event_names[count++] = DB_POLLED_WAITS;
+	aggregator_init(&feed->aggregator, feed->event_names, count);
+}
+
 void feed_start(struct feed *feed, int wakeup)
 {
 	struct target *target = feed->target;
@@ -203,7 +236,7 @@ void feed_start(struct feed *feed, int wakeup)
 		(struct source_views){ on_first_sample, is_current_source, .context = feed };
 	const struct tracker_config config = configure(feed);
 
-	aggregator_init(&feed->aggregator, feed->event_names, target->sampler.event_count);
+	start_counting(feed);
 	feed->tracker = tracker_new(&config, &feed->aggregator);
 	cgroups_walk(&target->cgroups);
 	if (target->kind != TARGET_MACHINE)
@@ -225,7 +258,7 @@ int64_t feed_change(struct feed *feed, const struct settings *before, int64_t no
 		tracker_renew_files(feed->tracker);
 	}
 	aggregator_release(&feed->aggregator);
-	aggregator_init(&feed->aggregator, feed->event_names, target->sampler.event_count);
+	start_counting(feed);
 	return now + 1;
 }
 
@@ -236,5 +269,7 @@ bool feed_release(struct feed *feed)
 		kernel_map_free(TAKE(feed->kernel_map));
 	kernel_functions_release(&feed->functions);
 	aggregator_release(&feed->aggregator);
-	return proc_reader_free(TAKE(feed->reader));
+	bool has_no_poller = waiting_close(&feed->waiting);
+
+	return proc_reader_free(TAKE(feed->reader)) && has_no_poller;
 }

@@ -9,6 +9,7 @@
 #include "daemon/proc/reader.h"
 #include "daemon/track/language.h"
 #include "daemon/track/tracker.h"
+#include "daemon/waits/waiting.h"
 
 /* The kernel's functions by which samples are filtered. All zeroes is none. */
 struct kernel_functions {
@@ -22,6 +23,7 @@ struct feed {
 	struct image_cache *image_cache;
 	struct languages *languages;
 	struct namer *namer;
+	struct waiting waiting;
 
 	const char *event_names[MAX_EVENTS];
 	struct kernel_functions functions;
@@ -31,6 +33,7 @@ struct feed {
 	struct kernel_map *kernel_map;
 	int64_t mapped_at;  /* the time of the last mapping record */
 	uint64_t processes; /* how many processes were started */
+	int64_t sampled_at; /* the time of the last sample of a process */
 	bool saw_cgroup;    /* a cgroup was created since the owner cleared this */
 };
 
@@ -50,6 +53,7 @@ int64_t feed_read_processes(struct feed *feed);
 /* Asks for the readings of /proc that the tracker needs, and gives it those that are finished.
  * Returns how many it gave. Never blocks. */
 size_t feed_exchange_readings(struct feed *feed);
-struct record_sink feed_sink(struct feed *feed);
+/* Feeds the records of the rings and of the polls, in order, up to `horizon`. */
+void feed_drain(struct feed *feed, struct sampler *sampler, int64_t horizon);
 /* Returns false if a thread is stuck. */
 bool feed_release(struct feed *feed);

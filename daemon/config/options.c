@@ -72,6 +72,16 @@ static struct error *set_stacks(void *field, const char *value)
 	return NULL;
 }
 
+static struct error *set_waiting(void *field, const char *value)
+{
+	static const char *const answers[] = { "on", "off", "yes", "no", "true", "false" };
+	size_t found;
+
+	TRY(text_choose("answer", value, answers, ARRAY_LEN(answers), &found));
+	*(enum waiting_choice *)field = found % 2 ? WAITING_OFF : WAITING_ON;
+	return NULL;
+}
+
 static struct error *set_stack_size(void *field, const char *value)
 {
 	uint64_t *size = field;
@@ -187,6 +197,8 @@ const struct cli_option collection_options[] = {
 	  "samples a second on each busy CPU (default 99, and 999 for record)" },
 	{ "period", 'c', "N", set_period, FIELD(rate),
 	  "take a sample every N events instead; cpu-clock counts nanoseconds" },
+	{ "waiting", 0, "on|off", set_waiting, FIELD(waiting),
+	  "whether the daemon also polls what threads wait for (default on, and off if events are given)" },
 	{ "stacks", 0, "KIND", set_stacks, FIELD(stacks),
 	  "how callers are found: unwind (the default), fp for frame pointers alone, or none" },
 	{ "stack-size", 0, "SIZE", set_stack_size, FIELD(stack_size),

@@ -20,6 +20,12 @@ enum stacks {
 
 extern const char *const stacks_names[3];
 
+enum waiting_choice {
+	WAITING_BY_DEFAULT, /* on in a daemon that is given no events */
+	WAITING_ON,
+	WAITING_OFF
+};
+
 struct separation {
 	bool threads, cpus, titles;
 };
@@ -29,6 +35,7 @@ struct settings {
 	struct event events[MAX_EVENTS];
 	size_t event_count;
 	struct rate rate;
+	enum waiting_choice waiting;
 	enum stacks stacks;
 	uint64_t stack_size;
 	uint32_t unwanted_languages; /* a bit for each */

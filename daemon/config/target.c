@@ -110,6 +110,26 @@ static void choose_events(struct target *target, struct texts *notes)
 	}
 }
 
+static struct error *choose_polls(struct target *target)
+{
+	const struct settings *settings = &target->settings;
+	const struct sampler_config *sampler = &target->sampler;
+	bool is_daemon = target->kind == TARGET_MACHINE;
+	bool is_traced = sampler->events[sampler->event_count - 1].kind == EVENT_OFF_CPU;
+
+	if (settings->waiting == WAITING_ON && !is_daemon)
+		return error_remedy(error_usage("only the daemon polls what threads wait for"),
+				    "in place of --waiting, give -e cpu-clock -e off-cpu");
+	if (settings->waiting == WAITING_ON && !is_traced && sampler->event_count == MAX_EVENTS)
+		return error_remedy(
+			error_usage("waiting counts as one of at most %d events", MAX_EVENTS),
+			"leave out an event, or --waiting");
+	target->wants_polls = settings->waiting == WAITING_BY_DEFAULT
+				      ? is_daemon && !settings->event_count && !settings->memory
+				      : settings->waiting == WAITING_ON && !is_traced;
+	return NULL;
+}
+
 static void choose_defaults(struct target *target)
 {
 	struct settings *settings = &target->settings;
@@ -243,6 +263,7 @@ struct error *target_resolve(struct target *target, struct texts *notes)
 	choose_memory(target, notes);
 	choose_threads(target);
 	choose_events(target, notes);
+	TRY(choose_polls(target));
 	sampler->call_chains = settings->stacks != STACKS_NONE;
 	sampler->stack_copy = settings->stacks == STACKS_UNWIND
 				      ? MIN(settings->stack_size ?: DEFAULT_COPY, LARGEST_COPY)

@@ -28,6 +28,7 @@ struct target {
 	char *cgroup_dir, *cgroup_path;
 	char *nodes; /* as in db_setup; or NULL */
 	struct pids threads;
+	bool wants_polls; /* of waiting threads */
 	bool in_pid_namespace;
 	char host[72], boot_id[40];
 	bool resolved;

@@ -7,6 +7,23 @@
 #define MAX_TIMELINE_SAMPLES 32768
 #define OTHER "[other]"
 
+struct context_key context_key_copy(const struct context_key *key)
+{
+	struct context_key copy = *key;
+
+	copy.app = key->app ? estrdup(key->app) : NULL;
+	copy.comm = key->comm ? estrdup(key->comm) : NULL;
+	copy.cgroup = key->cgroup ? estrdup(key->cgroup) : NULL;
+	return copy;
+}
+
+void context_key_release(struct context_key *key)
+{
+	free((char *)key->app);
+	free((char *)key->comm);
+	free((char *)key->cgroup);
+}
+
 static void open_slice(struct aggregator *aggregator)
 {
 	static atomic_uint_fast64_t serials;
@@ -28,6 +45,7 @@ struct context_handle aggregator_context(struct raw_slice *slice, const struct c
 	struct db_context context = { .event = tables->event_stats.at[key->event].event };
 	struct context_handle handle = { 0 };
 
+	context.labels = strpool_add(&tables->strings, key->wait);
 	if (tables->contexts.len >= (size_t)2 * CONTEXTS_WITH_PIDS) {
 		context.app = context.comm = strpool_add(&tables->strings, OTHER);
 		handle.shed = DB_SHED_CONTEXTS;

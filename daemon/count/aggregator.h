@@ -13,6 +13,7 @@ struct context_key {
 	const char *app, *comm, *cgroup; /* NULL if unknown */
 	uint32_t pid, tid, cpu;		 /* as in db_context */
 	uint32_t labels;		 /* as in a sample */
+	const char *wait;		 /* one of wait_kind_names, or NULL */
 	bool awaits_app; /* keep the pid, by which aggregator_name_app() finds the context */
 };
 
@@ -21,6 +22,10 @@ struct aggregator {
 	const char *const *events;
 	size_t event_count;
 };
+
+/* Returns a key that owns its texts. */
+struct context_key context_key_copy(const struct context_key *key);
+void context_key_release(struct context_key *key);
 
 /* The names of the events must outlive the aggregator. */
 void aggregator_init(struct aggregator *aggregator, const char *const *events, size_t count);

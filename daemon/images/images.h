@@ -2,7 +2,7 @@
  * scripts, and the copy LRU. */
 #pragma once
 
-#include "daemon/images/cache.h"
+#include "daemon/images/lock_waits.h"
 #include "daemon/sources/script/naming.h"
 
 struct images {
@@ -10,6 +10,7 @@ struct images {
 	struct frame_sources sources;
 	struct script_namer *scripts;
 	struct image_cache *cache;
+	struct lock_waits *lock_waits;
 };
 
 /* `db` and `registry` are borrowed. Do not move `out` afterwards. */

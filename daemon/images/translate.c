@@ -247,6 +247,7 @@ void translate_slice(const struct images *images, struct raw_slice *slice)
 
 	for (size_t i = 0; i < slice->files.len; i++)
 		files[i] = translate_live_file(images, tables, slice->files.at[i], begun);
+	lock_waits_relabel(images->lock_waits, images->cache, slice, begun);
 	prepare_sources(&t);
 	translate_contents(&t);
 	for (size_t i = 0; i < slice->files.len; i++) {

@@ -39,6 +39,8 @@ struct file_lookup {
 	void (*release)(struct image_request *request);
 };
 
+struct symtab;
+
 /* Whose source file it is. */
 struct script_owner {
 	uint32_t uid, gid;
@@ -79,6 +81,9 @@ struct mapped_file {
 	/* The same for node. It buffers its jitdump, so the newest code may be missing there. */
 	atomic_bool buffers_dump;
 	_Atomic int64_t ended_at; /* when the process of JIT code ended, or 0 */
+	/* Its functions that take a lock, by offset; see daemon/count/locks.h. The naming thread
+	 * sets it when an idle stack first leads through the file. */
+	const struct symtab *_Atomic locks;
 
 	/* Private to the tracker's thread. */
 	const struct unwind_table *table;

@@ -67,7 +67,7 @@ static void count_dropped(struct writer_thread *w, struct losses *losses,
 		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
 			losses->of[event][cause] += stats->lost[cause];
 		losses->of[event][DB_LOST_STORE] += stats->samples;
-		w->status.dropped += stats->samples;
+		w->status.dropped += db_counted_samples(tables, stats);
 	}
 }
 
@@ -134,7 +134,7 @@ static struct error *append(struct writer_thread *w, struct raw_slice *slice)
 		count_dropped(w, &w->unreported, tables);
 	else
 		vec_each(stats, &tables->event_stats)
-			w->status.stored += stats->samples;
+			w->status.stored += db_counted_samples(tables, stats);
 	pthread_mutex_unlock(&w->lock);
 	return err;
 }

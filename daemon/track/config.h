@@ -22,6 +22,7 @@ struct tracker_config {
 	struct namer *namer;	     /* likewise */
 	bool reads_proc;	     /* the caller answers tracker_take_rescans() */
 	uint64_t off_cpu_period;     /* the time that one off-cpu sample stands for */
+	uint32_t polled_event;	     /* the position of the event that sightings count for */
 	void *context;
 	/* Called at a file's first sample, to have its content looked up. It may return NULL. */
 	const struct file_lookup *(*identify)(void *context, struct mapped_file *file);

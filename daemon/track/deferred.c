@@ -85,6 +85,11 @@ uint64_t kept_trace_hash(const struct kept_trace *kept)
 	return kept->hash;
 }
 
+const struct trace *kept_trace_frames(const struct kept_trace *kept)
+{
+	return &kept->trace;
+}
+
 void kept_trace_release(struct kept_trace *kept)
 {
 	if (--kept->refs)

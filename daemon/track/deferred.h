@@ -24,6 +24,8 @@ NOT_NULL struct kept_trace *deferred_keep(struct deferred_stacks *deferred,
 void kept_trace_count(struct deferred_stacks *deferred, struct kept_trace *kept, struct due due);
 /* Returns a hash of the trace's thread, and of its frames as far as they are known. */
 uint64_t kept_trace_hash(const struct kept_trace *kept);
+/* Its user frames are missing until it is unwound. */
+NOT_NULL const struct trace *kept_trace_frames(const struct kept_trace *kept);
 void kept_trace_release(struct kept_trace *kept);
 
 /* Unwinds the traces whose tables are ready. Traces sampled before `cutoff` are cut short rather

@@ -37,8 +37,10 @@ static struct held_record *copy_record(const struct record *record)
 				   &copy.sample.copy,
 				   &copy.sample.pieces,
 				   &copy.sample.packets,
-				   &copy.sample.language };
-	size_t count = copy.kind == RECORD_SAMPLE ? ARRAY_LEN(parts) : 1;
+				   &copy.sample.language,
+				   &copy.sample.sighting };
+	size_t count =
+		copy.kind == RECORD_SAMPLE || copy.kind == RECORD_SIGHTING ? ARRAY_LEN(parts) : 1;
 	size_t size = sizeof(struct held_record);
 
 	for (size_t i = 0; i < count; i++)

@@ -22,9 +22,7 @@ static void offcpu_wait_free(struct offcpu_wait *offcpu_wait)
 	if (!offcpu_wait)
 		return;
 	kept_trace_release(offcpu_wait->trace);
-	free((char *)offcpu_wait->who.app);
-	free((char *)offcpu_wait->who.comm);
-	free((char *)offcpu_wait->who.cgroup);
+	context_key_release(&offcpu_wait->who);
 	free(offcpu_wait);
 }
 
@@ -34,13 +32,13 @@ void offcpu_begin(struct offcpu_waits *offcpu_waits, uint64_t task, struct kept_
 {
 	struct offcpu_wait *offcpu_wait = ecalloc(1, sizeof(*offcpu_wait));
 
-	*offcpu_wait = (struct offcpu_wait){
-		trace, *who,   time + MIN(MAX_INTERVALS * interval, LONGEST_MULTIPLIED),
-		time,  factor, MIN(MAX(period, 1), UINT32_MAX)
-	};
-	offcpu_wait->who.app = estrdup(who->app);
-	offcpu_wait->who.comm = estrdup(who->comm);
-	offcpu_wait->who.cgroup = who->cgroup ? estrdup(who->cgroup) : NULL;
+	*offcpu_wait =
+		(struct offcpu_wait){ trace,
+				      context_key_copy(who),
+				      time + MIN(MAX_INTERVALS * interval, LONGEST_MULTIPLIED),
+				      time,
+				      factor,
+				      MIN(MAX(period, 1), UINT32_MAX) };
 	offcpu_wait_free(intmap_put(&offcpu_waits->by_task, task, offcpu_wait));
 }
 

@@ -6,6 +6,7 @@
 #include "daemon/track/holds.h"
 #include "daemon/track/offcpu.h"
 #include "daemon/track/timeline.h"
+#include "daemon/track/waits.h"
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
 
@@ -29,6 +30,7 @@ struct tracker {
 	struct tracer tracer;
 	struct deferred_stacks deferred;
 	struct offcpu_waits offcpu_waits;
+	struct waits waits;
 	struct holds holds;
 	struct batch batch;
 	uint32_t expected;
@@ -41,6 +43,8 @@ struct tracker {
 	struct trace trace;
 };
 
+static bool describe(void *context, const struct sighting *sighting, struct context_key *out);
+
 struct tracker *tracker_new(const struct tracker_config *config, struct aggregator *aggregator)
 {
 	struct tracker *tracker = ecalloc(1, sizeof(*tracker));
@@ -51,6 +55,8 @@ struct tracker *tracker_new(const struct tracker_config *config, struct aggregat
 	tracker->deferred.tracer = &tracker->tracer;
 	tracker->offcpu_waits.deferred = &tracker->deferred;
 	tracker->offcpu_waits.aggregator = aggregator;
+	tracker->waits =
+		(struct waits){ &tracker->deferred, aggregator, describe, .context = tracker };
 	return tracker;
 }
 
@@ -62,7 +68,7 @@ void tracker_free(struct tracker *tracker)
 	pids_release(&tracker->needs_rescan);
 	holds_release(&tracker->holds);
 	batch_release(&tracker->batch);
-	offcpu_forget_all(&tracker->offcpu_waits);
+	tracker_forget_offcpu(tracker);
 	deferred_retry(&tracker->deferred, INT64_MAX);
 	processes_release(&tracker->all);
 	tracer_release(&tracker->tracer);
@@ -89,6 +95,23 @@ static struct context_key key_of(struct tracker *tracker, const struct thread *t
 		.cpu = config->separate_cpus ? record->sample.cpu + 1 : 0,
 		.labels = record->sample.labels,
 	};
+}
+
+static bool describe(void *context, const struct sighting *sighting, struct context_key *out)
+{
+	struct tracker *tracker = context;
+	const struct thread *thread =
+		processes_find_thread(&tracker->all, sighting->pid, sighting->tid, sighting->time);
+
+	if (thread)
+		*out = key_of(tracker, thread,
+			      &(struct record){ .pid = sighting->pid,
+						.tid = sighting->tid,
+						.time = sighting->time,
+						.sample = { .event = tracker->config.polled_event,
+							    .cgroup = sighting->cgroup,
+							    .cpu = NO_CPU } });
+	return thread;
 }
 
 static struct context_handle context_of(struct tracker *tracker, struct raw_slice *slice,
@@ -221,16 +244,32 @@ static void count(struct tracker *tracker, struct raw_slice *slice, struct threa
 		tracker_end_round(tracker);
 }
 
-static void on_switch(struct tracker *tracker, struct thread *thread, const struct record *record)
+static struct kept_trace *keep(struct tracker *tracker, struct thread *thread,
+			       const struct record *record)
 {
 	struct user_stack stack;
-
-	if (thread->ended_at) /* an exiting thread never comes back */
-		return;
 	bool waits = begin(tracker, thread, record, &stack) &&
 		     !finish(tracker, thread->process, record, &stack, NULL, &tracker->trace);
-	struct kept_trace *kept = deferred_keep(&tracker->deferred, &tracker->trace,
-						thread->process, record, waits ? &stack : NULL);
+
+	return deferred_keep(&tracker->deferred, &tracker->trace, thread->process, record,
+			     waits ? &stack : NULL);
+}
+
+static void on_sighting(struct tracker *tracker, const struct record *record,
+			struct kept_trace *trace)
+{
+	struct cursor bytes = record->sample.sighting;
+	struct sighting sighting;
+
+	cursor_copy(&bytes, &sighting, sizeof(sighting));
+	waits_sight(&tracker->waits, &sighting, trace);
+}
+
+static void on_switch(struct tracker *tracker, struct thread *thread, const struct record *record)
+{
+	if (thread->ended_at) /* an exiting thread never comes back */
+		return;
+	struct kept_trace *kept = keep(tracker, thread, record);
 	struct context_key who = key_of(tracker, thread, record);
 
 	offcpu_begin(&tracker->offcpu_waits, record->sample.task, kept, &who, record->time,
@@ -263,7 +302,9 @@ static bool on_sample(struct tracker *tracker, struct raw_slice *slice, const st
 		return false;
 	if (tracker->config.languages && !record->sample.language.len)
 		registry_hint(tracker->config.languages->registry, process, record->time);
-	if (record->sample.factor)
+	if (record->sample.sighting.len)
+		on_sighting(tracker, record, keep(tracker, thread, record));
+	else if (record->sample.factor)
 		on_switch(tracker, thread, record);
 	else
 		count(tracker, slice, thread, record);
@@ -384,7 +425,7 @@ static void on_return(struct tracker *tracker, const struct record *record)
  * that slices still hold cannot be dropped, so the next try waits until there is more to gain. */
 static void limit_mappings(struct tracker *tracker, int64_t now)
 {
-	size_t tasks = processes_memory(&tracker->all);
+	size_t tasks = processes_memory(&tracker->all) + waits_memory(&tracker->waits);
 	size_t limit = budget_limit(BUDGET_MAPPINGS);
 	size_t used = address_spaces_memory();
 
@@ -436,6 +477,7 @@ static void on_change(struct tracker *tracker, struct raw_slice *slice, const st
 		processes_fork(all, record);
 		break;
 	case RECORD_EXIT:
+		waits_end_thread(&tracker->waits, record->tid, record->time);
 		processes_exit(all, record);
 		break;
 	default:
@@ -470,6 +512,8 @@ static void apply(struct tracker *tracker, struct raw_slice *slice, const struct
 		on_return(tracker, record);
 	else if (record->kind == RECORD_LOST)
 		on_loss(tracker, record);
+	else if (record->kind == RECORD_SIGHTING)
+		on_sighting(tracker, record, NULL);
 	else if (record->kind != RECORD_SAMPLE)
 		on_change(tracker, slice, record);
 	else if (!on_sample(tracker, slice, record))
@@ -531,6 +575,8 @@ void tracker_feed(struct tracker *tracker, const struct record *record)
 	}
 	if (record->kind == RECORD_SWITCH) {
 		on_switch_in(tracker, record);
+	} else if (record->kind == RECORD_POLLED) {
+		waits_end_poll(&tracker->waits, record->time);
 	} else if (record->kind == RECORD_BPF || record->kind == RECORD_LOST) {
 		if (tracker->config.kernel)
 			kernel_map_feed(tracker->config.kernel, record);
@@ -587,6 +633,7 @@ void tracker_take_rescans(struct tracker *tracker, struct pids *out)
 void tracker_settle(struct tracker *tracker, int64_t now)
 {
 	offcpu_count_all(&tracker->offcpu_waits, now);
+	waits_count_all(&tracker->waits, now);
 }
 
 enum tracker_backlog tracker_retry(struct tracker *tracker, int64_t now)
@@ -601,6 +648,7 @@ enum tracker_backlog tracker_retry(struct tracker *tracker, int64_t now)
 
 void tracker_forget_offcpu(struct tracker *tracker)
 {
+	waits_forget_all(&tracker->waits);
 	offcpu_forget_all(&tracker->offcpu_waits);
 }
 
@@ -611,7 +659,7 @@ void tracker_reconfigure(struct tracker *tracker, const struct tracker_config *c
 
 void tracker_renew_files(struct tracker *tracker)
 {
-	offcpu_forget_all(&tracker->offcpu_waits);
+	tracker_forget_offcpu(tracker);
 	resolver_renew(&tracker->tracer.resolver, &tracker->all);
 	if (tracker->config.languages)
 		functions_renew(&tracker->config.languages->functions);

@@ -62,6 +62,22 @@ void bpf_programs_consume(struct bpf_programs *programs)
 	(void)programs;
 }
 
+int bpf_programs_link_tasks(const struct bpf_programs *programs, const char *name, uint32_t pid)
+{
+	(void)pid;
+	return bpf_programs_fd(programs, name);
+}
+
+bool bpf_programs_can_link_process(const struct bpf_programs *programs, const char *name)
+{
+	return bpf_programs_fd(programs, name) >= 0;
+}
+
+int bpf_iterator_open(int link)
+{
+	return link;
+}
+
 void bpf_programs_close(struct bpf_programs *programs)
 {
 	(void)programs;
@@ -71,6 +87,7 @@ void bpf_programs_close(struct bpf_programs *programs)
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <unistd.h>
 
 #include "libbase/cursor.h"
 #include "libbase/os/dynamic.h"
@@ -85,6 +102,9 @@ void bpf_programs_close(struct bpf_programs *programs)
 	DO(bpf_object__close)                \
 	DO(bpf_map__max_entries)             \
 	DO(bpf_map__set_max_entries)         \
+	DO(bpf_map__type)                    \
+	DO(bpf_link_create)                  \
+	DO(bpf_iter_create)                  \
 	DO(bpf_map__name)                    \
 	DO(bpf_map__reuse_fd)                \
 	DO(bpf_map_update_elem)              \
@@ -109,6 +129,10 @@ static _Alignas(8) const uint8_t timer_object[] = {
 #include "timer-bpf.inc"
 };
 
+static _Alignas(8) const uint8_t waits_object[] = {
+#include "waits-bpf.inc"
+};
+
 #define OBJECT(bytes)                                 \
 	{                                             \
 		.data = (bytes), .len = sizeof(bytes) \
@@ -123,6 +147,10 @@ static _Alignas(8) const uint8_t timer_walker_object[] = {
 #include "timer-walker-bpf.inc"
 };
 
+static _Alignas(8) const uint8_t waits_walker_object[] = {
+#include "waits-walker-bpf.inc"
+};
+
 static _Alignas(8) const uint8_t walker_object[] = {
 #include "walker-bpf.inc"
 };
@@ -132,9 +160,11 @@ static _Alignas(8) const uint8_t walker_object[] = {
 static const struct cursor objects[BPF_SOURCE_WALKER + 1][2] = {
 	[BPF_SOURCE_OFFCPU][false] = OBJECT(offcpu_object),
 	[BPF_SOURCE_TIMER][false] = OBJECT(timer_object),
+	[BPF_SOURCE_WAITS][false] = OBJECT(waits_object),
 #ifdef HAVE_WALKER
 	[BPF_SOURCE_OFFCPU][true] = OBJECT(offcpu_walker_object),
 	[BPF_SOURCE_TIMER][true] = OBJECT(timer_walker_object),
+	[BPF_SOURCE_WAITS][true] = OBJECT(waits_walker_object),
 	[BPF_SOURCE_WALKER][false] = OBJECT(walker_object),
 #endif
 };
@@ -165,7 +195,8 @@ struct error *bpf_programs_load(enum bpf_source source, uint32_t entries,
 
 		if (shared >= 0)
 			libbpf.bpf_map__reuse_fd(map, shared);
-		else if (!libbpf.bpf_map__max_entries(map))
+		else if (!libbpf.bpf_map__max_entries(map) &&
+			 libbpf.bpf_map__type(map) != BPF_MAP_TYPE_TASK_STORAGE)
 			libbpf.bpf_map__set_max_entries(map, entries);
 	}
 	int errnum = -libbpf.bpf_object__load(object);
@@ -223,6 +254,43 @@ struct error *bpf_programs_attach(struct bpf_programs *programs, const char *nam
 		return bpf_explain(errno);
 	vec_add(&programs->links, link);
 	return NULL;
+}
+
+static int link_tasks(const struct bpf_programs *programs, const char *name, uint32_t tid,
+		      uint32_t pid)
+{
+	uint32_t tasks[] = { tid, pid }; /* the start of a union bpf_iter_link_info of Linux 6.1 */
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)tasks,
+		    .iter_info_len = pid ? sizeof(tasks) : 0);
+
+	if (!pid)
+		options.iter_info = NULL;
+	int link = libbpf.bpf_link_create(bpf_programs_fd(programs, name), 0, BPF_TRACE_ITER,
+					  &options);
+
+	return MAX(link, -1);
+}
+
+int bpf_programs_link_tasks(const struct bpf_programs *programs, const char *name, uint32_t pid)
+{
+	return link_tasks(programs, name, 0, pid);
+}
+
+/* A kernel that looks at the ids refuses to have both. */
+bool bpf_programs_can_link_process(const struct bpf_programs *programs, const char *name)
+{
+	int link = link_tasks(programs, name, (uint32_t)getpid(), (uint32_t)getpid());
+
+	if (link >= 0)
+		close(link);
+	return link < 0;
+}
+
+int bpf_iterator_open(int link)
+{
+	int iterator = libbpf.bpf_iter_create(link);
+
+	return MAX(iterator, -1);
 }
 
 void bpf_programs_close(struct bpf_programs *programs)

@@ -8,6 +8,7 @@
 enum bpf_source {
 	BPF_SOURCE_OFFCPU,
 	BPF_SOURCE_TIMER,
+	BPF_SOURCE_WAITS,
 	BPF_SOURCE_WALKER,
 };
 
@@ -23,6 +24,13 @@ int bpf_programs_fd(const struct bpf_programs *programs, const char *name);
 int bpf_programs_map_fd(const struct bpf_programs *programs, const char *map);
 /* Attaches a program to the tracepoint that its section names, until the programs are closed. */
 MUST_USE struct error *bpf_programs_attach(struct bpf_programs *programs, const char *name);
+/* Links an iterator over tasks to the threads of one process, or with `pid` 0, of all. Returns a
+ * descriptor, or -1 with errno set. Kernels before 6.1 ignore `pid`. */
+int bpf_programs_link_tasks(const struct bpf_programs *programs, const char *name, uint32_t pid);
+/* Whether such a link would heed its `pid`. */
+bool bpf_programs_can_link_process(const struct bpf_programs *programs, const char *name);
+/* Returns a descriptor whose reading runs a linked iterator once, or -1 with errno set. */
+int bpf_iterator_open(int link);
 /* Sets an entry of a map that has 32-bit keys. */
 MUST_USE struct error *bpf_programs_set(struct bpf_programs *programs, const char *map,
 					uint32_t key, const void *value);

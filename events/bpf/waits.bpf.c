@@ -13,9 +13,9 @@
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 #define X86_REGISTER_WORDS 21
-#define LONGEST_CHAIN 512    /* bytes */
-#define LARGEST_PIECE 16384  /* of another stack */
-#define GUESSED_STACK 32768  /* where its end is unknown */
+#define LONGEST_CHAIN 512	/* bytes */
+#define LARGEST_PIECE 16384	/* of another stack */
+#define GUESSED_STACK 32768	/* where its end is unknown */
 #define NOTABLE_QUEUING 5000000 /* nanoseconds, below which a stack is not worth reading */
 #define TRIES 3
 
@@ -51,7 +51,12 @@ struct thread {
 	__s64 queued;	  /* when its stack was last read in a run queue */
 };
 
-/* The form with the walker takes this map over. */
+/* These would not fit on the stack. Only one thread runs the program. */
+static struct {
+	struct stack_extent extent;
+	struct sighting sighting;
+} scratch;
+
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -153,47 +158,49 @@ static long note_end(struct task_struct *task, struct vm_area_struct *mapping, _
 }
 
 /* Returns false if the stack cannot be read without waiting for the process. */
-static __noinline bool append_user_stack(struct poll_area *a, struct task_struct *task,
-					 struct sighting *s, struct sighted_stack *stack)
+static __always_inline bool append_user_stack(struct poll_area *a, struct task_struct *task,
+					      struct sighting *s, struct sighted_stack *stack)
 {
 	const struct mm_struct *mm = task->mm;
-	struct stack_extent extent;
+	struct stack_extent *extent = &scratch.extent;
 	__u64 end = 0;
 
 	/* This search gives up if the process is changing its mappings. */
 	bpf_find_vma(task, user_registers(task)->sp, note_end, &end, 0);
 	if (!mm || !end)
 		return false;
-	find_extent(task, mm, GUESSED_STACK, &extent);
-	__u64 size = (extent.end + 7 < end ? extent.end + 7 : end) - extent.sp;
+	find_extent(task, mm, GUESSED_STACK, extent);
+	__u64 size = (extent->end + 7 < end ? extent->end + 7 : end) - extent->sp;
 
 	stack->copy_size =
-		append_memory(a, task, extent.sp, size < a->most_stack ? size : a->most_stack);
+		append_memory(a, task, extent->sp, size < a->most_stack ? size : a->most_stack);
 	__u64 pieces = a->used;
 
-	if (extent.has_place)
-		append_place(a, &extent.place);
-	append_piece(a, task, &extent.goroutine);
-	append_piece(a, task, &extent.ordinary);
+	if (extent->has_place)
+		append_place(a, &extent->place);
+	append_piece(a, task, &extent->goroutine);
+	append_piece(a, task, &extent->ordinary);
 	stack->pieces_size = (__u32)(a->used - pieces);
-	if (s->kind == WAIT_IDLE && extent.has_place && !extent.place.pc)
+	if (s->kind == WAIT_IDLE && extent->has_place && !extent->place.pc)
 		s->kind = WAIT_GO;
 	return stack->copy_size;
 }
 
 #ifdef WITH_WALKER
-/* Returns the bytes of the thread's language frames, which it puts at the end. */
-static __always_inline __u32 put_language_frames(struct poll_area *a, struct task_struct *task)
+static __always_inline void append_language_frames(struct poll_area *a, struct task_struct *task,
+						   const struct sighting *s,
+						   struct sighted_stack *stack)
 {
+	static const struct mapped nowhere;
 	__u64 size = 0;
 
 	polled_ids = (__u64)task->tgid << 32 | (__u32)task->pid;
-	const struct payload *payload = walk_language(task, &(struct mapped){ 0 }, &size);
+	const struct payload *payload = walk_language(task, &nowhere, &size);
 
-	if (!payload)
-		return 0;
 	size = at_most(size - PAYLOAD_SIZE, LARGEST_WAITING_STACK);
-	return bpf_probe_read_kernel(end_of(a), (__u32)size, payload + 1) ? 0 : (__u32)size;
+	if (payload && !has_run_since(task, s->sleeps + s->preemptions) &&
+	    bpf_probe_read_kernel(end_of(a), (__u32)size, payload + 1) == 0)
+		a->used += stack->language_size = (__u32)size;
 }
 #endif
 
@@ -229,13 +236,14 @@ struct attempt {
 static long try_to_copy(__u32 number, const struct attempt *t)
 {
 	struct sighting *s = t->sighting;
-	struct sighting now = *s;
+	struct sighting *now = &scratch.sighting;
 
+	*now = *s;
 	if (number)
-		note_clocks(t->task, &now);
-	if (now.kind == NOT_WAITING || (now.kind == WAIT_CPU) != (s->kind == WAIT_CPU))
+		note_clocks(t->task, now);
+	if (now->kind == NOT_WAITING || (now->kind == WAIT_CPU) != (s->kind == WAIT_CPU))
 		return 0;
-	*s = now;
+	*s = *now;
 	t->area->used = t->start;
 	bpf_probe_read_kernel(t->stack->registers,
 			      8 * (is_x86() ? X86_REGISTER_WORDS : REGISTER_WORDS),
@@ -247,10 +255,9 @@ static long try_to_copy(__u32 number, const struct attempt *t)
 	return s->stack == STACK_READ;
 }
 
-static __always_inline void append_stack(struct poll_area *a, struct task_struct *task,
-					 struct sighting *s)
+static __noinline void append_stack(struct poll_area *a, struct task_struct *task,
+				    struct sighting *s, struct sighted_stack *stack)
 {
-	struct sighted_stack *stack = end_of(a);
 	struct attempt attempt = { a, task, s, stack, a->used + sizeof(*stack) };
 
 	a->reading = s->pid;
@@ -265,12 +272,6 @@ static __always_inline void append_stack(struct poll_area *a, struct task_struct
 
 	if (chain > 0 && !has_run_since(task, s->sleeps + s->preemptions))
 		a->used += stack->chain_size = (__u32)chain;
-#ifdef WITH_WALKER
-	__u32 frames = stack->copy_size ? put_language_frames(a, task) : 0;
-
-	if (!has_run_since(task, s->sleeps + s->preemptions))
-		a->used += stack->language_size = frames;
-#endif
 }
 
 /* Compares the thread with its last sighting. Returns whether its stack is due to be read. */
@@ -307,6 +308,33 @@ static __always_inline bool takes_turn(struct poll_area *a, enum ration ration, 
 	return true;
 }
 
+/* Appends a sighting, unless the thread is of no interest. Returns whether to add its stack. */
+static __noinline bool sight(struct poll_area *a, struct task_struct *task, struct sighting *s)
+{
+	*s = (struct sighting){ .pid = visible_id(task->group_leader),
+				.tid = visible_id(task),
+				.born_at = (__s64)task->start_time,
+				.cgroup = cgroup_of(task),
+				.look_interval = a->interval };
+	struct thread *thread = s->pid == a->own_pid
+					? NULL
+					: bpf_task_storage_get(&threads, task, NULL,
+							       BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!thread)
+		return false;
+	a->used += sizeof(*s);
+	note_clocks(task, s);
+	if (!update(a, thread, s) || !(s->kind == WAIT_IDLE ? takes_turn(a, RATION_IDLE, s)
+							    : takes_turn(a, RATION_OTHER, s)))
+		return false;
+	thread->read_in = a->generation;
+	thread->queued = s->kind == WAIT_CPU ? s->queued : thread->queued;
+	return true;
+}
+
+/* All calls must fit in 512 bytes of stack, of which a walk needs most. So this does little itself.
+ */
 SEC("iter.s/task")
 int everprof_poll(struct bpf_iter__task *context)
 {
@@ -319,26 +347,15 @@ int everprof_poll(struct bpf_iter__task *context)
 	struct sighting *s = end_of(a);
 	__u64 start = a->used;
 
-	*s = (struct sighting){ .pid = visible_id(task->group_leader),
-				.tid = visible_id(task),
-				.born_at = (__s64)task->start_time,
-				.cgroup = cgroup_of(task),
-				.look_interval = a->interval };
-	struct thread *thread = s->pid == a->own_pid
-					? NULL
-					: bpf_task_storage_get(&threads, task, NULL,
-							       BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (sight(a, task, s)) {
+		struct sighted_stack *stack = end_of(a);
 
-	if (!thread)
-		return 0;
-	a->used += sizeof(*s);
-	note_clocks(task, s);
-	if (update(a, thread, s) &&
-	    (s->kind == WAIT_IDLE ? takes_turn(a, RATION_IDLE, s) : takes_turn(a, RATION_OTHER, s))) {
-		append_stack(a, task, s);
-		thread->switches = s->sleeps + s->preemptions;
-		thread->read_in = s->stack == STACK_READ ? a->generation : 0;
-		thread->queued = s->kind == WAIT_CPU ? s->queued : thread->queued;
+		append_stack(a, task, s, stack);
+#ifdef WITH_WALKER
+		if (stack->copy_size)
+			append_language_frames(a, task, s, stack);
+#endif
+		a->reading = 0;
 	}
 	s->size = (__u32)(a->used - start);
 	if (a->used >= PAUSE_AT) /* the caller reads one byte at a time */

@@ -5,7 +5,7 @@
 
 #define MOST_SHUNNED 4
 #define LARGEST_WAITING_STACK (64 << 10)
-#define PAUSE_AT (32 << 10) /* bytes of sightings, at which the caller is made to take them */
+#define PAUSE_AT (32 << 10)	/* bytes of sightings, at which the caller is made to take them */
 #define LAST_OFFSET (144 << 10) /* at which a part of a sighting may begin */
 
 /* Idle threads are many and matter less, so their stacks are rationed apart from the others'. */
@@ -30,7 +30,7 @@ struct poll_area {
 	__u32 due[RATIONS];
 	__u32 switches; /* of all threads since the last poll */
 	__u32 active;	/* threads that are new, or have run since and are not idle */
-	__u32 reading;	/* the process whose memory was last read */
+	__u32 reading;	/* the process whose memory is being read, or 0 */
 	__u64 used;
 	__u8 bytes[LAST_OFFSET + LARGEST_WAITING_STACK];
 };

@@ -18,6 +18,8 @@ enum record_kind {
 	RECORD_THROTTLE,
 	RECORD_DATA_MAP, /* non-executable memory was mapped */
 	RECORD_SWITCH,	 /* this thread now runs on `cpu` */
+	RECORD_SIGHTING, /* a poll has seen a thread, but has not read its stack */
+	RECORD_POLLED,	 /* the poll that began at `time` has seen all threads */
 	RECORD_PIECE,	 /* a part of the next sample's stack */
 };
 
@@ -69,6 +71,7 @@ struct sample {
 	struct cursor pieces;
 	uint64_t below;		/* the word below the stack pointer, or 0 */
 	struct cursor language; /* a struct language_stack and its frames, or empty */
+	struct cursor sighting; /* a struct sighting, if this is from a poll */
 	/* For a memory access. Each is 0 if it is unknown. */
 	uint64_t data, source, latency;
 	/* For an Arm SPE record, which names no process, and perhaps no thread. */

@@ -14,6 +14,7 @@
 struct walker {
 	struct bpf_programs *_Atomic maps; /* from events/bpf/walker.bpf.c */
 	uint32_t ring_size;
+	atomic_uint hints;
 	struct walker_settings settings;
 	bpf_record_fn *define;
 	void *context;
@@ -140,4 +141,11 @@ void walker_hint(struct walker *walker, uint32_t pid, uint64_t address)
 	put(walker, "hints", &pid, &address);
 	walker->settings.hinted_at = (uint64_t)clock_monotonic();
 	put(walker, "settings", &(uint32_t){ 0 }, &walker->settings);
+	walker->hints++;
+}
+
+unsigned walker_hints(const struct walker *walker, const struct bpf_programs **maps)
+{
+	*maps = walker->maps;
+	return *maps ? walker->hints : 0;
 }

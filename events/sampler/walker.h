@@ -28,6 +28,8 @@ void walker_enable(struct walker *walker, uint32_t languages);
 void walker_set_runtime(struct walker *walker, uint64_t key, const struct runtime_table *table);
 /* Says that a process has the code of a known interpreter at `address`. */
 void walker_hint(struct walker *walker, uint32_t pid, uint64_t address);
+/* Returns how many hints there have been, and gives the maps. Any thread may call it. */
+unsigned walker_hints(const struct walker *walker, const struct bpf_programs **maps);
 
 /* Whether reading a process from an interrupt can freeze this kernel. The arguments are those of
  * `uname -r` and `uname -v`. */

@@ -156,7 +156,10 @@ class Lab:
         return self.exits.enter_context(harness.cgroup(f"test{next(numbers)}"))
 
     def start(self, *options, **how):
-        """Starts a daemon on the lab's cgroup, and gives its pid."""
+        """Starts a daemon on the lab's cgroup, and gives its pid. Only tests of waiting pay for
+        loading its BPF programs."""
+        if "--waiting" not in options:
+            options = ("--waiting", "off", *options)
         if BUILD.name == "threads" and self.tier.samples_live:
             # ThreadSanitizer's shadow memory would reach the default cap, and so cost stacks.
             options = ("--max-memory", "2G", *options)

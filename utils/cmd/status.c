@@ -111,6 +111,17 @@ static void add_runtimes(const struct status *status, struct table *table)
 			 *runtime.problem ? ", with only native frames: " : "", runtime.problem);
 }
 
+static void add_waiting(const struct status *status, struct table *table)
+{
+	int64_t interval = (int64_t)number(status, "poll_interval_seconds");
+
+	if (number(status, "waiting"))
+		add_fact(table, "waiting", "threads are polled every %s at present",
+			 show_duration(interval - interval % MILLISECOND).text);
+	else if (*text_of(status, "waiting_problem"))
+		add_fact(table, "waiting", "not recorded: %s", text_of(status, "waiting_problem"));
+}
+
 static void add_daemon_facts(const struct status *status, struct table *table)
 {
 	const char *trouble = text_of(status, "trouble");
@@ -132,6 +143,7 @@ static void add_daemon_facts(const struct status *status, struct table *table)
 		 show_count(number(status, "lost_store")).text);
 	if (number(status, "stacks_tried"))
 		add_fact(table, "stacks", "%s", text_of(status, "stacks_summary"));
+	add_waiting(status, table);
 	add_runtimes(status, table);
 	add_limits(status, table);
 	add_fact(table, "kernel", "%s mapping records lost, throttled %s times, %s samples skipped",
@@ -215,7 +227,7 @@ static void put_value(struct json *json, const char *name, const char *value)
 	} else if (!is_count) {
 		json_text(json, name, *value ? value : NULL);
 	} else if (streq(name, "fallback") || streq(name, "shedding") || streq(name, "paused") ||
-		   streq(name, "at_limit")) {
+		   streq(name, "at_limit") || streq(name, "waiting")) {
 		json_flag(json, name, count);
 	} else if (text_ends_with(name, "_seconds")) { /* the daemon sends nanoseconds */
 		json_real(json, name, (double)count / SECOND);

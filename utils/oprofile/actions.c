@@ -158,6 +158,7 @@ static struct error *list_options(struct step *step, struct texts *out)
 	texts_add(out, "--db=%s", step->database);
 	texts_add(out, "--config=/dev/null");
 	texts_add(out, "--paused");
+	texts_add(out, "--waiting=off");
 	texts_add(out, "--stacks=%s", has_stacks ? "unwind" : "none");
 	texts_add(out, "--keep=%" PRId64 "d", SESSIONS_KEEP / DAY);
 	texts_add(out, "--keep-detail=%" PRId64 "d", SESSIONS_KEEP / DAY);

@@ -39,15 +39,16 @@ static __always_inline __u64 word_of(struct task_struct *task, __u64 address)
 	return word;
 }
 
-static __always_inline bool read_goroutine(struct task_struct *task, __u64 address, struct goroutine *out)
+static __always_inline bool read_goroutine(struct task_struct *task, __u64 address,
+					   struct goroutine *out)
 {
 	return address >= LOWEST_ADDRESS && read_task(task, out, address, sizeof(*out)) &&
 	       out->thread >= LOWEST_ADDRESS && out->low < out->high;
 }
 
 /* Notes the thread's current goroutine, which is stopped unless a signal has interrupted it. */
-static __always_inline void find_current(struct task_struct *task, __u64 thread, __u64 system, struct goroutine *g,
-					 struct stack_extent *out)
+static __always_inline void find_current(struct task_struct *task, __u64 thread, __u64 system,
+					 struct goroutine *g, struct stack_extent *out)
 {
 	out->has_place = true;
 	for (__u64 word = FIRST_CURRENT; word < FIRST_CURRENT + CURRENTS; word++) {

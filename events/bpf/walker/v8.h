@@ -210,8 +210,7 @@ static __always_inline __u64 v8_site_key(struct walk *w, const struct v8_frame *
 	__u64 key = mix(mix(mix(w->seed, w->v8.shared), member(w, l->shared_name)),
 			member(w, V8_SHARED_DATA));
 
-	key = mix(mix(key, v8_field(member(w, l->shared_script), l->script_id)),
-		  sampled_ids());
+	key = mix(mix(key, v8_field(member(w, l->shared_script), l->script_id)), sampled_ids());
 	if (frame->bytecodes == member(w, V8_SHARED_DATA) ||
 	    (frame->bytecode_offset % 2 == 0 && v8_has_bytecode(w, frame->bytecodes)))
 		key = mix(key, frame->bytecode_offset);

@@ -138,8 +138,7 @@ __noinline int v8_text(struct walk *w, __u64 source, __u64 id)
 	struct part *part = &w->parts[PART_CLASS];
 	struct script_text *text = &w->definition.head.text;
 
-	text->id =
-		mix(mix(w->seed, sampled_ids()), id); /* each worker counts its own */
+	text->id = mix(mix(w->seed, sampled_ids()), id); /* each worker counts its own */
 	if (v8_string(w, PART_CLASS, source) && part->size >= 8) {
 		text->address = part->address;
 		text->width = w->definition.head.widths[PART_CLASS];

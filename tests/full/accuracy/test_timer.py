@@ -79,7 +79,7 @@ def test_overflowing_rings_are_counted_and_mappings_read_again(lab, event, secon
 
 def test_the_foreground_daemon_samples_the_whole_machine(lab):
     actor = lab.compile("actor", "actor.c")
-    command = [lab.prefix / "sbin/everprofd", "--stacks", "none", "-F", 1000]
+    command = [lab.prefix / "sbin/everprofd", "--stacks", "none", "--waiting", "off", "-F", 1000]
     assert lab.cgroup
     daemon = lab.spawn(*command, preexec_fn=None, stderr=subprocess.PIPE)
     assert "sampling" in daemon.stderr.readline()
