@@ -38,6 +38,14 @@ struct error *image_bounds(struct worker *worker, struct symtab *out)
 	return symtab_decode(out, &reply);
 }
 
+struct error *image_bolt_names(struct worker *worker, struct symtab *out)
+{
+	struct cursor reply;
+
+	TRY(worker_call(worker, REQUEST_BOLT_NAMES, NULL, -1, &reply));
+	return symtab_decode(out, &reply);
+}
+
 struct error *image_symbols(struct worker *worker, struct symtab *out)
 {
 	struct cursor reply;

@@ -34,6 +34,8 @@ MUST_USE struct error *image_excerpt(struct worker *worker, uint64_t address, ui
 				     struct excerpt *out);
 void excerpt_release(struct excerpt *excerpt);
 
+/* Lists the functions of .symtab by the names that BOLT's profiles use. */
+MUST_USE struct error *image_bolt_names(struct worker *worker, struct symtab *out);
 /* Lists the address ranges of the functions in .eh_frame, without names. */
 MUST_USE struct error *image_bounds(struct worker *worker, struct symtab *out);
 

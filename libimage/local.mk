@@ -22,7 +22,8 @@ libworker_a_SOURCES += \
 	libimage/unwind/compile.c libimage/unwind/compile.h libimage/unwind/golang.c \
 	libimage/unwind/golang.h libimage/unwind/idioms.c libimage/unwind/idioms.h \
 	libimage/unwind/x86_decode.c libimage/unwind/x86_decode.h libimage/unwind/x86_flow.c \
-	libimage/unwind/x86_flow.h libimage/worker/bounds.c libimage/worker/bounds.h \
+	libimage/unwind/x86_flow.h libimage/worker/bolt_names.c libimage/worker/bolt_names.h \
+	libimage/worker/bounds.c libimage/worker/bounds.h \
 	libimage/worker/disassemble.c libimage/worker/disassemble.h libimage/worker/dwarf/fields.c \
 	libimage/worker/dwarf/fields.h libimage/worker/dwarf/files.c libimage/worker/dwarf/files.h \
 	libimage/worker/dwarf/lines.c libimage/worker/dwarf/lines.h \

@@ -56,6 +56,8 @@ enum request {
 	REQUEST_VARIABLES,
 	/* Replies with a struct interpreter. */
 	REQUEST_INTERPRETER,
+	/* Replies with a symtab of the functions, as BOLT calls them. */
+	REQUEST_BOLT_NAMES,
 	REQUEST_COUNT
 };
 
@@ -75,7 +77,7 @@ enum definition_kind {
 
 enum line_detail {
 	LINES_PLAIN,
-	LINES_NAMED,	    /* with the names of inlined functions */
+	LINES_NAMED,	    /* with the names of inlined functions, and first lines */
 	LINES_FOR_COMPILER, /* with linkage names, first lines and discriminators */
 };
 

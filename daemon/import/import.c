@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "daemon/images/translate.h"
+#include "daemon/import/branches.h"
 #include "daemon/import/identify.h"
 #include "daemon/import/jit.h"
 #include "daemon/import/kernel.h"
@@ -21,7 +22,9 @@ struct importer {
 	struct address_space kernel;
 	struct aggregator aggregator;
 	struct tracker *tracker;
-	struct intmap cgroups; /* paths, by cgroup id */
+	struct resolver resolver; /* for branch records */
+	uint32_t branch_event;	  /* the position of DB_BRANCHES_TAKEN; 0 without branch records */
+	struct intmap cgroups;	  /* paths, by cgroup id */
 	struct texts events;
 	VEC(struct db_event_stats)
 	stats;		       /* each event's rate and flags, and its losses in the open slice */
@@ -32,6 +35,8 @@ struct importer {
 
 static void importer_release(struct importer *im)
 {
+	if (im->tracker)
+		resolver_release(&im->resolver);
 	tracker_free(im->tracker);
 	aggregator_release(&im->aggregator);
 	address_space_release(&im->kernel);
@@ -94,6 +99,7 @@ static uint32_t flags_of(const struct perf_attr *attr, bool is_spe)
 static void list_events(struct importer *im)
 {
 	struct perf_facts *facts = &im->job->recording->facts;
+	bool has_branches = false;
 
 	vec_each(each, &facts->attrs) {
 		struct perf_attr *attr = *each;
@@ -116,7 +122,15 @@ static void list_events(struct importer *im)
 		im->binaries.wants_tables |= (attr->sample_type & PERF_SAMPLE_STACK_USER) != 0;
 		if (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
 			im->flags |= DB_HAS_STACKS;
+		has_branches |= perf_has_branches(attr);
 	}
+	if (!has_branches)
+		return;
+	im->branch_event = (uint32_t)im->events.len;
+	texts_add(&im->events, DB_BRANCHES_TAKEN);
+	texts_add(&im->events, DB_BRANCHES_REACHED);
+	while (im->stats.len < im->events.len)
+		vec_add(&im->stats, { .flags = DB_EVENT_EXACT });
 }
 
 static void describe(struct importer *im, int64_t end, struct raw_slice *raw)
@@ -138,7 +152,8 @@ static void describe(struct importer *im, int64_t end, struct raw_slice *raw)
 				});
 	raw_slice_finish(raw);
 	vec_each(stats, &raw->batch.tables.event_stats)
-		im->job->samples += stats->samples;
+		im->job->samples +=
+			db_is_aside(&raw->batch.tables, stats->event) ? 0 : stats->samples;
 	vec_each(stats, &im->stats)
 		stats->lost[DB_LOST_RING] = stats->skipped = stats->throttled = 0;
 }
@@ -178,6 +193,27 @@ static struct error *make_way(struct importer *im, int64_t time)
 	return NULL;
 }
 
+/* Call after the tracker has seen the sample. */
+static void count_branches(struct importer *im, const struct perf_decoded *decoded)
+{
+	const struct record *record = &decoded->record;
+	const struct thread *thread =
+		intmap_get(&tracker_processes(im->tracker)->by_tid, record->tid);
+
+	/* A sample that reads a group comes once for each member. */
+	if (!decoded->branches.len || !thread || record->sample.event != decoded->attr->event)
+		return;
+	const struct context_key who = { .event = im->branch_event,
+					 .app = thread->process->app ?: UNKNOWN_PATH,
+					 .comm = thread->comm,
+					 .cgroup = cgroup_path(im, record->sample.cgroup, 0),
+					 .pid = record->pid + 1,
+					 .tid = record->tid + 1,
+					 .cpu = record->sample.cpu + 1 };
+
+	branches_count(&im->resolver, thread->process, who, decoded, im->aggregator.open);
+}
+
 static struct error *on_record(void *context, struct perf_decoded *decoded)
 {
 	struct importer *im = context;
@@ -191,6 +227,7 @@ static struct error *on_record(void *context, struct perf_decoded *decoded)
 			kernel_assume(&im->binaries, &im->kernel);
 		TRY(make_way(im, record->time));
 		tracker_feed(im->tracker, record);
+		count_branches(im, decoded);
 	} else if (record->kind == RECORD_LOST) {
 		*(decoded->is_lost_summary ? &stats->skipped : &stats->lost[DB_LOST_RING]) +=
 			record->lost;
@@ -258,6 +295,7 @@ struct error *import_recording(struct import_job *job, struct db_writer *writer)
 	recorded_jit_open(&im.binaries, !has_monotonic_clock(&recording->facts), &im.jit);
 	aggregator_init(&im.aggregator, (const char *const *)im.events.at, im.events.len);
 	im.tracker = tracker_new(&config, &im.aggregator);
+	resolver_init(&im.resolver, &config);
 	TRY(perf_recording_replay(recording, on_record, &im));
 	im.flags |= DB_IMPORT_ENDS;
 	note_nameless(&im.binaries.nameless, job->notes);

@@ -49,6 +49,23 @@ static void list_readings(struct perf_bytes in, uint64_t format, struct perf_dec
 	}
 }
 
+bool perf_has_branches(const struct perf_attr *attr)
+{
+	return (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
+	       (attr->branch_type & (PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_CALL_STACK)) ==
+		       PERF_SAMPLE_BRANCH_ANY;
+}
+
+static void list_branches(struct perf_bytes in, struct perf_decoded *out)
+{
+	while (cursor_left(&in.c)) {
+		struct perf_branch *branch = vec_add(&out->branches, { .from = perf_u64(&in) });
+
+		branch->to = perf_u64(&in);
+		perf_u64(&in); /* the flags */
+	}
+}
+
 static void swap_chain(struct perf_bytes chain, struct perf_decoded *out)
 {
 	for (out->chain.len = 0; cursor_left(&chain.c);)
@@ -102,6 +119,8 @@ static void adapt_sample(const struct perf_facts *facts, const struct record_ext
 	if (extras->readings.len)
 		list_readings((struct perf_bytes){ extras->readings, is_big }, attr->read_format,
 			      out);
+	if (perf_has_branches(attr))
+		list_branches((struct perf_bytes){ extras->branches, is_big }, out);
 	if (sample->chain.len && is_big != (BYTE_ORDER == BIG_ENDIAN))
 		swap_chain((struct perf_bytes){ sample->chain, is_big }, out);
 	if (sample->abi)
@@ -140,7 +159,7 @@ enum perf_outcome perf_decode(const struct perf_facts *facts, struct cursor byte
 
 	cursor_take(&in.c, 4); /* the rest of the header */
 	out->record = (struct record){ 0 };
-	out->readings.len = 0;
+	out->readings.len = out->branches.len = 0;
 	out->is_kernels = out->is_lost_summary = false;
 	if (!type || type > LAST_KNOWN_TYPE)
 		return PERF_UNKNOWN;
@@ -170,6 +189,7 @@ enum perf_outcome perf_decode(const struct perf_facts *facts, struct cursor byte
 void perf_decoded_release(struct perf_decoded *decoded)
 {
 	vec_release(&decoded->readings);
+	vec_release(&decoded->branches);
 	buf_release(&decoded->chain);
 	buf_release(&decoded->registers);
 }

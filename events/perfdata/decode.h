@@ -15,6 +15,10 @@ struct perf_reading {
 	uint64_t id, value;
 };
 
+struct perf_branch {
+	uint64_t from, to;
+};
+
 /* Valid until the next record is decoded into it. All zeroes is ready for use. */
 struct perf_decoded {
 	struct record record;
@@ -25,12 +29,17 @@ struct perf_decoded {
 	/* The counters that a sample has read, if any. It then counts as one sample of each counter
 	 * that has advanced. */
 	VEC(struct perf_reading) readings;
+	/* The last branches that a sample's thread took, newest first; see perf_has_branches(). */
+	VEC(struct perf_branch) branches;
 
 	/* Private. */
 	char build_id[PERF_BUILD_ID_TEXT];
 	struct buf chain, registers;
 };
 
+/* Whether the samples list every taken branch. A list of calls alone, or a call stack, does not say
+ * which code ran between its entries. */
+bool perf_has_branches(const struct perf_attr *attr);
 /* `bytes` is one record with its header. */
 enum perf_outcome perf_decode(const struct perf_facts *facts, struct cursor bytes,
 			      struct perf_decoded *out);

@@ -199,7 +199,7 @@ static void decode_spe(struct perf_recording *r, struct cursor bytes)
 	record->sample.cpu = origin.cpu;
 	record->sample.weight = MAX(r->facts.spe->period, 1);
 	r->decoded.attr = r->facts.spe;
-	r->decoded.readings.len = 0;
+	r->decoded.readings.len = r->decoded.branches.len = 0;
 }
 
 static struct error *decode_item(struct perf_recording *r, struct spool_item item)

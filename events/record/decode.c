@@ -74,12 +74,15 @@ static struct cursor take_readings(struct perf_bytes *in, uint64_t format)
 	return cursor_part(&in->c, once + MIN(count, UINT32_MAX) * each);
 }
 
-static void skip_branches(struct perf_bytes *in, uint64_t type)
+static struct cursor take_branches(struct perf_bytes *in, uint64_t type)
 {
 	uint64_t count = perf_u64(in);
 
 	perf_field(in, type & BRANCHES_HAVE_INDEX);
-	take_array(in, count, type & BRANCHES_HAVE_COUNTERS ? 32 : 24);
+	struct cursor branches = take_array(in, count, 3 * sizeof(uint64_t));
+
+	take_array(in, count, type & BRANCHES_HAVE_COUNTERS ? sizeof(uint64_t) : 0);
+	return branches;
 }
 
 static void take_stack(struct perf_bytes *in, struct sample *sample)
@@ -117,7 +120,7 @@ static void decode_sample(const struct record_layout *layout, struct perf_bytes 
 	if (type & PERF_SAMPLE_RAW)
 		extras->raw = cursor_part(&in->c, perf_u32(in));
 	if (type & PERF_SAMPLE_BRANCH_STACK)
-		skip_branches(in, layout->branch_type);
+		extras->branches = take_branches(in, layout->branch_type);
 	if (type & PERF_SAMPLE_REGS_USER) {
 		sample->abi = (uint32_t)perf_u64(in);
 		sample->registers = take_array(

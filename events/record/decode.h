@@ -17,6 +17,7 @@ struct record_extras {
 	uint16_t misc;
 	bool has_time;
 	struct cursor readings; /* the PERF_SAMPLE_READ part */
+	struct cursor branches; /* each has its source, its target and flags, in 64 bits each */
 	struct cursor raw;	/* the PERF_SAMPLE_RAW part */
 	struct cursor build_id; /* of the mapped file */
 };

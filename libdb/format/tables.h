@@ -18,6 +18,13 @@
  * they are asked for DB_OFF_CPU, and then call it that. */
 #define DB_POLLED_WAITS DB_OFF_CPU "/polled"
 
+/* An import stores branch records as two events, which readers also leave out unless they are asked
+ * for. A row of the first is at a branch's target, and its one caller is the branch. A row of the
+ * second is at a branch, and its caller is where the code began that ran straight up to it. */
+#define DB_BRANCH_RECORDS "branch-records/"
+#define DB_BRANCHES_TAKEN DB_BRANCH_RECORDS "taken"
+#define DB_BRANCHES_REACHED DB_BRANCH_RECORDS "reached"
+
 /* The values of these enums are stored: append to them only. */
 
 enum db_image_kind {
@@ -282,6 +289,13 @@ static inline bool db_is_polled(const struct db_tables *tables, uint32_t event)
 	return streq(db_text(tables, event), DB_POLLED_WAITS);
 }
 
+/* Whether the event is left out of reports that name no event, of totals, and of fleets. */
+static inline bool db_is_aside(const struct db_tables *tables, uint32_t event)
+{
+	return db_is_polled(tables, event) ||
+	       strncmp(db_text(tables, event), DB_BRANCH_RECORDS, strlen(DB_BRANCH_RECORDS)) == 0;
+}
+
 /* Whether the event is time off the CPU. The label of each of its contexts is then a kind of wait,
  * or is empty. */
 static inline bool db_is_waiting(const struct db_tables *tables, uint32_t event)
@@ -293,7 +307,7 @@ static inline bool db_is_waiting(const struct db_tables *tables, uint32_t event)
 static inline uint64_t db_counted_samples(const struct db_tables *tables,
 					  const struct db_event_stats *stats)
 {
-	return db_is_polled(tables, stats->event) ? 0 : stats->samples;
+	return db_is_aside(tables, stats->event) ? 0 : stats->samples;
 }
 
 /* Returns the span of a slice that stands only for itself. */

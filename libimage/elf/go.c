@@ -10,6 +10,7 @@ enum field {
 	FIELD_LINES = 5,
 	FIELD_TABLE_COUNT = 6,
 	FIELD_UNIT = 7,
+	FIELD_FIRST_LINE = 8, /* since Go 1.20 */
 	/* Four single bytes, of which the second holds flags. This field and the next come one
 	 * position later since Go 1.20. */
 	FIELD_BYTES = 8,
@@ -213,14 +214,16 @@ void go_find_inlining(struct go_table *table, const struct elf_file *file)
 }
 
 /* Returns the name of the function inlined at `*offset`, and moves `*offset` to its call site.
- * Returns an empty name if none is inlined there. */
-static const char *step_out(const struct go_table *table, uint64_t function, uint64_t *offset)
+ * Returns an empty name if none is inlined there. Sets the `first_line` of whichever it is. */
+static const char *step_out(const struct go_table *table, uint64_t function, uint64_t *offset,
+			    uint32_t *first_line)
 {
 	bool is_new = table->version >= 20;
 	uint64_t tables = FIELD_TABLES + is_new;
 	uint64_t count = field_of(table, function, FIELD_TABLE_COUNT);
 	uint64_t end;
 
+	*first_line = is_new ? (uint32_t)field_of(table, function, FIELD_FIRST_LINE) : 0;
 	if (!table->inlined.len || count <= TABLE_OF_CALLS)
 		return "";
 	int32_t index = value_at(table, function, tables + TABLE_OF_CALLS, *offset, &end);
@@ -234,6 +237,7 @@ static const char *step_out(const struct go_table *table, uint64_t function, uin
 	uint64_t name = cursor_fixed(&call, 4, table->big_endian);
 
 	*offset = cursor_fixed(&call, 4, table->big_endian);
+	*first_line = is_new ? (uint32_t)cursor_fixed(&call, 4, table->big_endian) : 0;
 	return call.overrun ? "" : cursor_string_at(table->names, name);
 }
 
@@ -257,8 +261,9 @@ size_t go_find_frames(const struct go_table *table, uint64_t address, struct go_
 		frames[count] = (struct go_frame){
 			cursor_string_at(table->files,
 					 number_at(table, table->units, unit + (uint64_t)file, 4)),
-			(uint32_t)line, step_out(table, low, &offset)
+			.line = (uint32_t)line
 		};
+		frames[count].function = step_out(table, low, &offset, &frames[count].first_line);
 		if (!*frames[count].function)
 			return count + 1;
 	}

@@ -10,6 +10,7 @@
 #include "libimage/jit/serve.h"
 #include "libimage/protocol.h"
 #include "libimage/unwind/compile.h"
+#include "libimage/worker/bolt_names.h"
 #include "libimage/worker/bounds.h"
 #include "libimage/worker/disassemble.h"
 #include "libimage/worker/dwarf/files.h"
@@ -91,6 +92,15 @@ static struct error *on_bounds(struct call *call)
 	return NULL;
 }
 
+static struct error *on_bolt_names(struct call *call)
+{
+	scoped(symtab_release) struct symtab names = { 0 };
+
+	bolt_names_read(call->image, &names);
+	symtab_encode(&names, &call->reply);
+	return NULL;
+}
+
 static struct error *on_place(struct call *call)
 {
 	scoped(symtab_release) struct symtab known = { 0 };
@@ -167,6 +177,8 @@ static struct error *answer(struct call *call, enum request request)
 		return on_symbols(call);
 	case REQUEST_BOUNDS:
 		return on_bounds(call);
+	case REQUEST_BOLT_NAMES:
+		return on_bolt_names(call);
 	case REQUEST_WANTS:
 	case REQUEST_LINES:
 	case REQUEST_VARIABLES:

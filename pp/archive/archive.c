@@ -83,7 +83,7 @@ struct error *archive_write(struct query *query, const struct archive_settings *
 	TRY(db_snapshot_open(query->selection.directory, query->selection.range, &snapshot));
 	query->selection.range = db_snapshot_range(snapshot);
 	query->selection.frames = FRAMES_STORED;
-	query->selection.takes_polled_waits = true;
+	query->selection.takes_asides = true;
 	query->needs = (struct needs){ .keys = BY_ADDRESS | BY_STACK };
 	TRY(query_run(query, symbolizer, &profile));
 	if (!profile_samples(&profile)) {

@@ -3,33 +3,31 @@
 #include "libbase/sort.h"
 #include "libimage/image.h"
 #include "pp/export/export.h"
+#include "pp/export/heat.h"
 #include "pp/format/reasons.h"
-#include "pp/symbolize/open_image.h"
 #include "pp/symbolize/split_dwarf.h"
 
-/* A function, or a call that was inlined into one. An entry without a name is a line. */
+/* A function, or a call that was inlined into one. An entry without a name is a line, and its
+ * children are the functions that it called. */
 struct entry {
 	uint32_t parent; /* plus one */
 	uint32_t offset, discriminator;
 	uint32_t name;
 	uint64_t count;
+	uint64_t entered;	    /* calls, which only branch records show */
 	uint32_t first_child, next; /* plus one */
-};
-
-struct spot {
-	uint64_t address, weight;
 };
 
 struct writer {
 	struct image_lines found;
-	SET(struct spot) spots;
+	struct heat heat;
 	SET(struct entry) entries;
 };
 
 static void writer_release(struct writer *w)
 {
 	image_lines_release(&w->found);
-	set_release(&w->spots);
+	heat_release(&w->heat);
 	set_release(&w->entries);
 }
 
@@ -97,9 +95,15 @@ static void put_entry(const struct writer *w, const struct entry *entry, int dep
 		buf_printf(out, "%*s%u", depth, "", entry->offset);
 	if (entry->discriminator)
 		buf_printf(out, ".%u", entry->discriminator);
-	buf_printf(out, "%s%s%s%" PRIu64 "%s\n", depth ? ": " : "", name, *name ? ":" : "",
-		   entry->count, depth ? "" : ":0");
-	for (uint32_t at = entry->first_child; at; at = w->entries.at[at - 1].next)
+	buf_printf(out, "%s%s%s%" PRIu64, depth ? ": " : "", name, *name ? ":" : "", entry->count);
+	if (!depth)
+		buf_printf(out, ":%" PRIu64, entry->entered);
+	for (uint32_t at = entry->first_child; at && !*name; at = w->entries.at[at - 1].next)
+		buf_printf(out, " %s:%" PRIu64,
+			   strpool_get(&w->found.strings, w->entries.at[at - 1].name),
+			   w->entries.at[at - 1].entered);
+	buf_byte(out, '\n');
+	for (uint32_t at = entry->first_child; at && *name; at = w->entries.at[at - 1].next)
 		put_entry(w, &w->entries.at[at - 1], depth + 1, out);
 }
 
@@ -122,84 +126,74 @@ static void put_entries(struct writer *w, struct buf *out)
 	}
 }
 
-/* Chooses the image to export, and fails unless exactly one build qualifies. Without --image or
- * --build-id, only programs qualify and libraries do not. */
-static struct error *choose_image(const struct profile *profile, uint32_t *out)
-{
-	const struct selection *selection = &profile->query->selection;
-	const struct db_image *chosen = NULL;
-
-	vec_each(bucket, &profile->buckets) {
-		const struct db_image *image = location_image(profile, bucket->location);
-
-		if (image->kind != DB_IMAGE_ELF ||
-		    (!selection->images.len && !selection->build_ids.len &&
-		     image->path != db_context_executable(bucket_context(profile, bucket))))
-			continue;
-		if (chosen && !db_same_content(&profile->tables, chosen, image))
-			return error_remedy(
-				error_failed(
-					"a profile for LLVM is of one build, and both %s and %s%s are selected",
-					profile_text(profile, chosen->path),
-					chosen->path == image->path ? "another build of " : "",
-					profile_text(profile, image->path)),
-				"choose with --image or --build-id; 'everprof report --by image,build_id' lists them");
-		chosen = image;
-		*out = profile->locations.at[bucket->location].image;
-	}
-	return chosen ? NULL
-		      : error_remedy(error_failed("no samples of a program are selected"),
-				     "name a program or library with --image");
-}
-
 static struct error *find_lines(struct symbolizer *symbolizer, const struct profile *profile,
-				uint32_t image, struct writer *w)
+				struct writer *w)
 {
-	const struct db_image *chosen = &profile->tables.images.at[image];
+	const struct heat *heat = &w->heat;
+	const struct db_image *chosen = &profile->tables.images.at[heat->image];
+	scoped(free_pointer) uint64_t *addresses = ecalloc(heat->spots.len, sizeof(*addresses));
 
-	vec_each(bucket, &profile->buckets) {
-		struct spot key = { profile->locations.at[bucket->location].address, 0 };
-
-		if (location_image(profile, bucket->location)->id == chosen->id)
-			set_entry(&w->spots, &key, weight)->weight += bucket->count.weight;
-	}
-	vec_sort(&w->spots, by_leading_key);
-	scoped(free_pointer) uint64_t *addresses = ecalloc(w->spots.len, sizeof(*addresses));
-
-	for (size_t i = 0; i < w->spots.len; i++)
-		addresses[i] = w->spots.at[i].address;
-	if (!(binary_open(symbolizer, profile, image, false).flags & IMAGE_HAS_LINES))
+	for (size_t i = 0; i < heat->spots.len; i++)
+		addresses[i] = heat->spots.at[i].address;
+	if (!(heat->image_flags & IMAGE_HAS_LINES))
 		return error_failed("%s has %s", profile_text(profile, chosen->path),
 				    image_without_lines(chosen));
-	TRY(split_dwarf_supply(symbolizer, profile, image, addresses, w->spots.len));
-	return image_lines(&symbolizer->worker, addresses, w->spots.len, LINES_FOR_COMPILER,
+	TRY(split_dwarf_supply(symbolizer, profile, heat->image, addresses, heat->spots.len));
+	return image_lines(&symbolizer->worker, addresses, heat->spots.len, LINES_FOR_COMPILER,
 			   &w->found);
 }
 
+/* Returns the line of a spot, if the format can express it; or NULL. */
+static const struct source_line *line_at(const struct writer *w, uint64_t address)
+{
+	const struct heat *heat = &w->heat;
+	size_t spot = FIRST_WHERE(i, heat->spots.len, heat->spots.at[i].address >= address);
+	uint32_t at = spot < heat->spots.len && heat->spots.at[spot].address == address
+			      ? w->found.of_address.at[spot]
+			      : 0;
+	const struct source_line *line = at ? &w->found.lines.at[at - 1] : NULL;
+
+	return line && line->line && line->function_line && has_usable_names(w, line) ? line : NULL;
+}
+
+/* A branch to the start of a function counts for its head, and for the line that it came from. */
+static void add_call(struct writer *w, const struct heat_edge *edge)
+{
+	const struct symbol *function = symtab_find(&w->heat.functions, edge->to);
+	const struct source_line *site = line_at(w, edge->from);
+	const struct source_line *callee = line_at(w, edge->to);
+
+	if (!function || function->start != edge->to || !callee ||
+	    strstr(symtab_name(&w->heat.functions, function), ".cold"))
+		return;
+	while (callee->call_site)
+		callee = &w->found.lines.at[callee->call_site - 1];
+	uint32_t head = add_entry(w, (struct entry){ .name = callee->function });
+
+	w->entries.at[head - 1].entered += edge->count;
+	if (!site)
+		return;
+	uint32_t target = add_entry(
+		w, (struct entry){ .parent = entry_of(w, site, 0), .name = callee->function });
+
+	w->entries.at[target - 1].entered += edge->count;
+}
+
 struct error *llvm_write(const struct profile *profile, struct symbolizer *symbolizer,
-			 const struct stack_choice *choice, struct buf *out)
+			 struct buf *out)
 {
 	scoped(writer_release) struct writer w = { 0 };
-	uint32_t image = 0;
 
-	if (choice->focus.len || choice->hide.len)
-		return error_remedy(error_usage("a profile for LLVM has no stacks"),
-				    "leave out --focus and --hide");
-	if (profile->events.len > 1)
-		return error_remedy(error_failed("there are several events"),
-				    "choose one with --event");
-	TRY(choose_image(profile, &image));
-	TRY(find_lines(symbolizer, profile, image, &w));
-	for (size_t i = 0; i < w.spots.len; i++) {
-		uint32_t at = w.found.of_address.at[i];
-		const struct source_line *line = at ? &w.found.lines.at[at - 1] : NULL;
+	TRY(heat_measure(profile, symbolizer, "LLVM", &w.heat));
+	TRY(find_lines(symbolizer, profile, &w));
+	vec_each(spot, &w.heat.spots) {
+		const struct source_line *line = line_at(&w, spot->address);
 
-		if (line && line->line && line->function_line && has_usable_names(&w, line))
-			add_spot(&w, line,
-				 MAX(count_evenly(w.spots.at[i].weight,
-						  profile->events.at->selected),
-				     1));
+		if (line)
+			add_spot(&w, line, spot->count);
 	}
+	vec_each(edge, &w.heat.taken)
+		add_call(&w, edge);
 	put_entries(&w, out);
 	if (w.entries.len)
 		return NULL;

@@ -155,11 +155,12 @@ static bool selects_label(const struct selection *selection, const char *labels)
 static bool selects_stored_event(const struct selection *selection, const struct db_tables *tables,
 				 uint32_t event)
 {
-	if (!db_is_waiting(tables, event))
-		return !selection->waits && selects_event(selection, db_text(tables, event));
-	return selects_event(selection, DB_OFF_CPU) &&
-	       (!db_is_polled(tables, event) || selection->events.len || selection->waits ||
-		selection->takes_polled_waits);
+	if (db_is_aside(tables, event) && !selection->events.len && !selection->waits &&
+	    !selection->takes_asides)
+		return false;
+	if (db_is_waiting(tables, event))
+		return selects_event(selection, DB_OFF_CPU);
+	return !selection->waits && selects_event(selection, db_text(tables, event));
 }
 
 static bool selects_wait(const struct selection *selection, const char *label)

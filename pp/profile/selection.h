@@ -32,7 +32,7 @@ struct selection {
 	struct texts containers, pods, namespaces, titles;
 	bool cgroups_are_exact; /* `cgroups` do not match their descendants */
 	unsigned waits; /* a bit for each enum wait_kind. If any is set, only waiting is selected */
-	bool takes_polled_waits; /* even if no event is named */
+	bool takes_asides; /* see db_is_aside(); even if no event is named */
 	struct numbers pids, tids;
 	struct cpu_list cpus;
 	enum frames frames;

@@ -44,14 +44,14 @@ static bool has_selected_part(const struct selection *selection, struct db_range
 	return selects_slice_and_host(selection, range, from, slice);
 }
 
-/* The copy says nothing of polled waits, which are not passed on to a fleet. */
+/* The copy says nothing of polled waits and branch records, which are not passed on to a fleet. */
 static uint32_t copy_slice(struct db_tables *to, const struct db_tables *from, uint32_t number)
 {
 	uint32_t copy = db_copy_slice(to, from, number, false);
 	size_t kept = db_first_stats(to, copy);
 
 	for (size_t at = kept; at < to->event_stats.len; at++) {
-		if (!db_is_polled(to, to->event_stats.at[at].event))
+		if (!db_is_aside(to, to->event_stats.at[at].event))
 			to->event_stats.at[kept++] = to->event_stats.at[at];
 	}
 	to->event_stats.len = kept;

@@ -55,7 +55,7 @@ static void add_segment(struct stretches *held, const struct db_segment *segment
 		stretch->resolution = MAX(stretch->resolution, slice->end - slice->start);
 		for (size_t at = db_first_stats(tables, i); at < db_first_stats(tables, i + 1);
 		     at++) {
-			if (db_is_polled(tables, tables->event_stats.at[at].event))
+			if (db_is_aside(tables, tables->event_stats.at[at].event))
 				continue;
 			stretch->samples += tables->event_stats.at[at].samples;
 			for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)

@@ -15,6 +15,7 @@ import incidents
 import languages
 import lines
 import native
+import optimising
 import overhead
 import queries
 import reports
@@ -49,7 +50,9 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "incidents": incidents.run,
     "page": viewing.page,
     "serving": viewing.serving,
-    "optimising": viewing.optimising,
+    "optimising": optimising.clang,
+    "optimising-bolt": optimising.bolt,
+    "optimising-go": optimising.go,
     "fleet": fleet.run,
     "following": fleet.following,
     "soak": soak.run,

@@ -11,6 +11,7 @@ RAW, BRANCHES, WEIGHT, SOURCE, IDENTIFIER = (1 << bit for bit in (10, 11, 14, 15
 REGISTERS, STACK = 1 << 12, 1 << 13  # written for arm64 only
 ARM64_REGISTERS = 2**33 - 1
 USUAL = IP | TID | TIME | CPU | PERIOD
+ANY_BRANCH, CALL_STACK = 1 << 3, 1 << 11
 KERNEL, USER = 1, 2
 IN_KERNEL, IN_USER = 2**64 - 128, 2**64 - 512
 NOBODY = 2**32 - 1
@@ -18,6 +19,8 @@ NOBODY = 2**32 - 1
 
 class Recording:
     """Its events have the ids 1, 2 and so on. Records are added in the order of the calls."""
+
+    branch_kinds = 0  # as in branch_sample_type
 
     def __init__(
         self, fields=USUAL, order="<", attr_size=128, word=8, events=((1, 0),), period=1000
@@ -37,6 +40,8 @@ class Recording:
     def attr(self, kind, config, size):
         ids_on_all = 1 << (18 if self.order == "<" else 63 - 18)
         start = self.pack("IIQQQQQ", kind, size, config, self.period, self.fields, 0, ids_on_all)
+        if self.fields & BRANCHES:
+            start = start.ljust(72, b"\0") + self.pack("Q", self.branch_kinds)
         if self.fields & REGISTERS:
             start = start.ljust(80, b"\0") + self.pack("QI", ARM64_REGISTERS, 32768)
         return start.ljust(size, b"\0")
@@ -67,6 +72,7 @@ class Recording:
 
     def sample(self, time, ip, pid=7, tid=None, cpu=0, mode=USER, event=1, chain=(), **memory):
         registers, stack = memory.get("registers", b""), memory.get("stack", b"")
+        branches = memory.get("branches", [(0, 0)] * 2)
         body = self.optional(
             (IDENTIFIER, "Q", event),
             (IP, "Q", ip),
@@ -78,7 +84,7 @@ class Recording:
             (PERIOD, "Q", self.period),
             (CALLCHAIN, f"{len(chain) + 1}Q", len(chain), *chain),
             (RAW, "I12x", 12),
-            (BRANCHES, "Q48x", 2),
+            (BRANCHES, "Q" + "QQ8x" * len(branches), len(branches), *sum(branches, ())),
             (REGISTERS, f"Q{len(registers)}s", 2, registers),
             (STACK, f"Q{len(stack)}sQ", len(stack), stack, len(stack)),
             (WEIGHT, "Q", memory.get("latency", 0)),
@@ -127,6 +133,14 @@ class Recording:
     def import_into(self, lab, *options, **more):
         (lab.dir / "made.data").write_bytes(self.as_file())
         return lab.everprof("import", "made.data", *options, **more).stderr
+
+
+class BranchRecording(Recording):
+    """As from `perf record -b`. Each sample has its `branches`, newest first."""
+
+    def __init__(self, kinds=ANY_BRANCH, **layout):
+        self.branch_kinds = kinds
+        super().__init__(USUAL | BRANCHES, **layout)
 
 
 def samples(lab, *options):

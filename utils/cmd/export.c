@@ -33,17 +33,20 @@ static struct error *write_svg(const struct profile *profile, const struct stack
 
 static const struct exporter {
 	const char *name;
-	export_writer *write; /* NULL for llvm_write(), which reads debug files too */
+	export_writer *write; /* NULL if it has `guide` instead */
 	unsigned keys;
-	const char *files[2]; /* globs of output file names that imply this format */
+	const char *files[3]; /* globs of output file names that imply this format */
+	optimiser_writer *guide;
 } exporters[] = {
-	{ "folded", write_folded, FOLDED_KEYS, { NULL } },
-	{ "svg", write_svg, FOLDED_KEYS, { "*.svg" } },
-	{ "pprof", pprof_write, PPROF_KEYS, { "*.pprof", "*.pb.gz" } },
-	{ "otlp", otlp_write, OTLP_KEYS, { "*.otlp", "*.otlp.pb" } },
-	{ "speedscope", speedscope_write, SPEEDSCOPE_KEYS, { "*.speedscope.json" } },
-	{ "callgrind", callgrind_write, CALLGRIND_KEYS, { "callgrind.out*", "*.callgrind" } },
-	{ "llvm", NULL, LLVM_KEYS, { NULL } },
+	{ "folded", write_folded, FOLDED_KEYS, .files = { NULL } },
+	{ "svg", write_svg, FOLDED_KEYS, .files = { "*.svg" } },
+	{ "pprof", pprof_write, PPROF_KEYS, .files = { "*.pprof", "*.pb.gz", "*.pgo" } },
+	{ "otlp", otlp_write, OTLP_KEYS, .files = { "*.otlp", "*.otlp.pb" } },
+	{ "speedscope", speedscope_write, SPEEDSCOPE_KEYS, .files = { "*.speedscope.json" } },
+	{ "callgrind", callgrind_write, CALLGRIND_KEYS,
+	  .files = { "callgrind.out*", "*.callgrind" } },
+	{ "llvm", NULL, OPTIMISER_KEYS, { NULL }, llvm_write },
+	{ "bolt", NULL, OPTIMISER_KEYS, { "*.fdata" }, bolt_write },
 };
 
 struct arguments {
@@ -56,8 +59,8 @@ static const struct cli_command command = {
 	.name = "everprof export",
 	.description =
 		"Writes the selected samples for another tool: folded stacks, a flame graph, or\n"
-		"a profile for pprof, OpenTelemetry, speedscope, KCachegrind or\n"
-		"clang -fprofile-sample-use.",
+		"a profile for pprof, OpenTelemetry, speedscope, KCachegrind,\n"
+		"go build -pgo, clang -fprofile-sample-use or BOLT.",
 	.examples = "  everprof export --format folded --app nginx -o nginx.folded\n"
 		    "  everprof export --since -1h -o flame.svg\n"
 		    "  everprof export --format pprof -o cpu.pb.gz\n"
@@ -90,7 +93,7 @@ static const struct exporter *exporter_for(const char *path)
 
 static const struct cli_option options[] = {
 	{ "format", 0, "FORMAT", set_format, offsetof(struct arguments, exporter),
-	  "folded, svg, pprof, otlp, speedscope, callgrind or llvm; by default what the file's name suggests, or folded" },
+	  "folded, svg, pprof, otlp, speedscope, callgrind, llvm or bolt; by default what the file's name suggests, or folded" },
 	{ "inline", 0, NULL, cli_flag, offsetof(struct arguments, stacks.inlines),
 	  "make inlined functions frames" },
 	{ "focus", 0, "GLOB", cli_append, offsetof(struct arguments, stacks.focus),
@@ -109,13 +112,36 @@ static bool is_protobuf(const struct exporter *exporter)
 
 static struct needs needs_of(const struct exporter *exporter, const struct stack_choice *choice)
 {
-	struct needs needs = exporter->keys & BY_STACK ? stacks_needs(choice) : (struct needs){ 0 };
+	struct needs needs = stacks_needs(choice);
 
 	needs.keys |= exporter->keys;
 	/* Their frames stay whole, and list what was inlined into them. */
 	if (is_protobuf(exporter))
 		needs.inlining = INLINING_LISTED;
 	return needs;
+}
+
+/* Takes the branch records if there are any, unless an event is named. */
+static struct error *run_for_optimiser(struct query_options *q, const struct stack_choice *choice)
+{
+	struct texts *events = &q->query.selection.events;
+
+	if (choice->focus.len || choice->hide.len)
+		return error_remedy(error_usage("a profile for an optimiser has no stacks"),
+				    "leave out --focus and --hide");
+	TRY(query_options_need_native(q, "a profile for an optimiser"));
+	if (events->len)
+		return query_options_run(q, (struct needs){ .keys = OPTIMISER_KEYS });
+	texts_add(events, DB_BRANCH_RECORDS "*");
+	TRY(query_options_run(q, (struct needs){ .totals_only = true }));
+	bool has_branches = q->profile.events.len && q->profile.events.at->all.samples;
+
+	profile_release(&q->profile);
+	q->profile = (struct profile){ 0 };
+	if (!has_branches)
+		texts_release(events);
+	return query_options_run(
+		q, (struct needs){ .keys = OPTIMISER_KEYS | (has_branches ? BY_STACK : 0) });
 }
 
 static void arguments_release(struct arguments *arguments)
@@ -138,14 +164,12 @@ struct error *cmd_export(struct query_options *q)
 	if (is_protobuf(exporter) && !has_file && isatty(STDOUT_FILENO))
 		return error_remedy(error_usage("%s's format is not text", exporter->name),
 				    "add -o cpu%s", exporter->files[0] + 1);
-	if (!exporter->write)
-		TRY(query_options_need_native(q, "a profile for the compiler"));
 	q->query.is_lenient = true; /* a label that was not recorded is left out */
-	TRY(query_options_run(q, needs_of(exporter, &arguments.stacks)));
+	TRY(exporter->guide ? run_for_optimiser(q, &arguments.stacks)
+			    : query_options_run(q, needs_of(exporter, &arguments.stacks)));
 	struct buf *out = has_file ? &text : &q->page.text;
-	struct error *err = exporter->write
-				    ? exporter->write(profile, &arguments.stacks, out)
-				    : llvm_write(profile, &q->symbolizer, &arguments.stacks, out);
+	struct error *err = exporter->write ? exporter->write(profile, &arguments.stacks, out)
+					    : exporter->guide(profile, &q->symbolizer, out);
 
 	if ((exporter->keys & BY_STACK) && profile->events.len <= 1 && profile->coverage.slices &&
 	    !(profile->coverage.flags_all & DB_HAS_STACKS))

@@ -151,17 +151,25 @@ static uint32_t name_of_inlined(struct finder *finder, const struct entry *call)
 	return strpool_add(&finder->strings, plain);
 }
 
+static uint32_t first_line_of(struct entry entry)
+{
+	for (int hops = 0; hops < LONGEST_ORIGIN_CHAIN; hops++) {
+		if (entry_number(&entry, AT_DECL_LINE, 0) ||
+		    !entry_follow(&entry, AT_ORIGIN, &entry))
+			break;
+	}
+	return (uint32_t)entry_number(&entry, AT_DECL_LINE, 0);
+}
+
 static void identify_for_compiler(struct finder *finder, struct entry entry, struct scope *scope)
 {
 	const char *linked = "";
 	const char *plain = "";
 
-	scope->function_line = 0;
+	scope->function_line = first_line_of(entry);
 	for (int hops = 0; hops < LONGEST_ORIGIN_CHAIN; hops++) {
 		linked = *linked ? linked : entry_text(&entry, AT_LINKAGE_NAME);
 		plain = *plain ? plain : entry_text(&entry, AT_NAME);
-		if (!scope->function_line)
-			scope->function_line = (uint32_t)entry_number(&entry, AT_DECL_LINE, 0);
 		if (!entry_follow(&entry, AT_ORIGIN, &entry))
 			break;
 	}
@@ -195,7 +203,9 @@ static struct scope scope_of(struct finder *finder, struct unit *unit, struct le
 		if (finder->detail == LINES_FOR_COMPILER)
 			identify_for_compiler(finder, call, &level->scope);
 		else if (finder->detail == LINES_NAMED)
-			level->scope.function = name_of_inlined(finder, &call);
+			level->scope = (struct scope){ level->scope.call_site,
+						       name_of_inlined(finder, &call),
+						       first_line_of(call) };
 	}
 	return level->scope;
 }
@@ -252,6 +262,8 @@ static void walk_scopes(struct finder *finder, struct unit *unit)
 		level->has_scope = entry.tag == DW_TAG_subprogram;
 		if (level->has_scope && finder->detail == LINES_FOR_COMPILER)
 			identify_for_compiler(finder, entry, &level->scope);
+		else if (level->has_scope && finder->detail == LINES_NAMED)
+			level->scope.function_line = first_line_of(entry);
 		if (entry.tag == DW_TAG_subprogram || entry.tag == DW_TAG_inlined_subroutine)
 			enter(finder, &entry, level);
 		if (!entry.tag)
@@ -347,7 +359,9 @@ static void search_go_table(struct finder *finder, const struct go_table *table)
 
 		while (count--) {
 			const struct go_frame *frame = &frames[count];
-			struct scope scope = { .call_site = target->answer };
+			struct scope scope = { .call_site = target->answer,
+					       .function_line =
+						       finder->detail ? frame->first_line : 0 };
 
 			scope.function = strpool_add(&finder->strings,
 						     finder->detail ? frame->function : "");

@@ -48,6 +48,7 @@ def test_a_miss_lists_what_there_is(module_lab, cluster, key, listed):
     assert listed in module_lab.everprof("report", f"--{key}", "nothing").stderr.split(f"{key}s:")[1]
 
 
+@pytest.mark.slow
 def test_late_renamed_removed_and_hostile_containers(lab):
     state = State(lab)
     hostile = ["/a\x1b[2Jb", "/" + "x" * 300, {"Name": "/deep"}, ""]
