@@ -68,6 +68,15 @@ static inline uint32_t hash_index_find_or_add(struct hash_index *index, const vo
 	}
 }
 
+/* Starts to fetch the slot of a key that will soon be looked up. */
+static inline void hash_index_prefetch(const struct hash_index *index, const void *key,
+				       size_t key_size)
+{
+	if (index->slots)
+		__builtin_prefetch(
+			&index->slots[(uint32_t)hash_bytes(key, key_size) & index->mask]);
+}
+
 /* Returns the position of the entry with `key`, or UINT32_MAX if there is none. */
 uint32_t hash_index_find(const struct hash_index *index, const void *entries, size_t size,
 			 const void *key, size_t key_size);

@@ -17,6 +17,19 @@ void profile_add_bucket(struct profile *profile, struct bucket bucket)
 	count_add(&set_entry(&profile->buckets, &bucket, count)->count, more);
 }
 
+void profile_add_buckets(struct profile *profile, const struct bucket *buckets, size_t count)
+{
+	const size_t ahead = 16;
+
+	for (size_t i = 0; i < count + ahead; i++) {
+		if (i < count)
+			hash_index_prefetch(&profile->buckets.index, &buckets[i],
+					    offsetof(struct bucket, count));
+		if (i >= ahead)
+			profile_add_bucket(profile, buckets[i - ahead]);
+	}
+}
+
 void profile_count_selected(struct profile *profile, const struct bucket *bucket)
 {
 	const struct event_total *event =

@@ -136,7 +136,7 @@ struct profile {
 	uint32_t last_run;
 	bool has_daemon_history;
 	VEC(uint32_t) units;	    /* with BY_CGROUP: the systemd unit of each context */
-	VEC(uint32_t) containers; /* with BY_CGROUP: context_container() of each context */
+	VEC(uint32_t) containers;   /* with BY_CGROUP: context_container() of each context */
 	VEC(uint32_t) image_hashes; /* each image's content hash, which users see as its id */
 	bool is_overlay;
 };
@@ -179,6 +179,8 @@ static inline const struct db_context *bucket_context(const struct profile *prof
 NOT_NULL const struct event_total *profile_event(const struct profile *profile, uint32_t name);
 /* For the engine: adds a bucket's count to the profile's bucket with the same keys. */
 void profile_add_bucket(struct profile *profile, struct bucket bucket);
+/* Is quicker for many. They may lie in the profile's own array, from its length on. */
+void profile_add_buckets(struct profile *profile, const struct bucket *buckets, size_t count);
 /* For the engine: adds a bucket to its event's selected total. */
 void profile_count_selected(struct profile *profile, const struct bucket *bucket);
 /* Whether the event's weight is in nanoseconds. */

@@ -124,8 +124,7 @@ static void fold(struct pruner *pruner, size_t first)
 			fold_time_step(pruner, profile->buckets.at + start, ends[step] - start);
 	}
 	profile->buckets.len = 0;
-	for (size_t i = 0; i < count; i++)
-		profile_add_bucket(profile, profile->buckets.at[i]);
+	profile_add_buckets(profile, profile->buckets.at, count);
 }
 
 /* Sums the pruned buckets of one step in a small table, which stays in the CPU's cache. `out` may
@@ -176,6 +175,25 @@ static size_t budget_of(const struct pruner *pruner, double share)
 	return pruner->is_off ? 0 : (size_t)((double)pruner->profile->query->max_buckets * share);
 }
 
+/* Returns the highest power of two that still spares more than `max` buckets, or 0. No threshold up
+ * to it can be enough. */
+static uint64_t highest_in_vain(const struct pruner *pruner, size_t max)
+{
+	size_t by_size[64] = { 0 };
+	size_t spared = 0;
+
+	vec_each(bucket, &pruner->profile->buckets)
+		by_size[63 - __builtin_clzll(bucket->count.samples | 1)]++;
+	vec_each(bucket, &pruner->whole)
+		by_size[63 - __builtin_clzll(bucket->count.samples | 1)]++;
+	for (size_t bit = ARRAY_LEN(by_size); bit--;) {
+		spared += by_size[bit];
+		if (spared > max)
+			return UINT64_C(1) << bit;
+	}
+	return 0;
+}
+
 static void fit(struct pruner *pruner, double share)
 {
 	struct profile *profile = pruner->profile;
@@ -190,14 +208,18 @@ static void fit(struct pruner *pruner, double share)
 	vec_each(bucket, &pruner->whole)
 		samples += bucket->count.samples;
 	double per_step = (double)samples / MAX((double)profile->time_steps.len * share, 1);
+	uint64_t highest = (uint64_t)per_step / NEVER_RARE / 2;
 
 	if (*least)
 		fold(pruner, pruner->settled);
 	if (pruner->is_uneven)
 		fold_whole(pruner);
-	while (count_buckets(pruner) > max &&
-	       (!*least || *least < (uint64_t)per_step / NEVER_RARE / 2)) {
-		*least = MAX(*least * 2, 2);
+	while (count_buckets(pruner) > max && (!*least || *least < highest)) {
+		uint64_t in_vain = highest_in_vain(pruner, max);
+
+		do
+			*least = MAX(*least * 2, 2);
+		while (*least <= in_vain && *least < highest);
 		fold(pruner, 0);
 		fold_whole(pruner);
 	}
@@ -236,11 +258,9 @@ void prune_add(struct pruner *pruner, struct bucket *buckets, size_t count, bool
 		fold_time_step(pruner, buckets, count);
 		count = merge_pruned(pruner->profile, buckets, count, buckets);
 	}
-	for (size_t i = 0; i < count; i++) {
-		if (is_whole_step)
-			vec_add(&pruner->whole, buckets[i]);
-		else
-			profile_add_bucket(pruner->profile, buckets[i]);
-	}
+	for (size_t i = 0; is_whole_step && i < count; i++)
+		vec_add(&pruner->whole, buckets[i]);
+	if (!is_whole_step)
+		profile_add_buckets(pruner->profile, buckets, count);
 	prune_if_due(pruner);
 }

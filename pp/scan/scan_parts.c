@@ -97,10 +97,11 @@ static uint32_t *add_locations(struct profile *to, const struct profile *from)
 	return locations;
 }
 
+/* It renumbers the other's buckets. */
 static void add_profile(struct pruner *pruner, const struct pruner *other, unsigned keys)
 {
 	struct profile *to = pruner->profile;
-	const struct profile *from = other->profile;
+	struct profile *from = other->profile;
 	const struct db_tables *tables = &from->tables;
 	scoped(free_pointer) uint32_t *locations = add_locations(to, from);
 	scoped(free_pointer) uint32_t *contexts = ecalloc(tables->contexts.len, sizeof(*contexts));
@@ -115,10 +116,10 @@ static void add_profile(struct pruner *pruner, const struct pruner *other, unsig
 		calls[i + 1] = set_intern(&to->calls, &call) + 1;
 	}
 	vec_each(bucket, &from->buckets)
-		profile_add_bucket(to, (struct bucket){ contexts[bucket->context],
-							locations[bucket->location],
-							calls[bucket->caller], bucket->time_step,
-							bucket->count });
+		*bucket =
+			(struct bucket){ contexts[bucket->context], locations[bucket->location],
+					 calls[bucket->caller], bucket->time_step, bucket->count };
+	profile_add_buckets(to, from->buckets.at, from->buckets.len);
 	vec_each(bucket, &other->whole)
 		vec_add(&pruner->whole,
 			{ contexts[bucket->context], locations[bucket->location],

@@ -104,13 +104,28 @@ static bool keeps_addresses(struct locator *locator, const struct symbol *symbol
 	return !detailed || (symbol && locator->is_detailed);
 }
 
+/* Addresses mostly ascend, so they mostly lie before or in the first symbol that is still ahead. */
+static const struct symbol *find_symbol(struct locator *locator, uint64_t address)
+{
+	const struct symbol *all = locator->symbols->symbols.at;
+	size_t count = locator->symbols->symbols.len;
+	size_t at = locator->ahead;
+
+	at += at < count && all[at].start + all[at].size <= address;
+	if ((at < count && all[at].start + all[at].size <= address) ||
+	    (at && all[at - 1].start + all[at - 1].size > address))
+		at = FIRST_WHERE(i, count, all[i].start + all[i].size > address);
+	locator->ahead = at;
+	return at < count && all[at].start <= address ? &all[at] : NULL;
+}
+
 uint32_t locator_find(struct locator *locator, uint64_t address)
 {
 	struct profile *profile = locator->scan->scanner->profile;
 	const struct symbol *symbol = locator->symbols ? locator->symbol : NULL;
 
 	if (locator->symbols && !(symbol && symbol_covers(symbol, address)))
-		symbol = symtab_find(locator->symbols, address);
+		symbol = find_symbol(locator, address);
 	if (!keeps_addresses(locator, symbol))
 		address = symbol ? symbol->start : locator->keeps_unnamed ? address : DB_NO_ADDRESS;
 	if (locator->location != LEFT_OUT && locator->address == address)

@@ -41,6 +41,7 @@ struct locator {
 	bool wants_all;
 	struct wanted_ahead wanted;
 	const struct wanted_range *skipped_to;
+	size_t ahead; /* the first symbol that ends after the last address */
 	const struct symbol *symbol;
 	uint64_t address;
 	uint32_t location; /* of `symbol` and `address`; LEFT_OUT at first */

@@ -98,7 +98,7 @@ function asSentence(text) {
 
 /** @param {number} count */
 function showCount(count) {
-  return Math.round(count).toLocaleString("en-US");
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 /** @param {number} part @param {number} whole */
