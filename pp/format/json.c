@@ -7,12 +7,26 @@
 
 #define MILLION 1000000
 
+/* printf() is slow, and a report has tens of thousands of numbers. */
+static void put_digits(struct buf *out, uint64_t value, size_t at_least)
+{
+	char digits[20];
+	size_t first = sizeof(digits);
+
+	for (; value || sizeof(digits) - first < at_least; value /= 10)
+		digits[--first] = (char)('0' + value % 10);
+	buf_put(out, digits + first, sizeof(digits) - first);
+}
+
 static void begin_value(struct json *json, const char *name, bool on_new_line)
 {
 	if (json->needs_comma)
-		buf_puts(json->out, on_new_line ? "," : ", ");
+		buf_byte(json->out, ',');
 	if (on_new_line)
-		buf_printf(json->out, "\n%*s", (int)MIN(json->depth, 64), "");
+		buf_byte(json->out, '\n');
+	for (unsigned spaces = on_new_line ? MIN(json->depth, 64) : json->needs_comma; spaces;
+	     spaces--)
+		buf_byte(json->out, ' ');
 	if (name) {
 		escape_json(json->out, name);
 		buf_puts(json->out, ": ");
@@ -56,7 +70,7 @@ void json_raw(struct json *json, const char *name, const char *value)
 void json_count(struct json *json, const char *name, uint64_t count)
 {
 	begin_value(json, name, false);
-	buf_printf(json->out, "%" PRIu64, count);
+	put_digits(json->out, count, 1);
 }
 
 void json_count_if(struct json *json, const char *name, bool is_known, uint64_t count)
@@ -77,11 +91,12 @@ void json_flag(struct json *json, const char *name, bool flag)
 
 void put_real(struct buf *out, double value)
 {
-	/* printf() is slow for a double, and a report has thousands. */
 	if (value > 0 && value < MILLION) {
-		long long millionths = llrint(value * MILLION);
+		uint64_t millionths = (uint64_t)llrint(value * MILLION);
 
-		buf_printf(out, "%lld.%06lld", millionths / MILLION, millionths % MILLION);
+		put_digits(out, millionths / MILLION, 1);
+		buf_byte(out, '.');
+		put_digits(out, millionths % MILLION, 6);
 	} else {
 		buf_printf(out, "%.6f", value);
 	}

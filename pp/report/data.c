@@ -39,12 +39,19 @@ static void put_field(struct writer *w, const char *name, enum field_type type, 
 
 static void put_whole(struct writer *w, const char *name, uint64_t value)
 {
-	put_field(w, name, FIELD_LITERAL, show_format("%" PRIu64, value).text);
+	if (w->json)
+		json_count(w->json, name, value);
+	else
+		put_field(w, name, FIELD_LITERAL, show_format("%" PRIu64, value).text);
 }
 
 /* A negative value is unknown. */
 static void put_decimal(struct writer *w, const char *name, double value)
 {
+	if (w->json && value >= 0) {
+		json_real(w->json, name, value);
+		return;
+	}
 	scoped(buf_release) struct buf text = { 0 };
 
 	if (value >= 0)
@@ -75,8 +82,11 @@ static void put_measures(struct writer *w, struct group row, bool of_total)
 {
 	row.count = of_total ? row.total : row.count;
 	put_whole(w, of_total ? "total_samples" : "samples", row.count.samples);
-	put_field(w, of_total ? "total_weight" : "weight", FIELD_LITERAL,
-		  show_weight(row.event, row.count.weight, false).text);
+	if (row.event->dropped_from_weights)
+		put_field(w, of_total ? "total_weight" : "weight", FIELD_LITERAL,
+			  show_weight(row.event, row.count.weight, false).text);
+	else
+		put_whole(w, of_total ? "total_weight" : "weight", row.count.weight);
 	put_decimal(w, of_total ? "total_percent" : "percent",
 		    count_percent(row.count, row.event->selected));
 	put_decimal(w, of_total ? "total_percent_of_total" : "percent_of_total",

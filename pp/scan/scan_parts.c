@@ -85,14 +85,16 @@ static uint32_t *add_locations(struct profile *to, const struct profile *from)
 		images[i] = db_copy_image(&to->tables, tables, tables->images.at[i]);
 	for (size_t i = 0; i < from->locations.len; i++) {
 		struct location location = from->locations.at[i];
+		size_t known = to->locations.len;
 
 		location.image = images[location.image];
-		location.raw_name = db_copy_text(&to->tables, tables, location.raw_name);
-		location.name = db_copy_text(&to->tables, tables, location.name);
 		locations[i] =
 			set_find_or_add(&to->locations, &location, offsetof(struct location, line));
-		if (!to->locations.at[locations[i]].raw_name)
-			to->locations.at[locations[i]] = location;
+		if (locations[i] < known && to->locations.at[locations[i]].raw_name)
+			continue;
+		location.raw_name = db_copy_text(&to->tables, tables, location.raw_name);
+		location.name = db_copy_text(&to->tables, tables, location.name);
+		to->locations.at[locations[i]] = location;
 	}
 	return locations;
 }
