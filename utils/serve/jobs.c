@@ -18,7 +18,8 @@
 
 /* What the signal handler in a job's process needs. */
 static struct {
-	uint64_t *sizes, limit;
+	struct job_size *sizes;
+	uint64_t limit;
 	size_t slot;
 } watch;
 
@@ -33,28 +34,37 @@ void job_put_error(struct error *err, struct buf *out)
 	error_free(err);
 }
 
-/* Ends this job if it is too large, or is the largest of jobs that are too large together. A limit
- * on its address space would also count what is reserved and never used, and could not be shared.
- */
-static void check_memory(int signal)
+/* Whether the job in a slot is the largest of jobs that are too large together, or by itself. */
+static bool must_end(const struct job_size *sizes, size_t slot, uint64_t limit)
 {
-	struct rusage usage = { 0 };
+	uint64_t each[MAX_RUNNING_JOBS];
 	uint64_t sum = 0;
 	uint64_t largest = 0;
 
+	for (size_t i = 0; i < MAX_RUNNING_JOBS; i++) {
+		each[i] = sizes[i].own + sizes[i].workers;
+		sum += each[i];
+		largest = MAX(largest, each[i]);
+	}
+	return each[slot] > limit || (sum > limit && each[slot] == largest);
+}
+
+/* A limit on a job's address space would also count what is reserved and never used, and could not
+ * be shared. */
+static void check_memory(int signal)
+{
+	struct rusage usage = { 0 };
+
 	(void)signal;
 	getrusage(RUSAGE_SELF, &usage); /* NOLINT(bugprone-signal-handler): a plain system call */
-	uint64_t own = (uint64_t)usage.ru_maxrss * 1024;
-
-	__atomic_store_n(&watch.sizes[watch.slot], own, __ATOMIC_RELAXED);
-	for (size_t i = 0; i < MAX_RUNNING_JOBS; i++) {
-		uint64_t size = __atomic_load_n(&watch.sizes[i], __ATOMIC_RELAXED);
-
-		sum += size;
-		largest = MAX(largest, size);
-	}
-	if (own > watch.limit || (sum > watch.limit && own == largest))
+	watch.sizes[watch.slot].own = (uint64_t)usage.ru_maxrss * 1024;
+	if (must_end(watch.sizes, watch.slot, watch.limit))
 		_exit(EXIT_OUTCOME + JOB_TOO_LARGE);
+}
+
+static uint64_t limit_of(const struct jobs *jobs)
+{
+	return jobs->max_memory / 100 * JOBS_PERCENT;
 }
 
 static void watch_memory(const struct jobs *jobs, size_t slot)
@@ -63,7 +73,7 @@ static void watch_memory(const struct jobs *jobs, size_t slot)
 	sigset_t none;
 
 	watch.sizes = jobs->sizes;
-	watch.limit = jobs->max_memory / 100 * JOBS_PERCENT;
+	watch.limit = limit_of(jobs);
 	watch.slot = slot;
 	sigaction(SIGPROF,
 		  &(struct sigaction){ .sa_handler = check_memory, .sa_flags = SA_RESTART }, NULL);
@@ -140,7 +150,7 @@ static void fail(struct jobs *jobs, struct job *job, enum job_outcome outcome, s
 static void forget_process(struct jobs *jobs, struct job *job)
 {
 	job->pid = 0;
-	__atomic_store_n(&jobs->sizes[job->slot], 0, __ATOMIC_RELAXED);
+	jobs->sizes[job->slot].own = jobs->sizes[job->slot].workers = 0;
 }
 
 void jobs_cancel(struct jobs *jobs, struct job *job)
@@ -153,13 +163,52 @@ void jobs_cancel(struct jobs *jobs, struct job *job)
 	end(jobs, job, JOB_CANCELLED);
 }
 
+/* Returns the memory of a process's children, and of theirs. The pages of the files that they read
+ * are the kernel's to drop, and do not count. */
+static uint64_t
+memory_below(pid_t pid) /* NOLINT(misc-no-recursion): workers have no grandchildren */
+{
+	char children[256];
+	char statm[256];
+	uint64_t bytes = 0;
+
+	if (!file_read_start(AT_FDCWD, show_format("/proc/%d/task/%d/children", pid, pid).text,
+			     children, sizeof(children)))
+		return 0;
+	for (char *at = children; (pid = (pid_t)strtol(at, &at, 10)) > 0;) {
+		if (!file_read_start(AT_FDCWD, show_format("/proc/%d/statm", pid).text, statm,
+				     sizeof(statm)))
+			continue;
+		char *numbers = strchrnul(statm, ' ');
+		uint64_t resident = strtoull(numbers, &numbers, 10);
+		uint64_t of_files = strtoull(numbers, NULL, 10);
+
+		bytes += (resident - MIN(resident, of_files)) * (uint64_t)getpagesize() +
+			 memory_below(pid);
+	}
+	return bytes;
+}
+
+/* A job cannot see its workers grow while it waits for them, so the server watches those. */
+static bool has_outgrown(struct jobs *jobs, const struct job *job)
+{
+	jobs->sizes[job->slot].workers = memory_below(job->pid);
+	return must_end(jobs->sizes, job->slot, limit_of(jobs));
+}
+
 static void reap(struct jobs *jobs, struct job *job)
 {
 	int status;
 
-	if (!job->pid || waitpid(job->pid, &status, WNOHANG) != job->pid)
+	if (!job->pid)
 		return;
-	int outcome = WIFEXITED(status) ? WEXITSTATUS(status) - EXIT_OUTCOME : JOB_PENDING;
+	bool is_killed = has_outgrown(jobs, job) && kill(job->pid, SIGKILL) == 0;
+
+	if (waitpid(job->pid, &status, is_killed ? 0 : WNOHANG) != job->pid)
+		return;
+	int outcome = WIFEXITED(status) ? WEXITSTATUS(status) - EXIT_OUTCOME
+		      : is_killed	? JOB_TOO_LARGE
+					: JOB_PENDING;
 
 	forget_process(jobs, job);
 	if (outcome == JOB_TOO_LARGE && job->had_company)

@@ -6,6 +6,7 @@
 #include "libbase/error.h"
 
 #define MAX_RUNNING_JOBS 4
+#define JOBS_WATCH_MS 10U
 
 enum job_outcome {
 	JOB_PENDING,
@@ -29,24 +30,29 @@ struct job {
 	bool had_company, must_be_alone;
 };
 
+/* In bytes. */
+struct job_size {
+	_Atomic uint64_t own, workers;
+};
+
 struct jobs {
 	/* Called in the job's process. */
 	struct error *(*work)(void *context, struct buf *out);
 	/* Called once a job has its outcome. */
 	void (*on_end)(struct job *job);
-	uint64_t max_memory; /* of the server and all its jobs */
+	uint64_t max_memory; /* of the server, all its jobs and their workers */
 	int first_own_fd;    /* jobs close this descriptor and all higher ones */
 
 	/* Private. */
 	VEC(struct job *) list; /* those without an outcome, oldest first */
-	uint64_t *sizes;	/* shared: the memory of the job in each slot */
+	struct job_size *sizes; /* shared: of the job in each slot */
 };
 
 MUST_USE struct error *jobs_open(struct jobs *jobs);
 void jobs_add(struct jobs *jobs, struct job *job);
 void jobs_cancel(struct jobs *jobs, struct job *job);
-/* Ends the jobs whose process has exited, and starts others. Call it after SIGCHLD, and after
- * adding or cancelling. */
+/* Ends the jobs whose process has exited, and starts others. Call it after SIGCHLD, after
+ * adding or cancelling, and every JOBS_WATCH_MS while there are jobs. */
 void jobs_advance(struct jobs *jobs);
 /* Cancels all jobs. */
 void jobs_release(struct jobs *jobs);

@@ -284,7 +284,8 @@ static bool await_news(struct server *server, struct MHD_Daemon *daemon, int sig
 		(struct pollfd){ mhd.get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
 				 POLLIN, 0 };
 	mhd.get_timeout(daemon, &wait);
-	poll(watched, count + 2, server->has_answers ? 0 : (int)MIN(wait, LONGEST_WAIT_MS));
+	poll(watched, count + 2,
+	     server->has_answers ? 0 : (int)MIN(wait, count ? JOBS_WATCH_MS : LONGEST_WAIT_MS));
 	for (size_t i = count; i--;) {
 		if (watched[i].revents)
 			jobs_cancel(&server->jobs, server->jobs.list.at[i]);
