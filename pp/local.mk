@@ -81,9 +81,10 @@ libpp_a_SOURCES += \
 	pp/symbolize/used_files.c pp/symbolize/used_files.h pp/symbolize/vmlinux.c \
 	pp/symbolize/vmlinux.h pp/time/format.c pp/time/format.h pp/time/parse.c pp/time/parse.h \
 	pp/time/range.c pp/time/range.h pp/time/stretches.c pp/time/stretches.h pp/view/coarse.c \
-	pp/view/coarse.h pp/view/code.c pp/view/code.h pp/view/data.c pp/view/data.h \
-	pp/view/facts.c pp/view/facts.h pp/view/page.c pp/view/page.h pp/view/versions.c \
-	pp/view/versions.h pp/view/view.c pp/view/view.h
+	pp/view/coarse.h pp/view/code.c pp/view/code.h pp/view/crowds.c pp/view/crowds.h \
+	pp/view/data.c pp/view/data.h pp/view/facts.c pp/view/facts.h pp/view/heat.c \
+	pp/view/heat.h pp/view/page.c pp/view/page.h pp/view/versions.c pp/view/versions.h \
+	pp/view/view.c pp/view/view.h
 unit_tests_SOURCES += \
 	tests/unit/pp/curves_test.c tests/unit/pp/difference_test.c tests/unit/pp/operand_test.c \
 	tests/unit/pp/selection_test.c tests/unit/pp/steps_test.c tests/unit/pp/time_test.c
@@ -91,8 +92,8 @@ unit_tests_SOURCES += \
 page = $(srcdir)/pp/view/page
 page_scripts = $(page)/parts.js $(page)/times.js $(page)/data.js $(page)/state.js \
 	$(page)/sums.js $(page)/file.js $(page)/served.js $(page)/chart.js \
-	$(page)/axes.js $(page)/heat.js $(page)/flame.js $(page)/tables.js \
-	$(page)/calls.js $(page)/code.js $(page)/commands.js \
+	$(page)/axes.js $(page)/incidents.js $(page)/heat.js $(page)/flame.js \
+	$(page)/tables.js $(page)/calls.js $(page)/code.js $(page)/commands.js \
 	$(page)/controls.js $(page)/main.js
 
 BUILT_SOURCES += page-opening.inc page-closing.inc

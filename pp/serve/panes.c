@@ -1,12 +1,14 @@
 #include "pp/serve/panes.h"
 
+#include <sys/resource.h>
+
 #include "libbase/clock.h"
 #include "libbase/gzip.h"
-#include "libbase/os/file.h"
 #include "libbase/text/text.h"
-#include "libdb/read/path.h"
 #include "pp/causes/happenings.h"
 #include "pp/export/export.h"
+#include "pp/incidents/find.h"
+#include "pp/incidents/output.h"
 #include "pp/profile/language.h"
 #include "pp/query/advice.h"
 #include "pp/query/scan_timeline.h"
@@ -16,13 +18,13 @@
 #include "pp/view/coarse.h"
 #include "pp/view/code.h"
 #include "pp/view/facts.h"
+#include "pp/view/heat.h"
 
 #define MAX_STEPS 400
 #define MAX_ZOOMED_STEPS 100
 #define MAX_SCANNED_STACKS 400000
 #define MAX_SENT_STACKS 40000
-#define LONGEST_EXACT (10 * MINUTE)
-#define HEAT_ROWS 20
+#define NICEST 19
 #define CONTEXT 12 /* lines or instructions shown on each side of a sample */
 
 /* An answer that is being written. */
@@ -79,23 +81,19 @@ static struct error *read_timeline(struct pane_question *question, struct profil
 	if (selection->source)
 		return error_usage("a fleet keeps no timeline");
 	if (selection->range.since < 0 ||
-	    selection->range.until - selection->range.since > LONGEST_EXACT)
+	    selection->range.until - selection->range.since > LONGEST_HEAT)
 		return error_remedy(error_usage("the timeline is read for at most %s at a time",
-						show_duration(LONGEST_EXACT).text),
+						show_duration(LONGEST_HEAT).text),
 				    "choose a shorter range");
 	TRY(timeline_query_run(question->query, question->symbolizer, profile, out));
 	return timeline_check_held(*out);
 }
 
-static struct bucket bucket_of(const struct timed_sample *sample)
-{
-	return (struct bucket){ sample->context, sample->location, sample->caller,
-				.count = { 1, sample->stored->weight } };
-}
-
 static void add_sample(void *profile, const struct timed_sample *sample)
 {
-	profile_add_bucket(profile, bucket_of(sample));
+	profile_add_bucket(profile,
+			   (struct bucket){ sample->context, sample->location, sample->caller,
+					    .count = { 1, sample->stored->weight } });
 }
 
 static struct error *run_exactly(struct pane_question *question, struct profile *out)
@@ -141,15 +139,6 @@ static struct error *ask(struct pane_question *question, unsigned keys, struct p
 	return run(question, (struct needs){ .keys = keys }, out);
 }
 
-static bool has_timeline(const struct selection *selection)
-{
-	scoped(free_pointer) char *path = eformat("%s/" DB_TIMELINE, selection->directory);
-	scoped(texts_release) struct texts files = { 0 };
-
-	dir_list_sorted(AT_FDCWD, path, &files);
-	return files.len;
-}
-
 struct error *pane_about(struct pane_question *question, struct buf *out)
 {
 	scoped(packet_release) struct packet packet = { 0 };
@@ -158,7 +147,7 @@ struct error *pane_about(struct pane_question *question, struct buf *out)
 
 	question->query->needs = (struct needs){ .totals_only = true };
 	TRY(query_run(question->query, question->symbolizer, profile));
-	json_flag(json, "has_timeline", has_timeline(&question->query->selection));
+	json_flag(json, "has_timeline", heat_has_timeline(&question->query->selection));
 	json_count(json, "runs", profile->last_run);
 	json_flag(json, "has_daemon_history", profile->has_daemon_history);
 	packet_finish(&packet, question, out);
@@ -227,42 +216,49 @@ struct error *pane_chart(struct pane_question *question, struct buf *out)
 	return NULL;
 }
 
+struct error *pane_incidents(struct pane_question *question, struct buf *out)
+{
+	scoped(packet_release) struct packet packet = { 0 };
+	scoped(incidents_release) struct incidents incidents = { 0 };
+
+	setpriority(PRIO_PROCESS, 0, NICEST);
+	TRY(incidents_find(question->query, INCIDENTS_EXPLAINED, question->symbolizer, &incidents));
+	incidents_json(&incidents, packet_open(&packet));
+	page_data_finish(&packet.data, 1, &packet.json);
+	gzip_put(out, &packet.bytes, true);
+	return NULL;
+}
+
 struct heat {
 	struct zoom zoom;
-	int64_t since;
+	struct heat_grid grid;
 	uint64_t *cells;
 };
 
 static void add_heat(void *context, const struct timed_sample *sample)
 {
 	struct heat *heat = context;
-	struct bucket bucket = bucket_of(sample);
-	int64_t time = sample_wall_time(sample->slice, sample->stored);
+	struct bucket bucket = heat_bucket(heat->grid, sample);
 
-	heat->cells[(time - heat->since) / (SECOND / HEAT_ROWS)] +=
-		zoom_admits(&heat->zoom, &bucket);
+	heat->cells[bucket.time_step] += zoom_admits(&heat->zoom, &bucket);
 }
 
 struct error *pane_heat(struct pane_question *question, struct buf *out)
 {
-	const struct db_range *range = &question->query->selection.range;
 	scoped(packet_release) struct packet packet = { 0 };
 	scoped(timeline_scan_freep) struct timeline_scan *scan = NULL;
 	struct json *json = packet_open(&packet);
 
 	question->query->needs = (struct needs){ .keys = all_keys(question, 0) };
 	TRY(read_timeline(question, packet.profiles, &scan));
-	int64_t since = range->since - range->since % SECOND;
-	size_t count = (size_t)((range->until - 1 - since) / SECOND + 1) * HEAT_ROWS;
-	struct heat heat = { zoom_for(packet.profiles, question->zoom, question->is_inverted),
-			     since, ecalloc(count, sizeof(*heat.cells)) };
+	struct heat_grid grid = heat_grid_over(question->query->selection.range);
+	struct heat heat = { zoom_for(packet.profiles, question->zoom, question->is_inverted), grid,
+			     ecalloc(grid.cells, sizeof(*heat.cells)) };
 
 	timeline_visit(scan, add_heat, &heat);
-	json_open(json, "heat", '{');
-	json_real(json, "since", (double)since / SECOND);
-	json_count(json, "rows", HEAT_ROWS);
+	heat_open_json(grid, json);
 	json_open(json, "cells", '[');
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < grid.cells; i++)
 		json_count(json, NULL, heat.cells[i]);
 	json_close(json, ']');
 	json_close(json, '}');

@@ -24,6 +24,8 @@ typedef struct error *pane_writer(struct pane_question *question, struct buf *ou
 pane_writer pane_about;
 /* The counts by time step, and without a zoom also what happened. */
 pane_writer pane_chart;
+/* What `changes` finds. It may take long, so it lets other queries go first. */
+pane_writer pane_incidents;
 /* The samples in each twentieth of a second. */
 pane_writer pane_heat;
 /* These two have one time step for the selection, and another for its base. */

@@ -7,3 +7,5 @@
 /* Returns a multiple of the overview's step that gives about `most` steps at most, and that the
  * database's summaries are made for. With few samples, that is the step itself. */
 int64_t coarse_step(const struct profile *overview, int64_t most);
+/* Whether there are so few samples that no step need be longer. */
+bool coarse_has_few_samples(const struct profile *overview);

@@ -254,14 +254,15 @@ void page_code_put(const struct profile *profile, struct symbolizer *symbolizer,
 	}
 	json_close(json, ']');
 	vec_sort(&shown, by_address);
-	vec_each(bucket, &profile->buckets) {
+	scoped(free_pointer) uint32_t *spots = ecalloc(profile->locations.len, sizeof(*spots));
+
+	vec_each(bucket, &sums.buckets) {
 		const struct location *location = &profile->locations.at[bucket->location];
 		struct shown_spot key = { .image = location->image, .address = location->address };
 		size_t after = FIRST_WHERE(i, shown.len, by_address(&shown.at[i], &key) > 0);
 
-		if (after)
-			page_data_add_bucket(data, &data->spots, profile, bucket,
-					     shown.at[after - 1].number);
+		spots[bucket->location] = after ? shown.at[after - 1].number + 1 : 0;
 	}
+	page_data_add_spots(data, profile, spots);
 	set_release(&sums.buckets);
 }

@@ -79,60 +79,47 @@ static bool is_timed(const struct profile *profile)
 	return profile->query->needs.keys & BY_TIME;
 }
 
-static uint32_t who_of(struct page_data *data, const struct profile *profile,
-		       const struct bucket *bucket)
+static uint32_t who_of(struct page_data *data, const struct profile *profile, uint32_t number,
+		       uint32_t host)
 {
-	const struct db_context *context = bucket_context(profile, bucket);
+	const struct db_context *context = &profile->tables.contexts.at[number];
 	struct page_who who = { .app = text(data, profile_text(profile, context->app)) };
 
 	who.cgroup = text(data, profile_text(profile, context->cgroup));
 	who.thread = text(data, profile_text(profile, context->comm));
 	if (profile->units.len)
-		who.unit = text(data, profile_text(profile, profile->units.at[bucket->context]));
-	if (profile->query->needs.keys & BY_HOST)
-		who.host = text(data, profile_text(profile,
-						   profile->time_steps.at[bucket->time_step].host));
+		who.unit = text(data, profile_text(profile, profile->units.at[number]));
+	who.host = text(data, profile_text(profile, host));
 	return set_intern(&data->whos, &who);
 }
 
-static void add_count(struct page_data *data, struct page_buckets *to,
-		      const struct profile *profile, const struct bucket *bucket,
-		      struct page_bucket key)
-{
-	struct page_step step = { .key = is_timed(profile)
-						 ? profile->time_steps.at[bucket->time_step].time
-						 : data->side };
+/* The node of a call, in the stacks of one application. */
+struct known_call {
+	uint32_t app, call;
+	uint32_t node;
+};
 
-	key.time_step = set_find(&data->time_steps, &step, sizeof(step.key));
-	if (key.time_step != UINT32_MAX)
-		count_add(&set_entry(to, &key, count)->count, bucket->count);
-}
-
-void page_data_add_bucket(struct page_data *data, struct page_buckets *to,
-			  const struct profile *profile, const struct bucket *bucket, uint32_t id)
-{
-	add_count(data, to, profile, bucket,
-		  (struct page_bucket){ .who = who_of(data, profile, bucket), .id = id });
-}
-
-/* Remembers the page's numbers for the things of one profile. Each is stored plus one. */
+/* Remembers the page's numbers for the things of one profile. */
 struct numbering {
 	struct page_data *data;
 	const struct profile *profile;
-	uint32_t *functions; /* by location */
-	uint32_t *whos;	     /* by context */
+	uint32_t *functions; /* by location, plus one */
+	struct pair *whos;   /* by context: the host that it last had, and that who plus one */
+	SET(struct known_call) calls;
 };
 
 static struct numbering numbering_for(struct page_data *data, const struct profile *profile)
 {
 	return (struct numbering){ data, profile, ecalloc(profile->locations.len, sizeof(uint32_t)),
-				   ecalloc(profile->tables.contexts.len, sizeof(uint32_t)) };
+				   .whos = ecalloc(profile->tables.contexts.len,
+						   sizeof(struct pair)) };
 }
 
 static void numbering_release(struct numbering *n)
 {
 	free(n->functions);
 	free(n->whos);
+	set_release(&n->calls);
 }
 
 static uint32_t function_of(struct numbering *n, uint32_t location)
@@ -145,15 +132,32 @@ static uint32_t function_of(struct numbering *n, uint32_t location)
 	return n->functions[location] - 1;
 }
 
+static void add_count(struct numbering *n, struct page_buckets *to, const struct bucket *bucket,
+		      uint32_t host, struct page_bucket key)
+{
+	struct pair *who = &n->whos[bucket->context];
+
+	if (!who->second || who->first != host)
+		*who = (struct pair){ host,
+				      who_of(n->data, n->profile, bucket->context, host) + 1 };
+	key.who = who->second - 1;
+	count_add(&set_entry(to, &key, count)->count, bucket->count);
+}
+
 static void add_numbered(struct numbering *n, struct page_buckets *to, const struct bucket *bucket,
 			 uint32_t id)
 {
-	uint32_t *who = &n->whos[bucket->context];
+	const struct profile *profile = n->profile;
+	const struct time_step *its = profile->time_steps.at + bucket->time_step;
+	struct page_step step = { .key = is_timed(profile) ? its->time : n->data->side };
+	struct page_bucket key = { set_find(&n->data->time_steps, &step, sizeof(step.key)),
+				   .id = id };
 
-	if (!*who || (n->profile->query->needs.keys & BY_HOST))
-		*who = who_of(n->data, n->profile, bucket) + 1;
-	add_count(n->data, to, n->profile, bucket,
-		  (struct page_bucket){ .who = *who - 1, .id = id });
+	if (key.time_step != UINT32_MAX)
+		add_count(n, to, bucket,
+			  profile->query->needs.keys & BY_HOST ? its->host
+							       : profile->coverage.setup.host,
+			  key);
 }
 
 static void note_successor(void *context, const char *path, const char *first)
@@ -210,58 +214,73 @@ static uint32_t node_below(struct page_data *data, uint32_t parent, uint32_t fun
 	return set_intern(&data->nodes, (&(struct pair){ parent, function }));
 }
 
-/* The node of a call, in the stacks of one application. */
-struct known_call {
-	uint32_t app, call;
-	uint32_t node;
-};
-
-struct known_calls {
-	struct known_call *at;
-	size_t len, cap;
-	struct hash_index index;
-};
-
 /* Call 0 is the application itself. */
-static uint32_t node_of_call(struct numbering *n, struct known_calls *known, struct known_call key)
+static uint32_t node_of_call(struct numbering *n, struct known_call key)
 {
 	const size_t key_size = offsetof(struct known_call, node);
 	scoped(vec_free) VEC(uint32_t) unknown = { 0 };
 	uint32_t found;
 
-	while ((found = set_find(known, &key, key_size)) == UINT32_MAX) {
+	while ((found = set_find(&n->calls, &key, key_size)) == UINT32_MAX) {
 		vec_add(&unknown, key.call);
 		if (!key.call)
 			break;
 		key.call = call_further_out(n->profile, key.call);
 	}
-	key.node = found < known->len ? known->at[found].node : 0;
+	key.node = found < n->calls.len ? n->calls.at[found].node : 0;
 	while (unknown.len) {
 		key.call = unknown.at[--unknown.len];
 		key.node = node_below(
 			n->data, key.node,
 			key.call ? function_of(n, n->profile->calls.at[key.call - 1].location)
 				 : heading(n->data, path_base(profile_text(n->profile, key.app))));
-		set_find_or_add(known, &key, key_size);
+		set_find_or_add(&n->calls, &key, key_size);
 	}
 	return key.node;
+}
+
+static uint32_t node_of(struct numbering *n, const struct bucket *bucket)
+{
+	struct known_call key = { .app = bucket_context(n->profile, bucket)->app,
+				  .call = call_shown(n->profile, bucket->caller,
+						     bucket->location) };
+	uint32_t caller = node_of_call(n, key);
+
+	return node_below(n->data, caller, function_of(n, bucket->location));
 }
 
 void page_data_add_stacks(struct page_data *data, const struct profile *stacks)
 {
 	scoped(numbering_release) struct numbering n = numbering_for(data, stacks);
-	struct known_calls known = { 0 };
 
-	vec_each(bucket, &stacks->buckets) {
-		struct known_call key = { .app = bucket_context(stacks, bucket)->app,
-					  .call = call_shown(stacks, bucket->caller,
-							     bucket->location) };
-		uint32_t caller = node_of_call(&n, &known, key);
+	vec_each(bucket, &stacks->buckets)
+		add_numbered(&n, &data->stacks, bucket, node_of(&n, bucket));
+}
 
-		add_numbered(&n, &data->stacks, bucket,
-			     node_below(data, caller, function_of(&n, bucket->location)));
+void page_data_add_spots(struct page_data *data, const struct profile *code, const uint32_t *spots)
+{
+	scoped(numbering_release) struct numbering n = numbering_for(data, code);
+	/* A server has applied the zoom, and its page needs no callers. */
+	bool has_stacks = data->stacks.len && (code->query->needs.keys & BY_STACK);
+
+	vec_each(bucket, &code->buckets) {
+		if (!spots[bucket->location])
+			continue;
+		struct pair site = { spots[bucket->location] - 1,
+				     has_stacks ? node_of(&n, bucket) : 0 };
+
+		add_numbered(&n, &data->spots, bucket, set_intern(&data->sites, &site));
 	}
-	set_release(&known);
+}
+
+void page_data_add_timed(struct page_data *data, const struct profile *profile,
+			 const struct bucket *buckets, size_t count)
+{
+	scoped(numbering_release) struct numbering n = numbering_for(data, profile);
+
+	for (const struct bucket *bucket = buckets; bucket < buckets + count; bucket++)
+		add_count(&n, &data->timed, bucket, profile->coverage.setup.host,
+			  (struct page_bucket){ bucket->time_step, .id = node_of(&n, bucket) });
 }
 
 static void put_name(const struct page_data *data, struct json *json, const char *name,
@@ -366,6 +385,12 @@ void page_data_finish(struct page_data *data, double unit, struct json *json)
 	put_buckets(&data->flat, data->time_steps.len, unit, out);
 	put_buckets(&data->stacks, data->time_steps.len, unit, out);
 	put_buckets(&data->spots, data->time_steps.len, unit, out);
+	put_buckets(&data->timed, data->cells, unit, out);
+	buf_varint(out, data->sites.len);
+	vec_each(site, &data->sites)
+		buf_varint(out, site->first);
+	vec_each(site, &data->sites)
+		buf_varint(out, site->second);
 }
 
 void page_data_release(struct page_data *data)
@@ -381,4 +406,6 @@ void page_data_release(struct page_data *data)
 	set_release(&data->flat);
 	set_release(&data->stacks);
 	set_release(&data->spots);
+	set_release(&data->sites);
+	set_release(&data->timed);
 }

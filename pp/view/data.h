@@ -52,7 +52,11 @@ struct page_data {
 	VEC(struct page_image) images;
 	SET(struct page_function) functions;
 	SET(struct pair) nodes; /* a parent and a function */
+	SET(struct pair) sites; /* a spot, and the node of a stack that ends there; or 0 for any */
 	struct page_buckets flat, stacks, spots;
+	struct page_buckets
+		timed; /* like `stacks`, but their time steps are the heat map's cells */
+	size_t cells;
 };
 
 /* Call it first, with the profiles that show which files replaced each other. */
@@ -64,10 +68,13 @@ void page_data_add_steps(struct page_data *data, const struct profile *profile);
 void page_data_add_totals(struct page_data *data, const struct profile *profile);
 void page_data_add_flat(struct page_data *data, const struct profile *flat);
 void page_data_add_stacks(struct page_data *data, const struct profile *stacks);
+/* `spots` has, for each location, the number of its spot in the listings plus one, or 0. */
+void page_data_add_spots(struct page_data *data, const struct profile *code, const uint32_t *spots);
+/* Adds buckets of the profile whose `time_step` is a cell of the heat map. */
+void page_data_add_timed(struct page_data *data, const struct profile *profile,
+			 const struct bucket *buckets, size_t count);
 uint32_t page_data_function(struct page_data *data, const struct profile *profile, uint32_t image,
 			    uint32_t name, uint32_t defined_in);
-void page_data_add_bucket(struct page_data *data, struct page_buckets *to,
-			  const struct profile *profile, const struct bucket *bucket, uint32_t id);
 /* Ends a packet: appends the last members to the open object, closes it, and appends the counts.
  * Weights are in multiples of `unit`. Nothing can be added afterwards. */
 void page_data_finish(struct page_data *data, double unit, struct json *json);

@@ -17,6 +17,7 @@ static const struct route routes[] = {
 	{ "/api/report", SELECTION REPORT, "application/json", NULL, false },
 	{ "/api/about", SELECTION, PACKET, pane_about, false },
 	{ "/api/chart", SELECTION ZOOM, PACKET, pane_chart, false },
+	{ "/api/incidents", SELECTION, PACKET, pane_incidents, false },
 	{ "/api/heat", SELECTION ZOOM, PACKET, pane_heat, false },
 	{ "/api/table", SELECTION ZOOM " exact by=", PACKET, pane_table, true },
 	{ "/api/stacks", SELECTION " exact", PACKET, pane_stacks, true },

@@ -191,7 +191,7 @@ function drawChart(source, state, side) {
   const { shown, shapes } = drawHappenings(about, side.profile, scale);
   const nothing = shape("text", { x: PLOT.left + scale.width / 2, y: scale.bottom / 2 + 8, "text-anchor": "middle" }, about.until ? "No samples here" : "No samples yet");
 
-  byId("chart").replaceChildren(...rateAxis(scale, highest, y), ...about.until ? timeAxis(about, scale) : [], ...areas, ...layers.length ? [] : [nothing], shape("g", { id: "choice" }), ...shapes);
+  byId("chart").replaceChildren(...rateAxis(scale, highest, y), ...about.until ? timeAxis(about, scale) : [], ...areas, ...layers.length ? [] : [nothing], shape("g", { id: "choice" }), shape("g", { id: "incident-marks" }), ...shapes);
   drawChoice(scale, parseTimes(state.range), parseTimes(state.base));
   drawLegend(layers, colours, state);
   byId("step").textContent = visible.length ? `steps of ${showDuration(lengths[lengths.length >> 1])}, ${showZone(about, scale.until)}` : "";

@@ -10,6 +10,9 @@
  * @typedef {{builds: Build[], sums: Sums[], withCallees: boolean, remarks: string[], notes: string[]}} Code
  */
 
+const SHORT_LISTING = 200; // in rows, like the next
+const CODE_ROWS_AT_ONCE = 40;
+const CODE_ROW_HEIGHT = 17;
 /** What was drawn last. While it stays, so does the scrolling. */
 let drawnCode = "";
 
@@ -37,8 +40,8 @@ function gatherBuilds({ now, base }, chosen) {
   /** @type {Map<string, Build>} */
   const builds = new Map();
   const sums = (base ? [now, base] : [now]).map((side, number) => {
-    const { listings = [], functions } = side.profile;
-    const counts = sum(side, listings.reduce((size, { spots }) => size + spots.length, 0), id => id);
+    const { listings = [], functions, siteSpots } = side.profile;
+    const counts = sum(side, listings.reduce((size, { spots }) => size + spots.length, 0), site => siteSpots[site]);
     for (const listing of listings.filter(each => isChosen(functions[each.function], chosen))) {
       if (!counts.samples.subarray(listing.first, listing.first + listing.spots.length).some(Boolean)) continue;
       const build = builds.get(listing.build) ?? { listing, instructions: new Map(), files: new Map() };
@@ -63,6 +66,11 @@ function whyNoFunction({ functions, images }, chosen) {
   return `This code has no symbols, so its functions in ${baseName(path)} are unknown${no_names ? `: ${no_names}` : ""}.`;
 }
 
+/** @param {Profile} profile */
+function codeHasCallers({ siteNodes }) {
+  return siteNodes[0] > 0;
+}
+
 /** @param {Source} source @param {State} state @param {View} view @param {Chosen} chosen @param {boolean} isEmpty */
 function limitsOfFile(source, state, { now }, chosen, isEmpty) {
   const { listings = [], functions, moments } = now.profile, asked = spanOf(moments, selectionsOf(source, state)[0].times);
@@ -70,8 +78,8 @@ function limitsOfFile(source, state, { now }, chosen, isEmpty) {
     return [listings.some(listing => isChosen(functions[listing.function], chosen)) ? "Its own code has no samples in this selection."
       : "This page holds the code of the functions that had most samples themselves, and this is not one. 'everprof serve' and 'everprof annotate --symbol' show any."];
   return [
-    ...state.zoom ? ["These counts are from all of its callers, not only the zoomed frame's."] : [],
-    ...String(asked) === String(now.span) ? [] : [`These counts are for ${showTimes(now.profile, timesOf(moments, now.span))}. A page of a shorter range has finer ones.`],
+    ...state.zoom && !codeHasCallers(now.profile) ? ["These counts are from all of its callers. A page of a shorter range has the zoomed frame's."] : [],
+    ...String(asked) === String(now.span) && !isExact(state.range) ? [] : [`These counts are for ${showTimes(now.profile, timesOf(moments, now.span))}. A page of a shorter range has finer ones.`],
   ];
 }
 
@@ -124,15 +132,19 @@ function assemblyRows({ instructions, files }) {
   });
 }
 
-/** @param {Build} build @param {CodeRow[]} rows @param {Sums[]} sums */
-function codeTable({ instructions }, rows, [sums, base]) {
+/**
+ * Laying rows out takes most of the time, so each part of a long listing is one tall, empty row until
+ * it comes near the screen.
+ * @param {Build} build @param {CodeRow[]} rows @param {Sums[]} sums @param {Map<HTMLElement, () => void>} waiting
+ */
+function codeTable({ instructions }, rows, [sums, base], waiting) {
   const weightOf = (/** @type {Instruction[]} */ parts, side = 0) => parts.reduce((total, part) => total + part.weights[side], 0);
   const [whole, before] = [0, 1].map(side => weightOf([...instructions.values()], side));
-  const hottest = rows.reduce((most, row) => Math.max(most, weightOf(row.parts)), 0);
+  const weights = rows.map(row => weightOf(row.parts)), hottest = weights.reduce((most, weight) => Math.max(most, weight), 0);
+  const hottestAt = weights.indexOf(hottest);
   const titles = ["samples", "%", ...before ? ["change"] : [], ""].map(title => titled(element("th", "number", title), title === "%" ? "Of this function" : ""));
-  const table = element("table", "", element("tr", "", ...titles, element("th", "")));
-
-  for (const { label, text, parts } of rows) {
+  const table = element("table", "", element("thead", "", element("tr", "", ...titles, element("th", ""))));
+  const lineOf = (/** @type {CodeRow} */ { label, text, parts }) => {
     const weight = weightOf(parts), samples = parts.reduce((total, part) => total + part.samples, 0);
     const line = element("tr", weight && weight === hottest ? "hottest" : "",
       element("td", "number", samples ? showCount(samples) : ""),
@@ -140,21 +152,45 @@ function codeTable({ instructions }, rows, [sums, base]) {
       ...before ? [changeCell(changeOfRate(weight, weightOf(parts, 1), sums, base))] : [],
       element("td", "number aside", label), element("td", label ? "" : "aside", text));
     if (weight) line.style.background = `rgb(var(--heat) / ${0.06 + 0.4 * weight / hottest})`;
-    table.append(line);
+    return line;
+  };
+
+  for (let first = 0; first < rows.length; first += CODE_ROWS_AT_ONCE) {
+    const some = rows.slice(first, first + CODE_ROWS_AT_ONCE), spacer = element("tr", "", element("td", "")), body = element("tbody", "", spacer);
+    const fill = () => body.replaceChildren(...some.map(lineOf));
+    spacer.style.height = `${some.length * CODE_ROW_HEIGHT}px`;
+    if (rows.length <= SHORT_LISTING || (first <= hottestAt && hottestAt < first + some.length)) fill();
+    else waiting.set(body, fill);
+    table.append(body);
   }
   return table;
+}
+
+/** @param {Map<HTMLElement, () => void>} waiting */
+function fillCodeInSight(waiting) {
+  const { top, bottom } = byId("listing").getBoundingClientRect(), margin = SPARE_ROWS * CODE_ROW_HEIGHT;
+  const near = [...waiting].filter(([body]) => {
+    const box = body.getBoundingClientRect();
+    return box.bottom > top - margin && box.top < bottom + margin;
+  });
+  for (const [body, fill] of near) {
+    waiting.delete(body);
+    fill();
+  }
 }
 
 /** @param {State} state @param {Chosen | null} chosen @param {Code | null} code */
 function drawCode(state, chosen, code) {
   const pane = byId("listing"), scrolled = pane.scrollTop;
   const remarks = new Set(code?.remarks ?? ["Choose a function in the flame graph or the table."]);
+  /** @type {Map<HTMLElement, () => void>} */
+  const waiting = new Map();
   const parts = code?.builds.flatMap(build => {
     const { no_code, no_lines } = build.listing, lack = state.assembly ? no_code : no_lines;
     if (lack) remarks.add(asSentence(lack));
     return [
       ...code.builds.length > 1 ? [element("h3", "", build.listing.build)] : [],
-      codeTable(build, no_lines || (state.assembly && !no_code) ? assemblyRows(build) : sourceRows(build), code.sums),
+      codeTable(build, no_lines || (state.assembly && !no_code) ? assemblyRows(build) : sourceRows(build), code.sums, waiting),
     ];
   }) ?? [];
   const drawn = JSON.stringify([chosen, state.assembly, state.range, code?.withCallees]);
@@ -166,4 +202,5 @@ function drawCode(state, chosen, code) {
   const offset = hottest ? hottest.getBoundingClientRect().top - pane.getBoundingClientRect().top + pane.scrollTop : 0;
   pane.scrollTop = drawn === drawnCode ? scrolled : offset < pane.clientHeight - 60 ? 0 : offset - pane.clientHeight / 2;
   drawnCode = drawn;
+  (pane.onscroll = () => fillCodeInSight(waiting))();
 }

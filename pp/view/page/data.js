@@ -13,12 +13,14 @@
  * @typedef {[number, number]} Span The first and the last time step.
  * @typedef {Record<"app" | "cgroup" | "unit" | "thread" | "host", string>} Who
  * @typedef {{name: string, measure: "cpu" | "time" | "count"}} ProfiledEvent
+ * @typedef {{since: number, rows: number, size: number, cells?: number[], held?: Times}} Heat
+ *   A server counts its `cells`. A file has the samples of the times that are `held`, in `timed`.
  * @typedef {{header: string, database: string, frames: string, since: number, until: number,
  *   zone: [number, number][], events: ProfiledEvent[], unit: number, notes: string[],
  *   moments: Moment[], whos: Who[], images: {path: string, kind: string, no_names: string | null}[],
  *   happenings?: Happening[], listings?: Listing[], options?: string[], code_starts?: number[],
- *   heat?: {since: number, rows: number, cells: number[]}, has_timeline?: boolean, runs?: number,
- *   has_daemon_history?: boolean}} Facts
+ *   heat?: Heat, has_timeline?: boolean, runs?: number, has_daemon_history?: boolean,
+ *   merged_keys?: Key[], incidents?: Incident[]}} Facts
  *   `zone` lists from when each offset from UTC applies. A weight of 1 stands for `unit` seconds,
  *   or `unit` events. The spots are counted together from each of `code_starts` to the next.
  * @typedef {{name: string, image: number, isUnnamed: boolean, label: string, frame: string,
@@ -28,8 +30,10 @@
  *   weights: Float64Array}} Buckets
  *   The buckets of time step M lie from starts[M] to starts[M + 1].
  * @typedef {Facts & {functions: Callee[], parents: Uint32Array, callees: Uint32Array, flat: Buckets,
- *   stacks: Buckets, spots: Buckets}} Profile
- *   Node 0 is the root of all stacks, and callees[N] is the function of node N.
+ *   stacks: Buckets, spots: Buckets, timed: Buckets, siteSpots: Uint32Array,
+ *   siteNodes: Uint32Array}} Profile
+ *   Node 0 is the root of all stacks, and callees[N] is the function of node N. The ids of `spots`
+ *   are sites: a spot, and the node of its stack if that is known.
  */
 
 const WEIGHT_STEPS = 16;
@@ -85,5 +89,7 @@ async function readPacket(packet) {
   for (let i = 0; i < parents.length; i++) parents[i] = i - next();
   for (let i = 0; i < parents.length; i++) callees[i] = next();
   const [flat, stacks, spots] = [0, 1, 2].map(() => readBuckets(next, facts.moments.length));
-  return { ...facts, functions: nameFunctions(facts, facts.functions), parents, callees, flat, stacks, spots };
+  const timed = readBuckets(next, facts.heat?.held ? facts.heat.size : 0), sites = next();
+  const [siteSpots, siteNodes] = [0, 1].map(() => new Uint32Array(sites).map(next));
+  return { ...facts, functions: nameFunctions(facts, facts.functions), parents, callees, flat, stacks, spots, timed, siteSpots, siteNodes };
 }

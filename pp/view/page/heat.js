@@ -18,7 +18,7 @@ function toggleHeat(source) {
 }
 
 /** @param {Source} source @param {State} state @param {Profile} profile */
-function drawHeat(source, state, { heat: { since, rows, cells } = { since: 0, rows: 1, cells: [] } }) {
+function drawHeat(source, state, { heat: { since, rows, cells = [] } = { since: 0, rows: 1, size: 0 } }) {
   const canvas = /** @type {HTMLCanvasElement} */ (byId("heat"));
   const scale = timeScale("heat", windowOf(source, state)), height = canvas.clientHeight / rows;
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));

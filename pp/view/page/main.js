@@ -7,6 +7,11 @@ const LEAST_PAUSE = 2;
 const LONGEST_PAUSE = 60;
 /** Counts the drawings, so that one that is overtaken can stop. */
 let drawings = 0;
+/**
+ * They stay in the chart while newer ones are looked for.
+ * @type {Incident[]}
+ */
+let knownIncidents = [];
 
 /**
  * Leaves out times that mean nothing here, as in an address that is meant for another page.
@@ -81,10 +86,11 @@ async function draw(source) {
 
   document.body.dataset.busy = "true";
   cancelOvertaken();
-  keepingFocus(() => drawControls(source, state));
-  const table = source.table(state, tableOf(source, state)), stacks = source.stacks(state), chart = source.chart(state);
+  // The stacks take longest, so they are asked for first.
+  const stacks = source.stacks(state), table = source.table(state, tableOf(source, state)), chart = source.chart(state);
   const chosen = findChosen(source, state).catch(() => null);
 
+  keepingFocus(() => drawControls(source, state));
   chosen.then(found => {
     if (drawing !== drawings) return;
     byId("code-title").textContent = byId("code-title").title = found?.name ?? "Code";
@@ -93,6 +99,7 @@ async function draw(source) {
   await Promise.all([
     pane("chart-pane", chart, side => {
       drawChart(source, state, side);
+      drawIncidents(source, state, knownIncidents);
       return side.profile.notes;
     }),
     pane("flame-pane", stacks, view => {
@@ -109,12 +116,17 @@ async function draw(source) {
       drawCode(state, found, code);
       return code?.notes;
     }),
-    isServer(source) && !byId("heat-pane").hidden && pane("heat-pane", source.heat(state), profile => {
+    !byId("heat-pane").hidden && pane("heat-pane", source.heat(state), profile => {
       drawHeat(source, state, profile);
       return profile.notes;
     }),
   ]);
-  if (drawing === drawings) delete document.body.dataset.busy;
+  if (drawing !== drawings) return;
+  delete document.body.dataset.busy;
+  // The search for incidents begins only now, and nothing waits for it.
+  source.incidents(state).then(found => {
+    if (drawing === drawings) keepingFocus(() => drawIncidents(source, state, knownIncidents = found));
+  }, error => drawing === drawings && drawNotes([...notes, `No incidents are shown. ${error.message}`]));
 }
 
 /**

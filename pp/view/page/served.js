@@ -3,14 +3,14 @@
 
 /**
  * @typedef {{packet: Promise<Profile>, canceller: AbortController, isDone: boolean, isWanted: boolean}} Question
- * @typedef {Source & {heat: (state: State) => Promise<Profile>, pprof: (state: State) => Promise<Blob>,
- *   refresh: (state: State) => Promise<boolean>}} Server
+ * @typedef {Source & {pprof: (state: State) => Promise<Blob>, refresh: (state: State) => Promise<boolean>}} Server
  */
 
 const REMEMBERED_ANSWERS = 24;
 const TOO_LARGE = 413;
 /** @type {Map<string, Question>} */
 const questions = new Map();
+let askedIncidents = "";
 
 /** @param {string} route @param {(string | undefined)[][]} options Those without a value are left out. */
 function addressOf(route, options) {
@@ -46,9 +46,12 @@ function ask(address) {
   return question.packet;
 }
 
-/** Call it as a drawing begins. Questions that the drawing does not repeat at once are cancelled. */
+/**
+ * Call it as a drawing begins. Questions that the drawing does not repeat at once are cancelled. The
+ * one for incidents comes later, and is cancelled only by another of its kind.
+ */
 function cancelOvertaken() {
-  for (const question of questions.values()) question.isWanted = false;
+  for (const [address, question] of questions) question.isWanted = address === askedIncidents;
   setTimeout(() => {
     for (const [address, question] of questions) {
       if (question.isWanted || (question.isDone && questions.size <= REMEMBERED_ANSWERS)) continue;
@@ -98,6 +101,17 @@ async function openServer() {
       const [{ happenings }, counts] = await Promise.all([{ ...state, zoom: "" }, state].map(each => ask(addressOf("chart", inWindow(each)))));
       const profile = { ...counts, happenings };
       return { profile, buckets: profile.flat, span: [0, profile.moments.length - 1] };
+    },
+    incidents: async state => {
+      // A window that follows the present asks anew only now and then.
+      const [since, until] = windowOf(server, state), round = state.window ? 1 : 2 ** Math.ceil(Math.log2(Math.max((until - since) / 100, 30)));
+      const times = [["since", `@${Math.floor(since / round) * round}`], ["until", `@${Math.ceil(until / round) * round}`]];
+      const address = addressOf("incidents", [...times, ["run", run], ["host", state.host]]), earlier = questions.get(askedIncidents);
+      if (address !== askedIncidents && earlier && !earlier.isDone) {
+        earlier.canceller.abort();
+        questions.delete(askedIncidents);
+      }
+      return (await ask(askedIncidents = address)).incidents ?? [];
     },
     heat: state => ask(addressOf("heat", inWindow(state))),
     table: (state, key) => both("table", state, [["by", key === "symbol" ? "" : key], ...zoomOptions(state)], "flat"),

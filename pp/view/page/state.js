@@ -13,6 +13,8 @@
  * @typedef {{name: string, place: string}} Chosen
  * @typedef {{about: Profile, isServed: boolean, keys: Key[],
  *   chart: (state: State) => Promise<Side>,
+ *   incidents: (state: State) => Promise<Incident[]>,
+ *   heat: (state: State) => Promise<Profile>,
  *   table: (state: State, key: Key | "symbol") => Promise<View>,
  *   stacks: (state: State) => Promise<View>,
  *   code: (state: State, chosen: Chosen, withCallees: boolean) => Promise<View>}} Source

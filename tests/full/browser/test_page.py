@@ -157,9 +157,7 @@ def test_every_pane_follows_a_zoom(either):
     assert texts(either, "#chart text[text-anchor=end]")[-1] == "0.03"
     either.find("#table td button", "f0").click()
     assert column(either, "%", "#callers") == {"f4": "100.00"}
-    is_served = either.driver.current_url.startswith("http")
-    assert either.rows("#code .hottest")[0][0] == ("900" if is_served else "9,900")
-    assert is_served or "all of its callers" in either.text("#remarks")
+    assert either.rows("#code .hottest")[0][0] == "900" and not either.text("#remarks")
     either.find("#invert").click()
     either.find("#flame div div", "vfs_read").click()
     assert samples(either) == {"vfs_read": 3000} and texts(either, "#legend button") == [
@@ -269,3 +267,35 @@ def test_narrow_frames_leave_no_blank(chromium, lab):
         > 0.98 * chromium.find("#flame div").size["width"]
     )
     assert "narrower frames" in chromium.text("#flame .rest")
+
+
+def test_the_heat_map_chooses_less_than_a_slice(either):
+    either.drag(0, 0.25)
+    either.press("z", "h")
+    heat = either.find("#heat")
+    x = round(44 + (heat.size["width"] - 52) * 0.35 - heat.size["width"] / 2)
+    actions = ActionChains(either.driver, duration=0)
+    actions.move_to_element_with_offset(heat, x, -13).click_and_hold()
+    actions.move_to_element_with_offset(heat, x, -7).release().perform()
+    assert "22:13:23.350 to 22:13:23.450 (100 ms)" in either.text("#range")
+    assert samples(either) == {"f1": 100} and either.rows()[0][2] == "1.00"
+    assert either.find("#flame div div", "main")
+    if either.driver.current_url.startswith("http"):
+        assert either.rows("#code .hottest")[0][0] == "100"
+    else:
+        assert "These counts are for 2023-11-14 22:13:23 to 22:13:24" in either.text("#remarks")
+    title = "The strongest has {} samples"
+    assert title.format(50) in heat.get_attribute("title")
+    either.change({"thread": "worker"})
+    assert title.format(30) in heat.get_attribute("title")
+
+
+def test_every_pane_follows_a_thread_and_a_host(either, shop):
+    either.find("#tabs button", "thread").click()
+    either.find("#table td button", "worker").click()
+    assert samples(either) == {"f0": 900} and either.rows("#code .hottest")[0][0] == "900"
+    assert width(either, "f4") > 0.99 and texts(either, "#legend button") == ["web.service"]
+    add_filter(either, "host", shop.json("report")["host"])
+    assert samples(either) == {"f0": 900}
+    add_filter(either, "host", "another")
+    assert not samples(either)

@@ -2,8 +2,6 @@
 
 import gzip
 
-from selenium.webdriver import ActionChains
-
 from support import wait_until
 from support.histories import build
 from support.pages import counts, serve
@@ -22,19 +20,6 @@ def test_another_event_a_thread_and_the_code_of_a_caller(served):
     (line,) = served.rows("#code .hottest")
     assert line[0] == "900" and "int f4" in line[-1]
     assert served.find("#with-callees").get_attribute("aria-pressed") == "true"
-
-
-def test_the_heat_map_chooses_less_than_a_slice(served):
-    served.drag(0, 0.25)
-    served.press("z", "h")
-    heat = served.find("#heat")
-    x = round(44 + (heat.size["width"] - 52) * 0.35 - heat.size["width"] / 2)
-    actions = ActionChains(served.driver, duration=0)
-    actions.move_to_element_with_offset(heat, x, -13).click_and_hold()
-    actions.move_to_element_with_offset(heat, x, -7).release().perform()
-    assert "22:13:23.350 to 22:13:23.450 (100 ms)" in served.text("#range")
-    assert counts(served) == {"f1": 100} and served.rows()[0][2] == "1.00"
-    assert served.find("#flame div div", "main") and served.rows("#code .hottest")[0][0] == "100"
 
 
 def test_what_is_shown_can_be_downloaded(served, shop):

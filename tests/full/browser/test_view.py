@@ -5,7 +5,7 @@ import re
 
 from selenium.webdriver import Keys
 
-from support import NOBODY, need_root
+from support import NOBODY, need_root, wait_until
 from support.histories import MARKUP, History, build
 from support.pages import counts, reported, width
 
@@ -100,3 +100,21 @@ def test_marks_and_gaps_of_a_daemon_and_a_private_source(chromium, lab):
     assert re.search("mark first.*no sampling for.*mark <second>", chromium.text("#happenings"))
     assert chromium.find("#chart .gap").size["width"] > 10
     assert "may not read it" in chromium.text("#code") and "volatile" not in chromium.text("#code")
+
+
+def test_a_long_listing_is_filled_as_it_is_scrolled(chromium, lab):
+    body = "".join(f"    sink += {n};\n" for n in range(600))
+    (lab.dir / "long.c").write_text(f"volatile int sink;\nint main(void) {{\n{body}}}\n")
+    lab.call("gcc", "-g", "-no-pie", lab.dir / "long.c", "-o", lab.dir / "long")
+    process = lab.machine.start().launch(lab.dir / "long")
+    for offset in range(4, 580 * 15, 30):
+        process.run(f"main+{offset}", 1)
+    lab.machine.stop()
+    lab.everprof("view")
+    chromium.open((lab.dir / "everprof.html").as_uri())
+    assert "sink += 0;" in chromium.text("#listing") and "+= 450;" not in chromium.text("#listing")
+    pane = chromium.find("#listing")
+    height = pane.get_property("scrollHeight")
+    chromium.driver.execute_script("arguments[0].scrollTop = 450 * 17", pane)
+    wait_until(lambda: "sink += 450;" in chromium.text("#listing"), "the later lines")
+    assert pane.get_property("scrollHeight") == height
