@@ -150,8 +150,9 @@ static void take_file(struct perf_bytes *in, struct mapping *out, struct record_
 			extras->build_id = cursor_over(bytes + 4, MIN(*bytes, LONGEST_BUILD_ID));
 	} else {
 		uint32_t major = perf_u32(in);
+		uint32_t minor = perf_u32(in);
 
-		out->device = makedev(major, perf_u32(in));
+		out->device = makedev(major, minor); /* with musl, it evaluates each twice */
 		out->inode = perf_u64(in);
 		cursor_take(&in->c, 8); /* the inode's generation */
 	}

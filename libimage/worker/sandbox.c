@@ -22,7 +22,8 @@ static const int parent_only[] = {
 	SCMP_SYS(clone),
 	SCMP_SYS(dup2),
 	SCMP_SYS(dup3),
-	SCMP_SYS(fork), /* musl forks with these three */
+	SCMP_SYS(fork), /* musl forks with these four */
+	SCMP_SYS(gettid),
 	SCMP_SYS(rt_sigprocmask),
 	SCMP_SYS(set_tid_address),
 	SCMP_SYS(kill),
