@@ -49,16 +49,14 @@ static struct grain choose_grain(const struct query *query, unsigned keys)
 			      : (struct grain){ .longest = DAY };
 }
 
-static struct error *scan(struct sample_source *source, struct profile *profile, unsigned keys,
-			  struct texts *notes)
+static struct error *scan_once(struct fleet *fleet, struct profile *profile, unsigned keys,
+			       struct texts *notes)
 {
-	struct fleet *fleet = (struct fleet *)source;
 	scoped(inquiry_release) struct inquiry inquiry = {
 		.client = &fleet->client, .profile = profile, .keys = keys, .notes = notes
 	};
 	const struct query *query = profile->query;
 
-	TRY(slice_list_choose_hosts(&fleet->list, &query->selection, notes));
 	if (!query->needs.totals_only)
 		TRY(choose_framing(&inquiry, fleet->list.days));
 	inquiry.grain = choose_grain(query, inquiry.keys);
@@ -67,6 +65,31 @@ static struct error *scan(struct sample_source *source, struct profile *profile,
 	if (!profile->coverage.slices || query->needs.totals_only)
 		return NULL;
 	return inquiry_filter(&inquiry) ?: inquiry_sum(&inquiry);
+}
+
+/* A replica may get a commit a moment before its rows, so a scan that misses rows starts anew. */
+static struct error *scan(struct sample_source *source, struct profile *profile, unsigned keys,
+			  struct texts *notes)
+{
+	struct fleet *fleet = (struct fleet *)source;
+	const struct query *query = profile->query;
+
+	TRY(slice_list_choose_hosts(&fleet->list, &query->selection, notes));
+	for (unsigned waits = 0;;) {
+		scoped(texts_release) struct texts said = { 0 };
+		struct error *err = scan_once(fleet, profile, keys, &said);
+		bool misses_rows = err ? err->kind == ERROR_CORRUPT : profile->coverage.partial;
+
+		if (!misses_rows || !client_awaits_rows(&fleet->client, &waits)) {
+			vec_each(note, &said)
+				texts_add_once(notes, "%s", *note);
+			return err;
+		}
+		error_free(err);
+		profile_release(profile);
+		*profile = (struct profile){ .query = query };
+		fleet->list.is_filled = false;
+	}
 }
 
 static struct error *held(struct sample_source *source, struct db_range *out)

@@ -133,7 +133,7 @@ class GoBetween:
             assert self.forward(*self.held.pop(0))[0] == 200
 
 
-def add_run(lab, seconds=3, seed=1):
+def add_run(lab, seconds=3, seed=1, name="server"):
     history = History(lab, seed)
-    history.start(build(lab))
+    history.start(build(lab, name))
     history.live(seconds, samples=300).store(1_700_000_000 + 1000 * seed)

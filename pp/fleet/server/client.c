@@ -18,8 +18,8 @@
 #define REPLICA_SETTINGS                                                       \
 	"&load_balancing=in_order&max_replica_delay_for_distributed_queries=1" \
 	"&fallback_to_stale_replicas_for_distributed_queries=1"
-#define FIRST_WAIT (100 * MILLISECOND)
-#define MOST_WAITS 5
+#define FIRST_WAIT (250 * MILLISECOND)
+#define MOST_WAITS 3
 #define SYNC_SETTING "&insert_distributed_sync=1"
 #define INSERT_SETTINGS "&wait_end_of_query=1" SYNC_SETTING
 

@@ -61,14 +61,16 @@ static struct error *find_place(struct client *client, const char *cluster, stru
 {
 	uint64_t shard;
 
-	TRY(client_select_number(client, &shard,
-				 "SELECT toUInt64(if(count() = 1, max(shard_num), 0)) " IN_CLUSTER
-				 " AND is_local",
-				 cluster));
+	TRY(client_select_number(
+		client, &shard,
+		"SELECT toUInt64(if(uniqExact(shard_num) = 1, max(shard_num), 0)) " IN_CLUSTER
+		" AND is_local",
+		cluster));
 	if (!shard)
 		return error_remedy(
-			error_usage("%s does not find itself exactly once in the cluster '%s'",
-				    client->address.nodes.at[client->node], cluster),
+			error_usage(
+				"%s does not find itself in exactly one shard of the cluster '%s'",
+				client->address.nodes.at[client->node], cluster),
 			"list each node as one replica, by its own address and port; see is_local in system.clusters");
 	out->path = eformat("/everprof/%s/%s/%" PRIu64, cluster, client->address.database, shard);
 	out->name = eformat("%s-%" PRId64, client->address.nodes.at[client->node], clock_wall());

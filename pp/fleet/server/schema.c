@@ -242,9 +242,12 @@ static struct error *create_on_node(struct client *client, const char *cluster)
 /* The fleet answers without a replica that was wiped or added, so each one has to be asked. */
 static struct error *complete_replica(struct client *client, const char *cluster)
 {
-	uint64_t count;
+	uint64_t count = 0;
+	struct error *err = cluster_count_tables(client, "engine = 'Distributed'", &count);
 
-	TRY(cluster_count_tables(client, "engine = 'Distributed'", &count));
+	if (err && !client->lacks_table)
+		return err;
+	error_free(err);
 	return count > TABLE_COUNT ? NULL : create_on_node(client, cluster);
 }
 
