@@ -129,6 +129,10 @@ static struct error *post(struct otlp_sender *s, struct request *r)
 	r->reply.body.len = 0;
 	struct error *err = http_post(&request, &r->reply);
 
+	/* TLS 1.3 refuses a client only after the handshake, so that can look like any break. */
+	if (err && !err->remedy && text_after(settings->url, "https:"))
+		return error_remedy(err, "%s; if it has this request, the next push repeats it",
+				    request.tls.remedy);
 	if (err && !err->remedy)
 		return error_remedy(
 			err,
@@ -292,7 +296,7 @@ static struct error *locate(struct outlet *outlet, const uint8_t database[DB_ID_
 struct error *otlp_sender_init(struct otlp_sender *sender, const char *url, const char *host,
 			       struct queue *queue)
 {
-	sender->outlet = (struct outlet){ { .keys = OTLP_KEYS | BY_SLICE,
+	sender->outlet = (struct outlet){ { .keys = OTLP_KEYS | BY_LABELS | BY_SLICE,
 					    .inlining = INLINING_LISTED,
 					    .focus = &no_globs,
 					    .merges_namesakes = true },

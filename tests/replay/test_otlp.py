@@ -8,11 +8,12 @@ import time
 import pytest
 
 from support import wait_until
+from support.containers import record_cluster
 from support.fleets import add_run
 from support.histories import History, build
 from support.otlp import PROTOBUF, Receiver, decode, field, rows_of, stack_of, sums
 from support.perfdata import build_id_of
-from support.scripts import START, folded, plant_shop
+from support.scripts import START, Plot, folded, plant_shop
 
 slow = pytest.mark.slow
 BAD_DATA = (400, PROTOBUF, field(1, 3) + field(2, b"too old"))
@@ -114,6 +115,38 @@ def test_services_pods_and_events(lab, receiver):
     }
     faults = sum(row.value for row in receiver.rows("page-faults/count"))
     assert faults == report["page-faults"]["weight"]
+
+
+@slow
+def test_containers_have_their_names(lab, receiver):
+    recorded = record_cluster(lab)
+    receiver.push()
+
+    def names_of(row):
+        about = row.attributes
+        name = about.get("container.name") or about.get("container.id", "")[:12] or None
+        assert about.get("k8s.container.name") == (name if "k8s.pod.name" in about else None)
+        assert about["service.name"] in (name, "ssh", "unknown_service:actor")
+        return name, about.get("k8s.pod.name"), about.get("k8s.namespace.name")
+
+    assert sums(receiver.rows(), names_of) == recorded
+
+
+@slow
+def test_waiting_is_sent_only_on_request(lab, receiver):
+    plot = Plot(lab)
+    waits = [("lock", 800, [plot.main, plot.sort]), ("disk", 100, [plot.main, plot.sort])]
+    plot.live((5, [plot.main]), waits=waits, seconds=2).store()
+    receiver.push()
+    assert receiver.total() == 10 and not receiver.rows("off_cpu/nanoseconds")
+    receiver.push("-e", "*", "--state", "again")
+    wanted = {("lock", "main;sort"): 16 * 10**8, ("disk", "main;sort"): 2 * 10**8}
+    for rows in (
+        receiver.rows("off_cpu/nanoseconds"),
+        exported(lab, "-e", "off-cpu", type="off_cpu/nanoseconds"),
+    ):
+        assert sums(rows, lambda row: (row.attributes["everprof.wait"], stack_of(row))) == wanted
+    assert sum(row.value for row in exported(lab)) == 10
 
 
 @slow

@@ -110,11 +110,15 @@ static bool is_protobuf(const struct exporter *exporter)
 	return exporter->write == pprof_write || exporter->write == otlp_write;
 }
 
-static struct needs needs_of(const struct exporter *exporter, const struct stack_choice *choice)
+static struct needs needs_of(const struct exporter *exporter, const struct stack_choice *choice,
+			     const struct selection *selection)
 {
 	struct needs needs = stacks_needs(choice);
 
 	needs.keys |= exporter->keys;
+	/* Labels have the kinds of waits. Without a selection, this key would select waiting. */
+	if (exporter->write == otlp_write && (selection->events.len || selection->waits))
+		needs.keys |= BY_LABELS;
 	/* Their frames stay whole, and list what was inlined into them. */
 	if (is_protobuf(exporter))
 		needs.inlining = INLINING_LISTED;
@@ -166,7 +170,8 @@ struct error *cmd_export(struct query_options *q)
 				    "add -o cpu%s", exporter->files[0] + 1);
 	q->query.is_lenient = true; /* a label that was not recorded is left out */
 	TRY(exporter->guide ? run_for_optimiser(q, &arguments.stacks)
-			    : query_options_run(q, needs_of(exporter, &arguments.stacks)));
+			    : query_options_run(q, needs_of(exporter, &arguments.stacks,
+							    &q->query.selection)));
 	struct buf *out = has_file ? &text : &q->page.text;
 	struct error *err = exporter->write ? exporter->write(profile, &arguments.stacks, out)
 					    : exporter->guide(profile, &q->symbolizer, out);

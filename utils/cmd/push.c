@@ -90,6 +90,8 @@ static const struct cli_option options[] = {
 	  "push nothing, and make the whole fleet's summaries, which speed up queries" },
 	{ "expire", 0, "TIME", set_span, FIELD(expire),
 	  "push nothing, and delete the whole fleet's days that are older than this" },
+	{ "event", 'e', "EVENT", append_event, FIELD(queue.query.selection.events),
+	  "for OTLP: only these events; '*' sends waiting too" },
 	{ "state", 0, "DIR", cli_text, FIELD(otlp.directory),
 	  "for OTLP: keep the position here (default ~/.local/state/everprof)" },
 	{ "max-request", 0, "SIZE", set_limit, FIELD(otlp.limit),
@@ -304,9 +306,9 @@ struct error *cmd_push(struct invocation *call)
 		return error_remedy(error_usage("--every goes with --follow"), "add --follow");
 	if (otlp_is_address(arguments.to))
 		return push_otlp(&arguments);
-	if (arguments.otlp.directory || arguments.otlp.limit)
+	if (arguments.otlp.directory || arguments.otlp.limit || arguments.queue.query.selection.events.len)
 		return error_remedy(
-			error_usage("--state and --max-request are for otlp:// and otlps://"),
+			error_usage("--event, --state and --max-request are for otlp:// and otlps://"),
 			"leave them out");
 	TRY(fleet_destination_parse(arguments.to, &arguments.client.address));
 	if (arguments.client.address.is_relay &&

@@ -37,7 +37,7 @@ static struct error *append_build_id(void *field, const char *value)
 	return cli_append(field, value);
 }
 
-static struct error *append_event(void *field, const char *value)
+struct error *append_event(void *field, const char *value)
 {
 	scoped(texts_release) struct texts items = { 0 };
 

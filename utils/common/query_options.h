@@ -59,6 +59,8 @@ int query_options_finish(struct query_options *q, struct error *err);
 /* Returns --db if it was given, else $EVERPROF_DB, else ./everprof.db if this user owns it, else
  * the daemon's database. */
 const char *choose_database(const char *option);
+/* Appends the names that a list of events may be stored under to a struct texts. */
+cli_setter append_event;
 /* --since, --until and --run, whose target is a struct query_options. */
 extern const struct cli_option range_options[];
 /* --frames, with the same target. */

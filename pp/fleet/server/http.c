@@ -143,10 +143,8 @@ static struct error *explain(const struct http_request *request, CURLcode code, 
 		return error_remedy(error_failed("the answer is larger than %s",
 						 show_bytes(LONGEST_REPLY).text),
 				    "select less, or group by fewer keys");
-	default: /* TLS 1.3 refuses a client's certificate only after the handshake */
-		return request->tls.remedy && strstr(text, "alert")
-			       ? error_remedy(error_failed("%s", text), "%s", request->tls.remedy)
-			       : error_failed("%s", text);
+	default:
+		return error_failed("%s", text);
 	}
 }
 
