@@ -93,6 +93,8 @@ void raw_slice_add_losses(struct raw_slice *slice, size_t event, const uint64_t 
 	struct db_event_stats *stats =
 		&tables->event_stats.at[MIN(event, tables->event_stats.len - 1)];
 
+	while (db_is_usage(db_text(tables, stats->event)))
+		stats--;
 	for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
 		stats->lost[cause] += lost[cause];
 }

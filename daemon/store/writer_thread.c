@@ -10,6 +10,7 @@
 #include "daemon/store/forecast.h"
 #include "daemon/store/maintenance.h"
 #include "daemon/threads/budget.h"
+#include "daemon/usage/usage.h"
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
 
@@ -38,6 +39,7 @@ struct writer_thread {
 	struct db_writer *writer;
 	const struct images *images;
 	struct namer *namer;
+	struct usage *usage; /* NULL for a recording */
 	struct maintenance maintenance;
 	/* A job passes through the first of these, which may wait for images, workers and JIT
 	 * files. The second waits only for the database's disk. */
@@ -64,6 +66,8 @@ static void count_dropped(struct writer_thread *w, struct losses *losses,
 	for (size_t event = 0; event < tables->event_stats.len; event++) {
 		const struct db_event_stats *stats = &tables->event_stats.at[event];
 
+		if (db_is_usage(db_text(tables, stats->event)))
+			break; /* these come last, and are no samples */
 		for (size_t cause = 0; cause < DB_LOSS_COUNT; cause++)
 			losses->of[event][cause] += stats->lost[cause];
 		losses->of[event][DB_LOST_STORE] += stats->samples;
@@ -254,6 +258,8 @@ static void name(void *context, void *own, void *argument)
 	if (job->slice) {
 		namer_apply(w->namer, &job->slice->batch.tables);
 		translate_slice(w->images, job->slice);
+		if (w->usage)
+			usage_add(w->usage, &job->slice->batch);
 		pthread_mutex_lock(&w->lock);
 		w->unnamed--;
 		pthread_mutex_unlock(&w->lock);
@@ -290,11 +296,13 @@ struct error *writer_thread_start(struct db_writer *writer, const struct images 
 		work_queue_close(w->naming);
 	if (err && w->queue)
 		work_queue_close(w->queue);
-	if (!err)
-		*out = w;
-	else
+	if (err) {
 		free(w);
-	return err;
+		return err;
+	}
+	w->usage = writer->run == DB_DAEMON_RUN ? usage_new() : NULL;
+	*out = w;
+	return NULL;
 }
 
 void writer_thread_submit(struct writer_thread *w, struct raw_slice *slice,
@@ -358,6 +366,7 @@ struct error *writer_thread_finish(struct writer_thread *w, struct writer_thread
 	w->closing = true;
 	work_queue_drain(w->naming);
 	work_queue_close(w->naming);
+	usage_free(w->usage);
 	work_queue_drain(w->queue);
 	w->status.left_thread = !maintenance_release(&w->maintenance);
 	if (!w->status.left_thread) {

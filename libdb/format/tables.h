@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libbase/strpool.h"
+#include "libdb/usage/events.h"
 
 #define DB_ID_SIZE 16
 #define DB_HASH_DIGITS 32
@@ -292,7 +293,7 @@ static inline bool db_is_polled(const struct db_tables *tables, uint32_t event)
 /* Whether the event is left out of reports that name no event, of totals, and of fleets. */
 static inline bool db_is_aside(const struct db_tables *tables, uint32_t event)
 {
-	return db_is_polled(tables, event) ||
+	return db_is_polled(tables, event) || db_is_usage(db_text(tables, event)) ||
 	       strncmp(db_text(tables, event), DB_BRANCH_RECORDS, strlen(DB_BRANCH_RECORDS)) == 0;
 }
 

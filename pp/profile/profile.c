@@ -48,7 +48,9 @@ bool event_is_time(const struct profile *profile, const struct event_total *even
 
 bool event_is_cpu(const struct profile *profile, const struct event_total *event)
 {
-	return event->cpu_ns && !streq(profile_text(profile, event->name), DB_OFF_CPU);
+	const char *name = profile_text(profile, event->name);
+
+	return event->cpu_ns && !streq(name, DB_OFF_CPU) && !db_is_usage(name);
 }
 
 struct shown show_weight(const struct event_total *event, uint64_t weight, bool has_commas)

@@ -117,6 +117,8 @@ def test_a_leak_has_its_start_its_deploy_and_its_kill(lab):
     assert facts(growth) == ("memory", "shop", "remember") and abs(growth["since"] - start) <= 10
     assert [each["kind"] for each in growth["happenings"]] == ["replaced"]
     assert re.search(r" 34\d.\d MB .*\n", output_of(lab, growth["commands"][0]))
+    # What nobody asked for is in no other result, but it is in an archive.
+    assert [event["event"] for event in lab.json("report")["events"]] == ["cpu-clock"]
     lab.everprof("archive", "-o", "night.epa")
     assert [each["kind"] for each in night.incidents("--db", "night.epa")] == ["oom", "memory"]
 
