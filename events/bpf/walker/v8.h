@@ -65,7 +65,12 @@ static long v8_seek_exit(__u32 number, struct walk **context)
 	__u64 caller = ((const __u64 *)w->definition.bytes)[number % SEARCHED_STACK_WORDS];
 
 	w->outcome = caller - w->frame - 1 < LARGEST_FRAME && v8_is_exit(w, w->frame);
-	return w->outcome;
+	long is_found = w->outcome;
+
+	/* Newer versions of clang know that it is 0 or 1, but the verifier must see the comparison.
+	 */
+	barrier_var(is_found);
+	return is_found != 0;
 }
 
 /* Native code that was sampled may use the frame pointer's register for something else. */
