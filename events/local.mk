@@ -45,7 +45,7 @@ bpf_headers = \
 bpf_flags = $(BPF_CFLAGS) -I$(srcdir) -Wall -Wextra -Wconversion -Wno-missing-field-initializers
 EXTRA_DIST += $(bpf_sources) $(bpf_headers)
 if HAVE_BPF
-BUILT_SOURCES += offcpu-bpf.inc timer-bpf.inc waits-bpf.inc
+BUILT_SOURCES += offcpu-bpf.inc offcpu-plain-bpf.inc timer-bpf.inc waits-bpf.inc
 endif
 if HAVE_WALKER
 BUILT_SOURCES += offcpu-walker-bpf.inc timer-walker-bpf.inc waits-walker-bpf.inc walker-bpf.inc
@@ -56,6 +56,8 @@ embed_bpf = <$(@:.inc=.o) $(as_c_bytes) >$@ && rm $(@:.inc=.o)
 
 offcpu-bpf.inc: events/bpf/offcpu.bpf.c $(bpf_headers)
 	$(AM_V_GEN)$(compile_bpf) $(srcdir)/events/bpf/offcpu.bpf.c && $(embed_bpf)
+offcpu-plain-bpf.inc: events/bpf/offcpu.bpf.c $(bpf_headers)
+	$(AM_V_GEN)$(compile_bpf) -DWITHOUT_BTF $(srcdir)/events/bpf/offcpu.bpf.c && $(embed_bpf)
 offcpu-walker-bpf.inc: events/bpf/offcpu.bpf.c $(bpf_headers)
 	$(AM_V_GEN)$(compile_bpf) -DWITH_WALKER $(srcdir)/events/bpf/offcpu.bpf.c && $(embed_bpf)
 timer-bpf.inc: events/bpf/timer.bpf.c $(bpf_headers)

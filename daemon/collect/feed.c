@@ -75,7 +75,10 @@ static void on_record(void *context, const struct record *record)
 	struct feed *feed = context;
 
 	if (record->kind == RECORD_SAMPLE) {
-		feed->sampled_at = record->pid ? record->time : feed->sampled_at;
+		if (record->pid && record->pid != NO_PID) {
+			feed->sampled_at = record->time;
+			poller_notice(feed->waiting.poller, record->tid, record->sample.cgroup);
+		}
 		on_sample(feed, record);
 		return;
 	}

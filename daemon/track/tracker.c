@@ -7,6 +7,7 @@
 #include "daemon/track/offcpu.h"
 #include "daemon/track/timeline.h"
 #include "daemon/track/waits.h"
+#include "events/record/payload.h"
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
 
@@ -271,9 +272,11 @@ static void on_switch(struct tracker *tracker, struct thread *thread, const stru
 		return;
 	struct kept_trace *kept = keep(tracker, thread, record);
 	struct context_key who = key_of(tracker, thread, record);
+	uint32_t kind = (record->sample.factor >> KIND_IN_FACTOR) - 1;
 
+	who.wait = kind < WAIT_KINDS ? wait_kind_names[kind] : NULL;
 	offcpu_begin(&tracker->offcpu_waits, record->sample.task, kept, &who, record->time,
-		     record->sample.factor, record->sample.interval,
+		     record->sample.factor % (1U << KIND_IN_FACTOR), record->sample.interval,
 		     tracker->config.off_cpu_period);
 }
 

@@ -35,7 +35,8 @@ struct watched {
 	int64_t owed[CLOCKS]; /* negative if more was counted ahead */
 	int64_t changed_at;   /* when it was last seen to have run */
 	int64_t counted_until;
-	/* If it ends sooner than this after its birth, the polls have probably missed its like. */
+	/* Until it is seen again: if it ends sooner than this after its birth, the polls have
+	 * probably missed its like. */
 	int64_t least_life;
 
 	/* Where it was last found. With an owner but no trace, it was parked. */
@@ -241,6 +242,8 @@ void waits_sight(struct waits *waits, const struct sighting *sighting, struct ke
 
 	if (!w || w->last.born_at != sighting->born_at)
 		w = add(waits, sighting);
+	else
+		w->least_life = 0;
 	int64_t elapsed = sighting->time - w->last.time;
 
 	advance(w, *sighting);
@@ -302,7 +305,7 @@ void waits_count_all(struct waits *waits, int64_t now)
 	intmap_each(slot, &waits->threads) {
 		struct watched *w = slot->value;
 		/* A wait that has outlasted a poll is counted up to the end of the slice. */
-		int64_t until = MIN(now, w->last.time + 2 * MAX(w->last.look_interval, SECOND));
+		int64_t until = MIN(now, w->last.time + MAX(4 * w->last.look_interval, MINUTE));
 		int64_t ahead = until - MAX(w->last.time, w->counted_until);
 
 		if (w->is_there && w->changed_at < w->last.time && ahead > 0) {

@@ -4,22 +4,17 @@
 #include <sys/eventfd.h>
 
 #include "daemon/threads/condition.h"
-#include "events/waits/poll.h"
-#include "libbase/clock.h"
-#include "libbase/hash.h"
+#include "daemon/waits/active.h"
+#include "daemon/waits/schedule.h"
 
-#define MICROSECOND INT64_C(1000)
-#define SHORTEST_INTERVAL (50 * MILLISECOND)
-#define CALM_INTERVAL (3 * SECOND)
-#define CALM_SWITCHES 200 /* a second, for each CPU */
-/* The CPU time for polls in each second. What is not used can be saved up, so that the start of
- * some activity is seen more closely. */
-#define ALLOWANCE (400 * MICROSECOND)
-#define ALLOWANCE_PER_CPU (50 * MICROSECOND)
-#define SAVED_FOR (2 * MINUTE)
-/* What the daemon's other threads are taken to spend on a stack, and on a sighting. */
-#define COST_OF_STACK (15 * MICROSECOND)
+/* The nanoseconds that the daemon's other threads are taken to spend on a stack, and on a sighting.
+ */
+#define COST_OF_STACK 15000
 #define COST_OF_SIGHTING 100
+/* The active threads get polls of their own once there are this many threads, and few are active.
+ */
+#define MANY_THREADS 500
+#define FEW_ACTIVE 8 /* one in so many */
 #define STUCK_AFTER (5 * SECOND)
 #define HINTS_HEEDED_EVERY SECOND
 #define WAKE_AT (256 << 10) /* bytes of sightings */
@@ -32,8 +27,9 @@ struct watchman {
 	bool has_tried_walker;
 	unsigned hints;
 	int64_t hinted_at;
-	uint32_t one_in[RATIONS];
-	int64_t savings, calm_interval;
+	int64_t charged;      /* its CPU time up to the end of the last poll */
+	int64_t further_cost; /* what other threads will spend on the poll that is under way */
+	struct polled_threads chosen;
 };
 
 struct poller {
@@ -41,6 +37,8 @@ struct poller {
 	struct buf taken;
 	struct cursor rest; /* of `taken` */
 	struct sighting_decoder decoder;
+	bool wants_notices;
+	struct polled_threads noticed; /* since the last collection */
 
 	pthread_mutex_t lock; /* for the rest */
 	pthread_cond_t changed;
@@ -49,12 +47,25 @@ struct poller {
 	uint32_t shunned[MOST_SHUNNED];
 	size_t shunned_count;
 	struct buf ready;
-	bool is_paused, is_calm;
+	bool is_paused;
 	uint32_t generation;
-	int64_t started_at, next_at, interval;
-	int64_t polled_at;  /* 0 if the time since then says nothing of the usual interval */
+	struct schedule of_all, of_active;
+	size_t threads; /* at the last poll of all */
+	struct active_threads active;
+	int64_t started_at;
 	int64_t busy_since; /* the last progress of the poll that is under way, or 0 */
 };
+
+static bool has_many_threads(const struct poller *p)
+{
+	return p->threads >= MANY_THREADS;
+}
+
+static bool polls_active(const struct poller *p)
+{
+	return has_many_threads(p) && p->active.by_tid.len &&
+	       p->active.by_tid.len <= p->threads / FEW_ACTIVE;
+}
 
 static bool is_on_duty(const struct watchman *w)
 {
@@ -75,17 +86,21 @@ static bool take(void *context, struct cursor bytes)
 		buf_put(&p->ready, bytes.data, bytes.len);
 		p->busy_since = clock_monotonic();
 	}
-	pthread_mutex_unlock(&p->lock);
 	for (struct sighting s; cursor_left(&bytes); cursor_take(&bytes, s.size - sizeof(s))) {
 		cursor_copy(&bytes, &s, sizeof(s));
-		w->savings -= s.stack ? COST_OF_STACK : COST_OF_SIGHTING;
+		w->further_cost += s.stack ? COST_OF_STACK : COST_OF_SIGHTING;
+		if (s.is_active && has_many_threads(p))
+			active_threads_add(&p->active, (struct polled_thread){ s.tid, s.cgroup },
+					   s.time);
 	}
+	pthread_mutex_unlock(&p->lock);
 	return goes_on;
 }
 
 /* The form with the walker takes long to load, so it waits for the first sign of an interpreter. A
- * kernel that refuses it leaves the stacks native. Call with the lock held, which it may let go. */
-static void heed_hints(struct watchman *w, int64_t now)
+ * kernel that refuses it leaves the stacks native. Call with the lock held. Returns whether it has
+ * let go of the lock meanwhile. */
+static bool heed_hints(struct watchman *w, int64_t now)
 {
 	struct poller *p = w->poller;
 	const struct bpf_programs *maps;
@@ -93,12 +108,12 @@ static void heed_hints(struct watchman *w, int64_t now)
 	unsigned hints = p->config.walker ? walker_hints(p->config.walker, &maps) : 0;
 
 	if (hints == w->hints || now - w->hinted_at < HINTS_HEEDED_EVERY)
-		return;
+		return false;
 	w->hints = hints;
 	w->hinted_at = now;
 	p->generation++;
 	if (w->has_tried_walker)
-		return;
+		return false;
 	w->has_tried_walker = true;
 	pthread_mutex_unlock(&p->lock);
 	if (!failed(poll_program_open(p->config.cgroup, maps, &fresh))) {
@@ -106,77 +121,51 @@ static void heed_hints(struct watchman *w, int64_t now)
 		w->program = fresh;
 	}
 	memory_trim();
+	w->charged = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	pthread_mutex_lock(&p->lock);
-}
-
-static uint32_t stacks_wanted(const struct poller *p, enum ration ration)
-{
-	return (uint32_t)(8 + 2 * p->config.cpus) * (ration == RATION_IDLE ? 1 : 2);
+	return true;
 }
 
 /* Call with the lock held. */
-static void set_up(struct watchman *w, int64_t now)
+static void set_up(const struct poller *p, struct poll_area *area)
 {
-	struct poller *p = w->poller;
-	struct poll_area *area = poll_program_area(w->program);
 	bool reads_memory = p->config.stacks != STACK_NOT_KEPT && p->shunned_count <= MOST_SHUNNED;
 
 	memset(area, 0, offsetof(struct poll_area, bytes));
 	area->started_at = p->started_at;
-	area->interval = p->polled_at ? now - p->polled_at : 0;
 	area->generation = p->generation ?: 1;
 	area->own_pid = (uint32_t)getpid();
 	area->most_stack = reads_memory ? (uint32_t)p->config.most_stack : 0;
 	memcpy(area->shunned, p->shunned, sizeof(p->shunned));
-	for (enum ration ration = 0; ration < RATIONS; ration++) {
-		area->one_in[ration] = MAX(w->one_in[ration], 1);
-		area->left[ration] = 4 * stacks_wanted(p, ration);
-	}
-	p->busy_since = p->polled_at = now;
-}
-
-/* Chooses the time of the next poll, given the CPU time of the last. Call with the lock held. */
-static void plan(struct watchman *w, int64_t cost, int64_t elapsed, int64_t now)
-{
-	struct poller *p = w->poller;
-	const struct poll_area *area = poll_program_area(w->program);
-	int64_t cpus = (int64_t)p->config.cpus;
-	int64_t allowance = ALLOWANCE + cpus * ALLOWANCE_PER_CPU;
-
-	w->savings = MIN(w->savings + MIN(elapsed, SAVED_FOR) / MILLISECOND * allowance / 1000,
-			 SAVED_FOR / SECOND * allowance) -
-		     cost;
-	p->is_calm = !area->active && area->switches * SECOND <= CALM_SWITCHES * cpus * elapsed;
-	w->calm_interval =
-		p->is_calm ? MIN(MAX(w->calm_interval * 5 / 4, SHORTEST_INTERVAL), CALM_INTERVAL)
-			   : 0;
-	p->interval = MAX(MAX(SHORTEST_INTERVAL, w->calm_interval),
-			  -w->savings * 1000 / allowance * MILLISECOND);
-	p->is_calm &= w->savings > 0 && p->interval > 2 * SHORTEST_INTERVAL;
-	/* A fixed interval could fall in step with the threads' own timers. */
-	p->next_at = now + p->interval * 3 / 4 +
-		     (int64_t)(hash_word(hash_seed, (uint64_t)now) % (uint64_t)(p->interval / 2));
-	for (enum ration ration = 0; ration < RATIONS; ration++)
-		w->one_in[ration] = (area->due[ration] + stacks_wanted(p, ration) - 1) /
-				    stacks_wanted(p, ration);
 }
 
 /* Call with the lock held, which it lets go meanwhile. */
-static void poll_once(struct watchman *w)
+static void poll_once(struct watchman *w, struct schedule *schedule)
 {
 	struct poller *p = w->poller;
-	int64_t now = clock_monotonic();
+	struct poll_area *area = poll_program_area(w->program);
+	bool is_of_all = schedule == &p->of_all;
+	int64_t begun = p->busy_since = clock_monotonic();
 
-	set_up(w, now);
+	set_up(p, area);
+	schedule_begin(schedule, area, begun);
+	active_threads_list(&p->active, begun, &w->chosen);
+	w->further_cost = 0;
 	pthread_mutex_unlock(&p->lock);
-	poll_program_run(w->program, take, w);
+	poll_program_run(w->program, is_of_all ? NULL : &w->chosen, take, w);
+	int64_t used = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
 	pthread_mutex_lock(&p->lock);
 	if (!is_on_duty(w))
 		return;
-	const struct sighting end = { sizeof(end), .time = clock_monotonic(), .born_at = now };
+	const struct sighting end = { sizeof(end), .time = clock_monotonic(), .born_at = begun };
 
-	if (!p->is_paused && p->ready.len < MOST_UNTAKEN)
+	if (is_of_all && !p->is_paused && p->ready.len < MOST_UNTAKEN)
 		buf_put(&p->ready, &end, sizeof(end));
+	if (is_of_all && poll_program_can_choose(w->program))
+		p->threads = area->threads;
+	schedule_end(schedule, area, used - w->charged + w->further_cost, end.time);
+	w->charged = used;
 	p->busy_since = 0;
 }
 
@@ -184,35 +173,27 @@ static void *watch(void *context)
 {
 	struct watchman *w = context;
 	struct poller *p = w->poller;
-	int64_t last = clock_monotonic();
 
 	if (!w->program)
 		error_free(poll_program_open(p->config.cgroup, NULL, &w->program));
+	w->charged = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	pthread_mutex_lock(&p->lock);
-	for (int64_t used = clock_ns(CLOCK_THREAD_CPUTIME_ID); w->program && is_on_duty(w);) {
+	while (w->program && is_on_duty(w)) {
 		int64_t now = clock_monotonic();
-		struct timespec due = ns_timespec(p->is_paused ? now + HOUR : p->next_at);
-		bool had_tried = w->has_tried_walker;
+		struct schedule *next = polls_active(p) && now < p->of_all.next_at &&
+							p->of_active.next_at < p->of_all.next_at
+						? &p->of_active
+						: &p->of_all;
+		struct timespec due = ns_timespec(p->is_paused ? now + HOUR : next->next_at);
 
-		if (now < timespec_ns(due)) {
+		if (now < timespec_ns(due))
 			pthread_cond_timedwait(&p->changed, &p->lock, &due);
-			continue;
-		}
-		heed_hints(w, now);
-		if (had_tried != w->has_tried_walker) { /* the loading is not charged */
-			used = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-			continue;
-		}
-		poll_once(w);
-		int64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - used;
-
-		if (is_on_duty(w))
-			plan(w, cost, now - last, clock_monotonic());
-		used += cost;
-		last = now;
+		else if (!heed_hints(w, now))
+			poll_once(w, next);
 	}
 	pthread_mutex_unlock(&p->lock);
 	poll_program_close(w->program);
+	vec_release(&w->chosen);
 	pthread_mutex_lock(&p->lock);
 	if (is_on_duty(w))
 		p->watchman = NULL;
@@ -229,7 +210,7 @@ static struct error *appoint(struct poller *p, struct poll_program *program)
 	struct watchman *w = ecalloc(1, sizeof(*w));
 	pthread_t thread;
 
-	*w = (struct watchman){ p, program, .savings = SECOND }; /* plan() limits them */
+	*w = (struct watchman){ p, .program = program };
 	int errnum = pthread_create(&thread, NULL, watch, w);
 
 	p->watchman = errnum ? NULL : w;
@@ -253,6 +234,7 @@ struct error *poller_open(const struct poller_config *config, struct poller **ou
 
 	*p = (struct poller){ *config, .decoder.stacks = config->stacks, .is_paused = true,
 			      .generation = 1 };
+	p->of_all = p->of_active = schedule_new(config->cpus, clock_monotonic());
 	p->config.cgroup = config->cgroup ? estrdup(config->cgroup) : NULL;
 	pthread_mutex_init(&p->lock, NULL);
 	condition_init(&p->changed);
@@ -273,9 +255,8 @@ void poller_pause(struct poller *p, bool pauses)
 		return;
 	pthread_mutex_lock(&p->lock);
 	p->is_paused = pauses;
-	p->next_at = clock_monotonic();
-	p->started_at = p->started_at ?: p->next_at;
-	p->polled_at = 0;
+	p->started_at = p->started_at ?: clock_monotonic();
+	schedule_hurry(&p->of_all);
 	p->generation++;
 	pthread_cond_broadcast(&p->changed);
 	pthread_mutex_unlock(&p->lock);
@@ -286,9 +267,10 @@ void poller_nudge(struct poller *p)
 	if (!p)
 		return;
 	pthread_mutex_lock(&p->lock);
-	if (p->is_calm) {
-		p->is_calm = false;
-		p->next_at = p->polled_at = 0;
+	struct schedule *schedule = polls_active(p) ? &p->of_active : &p->of_all;
+
+	if (schedule->is_calm) {
+		schedule_hurry(schedule);
 		pthread_cond_broadcast(&p->changed);
 	}
 	pthread_mutex_unlock(&p->lock);
@@ -318,6 +300,27 @@ static void replace_if_stuck(struct poller *p)
 	error_free(appoint(p, NULL));
 }
 
+void poller_notice(struct poller *p, uint32_t tid, uint64_t cgroup)
+{
+	if (p && p->wants_notices &&
+	    (!p->noticed.len || p->noticed.at[p->noticed.len - 1].tid != tid))
+		vec_add(&p->noticed, { tid, cgroup });
+}
+
+/* Call with the lock held. */
+static void take_notices(struct poller *p)
+{
+	int64_t now = clock_monotonic();
+	bool was_polling = polls_active(p);
+
+	vec_each(thread, &p->noticed)
+		active_threads_add(&p->active, *thread, now);
+	vec_release(&p->noticed);
+	p->wants_notices = has_many_threads(p);
+	if (!was_polling && polls_active(p))
+		pthread_cond_broadcast(&p->changed);
+}
+
 void poller_collect(struct poller *p)
 {
 	if (!p)
@@ -329,6 +332,7 @@ void poller_collect(struct poller *p)
 	buf_release(&p->taken);
 	pthread_mutex_lock(&p->lock);
 	replace_if_stuck(p);
+	take_notices(p);
 	p->taken = p->ready;
 	p->ready = (struct buf){ 0 };
 	pthread_mutex_unlock(&p->lock);
@@ -359,7 +363,7 @@ int64_t poller_interval(struct poller *p)
 	if (!p)
 		return 0;
 	pthread_mutex_lock(&p->lock);
-	int64_t interval = p->interval;
+	int64_t interval = (polls_active(p) ? p->of_active : p->of_all).interval;
 
 	pthread_mutex_unlock(&p->lock);
 	return interval;
@@ -388,6 +392,8 @@ bool poller_close(struct poller *p)
 	sighting_decoder_release(&p->decoder);
 	buf_release(&p->taken);
 	buf_release(&p->ready);
+	vec_release(&p->noticed);
+	active_threads_release(&p->active);
 	free((char *)p->config.cgroup);
 	free(p);
 	return true;

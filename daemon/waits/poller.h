@@ -22,12 +22,14 @@ MUST_USE struct error *poller_open(const struct poller_config *config, struct po
 void poller_pause(struct poller *poller, bool pauses);
 /* Says that threads have run, which brings the next poll forward if the last ones found calm. */
 void poller_nudge(struct poller *poller);
+/* Says that a watched thread was sampled on a CPU. It takes effect at the next collection. */
+void poller_notice(struct poller *poller, uint32_t tid, uint64_t cgroup);
 /* Has the stacks of threads that go on waiting read again. */
 void poller_forget_stacks(struct poller *poller);
 /* Takes over what has been seen so far, for poller_next(). */
 void poller_collect(struct poller *poller);
 /* Gives the next record up to `horizon`, which is valid until the next call; or returns false. A
- * RECORD_POLLED follows each poll. */
+ * RECORD_POLLED follows each poll of all threads. */
 bool poller_next(struct poller *poller, int64_t horizon, struct record *out);
 /* Returns the time between the last polls. */
 int64_t poller_interval(struct poller *poller);

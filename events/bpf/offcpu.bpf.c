@@ -1,12 +1,16 @@
 /* The BPF programs that choose which context switches are sampled, and report when those threads
- * run again. See events/sampler/offcpu.h. Without the walker they read no kernel structure, so they
- * need no BTF. */
+ * run again. See events/sampler/offcpu.h. Their plainest form reads no kernel structure, so it
+ * needs no BTF. */
 #include <linux/bpf.h>
+#include <stdbool.h>
 
 #include <bpf/bpf_helpers.h>
 
 #include "events/record/payload.h"
 
+#ifndef WITHOUT_BTF
+#include "events/bpf/kernel/waiting.h"
+#endif
 #ifdef WITH_WALKER
 #include "events/bpf/walker/walker.h"
 #endif
@@ -14,11 +18,14 @@
 #define MAX_THREADS 32768
 #define LONGEST_ELAPSED (1 << 30)
 #define LARGEST_FACTOR 65536
+#define BURST 1000000 /* nanoseconds between switches, at most */
+#define END_OF_BURST 10000000
 
 struct thread {
 	__u64 switched_at; /* when it last left its CPU */
 	__u64 is_sampled;  /* that switch was sampled, and the thread has not run since */
 	__u64 mean;	   /* the mean time between its switches */
+	__u64 places; /* a bit for each hash of a place at which it has blocked in this burst */
 };
 
 struct {
@@ -79,6 +86,43 @@ static __always_inline struct thread *find_or_add(__u64 task)
 	return bpf_map_lookup_elem(&threads, &task);
 }
 
+#ifdef WITHOUT_BTF
+
+static __always_inline __u32 kind_bits(void)
+{
+	return 0;
+}
+
+static __always_inline bool is_at_new_place(struct thread *thread)
+{
+	return !thread;
+}
+
+#else
+
+static __always_inline __u32 kind_bits(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return task->mm ? (wait_kind_of(task) + 1) << KIND_IN_FACTOR : 0;
+}
+
+/* A burst of switches often ends in a long wait somewhere else, which must not be left to chance.
+ */
+static __always_inline bool is_at_new_place(struct thread *thread)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *registers = user_registers(task);
+	__u64 before = thread->places;
+
+	if (task->__state)
+		thread->places |=
+			1ULL << mix(mix(0, registers->sp), instruction_pointer(registers)) % 64;
+	return thread->places != before;
+}
+
+#endif
+
 /* Runs as a thread leaves its CPU. It writes the sample itself, to another event, because the
  * kernel would walk the stack for its own event before it asks the program. */
 SEC("perf_event")
@@ -101,11 +145,15 @@ int everprof_off(void *context)
 	__u64 ratio = *interval / mean;
 	__u64 factor = (ratio < LARGEST_FACTOR ? ratio : LARGEST_FACTOR) + 1;
 
+	if (elapsed > END_OF_BURST)
+		thread->places = 0;
+	if (mean < BURST && is_at_new_place(thread))
+		factor = 1;
 	if (bpf_get_prandom_u32() % factor)
 		return 0;
 	struct payload payload = { .tag = PAYLOAD_OFF_CPU,
 				   .task = task,
-				   .off_cpu = { (__u32)factor, (__u32)mean } };
+				   .off_cpu = { (__u32)factor | kind_bits(), (__u32)mean } };
 
 	thread->is_sampled = 1;
 	/* One of these two events is disabled. */

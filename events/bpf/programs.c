@@ -62,15 +62,11 @@ void bpf_programs_consume(struct bpf_programs *programs)
 	(void)programs;
 }
 
-int bpf_programs_link_tasks(const struct bpf_programs *programs, const char *name, uint32_t pid)
+int bpf_programs_link_tasks(const struct bpf_programs *programs, const char *name, uint32_t tid,
+			    uint32_t pid)
 {
-	(void)pid;
+	(void)tid, (void)pid;
 	return bpf_programs_fd(programs, name);
-}
-
-bool bpf_programs_can_link_process(const struct bpf_programs *programs, const char *name)
-{
-	return bpf_programs_fd(programs, name) >= 0;
 }
 
 int bpf_iterator_open(int link)
@@ -87,7 +83,6 @@ void bpf_programs_close(struct bpf_programs *programs)
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <unistd.h>
 
 #include "libbase/cursor.h"
 #include "libbase/os/dynamic.h"
@@ -125,6 +120,10 @@ static _Alignas(8) const uint8_t offcpu_object[] = {
 #include "offcpu-bpf.inc"
 };
 
+static _Alignas(8) const uint8_t offcpu_plain_object[] = {
+#include "offcpu-plain-bpf.inc"
+};
+
 static _Alignas(8) const uint8_t timer_object[] = {
 #include "timer-bpf.inc"
 };
@@ -159,6 +158,7 @@ static _Alignas(8) const uint8_t walker_object[] = {
 /* By source, and by whether it has the walker. */
 static const struct cursor objects[BPF_SOURCE_WALKER + 1][2] = {
 	[BPF_SOURCE_OFFCPU][false] = OBJECT(offcpu_object),
+	[BPF_SOURCE_OFFCPU_WITHOUT_BTF][false] = OBJECT(offcpu_plain_object),
 	[BPF_SOURCE_TIMER][false] = OBJECT(timer_object),
 	[BPF_SOURCE_WAITS][false] = OBJECT(waits_object),
 #ifdef HAVE_WALKER
@@ -256,34 +256,20 @@ struct error *bpf_programs_attach(struct bpf_programs *programs, const char *nam
 	return NULL;
 }
 
-static int link_tasks(const struct bpf_programs *programs, const char *name, uint32_t tid,
-		      uint32_t pid)
+int bpf_programs_link_tasks(const struct bpf_programs *programs, const char *name, uint32_t tid,
+			    uint32_t pid)
 {
-	uint32_t tasks[] = { tid, pid }; /* the start of a union bpf_iter_link_info of Linux 6.1 */
-	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)tasks,
-		    .iter_info_len = pid ? sizeof(tasks) : 0);
+	uint32_t ids[] = { tid, pid }; /* the start of a union bpf_iter_link_info of Linux 6.1 */
+	struct bpf_link_create_opts options = { .sz = sizeof(options) };
 
-	if (!pid)
-		options.iter_info = NULL;
+	if (tid || pid) {
+		options.iter_info = (void *)ids;
+		options.iter_info_len = sizeof(ids);
+	}
 	int link = libbpf.bpf_link_create(bpf_programs_fd(programs, name), 0, BPF_TRACE_ITER,
 					  &options);
 
 	return MAX(link, -1);
-}
-
-int bpf_programs_link_tasks(const struct bpf_programs *programs, const char *name, uint32_t pid)
-{
-	return link_tasks(programs, name, 0, pid);
-}
-
-/* A kernel that looks at the ids refuses to have both. */
-bool bpf_programs_can_link_process(const struct bpf_programs *programs, const char *name)
-{
-	int link = link_tasks(programs, name, (uint32_t)getpid(), (uint32_t)getpid());
-
-	if (link >= 0)
-		close(link);
-	return link < 0;
 }
 
 int bpf_iterator_open(int link)

@@ -7,6 +7,7 @@
  * interpreters, whose maps are the last source. */
 enum bpf_source {
 	BPF_SOURCE_OFFCPU,
+	BPF_SOURCE_OFFCPU_WITHOUT_BTF,
 	BPF_SOURCE_TIMER,
 	BPF_SOURCE_WAITS,
 	BPF_SOURCE_WALKER,
@@ -24,11 +25,11 @@ int bpf_programs_fd(const struct bpf_programs *programs, const char *name);
 int bpf_programs_map_fd(const struct bpf_programs *programs, const char *map);
 /* Attaches a program to the tracepoint that its section names, until the programs are closed. */
 MUST_USE struct error *bpf_programs_attach(struct bpf_programs *programs, const char *name);
-/* Links an iterator over tasks to the threads of one process, or with `pid` 0, of all. Returns a
- * descriptor, or -1 with errno set. Kernels before 6.1 ignore `pid`. */
-int bpf_programs_link_tasks(const struct bpf_programs *programs, const char *name, uint32_t pid);
-/* Whether such a link would heed its `pid`. */
-bool bpf_programs_can_link_process(const struct bpf_programs *programs, const char *name);
+/* Links an iterator over tasks to one thread, to those of one process, or if both ids are 0, to
+ * all. Returns a descriptor, or -1 with errno set. Kernels before 6.1 ignore the ids, and later
+ * ones refuse to have both. */
+int bpf_programs_link_tasks(const struct bpf_programs *programs, const char *name, uint32_t tid,
+			    uint32_t pid);
 /* Returns a descriptor whose reading runs a linked iterator once, or -1 with errno set. */
 int bpf_iterator_open(int link);
 /* Sets an entry of a map that has 32-bit keys. */

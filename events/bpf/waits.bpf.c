@@ -18,6 +18,8 @@
 #define GUESSED_STACK 32768	/* where its end is unknown */
 #define NOTABLE_QUEUING 5000000 /* nanoseconds, below which a stack is not worth reading */
 #define TRIES 3
+#define OFTEN 300000000 /* nanoseconds between the switches of a thread that counts as active */
+#define UNREAD_FOR 5000000000LL /* nanoseconds, after which one of a crowd is parked unread */
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -46,7 +48,8 @@ struct {
 
 struct thread {
 	__u32 is_known, switches;
-	__u32 read_in;	  /* the generation in which its present stack was read, or 0 */
+	__u32 read_in; /* the generation in which its present stack was read, or 0 */
+	__s64 seen_at;
 	__s64 changed_at; /* when it was last found to have run, or 0 */
 	__s64 queued;	  /* when its stack was last read in a run queue */
 };
@@ -282,14 +285,25 @@ static __always_inline bool update(struct poll_area *a, struct thread *thread, s
 	bool has_run = is_new || s->kind == NOT_WAITING ||
 		       (thread->is_known && switches != thread->switches);
 
-	a->switches += thread->is_known ? switches - thread->switches : 0;
+	__u64 since = thread->is_known ? switches - thread->switches : 0;
+	bool is_held_up = s->kind != WAIT_CPU && (WAITS_THAT_HURT >> s->kind & 1);
+
+	s->is_active = is_held_up || (has_run && s->kind != WAIT_IDLE) ||
+		       (since && (__s64)(since * OFTEN) > s->time - thread->seen_at);
+	thread->seen_at = s->time;
+	a->threads++;
+	a->switches += (__u32)since;
 	a->active += is_new || (has_run && s->kind != WAIT_IDLE);
+	a->held_up += has_run && is_held_up;
 	thread->is_known = true;
 	thread->switches = switches;
 	if (has_run) {
 		thread->changed_at = s->time;
 		thread->read_in = 0;
 	}
+	if (s->kind == WAIT_IDLE && !thread->read_in && a->one_in[RATION_IDLE] > 1 &&
+	    s->time - thread->changed_at > UNREAD_FOR)
+		thread->changed_at = 0;
 	s->is_parked = s->kind == WAIT_IDLE &&
 		       (!thread->changed_at || s->time - thread->changed_at > PARKED_AFTER);
 	/* The poll itself takes some thread's CPU for a moment. */
@@ -311,10 +325,14 @@ static __always_inline bool takes_turn(struct poll_area *a, enum ration ration, 
 /* Appends a sighting, unless the thread is of no interest. Returns whether to add its stack. */
 static __noinline bool sight(struct poll_area *a, struct task_struct *task, struct sighting *s)
 {
+	__u64 cgroup = cgroup_of(task);
+
+	if (a->only_cgroup && cgroup != a->only_cgroup)
+		return false;
 	*s = (struct sighting){ .pid = visible_id(task->group_leader),
 				.tid = visible_id(task),
 				.born_at = (__s64)task->start_time,
-				.cgroup = cgroup_of(task),
+				.cgroup = cgroup,
 				.look_interval = a->interval };
 	struct thread *thread = s->pid == a->own_pid
 					? NULL

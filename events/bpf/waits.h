@@ -17,9 +17,10 @@ enum ration {
 
 struct poll_area {
 	/* The caller sets these before each poll. */
-	__s64 started_at; /* of the first poll */
-	__s64 interval;	  /* since the last one, or 0 if it says nothing of the next */
-	__u32 generation; /* never 0. When it changes, the stacks are read again */
+	__s64 started_at;  /* of the first poll */
+	__s64 interval;	   /* since the last one, or 0 if it says nothing of the next */
+	__u64 only_cgroup; /* if not 0, a thread in any other is passed over */
+	__u32 generation;  /* never 0. When it changes, the stacks are read again */
 	__u32 own_pid;
 	__u32 most_stack;	     /* 0 if no process's memory must be read */
 	__u32 shunned[MOST_SHUNNED]; /* processes whose memory must not be read */
@@ -28,8 +29,10 @@ struct poll_area {
 
 	/* The program adds to these, and the caller resets them. */
 	__u32 due[RATIONS];
+	__u32 threads;
 	__u32 switches; /* of all threads since the last poll */
 	__u32 active;	/* threads that are new, or have run since and are not idle */
+	__u32 held_up;	/* those of them that wait for a lock, the disk or the kernel */
 	__u32 reading;	/* the process whose memory is being read, or 0 */
 	__u64 used;
 	__u8 bytes[LAST_OFFSET + LARGEST_WAITING_STACK];

@@ -12,6 +12,9 @@ enum payload_tag {
 	PAYLOAD_STACK, /* a struct stack_piece, for the next sample in its ring */
 };
 
+/* The `factor` of a switch has its enum wait_kind plus one in the bits from here up, or 0. */
+#define KIND_IN_FACTOR 24
+
 /* The payload is sent from `tag` on. The kernel puts a 32-bit size before that, so no padding is
  * needed. The payload of a sample may be followed by a struct language_stack. */
 struct payload {

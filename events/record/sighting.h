@@ -22,7 +22,7 @@ struct sighting {
 	__u8 kind;  /* an enum wait_kind, or NOT_WAITING */
 	__u8 stack; /* an enum stack_state. Unless it is unread, a struct sighted_stack follows */
 	__u8 is_parked;
-	__u8 unused;
+	__u8 is_active;		   /* it works, is held up, or often wakes */
 	__u32 sleeps, preemptions; /* how often it has left its CPU */
 	__s64 time, born_at;
 	__s64 ran, queued; /* the kernel's sums of its time on a CPU, and waiting for one */

@@ -34,9 +34,15 @@ struct error *offcpu_filter_open(int highest_cpu, const struct bpf_programs *wal
 
 	for (int cpu = 0; cpu <= highest_cpu; cpu++)
 		vec_add(&filter->cpus, { -1, FIRST_INTERVAL, 0, clock_monotonic() });
-	return explain(bpf_programs_load(BPF_SOURCE_OFFCPU, (uint32_t)filter->cpus.len, walker,
-					 &filter->programs)
-			       ?: bpf_programs_attach(filter->programs, "everprof_on"));
+	uint32_t cpus = (uint32_t)filter->cpus.len;
+	struct error *err = bpf_programs_load(BPF_SOURCE_OFFCPU, cpus, walker, &filter->programs);
+
+	if (err && !walker) { /* an older kernel does without the kinds of wait */
+		error_free(err);
+		err = bpf_programs_load(BPF_SOURCE_OFFCPU_WITHOUT_BTF, cpus, NULL,
+					&filter->programs);
+	}
+	return explain(err ?: bpf_programs_attach(filter->programs, "everprof_on"));
 }
 
 struct error *offcpu_filter_watch(struct offcpu_filter *filter, struct perf_target target)

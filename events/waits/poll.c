@@ -13,6 +13,7 @@ struct poll_program {
 	struct poll_area *area;
 	char *cgroup;
 	int link; /* to all tasks, unless there is a cgroup */
+	bool can_choose;
 
 	/* For the poll that is under way. */
 	bool (*take)(void *context, struct cursor bytes);
@@ -38,11 +39,16 @@ static struct error *load(struct poll_program *program, const struct bpf_program
 	if (area == MAP_FAILED)
 		return bpf_explain(errno);
 	program->area = area;
+	uint32_t own = (uint32_t)getpid();
+	scoped(fd_close) int impossible =
+		bpf_programs_link_tasks(program->programs, PROGRAM, own, own);
+
+	program->can_choose = impossible < 0;
 	if (!program->cgroup) {
-		program->link = bpf_programs_link_tasks(program->programs, PROGRAM, 0);
+		program->link = bpf_programs_link_tasks(program->programs, PROGRAM, 0, 0);
 		return program->link < 0 ? bpf_explain(errno) : NULL;
 	}
-	if (bpf_programs_can_link_process(program->programs, PROGRAM))
+	if (program->can_choose)
 		return NULL;
 	return error_remedy(error_failed("this kernel cannot poll the threads of one cgroup alone"),
 			    "it needs Linux 6.1");
@@ -67,6 +73,11 @@ struct error *poll_program_open(const char *cgroup, const struct bpf_programs *w
 struct poll_area *poll_program_area(const struct poll_program *program)
 {
 	return program->area;
+}
+
+bool poll_program_can_choose(const struct poll_program *program)
+{
+	return program->can_choose;
 }
 
 static void hand_on(struct poll_program *program)
@@ -102,7 +113,7 @@ static void poll_cgroup(struct poll_program *program, int parent, const char *na
 		/* A process outside our pid namespace is listed as 0. */
 		uint32_t pid = (uint32_t)strtoul(at, &at, 10);
 		scoped(fd_close) int link =
-			pid ? bpf_programs_link_tasks(program->programs, PROGRAM, pid) : -1;
+			pid ? bpf_programs_link_tasks(program->programs, PROGRAM, 0, pid) : -1;
 
 		iterate(program, link);
 	}
@@ -112,13 +123,27 @@ static void poll_cgroup(struct poll_program *program, int parent, const char *na
 		poll_cgroup(program, dir, *child, depth + 1);
 }
 
-void poll_program_run(struct poll_program *program,
+static void poll_chosen(struct poll_program *program, const struct polled_threads *chosen)
+{
+	vec_each(thread, chosen) {
+		scoped(fd_close) int link =
+			bpf_programs_link_tasks(program->programs, PROGRAM, thread->tid, 0);
+
+		program->area->only_cgroup = program->cgroup ? thread->cgroup ?: UINT64_MAX : 0;
+		iterate(program, link);
+	}
+	program->area->only_cgroup = 0;
+}
+
+void poll_program_run(struct poll_program *program, const struct polled_threads *chosen,
 		      bool (*take)(void *context, struct cursor bytes), void *context)
 {
 	program->take = take;
 	program->context = context;
 	program->goes_on = true;
-	if (program->cgroup)
+	if (chosen)
+		poll_chosen(program, chosen);
+	else if (program->cgroup)
 		poll_cgroup(program, AT_FDCWD, program->cgroup, 0);
 	else
 		iterate(program, program->link);

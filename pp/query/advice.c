@@ -126,10 +126,27 @@ static void describe_range(const struct profile *profile, struct texts *notes)
 	texts_add(notes, "no samples match; %s holds %s", selection->database, buf_text(&text));
 }
 
+static void advise_on_goroutines(const struct profile *profile, struct texts *notes)
+{
+	uint32_t label = strpool_find(&profile->tables.strings, wait_kind_names[WAIT_GO]);
+
+	for (size_t i = 0; label && i < profile->buckets.len; i++) {
+		if (bucket_context(profile, &profile->buckets.at[i])->labels != label)
+			continue;
+		texts_add_once(
+			notes,
+			"a goroutine that waits for a channel, a mutex or the network has no thread, so it is not shown; only its system calls are, and Go's parked threads count as 'go'");
+		return;
+	}
+}
+
 void advise_on_samples(const struct profile *profile, struct texts *notes)
 {
 	uint64_t samples = profile_samples(profile);
+	bool has_rate = profile->events.len != 1 || profile->events.at->frequency ||
+			profile->events.at->period;
 
+	advise_on_goroutines(profile, notes);
 	if (!profile->coverage.slices)
 		describe_database(profile, notes);
 	else if (!samples)
@@ -139,8 +156,10 @@ void advise_on_samples(const struct profile *profile, struct texts *notes)
 		texts_add(
 			notes,
 			"only %" PRIu64
-			" sample%s, too few to trust: a share may be off by %.0f points; select more, sample for longer, or raise --frequency",
-			samples, plural(samples), 98 / sqrt((double)samples));
+			" sample%s, too few to trust: a share may be off by %.0f points; select more, %s",
+			samples, plural(samples), 98 / sqrt((double)samples),
+			has_rate ? "sample for longer, or raise --frequency"
+				 : "or sample for longer");
 }
 
 struct lacking {

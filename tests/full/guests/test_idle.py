@@ -11,7 +11,7 @@ def test_an_idle_cpu_counts_for_the_packets_that_it_receives(lab, stacks):
     guest = new_guest(lab)
     guest.boot()
     guest.run(f"""
-        everprof start --stacks {stacks} -F 200 --separate cpu
+        everprof start --stacks {stacks} --waiting off -F 200 --separate cpu
         sleep 2
         everprof mark quiet
         ip link set lo up

@@ -55,7 +55,7 @@ def record_modules(guest):
         home=/lib/modules/$(uname -r); mkdir -p $home; cp one.ko two.ko.xz $home
         printf 'one.ko:\\ntwo.ko.xz: one.ko\\n' >>$home/modules.dep
         insmod one.ko; {where}
-        everprof start -F 500
+        everprof start -F 500 --waiting off
         {spin("one", 1000)}; everprof flush; rmmod one; sleep 0.6
         insmod two.ko.xz; {where}; {spin("two", 1000)}; everprof flush; rmmod two; sleep 0.6
         everprof mark again >/dev/null
@@ -102,7 +102,7 @@ def test_bpf_programs_from_before_and_after_the_start(guest):
     guest.run("""
         mkfifo go; ./filter early <go >said & exec 3>go
         until [ -s said ]; do sleep 0.1; done
-        everprof start -F 500 --db bpf 3>&-
+        everprof start -F 500 --waiting off --db bpf 3>&-
         echo >&3; wait $!; ./filter late </dev/null
         everprof stop --db bpf""")
     found = rows(guest, "symbol", "--db bpf --image '[bpf]'")
@@ -127,7 +127,7 @@ def test_hidden_addresses_leave_one_kernel_row(guest):
 def test_cgroup_v1(guest):
     guest.run("""
         mkdir v1; mount -t cgroup -o perf_event none v1; mkdir v1/box v1/box/old
-        everprof start -F 500 --db first --cgroup /box; mkdir v1/box/new
+        everprof start -F 500 --waiting off --db first --cgroup /box; mkdir v1/box/new
         for group in box/old box/new .; do
             sh -c "echo 0 >v1/$group/cgroup.procs; exec ./actor burn 0.4"
         done
