@@ -9,10 +9,12 @@
 /* Past this many idle threads with a stack, they are parked early. */
 #define IDLE_STACKS 256
 #define EARLY (10 * SECOND)
-/* What is owed may include stolen time, so one look at a stack pays for only so many. */
+/* Time that is owed for more than so many looks goes to the last place, so that it is not counted
+ * in a lump much later. Without such a place, it is written off. */
 #define MOST_LOOKS 10
+#define SHORTEST_LOOK (200 * MILLISECOND)
 #define GRAIN 1000	     /* rounder weights take less room */
-#define BYTES_PER_THREAD 384 /* with what the kernel keeps for the poll */
+#define BYTES_PER_THREAD 448 /* with what the kernel keeps for the poll */
 #define BYTES_PER_TRACE 640
 
 enum clock {
@@ -30,22 +32,25 @@ struct owner {
 	int64_t parked_time;	/* of its threads, in the open slice */
 };
 
+/* What one of a thread's clocks has counted, and where the thread was last found in that state. */
+struct account {
+	int64_t owed;		  /* negative if more was counted ahead */
+	struct owner *owner;	  /* NULL if there is no such place */
+	struct kept_trace *trace; /* NULL if the thread was parked */
+	int64_t earned;		  /* by that place, in the open slice */
+	uint64_t samples;
+};
+
 struct watched {
 	struct sighting last;
-	int64_t owed[CLOCKS]; /* negative if more was counted ahead */
-	int64_t changed_at;   /* when it was last seen to have run */
+	struct account accounts[CLOCKS];
+	struct account *present; /* the one whose place the thread has not left since; or NULL */
+	int64_t changed_at;	 /* when it was last seen to have run */
 	int64_t counted_until;
+	int64_t lag;
 	/* Until it is seen again: if it ends sooner than this after its birth, the polls have
 	 * probably missed its like. */
 	int64_t least_life;
-
-	/* Where it was last found. With an owner but no trace, it was parked. */
-	struct owner *owner;
-	struct kept_trace *trace;
-	enum clock clock;
-	bool is_there; /* it has not run since */
-	int64_t earned;
-	uint64_t samples;
 };
 
 static bool is_idle(unsigned kind)
@@ -111,29 +116,28 @@ static void count_parked(struct waits *waits, struct owner *owner)
 	owner->parked_time %= GRAIN;
 }
 
-static void count(struct waits *waits, struct watched *w)
+static void count(struct waits *waits, struct account *account)
 {
-	int64_t time = w->earned / GRAIN * GRAIN;
+	int64_t time = account->earned / GRAIN * GRAIN;
 
-	if (w->owner && !w->trace)
-		w->owner->parked_time += time;
-	else if (time && w->trace)
-		kept_trace_count(waits->deferred, w->trace,
-				 due_of(waits, w->owner, MAX(w->samples, 1), time));
-	w->earned -= time;
-	w->samples = 0;
+	if (account->owner && !account->trace)
+		account->owner->parked_time += time;
+	else if (time && account->trace)
+		kept_trace_count(waits->deferred, account->trace,
+				 due_of(waits, account->owner, MAX(account->samples, 1), time));
+	account->earned -= time;
+	account->samples = 0;
 }
 
-/* Counts what the thread has earned where it was last found, and lets go of that place. */
-static void leave(struct waits *waits, struct watched *w)
+/* Counts what the account's place has earned, and lets go of that place. */
+static void leave(struct waits *waits, struct account *account)
 {
-	count(waits, w);
-	struct owner *owner = TAKE(w->owner);
+	count(waits, account);
+	struct owner *owner = TAKE(account->owner);
 
-	w->is_there = false;
-	waits->traces -= w->trace != NULL;
-	if (w->trace)
-		kept_trace_release(TAKE(w->trace));
+	waits->traces -= account->trace != NULL;
+	if (account->trace)
+		kept_trace_release(TAKE(account->trace));
 	if (!owner || --owner->refs)
 		return;
 	count_parked(waits, owner);
@@ -146,29 +150,34 @@ static void leave(struct waits *waits, struct watched *w)
 /* Takes over `trace`. Without one, the thread is parked. */
 static void arrive(struct waits *waits, struct watched *w, struct kept_trace *trace)
 {
+	struct account *account = &w->accounts[clock_of(w->last.kind)];
+	const char *go = wait_kind_names[WAIT_GO];
 	struct context_key key;
-	bool is_of_go = !trace && w->owner && w->owner->key.wait == wait_kind_names[WAIT_GO];
 
-	leave(waits, w);
 	if (!waits->describe(waits->context, &w->last, &key)) {
 		if (trace)
 			kept_trace_release(trace);
 		return;
 	}
-	key.wait = wait_kind_names[is_of_go ? WAIT_GO : w->last.kind];
-	w->owner = owner_for(waits, key, !trace);
-	w->trace = trace;
-	w->clock = clock_of(w->last.kind);
-	w->is_there = true;
+	/* Only a stack shows that a thread is Go's. */
+	key.wait = !trace && account->owner && account->owner->key.wait == go
+			   ? go
+			   : wait_kind_names[w->last.kind];
+	struct owner *owner = owner_for(waits, key, !trace);
+
+	leave(waits, account);
+	account->owner = owner;
+	account->trace = trace;
 	waits->traces += trace != NULL;
+	w->present = account;
 }
 
-static void pay(struct watched *w, int64_t most)
+/* Gives the account's place what is owed beyond `rest`. */
+static void pay(struct account *account, int64_t rest)
 {
-	int64_t *owed = &w->owed[w->clock];
-
-	w->earned += MIN(MAX(*owed, 0), most);
-	*owed = MIN(*owed, 0);
+	if (account->owner)
+		account->earned += MAX(account->owed - rest, 0);
+	account->owed = MIN(account->owed, rest);
 }
 
 static bool waits_for_lock(const struct kept_trace *kept)
@@ -188,12 +197,13 @@ static bool should_park(const struct waits *waits, const struct watched *w)
 	if (!is_idle(w->last.kind) ||
 	    !(w->last.is_parked || (waits->is_crowded && w->last.time - w->changed_at > EARLY)))
 		return false;
-	return !w->is_there || (w->trace && !waits_for_lock(w->trace));
+	return !w->present || (w->present->trace && !waits_for_lock(w->present->trace));
 }
 
 static void end(struct waits *waits, struct watched *w)
 {
-	leave(waits, w);
+	for (enum clock clock = 0; clock < CLOCKS; clock++)
+		leave(waits, &w->accounts[clock]);
 	free(w);
 }
 
@@ -225,13 +235,23 @@ static void advance(struct watched *w, struct sighting s)
 
 	/* The kernel adds a wait for a CPU only once it is over. */
 	s.queued = MAX(s.queued, last->queued + (!has_run && last->kind == WAIT_CPU ? elapsed : 0));
-	w->owed[QUEUED] += s.queued - last->queued;
-	w->owed[ASLEEP] += elapsed - (s.ran - last->ran) - (s.queued - last->queued);
+	w->accounts[QUEUED].owed += s.queued - last->queued;
+	int64_t rest = elapsed - (s.ran - last->ran) - (s.queued - last->queued);
+
+	/* Without a sleep, the rest was taken by interrupts or the hypervisor. Or the clocks lag,
+	 * and a later rest is negative. */
+	if (s.sleeps == last->sleeps && (last->kind == NOT_WAITING || last->kind == WAIT_CPU)) {
+		w->lag = MIN(w->lag + rest, elapsed);
+		rest = MIN(w->lag, 0);
+		w->lag -= rest;
+	}
+	w->accounts[ASLEEP].owed += rest;
 	/* If it has not slept again, all its sleep was where it was found. */
-	if (has_run && w->is_there && w->clock == ASLEEP && s.sleeps == last->sleeps &&
+	if (has_run && w->present == &w->accounts[ASLEEP] && s.sleeps == last->sleeps &&
 	    s.kind != WAIT_CPU)
-		pay(w, elapsed);
-	w->is_there &= !has_run && w->clock == clock_of(s.kind);
+		pay(w->present, 0);
+	if (has_run || w->present != &w->accounts[clock_of(s.kind)])
+		w->present = NULL;
 	w->changed_at = has_run ? s.time : w->changed_at;
 	w->last = s;
 }
@@ -249,13 +269,15 @@ void waits_sight(struct waits *waits, const struct sighting *sighting, struct ke
 	advance(w, *sighting);
 	if (trace || should_park(waits, w))
 		arrive(waits, w, trace);
-	else if (!w->is_there && w->owner && w->last.time - w->changed_at > EARLY)
-		leave(waits, w);
-	if (!w->is_there)
-		return;
-	pay(w, trace && sighting->look_interval ? MOST_LOOKS * MAX(sighting->look_interval, elapsed)
-						: INT64_MAX);
-	w->samples++;
+	for (struct account *a = w->accounts; a < w->accounts + CLOCKS; a++) {
+		pay(a, a == w->present ? 0
+				       : MOST_LOOKS * MAX(MAX(sighting->look_interval, elapsed),
+							  SHORTEST_LOOK));
+		if (a != w->present && a->owner && sighting->time - w->changed_at > EARLY)
+			leave(waits, a);
+	}
+	if (w->present)
+		w->present->samples++;
 }
 
 static bool drop_if_unseen(void *value, void *context)
@@ -276,8 +298,14 @@ void waits_end_poll(struct waits *waits, int64_t begun)
 	waits->polled_at = begun;
 }
 
-/* The thread is taken to have gone on as it was last seen. One that lived too briefly to be sure of
- * a look also stands for those that had none. */
+static bool has_lasted(const struct watched *w)
+{
+	return w->present && w->changed_at < w->last.time;
+}
+
+/* A thread that was seen in only one wait is taken to have stayed in it, and any other to have gone
+ * on as in its life so far. One that lived too briefly to be sure of a look also stands for those
+ * that had none. */
 void waits_end_thread(struct waits *waits, uint32_t tid, int64_t time)
 {
 	struct watched *w = intmap_get(&waits->threads, tid);
@@ -287,14 +315,21 @@ void waits_end_thread(struct waits *waits, uint32_t tid, int64_t time)
 	const struct sighting *last = &w->last;
 	int64_t age = MAX(last->time - last->born_at, 1);
 	int64_t rest = MAX(time - last->time, w->least_life - age);
+	const int64_t shares[] = {
+		[ASLEEP] = age - last->ran - last->queued, [QUEUED] = last->queued
+	};
+	bool has_stayed = has_lasted(w) || (w->least_life && w->present == &w->accounts[ASLEEP]);
 
-	if (w->owner && w->clock == QUEUED)
-		w->owed[QUEUED] +=
-			(int64_t)((double)rest * MIN((double)last->queued / (double)age, 1));
-	else if (w->owner && last->kind != NOT_WAITING && last->kind != WAIT_CPU)
-		w->owed[ASLEEP] += rest;
-	if (w->owner)
-		pay(w, w->is_there ? INT64_MAX : MOST_LOOKS * last->look_interval);
+	for (enum clock clock = 0; clock < CLOCKS; clock++) {
+		struct account *account = &w->accounts[clock];
+
+		if (!has_stayed)
+			account->owed +=
+				(int64_t)((double)rest * (double)shares[clock] / (double)age);
+		else if (account == w->present)
+			account->owed += rest;
+		pay(account, 0);
+	}
 	end(waits, intmap_remove(&waits->threads, tid));
 }
 
@@ -308,13 +343,14 @@ void waits_count_all(struct waits *waits, int64_t now)
 		int64_t until = MIN(now, w->last.time + MAX(4 * w->last.look_interval, MINUTE));
 		int64_t ahead = until - MAX(w->last.time, w->counted_until);
 
-		if (w->is_there && w->changed_at < w->last.time && ahead > 0) {
-			w->earned += ahead;
-			w->owed[w->clock] -= ahead;
+		if (has_lasted(w) && ahead > 0) {
+			w->present->earned += ahead;
+			w->present->owed -= ahead;
 			w->counted_until = until;
 		}
-		idle_stacks += w->is_there && w->trace && is_idle(w->last.kind);
-		count(waits, w);
+		idle_stacks += w->present && w->present->trace && is_idle(w->last.kind);
+		for (enum clock clock = 0; clock < CLOCKS; clock++)
+			count(waits, &w->accounts[clock]);
 	}
 	intmap_each(slot, &waits->owners)
 		count_parked(waits, slot->value);
@@ -326,8 +362,10 @@ void waits_forget_all(struct waits *waits)
 	intmap_each(slot, &waits->owners)
 		((struct owner *)slot->value)->parked_time = 0;
 	intmap_each(slot, &waits->threads) {
-		((struct watched *)slot->value)->earned = 0;
-		end(waits, slot->value);
+		struct watched *w = slot->value;
+
+		w->accounts[ASLEEP].earned = w->accounts[QUEUED].earned = 0;
+		end(waits, w);
 	}
 	intmap_release(&waits->threads);
 	intmap_release(&waits->owners);

@@ -1,6 +1,9 @@
 #include "daemon/waits/waiting.h"
 
+#include "libbase/os/file.h"
 #include "libbase/text/text.h"
+
+#define ROOT_CGROUP 1 /* its inode */
 
 static struct error *open_poller(const struct target *target, size_t cpus, int wakeup,
 				 struct poller **out)
@@ -8,7 +11,10 @@ static struct error *open_poller(const struct target *target, size_t cpus, int w
 	static const enum sample_stack stacks[] = { [STACKS_UNWIND] = STACK_COPIED,
 						    [STACKS_FP] = STACK_CHAINED,
 						    [STACKS_NONE] = STACK_NOT_KEPT };
-	bool is_confined = target->cgroup_path && !streq(target->cgroup_path, "/");
+	struct stat st;
+	/* The path of a cgroup namespace's root is "/" too. */
+	bool is_confined = target->cgroup_dir &&
+			   (fstat(target->sampler.cgroup, &st) != 0 || st.st_ino != ROOT_CGROUP);
 
 	if (!SAMPLED_REGISTERS)
 		return error_failed("threads can be polled only on x86-64 and arm64");

@@ -22,6 +22,7 @@ import reports
 import soak
 import stacks
 import viewing
+import waiting
 
 BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "busy": overhead.busy,
@@ -32,6 +33,7 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "stacks": stacks.run,
     "native": native.run,
     "off-cpu": stacks.off_cpu,
+    "waiting": waiting.run,
     "languages": languages.naming,
     "language-cost": languages.cost,
     "py-spy": languages.against_py_spy,

@@ -4,11 +4,12 @@
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -93,6 +94,17 @@ APART void burst(void)
 	long_wait();
 }
 
+/* Looks like a thread of Go whose goroutine lies in the file mount/trap. */
+APART void trap(void)
+{
+	static __thread void *volatile goroutine;
+	static char signal_stack[65536];
+
+	goroutine = mmap(NULL, 4096, PROT_READ, MAP_SHARED, open("mount/trap", O_RDONLY), 0);
+	sigaltstack(&(stack_t){ signal_stack, 0, sizeof(signal_stack) }, NULL);
+	naps();
+}
+
 static void *work(void *how)
 {
 	double start = seconds(CLOCK_MONOTONIC);
@@ -113,7 +125,7 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} ways[] = { { "mutex", mutex }, { "rwlock", rwlock }, { "file_lock", file_lock },
 		     { "disk", disk },	 { "queue", queue },   { "condition", condition },
-		     { "naps", naps },	 { "burst", burst } };
+		     { "naps", naps },	 { "burst", burst },   { "trap", trap } };
 	int count = argc > 3 ? atoi(argv[3]) : 1;
 	pthread_t *threads = calloc((size_t)count, sizeof(*threads));
 	int file = open("lock", O_RDONLY | O_CREAT, 0600);

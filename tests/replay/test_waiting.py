@@ -57,3 +57,21 @@ def test_an_archive_keeps_the_waiting(lab):
     plant(lab).everprof("archive", "-o", "night.everprof")
     assert seconds(lab, "event", "--db", "night.everprof") == {"cpu-clock": 0.01}
     assert seconds(lab, "event", "--db", "night.everprof", "--wait", "lock") == {"off-cpu": 1.6}
+
+
+def test_a_report_says_that_goroutines_wait_unseen(lab):
+    plot = Plot(lab)
+    plot.live((5, [plot.main]), waits=[("go", 900, [plot.main]), ("lock", 9, [plot.sort])]).store()
+    assert "goroutine" in lab.everprof("report", "-e", "off-cpu", "--by", "app").stderr
+    assert "goroutine" not in lab.everprof("report", "--by", "app").stderr
+
+
+def test_without_bpf_the_daemon_samples_the_cpu_alone_and_status_says_why(lab):
+    machine = lab.machine.start()
+    machine.launch(lab.compile("actor", "actor.c")).run("main;own_work", ms=100)
+    status = lab.json("status")
+    assert not status["waiting"] and "CAP_BPF" in status["waiting_problem"]
+    assert "not recorded: the kernel refuses BPF" in lab.everprof("status").stdout
+    machine.stop()
+    assert lab.counts("event") == {"cpu-clock": 100}
+    assert "only the daemon" in lab.everprof("record", "--waiting", "on", "true", status=2).stderr

@@ -1,0 +1,170 @@
+/* Tests the accounting and the schedule of polls against simulated threads. */
+#include "daemon/track/waits.h"
+#include "daemon/waits/schedule.h"
+#include "tests/unit/test.h"
+
+#define STEP (100 * 1000) /* nanoseconds */
+
+struct rig {
+	struct tracker_config config;
+	struct aggregator aggregator;
+	struct tracer tracer;
+	struct deferred_stacks deferred;
+	struct waits waits;
+	struct trace trace;
+};
+
+static bool describe(void *context, const struct sighting *sighting, struct context_key *out)
+{
+	(void)context;
+	*out = (struct context_key){ .app = "/app", .comm = "app", .pid = sighting->pid + 1 };
+	return true;
+}
+
+static void rig_start(struct rig *r)
+{
+	static const char *const events[] = { DB_POLLED_WAITS };
+
+	aggregator_init(&r->aggregator, events, 1);
+	tracer_init(&r->tracer, &r->config);
+	r->deferred.tracer = &r->tracer;
+	r->waits = (struct waits){ &r->deferred, &r->aggregator, .describe = describe };
+	vec_add(&r->trace.frames, { r->tracer.resolver.kernel, 1 });
+	waits_end_poll(&r->waits, 1);
+}
+
+static void rig_release(struct rig *r)
+{
+	waits_forget_all(&r->waits);
+	vec_release(&r->trace.frames);
+	aggregator_release(&r->aggregator);
+	tracer_release(&r->tracer);
+}
+
+static void sight(struct rig *r, const struct sighting *s)
+{
+	bool has_stack = s->kind != NOT_WAITING && !s->is_parked;
+
+	waits_sight(&r->waits, s,
+		    has_stack ? deferred_keep(&r->deferred, &r->trace, NULL, &(struct record){ 0 },
+					      NULL)
+			      : NULL);
+}
+
+static double counted(const struct rig *r, enum wait_kind kind)
+{
+	const struct raw_slice *slice = r->aggregator.open;
+	const struct db_tables *tables = &slice->batch.tables;
+	double sum = 0;
+
+	vec_each(row, &slice->rows) {
+		if (streq(db_text(tables, tables->contexts.at[row->context].labels),
+			  wait_kind_names[kind]))
+			sum += (double)row->weight;
+	}
+	return sum;
+}
+
+/* Lets a thread run, sleep and queue in turn, for spells of up to `longest` steps. */
+static void step(struct sighting *s, uint64_t longest, int64_t *queued_since)
+{
+	s->time += STEP;
+	s->ran += s->kind == NOT_WAITING ? STEP : 0;
+	if (test_random(longest))
+		return;
+	if (s->kind == NOT_WAITING) {
+		s->kind = test_random(4) ? WAIT_IDLE : WAIT_LOCK;
+		s->sleeps++;
+	} else if (s->kind == WAIT_CPU) {
+		s->kind = NOT_WAITING;
+		s->queued += s->time - *queued_since;
+	} else {
+		s->kind = WAIT_CPU;
+		*queued_since = s->time;
+	}
+}
+
+TEST(polled_totals_are_right_whether_waits_are_shorter_or_longer_than_the_interval)
+{
+	for (uint64_t longest = 2; longest < 1000; longest *= 7) {
+		scoped(rig_release) struct rig r = { 0 };
+		struct sighting s = { .tid = 1,
+				      .kind = NOT_WAITING,
+				      .time = 1,
+				      .born_at = 1,
+				      .look_interval = 100 * STEP };
+		double truth[NOT_WAITING + 1] = { 0 };
+		int64_t queued_since = 0;
+
+		rig_start(&r);
+		for (int i = 1; i <= 500000; i++) {
+			truth[s.kind] += STEP;
+			step(&s, longest, &queued_since);
+			if (i % 100 == 0)
+				sight(&r, &s);
+			if (i % 9950 == 0 || i == 500000)
+				waits_count_all(&r.waits, s.time);
+		}
+		double asleep = counted(&r, WAIT_IDLE) + counted(&r, WAIT_LOCK);
+
+		assert_in_range(1000 * asleep / (truth[WAIT_IDLE] + truth[WAIT_LOCK]), 950, 1005);
+		assert_in_range(1000 * counted(&r, WAIT_CPU) / truth[WAIT_CPU], 950, 1005);
+		assert_in_range(100 * counted(&r, WAIT_LOCK) / truth[WAIT_LOCK], 85, 115);
+	}
+}
+
+TEST(a_thread_that_one_poll_sees_stands_for_those_that_none_does)
+{
+	scoped(rig_release) struct rig r = { 0 };
+
+	rig_start(&r);
+	sight(&r, &(struct sighting){ .tid = 1,
+				      .kind = WAIT_DISK,
+				      .sleeps = 1,
+				      .born_at = SECOND,
+				      .time = SECOND + MILLISECOND,
+				      .look_interval = SECOND });
+	waits_end_thread(&r.waits, 1, SECOND + 3 * MILLISECOND);
+	assert_int_equal(counted(&r, WAIT_DISK), SECOND);
+}
+
+TEST(parked_threads_share_a_few_rows)
+{
+	scoped(rig_release) struct rig r = { 0 };
+
+	rig_start(&r);
+	for (int64_t time = SECOND; time <= 2 * SECOND; time += SECOND) {
+		for (uint32_t id = 1; id <= 5000; id++)
+			sight(&r, &(struct sighting){ .pid = id,
+						      .tid = id,
+						      .kind = WAIT_IDLE,
+						      .is_parked = true,
+						      .time = time });
+	}
+	waits_count_all(&r.waits, 3 * SECOND);
+	assert_int_equal(counted(&r, WAIT_IDLE), 2 * SECOND * 5000);
+	assert_in_range(r.aggregator.open->rows.len, 1, 130);
+}
+
+TEST(polls_keep_to_their_allowance_whatever_they_cost_and_however_they_are_hurried)
+{
+	scoped(free_pointer) struct poll_area *area = ecalloc(1, sizeof(*area));
+
+	for (int64_t usual = 10000; usual <= SECOND; usual *= 10) {
+		struct schedule schedule = schedule_new(2, 1);
+		int64_t spent = 0;
+		int64_t now = 1;
+
+		for (; now < DAY / 8; now = MAX(now + 1, schedule.next_at)) {
+			int64_t cost = (int64_t)test_random((uint64_t)usual);
+
+			schedule_begin(&schedule, area, now);
+			area->active = area->held_up = now / MINUTE % 2 == 1;
+			schedule_end(&schedule, area, cost, now);
+			spent += cost;
+			if (schedule.is_calm)
+				schedule_hurry(&schedule);
+		}
+		assert_true(spent <= now / 1900);
+	}
+}
