@@ -6,6 +6,7 @@ import os
 import statistics
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
@@ -20,6 +21,7 @@ BOLT = "/usr/lib/llvm-19/bin/llvm-bolt"
 BOLT_OPTIONS = "-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions".split()
 ROUNDS = 15
 WINDOWS = 5000
+STEPPING_SECONDS = 40
 
 
 @dataclass
@@ -47,9 +49,11 @@ class Trial:
         command: list[Argument] = [program, *self.arguments]
         cpus = os.sched_getaffinity(0)
         os.sched_setaffinity(0, {min(cpus)})  # so that the report starts no threads
-        while len(windows) < WINDOWS:
+        deadline = time.monotonic() + STEPPING_SECONDS
+        while len(windows) < WINDOWS and time.monotonic() < deadline:
             windows += branches.watch(command, in_order)
         os.sched_setaffinity(0, cpus)
+        print(f"{len(windows):,} samples with branch records, from stepping", flush=True)
         (self.scratch / "perf.data").write_bytes(branches.perf_data(program, windows))
         db = self.database("branches")
         db.run("import", "perf.data", "--sysroot", "/")
@@ -89,7 +93,7 @@ def profile_everprof(trial: Trial, form: str) -> tuple[Path, dict[str, Path]]:
     recording, db = trial.database("recording"), trial.database("db")
     record(recording, trial.load, "unwind", 10)
     live(trial.build, recording, db, 1, 1, 16)
-    trial.arguments = ["report", "--db", db.path, "--total", "--by", "app,symbol"]
+    trial.arguments = ["report", "--db", db.path, "--total", "--by", "pid,symbol"]
     plain = trial.compile_everprof("plain")
     kinds = {"samples": trial.sample(plain, "none"), "branches": trial.record_branches(plain)}
     profiles = {kind: trial.scratch / f"{kind}.{form}" for kind in kinds}
