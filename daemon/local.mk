@@ -22,14 +22,14 @@ libdaemon_a_SOURCES += \
 	daemon/images/known.c daemon/images/load.c daemon/images/load.h daemon/images/locate.c \
 	daemon/images/lock_waits.c daemon/images/lock_waits.h daemon/images/translate.c \
 	daemon/images/translate.h daemon/import/binaries.c daemon/import/binaries.h \
-	daemon/import/identify.c daemon/import/identify.h daemon/import/import.c \
-	daemon/import/import.h daemon/import/jit.c daemon/import/jit.h daemon/import/kernel.c \
-	daemon/import/kernel.h daemon/import/origin.c daemon/import/origin.h \
-	daemon/names/containers.c daemon/names/containers.h daemon/names/json.c \
-	daemon/names/json.h daemon/names/namer.c daemon/names/namer.h daemon/names/programs.c \
-	daemon/names/programs.h daemon/names/state_files.c daemon/names/state_files.h \
-	daemon/proc/address_space.c daemon/proc/address_space.h daemon/proc/cgroups.c \
-	daemon/proc/cgroups.h daemon/proc/context.h daemon/proc/kernel_map.c \
+	daemon/import/branches.c daemon/import/branches.h daemon/import/identify.c \
+	daemon/import/identify.h daemon/import/import.c daemon/import/import.h daemon/import/jit.c \
+	daemon/import/jit.h daemon/import/kernel.c daemon/import/kernel.h daemon/import/origin.c \
+	daemon/import/origin.h daemon/names/containers.c daemon/names/containers.h \
+	daemon/names/json.c daemon/names/json.h daemon/names/namer.c daemon/names/namer.h \
+	daemon/names/programs.c daemon/names/programs.h daemon/names/state_files.c \
+	daemon/names/state_files.h daemon/proc/address_space.c daemon/proc/address_space.h \
+	daemon/proc/cgroups.c daemon/proc/cgroups.h daemon/proc/context.h daemon/proc/kernel_map.c \
 	daemon/proc/kernel_map.h daemon/proc/mapping.c daemon/proc/mapping.h daemon/proc/memory.c \
 	daemon/proc/memory.h daemon/proc/processes.c daemon/proc/processes.h daemon/proc/procfs.c \
 	daemon/proc/procfs.h daemon/proc/reader.c daemon/proc/reader.h \
