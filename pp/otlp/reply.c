@@ -84,10 +84,11 @@ static int64_t read_wait(const char *text, int64_t now)
 	return MIN(MAX(seconds, 0), LONGEST_WAIT / SECOND) * SECOND;
 }
 
-/* The Collector answers 400 to a body that is too large, and a gateway passes on gRPC's words. */
+/* The Collector, gRPC and Pyroscope each have their own words for a request that is too large. */
 static enum otlp_verdict verdict_of_failure(long status, const char *message)
 {
-	if (status == 413 || strstr(message, "too large") || strstr(message, "larger than max"))
+	if (status == 413 || strstr(message, "too large") || strstr(message, "larger than max") ||
+	    strstr(message, "size limit") || strstr(message, "samples count limit"))
 		return OTLP_TOO_LARGE;
 	if (status == 429 || status == 502 || status == 503 || status == 504)
 		return OTLP_BUSY;

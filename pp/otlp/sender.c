@@ -77,9 +77,9 @@ static void fill(struct otlp_sender *s, struct request *r)
 		r->end = choose_end(r, s->rows_at_once);
 		r->message.len = 0;
 		otlp_message_write(r->rows, r->first, r->end, &r->message);
-		s->rows_at_once = (size_t)(0.9 * (double)(r->end - r->first) * (double)s->limit /
+		s->rows_at_once = (size_t)(0.9 * (double)(r->end - r->first) * (double)s->size /
 					   (double)r->message.len);
-	} while (r->message.len > s->limit && can_split(r));
+	} while (r->message.len > s->size && can_split(r));
 	if (s->settings.is_gzipped)
 		gzip_put(&r->packed, &r->message, false);
 }
@@ -157,13 +157,13 @@ static struct error *settle(struct otlp_sender *s, struct request *r)
 	const struct otlp_answer *answer = &r->answer;
 
 	if (answer->verdict == OTLP_TOO_LARGE && can_split(r)) {
-		s->limit = MIN(s->limit, r->message.len / 2);
+		s->size = MIN(s->size, r->message.len / 2);
 		r->end = r->first;
 		return NULL;
 	}
 	if (answer->verdict == OTLP_FAILED ||
 	    (answer->verdict == OTLP_TOO_LARGE && r->message.len <= OTLP_SMALLEST_LIMIT)) {
-		s->limit = MAX(s->limit, OTLP_SMALLEST_LIMIT);
+		s->size = answer->verdict == OTLP_FAILED ? s->size : s->limit;
 		return otlp_answer_error(answer, r->reply.status);
 	}
 	s->is_in_doubt = answer->verdict != OTLP_ACCEPTED;
@@ -302,7 +302,7 @@ struct error *otlp_sender_init(struct otlp_sender *sender, const char *url, cons
 					    .merges_namesakes = true },
 					  locate,
 					  send_slices };
-	sender->limit = sender->limit ?: LIMIT;
+	sender->size = sender->limit = sender->limit ?: LIMIT;
 	sender->rows_at_once = FIRST_ROWS;
 	sender->notes = &queue->notes;
 	queue->outlet = &sender->outlet;

@@ -225,14 +225,14 @@ static struct error *read_headers(bool is_private, struct otlp_settings *out)
 	return NULL;
 }
 
-static struct error *read_file_name(const char *name, const char **out)
+static struct error *read_file_name(const char *name, char **out)
 {
 	struct variable file = setting(name);
 
-	*out = file.value;
-	if (file.value && access(file.value, R_OK) != 0)
-		return error_remedy(error_usage("%s: cannot read '%s': %s", file.name.text,
-						file.value, strerror(errno)),
+	*out = file.value ? unquoted(file) : NULL;
+	if (*out && access(*out, R_OK) != 0)
+		return error_remedy(error_usage("%s: cannot read '%s': %s", file.name.text, *out,
+						strerror(errno)),
 				    "name a PEM file that this user may read");
 	return NULL;
 }
@@ -273,5 +273,8 @@ void otlp_settings_release(struct otlp_settings *settings)
 {
 	free(TAKE(settings->url));
 	free(TAKE(settings->name));
+	free(TAKE(settings->authority));
+	free(TAKE(settings->certificate));
+	free(TAKE(settings->key));
 	texts_release(&settings->headers);
 }

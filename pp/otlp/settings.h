@@ -24,8 +24,8 @@ struct otlp_settings {
 	char *url;
 	char *name; /* HOST:PORT/PATH, which tells receivers apart */
 	bool is_local, is_gzipped;
-	struct texts headers;			   /* as "Name: value" */
-	const char *authority, *certificate, *key; /* files, or NULL */
+	struct texts headers;		     /* as "Name: value" */
+	char *authority, *certificate, *key; /* files, or NULL */
 	int64_t timeout;
 };
 

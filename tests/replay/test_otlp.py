@@ -310,6 +310,20 @@ def test_a_roll_up_across_the_position_is_told(lab, receiver):
 
 
 @slow
+def test_what_is_rolled_up_after_it_was_sent_is_not_sent_again(lab, receiver):
+    machine = lab.machine.start("--keep-detail", "2h")
+    process = machine.launch(lab.compile("actor", "actor.c"))
+    for hour in range(6):
+        for _ in range(3):
+            process.run("main;own_work", ms=100 + hour)
+            machine.idle(1200)
+        assert "twice" not in receiver.push()
+    machine.stop()
+    receiver.push()
+    assert None in lab.counts("pid") and receiver.total() == lab.json("report")["samples"]
+
+
+@slow
 def test_the_settings_of_the_environment(lab, receiver):
     add_run(lab)
     receiver.url += "/tenant/"

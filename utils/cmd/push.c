@@ -41,7 +41,8 @@ static const struct cli_command command = {
 		"Sends the slices that a fleet's ClickHouse lacks, with their names, lines and\n"
 		"stacks. Every sample counts once, however often this runs or fails. Then report,\n"
 		"annotate, diff, changes, view and export take ClickHouse's address as --db.\n"
-		"It can also send them to an OpenTelemetry Collector, as OTLP profiles.",
+		"It can also send them to an OpenTelemetry Collector, as OTLP profiles, at least\n"
+		"once each.",
 	.examples = "  everprof push --to relays://ch1.example --follow\n"
 		    "  everprof push --to otlp://localhost:4318 --since -10m --follow\n"
 		    "  everprof push --to clickhouse://ch1,ch2/everprof --cluster profiles\n"
@@ -306,9 +307,11 @@ struct error *cmd_push(struct invocation *call)
 		return error_remedy(error_usage("--every goes with --follow"), "add --follow");
 	if (otlp_is_address(arguments.to))
 		return push_otlp(&arguments);
-	if (arguments.otlp.directory || arguments.otlp.limit || arguments.queue.query.selection.events.len)
+	if (arguments.otlp.directory || arguments.otlp.limit ||
+	    arguments.queue.query.selection.events.len)
 		return error_remedy(
-			error_usage("--event, --state and --max-request are for otlp:// and otlps://"),
+			error_usage(
+				"--event, --state and --max-request are for otlp:// and otlps://"),
 			"leave them out");
 	TRY(fleet_destination_parse(arguments.to, &arguments.client.address));
 	if (arguments.client.address.is_relay &&

@@ -7,10 +7,12 @@ import signal
 import pytest
 
 from clickhouse import Cluster
+from full.fleet.test_relay import Relay
 from support import wait_until
-from support.fleets import Fleet, add_run, counts
+from support.fleets import Fleet, GoBetween, add_run, counts
 
 KEYS = "image,address,line"
+SECRET = "a-secret-of-the-hosts"
 TABLES = ("contexts", "code", "stacks", "samples", "slices")
 
 
@@ -71,11 +73,13 @@ def fleet(lab, replicated):
 
 @pytest.mark.parametrize("victim", [0, 2])
 def test_all_goes_on_without_a_node(lab, fleet, victim):
+    relay = Relay(lab, fleet, listed="".join(f"{host}={SECRET}\n" for host in fleet.hosts))
+    assert "up to date" in relay.push(fleet.hosts[0], password=SECRET)
     with fleet.cluster.nodes[victim].stopped():
         fleet.check_whole()
         add_run(lab, seed=2)
         for host in fleet.hosts:
-            fleet.push("--host", host)
+            relay.push(host, password=SECRET)
         fleet.check_whole()
         assert "made" in fleet.push("--summarize")
         assert fleet.json("report", *fleet.own)["samples"] == 1800 * len(fleet.hosts)
@@ -104,6 +108,22 @@ def test_what_only_the_dead_node_has_is_sent_again_and_counts_once(lab, fleet, l
     fleet.check_on_each_node()
     committed = f"SELECT sum(samples) FROM DB.slices WHERE host = '{host}'"
     wait_until(lambda: int(fleet.sql(committed)) > 1800, "both attempts")
+
+
+@pytest.mark.parametrize("table", ["samples", "slices"])
+def test_a_request_that_a_node_broke_off_goes_to_the_next(lab, fleet, table):
+    """The node has taken the rows, so they are stored twice."""
+    add_run(lab, seed=2)
+    between = GoBetween(fleet)
+    url = fleet.url.replace("//", f"//{between.url.split('/')[2]},")
+    between.spoil(table, "mute")
+    for host in fleet.hosts:
+        lab.everprof("push", "--to", url, "--host", host)
+    assert sum(query.startswith(f"INSERT INTO {table} ") for query, _ in between.bodies) == len(
+        fleet.hosts
+    )
+    between.fault = lambda query: "mute" if "FROM samples" in query else None
+    fleet.check_whole(url)
 
 
 def test_nodes_are_killed_under_a_daemon_and_its_readers(lab, fleet):
