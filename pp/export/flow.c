@@ -3,6 +3,7 @@
 #include "libbase/intmap.h"
 #include "libbase/sort.h"
 #include "libbase/text/text.h"
+#include "libdb/format/tables.h"
 #include "libimage/image.h"
 
 enum transfer {

@@ -2,7 +2,8 @@
  * fall-throughs. */
 #pragma once
 
-#include "pp/export/heat.h"
+#include "libimage/worker.h"
+#include "pp/export/counts.h"
 
 /* Fills the heat's spots and `fallen`, given its `functions` and `taken`, of which it keeps the
  * jumps and calls. Each stretch ran from `from` up to and including `to`; they are in order of

@@ -134,8 +134,8 @@ def go(build: Path) -> bool:
         root = trial.tool.run([*settings, tool, "env", "GOROOT"], trial.scratch).strip()
         trial.arguments = ["-l", Path(root, "src/net"), Path(root, "src/runtime")]
         plain, guided, profile = (trial.scratch / name for name in ("plain", "guided", "cpu.pgo"))
-        trial.tool.run([*settings, tool, "build", "-o", plain, "cmd/gofmt"], trial.scratch)
+        go_build: list[Argument] = [*settings, tool, "build"]
+        trial.tool.run([*go_build, "-o", plain, "cmd/gofmt"], trial.scratch)
         trial.sample(plain, "unwind").run("export", "--app", plain, "-o", profile)
-        words = [*settings, tool, "build", f"-pgo={profile}", "-o", guided, "cmd/gofmt"]
-        trial.tool.run(words, trial.scratch)
+        trial.tool.run([*go_build, f"-pgo={profile}", "-o", guided, "cmd/gofmt"], trial.scratch)
         return trial.compare(plain, {"samples": guided})

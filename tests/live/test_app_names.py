@@ -31,7 +31,8 @@ def test_an_app_is_called_what_it_was_started_as(lab):
 def test_titles_are_kept_only_on_request_and_without_arguments(lab):
     program = lab.toucher()
     title = "postgres: shop [local] SELECT"
-    code = f'$0 = "{title}"; $| = 1; print "ready\\n"; <>; $a .= "x" x 999 for 1..999; print "ready\\n"; <>'
+    wait = 'print "ready\\n"; <>'
+    code = f'$0 = "{title}"; $| = 1; {wait}; $a .= "x" x 999 for 1..999; {wait}'
     server = lab.waiting("perl", "-e", code)
     lab.start(*EVERY_FAULT, "--separate", "title")
     go_on(server)

@@ -12,13 +12,14 @@ from support.perfdata import ANY_BRANCH, CALL_STACK, BranchRecording, map_progra
 
 BOLT = "/usr/lib/llvm-19/bin/llvm-bolt"
 DEPTH = 16
+SOURCE = "optimised/guided.c"
 pytestmark = pytest.mark.slow
 
 
 def build(lab):
     flags = ["-fdebug-info-for-profiling", "-fno-pic"]
-    other = lab.compile("other.o", "guided.c", "-c", "-DOTHER", *flags, compiler="clang")
-    return lab.compile("guided", "guided.c", other, *flags, "-no-pie", "-Wl,-q", compiler="clang")
+    other = lab.compile("other.o", SOURCE, "-c", "-DOTHER", *flags, compiler="clang")
+    return lab.compile("guided", SOURCE, other, *flags, "-no-pie", "-Wl,-q", compiler="clang")
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,7 @@ def branches(module_lab):
     taken = [pair for pair in steps if pair not in in_order]
     made = BranchRecording()
     map_program(lab, made, program)
-    windows = [taken[first : first + DEPTH] for first in range(0, len(taken) - 1, DEPTH - 1)]
+    windows = [taken[first:][:DEPTH] for first in range(0, len(taken) - 1, DEPTH - 1)]
     for time, window in enumerate(windows):
         made.sample(time + 1, window[-1][1], branches=window[::-1])
     made.import_into(lab)
@@ -84,7 +85,7 @@ def test_llvm_gets_how_often_each_line_ran(module_lab, branches):
     lab.call("llvm-profdata", "merge", "--sample", "text.prof", "-o", "binary.prof")
     text = (lab.dir / "text.prof").read_text()
     main = re.search(r"^main:.*\n((?: .*\n)*)", text, re.M)[1]
-    source = (PROGRAMS / "guided.c").read_text().splitlines()
+    source = (PROGRAMS / SOURCE).read_text().splitlines()
     first = source.index("int main(void)")
 
     def line(comment):

@@ -45,7 +45,8 @@ def test_selection(module_lab, cluster, selection, containers):
     "key,listed", [("container", "once"), ("pod", "api-0"), ("namespace", "staging")]
 )
 def test_a_miss_lists_what_there_is(module_lab, cluster, key, listed):
-    assert listed in module_lab.everprof("report", f"--{key}", "nothing").stderr.split(f"{key}s:")[1]
+    said = module_lab.everprof("report", f"--{key}", "nothing").stderr
+    assert listed in said.split(f"{key}s:")[1]
 
 
 @pytest.mark.slow
@@ -77,7 +78,8 @@ def test_late_renamed_removed_and_hostile_containers(lab):
     log = b"".join(data or b"" for data in contents(lab.db).values())
     machine.stop()
     unnamed = {id_of(word)[:12]: 10 for word in ("0", "1", "2", "3", "pipe", "nested", "roots")}
-    assert lab.counts("container") == {**unnamed, id_of("late")[:12]: 100, "first": 200, "second": 700}
+    in_turn = {id_of("late")[:12]: 100, "first": 200, "second": 700}
+    assert lab.counts("container") == unnamed | in_turn
     assert SECRET.encode() not in log
 
 
@@ -91,3 +93,23 @@ def test_a_rootless_container_has_a_name_but_no_pod(lab):
     machine.launch(lab.compile("actor", "actor.c"), cgroup=cgroup).run(ms=10)
     machine.stop()
     assert names_in(lab) == {("api", None, None): 10}
+
+
+@pytest.mark.slow
+def test_names_survive_summaries_and_a_roll_up(lab):
+    state = State(lab)
+    cgroup = state.cri("cart", "cart", "cart-0", "shop")
+    program = lab.compile("actor", "actor.c")
+    machine = lab.machine.start(*state.option, "--keep-detail", "1h")
+    task = machine.launch(program, cgroup=cgroup)
+    for _ in range(4):
+        task.run(ms=100)
+        machine.idle(3600)
+    machine.stop()
+    lab.everprof("check")
+    assert any(entry.get("rollup_step") for entry in lab.json("history")["entries"])
+    assert names_in(lab) == {("cart", "cart-0", "shop"): 400}
+    assert lab.counts("app", "--pod", "cart-0") == {str(program): 400}
+    assert not lab.counts("app", "--pod", "other")
+    sides = ["--base", "--pod cart-0", "--new", "--namespace shop", "--by", "pod", "--all"]
+    assert [row["pod"] for row in lab.json("diff", *sides)["rows"]] == ["cart-0"]
