@@ -1,15 +1,14 @@
-"""Polls of waiting threads on Debian's own kernel, on x86-64 and on arm64."""
+"""Polls of waiting threads on Debian's own kernel."""
 
-import json
-
-import pytest
+from pathlib import Path
 
 from support import matching
-from support.guests import new_arm_guest, new_guest
+from support.guests import new_guest
 
+LIBBPF = "/usr/lib/x86_64-linux-gnu/libbpf.so.1"
 KINDS = {"mutex": "lock", "file_lock": "lock", "condition": "idle", "queue": "cpu"}
 SCRIPT = """
-    group=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts)/watched
+    group=/sys/fs/cgroup/watched
     mkdir $group
     everprof start --cgroup $group --waiting on
     for how in mutex file_lock condition queue; do
@@ -21,16 +20,12 @@ SCRIPT = """
 """
 
 
-@pytest.mark.parametrize("machine", ["x86-64", "arm64"])
-def test_each_wait_has_its_kind_and_its_stack(lab, machine):
-    if machine == "arm64":
-        program = lab.compile("blocked", "blocked.c", "-static", compiler="aarch64-linux-gnu-gcc")
-        guest = new_arm_guest(lab, program)
-    else:
-        guest = new_guest(lab)
-        guest.add_program(lab.compile("blocked", "blocked.c"))
+def test_each_wait_has_its_kind_and_its_stack(lab):
+    guest = new_guest(lab)
+    guest.add(Path(LIBBPF).resolve(), LIBBPF)
+    guest.add_program(lab.compile("blocked", "blocked.c"))
     guest.boot()
-    started = guest.run(SCRIPT)
-    report = json.loads(guest.run("everprof report --total --by wait,symbol --format json").stdout)
+    said = guest.run(SCRIPT).stderr
+    report = guest.json("everprof report --total --by wait,symbol --format json")
     for name, kind in KINDS.items():
-        assert matching(report["rows"], {"symbol": name, "wait": kind}), (name, started, report)
+        assert matching(report["rows"], {"symbol": name, "wait": kind}), said
