@@ -78,7 +78,8 @@ static struct error *check_collected(const struct profile *profile, struct texts
 			   DB_HAS_THREADS, "thread", "--separate thread"));
 	TRY(check_recorded(profile, notes, (insisted & BY_CPU) || selection->cpus.len, DB_HAS_CPUS,
 			   "CPU", "--separate cpu"));
-	TRY(check_recorded(profile, notes, (insisted & BY_TITLE) || selection->titles.len, DB_HAS_TITLES, "process title", "--separate title"));
+	TRY(check_recorded(profile, notes, (insisted & BY_TITLE) || selection->titles.len,
+			   DB_HAS_TITLES, "process title", "--separate title"));
 	if (query->is_lenient)
 		return NULL;
 	TRY(check_recorded(profile, notes, query->needs.requires_stacks, DB_HAS_STACKS, "callers",
@@ -104,7 +105,8 @@ static void derive_names(struct profile *profile, unsigned keys)
 	for (size_t i = 0; (keys & BY_CGROUP) && i < tables->contexts.len; i++) {
 		scoped(free_pointer) char *unit =
 			cgroup_unit(db_text(tables, tables->contexts.at[i].cgroup));
-		scoped(free_pointer) char *container = context_container(tables, &tables->contexts.at[i]);
+		scoped(free_pointer) char *container =
+			context_container(tables, &tables->contexts.at[i]);
 
 		vec_add(&profile->units, strpool_add(&tables->strings, unit));
 		vec_add(&profile->containers, strpool_add(&tables->strings, container));
@@ -159,8 +161,24 @@ static bool has_summaries(const struct query *query)
 	return access(path, F_OK) == 0;
 }
 
+/* Most stripped programs have no debug file on any debuginfod server. So the summaries by function
+ * are tried first, until a file is found. */
+static struct error *scan_local(struct profile *out, unsigned keys, struct symbolizer *symbolizer,
+				bool *takes_lumps)
+{
+	const struct query *query = out->query;
+
+	TRY(scan_database(out, keys, *takes_lumps, symbolizer->notes));
+	if (!*takes_lumps || !(keys & BY_SYMBOL) || !names_are_lumped(symbolizer, out))
+		return NULL;
+	*takes_lumps = false;
+	profile_release(out);
+	*out = (struct profile){ .query = query };
+	return scan_database(out, keys, false, symbolizer->notes);
+}
+
 static struct error *run_once(const struct query *query, struct symbolizer *symbolizer,
-			      struct profile *out)
+			      bool *takes_lumps, struct profile *out)
 {
 	struct sample_source *source = query->selection.source;
 	unsigned keys = query_scan_keys(query);
@@ -170,7 +188,7 @@ static struct error *run_once(const struct query *query, struct symbolizer *symb
 	if ((keys & BY_SYMBOL) && has_summaries(query))
 		worker_prepare(&symbolizer->worker);
 	TRY(source ? source->scan(source, out, keys, symbolizer->notes)
-		   : scan_database(out, keys, symbolizer->notes));
+		   : scan_local(out, keys, symbolizer, takes_lumps));
 	return query_complete(out, keys, symbolizer);
 }
 
@@ -187,8 +205,10 @@ static bool gains_from_wanted(const struct query *query)
 struct error *query_run(const struct query *query, struct symbolizer *symbolizer,
 			struct profile *out)
 {
+	bool takes_lumps = debuginfod_is_on() && has_summaries(query);
+
 	if (!gains_from_wanted(query))
-		return run_once(query, symbolizer, out);
+		return run_once(query, symbolizer, &takes_lumps, out);
 	scoped(profile_release) struct profile functions = { 0 };
 	scoped(wanted_release) struct wanted wanted = { 0 };
 	struct query first = *query;
@@ -199,13 +219,13 @@ struct error *query_run(const struct query *query, struct symbolizer *symbolizer
 		(struct needs){ .keys = BY_SYMBOL | (query->needs.call_sites ? BY_STACK : 0) };
 	first.max_buckets = 0;
 	out->query = query;
-	TRY(run_once(&first, symbolizer, &functions));
+	TRY(run_once(&first, symbolizer, &takes_lumps, &functions));
 	if (wanted_find(&functions, &wanted))
 		second.wanted = &wanted;
 	if (functions.coverage.slices) /* a daemon may add other functions meanwhile */
 		second.selection.range.through_slice = functions.coverage.last_slice;
 	profile_release(&functions);
-	struct error *err = run_once(&second, symbolizer, out);
+	struct error *err = run_once(&second, symbolizer, &takes_lumps, out);
 
 	out->query = query;
 	return err;

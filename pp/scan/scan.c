@@ -12,7 +12,7 @@ struct attempt {
 	struct scanner scanner;
 	struct db_snapshot *snapshot;
 	const struct texts *unreadable; /* summaries, by path */
-	bool takes_pruned;
+	bool takes_pruned, takes_lumps;
 	/* Holds only images, to ask once for each whether it has more names by now. */
 	struct scanner images;
 	bool has_lost_epoch;
@@ -48,7 +48,7 @@ static bool hides_new_names(struct attempt *a, const struct db_source *summary)
 {
 	const struct db_tables *from = &summary->segment.tables;
 
-	if (!(a->scanner.keys & BY_SYMBOL) ||
+	if (a->takes_lumps || !(a->scanner.keys & BY_SYMBOL) ||
 	    db_summary_shapes[summary->kind].grain.code != DB_BY_FUNCTION)
 		return false;
 	vec_each(image, &from->images) {
@@ -163,7 +163,8 @@ static struct error *try_scan(struct attempt *a, struct texts *unreadable)
 	return NULL;
 }
 
-struct error *scan_database(struct profile *profile, unsigned keys, struct texts *notes)
+struct error *scan_database(struct profile *profile, unsigned keys, bool takes_lumps,
+			    struct texts *notes)
 {
 	const struct query *query = profile->query;
 	scoped(texts_release) struct texts unreadable = { 0 };
@@ -181,6 +182,7 @@ struct error *scan_database(struct profile *profile, unsigned keys, struct texts
 			.scanner = { .profile = profile, .keys = keys, .notes = &said },
 			.snapshot = snapshot,
 			.unreadable = &unreadable,
+			.takes_lumps = takes_lumps,
 			.images.profile = &images
 		};
 		struct error *err = try_scan(&a, &unreadable);

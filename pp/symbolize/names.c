@@ -108,6 +108,20 @@ static void complete(struct symbolizer *symbolizer, struct profile *profile, uin
 	image_close(&symbolizer->worker);
 }
 
+bool names_are_lumped(struct symbolizer *symbolizer, const struct profile *profile)
+{
+	vec_each(location, &profile->locations) {
+		if (location->address != DB_NO_ADDRESS ||
+		    !binary_may_name_more(profile, location->image))
+			continue;
+		binary_open(symbolizer, profile, location->image, false);
+		image_close(&symbolizer->worker);
+		if (symbolizer->used.len)
+			return true;
+	}
+	return false;
+}
+
 void names_complete(struct symbolizer *symbolizer, struct profile *profile)
 {
 	each_image(symbolizer, profile, false, complete);

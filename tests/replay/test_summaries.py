@@ -74,6 +74,32 @@ def test_random_questions_get_the_same_answers(lab, names_come_late):
     check_agreement(lab, questions(chance, START, START + 18, ["1s", "5s", "1h"], 10))
 
 
+@pytest.mark.slow
+def test_debuginfod_costs_the_summaries_by_function_only_if_it_has_names(lab):
+    programs = [build(lab), build(lab, "worker", 2)]
+    shown = [programs[0], shutil.copy(programs[1], lab.dir / "worker")]
+    build_id = lab.call("readelf", "-n", programs[1]).stdout.split("Build ID: ")[1].split()[0]
+    split_off(lab, shown[1], lab.dir / "hidden/worker.debug")
+    store(lab, programs, random.Random(1), START, shown)
+    shutil.copytree(lab.db, lab.dir / "no-rows")
+    for path in lab.dir.glob("no-rows/epochs/*/*.samples"):
+        path.write_bytes(b"")
+
+    def ask(cache, *words):
+        env = {"DEBUGINFOD_URLS": (lab.dir / "site").as_uri(), "DEBUGINFOD_CACHE_PATH": cache}
+        report = lab.json("report", "--by", "app,symbol,time", "--step", "1s", *words, env=env)
+        assert not report["partial"]
+        return report["rows"]
+
+    unnamed = lab.rows("app,symbol,time", "--step", "1s")
+    assert ask(f"{lab.dir}/cache1", "--db", "no-rows") == unnamed
+    (lab.dir / "site/buildid" / build_id).mkdir(parents=True)
+    shutil.copy(lab.dir / "hidden/worker.debug", lab.dir / "site/buildid" / build_id / "debuginfo")
+    for words in [], ["--symbol", "f1"]:
+        named = lab.rows("app,symbol,time", "--step", "1s", "--debug-dir", "hidden", *words)
+        assert ask(f"{lab.dir}/cache2", *words) == named and all(row["symbol"] for row in named)
+
+
 def test_a_summary_is_read_in_place_of_the_rows_and_the_other_way_round(lab):
     store(lab, [build(lab), build(lab, "worker", 2)], random.Random(1), START)
     asked = [["--by", "app,symbol"], ["--by", "time,image", "--step", "1s"]]
