@@ -45,3 +45,14 @@ struct error *db_upgrade(struct db_store *store, struct db_upgrade *upgrade)
 	}
 	return NULL;
 }
+
+struct error *db_summarise_run(struct db_store *store, uint32_t run)
+{
+	const struct db_summary_times times = { .now = INT64_MAX, .cutoff = INT64_MIN };
+	struct db_period period;
+
+	while (db_summaries_find_due(store->dir, &store->manifest, times, &period) &&
+	       period.first->run == run)
+		TRY(db_summaries_write(&store->quota, &period, MEMORY, NULL));
+	return NULL;
+}

@@ -10,3 +10,5 @@ struct db_upgrade {
 };
 
 MUST_USE struct error *db_upgrade(struct db_store *store, struct db_upgrade *upgrade);
+/* Writes only the summaries of the latest run, which must have ended. */
+MUST_USE struct error *db_summarise_run(struct db_store *store, uint32_t run);

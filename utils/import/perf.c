@@ -4,8 +4,12 @@
 #include "libbase/text/text.h"
 #include "libcli/progress.h"
 #include "libcli/say.h"
+#include "libdb/admin/upgrade.h"
 #include "libimage/running/kernel.h"
 #include "utils/import/earlier.h"
+
+/* Fewer samples are read in the time that a report needs anyway. */
+#define WORTH_SUMMARIES 2000000
 
 static void show_reading(uint64_t done, uint64_t total)
 {
@@ -62,6 +66,9 @@ static struct error *store(struct import_job *job, const char *path, const char 
 			       error_prefix(err, "cannot import %s into %s", path, database));
 	vec_each(run, &earlier)
 		TRY(db_writer_drop_run(&writer, *run));
+	if (job->samples >= WORTH_SUMMARIES)
+		note_failure(job->notes, db_summarise_run(&writer.store, writer.run),
+			     "the run has no summaries, so its reports take longer");
 	say("%s: %s sample%s, stored as run %u of %s%s", path, show_count(job->samples).text,
 	    plural(job->samples), writer.run, database,
 	    earlier.len ? ", in place of its earlier import" : "");
