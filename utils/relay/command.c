@@ -1,5 +1,11 @@
 /* everprof relay: receives what a fleet's hosts push, and stores it in ClickHouse. */
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "libbase/clock.h"
 #include "libbase/os/file.h"
+#include "libbase/text/text.h"
 #include "libcli/say.h"
 #include "pp/fleet/push/accounts.h"
 #include "pp/fleet/push/relay.h"
@@ -9,12 +15,15 @@
 
 /* In seconds. Shorter than a host's timeout, so that the host receives the relay's error. */
 #define TIMEOUT 100
+#define SUMMARIZE_EVERY (5 * MINUTE)
 
 struct relay {
 	struct http_service service;
 	struct client client;
 	struct sender sender;
 	const char *to, *credentials, *hosts;
+	int64_t summarize_every; /* 0 for never */
+	pid_t summarizer;
 	struct accounts accounts;
 	struct stat hosts_st; /* the hosts file's status when it was last read */
 	char *trouble;	      /* the last error that was printed */
@@ -30,6 +39,12 @@ static const struct cli_command command = {
 		    "      --listen :8470 --certificate relay.pem --key relay.key\n"
 		    "  everprof push --to relays://ch1.example --follow",
 };
+
+static struct error *set_interval(void *field, const char *value)
+{
+	*(int64_t *)field = 0;
+	return strcasecmp(value, "never") == 0 ? NULL : set_span(field, value);
+}
 
 #define FIELD(name) offsetof(struct relay, name)
 
@@ -48,6 +63,8 @@ static const struct cli_option options[] = {
 	  "create the tables as shards of this cluster, on each node in --to" },
 	{ "credentials", 0, "FILE", cli_text, FIELD(credentials),
 	  "a file with ClickHouse's user=NAME and password=SECRET" },
+	{ "summarize", 0, "TIME", set_interval, FIELD(summarize_every),
+	  "how often to make the summaries that speed up queries, or 'never' (default 5m)" },
 	{ 0 },
 };
 
@@ -102,8 +119,45 @@ static struct error *answer(void *context, const char *user, struct cursor body,
 	return err;
 }
 
+/* The first round waits too, because the tables are made at the first push. */
+static struct error *summarize(const struct relay *relay)
+{
+	scoped(texts_release) struct texts words = { 0 };
+	struct timespec pause = ns_timespec(relay->summarize_every);
+
+	texts_add(&words, "push");
+	texts_add(&words, "--summarize");
+	texts_add(&words, "--follow");
+	texts_add(&words, "--to=%s", relay->to);
+	texts_add(&words, "--every=%" PRId64 "ms", MAX(relay->summarize_every / MILLISECOND, 1));
+	if (relay->sender.cluster)
+		texts_add(&words, "--cluster=%s", relay->sender.cluster);
+	if (relay->credentials)
+		texts_add(&words, "--credentials=%s", relay->credentials);
+	vec_add(&words, NULL);
+	nanosleep(&pause, NULL);
+	return cmd_push(&(struct invocation){ .argc = (int)words.len - 1, .argv = words.at });
+}
+
+/* A round can take minutes, so a process of its own makes them while the relay answers. */
+static struct error *start_summarizer(struct relay *relay)
+{
+	pid_t parent = getpid();
+
+	relay->summarizer = relay->summarize_every ? fork() : 0;
+	if (relay->summarizer < 0)
+		return error_os(errno, "cannot start a process for the summaries");
+	if (getpid() == parent)
+		return NULL;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	_exit(getppid() == parent ? say_error(error_wrap(summarize(relay), "no summaries are made"))
+				  : 0);
+}
+
 static void relay_release(struct relay *relay)
 {
+	if (relay->summarizer > 0 && kill(relay->summarizer, SIGKILL) == 0)
+		waitpid(relay->summarizer, NULL, 0);
 	sender_release(&relay->sender);
 	client_release(&relay->client);
 	accounts_release(&relay->accounts);
@@ -119,6 +173,7 @@ struct error *cmd_relay(struct invocation *call)
 			     .answer = answer },
 		.sender.client = &relay.client,
 		.client.timeout = TIMEOUT,
+		.summarize_every = SUMMARIZE_EVERY,
 	};
 	const struct cli_group groups[] = { { "Options", options, &relay }, { 0 } };
 
@@ -131,5 +186,6 @@ struct error *cmd_relay(struct invocation *call)
 	TRY(read_hosts(&relay));
 	TRY(accounts_expect_some(&relay.accounts, relay.hosts));
 	allow_many_descriptors();
+	TRY(start_summarizer(&relay));
 	return http_serve(&relay.service);
 }

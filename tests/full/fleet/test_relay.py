@@ -173,3 +173,12 @@ def test_mistakes(lab, fleet):
         (["push", "--to", "relay://127.0.0.1:1", "--expire", "30d"], "--expire"),
     ]:
         assert said in lab.everprof(*words, status=2).stderr, words
+
+
+def test_the_relay_makes_the_summaries(lab, fleet):
+    relay = Relay(lab, fleet, "--summarize", "50ms")
+    add_run(lab)
+    relay.push("web1")
+    largest = "SELECT max(slice_count) FROM DB.summaries"
+    wait_until(lambda: fleet.sql(largest) == "3", "the day's summary")
+    assert fleet.counts("symbol") == counts(lab.json("report", "--by", "symbol"))

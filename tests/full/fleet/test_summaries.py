@@ -17,6 +17,7 @@ from support import TOP, wait_until
 
 HOUR, DAY = 3600, 86400
 STAGES = 4
+CHANGES = ["changes", "--limit", "0"]
 SUMMARY_TABLES = ("sums", "totals", "summaries")
 
 
@@ -39,7 +40,10 @@ class Witness:
         words = [*words, "--db", url, "--format", "json"]
         done = self.fleet.lab.everprof(*words, env=env, status=None)
         found = json.loads(done.stdout or "{}")
-        found.pop("changes", None)  # functions of equal rank come in any order
+        for change in found.get("changes", []):  # those of equal rank come in any order
+            for movers in change.values():
+                if isinstance(movers, list):
+                    movers.sort(key=json.dumps)
         if "rows" in found:
             found["rows"].sort(key=lambda row: json.dumps(row, sort_keys=True))
         text = json.dumps(found).replace(url, "DB")
@@ -97,7 +101,7 @@ def any_question(chance):
     if "time" in keys:
         words += ["--step", chance.choice(["3s", "10s", "1m", "7m", "1h", "2h", "1d", "2d"])]
     if chance.random() < 0.15:
-        words = chance.choice([["changes"], ["diff", "--base", "--host web1", "--new", ""]])
+        words = chance.choice([CHANGES, ["diff", "--base", "--host web1", "--new", ""]])[:]
     since, until = sorted([any_time(), any_time()])
     words += chance.choice([[], [], ["--since", f"@{since}"], ["--since", "deploy"]])
     if "deploy" not in words and chance.random() < 0.4:
@@ -157,6 +161,7 @@ def test_answers_equal_a_full_scan(lab, fleet, stages, seed):
     summarize(fleet)
     assert "up to date" in summarize(fleet)
     ask_some(20)
+    assert witness.ask(*CHANGES)[0]["changes"]
     assert used["sums"] and used["samples+sums"], used
     for host, copies in stages.items():
         own = counts(lab.json("report", "--db", copies[-1], "--by", "app,image,symbol"))
@@ -178,7 +183,7 @@ def test_summaries_stand_for_samples_and_slices(summarized):
     for question in ("symbol", "host,unit", "time,app --step 1h", "app --symbol f1"):
         assert summarized.ask("report", "--by", *question.split())[1] == {"sums"}
         assert not lists_slices()
-    assert "sums" in summarized.ask("changes")[1]
+    assert "sums" in summarized.ask(*CHANGES)[1]
     for question in ("line", "pid", "symbol --callers"):
         assert summarized.ask("report", "--by", *question.split())[1] == {"samples"}
 
