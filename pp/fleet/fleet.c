@@ -1,5 +1,6 @@
 #include "pp/fleet/fleet.h"
 
+#include "pp/fleet/canceller.h"
 #include "pp/fleet/inquiry.h"
 #include "pp/fleet/server/rowbinary.h"
 
@@ -9,6 +10,7 @@ struct fleet {
 	struct sample_source source;
 	struct client client;
 	struct slice_list list;
+	struct canceller canceller;
 };
 
 static void inquiry_release(struct inquiry *inquiry)
@@ -68,10 +70,9 @@ static struct error *scan_once(struct fleet *fleet, struct profile *profile, uns
 }
 
 /* A replica may get a commit a moment before its rows, so a scan that misses rows starts anew. */
-static struct error *scan(struct sample_source *source, struct profile *profile, unsigned keys,
-			  struct texts *notes)
+static struct error *inquire(struct fleet *fleet, struct profile *profile, unsigned keys,
+			     struct texts *notes)
 {
-	struct fleet *fleet = (struct fleet *)source;
 	const struct query *query = profile->query;
 
 	TRY(slice_list_choose_hosts(&fleet->list, &query->selection, notes));
@@ -90,6 +91,18 @@ static struct error *scan(struct sample_source *source, struct profile *profile,
 		*profile = (struct profile){ .query = query };
 		fleet->list.is_filled = false;
 	}
+}
+
+static struct error *scan(struct sample_source *source, struct profile *profile, unsigned keys,
+			  struct texts *notes)
+{
+	struct fleet *fleet = (struct fleet *)source;
+
+	canceller_arm(&fleet->canceller, true);
+	struct error *err = inquire(fleet, profile, keys, notes);
+
+	canceller_arm(&fleet->canceller, false);
+	return err;
 }
 
 static struct error *held(struct sample_source *source, struct db_range *out)
@@ -112,6 +125,7 @@ static void close_fleet(struct sample_source *source)
 {
 	struct fleet *fleet = (struct fleet *)source;
 
+	canceller_release(&fleet->canceller);
 	slice_list_release(&fleet->list);
 	client_release(&fleet->client);
 	free(fleet);
@@ -129,6 +143,7 @@ struct error *fleet_open(struct selection *selection, const char *since, const c
 	selection->directory = "/dev/null"; /* a fleet keeps no binaries or sources */
 	TRY(fleet_address_parse(selection->database, &fleet->client.address));
 	TRY(client_log_in(&fleet->client, NULL));
+	TRY(canceller_start(&fleet->canceller, &fleet->client));
 	TRY(schema_read(&fleet->client, &facts));
 	fleet->list.first_day = facts.first_day;
 	fleet->list.has_summaries = facts.has_summaries;

@@ -149,9 +149,12 @@ static struct error *send_to_node(struct client *client, struct buf *parameters,
 				  struct http_request request)
 {
 	const char *node = client->address.nodes.at[client->node];
+	struct shown id =
+		show_format("&query_id=" TAG_FORMAT "%" PRIu64, client->tag, ++client->queries);
 	scoped(free_pointer) char *url =
-		eformat("http%s://%s/?%s%s", client->address.is_secure ? "s" : "", node,
-			buf_text(parameters), client->has_replicas ? REPLICA_SETTINGS : "");
+		eformat("http%s://%s/?%s%s%s", client->address.is_secure ? "s" : "", node,
+			buf_text(parameters), client->has_replicas ? REPLICA_SETTINGS : "",
+			client->tag ? id.text : "");
 
 	request.url = url;
 	request.is_local = fleet_node_is_local(node);

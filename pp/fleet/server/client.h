@@ -4,6 +4,8 @@
 #include "libbase/cursor.h"
 #include "pp/fleet/server/http.h"
 
+/* How the ids of the queries of a client with a `tag` begin. */
+#define TAG_FORMAT "everprof-%016" PRIx64 "-"
 #define SHARD_REMEDY "a shard is down or lacks the tables; try again when it is back"
 
 /* Set `address`, `login` and `timeout`, and leave the rest zero. */
@@ -11,6 +13,7 @@ struct client {
 	struct fleet_address address;
 	struct fleet_login login;
 	long timeout; /* seconds */
+	uint64_t tag; /* may stay 0 */
 
 	size_t node;	    /* the index of the node that gets the requests */
 	bool is_pinned;	    /* never try another node, even if this one is down */
@@ -19,6 +22,7 @@ struct client {
 	bool is_node_fault; /* the last error was about a node, and not about the request */
 	bool lacks_table;   /* the last error was about a missing table or database */
 	bool refused_drop;  /* the last error was about a partition that is too large to drop */
+	uint64_t queries;   /* how many it has sent */
 	struct http_reply reply;
 };
 
