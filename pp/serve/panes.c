@@ -146,6 +146,7 @@ struct error *pane_about(struct pane_question *question, struct buf *out)
 	struct json *json = packet_open(&packet);
 
 	question->query->needs = (struct needs){ .totals_only = true };
+	question->query->selection.takes_asides = true; /* the page offers off-cpu too */
 	TRY(query_run(question->query, question->symbolizer, profile));
 	json_flag(json, "has_timeline", heat_has_timeline(&question->query->selection));
 	json_count(json, "runs", profile->last_run);

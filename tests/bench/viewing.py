@@ -7,9 +7,9 @@ import threading
 import time
 from pathlib import Path
 
-from harness import Argument, cgroup, verdict
-from history import CPUS, Database, live, record
-from queries import prepare
+from harness import BASELINE, Argument, baseline, cgroup, verdict
+from history import CPUS, DAY, HOUR, Database, live, record
+from queries import ask, prepare
 from serving import Server
 
 TOP = Path(__file__).resolve().parents[2]
@@ -17,6 +17,7 @@ MOST_BYTES = 10_000_000
 MOST_SECONDS = 2
 MOST_STEP_SECONDS = 0.5
 MOST_SERVER_BYTES = 300_000_000
+STACKS = "export --format folded"
 
 
 def page(build: Path) -> bool:
@@ -41,37 +42,51 @@ def page(build: Path) -> bool:
     return verdict("Opens in", f"{seconds:.2f} s, at most 2", seconds <= MOST_SECONDS) and small
 
 
-def explore(server: Server) -> dict[str, float]:
-    """Goes from all of history to a function's code, and gives the seconds of each step."""
+def steps_to_code(until: float) -> dict[str, tuple[dict[str, str], str]]:
+    """For each step, the page's settings, and the command that gives the same stacks or code."""
+
+    def last(length: int, before: int = 0) -> str:
+        return f"{until - before - length}-{until - before}"
+
+    def of(times: str) -> str:
+        return "--since @{} --until @{}".format(*times.split("-"))
+
+    function, app = "sqlite3VdbeExec", "--app sqlite3"
+    code = f"annotate --assembly --symbol {function} {app}"
+    windows = {"A week": last(7 * DAY), "Six hours": last(6 * HOUR), "Ten minutes": last(600)}
+    return {
+        **{name: ({"window": times}, f"{STACKS} {of(times)}") for name, times in windows.items()},
+        "Ten seconds": ({"range": last(10)}, f"{STACKS} {of(last(10))}"),
+        "One application": ({"app": "sqlite3"}, f"{STACKS} {of(last(10))} {app}"),
+        "A comparison": ({"base": last(10, 300)}, f"{STACKS} {of(last(10, 300))} {app}"),
+        "A function's code": ({"function": function}, f"{code} {of(last(10))}"),
+        "That, in all of history": ({"window": "", "range": "", "base": ""}, code),
+        "A zoom, in all of history": ({"zoom": function, "invert": "1"}, code),
+    }
+
+
+def explore(server: Server, steps: list[dict[str, str]]) -> list[float]:
+    """Opens all of history, takes the steps, and gives the seconds of each."""
     from browsing import Browser
 
     browser = Browser()
     try:
-        seconds = {"All of history": browser.open(server.address)}
-        until = server.get("/api/report?by=event").json()["until"] - 7000
-
-        def last(length: int, before: int = 0) -> str:
-            return f"{until - before - length}-{until - before}"
-
-        for name, settings in {
-            "A week": {"window": last(7 * 86400)},
-            "Six hours": {"window": last(6 * 3600)},
-            "Ten minutes": {"window": last(600)},
-            "Ten seconds": {"range": last(10)},
-            "One application": {"app": "sqlite3"},
-            "A comparison": {"base": last(10, 300)},
-            "A function's code": {"function": "sqlite3VdbeExec"},
-            "That, in all of history": {"window": "", "range": "", "base": ""},
-            "A zoom, in all of history": {"zoom": "sqlite3VdbeExec", "invert": "1"},
-        }.items():
-            seconds[name] = browser.change(settings)
+        seconds = [browser.open(server.address)]
+        for settings in steps:
+            seconds.append(browser.change(settings))
             assert not browser.find(".problem:not(:empty)"), browser.text(".problem:not(:empty)")
     finally:
         browser.driver.quit()
     return seconds
 
 
-def measure_server(build: Path, db: Path) -> bool:
+def judge_step(name: str, seconds: float, peer: float) -> bool:
+    ratio = f"{seconds / peer:.3f} of {BASELINE}'s {peer:.2f} s"
+    figure = f"{seconds:.2f} s, at most {MOST_STEP_SECONDS}; {ratio}"
+    return verdict(name, figure, seconds <= MOST_STEP_SECONDS)
+
+
+def measure_server(build: Path, db: Path, first: Database) -> bool:
     words: list[Argument] = [build / "everprof", "serve", "--db", db, "--listen", "127.0.0.1:0"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
         server, sizes, is_done = Server(process), [0], threading.Event()
@@ -82,12 +97,18 @@ def measure_server(build: Path, db: Path) -> bool:
 
         threading.Thread(target=watch).start()
         try:
-            rounds = [explore(server) for _ in range(3)]
+            steps = steps_to_code(server.get("/api/report?by=event").json()["until"] - 7000)
+            rounds = [explore(server, [each for each, _ in steps.values()]) for _ in range(3)]
         finally:
             is_done.set()
             process.terminate()
-    steps = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
-    met = [verdict(n, f"{s:.2f} s, at most 0.5", s <= MOST_STEP_SECONDS) for n, s in steps.items()]
+    commands = {"All of history": STACKS} | {name: each for name, (_, each) in steps.items()}
+    # The first release has no server. Its commands only print, and draw nothing.
+    peers = {command: ask(first, command).seconds for command in set(commands.values())}
+    met = [
+        judge_step(name, statistics.median(seconds), peers[command])
+        for (name, command), seconds in zip(commands.items(), zip(*rounds))
+    ]
     figure = f"{max(sizes) / 1e6:.0f} MB, under 300"
     return verdict("Memory", figure, max(sizes) < MOST_SERVER_BYTES) and all(met)
 
@@ -95,4 +116,5 @@ def measure_server(build: Path, db: Path) -> bool:
 def serving(build: Path) -> bool:
     with tempfile.TemporaryDirectory() as name, cgroup("tool") as tool, cgroup("load") as load:
         prepare(build, Path(name), tool, load)
-        return measure_server(build, Path(name, "ours"))
+        first = Database(baseline(build), Path(name, "first"), tool)
+        return measure_server(build, Path(name, "ours"), first)

@@ -108,6 +108,23 @@ def test_a_query_that_is_too_large_is_refused(module_lab, server):
 
 
 @pytest.mark.slow
+def test_the_memory_of_a_worker_counts(lab):
+    """A worker has to inflate this program's table of lines, to 300 MB."""
+    program, lines = build(lab), lab.dir / "lines"
+    lab.call("objcopy", "--dump-section", f".debug_line={lines}", program)
+    lines.write_bytes(lines.read_bytes() + os.urandom(8 << 20))  # or it is refused as a bomb
+    os.truncate(lines, 300 << 20)
+    lab.call("objcopy", "--update-section", f".debug_line={lines}", program)
+    lab.call("objcopy", "--compress-debug-sections", program)
+    history = History(lab)
+    history.start(program)
+    history.live(1).store()
+    server = serve(lab)
+    assert server.get("/api/report?by=symbol").status == 200
+    assert server.get("/api/report?by=line").status == 413
+
+
+@pytest.mark.slow
 def test_a_query_ends_when_its_client_leaves_and_the_server_outlives_it(module_lab, server):
     """A query for code waits for a debuginfod server of ours, which never answers."""
     with socket.create_server(("127.0.0.1", 0)) as silent:
