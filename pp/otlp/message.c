@@ -85,7 +85,8 @@ static struct task task_of(struct writer *w, const struct bucket *bucket)
 		buf_varint(&bytes,
 			   otlp_number_attribute(d, "cpu.logical_number", context->cpu - 1));
 	if (context->labels && streq(profile_text(w->profile, context->event), DB_OFF_CPU))
-		buf_varint(&bytes, otlp_text_attribute(d, "everprof.wait", profile_text(w->profile, context->labels)));
+		buf_varint(&bytes, otlp_text_attribute(d, "everprof.wait",
+						       profile_text(w->profile, context->labels)));
 	task->attributes = otlp_entries_add(&w->attribute_lists, &bytes);
 	return *task;
 }

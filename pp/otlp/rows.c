@@ -37,26 +37,25 @@ static int in_order(const void *left, const void *right)
 void otlp_rows_list(struct otlp_rows *rows)
 {
 	const struct profile *profile = rows->profile;
-	scoped(vec_free) VEC(uint64_t) contexts = { 0 };
-	scoped(vec_free) VEC(uint32_t) locations = { 0 };
-	scoped(vec_free) VEC(uint32_t) calls = { 0 };
+	const struct db_tables *tables = &profile->tables;
+	scoped(free_pointer) uint64_t *contexts = ecalloc(tables->contexts.len, sizeof(uint64_t));
+	scoped(free_pointer) uint32_t *locations =
+		ecalloc(profile->locations.len, sizeof(uint32_t));
+	scoped(free_pointer) uint32_t *calls = ecalloc(profile->calls.len + 1, sizeof(uint32_t));
 
-	vec_each(context, &profile->tables.contexts)
-		vec_add(&contexts, context_key(profile, context));
-	vec_each(location, &profile->locations)
-		vec_add(&locations, with_text(with_number(0, location->address), profile,
-					      profile->tables.images.at[location->image].path));
-	vec_add(&calls, 0);
-	vec_each(call, &profile->calls) {
-		uint32_t key = with_number(calls.at[call->caller], locations.at[call->location]);
+	for (size_t i = 0; i < tables->contexts.len; i++)
+		contexts[i] = context_key(profile, &tables->contexts.at[i]);
+	for (uint32_t i = 0; i < profile->locations.len; i++)
+		locations[i] = with_text(with_number(0, profile->locations.at[i].address), profile,
+					 location_image(profile, i)->path);
+	for (size_t i = 0; i < profile->calls.len; i++)
+		calls[i + 1] = with_number(calls[profile->calls.at[i].caller],
+					   locations[profile->calls.at[i].location]);
+	vec_each(bucket, &profile->buckets) {
+		uint32_t stack = with_number(calls[bucket->caller], locations[bucket->location]);
 
-		vec_add(&calls, key);
+		vec_add(&rows->all, { bucket, contexts[bucket->context] ^ stack });
 	}
-	vec_each(bucket, &profile->buckets)
-		vec_add(&rows->all,
-			{ bucket, contexts.at[bucket->context] ^
-					  with_number(calls.at[bucket->caller],
-						      locations.at[bucket->location]) });
 	vec_sort(&rows->all, in_order);
 }
 

@@ -1,4 +1,4 @@
-"""A current ClickHouse, through chDB. It has no ports of its own, so it is a cluster of one node."""
+"""A current ClickHouse, through chDB. It has no ports, so it is a cluster of one node."""
 
 import subprocess
 import sys
