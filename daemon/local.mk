@@ -75,9 +75,9 @@ libdaemon_a_SOURCES += \
 unit_tests_SOURCES += \
 	tests/unit/daemon/address_space_test.c tests/unit/daemon/budget_test.c \
 	tests/unit/daemon/forecast_test.c tests/unit/daemon/jit_test.c \
-	tests/unit/daemon/runtimes_test.c tests/unit/daemon/throttle_test.c \
-	tests/unit/daemon/tracker_test.c tests/unit/daemon/unwind_test.c \
-	tests/unit/daemon/waits_test.c \
+	tests/unit/daemon/kills_test.c tests/unit/daemon/runtimes_test.c \
+	tests/unit/daemon/throttle_test.c tests/unit/daemon/tracker_test.c \
+	tests/unit/daemon/unwind_test.c tests/unit/daemon/waits_test.c \
 	tests/unit/daemon/work_queue_test.c
 
 noinst_PROGRAMS += strip-chain

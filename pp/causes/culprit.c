@@ -228,6 +228,8 @@ static void describe(const struct search *s, const struct tally *found, struct c
 	out->file = file ? estrdup(profile_text(profile, file)) : NULL;
 	if (!file)
 		name_across_builds(out->name);
+	for (size_t i = 0; i < out->stack.len; i++)
+		out->depth = text_after(out->stack.at[i], out->name) ? i + 1 : out->depth;
 	if (callee && profile->locations.at[callee->location[side]].name)
 		out->callee = frame_label(profile, callee->location[side]);
 	/* A caller is news only if the function has others. */

@@ -22,6 +22,7 @@ struct culprit {
 	char *callee; /* the function of a library or the kernel in which most of the change lies */
 	char *caller; /* the one of its callers through which most of the change came */
 	struct texts stack;    /* the one that changed most, outermost first */
+	size_t depth;	       /* how many of its frames lead up to the function and include it */
 	size_t user_depth;     /* how many of its frames are outside the kernel */
 	double percent[SIDES]; /* of the service's samples, with the callees that it is charged for
 				*/

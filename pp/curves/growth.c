@@ -8,6 +8,7 @@
 #define LEAST_PART 0.2
 #define SHORTEST 8	  /* points of growth that goes on */
 #define SHORTEST_ENDED 18 /* and of growth that has ended */
+#define WARM_UP 4 /* times the least growth, which any service may need after its first start */
 #define LONGEST_JOB 180
 #define NEAR 4
 #define SIMILAR_SLOPE 4
@@ -88,10 +89,22 @@ static bool follows_start(const struct search *s, const struct episode *piece)
 	return false;
 }
 
+/* Whether a piece is among the first that is known of the service. */
+static bool is_first_life(const struct search *s, const struct episode *piece)
+{
+	size_t earlier = 0;
+
+	for (size_t i = 0; i < piece->from; i++)
+		earlier += s->values[i] > 0;
+	return earlier < NEAR;
+}
+
 static bool counts(const struct search *s, const struct episode *piece)
 {
 	size_t length = piece->to - piece->from;
 
+	if (is_first_life(s, piece) && piece->during - piece->before < WARM_UP * s->least)
+		return false;
 	if (piece->goes_on)
 		return length >= SHORTEST;
 	if (length < SHORTEST_ENDED)

@@ -8,6 +8,7 @@
 #include "pp/time/format.h"
 
 #define STEPS_AT_ONCE 8640 /* bounds the memory of a query */
+#define BETWEEN_POLLS 3.5  /* seconds, at most, unless there are very many threads */
 #define NO_MOMENT UINT32_MAX
 
 struct loader {
@@ -103,7 +104,8 @@ static void add_readings(const struct loader *l, const struct profile *profile)
 			continue;
 		track->sum += amount;
 		track->samples += (double)bucket->count.samples;
-		vec_add(&track->readings, { moments[bucket->time_step], (float)amount });
+		vec_add(&track->readings, { moments[bucket->time_step], (float)amount,
+					    (float)bucket->count.samples });
 	}
 }
 
@@ -166,13 +168,30 @@ struct error *activity_load(const struct profile *overview, struct services *ser
 	return NULL;
 }
 
+double track_samples(const struct track *track, size_t from, size_t to)
+{
+	double samples = 0;
+
+	vec_each(reading, &track->readings)
+		samples += reading->moment >= from && reading->moment < to ? reading->samples : 0;
+	return samples;
+}
+
 struct curve activity_curve(const struct activity *activity, const struct track *track)
 {
 	double *values = ecalloc(activity->moments.len, sizeof(*values));
 
-	vec_each(reading, &track->readings)
-		values[reading->moment] +=
-			reading->amount / activity->moments.at[reading->moment].seconds;
+	vec_each(reading, &track->readings) {
+		size_t first = reading->moment;
+		double seconds = activity->seconds.at[first];
+
+		/* A poll tells of the waiting since the last one, which may be several slices ago.
+		 */
+		while (measure_wait(track->measure) && first && seconds < BETWEEN_POLLS)
+			seconds += activity->seconds.at[--first];
+		for (size_t i = first; i <= reading->moment; i++)
+			values[i] += reading->amount / seconds;
+	}
 	return (struct curve){ activity->moments.len, values, activity->seconds.at,
 			       track->sum / MAX(track->samples, 1) };
 }

@@ -12,15 +12,17 @@ struct moment {
 	double seconds; /* for which it was sampled */
 };
 
+struct reading {
+	uint32_t moment;
+	float amount, samples;
+};
+
 /* The readings of one measure of one service. */
 struct track {
 	uint32_t service;
 	enum measure measure;
 	double sum, samples; /* of all readings, in the measure's unit times seconds */
-	VEC(struct reading {
-		uint32_t moment;
-		float amount;
-	}) readings;
+	VEC(struct reading) readings;
 };
 
 /* A zeroed struct is empty. */
@@ -35,6 +37,8 @@ struct activity {
  * MEASURE_CPU, if that event measures CPU time. */
 MUST_USE struct error *activity_load(const struct profile *overview, struct services *services,
 				     struct symbolizer *symbolizer, struct activity *out);
+/* Returns how many samples a track has from one moment to another. */
+double track_samples(const struct track *track, size_t from, size_t to);
 /* Returns the curve of a track. The caller frees its `values`. */
 struct curve activity_curve(const struct activity *activity, const struct track *track);
 const struct track *activity_track(const struct activity *activity, uint32_t service,

@@ -10,7 +10,8 @@
 #define LEAST_CORES 0.15
 #define LEAST_CORES_PER_CPU 0.005
 #define LEAST_CORES_AT_MOST 0.75
-#define LEAST_WAITING 0.25  /* threads, or a part of the time */
+#define LEAST_WAITING 0.25 /* threads, or a part of the time */
+#define WELL_SEEN 1.7	   /* on the scale of square roots: 3 sightings where there are never any */
 #define LEAST_THROTTLED 0.1 /* of the time */
 #define LEAST_MEMORY (16 << 20)
 #define LONGEST_BREAK 6 /* points between two stretches of throttling that count as one */
@@ -52,6 +53,30 @@ static void find_growth(const struct activity *activity, uint32_t service,
 
 	growth_find(curve, track ? &kills : NULL, least, out);
 	free((void *)kills.values);
+}
+
+/* A thread that one poll finds at a lock is charged for all its sleep since the last poll. So a
+ * rise counts only if far more polls saw such a wait than usually do. */
+static void keep_well_seen(const struct track *track, const struct curve *curve,
+			   struct episodes *found)
+{
+	size_t kept = 0;
+
+	vec_each(rise, found) {
+		size_t points = rise->to - rise->from;
+		size_t first = rise->from - MIN(rise->from, 6 * USUAL_POINTS);
+		double usual =
+			track_samples(track, first, rise->from) / (double)(rise->from - first);
+		double mean = curve_mean(curve, first, rise->from);
+
+		/* Earlier rises are not what is usual. */
+		usual *= mean > 0 ? MIN((rise->before + LEAST_WAITING / 2) / mean, 1) : 1;
+		if (sqrt(track_samples(track, rise->from, rise->to)) -
+			    sqrt(usual * (double)points) >=
+		    WELL_SEEN)
+			found->at[kept++] = *rise;
+	}
+	found->len = kept;
 }
 
 static enum incident_kind kind_of(enum measure measure, const struct episode *found)
@@ -129,8 +154,7 @@ void incidents_detect(const struct activity *activity, uint32_t cpus, uint32_t h
 		scoped(vec_free) struct episodes found = { 0 };
 		double least = least_of(track->measure, cpus) * sqrt(MAX(hosts, 1));
 
-		/* Only the CPU's samples are random. The kernel's clocks give the other measures.
-		 */
+		/* Only the CPU's samples are spread evenly enough to judge a single point. */
 		curve.grain = track->measure == MEASURE_CPU ? curve.grain : 0;
 		if (track->measure == MEASURE_MEMORY)
 			find_growth(activity, track->service, &curve, least, &found);
@@ -140,6 +164,8 @@ void incidents_detect(const struct activity *activity, uint32_t cpus, uint32_t h
 			find_throttling(&curve, &found);
 		else
 			rises_find(&curve, least, track->measure == MEASURE_CPU ? 0.5 : 1, &found);
+		if (track->measure > MEASURE_CPU_WAIT)
+			keep_well_seen(track, &curve, &found);
 		add_incidents(activity, track, &found, out);
 		free((void *)curve.values);
 	}

@@ -8,6 +8,7 @@
 #define NEAR 3		  /* steps from a happening to the incident that it may explain */
 #define AROUND 60	  /* steps on each side, to tell a new build from an old one */
 #define BEFORE_GROWTH 360 /* a leak may take that many steps to show after its deploy */
+#define BEFORE_KILL 12	  /* steps in which to look for what took the memory */
 #define FEW_SAMPLES 200000
 #define STEADY_LOAD 8 /* points of a spike with the usual shares that make it a rise in load */
 
@@ -78,6 +79,11 @@ static struct error *find_allocator(const struct query *query, struct services *
 
 	faults.needs.focus = &focus;
 	sides.until[SIDE_NEW] = MIN(worst->until, worst->since + BEFORE_GROWTH * worst->step);
+	if (incident->kind == INCIDENT_OOM) {
+		sides.since[SIDE_NEW] = sides.until[SIDE_BASE] =
+			worst->since - BEFORE_KILL * worst->step;
+		sides.since[SIDE_BASE] = sides.since[SIDE_NEW] - LONGEST_SIDE * worst->step;
+	}
 	return culprit_find(&faults, services, incident->service, &sides, CULPRIT_ROSE, symbolizer,
 			    &incident->culprit);
 }

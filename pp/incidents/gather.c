@@ -11,6 +11,8 @@
 #define NEW_HABIT 10	    /* mean gaps without any, before the first */
 #define LONGEST_RANKED 3600 /* seconds; a longer incident ranks no higher */
 #define MOST_THREADS 2	    /* nor does one in which more threads wait */
+#define LARGE_GROWTH (128 << 20)
+#define SYMPTOM 8 /* how much less a wait for a CPU counts, since its cause lies elsewhere */
 
 static double seconds_of(const struct occurrence *time)
 {
@@ -268,9 +270,9 @@ static double severity_of(const struct incident *incident)
 	if (incident->every)
 		seconds = seconds_of(worst);
 	if (incident->kind == INCIDENT_MEMORY)
-		rise /= worst->during;
+		rise = rise / worst->during * MIN(rise / LARGE_GROWTH, 1);
 	else if (incident->kind != INCIDENT_SPIKE && incident->kind != INCIDENT_LOAD)
-		rise = MIN(rise, MOST_THREADS);
+		rise = MIN(rise, MOST_THREADS) / (is_wait_for_cpu(incident) ? SYMPTOM : 1);
 	return rise * sqrt(MIN(seconds, LONGEST_RANKED));
 }
 

@@ -4,13 +4,13 @@
 #include "pp/time/format.h"
 
 #define MAX_TIMES 100
-#define MAX_FRAMES 8
+#define MAX_FRAMES 4
 
-/* The kernel's frames say only how a thread went to sleep, and the outermost how it began. */
+/* Shows the function's nearest callers, and the call in which the thread went to sleep. */
 static void put_stack(const struct culprit *culprit, struct page *page)
 {
 	scoped(buf_release) struct buf line = { 0 };
-	size_t end = culprit->user_depth ?: culprit->stack.len;
+	size_t end = culprit->depth;
 
 	for (size_t i = end - MIN(end, MAX_FRAMES); i < end; i++)
 		buf_printf(&line, "%s%s",
@@ -18,7 +18,10 @@ static void put_stack(const struct culprit *culprit, struct page *page)
 			   : i	    ? "... > "
 				    : "",
 			   culprit->stack.at[i]);
-	if (end > 1)
+	if (culprit->user_depth > end)
+		buf_printf(&line, " > %s%s", culprit->user_depth > end + 1 ? "... > " : "",
+			   culprit->stack.at[culprit->user_depth - 1]);
+	if (end && culprit->stack.len > 1)
 		page_line(page, STYLE_PLAIN, "  Stack: %s", buf_text(&line));
 }
 
