@@ -14,6 +14,7 @@
 #define ALLOWANCE 0.0004
 #define ALLOWANCE_PER_CPU 0.00005
 #define SAVED_FOR (2 * MINUTE)
+#define WHILE_SAVING 0.75
 #define SPENT_OVER (10 * SECOND)
 
 static double allowance_of(size_t cpus)
@@ -57,6 +58,16 @@ static int64_t wanted_interval(int64_t last, const struct poll_area *area, bool 
 	return MIN(last * 21 / 20, area->held_up ? HELD_UP_INTERVAL : BUSY_INTERVAL);
 }
 
+/* Returns the CPUs that polls may use now. Half of the savings are kept for when threads are held
+ * up, and are refilled at other times. */
+static double spending(const struct schedule *s, bool is_held_up)
+{
+	int64_t spare = s->savings - (is_held_up ? 0 : most_savings(s->cpus) / 2);
+
+	return allowance_of(s->cpus) * (spare < 0 ? WHILE_SAVING : 1) +
+	       (double)MAX(spare, 0) / SPENT_OVER;
+}
+
 void schedule_end(struct schedule *s, const struct poll_area *area, int64_t cost, int64_t now)
 {
 	double allowance = allowance_of(s->cpus);
@@ -65,8 +76,7 @@ void schedule_end(struct schedule *s, const struct poll_area *area, int64_t cost
 		       area->switches <= CALM_SWITCHES * (double)s->cpus * elapsed / SECOND;
 
 	s->savings = MIN(s->savings + (int64_t)(elapsed * allowance), most_savings(s->cpus)) - cost;
-	int64_t affordable =
-		(int64_t)((double)cost / (allowance + (double)MAX(s->savings, 0) / SPENT_OVER));
+	int64_t affordable = (int64_t)((double)cost / spending(s, area->held_up));
 
 	s->wanted_interval = wanted_interval(s->wanted_interval, area, is_calm);
 	/* Polls that were hurried may have run up a debt. */
