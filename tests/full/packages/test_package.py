@@ -75,7 +75,8 @@ def test_an_installation_keeps_to_its_prefix_and_spares_the_configuration(lab):
 @pytest.fixture(scope="module")
 def package(module_lab, build_dir):
     quick = {"DEB_BUILD_OPTIONS": "noopt nocheck parallel=2", "TMPDIR": str(build_dir)}
-    module_lab.call(TOP / "service/build-deb", module_lab.dir, env=quick)
+    said = module_lab.call(TOP / "service/build-deb", module_lab.dir, env=quick).stderr
+    assert "Compiling file 101 of" in said
     return next(module_lab.dir.glob("everprof_*.deb"))
 
 
@@ -83,6 +84,21 @@ def test_the_package_has_the_version_and_can_be_resolved(lab, package):
     version = lab.everprof("--version").stdout.split()[-1]
     assert package.name.startswith(f"everprof_{version}_")
     assert "Inst everprof " in lab.call("apt-get", "install", "--simulate", package).stdout
+
+
+def test_only_the_second_package_stands_in_oprofiles_way(lab, package):
+    (classic,) = package.parent.glob("everprof-oprofile_*.deb")
+    assert lab.call("dpkg-deb", "--field", package, "Conflicts").stdout.strip() == ""
+    assert lab.call("dpkg-deb", "--field", classic, "Conflicts").stdout == "oprofile\n"
+    assert "libdebuginfod1" in lab.call("dpkg-deb", "--field", package, "Recommends").stdout
+    usr = lab.dir / "usr"
+    lab.call("dpkg-deb", "-x", package, ".")
+    assert os.listdir(usr / "bin") == ["everprof"]
+    changes = lab.call("zcat", *usr.glob("share/doc/everprof/changelog*")).stdout
+    assert changes == (TOP / "debian/changelog").read_text()
+    lab.call("dpkg-deb", "-x", classic, ".")
+    assert "opreport" in lab.call(usr / "bin/opreport", "--help").stdout
+    assert "opreport" in lab.call("zcat", usr / "share/man/man1/opreport.1.gz").stdout
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +156,17 @@ def test_the_service_names_other_users_programs_for_its_group(guest):
     assert "everprof_up 1\n" in guest.run(f"{MEMBER} everprof status --format prometheus").stdout
     for user, command in [(MEMBER, "stop"), (STRANGER, "report"), (STRANGER, "stop")]:
         assert "Permission denied" in guest.run(f"{user} everprof {command}", status=1).stderr
+
+
+def test_the_service_reads_containers_names(guest):
+    identity = "ab" * 32
+    guest.run(
+        f"""state=/var/lib/docker/containers/{identity} cgroup=/sys/fs/cgroup/docker/{identity}
+        mkdir -p $state $cgroup; chmod 710 /var/lib/docker
+        echo '{{"Name": "/web"}}' >$state/config.v2.json; chmod 600 $state/config.v2.json
+        sh -c "echo 0 >$cgroup/cgroup.procs; exec ./actor burn 0.5"; everprof flush"""
+    )
+    assert guest.json("everprof report --container web --format json")["samples"]
 
 
 def test_the_pusher_runs_unprivileged_once_it_is_told_where(guest):
