@@ -1,5 +1,5 @@
 AM_CPPFLAGS += -DSYSCONFDIR='"$(sysconfdir)"'
-dist_doc_DATA += doc/fleet.md doc/service.md
+dist_doc_DATA += doc/fleet.md doc/installing.md doc/service.md
 dist_man_MANS += doc/man/everprof.conf.5 doc/man/everprof-push.1 doc/man/everprof-relay.1
 EXTRA_DIST += debian service/build-deb service/completion.bash service/everprof.conf \
 	service/everprof.service.in service/everprof-push.service.in service/sysusers.conf tests/guest
@@ -31,6 +31,8 @@ uninstall-local:
 	if cmp -s $(srcdir)/service/everprof.conf '$(DESTDIR)$(sysconfdir)/everprof.conf'; then \
 		rm -f '$(DESTDIR)$(sysconfdir)/everprof.conf'; fi
 
-.PHONY: deb
+.PHONY: deb rpm
 deb:
 	$(srcdir)/service/build-deb .
+rpm:
+	$(srcdir)/packaging/build-rpm .
