@@ -23,15 +23,15 @@ libpp_a_SOURCES += \
 	pp/contention/variables.c pp/contention/variables.h pp/contention/words.c \
 	pp/contention/words.h pp/curves/curve.c pp/curves/curve.h pp/curves/growth.c \
 	pp/curves/growth.h pp/curves/rises.c pp/curves/rises.h pp/curves/schedule.c \
-	pp/curves/schedule.h pp/export/bolt.c pp/export/callgrind.c pp/export/export.h \
-	pp/export/flow.c pp/export/flow.h pp/export/heat.c pp/export/heat.h pp/export/llvm.c \
-	pp/export/pprof.c pp/export/protobuf.h pp/export/speedscope.c pp/fleet/canceller.c \
-	pp/fleet/canceller.h pp/fleet/cells.c pp/fleet/cells.h pp/fleet/cover.c pp/fleet/entries.c \
-	pp/fleet/entries.h pp/fleet/filter.c pp/fleet/fleet.c pp/fleet/fleet.h pp/fleet/inquiry.h \
-	pp/fleet/marks.c pp/fleet/parts.c pp/fleet/parts.h pp/fleet/push/accounts.c \
-	pp/fleet/push/accounts.h pp/fleet/push/batch.c pp/fleet/push/batch.h \
-	pp/fleet/push/position.c pp/fleet/push/position.h pp/fleet/push/queue.c \
-	pp/fleet/push/queue.h pp/fleet/push/relay.c pp/fleet/push/relay.h \
+	pp/curves/schedule.h pp/export/bolt.c pp/export/callgrind.c pp/export/counts.h \
+	pp/export/export.h pp/export/flow.c pp/export/flow.h pp/export/heat.c pp/export/heat.h \
+	pp/export/llvm.c pp/export/pprof.c pp/export/protobuf.h pp/export/speedscope.c \
+	pp/fleet/canceller.c pp/fleet/canceller.h pp/fleet/cells.c pp/fleet/cells.h \
+	pp/fleet/cover.c pp/fleet/entries.c pp/fleet/entries.h pp/fleet/filter.c pp/fleet/fleet.c \
+	pp/fleet/fleet.h pp/fleet/inquiry.h pp/fleet/marks.c pp/fleet/parts.c pp/fleet/parts.h \
+	pp/fleet/push/accounts.c pp/fleet/push/accounts.h pp/fleet/push/batch.c \
+	pp/fleet/push/batch.h pp/fleet/push/position.c pp/fleet/push/position.h \
+	pp/fleet/push/queue.c pp/fleet/push/queue.h pp/fleet/push/relay.c pp/fleet/push/relay.h \
 	pp/fleet/push/summarize.c pp/fleet/push/summarize.h pp/fleet/push/wire.c \
 	pp/fleet/push/wire.h pp/fleet/server/address.c pp/fleet/server/address.h \
 	pp/fleet/server/client.c pp/fleet/server/client.h pp/fleet/server/cluster.c \

@@ -24,6 +24,7 @@ enum {
 
 struct function {
 	uint32_t name, raw_name, file;
+	uint32_t first_line; /* go build -pgo finds calls by their distance from it */
 };
 
 struct writer {
@@ -88,7 +89,8 @@ static void put_line(struct writer *w, uint32_t name, uint32_t raw_name, const s
 	/* pprof shortens a demangled name if the raw name is the same, so omit the raw name
 	 * then. */
 	struct function function = { name, raw_name == name ? 0 : raw_name,
-				     line ? copy(w, line->file) : 0 };
+				     line ? copy(w, line->file) : 0,
+				     line ? line->function_line : 0 };
 
 	PROTO_MESSAGE(location, 4, set_intern(&w->functions, &function) + 1,
 		      line ? line->number : 0);
@@ -163,7 +165,8 @@ static void put_code(struct writer *w, const struct stacks *stacks)
 	}
 	for (size_t i = 0; i < w->functions.len; i++)
 		PROTO_MESSAGE(&w->out, FUNCTION, i + 1, w->functions.at[i].name,
-			      w->functions.at[i].raw_name, w->functions.at[i].file);
+			      w->functions.at[i].raw_name, w->functions.at[i].file,
+			      w->functions.at[i].first_line);
 }
 
 static void put_facts(struct writer *w)

@@ -15,6 +15,9 @@ struct line {
 	uint32_t number;
 	uint32_t call_site; /* the line into which this was inlined, as a position plus one; or 0 */
 	uint32_t function;  /* the inlined function, demangled; see INLINING_LISTED */
+	/* Where its function begins, inlined or not. It needs INLINING_LISTED, and a fleet lacks
+	 * it. */
+	uint32_t function_line;
 };
 
 /* Separates the items of a list that is stored as one string. */

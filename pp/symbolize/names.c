@@ -157,6 +157,7 @@ void names_find_lines(struct symbolizer *symbolizer, struct profile *profile, ui
 		struct line line = files[found.lines.at[i].file];
 
 		line.number = found.lines.at[i].line;
+		line.function_line = found.lines.at[i].function_line;
 		line.call_site = numbers[found.lines.at[i].call_site];
 		line.function = strpool_add(
 			strings, strpool_get(&found.strings, found.lines.at[i].function));

@@ -13,4 +13,3 @@ fuzz_LDADD = $(LDADD) $(worker_libs)
 fuzz_replay_SOURCES = $(fuzz_rig) tests/fuzz/replay.c
 fuzz_replay_LDFLAGS = $(AM_LDFLAGS) $(fuzz_wraps)
 fuzz_replay_LDADD = $(fuzz_LDADD)
-libpp_a_SOURCES += pp/export/bolt.c pp/export/flow.c pp/export/heat.c
