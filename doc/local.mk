@@ -3,7 +3,8 @@ dist_doc_DATA += \
 	doc/format.md doc/history.md doc/images.md doc/importing.md doc/incidents.md \
 	doc/languages.md doc/limits.md doc/names.md doc/opentelemetry.md doc/optimising.md \
 	doc/performance.md doc/reports.md doc/stacks.md doc/testing.md doc/timeline.md \
-	doc/tutorial.md doc/view.png doc/viewing.md
+	doc/tutorial.md doc/view.png doc/viewing.md \
+	doc/waiting.md
 dist_man_MANS += \
 	doc/man/everprof-annotate.1 doc/man/everprof-archive.1 doc/man/everprof-c2c.1 \
 	doc/man/everprof-changes.1 doc/man/everprof-check.1 doc/man/everprof-diff.1 \

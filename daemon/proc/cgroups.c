@@ -273,10 +273,16 @@ uint64_t cgroups_own_memory_limit(struct cgroups *cgroups)
 				   ? cgroup_of_process(NULL, (uint32_t)getpid(), &cgroups->scratch)
 				   : NULL;
 	scoped(free_pointer) char *dir = path ? directory_of(cgroups, path) : NULL;
-	scoped(free_pointer) char *file = dir ? eformat("%s/memory.max", dir) : NULL;
-	scoped(free_pointer) char *limit = file ? file_first_line(AT_FDCWD, file) : NULL;
+	uint64_t least = 0;
 
-	return limit ? strtoull(limit, NULL, 10) : 0;
+	for (; dir && path_below(dir, cgroups->whole ?: cgroups->mount); *strrchr(dir, '/') = 0) {
+		scoped(free_pointer) char *file = eformat("%s/memory.max", dir);
+		scoped(free_pointer) char *text = file_first_line(AT_FDCWD, file);
+		uint64_t limit = text ? strtoull(text, NULL, 10) : 0;
+
+		least = limit && (!least || limit < least) ? limit : least;
+	}
+	return least;
 }
 
 const char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t pid)

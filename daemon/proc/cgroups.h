@@ -33,7 +33,8 @@ void cgroups_walk(struct cgroups *cgroups);
 /* Fills in a zeroed struct, which another thread can then walk. */
 void cgroups_copy_hierarchy(struct cgroups *to, const struct cgroups *from);
 void cgroups_absorb(struct cgroups *cgroups, const struct cgroups *walked);
-/* Returns memory.max of this process's own cgroup, or 0 if it has none. */
+/* Returns the lowest memory.max of this process's own cgroup and those above it, or 0 if they have
+ * none. */
 uint64_t cgroups_own_memory_limit(struct cgroups *cgroups);
 void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path);
 /* Returns the path of a sample's cgroup, valid until the next call; or NULL. With `id` 0, returns

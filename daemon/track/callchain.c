@@ -117,6 +117,20 @@ static bool has_left_its_program(const struct thread *thread, const struct user_
 	       (!stack->copy.bytes.len && user_stack_may_be_in_call(stack));
 }
 
+/* A stack that was shed still has its innermost user frame, which is the last of the trace. */
+static void add_language_to_shed(struct tracer *tracer, struct process *process,
+				 const struct record *record, uint64_t address, struct trace *trace)
+{
+	struct languages *languages = tracer->resolver.config->languages;
+	const struct stack_frame frame = { address_space_find(&process->space, address),
+					   trace->frames.at[trace->frames.len - 1].offset, 0,
+					   NO_RECORD };
+
+	if (languages && frame.region && record->sample.language.len)
+		languages_add_frames(languages, process, record, &frame, 1,
+				     tracer->cuts[trace->outcome], trace);
+}
+
 bool trace_begin(struct tracer *tracer, const struct thread *thread, const struct record *record,
 		 struct trace *trace, struct user_stack *stack)
 {
@@ -147,6 +161,10 @@ bool trace_begin(struct tracer *tracer, const struct thread *thread, const struc
 		if (add_chain(tracer, process, record, MODE_USER, chain, is_shed ? 1 : SIZE_MAX,
 			      trace))
 			trace->outcome = is_shed ? DB_CUT_OVERLOAD : DB_CUT_FRAME_POINTERS;
+		if (trace->outcome == DB_CUT_OVERLOAD)
+			add_language_to_shed(
+				tracer, process, record,
+				sample->mode == MODE_USER ? sample->ip : cursor_u64(&chain), trace);
 		trace->has_jit = process->jit;
 		return false;
 	}

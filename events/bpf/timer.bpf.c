@@ -10,6 +10,7 @@
 #define MILLISECOND 1000000ULL
 #define PROCESS_SLOTS 2048
 #define MAX_FILES 4096
+#define SPILLED_FRAMES 16
 #define BESIDE_COPY 512 /* about the size of a sample without its stack copy */
 /* A process that has mapped no code for this long will hardly let go of its files at once. */
 #define SETTLED_AFTER (2000 * MILLISECOND)
@@ -116,28 +117,51 @@ static __always_inline __u64 prepare_stack(void *context, struct timer_cpu *cpu,
 	return size;
 }
 
-/* Returns how many bytes of payload it wrote, or a negative number if the ring is full. */
-static __always_inline long take_sample(void *context, __u32 output, struct task_struct *task,
-					const struct mapped *sampled, bool may_read_memory)
+#ifdef WITH_WALKER
+/* Cuts the language frames after the innermost few, and returns the payload's new size. */
+static __always_inline __u64 keep_innermost(struct payload *payload, __u64 size)
 {
-	struct payload plain = { 0 };
-	struct payload *payload = NULL;
-	__u64 size = 0;
-	__u64 below = may_read_memory ? read_word(user_registers(task)->sp - 8) : 0;
+	struct language_stack *stack = (void *)(payload + 1);
+	struct language_frame *last = (struct language_frame *)(stack + 1) + SPILLED_FRAMES - 1;
+	__u64 most = PAYLOAD_SIZE + sizeof(*stack) + SPILLED_FRAMES * sizeof(*last);
 
+	if (size <= most)
+		return size;
+	stack->is_cut = true;
+	last->run = last->run ?: RUN_ENDS;
+	return most;
+}
+#endif
+
+/* Returns how many bytes of payload it wrote. If the ring is full, it writes the sample to `spill`,
+ * without its stack copy, and returns a negative number. */
+static __always_inline long take_sample(void *context, __u32 output, __u32 spill,
+					struct task_struct *task, const struct mapped *sampled,
+					bool may_read_memory)
+{
+	struct payload plain = { .tag = PAYLOAD_TIMER };
+
+	plain.below = may_read_memory ? read_word(user_registers(task)->sp - 8) : 0;
 	(void)sampled;
 #ifdef WITH_WALKER
-	payload = walk_language(task, sampled, &size);
-#endif
+	__u64 size = 0;
+	struct payload *payload = walk_language(task, sampled, &size);
+
 	if (payload) {
 		payload->tag = PAYLOAD_TIMER;
-		payload->below = below;
-		return bpf_perf_event_output(context, &outputs, output, &payload->tag, size)
-			       ?: (long)size;
+		payload->below = plain.below;
+		if (bpf_perf_event_output(context, &outputs, output, &payload->tag, size) == 0)
+			return (long)size;
+		bpf_perf_event_output(context, &outputs, spill, &payload->tag,
+				      keep_innermost(payload, size));
+		return -1;
 	}
-	plain.tag = PAYLOAD_TIMER;
-	plain.below = below;
-	return bpf_perf_event_output(context, &outputs, output, &plain.tag, PAYLOAD_SIZE);
+#endif
+	if (bpf_perf_event_output(context, &outputs, output, &plain.tag, PAYLOAD_SIZE) == 0)
+		return 0;
+	plain.tag = PAYLOAD_NONE;
+	bpf_perf_event_output(context, &outputs, spill, &plain.tag, sizeof(plain.tag));
+	return -1;
 }
 
 #ifdef WITH_WALKER
@@ -175,9 +199,8 @@ int everprof_timer(void *context)
 
 	while (size < COPY_SIZES - 1 && copy_size(cpu->full_copy, size) < needed)
 		size++;
-	long payload =
-		take_sample(context, outputs_at + size, task, &sampled, mm && cpu->most_stack);
-	__u32 tag = PAYLOAD_NONE;
+	long payload = take_sample(context, outputs_at + size, outputs_at + OUTPUT_WITHOUT_COPY,
+				   task, &sampled, mm && cpu->most_stack);
 
 #ifdef WITH_WALKER
 	if (is_young && payload > 0)
@@ -186,10 +209,7 @@ int everprof_timer(void *context)
 		wake_once_a_second();
 #endif
 	(void)is_young;
-	if (payload < 0)
-		bpf_perf_event_output(context, &outputs, outputs_at + OUTPUT_WITHOUT_COPY, &tag,
-				      sizeof(tag));
-	else
+	if (payload >= 0)
 		cpu->written +=
 			BESIDE_COPY + (__u64)payload + (mm ? copy_size(cpu->full_copy, size) : 0);
 	if (cpu->written - written > cpu->largest)

@@ -236,7 +236,7 @@ struct perf_event_attr ring_attr(const struct sampler_config *config, struct rin
 	}
 	if (role >= RING_TRIMMED && role <= RING_TIMER)
 		leave_to_program(role, &attr);
-	if (role == RING_TRIMMED)
+	if (role == RING_TRIMMED || role == RING_SPILLED)
 		attr.sample_type |= PERF_SAMPLE_RAW;
 	return attr;
 }

@@ -50,24 +50,26 @@ def work_on(cpus: int, load: Cgroup, tool: Cgroup, scratch: Path, seconds: int) 
 
 
 def busy(build: Path) -> bool:
-    """The first release watches the same workload at the same time."""
+    """The first release, and a daemon that also polls waiting, watch the same workload meanwhile."""
     spent = []
     with tempfile.TemporaryDirectory() as name, cgroup("tool") as tool, cgroup("load") as load:
         scratch = Path(name)
-        with cgroup("first") as first:
+        with cgroup("first") as first, cgroup("polling") as polling:
+            groups = (tool, load, first, polling)
             dbs = [
-                Database(baseline(build), scratch / "first", first),
                 Database(build, scratch / "db", tool),
+                Database(baseline(build), scratch / "first", first),
+                Database(build, scratch / "polling", polling),
             ]
-            for db in dbs:
-                db.run("start", "--cgroup", load.path)
-            work_on(2, load, tool, scratch, SECONDS)
-            print(f"The first minute on an empty database took {tool.cpu_seconds():.2f} s of CPU")
+            for db, options in zip(dbs, (["--waiting", "off"], [], [])):
+                db.run("start", "--cgroup", load.path, *options)
+            work_on(2, load, polling, scratch, SECONDS)
+            print(f"The first minute on an empty database took {polling.cpu_seconds():.2f} s of CPU")
             most = 0
             for cpus in (1, 2):
-                before = [group.cpu_seconds() for group in (tool, load, first)]
-                most = max(most, work_on(cpus, load, tool, scratch, SECONDS))
-                spent.append([g.cpu_seconds() - b for g, b in zip((tool, load, first), before)])
+                before = [group.cpu_seconds() for group in groups]
+                most = max(most, work_on(cpus, load, polling, scratch, SECONDS))
+                spent.append([g.cpu_seconds() - b for g, b in zip(groups, before)])
                 print(f"{cpus} busy: {spent[-1][0]:.3f} s to watch {spent[-1][1]:.0f} s of CPU")
             rings = memory_of(tool)[1] / MB / (os.cpu_count() or 1)
             for db in dbs:
@@ -75,14 +77,17 @@ def busy(build: Path) -> bool:
         with cgroup("peer") as peer, cgroup("watched") as watched:
             perf_record(["-F", "99", "--call-graph", "dwarf", "-z"], peer, watched, scratch, 30)
             theirs = 100 * peer.cpu_seconds() / watched.cpu_seconds()
-    ours, watched_time, firsts = spent[1]
+    ours, watched_time, firsts, with_waiting = spent[1]
     further = 100 * (ours - spent[0][0]) / (watched_time - spent[0][1])
     print(f"A further busy CPU costs {further:.3f}% of a CPU, and any CPU {rings:.1f} MB of rings")
     print(f"perf record --call-graph dwarf -z, which unwinds nothing: {theirs:.3f}%")
-    shares = f"{100 * ours / watched_time:.3f}% / {100 * firsts / watched_time:.3f}%"
-    figure = f"{shares} = {ours / firsts:.2f}, at most 0.5"
-    cheap = verdict(f"Share of the watched CPU, against {BASELINE}", figure, ours <= firsts / 2)
-    return verdict("Memory", f"{most / MB:.1f} MB, at most 16", most <= 16 * MB) and cheap
+    met = verdict("Memory", f"{most / MB:.1f} MB, at most 16", most <= 16 * MB)
+    for label, used, target in (("without", ours, 0.5), ("with", with_waiting, 1)):
+        shares = f"{100 * used / watched_time:.3f}% / {100 * firsts / watched_time:.3f}%"
+        figure = f"{shares} = {used / firsts:.2f}, at most {target}"
+        title = f"Share of the watched CPU {label} waiting, against {BASELINE}"
+        met &= verdict(title, figure, used <= target * firsts)
+    return met
 
 
 def sleeps_of(tool: Cgroup) -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import become_nobody, may_sample_as_nobody, wait_until
+from support import become_nobody, may_sample_as_nobody, share, wait_until
 from support.languages import DEBIAN, LANGUAGES, PYTHON, await_frames, check_shop
 from support.stacks import stacks
 
@@ -147,6 +147,22 @@ def test_waiting_has_language_frames(lab, name):
     await_frames(lab, f"[{name}]", "*nap")
     naps = [stack for stack in stacks(lab) if "nap;" in stack]
     assert any(re.search(r"^_start;.*nap;.*schedule", stack) for stack in naps), naps
+
+
+def test_a_stack_that_is_shed_keeps_its_innermost_language_frames(lab):
+    """Each copy takes at least 2 KB, so the ring is full well before the daemon goes on."""
+    daemon = lab.start("-F", 10000, "--max-memory", "16M")
+    lab.spawn("python3", write_busy(lab.dir / "busy.py", "busy"))
+    await_frames(lab, "[python]", "busy")
+    lab.everprof("reset", "--yes")
+    os.kill(daemon, signal.SIGSTOP)
+    until = lab.cgroup.cpu_seconds() + 0.3
+    wait_until(lambda: lab.cgroup.cpu_seconds() > until, "the ring to fill")
+    os.kill(daemon, signal.SIGCONT)
+    lab.everprof("stop")
+    report = lab.json("report", "--by", "symbol")
+    assert report["stacks"]["cut_overload"] > 0.1 * report["samples"]
+    assert share(report["rows"], symbol="busy") > 95
 
 
 def test_an_unknown_version_has_native_frames_and_a_reason(lab):

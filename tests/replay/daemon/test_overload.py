@@ -185,11 +185,14 @@ def test_the_default_cap_on_memory_grows_with_the_cpus(lab, cpus, megabytes):
         (512 << 20, ["--max-memory", "1G"], 512, True),
     ],
 )
-def test_the_cap_on_memory_is_at_most_the_own_cgroups(lab, allowed, options, megabytes, warns):
+@pytest.mark.parametrize("level", ["slice/own", "slice"])
+def test_the_cap_on_memory_is_at_most_its_cgroups(lab, level, allowed, options, megabytes, warns):
     machine = lab.machine
     machine.write("/proc/thread-self/mountinfo", "1 2 0:3 / /sys/groups rw - cgroup2 none rw\n")
-    machine.write("/sys/groups/own/memory.max", f"{allowed}\n")
-    own = machine.write("/proc/own/cgroup", "0::/own\n").parent
+    machine.write("/sys/groups/slice/own/memory.max", f"{4 << 30}\n")
+    machine.write("/sys/groups/slice/memory.max", "max\n")
+    machine.write(f"/sys/groups/{level}/memory.max", f"{allowed}\n")
+    own = machine.write("/proc/own/cgroup", "0::/slice/own\n").parent
     machine.start(*options, before=["sh", "-c", f'mv {own} {own.parent}/$$ && exec "$@"', "sh"])
     assert lab.json("status")["max_memory_bytes"] == megabytes << 20
     assert ("--max-memory is lowered" in machine.said) == warns
