@@ -4,6 +4,7 @@
 
 #include "libbase/clock.h"
 #include "libbase/text/text.h"
+#include "libdb/format/position.h"
 #include "pp/format/reasons.h"
 #include "pp/profile/frames.h"
 #include "pp/profile/language.h"
@@ -133,15 +134,14 @@ static uint32_t function_of(struct numbering *n, uint32_t location)
 }
 
 static void add_count(struct numbering *n, struct page_buckets *to, const struct bucket *bucket,
-		      uint32_t host, struct page_bucket key)
+		      uint32_t host, uint32_t time_step, uint32_t id)
 {
 	struct pair *who = &n->whos[bucket->context];
 
 	if (!who->second || who->first != host)
 		*who = (struct pair){ host,
 				      who_of(n->data, n->profile, bucket->context, host) + 1 };
-	key.who = who->second - 1;
-	count_add(&set_entry(to, &key, count)->count, bucket->count);
+	vec_add(to, { (uint64_t)(who->second - 1) << 32 | id, time_step, bucket->count });
 }
 
 static void add_numbered(struct numbering *n, struct page_buckets *to, const struct bucket *bucket,
@@ -150,14 +150,12 @@ static void add_numbered(struct numbering *n, struct page_buckets *to, const str
 	const struct profile *profile = n->profile;
 	const struct time_step *its = profile->time_steps.at + bucket->time_step;
 	struct page_step step = { .key = is_timed(profile) ? its->time : n->data->side };
-	struct page_bucket key = { set_find(&n->data->time_steps, &step, sizeof(step.key)),
-				   .id = id };
+	uint32_t time_step = set_find(&n->data->time_steps, &step, sizeof(step.key));
+	uint32_t host =
+		profile->query->needs.keys & BY_HOST ? its->host : profile->coverage.setup.host;
 
-	if (key.time_step != UINT32_MAX)
-		add_count(n, to, bucket,
-			  profile->query->needs.keys & BY_HOST ? its->host
-							       : profile->coverage.setup.host,
-			  key);
+	if (time_step != UINT32_MAX)
+		add_count(n, to, bucket, host, time_step, id);
 }
 
 static void note_successor(void *context, const char *path, const char *first)
@@ -279,8 +277,8 @@ void page_data_add_timed(struct page_data *data, const struct profile *profile,
 	scoped(numbering_release) struct numbering n = numbering_for(data, profile);
 
 	for (const struct bucket *bucket = buckets; bucket < buckets + count; bucket++)
-		add_count(&n, &data->timed, bucket, profile->coverage.setup.host,
-			  (struct page_bucket){ bucket->time_step, .id = node_of(&n, bucket) });
+		add_count(&n, &data->timed, bucket, profile->coverage.setup.host, bucket->time_step,
+			  node_of(&n, bucket));
 }
 
 static void put_name(const struct page_data *data, struct json *json, const char *name,
@@ -336,18 +334,40 @@ static void put_steps(const struct page_data *data, struct json *json)
 	json_close(json, ']');
 }
 
-static int in_order(const void *left, const void *right)
+static void merge_buckets(struct page_buckets *buckets)
 {
-	const struct page_bucket *a = left;
-	const struct page_bucket *b = right;
+	struct page_bucket *all = buckets->at;
+	size_t kept = 0;
 
-	return COMPARE(a->time_step, b->time_step) ?: COMPARE(a->who, b->who) ?: COMPARE(a->id, b->id);
+	if (buckets->len)
+		sort_by_image(all, buckets->len, sizeof(*all));
+	vec_each(bucket, buckets) {
+		if (kept && all[kept - 1].time_step == bucket->time_step &&
+		    all[kept - 1].who_and_id == bucket->who_and_id)
+			count_add(&all[kept - 1].count, bucket->count);
+		else
+			all[kept++] = *bucket;
+	}
+	buckets->len = kept;
+}
+
+/* Writes one half of each `who_and_id`, as differences. */
+static void put_halves(const struct page_buckets *buckets, unsigned shift, struct buf *out)
+{
+	uint64_t last = 0;
+
+	vec_each(bucket, buckets) {
+		uint64_t half = (uint32_t)(bucket->who_and_id >> shift);
+
+		buf_varint(out, zigzag(half - last));
+		last = half;
+	}
 }
 
 static void put_buckets(struct page_buckets *buckets, size_t time_steps, double unit,
 			struct buf *out)
 {
-	vec_sort(buckets, in_order);
+	merge_buckets(buckets);
 	buf_varint(out, buckets->len);
 	for (size_t time_step = 0, first = 0, end = 0; time_step < time_steps;
 	     time_step++, first = end) {
@@ -355,12 +375,8 @@ static void put_buckets(struct page_buckets *buckets, size_t time_steps, double 
 			end++;
 		buf_varint(out, end - first);
 	}
-	vec_each(bucket, buckets)
-		buf_varint(out, zigzag((uint64_t)bucket->who -
-				       (bucket > buckets->at ? bucket[-1].who : 0)));
-	vec_each(bucket, buckets)
-		buf_varint(out, zigzag((uint64_t)bucket->id -
-				       (bucket > buckets->at ? bucket[-1].id : 0)));
+	put_halves(buckets, 32, out);
+	put_halves(buckets, 0, out);
 	vec_each(bucket, buckets)
 		buf_varint(out, bucket->count.samples);
 	vec_each(bucket, buckets)
@@ -403,9 +419,9 @@ void page_data_release(struct page_data *data)
 	vec_release(&data->images);
 	set_release(&data->functions);
 	set_release(&data->nodes);
-	set_release(&data->flat);
-	set_release(&data->stacks);
-	set_release(&data->spots);
+	vec_release(&data->flat);
+	vec_release(&data->stacks);
+	vec_release(&data->spots);
 	set_release(&data->sites);
-	set_release(&data->timed);
+	vec_release(&data->timed);
 }

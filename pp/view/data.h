@@ -5,15 +5,17 @@
 #include "pp/format/json.h"
 #include "pp/profile/profile.h"
 
+/* Laid out for sort_by_image(), with the time step in the image's place. */
 struct page_bucket {
-	uint32_t time_step, who, id, zero;
+	uint64_t who_and_id; /* in the high and the low half */
+	uint32_t time_step;
 	struct count count;
 };
 
+/* Equal ones are merged only at the end. */
 struct page_buckets {
 	struct page_bucket *at;
 	size_t len, cap;
-	struct hash_index index;
 };
 
 struct pair {

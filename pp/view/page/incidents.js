@@ -50,6 +50,9 @@ function drawIncidents(source, state, incidents) {
     return element("li", "", titled(entry, `${time} ${incident.text}`));
   }));
   byId("incident").textContent = chosen.map(({ incident }) => incident.text).join(" ");
+  // It repeats only what the list had no room for.
+  const pressed = byId("incidents").querySelector("[aria-pressed=true]");
+  byId("incident").hidden = !pressed || pressed.scrollWidth <= pressed.clientWidth;
   // The worst are drawn last, on top.
   document.getElementById("incident-marks")?.replaceChildren(...shown.reverse().flatMap(({ incident, times }) => times.flatMap(occurrence => {
     const left = scale.x(occurrence.since), right = scale.x(occurrence.until), width = Math.max(right - left, INCIDENT_MARK.width);
