@@ -13,7 +13,7 @@ import chdb
 
 PORT, DIRECTORY = int(sys.argv[1]), Path(sys.argv[2])
 DATABASE = f"{DIRECTORY}/data?config-file={DIRECTORY}/config.xml"
-OF_HTTP = ("query", "database", "wait_end_of_query")
+OF_HTTP = ("query", "query_id", "database", "wait_end_of_query")
 
 
 def insert(connection, statement, rows):
