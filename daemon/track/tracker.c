@@ -14,6 +14,8 @@
 #define IDLE_AFTER MINUTE /* without a sample */
 #define MAX_CPUS 65536
 #define REAPING_DELAY (2 * SECOND)
+#define LONGEST_UNREAPED (30 * SECOND)
+#define REAPED_SHARE 4	      /* one in so many */
 #define TIMEOUT (10 * SECOND) /* for an unwind table */
 #define PROC_TIMEOUT (3 * SECOND)
 /* A process that makes this many mappings, and then is not sampled for a second more, is probably
@@ -36,7 +38,8 @@ struct tracker {
 	struct batch batch;
 	uint32_t expected;
 	uint64_t requests; /* the resolver's, when the current trace began */
-	int64_t next_reaping;
+	int64_t reaped_at;
+	size_t endings;	      /* exits and execs since then */
 	size_t mappings_left; /* their memory after the last were dropped, or less */
 	bool dropped_mappings;
 	struct pids needs_rescan;
@@ -447,6 +450,19 @@ bool tracker_has_dropped_mappings(const struct tracker *tracker)
 	return tracker->dropped_mappings;
 }
 
+/* Reaping looks at every thread, so among many it waits until some share of them has ended. */
+static void reap_if_due(struct tracker *tracker, const struct record *record)
+{
+	tracker->endings += record->kind == RECORD_EXIT || record->kind == RECORD_EXEC;
+	bool would_gain = tracker->endings >= tracker->all.by_tid.len / REAPED_SHARE;
+
+	if (record->time - tracker->reaped_at < (would_gain ? REAPING_DELAY : LONGEST_UNREAPED))
+		return;
+	processes_reap(&tracker->all, record->time - REAPING_DELAY);
+	tracker->reaped_at = record->time;
+	tracker->endings = 0;
+}
+
 /* Applies a record that changes a process. */
 static void on_change(struct tracker *tracker, struct raw_slice *slice, const struct record *record)
 {
@@ -487,10 +503,7 @@ static void on_change(struct tracker *tracker, struct raw_slice *slice, const st
 		break;
 	}
 	limit_mappings(tracker, record->time);
-	if (record->time >= tracker->next_reaping) {
-		processes_reap(all, record->time - REAPING_DELAY);
-		tracker->next_reaping = record->time + REAPING_DELAY;
-	}
+	reap_if_due(tracker, record);
 }
 
 /* A process whose mappings were dropped has nothing that could be wrong, and is read at its next

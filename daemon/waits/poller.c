@@ -18,7 +18,7 @@
 #define STUCK_AFTER (5 * SECOND)
 #define HINTS_HEEDED_EVERY SECOND
 #define WAKE_AT (256 << 10) /* bytes of sightings */
-#define MOST_UNTAKEN (16 << 20)
+#define MOST_UNTAKEN (4 << 20)
 
 /* A thread that polls. If it gets stuck in a process's memory, another takes over. */
 struct watchman {
