@@ -69,7 +69,9 @@ static void hash_tables(const struct summer *s, const struct db_tables *tables, 
 	for (size_t i = 0; i < tables->contexts.len; i++) {
 		const struct db_context *whole = &tables->contexts.at[i];
 		const struct db_context who = has_code ? *whole : db_context_of_app(whole);
-		const uint32_t texts[] = { who.event, who.app, who.labels, who.comm, who.cgroup, who.container, who.pod, who.namespace, who.title, who.executable };
+		const uint32_t texts[] = { who.event,  who.app,	      who.labels, who.comm,
+					   who.cgroup, who.container, who.pod,	  who.namespace,
+					   who.title,  who.executable };
 
 		for (size_t text = 0; text < ARRAY_LEN(texts); text++)
 			out->contexts[i] = mix_text(out->contexts[i], db_text(tables, texts[text]));

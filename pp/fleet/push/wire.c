@@ -120,7 +120,8 @@ static void measure_tables(struct sizes *sizes)
 
 	vec_each(context, &tables->contexts)
 		ADD_TEXTS(sizes, context->event, context->app, context->comm, context->cgroup,
-			  context->labels, context->container, context->pod, context->namespace, context->title, context->executable);
+			  context->labels, context->container, context->pod, context->namespace,
+			  context->title, context->executable);
 	vec_each(slice, &tables->slices) {
 		const struct db_setup *setup = &tables->setups.at[slice->setup];
 
