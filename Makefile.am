@@ -54,11 +54,12 @@ tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCE
 	$(plant_samples_SOURCES) $(plant_stacks_SOURCES) \
 	$(strip_chain_SOURCES) $(fuzz_replay_SOURCES) tests/bench/multiply.c tests/bench/victim.c \
 	utils/demo/demo.c
+tidy_programs = night optimised shop timer waits
 
 .PHONY: tidy
 tidy:
-	cd $(srcdir) && ls $(tidy_sources) tests/programs/*.c* tests/programs/shop/*.c \
-		tests/programs/timer/*.c | grep -v '\.h$$' | sort -u | \
+	cd $(srcdir) && ls $(tidy_sources) tests/programs/*.c* \
+		$(tidy_programs:%=tests/programs/%/*.c) | grep -v '\.h$$' | sort -u | \
 		xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- -I$(abs_builddir) -I. \
 		$(AM_CPPFLAGS) 2>&1 | awk '!/warnings? generated/ { print; bad = 1 } END { exit bad }'
 	clang-tidy --quiet $(srcdir)/events/bpf/*.bpf.c -- $(bpf_flags) -DWITH_WALKER

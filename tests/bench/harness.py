@@ -102,8 +102,9 @@ def baseline(build: Path) -> Path:
 
 @contextlib.contextmanager
 def limited(group: Cgroup, name: str, limit: int) -> Iterator[Callable[[int], Path]]:
-    """Limits a cgroup's "memory" in bytes, or its "cpu" in microseconds of each 100 ms. Under cgroup
-    v1, that takes a second cgroup. The result moves a later process there, and gives its path."""
+    """Limits a cgroup's "memory" in bytes, or its "cpu" in microseconds of each 100 ms. Under
+    cgroup v1, that takes a second cgroup. The result moves a later process there, and gives its
+    path."""
     lines = [line.split(":") for line in Path("/proc/self/cgroup").read_text().splitlines()]
     own = next((path for _, names, path in lines if name in names.split(",")), None)
     if own is None:

@@ -19,7 +19,8 @@ NGINX = """daemon off; master_process off; pid nginx.pid; error_log stderr; even
 http {{ access_log off; server {{ listen 127.0.0.1:{0}; root .; gzip on; gzip_http_version 1.0;
     gzip_types *; location /catalog {{ gzip_comp_level 9; }} }} }}
 """
-PREPARE = f"""seq 5000 >page; seq 400000 >catalog; javac Pricing.java; gcc -O2 -g indexer.c -o indexer
+PREPARE = f"""seq 5000 >page; seq 400000 >catalog; javac Pricing.java
+gcc -O2 -g indexer.c -o indexer
 {AS_NOBODY} {POSTGRES}/initdb -N -U bench data"""
 SERVERS = {
     "shop": "gunicorn -b 127.0.0.1:$PORT --threads 8 -t 0 shop",

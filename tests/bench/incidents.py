@@ -70,7 +70,7 @@ def slow_deploy(host: Host) -> Iterator[None]:
 
 @contextlib.contextmanager
 def dropped_index(host: Host) -> Iterator[None]:
-    host.sql("set lock_timeout = 0; alter table pgbench_accounts drop constraint pgbench_accounts_pkey")
+    host.sql("alter table pgbench_accounts drop constraint pgbench_accounts_pkey")
     yield
     host.sql("alter table pgbench_accounts add primary key (aid)")
 
@@ -97,29 +97,42 @@ def faults() -> list[Fault]:
     lock = "begin; lock pgbench_accounts; select pg_sleep(8); commit"
     sort = "select count(*) from (select md5(g::text) from generate_series(1,600000) g order by 1) s"
     rows: list[tuple[str, str, str, str, Any]] = [
-        ("a large export", "shop", cpu, "export_ledger", during(2, visits("shop", "export_ledger"))),
+        ("a large export", "shop", cpu, "export_ledger",
+            during(2, visits("shop", "export_ledger"))),
         ("a slow deploy", "shop", cpu, "render_invoice", during(12, slow_deploy)),
-        ("more visitors", "api", "load", "rankOffers", during(12, visits("api", "rankOffers", 200))),
-        ("a held mutex", "shop", "waiting", "reserve_stock", during(8, visits("shop", "reserve_stock", count=4))),
+        ("more visitors", "api", "load", "rankOffers",
+            during(12, visits("api", "rankOffers", 200))),
+        ("a held mutex", "shop", "waiting", "reserve_stock",
+            during(8, visits("shop", "reserve_stock", count=4))),
         ("a held table", POSTGRES, "waiting", "Lock|ProcSleep|WaitLatch|WaitEvent", sql(lock)),
         ("a large parse", "api", cpu, "parseCatalog", during(2, visits("api", "parseCatalog"))),
-        ("KEYS", "redis", cpu, "keys|dictNext|stringmatch|Expire", during(3, visits("redis", "KEYS x*"))),
-        ("a Python leak", "shop", "memory", "remember_visit", during(25, then_restart("shop"), leak)),
+        ("KEYS", "redis", cpu, "keys|dictNext|stringmatch|Expire",
+            during(3, visits("redis", "KEYS x*"))),
+        ("a Python leak", "shop", "memory", "remember_visit",
+            during(25, then_restart("shop"), leak)),
         ("a dropped index", POSTGRES, cpu, scan, during(10, dropped_index)),
-        ("a held monitor", "pricing", "waiting", "refreshRates", during(8, visits("pricing", "refreshRates", count=4))),
+        ("a held monitor", "pricing", "waiting", "refreshRates",
+            during(8, visits("pricing", "refreshRates", count=4))),
         ("a batch job", "cron", cpu, "clear_table", job("./indexer 3")),
-        ("a regular expression", "shop", cpu, "check_coupon", during(3, visits("shop", "check_coupon"))),
+        ("a regular expression", "shop", cpu, "check_coupon",
+            during(3, visits("shop", "check_coupon"))),
         ("a low quota", "api", "throttled", "rankOffers", during(10, limit("api", "cpu", 1500))),
         ("large numbers", "pricing", cpu, "signOffer", during(3, visits("pricing", "signOffer"))),
-        ("strong compression", "nginx", cpu, "deflate|gzip", during(10, visits("nginx", "catalog"))),
-        ("a node leak", "api", "memory", "keepSession", during(25, then_restart("api"), visits("api", "keepSession", 10))),
+        ("strong compression", "nginx", cpu, "deflate|gzip",
+            during(10, visits("nginx", "catalog"))),
+        ("a node leak", "api", "memory", "keepSession",
+            during(25, then_restart("api"), visits("api", "keepSession", 10))),
         ("a Lua script", "redis", cpu, "lua|eval|Script", during(3, visits("redis", spin))),
-        ("many syncs", "shop", "waiting", "write_audit", during(8, visits("shop", "write_audit", count=4))),
+        ("many syncs", "shop", "waiting", "write_audit",
+            during(8, visits("shop", "write_audit", count=4))),
         ("a large sort", POSTGRES, cpu, "sort|md5|cmp|Exec", sql(sort)),
         ("a nightly job", "cron", "spike", "lzma", job("timeout 2 xz -9 -T1 -c /dev/zero", 4)),
         ("compression in node", "api", cpu, "packReport", during(3, visits("api", "packReport"))),
-        ("more invoices", "shop", "load", "render_invoice", during(12, visits("shop", "render_invoice", 250), visits("shop", "list_products", 100))),
-        ("an OOM kill", "shop", "oom", "remember_visit", during(12, then_restart("shop"), limit("shop", "memory", 80 << 20), leak)),
+        ("more invoices", "shop", "load", "render_invoice",
+            during(12, visits("shop", "render_invoice", 250),
+                   visits("shop", "list_products", 100))),
+        ("an OOM kill", "shop", "oom", "remember_visit",
+            during(12, then_restart("shop"), limit("shop", "memory", 80 << 20), leak)),
     ]  # fmt: skip
     return [Fault(*row) for row in rows if re.search(os.environ.get("FAULTS", ""), row[0])]
 
@@ -157,12 +170,14 @@ def run(build: Path) -> bool:
         for fault, since, until in staged:
             first = (incidents(db, since, until) or [{"text": "nothing"}])[0]
             right += is_right(fault, first)
-            print(f"{'right' if is_right(fault, first) else 'WRONG'}: {fault.name}: {first['text']}")
+            word = "right" if is_right(fault, first) else "WRONG"
+            print(f"{word}: {fault.name}: {first['text']}")
             if os.environ.get("KEEP_DB"):
                 print(f"  --since @{since:.0f} --until @{until:.0f}")
     for alarm in alarms:
         print(f"false alarm: {alarm['text']}")
-    met = verdict("Right at first place", f"{right} of {len(staged)}, at least 90%", right >= 0.9 * len(staged))
+    figure = f"{right} of {len(staged)}, at least 90%"
+    met = verdict("Right at first place", figure, right >= 0.9 * len(staged))
     return met & verdict(
         "False alarms",
         f"{len(alarms)} in {CALM} calm slices, at most 1 in {A_DAY}",

@@ -50,7 +50,7 @@ def work_on(cpus: int, load: Cgroup, tool: Cgroup, scratch: Path, seconds: int) 
 
 
 def busy(build: Path) -> bool:
-    """The first release, and a daemon that also polls waiting, watch the same workload meanwhile."""
+    """The first release, and a daemon that also polls waiting, watch the same workload."""
     spent = []
     with tempfile.TemporaryDirectory() as name, cgroup("tool") as tool, cgroup("load") as load:
         scratch = Path(name)
@@ -61,10 +61,11 @@ def busy(build: Path) -> bool:
                 Database(baseline(build), scratch / "first", first),
                 Database(build, scratch / "polling", polling),
             ]
-            for db, options in zip(dbs, (["--waiting", "off"], [], [])):
-                db.run("start", "--cgroup", load.path, *options)
+            dbs[0].run("start", "--cgroup", load.path, "--waiting", "off")
+            for db in dbs[1:]:
+                db.run("start", "--cgroup", load.path)
             work_on(2, load, polling, scratch, SECONDS)
-            print(f"The first minute on an empty database took {polling.cpu_seconds():.2f} s of CPU")
+            print(f"An empty database's first minute took {polling.cpu_seconds():.2f} s of CPU")
             most = 0
             for cpus in (1, 2):
                 before = [group.cpu_seconds() for group in groups]

@@ -10,7 +10,7 @@ from collection import ROUNDS, SECONDS, perf_record, perf_statistics, run_worklo
 from harness import Argument, Cgroup, cgroup, verdict
 
 HZ = 999
-WAITER = Path(__file__).parents[1] / "programs/waiter.c"
+WAITER = Path(__file__).parents[1] / "programs/waits/waiter.c"
 
 
 @dataclass

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import BASELINE, Cgroup, baseline, cgroup, verdict
 from history import Database
 
-PROGRAMS = Path(__file__).parents[1] / "programs"
+PROGRAMS = Path(__file__).parents[1] / "programs/waits"
 CPUS = sorted(os.sched_getaffinity(0))
 SECONDS = 40
 IDLE_THREADS = 5000
@@ -49,7 +49,8 @@ def measure(label: str, dbs: list[Database], load: Cgroup, scratch: Path) -> boo
     print(f"{label}, {switches:,.0f} switches a second. Shares of the machine:")
     print(f"{on:.3f}% with waiting, {off:.3f}% without, {first:.3f}% for {BASELINE}")
     print(f"The daemon takes {dbs[0].json('status')['memory_bytes'] / 1e6:.1f} MB with waiting")
-    return verdict("Waiting, with its work in the kernel", f"{on - off:.3f}%, at most 0.2", on - off <= 0.2)
+    figure = f"{on - off:.3f}%, at most 0.2"
+    return verdict("Waiting, with its work in the kernel", figure, on - off <= 0.2)
 
 
 def run(build: Path) -> bool:
@@ -66,8 +67,9 @@ def run(build: Path) -> bool:
             mean, error = slowdown(dbs[0], load, scratch)
             figure = f"{mean:.2f}% +- {error:.2f}, not provably over 0.2"
             met = verdict("Slowdown of the switches", figure, mean - error <= 0.2)
-            for db, options in zip(dbs, ([], ["--waiting", "off"], [])):
-                db.run("start", "--cgroup", load.path, *options)
+            dbs[0].run("start", "--cgroup", load.path)
+            dbs[1].run("start", "--cgroup", load.path, "--waiting", "off")
+            dbs[2].run("start", "--cgroup", load.path)
             met &= measure("A storm", dbs, load, scratch)
             idle = ["./blocked", "condition", "600", str(IDLE_THREADS)]
             with subprocess.Popen(idle, cwd=scratch, preexec_fn=load.enter) as crowd:

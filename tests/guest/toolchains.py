@@ -63,7 +63,7 @@ class Toolchain:
         for path in paths:
             if not os.path.lexists(directory / path.name):
                 # An absolute link would lead to this machine's library.
-                target = path.readlink().name if path.is_symlink() else path
+                target = Path(path.readlink().name) if path.is_symlink() else path
                 (directory / path.name).symlink_to(target)
 
     def take(self, tree: Path) -> None:

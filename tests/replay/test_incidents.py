@@ -98,7 +98,8 @@ def test_waiting_for_a_lock_or_the_disk_is_an_incident_and_idling_is_not(lab):
     night.live(4, postgres={"disk serve;audit;fsync;schedule": 1})
     lock, disk = night.incidents()
     assert (facts(lock), span(lock)) == (("waiting", "shop", "reserve"), locked)
-    assert (facts(disk), disk["wait"], disk["ongoing"]) == (("waiting", "postgres", "audit"), "disk", True)
+    assert facts(disk) == ("waiting", "postgres", "audit")
+    assert (disk["wait"], disk["ongoing"]) == ("disk", True)
     assert "reserve" in output_of(lab, lock["commands"][0])
     assert "Stack: main > serve > reserve > pthread_mutex_lock\n" in lab.everprof("changes").stdout
 

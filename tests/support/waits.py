@@ -6,8 +6,9 @@ ON = ("--waiting", "on", "-F", 99)
 
 
 def block(lab, how, seconds=600, threads=1, before=(), **options):
-    """Starts tests/programs/blocked.c, in a program that is called as it waits."""
-    return lab.waiting(*before, lab.compile(how, "blocked.c"), how, seconds, threads, **options)
+    """Starts tests/programs/waits/blocked.c, in a program that is called as it waits."""
+    program = lab.compile(how, "waits/blocked.c")
+    return lab.waiting(*before, program, how, seconds, threads, **options)
 
 
 def waited(process):

@@ -14,7 +14,7 @@ def test_sleeping_locking_and_computing_come_out_in_their_shares(lab, storm):
     """Each of the waiter's switches is sampled, so its waits have no sampling error. Its 150 spells
     of computing are each off by less than a sample, for a standard deviation of 0.3 points."""
     # Preemption would add rare long waits, and a daemon that is kept waiting gives up stacks.
-    urgent = ["nice", "-n", -20, lab.compile("waiter", "waiter.c")]
+    urgent = ["nice", "-n", -20, lab.compile("waiter", "waits/waiter.c")]
     lab.start("-F", 999, "-e", "off-cpu", "-e", "cpu-clock", preexec_fn=lambda: os.nice(-20))
     cpus = os.sched_getaffinity(0)
     apart = ["taskset", "-c", max(cpus)] if storm else []

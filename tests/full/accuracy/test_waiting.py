@@ -29,7 +29,8 @@ take()
 JAVA = """
 public class Shop {
     static final Object till = new Object();
-    static final java.util.concurrent.locks.Lock door = new java.util.concurrent.locks.ReentrantLock();
+    static final java.util.concurrent.locks.Lock door =
+        new java.util.concurrent.locks.ReentrantLock();
     static void pay() { synchronized (till) { } }
     static void enter() { door.lock(); }
     static void rest() throws Exception { Thread.sleep(600_000); }
@@ -88,7 +89,7 @@ def test_a_storm_of_switches_keeps_its_total(lab):
     lab.start(*ON)
     await_polls(lab)
     before = lab.cgroup.cpu_seconds()
-    lab.run("taskset", "-c", 0, lab.compile("waiter", "waiter.c"), "storm", 5)
+    lab.run("taskset", "-c", 0, lab.compile("waiter", "waits/waiter.c"), "storm", 5)
     ran = lab.cgroup.cpu_seconds() - before
     lab.everprof("stop")
     found = lab.rows("wait", "--app", "waiter")
@@ -106,7 +107,8 @@ def test_thousands_of_idle_threads_take_a_few_rows_and_hide_no_lock(lab):
         lab.everprof("mark", "two")
         report = lab.json("report", "--by", "wait", "--since", "one", "--until", "two")
         cores = {row["wait"]: row["cores"] for row in report["rows"]}
-        return cores == pytest.approx({"idle": 3002, "lock": 2}, rel=0.01) and report["samples"] < 300
+        is_whole = cores == pytest.approx({"idle": 3002, "lock": 2}, rel=0.01)
+        return is_whole and report["samples"] < 300
 
     wait_until(are_parked, "the idle threads to be parked", 120)
     assert "[idle]" in lab.counts("image", "-e", "off-cpu")
@@ -115,7 +117,7 @@ def test_thousands_of_idle_threads_take_a_few_rows_and_hide_no_lock(lab):
 @pytest.mark.parametrize("kind", ["fp", "none"])
 def test_other_kinds_of_stacks(lab, kind):
     lab.start(*ON, "--stacks", kind)
-    program = lab.compile("framed", "blocked.c", "-fno-omit-frame-pointer")
+    program = lab.compile("framed", "waits/blocked.c", "-fno-omit-frame-pointer")
     lab.waiting(program, "file_lock", 600)
     lab.sample_until(3, "--wait", "lock")
     assert list(lab.counts("image", "--wait", "lock")) == ["[kernel]"]

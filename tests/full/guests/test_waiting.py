@@ -23,7 +23,7 @@ SCRIPT = """
 def test_each_wait_has_its_kind_and_its_stack(lab):
     guest = new_guest(lab)
     guest.add(Path(LIBBPF).resolve(), LIBBPF)
-    guest.add_program(lab.compile("blocked", "blocked.c"))
+    guest.add_program(lab.compile("blocked", "waits/blocked.c"))
     guest.boot()
     said = guest.run(SCRIPT).stderr
     report = guest.json("everprof report --total --by wait,symbol --format json")
