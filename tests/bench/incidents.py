@@ -95,7 +95,7 @@ def faults() -> list[Fault]:
     leak = visits("shop", "remember_visit", 10)
     spin = "EVAL 'local x=0 for i=1,3000000 do x=x+i end' 0"
     lock = "begin; lock pgbench_accounts; select pg_sleep(8); commit"
-    sort = "select count(*) from (select md5(g::text) from generate_series(1,600000) g order by 1) s"
+    sort = "select count(*) from (select md5(generate_series(1,600000)::text) order by 1) s"
     rows: list[tuple[str, str, str, str, Any]] = [
         ("a large export", "shop", cpu, "export_ledger",
             during(2, visits("shop", "export_ledger"))),
