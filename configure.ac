@@ -6,6 +6,8 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
+dnl With the sanitizers, this compiles in half the time, and their reports still have lines.
+AS_IF([test "$enable_sanitizers" = yes], [: "${CFLAGS=-O1 -g1}"])
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
 AC_SYS_LARGEFILE

@@ -120,9 +120,11 @@ static void count(struct waits *waits, struct account *account)
 {
 	int64_t time = account->earned / GRAIN * GRAIN;
 
-	if (account->owner && !account->trace)
+	if (!account->owner)
+		return;
+	if (!account->trace)
 		account->owner->parked_time += time;
-	else if (time && account->trace)
+	else if (time)
 		kept_trace_count(waits->deferred, account->trace,
 				 due_of(waits, account->owner, MAX(account->samples, 1), time));
 	account->earned -= time;

@@ -103,7 +103,7 @@ static bool take(void *context, struct cursor bytes)
 static bool heed_hints(struct watchman *w, int64_t now)
 {
 	struct poller *p = w->poller;
-	const struct bpf_programs *maps;
+	const struct bpf_programs *maps = NULL;
 	struct poll_program *fresh = NULL;
 	unsigned hints = p->config.walker ? walker_hints(p->config.walker, &maps) : 0;
 

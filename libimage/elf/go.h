@@ -33,8 +33,8 @@ struct go_function go_function_at(const struct go_table *table, uint64_t index);
 
 struct go_frame {
 	const char *path;
-	uint32_t line;
 	const char *function; /* the inlined function with this line; empty in the last frame */
+	uint32_t line;
 	uint32_t first_line;  /* of the function with this line; 0 before Go 1.20 */
 };
 

@@ -27,7 +27,7 @@ struct services {
 uint32_t *services_of_contexts(struct services *services, const struct profile *profile);
 /* Returns the service of one context, with the names of that very instance. */
 struct service service_of_context(struct services *services, const struct profile *profile,
-				  uint32_t context);
+				  uint32_t number);
 /* Returns a name such as "postgres in postgresql.service". The caller frees it. */
 char *service_label(const struct services *services, const struct service *service);
 /* Writes the names of a service as members of the open JSON object. */

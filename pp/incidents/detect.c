@@ -15,6 +15,7 @@
 #define LEAST_THROTTLED 0.1 /* of the time */
 #define LEAST_MEMORY (16 << 20)
 #define LONGEST_BREAK 6 /* points between two stretches of throttling that count as one */
+#define SIGHTING_POINTS 360 /* from which the usual number of sightings is taken */
 #define USUAL_POINTS 60 /* the most points to compare an incident with */
 
 /* Throttling is an incident even if it has always been there. */
@@ -64,7 +65,7 @@ static void keep_well_seen(const struct track *track, const struct curve *curve,
 
 	vec_each(rise, found) {
 		size_t points = rise->to - rise->from;
-		size_t first = rise->from - MIN(rise->from, 6 * USUAL_POINTS);
+		size_t first = rise->from - MIN(rise->from, SIGHTING_POINTS);
 		double usual =
 			track_samples(track, first, rise->from) / (double)(rise->from - first);
 		double mean = curve_mean(curve, first, rise->from);

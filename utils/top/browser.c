@@ -32,8 +32,10 @@ static void break_before_facts(struct page *header)
 {
 	char *text = buf_text(&header->text);
 
-	for (char *at = text; (at = strstr(at, "; ")); at = strchrnul(at + 2, '\n'))
-		memcpy(at, " \n", 2);
+	for (char *at = text; (at = strstr(at, "; ")); at = strchrnul(at + 2, '\n')) {
+		at[0] = ' ';
+		at[1] = '\n';
+	}
 }
 
 static void lead_release(struct lead *lead)

@@ -1,7 +1,9 @@
 /* blocked HOW SECONDS [THREADS]: has threads wait in one way, each in a function of that name.
  * Prints "ready" when they have started, and at the end the seconds that they were off their CPUs.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -13,7 +15,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#define APART __attribute__((noinline, optimize("no-optimize-sibling-calls")))
+#ifndef __clang__
+#pragma GCC optimize("no-optimize-sibling-calls")
+#endif
+#define APART __attribute__((noinline))
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t shared = PTHREAD_RWLOCK_INITIALIZER;
@@ -126,7 +131,7 @@ int main(int argc, char **argv)
 	} ways[] = { { "mutex", mutex }, { "rwlock", rwlock }, { "file_lock", file_lock },
 		     { "disk", disk },	 { "queue", queue },   { "condition", condition },
 		     { "naps", naps },	 { "burst", burst },   { "trap", trap } };
-	int count = argc > 3 ? atoi(argv[3]) : 1;
+	int count = argc > 3 ? (int)strtol(argv[3], NULL, 10) : 1;
 	pthread_t *threads = calloc((size_t)count, sizeof(*threads));
 	int file = open("lock", O_RDONLY | O_CREAT, 0600);
 	pthread_attr_t small;

@@ -60,11 +60,11 @@ def unwind_everywhere(lab, program, *cases, keep=lambda step: True, outer=0, **h
     "options",
     [
         "",
-        "-O0",
+        pytest.param("-O0", marks=pytest.mark.slow),
         "-fno-omit-frame-pointer",
-        "-fuse-ld=lld",
-        "-fuse-ld=mold",
-        "-fcf-protection -Wl,-z,ibtplt",
+        pytest.param("-fuse-ld=lld", marks=pytest.mark.slow),
+        pytest.param("-fuse-ld=mold", marks=pytest.mark.slow),
+        pytest.param("-fcf-protection -Wl,-z,ibtplt", marks=pytest.mark.slow),
         " ".join(NO_TABLES),
     ],
 )

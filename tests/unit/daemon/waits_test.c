@@ -3,7 +3,7 @@
 #include "daemon/waits/schedule.h"
 #include "tests/unit/test.h"
 
-#define STEP (100 * 1000) /* nanoseconds */
+#define STEP 100000LL /* nanoseconds */
 
 struct rig {
 	struct tracker_config config;
