@@ -35,7 +35,7 @@ struct go_frame {
 	const char *path;
 	const char *function; /* the inlined function with this line; empty in the last frame */
 	uint32_t line;
-	uint32_t first_line;  /* of the function with this line; 0 before Go 1.20 */
+	uint32_t first_line; /* of the function with this line; 0 before Go 1.20 */
 };
 
 /* Finds the data on inlined calls, for Go 1.18 and later. This is slow. */

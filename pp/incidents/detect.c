@@ -14,9 +14,9 @@
 #define WELL_SEEN 1.7	   /* on the scale of square roots: 3 sightings where there are never any */
 #define LEAST_THROTTLED 0.1 /* of the time */
 #define LEAST_MEMORY (16 << 20)
-#define LONGEST_BREAK 6 /* points between two stretches of throttling that count as one */
+#define LONGEST_BREAK 6	    /* points between two stretches of throttling that count as one */
 #define SIGHTING_POINTS 360 /* from which the usual number of sightings is taken */
-#define USUAL_POINTS 60 /* the most points to compare an incident with */
+#define USUAL_POINTS 60	    /* the most points to compare an incident with */
 
 /* Throttling is an incident even if it has always been there. */
 static void find_throttling(const struct curve *curve, struct episodes *out)
