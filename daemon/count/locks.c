@@ -47,9 +47,17 @@ static const struct {
 };
 
 /* The functions of Python's library that take a lock only to be told of something. */
-static const char *const python_idlers[] = {
-	"wait",	  "join", "_wait_for_tstate_lock", "_worker",
-	"worker", "get",  "_handle_tasks",	   "_shutdown"
+static const struct {
+	const char *file, *function;
+} python_idlers[] = {
+	{ "/threading.py", "wait" },
+	{ "/threading.py", "join" },
+	{ "/threading.py", "_wait_for_tstate_lock" },
+	{ "/threading.py", "_shutdown" },
+	{ "/queue.py", "get" },
+	{ "/concurrent/futures/thread.py", "_worker" },
+	{ "/multiprocessing/pool.py", "worker" },
+	{ "/multiprocessing/pool.py", "_handle_tasks" },
 };
 
 static const char *role_of(const char *name)
@@ -87,7 +95,8 @@ static bool is_python_idler(const char *label)
 	const char *dot = strrchr(name, '.');
 
 	for (size_t i = 0; i < ARRAY_LEN(python_idlers); i++) {
-		if (streq(dot ? dot + 1 : name, python_idlers[i]))
+		if (streq(dot ? dot + 1 : name, python_idlers[i].function) &&
+		    text_ends_with(label, python_idlers[i].file))
 			return true;
 	}
 	return false;

@@ -14,14 +14,8 @@
 #define MOST_LOOKS 10
 #define SHORTEST_LOOK (200 * MILLISECOND)
 #define GRAIN 1000	     /* rounder weights take less room */
-#define BYTES_PER_THREAD 448 /* with what the kernel keeps for the poll */
+#define BYTES_PER_THREAD 576 /* with what the kernel keeps for the poll */
 #define BYTES_PER_TRACE 640
-
-enum clock {
-	ASLEEP,
-	QUEUED,
-	CLOCKS
-};
 
 /* A context, which threads share. */
 struct owner {
@@ -32,7 +26,8 @@ struct owner {
 	int64_t parked_time;	/* of its threads, in the open slice */
 };
 
-/* What one of a thread's clocks has counted, and where the thread was last found in that state. */
+/* A thread's time in the waits of one ration, and where it was last found in such a wait. The
+ * rations' stacks are read at different rates, so their time must be kept apart. */
 struct account {
 	int64_t owed;		  /* negative if more was counted ahead */
 	struct owner *owner;	  /* NULL if there is no such place */
@@ -43,7 +38,9 @@ struct account {
 
 struct watched {
 	struct sighting last;
-	struct account accounts[CLOCKS];
+	struct account accounts[RATIONS];
+	int64_t slept;		 /* since it was last found asleep; no account has this yet */
+	struct account *asleep;	 /* the one of that sleep, or NULL */
 	struct account *present; /* the one whose place the thread has not left since; or NULL */
 	int64_t changed_at;	 /* when it was last seen to have run */
 	int64_t counted_until;
@@ -58,9 +55,14 @@ static bool is_idle(unsigned kind)
 	return kind == WAIT_IDLE || kind == WAIT_GO;
 }
 
-static enum clock clock_of(unsigned kind)
+static bool is_asleep(const struct sighting *s)
 {
-	return kind == WAIT_CPU ? QUEUED : ASLEEP;
+	return s->kind != NOT_WAITING && s->kind != WAIT_CPU;
+}
+
+static struct account *account_of(struct watched *w, const struct sighting *s)
+{
+	return &w->accounts[MIN(s->ration, RATIONS - 1)];
 }
 
 static uint64_t hash_of(const struct context_key *key, bool is_parked)
@@ -152,7 +154,7 @@ static void leave(struct waits *waits, struct account *account)
 /* Takes over `trace`. Without one, the thread is parked. */
 static void arrive(struct waits *waits, struct watched *w, struct kept_trace *trace)
 {
-	struct account *account = &w->accounts[clock_of(w->last.kind)];
+	struct account *account = account_of(w, &w->last);
 	const char *go = wait_kind_names[WAIT_GO];
 	struct context_key key;
 
@@ -182,6 +184,20 @@ static void pay(struct account *account, int64_t rest)
 	account->owed = MIN(account->owed, rest);
 }
 
+/* Moves the sleep beyond `rest` to the account of the last sleep. It first makes up for what any of
+ * them has counted ahead. */
+static void assign_sleep(struct watched *w, int64_t rest)
+{
+	if (!w->asleep || (rest && w->slept <= rest))
+		return;
+	for (struct account *a = w->accounts; a < w->accounts + RATION_QUEUED; a++) {
+		w->slept += MIN(a->owed, 0);
+		a->owed = MAX(a->owed, 0);
+	}
+	w->asleep->owed += w->slept - rest;
+	w->slept = rest;
+}
+
 static bool waits_for_lock(const struct kept_trace *kept)
 {
 	const struct trace *trace = kept_trace_frames(kept);
@@ -204,8 +220,8 @@ static bool should_park(const struct waits *waits, const struct watched *w)
 
 static void end(struct waits *waits, struct watched *w)
 {
-	for (enum clock clock = 0; clock < CLOCKS; clock++)
-		leave(waits, &w->accounts[clock]);
+	for (enum ration ration = 0; ration < RATIONS; ration++)
+		leave(waits, &w->accounts[ration]);
 	free(w);
 }
 
@@ -237,7 +253,7 @@ static void advance(struct watched *w, struct sighting s)
 
 	/* The kernel adds a wait for a CPU only once it is over. */
 	s.queued = MAX(s.queued, last->queued + (!has_run && last->kind == WAIT_CPU ? elapsed : 0));
-	w->accounts[QUEUED].owed += s.queued - last->queued;
+	w->accounts[RATION_QUEUED].owed += s.queued - last->queued;
 	int64_t rest = elapsed - (s.ran - last->ran) - (s.queued - last->queued);
 
 	/* Without a sleep, the rest was taken by interrupts or the hypervisor. Or the clocks lag,
@@ -247,12 +263,21 @@ static void advance(struct watched *w, struct sighting s)
 		rest = MIN(w->lag, 0);
 		w->lag -= rest;
 	}
-	w->accounts[ASLEEP].owed += rest;
+	w->slept += rest;
 	/* If it has not slept again, all its sleep was where it was found. */
-	if (has_run && w->present == &w->accounts[ASLEEP] && s.sleeps == last->sleeps &&
-	    s.kind != WAIT_CPU)
+	if (has_run && w->present && w->present == w->asleep && s.sleeps == last->sleeps &&
+	    s.kind != WAIT_CPU) {
+		assign_sleep(w, 0);
 		pay(w->present, 0);
-	if (has_run || w->present != &w->accounts[clock_of(s.kind)])
+	}
+	if (is_asleep(&s)) {
+		/* It may be long before the thread waits in the former way again. */
+		if (w->asleep && w->asleep != account_of(w, &s) && w->asleep->owner)
+			pay(w->asleep, 0);
+		w->asleep = account_of(w, &s);
+		assign_sleep(w, 0);
+	}
+	if (has_run || w->present != account_of(w, &s))
 		w->present = NULL;
 	w->changed_at = has_run ? s.time : w->changed_at;
 	w->last = s;
@@ -271,10 +296,12 @@ void waits_sight(struct waits *waits, const struct sighting *sighting, struct ke
 	advance(w, *sighting);
 	if (trace || should_park(waits, w))
 		arrive(waits, w, trace);
-	for (struct account *a = w->accounts; a < w->accounts + CLOCKS; a++) {
-		pay(a, a == w->present ? 0
-				       : MOST_LOOKS * MAX(MAX(sighting->look_interval, elapsed),
-							  SHORTEST_LOOK));
+	int64_t most_owed = MOST_LOOKS * MAX(MAX(sighting->look_interval, elapsed), SHORTEST_LOOK);
+
+	assign_sleep(w, most_owed);
+	w->slept = MIN(w->slept, most_owed);
+	for (struct account *a = w->accounts; a < w->accounts + RATIONS; a++) {
+		pay(a, a == w->present ? 0 : most_owed);
 		if (a != w->present && a->owner && sighting->time - w->changed_at > EARLY)
 			leave(waits, a);
 	}
@@ -317,21 +344,17 @@ void waits_end_thread(struct waits *waits, uint32_t tid, int64_t time)
 	const struct sighting *last = &w->last;
 	int64_t age = MAX(last->time - last->born_at, 1);
 	int64_t rest = MAX(time - last->time, w->least_life - age);
-	const int64_t shares[] = {
-		[ASLEEP] = age - last->ran - last->queued, [QUEUED] = last->queued
-	};
-	bool has_stayed = has_lasted(w) || (w->least_life && w->present == &w->accounts[ASLEEP]);
+	double part = (double)rest / (double)age;
 
-	for (enum clock clock = 0; clock < CLOCKS; clock++) {
-		struct account *account = &w->accounts[clock];
-
-		if (!has_stayed)
-			account->owed +=
-				(int64_t)((double)rest * (double)shares[clock] / (double)age);
-		else if (account == w->present)
-			account->owed += rest;
-		pay(account, 0);
+	if (!has_lasted(w) && !(w->least_life && w->present && w->present == w->asleep)) {
+		w->slept += (int64_t)(part * (double)(age - last->ran - last->queued));
+		w->accounts[RATION_QUEUED].owed += (int64_t)(part * (double)last->queued);
+	} else {
+		w->present->owed += rest;
 	}
+	assign_sleep(w, 0);
+	for (enum ration ration = 0; ration < RATIONS; ration++)
+		pay(&w->accounts[ration], 0);
 	end(waits, intmap_remove(&waits->threads, tid));
 }
 
@@ -351,8 +374,8 @@ void waits_count_all(struct waits *waits, int64_t now)
 			w->counted_until = until;
 		}
 		idle_stacks += w->present && w->present->trace && is_idle(w->last.kind);
-		for (enum clock clock = 0; clock < CLOCKS; clock++)
-			count(waits, &w->accounts[clock]);
+		for (enum ration ration = 0; ration < RATIONS; ration++)
+			count(waits, &w->accounts[ration]);
 	}
 	intmap_each(slot, &waits->owners)
 		count_parked(waits, slot->value);
@@ -366,7 +389,8 @@ void waits_forget_all(struct waits *waits)
 	intmap_each(slot, &waits->threads) {
 		struct watched *w = slot->value;
 
-		w->accounts[ASLEEP].earned = w->accounts[QUEUED].earned = 0;
+		for (enum ration ration = 0; ration < RATIONS; ration++)
+			w->accounts[ration].earned = 0;
 		end(waits, w);
 	}
 	intmap_release(&waits->threads);

@@ -11,7 +11,7 @@
 #define CALM_SWITCHES 200 /* a second, for each CPU */
 
 /* In CPUs. What is not used can be saved up, so that the start of some activity is seen closely. */
-#define ALLOWANCE 0.0004
+#define ALLOWANCE 0.0008
 #define ALLOWANCE_PER_CPU 0.00005
 #define SAVED_FOR (2 * MINUTE)
 #define WHILE_SAVING 0.75
@@ -29,7 +29,7 @@ static int64_t most_savings(size_t cpus)
 
 static uint32_t stacks_wanted(const struct schedule *schedule, enum ration ration)
 {
-	return (uint32_t)(4 + schedule->cpus) * (ration == RATION_IDLE ? 1 : 3);
+	return (uint32_t)(2 + schedule->cpus / 2) * (ration == RATION_IDLE ? 1 : 3);
 }
 
 struct schedule schedule_new(size_t cpus, int64_t now)

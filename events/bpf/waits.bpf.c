@@ -18,6 +18,7 @@
 #define GUESSED_STACK 32768	/* where its end is unknown */
 #define NOTABLE_QUEUING 5000000 /* nanoseconds, below which a stack is not worth reading */
 #define TRIES 3
+#define LONGEST_LEAD 16
 #define OFTEN 300000000 /* nanoseconds between the switches of a thread that counts as active */
 #define UNREAD_FOR 5000000000LL /* nanoseconds, after which one of a crowd is parked unread */
 
@@ -50,8 +51,11 @@ struct thread {
 	__u32 is_known, switches;
 	__u32 read_in; /* the generation in which its present stack was read, or 0 */
 	__s64 seen_at;
-	__s64 changed_at; /* when it was last found to have run, or 0 */
-	__s64 queued;	  /* when its stack was last read in a run queue */
+	__s64 changed_at;  /* when it was last found to have run, or 0 */
+	__s64 queued;	   /* when its stack was last read in a run queue */
+	__u64 usual_sp;	   /* at which it was mostly found idle */
+	__u32 lead;	   /* how much more often there than elsewhere */
+	__u32 idle_ration; /* of its last idle wait */
 };
 
 /* These would not fit on the stack. Only one thread runs the program. */
@@ -277,6 +281,27 @@ static __noinline void append_stack(struct poll_area *a, struct task_struct *tas
 		a->used += stack->chain_size = (__u32)chain;
 }
 
+/* A stack pointer says too little to name a wait, but enough to tell whose stack is worth reading.
+ */
+static __always_inline __u8 ration_of(struct task_struct *task, struct thread *thread,
+				      const struct sighting *s)
+{
+	if (s->kind != WAIT_IDLE)
+		return s->kind == WAIT_CPU ? RATION_QUEUED : RATION_HELD_UP;
+	if (thread->is_known && s->sleeps + s->preemptions == thread->switches)
+		return (__u8)thread->idle_ration;
+	__u64 sp = user_registers(task)->sp;
+
+	thread->idle_ration = sp == thread->usual_sp ? RATION_IDLE : RATION_UNUSUAL;
+	if (!thread->lead)
+		thread->usual_sp = sp;
+	if (sp != thread->usual_sp)
+		thread->lead--;
+	else if (thread->lead < LONGEST_LEAD)
+		thread->lead++;
+	return (__u8)thread->idle_ration;
+}
+
 /* Compares the thread with its last sighting. Returns whether its stack is due to be read. */
 static __always_inline bool update(struct poll_area *a, struct thread *thread, struct sighting *s)
 {
@@ -301,7 +326,7 @@ static __always_inline bool update(struct poll_area *a, struct thread *thread, s
 		thread->changed_at = s->time;
 		thread->read_in = 0;
 	}
-	if (s->kind == WAIT_IDLE && !thread->read_in && a->one_in[RATION_IDLE] > 1 &&
+	if (s->kind == WAIT_IDLE && !thread->read_in && a->one_in[s->ration % RATIONS] > 1 &&
 	    s->time - thread->changed_at > UNREAD_FOR)
 		thread->changed_at = 0;
 	s->is_parked = s->kind == WAIT_IDLE &&
@@ -312,8 +337,10 @@ static __always_inline bool update(struct poll_area *a, struct thread *thread, s
 	return s->kind != NOT_WAITING && !s->is_parked && thread->read_in != a->generation;
 }
 
-static __always_inline bool takes_turn(struct poll_area *a, enum ration ration, struct sighting *s)
+static __always_inline bool takes_turn(struct poll_area *a, struct sighting *s)
 {
+	__u64 ration = at_most(s->ration, RATIONS - 1);
+
 	s->look_interval = a->interval * a->one_in[ration];
 	a->due[ration]++;
 	if (!a->left[ration] || bpf_get_prandom_u32() % (a->one_in[ration] ?: 1))
@@ -343,8 +370,8 @@ static __noinline bool sight(struct poll_area *a, struct task_struct *task, stru
 		return false;
 	a->used += sizeof(*s);
 	note_clocks(task, s);
-	if (!update(a, thread, s) || !(s->kind == WAIT_IDLE ? takes_turn(a, RATION_IDLE, s)
-							    : takes_turn(a, RATION_OTHER, s)))
+	s->ration = ration_of(task, thread, s);
+	if (!update(a, thread, s) || !takes_turn(a, s))
 		return false;
 	thread->read_in = a->generation;
 	thread->queued = s->kind == WAIT_CPU ? s->queued : thread->queued;

@@ -8,13 +8,6 @@
 #define PAUSE_AT (32 << 10)	/* bytes of sightings, at which the caller is made to take them */
 #define LAST_OFFSET (144 << 10) /* at which a part of a sighting may begin */
 
-/* Idle threads are many and matter less, so their stacks are rationed apart from the others'. */
-enum ration {
-	RATION_IDLE,
-	RATION_OTHER,
-	RATIONS
-};
-
 struct poll_area {
 	/* The caller sets these before each poll. */
 	__s64 started_at;  /* of the first poll */

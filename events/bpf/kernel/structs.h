@@ -131,7 +131,7 @@ struct task_struct {
 struct pt_regs {
 	unsigned long sp;
 	unsigned long ip, bp, r9, r12, r13, r14, r15; /* x86-64 */
-	unsigned long orig_ax, si, dx, cs;
+	unsigned long orig_ax, di, si, dx, cs;
 	unsigned long pc, regs[31], pstate; /* arm64 */
 	int syscallno;
 };

@@ -16,6 +16,9 @@
 #define FUTEX_LOCK_PI 6
 #define FUTEX_LOCK_PI2 13
 #define CONTENDED 2 /* the value of glibc's mutex while a thread waits for it */
+/* musl's condition variables wait for that value too, but in so many bytes of the caller's stack.
+ */
+#define OWN_FRAMES 512
 #define F_SETLKW 7
 #define F_OFD_SETLKW 38
 
@@ -24,6 +27,7 @@
 struct system_call {
 	int number; /* negative if there is none */
 	__u32 second, third;
+	__u64 above_sp; /* the first argument less the stack pointer */
 };
 
 /* The member's type depends on the kernel's version. */
@@ -42,9 +46,9 @@ static __always_inline struct system_call system_call_of(struct task_struct *tas
 	if (is_x86())
 		return (struct system_call){ code_segment(r) == X86_64_USER_CODE ? (int)r->orig_ax
 										 : -1,
-					     (__u32)r->si, (__u32)r->dx };
+					     (__u32)r->si, (__u32)r->dx, r->di - r->sp };
 	return (struct system_call){ r->pstate & ARM64_32_BIT_MODE ? -1 : r->syscallno,
-				     (__u32)r->regs[1], (__u32)r->regs[2] };
+				     (__u32)r->regs[1], (__u32)r->regs[2], r->regs[0] - r->sp };
 }
 
 static __always_inline bool takes_lock(struct system_call call)
@@ -53,7 +57,8 @@ static __always_inline bool takes_lock(struct system_call call)
 
 	if (call.number == CALL(202, 98)) /* futex */
 		return command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
-		       (command == FUTEX_WAIT && call.third == CONTENDED);
+		       (command == FUTEX_WAIT && call.third == CONTENDED &&
+			call.above_sp >= OWN_FRAMES);
 	if (call.number == CALL(72, 25)) /* fcntl */
 		return call.second == F_SETLKW || call.second == F_OFD_SETLKW;
 	/* flock, semop and semtimedop */

@@ -17,12 +17,15 @@ import concurrent.futures, queue, threading
 lock = threading.Lock()
 def pay():
     lock.acquire()
+def get():
+    lock.acquire()
 def take():
     queue.Queue().get()
 pool = concurrent.futures.ThreadPoolExecutor()
 pool.submit(int).result()
 pay()
 threading.Thread(target=pay).start()
+threading.Thread(target=get).start()
 take()
 """
 
@@ -157,7 +160,7 @@ def test_a_process_whose_memory_hangs_costs_only_its_own_stacks(lab):
 def test_python_has_its_frames_and_its_locks(lab):
     lab.start(*ON)
     lab.spawn("/usr/bin/python3", "-c", PYTHON)
-    await_waits(lab, {"pay": "lock", "take": "idle", "_worker": "idle"})
+    await_waits(lab, {"pay": "lock", "get": "lock", "take": "idle", "_worker": "idle"})
     assert not seconds(rows(lab), wait="lock", symbol="take")
 
 
@@ -167,6 +170,14 @@ def test_java_has_its_frames_and_its_locks(lab):
     lab.start(*ON)
     lab.spawn("java", "Shop")
     await_waits(lab, {"Shop.pay": "lock", "Shop.enter": "lock", "Shop.rest": "idle"})
+
+
+def test_a_condition_variable_of_musl_is_no_lock(lab):
+    program = lab.compile("condition", "waits/blocked.c", "-static", compiler="musl-gcc")
+    lab.start(*ON)
+    lab.waiting(program, "condition", 600, 1)
+    await_waits(lab, {"condition": "idle"})
+    assert not seconds(rows(lab), wait="lock")
 
 
 def test_postgresql_waits_for_a_lock(lab):

@@ -41,14 +41,25 @@ static void rig_release(struct rig *r)
 	tracer_release(&r->tracer);
 }
 
-static void sight(struct rig *r, const struct sighting *s)
+/* Reads one in `one_in` of the stacks of an idle thread, and all others. */
+static void sight_rationed(struct rig *r, struct sighting s, uint64_t one_in)
 {
-	bool has_stack = s->kind != NOT_WAITING && !s->is_parked;
+	s.ration = s.kind == WAIT_IDLE	? RATION_IDLE
+		   : s.kind == WAIT_CPU ? RATION_QUEUED
+					: RATION_HELD_UP;
+	s.look_interval *= s.kind == WAIT_IDLE ? (int64_t)one_in : 1;
+	bool has_stack = s.kind != NOT_WAITING && !s.is_parked &&
+			 (s.kind != WAIT_IDLE || !test_random(one_in));
 
-	waits_sight(&r->waits, s,
+	waits_sight(&r->waits, &s,
 		    has_stack ? deferred_keep(&r->deferred, &r->trace, NULL, &(struct record){ 0 },
 					      NULL)
 			      : NULL);
+}
+
+static void sight(struct rig *r, const struct sighting *s)
+{
+	sight_rationed(r, *s, 1);
 }
 
 static double counted(const struct rig *r, enum wait_kind kind)
@@ -113,6 +124,30 @@ TEST(polled_totals_are_right_whether_waits_are_shorter_or_longer_than_the_interv
 	}
 }
 
+TEST(the_rare_waits_of_a_pool_do_not_get_the_time_of_its_unread_idle_stacks)
+{
+	scoped(rig_release) struct rig r = { 0 };
+	double at_disk = 0;
+
+	rig_start(&r);
+	for (uint32_t poll = 1; poll <= 1000; poll++) {
+		for (uint32_t tid = 1; tid <= 200; tid++) {
+			struct sighting s = { .tid = tid,
+					      .kind = test_random(100) ? WAIT_IDLE : WAIT_DISK,
+					      .sleeps = 50 * poll,
+					      .born_at = 1,
+					      .time = poll * SECOND,
+					      .look_interval = SECOND };
+
+			at_disk += s.kind == WAIT_DISK;
+			sight_rationed(&r, s, 34);
+		}
+	}
+	waits_count_all(&r.waits, 1000 * SECOND);
+	assert_in_range(100 * counted(&r, WAIT_DISK) / SECOND / at_disk, 99, 101);
+	assert_in_range(counted(&r, WAIT_IDLE) / SECOND / 1000, 185, 199);
+}
+
 TEST(a_thread_that_one_poll_sees_stands_for_those_that_none_does)
 {
 	scoped(rig_release) struct rig r = { 0 };
@@ -165,6 +200,6 @@ TEST(polls_keep_to_their_allowance_whatever_they_cost_and_however_they_are_hurri
 			if (schedule.is_calm)
 				schedule_hurry(&schedule);
 		}
-		assert_true(spent <= now / 1900);
+		assert_true(spent <= now / 1080);
 	}
 }
