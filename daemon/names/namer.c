@@ -7,8 +7,9 @@
 #include "daemon/threads/work_queue.h"
 #include "libbase/clock.h"
 
-#define MAX_MEMORY (4 << 20) /* past this, new containers and processes go without these names */
-#define MAX_LAUNCHES 4	     /* of one pid */
+#define MAX_MEMORY (4 << 20)	/* past this, new containers and processes go without these names */
+#define FOR_PROCESSES (3 << 20) /* the rest is kept for containers */
+#define MAX_LAUNCHES 4		/* of one pid */
 #define WAIT SECOND
 #define KEEP_UNUSED MINUTE
 #define CONTAINER_LIFE MINUTE /* it may be renamed */
@@ -27,7 +28,8 @@ struct entry {
 };
 
 struct namer {
-	struct work_queue *queue;
+	/* Any user's program can hang its lookup, so the containers have a queue of their own. */
+	struct work_queue *for_containers, *for_processes;
 
 	pthread_mutex_t lock;
 	struct intmap cgroups;	 /* by the hash of their path */
@@ -51,11 +53,11 @@ static void set_name(struct namer *namer, char **name, const char *text)
 	*name = text ? estrdup(text) : NULL;
 }
 
-static struct entry *entry_new(struct namer *namer, const char *path)
+static struct entry *entry_new(struct namer *namer, const char *path, size_t limit)
 {
 	size_t size = sizeof(struct entry) + size_of(path);
 
-	if (namer->memory + size > MAX_MEMORY)
+	if (namer->memory + size > limit)
 		return NULL;
 	struct entry *entry = ecalloc(1, size);
 
@@ -142,8 +144,12 @@ struct namer *namer_new(void)
 	struct namer *namer = ecalloc(1, sizeof(*namer));
 
 	pthread_mutex_init(&namer->lock, NULL);
-	namer->queue = work_queue_new(&(struct work_queue_config){
-		.context = namer, .run = run, .stall = 250 * MILLISECOND, .max_threads = 4 });
+	const struct work_queue_config config = {
+		.context = namer, .run = run, .stall = 250 * MILLISECOND, .max_threads = 4
+	};
+
+	namer->for_containers = work_queue_new(&config);
+	namer->for_processes = work_queue_new(&config);
 	return namer;
 }
 
@@ -163,8 +169,13 @@ static void ask_if_due(struct namer *namer, struct entry *entry, int64_t now, in
 	entry->is_queued = true;
 	entry->lookups++;
 	entry->due_at = next;
-	work_queue_push(namer->queue, entry);
-	work_queue_kick(namer->queue);
+	struct work_queue *queue = entry->launch.pid ? namer->for_processes : namer->for_containers;
+
+	/* All the workers of one program take one thread. */
+	work_queue_push_for(
+		queue, entry,
+		(struct work_key){ .file = hash_bytes(entry->path, strlen(entry->path)) });
+	work_queue_kick(queue);
 }
 
 static uint64_t key_of(const char *cgroup)
@@ -176,7 +187,7 @@ static void notice_cgroup(struct namer *namer, const char *cgroup, int64_t now)
 {
 	struct entry *entry = intmap_get(&namer->cgroups, key_of(cgroup));
 
-	if (!entry && (entry = entry_new(namer, cgroup)))
+	if (!entry && (entry = entry_new(namer, cgroup, MAX_MEMORY)))
 		intmap_put(&namer->cgroups, key_of(cgroup), entry);
 	if (!entry)
 		return;
@@ -196,7 +207,7 @@ static struct entry *add_launch(struct namer *namer, const struct process *proce
 		return NULL;
 	if (last)
 		entry_free(namer, TAKE(last->older));
-	struct entry *entry = entry_new(namer, process->app);
+	struct entry *entry = entry_new(namer, process->app, FOR_PROCESSES);
 
 	if (!entry)
 		return NULL;
@@ -302,7 +313,8 @@ void namer_apply(struct namer *namer, struct db_tables *tables)
 {
 	const struct db_slice *slice = tables->slices.at;
 
-	work_queue_await(namer->queue, WAIT);
+	work_queue_await(namer->for_containers, WAIT);
+	work_queue_await(namer->for_processes, WAIT);
 	/* The lock is dropped for each, because the main thread must not wait long for it. */
 	vec_each(context, &tables->contexts) {
 		pthread_mutex_lock(&namer->lock);
@@ -318,7 +330,9 @@ bool namer_free(struct namer *namer)
 {
 	if (!namer)
 		return true;
-	if (!work_queue_close(namer->queue))
+	bool is_closed = work_queue_close(namer->for_containers);
+
+	if (!work_queue_close(namer->for_processes) || !is_closed)
 		return false;
 	sweep(namer, INT64_MAX);
 	intmap_release(&namer->cgroups);

@@ -10,7 +10,8 @@
 #include "libbase/text/text.h"
 
 #define TITLE_SIZE 256
-#define PIECE 256 /* divides every size of page */
+#define FIRST_LINE 256 /* the kernel reads no more of a script */
+#define PIECE 256      /* divides every size of page */
 
 bool is_named_after(const char *name, const char *executable)
 {
@@ -48,15 +49,44 @@ static bool stat_in_root(int root, const char *path, struct stat *st)
 	return fd >= 0 && fstat(fd, st) == 0;
 }
 
-/* A script fails this test, and so keeps the name of its interpreter. */
-static bool leads_to(int root, const char *path, const char *executable)
+static bool is_same_file(int root, const char *path, const char *other)
 {
 	struct stat a;
 	struct stat b;
 
+	return stat_in_root(root, path, &a) && stat_in_root(root, other, &b) &&
+	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static bool is_other_name(const char *path, const char *executable)
+{
 	return !path_below(path, "/proc") && !path_below(path, "/dev") &&
-	       !streq(path_base(path), path_base(executable)) && stat_in_root(root, path, &a) &&
-	       stat_in_root(root, executable, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+	       !streq(path_base(path), path_base(executable));
+}
+
+static bool leads_to(int root, const char *path, const char *executable)
+{
+	return is_other_name(path, executable) && is_same_file(root, path, executable);
+}
+
+/* Whether the file is a script whose first line names the executable. */
+static bool is_script_of(int root, const char *path, const char *executable)
+{
+	scoped(fd_close) int found =
+		is_other_name(path, executable) ? find_in_root(root, path) : -1;
+	char line[FIRST_LINE + 1] = "";
+	struct stat st;
+
+	if (found < 0 || fstat(found, &st) != 0 || !S_ISREG(st.st_mode) || !(st.st_mode & 0111))
+		return false;
+	scoped(fd_close) int fd = file_reopen(found);
+
+	if (fd < 0 || read(fd, line, FIRST_LINE) < 0 || !text_after(line, "#!"))
+		return false;
+	char *interpreter = line + 2 + strspn(line + 2, " \t");
+
+	interpreter[strcspn(interpreter, " \t\n")] = 0;
+	return *interpreter == '/' && is_same_file(root, interpreter, executable);
 }
 
 static uint64_t address_of_exec_path(uint32_t pid)
@@ -116,7 +146,9 @@ char *launch_find_link(const struct launch *launch, bool reads_memory)
 		return TAKE(path);
 	free(path);
 	path = reads_memory ? read_exec_path(launch) : NULL;
-	return path && leads_to(root, path, executable) ? TAKE(path) : NULL;
+	return path && (leads_to(root, path, executable) || is_script_of(root, path, executable))
+		       ? TAKE(path)
+		       : NULL;
 }
 
 char *launch_read_title(const struct launch *launch)

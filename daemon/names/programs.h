@@ -12,7 +12,7 @@ struct launch {
 
 /* Whether the kernel would give this name to a process that was started by the file's own path. */
 bool is_named_after(const char *name, const char *executable);
-/* Returns the link to its executable that the process was started by, or NULL if none is proved.
+/* Returns the link or the script that the process was started by, or NULL if none is proved.
  * The caller frees it. Without `reads_memory`, it finds only a link beside the executable. */
 char *launch_find_link(const struct launch *launch, bool reads_memory);
 /* Returns the first word of the command line, where a process puts its whole title; or NULL. The

@@ -28,6 +28,17 @@ def test_an_app_is_called_what_it_was_started_as(lab):
     assert str(script) not in lab.counts("app")
 
 
+def test_a_script_is_called_by_its_own_path_and_its_interpreter_selects_it_too(lab):
+    script = lab.dir / "shop-server"
+    script.write_text('#!/usr/bin/perl\n$| = 1; $a .= "x" x 999 for 1..999; print "ready\\n"; <>')
+    script.chmod(0o755)
+    lab.start(*EVERY_FAULT)
+    lab.waiting(script)
+    lab.waiting("perl", script)
+    lab.everprof("stop")
+    assert set(lab.counts("app", "--app", "perl")) == {str(script), "/usr/bin/perl"}
+
+
 def test_titles_are_kept_only_on_request_and_without_arguments(lab):
     program = lab.toucher()
     title = "postgres: shop [local] SELECT"
