@@ -17,6 +17,7 @@ struct member {
 	uint64_t memory;  /* in KiB */
 	uint64_t urgency; /* grows with its samples and with time, until it is read */
 	uint64_t seen_at; /* the last slice in which it existed */
+	bool is_read, is_killed;
 };
 
 /* The first two tell services apart. */
@@ -80,7 +81,7 @@ static void admit(struct roster *roster, struct service *service, uint32_t pid, 
 		if (member->service)
 			member->service->processes--;
 		service->processes++;
-		*member = (struct member){ service, pid, .urgency = STALE_AFTER };
+		*member = (struct member){ .service = service, .pid = pid };
 	}
 	member->seen_at = roster->slices;
 	member->urgency += samples * STALE_AFTER;
@@ -121,9 +122,11 @@ bool roster_count_kill(struct roster *roster, uint32_t pid)
 {
 	struct member *member = intmap_get(&roster->processes, pid);
 
-	if (member)
-		member->service->values[DB_USAGE_OOM_KILLS]++;
-	return member;
+	if (!member)
+		return false;
+	/* The kernel logs its victim again if it kills the whole cgroup. */
+	member->service->values[DB_USAGE_OOM_KILLS] += !member->is_killed;
+	return member->is_killed = true;
 }
 
 /* statm counts pages: all, the resident ones, and those of them that are files' or shared. */
@@ -191,8 +194,10 @@ void roster_weigh(struct roster *roster, size_t reads)
 		struct member *member = living.at[i];
 
 		member->service->pid = member->pid;
-		if (i < reads && member->urgency >= STALE_AFTER) {
+		/* Were new ones read only in their turn, their service would seem to grow. */
+		if (!member->is_read || (i < reads && member->urgency >= STALE_AFTER)) {
 			member->memory = read_memory(member->pid);
+			member->is_read = true;
 			member->urgency = 0;
 		}
 		member->service->values[DB_USAGE_MEMORY] += member->memory;

@@ -31,7 +31,7 @@ struct roster {
 void roster_admit(struct roster *roster, const struct db_batch *batch);
 /* Counts a kill for the process's service. Returns false if the process is not known. */
 bool roster_count_kill(struct roster *roster, uint32_t pid);
-/* Sums the memory of each service. At most `reads` processes are read again. */
+/* Sums the memory of each service. Each new process is read, and at most `reads` others. */
 void roster_weigh(struct roster *roster, size_t reads);
 /* Returns a context of a service, without an event. */
 struct db_context service_context(const struct service *service, struct db_tables *tables);

@@ -1,5 +1,7 @@
 #include "daemon/usage/usage.h"
 
+#include <math.h>
+
 #include "daemon/usage/kills.h"
 #include "daemon/usage/meters.h"
 #include "daemon/usage/roster.h"
@@ -8,8 +10,10 @@
 #define READS 32 /* processes whose memory is read in each slice, and more for each CPU */
 #define READS_PER_CPU 4
 #define MOST_METERS 1024
-#define ACTIVE_FOR 30	  /* slices after its last sample, for which a service's cgroup is read */
-#define RELOCATE_AFTER 30 /* slices, since a process may move, and an ancestor may get a quota */
+#define ACTIVE_FOR 30 /* slices after its last sample, for which a service's cgroup is read */
+/* Slices after which a service's cgroup is looked for again, since a process may move, and an
+ * ancestor may get a quota. In each slice, the service with the best claim does so earlier. */
+#define RELOCATE_AFTER 30
 #define LEAST_MEMORY 4096 /* KiB */
 #define LEAST_PART 100	  /* a time below one part in this many of the slice is not stored */
 
@@ -25,6 +29,8 @@ struct usage {
 	struct hierarchies hierarchies;
 	struct roster roster;
 	struct intmap meters; /* by a hash of the file's path */
+	int64_t read_at;      /* the end of the last slice */
+	double sampled;	      /* the part of the time since then that this slice covers */
 	struct kills kills;
 	struct pids unclaimed; /* were killed, but may have their first samples in the next slice */
 };
@@ -92,6 +98,26 @@ static void read_meters(struct usage *u, struct service *service)
 	}
 }
 
+static double claim_of(const struct usage *u, const struct service *service)
+{
+	return sqrt(service->heat) * (double)(u->roster.slices - service->located_at - 1);
+}
+
+static void relocate_one_early(struct usage *u)
+{
+	struct service *first = NULL;
+
+	intmap_each(slot, &u->roster.services) {
+		struct service *service = slot->value;
+
+		if (service->located_at && !service->meters[DB_USAGE_THROTTLED] && service->pid &&
+		    claim_of(u, service) > (first ? claim_of(u, first) : 0))
+			first = service;
+	}
+	if (first)
+		first->located_at = 0;
+}
+
 /* Gives a meter's new time to its owner, or drops a meter that nobody has read. */
 static bool settle_meter(void *value, void *context)
 {
@@ -99,7 +125,7 @@ static bool settle_meter(void *value, void *context)
 	const struct usage *u = context;
 
 	if (meter->read_at == u->roster.slices) {
-		meter->owner->values[meter->usage] = meter->added;
+		meter->owner->values[meter->usage] = (uint64_t)((double)meter->added * u->sampled);
 		return false;
 	}
 	free(meter);
@@ -118,9 +144,11 @@ static uint64_t weight_of(const struct service *service, enum db_usage usage, ui
 static void add_rows(const struct usage *u, enum db_usage usage, struct db_batch *batch)
 {
 	struct db_tables *tables = &batch->tables;
-	struct db_event_stats stats = { .flags = usage >= DB_USAGE_THROTTLED
-							 ? DB_EVENT_TIME | DB_EVENT_WEIGHED
-							 : 0 };
+	bool is_time = usage >= DB_USAGE_THROTTLED;
+	struct db_event_stats stats = {
+		.event = strpool_add(&tables->strings, db_usage_events[usage]),
+		.flags = DB_EVENT_EXHAUSTIVE | (is_time ? DB_EVENT_TIME | DB_EVENT_WEIGHED : 0)
+	};
 
 	intmap_each(slot, &u->roster.services) {
 		uint64_t weight =
@@ -131,7 +159,7 @@ static void add_rows(const struct usage *u, enum db_usage usage, struct db_batch
 		struct db_context context = service_context(slot->value, tables);
 		struct db_image image = { .path = strpool_add(&tables->strings, DB_USAGE_IMAGE) };
 
-		context.event = stats.event = strpool_add(&tables->strings, db_usage_events[usage]);
+		context.event = stats.event;
 		vec_add(&batch->rows, { .address = DB_NO_ADDRESS,
 					.image = set_intern(&tables->images, &image),
 					.context = set_intern(&tables->contexts, &context),
@@ -140,18 +168,25 @@ static void add_rows(const struct usage *u, enum db_usage usage, struct db_batch
 		stats.samples++;
 		stats.weight += weight;
 	}
-	stats.cpu_ns = stats.flags ? stats.weight : 0; /* so that reports show seconds a second */
-	if (stats.samples)
-		vec_add(&tables->event_stats, stats);
+	stats.cpu_ns = is_time ? stats.weight : 0; /* so that reports show seconds a second */
+	/* Also without rows: the slice's time counts, and only slices of like events are merged. */
+	vec_add(&tables->event_stats, stats);
 }
 
 void usage_add(struct usage *u, struct db_batch *batch)
 {
+	const struct db_slice *slice = batch->tables.slices.at;
+	int64_t end = slice->monotonic + slice->covered;
+
+	/* The meters also run while sampling is paused. */
+	u->sampled = (double)slice->covered / (double)MAX(MAX(end - u->read_at, slice->covered), 1);
+	u->read_at = end;
 	if (!u->roster.slices)
 		hierarchies_find(&u->hierarchies);
 	roster_admit(&u->roster, batch);
 	count_kills(u);
 	roster_weigh(&u->roster, READS + READS_PER_CPU * (size_t)batch->tables.setups.at->cpus);
+	relocate_one_early(u);
 	intmap_each(slot, &u->roster.services)
 		read_meters(u, slot->value);
 	intmap_sweep(&u->meters, settle_meter, u);

@@ -59,3 +59,4 @@ def test_throttling_is_what_the_kernel_counted(lab):
         assert least <= stored <= throttled()
         spinner.kill()
         spinner.wait()
+    assert "no service had any" in lab.everprof("report", "-e", "oom-kills").stderr
