@@ -1,5 +1,29 @@
 #include "libdb/merge/row_filter.h"
 
+#include "libbase/clock.h"
+#include "libbase/wait_kind.h"
+
+/* Few polls see even a long wait for a lock, so its callers are rare only if its time is short. */
+#define WAIT_OF_A_SAMPLE (10 * MILLISECOND)
+
+enum role {
+	COUNTED,
+	ASIDE, /* its samples do not make the callers of the others rarer */
+	HELD_UP,
+};
+
+static enum role role_of(const struct db_tables *tables, const struct db_context *context)
+{
+	const char *kind = db_text(tables, context->labels);
+
+	if (!db_is_aside(tables, context->event))
+		return COUNTED;
+	return db_is_polled(tables, context->event) && !streq(kind, wait_kind_names[WAIT_IDLE]) &&
+			       !streq(kind, wait_kind_names[WAIT_GO])
+		       ? HELD_UP
+		       : ASIDE;
+}
+
 static void ask_filter(struct row_filter *row_filter, const struct db_tables *tables)
 {
 	const struct db_filter *filter = row_filter->filter;
@@ -19,7 +43,7 @@ static void ask_filter(struct row_filter *row_filter, const struct db_tables *ta
 }
 
 static struct error *count_rows(struct row_filter *row_filter, const struct db_segment *segment,
-				uint32_t image, bool *contexts)
+				uint32_t image, const enum role *roles, bool *contexts)
 {
 	struct db_image_reader reader;
 
@@ -32,7 +56,11 @@ static struct error *count_rows(struct row_filter *row_filter, const struct db_s
 		if (!row_filter_passes(row_filter, row))
 			continue;
 		row_filter->images[image] = contexts[row->context] = true;
-		call_counts_add(&row_filter->calls, row->caller, row->samples);
+		row_filter->counted += roles[row->context] == COUNTED ? row->samples : 0;
+		call_counts_add(&row_filter->calls, row->caller,
+				roles[row->context] == HELD_UP
+					? MAX(row->samples, row->weight / WAIT_OF_A_SAMPLE)
+					: row->samples);
 	}
 	return db_segment_close_image(segment, image, &reader);
 }
@@ -45,18 +73,21 @@ struct error *row_filter_prepare(struct row_filter *row_filter, const struct db_
 	if (!filter && (!rarity || !tables->frames.len))
 		return NULL;
 	scoped(free_pointer) bool *contexts = ecalloc(tables->contexts.len, sizeof(bool));
+	scoped(free_pointer) enum role *roles = ecalloc(tables->contexts.len, sizeof(*roles));
 
+	for (size_t i = 0; i < tables->contexts.len; i++)
+		roles[i] = role_of(tables, &tables->contexts.at[i]);
 	row_filter->filter = filter;
 	row_filter->images = ecalloc(tables->images.len, sizeof(bool));
 	row_filter->calls = call_counts_for(&tables->frames);
 	if (filter)
 		ask_filter(row_filter, tables);
 	for (uint32_t image = 0; image < tables->images.len; image++)
-		TRY(count_rows(row_filter, segment, image, contexts));
+		TRY(count_rows(row_filter, segment, image, roles, contexts));
 	free(row_filter->contexts);
 	row_filter->contexts = TAKE(contexts);
 	call_counts_sum(&row_filter->calls);
-	row_filter->rare = rarity ? row_filter->calls.reached[0] / rarity : 0;
+	row_filter->rare = rarity ? row_filter->counted / rarity : 0;
 	for (size_t at = tables->frames.len; at; at--)
 		row_filter->images[tables->frames.at[at - 1].image] |=
 			row_filter_keeps_frame(row_filter, at);

@@ -25,6 +25,7 @@ struct row_filter {
 	bool *contexts, *images;  /* which ones a row or a frame needs */
 	uint32_t *handles;	  /* what filter->image() returned for each image */
 	struct call_counts calls; /* the samples by call, of the rows that pass */
+	uint64_t counted;	  /* their samples, without those of events that are kept aside */
 	uint64_t rare;		  /* a call with fewer samples than this is rare */
 };
 
