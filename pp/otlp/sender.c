@@ -6,6 +6,7 @@
 #include "libbase/gzip.h"
 #include "pp/otlp/message.h"
 #include "pp/otlp/reply.h"
+#include "pp/query/run.h"
 
 /* A Collector passes requests on over gRPC, whose receivers take 4 MB by default. */
 #define LIMIT (3 << 20)
@@ -19,7 +20,7 @@
 static const struct texts no_globs;
 
 /* The rows of a batch from `first` up to `end`, as one message. */
-struct request {
+struct posting {
 	const struct otlp_rows *rows;
 	size_t first, end;
 	struct buf message, packed;
@@ -27,7 +28,7 @@ struct request {
 	struct otlp_answer answer;
 };
 
-static void request_release(struct request *r)
+static void posting_release(struct posting *r)
 {
 	buf_release(&r->message);
 	buf_release(&r->packed);
@@ -50,13 +51,13 @@ static size_t next_cut(const struct otlp_rows *rows, size_t row)
 	return row;
 }
 
-static bool can_split(const struct request *r)
+static bool can_split(const struct posting *r)
 {
 	return next_cut(r->rows, r->first + 1) < r->end;
 }
 
 /* Returns the end of a request of about `count` rows. It ends with a slice if it can. */
-static size_t choose_end(const struct request *r, size_t count)
+static size_t choose_end(const struct posting *r, size_t count)
 {
 	const struct otlp_rows *rows = r->rows;
 	size_t end = MIN(r->first + MAX(count, 1), rows->all.len);
@@ -71,7 +72,7 @@ static size_t choose_end(const struct request *r, size_t count)
 	return next_cut(rows, end);
 }
 
-static void fill(struct otlp_sender *s, struct request *r)
+static void fill(struct otlp_sender *s, struct posting *r)
 {
 	do {
 		r->end = choose_end(r, s->rows_at_once);
@@ -105,7 +106,7 @@ static struct error *advance(struct otlp_sender *s, const struct otlp_rows *rows
 	return s->is_in_doubt ? NULL : otlp_position_store(&s->file, position);
 }
 
-static struct error *post(struct otlp_sender *s, struct request *r)
+static struct error *post(struct otlp_sender *s, struct posting *r)
 {
 	const struct otlp_settings *settings = &s->settings;
 	struct http_request request = {
@@ -142,7 +143,7 @@ static struct error *post(struct otlp_sender *s, struct request *r)
 	return err;
 }
 
-static uint64_t samples_in(const struct request *r)
+static uint64_t samples_in(const struct posting *r)
 {
 	uint64_t samples = 0;
 
@@ -152,7 +153,7 @@ static uint64_t samples_in(const struct request *r)
 }
 
 /* Acts on any answer but OTLP_BUSY. If the request is to be sent in pieces, it leaves it empty. */
-static struct error *settle(struct otlp_sender *s, struct request *r)
+static struct error *settle(struct otlp_sender *s, struct posting *r)
 {
 	const struct otlp_answer *answer = &r->answer;
 
@@ -169,6 +170,10 @@ static struct error *settle(struct otlp_sender *s, struct request *r)
 	s->is_in_doubt = answer->verdict != OTLP_ACCEPTED;
 	*(s->is_in_doubt ? &s->refused : &s->accepted) += samples_in(r);
 	s->rejected += answer->rejected;
+	if (!s->is_in_doubt && s->doubted)
+		texts_add(s->notes, "%s sample%s that the receiver refused will not be sent again",
+			  show_count(s->doubted).text, plural(s->doubted));
+	s->doubted = s->is_in_doubt ? s->doubted + samples_in(r) : 0;
 	if (s->is_in_doubt)
 		texts_add_once(s->notes, "the receiver refused samples, with HTTP status %ld: %s",
 			       r->reply.status, answer->message);
@@ -184,7 +189,7 @@ static struct error *settle(struct otlp_sender *s, struct request *r)
 }
 
 /* A signal to end waits until the answer is stored, so that an orderly stop repeats nothing. */
-static struct error *try_request(struct otlp_sender *s, struct request *r)
+static struct error *try_request(struct otlp_sender *s, struct posting *r)
 {
 	sigset_t ending;
 	sigset_t before;
@@ -209,7 +214,7 @@ static struct error *asked_to_wait(const struct otlp_sender *s)
 			    "the samples are kept, and a later push sends them");
 }
 
-static struct error *send_request(struct otlp_sender *s, struct request *r)
+static struct error *send_request(struct otlp_sender *s, struct posting *r)
 {
 	int64_t deadline = clock_monotonic() + PATIENCE;
 
@@ -268,7 +273,7 @@ static struct error *send_slices(struct outlet *outlet, const struct profile *pr
 	if (next == rows.all.len)
 		return advance(s, &rows, next);
 	while (next < rows.all.len) {
-		scoped(request_release) struct request request = { &rows, .first = next };
+		scoped(posting_release) struct posting request = { &rows, .first = next };
 
 		fill(s, &request);
 		TRY(error_wrap(send_request(s, &request), "the receiver at %s", s->settings.name));
@@ -277,12 +282,57 @@ static struct error *send_slices(struct outlet *outlet, const struct profile *pr
 	return NULL;
 }
 
+static struct error *list_events(const struct otlp_sender *s, struct texts events,
+				 struct query *query, struct profile *out)
+{
+	scoped(texts_release) struct texts notes = { 0 };
+	scoped(symbolizer_release) struct symbolizer symbolizer = { .notes = &notes };
+
+	*query = s->queue->query;
+	query->needs = (struct needs){ .totals_only = true };
+	query->is_lenient = true;
+	query->selection.range = DB_EVERYTHING;
+	query->selection.events = events;
+	return query_run(query, &symbolizer, out);
+}
+
+/* With a wrong name, the position would pass over every slice although nothing was sent. */
+static struct error *check_events(struct otlp_sender *s)
+{
+	vec_each(name, &s->queue->query.selection.events) {
+		scoped(profile_release) struct profile named = { 0 };
+		scoped(profile_release) struct profile all = { 0 };
+		scoped(buf_release) struct buf held = { 0 };
+		struct query query;
+
+		if (s->has_checked_events)
+			return NULL;
+		TRY(list_events(s, (struct texts){ name, 1, 1 }, &query, &named));
+		if (named.events.len)
+			continue;
+		if (!named.coverage.slices)
+			return error_failed("%s has no slices yet", query.selection.database);
+		TRY(list_events(s, no_globs, &query, &all));
+		vec_each(event, &all.events)
+			buf_printf(&held, "%s%s", held.len ? ", " : "",
+				   profile_text(&all, event->name));
+		return error_remedy(
+			error_usage("%s has no event %s", query.selection.database, *name),
+			"it has samples of %s", buf_text(&held));
+	}
+	s->has_checked_events = true;
+	return NULL;
+}
+
 static struct error *locate(struct outlet *outlet, const uint8_t database[DB_ID_SIZE],
 			    struct fleet_position *out)
 {
 	struct otlp_sender *s = (struct otlp_sender *)outlet;
 
-	if (!s->file.path || memcmp(s->database, database, DB_ID_SIZE) != 0) {
+	TRY(check_events(s));
+	if (!s->file.path || s->is_in_doubt || memcmp(s->database, database, DB_ID_SIZE) != 0) {
+		s->is_in_doubt = false;
+		s->doubted = 0;
 		otlp_position_close(&s->file);
 		TRY(otlp_position_open(&s->file, s->directory, database, s->settings.name,
 				       &s->position));
@@ -305,6 +355,7 @@ struct error *otlp_sender_init(struct otlp_sender *sender, const char *url, cons
 	sender->size = sender->limit = sender->limit ?: LIMIT;
 	sender->rows_at_once = FIRST_ROWS;
 	sender->notes = &queue->notes;
+	sender->queue = queue;
 	queue->outlet = &sender->outlet;
 	TRY(otlp_settings_read(url, &sender->settings));
 	TRY(otlp_attributes_read(&sender->attributes));

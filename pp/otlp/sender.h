@@ -22,6 +22,9 @@ struct otlp_sender {
 	/* A request was refused, and none has been accepted since. The fault may be the receiver's,
 	 * so the file stays behind `position`. */
 	bool is_in_doubt;
+	uint64_t doubted; /* the samples of those requests */
+	const struct queue *queue;
+	bool has_checked_events;
 	uint64_t size; /* `limit`, or less once the receiver has refused a request as too large */
 	size_t rows_at_once; /* about as many as fit in that size */
 	int64_t resume_at;   /* the monotonic time before which the receiver wants no request */

@@ -139,7 +139,11 @@ def test_waiting_is_sent_only_on_request(lab, receiver):
     plot.live((5, [plot.main]), waits=waits, seconds=2).store()
     receiver.push()
     assert receiver.total() == 10 and not receiver.rows("off_cpu/nanoseconds")
-    receiver.push("-e", "*", "--state", "again")
+    said = receiver.push("-e", "cpuclock,off-cpu", "--state", "again", status=2)
+    assert "no event cpuclock" in said and "cpu-clock" in said
+    receiver.push("-e", "*", "--state", "glob")
+    assert receiver.total() == 20 and not receiver.rows("off_cpu/nanoseconds")
+    receiver.push("-e", "*,off-cpu", "--state", "again")
     wanted = {("lock", "main;sort"): 16 * 10**8, ("disk", "main;sort"): 2 * 10**8}
     for rows in (
         receiver.rows("off_cpu/nanoseconds"),
@@ -270,6 +274,14 @@ def test_bad_data_is_passed_over_only_once_other_data_is_taken(lab, receiver):
     said = receiver.push("--max-request", "4K", status=1)
     assert f"refused {1200 - receiver.total()} samples" in said and receiver.total() > 900
     assert "nothing to push" in receiver.push()
+
+
+@slow
+def test_a_follower_sends_again_what_a_broken_receiver_refused(lab, receiver):
+    add_crowd(lab)
+    receiver.answer = lambda request: BAD_DATA if request.number < 3 else None
+    lab.spawn(lab.program, "push", "--to", receiver.url, "-f", "--every", "1ms")
+    wait_until(lambda: receiver.total() == 1200, "the samples")
 
 
 @slow

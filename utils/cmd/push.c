@@ -92,7 +92,7 @@ static const struct cli_option options[] = {
 	{ "expire", 0, "TIME", set_span, FIELD(expire),
 	  "push nothing, and delete the whole fleet's days that are older than this" },
 	{ "event", 'e', "EVENT", append_event, FIELD(queue.query.selection.events),
-	  "for OTLP: only these events; '*' sends waiting too" },
+	  "for OTLP: only these events; off-cpu is sent only if it is named" },
 	{ "state", 0, "DIR", cli_text, FIELD(otlp.directory),
 	  "for OTLP: keep the position here (default ~/.local/state/everprof)" },
 	{ "max-request", 0, "SIZE", set_limit, FIELD(otlp.limit),
