@@ -34,6 +34,10 @@ install_packages() {
 		echo "There is no apt-get, dnf or apk, so nothing is installed; configure will name what it lacks." >&2
 		return
 	fi
+	if ! command -v awk >/dev/null || ! command -v xargs >/dev/null; then
+		echo "This needs awk and xargs. As root, run: $(install_command) gawk findutils" >&2
+		return 1
+	fi
 	missing=
 	for package in $(package_names $(build_dependencies | cut -d ' ' -f 1) "$@"); do
 		is_installed "$package" || missing="$missing $package"

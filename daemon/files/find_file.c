@@ -105,7 +105,7 @@ bool find_file_by_path(const struct mapped_file *file, struct stat *st, uint64_t
 bool find_path_in_cache(const char *path, struct stat *st, uint64_t *mount_id)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_CACHED };
-	scoped(fd_close) int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+	scoped(fd_close) int fd = (int)syscall(__NR_openat2, AT_FDCWD, path, &how, sizeof(how));
 
 	return fd >= 0 && fs_stat_cached(fd, st, mount_id);
 }
@@ -145,7 +145,7 @@ PRINTF(2) static int open_proc(uint32_t tid, const char *format, ...)
 int find_in_root(int root, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	int fd = (int)syscall(__NR_openat2, root, path, &how, sizeof(how));
 
 	if (fd < 0 && (errno == ENOSYS || errno == EPERM)) /* before Linux 5.6, or filtered */
 		return openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC);

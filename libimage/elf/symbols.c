@@ -248,6 +248,10 @@ static char *undo_rust_escapes(const char *name)
 	return buf_text(&out);
 }
 
+#ifndef DMGL_NO_RECURSE_LIMIT /* the binutils of RHEL 8 have no such limit */
+#define DMGL_NO_RECURSE_LIMIT 0
+#endif
+
 char *symbol_demangle(const char *name)
 {
 	size_t len = strcspn(name, "@");

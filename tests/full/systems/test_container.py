@@ -76,5 +76,5 @@ def test_the_samples_and_the_programs_outlive_an_update(pod):
     pod.guest.run("kill $(cat jobs)")
     assert pod.stop() == 0
     pod.start()
-    assert "ret" in pod.everprof("annotate --symbol own_work --assembly")
+    assert "mov " in pod.everprof("annotate --symbol own_work --assembly")
     pod.everprof("check")
