@@ -137,15 +137,13 @@ static struct error *run_for_optimiser(struct query_options *q, const struct sta
 	if (events->len)
 		return query_options_run(q, (struct needs){ .keys = OPTIMISER_KEYS });
 	texts_add(events, DB_BRANCH_RECORDS "*");
-	TRY(query_options_run(q, (struct needs){ .totals_only = true }));
-	bool has_branches = q->profile.events.len && q->profile.events.at->all.samples;
-
+	TRY(query_options_run(q, (struct needs){ .keys = OPTIMISER_KEYS | BY_STACK }));
+	if (q->profile.buckets.len)
+		return NULL;
 	profile_release(&q->profile);
 	q->profile = (struct profile){ 0 };
-	if (!has_branches)
-		texts_release(events);
-	return query_options_run(
-		q, (struct needs){ .keys = OPTIMISER_KEYS | (has_branches ? BY_STACK : 0) });
+	texts_release(events);
+	return query_options_run(q, (struct needs){ .keys = OPTIMISER_KEYS });
 }
 
 static void arguments_release(struct arguments *arguments)
