@@ -45,12 +45,13 @@ char *diff_command(const char *options, const struct sides *sides)
 	return buf_text(&out);
 }
 
-char *annotate_command(const char *options, const char *symbol, int64_t since, int64_t until)
+char *annotate_command(const char *options, const struct culprit *culprit, int64_t since,
+		       int64_t until)
 {
 	struct buf out = { 0 };
 
-	buf_printf(&out, "everprof annotate%s --symbol ", options);
-	escape_shell(&out, symbol);
+	buf_printf(&out, "everprof annotate%s%s --symbol ", options, culprit->listing);
+	escape_shell(&out, culprit->name);
 	buf_byte(&out, ' ');
 	put_range_options(since, until, &out);
 	return buf_text(&out);

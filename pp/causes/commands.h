@@ -9,4 +9,5 @@ void put_source_options(const struct selection *selection, struct buf *out);
 void put_range_options(int64_t since, int64_t until, struct buf *out);
 /* Each returns a command, which the caller frees. `options` is empty, or starts with a space. */
 char *diff_command(const char *options, const struct sides *sides);
-char *annotate_command(const char *options, const char *symbol, int64_t since, int64_t until);
+char *annotate_command(const char *options, const struct culprit *culprit, int64_t since,
+		       int64_t until);

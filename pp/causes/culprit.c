@@ -206,6 +206,14 @@ static void list_stack(const struct profile *profile, const struct bucket *bucke
 	}
 }
 
+/* A packaged program has lines only if its debug file turns up, but always has instructions. */
+static const char *listing_of(const struct db_image *image)
+{
+	if (image->kind == DB_IMAGE_LANGUAGE || image->flags & DB_IMAGE_HAS_LINES)
+		return "";
+	return image->kind == DB_IMAGE_ELF ? " --source --assembly" : NULL;
+}
+
 static void describe(const struct search *s, const struct tally *found, struct culprit *out)
 {
 	enum side side = change_of(found) > 0 ? SIDE_NEW : SIDE_BASE;
@@ -225,6 +233,7 @@ static void describe(const struct search *s, const struct tally *found, struct c
 	if (!location->name)
 		return;
 	out->name = estrdup(profile_text(profile, location->name));
+	out->listing = listing_of(&profile->tables.images.at[location->image]);
 	out->file = file ? estrdup(profile_text(profile, file)) : NULL;
 	if (!file)
 		name_across_builds(out->name);

@@ -21,6 +21,8 @@ struct culprit {
 	char *file;   /* for a function of a language */
 	char *callee; /* the function of a library or the kernel in which most of the change lies */
 	char *caller; /* the one of its callers through which most of the change came */
+	/* The options with which annotate shows its code; NULL if it probably cannot. */
+	const char *listing;
 	struct texts stack;    /* the one that changed most, outermost first */
 	size_t depth;	       /* how many of its frames lead up to the function and include it */
 	size_t user_depth;     /* how many of its frames are outside the kernel */

@@ -78,10 +78,10 @@ static void put_next_steps(const struct shifts *shifts, const struct shift *shif
 	scoped(free_pointer) char *diff = diff_command(buf_text(&options), &sides);
 
 	page_line(page, STYLE_ASIDE, "Both sides: %s", diff);
-	if (!culprit->name || !shift->subject.counts[SIDE_NEW].samples)
+	if (!culprit->listing || !shift->subject.counts[SIDE_NEW].samples)
 		return; /* nobody needs the source of a program that has ended */
 	scoped(free_pointer) char *annotate = annotate_command(
-		buf_text(&options), culprit->name, sides.since[shown], sides.until[shown]);
+		buf_text(&options), culprit, sides.since[shown], sides.until[shown]);
 
 	page_line(page, STYLE_ASIDE, "Its source: %s", annotate);
 }

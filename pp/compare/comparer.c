@@ -134,6 +134,8 @@ static void weigh(struct difference *row, const struct difference *total, double
 				  pow(all + 2, 2);
 		cost_variance += of_one * of_one * spread_of(own, whole);
 	}
+	if (db_is_usage(total->event)) /* these are read, and not sampled */
+		share_variance = cost_variance = 0;
 	row->share = change_of(row->percent, row == total ? 0 : share_variance, deviations);
 	row->growth = change_of(row->cost, cost_variance, deviations);
 	row->growth_percent =

@@ -12,6 +12,13 @@ static const char *const side_names[SIDES] = { "base", "new" };
 static const char *const unit_fields[] = { "cpu_seconds", "cores", "events", "events_per_second" };
 static const char *const unit_words[] = { "CPU seconds", "cores", "events", "events a second" };
 
+static const char *unit_word(const struct difference *total)
+{
+	if (!streq(total->event, db_usage_events[DB_USAGE_MEMORY]))
+		return unit_words[total->unit];
+	return total->unit == IN_EVENTS ? "KiB times seconds" : "KiB";
+}
+
 struct listing_state {
 	uint64_t listed; /* without callers */
 	bool is_in_listed_tree;
@@ -84,7 +91,7 @@ static void put_event(const struct comparison *comparison, const struct diff_set
 
 	page_put(page, STYLE_PLAIN, "\n");
 	page_line(page, STYLE_HEADING, "%s, in %s%s: %s to %s, a change of %s%s", total->event,
-		  unit_words[total->unit], total->is_per_host ? " per host" : "",
+		  unit_word(total), total->is_per_host ? " per host" : "",
 		  show_cost(total, total->cost[SIDE_BASE]).text,
 		  show_cost(total, total->cost[SIDE_NEW]).text,
 		  show_change(total->growth, total->unit <= IN_CORES ? 3 : 0).text,

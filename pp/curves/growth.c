@@ -8,7 +8,7 @@
 #define LEAST_PART 0.2
 #define SHORTEST 8	  /* points of growth that goes on */
 #define SHORTEST_ENDED 18 /* and of growth that has ended */
-#define WARM_UP 4 /* times the least growth, which any service may need after its first start */
+#define WARM_UP 4	  /* times the least growth, which any service may need to fill its heap */
 #define LONGEST_JOB 180
 #define NEAR 4
 #define SIMILAR_SLOPE 4
@@ -113,7 +113,9 @@ static bool counts(const struct search *s, const struct episode *piece)
 		return length >= LONGEST_JOB || !follows_start(s, piece);
 	if (falls_below(s, piece->to, (piece->before + piece->during) / 2))
 		return true;
-	return !follows_start(s, piece) || s->count - piece->to < length / 2;
+	/* It has levelled off, as when a heap or a cache is full. */
+	return piece->during - piece->before >= WARM_UP * s->least &&
+	       (!follows_start(s, piece) || s->count - piece->to < length / 2);
 }
 
 static bool is_known(const struct episodes *known, const struct episode *piece)

@@ -71,7 +71,7 @@ static enum measure measure_of(const struct profile *profile, const struct db_co
 		return MEASURE_MEMORY + usage;
 	}
 	*unit = group_cpu_seconds(&(struct group){ .count = { 1, 1 }, .event = event });
-	return *unit > 0 ? MEASURE_CPU : MEASURE_COUNT;
+	return *unit > 0 && event_is_cpu(profile, event) ? MEASURE_CPU : MEASURE_COUNT;
 }
 
 static void add_readings(const struct loader *l, const struct profile *profile)

@@ -118,6 +118,11 @@ static void add_incidents(const struct activity *activity, const struct track *t
 					   .points = episode->to - episode->from,
 					   .goes_on = episode->goes_on };
 
+		for (size_t i = episode->from; i < episode->to; i++)
+			time.length += moments[i].end - moments[i].start;
+		/* Memory grows in the gaps too. */
+		if (track->measure == MEASURE_MEMORY || time.length > time.until - time.since)
+			time.length = time.until - time.since;
 		time.step = moments[episode->from].end - time.since;
 		struct incident *incident =
 			vec_add(&out->list, { kind_of(track->measure, episode), track->measure,

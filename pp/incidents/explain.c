@@ -104,6 +104,8 @@ static struct error *find_culprit(const struct query *asked, struct services *se
 		return NULL; /* pressure has no stacks */
 	TRY(culprit_find(&query, services, incident->service, &sides, CULPRIT_ROSE, symbolizer,
 			 &incident->culprit));
+	if (incident->measure == MEASURE_LOCK_WAIT) /* it would only say how the lock is made */
+		free(TAKE(incident->culprit.callee));
 	if (incident->kind != INCIDENT_THROTTLED || incident->culprit.image)
 		return NULL;
 	/* Nothing rose, as when a quota is lowered. So name what the quota is spent on. */

@@ -29,8 +29,15 @@ static struct error *search_from(struct search *s, int64_t since, size_t max_ste
 	scoped(activity_release) struct activity activity = { 0 };
 
 	query.selection.range.since = since;
-	TRY(overview_load(&query, max_steps, s->symbolizer, &overview));
-	TRY(activity_load(&overview, &s->out->services, s->symbolizer, &activity));
+	query.selection.events = (struct texts){ 0 }; /* overview_load() may replace them */
+	vec_each(event, &s->query.selection.events)
+		texts_add(&query.selection.events, "%s", *event);
+	struct error *err =
+		overview_load(&query, max_steps, s->symbolizer, &overview)
+			?: activity_load(&overview, &s->out->services, s->symbolizer, &activity);
+
+	texts_release(&query.selection.events);
+	TRY(err);
 	incidents_detect(&activity, overview.coverage.setup.cpus, overview.coverage.hosts, s->out);
 	s->start = MIN(s->start, overview.coverage.start);
 	*step = query.step;
@@ -59,7 +66,7 @@ static void drop_repeats(struct incidents *incidents, size_t wide, int64_t fine_
 }
 
 static struct error *search_all(struct search *s, const struct coverage *asked,
-				enum incident_depth depth)
+				bool with_earlier_days)
 {
 	int64_t slice = MIN(MAX(asked->host_time / (int64_t)asked->slices, MILLISECOND), DAY);
 	int64_t recent = MAX(asked->start, asked->end - RECENT_SLICES * slice);
@@ -72,7 +79,7 @@ static struct error *search_all(struct search *s, const struct coverage *asked,
 		TRY(search_from(
 			s, MIN(asked->start - EARLIER_SLICES * slice, asked->end - EARLIER_DAYS),
 			MOST_STEPS, &step));
-	else if (depth == INCIDENTS_EXPLAINED)
+	else if (with_earlier_days)
 		TRY(search_from(s, MIN(asked->start, asked->end - EARLIER_DAYS), MOST_EARLIER_STEPS,
 				&step));
 	if (step == MILLISECOND)
@@ -110,6 +117,15 @@ static struct error *explain_worst(struct search *s, int64_t since)
 	return NULL;
 }
 
+static bool has_any_since(const struct incidents *incidents, int64_t since)
+{
+	vec_each(incident, &incidents->list) {
+		if (incident_until(incident) > since)
+			return true;
+	}
+	return false;
+}
+
 static struct error *search_and_gather(struct search *s, enum incident_depth depth)
 {
 	scoped(profile_release) struct profile asked = { 0 };
@@ -118,8 +134,22 @@ static struct error *search_and_gather(struct search *s, enum incident_depth dep
 	if (!asked.coverage.slices)
 		return NULL;
 	int64_t since = asked.coverage.start;
+	struct texts *events = &s->query.selection.events;
 
-	TRY(search_all(s, &asked.coverage, depth));
+	/* The time before the range may have further events, among which no search must choose. */
+	if (asked.events.len == 1 && !(asked.events.at->flags & DB_EVENT_LABELLED)) {
+		texts_release(events);
+		texts_add(events, "%s", profile_text(&asked, asked.events.at->name));
+	}
+	if (!asked.events.len)
+		return NULL;
+	TRY(search_all(s, &asked.coverage, depth == INCIDENTS_EXPLAINED));
+	if (depth == INCIDENTS_COUNTED && has_any_since(s->out, since)) {
+		vec_each(incident, &s->out->list)
+			incident->times.len = 0;
+		incidents_sweep(s->out);
+		TRY(search_all(s, &asked.coverage, true));
+	}
 	gather_effects(s->out);
 	gather_frequent(s->out, s->start);
 	if (depth == INCIDENTS_EXPLAINED)

@@ -4,7 +4,8 @@
 #include "pp/incidents/incident.h"
 
 enum incident_depth {
-	INCIDENTS_COUNTED, /* quickly: no functions, and no look at earlier days for schedules */
+	INCIDENTS_COUNTED, /* quickly: no functions, and earlier days only if there is an incident
+			    */
 	INCIDENTS_EXPLAINED,
 };
 

@@ -16,7 +16,7 @@
 
 static double seconds_of(const struct occurrence *time)
 {
-	return (double)(time->until - time->since) / SECOND;
+	return (double)time->length / SECOND;
 }
 
 static double size_of(const struct occurrence *time)
@@ -166,6 +166,12 @@ static void choose_usual(const struct incident *members, size_t count, bool *is_
 			       occurrence_rise(&members[i].worst) <= factor * rise;
 }
 
+static bool is_large_growth(const struct incident *incident)
+{
+	return incident->kind == INCIDENT_MEMORY &&
+	       occurrence_rise(&incident->worst) >= LARGE_GROWTH;
+}
+
 static void join_frequent(struct incident *members, size_t count, int64_t start)
 {
 	scoped(free_pointer) bool *is_chosen = ecalloc(count, sizeof(bool));
@@ -186,8 +192,9 @@ static void join_frequent(struct incident *members, size_t count, int64_t start)
 		join(members, count, is_chosen, every);
 		return;
 	}
+	/* The service has always had such bursts. But an old leak is still a leak. */
 	for (size_t i = 0; i < count; i++)
-		members[i].times.len = !is_chosen[i]; /* the service has always had such bursts */
+		members[i].times.len = !is_chosen[i] || is_large_growth(&members[i]);
 }
 
 static bool are_alike(const struct incident *a, const struct incident *b)

@@ -44,6 +44,7 @@ static inline const char *measure_wait(enum measure measure)
 
 struct occurrence {
 	int64_t since, until;
+	int64_t length;	       /* without the gaps in which nothing was sampled */
 	int64_t calm_since;    /* the time from here to `since` shows what is usual */
 	int64_t step;	       /* how exactly the times are known */
 	double before, during; /* in the measure's unit; for memory, at the start and at the end */

@@ -13,7 +13,7 @@
 
 static struct shown show_length(const struct occurrence *time)
 {
-	return show_format("%s%s", show_duration(time->until - time->since).text,
+	return show_format("%s%s", show_duration(time->length).text,
 			   time->goes_on ? " so far" : "");
 }
 
@@ -35,7 +35,7 @@ static void put_what(const struct incident *incident, const char *service, struc
 		[MEASURE_KERNEL_WAIT] = "in the kernel"
 	};
 	const struct occurrence *time = &incident->worst;
-	double hours = (double)(time->until - time->since) / HOUR;
+	double hours = (double)time->length / HOUR;
 
 	if (incident->measure == MEASURE_CPU)
 		buf_printf(out, "%s used %.2f cores for %s, up from %.2f.", service, time->during,
@@ -183,14 +183,13 @@ static void list_commands(const char *options, struct incident *incident)
 		texts_add(out, "everprof report%s -e %s --by time %s", options,
 			  db_usage_events[shown - MEASURE_MEMORY], buf_text(&range));
 	}
-	if (!incident->culprit.name || incident->crowded_by)
+	if (!incident->culprit.listing || incident->crowded_by)
 		return;
 	scoped(free_pointer) char *with_wait =
 		eformat(measure_wait(incident->measure) ? "%s --wait %s" : "%s%.0s", options,
 			measure_wait(incident->measure) ?: "");
 
-	vec_add(out,
-		annotate_command(with_wait, incident->culprit.name, worst->since, worst->until));
+	vec_add(out, annotate_command(with_wait, &incident->culprit, worst->since, worst->until));
 }
 
 void incident_word(const struct selection *selection, const struct services *services,

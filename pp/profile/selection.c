@@ -152,12 +152,24 @@ static bool selects_label(const struct selection *selection, const char *labels)
 	return label;
 }
 
+/* A glob that was written for sampled events must not pick up one that is kept aside. */
+static bool names_aside(const struct selection *selection, const char *event)
+{
+	vec_each(name, &selection->events) {
+		if (strcasecmp(*name, event) == 0 ||
+		    (text_after(*name, DB_BRANCH_RECORDS) && matches_in_any_case(*name, event)))
+			return true;
+	}
+	return false;
+}
+
 static bool selects_stored_event(const struct selection *selection, const struct db_tables *tables,
 				 uint32_t event)
 {
-	if (db_is_aside(tables, event) && !selection->events.len && !selection->waits &&
-	    !selection->takes_asides)
-		return false;
+	if (db_is_aside(tables, event) && !selection->waits && !selection->takes_asides)
+		return names_aside(selection, db_is_waiting(tables, event)
+						      ? DB_OFF_CPU
+						      : db_text(tables, event));
 	if (db_is_waiting(tables, event))
 		return selects_event(selection, DB_OFF_CPU);
 	return !selection->waits && selects_event(selection, db_text(tables, event));

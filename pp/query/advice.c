@@ -89,6 +89,19 @@ static void describe_database(const struct profile *profile, struct texts *notes
 		  buf_text(&text));
 }
 
+static void put_how_to_collect(const char *event, struct buf *out)
+{
+	buf_printf(out, "; to collect %s, ", event);
+	if (db_is_usage(event))
+		buf_puts(out, "run 'everprof start'; a recording or a fleet does not have it");
+	else if (streq(event, DB_OFF_CPU))
+		buf_puts(
+			out,
+			"give '--waiting on' to 'everprof start', or '-e off-cpu' to 'everprof record'");
+	else
+		buf_printf(out, "give '-e %s' to 'everprof start' or 'everprof record'", event);
+}
+
 static void describe_range(const struct profile *profile, struct texts *notes)
 {
 	const struct selection *selection = &profile->query->selection;
@@ -119,10 +132,8 @@ static void describe_range(const struct profile *profile, struct texts *notes)
 		buf_printf(&text, ", %s samples of %s", show_count(event->all.samples).text,
 			   profile_text(&held, event->name));
 	put_what_there_is(&held, selection, &text);
-	if (selection->events.len && !profile->events.len)
-		buf_printf(&text,
-			   "; to collect %s, give '-e %s' to 'everprof start' or 'everprof record'",
-			   *selection->events.at, *selection->events.at);
+	if ((selection->events.len || selection->waits) && !profile->events.len)
+		put_how_to_collect(selection->waits ? DB_OFF_CPU : *selection->events.at, &text);
 	texts_add(notes, "no samples match; %s holds %s", selection->database, buf_text(&text));
 }
 
@@ -149,6 +160,10 @@ void advise_on_samples(const struct profile *profile, struct texts *notes)
 	advise_on_goroutines(profile, notes);
 	if (!profile->coverage.slices)
 		describe_database(profile, notes);
+	else if (!samples && profile->events.len == 1 && !profile->events.at->all.samples &&
+		 db_is_usage(profile_text(profile, profile->events.at->name)))
+		texts_add(notes, "%s was recorded in this range, and no service had any",
+			  profile_text(profile, profile->events.at->name));
 	else if (!samples)
 		describe_range(profile, notes);
 	else if (samples < ENOUGH_SAMPLES && !profile_events_are(profile, DB_EVENT_EXHAUSTIVE))

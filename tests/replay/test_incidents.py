@@ -155,3 +155,44 @@ def test_top_and_prometheus_show_an_incident(lab):
     top.shows("1 incident in the hour before")
     top.shows("Most of the rise was in backup", "i")
     top.quit()
+
+
+@pytest.mark.slow
+def test_a_gap_does_not_make_a_spike_long_and_idling_is_no_load(lab):
+    night = Night(lab)
+    night.live(20)
+    night.live(1, shop={"serve;backup": 1})
+    night.now += 8 * 3600
+    night.live(1, shop={"serve;backup": 1})
+    night.live(10)
+    night.live(10, shop={"idle serve;schedule": 50})
+    (spike,) = night.incidents()
+    assert "cores for 20 s" in spike["text"]
+    assert not night.incidents("-e", "off-cpu")
+
+
+@pytest.mark.slow
+def test_pressure_is_an_incident_and_only_its_name_selects_it(lab):
+    night = Night(lab)
+    night.live(20, shop={"io-pressure": SECOND / 5})
+    start, _ = night.live(6, shop={"memory-pressure": 6 * SECOND})
+    night.live(10)
+    (incident,) = night.incidents()
+    assert incident["measure"] == "memory_pressure" and "waited for memory" in incident["text"]
+    night.incidents("-e", "io-pressure,memory-pressure", "--since", f"@{start}")
+    assert [event["event"] for event in lab.json("report", "-e", "*")["events"]] == ["cpu-clock"]
+    assert "give '-e cycles' to" in lab.everprof("report", "-e", "cycles").stderr
+    assert "give '--waiting on' to" in lab.everprof("report", "--wait", "lock").stderr
+
+
+@pytest.mark.slow
+def test_prometheus_leaves_out_a_job_that_runs_every_two_hours(lab):
+    night = Night(lab).deploy("cron")
+    night.now = int(lab.call("date", "+%s").stdout) // 60 * 60 - 4 * 3600 - 1200
+    for calm in (60, 714, 714):
+        night.live(calm)
+        night.live(6, cron={"backup": 1})
+    night.live(30)
+    assert [each["every"] for each in night.incidents()] == [7200]
+    lines = lab.everprof("status", "--format", "prometheus", status=3).stdout
+    assert 'incidents{kind="spike"} 0\n' in lines

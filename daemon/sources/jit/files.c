@@ -101,7 +101,8 @@ static bool try_map(struct jit_files *files, const char *name)
 {
 	struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
 				.resolve = RESOLVE_NO_XDEV };
-	scoped(fd_close) int found = (int)syscall(SYS_openat2, files->tmp, name, &how, sizeof(how));
+	scoped(fd_close) int found =
+		(int)syscall(__NR_openat2, files->tmp, name, &how, sizeof(how));
 	struct stat st;
 
 	if (found < 0 && (errno == ENOSYS || errno == EPERM))
