@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import signal
 import socket
 from urllib.parse import quote
 
@@ -53,7 +52,7 @@ def test_a_query_that_is_given_up_stops_in_clickhouse(lab, fleet, asker):
     if asker == "report":
         report = lab.spawn(lab.program, "report", "--db", between.url, preexec_fn=None)
         wait_until(lambda: runs() == "1", "the query")
-        report.send_signal(signal.SIGINT)
+        report.terminate()  # a shell's background job would ignore SIGINT
     else:
         server = serve(lab, "--db", between.url)
         with socket.create_connection(("127.0.0.1", server.port)) as client:
