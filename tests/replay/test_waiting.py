@@ -75,3 +75,16 @@ def test_without_bpf_the_daemon_samples_the_cpu_alone_and_status_says_why(lab):
     machine.stop()
     assert lab.counts("event") == {"cpu-clock": 100}
     assert "only the daemon" in lab.everprof("record", "--waiting", "on", "true", status=2).stderr
+
+
+@pytest.mark.slow
+def test_a_roll_up_keeps_the_stack_of_a_long_wait_that_one_poll_saw(lab):
+    plot = Plot(lab)
+    plot.second -= 60 * 86400
+    plot.live((10**6, [plot.main, plot.hash]), (1, [plot.main, plot.concat, plot.hash]))
+    plot.live(waits=[("lock", 60_000, [plot.main, plot.sort, plot.fault])]).store("daemon")
+    machine = lab.machine.start()
+    machine.idle(3 * 3600)
+    machine.stop()
+    assert "[pruned];hash 1" in lab.everprof("export").stdout
+    assert "main;sort;" in lab.everprof("export", "--wait", "lock").stdout

@@ -18,7 +18,11 @@ static __noinline __u32 visible_pid(const struct task_struct *task, __u32 namesp
 	__u32 deepest = BPF_CORE_READ(pid, level);
 	const struct upid *ids = __builtin_preserve_access_index(&pid->numbers[0]);
 
-	for (__u32 level = 0; level <= deepest && level < MAX_NAMESPACE_DEPTH; level++) {
+	for (__u32 level = 0; level < MAX_NAMESPACE_DEPTH; level++) {
+		/* Else clang 19 joins the two limits into one that older verifiers cannot follow. */
+		barrier_var(deepest);
+		if (level > deepest)
+			break;
 		const struct upid *id =
 			(const void *)ids + (__u64)level * bpf_core_type_size(struct upid);
 
