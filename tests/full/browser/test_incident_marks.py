@@ -4,6 +4,7 @@ import pytest
 
 from support import wait_until
 from support.histories import build
+from support.nights import Night
 from support.pages import counts, serve
 
 
@@ -45,3 +46,16 @@ def test_an_incident_leads_to_its_range_and_service(chromium, troubled, source, 
     assert chromium.text("#incident") == incident["text"]
     chromium.change({"unit": "batch.service", "app": ""})
     assert not chromium.find(clicked) and not chromium.complaints()
+
+
+def test_a_wait_for_a_lock_leads_to_the_default_waiting(chromium, lab):
+    night = Night(lab)
+    night.live(15)
+    night.live(6, shop={"lock serve;reserve;pthread_mutex_lock;schedule": 3})
+    night.live(10)
+    assert len(night.incidents()) == 1
+    chromium.open(serve(lab).address)
+    wait_until(lambda: chromium.find("#incidents button"), "the incident")
+    chromium.find("#incidents button").click()
+    assert chromium.state()["event"] == "off-cpu" and chromium.text("#code-title") == "reserve"
+    assert counts(chromium) == {"schedule": 6} and not chromium.complaints()
