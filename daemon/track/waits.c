@@ -283,6 +283,13 @@ static void advance(struct watched *w, struct sighting s)
 	w->last = s;
 }
 
+/* Few stacks are read of threads that idle at their usual depth. The last one stands for the next
+ * sightings too, so that their time is not counted later in a lump. */
+static bool is_as_before(const struct watched *w, const struct account *account)
+{
+	return account == &w->accounts[RATION_IDLE] && account->owner;
+}
+
 void waits_sight(struct waits *waits, const struct sighting *sighting, struct kept_trace *trace)
 {
 	struct watched *w = intmap_get(&waits->threads, sighting->tid);
@@ -301,7 +308,7 @@ void waits_sight(struct waits *waits, const struct sighting *sighting, struct ke
 	assign_sleep(w, most_owed);
 	w->slept = MIN(w->slept, most_owed);
 	for (struct account *a = w->accounts; a < w->accounts + RATIONS; a++) {
-		pay(a, a == w->present ? 0 : most_owed);
+		pay(a, a == w->present || is_as_before(w, a) ? 0 : most_owed);
 		if (a != w->present && a->owner && sighting->time - w->changed_at > EARLY)
 			leave(waits, a);
 	}

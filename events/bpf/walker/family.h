@@ -19,7 +19,7 @@ static __noinline __u32 visible_pid(const struct task_struct *task, __u32 namesp
 	const struct upid *ids = __builtin_preserve_access_index(&pid->numbers[0]);
 
 	for (__u32 level = 0; level < MAX_NAMESPACE_DEPTH; level++) {
-		/* Else clang 19 joins the two limits into one that older verifiers cannot follow. */
+		/* Else clang 19 joins both limits, and older verifiers cannot follow that. */
 		barrier_var(deepest);
 		if (level > deepest)
 			break;
