@@ -9,7 +9,7 @@ function quoteWord(word) {
 /** @param {Source} source @param {State} state @param {Choice} selection */
 function selectionWords(source, state, selection) {
   const { database, frames, options = [] } = source.about, chosen = source.isServed && state.frames || frames;
-  const pairs = [["db", database], ...timeOptions(source, selection), ["event", eventOf(source, state).name],
+  const pairs = [["db", database], ...timeOptions(source, selection), ["event", eventOf(source, state).name], ["wait", waitOf(source, state)],
     ["run", source.isServed ? state.run : ""], ["frames", chosen === "all" ? "" : chosen], ...filterOptions(selection)].filter(([, value]) => value);
   // The values of a repeated option are alternatives, so a filter replaces the page's own.
   const own = options.filter(word => !pairs.some(([name]) => word.startsWith(`--${name}=`)));

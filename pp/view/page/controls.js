@@ -1,6 +1,9 @@
 // The buttons, filters and keys that change the state.
 "use strict";
 
+/** @type {[string, string][]} */
+const WAITS = [["All waits", ""], ["For a lock", "lock"], ["For the disk", "disk"], ["For a CPU", "cpu"], ["In the kernel", "kernel"], ["Idle", "idle"]];
+
 /** @type {[string, number][]} */
 const WINDOWS = [["5 min", 300], ["1 h", 3600], ["1 d", DAY], ["7 d", 7 * DAY], ["30 d", 30 * DAY]];
 
@@ -83,6 +86,7 @@ function drawControls(source, state) {
   for (const [id, is] of Object.entries(pressed)) byId(id).setAttribute("aria-pressed", String(!!is));
   for (const [id, value] of Object.entries(values)) if (field(id).value !== value) field(id).value = value;
   drawSelect("event", about.events.map(({ name }) => [name, name]), event.name);
+  drawSelect("wait", source.isServed && event.name === "off-cpu" ? WAITS : [], state.wait ?? "");
   drawSelect("run", runs.length + +!!about.has_daemon_history < 2 ? [] : [["Latest run", ""], ...about.has_daemon_history ? [["Daemon", "daemon"]] : [], ...runs, ["All runs", "all"]], state.run ?? "");
   drawChips(source, state);
   drawWindows(source, state);
@@ -176,7 +180,7 @@ function listenToControls(source) {
   }));
 
   for (const [id, action] of Object.entries(clicks)) byId(id).onclick = action;
-  for (const id of ["event", "layers", "measure"]) byId(id).onchange = () => change({ [id]: field(id).value });
+  for (const id of ["event", "wait", "layers", "measure"]) byId(id).onchange = () => change({ [id]: field(id).value });
   byId("frames").onchange = () => change({ frames: field("frames").value, zoom: "" });
   byId("run").onchange = () => change({ run: field("run").value, window: "", range: "", base: "" });
   byId("search").oninput = () => change({ search: field("search").value }, "typing");

@@ -19,7 +19,7 @@ function chooseIncident(source, { app, unit, cgroup, symbol, wait }, { since, un
   const isOfThisEvent = !!wait === (eventOf(source, { event }).name === "off-cpu");
   change({
     ...Object.fromEntries(KEYS.flatMap(key => [[ofBase(key), ""], ...key === "host" ? [] : [[key, ""]]])),
-    app, unit, cgroup, event, range: spellTimes([since, until]), base: "", zoom: "", table: "",
+    app, unit, cgroup, event, wait, range: spellTimes([since, until]), base: "", zoom: "", table: "",
     function: isOfThisEvent ? symbol : "", in: "", callees: "",
   });
 }

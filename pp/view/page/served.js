@@ -80,7 +80,8 @@ async function openServer() {
   const options = (state, selection) => [
     // A range that reaches into the future is a new question whenever there are more samples.
     ...timeOptions(server, { ...selection, times: [selection.times[0], Math.max(Math.min(selection.times[1], server.about.until + 1), selection.times[0] + 0.001)] }),
-    ["exact", selection.isExact ? "1" : ""], ["event", eventOf(server, state).name], ["frames", state.frames], ["run", run], ...filterOptions(selection),
+    ["exact", selection.isExact ? "1" : ""], ["event", eventOf(server, state).name], ["wait", waitOf(server, state)],
+    ["frames", state.frames], ["run", run], ...filterOptions(selection),
   ];
   const inWindow = (/** @type {State} */ state) =>
     [...options(state, { ...selectionsOf(server, state)[0], times: windowOf(server, state), isExact: false }), ...zoomOptions(state)];

@@ -4,7 +4,7 @@
 
 /**
  * @typedef {"app" | "unit" | "cgroup" | "thread" | "host" | "image"} Key
- * @typedef {Key | `base_${Key}` | "window" | "last" | "range" | "base" | "event" | "frames" | "run" |
+ * @typedef {Key | `base_${Key}` | "window" | "last" | "range" | "base" | "event" | "wait" | "frames" | "run" |
  *   "layers" | "heat" | "zoom" | "invert" | "search" | "measure" | "table" | "sort" | "function" |
  *   "in" | "assembly" | "callees"} Setting
  *   The chart shows `window`, or the `last` seconds, or everything. `zoom` has a line for each frame.
@@ -82,6 +82,14 @@ function selectionsOf(source, state) {
 function eventOf({ about: { events } }, state) {
   return events.find(({ name }) => name === state.event) ?? events.find(({ measure }) => measure === "cpu") ??
     events[0] ?? { name: "", measure: "cpu" };
+}
+
+/**
+ * Returns the chosen kind of wait, if the page shows waiting and can select it.
+ * @param {Source} source @param {State} state
+ */
+function waitOf(source, state) {
+  return source.isServed && eventOf(source, state).name === "off-cpu" ? state.wait : undefined;
 }
 
 /**

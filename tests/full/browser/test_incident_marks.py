@@ -4,7 +4,7 @@ import pytest
 
 from support import wait_until
 from support.histories import build
-from support.nights import Night
+from support.nights import USUAL, Night
 from support.pages import counts, serve
 
 
@@ -51,6 +51,7 @@ def test_an_incident_leads_to_its_range_and_service(chromium, troubled, source, 
 def test_a_wait_for_a_lock_leads_to_the_default_waiting(chromium, lab):
     night = Night(lab)
     night.live(15)
+    night.services["shop"] = USUAL | {"idle serve;schedule": 40}
     night.live(6, shop={"lock serve;reserve;pthread_mutex_lock;schedule": 3})
     night.live(10)
     assert len(night.incidents()) == 1
@@ -58,4 +59,6 @@ def test_a_wait_for_a_lock_leads_to_the_default_waiting(chromium, lab):
     wait_until(lambda: chromium.find("#incidents button"), "the incident")
     chromium.find("#incidents button").click()
     assert chromium.state()["event"] == "off-cpu" and chromium.text("#code-title") == "reserve"
-    assert counts(chromium) == {"schedule": 6} and not chromium.complaints()
+    assert counts(chromium) == {"schedule": 6}
+    chromium.find("#wait [value='']").click()
+    assert counts(chromium) == {"schedule": 12} and not chromium.complaints()
