@@ -1,8 +1,12 @@
 /* Reads a sampler's descriptors, to learn of lost samples, of the time on a hardware counter, and
  * of events that died when their CPU went offline. */
+#include <poll.h>
+
 #include "events/sampler/internal.h"
 #include "libbase/clock.h"
 #include "libbase/os/file.h"
+
+#define LONGEST_TICK 11 /* milliseconds */
 
 struct reading {
 	uint64_t value, time_enabled, time_running;
@@ -27,6 +31,12 @@ static bool has_dead_cpu(struct sampler *sampler, bool look)
 		if (descriptor->role != RING_MAPPINGS || !(look || descriptor->stands_still))
 			continue;
 		read_descriptor(descriptor);
+		read_descriptor(descriptor);
+		if (!descriptor->stands_still)
+			continue;
+		/* Without a stable TSC, the kernel's clock may also stand still until its next
+		 * tick. */
+		poll(NULL, 0, LONGEST_TICK);
 		read_descriptor(descriptor);
 		if (descriptor->stands_still)
 			return true;
