@@ -201,7 +201,9 @@ def test_the_service_hears_of_hotplug_and_reloads(guest):
     assert unit_property(guest, "ActiveState") == "active"
     wait_until(lambda: "line 2" in guest.run("journalctl -u everprof").stdout, "the journal")
     guest.run("for state in 0 1; do echo $state > /sys/devices/system/cpu/cpu1/online; done")
-    wait_until(lambda: status(guest)["cpu_changes"], "the daemon to notice")
+    # Under emulation, loading the BPF program again may take longer than `status` waits.
+    wait_until(lambda: "CPUs went" in guest.run("journalctl -u everprof").stdout, "a notice", 300)
+    assert status(guest)["cpu_changes"]
     assert not reload("")["config_error"]
 
 
