@@ -91,7 +91,8 @@ void json_flag(struct json *json, const char *name, bool flag)
 
 void put_real(struct buf *out, double value)
 {
-	if (value > 0 && value < MILLION) {
+	/* Near a tie, the product may be rounded otherwise than the value itself. */
+	if (value > 0 && value < MILLION && fabs(value * MILLION - rint(value * MILLION)) < 0.49) {
 		uint64_t millionths = (uint64_t)llrint(value * MILLION);
 
 		put_digits(out, millionths / MILLION, 1);
