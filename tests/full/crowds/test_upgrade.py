@@ -56,14 +56,15 @@ def test_a_kill_at_every_step(lab, first, call):
     for step in itertools.count(1):
         shutil.rmtree(lab.db)
         shutil.copytree(first[1], lab.db)
-        killing = ["strace", "-o", "/dev/null", "-e", f"inject={call}:signal=KILL:when={step}"]
+        killing = ["strace", "-o", "trace", "-e", f"inject={call}:signal=KILL:when={step}"]
         status = lab.call(*killing, lab.program, "check", "--upgrade", status=None).returncode
         assert lab.json("report", "--by", "time,pid,symbol") == expected
         lab.everprof("check", "--upgrade")
         assert not list(lab.db.glob("summaries/*.new"))
         if status != -signal.SIGKILL:
             break
-    assert status == 0 and step > 5
+    # How many steps there are depends on where the hour of history falls on the clock.
+    assert status == 0 and (lab.dir / "trace").read_text().count(f"\n{call}(") == step - 1 > 0
 
 
 def test_on_a_disk_that_is_nearly_full(lab, first):
