@@ -4,6 +4,8 @@
 
 #include "libbase/os/file.h"
 
+#define REMOVE_ON_EXEC_BIT 36
+
 enum feature {
 	KSYMBOLS,	/* Linux 5.1 */
 	CGROUP_RECORDS, /* 5.7 */
@@ -16,6 +18,16 @@ enum feature {
 static void set_bit(__u64 *word, uint64_t bit, bool value)
 {
 	*word = value ? *word | bit : *word & ~bit;
+}
+
+void features_set_remove_on_exec(struct perf_event_attr *attr, bool value)
+{
+	/* The flags follow read_format, and the machine is little-endian. */
+	uint8_t *flags = (uint8_t *)attr + offsetof(struct perf_event_attr, read_format) + 8;
+	uint8_t *byte = &flags[REMOVE_ON_EXEC_BIT / 8];
+	unsigned bit = 1U << REMOVE_ON_EXEC_BIT % 8;
+
+	*byte = (uint8_t)(value ? *byte | bit : *byte & ~bit);
 }
 
 static void set(struct perf_event_attr *attr, enum feature feature, bool value)
@@ -31,7 +43,7 @@ static void set(struct perf_event_attr *attr, enum feature feature, bool value)
 		set_bit(&attr->sample_type, PERF_SAMPLE_CGROUP, value);
 		break;
 	case REMOVE_ON_EXEC:
-		attr->remove_on_exec = value;
+		features_set_remove_on_exec(attr, value);
 		break;
 	default:
 		set_bit(&attr->read_format, PERF_FORMAT_LOST, value);

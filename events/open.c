@@ -32,7 +32,7 @@ void perf_describe(const struct event *event, const struct encoding *encoding, b
 	attr->exclude_idle = (event->modifiers & NOT_IDLE) != 0;
 	attr->pinned = (event->modifiers & PINNED) != 0;
 	attr->precise_ip = event->precise & 3;
-	attr->remove_on_exec = event->is_located;
+	features_set_remove_on_exec(attr, event->is_located);
 }
 
 /* Drops one setting that the PMU may have refused. Returns false if a retry cannot help. */

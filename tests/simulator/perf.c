@@ -20,7 +20,6 @@
 struct perf_event {
 	int fd; /* an eventfd, which makes the ring's wakeups pollable */
 	int cpu, leader;
-	atomic_bool is_open;
 	bool is_enabled, is_paused;
 	struct perf_event_attr attr;
 	int64_t period, counted; /* towards the next sample */
@@ -34,17 +33,18 @@ struct perf_event {
 
 /* By descriptor. Any thread may open and close one. The script runs only while the others wait. */
 static struct perf_event events[MAX_DESCRIPTORS];
+static atomic_bool is_open[MAX_DESCRIPTORS];
 static atomic_int descriptors_end;
 
 #define each_event(event)                                                                  \
 	for (struct perf_event *event = events; event < events + descriptors_end; event++) \
-		if (event->is_open)
+		if (is_open[event - events])
 
 static bool has_wakeup;
 
 static struct perf_event *event_of(int fd)
 {
-	return fd >= 0 && fd < MAX_DESCRIPTORS && events[fd].is_open ? &events[fd] : NULL;
+	return fd >= 0 && fd < MAX_DESCRIPTORS && is_open[fd] ? &events[fd] : NULL;
 }
 
 static bool is_timer(const struct perf_event_attr *attr)
@@ -79,7 +79,7 @@ static long open_event(const struct perf_event_attr *attr, int cpu, int leader)
 					  .is_enabled = !attr->disabled,
 					  .period = period,
 					  .stated_period = period };
-	events[fd].is_open = true;
+	is_open[fd] = true;
 	descriptors_end = MAX(descriptors_end, fd + 1);
 	return fd;
 }
@@ -162,7 +162,7 @@ int __wrap_close(int fd)
 	struct perf_event *event = event_of(fd);
 
 	if (event)
-		event->is_open = false;
+		is_open[fd] = false;
 	return __real_close(fd);
 }
 
