@@ -13,6 +13,10 @@
 #define LEAST_WAITING 0.25 /* threads, or a part of the time */
 #define WELL_SEEN 1.7	   /* on the scale of square roots: 3 sightings where there are never any */
 #define LEAST_THROTTLED 0.1 /* of the time */
+#define NOTABLE_CORES 0.5
+#define NOTABLE_CPU_SECONDS 0.5
+#define NOTABLE_QUEUE 1.0 /* threads */
+#define NOTABLE_QUEUE_SECONDS 2.5
 #define LEAST_MEMORY (16 << 20)
 #define LONGEST_BREAK 6	    /* points between two stretches of throttling that count as one */
 #define SIGHTING_POINTS 360 /* from which the usual number of sightings is taken */
@@ -75,6 +79,24 @@ static void keep_well_seen(const struct track *track, const struct curve *curve,
 		if (sqrt(track_samples(track, rise->from, rise->to)) -
 			    sqrt(usual * (double)points) >=
 		    WELL_SEEN)
+			found->at[kept++] = *rise;
+	}
+	found->len = kept;
+}
+
+/* In short slices, a moment's compiling or queuing is a rise too. Drops those that are low and add
+ * up to little. */
+static void keep_notable(const struct curve *curve, double height, double seconds,
+			 struct episodes *found)
+{
+	size_t kept = 0;
+
+	vec_each(rise, found) {
+		double sum = 0;
+
+		for (size_t i = rise->from; i < rise->to; i++)
+			sum += (rise->during - rise->before) * curve->seconds[i];
+		if (sum >= seconds || rise->during - rise->before >= height)
 			found->at[kept++] = *rise;
 	}
 	found->len = kept;
@@ -170,6 +192,10 @@ void incidents_detect(const struct activity *activity, uint32_t cpus, uint32_t h
 			find_throttling(&curve, &found);
 		else
 			rises_find(&curve, least, track->measure == MEASURE_CPU ? 0.5 : 1, &found);
+		if (track->measure == MEASURE_CPU)
+			keep_notable(&curve, NOTABLE_CORES, NOTABLE_CPU_SECONDS, &found);
+		if (track->measure == MEASURE_CPU_WAIT)
+			keep_notable(&curve, NOTABLE_QUEUE, NOTABLE_QUEUE_SECONDS, &found);
 		if (track->measure > MEASURE_CPU_WAIT)
 			keep_well_seen(track, &curve, &found);
 		add_incidents(activity, track, &found, out);

@@ -123,7 +123,7 @@ def faults() -> list[Fault]:
         ("a node leak", "api", "memory", "keepSession",
             during(25, then_restart("api"), visits("api", "keepSession", 10))),
         ("a Lua script", "redis", cpu, "lua|eval|Script", during(3, visits("redis", spin))),
-        ("many syncs", "shop", f"waiting {cpu}", "write_audit",
+        ("many syncs", "shop", "waiting", "write_audit",
             during(8, visits("shop", "write_audit", count=4))),
         ("a large sort", POSTGRES, cpu, "sort|md5|cmp|Exec", sql(sort)),
         ("a nightly job", "cron", "spike", "lzma", job("timeout 2 xz -9 -T1 -c /dev/zero", 4)),
