@@ -6,6 +6,7 @@
 #include "daemon/names/programs.h"
 #include "daemon/threads/work_queue.h"
 #include "libbase/clock.h"
+#include "libbase/text/text.h"
 
 #define MAX_MEMORY (4 << 20)	/* past this, new containers and processes go without these names */
 #define FOR_PROCESSES (3 << 20) /* the rest is kept for containers */
@@ -13,6 +14,7 @@
 #define WAIT SECOND
 #define KEEP_UNUSED MINUTE
 #define CONTAINER_LIFE MINUTE /* it may be renamed */
+#define LINK_LIFE MINUTE
 #define FIRST_RETRY (100 * MILLISECOND)
 #define TITLE_LIFE SECOND
 
@@ -21,6 +23,7 @@ struct entry {
 	struct entry *older;  /* of the same pid */
 	struct launch launch; /* all zeroes for a cgroup */
 	int64_t used_at, due_at;
+	uint64_t link_key; /* of a process: its executable, name and cgroup */
 	unsigned lookups;
 	bool is_queued; /* a job points to it, so it must stay */
 	char *container, *pod, *namespace, *link, *title;
@@ -34,6 +37,9 @@ struct namer {
 	pthread_mutex_t lock;
 	struct intmap cgroups;	 /* by the hash of their path */
 	struct intmap processes; /* by pid */
+	/* By link_key: the links beside executables, so that a short program that starts again and
+	 * again costs no lookup. */
+	struct intmap links;
 	size_t memory;
 	char *container_dirs;
 	bool reads_memory, reads_titles;
@@ -86,6 +92,37 @@ static bool is_in_use(const struct entry *entry)
 	return entry && (entry->is_queued || is_in_use(entry->older));
 }
 
+static void remember_link(struct namer *namer, const struct entry *process)
+{
+	size_t directory = (size_t)(path_base(process->path) - process->path);
+	struct entry *known = intmap_get(&namer->links, process->link_key);
+
+	if (strncmp(process->link, process->path, directory) != 0 ||
+	    !streq(process->link + directory, process->launch.name))
+		return;
+	if (!known && (known = entry_new(namer, "", FOR_PROCESSES)))
+		intmap_put(&namer->links, process->link_key, known);
+	if (!known)
+		return;
+	set_name(namer, &known->link, process->link);
+	known->used_at = process->used_at;
+}
+
+static void recall_link(struct namer *namer, struct entry *process, const char *cgroup, int64_t now)
+{
+	const char *texts[] = { process->path, process->launch.name, cgroup ?: "" };
+
+	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+		process->link_key =
+			hash_word(process->link_key, hash_bytes(texts[i], strlen(texts[i])));
+	const struct entry *known = intmap_get(&namer->links, process->link_key);
+
+	if (!known || now - known->used_at >= LINK_LIFE)
+		return;
+	set_name(namer, &process->link, known->link);
+	process->lookups = 1;
+}
+
 /* These two drop the lock while they look. A failure leaves the names as they were, because the
  * last samples may come after the container or process has gone. */
 static void look_up_container(struct namer *namer, struct entry *entry)
@@ -120,8 +157,10 @@ static void look_up_process(struct namer *namer, struct entry *entry)
 	pthread_mutex_lock(&namer->lock);
 	if (title)
 		set_name(namer, &entry->title, title);
-	if (link)
-		set_name(namer, &entry->link, link);
+	if (!link)
+		return;
+	set_name(namer, &entry->link, link);
+	remember_link(namer, entry);
 }
 
 static void run(void *context, void *own, void *job)
@@ -219,7 +258,8 @@ static struct entry *add_launch(struct namer *namer, const struct process *proce
 	return entry;
 }
 
-static void notice_process(struct namer *namer, const struct process *process, int64_t now)
+static void notice_process(struct namer *namer, const struct process *process, const char *cgroup,
+			   int64_t now)
 {
 	struct entry *entry = intmap_get(&namer->processes, process->pid);
 	bool has_question =
@@ -234,6 +274,8 @@ static void notice_process(struct namer *namer, const struct process *process, i
 	if (!entry)
 		return;
 	entry->used_at = MAX(entry->used_at, now);
+	if (has_question && !entry->link_key)
+		recall_link(namer, entry, cgroup, now);
 	if (has_question && (namer->reads_titles || !entry->lookups))
 		ask_if_due(namer, entry, now, now + TITLE_LIFE);
 }
@@ -245,7 +287,7 @@ void namer_notice(struct namer *namer, const struct process *process, const char
 	if (cgroup && cgroup_may_be_container(cgroup))
 		notice_cgroup(namer, cgroup, now);
 	if (process->pid && process->app && *process->app == '/')
-		notice_process(namer, process, now);
+		notice_process(namer, process, cgroup, now);
 	pthread_mutex_unlock(&namer->lock);
 }
 
@@ -307,6 +349,7 @@ static void sweep(struct namer *namer, int64_t cutoff)
 	namer->cutoff = cutoff;
 	intmap_sweep(&namer->cgroups, drop_if_unused, namer);
 	intmap_sweep(&namer->processes, drop_if_unused, namer);
+	intmap_sweep(&namer->links, drop_if_unused, namer);
 }
 
 void namer_apply(struct namer *namer, struct db_tables *tables)
@@ -337,6 +380,7 @@ bool namer_free(struct namer *namer)
 	sweep(namer, INT64_MAX);
 	intmap_release(&namer->cgroups);
 	intmap_release(&namer->processes);
+	intmap_release(&namer->links);
 	free(namer->container_dirs);
 	free(namer);
 	return true;
