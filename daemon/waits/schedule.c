@@ -5,7 +5,7 @@
 #define SHORTEST_INTERVAL (50 * MILLISECOND)
 /* The interval grows from there up to one of these: while threads wait for locks or the disk, while
  * they are busy, and while nothing happens. */
-#define HELD_UP_INTERVAL (250 * MILLISECOND)
+#define HELD_UP_INTERVAL (500 * MILLISECOND)
 #define BUSY_INTERVAL SECOND
 #define CALM_INTERVAL (3 * SECOND)
 #define CALM_SWITCHES 200 /* a second, for each CPU */
