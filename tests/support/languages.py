@@ -12,6 +12,7 @@ from support import PROGRAMS, line_of, wait_until
 from support.stacks import stacks
 
 ENTRIES = ("_start;", "clone3;")
+READY = ("--since", "ready")  # from when the daemon has all that it needs
 
 
 @dataclass
@@ -198,7 +199,7 @@ def await_unwind_tables(lab, language):
 
 def callers_of_spin(lab, language):
     ending = f";{language.spin}"
-    found = stacks(lab, "--frames", "language")
+    found = stacks(lab, *READY, "--frames", "language")
     return Counter({s.removesuffix(ending): n for s, n in found.items() if s.endswith(ending)})
 
 
@@ -218,7 +219,7 @@ def check_shop(lab, language, *command, lacking=(), is_compiled=False, has_lines
     await_frames(lab, language.image, "*spin")
     if not is_compiled:
         await_unwind_tables(lab, language)
-    lab.everprof("reset", "--yes")
+    lab.everprof("mark", "ready")  # a reset would drop the tables again
     wanted = set(language.ways) - set(lacking)
 
     ways = Counter()
@@ -243,7 +244,7 @@ def check_shop(lab, language, *command, lacking=(), is_compiled=False, has_lines
 
 
 def check_lines(lab, language, script, is_compiled):
-    rows = lab.rows("symbol,line", "--frames", "language", "--image", language.image)
+    rows = lab.rows("symbol,line", *READY, "--frames", "language", "--image", language.image)
     in_spin = [row for row in rows if row["symbol"] == language.spin]
     assert {row["defined_in"] for row in in_spin} == {script}
     loop = {line_of(lab.dir / script, mark) for mark in ("LOOP", "HOT")}
@@ -252,7 +253,7 @@ def check_lines(lab, language, script, is_compiled):
     assert right >= 0.9 * sum(row["samples"] for row in in_spin), [
         (row["line"], row["samples"]) for row in in_spin
     ]
-    margin = lab.everprof("annotate", "--symbol", "*render").stdout
+    margin = lab.everprof("annotate", *READY, "--symbol", "*render").stdout
     assert re.search(
         rf"\d +[\d.]+ +{line_of(lab.dir / script, 'CALL')} .*/\* CALL \*/", margin
     ), margin
@@ -260,7 +261,7 @@ def check_lines(lab, language, script, is_compiled):
 
 def check_places(lab, language):
     """The loop is gone, and the native function that calls back stands between two runs."""
-    found = stacks(lab)
+    found = stacks(lab, *READY)
     plain = [s for s in found if re.search(f";{language.render};", s) and language.spin in s]
     called_back = [s for s in found if "weigh;" in s and language.spin in s]
     assert plain and called_back
@@ -271,6 +272,6 @@ def check_places(lab, language):
         assert re.search(
             rf"call(back|Native);{native};[^;]*(weigh|block in Object#callback);", stack
         ), stack
-    native_stacks = stacks(lab, "--frames", "native")
+    native_stacks = stacks(lab, *READY, "--frames", "native")
     assert not [stack for stack in native_stacks if language.spin in stack.split(";")]
     assert native_stacks.total() == found.total()
