@@ -11,11 +11,18 @@ __attribute__((constructor)) static void choose_seed(void)
 		hash_seed = (uintptr_t)&hash_seed;
 }
 
-void hash_index_grow(struct hash_index *index)
+void hash_index_reserve(struct hash_index *index, size_t count)
 {
 	size_t old_size = index->slots ? index->mask + 1 : 0;
-	size_t size = old_size ? old_size * 2 : 64;
-	struct hash_slot *slots = ecalloc(size, sizeof(*slots));
+	size_t size = MAX(old_size, 64);
+
+	while (size < 2 * count)
+		size *= 2;
+	if (size == old_size)
+		return;
+	/* Not calloc(): a fresh page that is read before it is written faults twice. */
+	struct hash_slot *slots =
+		memset(erealloc(NULL, size, sizeof(*slots)), 0, size * sizeof(*slots));
 
 	for (size_t i = 0; i < old_size; i++) {
 		size_t at = index->slots[i].hash & (size - 1);

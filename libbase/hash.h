@@ -32,6 +32,11 @@ static inline uint64_t hash_bytes(const void *bytes, size_t len)
 	return state;
 }
 
+static inline uint64_t hash_text(const char *text)
+{
+	return hash_bytes(text, strlen(text));
+}
+
 /* An open-addressed index over entries in a separate array. A zeroed index is empty. */
 struct hash_index {
 	struct hash_slot {
@@ -41,7 +46,8 @@ struct hash_index {
 	size_t mask, used;
 };
 
-void hash_index_grow(struct hash_index *index);
+/* Makes room for so many entries in all. */
+void hash_index_reserve(struct hash_index *index, size_t count);
 /* Empties the index, and keeps its memory. */
 void hash_index_clear(struct hash_index *index);
 void hash_index_release(struct hash_index *index);
@@ -54,7 +60,7 @@ static inline uint32_t hash_index_find_or_add(struct hash_index *index, const vo
 	uint32_t hash = (uint32_t)hash_bytes(key, key_size);
 
 	if (index->used * 2 >= index->mask)
-		hash_index_grow(index);
+		hash_index_reserve(index, index->used + 1);
 	for (size_t at = hash & index->mask;; at = (at + 1) & index->mask) {
 		struct hash_slot *slot = &index->slots[at];
 
@@ -68,13 +74,12 @@ static inline uint32_t hash_index_find_or_add(struct hash_index *index, const vo
 	}
 }
 
-/* Starts to fetch the slot of a key that will soon be looked up. */
-static inline void hash_index_prefetch(const struct hash_index *index, const void *key,
-				       size_t key_size)
+/* Returns the first slot at which a key would be looked for, to fetch it ahead. The index must have
+ * slots. */
+static inline const struct hash_slot *hash_index_home(const struct hash_index *index,
+						      const void *key, size_t key_size)
 {
-	if (index->slots)
-		__builtin_prefetch(
-			&index->slots[(uint32_t)hash_bytes(key, key_size) & index->mask]);
+	return &index->slots[(uint32_t)hash_bytes(key, key_size) & index->mask];
 }
 
 /* Returns the position of the entry with `key`, or UINT32_MAX if there is none. */

@@ -1,10 +1,14 @@
 #include "libbase/strpool.h"
 
+/* A new chunk grows with the pool, so a small pool wastes little. */
+#define BYTES_PER_TEXT 16
+#define LARGEST_CHUNK ((size_t)32 << 10)
+
 /* Returns the text's slot, or the free slot where it belongs. */
 static struct hash_slot *slot_of(const struct strpool *pool, const char *text)
 {
 	const struct hash_index *index = &pool->index;
-	uint32_t hash = (uint32_t)hash_bytes(text, strlen(text));
+	uint32_t hash = (uint32_t)hash_text(text);
 
 	for (size_t at = hash & index->mask;; at = (at + 1) & index->mask) {
 		struct hash_slot *slot = &index->slots[at];
@@ -17,16 +21,29 @@ static struct hash_slot *slot_of(const struct strpool *pool, const char *text)
 	}
 }
 
+static char *store(struct strpool *pool, const char *text)
+{
+	size_t size = strlen(text) + 1;
+
+	if (size > pool->room) {
+		pool->room = MAX(size, MIN(pool->texts.len * BYTES_PER_TEXT, LARGEST_CHUNK));
+		pool->free = *vec_add(&pool->chunks, erealloc(NULL, pool->room, 1));
+	}
+	pool->room -= size;
+	pool->free += size;
+	return memcpy(pool->free - size, text, size);
+}
+
 uint32_t strpool_add(struct strpool *pool, const char *text)
 {
 	if (!text || !*text)
 		return 0;
 	if (pool->index.used * 2 >= pool->index.mask)
-		hash_index_grow(&pool->index);
+		hash_index_reserve(&pool->index, pool->index.used + 1);
 	struct hash_slot *slot = slot_of(pool, text);
 
 	if (!slot->entry) {
-		vec_add(&pool->texts, estrdup(text));
+		vec_add(&pool->texts, store(pool, text));
 		slot->entry = (uint32_t)++pool->index.used;
 	}
 	return slot->entry;
@@ -39,8 +56,8 @@ uint32_t strpool_find(const struct strpool *pool, const char *text)
 
 void strpool_release(struct strpool *pool)
 {
-	vec_each(text, &pool->texts)
-		free(*text);
+	texts_release(&pool->chunks);
+	pool->room = 0;
 	vec_release(&pool->texts);
 	hash_index_release(&pool->index);
 }

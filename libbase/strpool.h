@@ -8,6 +8,9 @@
 struct strpool {
 	VEC(char *) texts; /* number n is at n - 1 */
 	struct hash_index index;
+	struct texts chunks; /* hold the texts' bytes */
+	char *free;	     /* in the last chunk */
+	size_t room;
 };
 
 uint32_t strpool_add(struct strpool *pool, const char *text); /* NULL counts as empty */

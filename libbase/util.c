@@ -84,6 +84,15 @@ void texts_add_once(struct texts *list, const char *format, ...)
 	vec_add(list, text);
 }
 
+struct texts texts_copy(const struct texts *list)
+{
+	struct texts copy = { 0 };
+
+	vec_each(text, list)
+		vec_add(&copy, estrdup(*text));
+	return copy;
+}
+
 void texts_move(struct texts *to, struct texts *from)
 {
 	vec_each(text, from)

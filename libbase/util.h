@@ -126,4 +126,5 @@ PRINTF(2) void texts_add(struct texts *list, const char *format, ...);
 PRINTF(2) void texts_add_once(struct texts *list, const char *format, ...);
 /* Appends the texts of `from`, leaving it empty. */
 void texts_move(struct texts *to, struct texts *from);
+struct texts texts_copy(const struct texts *list);
 void texts_release(struct texts *list);

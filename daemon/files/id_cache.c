@@ -30,7 +30,7 @@ struct id_cache {
 
 static struct slot *slot_of(struct id_cache *id_cache, const char *key)
 {
-	return &id_cache->slots[hash_bytes(key, strlen(key)) % SLOTS];
+	return &id_cache->slots[hash_text(key) % SLOTS];
 }
 
 static void put(struct id_cache *id_cache, const char *key, const char *id)

@@ -127,7 +127,7 @@ bool known_image_evict(void *value, void *everything)
 
 uint64_t hash_of_path(const struct mapped_file *file)
 {
-	return hash_bytes(file->path, strlen(file->path));
+	return hash_text(file->path);
 }
 
 /* Returns a number that identifies the directory, or 0 if `root` is -1. */

@@ -40,7 +40,7 @@ static void load(int db, const struct image_info *info, struct symtab *out)
 
 static const struct symtab *locks_of(struct lock_waits *lock_waits, const struct image_info *info)
 {
-	uint64_t key = hash_bytes(info->id, strlen(info->id));
+	uint64_t key = hash_text(info->id);
 	struct symtab *locks =
 		intmap_get(&lock_waits->with_locks, key) ?: intmap_get(&lock_waits->without, key);
 

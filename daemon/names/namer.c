@@ -113,8 +113,7 @@ static void recall_link(struct namer *namer, struct entry *process, const char *
 	const char *texts[] = { process->path, process->launch.name, cgroup ?: "" };
 
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
-		process->link_key =
-			hash_word(process->link_key, hash_bytes(texts[i], strlen(texts[i])));
+		process->link_key = hash_word(process->link_key, hash_text(texts[i]));
 	const struct entry *known = intmap_get(&namer->links, process->link_key);
 
 	if (!known || now - known->used_at >= LINK_LIFE)
@@ -211,15 +210,13 @@ static void ask_if_due(struct namer *namer, struct entry *entry, int64_t now, in
 	struct work_queue *queue = entry->launch.pid ? namer->for_processes : namer->for_containers;
 
 	/* All the workers of one program take one thread. */
-	work_queue_push_for(
-		queue, entry,
-		(struct work_key){ .file = hash_bytes(entry->path, strlen(entry->path)) });
+	work_queue_push_for(queue, entry, (struct work_key){ .file = hash_text(entry->path) });
 	work_queue_kick(queue);
 }
 
 static uint64_t key_of(const char *cgroup)
 {
-	return hash_bytes(cgroup, strlen(cgroup));
+	return hash_text(cgroup);
 }
 
 static void notice_cgroup(struct namer *namer, const char *cgroup, int64_t now)

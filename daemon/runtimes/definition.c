@@ -140,11 +140,11 @@ struct function_facts *definition_parse(struct cursor bytes)
 		head.first_line = (int32_t)java_line(head.minor_version, lines, -1);
 	size_t size = sizeof(struct function_facts) + strlen(name) + strlen(path) + 2 + lines.len;
 	struct function_facts *facts = erealloc(NULL, size, 1);
-	uint64_t path_key = hash_bytes(path, strlen(path));
+	uint64_t path_key = hash_text(path);
 
 	*facts = (struct function_facts){
 		.source_key = hash_word(hash_word(path_key, head.text.id), head.text.address),
-		.function_key = hash_word(hash_word(path_key, hash_bytes(name, strlen(name))),
+		.function_key = hash_word(hash_word(path_key, hash_text(name)),
 					  (uint64_t)head.first_line << 8 | head.language),
 		.language = head.language,
 		.first_line =

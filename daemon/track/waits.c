@@ -71,7 +71,7 @@ static uint64_t hash_of(const struct context_key *key, bool is_parked)
 	uint64_t hash = hash_word((uint64_t)key->pid << 32 | key->tid, is_parked);
 
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
-		hash = hash_word(hash, texts[i] ? hash_bytes(texts[i], strlen(texts[i])) : 0);
+		hash = hash_word(hash, texts[i] ? hash_text(texts[i]) : 0);
 	return hash;
 }
 

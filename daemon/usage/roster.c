@@ -54,8 +54,7 @@ static struct service *find_service(struct roster *roster, const struct db_table
 {
 	const char *app = db_text(tables, context->app);
 	const char *cgroup = db_text(tables, context->cgroup);
-	uint64_t key =
-		hash_word(hash_bytes(app, strlen(app)), 3 * hash_bytes(cgroup, strlen(cgroup)));
+	uint64_t key = hash_word(hash_text(app), 3 * hash_text(cgroup));
 	struct service *service = intmap_get(&roster->services, key);
 
 	if (!service && roster->services.len >= MOST_SERVICES)

@@ -61,7 +61,7 @@ static void count_kills(struct usage *u)
 static bool read_meter(struct usage *u, struct service *service, enum db_usage usage)
 {
 	const char *file = service->meters[usage];
-	uint64_t key = hash_bytes(file, strlen(file));
+	uint64_t key = hash_text(file);
 	struct meter *meter = intmap_get(&u->meters, key);
 	uint64_t total;
 

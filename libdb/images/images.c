@@ -112,7 +112,7 @@ struct error *db_image_load_table(int db, const char *id, struct buf *out)
 
 static uint64_t pin_key(const char *id)
 {
-	return hash_bytes(id, strlen(id));
+	return hash_text(id);
 }
 
 void db_image_pin(struct db_quota *quota, const char *id)

@@ -2,12 +2,13 @@
 
 #include <stdio.h>
 
+#include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "libdb/summary/draft.h"
 
 #define DRAFT_SUFFIX ".new"
-#define LEAST_GAIN 4 /* how many times smaller than its epochs each summary must be */
+#define SHORT_EPOCH (5 * MINUTE)
 #define FEW_SAMPLES 2000000
 #define BYTES_IF_REPEATING 2
 #define LARGEST_SUMMARY (256 << 20)
@@ -93,7 +94,8 @@ static bool is_worth_trying(const struct db_period *period, const struct db_summ
 	    (shape->grain.has_callers || shape->grain.code == DB_BY_ADDRESS))
 		return false;
 	/* In a short epoch, callers hardly repeat. */
-	if (period->kind == DB_PERIOD_EPOCH && period->first->end - period->first->start < width)
+	if (period->kind == DB_PERIOD_EPOCH && shape->grain.has_callers &&
+	    period->first->end - period->first->start < SHORT_EPOCH)
 		return false;
 	return width && (shape->grain.code != DB_BY_APP || db_period_has_totals(period));
 }
@@ -136,6 +138,12 @@ static struct error *publish(struct db_quota *quota, const char *path, const str
 	return NULL;
 }
 
+/* The stacks may take more, because they keep the slices apart, and a reader needs only its own. */
+static uint64_t most_bytes(const struct db_period *period, enum db_summary_kind kind)
+{
+	return MIN(db_period_bytes(period) / (kind == DB_SUMMARY_STACKS ? 2 : 4), LARGEST_SUMMARY);
+}
+
 struct error *db_summaries_write(struct db_quota *quota, const struct db_period *period,
 				 uint64_t memory, const struct db_pacer *pacer)
 {
@@ -144,11 +152,11 @@ struct error *db_summaries_write(struct db_quota *quota, const struct db_period 
 	struct db_draft settings = {
 		.db = quota->dir,
 		.period = *period,
-		.max_bytes = MIN(db_period_bytes(period) / LEAST_GAIN, LARGEST_SUMMARY),
 		.pacer = pacer,
 	};
 
 	for (; settings.kind < DB_SUMMARY_KINDS; settings.kind++) {
+		settings.max_bytes = most_bytes(period, settings.kind);
 		settings.max_memory = memory - MIN(memory, 2 * file.len);
 		TRY(add_summary(settings, &file, &indexes[settings.kind]));
 	}

@@ -9,6 +9,6 @@ const struct db_summary_shape db_summary_shapes[DB_SUMMARY_KINDS] = {
 	{ "images", { DB_BY_IMAGE, false }, { 0, MINUTE, 5 * MINUTE, HOUR } },
 	{ "functions", { DB_BY_FUNCTION, false }, { UNMERGED, MINUTE, 5 * MINUTE, 6 * HOUR } },
 	{ "addresses", { DB_BY_ADDRESS, false }, { 0, 5 * MINUTE, HOUR, DAY } },
-	{ "stacks", { DB_BY_FUNCTION, true }, { 5 * MINUTE, 5 * MINUTE, HOUR, DAY } },
+	{ "stacks", { DB_BY_FUNCTION, true }, { UNMERGED, 5 * MINUTE, HOUR, DAY } },
 	{ "stacks by address", { DB_BY_ADDRESS, true }, { 0, HOUR, DAY, DAY } },
 };

@@ -36,7 +36,7 @@ static void hashes_release(struct hashes *hashes)
 
 static uint64_t mix_text(uint64_t state, const char *text)
 {
-	return hash_word(state, hash_bytes(text, strlen(text)));
+	return hash_word(state, hash_text(text));
 }
 
 static uint64_t hash_code(const struct summer *s, const struct db_tables *tables,

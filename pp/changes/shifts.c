@@ -6,6 +6,7 @@
 #include "pp/query/step.h"
 
 #define MAX_BUCKETS 1000000
+#define SPARE_BUCKETS 3	 /* for each function of the least share that a step could hold */
 #define EARLIER_STEPS 60 /* how far before the range the baseline reaches */
 #define LONGEST_SIDE 180 /* the most points of a side whose stacks are read */
 #define MOVED 4.0	 /* a cost has moved if it changed by this many standard deviations */
@@ -244,6 +245,18 @@ static int64_t earlier_start(const struct profile *overview)
 				: overview->query->selection.range.since;
 }
 
+/* A fleet's step has so many samples that nearly every function is in it. Fetching them all takes
+ * long, and only those near the `least` share can be listed. */
+static size_t most_buckets(const struct profile *overview, double least)
+{
+	const struct coverage *coverage = &overview->coverage;
+	double steps = (double)(coverage->end - coverage->start) / (double)overview->query->step;
+
+	if (coverage->hosts <= 1 || least <= 0)
+		return MAX_BUCKETS;
+	return (size_t)MIN((steps + EARLIER_STEPS) * SPARE_BUCKETS / least, MAX_BUCKETS);
+}
+
 struct error *shifts_find(const struct profile *overview, struct symbolizer *symbolizer,
 			  double least, struct shifts *out)
 {
@@ -251,7 +264,7 @@ struct error *shifts_find(const struct profile *overview, struct symbolizer *sym
 
 	out->query = *overview->query;
 	out->query.needs = (struct needs){ .keys = HAPPENINGS_KEYS | BY_SYMBOL };
-	out->query.max_buckets = MAX_BUCKETS;
+	out->query.max_buckets = most_buckets(overview, least / 100);
 	out->query.selection.range.since = MIN(since, earlier_start(overview));
 	TRY(query_run(&out->query, symbolizer, &out->profile));
 	out->asked = &out->profile;

@@ -115,14 +115,12 @@ static struct error *load_steps(const struct loader *l, const struct query *aske
 	struct db_range *range = &query.selection.range;
 	scoped(profile_release) struct profile profile = { 0 };
 	scoped(profile_release) struct profile waits = { 0 };
-	scoped(texts_release) struct texts events = { 0 };
+	scoped(texts_release) struct texts events = texts_copy(&asked->selection.events);
 
 	range->since = MAX(range->since, l->since);
 	range->until = MIN(range->until, l->until);
 	query.needs = (struct needs){ .keys = SERVICE_KEYS | BY_TIME };
 	query.max_buckets = 0;
-	vec_each(event, &asked->selection.events)
-		texts_add(&events, "%s", *event);
 	for (enum db_usage usage = 0; usage < DB_USAGE_COUNT && !query.selection.source; usage++)
 		texts_add(&events, "%s", db_usage_events[usage]);
 	query.selection.events = events;

@@ -10,6 +10,7 @@
 #define BEFORE_GROWTH 360 /* a leak may take that many steps to show after its deploy */
 #define BEFORE_KILL 12	  /* steps in which to look for what took the memory */
 #define FEW_SAMPLES 200000
+#define ENOUGH_CPU_TIME (5000.0 * SECOND) /* half a million samples at the default rate */
 #define STEADY_LOAD 8 /* points of a spike with the usual shares that make it a rise in load */
 
 struct sides incident_sides(const struct incident *incident)
@@ -88,6 +89,20 @@ static struct error *find_allocator(const struct query *query, struct services *
 			    &incident->culprit);
 }
 
+/* A fleet reads stacks from its single samples. Keeps the middle of a side that has plenty. */
+static void shorten_sides(const struct occurrence *worst, struct sides *sides)
+{
+	for (enum side side = 0; side < SIDES; side++) {
+		double cores = MAX(side == SIDE_BASE ? worst->before : worst->during, 1);
+		int64_t enough = MAX((int64_t)(ENOUGH_CPU_TIME / cores), NEAR * worst->step);
+		int64_t spare = MAX(sides->until[side] - sides->since[side] - enough, 0);
+		int64_t cut = spare / 2 / MAX(worst->step, 1) * worst->step;
+
+		sides->since[side] += cut;
+		sides->until[side] -= cut;
+	}
+}
+
 static struct error *find_culprit(const struct query *asked, struct services *services,
 				  struct symbolizer *symbolizer, struct incident *incident)
 {
@@ -102,6 +117,8 @@ static struct error *find_culprit(const struct query *asked, struct services *se
 		select_measure(incident->measure, &event, &query.selection);
 	else if (incident->kind == INCIDENT_WAITING)
 		return NULL; /* pressure has no stacks */
+	if (query.selection.source)
+		shorten_sides(&incident->worst, &sides);
 	TRY(culprit_find(&query, services, incident->service, &sides, CULPRIT_ROSE, symbolizer,
 			 &incident->culprit));
 	if (incident->measure == MEASURE_LOCK_WAIT) /* it would only say how the lock is made */

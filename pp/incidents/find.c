@@ -29,9 +29,8 @@ static struct error *search_from(struct search *s, int64_t since, size_t max_ste
 	scoped(activity_release) struct activity activity = { 0 };
 
 	query.selection.range.since = since;
-	query.selection.events = (struct texts){ 0 }; /* overview_load() may replace them */
-	vec_each(event, &s->query.selection.events)
-		texts_add(&query.selection.events, "%s", *event);
+	/* overview_load() may replace them. */
+	query.selection.events = texts_copy(&s->query.selection.events);
 	struct error *err =
 		overview_load(&query, max_steps, s->symbolizer, &overview)
 			?: activity_load(&overview, &s->out->services, s->symbolizer, &activity);
@@ -171,9 +170,7 @@ struct error *incidents_find(const struct query *query, enum incident_depth dept
 	struct texts *notes = symbolizer->notes;
 	scoped(texts_release) struct texts ignored = { 0 };
 
-	s.query.selection.events = (struct texts){ 0 };
-	vec_each(event, &query->selection.events)
-		texts_add(&s.query.selection.events, "%s", *event);
+	s.query.selection.events = texts_copy(&query->selection.events);
 	/* These queries look beyond what was asked for, so their warnings would mislead. */
 	symbolizer->notes = &ignored;
 	struct error *err = search_and_gather(&s, depth);

@@ -299,14 +299,14 @@ static struct error *list_events(const struct otlp_sender *s, struct texts event
 /* With a wrong name, the position would pass over every slice although nothing was sent. */
 static struct error *check_events(struct otlp_sender *s)
 {
+	if (s->has_checked_events)
+		return NULL;
 	vec_each(name, &s->queue->query.selection.events) {
 		scoped(profile_release) struct profile named = { 0 };
 		scoped(profile_release) struct profile all = { 0 };
 		scoped(buf_release) struct buf held = { 0 };
 		struct query query;
 
-		if (s->has_checked_events)
-			return NULL;
 		TRY(list_events(s, (struct texts){ name, 1, 1 }, &query, &named));
 		if (named.events.len)
 			continue;

@@ -1,5 +1,7 @@
 #include "pp/profile/profile.h"
 
+#define BUCKETS_AT_ONCE 32
+
 const struct event_total *profile_event(const struct profile *profile, uint32_t name)
 {
 	const struct event_total *event = profile->events.at;
@@ -19,14 +21,23 @@ void profile_add_bucket(struct profile *profile, struct bucket bucket)
 
 void profile_add_buckets(struct profile *profile, const struct bucket *buckets, size_t count)
 {
-	const size_t ahead = 16;
+	struct hash_index *index = &profile->buckets.index;
+	const struct hash_slot *homes[BUCKETS_AT_ONCE];
 
-	for (size_t i = 0; i < count + ahead; i++) {
-		if (i < count)
-			hash_index_prefetch(&profile->buckets.index, &buckets[i],
-					    offsetof(struct bucket, count));
-		if (i >= ahead)
-			profile_add_bucket(profile, buckets[i - ahead]);
+	/* A slot and then its bucket each miss the CPU's cache, so many are fetched together. */
+	for (size_t size; (size = MIN(count, BUCKETS_AT_ONCE)); buckets += size, count -= size) {
+		hash_index_reserve(index, index->used + size + 1);
+		for (size_t i = 0; i < size; i++) {
+			homes[i] =
+				hash_index_home(index, &buckets[i], offsetof(struct bucket, count));
+			__builtin_prefetch(homes[i]);
+		}
+		for (size_t i = 0; i < size; i++) {
+			if (homes[i]->entry)
+				__builtin_prefetch(&profile->buckets.at[homes[i]->entry - 1]);
+		}
+		for (size_t i = 0; i < size; i++)
+			profile_add_bucket(profile, buckets[i]);
 	}
 }
 

@@ -104,29 +104,6 @@ static size_t *sort_by_step(struct profile *profile)
 	return ends;
 }
 
-/* Prunes the time steps that have a bucket at position `first` or later. */
-static void fold(struct pruner *pruner, size_t first)
-{
-	struct profile *profile = pruner->profile;
-	size_t count = profile->buckets.len;
-
-	if (first >= count)
-		return;
-	scoped(free_pointer) bool *is_due = ecalloc(profile->time_steps.len, sizeof(bool));
-
-	for (size_t i = first; i < count; i++)
-		is_due[profile->buckets.at[i].time_step] = true;
-	hash_index_release(&profile->buckets.index);
-	scoped(free_pointer) size_t *ends = sort_by_step(profile);
-
-	for (size_t step = 0, start = 0; step < profile->time_steps.len; start = ends[step++]) {
-		if (is_due[step])
-			fold_time_step(pruner, profile->buckets.at + start, ends[step] - start);
-	}
-	profile->buckets.len = 0;
-	profile_add_buckets(profile, profile->buckets.at, count);
-}
-
 /* Sums the pruned buckets of one step in a small table, which stays in the CPU's cache. `out` may
  * be `buckets`, or lie before them. Returns how many buckets are left. */
 static size_t merge_pruned(const struct profile *profile, const struct bucket *buckets,
@@ -148,6 +125,34 @@ static size_t merge_pruned(const struct profile *profile, const struct bucket *b
 		out[kept++] = *bucket;
 	set_release(&pruned);
 	return kept;
+}
+
+/* Prunes the time steps that have a bucket at position `first` or later. */
+static void fold(struct pruner *pruner, size_t first)
+{
+	struct profile *profile = pruner->profile;
+	size_t count = profile->buckets.len;
+
+	if (first >= count)
+		return;
+	scoped(free_pointer) bool *is_due = ecalloc(profile->time_steps.len, sizeof(bool));
+
+	for (size_t i = first; i < count; i++)
+		is_due[profile->buckets.at[i].time_step] = true;
+	hash_index_release(&profile->buckets.index);
+	scoped(free_pointer) size_t *ends = sort_by_step(profile);
+
+	struct bucket *all = profile->buckets.at;
+	size_t kept = 0;
+
+	for (size_t step = 0, start = 0; step < profile->time_steps.len; start = ends[step++]) {
+		if (is_due[step])
+			fold_time_step(pruner, all + start, ends[step] - start);
+		kept += merge_pruned(profile, all + start, ends[step] - start, all + kept);
+	}
+	profile->buckets.len = 0;
+	hash_index_reserve(&profile->buckets.index, kept);
+	profile_add_buckets(profile, all, kept);
 }
 
 static void fold_whole(struct pruner *pruner)

@@ -1,11 +1,18 @@
 #include "pp/scan/scan_summary.h"
 
+#define BATCH 128
+#define MOST_RESERVED ((size_t)1 << 18)
+
 struct reading {
 	struct scan scan;
 	const struct db_source *summary;
 	struct db_sum *selected; /* by series, if only some slices are */
-	/* The buckets that the series fall into, without their time steps. The first is for the
-	 * series that are left out. */
+	/* If the query has no time steps, the series go straight into the profile. */
+	bool is_direct;
+	struct bucket batch[BATCH];
+	size_t batched;
+	/* Otherwise, the buckets that the series fall into, without their time steps. The first is
+	 * for the series that are left out. */
 	SET(struct bucket) keys;
 	uint32_t *places; /* by series: its position in `keys` */
 };
@@ -36,6 +43,27 @@ static struct error *sum_selected(struct reading *r)
 	return NULL;
 }
 
+static void flush_batch(struct reading *r)
+{
+	profile_add_buckets(r->scan.scanner->profile, r->batch, r->batched);
+	r->batched = 0;
+}
+
+static void add_series(struct reading *r, uint32_t series, struct bucket bucket)
+{
+	if (r->is_direct) {
+		r->batch[r->batched++] = bucket;
+		if (r->batched == BATCH)
+			flush_batch(r);
+		return;
+	}
+	struct count count = bucket.count;
+
+	bucket.count = (struct count){ 0 };
+	r->places[series] = set_find_or_add(&r->keys, &bucket, offsetof(struct bucket, count));
+	count_add(&r->keys.at[r->places[series]].count, count);
+}
+
 static struct error *read_series(struct reading *r, uint32_t image)
 {
 	struct scan *scan = &r->scan;
@@ -54,13 +82,10 @@ static struct error *read_series(struct reading *r, uint32_t image)
 		    !scan_has_context(scan, row->context))
 			continue;
 		struct call place = locator_place(&locator, row->address, row->caller);
-		struct bucket key = { .context = scan->contexts[row->context],
-				      .location = place.location,
-				      .caller = place.caller };
 
-		r->places[series] = set_find_or_add(&r->keys, &key, offsetof(struct bucket, count));
-		count_add(&r->keys.at[r->places[series]].count,
-			  (struct count){ sum.samples, sum.weight });
+		add_series(r, series,
+			   (struct bucket){ scan->contexts[row->context], place.location,
+					    place.caller, .count = { sum.samples, sum.weight } });
 	}
 	return db_segment_close_image(scan->segment, image, &reader);
 }
@@ -112,6 +137,7 @@ struct error *scan_summary(struct scanner *scanner, struct pruner *pruner,
 	scoped(reading_release) struct reading r = {
 		.scan = { scanner, &summary->segment, .time_steps = time_steps },
 		.summary = summary,
+		.is_direct = scanner->profile->time_steps.len == 1,
 		.places = ecalloc(summary->series, sizeof(uint32_t))
 	};
 
@@ -120,12 +146,17 @@ struct error *scan_summary(struct scanner *scanner, struct pruner *pruner,
 	scan_begin_contexts(&r.scan);
 	TRY(scan_frames(&r.scan));
 	TRY(sum_selected(&r));
+	if (r.is_direct && !r.selected && r.scan.stacks && !r.scan.framing.is_flat)
+		hash_index_reserve(&scanner->profile->buckets.index,
+				   MIN(summary->series, MOST_RESERVED));
 	set_find_or_add(&r.keys, &(struct bucket){ .location = LEFT_OUT },
 			offsetof(struct bucket, count));
 	for (uint32_t image = 0; image < summary->images.len; image++) {
 		if (scan_needs_image(&r.scan, image))
 			TRY(read_series(&r, image));
 	}
+	flush_batch(&r);
+	prune_if_due(pruner);
 	uint32_t count = (uint32_t)summary->slices.len;
 	uint32_t start = end_of_step(&r, 0, LEFT_OUT);
 

@@ -7,7 +7,6 @@ static struct tm local(int64_t time)
 	time_t seconds = time / SECOND;
 	struct tm fields = { 0 };
 
-	tzset();
 	localtime_r(&seconds, &fields);
 	return fields;
 }

@@ -2,21 +2,34 @@
 
 import os
 import shutil
+import time
 from typing import Any, Optional
 from urllib.parse import parse_qsl, urlsplit
 
 import selenium.webdriver
 
 from harness import wait_until
+from serving import cpu_seconds_of
 
 webdriver: Any = selenium.webdriver  # which has hardly any annotations
 Keys = webdriver.Keys
 QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking"
 QUIET += " disable-component-update disable-sync no-proxy-server window-size=1400,1100"
 MATCHES = "[...document.querySelectorAll(arguments[0])]"
-SETTLE = """const done = () => arguments[0](window.settled = performance.now());
-    const check = () => document.body.dataset.busy ? setTimeout(check, 2) : done();
-    setTimeout(check)"""
+# Polling would take CPU time from the page and its server.
+AWAIT = """const done = arguments[0], { body } = document, observer = new MutationObserver(check);
+    function check() {
+      if (!(%s)) return;
+      observer.disconnect();
+      done(window.settled = performance.now());
+    }
+    setTimeout(() => {
+      observer.observe(body, { attributes: true });
+      observer.observe(document.getElementById("header"), { childList: true });
+      check();
+    })"""
+SETTLE = AWAIT % "!body.dataset.busy"
+OPEN = AWAIT % "body.dataset.ready || /could not/.test(body.querySelector('#header').textContent)"
 
 
 class Browser:
@@ -32,15 +45,22 @@ class Browser:
         )
         self.driver.set_script_timeout(120)
 
+    def await_quiet(self) -> None:
+        """Chromium goes on starting for about a second of CPU time after it first answers."""
+
+        def is_quiet() -> bool:
+            before = cpu_seconds_of(self.driver.service.process.pid)
+            time.sleep(0.25)
+            return cpu_seconds_of(self.driver.service.process.pid) - before < 0.02
+
+        wait_until(is_quiet, "the browser to finish starting")
+
     def open(self, address: str) -> float:
         """Gives the seconds until it was drawn."""
         self.driver.get("about:blank")
         self.driver.get(address)
         ready = "return document.body.dataset.ready"
-        wait_until(
-            lambda: self.driver.execute_script(ready) or "could not" in self.text("#header"),
-            "the page",
-        )
+        self.driver.execute_async_script(OPEN)
         assert self.driver.execute_script(ready), self.text("#header")
         return float(self.driver.execute_script(ready)) / 1000
 

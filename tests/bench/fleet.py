@@ -15,7 +15,7 @@ from typing import Any, Optional
 
 from clickhouse import CLUSTER, LOGIN, Cluster
 from harness import BASELINE, WORKLOAD, Cgroup, baseline, cgroup, verdict
-from history import Database, live, record
+from history import HOUR, Database, live, record
 
 HOSTS = (20, 200)
 CPUS = 4
@@ -63,12 +63,12 @@ def seconds_for(build: Path, tool: Cgroup, question: str, url: str) -> float:
     return time.monotonic() - started
 
 
-def add_host(recording: Database, url: str, number: int) -> tuple[Sums, float]:
+def add_host(recording: Database, url: str, until: int, number: int) -> tuple[Sums, float]:
     """Gives its own report, and the CPU time of its push."""
     build = recording.program.parent
     with cgroup(f"host{number}") as tool:
         host = Database(build, recording.path.with_name(f"host{number}"), tool)
-        live(build, recording, host, 1, 1, CPUS)
+        live(build, recording, host, 1, 1, CPUS, until)
         own = by_symbol(host.json("report", "--by", "image,symbol"))
         before = tool.cpu_seconds()
         host.run("push", "--to", url, "--cluster", CLUSTER, "--host", host.path.name)
@@ -176,7 +176,8 @@ def run(build: Path) -> bool:
         recording = Database(build, Path(name, "recording"), tool)
         record(recording, load, "unwind", 100, "--runtimes", "none")
         with Cluster(Path(name)) as cluster, ProcessPoolExecutor(2) as pool:
-            add = functools.partial(add_host, recording, cluster.url("fleet"))
+            until = int(time.time()) // HOUR * HOUR
+            add = functools.partial(add_host, recording, cluster.url("fleet"), until)
             for hosts in HOSTS:
                 for own, seconds in pool.map(add, range(len(pushes), hosts)):
                     expected += own

@@ -49,9 +49,16 @@ def steps_by_age(db: Database, until: int) -> list[tuple[float, float, int]]:
 
 
 def live(
-    build: Path, recording: Database, db: Database, hours: int, fine: int, cpus: int = CPUS
+    build: Path,
+    recording: Database,
+    db: Database,
+    hours: int,
+    fine: int,
+    cpus: int = CPUS,
+    until: int = 0,
 ) -> Any:
-    numbers = [str(number) for number in (hours, cpus, CAP, fine)]
+    """Without `until`, the history ends at the last full hour."""
+    numbers = [str(number) for number in (hours, cpus, CAP, fine)] + [str(until)] * bool(until)
     words: list[Argument] = [build / "simulate", recording.path, db.path, *numbers]
     return json.loads(db.tool.run(words, db.path.parent))
 

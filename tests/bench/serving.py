@@ -1,6 +1,7 @@
 """A running `everprof serve`, as a client sees it."""
 
 import json
+import os
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -64,7 +65,14 @@ def read_proc(path: str) -> str:
 
 
 def children_of(pid: int) -> list[int]:
-    return [int(child) for child in read_proc(f"{pid}/task/{pid}/children").split()]
+    lists = Path("/proc", str(pid)).glob("task/*/children")
+    return [int(child) for each in lists for child in read_proc(str(each)).split()]
+
+
+def cpu_seconds_of(pid: int) -> float:
+    """Includes all its descendants that still run."""
+    ticks = sum(map(int, read_proc(f"{pid}/stat").rpartition(")")[2].split()[11:13]))
+    return ticks / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds_of, children_of(pid)))
 
 
 def memory_of(pid: int) -> int:

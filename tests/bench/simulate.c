@@ -200,12 +200,12 @@ static const struct file_lookup *ignore_file(void *context, struct mapped_file *
 	return NULL;
 }
 
-static const char *no_cgroup(void *context, uint64_t id, uint32_t pid)
+static const char *recorded_cgroup(void *context, uint64_t id, uint32_t pid)
 {
-	(void)context;
+	const struct db_tables *tables = context;
+
 	(void)id;
-	(void)pid;
-	return NULL;
+	return db_text(tables, tables->contexts.at[pid - 1].cgroup);
 }
 
 /* Each context becomes a process that maps every image, as a file whose inode is its number. */
@@ -215,9 +215,10 @@ static void start_processes(struct simulation *s)
 	const struct db_tables *tables = &s->with_pids.tables;
 
 	aggregator_init(&s->aggregator, events, 1);
-	s->tracker = tracker_new(
-		&(struct tracker_config){ .identify = ignore_file, .cgroup_path = no_cgroup },
-		&s->aggregator);
+	s->tracker = tracker_new(&(struct tracker_config){ .identify = ignore_file,
+							   .cgroup_path = recorded_cgroup,
+							   .context = &s->with_pids.tables },
+				 &s->aggregator);
 	for (uint32_t pid = 1; pid <= tables->contexts.len; pid++) {
 		const struct db_context *who = &tables->contexts.at[pid - 1];
 		scoped(free_pointer) char *app = eformat("/%s", db_text(tables, who->app) + 1);
@@ -377,11 +378,16 @@ static struct error *run(struct simulation *s, char **argv)
 	uint64_t hours;
 	uint64_t fine_hours;
 	uint64_t cpus;
+	uint64_t until;
 
 	TRY(parse_integer(argv[3], 1, 2160, &hours));
 	TRY(parse_integer(argv[6], 0, 2160, &fine_hours));
 	s->is_old_day = !fine_hours;
 	s->fine_for = fine_hours ? (int64_t)fine_hours * HOUR : DAY;
+	if (argv[7]) {
+		TRY(parse_integer(argv[7], 1, UINT32_MAX, &until));
+		end = (int64_t)until * SECOND;
+	}
 	end -= s->is_old_day ? end % DAY : 0;
 	TRY(parse_integer(argv[4], 1, 4096, &cpus));
 	TRY(parse_size(argv[5], &limits.max_size));
@@ -415,8 +421,8 @@ int main(int argc, char **argv)
 
 	simulation.writer = DB_WRITER_NONE;
 	memory_prefer_reuse();
-	if (argc != 7)
+	if (argc != 7 && argc != 8)
 		return say_error(error_usage(
-			"usage: simulate RECORDING DATABASE HOURS CPUS SIZE FINE_HOURS"));
+			"usage: simulate RECORDING DATABASE HOURS CPUS SIZE FINE_HOURS [UNTIL]"));
 	return say_error(run(&simulation, argv));
 }

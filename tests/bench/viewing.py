@@ -71,6 +71,7 @@ def explore(server: Server, steps: list[dict[str, str]]) -> list[float]:
 
     browser = Browser()
     try:
+        browser.await_quiet()
         seconds = [browser.open(server.address)]
         for settings in steps:
             seconds.append(browser.change(settings))

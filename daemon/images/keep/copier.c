@@ -215,7 +215,7 @@ bool copier_close(struct copier *copier)
 /* Takes over the job. Those for one image take turns, so that it claims its quota only once. */
 static void push(struct work_queue *queue, struct job job, const char *id)
 {
-	struct work_key key = { hash_bytes(id, strlen(id)), job.file->mapping.device };
+	struct work_key key = { hash_text(id), job.file->mapping.device };
 
 	if (work_queue_backlog(queue) >= MAX_WAITING ||
 	    work_queue_is_hung(queue, key, CLOSING_TIMEOUT)) {

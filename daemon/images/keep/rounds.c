@@ -22,7 +22,7 @@ struct round *rounds_find(struct rounds *rounds, struct mapped_file *file, const
 {
 	if (!(facts->flags & IMAGE_HAS_LINES) && !id[DB_HASH_DIGITS])
 		return NULL;
-	uint64_t key = hash_bytes(id, strlen(id));
+	uint64_t key = hash_text(id);
 	struct round *round = intmap_get(&rounds->by_id, key);
 
 	if (!round && rounds->by_id.len >= MOST_IMAGES)

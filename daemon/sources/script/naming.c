@@ -82,7 +82,7 @@ static bool load_symbols(int db, const char *id, struct symtab *out)
 static struct image *open_image(struct script_namer *namer, const char *id)
 {
 	scoped(symtab_release) struct symtab symbols = { 0 };
-	uint64_t key = hash_bytes(id, strlen(id));
+	uint64_t key = hash_text(id);
 	struct image *image = intmap_get(&namer->open, key);
 
 	if (image)

@@ -70,10 +70,10 @@ function nameFunctions({ images }, listed) {
   }));
 }
 
-/** @param {Blob} packet @returns {Promise<Profile>} */
+/** @param {Response} packet @returns {Promise<Profile>} */
 async function readPacket(packet) {
   const inflater = new (Reflect.get(window, "DecompressionStream"))("gzip");
-  const bytes = new Uint8Array(await new Response(packet.stream().pipeThrough(inflater)).arrayBuffer());
+  const bytes = new Uint8Array(await new Response(packet.body?.pipeThrough(inflater)).arrayBuffer());
   let at = bytes.indexOf(0);
   const facts = JSON.parse(new TextDecoder().decode(bytes.subarray(0, at++)));
   const next = () => {

@@ -57,7 +57,7 @@ async function openFile(base64) {
   const text = atob(base64);
   const packed = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
-  const profile = await readPacket(new Blob([packed])), timed = timedProfile(profile);
+  const profile = await readPacket(new Response(packed)), timed = timedProfile(profile);
   const functions = [...profile.functions.keys()];
   const spots = (profile.listings ?? []).flatMap(listing => listing.spots.map(() => listing.function));
   const sites = profile.siteSpots.map(spot => spots[spot]);

@@ -85,7 +85,7 @@ async function draw(source) {
   };
 
   document.body.dataset.busy = "true";
-  cancelOvertaken();
+  if (isServer(source)) cancelOvertaken(addressOfIncidents(source, state));
   // The stacks take longest, so they are asked for first.
   const stacks = source.stacks(state), table = source.table(state, tableOf(source, state)), chart = source.chart(state);
   const chosen = findChosen(source, state).catch(() => null);

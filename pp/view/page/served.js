@@ -10,7 +10,6 @@ const REMEMBERED_ANSWERS = 24;
 const TOO_LARGE = 413;
 /** @type {Map<string, Question>} */
 const questions = new Map();
-let askedIncidents = "";
 
 /** @param {string} route @param {(string | undefined)[][]} options Those without a value are left out. */
 function addressOf(route, options) {
@@ -22,7 +21,7 @@ async function fetchAnswer(address, signal) {
   const response = await fetch(address, { signal }).catch(() => {
     throw new Error("The server does not answer. If it was started again, open the address that it printed.");
   });
-  if (response.ok) return response.blob();
+  if (response.ok) return response;
   const { error, remedy } = await response.json().catch(() => ({ error: `the server answered ${response.status} ${response.statusText}` }));
   throw Object.assign(new Error(asSentence(remedy ? `${error}; ${remedy}` : error)), { status: response.status });
 }
@@ -47,11 +46,11 @@ function ask(address) {
 }
 
 /**
- * Call it as a drawing begins. Questions that the drawing does not repeat at once are cancelled. The
- * one for incidents comes later, and is cancelled only by another of its kind.
+ * Call it as a drawing begins. Questions that the drawing does not repeat at once are cancelled.
+ * @param {string} later The address of a question that it will repeat later.
  */
-function cancelOvertaken() {
-  for (const [address, question] of questions) question.isWanted = address === askedIncidents;
+function cancelOvertaken(later) {
+  for (const [address, question] of questions) question.isWanted = address === later;
   setTimeout(() => {
     for (const [address, question] of questions) {
       if (question.isWanted || (question.isDone && questions.size <= REMEMBERED_ANSWERS)) continue;
@@ -64,6 +63,16 @@ function cancelOvertaken() {
 /** @param {State} state */
 function zoomOptions({ zoom, invert }) {
   return [["zoom", zoom], ["invert", zoom && invert && "1"]];
+}
+
+/**
+ * A window that follows the present asks anew only now and then.
+ * @param {Source} server @param {State} state
+ */
+function addressOfIncidents(server, state) {
+  const [since, until] = windowOf(server, state), round = state.window ? 1 : 2 ** Math.ceil(Math.log2(Math.max((until - since) / 100, 30)));
+  const times = [["since", `@${Math.floor(since / round) * round}`], ["until", `@${Math.ceil(until / round) * round}`]];
+  return addressOf("incidents", [...times, ["run", state.run], ["host", state.host]]);
 }
 
 /** @param {Profile} profile @param {Buckets} buckets @param {number} step @returns {Side} */
@@ -103,17 +112,7 @@ async function openServer() {
       const profile = { ...counts, happenings };
       return { profile, buckets: profile.flat, span: [0, profile.moments.length - 1] };
     },
-    incidents: async state => {
-      // A window that follows the present asks anew only now and then.
-      const [since, until] = windowOf(server, state), round = state.window ? 1 : 2 ** Math.ceil(Math.log2(Math.max((until - since) / 100, 30)));
-      const times = [["since", `@${Math.floor(since / round) * round}`], ["until", `@${Math.ceil(until / round) * round}`]];
-      const address = addressOf("incidents", [...times, ["run", run], ["host", state.host]]), earlier = questions.get(askedIncidents);
-      if (address !== askedIncidents && earlier && !earlier.isDone) {
-        earlier.canceller.abort();
-        questions.delete(askedIncidents);
-      }
-      return (await ask(askedIncidents = address)).incidents ?? [];
-    },
+    incidents: async state => (await ask(addressOfIncidents(server, state))).incidents ?? [],
     heat: state => ask(addressOf("heat", inWindow(state))),
     table: (state, key) => both("table", state, [["by", key === "symbol" ? "" : key], ...zoomOptions(state)], "flat"),
     stacks: state => both("stacks", state, [], "stacks"),
@@ -123,7 +122,7 @@ async function openServer() {
           .then(profile => sideAt(profile, profile.spots, 0))));
       return { now: /** @type {Side} */ (now), base };
     },
-    pprof: state => fetchAnswer(addressOf("pprof", [...options(state, selectionsOf(server, state)[0]), ...zoomOptions(state)])),
+    pprof: state => fetchAnswer(addressOf("pprof", [...options(state, selectionsOf(server, state)[0]), ...zoomOptions(state)])).then(answer => answer.blob()),
     // Learns of new samples, or of another run. Returns whether there are any.
     refresh: async state => {
       const known = server.about, isFresh = run !== state.run || !known.until;

@@ -11,6 +11,7 @@
 static struct error *parse(const char *text, int64_t after, int64_t *out)
 {
 	setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
+	tzset();
 	return time_parse(text, NOW, after, out);
 }
 
