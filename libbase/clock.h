@@ -9,6 +9,7 @@
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
+#define WEEK (7 * DAY)
 
 /* Adds two non-negative durations, saturating at INT64_MAX. */
 static inline int64_t duration_sum(int64_t a, int64_t b)

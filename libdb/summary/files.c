@@ -58,7 +58,7 @@ bool db_summaries_find_due(int db, const struct db_manifest *manifest,
 	for (size_t i = 0; times.avoided && i < times.avoided->len; i++)
 		strpool_add(&f.known, times.avoided->at[i]);
 	*out = (struct db_period){ 0 };
-	find_due(&f, DB_PERIOD_WEEK, manifest->epochs.at, db_epochs_end(manifest), out);
+	find_due(&f, DB_PERIOD_KINDS - 1, manifest->epochs.at, db_epochs_end(manifest), out);
 	strpool_release(&f.known);
 	return out->first;
 }

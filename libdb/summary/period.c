@@ -10,10 +10,9 @@ static const struct {
 	const char *name;
 	int64_t length;
 } kinds[DB_PERIOD_KINDS] = {
-	[DB_PERIOD_EPOCH] = { "epoch", 1 },
-	[DB_PERIOD_HOUR] = { "hour", HOUR },
-	[DB_PERIOD_DAY] = { "day", DAY },
-	[DB_PERIOD_WEEK] = { "week", 7 * DAY },
+	[DB_PERIOD_EPOCH] = { "epoch", 1 },	   [DB_PERIOD_HOUR] = { "hour", HOUR },
+	[DB_PERIOD_DAY] = { "day", DAY },	   [DB_PERIOD_WEEK] = { "week", WEEK },
+	[DB_PERIOD_MONTH] = { "month", 4 * WEEK },
 };
 
 struct db_period db_period_from(enum db_period_kind kind, const struct db_epoch *first,

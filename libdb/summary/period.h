@@ -1,6 +1,6 @@
-/* A period is a run of neighbouring epochs that began in the same hour, day or week of UTC, or one
- * epoch alone. Each period may have a file of summaries. Any change to its epochs changes that
- * file's name, so a reader never meets a stale one. */
+/* A period is a run of neighbouring epochs that began in the same hour, day, week or month of UTC,
+ * or one epoch alone. Each period may have a file of summaries. Any change to its epochs changes
+ * that file's name, so a reader never meets a stale one. */
 #pragma once
 
 #include "libdb/format/manifest.h"
@@ -11,6 +11,7 @@ enum db_period_kind {
 	DB_PERIOD_HOUR,
 	DB_PERIOD_DAY,
 	DB_PERIOD_WEEK,
+	DB_PERIOD_MONTH, /* four weeks */
 	DB_PERIOD_KINDS
 };
 

@@ -78,9 +78,16 @@ def ask(db: Database, question: str) -> Answer:
     return Answer(time.monotonic() - started, usage.ru_maxrss << 10, text)
 
 
+def typical(db: Database, question: str) -> Answer:
+    """The median of up to nine answers, as many as begin within ten seconds."""
+    answers = [ask(db, question)]
+    while len(answers) < 9 and sum(answer.seconds for answer in answers) < 10:
+        answers.append(ask(db, question))
+    return sorted(answers, key=lambda answer: answer.seconds)[len(answers) // 2]
+
+
 def compare(ours: Database, first: Database, name: str, question: str, gain: int) -> bool:
-    new = sorted((ask(ours, question) for _ in range(3)), key=lambda answer: answer.seconds)[1]
-    old = ask(first, question)
+    new, old = typical(ours, question), typical(first, question)
     if question.startswith("report"):
         counts = [json.loads(answer.text)["samples"] for answer in (new, old)]
         if abs(counts[0] / counts[1] - 1) > 0.02:

@@ -62,7 +62,7 @@ struct answer {
 	bool is_pruned;
 };
 
-static uint64_t hash_text(const struct profile *profile, uint64_t state, uint32_t text)
+static uint64_t hash_string_of(const struct profile *profile, uint64_t state, uint32_t text)
 {
 	return hash_word(state, hash_bytes(profile_text(profile, text),
 					   strlen(profile_text(profile, text))));
@@ -74,8 +74,8 @@ static uint64_t hash_location(const struct profile *profile, uint64_t state, uin
 	unsigned keys = profile->query->needs.keys;
 
 	if (keys & BY_CODE)
-		state = hash_text(profile, state, location_image(profile, number)->path);
-	return hash_word(hash_text(profile, state, keys & BY_SYMBOL ? at->name : 0),
+		state = hash_string_of(profile, state, location_image(profile, number)->path);
+	return hash_word(hash_string_of(profile, state, keys & BY_SYMBOL ? at->name : 0),
 			 keys & BY_SYMBOL ? at->address : 0);
 }
 
@@ -89,8 +89,9 @@ static uint64_t hash_header(const struct profile *profile)
 	vec_each(step, &profile->time_steps)
 		state = hash_word(state, hash_bytes(step, sizeof(*step)));
 	vec_each(milestone, &profile->milestones)
-		state = hash_text(profile, state + (uint64_t)milestone->start + milestone->kind,
-				  milestone->name);
+		state = hash_string_of(profile,
+				       state + (uint64_t)milestone->start + milestone->kind,
+				       milestone->name);
 	vec_each(event, &profile->events)
 		state = hash_word(state + event->all.samples, event->all.weight + event->cpu_ns);
 	return state;
@@ -110,12 +111,13 @@ static struct answer ask(const struct query *query)
 	vec_each(bucket, &profile.buckets) {
 		const struct db_context *who = bucket_context(&profile, bucket);
 		uint64_t state =
-			hash_text(&profile, hash_word(bucket->time_step, who->pid), who->app);
+			hash_string_of(&profile, hash_word(bucket->time_step, who->pid), who->app);
 		uint64_t amount = bucket->count.samples + 3 * bucket->count.weight;
 
-		answer.by_image += hash_text(&profile, state,
-					     location_image(&profile, bucket->location)->path) *
-				   amount;
+		answer.by_image +=
+			hash_string_of(&profile, state,
+				       location_image(&profile, bucket->location)->path) *
+			amount;
 		state = hash_location(&profile, state, bucket->location);
 		answer.flat += state * amount;
 		for (uint32_t at = bucket->caller; at; at = profile.calls.at[at - 1].caller) {
@@ -157,12 +159,16 @@ static struct query query_of(const struct db_rig *rig, unsigned keys)
 			       .needs.keys = keys };
 }
 
+/* Eight days before a month of summaries ends. */
+#define FIRST_DAY (RIG_START - 16 * DAY)
+
 /* Nine days, with busy stretches in short slices, marks and gaps. The first days are rolled up. */
 static void live_for_days(struct db_rig *rig)
 {
 	rig->is_steady = true;
+	rig->now = FIRST_DAY;
 	for (int day = 0; day < 9; day++) {
-		int64_t end = RIG_START + (day + 1) * DAY;
+		int64_t end = FIRST_DAY + (day + 1) * DAY;
 
 		for (int epoch = 0; day % 4 == 0 && epoch < 3; epoch++) {
 			rig->slice = (int64_t)(20 + test_random(20)) * SECOND;
@@ -190,7 +196,7 @@ static int64_t random_time(void)
 	int64_t within = (int64_t)test_random(test_random(3) ? 40 * MINUTE : DAY);
 	int64_t day = (int64_t)(test_random(3) ? 4 * test_random(3) : test_random(10));
 
-	return RIG_START + day * DAY + within - within % units[test_random(ARRAY_LEN(units))];
+	return FIRST_DAY + day * DAY + within - within % units[test_random(ARRAY_LEN(units))];
 }
 
 static void check_random_question(const struct db_rig *rig)
@@ -256,6 +262,27 @@ SLOW_TEST(summaries_answer_many_more_questions_as_a_full_scan_does)
 {
 	for (int history = 0; history < 2; history++)
 		check_random_history(150);
+}
+
+TEST(the_stacks_of_one_slice_are_read_without_the_epochs_rows)
+{
+	scoped(rig_close) struct db_rig rig = rig_open();
+	scoped(query_release) struct query query = query_of(&rig, BY_SYMBOL | BY_STACK);
+
+	rig.is_steady = true;
+	rig.slice = 20 * SECOND;
+	rig.rows = 4000;
+	append_epoch(&rig, 24);
+	CHECK_OK(upgrade(&rig));
+	query.selection.range.since = RIG_START + 41 * SECOND;
+	query.selection.range.until = RIG_START + 59 * SECOND;
+	struct answer scanned = ask_without_summaries(&rig, &query);
+	scoped(free_pointer) char *callers = eformat(
+		"%s/" DB_STACKS, db_epoch_path(rig.writer.store.manifest.epochs.at->number).text);
+
+	CHECK_EQ(unlinkat(rig.writer.store.dir, callers, 0), 0);
+	CHECK(scanned.samples > 0);
+	CHECK_EQ(ask(&query).stacks, scanned.stacks);
 }
 
 /* Three epochs within ten minutes, which are enough for a join. */
