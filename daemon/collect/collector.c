@@ -600,6 +600,9 @@ struct error *collector_finish(struct collector *c, struct collector_status *las
 	await_stacks(c, MINUTE);
 	struct error *err = writer_thread_finish(TAKE(c->writer_thread), &c->status.writer_thread);
 
+	/* A short recording must still say which of its runtimes had only native frames. */
+	registry_await(c->languages.registry);
+	registry_publish(c->languages.registry, tracker_processes(c->feed.tracker));
 	take_notes(c, notes);
 	c->status.processes = c->feed.processes;
 	*last = c->status;

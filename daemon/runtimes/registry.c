@@ -296,6 +296,11 @@ void registry_publish(struct runtime_registry *registry, const struct processes 
 	}
 }
 
+void registry_await(struct runtime_registry *registry)
+{
+	work_queue_await(registry->queue, 2 * SECOND);
+}
+
 void registry_take_notes(struct runtime_registry *registry, struct texts *notes)
 {
 	if (!registry->has_news)

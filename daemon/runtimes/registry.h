@@ -34,6 +34,8 @@ void registry_examine(struct runtime_registry *registry, int fd, const struct st
 		      const struct mapping *mapping);
 /* Takes in the interpreters that were found since the last call. */
 void registry_publish(struct runtime_registry *registry, const struct processes *all);
+/* Waits a short time for the files that are being examined. */
+void registry_await(struct runtime_registry *registry);
 /* Moves out a warning for each new interpreter that cannot be walked. */
 void registry_take_notes(struct runtime_registry *registry, struct texts *notes);
 

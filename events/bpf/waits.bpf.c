@@ -18,6 +18,7 @@
 #define GUESSED_STACK 32768	/* where its end is unknown */
 #define NOTABLE_QUEUING 5000000 /* nanoseconds, below which a stack is not worth reading */
 #define TRIES 3
+#define MOST_TORN 4
 #define LONGEST_LEAD 16
 #define OFTEN 300000000 /* nanoseconds between the switches of a thread that counts as active */
 #define UNREAD_FOR 5000000000LL /* nanoseconds, after which one of a crowd is parked unread */
@@ -56,6 +57,7 @@ struct thread {
 	__u64 usual_sp;	   /* at which it was mostly found idle */
 	__u32 lead;	   /* how much more often there than elsewhere */
 	__u32 idle_ration; /* of its last idle wait */
+	__u32 torn;	   /* how often the stack of its present wait could not be copied */
 };
 
 /* These would not fit on the stack. Only one thread runs the program. */
@@ -262,6 +264,15 @@ static long try_to_copy(__u32 number, const struct attempt *t)
 	return s->stack == STACK_READ;
 }
 
+/* The process may have been changing its mappings, so a long wait gets a few more polls. */
+static __always_inline void read_again(struct task_struct *task)
+{
+	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+
+	if (thread && ++thread->torn < MOST_TORN)
+		thread->read_in = 0;
+}
+
 static __noinline void append_stack(struct poll_area *a, struct task_struct *task,
 				    struct sighting *s, struct sighted_stack *stack)
 {
@@ -274,6 +285,7 @@ static __noinline void append_stack(struct poll_area *a, struct task_struct *tas
 	if (s->stack == STACK_TORN) {
 		stack->copy_size = stack->pieces_size = 0;
 		a->used = attempt.start;
+		read_again(task);
 	}
 	long chain = bpf_get_task_stack(task, end_of(a), LONGEST_CHAIN, 0);
 
@@ -324,7 +336,7 @@ static __always_inline bool update(struct poll_area *a, struct thread *thread, s
 	thread->switches = switches;
 	if (has_run) {
 		thread->changed_at = s->time;
-		thread->read_in = 0;
+		thread->read_in = thread->torn = 0;
 	}
 	if (s->kind == WAIT_IDLE && !thread->read_in && a->one_in[s->ration % RATIONS] > 1 &&
 	    s->time - thread->changed_at > UNREAD_FOR)
