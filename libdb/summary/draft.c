@@ -7,6 +7,7 @@
 
 #define ROWS_PER_PAUSE 16384
 #define MOST_PENDING 65536
+#define MOST_CELLS ((size_t)1 << 26) /* of series and slices; writing and checking visit each */
 /* What an entry takes in memory, with its index and its copy for sorting, and at least on disk. */
 #define MEMORY_PER_SERIES 160
 #define MEMORY_PER_FRAME 48
@@ -63,7 +64,8 @@ static struct error *check_limits(const struct db_draft *draft, uint64_t more)
 
 	if (memory > draft->max_memory || draft->series.len >= DB_MAX_SERIES)
 		return error_os(ENOMEM, "cannot summarise");
-	if (bytes > draft->max_bytes)
+	if (bytes > draft->max_bytes ||
+	    (frames && draft->series.len * draft->slices.len > MOST_CELLS))
 		return error_os(EFBIG, "cannot summarise");
 	return db_draft_pause(draft);
 }

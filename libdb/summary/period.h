@@ -35,7 +35,7 @@ static inline const struct db_epoch *db_epochs_end(const struct db_manifest *man
 				    : manifest->epochs.at;
 }
 
-/* The times at which its hour, day or week begins and ends. */
+/* The times at which its hour, day, week or month begins and ends. */
 int64_t db_period_start(const struct db_period *period);
 int64_t db_period_end(const struct db_period *period);
 /* Whether more epochs may come for it. */

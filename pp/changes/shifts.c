@@ -6,7 +6,7 @@
 #include "pp/query/step.h"
 
 #define MAX_BUCKETS 1000000
-#define SPARE_BUCKETS 3	 /* for each function of the least share that a step could hold */
+
 #define EARLIER_STEPS 60 /* how far before the range the baseline reaches */
 #define LONGEST_SIDE 180 /* the most points of a side whose stacks are read */
 #define MOVED 4.0	 /* a cost has moved if it changed by this many standard deviations */
@@ -245,16 +245,22 @@ static int64_t earlier_start(const struct profile *overview)
 				: overview->query->selection.range.since;
 }
 
-/* A fleet's step has so many samples that nearly every function is in it. Fetching them all takes
- * long, and only those near the `least` share can be listed. */
-static size_t most_buckets(const struct profile *overview, double least)
+/* A fleet's step has so many samples that nearly every function is in it, and fetching them all
+ * takes long. Finds how few samples a function may have in each service, and still stay below half
+ * of the `least` share of an average step. */
+static struct error *find_negligible(const struct profile *overview, struct symbolizer *symbolizer,
+				     double least, uint64_t *out)
 {
-	const struct coverage *coverage = &overview->coverage;
-	double steps = (double)(coverage->end - coverage->start) / (double)overview->query->step;
+	scoped(profile_release) struct profile services = { 0 };
+	struct query query = *overview->query;
+	int64_t span = MAX(overview->coverage.end - overview->coverage.start, query.step);
 
-	if (coverage->hosts <= 1 || least <= 0)
-		return MAX_BUCKETS;
-	return (size_t)MIN((steps + EARLIER_STEPS) * SPARE_BUCKETS / least, MAX_BUCKETS);
+	query.needs = (struct needs){ .keys = SERVICE_KEYS };
+	TRY(query_run(&query, symbolizer, &services));
+	double per_step = (double)profile_samples(&services) * (double)query.step / (double)span;
+
+	*out = (uint64_t)(per_step * least / 2 / (double)MAX(services.buckets.len, 1));
+	return NULL;
 }
 
 struct error *shifts_find(const struct profile *overview, struct symbolizer *symbolizer,
@@ -264,9 +270,12 @@ struct error *shifts_find(const struct profile *overview, struct symbolizer *sym
 
 	out->query = *overview->query;
 	out->query.needs = (struct needs){ .keys = HAPPENINGS_KEYS | BY_SYMBOL };
-	out->query.max_buckets = most_buckets(overview, least / 100);
+	out->query.max_buckets = MAX_BUCKETS;
 	out->query.selection.range.since = MIN(since, earlier_start(overview));
+	if (overview->coverage.hosts > 1)
+		TRY(find_negligible(overview, symbolizer, least / 100, &out->query.negligible));
 	TRY(query_run(&out->query, symbolizer, &out->profile));
+	out->query.negligible = 0; /* later queries have other steps */
 	out->asked = &out->profile;
 	if (out->query.selection.range.since != since) {
 		out->own_query = *overview->query;

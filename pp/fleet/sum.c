@@ -178,8 +178,13 @@ static struct error *ask_pruned(struct summer *s, size_t max)
 	bool has_stacks = inquiry->keys & BY_STACK;
 	scoped(free_pointer) char *kept = eformat("%s%s", has_time_steps(inquiry) ? ", moment" : "",
 						  inquiry->filter.len ? ", kept" : "");
+	uint64_t negligible = inquiry->profile->query->negligible;
 
-	TRY(choose_rarity(s, groups, max));
+	if (negligible > 1 &&
+	    inquiry->samples / negligible <= max) /* so the others are sure to fit */
+		s->rare_below = negligible;
+	else
+		TRY(choose_rarity(s, groups, max));
 	if (!s->rare_below) {
 		scoped(free_pointer) char *all = grouping(s, false);
 

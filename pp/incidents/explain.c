@@ -89,18 +89,19 @@ static struct error *find_allocator(const struct query *query, struct services *
 			    &incident->culprit);
 }
 
-/* A fleet reads stacks from its single samples. Keeps the middle of a side that has plenty. */
+/* A fleet reads stacks from its single samples. Of a side that has plenty, this keeps the part next
+ * to the incident's start, where there is no gap. */
 static void shorten_sides(const struct occurrence *worst, struct sides *sides)
 {
+	int64_t enough[SIDES];
+
 	for (enum side side = 0; side < SIDES; side++) {
 		double cores = MAX(side == SIDE_BASE ? worst->before : worst->during, 1);
-		int64_t enough = MAX((int64_t)(ENOUGH_CPU_TIME / cores), NEAR * worst->step);
-		int64_t spare = MAX(sides->until[side] - sides->since[side] - enough, 0);
-		int64_t cut = spare / 2 / MAX(worst->step, 1) * worst->step;
 
-		sides->since[side] += cut;
-		sides->until[side] -= cut;
+		enough[side] = MAX((int64_t)(ENOUGH_CPU_TIME / cores), NEAR * worst->step);
 	}
+	sides->since[SIDE_BASE] = MAX(sides->since[SIDE_BASE], worst->since - enough[SIDE_BASE]);
+	sides->until[SIDE_NEW] = MIN(sides->until[SIDE_NEW], worst->since + enough[SIDE_NEW]);
 }
 
 static struct error *find_culprit(const struct query *asked, struct services *services,

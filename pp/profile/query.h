@@ -56,6 +56,7 @@ struct query {
 	struct texts debug_dirs; /* to search for debug files and moved binaries */
 	struct texts vmlinux;
 	size_t max_buckets;		/* beyond this, rare buckets are pruned; 0 for no limit */
+	uint64_t negligible;		/* a fleet may also prune the buckets with fewer samples */
 	const struct strpool *detailed; /* if given, BY_ADDRESS is only for these raw names */
 	const struct wanted *wanted;	/* set by query_run(); see wanted.h */
 	/* If given, is called now and then during a scan, and at its end with `done` at `total`. */
