@@ -76,6 +76,12 @@ class Browser:
         self.settle()
         return float(self.driver.execute_script("return window.settled - window.started")) / 1000
 
+    def back(self) -> None:
+        """The browser tells the page of the new address only later."""
+        self.driver.execute_async_script(
+            "addEventListener('hashchange', () => arguments[0](), { once: true }); history.back()"
+        )
+
     def find(self, selector: str, text: Optional[str] = None) -> Any:
         self.settle()
         script = f"return {MATCHES}.find(e => e.textContent.startsWith(arguments[1]))"

@@ -65,8 +65,11 @@ def read_proc(path: str) -> str:
 
 
 def children_of(pid: int) -> list[int]:
-    lists = Path("/proc", str(pid)).glob("task/*/children")
-    return [int(child) for each in lists for child in read_proc(str(each)).split()]
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+    return [int(child) for t in threads for child in read_proc(f"{pid}/task/{t}/children").split()]
 
 
 def cpu_seconds_of(pid: int) -> float:

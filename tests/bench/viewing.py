@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import BASELINE, Argument, baseline, cgroup, verdict
@@ -96,13 +97,14 @@ def measure_server(build: Path, db: Path, first: Database) -> bool:
             while not is_done.wait(0.02):
                 sizes.append(server.memory())
 
-        threading.Thread(target=watch).start()
+        watching = ThreadPoolExecutor().submit(watch)
         try:
             steps = steps_to_code(server.get("/api/report?by=event").json()["until"] - 7000)
             rounds = [explore(server, [each for each, _ in steps.values()]) for _ in range(3)]
         finally:
             is_done.set()
             process.terminate()
+        watching.result()
     commands = {"All of history": STACKS} | {name: each for name, (_, each) in steps.items()}
     # The first release has no server. Its commands only print, and draw nothing.
     peers = {command: ask(first, command).seconds for command in set(commands.values())}

@@ -1,5 +1,8 @@
 """A program is called what it was started as, and may keep the titles that it gives itself."""
 
+import os
+import signal
+
 from support import go_on
 from support.lab import EVERY_FAULT
 
@@ -15,10 +18,12 @@ def test_an_app_is_called_what_it_was_started_as(lab):
     script.write_text(f"#!/bin/sh\nexec {program} touch 7\n")
     script.chmod(0o755)
     running = lab.waiting(earlier, "name", "renamed", "wait", "touch", 100, "wait")
-    lab.start(*EVERY_FAULT)
+    daemon = lab.start(*EVERY_FAULT)
     go_on(running)
     lab.run(beside, "touch", 20, "fork", "name", "child", "touch", 30)
+    os.kill(daemon, signal.SIGSTOP)  # or it may see the shell before its exec, and name it
     lab.run(script)
+    os.kill(daemon, signal.SIGCONT)
     lab.waiting(f"bin/{elsewhere.name}", "touch", 40, "wait")
     lab.everprof("stop")
     expected = {str(earlier): 100, str(beside): 50, str(elsewhere): 40, str(program): 7}

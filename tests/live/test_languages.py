@@ -13,6 +13,7 @@ import pytest
 from support import become_nobody, may_sample_as_nobody, share, wait_until
 from support.languages import DEBIAN, LANGUAGES, PYTHON, await_frames, check_shop
 from support.stacks import stacks
+from support.statistics import user_rows
 
 GENERATION = 2  # seconds; the forks of one such period share their sources
 BUSY = "def {0}():\n    while True:  # {0} as it ran\n        pass\n{0}()\n"
@@ -44,6 +45,7 @@ def test_processes_that_have_ended_before_the_daemon_looks_share_their_functions
     await_frames(lab, "[python]")
     first.kill()
     first.wait()
+    lab.cgroup.empty()  # of its forks
     lab.everprof("reset", "--yes")
     for _ in range(4):
         lab.run("python3", script, 5)
@@ -132,7 +134,7 @@ def test_the_data_of_an_anonymous_class_is_not_its_name(lab):
     code = "Class.new { @kind = 'Admin'.freeze; def run = (loop {}) }.new.run"
     lab.start()
     lab.spawn("ruby", "-e", code, env={"LC_ALL": "C.UTF-8"})
-    await_frames(lab, "[ruby]", "*run")
+    await_frames(lab, "[ruby]", "block in run")
     assert "<main>;run;block in run" in stacks(lab, "--frames", "language")
 
 
@@ -154,15 +156,16 @@ def test_a_stack_that_is_shed_keeps_its_innermost_language_frames(lab):
     daemon = lab.start("-F", 10000, "--max-memory", "16M")
     lab.spawn("python3", write_busy(lab.dir / "busy.py", "busy"))
     await_frames(lab, "[python]", "busy")
-    lab.everprof("reset", "--yes")
+    lab.everprof("mark", "stalled")
     os.kill(daemon, signal.SIGSTOP)
     until = lab.cgroup.cpu_seconds() + 0.3
     wait_until(lambda: lab.cgroup.cpu_seconds() > until, "the ring to fill")
     os.kill(daemon, signal.SIGCONT)
-    lab.everprof("stop")
-    report = lab.json("report", "--by", "symbol")
+    lab.everprof("mark", "resumed")
+    stall = "--since", "stalled", "--until", "resumed"
+    report = lab.json("report", *stall)
     assert report["stacks"]["cut_overload"] > 0.1 * report["samples"]
-    assert share(report["rows"], symbol="busy") > 95
+    assert share(user_rows(lab, "symbol", *stall), symbol="busy") > 95
 
 
 def test_an_unknown_version_has_native_frames_and_a_reason(lab):
@@ -262,7 +265,7 @@ def test_a_function_matches_across_a_deploy_that_moved_it_and_made_it_slower(lab
         sides.append(f"--pid {process.pid}")
     rows = lab.json("diff", "--frames", "language", "--base", sides[0], "--new", sides[1])["rows"]
     (row,) = [row for row in rows if row["symbol"] == "render_invoice"]
-    assert row["new"]["samples"] > row["base"]["samples"] > 0, row
+    assert row["new"]["percent"] > 2 * row["base"]["percent"] > 0, row
 
 
 def test_a_script_in_a_container_that_has_gone(lab):

@@ -46,11 +46,14 @@ def test_stacks_are_whole_at_every_depth(lab, where):
 @pytest.mark.parametrize("where", ENTRIES)
 @pytest.mark.parametrize("depth, pages", [(200 << 10, []), (4 << 20, ["untouched"])])
 def test_stacks_are_whole_beyond_the_kernels_copy(lab, where, depth, pages):
-    """At 99 Hz, the ring has room to spare for the largest stacks. A few may still find none."""
+    """At 99 Hz, the ring holds five of the largest stacks. It is emptied after every four or so."""
     program = lab.compile("depths", "timer/depths.c", "-fno-ipa-cp", "-fno-stack-clash-protection")
     if pages and where == "thread":
         depth = 1 << 20  # more could get a huge page
-    lab.record(program, where, depth, 0.8, *pages, options=["-F", 99])
+    lab.start("-F", 99)
+    for _ in range(20):
+        lab.run(program, where, depth, 0.04, *pages)
+        lab.everprof("flush")
     whole = ENTRIES[where] + "sweep;work_below;spin"
     check(stacks(lab), "work_below;spin|spin", whole, least=40, share=0.9)
 

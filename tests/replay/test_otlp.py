@@ -200,7 +200,7 @@ def test_a_lost_answer_repeats_the_profiles_under_their_ids(lab, receiver):
     add_run(lab)
     has_left = threading.Event()
     receiver.answer = lambda request: has_left.wait() and None
-    assert "repeats" in receiver.push(env={"OTEL_EXPORTER_OTLP_TIMEOUT": "300"}, status=1)
+    assert "repeats" in receiver.push(env={"OTEL_EXPORTER_OTLP_TIMEOUT": "3000"}, status=1)
     has_left.set()
     add_run(lab, seed=2)
     receiver.push()

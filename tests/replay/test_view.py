@@ -26,7 +26,7 @@ def test_dragging_updates_the_rest_and_the_address_holds_it(page, story):
         page.open(page.driver.current_url)
     page.find("#show-assembly").click()
     assert re.match(r"0x\w+ mov", " ".join(page.rows("#code .hottest")[0][2:]))
-    page.driver.back()
+    page.back()
     assert "return x" in page.text("#code .hottest")
 
 

@@ -3,16 +3,16 @@
 While spin() runs, its callers stand still, so every one of its samples has one of a few exact
 stacks. No bound below depends on chance."""
 
+import itertools
 import re
 import shutil
 from collections import Counter
 from dataclasses import dataclass
 
-from support import PROGRAMS, line_of, wait_until
+from support import BUILD, PROGRAMS, line_of, wait_until
 from support.stacks import stacks
 
 ENTRIES = ("_start;", "clone3;")
-READY = ("--since", "ready")  # from when the daemon has all that it needs
 
 
 @dataclass
@@ -186,20 +186,9 @@ def await_frames(lab, image, symbol="*"):
     wait_until(has_frames, f"frames of {symbol} in {image}")
 
 
-def await_unwind_tables(lab, language):
-    """Until a large runtime's table is made, more stacks may wait for it than there is room for.
-    The callback passes through every file that the checked stacks need."""
-
-    def has_whole_callback():
-        lab.everprof("flush")
-        return any(s.startswith(ENTRIES) and "weigh;" in s for s in stacks(lab))
-
-    wait_until(has_whole_callback, "a whole stack through the callback")
-
-
-def callers_of_spin(lab, language):
+def callers_of_spin(lab, language, stretch):
     ending = f";{language.spin}"
-    found = stacks(lab, *READY, "--frames", "language")
+    found = stacks(lab, *stretch, "--frames", "language")
     return Counter({s.removesuffix(ending): n for s, n in found.items() if s.endswith(ending)})
 
 
@@ -210,41 +199,51 @@ def way_of(language, callers):
     return callers
 
 
-def check_shop(lab, language, *command, lacking=(), is_compiled=False, has_lines=True):
-    """Runs the program under a daemon, and checks its names, their order and its lines. Returns the
-    runtimes that the daemon saw."""
-    script = language.install(lab)
-    lab.start()
-    process = lab.spawn(*command, *language.arguments(script))
-    await_frames(lab, language.image, "*spin")
-    if not is_compiled:
-        await_unwind_tables(lab, language)
-    lab.everprof("mark", "ready")  # a reset would drop the tables again
-    wanted = set(language.ways) - set(lacking)
+def await_every_way(lab, language, process, wanted):
+    """Gives the options for a stretch that has samples of each way, and in which the daemon gave up
+    no stack. It does so while a large runtime's table is made, or when the machine stalls it."""
+    names, marks, ways = (f"mark{number}" for number in itertools.count()), [], Counter()
 
-    ways = Counter()
+    def stretch():
+        return "--since", marks[0], "--until", marks[-1]
 
     def has_gone_every_way():
-        lab.everprof("flush")
+        marks.append(next(names))
+        lab.everprof("mark", marks[-1])
         assert process.poll() is None
         ways.clear()
-        for callers, samples in callers_of_spin(lab, language).items():
+        if len(marks) == 1 or lab.json("report", *stretch())["stacks"]["cut_overload"]:
+            del marks[:-1]
+            return False
+        for callers, samples in callers_of_spin(lab, language, stretch()).items():
             ways[way_of(language, callers)] += samples
         assert not (wrong := {way: ways[way] for way in set(ways) - set(language.ways)}), wrong
         return all(ways[way] >= 20 for way in wanted)
 
     wait_until(has_gone_every_way, ways)
+    return stretch()
+
+
+def check_shop(lab, language, *command, lacking=(), is_compiled=False, has_lines=True):
+    """Runs the program under a daemon, and checks its names, their order and its lines. Returns the
+    runtimes that the daemon saw."""
+    script = language.install(lab)
+    # A sanitizer's own memory would take the daemon to its cap, where it sheds stacks.
+    lab.start(*["--max-memory", "2G"] * (BUILD.name != "plain"))
+    process = lab.spawn(*command, *language.arguments(script))
+    await_frames(lab, language.image, "*spin")
+    stretch = await_every_way(lab, language, process, set(language.ways) - set(lacking))
     runtimes = lab.json("status")["runtimes"]
     lab.everprof("stop")
     if has_lines:
-        check_lines(lab, language, script, is_compiled)
+        check_lines(lab, language, script, stretch, is_compiled)
     if not is_compiled:
-        check_places(lab, language)
+        check_places(lab, language, stretch)
     return runtimes
 
 
-def check_lines(lab, language, script, is_compiled):
-    rows = lab.rows("symbol,line", *READY, "--frames", "language", "--image", language.image)
+def check_lines(lab, language, script, stretch, is_compiled):
+    rows = lab.rows("symbol,line", *stretch, "--frames", "language", "--image", language.image)
     in_spin = [row for row in rows if row["symbol"] == language.spin]
     assert {row["defined_in"] for row in in_spin} == {script}
     loop = {line_of(lab.dir / script, mark) for mark in ("LOOP", "HOT")}
@@ -253,15 +252,15 @@ def check_lines(lab, language, script, is_compiled):
     assert right >= 0.9 * sum(row["samples"] for row in in_spin), [
         (row["line"], row["samples"]) for row in in_spin
     ]
-    margin = lab.everprof("annotate", *READY, "--symbol", "*render").stdout
+    margin = lab.everprof("annotate", *stretch, "--symbol", "*render").stdout
     assert re.search(
         rf"\d +[\d.]+ +{line_of(lab.dir / script, 'CALL')} .*/\* CALL \*/", margin
     ), margin
 
 
-def check_places(lab, language):
+def check_places(lab, language, stretch):
     """The loop is gone, and the native function that calls back stands between two runs."""
-    found = stacks(lab, *READY)
+    found = stacks(lab, *stretch)
     plain = [s for s in found if re.search(f";{language.render};", s) and language.spin in s]
     called_back = [s for s in found if "weigh;" in s and language.spin in s]
     assert plain and called_back
@@ -272,6 +271,6 @@ def check_places(lab, language):
         assert re.search(
             rf"call(back|Native);{native};[^;]*(weigh|block in Object#callback);", stack
         ), stack
-    native_stacks = stacks(lab, *READY, "--frames", "native")
+    native_stacks = stacks(lab, *stretch, "--frames", "native")
     assert not [stack for stack in native_stacks if language.spin in stack.split(";")]
     assert native_stacks.total() == found.total()

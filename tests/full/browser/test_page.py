@@ -66,12 +66,12 @@ def test_back_undoes_one_step(either):
     chosen = either.state()
     either.find("#search").send_keys("F1 ")
     assert samples(either) == {"f1": 2000}
-    either.driver.back()
+    either.back()
     assert samples(either)["f0"] == 3300 and either.state() == chosen
-    either.driver.back()
+    either.back()
     either.find("#search").send_keys("none")
     assert "matches “none”" in either.text("#table-empty") and is_in_sight(either, "#table-empty")
-    either.driver.back()
+    either.back()
     assert samples(either) == WHOLE
 
 

@@ -12,7 +12,7 @@ def test_another_event_a_thread_and_the_code_of_a_caller(served):
     served.find("#event [value=page-faults]").click()
     assert counts(served) == {"f7": 210} and served.rows()[0][2] == "7.00"
     assert served.text("#chart-title") == "page-faults a second"
-    served.driver.back()
+    served.back()
     served.find("#tabs button", "thread").click()
     served.find("#table td button", "worker").click()
     assert counts(served) == {"f0": 900}

@@ -3,6 +3,7 @@ package main
 
 import (
 	"runtime"
+	"syscall"
 	"time"
 )
 
@@ -21,13 +22,19 @@ func describe() {
 	runtime.Stack(make([]byte, 1024), false)
 }
 
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func main() {
 	done := make(chan int)
-	for start := time.Now(); time.Since(start) < 400*time.Millisecond; {
+	for start := cpuTime(); cpuTime()-start < 400*time.Millisecond; {
 		go func() { done <- descend(60) }()
 		<-done
 	}
-	for start := time.Now(); time.Since(start) < 200*time.Millisecond; {
+	for start := cpuTime(); cpuTime()-start < 200*time.Millisecond; {
 		describe()
 	}
 	callC()

@@ -1,6 +1,7 @@
 """stop, status, flush and reset, and what the daemon and its workers may do."""
 
 import concurrent.futures
+import contextlib
 import os
 import pty
 import signal
@@ -118,7 +119,11 @@ def children(pid):
 
 
 def open_files(pid):
-    return [os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir()]
+    paths = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # it was closed meanwhile
+            paths.append(os.readlink(link))
+    return paths
 
 
 def test_the_daemon_and_its_worker_give_up_privileges(lab, actor):
