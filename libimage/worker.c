@@ -132,13 +132,19 @@ void worker_forget(struct worker *worker)
 	worker->has_child = false;
 }
 
-void worker_stop(struct worker *worker)
+void worker_dismiss(struct worker *worker)
 {
 	worker_forget(worker);
+	if (worker->pid)
+		shutdown(worker->control, SHUT_WR);
+}
+
+void worker_stop(struct worker *worker)
+{
+	worker_dismiss(worker);
 	if (!worker->pid)
 		return;
 	/* Let the worker reap its child, whose CPU time then counts as ours. */
-	shutdown(worker->control, SHUT_WR);
 	has_ended(worker, TIMEOUT_TO_END_MS);
 	close(worker->control);
 	/* Without CAP_KILL the signal is refused, but a healthy worker exits when the socket

@@ -25,6 +25,8 @@ MUST_USE struct error *worker_call(struct worker *worker, enum request request,
 				   const struct buf *body, int fd, struct cursor *reply);
 /* Starts the process now, so that it is ready by the first call. */
 void worker_prepare(struct worker *worker);
+/* Lets the worker end while the caller goes on. Only worker_stop() may follow. */
+void worker_dismiss(struct worker *worker);
 /* Makes a fresh child process, which has seen no file, serve the next call. */
 void worker_forget(struct worker *worker);
 /* Ends the process, which releases its files. The next call starts a new process. */

@@ -259,7 +259,7 @@ static struct error *find_negligible(const struct profile *overview, struct symb
 	TRY(query_run(&query, symbolizer, &services));
 	double per_step = (double)profile_samples(&services) * (double)query.step / (double)span;
 
-	*out = (uint64_t)(per_step * least / 2 / (double)MAX(services.buckets.len, 1));
+	*out = (uint64_t)(per_step * least / 2 / (double)MAX(services.tables.contexts.len, 1));
 	return NULL;
 }
 

@@ -134,6 +134,7 @@ struct error *cmd_report(struct query_options *q)
 	TRY(choose_keys(&arguments));
 	q->query.step = arguments.step ?: MINUTE;
 	TRY(query_options_run(q, report_needs(settings)));
+	worker_dismiss(&q->symbolizer.worker);
 	settings->notes = &q->notes;
 	TRY(report_write(&q->profile, settings, &q->page));
 	advise_on_samples(&q->profile, &q->notes);
