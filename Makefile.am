@@ -10,16 +10,19 @@ AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro -Wl,-z,now -Wl,-z,stack-size=8388608
 # Each library may use only those that follow it.
 noinst_LIBRARIES = libpp.a libdaemon.a libworker.a libimage.a libdb.a libevents.a libcli.a libbase.a
 LDADD = $(noinst_LIBRARIES) $(POPT_LIBS) $(NETTLE_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) -lm
-worker_libs = $(OPCODES_LIBS) $(BFD_LIBS) $(IBERTY_LIBS) $(ZSTD_LIBS) $(ELF_LIBS) $(SECCOMP_LIBS)
+lean_worker_libs = $(IBERTY_LIBS) $(ELF_LIBS) $(SECCOMP_LIBS) $(LZMA_LIBS) $(ZSTD_LIBS)
+worker_libs = $(OPCODES_LIBS) $(BFD_LIBS) $(lean_worker_libs)
 
 bin_PROGRAMS = everprof
 sbin_PROGRAMS = everprofd
-libexec_PROGRAMS = everprof-worker
+libexec_PROGRAMS = everprof-worker everprof-worker-lean
 
 everprof_LDADD = $(LDADD) $(NCURSES_LIBS)
 everprofd_SOURCES = daemon/service/main.c
 everprof_worker_SOURCES = libimage/worker/fstat.c libimage/worker/main.c
 everprof_worker_LDADD = $(LDADD) $(worker_libs)
+everprof_worker_lean_SOURCES = $(everprof_worker_SOURCES) libimage/worker/lean.c
+everprof_worker_lean_LDADD = $(LDADD) $(lean_worker_libs)
 
 EXTRA_PROGRAMS = multiply repeat simulate
 multiply_SOURCES = daemon/service/main.c tests/bench/multiply.c
@@ -47,7 +50,7 @@ unit_tests_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=openat,--wrap=write,--wrap=fsync,-
 	-Wl,--wrap=mkdirat,--wrap=unlinkat,--wrap=renameat
 unit_tests_LDADD = $(LDADD) $(worker_libs) -ldw -lcmocka
 
-tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_SOURCES) \
+tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_lean_SOURCES) \
 	$(libbase_a_SOURCES) $(libcli_a_SOURCES) $(libevents_a_SOURCES) $(libdb_a_SOURCES) \
 	$(libimage_a_SOURCES) $(libworker_a_SOURCES) $(libdaemon_a_SOURCES) $(libpp_a_SOURCES) \
 	$(unit_tests_SOURCES) $(repeat_SOURCES) $(simulate_SOURCES) $(everprofd_simulated_SOURCES) \

@@ -66,12 +66,13 @@ libdaemon_a_SOURCES += \
 	daemon/track/timeline.c daemon/track/timeline.h daemon/track/trace.h \
 	daemon/track/tracker.c daemon/track/tracker.h daemon/track/waits.c daemon/track/waits.h \
 	daemon/unwind/expression.c daemon/unwind/expression.h daemon/unwind/frame.h \
-	daemon/unwind/sampled.c daemon/unwind/sampled.h daemon/unwind/unwinder.c \
-	daemon/unwind/unwinder.h daemon/usage/kills.c daemon/usage/kills.h daemon/usage/meters.c \
-	daemon/usage/meters.h daemon/usage/roster.c daemon/usage/roster.h daemon/usage/usage.c \
-	daemon/usage/usage.h daemon/waits/active.c daemon/waits/active.h daemon/waits/poller.c \
-	daemon/waits/poller.h daemon/waits/schedule.c daemon/waits/schedule.h \
-	daemon/waits/waiting.c daemon/waits/waiting.h
+	daemon/unwind/rule_cache.c daemon/unwind/rule_cache.h daemon/unwind/sampled.c \
+	daemon/unwind/sampled.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h \
+	daemon/usage/kills.c daemon/usage/kills.h daemon/usage/meters.c daemon/usage/meters.h \
+	daemon/usage/roster.c daemon/usage/roster.h daemon/usage/usage.c daemon/usage/usage.h \
+	daemon/waits/active.c daemon/waits/active.h daemon/waits/poller.c daemon/waits/poller.h \
+	daemon/waits/schedule.c daemon/waits/schedule.h daemon/waits/waiting.c \
+	daemon/waits/waiting.h
 unit_tests_SOURCES += \
 	tests/unit/daemon/address_space_test.c tests/unit/daemon/budget_test.c \
 	tests/unit/daemon/forecast_test.c tests/unit/daemon/jit_test.c \

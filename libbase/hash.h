@@ -48,6 +48,13 @@ struct hash_index {
 
 /* Makes room for so many entries in all. */
 void hash_index_reserve(struct hash_index *index, size_t count);
+
+static inline void hash_index_make_room(struct hash_index *index)
+{
+	if (2 * (index->used + 1) > index->mask + 1)
+		hash_index_reserve(index, index->used + 1);
+}
+
 /* Empties the index, and keeps its memory. */
 void hash_index_clear(struct hash_index *index);
 void hash_index_release(struct hash_index *index);
@@ -59,8 +66,7 @@ static inline uint32_t hash_index_find_or_add(struct hash_index *index, const vo
 {
 	uint32_t hash = (uint32_t)hash_bytes(key, key_size);
 
-	if (index->used * 2 >= index->mask)
-		hash_index_reserve(index, index->used + 1);
+	hash_index_make_room(index);
 	for (size_t at = hash & index->mask;; at = (at + 1) & index->mask) {
 		struct hash_slot *slot = &index->slots[at];
 

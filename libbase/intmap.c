@@ -1,5 +1,7 @@
 #include "libbase/intmap.h"
 
+#define SLOTS_AHEAD 32
+
 static size_t home_of(const struct intmap *map, uint64_t key)
 {
 	return hash_word(hash_seed, key) & (map->size - 1);
@@ -70,7 +72,14 @@ void intmap_sweep(struct intmap *map, bool (*drop)(void *value, void *context), 
 {
 	size_t before = map->len;
 
+	const struct intmap_slot *ahead = map->slots;
+
 	intmap_each(slot, map) {
+		/* The values lie all over the heap, and are seldom in the processor's caches. */
+		for (; ahead < map->slots + map->size && ahead < slot + SLOTS_AHEAD; ahead++) {
+			if (ahead->value)
+				__builtin_prefetch(ahead->value);
+		}
 		if (drop(slot->value, context)) {
 			slot->value = NULL;
 			map->len--;

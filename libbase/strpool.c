@@ -38,8 +38,7 @@ uint32_t strpool_add(struct strpool *pool, const char *text)
 {
 	if (!text || !*text)
 		return 0;
-	if (pool->index.used * 2 >= pool->index.mask)
-		hash_index_reserve(&pool->index, pool->index.used + 1);
+	hash_index_make_room(&pool->index);
 	struct hash_slot *slot = slot_of(pool, text);
 
 	if (!slot->entry) {

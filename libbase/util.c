@@ -3,6 +3,9 @@
 #include <malloc.h>
 #include <stdio.h>
 
+/* glibc keeps freed blocks up to this size at hand for each thread, but calloc() ignores them. */
+#define LARGEST_CACHED 1024
+
 static void *checked(void *memory)
 {
 	if (!memory) {
@@ -14,7 +17,14 @@ static void *checked(void *memory)
 
 void *ecalloc(size_t count, size_t size)
 {
-	return checked(calloc(count ? count : 1, size));
+	size_t bytes;
+
+	if (__builtin_mul_overflow(count, size, &bytes) || !bytes || bytes > LARGEST_CACHED)
+		return checked(calloc(count ? count : 1, size));
+	void *memory = checked(malloc(bytes));
+
+	explicit_bzero(memory, bytes); /* the compiler would turn memset() back into calloc() */
+	return memory;
 }
 
 void *erealloc(void *old, size_t count, size_t size)

@@ -92,6 +92,14 @@ static inline void prefetch(const void *bytes, size_t len)
 		__builtin_prefetch((const char *)bytes + at);
 }
 
+/* Loads memory into the processor's caches in one sweep, which costs far less than missing them
+ * here and there. These are real loads, because so many prefetches at once are dropped. */
+static inline void warm(const void *bytes, size_t len)
+{
+	for (size_t at = 0; at < len; at += 64)
+		(void)((const volatile char *)bytes)[at];
+}
+
 #define vec_each(item, vec)                                                                   \
 	for (__typeof__(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->len; \
 	     item++)

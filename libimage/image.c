@@ -12,6 +12,7 @@ struct error *image_open(struct worker *worker, int fd, struct image_facts *out)
 	struct cursor reply;
 
 	worker_forget(worker);
+	worker_fit(worker, fd);
 	TRY(worker_call(worker, REQUEST_OPEN, NULL, fd, &reply));
 	return image_facts_decode(out, &reply);
 }

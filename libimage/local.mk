@@ -37,7 +37,6 @@ libworker_a_SOURCES += \
 unit_tests_SOURCES += \
 	tests/unit/cfi_test.c tests/unit/image_test.c
 
-worker_libs += $(LZMA_LIBS) $(ZSTD_LIBS)
 noinst_PROGRAMS = plant-samples plant-stacks
 plant_samples_SOURCES = tests/tools/plant.c
 plant_stacks_SOURCES = tests/tools/stacks.c

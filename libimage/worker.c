@@ -1,5 +1,6 @@
 #include "libimage/worker.h"
 
+#include <elf.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -12,6 +13,7 @@
 #include "libbase/text/text.h"
 
 #define PROGRAM "everprof-worker"
+#define LEAN_PROGRAM PROGRAM "-lean"
 #define TIMEOUT (60 * SECOND)
 #define TIMEOUT_TO_END_MS 2000
 
@@ -47,9 +49,35 @@ void worker_set_spawner(worker_spawner *other)
 	spawner = other;
 }
 
+static bool prefers_lean;
+
+void worker_forgo_disassembly(void)
+{
+#ifdef __x86_64__ /* elsewhere, nearly every file needs libbfd */
+	prefers_lean = true;
+#endif
+}
+
+static bool is_for_x86_64(int fd)
+{
+	Elf64_Ehdr header;
+
+	return pread(fd, &header, sizeof(header), 0) == sizeof(header) &&
+	       header.e_ident[EI_DATA] == ELFDATA2LSB && le16toh(header.e_machine) == EM_X86_64;
+}
+
+void worker_fit(struct worker *worker, int fd)
+{
+	worker->needs_libbfd = prefers_lean && (worker->needs_libbfd || !is_for_x86_64(fd));
+	if (worker->is_lean && worker->needs_libbfd)
+		worker_stop(worker);
+}
+
 static struct error *start(struct worker *worker)
 {
-	scoped(free_pointer) char *path = program_path(PROGRAM, LIBEXECDIR);
+	worker->is_lean = prefers_lean && !worker->needs_libbfd;
+	scoped(free_pointer) char *path =
+		program_path(worker->is_lean ? LEAN_PROGRAM : PROGRAM, LIBEXECDIR);
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -163,7 +191,7 @@ struct error *worker_check(void)
 
 	if (err && !err->remedy)
 		return error_remedy(
-			error_wrap(err, "cannot use " PROGRAM),
+			error_wrap(err, "cannot use %s", worker.is_lean ? LEAN_PROGRAM : PROGRAM),
 			"it needs its shared libraries and a kernel with seccomp filters; and under root, CAP_SETUID and CAP_SETGID, to become nobody");
 	return err;
 }

@@ -11,7 +11,9 @@ struct worker {
 	/* The most bytes for the next image: in the child, and for its replies here. With 0, only
 	 * the worker's own limits apply. */
 	uint64_t memory;
-	int pid; /* 0 when there is no process */
+	int pid;	   /* 0 when there is no process */
+	bool is_lean;	   /* that process has neither libbfd nor libopcodes */
+	bool needs_libbfd; /* it has been given a file that the lean program cannot read */
 	int control;
 	bool has_child; /* a child process serves one image, over `socket` */
 	int socket;
@@ -25,6 +27,8 @@ MUST_USE struct error *worker_call(struct worker *worker, enum request request,
 				   const struct buf *body, int fd, struct cursor *reply);
 /* Starts the process now, so that it is ready by the first call. */
 void worker_prepare(struct worker *worker);
+/* Makes sure that the next call is served by a program that can read this file. */
+void worker_fit(struct worker *worker, int fd);
 /* Lets the worker end while the caller goes on. Only worker_stop() may follow. */
 void worker_dismiss(struct worker *worker);
 /* Makes a fresh child process, which has seen no file, serve the next call. */
@@ -33,6 +37,10 @@ void worker_forget(struct worker *worker);
 void worker_stop(struct worker *worker);
 /* Returns an error unless the worker's program is installed and runs here. */
 MUST_USE struct error *worker_check(void);
+
+/* Promises that this process will ask for no instructions and no excerpts. Its workers then use the
+ * lean program, which starts five times as fast. Call it while no other thread uses a worker. */
+void worker_forgo_disassembly(void);
 
 /* Starts the worker's program with `socket` as its control socket. Returns 0 or an errno. */
 typedef int worker_spawner(char *path, int socket, int *pid);

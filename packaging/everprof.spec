@@ -107,6 +107,7 @@ fi
 %{_bindir}/everprof
 %{_sbindir}/everprofd
 %{_libexecdir}/everprof-worker
+%{_libexecdir}/everprof-worker-lean
 %{_prefix}/lib/systemd/system/everprof*.service
 %{_prefix}/lib/sysusers.d/everprof.conf
 %{_datadir}/bash-completion/completions/everprof*

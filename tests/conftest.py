@@ -46,7 +46,8 @@ def pytest_configure(config):
     for program in ("unit-tests", "everprofd-simulated"):  # each looks for the worker beside it
         shutil.copy(BUILD / program, root / "usr/local/libexec")
     if BUILD.name == "threads":  # the worker has no threads, and its sandbox forbids TSan's own
-        shutil.copy(BUILD.parent / "plain/everprof-worker", root / "usr/local/libexec")
+        for worker in ("everprof-worker", "everprof-worker-lean"):
+            shutil.copy(BUILD.parent / "plain" / worker, root / "usr/local/libexec")
 
 
 @pytest.fixture(scope="session")

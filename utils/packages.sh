@@ -82,7 +82,7 @@ copy_sources() {
 	mkdir -p "$1"
 	tar -C "$top" --exclude=./.git --exclude=./build --exclude='*.[oa]' --exclude=.deps \
 		--exclude=.dirstamp --exclude='*.deb' --exclude='*.rpm' --exclude=everprof.db \
-		--exclude=./everprof --exclude=./everprofd --exclude=./everprof-worker \
+		--exclude=./everprof --exclude=./everprofd --exclude='./everprof-worker*' \
 		--exclude=./autom4te.cache --exclude=./config.status --exclude=./config.h \
 		--exclude=./stamp-h1 --exclude=./Makefile --exclude='./*-bpf.inc' -cf - . | tar -C "$1" -xf -
 	chmod -R u+w "$1"

@@ -427,6 +427,7 @@ static struct error *start(struct collector *c, const char *database, struct tex
 	struct target *target = c->target;
 	bool is_daemon = target->kind == TARGET_MACHINE;
 
+	worker_forgo_disassembly();
 	TRY(spawner_start());
 	TRY(target_resolve(target, notes));
 	c->walker = walker_new(target->pid, functions_define, &c->languages.functions);

@@ -8,9 +8,8 @@
 #include "libcli/options.h"
 #include "libdb/quota.h"
 
-#define DAEMON_LIMITS        \
-	((struct db_limits){ \
-		.keep = 90 * DAY, .keep_detail = 7 * DAY, .max_size = DB_CAP_BY_MACHINE })
+#define DAEMON_LIMITS \
+	((struct db_limits){ .keep = 90 * DAY, .keep_detail = WEEK, .max_size = DB_CAP_BY_MACHINE })
 
 enum stacks {
 	STACKS_UNWIND,

@@ -5,6 +5,7 @@
 
 #define MAX_ROWS 250000
 #define MAX_TIMELINE_SAMPLES 32768
+#define MOST_FRAMES_WARMED 16384 /* more would not stay in the cache */
 #define OTHER "[other]"
 
 struct context_key context_key_copy(const struct context_key *key)
@@ -158,6 +159,20 @@ void aggregator_count(struct raw_slice *slice, struct context_handle context, ui
 	tables->event_stats.at[event].weight += more->weight;
 	if (context.shed)
 		tables->slices.at->counters[context.shed] += more->samples;
+}
+
+void aggregator_warm(const struct aggregator *aggregator)
+{
+	const struct raw_slice *slice = aggregator->open;
+	const __auto_type further = &slice->further_callees;
+
+	if (slice->frames.len > MOST_FRAMES_WARMED)
+		return;
+	warm(slice->frames.at, slice->frames.len * sizeof(*slice->frames.at));
+	warm(slice->first_callees.at, slice->first_callees.len * sizeof(*slice->first_callees.at));
+	warm(further->at, further->len * sizeof(*further->at));
+	warm(further->index.slots, further->index.mask * sizeof(*further->index.slots));
+	warm(slice->recent, sizeof(slice->recent));
 }
 
 bool aggregator_is_full(const struct aggregator *aggregator)

@@ -44,6 +44,8 @@ uint32_t aggregator_frame(struct raw_slice *slice, uint32_t caller, struct mappe
  * code do. */
 void aggregator_count(struct raw_slice *slice, struct context_handle context, uint32_t event,
 		      const struct raw_row *more, int64_t time);
+/* Loads the open slice's indexes into the processor's caches, ahead of many stacks. */
+void aggregator_warm(const struct aggregator *aggregator);
 /* Whether the slice should end early, to bound its memory. */
 bool aggregator_is_full(const struct aggregator *aggregator);
 /* Closes the slice and opens the next. Returns the closed slice; call raw_slice_describe() on

@@ -13,6 +13,7 @@
 
 #define ID_CACHE_FILE "ids"
 #define SLOTS 4096
+#define SLOTS_TRIED 4
 #define LARGEST_FILE (1 << 20)
 
 struct slot {
@@ -28,9 +29,18 @@ struct id_cache {
 	struct slot slots[SLOTS];
 };
 
+/* Returns the slot that has the key, or else the one that it is to take. */
 static struct slot *slot_of(struct id_cache *id_cache, const char *key)
 {
-	return &id_cache->slots[hash_text(key) % SLOTS];
+	uint64_t home = hash_text(key);
+
+	for (uint64_t step = 0; step < SLOTS_TRIED; step++) {
+		struct slot *slot = &id_cache->slots[(home + step) % SLOTS];
+
+		if (!*slot->key || streq(slot->key, key))
+			return slot;
+	}
+	return &id_cache->slots[home % SLOTS];
 }
 
 static void put(struct id_cache *id_cache, const char *key, const char *id)

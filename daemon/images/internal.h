@@ -12,6 +12,10 @@
 #include "libdb/images/copy_lru.h"
 
 #define READING_TIMEOUT (30 * SECOND)
+/* So many files may wait to be read; more would not be read before their slice stops waiting. Only
+ * the first stay open, with two descriptors each, and the others are parked. */
+#define MAX_UNREAD 2048
+#define MAX_OPEN 256
 
 /* One version of one inode. */
 struct known_image {
@@ -30,6 +34,8 @@ struct known_image {
 	/* Held until the image is read. */
 	struct mapped_file *file;
 	struct image_file found;
+	bool is_parked;	 /* `found` was closed, and must be found again */
+	bool needs_root; /* which is not ours, and may hold its debug file */
 
 	/* Under the cache's lock. */
 	int64_t verified_at;

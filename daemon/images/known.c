@@ -1,6 +1,7 @@
 /* Reads each version of a file once for the image cache, and tells when it is met again. */
 #include "daemon/files/find_file.h"
 #include "daemon/files/fs_identity.h"
+#include "daemon/files/text_file.h"
 #include "daemon/images/internal.h"
 #include "daemon/threads/budget.h"
 #include "libbase/os/file.h"
@@ -55,6 +56,46 @@ static struct error *load(struct image_cache *cache, struct worker *worker,
 	return err;
 }
 
+/* Returns a number that identifies the directory, or 0 if `root` is -1. */
+static uint64_t root_number(int root)
+{
+	struct stat st;
+
+	return fstat(root, &st) == 0 ? hash_word(hash_word(hash_seed, st.st_dev), st.st_ino) : 0;
+}
+
+static void examine(struct image_cache *cache, struct known_image *image,
+		    const struct mapped_file *file)
+{
+	registry_examine(cache->registry, image->found.fd, &image->st, &file->mapping);
+}
+
+static void park(struct known_image *image)
+{
+	image->is_parked = true;
+	image->needs_root = image->found.root >= 0 && !is_own_root(image->found.root);
+	fd_close(&image->found.fd);
+	fd_close(&image->found.root);
+}
+
+static struct error *unpark(struct image_cache *cache, struct known_image *image,
+			    const struct mapped_file *file)
+{
+	struct stat st;
+	scoped(fd_close) int path = find_mapped_file(file, &st);
+
+	image->found.fd = path < 0 ? -1 : file_reopen(path);
+	image->found.root = find_process_root(file);
+	if (root_number(image->found.root) != image->root)
+		fd_close(&image->found.root);
+	image->info.worth_retrying = !file_is_unchanged(image->found.fd, &image->st) ||
+				     (image->needs_root && image->found.root < 0);
+	if (image->info.worth_retrying)
+		return error_failed("it was out of reach when its turn came to be read");
+	examine(cache, image, file);
+	return NULL;
+}
+
 void known_image_read(void *context, void *worker, void *job)
 {
 	struct image_cache *cache = context;
@@ -63,7 +104,9 @@ void known_image_read(void *context, void *worker, void *job)
 	struct image_info *info = &image->info;
 
 	info->wants_table = cache->wants_tables;
-	struct error *err = load(cache, worker, file, &image->found, info);
+	struct error *err = image->is_parked ? unpark(cache, image, file) : NULL;
+
+	err = err ?: load(cache, worker, file, &image->found, info);
 
 	image_file_close(&image->found);
 	pthread_mutex_lock(&cache->lock);
@@ -73,7 +116,7 @@ void known_image_read(void *context, void *worker, void *job)
 		(err->errnum || info->facts.segments.len || file->kind != DB_IMAGE_ELF);
 	if (info->table.serial && unwind_tables_size() > budget_limit(BUDGET_TABLES) / 4)
 		intmap_sweep(&cache->by_inode, known_image_evict, NULL);
-	if (info->table.serial && unwind_tables_size() > budget_limit(BUDGET_TABLES)) {
+	if (info->table.serial && unwind_tables_size() > budget_lasting_limit(BUDGET_TABLES)) {
 		unwind_table_release(&info->table);
 		if (cache_may_add_note(cache))
 			texts_add(
@@ -130,14 +173,6 @@ uint64_t hash_of_path(const struct mapped_file *file)
 	return hash_text(file->path);
 }
 
-/* Returns a number that identifies the directory, or 0 if `root` is -1. */
-static uint64_t root_number(int root)
-{
-	struct stat st;
-
-	return fstat(root, &st) == 0 ? hash_word(hash_word(hash_seed, st.st_dev), st.st_ino) : 0;
-}
-
 static bool has_root_of(const struct known_image *image, const struct mapped_file *file)
 {
 	scoped(fd_close) int root = find_process_root(file);
@@ -173,6 +208,12 @@ struct known_image *known_image_start(struct image_cache *cache, struct mapped_f
 				       .verified_at = now,
 				       .file = mapped_file_ref(file),
 				       .found = found };
+	if (file->kind == DB_IMAGE_ELF && !mapped_file_is_dump(file)) {
+		if (work_queue_backlog(cache->reading) < MAX_OPEN)
+			examine(cache, image, file);
+		else
+			park(image);
+	}
 	if (key) {
 		image->device = key->device;
 		image->inode = key->inode;
@@ -251,7 +292,9 @@ struct known_image *known_image_recognise(struct image_cache *cache, const struc
 	bool is_it = image && image->ready && !image->may_recover && !image->info.worth_retrying &&
 		     !image->info.id[DB_HASH_DIGITS] && is_told_by_numbers(image, file) &&
 		     known_image_verify(image, file->raw_path, file->sampled_at) &&
-		     unchanged_since_sample(&image->st, file);
+		     /* This version was there before the sample, and still is. */
+		     (image->found_at + SECOND < file->sampled_at ||
+		      unchanged_since_sample(&image->st, file));
 
 	image = is_it ? known_image_ref(image) : NULL;
 	pthread_mutex_unlock(&cache->lock);

@@ -3,10 +3,11 @@
 #include "daemon/files/fs_identity.h"
 #include "daemon/images/internal.h"
 #include "daemon/sources/script/source_file.h"
+#include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libimage/running/vdso.h"
 
-#define MAX_OPEN 256 /* each holds two descriptors */
+#define NEW_FOR (10 * MINUTE)
 
 /* Takes over `opened`, whose descriptor is -1 if the file was not found. */
 static struct known_image *image_of(struct image_cache *cache, struct mapped_file *file,
@@ -25,16 +26,18 @@ static struct known_image *image_of(struct image_cache *cache, struct mapped_fil
 								fs_mount_id_of(fd, &opened.st), now)
 					    : NULL;
 
-	if (!image && !is_dump && (fd < 0 || !id_cache_knows(cache->id_cache, fd, &opened.st)))
+	/* Where files have just been made or deleted, more are likely to be. */
+	if (!image && !is_dump &&
+	    (fd < 0 || (changed_after(&opened.st, now - NEW_FOR) &&
+			!id_cache_knows(cache->id_cache, fd, &opened.st))))
 		cache->last_miss = now;
-	if (image || fd < 0 || work_queue_backlog(cache->reading) >= MAX_OPEN ||
+	if (image || fd < 0 ||
+	    work_queue_backlog(cache->reading) >= (is_dump ? MAX_OPEN : MAX_UNREAD) ||
 	    work_queue_is_hung(cache->reading, work_key_of_file(file), READING_TIMEOUT)) {
 		image_file_close(&opened);
 		return image;
 	}
 	opened.root = find_process_root(file);
-	if (!is_dump)
-		registry_examine(cache->registry, fd, &opened.st, &file->mapping);
 	return known_image_start(cache, file, &key, opened, now);
 }
 

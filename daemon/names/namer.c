@@ -1,6 +1,8 @@
 #include "daemon/names/namer.h"
 
+#include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 
 #include "daemon/names/containers.h"
 #include "daemon/names/programs.h"
@@ -37,8 +39,8 @@ struct namer {
 	pthread_mutex_t lock;
 	struct intmap cgroups;	 /* by the hash of their path */
 	struct intmap processes; /* by pid */
-	/* By link_key: the links beside executables, so that a short program that starts again and
-	 * again costs no lookup. */
+	/* By link_key: the links beside executables, or that there is none. So a short program that
+	 * starts again and again costs no lookup. */
 	struct intmap links;
 	size_t memory;
 	char *container_dirs;
@@ -96,15 +98,14 @@ static void remember_link(struct namer *namer, const struct entry *process)
 {
 	size_t directory = (size_t)(path_base(process->path) - process->path);
 	struct entry *known = intmap_get(&namer->links, process->link_key);
+	bool is_beside = process->link && strncmp(process->link, process->path, directory) == 0 &&
+			 streq(process->link + directory, process->launch.name);
 
-	if (strncmp(process->link, process->path, directory) != 0 ||
-	    !streq(process->link + directory, process->launch.name))
-		return;
 	if (!known && (known = entry_new(namer, "", FOR_PROCESSES)))
 		intmap_put(&namer->links, process->link_key, known);
 	if (!known)
 		return;
-	set_name(namer, &known->link, process->link);
+	set_name(namer, &known->link, is_beside ? process->link : NULL);
 	known->used_at = process->used_at;
 }
 
@@ -117,6 +118,9 @@ static void recall_link(struct namer *namer, struct entry *process, const char *
 	const struct entry *known = intmap_get(&namer->links, process->link_key);
 
 	if (!known || now - known->used_at >= LINK_LIFE)
+		return;
+	/* Any other path is known only to the process. Signal 0 asks whether that still exists. */
+	if (!known->link && (kill((int)process->launch.pid, 0) == 0 || errno != ESRCH))
 		return;
 	set_name(namer, &process->link, known->link);
 	process->lookups = 1;
@@ -150,13 +154,14 @@ static void look_up_process(struct namer *namer, struct entry *entry)
 
 	pthread_mutex_unlock(&namer->lock);
 	scoped(free_pointer) char *title = reads_titles ? launch_read_title(launch) : NULL;
+	bool had_root = false;
 	scoped(free_pointer) char *link =
-		wants_link ? launch_find_link(launch, reads_memory) : NULL;
+		wants_link ? launch_find_link(launch, reads_memory, &had_root) : NULL;
 
 	pthread_mutex_lock(&namer->lock);
 	if (title)
 		set_name(namer, &entry->title, title);
-	if (!link)
+	if (!link && !had_root)
 		return;
 	set_name(namer, &entry->link, link);
 	remember_link(namer, entry);
@@ -214,17 +219,12 @@ static void ask_if_due(struct namer *namer, struct entry *entry, int64_t now, in
 	work_queue_kick(queue);
 }
 
-static uint64_t key_of(const char *cgroup)
-{
-	return hash_text(cgroup);
-}
-
 static void notice_cgroup(struct namer *namer, const char *cgroup, int64_t now)
 {
-	struct entry *entry = intmap_get(&namer->cgroups, key_of(cgroup));
+	struct entry *entry = intmap_get(&namer->cgroups, hash_text(cgroup));
 
 	if (!entry && (entry = entry_new(namer, cgroup, MAX_MEMORY)))
-		intmap_put(&namer->cgroups, key_of(cgroup), entry);
+		intmap_put(&namer->cgroups, hash_text(cgroup), entry);
 	if (!entry)
 		return;
 	entry->used_at = MAX(entry->used_at, now);
@@ -310,7 +310,7 @@ static void fill_in(struct namer *namer, struct db_tables *tables, struct db_con
 	const char *cgroup = db_text(tables, context->cgroup);
 	const char *executable = db_text(tables, context->app);
 	const char *comm = db_text(tables, context->comm);
-	struct entry *entry = intmap_get(&namer->cgroups, key_of(cgroup));
+	struct entry *entry = intmap_get(&namer->cgroups, hash_text(cgroup));
 
 	if (entry && streq(entry->path, cgroup)) {
 		entry->used_at = MAX(entry->used_at, now);

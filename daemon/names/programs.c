@@ -131,7 +131,7 @@ static char *read_exec_path(const struct launch *launch)
 
 /* A link beside the executable comes first, because it can be found for a process that has gone.
  * So short and long runs get the same path. */
-char *launch_find_link(const struct launch *launch, bool reads_memory)
+char *launch_find_link(const struct launch *launch, bool reads_memory, bool *had_root)
 {
 	const char *executable = launch->executable;
 	scoped(fd_close) int root = open_of(launch->pid, "root", O_PATH);
@@ -140,6 +140,7 @@ char *launch_find_link(const struct launch *launch, bool reads_memory)
 
 	if (root < 0)
 		root = open_of(launch->parent, "root", O_PATH);
+	*had_root = root >= 0;
 	if (root < 0)
 		root = open("/", O_PATH | O_CLOEXEC);
 	if (!strchr(launch->name, '/') && leads_to(root, path, executable))

@@ -13,8 +13,9 @@ struct launch {
 /* Whether the kernel would give this name to a process that was started by the file's own path. */
 bool is_named_after(const char *name, const char *executable);
 /* Returns the link or the script that the process was started by, or NULL if none is proved.
- * The caller frees it. Without `reads_memory`, it finds only a link beside the executable. */
-char *launch_find_link(const struct launch *launch, bool reads_memory);
+ * The caller frees it. Without `reads_memory`, it finds only a link beside the executable. Sets
+ * `had_root` unless it had to look in our own root, in place of the process's. */
+char *launch_find_link(const struct launch *launch, bool reads_memory, bool *had_root);
 /* Returns the first word of the command line, where a process puts its whole title; or NULL. The
  * caller frees it. */
 char *launch_read_title(const struct launch *launch);

@@ -8,7 +8,10 @@
 
 size_t undeleted_length(const char *path)
 {
-	return strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
+	size_t len = strlen(path);
+	size_t rest = len - MIN(len, strlen(DELETED));
+
+	return streq(path + rest, DELETED) ? rest : len;
 }
 
 static enum db_image_kind classify(const char **path, bool is_shared)
@@ -47,7 +50,7 @@ static struct mapped_file *allocate(enum db_image_kind kind, const char *path,
 				    const struct mapping *mapping)
 {
 	size_t len = undeleted_length(path);
-	size_t raw_size = len < strlen(path) ? strlen(path) + 1 : 0;
+	size_t raw_size = path[len] ? strlen(path) + 1 : 0;
 	struct mapped_file *file = ecalloc(1, sizeof(*file) + len + 1 + raw_size);
 
 	file_memory += malloc_usable_size(file);

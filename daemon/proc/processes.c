@@ -1,14 +1,12 @@
 #include "daemon/proc/processes.h"
 
-#include <stdio.h>
-
 /* Below this, programs are linked to fixed addresses, which many of them share. Above it, addresses
  * are random, so a sample that falls in a mapping all but proves that the mapping was there. */
 #define FIXED_ADDRESSES (UINT64_C(1) << 32)
 
 void thread_rename(struct thread *thread, const char *comm)
 {
-	snprintf(thread->comm, sizeof(thread->comm), "%.*s", COMM_SIZE - 1, comm);
+	*(char *)mempcpy(thread->comm, comm, strnlen(comm, COMM_SIZE - 1)) = 0;
 	thread->context_serial = 0;
 	struct process *process = thread->process;
 
@@ -174,7 +172,9 @@ static void free_thread(struct processes *all, struct thread *thread)
 	free(thread);
 	if (--process->threads)
 		return;
-	if (!process->replaced)
+	if (process->replaced)
+		all->replaced--;
+	else
 		intmap_remove(&all->by_pid, process->pid);
 	release_memory(process, 0);
 	free(process->app);
@@ -203,6 +203,7 @@ void processes_forget(struct processes *all, uint32_t pid)
 
 	if (old) {
 		old->replaced = true;
+		all->replaced++;
 		release_memory(old, 0);
 	}
 }
@@ -409,7 +410,8 @@ static bool reap_one(void *value, void *context)
 {
 	struct thread *thread = value;
 	const struct reaping *reaping = context;
-	bool gone = thread->process->replaced || reaping->cutoff == INT64_MAX ||
+	bool gone = (reaping->all->replaced && thread->process->replaced) ||
+		    reaping->cutoff == INT64_MAX ||
 		    (thread->ended_at && thread->ended_at < reaping->cutoff);
 
 	if (gone)

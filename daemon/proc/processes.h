@@ -58,6 +58,7 @@ struct thread {
 struct processes {
 	struct intmap by_pid;
 	struct intmap by_tid;
+	size_t replaced; /* processes that still have threads */
 };
 
 /* Returns NULL if the process is not known. */

@@ -14,6 +14,7 @@ struct view {
 	struct mapped_file *source;
 	int64_t sampled_at;
 	uint32_t pid; /* a process that has loaded it for good, or 0 */
+	uint32_t family_pid;
 	uint32_t size;
 };
 
@@ -59,6 +60,7 @@ static struct view *new_view(struct source_views *all, const struct sampled_stac
 	struct view *view = ecalloc(1, sizeof(*view));
 
 	view->pid = stack->language == LANGUAGE_PHP ? 0 : stack->process->pid;
+	view->family_pid = stack->head.family_pid;
 	view->size = VIEW_SIZE;
 	if (latest && all->is_current(all->context, latest, (int64_t)stack->head.family_start,
 				      stack->record->time)) {
@@ -99,8 +101,9 @@ struct sweep {
 	const struct processes *living;
 };
 
-/* A deploy may have replaced the file, so what was found is kept while its process lives. A source
- * that was not found is looked for again, by dropping its view. */
+/* A deploy may have replaced the file, so what was found is kept while its process lives, and a
+ * while longer if the family's founder lives. A source that was not found is looked for again, by
+ * dropping its view. */
 static bool drop_view(void *value, void *context)
 {
 	const struct sweep *sweep = context;
@@ -109,9 +112,12 @@ static bool drop_view(void *value, void *context)
 	bool is_missing = source->lookup && source->lookup->worth_retrying;
 	int64_t used_at =
 		is_missing && *source->path == '/' ? source->sampled_at : view->sampled_at;
+	bool is_judged = sweep->living && !is_missing && view->pid;
 
-	if (used_at >= sweep->cutoff || (sweep->living && !is_missing && view->pid &&
-					 intmap_get(&sweep->living->by_pid, view->pid)))
+	if (is_judged && intmap_get(&sweep->living->by_pid, view->pid))
+		return false;
+	if (used_at >= sweep->cutoff &&
+	    (!is_judged || intmap_get(&sweep->living->by_pid, view->family_pid)))
 		return false;
 	sweep->all->bytes -= view->size;
 	mapped_file_unref(source);

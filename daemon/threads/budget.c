@@ -64,18 +64,30 @@ uint64_t budget_share(enum budget_use use)
 	return pool_size() / divisors[use].most;
 }
 
-uint64_t budget_limit(enum budget_use use)
+/* The uses in the mask `ignored` count only with what they are guaranteed. */
+static uint64_t limit_without(enum budget_use use, unsigned ignored)
 {
 	uint64_t pool = pool_size();
 	uint64_t others = 0;
 
 	for (enum budget_use other = BUDGET_RINGS + 1; other < BUDGET_USES; other++) {
-		uint64_t bytes = used[other];
+		uint64_t bytes = ignored >> other & 1 ? 0 : used[other];
 
 		others += other == use ? 0 : MAX(bytes, pool / divisors[other].least);
 	}
 	return MIN(MAX(pool - MIN(pool, others), pool / divisors[use].least),
 		   pool / divisors[use].most);
+}
+
+uint64_t budget_limit(enum budget_use use)
+{
+	return limit_without(use, 0);
+}
+
+uint64_t budget_lasting_limit(enum budget_use use)
+{
+	return limit_without(use, 1 << BUDGET_STACKS | 1 << BUDGET_HELD | 1 << BUDGET_PENDING |
+					  1 << BUDGET_WORKERS);
 }
 
 /* Call with the lock held. */

@@ -37,6 +37,9 @@ uint64_t budget_used(enum budget_use use);
 uint64_t budget_share(enum budget_use use);
 /* Returns the most that it may take now, given what the others hold or are guaranteed. */
 uint64_t budget_limit(enum budget_use use);
+/* The same, once the samples that wait have been counted and the workers have ended. It is for
+ * refusing something for good, which those may be waiting for. */
+uint64_t budget_lasting_limit(enum budget_use use);
 
 /* Borrows memory for a worker: as much as is free, from `least` to `most`. Returns 0 if that little
  * is not free within `timeout`. Where the cap could never give `least`, it settles for less. */

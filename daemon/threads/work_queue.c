@@ -7,6 +7,8 @@
 
 #define FOR_EVER (INT64_MAX / 2)
 #define IDLE_LIFE (10 * SECOND)
+/* A thread with something to release holds a worker, whose memory is worth more than its start. */
+#define HOLDER_IDLE_LIFE (200 * MILLISECOND)
 #define CLOSING_TIMEOUT (2 * SECOND)
 
 struct waiting {
@@ -102,8 +104,9 @@ static void end_job(struct work_queue *queue, const void *thread)
 /* Call with the lock held. Drops it while waiting. Returns NULL when the thread should exit. */
 static void *await_job(struct work_queue *queue, const void *thread)
 {
+	int64_t life = queue->config.leave ? HOLDER_IDLE_LIFE : IDLE_LIFE;
 	struct timespec deadline =
-		ns_timespec(queue->keeps_thread ? FOR_EVER : clock_monotonic() + IDLE_LIFE);
+		ns_timespec(queue->keeps_thread ? FOR_EVER : clock_monotonic() + life);
 	struct waiting *ready;
 	int timed_out = 0;
 
@@ -120,17 +123,20 @@ static void *serve(void *argument)
 	void *own = ecalloc(1, MAX(queue->config.own_size, 1));
 
 	pthread_mutex_lock(&queue->lock);
-	for (void *job; (job = await_job(queue, own));) {
+	do {
+		for (void *job; (job = await_job(queue, own));) {
+			pthread_mutex_unlock(&queue->lock);
+			queue->config.run(queue->config.context, own, job);
+			pthread_mutex_lock(&queue->lock);
+			end_job(queue, own);
+		}
 		pthread_mutex_unlock(&queue->lock);
-		queue->config.run(queue->config.context, own, job);
+		if (queue->config.leave)
+			queue->config.leave(own);
 		pthread_mutex_lock(&queue->lock);
-		end_job(queue, own);
-	}
-	pthread_mutex_unlock(&queue->lock);
-	if (queue->config.leave)
-		queue->config.leave(own);
+	} while (
+		first_ready(queue)); /* a job that came meanwhile may have counted on this thread */
 	free(own);
-	pthread_mutex_lock(&queue->lock);
 	queue->threads--;
 	pthread_cond_signal(&queue->left);
 	pthread_mutex_unlock(&queue->lock);

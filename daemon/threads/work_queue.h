@@ -9,6 +9,7 @@ struct work_queue_config {
 	void *context;
 	/* `own` is zeroed memory of `own_size` bytes that belongs to the calling thread. */
 	void (*run)(void *context, void *own, void *job);
+	/* Releases what `own` holds, soon after the work has run out. More jobs may follow. */
 	void (*leave)(void *own);
 	size_t own_size;
 	int64_t stall; /* how long a job may keep the next one waiting */

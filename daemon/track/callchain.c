@@ -47,12 +47,16 @@ static struct code find_code(const void *context, const void *near, uint64_t add
 	if (mapped_file_is_jit(file))
 		return (struct code){ region,
 				      address,
-				      table,
-				      table ? -table->base : 0,
-				      at->dump && !at->dump->table_is_known,
-				      true,
-				      may_be_trampoline(region, near) };
-	return (struct code){ region, region_offset(region, address), file->table,
+				      .table = table,
+				      .shift = table ? -table->base : 0,
+				      .is_pending = at->dump && !at->dump->table_is_known,
+				      .has_frame_pointers = true,
+				      .may_be_trampoline = may_be_trampoline(region, near) };
+	return (struct code){ region,
+			      region_offset(region, address),
+			      region_offset(region, region->start),
+			      region_offset(region, region->end),
+			      file->table,
 			      .shift = file->table ? mapped_file_shift(file) : 0,
 			      .is_pending = !file->table_is_known };
 }

@@ -12,6 +12,7 @@
 #include "libbase/text/text.h"
 
 #define IDLE_AFTER MINUTE /* without a sample */
+#define YOUNG_FOR (100 * MILLISECOND)
 #define MAX_CPUS 65536
 #define REAPING_DELAY (2 * SECOND)
 #define LONGEST_UNREAPED (30 * SECOND)
@@ -21,6 +22,9 @@
 /* A process that makes this many mappings, and then is not sampled for a second more, is probably
  * outside the watched cgroup. */
 #define MAX_IDLE_MAPPINGS 4096
+#define STACKS_BEFORE_WARMING 4
+#define STAYS_WARM (20 * MILLISECOND)
+#define MEMORY_STEP (16 << 10) /* a smaller change is not worth a look at the budget */
 
 struct task {
 	uint32_t pid, tid;
@@ -36,6 +40,8 @@ struct tracker {
 	struct waits waits;
 	struct holds holds;
 	struct batch batch;
+	size_t stacks_in_round;
+	int64_t warmed_at;
 	uint32_t expected;
 	uint64_t requests; /* the resolver's, when the current trace began */
 	int64_t reaped_at;
@@ -212,8 +218,22 @@ static void count_batched(void *tracker, struct batched *sample)
 			 &sample->unwound, &sample->trace, sample->due);
 }
 
+/* After a pause, the processor's caches hold nothing of what the next stacks will need. */
+static void warm_up(struct tracker *tracker)
+{
+	struct rule_cache *rules = &tracker->tracer.unwinder.rules;
+	int64_t now = clock_monotonic();
+
+	if (now - tracker->warmed_at < STAYS_WARM)
+		return;
+	tracker->warmed_at = now;
+	warm(rules, sizeof(*rules));
+	aggregator_warm(tracker->aggregator);
+}
+
 void tracker_end_round(struct tracker *tracker)
 {
+	tracker->stacks_in_round = 0;
 	batch_run(&tracker->batch, &tracker->tracer.unwinder, count_batched, tracker);
 }
 
@@ -236,6 +256,8 @@ static void count(struct tracker *tracker, struct raw_slice *slice, struct threa
 			   true,
 			   0 };
 
+	if (has_stack && ++tracker->stacks_in_round == STACKS_BEFORE_WARMING)
+		warm_up(tracker);
 	if (tracker->config.keeps_timeline)
 		due.sample = timeline_add(&tracker->tracer.resolver, slice, process, record);
 	if (!has_stack)
@@ -306,7 +328,11 @@ static bool on_sample(struct tracker *tracker, struct raw_slice *slice, const st
 	if (((!process->app && !process->awaits_app) || process->lacks_mappings) &&
 	    ask_for_rescan(tracker, process, record->time))
 		return false;
-	if (tracker->config.languages && !record->sample.language.len)
+	/* A young process that runs has mostly ended before a hint could reach it. */
+	bool is_fleeting = record->time - process->born_at < YOUNG_FOR &&
+			   !record->sample.sighting.len && !record->sample.factor;
+
+	if (tracker->config.languages && !record->sample.language.len && !is_fleeting)
 		registry_hint(tracker->config.languages->registry, process, record->time);
 	if (record->sample.sighting.len)
 		on_sighting(tracker, record, keep(tracker, thread, record));
@@ -432,12 +458,16 @@ static void on_return(struct tracker *tracker, const struct record *record)
 static void limit_mappings(struct tracker *tracker, int64_t now)
 {
 	size_t tasks = processes_memory(&tracker->all) + waits_memory(&tracker->waits);
-	size_t limit = budget_limit(BUDGET_MAPPINGS);
 	size_t used = address_spaces_memory();
+	size_t reported = budget_used(BUDGET_MAPPINGS);
 
-	budget_set(BUDGET_MAPPINGS, used + tasks);
-	limit -= MIN(tasks, limit / 2);
 	tracker->mappings_left = MIN(tracker->mappings_left, used);
+	if (MAX(used + tasks, reported) - MIN(used + tasks, reported) < MEMORY_STEP)
+		return;
+	budget_set(BUDGET_MAPPINGS, used + tasks);
+	size_t limit = budget_limit(BUDGET_MAPPINGS);
+
+	limit -= MIN(tasks, limit / 2);
 	if (used <= MAX(limit, tracker->mappings_left + limit / 4))
 		return;
 	processes_drop_mappings(&tracker->all, limit / 4 * 3, now - IDLE_AFTER);
@@ -655,7 +685,6 @@ void tracker_settle(struct tracker *tracker, int64_t now)
 enum tracker_backlog tracker_retry(struct tracker *tracker, int64_t now)
 {
 	give_up_holds(tracker, now - PROC_TIMEOUT);
-	rule_cache_warm(&tracker->tracer.unwinder.rules);
 	deferred_retry(&tracker->deferred, now - TIMEOUT);
 	if (tracker->holds.bytes || tracker->deferred.bytes > budget_limit(BUDGET_STACKS) / 8)
 		return BACKLOG_URGENT;

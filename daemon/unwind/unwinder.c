@@ -7,7 +7,6 @@
 #define MAX_EXPRESSION_BYTES 4096
 #define MAX_SIGNALS 16
 #define PREFETCHED 2048
-#define WALKS_WORTH_WARMING 16
 #define X86_RESULT 0 /* rax */
 #define GO_ON ((enum stack_end)(STACK_PENDING + 1))
 
@@ -23,6 +22,8 @@ struct walk {
 	bool has_left_goroutine;
 	struct cursor chain;
 	size_t expression_bytes, signals, stretch;
+	uint64_t address; /* of the last frame's code */
+	uint64_t fetched; /* how much of the copy has been prefetched */
 };
 
 /* x86-64's return address, above one word. */
@@ -36,22 +37,28 @@ static const struct rule trampoline = {
 	(const uint8_t[]){ 16 | SAVE_AT_OFFSET << 6, 0xf0, 0xff, 0xff }
 };
 
-static struct rule find_rule(struct rule_cache *cache, const struct walk *w,
-			     const struct code *code)
+/* Returns NULL if no table covers the code. */
+static const struct cached_rule *look_up(struct rule_cache *cache, const struct walk *w,
+					 const struct code *code)
 {
-	const struct unwind_table *table = code->table;
 	uint64_t offset = code->offset + code->shift;
 
-	if (!table || table->machine != w->machine || offset > UINT32_MAX)
+	return code->table && code->table->machine == w->machine && offset <= UINT32_MAX
+		       ? rule_cache_find(cache, code->table, (uint32_t)offset, !w->interrupted)
+		       : NULL;
+}
+
+static struct rule whole_rule(const struct walk *w, const struct code *code,
+			      const struct cached_rule *cached)
+{
+	const struct unwind_table *table = code->table;
+
+	if (!cached)
 		return (struct rule){ .kind = code->has_frame_pointers ? RULE_FRAME_POINTER
 								       : RULE_NONE };
-	uint64_t key = (uint64_t)table->serial << 32 | offset;
-	struct cached_rule *cached =
-		&cache->slots[(key * 0x9e3779b97f4a7c15U >> 32) % RULE_CACHE_SIZE];
-
-	if (cached->key != key)
-		*cached = (struct cached_rule){ key, unwind_table_find(table, offset) };
-	struct rule rule = unwind_table_rule(table, cached->position);
+	struct rule rule = unwind_table_rule(
+		table, cached->is_plain ? unwind_table_find(table, code->offset + code->shift)
+					: cached->value);
 
 	if ((rule.kind == RULE_NONE && code->has_frame_pointers) ||
 	    (!w->is_stopped &&
@@ -378,13 +385,92 @@ static bool is_frameless_trampoline(const struct walk *w, const struct code_map 
 	       map->find(map->context, callee, link).region == callee;
 }
 
-void rule_cache_warm(struct rule_cache *cache)
+/* A short cut for step_by_rule(), with the same result. Returns false, and changes nothing, unless
+ * the frame is a caller's and all that its rule reads lies in the copy. */
+static bool step_plainly(struct walk *w, const struct cached_rule *rule)
 {
-	/* Real loads, because so many prefetches at once are dropped. */
-	for (size_t i = 0; cache->walks >= WALKS_WORTH_WARMING && i < RULE_CACHE_SIZE;
-	     i += 64 / sizeof(*cache->slots))
-		(void)*(volatile uint64_t *)&cache->slots[i].key;
-	cache->walks = 0;
+	const struct machine *machine = w->machine;
+	const struct stack_copy *copy = &w->stack->copy;
+	const uint32_t mask = (1U << PLAIN_SLOT_BITS) - 1;
+	struct registers *registers = &w->registers;
+	uint64_t base;
+	uint64_t sp;
+
+	if (w->interrupted || w->spliced || !register_get(registers, machine->sp, &sp) ||
+	    !register_get(registers, rule->uses_frame_pointer ? machine->fp : machine->sp, &base))
+		return false;
+	base += rule->value;
+	uint64_t words = (base - copy->start) / sizeof(base);
+
+	if (base <= sp || base - copy->start > copy->bytes.len || !words)
+		return false;
+	for (uint32_t slots = words > mask ? 0 : rule->slots; slots; slots >>= PLAIN_SLOT_BITS) {
+		if ((slots & mask) > words)
+			return false;
+	}
+	const uint8_t *top = copy->bytes.data + (base - copy->start);
+	const uint8_t *reg = plain_registers;
+	uint64_t value;
+
+	registers->known &= machine->preserved;
+	for (uint32_t slots = rule->slots; slots; slots >>= PLAIN_SLOT_BITS, reg++) {
+		if (!(slots & mask))
+			continue;
+		memcpy(&value, top - (slots & mask) * sizeof(value), sizeof(value));
+		register_set(registers, *reg, value);
+	}
+	memcpy(&value, top - sizeof(value), sizeof(value));
+	register_set(registers, machine->sp, base);
+	register_set(registers, machine->pc, value);
+	return true;
+}
+
+/* Another CPU wrote the copy, and each frame's place is known only from the frame before. */
+static void fetch_ahead(struct walk *w, uint64_t height)
+{
+	const struct cursor *bytes = &w->stack->copy.bytes;
+	uint64_t end = MIN(height + PREFETCHED, bytes->len);
+
+	for (w->fetched = MAX(w->fetched, height); w->fetched < end; w->fetched += 64)
+		__builtin_prefetch(bytes->data + w->fetched, 0, 0);
+}
+
+/* Moves `code` from the last frame's address to this one's. */
+static void find_code(const struct code_map *map, struct walk *w, struct code *code)
+{
+	uint64_t address =
+		(w->registers.values[w->machine->pc] & w->machine->address_mask) - !w->interrupted;
+	uint64_t offset = code->offset + (address - w->address);
+
+	if (offset - code->first_offset < code->end_offset - code->first_offset)
+		code->offset = offset;
+	else
+		*code = map->find(map->context, code->region, address);
+	w->address = address;
+}
+
+/* Notes the frame, and goes on to its caller. */
+static enum stack_end leave_frame(struct walk *w, const struct code_map *map,
+				  const struct code *code, const void *callee,
+				  const struct cached_rule *cached, struct stack_frame *frame)
+{
+	const struct user_stack *stack = w->stack;
+	bool begins_stretch = code->has_frame_pointers && stack->has_stretches;
+
+	if (cached && cached->is_plain && !begins_stretch && !code->is_pending &&
+	    step_plainly(w, cached))
+		return w->registers.values[w->machine->pc] ? GO_ON : STACK_WHOLE;
+	struct rule rule = whole_rule(w, code, cached);
+
+	if (rule.kind == RULE_FRAME_POINTER && code->may_be_trampoline &&
+	    is_frameless_trampoline(w, map, callee))
+		rule = trampoline;
+	frame->offset += !w->interrupted && (rule.flags & RULE_TRAMPOLINE);
+	if (rule.kind == RULE_FRAME_POINTER)
+		frame->record = (uint32_t)(w->registers.values[w->machine->fp] - stack->copy.start);
+	if (begins_stretch)
+		return begin_next_stretch(w);
+	return code->is_pending ? STACK_PENDING : step(w, code->table, &rule);
 }
 
 enum stack_end unwind(const struct code_map *map, const struct user_stack *stack,
@@ -397,41 +483,25 @@ enum stack_end unwind(const struct code_map *map, const struct user_stack *stack
 	enum stack_end end = GO_ON;
 	struct code code = { 0 };
 
-	cache->walks++;
-	/* Prefetch the stack copy: another CPU wrote it, and each frame's location is known only
-	 * from the frame before. */
-	prefetch(stack->copy.bytes.data, MIN(stack->copy.bytes.len, PREFETCHED));
 	for (out->depth = 0; end == GO_ON;) {
-		uint64_t pc = w.registers.values[w.machine->pc] & w.machine->address_mask;
+		uint32_t height = w.spliced ? UINT32_MAX
+					    : (uint32_t)MIN(w.registers.values[w.machine->sp] -
+								    stack->copy.start,
+							    UINT32_MAX);
 		const void *callee = code.region;
 
-		code = map->find(map->context, callee, pc - !w.interrupted);
+		fetch_ahead(&w, height);
+		find_code(map, &w, &code);
 		if (!code.region)
 			return STACK_BAD_FRAME;
 		if (out->depth == DEEPEST_STACK)
 			return STACK_TOO_DEEP;
-		struct rule rule = find_rule(cache, &w, &code);
+		struct stack_frame *frame = &out->at[out->depth];
 
-		if (rule.kind == RULE_FRAME_POINTER && code.may_be_trampoline &&
-		    is_frameless_trampoline(&w, map, callee))
-			rule = trampoline;
-		out->at[out->depth++] = (struct stack_frame){
-			code.region,
-			code.offset + (!w.interrupted && (rule.flags & RULE_TRAMPOLINE)),
-			w.spliced ? UINT32_MAX
-				  : (uint32_t)MIN(w.registers.values[w.machine->sp] -
-							  stack->copy.start,
-						  UINT32_MAX),
-			rule.kind == RULE_FRAME_POINTER
-				? (uint32_t)(w.registers.values[w.machine->fp] - stack->copy.start)
-				: NO_RECORD
-		};
-		out->depth -= w.is_hidden && !code.is_pending;
+		*frame = (struct stack_frame){ code.region, code.offset, height, NO_RECORD };
+		out->depth += !w.is_hidden || code.is_pending;
 		w.is_hidden = false;
-		if (code.has_frame_pointers && stack->has_stretches)
-			end = begin_next_stretch(&w);
-		else
-			end = code.is_pending ? STACK_PENDING : step(&w, code.table, &rule);
+		end = leave_frame(&w, map, &code, callee, look_up(cache, &w, &code), frame);
 	}
 	return end;
 }

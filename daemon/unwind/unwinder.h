@@ -4,9 +4,9 @@
 #pragma once
 
 #include "daemon/unwind/frame.h"
+#include "daemon/unwind/rule_cache.h"
 
 #define DEEPEST_STACK 2048
-#define RULE_CACHE_SIZE 4096
 #define MAX_STRETCHES 16
 #define NO_RECORD (UINT32_MAX - 1)
 
@@ -23,6 +23,8 @@ enum stack_end {
 struct code {
 	const void *region; /* opaque, for the code map; NULL if the address is not in code */
 	uint64_t offset;
+	/* The offsets around it for which all else is the same; both may be 0. */
+	uint64_t first_offset, end_offset;
 	const struct unwind_table *table; /* may be NULL */
 	uint64_t shift;			  /* added to `offset` to get the offset in the table */
 	bool is_pending;
@@ -64,17 +66,5 @@ struct stack_frames {
 	struct stack_frame at[DEEPEST_STACK]; /* innermost first */
 };
 
-/* Remembers where in their tables recent rules are. All zeroes is empty. */
-struct rule_cache {
-	size_t walks; /* since the last warming */
-	struct cached_rule {
-		uint64_t key;
-		uint32_t position;
-	} slots[RULE_CACHE_SIZE];
-};
-
-/* Call after a pause. If the rule cache was much used before, this loads it into the CPU's caches
- * in one sweep. */
-void rule_cache_warm(struct rule_cache *cache);
 enum stack_end unwind(const struct code_map *map, const struct user_stack *stack,
 		      struct rule_cache *cache, struct stack_frames *out);

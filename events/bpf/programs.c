@@ -45,11 +45,6 @@ struct error *bpf_programs_attach(struct bpf_programs *programs, const char *nam
 	return bpf_explain(ENOSYS);
 }
 
-int bpf_programs_map_fd(const struct bpf_programs *programs, const char *map)
-{
-	return bpf_programs_fd(programs, map);
-}
-
 struct error *bpf_programs_listen(struct bpf_programs *programs, const char *map,
 				  bpf_record_fn *take, void *context)
 {
@@ -86,6 +81,7 @@ void bpf_programs_close(struct bpf_programs *programs)
 
 #include "libbase/cursor.h"
 #include "libbase/os/dynamic.h"
+#include "libbase/os/file.h"
 
 #define EACH_FUNCTION(DO)                    \
 	DO(libbpf_set_print)                 \
@@ -93,7 +89,9 @@ void bpf_programs_close(struct bpf_programs *programs)
 	DO(bpf_object__next_map)             \
 	DO(bpf_object__load)                 \
 	DO(bpf_object__find_program_by_name) \
-	DO(bpf_object__find_map_fd_by_name)  \
+	DO(bpf_object__next_program)         \
+	DO(bpf_program__name)                \
+	DO(bpf_map__fd)                      \
 	DO(bpf_object__close)                \
 	DO(bpf_map__max_entries)             \
 	DO(bpf_map__set_max_entries)         \
@@ -170,10 +168,36 @@ static const struct cursor objects[BPF_SOURCE_WALKER + 1][2] = {
 };
 
 struct bpf_programs {
-	struct bpf_object *object;
+	struct bpf_object *object; /* only for programs that libbpf must attach */
+	VEC(struct loaded {
+		char *name;
+		int fd;
+	}) loaded; /* the maps and programs */
 	VEC(struct bpf_link *) links;
 	struct ring_buffer *ring;
 };
+
+static bool keep(struct bpf_programs *programs, const char *name, int fd)
+{
+	return fd < 0 ||
+	       vec_add(&programs->loaded, { estrdup(name), fcntl(fd, F_DUPFD_CLOEXEC, 0) })->fd >=
+		       0;
+}
+
+/* libbpf's object takes half a megabyte, mostly for types, and only its descriptors are needed. */
+static bool keep_descriptors(struct bpf_programs *programs)
+{
+	struct bpf_object *object = programs->object;
+	bool works = true;
+
+	for (struct bpf_map *map = NULL; (map = libbpf.bpf_object__next_map(object, map));)
+		works = works && keep(programs, libbpf.bpf_map__name(map), libbpf.bpf_map__fd(map));
+	for (struct bpf_program *each = NULL;
+	     (each = libbpf.bpf_object__next_program(object, each));)
+		works = works && keep(programs, libbpf.bpf_program__name(each),
+				      libbpf.bpf_program__fd(each));
+	return works;
+}
 
 struct error *bpf_programs_load(enum bpf_source source, uint32_t entries,
 				const struct bpf_programs *walker, struct bpf_programs **out)
@@ -191,7 +215,7 @@ struct error *bpf_programs_load(enum bpf_source source, uint32_t entries,
 	if (!object)
 		return error_os(errno, "libbpf cannot read the built-in programs");
 	for (struct bpf_map *map = NULL; (map = libbpf.bpf_object__next_map(object, map));) {
-		int shared = walker ? bpf_programs_map_fd(walker, libbpf.bpf_map__name(map)) : -1;
+		int shared = walker ? bpf_programs_fd(walker, libbpf.bpf_map__name(map)) : -1;
 
 		if (shared >= 0)
 			libbpf.bpf_map__reuse_fd(map, shared);
@@ -199,33 +223,35 @@ struct error *bpf_programs_load(enum bpf_source source, uint32_t entries,
 			 libbpf.bpf_map__type(map) != BPF_MAP_TYPE_TASK_STORAGE)
 			libbpf.bpf_map__set_max_entries(map, entries);
 	}
-	int errnum = -libbpf.bpf_object__load(object);
+	struct bpf_programs *programs = ecalloc(1, sizeof(*programs));
+
+	programs->object = object;
+	int errnum = -libbpf.bpf_object__load(object) ?: keep_descriptors(programs) ? 0 : EMFILE;
 
 	if (errnum) {
-		libbpf.bpf_object__close(object);
+		bpf_programs_close(programs);
 		return bpf_explain(errnum);
 	}
-	*out = ecalloc(1, sizeof(**out));
-	(*out)->object = object;
+	if (source != BPF_SOURCE_OFFCPU && source != BPF_SOURCE_OFFCPU_WITHOUT_BTF)
+		libbpf.bpf_object__close(TAKE(programs->object));
+	*out = programs;
 	return NULL;
 }
 
 int bpf_programs_fd(const struct bpf_programs *programs, const char *name)
 {
-	return libbpf.bpf_program__fd(
-		libbpf.bpf_object__find_program_by_name(programs->object, name));
-}
-
-int bpf_programs_map_fd(const struct bpf_programs *programs, const char *map)
-{
-	return libbpf.bpf_object__find_map_fd_by_name(programs->object, map);
+	vec_each(loaded, &programs->loaded) {
+		if (streq(loaded->name, name))
+			return loaded->fd;
+	}
+	return -1;
 }
 
 struct error *bpf_programs_listen(struct bpf_programs *programs, const char *map,
 				  bpf_record_fn *take, void *context)
 {
 	programs->ring =
-		libbpf.ring_buffer__new(bpf_programs_map_fd(programs, map), take, context, NULL);
+		libbpf.ring_buffer__new(bpf_programs_fd(programs, map), take, context, NULL);
 	return programs->ring ? NULL : bpf_explain(errno);
 }
 
@@ -237,7 +263,7 @@ void bpf_programs_consume(struct bpf_programs *programs)
 struct error *bpf_programs_put(struct bpf_programs *programs, const char *map, const void *key,
 			       const void *value)
 {
-	int fd = bpf_programs_map_fd(programs, map);
+	int fd = bpf_programs_fd(programs, map);
 
 	if (value ? libbpf.bpf_map_update_elem(fd, key, value, BPF_ANY)
 		  : libbpf.bpf_map_delete_elem(fd, key))
@@ -288,6 +314,11 @@ void bpf_programs_close(struct bpf_programs *programs)
 	vec_release(&programs->links);
 	libbpf.ring_buffer__free(programs->ring);
 	libbpf.bpf_object__close(programs->object);
+	vec_each(loaded, &programs->loaded) {
+		free(loaded->name);
+		fd_close(&loaded->fd);
+	}
+	vec_release(&programs->loaded);
 	free(programs);
 }
 

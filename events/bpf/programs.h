@@ -20,10 +20,10 @@ struct bpf_programs;
 MUST_USE struct error *bpf_programs_load(enum bpf_source source, uint32_t entries,
 					 const struct bpf_programs *walker,
 					 struct bpf_programs **out);
-/* These two return a descriptor, which is borrowed. */
+/* Returns the descriptor of a program or a map, which is borrowed; or -1. */
 int bpf_programs_fd(const struct bpf_programs *programs, const char *name);
-int bpf_programs_map_fd(const struct bpf_programs *programs, const char *map);
-/* Attaches a program to the tracepoint that its section names, until the programs are closed. */
+/* Attaches a program of off-cpu to the tracepoint that its section names, until the programs are
+ * closed. */
 MUST_USE struct error *bpf_programs_attach(struct bpf_programs *programs, const char *name);
 /* Links an iterator over tasks to one thread, to those of one process, or if both ids are 0, to
  * all. Returns a descriptor, or -1 with errno set. Kernels before 6.1 ignore the ids, and later

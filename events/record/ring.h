@@ -10,6 +10,7 @@ struct ring {
 	const uint8_t *data;
 	size_t size;
 	uint64_t head, tail; /* our copies of the control page's positions */
+	uint64_t ahead;	     /* the first record that has not been prefetched */
 	struct buf wrapped;  /* holds a record that runs over the ring's end */
 };
 
@@ -28,6 +29,36 @@ static inline size_t ring_begin(struct ring *ring)
 	return ring->head - ring->tail;
 }
 
+static inline void ring_fetch(const struct ring *ring, uint64_t from, uint64_t end)
+{
+	for (; from < end; from += 64)
+		__builtin_prefetch(ring->data + (from & (ring->size - 1)), 0, 0);
+}
+
+/* Another CPU wrote the records. This prefetches the start of the next one, with the top of its
+ * stack copy, and its end, with the header that the next call will read. */
+static inline void ring_fetch_ahead(struct ring *ring)
+{
+	struct perf_event_header header;
+
+	ring_fetch(ring, ring->tail + 1024,
+		   ring->tail + 1024 + 128); /* for runs of small records */
+	ring->ahead = MAX(ring->ahead, ring->tail);
+	for (int steps = 0; steps < 2 && ring->ahead < ring->head; steps++) {
+		bool is_current = ring->ahead == ring->tail;
+
+		memcpy(&header, ring->data + (ring->ahead & (ring->size - 1)), sizeof(header));
+		if (header.size > 1024) {
+			ring_fetch(ring, ring->ahead + 64, ring->ahead + MIN(header.size, 2048));
+			ring_fetch(ring, ring->ahead + header.size - 16,
+				   ring->ahead + header.size + 64);
+		}
+		ring->ahead += header.size & ~7U;
+		if (!is_current)
+			break;
+	}
+}
+
 /* Returns the next record of this round, header included, or an empty cursor. It stays valid until
  * the next peek or the end of the round. */
 static inline struct cursor ring_peek(struct ring *ring)
@@ -37,20 +68,12 @@ static inline struct cursor ring_peek(struct ring *ring)
 
 	if (ring->tail == ring->head)
 		return cursor_over(NULL, 0);
-	__builtin_prefetch(ring->data +
-			   ((at + 1024) & (ring->size - 1))); /* another CPU wrote it */
-	memcpy(&header, ring->data + at, sizeof(header));     /* records are 8-byte aligned */
+	ring_fetch_ahead(ring);
+	memcpy(&header, ring->data + at, sizeof(header)); /* records are 8-byte aligned */
 	if (header.size < sizeof(header) || header.size > ring->head - ring->tail) {
 		ring->tail = ring->head;
 		return cursor_over(NULL, 0);
 	}
-	/* Prefetch the start of the next record, with the top of its stack copy, and its end if it
-	 * is as large as this one. */
-	for (size_t line = 0; header.size > 1024 && line < 2560; line += 64)
-		__builtin_prefetch(ring->data + ((at + header.size + line) & (ring->size - 1)));
-	if (header.size > 1024)
-		__builtin_prefetch(ring->data +
-				   ((at + 2 * (size_t)header.size - 8) & (ring->size - 1)));
 	if (at + header.size <= ring->size)
 		return cursor_over(ring->data + at, header.size);
 	ring->wrapped.len = 0;

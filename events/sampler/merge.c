@@ -2,13 +2,15 @@
 
 #include "events/record/decode.h"
 #include "libbase/hash.h"
+#include "libbase/sort.h"
 
 #define MAX_FAMILIAR 16384
+#define FEW_RECORDS 64
 #define MOST_PIECES (2 << 20)
 
 struct waiting_record {
-	int64_t time;
-	uint64_t arrival; /* keeps the order of records with equal times */
+	int64_t time; /* the key for sorting */
+	uint64_t arrival;
 	uint64_t sample_type;
 	bool is_of_returns;
 	size_t at, size; /* in merge->bytes; size 0 marks the start of a gap */
@@ -20,6 +22,15 @@ static int by_time(const void *left, const void *right)
 	const struct waiting_record *b = right;
 
 	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->arrival, b->arrival);
+}
+
+/* Records with equal times keep their order. */
+static void sort_waiting(struct merge *merge)
+{
+	if (merge->waiting.len <= FEW_RECORDS)
+		vec_sort(&merge->waiting, by_time);
+	else
+		sort_by_key(merge->waiting.at, merge->waiting.len, sizeof(*merge->waiting.at));
 }
 
 static void enqueue(struct merge *merge, int64_t time, const struct stream *stream,
@@ -46,7 +57,9 @@ static void note_file(struct merge *merge, const struct mapping *mapping)
 {
 	uint64_t hash = hash_word(hash_word(hash_seed, mapping->device), mapping->inode);
 
-	intmap_put(&merge->familiar, hash, merge);
+	if (merge->familiar.len >= MAX_FAMILIAR)
+		intmap_release(&merge->familiar);
+	merge->new_files += !intmap_put(&merge->familiar, hash, merge);
 }
 
 static void copy_mapping_records(struct merge *merge, struct stream *stream)
@@ -67,7 +80,7 @@ static void copy_mapping_records(struct merge *merge, struct stream *stream)
 			enqueue(merge, record.time, stream, bytes);
 			stream->last_time = record.time;
 		}
-		if (record.kind == RECORD_MAP)
+		if (record.kind == RECORD_MAP && merge->looks_ahead)
 			note_file(merge, &record.mapping);
 		stream->gap_is_known = false;
 	}
@@ -232,18 +245,22 @@ static void forget_delivered(struct merge *merge, size_t delivered)
 	buf_release(&kept);
 }
 
-enum mapping_news merge_look_ahead(struct merge *merge, struct stream *streams, size_t count)
+static void take_in(struct merge *merge, struct stream *streams, size_t count)
 {
-	if (merge->familiar.len > MAX_FAMILIAR)
-		intmap_release(&merge->familiar);
-	size_t files = merge->familiar.len;
-	uint64_t arrivals = merge->arrivals;
-
 	for (size_t i = 0; i < count; i++) {
 		if (!streams[i].has_samples)
 			copy_mapping_records(merge, &streams[i]);
 	}
-	return merge->familiar.len > files  ? NEW_FILE
+}
+
+enum mapping_news merge_look_ahead(struct merge *merge, struct stream *streams, size_t count)
+{
+	uint64_t files = merge->new_files;
+	uint64_t arrivals = merge->arrivals;
+
+	merge->looks_ahead = true;
+	take_in(merge, streams, count);
+	return merge->new_files > files	    ? NEW_FILE
 	       : merge->arrivals > arrivals ? FAMILIAR_FILES
 					    : NO_RECORDS;
 }
@@ -264,8 +281,8 @@ void merge_drain(struct merge *merge, struct stream *streams, size_t count, int6
 			advance(&streams[i]);
 		}
 	}
-	merge_look_ahead(merge, streams, count);
-	vec_sort(&merge->waiting, by_time);
+	take_in(merge, streams, count);
+	sort_waiting(merge);
 	for (; delivered < merge->waiting.len; delivered++) {
 		const struct waiting_record *waiting = &merge->waiting.at[delivered];
 

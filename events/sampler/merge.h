@@ -75,6 +75,8 @@ struct merge {
 	int64_t known_from;
 	uint64_t arrivals, resynced_at;
 	struct intmap familiar; /* the files that have been mapped, by a hash of device and inode */
+	uint64_t new_files;
+	bool looks_ahead; /* until it first does, no files are noted */
 };
 
 /* Delivers the records stamped up to `horizon`, which must not lie in the future. */

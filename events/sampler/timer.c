@@ -27,7 +27,7 @@ struct error *timer_program_open(int highest_cpu, const struct bpf_programs *wal
 			      &program->programs));
 	program->size = count * sizeof(*program->cpus);
 	void *shared = mmap(NULL, program->size, PROT_READ | PROT_WRITE, MAP_SHARED,
-			    bpf_programs_map_fd(program->programs, "cpus"), 0);
+			    bpf_programs_fd(program->programs, "cpus"), 0);
 
 	if (shared == MAP_FAILED)
 		return bpf_explain(errno);
@@ -57,7 +57,7 @@ volatile struct timer_cpu *timer_program_cpu(const struct timer_program *program
 
 int timer_program_fd(const struct timer_program *program)
 {
-	return bpf_programs_map_fd(program->programs, "wakeups");
+	return bpf_programs_fd(program->programs, "wakeups");
 }
 
 void timer_program_clear(struct timer_program *program)

@@ -8,8 +8,7 @@
 #include "libbase/hash.h"
 
 #define SMALLEST_RING (512 << 10)
-#define RING_FOR_EACH_CPU (32 << 10)
-#define OTHER_MAPS (1 << 20)
+#define OTHER_MAPS (1280 << 10)
 
 struct walker {
 	struct bpf_programs *_Atomic maps; /* from events/bpf/walker.bpf.c */
@@ -87,7 +86,8 @@ struct error *walker_load(struct walker *walker, size_t cpus, const struct bpf_p
 		return error_remedy(error_failed("reading a process from BPF can freeze Linux %s",
 						 kernel.release),
 				    "upgrade to 6.1.36, 6.3.10, 6.4 or later");
-	for (walker->ring_size = SMALLEST_RING; walker->ring_size < cpus * RING_FOR_EACH_CPU;)
+	for (walker->ring_size = SMALLEST_RING;
+	     walker->ring_size < cpus * WALKER_RING_FOR_EACH_CPU;)
 		walker->ring_size *= 2;
 	TRY(bpf_programs_load(BPF_SOURCE_WALKER, walker->ring_size, NULL, &fresh));
 	struct error *err =
@@ -108,7 +108,7 @@ size_t walker_memory(const struct walker *walker)
 
 int walker_fd(const struct walker *walker)
 {
-	return bpf_programs_map_fd(walker->maps, "definitions");
+	return bpf_programs_fd(walker->maps, "definitions");
 }
 
 void walker_take_definitions(struct walker *walker)

@@ -7,6 +7,8 @@
 #include "events/bpf/programs.h"
 #include "events/bpf/walker/shared.h"
 
+#define WALKER_RING_FOR_EACH_CPU (32 << 10)
+
 struct walker;
 
 /* Unless `ancestor` is 0, only that process and its descendants are read. `define` gets each struct

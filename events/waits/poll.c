@@ -34,7 +34,7 @@ static struct error *load(struct poll_program *program, const struct bpf_program
 {
 	TRY(explain(bpf_programs_load(BPF_SOURCE_WAITS, 1, walker, &program->programs)));
 	void *area = mmap(NULL, sizeof(*program->area), PROT_READ | PROT_WRITE, MAP_SHARED,
-			  bpf_programs_map_fd(program->programs, "area"), 0);
+			  bpf_programs_fd(program->programs, "area"), 0);
 
 	if (area == MAP_FAILED)
 		return bpf_explain(errno);

@@ -127,7 +127,7 @@ static int64_t duration_unit(const char *word, size_t len)
 		{ " m min mins minute minutes ", MINUTE },
 		{ " h hr hrs hour hours ", HOUR },
 		{ " d day days ", DAY },
-		{ " w week weeks ", 7 * DAY },
+		{ " w week weeks ", WEEK },
 		{ " y year years ", 365 * DAY },
 	};
 	scoped(free_pointer) char *padded = eformat(" %.*s ", (int)len, word);

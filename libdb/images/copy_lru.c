@@ -9,7 +9,7 @@
 #include "libdb/images/images.h"
 
 #define HEAT "heat" /* a varint, valid as of the file's modification time */
-#define HALF_LIFE (7 * DAY)
+#define HALF_LIFE (WEEK)
 #define BUDGET_WITHOUT_CAP (UINT64_C(1) << 30)
 /* So that two images of about the same heat do not keep displacing each other. */
 #define MUCH_HOTTER 2

@@ -11,7 +11,7 @@
 #define LARGEST_FACTS 65536
 #define DIRECTORY_SIZE (4096 + DIRECTORY_ENTRY)
 
-static struct error *store_file(int db, const char *id, const struct buf *file)
+static struct error *store_file(int db, const char *id, const struct buf *file, bool replaces)
 {
 	scoped(fd_close) int images = -1;
 	scoped(fd_close) int dir = -1;
@@ -20,7 +20,7 @@ static struct error *store_file(int db, const char *id, const struct buf *file)
 	TRY(dir_ensure(images, id, &dir));
 	TRY(file_replace(dir, NAMES, file));
 	TRY(fd_sync(dir));
-	return fd_sync(images);
+	return replaces ? NULL : fd_sync(images);
 }
 
 static struct error *store_within_cap(struct db_quota *quota, const char *id,
@@ -33,7 +33,7 @@ static struct error *store_within_cap(struct db_quota *quota, const char *id,
 				    "raise --max-size");
 	TRY(db_quota_claim(quota, size));
 	bool replaces = db_image_measure(quota->dir, id).rest >= size - DIRECTORY_ENTRY;
-	struct error *err = store_file(quota->dir, id, file);
+	struct error *err = store_file(quota->dir, id, file, replaces);
 
 	quota->images_used += err || replaces ? 0 : size;
 	db_quota_settle(quota, size, !err && !replaces);
@@ -110,19 +110,14 @@ struct error *db_image_load_table(int db, const char *id, struct buf *out)
 	return NULL;
 }
 
-static uint64_t pin_key(const char *id)
-{
-	return hash_text(id);
-}
-
 void db_image_pin(struct db_quota *quota, const char *id)
 {
 	pthread_mutex_lock(&quota->images_lock);
 	pthread_mutex_lock(&quota->pins_lock);
-	size_t *count = intmap_get(&quota->pins, pin_key(id));
+	size_t *count = intmap_get(&quota->pins, hash_text(id));
 
 	if (!count)
-		intmap_put(&quota->pins, pin_key(id), count = ecalloc(1, sizeof(*count)));
+		intmap_put(&quota->pins, hash_text(id), count = ecalloc(1, sizeof(*count)));
 	++*count;
 	pthread_mutex_unlock(&quota->pins_lock);
 	pthread_mutex_unlock(&quota->images_lock);
@@ -131,17 +126,17 @@ void db_image_pin(struct db_quota *quota, const char *id)
 void db_image_unpin(struct db_quota *quota, const char *id)
 {
 	pthread_mutex_lock(&quota->pins_lock);
-	size_t *count = intmap_get(&quota->pins, pin_key(id));
+	size_t *count = intmap_get(&quota->pins, hash_text(id));
 
 	if (count && !--*count)
-		free(intmap_remove(&quota->pins, pin_key(id)));
+		free(intmap_remove(&quota->pins, hash_text(id)));
 	pthread_mutex_unlock(&quota->pins_lock);
 }
 
 static bool is_pinned(struct db_quota *quota, const char *id)
 {
 	pthread_mutex_lock(&quota->pins_lock);
-	bool pinned = intmap_get(&quota->pins, pin_key(id));
+	bool pinned = intmap_get(&quota->pins, hash_text(id));
 
 	pthread_mutex_unlock(&quota->pins_lock);
 	return pinned;

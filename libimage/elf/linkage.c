@@ -85,3 +85,23 @@ const struct symtab *linkage_slots(struct image *image)
 	candidates_settle(&candidates, &image->slots);
 	return &image->slots;
 }
+
+void linkage_each_stub(struct image *image, stub_fn *take, void *context)
+{
+	scoped(free_pointer) asymbol *stubs = NULL;
+	long count = 0;
+	asymbol **symbols = linkage_dynamic_symbols(image, &count);
+
+	if (symbols)
+		count = bfd_get_synthetic_symtab(linkage_bfd(image), 0, NULL, count, symbols,
+						 &stubs);
+	for (long i = 0; symbols && i < count; i++) {
+		const asection *section = stubs[i].section;
+		uint64_t start = bfd_asymbol_value(&stubs[i]);
+		uint64_t end = section->vma + section->size;
+
+		if (i + 1 < count && stubs[i + 1].section == section)
+			end = MIN(end, bfd_asymbol_value(&stubs[i + 1]));
+		take(context, start, end - start, stubs[i].name);
+	}
+}

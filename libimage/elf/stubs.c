@@ -1,7 +1,5 @@
 #include "libimage/elf/stubs.h"
 
-#include <bfd.h>
-
 #include "libbase/intmap.h"
 #include "libbase/text/text.h"
 #include "libimage/elf/linkage.h"
@@ -38,30 +36,15 @@ static void add_ifunc_stub(struct finder *finder, uint64_t start, uint64_t end, 
 		add_stub(finder, start, end, symtab_name(&best, best.symbols.at));
 }
 
-/* Works for any machine, but libbfd first copies every dynamic symbol, which doubles the cost of
- * reading a large image. */
-static void ask_libbfd(struct finder *finder, struct image *image)
+static void add_named_stub(void *finder, uint64_t start, uint64_t room, const char *name)
 {
-	scoped(free_pointer) asymbol *stubs = NULL;
-	long count = 0;
-	asymbol **symbols = linkage_dynamic_symbols(image, &count);
+	const char *resolver = text_after(name, "*ABS*+0x");
+	uint64_t end = start + MIN(room, USUAL_STUB);
 
-	if (symbols)
-		count = bfd_get_synthetic_symtab(linkage_bfd(image), 0, NULL, count, symbols,
-						 &stubs);
-	for (long i = 0; symbols && i < count; i++) {
-		const asection *section = stubs[i].section;
-		const char *resolver = text_after(stubs[i].name, "*ABS*+0x");
-		uint64_t start = bfd_asymbol_value(&stubs[i]);
-		uint64_t end = MIN(section->vma + section->size, start + USUAL_STUB);
-
-		if (i + 1 < count && stubs[i + 1].section == section)
-			end = MIN(end, bfd_asymbol_value(&stubs[i + 1]));
-		if (resolver)
-			add_ifunc_stub(finder, start, end, strtoull(resolver, NULL, 16));
-		else
-			add_stub(finder, start, end, stubs[i].name);
-	}
+	if (resolver)
+		add_ifunc_stub(finder, start, end, strtoull(resolver, NULL, 16));
+	else
+		add_stub(finder, start, end, name);
 }
 
 struct x86_stub {
@@ -200,5 +183,5 @@ void stubs_add(struct image *image, struct candidates *candidates, struct texts 
 	if (header.e_machine == EM_X86_64)
 		read_x86_64(&finder, image->code.elf);
 	else
-		ask_libbfd(&finder, image);
+		linkage_each_stub(image, add_named_stub, &finder);
 }

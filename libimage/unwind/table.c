@@ -5,6 +5,7 @@
 #include "libbase/sort.h"
 
 #define IN_PAGE ((UINT32_C(1) << UNWIND_PAGE_BITS) - 1)
+#define PREFETCHED_ROWS 256 /* so that the steps of the search do not each wait for memory */
 
 static atomic_size_t total_size;
 
@@ -59,6 +60,7 @@ uint32_t unwind_table_find(const struct unwind_table *table, uint64_t offset)
 	uint32_t high = MIN(le32toh(table->pages[page + 1]), table->row_count);
 	uint32_t low = MIN(le32toh(table->pages[page]), high);
 
+	prefetch(table->rows + low, MIN(high - low + 1, PREFETCHED_ROWS) * sizeof(*table->rows));
 	low += (uint32_t)FIRST_WHERE(
 		i, high - low, (le32toh(table->rows[low + i]) & IN_PAGE) > (offset & IN_PAGE));
 	/* The row found may be the last row of an earlier page. */

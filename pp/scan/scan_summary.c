@@ -7,7 +7,7 @@ struct reading {
 	struct scan scan;
 	const struct db_source *summary;
 	struct db_sum *selected; /* by series, if only some slices are */
-	/* If the query has no time steps, the series go straight into the profile. */
+	/* If the query has one time step, the series go straight into the profile. */
 	bool is_direct;
 	struct bucket batch[BATCH];
 	size_t batched;
@@ -138,7 +138,6 @@ struct error *scan_summary(struct scanner *scanner, struct pruner *pruner,
 		.scan = { scanner, &summary->segment, .time_steps = time_steps },
 		.summary = summary,
 		.is_direct = scanner->profile->time_steps.len == 1,
-		.places = ecalloc(summary->series, sizeof(uint32_t))
 	};
 
 	if (!scan_selects_any_context(&r.scan))
@@ -146,6 +145,9 @@ struct error *scan_summary(struct scanner *scanner, struct pruner *pruner,
 	scan_begin_contexts(&r.scan);
 	TRY(scan_frames(&r.scan));
 	TRY(sum_selected(&r));
+	if (!r.is_direct)
+		r.places = ecalloc(summary->series, sizeof(*r.places));
+	/* With whole stacks, nearly every series is a bucket of its own. */
 	if (r.is_direct && !r.selected && r.scan.stacks && !r.scan.framing.is_flat)
 		hash_index_reserve(&scanner->profile->buckets.index,
 				   MIN(summary->series, MOST_RESERVED));

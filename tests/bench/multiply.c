@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "events/sampler/sampler.h"
+#include "events/sampler/walker.h"
 #include "libbase/clock.h"
 
 #define CPUS 256
@@ -12,6 +13,7 @@
 #define STAGGER 39000		     /* ns, so that the CPUs do not act in step */
 
 static VEC(struct stream) copies;
+static const struct walker *walker;
 static int64_t kernels_part;
 static uint64_t dropped;
 
@@ -103,13 +105,17 @@ struct error *__wrap_sampler_open(const struct sampler_config *config, struct te
 {
 	struct sampler_config scaled = *config;
 
+	walker = config->walker;
 	scaled.ring_memory = config->ring_memory / CPUS * (size_t)sysconf(_SC_NPROCESSORS_ONLN);
 	return __real_sampler_open(&scaled, notes, out);
 }
 
 size_t __wrap_sampler_memory(const struct sampler *sampler)
 {
-	return __real_sampler_memory(sampler) / sampler_cpu_count(sampler) * CPUS;
+	size_t shared = walker ? walker_memory(walker) : 0;
+	size_t each = (__real_sampler_memory(sampler) - shared) / sampler_cpu_count(sampler);
+
+	return shared + (each + (walker ? WALKER_RING_FOR_EACH_CPU : 0)) * CPUS;
 }
 
 void __wrap_merge_drain(struct merge *merge, struct stream *streams, size_t count, int64_t horizon,

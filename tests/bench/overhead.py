@@ -35,41 +35,44 @@ def memory_of(tool: Cgroup) -> tuple[int, int]:
     return total, rings
 
 
-def work_on(cpus: int, load: Cgroup, tool: Cgroup, scratch: Path, seconds: int) -> int:
-    """Gives the most memory that the tool had meanwhile."""
-    most = 0
+def work_on(cpus: int, load: Cgroup, tool: Cgroup, scratch: Path, seconds: int) -> list[int]:
+    """Gives the memory that the tool had at each second."""
+    sizes = []
     with ThreadPoolExecutor() as pool:
         places = [Path(tempfile.mkdtemp(dir=scratch)) for _ in range(cpus)]
         runs = [pool.submit(load.run, [WORKLOAD, str(seconds)], place) for place in places]
         while not all(run.done() for run in runs):
-            most = max(most, memory_of(tool)[0])
+            sizes.append(memory_of(tool)[0])
             time.sleep(1)
         for run in runs:
             run.result()
-    return most
+    return sizes
 
 
 def busy(build: Path) -> bool:
-    """The first release, and a daemon that also polls waiting, watch the same workload."""
+    """The first release and three daemons of this one watch the same workload. One of those does
+    only what the first release does, one adds language frames, and one also polls waiting."""
     spent = []
     with tempfile.TemporaryDirectory() as name, cgroup("tool") as tool, cgroup("load") as load:
         scratch = Path(name)
-        with cgroup("first") as first, cgroup("polling") as polling:
-            groups = (tool, load, first, polling)
+        with cgroup("first") as first, cgroup("polling") as polling, cgroup("native") as native:
+            groups = (tool, load, first, polling, native)
             dbs = [
                 Database(build, scratch / "db", tool),
                 Database(baseline(build), scratch / "first", first),
                 Database(build, scratch / "polling", polling),
+                Database(build, scratch / "native", native),
             ]
-            dbs[0].run("start", "--cgroup", load.path, "--waiting", "off")
-            for db in dbs[1:]:
-                db.run("start", "--cgroup", load.path)
+            unpolled = ["--waiting", "off"]
+            settings = [unpolled, [], [], [*unpolled, "--runtimes", "none"]]
+            for db, options in zip(dbs, settings):
+                db.run("start", "--cgroup", load.path, *options)
             work_on(2, load, polling, scratch, SECONDS)
             print(f"An empty database's first minute took {polling.cpu_seconds():.2f} s of CPU")
-            most = 0
+            sizes = []
             for cpus in (1, 2):
                 before = [group.cpu_seconds() for group in groups]
-                most = max(most, work_on(cpus, load, polling, scratch, SECONDS))
+                sizes += work_on(cpus, load, polling, scratch, SECONDS)
                 spent.append([g.cpu_seconds() - b for g, b in zip(groups, before)])
                 print(f"{cpus} busy: {spent[-1][0]:.3f} s to watch {spent[-1][1]:.0f} s of CPU")
             rings = memory_of(tool)[1] / MB / (os.cpu_count() or 1)
@@ -78,15 +81,20 @@ def busy(build: Path) -> bool:
         with cgroup("peer") as peer, cgroup("watched") as watched:
             perf_record(["-F", "99", "--call-graph", "dwarf", "-z"], peer, watched, scratch, 30)
             theirs = 100 * peer.cpu_seconds() / watched.cpu_seconds()
-    ours, watched_time, firsts, with_waiting = spent[1]
+    ours, watched_time, firsts, with_waiting, natives = spent[1]
     further = 100 * (ours - spent[0][0]) / (watched_time - spent[0][1])
     print(f"A further busy CPU costs {further:.3f}% of a CPU, and any CPU {rings:.1f} MB of rings")
     print(f"perf record --call-graph dwarf -z, which unwinds nothing: {theirs:.3f}%")
-    met = verdict("Memory", f"{most / MB:.1f} MB, at most 16", most <= 16 * MB)
-    for label, used, target in (("without", ours, 0.5), ("with", with_waiting, 1)):
+    most, usual = max(sizes) / MB, statistics.median(sizes) / MB
+    met = verdict("Memory", f"usually {usual:.1f} MB; {most:.1f} MB, at most 16", most <= 16)
+    for label, used, target in (
+        ("with native stacks alone", natives, 0.5),
+        ("with language frames", ours, 0.5),
+        ("with waiting too", with_waiting, 1),
+    ):
         shares = f"{100 * used / watched_time:.3f}% / {100 * firsts / watched_time:.3f}%"
         figure = f"{shares} = {used / firsts:.2f}, at most {target}"
-        title = f"Share of the watched CPU {label} waiting, against {BASELINE}"
+        title = f"Share of the watched CPU {label}, against {BASELINE}"
         met &= verdict(title, figure, used <= target * firsts)
     return met
 
@@ -178,6 +186,7 @@ def many_cpus(build: Path) -> bool:
         due = 256 * 99 * load.cpu_seconds()
     samples, stacks = report["samples"], report["stacks"]
     whole = 100 * stacks["whole"] / (samples - stacks["kernel_only"])
+    print("Stacks:", ", ".join(f"{name} {number:,}" for name, number in stacks.items()))
     named = 100 - sum(row["percent"] for row in report["rows"] if row["image"] == "[unknown]")
     print(f"{samples / SECONDS:,.0f} samples and {256 * forks / SECONDS:,.0f} forks a second")
     most = int(peak[0]) >> 10

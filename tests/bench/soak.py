@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import Cgroup, cgroup, verdict
+from harness import Cgroup, cgroup, verdict, wait_until
 from history import Database
 
 SECONDS = 1800
@@ -73,7 +73,11 @@ class Soak:
 
     def kill(self, daemon: bool) -> None:
         """The tool's cgroup holds only the daemon and its workers now."""
-        time.sleep(self.chance.uniform(0, 3))
+        if daemon:
+            time.sleep(self.chance.uniform(0, 3))
+        else:  # a worker lives only while it has work, such as this round's new build
+            wait_until(lambda: len(self.db.tool.pids()) > 1, "a worker")
+            time.sleep(self.chance.uniform(0, 0.05))
         for pid in self.db.tool.pids():
             if (pid == self.pid) == daemon:
                 with contextlib.suppress(ProcessLookupError):

@@ -23,12 +23,12 @@ class Result:
     kernel_only: float = 0
 
 
-def everprof(program: Path, watched: Cgroup, scratch: Path) -> Result:
+def everprof(program: Path, watched: Cgroup, scratch: Path, *more: str) -> Result:
     db: list[Argument] = ["--db", scratch / "db"]
     before = set(scratch.glob("db/epochs/*/*"))
     with cgroup("tool") as tool:
         options: list[Argument] = ["-e", "cpu-clock", "-F", str(HZ), "--cgroup", watched.path]
-        tool.run([program, "start", *db, *options], scratch)
+        tool.run([program, "start", *db, *options, *more], scratch)
         tool.run([program, "mark", *db, "begun"], scratch)
         run_workload(watched, scratch)
         tool.run([program, "stop", *db], scratch)
@@ -50,7 +50,8 @@ def perf(watched: Cgroup, scratch: Path) -> Result:
 
 
 def run(build: Path) -> bool:
-    results: dict[str, list[Result]] = {"everprof, cold": [], "everprof, warm": [], "perf": []}
+    labels = ("everprof, cold", "everprof, warm", "native alone", "perf")
+    results: dict[str, list[Result]] = {label: [] for label in labels}
     print(f"The mixed workload for {SECONDS} s at {HZ} Hz, with stacks, {ROUNDS} rounds")
     print("recorder         samples  lost  us/sample  B/sample  whole %  no user part %")
     for _ in range(ROUNDS):
@@ -59,7 +60,8 @@ def run(build: Path) -> bool:
                 if label == "perf":
                     r = perf(watched, Path(name))
                 else:
-                    r = everprof(build / "everprof", watched, Path(name))
+                    more = ["--runtimes", "none"] if label == "native alone" else []
+                    r = everprof(build / "everprof", watched, Path(name), *more)
                 rounds.append(r)
                 print(
                     f"{label:15}{r.samples:9}{r.lost:6}{r.cpu / r.samples * 1e6:11.1f}"
@@ -67,13 +69,14 @@ def run(build: Path) -> bool:
                     + (f"{100 * r.whole:9.2f}{100 * r.kernel_only:16.2f}" if r.whole else ""),
                     flush=True,
                 )
-    cold, warm, peer = (
+    cold, warm, native, peer = (
         statistics.median(r.cpu / r.samples * 1e6 for r in rounds) for rounds in results.values()
     )
-    ours, _, theirs = (
+    ours, _, _, theirs = (
         statistics.median(r.size / r.samples for r in rounds) for rounds in results.values()
     )
     whole = 100 * statistics.median(r.whole for r in results["everprof, cold"])
+    print(f"Warm, without language frames: {native:.1f} / {peer:.1f} us = {native / peer:.2f}")
     return all(
         [
             verdict("Whole stacks", f"{whole:.2f}%, at least 99", whole >= 99),

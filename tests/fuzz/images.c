@@ -53,7 +53,11 @@ void fuzz_elf(struct cursor input)
 static struct code find_code(const void *table, const void *near, uint64_t address)
 {
 	(void)near;
-	return (struct code){ .region = address ? table : NULL, .offset = address, .table = table };
+	return (struct code){ .region = address ? table : NULL,
+			      .offset = address,
+			      .first_offset = 1,
+			      .end_offset = STACK,
+			      .table = table };
 }
 
 /* The input is a stack, and then a table. */

@@ -201,7 +201,7 @@ def way_of(language, callers):
 
 def await_every_way(lab, language, process, wanted):
     """Gives the options for a stretch that has samples of each way, and in which the daemon gave up
-    no stack. It does so while a large runtime's table is made, or when the machine stalls it."""
+    no stack. Stacks are given up while a large runtime's table is made, or in a stall."""
     names, marks, ways = (f"mark{number}" for number in itertools.count()), [], Counter()
 
     def stretch():

@@ -128,6 +128,7 @@ struct error *cmd_report(struct query_options *q)
 	scoped(arguments_release) struct arguments arguments = { .settings.threshold = -1 };
 	struct report_settings *settings = &arguments.settings;
 
+	worker_forgo_disassembly();
 	q->names_code = q->takes_fleet = true;
 	TRY(query_options_parse(q, &command, options, &arguments));
 	TRY(choose_view(&arguments, &q->query.selection));

@@ -313,7 +313,7 @@ void browser_resize(struct browser *browser, bool wider)
 {
 	static const int64_t lengths[] = { SHORTEST_WINDOW, LIVE_WINDOW, MINUTE,
 					   5 * MINUTE,	    15 * MINUTE, HOUR,
-					   6 * HOUR,	    DAY,	 7 * DAY };
+					   6 * HOUR,	    DAY,	 WEEK };
 	int64_t now = browser->length;
 
 	for (size_t i = 0; i < ARRAY_LEN(lengths); i++) {

@@ -9,6 +9,7 @@
 #define MAX_HINTS 256
 #define THREAD_SLOTS 4096
 #define SENT_SLOTS 16384
+#define LONG_TABLE_SLOTS 8192
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -65,6 +66,19 @@ struct {
 	__type(key, __u32);
 	__type(value, struct sent);
 } sent SEC(".maps");
+
+/* The key of a function with a long table of lines, by a hash of where one process has that table.
+ * Two CPUs may write to a slot at once, so `check` is that hash XOR the key. */
+struct long_table {
+	__u64 key, check;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, LONG_TABLE_SLOTS);
+	__type(key, __u32);
+	__type(value, struct long_table);
+} long_tables SEC(".maps");
 
 /* The loader sets its size. */
 struct {

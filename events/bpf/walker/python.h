@@ -95,6 +95,47 @@ static __always_inline bool python_hash_string(struct walk *w, __u64 string, __u
 	return true;
 }
 
+static long python_hash_more(__u32 number, struct walk **context)
+{
+	struct walk *w = *context;
+	struct part *rest = &w->python.unhashed;
+	__u64 size = at_most(rest->size, BLOCK);
+
+	(void)number;
+	if (!size || !spend(w, EFFORT_OF_READ) || !read_user(w->block, rest->address, size))
+		return 1;
+	python_hash_block(w, 0, (__u32)size);
+	*rest = (struct part){ rest->address + size, rest->size - size };
+	return 0;
+}
+
+/* Adds the rest of a long table to the hash. A process's table is read only now and then. The key
+ * is then the same in all processes, so a program that starts again defines nothing anew. */
+static __always_inline bool python_hash_rest(struct walk *w, struct part rest)
+{
+	__u64 place =
+		mix(mix(mix(w->python.hash, rest.size), rest.address), w->out.stack.family_start);
+	__u32 slot = (__u32)(place % LONG_TABLE_SLOTS);
+	volatile struct long_table *known = bpf_map_lookup_elem(&long_tables, &slot);
+
+	if (!known)
+		return false;
+	__u64 key = known->key;
+
+	/* What is sent under a key must be what was hashed, and the memory may have been reused. */
+	if ((known->check ^ key) == place && was_sent(w, key)) {
+		w->python.hash = key;
+		return true;
+	}
+	w->python.unhashed = rest;
+	bpf_loop(LONGEST_LINES / BLOCK, python_hash_more, &w, 0);
+	if (w->python.unhashed.size)
+		return false;
+	known->key = w->python.hash;
+	known->check = w->python.hash ^ place;
+	return true;
+}
+
 /* Most of a walk's time goes to its reads. This hashes a function with two of them, where its
  * definition takes six. It leaves the key in `hash`, or returns false. */
 __noinline int python_quick_key(struct walk *w, __u64 name, __u64 file, __u64 lines)
@@ -118,10 +159,10 @@ __noinline int python_quick_key(struct walk *w, __u64 name, __u64 file, __u64 li
 	__u32 room = QUICK_READ - l->bytes_data;
 
 	python_hash_block(w, l->bytes_data, size < room ? (__u32)size : room);
-	if (size > room) /* no other table may stand in for the rest */
-		w->python.hash =
-			mix(mix(mix(w->python.hash, size), lines), w->out.stack.family_start);
-	return true;
+	if (size > LONGEST_LINES) /* such a table is left out of the definition */
+		w->python.hash = mix(w->python.hash, size);
+	return size <= room || size > LONGEST_LINES ||
+	       python_hash_rest(w, (struct part){ lines + QUICK_READ, size - room });
 }
 
 /* Returns DONE for a function that Python's own tools do not show either. */

@@ -56,6 +56,7 @@ struct walk {
 	union {
 		struct {
 			__u64 hash, file, file_hash;
+			struct part unhashed;
 		} python;
 		struct hotspot_walk java;
 		struct v8_walk v8;

@@ -13,6 +13,7 @@
 
 #define MAX_STEPS (2 * MAX_LANGUAGE_FRAMES)
 #define THREAD_BLOCK_WORDS 512
+#define STARTING_FOR 200000000 /* nanoseconds */
 
 static __always_inline struct walk *this_walk(void)
 {
@@ -232,9 +233,11 @@ __noinline __u64 key_of_script(void)
 	return hash;
 }
 
+/* A program that has only just started misses many pages, and has mostly ended before they could be
+ * mapped for it. */
 static __always_inline bool missed_a_page(void)
 {
 	struct walk *w = this_walk();
 
-	return w && w->out.stack.absent;
+	return w && w->out.stack.absent && w->now - w->out.stack.family_start > STARTING_FOR;
 }

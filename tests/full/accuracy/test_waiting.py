@@ -164,6 +164,12 @@ def test_python_has_its_frames_and_its_locks(lab):
     assert not seconds(rows(lab), wait="lock", symbol="take")
 
 
+def test_a_script_that_waits_at_once_has_its_frames(lab):
+    lab.start(*ON)
+    lab.spawn("/usr/bin/python3", "-S", "-c", "import time\ndef nap(): time.sleep(600)\nnap()")
+    await_waits(lab, {"nap": "idle"})
+
+
 def test_java_has_its_frames_and_its_locks(lab):
     (lab.dir / "Shop.java").write_text(JAVA)
     lab.call("javac", "Shop.java")

@@ -43,19 +43,24 @@ def test_a_fork_storm_sheds_pids_but_no_samples(lab):
     assert f"too many processes: {shed:,} samples have no pid" in lab.everprof("report").stdout
 
 
-def run_binaries(lab, max_size, is_paced):
-    """Runs 100,000 distinct binaries. Gives the symbol of each that has a sample, by its number."""
+def start_binaries(lab, number, *options):
+    """Starts the daemon, and a workload of distinct binaries that pauses after every 200."""
     source = lab.dir / "tiny.c"
     source.write_text("void distinct_000000(void) { for (volatile int i = 0; i < 9999; i++); }")
-    options = "-nostdlib -static -g0 -Wl,-N,-e,distinct_000000,--build-id=none".split()
-    tiny = lab.compile("tiny", source, *options)
+    flags = "-nostdlib -static -g0 -Wl,-N,-e,distinct_000000,--build-id=none".split()
+    tiny = lab.compile("tiny", source, *flags)
     layout = elf.layout(tiny)
     offset = layout.entry - layout.segments[0].address + layout.segments[0].offset
     (lab.dir / "many").mkdir()
     crowd = lab.compile("crowd", "crowd.c")
-    pid = lab.start("-F", 10000, "--max-size", f"{max_size}M")
-    script = f"mount -t tmpfs none many && exec {crowd} binaries 100000 {tiny} {offset}"
-    workload = lab.spawn("unshare", "-m", "sh", "-c", script)
+    pid = lab.start("-F", 10000, *options)
+    script = f"mount -t tmpfs none many && exec {crowd} binaries {number} {tiny} {offset}"
+    return pid, lab.spawn("unshare", "-m", "sh", "-c", script)
+
+
+def run_binaries(lab, max_size, is_paced):
+    """Runs 100,000 distinct binaries. Gives the symbol of each that has a sample, by its number."""
+    pid, workload = start_binaries(lab, 100000, "--max-size", f"{max_size}M")
     memory, descriptors = watch(lab, pid, workload, is_paced)
     lab.everprof("stop")
 
@@ -75,7 +80,19 @@ def test_100000_distinct_binaries_stay_within_bounds_and_keep_their_own_names(la
 
 
 def test_a_burst_of_100000_binaries_stays_within_bounds_and_gets_no_wrong_name(lab):
-    """They come faster than they can be read. The daemon has room for 256 to wait for that."""
+    """They come faster than they can be read. The daemon holds 256 open while they wait."""
     names = run_binaries(lab, 200, is_paced=False)
     named = {number: symbol for number, symbol in names.items() if symbol}
     assert len(named) >= 256 and named == {number: f"distinct_{number}" for number in named}
+
+
+def test_a_burst_of_more_binaries_than_can_stay_open_keeps_all_names(lab):
+    small_disk(lab, "1g")
+    _, workload = start_binaries(lab, 1600)
+    print("\n" * 6, file=workload.stdin, flush=True)
+    for _ in range(8):
+        assert workload.stdout.readline()
+    lab.everprof("flush")
+    rows = lab.rows("image,symbol", "--image", f"{lab.dir}/many/*")
+    assert len(rows) > 1400
+    assert [row["symbol"] for row in rows] == [f"distinct_{row['image'][-6:]}" for row in rows]

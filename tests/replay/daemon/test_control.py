@@ -127,6 +127,7 @@ def open_files(pid):
 
 
 def test_the_daemon_and_its_worker_give_up_privileges(lab, actor):
+    """The worker is still there, because only 0.1 s of simulated time have passed."""
     need_root()
     lab.machine.start().launch(actor).run()
     lab.machine.flush()

@@ -52,6 +52,21 @@ TEST(a_loan_is_refused_only_while_another_worker_has_the_memory)
 	budget_set_cap(0);
 }
 
+TEST(what_waits_for_a_table_does_not_take_the_tables_room)
+{
+	budget_set_cap(CAP);
+	uint64_t room = budget_limit(BUDGET_TABLES);
+
+	budget_set(BUDGET_STACKS, budget_limit(BUDGET_STACKS));
+	uint64_t loan = budget_borrow(1, UINT64_MAX, 0);
+
+	CHECK(budget_limit(BUDGET_TABLES) < room / 2);
+	CHECK_EQ(budget_lasting_limit(BUDGET_TABLES), room);
+	budget_return(loan);
+	budget_set(BUDGET_STACKS, 0);
+	budget_set_cap(0);
+}
+
 static void note_item(void *done, void *own, size_t item)
 {
 	++*(size_t *)own;

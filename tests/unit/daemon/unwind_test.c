@@ -27,6 +27,8 @@ static struct code find(const void *context, const void *near, uint64_t address)
 	(void)near;
 	return (struct code){ .region = address && address < CODE_SIZE ? rig : NULL,
 			      .offset = address,
+			      .first_offset = 1,
+			      .end_offset = CODE_SIZE,
 			      .table = &rig->table };
 }
 
@@ -89,6 +91,62 @@ TEST(the_kernels_chain_is_spliced_on_only_where_it_agrees_with_the_copy)
 		CHECK_EQ(rig->frames.depth, wrong ? 2 : 4);
 		CHECK_EQ(rig->frames.at[1].offset, FUNCTION + 19);
 	}
+}
+
+static struct draft random_draft(void)
+{
+	struct draft draft = draft_at_entry(&machine_x86_64, 8 * (int64_t)test_random(6));
+
+	draft.base_register = test_random(4)   ? machine_x86_64.sp
+			      : test_random(4) ? machine_x86_64.fp
+					       : 3;
+	for (uint64_t saves = test_random(5); saves; saves--)
+		draft_save(&draft,
+			   test_random(8) ? plain_registers[test_random(6)] : test_random(17),
+			   test_random(16) ? SAVE_AT_OFFSET : SAVE_IS_OFFSET,
+			   test_random(8) ? -8 * (int64_t)test_random(7)
+					  : 8 - (int64_t)test_random(300));
+	return draft;
+}
+
+TEST(plain_rules_give_the_same_stacks_as_whole_ones)
+{
+	size_t frames = 0;
+
+	for (int round = 0; round < 2000; round++) {
+		scoped(rig_free) struct rig *rig = rig_new();
+		scoped(free_pointer) struct rig *whole = ecalloc(1, sizeof(*whole));
+		struct draft draft = draft_at_entry(&machine_x86_64, 0);
+
+		for (uint64_t at = 0x20; at < FUNCTION; at += 0x10) {
+			struct draft other = random_draft();
+
+			builder_cover(&rig->builder, at, at + 0x10,
+				      builder_rule(&rig->builder, &other));
+		}
+		builder_settle(&rig->builder);
+		for (size_t i = 0; i < ARRAY_LEN(rig->words); i++)
+			rig->words[i] = test_random(8)	 ? 0x21 + 0x10 * test_random(14)
+					: test_random(8) ? STACK + 8 * test_random(70)
+							 : 0;
+		register_set(&rig->stack.registers, machine_x86_64.fp, STACK + 8 * test_random(20));
+		enum stack_end end = try_rule(rig, &draft);
+
+		/* An offset that was first seen in an interrupted frame keeps its whole rule. */
+		for (uint32_t at = 0x20; at < FUNCTION; at += 0x10)
+			CHECK(!rule_cache_find(&whole->rules, &rig->table, at, false)->is_plain);
+		CHECK_EQ(unwind(&(struct code_map){ rig, find }, &rig->stack, &whole->rules,
+				&whole->frames),
+			 end);
+		CHECK_EQ(whole->frames.depth, rig->frames.depth);
+		CHECK(memcmp(whole->frames.at, rig->frames.at,
+			     rig->frames.depth * sizeof(*rig->frames.at)) == 0);
+		for (size_t i = 1; i < rig->frames.depth; i++)
+			frames += rule_cache_find(&rig->rules, &rig->table,
+						  (uint32_t)rig->frames.at[i].offset, true)
+					  ->is_plain;
+	}
+	CHECK(frames > 1000);
 }
 
 TEST(a_leaf_that_finds_zero_for_its_caller_is_not_whole)
