@@ -318,6 +318,15 @@ struct error *pane_stacks(struct pane_question *question, struct buf *out)
 	return write_sides(question, ZOOM_KEYS, page_data_add_stacks, out);
 }
 
+struct error *pane_opening(struct pane_question *question, struct buf *out)
+{
+	scoped(profile_release) struct profile totals = { 0 };
+
+	/* Where there are several events, this fails before any stacks are read. */
+	TRY(run(question, (struct needs){ .totals_only = true }, &totals));
+	return pane_stacks(question, out);
+}
+
 /* Returns, for each location, whether it is in the question's function. The caller frees it. */
 static bool *find_function(const struct pane_question *question, const struct profile *profile)
 {

@@ -100,7 +100,7 @@ def measure_server(build: Path, db: Path, first: Database) -> bool:
         watching = ThreadPoolExecutor().submit(watch)
         try:
             steps = steps_to_code(server.get("/api/report?by=event").json()["until"] - 7000)
-            rounds = [explore(server, [each for each, _ in steps.values()]) for _ in range(3)]
+            rounds = [explore(server, [each for each, _ in steps.values()]) for _ in range(7)]
         finally:
             is_done.set()
             process.terminate()

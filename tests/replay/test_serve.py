@@ -51,6 +51,22 @@ def test_reports_are_those_of_the_command_and_change_nothing(module_lab, server)
     assert contents(module_lab.db) == before
 
 
+def test_the_first_stacks_are_begun_when_the_page_is_sent(module_lab, server):
+    """A child's page faults are added to the server's figures when it ends."""
+    server = serve(module_lab)
+    stat = Path(f"/proc/{server.process.pid}/stat")
+
+    def faults_of_children():
+        return int(stat.read_text().rpartition(")")[2].split()[8])
+
+    before = faults_of_children()
+    assert server.get("/").status == 200
+    wait_until(lambda: faults_of_children() > before, "the query to end")
+    opening = server.get("/api/opening")
+    assert opening.body == server.get("/api/stacks").body == server.get("/api/opening").body
+    assert facts(opening)["functions"]
+
+
 def test_only_the_token_and_our_own_host_get_in(server):
     page = server.get(f"/?token={server.token}", {})
     cookie, _, attributes = page.headers["Set-Cookie"].partition(";")
@@ -104,7 +120,7 @@ def test_a_query_that_is_too_large_is_refused(module_lab, server):
     with ThreadPoolExecutor(3) as pool:
         for reply in pool.map(small.get, ["/api/report?callers"] * 3):
             assert reply.status == 413 and "--max-memory" in reply.json()["remedy"]
-    assert small.get("/").status == 200 and not small.children()
+    assert not small.children() and small.get("/").status == 200
 
 
 @pytest.mark.slow

@@ -21,6 +21,7 @@ static const struct route routes[] = {
 	{ "/api/heat", SELECTION ZOOM, PACKET, pane_heat, false },
 	{ "/api/table", SELECTION ZOOM " exact by=", PACKET, pane_table, true },
 	{ "/api/stacks", SELECTION " exact", PACKET, pane_stacks, true },
+	{ "/api/opening", "", PACKET, pane_opening, false },
 	{ "/api/code", SELECTION ZOOM " exact function= in= callees", PACKET, pane_code, false },
 	{ "/api/pprof", SELECTION ZOOM " exact", PACKET, pane_pprof, false },
 };
@@ -129,6 +130,8 @@ struct error *route_call_answer(const struct route_call *call, const struct serv
 
 	if (!call->route->write)
 		return answer_report(&side, served, &call->words, out);
+	if (call->route->write != pane_code)
+		worker_forgo_disassembly();
 	TRY(parse_side(&side, served, &call->words));
 	if (call->base_words.len) {
 		TRY(parse_side(&base, served, &call->base_words));

@@ -7,6 +7,7 @@
 #include <sys/random.h>
 #include <sys/signalfd.h>
 
+#include "libbase/clock.h"
 #include "libbase/os/file.h"
 #include "libbase/text/text.h"
 #include "pp/serve/request.h"
@@ -17,6 +18,7 @@
 #define MAX_CONNECTIONS 128
 #define CONNECTION_BYTES (256 << 10) /* a zoom's frames can make an address long */
 #define LONGEST_WAIT_MS 1000U
+#define OPENING_LASTS (5 * SECOND)
 #define JSON "application/json"
 
 struct server {
@@ -26,6 +28,10 @@ struct server {
 	char token[2 * TOKEN_BYTES + 1];
 	char *cookie_name, *cookie;
 	bool has_answers; /* libmicrohttpd has yet to see a resumed connection */
+	/* The stacks that a fresh page shows take longest. So their query starts when the page is
+	 * sent, and has no connection until the page asks for it. */
+	struct exchange *opening;
+	int64_t opened_at;
 };
 
 struct exchange {
@@ -124,11 +130,46 @@ static bool has_token(const struct server *server, struct MHD_Connection *connec
 	return false;
 }
 
-static http_result send_page(const struct server *server, struct MHD_Connection *connection)
+static struct exchange *exchange_new(struct server *server, struct MHD_Connection *connection)
+{
+	struct exchange *exchange = ecalloc(1, sizeof(*exchange));
+
+	*exchange = (struct exchange){ server, connection,
+				       .job = { .context = exchange, .answer = -1 } };
+	return exchange;
+}
+
+static void exchange_free(struct exchange *exchange)
+{
+	if (!exchange)
+		return;
+	fd_close(&exchange->job.answer);
+	route_call_release(&exchange->call);
+	free(exchange);
+}
+
+static void drop_opening(struct server *server)
+{
+	if (server->opening && !server->opening->job.outcome)
+		jobs_cancel(&server->jobs, &server->opening->job);
+	exchange_free(TAKE(server->opening));
+}
+
+static void start_opening(struct server *server)
+{
+	drop_opening(server);
+	server->opening = exchange_new(server, NULL);
+	server->opening->call.route = route_find("/api/opening");
+	server->opened_at = clock_monotonic();
+	jobs_add(&server->jobs, &server->opening->job);
+}
+
+static http_result send_page(struct server *server, struct MHD_Connection *connection)
 {
 	struct MHD_Response *response = mhd.create_response_from_buffer(
 		server->page.len, server->page.data, MHD_RESPMEM_PERSISTENT);
 
+	start_opening(server);
 	if (response)
 		mhd.add_response_header(response, "Set-Cookie", server->cookie);
 	return respond(connection, MHD_HTTP_OK, "text/html; charset=utf-8", response);
@@ -181,8 +222,31 @@ static void read_arguments(struct exchange *exchange)
 }
 #endif
 
-static http_result begin(struct exchange *exchange, const char *path)
+/* Has the request's job answer it, or else the opening's job, which then takes its place. */
+static http_result await_answer(void **state)
 {
+	struct exchange *exchange = *state;
+	struct server *server = exchange->server;
+	const struct route *route = exchange->call.route;
+
+	if (route->write == pane_stacks || clock_monotonic() - server->opened_at > OPENING_LASTS)
+		drop_opening(server);
+	if (server->opening && route == server->opening->call.route) {
+		server->opening->connection = exchange->connection;
+		exchange_free(exchange);
+		*state = exchange = TAKE(server->opening);
+	} else {
+		jobs_add(&server->jobs, &exchange->job);
+	}
+	if (exchange->job.outcome)
+		return send_answer(exchange);
+	mhd.suspend_connection(exchange->connection);
+	return MHD_YES;
+}
+
+static http_result begin(void **state, const char *path)
+{
+	struct exchange *exchange = *state;
 	struct MHD_Connection *connection = exchange->connection;
 	struct server *server = exchange->server;
 	bool is_page = streq(path, "/");
@@ -209,9 +273,7 @@ static http_result begin(struct exchange *exchange, const char *path)
 	read_arguments(exchange);
 	if (exchange->mistake)
 		return refuse(connection, MHD_HTTP_BAD_REQUEST, TAKE(exchange->mistake));
-	mhd.suspend_connection(connection);
-	jobs_add(&server->jobs, &exchange->job);
-	return MHD_YES;
+	return await_answer(state);
 }
 
 /* libmicrohttpd calls this for the headers, for each piece of a body, at the request's end, and
@@ -227,27 +289,19 @@ static http_result on_request(void *context, struct MHD_Connection *connection, 
 		return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
 			      error_remedy(error_failed("this server only reads"), "use GET"));
 	if (!exchange) {
-		exchange = *state = ecalloc(1, sizeof(*exchange));
-		*exchange = (struct exchange){ context, connection,
-					       .job = { .context = exchange, .answer = -1 } };
+		*state = exchange_new(context, connection);
 		return MHD_YES;
 	}
 	if (*size)
 		return MHD_NO;
-	return exchange->job.outcome ? send_answer(exchange) : begin(exchange, path);
+	return exchange->job.outcome ? send_answer(exchange) : begin(state, path);
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **state,
 			 enum MHD_RequestTerminationCode code)
 {
-	struct exchange *exchange = TAKE(*state);
-
 	(void)context, (void)connection, (void)code;
-	if (!exchange)
-		return;
-	fd_close(&exchange->job.answer);
-	route_call_release(&exchange->call);
-	free(exchange);
+	exchange_free(TAKE(*state));
 }
 
 static struct error *answer(void *context, struct buf *out)
@@ -261,6 +315,8 @@ static void on_job_end(struct job *job)
 {
 	const struct exchange *exchange = job->context;
 
+	if (!exchange->connection)
+		return;
 	mhd.resume_connection(exchange->connection);
 	exchange->server->has_answers = true;
 }
@@ -277,7 +333,9 @@ static bool await_news(struct server *server, struct MHD_Daemon *daemon, int sig
 	for (size_t i = 0; i < count; i++) {
 		const struct exchange *exchange = server->jobs.list.at[i]->context;
 
-		watched[i] = (struct pollfd){ socket_of(exchange->connection), POLLRDHUP, 0 };
+		watched[i] = (struct pollfd){ exchange->connection ? socket_of(exchange->connection)
+								   : -1,
+					      POLLRDHUP, 0 };
 	}
 	watched[count] = (struct pollfd){ signals, POLLIN, 0 };
 	watched[count + 1] =
@@ -340,6 +398,7 @@ static struct error *make_address(struct server *server, const struct http_liste
 
 static void server_release(struct server *server)
 {
+	drop_opening(server);
 	jobs_release(&server->jobs);
 	buf_release(&server->page);
 	free(server->cookie_name);

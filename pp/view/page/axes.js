@@ -54,13 +54,22 @@ function timeAxis(facts, { since, until, width, bottom, x }) {
   return shapes;
 }
 
+/**
+ * Writes 1500 as 1.5K. The browser's own formatter takes long to load.
+ * @param {number} rate
+ */
+function showRound(rate) {
+  const thousands = clamp(Math.floor(Math.log10(rate || 1) / 3 + 1e-9), 0, 4);
+  return `${+(rate / 1000 ** thousands).toPrecision(3)}${["", "K", "M", "B", "T"][thousands]}`;
+}
+
 /** @param {Scale} scale @param {number} highest @param {(rate: number) => number} y */
 function rateAxis({ width }, highest, y) {
   const power = 10 ** Math.floor(Math.log10(highest / 4));
   const rise = power * ([1, 2, 5].find(n => n * power * 4 >= highest) ?? 10);
   return [0, 1, 2, 3, 4].map(n => n * rise).filter(rate => rate <= highest).flatMap(rate => [
     shape("line", { class: "rule", x1: PLOT.left, x2: PLOT.left + width, y1: y(rate), y2: y(rate) }),
-    shape("text", { x: PLOT.left - 5, y: y(rate) + 4, "text-anchor": "end" }, rate.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 })),
+    shape("text", { x: PLOT.left - 5, y: y(rate) + 4, "text-anchor": "end" }, showRound(rate)),
   ]);
 }
 

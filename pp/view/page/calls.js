@@ -40,8 +40,12 @@ function drawNeighbours(id, state, view, neighbours) {
 
 /** @param {State} state @param {View} view @param {Chosen | null} chosen */
 function drawCalls(state, { now, base }, chosen) {
+  if (!chosen) {
+    for (const id of ["callers", "callees"]) byId(id).replaceChildren(element("thead", "", element("tr", "", element("th", "", `no ${id}`))));
+    return;
+  }
   const view = { now: zoomed(now, state), base: base && zoomed(base, state) };
-  const { above, below } = findNeighbours(now.profile, chosen ?? { name: "", place: "" });
+  const { above, below } = findNeighbours(now.profile, chosen);
   drawNeighbours("callers", state, view, above);
   drawNeighbours("callees", state, view, below);
 }

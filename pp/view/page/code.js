@@ -181,7 +181,7 @@ function fillCodeInSight(waiting) {
 
 /** @param {State} state @param {Chosen | null} chosen @param {Code | null} code */
 function drawCode(state, chosen, code) {
-  const pane = byId("listing"), scrolled = pane.scrollTop;
+  const pane = byId("listing"), scrolled = code ? pane.scrollTop : 0;
   const remarks = new Set(code?.remarks ?? ["Choose a function in the flame graph or the table."]);
   /** @type {Map<HTMLElement, () => void>} */
   const waiting = new Map();
@@ -198,6 +198,11 @@ function drawCode(state, chosen, code) {
   byId("with-callees").setAttribute("aria-pressed", String(!!code?.withCallees));
   byId("remarks").replaceChildren(...[...remarks].map(remark => element("p", "", remark)));
   pane.replaceChildren(...parts);
+  if (!code) { // measuring would lay the whole page out
+    drawnCode = drawn;
+    pane.onscroll = null;
+    return;
+  }
   const hottest = pane.querySelector(".hottest");
   const offset = hottest ? hottest.getBoundingClientRect().top - pane.getBoundingClientRect().top + pane.scrollTop : 0;
   pane.scrollTop = drawn === drawnCode ? scrolled : offset < pane.clientHeight - 60 ? 0 : offset - pane.clientHeight / 2;

@@ -31,6 +31,7 @@ function growFrames(view, isInverted) {
   const [sums, base] = sumBoth(view, parents.length, id => id);
   const root = { ...newFrame(0, null), weight: sums.weight, samples: sums.count, base: base?.weight ?? 0 };
   const firstChild = new Uint32Array(parents.length), sibling = new Uint32Array(parents.length);
+  const allCounts = [sums.weights, sums.samples, ...base ? [base.weights, base.samples] : []];
 
   for (let node = parents.length - 1; node > 0; node--) {
     if (!sums.samples[node] && !base?.samples[node]) continue;
@@ -40,8 +41,7 @@ function growFrames(view, isInverted) {
     }
     sibling[node] = firstChild[parents[node]];
     firstChild[parents[node]] = node;
-    for (const counts of [sums.weights, sums.samples, base?.weights, base?.samples])
-      if (counts) counts[parents[node]] += counts[node];
+    for (const counts of allCounts) counts[parents[node]] += counts[node];
   }
   root.nodes = isInverted ? root.leaves : [0];
 

@@ -33,10 +33,11 @@ function usableState({ about, isServed }) {
 async function findChosen(source, state) {
   if (state.function) return { name: state.function, place: state.in ?? "" };
   const view = await source.table(state, "symbol"), { functions, listings } = view.now.profile;
-  const { rows, sums } = arrangeTable(source, state, view, "symbol");
+  if (source.isServed && sum(view.now, 1, () => 0).count > MOST_SAMPLES_FOR_CODE) return null;
+  const { rows } = arrangeTable(source, state, view, "symbol");
   const listed = listings && new Set(listings.map(listing => listing.function));
   const first = rows.find(row => listed ? listed.has(row) : !functions[row].name.startsWith("["));
-  if (first === undefined || (source.isServed && sums.count > MOST_SAMPLES_FOR_CODE)) return null;
+  if (first === undefined) return null;
   return { name: functions[first].name, place: functions[first].place };
 }
 

@@ -28,12 +28,12 @@ async function fetchAnswer(address, signal) {
 
 /**
  * Returns a remembered answer, or asks for it.
- * @param {string} address
+ * @param {string} address @param {(signal: AbortSignal) => Promise<Profile>} [load]
  */
-function ask(address) {
+function ask(address, load = signal => fetchAnswer(address, signal).then(readPacket)) {
   const canceller = new AbortController();
   const question = questions.get(address) ??
-    { packet: fetchAnswer(address, canceller.signal).then(readPacket), canceller, isDone: false, isWanted: true };
+    { packet: load(canceller.signal), canceller, isDone: false, isWanted: true };
 
   question.isWanted = true;
   questions.delete(address);
@@ -78,6 +78,19 @@ function addressOfIncidents(server, state) {
 /** @param {Profile} profile @param {Buckets} buckets @param {number} step @returns {Side} */
 function sideAt(profile, buckets, step) {
   return { profile, buckets, span: [step, step] };
+}
+
+/**
+ * The server began on the stacks of all of history when it sent this page. They answer the
+ * question at `address`, unless samples have arrived since.
+ * @param {Source} server @param {string} address
+ */
+function askForOpening(server, address) {
+  ask(address, async signal => {
+    const opening = await fetchAnswer("api/opening", signal).then(readPacket).catch(() => null);
+    const fits = opening?.since === server.about.since && opening.until === server.about.until && opening.events[0]?.name === eventOf(server, {}).name;
+    return fits ? opening : fetchAnswer(address, signal).then(readPacket);
+  });
 }
 
 /** @returns {Promise<Server>} */
@@ -135,6 +148,11 @@ async function openServer() {
       return !!Object.assign(server, { about: merged }).about.until;
     },
   };
+  const [first, ofAll] = [readState(), {}].map(state => {
+    const [now, base] = selectionsOf(server, state);
+    return base ? "" : addressOf("stacks", options(state, now));
+  });
+  if (first === ofAll && !run) askForOpening(server, first);
   return server;
 }
 
