@@ -38,6 +38,7 @@ struct collector {
 	struct collector_status status;
 
 	unsigned spare_cpus; /* beside the one that reads the rings */
+	unsigned unknown_files;
 	bool needs_review;
 	bool told_of_mappings;
 	int64_t told_of_shedding; /* the time of the last limit that got a note */
@@ -399,10 +400,12 @@ static int wait_for_work(struct collector *c, struct pollfd *fds, size_t count)
 	int64_t last_miss = c->target->kind == TARGET_MACHINE
 				    ? image_cache_last_miss(c->images.cache)
 				    : pace->drained_at;
+	unsigned unknown_files = image_cache_unknown_files(c->images.cache);
 
-	/* The next new file may reuse the inode of the file that just missed the cache. */
-	if (last_miss != pace->last_miss)
+	/* The next new file may reuse the inode of the file that was just unknown to the cache. */
+	if (unknown_files != c->unknown_files)
 		sampler_forget_files(c->sampler);
+	c->unknown_files = unknown_files;
 	pace->last_miss = last_miss;
 	int ready = wakeup_wait(&c->wakeup, pace, c->sampler, c->slice_end, fds, count);
 

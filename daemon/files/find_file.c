@@ -49,7 +49,10 @@ bool unchanged_since_sample(const struct stat *st, const struct mapped_file *fil
 
 bool changed_after(const struct stat *st, int64_t time)
 {
-	return timespec_ns(st->st_ctim) - clock_wall_offset() > time;
+	struct timespec wall = ns_timespec(time + clock_wall_offset());
+
+	return st->st_ctim.tv_sec != wall.tv_sec ? st->st_ctim.tv_sec > wall.tv_sec
+						 : st->st_ctim.tv_nsec > wall.tv_nsec;
 }
 
 static bool is_same_inode(const struct mapping *a, const struct mapping *b)

@@ -26,6 +26,7 @@ struct id_cache {
 	struct buf boot;
 	pthread_mutex_t lock;
 	bool has_changed;
+	unsigned turns; /* so that two keys do not keep taking one slot from each other */
 	struct slot slots[SLOTS];
 };
 
@@ -40,7 +41,7 @@ static struct slot *slot_of(struct id_cache *id_cache, const char *key)
 		if (!*slot->key || streq(slot->key, key))
 			return slot;
 	}
-	return &id_cache->slots[home % SLOTS];
+	return &id_cache->slots[(home + id_cache->turns++ % SLOTS_TRIED) % SLOTS];
 }
 
 static void put(struct id_cache *id_cache, const char *key, const char *id)

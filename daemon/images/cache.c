@@ -204,6 +204,11 @@ int64_t image_cache_last_miss(struct image_cache *cache)
 	return cache->last_miss;
 }
 
+unsigned image_cache_unknown_files(struct image_cache *cache)
+{
+	return cache->unknown_files;
+}
+
 /* Call with the lock held. */
 static bool is_pending(const struct image_request *request)
 {

@@ -28,6 +28,8 @@ bool image_cache_is_current(struct image_cache *cache, const struct mapped_file 
 bool image_cache_submit(struct image_cache *cache);
 /* Returns when a file last turned out to be new, or gone; at first, when the cache was created. */
 int64_t image_cache_last_miss(struct image_cache *cache);
+/* How many sampled files were unknown or gone, however old they were. */
+unsigned image_cache_unknown_files(struct image_cache *cache);
 /* Waits for a requested file, with a timeout that files awaited with the same `begun` share.
  * Returns NULL if there is no image info. The result lives as long as the file. */
 const struct image_info *image_cache_await(struct image_cache *cache,

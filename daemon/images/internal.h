@@ -83,6 +83,7 @@ struct image_cache {
 	unsigned notes_given;
 	int64_t notes_hour;
 	_Atomic int64_t last_miss;
+	atomic_uint unknown_files;
 	atomic_bool wants_tables;
 };
 

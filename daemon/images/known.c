@@ -64,6 +64,15 @@ static uint64_t root_number(int root)
 	return fstat(root, &st) == 0 ? hash_word(hash_word(hash_seed, st.st_dev), st.st_ino) : 0;
 }
 
+/* Whether `st` and `mount_id` describe the version of the file that was read. */
+static bool is_same_version(const struct known_image *image, const struct stat *st,
+			    uint64_t mount_id)
+{
+	return st->st_size == image->st.st_size && mount_id == image->mount_id &&
+	       (!image->has_namesakes || st->st_dev == image->st.st_dev) &&
+	       memcmp(&st->st_ctim, &image->st.st_ctim, sizeof(st->st_ctim)) == 0;
+}
+
 static void examine(struct image_cache *cache, struct known_image *image,
 		    const struct mapped_file *file)
 {
@@ -88,8 +97,11 @@ static struct error *unpark(struct image_cache *cache, struct known_image *image
 	image->found.root = find_process_root(file);
 	if (root_number(image->found.root) != image->root)
 		fd_close(&image->found.root);
-	image->info.worth_retrying = !file_is_unchanged(image->found.fd, &image->st) ||
-				     (image->needs_root && image->found.root < 0);
+	image->info.worth_retrying =
+		image->found.fd < 0 || st.st_dev != image->st.st_dev ||
+		st.st_ino != image->st.st_ino ||
+		!is_same_version(image, &st, fs_mount_id_of(image->found.fd, &st)) ||
+		(image->needs_root && image->found.root < 0);
 	if (image->info.worth_retrying)
 		return error_failed("it was out of reach when its turn came to be read");
 	examine(cache, image, file);
@@ -232,15 +244,6 @@ struct known_image *known_image_start(struct image_cache *cache, struct mapped_f
 bool known_image_is_due(const struct known_image *image, int64_t now)
 {
 	return image->may_recover && now - image->found_at >= STORING_RETRY;
-}
-
-/* Whether `st` and `mount_id` describe the version of the file that was read. */
-static bool is_same_version(const struct known_image *image, const struct stat *st,
-			    uint64_t mount_id)
-{
-	return st->st_size == image->st.st_size && mount_id == image->mount_id &&
-	       (!image->has_namesakes || st->st_dev == image->st.st_dev) &&
-	       memcmp(&st->st_ctim, &image->st.st_ctim, sizeof(st->st_ctim)) == 0;
 }
 
 struct known_image *known_image_reuse(struct image_cache *cache, const struct mapped_file *file,

@@ -26,11 +26,12 @@ static struct known_image *image_of(struct image_cache *cache, struct mapped_fil
 								fs_mount_id_of(fd, &opened.st), now)
 					    : NULL;
 
-	/* Where files have just been made or deleted, more are likely to be. */
-	if (!image && !is_dump &&
-	    (fd < 0 || (changed_after(&opened.st, now - NEW_FOR) &&
-			!id_cache_knows(cache->id_cache, fd, &opened.st))))
-		cache->last_miss = now;
+	if (!image && !is_dump && (fd < 0 || !id_cache_knows(cache->id_cache, fd, &opened.st))) {
+		cache->unknown_files++;
+		/* Where files have just been made or deleted, more are likely to be. */
+		if (fd < 0 || changed_after(&opened.st, now - NEW_FOR))
+			cache->last_miss = now;
+	}
 	if (image || fd < 0 ||
 	    work_queue_backlog(cache->reading) >= (is_dump ? MAX_OPEN : MAX_UNREAD) ||
 	    work_queue_is_hung(cache->reading, work_key_of_file(file), READING_TIMEOUT)) {

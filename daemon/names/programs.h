@@ -14,7 +14,7 @@ struct launch {
 bool is_named_after(const char *name, const char *executable);
 /* Returns the link or the script that the process was started by, or NULL if none is proved.
  * The caller frees it. Without `reads_memory`, it finds only a link beside the executable. Sets
- * `had_root` unless it had to look in our own root, in place of the process's. */
+ * `had_root` if it looked in the root of the process or of its parent, and not in ours. */
 char *launch_find_link(const struct launch *launch, bool reads_memory, bool *had_root);
 /* Returns the first word of the command line, where a process puts its whole title; or NULL. The
  * caller frees it. */

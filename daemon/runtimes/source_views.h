@@ -33,7 +33,7 @@ struct source_views {
  * is new and there is no room. */
 struct mapped_file *source_views_find(struct source_views *all, const struct sampled_stack *stack,
 				      const struct function_facts *facts);
-/* Forgets what was not sampled since `cutoff`, except for the processes in `living`, which may be
- * NULL. */
+/* Forgets what was not sampled since `cutoff`. With `living`, it keeps what those processes have
+ * loaded, and also forgets the views of processes that have ended along with their founder. */
 void source_views_sweep(struct source_views *all, int64_t cutoff, const struct processes *living);
 void source_views_release(struct source_views *all);

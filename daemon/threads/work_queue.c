@@ -123,6 +123,7 @@ static void *serve(void *argument)
 	void *own = ecalloc(1, MAX(queue->config.own_size, 1));
 
 	pthread_mutex_lock(&queue->lock);
+	/* A job that comes while the thread is leaving may have counted on it. */
 	do {
 		for (void *job; (job = await_job(queue, own));) {
 			pthread_mutex_unlock(&queue->lock);
@@ -134,8 +135,7 @@ static void *serve(void *argument)
 		if (queue->config.leave)
 			queue->config.leave(own);
 		pthread_mutex_lock(&queue->lock);
-	} while (
-		first_ready(queue)); /* a job that came meanwhile may have counted on this thread */
+	} while (first_ready(queue));
 	free(own);
 	queue->threads--;
 	pthread_cond_signal(&queue->left);

@@ -179,9 +179,12 @@ struct bpf_programs {
 
 static bool keep(struct bpf_programs *programs, const char *name, int fd)
 {
-	return fd < 0 ||
-	       vec_add(&programs->loaded, { estrdup(name), fcntl(fd, F_DUPFD_CLOEXEC, 0) })->fd >=
-		       0;
+	if (fd < 0) /* libbpf has left it out */
+		return true;
+	int own = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	vec_add(&programs->loaded, { estrdup(name), own });
+	return own >= 0;
 }
 
 /* libbpf's object takes half a megabyte, mostly for types, and only its descriptors are needed. */
@@ -226,11 +229,11 @@ struct error *bpf_programs_load(enum bpf_source source, uint32_t entries,
 	struct bpf_programs *programs = ecalloc(1, sizeof(*programs));
 
 	programs->object = object;
-	int errnum = -libbpf.bpf_object__load(object) ?: keep_descriptors(programs) ? 0 : EMFILE;
+	int errnum = -libbpf.bpf_object__load(object);
 
-	if (errnum) {
+	if (errnum || !keep_descriptors(programs)) {
 		bpf_programs_close(programs);
-		return bpf_explain(errnum);
+		return errnum ? bpf_explain(errnum) : error_os(EMFILE, "cannot keep a BPF program");
 	}
 	if (source != BPF_SOURCE_OFFCPU && source != BPF_SOURCE_OFFCPU_WITHOUT_BTF)
 		libbpf.bpf_object__close(TAKE(programs->object));

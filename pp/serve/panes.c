@@ -322,9 +322,9 @@ struct error *pane_opening(struct pane_question *question, struct buf *out)
 {
 	scoped(profile_release) struct profile totals = { 0 };
 
-	/* Where there are several events, this fails before any stacks are read. */
-	TRY(run(question, (struct needs){ .totals_only = true }, &totals));
-	return pane_stacks(question, out);
+	question->query->needs = (struct needs){ .totals_only = true };
+	TRY(query_run(question->query, question->symbolizer, &totals));
+	return totals.events.len == 1 ? pane_stacks(question, out) : pane_about(question, out);
 }
 
 /* Returns, for each location, whether it is in the question's function. The caller frees it. */

@@ -30,7 +30,7 @@ pane_writer pane_incidents;
 pane_writer pane_heat;
 /* These two have one time step for the selection, and another for its base. */
 pane_writer pane_table, pane_stacks;
-/* The stacks that a fresh page shows, if there is only one event to choose from. */
+/* The stacks that a fresh page shows. Unless there is just one event, it gives pane_about(). */
 pane_writer pane_opening;
 /* The source and instructions of `function`. */
 pane_writer pane_code;

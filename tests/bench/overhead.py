@@ -64,7 +64,7 @@ def busy(build: Path) -> bool:
                 Database(build, scratch / "native", native),
             ]
             unpolled = ["--waiting", "off"]
-            settings = [unpolled, [], [], [*unpolled, "--runtimes", "none"]]
+            settings: list[list[str]] = [unpolled, [], [], [*unpolled, "--runtimes", "none"]]
             for db, options in zip(dbs, settings):
                 db.run("start", "--cgroup", load.path, *options)
             work_on(2, load, polling, scratch, SECONDS)

@@ -31,7 +31,7 @@ struct server {
 	/* The stacks that a fresh page shows take longest. So their query starts when the page is
 	 * sent, and has no connection until the page asks for it. */
 	struct exchange *opening;
-	int64_t opened_at;
+	int64_t wanted_at; /* when the page was sent, or another of its queries last ran */
 };
 
 struct exchange {
@@ -160,8 +160,18 @@ static void start_opening(struct server *server)
 	drop_opening(server);
 	server->opening = exchange_new(server, NULL);
 	server->opening->call.route = route_find("/api/opening");
-	server->opened_at = clock_monotonic();
+	server->wanted_at = clock_monotonic();
 	jobs_add(&server->jobs, &server->opening->job);
+}
+
+static void drop_opening_if_abandoned(struct server *server)
+{
+	size_t own = server->opening && !server->opening->job.outcome;
+
+	if (server->jobs.list.len > own)
+		server->wanted_at = clock_monotonic();
+	else if (clock_monotonic() - server->wanted_at > OPENING_LASTS)
+		drop_opening(server);
 }
 
 static http_result send_page(struct server *server, struct MHD_Connection *connection)
@@ -229,9 +239,9 @@ static http_result await_answer(void **state)
 	struct server *server = exchange->server;
 	const struct route *route = exchange->call.route;
 
-	if (route->write == pane_stacks || clock_monotonic() - server->opened_at > OPENING_LASTS)
+	if (route->write == pane_stacks) /* the page wants other stacks */
 		drop_opening(server);
-	if (server->opening && route == server->opening->call.route) {
+	if (server->opening && route->write == pane_opening) {
 		server->opening->connection = exchange->connection;
 		exchange_free(exchange);
 		*state = exchange = TAKE(server->opening);
@@ -332,10 +342,9 @@ static bool await_news(struct server *server, struct MHD_Daemon *daemon, int sig
 
 	for (size_t i = 0; i < count; i++) {
 		const struct exchange *exchange = server->jobs.list.at[i]->context;
+		int socket = exchange->connection ? socket_of(exchange->connection) : -1;
 
-		watched[i] = (struct pollfd){ exchange->connection ? socket_of(exchange->connection)
-								   : -1,
-					      POLLRDHUP, 0 };
+		watched[i] = (struct pollfd){ socket, POLLRDHUP, 0 };
 	}
 	watched[count] = (struct pollfd){ signals, POLLIN, 0 };
 	watched[count + 1] =
@@ -432,6 +441,7 @@ struct error *server_run(struct server_settings *settings, struct http_listener 
 	while (await_news(&server, listener->daemon, signals)) {
 		server.has_answers = false;
 		mhd.run(listener->daemon);
+		drop_opening_if_abandoned(&server);
 		jobs_advance(&server.jobs);
 	}
 	jobs_release(&server.jobs);

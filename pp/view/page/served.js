@@ -82,13 +82,15 @@ function sideAt(profile, buckets, step) {
 
 /**
  * The server began on the stacks of all of history when it sent this page. They answer the
- * question at `address`, unless samples have arrived since.
+ * question at `address`, unless samples have arrived since. With several events, the server sends
+ * what it would for `about`.
  * @param {Source} server @param {string} address
  */
 function askForOpening(server, address) {
   ask(address, async signal => {
-    const opening = await fetchAnswer("api/opening", signal).then(readPacket).catch(() => null);
-    const fits = opening?.since === server.about.since && opening.until === server.about.until && opening.events[0]?.name === eventOf(server, {}).name;
+    const opening = await fetchAnswer("api/opening", signal).then(readPacket).catch(error => error.status === TOO_LARGE ? Promise.reject(error) : null);
+    const fits = opening?.since === server.about.since && opening.until === server.about.until &&
+      !("runs" in opening) && opening.events[0]?.name === eventOf(server, {}).name;
     return fits ? opening : fetchAnswer(address, signal).then(readPacket);
   });
 }

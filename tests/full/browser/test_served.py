@@ -46,6 +46,16 @@ def test_it_follows_a_daemon_from_its_first_sample(chromium, lab):
     assert not chromium.complaints()
 
 
+def test_a_fresh_page_takes_the_stacks_that_were_begun_for_it_if_they_fit(chromium, lab):
+    server = serve(plant_shop(lab))
+    asked = "return performance.getEntriesByType('resource').map(entry => entry.name).join()"
+    for settings, route, other in (("", "opening", "stacks"), ("#app=*", "stacks", "opening")):
+        chromium.open(server.address + settings)
+        assert chromium.find("#flame div div", "weigh")
+        addresses = chromium.driver.execute_script(asked)
+        assert f"api/{route}" in addresses and f"api/{other}" not in addresses
+
+
 def test_frames_are_a_switch(chromium, lab):
     chromium.open(serve(plant_shop(lab)).address)
     assert counts(chromium) == {
