@@ -5,7 +5,9 @@
 #include "libbase/clock.h"
 #include "libbase/hash.h"
 
-#define SLOTS 256 /* each takes one request in a second */
+#define SLOTS 256
+#define SAME_PAGE_PAUSE SECOND
+#define SAME_SLOT_PAUSE (20 * MILLISECOND)
 #define PAGE_BITS 12
 
 struct request {
@@ -15,7 +17,10 @@ struct request {
 
 struct pager {
 	struct work_queue *queue;
-	int64_t next_at[SLOTS];
+	struct touched {
+		uint64_t page; /* a hash of it and its process */
+		int64_t at;
+	} slots[SLOTS];
 };
 
 static void touch(void *context, void *own, void *job)
@@ -47,15 +52,17 @@ bool pager_free(struct pager *pager)
 void pager_request(struct pager *pager, uint32_t pid, uint64_t address, int64_t now)
 {
 	uint64_t process = hash_word(hash_seed, pid);
-	int64_t *next_at = &pager->next_at[hash_word(process, address >> PAGE_BITS) % SLOTS];
+	uint64_t page = hash_word(process, address >> PAGE_BITS);
+	struct touched *last = &pager->slots[page % SLOTS];
 	struct work_key key = { .file = process };
 
-	if (now < *next_at || work_queue_backlog(pager->queue) >= SLOTS ||
+	if (now < last->at + (last->page == page ? SAME_PAGE_PAUSE : SAME_SLOT_PAUSE) ||
+	    work_queue_backlog(pager->queue) >= SLOTS ||
 	    work_queue_is_hung(pager->queue, key, SECOND))
 		return;
 	struct request *request = ecalloc(1, sizeof(*request));
 
-	*next_at = now + SECOND;
+	*last = (struct touched){ page, now };
 	*request = (struct request){ pid, address };
 	work_queue_push_for(pager->queue, request, key);
 	work_queue_kick(pager->queue);

@@ -86,12 +86,18 @@ static __noinline bool look_for_new_files(struct timer_cpu *cpu, struct task_str
 
 	if (!process || !program)
 		return false;
-	if (process->mappings != mappings)
+	bool has_mapped = process->mappings != mappings;
+	bool is_outside = address < mm->start_code || address >= mm->end_code;
+
+	if (has_mapped)
 		*process = (struct process){ mappings, now };
 	if ((__s64)(now - process->changed_at) > (__s64)SETTLED_AFTER)
 		return false;
-	note_code(cpu, key_of_file(program), now);
-	if (address < mm->start_code || address >= mm->end_code)
+	/* A sample in the loader does not lead the daemon to the program. So the program is new
+	 * once while it is being mapped, once in other code after that, and once in its own code.
+	 */
+	note_code(cpu, key_of_file(program) + (is_outside ? 1U + has_mapped : 0), now);
+	if (is_outside)
 		bpf_find_vma(task, address, describe_mapping, sampled, 0);
 	if (sampled->code_key)
 		note_code(cpu, sampled->code_key, now);

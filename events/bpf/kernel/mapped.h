@@ -20,7 +20,7 @@ static __always_inline __u64 key_of_file(const struct file *file)
 
 	return mix(mix(mix((__u64)BPF_CORE_READ(file, f_path.mnt), inode->i_ino),
 		       (__u64)inode->i_size),
-		   change_time_nanoseconds(inode));
+		   modification_seconds(inode) << 32 ^ change_time_nanoseconds(inode));
 }
 
 static __always_inline __u64 key_of_runtime(const struct file *file)

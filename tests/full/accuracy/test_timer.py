@@ -169,18 +169,26 @@ def test_a_real_redeploy(lab):
     ]
 
 
-@pytest.mark.parametrize("is_busy", [False, True])
-def test_a_short_program_whose_file_goes_with_it(lab, is_busy):
+SLOW_LOADING = """
+__attribute__((constructor)) static void linger(void) { for (volatile int i = 0; i < 5e7; i++); }
+"""
+
+
+@pytest.mark.parametrize("how", ["quiet", "busy", "slowly_loaded"])
+def test_a_short_program_whose_file_goes_with_it(lab, how):
     """The daemon must get a CPU within 0.1 s, so it has the highest priority."""
     program = lab.compile("actor", "actor.c")
     (lab.dir / "mount").mkdir()
     lab.start("-F", 99, preexec_fn=lambda: os.nice(-20))
-    if is_busy:
+    (lab.dir / "slow.c").write_text(SLOW_LOADING)
+    slow = lab.compile("slow.so", lab.dir / "slow.c", "-shared", "-fPIC")
+    preload = f"LD_PRELOAD={slow}" if how == "slowly_loaded" else ""
+    if how == "busy":
         lab.spawn("sh", "-c", "while sleep 0.01; do :; done")
     for number in range(6):
         lab.run("sleep", 2.3)  # long enough for the daemon to slow down
         job = f"mount/job{number}"
-        script = f"mount -t tmpfs none mount; cp {program} {job}; exec {job} burn 0.2"
+        script = f"mount -t tmpfs none mount; cp {program} {job}; {preload} exec {job} burn 0.2"
         lab.run("unshare", "-m", "sh", "-c", script)
     lab.everprof("stop")
     assert len(lab.rows("image", "--image", "job?", "--symbol", "own_work")) == 6
