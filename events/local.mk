@@ -20,7 +20,8 @@ libevents_a_SOURCES += \
 	events/spec/breakpoint.h events/spec/generic.c events/spec/generic.h events/spec/memory.c \
 	events/spec/memory.h events/spec/parse.c events/spec/parse.h events/spec/terms.c \
 	events/spec/terms.h events/spec/tracepoint.c events/spec/tracepoint.h events/spec/vendor.c \
-	events/spec/vendor.h events/watch/exec_watch.c events/watch/exec_watch.h \
+	events/spec/vendor.h events/watch/cgroup_watch.c events/watch/cgroup_watch.h \
+	events/watch/exec_watch.c events/watch/exec_watch.h \
 	events/watch/hotplug.c events/watch/hotplug.h events/watch/mapping_probe.c \
 	events/watch/mapping_probe.h events/bpf/waits.h events/record/sighting.h \
 	events/waits/decode.c events/waits/decode.h events/waits/poll.c events/waits/poll.h

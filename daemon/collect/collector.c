@@ -291,7 +291,8 @@ static void adopt_sampler(struct collector *c)
 	c->pace.hears_of_new_files = sampler_sees_new_files(c->sampler);
 	budget_set_cap(c->target->settings.max_memory);
 	budget_set(BUDGET_RINGS, sampler_memory(c->sampler));
-	wakeup_renew(&c->wakeup, c->target->kind == TARGET_MACHINE && !c->pace.hears_of_new_files);
+	wakeup_renew(&c->wakeup, c->target->kind == TARGET_MACHINE && !c->pace.hears_of_new_files,
+		     c->target->cgroup_dir);
 	registry_configure(c->languages.registry, settings_languages(&c->target->settings),
 			   sampler_language_problem(c->sampler));
 	c->status.cpus = sampler_cpu_count(c->sampler);
@@ -321,9 +322,11 @@ static struct sampler *hand_over(struct collector *c, struct sampler *fresh)
 
 static struct error *replace_sampler(struct collector *c, struct texts *notes)
 {
+	struct sampler_config config = c->target->sampler;
 	struct sampler *fresh;
 
-	TRY(sampler_open(&c->target->sampler, notes, &fresh));
+	config.forerunner = c->lost_cpus ? NULL : c->sampler;
+	TRY(sampler_open(&config, notes, &fresh));
 	if (c->lost_cpus) {
 		c->status.cpu_changes++;
 		texts_add(notes, "CPUs went offline or came online; sampling goes on with %zu",
@@ -411,6 +414,7 @@ static int wait_for_work(struct collector *c, struct pollfd *fds, size_t count)
 
 	if (c->wakeup.cpus_changed)
 		c->needs_review = c->must_check_cpus = true;
+	c->needs_review |= c->wakeup.cgroup_made;
 	return ready;
 }
 
@@ -581,6 +585,7 @@ struct collector_status collector_status(struct collector *c)
 	c->status.is_shedding = sampler_is_shedding(c->sampler);
 	c->status.polls_waits = c->feed.waiting.poller;
 	c->status.poll_interval = poller_interval(c->feed.waiting.poller);
+	c->status.hung_processes = poller_hung_processes(c->feed.waiting.poller);
 	c->status.waiting_problem = c->feed.waiting.problem;
 	return c->status;
 }

@@ -26,6 +26,7 @@ struct collector_status {
 	struct limit_reached last_limit;
 	bool polls_waits;
 	int64_t poll_interval;
+	size_t hung_processes;	     /* in whose memory a poll got stuck */
 	const char *waiting_problem; /* or NULL */
 	bool is_paused;
 	bool orphaned; /* the database was deleted */

@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include "events/watch/cgroup_watch.h"
 #include "events/watch/exec_watch.h"
 #include "events/watch/hotplug.h"
 #include "libbase/clock.h"
@@ -15,17 +16,20 @@ enum slot {
 	RINGS,
 	EXEC_WATCH,
 	HOTPLUG,
+	CGROUP_WATCH,
 	READINGS
 };
 
 struct wakeup wakeup_open(void)
 {
 	return (struct wakeup){ .hotplug = hotplug_open(),
+				.cgroup_watch = -1,
 				.readings = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 }
 
-void wakeup_renew(struct wakeup *wakeup, bool has_exec_watch)
+void wakeup_renew(struct wakeup *wakeup, bool has_exec_watch, const char *cgroup)
 {
+	cgroup_watch_renew(&wakeup->cgroup_watch, wakeup->cgroup = cgroup);
 	exec_watch_close(wakeup->exec_watch);
 	wakeup->exec_watch = has_exec_watch ? exec_watch_open() : NULL;
 }
@@ -70,6 +74,7 @@ int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sample
 							   : -1,
 						   POLLIN, 0 };
 		fds[HOTPLUG] = (struct pollfd){ wakeup->hotplug, POLLIN, 0 };
+		fds[CGROUP_WATCH] = (struct pollfd){ wakeup->cgroup_watch, POLLIN, 0 };
 		fds[READINGS] = (struct pollfd){ wakeup->readings, POLLIN, 0 };
 		int ready = ppoll(fds, count, &wait, NULL);
 
@@ -86,10 +91,13 @@ int wakeup_wait(struct wakeup *wakeup, struct pace *pace, struct sampler *sample
 		wakeup->cpus_changed = fds[HOTPLUG].revents;
 		if (wakeup->cpus_changed)
 			hotplug_clear(wakeup->hotplug);
+		wakeup->cgroup_made = fds[CGROUP_WATCH].revents;
+		if (wakeup->cgroup_made)
+			cgroup_watch_renew(&wakeup->cgroup_watch, wakeup->cgroup);
 		if (fds[READINGS].revents)
 			eventfd_read(wakeup->readings, &(eventfd_t){ 0 });
 		return ready - (fds[RINGS].revents != 0) - (fds[READINGS].revents != 0) -
-		       wakeup->cpus_changed;
+		       wakeup->cpus_changed - wakeup->cgroup_made;
 	}
 }
 
@@ -104,4 +112,5 @@ void wakeup_close(struct wakeup *wakeup)
 	fd_close(&wakeup->readings);
 	exec_watch_close(TAKE(wakeup->exec_watch));
 	fd_close(&wakeup->hotplug);
+	fd_close(&wakeup->cgroup_watch);
 }

@@ -100,6 +100,7 @@ void status_report(struct collector *collector, const struct daemon_status *daem
 	put_number(pairs, "waiting", status.polls_waits);
 	put_text(pairs, "waiting_problem", status.waiting_problem);
 	put_number(pairs, "poll_interval_seconds", (uint64_t)status.poll_interval);
+	put_number(pairs, "waiting_hung_processes", status.hung_processes);
 	put_number(pairs, "paused", status.is_paused);
 	put_number(pairs, "shedding", status.is_shedding);
 	put_number(pairs, "at_limit", status.is_throttled);

@@ -369,6 +369,11 @@ int64_t poller_interval(struct poller *p)
 	return interval;
 }
 
+size_t poller_hung_processes(struct poller *p)
+{
+	return p ? p->shunned_count : 0; /* only the caller's thread writes it */
+}
+
 bool poller_close(struct poller *p)
 {
 	struct timespec deadline = ns_timespec(clock_monotonic() + STUCK_AFTER);

@@ -33,5 +33,7 @@ void poller_collect(struct poller *poller);
 bool poller_next(struct poller *poller, int64_t horizon, struct record *out);
 /* Returns the time between the last polls. */
 int64_t poller_interval(struct poller *poller);
+/* Returns the number of processes in whose memory a poll got stuck. */
+size_t poller_hung_processes(struct poller *poller);
 /* Returns false if a thread is stuck in reading a process. */
 bool poller_close(struct poller *poller);

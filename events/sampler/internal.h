@@ -24,7 +24,7 @@ struct stream_losses {
 };
 
 struct sampler {
-	struct sampler_config config; /* its threads are valid only while it is being opened */
+	struct sampler_config config; /* its threads and forerunner are valid only while it opens */
 	VEC(struct stream) streams;
 	VEC(struct stream_losses) losses; /* one for each stream */
 	VEC(struct descriptor) descriptors;

@@ -217,6 +217,7 @@ static struct error *open_with_program(struct sampler *sampler, struct wish wish
 	shared->full_copy = (uint32_t)sampler->budget.copy;
 	shared->most_stack = kernel_may_read_users() ? (uint32_t)sampler->config.most_stack : 0;
 	shared->skips_idle = sampler->config.idle_task == IDLE_EXCLUDED;
+	shared->wakes_for_files = sampler->wakes_for_files;
 	wish.role = RING_TRIMMED;
 	TRY(open_stream(sampler, wish));
 	TRY(timer_program_write_to(program, wish.cpu, COPY_SIZES - 1, last_descriptor(sampler)));
@@ -232,6 +233,8 @@ static struct error *open_with_program(struct sampler *sampler, struct wish wish
 	TRY(open_stream(sampler, wish));
 	TRY(timer_program_write_to(program, wish.cpu, OUTPUT_WITHOUT_COPY,
 				   last_descriptor(sampler)));
+	/* The program may have run for a forerunner. */
+	sampler->losses.at[sampler->losses.len - 1].due = (double)shared->runs;
 	wish.role = RING_TIMER;
 	TRY(open_beside(sampler, wish, 0, &fd));
 	vec_add(&sampler->descriptors,
@@ -301,7 +304,9 @@ static struct error *listen_to(struct sampler *sampler, int fd)
 
 static struct error *load_programs(struct sampler *sampler, const struct cpu_list *cpus)
 {
+	const struct sampler *forerunner = sampler->config.forerunner;
 	const struct bpf_programs *walker = NULL;
+	int highest = cpus->at[cpus->len - 1];
 
 	if (sampler->budget.walks) {
 		TRY(walker_load(sampler->config.walker, cpus->len, &walker));
@@ -310,7 +315,10 @@ static struct error *load_programs(struct sampler *sampler, const struct cpu_lis
 	TRY(watch_switches(sampler, cpus, walker));
 	if (!sampler->budget.trims)
 		return NULL;
-	TRY(timer_program_open(cpus->at[cpus->len - 1], walker, &sampler->timer_program));
+	if (forerunner && forerunner->budget.walks == sampler->budget.walks)
+		sampler->timer_program = timer_program_share(forerunner->timer_program, highest);
+	if (!sampler->timer_program)
+		TRY(timer_program_open(highest, walker, &sampler->timer_program));
 	return listen_to(sampler, timer_program_fd(sampler->timer_program));
 }
 

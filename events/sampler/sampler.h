@@ -29,6 +29,9 @@ struct sampler_config {
 	bool registers;	       /* record user registers, even without a stack copy */
 	struct walker *walker; /* borrowed, to add language frames; or NULL */
 	int cgroup;	       /* a cgroup directory's descriptor, or -1 */
+	/* A sampler whose cgroup is gone, or NULL. Its timer's BPF program is used again, which
+	 * spares the quarter of a second that the kernel takes to verify one. */
+	const struct sampler *forerunner;
 	/* With `by_thread`, `threads` and their later children are sampled; otherwise whole CPUs
 	 * are. Breakpoints always follow the threads, if there are any. */
 	bool by_thread;

@@ -9,6 +9,7 @@ struct timer_program {
 	struct bpf_programs *programs; /* from events/bpf/timer.bpf.c */
 	struct timer_cpu *cpus;
 	size_t size;
+	unsigned shares; /* beside that of its opener */
 };
 
 static int ignore_record(void *context, void *bytes, size_t size)
@@ -33,6 +34,14 @@ struct error *timer_program_open(int highest_cpu, const struct bpf_programs *wal
 		return bpf_explain(errno);
 	program->cpus = shared;
 	return bpf_programs_listen(program->programs, "wakeups", ignore_record, NULL);
+}
+
+struct timer_program *timer_program_share(struct timer_program *program, int highest_cpu)
+{
+	if (!program || (size_t)highest_cpu >= program->size / sizeof(*program->cpus))
+		return NULL;
+	program->shares++;
+	return program;
 }
 
 struct error *timer_program_write_to(struct timer_program *program, int cpu, unsigned output,
@@ -67,7 +76,7 @@ void timer_program_clear(struct timer_program *program)
 
 void timer_program_close(struct timer_program *program)
 {
-	if (!program)
+	if (!program || program->shares--)
 		return;
 	if (program->cpus)
 		munmap(program->cpus, program->size);

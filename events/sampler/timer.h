@@ -14,6 +14,8 @@ struct timer_program;
 /* Close `out` whatever the result. `walker` is the maps of a walker, or NULL. */
 MUST_USE struct error *timer_program_open(int highest_cpu, const struct bpf_programs *walker,
 					  struct timer_program **out);
+/* Returns `program`, which must then be closed once more; or NULL if it is NULL or too small. */
+struct timer_program *timer_program_share(struct timer_program *program, int highest_cpu);
 /* Directs one of a CPU's outputs to `event`, a descriptor of PERF_COUNT_SW_BPF_OUTPUT. */
 MUST_USE struct error *timer_program_write_to(struct timer_program *program, int cpu,
 					      unsigned output, int event);

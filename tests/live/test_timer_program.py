@@ -3,11 +3,16 @@
 Each period of a workload's CPU time is either sampled or counted as skipped, give or take one on
 each CPU. The bounds leave far more room than that, so chance fails no test."""
 
+import contextlib
 import os
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
+from harness import Cgroup
+from support import wait_until
 from support.goroutines import check_goroutines
 from support.stacks import ENTRY, build, check, stacks
 
@@ -56,6 +61,40 @@ def test_stacks_are_whole_beyond_the_kernels_copy(lab, where, depth, pages):
         lab.everprof("flush")
     whole = ENTRIES[where] + "sweep;work_below;spin"
     check(stacks(lab), "work_below;spin|spin", whole, least=40, share=0.9)
+
+
+def held_by(pid, pattern):
+    """Gives what the pattern finds in the kernel's descriptions of a process's descriptors."""
+    found = set()
+    for file in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.update(re.findall(pattern, file.read_text()))
+    return found
+
+
+def test_a_service_that_restarts_is_sampled_from_its_start(lab):
+    """So the daemon listens for its cgroup, and does not have the program verified again."""
+    program = lab.compile("depths", "timer/depths.c", "-fno-ipa-cp")
+    unit = lab.cgroup.path / "slice/unit"
+    unit.mkdir(parents=True)
+    lab.exits.callback(unit.parent.rmdir)
+    lab.exits.callback(unit.rmdir)
+    pid = lab.start("-F", HZ, "--cgroup", unit)
+    programs = held_by(pid, r"prog_id:\s+(\d+)")
+    assert programs
+    for _ in range(2):
+        unit.rmdir()
+        unit.parent.rmdir()
+        unit.parent.mkdir()
+        inode = f"{unit.parent.stat().st_ino:x}"
+        wait_until(lambda: inode in held_by(pid, r"inotify wd:\w+ ino:(\w+)"), "a new watch")
+        unit.mkdir()
+        for _ in range(2):  # the second is answered after the daemon has acted on the first
+            lab.everprof("flush")
+        lab.call(*Cgroup(unit).entrance, program, "main", DEEP, 0.4)
+    assert held_by(pid, r"prog_id:\s+(\d+)") == programs
+    stop(lab)
+    check(stacks(lab), "work_below;spin", ENTRY + "sweep;work_below;spin", least=200)
 
 
 def test_a_given_stack_size_is_kept(lab):

@@ -114,12 +114,18 @@ static void add_runtimes(const struct status *status, struct table *table)
 static void add_waiting(const struct status *status, struct table *table)
 {
 	int64_t interval = (int64_t)number(status, "poll_interval_seconds");
+	uint64_t hung = number(status, "waiting_hung_processes");
 
 	if (number(status, "waiting"))
 		add_fact(table, "waiting", "threads are polled every %s at present",
 			 show_duration(interval - interval % MILLISECOND).text);
 	else if (*text_of(status, "waiting_problem"))
 		add_fact(table, "waiting", "not recorded: %s", text_of(status, "waiting_problem"));
+	if (hung)
+		add_fact(
+			table, "waiting",
+			"reading the memory of %s process%s hung, so some waits have no user stack; look for a FUSE or network file system that does not answer, and then reload",
+			show_count(hung).text, hung == 1 ? "" : "es");
 }
 
 static void add_daemon_facts(const struct status *status, struct table *table)

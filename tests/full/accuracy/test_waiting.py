@@ -154,6 +154,8 @@ def test_a_process_whose_memory_hangs_costs_only_its_own_stacks(lab):
     assert server.stdout.readline() == "hung\n"
     await_polls(lab)
     lab.sample_until(3, "-e", "off-cpu", "--app", "trap")
+    assert lab.json("status")["waiting_hung_processes"] == 1
+    assert "reading the memory of 1 process hung" in lab.everprof("status").stdout
     lab.everprof("stop")
 
 
