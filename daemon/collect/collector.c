@@ -348,7 +348,10 @@ static struct error *replace_sampler(struct collector *c, struct texts *notes)
  * its cgroup at each restart. */
 static void revive_events(struct collector *c, struct texts *notes)
 {
-	c->lost_cgroup |= target_reopen_cgroup(c->target);
+	if (target_reopen_cgroup(c->target)) {
+		c->lost_cgroup = true;
+		cpu_stat_forget_cgroup(&c->cpu_stat);
+	}
 	c->lost_cpus = c->lost_cpus || sampler_is_stale(c->sampler, c->must_check_cpus);
 	c->must_check_cpus = false;
 	if (!c->lost_cgroup && !c->lost_cpus)

@@ -108,3 +108,8 @@ void cpu_stat_read(struct cpu_stat *cpu_stat, size_t cpus, int64_t covered,
 	else
 		counters[DB_WATCHED_BUSY] = 0;
 }
+
+void cpu_stat_forget_cgroup(struct cpu_stat *cpu_stat)
+{
+	cpu_stat->knows_watched = false;
+}

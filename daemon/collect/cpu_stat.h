@@ -18,3 +18,5 @@ struct cpu_stat {
  * ago. */
 void cpu_stat_read(struct cpu_stat *cpu_stat, size_t cpus, int64_t covered,
 		   uint64_t counters[DB_COUNTER_COUNT]);
+/* Says that the cgroup is another one now, so that the slice's watched time is unknown. */
+void cpu_stat_forget_cgroup(struct cpu_stat *cpu_stat);

@@ -93,7 +93,8 @@ def test_a_service_that_restarts_is_sampled_from_its_start(lab):
             lab.everprof("flush")
         lab.call(*Cgroup(unit).entrance, program, "main", DEEP, 0.4)
     assert held_by(pid, r"prog_id:\s+(\d+)") == programs
-    stop(lab)
+    account = stop(lab)["accounting"]
+    assert account["sampled_seconds"] < 1.5 * account["kernel_seconds"]
     check(stacks(lab), "work_below;spin", ENTRY + "sweep;work_below;spin", least=200)
 
 
