@@ -18,20 +18,20 @@ enum idle_task {
 struct sampler_config {
 	struct event events[MAX_EVENTS]; /* each with its rate */
 	size_t event_count;
-	bool call_chains;
 	size_t stack_copy;  /* bytes of each sample's user stack; 0 for none */
 	size_t most_stack;  /* with the pieces that the timer's BPF program may add */
 	size_t ring_memory; /* the limit for the largest rings of all events and CPUs together */
+	bool call_chains;
 	bool user_only;
 	enum idle_task idle_task;
 	bool data_addresses; /* record data address, source and latency where possible */
 	bool data_mappings;
 	bool registers;	       /* record user registers, even without a stack copy */
 	struct walker *walker; /* borrowed, to add language frames; or NULL */
-	int cgroup;	       /* a cgroup directory's descriptor, or -1 */
 	/* A sampler whose cgroup is gone, or NULL. Its timer's BPF program is used again, which
 	 * spares the quarter of a second that the kernel takes to verify one. */
 	const struct sampler *forerunner;
+	int cgroup; /* a cgroup directory's descriptor, or -1 */
 	/* With `by_thread`, `threads` and their later children are sampled; otherwise whole CPUs
 	 * are. Breakpoints always follow the threads, if there are any. */
 	bool by_thread;
