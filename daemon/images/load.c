@@ -20,6 +20,8 @@
 /* Nearly every binary can be read in this much memory. A larger one gets all that is free. */
 #define USUAL_MEMORY (UINT64_C(28) << 20)
 #define MEMORY_TIMEOUT (20 * SECOND)
+/* A stored unwind table of up to this size is read without waiting for memory. */
+#define SMALL_TABLE (UINT64_C(1) << 20)
 
 static bool recall(struct db_quota *db, struct image_info *out)
 {
@@ -54,7 +56,7 @@ struct error *image_store_symbols(struct db_quota *db, const struct symtab *symb
 	return recall(db, out) ? NULL : store(db, out, symbols);
 }
 
-static void recall_table(struct db_quota *db, const char *path, struct image_info *out)
+static void read_table(struct db_quota *db, const char *path, struct image_info *out)
 {
 	scoped(buf_release) struct buf bytes = { 0 };
 	const struct debug_search search = { .path = path,
@@ -115,6 +117,24 @@ static bool lacks_table(const struct image_info *info)
 	return info->wants_table && !info->table.serial;
 }
 
+/* A large table may have been stored under a higher cap, and several threads may each read one. */
+static void recall_table(struct reading *r)
+{
+	uint64_t size = db_image_table_size(r->db->dir, r->out->id);
+	uint64_t borrowed = 0;
+
+	if (size > budget_lasting_limit(BUDGET_TABLES))
+		return;
+	if (size > SMALL_TABLE) { /* a thread that has a loan would wait for itself */
+		borrowed = budget_borrow(size, size, r->worker->memory ? 0 : MEMORY_TIMEOUT);
+		if (!borrowed)
+			return;
+	}
+	read_table(r->db, r->path, r->out);
+	budget_set(BUDGET_TABLES, unwind_tables_size());
+	budget_return(borrowed);
+}
+
 /* Starts afresh with what the database has under this id. */
 static void take_id(struct reading *r, const char id[DB_ID_TEXT])
 {
@@ -125,7 +145,7 @@ static void take_id(struct reading *r, const char id[DB_ID_TEXT])
 	memcpy(out->id, id, DB_ID_TEXT);
 	recall(r->db, out);
 	if (out->wants_table)
-		recall_table(r->db, r->path, out);
+		recall_table(r);
 }
 
 static bool may_have_own_debug(const struct reading *r, const struct image_facts *facts)

@@ -110,6 +110,14 @@ struct error *db_image_load_table(int db, const char *id, struct buf *out)
 	return NULL;
 }
 
+uint64_t db_image_table_size(int db, const char *id)
+{
+	scoped(free_pointer) char *path = eformat("images/%s/" TABLE, id);
+	struct stat st;
+
+	return fstatat(db, path, &st, AT_SYMLINK_NOFOLLOW) == 0 ? (uint64_t)st.st_size : 0;
+}
+
 void db_image_pin(struct db_quota *quota, const char *id)
 {
 	pthread_mutex_lock(&quota->images_lock);

@@ -19,6 +19,7 @@ MUST_USE struct error *db_image_load_symbols(int db, const char *id, struct symt
 MUST_USE struct error *db_image_store_table(struct db_quota *quota, const char *id,
 					    const struct buf *table);
 MUST_USE struct error *db_image_load_table(int db, const char *id, struct buf *out);
+uint64_t db_image_table_size(int db, const char *id); /* 0 if there is none */
 
 /* A pinned image is never collected. Pin it before looking for it. */
 void db_image_pin(struct db_quota *quota, const char *id);

@@ -1,5 +1,6 @@
 """Workloads that would take the daemon past --max-memory."""
 
+import os
 import re
 from pathlib import Path
 
@@ -35,6 +36,22 @@ def test_processes_with_many_mappings(lab, how, children):
     lab.run(hog, "stacks", 1)
     assert peak_of(lab, pid) < 256 << 20
     assert share(lab.rows("symbol", "--image", "hog"), symbol="descend") > 80
+
+
+def test_a_stored_unwind_table_that_is_larger_than_the_cap(lab):
+    hog = lab.compile("hog", "hog.c")
+    lab.start()
+    lab.run(hog, "stacks", 1)
+    lab.everprof("stop")
+    tables = list(lab.db.glob("images/*/unwind"))
+    assert tables
+    for table in tables:
+        os.truncate(table, 400 << 20)
+    pid = lab.start("-F", 500, "--max-memory", "128M")
+    lab.run(hog, "stacks", 1)
+    assert peak_of(lab, pid) < 128 << 20
+    status = lab.json("status")
+    assert status["stacks_whole"] > 0.9 * status["samples"] > 0
 
 
 def memory_of(group):
