@@ -20,7 +20,7 @@ def test_a_clone_on_debian_11(lab):
 def test_rpm_packages_from_the_tarball_on_debian_unstable(lab):
     """It has the newest compilers and libraries, as Fedora has, but not the names of Fedora's
     packages. So rpm checks no dependencies here."""
-    inside = enter_root(lab, builder_root("sid", "passwd", "rpm"))
+    inside = enter_root(lab, builder_root("sid", "file", "passwd", "rpm"))
     version = lab.call(lab.prefix / "bin/everprof", "--version").stdout.split()[-1]
     lab.call("make", "-s", "-C", BUILD, "dist")
     lab.call("tar", "-xf", BUILD / f"everprof-{version}.tar.gz")
