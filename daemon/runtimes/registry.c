@@ -243,24 +243,31 @@ static void add(struct runtime_registry *registry, struct entry *fresh)
 		free(fresh);
 }
 
-/* Returns the entry of the process's first interpreter, and sets an address in it; or NULL. */
+/* Returns the entry of the process's first interpreter, or NULL. The address is that of the
+ * earliest code in its file, since a later part may be mapped a second time. */
 static struct entry *entry_of(const struct runtime_registry *registry, struct process *process,
 			      uint64_t *address)
 {
-	address_space_each(region, &process->space) {
-		struct entry *entry =
-			intmap_get(&registry->by_inode, inode_key(&region->file->mapping));
+	struct entry *first = NULL;
+	uint64_t earliest = 0;
 
+	address_space_each(region, &process->space) {
+		const struct mapping *mapping = &region->file->mapping;
+		struct entry *entry = intmap_get(&registry->by_inode, inode_key(mapping));
+		uint64_t offset = mapping->offset + (region->start - mapping->start);
+
+		if (!entry || (first && (entry != first || offset >= earliest)))
+			continue;
+		first = entry;
+		earliest = offset;
 		*address = region->start;
-		if (entry)
-			return entry;
 	}
-	return NULL;
+	return first;
 }
 
 void registry_hint(struct runtime_registry *registry, struct process *process, int64_t now)
 {
-	uint64_t address;
+	uint64_t address = 0;
 
 	if (process->hint_generation != registry->generation)
 		process->hints = 0;

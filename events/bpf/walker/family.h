@@ -5,6 +5,7 @@
 #include "events/bpf/kernel/mapped.h"
 #include "events/bpf/walker/maps.h"
 #include "events/record/language_stack.h"
+#include "libbase/language.h"
 
 #define MAX_GENERATIONS 32
 #define MAX_NAMESPACE_DEPTH 4
@@ -109,11 +110,15 @@ static __always_inline bool recognise(struct task_struct *task, const struct mm_
 	} else {
 		runtime = sampled.runtime_key ? bpf_map_lookup_elem(&runtimes, &sampled.runtime_key)
 					      : NULL;
-		if (!runtime)
+		__u64 offset = sampled.page * settings->page_size;
+
+		/* V8 maps its builtins a second time. That copy does not tell where the rest is. */
+		if (!runtime ||
+		    (runtime->language == LANGUAGE_JAVASCRIPT && offset > runtime->text_offset))
 			return false;
-		*out = (struct family){ sampled.runtime_key,
-					sampled.start - sampled.page * settings->page_size +
-						runtime->text_offset - runtime->text_address };
+		*out = (struct family){ sampled.runtime_key, sampled.start - offset +
+								     runtime->text_offset -
+								     runtime->text_address };
 	}
 	return is_hinted || may_read(task, settings);
 }

@@ -73,6 +73,25 @@ def test_maglev(lab, version):
     check_shop(lab, JAVASCRIPT, node, *flags, has_lines=version != "24")
 
 
+@pytest.mark.parametrize("version", ["20", "22"])
+def test_a_running_node_whose_library_is_mapped_twice(lab, version):
+    """V8 maps its builtins again beside the compiled code. Objects of many shapes send each load
+    there, so samples fall in that copy. The lines of baseline code need a table in the library."""
+    code = """const all = Array.from({length: 50}, (_, n) => ({['p' + n]: 1, x: n}));
+        function load() { let s = 0; for (let n = 0; n < 5000; n++) s += all[n % 50].x; return s }
+        function caller(times) { while (times--) load() }
+        caller(2000); require('fs').writeSync(1, 'ready\\n'); for (;;) caller(1000)"""
+    node = runtime("nodejs", version, "node")
+    process = lab.waiting(node, "--always-sparkplug", "--no-opt", "--no-maglev", "-e", code)
+    mappings = Path(f"/proc/{process.pid}/maps").read_text().splitlines()
+    assert len([line for line in mappings if "r-xp" in line and "libnode" in line]) == 2
+    lab.start()
+    lab.sample_until(500, "--image", JAVASCRIPT.image)
+    rows = lab.rows("symbol,line", "--image", JAVASCRIPT.image)
+    right = sum(row["samples"] for row in rows if (row["symbol"], row["line"]) == ("load", 2))
+    assert right > 0.9 * sum(row["samples"] for row in rows), rows
+
+
 def test_a_map_beside_the_walker_gives_no_name_twice(lab):
     check_shop(lab, JAVASCRIPT, "node", "--perf-basic-prof")
     for pid in lab.counts("pid"):
