@@ -4,13 +4,14 @@
 #include "libbase/clock.h"
 
 #define PARKED_PATH "[idle]"
+#define UNSEEN_PATH "[unseen]"
 /* Past this many, further parked threads are counted together by application and cgroup. */
 #define PARKED_OWNERS 128
 /* Past this many idle threads with a stack, they are parked early. */
 #define IDLE_STACKS 256
 #define EARLY (10 * SECOND)
 /* Time that is owed for more than so many looks goes to the last place, so that it is not counted
- * in a lump much later. Without such a place, it is written off. */
+ * in a lump much later. Without such a place, it is counted as unseen. */
 #define MOST_LOOKS 10
 #define SHORTEST_LOOK (200 * MILLISECOND)
 #define GRAIN 1000	     /* rounder weights take less room */
@@ -95,26 +96,32 @@ static struct owner *owner_for(struct waits *waits, struct context_key key, bool
 	return owner;
 }
 
-static struct due due_of(struct waits *waits, const struct owner *owner, uint64_t samples,
+static struct due due_of(struct waits *waits, const struct context_key *key, uint64_t samples,
 			 int64_t time)
 {
 	struct raw_slice *slice = waits->aggregator->open;
 
-	return (struct due){ slice, aggregator_context(slice, &owner->key), owner->key.event,
-			     samples, .weight = (uint64_t)time };
+	return (struct due){ slice, aggregator_context(slice, key), key->event, samples,
+			     .weight = (uint64_t)time };
+}
+
+/* Counts time under a stack of one frame, whose image is called `path`. */
+static void count_without_stack(struct waits *waits, struct trace *trace, const char *path,
+				struct due due)
+{
+	if (!trace->frames.len)
+		vec_add(&trace->frames,
+			{ mapped_file_of_kind(DB_IMAGE_CUT, path, "", &(struct mapping){ 0 }),
+			  DB_NO_ADDRESS });
+	trace_count(waits->deferred->tracer, trace, &due);
 }
 
 static void count_parked(struct waits *waits, struct owner *owner)
 {
 	if (owner->parked_time < GRAIN)
 		return;
-	if (!waits->parked.frames.len)
-		vec_add(&waits->parked.frames, { mapped_file_of_kind(DB_IMAGE_CUT, PARKED_PATH, "",
-								     &(struct mapping){ 0 }),
-						 DB_NO_ADDRESS });
-	struct due due = due_of(waits, owner, 1, owner->parked_time / GRAIN * GRAIN);
-
-	trace_count(waits->deferred->tracer, &waits->parked, &due);
+	count_without_stack(waits, &waits->parked, PARKED_PATH,
+			    due_of(waits, &owner->key, 1, owner->parked_time / GRAIN * GRAIN));
 	owner->parked_time %= GRAIN;
 }
 
@@ -127,8 +134,9 @@ static void count(struct waits *waits, struct account *account)
 	if (!account->trace)
 		account->owner->parked_time += time;
 	else if (time)
-		kept_trace_count(waits->deferred, account->trace,
-				 due_of(waits, account->owner, MAX(account->samples, 1), time));
+		kept_trace_count(
+			waits->deferred, account->trace,
+			due_of(waits, &account->owner->key, MAX(account->samples, 1), time));
 	account->earned -= time;
 	account->samples = 0;
 }
@@ -196,6 +204,36 @@ static void assign_sleep(struct watched *w, int64_t rest)
 	}
 	w->asleep->owed += w->slept - rest;
 	w->slept = rest;
+}
+
+static void count_unseen_wait(struct waits *waits, const struct watched *w, const char *kind,
+			      int64_t time)
+{
+	struct context_key key;
+
+	if (time < MILLISECOND || !waits->describe(waits->context, &w->last, &key))
+		return;
+	key.wait = kind;
+	count_without_stack(waits, &waits->unseen, UNSEEN_PATH,
+			    due_of(waits, &key, 1, time / GRAIN * GRAIN));
+}
+
+/* Counts what is owed beyond `rest` and has no place to go to. A sleep has a kind only if the polls
+ * have shown which. A new thread that was seen once is left out, since those of its like that were
+ * found waiting stand for it. */
+static void count_unseen(struct waits *waits, const struct watched *w, int64_t rest)
+{
+	if (w->least_life)
+		return;
+	count_unseen_wait(waits, w, NULL, w->slept - rest);
+	for (enum ration ration = 0; ration < RATIONS; ration++) {
+		const char *kind = ration == RATION_HELD_UP  ? NULL
+				   : ration == RATION_QUEUED ? wait_kind_names[WAIT_CPU]
+							     : wait_kind_names[WAIT_IDLE];
+
+		if (!w->accounts[ration].owner)
+			count_unseen_wait(waits, w, kind, w->accounts[ration].owed - rest);
+	}
 }
 
 static bool waits_for_lock(const struct kept_trace *kept)
@@ -306,6 +344,7 @@ void waits_sight(struct waits *waits, const struct sighting *sighting, struct ke
 	int64_t most_owed = MOST_LOOKS * MAX(MAX(sighting->look_interval, elapsed), SHORTEST_LOOK);
 
 	assign_sleep(w, most_owed);
+	count_unseen(waits, w, most_owed);
 	w->slept = MIN(w->slept, most_owed);
 	for (struct account *a = w->accounts; a < w->accounts + RATIONS; a++) {
 		pay(a, a == w->present || is_as_before(w, a) ? 0 : most_owed);
@@ -360,6 +399,7 @@ void waits_end_thread(struct waits *waits, uint32_t tid, int64_t time)
 		w->present->owed += rest;
 	}
 	assign_sleep(w, 0);
+	count_unseen(waits, w, 0);
 	for (enum ration ration = 0; ration < RATIONS; ration++)
 		pay(&w->accounts[ration], 0);
 	end(waits, intmap_remove(&waits->threads, tid));
@@ -389,6 +429,13 @@ void waits_count_all(struct waits *waits, int64_t now)
 	waits->is_crowded = idle_stacks > IDLE_STACKS;
 }
 
+static void release_frames(struct trace *trace)
+{
+	vec_each(frame, &trace->frames)
+		mapped_file_unref(frame->file);
+	vec_release(&trace->frames);
+}
+
 void waits_forget_all(struct waits *waits)
 {
 	intmap_each(slot, &waits->owners)
@@ -402,9 +449,8 @@ void waits_forget_all(struct waits *waits)
 	}
 	intmap_release(&waits->threads);
 	intmap_release(&waits->owners);
-	vec_each(frame, &waits->parked.frames)
-		mapped_file_unref(frame->file);
-	vec_release(&waits->parked.frames);
+	release_frames(&waits->parked);
+	release_frames(&waits->unseen);
 	waits->polled_at = 0;
 }
 

@@ -21,7 +21,7 @@ struct waits {
 	int64_t polled_at;     /* when the last whole poll began, or 0 */
 	size_t traces, parked_owners;
 	bool is_crowded; /* by idle threads that have a stack */
-	struct trace parked;
+	struct trace parked, unseen;
 };
 
 /* Takes over `trace`, which is NULL if the thread's stack was not read. */

@@ -62,18 +62,22 @@ static void sight(struct rig *r, const struct sighting *s)
 	sight_rationed(r, *s, 1);
 }
 
-static double counted(const struct rig *r, enum wait_kind kind)
+static double counted_as(const struct rig *r, const char *kind)
 {
 	const struct raw_slice *slice = r->aggregator.open;
 	const struct db_tables *tables = &slice->batch.tables;
 	double sum = 0;
 
 	vec_each(row, &slice->rows) {
-		if (streq(db_text(tables, tables->contexts.at[row->context].labels),
-			  wait_kind_names[kind]))
+		if (streq(db_text(tables, tables->contexts.at[row->context].labels), kind))
 			sum += (double)row->weight;
 	}
 	return sum;
+}
+
+static double counted(const struct rig *r, enum wait_kind kind)
+{
+	return counted_as(r, wait_kind_names[kind]);
 }
 
 /* Lets a thread run, sleep and queue in turn, for spells of up to `longest` steps. */
@@ -161,6 +165,29 @@ TEST(a_thread_that_one_poll_sees_stands_for_those_that_none_does)
 				      .look_interval = SECOND });
 	waits_end_thread(&r.waits, 1, SECOND + 3 * MILLISECOND);
 	assert_int_equal(counted(&r, WAIT_DISK), SECOND);
+}
+
+TEST(a_thread_that_no_poll_finds_waiting_keeps_its_totals)
+{
+	/* The longer lives owe more than is held back for a stack. A single look counts nothing. */
+	for (uint32_t polls = 1; polls <= 625; polls *= 5) {
+		scoped(rig_release) struct rig r = { 0 };
+		int64_t life = polls * SECOND;
+
+		rig_start(&r);
+		for (uint32_t poll = 1; poll <= polls; poll++)
+			sight(&r, &(struct sighting){ .tid = 1,
+						      .kind = NOT_WAITING,
+						      .sleeps = 1000 * poll,
+						      .ran = poll * SECOND / 2,
+						      .queued = poll * SECOND / 5,
+						      .born_at = SECOND,
+						      .time = SECOND + poll * SECOND,
+						      .look_interval = SECOND });
+		waits_end_thread(&r.waits, 1, SECOND + life);
+		assert_int_equal(counted(&r, WAIT_CPU), polls > 1 ? life / 5 : 0);
+		assert_int_equal(counted_as(&r, ""), polls > 1 ? life / 10 * 3 : 0);
+	}
 }
 
 TEST(parked_threads_share_a_few_rows)
