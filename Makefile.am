@@ -59,12 +59,13 @@ tidy_sources = $(everprof_SOURCES) $(everprofd_SOURCES) $(everprof_worker_lean_S
 	utils/demo/demo.c
 tidy_programs = night optimised shop timer waits
 
+# Any output fails. Without carets, clang does not count the warnings that it has suppressed.
 .PHONY: tidy
 tidy:
 	cd $(srcdir) && ls $(tidy_sources) tests/programs/*.c* \
 		$(tidy_programs:%=tests/programs/%/*.c) | grep -v '\.h$$' | sort -u | \
 		xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- -I$(abs_builddir) -I. \
-		$(AM_CPPFLAGS) 2>&1 | awk '!/warnings? generated/ { print; bad = 1 } END { exit bad }'
+		$(AM_CPPFLAGS) -fno-caret-diagnostics 2>&1 | awk '{ print; bad = 1 } END { exit bad }'
 	clang-tidy --quiet $(srcdir)/events/bpf/*.bpf.c -- $(bpf_flags) -DWITH_WALKER
 
 EXTRA_DIST = .ci .clang-format .clang-tidy .dockerignore \
