@@ -252,9 +252,9 @@ static struct entry *entry_of(const struct runtime_registry *registry, struct pr
 	uint64_t earliest = 0;
 
 	address_space_each(region, &process->space) {
-		const struct mapping *mapping = &region->file->mapping;
-		struct entry *entry = intmap_get(&registry->by_inode, inode_key(mapping));
-		uint64_t offset = mapping->offset + (region->start - mapping->start);
+		struct entry *entry =
+			intmap_get(&registry->by_inode, inode_key(&region->file->mapping));
+		uint64_t offset = region_offset(region, region->start);
 
 		if (!entry || (first && (entry != first || offset >= earliest)))
 			continue;

@@ -218,9 +218,9 @@ static void count_unseen_wait(struct waits *waits, const struct watched *w, cons
 			    due_of(waits, &key, 1, time / GRAIN * GRAIN));
 }
 
-/* Counts what is owed beyond `rest` and has no place to go to. A sleep has a kind only if the polls
- * have shown which. A new thread that was seen once is left out, since those of its like that were
- * found waiting stand for it. */
+/* Counts the time beyond `rest` for which no poll has read a stack. A sleep has a kind only if the
+ * polls have shown which. A new thread that was seen only once is left out, because the short
+ * threads that were found waiting are scaled up to include it. */
 static void count_unseen(struct waits *waits, const struct watched *w, int64_t rest)
 {
 	if (w->least_life)
