@@ -32,10 +32,10 @@ def forget_maps(lab):
 @pytest.mark.parametrize("version", NODE)
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(lab, flag, version):
+    """If V8 optimised the script's own loop, it could inline hotLoop, which a map cannot show."""
     source = PROGRAMS / "busy.js"
-    lab.record(
-        runtime("nodejs", version, "node"), flag, source, options=[*BY_MAPS, "--slice", "500ms"]
-    )
+    node = runtime("nodejs", version, "node")
+    lab.record(node, flag, "--no-use-osr", source, options=[*BY_MAPS, "--slice", "500ms"])
     forget_maps(lab)
     for dump in lab.dir.glob("jit-*.dump"):
         dump.unlink()
